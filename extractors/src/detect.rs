@@ -1,0 +1,105 @@
+//! Tells a file's media type from its declared type, its name and its first bytes.
+
+use mime::Mime;
+
+use crate::formats;
+
+const UNKNOWN: &str = "application/octet-stream";
+
+/// What clients send when they have not looked at the file.
+const UNINFORMATIVE: &[&str] = &[UNKNOWN, "application/x-www-form-urlencoded"];
+
+/// Types that say how a file is wrapped, and not what it is.
+const WRAPPERS: &[&str] = &["application/zip", "application/xml", "text/xml"];
+
+/// Extensions that `mime_guess` lacks, or gives an outdated type.
+const EXTENSIONS: &[(&str, &str)] = &[
+    ("avif", "image/avif"),
+    (
+        "fodg",
+        "application/vnd.oasis.opendocument.graphics-flat-xml",
+    ),
+    (
+        "fodp",
+        "application/vnd.oasis.opendocument.presentation-flat-xml",
+    ),
+    (
+        "fods",
+        "application/vnd.oasis.opendocument.spreadsheet-flat-xml",
+    ),
+    ("fodt", "application/vnd.oasis.opendocument.text-flat-xml"),
+    ("heic", "image/heic"),
+    ("heif", "image/heif"),
+    ("ics", "text/calendar"),
+    ("jsonld", "application/ld+json"),
+    ("n3", "text/n3"),
+    ("nq", "application/n-quads"),
+    ("nt", "application/n-triples"),
+    ("owl", "application/rdf+xml"),
+    ("rdf", "application/rdf+xml"),
+    ("trig", "application/trig"),
+    ("ttl", "text/turtle"),
+    ("vcard", "text/vcard"),
+    ("vcf", "text/vcard"),
+];
+
+/// The media type from the declared type and the name alone, in lower case and without parameters.
+///
+/// A declaration that is missing, malformed or says nothing defers to the extension.
+///
+/// ```
+/// use valise_extractors::media_type;
+///
+/// assert_eq!(media_type("data", Some("Text/Turtle; charset=UTF-8")), "text/turtle");
+/// assert_eq!(media_type("data.NT", Some("application/octet-stream")), "application/n-triples");
+/// assert_eq!(media_type("data", None), "application/octet-stream");
+/// ```
+pub fn media_type(name: &str, declared_type: Option<&str>) -> String {
+    declared_type
+        .and_then(informative_essence)
+        .unwrap_or_else(|| by_extension(name).unwrap_or(UNKNOWN).to_ascii_lowercase())
+}
+
+/// Like [`media_type`], but the content overrules a claim that it contradicts.
+pub(crate) fn detect(head: &[u8], name: &str, declared_type: Option<&str>) -> String {
+    let claimed = media_type(name, declared_type);
+    if head.is_empty() {
+        return claimed;
+    }
+    let named = by_extension(name);
+    if let Some(recognised) = formats::recognise(head, named) {
+        return recognised.to_owned();
+    }
+
+    // Many signatures are a few letters that a text may begin with too, so they count only where
+    // the claim is absent or in doubt.
+    let is_binary = head.contains(&0);
+    let is_ours = formats::for_media_type(&claimed).is_some();
+    let in_doubt = is_ours || claimed == UNKNOWN || (is_binary && claimed.starts_with("text/"));
+    if !in_doubt {
+        return claimed;
+    }
+    match infer::get(head).map(|kind| kind.mime_type()) {
+        Some(sniffed) if claimed == UNKNOWN || !WRAPPERS.contains(&sniffed) => {
+            sniffed.to_ascii_lowercase()
+        }
+        _ if is_ours => named.map_or(claimed, str::to_ascii_lowercase),
+        _ => claimed,
+    }
+}
+
+fn informative_essence(declared: &str) -> Option<String> {
+    let essence: Mime = declared.split(';').next()?.trim().parse().ok()?;
+    let essence = essence.essence_str().to_ascii_lowercase();
+    let is_vague = essence.contains('*') || essence.ends_with('/');
+    (!is_vague && !UNINFORMATIVE.contains(&essence.as_str())).then_some(essence)
+}
+
+fn by_extension(name: &str) -> Option<&'static str> {
+    let (_, extension) = name.rsplit_once('.')?;
+    EXTENSIONS
+        .iter()
+        .find(|(known, _)| known.eq_ignore_ascii_case(extension))
+        .map(|(_, media_type)| *media_type)
+        .or_else(|| mime_guess::from_ext(extension).first_raw())
+}

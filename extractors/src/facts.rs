@@ -1,0 +1,205 @@
+use std::collections::{HashMap, HashSet};
+use std::fmt::Display;
+use std::io;
+
+use oxrdf::vocab::rdf;
+use oxrdf::{NamedNode, NamedNodeRef, Term, TripleRef};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use xxhash_rust::xxh3::xxh3_128;
+
+use crate::vocab::schema;
+use crate::{Status, value};
+
+const ESCAPED_IN_FRAGMENT: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'.')
+    .remove(b'_')
+    .remove(b'@');
+const LONGEST_KEY: usize = 200;
+const MOST_WARNINGS: usize = 5;
+const LONGEST_WARNING: usize = 300;
+
+/// Collects what an extractor learns about one file.
+///
+/// Past the triple limit, or once `emit` has failed, further facts are dropped. That keeps the
+/// extractors plain mappings; a long loop asks [`Self::is_closed`].
+pub(crate) struct Facts<'a> {
+    file: NamedNode,
+    emit: &'a mut dyn FnMut(TripleRef<'_>) -> io::Result<()>,
+    limit: u64,
+    emitted: HashSet<u128>,
+    uses_of_iri: HashMap<u128, u64>,
+    warnings: Vec<String>,
+    over_limit: bool,
+    failure: Option<io::Error>,
+}
+
+impl<'a> Facts<'a> {
+    pub fn new(
+        file: NamedNodeRef<'_>,
+        limit: u64,
+        emit: &'a mut dyn FnMut(TripleRef<'_>) -> io::Result<()>,
+    ) -> Self {
+        Self {
+            file: file.into_owned(),
+            emit,
+            limit,
+            emitted: HashSet::new(),
+            uses_of_iri: HashMap::new(),
+            warnings: Vec::new(),
+            over_limit: false,
+            failure: None,
+        }
+    }
+
+    /// The file itself, as a subject.
+    pub fn file(&mut self) -> Node<'_, 'a> {
+        Node {
+            iri: self.file.clone(),
+            is_file: true,
+            facts: self,
+        }
+    }
+
+    /// Records damage that the extractor could work around.
+    pub fn warn(&mut self, warning: impl Display) {
+        let warning: String = value::clean(&warning.to_string())
+            .chars()
+            .take(LONGEST_WARNING)
+            .collect();
+        if self.warnings.len() < MOST_WARNINGS && !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+
+    /// The value, or else `None` and a warning.
+    pub fn or_warn<T>(&mut self, result: Result<T, impl Display>) -> Option<T> {
+        result.map_err(|error| self.warn(error)).ok()
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.over_limit || self.failure.is_some()
+    }
+
+    pub fn finish(mut self) -> io::Result<(Status, Option<String>)> {
+        if let Some(failure) = self.failure {
+            return Err(failure);
+        }
+        if self.over_limit {
+            self.warnings
+                .insert(0, format!("stopped at the limit of {} triples", self.limit));
+        }
+        if self.warnings.is_empty() {
+            return Ok((Status::Extracted, None));
+        }
+        let status = if self.emitted.is_empty() {
+            Status::Failed
+        } else {
+            Status::Partial
+        };
+        Ok((status, Some(self.warnings.join("; "))))
+    }
+
+    fn insert(&mut self, triple: TripleRef<'_>) {
+        if self.is_closed() {
+            return;
+        }
+        let hash = xxh3_128(triple.to_string().as_bytes());
+        if self.emitted.contains(&hash) {
+            return;
+        }
+        self.over_limit = self.emitted.len() as u64 >= self.limit;
+        if !self.over_limit {
+            self.emitted.insert(hash);
+            self.failure = (self.emit)(triple).err();
+        }
+    }
+
+    /// Keys escape `~`, so the suffix of a repeat cannot clash with another key.
+    fn mint(&mut self, mut iri: String) -> NamedNode {
+        let uses = self
+            .uses_of_iri
+            .entry(xxh3_128(iri.as_bytes()))
+            .or_default();
+        *uses += 1;
+        if *uses > 1 {
+            iri = format!("{iri}~{uses}");
+        }
+        NamedNode::new_unchecked(iri)
+    }
+}
+
+/// A subject to say things about: the file, or something in it.
+pub(crate) struct Node<'f, 'a> {
+    facts: &'f mut Facts<'a>,
+    iri: NamedNode,
+    is_file: bool,
+}
+
+impl<'a> Node<'_, 'a> {
+    /// Adds each of `objects`, which is most often an `Option`.
+    pub fn add(
+        &mut self,
+        predicate: NamedNodeRef<'_>,
+        objects: impl IntoIterator<Item: Into<Term>>,
+    ) {
+        for object in objects {
+            self.facts
+                .insert(TripleRef::new(&self.iri, predicate, &object.into()));
+        }
+    }
+
+    /// Adds each of `texts` that is not blank.
+    pub fn add_text(
+        &mut self,
+        predicate: NamedNodeRef<'_>,
+        texts: impl IntoIterator<Item: AsRef<str>>,
+    ) {
+        self.add(
+            predicate,
+            texts
+                .into_iter()
+                .filter_map(|text| value::text(text.as_ref())),
+        );
+    }
+
+    pub fn add_type(&mut self, class: NamedNodeRef<'_>) {
+        self.add(rdf::TYPE, [class]);
+    }
+
+    /// Links to a new node, named `<file#kind-key>` or `<file#parent/kind-key>`.
+    pub fn child(&mut self, link: NamedNodeRef<'_>, kind: &str, key: impl Display) -> Node<'_, 'a> {
+        let key = key.to_string();
+        let key = match key.len() {
+            0..=LONGEST_KEY => utf8_percent_encode(&key, ESCAPED_IN_FRAGMENT).to_string(),
+            _ => format!("{:032x}", xxh3_128(key.as_bytes())),
+        };
+        let separator = if self.is_file { '#' } else { '/' };
+        let dash = if key.is_empty() { "" } else { "-" };
+        let iri = self
+            .facts
+            .mint(format!("{}{separator}{kind}{dash}{key}", self.iri.as_str()));
+        self.add(link, [iri.as_ref()]);
+        Node {
+            facts: self.facts,
+            iri,
+            is_file: false,
+        }
+    }
+
+    /// Adds a field that the author named.
+    pub fn add_custom_field(&mut self, name: &str, content: impl Into<Term>) {
+        let mut field = self.child(schema::ADDITIONAL_PROPERTY, "field", name);
+        field.add_type(schema::PROPERTY_VALUE);
+        field.add_text(schema::NAME, [name]);
+        field.add(schema::VALUE, [content]);
+    }
+
+    pub fn iri(&self) -> &NamedNode {
+        &self.iri
+    }
+
+    pub fn warn(&mut self, warning: impl Display) {
+        self.facts.warn(warning);
+    }
+}

@@ -1,0 +1,194 @@
+//! OpenDocument, zipped or flat, and the StarOffice 6 formats that it grew from.
+
+mod meta;
+mod pages;
+
+use std::io::{BufRead, BufReader, Read, Seek};
+
+use quick_xml::events::Event;
+use zip::ZipArchive;
+
+use super::{Descriptor, Extractor};
+use crate::Limits;
+use crate::error::{Error, Result};
+use crate::facts::Facts;
+use crate::input::Input;
+use crate::xml::Element;
+
+const ZIP_SIGNATURE: &[u8] = b"PK\x03\x04";
+const FLAT: &str = "-flat-xml";
+
+const MEDIA_TYPES: &[&str] = &[
+    "application/vnd.oasis.opendocument.text",
+    "application/vnd.oasis.opendocument.text-flat-xml",
+    "application/vnd.oasis.opendocument.text-master",
+    "application/vnd.oasis.opendocument.text-template",
+    "application/vnd.oasis.opendocument.text-web",
+    "application/vnd.oasis.opendocument.spreadsheet",
+    "application/vnd.oasis.opendocument.spreadsheet-flat-xml",
+    "application/vnd.oasis.opendocument.spreadsheet-template",
+    "application/vnd.oasis.opendocument.presentation",
+    "application/vnd.oasis.opendocument.presentation-flat-xml",
+    "application/vnd.oasis.opendocument.presentation-template",
+    "application/vnd.oasis.opendocument.graphics",
+    "application/vnd.oasis.opendocument.graphics-flat-xml",
+    "application/vnd.oasis.opendocument.graphics-template",
+    "application/vnd.oasis.opendocument.chart",
+    "application/vnd.oasis.opendocument.formula",
+    "application/vnd.oasis.opendocument.image",
+    "application/vnd.oasis.opendocument.base",
+    "application/vnd.sun.xml.writer",
+    "application/vnd.sun.xml.writer.global",
+    "application/vnd.sun.xml.writer.template",
+    "application/vnd.sun.xml.calc",
+    "application/vnd.sun.xml.calc.template",
+    "application/vnd.sun.xml.impress",
+    "application/vnd.sun.xml.impress.template",
+    "application/vnd.sun.xml.draw",
+    "application/vnd.sun.xml.draw.template",
+    "application/vnd.sun.xml.math",
+];
+
+pub(super) struct OpenDocument;
+
+impl Extractor for OpenDocument {
+    fn descriptor(&self) -> Descriptor {
+        Descriptor {
+            name: "odf",
+            version: 1,
+            media_types: MEDIA_TYPES,
+        }
+    }
+
+    fn recognise(&self, head: &[u8], named: Option<&'static str>) -> Option<&'static str> {
+        if !head.starts_with(ZIP_SIGNATURE) {
+            return flat_type(head);
+        }
+        // StarOffice and careless tools do not put `mimetype` first, which leaves only the name.
+        package_type(head).or(named.filter(|it| MEDIA_TYPES.contains(it) && !it.ends_with(FLAT)))
+    }
+
+    fn extract(&self, input: &mut Input<'_>, limits: &Limits, facts: &mut Facts<'_>) -> Result<()> {
+        if input.fill_buf()?.starts_with(ZIP_SIGNATURE) {
+            describe_package(input, limits, facts)
+        } else {
+            describe_flat(input, limits, facts)
+        }
+    }
+}
+
+/// A package begins with the member `mimetype`, uncompressed so that it can be read in place.
+fn package_type(head: &[u8]) -> Option<&'static str> {
+    let extra_length = u16::from_le_bytes(*head.get(28..)?.first_chunk()?);
+    let content = head
+        .get(30..)?
+        .strip_prefix(b"mimetype")?
+        .get(extra_length.into()..)?;
+    let matching = MEDIA_TYPES
+        .iter()
+        .filter(|it| content.starts_with(it.as_bytes()));
+    matching.max_by_key(|it| it.len()).copied()
+}
+
+fn flat_type(head: &[u8]) -> Option<&'static str> {
+    let mut reader = quick_xml::Reader::from_reader(head);
+    let mut buffer = Vec::new();
+    loop {
+        match reader.read_event_into(&mut buffer).ok()? {
+            Event::Start(root) if root.local_name().into_inner() == "document" => {
+                let stated = pages::attribute(&root, "mimetype")?;
+                let stated = Some(stated.trim_end_matches("-template"));
+                return MEDIA_TYPES
+                    .iter()
+                    .copied()
+                    .find(|it| it.strip_suffix(FLAT) == stated);
+            }
+            Event::Start(_) | Event::Eof => return None,
+            Event::Text(text) if !text.trim().is_empty() => return None,
+            _ => {}
+        }
+    }
+}
+
+fn describe_flat(input: &mut Input<'_>, limits: &Limits, facts: &mut Facts<'_>) -> Result<()> {
+    let limit = limits.expanded_size(input.get_ref().size());
+    if let Some(meta) = Element::find(&mut *input, "meta", Some("body"), limit)? {
+        meta::describe(&meta, facts);
+    }
+    input.rewind()?;
+    pages::describe(input, facts)
+}
+
+fn describe_package(input: &mut Input<'_>, limits: &Limits, facts: &mut Facts<'_>) -> Result<()> {
+    let size = input.get_ref().size();
+    let archive =
+        ZipArchive::new(input).map_err(|error| Error::damaged("the zip archive", error))?;
+    let mut package = Package {
+        archive,
+        limits,
+        size,
+    };
+    if package.has("encrypted-package") {
+        return Err(Error::NeedsPassword);
+    }
+    if !package.has("content.xml") && !package.has("meta.xml") {
+        return Err(Error::Malformed(
+            "not an OpenDocument file: it has no content.xml".into(),
+        ));
+    }
+
+    let entity_limit = limits.expanded_size(size);
+    let meta = package.read("meta.xml", |xml| {
+        Element::find(xml, "meta", None, entity_limit)
+    });
+    if let Some(Some(Some(meta))) = facts.or_warn(meta.map_err(|error| package.explain(error))) {
+        meta::describe(&meta, facts);
+    }
+    let content = package.read("content.xml", |xml| pages::describe(xml, facts));
+    content.map(drop).map_err(|error| package.explain(error))
+}
+
+struct Package<'a, R> {
+    archive: ZipArchive<R>,
+    limits: &'a Limits,
+    size: u64,
+}
+
+impl<R: Read + Seek> Package<'_, R> {
+    fn has(&self, name: &str) -> bool {
+        self.archive.index_for_name(name).is_some()
+    }
+
+    /// Parses a member under the unpacking limit. `None` if there is no such member.
+    fn read<T>(
+        &mut self,
+        name: &str,
+        parse: impl FnOnce(&mut dyn BufRead) -> Result<T>,
+    ) -> Result<Option<T>> {
+        if !self.has(name) {
+            return Ok(None);
+        }
+        let member = self
+            .archive
+            .by_name(name)
+            .map_err(|error| Error::damaged(name, error))?;
+        let limit = self
+            .limits
+            .unpacked_size(member.compressed_size().min(self.size));
+        let mut reader = BufReader::new(member.take(limit));
+        match parse(&mut reader) {
+            Err(_) if reader.get_ref().limit() == 0 => Err(Error::UnpackLimit(limit)),
+            parsed => parsed.map(Some),
+        }
+    }
+
+    /// An encrypted member reads as damaged XML; only the manifest knows better.
+    fn explain(&mut self, error: Error) -> Error {
+        let limit = self.limits.expanded_size(self.size);
+        let find = |xml: &mut dyn BufRead| Element::find(xml, "encryption-data", None, limit);
+        match self.read("META-INF/manifest.xml", find) {
+            Ok(Some(Some(_))) => Error::NeedsPassword,
+            _ => error,
+        }
+    }
+}

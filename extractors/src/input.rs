@@ -1,0 +1,90 @@
+use std::io::{self, BufReader, Read, Seek, SeekFrom};
+
+pub(crate) trait ReadSeek: Read + Seek {}
+impl<T: Read + Seek> ReadSeek for T {}
+
+/// A file's content, as extractors read it.
+pub(crate) type Input<'a> = BufReader<Storage<'a>>;
+
+/// Remembers a failure of the content's own I/O, which a parser would report as bad data.
+///
+/// Seeks are put off until a read, so a wild offset in a damaged file never reaches the content.
+pub(crate) struct Storage<'a> {
+    content: &'a mut dyn ReadSeek,
+    size: u64,
+    position: u64,
+    content_position: u64,
+    failure: Option<io::Error>,
+}
+
+impl<'a> Storage<'a> {
+    pub fn new(content: &'a mut dyn ReadSeek) -> io::Result<Self> {
+        let size = content.seek(SeekFrom::End(0))?;
+        Ok(Self {
+            content,
+            size,
+            position: 0,
+            content_position: size,
+            failure: None,
+        })
+    }
+
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
+    /// Gives the first failure of the content, if there was one.
+    pub fn finish(self) -> io::Result<()> {
+        self.failure.map_or(Ok(()), Err)
+    }
+
+    fn read_content(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.content_position != self.position {
+            self.content_position = self.content.seek(SeekFrom::Start(self.position))?;
+        }
+        let count = self.content.read(buffer)?;
+        self.position += count as u64;
+        self.content_position = self.position;
+        Ok(count)
+    }
+}
+
+impl Read for Storage<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.position >= self.size {
+            return Ok(0);
+        }
+        while self.failure.is_none() {
+            match self.read_content(buffer) {
+                Ok(count) => return Ok(count),
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => self.failure = Some(error),
+            }
+        }
+        Err(io::Error::other("the content could not be read"))
+    }
+}
+
+impl Seek for Storage<'_> {
+    fn seek(&mut self, target: SeekFrom) -> io::Result<u64> {
+        let position = match target {
+            SeekFrom::Start(offset) => Some(offset),
+            SeekFrom::End(offset) => self.size.checked_add_signed(offset),
+            SeekFrom::Current(offset) => self.position.checked_add_signed(offset),
+        };
+        self.position = position.ok_or_else(|| {
+            io::Error::new(
+                io::ErrorKind::InvalidInput,
+                "an offset lies outside the file",
+            )
+        })?;
+        Ok(self.position)
+    }
+}
+
+/// Reads up to `length` bytes, allocating only for those that are really there.
+pub(crate) fn read_up_to(reader: impl Read, length: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    reader.take(length).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}

@@ -1,0 +1,175 @@
+//! Dates and times, with no more precision and no other offset than the file gives.
+
+use std::fmt;
+
+use jiff::civil::{Date, DateTime, Time};
+use jiff::tz::Offset;
+use oxrdf::vocab::xsd;
+use oxrdf::{Literal, Term};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Moment {
+    Year(i16),
+    Month(i16, i8),
+    Day(Date),
+    Time(DateTime, Option<Offset>),
+}
+
+impl Moment {
+    /// Reads a year, month, day, hour, minute, second and offset, as far as they go.
+    ///
+    /// Formats agree on that order and differ in punctuation, which real files get wrong:
+    /// `2024-03-01T09:30:00+01:00`, `2024:03:01 09:30:00`, `20240301093000+01'00'`.
+    pub fn parse(text: &str) -> Option<Self> {
+        let mut fields = Fields(text.trim_matches([' ', '\0', '\t', '\r', '\n']));
+        let year = fields.digits(4)?.parse().ok().filter(|year| *year > 0)?;
+        let Some(month) = fields.next(&['-', ':', '/', '.']) else {
+            return fields.0.is_empty().then_some(Self::Year(year));
+        };
+        let Some(day) = fields.next(&['-', ':', '/', '.']) else {
+            let is_valid = fields.0.is_empty() && (1..=12).contains(&month);
+            return is_valid.then_some(Self::Month(year, month));
+        };
+        let date = Date::new(year, month, day).ok()?;
+        let Some(hour) = fields.next(&['T', 't', ' ']) else {
+            return Some(Self::Day(date));
+        };
+        let minute = fields.next(&[':']).unwrap_or(0);
+        let second = match fields.next(&[':']).unwrap_or(0) {
+            60 => 59, // XSD has no leap seconds.
+            second => second,
+        };
+        let time = Time::new(hour, minute, second, fields.nanoseconds()).ok()?;
+        Some(Self::Time(date.to_datetime(time), parse_offset(fields.0)))
+    }
+
+    /// Gives a time the offset, unless it has one.
+    pub fn or_offset(self, offset: Option<Offset>) -> Self {
+        match self {
+            Self::Time(clock, None) => Self::Time(clock, offset),
+            _ => self,
+        }
+    }
+}
+
+/// Reads `Z`, `+01`, `+0100`, `+01:00` or `+01'00'`.
+pub(crate) fn parse_offset(text: &str) -> Option<Offset> {
+    let (sign, rest) = text.trim().split_at_checked(1)?;
+    let sign = match sign {
+        "Z" | "z" => return Some(Offset::UTC),
+        "+" => 1,
+        "-" => -1,
+        _ => return None,
+    };
+    let mut fields = Fields(rest);
+    let hours = i32::from(fields.next(&[])?);
+    let minutes = i32::from(fields.next(&[':', '\'']).unwrap_or(0));
+    Offset::from_seconds(sign * (hours * 3600 + minutes * 60)).ok()
+}
+
+impl fmt::Display for Moment {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Year(year) => write!(out, "{year:04}"),
+            Self::Month(year, month) => write!(out, "{year:04}-{month:02}"),
+            Self::Day(date) => write!(out, "{date}"),
+            Self::Time(clock, offset) => {
+                write!(out, "{clock}")?;
+                // XSD allows whole minutes, up to 14 hours.
+                let minutes = offset.map(|offset| offset.seconds() / 60);
+                match minutes.filter(|minutes| minutes.abs() <= 14 * 60) {
+                    None => Ok(()),
+                    Some(0) => out.write_str("Z"),
+                    Some(minutes) => {
+                        let sign = if minutes < 0 { '-' } else { '+' };
+                        write!(
+                            out,
+                            "{sign}{:02}:{:02}",
+                            minutes.abs() / 60,
+                            minutes.abs() % 60
+                        )
+                    }
+                }
+            }
+        }
+    }
+}
+
+impl From<Moment> for Term {
+    fn from(moment: Moment) -> Self {
+        let datatype = match moment {
+            Moment::Year(..) => xsd::G_YEAR,
+            Moment::Month(..) => xsd::G_YEAR_MONTH,
+            Moment::Day(..) => xsd::DATE,
+            Moment::Time(..) => xsd::DATE_TIME,
+        };
+        Literal::new_typed_literal(moment.to_string(), datatype).into()
+    }
+}
+
+/// The part of a date that is still to be read.
+struct Fields<'a>(&'a str);
+
+impl<'a> Fields<'a> {
+    /// One or two digits, with or without one of `separators` before them.
+    fn next(&mut self, separators: &[char]) -> Option<i8> {
+        let mut rest = Self(self.0.strip_prefix(separators).unwrap_or(self.0));
+        let number = rest.digits(2).or_else(|| rest.digits(1))?.parse().ok()?;
+        *self = rest;
+        Some(number)
+    }
+
+    fn digits(&mut self, count: usize) -> Option<&'a str> {
+        let (digits, rest) = self.0.split_at_checked(count)?;
+        digits.bytes().all(|byte| byte.is_ascii_digit()).then(|| {
+            self.0 = rest;
+            digits
+        })
+    }
+
+    fn nanoseconds(&mut self) -> i32 {
+        let Some(fraction) = self.0.strip_prefix(['.', ',']) else {
+            return 0;
+        };
+        self.0 = fraction.trim_start_matches(|character: char| character.is_ascii_digit());
+        let digits = &fraction[..fraction.len() - self.0.len()];
+        format!("{digits:0<9.9}").parse().unwrap_or(0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Moment;
+
+    #[test]
+    fn every_punctuation_gives_the_xsd_form() {
+        for (written, expected) in [
+            ("2024", "2024"),
+            ("2024-03", "2024-03"),
+            ("20240301", "2024-03-01"),
+            ("2024:03:01 09:30:00", "2024-03-01T09:30:00"),
+            ("2024-3-1T9:30", "2024-03-01T09:30:00"),
+            ("2024-03-01T09:30:00.250+00:00", "2024-03-01T09:30:00.25Z"),
+            ("20240301093000-03'30'", "2024-03-01T09:30:00-03:30"),
+            ("20240301093000Z00'00'", "2024-03-01T09:30:00Z"),
+            ("20161231T235960Z", "2016-12-31T23:59:59Z"),
+            ("2024-03-01T09:30:00+23:00", "2024-03-01T09:30:00"),
+        ] {
+            assert_eq!(Moment::parse(written).unwrap().to_string(), expected);
+        }
+    }
+
+    #[test]
+    fn placeholders_and_impossible_dates_are_no_dates() {
+        for written in [
+            "",
+            "0000:00:00 00:00:00",
+            "    :  :  ",
+            "2023-02-29",
+            "01/02/2024",
+            "1990s",
+        ] {
+            assert_eq!(Moment::parse(written), None, "{written}");
+        }
+    }
+}

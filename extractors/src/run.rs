@@ -1,0 +1,80 @@
+use std::io::{self, Read, Seek};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use oxrdf::{NamedNodeRef, TripleRef};
+
+use crate::facts::Facts;
+use crate::input::{Input, ReadSeek, Storage, read_up_to};
+use crate::{Limits, Report, Status, detect, formats};
+
+/// How much of a file is read to tell its format.
+const HEAD_SIZE: u64 = 8 * 1024;
+
+/// A file to describe.
+pub struct Source<'a> {
+    content: &'a mut dyn ReadSeek,
+    name: &'a str,
+    iri: NamedNodeRef<'a>,
+    declared_type: Option<&'a str>,
+}
+
+impl<'a> Source<'a> {
+    /// `content` is read from its start and needs no buffering. `name` hints at the format.
+    /// `iri` is the subject of the file's triples, and must have no fragment.
+    pub fn new(content: &'a mut (impl Read + Seek), name: &'a str, iri: NamedNodeRef<'a>) -> Self {
+        Self {
+            content,
+            name,
+            iri,
+            declared_type: None,
+        }
+    }
+
+    /// Sets the `Content-Type` that the file came with.
+    #[must_use]
+    pub fn with_declared_type(mut self, declared_type: Option<&'a str>) -> Self {
+        self.declared_type = declared_type;
+        self
+    }
+}
+
+/// Describes a file, passing each triple to `emit` once.
+///
+/// Every subject is the file's IRI, or that IRI with a fragment; there are no blank nodes. The
+/// same bytes always give the same triples in the same order.
+///
+/// # Errors
+///
+/// Only when reading the content or `emit` fails, which is worth a retry. A malformed file gives
+/// a [`Report`] with [`Status::Failed`] or [`Status::Partial`].
+pub fn extract(
+    source: Source<'_>,
+    limits: &Limits,
+    emit: &mut dyn FnMut(TripleRef<'_>) -> io::Result<()>,
+) -> io::Result<Report> {
+    source.content.rewind()?;
+    let head = read_up_to(&mut *source.content, HEAD_SIZE)?;
+    let media_type = detect::detect(&head, source.name, source.declared_type);
+    let (status, message) = match formats::for_media_type(&media_type) {
+        _ if head.is_empty() => (Status::Empty, None),
+        None => (Status::Unsupported, None),
+        Some(extractor) => {
+            let mut input = Input::new(Storage::new(source.content)?);
+            let mut facts = Facts::new(source.iri, limits.triples, emit);
+            // The parsers are other people's code, run on anyone's bytes.
+            let run = AssertUnwindSafe(|| extractor.extract(&mut input, limits, &mut facts));
+            match catch_unwind(run) {
+                Ok(Ok(())) => {}
+                Ok(Err(error)) => facts.warn(error),
+                Err(_) => facts.warn("the extractor panicked on this file"),
+            }
+            input.into_inner().finish()?;
+            facts.finish()?
+        }
+    };
+    Ok(Report {
+        media_type,
+        status,
+        message,
+    })
+}

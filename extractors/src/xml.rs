@@ -1,0 +1,108 @@
+//! Reads the small XML trees that hold metadata.
+
+use std::io::Read;
+
+use ::xml::ParserConfig;
+use ::xml::attribute::OwnedAttribute;
+use ::xml::name::OwnedName;
+use ::xml::reader::XmlEvent;
+
+use crate::error::{Error, Result};
+
+const DEEPEST: usize = 256;
+
+pub(crate) struct Element {
+    pub name: OwnedName,
+    pub attributes: Vec<OwnedAttribute>,
+    pub children: Vec<Element>,
+    pub text: String,
+}
+
+impl Element {
+    /// Reads the first element of that local name, and nothing after it.
+    ///
+    /// Gives up with `None` at the end, or at an element named `give_up_at`. `limit` bounds the
+    /// text that the document expands to.
+    pub fn find(
+        document: impl Read,
+        wanted: &str,
+        give_up_at: Option<&str>,
+        limit: u64,
+    ) -> Result<Option<Self>> {
+        let longest = usize::try_from(limit).unwrap_or(usize::MAX);
+        let mut reader = ParserConfig::new()
+            .cdata_to_characters(true)
+            .whitespace_to_characters(true)
+            .coalesce_characters(false)
+            .replace_unknown_entity_references(true)
+            .max_data_length(longest)
+            .max_attribute_length(longest)
+            .create_reader(document);
+        let mut open: Vec<Self> = Vec::new();
+        let mut expanded = 0;
+        while expanded <= longest {
+            match reader.next().map_err(|error| explain(&error, limit))? {
+                XmlEvent::StartElement {
+                    name, attributes, ..
+                } => {
+                    expanded += name.local_name.len();
+                    expanded += attributes.iter().map(|it| it.value.len()).sum::<usize>();
+                    if open.len() == DEEPEST {
+                        return Err(Error::Malformed(format!(
+                            "XML nests deeper than {DEEPEST} levels"
+                        )));
+                    } else if !open.is_empty() || name.local_name == wanted {
+                        open.push(Self {
+                            name,
+                            attributes,
+                            children: Vec::new(),
+                            text: String::new(),
+                        });
+                    } else if give_up_at == Some(&name.local_name) {
+                        return Ok(None);
+                    }
+                }
+                XmlEvent::Characters(text) => {
+                    expanded += text.len();
+                    if let Some(element) = open.last_mut() {
+                        element.text.push_str(&text);
+                    }
+                }
+                XmlEvent::EndElement { .. } => match (open.pop(), open.last_mut()) {
+                    (Some(element), Some(parent)) => parent.children.push(element),
+                    (Some(element), None) => return Ok(Some(element)),
+                    (None, _) => {}
+                },
+                XmlEvent::EndDocument => return Ok(None),
+                _ => {}
+            }
+        }
+        Err(Error::EntityLimit(limit))
+    }
+
+    /// The children of that local name, in any namespace.
+    pub fn children_named<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Self> {
+        self.children
+            .iter()
+            .filter(move |child| child.name.local_name == name)
+    }
+
+    /// The attribute of that local name, in any namespace.
+    pub fn attribute(&self, name: &str) -> Option<&str> {
+        let attribute = self
+            .attributes
+            .iter()
+            .find(|it| it.name.local_name == name)?;
+        Some(&attribute.value)
+    }
+}
+
+fn explain(error: &::xml::reader::Error, limit: u64) -> Error {
+    // The parser tells its limits from other faults only in words.
+    let message = error.to_string();
+    if message.contains("larger/more complex than allowed") || message.contains("Entity too big") {
+        Error::EntityLimit(limit)
+    } else {
+        Error::damaged("the XML metadata", message)
+    }
+}
