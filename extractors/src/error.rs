@@ -11,6 +11,8 @@ pub(crate) enum Error {
     Malformed(String),
     #[error("the document is encrypted and needs a password")]
     NeedsPassword,
+    #[error("the file is too large to read in the memory allowed")]
+    TooLarge,
     #[error("compressed data unpacks past the limit of {0} bytes")]
     UnpackLimit(u64),
     #[error("XML entities expand past the limit of {0} bytes")]
@@ -29,6 +31,7 @@ impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
         match error.kind() {
             io::ErrorKind::UnexpectedEof => Self::Malformed("the file is cut short".into()),
+            io::ErrorKind::OutOfMemory => Self::TooLarge,
             _ => Self::damaged("the file", error),
         }
     }

@@ -7,7 +7,7 @@ use oxrdf::{NamedNode, NamedNodeRef, Term, TripleRef};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use xxhash_rust::xxh3::xxh3_128;
 
-use crate::vocab::schema;
+use crate::vocab::{geo, schema};
 use crate::{Status, value};
 
 const ESCAPED_IN_FRAGMENT: &AsciiSet = &NON_ALPHANUMERIC
@@ -187,16 +187,20 @@ impl<'a> Node<'_, 'a> {
         }
     }
 
+    /// Adds a position in degrees, if there is such a place.
+    pub fn add_position(&mut self, latitude: f64, longitude: f64) {
+        if latitude.abs() <= 90.0 && longitude.abs() <= 180.0 {
+            self.add(geo::LAT, value::decimal(latitude));
+            self.add(geo::LONG, value::decimal(longitude));
+        }
+    }
+
     /// Adds a field that the author named.
     pub fn add_custom_field(&mut self, name: &str, content: impl Into<Term>) {
         let mut field = self.child(schema::ADDITIONAL_PROPERTY, "field", name);
         field.add_type(schema::PROPERTY_VALUE);
         field.add_text(schema::NAME, [name]);
         field.add(schema::VALUE, [content]);
-    }
-
-    pub fn iri(&self) -> &NamedNode {
-        &self.iri
     }
 
     pub fn warn(&mut self, warning: impl Display) {

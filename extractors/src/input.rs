@@ -88,3 +88,28 @@ pub(crate) fn read_up_to(reader: impl Read, length: u64) -> io::Result<Vec<u8>> 
     reader.take(length).read_to_end(&mut bytes)?;
     Ok(bytes)
 }
+
+pub(crate) fn read_exactly(input: &mut Input<'_>, length: u64) -> io::Result<Vec<u8>> {
+    let remaining = input
+        .get_ref()
+        .size()
+        .saturating_sub(input.stream_position()?);
+    if length > remaining {
+        return Err(io::ErrorKind::UnexpectedEof.into());
+    }
+    // A file may be larger than the memory allowed, which must not abort the process.
+    let mut bytes = Vec::new();
+    bytes.try_reserve_exact(usize::try_from(length).unwrap_or(usize::MAX))?;
+    input.take(length).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+pub(crate) fn read_all(input: &mut Input<'_>) -> io::Result<Vec<u8>> {
+    read_exactly(input, input.get_ref().size())
+}
+
+pub(crate) fn read_array<const N: usize>(input: &mut Input<'_>) -> io::Result<[u8; N]> {
+    let mut bytes = [0; N];
+    input.read_exact(&mut bytes)?;
+    Ok(bytes)
+}

@@ -1,4 +1,26 @@
 //! Reads the metadata of a file and describes it in RDF: bytes in, triples out.
+//!
+//! ```
+//! use std::io::Cursor;
+//!
+//! use oxrdf::{Graph, NamedNodeRef};
+//! use valise_extractors::{Limits, Source, Status, extract};
+//!
+//! let mut content = Cursor::new("BEGIN:VCARD\r\nVERSION:4.0\r\nFN:Front Desk\r\nEND:VCARD\r\n");
+//! let iri = NamedNodeRef::new("http://example.org/desk.vcf")?;
+//!
+//! let mut graph = Graph::new();
+//! let source = Source::new(&mut content, "desk.vcf", iri);
+//! let report = extract(source, &Limits::default(), &mut |triple| {
+//!     graph.insert(triple);
+//!     Ok(())
+//! })?;
+//!
+//! assert_eq!(report.media_type, "text/vcard");
+//! assert_eq!(report.status, Status::Extracted);
+//! assert_eq!(graph.len(), 3);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 mod detect;
 mod error;
@@ -9,9 +31,11 @@ mod limits;
 mod moment;
 mod report;
 mod run;
+mod text;
 mod value;
 pub mod vocab;
 mod xml;
+mod xmp;
 
 pub use detect::media_type;
 pub use formats::versions;

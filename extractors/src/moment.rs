@@ -43,6 +43,21 @@ impl Moment {
         Some(Self::Time(date.to_datetime(time), parse_offset(fields.0)))
     }
 
+    /// The first of several sources' values, with the offset of any that shows the same clock.
+    pub fn best_of<const N: usize>(sources: [Option<Self>; N]) -> Option<Self> {
+        sources
+            .into_iter()
+            .flatten()
+            .reduce(|best, other| match (best, other) {
+                (Self::Time(clock, _), Self::Time(other, offset))
+                    if clock.duration_until(other).as_secs() == 0 =>
+                {
+                    best.or_offset(offset)
+                }
+                _ => best,
+            })
+    }
+
     /// Gives a time the offset, unless it has one.
     pub fn or_offset(self, offset: Option<Offset>) -> Self {
         match self {

@@ -63,10 +63,17 @@ pub(crate) fn language_tag(tag: &str) -> Option<String> {
     (is_valid && !tag.starts_with("x-") && tag != "und").then_some(tag)
 }
 
-/// The keywords in a string that separates them by commas or semicolons.
-pub(crate) fn keywords(list: &str) -> impl Iterator<Item = &str> {
-    list.split([',', ';'])
-        .map(|keyword| keyword.trim().trim_matches('"'))
+/// Splits a lone string at its commas and semicolons. In a longer list they belong to the keyword.
+pub(crate) fn keywords<'a>(items: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
+    let mut keywords = Vec::from_iter(items);
+    if let [list] = keywords[..] {
+        keywords = list
+            .split([',', ';'])
+            .map(|it| it.trim().trim_matches('"'))
+            .collect();
+    }
+    keywords.retain(|keyword| !keyword.chars().all(|it| it.is_ascii_punctuation()));
+    keywords
 }
 
 pub(crate) fn integer(digits: &str) -> Option<Literal> {

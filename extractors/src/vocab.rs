@@ -17,6 +17,7 @@ pub mod dc {
     terms! {
         "http://purl.org/dc/elements/1.1/";
         CONTRIBUTOR = "contributor",
+        COVERAGE = "coverage",
         CREATOR = "creator",
         DESCRIPTION = "description",
         FORMAT = "format",
@@ -39,17 +40,122 @@ pub mod dcterms {
     }
 }
 
+/// The W3C's Exif vocabulary.
+pub mod exif {
+    terms! {
+        "http://www.w3.org/2003/12/exif/ns#";
+        DATE_TIME_ORIGINAL = "dateTimeOriginal",
+        EXPOSURE_BIAS_VALUE = "exposureBiasValue",
+        EXPOSURE_PROGRAM = "exposureProgram",
+        EXPOSURE_TIME = "exposureTime",
+        F_NUMBER = "fNumber",
+        FLASH = "flash",
+        FOCAL_LENGTH = "focalLength",
+        FOCAL_LENGTH_IN_35MM_FILM = "focalLengthIn35mmFilm",
+        GPS_IMG_DIRECTION = "gpsImgDirection",
+        HEIGHT = "height",
+        ISO_SPEED_RATINGS = "isoSpeedRatings",
+        MAKE = "make",
+        METERING_MODE = "meteringMode",
+        MODEL = "model",
+        ORIENTATION = "orientation",
+        WHITE_BALANCE = "whiteBalance",
+        WIDTH = "width",
+    }
+}
+
+/// Positions in WGS 84.
+pub mod geo {
+    terms! {
+        "http://www.w3.org/2003/01/geo/wgs84_pos#";
+        ALT = "alt",
+        LAT = "lat",
+        LONG = "long",
+    }
+}
+
+/// The W3C's RDF Calendar vocabulary.
+pub mod ical {
+    terms! {
+        "http://www.w3.org/2002/12/cal/ical#";
+        VALARM = "Valarm",
+        VEVENT = "Vevent",
+        VJOURNAL = "Vjournal",
+        VTODO = "Vtodo",
+        ACTION = "action",
+        ATTACH = "attach",
+        ATTENDEE = "attendee",
+        BYDAY = "byday",
+        BYHOUR = "byhour",
+        BYMINUTE = "byminute",
+        BYMONTH = "bymonth",
+        BYMONTHDAY = "bymonthday",
+        BYSECOND = "bysecond",
+        BYSETPOS = "bysetpos",
+        BYWEEKNO = "byweekno",
+        BYYEARDAY = "byyearday",
+        CAL_ADDRESS = "calAddress",
+        CATEGORIES = "categories",
+        CLASS = "class",
+        CN = "cn",
+        COMMENT = "comment",
+        COMPLETED = "completed",
+        COMPONENT = "component",
+        CONTACT = "contact",
+        COUNT = "count",
+        CREATED = "created",
+        CUTYPE = "cutype",
+        DESCRIPTION = "description",
+        DTEND = "dtend",
+        DTSTAMP = "dtstamp",
+        DTSTART = "dtstart",
+        DUE = "due",
+        DURATION = "duration",
+        EXDATE = "exdate",
+        FREQ = "freq",
+        INTERVAL = "interval",
+        LAST_MODIFIED = "lastModified",
+        LOCATION = "location",
+        ORGANIZER = "organizer",
+        PARTSTAT = "partstat",
+        PERCENT_COMPLETE = "percentComplete",
+        PRIORITY = "priority",
+        RDATE = "rdate",
+        RECURRENCE_ID = "recurrenceId",
+        RELATED = "related",
+        RELATED_TO = "relatedTo",
+        REPEAT = "repeat",
+        RESOURCES = "resources",
+        ROLE = "role",
+        RRULE = "rrule",
+        RSVP = "rsvp",
+        SEQUENCE = "sequence",
+        STATUS = "status",
+        SUMMARY = "summary",
+        TRANSP = "transp",
+        TRIGGER = "trigger",
+        TZID = "tzid",
+        UID = "uid",
+        UNTIL = "until",
+        URL = "url",
+        WKST = "wkst",
+    }
+}
+
 /// Schema.org.
 pub mod schema {
     terms! {
         "http://schema.org/";
         PROPERTY_VALUE = "PropertyValue",
-        ABSTRACT = "abstract",
+        ABOUT = "about",
         ADDITIONAL_PROPERTY = "additionalProperty",
+        CREDIT_TEXT = "creditText",
         DATE_CREATED = "dateCreated",
         DATE_MODIFIED = "dateModified",
+        HEADLINE = "headline",
         NAME = "name",
         NUMBER_OF_PAGES = "numberOfPages",
+        PAGE_START = "pageStart",
         POSITION = "position",
         VALUE = "value",
         VERSION = "version",
@@ -57,10 +163,11 @@ pub mod schema {
     }
 }
 
-/// Our own terms, for what the standard vocabularies do not say.
+/// Our own terms, for what the other vocabularies do not say.
 pub mod valise {
     terms! {
         "urn:valise:";
+        SECTION = "Section",
         SHEET = "Sheet",
         SLIDE = "Slide",
         CELL_COUNT = "cellCount",
@@ -68,8 +175,77 @@ pub mod valise {
         EDITING_DURATION = "editingDuration",
         GENERATOR = "generator",
         IMAGE_COUNT = "imageCount",
+        LENS_MAKE = "lensMake",
+        LENS_MODEL = "lensModel",
         OBJECT_COUNT = "objectCount",
         PARAGRAPH_COUNT = "paragraphCount",
+        PRODUCER = "producer",
+        RATING = "rating",
         TABLE_COUNT = "tableCount",
+    }
+}
+
+/// The W3C's vCard ontology.
+pub mod vcard {
+    terms! {
+        "http://www.w3.org/2006/vcard/ns#";
+        ADDRESS = "Address",
+        CELL = "Cell",
+        FAX = "Fax",
+        FEMALE = "Female",
+        GROUP = "Group",
+        HOME = "Home",
+        INDIVIDUAL = "Individual",
+        LOCATION = "Location",
+        MALE = "Male",
+        NAME = "Name",
+        NONE = "None",
+        ORGANIZATION = "Organization",
+        OTHER = "Other",
+        PAGER = "Pager",
+        TEXT = "Text",
+        TEXT_PHONE = "TextPhone",
+        UNKNOWN = "Unknown",
+        VIDEO = "Video",
+        VOICE = "Voice",
+        WORK = "Work",
+        ADDITIONAL_NAME = "additional-name",
+        ANNIVERSARY = "anniversary",
+        BDAY = "bday",
+        CATEGORY = "category",
+        COUNTRY_NAME = "country-name",
+        EXTENDED_ADDRESS = "extended-address",
+        FAMILY_NAME = "family-name",
+        FN = "fn",
+        GIVEN_NAME = "given-name",
+        HAS_ADDRESS = "hasAddress",
+        HAS_EMAIL = "hasEmail",
+        HAS_GENDER = "hasGender",
+        HAS_INSTANT_MESSAGE = "hasInstantMessage",
+        HAS_LOGO = "hasLogo",
+        HAS_MEMBER = "hasMember",
+        HAS_NAME = "hasName",
+        HAS_PHOTO = "hasPhoto",
+        HAS_RELATED = "hasRelated",
+        HAS_TELEPHONE = "hasTelephone",
+        HAS_UID = "hasUID",
+        HAS_URL = "hasURL",
+        HAS_VALUE = "hasValue",
+        HONORIFIC_PREFIX = "honorific-prefix",
+        HONORIFIC_SUFFIX = "honorific-suffix",
+        LANGUAGE = "language",
+        LOCALITY = "locality",
+        NICKNAME = "nickname",
+        NOTE = "note",
+        ORGANIZATION_NAME = "organization-name",
+        ORGANIZATION_UNIT = "organization-unit",
+        POST_OFFICE_BOX = "post-office-box",
+        POSTAL_CODE = "postal-code",
+        REGION = "region",
+        REV = "rev",
+        ROLE = "role",
+        STREET_ADDRESS = "street-address",
+        TITLE = "title",
+        TZ = "tz",
     }
 }

@@ -1,6 +1,11 @@
 //! One module a format, and the registry that orders them.
 
+mod content_lines;
+mod ical;
+mod image;
 mod odf;
+mod pdf;
+mod vcard;
 
 use crate::Limits;
 use crate::error::Result;
@@ -8,7 +13,13 @@ use crate::facts::Facts;
 use crate::input::Input;
 
 /// The first extractor that claims a file gets it.
-const REGISTRY: &[&dyn Extractor] = &[&odf::OpenDocument];
+const REGISTRY: &[&dyn Extractor] = &[
+    &odf::OpenDocument,
+    &image::Picture,
+    &pdf::Pdf,
+    &ical::Calendar,
+    &vcard::AddressBook,
+];
 
 pub(crate) trait Extractor {
     fn descriptor(&self) -> Descriptor;

@@ -29,7 +29,7 @@ pub(super) fn describe(meta: &Element, facts: &mut Facts<'_>) {
 
     file.add_text(dc::TITLE, all("title"));
     file.add_text(dc::DESCRIPTION, all("description"));
-    file.add_text(schema::ABSTRACT, all("subject"));
+    file.add_text(schema::ABOUT, all("subject"));
     file.add_text(
         dc::LANGUAGE,
         all("language").filter_map(value::language_tag),
@@ -51,7 +51,7 @@ pub(super) fn describe(meta: &Element, facts: &mut Facts<'_>) {
         .children_named("keywords")
         .flat_map(|it| it.children_named("keyword"));
     let keywords = all("keyword").chain(wrapped.map(|element| element.text.as_str()));
-    file.add_text(dc::SUBJECT, keywords.flat_map(value::keywords));
+    file.add_text(dc::SUBJECT, value::keywords(keywords));
 
     file.add(
         schema::DATE_CREATED,

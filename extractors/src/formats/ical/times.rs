@@ -1,0 +1,148 @@
+//! Maps a component's dates, times and durations.
+
+use calcard::icalendar::{
+    ICalendarComponent, ICalendarComponentType as Kind, ICalendarDuration, ICalendarEntry,
+    ICalendarParameterName as Parameter, ICalendarPeriod, ICalendarProperty as Property,
+    ICalendarValue,
+};
+use jiff::{SignedDuration, Span};
+use oxrdf::{Literal, NamedNodeRef};
+
+use super::values;
+use super::zones::{Zone, Zones};
+use crate::facts::Node;
+use crate::formats::content_lines::moment;
+use crate::moment::Moment;
+use crate::value;
+use crate::vocab::ical;
+
+const TIMES: &[(Property, NamedNodeRef<'_>)] = &[
+    (Property::Dtstart, ical::DTSTART),
+    (Property::Dtend, ical::DTEND),
+    (Property::Due, ical::DUE),
+    (Property::Completed, ical::COMPLETED),
+    (Property::RecurrenceId, ical::RECURRENCE_ID),
+    (Property::Exdate, ical::EXDATE),
+    (Property::Rdate, ical::RDATE),
+    (Property::Created, ical::CREATED),
+    (Property::LastModified, ical::LAST_MODIFIED),
+    (Property::Dtstamp, ical::DTSTAMP),
+    (Property::Trigger, ical::TRIGGER),
+];
+
+pub(super) fn describe(component: &ICalendarComponent, zones: &mut Zones, node: &mut Node<'_, '_>) {
+    for (property, predicate) in TIMES {
+        for line in component.properties(property) {
+            describe_line(line, *predicate, zones, node);
+        }
+    }
+    let start = component.property(&Property::Dtstart);
+    node.add_text(ical::TZID, start.and_then(ICalendarEntry::tz_id));
+    let trigger = component.property(&Property::Trigger);
+    node.add_text(
+        ical::RELATED,
+        trigger.and_then(|line| line.parameter(&Parameter::Related)?.as_text()),
+    );
+
+    let Some(ICalendarValue::Duration(length)) = values(component, &Property::Duration).next()
+    else {
+        return;
+    };
+    node.add(ical::DURATION, duration(length));
+    // So that one query finds the end, however the file gives it.
+    let (stated, predicate) = match component.component_type {
+        Kind::VTodo => (Property::Due, ical::DUE),
+        _ => (Property::Dtend, ical::DTEND),
+    };
+    if let Some(start) = start.filter(|_| !component.has_property(&stated)) {
+        let zone = start.tz_id().and_then(|name| zones.get(name));
+        let start = start
+            .values
+            .first()
+            .and_then(|it| moment(it.as_partial_date_time()?));
+        node.add(predicate, start.and_then(|start| end(start, length, zone)));
+    }
+}
+
+fn describe_line(
+    line: &ICalendarEntry,
+    predicate: NamedNodeRef<'_>,
+    zones: &mut Zones,
+    node: &mut Node<'_, '_>,
+) {
+    for written in &line.values {
+        let parsed = match written {
+            ICalendarValue::Duration(length) => {
+                node.add(predicate, duration(length));
+                continue;
+            }
+            ICalendarValue::Text(text) if text.trim().is_empty() => continue,
+            ICalendarValue::Text(text) => Moment::parse(text),
+            ICalendarValue::Period(
+                ICalendarPeriod::Range { start, .. } | ICalendarPeriod::Duration { start, .. },
+            ) => moment(start),
+            _ => written.as_partial_date_time().and_then(moment),
+        };
+        match (parsed, line.tz_id()) {
+            (Some(Moment::Time(clock, None)), Some(name)) => {
+                let offset = zones.get(name).map(|zone| zone.offset_at(clock));
+                if offset.is_none() {
+                    node.warn(format_args!(
+                        "the time zone {name:?} is unknown, so its times have no offset"
+                    ));
+                }
+                node.add(predicate, [Moment::Time(clock, offset)]);
+            }
+            (Some(parsed), _) => node.add(predicate, [parsed]),
+            (None, _) => node.warn(format_args!("a {} is not a valid date", line.name.as_str())),
+        }
+    }
+}
+
+/// Days are added on the calendar and hours by the stopwatch, which differ when the clocks change.
+fn end(start: Moment, length: &ICalendarDuration, zone: Option<&Zone>) -> Option<Moment> {
+    let (days, seconds) = days_and_seconds(length);
+    let sign = if length.neg { -1 } else { 1 };
+    let days = Span::new().try_days(sign * days).ok()?;
+    let elapsed = SignedDuration::from_secs(sign * seconds);
+    match (start, zone) {
+        (Moment::Day(date), _) => Some(Moment::Day(
+            date.checked_add(days).ok()?.checked_add(elapsed).ok()?,
+        )),
+        (Moment::Time(clock, None), Some(zone)) => {
+            let clock = clock.checked_add(days).ok()?;
+            let unadjusted = clock.checked_add(elapsed).ok()?;
+            let (before, after) = (zone.offset_at(clock), zone.offset_at(unadjusted));
+            Some(Moment::Time(
+                unadjusted.checked_add(after.duration_since(before)).ok()?,
+                Some(after),
+            ))
+        }
+        (Moment::Time(clock, offset), _) => Some(Moment::Time(
+            clock.checked_add(days).ok()?.checked_add(elapsed).ok()?,
+            offset,
+        )),
+        _ => None,
+    }
+    .filter(|end| !end.to_string().starts_with('-'))
+}
+
+fn duration(length: &ICalendarDuration) -> Option<Literal> {
+    let (days, seconds) = days_and_seconds(length);
+    value::duration(&format!(
+        "{}P{days}DT{seconds}S",
+        if length.neg { "-" } else { "" }
+    ))
+}
+
+fn days_and_seconds(length: &ICalendarDuration) -> (i64, i64) {
+    let [weeks, days, hours, minutes, seconds] = [
+        length.weeks,
+        length.days,
+        length.hours,
+        length.minutes,
+        length.seconds,
+    ]
+    .map(i64::from);
+    (weeks * 7 + days, hours * 3600 + minutes * 60 + seconds)
+}

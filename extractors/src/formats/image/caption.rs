@@ -1,0 +1,110 @@
+//! What people wrote about a picture. XMP wins over IPTC and Exif, which cut and garble text.
+
+use exif::{Context, Tag};
+use oxrdf::NamedNodeRef;
+use oxrdf::vocab::rdfs;
+
+use super::{Metadata, iptc};
+use crate::facts::Node;
+use crate::value;
+use crate::vocab::{dc, schema, valise};
+use crate::xmp::{BASIC, DC, IPTC, PHOTOSHOP};
+
+const RATING: Tag = Tag(Context::Tiff, 0x4746);
+const WINDOWS_TITLE: Tag = Tag(Context::Tiff, 0x9C9B);
+const WINDOWS_COMMENT: Tag = Tag(Context::Tiff, 0x9C9C);
+const WINDOWS_AUTHOR: Tag = Tag(Context::Tiff, 0x9C9D);
+const WINDOWS_KEYWORDS: Tag = Tag(Context::Tiff, 0x9C9E);
+
+/// Each term with its XMP property and its IPTC dataset.
+const PRESS_FIELDS: &[(NamedNodeRef<'_>, &str, &str, u64)] = &[
+    (schema::HEADLINE, PHOTOSHOP, "Headline", iptc::HEADLINE),
+    (schema::CREDIT_TEXT, PHOTOSHOP, "Credit", iptc::CREDIT),
+    (dc::COVERAGE, IPTC, "Location", iptc::SUBLOCATION),
+    (dc::COVERAGE, PHOTOSHOP, "City", iptc::CITY),
+    (dc::COVERAGE, PHOTOSHOP, "State", iptc::STATE),
+    (dc::COVERAGE, PHOTOSHOP, "Country", iptc::COUNTRY),
+];
+
+pub(super) fn describe(metadata: &Metadata, file: &mut Node<'_, '_>) {
+    let Metadata {
+        tags, xmp, iptc, ..
+    } = metadata;
+
+    for (predicate, name, dataset, tagged, note) in [
+        (
+            dc::TITLE,
+            "title",
+            iptc::OBJECT_NAME,
+            tags.windows_text(WINDOWS_TITLE),
+            "Title",
+        ),
+        (
+            dc::DESCRIPTION,
+            "description",
+            iptc::CAPTION,
+            tags.text(Tag::ImageDescription),
+            "Description",
+        ),
+        (
+            dc::RIGHTS,
+            "rights",
+            iptc::COPYRIGHT,
+            tags.text(Tag::Copyright),
+            "Copyright",
+        ),
+    ] {
+        let older = iptc
+            .first(dataset)
+            .or(tagged.as_deref())
+            .or(metadata.note(note));
+        file.add_text(predicate, xmp.default_text(DC, name).or(older));
+        file.add(predicate, xmp.translations(DC, name));
+    }
+
+    let artist = tags.text(Tag::Artist).or(tags.windows_text(WINDOWS_AUTHOR));
+    let creators = [
+        xmp.all(DC, "creator"),
+        iptc.all(iptc::BYLINE).collect(),
+        Vec::from_iter(artist.as_deref().or(metadata.note("Author"))),
+    ];
+    file.add_text(dc::CREATOR, first_filled(creators));
+
+    let windows_keywords = tags.windows_text(WINDOWS_KEYWORDS);
+    let keywords = [
+        xmp.all(DC, "subject"),
+        iptc.all(iptc::KEYWORDS).collect(),
+        Vec::from_iter(windows_keywords.as_deref().or(metadata.note("Keywords"))),
+    ];
+    file.add_text(dc::SUBJECT, value::keywords(first_filled(keywords)));
+
+    for &(predicate, namespace, name, dataset) in PRESS_FIELDS {
+        file.add_text(
+            predicate,
+            xmp.first(namespace, name).or(iptc.first(dataset)),
+        );
+    }
+
+    let comment = tags.windows_text(WINDOWS_COMMENT).or(tags.user_comment());
+    file.add_text(
+        rdfs::COMMENT,
+        comment.as_deref().or(metadata.note("Comment")),
+    );
+
+    let rating = xmp.first(BASIC, "Rating").and_then(value::integer);
+    file.add(
+        valise::RATING,
+        rating.or(tags.integer(RATING).map(Into::into)),
+    );
+
+    let software = tags.text(Tag::Software);
+    let generator = xmp.first(BASIC, "CreatorTool").or(software.as_deref());
+    file.add_text(valise::GENERATOR, generator.or(metadata.note("Software")));
+}
+
+fn first_filled(lists: [Vec<&str>; 3]) -> Vec<&str> {
+    lists
+        .into_iter()
+        .find(|list| !list.is_empty())
+        .unwrap_or_default()
+}

@@ -1,0 +1,91 @@
+//! IPTC IIM, the press agencies' numbered fields.
+
+use std::iter;
+
+use super::bytes::Bytes;
+use crate::moment::Moment;
+use crate::{text, value};
+
+pub(super) const OBJECT_NAME: u64 = 5;
+pub(super) const KEYWORDS: u64 = 25;
+pub(super) const BYLINE: u64 = 80;
+pub(super) const CITY: u64 = 90;
+pub(super) const SUBLOCATION: u64 = 92;
+pub(super) const STATE: u64 = 95;
+pub(super) const COUNTRY: u64 = 101;
+pub(super) const HEADLINE: u64 = 105;
+pub(super) const CREDIT: u64 = 110;
+pub(super) const COPYRIGHT: u64 = 116;
+pub(super) const CAPTION: u64 = 120;
+const DATE_CREATED: u64 = 55;
+const TIME_CREATED: u64 = 60;
+
+const APPLICATION_RECORD: u64 = 2;
+const PHOTOSHOP_RESOURCE: u64 = 0x0404;
+
+/// The texts of the application record, by dataset number.
+pub(super) struct Iptc(Vec<(u64, String)>);
+
+impl Iptc {
+    pub fn parse(block: &[u8]) -> Self {
+        let fields: Vec<_> = datasets(Bytes(block))
+            .filter(|&(record, number, _)| {
+                record == APPLICATION_RECORD && (OBJECT_NAME..=CAPTION).contains(&number)
+            })
+            .collect();
+        // The dataset that names the encoding is seldom there, and not updated when it is.
+        let sample: Vec<_> = fields.iter().map(|(_, _, content)| *content).collect();
+        let encoding = text::likeliest_encoding(&sample.join(&b' '));
+        let texts = fields
+            .iter()
+            .map(|&(_, number, content)| (number, value::clean(&encoding.decode(content).0)));
+        Self(texts.filter(|(_, text)| !text.is_empty()).collect())
+    }
+
+    pub fn all(&self, dataset: u64) -> impl Iterator<Item = &str> {
+        self.0
+            .iter()
+            .filter(move |(number, _)| *number == dataset)
+            .map(|(_, text)| text.as_str())
+    }
+
+    pub fn first(&self, dataset: u64) -> Option<&str> {
+        self.all(dataset).next()
+    }
+
+    pub fn created(&self) -> Option<Moment> {
+        let time = self.first(TIME_CREATED).unwrap_or_default();
+        Moment::parse(&format!("{}T{time}", self.first(DATE_CREATED)?))
+    }
+}
+
+/// The IPTC block among Photoshop's image resources.
+pub(super) fn in_photoshop_resources(resources: &[u8]) -> Option<&[u8]> {
+    let mut resources = Bytes(resources);
+    loop {
+        let _signature = resources.take(4)?;
+        let id = resources.number(2)?;
+        let name_length = resources.number(1)?;
+        // The name with its length byte, and the content, are each padded to an even size.
+        resources.take(name_length | 1)?;
+        let length = resources.number(4)?;
+        let content = resources.take(length)?;
+        if id == PHOTOSHOP_RESOURCE {
+            return Some(content);
+        }
+        resources.take(length % 2)?;
+    }
+}
+
+/// Each record number, dataset number and content.
+fn datasets(mut block: Bytes<'_>) -> impl Iterator<Item = (u64, u64, &[u8])> {
+    iter::from_fn(move || {
+        block.number(1).filter(|marker| *marker == 0x1C)?;
+        let (record, number) = (block.number(1)?, block.number(1)?);
+        let length = match block.number(2)? {
+            extended @ 0x8000.. => block.number(extended & 0x7FFF)?,
+            length => length,
+        };
+        Some((record, number, block.take(length)?))
+    })
+}

@@ -1,0 +1,115 @@
+//! Typed access to the Exif tags of the main picture.
+
+use encoding_rs::{UTF_16BE, UTF_16LE};
+use exif::{Exif, In, Tag, Value};
+
+use crate::error::Error;
+use crate::facts::Facts;
+use crate::moment::{Moment, parse_offset};
+use crate::{text, value};
+
+#[derive(Default)]
+pub(super) struct Tags(Option<Exif>);
+
+impl Tags {
+    /// Keeps whatever can be read of a damaged block.
+    pub fn parse(mut block: Vec<u8>, facts: &mut Facts<'_>) -> Self {
+        // JPEG's prefix is often copied along into other containers.
+        if block.starts_with(b"Exif\0\0") {
+            block.drain(..6);
+        }
+        let mut warn = |error| facts.warn(Error::damaged("the Exif block", error));
+        let parsed = exif::Reader::new()
+            .continue_on_error(true)
+            .read_raw(block)
+            .or_else(|error| {
+                error
+                    .distill_partial_result(|errors| errors.into_iter().take(1).for_each(&mut warn))
+            });
+        Self(parsed.map_err(warn).ok())
+    }
+
+    pub fn text(&self, tag: Tag) -> Option<String> {
+        let text = match self.value(tag)? {
+            // What follows a NUL is padding, or left over from a longer value.
+            Value::Ascii(strings) => text::decode_terminated(strings.first()?),
+            Value::Byte(bytes) | Value::Undefined(bytes, _) => text::decode_terminated(bytes),
+            _ => return None,
+        };
+        not_blank(&text)
+    }
+
+    /// One of the tags that Windows Explorer writes.
+    pub fn windows_text(&self, tag: Tag) -> Option<String> {
+        let (Value::Byte(bytes) | Value::Undefined(bytes, _)) = self.value(tag)? else {
+            return None;
+        };
+        not_blank(UTF_16LE.decode(bytes).0.split('\0').next()?)
+    }
+
+    pub fn user_comment(&self) -> Option<String> {
+        let Value::Undefined(bytes, _) = self.value(Tag::UserComment)? else {
+            return None;
+        };
+        let utf16 = if self.0.as_ref()?.little_endian() {
+            UTF_16LE
+        } else {
+            UTF_16BE
+        };
+        match bytes.split_at_checked(8)? {
+            (b"UNICODE\0", comment) => not_blank(&utf16.decode(comment).0),
+            (b"ASCII\0\0\0", comment) => not_blank(&text::decode_terminated(comment)),
+            // With no encoding named, cameras keep data of their own here.
+            _ => None,
+        }
+    }
+
+    pub fn integer(&self, tag: Tag) -> Option<u32> {
+        self.value(tag)?.get_uint(0)
+    }
+
+    pub fn number(&self, tag: Tag) -> Option<f64> {
+        self.numbers(tag)
+            .first()
+            .copied()
+            .filter(|number| number.is_finite())
+    }
+
+    /// A fraction over zero, which stands for "unknown", is not finite.
+    pub fn numbers(&self, tag: Tag) -> Vec<f64> {
+        match self.value(tag) {
+            Some(Value::Rational(fractions)) => fractions.iter().map(|it| it.to_f64()).collect(),
+            Some(Value::SRational(fractions)) => fractions.iter().map(|it| it.to_f64()).collect(),
+            Some(other) => other
+                .iter_uint()
+                .into_iter()
+                .flatten()
+                .map(f64::from)
+                .collect(),
+            None => Vec::new(),
+        }
+    }
+
+    pub fn moment(&self, clock: Tag, offset: Tag) -> Option<Moment> {
+        let offset = self.text(offset).and_then(|offset| parse_offset(&offset));
+        Some(Moment::parse(&self.text(clock)?)?.or_offset(offset))
+    }
+
+    fn value(&self, tag: Tag) -> Option<&Value> {
+        let exif = self.0.as_ref()?;
+        // Some writers put a tag in the wrong one of the two main directories.
+        let misplaced = match tag.context() {
+            exif::Context::Tiff => Tag(exif::Context::Exif, tag.number()),
+            exif::Context::Exif => Tag(exif::Context::Tiff, tag.number()),
+            _ => tag,
+        };
+        let field = exif
+            .get_field(tag, In::PRIMARY)
+            .or(exif.get_field(misplaced, In::PRIMARY))?;
+        Some(&field.value)
+    }
+}
+
+fn not_blank(text: &str) -> Option<String> {
+    Some(value::clean(text)).filter(|text| !text.is_empty())
+}

@@ -1,0 +1,181 @@
+//! Maps who or what a card is about.
+
+use calcard::vcard::{VCard, VCardValue};
+use oxrdf::vocab::xsd;
+use oxrdf::{Literal, NamedNodeRef, Term};
+
+use super::{field, lines, reach, texts};
+use crate::facts::Node;
+use crate::formats::content_lines::{moment, offset};
+use crate::moment::Moment;
+use crate::value;
+use crate::vocab::{dcterms, vcard};
+
+const TEXTS: &[(&str, NamedNodeRef<'_>)] = &[
+    ("NICKNAME", vcard::NICKNAME),
+    ("TITLE", vcard::TITLE),
+    ("ROLE", vcard::ROLE),
+    ("NOTE", vcard::NOTE),
+    ("CATEGORIES", vcard::CATEGORY),
+    ("LANG", vcard::LANGUAGE),
+    ("TZ", vcard::TZ),
+];
+
+const DATES: &[(&str, NamedNodeRef<'_>)] = &[
+    ("BDAY", vcard::BDAY),
+    ("ANNIVERSARY", vcard::ANNIVERSARY),
+    ("X-ANNIVERSARY", vcard::ANNIVERSARY),
+    ("REV", vcard::REV),
+];
+
+/// Properties whose value names a card.
+const IDENTIFIERS: &[(&str, NamedNodeRef<'_>)] = &[
+    ("UID", vcard::HAS_UID),
+    ("MEMBER", vcard::HAS_MEMBER),
+    ("X-ADDRESSBOOKSERVER-MEMBER", vcard::HAS_MEMBER),
+    ("RELATED", vcard::HAS_RELATED),
+];
+
+/// The fields of `N`, in the order that they are written.
+const NAME_FIELDS: [NamedNodeRef<'_>; 5] = [
+    vcard::FAMILY_NAME,
+    vcard::GIVEN_NAME,
+    vcard::ADDITIONAL_NAME,
+    vcard::HONORIFIC_PREFIX,
+    vcard::HONORIFIC_SUFFIX,
+];
+const SPOKEN_ORDER: [usize; 5] = [3, 1, 2, 0, 4];
+
+pub(super) fn describe(card: &VCard, file: &mut Node<'_, '_>) {
+    let names = formatted_names(card);
+    let key = texts(card, "UID")
+        .next()
+        .or(names.first().map(String::as_str))
+        .unwrap_or_default();
+    let mut node = file.child(
+        dcterms::HAS_PART,
+        "card",
+        key.trim_start_matches("urn:uuid:"),
+    );
+    node.add_type(class(card));
+    node.add_text(vcard::FN, &names);
+
+    for line in lines(card, "N") {
+        if (0..NAME_FIELDS.len()).any(|index| !field(line, index).is_empty()) {
+            let mut name = node.child(vcard::HAS_NAME, "name", "");
+            name.add_type(vcard::NAME);
+            for (index, predicate) in NAME_FIELDS.into_iter().enumerate() {
+                name.add_text(predicate, field(line, index));
+            }
+        }
+    }
+    for line in lines(card, "ORG") {
+        node.add_text(vcard::ORGANIZATION_NAME, field(line, 0));
+        node.add_text(
+            vcard::ORGANIZATION_UNIT,
+            (1..line.values.len()).flat_map(|index| field(line, index)),
+        );
+    }
+    for &(name, predicate) in TEXTS {
+        node.add_text(predicate, texts(card, name));
+    }
+    for &(name, predicate) in DATES {
+        node.add(
+            predicate,
+            lines(card, name).find_map(|line| date(line.values.first()?)),
+        );
+    }
+    for &(name, predicate) in IDENTIFIERS {
+        node.add(predicate, texts(card, name).filter_map(identifier));
+    }
+    let zone =
+        lines(card, "TZ").find_map(|line| offset(line.values.first()?.as_partial_date_time()?));
+    node.add_text(vcard::TZ, zone.map(|offset| offset.to_string()));
+    node.add(
+        vcard::HAS_GENDER,
+        texts(card, "GENDER").next().and_then(gender),
+    );
+    reach::describe(card, &mut node);
+}
+
+/// vCard 2.1 needs no `FN`, so one is made from the name or the organisation.
+fn formatted_names(card: &VCard) -> Vec<String> {
+    let stated: Vec<_> = texts(card, "FN").map(str::to_owned).collect();
+    if !stated.is_empty() {
+        return stated;
+    }
+    let spoken = lines(card, "N").map(|line| {
+        SPOKEN_ORDER
+            .map(|index| field(line, index))
+            .concat()
+            .join(" ")
+    });
+    let organisation = texts(card, "ORG").map(str::to_owned);
+    spoken
+        .chain(organisation)
+        .filter(|name| !name.is_empty())
+        .take(1)
+        .collect()
+}
+
+fn class(card: &VCard) -> NamedNodeRef<'static> {
+    let kind = ["KIND", "X-ADDRESSBOOKSERVER-KIND"]
+        .iter()
+        .find_map(|name| texts(card, name).next());
+    match kind.map(str::to_ascii_lowercase).as_deref() {
+        Some("group") => vcard::GROUP,
+        Some("org") => vcard::ORGANIZATION,
+        Some("location") => vcard::LOCATION,
+        _ => vcard::INDIVIDUAL,
+    }
+}
+
+/// A birthday often lacks its year, and may be free text.
+fn date(written: &VCardValue) -> Option<Term> {
+    let VCardValue::PartialDateTime(parsed) = written else {
+        let text = written.as_text()?;
+        return Moment::parse(text)
+            .map(Term::from)
+            .or_else(|| value::text(text).map(Term::from));
+    };
+    match (parsed.year, parsed.month, parsed.day) {
+        // Apple writes 1604 for "no year".
+        (None | Some(0 | 1604), Some(month), Some(day)) => {
+            let month_day = format!("--{month:02}-{day:02}");
+            month_day.parse::<oxsdatatypes::GMonthDay>().ok()?;
+            Some(Literal::new_typed_literal(month_day, xsd::G_MONTH_DAY).into())
+        }
+        (Some(year), Some(month), None) => {
+            Moment::parse(&format!("{year:04}-{month:02}")).map(Term::from)
+        }
+        (Some(year), None, None) => Moment::parse(&format!("{year:04}")).map(Term::from),
+        _ => moment(parsed).map(Term::from),
+    }
+}
+
+/// Spells a UUID one way, so that a group's members join to their cards.
+fn identifier(written: &str) -> Option<Term> {
+    let lower = written.to_ascii_lowercase();
+    let uuid = lower.trim_start_matches("urn:uuid:");
+    let is_uuid = uuid.split('-').map(str::len).eq([8, 4, 4, 4, 12]);
+    let iri = if is_uuid {
+        value::iri(&format!("urn:uuid:{uuid}"))
+    } else if lower.starts_with("mailto:") {
+        value::mailto(written)
+    } else {
+        value::iri(written)
+    };
+    iri.map(Term::from)
+        .or_else(|| value::text(written).map(Term::from))
+}
+
+fn gender(sex: &str) -> Option<NamedNodeRef<'static>> {
+    match sex {
+        "F" => Some(vcard::FEMALE),
+        "M" => Some(vcard::MALE),
+        "N" => Some(vcard::NONE),
+        "O" => Some(vcard::OTHER),
+        "U" => Some(vcard::UNKNOWN),
+        _ => None,
+    }
+}

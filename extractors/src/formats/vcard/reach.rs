@@ -1,0 +1,145 @@
+//! Maps the ways to reach a contact: mail, telephone, post and the web.
+
+use calcard::vcard::{VCard, VCardEntry, VCardParameterName as Parameter};
+use oxrdf::vocab::{rdf, rdfs};
+use oxrdf::{NamedNode, NamedNodeRef};
+
+use super::{field, lines, texts};
+use crate::facts::Node;
+use crate::value;
+use crate::vocab::vcard;
+
+const LINKS: &[(&str, NamedNodeRef<'_>)] = &[
+    ("IMPP", vcard::HAS_INSTANT_MESSAGE),
+    ("PHOTO", vcard::HAS_PHOTO),
+    ("LOGO", vcard::HAS_LOGO),
+];
+
+const TYPES: &[(&str, NamedNodeRef<'_>)] = &[
+    ("home", vcard::HOME),
+    ("work", vcard::WORK),
+    ("cell", vcard::CELL),
+    ("fax", vcard::FAX),
+    ("pager", vcard::PAGER),
+    ("text", vcard::TEXT),
+    ("textphone", vcard::TEXT_PHONE),
+    ("video", vcard::VIDEO),
+    ("voice", vcard::VOICE),
+];
+
+/// The fields of `ADR`, in the order that they are written.
+const ADDRESS_FIELDS: [NamedNodeRef<'_>; 7] = [
+    vcard::POST_OFFICE_BOX,
+    vcard::EXTENDED_ADDRESS,
+    vcard::STREET_ADDRESS,
+    vcard::LOCALITY,
+    vcard::REGION,
+    vcard::POSTAL_CODE,
+    vcard::COUNTRY_NAME,
+];
+
+pub(super) fn describe(card: &VCard, node: &mut Node<'_, '_>) {
+    for written in texts(card, "EMAIL") {
+        match value::mailto(written) {
+            Some(address) => node.add(vcard::HAS_EMAIL, [address]),
+            None => node.warn(format_args!("EMAIL {written:?} is not an address")),
+        }
+    }
+    for (index, line) in lines(card, "TEL").enumerate() {
+        if let [written] = field(line, 0)[..] {
+            let mut telephone = node.child(vcard::HAS_TELEPHONE, "tel", index + 1);
+            telephone.add(vcard::HAS_VALUE, dialled(written));
+            telephone.add_text(rdf::VALUE, [written.trim_start_matches("tel:")]);
+            describe_use(card, line, &mut telephone);
+        }
+    }
+    for (index, line) in lines(card, "ADR").enumerate() {
+        describe_address(card, line, index + 1, node);
+    }
+    // People leave out the scheme of a web address.
+    let web_address =
+        |written| value::iri(written).or_else(|| value::iri(&format!("http://{written}")));
+    node.add(vcard::HAS_URL, texts(card, "URL").filter_map(web_address));
+    for &(name, predicate) in LINKS {
+        node.add(
+            predicate,
+            texts(card, name)
+                .filter(|it| !it.starts_with("data:"))
+                .filter_map(value::iri),
+        );
+    }
+    if let Some((latitude, longitude)) = texts(card, "GEO").find_map(position) {
+        node.add_position(latitude, longitude);
+    }
+}
+
+fn describe_address(card: &VCard, line: &VCardEntry, number: usize, node: &mut Node<'_, '_>) {
+    // Before vCard 3 a comma needs no escape, so a list is most often one text.
+    let fields: Vec<_> = (0..ADDRESS_FIELDS.len())
+        .map(|index| field(line, index).join(", "))
+        .collect();
+    let label = line
+        .parameters(&Parameter::Label)
+        .find_map(|it| it.as_text());
+    if label.is_none() && fields.iter().all(String::is_empty) {
+        return;
+    }
+    let mut address = node.child(vcard::HAS_ADDRESS, "address", number);
+    address.add_type(vcard::ADDRESS);
+    for (predicate, text) in ADDRESS_FIELDS.into_iter().zip(fields) {
+        address.add_text(predicate, [text]);
+    }
+    address.add_text(rdf::VALUE, label);
+    describe_use(card, line, &mut address);
+}
+
+/// Adds what a number or address is for: its `TYPE`, and the label in its property group.
+fn describe_use(card: &VCard, line: &VCardEntry, node: &mut Node<'_, '_>) {
+    for written in line
+        .parameters(&Parameter::Type)
+        .filter_map(|it| it.as_text())
+    {
+        let known = TYPES
+            .iter()
+            .find(|(name, _)| name.eq_ignore_ascii_case(written));
+        node.add(rdf::TYPE, known.map(|(_, class)| *class));
+    }
+    if line.group.is_some() {
+        let labels = lines(card, "X-ABLABEL").filter(|label| label.group == line.group);
+        // Apple wraps its built-in labels like `_$!<Main>!$_`.
+        let labels = labels.flat_map(|label| field(label, 0));
+        node.add_text(
+            rdfs::LABEL,
+            labels.map(|it| it.trim_start_matches("_$!<").trim_end_matches(">!$_")),
+        );
+    }
+}
+
+/// The number as a `tel:` IRI without its punctuation, unless it holds words.
+fn dialled(written: &str) -> Option<NamedNode> {
+    let (number, parameters) = written.split_at(written.find(';').unwrap_or(written.len()));
+    // In `+44 (0)20`, the zero is dialled only without the country code.
+    let number = number.trim_start_matches("tel:");
+    let number = if number.starts_with('+') {
+        number.replace("(0)", "")
+    } else {
+        number.to_owned()
+    };
+    if number.contains(char::is_alphabetic) || !number.contains(|it: char| it.is_ascii_digit()) {
+        return None;
+    }
+    let digits: String = number
+        .chars()
+        .filter(|it| matches!(it, '0'..='9' | '+' | '*' | '#'))
+        .collect();
+    value::iri(&format!("tel:{}{parameters}", digits.replace('#', "%23")))
+}
+
+/// vCard 4 writes `geo:48.2,16.4`, and earlier versions `48.2;16.4`.
+fn position(written: &str) -> Option<(f64, f64)> {
+    let mut numbers = written
+        .trim_start_matches("geo:")
+        .split([',', ';'])
+        .map(|it| it.trim().parse().ok());
+    numbers.next()?.zip(numbers.next()?)
+}
