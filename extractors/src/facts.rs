@@ -15,7 +15,8 @@ const ESCAPED_IN_FRAGMENT: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'.')
     .remove(b'_')
     .remove(b'@');
-const LONGEST_KEY: usize = 200;
+/// Longer keys, such as Outlook's UIDs, are hashed.
+const LONGEST_KEY: usize = 80;
 const MOST_WARNINGS: usize = 5;
 const LONGEST_WARNING: usize = 300;
 

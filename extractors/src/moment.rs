@@ -58,6 +58,15 @@ impl Moment {
             })
     }
 
+    /// Earlier years, which only arithmetic can reach, have no form that all readers share.
+    pub fn is_in_common_era(&self) -> bool {
+        match *self {
+            Self::Year(year) | Self::Month(year, _) => year > 0,
+            Self::Day(date) => date.year() > 0,
+            Self::Time(clock, _) => clock.year() > 0,
+        }
+    }
+
     /// Gives a time the offset, unless it has one.
     pub fn or_offset(self, offset: Option<Offset>) -> Self {
         match self {
@@ -82,6 +91,16 @@ pub(crate) fn parse_offset(text: &str) -> Option<Offset> {
     Offset::from_seconds(sign * (hours * 3600 + minutes * 60)).ok()
 }
 
+/// Writes `Z` or `+01:00`.
+pub(crate) fn format_offset(offset: Offset) -> String {
+    let minutes = offset.seconds().abs() / 60;
+    let sign = if offset.is_negative() { '-' } else { '+' };
+    match minutes {
+        0 => "Z".to_owned(),
+        _ => format!("{sign}{:02}:{:02}", minutes / 60, minutes % 60),
+    }
+}
+
 impl fmt::Display for Moment {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
@@ -90,21 +109,9 @@ impl fmt::Display for Moment {
             Self::Day(date) => write!(out, "{date}"),
             Self::Time(clock, offset) => {
                 write!(out, "{clock}")?;
-                // XSD allows whole minutes, up to 14 hours.
-                let minutes = offset.map(|offset| offset.seconds() / 60);
-                match minutes.filter(|minutes| minutes.abs() <= 14 * 60) {
-                    None => Ok(()),
-                    Some(0) => out.write_str("Z"),
-                    Some(minutes) => {
-                        let sign = if minutes < 0 { '-' } else { '+' };
-                        write!(
-                            out,
-                            "{sign}{:02}:{:02}",
-                            minutes.abs() / 60,
-                            minutes.abs() % 60
-                        )
-                    }
-                }
+                // XSD allows offsets of up to 14 hours.
+                let offset = offset.filter(|offset| offset.seconds().abs() <= 14 * 3600);
+                out.write_str(&offset.map(format_offset).unwrap_or_default())
             }
         }
     }

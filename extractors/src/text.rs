@@ -18,5 +18,6 @@ pub(crate) fn decode_terminated(bytes: &[u8]) -> String {
 pub(crate) fn likeliest_encoding(bytes: &[u8]) -> &'static Encoding {
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
     detector.feed(bytes, true);
-    detector.guess(None, Utf8Detection::Allow)
+    // A few words are little to go on. The hint settles doubt in favour of windows-1252.
+    detector.guess(Some(b"fr"), Utf8Detection::Allow)
 }

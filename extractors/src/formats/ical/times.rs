@@ -124,7 +124,7 @@ fn end(start: Moment, length: &ICalendarDuration, zone: Option<&Zone>) -> Option
         )),
         _ => None,
     }
-    .filter(|end| !end.to_string().starts_with('-'))
+    .filter(Moment::is_in_common_era)
 }
 
 fn duration(length: &ICalendarDuration) -> Option<Literal> {

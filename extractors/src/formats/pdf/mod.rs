@@ -90,7 +90,10 @@ struct Completeness {
 }
 
 fn completeness(document: &Document) -> Completeness {
-    let pages = document.page_iter().count();
+    let pages = document
+        .page_iter()
+        .filter(|page| document.has_object(*page))
+        .count();
     let catalog = document.catalog().ok();
     let tree = catalog.and_then(|catalog| dictionary(document, catalog, b"Pages"));
     let stated = tree.and_then(|tree| tree.get_deref(b"Count", document).ok()?.as_i64().ok());

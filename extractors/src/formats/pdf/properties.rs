@@ -1,5 +1,6 @@
 //! Maps the Info dictionary and XMP. Where they disagree Info wins, as more tools update it.
 
+use lopdf::xref::XrefRecovery;
 use lopdf::{Dictionary, Document};
 
 use super::{dictionary, string};
@@ -23,7 +24,7 @@ const STANDARD_KEYS: &[&str] = &[
 
 pub(super) fn describe(document: &Document, xmp: &Xmp, file: &mut Node<'_, '_>) {
     let no_info = Dictionary::new();
-    let info = dictionary(document, &document.trailer, b"Info").unwrap_or(&no_info);
+    let info = find_info(document).unwrap_or(&no_info);
     let field = |key: &str| string(document, info, key.as_bytes());
     let date = |key| Moment::parse(field(key)?.trim_start_matches("D:"));
 
@@ -93,4 +94,19 @@ pub(super) fn describe(document: &Document, xmp: &Xmp, file: &mut Node<'_, '_>) 
             file.add_custom_field(&name, content);
         }
     }
+}
+
+/// A file that is cut short loses its trailer, but often not the dictionary that it named.
+fn find_info(document: &Document) -> Option<&Dictionary> {
+    dictionary(document, &document.trailer, b"Info").or_else(|| {
+        document
+            .xref_recovery
+            .filter(|recovery| *recovery == XrefRecovery::Reconstructed)?;
+        let mut newest_first = document
+            .objects
+            .values()
+            .rev()
+            .flat_map(|object| object.as_dict());
+        newest_first.find(|it| !it.has(b"Type") && (it.has(b"Producer") || it.has(b"Author")))
+    })
 }

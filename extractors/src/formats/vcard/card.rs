@@ -7,7 +7,7 @@ use oxrdf::{Literal, NamedNodeRef, Term};
 use super::{field, lines, reach, texts};
 use crate::facts::Node;
 use crate::formats::content_lines::{moment, offset};
-use crate::moment::Moment;
+use crate::moment::{Moment, format_offset};
 use crate::value;
 use crate::vocab::{dcterms, vcard};
 
@@ -90,7 +90,7 @@ pub(super) fn describe(card: &VCard, file: &mut Node<'_, '_>) {
     }
     let zone =
         lines(card, "TZ").find_map(|line| offset(line.values.first()?.as_partial_date_time()?));
-    node.add_text(vcard::TZ, zone.map(|offset| offset.to_string()));
+    node.add_text(vcard::TZ, zone.map(format_offset));
     node.add(
         vcard::HAS_GENDER,
         texts(card, "GENDER").next().and_then(gender),

@@ -1,0 +1,117 @@
+//! What iCalendar and vCard share: `NAME;PARAMETER=x:value` lines between `BEGIN` and `END`.
+//!
+//! `calcard` parses the lines. It is handed one block at a time, so that a missing `END` costs
+//! nothing else and a large file is never one large tree.
+
+mod charset;
+mod lines;
+
+use calcard::common::PartialDateTime;
+use encoding_rs::UTF_8;
+use jiff::civil::{Date, Time};
+use jiff::tz::Offset;
+
+use crate::facts::Facts;
+use crate::moment::Moment;
+
+pub(super) fn begins_with(head: &[u8], name: &str) -> bool {
+    let text = UTF_8.decode(head).0;
+    let first_line = text
+        .trim_start()
+        .split(['\r', '\n'])
+        .next()
+        .unwrap_or_default();
+    value_of(first_line, "BEGIN").is_some_and(|begun| begun.eq_ignore_ascii_case(name))
+}
+
+/// A file's lines, sorted into the blocks that were asked for and the rest.
+#[derive(Default)]
+pub(super) struct Blocks {
+    pub inside: Vec<Block>,
+    pub outside: String,
+}
+
+pub(super) struct Block {
+    pub name: &'static str,
+    pub text: String,
+}
+
+impl Blocks {
+    pub fn read(bytes: Vec<u8>, names: &[&'static str], facts: &mut Facts<'_>) -> Self {
+        let text = charset::decode(bytes, facts);
+        let mut blocks = Self::default();
+        let mut open: Vec<usize> = Vec::new();
+        let mut follows_agent = false;
+        for (number, line) in lines::unfold(&text) {
+            let delimits = |keyword| {
+                let name = value_of(&line, keyword)?;
+                names
+                    .iter()
+                    .copied()
+                    .find(|known| known.eq_ignore_ascii_case(name))
+            };
+            if let Some(name) = delimits("BEGIN") {
+                // The one nesting among these blocks: vCard 2.1 embeds an agent's card.
+                if !follows_agent {
+                    blocks.warn_if_open(open.pop(), facts);
+                }
+                open.push(blocks.inside.len());
+                blocks.inside.push(Block {
+                    name,
+                    text: format!("BEGIN:{name}\n"),
+                });
+            } else if delimits("END").is_some() {
+                open.pop();
+            } else if line.contains(':') {
+                let target = match open.last() {
+                    Some(&index) => &mut blocks.inside[index].text,
+                    None => &mut blocks.outside,
+                };
+                target.extend([&lines::standardise(&line), "\n"]);
+            } else if !open.is_empty() {
+                facts.warn(format_args!("line {number} has no colon, and was skipped"));
+            }
+            follows_agent = value_of(&line, "AGENT").is_some();
+        }
+        blocks.warn_if_open(open.pop(), facts);
+        blocks
+    }
+
+    fn warn_if_open(&self, index: Option<usize>, facts: &mut Facts<'_>) {
+        if let Some(Block { name, .. }) = index.map(|index| &self.inside[index]) {
+            facts.warn(format_args!("a {name} is cut short: it has no END:{name}"));
+        }
+    }
+}
+
+/// The value of a line, if it is the named property and has no parameters.
+pub(super) fn value_of<'a>(line: &'a str, name: &str) -> Option<&'a str> {
+    // Files that were joined end to end have byte order marks in the middle.
+    let (found, value) = line.trim_start_matches('\u{FEFF}').split_once(':')?;
+    found
+        .trim_end()
+        .eq_ignore_ascii_case(name)
+        .then(|| value.trim())
+}
+
+/// `None` unless the date is whole and possible.
+pub(super) fn moment(parsed: &PartialDateTime) -> Option<Moment> {
+    let field = |field: Option<u8>| i8::try_from(field.unwrap_or(0)).ok();
+    let year = i16::try_from(parsed.year?).ok().filter(|year| *year > 0)?;
+    let date = Date::new(year, field(parsed.month)?, field(parsed.day)?).ok()?;
+    if parsed.hour.is_none() {
+        return Some(Moment::Day(date));
+    }
+    let time = Time::new(
+        field(parsed.hour)?,
+        field(parsed.minute)?,
+        field(parsed.second)?.min(59),
+        0,
+    );
+    Some(Moment::Time(date.to_datetime(time.ok()?), offset(parsed)))
+}
+
+pub(super) fn offset(parsed: &PartialDateTime) -> Option<Offset> {
+    let seconds = i32::from(parsed.tz_hour?) * 3600 + i32::from(parsed.tz_minute.unwrap_or(0)) * 60;
+    Offset::from_seconds(if parsed.tz_minus { -seconds } else { seconds }).ok()
+}
