@@ -66,7 +66,7 @@ pub(crate) fn detect(head: &[u8], name: &str, declared_type: Option<&str>) -> St
     if head.is_empty() {
         return claimed;
     }
-    let named = by_extension(name);
+    let named = by_extension(name).or_else(|| formats::known_type(&claimed));
     if let Some(recognised) = formats::recognise(head, named) {
         return recognised.to_owned();
     }

@@ -109,6 +109,12 @@ pub(crate) fn iri(address: &str) -> Option<NamedNode> {
         .ok()
 }
 
+/// Like [`iri`], but people leave out the scheme of a web address.
+pub(crate) fn web_address(written: &str) -> Option<NamedNode> {
+    let written = Some(written.trim()).filter(|it| !it.is_empty())?;
+    iri(written).or_else(|| iri(&format!("http://{written}")))
+}
+
 /// One spelling for a mailbox, whether it comes bare, as a `mailto:` IRI or as `Name <address>`.
 pub(crate) fn mailto(mailbox: &str) -> Option<NamedNode> {
     let mailbox = clean(mailbox).to_lowercase();

@@ -25,7 +25,7 @@ pub(crate) trait Extractor {
     fn descriptor(&self) -> Descriptor;
 
     /// The media type, if a file that begins with `head` is certainly of this format. `named` is
-    /// the type that its extension suggests.
+    /// the type that its extension suggests, or else the declared one.
     fn recognise(&self, head: &[u8], named: Option<&'static str>) -> Option<&'static str>;
 
     /// Describes one file. Facts that were added before an error are kept.
@@ -52,6 +52,12 @@ pub(crate) fn recognise(head: &[u8], named: Option<&'static str>) -> Option<&'st
     REGISTRY
         .iter()
         .find_map(|extractor| extractor.recognise(head, named))
+}
+
+/// The registry's own copy of a media type that an extractor reads.
+pub(crate) fn known_type(media_type: &str) -> Option<&'static str> {
+    let mut known = REGISTRY.iter().flat_map(|it| it.descriptor().media_types);
+    known.find(|known| **known == media_type).copied()
 }
 
 pub(crate) fn for_media_type(media_type: &str) -> Option<&'static dyn Extractor> {

@@ -22,8 +22,8 @@ pub(super) fn unfold(text: &str) -> impl Iterator<Item = (usize, String)> {
         let is_quoted = has_parameter(first, QUOTED_PRINTABLE);
         let is_base64 = has_parameter(first, BASE64);
         while let Some(&(_, next)) = physical.peek() {
-            if is_quoted && line.ends_with('=') && !next.starts_with("END:") {
-                line.pop();
+            if is_quoted && line.trim_end().ends_with('=') && !next.starts_with("END:") {
+                line.truncate(line.trim_end().len() - 1);
                 line.push_str(next);
             } else if let Some(rest) = next.strip_prefix([' ', '\t']) {
                 line.push_str(rest);
@@ -39,6 +39,7 @@ pub(super) fn unfold(text: &str) -> impl Iterator<Item = (usize, String)> {
 }
 
 pub(super) fn standardise(line: &str) -> String {
+    let line = line.trim_ascii_end();
     escape_stray_backslashes(decode_quoted_printable(line).as_deref().unwrap_or(line))
 }
 

@@ -62,14 +62,16 @@ impl Blocks {
                 });
             } else if delimits("END").is_some() {
                 open.pop();
-            } else if line.contains(':') {
+            } else if is_property(&line) {
                 let target = match open.last() {
                     Some(&index) => &mut blocks.inside[index].text,
                     None => &mut blocks.outside,
                 };
                 target.extend([&lines::standardise(&line), "\n"]);
             } else if !open.is_empty() {
-                facts.warn(format_args!("line {number} has no colon, and was skipped"));
+                facts.warn(format_args!(
+                    "line {number} is not a property, and was skipped"
+                ));
             }
             follows_agent = value_of(&line, "AGENT").is_some();
         }
@@ -92,6 +94,23 @@ pub(super) fn value_of<'a>(line: &'a str, name: &str) -> Option<&'a str> {
         .trim_end()
         .eq_ignore_ascii_case(name)
         .then(|| value.trim())
+}
+
+/// Tells a property from, say, a line of a note that has lost its indent.
+fn is_property(line: &str) -> bool {
+    let name = name_of(line.trim_start_matches('\u{FEFF}'));
+    // Vendors' own names keep to no rule.
+    let is_name = name.starts_with("X-")
+        || name
+            .chars()
+            .all(|it| it.is_alphanumeric() || matches!(it, '-' | '_'));
+    is_name && line.contains(':')
+}
+
+/// The name of a line's property, without its group and parameters.
+pub(super) fn name_of(line: &str) -> &str {
+    let grouped = line.split([';', ':']).next().unwrap_or_default();
+    grouped.rsplit('.').next().unwrap_or_default().trim()
 }
 
 /// `None` unless the date is whole and possible.

@@ -9,7 +9,6 @@ use oxrdf::{Literal, NamedNodeRef};
 use super::zones::Zones;
 use super::{recurrence, text, times, values};
 use crate::facts::Node;
-use crate::formats::content_lines::moment;
 use crate::value;
 use crate::vocab::{dcterms, ical};
 
@@ -71,8 +70,7 @@ pub(super) fn describe(tree: &ICalendar, zones: &mut Zones, file: &mut Node<'_, 
 /// An override shares the UID of its series, so it is told apart by the occurrence it replaces.
 fn key(entry: &ICalendarComponent) -> String {
     let uid = text(entry, &Property::Uid).unwrap_or_default().trim();
-    let replaced =
-        values(entry, &Property::RecurrenceId).find_map(|it| moment(it.as_partial_date_time()?));
+    let replaced = values(entry, &Property::RecurrenceId).find_map(times::read);
     match replaced {
         Some(replaced) => format!("{uid}_{}", replaced.to_string().replace(['-', ':'], "")),
         None => uid.to_owned(),
@@ -94,12 +92,14 @@ fn describe_component(component: &ICalendarComponent, zones: &mut Zones, node: &
                 .map(Literal::from),
         );
     }
-    for (property, predicate) in [(Property::Url, ical::URL), (Property::Attach, ical::ATTACH)] {
-        node.add(
-            predicate,
-            values(component, &property).filter_map(|it| value::iri(it.as_text()?)),
-        );
-    }
+    node.add(
+        ical::URL,
+        text(component, &Property::Url).and_then(value::web_address),
+    );
+    node.add(
+        ical::ATTACH,
+        values(component, &Property::Attach).filter_map(|it| value::iri(it.as_text()?)),
+    );
     let position: Vec<_> = values(component, &Property::Geo)
         .filter_map(ICalendarValue::as_float)
         .collect();

@@ -74,7 +74,7 @@ impl Extractor for Calendar {
             if facts.is_closed() {
                 break;
             }
-            for tree in parse(&block.text) {
+            for tree in parse(&times::without_fractions(&block.text)) {
                 entry::describe(&tree, &mut zones, &mut facts.file());
             }
         }

@@ -11,7 +11,7 @@ use oxrdf::{Literal, NamedNodeRef};
 use super::values;
 use super::zones::{Zone, Zones};
 use crate::facts::Node;
-use crate::formats::content_lines::moment;
+use crate::formats::content_lines::{moment, name_of};
 use crate::moment::Moment;
 use crate::value;
 use crate::vocab::ical;
@@ -44,9 +44,12 @@ pub(super) fn describe(component: &ICalendarComponent, zones: &mut Zones, node: 
         trigger.and_then(|line| line.parameter(&Parameter::Related)?.as_text()),
     );
 
-    let Some(ICalendarValue::Duration(length)) = values(component, &Property::Duration).next()
-    else {
-        return;
+    let length = match values(component, &Property::Duration).next() {
+        Some(ICalendarValue::Duration(length)) => length,
+        Some(ICalendarValue::Text(written)) if !written.trim().is_empty() => {
+            return node.warn(format_args!("DURATION {written:?} is not a duration"));
+        }
+        _ => return,
     };
     node.add(ical::DURATION, duration(length));
     // So that one query finds the end, however the file gives it.
@@ -56,12 +59,47 @@ pub(super) fn describe(component: &ICalendarComponent, zones: &mut Zones, node: 
     };
     if let Some(start) = start.filter(|_| !component.has_property(&stated)) {
         let zone = start.tz_id().and_then(|name| zones.get(name));
-        let start = start
-            .values
-            .first()
-            .and_then(|it| moment(it.as_partial_date_time()?));
+        let start = start.values.first().and_then(read);
         node.add(predicate, start.and_then(|start| end(start, length, zone)));
     }
+}
+
+/// A date or time, or the start of a period.
+pub(super) fn read(written: &ICalendarValue) -> Option<Moment> {
+    match written {
+        ICalendarValue::Text(text) => Moment::parse(text),
+        ICalendarValue::Period(
+            ICalendarPeriod::Range { start, .. } | ICalendarPeriod::Duration { start, .. },
+        ) => moment(start),
+        _ => moment(written.as_partial_date_time()?),
+    }
+}
+
+/// Scripts write `093000.000Z`, and `calcard` would stop at the point and lose the zone.
+pub(super) fn without_fractions(block: &str) -> String {
+    let is_time = |line| {
+        let name = name_of(line);
+        TIMES
+            .iter()
+            .any(|(it, _)| it.as_str().eq_ignore_ascii_case(name))
+    };
+    let ends_in_clock = |text: &str| {
+        let before = text.trim_end_matches(|it: char| it.is_ascii_digit());
+        before.ends_with('T') && text.len() - before.len() == 6
+    };
+    let mut mended = String::with_capacity(block.len());
+    for line in block.split_inclusive('\n') {
+        match line.rsplit_once('.') {
+            Some((clock, rest)) if ends_in_clock(clock) && is_time(line) => {
+                mended.extend([
+                    clock,
+                    rest.trim_start_matches(|it: char| it.is_ascii_digit()),
+                ]);
+            }
+            _ => mended.push_str(line),
+        }
+    }
+    mended
 }
 
 fn describe_line(
@@ -77,11 +115,7 @@ fn describe_line(
                 continue;
             }
             ICalendarValue::Text(text) if text.trim().is_empty() => continue,
-            ICalendarValue::Text(text) => Moment::parse(text),
-            ICalendarValue::Period(
-                ICalendarPeriod::Range { start, .. } | ICalendarPeriod::Duration { start, .. },
-            ) => moment(start),
-            _ => written.as_partial_date_time().and_then(moment),
+            _ => read(written),
         };
         match (parsed, line.tz_id()) {
             (Some(Moment::Time(clock, None)), Some(name)) => {

@@ -1,13 +1,12 @@
 //! Maps who or what a card is about.
 
-use calcard::vcard::{VCard, VCardValue};
-use oxrdf::vocab::xsd;
-use oxrdf::{Literal, NamedNodeRef, Term};
+use calcard::vcard::VCard;
+use oxrdf::{NamedNodeRef, Term};
 
-use super::{field, lines, reach, texts};
+use super::{dates, field, lines, reach, texts};
 use crate::facts::Node;
-use crate::formats::content_lines::{moment, offset};
-use crate::moment::{Moment, format_offset};
+use crate::formats::content_lines::offset;
+use crate::moment::format_offset;
 use crate::value;
 use crate::vocab::{dcterms, vcard};
 
@@ -19,13 +18,6 @@ const TEXTS: &[(&str, NamedNodeRef<'_>)] = &[
     ("CATEGORIES", vcard::CATEGORY),
     ("LANG", vcard::LANGUAGE),
     ("TZ", vcard::TZ),
-];
-
-const DATES: &[(&str, NamedNodeRef<'_>)] = &[
-    ("BDAY", vcard::BDAY),
-    ("ANNIVERSARY", vcard::ANNIVERSARY),
-    ("X-ANNIVERSARY", vcard::ANNIVERSARY),
-    ("REV", vcard::REV),
 ];
 
 /// Properties whose value names a card.
@@ -46,7 +38,7 @@ const NAME_FIELDS: [NamedNodeRef<'_>; 5] = [
 ];
 const SPOKEN_ORDER: [usize; 5] = [3, 1, 2, 0, 4];
 
-pub(super) fn describe(card: &VCard, file: &mut Node<'_, '_>) {
+pub(super) fn describe(card: &VCard, written: &str, file: &mut Node<'_, '_>) {
     let names = formatted_names(card);
     let key = texts(card, "UID")
         .next()
@@ -79,12 +71,7 @@ pub(super) fn describe(card: &VCard, file: &mut Node<'_, '_>) {
     for &(name, predicate) in TEXTS {
         node.add_text(predicate, texts(card, name));
     }
-    for &(name, predicate) in DATES {
-        node.add(
-            predicate,
-            lines(card, name).find_map(|line| date(line.values.first()?)),
-        );
-    }
+    dates::describe(written, &mut node);
     for &(name, predicate) in IDENTIFIERS {
         node.add(predicate, texts(card, name).filter_map(identifier));
     }
@@ -127,29 +114,6 @@ fn class(card: &VCard) -> NamedNodeRef<'static> {
         Some("org") => vcard::ORGANIZATION,
         Some("location") => vcard::LOCATION,
         _ => vcard::INDIVIDUAL,
-    }
-}
-
-/// A birthday often lacks its year, and may be free text.
-fn date(written: &VCardValue) -> Option<Term> {
-    let VCardValue::PartialDateTime(parsed) = written else {
-        let text = written.as_text()?;
-        return Moment::parse(text)
-            .map(Term::from)
-            .or_else(|| value::text(text).map(Term::from));
-    };
-    match (parsed.year, parsed.month, parsed.day) {
-        // Apple writes 1604 for "no year".
-        (None | Some(0 | 1604), Some(month), Some(day)) => {
-            let month_day = format!("--{month:02}-{day:02}");
-            month_day.parse::<oxsdatatypes::GMonthDay>().ok()?;
-            Some(Literal::new_typed_literal(month_day, xsd::G_MONTH_DAY).into())
-        }
-        (Some(year), Some(month), None) => {
-            Moment::parse(&format!("{year:04}-{month:02}")).map(Term::from)
-        }
-        (Some(year), None, None) => Moment::parse(&format!("{year:04}")).map(Term::from),
-        _ => moment(parsed).map(Term::from),
     }
 }
 

@@ -1,6 +1,7 @@
 //! vCard 2.1 to 4, in the W3C's vCard ontology.
 
 mod card;
+mod dates;
 mod reach;
 
 use calcard::vcard::{VCard, VCardEntry, VCardProperty as Property, VCardValue};
@@ -42,7 +43,7 @@ impl Extractor for AddressBook {
                 break;
             }
             if let Entry::VCard(card) = Parser::new(&block.text).entry() {
-                card::describe(&card, &mut facts.file());
+                card::describe(&card, &block.text, &mut facts.file());
             }
         }
         Ok(())

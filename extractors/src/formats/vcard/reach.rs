@@ -39,7 +39,7 @@ const ADDRESS_FIELDS: [NamedNodeRef<'_>; 7] = [
 ];
 
 pub(super) fn describe(card: &VCard, node: &mut Node<'_, '_>) {
-    for written in texts(card, "EMAIL") {
+    for written in texts(card, "EMAIL").flat_map(mailboxes) {
         match value::mailto(written) {
             Some(address) => node.add(vcard::HAS_EMAIL, [address]),
             None => node.warn(format_args!("EMAIL {written:?} is not an address")),
@@ -56,10 +56,10 @@ pub(super) fn describe(card: &VCard, node: &mut Node<'_, '_>) {
     for (index, line) in lines(card, "ADR").enumerate() {
         describe_address(card, line, index + 1, node);
     }
-    // People leave out the scheme of a web address.
-    let web_address =
-        |written| value::iri(written).or_else(|| value::iri(&format!("http://{written}")));
-    node.add(vcard::HAS_URL, texts(card, "URL").filter_map(web_address));
+    node.add(
+        vcard::HAS_URL,
+        texts(card, "URL").filter_map(value::web_address),
+    );
     for &(name, predicate) in LINKS {
         node.add(
             predicate,
@@ -70,6 +70,19 @@ pub(super) fn describe(card: &VCard, node: &mut Node<'_, '_>) {
     }
     if let Some((latitude, longitude)) = texts(card, "GEO").find_map(position) {
         node.add_position(latitude, longitude);
+    }
+}
+
+/// People type several addresses into one field. A lone one may have a comma in its name.
+fn mailboxes(written: &str) -> Vec<&str> {
+    let listed: Vec<_> = written
+        .split([',', ';'])
+        .filter(|it| it.contains('@'))
+        .collect();
+    if listed.is_empty() {
+        vec![written]
+    } else {
+        listed
     }
 }
 
@@ -115,7 +128,7 @@ fn describe_use(card: &VCard, line: &VCardEntry, node: &mut Node<'_, '_>) {
     }
 }
 
-/// The number as a `tel:` IRI without its punctuation, unless it holds words.
+/// The number as a `tel:` IRI without its punctuation, unless it holds words or a pause.
 fn dialled(written: &str) -> Option<NamedNode> {
     let (number, parameters) = written.split_at(written.find(';').unwrap_or(written.len()));
     // In `+44 (0)20`, the zero is dialled only without the country code.
@@ -125,7 +138,8 @@ fn dialled(written: &str) -> Option<NamedNode> {
     } else {
         number.to_owned()
     };
-    if number.contains(char::is_alphabetic) || !number.contains(|it: char| it.is_ascii_digit()) {
+    let is_more_than_a_number = number.contains(|it: char| it.is_alphabetic() || it == ',');
+    if is_more_than_a_number || !number.contains(|it: char| it.is_ascii_digit()) {
         return None;
     }
     let digits: String = number
