@@ -1,0 +1,7 @@
+//! Runs the extractors on the samples in `fixtures/`, as they are and damaged.
+
+mod damage;
+mod fixtures;
+mod limits;
+mod sample;
+mod schema;
