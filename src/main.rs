@@ -1,1 +1,30 @@
-fn main(){}
+//! Valise: a network drive that you can query. `docs/architecture.md` explains how these fit.
+
+mod address;
+mod budget;
+mod cli;
+mod dav;
+mod describe;
+mod drive;
+mod exchange;
+mod graph;
+mod indexer;
+mod memory;
+mod outcome;
+mod server;
+mod settings;
+mod sink;
+mod sparql;
+mod terms;
+mod vocab;
+mod worker;
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    memory::return_large_blocks_to_the_system();
+    cli::run().unwrap_or_else(|error| {
+        eprintln!("valise: {error:#}");
+        ExitCode::FAILURE
+    })
+}

@@ -1,0 +1,83 @@
+//! `valise reindex`
+
+use std::io::{self, Write};
+use std::sync::Arc;
+use std::time::Duration;
+use std::{fs, thread};
+
+use anyhow::{bail, ensure};
+use clap::Args;
+
+use super::serve::LAST_BASE_URL;
+use crate::drive::{Counter, Drive};
+use crate::indexer::{IndexLock, Indexer};
+use crate::settings::{DataSettings, WorkerSettings};
+
+const POLL: Duration = Duration::from_millis(100);
+
+#[derive(Args)]
+pub struct Reindex {
+    #[command(flatten)]
+    data: DataSettings,
+    #[command(flatten)]
+    workers: WorkerSettings,
+}
+
+impl Reindex {
+    pub fn run(self) -> anyhow::Result<()> {
+        let directory = &self.data.data;
+        ensure!(
+            directory.is_dir(),
+            "there is no data directory {} (see --data)",
+            directory.display()
+        );
+        let drive = Arc::new(self.data.open_drive()?);
+        match IndexLock::take(directory)? {
+            Some(lock) => self.rebuild_here(lock, drive)?,
+            None => self.ask_the_server(&drive)?,
+        }
+        Ok(writeln!(io::stdout(), "The index is rebuilt")?)
+    }
+
+    fn rebuild_here(&self, lock: IndexLock, drive: Arc<Drive>) -> anyhow::Result<()> {
+        let base = fs::read_to_string(self.data.data.join(LAST_BASE_URL));
+        let base = base
+            .as_deref()
+            .unwrap_or("http://localhost:8890")
+            .parse()
+            .map_err(anyhow::Error::msg)?;
+        lock.remove_index()?;
+        let indexer = Indexer::start(lock, drive, base, self.workers.clone())?;
+        follow(|| Ok(Some(indexer.backlog() as u64).filter(|backlog| *backlog > 0)))
+    }
+
+    /// The server reads every file again, and answers from the old graphs meanwhile.
+    fn ask_the_server(&self, drive: &Drive) -> anyhow::Result<()> {
+        let asked = drive.advance_counter(Counter::RebuildsAsked)?;
+        follow(|| {
+            let (done, remaining) = drive.read(|reader| {
+                Ok((
+                    reader.counter(Counter::RebuildsDone)?,
+                    reader.counter(Counter::RebuildRemaining)?,
+                ))
+            })?;
+            if done < asked && IndexLock::take(&self.data.data)?.is_some() {
+                bail!("the server stopped; it will finish the rebuild when it starts again");
+            }
+            Ok((done < asked).then_some(remaining))
+        })
+    }
+}
+
+/// Shows progress until `remaining` gives `None`.
+fn follow(mut remaining: impl FnMut() -> anyhow::Result<Option<u64>>) -> anyhow::Result<()> {
+    let (bar, mut total) = (super::progress_bar("Indexing", 0), 0);
+    while let Some(remaining) = remaining()? {
+        total = remaining.max(total);
+        bar.set_length(total);
+        bar.set_position(total - remaining);
+        thread::sleep(POLL);
+    }
+    bar.finish_and_clear();
+    Ok(())
+}

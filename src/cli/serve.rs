@@ -1,0 +1,149 @@
+//! `valise serve`
+
+use std::io::{self, Write};
+use std::net::{SocketAddr, TcpListener};
+use std::sync::Arc;
+use std::time::Duration;
+use std::{env, fs, thread};
+
+use anyhow::{Context, anyhow};
+use clap::Args;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+use crate::address::BaseUrl;
+use crate::drive::{self, Drive, User};
+use crate::exchange::Site;
+use crate::indexer::{IndexLock, Indexer};
+use crate::server;
+use crate::settings::{DataSettings, DavSettings, QuerySettings, WorkerSettings, seconds};
+
+const ADMIN_PASSWORD: &str = "VALISE_ADMIN_PASSWORD";
+/// In the data directory: the base URL last served under, for commands that run without a server.
+pub(super) const LAST_BASE_URL: &str = "base-url";
+const TIDY_EVERY: Duration = Duration::from_secs(3600);
+
+#[derive(Args)]
+pub struct Serve {
+    #[command(flatten)]
+    data: DataSettings,
+    /// The address to listen on
+    #[arg(
+        long,
+        env = "VALISE_LISTEN",
+        value_name = "ADDR",
+        default_value = "127.0.0.1:8890"
+    )]
+    listen: String,
+    /// The address under which clients know the server, and so the start of every graph's name
+    /// [default: http://localhost:<port>]
+    #[arg(long, env = "VALISE_BASE_URL", value_name = "URL")]
+    base_url: Option<BaseUrl>,
+    /// How long content stays on disk once nothing refers to it
+    #[arg(long, env = "VALISE_BLOB_GRACE", value_name = "SECONDS", default_value = "86400", value_parser = seconds)]
+    blob_grace: Duration,
+    #[command(flatten)]
+    dav: DavSettings,
+    #[command(flatten)]
+    query: QuerySettings,
+    #[command(flatten)]
+    workers: WorkerSettings,
+}
+
+impl Serve {
+    pub fn run(self) -> anyhow::Result<()> {
+        let drive = Arc::new(self.data.open_drive()?);
+        let directory = &self.data.data;
+        let in_use = || {
+            anyhow!(
+                "another Valise is using the data directory {}",
+                directory.display()
+            )
+        };
+        let lock = IndexLock::take(directory)?.ok_or_else(in_use)?;
+        let listener = TcpListener::bind(&self.listen)
+            .with_context(|| format!("cannot listen on {} (see --listen)", self.listen))?;
+        let address = listener.local_addr()?;
+        let base = self.base_url.map_or_else(|| default_base(address), Ok)?;
+        fs::write(directory.join(LAST_BASE_URL), base.as_str())?;
+        allow_many_connections();
+
+        let indexer = Indexer::start(lock, Arc::clone(&drive), base.clone(), self.workers)
+            .context("cannot open the index")?;
+        let welcome = first_run(&drive, &base)?.unwrap_or_default();
+        keep_tidy(Arc::clone(&drive), Arc::clone(&indexer), self.blob_grace);
+        let site = Site {
+            drive,
+            indexer,
+            base,
+            dav: self.dav,
+            query: self.query,
+        };
+        let announcement = format!("listening on http://{address}\n{welcome}");
+        Ok(server::run(listener, site, || {
+            io::stdout().write_all(announcement.as_bytes())
+        })?)
+    }
+}
+
+fn default_base(address: SocketAddr) -> anyhow::Result<BaseUrl> {
+    format!("http://localhost:{}", address.port())
+        .parse()
+        .map_err(anyhow::Error::msg)
+}
+
+fn allow_many_connections() {
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    // Where this is refused, the usual limit still serves.
+    let _ = setrlimit(
+        Resource::Nofile,
+        Rlimit {
+            current: maximum,
+            maximum,
+        },
+    );
+}
+
+/// Creates `admin` on a drive with no users, and returns what to tell the operator.
+fn first_run(drive: &Drive, base: &BaseUrl) -> anyhow::Result<Option<String>> {
+    if drive.read(|reader| reader.ever_had_users())? {
+        return Ok(None);
+    }
+    let given = env::var(ADMIN_PASSWORD)
+        .ok()
+        .filter(|password| !password.is_empty());
+    let password = given.clone().map_or_else(drive::random_secret, Ok)?;
+    let password_hash = drive::hash_password(&password)?;
+    drive.add_user(&User {
+        name: "admin".to_owned(),
+        admin: true,
+        password_hash,
+    })?;
+    let (told, credentials) = match given {
+        Some(_) => (
+            format!("from {ADMIN_PASSWORD}"),
+            format!("\"admin:${ADMIN_PASSWORD}\""),
+        ),
+        None => (
+            format!("{password}, which is shown only this once"),
+            format!("admin:{password}"),
+        ),
+    };
+    Ok(Some(format!(
+        "\nCreated the user admin, with the password {told}.\n\
+         Upload a file, then query it:\n\n\
+         curl -u {credentials} -X PUT --data-binary '<#hello> <http://purl.org/dc/elements/1.1/title> \"Hello, Valise\" .' {base}/DAV/home/admin/rdf_sink/hello.ttl\n\
+         curl -u {credentials} -H 'Accept: text/csv' --data-urlencode 'query=SELECT * {{ GRAPH ?file {{ ?thing dc:title ?title }} }}' {base}/sparql\n"
+    )))
+}
+
+fn keep_tidy(drive: Arc<Drive>, indexer: Arc<Indexer>, blob_grace: Duration) {
+    thread::spawn(move || {
+        loop {
+            thread::sleep(blob_grace.clamp(Duration::from_secs(1), TIDY_EVERY));
+            let tidied = drive.tidy(blob_grace).and_then(|()| Ok(indexer.tidy()?));
+            if let Err(error) = tidied {
+                tracing::warn!("old content could not be removed: {error}");
+            }
+        }
+    });
+}

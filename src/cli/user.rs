@@ -1,0 +1,115 @@
+//! `valise user`
+
+use std::io::{self, Read, Write};
+
+use anyhow::{Context, ensure};
+use clap::{Args, Subcommand};
+
+use crate::drive::{self, User};
+use crate::settings::DataSettings;
+
+#[derive(Args)]
+pub struct Users {
+    #[command(flatten)]
+    data: DataSettings,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Add a user, with a private home
+    Add {
+        name: String,
+        /// Let the user read and write everything
+        #[arg(long)]
+        admin: bool,
+        #[command(flatten)]
+        password: Password,
+    },
+    /// List the users
+    List,
+    /// Change a user's password
+    Passwd {
+        name: String,
+        #[command(flatten)]
+        password: Password,
+    },
+    /// End a user's access; the home stays, and so the name cannot be used again
+    Remove { name: String },
+}
+
+#[derive(Args)]
+struct Password {
+    /// Read the password from standard input instead of asking for it
+    #[arg(long)]
+    password_stdin: bool,
+}
+
+impl Users {
+    pub fn run(self) -> anyhow::Result<()> {
+        let drive = self.data.open_drive()?;
+        let mut out = io::stdout();
+        match self.command {
+            Command::Add {
+                name,
+                admin,
+                password,
+            } => {
+                drive.read(|reader| reader.check_new_user(&name))?;
+                let password_hash = drive::hash_password(&password.read()?)?;
+                drive.add_user(&User {
+                    name: name.clone(),
+                    admin,
+                    password_hash,
+                })?;
+                writeln!(out, "Added {name}, whose home is /DAV/home/{name}/")?;
+            }
+            Command::List => {
+                for user in drive.read(|reader| reader.users())? {
+                    writeln!(
+                        out,
+                        "{}{}",
+                        user.name,
+                        if user.admin { "\tadmin" } else { "" }
+                    )?;
+                }
+            }
+            Command::Passwd { name, password } => {
+                drive.read(|reader| reader.known_user(&name))?;
+                drive.set_password(&name, &drive::hash_password(&password.read()?)?)?;
+                writeln!(out, "Changed the password of {name}")?;
+            }
+            Command::Remove { name } => {
+                drive.remove_user(&name)?;
+                writeln!(out, "Removed {name}; /DAV/home/{name}/ stays as it is")?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Password {
+    fn read(&self) -> anyhow::Result<String> {
+        if self.password_stdin {
+            let mut text = String::new();
+            io::stdin()
+                .read_to_string(&mut text)
+                .context("cannot read the password")?;
+            let line = text
+                .strip_suffix('\n')
+                .map(|line| line.strip_suffix('\r').unwrap_or(line));
+            return Ok(line.unwrap_or(&text).to_owned());
+        }
+        let ask = |prompt| {
+            rpassword::prompt_password(prompt)
+                .context("cannot ask for a password with no terminal; use --password-stdin")
+        };
+        let password = ask("Password: ")?;
+        ensure!(
+            password == ask("The same again: ")?,
+            "the two passwords differ"
+        );
+        Ok(password)
+    }
+}

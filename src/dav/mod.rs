@@ -1,0 +1,133 @@
+//! WebDAV over the drive.
+
+mod conditions;
+mod get;
+mod live;
+mod propfind;
+mod proppatch;
+mod put;
+mod tree;
+mod xml;
+
+use http::StatusCode;
+use http::header::{ALLOW, LINK};
+
+use crate::address::{self, META};
+use crate::drive::{Action, Caller, Drive, Location, Resource};
+use crate::exchange::{self, Call, Refusal, Reply, RequestBody, Result, WithHeader, blocking};
+use crate::sparql;
+use conditions::Conditions;
+
+const METHODS: &str = "OPTIONS, GET, HEAD, PUT, DELETE, MKCOL, COPY, MOVE, PROPFIND, PROPPATCH";
+
+/// A call, with the place on the drive that it is about.
+struct Target<'a> {
+    call: &'a Call,
+    location: Location,
+}
+
+/// Whether a method changes nothing.
+pub fn only_reads(method: &str) -> bool {
+    matches!(method, "OPTIONS" | "GET" | "HEAD" | "PROPFIND")
+}
+
+pub async fn handle(call: Call, body: &mut RequestBody) -> Result {
+    let anonymous = call.caller.user().is_none();
+    if anonymous && !only_reads(call.head.method.as_str()) {
+        return Err(Refusal::sign_in());
+    }
+    dispatch(call, body)
+        .await
+        .map_err(|refusal| match refusal.status {
+            StatusCode::FORBIDDEN if anonymous => Refusal::sign_in(),
+            _ => refusal,
+        })
+}
+
+async fn dispatch(call: Call, body: &mut RequestBody) -> Result {
+    let target = Target {
+        call: &call,
+        location: address::decode_path(call.path())?,
+    };
+    match call.head.method.as_str() {
+        "OPTIONS" => options(&target),
+        "GET" | "HEAD" if call.parameter("meta").is_some() => {
+            let iri = call.site.base.iri(&target.readable()?);
+            sparql::description(call, &iri).await
+        }
+        "GET" | "HEAD" => get::get(&target).await,
+        "PUT" => put::put(&target, body).await,
+        "MKCOL" => tree::make_folder(&target, body).await,
+        "DELETE" => tree::delete(&target),
+        "COPY" => tree::copy(&target),
+        "MOVE" => tree::move_to(&target),
+        "PROPFIND" => propfind::propfind(&target, &xml::read(body).await?),
+        "PROPPATCH" => proppatch::proppatch(&target, &xml::read(body).await?),
+        other => Err(Refusal::not_allowed(
+            format!("the drive has no method {other}"),
+            METHODS,
+        )),
+    }
+}
+
+/// A client that is not challenged here may never sign in.
+fn options(target: &Target<'_>) -> Result {
+    if target.caller().user().is_none() {
+        target.readable()?;
+    }
+    Ok(capabilities())
+}
+
+pub fn capabilities() -> Reply {
+    exchange::empty(StatusCode::OK)
+        .with("dav", "1")
+        .with("ms-author-via", "DAV")
+        .with(ALLOW, METHODS)
+}
+
+impl Target<'_> {
+    fn drive(&self) -> &Drive {
+        &self.call.site.drive
+    }
+
+    fn caller(&self) -> &Caller {
+        &self.call.caller
+    }
+
+    fn readable(&self) -> Result<Resource> {
+        Ok(self
+            .drive()
+            .read(|reader| reader.readable(self.caller(), &self.location.path))?)
+    }
+
+    /// Runs a write as the caller, on the request's conditions.
+    fn act<T>(&self, write: impl FnOnce(Action<'_>) -> crate::drive::Result<T>) -> Result<T> {
+        let conditions = Conditions::of(self)?;
+        let precondition = &|reader: &crate::drive::Reader<'_>| conditions.hold(reader);
+        Ok(blocking(|| {
+            write(Action {
+                caller: self.caller(),
+                precondition,
+            })
+        })?)
+    }
+
+    /// The path as the client spelt it, since it will look for that in a listing. No final slash.
+    fn href(&self) -> Result<String> {
+        let names = address::decode_names(self.call.path())?;
+        Ok(format!(
+            "{}{}",
+            self.call.site.base.prefix(),
+            address::encode_path(names)
+        ))
+    }
+
+    fn link_description(&self, reply: Reply, resource: &Resource) -> Reply {
+        let iri = self.call.site.base.iri(resource).into_string();
+        ["describedby", "meta"]
+            .iter()
+            .fold(reply, |reply, relation| {
+                reply.with(LINK, format!("<{iri}{META}>; rel=\"{relation}\""))
+            })
+    }
+}

@@ -1,0 +1,94 @@
+//! PROPPATCH: all of a request's changes are made, or none.
+
+use http::StatusCode;
+use roxmltree::Node;
+
+use super::Target;
+use super::live::Live;
+use super::xml::{self, DAV, Xml};
+use crate::drive::{Edit, Property, PropertyName};
+use crate::exchange::{Refusal, Result};
+
+const MAX_CHANGES: usize = 256;
+
+pub fn proppatch(target: &Target<'_>, body: &str) -> Result {
+    let (names, edits): (Vec<_>, Vec<_>) = changes(body)?.into_iter().unzip();
+    let (mut accepted, mut refusals) = (Vec::new(), Vec::new());
+    for edit in edits {
+        refusals.push(edit.map(|edit| accepted.push(edit)).err());
+    }
+    let all_accepted = accepted.len() == names.len();
+    let folder = if all_accepted {
+        target
+            .act(|action| {
+                target
+                    .drive()
+                    .edit(action, &target.location.path, &accepted)
+            })?
+            .is_folder()
+    } else {
+        target.readable()?.is_folder()
+    };
+    let href = format!("{}{}", target.href()?, if folder { "/" } else { "" });
+    Ok(Xml::reply(StatusCode::MULTI_STATUS, "multistatus", |xml| {
+        xml.dav("response", |xml| {
+            xml.dav_text("href", &href);
+            for (name, refusal) in names.iter().zip(&refusals) {
+                let status = match refusal {
+                    Some(refusal) if refusal.status == StatusCode::BAD_REQUEST => {
+                        StatusCode::CONFLICT
+                    }
+                    Some(refusal) => refusal.status,
+                    None if all_accepted => StatusCode::OK,
+                    None => StatusCode::FAILED_DEPENDENCY,
+                };
+                let mut property = Xml::fragment();
+                property.name(name);
+                xml.propstat(
+                    status,
+                    property,
+                    refusal.as_ref().map(|it| it.message.as_str()),
+                );
+            }
+        });
+    }))
+}
+
+/// In the order of the request.
+fn changes(body: &str) -> Result<Vec<(PropertyName, Result<Edit>)>> {
+    let document = xml::parse(body, "propertyupdate")?;
+    let mut changes = Vec::new();
+    for instruction in xml::elements(document.root_element()) {
+        let set = instruction.has_tag_name((DAV, "set"));
+        if !set && !instruction.has_tag_name((DAV, "remove")) {
+            continue;
+        }
+        let lists = xml::elements(instruction).filter(|list| list.has_tag_name((DAV, "prop")));
+        for property in lists.flat_map(xml::elements) {
+            if changes.len() == MAX_CHANGES {
+                return Err(Refusal::bad(format!(
+                    "a PROPPATCH is limited to {MAX_CHANGES} properties"
+                )));
+            }
+            changes.push((xml::name_of(property), edit(property, set)));
+        }
+    }
+    if changes.is_empty() {
+        return Err(Refusal::bad(
+            "the request neither sets nor removes a property",
+        ));
+    }
+    Ok(changes)
+}
+
+fn edit(property: Node<'_, '_>, set: bool) -> Result<Edit> {
+    let name = xml::name_of(property);
+    match Live::named(&name) {
+        Some(live) => live.edit(set.then(|| xml::text_of(property)).as_deref()),
+        None if set => Ok(Edit::Set(Property {
+            name,
+            xml: xml::standalone(property)?,
+        })),
+        None => Ok(Edit::Remove(name)),
+    }
+}

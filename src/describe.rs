@@ -1,0 +1,127 @@
+//! SIOC descriptions of files, folders and users.
+
+use oxrdf::vocab::{rdf, rdfs, xsd};
+use oxrdf::{Literal, LiteralRef, NamedNode, NamedNodeRef, TermRef, TripleRef};
+
+use crate::address::BaseUrl;
+use crate::drive::Resource;
+use crate::outcome::Outcome;
+use crate::terms::Triples;
+use crate::vocab::{dc, dcterms, foaf, sioc, sioct, skos, valise};
+
+/// What the catalog knows of a resource. Its users and tags are described along with it, so that
+/// whoever may read it can look them up, and no one else learns of them.
+pub fn resource(resource: &Resource, base: &BaseUrl, triples: &mut Triples) {
+    let iri = base.iri(resource);
+    let parent = resource
+        .path
+        .parent()
+        .map(|parent| base.iri_of_path(&parent, true));
+    let mut about = About {
+        subject: iri.as_ref(),
+        triples,
+    };
+
+    let (up, down) = if let Some(content) = &resource.content {
+        about
+            .add(rdf::TYPE, sioc::ITEM)
+            .add(rdf::TYPE, foaf::DOCUMENT);
+        about.add(dcterms::EXTENT, &Literal::from(content.size));
+        (sioc::HAS_CONTAINER, sioc::CONTAINER_OF)
+    } else {
+        about.add(rdf::TYPE, sioc::CONTAINER);
+        (sioc::HAS_PARENT, sioc::PARENT_OF)
+    };
+    about
+        .add(rdfs::LABEL, text(resource.path.name()))
+        .add(sioc::LINK, &iri);
+    about.add(dcterms::CREATED, &date_time(resource.created));
+    about.add(dcterms::MODIFIED, &date_time(resource.modified));
+    if let Some(parent) = &parent {
+        about.link(up, parent).add(down, &iri);
+    }
+
+    let users = [
+        (sioc::HAS_OWNER, resource.path.owner()),
+        (sioc::HAS_CREATOR, resource.creator.as_deref()),
+    ];
+    for (role, name) in users {
+        let Some(name) = name else { continue };
+        let user = base.user(name);
+        about
+            .link(role, &user)
+            .add(rdf::TYPE, sioc::USER_ACCOUNT)
+            .add(sioc::NAME, text(name));
+        if role == sioc::HAS_OWNER && resource.path.is_home() {
+            about
+                .add(rdf::TYPE, sioct::BRIEFCASE)
+                .link(role, &user)
+                .add(sioc::OWNER_OF, &iri);
+        }
+    }
+    for name in &resource.tags.0 {
+        let tag = base.tag(name);
+        about
+            .link(sioc::TOPIC, &tag)
+            .add(rdf::TYPE, skos::CONCEPT)
+            .add(skos::PREF_LABEL, text(name));
+    }
+}
+
+/// What became of a file, which gave `count` triples.
+pub fn outcome(file: NamedNodeRef<'_>, outcome: &Outcome, count: u64, triples: &mut Triples) {
+    let mut about = About {
+        subject: file,
+        triples,
+    };
+    about.add(dc::FORMAT, text(&outcome.media_type));
+    about.add(valise::STATUS, text(outcome.status.word()));
+    about.add(valise::TRIPLES, &Literal::from(count));
+    if let Some(message) = &outcome.message {
+        // A message may quote a damaged file, and must still fit into XML results.
+        let unprintable = |c: char| c.is_control() || "\u{fffe}\u{ffff}".contains(c);
+        about.add(
+            valise::MESSAGE,
+            text(&message.replace(unprintable, "\u{fffd}")),
+        );
+    }
+    if let Some(place) = outcome.place {
+        about.add(valise::LINE, &Literal::from(place.line));
+        about.add(valise::COLUMN, &Literal::from(place.column));
+    }
+}
+
+struct About<'a> {
+    subject: NamedNodeRef<'a>,
+    triples: &'a mut Triples,
+}
+
+impl About<'_> {
+    fn add<'o>(
+        &mut self,
+        predicate: NamedNodeRef<'_>,
+        object: impl Into<TermRef<'o>>,
+    ) -> &mut Self {
+        self.triples
+            .push(TripleRef::new(self.subject, predicate, object.into()));
+        self
+    }
+
+    /// Adds a link, and goes on about its target.
+    fn link<'b>(&'b mut self, predicate: NamedNodeRef<'_>, target: &'b NamedNode) -> About<'b> {
+        self.add(predicate, target);
+        About {
+            subject: target.as_ref(),
+            triples: self.triples,
+        }
+    }
+}
+
+fn text(value: &str) -> LiteralRef<'_> {
+    LiteralRef::new_simple_literal(value)
+}
+
+fn date_time(seconds: i64) -> Literal {
+    let time = jiff::Timestamp::from_second(seconds).unwrap_or_default();
+    Literal::new_typed_literal(time.to_string(), xsd::DATE_TIME)
+}

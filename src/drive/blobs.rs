@@ -1,0 +1,146 @@
+//! Content, in files named by their BLAKE3 hash.
+
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use tempfile::{NamedTempFile, TempPath};
+
+use super::{Drive, Result};
+
+/// A hash in hexadecimal.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct BlobId(pub(super) String);
+
+impl BlobId {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl std::str::FromStr for BlobId {
+    type Err = blake3::HexError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        blake3::Hash::from_hex(text).map(|_| Self(text.to_owned()))
+    }
+}
+
+pub(super) struct Blobs {
+    stored: PathBuf,
+    incoming: PathBuf,
+}
+
+/// Content on its way in. Dropping it leaves no trace.
+pub struct Upload {
+    file: NamedTempFile,
+    hasher: blake3::Hasher,
+}
+
+/// Content that is whole and on disk, but not yet in the drive.
+pub struct NewBlob {
+    file: TempPath,
+    pub id: BlobId,
+    pub size: u64,
+}
+
+impl Drive {
+    pub fn begin_upload(&self) -> Result<Upload> {
+        let file = NamedTempFile::new_in(&self.blobs.incoming)?;
+        Ok(Upload {
+            file,
+            hasher: blake3::Hasher::new(),
+        })
+    }
+
+    pub fn blob_path(&self, id: &BlobId) -> PathBuf {
+        self.blobs.path(id)
+    }
+}
+
+impl Upload {
+    pub fn append(&mut self, bytes: &[u8]) -> Result<()> {
+        self.hasher.update(bytes);
+        Ok(self.file.write_all(bytes)?)
+    }
+
+    pub fn finish(self) -> Result<NewBlob> {
+        self.file.as_file().sync_data()?;
+        Ok(NewBlob {
+            file: self.file.into_temp_path(),
+            id: BlobId(self.hasher.finalize().to_string()),
+            size: self.hasher.count(),
+        })
+    }
+}
+
+impl NewBlob {
+    pub fn path(&self) -> &Path {
+        &self.file
+    }
+}
+
+impl Blobs {
+    pub fn open(directory: &Path) -> Result<Self> {
+        let blobs = Self {
+            stored: directory.join("blobs"),
+            incoming: directory.join("incoming"),
+        };
+        for folder in [&blobs.stored, &blobs.incoming] {
+            // Other accounts on the machine must not read past the drive's permissions.
+            DirBuilder::new()
+                .recursive(true)
+                .mode(0o700)
+                .create(folder)?;
+        }
+        Ok(blobs)
+    }
+
+    fn path(&self, id: &BlobId) -> PathBuf {
+        self.stored.join(&id.0[..2]).join(&id.0)
+    }
+
+    /// Called inside the write transaction that will refer to the blob, which keeps the collector
+    /// away. It replaces a blob of the same name, so uploading a file again mends a damaged one.
+    pub fn keep(&self, blob: NewBlob) -> Result<()> {
+        let folder = self.stored.join(&blob.id.0[..2]);
+        if !folder.is_dir() {
+            fs::create_dir(&folder)?;
+            File::open(&self.stored)?.sync_all()?;
+        }
+        blob.file
+            .persist(self.path(&blob.id))
+            .map_err(io::Error::from)?;
+        Ok(File::open(folder)?.sync_all()?)
+    }
+
+    pub fn remove(&self, id: &BlobId) -> Result<()> {
+        Ok(fs::remove_file(self.path(id))?)
+    }
+
+    /// Visits all blobs, a folder at a time.
+    pub fn each_group(&self, mut visit: impl FnMut(Vec<BlobId>) -> Result<()>) -> Result<()> {
+        for folder in fs::read_dir(&self.stored)? {
+            let folder = folder?.path();
+            if folder.is_dir() {
+                let names = fs::read_dir(folder)?.flatten();
+                let names = names.filter_map(|entry| entry.file_name().into_string().ok());
+                visit(names.filter_map(|name| name.parse().ok()).collect())?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Removes uploads that a killed process left behind.
+    pub fn remove_abandoned(&self, untouched_for: Duration) -> Result<()> {
+        for entry in fs::read_dir(&self.incoming)?.flatten() {
+            let modified = entry.metadata().and_then(|metadata| metadata.modified());
+            if modified.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > untouched_for)) {
+                fs::remove_file(entry.path())?;
+            }
+        }
+        Ok(())
+    }
+}

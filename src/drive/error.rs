@@ -1,0 +1,55 @@
+use std::io;
+
+use super::DrivePath;
+
+pub type Result<T, E = DriveError> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum DriveError {
+    /// Said alike whether the resource exists or not.
+    #[error("you may not {verb} {path}")]
+    Denied { verb: &'static str, path: DrivePath },
+    #[error("{0} does not exist")]
+    NotFound(DrivePath),
+    #[error("the folder {0}/ does not exist; create it first with MKCOL")]
+    NoParent(DrivePath),
+    #[error("{0} already exists")]
+    Exists(DrivePath),
+    #[error("{0}/ is a folder")]
+    IsFolder(DrivePath),
+    #[error("{0} is a file, not a folder")]
+    IsFile(DrivePath),
+    #[error("the request's precondition does not hold")]
+    PreconditionFailed,
+    /// Something that no one may do.
+    #[error("{0}")]
+    Refused(String),
+    #[error("{0}")]
+    Invalid(String),
+    #[error("the disk is full")]
+    DiskFull,
+    #[error("the catalog has format {found}, and this Valise reads up to {known}; upgrade Valise")]
+    NewerFormat { found: usize, known: usize },
+    #[error("{0}")]
+    Io(io::Error),
+    #[error("the catalog failed: {0}")]
+    Catalog(rusqlite::Error),
+}
+
+impl From<io::Error> for DriveError {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Self::DiskFull,
+            _ => Self::Io(error),
+        }
+    }
+}
+
+impl From<rusqlite::Error> for DriveError {
+    fn from(error: rusqlite::Error) -> Self {
+        match error.sqlite_error_code() {
+            Some(rusqlite::ErrorCode::DiskFull) => Self::DiskFull,
+            _ => Self::Catalog(error),
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! The change log, and the other counters that processes share.
+
+use rusqlite::params;
+
+use super::catalog::Writer;
+use super::{Caller, Drive, Reader, Resource, Result};
+
+/// A place in the change log. Each write takes the next one, and marks the rows that it touches.
+pub type Position = u64;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Counter {
+    Position,
+    Resource,
+    /// How often a rebuild of the index was asked for.
+    RebuildsAsked,
+    /// The last of those that is complete.
+    RebuildsDone,
+    /// Resources that the rebuild under way has yet to reach.
+    RebuildRemaining,
+}
+
+impl Counter {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Position => "position",
+            Self::Resource => "resource",
+            Self::RebuildsAsked => "rebuilds_asked",
+            Self::RebuildsDone => "rebuilds_done",
+            Self::RebuildRemaining => "rebuild_remaining",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum ChangeKind {
+    Written,
+    Copied,
+    Moved,
+    Deleted,
+    Edited,
+}
+
+impl ChangeKind {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Written => "written",
+            Self::Copied => "copied",
+            Self::Moved => "moved",
+            Self::Deleted => "deleted",
+            Self::Edited => "edited",
+        }
+    }
+}
+
+impl Drive {
+    pub fn advance_counter(&self, counter: Counter) -> Result<u64> {
+        self.write(|writer| writer.advance(counter))
+    }
+
+    pub fn set_counter(&self, counter: Counter, value: u64) -> Result<()> {
+        self.catalog
+            .write(|writer| writer.set_counter(counter, value))
+    }
+}
+
+impl Reader<'_> {
+    pub fn counter(&self, counter: Counter) -> Result<u64> {
+        let sql = "SELECT value FROM counters WHERE name = ?1";
+        Ok(self
+            .one(sql, [counter.name()], |row| row.get(0))?
+            .unwrap_or(0))
+    }
+}
+
+impl Writer<'_> {
+    pub fn advance(&self, counter: Counter) -> Result<u64> {
+        let value = self.counter(counter)? + 1;
+        self.set_counter(counter, value)?;
+        Ok(value)
+    }
+
+    pub fn set_counter(&self, counter: Counter, value: u64) -> Result<()> {
+        self.execute(
+            "INSERT INTO counters VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET value = ?2",
+            params![counter.name(), value],
+        )?;
+        Ok(())
+    }
+
+    /// Adds the transaction's one entry to the log.
+    pub fn log(
+        &self,
+        kind: ChangeKind,
+        author: &Caller,
+        before: Option<&Resource>,
+        after: &Resource,
+    ) -> Result<Position> {
+        let position = self.advance(Counter::Position)?;
+        self.execute(
+            "INSERT INTO changes (position, time, kind, author, resource, path, old_path, old_permissions)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)",
+            params![
+                position,
+                self.now,
+                kind.name(),
+                author.name(),
+                after.id,
+                after.path.as_str(),
+                before.map(|before| before.path.as_str()),
+                before.map(|before| &before.permissions),
+            ],
+        )?;
+        Ok(position)
+    }
+}

@@ -1,0 +1,85 @@
+//! The files themselves: a catalog in SQLite, and content in blobs named by their hash.
+//!
+//! This is the truth from which all else is derived. It knows nothing of HTTP or RDF.
+
+mod access;
+mod blobs;
+mod catalog;
+mod error;
+mod files;
+mod housekeeping;
+mod log;
+mod path;
+mod permissions;
+mod properties;
+mod resource;
+mod tree;
+mod users;
+
+use std::path::Path;
+use std::time::Duration;
+
+use parking_lot::{Condvar, Mutex};
+
+pub use access::Action;
+pub use blobs::{BlobId, NewBlob};
+pub use catalog::Reader;
+pub use error::{DriveError, Result};
+pub use files::{NewFile, Written};
+pub use log::{Counter, Position};
+pub use path::{DrivePath, Location};
+pub use permissions::{Caller, Mode, Permissions};
+pub use properties::{Edit, Property, PropertyName};
+pub use resource::{Content, Resource, ResourceId};
+pub use tree::Transfer;
+pub use users::{User, hash_password, password_matches, random_secret};
+
+use blobs::Blobs;
+use catalog::{Catalog, Writer};
+
+pub struct Drive {
+    catalog: Catalog,
+    blobs: Blobs,
+    /// Whether this process has written since [`Drive::wait_for_write`] last returned.
+    written: Mutex<bool>,
+    wake: Condvar,
+}
+
+impl Drive {
+    /// Opens the drive in a data directory, creating or migrating it as needed.
+    pub fn open(directory: &Path) -> Result<Self> {
+        let blobs = Blobs::open(directory)?;
+        Ok(Self {
+            catalog: Catalog::open(&directory.join("catalog.sqlite"))?,
+            blobs,
+            written: Mutex::new(false),
+            wake: Condvar::new(),
+        })
+    }
+
+    /// Runs `work` on one consistent state of the catalog.
+    pub fn read<T>(&self, work: impl FnOnce(&Reader<'_>) -> Result<T>) -> Result<T> {
+        self.catalog.read(work)
+    }
+
+    /// Runs `work` as one transaction, which is on disk when this returns.
+    fn write<T>(&self, work: impl FnOnce(&Writer<'_>) -> Result<T>) -> Result<T> {
+        let result = self.catalog.write(work)?;
+        *self.written.lock() = true;
+        self.wake.notify_all();
+        Ok(result)
+    }
+
+    /// Returns after a write by this process, or after `timeout`: other processes wake no one.
+    pub fn wait_for_write(&self, timeout: Duration) {
+        let mut written = self.written.lock();
+        self.wake
+            .wait_while_for(&mut written, |written| !*written, timeout);
+        *written = false;
+    }
+}
+
+/// Seconds since the Unix epoch.
+fn now() -> i64 {
+    jiff::Timestamp::now().as_second()
+}

@@ -1,0 +1,152 @@
+//! Validated paths. Storage accepts no other kind.
+
+use std::fmt;
+use std::sync::Arc;
+
+use unicode_normalization::UnicodeNormalization;
+
+use super::{DriveError, Result};
+
+const MAX_NAME_BYTES: usize = 255;
+const MAX_LEVELS: usize = 128;
+const HOMES: &str = "/DAV/home/";
+
+/// A path in NFC with no trailing slash, such as `/DAV/home/demo/a.txt`. The top's is empty.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct DrivePath(Arc<str>);
+
+/// A path, with its last name spelt as the client gave it.
+#[derive(Clone, Debug, Default)]
+pub struct Location {
+    pub path: DrivePath,
+    pub name: String,
+}
+
+impl Location {
+    pub fn from_names<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> Result<Self> {
+        names.into_iter().try_fold(Self::default(), |above, name| {
+            above.path.child(name.as_ref())
+        })
+    }
+}
+
+impl DrivePath {
+    pub(super) fn from_stored(path: &str) -> Self {
+        Self(path.into())
+    }
+
+    pub fn home_of(user: &str) -> Result<Self> {
+        Ok(Location::from_names(["DAV", "home", user])?.path)
+    }
+
+    pub fn child(&self, name: &str) -> Result<Location> {
+        let normal: String = name.nfc().collect();
+        check_name(&normal)?;
+        check_levels(self.levels() + 1)?;
+        Ok(Location {
+            path: Self(format!("{}/{normal}", self.0).into()),
+            name: name.to_owned(),
+        })
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.split('/').skip(1)
+    }
+
+    pub fn levels(&self) -> usize {
+        self.names().count()
+    }
+
+    pub fn name(&self) -> &str {
+        self.0.rsplit('/').next().unwrap_or_default()
+    }
+
+    /// What follows the name's last dot, in lower case.
+    pub fn extension(&self) -> Option<String> {
+        Some(self.name().rsplit_once('.')?.1.to_lowercase())
+    }
+
+    pub fn parent(&self) -> Option<Self> {
+        Some(Self(self.0.rsplit_once('/')?.0.into()))
+    }
+
+    /// The folders above, nearest first.
+    pub fn ancestors(&self) -> impl Iterator<Item = Self> + use<> {
+        std::iter::successors(self.parent(), Self::parent)
+    }
+
+    /// Whether `other` is this path or lies beneath it.
+    pub fn contains(&self, other: &Self) -> bool {
+        other
+            .0
+            .strip_prefix(&*self.0)
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    }
+
+    /// Where this path ends up when the folder `from`, which contains it, moves to `to`.
+    pub(super) fn moved(&self, from: &Self, to: &Self) -> Result<Self> {
+        let moved = Self(format!("{}{}", to.0, &self.0[from.0.len()..]).into());
+        check_levels(moved.levels())?;
+        Ok(moved)
+    }
+
+    /// The user in whose home this lies.
+    pub fn owner(&self) -> Option<&str> {
+        self.0.strip_prefix(HOMES)?.split('/').next()
+    }
+
+    pub fn is_home(&self) -> bool {
+        self.owner().is_some() && self.names_in_home().next().is_none()
+    }
+
+    /// The names below the home; none for a path outside the homes.
+    pub fn names_in_home(&self) -> impl Iterator<Item = &str> {
+        self.0
+            .strip_prefix(HOMES)
+            .unwrap_or_default()
+            .split('/')
+            .skip(1)
+    }
+
+    /// Exclusive bounds, in byte order, of the paths beneath this one.
+    pub(super) fn range_beneath(&self) -> (String, String) {
+        (format!("{}/", self.0), format!("{}0", self.0))
+    }
+}
+
+impl fmt::Display for DrivePath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+fn check_name(name: &str) -> Result<()> {
+    // Listings are XML, which cannot carry these.
+    let unlistable = |c: char| (c < ' ' && !"\t\n\r".contains(c)) || "\u{fffe}\u{ffff}".contains(c);
+    let fault = if name.len() > MAX_NAME_BYTES {
+        format!(
+            "a name is limited to {MAX_NAME_BYTES} bytes, and this one has {}",
+            name.len()
+        )
+    } else if matches!(name, "" | "." | "..") {
+        format!("{name:?} cannot be a name")
+    } else if name.contains(|c| c == '/' || unlistable(c)) {
+        format!("the name {name:?} holds a slash or a control character")
+    } else {
+        return Ok(());
+    };
+    Err(DriveError::Invalid(fault))
+}
+
+fn check_levels(levels: usize) -> Result<()> {
+    if levels > MAX_LEVELS {
+        return Err(DriveError::Invalid(format!(
+            "a path is limited to {MAX_LEVELS} levels"
+        )));
+    }
+    Ok(())
+}

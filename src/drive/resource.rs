@@ -1,0 +1,234 @@
+//! Files and folders as rows of the catalog.
+
+use rusqlite::{Params, Row, params};
+use serde::{Deserialize, Serialize};
+
+use super::catalog::{Writer, json_column};
+use super::{BlobId, Caller, Counter, DrivePath, Location, Permissions, Position, Reader, Result};
+
+/// Stays with a resource through moves, and is never used again.
+pub type ResourceId = u64;
+
+#[derive(Clone, Debug)]
+pub struct Resource {
+    pub id: ResourceId,
+    pub parent: Option<ResourceId>,
+    pub path: DrivePath,
+    /// As it was uploaded.
+    pub name: String,
+    /// `None` for a folder.
+    pub content: Option<Content>,
+    pub creator: Option<String>,
+    pub created: i64,
+    pub modified: i64,
+    pub tags: Tags,
+    /// The nearest resource at or above this one that has permissions of its own.
+    pub root: ResourceId,
+    /// Those of `root`.
+    pub permissions: Permissions,
+    /// The last change that touched it.
+    pub position: Position,
+    /// The last change that moved it, gave it another root, or set its own permissions.
+    pub access_position: Position,
+    pub deleted: Option<i64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Content {
+    pub blob: BlobId,
+    pub size: u64,
+    /// The media type that the upload gave.
+    pub declared_type: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Hash, Serialize, Deserialize)]
+pub struct Tags(pub Vec<String>);
+json_column!(Tags);
+
+impl Resource {
+    pub fn is_folder(&self) -> bool {
+        self.content.is_none()
+    }
+
+    pub fn own_permissions(&self) -> Option<&Permissions> {
+        (self.root == self.id).then_some(&self.permissions)
+    }
+
+    pub fn readable_by(&self, caller: &Caller) -> bool {
+        self.permissions.let_read(caller, self.path.owner())
+    }
+
+    pub fn writable_by(&self, caller: &Caller) -> bool {
+        self.permissions.let_write(caller, self.path.owner())
+    }
+
+    /// Puts it at another place, keeping its own permissions or taking the new folder's.
+    pub(super) fn place(&mut self, location: Location, parent: &Self) {
+        if let Some(content) = &mut self.content
+            && location.path.extension() != self.path.extension()
+        {
+            content.declared_type = None;
+        }
+        self.path = location.path;
+        self.name = location.name;
+        self.parent = Some(parent.id);
+        if self.own_permissions().is_none() {
+            self.set_permissions(None, parent);
+        }
+    }
+
+    pub(super) fn set_permissions(&mut self, own: Option<Permissions>, parent: &Self) {
+        self.root = if own.is_some() { self.id } else { parent.root };
+        self.permissions = own.unwrap_or_else(|| parent.permissions.clone());
+    }
+
+    fn from_row(row: &Row<'_>) -> rusqlite::Result<Self> {
+        let (size, declared_type) = (row.get(5)?, row.get(6)?);
+        Ok(Self {
+            id: row.get(0)?,
+            parent: row.get(1)?,
+            path: DrivePath::from_stored(row.get_ref(2)?.as_str()?),
+            name: row.get(3)?,
+            content: row.get::<_, Option<String>>(4)?.map(|blob| Content {
+                blob: BlobId(blob),
+                size,
+                declared_type,
+            }),
+            creator: row.get(7)?,
+            created: row.get(8)?,
+            modified: row.get(9)?,
+            tags: row.get(10)?,
+            root: row.get(11)?,
+            permissions: row.get(12)?,
+            position: row.get(13)?,
+            access_position: row.get(14)?,
+            deleted: row.get(15)?,
+        })
+    }
+}
+
+fn select(condition: &str) -> String {
+    format!(
+        "SELECT r.id, r.parent, r.path, r.name, r.blob, r.size, r.declared_type, r.creator,
+                r.created, r.modified, r.tags, r.root,
+                COALESCE(r.last_permissions, root.permissions), r.position, r.access_position,
+                r.deleted
+         FROM resources r LEFT JOIN resources root ON root.id = r.root WHERE {condition}"
+    )
+}
+
+/// None of these checks permissions; `access` does.
+impl Reader<'_> {
+    pub fn find(&self, path: &DrivePath) -> Result<Option<Resource>> {
+        Ok(self
+            .resources("r.path = ?1 AND r.deleted IS NULL", [path.as_str()])?
+            .pop())
+    }
+
+    pub fn find_by_id(&self, id: ResourceId) -> Result<Option<Resource>> {
+        Ok(self
+            .resources("r.id = ?1 AND r.deleted IS NULL", [id])?
+            .pop())
+    }
+
+    pub fn children(&self, folder: &Resource) -> Result<Vec<Resource>> {
+        self.resources(
+            "r.parent = ?1 AND r.deleted IS NULL ORDER BY r.path",
+            [folder.id],
+        )
+    }
+
+    /// All that lies beneath a path, each folder before what it holds.
+    pub fn descendants(&self, path: &DrivePath) -> Result<Vec<Resource>> {
+        let condition = "r.path > ?1 AND r.path < ?2 AND r.deleted IS NULL ORDER BY r.path";
+        self.resources(condition, path.range_beneath())
+    }
+
+    pub fn count_descendants(&self, path: &DrivePath) -> Result<u64> {
+        let sql =
+            "SELECT COUNT(*) FROM resources WHERE path > ?1 AND path < ?2 AND deleted IS NULL";
+        Ok(self
+            .one(sql, path.range_beneath(), |row| row.get(0))?
+            .unwrap_or(0))
+    }
+
+    /// Visits what was touched after `position`, deleted resources too; with `None`, everything.
+    pub fn each_changed(
+        &self,
+        position: Option<Position>,
+        mut visit: impl FnMut(Resource),
+    ) -> Result<()> {
+        let first = position.map_or(0, |position| position + 1);
+        self.each(&select("r.position >= ?1"), [first], |row| {
+            visit(Resource::from_row(row)?);
+            Ok(())
+        })
+    }
+
+    pub(super) fn resources(&self, condition: &str, values: impl Params) -> Result<Vec<Resource>> {
+        self.all(&select(condition), values, Resource::from_row)
+    }
+}
+
+impl Writer<'_> {
+    /// A new, inheriting folder; give it content to make it a file. It is not stored yet.
+    pub fn new_resource(
+        &self,
+        location: Location,
+        parent: &Resource,
+        creator: Option<&str>,
+    ) -> Result<Resource> {
+        Ok(Resource {
+            id: self.advance(Counter::Resource)?,
+            parent: Some(parent.id),
+            path: location.path,
+            name: location.name,
+            content: None,
+            creator: creator.map(str::to_owned),
+            created: self.now,
+            modified: self.now,
+            tags: Tags::default(),
+            root: parent.root,
+            permissions: parent.permissions.clone(),
+            position: 0,
+            access_position: 0,
+            deleted: None,
+        })
+    }
+
+    /// Inserts or updates the row, as touched by the change at `position`.
+    pub fn store(&self, resource: &mut Resource, position: Position) -> Result<()> {
+        resource.position = position;
+        let content = resource.content.as_ref();
+        self.execute(
+            "INSERT INTO resources (id, parent, path, name, blob, size, declared_type, creator,
+                 created, modified, tags, root, permissions, position, access_position, deleted,
+                 last_permissions)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17)
+             ON CONFLICT (id) DO UPDATE SET (parent, path, name, blob, size, declared_type, creator,
+                 created, modified, tags, root, permissions, position, access_position, deleted,
+                 last_permissions)
+                 = (?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17)",
+            params![
+                resource.id,
+                resource.parent,
+                resource.path.as_str(),
+                resource.name,
+                content.map(|content| content.blob.as_str()),
+                content.map_or(0, |content| content.size),
+                content.and_then(|content| content.declared_type.as_ref()),
+                resource.creator,
+                resource.created,
+                resource.modified,
+                resource.tags,
+                resource.root,
+                resource.own_permissions(),
+                resource.position,
+                resource.access_position,
+                resource.deleted,
+                resource.deleted.map(|_| &resource.permissions),
+            ],
+        )?;
+        Ok(())
+    }
+}

@@ -1,0 +1,106 @@
+//! What the HTTP handlers share: the request as they see it, and their replies.
+
+mod body;
+mod negotiate;
+mod prefer;
+mod refusal;
+
+use std::sync::Arc;
+
+use http::header::{AsHeaderName, CONTENT_TYPE, HOST};
+use http::request::Parts;
+use http::{HeaderName, HeaderValue, Response, StatusCode};
+
+pub use body::{Body, RequestBody};
+pub use negotiate::{RDF_FORMATS, choose};
+pub use prefer::{Handling, Preferences};
+pub use refusal::Refusal;
+
+use crate::address::BaseUrl;
+use crate::drive::{Caller, Drive};
+use crate::indexer::Indexer;
+use crate::settings::{DavSettings, QuerySettings};
+
+pub type Reply = Response<Body>;
+pub type Result<T = Reply, E = Refusal> = std::result::Result<T, E>;
+
+/// A running server's parts.
+pub struct Site {
+    pub drive: Arc<Drive>,
+    pub indexer: Arc<Indexer>,
+    pub base: BaseUrl,
+    pub dav: DavSettings,
+    pub query: QuerySettings,
+}
+
+/// A request, once its sender is known.
+pub struct Call {
+    pub site: Arc<Site>,
+    pub caller: Caller,
+    pub head: Parts,
+}
+
+impl Call {
+    pub fn header(&self, name: impl AsHeaderName) -> Option<&str> {
+        str::from_utf8(self.head.headers.get(name)?.as_bytes())
+            .ok()
+            .map(str::trim)
+    }
+
+    pub fn host(&self) -> Option<&str> {
+        self.header(HOST)
+    }
+
+    /// Still percent-encoded, and without the base URL's prefix.
+    pub fn path(&self) -> &str {
+        self.site.base.without_prefix(self.head.uri.path())
+    }
+
+    /// The first value of a parameter in the URL.
+    pub fn parameter(&self, name: &str) -> Option<String> {
+        let mut parameters = form_urlencoded::parse(self.head.uri.query()?.as_bytes());
+        parameters
+            .find(|(key, _)| key == name)
+            .map(|(_, value)| value.into_owned())
+    }
+
+    pub fn preferences(&self) -> Preferences {
+        Preferences::of(&self.head.headers)
+    }
+}
+
+pub fn empty(status: StatusCode) -> Reply {
+    let mut reply = Response::new(body::whole(Vec::new()));
+    *reply.status_mut() = status;
+    reply
+}
+
+pub fn content(status: StatusCode, media_type: &str, bytes: impl Into<bytes::Bytes>) -> Reply {
+    empty(status)
+        .map(|_| body::whole(bytes))
+        .with(CONTENT_TYPE, media_type)
+}
+
+/// A line of text.
+pub fn text(status: StatusCode, line: &str) -> Reply {
+    content(status, "text/plain; charset=utf-8", format!("{line}\n"))
+}
+
+pub trait WithHeader {
+    fn with(self, name: impl TryInto<HeaderName>, value: impl AsRef<str>) -> Self;
+}
+
+impl WithHeader for Reply {
+    /// A value that a header cannot carry is left out.
+    fn with(mut self, name: impl TryInto<HeaderName>, value: impl AsRef<str>) -> Self {
+        if let (Ok(name), Ok(value)) = (name.try_into(), HeaderValue::from_str(value.as_ref())) {
+            self.headers_mut().append(name, value);
+        }
+        self
+    }
+}
+
+/// Runs work that waits for a disk, a lock or a child, without holding up other requests.
+pub fn blocking<T>(work: impl FnOnce() -> T) -> T {
+    tokio::task::block_in_place(work)
+}

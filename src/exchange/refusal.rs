@@ -1,0 +1,90 @@
+//! Why a request is not carried out, and the one place where our errors become statuses.
+
+use std::fmt::Display;
+use std::io;
+
+use http::{HeaderName, StatusCode};
+
+use super::{Reply, WithHeader};
+use crate::drive::DriveError;
+use crate::indexer::IndexerError;
+
+#[derive(Debug)]
+pub struct Refusal {
+    pub status: StatusCode,
+    pub message: String,
+    headers: Vec<(HeaderName, String)>,
+}
+
+impl Refusal {
+    pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
+        Self {
+            status,
+            message: message.into(),
+            headers: Vec::new(),
+        }
+    }
+
+    pub fn bad(message: impl Into<String>) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, message)
+    }
+
+    pub fn sign_in() -> Self {
+        Self::new(
+            StatusCode::UNAUTHORIZED,
+            "sign in first, with curl by -u NAME:PASSWORD",
+        )
+    }
+
+    pub fn not_allowed(message: impl Into<String>, allowed: &str) -> Self {
+        Self::new(StatusCode::METHOD_NOT_ALLOWED, message).with(http::header::ALLOW, allowed)
+    }
+
+    /// A fault of ours, which the operator must hear of too.
+    pub fn internal(error: impl Display) -> Self {
+        tracing::error!("a request failed: {error}");
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string())
+    }
+
+    pub fn with(mut self, name: HeaderName, value: impl Into<String>) -> Self {
+        self.headers.push((name, value.into()));
+        self
+    }
+
+    pub fn into_reply(self) -> Reply {
+        let reply = super::text(self.status, &self.message);
+        self.headers
+            .into_iter()
+            .fold(reply, |reply, (name, value)| reply.with(name, value))
+    }
+}
+
+impl From<DriveError> for Refusal {
+    fn from(error: DriveError) -> Self {
+        let status = match &error {
+            DriveError::Denied { .. } | DriveError::Refused(_) => StatusCode::FORBIDDEN,
+            DriveError::NotFound(_) => StatusCode::NOT_FOUND,
+            DriveError::NoParent(_) | DriveError::IsFile(_) => StatusCode::CONFLICT,
+            DriveError::Exists(_) | DriveError::IsFolder(_) => StatusCode::METHOD_NOT_ALLOWED,
+            DriveError::PreconditionFailed => StatusCode::PRECONDITION_FAILED,
+            DriveError::Invalid(_) => StatusCode::BAD_REQUEST,
+            DriveError::DiskFull => StatusCode::INSUFFICIENT_STORAGE,
+            DriveError::NewerFormat { .. } | DriveError::Io(_) | DriveError::Catalog(_) => {
+                return Self::internal(error);
+            }
+        };
+        Self::new(status, error.to_string())
+    }
+}
+
+impl From<IndexerError> for Refusal {
+    fn from(error: IndexerError) -> Self {
+        Self::internal(error)
+    }
+}
+
+impl From<io::Error> for Refusal {
+    fn from(error: io::Error) -> Self {
+        DriveError::from(error).into()
+    }
+}

@@ -1,0 +1,76 @@
+//! One unchanging state of the index.
+
+use heed::{RoTxn, WithoutTls};
+use oxrdf::{NamedNode, Term, TermRef};
+use roaring::RoaringBitmap;
+
+use super::{GraphId, Index, IndexError, Result, Tables, TermId, fixed, read_number};
+use crate::terms;
+
+/// While one is open, the pages that it sees cannot be reused and the file grows: keep it short.
+pub struct Snapshot {
+    pub(super) txn: RoTxn<'static, WithoutTls>,
+    pub(super) tables: Tables,
+}
+
+impl Index {
+    pub fn snapshot(&self) -> Result<Snapshot> {
+        Ok(Snapshot {
+            txn: self.env.clone().static_read_txn()?,
+            tables: self.tables,
+        })
+    }
+}
+
+impl Snapshot {
+    pub fn number(&self, name: &str) -> Result<Option<u64>> {
+        read_number(self.tables.numbers, &self.txn, name.as_bytes())
+    }
+
+    pub fn records(&self) -> Result<impl Iterator<Item = Result<(u64, &[u8])>>> {
+        Ok(self.tables.records.iter(&self.txn)?.map(|entry| {
+            let (key, record) = entry?;
+            Ok((u64::from_be_bytes(fixed(key)?), record))
+        }))
+    }
+
+    /// Every graph that holds space, in use or not.
+    pub fn graphs(&self) -> Result<RoaringBitmap> {
+        let entries = self.tables.sizes.iter(&self.txn)?;
+        entries
+            .map(|entry| Ok(GraphId::from_be_bytes(fixed(entry?.0)?)))
+            .collect()
+    }
+
+    pub(super) fn size(&self, graph: GraphId) -> Result<u64> {
+        Ok(read_number(self.tables.sizes, &self.txn, &graph.to_be_bytes())?.unwrap_or(0))
+    }
+
+    pub(super) fn name(&self, graph: GraphId) -> Result<NamedNode> {
+        let name = self.tables.names.get(&self.txn, &graph.to_be_bytes())?;
+        let name = name.and_then(|name| str::from_utf8(name).ok());
+        name.map(NamedNode::new_unchecked)
+            .ok_or(IndexError::Damaged("a graph has no name"))
+    }
+
+    pub(super) fn graphs_named(&self, name: &str) -> Result<RoaringBitmap> {
+        let hash = self.tables.hash(name.as_bytes());
+        let entries = self.tables.named.prefix_iter(&self.txn, &hash)?;
+        entries
+            .map(|entry| Ok(GraphId::from_be_bytes(fixed(&entry?.0[hash.len()..])?)))
+            .collect()
+    }
+
+    pub(super) fn term_id(&self, term: TermRef<'_>) -> Result<Option<TermId>> {
+        let mut bytes = Vec::new();
+        terms::encode(term, &mut bytes);
+        read_number(self.tables.term_ids, &self.txn, &self.tables.hash(&bytes))
+    }
+
+    pub(super) fn term(&self, id: TermId) -> Result<Term> {
+        let bytes = self.tables.terms.get(&self.txn, &id.to_be_bytes())?;
+        bytes
+            .and_then(terms::decode)
+            .ok_or(IndexError::Damaged("a term is missing"))
+    }
+}

@@ -1,0 +1,99 @@
+//! What the index holds for one resource, and the fingerprints that tell whether it is current.
+
+use std::hash::{Hash, Hasher};
+
+use roaring::RoaringBitmap;
+use serde::{Deserialize, Serialize};
+
+use crate::address::BaseUrl;
+use crate::drive::Resource;
+use crate::graph::GraphId;
+use crate::outcome::Outcome;
+
+/// Commits together with the graphs that it names.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Entry {
+    /// Of the catalog's row, as it was read.
+    pub stamp: Fingerprint,
+    /// Of the programs and limits with which it was read.
+    pub recipe: Fingerprint,
+    pub iri: Fingerprint,
+    /// With what was extracted, unless there is `data`.
+    pub description: GraphId,
+    /// For RDF in a sink.
+    pub data: Option<Data>,
+    /// Reading it came to no verdict, so the next start tries again.
+    pub interrupted: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Data {
+    pub graph: GraphId,
+    /// Of the content and its syntax.
+    pub source: Fingerprint,
+    /// Whether its IRIs may depend on where the file is.
+    pub uses_base: bool,
+    pub outcome: Outcome,
+    pub triples: u64,
+}
+
+impl Entry {
+    pub fn graphs(&self) -> RoaringBitmap {
+        self.data
+            .iter()
+            .map(|data| data.graph)
+            .chain([self.description])
+            .collect()
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Fingerprint(u128);
+
+impl Fingerprint {
+    pub fn of(value: impl Hash) -> Self {
+        let mut hasher = Blake3(blake3::Hasher::new());
+        value.hash(&mut hasher);
+        Self(u128::from_le_bytes(
+            hasher.0.finalize().as_bytes().as_chunks().0[0],
+        ))
+    }
+
+    /// Of all in a row that its graphs depend on. Permissions are not among that.
+    pub fn stamp(resource: &Resource, base: &BaseUrl) -> Self {
+        let Resource {
+            path,
+            content,
+            creator,
+            created,
+            modified,
+            tags,
+            ..
+        } = resource;
+        Self::of((
+            base.as_str(),
+            path,
+            content,
+            creator,
+            created,
+            modified,
+            tags,
+        ))
+    }
+
+    pub fn to_hex(self) -> String {
+        format!("{:032x}", self.0)
+    }
+}
+
+struct Blake3(blake3::Hasher);
+
+impl Hasher for Blake3 {
+    fn write(&mut self, bytes: &[u8]) {
+        self.0.update(bytes);
+    }
+
+    fn finish(&self) -> u64 {
+        u64::from_le_bytes(self.0.finalize().as_bytes().as_chunks().0[0])
+    }
+}

@@ -1,0 +1,231 @@
+//! Follows the catalog: describes, extracts and loads each resource, and says what a caller may
+//! see of the result. It is the only writer of the index.
+
+mod cache;
+mod entry;
+mod job;
+mod ledger;
+mod shelves;
+mod startup;
+mod view;
+mod writer;
+
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Arc;
+use std::sync::mpsc::{self, SyncSender};
+use std::time::Duration;
+use std::{io, process, thread};
+
+use parking_lot::{Condvar, Mutex};
+
+pub use startup::IndexLock;
+pub use view::{DEFAULT_WAIT, Scope, View};
+
+use crate::address::BaseUrl;
+use crate::drive::{Counter, Drive, DriveError};
+use crate::graph::{Index, IndexError};
+use crate::settings::WorkerSettings;
+use crate::worker::Workers;
+use cache::Cache;
+use job::Stop;
+use ledger::{Ledger, Queue};
+use writer::Order;
+
+/// The index reflects every change up to this position.
+const LOW_WATER: &str = "low_water";
+const RETRY_AFTER: Duration = Duration::from_secs(1);
+/// How soon a write by another process is noticed, if no request notices it first.
+const POLL: Duration = Duration::from_millis(500);
+const WAITING_ORDERS: usize = 32;
+
+#[derive(Debug, thiserror::Error)]
+pub enum IndexerError {
+    #[error(transparent)]
+    Drive(#[from] DriveError),
+    #[error(transparent)]
+    Index(#[from] IndexError),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("a record of the index is damaged: {0}")]
+    Record(#[from] postcard::Error),
+    #[error("the index could not be written")]
+    NotWritten,
+}
+
+pub struct Indexer {
+    drive: Arc<Drive>,
+    base: BaseUrl,
+    index: Index,
+    cache: Cache,
+    workers: Workers,
+    ledger: Mutex<Ledger>,
+    /// There may be a job to take.
+    work: Condvar,
+    /// A resource may have ceased to be stale.
+    progress: Condvar,
+    orders: SyncSender<Order>,
+    _lock: IndexLock,
+}
+
+impl Indexer {
+    /// Its threads run until the process ends, which may be at any moment.
+    pub fn start(
+        lock: IndexLock,
+        drive: Arc<Drive>,
+        base: BaseUrl,
+        settings: WorkerSettings,
+    ) -> Result<Arc<Self>, IndexerError> {
+        let (index, ledger) = startup::open(&lock, &drive, &base, &settings)?;
+        let (orders, inbox) = mpsc::sync_channel(WAITING_ORDERS);
+        let indexer = Arc::new(Self {
+            drive,
+            base,
+            index,
+            cache: Cache::new(lock.directory.join("extracted")),
+            workers: Workers::new(settings),
+            ledger: Mutex::new(ledger),
+            work: Condvar::new(),
+            progress: Condvar::new(),
+            orders,
+            _lock: lock,
+        });
+        indexer.spawn("index-writer", move |indexer| writer::run(indexer, &inbox))?;
+        indexer.spawn("log-follower", Self::follow)?;
+        let cores = thread::available_parallelism().map_or(1, usize::from);
+        // More than cores, so that a few files that hang do not hold up the rest.
+        for _ in 0..cores.min(14) + 2 {
+            let queues = [Queue::Written, Queue::Missing, Queue::Outdated];
+            indexer.spawn("quick-lane", move |indexer| indexer.take_jobs(&queues))?;
+        }
+        for _ in 0..cores.min(4) {
+            indexer.spawn("bulk-lane", |indexer| indexer.take_jobs(&[Queue::Bulk]))?;
+        }
+        Ok(indexer)
+    }
+
+    pub fn workers(&self) -> &Workers {
+        &self.workers
+    }
+
+    /// How many resources are yet to be indexed.
+    pub fn backlog(&self) -> usize {
+        let ledger = self.ledger.lock();
+        let only_stale = ledger
+            .stale
+            .keys()
+            .filter(|id| !ledger.outdated.contains(id));
+        ledger.outdated.len() + only_stale.count()
+    }
+
+    /// Drops the cached extractions that nothing can use any more.
+    pub fn tidy(&self) -> io::Result<()> {
+        let recipe = self.ledger.lock().recipe;
+        self.cache
+            .tidy(recipe, |blob| self.drive.blob_path(blob).exists())
+    }
+
+    fn spawn(
+        self: &Arc<Self>,
+        name: &str,
+        run: impl FnOnce(&Self) + Send + 'static,
+    ) -> io::Result<()> {
+        let indexer = Arc::clone(self);
+        let thread = thread::Builder::new().name(name.to_owned());
+        thread.spawn(move || {
+            // A server that went on without this thread would silently fall behind.
+            if panic::catch_unwind(AssertUnwindSafe(|| run(&indexer))).is_err() {
+                process::exit(70);
+            }
+        })?;
+        Ok(())
+    }
+
+    /// Brings the ledger up to the end of the change log.
+    fn catch_up(&self, ledger: &mut Ledger) -> Result<(), DriveError> {
+        self.drive.read(|reader| {
+            let position = reader.counter(Counter::Position)?;
+            if position != ledger.position {
+                reader.each_changed(Some(ledger.position), |resource| ledger.apply(&resource))?;
+                ledger.position = position;
+                self.work.notify_all();
+                self.progress.notify_all();
+            }
+            Ok(())
+        })
+    }
+
+    fn follow(&self) {
+        loop {
+            self.drive.wait_for_write(POLL);
+            let caught_up = self.catch_up(&mut self.ledger.lock());
+            if let Err(error) = caught_up.and_then(|()| self.attend_to_rebuild()) {
+                tracing::error!("the catalog could not be followed: {error}");
+                thread::sleep(RETRY_AFTER);
+            }
+            self.workers.dismiss_idle();
+        }
+    }
+
+    /// `valise reindex` asks through the catalog, and reads the progress there.
+    fn attend_to_rebuild(&self) -> Result<(), DriveError> {
+        let (asked, done) = self.drive.read(|reader| {
+            Ok((
+                reader.counter(Counter::RebuildsAsked)?,
+                reader.counter(Counter::RebuildsDone)?,
+            ))
+        })?;
+        if asked == done {
+            return Ok(());
+        }
+        let recipe = startup::recipe(self.workers.settings(), asked);
+        let remaining = {
+            let mut ledger = self.ledger.lock();
+            if ledger.recipe != recipe {
+                ledger.change_recipe(recipe);
+                self.work.notify_all();
+            }
+            ledger.outdated.len() as u64
+        };
+        self.drive
+            .set_counter(Counter::RebuildRemaining, remaining)?;
+        if remaining == 0 {
+            self.drive.set_counter(Counter::RebuildsDone, asked)?;
+        }
+        Ok(())
+    }
+
+    fn take_jobs(&self, queues: &[Queue]) {
+        let in_bulk_lane = matches!(queues, [Queue::Bulk]);
+        loop {
+            let mut ledger = self.ledger.lock();
+            let Some(job) = ledger.next_job(queues) else {
+                self.work.wait(&mut ledger);
+                continue;
+            };
+            drop(ledger);
+            let sent = job::prepare(self, &job, in_bulk_lane)
+                .and_then(|landing| Ok(self.order(Order::Land(Box::new(landing)))?));
+            let Err(stop) = sent else { continue };
+            if let Stop::Failed(error) = &stop {
+                tracing::error!("a file could not be indexed, and will be tried again: {error}");
+                thread::sleep(RETRY_AFTER);
+            }
+            let mut ledger = self.ledger.lock();
+            if let Stop::TooLarge = stop {
+                ledger.defer_to_bulk(job.id);
+            } else {
+                // Else a deleted resource would be tried until the follower noticed.
+                self.catch_up(&mut ledger).unwrap_or_default();
+                ledger.give_up(job.id);
+            }
+            self.work.notify_all();
+            self.progress.notify_all();
+        }
+    }
+
+    fn order(&self, order: Order) -> Result<(), IndexerError> {
+        self.orders
+            .send(order)
+            .map_err(|_| IndexerError::NotWritten)
+    }
+}

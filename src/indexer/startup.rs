@@ -1,0 +1,126 @@
+//! Opens the index, and works out from it and the catalog what is left to do.
+
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::path::Path;
+
+use rustc_hash::FxHashMap;
+
+use super::entry::{Entry, Fingerprint};
+use super::ledger::Ledger;
+use super::{IndexerError, LOW_WATER};
+use crate::address::BaseUrl;
+use crate::drive::{Counter, Drive, ResourceId};
+use crate::graph::Index;
+use crate::settings::WorkerSettings;
+
+/// Where the catalog stood when the index was created. What it lacks of that time is lost to
+/// queries until it is rebuilt, and not merely new.
+const BUILT_FROM: &str = "built_from";
+
+/// The right to write the index of a data directory, held until the process ends.
+pub struct IndexLock {
+    _file: File,
+    pub(super) directory: std::path::PathBuf,
+}
+
+impl IndexLock {
+    /// `None` if another process holds it.
+    pub fn take(data: &Path) -> io::Result<Option<Self>> {
+        let file = File::create(data.join("lock"))?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Self {
+                _file: file,
+                directory: data.join("index"),
+            })),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error),
+        }
+    }
+
+    pub fn remove_index(&self) -> io::Result<()> {
+        if self.directory.exists() {
+            fs::remove_dir_all(&self.directory)
+        } else {
+            Ok(())
+        }
+    }
+}
+
+/// Of all besides a file's row that decides its triples.
+pub fn recipe(settings: &WorkerSettings, rebuilds: u64) -> Fingerprint {
+    let versions = valise_extractors::versions();
+    Fingerprint::of((
+        env!("CARGO_PKG_VERSION"),
+        versions,
+        settings.extraction_triples,
+        rebuilds,
+    ))
+}
+
+/// An index that cannot be read is rebuilt: all that it holds comes from the files.
+pub fn open(
+    lock: &IndexLock,
+    drive: &Drive,
+    base: &BaseUrl,
+    settings: &WorkerSettings,
+) -> Result<(Index, Ledger), IndexerError> {
+    let attempt = || {
+        let index = Index::open(&lock.directory)?;
+        let ledger = reconcile(&index, drive, base, settings)?;
+        Ok((index, ledger))
+    };
+    attempt().or_else(|error| match error {
+        IndexerError::Index(_) | IndexerError::Record(_) => {
+            tracing::warn!("{error}; it is being rebuilt from the files");
+            lock.remove_index()?;
+            attempt()
+        }
+        other => Err(other),
+    })
+}
+
+fn reconcile(
+    index: &Index,
+    drive: &Drive,
+    base: &BaseUrl,
+    settings: &WorkerSettings,
+) -> Result<Ledger, IndexerError> {
+    let snapshot = index.snapshot()?;
+    let mut entries = FxHashMap::<ResourceId, Entry>::default();
+    for record in snapshot.records()? {
+        let (id, bytes) = record?;
+        entries.insert(id, postcard::from_bytes(bytes)?);
+    }
+    let (low_water, built_from) = (snapshot.number(LOW_WATER)?, snapshot.number(BUILT_FROM)?);
+
+    let mut ledger = drive.read(|reader| {
+        let position = reader.counter(Counter::Position)?;
+        // An index ahead of the catalog comes from another copy of the data directory.
+        let low_water = low_water
+            .filter(|low_water| *low_water <= position)
+            .unwrap_or(0);
+        let recipe = recipe(settings, reader.counter(Counter::RebuildsAsked)?);
+        let mut ledger = Ledger::new(base.clone(), low_water, recipe);
+        reader.each_changed(None, |resource| {
+            if resource.deleted.is_none() {
+                let entry = entries.remove(&resource.id);
+                ledger.restore(&resource, entry, built_from.unwrap_or(position));
+            }
+        })?;
+        ledger.position = position;
+        Ok(ledger)
+    })?;
+
+    ledger.chores.records.extend(entries.into_keys());
+    ledger.chores.graphs = snapshot.graphs()?;
+    for entry in ledger.nodes.values().filter_map(|node| node.entry.as_ref()) {
+        ledger.chores.graphs -= entry.graphs();
+    }
+    if built_from.is_none() {
+        let mut batch = index.batch()?;
+        batch.set_number(BUILT_FROM, ledger.position)?;
+        batch.commit()?;
+    }
+    Ok(ledger)
+}

@@ -1,0 +1,140 @@
+//! One caller's view of the index, taken once it reflects the writes that came before.
+
+use std::time::{Duration, Instant};
+
+use roaring::RoaringBitmap;
+
+use super::ledger::{Ledger, Node, Stale};
+use super::{Indexer, IndexerError};
+use crate::address::GraphName;
+use crate::drive::{Caller, Position, ResourceId};
+use crate::graph::Snapshot;
+use crate::outcome::Outcome;
+
+/// How old a write may be and still be waited for, unless the request says otherwise.
+pub const DEFAULT_WAIT: Duration = Duration::from_secs(10);
+
+/// What a request is going to read.
+pub struct Scope<'a> {
+    pub caller: &'a Caller,
+    pub names: &'a [GraphName],
+    /// Whether it also reads graphs that it does not name.
+    pub everything: bool,
+}
+
+pub struct View {
+    pub snapshot: Snapshot,
+    pub readable: RoaringBitmap,
+    /// What is readable of each of the scope's names.
+    pub named: Vec<RoaringBitmap>,
+    /// How many writes in scope it does not reflect.
+    pub pending: usize,
+    /// How many of those have lost their graphs for now, through a move or a rebuild.
+    pub missing: usize,
+}
+
+impl Scope<'_> {
+    fn covers(&self, node: &Node) -> bool {
+        self.everything
+            || self.names.iter().any(|name| match name {
+                GraphName::Resource(path) => path.contains(&node.path),
+                GraphName::Description(path) => *path == node.path,
+            })
+    }
+}
+
+impl Indexer {
+    /// Blocks for up to `wait`.
+    pub fn view(&self, scope: &Scope<'_>, wait: Duration) -> Result<View, IndexerError> {
+        let started = Instant::now();
+        let mut ledger = self.ledger.lock();
+        self.catch_up(&mut ledger)?;
+        let asked_at = ledger.position;
+        loop {
+            let now = Instant::now();
+            let deadline = |stale: &Stale| match stale.missing {
+                true => started + wait,
+                false => stale.written_at.min(started) + wait,
+            };
+            let until = ledger
+                .awaited(scope, asked_at)
+                .map(deadline)
+                .find(|until| *until > now);
+            let Some(until) = until else { break };
+            self.progress.wait_until(&mut ledger, until);
+        }
+        let mut readable = ledger.shelves.readable(scope.caller);
+        for (node, stale) in ledger.stale_nodes() {
+            if let Some(entry) = node.entry.as_ref().filter(|_| ledger.hides(node, stale)) {
+                readable -= entry.graphs();
+            }
+        }
+        let named = scope
+            .names
+            .iter()
+            .map(|name| ledger.named(name) & &readable)
+            .collect();
+        Ok(View {
+            // Opened under the lock, so that no graph in these sets has been swept from it.
+            snapshot: self.index.snapshot()?,
+            named,
+            readable,
+            pending: ledger.awaited(scope, asked_at).count(),
+            missing: ledger
+                .awaited(scope, asked_at)
+                .filter(|stale| stale.missing)
+                .count(),
+        })
+    }
+
+    /// Waits until a file in a sink is indexed as of `position`, and tells what it loaded. `None`
+    /// if that takes longer than `wait`, or the file is no longer RDF in a sink.
+    pub fn await_load(
+        &self,
+        id: ResourceId,
+        position: Position,
+        wait: Duration,
+    ) -> Result<Option<(Outcome, u64)>, IndexerError> {
+        let mut ledger = self.ledger.lock();
+        self.catch_up(&mut ledger)?;
+        let behind = |it: &mut Ledger| it.stale.get(&id).is_some_and(|it| it.since <= position);
+        if self
+            .progress
+            .wait_while_for(&mut ledger, behind, wait)
+            .timed_out()
+        {
+            return Ok(None);
+        }
+        let data = ledger
+            .nodes
+            .get(&id)
+            .and_then(|node| node.entry.as_ref()?.data.as_ref());
+        Ok(data.map(|data| (data.outcome.clone(), data.triples)))
+    }
+}
+
+impl Ledger {
+    fn stale_nodes(&self) -> impl Iterator<Item = (&Node, &Stale)> {
+        self.stale
+            .iter()
+            .filter_map(|(id, stale)| Some((self.nodes.get(id)?, stale)))
+    }
+
+    /// What a request that came at `position` should see, and cannot yet.
+    fn awaited(&self, scope: &Scope<'_>, position: Position) -> impl Iterator<Item = &Stale> {
+        let awaited = self.stale_nodes().filter(move |(node, stale)| {
+            let out_of_sight = node.entry.is_some() && self.hides(node, stale);
+            (stale.since <= position || stale.missing || out_of_sight)
+                && scope.covers(node)
+                && self.shelves.is_readable(node, scope.caller)
+        });
+        awaited.map(|(_, stale)| stale)
+    }
+
+    fn named(&self, name: &GraphName) -> RoaringBitmap {
+        let (GraphName::Resource(path) | GraphName::Description(path)) = name;
+        let node = self.by_path.get(path).and_then(|id| self.nodes.get(id));
+        node.map(|node| self.shelves.named(name, node))
+            .unwrap_or_default()
+    }
+}

@@ -1,0 +1,203 @@
+//! The one thread that writes the index. It puts all that is ready into one transaction, and
+//! sweeps old graphs when it has time.
+
+use std::sync::mpsc::{Receiver, Sender};
+use std::time::Duration;
+use std::{mem, thread};
+
+use oxrdf::NamedNode;
+use roaring::RoaringBitmap;
+
+use super::entry::Entry;
+use super::ledger::Chores;
+use super::{Indexer, IndexerError, LOW_WATER, RETRY_AFTER};
+use crate::address::META;
+use crate::describe;
+use crate::drive::{Position, ResourceId};
+use crate::graph::{Batch, GraphId};
+use crate::outcome::Outcome;
+use crate::terms::Triples;
+
+const BATCH_BYTES: usize = 4 << 20;
+const SWEEP_TRIPLES: usize = 5_000;
+/// With more old graphs than this, sweeping no longer waits for a quiet moment.
+const GARBAGE_BACKLOG: u64 = 256;
+const QUIET: Duration = Duration::from_millis(200);
+
+pub enum Order {
+    /// A part of a graph that is still hidden.
+    Fill {
+        graph: GraphId,
+        triples: Triples,
+        committed: Sender<()>,
+    },
+    Land(Box<Landing>),
+}
+
+/// All that it takes to swap a resource's new graphs in.
+pub struct Landing {
+    pub id: ResourceId,
+    /// Where the catalog stood when the row was read.
+    pub as_of: Position,
+    pub iri: NamedNode,
+    pub entry: Entry,
+    pub description: Triples,
+    /// `None` for a folder.
+    pub reading: Option<Reading>,
+}
+
+/// What came of a file's content.
+pub struct Reading {
+    pub graph: GraphId,
+    /// The triples that the graph does not hold yet.
+    pub rest: Triples,
+    pub outcome: Outcome,
+}
+
+pub fn run(indexer: &Indexer, orders: &Receiver<Order>) {
+    let mut chores = Chores::default();
+    let mut patience = QUIET;
+    loop {
+        let first = orders.recv_timeout(patience).ok();
+        let quiet = first.is_none();
+        let low_water = {
+            let mut ledger = indexer.ledger.lock();
+            let new = mem::take(&mut ledger.chores);
+            chores.records.extend(new.records);
+            chores.graphs |= new.graphs;
+            if quiet && chores.graphs.is_empty() && chores.records.is_empty() {
+                patience = QUIET;
+                continue;
+            }
+            ledger.low_water()
+        };
+        let mut taken = Vec::new();
+        let ready = first.into_iter().chain(orders.try_iter());
+        let written = write(indexer, ready, &mut taken, &mut chores, low_water);
+        if let Err(error) = &written {
+            tracing::error!("the index could not be written, and will be tried again: {error}");
+            thread::sleep(RETRY_AFTER);
+        }
+        patience = if taken.is_empty() {
+            Duration::ZERO
+        } else {
+            QUIET
+        };
+        conclude(indexer, taken, written.is_ok());
+    }
+}
+
+/// One transaction. Whatever it takes from `ready` ends up in `taken`.
+fn write(
+    indexer: &Indexer,
+    ready: impl Iterator<Item = Order>,
+    taken: &mut Vec<Order>,
+    chores: &mut Chores,
+    low_water: Position,
+) -> Result<(), IndexerError> {
+    let mut ready = ready;
+    taken.extend(ready.next());
+    let mut batch = indexer.index.batch()?;
+    // A record must go no later than its graphs, and before a new one for the same resource.
+    chores
+        .records
+        .iter()
+        .try_for_each(|id| batch.delete_record(*id))?;
+    let (mut done, mut bytes) = (0, 0);
+    while let Some(order) = taken.get_mut(done) {
+        bytes += match order {
+            Order::Fill { graph, triples, .. } => {
+                batch.add(*graph, triples).map(|_| triples.size())?
+            }
+            Order::Land(landing) => land(&mut batch, landing)?,
+        };
+        done += 1;
+        if bytes < BATCH_BYTES {
+            taken.extend(ready.next());
+        }
+    }
+    let swept = match taken.is_empty() || chores.graphs.len() > GARBAGE_BACKLOG {
+        true => sweep(&mut batch, &chores.graphs)?,
+        false => RoaringBitmap::new(),
+    };
+    batch.set_number(LOW_WATER, low_water)?;
+    batch.commit()?;
+    chores.records.clear();
+    chores.graphs -= swept;
+    Ok(())
+}
+
+/// Returns the size of what it added.
+fn land(batch: &mut Batch<'_>, landing: &mut Landing) -> Result<usize, IndexerError> {
+    let Landing {
+        id,
+        iri,
+        entry,
+        description,
+        reading,
+        ..
+    } = landing;
+    let mut bytes = description.size();
+    if let Some(Reading {
+        graph,
+        rest,
+        outcome,
+    }) = reading
+    {
+        let count = batch.add(*graph, rest)?;
+        bytes += rest.size();
+        batch.name(*graph, iri.as_str())?;
+        describe::outcome(iri.as_ref(), outcome, count, description);
+        if let Some(data) = &mut entry.data {
+            data.triples = count;
+        }
+    }
+    batch.add(entry.description, description)?;
+    if reading.is_none() || entry.data.is_some() {
+        batch.name(entry.description, &format!("{}{META}", iri.as_str()))?;
+    }
+    batch.put_record(*id, &postcard::to_stdvec(entry)?)?;
+    Ok(bytes)
+}
+
+/// Returns the graphs that are wholly gone.
+fn sweep(batch: &mut Batch<'_>, graphs: &RoaringBitmap) -> Result<RoaringBitmap, IndexerError> {
+    let (mut gone, mut allowance) = (RoaringBitmap::new(), SWEEP_TRIPLES);
+    for graph in graphs {
+        allowance -= batch.sweep(graph, allowance)?;
+        if allowance == 0 {
+            break;
+        }
+        gone.insert(graph);
+    }
+    Ok(gone)
+}
+
+fn conclude(indexer: &Indexer, taken: Vec<Order>, committed: bool) {
+    let mut ledger = indexer.ledger.lock();
+    // A job may have read a later row than the ledger has seen.
+    if let Err(error) = indexer.catch_up(&mut ledger) {
+        tracing::error!("the catalog could not be read: {error}");
+    }
+    for order in taken {
+        match order {
+            // The job hears of a failure when the sender is dropped, and may be gone already.
+            Order::Fill { committed: job, .. } if committed => job.send(()).unwrap_or_default(),
+            Order::Fill { .. } => {}
+            Order::Land(landing) if committed => {
+                ledger.land(landing.id, landing.entry, landing.as_of)
+            }
+            Order::Land(landing) => {
+                let in_use = ledger
+                    .nodes
+                    .get(&landing.id)
+                    .and_then(|node| node.entry.as_ref());
+                let unused = landing.entry.graphs() - in_use.map(Entry::graphs).unwrap_or_default();
+                ledger.chores.graphs |= unused;
+                ledger.give_up(landing.id);
+            }
+        }
+    }
+    indexer.work.notify_all();
+    indexer.progress.notify_all();
+}

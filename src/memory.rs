@@ -1,0 +1,72 @@
+//! The system allocator, with a count for each thread so that a query can be held to a budget.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+/// The exit code of a worker process that reached its memory limit.
+pub const EXHAUSTED: i32 = 86;
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+static EXIT_WHEN_EXHAUSTED: AtomicBool = AtomicBool::new(false);
+
+thread_local! {
+    static HELD: Cell<isize> = const { Cell::new(0) };
+}
+
+/// The bytes that this thread has allocated, less those that it has freed.
+pub fn held_by_this_thread() -> isize {
+    HELD.get()
+}
+
+/// Makes a failed allocation end the process with [`EXHAUSTED`], which tells it from a crash.
+pub fn exit_when_exhausted() {
+    EXIT_WHEN_EXHAUSTED.store(true, Ordering::Relaxed);
+}
+
+/// Left alone, glibc learns from the first password check to keep such blocks, 19 MB a thread.
+pub fn return_large_blocks_to_the_system() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: called before any other thread starts, with parameters that glibc defines.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 4 << 20);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 2 << 20);
+    }
+}
+
+struct Counting;
+
+fn count(block: *mut u8, growth: isize) -> *mut u8 {
+    if !block.is_null() {
+        HELD.set(HELD.get().wrapping_add(growth));
+    } else if EXIT_WHEN_EXHAUSTED.load(Ordering::Relaxed) {
+        // SAFETY: `_exit` has no preconditions, and unlike `exit` it allocates nothing.
+        unsafe { libc::_exit(EXHAUSTED) }
+    }
+    block
+}
+
+// SAFETY: every call goes to `System` unchanged, and counting neither allocates nor unwinds.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        count(unsafe { System.alloc(layout) }, layout.size().cast_signed())
+    }
+
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        count(
+            unsafe { System.alloc_zeroed(layout) },
+            layout.size().cast_signed(),
+        )
+    }
+
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        let growth = size.cast_signed() - layout.size().cast_signed();
+        count(unsafe { System.realloc(block, layout, size) }, growth)
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        count(block, -layout.size().cast_signed());
+        unsafe { System.dealloc(block, layout) }
+    }
+}

@@ -1,0 +1,65 @@
+//! From a request to its handler, and what every reply gets on the way out.
+
+use std::sync::Arc;
+
+use http::header::{CACHE_CONTROL, EXPECT, X_CONTENT_TYPE_OPTIONS};
+use http::request::Parts;
+use http::{Method, Request, StatusCode};
+use hyper::body::Incoming;
+
+use super::{Server, origin, pages};
+use crate::exchange::{self, Call, Refusal, Reply, RequestBody, Result, WithHeader};
+use crate::{dav, sparql};
+
+pub async fn respond(server: &Server, request: Request<Incoming>) -> Reply {
+    let (head, incoming) = request.into_parts();
+    let mut body = RequestBody::new(incoming, head.headers.contains_key(EXPECT));
+    let shared = origin::may_be_shared(&head);
+    let mut reply = route(server, head, &mut body)
+        .await
+        .unwrap_or_else(Refusal::into_reply);
+    body.drain();
+    if reply.status() == StatusCode::UNAUTHORIZED {
+        reply = server.gate.challenge(reply);
+    }
+    if shared {
+        reply = origin::share(reply);
+    }
+    // A cache must ask each time, so that withdrawing a file holds at once.
+    reply
+        .with(CACHE_CONTROL, "no-cache")
+        .with(X_CONTENT_TYPE_OPTIONS, "nosniff")
+}
+
+async fn route(server: &Server, head: Parts, body: &mut RequestBody) -> Result {
+    if let Some(reply) = origin::preflight(&head) {
+        return Ok(reply);
+    }
+    let caller = server.gate.identify(&server.site.drive, &head).await?;
+    let call = Call {
+        site: Arc::clone(&server.site),
+        caller,
+        head,
+    };
+    let reads = matches!(call.head.method, Method::GET | Method::HEAD);
+    let top = call.path().split('/').find(|name| !name.is_empty());
+    let exact = call.path().trim_end_matches('/');
+    match (top, exact) {
+        (_, "*") => Ok(dav::capabilities()),
+        (_, "/sparql-auth") if call.caller.user().is_none() => Err(Refusal::sign_in()),
+        (_, "/sparql" | "/sparql-auth") => sparql::handle(call, body).await,
+        (_, "/health") if reads => Ok(exchange::text(StatusCode::OK, "ok")),
+        (Some("schemas"), _) if reads => pages::schema(&call),
+        (None, _) if reads && call.head.uri.query().is_none() => Ok(pages::welcome(&call)),
+        (None | Some("DAV"), _) => {
+            if !dav::only_reads(call.head.method.as_str()) {
+                origin::require_ours(&call)?;
+            }
+            dav::handle(call, body).await
+        }
+        _ => Err(Refusal::new(
+            StatusCode::NOT_FOUND,
+            "nothing is at this address; files are under /DAV/home/, and queries go to /sparql",
+        )),
+    }
+}

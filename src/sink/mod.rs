@@ -1,0 +1,20 @@
+//! Which folders are sinks, which files in them are RDF, and how those are parsed.
+
+mod parse;
+mod syntax;
+mod xml_check;
+
+pub use parse::parse;
+pub use syntax::Syntax;
+
+use crate::drive::DrivePath;
+
+/// Whether a folder is a sink or lies in one.
+pub fn is_sink(folder: &DrivePath) -> bool {
+    let mut names = folder.names_in_home().peekable();
+    matches!(names.peek(), Some(&("Graphs" | "Sponged"))) || names.any(|name| name == "rdf_sink")
+}
+
+pub fn holds(file: &DrivePath) -> bool {
+    file.parent().is_some_and(|folder| is_sink(&folder))
+}

@@ -1,0 +1,165 @@
+//! Parses a file in a sink as it is read. This runs in a worker process.
+
+use std::fs::File;
+use std::io::{self, BufReader, Read};
+use std::path::Path;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use oxrdf::TripleRef;
+use oxrdfio::{RdfParseError, RdfParser};
+use oxrdfxml::{RdfXmlParseError, RdfXmlParser};
+use valise_extractors::Limits;
+
+use super::Syntax;
+use super::xml_check::check_xml;
+use crate::outcome::{Outcome, Place, Status};
+
+const LONGEST_CAUSE: usize = 500;
+
+type Emit<'a> = &'a mut dyn FnMut(TripleRef<'_>) -> io::Result<()>;
+
+/// Why a file does not load.
+pub(super) struct Fault {
+    pub cause: String,
+    pub place: Option<Place>,
+}
+
+/// Stops at the first fault, by when some triples may have been emitted. `Err` is failed I/O.
+pub fn parse(
+    content: &Path,
+    syntax: Syntax,
+    base: &str,
+    limits: &Limits,
+    emit: Emit<'_>,
+) -> io::Result<Outcome> {
+    if content.metadata()?.len() == 0 {
+        return Ok(Outcome::new(Status::Empty, syntax.media_type()));
+    }
+    let fault = match syntax {
+        Syntax::RdfXml => match check_xml(content, limits)? {
+            None => parse_rdf_xml(content, base, emit)?,
+            fault => fault,
+        },
+        _ => parse_quads(content, syntax, base, emit)?,
+    };
+    let Some(Fault { cause, place }) = fault else {
+        return Ok(Outcome::new(Status::Loaded, syntax.media_type()));
+    };
+    let at = place.map(|Place { line, column }| format!(", line {line}, column {column}"));
+    let cause: String = cause.chars().take(LONGEST_CAUSE).collect();
+    let message = format!("read as {syntax}{}: {cause}", at.unwrap_or_default());
+    Ok(Outcome {
+        place,
+        ..Outcome::failed(syntax.media_type(), message)
+    })
+}
+
+/// UTF-8 without a byte order mark. Bytes that are not UTF-8 pass, for the parser to point at.
+pub(super) fn text(file: File) -> impl Read {
+    DecodeReaderBytesBuilder::new()
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(file)
+}
+
+fn parse_quads(
+    content: &Path,
+    syntax: Syntax,
+    base: &str,
+    emit: Emit<'_>,
+) -> io::Result<Option<Fault>> {
+    let parser = RdfParser::from_format(syntax.format())
+        .with_base_iri(base)
+        .map_err(io::Error::other)?;
+    let quads = parser
+        .for_reader(text(File::open(content)?))
+        .with_document_loader(|_| {
+            Err("Valise fetches no remote context; put the context in the file".into())
+        });
+    for quad in quads {
+        match quad {
+            Ok(quad) if quad.graph_name.is_default_graph() => emit(quad.as_ref().into())?,
+            Ok(quad) => {
+                let cause = format!(
+                    "it names the graph {}, and a sink loads only plain triples",
+                    quad.graph_name
+                );
+                return Ok(Some(Fault { cause, place: None }));
+            }
+            Err(RdfParseError::Io(error)) => return io_fault(error),
+            Err(RdfParseError::Syntax(error)) => {
+                let place = error.location().map(|range| range.start);
+                let place = place.map(|it| Place {
+                    line: it.line + 1,
+                    column: it.column + 1,
+                });
+                return Ok(Some(Fault {
+                    cause: without_place(&error.to_string()),
+                    place,
+                }));
+            }
+        }
+    }
+    Ok(None)
+}
+
+/// Only the RDF/XML parser itself tells how far it has read.
+fn parse_rdf_xml(content: &Path, base: &str, emit: Emit<'_>) -> io::Result<Option<Fault>> {
+    let parser = RdfXmlParser::new()
+        .with_base_iri(base)
+        .map_err(io::Error::other)?;
+    let mut triples = parser.for_reader(text(File::open(content)?));
+    while let Some(triple) = triples.next() {
+        match triple {
+            Ok(triple) => emit(triple.as_ref())?,
+            Err(RdfXmlParseError::Io(error)) => return io_fault(error),
+            Err(RdfXmlParseError::Syntax(error)) => {
+                let last_read = triples.buffer_position().saturating_sub(1);
+                return Fault::at_offset(error.to_string(), content, last_read);
+            }
+        }
+    }
+    Ok(None)
+}
+
+/// The parsers report a token past their limit as failed I/O.
+fn io_fault(error: io::Error) -> io::Result<Option<Fault>> {
+    if error.kind() != io::ErrorKind::OutOfMemory {
+        return Err(error);
+    }
+    Ok(Some(Fault {
+        cause: "one term is longer than the limit of 16 MiB".to_owned(),
+        place: None,
+    }))
+}
+
+/// The parsers start a message with the place, in words of their own.
+fn without_place(message: &str) -> String {
+    let cause = message
+        .strip_prefix("Parser error ")
+        .and_then(|rest| rest.split_once(": "));
+    cause.map_or(message, |(_, cause)| cause).to_owned()
+}
+
+impl Fault {
+    pub fn at_offset(cause: String, content: &Path, offset: u64) -> io::Result<Option<Self>> {
+        let mut place = Place { line: 1, column: 1 };
+        for byte in BufReader::new(text(File::open(content)?).take(offset)).bytes() {
+            match byte? {
+                b'\n' => {
+                    place = Place {
+                        line: place.line + 1,
+                        column: 1,
+                    }
+                }
+                // These continue a character.
+                0x80..=0xbf => {}
+                _ => place.column += 1,
+            }
+        }
+        Ok(Some(Self {
+            cause,
+            place: Some(place),
+        }))
+    }
+}

@@ -1,0 +1,136 @@
+//! Refuses a query that would overflow the parser's stack, or keep it busy for ever. The parser
+//! cannot be interrupted, so this looks at the text first.
+
+use std::fmt::Write;
+
+const MAX_NESTING: usize = 200;
+/// Each link of a flat chain, such as a `UNION` or a `+`, is a level of the parsed tree.
+pub const MAX_CHAIN: usize = 2_000;
+/// The parser reads the arguments of these twice, so nesting them doubles its work each time.
+const READ_TWICE: [&str; 4] = ["SUBSTR", "REGEX", "REPLACE", "GROUP_CONCAT"];
+const CHAIN_WORDS: [&str; 3] = ["BIND", "FILTER", "AS"];
+const MAX_BYTES_READ: u64 = 1 << 26;
+
+/// An open bracket.
+#[derive(Default)]
+struct Level {
+    is_parenthesis: bool,
+    links: usize,
+    /// The longest chain in a bracket within it.
+    within: usize,
+    doublings: u32,
+}
+
+/// Returns the text to parse, which means the same.
+pub fn guard(query: &str) -> Result<String, String> {
+    let mut guarded = String::with_capacity(query.len());
+    let (mut level, mut outer) = (Level::default(), Vec::new());
+    let (mut rest, mut doublings, mut bytes_read) = (query, 0_u32, 0_u64);
+    while !rest.is_empty() {
+        let token;
+        (token, rest) = rest.split_at(token_length(rest));
+        let is_one_of = |words: &[&str]| words.iter().any(|word| token.eq_ignore_ascii_case(word));
+        match token {
+            "(" | "[" | "{" => {
+                level.links += usize::from(token == "{");
+                let doublings = level.doublings + std::mem::take(&mut doublings);
+                let inner = Level {
+                    is_parenthesis: token == "(",
+                    doublings,
+                    ..Level::default()
+                };
+                outer.push(std::mem::replace(&mut level, inner));
+            }
+            ")" | "]" | "}" => {
+                let chain = level.links + level.within;
+                level = outer.pop().unwrap_or_default();
+                level.within = level.within.max(chain);
+            }
+            "+" | "-" if level.is_parenthesis => level.links += 1,
+            "*" | "/" | "||" | "|" | "&&" => (level.links, doublings) = (level.links + 1, 0),
+            "!" => doublings += 1,
+            _ if is_one_of(&READ_TWICE) => doublings += 1,
+            _ if is_one_of(&CHAIN_WORDS) => level.links += 1,
+            _ => {}
+        }
+        let times_read = 1_u64 << (level.doublings + doublings).min(32);
+        bytes_read += token.len() as u64 * times_read;
+        if outer.len() > MAX_NESTING {
+            return Err(format!(
+                "a query is limited to {MAX_NESTING} levels of nesting"
+            ));
+        } else if level.links + level.within > MAX_CHAIN {
+            return Err(too_long_a_chain());
+        } else if bytes_read > MAX_BYTES_READ {
+            return Err(
+                "the query passes the limit on nesting SUBSTR, REGEX, REPLACE, \
+                        GROUP_CONCAT and !; split the expression with BIND"
+                    .to_owned(),
+            );
+        }
+        match token.starts_with('<') && level.is_parenthesis {
+            true => push_iri(token, &mut guarded),
+            false => guarded.push_str(token),
+        }
+    }
+    Ok(guarded)
+}
+
+pub fn too_long_a_chain() -> String {
+    format!(
+        "a query is limited to {MAX_CHAIN} patterns or operators in a chain; put long lists in VALUES"
+    )
+}
+
+/// The parser also tries `<` as "less than", and would then meet brackets and quotes that were
+/// not counted here. Escaping them rules that reading out, as a `//` before them does.
+fn push_iri(iri: &str, guarded: &mut String) {
+    let (start, end) = iri.split_at(iri.find("//").unwrap_or(iri.len()));
+    for character in start.chars() {
+        match character {
+            '(' | ')' | '[' | ']' | '\'' | '#' | '!' => {
+                write!(guarded, "\\u{:04X}", u32::from(character)).unwrap_or_default();
+            }
+            other => guarded.push(other),
+        }
+    }
+    guarded.push_str(end);
+}
+
+fn token_length(text: &str) -> usize {
+    let until = |stop: &dyn Fn(char) -> bool| text.find(stop).unwrap_or(text.len());
+    match text.as_bytes() {
+        [b'#', ..] => until(&|c| c == '\n' || c == '\r'),
+        [b'"', b'"', b'"', ..] | [b'\'', b'\'', b'\'', ..] => string_length(text, &text[..3]),
+        [b'"' | b'\'', ..] => string_length(text, &text[..1]),
+        [b'<', ..] => {
+            let end = text[1..].find(|c| c <= ' ' || "<>\"{}|^`".contains(c));
+            end.filter(|end| text[1 + end..].starts_with('>'))
+                .map_or(1, |end| end + 2)
+        }
+        [b'|', b'|', ..] | [b'&', b'&', ..] | [b'!', b'=', ..] => 2,
+        _ => word_length(text).max(1),
+    }
+}
+
+fn string_length(text: &str, quotes: &str) -> usize {
+    let mut at = quotes.len();
+    while let Some(rest) = text.as_bytes().get(at..).filter(|rest| !rest.is_empty()) {
+        if rest.starts_with(quotes.as_bytes()) {
+            return at + quotes.len();
+        }
+        at += if rest[0] == b'\\' { 2 } else { 1 };
+    }
+    text.len()
+}
+
+/// A keyword, a number, or a name, which may hold escapes.
+fn word_length(text: &str) -> usize {
+    let mut escaped = false;
+    let ends = |c: char| {
+        let in_word = escaped || !c.is_ascii() || c.is_ascii_alphanumeric() || "_\\".contains(c);
+        escaped = !escaped && c == '\\';
+        !in_word
+    };
+    text.find(ends).unwrap_or(text.len())
+}

@@ -1,0 +1,99 @@
+//! Visits every pattern of a query, those within expressions too.
+
+use spargebra::Query;
+use spargebra::algebra::{AggregateExpression, Expression, GraphPattern, OrderExpression};
+
+/// Is given each pattern before those within it, and whether it lies in a `GRAPH`.
+pub type Visit<'a> = &'a mut dyn FnMut(&mut GraphPattern, bool);
+
+pub fn each_pattern(query: &mut Query, visit: Visit<'_>) {
+    let (Query::Select { pattern, .. }
+    | Query::Construct { pattern, .. }
+    | Query::Describe { pattern, .. }
+    | Query::Ask { pattern, .. }) = query;
+    in_pattern(pattern, false, visit);
+}
+
+fn in_pattern(pattern: &mut GraphPattern, in_graph: bool, visit: Visit<'_>) {
+    use GraphPattern::*;
+    visit(pattern, in_graph);
+    let in_graph = in_graph || matches!(pattern, Graph { .. });
+    let (patterns, expressions): (Vec<&mut Box<GraphPattern>>, Vec<&mut Expression>) = match pattern
+    {
+        Bgp { .. } | Path { .. } | Values { .. } => return,
+        Join { left, right }
+        | Lateral { left, right }
+        | Union { left, right }
+        | Minus { left, right } => (vec![left, right], Vec::new()),
+        LeftJoin {
+            left,
+            right,
+            expression,
+        } => (vec![left, right], expression.iter_mut().collect()),
+        Filter {
+            inner,
+            expr: expression,
+        }
+        | Extend {
+            inner, expression, ..
+        } => (vec![inner], vec![expression]),
+        OrderBy { inner, expression } => {
+            let keys = expression.iter_mut();
+            (
+                vec![inner],
+                keys.map(|(OrderExpression::Asc(key) | OrderExpression::Desc(key))| key)
+                    .collect(),
+            )
+        }
+        Group {
+            inner, aggregates, ..
+        } => {
+            let arguments = aggregates
+                .iter_mut()
+                .filter_map(|(_, aggregate)| match aggregate {
+                    AggregateExpression::FunctionCall { expr, .. } => Some(expr),
+                    AggregateExpression::CountSolutions { .. } => None,
+                });
+            (vec![inner], arguments.collect())
+        }
+        Graph { inner, .. }
+        | Project { inner, .. }
+        | Distinct { inner }
+        | Reduced { inner }
+        | Slice { inner, .. }
+        | Service { inner, .. } => (vec![inner], Vec::new()),
+    };
+    patterns
+        .into_iter()
+        .for_each(|pattern| in_pattern(pattern, in_graph, visit));
+    expressions
+        .into_iter()
+        .for_each(|expression| in_expression(expression, in_graph, visit));
+}
+
+fn in_expression(expression: &mut Expression, in_graph: bool, visit: Visit<'_>) {
+    use Expression::*;
+    let operands: Vec<&mut Expression> = match expression {
+        NamedNode(_) | Literal(_) | Variable(_) | Bound(_) => return,
+        Exists(pattern) => return in_pattern(pattern, in_graph, visit),
+        UnaryPlus(a) | UnaryMinus(a) | Not(a) => vec![a],
+        Or(a, b)
+        | And(a, b)
+        | Equal(a, b)
+        | SameTerm(a, b)
+        | Greater(a, b)
+        | GreaterOrEqual(a, b)
+        | Less(a, b)
+        | LessOrEqual(a, b)
+        | Add(a, b)
+        | Subtract(a, b)
+        | Multiply(a, b)
+        | Divide(a, b) => vec![a, b],
+        If(a, b, c) => vec![a, b, c],
+        In(first, others) => others.iter_mut().chain([&mut **first]).collect(),
+        Coalesce(all) | FunctionCall(_, all) => all.iter_mut().collect(),
+    };
+    operands
+        .into_iter()
+        .for_each(|operand| in_expression(operand, in_graph, visit));
+}

@@ -1,0 +1,148 @@
+//! RDF terms as bytes: the form in which workers send them and the index keeps them.
+//!
+//! A term is a tag and its text, so a literal keeps exactly the form in which it was written.
+
+use oxrdf::vocab::xsd;
+use oxrdf::{BlankNode, Literal, NamedNode, NamedNodeRef, Term, TermRef, Triple, TripleRef};
+
+pub const IRI: u8 = 0;
+pub const BLANK: u8 = 1;
+/// The language, a space, the text.
+const TAGGED: u8 = 2;
+/// The datatype, a space, the text.
+const TYPED: u8 = 3;
+/// From here on, a tag stands for one of [`COMMON_TYPES`].
+const COMMON: u8 = 4;
+const COMMON_TYPES: [NamedNodeRef<'_>; 7] = [
+    xsd::STRING,
+    xsd::INTEGER,
+    xsd::DECIMAL,
+    xsd::DOUBLE,
+    xsd::BOOLEAN,
+    xsd::DATE,
+    xsd::DATE_TIME,
+];
+
+pub fn encode(term: TermRef<'_>, bytes: &mut Vec<u8>) {
+    let (tag, qualifier, text) = match term {
+        TermRef::NamedNode(node) => (IRI, None, node.as_str()),
+        TermRef::BlankNode(node) => (BLANK, None, node.as_str()),
+        TermRef::Literal(literal) => {
+            let common = (COMMON..)
+                .zip(COMMON_TYPES)
+                .find(|(_, it)| *it == literal.datatype());
+            match (literal.language(), common) {
+                (Some(language), _) => (TAGGED, Some(language), literal.value()),
+                (None, Some((tag, _))) => (tag, None, literal.value()),
+                (None, None) => (TYPED, Some(literal.datatype().as_str()), literal.value()),
+            }
+        }
+    };
+    bytes.push(tag);
+    if let Some(qualifier) = qualifier {
+        bytes.extend_from_slice(qualifier.as_bytes());
+        bytes.push(b' ');
+    }
+    bytes.extend_from_slice(text.as_bytes());
+}
+
+/// `None` if [`encode`] did not write these bytes.
+pub fn decode(bytes: &[u8]) -> Option<Term> {
+    let (&tag, text) = bytes.split_first()?;
+    let text = str::from_utf8(text).ok()?;
+    Some(match tag {
+        IRI => NamedNode::new_unchecked(text).into(),
+        BLANK => BlankNode::new_unchecked(text).into(),
+        TAGGED => {
+            let (language, text) = text.split_once(' ')?;
+            Literal::new_language_tagged_literal_unchecked(text, language).into()
+        }
+        TYPED => {
+            let (datatype, text) = text.split_once(' ')?;
+            Literal::new_typed_literal(text, NamedNode::new_unchecked(datatype)).into()
+        }
+        COMMON => Literal::new_simple_literal(text).into(),
+        _ => Literal::new_typed_literal(text, *COMMON_TYPES.get(usize::from(tag - COMMON))?).into(),
+    })
+}
+
+/// A run of triples: each term encoded, after its length.
+#[derive(Clone, Default)]
+pub struct Triples(Vec<u8>);
+
+impl Triples {
+    pub fn from_bytes(bytes: Vec<u8>) -> Self {
+        Self(bytes)
+    }
+
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    pub fn size(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn push(&mut self, triple: TripleRef<'_>) {
+        for term in [
+            triple.subject.into(),
+            triple.predicate.into(),
+            triple.object,
+        ] {
+            self.push_term(|bytes| encode(term, bytes));
+        }
+    }
+
+    pub fn append(&mut self, other: &Self) {
+        self.0.extend_from_slice(&other.0);
+    }
+
+    /// Subject, predicate, object, and again.
+    pub fn terms(&self) -> impl Iterator<Item = &[u8]> {
+        let mut rest = self.0.as_slice();
+        std::iter::from_fn(move || {
+            let (length, after) = rest.split_first_chunk()?;
+            let term;
+            (term, rest) = after.split_at_checked(u32::from_le_bytes(*length) as usize)?;
+            Some(term)
+        })
+    }
+
+    pub fn decoded(&self) -> impl Iterator<Item = Triple> {
+        let mut terms = self.terms().map_while(decode);
+        std::iter::from_fn(move || {
+            Triple::from_terms(terms.next()?, terms.next()?, terms.next()?).ok()
+        })
+    }
+
+    /// Whether an IRI here, a datatype too, starts with `prefix`.
+    pub fn mentions(&self, prefix: &str) -> bool {
+        self.terms().any(
+            |term| matches!(term, [IRI | TYPED, iri @ ..] if iri.starts_with(prefix.as_bytes())),
+        )
+    }
+
+    /// The same triples, where IRIs that start with `from` start with `to` instead.
+    pub fn rebased(&self, from: &str, to: &str) -> Self {
+        let mut rebased = Self::default();
+        for term in self.terms() {
+            rebased.push_term(|bytes| match term {
+                [IRI, iri @ ..] if iri.starts_with(from.as_bytes()) => {
+                    bytes.push(IRI);
+                    bytes.extend_from_slice(to.as_bytes());
+                    bytes.extend_from_slice(&iri[from.len()..]);
+                }
+                _ => bytes.extend_from_slice(term),
+            });
+        }
+        rebased
+    }
+
+    fn push_term(&mut self, write: impl FnOnce(&mut Vec<u8>)) {
+        let start = self.0.len();
+        self.0.extend_from_slice(&[0; 4]);
+        write(&mut self.0);
+        let length = u32::try_from(self.0.len() - start - 4).expect("a term is under 4 GiB");
+        self.0[start..start + 4].copy_from_slice(&length.to_le_bytes());
+    }
+}

@@ -1,0 +1,93 @@
+//! The terms of our descriptions, and the prefixes that every query may use.
+
+pub use valise_extractors::vocab::{dc, dcterms};
+
+macro_rules! terms {
+    ($namespace:literal; $($constant:ident = $name:literal),* $(,)?) => {
+        pub const NAMESPACE: &str = $namespace;
+        $(pub const $constant: oxrdf::NamedNodeRef<'static> =
+            oxrdf::NamedNodeRef::new_unchecked(concat!($namespace, $name));)*
+    };
+}
+
+pub mod sioc {
+    terms! {
+        "http://rdfs.org/sioc/ns#";
+        CONTAINER = "Container",
+        ITEM = "Item",
+        USER_ACCOUNT = "UserAccount",
+        CONTAINER_OF = "container_of",
+        HAS_CONTAINER = "has_container",
+        HAS_CREATOR = "has_creator",
+        HAS_OWNER = "has_owner",
+        HAS_PARENT = "has_parent",
+        LINK = "link",
+        NAME = "name",
+        OWNER_OF = "owner_of",
+        PARENT_OF = "parent_of",
+        TOPIC = "topic",
+    }
+}
+
+pub mod sioct {
+    terms! { "http://rdfs.org/sioc/types#"; BRIEFCASE = "Briefcase" }
+}
+
+pub mod foaf {
+    terms! { "http://xmlns.com/foaf/0.1/"; DOCUMENT = "Document" }
+}
+
+pub mod skos {
+    terms! { "http://www.w3.org/2004/02/skos/core#"; CONCEPT = "Concept", PREF_LABEL = "prefLabel" }
+}
+
+pub mod valise {
+    terms! {
+        "urn:valise:";
+        COLUMN = "column",
+        LINE = "line",
+        MESSAGE = "message",
+        STATUS = "status",
+        TRIPLES = "triples",
+    }
+}
+
+pub const RDF_NAMESPACE: &str = "http://www.w3.org/1999/02/22-rdf-syntax-ns#";
+
+pub const PREFIXES: &[(&str, &str)] = &[
+    ("bif", "bif:"),
+    ("dc", dc::NAMESPACE),
+    ("dcterms", dcterms::NAMESPACE),
+    ("exif", "http://www.w3.org/2003/12/exif/ns#"),
+    ("foaf", foaf::NAMESPACE),
+    ("geo", "http://www.w3.org/2003/01/geo/wgs84_pos#"),
+    ("ical", "http://www.w3.org/2002/12/cal/ical#"),
+    ("mo", "http://purl.org/ontology/mo/"),
+    ("owl", "http://www.w3.org/2002/07/owl#"),
+    ("rdf", RDF_NAMESPACE),
+    ("rdfs", "http://www.w3.org/2000/01/rdf-schema#"),
+    ("schema", valise_extractors::vocab::schema::NAMESPACE),
+    ("sioc", sioc::NAMESPACE),
+    ("sioct", sioct::NAMESPACE),
+    ("skos", skos::NAMESPACE),
+    ("valise", valise::NAMESPACE),
+    ("vcard", "http://www.w3.org/2006/vcard/ns#"),
+    ("xsd", "http://www.w3.org/2001/XMLSchema#"),
+];
+
+/// A serializer that abbreviates with [`PREFIXES`], where the syntax lets it.
+pub fn serializer(format: oxrdfio::RdfFormat) -> oxrdfio::RdfSerializer {
+    let plain = oxrdfio::RdfSerializer::from_format(format);
+    if format != oxrdfio::RdfFormat::Turtle {
+        // A JSON-LD context would change the meaning of an IRI whose scheme is one of the prefixes.
+        return plain;
+    }
+    PREFIXES.iter().filter(|(prefix, _)| *prefix != "bif").fold(
+        plain,
+        |serializer, (prefix, iri)| {
+            serializer
+                .with_prefix(*prefix, *iri)
+                .expect("the namespaces are IRIs")
+        },
+    )
+}

@@ -1,0 +1,80 @@
+//! Messages to and from a worker. The cache of extractions keeps them in the same form, so each
+//! carries a checksum.
+
+use std::io::{self, Read, Write};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use siphasher::sip::SipHasher13;
+
+use crate::outcome::Outcome;
+use crate::terms::Triples;
+
+/// A frame is some triples, which can hold a term of 16 MiB each.
+const LARGEST_FRAME: u32 = 256 << 20;
+const TRIPLES: u8 = b'T';
+const VALUE: u8 = b'V';
+
+/// A worker answers a task with any number of `Triples`, then `Done`.
+pub enum Answer {
+    Triples(Triples),
+    Done(Outcome),
+}
+
+impl Answer {
+    pub fn read(input: &mut impl Read) -> io::Result<Self> {
+        match read_frame(input)? {
+            (TRIPLES, bytes) => Ok(Self::Triples(Triples::from_bytes(bytes))),
+            (_, bytes) => postcard::from_bytes(&bytes)
+                .map(Self::Done)
+                .map_err(io::Error::other),
+        }
+    }
+}
+
+pub fn write_triples(output: &mut impl Write, triples: &Triples) -> io::Result<()> {
+    write_frame(output, TRIPLES, triples.as_bytes())
+}
+
+pub fn write_value(output: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
+    write_frame(
+        output,
+        VALUE,
+        &postcard::to_stdvec(value).map_err(io::Error::other)?,
+    )
+}
+
+pub(super) fn read_value<T: DeserializeOwned>(input: &mut impl Read) -> io::Result<T> {
+    postcard::from_bytes(&read_frame(input)?.1).map_err(io::Error::other)
+}
+
+fn write_frame(output: &mut impl Write, kind: u8, bytes: &[u8]) -> io::Result<()> {
+    let length = u32::try_from(bytes.len()).map_err(io::Error::other)?;
+    let checksum = SipHasher13::new().hash(bytes);
+    output.write_all(
+        &[
+            &[kind][..],
+            &length.to_le_bytes(),
+            &checksum.to_le_bytes(),
+            bytes,
+        ]
+        .concat(),
+    )
+}
+
+fn read_frame(input: &mut impl Read) -> io::Result<(u8, Vec<u8>)> {
+    let damaged = || io::Error::new(io::ErrorKind::InvalidData, "a damaged message");
+    let mut header = [0; 13];
+    input.read_exact(&mut header)?;
+    let [kind, a, b, c, d, checksum @ ..] = header;
+    let length = u32::from_le_bytes([a, b, c, d]);
+    if length > LARGEST_FRAME {
+        return Err(damaged());
+    }
+    let mut bytes = vec![0; length as usize];
+    input.read_exact(&mut bytes)?;
+    match SipHasher13::new().hash(&bytes) == u64::from_le_bytes(checksum) {
+        true => Ok((kind, bytes)),
+        false => Err(damaged()),
+    }
+}

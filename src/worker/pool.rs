@@ -1,0 +1,180 @@
+//! Starts workers when they are needed, holds them to their time, and lets idle ones go.
+
+use std::io::{self, BufReader};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use super::frames::{self, Answer};
+use super::{COMMAND, Task, TaskKind};
+use crate::memory;
+use crate::outcome::Outcome;
+use crate::settings::WorkerSettings;
+use crate::terms::Triples;
+
+const IDLE_LIFE: Duration = Duration::from_secs(10);
+
+/// Callers bound how many tasks run at once.
+pub struct Workers {
+    settings: WorkerSettings,
+    idle: Mutex<Vec<(Worker, Instant)>>,
+}
+
+struct Worker {
+    process: Child,
+    socket: BufReader<UnixStream>,
+}
+
+impl Workers {
+    pub fn new(settings: WorkerSettings) -> Self {
+        Self {
+            settings,
+            idle: Mutex::default(),
+        }
+    }
+
+    pub fn settings(&self) -> &WorkerSettings {
+        &self.settings
+    }
+
+    /// Passes the task's triples to `receive` as they come. Whatever goes wrong with the file is
+    /// in the outcome; `Err` comes from `receive`, or means that no worker could be started.
+    pub fn run<E: From<io::Error>>(
+        &self,
+        task: &Task,
+        mut receive: impl FnMut(Triples) -> Result<(), E>,
+    ) -> Result<Outcome, E> {
+        let mut worker = self.assign(task)?;
+        let mut time_left = self.settings.extraction_timeout;
+        loop {
+            let asked = Instant::now();
+            match worker.answer(time_left) {
+                Ok(Answer::Triples(triples)) => {
+                    // A load may be of any size, so its limit is on time without progress.
+                    if let TaskKind::Extract { .. } = task.kind {
+                        time_left = time_left.saturating_sub(asked.elapsed());
+                    }
+                    receive(triples)?;
+                }
+                Ok(Answer::Done(outcome)) => {
+                    if !outcome.interrupted {
+                        self.idle.lock().push((worker, Instant::now()));
+                    }
+                    return Ok(outcome);
+                }
+                Err(error) => {
+                    return Ok(Outcome::interrupted(
+                        task.media_type(),
+                        self.explain(&error, worker),
+                    ));
+                }
+            }
+        }
+    }
+
+    pub fn dismiss_idle(&self) {
+        self.idle
+            .lock()
+            .retain(|(_, since)| since.elapsed() < IDLE_LIFE);
+    }
+
+    fn assign(&self, task: &Task) -> io::Result<Worker> {
+        loop {
+            let idle = self.idle.lock().pop();
+            let Some((mut worker, _)) = idle else { break };
+            // This fails for one that was killed while it was idle.
+            if frames::write_value(worker.socket.get_mut(), task).is_ok() {
+                return Ok(worker);
+            }
+        }
+        let mut worker = Worker::start(&self.settings)?;
+        frames::write_value(worker.socket.get_mut(), task)?;
+        Ok(worker)
+    }
+
+    fn explain(&self, error: &io::Error, mut worker: Worker) -> String {
+        let WorkerSettings {
+            extraction_timeout,
+            extraction_memory,
+            ..
+        } = self.settings;
+        if matches!(
+            error.kind(),
+            io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut
+        ) {
+            let seconds = extraction_timeout.as_secs_f64();
+            return format!(
+                "reading it passed the time limit of {seconds} s (--extraction-timeout)"
+            );
+        }
+        match worker.stop() {
+            Ok(status) if status.code() == Some(memory::EXHAUSTED) => format!(
+                "reading it passed the memory limit of {extraction_memory} MiB (--extraction-memory)"
+            ),
+            Ok(status) => format!("the process reading it crashed ({status})"),
+            Err(_) => format!("the process reading it was lost: {error}"),
+        }
+    }
+}
+
+impl Worker {
+    fn start(settings: &WorkerSettings) -> io::Result<Self> {
+        let (ours, theirs) = UnixStream::pair()?;
+        let process = Command::new(this_binary()?)
+            .arg0("valise")
+            .arg(COMMAND)
+            .arg(format!(
+                "--extraction-memory={}",
+                settings.extraction_memory
+            ))
+            .arg(format!(
+                "--extraction-triples={}",
+                settings.extraction_triples
+            ))
+            .env_clear()
+            // Ctrl-C is for the parent, which would else take it for a crash.
+            .process_group(0)
+            .stdin(OwnedFd::from(theirs))
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()?;
+        Ok(Self {
+            process,
+            socket: BufReader::new(ours),
+        })
+    }
+
+    fn answer(&mut self, time_left: Duration) -> io::Result<Answer> {
+        if time_left.is_zero() {
+            return Err(io::ErrorKind::TimedOut.into());
+        }
+        self.socket.get_ref().set_read_timeout(Some(time_left))?;
+        Answer::read(&mut self.socket)
+    }
+
+    fn stop(&mut self) -> io::Result<std::process::ExitStatus> {
+        self.process.kill()?;
+        self.process.wait()
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        let _ = self.stop();
+    }
+}
+
+fn this_binary() -> io::Result<PathBuf> {
+    // This link leads to the running program even after an upgrade has replaced its file.
+    let link = PathBuf::from("/proc/self/exe");
+    if link.exists() {
+        Ok(link)
+    } else {
+        std::env::current_exe()
+    }
+}
