@@ -96,12 +96,12 @@ impl Snapshot {
         // Counting stops at the cost of the alternative, so it at most doubles the work.
         let (start, prefix_length) = first_key(order, pattern);
         let beyond = self.keys_from(order, Bound::Included(&start))?;
-        let matching = beyond.take_while(|entry| {
+        let mut matching = beyond.take_while(|entry| {
             entry
                 .as_ref()
                 .is_ok_and(|(key, _)| key.starts_with(&start[..prefix_length]))
         });
-        Ok(matching.skip(size as usize).next().is_some())
+        Ok(matching.nth(size as usize).is_some())
     }
 
     fn small_size(&self, graphs: &GraphSet) -> Result<Option<u64>> {

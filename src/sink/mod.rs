@@ -3,6 +3,7 @@
 mod parse;
 mod syntax;
 mod xml_check;
+mod xml_text;
 
 pub use parse::parse;
 pub use syntax::Syntax;

@@ -12,6 +12,7 @@ use valise_extractors::Limits;
 
 use super::Syntax;
 use super::xml_check::check_xml;
+use super::xml_text::xml_text;
 use crate::outcome::{Outcome, Place, Status};
 
 const LONGEST_CAUSE: usize = 500;
@@ -55,7 +56,7 @@ pub fn parse(
 }
 
 /// UTF-8 without a byte order mark. Bytes that are not UTF-8 pass, for the parser to point at.
-pub(super) fn text(file: File) -> impl Read {
+fn text(file: File) -> impl Read {
     DecodeReaderBytesBuilder::new()
         .utf8_passthru(true)
         .strip_bom(true)
@@ -108,7 +109,7 @@ fn parse_rdf_xml(content: &Path, base: &str, emit: Emit<'_>) -> io::Result<Optio
     let parser = RdfXmlParser::new()
         .with_base_iri(base)
         .map_err(io::Error::other)?;
-    let mut triples = parser.for_reader(text(File::open(content)?));
+    let mut triples = parser.for_reader(xml_text(content)?);
     while let Some(triple) = triples.next() {
         match triple {
             Ok(triple) => emit(triple.as_ref())?,
@@ -144,7 +145,7 @@ fn without_place(message: &str) -> String {
 impl Fault {
     pub fn at_offset(cause: String, content: &Path, offset: u64) -> io::Result<Option<Self>> {
         let mut place = Place { line: 1, column: 1 };
-        for byte in BufReader::new(text(File::open(content)?).take(offset)).bytes() {
+        for byte in BufReader::new(xml_text(content)?.take(offset)).bytes() {
             match byte? {
                 b'\n' => {
                     place = Place {

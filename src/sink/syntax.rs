@@ -1,5 +1,4 @@
 use std::fmt;
-use std::fs::File;
 use std::io::{BufReader, Read};
 use std::path::Path;
 
@@ -9,11 +8,9 @@ use quick_xml::events::Event;
 use quick_xml::name::{Namespace, ResolveResult};
 use serde::{Deserialize, Serialize};
 
+use super::xml_text::{PROLOGUE_BYTES, xml_text};
 use crate::drive::DrivePath;
 use crate::vocab::RDF_NAMESPACE;
-
-/// How far into an XML file its root element is looked for.
-const PROLOGUE_BYTES: u64 = 1 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Syntax {
@@ -89,12 +86,10 @@ impl fmt::Display for Syntax {
 }
 
 fn has_rdf_root(content: &Path) -> bool {
-    let Ok(file) = File::open(content) else {
+    let Ok(text) = xml_text(content) else {
         return false;
     };
-    let mut reader = NsReader::from_reader(BufReader::new(
-        super::parse::text(file).take(PROLOGUE_BYTES),
-    ));
+    let mut reader = NsReader::from_reader(BufReader::new(text.take(PROLOGUE_BYTES)));
     let mut buffer = Vec::new();
     loop {
         match reader.read_resolved_event_into(&mut buffer) {

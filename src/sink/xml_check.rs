@@ -2,7 +2,6 @@
 //! within bounds.
 
 use std::collections::HashMap;
-use std::fs::File;
 use std::io::{self, BufReader};
 use std::path::Path;
 
@@ -10,16 +9,16 @@ use quick_xml::Reader;
 use quick_xml::events::Event;
 use valise_extractors::Limits;
 
-use super::parse::{Fault, text};
+use super::parse::Fault;
+use super::xml_text::xml_text;
 
 pub(super) fn check_xml(content: &Path, limits: &Limits) -> io::Result<Option<Fault>> {
-    let file = File::open(content)?;
-    let allowed = file
+    let allowed = content
         .metadata()?
         .len()
         .saturating_mul(limits.entity_ratio)
         .max(limits.entity_floor);
-    let mut reader = Reader::from_reader(BufReader::new(text(file)));
+    let mut reader = Reader::from_reader(BufReader::new(xml_text(content)?));
     let (mut buffer, mut entities) = (Vec::new(), Entities::default());
     let (mut open_elements, mut has_root) = (0_u64, false);
     let cause = loop {

@@ -15,7 +15,7 @@ use spargebra::{Query, SparqlParser};
 use super::dataset::Names;
 use super::output::Output;
 use super::protocol::Request;
-use super::{guard, order, walk};
+use super::{guard, order, syntax_error, walk};
 use crate::budget::{self, Budget};
 use crate::exchange::{self, Call, Handling, RDF_FORMATS, Refusal, Result};
 use crate::indexer::{DEFAULT_WAIT, Scope, View};
@@ -32,7 +32,6 @@ const RESULT_FORMATS: &[(&str, QueryResultsFormat)] = &[
     ("text/xml", QueryResultsFormat::Xml),
     ("text/plain", QueryResultsFormat::Tsv),
 ];
-const LONGEST_CAUSE: usize = 400;
 
 pub fn run(call: &Call, request: &Request, abandoned: Arc<AtomicBool>, mut output: Output) {
     let outcome = attempt(call, request, abandoned, &mut output);
@@ -101,7 +100,7 @@ fn parse(call: &Call, text: &str) -> Result<Query> {
         parser = parser.and_then(|parser| parser.with_prefix(*prefix, *namespace));
     }
     let parsed = parser.map_err(Refusal::internal)?.parse_query(&text);
-    let mut query = parsed.map_err(|error| Refusal::bad(explain(&error.to_string())))?;
+    let mut query = parsed.map_err(|error| Refusal::bad(syntax_error::explain(&error, &text)))?;
     let mut longest = 0;
     walk::each_pattern(&mut query, &mut |pattern, _| {
         if let GraphPattern::Bgp { patterns } = pattern {
@@ -113,20 +112,6 @@ fn parse(call: &Call, text: &str) -> Result<Query> {
     } else {
         Ok(query)
     }
-}
-
-/// The parser says `error at 1:8: expected …`.
-fn explain(error: &str) -> String {
-    let placed = error.strip_prefix("error at ").and_then(|rest| {
-        let (place, cause) = rest.split_once(": ")?;
-        let (line, column) = place.split_once(':')?;
-        Some(format!(" at line {line}, column {column}: {cause}"))
-    });
-    let detail = placed.unwrap_or_else(|| format!(": {error}"));
-    format!(
-        "the query has an error{}",
-        detail.chars().take(LONGEST_CAUSE).collect::<String>()
-    )
 }
 
 fn write(results: QueryResults<'_>, accept: Option<&str>, output: &mut Output) -> Result<()> {

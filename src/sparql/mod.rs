@@ -6,6 +6,7 @@ mod guard;
 mod order;
 mod output;
 mod protocol;
+mod syntax_error;
 mod walk;
 
 use std::sync::Arc;

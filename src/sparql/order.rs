@@ -5,9 +5,7 @@ use std::mem;
 
 use oxrdf::vocab::xsd;
 use oxrdf::{Literal, NamedNode, Term, Variable};
-use oxsdatatypes::{
-    Date, DateTime, DayTimeDuration, Decimal, Double, Float, Time, YearMonthDuration,
-};
+use oxsdatatypes::{Date, DateTime, DayTimeDuration, Decimal, Double, Float, YearMonthDuration};
 use spareval::QueryEvaluator;
 use spargebra::Query;
 use spargebra::algebra::{Expression, Function, GraphPattern, OrderExpression};
@@ -61,8 +59,12 @@ fn sort_key(literal: &Literal) -> String {
 
 fn by_value(literal: &Literal) -> Option<String> {
     let text = literal.value();
-    let epoch = || "1970-01-01T00:00:00Z".parse::<DateTime>().ok();
-    let since_epoch = |moment: DateTime| Some(moment.checked_sub(epoch()?)?.as_seconds());
+    // Times can be subtracted only if both have a zone, or neither.
+    let since_epoch = |moment: DateTime| {
+        let mut epochs = ["1970-01-01T00:00:00Z", "1970-01-01T00:00:00"].iter();
+        let since = epochs.find_map(|epoch| moment.checked_sub(epoch.parse::<DateTime>().ok()?));
+        Some(since?.as_seconds())
+    };
     let (class, value) = match literal.datatype() {
         // The evaluator has made every kind of integer an `xsd:integer` by now.
         xsd::INTEGER | xsd::DECIMAL => {
@@ -73,16 +75,7 @@ fn by_value(literal: &Literal) -> Option<String> {
         xsd::FLOAT => return Some(floating(text.parse::<Float>().ok()?.into())),
         xsd::DATE_TIME => (2, since_epoch(text.parse().ok()?)?),
         xsd::DATE => (2, since_epoch(text.parse::<Date>().ok()?.try_into().ok()?)?),
-        xsd::TIME => {
-            let midnight: Time = "00:00:00Z".parse().ok()?;
-            (
-                3,
-                text.parse::<Time>()
-                    .ok()?
-                    .checked_sub(midnight)?
-                    .as_seconds(),
-            )
-        }
+        xsd::TIME => (3, since_epoch(format!("1970-01-01T{text}").parse().ok()?)?),
         xsd::DAY_TIME_DURATION => (4, text.parse::<DayTimeDuration>().ok()?.as_seconds()),
         xsd::YEAR_MONTH_DURATION => {
             let duration: YearMonthDuration = text.parse().ok()?;
