@@ -1,0 +1,168 @@
+//! Metadata is read in child processes, and a file that cannot be read says so.
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::support::*;
+
+#[test]
+fn the_server_and_the_extract_command_give_the_same_triples() {
+    let server = TestServer::start();
+    let demo = server.user("demo");
+    for name in [
+        "odf/report.odt",
+        "pdf/titled.pdf",
+        "image/photo.jpg",
+        "ical/meeting.ics",
+        "vcard/contacts.vcf",
+    ] {
+        let path = name.replace('/', "-");
+        demo.put(&path, fixture(name)).assert_status(201);
+        let file = server.scratch(&path);
+        std::fs::write(&file, fixture(name)).unwrap();
+
+        let printed = run(
+            valise().args(["extract", "--format=ntriples"]).arg(&file),
+            "",
+        );
+        assert!(printed.status.success());
+        let printed = String::from_utf8(printed.stdout).unwrap();
+        let printed = printed.replace(&format!("file://{}", file.display()), &demo.iri(&path));
+        let mut printed: Vec<_> = printed
+            .lines()
+            .map(|line| line.trim_end_matches(" ."))
+            .collect();
+        printed.sort_unstable();
+
+        let iri = demo.iri(&path);
+        let extracted = format!(
+            "CONSTRUCT {{ ?s ?p ?o }} FROM <{iri}> {{ ?s ?p ?o
+               FILTER (!STRSTARTS(STR(?p), STR(sioc:)) && ?o != sioc:UserAccount)
+               FILTER (?s != <{iri}> || !(?p IN (rdfs:label, dcterms:created, dcterms:modified, dcterms:extent)
+                                          || ?o IN (sioc:Item, foaf:Document))) }}"
+        );
+        assert_eq!(demo.settled(&extracted).triples(), printed, "{name}");
+        assert_eq!(demo.about(&path, "valise:status"), ["extracted"]);
+    }
+}
+
+#[test]
+fn a_file_that_cannot_be_read_is_stored_and_described() {
+    let server = TestServer::start();
+    let demo = server.user("demo");
+    demo.put("a.pdf", fixture("pdf/damaged.pdf"))
+        .assert_status(201);
+
+    assert_eq!(demo.get("a.pdf").body, fixture("pdf/damaged.pdf"));
+    assert_eq!(demo.about("a.pdf", "valise:status"), ["failed"]);
+    assert_eq!(demo.about("a.pdf", "valise:message").len(), 1);
+    assert_eq!(demo.about("a.pdf", "rdfs:label"), ["a.pdf"]);
+
+    let printed = run(
+        valise()
+            .arg("extract")
+            .arg(project("fixtures/pdf/damaged.pdf")),
+        "",
+    );
+    assert!(!printed.status.success());
+    assert!(String::from_utf8_lossy(&printed.stderr).contains("damaged.pdf: "));
+}
+
+#[test]
+fn an_empty_file_is_extracted_once_its_content_comes() {
+    let server = TestServer::start();
+    let demo = server.user("demo");
+    demo.put("scan.pdf", "").assert_status(201);
+    assert_eq!(
+        demo.about("scan.pdf", "valise:status|valise:message"),
+        ["empty"]
+    );
+    demo.put("scan.pdf", fixture("pdf/titled.pdf"))
+        .assert_status(204);
+    assert_eq!(demo.about("scan.pdf", "valise:status"), ["extracted"]);
+}
+
+/// Freezes the one worker that the server has, so that its next task hangs.
+#[cfg(target_os = "linux")]
+fn freeze_worker(server: &TestServer, demo: &Client) -> Pid {
+    demo.put("first.bin", "first").assert_status(201);
+    assert_eq!(demo.about("first.bin", "valise:status").len(), 1);
+    let [worker] = server.workers()[..] else {
+        panic!("one task needs one worker")
+    };
+    let worker = Pid::from_raw(worker).unwrap();
+    kill_process(worker, Signal::STOP).unwrap();
+    worker
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_hang_costs_one_file_its_metadata_until_the_next_start() {
+    let mut server = TestServer::start_with(&["--extraction-timeout=3"]);
+    let demo = server.user("demo");
+    freeze_worker(&server, &demo);
+
+    demo.put("hangs.pdf", fixture("pdf/titled.pdf"))
+        .assert_status(201);
+    assert_eq!(demo.about("hangs.pdf", "valise:status"), ["failed"]);
+    assert!(demo.about("hangs.pdf", "valise:message")[0].contains("time limit of 3 s"));
+    demo.put("next.pdf", fixture("pdf/titled.pdf"))
+        .assert_status(201);
+    assert_eq!(demo.about("next.pdf", "valise:status"), ["extracted"]);
+
+    server.restart();
+    let demo = server.signed_in("demo");
+    eventually("it is read again", || {
+        (demo.about("hangs.pdf", "valise:status") == ["extracted"]).then_some(())
+    });
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_crash_costs_one_file_its_metadata() {
+    let server = TestServer::start();
+    let demo = server.user("demo");
+    let worker = freeze_worker(&server, &demo);
+    demo.put("crashes.pdf", fixture("pdf/titled.pdf"))
+        .assert_status(201);
+    let waited = demo
+        .with("Prefer", "wait=2")
+        .query("ASK { ?s dc:title ?t }");
+    assert_eq!(waited.header("valise-pending"), Some("1"));
+    assert_eq!(
+        server
+            .anonymous()
+            .query("ASK { ?s dc:title ?t }")
+            .header("valise-pending"),
+        None
+    );
+
+    kill_process(worker, Signal::KILL).unwrap();
+    assert!(demo.about("crashes.pdf", "valise:message")[0].contains("crashed"));
+    assert_eq!(demo.get("crashes.pdf").body, fixture("pdf/titled.pdf"));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn moving_or_copying_extracts_nothing_again() {
+    let server = TestServer::start();
+    let demo = server.user("demo");
+    demo.put("a.pdf", fixture("pdf/titled.pdf"))
+        .assert_status(201);
+    let titles = demo.about("a.pdf", "dc:title");
+    freeze_worker(&server, &demo);
+
+    demo.move_to("a.pdf", "b.pdf").assert_status(201);
+    demo.copy("b.pdf", "c.pdf").assert_status(201);
+    assert_eq!(demo.about("b.pdf", "dc:title"), titles);
+    assert_eq!(demo.about("c.pdf", "dc:title"), titles);
+    assert_eq!(titles.len(), 1);
+}
+
+#[test]
+fn too_many_triples_are_refused_by_name() {
+    let server = TestServer::start_with(&["--extraction-triples=3"]);
+    let demo = server.user("demo");
+    demo.put("a.vcf", fixture("vcard/contacts.vcf"))
+        .assert_status(201);
+    assert!(demo.about("a.vcf", "valise:message")[0].contains("3 triples"));
+}

@@ -1,0 +1,76 @@
+//! Tests that need another program, or files from outside the project. `.ci/run` runs them.
+
+use std::process::Command;
+
+use crate::docs::blocks;
+use crate::support::*;
+
+/// Runs a script as a user would paste it, and returns what it printed.
+#[track_caller]
+pub fn shell(server: &TestServer, script: &str) -> String {
+    let mut bash = Command::new("bash");
+    bash.args(["-e", "-o", "pipefail", "-c", script])
+        .current_dir(server.scratch(""));
+    bash.env("VALISE_ADMIN_PASSWORD", "admin")
+        .env("VALISE_DATA", server.data());
+    let output = run(
+        bash.env("HOME", server.scratch("")).env("no_proxy", "*"),
+        "",
+    );
+    let (out, errors) = (
+        String::from_utf8_lossy(&output.stdout),
+        String::from_utf8_lossy(&output.stderr),
+    );
+    assert!(output.status.success(), "{script}\n{out}\n{errors}");
+    out.into_owned()
+}
+
+#[test]
+#[ignore = "needs curl"]
+fn the_two_lines_of_the_first_run_give_an_answer() {
+    let mut server = TestServer::start();
+    let (upload, query) = (server.printed("curl "), server.printed("curl "));
+
+    assert!(shell(&server, &upload).starts_with("Loaded 1 triple"));
+    let file = server.admin().iri("rdf_sink/hello.ttl");
+    let expected = format!("file,thing,title\r\n{file},{file}#hello,\"Hello, Valise\"\r\n");
+    assert_eq!(shell(&server, &query), expected);
+}
+
+#[test]
+#[ignore = "needs curl"]
+fn the_readmes_commands_print_what_it_shows() {
+    let server = TestServer::start();
+    std::os::unix::fs::symlink(project("fixtures"), server.scratch("fixtures")).unwrap();
+    let ours = |text: &str| {
+        let text = text.replace("http://localhost:8890", &server.base);
+        text.replace("target/release/valise", env!("CARGO_BIN_EXE_valise"))
+    };
+
+    let sessions = blocks("README.md", "console");
+    assert!(!sessions.is_empty());
+    for step in format!("\n{}", sessions.concat()).split("\n$ ").skip(1) {
+        let step = ours(&step.replace("\\\n", ""));
+        let (command, shown) = step.split_once('\n').unwrap_or((&step, ""));
+        assert_eq!(
+            shell(&server, command).replace('\r', "").trim(),
+            shown.trim(),
+            "{command}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs Python, and the corpus of real files beside the project"]
+fn real_files_give_their_expected_values() {
+    let mut check = Command::new(project("../shared/checks/corpus"));
+    check
+        .args(["--at-least", "99", "odf", "pdf", "image", "ical", "vcard"])
+        .current_dir(project(""));
+    let output = run(check.env("VALISE", env!("CARGO_BIN_EXE_valise")), "");
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&[output.stdout, output.stderr].concat())
+    );
+}

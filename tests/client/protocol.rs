@@ -1,0 +1,319 @@
+//! The SPARQL protocol: ways to ask, formats of answers, errors and limits.
+
+use std::io::Write;
+
+use crate::support::*;
+
+const TITLES: &str = "SELECT ?t { ?s dc:title ?t }";
+const ENDLESS: &str =
+    "{ ?a ?b ?c . ?d ?e ?f . ?g ?h ?i . ?j ?k ?l . ?m ?n ?o . ?p ?q ?r . ?s ?t ?u }";
+
+fn form(pairs: &[(&str, &str)]) -> String {
+    form_urlencoded::Serializer::new(String::new())
+        .extend_pairs(pairs)
+        .finish()
+}
+
+fn server_with_a_title(flags: &[&str]) -> (TestServer, Client) {
+    let server = TestServer::start_with(flags);
+    let demo = server.user("demo");
+    demo.put("rdf_sink/a.ttl", titled("Été, <b>"))
+        .assert_status(201);
+    (server, demo)
+}
+
+#[test]
+fn a_query_comes_by_get_or_either_post() {
+    let (_server, demo) = server_with_a_title(&[]);
+    let parameters = form(&[("query", TITLES), ("default-graph-uri", "")]);
+    let posting = demo.with("Content-Type", "application/x-www-form-urlencoded");
+
+    for endpoint in ["/sparql", "/sparql-auth"] {
+        assert_eq!(
+            demo.get(&format!("{endpoint}?{parameters}")).rows(),
+            ["Été, <b>"]
+        );
+        assert_eq!(
+            posting.send("POST", endpoint, &parameters).rows(),
+            ["Été, <b>"]
+        );
+    }
+    assert_eq!(demo.query(TITLES).rows(), ["Été, <b>"]);
+    demo.get("/sparql")
+        .assert_status(400)
+        .assert_says("no query");
+    demo.put("/sparql", TITLES).assert_status(405);
+    demo.with("Content-Type", "text/html")
+        .send("POST", "/sparql", TITLES)
+        .assert_status(415);
+}
+
+#[test]
+fn the_protocols_dataset_overrides_the_querys() {
+    let (_server, demo) = server_with_a_title(&[]);
+    demo.put("rdf_sink/b.ttl", titled("B")).assert_status(201);
+    let (a, b) = (demo.iri("rdf_sink/a.ttl"), demo.iri("rdf_sink/b.ttl"));
+    let ask = |query: &str, name| {
+        demo.get(&format!(
+            "/sparql?{}",
+            form(&[("query", query), (name, &b)])
+        ))
+        .rows()
+    };
+
+    assert_eq!(
+        ask(
+            &format!("SELECT ?t FROM <{a}> {{ ?s dc:title ?t }}"),
+            "default-graph-uri"
+        ),
+        ["B"]
+    );
+    assert_eq!(
+        ask(
+            "SELECT ?t { GRAPH ?g { ?s dc:title ?t } }",
+            "named-graph-uri"
+        ),
+        ["B"]
+    );
+    assert_eq!(
+        ask(
+            &format!("SELECT ?t {{ GRAPH <{a}> {{ ?s dc:title ?t }} }}"),
+            "named-graph-uri"
+        ),
+        NONE
+    );
+    assert_eq!(ask(TITLES, "named-graph-uri"), NONE);
+}
+
+#[test]
+fn credentials_must_be_right_and_one_endpoint_always_asks() {
+    let (server, _) = server_with_a_title(&[]);
+    let anyone = server.anonymous();
+    let query = form(&[("query", TITLES)]);
+
+    assert_eq!(anyone.get(&format!("/sparql?{query}")).rows(), NONE);
+    anyone
+        .get(&format!("/sparql-auth?{query}"))
+        .assert_status(401);
+    anyone
+        .with_password("demo", "wrong")
+        .query(TITLES)
+        .assert_status(401);
+    anyone
+        .with_password("nobody", "demo")
+        .query(TITLES)
+        .assert_status(401);
+}
+
+#[test]
+fn results_come_in_the_format_asked_for() {
+    let (_server, demo) = server_with_a_title(&[]);
+    let accepting = |accept: &str, query: &str| demo.with("Accept", accept).query(query);
+
+    for (accept, given) in [
+        ("*/*", "application/sparql-results+json"),
+        (
+            "application/sparql-results+xml, */*",
+            "application/sparql-results+xml",
+        ),
+        (
+            "text/csv;q=0.5, text/tab-separated-values",
+            "text/tab-separated-values; charset=utf-8",
+        ),
+    ] {
+        let answer = accepting(accept, TITLES);
+        assert_eq!(answer.header("content-type"), Some(given));
+        assert_eq!(answer.rows(), ["Été, <b>"]);
+        assert_eq!(accepting(accept, "ASK { ?s dc:title ?t }").rows(), ["true"]);
+    }
+    assert_eq!(
+        accepting("text/csv", TITLES).text(),
+        "t\r\n\"Été, <b>\"\r\n"
+    );
+    let by_parameter = demo.get(&format!(
+        "/sparql?{}",
+        form(&[("query", TITLES), ("format", "csv")])
+    ));
+    assert_eq!(by_parameter.text(), "t\r\n\"Été, <b>\"\r\n");
+
+    for (accept, given) in [
+        ("*/*", "text/turtle; charset=utf-8"),
+        ("application/n-triples", "application/n-triples"),
+        ("application/rdf+xml", "application/rdf+xml"),
+        ("application/ld+json", "application/ld+json"),
+    ] {
+        for query in [
+            "CONSTRUCT WHERE { ?s dc:title ?t }",
+            "DESCRIBE <urn:x:thing>",
+        ] {
+            let answer = accepting(accept, query);
+            assert_eq!(answer.header("content-type"), Some(given));
+            assert_eq!(
+                answer.triples(),
+                [titled("Été, <b>").trim_end_matches(" .\n")]
+            );
+        }
+    }
+    accepting("image/png", TITLES)
+        .assert_status(406)
+        .assert_says("text/csv");
+}
+
+#[test]
+fn a_bad_query_is_refused_with_its_position() {
+    let server = TestServer::start();
+    let refusal = |query| server.anonymous().query(query).assert_status(400);
+
+    refusal("SELECT *\n{ ?s nope:p ?o }")
+        .assert_says("line 2, column 12")
+        .assert_says("PREFIX");
+    refusal("SELECT * {\n  ?s ?p ?o .\n  ?s ?p ?o\n").assert_says("line 4, column 1");
+    refusal("SELECT * { SERVICE <http://example.org/> { ?s ?p ?o } }").assert_says("not supported");
+}
+
+#[test]
+fn a_query_past_a_limit_is_refused_by_name() {
+    let server = TestServer::start();
+    let anyone = server.anonymous();
+    let nested = |open: &str, core: &str, close: &str, n| {
+        format!("{}{core}{}", open.repeat(n), close.repeat(n))
+    };
+    let filter = |expression: String| format!("ASK {{ FILTER ({expression}) }}");
+
+    for (query, limit) in [
+        (
+            format!("ASK {}", nested("{", "", "}", 100_000)),
+            "200 levels",
+        ),
+        (filter(nested("(", "1", ")", 201)), "200 levels"),
+        (
+            format!("ASK {{ {} {{}} }}", "{} UNION ".repeat(50_000)),
+            "in a chain",
+        ),
+        (filter("1+".repeat(300_000) + "1"), "in a chain"),
+        (
+            format!("ASK {{ {} }}", "?s ?p ?o . ".repeat(3_000)),
+            "in a chain",
+        ),
+        (
+            filter(nested("SUBSTR(", "'a'", ",1)", 40)),
+            "nesting SUBSTR",
+        ),
+        (filter(nested("!(", "true", ")", 40)), "nesting SUBSTR"),
+        (filter(format!("1<{}1>1", "(".repeat(100_000))), "line 1"),
+    ] {
+        anyone.query(&query).assert_status(400).assert_says(limit);
+    }
+    anyone
+        .query(&format!("ASK {{}} #{}", "x".repeat(1 << 20)))
+        .assert_status(413)
+        .assert_says("1 MiB");
+
+    for within_limits in [
+        format!("ASK {}", nested("{", "", "}", 200)),
+        format!("ASK {{ {} {{}} }}", "{} UNION ".repeat(1_500)),
+        format!(
+            "ASK {{ VALUES (?a ?b) {{ {} }} }}",
+            "(-1 <#it(1)>) ".repeat(5_000)
+        ),
+        filter(format!("'{}' != ''", "({".repeat(1_000))),
+    ] {
+        assert_eq!(
+            anyone.query(&within_limits).assert_status(200).rows(),
+            ["true"]
+        );
+    }
+}
+
+#[test]
+fn a_query_stops_at_its_time_or_memory_limit() {
+    let (_server, demo) = server_with_a_title(&["--query-memory=8"]);
+    let counting = format!("SELECT (COUNT(*) AS ?n) {ENDLESS}");
+
+    let timed = demo.get(&format!(
+        "/sparql?{}",
+        form(&[("query", &counting), ("timeout", "200")])
+    ));
+    timed.assert_status(503).assert_says("time limit of 0.2 s");
+    demo.query(&format!("SELECT * {ENDLESS} ORDER BY ?a"))
+        .assert_status(503)
+        .assert_says("8 MiB");
+    assert_eq!(demo.titles(), ["Été, <b>"]);
+}
+
+#[test]
+fn a_result_that_cannot_be_finished_is_visibly_broken() {
+    let (_server, demo) = server_with_a_title(&["--query-timeout=1"]);
+    let path = format!(
+        "/sparql?{}",
+        form(&[("query", &format!("SELECT * {ENDLESS}"))])
+    );
+    assert!(
+        demo.try_send("GET", &path, &[])
+            .ok()
+            .is_none_or(|answer| answer.status == 503)
+    );
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_query_stops_when_its_client_has_gone() {
+    let (server, demo) = server_with_a_title(&["--query-timeout=3600"]);
+    let query = format!("SELECT (COUNT(*) AS ?n) {ENDLESS}");
+    let posting = demo.with("Content-Type", "application/sparql-query");
+    let mut connection = posting
+        .with("Content-Length", &query.len().to_string())
+        .begin("POST", "/sparql");
+    connection.write_all(query.as_bytes()).unwrap();
+
+    eventually("the query runs", || {
+        (server.threads_named("query") == 1).then_some(())
+    });
+    drop(connection);
+    eventually("the query stops", || {
+        (server.threads_named("query") == 0).then_some(())
+    });
+}
+
+#[test]
+fn order_by_is_total_over_mixed_datatypes() {
+    let server = TestServer::start();
+    let sorted = [
+        "<urn:x:a>",
+        "-2.5e0",
+        "2",
+        "9.5",
+        "10",
+        "9007199254740992",
+        "9007199254740993",
+        "'2024-01-01T12:00:00+05:00'^^xsd:dateTime",
+        "'2024-01-01T08:00:00Z'^^xsd:dateTime",
+        "'2024-01-02'^^xsd:date",
+        "'10'",
+        "'9'",
+        "'a'@en",
+    ];
+    let mut rows: Vec<_> = sorted
+        .iter()
+        .enumerate()
+        .cycle()
+        .take(10 * sorted.len())
+        .collect();
+    fastrand::Rng::with_seed(1).shuffle(&mut rows);
+    let values: String = rows
+        .iter()
+        .map(|(rank, value)| format!("({rank} {value}) "))
+        .collect();
+
+    let query = format!("SELECT DISTINCT ?rank {{ VALUES (?rank ?v) {{ {values} }} }} ORDER BY ?v");
+    let ranks: Vec<_> = (0..sorted.len()).map(|rank| rank.to_string()).collect();
+    assert_eq!(server.anonymous().query(&query).rows(), ranks);
+    assert_eq!(
+        server
+            .anonymous()
+            .query(&query.replace("BY ?v", "BY RAND()"))
+            .rows()
+            .len(),
+        ranks.len()
+    );
+}

@@ -1,0 +1,304 @@
+use std::io::Write;
+use std::net::TcpStream;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use http::HeaderMap;
+use oxrdf::Term;
+use sparesults::{QueryResultsFormat, QueryResultsParser, SliceQueryResultsParserOutput};
+
+use super::{TestServer, VIRT};
+
+/// Paths are percent-encoded, and in its home unless they start with a slash.
+#[derive(Clone)]
+pub struct Client {
+    agent: ureq::Agent,
+    address: String,
+    base: String,
+    home: String,
+    headers: Vec<(String, String)>,
+}
+
+#[derive(Debug)]
+pub struct Answer {
+    pub status: u16,
+    pub headers: HeaderMap,
+    pub body: Vec<u8>,
+}
+
+impl Client {
+    pub(super) fn new(server: &TestServer, home: &str) -> Self {
+        let config = ureq::Agent::config_builder()
+            .http_status_as_error(false)
+            .proxy(None);
+        let agent = config
+            .allow_non_standard_methods(true)
+            .max_redirects(0)
+            .build()
+            .into();
+        let (address, base) = (server.address.clone(), server.base.clone());
+        Self {
+            agent,
+            address,
+            base,
+            home: format!("/DAV/home/{home}/"),
+            headers: Vec::new(),
+        }
+    }
+
+    /// The same client, sending this header too.
+    pub fn with(&self, name: &str, value: &str) -> Self {
+        let mut client = self.clone();
+        client.headers.retain(|(it, _)| it != name);
+        client.headers.push((name.to_owned(), value.to_owned()));
+        client
+    }
+
+    pub fn with_password(&self, name: &str, password: &str) -> Self {
+        let encoded = BASE64_STANDARD.encode(format!("{name}:{password}"));
+        self.with("Authorization", &format!("Basic {encoded}"))
+    }
+
+    /// The same client, with its relative paths in another's home.
+    pub fn visiting(&self, home: &str) -> Self {
+        Self {
+            home: format!("/DAV/home/{home}/"),
+            ..self.clone()
+        }
+    }
+
+    pub fn path(&self, path: &str) -> String {
+        if path.starts_with('/') {
+            path.to_owned()
+        } else {
+            format!("{}{path}", self.home)
+        }
+    }
+
+    pub fn url(&self, path: &str) -> String {
+        format!("{}{}", self.address, self.path(path))
+    }
+
+    pub fn iri(&self, path: &str) -> String {
+        format!("{}{}", self.base, self.path(path))
+    }
+
+    /// `Err` if the transfer breaks.
+    pub fn try_send(&self, method: &str, path: &str, body: &[u8]) -> Result<Answer, ureq::Error> {
+        let mut request = http::Request::builder().method(method).uri(self.url(path));
+        for (name, value) in &self.headers {
+            request = request.header(name, value);
+        }
+        let response = match body {
+            [] if method != "PUT" && method != "POST" => self.agent.run(request.body(())?)?,
+            body => self.agent.run(request.body(body)?)?,
+        };
+        let (head, mut body) = response.into_parts();
+        let body = body.with_config().limit(u64::MAX).read_to_vec()?;
+        Ok(Answer {
+            status: head.status.as_u16(),
+            headers: head.headers,
+            body,
+        })
+    }
+
+    #[track_caller]
+    pub fn send(&self, method: &str, path: &str, body: impl AsRef<[u8]>) -> Answer {
+        self.try_send(method, path, body.as_ref()).unwrap()
+    }
+
+    /// Sends a request's head, and leaves the rest to the test.
+    pub fn begin(&self, method: &str, path: &str) -> TcpStream {
+        let host = self.address.strip_prefix("http://").unwrap();
+        let mut stream = TcpStream::connect(host).unwrap();
+        let headers = self
+            .headers
+            .iter()
+            .map(|(name, value)| format!("{name}: {value}\r\n"));
+        let (path, headers) = (self.path(path), headers.collect::<String>());
+        let head = format!(
+            "{method} {path} HTTP/1.1\r\nHost: {host}\r\nConnection: close\r\n{headers}\r\n"
+        );
+        stream.write_all(head.as_bytes()).unwrap();
+        stream
+    }
+
+    pub fn get(&self, path: &str) -> Answer {
+        self.send("GET", path, "")
+    }
+
+    pub fn put(&self, path: &str, body: impl AsRef<[u8]>) -> Answer {
+        self.send("PUT", path, body)
+    }
+
+    pub fn delete(&self, path: &str) -> Answer {
+        self.send("DELETE", path, "")
+    }
+
+    pub fn mkcol(&self, path: &str) -> Answer {
+        self.send("MKCOL", path, "")
+    }
+
+    pub fn copy(&self, from: &str, to: &str) -> Answer {
+        self.with("Destination", &self.url(to))
+            .send("COPY", from, "")
+    }
+
+    pub fn move_to(&self, from: &str, to: &str) -> Answer {
+        self.with("Destination", &self.url(to))
+            .send("MOVE", from, "")
+    }
+
+    /// `properties` are empty elements, in which the prefixes `D` and `V` (Virtuoso's) are known.
+    pub fn propfind(&self, path: &str, depth: &str, properties: &str) -> Answer {
+        let body = format!(
+            "<D:propfind xmlns:D='DAV:' xmlns:V='{VIRT}'><D:prop>{properties}</D:prop></D:propfind>"
+        );
+        self.with("Depth", depth).send("PROPFIND", path, body)
+    }
+
+    /// `action` is `set` or `remove`.
+    pub fn proppatch(&self, path: &str, action: &str, properties: &str) -> Answer {
+        let body = format!(
+            "<D:propertyupdate xmlns:D='DAV:' xmlns:V='{VIRT}'>\
+             <D:{action}><D:prop>{properties}</D:prop></D:{action}></D:propertyupdate>"
+        );
+        self.send("PROPPATCH", path, body)
+    }
+
+    /// Sets one of Virtuoso's properties, or with `None` removes it.
+    #[track_caller]
+    pub fn set(&self, path: &str, name: &str, value: Option<&str>) {
+        let element = format!("<V:{name}>{}</V:{name}>", value.unwrap_or_default());
+        let answer = self.proppatch(
+            path,
+            if value.is_some() { "set" } else { "remove" },
+            &element,
+        );
+        assert_eq!(answer.property(name).0, 200, "{}", answer.text());
+    }
+
+    #[track_caller]
+    pub fn set_mode(&self, path: &str, mode: &str) {
+        self.set(path, "virtpermissions", Some(mode));
+    }
+
+    /// The value of one of Virtuoso's properties.
+    #[track_caller]
+    pub fn virt(&self, path: &str, name: &str) -> String {
+        self.propfind(path, "0", &format!("<V:{name}/>"))
+            .property(name)
+            .1
+    }
+
+    /// The addresses in a folder, its own left out and taken off the others.
+    #[track_caller]
+    pub fn list(&self, path: &str) -> Vec<String> {
+        let hrefs = self.propfind(path, "1", "<D:resourcetype/>").hrefs();
+        hrefs[1..]
+            .iter()
+            .map(|href| href.strip_prefix(&hrefs[0]).unwrap().to_owned())
+            .collect()
+    }
+
+    pub fn query(&self, query: &str) -> Answer {
+        self.with("Content-Type", "application/sparql-query")
+            .send("POST", "/sparql", query)
+    }
+
+    /// Waits for every earlier write, however busy the machine is.
+    #[track_caller]
+    pub fn settled(&self, query: &str) -> Answer {
+        let answer = self
+            .with("Prefer", "wait=60")
+            .query(query)
+            .assert_status(200);
+        assert_eq!(answer.header("valise-pending"), None);
+        answer
+    }
+
+    /// Sorted rows.
+    #[track_caller]
+    pub fn select(&self, query: &str) -> Vec<String> {
+        let mut rows = self.settled(query).rows();
+        rows.sort();
+        rows
+    }
+
+    #[track_caller]
+    pub fn titles(&self) -> Vec<String> {
+        self.select("SELECT ?title { ?thing dc:title ?title }")
+    }
+
+    /// The values that a file's description gives for one of its properties.
+    #[track_caller]
+    pub fn about(&self, path: &str, property: &str) -> Vec<String> {
+        let iri = self.iri(path);
+        self.select(&format!(
+            "SELECT ?value FROM <{iri}?meta> {{ <{iri}> {property} ?value }}"
+        ))
+    }
+}
+
+impl Answer {
+    #[track_caller]
+    pub fn assert_status(self, status: u16) -> Self {
+        assert_eq!(self.status, status, "{}", self.text());
+        self
+    }
+
+    #[track_caller]
+    pub fn assert_says(self, words: &str) -> Self {
+        assert!(
+            self.text().contains(words),
+            "{words:?} is not in: {}",
+            self.text()
+        );
+        self
+    }
+
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&self.body).into_owned()
+    }
+
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name).map(|value| value.to_str().unwrap())
+    }
+
+    /// Each row as its values between spaces; the answer to an ASK as one row.
+    pub fn rows(&self) -> Vec<String> {
+        let format = QueryResultsFormat::from_media_type(self.header("content-type").unwrap());
+        match QueryResultsParser::from_format(format.unwrap())
+            .for_slice(&self.body)
+            .unwrap()
+        {
+            SliceQueryResultsParserOutput::Boolean(value) => vec![value.to_string()],
+            SliceQueryResultsParserOutput::Solutions(rows) => {
+                let values = |row: sparesults::QuerySolution| {
+                    row.iter()
+                        .map(|(_, term)| plain(term))
+                        .collect::<Vec<_>>()
+                        .join(" ")
+                };
+                rows.map(|row| values(row.unwrap())).collect()
+            }
+        }
+    }
+
+    /// Sorted, as N-Triples without the final dot.
+    pub fn triples(&self) -> Vec<String> {
+        let format = oxrdfio::RdfFormat::from_media_type(self.header("content-type").unwrap());
+        let quads = oxrdfio::RdfParser::from_format(format.unwrap()).for_slice(&self.body);
+        let mut triples: Vec<_> = quads.map(|quad| quad.unwrap().to_string()).collect();
+        triples.sort();
+        triples
+    }
+}
+
+fn plain(term: &Term) -> String {
+    match term {
+        Term::NamedNode(node) => node.as_str().to_owned(),
+        Term::Literal(literal) => literal.value().to_owned(),
+        Term::BlankNode(node) => node.to_string(),
+    }
+}

@@ -1,0 +1,52 @@
+mod client;
+mod multistatus;
+mod server;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+pub use client::{Answer, Client};
+pub use server::{TestServer, run, valise};
+
+pub const PUBLIC: &str = "110100100";
+pub const PRIVATE: &str = "110000000";
+pub const VIRT: &str = "http://www.openlinksw.com/virtuoso/webdav/1.0/";
+pub const NONE: [&str; 0] = [];
+
+pub fn project(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+pub fn fixture(name: &str) -> Vec<u8> {
+    fs::read(project("fixtures").join(name)).unwrap()
+}
+
+/// Turtle with one triple, which gives something this title.
+pub fn titled(title: &str) -> String {
+    format!("<urn:x:thing> <http://purl.org/dc/elements/1.1/title> \"{title}\" .\n")
+}
+
+/// N-Triples with `count` triples, each with `mark` as its object.
+pub fn numbered(count: usize, mark: &str) -> String {
+    (0..count)
+        .map(|n| format!("<urn:x:{n}> <urn:x:p> \"{mark}\" .\n"))
+        .collect()
+}
+
+/// Waits for what nothing announces. The limit only keeps a failure from hanging.
+#[track_caller]
+pub fn eventually<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
+    let started = Instant::now();
+    loop {
+        if let Some(value) = attempt() {
+            return value;
+        }
+        assert!(
+            started.elapsed() < Duration::from_secs(120),
+            "it never happened that {what}"
+        );
+        sleep(Duration::from_millis(20));
+    }
+}

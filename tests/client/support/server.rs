@@ -1,0 +1,188 @@
+use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::path::PathBuf;
+use std::process::{Child, ChildStdout, Command, Output, Stdio};
+
+use tempfile::TempDir;
+
+use super::Client;
+
+/// The real binary on a loopback port of its own, with a data directory of its own.
+pub struct TestServer {
+    process: Child,
+    stdout: BufReader<ChildStdout>,
+    directory: TempDir,
+    flags: Vec<String>,
+    /// Where it listens, as a URL.
+    pub address: String,
+    /// Where the names of its graphs start. It stays the same through restarts.
+    pub base: String,
+}
+
+pub fn valise() -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_valise"));
+    command.env_clear();
+    command
+}
+
+pub fn run(command: &mut Command, input: &str) -> Output {
+    let piped = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
+    let mut child = piped
+        .spawn()
+        .unwrap_or_else(|error| panic!("{piped:?}: {error}"));
+    // A command that fails early may not read it.
+    let _ = child.stdin.take().unwrap().write_all(input.as_bytes());
+    child.wait_with_output().unwrap()
+}
+
+impl TestServer {
+    pub fn start() -> Self {
+        Self::start_with(&[])
+    }
+
+    pub fn start_with(flags: &[&str]) -> Self {
+        let directory = TempDir::new().unwrap();
+        let mut flags: Vec<_> = flags.iter().map(|flag| (*flag).to_owned()).collect();
+        let (process, stdout, address) = launch(&directory, &flags);
+        let given = flags
+            .iter()
+            .find_map(|flag| flag.strip_prefix("--base-url="));
+        let base = given.map_or(address.replace("127.0.0.1", "localhost"), str::to_owned);
+        if given.is_none() {
+            flags.push(format!("--base-url={base}"));
+        }
+        Self {
+            process,
+            stdout,
+            directory,
+            flags,
+            address,
+            base,
+        }
+    }
+
+    pub fn data(&self) -> PathBuf {
+        self.directory.path().join("data")
+    }
+
+    /// A place for a test's own files.
+    pub fn scratch(&self, name: &str) -> PathBuf {
+        self.directory.path().join(name)
+    }
+
+    /// With SIGKILL.
+    pub fn kill(&mut self) {
+        self.process.kill().unwrap();
+        self.process.wait().unwrap();
+    }
+
+    /// Kills it and starts it again on another port, for which clients must be made anew.
+    pub fn restart(&mut self) {
+        self.kill();
+        (self.process, self.stdout, self.address) = launch(&self.directory, &self.flags);
+    }
+
+    pub fn restart_under(&mut self, base: &str) {
+        self.flags.retain(|flag| !flag.starts_with("--base-url="));
+        self.flags.push(format!("--base-url={base}"));
+        self.base = base.to_owned();
+        self.restart();
+    }
+
+    /// The next line that it printed and that starts so.
+    pub fn printed(&mut self, start: &str) -> String {
+        (&mut self.stdout)
+            .lines()
+            .map(Result::unwrap)
+            .find(|line| line.starts_with(start))
+            .unwrap()
+    }
+
+    /// Runs a command on the same data directory.
+    pub fn try_command(&self, arguments: &[&str], input: &str) -> Output {
+        run(
+            valise().args(arguments).arg("--data").arg(self.data()),
+            input,
+        )
+    }
+
+    /// Returns what the command printed.
+    #[track_caller]
+    pub fn command(&self, arguments: &[&str], input: &str) -> String {
+        let output = self.try_command(arguments, input);
+        assert!(
+            output.status.success(),
+            "{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    /// Adds a user, whose password is the name.
+    pub fn user(&self, name: &str) -> Client {
+        self.command(
+            &["user", "add", name, "--password-stdin"],
+            &format!("{name}\n"),
+        );
+        self.signed_in(name)
+    }
+
+    pub fn signed_in(&self, name: &str) -> Client {
+        Client::new(self, name).with_password(name, name)
+    }
+
+    pub fn admin(&self) -> Client {
+        self.signed_in("admin")
+    }
+
+    /// Its relative paths are in demo's home.
+    pub fn anonymous(&self) -> Client {
+        Client::new(self, "demo")
+    }
+
+    /// The ids of its child processes.
+    pub fn workers(&self) -> Vec<i32> {
+        let threads = fs::read_dir(format!("/proc/{}/task", self.process.id())).unwrap();
+        let lists =
+            threads.filter_map(|it| fs::read_to_string(it.ok()?.path().join("children")).ok());
+        lists
+            .collect::<String>()
+            .split_whitespace()
+            .map(|id| id.parse().unwrap())
+            .collect()
+    }
+
+    pub fn threads_named(&self, name: &str) -> usize {
+        let threads = fs::read_dir(format!("/proc/{}/task", self.process.id())).unwrap();
+        let names = threads.filter_map(|it| fs::read_to_string(it.ok()?.path().join("comm")).ok());
+        names.filter(|it| it.trim() == name).count()
+    }
+}
+
+impl Drop for TestServer {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}
+
+fn launch(directory: &TempDir, flags: &[String]) -> (Child, BufReader<ChildStdout>, String) {
+    let mut command = valise();
+    command.args(["serve", "--listen=127.0.0.1:0"]).args(flags);
+    command
+        .arg("--data")
+        .arg(directory.path().join("data"))
+        .env("VALISE_ADMIN_PASSWORD", "admin");
+    let mut process = command.stdout(Stdio::piped()).spawn().unwrap();
+    let mut stdout = BufReader::new(process.stdout.take().unwrap());
+    let mut line = String::new();
+    stdout.read_line(&mut line).unwrap();
+    let address = line
+        .trim()
+        .strip_prefix("listening on ")
+        .expect("the server starts")
+        .to_owned();
+    (process, stdout, address)
+}
