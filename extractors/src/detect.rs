@@ -2,15 +2,16 @@
 
 use mime::Mime;
 
-use crate::formats;
+use crate::{formats, text};
 
 const UNKNOWN: &str = "application/octet-stream";
 
 /// What clients send when they have not looked at the file.
 const UNINFORMATIVE: &[&str] = &[UNKNOWN, "application/x-www-form-urlencoded"];
 
-/// Types that say how a file is wrapped, and not what it is.
-const WRAPPERS: &[&str] = &["application/zip", "application/xml", "text/xml"];
+/// Says how a file is written, and not what it is.
+const XML: &str = "text/xml";
+const PLAIN: &str = "text/plain";
 
 /// Extensions that `mime_guess` lacks, or gives an outdated type.
 const EXTENSIONS: &[(&str, &str)] = &[
@@ -32,15 +33,18 @@ const EXTENSIONS: &[(&str, &str)] = &[
     ("heif", "image/heif"),
     ("ics", "text/calendar"),
     ("jsonld", "application/ld+json"),
+    ("mbox", "application/mbox"),
     ("n3", "text/n3"),
     ("nq", "application/n-quads"),
     ("nt", "application/n-triples"),
+    ("opml", "text/x-opml"),
     ("owl", "application/rdf+xml"),
     ("rdf", "application/rdf+xml"),
     ("trig", "application/trig"),
     ("ttl", "text/turtle"),
     ("vcard", "text/vcard"),
     ("vcf", "text/vcard"),
+    ("xbel", "application/x-xbel+xml"),
 ];
 
 /// The media type from the declared type and the name alone, in lower case and without parameters.
@@ -71,21 +75,44 @@ pub(crate) fn detect(head: &[u8], name: &str, declared_type: Option<&str>) -> St
         return recognised.to_owned();
     }
 
+    let start = text::peek(head);
+    let is_binary = start.contains(|it| matches!(it, '\0'..='\u{6}' | '\u{E}'..='\u{19}'));
+    let is_ours = formats::for_media_type(&claimed).is_some();
+    let guessed = || formats::guess(&start).filter(|_| !is_binary);
+    if !is_binary && claimed == PLAIN {
+        return guessed().unwrap_or(PLAIN).to_owned();
+    }
+
     // Many signatures are a few letters that a text may begin with too, so they count only where
     // the claim is absent or in doubt.
-    let is_binary = head.contains(&0);
-    let is_ours = formats::for_media_type(&claimed).is_some();
+    let is_free_text = !is_binary
+        && ["markdown", "/turtle", "/trig", "/n3"]
+            .iter()
+            .any(|it| claimed.ends_with(it));
     let in_doubt = is_ours || claimed == UNKNOWN || (is_binary && claimed.starts_with("text/"));
-    if !in_doubt {
+    if !in_doubt || is_free_text {
         return claimed;
     }
     match infer::get(head).map(|kind| kind.mime_type()) {
-        Some(sniffed) if claimed == UNKNOWN || !WRAPPERS.contains(&sniffed) => {
-            sniffed.to_ascii_lowercase()
+        Some(sniffed) if claimed == UNKNOWN || sniffed != XML => sniffed.to_ascii_lowercase(),
+        None if !is_textual(&claimed)
+            && let Some(guessed) = guessed() =>
+        {
+            guessed.to_owned()
         }
         _ if is_ours => named.map_or(claimed, str::to_ascii_lowercase),
         _ => claimed,
     }
+}
+
+/// Whether a file of this type is text, so that looking like text does not contradict it.
+fn is_textual(media_type: &str) -> bool {
+    ["text/", "message/"]
+        .iter()
+        .any(|it| media_type.starts_with(it))
+        || ["xml", "json", "/mbox", "/trig", "/n-quads", "/n-triples"]
+            .iter()
+            .any(|it| media_type.ends_with(it))
 }
 
 fn informative_essence(declared: &str) -> Option<String> {

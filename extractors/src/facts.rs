@@ -3,11 +3,12 @@ use std::fmt::Display;
 use std::io;
 
 use oxrdf::vocab::rdf;
-use oxrdf::{NamedNode, NamedNodeRef, Term, TripleRef};
+use oxrdf::{Literal, NamedNode, NamedNodeRef, Term, TripleRef};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use xxhash_rust::xxh3::xxh3_128;
 
-use crate::vocab::{geo, schema};
+use crate::moment::Moment;
+use crate::vocab::{dcterms, geo, schema};
 use crate::{Status, value};
 
 const ESCAPED_IN_FRAGMENT: &AsciiSet = &NON_ALPHANUMERIC
@@ -26,6 +27,7 @@ const LONGEST_WARNING: usize = 300;
 /// extractors plain mappings; a long loop asks [`Self::is_closed`].
 pub(crate) struct Facts<'a> {
     file: NamedNode,
+    media_type: &'a str,
     emit: &'a mut dyn FnMut(TripleRef<'_>) -> io::Result<()>,
     limit: u64,
     emitted: HashSet<u128>,
@@ -38,11 +40,13 @@ pub(crate) struct Facts<'a> {
 impl<'a> Facts<'a> {
     pub fn new(
         file: NamedNodeRef<'_>,
+        media_type: &'a str,
         limit: u64,
         emit: &'a mut dyn FnMut(TripleRef<'_>) -> io::Result<()>,
     ) -> Self {
         Self {
             file: file.into_owned(),
+            media_type,
             emit,
             limit,
             emitted: HashSet::new(),
@@ -60,6 +64,15 @@ impl<'a> Facts<'a> {
             is_file: true,
             facts: self,
         }
+    }
+
+    /// The type that the file was detected as.
+    pub fn media_type(&self) -> &'a str {
+        self.media_type
+    }
+
+    pub fn iri(&self) -> NamedNode {
+        self.file.clone()
     }
 
     /// Records damage that the extractor could work around.
@@ -194,6 +207,25 @@ impl<'a> Node<'_, 'a> {
             self.add(geo::LAT, value::decimal(latitude));
             self.add(geo::LONG, value::decimal(longitude));
         }
+    }
+
+    /// Adds a date as people write it. One that cannot be read is reported.
+    pub fn add_date(&mut self, predicate: NamedNodeRef<'_>, written: Option<&str>) {
+        let Some(written) = written.map(str::trim).filter(|it| !it.is_empty()) else {
+            return;
+        };
+        match Moment::parse_written(written) {
+            Some(moment) => self.add(predicate, [moment]),
+            None => self.warn(format_args!("{written:?} cannot be read as a date")),
+        }
+    }
+
+    /// Links to the part of that kind at `position`, counted from 1.
+    pub fn part(&mut self, class: NamedNodeRef<'_>, kind: &str, position: u64) -> Node<'_, 'a> {
+        let mut part = self.child(dcterms::HAS_PART, kind, position);
+        part.add_type(class);
+        part.add(schema::POSITION, [Literal::from(position)]);
+        part
     }
 
     /// Adds a field that the author named.

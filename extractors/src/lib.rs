@@ -29,6 +29,7 @@ mod formats;
 mod input;
 mod limits;
 mod moment;
+mod package;
 mod report;
 mod run;
 mod text;

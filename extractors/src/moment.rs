@@ -2,10 +2,15 @@
 
 use std::fmt;
 
+use jiff::SignedDuration;
 use jiff::civil::{Date, DateTime, Time};
 use jiff::tz::Offset;
 use oxrdf::vocab::xsd;
 use oxrdf::{Literal, Term};
+
+const MONTHS: [&str; 12] = [
+    "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Moment {
@@ -41,6 +46,72 @@ impl Moment {
         };
         let time = Time::new(hour, minute, second, fields.nanoseconds()).ok()?;
         Some(Self::Time(date.to_datetime(time), parse_offset(fields.0)))
+    }
+
+    /// Like [`Self::parse`], but also reads the English forms of mail and feeds, such as
+    /// `Fri, 1 Mar 2024 09:30:00 EST` and `March 1, 2024`, and Unix time.
+    pub fn parse_written(text: &str) -> Option<Self> {
+        let text = text.split('(').next()?.trim().to_ascii_lowercase();
+        if matches!(text.len(), 9 | 10)
+            && let Ok(unix_time) = text.parse()
+        {
+            return Self::since_year(1970, unix_time);
+        }
+        let words: Vec<_> = text
+            .split([' ', ',', '\t', '\r', '\n'])
+            .filter(|it| !it.is_empty())
+            .collect();
+        let offset = words.iter().find_map(|word| zone_offset(word));
+        let month_of = |word: &&str| MONTHS.iter().position(|it| word.starts_with(it));
+        let Some(month) = words.iter().rev().find_map(month_of) else {
+            let is_year_first = text.get(..4)?.bytes().all(|it| it.is_ascii_digit());
+            let moment = Self::parse(&text).filter(|_| is_year_first)?;
+            return Some(moment.or_offset(offset));
+        };
+        let mut numbers = words
+            .iter()
+            .filter(|it| it.starts_with(|c: char| c.is_ascii_digit()) && !it.contains(':'))
+            .map(|it| {
+                it.trim_end_matches(|c: char| !c.is_ascii_digit())
+                    .parse::<u16>()
+                    .ok()
+            });
+        let (day, year) = match (numbers.next()??, numbers.next()??) {
+            (year @ 1000.., day) => (day, year),
+            (day, year @ ..50) => (day, year + 2000),
+            (day, year @ ..1000) => (day, year + 1900),
+            both => both,
+        };
+        let clock = words
+            .iter()
+            .find(|it| it.contains(':') && it.starts_with(|c: char| c.is_ascii_digit()));
+        let clock = clock.map(|it| format!("T{it}")).unwrap_or_default();
+        if day > 31 || year > 9999 {
+            return None;
+        }
+        let has = |half| words.contains(&half) || clock.ends_with(half);
+        match Self::parse(&format!("{year}-{:02}-{day:02}{clock}", month + 1))? {
+            Self::Time(clock, own) => {
+                let hour = match clock.hour() {
+                    hour @ ..12 if has("pm") => hour + 12,
+                    12 if has("am") => 0,
+                    hour => hour,
+                };
+                Some(Self::Time(
+                    clock.with().hour(hour).build().ok()?,
+                    own.or(offset),
+                ))
+            }
+            day => Some(day),
+        }
+    }
+
+    /// A time in UTC, from the seconds since the start of a format's first year. Zero means unset.
+    pub fn since_year(year: i16, seconds: i64) -> Option<Self> {
+        let start = Date::new(year, 1, 1).ok()?.to_datetime(Time::midnight());
+        let clock = start.checked_add(SignedDuration::from_secs(seconds)).ok()?;
+        Some(Self::Time(clock, Some(Offset::UTC)))
+            .filter(|it| seconds != 0 && it.is_in_common_era())
     }
 
     /// The first of several sources' values, with the offset of any that shows the same clock.
@@ -89,6 +160,23 @@ pub(crate) fn parse_offset(text: &str) -> Option<Offset> {
     let hours = i32::from(fields.next(&[])?);
     let minutes = i32::from(fields.next(&[':', '\'']).unwrap_or(0));
     Offset::from_seconds(sign * (hours * 3600 + minutes * 60)).ok()
+}
+
+/// An offset in digits, or a zone that RFC 5322 names. Other names are ambiguous.
+fn zone_offset(word: &str) -> Option<Offset> {
+    let hours = match word {
+        "gmt" | "ut" | "utc" | "z" => 0,
+        "edt" => -4,
+        "est" | "cdt" => -5,
+        "cst" | "mdt" => -6,
+        "mst" | "pdt" => -7,
+        "pst" => -8,
+        _ => {
+            return parse_offset(word.trim_start_matches("gmt").trim_start_matches("utc"))
+                .filter(|_| !word.starts_with('z'));
+        }
+    };
+    Offset::from_hours(hours).ok()
 }
 
 /// Writes `Z` or `+01:00`.
@@ -178,6 +266,27 @@ mod tests {
             ("2024-03-01T09:30:00+23:00", "2024-03-01T09:30:00"),
         ] {
             assert_eq!(Moment::parse(written).unwrap().to_string(), expected);
+        }
+    }
+
+    #[test]
+    fn english_dates_keep_their_offset_or_lack_of_one() {
+        for (written, expected) in [
+            (
+                "Fri, 1 Mar 2024 09:30:00 +0100 (CET)",
+                "2024-03-01T09:30:00+01:00",
+            ),
+            ("01 Mar 99 09:30 EST", "1999-03-01T09:30:00-05:00"),
+            ("Fri Mar  1 09:30:00 2024", "2024-03-01T09:30:00"),
+            ("March 1st, 2024 9:30 PM GMT+2", "2024-03-01T21:30:00+02:00"),
+            ("1 March 2024", "2024-03-01"),
+            ("1201011200", "2008-01-22T14:13:20Z"),
+            ("2024-03-01 09:30:00 UTC", "2024-03-01T09:30:00Z"),
+        ] {
+            assert_eq!(
+                Moment::parse_written(written).unwrap().to_string(),
+                expected
+            );
         }
     }
 

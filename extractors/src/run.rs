@@ -54,13 +54,19 @@ pub fn extract(
 ) -> io::Result<Report> {
     source.content.rewind()?;
     let head = read_up_to(&mut *source.content, HEAD_SIZE)?;
-    let media_type = detect::detect(&head, source.name, source.declared_type);
+    let mut input = Input::new(Storage::new(source.content)?);
+    // A container that makes its parser panic is reported below, when it does so again.
+    let look = AssertUnwindSafe(|| formats::look_inside(&head, &mut input, limits));
+    let media_type = match catch_unwind(look) {
+        Ok(Some(media_type)) => media_type.to_owned(),
+        _ => detect::detect(&head, source.name, source.declared_type),
+    };
+    input.rewind()?;
     let (status, message) = match formats::for_media_type(&media_type) {
         _ if head.is_empty() => (Status::Empty, None),
         None => (Status::Unsupported, None),
         Some(extractor) => {
-            let mut input = Input::new(Storage::new(source.content)?);
-            let mut facts = Facts::new(source.iri, limits.triples, emit);
+            let mut facts = Facts::new(source.iri, &media_type, limits.triples, emit);
             // The parsers are other people's code, run on anyone's bytes.
             let run = AssertUnwindSafe(|| extractor.extract(&mut input, limits, &mut facts));
             match catch_unwind(run) {
@@ -68,10 +74,10 @@ pub fn extract(
                 Ok(Err(error)) => facts.warn(error),
                 Err(_) => facts.warn("the extractor panicked on this file"),
             }
-            input.into_inner().finish()?;
             facts.finish()?
         }
     };
+    input.into_inner().finish()?;
     Ok(Report {
         media_type,
         status,

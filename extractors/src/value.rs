@@ -137,3 +137,8 @@ pub(crate) fn mailto(mailbox: &str) -> Option<NamedNode> {
     ))
     .ok()
 }
+
+/// A length of time, to the millisecond. Zero means unknown.
+pub(crate) fn seconds(seconds: f64) -> Option<Literal> {
+    duration(&format!("PT{seconds:.3}S")).filter(|_| seconds > 0.0)
+}

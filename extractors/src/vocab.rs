@@ -21,6 +21,7 @@ pub mod dc {
         CREATOR = "creator",
         DESCRIPTION = "description",
         FORMAT = "format",
+        IDENTIFIER = "identifier",
         LANGUAGE = "language",
         PUBLISHER = "publisher",
         RIGHTS = "rights",
@@ -36,6 +37,7 @@ pub mod dcterms {
         CREATED = "created",
         EXTENT = "extent",
         HAS_PART = "hasPart",
+        LICENSE = "license",
         MODIFIED = "modified",
     }
 }
@@ -142,24 +144,72 @@ pub mod ical {
     }
 }
 
+/// The Music Ontology.
+pub mod mo {
+    terms! {
+        "http://purl.org/ontology/mo/";
+        RECORD = "Record",
+        CHANNELS = "channels",
+        SAMPLE_RATE = "sample_rate",
+        TRACK = "track",
+        TRACK_NUMBER = "track_number",
+    }
+}
+
 /// Schema.org.
 pub mod schema {
     terms! {
         "http://schema.org/";
+        EMAIL_MESSAGE = "EmailMessage",
         PROPERTY_VALUE = "PropertyValue",
         ABOUT = "about",
         ADDITIONAL_PROPERTY = "additionalProperty",
+        ASSOCIATED_MEDIA = "associatedMedia",
+        BCC_RECIPIENT = "bccRecipient",
+        CC_RECIPIENT = "ccRecipient",
+        CONTENT_SIZE = "contentSize",
         CREDIT_TEXT = "creditText",
         DATE_CREATED = "dateCreated",
         DATE_MODIFIED = "dateModified",
+        DATE_PUBLISHED = "datePublished",
+        DURATION = "duration",
+        ENCODING_FORMAT = "encodingFormat",
+        GENRE = "genre",
         HEADLINE = "headline",
+        IN_ALBUM = "inAlbum",
+        MESSAGE_ATTACHMENT = "messageAttachment",
         NAME = "name",
         NUMBER_OF_PAGES = "numberOfPages",
         PAGE_START = "pageStart",
         POSITION = "position",
+        SENDER = "sender",
+        TO_RECIPIENT = "toRecipient",
+        URL = "url",
         VALUE = "value",
         VERSION = "version",
         WORD_COUNT = "wordCount",
+    }
+}
+
+/// SIOC, for feeds and their posts.
+pub mod sioc {
+    terms! {
+        "http://rdfs.org/sioc/ns#";
+        FORUM = "Forum",
+        POST = "Post",
+        CONTENT = "content",
+        FEED = "feed",
+        HAS_CONTAINER = "has_container",
+        LINK = "link",
+    }
+}
+
+/// The types module of SIOC.
+pub mod sioct {
+    terms! {
+        "http://rdfs.org/sioc/types#";
+        BOOKMARK_FOLDER = "BookmarkFolder",
+        SUBSCRIPTION_LIST = "SubscriptionList",
     }
 }
 
@@ -167,6 +217,9 @@ pub mod schema {
 pub mod valise {
     terms! {
         "urn:valise:";
+        ARCHIVE_MEMBER = "ArchiveMember",
+        BOOKMARK = "Bookmark",
+        OUTLINE = "Outline",
         SECTION = "Section",
         SHEET = "Sheet",
         SLIDE = "Slide",
@@ -175,8 +228,10 @@ pub mod valise {
         EDITING_DURATION = "editingDuration",
         GENERATOR = "generator",
         IMAGE_COUNT = "imageCount",
+        IN_REPLY_TO = "inReplyTo",
         LENS_MAKE = "lensMake",
         LENS_MODEL = "lensModel",
+        MESSAGE_ID = "messageId",
         OBJECT_COUNT = "objectCount",
         PARAGRAPH_COUNT = "paragraphCount",
         PRODUCER = "producer",
@@ -247,5 +302,14 @@ pub mod vcard {
         STREET_ADDRESS = "street-address",
         TITLE = "title",
         TZ = "tz",
+    }
+}
+
+/// VoID, which describes sets of RDF triples.
+pub mod void {
+    terms! {
+        "http://rdfs.org/ns/void#";
+        FEATURE = "feature",
+        TRIPLES = "triples",
     }
 }

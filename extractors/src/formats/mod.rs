@@ -1,11 +1,25 @@
 //! One module a format, and the registry that orders them.
 
+mod archive;
+mod audio;
+mod bookmarks;
 mod content_lines;
+mod epub;
+mod feed;
 mod ical;
 mod image;
+mod mail;
 mod odf;
+mod office;
 mod pdf;
+mod prose;
+mod rdf;
+mod recording;
+mod svg;
 mod vcard;
+mod video;
+
+use std::io::Seek;
 
 use crate::Limits;
 use crate::error::Result;
@@ -19,6 +33,17 @@ const REGISTRY: &[&dyn Extractor] = &[
     &pdf::Pdf,
     &ical::Calendar,
     &vcard::AddressBook,
+    &office::Office,
+    &epub::Book,
+    &archive::Zip,
+    &audio::Audio,
+    &video::Video,
+    &feed::Feed,
+    &bookmarks::Bookmarks,
+    &svg::Svg,
+    &rdf::Rdf,
+    &mail::Mail,
+    &prose::Prose,
 ];
 
 pub(crate) trait Extractor {
@@ -26,7 +51,24 @@ pub(crate) trait Extractor {
 
     /// The media type, if a file that begins with `head` is certainly of this format. `named` is
     /// the type that its extension suggests, or else the declared one.
-    fn recognise(&self, head: &[u8], named: Option<&'static str>) -> Option<&'static str>;
+    fn recognise(&self, _head: &[u8], _named: Option<&'static str>) -> Option<&'static str> {
+        None
+    }
+
+    /// Like [`Self::recognise`], for a container whose first bytes do not tell what it holds.
+    fn look_inside(
+        &self,
+        _head: &[u8],
+        _input: &mut Input<'_>,
+        _limits: &Limits,
+    ) -> Option<&'static str> {
+        None
+    }
+
+    /// The media type that a text looks like. It counts only where nothing better is claimed.
+    fn guess(&self, _start: &str) -> Option<&'static str> {
+        None
+    }
 
     /// Describes one file. Facts that were added before an error are kept.
     fn extract(&self, input: &mut Input<'_>, limits: &Limits, facts: &mut Facts<'_>) -> Result<()>;
@@ -52,6 +94,21 @@ pub(crate) fn recognise(head: &[u8], named: Option<&'static str>) -> Option<&'st
     REGISTRY
         .iter()
         .find_map(|extractor| extractor.recognise(head, named))
+}
+
+pub(crate) fn look_inside(
+    head: &[u8],
+    input: &mut Input<'_>,
+    limits: &Limits,
+) -> Option<&'static str> {
+    REGISTRY.iter().find_map(|extractor| {
+        input.rewind().ok()?;
+        extractor.look_inside(head, input, limits)
+    })
+}
+
+pub(crate) fn guess(start: &str) -> Option<&'static str> {
+    REGISTRY.iter().find_map(|extractor| extractor.guess(start))
 }
 
 /// The registry's own copy of a media type that an extractor reads.

@@ -4,7 +4,9 @@ use std::{env, fs};
 use oxrdf::vocab::{rdf, rdfs, xsd};
 use oxrdf::{Literal, NamedNode, Triple};
 use oxttl::TurtleSerializer;
-use valise_extractors::vocab::{dc, dcterms, exif, geo, ical, schema, valise, vcard};
+use valise_extractors::vocab::{
+    dc, dcterms, exif, geo, ical, mo, schema, sioc, sioct, valise, vcard, void,
+};
 use valise_extractors::{Limits, media_type};
 
 use crate::sample::{EXPECTED_SUFFIX, FILE, Outcome, Sample, in_workspace, read_turtle};
@@ -89,11 +91,15 @@ fn turtle(triples: &[Triple]) -> Vec<u8> {
         ("exif", exif::NAMESPACE),
         ("geo", geo::NAMESPACE),
         ("ical", ical::NAMESPACE),
+        ("mo", mo::NAMESPACE),
         ("rdf", rdf::VALUE.as_str().trim_end_matches("value")),
         ("rdfs", rdfs::LABEL.as_str().trim_end_matches("label")),
         ("schema", schema::NAMESPACE),
+        ("sioc", sioc::NAMESPACE),
+        ("sioct", sioct::NAMESPACE),
         ("valise", valise::NAMESPACE),
         ("vcard", vcard::NAMESPACE),
+        ("void", void::NAMESPACE),
         ("xsd", xsd::DATE.as_str().trim_end_matches("date")),
     ];
     let mut serializer = TurtleSerializer::new()

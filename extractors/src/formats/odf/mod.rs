@@ -3,19 +3,18 @@
 mod meta;
 mod pages;
 
-use std::io::{BufRead, BufReader, Read, Seek};
+use std::io::{BufRead, Seek};
 
 use quick_xml::events::Event;
-use zip::ZipArchive;
 
 use super::{Descriptor, Extractor};
 use crate::Limits;
 use crate::error::{Error, Result};
 use crate::facts::Facts;
 use crate::input::Input;
+use crate::package::{Package, ZIP_SIGNATURE};
 use crate::xml::Element;
 
-const ZIP_SIGNATURE: &[u8] = b"PK\x03\x04";
 const FLAT: &str = "-flat-xml";
 
 const MEDIA_TYPES: &[&str] = &[
@@ -120,14 +119,7 @@ fn describe_flat(input: &mut Input<'_>, limits: &Limits, facts: &mut Facts<'_>) 
 }
 
 fn describe_package(input: &mut Input<'_>, limits: &Limits, facts: &mut Facts<'_>) -> Result<()> {
-    let size = input.get_ref().size();
-    let archive =
-        ZipArchive::new(input).map_err(|error| Error::damaged("the zip archive", error))?;
-    let mut package = Package {
-        archive,
-        limits,
-        size,
-    };
+    let mut package = Package::open(input, limits)?;
     if package.has("encrypted-package") {
         return Err(Error::NeedsPassword);
     }
@@ -137,58 +129,20 @@ fn describe_package(input: &mut Input<'_>, limits: &Limits, facts: &mut Facts<'_
         ));
     }
 
-    let entity_limit = limits.expanded_size(size);
-    let meta = package.read("meta.xml", |xml| {
-        Element::find(xml, "meta", None, entity_limit)
-    });
-    if let Some(Some(Some(meta))) = facts.or_warn(meta.map_err(|error| package.explain(error))) {
+    let meta = package.element("meta.xml", "meta");
+    if let Some(Some(meta)) = facts.or_warn(meta.map_err(|error| explain(&mut package, error))) {
         meta::describe(&meta, facts);
     }
     let content = package.read("content.xml", |xml| pages::describe(xml, facts));
-    content.map(drop).map_err(|error| package.explain(error))
+    content
+        .map(drop)
+        .map_err(|error| explain(&mut package, error))
 }
 
-struct Package<'a, R> {
-    archive: ZipArchive<R>,
-    limits: &'a Limits,
-    size: u64,
-}
-
-impl<R: Read + Seek> Package<'_, R> {
-    fn has(&self, name: &str) -> bool {
-        self.archive.index_for_name(name).is_some()
-    }
-
-    /// Parses a member under the unpacking limit. `None` if there is no such member.
-    fn read<T>(
-        &mut self,
-        name: &str,
-        parse: impl FnOnce(&mut dyn BufRead) -> Result<T>,
-    ) -> Result<Option<T>> {
-        if !self.has(name) {
-            return Ok(None);
-        }
-        let member = self
-            .archive
-            .by_name(name)
-            .map_err(|error| Error::damaged(name, error))?;
-        let limit = self
-            .limits
-            .unpacked_size(member.compressed_size().min(self.size));
-        let mut reader = BufReader::new(member.take(limit));
-        match parse(&mut reader) {
-            Err(_) if reader.get_ref().limit() == 0 => Err(Error::UnpackLimit(limit)),
-            parsed => parsed.map(Some),
-        }
-    }
-
-    /// An encrypted member reads as damaged XML; only the manifest knows better.
-    fn explain(&mut self, error: Error) -> Error {
-        let limit = self.limits.expanded_size(self.size);
-        let find = |xml: &mut dyn BufRead| Element::find(xml, "encryption-data", None, limit);
-        match self.read("META-INF/manifest.xml", find) {
-            Ok(Some(Some(_))) => Error::NeedsPassword,
-            _ => error,
-        }
+/// An encrypted member reads as damaged XML; only the manifest knows better.
+fn explain(package: &mut Package<'_, '_>, error: Error) -> Error {
+    match package.element("META-INF/manifest.xml", "encryption-data") {
+        Ok(Some(_)) => Error::NeedsPassword,
+        _ => error,
     }
 }

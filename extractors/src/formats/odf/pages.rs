@@ -9,7 +9,7 @@ use quick_xml::{Reader, XmlVersion};
 
 use crate::error::{Error, Result};
 use crate::facts::Facts;
-use crate::vocab::{dcterms, schema, valise};
+use crate::vocab::{schema, valise};
 use oxrdf::Literal;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -36,9 +36,7 @@ pub(super) fn describe(content: impl BufRead, facts: &mut Facts<'_>) -> Result<(
     while let Some(child) = body.next_child()? {
         if child.local_name().into_inner() == element_name {
             count += 1;
-            let mut part = file.child(dcterms::HAS_PART, fragment, count);
-            part.add_type(class);
-            part.add(schema::POSITION, [Literal::from(count)]);
+            let mut part = file.part(class, fragment, count);
             part.add_text(schema::NAME, attribute(&child, "name"));
         }
         body.skip(&child)?;

@@ -1,5 +1,7 @@
 //! Reads the small XML trees that hold metadata.
 
+mod document;
+
 use std::io::Read;
 
 use ::xml::ParserConfig;
@@ -7,6 +9,7 @@ use ::xml::attribute::OwnedAttribute;
 use ::xml::name::OwnedName;
 use ::xml::reader::XmlEvent;
 
+pub(crate) use self::document::{encoding, root_name};
 use crate::error::{Error, Result};
 
 const DEEPEST: usize = 256;
@@ -16,6 +19,8 @@ pub(crate) struct Element {
     pub attributes: Vec<OwnedAttribute>,
     pub children: Vec<Element>,
     pub text: String,
+    /// How much of its parent's text comes before it.
+    offset: usize,
 }
 
 impl Element {
@@ -29,6 +34,19 @@ impl Element {
         give_up_at: Option<&str>,
         limit: u64,
     ) -> Result<Option<Self>> {
+        Self::read(document, wanted, give_up_at, limit, &[], &mut Vec::new())
+    }
+
+    /// After an error, `open` holds the elements that were begun. If `kept` names any, the other
+    /// children of the wanted element are dropped as they are read.
+    fn read(
+        document: impl Read,
+        wanted: &str,
+        give_up_at: Option<&str>,
+        limit: u64,
+        kept: &[&str],
+        open: &mut Vec<Self>,
+    ) -> Result<Option<Self>> {
         let longest = usize::try_from(limit).unwrap_or(usize::MAX);
         let mut reader = ParserConfig::new()
             .cdata_to_characters(true)
@@ -38,7 +56,6 @@ impl Element {
             .max_data_length(longest)
             .max_attribute_length(longest)
             .create_reader(document);
-        let mut open: Vec<Self> = Vec::new();
         let mut expanded = 0;
         while expanded <= longest {
             match reader.next().map_err(|error| explain(&error, limit))? {
@@ -57,6 +74,7 @@ impl Element {
                             attributes,
                             children: Vec::new(),
                             text: String::new(),
+                            offset: open.last().map_or(0, |parent| parent.text.len()),
                         });
                     } else if give_up_at == Some(&name.local_name) {
                         return Ok(None);
@@ -67,6 +85,14 @@ impl Element {
                     if let Some(element) = open.last_mut() {
                         element.text.push_str(&text);
                     }
+                }
+                XmlEvent::EndElement { .. }
+                    if !kept.is_empty()
+                        && open
+                            .get(1)
+                            .is_some_and(|it| !kept.contains(&it.local_name())) =>
+                {
+                    open.pop();
                 }
                 XmlEvent::EndElement { .. } => match (open.pop(), open.last_mut()) {
                     (Some(element), Some(parent)) => parent.children.push(element),
@@ -85,6 +111,37 @@ impl Element {
         self.children
             .iter()
             .filter(move |child| child.name.local_name == name)
+    }
+
+    pub fn local_name(&self) -> &str {
+        &self.name.local_name
+    }
+
+    pub fn child<'a>(&'a self, name: &'a str) -> Option<&'a Self> {
+        self.children_named(name).next()
+    }
+
+    /// The texts of the children of that local name, where they are not blank.
+    pub fn texts<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
+        self.children_named(name)
+            .map(|it| it.text.trim())
+            .filter(|it| !it.is_empty())
+    }
+
+    pub fn first_text<'a>(&'a self, name: &'a str) -> Option<&'a str> {
+        self.texts(name).next()
+    }
+
+    /// Its text with that of all its descendants, in the order written.
+    pub fn deep_text(&self) -> String {
+        let mut text = String::new();
+        let mut done = 0;
+        for child in &self.children {
+            text.push_str(&self.text[done..child.offset]);
+            text.push_str(&child.deep_text());
+            done = child.offset;
+        }
+        text + &self.text[done..]
     }
 
     /// The attribute of that local name, in any namespace.

@@ -1,0 +1,115 @@
+//! EPUB 2 and 3, by the metadata of the package document.
+
+use percent_encoding::percent_decode_str;
+
+use super::{Descriptor, Extractor};
+use crate::error::{Error, Result};
+use crate::facts::{Facts, Node};
+use crate::input::Input;
+use crate::package::{Package, ZIP_SIGNATURE};
+use crate::vocab::{dc, schema};
+use crate::xml::Element;
+use crate::{Limits, text, value};
+
+const MEDIA_TYPE: &str = "application/epub+zip";
+
+pub(super) struct Book;
+
+impl Extractor for Book {
+    fn descriptor(&self) -> Descriptor {
+        Descriptor {
+            name: "epub",
+            version: 1,
+            media_types: &[MEDIA_TYPE],
+        }
+    }
+
+    fn look_inside(
+        &self,
+        head: &[u8],
+        input: &mut Input<'_>,
+        limits: &Limits,
+    ) -> Option<&'static str> {
+        head.strip_prefix(ZIP_SIGNATURE)?;
+        let root = root_file(&mut Package::open(input, limits).ok()?).ok()?;
+        root.ends_with(".opf").then_some(MEDIA_TYPE)
+    }
+
+    fn recognise(&self, head: &[u8], _: Option<&'static str>) -> Option<&'static str> {
+        let stated = head
+            .strip_prefix(ZIP_SIGNATURE)?
+            .get(26..)?
+            .strip_prefix(b"mimetype")?;
+        stated
+            .starts_with(MEDIA_TYPE.as_bytes())
+            .then_some(MEDIA_TYPE)
+    }
+
+    fn extract(&self, input: &mut Input<'_>, limits: &Limits, facts: &mut Facts<'_>) -> Result<()> {
+        let mut package = Package::open(input, limits)?;
+        let mut path = root_file(&mut package)?;
+        if !package.has(&path) {
+            path = percent_decode_str(&path).decode_utf8_lossy().into_owned();
+        }
+        let metadata = package.element(&path, "metadata")?.ok_or_else(|| {
+            Error::damaged("the book", format_args!("it has no metadata at {path}"))
+        })?;
+        describe(
+            metadata.child("dc-metadata").unwrap_or(&metadata),
+            &mut facts.file(),
+        );
+        Ok(())
+    }
+}
+
+fn root_file(package: &mut Package<'_, '_>) -> Result<String> {
+    package
+        .element("META-INF/container.xml", "rootfile")?
+        .and_then(|root| Some(root.attribute("full-path")?.to_owned()))
+        .ok_or_else(|| Error::damaged("the book", "it names no package document"))
+}
+
+fn describe(metadata: &Element, file: &mut Node<'_, '_>) {
+    for term in [
+        dc::TITLE,
+        dc::CREATOR,
+        dc::CONTRIBUTOR,
+        dc::PUBLISHER,
+        dc::RIGHTS,
+        dc::SUBJECT,
+        dc::IDENTIFIER,
+        dc::COVERAGE,
+    ] {
+        file.add_text(term, metadata.texts(&term.as_str()[dc::NAMESPACE.len()..]));
+    }
+    file.add_text(
+        dc::DESCRIPTION,
+        metadata.texts("description").map(text::without_markup),
+    );
+    file.add_text(
+        dc::LANGUAGE,
+        metadata.texts("language").filter_map(value::language_tag),
+    );
+    // Calibre writes the year 101 for a date that it does not know.
+    for date in metadata
+        .children_named("date")
+        .filter(|it| !it.text.starts_with("0101"))
+    {
+        let predicate = match date.attribute("event") {
+            Some("creation") => schema::DATE_CREATED,
+            Some("modification" | "conversion") => schema::DATE_MODIFIED,
+            _ => schema::DATE_PUBLISHED,
+        };
+        file.add_date(predicate, Some(&date.text));
+    }
+    for meta in metadata
+        .children_named("meta")
+        .filter(|it| it.attribute("refines").is_none())
+    {
+        match meta.attribute("property") {
+            Some("dcterms:created") => file.add_date(schema::DATE_CREATED, Some(&meta.text)),
+            Some("dcterms:modified") => file.add_date(schema::DATE_MODIFIED, Some(&meta.text)),
+            _ => {}
+        }
+    }
+}

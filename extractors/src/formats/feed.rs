@@ -1,0 +1,233 @@
+//! RSS 0.9 to 2.0 and Atom, as a SIOC forum and its posts.
+
+use oxiri::Iri;
+use oxrdf::NamedNode;
+
+use super::{Descriptor, Extractor};
+use crate::error::{Error, Result};
+use crate::facts::{Facts, Node};
+use crate::input::Input;
+use crate::vocab::{dc, dcterms, schema, sioc, valise, vcard};
+use crate::xml::{self, Element};
+use crate::{Limits, text, value};
+
+const RSS: &str = "application/rss+xml";
+const ATOM: &str = "application/atom+xml";
+
+/// Extensions whose elements mean what the feed's own of that name do.
+const KINDRED: &[&str] = &[
+    dc::NAMESPACE,
+    dcterms::NAMESPACE,
+    "http://www.w3.org/2005/Atom",
+    "http://purl.org/rss/1.0/modules/content/",
+    "http://www.itunes.com/dtds/podcast-1.0.dtd",
+];
+
+pub(super) struct Feed;
+
+impl Extractor for Feed {
+    fn descriptor(&self) -> Descriptor {
+        Descriptor {
+            name: "feed",
+            version: 1,
+            media_types: &[RSS, ATOM],
+        }
+    }
+
+    fn recognise(&self, head: &[u8], _: Option<&'static str>) -> Option<&'static str> {
+        let mentions = |words: &[&str]| words.iter().any(|it| text::peek(head).contains(it));
+        match xml::root_name(head)?.as_str() {
+            "rss" => Some(RSS),
+            "RDF"
+                if mentions(&["purl.org/rss/1.0/", "my.netscape.com/rdf"])
+                    && mentions(&["<channel", ":channel "]) =>
+            {
+                Some(RSS)
+            }
+            "feed" | "entry" if mentions(&["/2005/Atom", "purl.org/atom/ns"]) => Some(ATOM),
+            "feed" if mentions(&["<entry"]) => Some(ATOM),
+            _ => None,
+        }
+    }
+
+    fn extract(&self, input: &mut Input<'_>, limits: &Limits, facts: &mut Facts<'_>) -> Result<()> {
+        let root = Element::document(input, &[], limits, facts)?;
+        let channel = match root.local_name() {
+            "feed" | "entry" => &root,
+            _ => root
+                .child("channel")
+                .ok_or_else(|| Error::Malformed("not a feed: it has no channel".into()))?,
+        };
+        let iri = facts.iri();
+        let mut file = facts.file();
+        let feed = Entry::new(channel, Entry::new(&root, None).base.as_ref());
+        feed.describe(&mut file);
+        let mut items: Vec<_> = channel
+            .children_named("item")
+            .chain(root.children_named("item"))
+            .chain(root.children_named("entry"))
+            .collect();
+        if root.local_name() == "entry" {
+            items.push(&root);
+        } else {
+            file.add_type(sioc::FORUM);
+        }
+        for (index, item) in items.into_iter().enumerate() {
+            let entry = Entry::new(item, feed.base.as_ref());
+            let id = entry
+                .first(&["guid", "id"])
+                .or(item.attribute("about").map(str::to_owned));
+            let key = id.clone().unwrap_or_else(|| (index + 1).to_string());
+            let mut post = file.child(dcterms::HAS_PART, "post", key);
+            post.add_type(sioc::POST);
+            post.add(sioc::HAS_CONTAINER, [iri.as_ref()]);
+            post.add_text(dc::IDENTIFIER, id);
+            post.add(sioc::LINK, entry.link("alternate"));
+            post.add_text(sioc::CONTENT, entry.prose(&["encoded", "content"]));
+            let enclosures = item
+                .children_named("enclosure")
+                .filter_map(|it| entry.resolve(it.attribute("url")?));
+            post.add(
+                schema::ASSOCIATED_MEDIA,
+                enclosures.chain(entry.link("enclosure")),
+            );
+            entry.describe(&mut post);
+        }
+        // On the file, `sioc:link` is its address on the drive.
+        file.add(schema::URL, feed.link("alternate"));
+        Ok(())
+    }
+}
+
+/// A feed or one of its items, which have most fields in common.
+struct Entry<'a> {
+    element: &'a Element,
+    base: Option<Iri<String>>,
+}
+
+impl<'a> Entry<'a> {
+    fn new(element: &'a Element, outer: Option<&Iri<String>>) -> Self {
+        let own = element.attribute("base").and_then(|base| match outer {
+            Some(outer) => outer.resolve(base).ok(),
+            None => Iri::parse(base.to_owned()).ok(),
+        });
+        let mut entry = Self {
+            element,
+            base: own.or(outer.cloned()),
+        };
+        if entry.base.is_none() {
+            let address = entry.link("self").or_else(|| entry.link("alternate"));
+            entry.base = address.and_then(|it| Iri::parse(it.into_string()).ok());
+        }
+        entry
+    }
+
+    fn describe(&self, node: &mut Node<'_, '_>) {
+        let title = self
+            .fields(&["title"])
+            .map(words)
+            .find(|it| !it.trim().is_empty());
+        node.add_text(dc::TITLE, title);
+        node.add_text(
+            dc::DESCRIPTION,
+            self.prose(&["description", "subtitle", "tagline", "summary"]),
+        );
+        node.add_text(dc::RIGHTS, self.prose(&["copyright", "rights"]));
+        node.add_text(dc::PUBLISHER, self.first(&["publisher"]));
+        node.add_text(valise::GENERATOR, self.first(&["generator"]));
+        let language = self
+            .first(&["language"])
+            .or(self.element.attribute("lang").map(str::to_owned));
+        node.add_text(
+            dc::LANGUAGE,
+            language.as_deref().and_then(value::language_tag),
+        );
+        node.add_date(
+            schema::DATE_CREATED,
+            self.first(&["pubDate", "published", "issued", "created", "date"])
+                .as_deref(),
+        );
+        node.add_date(
+            schema::DATE_MODIFIED,
+            self.first(&["lastBuildDate", "updated", "modified"])
+                .as_deref(),
+        );
+        let topics = self.fields(&["category", "subject"]);
+        node.add_text(
+            dc::SUBJECT,
+            topics.map(|it| {
+                it.attribute("term")
+                    .or(it.attribute("text"))
+                    .unwrap_or(&it.text)
+            }),
+        );
+        for author in self.fields(&["author", "creator", "managingEditor"]) {
+            // RSS writes `desk@example.org (Front Desk)`.
+            let written = author.text.trim();
+            let (address, name) = written
+                .strip_suffix(')')
+                .and_then(|it| it.split_once('('))
+                .filter(|(address, _)| address.contains('@'))
+                .unwrap_or((written, written));
+            node.add_text(dc::CREATOR, [author.first_text("name").unwrap_or(name)]);
+            node.add(
+                vcard::HAS_EMAIL,
+                value::mailto(author.first_text("email").unwrap_or(address)),
+            );
+        }
+    }
+
+    /// The children with those names, in the order of `names`, the feed's own before extensions'.
+    fn fields(&self, names: &'a [&'a str]) -> impl Iterator<Item = &'a Element> {
+        let element = self.element;
+        let named = move || names.iter().flat_map(|name| element.children_named(name));
+        let is_own =
+            |it: &&Element| it.name.prefix.is_none() || it.name.namespace == element.name.namespace;
+        let is_kindred = |it: &&Element| {
+            it.name
+                .namespace
+                .as_deref()
+                .is_some_and(|it| KINDRED.contains(&it))
+        };
+        named()
+            .filter(is_own)
+            .chain(named().filter(move |it| !is_own(it) && is_kindred(it)))
+    }
+
+    fn first(&self, names: &'a [&'a str]) -> Option<String> {
+        self.fields(names)
+            .find_map(|it| Some(value::clean(&it.text)).filter(|it| !it.is_empty()))
+    }
+
+    /// RSS does not say whether a text is HTML.
+    fn prose(&self, names: &'a [&'a str]) -> Option<String> {
+        let read = |it: &Element| match it.attribute("type") {
+            None => text::without_markup(&it.deep_text()),
+            Some(_) => words(it),
+        };
+        self.fields(names)
+            .map(read)
+            .find(|it| !it.trim().is_empty())
+    }
+
+    fn link(&self, relation: &str) -> Option<NamedNode> {
+        self.fields(&["link"])
+            .filter(|it| it.attribute("rel").unwrap_or("alternate") == relation)
+            .find_map(|it| self.resolve(it.attribute("href").unwrap_or(&it.text)))
+    }
+
+    fn resolve(&self, written: &str) -> Option<NamedNode> {
+        let written = Some(written.trim()).filter(|it| !it.is_empty())?;
+        value::iri(written)
+            .or_else(|| value::iri(self.base.as_ref()?.resolve(written).ok()?.as_str()))
+    }
+}
+
+fn words(construct: &Element) -> String {
+    match construct.attribute("type") {
+        Some("html" | "text/html") => {
+            mail_parser::decoders::html::html_to_text(&construct.deep_text())
+        }
+        _ => construct.deep_text(),
+    }
+}

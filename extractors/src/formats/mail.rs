@@ -1,0 +1,185 @@
+//! A mail message, or an mbox file of them, which is read one message at a time.
+
+use std::io::{BufRead, Cursor};
+
+use encoding_rs::Encoding;
+use mail_parser::mailbox::mbox::MessageIterator;
+use mail_parser::{Address, HeaderName, MessageParser, MimeHeaders};
+use oxrdf::{Literal, NamedNodeRef};
+
+use super::{Descriptor, Extractor};
+use crate::error::{Error, Result};
+use crate::facts::{Facts, Node};
+use crate::input::{Input, read_all, read_up_to};
+use crate::vocab::{dc, schema, valise, vcard};
+use crate::{Limits, text, value};
+
+const MESSAGE: &str = "message/rfc822";
+const MAILBOX: &str = "application/mbox";
+
+pub(super) struct Mail;
+
+impl Extractor for Mail {
+    fn descriptor(&self) -> Descriptor {
+        Descriptor {
+            name: "mail",
+            version: 1,
+            media_types: &[MESSAGE, MAILBOX],
+        }
+    }
+
+    fn guess(&self, start: &str) -> Option<&'static str> {
+        let (media_type, message) = match start.strip_prefix("From ") {
+            Some(rest) => (MAILBOX, rest.split_once('\n')?.1),
+            None => (MESSAGE, start),
+        };
+        let is_name = |name: &str| name.bytes().all(|it| it.is_ascii_graphic());
+        let names: Vec<_> = message
+            .lines()
+            .take_while(|line| !line.is_empty())
+            .filter(|line| !line.starts_with([' ', '\t']))
+            .map_while(|line| line.split_once(':').map(|it| it.0).filter(|it| is_name(it)))
+            .collect();
+        let known = [
+            "from",
+            "to",
+            "date",
+            "subject",
+            "message-id",
+            "received",
+            "return-path",
+            "mime-version",
+        ];
+        let found = known
+            .iter()
+            .filter(|it| names.iter().any(|name| name.eq_ignore_ascii_case(it)));
+        (found.count() >= 3).then_some(media_type)
+    }
+
+    fn extract(&self, input: &mut Input<'_>, _: &Limits, facts: &mut Facts<'_>) -> Result<()> {
+        let head = input.fill_buf()?;
+        let start = text::peek(head);
+        let is_mailbox = start.trim_start().starts_with("From ");
+        // Editors add a byte order mark, and the classic Mac OS ended lines with CR alone.
+        let is_resaved =
+            Encoding::for_bom(head).is_some() || (start.contains('\r') && !start.contains('\n'));
+        let mut content: Box<dyn BufRead> = if is_resaved {
+            let restored = text::decode(&read_all(input)?)
+                .replace("\r\n", "\n")
+                .replace('\r', "\n");
+            Box::new(Cursor::new(restored))
+        } else {
+            Box::new(input)
+        };
+        if !is_mailbox {
+            if facts.media_type() == MAILBOX {
+                facts.warn(
+                    "the mailbox does not begin with a \"From \" line, and was read as one message",
+                );
+            }
+            return describe(&read_up_to(&mut content, u64::MAX)?, &mut facts.file());
+        }
+        let mut messages = MessageIterator::new(content).peekable();
+        let mut position = 0;
+        while let Some(message) = messages.next().filter(|_| !facts.is_closed()) {
+            position += 1;
+            let (message, mut file) = (message?, facts.file());
+            // Programs save a single message with the mailbox's separator still on it.
+            let described = if position == 1 && messages.peek().is_none() {
+                describe(message.contents(), &mut file)
+            } else {
+                describe(
+                    message.contents(),
+                    &mut file.part(schema::EMAIL_MESSAGE, "message", position),
+                )
+            };
+            facts.or_warn(described.map_err(|error| format!("message {position}: {error}")));
+        }
+        Ok(())
+    }
+}
+
+fn describe(bytes: &[u8], node: &mut Node<'_, '_>) -> Result<()> {
+    let bytes = with_header_in_utf8(bytes.trim_ascii_start());
+    let message = MessageParser::new()
+        .parse(&bytes)
+        .filter(|it| {
+            it.headers()
+                .iter()
+                .any(|it| !matches!(it.name, HeaderName::Other(_)))
+        })
+        .ok_or_else(|| Error::Malformed("not a mail message: it has no header".into()))?;
+    node.add_type(schema::EMAIL_MESSAGE);
+    node.add_text(dc::TITLE, message.subject());
+    node.add_date(schema::DATE_CREATED, message.header_raw(HeaderName::Date));
+    node.add_text(
+        dc::SUBJECT,
+        message.keywords().as_text_list().unwrap_or_default(),
+    );
+    node.add_text(valise::MESSAGE_ID, message.message_id());
+    node.add_text(
+        valise::IN_REPLY_TO,
+        message.in_reply_to().as_text_list().unwrap_or_default(),
+    );
+
+    let authors = message.from().into_iter().flat_map(Address::iter);
+    node.add_text(
+        dc::CREATOR,
+        authors.filter_map(|it| it.name().or(it.address())),
+    );
+    add_people(node, schema::SENDER, "from", message.from().into_iter());
+    add_people(node, schema::TO_RECIPIENT, "to", message.all_to());
+    add_people(node, schema::CC_RECIPIENT, "cc", message.all_cc());
+    add_people(node, schema::BCC_RECIPIENT, "bcc", message.all_bcc());
+
+    if message.parts.iter().any(|part| part.is_encoding_problem) {
+        node.warn("a part of a message is cut short or badly encoded");
+    }
+    for (index, part) in message.attachments().enumerate() {
+        let mut attachment = node.child(schema::MESSAGE_ATTACHMENT, "attachment", index + 1);
+        attachment.add_text(schema::NAME, part.attachment_name());
+        let media_type = part
+            .content_type()
+            .and_then(|it| Some(format!("{}/{}", it.ctype(), it.subtype()?)));
+        attachment.add_text(schema::ENCODING_FORMAT, media_type);
+        attachment.add(schema::CONTENT_SIZE, [Literal::from(part.len() as u64)]);
+    }
+    Ok(())
+}
+
+/// Old programs wrote headers in the local encoding, without saying which.
+fn with_header_in_utf8(bytes: &[u8]) -> Vec<u8> {
+    let lines = bytes.split_inclusive(|it| *it == b'\n');
+    let length = lines
+        .take_while(|line| !line.trim_ascii().is_empty())
+        .map(<[u8]>::len)
+        .sum();
+    let (header, body) = bytes.split_at(length);
+    [
+        text::encoding_of_start(header).decode(header).0.as_bytes(),
+        body,
+    ]
+    .concat()
+}
+
+fn add_people<'m>(
+    node: &mut Node<'_, '_>,
+    link: NamedNodeRef<'_>,
+    kind: &str,
+    lists: impl Iterator<Item = &'m Address<'m>>,
+) {
+    for mailbox in lists.flat_map(|it| it.iter()) {
+        let address = mailbox.address().and_then(value::mailto);
+        let key = address
+            .as_ref()
+            .map(|it| it.as_str().trim_start_matches("mailto:"));
+        let name = mailbox
+            .name()
+            .or(mailbox.address().filter(|_| address.is_none()));
+        if let Some(key) = key.or(name) {
+            let mut person = node.child(link, kind, key);
+            person.add_text(vcard::FN, name);
+            person.add(vcard::HAS_EMAIL, address);
+        }
+    }
+}

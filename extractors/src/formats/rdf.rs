@@ -1,0 +1,236 @@
+//! Describes an RDF file without publishing its triples: their syntax, number and ontology.
+
+use std::collections::HashMap;
+use std::io::{BufRead, BufReader, Read};
+
+use oxrdf::vocab::{rdf, rdfs};
+use oxrdf::{Literal, NamedNodeRef, NamedOrBlankNode, Quad, Term};
+use oxrdfio::{RdfFormat, RdfParser};
+
+use super::{Descriptor, Extractor};
+use crate::error::{Error, Result};
+use crate::facts::Facts;
+use crate::input::Input;
+use crate::vocab::{dc, dcterms, schema, void};
+use crate::{Limits, text, value, xml};
+
+const RDF_XML: &str = "application/rdf+xml";
+const TURTLE: &str = "text/turtle";
+const MEDIA_TYPES: &[&str] = &[
+    RDF_XML,
+    TURTLE,
+    "application/ld+json",
+    "application/n-quads",
+    "application/n-triples",
+    "application/trig",
+    "text/n3",
+];
+
+/// Stands in for the file's own IRI, so that nothing published depends on where it lies.
+const BASE: &str = "http://base.invalid/";
+const ONTOLOGY_CLASSES: &[&str] = &[
+    "http://www.w3.org/2002/07/owl#Ontology",
+    "http://www.w3.org/2004/02/skos/core#ConceptScheme",
+];
+const MOST_REMARKS: usize = 1000;
+
+pub(super) struct Rdf;
+
+impl Extractor for Rdf {
+    fn descriptor(&self) -> Descriptor {
+        Descriptor {
+            name: "rdf",
+            version: 1,
+            media_types: MEDIA_TYPES,
+        }
+    }
+
+    fn recognise(&self, head: &[u8], _: Option<&'static str>) -> Option<&'static str> {
+        (xml::root_name(head)? == "RDF").then_some(RDF_XML)
+    }
+
+    fn guess(&self, start: &str) -> Option<&'static str> {
+        let format = syntax(start)?;
+        MEDIA_TYPES
+            .iter()
+            .copied()
+            .find(|it| *it == format.media_type())
+    }
+
+    fn extract(&self, input: &mut Input<'_>, limits: &Limits, facts: &mut Facts<'_>) -> Result<()> {
+        let format = RdfFormat::from_media_type(facts.media_type()).unwrap_or(RdfFormat::Turtle);
+        let content = if format == RdfFormat::RdfXml {
+            let limit = limits.expanded_size(input.get_ref().size());
+            check_entities(text::stream(input, xml::encoding)?, limit)?;
+            Box::new(without_declaration(text::stream(input, xml::encoding)?)?) as Box<dyn Read>
+        } else {
+            Box::new(text::stream(input, text::encoding_of_start)?)
+        };
+        let parser = RdfParser::from_format(format)
+            .with_base_iri(BASE)
+            .map_err(|error| Error::damaged("the base IRI", error))?;
+        facts.file().add(void::FEATURE, value::iri(format.iri()));
+
+        let mut ontology = Ontology::default();
+        let count = parser
+            .for_reader(content)
+            .with_document_loader(|address| {
+                Err(format!("the remote context {address} is not fetched").into())
+            })
+            .try_fold(0_u64, |count, quad| {
+                quad.map(|quad| ontology.note(quad)).map(|()| count + 1)
+            });
+        ontology.describe(facts);
+        let count = count.map_err(|error| {
+            Error::Malformed(format!("cannot be read as {}: {error}", format.name()))
+        })?;
+        facts.file().add(void::TRIPLES, [Literal::from(count)]);
+        Ok(())
+    }
+}
+
+/// The syntax that a text begins in, where its first statement leaves little doubt.
+fn syntax(start: &str) -> Option<RdfFormat> {
+    let first = start
+        .lines()
+        .map(str::trim)
+        .find(|it| !it.is_empty() && !it.starts_with('#'))?;
+    if first.starts_with(['{', '[']) {
+        return RdfFormat::from_extension("jsonld").filter(|_| start.contains("\"@context\""));
+    }
+    let parses = |format, text: &str| {
+        RdfParser::from_format(format)
+            .for_slice(text)
+            .next()
+            .is_some_and(|it| it.is_ok())
+    };
+    if first.starts_with("@prefix") || first.starts_with("@base") {
+        let has_graphs = start.lines().any(|it| it.trim_end().ends_with('{'));
+        return Some(if has_graphs {
+            RdfFormat::TriG
+        } else {
+            RdfFormat::Turtle
+        });
+    }
+    [RdfFormat::NTriples, RdfFormat::NQuads]
+        .into_iter()
+        .find(|it| parses(*it, first))
+        .or_else(|| parses(RdfFormat::Turtle, start).then_some(RdfFormat::Turtle))
+}
+
+/// The parser expands entities without bound, so what they would come to is added up first.
+fn check_entities(document: impl Read, limit: u64) -> Result<()> {
+    let mut sizes = HashMap::<String, u64>::new();
+    let mut total = 0_u64;
+    for piece in BufReader::new(document).split(b'<') {
+        let piece = piece?;
+        let piece = String::from_utf8_lossy(&piece);
+        let references = piece
+            .split('&')
+            .skip(1)
+            .filter_map(|it| sizes.get(it.split_once(';')?.0));
+        let expanded = references.fold(0, |sum: u64, size| sum.saturating_add(*size));
+        total = total.saturating_add(expanded);
+        if total > limit {
+            return Err(Error::EntityLimit(limit));
+        }
+        let declared = piece.strip_prefix("!ENTITY").map(|it| it.trim_start());
+        let declared = declared.map(|it| it.strip_prefix('%').unwrap_or(it).trim_start());
+        if let Some((name, rest)) =
+            declared.and_then(|it| it.split_once(|it: char| it.is_ascii_whitespace()))
+        {
+            let size = sizes.entry(name.to_owned()).or_default();
+            *size = expanded.saturating_add(rest.len() as u64).max(*size);
+        }
+    }
+    Ok(())
+}
+
+/// The parser refuses a declared encoding other than UTF-8, which the text by now is.
+fn without_declaration(document: impl Read) -> Result<impl Read> {
+    let mut document = BufReader::new(document);
+    let mut first_tag = Vec::new();
+    document.read_until(b'>', &mut first_tag)?;
+    if first_tag.trim_ascii_start().starts_with(b"<?xml ") {
+        first_tag.clear();
+    }
+    Ok(std::io::Cursor::new(first_tag).chain(document))
+}
+
+/// What a file says about the first ontology in it.
+#[derive(Default)]
+struct Ontology {
+    subject: Option<NamedOrBlankNode>,
+    /// Until the ontology is known, about the latest subject: a title may come before the type.
+    remarks: Vec<(NamedOrBlankNode, NamedNodeRef<'static>, Literal)>,
+}
+
+impl Ontology {
+    fn note(
+        &mut self,
+        Quad {
+            subject,
+            predicate,
+            object,
+            ..
+        }: Quad,
+    ) {
+        match &self.subject {
+            Some(ontology) if *ontology != subject => return,
+            None if self.remarks.first().is_some_and(|it| it.0 != subject) => self.remarks.clear(),
+            _ => {}
+        }
+        match object {
+            Term::NamedNode(class)
+                if predicate == rdf::TYPE && ONTOLOGY_CLASSES.contains(&class.as_str()) =>
+            {
+                self.subject = Some(subject)
+            }
+            Term::Literal(text) if self.remarks.len() < MOST_REMARKS => {
+                self.remarks
+                    .extend(published_as(predicate.as_str()).map(|term| (subject, term, text)));
+            }
+            _ => {}
+        }
+    }
+
+    fn describe(self, facts: &mut Facts<'_>) {
+        let Some(subject) = self.subject else {
+            return;
+        };
+        let mut file = facts.file();
+        if let NamedOrBlankNode::NamedNode(iri) = subject
+            && !iri.as_str().starts_with(BASE)
+        {
+            file.add(schema::ABOUT, [iri]);
+        }
+        let has = |term| self.remarks.iter().any(|it| it.1 == term);
+        for (_, term, text) in &self.remarks {
+            let term = match *term {
+                rdfs::LABEL if !has(dc::TITLE) => dc::TITLE,
+                rdfs::COMMENT if !has(dc::DESCRIPTION) => dc::DESCRIPTION,
+                rdfs::LABEL | rdfs::COMMENT => continue,
+                term => term,
+            };
+            file.add(term, value::text_in(text.value(), text.language()));
+        }
+    }
+}
+
+fn published_as(predicate: &str) -> Option<NamedNodeRef<'static>> {
+    let name = predicate.strip_prefix(dcterms::NAMESPACE);
+    [
+        dc::TITLE,
+        dc::DESCRIPTION,
+        dc::CREATOR,
+        dc::PUBLISHER,
+        dc::RIGHTS,
+        rdfs::LABEL,
+        rdfs::COMMENT,
+    ]
+    .into_iter()
+    .find(|term| {
+        term.as_str() == predicate
+            || (name.is_some() && term.as_str().strip_prefix(dc::NAMESPACE) == name)
+    })
+}

@@ -1,0 +1,96 @@
+//! Video. Both containers are trees of sized blocks, so the frames are passed over by seeking.
+
+mod matroska;
+mod mp4;
+
+use std::io::{BufRead, Seek, SeekFrom};
+use std::ops::Range;
+
+use super::recording::Recording;
+use super::{Descriptor, Extractor};
+use crate::Limits;
+use crate::error::{Error, Result};
+use crate::facts::Facts;
+use crate::input::{Input, read_exactly};
+
+/// No value that is read comes near this; pictures and tables are never read.
+const LONGEST_VALUE: u64 = 1 << 20;
+
+const MEDIA_TYPES: &[&str] = &[
+    "audio/webm",
+    "audio/x-matroska",
+    "video/3gpp",
+    "video/mp4",
+    "video/quicktime",
+    "video/webm",
+    "video/x-m4v",
+    "video/x-matroska",
+];
+
+pub(super) struct Video;
+
+impl Extractor for Video {
+    fn descriptor(&self) -> Descriptor {
+        Descriptor {
+            name: "video",
+            version: 1,
+            media_types: MEDIA_TYPES,
+        }
+    }
+
+    fn look_inside(&self, head: &[u8], input: &mut Input<'_>, _: &Limits) -> Option<&'static str> {
+        mp4::media_type(head)?;
+        mp4::is_sound_alone(input).then_some("audio/mp4")
+    }
+
+    fn recognise(&self, head: &[u8], named: Option<&'static str>) -> Option<&'static str> {
+        let sound = named.filter(|it| it.starts_with("audio/") && MEDIA_TYPES.contains(it));
+        mp4::media_type(head).or_else(|| matroska::media_type(head).map(|it| sound.unwrap_or(it)))
+    }
+
+    fn extract(&self, input: &mut Input<'_>, _: &Limits, facts: &mut Facts<'_>) -> Result<()> {
+        let mut recording = Recording::default();
+        let head = input.fill_buf()?;
+        let read = if matroska::media_type(head).is_some() {
+            matroska::read(input, &mut recording)
+        } else if mp4::media_type(head).is_some() {
+            mp4::read(input, &mut recording)
+        } else {
+            Err(Error::Malformed(
+                "not a video: it has no known signature".into(),
+            ))
+        };
+        recording.describe(facts);
+        read
+    }
+}
+
+fn content(input: &mut Input<'_>, range: &Range<u64>) -> Result<Vec<u8>> {
+    let length = range.end.saturating_sub(range.start);
+    if length > LONGEST_VALUE {
+        return Err(Error::Malformed(format!(
+            "a value is longer than the limit of {LONGEST_VALUE} bytes"
+        )));
+    }
+    go_to(input, range.start)?;
+    Ok(read_exactly(input, length)?)
+}
+
+/// Keeps the buffer where it can, as most steps are short.
+fn go_to(input: &mut Input<'_>, position: u64) -> Result<()> {
+    match position.checked_signed_diff(input.stream_position()?) {
+        Some(step) => input.seek_relative(step)?,
+        None => drop(input.seek(SeekFrom::Start(position))?),
+    }
+    Ok(())
+}
+
+fn big_endian(bytes: &[u8]) -> u64 {
+    bytes
+        .iter()
+        .fold(0, |number, byte| number << 8 | u64::from(*byte))
+}
+
+fn cut_short() -> Error {
+    Error::Malformed("the file is cut short".into())
+}

@@ -1,0 +1,167 @@
+//! Whole XML files, which templates and editors often leave less than well-formed.
+
+use std::collections::{BTreeSet, HashSet};
+
+use encoding_rs::{Encoding, UTF_8};
+use quick_xml::events::Event;
+
+use super::Element;
+use crate::error::{Error, Result};
+use crate::facts::Facts;
+use crate::input::{Input, read_all};
+use crate::{Limits, text, value};
+
+impl Element {
+    /// Reads a file's root element. Damage is reported, and what came before it is kept.
+    ///
+    /// If `kept` names any children of the root, the others are left out.
+    pub fn document(
+        input: &mut Input<'_>,
+        kept: &[&str],
+        limits: &Limits,
+        facts: &mut Facts<'_>,
+    ) -> Result<Self> {
+        let bytes = read_all(input)?;
+        let (decoded, encoding, has_errors) = encoding(&bytes).decode(&bytes);
+        if has_errors {
+            facts.warn(format_args!("some bytes are not {}", encoding.name()));
+        }
+        let cleaned = value::clean(&decoded);
+        let root = first_element(&cleaned)
+            .ok_or_else(|| Error::Malformed("not an XML document".into()))?;
+        // The declaration names an encoding that the text is no longer in.
+        let body = declaration(&cleaned).map_or(&*cleaned, |it| &cleaned[it.len() + 2..]);
+        let limit = limits.expanded_size(bytes.len() as u64);
+        let mut open = Vec::new();
+        let error = match Self::read(
+            declare_prefixes(mend_ampersands(body)).as_bytes(),
+            &root,
+            None,
+            limit,
+            kept,
+            &mut open,
+        ) {
+            Ok(root) => {
+                return root.ok_or_else(|| Error::Malformed("the file is cut short".into()));
+            }
+            Err(error @ Error::Malformed(_)) if !open.is_empty() => error,
+            Err(error) => return Err(error),
+        };
+        facts.warn(error);
+        let mut tree = open.remove(open.len() - 1);
+        if tree.children.is_empty() {
+            tree.text.clear(); // Half a value is a wrong value.
+        }
+        while let Some(mut parent) = open.pop() {
+            parent.children.push(tree);
+            tree = parent;
+        }
+        Ok(tree)
+    }
+}
+
+/// The local name of the root element, if a file that begins with `head` is XML.
+pub(crate) fn root_name(head: &[u8]) -> Option<String> {
+    first_element(&text::peek(head))
+}
+
+/// The encoding that a document declares, unless its bytes are plainly UTF-8.
+pub(crate) fn encoding(bytes: &[u8]) -> &'static Encoding {
+    let start = text::peek(&bytes[..bytes.len().min(256)]);
+    let declared = declaration(start.trim_start())
+        .and_then(|it| it.split_once("encoding")?.1.split(['"', '\'']).nth(1))
+        .and_then(|label| Encoding::for_label_no_replacement(label.as_bytes()))
+        .map(Encoding::output_encoding)
+        .filter(|declared| *declared != UTF_8);
+    match (text::encoding_of_start(bytes), declared) {
+        (found, Some(declared)) if found != UTF_8 || bytes.is_ascii() => declared,
+        (found, _) => found,
+    }
+}
+
+fn declaration(document: &str) -> Option<&str> {
+    let is_declared = document
+        .strip_prefix("<?xml")?
+        .starts_with(char::is_whitespace);
+    Some(document.split_once("?>")?.0).filter(|_| is_declared)
+}
+
+fn first_element(document: &str) -> Option<String> {
+    let mut reader = quick_xml::Reader::from_str(document);
+    loop {
+        match reader.read_event().ok()? {
+            Event::Start(root) | Event::Empty(root) => {
+                return Some(root.local_name().into_inner().to_owned());
+            }
+            Event::Text(text) if !text.trim().is_empty() => return None,
+            Event::Eof => return None,
+            _ => {}
+        }
+    }
+}
+
+/// Escapes bare ampersands, and spells out the entities of HTML, which XML does not know.
+fn mend_ampersands(document: &str) -> String {
+    let declared: HashSet<_> = document
+        .split("<!ENTITY")
+        .skip(1)
+        .filter_map(|it| it.split_whitespace().next())
+        .chain(["amp", "apos", "gt", "lt", "quot"])
+        .collect();
+    let mut mended = String::with_capacity(document.len());
+    for (index, stretch) in document.split("<![CDATA[").enumerate() {
+        let mut markup = stretch;
+        if index > 0 {
+            let end = stretch.find("]]>").unwrap_or(stretch.len());
+            mended.extend(["<![CDATA[", &stretch[..end]]);
+            markup = &stretch[end..];
+        }
+        let mut pieces = markup.split('&');
+        mended.extend(pieces.next());
+        for piece in pieces {
+            match piece.split_once(';') {
+                Some((name, _)) if name.starts_with('#') || declared.contains(name) => {
+                    mended.extend(["&", piece])
+                }
+                Some((name, rest)) if name.bytes().all(|it| it.is_ascii_alphanumeric()) => {
+                    let meant = mail_parser::decoders::html::html_to_text(&format!("&{name};"));
+                    mended.extend([&quick_xml::escape::escape(meant.as_str()), rest]);
+                }
+                _ => mended.extend(["&amp;", piece]),
+            }
+        }
+    }
+    mended
+}
+
+/// Declares, on the root, the prefixes that are used and never declared there.
+fn declare_prefixes(mut document: String) -> String {
+    let mut reader = quick_xml::Reader::from_str(&document);
+    let mut root_end = None;
+    let mut declared = HashSet::from(["xml", "xmlns"].map(str::to_owned));
+    let mut used = BTreeSet::new();
+    loop {
+        let element = match reader.read_event() {
+            Ok(Event::Start(element)) => element,
+            Ok(Event::Empty(element)) if root_end.is_some() => element,
+            Ok(Event::Eof) | Err(_) => break,
+            Ok(_) => continue,
+        };
+        let attributes = element.attributes().map_while(|it| Some(it.ok()?.key));
+        for name in attributes.chain([element.name()]) {
+            match name.into_inner().split_once(':') {
+                Some(("xmlns", prefix)) if root_end.is_none() => declared.insert(prefix.to_owned()),
+                Some((prefix, _)) => used.insert(prefix.to_owned()),
+                None => continue,
+            };
+        }
+        root_end.get_or_insert(reader.buffer_position() as usize - 1);
+    }
+    let missing: String = used
+        .iter()
+        .filter(|it| !declared.contains(*it))
+        .map(|prefix| format!(" xmlns:{prefix}='urn:undeclared:{prefix}'"))
+        .collect();
+    document.insert_str(root_end.unwrap_or(0), &missing);
+    document
+}
