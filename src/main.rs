@@ -11,6 +11,7 @@ mod graph;
 mod indexer;
 mod memory;
 mod outcome;
+mod published;
 mod server;
 mod settings;
 mod sink;

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use anyhow::Context;
 use clap::Args;
+use clap::builder::BoolishValueParser;
 
-use crate::drive::Drive;
+use crate::drive::{DEFAULT_SCRATCH, Drive};
 
 #[derive(Args, Clone, Debug)]
 pub struct DataSettings {
@@ -79,6 +80,45 @@ pub struct DavSettings {
     pub lenient_agents: Vec<String>,
 }
 
+#[derive(Args, Clone, Debug)]
+pub struct ConnectionSettings {
+    /// Serve HTTPS with this certificate, followed by its chain, in PEM
+    #[arg(
+        long,
+        env = "VALISE_TLS_CERT",
+        value_name = "FILE",
+        requires = "tls_key"
+    )]
+    pub tls_cert: Option<PathBuf>,
+    /// The certificate's private key, in PEM
+    #[arg(
+        long,
+        env = "VALISE_TLS_KEY",
+        value_name = "FILE",
+        requires = "tls_cert"
+    )]
+    pub tls_key: Option<PathBuf>,
+    /// Offer Digest sign-in, which Windows needs over plain HTTP; it stores a weaker hash too
+    #[arg(long, env = "VALISE_DIGEST", value_parser = BoolishValueParser::new())]
+    pub digest: bool,
+    /// Take each client's address from X-Forwarded-For
+    #[arg(long, env = "VALISE_BEHIND_PROXY", value_parser = BoolishValueParser::new())]
+    pub behind_proxy: bool,
+}
+
+#[derive(Args, Clone, Debug)]
+pub struct KeepingSettings {
+    /// How long earlier revisions and deleted files are kept; 0 keeps none
+    #[arg(long, env = "VALISE_HISTORY_DAYS", value_name = "DAYS", default_value = "30", value_parser = days)]
+    pub history_days: Duration,
+    /// How long content stays on disk once nothing refers to it
+    #[arg(long, env = "VALISE_BLOB_GRACE", value_name = "SECONDS", default_value = "86400", value_parser = seconds)]
+    pub blob_grace: Duration,
+    /// Patterns for the names of scratch files; one that ends in / takes in a whole folder
+    #[arg(long, env = "VALISE_SCRATCH", value_name = "LIST", value_delimiter = ',', default_value = DEFAULT_SCRATCH)]
+    pub scratch: Vec<String>,
+}
+
 /// Long enough to mean "never", and short enough to add to any time.
 const LONGEST: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
 
@@ -90,4 +130,9 @@ pub fn seconds(text: &str) -> Result<Duration, String> {
     duration
         .map(|it| it.min(LONGEST))
         .ok_or_else(|| "expected a number of seconds".to_owned())
+}
+
+fn days(text: &str) -> Result<Duration, String> {
+    let days = seconds(text).map_err(|_| "expected a number of days")?;
+    Ok((days * 24 * 3600).min(LONGEST))
 }

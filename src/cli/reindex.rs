@@ -2,15 +2,14 @@
 
 use std::io::{self, Write};
 use std::sync::Arc;
+use std::thread;
 use std::time::Duration;
-use std::{fs, thread};
 
 use anyhow::{bail, ensure};
 use clap::Args;
 
-use super::serve::LAST_BASE_URL;
 use crate::drive::{Counter, Drive};
-use crate::indexer::{IndexLock, Indexer};
+use crate::indexer::{self, IndexLock, Indexer};
 use crate::settings::{DataSettings, WorkerSettings};
 
 const POLL: Duration = Duration::from_millis(100);
@@ -40,12 +39,7 @@ impl Reindex {
     }
 
     fn rebuild_here(&self, lock: IndexLock, drive: Arc<Drive>) -> anyhow::Result<()> {
-        let base = fs::read_to_string(self.data.data.join(LAST_BASE_URL));
-        let base = base
-            .as_deref()
-            .unwrap_or("http://localhost:8890")
-            .parse()
-            .map_err(anyhow::Error::msg)?;
+        let base = indexer::last_base_url(&self.data.data);
         lock.remove_index()?;
         let indexer = Indexer::start(lock, drive, base, self.workers.clone())?;
         follow(|| Ok(Some(indexer.backlog() as u64).filter(|backlog| *backlog > 0)))

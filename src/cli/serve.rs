@@ -4,22 +4,22 @@ use std::io::{self, Write};
 use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
 use std::time::Duration;
-use std::{env, fs, thread};
+use std::{env, thread};
 
 use anyhow::{Context, anyhow};
 use clap::Args;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::address::BaseUrl;
-use crate::drive::{self, Drive, User};
+use crate::drive::{self, Drive, Password, Policy};
 use crate::exchange::Site;
 use crate::indexer::{IndexLock, Indexer};
-use crate::server;
-use crate::settings::{DataSettings, DavSettings, QuerySettings, WorkerSettings, seconds};
+use crate::server::Door;
+use crate::settings::{
+    ConnectionSettings, DataSettings, DavSettings, KeepingSettings, QuerySettings, WorkerSettings,
+};
 
 const ADMIN_PASSWORD: &str = "VALISE_ADMIN_PASSWORD";
-/// In the data directory: the base URL last served under, for commands that run without a server.
-pub(super) const LAST_BASE_URL: &str = "base-url";
 const TIDY_EVERY: Duration = Duration::from_secs(3600);
 
 #[derive(Args)]
@@ -38,9 +38,10 @@ pub struct Serve {
     /// [default: http://localhost:<port>]
     #[arg(long, env = "VALISE_BASE_URL", value_name = "URL")]
     base_url: Option<BaseUrl>,
-    /// How long content stays on disk once nothing refers to it
-    #[arg(long, env = "VALISE_BLOB_GRACE", value_name = "SECONDS", default_value = "86400", value_parser = seconds)]
-    blob_grace: Duration,
+    #[command(flatten)]
+    connections: ConnectionSettings,
+    #[command(flatten)]
+    keeping: KeepingSettings,
     #[command(flatten)]
     dav: DavSettings,
     #[command(flatten)]
@@ -51,6 +52,7 @@ pub struct Serve {
 
 impl Serve {
     pub fn run(self) -> anyhow::Result<()> {
+        let door = Door::new(&self.connections)?;
         let drive = Arc::new(self.data.open_drive()?);
         let directory = &self.data.data;
         let in_use = || {
@@ -62,15 +64,25 @@ impl Serve {
         let lock = IndexLock::take(directory)?.ok_or_else(in_use)?;
         let listener = TcpListener::bind(&self.listen)
             .with_context(|| format!("cannot listen on {} (see --listen)", self.listen))?;
-        let address = listener.local_addr()?;
-        let base = self.base_url.map_or_else(|| default_base(address), Ok)?;
-        fs::write(directory.join(LAST_BASE_URL), base.as_str())?;
+        let (scheme, address) = (door.scheme(), listener.local_addr()?);
+        let base = self
+            .base_url
+            .map_or_else(|| default_base(scheme, address), Ok)?;
+        drive.set_policy(&Policy {
+            scratch: self.keeping.scratch,
+            history_seconds: self.keeping.history_days.as_secs().cast_signed(),
+            digest: self.connections.digest,
+        })?;
         allow_many_connections();
 
         let indexer = Indexer::start(lock, Arc::clone(&drive), base.clone(), self.workers)
             .context("cannot open the index")?;
         let welcome = first_run(&drive, &base)?.unwrap_or_default();
-        keep_tidy(Arc::clone(&drive), Arc::clone(&indexer), self.blob_grace);
+        keep_tidy(
+            Arc::clone(&drive),
+            Arc::clone(&indexer),
+            self.keeping.blob_grace,
+        );
         let site = Site {
             drive,
             indexer,
@@ -78,15 +90,15 @@ impl Serve {
             dav: self.dav,
             query: self.query,
         };
-        let announcement = format!("listening on http://{address}\n{welcome}");
-        Ok(server::run(listener, site, || {
+        let announcement = format!("listening on {scheme}://{address}\n{welcome}");
+        Ok(door.serve(listener, site, || {
             io::stdout().write_all(announcement.as_bytes())
         })?)
     }
 }
 
-fn default_base(address: SocketAddr) -> anyhow::Result<BaseUrl> {
-    format!("http://localhost:{}", address.port())
+fn default_base(scheme: &str, address: SocketAddr) -> anyhow::Result<BaseUrl> {
+    format!("{scheme}://localhost:{}", address.port())
         .parse()
         .map_err(anyhow::Error::msg)
 }
@@ -112,12 +124,7 @@ fn first_run(drive: &Drive, base: &BaseUrl) -> anyhow::Result<Option<String>> {
         .ok()
         .filter(|password| !password.is_empty());
     let password = given.clone().map_or_else(drive::random_secret, Ok)?;
-    let password_hash = drive::hash_password(&password)?;
-    drive.add_user(&User {
-        name: "admin".to_owned(),
-        admin: true,
-        password_hash,
-    })?;
+    drive.add_user("admin", true, &Password::new("admin", &password)?)?;
     let (told, credentials) = match given {
         Some(_) => (
             format!("from {ADMIN_PASSWORD}"),

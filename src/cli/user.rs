@@ -3,9 +3,10 @@
 use std::io::{self, Read, Write};
 
 use anyhow::{Context, ensure};
+use bytesize::ByteSize;
 use clap::{Args, Subcommand};
 
-use crate::drive::{self, User};
+use crate::drive::Password;
 use crate::settings::DataSettings;
 
 #[derive(Args)]
@@ -25,7 +26,7 @@ enum Command {
         #[arg(long)]
         admin: bool,
         #[command(flatten)]
-        password: Password,
+        password: Input,
     },
     /// List the users
     List,
@@ -33,14 +34,20 @@ enum Command {
     Passwd {
         name: String,
         #[command(flatten)]
-        password: Password,
+        password: Input,
+    },
+    /// Show how much a user's home holds, or set how much it may
+    Quota {
+        name: String,
+        /// Such as 500MB or 2GiB, or none
+        size: Option<String>,
     },
     /// End a user's access; the home stays, and so the name cannot be used again
     Remove { name: String },
 }
 
 #[derive(Args)]
-struct Password {
+struct Input {
     /// Read the password from standard input instead of asking for it
     #[arg(long)]
     password_stdin: bool,
@@ -57,12 +64,7 @@ impl Users {
                 password,
             } => {
                 drive.read(|reader| reader.check_new_user(&name))?;
-                let password_hash = drive::hash_password(&password.read()?)?;
-                drive.add_user(&User {
-                    name: name.clone(),
-                    admin,
-                    password_hash,
-                })?;
+                drive.add_user(&name, admin, &Password::new(&name, &password.read()?)?)?;
                 writeln!(out, "Added {name}, whose home is /DAV/home/{name}/")?;
             }
             Command::List => {
@@ -77,8 +79,25 @@ impl Users {
             }
             Command::Passwd { name, password } => {
                 drive.read(|reader| reader.known_user(&name))?;
-                drive.set_password(&name, &drive::hash_password(&password.read()?)?)?;
+                drive.set_password(&name, &Password::new(&name, &password.read()?)?)?;
                 writeln!(out, "Changed the password of {name}")?;
+            }
+            Command::Quota { name, size } => {
+                if let Some(size) = size {
+                    let quota = (size != "none")
+                        .then(|| size.parse::<ByteSize>())
+                        .transpose();
+                    let quota = quota
+                        .ok()
+                        .context("a quota is a size, such as 500MB or 2GiB, or none")?;
+                    drive.set_quota(&name, quota.map(|quota| quota.as_u64()))?;
+                }
+                let usage =
+                    drive.read(|reader| reader.known_user(&name).and(reader.usage(&name)))?;
+                let quota = usage.quota.map_or("no quota".to_owned(), |it| {
+                    format!("a quota of {}", ByteSize(it))
+                });
+                writeln!(out, "{name} uses {}, with {quota}", ByteSize(usage.used))?;
             }
             Command::Remove { name } => {
                 drive.remove_user(&name)?;
@@ -89,7 +108,7 @@ impl Users {
     }
 }
 
-impl Password {
+impl Input {
     fn read(&self) -> anyhow::Result<String> {
         if self.password_stdin {
             let mut text = String::new();

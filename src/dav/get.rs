@@ -26,7 +26,7 @@ const READ_BYTES: usize = 256 << 10;
 pub async fn get(target: &Target<'_>) -> Result {
     let resource = target.readable()?;
     let reply = match &resource.content {
-        Some(content) => file(target, &resource, content).await?,
+        Some(content) => file(target, content, resource.modified).await?,
         None => listing(target, &resource)?,
     };
     Ok(target.link_description(reply, &resource))
@@ -46,14 +46,14 @@ fn listing(target: &Target<'_>, folder: &Resource) -> Result {
     ))
 }
 
-pub(super) async fn file(target: &Target<'_>, resource: &Resource, content: &Content) -> Result {
-    let lost =
-        |error| Refusal::internal(format!("the content of {} is lost: {error}", resource.path));
+pub async fn file(target: &Target<'_>, content: &Content, modified: i64) -> Result {
+    let path = &target.location.path;
+    let lost = |error| Refusal::internal(format!("the content of {path} is lost: {error}"));
     let file = OneFile {
         file: Arc::new(File::open(target.drive().blob_path(&content.blob)).map_err(lost)?),
         size: content.size,
-        modified: live::system_time(resource.modified),
-        etag: live::etag(resource).trim_matches('"').to_owned(),
+        modified: live::system_time(modified),
+        etag: live::etag(content).trim_matches('"').to_owned(),
         offset: 0,
     };
     let mut request = Request::new(dav_server::body::Body::empty());
@@ -79,7 +79,7 @@ pub(super) async fn file(target: &Target<'_>, resource: &Resource, content: &Con
     reply.headers_mut().remove(CONTENT_TYPE);
     // An uploaded page must not act as its viewer.
     Ok(reply
-        .with(CONTENT_TYPE, live::content_type(resource, content))
+        .with(CONTENT_TYPE, live::content_type(path, content))
         .with(CONTENT_SECURITY_POLICY, "sandbox"))
 }
 

@@ -1,15 +1,21 @@
 //! The properties that the server keeps or computes itself.
 
+use std::collections::HashSet;
 use std::time::{Duration, SystemTime};
 
+use http::StatusCode;
 use jiff::Timestamp;
-use jiff::fmt::rfc2822::DateTimePrinter;
+use jiff::fmt::rfc2822::{DateTimeParser, DateTimePrinter};
+use unicode_normalization::UnicodeNormalization;
 
 use super::xml::{DAV, Xml};
-use crate::drive::{Content, Edit, PropertyName, Resource};
+use super::{Target, lock, sync};
+use crate::drive::{self, Content, DrivePath, Edit, PropertyName, Reader, Resource};
 use crate::exchange::{Refusal, Result};
+use crate::vocab::valise;
 
 const VIRTUOSO: &str = "http://www.openlinksw.com/virtuoso/webdav/1.0/";
+const MICROSOFT: &str = "urn:schemas-microsoft-com:";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Live {
@@ -20,7 +26,20 @@ pub enum Live {
     ContentLength,
     ContentType,
     Etag,
+    SupportedLock,
+    LockDiscovery,
+    QuotaAvailable,
+    QuotaUsed,
+    SyncToken,
+    SupportedReports,
+    UnixModified,
+    Win32Created,
+    Win32Modified,
     Permissions,
+    Owner,
+    Group,
+    Readers,
+    Writers,
     Tags,
 }
 
@@ -33,71 +52,159 @@ pub const STANDARD: &[(&str, Live)] = &[
     ("getcontentlength", Live::ContentLength),
     ("getcontenttype", Live::ContentType),
     ("getetag", Live::Etag),
-];
-/// Virtuoso's, which it also answers to in `DAV:`.
-const SHARING: &[(&str, Live)] = &[
-    ("virtpermissions", Live::Permissions),
-    ("virtpublictags", Live::Tags),
+    ("supportedlock", Live::SupportedLock),
+    ("lockdiscovery", Live::LockDiscovery),
 ];
 
 impl Live {
     pub fn named(name: &PropertyName) -> Option<Self> {
-        let tables = match name.namespace.as_str() {
-            DAV => [STANDARD, SHARING].concat(),
-            VIRTUOSO => SHARING.to_vec(),
+        Some(match (name.namespace.as_str(), name.name.as_str()) {
+            (DAV, "quota-available-bytes") => Self::QuotaAvailable,
+            (DAV, "quota-used-bytes") => Self::QuotaUsed,
+            (DAV, "sync-token") => Self::SyncToken,
+            (DAV, "supported-report-set") => Self::SupportedReports,
+            // ownCloud's, by which rclone sets a time.
+            (DAV, "lastmodified") => Self::UnixModified,
+            (MICROSOFT, "Win32CreationTime") => Self::Win32Created,
+            (MICROSOFT, "Win32LastModifiedTime") => Self::Win32Modified,
+            (DAV | VIRTUOSO, "virtpermissions") => Self::Permissions,
+            (DAV | VIRTUOSO, "virtowneruid") => Self::Owner,
+            (DAV | VIRTUOSO, "virtownergid") => Self::Group,
+            (DAV | VIRTUOSO, "virtpublictags") => Self::Tags,
+            (valise::NAMESPACE, "readers") => Self::Readers,
+            (valise::NAMESPACE, "writers") => Self::Writers,
+            (DAV, name) => STANDARD.iter().find(|(it, _)| *it == name)?.1,
             _ => return None,
-        };
-        tables
-            .into_iter()
-            .find(|(it, _)| *it == name.name)
-            .map(|(_, live)| live)
+        })
     }
 
-    /// The content of the property's element; `None` if this resource has no such property.
-    pub fn value(self, resource: &Resource) -> Option<Xml> {
-        let mut xml = Xml::fragment();
-        let content = resource.content.as_ref();
+    /// The content of the property's element; `None` if the resource has none for this caller.
+    pub fn value(
+        self,
+        resource: &Resource,
+        target: &Target<'_>,
+        reader: &Reader<'_>,
+    ) -> drive::Result<Option<Xml>> {
+        let (mut xml, caller) = (Xml::fragment(), target.caller());
         match self {
             Self::ResourceType if resource.is_folder() => xml.dav_empty("collection"),
             Self::ResourceType => {}
-            Self::DisplayName => xml.text(&resource.name),
-            Self::CreationDate => xml.text(&timestamp(resource.created).to_string()),
-            Self::LastModified => {
-                let printer = DateTimePrinter::new();
+            Self::SupportedLock => lock::write_supported(&mut xml),
+            // Who is at work on a file is no business of those who only read it.
+            Self::LockDiscovery if resource.writable_by(caller) => {
+                for lock in reader.locks_on(&resource.path)? {
+                    lock::write_active(&mut xml, &lock, &target.call.site.base);
+                }
+            }
+            Self::LockDiscovery => {}
+            Self::SupportedReports if resource.is_folder() => {
+                xml.dav("supported-report", |xml| {
+                    xml.dav("report", |xml| xml.dav_empty("sync-collection"))
+                });
+            }
+            Self::SyncToken if resource.is_folder() => xml.text(&sync::token(resource, reader)?),
+            Self::QuotaAvailable | Self::QuotaUsed => {
+                // A mount of the whole server shows the caller's own room.
+                let owner = resource
+                    .path
+                    .owner()
+                    .filter(|_| resource.writable_by(caller));
+                let Some(user) =
+                    owner.or(caller.name().filter(|_| resource.path.owner().is_none()))
+                else {
+                    return Ok(None);
+                };
+                let usage = reader.usage(user)?;
+                let available = target
+                    .drive()
+                    .free_space()?
+                    .min(usage.room().unwrap_or(u64::MAX));
                 xml.text(
-                    &printer
-                        .timestamp_to_rfc9110_string(&timestamp(resource.modified))
-                        .ok()?,
+                    &if self == Self::QuotaUsed {
+                        usage.used
+                    } else {
+                        available
+                    }
+                    .to_string(),
                 );
             }
-            Self::ContentLength => xml.text(&content?.size.to_string()),
-            Self::ContentType => xml.text(&content_type(resource, content?)),
-            Self::Etag => xml.text(&etag(resource)),
-            Self::Permissions => xml.text(&resource.permissions.mode.to_string()),
-            Self::Tags => xml.text(&resource.tags.0.join(",")),
+            Self::Group | Self::Readers | Self::Writers
+                if !caller.acts_for(resource.path.owner()) =>
+            {
+                return Ok(None);
+            }
+            _ => match self.text(resource) {
+                Some(text) => xml.text(&text),
+                None => return Ok(None),
+            },
         }
-        Some(xml)
+        Ok(Some(xml))
     }
 
-    /// What setting it to `value` means, or removing it.
-    pub fn edit(self, value: Option<&str>) -> Result<Edit> {
-        Ok(match self {
-            Self::Permissions => Edit::Mode(value.map(str::parse).transpose()?),
-            Self::Tags => Edit::Tags(list(value.unwrap_or_default())),
-            _ => {
-                return Err(Refusal::new(
-                    http::StatusCode::FORBIDDEN,
-                    "the server keeps this property",
-                ));
-            }
+    fn text(self, resource: &Resource) -> Option<String> {
+        let (content, permissions) = (resource.content.as_ref(), &resource.permissions);
+        let http_date = |seconds| {
+            DateTimePrinter::new()
+                .timestamp_to_rfc9110_string(&timestamp(seconds))
+                .ok()
+        };
+        Some(match self {
+            Self::DisplayName => resource.name.clone(),
+            Self::CreationDate => timestamp(resource.created).to_string(),
+            Self::Win32Created => http_date(resource.created)?,
+            Self::LastModified | Self::Win32Modified => http_date(resource.modified)?,
+            Self::UnixModified => resource.modified.to_string(),
+            Self::ContentLength => content?.size.to_string(),
+            Self::ContentType => content_type(&resource.path, content?),
+            Self::Etag => etag(content?),
+            Self::Permissions => permissions.mode.to_string(),
+            Self::Owner => resource.path.owner()?.to_owned(),
+            Self::Group => permissions.group.clone().unwrap_or_default(),
+            Self::Readers => Vec::from_iter(permissions.readers.clone()).join(","),
+            Self::Writers => Vec::from_iter(permissions.writers.clone()).join(","),
+            Self::Tags => resource.tags.0.join(","),
+            _ => return None,
         })
+    }
+
+    /// What setting it to `value` means, or removing it; `None` if that changes nothing.
+    pub fn edit(self, value: Option<&str>, path: &DrivePath) -> Result<Option<Edit>> {
+        let text = value.unwrap_or_default().trim();
+        let forbidden = |why: &str| Err(Refusal::new(StatusCode::FORBIDDEN, why));
+        let time = || {
+            let parsed = DateTimeParser::new()
+                .relaxed_weekday(true)
+                .parse_timestamp(text);
+            let time = parsed.map_err(|_| Refusal::bad(format!("{text:?} is not an HTTP date")))?;
+            Ok::<_, Refusal>(time.as_second().max(0))
+        };
+        Ok(Some(match self {
+            Self::Permissions if value.is_none() => Edit::Permissions(None),
+            Self::Permissions => Edit::Mode(text.parse()?),
+            Self::Owner if Some(text) == path.owner() => return Ok(None),
+            Self::Owner => {
+                return forbidden(
+                    "what lies in a home belongs to its user; move it to give it away",
+                );
+            }
+            Self::Group => Edit::Group(list(text.trim_start_matches('@')).pop()),
+            Self::Readers => Edit::Readers(list(text).into_iter().collect()),
+            Self::Writers => Edit::Writers(list(text).into_iter().collect()),
+            Self::Tags => Edit::Tags(list(text)),
+            Self::Win32Created | Self::Win32Modified | Self::UnixModified if value.is_none() => {
+                return Ok(None);
+            }
+            Self::Win32Created => Edit::Created(time()?),
+            Self::Win32Modified => Edit::Modified(time()?),
+            Self::UnixModified => Edit::Modified(unix_time(text)?),
+            _ => return forbidden("the server keeps this property"),
+        }))
     }
 }
 
 /// Items between commas, each once.
 fn list(text: &str) -> Vec<String> {
-    use unicode_normalization::UnicodeNormalization;
-    let mut seen = std::collections::HashSet::new();
+    let mut seen = HashSet::new();
     let items = text
         .split(',')
         .map(|item| item.trim().nfc().collect::<String>());
@@ -106,26 +213,34 @@ fn list(text: &str) -> Vec<String> {
         .collect()
 }
 
-/// A file's follows its content alone, so that it stays put through all else.
-pub fn etag(resource: &Resource) -> String {
-    match &resource.content {
-        Some(content) => format!("\"{}\"", &content.blob.as_str()[..32]),
-        None => format!("\"{}-{}\"", resource.id, resource.position),
-    }
+/// It follows the content alone, so that it stays put through all else.
+pub fn etag(content: &Content) -> String {
+    format!("\"{}\"", &content.blob.as_str()[..32])
 }
 
 /// As it was declared, with its charset, unless that said nothing.
-pub fn content_type(resource: &Resource, content: &Content) -> String {
+pub fn content_type(path: &DrivePath, content: &Content) -> String {
     let declared = content.declared_type.as_deref();
-    let media_type = valise_extractors::media_type(resource.path.name(), declared);
+    let media_type = valise_extractors::media_type(path.name(), declared);
     let informative = declared.filter(|it| it.to_ascii_lowercase().starts_with(&media_type));
     informative.map_or(media_type, str::to_owned)
+}
+
+/// Seconds since 1970, perhaps with a fraction. HTTP has no earlier dates, so those become 1970.
+pub fn unix_time(text: &str) -> Result<i64> {
+    let seconds = text
+        .split('.')
+        .next()
+        .and_then(|whole| whole.parse::<i64>().ok());
+    let seconds = seconds.filter(|seconds| Timestamp::from_second(*seconds).is_ok());
+    let fault = || Refusal::bad(format!("{text:?} is not a time in seconds since 1970"));
+    seconds.map(|seconds| seconds.max(0)).ok_or_else(fault)
 }
 
 pub fn system_time(seconds: i64) -> SystemTime {
     SystemTime::UNIX_EPOCH + Duration::from_secs(seconds.try_into().unwrap_or(0))
 }
 
-fn timestamp(seconds: i64) -> Timestamp {
+pub fn timestamp(seconds: i64) -> Timestamp {
     Timestamp::from_second(seconds).unwrap_or_default()
 }

@@ -1,11 +1,17 @@
 //! WebDAV over the drive.
 
+mod checksum;
 mod conditions;
 mod get;
+mod history;
+mod if_header;
 mod live;
+mod lock;
 mod propfind;
 mod proppatch;
 mod put;
+mod question;
+mod sync;
 mod tree;
 mod xml;
 
@@ -13,12 +19,13 @@ use http::StatusCode;
 use http::header::{ALLOW, LINK};
 
 use crate::address::{self, META};
-use crate::drive::{Action, Caller, Drive, Location, Resource};
+use crate::drive::{self, Action, Caller, Drive, DriveError, Location, Reader, Resource};
 use crate::exchange::{self, Call, Refusal, Reply, RequestBody, Result, WithHeader, blocking};
 use crate::sparql;
 use conditions::Conditions;
 
-const METHODS: &str = "OPTIONS, GET, HEAD, PUT, DELETE, MKCOL, COPY, MOVE, PROPFIND, PROPPATCH";
+const METHODS: &str = "OPTIONS, GET, HEAD, PUT, DELETE, MKCOL, COPY, MOVE, PROPFIND, PROPPATCH, \
+ LOCK, UNLOCK, REPORT";
 
 /// A call, with the place on the drive that it is about.
 struct Target<'a> {
@@ -28,7 +35,7 @@ struct Target<'a> {
 
 /// Whether a method changes nothing.
 pub fn only_reads(method: &str) -> bool {
-    matches!(method, "OPTIONS" | "GET" | "HEAD" | "PROPFIND")
+    matches!(method, "OPTIONS" | "GET" | "HEAD" | "PROPFIND" | "REPORT")
 }
 
 pub async fn handle(call: Call, body: &mut RequestBody) -> Result {
@@ -49,13 +56,27 @@ async fn dispatch(call: Call, body: &mut RequestBody) -> Result {
         call: &call,
         location: address::decode_path(call.path())?,
     };
-    match call.head.method.as_str() {
+    let method = call.head.method.as_str();
+    if only_reads(method) && call.head.headers.contains_key("if") {
+        target.check_if_header()?;
+    }
+    match method {
         "OPTIONS" => options(&target),
         "GET" | "HEAD" if call.parameter("meta").is_some() => {
             let iri = call.site.base.iri(&target.readable()?);
             sparql::description(call, &iri).await
         }
+        "GET" | "HEAD" if let Some(which) = call.parameter("history") => {
+            history::list(&target, &which)
+        }
+        "GET" | "HEAD" if let Some(id) = call.parameter("version") => {
+            history::get(&target, &id).await
+        }
         "GET" | "HEAD" => get::get(&target).await,
+        "POST" if let Some(id) = call.parameter("restore") => history::restore(&target, &id),
+        "LOCK" => lock::lock(&target, &xml::read(body).await?),
+        "UNLOCK" => lock::unlock(&target),
+        "REPORT" => sync::report(&target, &xml::read(body).await?),
         "PUT" => put::put(&target, body).await,
         "MKCOL" => tree::make_folder(&target, body).await,
         "DELETE" => tree::delete(&target),
@@ -80,7 +101,7 @@ fn options(target: &Target<'_>) -> Result {
 
 pub fn capabilities() -> Reply {
     exchange::empty(StatusCode::OK)
-        .with("dav", "1")
+        .with("dav", "1, 2")
         .with("ms-author-via", "DAV")
         .with(ALLOW, METHODS)
 }
@@ -101,15 +122,29 @@ impl Target<'_> {
     }
 
     /// Runs a write as the caller, on the request's conditions.
-    fn act<T>(&self, write: impl FnOnce(Action<'_>) -> crate::drive::Result<T>) -> Result<T> {
+    fn act<T>(&self, write: impl FnOnce(Action<'_>) -> drive::Result<T>) -> Result<T> {
         let conditions = Conditions::of(self)?;
-        let precondition = &|reader: &crate::drive::Reader<'_>| conditions.hold(reader);
+        let precondition = &|reader: &Reader<'_>| conditions.hold(reader);
+        let lock_tokens = &conditions.lock_tokens();
         Ok(blocking(|| {
             write(Action {
                 caller: self.caller(),
+                lock_tokens,
                 precondition,
             })
         })?)
+    }
+
+    fn check_if_header(&self) -> Result<()> {
+        self.readable()?;
+        let conditions = Conditions::of(self)?;
+        match self
+            .drive()
+            .read(|reader| conditions.if_header_holds(reader))?
+        {
+            true => Ok(()),
+            false => Err(DriveError::PreconditionFailed.into()),
+        }
     }
 
     /// The path as the client spelt it, since it will look for that in a listing. No final slash.

@@ -6,18 +6,23 @@ use roxmltree::Node;
 use super::Target;
 use super::live::Live;
 use super::xml::{self, DAV, Xml};
-use crate::drive::{Edit, Property, PropertyName};
+use crate::drive::{DrivePath, Edit, Property, PropertyName};
 use crate::exchange::{Refusal, Result};
+use crate::published;
 
 const MAX_CHANGES: usize = 256;
 
+/// `None` for a change that is accepted and needs no edit.
+type Verdict = Result<Option<Edit>>;
+
 pub fn proppatch(target: &Target<'_>, body: &str) -> Result {
-    let (names, edits): (Vec<_>, Vec<_>) = changes(body)?.into_iter().unzip();
+    let (names, edits): (Vec<_>, Vec<_>) =
+        changes(body, &target.location.path)?.into_iter().unzip();
     let (mut accepted, mut refusals) = (Vec::new(), Vec::new());
     for edit in edits {
-        refusals.push(edit.map(|edit| accepted.push(edit)).err());
+        refusals.push(edit.map(|edit| accepted.extend(edit)).err());
     }
-    let all_accepted = accepted.len() == names.len();
+    let all_accepted = refusals.iter().all(Option::is_none);
     let folder = if all_accepted {
         target
             .act(|action| {
@@ -55,7 +60,7 @@ pub fn proppatch(target: &Target<'_>, body: &str) -> Result {
 }
 
 /// In the order of the request.
-fn changes(body: &str) -> Result<Vec<(PropertyName, Result<Edit>)>> {
+fn changes(body: &str, path: &DrivePath) -> Result<Vec<(PropertyName, Verdict)>> {
     let document = xml::parse(body, "propertyupdate")?;
     let mut changes = Vec::new();
     for instruction in xml::elements(document.root_element()) {
@@ -70,7 +75,7 @@ fn changes(body: &str) -> Result<Vec<(PropertyName, Result<Edit>)>> {
                     "a PROPPATCH is limited to {MAX_CHANGES} properties"
                 )));
             }
-            changes.push((xml::name_of(property), edit(property, set)));
+            changes.push((xml::name_of(property), edit(property, set, path)));
         }
     }
     if changes.is_empty() {
@@ -81,14 +86,18 @@ fn changes(body: &str) -> Result<Vec<(PropertyName, Result<Edit>)>> {
     Ok(changes)
 }
 
-fn edit(property: Node<'_, '_>, set: bool) -> Result<Edit> {
+fn edit(property: Node<'_, '_>, set: bool, path: &DrivePath) -> Verdict {
     let name = xml::name_of(property);
     match Live::named(&name) {
-        Some(live) => live.edit(set.then(|| xml::text_of(property)).as_deref()),
-        None if set => Ok(Edit::Set(Property {
+        Some(live) => live.edit(set.then(|| xml::text_of(property)).as_deref(), path),
+        None if published::is_reserved(&name) => Err(Refusal::new(
+            StatusCode::FORBIDDEN,
+            "the server keeps this property",
+        )),
+        None if set => Ok(Some(Edit::Set(Property {
             name,
             xml: xml::standalone(property)?,
-        })),
-        None => Ok(Edit::Remove(name)),
+        }))),
+        None => Ok(Some(Edit::Remove(name))),
     }
 }

@@ -5,8 +5,10 @@ use std::time::Duration;
 use http::StatusCode;
 use http::header::{CONTENT_ENCODING, CONTENT_RANGE, CONTENT_TYPE, ETAG, USER_AGENT};
 
+use super::checksum::Checksum;
+use super::conditions::Conditions;
 use super::{METHODS, Target, live};
-use crate::drive::{NewBlob, NewFile, Written};
+use crate::drive::{DriveError, Edit, NewBlob, NewFile, Written};
 use crate::exchange::{self, Handling, Refusal, RequestBody, Result, WithHeader, blocking};
 use crate::outcome::Status;
 use crate::sink::{self, Syntax};
@@ -20,7 +22,8 @@ static CHECKS: tokio::sync::Semaphore = tokio::sync::Semaphore::const_new(16);
 pub async fn put(target: &Target<'_>, body: &mut RequestBody) -> Result {
     let Target { call, location } = target;
     check_headers(target)?;
-    target
+    let modified = call.header("x-oc-mtime").map(live::unix_time).transpose()?;
+    let prospect = target
         .act(|action| target.drive().check_put(action, location))
         .map_err(|refusal| {
             if refusal.status == StatusCode::METHOD_NOT_ALLOWED {
@@ -29,10 +32,11 @@ pub async fn put(target: &Target<'_>, body: &mut RequestBody) -> Result {
                 refusal
             }
         })?;
-    let blob = receive(target, body).await?;
+    let blob = receive(target, body, prospect.room).await?;
     let declared_type = call.header(CONTENT_TYPE).map(str::to_owned);
 
-    let strict = sink::holds(&location.path) && handling(target) == Handling::Strict;
+    let strict =
+        sink::holds(&location.path) && !prospect.scratch && handling(target)? == Handling::Strict;
     let syntax = Syntax::in_sink(&location.path, declared_type.as_deref(), blob.path());
     if let Some(syntax) = syntax.filter(|_| strict) {
         check_syntax(target, &blob, syntax).await?;
@@ -40,6 +44,7 @@ pub async fn put(target: &Target<'_>, body: &mut RequestBody) -> Result {
     let file = NewFile {
         blob,
         declared_type,
+        edits: modified.map(Edit::Modified).into_iter().collect(),
     };
     let written = target.act(|action| target.drive().put(action, location, file))?;
     let with_text = if written.replaced {
@@ -56,7 +61,20 @@ pub async fn put(target: &Target<'_>, body: &mut RequestBody) -> Result {
              (.ttl), N-Triples (.nt), RDF/XML (.rdf) or JSON-LD (.jsonld).",
         ),
     };
-    Ok(reply.with(ETAG, live::etag(&written.resource)))
+    let reply = if modified.is_some() {
+        reply.with("x-oc-mtime", "accepted")
+    } else {
+        reply
+    };
+    Ok(reply.with(
+        ETAG,
+        written
+            .resource
+            .content
+            .as_ref()
+            .map(live::etag)
+            .unwrap_or_default(),
+    ))
 }
 
 fn check_headers(target: &Target<'_>) -> Result<()> {
@@ -87,16 +105,41 @@ fn not_a_file(target: &Target<'_>) -> Refusal {
     Refusal::not_allowed(message, &METHODS.replace("PUT, ", ""))
 }
 
-async fn receive(target: &Target<'_>, body: &mut RequestBody) -> Result<NewBlob> {
+async fn receive(
+    target: &Target<'_>,
+    body: &mut RequestBody,
+    room: Option<u64>,
+) -> Result<NewBlob> {
+    let mut checksum = target
+        .call
+        .header("oc-checksum")
+        .map(Checksum::parse)
+        .transpose()?;
+    let check_room = |size| match room {
+        Some(room) if size > room => Err(DriveError::OverQuota(
+            target.location.path.owner().unwrap_or_default().to_owned(),
+        )),
+        _ => Ok(()),
+    };
+    check_room(body.announced())?;
+    if body.announced() > target.drive().free_space()? {
+        return Err(DriveError::DiskFull.into());
+    }
     let mut upload = target.drive().begin_upload()?;
-    let mut gathered = Vec::new();
+    let (mut gathered, mut size) = (Vec::new(), 0);
     while let Some(chunk) = body.chunk().await? {
+        size += chunk.len() as u64;
+        check_room(size)?;
+        checksum
+            .iter_mut()
+            .for_each(|checksum| checksum.update(&chunk));
         gathered.extend_from_slice(&chunk);
         if gathered.len() >= WRITE_BYTES {
             blocking(|| upload.append(&gathered))?;
             gathered.clear();
         }
     }
+    checksum.map(Checksum::verify).transpose()?;
     let blob = blocking(|| upload.append(&gathered).and_then(|()| upload.finish()))?;
     // Finder sends chunks, and ends them in good order even when it has given up.
     match target.call.header("x-expected-entity-length") {
@@ -109,7 +152,7 @@ async fn receive(target: &Target<'_>, body: &mut RequestBody) -> Result<NewBlob>
 }
 
 /// Drives and sync clients lose work, or delete the file, when an upload is refused.
-fn handling(target: &Target<'_>) -> Handling {
+fn handling(target: &Target<'_>) -> Result<Handling> {
     let call = target.call;
     let agent = call.header(USER_AGENT).unwrap_or_default();
     let mut agents = call
@@ -118,12 +161,14 @@ fn handling(target: &Target<'_>) -> Handling {
         .lenient_agents
         .iter()
         .filter(|it| !it.is_empty());
-    let is_drive = agents.any(|lenient| agent.contains(lenient));
-    call.preferences().handling.unwrap_or(if is_drive {
+    let is_drive = agents.any(|lenient| agent.contains(lenient))
+        || !Conditions::of(target)?.lock_tokens().is_empty();
+    let usual = if is_drive {
         Handling::Lenient
     } else {
         Handling::Strict
-    })
+    };
+    Ok(call.preferences().handling.unwrap_or(usual))
 }
 
 async fn check_syntax(target: &Target<'_>, blob: &NewBlob, syntax: Syntax) -> Result<()> {
@@ -158,7 +203,7 @@ fn report_load(target: &Target<'_>, written: &Written, status: StatusCode) -> Re
             Some((_, count)) => {
                 let readers = file
                     .permissions
-                    .readers(file.path.owner().unwrap_or_default());
+                    .who_reads(file.path.owner().unwrap_or_default());
                 let triples = if count == 1 { "triple" } else { "triples" };
                 let line = format!(
                     "Loaded {count} {triples} into the graph {graph}, readable by {readers}."

@@ -40,12 +40,27 @@ pub fn parse<'a>(text: &'a str, root: &str) -> Result<Document<'a>> {
             "an XML request is limited to {MAX_LEVELS} levels"
         )));
     }
+    // The parser lets this pass, and a property that kept it would break every listing.
+    let unbinds = |node: Node<'_, '_>| {
+        node.namespaces()
+            .any(|it| it.name().is_some() && it.uri().is_empty())
+    };
+    if document.descendants().any(unbinds) {
+        return Err(Refusal::bad(
+            "bad XML: a prefix is declared with an empty namespace",
+        ));
+    }
     if !document.root_element().has_tag_name((DAV, root)) {
         return Err(Refusal::bad(format!(
             "expected a {root} element in the DAV: namespace"
         )));
     }
     Ok(document)
+}
+
+/// Bad XML is left for [`parse`] to refuse.
+pub fn has_other_root(text: &str, root: &str) -> bool {
+    Document::parse(text).is_ok_and(|document| !document.root_element().has_tag_name((DAV, root)))
 }
 
 /// The first child with this name in `DAV:`.
@@ -113,7 +128,7 @@ pub fn standalone(element: Node<'_, '_>) -> Result<String> {
     Ok(xml.into_string())
 }
 
-pub fn language_of<'a>(element: Node<'a, '_>) -> Option<&'a str> {
+fn language_of<'a>(element: Node<'a, '_>) -> Option<&'a str> {
     element
         .ancestors()
         .find_map(|node| node.attribute((NS_XML_URI, "lang")))
@@ -138,7 +153,16 @@ impl Xml {
         exchange::content(status, "application/xml; charset=utf-8", xml.0.into_inner())
     }
 
-    pub fn into_string(self) -> String {
+    /// A refusal that names the precondition that does not hold.
+    pub fn failed_condition(status: StatusCode, condition: &str) -> Reply {
+        Self::reply(status, "error", |xml| xml.dav_empty(condition))
+    }
+
+    pub fn append(&mut self, other: Self) {
+        self.0.get_mut().extend(other.0.into_inner());
+    }
+
+    fn into_string(self) -> String {
         String::from_utf8(self.0.into_inner()).expect("only text was written")
     }
 
@@ -169,6 +193,10 @@ impl Xml {
     }
 
     pub fn text(&mut self, text: &str) {
+        // What was extracted may hold characters that XML cannot.
+        let illegal =
+            |c: char| (c < ' ' && !"\t\n\r".contains(c)) || "\u{fffe}\u{ffff}".contains(c);
+        let text = text.replace(illegal, "\u{fffd}");
         // Some clients compare an entity tag with its quotes unescaped.
         self.event(Event::Text(BytesText::from_escaped(
             quick_xml::escape::partial_escape(text),
@@ -187,7 +215,7 @@ impl Xml {
     /// Properties that share a status.
     pub fn propstat(&mut self, status: StatusCode, properties: Self, cause: Option<&str>) {
         self.dav("propstat", |xml| {
-            xml.dav("prop", |xml| xml.raw(&properties.into_string()));
+            xml.dav("prop", |xml| xml.append(properties));
             xml.status(status);
             if let Some(cause) = cause {
                 xml.dav_text("responsedescription", cause);

@@ -2,14 +2,23 @@
 
 use super::{Caller, DriveError, DrivePath, Reader, Resource, Result};
 
-/// Who writes, and on what condition. Both are checked inside the write's transaction.
+/// Who writes, with which locks, and on what condition. All are checked inside the write's transaction.
 #[derive(Clone, Copy)]
 pub struct Action<'a> {
     pub caller: &'a Caller,
+    pub lock_tokens: &'a [String],
     pub precondition: &'a dyn Fn(&Reader<'_>) -> Result<bool>,
 }
 
-impl Action<'_> {
+impl<'a> Action<'a> {
+    pub fn plain(caller: &'a Caller) -> Self {
+        Self {
+            caller,
+            lock_tokens: &[],
+            precondition: &|_| Ok(true),
+        }
+    }
+
     pub(super) fn check_precondition(&self, reader: &Reader<'_>) -> Result<()> {
         match (self.precondition)(reader)? {
             true => Ok(()),
@@ -29,6 +38,14 @@ impl Reader<'_> {
     pub fn readable(&self, caller: &Caller, path: &DrivePath) -> Result<Resource> {
         match self.find(path)? {
             Some(resource) if resource.readable_by(caller) => Ok(resource),
+            _ => Err(self.unseen(caller, path)?),
+        }
+    }
+
+    pub(super) fn writable(&self, caller: &Caller, path: &DrivePath) -> Result<Resource> {
+        match self.find(path)? {
+            Some(resource) if resource.writable_by(caller) => Ok(resource),
+            Some(resource) if resource.readable_by(caller) => Err(denied("write", path)),
             _ => Err(self.unseen(caller, path)?),
         }
     }

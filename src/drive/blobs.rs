@@ -15,6 +15,16 @@ use super::{Drive, Result};
 pub struct BlobId(pub(super) String);
 
 impl BlobId {
+    /// The name that a file's content would have.
+    pub fn of_file(path: &Path) -> io::Result<Self> {
+        Ok(Self(
+            blake3::Hasher::new()
+                .update_reader(File::open(path)?)?
+                .finalize()
+                .to_string(),
+        ))
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -53,6 +63,12 @@ impl Drive {
             file,
             hasher: blake3::Hasher::new(),
         })
+    }
+
+    /// How many more bytes the disk can take.
+    pub fn free_space(&self) -> Result<u64> {
+        let disk = rustix::fs::statvfs(&self.blobs.incoming).map_err(io::Error::from)?;
+        Ok(disk.f_bavail.saturating_mul(disk.f_frsize))
     }
 
     pub fn blob_path(&self, id: &BlobId) -> PathBuf {

@@ -1,13 +1,18 @@
 //! Connections, transactions and migrations.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::fs::OpenOptions;
 use std::ops::Deref;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use rusqlite::{Connection, OptionalExtension, Params, Row, TransactionBehavior};
 
-use super::{DriveError, Result, now};
+use super::policy::Scratch;
+use super::{DriveError, Policy, Result, now};
 
 /// Never edit one that has been released: add the next.
 const MIGRATIONS: &[&str] = &[include_str!("migrations/001_drive.sql")];
@@ -28,10 +33,20 @@ pub struct Reader<'a> {
 pub(super) struct Writer<'a> {
     reader: Reader<'a>,
     pub now: i64,
+    pub policy: Policy,
+    pub scratch: Scratch,
+    /// By how many bytes the transaction has grown each user's home.
+    pub growth: RefCell<HashMap<String, i64>>,
 }
 
 impl Catalog {
     pub fn open(path: &Path) -> Result<Self> {
+        // It holds the hashes of passwords, and SQLite gives its other files the same mode.
+        OpenOptions::new()
+            .create(true)
+            .append(true)
+            .mode(0o600)
+            .open(path)?;
         let mut writer = connect(path)?;
         writer.pragma_update(None, "journal_mode", "WAL")?;
         writer.pragma_update(None, "journal_size_limit", 16 << 20)?;
@@ -61,10 +76,18 @@ impl Catalog {
     pub fn write<T>(&self, work: impl FnOnce(&Writer<'_>) -> Result<T>) -> Result<T> {
         let mut connection = self.writer.lock();
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        let result = work(&Writer {
-            reader: Reader { sql: &transaction },
+        let reader = Reader { sql: &transaction };
+        let policy = reader.policy()?;
+        let (scratch, growth) = (Scratch::of(&policy), RefCell::default());
+        let writer = Writer {
+            reader,
             now: now(),
-        })?;
+            policy,
+            scratch,
+            growth,
+        };
+        let result = work(&writer)?;
+        writer.settle_quotas()?;
         transaction.commit()?;
         Ok(result)
     }

@@ -19,6 +19,16 @@ pub enum DriveError {
     IsFolder(DrivePath),
     #[error("{0} is a file, not a folder")]
     IsFile(DrivePath),
+    #[error("something is at {0} now; move it away first")]
+    InTheWay(DrivePath),
+    #[error("no such version of {0} is kept")]
+    NoSuchVersion(DrivePath),
+    #[error("{0} is locked")]
+    Locked(DrivePath),
+    #[error("there is no lock with that token on {0}")]
+    NoSuchLock(DrivePath),
+    #[error("this would take the home of {0} past its quota")]
+    OverQuota(String),
     #[error("the request's precondition does not hold")]
     PreconditionFailed,
     /// Something that no one may do.

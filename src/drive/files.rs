@@ -1,18 +1,40 @@
 //! Creating and replacing single files and folders.
 
 use super::access::denied;
+use super::catalog::Writer;
 use super::log::ChangeKind;
-use super::{Action, Content, Drive, DriveError, Location, NewBlob, Reader, Resource, Result};
+use super::{
+    Action, Content, Drive, DriveError, Edit, Location, NewBlob, Reader, Resource, Result,
+};
 
 pub struct NewFile {
     pub blob: NewBlob,
     pub declared_type: Option<String>,
+    /// Made in the same transaction.
+    pub edits: Vec<Edit>,
+}
+
+impl NewFile {
+    pub fn of(blob: NewBlob) -> Self {
+        Self {
+            blob,
+            declared_type: None,
+            edits: Vec::new(),
+        }
+    }
 }
 
 pub struct Written {
     pub resource: Resource,
     /// Whether something was at that path before.
     pub replaced: bool,
+}
+
+/// What is known of an upload before its content comes.
+pub struct Prospect {
+    /// How large the home's quota lets it be.
+    pub room: Option<u64>,
+    pub scratch: bool,
 }
 
 enum Slot {
@@ -22,38 +44,50 @@ enum Slot {
 
 impl Drive {
     /// Makes the checks of [`Drive::put`], so that an upload can be refused before it is sent.
-    pub fn check_put(&self, action: Action<'_>, location: &Location) -> Result<()> {
-        self.read(|reader| reader.slot_for_file(action, location).map(drop))
+    pub fn check_put(&self, action: Action<'_>, location: &Location) -> Result<Prospect> {
+        self.read(|reader| {
+            let freed = match reader.slot_for_file(action, location)? {
+                Slot::Occupied(old) => old.size(),
+                Slot::Vacant { .. } => 0,
+            };
+            let room = reader
+                .usage(location.path.owner().unwrap_or_default())?
+                .room();
+            let scratch =
+                super::policy::Scratch::of(&reader.policy()?).matches(&location.path, false);
+            Ok(Prospect {
+                room: room.map(|room| room + freed),
+                scratch,
+            })
+        })
     }
 
     pub fn put(&self, action: Action<'_>, location: &Location, file: NewFile) -> Result<Written> {
-        self.write(|writer| {
-            let (before, mut resource) = match writer.slot_for_file(action, location)? {
-                Slot::Occupied(old) => (Some(old.clone()), old),
-                Slot::Vacant { parent } => (
-                    None,
-                    writer.new_resource(location.clone(), &parent, action.caller.name())?,
-                ),
-            };
-            resource.modified = writer.now;
-            resource.content = Some(Content {
-                blob: file.blob.id.clone(),
-                size: file.blob.size,
-                declared_type: file.declared_type,
-            });
-            let position = writer.log(
-                ChangeKind::Written,
-                action.caller,
-                before.as_ref(),
-                &resource,
-            )?;
-            writer.store(&mut resource, position)?;
-            self.blobs.keep(file.blob)?;
-            Ok(Written {
-                resource,
-                replaced: before.is_some(),
-            })
-        })
+        self.write(|writer| self.put_within(writer, action, location, file))
+    }
+
+    pub(super) fn put_within(
+        &self,
+        writer: &Writer<'_>,
+        action: Action<'_>,
+        location: &Location,
+        file: NewFile,
+    ) -> Result<Written> {
+        let NewFile {
+            blob,
+            declared_type,
+            edits,
+        } = file;
+        let content = Content {
+            blob: blob.id.clone(),
+            size: blob.size,
+            declared_type,
+        };
+        let written = writer.put_content(action, location, content, &edits)?;
+        // Before the blob is kept, so that a refused one takes no space.
+        writer.settle_quotas()?;
+        self.blobs.keep(blob)?;
+        Ok(written)
     }
 
     pub fn make_folder(&self, action: Action<'_>, location: &Location) -> Result<Resource> {
@@ -71,11 +105,47 @@ impl Drive {
                 return Err(denied("write", &location.path));
             }
             action.check_precondition(writer)?;
+            writer.check_unlocked(action, &parent.path)?;
             let mut folder =
                 writer.new_resource(location.clone(), &parent, action.caller.name())?;
-            let position = writer.log(ChangeKind::Written, action.caller, None, &folder)?;
+            let position = writer.log(ChangeKind::Written, action.caller, &folder)?;
             writer.store(&mut folder, position)?;
             Ok(folder)
+        })
+    }
+}
+
+impl Writer<'_> {
+    pub(super) fn put_content(
+        &self,
+        action: Action<'_>,
+        location: &Location,
+        content: Content,
+        edits: &[Edit],
+    ) -> Result<Written> {
+        let caller = action.caller;
+        let (old, mut file) = match self.slot_for_file(action, location)? {
+            Slot::Occupied(old) => (Some(old.clone()), old),
+            Slot::Vacant { parent } => (
+                None,
+                self.new_resource(location.clone(), &parent, caller.name())?,
+            ),
+        };
+        (file.content, file.author) = (Some(content), caller.name().map(str::to_owned));
+        (file.modified, file.saved) = (self.now, self.now);
+        let position = self.log(ChangeKind::Written, caller, &file)?;
+        self.store(&mut file, position)?;
+        if let Some(old) = &old {
+            self.keep_revision(old, &file, position)?;
+        } else if let Some(vacated) = self.vacated_for(&file, caller)? {
+            self.succeed(vacated, &mut file, position)?;
+        }
+        if !edits.is_empty() {
+            self.apply_edits(caller, &mut file, edits, position)?;
+        }
+        Ok(Written {
+            resource: file,
+            replaced: old.is_some(),
         })
     }
 }
@@ -92,6 +162,8 @@ impl Reader<'_> {
             },
         };
         action.check_precondition(self)?;
+        let (Slot::Occupied(changed) | Slot::Vacant { parent: changed }) = &slot;
+        self.check_unlocked(action, &changed.path)?;
         Ok(slot)
     }
 }

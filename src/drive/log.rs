@@ -12,6 +12,8 @@ pub type Position = u64;
 pub enum Counter {
     Position,
     Resource,
+    /// The log tells nothing up to this position.
+    Trimmed,
     /// How often a rebuild of the index was asked for.
     RebuildsAsked,
     /// The last of those that is complete.
@@ -25,6 +27,7 @@ impl Counter {
         match self {
             Self::Position => "position",
             Self::Resource => "resource",
+            Self::Trimmed => "trimmed",
             Self::RebuildsAsked => "rebuilds_asked",
             Self::RebuildsDone => "rebuilds_done",
             Self::RebuildRemaining => "rebuild_remaining",
@@ -39,16 +42,21 @@ pub(super) enum ChangeKind {
     Moved,
     Deleted,
     Edited,
+    /// Its permissions changed, and perhaps more.
+    Shared,
+    Restored,
 }
 
 impl ChangeKind {
-    fn name(self) -> &'static str {
+    pub fn name(self) -> &'static str {
         match self {
             Self::Written => "written",
             Self::Copied => "copied",
             Self::Moved => "moved",
             Self::Deleted => "deleted",
             Self::Edited => "edited",
+            Self::Shared => "shared",
+            Self::Restored => "restored",
         }
     }
 }
@@ -89,28 +97,45 @@ impl Writer<'_> {
     }
 
     /// Adds the transaction's one entry to the log.
-    pub fn log(
-        &self,
-        kind: ChangeKind,
-        author: &Caller,
-        before: Option<&Resource>,
-        after: &Resource,
-    ) -> Result<Position> {
+    pub fn log(&self, kind: ChangeKind, author: &Caller, resource: &Resource) -> Result<Position> {
         let position = self.advance(Counter::Position)?;
         self.execute(
-            "INSERT INTO changes (position, time, kind, author, resource, path, old_path, old_permissions)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)",
+            "INSERT INTO changes (position, time, kind, author, resource, path)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
             params![
                 position,
                 self.now,
                 kind.name(),
                 author.name(),
-                after.id,
-                after.path.as_str(),
-                before.map(|before| before.path.as_str()),
-                before.map(|before| &before.permissions),
+                resource.id,
+                resource.path.as_str()
             ],
         )?;
         Ok(position)
+    }
+
+    pub fn relabel_change(&self, position: Position, kind: ChangeKind) -> Result<()> {
+        self.execute(
+            "UPDATE changes SET kind = ?2 WHERE position = ?1",
+            params![position, kind.name()],
+        )
+        .map(drop)
+    }
+
+    /// Records that the change at `position` takes a resource away from its path.
+    pub fn log_departure(&self, resource: &Resource, position: Position) -> Result<()> {
+        let Resource {
+            path,
+            name,
+            id,
+            scratch,
+            permissions,
+            ..
+        } = resource;
+        self.execute(
+            "INSERT INTO departures (position, path, name, resource, is_folder, scratch, permissions)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)", params![position, path.as_str(), name, id, resource.is_folder(), scratch, permissions],
+        )?;
+        Ok(())
     }
 }

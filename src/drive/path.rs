@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use rusqlite::types::{FromSql, FromSqlResult, ValueRef};
 use unicode_normalization::UnicodeNormalization;
 
 use super::{DriveError, Result};
@@ -31,10 +32,6 @@ impl Location {
 }
 
 impl DrivePath {
-    pub(super) fn from_stored(path: &str) -> Self {
-        Self(path.into())
-    }
-
     pub fn home_of(user: &str) -> Result<Self> {
         Ok(Location::from_names(["DAV", "home", user])?.path)
     }
@@ -115,6 +112,12 @@ impl DrivePath {
     /// Exclusive bounds, in byte order, of the paths beneath this one.
     pub(super) fn range_beneath(&self) -> (String, String) {
         (format!("{}/", self.0), format!("{}0", self.0))
+    }
+}
+
+impl FromSql for DrivePath {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        Ok(Self(value.as_str()?.into()))
     }
 }
 

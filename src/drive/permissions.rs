@@ -1,12 +1,16 @@
 //! Who may read and write, as a pure function of permissions and caller.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
 use super::catalog::json_column;
-use super::{DriveError, User};
+use super::{DriveError, Position, User};
+
+/// Marks a group among the names of users.
+pub const GROUP_MARK: char = '@';
 
 #[derive(Clone, Debug)]
 pub enum Caller {
@@ -15,6 +19,15 @@ pub enum Caller {
 }
 
 impl Caller {
+    /// Someone at the command line, who may do anything, and does it in a user's name.
+    pub fn operator(name: &str) -> Self {
+        Self::User(User {
+            name: name.to_owned(),
+            admin: true,
+            ..User::default()
+        })
+    }
+
     pub fn user(&self) -> Option<&User> {
         match self {
             Self::Anonymous => None,
@@ -26,6 +39,11 @@ impl Caller {
         self.user().map(|user| user.name.as_str())
     }
 
+    /// When the caller last joined or left a group.
+    pub fn regrouped(&self) -> Position {
+        self.user().map_or(0, |user| user.regrouped)
+    }
+
     /// Whether the caller is this owner or an administrator.
     pub fn acts_for(&self, owner: Option<&str>) -> bool {
         self.user()
@@ -34,51 +52,132 @@ impl Caller {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Permissions {
     pub mode: Mode,
+    /// The group of which the mode's middle digits speak.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub group: Option<String>,
+    /// Users, and groups after a [`GROUP_MARK`].
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub readers: BTreeSet<String>,
+    /// They may read too.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub writers: BTreeSet<String>,
 }
 json_column!(Permissions);
 
 impl Permissions {
-    pub const PRIVATE: Self = Self { mode: Mode(0o600) };
-    pub const PUBLIC: Self = Self { mode: Mode(0o644) };
+    pub const PRIVATE: Self = Self::of(Mode(0o600));
+    pub const PUBLIC: Self = Self::of(Mode(0o644));
+
+    const fn of(mode: Mode) -> Self {
+        Self {
+            mode,
+            group: None,
+            readers: BTreeSet::new(),
+            writers: BTreeSet::new(),
+        }
+    }
 
     /// `owner` is `None` for the folders above the homes, which every user may list.
     pub fn let_read(&self, caller: &Caller, owner: Option<&str>) -> bool {
-        match caller.user() {
-            None => self.is_public(),
-            Some(user) => owner.is_none() || self.allow(user, owner, Mode::READ),
-        }
+        let Some(user) = caller.user() else {
+            return self.is_public();
+        };
+        owner.is_none()
+            || self.mode_allows(user, owner, Mode::READ)
+            || self
+                .readers
+                .iter()
+                .chain(&self.writers)
+                .any(|grantee| user.answers_to(grantee))
     }
 
     /// Anonymous callers never write: every change has an author.
     pub fn let_write(&self, caller: &Caller, owner: Option<&str>) -> bool {
-        owner.is_some()
-            && caller
-                .user()
-                .is_some_and(|user| self.allow(user, owner, Mode::WRITE))
+        let Some(user) = caller.user().filter(|_| owner.is_some()) else {
+            return false;
+        };
+        self.mode_allows(user, owner, Mode::WRITE)
+            || self.writers.iter().any(|grantee| user.answers_to(grantee))
     }
 
     pub fn is_public(&self) -> bool {
-        self.mode.0 & Mode::READ != 0
+        self.mode.has(Mode::READ, Mode::OTHERS)
     }
 
     /// Who may read, in words.
-    pub fn readers(&self, owner: &str) -> String {
-        if self.is_public() {
-            return "anyone".to_owned();
+    pub fn who_reads(&self, owner: &str) -> String {
+        match self.is_public() {
+            true => "anyone".to_owned(),
+            false => self.who(owner, Mode::READ, self.readers.union(&self.writers)),
         }
-        let mut readers = Vec::new();
-        if self.mode.0 & (Mode::READ << Mode::OWNER) != 0 {
-            readers.push(owner);
-        }
-        readers.push("administrators");
-        readers.join(", ")
     }
 
-    fn allow(&self, user: &User, owner: Option<&str>, right: u16) -> bool {
-        let has = |class: u16| self.mode.0 & (right << class) != 0;
-        user.admin || has(Mode::OTHERS) || (Some(user.name.as_str()) == owner && has(Mode::OWNER))
+    pub fn who_writes(&self, owner: &str) -> String {
+        match self.mode.has(Mode::WRITE, Mode::OTHERS) {
+            true => "every user".to_owned(),
+            false => self.who(owner, Mode::WRITE, self.writers.iter()),
+        }
+    }
+
+    /// Every user and marked group that is named.
+    pub fn grantees(&self) -> impl Iterator<Item = String> {
+        let group = self
+            .group
+            .iter()
+            .map(|group| format!("{GROUP_MARK}{group}"));
+        self.readers.union(&self.writers).cloned().chain(group)
+    }
+
+    pub fn revoke(&mut self, grantee: &str) {
+        self.readers.remove(grantee);
+        self.writers.remove(grantee);
+        self.group
+            .take_if(|group| grantee.strip_prefix(GROUP_MARK) == Some(group));
+    }
+
+    fn who<'a>(
+        &self,
+        owner: &str,
+        right: u16,
+        granted: impl Iterator<Item = &'a String>,
+    ) -> String {
+        let owner = self.mode.has(right, Mode::OWNER).then(|| owner.to_owned());
+        let group = self
+            .group
+            .as_ref()
+            .filter(|_| self.mode.has(right, Mode::GROUP));
+        let named = owner
+            .into_iter()
+            .chain(group.map(|it| format!("{GROUP_MARK}{it}")))
+            .chain(granted.cloned());
+        named
+            .chain(["administrators".to_owned()])
+            .collect::<Vec<_>>()
+            .join(", ")
+    }
+
+    fn mode_allows(&self, user: &User, owner: Option<&str>, right: u16) -> bool {
+        let in_group = || {
+            self.group
+                .as_ref()
+                .is_some_and(|group| user.groups.contains(group))
+        };
+        user.admin
+            || self.mode.has(right, Mode::OTHERS)
+            || (self.mode.has(right, Mode::OWNER) && Some(user.name.as_str()) == owner)
+            || (self.mode.has(right, Mode::GROUP) && in_group())
+    }
+}
+
+impl User {
+    fn answers_to(&self, grantee: &str) -> bool {
+        match grantee.strip_prefix(GROUP_MARK) {
+            Some(group) => self.groups.iter().any(|it| it == group),
+            None => self.name == grantee,
+        }
     }
 }
 
@@ -91,7 +190,16 @@ impl Mode {
     const READ: u16 = 0b100;
     const WRITE: u16 = 0b010;
     const OWNER: u16 = 6;
+    const GROUP: u16 = 3;
     const OTHERS: u16 = 0;
+
+    pub fn made_public(self) -> Self {
+        Self(self.0 | Self::READ)
+    }
+
+    fn has(self, right: u16, class: u16) -> bool {
+        self.0 & (right << class) != 0
+    }
 }
 
 impl FromStr for Mode {

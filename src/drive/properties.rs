@@ -1,37 +1,60 @@
-//! Editing a resource's permissions, tags and free-form properties.
+//! Editing a resource's permissions, tags, times and free-form properties.
+
+use std::collections::BTreeSet;
 
 use rusqlite::params;
+use serde::{Deserialize, Serialize};
 
 use super::access::denied;
 use super::catalog::Writer;
 use super::log::ChangeKind;
 use super::resource::Tags;
-use super::{Action, Drive, DrivePath, Mode, Permissions, Reader, Resource, ResourceId, Result};
+use super::{
+    Action, Caller, Drive, DriveError, DrivePath, Mode, Permissions, Position, Reader, Resource,
+    ResourceId, Result,
+};
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+/// A listing carries them all, for each of its resources.
+const PROPERTIES_MIB: u64 = 1;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct PropertyName {
     pub namespace: String,
     pub name: String,
 }
 
 /// A property that means nothing to the drive, which only keeps it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Property {
+    #[serde(flatten)]
     pub name: PropertyName,
     pub xml: String,
 }
 
+/// Setting a part of the permissions makes them all the resource's own.
+#[derive(Clone)]
 pub enum Edit {
     /// `None` returns to inheriting.
-    Mode(Option<Mode>),
+    Permissions(Option<Permissions>),
+    Mode(Mode),
+    Group(Option<String>),
+    Readers(BTreeSet<String>),
+    Writers(BTreeSet<String>),
     Tags(Vec<String>),
+    Creator(String),
+    Created(i64),
+    Modified(i64),
     Set(Property),
     Remove(PropertyName),
 }
 
 impl Edit {
     fn concerns_access(&self) -> bool {
-        matches!(self, Self::Mode(_))
+        use Edit::*;
+        matches!(
+            self,
+            Permissions(_) | Mode(_) | Group(_) | Readers(_) | Writers(_)
+        )
     }
 }
 
@@ -39,32 +62,17 @@ impl Drive {
     /// Applies all the edits in order, or none.
     pub fn edit(&self, action: Action<'_>, path: &DrivePath, edits: &[Edit]) -> Result<Resource> {
         self.write(|writer| {
-            let before = writer.editable(action, path, edits)?;
-            let mut after = before.clone();
-            for edit in edits {
-                writer.apply(edit, &mut after)?;
-            }
-            let position = writer.log(ChangeKind::Edited, action.caller, Some(&before), &after)?;
-            if after.own_permissions() != before.own_permissions() {
-                after.access_position = position;
-            }
-            writer.store(&mut after, position)?;
-            if after.root != before.root {
-                let (low, high) = path.range_beneath();
-                writer.execute(
-                    "UPDATE resources SET root = ?4, position = ?5, access_position = ?5
-                     WHERE path > ?1 AND path < ?2 AND deleted IS NULL AND root = ?3",
-                    params![low, high, before.root, after.root, position],
-                )?;
-            }
-            Ok(after)
+            let mut resource = writer.editable(action, path, edits)?;
+            let position = writer.log(ChangeKind::Edited, action.caller, &resource)?;
+            writer.apply_edits(action.caller, &mut resource, edits, position)?;
+            Ok(resource)
         })
     }
 }
 
 impl Reader<'_> {
     pub fn properties(&self, resource: ResourceId) -> Result<Vec<Property>> {
-        let sql = "SELECT namespace, name, xml FROM properties WHERE resource = ?1";
+        let sql = "SELECT namespace, name, xml FROM properties WHERE resource = ?1 ORDER BY namespace, name";
         self.all(sql, [resource], |row| {
             let name = PropertyName {
                 namespace: row.get(0)?,
@@ -79,35 +87,89 @@ impl Reader<'_> {
 
     fn editable(&self, action: Action<'_>, path: &DrivePath, edits: &[Edit]) -> Result<Resource> {
         let caller = action.caller;
-        // An owner who has taken away their own rights can still give them back.
-        let manages = path.owner().is_some() && caller.acts_for(path.owner());
         let resource = match self.find(path)? {
-            Some(it) if manages || it.readable_by(caller) || it.writable_by(caller) => it,
+            Some(it)
+                if manages(caller, path) || it.readable_by(caller) || it.writable_by(caller) =>
+            {
+                it
+            }
             _ => return Err(self.unseen(caller, path)?),
         };
-        if !manages && edits.iter().any(Edit::concerns_access) {
-            return Err(denied("set the permissions of", path));
-        }
-        let only_access = !edits.is_empty() && edits.iter().all(Edit::concerns_access);
+        // An owner who has taken away their own rights can still give them back, and no one's lock
+        // keeps the owner from withdrawing a file.
+        let only_access =
+            manages(caller, path) && !edits.is_empty() && edits.iter().all(Edit::concerns_access);
         if !only_access && !resource.writable_by(caller) {
             return Err(denied("write", path));
         }
         action.check_precondition(self)?;
+        if !only_access {
+            self.check_unlocked(action, path)?;
+        }
         Ok(resource)
     }
 }
 
+fn manages(caller: &Caller, path: &DrivePath) -> bool {
+    path.owner().is_some() && caller.acts_for(path.owner())
+}
+
 impl Writer<'_> {
-    fn apply(&self, edit: &Edit, resource: &mut Resource) -> Result<()> {
+    pub(super) fn apply_edits(
+        &self,
+        caller: &Caller,
+        resource: &mut Resource,
+        edits: &[Edit],
+        position: Position,
+    ) -> Result<()> {
+        if !manages(caller, &resource.path) && edits.iter().any(Edit::concerns_access) {
+            return Err(denied("set the permissions of", &resource.path));
+        }
+        let before = resource.clone();
+        edits
+            .iter()
+            .try_for_each(|edit| self.apply(edit, resource, position))?;
+        if resource.annotated == position {
+            self.check_size_of_properties(resource.id)?;
+        }
+        if resource.own_permissions() != before.own_permissions() {
+            self.check_new_grantees(&before.permissions, &resource.permissions)?;
+            self.relabel_change(position, ChangeKind::Shared)?;
+            resource.access_position = position;
+        }
+        self.store(resource, position)?;
+        if resource.root != before.root {
+            let (low, high) = resource.path.range_beneath();
+            self.execute(
+                "UPDATE resources SET root = ?4, position = ?5, access_position = ?5
+                 WHERE path > ?1 AND path < ?2 AND deleted IS NULL AND root = ?3",
+                params![low, high, before.root, resource.root, position],
+            )?;
+        }
+        Ok(())
+    }
+
+    fn apply(&self, edit: &Edit, resource: &mut Resource, position: Position) -> Result<()> {
+        let mut permissions = resource.permissions.clone();
         match edit {
-            Edit::Mode(mode) => {
-                let own = mode.map(|mode| Permissions { mode });
+            Edit::Permissions(own) => {
                 // A home has no one to inherit from.
-                let own = own.or(resource.path.is_home().then_some(Permissions::PRIVATE));
+                let own = own
+                    .clone()
+                    .or(resource.path.is_home().then_some(Permissions::PRIVATE));
                 resource.set_permissions(own, &self.parent_of(resource)?);
+                return Ok(());
             }
+            Edit::Mode(mode) => (permissions.mode, resource.root) = (*mode, resource.id),
+            Edit::Group(group) => permissions.group.clone_from(group),
+            Edit::Readers(names) => permissions.readers.clone_from(names),
+            Edit::Writers(names) => permissions.writers.clone_from(names),
             Edit::Tags(tags) => resource.tags = Tags(tags.clone()),
+            Edit::Creator(name) => resource.creator = Some(name.clone()),
+            Edit::Created(time) => resource.created = *time,
+            Edit::Modified(time) => resource.modified = *time,
             Edit::Set(Property { name, xml }) => {
+                resource.annotated = position;
                 self.execute(
                     "INSERT INTO properties (resource, namespace, name, xml) VALUES (?1, ?2, ?3, ?4)
                      ON CONFLICT (resource, namespace, name) DO UPDATE SET xml = ?4",
@@ -115,21 +177,49 @@ impl Writer<'_> {
                 )?;
             }
             Edit::Remove(name) => {
+                resource.annotated = position;
                 self.execute(
                     "DELETE FROM properties WHERE resource = ?1 AND namespace = ?2 AND name = ?3",
                     params![resource.id, name.namespace, name.name],
                 )?;
             }
         }
+        if permissions != resource.permissions {
+            (resource.permissions, resource.root) = (permissions, resource.id);
+        }
         Ok(())
     }
 
+    fn check_size_of_properties(&self, resource: ResourceId) -> Result<()> {
+        let sql = "SELECT COALESCE(SUM(octet_length(xml)), 0) FROM properties WHERE resource = ?1";
+        match self
+            .one(sql, [resource], |row| row.get(0))?
+            .unwrap_or(0_u64)
+            > PROPERTIES_MIB << 20
+        {
+            true => Err(DriveError::Invalid(format!(
+                "a resource's properties are limited to {PROPERTIES_MIB} MiB"
+            ))),
+            false => Ok(()),
+        }
+    }
+
+    /// Where both have a property, the receiver's stays.
     pub(super) fn copy_properties(&self, from: ResourceId, to: ResourceId) -> Result<()> {
+        self.execute(&format!("{COPY_PROPERTIES} DO NOTHING"), [from, to])
+            .map(drop)
+    }
+
+    /// Where both have a property, the receiver's goes.
+    pub(super) fn overlay_properties(&self, from: ResourceId, to: ResourceId) -> Result<()> {
         self.execute(
-            "INSERT INTO properties (resource, namespace, name, xml)
-             SELECT ?2, namespace, name, xml FROM properties WHERE resource = ?1",
+            &format!("{COPY_PROPERTIES} DO UPDATE SET xml = excluded.xml"),
             [from, to],
-        )?;
-        Ok(())
+        )
+        .map(drop)
     }
 }
+
+const COPY_PROPERTIES: &str = "INSERT INTO properties (resource, namespace, name, xml)
+    SELECT ?2, namespace, name, xml FROM properties WHERE resource = ?1
+    ON CONFLICT (resource, namespace, name)";

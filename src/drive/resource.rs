@@ -21,15 +21,26 @@ pub struct Resource {
     pub creator: Option<String>,
     pub created: i64,
     pub modified: i64,
+    /// When its content really came, whatever the client said of `modified`.
+    pub saved: i64,
+    /// Who stored its content.
+    pub author: Option<String>,
+    /// Names its revisions. `None` once another file has taken them over.
+    pub(super) lineage: Option<u64>,
+    pub scratch: bool,
     pub tags: Tags,
     /// The nearest resource at or above this one that has permissions of its own.
     pub root: ResourceId,
     /// Those of `root`.
     pub permissions: Permissions,
+    /// Read only for scratch, whose readers they narrow.
+    folder_permissions: Option<Box<Permissions>>,
     /// The last change that touched it.
     pub position: Position,
     /// The last change that moved it, gave it another root, or set its own permissions.
     pub access_position: Position,
+    /// The last change to its properties.
+    pub annotated: Position,
     pub deleted: Option<i64>,
 }
 
@@ -50,12 +61,21 @@ impl Resource {
         self.content.is_none()
     }
 
+    pub fn size(&self) -> u64 {
+        self.content.as_ref().map_or(0, |content| content.size)
+    }
+
     pub fn own_permissions(&self) -> Option<&Permissions> {
         (self.root == self.id).then_some(&self.permissions)
     }
 
     pub fn readable_by(&self, caller: &Caller) -> bool {
-        self.permissions.let_read(caller, self.path.owner())
+        let owner = self.path.owner();
+        self.permissions.let_read(caller, owner)
+            && self
+                .folder_permissions
+                .as_ref()
+                .is_none_or(|it| it.let_write(caller, owner))
     }
 
     pub fn writable_by(&self, caller: &Caller) -> bool {
@@ -84,12 +104,13 @@ impl Resource {
 
     fn from_row(row: &Row<'_>) -> rusqlite::Result<Self> {
         let (size, declared_type) = (row.get(5)?, row.get(6)?);
+        let blob: Option<String> = row.get(4)?;
         Ok(Self {
             id: row.get(0)?,
             parent: row.get(1)?,
-            path: DrivePath::from_stored(row.get_ref(2)?.as_str()?),
+            path: row.get(2)?,
             name: row.get(3)?,
-            content: row.get::<_, Option<String>>(4)?.map(|blob| Content {
+            content: blob.map(|blob| Content {
                 blob: BlobId(blob),
                 size,
                 declared_type,
@@ -97,12 +118,18 @@ impl Resource {
             creator: row.get(7)?,
             created: row.get(8)?,
             modified: row.get(9)?,
-            tags: row.get(10)?,
-            root: row.get(11)?,
-            permissions: row.get(12)?,
-            position: row.get(13)?,
-            access_position: row.get(14)?,
-            deleted: row.get(15)?,
+            saved: row.get(10)?,
+            author: row.get(11)?,
+            lineage: row.get(12)?,
+            scratch: row.get(13)?,
+            tags: row.get(14)?,
+            root: row.get(15)?,
+            position: row.get(16)?,
+            access_position: row.get(17)?,
+            annotated: row.get(18)?,
+            deleted: row.get(19)?,
+            permissions: row.get(20)?,
+            folder_permissions: row.get::<_, Option<_>>(21)?.map(Box::new),
         })
     }
 }
@@ -110,9 +137,13 @@ impl Resource {
 fn select(condition: &str) -> String {
     format!(
         "SELECT r.id, r.parent, r.path, r.name, r.blob, r.size, r.declared_type, r.creator,
-                r.created, r.modified, r.tags, r.root,
-                COALESCE(r.last_permissions, root.permissions), r.position, r.access_position,
-                r.deleted
+                r.created, r.modified, r.saved, r.author, r.lineage, r.scratch, r.tags, r.root,
+                r.position, r.access_position, r.annotated, r.deleted,
+                COALESCE(r.last_permissions, root.permissions),
+                CASE WHEN r.scratch THEN
+                    (SELECT above.permissions FROM resources folder
+                     JOIN resources above ON above.id = folder.root WHERE folder.id = r.parent)
+                END
          FROM resources r LEFT JOIN resources root ON root.id = r.root WHERE {condition}"
     )
 }
@@ -178,8 +209,9 @@ impl Writer<'_> {
         parent: &Resource,
         creator: Option<&str>,
     ) -> Result<Resource> {
+        let id = self.advance(Counter::Resource)?;
         Ok(Resource {
-            id: self.advance(Counter::Resource)?,
+            id,
             parent: Some(parent.id),
             path: location.path,
             name: location.name,
@@ -187,11 +219,17 @@ impl Writer<'_> {
             creator: creator.map(str::to_owned),
             created: self.now,
             modified: self.now,
+            saved: self.now,
+            author: creator.map(str::to_owned),
+            lineage: Some(id),
+            scratch: false,
             tags: Tags::default(),
             root: parent.root,
             permissions: parent.permissions.clone(),
+            folder_permissions: None,
             position: 0,
             access_position: 0,
+            annotated: 0,
             deleted: None,
         })
     }
@@ -199,33 +237,42 @@ impl Writer<'_> {
     /// Inserts or updates the row, as touched by the change at `position`.
     pub fn store(&self, resource: &mut Resource, position: Position) -> Result<()> {
         resource.position = position;
+        resource.scratch = self.scratch.matches(&resource.path, resource.is_folder());
+        self.account_for(resource)?;
         let content = resource.content.as_ref();
         self.execute(
             "INSERT INTO resources (id, parent, path, name, blob, size, declared_type, creator,
-                 created, modified, tags, root, permissions, position, access_position, deleted,
-                 last_permissions)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17)
+                 created, modified, saved, author, lineage, scratch, tags, root, position,
+                 access_position, annotated, deleted, permissions, last_permissions)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17,
+                 ?18, ?19, ?20, ?21, ?22)
              ON CONFLICT (id) DO UPDATE SET (parent, path, name, blob, size, declared_type, creator,
-                 created, modified, tags, root, permissions, position, access_position, deleted,
-                 last_permissions)
-                 = (?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17)",
+                 created, modified, saved, author, lineage, scratch, tags, root, position,
+                 access_position, annotated, deleted, permissions, last_permissions)
+                 = (?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18,
+                 ?19, ?20, ?21, ?22)",
             params![
                 resource.id,
                 resource.parent,
                 resource.path.as_str(),
                 resource.name,
                 content.map(|content| content.blob.as_str()),
-                content.map_or(0, |content| content.size),
+                resource.size(),
                 content.and_then(|content| content.declared_type.as_ref()),
                 resource.creator,
                 resource.created,
                 resource.modified,
+                resource.saved,
+                resource.author,
+                resource.lineage,
+                resource.scratch,
                 resource.tags,
                 resource.root,
-                resource.own_permissions(),
                 resource.position,
                 resource.access_position,
+                resource.annotated,
                 resource.deleted,
+                resource.own_permissions(),
                 resource.deleted.map(|_| &resource.permissions),
             ],
         )?;

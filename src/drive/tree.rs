@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use rusqlite::params;
+
 use super::access::denied;
 use super::catalog::Writer;
 use super::log::ChangeKind;
@@ -26,11 +28,12 @@ struct Destination {
 impl Drive {
     pub fn delete(&self, action: Action<'_>, path: &DrivePath) -> Result<()> {
         self.write(|writer| {
-            let tree = writer.removable(action.caller, path)?;
+            let mut tree = writer.removable(action.caller, path)?;
             action.check_precondition(writer)?;
-            let position =
-                writer.log(ChangeKind::Deleted, action.caller, tree.first(), &tree[0])?;
-            writer.remove(tree, position)
+            writer.check_tree_unlocked(action, path)?;
+            let position = writer.log(ChangeKind::Deleted, action.caller, &tree[0])?;
+            writer.drop_locks(path)?;
+            writer.remove(&mut tree, position)
         })
     }
 
@@ -39,22 +42,19 @@ impl Drive {
         self.write(|writer| {
             let caller = action.caller;
             let source = writer.readable(caller, &transfer.from)?;
-            let Destination { parent, displaced } = writer.destination(caller, transfer)?;
-            action.check_precondition(writer)?;
+            let Destination { parent, displaced } = writer.destination(action, transfer)?;
             let beneath = if deep {
                 writer.descendants(&source.path)?
             } else {
                 Vec::new()
             };
 
-            let mut top = writer.copy_of(&source, transfer.to.clone(), &parent, caller)?;
-            let position = writer.log(ChangeKind::Copied, caller, None, &top)?;
-            let replaced = !displaced.is_empty();
-            writer.remove(displaced, position)?;
-            writer.store(&mut top, position)?;
-            writer.copy_properties(source.id, top.id)?;
+            let top = writer.copy_of(&source, transfer.to.clone(), &parent, caller)?;
+            let position = writer.log(ChangeKind::Copied, caller, &top)?;
+            let written = writer.arrive(top, displaced, caller, position)?;
+            writer.overlay_properties(source.id, written.resource.id)?;
 
-            let mut folders = HashMap::from([(Some(source.id), top.clone())]);
+            let mut folders = HashMap::from([(Some(source.id), written.resource.clone())]);
             for original in beneath
                 .iter()
                 .filter(|original| original.readable_by(caller))
@@ -70,10 +70,7 @@ impl Drive {
                     folders.insert(Some(original.id), copy);
                 }
             }
-            Ok(Written {
-                resource: top,
-                replaced,
-            })
+            Ok(written)
         })
     }
 
@@ -86,17 +83,18 @@ impl Drive {
                 return Err(denied("read all that is at", &transfer.from));
             }
             let source = beneath.remove(0);
-            let Destination { parent, displaced } = writer.destination(caller, transfer)?;
-            action.check_precondition(writer)?;
+            let Destination { parent, displaced } = writer.destination(action, transfer)?;
+            writer.check_tree_unlocked(action, &source.path)?;
 
             let mut top = source.clone();
             top.place(transfer.to.clone(), &parent);
-            let position = writer.log(ChangeKind::Moved, caller, Some(&source), &top)?;
-            let replaced = !displaced.is_empty();
-            writer.remove(displaced, position)?;
+            let position = writer.log(ChangeKind::Moved, caller, &top)?;
+            writer.log_departure(&source, position)?;
+            writer.drop_locks(&source.path)?;
             top.access_position = position;
-            writer.store(&mut top, position)?;
+            let written = writer.arrive(top, displaced, caller, position)?;
 
+            let top = &written.resource;
             for mut resource in beneath {
                 resource.path = resource.path.moved(&source.path, &top.path)?;
                 if resource.root == source.root {
@@ -105,17 +103,15 @@ impl Drive {
                 resource.access_position = position;
                 writer.store(&mut resource, position)?;
             }
-            Ok(Written {
-                resource: top,
-                replaced,
-            })
+            writer.move_deleted(&source.path, &top.path)?;
+            Ok(written)
         })
     }
 }
 
 impl Writer<'_> {
-    fn destination(&self, caller: &Caller, transfer: &Transfer) -> Result<Destination> {
-        let (from, to) = (&transfer.from, &transfer.to.path);
+    fn destination(&self, action: Action<'_>, transfer: &Transfer) -> Result<Destination> {
+        let (caller, from, to) = (action.caller, &transfer.from, &transfer.to.path);
         if from.contains(to) || to.contains(from) {
             return Err(DriveError::Refused(format!(
                 "{from} and {to} are the same, or one lies within the other"
@@ -127,7 +123,36 @@ impl Writer<'_> {
             Some(_) if transfer.overwrite => self.removable(caller, to)?,
             Some(_) => return Err(DriveError::PreconditionFailed),
         };
+        action.check_precondition(self)?;
+        self.check_tree_unlocked(action, to)?;
         Ok(Destination { parent, displaced })
+    }
+
+    /// Stores the top of what is copied or moved, in place of what was there. A lock on the
+    /// destination itself stays, since an editor holds it through a save.
+    fn arrive(
+        &self,
+        mut top: Resource,
+        mut displaced: Vec<Resource>,
+        caller: &Caller,
+        position: Position,
+    ) -> Result<Written> {
+        self.drop_locks_beneath(&top.path)?;
+        self.remove(&mut displaced, position)?;
+        self.store(&mut top, position)?;
+        let replaced = !displaced.is_empty();
+        let old = if replaced {
+            displaced.into_iter().next()
+        } else {
+            self.vacated_for(&top, caller)?
+        };
+        if let Some(old) = old.filter(|_| !top.scratch) {
+            self.succeed(old, &mut top, position)?;
+        }
+        Ok(Written {
+            resource: top,
+            replaced,
+        })
     }
 
     fn copy_of(
@@ -137,23 +162,34 @@ impl Writer<'_> {
         parent: &Resource,
         caller: &Caller,
     ) -> Result<Resource> {
-        let fresh = self.new_resource(location.clone(), parent, caller.name())?;
-        let mut copy = Resource {
-            path: original.path.clone(),
-            content: original.content.clone(),
-            modified: original.modified,
-            tags: original.tags.clone(),
-            ..fresh
-        };
+        let mut copy = self.new_resource(location.clone(), parent, caller.name())?;
+        (copy.path, copy.content) = (original.path.clone(), original.content.clone());
+        (copy.modified, copy.tags) = (original.modified, original.tags.clone());
         copy.set_permissions(original.own_permissions().cloned(), parent);
         copy.place(location, parent);
         Ok(copy)
     }
 
-    fn remove(&self, tree: Vec<Resource>, position: Position) -> Result<()> {
-        tree.into_iter().try_for_each(|mut resource| {
+    /// `tree` starts with its top, if it is not empty.
+    fn remove(&self, tree: &mut [Resource], position: Position) -> Result<()> {
+        tree.first()
+            .map_or(Ok(()), |top| self.log_departure(top, position))?;
+        tree.iter_mut().try_for_each(|resource| {
             resource.deleted = Some(self.now);
-            self.store(&mut resource, position)
+            self.store(resource, position)
         })
+    }
+
+    /// What was deleted from a folder is looked for there after a move, but never gets a new owner.
+    fn move_deleted(&self, from: &DrivePath, to: &DrivePath) -> Result<()> {
+        if from.owner() == to.owner() {
+            let (low, high) = from.range_beneath();
+            self.execute(
+                "UPDATE resources SET path = ?3 || substr(path, length(?1))
+                 WHERE path > ?1 AND path < ?2 AND deleted IS NOT NULL",
+                params![low, high, to.as_str()],
+            )?;
+        }
+        Ok(())
     }
 }

@@ -1,90 +1,90 @@
-//! Users, their passwords and their homes.
+//! Users and their homes.
 
-use argon2::Argon2;
-use argon2::password_hash::phc::PasswordHash;
-use argon2::password_hash::{PasswordHasher, PasswordVerifier};
-use rusqlite::{Row, params};
+use rusqlite::params;
 
 use super::catalog::Writer;
 use super::log::ChangeKind;
-use super::{Caller, Drive, DriveError, DrivePath, Permissions, Reader, Result};
+use super::passwords::digest_hash;
+use super::{
+    Caller, Drive, DriveError, DrivePath, Password, Permissions, Position, Reader, Result,
+};
 
 const MAX_NAME_BYTES: usize = 64;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct User {
     pub name: String,
     pub admin: bool,
     pub password_hash: String,
-}
-
-pub fn hash_password(password: &str) -> Result<String> {
-    if password.is_empty() {
-        return Err(DriveError::Invalid("the password is empty".to_owned()));
-    }
-    let hash = Argon2::default().hash_password(password.as_bytes());
-    Ok(hash
-        .map_err(|error| DriveError::Invalid(error.to_string()))?
-        .to_string())
-}
-
-/// 128 random bits, in hexadecimal.
-pub fn random_secret() -> Result<String> {
-    let mut bytes = [0; 16];
-    getrandom::fill(&mut bytes).map_err(std::io::Error::other)?;
-    Ok(format!("{:032x}", u128::from_le_bytes(bytes)))
-}
-
-/// Slow on purpose.
-pub fn password_matches(password: &str, hash: &str) -> bool {
-    PasswordHash::new(hash).is_ok_and(|hash| {
-        Argon2::default()
-            .verify_password(password.as_bytes(), &hash)
-            .is_ok()
-    })
+    pub digest_hash: Option<String>,
+    pub groups: Vec<String>,
+    /// When the user last joined or left a group.
+    pub regrouped: Position,
 }
 
 impl Drive {
     /// Adds a user, with a private home that holds `rdf_sink/` and `Public/`.
-    pub fn add_user(&self, user: &User) -> Result<()> {
+    pub fn add_user(&self, name: &str, admin: bool, password: &Password) -> Result<()> {
         self.write(|writer| {
-            writer.check_new_user(&user.name)?;
+            writer.check_new_user(name)?;
             writer.execute(
-                "INSERT INTO users (name, password_hash, admin) VALUES (?1, ?2, ?3)",
-                params![user.name, user.password_hash, user.admin],
+                "INSERT INTO users (name, admin) VALUES (?1, ?2)",
+                params![name, admin],
             )?;
-            writer.make_home(user)
+            writer.store_password(name, Some(password))?;
+            writer.make_home(name)
         })
     }
 
-    pub fn set_password(&self, name: &str, password_hash: &str) -> Result<()> {
-        self.write(|writer| writer.set_password_hash(name, Some(password_hash)))
+    pub fn set_password(&self, name: &str, password: &Password) -> Result<()> {
+        self.write(|writer| {
+            writer.known_user(name)?;
+            writer.store_password(name, Some(password))
+        })
+    }
+
+    /// Lets a user from before Digest was turned on use it. `password` has been found right.
+    pub fn learn_digest_hash(&self, user: &User, password: &str) -> Result<()> {
+        let sql = "UPDATE users SET digest_hash = ?3 WHERE name = ?1 AND password_hash = ?2";
+        let values = params![
+            user.name,
+            user.password_hash,
+            digest_hash(&user.name, password)
+        ];
+        self.write(|writer| writer.execute(sql, values).map(drop))
     }
 
     /// Ends the user's access. The home stays, and so does the name.
     pub fn remove_user(&self, name: &str) -> Result<()> {
-        self.write(|writer| writer.set_password_hash(name, None))
+        self.write(|writer| {
+            writer.known_user(name)?;
+            writer.execute("DELETE FROM members WHERE member = ?1", [name])?;
+            writer.execute("DELETE FROM tokens WHERE holder = ?1", [name])?;
+            writer.execute("DELETE FROM locks WHERE holder = ?1", [name])?;
+            writer.store_password(name, None)
+        })
     }
-}
-
-const SELECT_USERS: &str =
-    "SELECT name, admin, password_hash FROM users WHERE password_hash IS NOT NULL";
-
-fn user_from_row(row: &Row<'_>) -> rusqlite::Result<User> {
-    Ok(User {
-        name: row.get(0)?,
-        admin: row.get(1)?,
-        password_hash: row.get(2)?,
-    })
 }
 
 impl Reader<'_> {
     pub fn user(&self, name: &str) -> Result<Option<User>> {
-        self.one(
-            &format!("{SELECT_USERS} AND name = ?1"),
+        let groups = self.all(
+            "SELECT user_group FROM members WHERE member = ?1",
             [name],
-            user_from_row,
-        )
+            |row| row.get(0),
+        )?;
+        let sql = "SELECT admin, password_hash, digest_hash, regrouped FROM users
+                   WHERE name = ?1 AND password_hash IS NOT NULL";
+        self.one(sql, [name], |row| {
+            Ok(User {
+                name: name.to_owned(),
+                admin: row.get(0)?,
+                password_hash: row.get(1)?,
+                digest_hash: row.get(2)?,
+                groups,
+                regrouped: row.get(3)?,
+            })
+        })
     }
 
     pub fn known_user(&self, name: &str) -> Result<User> {
@@ -93,7 +93,12 @@ impl Reader<'_> {
     }
 
     pub fn users(&self) -> Result<Vec<User>> {
-        self.all(&format!("{SELECT_USERS} ORDER BY name"), [], user_from_row)
+        let names: Vec<String> =
+            self.all("SELECT name FROM users ORDER BY name", [], |row| row.get(0))?;
+        names
+            .iter()
+            .filter_map(|name| self.user(name).transpose())
+            .collect()
     }
 
     /// Removed users count.
@@ -115,30 +120,26 @@ impl Reader<'_> {
 }
 
 impl Writer<'_> {
-    fn set_password_hash(&self, name: &str, hash: Option<&str>) -> Result<()> {
-        self.known_user(name)?;
+    fn store_password(&self, name: &str, password: Option<&Password>) -> Result<()> {
+        let digest_hash = password
+            .filter(|_| self.policy.digest)
+            .map(|it| &it.digest_hash);
         self.execute(
-            "UPDATE users SET password_hash = ?2 WHERE name = ?1",
-            params![name, hash],
+            "UPDATE users SET password_hash = ?2, digest_hash = ?3 WHERE name = ?1",
+            params![name, password.map(|it| &it.hash), digest_hash],
         )?;
         Ok(())
     }
 
-    fn make_home(&self, user: &User) -> Result<()> {
-        let homes = DrivePath::home_of(&user.name)?.parent().unwrap_or_default();
+    fn make_home(&self, user: &str) -> Result<()> {
+        let homes = DrivePath::home_of(user)?.parent().unwrap_or_default();
         let homes = self.find(&homes)?.ok_or(DriveError::NoParent(homes))?;
-        let creator = Some(user.name.as_str());
-        let mut home = self.new_resource(homes.path.child(&user.name)?, &homes, creator)?;
+        let mut home = self.new_resource(homes.path.child(user)?, &homes, Some(user))?;
         home.set_permissions(Some(Permissions::PRIVATE), &homes);
-        let position = self.log(
-            ChangeKind::Written,
-            &Caller::User(user.clone()),
-            None,
-            &home,
-        )?;
+        let position = self.log(ChangeKind::Written, &Caller::operator(user), &home)?;
         self.store(&mut home, position)?;
         for (name, permissions) in [("rdf_sink", None), ("Public", Some(Permissions::PUBLIC))] {
-            let mut folder = self.new_resource(home.path.child(name)?, &home, creator)?;
+            let mut folder = self.new_resource(home.path.child(name)?, &home, Some(user))?;
             folder.set_permissions(permissions, &home);
             self.store(&mut folder, position)?;
         }
@@ -146,8 +147,8 @@ impl Writer<'_> {
     }
 }
 
-/// A name goes into paths, IRIs and Basic credentials as it is.
-fn check_name(name: &str) -> Result<()> {
+/// A name goes into paths, IRIs and credentials as it is.
+pub(super) fn check_name(name: &str) -> Result<()> {
     let plain = name
         .chars()
         .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));

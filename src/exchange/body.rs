@@ -36,6 +36,11 @@ impl RequestBody {
         }
     }
 
+    /// How much is still to come, at the least.
+    pub fn announced(&self) -> u64 {
+        self.incoming.size_hint().lower()
+    }
+
     /// `None` only at the end of a body that came whole.
     pub async fn chunk(&mut self) -> Result<Option<Bytes>> {
         self.awaits_continue = false;
@@ -60,7 +65,7 @@ impl RequestBody {
     /// All of it, unless it is past the limit on `what`.
     pub async fn read(&mut self, limit_mib: usize, what: &str) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
-        while bytes.len() as u64 + self.incoming.size_hint().lower() <= (limit_mib << 20) as u64 {
+        while bytes.len() as u64 + self.announced() <= (limit_mib << 20) as u64 {
             match self.chunk().await? {
                 Some(chunk) => bytes.extend_from_slice(&chunk),
                 None => return Ok(bytes),

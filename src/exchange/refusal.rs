@@ -63,12 +63,16 @@ impl From<DriveError> for Refusal {
     fn from(error: DriveError) -> Self {
         let status = match &error {
             DriveError::Denied { .. } | DriveError::Refused(_) => StatusCode::FORBIDDEN,
-            DriveError::NotFound(_) => StatusCode::NOT_FOUND,
-            DriveError::NoParent(_) | DriveError::IsFile(_) => StatusCode::CONFLICT,
+            DriveError::NotFound(_) | DriveError::NoSuchVersion(_) => StatusCode::NOT_FOUND,
+            DriveError::NoParent(_)
+            | DriveError::IsFile(_)
+            | DriveError::InTheWay(_)
+            | DriveError::NoSuchLock(_) => StatusCode::CONFLICT,
+            DriveError::Locked(_) => StatusCode::LOCKED,
             DriveError::Exists(_) | DriveError::IsFolder(_) => StatusCode::METHOD_NOT_ALLOWED,
             DriveError::PreconditionFailed => StatusCode::PRECONDITION_FAILED,
             DriveError::Invalid(_) => StatusCode::BAD_REQUEST,
-            DriveError::DiskFull => StatusCode::INSUFFICIENT_STORAGE,
+            DriveError::DiskFull | DriveError::OverQuota(_) => StatusCode::INSUFFICIENT_STORAGE,
             DriveError::NewerFormat { .. } | DriveError::Io(_) | DriveError::Catalog(_) => {
                 return Self::internal(error);
             }

@@ -83,7 +83,7 @@ impl Index {
             .map_err(heed::Error::Io)?;
         let mut options = EnvOpenOptions::new().read_txn_without_tls();
         options.map_size(MAP_BYTES).max_dbs(16).max_readers(READERS);
-        // SAFETY: only the holder of the data directory's lock opens the index. `NO_META_SYNC` can
+        // SAFETY: only the holder of the data directory's lock writes the index. `NO_META_SYNC` can
         // lose the last commit whole, and what it held is then indexed again.
         let env = unsafe { options.flags(EnvFlags::NO_META_SYNC).open(directory)? };
         env.clear_stale_readers()?;

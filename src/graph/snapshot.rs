@@ -1,9 +1,12 @@
 //! One unchanging state of the index.
 
+use std::rc::Rc;
+
 use heed::{RoTxn, WithoutTls};
-use oxrdf::{NamedNode, Term, TermRef};
+use oxrdf::{NamedNode, NamedNodeRef, Term, TermRef};
 use roaring::RoaringBitmap;
 
+use super::scan::Copies;
 use super::{GraphId, Index, IndexError, Result, Tables, TermId, fixed, read_number};
 use crate::terms;
 
@@ -32,6 +35,29 @@ impl Snapshot {
             let (key, record) = entry?;
             Ok((u64::from_be_bytes(fixed(key)?), record))
         }))
+    }
+
+    pub fn record(&self, key: u64) -> Result<Option<&[u8]>> {
+        Ok(self.tables.records.get(&self.txn, &key.to_be_bytes())?)
+    }
+
+    /// The values of one property of one subject.
+    pub fn objects(
+        &self,
+        graphs: &RoaringBitmap,
+        subject: NamedNodeRef<'_>,
+        predicate: NamedNodeRef<'_>,
+    ) -> Result<Vec<Term>> {
+        let pattern = [
+            self.term_id(subject.into())?,
+            self.term_id(predicate.into())?,
+            None,
+        ];
+        if pattern[..2].contains(&None) {
+            return Ok(Vec::new());
+        }
+        let quads = self.scan(pattern, Rc::new(graphs.clone().into()), Copies::One)?;
+        quads.map(|quad| self.term(quad?.terms[2])).collect()
     }
 
     /// Every graph that holds space, in use or not.

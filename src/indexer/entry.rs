@@ -22,8 +22,10 @@ pub struct Entry {
     pub description: GraphId,
     /// For RDF in a sink.
     pub data: Option<Data>,
-    /// Reading it came to no verdict, so the next start tries again.
-    pub interrupted: bool,
+    /// `None` for a folder.
+    pub outcome: Option<Outcome>,
+    /// How many its content gave.
+    pub triples: u64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -33,11 +35,16 @@ pub struct Data {
     pub source: Fingerprint,
     /// Whether its IRIs may depend on where the file is.
     pub uses_base: bool,
-    pub outcome: Outcome,
-    pub triples: u64,
 }
 
 impl Entry {
+    /// Reading it came to no verdict, so the next start tries again.
+    pub fn was_interrupted(&self) -> bool {
+        self.outcome
+            .as_ref()
+            .is_some_and(|outcome| outcome.interrupted)
+    }
+
     pub fn graphs(&self) -> RoaringBitmap {
         self.data
             .iter()
@@ -68,6 +75,7 @@ impl Fingerprint {
             created,
             modified,
             tags,
+            annotated,
             ..
         } = resource;
         Self::of((
@@ -78,6 +86,7 @@ impl Fingerprint {
             created,
             modified,
             tags,
+            annotated,
         ))
     }
 

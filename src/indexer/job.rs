@@ -15,6 +15,7 @@ use crate::describe;
 use crate::drive::{Content, Counter, Resource};
 use crate::graph::GraphId;
 use crate::outcome::{Outcome, Status};
+use crate::published::Published;
 use crate::sink::Syntax;
 use crate::terms::Triples;
 use crate::worker::{Task, TaskKind};
@@ -38,13 +39,15 @@ impl<E: Into<IndexerError>> From<E> for Stop {
 }
 
 pub fn prepare(indexer: &Indexer, job: &Job, in_bulk_lane: bool) -> Result<Landing, Stop> {
-    let (as_of, resource) = indexer.drive.read(|reader| {
+    let (as_of, resource, properties) = indexer.drive.read(|reader| {
         Ok((
             reader.counter(Counter::Position)?,
             reader.find_by_id(job.id)?,
+            reader.properties(job.id)?,
         ))
     })?;
-    let resource = resource.ok_or(Stop::Superseded)?;
+    let resource = resource.filter(|it| !it.scratch).ok_or(Stop::Superseded)?;
+    let published = Published::of(&properties);
     let iri = indexer.base.iri(&resource);
     let work = Work {
         indexer,
@@ -62,7 +65,7 @@ pub fn prepare(indexer: &Indexer, job: &Job, in_bulk_lane: bool) -> Result<Landi
         {
             (data, reading) = Some(work.load(content, syntax)?).unzip();
         } else {
-            reading = Some(work.extract(content)?);
+            reading = Some(work.extract(content, &published)?);
         }
     }
     let shared_graph = reading
@@ -75,10 +78,12 @@ pub fn prepare(indexer: &Indexer, job: &Job, in_bulk_lane: bool) -> Result<Landi
         iri: Fingerprint::of(iri.as_str()),
         description: shared_graph.unwrap_or_else(|| indexer.index.new_graph()),
         data,
-        interrupted: reading.as_ref().is_some_and(|it| it.outcome.interrupted),
+        outcome: reading.as_ref().map(|it| it.outcome.clone()),
+        triples: 0,
     };
     let mut description = Triples::default();
     describe::resource(&resource, &indexer.base, &mut description);
+    published.describe(iri.as_ref(), &mut description);
     Ok(Landing {
         id: job.id,
         as_of,
@@ -101,8 +106,8 @@ impl Work<'_> {
     fn load(&self, content: &Content, syntax: Syntax) -> Result<(Data, Reading), Stop> {
         let base = &self.indexer.base;
         let source = Fingerprint::of((&content.blob, syntax, base.as_str(), self.job.recipe));
-        if let Some(data) = self.loaded_before(source) {
-            let (graph, outcome) = (data.graph, data.outcome.clone());
+        if let Some((data, outcome)) = self.loaded_before(source) {
+            let (graph, outcome) = (data.graph, outcome.clone());
             return Ok((
                 data.clone(),
                 Reading {
@@ -123,41 +128,46 @@ impl Work<'_> {
             filler.push(&triples)
         })?;
         let reading = filler.finish(outcome)?;
-        let outcome = reading.outcome.clone();
+
         Ok((
             Data {
                 graph: reading.graph,
                 source,
                 uses_base,
-                outcome,
-                triples: 0,
             },
             reading,
         ))
     }
 
     /// A graph outlives a move or a new tag, unless its triples depend on where the file is.
-    fn loaded_before(&self, source: Fingerprint) -> Option<&Data> {
+    fn loaded_before(&self, source: Fingerprint) -> Option<(&Data, &Outcome)> {
         let earlier = self
             .job
             .earlier
             .as_ref()
-            .filter(|earlier| !earlier.interrupted)?;
+            .filter(|earlier| !earlier.was_interrupted())?;
         let same_place = earlier.iri == Fingerprint::of(self.iri.as_str());
+        let fits = |data: &&Data| data.source == source && (same_place || !data.uses_base);
         earlier
             .data
             .as_ref()
-            .filter(|data| data.source == source && (same_place || !data.uses_base))
+            .filter(fits)
+            .zip(earlier.outcome.as_ref())
     }
 
-    fn extract(&self, content: &Content) -> Result<Reading, Stop> {
+    fn extract(&self, content: &Content, published: &Published) -> Result<Reading, Stop> {
         let declared = content.declared_type.as_deref();
         let media_type = valise_extractors::media_type(self.resource.path.name(), declared);
         let slot = self
             .indexer
             .cache
             .slot(self.job.recipe, &content.blob, &media_type);
-        let ours = |triples: Triples| triples.rebased(ANY_FILE, self.iri.as_str());
+        let ours = |triples: Triples| {
+            published.overrule(
+                self.iri.as_ref(),
+                triples.rebased(ANY_FILE, self.iri.as_str()),
+            )
+        };
 
         let mut filler = self.filler();
         if let Some(outcome) = slot.replay(|triples| filler.push(&ours(triples)))? {

@@ -12,7 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::entry::{Entry, Fingerprint};
 use super::shelves::Shelves;
 use crate::address::BaseUrl;
-use crate::drive::{DrivePath, Position, Resource, ResourceId};
+use crate::drive::{Caller, DrivePath, Position, Resource, ResourceId};
 
 pub struct Ledger {
     base: BaseUrl,
@@ -111,7 +111,7 @@ impl Ledger {
         let lost = entry.is_none() && resource.position <= built_from;
         if entry
             .as_ref()
-            .is_some_and(|it| it.interrupted || it.recipe != self.recipe)
+            .is_some_and(|it| it.was_interrupted() || it.recipe != self.recipe)
         {
             self.mark_outdated(resource.id);
         }
@@ -131,7 +131,7 @@ impl Ledger {
             }
         }
         let (old_stamp, entry) = old.map_or((None, None), |old| (Some(old.stamp), old.entry));
-        if resource.deleted.is_some() {
+        if resource.deleted.is_some() || resource.scratch {
             return self.forget(id, entry);
         }
         if Some(self.insert(resource, entry)) != old_stamp {
@@ -216,8 +216,8 @@ impl Ledger {
 
     /// Whether the graphs of a stale resource must stay out of sight: they bear another name, or
     /// hold what was taken out of the file before its present readers were let in.
-    pub fn hides(&self, node: &Node, stale: &Stale) -> bool {
-        stale.missing || self.shelves.access_position(node) >= stale.since
+    pub fn hides(&self, node: &Node, stale: &Stale, caller: &Caller) -> bool {
+        stale.missing || self.shelves.access_position(node).max(caller.regrouped()) >= stale.since
     }
 
     /// The index reflects every change up to here.

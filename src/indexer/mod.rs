@@ -5,6 +5,7 @@ mod cache;
 mod entry;
 mod job;
 mod ledger;
+mod onlooker;
 mod shelves;
 mod startup;
 mod view;
@@ -18,7 +19,8 @@ use std::{io, process, thread};
 
 use parking_lot::{Condvar, Mutex};
 
-pub use startup::IndexLock;
+pub use onlooker::Onlooker;
+pub use startup::{IndexLock, last_base_url};
 pub use view::{DEFAULT_WAIT, Scope, View};
 
 use crate::address::BaseUrl;
@@ -50,6 +52,8 @@ pub enum IndexerError {
     Record(#[from] postcard::Error),
     #[error("the index could not be written")]
     NotWritten,
+    #[error("the server stopped; it will index the files when it starts again")]
+    ServerStopped,
 }
 
 pub struct Indexer {

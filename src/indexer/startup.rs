@@ -17,6 +17,8 @@ use crate::settings::WorkerSettings;
 /// Where the catalog stood when the index was created. What it lacks of that time is lost to
 /// queries until it is rebuilt, and not merely new.
 const BUILT_FROM: &str = "built_from";
+/// A file in the data directory.
+const LAST_BASE_URL: &str = "base-url";
 
 /// The right to write the index of a data directory, held until the process ends.
 pub struct IndexLock {
@@ -47,6 +49,14 @@ impl IndexLock {
     }
 }
 
+/// The base URL that the index was last written under, for commands that run with no server.
+pub fn last_base_url(data: &Path) -> BaseUrl {
+    let last = fs::read_to_string(data.join(LAST_BASE_URL))
+        .ok()
+        .and_then(|url| url.parse().ok());
+    last.unwrap_or_else(|| "http://localhost:8890".parse().expect("it is a URL"))
+}
+
 /// Of all besides a file's row that decides its triples.
 pub fn recipe(settings: &WorkerSettings, rebuilds: u64) -> Fingerprint {
     let versions = valise_extractors::versions();
@@ -65,6 +75,7 @@ pub fn open(
     base: &BaseUrl,
     settings: &WorkerSettings,
 ) -> Result<(Index, Ledger), IndexerError> {
+    fs::write(lock.directory.with_file_name(LAST_BASE_URL), base.as_str())?;
     let attempt = || {
         let index = Index::open(&lock.directory)?;
         let ledger = reconcile(&index, drive, base, settings)?;
@@ -103,7 +114,7 @@ fn reconcile(
         let recipe = recipe(settings, reader.counter(Counter::RebuildsAsked)?);
         let mut ledger = Ledger::new(base.clone(), low_water, recipe);
         reader.each_changed(None, |resource| {
-            if resource.deleted.is_none() {
+            if resource.deleted.is_none() && !resource.scratch {
                 let entry = entries.remove(&resource.id);
                 ledger.restore(&resource, entry, built_from.unwrap_or(position));
             }

@@ -3,11 +3,12 @@
 use std::time::{Duration, Instant};
 
 use roaring::RoaringBitmap;
+use rustc_hash::FxHashMap;
 
 use super::ledger::{Ledger, Node, Stale};
 use super::{Indexer, IndexerError};
 use crate::address::GraphName;
-use crate::drive::{Caller, Position, ResourceId};
+use crate::drive::{Caller, DrivePath, Position, ResourceId};
 use crate::graph::Snapshot;
 use crate::outcome::Outcome;
 
@@ -16,10 +17,11 @@ pub const DEFAULT_WAIT: Duration = Duration::from_secs(10);
 
 /// What a request is going to read.
 pub struct Scope<'a> {
-    pub caller: &'a Caller,
-    pub names: &'a [GraphName],
-    /// Whether it also reads graphs that it does not name.
-    pub everything: bool,
+    caller: &'a Caller,
+    names: &'a [GraphName],
+    everything: bool,
+    /// For each named path, whether what lies beneath it is read too.
+    paths: FxHashMap<&'a DrivePath, bool>,
 }
 
 pub struct View {
@@ -33,13 +35,29 @@ pub struct View {
     pub missing: usize,
 }
 
-impl Scope<'_> {
+impl<'a> Scope<'a> {
+    /// With `everything`, it also reads graphs that it does not name.
+    pub fn new(caller: &'a Caller, names: &'a [GraphName], everything: bool) -> Self {
+        let mut paths = FxHashMap::default();
+        for name in names {
+            let (GraphName::Resource(path) | GraphName::Description(path)) = name;
+            *paths.entry(path).or_default() |= matches!(name, GraphName::Resource(_));
+        }
+        Self {
+            caller,
+            names,
+            everything,
+            paths,
+        }
+    }
+
     fn covers(&self, node: &Node) -> bool {
         self.everything
-            || self.names.iter().any(|name| match name {
-                GraphName::Resource(path) => path.contains(&node.path),
-                GraphName::Description(path) => *path == node.path,
-            })
+            || self.paths.contains_key(&node.path)
+            || node
+                .path
+                .ancestors()
+                .any(|above| self.paths.get(&above) == Some(&true))
     }
 }
 
@@ -65,7 +83,11 @@ impl Indexer {
         }
         let mut readable = ledger.shelves.readable(scope.caller);
         for (node, stale) in ledger.stale_nodes() {
-            if let Some(entry) = node.entry.as_ref().filter(|_| ledger.hides(node, stale)) {
+            if let Some(entry) = node
+                .entry
+                .as_ref()
+                .filter(|_| ledger.hides(node, stale, scope.caller))
+            {
                 readable -= entry.graphs();
             }
         }
@@ -105,11 +127,9 @@ impl Indexer {
         {
             return Ok(None);
         }
-        let data = ledger
-            .nodes
-            .get(&id)
-            .and_then(|node| node.entry.as_ref()?.data.as_ref());
-        Ok(data.map(|data| (data.outcome.clone(), data.triples)))
+        let entry = ledger.nodes.get(&id).and_then(|node| node.entry.as_ref());
+        let loaded = entry.filter(|entry| entry.data.is_some());
+        Ok(loaded.and_then(|entry| Some((entry.outcome.clone()?, entry.triples))))
     }
 }
 
@@ -123,7 +143,7 @@ impl Ledger {
     /// What a request that came at `position` should see, and cannot yet.
     fn awaited(&self, scope: &Scope<'_>, position: Position) -> impl Iterator<Item = &Stale> {
         let awaited = self.stale_nodes().filter(move |(node, stale)| {
-            let out_of_sight = node.entry.is_some() && self.hides(node, stale);
+            let out_of_sight = node.entry.is_some() && self.hides(node, stale, scope.caller);
             (stale.since <= position || stale.missing || out_of_sight)
                 && scope.covers(node)
                 && self.shelves.is_readable(node, scope.caller)

@@ -148,9 +148,7 @@ fn land(batch: &mut Batch<'_>, landing: &mut Landing) -> Result<usize, IndexerEr
         bytes += rest.size();
         batch.name(*graph, iri.as_str())?;
         describe::outcome(iri.as_ref(), outcome, count, description);
-        if let Some(data) = &mut entry.data {
-            data.triples = count;
-        }
+        entry.triples = count;
     }
     batch.add(entry.description, description)?;
     if reading.is_none() || entry.data.is_some() {

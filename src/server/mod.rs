@@ -1,24 +1,31 @@
 //! Listening, routing and signing in.
 
+mod digest;
 mod origin;
 mod pages;
 mod route;
 mod sign_in;
+mod throttle;
+mod tls;
 
 use std::convert::Infallible;
 use std::io;
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::server::graceful::GracefulShutdown;
-use tokio::net::TcpListener;
+use hyper_util::server::graceful::{GracefulShutdown, Watcher};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{sleep, timeout};
+use tokio_rustls::TlsAcceptor;
 
 use crate::exchange::Site;
+use crate::settings::ConnectionSettings;
 use sign_in::Gate;
 
 /// How long a connection may go without sending a whole request head.
@@ -26,32 +33,58 @@ const IDLE: Duration = Duration::from_secs(120);
 /// How long requests under way get to finish after a signal.
 const GRACE: Duration = Duration::from_secs(5);
 
+/// All of a server that does not depend on its data.
+pub struct Door {
+    gate: Gate,
+    tls: Option<TlsAcceptor>,
+    behind_proxy: bool,
+}
+
 struct Server {
     site: Arc<Site>,
-    gate: Gate,
+    door: Door,
 }
 
-/// Serves until SIGINT or SIGTERM. `ready` is called once those are being listened for.
-pub fn run(
-    listener: std::net::TcpListener,
-    site: Site,
-    ready: impl FnOnce() -> io::Result<()>,
-) -> io::Result<()> {
-    listener.set_nonblocking(true)?;
-    let server = Arc::new(Server {
-        site: Arc::new(site),
-        gate: Gate::new()?,
-    });
-    let runtime = tokio::runtime::Builder::new_multi_thread()
-        .enable_all()
-        .build()?;
-    let served =
-        runtime.block_on(async { serve(TcpListener::from_std(listener)?, server, ready).await });
-    runtime.shutdown_background();
-    served
+impl Door {
+    pub fn new(settings: &ConnectionSettings) -> anyhow::Result<Self> {
+        let files = settings.tls_cert.as_ref().zip(settings.tls_key.as_ref());
+        let tls = files
+            .map(|(certificate, key)| tls::acceptor(certificate, key))
+            .transpose()?;
+        Ok(Self {
+            gate: Gate::new(settings.digest)?,
+            tls,
+            behind_proxy: settings.behind_proxy,
+        })
+    }
+
+    pub fn scheme(&self) -> &'static str {
+        if self.tls.is_some() { "https" } else { "http" }
+    }
+
+    /// Serves until SIGINT or SIGTERM. `ready` is called once those are being listened for.
+    pub fn serve(
+        self,
+        listener: std::net::TcpListener,
+        site: Site,
+        ready: impl FnOnce() -> io::Result<()>,
+    ) -> io::Result<()> {
+        listener.set_nonblocking(true)?;
+        let server = Arc::new(Server {
+            site: Arc::new(site),
+            door: self,
+        });
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .enable_all()
+            .build()?;
+        let served = runtime
+            .block_on(async { accept(TcpListener::from_std(listener)?, server, ready).await });
+        runtime.shutdown_background();
+        served
+    }
 }
 
-async fn serve(
+async fn accept(
     listener: TcpListener,
     server: Arc<Server>,
     ready: impl FnOnce() -> io::Result<()>,
@@ -66,30 +99,66 @@ async fn serve(
             _ = interrupt.recv() => break,
             _ = terminate.recv() => break,
         };
-        let stream =
-            match accepted.and_then(|(stream, _)| stream.set_nodelay(true).map(|()| stream)) {
-                Ok(stream) => stream,
-                Err(error) => {
-                    // Most likely out of file descriptors, which closing connections will mend.
-                    tracing::warn!("a connection could not be accepted: {error}");
-                    sleep(Duration::from_millis(100)).await;
-                    continue;
-                }
-            };
-        let server = Arc::clone(&server);
-        let service = service_fn(move |request| {
-            let server = Arc::clone(&server);
-            async move { Ok::<_, Infallible>(route::respond(&server, request).await) }
-        });
-        let mut http = http1::Builder::new();
-        http.timer(TokioTimer::new())
-            .header_read_timeout(IDLE)
-            .title_case_headers(true);
-        tokio::spawn(connections.watch(http.serve_connection(TokioIo::new(stream), service)));
+        match accepted {
+            Ok((stream, peer)) => drop(tokio::spawn(open(
+                Arc::clone(&server),
+                stream,
+                peer.ip(),
+                connections.watcher(),
+            ))),
+            Err(error) => {
+                // Most likely out of file descriptors, which closing connections will mend.
+                tracing::warn!("a connection could not be accepted: {error}");
+                sleep(Duration::from_millis(100)).await;
+            }
+        }
     }
     drop(listener);
     timeout(GRACE, connections.shutdown())
         .await
         .unwrap_or_default();
     Ok(())
+}
+
+/// An error here is the client's to see, and ends only this connection.
+async fn open(
+    server: Arc<Server>,
+    stream: TcpStream,
+    peer: IpAddr,
+    watcher: Watcher,
+) -> io::Result<()> {
+    stream.set_nodelay(true)?;
+    match &server.door.tls {
+        Some(tls) => {
+            converse(
+                &server,
+                timeout(IDLE, tls.accept(stream)).await??,
+                peer,
+                watcher,
+            )
+            .await
+        }
+        None => converse(&server, stream, peer, watcher).await,
+    }
+}
+
+async fn converse(
+    server: &Arc<Server>,
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    peer: IpAddr,
+    watcher: Watcher,
+) -> io::Result<()> {
+    let server = Arc::clone(server);
+    let service = service_fn(move |request| {
+        let server = Arc::clone(&server);
+        async move { Ok::<_, Infallible>(route::respond(&server, request, peer).await) }
+    });
+    let mut http = http1::Builder::new();
+    http.timer(TokioTimer::new())
+        .header_read_timeout(IDLE)
+        .title_case_headers(true);
+    watcher
+        .watch(http.serve_connection(TokioIo::new(stream), service))
+        .await
+        .map_err(io::Error::other)
 }

@@ -1,5 +1,6 @@
 //! From a request to its handler, and what every reply gets on the way out.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use http::header::{CACHE_CONTROL, EXPECT, X_CONTENT_TYPE_OPTIONS};
@@ -11,16 +12,16 @@ use super::{Server, origin, pages};
 use crate::exchange::{self, Call, Refusal, Reply, RequestBody, Result, WithHeader};
 use crate::{dav, sparql};
 
-pub async fn respond(server: &Server, request: Request<Incoming>) -> Reply {
+pub async fn respond(server: &Server, request: Request<Incoming>, peer: IpAddr) -> Reply {
     let (head, incoming) = request.into_parts();
     let mut body = RequestBody::new(incoming, head.headers.contains_key(EXPECT));
     let shared = origin::may_be_shared(&head);
-    let mut reply = route(server, head, &mut body)
+    let mut reply = route(server, head, &mut body, peer)
         .await
         .unwrap_or_else(Refusal::into_reply);
     body.drain();
     if reply.status() == StatusCode::UNAUTHORIZED {
-        reply = server.gate.challenge(reply);
+        reply = server.door.gate.challenge(reply);
     }
     if shared {
         reply = origin::share(reply);
@@ -31,11 +32,18 @@ pub async fn respond(server: &Server, request: Request<Incoming>) -> Reply {
         .with(X_CONTENT_TYPE_OPTIONS, "nosniff")
 }
 
-async fn route(server: &Server, head: Parts, body: &mut RequestBody) -> Result {
+async fn route(server: &Server, head: Parts, body: &mut RequestBody, peer: IpAddr) -> Result {
     if let Some(reply) = origin::preflight(&head) {
         return Ok(reply);
     }
-    let caller = server.gate.identify(&server.site.drive, &head).await?;
+    let client = forwarded_for(&head)
+        .filter(|_| server.door.behind_proxy)
+        .unwrap_or(peer);
+    let caller = server
+        .door
+        .gate
+        .identify(&server.site, &head, client)
+        .await?;
     let call = Call {
         site: Arc::clone(&server.site),
         caller,
@@ -62,4 +70,10 @@ async fn route(server: &Server, head: Parts, body: &mut RequestBody) -> Result {
             "nothing is at this address; files are under /DAV/home/, and queries go to /sparql",
         )),
     }
+}
+
+/// The address that the nearest proxy added. Those before it are the client's own word.
+fn forwarded_for(head: &Parts) -> Option<IpAddr> {
+    let line = head.headers.get_all("x-forwarded-for").iter().next_back()?;
+    line.to_str().ok()?.rsplit(',').next()?.trim().parse().ok()
 }

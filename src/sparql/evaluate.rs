@@ -47,11 +47,7 @@ fn attempt(
     let mut query = parse(call, &request.query)?;
     let names = Names::take_from(&mut query, request, call);
     order::make_total(&mut query);
-    let scope = Scope {
-        caller: &call.caller,
-        names: &names.ours,
-        everything: names.reads_everything(),
-    };
+    let scope = Scope::new(&call.caller, &names.ours, names.reads_everything());
     let view = fresh_view(call, &scope)?;
 
     let limits = &call.site.query;

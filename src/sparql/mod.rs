@@ -18,6 +18,7 @@ use tokio::sync::Semaphore;
 
 use crate::address::META;
 use crate::exchange::{Call, Refusal, Reply, RequestBody, Result};
+pub use evaluate::fresh_view;
 use output::Output;
 use protocol::Request;
 

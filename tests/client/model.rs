@@ -19,7 +19,10 @@ struct Item {
 
 /// Keyed by the path below `/DAV/home/`.
 #[derive(Default)]
-struct Model(BTreeMap<String, Item>);
+struct Model(BTreeMap<String, Item>, Vacated);
+
+/// The paths that files have just been deleted from: by whom, and with what mode of their own.
+type Vacated = BTreeMap<String, (String, Option<&'static str>)>;
 
 fn within(path: &str, folder: &str) -> bool {
     path.strip_prefix(folder)
@@ -56,19 +59,36 @@ impl Model {
             && self.tree(path).iter().all(|it| self.may_write(user, it))
     }
 
+    /// The mode that something new at this path takes over.
+    fn inherited(&mut self, user: &str, path: &str, is_file: bool) -> Option<&'static str> {
+        match self.0.get(path) {
+            _ if !is_file => None,
+            Some(old) => old.title.as_ref().and(old.mode),
+            None if self.1.get(path)?.0 == user => self.1.remove(path)?.1,
+            None => None,
+        }
+    }
+
     fn create(&mut self, user: &str, path: &str, title: Option<String>) -> bool {
         let allowed = match self.0.get(path) {
             Some(_) => title.is_some() && self.may_write(user, path),
             None => self.may_write(user, parent(path)),
         };
         if allowed {
-            self.0.entry(path.to_owned()).or_default().title = title;
+            let mode = self.inherited(user, path, title.is_some());
+            self.0.insert(path.to_owned(), Item { title, mode });
         }
         allowed
     }
 
     fn delete(&mut self, user: &str, path: &str) -> bool {
         let allowed = self.may_remove(user, path);
+        if let Some(old) = self.0.get(path).filter(|_| allowed) {
+            self.1.insert(
+                path.to_owned(),
+                (user.to_owned(), old.title.as_ref().and(old.mode)),
+            );
+        }
         self.0.retain(|it, _| !(allowed && within(it, path)));
         allowed
     }
@@ -83,9 +103,13 @@ impl Model {
             return false;
         }
         let readable = tree.iter().filter(|it| self.may_read(user, it));
-        let carried: Vec<_> = readable
+        let mut carried: Vec<_> = readable
             .map(|it| (it.replacen(from, to, 1), self.0[it].clone()))
             .collect();
+        let (top, replaces) = (&mut carried[0].1, self.0.contains_key(to));
+        top.mode = top.mode.or(self.inherited(user, to, top.title.is_some()));
+        self.1
+            .retain(|it, _| !(replaces && it == to || moving && it == from));
         self.0
             .retain(|it, _| !(within(it, to) || moving && within(it, from)));
         for (path, item) in carried {

@@ -201,6 +201,51 @@ impl Client {
             .collect()
     }
 
+    /// `scope` is `exclusive` or `shared`.
+    pub fn try_lock(&self, path: &str, scope: &str) -> Answer {
+        let body = format!(
+            "<lockinfo xmlns='DAV:'><lockscope><{scope}/></lockscope><locktype><write/></locktype>\
+             <owner><href>an editor</href></owner></lockinfo>"
+        );
+        self.send("LOCK", path, body)
+    }
+
+    /// Takes an exclusive lock, and returns its token in angle brackets.
+    #[track_caller]
+    pub fn lock(&self, path: &str) -> String {
+        let answer = self.try_lock(path, "exclusive");
+        answer
+            .header("lock-token")
+            .unwrap_or_else(|| panic!("{}", answer.text()))
+            .to_owned()
+    }
+
+    /// The same client, submitting a lock token.
+    pub fn holding(&self, token: &str) -> Self {
+        self.with("If", &format!("({token})"))
+    }
+
+    pub fn unlock(&self, path: &str, token: &str) -> Answer {
+        self.with("Lock-Token", token).send("UNLOCK", path, "")
+    }
+
+    #[track_caller]
+    pub fn history(&self, path: &str) -> Vec<serde_json::Value> {
+        let answer = self.get(&format!("{path}?history")).assert_status(200);
+        let json: serde_json::Value = serde_json::from_slice(&answer.body).unwrap();
+        json["versions"].as_array().unwrap().clone()
+    }
+
+    /// The content of each earlier version of a file, newest first.
+    #[track_caller]
+    pub fn earlier(&self, path: &str) -> Vec<String> {
+        let content = |it: &serde_json::Value| {
+            self.get(&format!("{path}?version={}", it["version"]))
+                .text()
+        };
+        self.history(path).iter().map(content).collect()
+    }
+
     pub fn query(&self, query: &str) -> Answer {
         self.with("Content-Type", "application/sparql-query")
             .send("POST", "/sparql", query)

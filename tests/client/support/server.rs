@@ -85,6 +85,12 @@ impl TestServer {
         (self.process, self.stdout, self.address) = launch(&self.directory, &self.flags);
     }
 
+    /// With more flags, between spaces.
+    pub fn restart_with(&mut self, flags: &str) {
+        self.flags.extend(flags.split(' ').map(str::to_owned));
+        self.restart();
+    }
+
     pub fn restart_under(&mut self, base: &str) {
         self.flags.retain(|flag| !flag.starts_with("--base-url="));
         self.flags.push(format!("--base-url={base}"));

@@ -1,0 +1,122 @@
+//! `valise export`
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, ensure};
+use clap::Args;
+
+use super::manifest::{self, Details, Manifest};
+use super::place::Place;
+use crate::drive::{BlobId, Drive, Resource};
+
+#[derive(Args)]
+pub struct Export {
+    #[command(flatten)]
+    place: Place,
+    /// A folder that is new or empty
+    #[arg(value_name = "DEST")]
+    destination: PathBuf,
+}
+
+impl Export {
+    /// Goes on past a file that fails, and fails in the end.
+    pub fn run(self) -> anyhow::Result<ExitCode> {
+        let (drive, destination) = (self.place.open_drive()?, &self.destination);
+        let mut manifest = Manifest::new();
+        let resources = self.list(&drive, &mut manifest)?;
+        ensure!(
+            !manifest.resources.contains_key(manifest::NAME),
+            "the manifest would replace the file {}; export the folder above",
+            manifest::NAME
+        );
+        fs::create_dir_all(destination)
+            .with_context(|| format!("cannot create {}", destination.display()))?;
+        ensure!(
+            fs::read_dir(destination)?.next().is_none(),
+            "{} is not empty",
+            destination.display()
+        );
+        manifest.write(destination)?;
+
+        let bar = super::progress_bar("Exporting", resources.len() as u64);
+        let (mut files, mut code) = (0, ExitCode::SUCCESS);
+        for (relative, resource) in bar.wrap_iter(resources.iter()) {
+            match write(&drive, resource, &destination.join(relative)) {
+                Ok(()) => files += usize::from(!resource.is_folder()),
+                Err(error) => {
+                    bar.suspend(|| eprintln!("valise: {}: {error:#}", resource.path));
+                    code = ExitCode::FAILURE;
+                }
+            }
+        }
+        // Last, since filling a folder changes its time.
+        for (relative, resource) in resources.iter().filter(|(_, it)| it.is_folder()) {
+            File::open(destination.join(relative))?.set_modified(time(resource))?;
+        }
+        bar.finish_and_clear();
+        writeln!(
+            io::stdout(),
+            "Exported {files} files to {}",
+            destination.display()
+        )?;
+        Ok(code)
+    }
+
+    /// One consistent state, with each resource's path from the destination.
+    fn list(
+        &self,
+        drive: &Drive,
+        manifest: &mut Manifest,
+    ) -> anyhow::Result<Vec<(String, Resource)>> {
+        Ok(drive.read(|reader| {
+            let top = reader.readable(&self.place.operator(), self.place.path())?;
+            let mut folders = HashMap::from([(Some(top.id), String::new())]);
+            let beneath = reader.descendants(&top.path)?;
+            let mut listed = vec![(
+                if top.is_folder() {
+                    String::new()
+                } else {
+                    top.name.clone()
+                },
+                top,
+            )];
+            for resource in beneath {
+                let relative = format!("{}{}", folders[&resource.parent], resource.name);
+                if resource.is_folder() {
+                    folders.insert(Some(resource.id), format!("{relative}/"));
+                }
+                listed.push((relative, resource));
+            }
+            for (relative, resource) in &listed {
+                manifest
+                    .resources
+                    .insert(relative.clone(), Details::of(resource, reader)?);
+            }
+            Ok(listed)
+        })?)
+    }
+}
+
+fn write(drive: &Drive, resource: &Resource, target: &Path) -> anyhow::Result<()> {
+    let Some(content) = &resource.content else {
+        return Ok(fs::create_dir_all(target)?);
+    };
+    // On a disk that ignores case, two names may meet, and neither may be lost in silence.
+    let mut file = File::create_new(target)?;
+    io::copy(&mut File::open(drive.blob_path(&content.blob))?, &mut file)?;
+    file.set_modified(time(resource))?;
+    ensure!(
+        BlobId::of_file(target)? == content.blob,
+        "its stored content is damaged"
+    );
+    Ok(())
+}
+
+fn time(resource: &Resource) -> SystemTime {
+    SystemTime::UNIX_EPOCH + Duration::from_secs(resource.modified.try_into().unwrap_or(0))
+}

@@ -1,0 +1,56 @@
+//! The path on the drive that a command is about.
+
+use anyhow::ensure;
+use clap::Args;
+
+use crate::address;
+use crate::drive::{Caller, Drive, DrivePath, Location};
+use crate::settings::DataSettings;
+
+#[derive(Args)]
+pub struct Place {
+    #[command(flatten)]
+    pub data: DataSettings,
+    /// A path on the drive, such as /DAV/home/demo/photos
+    #[arg(value_name = "DAV_PATH", value_parser = location)]
+    pub location: Location,
+}
+
+/// A plain path, or a URL as a query or a browser gives it.
+fn location(text: &str) -> Result<Location, String> {
+    let location = match address::split_url(text) {
+        Some((_, path)) => address::decode_path(&path[path.find("/DAV/").unwrap_or(0)..]),
+        None => Location::from_names(text.split('/').filter(|name| !name.is_empty())),
+    };
+    let location = location.map_err(|error| error.to_string())?;
+    match location.path.names().take(2).eq(["DAV", "home"]) {
+        true => Ok(location),
+        false => Err("a path on the drive starts with /DAV/home/".to_owned()),
+    }
+}
+
+impl Place {
+    pub fn path(&self) -> &DrivePath {
+        &self.location.path
+    }
+
+    pub fn operator(&self) -> Caller {
+        operator_for(self.path())
+    }
+
+    /// A mistyped `--data` must not leave an empty drive behind.
+    pub fn open_drive(&self) -> anyhow::Result<Drive> {
+        let directory = &self.data.data;
+        ensure!(
+            directory.is_dir(),
+            "there is no data directory {} (see --data)",
+            directory.display()
+        );
+        self.data.open_drive()
+    }
+}
+
+/// What a command does in a home, it does in that user's name.
+pub fn operator_for(path: &DrivePath) -> Caller {
+    Caller::operator(path.owner().unwrap_or_default())
+}

@@ -1,0 +1,105 @@
+//! The server's settings that every writer of the catalog follows, commands too.
+
+use rusqlite::params;
+use serde::{Deserialize, Serialize};
+use wildmatch::WildMatch;
+
+use super::catalog::json_column;
+use super::{Counter, Drive, DrivePath, Reader, Result};
+
+/// A pattern that ends in a slash takes in all that lies beneath a name.
+pub const DEFAULT_SCRATCH: &str = "._*,.DS_Store,Thumbs.db,desktop.ini,~$*,*.tmp,.~lock.*#,\
+                                   .*.sw?,*~,4913,*.partial,.goutputstream-*,*.sb-*/";
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Policy {
+    pub scratch: Vec<String>,
+    /// How long earlier revisions and deleted files are kept.
+    pub history_seconds: i64,
+    /// Whether passwords are also kept in the weaker form that HTTP Digest needs.
+    pub digest: bool,
+}
+json_column!(Policy);
+
+impl Default for Policy {
+    fn default() -> Self {
+        let scratch = DEFAULT_SCRATCH.split(',').map(str::to_owned).collect();
+        Self {
+            scratch,
+            history_seconds: 30 * 24 * 3600,
+            digest: false,
+        }
+    }
+}
+
+/// Tells the files that editors and systems make for their own ends.
+pub struct Scratch {
+    files: Vec<WildMatch>,
+    trees: Vec<WildMatch>,
+}
+
+impl Scratch {
+    pub fn of(policy: &Policy) -> Self {
+        let (mut files, mut trees) = (Vec::new(), Vec::new());
+        for pattern in &policy.scratch {
+            let list = if pattern.ends_with('/') {
+                &mut trees
+            } else {
+                &mut files
+            };
+            list.push(WildMatch::new_case_insensitive(
+                pattern.trim_end_matches('/'),
+            ));
+        }
+        Self { files, trees }
+    }
+
+    pub fn matches(&self, path: &DrivePath, is_folder: bool) -> bool {
+        let any = |patterns: &[WildMatch], name| patterns.iter().any(|it| it.matches(name));
+        (!is_folder && any(&self.files, path.name()))
+            || path.names_in_home().any(|name| any(&self.trees, name))
+    }
+}
+
+impl Reader<'_> {
+    pub fn policy(&self) -> Result<Policy> {
+        Ok(self
+            .one("SELECT policy FROM policy", [], |row| row.get(0))?
+            .unwrap_or_default())
+    }
+}
+
+impl Drive {
+    /// Applies to what is stored already, too.
+    pub fn set_policy(&self, policy: &Policy) -> Result<()> {
+        let old = self.read(|reader| reader.policy())?;
+        if old == *policy {
+            return Ok(());
+        }
+        self.write(|writer| {
+            writer.execute("DELETE FROM policy", [])?;
+            writer.execute("INSERT INTO policy VALUES (?1)", [policy])?;
+            if !policy.digest {
+                writer.execute("UPDATE users SET digest_hash = NULL", [])?;
+            }
+            if old.scratch == policy.scratch {
+                return Ok(());
+            }
+            let (scratch, position) = (Scratch::of(policy), writer.advance(Counter::Position)?);
+            let mut changed = Vec::new();
+            writer.each_changed(None, |it| {
+                changed.extend((scratch.matches(&it.path, it.is_folder()) != it.scratch).then_some(it.id));
+            })?;
+            for id in changed {
+                writer.execute(
+                    "UPDATE resources SET scratch = NOT scratch,
+                         position = CASE WHEN deleted IS NULL THEN ?2 ELSE position END WHERE id = ?1",
+                    params![id, position],
+                )?;
+            }
+            // Who may read has changed in a way that the log does not tell.
+            writer.set_counter(Counter::Trimmed, position)
+        })
+    }
+}

@@ -1,0 +1,184 @@
+//! Locks, and the `If` header.
+
+use crate::support::*;
+
+fn shared_folder() -> (TestServer, Client, Client) {
+    let server = TestServer::start();
+    let (demo, other) = (server.user("demo"), server.user("other").visiting("demo"));
+    demo.mkcol("team").assert_status(201);
+    demo.put("team/a", "a").assert_status(201);
+    demo.set_mode("team", "110110110");
+    (server, demo, other)
+}
+
+#[test]
+fn a_lock_holds_against_every_write_and_outlives_a_restart() {
+    let (mut server, demo, _) = shared_folder();
+    demo.put("b", "b").assert_status(201);
+    let token = demo.lock("team/a");
+    server.restart();
+    let demo = server.signed_in("demo");
+
+    let answers = [
+        demo.put("team/a", "new"),
+        demo.delete("team/a"),
+        demo.delete("team"),
+        demo.move_to("team/a", "c"),
+        demo.move_to("team", "c"),
+        demo.move_to("b", "team/a"),
+        demo.copy("b", "team/a"),
+        demo.proppatch("team/a", "set", "<V:note/>"),
+        demo.try_lock("team/a", "shared"),
+        demo.try_lock("team", "exclusive"),
+    ];
+    assert_eq!(answers.map(|answer| answer.status), [423; 10]);
+    demo.copy("team/a", "c").assert_status(201);
+    demo.holding(&token).put("team/a", "new").assert_status(204);
+    demo.unlock("team/a", &token).assert_status(204);
+    demo.put("team/a", "newer").assert_status(204);
+    demo.unlock("team/a", &token).assert_status(409);
+}
+
+#[test]
+fn a_token_serves_only_its_holder_and_a_made_up_one_serves_no_one() {
+    let (server, demo, other) = shared_folder();
+    let token = other.lock("team/a");
+    let third = server.user("third").visiting("demo");
+
+    third.holding(&token).put("team/a", "x").assert_status(423);
+    third.unlock("team/a", &token).assert_status(403);
+    other
+        .holding("<opaquelocktoken:made-up>")
+        .put("team/a", "x")
+        .assert_status(412);
+    other
+        .holding("<opaquelocktoken:made-up>")
+        .put("team/b", "x")
+        .assert_status(412);
+    let seen = |client: &Client| {
+        client
+            .propfind("team/a", "0", "<D:lockdiscovery/>")
+            .texts("owner")
+    };
+    assert_eq!(
+        (seen(&demo), seen(&server.anonymous())),
+        (vec!["an editor".to_owned()], vec![])
+    );
+
+    demo.set_mode("team/a", PRIVATE);
+    demo.unlock("team/a", &token).assert_status(204);
+}
+
+#[test]
+fn any_holder_of_a_shared_lock_may_write() {
+    let (_server, demo, other) = shared_folder();
+    let share = |client: &Client| {
+        client
+            .try_lock("team/a", "shared")
+            .header("lock-token")
+            .unwrap()
+            .to_owned()
+    };
+    let tokens = [share(&demo), share(&other)];
+
+    demo.try_lock("team/a", "exclusive").assert_status(423);
+    demo.put("team/a", "x").assert_status(423);
+    demo.holding(&tokens[0])
+        .put("team/a", "x")
+        .assert_status(204);
+    other
+        .holding(&tokens[1])
+        .delete("team/a")
+        .assert_status(204);
+}
+
+#[test]
+fn a_folders_lock_reaches_as_deep_as_it_says() {
+    let (_server, demo, other) = shared_folder();
+    let shallow = demo.with("Depth", "0").lock("team");
+    other.put("team/a", "x").assert_status(204);
+    assert_eq!(
+        [
+            other.put("team/b", "x"),
+            other.mkcol("team/b"),
+            other.delete("team/a")
+        ]
+        .map(|it| it.status),
+        [423; 3]
+    );
+    demo.with("If", &format!("<{}> ({shallow})", demo.url("team/")))
+        .mkcol("team/b")
+        .assert_status(201);
+    demo.unlock("team", &shallow).assert_status(204);
+
+    let deep = demo.lock("team");
+    assert_eq!(
+        [other.put("team/a", "y"), other.put("team/b/c", "y")].map(|it| it.status),
+        [423; 2]
+    );
+    demo.holding(&deep).put("team/b/c", "y").assert_status(201);
+    demo.holding(&deep)
+        .move_to("team/a", "out")
+        .assert_status(201);
+    demo.put("out", "free").assert_status(204);
+}
+
+#[test]
+fn a_lock_expires_unless_it_is_refreshed() {
+    let (_server, demo, other) = shared_folder();
+    let refreshed = demo.with("Timeout", "Second-600").lock("team/a");
+    let answer = demo
+        .holding(&refreshed)
+        .with("Timeout", "Infinite")
+        .send("LOCK", "team/a", "");
+    assert_eq!(answer.texts("timeout"), ["Second-86400"]);
+    let expiring = demo.with("Timeout", "Second-1").lock("team/b");
+
+    eventually("the lock expires", || {
+        (other.put("team/b", "x").status == 204).then_some(())
+    });
+    demo.holding(&expiring)
+        .send("LOCK", "team/b", "")
+        .assert_status(412);
+    other.put("team/a", "x").assert_status(423);
+}
+
+#[test]
+fn the_if_header_is_lists_of_conditions() {
+    let (_server, demo, _) = shared_folder();
+    let tag = demo.get("team/a").header("etag").unwrap().to_owned();
+    let (url, token) = (demo.url("team/a"), demo.lock("team/a"));
+
+    for (header, status) in [
+        (format!("({token} [{tag}])"), 204),
+        (format!("({token} [\"other\"])"), 412),
+        (format!("([\"other\"]) ({token} Not [\"other\"])"), 204),
+        (format!("<{url}> ({token})"), 204),
+        (format!("<{}> ({token})", demo.url("Public/")), 412),
+        (format!("(Not {token})"), 412),
+        (format!("([{tag}])"), 423),
+        ("(Not <DAV:no-lock>)".to_owned(), 423),
+        (format!("({token}"), 400),
+        ("()".to_owned(), 400),
+    ] {
+        assert_eq!(
+            demo.with("If", &header).put("team/a", "a").status,
+            status,
+            "{header}"
+        );
+    }
+    demo.with("If", "([\"other\"])")
+        .get("team/a")
+        .assert_status(412);
+}
+
+#[test]
+fn an_upload_with_a_lock_token_is_lenient() {
+    let server = TestServer::start();
+    let demo = server.user("demo");
+    let token = demo.lock("rdf_sink/a.ttl");
+    demo.holding(&token)
+        .put("rdf_sink/a.ttl", "half typed")
+        .assert_status(204);
+    assert_eq!(demo.about("rdf_sink/a.ttl", "valise:status"), ["failed"]);
+}

@@ -1,0 +1,290 @@
+//! The requests by which editors and drives save a file, replayed. Each must leave the same file.
+
+use crate::support::*;
+
+const FOLDER: &str = "rdf_sink";
+
+fn at(name: &str) -> String {
+    format!("{FOLDER}/{name}")
+}
+
+/// `save` puts `titled("New")` at `rdf_sink/a.ttl`, as the user `other`, by this User-Agent.
+fn check(agent: &str, save: impl Fn(&Client)) {
+    let server = TestServer::start();
+    let (demo, other) = (server.user("demo"), server.user("other").visiting("demo"));
+    let file = at("a.ttl");
+    server.command(&["share", &demo.path(FOLDER), "--write=other"], "");
+    demo.put(&file, titled("First")).assert_status(201);
+    demo.put(&file, titled("Old")).assert_status(200);
+    demo.set_mode(&file, PUBLIC);
+    demo.set(&file, "virtpublictags", Some("budget"));
+    demo.set(&file, "note", Some("kept"));
+
+    save(&other.with("User-Agent", agent));
+
+    let everywhere = "SELECT ?g ?t { GRAPH ?g { ?s dc:title ?t } }";
+    for client in [&demo, &server.anonymous()] {
+        assert_eq!(
+            client.select(everywhere),
+            [format!("{} New", demo.iri(&file))]
+        );
+        assert_eq!(
+            client.select("SELECT ?name { ?f a sioc:Item ; rdfs:label ?name }"),
+            ["a.ttl"]
+        );
+    }
+    let properties =
+        ["virtpermissions", "virtpublictags", "note"].map(|name| demo.virt(&file, name));
+    assert_eq!(properties, [PUBLIC, "budget", "kept"]);
+    assert_eq!(demo.about(&file, "sioc:has_creator/sioc:name"), ["demo"]);
+    assert_eq!(demo.earlier(&file), [titled("Old"), titled("First")]);
+    assert_eq!(demo.history(FOLDER), [] as [serde_json::Value; 0]);
+    assert_eq!(
+        demo.propfind(FOLDER, "infinity", "<D:lockdiscovery/>")
+            .texts("activelock"),
+        NONE
+    );
+    other
+        .put(&file, titled("Still writable"))
+        .assert_status(200);
+}
+
+#[test]
+fn finder_overwrites_after_an_empty_upload() {
+    check("WebDAVFS/3.0.0 (03008000) Darwin/23.0.0", |finder| {
+        let quota = finder.propfind(FOLDER, "0", "<D:quota-available-bytes/>");
+        assert_eq!(quota.property("quota-available-bytes").0, 200);
+        assert_eq!(
+            finder.send("OPTIONS", FOLDER, "").header("dav"),
+            Some("1, 2")
+        );
+        finder.put(&at("a.ttl"), "").assert_status(204);
+        finder.put(&at("._a.ttl"), [0, 5, 22, 7]).assert_status(201);
+        let token = finder.lock(&at("a.ttl"));
+        let size = titled("New").len().to_string();
+        let chunked = finder.holding(&token).with("Transfer-Encoding", "chunked");
+        chunked
+            .with("X-Expected-Entity-Length", &size)
+            .put(&at("a.ttl"), titled("New"))
+            .assert_status(204);
+        finder.unlock(&at("a.ttl"), &token).assert_status(204);
+        finder.put(&at(".DS_Store"), "Bud1").assert_status(201);
+    });
+}
+
+#[test]
+fn a_mac_editor_saves_through_a_folder_of_its_own() {
+    check("WebDAVFS/3.0.0", |editor| {
+        let (work, draft) = (at("a.ttl.sb-1f2e-AbC"), at("a.ttl.sb-1f2e-AbC/a.ttl"));
+        editor.mkcol(&work).assert_status(201);
+        editor.put(&draft, "").assert_status(201);
+        let token = editor.lock(&draft);
+        editor
+            .holding(&token)
+            .put(&draft, titled("New"))
+            .assert_status(204);
+        assert_eq!(editor.titles(), ["Old"]);
+        editor
+            .move_to(&at("a.ttl"), &at("a.ttl.sb-1f2e-XyZ"))
+            .assert_status(201);
+        editor
+            .holding(&token)
+            .move_to(&draft, &at("a.ttl"))
+            .assert_status(201);
+        editor.delete(&at("a.ttl.sb-1f2e-XyZ")).assert_status(204);
+        editor.delete(&work).assert_status(204);
+    });
+}
+
+#[test]
+fn windows_deletes_what_it_has_locked_and_uploads_again() {
+    check("Microsoft-WebDAV-MiniRedir/10.0.19045", |windows| {
+        let file = at("a.ttl");
+        let token = windows.lock(&file);
+        windows.holding(&token).put(&file, "").assert_status(204);
+        windows.holding(&token).delete(&file).assert_status(204);
+        windows.put(&file, titled("New")).assert_status(201);
+
+        let names = [
+            "CreationTime",
+            "LastAccessTime",
+            "LastModifiedTime",
+            "FileAttributes",
+        ];
+        let time = "Wed, 02 Oct 2024 08:30:15 GMT";
+        let properties = names
+            .iter()
+            .zip([time, time, time, "00000020"])
+            .map(|(name, value)| {
+                format!(
+                    "<Z:Win32{name} xmlns:Z='urn:schemas-microsoft-com:'>{value}</Z:Win32{name}>"
+                )
+            });
+        let answer = windows.proppatch(&file, "set", &properties.collect::<String>());
+        assert_eq!(
+            names.map(|name| answer.property(&format!("Win32{name}")).0),
+            [200; 4]
+        );
+        assert_eq!(windows.get(&file).header("last-modified"), Some(time));
+        assert_eq!(
+            windows.about(&file, "dcterms:modified"),
+            ["2024-10-02T08:30:15Z"]
+        );
+    });
+}
+
+#[test]
+fn office_saves_through_two_temporary_names() {
+    check("Microsoft Office Excel 2014", |office| {
+        let token = office.lock(&at("a.ttl"));
+        office.put(&at("~%24a.ttl"), "owner").assert_status(201);
+        office
+            .put(&at("5D1A9C3E.tmp"), titled("New"))
+            .assert_status(201);
+        office
+            .holding(&token)
+            .move_to(&at("a.ttl"), &at("77B0E412.TMP"))
+            .assert_status(201);
+        office
+            .move_to(&at("5D1A9C3E.tmp"), &at("a.ttl"))
+            .assert_status(201);
+        office.delete(&at("77B0E412.TMP")).assert_status(204);
+        office.delete(&at("~%24a.ttl")).assert_status(204);
+    });
+}
+
+#[test]
+fn libreoffice_deletes_the_file_and_creates_it_again() {
+    check("LibreOffice", |writer| {
+        writer
+            .put(&at(".~lock.a.ttl%23"), ",user,host")
+            .assert_status(201);
+        writer.delete(&at("a.ttl")).assert_status(204);
+        let token = writer.lock(&at("a.ttl"));
+        writer
+            .holding(&token)
+            .put(&at("a.ttl"), titled("New"))
+            .assert_status(204);
+        writer.unlock(&at("a.ttl"), &token).assert_status(204);
+    });
+}
+
+#[test]
+fn vim_moves_the_file_to_a_backup_and_writes_a_new_one() {
+    check("davfs2/1.6.1 neon/0.32.5", |vim| {
+        vim.put(&at(".a.ttl.swp"), "b0VIM").assert_status(201);
+        let token = vim.lock(&at("4913"));
+        vim.holding(&token).delete(&at("4913")).assert_status(204);
+        vim.move_to(&at("a.ttl"), &at("a.ttl~")).assert_status(201);
+        vim.put(&at("a.ttl"), titled("New")).assert_status(201);
+    });
+}
+
+#[test]
+fn gnome_moves_a_temporary_file_over_the_locked_original() {
+    check("gvfs/1.50.3", |gedit| {
+        let token = gedit.lock(&at("a.ttl"));
+        gedit
+            .put(&at(".goutputstream-X1Y2Z3"), titled("New"))
+            .assert_status(201);
+        gedit
+            .holding(&token)
+            .move_to(&at(".goutputstream-X1Y2Z3"), &at("a.ttl"))
+            .assert_status(204);
+        gedit.unlock(&at("a.ttl"), &token).assert_status(204);
+    });
+}
+
+#[test]
+fn a_copy_over_a_file_is_a_save() {
+    check("cadaver/0.24", |client| {
+        client
+            .put("/DAV/home/other/draft.ttl", titled("New"))
+            .assert_status(201);
+        client
+            .copy("/DAV/home/other/draft.ttl", &at("a.ttl"))
+            .assert_status(204);
+    });
+}
+
+#[test]
+fn only_the_same_user_takes_over_a_vacated_name_and_a_rename_vacates_nothing() {
+    let server = TestServer::start();
+    let demo = server.user("demo");
+    let publish = |name| {
+        demo.put(name, "old").assert_status(201);
+        demo.set_mode(name, PUBLIC);
+    };
+
+    publish("deleted");
+    demo.delete("deleted").assert_status(204);
+    server
+        .admin()
+        .visiting("demo")
+        .put("deleted", "new")
+        .assert_status(201);
+    publish("renamed");
+    demo.move_to("renamed", "elsewhere").assert_status(201);
+    demo.put("renamed", "new").assert_status(201);
+    publish("outranked");
+    demo.put("own", "new").assert_status(201);
+    demo.set_mode("own", PRIVATE);
+    demo.move_to("own", "outranked").assert_status(204);
+
+    let modes =
+        ["deleted", "renamed", "outranked", "elsewhere"].map(|it| demo.virt(it, "virtpermissions"));
+    assert_eq!(modes, [PRIVATE, PRIVATE, PRIVATE, PUBLIC]);
+    assert_eq!(demo.earlier("outranked"), ["old"]);
+}
+
+#[test]
+fn scratch_files_are_for_those_who_may_write_the_folder() {
+    let mut server = TestServer::start();
+    let demo = server.user("demo");
+    demo.put("Public/a.txt", "public").assert_status(201);
+    demo.set_mode("Public/a.txt", PUBLIC);
+    demo.copy("Public/a.txt", "Public/a.txt~")
+        .assert_status(201);
+    demo.put("Public/b.bak", "backup").assert_status(201);
+    let names = "SELECT ?name { ?file a sioc:Item ; rdfs:label ?name }";
+
+    assert_eq!(demo.list("Public/"), ["a.txt", "a.txt~", "b.bak"]);
+    assert_eq!(demo.select(names), ["a.txt", "b.bak"]);
+    assert_eq!(server.anonymous().list("Public/"), ["a.txt", "b.bak"]);
+    server.anonymous().get("Public/a.txt~").assert_status(401);
+
+    server.restart_with("--scratch=*.bak");
+    assert_eq!(server.anonymous().list("Public/"), ["a.txt", "a.txt~"]);
+    assert_eq!(server.signed_in("demo").select(names), ["a.txt", "a.txt~"]);
+}
+
+#[test]
+fn a_sync_clients_time_is_kept_and_its_checksum_verified() {
+    let server = TestServer::start();
+    let demo = server.user("demo");
+    let answer = demo
+        .with("X-OC-Mtime", "1000000000.25")
+        .put("a", "abc")
+        .assert_status(201);
+    assert_eq!(answer.header("x-oc-mtime"), Some("accepted"));
+    assert_eq!(
+        demo.get("a").header("last-modified"),
+        Some("Sun, 09 Sep 2001 01:46:40 GMT")
+    );
+
+    for sum in [
+        "SHA1:A9993E364706816ABA3E25717850C26C9CD0D89D",
+        "MD5:900150983cd24fb0d6963f7d28e17f72",
+        "Adler32:24d0127",
+        "SHA256:ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad",
+    ] {
+        demo.with("OC-Checksum", sum)
+            .put("a", "abc")
+            .assert_status(204);
+        demo.with("OC-Checksum", sum)
+            .put("a", "abd")
+            .assert_status(400)
+            .assert_says("checksum");
+    }
+    assert_eq!(demo.get("a").text(), "abc");
+}
