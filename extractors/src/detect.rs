@@ -105,6 +105,13 @@ pub(crate) fn detect(head: &[u8], name: &str, declared_type: Option<&str>) -> St
     }
 }
 
+/// The `charset` parameter of a declared type.
+pub(crate) fn charset(declared: &str) -> Option<&str> {
+    let mut parameters = declared.split(';').filter_map(|it| it.split_once('='));
+    let (_, label) = parameters.find(|it| it.0.trim().eq_ignore_ascii_case("charset"))?;
+    Some(label.trim_matches([' ', '"']))
+}
+
 /// Whether a file of this type is text, so that looking like text does not contradict it.
 fn is_textual(media_type: &str) -> bool {
     ["text/", "message/"]

@@ -28,6 +28,7 @@ const LONGEST_WARNING: usize = 300;
 pub(crate) struct Facts<'a> {
     file: NamedNode,
     media_type: &'a str,
+    declared_charset: Option<&'a str>,
     emit: &'a mut dyn FnMut(TripleRef<'_>) -> io::Result<()>,
     limit: u64,
     emitted: HashSet<u128>,
@@ -47,6 +48,7 @@ impl<'a> Facts<'a> {
         Self {
             file: file.into_owned(),
             media_type,
+            declared_charset: None,
             emit,
             limit,
             emitted: HashSet::new(),
@@ -55,6 +57,16 @@ impl<'a> Facts<'a> {
             over_limit: false,
             failure: None,
         }
+    }
+
+    pub fn with_declared_charset(mut self, charset: Option<&'a str>) -> Self {
+        self.declared_charset = charset;
+        self
+    }
+
+    /// The `charset` of the `Content-Type` that the file came with.
+    pub fn declared_charset(&self) -> Option<&'a str> {
+        self.declared_charset
     }
 
     /// The file itself, as a subject.
@@ -114,7 +126,8 @@ impl<'a> Facts<'a> {
         Ok((status, Some(self.warnings.join("; "))))
     }
 
-    fn insert(&mut self, triple: TripleRef<'_>) {
+    /// Adds a triple about any subject, for data that a file embeds.
+    pub fn insert(&mut self, triple: TripleRef<'_>) {
         if self.is_closed() {
             return;
         }

@@ -22,6 +22,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod contexts;
 mod detect;
 mod error;
 mod facts;
@@ -38,6 +39,7 @@ pub mod vocab;
 mod xml;
 mod xmp;
 
+pub use contexts::json_ld_context;
 pub use detect::media_type;
 pub use formats::versions;
 pub use limits::Limits;

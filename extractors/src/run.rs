@@ -40,8 +40,9 @@ impl<'a> Source<'a> {
 
 /// Describes a file, passing each triple to `emit` once.
 ///
-/// Every subject is the file's IRI, or that IRI with a fragment; there are no blank nodes. The
-/// same bytes always give the same triples in the same order.
+/// Every subject is the file's IRI, or that IRI with a fragment, except in the data that a web page
+/// embeds. That may be about anything, and may have blank nodes, whose labels are unique only within
+/// the file. The same bytes always give the same triples in the same order.
 ///
 /// # Errors
 ///
@@ -66,7 +67,8 @@ pub fn extract(
         _ if head.is_empty() => (Status::Empty, None),
         None => (Status::Unsupported, None),
         Some(extractor) => {
-            let mut facts = Facts::new(source.iri, &media_type, limits.triples, emit);
+            let mut facts = Facts::new(source.iri, &media_type, limits.triples, emit)
+                .with_declared_charset(source.declared_type.and_then(detect::charset));
             // The parsers are other people's code, run on anyone's bytes.
             let run = AssertUnwindSafe(|| extractor.extract(&mut input, limits, &mut facts));
             match catch_unwind(run) {

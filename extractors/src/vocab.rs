@@ -12,6 +12,8 @@ macro_rules! terms {
     };
 }
 
+pub(crate) use terms;
+
 /// Dublin Core elements.
 pub mod dc {
     terms! {

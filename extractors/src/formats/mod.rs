@@ -6,6 +6,7 @@ mod bookmarks;
 mod content_lines;
 mod epub;
 mod feed;
+mod html;
 mod ical;
 mod image;
 mod mail;
@@ -43,6 +44,7 @@ const REGISTRY: &[&dyn Extractor] = &[
     &svg::Svg,
     &rdf::Rdf,
     &mail::Mail,
+    &html::WebPage,
     &prose::Prose,
 ];
 

@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::facts::Facts;
 use crate::input::Input;
 use crate::vocab::{dc, dcterms, schema, void};
-use crate::{Limits, text, value, xml};
+use crate::{Limits, contexts, text, value, xml};
 
 const RDF_XML: &str = "application/rdf+xml";
 const TURTLE: &str = "text/turtle";
@@ -40,7 +40,7 @@ impl Extractor for Rdf {
     fn descriptor(&self) -> Descriptor {
         Descriptor {
             name: "rdf",
-            version: 1,
+            version: 2,
             media_types: MEDIA_TYPES,
         }
     }
@@ -74,9 +74,7 @@ impl Extractor for Rdf {
         let mut ontology = Ontology::default();
         let count = parser
             .for_reader(content)
-            .with_document_loader(|address| {
-                Err(format!("the remote context {address} is not fetched").into())
-            })
+            .with_document_loader(contexts::load)
             .try_fold(0_u64, |count, quad| {
                 quad.map(|quad| ontology.note(quad)).map(|()| count + 1)
             });

@@ -1,7 +1,7 @@
 use std::collections::HashSet;
 use std::io::{self, Cursor, Read, Seek, SeekFrom};
 
-use oxrdf::{NamedNode, NamedOrBlankNode, Term};
+use oxrdf::{NamedNode, Term};
 use valise_extractors::{Limits, Source, Status, extract};
 
 use crate::sample::{FILE, Outcome, Sample};
@@ -54,20 +54,19 @@ fn check_outcome(Outcome { report, triples }: &Outcome, case: &str) {
         "{case}"
     );
 
+    // Only what a web page embeds may be about other things, or have blank nodes.
+    let may_embed = report.media_type.contains("html");
     for triple in triples {
-        let NamedOrBlankNode::NamedNode(subject) = &triple.subject else {
-            panic!("{case}: {triple}");
-        };
-        assert_eq!(
-            subject.as_str().split('#').next(),
-            Some(FILE.as_str()),
-            "{case}"
-        );
-        let is_valid = match &triple.object {
-            Term::NamedNode(iri) => NamedNode::new(iri.as_str()).is_ok(),
-            other => other.is_literal(),
-        };
-        assert!(is_valid, "{case}: {triple}");
+        let subject = Term::from(triple.subject.clone());
+        let is_own = matches!(&subject, Term::NamedNode(iri) if iri.as_str().split('#').next() == Some(FILE.as_str()));
+        assert!(is_own || may_embed, "{case}: {triple}");
+        for term in [&subject, &triple.predicate.clone().into(), &triple.object] {
+            let is_valid = match term {
+                Term::NamedNode(iri) => NamedNode::new(iri.as_str()).is_ok(),
+                other => other.is_literal() || may_embed,
+            };
+            assert!(is_valid, "{case}: {triple}");
+        }
     }
 }
 

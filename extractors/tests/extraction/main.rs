@@ -2,6 +2,7 @@
 
 mod damage;
 mod fixtures;
+mod html;
 mod limits;
 mod sample;
 mod schema;

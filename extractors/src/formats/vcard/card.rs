@@ -118,7 +118,7 @@ fn class(card: &VCard) -> NamedNodeRef<'static> {
 }
 
 /// Spells a UUID one way, so that a group's members join to their cards.
-fn identifier(written: &str) -> Option<Term> {
+pub(crate) fn identifier(written: &str) -> Option<Term> {
     let lower = written.to_ascii_lowercase();
     let uuid = lower.trim_start_matches("urn:uuid:");
     let is_uuid = uuid.split('-').map(str::len).eq([8, 4, 4, 4, 12]);

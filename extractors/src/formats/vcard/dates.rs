@@ -34,7 +34,7 @@ pub(super) fn describe(card: &str, node: &mut Node<'_, '_>) {
 }
 
 /// What does not begin with its year stays text: `03/04/1980` could be either of two days.
-fn date(written: &str) -> Option<Term> {
+pub(crate) fn date(written: &str) -> Option<Term> {
     month_and_day(written)
         .map(Term::from)
         .or_else(|| Moment::parse(written).map(Term::from))

@@ -7,6 +7,9 @@ mod reach;
 use calcard::vcard::{VCard, VCardEntry, VCardProperty as Property, VCardValue};
 use calcard::{Entry, Parser};
 
+pub(super) use self::card::identifier;
+pub(super) use self::dates::date;
+pub(super) use self::reach::{dialled, use_class};
 use super::content_lines::{self, Blocks};
 use super::{Descriptor, Extractor};
 use crate::Limits;

@@ -112,10 +112,7 @@ fn describe_use(card: &VCard, line: &VCardEntry, node: &mut Node<'_, '_>) {
         .parameters(&Parameter::Type)
         .filter_map(|it| it.as_text())
     {
-        let known = TYPES
-            .iter()
-            .find(|(name, _)| name.eq_ignore_ascii_case(written));
-        node.add(rdf::TYPE, known.map(|(_, class)| *class));
+        node.add(rdf::TYPE, use_class(written));
     }
     if line.group.is_some() {
         let labels = lines(card, "X-ABLABEL").filter(|label| label.group == line.group);
@@ -128,8 +125,16 @@ fn describe_use(card: &VCard, line: &VCardEntry, node: &mut Node<'_, '_>) {
     }
 }
 
+/// The class for a `TYPE`, such as `work` or `fax`.
+pub(crate) fn use_class(written: &str) -> Option<NamedNodeRef<'static>> {
+    let known = TYPES
+        .iter()
+        .find(|(name, _)| name.eq_ignore_ascii_case(written));
+    known.map(|(_, class)| *class)
+}
+
 /// The number as a `tel:` IRI without its punctuation, unless it holds words or a pause.
-fn dialled(written: &str) -> Option<NamedNode> {
+pub(crate) fn dialled(written: &str) -> Option<NamedNode> {
     let (number, parameters) = written.split_at(written.find(';').unwrap_or(written.len()));
     // In `+44 (0)20`, the zero is dialled only without the country code.
     let number = number.trim_start_matches("tel:");

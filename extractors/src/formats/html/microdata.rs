@@ -1,0 +1,165 @@
+//! Microdata, mapped as in the W3C's note "Microdata to RDF".
+
+use std::collections::{HashMap, HashSet, VecDeque};
+
+use ego_tree::NodeId;
+use oxrdf::vocab::{rdf, xsd};
+use oxrdf::{Literal, NamedNode, NamedOrBlankNode, Term};
+use scraper::ElementRef;
+
+use super::embedded::{Statements, plain, temporal};
+use super::page::{Markup, Page};
+use crate::facts::Facts;
+use crate::moment::Moment;
+use crate::value;
+
+pub(super) fn describe(page: &Page<'_>, facts: &mut Facts<'_>) {
+    let mut reader = Reader {
+        page,
+        statements: Statements::new(page),
+        subjects: HashMap::new(),
+        pending: VecDeque::new(),
+    };
+    // An item that is a property waits for its owner, whose vocabulary it may need.
+    let items = page.elements().filter(|it| it.has("itemscope"));
+    let (owned, free): (Vec<_>, Vec<_>) = items.partition(|it| it.has("itemprop"));
+    for item in free.into_iter().chain(owned) {
+        reader.subject(item, None);
+        while let Some((item, subject, vocabulary)) = reader.pending.pop_front() {
+            reader.item(item, &subject, vocabulary, facts);
+        }
+    }
+    reader.statements.publish(facts);
+}
+
+struct Reader<'p> {
+    page: &'p Page<'p>,
+    statements: Statements<'p>,
+    subjects: HashMap<NodeId, NamedOrBlankNode>,
+    /// Items that are named and not yet read, each with the vocabulary that it inherits.
+    pending: VecDeque<(ElementRef<'p>, NamedOrBlankNode, Option<&'p str>)>,
+}
+
+impl<'p> Reader<'p> {
+    /// Names an item, and has it read once however often it is referred to.
+    fn subject(&mut self, item: ElementRef<'p>, vocabulary: Option<&'p str>) -> NamedOrBlankNode {
+        let subject = self.subjects.entry(item.id()).or_insert_with(|| {
+            let subject: NamedOrBlankNode = match self.page.link(item, "itemid") {
+                Some(iri) => iri.into(),
+                None => self.page.blank_node().into(),
+            };
+            self.pending.push_back((item, subject.clone(), vocabulary));
+            subject
+        });
+        subject.clone()
+    }
+
+    fn item(
+        &mut self,
+        item: ElementRef<'p>,
+        subject: &NamedOrBlankNode,
+        inherited: Option<&'p str>,
+        facts: &mut Facts<'_>,
+    ) {
+        let mut own = None;
+        for written in item.words("itemtype") {
+            match value::iri(written) {
+                Some(class) => {
+                    self.statements.add(subject, rdf::TYPE, class);
+                    let end = written.find('#').or_else(|| written.rfind(['/', ':']));
+                    own = own.or(end.map(|end| &written[..=end]));
+                }
+                None => facts.warn(format_args!("the itemtype {written:?} is not a full URL")),
+            }
+        }
+        let vocabulary = own.or(inherited);
+
+        let referred = item.words("itemref").filter_map(|id| self.page.by_id(id));
+        let mut unread: Vec<_> = item.child_elements().chain(referred).collect();
+        unread.reverse();
+        let mut seen = HashSet::from([item.id()]);
+        while let Some(element) = unread.pop().filter(|it| self.page.visit(*it)) {
+            if !seen.insert(element.id()) {
+                continue;
+            }
+            self.property(element, subject, vocabulary);
+            if !element.has("itemscope") {
+                unread.extend(element.children().rev().filter_map(ElementRef::wrap));
+            }
+        }
+    }
+
+    fn property(
+        &mut self,
+        element: ElementRef<'p>,
+        subject: &NamedOrBlankNode,
+        vocabulary: Option<&'p str>,
+    ) {
+        if !element.has("itemprop") && !element.has("itemprop-reverse") {
+            return;
+        }
+        let object = if element.has("itemscope") {
+            Some(self.subject(element, vocabulary).into())
+        } else {
+            content(element, self.page)
+        };
+        let Some(object) = object else {
+            return;
+        };
+        let page = self.page;
+        let predicates = |attribute| {
+            let names = element.words(attribute).take_while(|_| !page.is_spent());
+            names.filter_map(|name| predicate(name, vocabulary, page))
+        };
+        for predicate in predicates("itemprop") {
+            self.statements
+                .add(subject, predicate.as_ref(), object.clone());
+        }
+        if let Ok(object) = NamedOrBlankNode::try_from(object) {
+            for predicate in predicates("itemprop-reverse") {
+                self.statements
+                    .add(&object, predicate.as_ref(), subject.clone());
+            }
+        }
+    }
+}
+
+fn predicate(name: &str, vocabulary: Option<&str>, page: &Page<'_>) -> Option<NamedNode> {
+    value::iri(name).or_else(|| page.resolve(&format!("{}{name}", vocabulary.unwrap_or("#"))))
+}
+
+fn content(element: ElementRef<'_>, page: &Page<'_>) -> Option<Term> {
+    let text = |attribute| {
+        element
+            .get(attribute)
+            .map_or_else(|| page.text(element), str::to_owned)
+    };
+    let literal = match element.tag() {
+        _ if element.has("content") => plain(text("content"), element.language()),
+        "a" | "area" | "link" => return page.link(element, "href").map(Term::from),
+        "audio" | "embed" | "iframe" | "img" | "source" | "track" | "video" => {
+            return page.link(element, "src").map(Term::from);
+        }
+        "object" => return page.link(element, "data").map(Term::from),
+        "data" | "meter" => match text("value") {
+            number if number.parse::<i64>().is_ok() => {
+                Literal::new_typed_literal(number, xsd::INTEGER)
+            }
+            number if number.parse().is_ok_and(f64::is_finite) => {
+                Literal::new_typed_literal(number, xsd::DOUBLE)
+            }
+            other => other.into(),
+        },
+        "time" => {
+            let written = text("datetime");
+            // HTML allows a space for the `T`, and no seconds.
+            match (temporal(written.trim()), Moment::parse(&written)) {
+                (Some(typed), _) => typed,
+                (None, Some(moment @ Moment::Time(..))) => return Some(moment.into()),
+                _ => plain(written, element.language()),
+            }
+        }
+        _ => plain(page.text(element), element.language()),
+    };
+    Some(literal.into())
+}

@@ -1,0 +1,81 @@
+//! The name, photo and URL that an item has without marking them.
+
+use scraper::ElementRef;
+
+use super::classes::{self, Kind};
+use super::parser::{Item, Property};
+use super::values;
+use crate::formats::html::page::{Markup, Page};
+
+pub(super) fn add<'d>(item: &mut Item<'d>, page: &Page<'d>) {
+    if !item.nested.is_empty() {
+        return;
+    }
+    let has = |kind| item.properties.iter().any(|it| it.kind == kind);
+    let (has_text, has_url) = (has(Kind::Text) || has(Kind::Markup), has(Kind::Url));
+    let root = item.element;
+    let mut imply = |name, kind, found: Option<(ElementRef<'d>, String)>| {
+        if let Some((element, value)) = found.filter(|_| item.all(name).next().is_none()) {
+            item.properties.push(Property {
+                name,
+                kind,
+                value,
+                element,
+                item: None,
+            });
+        }
+    };
+    if !has_text {
+        imply("name", Kind::Text, Some((root, name(root, page))));
+    }
+    if !has_url {
+        imply(
+            "photo",
+            Kind::Url,
+            link(root, [("img", "src"), ("object", "data")], page),
+        );
+        imply(
+            "url",
+            Kind::Url,
+            link(root, [("a", "href"), ("area", "href")], page),
+        );
+    }
+}
+
+fn name(root: ElementRef<'_>, page: &Page<'_>) -> String {
+    let mut lone = std::iter::successors(Some(root), |it| only(it.child_elements())).take(3);
+    let label = lone.find_map(|element| {
+        let label = match element.tag() {
+            "img" | "area" => element.get("alt"),
+            "abbr" => element.get("title"),
+            _ => None,
+        };
+        label.filter(|it| element == root || !it.is_empty())
+    });
+    label.map_or_else(|| values::text(root, page), |it| it.trim().to_owned())
+}
+
+/// The link on the root, or on the only such child of it or of its only child.
+fn link<'d>(
+    root: ElementRef<'d>,
+    sources: [(&str, &str); 2],
+    page: &Page<'d>,
+) -> Option<(ElementRef<'d>, String)> {
+    let read = |element: ElementRef<'d>| {
+        let (_, attribute) = sources.iter().find(|it| it.0 == element.tag())?;
+        Some((element, values::url(element.get(attribute)?, page)))
+    };
+    let among_children = |parent: ElementRef<'d>| {
+        sources
+            .iter()
+            .find_map(|(tag, _)| read(only(parent.child_elements().filter(|it| it.tag() == *tag))?))
+    };
+    read(root)
+        .or_else(|| among_children(root))
+        .or_else(|| among_children(only(root.child_elements())?))
+}
+
+fn only<'d>(mut elements: impl Iterator<Item = ElementRef<'d>>) -> Option<ElementRef<'d>> {
+    let first = elements.next().filter(|it| !classes::is_root(*it));
+    first.filter(|_| elements.next().is_none())
+}

@@ -1,0 +1,187 @@
+//! A parsed page, with what every reader of it needs: links, ids, text and blank nodes.
+
+use std::cell::Cell;
+use std::collections::HashMap;
+use std::str::SplitAsciiWhitespace;
+
+use oxiri::Iri;
+use oxrdf::{BlankNode, NamedNode, NamedNodeRef};
+use scraper::{ElementRef, Html, Node};
+
+/// A reader may go through this many times the size of the page, and the floor besides.
+const ALLOWANCE_RATIO: usize = 32;
+const ALLOWANCE_FLOOR: usize = 4 << 20;
+/// What looking at a node costs, in bytes, beyond its content.
+pub(super) const STEP: usize = 8;
+
+pub(super) struct Page<'d> {
+    pub root: ElementRef<'d>,
+    /// References and nested properties let a small page repeat itself without end, so the bytes
+    /// that each reader goes through are counted against this.
+    pub allowance: usize,
+    spent: Cell<usize>,
+    base: Iri<String>,
+    ids: HashMap<&'d str, ElementRef<'d>>,
+    blank_nodes: Cell<u64>,
+}
+
+impl<'d> Page<'d> {
+    pub fn new(document: &'d Html, address: NamedNodeRef<'_>, size: usize) -> Self {
+        let root = document.root_element();
+        let mut ids = HashMap::new();
+        for element in root.descendent_elements() {
+            if let Some(id) = element.get("id") {
+                ids.entry(id).or_insert(element);
+            }
+        }
+        let mut page = Self {
+            root,
+            allowance: size * ALLOWANCE_RATIO + ALLOWANCE_FLOOR,
+            spent: Cell::new(0),
+            base: Iri::parse_unchecked(address.as_str().to_owned()),
+            ids,
+            blank_nodes: Cell::new(0),
+        };
+        let stated = page.all("base").find_map(|it| it.get("href"));
+        if let Some(base) = stated.and_then(|it| page.resolve(it.split('#').next()?)) {
+            page.base = Iri::parse_unchecked(base.into_string());
+        }
+        page
+    }
+
+    pub fn base(&self) -> NamedNode {
+        NamedNode::new_unchecked(self.base.as_str())
+    }
+
+    /// A link as an absolute IRI, with the characters escaped that browsers let pass.
+    pub fn resolve(&self, link: &str) -> Option<NamedNode> {
+        if !self.spend(link.len() + self.base.len()) {
+            return None;
+        }
+        let link = link.trim();
+        let resolved = self.base.resolve(link);
+        let resolved = resolved.or_else(|_| self.base.resolve(&escaped(link)));
+        Some(NamedNode::new_unchecked(resolved.ok()?.into_inner()))
+    }
+
+    pub fn link(&self, element: ElementRef<'_>, attribute: &str) -> Option<NamedNode> {
+        self.resolve(element.get(attribute)?)
+    }
+
+    pub fn elements(&self) -> impl Iterator<Item = ElementRef<'d>> + use<'d> {
+        self.root.descendent_elements()
+    }
+
+    pub fn all(&self, tag: &'static str) -> impl Iterator<Item = ElementRef<'d>> + use<'d> {
+        self.elements().filter(move |it| it.tag() == tag)
+    }
+
+    pub fn by_id(&self, id: &str) -> Option<ElementRef<'d>> {
+        self.ids.get(id).copied()
+    }
+
+    /// All the text within an element, as written.
+    pub fn text(&self, element: ElementRef<'_>) -> String {
+        let texts = element.descendants().map(|node| match node.value() {
+            Node::Text(text) => &**text,
+            _ => "",
+        });
+        texts.take_while(|it| self.spend(STEP + it.len())).collect()
+    }
+
+    /// Numbered in the order of asking, so the same page always gets the same labels.
+    pub fn blank_node(&self) -> BlankNode {
+        self.blank_nodes.set(self.blank_nodes.get() + 1);
+        BlankNode::new_unchecked(format!("n{}", self.blank_nodes.get()))
+    }
+
+    /// Counts bytes against the allowance, and tells whether they were within it.
+    pub fn spend(&self, bytes: usize) -> bool {
+        self.spent.set(self.spent.get().saturating_add(bytes));
+        !self.is_spent()
+    }
+
+    /// Like [`Self::spend`], for reading an element's attributes and listing its children.
+    pub fn visit(&self, element: ElementRef<'_>) -> bool {
+        let attributes = element.value().attrs().map(|(_, it)| 1 + it.len());
+        self.spend(STEP + attributes.sum::<usize>() + element.children().count())
+    }
+
+    pub fn is_spent(&self) -> bool {
+        self.spent.get() > self.allowance
+    }
+
+    pub fn renew_allowance(&self) {
+        self.spent.set(0);
+    }
+}
+
+/// Short ways to read an element.
+pub(super) trait Markup<'d>: Copy {
+    fn tag(self) -> &'d str;
+
+    /// An attribute's value. Unlike `ElementRef::attr`, this does not intern the name.
+    fn get(self, attribute: &str) -> Option<&'d str>;
+
+    /// The language that it states or inherits.
+    fn language(self) -> Option<&'d str>;
+
+    fn has(self, attribute: &str) -> bool {
+        self.get(attribute).is_some()
+    }
+
+    fn words(self, attribute: &str) -> SplitAsciiWhitespace<'d> {
+        let list = self.get(attribute).unwrap_or_default();
+        list.split_ascii_whitespace()
+    }
+
+    fn has_class(self, class: &str) -> bool {
+        self.words("class").any(|it| it == class)
+    }
+
+    fn has_rel(self, relation: &str) -> bool {
+        self.words("rel")
+            .any(|it| it.eq_ignore_ascii_case(relation))
+    }
+}
+
+impl<'d> Markup<'d> for ElementRef<'d> {
+    fn tag(self) -> &'d str {
+        self.value().name()
+    }
+
+    fn get(self, attribute: &str) -> Option<&'d str> {
+        let mut attributes = self.value().attrs();
+        attributes.find(|it| it.0 == attribute).map(|it| it.1)
+    }
+
+    fn language(self) -> Option<&'d str> {
+        std::iter::successors(Some(self), |it| ElementRef::wrap(it.parent()?))
+            .find_map(|it| it.get("xml:lang").or_else(|| it.get("lang")))
+    }
+}
+
+/// The text as a browser shows it, on one line.
+pub(super) fn one_line(text: &str) -> String {
+    Vec::from_iter(text.split_ascii_whitespace()).join(" ")
+}
+
+fn escaped(link: &str) -> String {
+    let mut escaped = String::new();
+    let fragment = link.find('#');
+    for (index, byte) in link.bytes().enumerate() {
+        let is_allowed = match byte {
+            b'\t' | b'\n' | b'\r' => continue,
+            b'#' => Some(index) == fragment,
+            b'%' => (link.as_bytes().get(index + 1..index + 3))
+                .is_some_and(|it| it.iter().all(u8::is_ascii_hexdigit)),
+            _ => byte.is_ascii_alphanumeric() || b"-._~:/?@!$&'()*+,;=".contains(&byte),
+        };
+        if is_allowed {
+            escaped.push(byte.into());
+        } else {
+            escaped += percent_encoding::percent_encode_byte(byte);
+        }
+    }
+    escaped
+}

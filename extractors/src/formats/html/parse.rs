@@ -1,0 +1,231 @@
+//! Bytes to a tree, as a browser builds it, but of bounded depth and size.
+
+use std::cell::Cell;
+
+use ego_tree::NodeId;
+use ego_tree::iter::Edge;
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use html5ever::TokenizerResult;
+use html5ever::tokenizer::{
+    BufferQueue, Tag, TagKind, Token, TokenSink, TokenSinkResult, Tokenizer, TokenizerOpts,
+};
+use html5ever::tree_builder::{Tracer, TreeBuilder, TreeBuilderOpts, TreeSink};
+use scraper::{Html, HtmlTreeSink};
+
+use super::page::Markup;
+use super::{XHTML, is_declared_xml};
+use crate::error::{Error, Result};
+use crate::facts::Facts;
+use crate::xml;
+
+/// The readers recurse, and the parser's time grows with the square of the depth.
+pub(super) const DEEPEST: usize = 256;
+/// What the tree may hold beyond one node for each byte.
+const SPARE_NODES: usize = 1000;
+
+const VOID: &[&str] = &[
+    "area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "param", "source",
+    "track", "wbr",
+];
+/// Elements that hold only text. Left open, one swallows the rest of the page.
+const RAW: &[&str] = &["iframe", "script", "style", "textarea", "title"];
+
+pub(super) fn document(bytes: &[u8], facts: &mut Facts<'_>) -> Result<Html> {
+    let is_xhtml = facts.media_type() == XHTML;
+    let certain = certain_encoding(bytes, facts.declared_charset());
+    let (mut text, mut encoding, mut has_errors) = certain
+        .unwrap_or_else(|| xml::encoding(bytes))
+        .decode(bytes);
+    if text.matches('\0').count() > 1 + text.len() / 10 {
+        return Err(Error::Malformed(
+            "not HTML: it is full of NUL characters".into(),
+        ));
+    }
+    let (mut tree, mut damage) = build(&text, is_xhtml);
+    if certain.is_none()
+        && let Some(declared) = declared_encoding(&tree)
+        && let again = declared.decode(bytes)
+        && again.0 != text
+    {
+        (text, encoding, has_errors) = again;
+        (tree, damage) = build(&text, is_xhtml);
+    }
+    if has_errors {
+        facts.warn(format_args!("some bytes are not {}", encoding.name()));
+    }
+    for warning in damage {
+        facts.warn(warning);
+    }
+    Ok(tree)
+}
+
+/// The encoding, if no `<meta>` can overrule it. Editors save as UTF-8 and leave the old one in.
+fn certain_encoding(bytes: &[u8], charset: Option<&str>) -> Option<&'static Encoding> {
+    match bytes {
+        _ if let Some((marked, _)) = Encoding::for_bom(bytes) => Some(marked),
+        [1..=127, 0, 1..=127, 0, ..] => Some(UTF_16LE),
+        [0, 1..=127, 0, 1..=127, ..] => Some(UTF_16BE),
+        _ if !bytes.is_ascii() && str::from_utf8(bytes).is_ok() => Some(UTF_8),
+        _ => legacy_encoding(charset?),
+    }
+}
+
+fn declared_encoding(tree: &Html) -> Option<&'static Encoding> {
+    let elements = tree.root_element().descendent_elements();
+    let label = elements.filter(|it| it.tag() == "meta").find_map(|meta| {
+        if let Some(label) = meta.get("charset") {
+            return Some(label.to_owned());
+        }
+        meta.get("http-equiv")?;
+        let content = meta.get("content")?.to_ascii_lowercase();
+        let label = content.split_once("charset")?.1.split(';').next()?;
+        Some(label.trim_matches([' ', '=', '"', '\'']).to_owned())
+    });
+    legacy_encoding(&label?)
+}
+
+/// A claim of UTF-8 adds nothing: the bytes show whether it is true.
+fn legacy_encoding(label: &str) -> Option<&'static Encoding> {
+    Encoding::for_label_no_replacement(label.as_bytes())
+        .map(Encoding::output_encoding)
+        .filter(|it| *it != UTF_8)
+}
+
+/// The tree, and what was wrong with the text.
+fn build(text: &str, is_xhtml: bool) -> (Html, Vec<String>) {
+    let options = TreeBuilderOpts {
+        scripting_enabled: false,
+        ..TreeBuilderOpts::default()
+    };
+    let guard = Guard {
+        builder: TreeBuilder::new(HtmlTreeSink::new(Html::new_document()), options),
+        is_xml: is_xhtml || is_declared_xml(text),
+        most_nodes: text.len() + SPARE_NODES,
+        is_too_deep: Cell::new(false),
+        open_text: Cell::new(None),
+    };
+    let tokenizer = Tokenizer::new(guard, TokenizerOpts::default());
+    let queue = BufferQueue::default();
+    queue.push_back(text.into());
+    while !matches!(tokenizer.feed(&queue), TokenizerResult::Done) {}
+    tokenizer.end();
+
+    let guard = tokenizer.sink;
+    let mut damage = Vec::new();
+    if guard.is_full() {
+        damage.push("unclosed tags repeat too often to read the rest of the page".to_owned());
+    } else if let Some(tag) = guard.open_text.take() {
+        damage.push(format!("<{}> is never closed", &*tag.name));
+    }
+    let mut tree = guard.builder.sink.finish();
+    if prune(&mut tree) || guard.is_too_deep.get() {
+        damage.push(format!("HTML nests deeper than {DEEPEST} levels"));
+    }
+    (tree, damage)
+}
+
+/// Removes templates, which are no part of the page, and whatever lies too deep. Tells whether
+/// anything did.
+fn prune(document: &mut Html) -> bool {
+    let (mut unwanted, mut depth, mut is_too_deep) = (Vec::new(), 0, false);
+    for edge in document.tree.root().traverse() {
+        let Edge::Open(node) = edge else {
+            depth -= 1;
+            continue;
+        };
+        depth += 1;
+        is_too_deep |= depth > DEEPEST;
+        let element = node.value().as_element();
+        if depth == DEEPEST + 1 || element.is_some_and(|it| it.name() == "template") {
+            unwanted.push(node.id());
+        }
+    }
+    for id in unwanted {
+        if let Some(mut node) = document.tree.get_mut(id) {
+            node.detach();
+        }
+    }
+    is_too_deep
+}
+
+/// Stands between the tokenizer and the tree builder, to apply the limits and XML's empty tags.
+struct Guard {
+    builder: TreeBuilder<NodeId, HtmlTreeSink>,
+    is_xml: bool,
+    most_nodes: usize,
+    is_too_deep: Cell<bool>,
+    open_text: Cell<Option<Tag>>,
+}
+
+impl Guard {
+    /// Unclosed formatting tags are copied into every later paragraph.
+    fn is_full(&self) -> bool {
+        self.builder.sink.0.borrow().tree.values().len() > self.most_nodes
+    }
+
+    fn open_elements(&self) -> usize {
+        struct Counter(Cell<usize>);
+
+        impl Tracer for Counter {
+            type Handle = NodeId;
+
+            fn trace_handle(&self, _: &NodeId) {
+                self.0.set(self.0.get() + 1);
+            }
+        }
+
+        let counter = Counter(Cell::new(0));
+        self.builder.trace_handles(&counter);
+        counter.0.get()
+    }
+
+    fn start(&self, mut tag: Tag, line: u64) -> TokenSinkResult<NodeId> {
+        let (is_void, is_raw) = (VOID.contains(&&*tag.name), RAW.contains(&&*tag.name));
+        if !is_void && !is_raw && self.open_elements() >= DEEPEST {
+            self.is_too_deep.set(true);
+            return TokenSinkResult::Continue;
+        }
+        let is_empty = tag.self_closing && !is_void && (self.is_xml || is_raw);
+        tag.self_closing &= !is_empty;
+        let end = (is_empty || is_raw).then(|| Tag {
+            kind: TagKind::EndTag,
+            attrs: Vec::new(),
+            ..tag.clone()
+        });
+        let result = self.builder.process_token(Token::TagToken(tag), line);
+        match end {
+            Some(end) if is_empty => return self.builder.process_token(Token::TagToken(end), line),
+            _ if matches!(result, TokenSinkResult::RawData(_)) => self.open_text.set(end),
+            _ => {}
+        }
+        result
+    }
+}
+
+impl TokenSink for Guard {
+    type Handle = NodeId;
+
+    fn process_token(&self, token: Token, line: u64) -> TokenSinkResult<NodeId> {
+        match token {
+            _ if self.is_full() => TokenSinkResult::Continue,
+            Token::TagToken(tag) if tag.kind == TagKind::StartTag => self.start(tag, line),
+            Token::TagToken(_) => {
+                self.open_text.set(None);
+                self.builder.process_token(token, line)
+            }
+            _ => self.builder.process_token(token, line),
+        }
+    }
+
+    fn end(&self) {
+        self.builder.end();
+    }
+
+    /// The tokenizer asks this to decide whether `<![CDATA[` begins text.
+    fn adjusted_current_node_present_but_not_in_html_namespace(&self) -> bool {
+        self.is_xml
+            || self
+                .builder
+                .adjusted_current_node_present_but_not_in_html_namespace()
+    }
+}

@@ -1,0 +1,58 @@
+//! Property copying: `rdfa:copy` stands for all that is said of an `rdfa:Pattern`.
+
+use std::collections::{HashMap, HashSet};
+
+use oxrdf::vocab::rdf;
+use oxrdf::{NamedNodeRef, TermRef, Triple};
+
+use crate::formats::html::embedded::Statements;
+use crate::formats::html::page::{Page, STEP};
+
+const COPY: NamedNodeRef<'_> = NamedNodeRef::new_unchecked("http://www.w3.org/ns/rdfa#copy");
+const PATTERN: NamedNodeRef<'_> = NamedNodeRef::new_unchecked("http://www.w3.org/ns/rdfa#Pattern");
+
+pub(super) fn expand(statements: &mut Statements<'_>, page: &Page<'_>) {
+    if page.is_spent() || !statements.triples.iter().any(|it| it.predicate == COPY) {
+        return;
+    }
+    let triples = std::mem::take(&mut statements.triples);
+    let declares = |it: &Triple| it.predicate == rdf::TYPE && it.object.as_ref() == PATTERN.into();
+    let copies = triples.iter().filter(|it| it.predicate == COPY);
+    let copied: HashSet<_> = copies.map(|it| it.object.as_ref()).collect();
+    let mut patterns: HashMap<TermRef<'_>, Vec<&Triple>> = triples
+        .iter()
+        .filter(|it| declares(it) && copied.contains(&it.subject.as_ref().into()))
+        .map(|it| (it.subject.as_ref().into(), Vec::new()))
+        .collect();
+    let mut others = Vec::new();
+    for triple in &triples {
+        match patterns.get_mut(&triple.subject.as_ref().into()) {
+            Some(_) if declares(triple) => {}
+            Some(pattern) => pattern.push(triple),
+            None => others.push(triple),
+        }
+    }
+
+    let pattern_of = |it: &Triple| {
+        let mut found = patterns.get(&it.object.as_ref());
+        found.take_if(|_| it.predicate == COPY).cloned()
+    };
+    for triple in others {
+        let Some(mut unread) = pattern_of(triple) else {
+            statements.triples.push(triple.clone());
+            continue;
+        };
+        let mut seen = HashSet::from([&triple.object]);
+        while let Some(next) = unread.pop().filter(|_| page.spend(STEP)) {
+            if next.predicate != COPY {
+                statements.add(
+                    &triple.subject,
+                    next.predicate.as_ref(),
+                    next.object.clone(),
+                );
+            } else if seen.insert(&next.object) {
+                unread.extend(pattern_of(next).unwrap_or_default());
+            }
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! Keeps a page from saying what only the server may say of its files and folders.
+
+use oxrdf::vocab::{rdf, rdfs};
+use oxrdf::{NamedNode, NamedNodeRef, TermRef, Triple};
+
+use crate::vocab::{dc, dcterms, schema, sioc, sioct, valise};
+
+/// The SIOC properties that the server gives a file or folder, and those that point to one.
+const OF_RESOURCE: &str =
+    "container_of has_container has_creator has_owner has_parent link parent_of topic";
+const TO_RESOURCE: &str = "container_of creator_of owner_of parent_of topic_of";
+
+/// Every address on a drive holds this. The file's IRI alone would not do: it may be a stand-in,
+/// while the page spells out its real address.
+const DRIVE_ROOT: &str = "/DAV/";
+
+/// The triple as it may be published in the graph of `file`, if at all.
+pub(super) fn permitted(mut triple: Triple, file: &NamedNode) -> Option<Triple> {
+    let predicate = triple.predicate.as_ref();
+    let is_inverse = is_among(predicate, sioc::NAMESPACE, TO_RESOURCE)
+        && may_be_on_drive(triple.object.as_ref(), file);
+    if is_inverse || predicate.as_str().starts_with(valise::NAMESPACE) {
+        return None;
+    }
+    if !may_be_on_drive(triple.subject.as_ref().into(), file) {
+        return Some(triple);
+    }
+    match predicate {
+        // On the drive these are the times of upload, and a page means those of its content.
+        dcterms::CREATED => triple.predicate = schema::DATE_CREATED.into(),
+        dcterms::MODIFIED => triple.predicate = schema::DATE_MODIFIED.into(),
+        dc::FORMAT | dcterms::EXTENT | rdfs::LABEL => return None,
+        rdf::TYPE if is_folder_class(triple.object.as_ref()) => return None,
+        _ if is_among(predicate, sioc::NAMESPACE, OF_RESOURCE) => return None,
+        _ => {}
+    }
+    Some(triple)
+}
+
+fn may_be_on_drive(term: TermRef<'_>, file: &NamedNode) -> bool {
+    let TermRef::NamedNode(iri) = term else {
+        return false;
+    };
+    let origin = |iri| str::splitn(iri, 4, '/').take(3);
+    let iri = iri.as_str();
+    !iri.contains('#') && (iri.contains(DRIVE_ROOT) || origin(iri).eq(origin(file.as_str())))
+}
+
+fn is_folder_class(term: TermRef<'_>) -> bool {
+    matches!(term, TermRef::NamedNode(class)
+        if is_among(class, sioc::NAMESPACE, "Container")
+            || is_among(class, sioct::NAMESPACE, "Briefcase"))
+}
+
+fn is_among(term: NamedNodeRef<'_>, namespace: &str, names: &str) -> bool {
+    let name = term.as_str().strip_prefix(namespace);
+    name.is_some_and(|name| names.split(' ').any(|it| it == name))
+}
