@@ -5,6 +5,7 @@ use std::io;
 use oxrdf::vocab::rdf;
 use oxrdf::{Literal, NamedNode, NamedNodeRef, Term, TripleRef};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use unicode_normalization::UnicodeNormalization;
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::moment::Moment;
@@ -196,7 +197,7 @@ impl<'a> Node<'_, 'a> {
 
     /// Links to a new node, named `<file#kind-key>` or `<file#parent/kind-key>`.
     pub fn child(&mut self, link: NamedNodeRef<'_>, kind: &str, key: impl Display) -> Node<'_, 'a> {
-        let key = key.to_string();
+        let key: String = key.to_string().nfc().collect();
         let key = match key.len() {
             0..=LONGEST_KEY => utf8_percent_encode(&key, ESCAPED_IN_FRAGMENT).to_string(),
             _ => format!("{:032x}", xxh3_128(key.as_bytes())),

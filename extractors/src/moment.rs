@@ -58,15 +58,16 @@ impl Moment {
             return Self::since_year(1970, unix_time);
         }
         let words: Vec<_> = text
-            .split([' ', ',', '\t', '\r', '\n'])
+            .split(|it: char| it == ',' || it.is_whitespace())
             .filter(|it| !it.is_empty())
             .collect();
         let offset = words.iter().find_map(|word| zone_offset(word));
         let month_of = |word: &&str| MONTHS.iter().position(|it| word.starts_with(it));
         let Some(month) = words.iter().rev().find_map(month_of) else {
             let is_year_first = text.get(..4)?.bytes().all(|it| it.is_ascii_digit());
-            let moment = Self::parse(&text).filter(|_| is_year_first)?;
-            return Some(moment.or_offset(offset));
+            let spaced = text.replace(char::is_whitespace, " ");
+            let moment = Self::parse(&spaced).filter(|_| is_year_first)?;
+            return moment.or_offset(offset).in_half_of_day(&words);
         };
         let mut numbers = words
             .iter()
@@ -89,21 +90,25 @@ impl Moment {
         if day > 31 || year > 9999 {
             return None;
         }
-        let has = |half| words.contains(&half) || clock.ends_with(half);
-        match Self::parse(&format!("{year}-{:02}-{day:02}{clock}", month + 1))? {
-            Self::Time(clock, own) => {
-                let hour = match clock.hour() {
-                    hour @ ..12 if has("pm") => hour + 12,
-                    12 if has("am") => 0,
-                    hour => hour,
-                };
-                Some(Self::Time(
-                    clock.with().hour(hour).build().ok()?,
-                    own.or(offset),
-                ))
-            }
-            day => Some(day),
-        }
+        let moment = Self::parse(&format!("{year}-{:02}-{day:02}{clock}", month + 1))?;
+        moment.or_offset(offset).in_half_of_day(&words)
+    }
+
+    /// Applies an `am` or `pm` that is one of the words, or follows the digits in one.
+    fn in_half_of_day(self, words: &[&str]) -> Option<Self> {
+        let Self::Time(clock, offset) = self else {
+            return Some(self);
+        };
+        let has = |half| {
+            let mut letters = words.iter().flat_map(|it| it.split(char::is_numeric));
+            letters.any(|it| it.replace('.', "").trim_end_matches(['+', '-']) == half)
+        };
+        let hour = match clock.hour() {
+            hour @ ..12 if has("pm") => hour + 12,
+            12 if has("am") => 0,
+            hour => hour,
+        };
+        Some(Self::Time(clock.with().hour(hour).build().ok()?, offset))
     }
 
     /// A time in UTC, from the seconds since the start of a format's first year. Zero means unset.
@@ -279,6 +284,10 @@ mod tests {
             ("01 Mar 99 09:30 EST", "1999-03-01T09:30:00-05:00"),
             ("Fri Mar  1 09:30:00 2024", "2024-03-01T09:30:00"),
             ("March 1st, 2024 9:30 PM GMT+2", "2024-03-01T21:30:00+02:00"),
+            ("March\u{A0}1, 2024 9:30\u{202F}PM", "2024-03-01T21:30:00"),
+            ("2024-03-01\u{A0}9:30 p.m. EST", "2024-03-01T21:30:00-05:00"),
+            ("2024-03-01 9pm", "2024-03-01T21:00:00"),
+            ("2024/03/01 12:15 AM", "2024-03-01T00:15:00"),
             ("1 March 2024", "2024-03-01"),
             ("1201011200", "2008-01-22T14:13:20Z"),
             ("2024-03-01 09:30:00 UTC", "2024-03-01T09:30:00Z"),

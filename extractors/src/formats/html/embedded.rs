@@ -56,6 +56,9 @@ fn publish(triple: Triple, file: &NamedNode, facts: &mut Facts<'_>) {
     let is_about_file = triple.subject.as_ref() == file.as_ref().into();
     let predicate = one_schema(triple.predicate);
     let object: Term = match triple.object {
+        Term::NamedNode(iri) if iri.as_str().starts_with("mailto:") => {
+            value::mailto(iri.as_str()).unwrap_or(iri).into()
+        }
         Term::NamedNode(iri) => one_schema(iri).into(),
         Term::Literal(text) if text.value().trim().is_empty() && predicate != rdf::FIRST => return,
         Term::Literal(text) => tidy(&text, &predicate).into(),

@@ -85,7 +85,7 @@ pub(super) fn describe(page: &Page<'_>, facts: &mut Facts<'_>) {
         let mut groups = groups.iter().map(|names| fields.all(names));
         let texts = groups.find(|it| !it.is_empty()).unwrap_or_default();
         // Open Graph's author is most often the address of a profile.
-        let is_name = |it: &&str| *term != dc::CREATOR || !it.starts_with("http");
+        let is_name = |it: &&str| *term != dc::CREATOR || !it.contains("://");
         file.add_text(*term, texts.into_iter().filter(is_name));
     }
     for list in fields.all("keywords news_keywords citation_keywords") {
@@ -256,6 +256,7 @@ pub(super) fn add_position(written: &str, node: &mut Node<'_, '_>) {
         None if written.contains(';') => written.replace(',', "."),
         None => written.to_owned(),
     };
+    let numbers = numbers.replace('\u{2212}', "-");
     let numbers = numbers.split([';', ',', ' ']).filter(|it| !it.is_empty());
     match numbers
         .map(str::parse::<f64>)

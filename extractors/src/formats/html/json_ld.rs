@@ -123,7 +123,8 @@ fn unwrapped(script: &str) -> &str {
     block
 }
 
-/// Escapes the line breaks that templates leave in strings, and bounds the nesting.
+/// Mends what templates leave: line breaks in strings, and a comma after the last item. Also bounds
+/// the nesting.
 fn mended(block: &str) -> Result<String, String> {
     let mut json = String::with_capacity(block.len());
     let (mut depth, mut in_string, mut is_escaped) = (0_usize, false, false);
@@ -141,7 +142,12 @@ fn mended(block: &str) -> Result<String, String> {
                 return Err(format!("it nests deeper than {DEEPEST} levels"));
             }
             '{' | '[' => depth += 1,
-            '}' | ']' => depth = depth.saturating_sub(1),
+            '}' | ']' => {
+                depth = depth.saturating_sub(1);
+                if let Some(before) = json.trim_end().strip_suffix(',') {
+                    json.remove(before.len());
+                }
+            }
             _ => {}
         }
         json.push(character);

@@ -161,9 +161,11 @@ impl<'d> Markup<'d> for ElementRef<'d> {
     }
 }
 
-/// The text as a browser shows it, on one line.
+/// The text as a browser shows it, on one line. A no-break space is layout, so it is a space.
 pub(super) fn one_line(text: &str) -> String {
-    Vec::from_iter(text.split_ascii_whitespace()).join(" ")
+    let words =
+        text.split(|it: char| it.is_ascii_whitespace() || matches!(it, '\u{A0}' | '\u{202F}'));
+    Vec::from_iter(words.filter(|it| !it.is_empty())).join(" ")
 }
 
 fn escaped(link: &str) -> String {

@@ -70,7 +70,18 @@ fn first_text(item: &Item<'_>, name: &str) -> Option<String> {
 
 fn links(item: &Item<'_>, name: &str) -> Vec<NamedNode> {
     let addresses = item.all(name).filter(|it| !it.value.starts_with("data:"));
-    addresses.filter_map(|it| value::iri(&it.value)).collect()
+    addresses.filter_map(link).collect()
+}
+
+/// In running text, `www.example.org` is a site and not a relative URL.
+fn link(property: &Property<'_>) -> Option<NamedNode> {
+    let is_text = !["href", "src", "data"]
+        .iter()
+        .any(|it| property.element.has(it));
+    match is_text.then(|| as_written(property)) {
+        Some(written) if written.starts_with("www.") => value::web_address(&written),
+        _ => value::iri(&property.value),
+    }
 }
 
 fn add_texts(item: &Item<'_>, terms: &[(&str, NamedNodeRef<'_>)], node: &mut Node<'_, '_>) {
