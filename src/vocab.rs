@@ -55,13 +55,16 @@ pub mod valise {
 pub const RDF_NAMESPACE: &str = "http://www.w3.org/1999/02/22-rdf-syntax-ns#";
 
 pub const PREFIXES: &[(&str, &str)] = &[
+    ("attribute", valise_extractors::vocab::attribute::NAMESPACE),
     ("bif", "bif:"),
     ("dc", dc::NAMESPACE),
     ("dcterms", dcterms::NAMESPACE),
+    ("element", valise_extractors::vocab::element::NAMESPACE),
     ("exif", "http://www.w3.org/2003/12/exif/ns#"),
     ("foaf", foaf::NAMESPACE),
     ("geo", "http://www.w3.org/2003/01/geo/wgs84_pos#"),
     ("ical", "http://www.w3.org/2002/12/cal/ical#"),
+    ("key", valise_extractors::vocab::key::NAMESPACE),
     ("mo", "http://purl.org/ontology/mo/"),
     ("owl", "http://www.w3.org/2002/07/owl#"),
     ("rdf", RDF_NAMESPACE),

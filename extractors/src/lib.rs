@@ -23,6 +23,7 @@
 //! ```
 
 mod contexts;
+mod convert;
 mod detect;
 mod error;
 mod facts;
@@ -40,6 +41,7 @@ mod xml;
 mod xmp;
 
 pub use contexts::json_ld_context;
+pub use convert::convert;
 pub use detect::media_type;
 pub use formats::versions;
 pub use limits::Limits;

@@ -7,6 +7,8 @@ pub struct Report {
     pub status: Status,
     /// The cause, when the status is [`Status::Partial`] or [`Status::Failed`].
     pub message: Option<String>,
+    /// The line and column of the fault, counted from 1, where they are known.
+    pub place: Option<(u64, u64)>,
 }
 
 /// How much of a file was understood.

@@ -12,10 +12,10 @@ const HEAD_SIZE: u64 = 8 * 1024;
 
 /// A file to describe.
 pub struct Source<'a> {
-    content: &'a mut dyn ReadSeek,
-    name: &'a str,
-    iri: NamedNodeRef<'a>,
-    declared_type: Option<&'a str>,
+    pub(crate) content: &'a mut dyn ReadSeek,
+    pub(crate) name: &'a str,
+    pub(crate) iri: NamedNodeRef<'a>,
+    pub(crate) declared_type: Option<&'a str>,
 }
 
 impl<'a> Source<'a> {
@@ -84,5 +84,6 @@ pub fn extract(
         media_type,
         status,
         message,
+        place: None,
     })
 }

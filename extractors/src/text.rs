@@ -10,7 +10,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use crate::input::{Input, read_up_to};
 
 /// How much of a long text its encoding is told from.
-const SAMPLE_SIZE: u64 = 256 * 1024;
+pub(crate) const SAMPLE_SIZE: u64 = 256 * 1024;
 
 /// Decodes by the byte order mark, or else by the likeliest encoding.
 pub(crate) fn decode(bytes: &[u8]) -> Cow<'_, str> {

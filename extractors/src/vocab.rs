@@ -225,6 +225,8 @@ pub mod valise {
         SECTION = "Section",
         SHEET = "Sheet",
         SLIDE = "Slide",
+        IN_SHEET = "inSheet",
+        ITEM = "item",
         CELL_COUNT = "cellCount",
         CHARACTER_COUNT = "characterCount",
         EDITING_DURATION = "editingDuration",
@@ -314,4 +316,19 @@ pub mod void {
         FEATURE = "feature",
         TRIPLES = "triples",
     }
+}
+
+/// The keys of converted JSON.
+pub mod key {
+    terms! { "urn:valise:key:"; }
+}
+
+/// The elements of converted HTML, and of XML without a namespace.
+pub mod element {
+    terms! { "urn:valise:element:"; }
+}
+
+/// The attributes of converted HTML, and of XML without a namespace.
+pub mod attribute {
+    terms! { "urn:valise:attribute:"; }
 }

@@ -58,7 +58,8 @@ pub async fn put(target: &Target<'_>, body: &mut RequestBody) -> Result {
         None => exchange::text(
             with_text,
             "Stored, but not loaded as RDF: neither its name nor its Content-Type says Turtle \
-             (.ttl), N-Triples (.nt), RDF/XML (.rdf) or JSON-LD (.jsonld).",
+             (.ttl), N-Triples (.nt), RDF/XML (.rdf), JSON-LD (.jsonld), a table (.csv, .tsv, \
+             .xlsx, .xls, .ods, .sqlite) or a tree (.xml, .json, .jsonl).",
         ),
     };
     let reply = if modified.is_some() {
@@ -200,13 +201,15 @@ fn report_load(target: &Target<'_>, written: &Written, status: StatusCode) -> Re
                     "{graph} is stored, but did not load: {cause}"
                 )));
             }
-            Some((_, count)) => {
+            Some((outcome, count)) => {
                 let readers = file
                     .permissions
                     .who_reads(file.path.owner().unwrap_or_default());
                 let triples = if count == 1 { "triple" } else { "triples" };
+                let note = outcome.message.map(|note| format!(" Note: {note}."));
                 let line = format!(
-                    "Loaded {count} {triples} into the graph {graph}, readable by {readers}."
+                    "Loaded {count} {triples} into the graph {graph}, readable by {readers}.{}",
+                    note.unwrap_or_default()
                 );
                 exchange::text(status, &line)
             }

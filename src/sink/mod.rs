@@ -1,6 +1,8 @@
-//! Which folders are sinks, which files in them are RDF, and how those are parsed.
+//! Which folders are sinks, which files in them hold data, and how those are read.
 
 mod parse;
+mod sqlite;
+mod sqlite_image;
 mod syntax;
 mod xml_check;
 mod xml_text;

@@ -1,23 +1,24 @@
 //! Parses a file in a sink as it is read. This runs in a worker process.
 
 use std::fs::File;
-use std::io::{self, BufReader, Read};
-use std::path::Path;
+use std::io::{self, BufReader, Read, Seek, SeekFrom};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use oxrdf::TripleRef;
-use oxrdfio::{RdfParseError, RdfParser};
+use oxrdf::{NamedNodeRef, TripleRef};
+use oxrdfio::{RdfFormat, RdfParseError, RdfParser};
 use oxrdfxml::{RdfXmlParseError, RdfXmlParser};
-use valise_extractors::Limits;
+use valise_extractors::{Limits, Source};
 
-use super::Syntax;
 use super::xml_check::check_xml;
 use super::xml_text::xml_text;
+use super::{Syntax, sqlite};
 use crate::outcome::{Outcome, Place, Status};
 
 const LONGEST_CAUSE: usize = 500;
 
-type Emit<'a> = &'a mut dyn FnMut(TripleRef<'_>) -> io::Result<()>;
+pub type Emit<'a> = &'a mut dyn FnMut(TripleRef<'_>) -> io::Result<()>;
+/// A file that loads may come with a note of what was passed over.
+pub(super) type Parsed = Result<Option<String>, Fault>;
 
 /// Why a file does not load.
 pub(super) struct Fault {
@@ -27,24 +28,31 @@ pub(super) struct Fault {
 
 /// Stops at the first fault, by when some triples may have been emitted. `Err` is failed I/O.
 pub fn parse(
-    content: &Path,
+    content: &File,
     syntax: Syntax,
     base: &str,
     limits: &Limits,
     emit: Emit<'_>,
 ) -> io::Result<Outcome> {
-    if content.metadata()?.len() == 0 {
+    if size_of(content)? == 0 {
         return Ok(Outcome::new(Status::Empty, syntax.media_type()));
     }
-    let fault = match syntax {
-        Syntax::RdfXml => match check_xml(content, limits)? {
-            None => parse_rdf_xml(content, base, emit)?,
-            fault => fault,
+    let without_note = |fault: Option<Fault>| fault.map_or(Ok(None), Err);
+    let parsed = match syntax.format() {
+        Some(RdfFormat::RdfXml) => match check_xml(content, limits)? {
+            None => without_note(parse_rdf_xml(content, base, emit)?),
+            Some(fault) => Err(fault),
         },
-        _ => parse_quads(content, syntax, base, emit)?,
+        Some(format) => without_note(parse_quads(content, format, base, emit)?),
+        None if syntax == Syntax::Sqlite => sqlite::convert(content, base, emit)?,
+        None => convert(content, syntax, base, limits, emit)?,
     };
-    let Some(Fault { cause, place }) = fault else {
-        return Ok(Outcome::new(Status::Loaded, syntax.media_type()));
+    let Fault { cause, place } = match parsed {
+        Ok(message) => {
+            let loaded = Outcome::new(Status::Loaded, syntax.media_type());
+            return Ok(Outcome { message, ..loaded });
+        }
+        Err(fault) => fault,
     };
     let at = place.map(|Place { line, column }| format!(", line {line}, column {column}"));
     let cause: String = cause.chars().take(LONGEST_CAUSE).collect();
@@ -55,8 +63,34 @@ pub fn parse(
     })
 }
 
+/// A worker may not ask for a file's metadata.
+pub(super) fn size_of(mut content: &File) -> io::Result<u64> {
+    let size = content.seek(SeekFrom::End(0))?;
+    content.rewind()?;
+    Ok(size)
+}
+
+fn convert(
+    mut content: &File,
+    syntax: Syntax,
+    base: &str,
+    limits: &Limits,
+    emit: Emit<'_>,
+) -> io::Result<Parsed> {
+    let source = Source::new(&mut content, "", NamedNodeRef::new_unchecked(base));
+    let source = source.with_declared_type(Some(syntax.media_type()));
+    let report = valise_extractors::convert(source, limits, emit)?;
+    Ok(match report.status.into() {
+        Status::Failed => Err(Fault {
+            cause: report.message.unwrap_or_default(),
+            place: report.place.map(|(line, column)| Place { line, column }),
+        }),
+        _ => Ok(report.message),
+    })
+}
+
 /// UTF-8 without a byte order mark. Bytes that are not UTF-8 pass, for the parser to point at.
-fn text(file: File) -> impl Read {
+fn text(file: &File) -> impl Read {
     DecodeReaderBytesBuilder::new()
         .utf8_passthru(true)
         .strip_bom(true)
@@ -64,19 +98,17 @@ fn text(file: File) -> impl Read {
 }
 
 fn parse_quads(
-    content: &Path,
-    syntax: Syntax,
+    content: &File,
+    format: RdfFormat,
     base: &str,
     emit: Emit<'_>,
 ) -> io::Result<Option<Fault>> {
-    let parser = RdfParser::from_format(syntax.format())
+    let parser = RdfParser::from_format(format)
         .with_base_iri(base)
         .map_err(io::Error::other)?;
-    let quads = parser
-        .for_reader(text(File::open(content)?))
-        .with_document_loader(|_| {
-            Err("Valise fetches no remote context; put the context in the file".into())
-        });
+    let quads = parser.for_reader(text(content)).with_document_loader(|_| {
+        Err("Valise fetches no remote context; put the context in the file".into())
+    });
     for quad in quads {
         match quad {
             Ok(quad) if quad.graph_name.is_default_graph() => emit(quad.as_ref().into())?,
@@ -105,7 +137,7 @@ fn parse_quads(
 }
 
 /// Only the RDF/XML parser itself tells how far it has read.
-fn parse_rdf_xml(content: &Path, base: &str, emit: Emit<'_>) -> io::Result<Option<Fault>> {
+fn parse_rdf_xml(content: &File, base: &str, emit: Emit<'_>) -> io::Result<Option<Fault>> {
     let parser = RdfXmlParser::new()
         .with_base_iri(base)
         .map_err(io::Error::other)?;
@@ -143,7 +175,7 @@ fn without_place(message: &str) -> String {
 }
 
 impl Fault {
-    pub fn at_offset(cause: String, content: &Path, offset: u64) -> io::Result<Option<Self>> {
+    pub fn at_offset(cause: String, content: &File, offset: u64) -> io::Result<Option<Self>> {
         let mut place = Place { line: 1, column: 1 };
         for byte in BufReader::new(xml_text(content)?.take(offset)).bytes() {
             match byte? {

@@ -1,8 +1,9 @@
 use std::fmt;
+use std::fs::File;
 use std::io::{BufReader, Read};
 use std::path::Path;
 
-use oxrdfio::{JsonLdProfileSet, RdfFormat};
+use oxrdfio::RdfFormat;
 use quick_xml::NsReader;
 use quick_xml::events::Event;
 use quick_xml::name::{Namespace, ResolveResult};
@@ -20,73 +21,128 @@ pub enum Syntax {
     JsonLd,
     TriG,
     NQuads,
+    Csv,
+    Tsv,
+    Xlsx,
+    Xlsb,
+    Xls,
+    Ods,
+    Sqlite,
+    Xml,
+    Json,
+    JsonLines,
 }
 
+struct Description {
+    syntax: Syntax,
+    name: &'static str,
+    extensions: &'static [&'static str],
+    /// The usual one first.
+    media_types: &'static [&'static str],
+}
+
+macro_rules! syntaxes {
+    ($($syntax:ident, $name:literal, $extensions:expr, $media_types:expr;)*) => {
+        &[$(Description {
+            syntax: Syntax::$syntax,
+            name: $name,
+            extensions: &$extensions,
+            media_types: &$media_types,
+        },)*]
+    };
+}
+
+/// In the order of [`Syntax`].
+const SYNTAXES: &[Description] = syntaxes! {
+    Turtle, "Turtle", ["ttl", "n3"],
+        ["text/turtle", "application/turtle", "application/x-turtle", "text/n3", "text/rdf+n3"];
+    NTriples, "N-Triples", ["nt"], ["application/n-triples"];
+    RdfXml, "RDF/XML", ["rdf", "rdfs", "owl"], ["application/rdf+xml"];
+    JsonLd, "JSON-LD", ["jsonld"], ["application/ld+json"];
+    TriG, "TriG", ["trig"], ["application/trig"];
+    NQuads, "N-Quads", ["nq"], ["application/n-quads"];
+    Csv, "CSV", ["csv"], ["text/csv"];
+    Tsv, "TSV", ["tsv", "tab"], ["text/tab-separated-values"];
+    Xlsx, "a workbook", ["xlsx", "xlsm"],
+        ["application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"];
+    Xlsb, "a workbook", ["xlsb"], ["application/vnd.ms-excel.sheet.binary.macroenabled.12"];
+    Xls, "a workbook", ["xls"], ["application/vnd.ms-excel"];
+    Ods, "a workbook", ["ods"], ["application/vnd.oasis.opendocument.spreadsheet"];
+    Sqlite, "SQLite", ["sqlite", "sqlite3", "db3"],
+        ["application/vnd.sqlite3", "application/x-sqlite3"];
+    Xml, "XML", ["xml"], ["application/xml", "text/xml"];
+    Json, "JSON", ["json"], ["application/json"];
+    JsonLines, "JSON Lines", ["jsonl", "ndjson"], ["application/jsonl", "application/x-ndjson"];
+};
+
 impl Syntax {
-    /// The syntax in which a file is loaded; `None` if it is not RDF in a sink.
+    /// The syntax in which a file is loaded; `None` if it is not data in a sink.
     pub fn in_sink(path: &DrivePath, declared_type: Option<&str>, content: &Path) -> Option<Self> {
         if !super::holds(path) {
             return None;
         }
-        declared_type
-            .and_then(Self::from_media_type)
-            .or_else(|| match path.extension()?.as_str() {
-                "ttl" | "n3" => Some(Self::Turtle),
-                "nt" => Some(Self::NTriples),
-                "rdf" | "rdfs" | "owl" => Some(Self::RdfXml),
-                "jsonld" => Some(Self::JsonLd),
-                "trig" => Some(Self::TriG),
-                "nq" => Some(Self::NQuads),
-                "xml" => has_rdf_root(content).then_some(Self::RdfXml),
-                _ => None,
-            })
-    }
-
-    fn from_media_type(media_type: &str) -> Option<Self> {
-        match media_type
-            .split(';')
-            .next()?
-            .trim()
-            .to_ascii_lowercase()
-            .as_str()
-        {
-            "text/turtle" | "application/turtle" | "application/x-turtle" => Some(Self::Turtle),
-            "text/n3" | "text/rdf+n3" => Some(Self::Turtle),
-            "application/n-triples" => Some(Self::NTriples),
-            "application/rdf+xml" => Some(Self::RdfXml),
-            "application/ld+json" => Some(Self::JsonLd),
-            "application/trig" => Some(Self::TriG),
-            "application/n-quads" => Some(Self::NQuads),
-            _ => None,
+        let (declared, extension) = (
+            declared_type.and_then(Self::from_media_type),
+            path.extension(),
+        );
+        let named = extension.as_deref().and_then(|extension| {
+            let description = SYNTAXES
+                .iter()
+                .find(|it| it.extensions.contains(&extension));
+            description.map(|it| it.syntax)
+        });
+        // Windows sends CSV as Excel's type, so only an RDF type overrules the name.
+        let claimed = match (declared, &extension) {
+            (Some(rdf), _) if rdf.format().is_some() => declared,
+            (_, Some(_)) => named,
+            (_, None) => declared,
+        };
+        match claimed {
+            Some(Self::Xml) if has_rdf_root(content) => Some(Self::RdfXml),
+            // Many programs call their files `.db`.
+            None if extension.as_deref() == Some("db") && is_sqlite(content) => Some(Self::Sqlite),
+            _ => claimed,
         }
     }
 
-    pub fn format(self) -> RdfFormat {
+    pub fn from_media_type(media_type: &str) -> Option<Self> {
+        let essence = media_type.split(';').next()?.trim().to_ascii_lowercase();
+        let description = SYNTAXES
+            .iter()
+            .find(|it| it.media_types.contains(&essence.as_str()));
+        description.map(|it| it.syntax)
+    }
+
+    /// `None` for a table or a tree, which is converted.
+    pub fn format(self) -> Option<RdfFormat> {
         match self {
-            Self::Turtle => RdfFormat::Turtle,
-            Self::NTriples => RdfFormat::NTriples,
-            Self::RdfXml => RdfFormat::RdfXml,
-            Self::JsonLd => RdfFormat::JsonLd {
-                profile: JsonLdProfileSet::empty(),
-            },
-            Self::TriG => RdfFormat::TriG,
-            Self::NQuads => RdfFormat::NQuads,
+            Self::Csv | Self::Tsv | Self::Xml | Self::Json | Self::JsonLines => None,
+            _ => RdfFormat::from_media_type(self.media_type()),
         }
     }
 
     pub fn media_type(self) -> &'static str {
-        self.format().media_type()
+        SYNTAXES[self as usize].media_types[0]
     }
 }
 
 impl fmt::Display for Syntax {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.format().name())
+        f.write_str(SYNTAXES[*self as usize].name)
     }
 }
 
+fn is_sqlite(content: &Path) -> bool {
+    let mut signature = [0; 16];
+    let read = File::open(content).and_then(|mut file| file.read_exact(&mut signature));
+    read.is_ok() && signature == *b"SQLite format 3\0"
+}
+
 fn has_rdf_root(content: &Path) -> bool {
-    let Ok(text) = xml_text(content) else {
+    let Ok(file) = File::open(content) else {
+        return false;
+    };
+    let Ok(text) = xml_text(&file) else {
         return false;
     };
     let mut reader = NsReader::from_reader(BufReader::new(text.take(PROLOGUE_BYTES)));

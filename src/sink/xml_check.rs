@@ -2,20 +2,18 @@
 //! within bounds.
 
 use std::collections::HashMap;
+use std::fs::File;
 use std::io::{self, BufReader};
-use std::path::Path;
 
 use quick_xml::Reader;
 use quick_xml::events::Event;
 use valise_extractors::Limits;
 
-use super::parse::Fault;
+use super::parse::{Fault, size_of};
 use super::xml_text::xml_text;
 
-pub(super) fn check_xml(content: &Path, limits: &Limits) -> io::Result<Option<Fault>> {
-    let allowed = content
-        .metadata()?
-        .len()
+pub(super) fn check_xml(content: &File, limits: &Limits) -> io::Result<Option<Fault>> {
+    let allowed = size_of(content)?
         .saturating_mul(limits.entity_ratio)
         .max(limits.entity_floor);
     let mut reader = Reader::from_reader(BufReader::new(xml_text(content)?));

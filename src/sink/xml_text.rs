@@ -3,7 +3,6 @@
 
 use std::fs::File;
 use std::io::{self, Cursor, Read, Seek};
-use std::path::Path;
 
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -14,8 +13,8 @@ use quick_xml::events::Event;
 pub(super) const PROLOGUE_BYTES: u64 = 1 << 20;
 const DECLARATION_BYTES: u64 = 256;
 
-pub(super) fn xml_text(content: &Path) -> io::Result<impl Read + use<>> {
-    let mut file = File::open(content)?;
+pub(super) fn xml_text(mut file: &File) -> io::Result<impl Read> {
+    file.rewind()?;
     let declared = declared_encoding(&start_of(&mut file, DECLARATION_BYTES)?);
     file.rewind()?;
     let mut decoder = DecodeReaderBytesBuilder::new();

@@ -5,7 +5,6 @@ use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::panic::{self, AssertUnwindSafe};
-use std::path::Path;
 use std::sync::mpsc;
 use std::{process, thread};
 
@@ -13,7 +12,7 @@ use oxrdf::{NamedNodeRef, TripleRef};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use valise_extractors::{Limits, Source};
 
-use super::{Task, TaskKind, frames};
+use super::{Task, TaskKind, frames, handover, sandbox};
 use crate::outcome::Outcome;
 use crate::settings::WorkerSettings;
 use crate::terms::Triples;
@@ -25,16 +24,18 @@ const TRIPLES_BETWEEN_SIGNS_OF_LIFE: u64 = 10_000;
 
 pub fn serve_tasks(settings: &WorkerSettings) -> io::Result<()> {
     let mut parent = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-    let tasks = listen(parent.try_clone()?);
     lower_limit(Resource::Core, 0)?;
     lower_limit(Resource::Data, u64::from(settings.extraction_memory) << 20)?;
+    let tasks = listen(parent.try_clone()?);
     memory::exit_when_exhausted();
+    frames::write_value(&mut parent, &sandbox::confine_thread().err())?;
     let mut limits = Limits::default();
     limits.triples = settings.extraction_triples;
 
-    for task in tasks {
-        let attempt =
-            panic::catch_unwind(AssertUnwindSafe(|| perform(&task, &limits, &mut parent)));
+    for (task, content) in tasks {
+        let attempt = panic::catch_unwind(AssertUnwindSafe(|| {
+            perform(&task, &content, &limits, &mut parent)
+        }));
         let interrupted = |message| Outcome::interrupted(task.media_type(), message);
         let outcome = match attempt {
             Ok(Ok(outcome)) => outcome,
@@ -47,10 +48,12 @@ pub fn serve_tasks(settings: &WorkerSettings) -> io::Result<()> {
 }
 
 /// Listens on a thread of its own, so that even a hung worker ends with its parent.
-fn listen(mut parent: UnixStream) -> mpsc::Receiver<Task> {
+fn listen(parent: UnixStream) -> mpsc::Receiver<(Task, File)> {
     let (sender, tasks) = mpsc::channel();
     thread::spawn(move || {
-        while frames::read_value(&mut parent).is_ok_and(|task| sender.send(task).is_ok()) {}
+        // The other thread tells the parent if this fails.
+        let _ = sandbox::confine_thread();
+        while handover::receive(&parent).is_ok_and(|task| sender.send(task).is_ok()) {}
         process::exit(0);
     });
     tasks
@@ -71,7 +74,12 @@ fn lower_limit(resource: Resource, value: u64) -> io::Result<()> {
     )?)
 }
 
-fn perform(task: &Task, limits: &Limits, parent: &mut impl Write) -> io::Result<Outcome> {
+fn perform(
+    task: &Task,
+    mut content: &File,
+    limits: &Limits,
+    parent: &mut impl Write,
+) -> io::Result<Outcome> {
     let (mut frame, mut count) = (Triples::default(), 0_u64);
     let mut emit = |triple: TripleRef<'_>| {
         count += 1;
@@ -87,14 +95,12 @@ fn perform(task: &Task, limits: &Limits, parent: &mut impl Write) -> io::Result<
             Ok(())
         }
     };
-    let content = Path::new(&task.content);
     let outcome = match &task.kind {
         TaskKind::Load(syntax) | TaskKind::Check(syntax) => {
             sink::parse(content, *syntax, &task.iri, limits, &mut emit)?
         }
         TaskKind::Extract { media_type } => {
-            let mut file = File::open(content)?;
-            let source = Source::new(&mut file, "", NamedNodeRef::new_unchecked(&task.iri));
+            let source = Source::new(&mut content, "", NamedNodeRef::new_unchecked(&task.iri));
             let source = source.with_declared_type(Some(media_type));
             let report = valise_extractors::extract(source, limits, &mut emit)?;
             Outcome {

@@ -3,10 +3,11 @@
 
 mod child;
 pub mod frames;
+mod handover;
 mod pool;
+mod sandbox;
 
-use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -20,7 +21,9 @@ pub const COMMAND: &str = "worker";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Task {
-    content: OsString,
+    /// The worker is handed the open file, and never learns where it is.
+    #[serde(skip)]
+    content: PathBuf,
     /// The file's IRI.
     iri: String,
     kind: TaskKind,

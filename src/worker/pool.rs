@@ -1,23 +1,26 @@
 //! Starts workers when they are needed, holds them to their time, and lets idle ones go.
 
+use std::fs::File;
 use std::io::{self, BufReader};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
+use std::sync::Once;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
 use super::frames::{self, Answer};
-use super::{COMMAND, Task, TaskKind};
+use super::{COMMAND, Task, TaskKind, handover};
 use crate::memory;
 use crate::outcome::Outcome;
 use crate::settings::WorkerSettings;
 use crate::terms::Triples;
 
 const IDLE_LIFE: Duration = Duration::from_secs(10);
+const LONGEST_START: Duration = Duration::from_secs(60);
 
 /// Callers bound how many tasks run at once.
 pub struct Workers {
@@ -49,7 +52,13 @@ impl Workers {
         task: &Task,
         mut receive: impl FnMut(Triples) -> Result<(), E>,
     ) -> Result<Outcome, E> {
-        let mut worker = self.assign(task)?;
+        let mut worker = match File::open(&task.content) {
+            Ok(content) => self.assign(task, &content)?,
+            Err(error) => {
+                let message = format!("the file could not be read: {error}");
+                return Ok(Outcome::interrupted(task.media_type(), message));
+            }
+        };
         let mut time_left = self.settings.extraction_timeout;
         loop {
             let asked = Instant::now();
@@ -83,17 +92,17 @@ impl Workers {
             .retain(|(_, since)| since.elapsed() < IDLE_LIFE);
     }
 
-    fn assign(&self, task: &Task) -> io::Result<Worker> {
+    fn assign(&self, task: &Task, content: &File) -> io::Result<Worker> {
         loop {
             let idle = self.idle.lock().pop();
-            let Some((mut worker, _)) = idle else { break };
+            let Some((worker, _)) = idle else { break };
             // This fails for one that was killed while it was idle.
-            if frames::write_value(worker.socket.get_mut(), task).is_ok() {
+            if handover::send(worker.socket.get_ref(), task, content).is_ok() {
                 return Ok(worker);
             }
         }
-        let mut worker = Worker::start(&self.settings)?;
-        frames::write_value(worker.socket.get_mut(), task)?;
+        let worker = Worker::start(&self.settings)?;
+        handover::send(worker.socket.get_ref(), task, content)?;
         Ok(worker)
     }
 
@@ -143,10 +152,16 @@ impl Worker {
             .stdout(Stdio::null())
             .stderr(Stdio::null())
             .spawn()?;
-        Ok(Self {
+        ours.set_read_timeout(Some(LONGEST_START))?;
+        let mut worker = Self {
             process,
             socket: BufReader::new(ours),
-        })
+        };
+        if let Some(cause) = frames::read_value::<Option<String>>(&mut worker.socket)? {
+            static WARNED: Once = Once::new();
+            WARNED.call_once(|| tracing::warn!("extractors run without a sandbox: {cause}"));
+        }
+        Ok(worker)
     }
 
     fn answer(&mut self, time_left: Duration) -> io::Result<Answer> {

@@ -2,6 +2,7 @@
 
 mod clients;
 mod commands;
+mod conversion;
 mod docs;
 mod durability;
 mod extraction;

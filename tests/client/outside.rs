@@ -64,9 +64,7 @@ fn the_readmes_commands_print_what_it_shows() {
 #[ignore = "needs Python, and the corpus of real files beside the project"]
 fn real_files_give_their_expected_values() {
     let mut check = Command::new(project("../shared/checks/corpus"));
-    check
-        .args(["--at-least", "99", "odf", "pdf", "image", "ical", "vcard"])
-        .current_dir(project(""));
+    check.args(["--at-least", "99"]).current_dir(project(""));
     let output = run(check.env("VALISE", env!("CARGO_BIN_EXE_valise")), "");
     assert!(
         output.status.success(),

@@ -55,7 +55,7 @@ fn import_keeps_times_says_what_failed_and_copies_only_changes() {
     server.kill();
     let said = import(&server);
     assert!(
-        said.starts_with("1 files copied, 2 unchanged") && said.ends_with("1 loaded\n"),
+        said.starts_with("1 file copied, 2 unchanged") && said.ends_with("1 loaded\n"),
         "{said}"
     );
     server.restart();

@@ -20,6 +20,8 @@ mod svg;
 mod vcard;
 mod video;
 
+pub(crate) use self::html::document as html_document;
+
 use std::io::Seek;
 
 use crate::Limits;

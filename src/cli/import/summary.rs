@@ -31,8 +31,13 @@ impl Summary {
         let mut out = io::stdout();
         writeln!(
             out,
-            "{} files copied, {} unchanged",
+            "{} {} copied, {} unchanged",
             self.copied.len(),
+            if self.copied.len() == 1 {
+                "file"
+            } else {
+                "files"
+            },
             self.unchanged.len()
         )?;
         self.faults

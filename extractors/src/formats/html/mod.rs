@@ -13,6 +13,8 @@ mod reserved;
 #[cfg(test)]
 mod suite;
 
+pub(crate) use self::parse::document;
+
 use self::page::Page;
 use super::{Descriptor, Extractor};
 use crate::error::Result;

@@ -30,7 +30,7 @@ const VOID: &[&str] = &[
 /// Elements that hold only text. Left open, one swallows the rest of the page.
 const RAW: &[&str] = &["iframe", "script", "style", "textarea", "title"];
 
-pub(super) fn document(bytes: &[u8], facts: &mut Facts<'_>) -> Result<Html> {
+pub(crate) fn document(bytes: &[u8], facts: &mut Facts<'_>) -> Result<Html> {
     let is_xhtml = facts.media_type() == XHTML;
     let certain = certain_encoding(bytes, facts.declared_charset());
     let (mut text, mut encoding, mut has_errors) = certain

@@ -1,0 +1,114 @@
+//! CSV and TSV.
+
+use std::io::{Cursor, Read};
+
+use csv::{ByteRecord, ReaderBuilder};
+use oxrdf::Literal;
+
+use super::output::{Output, Stop};
+use super::table::{Row, Table};
+use super::{LONGEST_PIECE, text_of};
+use crate::Limits;
+use crate::input::{Input, read_up_to};
+use crate::text::encoding_of_start;
+
+pub(super) const TSV: &str = "text/tab-separated-values";
+
+const SNIFFED_BYTES: u64 = 64 * 1024;
+const SNIFFED_ROWS: usize = 50;
+const MOST_COLUMNS: usize = 100_000;
+/// A last row that no text has. The parser closes an open quote at the end without a word, and
+/// then this row is missing.
+const END: &[u8] = b"\n\xFF\n";
+
+pub(super) fn convert(
+    input: &mut Input<'_>,
+    _: &Limits,
+    output: &mut Output<'_>,
+) -> Result<(), Stop> {
+    let mut text = text_of(input, encoding_of_start)?;
+    let start = read_up_to(&mut text, SNIFFED_BYTES)?;
+    if start.contains(&0) {
+        return Err(Stop::because(
+            "it holds NUL bytes, so it is not text, or is UTF-16 without a byte order mark",
+        ));
+    }
+    let hint = hinted_delimiter(&start);
+    let delimiter = hint.unwrap_or_else(|| likeliest_delimiter(&start, output.media_type == TSV));
+    let text = Cursor::new(start).chain(text).chain(END).take(0);
+    let mut reader = dialect(delimiter).from_reader(text);
+    let (mut table, mut record) = (Table::new(None), ByteRecord::new());
+    for index in 0_u64.. {
+        reader.get_mut().set_limit(LONGEST_PIECE as u64);
+        reader
+            .read_byte_record(&mut record)
+            .map_err(Stop::because)?;
+        let line = record.position().map_or(1, csv::Position::line);
+        let last = record.iter().next_back().unwrap_or_default();
+        if record.len() == 1 && last == END.trim_ascii() {
+            break;
+        } else if record.is_empty() || last.ends_with(END) {
+            return Err(Stop::at(line, 1, "a quote in this row is never closed"));
+        } else if reader.get_ref().limit() == 0 {
+            let cause = "this row is longer than the limit of 16 MiB, or leaves a quote open";
+            return Err(Stop::at(line, 1, cause));
+        } else if record.len() > MOST_COLUMNS {
+            let cause = format!("this row has more than the limit of {MOST_COLUMNS} cells");
+            return Err(Stop::at(line, 1, cause));
+        } else if index > 0 || hint.is_none() {
+            table.push(row(&record, line)?, output)?;
+        }
+    }
+    table.finish(output)
+}
+
+fn dialect(delimiter: u8) -> ReaderBuilder {
+    let mut builder = ReaderBuilder::new();
+    builder
+        .delimiter(delimiter)
+        .has_headers(false)
+        .flexible(true);
+    builder
+}
+
+/// Excel reads a first line of `sep=;`, so programs write one for it.
+fn hinted_delimiter(start: &[u8]) -> Option<u8> {
+    match start.strip_prefix(b"\"").unwrap_or(start) {
+        [b's', b'e', b'p', b'=', delimiter, b'\r' | b'\n' | b'"', ..] => Some(*delimiter),
+        _ => None,
+    }
+}
+
+/// The delimiter that cuts the most rows into the same number of cells.
+fn likeliest_delimiter(start: &[u8], is_tsv: bool) -> u8 {
+    let fit = |delimiter: &u8| {
+        let rows = dialect(*delimiter).from_reader(start).into_byte_records();
+        let widths: Vec<_> = (rows.flatten().take(SNIFFED_ROWS))
+            .map(|row| row.len())
+            .collect();
+        let count = |width| widths.iter().filter(|it| **it == width).count();
+        let cut = widths.iter().filter(|width| **width > 1);
+        let best = cut.map(|width| (count(*width), *width)).max();
+        best.filter(|(rows, _)| rows * 2 > widths.len() || widths[0] > 1)
+    };
+    // Of those that fit equally, the last wins.
+    let usual = if is_tsv { b'\t' } else { b',' };
+    let candidates = [b'|', b'\t', b';', b',', usual];
+    candidates.into_iter().max_by_key(fit).unwrap_or(usual)
+}
+
+fn row(record: &ByteRecord, line: u64) -> Result<Row, Stop> {
+    let mut cells = Vec::new();
+    for (column, cell) in record.iter().enumerate() {
+        let mixed = |_| Stop::at(line, 1, "this row is not UTF-8, as the rest of the file is");
+        let text = str::from_utf8(cell).map_err(mixed)?.trim();
+        if !text.is_empty() {
+            cells.push((column, Literal::from(text.replace("\r\n", "\n"))));
+        }
+    }
+    Ok(Row {
+        number: line,
+        cells,
+        width: record.len(),
+    })
+}

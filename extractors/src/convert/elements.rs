@@ -1,0 +1,207 @@
+//! Any XML or HTML: an element is a node, and its attributes and children are properties.
+
+use std::io::BufReader;
+
+use ::xml::common::Position;
+use ::xml::name::OwnedName;
+use ::xml::reader::XmlEvent;
+use ::xml::{Encoding, ParserConfig};
+use ego_tree::iter::Edge;
+use oxrdf::vocab::rdf;
+use oxrdf::{Literal, NamedNode, NamedOrBlankNode};
+use scraper::Node;
+
+use super::output::{Output, Stop, property};
+use super::{DEEPEST, LONGEST_PIECE, text_of};
+use crate::error::Error;
+use crate::facts::Facts;
+use crate::input::{Input, read_all};
+use crate::vocab::{attribute, element, schema};
+use crate::{Limits, formats, xml};
+
+/// The most text that is joined from an element's children.
+const LONGEST_JOINED: usize = 1 << 20;
+
+pub(super) fn convert_xml(
+    input: &mut Input<'_>,
+    limits: &Limits,
+    output: &mut Output<'_>,
+) -> Result<(), Stop> {
+    let allowed = limits.expanded_size(input.get_ref().size());
+    let mut reader = ParserConfig::new()
+        .override_encoding(Some(Encoding::Utf8))
+        .ignore_invalid_encoding_declarations(true)
+        .allow_multiple_root_elements(false)
+        .cdata_to_characters(true)
+        .whitespace_to_characters(true)
+        .coalesce_characters(false)
+        .max_data_length(LONGEST_PIECE)
+        .max_attribute_length(LONGEST_PIECE)
+        .create_reader(BufReader::new(text_of(input, xml::encoding)?));
+    let mut tree = Tree::new(output, false);
+    let mut expanded = 0;
+    while expanded as u64 <= allowed {
+        match reader.next().map_err(|error| fault(&error))? {
+            XmlEvent::StartElement {
+                name, attributes, ..
+            } => {
+                expanded += name.local_name.len();
+                tree.open(&qualified(element::NAMESPACE, &name))?;
+                for it in attributes {
+                    expanded += it.value.len();
+                    tree.attribute(&qualified(attribute::NAMESPACE, &it.name), &it.value)?;
+                }
+            }
+            XmlEvent::Characters(text) => {
+                expanded += text.len();
+                tree.text(&text);
+            }
+            XmlEvent::EndElement { .. } => tree.close()?,
+            XmlEvent::EndDocument => return Ok(()),
+            _ => {}
+        }
+    }
+    Err(Error::EntityLimit(allowed).into())
+}
+
+pub(super) fn convert_html(
+    input: &mut Input<'_>,
+    _: &Limits,
+    output: &mut Output<'_>,
+) -> Result<(), Stop> {
+    let mut no_triples = |_: oxrdf::TripleRef<'_>| Ok(());
+    let mut warnings = Facts::new(output.file, output.media_type, 0, &mut no_triples);
+    let page = formats::html_document(&read_all(input)?, &mut warnings)?;
+    if let (_, Some(damage)) = warnings.finish()? {
+        output.note(damage);
+    }
+    let mut tree = Tree::new(output, true);
+    for edge in page.tree.root().traverse() {
+        match edge {
+            Edge::Open(node) => match node.value() {
+                Node::Element(it) => {
+                    tree.open(&property(element::NAMESPACE, it.name()))?;
+                    for (name, value) in it.attrs() {
+                        tree.attribute(&property(attribute::NAMESPACE, name), value)?;
+                    }
+                }
+                Node::Text(text) => tree.text(text),
+                _ => {}
+            },
+            Edge::Close(node) if node.value().is_element() => tree.close()?,
+            Edge::Close(_) => {}
+        }
+    }
+    Ok(())
+}
+
+/// A name in its XML namespace, or in ours if it has none that makes an IRI.
+fn qualified(ours: &str, name: &OwnedName) -> NamedNode {
+    let own = name.namespace.as_deref().map(|namespace| {
+        let is_ended = namespace.ends_with(['#', '/', ':']);
+        let namespace = format!("{namespace}{}", if is_ended { "" } else { "#" });
+        property(&namespace, &name.local_name).into_string()
+    });
+    own.and_then(|iri| NamedNode::new(iri).ok())
+        .unwrap_or_else(|| property(ours, &name.local_name))
+}
+
+fn fault(error: &::xml::reader::Error) -> Stop {
+    let (place, message) = (error.position(), error.to_string());
+    let cause = message.strip_prefix(&format!("{place} "));
+    Stop::at(place.row + 1, place.column + 1, cause.unwrap_or(&message))
+}
+
+struct Open {
+    node: NamedOrBlankNode,
+    children: u64,
+    /// Its own text, and between it that of its children while there is room.
+    text: String,
+    has_own_text: bool,
+    is_joined_whole: bool,
+}
+
+impl Open {
+    fn new(node: NamedOrBlankNode) -> Self {
+        Self {
+            node,
+            children: 0,
+            text: String::new(),
+            has_own_text: false,
+            is_joined_whole: true,
+        }
+    }
+}
+
+struct Tree<'o, 'a> {
+    output: &'o mut Output<'a>,
+    file: Open,
+    open: Vec<Open>,
+    /// In HTML, white space is layout, and the text of a cell or a heading is often a level down.
+    is_page: bool,
+}
+
+impl<'o, 'a> Tree<'o, 'a> {
+    fn new(output: &'o mut Output<'a>, is_page: bool) -> Self {
+        Self {
+            file: Open::new(output.file.into_owned().into()),
+            output,
+            open: Vec::new(),
+            is_page,
+        }
+    }
+
+    fn open(&mut self, name: &NamedNode) -> Result<(), Stop> {
+        if self.open.len() == DEEPEST {
+            return Err(Stop::because(format!(
+                "it nests deeper than the limit of {DEEPEST} levels"
+            )));
+        }
+        let node = self.output.blank_node();
+        let parent = self.open.last_mut().unwrap_or(&mut self.file);
+        parent.children += 1;
+        self.output.add(&parent.node, name, &node)?;
+        let position = Literal::from(parent.children);
+        self.output.add(&node, schema::POSITION, &position)?;
+        self.open.push(Open::new(node));
+        Ok(())
+    }
+
+    fn attribute(&mut self, name: &NamedNode, value: &str) -> Result<(), Stop> {
+        let element = self.open.last().unwrap_or(&self.file);
+        self.output.add(&element.node, name, &Literal::from(value))
+    }
+
+    fn text(&mut self, text: &str) {
+        let Some(element) = self.open.last_mut() else {
+            return;
+        };
+        let is_blank = text.trim().is_empty();
+        element.has_own_text |= !is_blank;
+        if !is_blank || element.has_own_text || element.is_joined_whole {
+            element.text.push_str(text);
+        }
+    }
+
+    fn close(&mut self) -> Result<(), Stop> {
+        let Some(element) = self.open.pop() else {
+            return Ok(());
+        };
+        let text = element.text.trim();
+        if element.has_own_text || (self.is_page && element.is_joined_whole && !text.is_empty()) {
+            let value = match self.is_page {
+                true => text.split_whitespace().collect::<Vec<_>>().join(" "),
+                false => text.replace("\r\n", "\n"),
+            };
+            (self.output).add(&element.node, rdf::VALUE, &Literal::from(value))?;
+        }
+        if let Some(parent) = self.open.last_mut() {
+            parent.is_joined_whole &=
+                element.is_joined_whole && parent.text.len() + element.text.len() <= LONGEST_JOINED;
+            if parent.is_joined_whole {
+                parent.text.push_str(&element.text);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,172 @@
+//! Any JSON: an object is a node, and its keys are properties.
+
+use std::io::{BufRead, BufReader, ErrorKind, Read};
+
+use json_event_parser::{JsonEvent, JsonParseError, ReaderJsonParser};
+use oxrdf::vocab::{rdf, xsd};
+use oxrdf::{Literal, NamedNode, NamedOrBlankNode};
+
+use super::output::{Output, Stop, property};
+use super::{DEEPEST, LONGEST_PIECE, text_of};
+use crate::Limits;
+use crate::input::Input;
+use crate::text::encoding_of_start;
+use crate::vocab::{key, schema, valise};
+
+/// An object or array that has begun, and where its next value goes.
+struct Open {
+    node: NamedOrBlankNode,
+    property: NamedNode,
+    /// How many items an array has had; `None` in an object.
+    items: Option<u64>,
+}
+
+pub(super) fn convert(
+    input: &mut Input<'_>,
+    _: &Limits,
+    output: &mut Output<'_>,
+) -> Result<(), Stop> {
+    let text = text_of(input, encoding_of_start)?;
+    read(text, 1, &mut Vec::new(), output)
+}
+
+/// JSON Lines, as if they were the items of one array.
+pub(super) fn convert_lines(
+    input: &mut Input<'_>,
+    _: &Limits,
+    output: &mut Output<'_>,
+) -> Result<(), Stop> {
+    let mut text = BufReader::new(text_of(input, encoding_of_start)?);
+    let mut open = vec![Open::array(output.file.into_owned().into(), None)];
+    let mut line = Vec::new();
+    for number in 1.. {
+        line.clear();
+        match (text.by_ref().take(LONGEST_PIECE as u64)).read_until(b'\n', &mut line)? {
+            0 => break,
+            LONGEST_PIECE => {
+                let cause = "this line is longer than the limit of 16 MiB";
+                return Err(Stop::at(number, 1, cause));
+            }
+            _ if line.trim_ascii().is_empty() => {}
+            _ => read(line.trim_ascii_end(), number, &mut open, output)?,
+        }
+    }
+    Ok(())
+}
+
+fn read(
+    text: impl Read,
+    first_line: u64,
+    open: &mut Vec<Open>,
+    output: &mut Output<'_>,
+) -> Result<(), Stop> {
+    let mut parser = ReaderJsonParser::new(text);
+    loop {
+        let value = match parser.parse_next().map_err(|it| fault(it, first_line))? {
+            JsonEvent::Eof => return Ok(()),
+            JsonEvent::StartObject | JsonEvent::StartArray if open.len() == DEEPEST => {
+                return Err(Stop::because(format!(
+                    "it nests deeper than the limit of {DEEPEST} levels"
+                )));
+            }
+            JsonEvent::StartObject => {
+                let node = new_node(open.last_mut(), output)?;
+                open.push(Open::object(node));
+                continue;
+            }
+            JsonEvent::StartArray => {
+                let array = match open.last_mut() {
+                    Some(object) if object.items.is_none() => {
+                        Open::array(object.node.clone(), Some(object.property.clone()))
+                    }
+                    outer => Open::array(new_node(outer, output)?, None),
+                };
+                open.push(array);
+                continue;
+            }
+            JsonEvent::EndObject | JsonEvent::EndArray => {
+                open.pop();
+                continue;
+            }
+            JsonEvent::ObjectKey(name) => {
+                if name == "@context" && open.len() == 1 {
+                    output.note("it has a @context; to load it as JSON-LD, name it .jsonld");
+                }
+                if let Some(object) = open.last_mut() {
+                    object.property = property(key::NAMESPACE, &name);
+                }
+                continue;
+            }
+            JsonEvent::Null => None,
+            JsonEvent::Boolean(truth) => Some(Literal::from(truth)),
+            JsonEvent::String(text) => Some(Literal::from(text.into_owned())),
+            JsonEvent::Number(written) => Some(number(&written)),
+        };
+        match (open.last_mut(), value) {
+            (Some(object), Some(value)) if object.items.is_none() => {
+                output.add(&object.node, &object.property, &value)?;
+            }
+            (outer, Some(value)) => {
+                let node = new_node(outer, output)?;
+                output.add(&node, rdf::VALUE, &value)?;
+            }
+            (Some(outer), None) => outer.items = outer.items.map(|count| count + 1),
+            (None, None) => {}
+        }
+    }
+}
+
+impl Open {
+    fn object(node: NamedOrBlankNode) -> Self {
+        Self {
+            items: None,
+            ..Self::array(node, None)
+        }
+    }
+
+    /// The items of an array hang from the object that holds it, by its key.
+    fn array(node: NamedOrBlankNode, key: Option<NamedNode>) -> Self {
+        Self {
+            node,
+            property: key.unwrap_or_else(|| valise::ITEM.into_owned()),
+            items: Some(0),
+        }
+    }
+}
+
+/// The node for the next value in `outer`. The outermost value is the file itself.
+fn new_node(outer: Option<&mut Open>, output: &mut Output<'_>) -> Result<NamedOrBlankNode, Stop> {
+    let Some(outer) = outer else {
+        return Ok(output.file.into_owned().into());
+    };
+    let node = output.blank_node();
+    output.add(&outer.node, &outer.property, &node)?;
+    if let Some(count) = &mut outer.items {
+        *count += 1;
+        output.add(&node, schema::POSITION, &Literal::from(*count))?;
+    }
+    Ok(node)
+}
+
+/// Typed as Turtle types a number, with every digit kept.
+fn number(written: &str) -> Literal {
+    let datatype = match written {
+        _ if written.contains(['e', 'E']) => xsd::DOUBLE,
+        _ if written.contains('.') => xsd::DECIMAL,
+        _ => xsd::INTEGER,
+    };
+    Literal::new_typed_literal(written, datatype)
+}
+
+fn fault(error: JsonParseError, first_line: u64) -> Stop {
+    match error {
+        JsonParseError::Syntax(error) => {
+            let start = error.location().start;
+            Stop::at(first_line + start.line, start.column + 1, error.message())
+        }
+        JsonParseError::Io(error) if error.kind() == ErrorKind::OutOfMemory => {
+            Stop::because("one value is longer than the limit of 16 MiB")
+        }
+        JsonParseError::Io(error) => error.into(),
+    }
+}

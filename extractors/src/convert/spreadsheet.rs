@@ -1,0 +1,191 @@
+//! Excel and OpenDocument workbooks: every sheet is a table.
+
+use std::fmt::Display;
+use std::io::{self, Read, Seek};
+
+use calamine::{
+    Cell, Data, DataRef, ExcelDateTime, Ods, OdsError, Reader, SheetType, Xls, XlsError, Xlsb,
+    Xlsx, XlsxError,
+};
+use oxrdf::Literal;
+use oxrdf::vocab::xsd;
+use zip::ZipArchive;
+
+use super::output::{Output, Stop};
+use super::table::{Row, Table};
+use crate::Limits;
+use crate::error::Error;
+use crate::input::{Input, read_up_to};
+
+const SECONDS_A_DAY: f64 = 86_400.0;
+/// Past this, a float no longer tells one whole number from the next.
+const LARGEST_WHOLE: f64 = (1_u64 << 53) as f64;
+
+pub(super) fn convert(
+    input: &mut Input<'_>,
+    limits: &Limits,
+    output: &mut Output<'_>,
+) -> Result<(), Stop> {
+    let signature = read_up_to(&mut *input, 4)?;
+    input.rewind()?;
+    match signature.as_slice() {
+        b"PK\x03\x04" => convert_package(input, limits, output),
+        b"\xD0\xCF\x11\xE0" => convert_compound(input, output),
+        _ => Err(Stop::because(
+            "it is no Excel or OpenDocument workbook; if it is text, name it .csv",
+        )),
+    }
+}
+
+fn convert_compound(input: &mut Input<'_>, output: &mut Output<'_>) -> Result<(), Stop> {
+    // Excel wraps an encrypted workbook of the new kind in a container of the old.
+    if let Err(XlsxError::Password) = Xlsx::new(&mut *input) {
+        return Err(Error::NeedsPassword.into());
+    }
+    input.rewind()?;
+    match Xls::new(input) {
+        Err(XlsError::Password) => Err(Error::NeedsPassword.into()),
+        book => convert_whole(book.map_err(damaged)?, output),
+    }
+}
+
+fn convert_package(
+    input: &mut Input<'_>,
+    limits: &Limits,
+    output: &mut Output<'_>,
+) -> Result<(), Stop> {
+    let allowed = limits.unpacked_size(input.get_ref().size());
+    let mut package = ZipArchive::new(&mut *input).map_err(damaged)?;
+    // The reader below unpacks without a bound, and the sizes that a zip states may be false.
+    let mut left = allowed;
+    for index in 0..package.len() {
+        let member = package.by_index(index).map_err(damaged)?;
+        let size = io::copy(&mut member.take(left.saturating_add(1)), &mut io::sink())?;
+        left = left.checked_sub(size).ok_or(Error::UnpackLimit(allowed))?;
+    }
+    let has = |name| package.index_for_name(name).is_some();
+    let (is_open_document, is_binary) = (has("content.xml"), has("xl/workbook.bin"));
+    input.rewind()?;
+    if is_open_document {
+        return match Ods::new(input) {
+            Err(OdsError::Password) => Err(Error::NeedsPassword.into()),
+            book => convert_whole(book.map_err(damaged)?, output),
+        };
+    }
+    let owned = |cell: Cell<DataRef<'_>>| (cell.get_position(), cell.get_value().clone().into());
+    if is_binary {
+        let mut book = Xlsb::new(input).map_err(damaged)?;
+        for name in worksheets(&book) {
+            let mut cells = book.worksheet_cells_reader(&name).map_err(damaged)?;
+            let next = || Ok(cells.next_cell().map_err(damaged)?.map(owned));
+            convert_sheet(&name, next, output)?;
+        }
+    } else {
+        let mut book = Xlsx::new(input).map_err(damaged)?;
+        for name in worksheets(&book) {
+            let mut cells = book.worksheet_cells_reader(&name).map_err(damaged)?;
+            let next = || Ok(cells.next_cell().map_err(damaged)?.map(owned));
+            convert_sheet(&name, next, output)?;
+        }
+    }
+    Ok(())
+}
+
+/// For the formats that cannot be read cell by cell.
+fn convert_whole<S: Read + Seek, B: Reader<S, Error: Display>>(
+    mut book: B,
+    output: &mut Output<'_>,
+) -> Result<(), Stop> {
+    for name in worksheets(&book) {
+        let range = book.worksheet_range(&name).map_err(damaged)?;
+        let (top, left) = range.start().unwrap_or_default();
+        let mut cells = range
+            .used_cells()
+            .map(|(row, column, value)| ((top + row as u32, left + column as u32), value.clone()));
+        convert_sheet(&name, || Ok(cells.next()), output)?;
+    }
+    Ok(())
+}
+
+fn worksheets<S: Read + Seek>(book: &impl Reader<S>) -> Vec<String> {
+    let sheets = book.sheets_metadata().iter();
+    let tables = sheets.filter(|sheet| sheet.typ == SheetType::WorkSheet);
+    tables.map(|sheet| sheet.name.clone()).collect()
+}
+
+/// `next` gives the cells row by row, each with its row and column counted from 0.
+fn convert_sheet(
+    name: &str,
+    mut next: impl FnMut() -> Result<Option<((u32, u32), Data)>, Stop>,
+    output: &mut Output<'_>,
+) -> Result<(), Stop> {
+    let mut table = Table::new(Some(name));
+    let mut open: Option<Row> = None;
+    while let Some(((row, column), value)) = next()? {
+        let (number, column) = (u64::from(row) + 1, column as usize);
+        if let Some(ended) = open.take_if(|row| row.number != number) {
+            table.push(ended, output)?;
+        }
+        if let Some(value) = literal(value) {
+            let row = open.get_or_insert(Row {
+                number,
+                cells: Vec::new(),
+                width: 0,
+            });
+            row.cells.push((column, value));
+            row.width = row.width.max(column + 1);
+        }
+    }
+    if let Some(last) = open {
+        table.push(last, output)?;
+    }
+    table.finish(output)
+}
+
+fn literal(value: Data) -> Option<Literal> {
+    Some(match value {
+        Data::Empty => return None,
+        Data::String(text) => Some(text.trim()).filter(|it| !it.is_empty())?.into(),
+        Data::Error(error) => error.to_string().into(),
+        Data::Bool(truth) => truth.into(),
+        Data::Int(number) => number.into(),
+        Data::Float(number) if number.fract() == 0.0 && number.abs() < LARGEST_WHOLE => {
+            (number as i64).into()
+        }
+        Data::Float(number) => number.into(),
+        Data::DateTime(moment) => excel_moment(&moment),
+        Data::DateTimeIso(text) if text.contains('T') => {
+            Literal::new_typed_literal(text, xsd::DATE_TIME)
+        }
+        Data::DateTimeIso(text) if text.contains(':') => {
+            Literal::new_typed_literal(text, xsd::TIME)
+        }
+        Data::DateTimeIso(text) => Literal::new_typed_literal(text, xsd::DATE),
+        Data::DurationIso(text) => Literal::new_typed_literal(text, xsd::DURATION),
+    })
+}
+
+/// Excel keeps dates, times and durations alike, as a number of days.
+fn excel_moment(moment: &ExcelDateTime) -> Literal {
+    let days = moment.as_f64();
+    if moment.is_duration() {
+        let sign = if days < 0.0 { "-" } else { "" };
+        let seconds = (days.abs() * SECONDS_A_DAY).round();
+        return Literal::new_typed_literal(format!("{sign}PT{seconds}S"), xsd::DURATION);
+    }
+    let (year, month, day, hour, minute, second, millisecond) = moment.to_ymd_hms_milli();
+    let date = format!("{year:04}-{month:02}-{day:02}");
+    let mut time = format!("{hour:02}:{minute:02}:{second:02}");
+    if millisecond > 0 {
+        time = format!("{time}.{millisecond:03}");
+    }
+    match days {
+        0.0..1.0 => Literal::new_typed_literal(time, xsd::TIME),
+        _ if days.fract() == 0.0 => Literal::new_typed_literal(date, xsd::DATE),
+        _ => Literal::new_typed_literal(format!("{date}T{time}"), xsd::DATE_TIME),
+    }
+}
+
+fn damaged(cause: impl Display) -> Stop {
+    Error::damaged("the workbook", cause).into()
+}

@@ -1,0 +1,136 @@
+//! Rows as CSVW's minimal mode has them: a blank node for each, and a property for each column.
+
+use std::collections::HashSet;
+use std::mem;
+
+use oxrdf::{Literal, NamedNode};
+
+use super::output::{Output, Stop, property};
+use crate::vocab::{schema, valise};
+
+/// How many rows are looked at to find the header among them.
+const OPENING_ROWS: usize = 20;
+
+pub(super) struct Row {
+    /// As an editor shows it, from 1.
+    pub number: u64,
+    /// The cells that hold something, in order, each with its column counted from 0.
+    pub cells: Vec<(usize, Literal)>,
+    /// How many columns it has, empty ones too if the format writes them.
+    pub width: usize,
+}
+
+impl Row {
+    fn reach(&self) -> usize {
+        self.cells.last().map_or(0, |(column, _)| column + 1)
+    }
+}
+
+pub(super) struct Table {
+    sheet: Option<Literal>,
+    opening: Vec<Row>,
+    /// Empty until the header is found.
+    columns: Vec<NamedNode>,
+    has_long_row: bool,
+}
+
+impl Table {
+    pub fn new(sheet: Option<&str>) -> Self {
+        Self {
+            sheet: sheet.map(Literal::from),
+            opening: Vec::new(),
+            columns: Vec::new(),
+            has_long_row: false,
+        }
+    }
+
+    pub fn push(&mut self, row: Row, output: &mut Output<'_>) -> Result<(), Stop> {
+        if row.cells.is_empty() {
+            return Ok(());
+        }
+        if !self.columns.is_empty() {
+            return self.write(&row, output);
+        }
+        self.opening.push(row);
+        match self.opening.len() {
+            OPENING_ROWS => self.finish(output),
+            _ => Ok(()),
+        }
+    }
+
+    /// Writes the rows that were held back to find the header.
+    pub fn finish(&mut self, output: &mut Output<'_>) -> Result<(), Stop> {
+        let rows = mem::take(&mut self.opening);
+        let mut reaches: Vec<_> = rows.iter().map(Row::reach).collect();
+        reaches.sort_unstable();
+        let Some(&usual) = reaches.get(reaches.len() / 2) else {
+            return Ok(());
+        };
+        let is_title = |row: &&Row| row.reach() * 2 <= usual;
+        let titles = rows.iter().take_while(is_title).count();
+        let header = &rows[titles];
+        if titles > 0 {
+            let number = header.number;
+            let note = format!("row {number} is the header, and the text above it was passed over");
+            self.note(&note, output);
+        }
+        self.columns = columns(header, output);
+        rows[titles + 1..]
+            .iter()
+            .try_for_each(|row| self.write(row, output))
+    }
+
+    fn write(&mut self, row: &Row, output: &mut Output<'_>) -> Result<(), Stop> {
+        let node = output.blank_node();
+        if let Some(sheet) = &self.sheet {
+            output.add(&node, valise::IN_SHEET, sheet)?;
+            output.add(&node, schema::POSITION, &Literal::from(row.number))?;
+        }
+        for (column, value) in &row.cells {
+            match self.columns.get(*column) {
+                Some(property) => output.add(&node, property, value)?,
+                None => output.add(&node, &unnamed(*column, output), value)?,
+            }
+        }
+        if row.reach() > self.columns.len() && !mem::replace(&mut self.has_long_row, true) {
+            let note = format!(
+                "row {} is the first with more cells than the header, kept as #_col.{}",
+                row.number,
+                row.reach()
+            );
+            self.note(&note, output);
+        }
+        Ok(())
+    }
+
+    fn note(&self, note: &str, output: &mut Output<'_>) {
+        match &self.sheet {
+            Some(sheet) => output.note(format_args!("in the sheet {sheet}, {note}")),
+            None => output.note(note),
+        }
+    }
+}
+
+fn columns(header: &Row, output: &Output<'_>) -> Vec<NamedNode> {
+    let mut columns: Vec<_> = (0..header.width)
+        .map(|column| unnamed(column, output))
+        .collect();
+    let namespace = format!("{}#", output.file.as_str());
+    let mut taken = HashSet::new();
+    for (column, title) in &header.cells {
+        // A header may be wrapped over lines to keep its column narrow.
+        let name = title.value().split_whitespace().collect::<Vec<_>>();
+        let name = name.join(" ");
+        let mut free = property(&namespace, &name);
+        if taken.contains(&free) {
+            free = property(&namespace, &format!("{name}_col.{}", column + 1));
+        }
+        taken.insert(free.clone());
+        columns[*column] = free;
+    }
+    columns
+}
+
+fn unnamed(column: usize, output: &Output<'_>) -> NamedNode {
+    NamedNode::new_unchecked(format!("{}#_col.{}", output.file.as_str(), column + 1))
+}

@@ -1,0 +1,64 @@
+//! Opens a SQLite database of any size from an open file. A worker may open nothing by name.
+
+use std::ffi::c_void;
+use std::fs::File;
+use std::{io, ptr, slice};
+
+use rusqlite::config::DbConfig;
+use rusqlite::{Connection, MAIN_DB};
+use rustix::mm::{MapFlags, MprotectFlags, ProtFlags, mmap, mprotect, munmap};
+
+use super::parse::size_of;
+
+/// Where the header says which kind of journal is needed to write and to read.
+const JOURNAL_KINDS: [usize; 2] = [18, 19];
+const ROLLBACK_JOURNAL: u8 = 1;
+
+/// A private mapping of the file, which takes none of the worker's memory allowance.
+pub(super) struct Image {
+    start: *mut c_void,
+    length: usize,
+}
+
+#[expect(unsafe_code, reason = "SQLite reads the mapping in place")]
+impl Image {
+    /// The file must not be empty.
+    pub fn of(file: &File) -> io::Result<Self> {
+        let length = usize::try_from(size_of(file)?).map_err(io::Error::other)?;
+        let (anywhere, private) = (ptr::null_mut(), MapFlags::PRIVATE);
+        // SAFETY: the kernel chooses a free address, and stored content never changes.
+        let start = unsafe { mmap(anywhere, length, ProtFlags::READ, private, file, 0)? };
+        let image = Self { start, length };
+        // SAFETY: a mapping has at least its first page, and the offsets lie in that.
+        unsafe {
+            mprotect(start, 1, MprotectFlags::READ | MprotectFlags::WRITE)?;
+            // SQLite opens no image that says it has a write-ahead log.
+            for offset in JOURNAL_KINDS {
+                start.cast::<u8>().add(offset).write(ROLLBACK_JOURNAL);
+            }
+        }
+        Ok(image)
+    }
+
+    pub fn read<T>(
+        &self,
+        read: impl FnOnce(&Connection) -> rusqlite::Result<T>,
+    ) -> rusqlite::Result<T> {
+        let mut database = Connection::open_in_memory()?;
+        // SAFETY: only the connection holds the bytes, and it closes before this borrow ends.
+        let bytes = unsafe { slice::from_raw_parts(self.start.cast(), self.length) };
+        database.deserialize_bytes(MAIN_DB, bytes)?;
+        database.set_db_config(DbConfig::SQLITE_DBCONFIG_DEFENSIVE, true)?;
+        database.set_db_config(DbConfig::SQLITE_DBCONFIG_TRUSTED_SCHEMA, false)?;
+        database.execute_batch("PRAGMA temp_store = MEMORY; PRAGMA cell_size_check = ON")?;
+        read(&database)
+    }
+}
+
+#[expect(unsafe_code, reason = "the mapping is ours to end")]
+impl Drop for Image {
+    fn drop(&mut self) {
+        // SAFETY: this is the whole mapping, and nothing borrows it any more.
+        let _ = unsafe { munmap(self.start, self.length) };
+    }
+}

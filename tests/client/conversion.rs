@@ -1,0 +1,229 @@
+//! Tables and trees in a sink become RDF.
+
+use std::io::{Cursor, Write};
+
+use zip::ZipWriter;
+use zip::write::SimpleFileOptions;
+
+use crate::support::*;
+
+/// Uploads a file and queries its graph, in which `:` stands for `<file#>`.
+fn ask(client: &Client, name: &str, content: impl AsRef<[u8]>, query: &str) -> Vec<String> {
+    let path = format!("rdf_sink/{name}");
+    client.put(&path, content).assert_says("Loaded");
+    let file = client.iri(&path);
+    let query = query.replacen('{', &format!("FROM <{file}> {{"), 1);
+    client.select(&format!("BASE <{file}/> PREFIX : <{file}#> {query}"))
+}
+
+#[test]
+fn a_table_gives_the_same_rows_however_it_was_saved() {
+    let server = TestServer::start();
+    let demo = server.user("demo");
+    let clean = "town,unit price\nKöln,\"1,5\"\nBath,\nÉvry,3\n";
+    let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let latin = |text: &str| text.chars().map(|it| it as u8).collect();
+    let saved: [Vec<u8>; 7] = [
+        clean.into(),
+        format!("\u{feff}{}", clean.replace('\n', "\r\n")).into(),
+        latin("town;unit price\nKöln;1,5\nBath;\nÉvry;3"),
+        utf16("\u{feff}town\tunit price\r\nKöln\t1,5\r\nBath\t\r\nÉvry\t3\r\n"),
+        "sep=|\ntown|unit price\nKöln|1,5\nBath\nÉvry|3\n".into(),
+        "\n town , unit price ,\n\nKöln,\"1,5\",\nBath,,\n Évry ,3,\n,,\n".into(),
+        format!("Prices by town\n\n{clean}").into(),
+    ];
+    let query = "SELECT ?t ?p { ?row :town ?t OPTIONAL { ?row :unit%20price ?p } } ORDER BY ?t";
+    let expected = ask(&demo, "clean.csv", clean, query);
+    assert_eq!(expected, ["Bath", "Köln 1,5", "Évry 3"]);
+    for (number, content) in saved.iter().enumerate() {
+        let rows = ask(&demo, &format!("{number}.csv"), content, query);
+        assert_eq!(rows, expected, "{number}");
+    }
+}
+
+#[test]
+fn no_cell_of_an_uneven_table_is_lost_or_passed_over_in_silence() {
+    let server = TestServer::start();
+    let demo = server.user("demo");
+    let uneven = "a,a,,b\n1,2,3,4,5\n";
+    let query = "SELECT * { [] :a ?a ; :a_col.2 ?b ; :_col.3 ?c ; :b ?d ; :_col.5 ?e }";
+    assert_eq!(ask(&demo, "uneven.csv", uneven, query), ["1 2 3 4 5"]);
+    let said = demo.put("rdf_sink/long.csv", uneven);
+    said.assert_says("row 2 is the first with more cells than the header");
+    let said = demo.put("rdf_sink/titled.csv", "Stock\na,b\n1,2\n");
+    said.assert_says("row 2 is the header, and the text above it was passed over");
+    // Windows gives every CSV this type.
+    let from_windows = demo.with("Content-Type", "application/vnd.ms-excel");
+    let said = from_windows.put("rdf_sink/windows.csv", "a\n1\n");
+    said.assert_says("Loaded 1 triple");
+}
+
+#[test]
+fn a_broken_table_or_tree_is_refused_with_its_place() {
+    let server = TestServer::start();
+    let demo = server.user("demo");
+    let laughs = (1..9).map(|n| format!("<!ENTITY e{n} '{}'>", format!("&e{};", n - 1).repeat(9)));
+    let laughs: String = laughs.collect();
+    let laughs = format!("<!DOCTYPE a [<!ENTITY e0 'laughing'>{laughs}]><a>&e8;</a>");
+    let deep = "[".repeat(2000);
+    for (name, content, cause) in [
+        (
+            "a.csv",
+            "a,b\n1,2\n3,\"open\n5,6\n",
+            "line 3, column 1: a quote",
+        ),
+        (
+            "a.json",
+            "{\"a\": 1,\n \"b\": oops}",
+            "read as JSON, line 2",
+        ),
+        ("a.jsonl", "{}\n\n{\"a\":\n", "read as JSON Lines, line 3"),
+        ("a.xml", "<a>\n<b></a>", "read as XML, line 2"),
+        ("laughs.xml", &laughs, "ntit"),
+        ("deep.json", &deep, "limit of 1000 levels"),
+        ("a.xlsx", "a,b\n", "name it .csv"),
+        ("a.sqlite", "a,b\n", "not a database"),
+    ] {
+        let answer = demo.put(&format!("rdf_sink/{name}"), content);
+        answer.assert_status(422).assert_says(cause);
+    }
+}
+
+#[test]
+fn json_keeps_its_types_its_order_and_its_repeats() {
+    let server = TestServer::start();
+    let demo = server.user("demo");
+    let json = r#"{"lab name": "North", "open": true, "big": 12345678901234567890.10, "none": null,
+        "runs": [{"id": 7}, {"id": 8}], "readings": [2, null, 2], "grid": [[5, 6]]}"#;
+    let ask = |query| ask(&demo, "lab.json", json, query);
+    let scalars = "SELECT ?n ?b { ?f key:lab%20name ?n ; key:open true ; key:big ?b }";
+    assert_eq!(ask(scalars), ["North 12345678901234567890.10"]);
+    let runs = "SELECT ?n { ?f key:runs [ key:id 8 ; schema:position ?n ] }";
+    assert_eq!(ask(runs), ["2"]);
+    let readings = "SELECT ?n { ?f key:readings [ rdf:value 2 ; schema:position ?n ] } ORDER BY ?n";
+    assert_eq!(ask(readings), ["1", "3"]);
+    let grid = "SELECT ?v { ?f key:grid/valise:item [ schema:position 2 ; rdf:value ?v ] }";
+    assert_eq!(ask(grid), ["6"]);
+
+    let query = "SELECT ?id { ?f valise:item [ schema:position 2 ; key:id ?id ] }";
+    let lines = "{\"id\": \"a\"}\r\n\r\n{\"id\": \"b\"}";
+    assert_eq!(self::ask(&demo, "log.jsonl", lines, query), ["b"]);
+}
+
+#[test]
+fn xml_gives_its_elements_attributes_and_text() {
+    let server = TestServer::start();
+    let demo = server.user("demo");
+    let xml = "<?xml version='1.0' encoding='ISO-8859-1'?>
+        <shelf xmlns:dc='http://purl.org/dc/elements/1.1/'>
+          <book id='b1'><dc:title>Caf\u{e9} <em>noir</em> &amp; co</dc:title></book>
+          <book id='b2'><dc:title><![CDATA[a < b]]></dc:title></book>
+        </shelf>";
+    let latin: Vec<_> = xml.chars().map(|it| it as u8).collect();
+    let query = "SELECT ?n ?id ?title { ?f element:shelf/element:book
+        [ schema:position ?n ; attribute:id ?id ; dc:title/rdf:value ?title ] } ORDER BY ?n";
+    let books = ask(&demo, "shelf.xml", latin, query);
+    assert_eq!(books, ["1 b1 Café noir & co", "2 b2 a < b"]);
+}
+
+#[test]
+fn a_workbook_gives_typed_cells_by_sheet_and_row() {
+    let server = TestServer::start();
+    let demo = server.user("demo");
+    let text = |it| {
+        format!(
+            "<table:table-cell office:value-type='string'><text:p>{it}</text:p></table:table-cell>"
+        )
+    };
+    let content = format!(
+        "<office:document-content><office:body><office:spreadsheet><table:table table:name='Stock'>
+         <table:table-row>{}{}{}</table:table-row><table:table-row>{}\
+         <table:table-cell office:value-type='float' office:value='12'/>\
+         <table:table-cell office:value-type='date' office:date-value='2024-02-29'/>\
+         </table:table-row></table:table></office:spreadsheet></office:body></office:document-content>",
+        text("part"), text("count"), text("due"), text("bolt"),
+    );
+    let ods = package(&[
+        ("mimetype", "application/vnd.oasis.opendocument.spreadsheet"),
+        ("META-INF/manifest.xml", "<manifest:manifest/>"),
+        ("content.xml", &content),
+    ]);
+    let text = |at, it| format!("<c r='{at}' t='inlineStr'><is><t>{it}</t></is></c>");
+    let sheet = format!(
+        "<worksheet><sheetData><row r='1'>{}{}{}</row><row r='2'>{}<c r='B2'><v>12</v></c>\
+         <c r='C2' s='1'><v>45351</v></c></row></sheetData></worksheet>",
+        text("A1", "part"),
+        text("B1", "count"),
+        text("C1", "due"),
+        text("A2", "bolt"),
+    );
+    let relation = |kind, target| {
+        let kinds = "http://schemas.openxmlformats.org/officeDocument/2006/relationships";
+        format!(
+            "<Relationships><Relationship Id='r1' Type='{kinds}/{kind}' Target='{target}'/></Relationships>"
+        )
+    };
+    let xlsx = package(&[
+        (
+            "_rels/.rels",
+            &relation("officeDocument", "xl/workbook.xml"),
+        ),
+        (
+            "xl/_rels/workbook.xml.rels",
+            &relation("worksheet", "worksheets/sheet1.xml"),
+        ),
+        (
+            "xl/workbook.xml",
+            "<workbook><sheets><sheet name='Stock' r:id='r1'/></sheets></workbook>",
+        ),
+        (
+            "xl/styles.xml",
+            "<styleSheet><cellXfs><xf numFmtId='0'/><xf numFmtId='14'/></cellXfs></styleSheet>",
+        ),
+        ("xl/worksheets/sheet1.xml", &sheet),
+    ]);
+    let query = "SELECT ?sheet ?row ?part { [] valise:inSheet ?sheet ; schema:position ?row ;
+        :part ?part ; :count 12 ; :due '2024-02-29'^^xsd:date }";
+    assert_eq!(ask(&demo, "stock.ods", ods, query), ["Stock 2 bolt"]);
+    assert_eq!(ask(&demo, "stock.xlsx", xlsx, query), ["Stock 2 bolt"]);
+}
+
+fn package(members: &[(&str, &str)]) -> Vec<u8> {
+    let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
+    for (name, content) in members {
+        zip.start_file(*name, SimpleFileOptions::default()).unwrap();
+        zip.write_all(content.as_bytes()).unwrap();
+    }
+    zip.finish().unwrap().into_inner()
+}
+
+#[test]
+fn a_database_follows_the_direct_mapping() {
+    let server = TestServer::start();
+    let demo = server.user("demo");
+    let path = server.scratch("lab.db");
+    let database = rusqlite::Connection::open(&path).unwrap();
+    let schema = "PRAGMA journal_mode = WAL;
+        CREATE TABLE \"cold room\" (site TEXT, door INTEGER, PRIMARY KEY (site, door)) WITHOUT ROWID;
+        CREATE TABLE label (code TEXT UNIQUE);
+        CREATE TABLE sample (id INTEGER PRIMARY KEY, mass REAL, frozen BOOLEAN, taken DATETIME,
+            raw BLOB, note TEXT, code REFERENCES label (code), site, door,
+            FOREIGN KEY (site, door) REFERENCES \"cold room\");
+        CREATE VIEW heavy AS SELECT * FROM sample;
+        INSERT INTO \"cold room\" VALUES ('Köln/2', 4);
+        INSERT INTO label VALUES ('x');
+        INSERT INTO sample VALUES (7, 80.25, 1, '2024-02-29 10:00:00', x'00ff', NULL, 'x', 'Köln/2', 4);";
+    database.execute_batch(schema).unwrap();
+    drop(database);
+    let content = std::fs::read(path).unwrap();
+
+    let query = "SELECT ?code { <sample/id=7> a <sample> ; <sample#id> 7 ; <sample#mass> 8.025E1 ;
+        <sample#frozen> true ; <sample#taken> '2024-02-29T10:00:00'^^xsd:dateTime ;
+        <sample#raw> '00FF'^^xsd:hexBinary ; <sample#ref-code> [ a <label> ; <label#code> ?code ] ;
+        <sample#ref-site;door> <cold%20room/site=Köln%2F2;door=4> .
+        FILTER NOT EXISTS { ?any <sample#note> ?note } }";
+    assert_eq!(ask(&demo, "lab.db", &content, query), ["x"]);
+    let said = demo.put("rdf_sink/lab.sqlite", &content);
+    said.assert_says("Loaded 16 triples")
+        .assert_says("passed over: heavy");
+}
