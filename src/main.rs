@@ -3,6 +3,7 @@
 mod address;
 mod budget;
 mod cli;
+mod config;
 mod dav;
 mod describe;
 mod drive;
@@ -12,6 +13,7 @@ mod indexer;
 mod memory;
 mod outcome;
 mod published;
+mod registry;
 mod server;
 mod settings;
 mod sink;

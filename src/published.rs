@@ -152,3 +152,10 @@ fn literal(term: &str, item: Node<'_, '_>) -> Option<Literal> {
         .map(|it| Literal::new_language_tagged_literal(text, it));
     Some(tagged.and_then(Result::ok).unwrap_or_else(|| text.into()))
 }
+
+/// Whether only the server may say this of `file`. A file may have more types than it is given.
+pub fn is_forged(triple: TripleRef<'_>, file: NamedNodeRef<'_>) -> bool {
+    triple.subject == file.into()
+        && triple.predicate != rdf::TYPE
+        && RESERVED.contains(&triple.predicate)
+}

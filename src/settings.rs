@@ -1,13 +1,17 @@
-//! Settings that several commands share. Each is a flag and a `VALISE_*` variable.
+//! Settings that several commands share. Each is a flag, a `VALISE_*` variable and a key of the
+//! config file.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
 use clap::Args;
 use clap::builder::BoolishValueParser;
 
+use crate::config::Config;
 use crate::drive::{DEFAULT_SCRATCH, Drive};
+use crate::registry::Registry;
 
 #[derive(Args, Clone, Debug)]
 pub struct DataSettings {
@@ -50,6 +54,15 @@ pub struct WorkerSettings {
         default_value = "5000000"
     )]
     pub extraction_triples: u64,
+    #[arg(from_global)]
+    config: Option<Config>,
+}
+
+impl WorkerSettings {
+    pub fn registry(&self) -> Arc<Registry> {
+        let configured = self.config.as_ref().map(|it| it.registry.clone());
+        configured.unwrap_or_default()
+    }
 }
 
 #[derive(Args, Clone, Debug)]

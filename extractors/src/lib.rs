@@ -43,7 +43,7 @@ mod xmp;
 pub use contexts::json_ld_context;
 pub use convert::convert;
 pub use detect::media_type;
-pub use formats::versions;
+pub use formats::{built_in, versions};
 pub use limits::Limits;
 pub use report::{Report, Status};
 pub use run::{Source, extract};

@@ -16,6 +16,7 @@ pub struct Source<'a> {
     pub(crate) name: &'a str,
     pub(crate) iri: NamedNodeRef<'a>,
     pub(crate) declared_type: Option<&'a str>,
+    switched_off: &'a [String],
 }
 
 impl<'a> Source<'a> {
@@ -27,6 +28,7 @@ impl<'a> Source<'a> {
             name,
             iri,
             declared_type: None,
+            switched_off: &[],
         }
     }
 
@@ -34,6 +36,13 @@ impl<'a> Source<'a> {
     #[must_use]
     pub fn with_declared_type(mut self, declared_type: Option<&'a str>) -> Self {
         self.declared_type = declared_type;
+        self
+    }
+
+    /// Names extractors, among those [built in](crate::built_in), that must not read the file.
+    #[must_use]
+    pub fn without_extractors(mut self, names: &'a [String]) -> Self {
+        self.switched_off = names;
         self
     }
 }
@@ -66,6 +75,13 @@ pub fn extract(
     let (status, message) = match formats::for_media_type(&media_type) {
         _ if head.is_empty() => (Status::Empty, None),
         None => (Status::Unsupported, None),
+        Some(extractor)
+            if let name = extractor.descriptor().name
+                && source.switched_off.iter().any(|it| it == name) =>
+        {
+            let message = format!("the extractor {name} is switched off");
+            (Status::Unsupported, Some(message))
+        }
         Some(extractor) => {
             let mut facts = Facts::new(source.iri, &media_type, limits.triples, emit)
                 .with_declared_charset(source.declared_type.and_then(detect::charset));

@@ -1,18 +1,20 @@
 //! `valise extract`
 
+use std::fs::File;
 use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use clap::{Args, ValueEnum};
-use oxrdf::NamedNode;
+use oxrdf::{BlankNode, NamedNode, NamedOrBlankNode, Term, Triple};
 use oxrdfio::{JsonLdProfileSet, RdfFormat};
 
 use crate::outcome::{Outcome, Status};
+use crate::registry::{Mapping, Plan, Step};
 use crate::settings::WorkerSettings;
 use crate::terms::Triples;
-use crate::worker::{Task, TaskKind, Workers};
+use crate::worker::Workers;
 use crate::{address, describe, vocab};
 
 #[derive(Args)]
@@ -22,6 +24,9 @@ pub struct Extract {
     /// The syntax to print
     #[arg(long, value_enum, default_value = "turtle")]
     format: Format,
+    /// Print only what this CONSTRUCT query makes of each file's generic RDF
+    #[arg(long, value_name = "FILE.rq")]
+    mapping: Option<PathBuf>,
     #[command(flatten)]
     workers: WorkerSettings,
 }
@@ -43,14 +48,17 @@ impl Extract {
                 profile: JsonLdProfileSet::empty(),
             },
         };
+        let mapping =
+            (self.mapping).map(|it| Mapping::read(it.display().to_string(), File::open(it)));
         let workers = Workers::new(self.workers);
         let mut output = vocab::serializer(format).for_writer(BufWriter::new(io::stdout().lock()));
         let mut code = ExitCode::SUCCESS;
-        for file in &self.files {
-            let fault = match extract(&workers, file) {
+        for (number, file) in self.files.iter().enumerate() {
+            let fault = match extract(&workers, file, mapping.as_ref()) {
                 Ok((triples, outcome)) => {
                     triples
                         .decoded()
+                        .map(|triple| with_blank_nodes_of(number, triple))
                         .try_for_each(|triple| output.serialize_triple(&triple))?;
                     outcome.message.filter(|_| outcome.status == Status::Failed)
                 }
@@ -70,7 +78,11 @@ impl Extract {
     }
 }
 
-fn extract(workers: &Workers, file: &Path) -> anyhow::Result<(Triples, Outcome)> {
+fn extract(
+    workers: &Workers,
+    file: &Path,
+    mapping: Option<&Mapping>,
+) -> anyhow::Result<(Triples, Outcome)> {
     ensure!(file.metadata()?.is_file(), "it is not a file");
     let path = std::path::absolute(file)?;
     let names: Vec<_> = path
@@ -81,9 +93,22 @@ fn extract(workers: &Workers, file: &Path) -> anyhow::Result<(Triples, Outcome)>
     let iri = NamedNode::new_unchecked(format!("file://{}", address::encode_path(&names)));
     let media_type = valise_extractors::media_type(names.last().context("it has no name")?, None);
 
+    let plan = match mapping {
+        Some(mapping) => {
+            ensure!(
+                Mapping::reads(&media_type),
+                "a mapping reads tables and trees, not {media_type}"
+            );
+            let steps = vec![Step::Mapping(mapping.clone())];
+            Plan { media_type, steps }
+        }
+        None => workers
+            .settings()
+            .registry()
+            .plan(media_type, iri.as_str(), None),
+    };
     let mut triples = Triples::default();
-    let task = Task::new(&path, iri.as_str(), TaskKind::Extract { media_type });
-    let outcome = workers.run(&task, |more| {
+    let outcome = plan.run(workers, &path, iri.as_str(), |more| {
         triples.append(&more);
         io::Result::Ok(())
     })?;
@@ -93,4 +118,18 @@ fn extract(workers: &Workers, file: &Path) -> anyhow::Result<(Triples, Outcome)>
     let count = triples.terms().count() as u64 / 3;
     describe::outcome(iri.as_ref(), &outcome, count, &mut triples);
     Ok((triples, outcome))
+}
+
+/// Labels are unique only within a file, and all files are printed as one document.
+fn with_blank_nodes_of(file: usize, mut triple: Triple) -> Triple {
+    let rename = |node: &mut BlankNode| {
+        *node = BlankNode::new_unchecked(format!("f{file}_{}", node.as_str()));
+    };
+    if let NamedOrBlankNode::BlankNode(node) = &mut triple.subject {
+        rename(node);
+    }
+    if let Term::BlankNode(node) = &mut triple.object {
+        rename(node);
+    }
+    triple
 }

@@ -2,6 +2,7 @@
 
 mod export;
 mod extract;
+mod extractors;
 mod group;
 mod history;
 mod import;
@@ -13,12 +14,16 @@ mod share;
 mod token;
 mod user;
 
+use std::env;
+use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use clap::{Parser, Subcommand};
+use anyhow::Context;
+use clap::{CommandFactory, Parser, Subcommand};
 use indicatif::{ProgressBar, ProgressStyle};
 
+use crate::config::Config;
 use crate::settings::WorkerSettings;
 use crate::worker;
 
@@ -28,6 +33,9 @@ use crate::worker;
 struct Arguments {
     #[command(subcommand)]
     command: Command,
+    /// A TOML file of settings and extractors
+    #[arg(long, env = "VALISE_CONFIG", value_name = "FILE", global = true, value_parser = config)]
+    config: Option<Config>,
 }
 
 #[derive(Subcommand)]
@@ -52,14 +60,18 @@ enum Command {
     Export(export::Export),
     /// Print the triples of files, with no server
     Extract(extract::Extract),
+    /// List the extractors, in the order in which they are tried
+    Extractors(extractors::Extractors),
     /// Rebuild the index from the files
     Reindex(reindex::Reindex),
     #[command(name = worker::COMMAND, hide = true)]
     Worker(WorkerSettings),
+    #[command(name = worker::CONFINE_COMMAND, hide = true)]
+    Confine(worker::Confinement),
 }
 
 pub fn run() -> anyhow::Result<ExitCode> {
-    let command = Arguments::parse().command;
+    let command = arguments()?.command;
     tracing_subscriber::fmt()
         .with_writer(std::io::stderr)
         .with_target(false)
@@ -75,10 +87,32 @@ pub fn run() -> anyhow::Result<ExitCode> {
         Command::Import(import) => return import.run(),
         Command::Export(export) => return export.run(),
         Command::Extract(extract) => return extract.run(),
+        Command::Extractors(extractors) => extractors.run()?,
+        Command::Confine(confinement) => confinement.enter()?,
         Command::Reindex(reindex) => reindex.run()?,
         Command::Worker(settings) => worker::serve_tasks(&settings)?,
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn config(path: &str) -> Result<Config, String> {
+    Config::read(Path::new(path)).map_err(|error| format!("{error:#}"))
+}
+
+/// A flag overrules a variable, which overrules the config file.
+fn arguments() -> anyhow::Result<Arguments> {
+    let mut lenient = Arguments::command().ignore_errors(true);
+    let early = lenient.clone().try_get_matches().unwrap_or_default();
+    if let Ok(Some(config)) = early.try_get_one::<Config>("config") {
+        let serve = lenient.find_subcommand_mut("serve").context("no serve")?;
+        for (name, value) in config.variables(serve).context("in the config file")? {
+            if env::var_os(&name).is_none() {
+                // SAFETY: no other thread has been started yet.
+                unsafe { env::set_var(name, value) };
+            }
+        }
+    }
+    Ok(Arguments::parse())
 }
 
 /// Shown only on a terminal.

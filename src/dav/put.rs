@@ -197,9 +197,12 @@ fn report_load(target: &Target<'_>, written: &Written, status: StatusCode) -> Re
         match blocking(|| site.indexer.await_load(file.id, file.position, wait))? {
             Some((outcome, _)) if outcome.status == Status::Failed => {
                 let cause = outcome.message.unwrap_or_default();
-                return Err(Refusal::internal(format!(
-                    "{graph} is stored, but did not load: {cause}"
-                )));
+                let message = format!("{graph} is stored, but did not load: {cause}");
+                return Err(match outcome.interrupted {
+                    true => Refusal::internal(message),
+                    // The file itself was checked, so its mapping is at fault.
+                    false => Refusal::new(StatusCode::FAILED_DEPENDENCY, message),
+                });
             }
             Some((outcome, count)) => {
                 let readers = file

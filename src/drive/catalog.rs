@@ -86,7 +86,9 @@ impl Catalog {
             scratch,
             growth,
         };
+        let before = writer.counter(super::Counter::Position)?;
         let result = work(&writer)?;
+        writer.settle_mappings(before)?;
         writer.settle_quotas()?;
         transaction.commit()?;
         Ok(result)

@@ -13,6 +13,7 @@ mod history;
 mod housekeeping;
 mod locks;
 mod log;
+mod mappings;
 mod passwords;
 mod path;
 mod permissions;

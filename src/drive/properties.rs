@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::access::denied;
 use super::catalog::Writer;
 use super::log::ChangeKind;
+use super::mappings::named_file;
 use super::resource::Tags;
 use super::{
     Action, Caller, Drive, DriveError, DrivePath, Mode, Permissions, Position, Reader, Resource,
@@ -23,7 +24,7 @@ pub struct PropertyName {
     pub name: String,
 }
 
-/// A property that means nothing to the drive, which only keeps it.
+/// A property that the drive keeps as it was sent.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Property {
     #[serde(flatten)]
@@ -49,6 +50,10 @@ pub enum Edit {
 }
 
 impl Edit {
+    fn concerns_mapping(&self) -> bool {
+        matches!(self, Self::Set(Property { name, .. }) | Self::Remove(name) if name.is_mapping())
+    }
+
     fn concerns_access(&self) -> bool {
         use Edit::*;
         matches!(
@@ -125,6 +130,9 @@ impl Writer<'_> {
         if !manages(caller, &resource.path) && edits.iter().any(Edit::concerns_access) {
             return Err(denied("set the permissions of", &resource.path));
         }
+        if !manages(caller, &resource.path) && edits.iter().any(Edit::concerns_mapping) {
+            return Err(denied("set the mapping of", &resource.path));
+        }
         let before = resource.clone();
         edits
             .iter()
@@ -169,6 +177,9 @@ impl Writer<'_> {
             Edit::Created(time) => resource.created = *time,
             Edit::Modified(time) => resource.modified = *time,
             Edit::Set(Property { name, xml }) => {
+                if name.is_mapping() {
+                    named_file(resource, xml)?;
+                }
                 resource.annotated = position;
                 self.execute(
                     "INSERT INTO properties (resource, namespace, name, xml) VALUES (?1, ?2, ?3, ?4)

@@ -1,6 +1,7 @@
 //! What was extracted from each content, kept so that a move or a copy extracts nothing again.
 
 use std::fs::{self, File};
+use std::hash::Hash;
 use std::io::{self, BufReader, BufWriter};
 use std::path::{Path, PathBuf};
 
@@ -33,8 +34,8 @@ impl Cache {
         Self { directory }
     }
 
-    pub fn slot(&self, recipe: Fingerprint, blob: &BlobId, media_type: &str) -> Slot {
-        let name = format!("{}-{}", blob.as_str(), Fingerprint::of(media_type).to_hex());
+    pub fn slot(&self, recipe: Fingerprint, blob: &BlobId, method: impl Hash) -> Slot {
+        let name = format!("{}-{}", blob.as_str(), Fingerprint::of(method).to_hex());
         Slot(self.directory.join(recipe.to_hex()).join(name))
     }
 

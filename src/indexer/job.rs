@@ -1,5 +1,6 @@
 //! Reads one resource and prepares its graphs for the writer.
 
+use std::fs::File;
 use std::mem;
 use std::sync::atomic::Ordering;
 use std::sync::mpsc::{self, Receiver};
@@ -16,6 +17,7 @@ use crate::drive::{Content, Counter, Resource};
 use crate::graph::GraphId;
 use crate::outcome::{Outcome, Status};
 use crate::published::Published;
+use crate::registry::{Mapping, Plan};
 use crate::sink::Syntax;
 use crate::terms::Triples;
 use crate::worker::{Task, TaskKind};
@@ -105,7 +107,10 @@ struct Work<'a> {
 impl Work<'_> {
     fn load(&self, content: &Content, syntax: Syntax) -> Result<(Data, Reading), Stop> {
         let base = &self.indexer.base;
-        let source = Fingerprint::of((&content.blob, syntax, base.as_str(), self.job.recipe));
+        let media_type = syntax.media_type().to_owned();
+        let mapping = self.plan(media_type.clone())?.into_first_mapping();
+        let method = (syntax, &mapping, self.job.recipe);
+        let source = Fingerprint::of((&content.blob, base.as_str(), method));
         if let Some((data, outcome)) = self.loaded_before(source) {
             let (graph, outcome) = (data.graph, outcome.clone());
             return Ok((
@@ -120,9 +125,14 @@ impl Work<'_> {
         if content.size > QUICK_LOAD_BYTES && !self.in_bulk_lane {
             return Err(Stop::TooLarge);
         }
-        let (mut filler, mut uses_base) = (self.filler(), false);
+        let (mut filler, mut uses_base) = (self.filler(), mapping.is_some());
         let blob = self.indexer.drive.blob_path(&content.blob);
-        let task = Task::new(&blob, self.iri.as_str(), TaskKind::Load(syntax));
+        let kind = mapping.map_or(TaskKind::Load(syntax), |mapping| TaskKind::Map {
+            media_type,
+            mapping,
+            in_sink: true,
+        });
+        let task = Task::new(&blob, self.iri.as_str(), kind);
         let outcome = self.indexer.workers.run(&task, |triples| {
             uses_base = uses_base || triples.mentions(base.origin());
             filler.push(&triples)
@@ -158,10 +168,13 @@ impl Work<'_> {
     fn extract(&self, content: &Content, published: &Published) -> Result<Reading, Stop> {
         let declared = content.declared_type.as_deref();
         let media_type = valise_extractors::media_type(self.resource.path.name(), declared);
-        let slot = self
-            .indexer
-            .cache
-            .slot(self.job.recipe, &content.blob, &media_type);
+        let plan = self.plan(media_type)?;
+        let iri = if plan.needs_url() {
+            self.iri.as_str()
+        } else {
+            ANY_FILE
+        };
+        let slot = (self.indexer.cache).slot(self.job.recipe, &content.blob, (&plan, iri));
         let ours = |triples: Triples| {
             published.overrule(
                 self.iri.as_ref(),
@@ -176,13 +189,29 @@ impl Work<'_> {
         filler.discard();
         let mut recording = slot.record();
         let blob = self.indexer.drive.blob_path(&content.blob);
-        let task = Task::new(&blob, ANY_FILE, TaskKind::Extract { media_type });
-        let outcome = self.indexer.workers.run(&task, |triples| {
+        let outcome = plan.run(&self.indexer.workers, &blob, iri, |triples| {
             recording.add(&triples);
             filler.push(&ours(triples))
         })?;
         recording.finish(&outcome);
         filler.finish(outcome)
+    }
+
+    fn plan(&self, media_type: String) -> Result<Plan, Stop> {
+        let drive = &self.indexer.drive;
+        let of_folder = match Mapping::reads(&media_type) {
+            true => drive.read(|reader| reader.mapping_of(&self.resource.path))?,
+            false => None,
+        };
+        let of_folder = of_folder.map(|it| match it.blob {
+            Some(blob) => Mapping::read(it.name, File::open(drive.blob_path(&blob))),
+            None => Mapping {
+                name: it.name,
+                query: Err("its folder has no such file".to_owned()),
+            },
+        });
+        let registry = self.indexer.workers.settings().registry();
+        Ok(registry.plan(media_type, self.iri.as_str(), of_folder))
     }
 
     fn filler(&self) -> Filler<'_> {

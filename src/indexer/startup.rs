@@ -64,6 +64,7 @@ pub fn recipe(settings: &WorkerSettings, rebuilds: u64) -> Fingerprint {
         env!("CARGO_PKG_VERSION"),
         versions,
         settings.extraction_triples,
+        settings.registry(),
         rebuilds,
     ))
 }

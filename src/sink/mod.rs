@@ -7,7 +7,7 @@ mod syntax;
 mod xml_check;
 mod xml_text;
 
-pub use parse::parse;
+pub use parse::{Emit, parse_as, parse_output};
 pub use syntax::Syntax;
 
 use crate::drive::DrivePath;

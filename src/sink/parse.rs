@@ -27,40 +27,48 @@ pub(super) struct Fault {
 }
 
 /// Stops at the first fault, by when some triples may have been emitted. `Err` is failed I/O.
-pub fn parse(
+pub fn parse_as(
     content: &File,
-    syntax: Syntax,
+    media_type: &str,
     base: &str,
     limits: &Limits,
     emit: Emit<'_>,
 ) -> io::Result<Outcome> {
     if size_of(content)? == 0 {
-        return Ok(Outcome::new(Status::Empty, syntax.media_type()));
+        return Ok(Outcome::new(Status::Empty, media_type));
     }
+    let syntax = Syntax::from_media_type(media_type);
     let without_note = |fault: Option<Fault>| fault.map_or(Ok(None), Err);
-    let parsed = match syntax.format() {
+    let parsed = match syntax.and_then(Syntax::format) {
         Some(RdfFormat::RdfXml) => match check_xml(content, limits)? {
             None => without_note(parse_rdf_xml(content, base, emit)?),
             Some(fault) => Err(fault),
         },
-        Some(format) => without_note(parse_quads(content, format, base, emit)?),
-        None if syntax == Syntax::Sqlite => sqlite::convert(content, base, emit)?,
-        None => convert(content, syntax, base, limits, emit)?,
+        Some(format) => without_note(parse_quads(content, format.into(), base, emit)?),
+        None if syntax == Some(Syntax::Sqlite) => sqlite::convert(content, base, emit)?,
+        None => convert(content, media_type, base, limits, emit)?,
     };
-    let Fault { cause, place } = match parsed {
-        Ok(message) => {
-            let loaded = Outcome::new(Status::Loaded, syntax.media_type());
-            return Ok(Outcome { message, ..loaded });
+    Ok(match parsed {
+        Ok(message) => Outcome {
+            message,
+            ..Outcome::new(Status::Loaded, media_type)
+        },
+        Err(fault) => {
+            let name = syntax.map_or(media_type.to_owned(), |it| it.to_string());
+            Outcome {
+                place: fault.place,
+                ..Outcome::failed(media_type, fault.explained(&format!("read as {name}")))
+            }
         }
-        Err(fault) => fault,
-    };
-    let at = place.map(|Place { line, column }| format!(", line {line}, column {column}"));
-    let cause: String = cause.chars().take(LONGEST_CAUSE).collect();
-    let message = format!("read as {syntax}{}: {cause}", at.unwrap_or_default());
-    Ok(Outcome {
-        place,
-        ..Outcome::failed(syntax.media_type(), message)
     })
+}
+
+/// Parses the Turtle that a program writes to a pipe, and gives what is wrong with it.
+pub fn parse_output(pipe: &File, base: &str, emit: Emit<'_>) -> io::Result<Option<String>> {
+    // Two programs may use the same labels, in what becomes one graph.
+    let parser = RdfParser::from_format(RdfFormat::Turtle).rename_blank_nodes();
+    let fault = parse_quads(pipe, parser, base, emit)?;
+    Ok(fault.map(|fault| fault.explained("its output is not Turtle")))
 }
 
 /// A worker may not ask for a file's metadata.
@@ -72,13 +80,13 @@ pub(super) fn size_of(mut content: &File) -> io::Result<u64> {
 
 fn convert(
     mut content: &File,
-    syntax: Syntax,
+    media_type: &str,
     base: &str,
     limits: &Limits,
     emit: Emit<'_>,
 ) -> io::Result<Parsed> {
     let source = Source::new(&mut content, "", NamedNodeRef::new_unchecked(base));
-    let source = source.with_declared_type(Some(syntax.media_type()));
+    let source = source.with_declared_type(Some(media_type));
     let report = valise_extractors::convert(source, limits, emit)?;
     Ok(match report.status.into() {
         Status::Failed => Err(Fault {
@@ -99,13 +107,11 @@ fn text(file: &File) -> impl Read {
 
 fn parse_quads(
     content: &File,
-    format: RdfFormat,
+    parser: RdfParser,
     base: &str,
     emit: Emit<'_>,
 ) -> io::Result<Option<Fault>> {
-    let parser = RdfParser::from_format(format)
-        .with_base_iri(base)
-        .map_err(io::Error::other)?;
+    let parser = parser.with_base_iri(base).map_err(io::Error::other)?;
     let quads = parser.for_reader(text(content)).with_document_loader(|_| {
         Err("Valise fetches no remote context; put the context in the file".into())
     });
@@ -175,6 +181,13 @@ fn without_place(message: &str) -> String {
 }
 
 impl Fault {
+    fn explained(&self, opening: &str) -> String {
+        let at =
+            (self.place).map(|Place { line, column }| format!(", line {line}, column {column}"));
+        let cause: String = self.cause.chars().take(LONGEST_CAUSE).collect();
+        format!("{opening}{}: {cause}", at.unwrap_or_default())
+    }
+
     pub fn at_offset(cause: String, content: &File, offset: u64) -> io::Result<Option<Self>> {
         let mut place = Place { line: 1, column: 1 };
         for byte in BufReader::new(xml_text(content)?.take(offset)).bytes() {

@@ -20,7 +20,6 @@ pub(super) struct Image {
     length: usize,
 }
 
-#[expect(unsafe_code, reason = "SQLite reads the mapping in place")]
 impl Image {
     /// The file must not be empty.
     pub fn of(file: &File) -> io::Result<Self> {
@@ -55,7 +54,6 @@ impl Image {
     }
 }
 
-#[expect(unsafe_code, reason = "the mapping is ours to end")]
 impl Drop for Image {
     fn drop(&mut self) {
         // SAFETY: this is the whole mapping, and nothing borrows it any more.

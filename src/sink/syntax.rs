@@ -64,7 +64,8 @@ const SYNTAXES: &[Description] = syntaxes! {
     Csv, "CSV", ["csv"], ["text/csv"];
     Tsv, "TSV", ["tsv", "tab"], ["text/tab-separated-values"];
     Xlsx, "a workbook", ["xlsx", "xlsm"],
-        ["application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"];
+        ["application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+         "application/vnd.ms-excel.sheet.macroenabled.12"];
     Xlsb, "a workbook", ["xlsb"], ["application/vnd.ms-excel.sheet.binary.macroenabled.12"];
     Xls, "a workbook", ["xls"], ["application/vnd.ms-excel"];
     Ods, "a workbook", ["ods"], ["application/vnd.oasis.opendocument.spreadsheet"];

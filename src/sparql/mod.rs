@@ -6,7 +6,7 @@ mod guard;
 mod order;
 mod output;
 mod protocol;
-mod syntax_error;
+pub mod syntax_error;
 mod walk;
 
 use std::sync::Arc;

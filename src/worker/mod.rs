@@ -2,8 +2,11 @@
 //! and nothing else. Each is this binary again, and does one task at a time.
 
 mod child;
+mod confinement;
 pub mod frames;
 mod handover;
+mod mapping;
+mod perform;
 mod pool;
 mod sandbox;
 
@@ -12,20 +15,24 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 pub use child::serve_tasks;
+pub use confinement::Confinement;
 pub use pool::Workers;
 
+use crate::registry::Mapping;
 use crate::sink::Syntax;
 
 /// The hidden subcommand that a worker runs.
 pub const COMMAND: &str = "worker";
+/// The hidden subcommand that starts an outside program.
+pub const CONFINE_COMMAND: &str = "confine";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Task {
     /// The worker is handed the open file, and never learns where it is.
     #[serde(skip)]
-    content: PathBuf,
+    pub content: PathBuf,
     /// The file's IRI.
-    iri: String,
+    pub iri: String,
     kind: TaskKind,
 }
 
@@ -34,10 +41,30 @@ pub enum TaskKind {
     /// `media_type` is what the name and the upload suggest; the content may say otherwise.
     Extract {
         media_type: String,
+        switched_off: Vec<String>,
+    },
+    Map {
+        media_type: String,
+        mapping: Mapping,
+        in_sink: bool,
+    },
+    /// Parses the Turtle that a program writes about a file of this type.
+    ReadOutput {
+        media_type: String,
     },
     Load(Syntax),
     /// Like `Load`, with the triples discarded.
     Check(Syntax),
+}
+
+impl TaskKind {
+    /// Data may be of any size, where metadata is bounded.
+    fn is_load(&self) -> bool {
+        matches!(
+            self,
+            Self::Load(_) | Self::Check(_) | Self::Map { in_sink: true, .. }
+        )
+    }
 }
 
 impl Task {
@@ -49,9 +76,11 @@ impl Task {
         }
     }
 
-    fn media_type(&self) -> &str {
+    pub fn media_type(&self) -> &str {
         match &self.kind {
-            TaskKind::Extract { media_type } => media_type,
+            TaskKind::Extract { media_type, .. }
+            | TaskKind::Map { media_type, .. }
+            | TaskKind::ReadOutput { media_type } => media_type,
             TaskKind::Load(syntax) | TaskKind::Check(syntax) => syntax.media_type(),
         }
     }

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::frames::{self, Answer};
-use super::{COMMAND, Task, TaskKind, handover};
+use super::{COMMAND, Task, handover};
 use crate::memory;
 use crate::outcome::Outcome;
 use crate::settings::WorkerSettings;
@@ -50,22 +50,32 @@ impl Workers {
     pub fn run<E: From<io::Error>>(
         &self,
         task: &Task,
-        mut receive: impl FnMut(Triples) -> Result<(), E>,
+        receive: impl FnMut(Triples) -> Result<(), E>,
     ) -> Result<Outcome, E> {
-        let mut worker = match File::open(&task.content) {
-            Ok(content) => self.assign(task, &content)?,
+        match File::open(&task.content) {
+            Ok(content) => self.run_on(task, &content, receive),
             Err(error) => {
                 let message = format!("the file could not be read: {error}");
-                return Ok(Outcome::interrupted(task.media_type(), message));
+                Ok(Outcome::interrupted(task.media_type(), message))
             }
-        };
+        }
+    }
+
+    /// Like [`Self::run`], on `content` in place of the task's file.
+    pub fn run_on<E: From<io::Error>>(
+        &self,
+        task: &Task,
+        content: &File,
+        mut receive: impl FnMut(Triples) -> Result<(), E>,
+    ) -> Result<Outcome, E> {
+        let mut worker = self.assign(task, content)?;
         let mut time_left = self.settings.extraction_timeout;
         loop {
             let asked = Instant::now();
             match worker.answer(time_left) {
                 Ok(Answer::Triples(triples)) => {
                     // A load may be of any size, so its limit is on time without progress.
-                    if let TaskKind::Extract { .. } = task.kind {
+                    if !task.kind.is_load() {
                         time_left = time_left.saturating_sub(asked.elapsed());
                     }
                     receive(triples)?;
@@ -106,21 +116,16 @@ impl Workers {
         Ok(worker)
     }
 
+    pub fn time_limit_passed(&self) -> String {
+        let seconds = self.settings.extraction_timeout.as_secs_f64();
+        format!("reading it passed the time limit of {seconds} s (--extraction-timeout)")
+    }
+
     fn explain(&self, error: &io::Error, mut worker: Worker) -> String {
-        let WorkerSettings {
-            extraction_timeout,
-            extraction_memory,
-            ..
-        } = self.settings;
-        if matches!(
-            error.kind(),
-            io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut
-        ) {
-            let seconds = extraction_timeout.as_secs_f64();
-            return format!(
-                "reading it passed the time limit of {seconds} s (--extraction-timeout)"
-            );
+        if let io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut = error.kind() {
+            return self.time_limit_passed();
         }
+        let extraction_memory = self.settings.extraction_memory;
         match worker.stop() {
             Ok(status) if status.code() == Some(memory::EXHAUSTED) => format!(
                 "reading it passed the memory limit of {extraction_memory} MiB (--extraction-memory)"
@@ -184,7 +189,7 @@ impl Drop for Worker {
     }
 }
 
-fn this_binary() -> io::Result<PathBuf> {
+pub(super) fn this_binary() -> io::Result<PathBuf> {
     // This link leads to the running program even after an upgrade has replaced its file.
     let link = PathBuf::from("/proc/self/exe");
     if link.exists() {

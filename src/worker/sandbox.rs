@@ -1,6 +1,28 @@
-//! Leaves a worker its memory and the files that it is handed, and nothing else.
+//! What the kernel keeps workers and outside programs from doing.
 
-/// For good. `Err` says why that could not be done.
+use std::io;
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+#[cfg(target_os = "linux")]
+pub use self::linux::confine_program;
+
+pub fn lower_limit(resource: Resource, value: u64) -> io::Result<()> {
+    let value = Some(
+        getrlimit(resource)
+            .current
+            .map_or(value, |current| current.min(value)),
+    );
+    Ok(setrlimit(
+        resource,
+        Rlimit {
+            current: value,
+            maximum: value,
+        },
+    )?)
+}
+
+/// Leaves a worker its memory and the files that it is handed, for good. `Err` says why that could not be done.
 #[cfg(target_os = "linux")]
 pub fn confine_thread() -> Result<(), String> {
     // Either wall alone keeps a worker from the data, and kernels before 5.13 lack this one.
@@ -13,15 +35,46 @@ pub fn confine_thread() -> Result<(), String> {
     Err("there is one only on Linux".to_owned())
 }
 
+#[cfg(not(target_os = "linux"))]
+pub fn confine_program(_: &super::Confinement) -> anyhow::Result<()> {
+    Ok(())
+}
+
 #[cfg(target_os = "linux")]
 mod linux {
     use std::collections::BTreeMap;
 
-    use landlock::{ABI, Access, AccessFs, AccessNet, Ruleset, RulesetAttr, Scope};
+    use landlock::{
+        ABI, Access, AccessFs, AccessNet, Ruleset, RulesetAttr, RulesetCreatedAttr, Scope,
+        path_beneath_rules,
+    };
+    use rustix::process::{Signal, set_parent_process_death_signal};
     use seccompiler::{
         BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
         SeccompRule,
     };
+
+    use crate::worker::Confinement;
+
+    /// What any program needs to start. The rest of `/etc` may hold secrets.
+    const SYSTEM_PATHS: &[&str] = &[
+        "/usr",
+        "/bin",
+        "/sbin",
+        "/lib",
+        "/lib64",
+        "/dev/zero",
+        "/dev/urandom",
+        "/etc/alternatives",
+        "/etc/fonts",
+        "/etc/hosts",
+        "/etc/ld.so.cache",
+        "/etc/localtime",
+        "/etc/nsswitch.conf",
+        "/etc/resolv.conf",
+        "/etc/ssl/certs",
+        "/etc/ssl/openssl.cnf",
+    ];
 
     const ALLOWED_CALLS: &[libc::c_long] = &[
         libc::SYS_read,
@@ -52,6 +105,26 @@ mod linux {
         libc::SYS_exit,
         libc::SYS_exit_group,
     ];
+
+    /// The operator trusts the program, but not the files that it is given: XML can name any path.
+    pub fn confine_program(confinement: &Confinement) -> anyhow::Result<()> {
+        set_parent_process_death_signal(Some(Signal::KILL))?;
+        let (read, all) = (AccessFs::from_read(ABI::V6), AccessFs::from_all(ABI::V6));
+        let mut ruleset = Ruleset::default()
+            .handle_access(all)?
+            .scope(Scope::from_all(ABI::V6))?;
+        if !confinement.network {
+            ruleset = ruleset.handle_access(AccessNet::from_all(ABI::V6))?;
+        }
+        ruleset
+            .create()?
+            .add_rules(path_beneath_rules(SYSTEM_PATHS, read))?
+            .add_rules(path_beneath_rules(&confinement.reads, read))?
+            .add_rules(path_beneath_rules([&confinement.writes], all))?
+            .add_rules(path_beneath_rules(["/dev/null"], all))?
+            .restrict_self()?;
+        Ok(())
+    }
 
     pub fn deny_files_and_network() -> anyhow::Result<()> {
         Ruleset::default()

@@ -15,6 +15,7 @@ mod outside;
 mod privacy;
 mod protocol;
 mod quota;
+mod registry;
 mod saves;
 mod sharing;
 mod sign_in;

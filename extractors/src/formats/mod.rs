@@ -79,7 +79,7 @@ pub(crate) trait Extractor {
 }
 
 pub(crate) struct Descriptor {
-    name: &'static str,
+    pub name: &'static str,
     /// Raise it whenever a file could give other triples: that marks cached output as stale.
     version: u32,
     media_types: &'static [&'static str],
@@ -126,4 +126,10 @@ pub(crate) fn for_media_type(media_type: &str) -> Option<&'static dyn Extractor>
         .iter()
         .copied()
         .find(|it| it.descriptor().media_types.contains(&media_type))
+}
+
+/// The name of each extractor, with the media types that it reads.
+pub fn built_in() -> impl Iterator<Item = (&'static str, &'static [&'static str])> {
+    let descriptors = REGISTRY.iter().map(|extractor| extractor.descriptor());
+    descriptors.map(|it| (it.name, it.media_types))
 }

@@ -71,7 +71,7 @@ CREATE TABLE resources (
     -- The nearest resource at or above this one that has permissions of its own.
     root             BIGINT NOT NULL,
     -- The last change that touched this row, the last that may have altered its readers, and the
-    -- last to its properties.
+    -- last to its properties or to the mapping above it.
     position         BIGINT NOT NULL DEFAULT 0,
     access_position  BIGINT NOT NULL DEFAULT 0,
     annotated        BIGINT NOT NULL DEFAULT 0,
@@ -94,6 +94,18 @@ CREATE TABLE properties (
     xml       TEXT NOT NULL,
     PRIMARY KEY (resource, namespace, name)
 );
+
+CREATE INDEX mapping_properties ON properties (namespace) WHERE name = 'mapping';
+
+-- What the mapping property of each folder named when its files were last marked stale.
+CREATE TABLE mappings (
+    folder BIGINT PRIMARY KEY REFERENCES resources (id) ON DELETE CASCADE,
+    name   TEXT NOT NULL,
+    -- NULL while there is no file of that name.
+    file   BIGINT,
+    blob   TEXT
+);
+CREATE INDEX mappings_by_file ON mappings (file);
 
 -- Earlier contents. Their ids come from the same counter as those of resources.
 CREATE TABLE revisions (

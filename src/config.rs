@@ -1,0 +1,76 @@
+//! The config file: defaults for the flags of `serve`, and the operator's extractors.
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, bail};
+use serde::Deserialize;
+use toml::{Table, Value};
+
+use crate::registry::{Registry, WrittenEntry};
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    /// Relative paths in the file start here.
+    folder: PathBuf,
+    settings: Table,
+    pub registry: Arc<Registry>,
+}
+
+#[derive(Deserialize)]
+struct Written {
+    #[serde(default)]
+    extractor: Vec<WrittenEntry>,
+    #[serde(flatten)]
+    settings: Table,
+}
+
+impl Config {
+    pub fn read(path: &Path) -> anyhow::Result<Self> {
+        let written: Written = toml::from_str(&fs::read_to_string(path)?)?;
+        let mut folder = std::path::absolute(path)?;
+        folder.pop();
+        Ok(Self {
+            registry: Arc::new(Registry::new(written.extractor, &folder)?),
+            settings: written.settings,
+            folder,
+        })
+    }
+
+    /// Each setting as the variable that stands for the flag of its name in `command`.
+    pub fn variables(&self, command: &clap::Command) -> anyhow::Result<Vec<(OsString, OsString)>> {
+        let variable = |(key, value): (&String, &Value)| {
+            let flag = command
+                .get_arguments()
+                .find(|it| it.get_long() == Some(key));
+            let (flag, name) = flag
+                .and_then(|flag| Some((flag, flag.get_env()?)))
+                .with_context(|| format!("{key:?} is no setting; see `valise serve --help`"))?;
+            let text = as_text(value).with_context(|| format!("cannot read the setting {key}"))?;
+            let value = match flag.get_value_names() {
+                Some([kind]) if kind == "FILE" || kind == "DIR" => self.folder.join(text).into(),
+                _ => text.into(),
+            };
+            Ok((name.to_owned(), value))
+        };
+        self.settings.iter().map(variable).collect()
+    }
+}
+
+/// As it would be typed on a command line.
+pub fn as_text(value: &Value) -> anyhow::Result<String> {
+    Ok(match value {
+        Value::String(text) => text.clone(),
+        Value::Integer(number) => number.to_string(),
+        Value::Float(number) => number.to_string(),
+        Value::Boolean(truth) => truth.to_string(),
+        Value::Datetime(moment) => moment.to_string(),
+        Value::Array(items) => {
+            let items: anyhow::Result<Vec<_>> = items.iter().map(as_text).collect();
+            items?.join(",")
+        }
+        Value::Table(_) => bail!("expected a value, not a table"),
+    })
+}

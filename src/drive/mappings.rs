@@ -1,0 +1,129 @@
+//! The mapping that a folder names in a property. When it changes, the files beneath are stale.
+
+use std::collections::BTreeMap;
+
+use rusqlite::params;
+
+use super::catalog::Writer;
+use super::{
+    BlobId, Counter, DriveError, DrivePath, Location, Position, PropertyName, Reader, Resource,
+    ResourceId, Result,
+};
+
+const NAMESPACE: &str = "urn:valise:";
+const NAME: &str = "mapping";
+
+/// A folder's mapping, as its property names it.
+#[derive(PartialEq)]
+pub struct FolderMapping {
+    pub name: String,
+    /// `None` if there is no such file.
+    pub blob: Option<BlobId>,
+    file: Option<ResourceId>,
+}
+
+impl PropertyName {
+    pub(super) fn is_mapping(&self) -> bool {
+        self.namespace == NAMESPACE && self.name == NAME
+    }
+}
+
+/// The name in a mapping property, and the path that it stands for. That lies in the folder, so a
+/// copy of the folder cannot be made to show what a file elsewhere says.
+pub(super) fn named_file(folder: &Resource, xml: &str) -> Result<(String, DrivePath)> {
+    let document = roxmltree::Document::parse(xml).ok();
+    let text = document.as_ref().and_then(|it| it.root_element().text());
+    let name = text.unwrap_or_default().trim();
+    let path = Location::from_names(folder.path.names().chain(name.split('/')));
+    let path = path.ok().map(|location| location.path);
+    match path.filter(|it| folder.is_folder() && it.extension().as_deref() == Some("rq")) {
+        Some(path) => Ok((name.to_owned(), path)),
+        None => Err(DriveError::Invalid(
+            "a mapping is set on a folder, and names a .rq file in that folder".to_owned(),
+        )),
+    }
+}
+
+impl Reader<'_> {
+    /// That of the nearest folder above that has one.
+    pub fn mapping_of(&self, file: &DrivePath) -> Result<Option<FolderMapping>> {
+        let sql =
+            "SELECT m.name, m.blob, m.file FROM resources r JOIN mappings m ON m.folder = r.id
+                   WHERE r.path = ?1 AND r.deleted IS NULL";
+        let found = file
+            .ancestors()
+            .map(|folder| self.one(sql, [folder.as_str()], FolderMapping::from_row));
+        found.filter_map(Result::transpose).next().transpose()
+    }
+}
+
+impl FolderMapping {
+    fn from_row(row: &rusqlite::Row<'_>) -> rusqlite::Result<Self> {
+        Ok(Self {
+            name: row.get(0)?,
+            blob: (row.get::<_, Option<String>>(1)?).and_then(|it| it.parse().ok()),
+            file: row.get(2)?,
+        })
+    }
+}
+
+impl Writer<'_> {
+    /// Follows the changes after `since`. A mapping can be saved, moved, deleted and restored in
+    /// so many ways that it is simplest to look at the end of each write.
+    pub(super) fn settle_mappings(&self, since: Position) -> Result<()> {
+        let concerned = "SELECT 1 FROM resources r WHERE r.position > ?1 AND (r.name LIKE '%.rq'
+            OR EXISTS (SELECT 1 FROM mappings WHERE folder = r.id OR file = r.id)
+            OR EXISTS (SELECT 1 FROM properties WHERE resource = r.id AND namespace = ?2 AND name = ?3))";
+        if !self.exists(concerned, params![since, NAMESPACE, NAME])? {
+            return Ok(());
+        }
+        let sql = "SELECT name, blob, file, folder FROM mappings";
+        let known = self.all(sql, [], |row| {
+            Ok((row.get(3)?, FolderMapping::from_row(row)?))
+        })?;
+        let mut known: BTreeMap<ResourceId, _> = known.into_iter().collect();
+        let sql = "SELECT resource, xml FROM properties WHERE name = 'mapping' AND namespace = ?1";
+        for (id, xml) in self.all(sql, [NAMESPACE], |row| <(_, String)>::try_from(row))? {
+            let Some(folder) = self.find_by_id(id)? else {
+                continue;
+            };
+            let Ok((name, path)) = named_file(&folder, &xml) else {
+                continue;
+            };
+            let file = self.find(&path)?;
+            let mapping = FolderMapping {
+                name,
+                file: file.as_ref().map(|it| it.id),
+                blob: file.and_then(|it| it.content).map(|it| it.blob),
+            };
+            if known.remove(&id).as_ref() != Some(&mapping) {
+                self.execute(
+                    "INSERT INTO mappings (folder, name, blob, file) VALUES (?1, ?2, ?3, ?4)
+                     ON CONFLICT (folder) DO UPDATE SET name = ?2, blob = ?3, file = ?4",
+                    params![
+                        id,
+                        mapping.name,
+                        mapping.blob.as_ref().map(BlobId::as_str),
+                        mapping.file
+                    ],
+                )?;
+                self.outdate_files_in(&folder)?;
+            }
+        }
+        for id in known.into_keys() {
+            self.execute("DELETE FROM mappings WHERE folder = ?1", [id])?;
+            if let Some(folder) = self.find_by_id(id)? {
+                self.outdate_files_in(&folder)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn outdate_files_in(&self, folder: &Resource) -> Result<()> {
+        let (low, high) = folder.path.range_beneath();
+        let sql = "UPDATE resources SET annotated = ?3, position = ?3
+                   WHERE path > ?1 AND path < ?2 AND deleted IS NULL AND blob IS NOT NULL";
+        self.execute(sql, params![low, high, self.counter(Counter::Position)?])
+            .map(drop)
+    }
+}

@@ -1,0 +1,44 @@
+use std::fs::File;
+use std::io::{self, Read};
+
+use encoding_rs_io::DecodeReaderBytes;
+use serde::{Deserialize, Serialize};
+
+use crate::sink::Syntax;
+
+const LONGEST_QUERY: u64 = 1 << 20;
+
+/// A CONSTRUCT query over the generic RDF of a table or a tree.
+#[derive(Clone, Debug, Hash, Serialize, Deserialize)]
+pub struct Mapping {
+    pub name: String,
+    /// Or why there is none, which is then the fault of every file that it should map.
+    pub query: Result<String, String>,
+}
+
+impl Mapping {
+    pub fn read(name: String, file: io::Result<File>) -> Self {
+        let text = file
+            .and_then(|it| io::read_to_string(DecodeReaderBytes::new(it).take(LONGEST_QUERY + 1)));
+        let query = match text {
+            Ok(text) if text.len() as u64 > LONGEST_QUERY => {
+                Err("it is longer than the limit of 1 MiB".to_owned())
+            }
+            Ok(text) => Ok(text.trim_start_matches('\u{feff}').to_owned()),
+            Err(error) => Err(format!("it cannot be read: {error}")),
+        };
+        Self { name, query }
+    }
+
+    /// Whether files of this type have generic RDF.
+    pub fn reads(media_type: &str) -> bool {
+        match Syntax::from_media_type(media_type) {
+            Some(syntax) => syntax.format().is_none(),
+            None => {
+                media_type == "text/html"
+                    || media_type.ends_with("+xml")
+                    || media_type.ends_with("+json")
+            }
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! Which extractors read a file, and in what order: its folder's mapping, then the entries of the
+//! config file, then the built-in one for its format.
+
+mod entry;
+mod mapping;
+mod plan;
+mod program;
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use anyhow::{Context, ensure};
+
+pub use entry::{Entry, WrittenEntry};
+pub use mapping::Mapping;
+pub use plan::{Plan, Step};
+
+#[derive(Debug, Default, Hash)]
+pub struct Registry {
+    pub entries: Vec<Entry>,
+    /// The names of built-in extractors that do not run.
+    pub switched_off: Vec<String>,
+}
+
+impl Registry {
+    pub fn new(written: Vec<WrittenEntry>, folder: &Path) -> anyhow::Result<Self> {
+        let (mut registry, mut names) = (Self::default(), HashSet::new());
+        for entry in written {
+            let name = entry.name.clone();
+            ensure!(
+                names.insert(name.clone()),
+                "two extractors are named {name}"
+            );
+            let in_entry = || format!("in the extractor {name}");
+            if !valise_extractors::built_in().any(|(built_in, _)| built_in == name) {
+                let entry = entry.check(folder).with_context(in_entry)?;
+                registry.entries.push(entry);
+            } else if !entry.switches_on().with_context(in_entry)? {
+                registry.switched_off.push(name);
+            }
+        }
+        Ok(registry)
+    }
+
+    /// `media_type` is what the name and the upload say.
+    pub fn plan(&self, media_type: String, url: &str, of_folder: Option<Mapping>) -> Plan {
+        let of_folder = of_folder.filter(|_| Mapping::reads(&media_type));
+        let mut steps: Vec<_> = of_folder.map(Step::Mapping).into_iter().collect();
+        for entry in self.entries.iter().filter(|it| it.reads(&media_type, url)) {
+            steps.push(entry.step.clone());
+            if !entry.continues {
+                return Plan { media_type, steps };
+            }
+        }
+        steps.push(Step::BuiltIn(self.switched_off.clone()));
+        Plan { media_type, steps }
+    }
+}

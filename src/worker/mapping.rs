@@ -1,0 +1,69 @@
+//! Runs a mapping over the generic RDF of a file.
+
+use std::fs::File;
+use std::io;
+
+use oxrdf::{Dataset, GraphNameRef, TripleRef};
+use spareval::{QueryEvaluator, QueryResults};
+use spargebra::{Query, SparqlParser};
+use valise_extractors::Limits;
+
+use crate::outcome::{Outcome, Status};
+use crate::registry::Mapping;
+use crate::sink::{self, Emit};
+use crate::vocab::PREFIXES;
+
+/// The status is `Loaded` if all went well.
+pub fn map(
+    content: &File,
+    media_type: &str,
+    iri: &str,
+    mapping: &Mapping,
+    limits: &Limits,
+    emit: Emit<'_>,
+) -> io::Result<Outcome> {
+    let failed = |cause: &dyn std::fmt::Display| {
+        let message = format!("the mapping {}: {cause}", mapping.name);
+        Ok(Outcome::failed(media_type, message))
+    };
+    let query = match mapping.query.clone().and_then(|text| parse(&text, iri)) {
+        Ok(query) => query,
+        Err(cause) => return failed(&cause),
+    };
+    let mut generic = Dataset::new();
+    let mut keep = |triple: TripleRef<'_>| {
+        generic.insert(triple.in_graph(GraphNameRef::DefaultGraph));
+        Ok(())
+    };
+    let outcome = sink::parse_as(content, media_type, iri, limits, &mut keep)?;
+    if outcome.status != Status::Loaded {
+        return Ok(outcome);
+    }
+    let triples = match QueryEvaluator::new().prepare(&query).execute(&generic) {
+        Ok(QueryResults::Graph(triples)) => triples,
+        Ok(_) => return failed(&"it is not a CONSTRUCT query"),
+        Err(error) => return failed(&error),
+    };
+    for triple in triples {
+        match triple {
+            Ok(triple) => emit(triple.as_ref())?,
+            Err(error) => return failed(&error),
+        }
+    }
+    Ok(outcome)
+}
+
+/// `<>` is the file, and `:` starts the names of its columns.
+fn parse(text: &str, iri: &str) -> Result<Query, String> {
+    let columns = format!("{iri}#");
+    let mut prefixes = PREFIXES.iter().copied().chain([("", columns.as_str())]);
+    let parser = SparqlParser::new().with_base_iri(iri).and_then(|parser| {
+        prefixes.try_fold(parser, |parser, (prefix, iri)| {
+            parser.with_prefix(prefix, iri)
+        })
+    });
+    let parser = parser.map_err(|error| error.to_string())?;
+    parser
+        .parse_query(text)
+        .map_err(|error| crate::sparql::syntax_error::explain(&error, text))
+}

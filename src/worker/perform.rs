@@ -1,0 +1,152 @@
+//! One task, as a worker does it.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::mem;
+
+use oxrdf::{NamedNodeRef, TripleRef};
+use valise_extractors::{Limits, Source};
+
+use super::{Task, TaskKind, frames, mapping};
+use crate::outcome::{Outcome, Status};
+use crate::settings::WorkerSettings;
+use crate::terms::Triples;
+use crate::{published, sink};
+
+const FRAME_BYTES: usize = 64 << 10;
+/// While checking, an empty frame after this many triples shows that the work goes on.
+const TRIPLES_BETWEEN_SIGNS_OF_LIFE: u64 = 10_000;
+
+pub fn perform(
+    task: &Task,
+    content: &File,
+    settings: &WorkerSettings,
+    parent: &mut dyn Write,
+) -> io::Result<Outcome> {
+    let mut limits = Limits::default();
+    limits.triples = settings.extraction_triples;
+    let mut output = Output {
+        task,
+        settings,
+        parent,
+        frame: Triples::default(),
+        count: 0,
+        bytes: 0,
+        limit_passed: None,
+        withheld: None,
+    };
+    let read = read(task, content, &limits, &mut |triple| output.push(triple));
+    if let Some(limit) = output.limit_passed {
+        let message = format!("its metadata passed the limit of {limit}");
+        // Whatever was sent before must be discarded, as after a crash.
+        return Ok(Outcome::interrupted(task.media_type(), message));
+    }
+    let mut outcome = read?;
+    if output.frame.size() > 0 {
+        frames::write_triples(&mut output.parent, &output.frame)?;
+    }
+    if outcome.status == Status::Loaded {
+        let is_load = task.kind.is_load();
+        let note = match &task.kind {
+            TaskKind::Map { mapping, .. } if is_load && output.count == 0 => {
+                Some(format!("the mapping {} matched nothing", mapping.name))
+            }
+            _ => output.withheld,
+        };
+        let notes: Vec<_> = outcome.message.take().into_iter().chain(note).collect();
+        outcome.message = (!notes.is_empty()).then(|| notes.join("; "));
+        outcome.status = match outcome.message {
+            _ if is_load => Status::Loaded,
+            Some(_) => Status::Partial,
+            None => Status::Extracted,
+        };
+    }
+    Ok(outcome)
+}
+
+fn read(
+    task: &Task,
+    mut content: &File,
+    limits: &Limits,
+    emit: sink::Emit<'_>,
+) -> io::Result<Outcome> {
+    let (iri, media_type) = (task.iri.as_str(), task.media_type());
+    match &task.kind {
+        TaskKind::Load(_) | TaskKind::Check(_) => {
+            sink::parse_as(content, media_type, iri, limits, emit)
+        }
+        TaskKind::Map { mapping, .. } => {
+            mapping::map(content, media_type, iri, mapping, limits, emit)
+        }
+        TaskKind::ReadOutput { .. } => Ok(match sink::parse_output(content, iri, emit)? {
+            Some(cause) => Outcome::failed(media_type, cause),
+            None => Outcome::new(Status::Loaded, media_type),
+        }),
+        TaskKind::Extract { switched_off, .. } => {
+            let source = Source::new(&mut content, "", NamedNodeRef::new_unchecked(iri))
+                .with_declared_type(Some(media_type))
+                .without_extractors(switched_off);
+            let report = valise_extractors::extract(source, limits, emit)?;
+            Ok(Outcome {
+                message: report.message,
+                ..Outcome::new(report.status.into(), &report.media_type)
+            })
+        }
+    }
+}
+
+/// Sends triples to the parent, and holds metadata to its limits.
+struct Output<'a> {
+    task: &'a Task,
+    settings: &'a WorkerSettings,
+    parent: &'a mut dyn Write,
+    frame: Triples,
+    count: u64,
+    bytes: u64,
+    limit_passed: Option<String>,
+    /// Tells of the first triple that was left out.
+    withheld: Option<String>,
+}
+
+impl Output<'_> {
+    fn push(&mut self, triple: TripleRef<'_>) -> io::Result<()> {
+        self.count += 1;
+        let kind = &self.task.kind;
+        if !kind.is_load() {
+            self.check_limits()?;
+        }
+        let file = NamedNodeRef::new_unchecked(&self.task.iri);
+        let is_users_own = !kind.is_load() && !matches!(kind, TaskKind::Extract { .. });
+        if is_users_own && published::is_forged(triple, file) {
+            let why = "of a file is the server's to say, and was left out";
+            (self.withheld).get_or_insert_with(|| format!("{} {why}", triple.predicate));
+            return Ok(());
+        }
+        let is_full = if let TaskKind::Check(_) = kind {
+            self.count.is_multiple_of(TRIPLES_BETWEEN_SIGNS_OF_LIFE)
+        } else {
+            self.frame.push(triple);
+            self.frame.size() >= FRAME_BYTES
+        };
+        if is_full {
+            self.bytes += self.frame.size() as u64;
+            frames::write_triples(&mut self.parent, &mem::take(&mut self.frame))?;
+        }
+        Ok(())
+    }
+
+    fn check_limits(&mut self) -> io::Result<()> {
+        let (triples, memory) = (
+            self.settings.extraction_triples,
+            self.settings.extraction_memory,
+        );
+        self.limit_passed = Some(if self.count > triples {
+            format!("{triples} triples (--extraction-triples)")
+        } else if self.bytes > u64::from(memory) << 20 {
+            format!("{memory} MiB (--extraction-memory)")
+        } else {
+            return Ok(());
+        });
+        Err(io::ErrorKind::QuotaExceeded.into())
+    }
+}

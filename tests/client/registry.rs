@@ -1,0 +1,328 @@
+//! Formats that operators and users add, and what it costs when their extractors misbehave.
+
+use std::fs;
+use std::net::TcpListener;
+use std::path::Path;
+use std::process::Output;
+
+use tempfile::TempDir;
+
+use crate::support::*;
+
+const TITLE: &str = "<http://purl.org/dc/elements/1.1/title>";
+const MAPPING: &str = "<mapping xmlns='urn:valise:'>";
+
+/// A folder with `valise.toml` in it.
+fn config(text: &str) -> TempDir {
+    let folder = TempDir::new().unwrap();
+    fs::write(folder.path().join("valise.toml"), text).unwrap();
+    folder
+}
+
+fn serve(config: &Path, flags: &[&str]) -> TestServer {
+    let file = config.join("valise.toml");
+    TestServer::start_with(&[&["--config", file.to_str().unwrap()], flags].concat())
+}
+
+fn command_in(folder: &Path, arguments: &str) -> Output {
+    run(valise().current_dir(folder).args(arguments.split(' ')), "")
+}
+
+/// An entry that runs `script` on the files called `name`.
+fn script(name: &str, script: &str, more: &str) -> String {
+    let command = format!("['sh', '-c', '''{script}''', 'sh', '{{url}}']");
+    format!("[[extractor]]\nname = '{name}'\nurls = ['*/{name}*']\ncommand = {command}\n{more}\n")
+}
+
+fn set_mapping(client: &Client, folder: &str, name: &str) -> u16 {
+    let answer = client.proppatch(folder, "set", &format!("{MAPPING}{name}</mapping>"));
+    match answer.status {
+        207 => answer.property("mapping").0,
+        refused => refused,
+    }
+}
+
+#[test]
+#[ignore = "needs xsltproc and awk"]
+fn the_examples_work_and_xml_cannot_name_the_servers_files() {
+    let server = serve(&project("examples/extractors"), &[]);
+    let demo = server.user("demo");
+    for name in ["sample.fasta", "sample.gpx", "sample.geojson"] {
+        let content = fs::read(project("examples/extractors").join(name)).unwrap();
+        demo.put(name, content).assert_status(201);
+    }
+    let places = "SELECT ?name ?lat { [] dc:title ?name ; geo:lat ?lat } ORDER BY ?lat";
+    assert_eq!(
+        demo.select(places),
+        ["Well 46.25", "The \"upper\" hut 46.5"]
+    );
+    let sequences = "SELECT ?name { [] dc:title ?name ; schema:size 6 }";
+    assert_eq!(demo.select(sequences), ["primer \"A\\1\""]);
+
+    let secret = server.data().join("secret.txt");
+    fs::write(&secret, "hidden").unwrap();
+    let prying = format!(
+        "<!DOCTYPE gpx [<!ENTITY e SYSTEM '{}'>]><gpx><wpt lat='1' lon='2'><name>x&e;</name></wpt></gpx>",
+        secret.display()
+    );
+    demo.put("prying.gpx", prying).assert_status(201);
+    assert!(!demo.titles().iter().any(|it| it.contains("hidden")));
+}
+
+#[test]
+fn entries_run_in_order_until_one_stops() {
+    let say = |what: &str| format!("echo \"<> {TITLE} \\\"{what}\\\" .\"");
+    let config = config(
+        &[
+            script(
+                "both",
+                &say("$GREETING ${1##*/}"),
+                "continue = true\noptions.GREETING = 'hi'",
+            ),
+            script("only", &say("$(wc -c)"), ""),
+            script("o", &say("too late"), ""),
+            script("b", &say("off"), "enabled = false"),
+            "[[extractor]]\nname = 'vcard'\nenabled = false".to_owned(),
+        ]
+        .concat(),
+    );
+    let server = serve(config.path(), &[]);
+    let demo = server.user("demo");
+    let page = "<title>Page</title>";
+    demo.put("both.html", page).assert_status(201);
+    demo.put("only.html", page).assert_status(201);
+    let card = "BEGIN:VCARD\nVERSION:4.0\nFN:Front Desk\nEND:VCARD\n";
+    demo.put("card", card).assert_status(201);
+    assert_eq!(
+        demo.about("both.html", "dc:title"),
+        ["Page", "hi both.html"]
+    );
+    assert_eq!(demo.about("only.html", "dc:title"), ["19"]);
+    let why = demo.about("card", "valise:message");
+    assert_eq!(why, ["the extractor vcard is switched off"]);
+    demo.move_to("both.html", "both2.html").assert_status(201);
+    assert_eq!(
+        demo.about("both2.html", "dc:title"),
+        ["Page", "hi both2.html"]
+    );
+
+    let listed = command_in(config.path(), "extractors --config valise.toml");
+    let listed = String::from_utf8(listed.stdout).unwrap();
+    let rows = listed
+        .lines()
+        .map(|it| it.split_whitespace().take(4).collect::<Vec<_>>().join(" "));
+    let rows: Vec<_> = rows.collect();
+    assert_eq!(
+        rows[1..3],
+        ["both program on continue", "only program on stop"]
+    );
+    assert!(
+        rows.contains(&"vcard built-in off stop".to_owned()),
+        "{listed}"
+    );
+}
+
+#[test]
+fn a_program_that_misbehaves_costs_one_file_its_metadata() {
+    let triple = format!("echo \"<> {TITLE} 1 .\"");
+    let cases = [
+        ("hang", format!("{triple}; sleep 600"), "time limit of 3 s"),
+        (
+            "linger",
+            format!("{triple}; exec >&-; sleep 600"),
+            "time limit of 3 s",
+        ),
+        ("crash", format!("{triple}; kill -SEGV $$"), "SIGSEGV"),
+        (
+            "refuse",
+            "echo bad key $KEY >&2; exit 3".to_owned(),
+            "3: bad key $KEY",
+        ),
+        (
+            "flood",
+            format!("while :; do {triple}; done"),
+            "limit of 500 triples",
+        ),
+        (
+            "babble",
+            format!("{triple}; echo nonsense ."),
+            "not Turtle, line 2",
+        ),
+    ];
+    let entries = cases
+        .iter()
+        .map(|(name, text, _)| script(name, text, "keys.KEY = 's3cret'"));
+    let settings = "extraction-timeout = 3\nextraction-triples = 500\n".to_owned();
+    let config = config(&(settings + &entries.collect::<String>()));
+    let server = serve(config.path(), &[]);
+    let demo = server.user("demo");
+    for (name, _, cause) in cases {
+        demo.put(name, "x").assert_status(201);
+        let message = demo.about(name, "valise:message").concat();
+        assert!(message.contains(cause), "{name}: {message}");
+        assert_eq!(demo.about(name, "valise:status"), ["failed"]);
+        assert_eq!(demo.get(name).text(), "x");
+    }
+    demo.put("fine.html", "<title>Fine</title>")
+        .assert_status(201);
+    assert_eq!(demo.titles(), ["Fine"]);
+}
+
+#[test]
+#[ignore = "needs bash, and Linux 6.7 or later with Landlock"]
+fn a_program_reaches_only_the_paths_and_the_network_that_it_is_given() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    let tries = format!(
+        "try() {{ bash -c \"$2\" >/dev/null && echo \"<> {TITLE} \\\"$1\\\" .\"; true; }}
+         try scratch \"touch $TMPDIR/a\"; try write \"touch a\"; try read \"cat valise.toml\"
+         try connect \": >/dev/tcp/127.0.0.1/{port}\""
+    );
+    let given = "reads = ['valise.toml']\nnetwork = true";
+    let config = config(&(script("plain", &tries, "") + &script("given", &tries, given)));
+    let server = serve(config.path(), &[]);
+    let demo = server.user("demo");
+    demo.put("plain", "x").assert_status(201);
+    demo.put("given", "x").assert_status(201);
+    assert_eq!(demo.about("plain", "dc:title"), ["scratch"]);
+    assert_eq!(
+        demo.about("given", "dc:title"),
+        ["connect", "read", "scratch"]
+    );
+}
+
+#[test]
+fn a_mistake_in_the_config_file_is_named_before_anything_runs() {
+    let entry = "[[extractor]]\nname = 'x'\n";
+    for (text, cause) in [
+        (
+            "lissten = '127.0.0.1:0'".to_owned(),
+            "\"lissten\" is no setting",
+        ),
+        ("listen = ".to_owned(), "line 1"),
+        (format!("{entry}url = ['*']"), "unknown field `url`"),
+        (
+            format!("{entry}enabled = false"),
+            "lists the built-in names",
+        ),
+        (
+            format!("{entry}urls = ['*']"),
+            "either `command` or `mapping`",
+        ),
+        (
+            format!("{entry}urls = ['*']\ncommand = ['./gone']"),
+            "no program ./gone",
+        ),
+        (
+            format!("{entry}urls = ['*']\nmapping = 'gone.rq'"),
+            "gone.rq",
+        ),
+    ] {
+        let output = command_in(config(&text).path(), "extractors --config valise.toml");
+        let said = String::from_utf8_lossy(&output.stderr);
+        assert!(
+            !output.status.success() && said.contains(cause),
+            "{text}: {said}"
+        );
+    }
+}
+
+#[test]
+fn a_folders_files_follow_its_mapping() {
+    let server = TestServer::start();
+    let demo = server.user("demo");
+    let mapping = |column| format!("CONSTRUCT {{ <> dc:title ?it }} {{ [] :{column} ?it }}");
+    let table = "name,town\nNorth lab,Bath\n";
+    for folder in ["labs", "labs/old"] {
+        demo.mkcol(folder).assert_status(201);
+    }
+    demo.put("labs/old/a.csv", table).assert_status(201);
+    demo.put("outside.csv", table).assert_status(201);
+    assert_eq!(set_mapping(&demo, "labs", "map.rq"), 200);
+    let why = demo.about("labs/old/a.csv", "valise:message");
+    assert_eq!(why, ["the mapping map.rq: its folder has no such file"]);
+
+    demo.put("labs/map.rq", mapping("name")).assert_status(201);
+    assert_eq!(demo.titles(), ["North lab"]);
+    demo.put("labs/map.rq.tmp", mapping("town"));
+    demo.move_to("labs/map.rq.tmp", "labs/map.rq");
+    assert_eq!(demo.titles(), ["Bath"]);
+    demo.copy("labs", "copy").assert_status(201);
+    assert_eq!(demo.about("copy/old/a.csv", "dc:title"), ["Bath"]);
+
+    demo.put("labs/map.rq", "CONSTRUCT { <> dc:title }");
+    let why = demo.about("labs/old/a.csv", "valise:message").concat();
+    assert!(why.contains("map.rq") && why.contains("line 1"), "{why}");
+    demo.put(
+        "labs/map.rq",
+        "CONSTRUCT { <> dcterms:extent 0 ; dc:title 'T' } {}",
+    );
+    assert_eq!(demo.about("labs/old/a.csv", "dcterms:extent"), ["25"]);
+    assert_eq!(demo.about("labs/old/a.csv", "valise:status"), ["partial"]);
+
+    demo.proppatch("labs", "remove", &format!("{MAPPING}</mapping>"));
+    demo.move_to("copy/map.rq", "copy/map.old")
+        .assert_status(201);
+    assert_eq!(demo.titles(), NONE);
+}
+
+#[test]
+fn only_the_owner_sets_a_mapping_and_only_to_a_file_in_the_folder() {
+    let server = TestServer::start();
+    let (demo, guest) = (server.user("demo"), server.user("guest"));
+    demo.mkcol("shared").assert_status(201);
+    demo.proppatch(
+        "shared",
+        "set",
+        "<writers xmlns='urn:valise:'>guest</writers>",
+    );
+    let guest = guest.visiting("demo");
+    guest.put("shared/map.rq", "").assert_status(201);
+    assert_eq!(set_mapping(&guest, "shared", "map.rq"), 403);
+    for name in ["../private.rq", "/DAV/home/demo/private.rq", "notes.txt"] {
+        assert_ne!(set_mapping(&demo, "shared", name), 200, "{name}");
+    }
+}
+
+#[test]
+fn in_a_sink_a_mapping_takes_the_place_of_the_generic_rdf() {
+    let server = TestServer::start();
+    let demo = server.user("demo");
+    let mapping = "CONSTRUCT { <> dc:title ?it } { <> key:name ?it }";
+    demo.put("rdf_sink/map.rq", mapping).assert_status(201);
+    assert_eq!(set_mapping(&demo, "rdf_sink", "map.rq"), 200);
+    let said = demo.put("rdf_sink/a.json", r#"{"name": "A", "size": 1}"#);
+    said.assert_says("Loaded 1 triple");
+    assert_eq!(demo.titles(), ["A"]);
+    let said = demo.put("rdf_sink/b.json", r#"{"size": 1}"#);
+    said.assert_says("the mapping map.rq matched nothing");
+    demo.put("rdf_sink/map.rq", "ASK {}");
+    let said = demo.put("rdf_sink/c.json", "{}").assert_status(424);
+    said.assert_says("not a CONSTRUCT query");
+}
+
+#[test]
+fn a_mapping_can_be_tried_with_no_server() {
+    let folder = TempDir::new().unwrap();
+    let mapping =
+        "CONSTRUCT { ?cell dc:title ?text } { [] element:td ?cell . ?cell rdf:value ?text }";
+    fs::write(folder.path().join("map.rq"), mapping).unwrap();
+    for name in ["a", "b"] {
+        let page = format!("<table><tr><td><b>{name}</b>\n  cell</table>");
+        fs::write(folder.path().join(format!("{name}.html")), page).unwrap();
+    }
+    let output = command_in(
+        folder.path(),
+        "extract --format ntriples --mapping map.rq a.html b.html",
+    );
+    let printed = String::from_utf8(output.stdout).unwrap();
+    let titles: Vec<_> = printed
+        .lines()
+        .filter_map(|it| it.split_once(TITLE))
+        .collect();
+    assert_eq!(
+        [titles[0].1, titles[1].1],
+        [" \"a cell\" .", " \"b cell\" ."]
+    );
+    assert_ne!(titles[0].0, titles[1].0);
+}
