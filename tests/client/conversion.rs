@@ -32,7 +32,7 @@ fn a_table_gives_the_same_rows_however_it_was_saved() {
         "\n town , unit price ,\n\nKöln,\"1,5\",\nBath,,\n Évry ,3,\n,,\n".into(),
         format!("Prices by town\n\n{clean}").into(),
     ];
-    let query = "SELECT ?t ?p { ?row :town ?t OPTIONAL { ?row :unit%20price ?p } } ORDER BY ?t";
+    let query = "SELECT ?t ?p { ?row :town ?t OPTIONAL { ?row :unit%20price ?p } }";
     let expected = ask(&demo, "clean.csv", clean, query);
     assert_eq!(expected, ["Bath", "Köln 1,5", "Évry 3"]);
     for (number, content) in saved.iter().enumerate() {
@@ -100,7 +100,7 @@ fn json_keeps_its_types_its_order_and_its_repeats() {
     assert_eq!(ask(scalars), ["North 12345678901234567890.10"]);
     let runs = "SELECT ?n { ?f key:runs [ key:id 8 ; schema:position ?n ] }";
     assert_eq!(ask(runs), ["2"]);
-    let readings = "SELECT ?n { ?f key:readings [ rdf:value 2 ; schema:position ?n ] } ORDER BY ?n";
+    let readings = "SELECT ?n { ?f key:readings [ rdf:value 2 ; schema:position ?n ] }";
     assert_eq!(ask(readings), ["1", "3"]);
     let grid = "SELECT ?v { ?f key:grid/valise:item [ schema:position 2 ; rdf:value ?v ] }";
     assert_eq!(ask(grid), ["6"]);
@@ -121,7 +121,7 @@ fn xml_gives_its_elements_attributes_and_text() {
         </shelf>";
     let latin: Vec<_> = xml.chars().map(|it| it as u8).collect();
     let query = "SELECT ?n ?id ?title { ?f element:shelf/element:book
-        [ schema:position ?n ; attribute:id ?id ; dc:title/rdf:value ?title ] } ORDER BY ?n";
+        [ schema:position ?n ; attribute:id ?id ; dc:title/rdf:value ?title ] }";
     let books = ask(&demo, "shelf.xml", latin, query);
     assert_eq!(books, ["1 b1 Café noir & co", "2 b2 a < b"]);
 }

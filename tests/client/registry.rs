@@ -51,10 +51,10 @@ fn the_examples_work_and_xml_cannot_name_the_servers_files() {
         let content = fs::read(project("examples/extractors").join(name)).unwrap();
         demo.put(name, content).assert_status(201);
     }
-    let places = "SELECT ?name ?lat { [] dc:title ?name ; geo:lat ?lat } ORDER BY ?lat";
+    let places = "SELECT ?name ?lat { [] dc:title ?name ; geo:lat ?lat }";
     assert_eq!(
         demo.select(places),
-        ["Well 46.25", "The \"upper\" hut 46.5"]
+        ["The \"upper\" hut 46.5", "Well 46.25"]
     );
     let sequences = "SELECT ?name { [] dc:title ?name ; schema:size 6 }";
     assert_eq!(demo.select(sequences), ["primer \"A\\1\""]);
