@@ -52,6 +52,10 @@ fn no_cell_of_an_uneven_table_is_lost_or_passed_over_in_silence() {
     said.assert_says("row 2 is the first with more cells than the header");
     let said = demo.put("rdf_sink/titled.csv", "Stock\na,b\n1,2\n");
     said.assert_says("row 2 is the header, and the text above it was passed over");
+    let said = demo.put("rdf_sink/two.csv", "Place,,Size,\nname,town,w,h\na,b,1,2\n");
+    said.assert_says("row 1 alone is the header, and gives no name to #_col.2");
+    let said = demo.put("rdf_sink/bare.csv", "a,b\n");
+    said.assert_says("no rows follow it");
     // Windows gives every CSV this type.
     let from_windows = demo.with("Content-Type", "application/vnd.ms-excel");
     let said = from_windows.put("rdf_sink/windows.csv", "a\n1\n");
