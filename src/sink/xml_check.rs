@@ -43,12 +43,11 @@ pub(super) fn check_xml(content: &File, limits: &Limits) -> io::Result<Option<Fa
             Ok(Event::Eof) => return Ok(None),
             Ok(_) => {}
             Err(quick_xml::Error::Io(error)) => return Err(io::Error::new(error.kind(), error)),
+            Err(quick_xml::Error::Encoding(_)) => {
+                break "it is not UTF-8, and declares no other encoding".to_owned();
+            }
             Err(error) => {
-                let offset = match error {
-                    quick_xml::Error::Encoding(_) => reader.buffer_position(),
-                    _ => reader.error_position(),
-                };
-                return Fault::at_offset(error.to_string(), content, offset);
+                return Fault::at_offset(error.to_string(), content, reader.error_position());
             }
         }
         if entities.expanded > allowed {

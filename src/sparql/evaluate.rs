@@ -15,6 +15,7 @@ use spargebra::{Query, SparqlParser};
 use super::dataset::Names;
 use super::output::Output;
 use super::protocol::Request;
+use super::xml_safe::XmlSafe;
 use super::{guard, order, syntax_error, walk};
 use crate::budget::{self, Budget};
 use crate::exchange::{self, Call, Handling, RDF_FORMATS, Refusal, Result};
@@ -120,11 +121,11 @@ fn write(results: QueryResults<'_>, accept: Option<&str>, output: &mut Output) -
                 .map_err(unwritten)?;
         }
         QueryResults::Solutions(solutions) => {
-            let serializer =
-                QueryResultsSerializer::from_format(negotiate(accept, RESULT_FORMATS, output)?);
+            let format = negotiate(accept, RESULT_FORMATS, output)?;
+            let is_xml = format == QueryResultsFormat::Xml;
             let variables = solutions.variables().to_vec();
-            let mut rows = serializer
-                .serialize_solutions_to_writer(output, variables)
+            let mut rows = QueryResultsSerializer::from_format(format)
+                .serialize_solutions_to_writer(XmlSafe { output, is_xml }, variables)
                 .map_err(unwritten)?;
             for solution in solutions {
                 budget::tick();
@@ -133,8 +134,9 @@ fn write(results: QueryResults<'_>, accept: Option<&str>, output: &mut Output) -
             rows.finish().map_err(unwritten)?;
         }
         QueryResults::Graph(triples) => {
-            let mut graph =
-                vocab::serializer(negotiate(accept, RDF_FORMATS, output)?).for_writer(output);
+            let format = negotiate(accept, RDF_FORMATS, output)?;
+            let is_xml = format == oxrdfio::RdfFormat::RdfXml;
+            let mut graph = vocab::serializer(format).for_writer(XmlSafe { output, is_xml });
             for triple in triples {
                 budget::tick();
                 graph.serialize_triple(&triple?).map_err(unwritten)?;

@@ -8,6 +8,7 @@ mod output;
 mod protocol;
 pub mod syntax_error;
 mod walk;
+mod xml_safe;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};

@@ -317,3 +317,22 @@ fn order_by_is_total_over_mixed_datatypes() {
         ranks.len()
     );
 }
+
+#[test]
+fn a_control_character_does_not_spoil_a_result_in_xml() {
+    let server = TestServer::start();
+    let demo = server.user("demo");
+    let data = "<urn:x:s> <http://example.org/note> 'a\\u001Bb\\uFFFFc' .";
+    demo.put("rdf_sink/a.ttl", data).assert_status(201);
+    let pattern = "WHERE { ?s <http://example.org/note> ?o }";
+    for (form, xml) in [("SELECT ?o", "sparql-results"), ("CONSTRUCT", "rdf")] {
+        let client = demo.with("Accept", &format!("application/{xml}+xml"));
+        let text = client.query(&format!("{form} {pattern}")).text();
+        roxmltree::Document::parse(&text).unwrap();
+        assert!(text.contains("a\u{FFFD}b\u{FFFD}c"), "{text}");
+    }
+    assert_eq!(
+        demo.select(&format!("SELECT ?o {pattern}")),
+        ["a\u{1B}b\u{FFFF}c"]
+    );
+}

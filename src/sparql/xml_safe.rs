@@ -1,0 +1,31 @@
+//! XML cannot hold some characters, even escaped. One of them would make a whole result unreadable.
+
+use std::io::{self, Write};
+
+/// Replaces those characters by U+FFFD, if what is written is XML.
+pub struct XmlSafe<W> {
+    pub output: W,
+    pub is_xml: bool,
+}
+
+impl<W: Write> Write for XmlSafe<W> {
+    /// The serializers write whole characters.
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match self.is_xml.then(|| str::from_utf8(bytes)) {
+            Some(Ok(text)) if text.contains(is_forbidden) => {
+                let safe = text.replace(is_forbidden, "\u{FFFD}");
+                self.output.write_all(safe.as_bytes())?;
+            }
+            _ => self.output.write_all(bytes)?,
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.output.flush()
+    }
+}
+
+fn is_forbidden(character: char) -> bool {
+    !matches!(character, '\t' | '\n' | '\r' | ' '..='\u{FFFD}' | '\u{10000}'..)
+}
