@@ -166,3 +166,47 @@ fn too_many_triples_are_refused_by_name() {
         .assert_status(201);
     assert!(demo.about("a.vcf", "valise:message")[0].contains("3 triples"));
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_servers_workers_are_confined() {
+    let server = TestServer::start();
+    let demo = server.user("demo");
+    let workers = eventually("a worker is there", || {
+        demo.put("rdf_sink/a.ttl", titled("A"))
+            .assert_says("Loaded");
+        Some(server.workers()).filter(|workers| !workers.is_empty())
+    });
+    // A container may have set a filter on the tests already.
+    let filters = |process: &str| {
+        let status = std::fs::read_to_string(format!("/proc/{process}/status")).unwrap();
+        let count = status
+            .lines()
+            .find_map(|it| it.strip_prefix("Seccomp_filters:"));
+        count.unwrap().trim().parse::<u32>().unwrap()
+    };
+    assert_eq!(filters(&workers[0].to_string()), filters("thread-self") + 1);
+}
+
+#[test]
+fn a_video_far_larger_than_the_memory_allowed_is_read() {
+    use std::os::unix::fs::FileExt;
+
+    const PICTURES: u64 = 6 << 30;
+    let video = fixture("video/ferry.mp4");
+    let first_box = u32::from_be_bytes(video[..4].try_into().unwrap());
+    let (start, rest) = video.split_at(first_box as usize);
+    let huge_box = [&1_u32.to_be_bytes()[..], b"mdat", &PICTURES.to_be_bytes()].concat();
+    // The pictures are a hole in the file, and take no room.
+    let file = tempfile::NamedTempFile::with_suffix(".mp4").unwrap();
+    let write = |bytes: &[u8], offset| file.as_file().write_all_at(bytes, offset).unwrap();
+    write(&[start, &huge_box].concat(), 0);
+    write(rest, u64::from(first_box) + PICTURES);
+
+    let mut extract = valise();
+    extract
+        .args(["extract", "--extraction-memory", "64"])
+        .arg(file.path());
+    let printed = String::from_utf8(run(&mut extract, "").stdout).unwrap();
+    assert!(printed.contains("schema:duration \"PT0.4S\""), "{printed}");
+}
