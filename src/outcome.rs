@@ -68,6 +68,13 @@ impl Outcome {
         }
     }
 
+    pub fn add_to_message(&mut self, more: Option<String>) {
+        self.message = match (self.message.take(), more) {
+            (Some(first), Some(more)) => Some(format!("{first}; {more}")),
+            (first, more) => first.or(more),
+        };
+    }
+
     pub fn failed(media_type: &str, message: String) -> Self {
         Self {
             message: Some(message),

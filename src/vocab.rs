@@ -78,6 +78,14 @@ pub const PREFIXES: &[(&str, &str)] = &[
     ("xsd", "http://www.w3.org/2001/XMLSchema#"),
 ];
 
+/// A parser for queries that use [`PREFIXES`] without declaring them.
+pub fn query_parser(base: &str) -> Result<spargebra::SparqlParser, oxrdf::IriParseError> {
+    let parser = spargebra::SparqlParser::new().with_base_iri(base)?;
+    PREFIXES.iter().try_fold(parser, |parser, (prefix, iri)| {
+        parser.with_prefix(*prefix, *iri)
+    })
+}
+
 /// A serializer that abbreviates with [`PREFIXES`], where the syntax lets it.
 pub fn serializer(format: oxrdfio::RdfFormat) -> oxrdfio::RdfSerializer {
     let plain = oxrdfio::RdfSerializer::from_format(format);

@@ -61,7 +61,7 @@ impl FolderMapping {
     fn from_row(row: &rusqlite::Row<'_>) -> rusqlite::Result<Self> {
         Ok(Self {
             name: row.get(0)?,
-            blob: (row.get::<_, Option<String>>(1)?).and_then(|it| it.parse().ok()),
+            blob: row.get::<_, Option<String>>(1)?.map(BlobId),
             file: row.get(2)?,
         })
     }

@@ -42,9 +42,8 @@ impl Registry {
         Ok(registry)
     }
 
-    /// `media_type` is what the name and the upload say.
+    /// `media_type` is what the name and the upload say, and one that `of_folder` can read.
     pub fn plan(&self, media_type: String, url: &str, of_folder: Option<Mapping>) -> Plan {
-        let of_folder = of_folder.filter(|_| Mapping::reads(&media_type));
         let mut steps: Vec<_> = of_folder.map(Step::Mapping).into_iter().collect();
         for entry in self.entries.iter().filter(|it| it.reads(&media_type, url)) {
             steps.push(entry.step.clone());

@@ -83,15 +83,13 @@ impl Plan {
     }
 }
 
-fn joined(earlier: Outcome, later: Outcome) -> Outcome {
-    let status = match later.status {
+fn joined(mut earlier: Outcome, later: Outcome) -> Outcome {
+    match later.status {
         Status::Unsupported => return earlier,
-        Status::Failed | Status::Partial => Status::Partial,
-        _ => earlier.status,
-    };
-    let messages: Vec<_> = earlier.message.into_iter().chain(later.message).collect();
-    Outcome {
-        message: (!messages.is_empty()).then(|| messages.join("; ")),
-        ..Outcome::new(status, &later.media_type)
+        Status::Failed | Status::Partial => earlier.status = Status::Partial,
+        _ => {}
     }
+    earlier.media_type = later.media_type;
+    earlier.add_to_message(later.message);
+    earlier
 }

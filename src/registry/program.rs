@@ -172,9 +172,7 @@ struct Running(Child);
 impl Running {
     /// `None` if it is still running then.
     fn end_by(&mut self, deadline: Instant) -> io::Result<Option<ExitStatus>> {
-        // It is not reaped yet, so that its number still names its group when that is killed.
-        let peek = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
-        while waitid(WaitId::Pid(Pid::from_child(&self.0)), peek)?.is_none() {
+        while !self.has_ended()? {
             if Instant::now() >= deadline {
                 return Ok(None);
             }
@@ -183,11 +181,15 @@ impl Running {
         self.stop().map(Some)
     }
 
-    fn stop(&mut self) -> io::Result<ExitStatus> {
+    /// Does not reap it, so that its number still names its group. `Err` once it has been reaped.
+    fn has_ended(&self) -> io::Result<bool> {
         let peek = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
-        let leader = Pid::from_child(&self.0);
-        if waitid(WaitId::Pid(leader), peek).is_ok() {
-            let _ = kill_process_group(leader, Signal::KILL);
+        Ok(waitid(WaitId::Pid(Pid::from_child(&self.0)), peek)?.is_some())
+    }
+
+    fn stop(&mut self) -> io::Result<ExitStatus> {
+        if self.has_ended().is_ok() {
+            let _ = kill_process_group(Pid::from_child(&self.0), Signal::KILL);
             self.0.kill()?;
         }
         self.0.wait()

@@ -1,12 +1,12 @@
 //! A SQLite database as RDF, by the W3C Direct Mapping with the base `<file>/`.
 
-use std::fmt::Write;
 use std::fs::File;
 use std::io;
 
 use oxrdf::vocab::{rdf, xsd};
 use oxrdf::{BlankNode, Literal, NamedNode, NamedOrBlankNode, TripleRef};
 use oxsdatatypes::{Date, DateTime, Time};
+use percent_encoding::percent_encode_byte;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, Row};
 
@@ -35,10 +35,10 @@ struct Table {
 
 pub(super) fn convert(content: &File, base: &str, emit: Emit<'_>) -> io::Result<Parsed> {
     let image = Image::of(content)?;
-    match image.read(|database| Ok(map(database, base, emit))) {
-        Ok(Ok(note)) => Ok(Ok(note)),
-        Ok(Err(Stop::Emit(error))) => Err(error),
-        Ok(Err(Stop::Database(error))) | Err(error) => Ok(Err(Fault {
+    match image.read(|database| map(database, base, emit)) {
+        Ok(note) => Ok(Ok(note)),
+        Err(Stop::Emit(error)) => Err(error),
+        Err(Stop::Database(error)) => Ok(Err(Fault {
             cause: error.to_string(),
             place: None,
         })),
@@ -213,11 +213,7 @@ fn literal(value: ValueRef<'_>, declared: &str) -> Option<Literal> {
             (is_moment.then(|| moment(text)).flatten()).unwrap_or_else(|| text.into())
         }
         ValueRef::Text(bytes) | ValueRef::Blob(bytes) => {
-            let mut digits = String::with_capacity(2 * bytes.len());
-            for byte in bytes {
-                let _ = write!(digits, "{byte:02X}");
-            }
-            Literal::new_typed_literal(digits, xsd::HEX_BINARY)
+            Literal::new_typed_literal(hex::encode_upper(bytes), xsd::HEX_BINARY)
         }
     })
 }
@@ -245,9 +241,12 @@ fn escaped(text: &str) -> String {
             safe.push(character);
         } else {
             let mut bytes = [0; 4];
-            for byte in character.encode_utf8(&mut bytes).bytes() {
-                let _ = write!(safe, "%{byte:02X}");
-            }
+            safe.extend(
+                character
+                    .encode_utf8(&mut bytes)
+                    .bytes()
+                    .map(percent_encode_byte),
+            );
         }
     }
     safe

@@ -39,10 +39,10 @@ impl Image {
         Ok(image)
     }
 
-    pub fn read<T>(
+    pub fn read<T, E: From<rusqlite::Error>>(
         &self,
-        read: impl FnOnce(&Connection) -> rusqlite::Result<T>,
-    ) -> rusqlite::Result<T> {
+        read: impl FnOnce(&Connection) -> Result<T, E>,
+    ) -> Result<T, E> {
         let mut database = Connection::open_in_memory()?;
         // SAFETY: only the connection holds the bytes, and it closes before this borrow ends.
         let bytes = unsafe { slice::from_raw_parts(self.start.cast(), self.length) };

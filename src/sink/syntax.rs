@@ -3,7 +3,7 @@ use std::fs::File;
 use std::io::{BufReader, Read};
 use std::path::Path;
 
-use oxrdfio::RdfFormat;
+use oxrdfio::{JsonLdProfileSet, RdfFormat};
 use quick_xml::NsReader;
 use quick_xml::events::Event;
 use quick_xml::name::{Namespace, ResolveResult};
@@ -116,10 +116,17 @@ impl Syntax {
 
     /// `None` for a table or a tree, which is converted.
     pub fn format(self) -> Option<RdfFormat> {
-        match self {
-            Self::Csv | Self::Tsv | Self::Xml | Self::Json | Self::JsonLines => None,
-            _ => RdfFormat::from_media_type(self.media_type()),
-        }
+        Some(match self {
+            Self::Turtle => RdfFormat::Turtle,
+            Self::NTriples => RdfFormat::NTriples,
+            Self::RdfXml => RdfFormat::RdfXml,
+            Self::JsonLd => RdfFormat::JsonLd {
+                profile: JsonLdProfileSet::empty(),
+            },
+            Self::TriG => RdfFormat::TriG,
+            Self::NQuads => RdfFormat::NQuads,
+            _ => return None,
+        })
     }
 
     pub fn media_type(self) -> &'static str {

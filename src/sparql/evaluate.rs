@@ -9,8 +9,8 @@ use http::StatusCode;
 use http::header::RETRY_AFTER;
 use sparesults::{QueryResultsFormat, QueryResultsSerializer};
 use spareval::{QueryDatasetSpecification, QueryEvaluationError, QueryResults};
+use spargebra::Query;
 use spargebra::algebra::GraphPattern;
-use spargebra::{Query, SparqlParser};
 
 use super::dataset::Names;
 use super::output::Output;
@@ -92,10 +92,7 @@ pub fn fresh_view(call: &Call, scope: &Scope<'_>) -> Result<View> {
 
 fn parse(call: &Call, text: &str) -> Result<Query> {
     let text = guard::guard(text).map_err(Refusal::bad)?;
-    let mut parser = SparqlParser::new().with_base_iri(format!("{}/", call.site.base));
-    for (prefix, namespace) in vocab::PREFIXES {
-        parser = parser.and_then(|parser| parser.with_prefix(*prefix, *namespace));
-    }
+    let parser = vocab::query_parser(&format!("{}/", call.site.base));
     let parsed = parser.map_err(Refusal::internal)?.parse_query(&text);
     let mut query = parsed.map_err(|error| Refusal::bad(syntax_error::explain(&error, &text)))?;
     let mut longest = 0;

@@ -5,13 +5,14 @@ use std::io;
 
 use oxrdf::{Dataset, GraphNameRef, TripleRef};
 use spareval::{QueryEvaluator, QueryResults};
-use spargebra::{Query, SparqlParser};
+use spargebra::Query;
 use valise_extractors::Limits;
 
 use crate::outcome::{Outcome, Status};
 use crate::registry::Mapping;
 use crate::sink::{self, Emit};
-use crate::vocab::PREFIXES;
+use crate::sparql::syntax_error;
+use crate::vocab;
 
 /// The status is `Loaded` if all went well.
 pub fn map(
@@ -55,15 +56,9 @@ pub fn map(
 
 /// `<>` is the file, and `:` starts the names of its columns.
 fn parse(text: &str, iri: &str) -> Result<Query, String> {
-    let columns = format!("{iri}#");
-    let mut prefixes = PREFIXES.iter().copied().chain([("", columns.as_str())]);
-    let parser = SparqlParser::new().with_base_iri(iri).and_then(|parser| {
-        prefixes.try_fold(parser, |parser, (prefix, iri)| {
-            parser.with_prefix(prefix, iri)
-        })
-    });
+    let parser = vocab::query_parser(iri).and_then(|it| it.with_prefix("", format!("{iri}#")));
     let parser = parser.map_err(|error| error.to_string())?;
     parser
         .parse_query(text)
-        .map_err(|error| crate::sparql::syntax_error::explain(&error, text))
+        .map_err(|error| syntax_error::explain(&error, text))
 }

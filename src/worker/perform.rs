@@ -53,8 +53,7 @@ pub fn perform(
             }
             _ => output.withheld,
         };
-        let notes: Vec<_> = outcome.message.take().into_iter().chain(note).collect();
-        outcome.message = (!notes.is_empty()).then(|| notes.join("; "));
+        outcome.add_to_message(note);
         outcome.status = match outcome.message {
             _ if is_load => Status::Loaded,
             Some(_) => Status::Partial,

@@ -22,7 +22,8 @@ pub fn lower_limit(resource: Resource, value: u64) -> io::Result<()> {
     )?)
 }
 
-/// Leaves a worker its memory and the files that it is handed, for good. `Err` says why that could not be done.
+/// Leaves a worker its memory and the files that it is handed, for good.
+/// `Err` says why that could not be done.
 #[cfg(target_os = "linux")]
 pub fn confine_thread() -> Result<(), String> {
     // Either wall alone keeps a worker from the data, and kernels before 5.13 lack this one.
@@ -45,8 +46,8 @@ mod linux {
     use std::collections::BTreeMap;
 
     use landlock::{
-        ABI, Access, AccessFs, AccessNet, Ruleset, RulesetAttr, RulesetCreatedAttr, Scope,
-        path_beneath_rules,
+        ABI, Access, AccessFs, AccessNet, Ruleset, RulesetAttr, RulesetCreated, RulesetCreatedAttr,
+        Scope, path_beneath_rules,
     };
     use rustix::process::{Signal, set_parent_process_death_signal};
     use seccompiler::{
@@ -110,14 +111,7 @@ mod linux {
     pub fn confine_program(confinement: &Confinement) -> anyhow::Result<()> {
         set_parent_process_death_signal(Some(Signal::KILL))?;
         let (read, all) = (AccessFs::from_read(ABI::V6), AccessFs::from_all(ABI::V6));
-        let mut ruleset = Ruleset::default()
-            .handle_access(all)?
-            .scope(Scope::from_all(ABI::V6))?;
-        if !confinement.network {
-            ruleset = ruleset.handle_access(AccessNet::from_all(ABI::V6))?;
-        }
-        ruleset
-            .create()?
+        denying_all(confinement.network)?
             .add_rules(path_beneath_rules(SYSTEM_PATHS, read))?
             .add_rules(path_beneath_rules(&confinement.reads, read))?
             .add_rules(path_beneath_rules([&confinement.writes], all))?
@@ -127,13 +121,18 @@ mod linux {
     }
 
     pub fn deny_files_and_network() -> anyhow::Result<()> {
-        Ruleset::default()
-            .handle_access(AccessFs::from_all(ABI::V6))?
-            .handle_access(AccessNet::from_all(ABI::V6))?
-            .scope(Scope::from_all(ABI::V6))?
-            .create()?
-            .restrict_self()?;
+        denying_all(false)?.restrict_self()?;
         Ok(())
+    }
+
+    fn denying_all(but_network: bool) -> anyhow::Result<RulesetCreated> {
+        let mut ruleset = Ruleset::default()
+            .handle_access(AccessFs::from_all(ABI::V6))?
+            .scope(Scope::from_all(ABI::V6))?;
+        if !but_network {
+            ruleset = ruleset.handle_access(AccessNet::from_all(ABI::V6))?;
+        }
+        Ok(ruleset.create()?)
     }
 
     pub fn allow_only_computing() -> anyhow::Result<()> {

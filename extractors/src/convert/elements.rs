@@ -153,9 +153,7 @@ impl<'o, 'a> Tree<'o, 'a> {
 
     fn open(&mut self, name: &NamedNode) -> Result<(), Stop> {
         if self.open.len() == DEEPEST {
-            return Err(Stop::because(format!(
-                "it nests deeper than the limit of {DEEPEST} levels"
-            )));
+            return Err(Stop::too_deep());
         }
         let node = self.output.blank_node();
         let parent = self.open.last_mut().unwrap_or(&mut self.file);

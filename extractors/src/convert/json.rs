@@ -65,9 +65,7 @@ fn read(
         let value = match parser.parse_next().map_err(|it| fault(it, first_line))? {
             JsonEvent::Eof => return Ok(()),
             JsonEvent::StartObject | JsonEvent::StartArray if open.len() == DEEPEST => {
-                return Err(Stop::because(format!(
-                    "it nests deeper than the limit of {DEEPEST} levels"
-                )));
+                return Err(Stop::too_deep());
             }
             JsonEvent::StartObject => {
                 let node = new_node(open.last_mut(), output)?;

@@ -5,6 +5,7 @@ use oxrdf::{BlankNode, NamedNode, NamedNodeRef, NamedOrBlankNode, TermRef, Tripl
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use unicode_normalization::UnicodeNormalization;
 
+use super::DEEPEST;
 use crate::error::Error;
 
 const MOST_NOTES: usize = 5;
@@ -30,6 +31,12 @@ impl Stop {
             cause: cause.to_string(),
             place: None,
         }
+    }
+
+    pub fn too_deep() -> Self {
+        Self::because(format!(
+            "it nests deeper than the limit of {DEEPEST} levels"
+        ))
     }
 
     pub fn at(line: u64, column: u64, cause: impl Display) -> Self {
