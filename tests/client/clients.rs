@@ -184,8 +184,10 @@ fn a_davfs2_mount_behaves_like_a_disk() {
 #[ignore = "needs rclone, vim, FUSE and root"]
 fn an_rclone_mount_behaves_like_a_disk() {
     let server = TestServer::start();
+    // With no delay, rclone uploads vim's trial swap file while vim deletes it, and vim then takes
+    // the file to be open elsewhere.
     let mount = format!(
-        "{} mount :webdav: home --vfs-cache-mode writes --vfs-write-back 0s",
+        "{} mount :webdav: home --vfs-cache-mode writes --vfs-write-back 1s",
         rclone(&server)
     );
     work_on_a_mount(
