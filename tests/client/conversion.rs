@@ -39,6 +39,7 @@ fn a_table_gives_the_same_rows_however_it_was_saved() {
         let rows = ask(&demo, &format!("{number}.csv"), content, query);
         assert_eq!(rows, expected, "{number}");
     }
+    assert_eq!(ask(&demo, "tabs.tsv", &saved[3], query), expected);
 }
 
 #[test]
@@ -190,6 +191,16 @@ fn a_workbook_gives_typed_cells_by_sheet_and_row() {
         :part ?part ; :count 12 ; :due '2024-02-29'^^xsd:date }";
     assert_eq!(ask(&demo, "stock.ods", ods, query), ["Stock 2 bolt"]);
     assert_eq!(ask(&demo, "stock.xlsx", xlsx, query), ["Stock 2 bolt"]);
+}
+
+#[test]
+fn a_workbook_that_unpacks_without_end_is_refused_by_its_limit() {
+    let server = TestServer::start();
+    let bomb = package(&[("xl/workbook.xml", &" ".repeat(120 << 20))]);
+    let answer = server.user("demo").put("rdf_sink/bomb.xlsx", bomb);
+    answer
+        .assert_status(422)
+        .assert_says("unpacks past the limit");
 }
 
 fn package(members: &[(&str, &str)]) -> Vec<u8> {

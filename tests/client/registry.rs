@@ -192,6 +192,50 @@ fn a_program_reaches_only_the_paths_and_the_network_that_it_is_given() {
 }
 
 #[test]
+fn a_flag_overrules_a_variable_which_overrules_the_config_file() {
+    let flood = format!("while :; do echo \"<> {TITLE} 1 .\"; done");
+    let config = config(&format!(
+        "extraction-triples = 3\n{}",
+        script("a", &flood, "")
+    ));
+    fs::write(config.path().join("a"), "x").unwrap();
+    for (variable, flag, limit) in [
+        (None, None, 3),
+        (Some("4"), None, 4),
+        (Some("4"), Some("5"), 5),
+    ] {
+        let mut extract = valise();
+        extract
+            .current_dir(config.path())
+            .args(["extract", "--config", "valise.toml", "a"]);
+        extract.envs(variable.map(|it| ("VALISE_EXTRACTION_TRIPLES", it)));
+        extract.args(flag.map(|it| format!("--extraction-triples={it}")));
+        let said = String::from_utf8(run(&mut extract, "").stderr).unwrap();
+        assert!(
+            said.contains(&format!("limit of {limit} triples")),
+            "{said}"
+        );
+    }
+}
+
+#[test]
+fn a_flood_of_long_values_is_stopped_by_its_size() {
+    let flood =
+        format!("v=$(printf %0100000d 1); while :; do echo \"<> {TITLE} \\\"$v\\\" .\"; done");
+    let config = config(&script("a", &flood, ""));
+    fs::write(config.path().join("a"), "x").unwrap();
+    let output = command_in(
+        config.path(),
+        "extract --config valise.toml --extraction-memory 32 a",
+    );
+    let said = String::from_utf8(output.stderr).unwrap();
+    assert!(
+        said.contains("metadata passed the limit of 32 MiB"),
+        "{said}"
+    );
+}
+
+#[test]
 fn a_mistake_in_the_config_file_is_named_before_anything_runs() {
     let entry = "[[extractor]]\nname = 'x'\n";
     for (text, cause) in [
