@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use oxrdf::NamedNode;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use serde::{Deserialize, Serialize};
 
 use crate::drive::{DriveError, DrivePath, Location, Resource};
 
@@ -17,7 +18,7 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
 pub const META: &str = "?meta";
 
 /// The address under which the server is known, such as `https://example.org/drive`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash, Serialize, Deserialize)]
 pub struct BaseUrl {
     /// With no trailing slash.
     url: String,
@@ -25,11 +26,13 @@ pub struct BaseUrl {
 }
 
 /// What a graph name refers to.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum GraphName {
     /// A file's graph, or a folder's union.
     Resource(DrivePath),
     Description(DrivePath),
+    /// One that files give: an outside name, or `<file#…>`.
+    Given(String),
 }
 
 impl FromStr for BaseUrl {
@@ -116,19 +119,39 @@ impl BaseUrl {
         known.any(|it| without_default_port(it).eq_ignore_ascii_case(without_default_port(host)))
     }
 
-    /// `None` for a name that is not this server's.
-    pub fn graph_name(&self, name: &str, request_host: Option<&str>) -> Option<GraphName> {
+    /// Whether only the server may give a graph this name.
+    pub fn reserves(&self, name: &str) -> bool {
+        let is_ours = |(host, path): (&str, &str)| {
+            let has_prefix = self.prefix().is_empty() || self.without_prefix(path) != path;
+            self.is_our_host(host, None) && (has_prefix || path.starts_with("/DAV/"))
+        };
+        let scheme = name.get(.."urn:dav:".len()).unwrap_or_default();
+        scheme.eq_ignore_ascii_case("urn:dav:") || split_url(name).is_some_and(is_ours)
+    }
+
+    pub fn graph_name(&self, name: &str, request_host: Option<&str>) -> GraphName {
+        let own = self.own_graph_name(name, request_host);
+        own.unwrap_or_else(|| GraphName::Given(name.to_owned()))
+    }
+
+    fn own_graph_name(&self, name: &str, request_host: Option<&str>) -> Option<GraphName> {
         if let Some(rest) = name.strip_prefix("urn:dav:home:") {
             let home = DrivePath::home_of(rest.strip_suffix(":rdf_sink")?).ok()?;
             return Some(GraphName::Resource(home.child("rdf_sink").ok()?.path));
         }
         let local = self.local_part(name, request_host)?;
-        let described = local.strip_suffix(META);
-        let path = Some(described.unwrap_or(local)).filter(|path| !path.contains(['?', '#']))?;
+        let (path, rest) = local.split_at(local.find(['?', '#']).unwrap_or(local.len()));
         let path = decode_path(path).ok()?.path;
-        Some(match described {
-            Some(_) => GraphName::Description(path),
-            None => GraphName::Resource(path),
+        // Beside a prefix, the host may have names of its own.
+        let is_on_drive = match path.names().next() {
+            Some(top) => top == "DAV",
+            None => name.starts_with('/') || self.prefix().is_empty() || self.reserves(name),
+        };
+        Some(match rest {
+            _ if !is_on_drive => return None,
+            "" => GraphName::Resource(path),
+            META => GraphName::Description(path),
+            _ => GraphName::Given(self.iri_of_path(&path, false).into_string() + rest),
         })
     }
 }
@@ -192,17 +215,19 @@ mod tests {
                     .map(|_| pieces[random.usize(..pieces.len())])
                     .collect()
             };
-            let path = Location::from_names([name(), name()]).unwrap().path;
+            let path = Location::from_names(["DAV".to_owned(), name(), name()])
+                .unwrap()
+                .path;
             let iri = base.iri_of_path(&path, random.bool()).into_string();
 
             assert!(NamedNode::new(&iri).is_ok(), "{iri}");
             assert_eq!(
                 base.graph_name(&iri, None),
-                Some(GraphName::Resource(path.clone()))
+                GraphName::Resource(path.clone())
             );
             assert_eq!(
                 base.graph_name(&(iri + META), None),
-                Some(GraphName::Description(path))
+                GraphName::Description(path)
             );
         }
     }

@@ -5,7 +5,7 @@ use oxrdf::{Literal, LiteralRef, NamedNode, NamedNodeRef, TermRef, TripleRef};
 
 use crate::address::BaseUrl;
 use crate::drive::Resource;
-use crate::outcome::Outcome;
+use crate::outcome::{Outcome, Status};
 use crate::terms::Triples;
 use crate::vocab::{dc, dcterms, foaf, sioc, sioct, skos, valise};
 
@@ -76,14 +76,27 @@ pub fn outcome(file: NamedNodeRef<'_>, outcome: &Outcome, count: u64, triples: &
     };
     about.add(dc::FORMAT, text(&outcome.media_type));
     about.add(valise::STATUS, text(outcome.status.word()));
-    about.add(valise::TRIPLES, &Literal::from(count));
-    if let Some(message) = &outcome.message {
-        // A message may quote a damaged file, and must still fit into XML results.
+    match outcome.status {
+        Status::Pending => about.add(
+            valise::PROGRESS,
+            &Literal::from(u64::from(outcome.progress)),
+        ),
+        _ => about.add(valise::TRIPLES, &Literal::from(count)),
+    };
+    if outcome.skipped > 0 {
+        about.add(valise::SKIPPED, &Literal::from(outcome.skipped));
+    }
+    let remarks = [
+        (valise::MESSAGE, outcome.message.as_slice()),
+        (valise::ERROR, &outcome.errors),
+        (valise::WARNING, &outcome.warnings),
+    ];
+    for (property, remarks) in remarks {
+        // A remark may quote a damaged file, and must still fit into XML results.
         let unprintable = |c: char| c.is_control() || "\u{fffe}\u{ffff}".contains(c);
-        about.add(
-            valise::MESSAGE,
-            text(&message.replace(unprintable, "\u{fffd}")),
-        );
+        for remark in remarks {
+            about.add(property, text(&remark.replace(unprintable, "\u{fffd}")));
+        }
     }
     if let Some(place) = outcome.place {
         about.add(valise::LINE, &Literal::from(place.line));

@@ -10,6 +10,8 @@ pub enum Status {
     Failed,
     Unsupported,
     Empty,
+    /// It is so large that it is described before it is loaded.
+    Pending,
 }
 
 impl Status {
@@ -22,6 +24,7 @@ impl Status {
             Self::Failed => "failed",
             Self::Unsupported => "unsupported",
             Self::Empty => "empty",
+            Self::Pending => "pending",
         }
     }
 }
@@ -45,13 +48,19 @@ pub struct Outcome {
     pub media_type: String,
     pub message: Option<String>,
     pub place: Option<Place>,
+    /// How many bad statements were left out, and what was wrong with the first of them.
+    pub skipped: u64,
+    pub errors: Vec<String>,
+    pub warnings: Vec<String>,
+    /// In percent, while it is pending.
+    pub progress: u8,
     /// The file was not read to a verdict: a crash, a time or memory limit, failed I/O. Another
     /// try may end otherwise.
     pub interrupted: bool,
 }
 
 /// Counted from 1.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Place {
     pub line: u64,
     pub column: u64,
@@ -64,6 +73,10 @@ impl Outcome {
             media_type: media_type.to_owned(),
             message: None,
             place: None,
+            skipped: 0,
+            errors: Vec::new(),
+            warnings: Vec::new(),
+            progress: 0,
             interrupted: false,
         }
     }
@@ -88,4 +101,9 @@ impl Outcome {
             ..Self::failed(media_type, message)
         }
     }
+}
+
+/// A number with its noun, such as `1 triple` or `2 triples`.
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -31,6 +31,10 @@ const RESERVED: &[NamedNodeRef<'_>] = &[
     valise::TRIPLES,
     valise::LINE,
     valise::COLUMN,
+    valise::PROGRESS,
+    valise::SKIPPED,
+    valise::ERROR,
+    valise::WARNING,
 ];
 /// Local names of the terms whose extracted values are typed. Text that fits is typed likewise,
 /// so that comparisons go on working.

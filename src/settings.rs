@@ -124,6 +124,9 @@ pub struct KeepingSettings {
     /// How long earlier revisions and deleted files are kept; 0 keeps none
     #[arg(long, env = "VALISE_HISTORY_DAYS", value_name = "DAYS", default_value = "30", value_parser = days)]
     pub history_days: Duration,
+    /// How far back /changes reaches
+    #[arg(long, env = "VALISE_CHANGES_DAYS", value_name = "DAYS", default_value = "30", value_parser = days)]
+    pub changes_days: Duration,
     /// How long content stays on disk once nothing refers to it
     #[arg(long, env = "VALISE_BLOB_GRACE", value_name = "SECONDS", default_value = "86400", value_parser = seconds)]
     pub blob_grace: Duration,

@@ -3,7 +3,10 @@
 //! A term is a tag and its text, so a literal keeps exactly the form in which it was written.
 
 use oxrdf::vocab::xsd;
-use oxrdf::{BlankNode, Literal, NamedNode, NamedNodeRef, Term, TermRef, Triple, TripleRef};
+use oxrdf::{
+    BlankNode, GraphName, GraphNameRef, Literal, NamedNode, NamedNodeRef, NamedOrBlankNode, Quad,
+    QuadRef, Term, TermRef, Triple, TripleRef,
+};
 
 pub const IRI: u8 = 0;
 pub const BLANK: u8 = 1;
@@ -13,6 +16,8 @@ const TAGGED: u8 = 2;
 const TYPED: u8 = 3;
 /// From here on, a tag stands for one of [`COMMON_TYPES`].
 const COMMON: u8 = 4;
+/// Before a triple, the name of the graph that its file puts it in.
+const GRAPH: u8 = u8::MAX;
 const COMMON_TYPES: [NamedNodeRef<'_>; 7] = [
     xsd::STRING,
     xsd::INTEGER,
@@ -70,6 +75,14 @@ pub fn decode(bytes: &[u8]) -> Option<Term> {
 #[derive(Clone, Default)]
 pub struct Triples(Vec<u8>);
 
+/// One of [`Triples`].
+pub struct Encoded<'a> {
+    /// Subject, predicate and object.
+    pub terms: [&'a [u8]; 3],
+    /// An IRI, if the file names a graph for it.
+    pub graph: Option<&'a [u8]>,
+}
+
 impl Triples {
     pub fn from_bytes(bytes: Vec<u8>) -> Self {
         Self(bytes)
@@ -93,12 +106,22 @@ impl Triples {
         }
     }
 
+    /// Only an IRI is kept as a graph's name.
+    pub fn push_quad(&mut self, quad: QuadRef<'_>) {
+        if let GraphNameRef::NamedNode(name) = quad.graph_name {
+            self.push_term(|bytes| {
+                bytes.push(GRAPH);
+                bytes.extend_from_slice(name.as_str().as_bytes());
+            });
+        }
+        self.push(quad.into());
+    }
+
     pub fn append(&mut self, other: &Self) {
         self.0.extend_from_slice(&other.0);
     }
 
-    /// Subject, predicate, object, and again.
-    pub fn terms(&self) -> impl Iterator<Item = &[u8]> {
+    fn terms(&self) -> impl Iterator<Item = &[u8]> {
         let mut rest = self.0.as_slice();
         std::iter::from_fn(move || {
             let (length, after) = rest.split_first_chunk()?;
@@ -108,17 +131,38 @@ impl Triples {
         })
     }
 
-    pub fn decoded(&self) -> impl Iterator<Item = Triple> {
-        let mut terms = self.terms().map_while(decode);
+    pub fn encoded(&self) -> impl Iterator<Item = Encoded<'_>> {
+        let mut terms = self.terms();
         std::iter::from_fn(move || {
-            Triple::from_terms(terms.next()?, terms.next()?, terms.next()?).ok()
+            let (graph, subject) = match terms.next()? {
+                [GRAPH, name @ ..] => (Some(name), terms.next()?),
+                subject => (None, subject),
+            };
+            let terms = [subject, terms.next()?, terms.next()?];
+            Some(Encoded { terms, graph })
         })
     }
 
-    /// Whether an IRI here, a datatype too, starts with `prefix`.
+    pub fn quads(&self) -> impl Iterator<Item = Quad> {
+        self.encoded().map_while(|Encoded { terms, graph }| {
+            let [subject, predicate, object] = terms.map(decode);
+            let graph = match graph {
+                Some(name) => NamedNode::new_unchecked(str::from_utf8(name).ok()?).into(),
+                None => GraphName::DefaultGraph,
+            };
+            let triple = Triple::from_terms(subject?, predicate?, object?).ok()?;
+            Some(triple.in_graph(graph))
+        })
+    }
+
+    pub fn decoded(&self) -> impl Iterator<Item = Triple> {
+        self.quads().map(Triple::from)
+    }
+
+    /// Whether an IRI here, a datatype or a graph's name too, starts with `prefix`.
     pub fn mentions(&self, prefix: &str) -> bool {
         self.terms().any(
-            |term| matches!(term, [IRI | TYPED, iri @ ..] if iri.starts_with(prefix.as_bytes())),
+            |term| matches!(term, [IRI | TYPED | GRAPH, iri @ ..] if iri.starts_with(prefix.as_bytes())),
         )
     }
 
@@ -144,5 +188,19 @@ impl Triples {
         write(&mut self.0);
         let length = u32::try_from(self.0.len() - start - 4).expect("a term is under 4 GiB");
         self.0[start..start + 4].copy_from_slice(&length.to_le_bytes());
+    }
+}
+
+/// Gives each blank node of a quad the label that `new` makes of its own.
+pub fn relabel(quad: &mut Quad, mut new: impl FnMut(&str) -> String) {
+    let mut relabel = |node: &mut BlankNode| *node = BlankNode::new_unchecked(new(node.as_str()));
+    if let NamedOrBlankNode::BlankNode(node) = &mut quad.subject {
+        relabel(node);
+    }
+    if let Term::BlankNode(node) = &mut quad.object {
+        relabel(node);
+    }
+    if let GraphName::BlankNode(node) = &mut quad.graph_name {
+        relabel(node);
     }
 }

@@ -41,14 +41,54 @@ pub mod skos {
     terms! { "http://www.w3.org/2004/02/skos/core#"; CONCEPT = "Concept", PREF_LABEL = "prefLabel" }
 }
 
+pub mod sd {
+    terms! {
+        "http://www.w3.org/ns/sparql-service-description#";
+        DATASET = "Dataset",
+        GRAPH = "Graph",
+        QUERY = "SPARQL11Query",
+        SERVICE = "Service",
+        UNION_DEFAULT_GRAPH = "UnionDefaultGraph",
+        UPDATE = "SPARQL11Update",
+        DEFAULT_DATASET = "defaultDataset",
+        DEFAULT_GRAPH = "defaultGraph",
+        ENDPOINT = "endpoint",
+        FEATURE = "feature",
+        RESULT_FORMAT = "resultFormat",
+        SUPPORTED_LANGUAGE = "supportedLanguage",
+    }
+}
+
+pub mod void {
+    terms! {
+        "http://rdfs.org/ns/void#";
+        DATASET = "Dataset",
+        CLASS = "class",
+        CLASSES = "classes",
+        CLASS_PARTITION = "classPartition",
+        DISTINCT_OBJECTS = "distinctObjects",
+        DISTINCT_SUBJECTS = "distinctSubjects",
+        ENTITIES = "entities",
+        PROPERTIES = "properties",
+        PROPERTY = "property",
+        PROPERTY_PARTITION = "propertyPartition",
+        SPARQL_ENDPOINT = "sparqlEndpoint",
+        TRIPLES = "triples",
+    }
+}
+
 pub mod valise {
     terms! {
         "urn:valise:";
         COLUMN = "column",
+        ERROR = "error",
         LINE = "line",
         MESSAGE = "message",
+        PROGRESS = "progress",
+        SKIPPED = "skipped",
         STATUS = "status",
         TRIPLES = "triples",
+        WARNING = "warning",
     }
 }
 
@@ -70,11 +110,13 @@ pub const PREFIXES: &[(&str, &str)] = &[
     ("rdf", RDF_NAMESPACE),
     ("rdfs", "http://www.w3.org/2000/01/rdf-schema#"),
     ("schema", valise_extractors::vocab::schema::NAMESPACE),
+    ("sd", sd::NAMESPACE),
     ("sioc", sioc::NAMESPACE),
     ("sioct", sioct::NAMESPACE),
     ("skos", skos::NAMESPACE),
     ("valise", valise::NAMESPACE),
     ("vcard", "http://www.w3.org/2006/vcard/ns#"),
+    ("void", void::NAMESPACE),
     ("xsd", "http://www.w3.org/2001/XMLSchema#"),
 ];
 
@@ -89,7 +131,10 @@ pub fn query_parser(base: &str) -> Result<spargebra::SparqlParser, oxrdf::IriPar
 /// A serializer that abbreviates with [`PREFIXES`], where the syntax lets it.
 pub fn serializer(format: oxrdfio::RdfFormat) -> oxrdfio::RdfSerializer {
     let plain = oxrdfio::RdfSerializer::from_format(format);
-    if format != oxrdfio::RdfFormat::Turtle {
+    if !matches!(
+        format,
+        oxrdfio::RdfFormat::Turtle | oxrdfio::RdfFormat::TriG
+    ) {
         // A JSON-LD context would change the meaning of an IRI whose scheme is one of the prefixes.
         return plain;
     }

@@ -5,17 +5,16 @@ use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use clap::{Args, ValueEnum};
-use oxrdf::{BlankNode, NamedNode, NamedOrBlankNode, Term, Triple};
 use oxrdfio::{JsonLdProfileSet, RdfFormat};
 
 use crate::outcome::{Outcome, Status};
 use crate::registry::{Mapping, Plan, Step};
 use crate::settings::WorkerSettings;
-use crate::terms::Triples;
+use crate::terms::{Triples, relabel};
 use crate::worker::Workers;
-use crate::{address, describe, vocab};
+use crate::{describe, vocab};
 
 #[derive(Args)]
 pub struct Extract {
@@ -56,10 +55,11 @@ impl Extract {
         for (number, file) in self.files.iter().enumerate() {
             let fault = match extract(&workers, file, mapping.as_ref()) {
                 Ok((triples, outcome)) => {
-                    triples
-                        .decoded()
-                        .map(|triple| with_blank_nodes_of(number, triple))
-                        .try_for_each(|triple| output.serialize_triple(&triple))?;
+                    for mut quad in triples.quads() {
+                        // Labels are unique only within a file, and all are printed as one document.
+                        relabel(&mut quad, |label| format!("f{number}_{label}"));
+                        output.serialize_quad(&quad)?;
+                    }
                     outcome.message.filter(|_| outcome.status == Status::Failed)
                 }
                 Err(error) => Some(format!("{error:#}")),
@@ -83,15 +83,8 @@ fn extract(
     file: &Path,
     mapping: Option<&Mapping>,
 ) -> anyhow::Result<(Triples, Outcome)> {
-    ensure!(file.metadata()?.is_file(), "it is not a file");
-    let path = std::path::absolute(file)?;
-    let names: Vec<_> = path
-        .iter()
-        .skip(1)
-        .map(|name| name.to_string_lossy())
-        .collect();
-    let iri = NamedNode::new_unchecked(format!("file://{}", address::encode_path(&names)));
-    let media_type = valise_extractors::media_type(names.last().context("it has no name")?, None);
+    let (iri, name) = super::file_iri(file)?;
+    let media_type = valise_extractors::media_type(&name, None);
 
     let plan = match mapping {
         Some(mapping) => {
@@ -108,28 +101,14 @@ fn extract(
             .plan(media_type, iri.as_str(), None),
     };
     let mut triples = Triples::default();
-    let outcome = plan.run(workers, &path, iri.as_str(), |more| {
+    let outcome = plan.run(workers, file, iri.as_str(), |more| {
         triples.append(&more);
         io::Result::Ok(())
     })?;
     if outcome.status == Status::Failed {
         triples = Triples::default();
     }
-    let count = triples.terms().count() as u64 / 3;
+    let count = triples.encoded().count() as u64;
     describe::outcome(iri.as_ref(), &outcome, count, &mut triples);
     Ok((triples, outcome))
-}
-
-/// Labels are unique only within a file, and all files are printed as one document.
-fn with_blank_nodes_of(file: usize, mut triple: Triple) -> Triple {
-    let rename = |node: &mut BlankNode| {
-        *node = BlankNode::new_unchecked(format!("f{file}_{}", node.as_str()));
-    };
-    if let NamedOrBlankNode::BlankNode(node) = &mut triple.subject {
-        rename(node);
-    }
-    if let Term::BlankNode(node) = &mut triple.object {
-        rename(node);
-    }
-    triple
 }

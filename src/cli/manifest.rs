@@ -27,15 +27,15 @@ pub struct Details {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub permissions: Option<Permissions>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    tags: Vec<String>,
+    pub tags: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    properties: Vec<Property>,
+    pub properties: Vec<Property>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub content_type: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    creator: Option<String>,
+    pub creator: Option<String>,
     /// Seconds since 1970.
-    created: Option<i64>,
+    pub created: Option<i64>,
 }
 
 impl Manifest {
@@ -77,7 +77,7 @@ impl Manifest {
 }
 
 /// Its XML goes into listings as it is.
-fn check(property: &Property) -> anyhow::Result<()> {
+pub fn check(property: &Property) -> anyhow::Result<()> {
     let document = roxmltree::Document::parse(&property.xml)?;
     let (root, name) = (document.root_element(), &property.name);
     let tag = root.tag_name();

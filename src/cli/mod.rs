@@ -6,11 +6,16 @@ mod extractors;
 mod group;
 mod history;
 mod import;
+mod lint;
 mod manifest;
 mod place;
+mod query;
 mod reindex;
+mod remote;
 mod serve;
 mod share;
+mod status;
+mod tally;
 mod token;
 mod user;
 
@@ -19,13 +24,14 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use clap::{CommandFactory, Parser, Subcommand};
 use indicatif::{ProgressBar, ProgressStyle};
+use oxrdf::NamedNode;
 
 use crate::config::Config;
 use crate::settings::WorkerSettings;
-use crate::worker;
+use crate::{address, worker};
 
 /// A network drive that you can query: WebDAV in, SPARQL out
 #[derive(Parser)]
@@ -54,10 +60,16 @@ enum Command {
     History(history::History),
     /// Bring back an earlier revision, or a deleted file or folder
     Restore(history::Restore),
-    /// Copy a folder tree onto the drive; run again, it copies only what changed
+    /// Copy a folder tree, or one on a WebDAV server, onto the drive; run again, only what changed
     Import(import::Import),
     /// Write plain files, with a manifest of their tags, properties and permissions
     Export(export::Export),
+    /// List what is pending, loaded and failed; it fails if any file has
+    Status(status::Status),
+    /// Ask a running server, and print a table
+    Query(query::Query),
+    /// Find errors and likely slips in RDF files, with no server
+    Lint(lint::Lint),
     /// Print the triples of files, with no server
     Extract(extract::Extract),
     /// List the extractors, in the order in which they are tried
@@ -86,6 +98,9 @@ pub fn run() -> anyhow::Result<ExitCode> {
         Command::Restore(restore) => restore.run()?,
         Command::Import(import) => return import.run(),
         Command::Export(export) => return export.run(),
+        Command::Status(status) => return status.run(),
+        Command::Query(query) => query.run()?,
+        Command::Lint(lint) => return lint.run(),
         Command::Extract(extract) => return extract.run(),
         Command::Extractors(extractors) => extractors.run()?,
         Command::Confine(confinement) => confinement.enter()?,
@@ -113,6 +128,15 @@ fn arguments() -> anyhow::Result<Arguments> {
         }
     }
     Ok(Arguments::parse())
+}
+
+/// The IRI and the name of a file that is not on the drive.
+fn file_iri(file: &Path) -> anyhow::Result<(NamedNode, String)> {
+    ensure!(file.metadata()?.is_file(), "it is not a file");
+    let path = std::path::absolute(file)?;
+    let mut names: Vec<_> = path.iter().skip(1).map(|it| it.to_string_lossy()).collect();
+    let iri = NamedNode::new_unchecked(format!("file://{}", address::encode_path(&names)));
+    Ok((iri, names.pop().context("it has no name")?.into_owned()))
 }
 
 /// Shown only on a terminal.

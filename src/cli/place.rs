@@ -17,7 +17,7 @@ pub struct Place {
 }
 
 /// A plain path, or a URL as a query or a browser gives it.
-fn location(text: &str) -> Result<Location, String> {
+pub fn location(text: &str) -> Result<Location, String> {
     let location = match address::split_url(text) {
         Some((_, path)) => address::decode_path(&path[path.find("/DAV/").unwrap_or(0)..]),
         None => Location::from_names(text.split('/').filter(|name| !name.is_empty())),

@@ -71,6 +71,7 @@ impl Serve {
         drive.set_policy(&Policy {
             scratch: self.keeping.scratch,
             history_seconds: self.keeping.history_days.as_secs().cast_signed(),
+            changes_seconds: self.keeping.changes_days.as_secs().cast_signed(),
             digest: self.connections.digest,
         })?;
         allow_many_connections();

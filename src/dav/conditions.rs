@@ -1,19 +1,18 @@
 //! The conditions on a request. The drive tests them inside a write's transaction.
 
-use headers::{ETag, HeaderMapExt, IfMatch, IfNoneMatch, IfUnmodifiedSince};
+use headers::{HeaderMapExt, IfUnmodifiedSince};
 
 use super::if_header::{self, List, State};
 use super::{Target, live};
 use crate::address;
-use crate::drive::{self, DrivePath, Reader};
-use crate::exchange::{Refusal, Result};
+use crate::drive::{self, Content, DrivePath, Reader};
+use crate::exchange::{Refusal, Result, TagConditions};
 
 const MAX_LISTS: usize = 1_000;
 
 pub struct Conditions<'a> {
     target: &'a Target<'a>,
-    if_match: Option<IfMatch>,
-    if_none_match: Option<IfNoneMatch>,
+    tags: TagConditions,
     if_unmodified_since: Option<IfUnmodifiedSince>,
     lists: Vec<List<'a>>,
 }
@@ -33,12 +32,9 @@ impl<'a> Conditions<'a> {
                 "an If header is limited to {MAX_LISTS} lists"
             )));
         }
-        let malformed =
-            |_| Refusal::bad("If-Match and If-None-Match take quoted entity tags, or *");
         Ok(Self {
             target,
-            if_match: headers.typed_try_get().map_err(malformed)?,
-            if_none_match: headers.typed_try_get().map_err(malformed)?,
+            tags: TagConditions::of(headers)?,
             if_unmodified_since: headers.typed_get(),
             lists,
         })
@@ -72,19 +68,12 @@ impl<'a> Conditions<'a> {
         // A folder has no tag, but must match `*`.
         let tag = resource
             .as_ref()
-            .map(|it| it.content.as_ref().map_or("\"\"".to_owned(), live::etag));
-        let tag = tag.and_then(|tag| tag.parse::<ETag>().ok());
-        let unchanged = match (&self.if_match, &self.if_unmodified_since, &resource) {
-            (Some(wanted), ..) => tag
-                .as_ref()
-                .is_some_and(|tag| wanted.precondition_passes(tag)),
-            (None, Some(since), Some(it)) => {
-                since.precondition_passes(live::system_time(it.modified))
-            }
-            _ => true,
-        };
-        let unwanted = self.if_none_match.as_ref().zip(tag.as_ref());
-        Ok(unchanged && unwanted.is_none_or(|(unwanted, tag)| unwanted.precondition_passes(tag)))
+            .map(|it| it.content.as_ref().map_or("\"\"".to_owned(), Content::etag));
+        let unchanged = self.tags.is_wanted(tag.as_deref()).unwrap_or_else(|| {
+            let both = self.if_unmodified_since.zip(resource);
+            both.is_none_or(|(since, it)| since.precondition_passes(live::system_time(it.modified)))
+        });
+        Ok(unchanged && !self.tags.is_unwanted(tag.as_deref()))
     }
 
     fn list_holds(&self, list: &List<'_>, reader: &Reader<'_>) -> drive::Result<bool> {
@@ -108,7 +97,7 @@ impl<'a> Conditions<'a> {
         let content = resource
             .filter(|it| it.readable_by(caller))
             .and_then(|it| it.content);
-        let tag = content.as_ref().map(live::etag);
+        let tag = content.as_ref().map(Content::etag);
         let mut locks = Vec::new();
         for path in path.iter().chain(&destination) {
             locks.extend(reader.locks_on(path)?);

@@ -53,7 +53,7 @@ pub async fn file(target: &Target<'_>, content: &Content, modified: i64) -> Resu
         file: Arc::new(File::open(target.drive().blob_path(&content.blob)).map_err(lost)?),
         size: content.size,
         modified: live::system_time(modified),
-        etag: live::etag(content).trim_matches('"').to_owned(),
+        etag: content.etag().trim_matches('"').to_owned(),
         offset: 0,
     };
     let mut request = Request::new(dav_server::body::Body::empty());

@@ -1,20 +1,19 @@
 //! The properties that the server keeps or computes itself.
 
-use std::collections::HashSet;
 use std::time::{Duration, SystemTime};
 
 use http::StatusCode;
 use jiff::Timestamp;
 use jiff::fmt::rfc2822::{DateTimeParser, DateTimePrinter};
-use unicode_normalization::UnicodeNormalization;
 
 use super::xml::{DAV, Xml};
 use super::{Target, lock, sync};
-use crate::drive::{self, Content, DrivePath, Edit, PropertyName, Reader, Resource};
+use crate::drive::{
+    self, Content, DrivePath, Edit, PropertyName, Reader, Resource, VIRTUOSO, comma_list,
+};
 use crate::exchange::{Refusal, Result};
 use crate::vocab::valise;
 
-const VIRTUOSO: &str = "http://www.openlinksw.com/virtuoso/webdav/1.0/";
 const MICROSOFT: &str = "urn:schemas-microsoft-com:";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -156,7 +155,7 @@ impl Live {
             Self::UnixModified => resource.modified.to_string(),
             Self::ContentLength => content?.size.to_string(),
             Self::ContentType => content_type(&resource.path, content?),
-            Self::Etag => etag(content?),
+            Self::Etag => content?.etag(),
             Self::Permissions => permissions.mode.to_string(),
             Self::Owner => resource.path.owner()?.to_owned(),
             Self::Group => permissions.group.clone().unwrap_or_default(),
@@ -187,10 +186,10 @@ impl Live {
                     "what lies in a home belongs to its user; move it to give it away",
                 );
             }
-            Self::Group => Edit::Group(list(text.trim_start_matches('@')).pop()),
-            Self::Readers => Edit::Readers(list(text).into_iter().collect()),
-            Self::Writers => Edit::Writers(list(text).into_iter().collect()),
-            Self::Tags => Edit::Tags(list(text)),
+            Self::Group => Edit::Group(comma_list(text.trim_start_matches('@')).pop()),
+            Self::Readers => Edit::Readers(comma_list(text).into_iter().collect()),
+            Self::Writers => Edit::Writers(comma_list(text).into_iter().collect()),
+            Self::Tags => Edit::Tags(comma_list(text)),
             Self::Win32Created | Self::Win32Modified | Self::UnixModified if value.is_none() => {
                 return Ok(None);
             }
@@ -200,22 +199,6 @@ impl Live {
             _ => return forbidden("the server keeps this property"),
         }))
     }
-}
-
-/// Items between commas, each once.
-fn list(text: &str) -> Vec<String> {
-    let mut seen = HashSet::new();
-    let items = text
-        .split(',')
-        .map(|item| item.trim().nfc().collect::<String>());
-    items
-        .filter(|item| !item.is_empty() && seen.insert(item.clone()))
-        .collect()
-}
-
-/// It follows the content alone, so that it stays put through all else.
-pub fn etag(content: &Content) -> String {
-    format!("\"{}\"", &content.blob.as_str()[..32])
 }
 
 /// As it was declared, with its charset, unless that said nothing.

@@ -34,14 +34,14 @@ struct Target<'a> {
 }
 
 /// Whether a method changes nothing.
-pub fn only_reads(method: &str) -> bool {
+fn only_reads(method: &str) -> bool {
     matches!(method, "OPTIONS" | "GET" | "HEAD" | "PROPFIND" | "REPORT")
 }
 
 pub async fn handle(call: Call, body: &mut RequestBody) -> Result {
     let anonymous = call.caller.user().is_none();
-    if anonymous && !only_reads(call.head.method.as_str()) {
-        return Err(Refusal::sign_in());
+    if !only_reads(call.head.method.as_str()) {
+        call.require_writer()?;
     }
     dispatch(call, body)
         .await

@@ -6,9 +6,9 @@ use roxmltree::Node;
 use super::Target;
 use super::live::Live;
 use super::xml::{self, DAV, Xml};
-use crate::drive::{DrivePath, Edit, Property, PropertyName};
+use crate::drive::{Edit, Property, PropertyName};
 use crate::exchange::{Refusal, Result};
-use crate::published;
+use crate::{published, sink};
 
 const MAX_CHANGES: usize = 256;
 
@@ -16,8 +16,7 @@ const MAX_CHANGES: usize = 256;
 type Verdict = Result<Option<Edit>>;
 
 pub fn proppatch(target: &Target<'_>, body: &str) -> Result {
-    let (names, edits): (Vec<_>, Vec<_>) =
-        changes(body, &target.location.path)?.into_iter().unzip();
+    let (names, edits): (Vec<_>, Vec<_>) = changes(body, target)?.into_iter().unzip();
     let (mut accepted, mut refusals) = (Vec::new(), Vec::new());
     for edit in edits {
         refusals.push(edit.map(|edit| accepted.extend(edit)).err());
@@ -60,7 +59,7 @@ pub fn proppatch(target: &Target<'_>, body: &str) -> Result {
 }
 
 /// In the order of the request.
-fn changes(body: &str, path: &DrivePath) -> Result<Vec<(PropertyName, Verdict)>> {
+fn changes(body: &str, target: &Target<'_>) -> Result<Vec<(PropertyName, Verdict)>> {
     let document = xml::parse(body, "propertyupdate")?;
     let mut changes = Vec::new();
     for instruction in xml::elements(document.root_element()) {
@@ -75,7 +74,7 @@ fn changes(body: &str, path: &DrivePath) -> Result<Vec<(PropertyName, Verdict)>>
                     "a PROPPATCH is limited to {MAX_CHANGES} properties"
                 )));
             }
-            changes.push((xml::name_of(property), edit(property, set, path)));
+            changes.push((xml::name_of(property), edit(property, set, target)));
         }
     }
     if changes.is_empty() {
@@ -86,18 +85,22 @@ fn changes(body: &str, path: &DrivePath) -> Result<Vec<(PropertyName, Verdict)>>
     Ok(changes)
 }
 
-fn edit(property: Node<'_, '_>, set: bool, path: &DrivePath) -> Verdict {
+fn edit(property: Node<'_, '_>, set: bool, target: &Target<'_>) -> Verdict {
     let name = xml::name_of(property);
     match Live::named(&name) {
-        Some(live) => live.edit(set.then(|| xml::text_of(property)).as_deref(), path),
-        None if published::is_reserved(&name) => Err(Refusal::new(
-            StatusCode::FORBIDDEN,
-            "the server keeps this property",
-        )),
-        None if set => Ok(Some(Edit::Set(Property {
-            name,
-            xml: xml::standalone(property)?,
-        }))),
+        Some(live) => live.edit(
+            set.then(|| xml::text_of(property)).as_deref(),
+            &target.location.path,
+        ),
+        None if published::is_reserved(&name) => {
+            Err(Refusal::forbidden("the server keeps this property"))
+        }
+        None if set => {
+            let xml = xml::standalone(property)?;
+            let property = Property { name, xml };
+            sink::Options::check(&property, &target.call.site.base).map_err(Refusal::bad)?;
+            Ok(Some(Edit::Set(property)))
+        }
         None => Ok(Some(Edit::Remove(name))),
     }
 }

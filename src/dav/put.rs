@@ -1,27 +1,26 @@
 //! PUT: the body streams to disk, and takes the old content's place only once it is whole.
 
-use std::time::Duration;
-
 use http::StatusCode;
-use http::header::{CONTENT_ENCODING, CONTENT_RANGE, CONTENT_TYPE, ETAG, USER_AGENT};
+use http::header::{CONTENT_RANGE, CONTENT_TYPE, ETAG, LOCATION, USER_AGENT};
 
 use super::checksum::Checksum;
 use super::conditions::Conditions;
 use super::{METHODS, Target, live};
-use crate::drive::{DriveError, Edit, NewBlob, NewFile, Written};
-use crate::exchange::{self, Handling, Refusal, RequestBody, Result, WithHeader, blocking};
-use crate::outcome::Status;
+use crate::address::META;
+use crate::drive::{Content, Edit, NewBlob, NewFile, Resource};
+use crate::exchange::{
+    self, Handling, Refusal, Reply, RequestBody, Result, Upload, WithHeader, blocking,
+};
+use crate::outcome::{Outcome, Status, counted};
 use crate::sink::{self, Syntax};
-use crate::worker::{Task, TaskKind};
 
-const WRITE_BYTES: usize = 256 << 10;
-const LONGEST_WAIT: Duration = Duration::from_secs(60);
 /// Each is a child process.
 static CHECKS: tokio::sync::Semaphore = tokio::sync::Semaphore::const_new(16);
 
 pub async fn put(target: &Target<'_>, body: &mut RequestBody) -> Result {
     let Target { call, location } = target;
     check_headers(target)?;
+    let mut upload = Upload::of(call)?;
     let modified = call.header("x-oc-mtime").map(live::unix_time).transpose()?;
     let prospect = target
         .act(|action| target.drive().check_put(action, location))
@@ -32,15 +31,22 @@ pub async fn put(target: &Target<'_>, body: &mut RequestBody) -> Result {
                 refusal
             }
         })?;
-    let blob = receive(target, body, prospect.room).await?;
+    upload.destination = Some((&location.path, prospect.room));
+    let mut checksum = call
+        .header("oc-checksum")
+        .map(Checksum::parse)
+        .transpose()?;
+    let add_up = |bytes: &[u8]| checksum.iter_mut().for_each(|it| it.update(bytes));
+    let blob = upload.receive(body, add_up).await?;
+    checksum.map(Checksum::verify).transpose()?;
     let declared_type = call.header(CONTENT_TYPE).map(str::to_owned);
 
-    let strict =
-        sink::holds(&location.path) && !prospect.scratch && handling(target)? == Handling::Strict;
-    let syntax = Syntax::in_sink(&location.path, declared_type.as_deref(), blob.path());
-    if let Some(syntax) = syntax.filter(|_| strict) {
-        check_syntax(target, &blob, syntax).await?;
-    }
+    let in_sink = sink::holds(&location.path) && !prospect.scratch;
+    let strict = in_sink && handling(target)? == Handling::Strict;
+    let is_data = match Syntax::in_sink(&location.path, declared_type.as_deref(), blob.path()) {
+        Some(syntax) if strict => check_syntax(target, &blob, syntax).await?,
+        syntax => in_sink && syntax.is_some(),
+    };
     let file = NewFile {
         blob,
         declared_type,
@@ -52,14 +58,18 @@ pub async fn put(target: &Target<'_>, body: &mut RequestBody) -> Result {
     } else {
         StatusCode::CREATED
     };
-    let reply = match syntax {
-        _ if !strict => exchange::empty(super::tree::status(&written)),
-        Some(_) => report_load(target, &written, with_text)?,
-        None => exchange::text(
+    let reply = match (is_data, strict) {
+        (true, _) if call.preferences().respond_async => {
+            still_loading(target, &written.resource).with("preference-applied", "respond-async")
+        }
+        (_, false) => exchange::empty(super::tree::status(&written)),
+        (true, true) => report_load(target, &written.resource, with_text)?,
+        (false, true) => exchange::text(
             with_text,
-            "Stored, but not loaded as RDF: neither its name nor its Content-Type says Turtle \
-             (.ttl), N-Triples (.nt), RDF/XML (.rdf), JSON-LD (.jsonld), a table (.csv, .tsv, \
-             .xlsx, .xls, .ods, .sqlite) or a tree (.xml, .json, .jsonl).",
+            "Stored, but not loaded as RDF: neither its name nor its Content-Type says RDF (.ttl, \
+             .nt, .trig, .nq, .rdf, .owl, .jsonld, or a .zip with those in it), a table (.csv, \
+             .tsv, .xlsx, .xls, .ods, .sqlite) or a tree (.xml, .json, .jsonl). A compressed \
+             file needs both extensions, as in dump.nt.gz.",
         ),
     };
     let reply = if modified.is_some() {
@@ -73,27 +83,20 @@ pub async fn put(target: &Target<'_>, body: &mut RequestBody) -> Result {
             .resource
             .content
             .as_ref()
-            .map(live::etag)
+            .map(Content::etag)
             .unwrap_or_default(),
     ))
 }
 
 fn check_headers(target: &Target<'_>) -> Result<()> {
-    let call = target.call;
-    if call.path().ends_with('/') {
+    if target.call.path().ends_with('/') {
         return Err(not_a_file(target));
     }
-    if call.header(CONTENT_RANGE).is_some() {
-        return Err(Refusal::bad(
+    match target.call.header(CONTENT_RANGE) {
+        Some(_) => Err(Refusal::bad(
             "PUT takes a whole file, with no Content-Range",
-        ));
-    }
-    match call.header(CONTENT_ENCODING) {
-        None | Some("identity") => Ok(()),
-        Some(encoding) => Err(Refusal::new(
-            StatusCode::UNSUPPORTED_MEDIA_TYPE,
-            format!("Content-Encoding: {encoding} is not supported; send the file as it is"),
         )),
+        None => Ok(()),
     }
 }
 
@@ -104,52 +107,6 @@ fn not_a_file(target: &Target<'_>) -> Refusal {
         target.location.path
     );
     Refusal::not_allowed(message, &METHODS.replace("PUT, ", ""))
-}
-
-async fn receive(
-    target: &Target<'_>,
-    body: &mut RequestBody,
-    room: Option<u64>,
-) -> Result<NewBlob> {
-    let mut checksum = target
-        .call
-        .header("oc-checksum")
-        .map(Checksum::parse)
-        .transpose()?;
-    let check_room = |size| match room {
-        Some(room) if size > room => Err(DriveError::OverQuota(
-            target.location.path.owner().unwrap_or_default().to_owned(),
-        )),
-        _ => Ok(()),
-    };
-    check_room(body.announced())?;
-    if body.announced() > target.drive().free_space()? {
-        return Err(DriveError::DiskFull.into());
-    }
-    let mut upload = target.drive().begin_upload()?;
-    let (mut gathered, mut size) = (Vec::new(), 0);
-    while let Some(chunk) = body.chunk().await? {
-        size += chunk.len() as u64;
-        check_room(size)?;
-        checksum
-            .iter_mut()
-            .for_each(|checksum| checksum.update(&chunk));
-        gathered.extend_from_slice(&chunk);
-        if gathered.len() >= WRITE_BYTES {
-            blocking(|| upload.append(&gathered))?;
-            gathered.clear();
-        }
-    }
-    checksum.map(Checksum::verify).transpose()?;
-    let blob = blocking(|| upload.append(&gathered).and_then(|()| upload.finish()))?;
-    // Finder sends chunks, and ends them in good order even when it has given up.
-    match target.call.header("x-expected-entity-length") {
-        Some(expected) if expected.parse() != Ok(blob.size) => Err(Refusal::bad(format!(
-            "{expected} bytes were announced, and {} came",
-            blob.size
-        ))),
-        _ => Ok(blob),
-    }
 }
 
 /// Drives and sync clients lose work, or delete the file, when an upload is refused.
@@ -172,56 +129,61 @@ fn handling(target: &Target<'_>) -> Result<Handling> {
     Ok(call.preferences().handling.unwrap_or(usual))
 }
 
-async fn check_syntax(target: &Target<'_>, blob: &NewBlob, syntax: Syntax) -> Result<()> {
-    let site = &target.call.site;
-    let iri = site.base.iri_of_path(&target.location.path, false);
-    let task = Task::new(blob.path(), iri.as_str(), TaskKind::Check(syntax));
+/// Returns whether the file holds data, which an archive need not.
+async fn check_syntax(target: &Target<'_>, blob: &NewBlob, syntax: Syntax) -> Result<bool> {
+    let (indexer, path) = (&target.call.site.indexer, &target.location.path);
     let _turn = CHECKS.acquire().await.map_err(Refusal::internal)?;
-    let outcome = blocking(|| site.indexer.workers().run(&task, |_| Ok::<_, Refusal>(())))?;
+    let outcome = blocking(|| indexer.check(path, blob.path(), syntax))?;
     if outcome.status != Status::Failed {
-        return Ok(());
+        return Ok(outcome.status != Status::Unsupported);
     }
     let message = format!("Not stored: {}", outcome.message.unwrap_or_default());
     Err(Refusal::new(StatusCode::UNPROCESSABLE_ENTITY, message))
 }
 
-fn report_load(target: &Target<'_>, written: &Written, status: StatusCode) -> Result {
-    let (site, file) = (&target.call.site, &written.resource);
-    let wait = target
-        .call
-        .preferences()
-        .wait
-        .map_or(LONGEST_WAIT, |it| it.min(LONGEST_WAIT));
+fn report_load(target: &Target<'_>, file: &Resource, status: StatusCode) -> Result {
+    let (site, wait) = (&target.call.site, target.call.preferences().wait_for_load());
     let graph = site.base.iri(file);
-    Ok(
-        match blocking(|| site.indexer.await_load(file.id, file.position, wait))? {
-            Some((outcome, _)) if outcome.status == Status::Failed => {
-                let cause = outcome.message.unwrap_or_default();
-                let message = format!("{graph} is stored, but did not load: {cause}");
-                return Err(match outcome.interrupted {
-                    true => Refusal::internal(message),
-                    // The file itself was checked, so its mapping is at fault.
-                    false => Refusal::new(StatusCode::FAILED_DEPENDENCY, message),
-                });
-            }
-            Some((outcome, count)) => {
-                let readers = file
-                    .permissions
-                    .who_reads(file.path.owner().unwrap_or_default());
-                let triples = if count == 1 { "triple" } else { "triples" };
-                let note = outcome.message.map(|note| format!(" Note: {note}."));
-                let line = format!(
-                    "Loaded {count} {triples} into the graph {graph}, readable by {readers}.{}",
-                    note.unwrap_or_default()
-                );
-                exchange::text(status, &line)
-            }
-            None => exchange::text(
-                StatusCode::ACCEPTED,
-                &format!(
-                    "Stored, and still loading into the graph {graph}; its ?meta will tell the outcome."
-                ),
-            ),
-        },
-    )
+    let loaded = blocking(|| site.indexer.await_load(file.id, file.position, wait))?;
+    let Some((outcome, count)) = loaded else {
+        return Ok(still_loading(target, file));
+    };
+    if outcome.status == Status::Failed {
+        let cause = outcome.message.unwrap_or_default();
+        let message = format!("{graph} is stored, but did not load: {cause}");
+        return Err(match outcome.interrupted {
+            true => Refusal::internal(message),
+            // The file itself was checked, so its mapping or its folder's graph is at fault.
+            false => Refusal::new(StatusCode::FAILED_DEPENDENCY, message),
+        });
+    }
+    let readers = file
+        .permissions
+        .who_reads(file.path.owner().unwrap_or_default());
+    let line = format!(
+        "Loaded {} into the graph {graph}, readable by {readers}.{}",
+        counted(count, "triple"),
+        remarks(&outcome)
+    );
+    Ok(exchange::text(status, &line))
+}
+
+fn remarks(outcome: &Outcome) -> String {
+    let note = outcome.message.iter().map(|note| format!(" Note: {note}."));
+    let warnings = match outcome.warnings.len() {
+        0 => None,
+        count => Some(format!(
+            " Its ?meta has {}.",
+            counted(count as u64, "warning")
+        )),
+    };
+    note.chain(warnings).collect()
+}
+
+fn still_loading(target: &Target<'_>, file: &Resource) -> Reply {
+    let graph = target.call.site.base.iri(file);
+    let line = format!(
+        "Stored, and still loading into the graph {graph}; its ?meta will tell the outcome."
+    );
+    exchange::text(StatusCode::ACCEPTED, &line).with(LOCATION, graph.into_string() + META)
 }

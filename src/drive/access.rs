@@ -102,6 +102,11 @@ impl Reader<'_> {
         }
     }
 
+    pub(super) fn nearest_above(&self, path: &DrivePath) -> Result<Option<Resource>> {
+        let mut above = path.ancestors();
+        above.find_map(|it| self.find(&it).transpose()).transpose()
+    }
+
     pub(super) fn parent_of(&self, resource: &Resource) -> Result<Resource> {
         let path = resource.path.parent().unwrap_or_default();
         self.find(&path)?.ok_or(DriveError::NoParent(path))

@@ -1,17 +1,18 @@
 //! Content, in files named by their BLAKE3 hash.
 
 use std::fs::{self, DirBuilder, File};
-use std::io::{self, Write};
+use std::io::{self, BufReader, Read, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use tempfile::{NamedTempFile, TempPath};
 
 use super::{Drive, Result};
 
 /// A hash in hexadecimal.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct BlobId(pub(super) String);
 
 impl BlobId {
@@ -65,6 +66,18 @@ impl Drive {
         })
     }
 
+    /// Stores all that `content` gives.
+    pub fn upload(&self, content: impl Read) -> Result<NewBlob> {
+        let mut upload = self.begin_upload()?;
+        io::copy(&mut BufReader::with_capacity(1 << 20, content), &mut upload)?;
+        upload.finish()
+    }
+
+    /// A place for what is needed only on the way to an upload.
+    pub fn incoming(&self) -> &Path {
+        &self.blobs.incoming
+    }
+
     /// How many more bytes the disk can take.
     pub fn free_space(&self) -> Result<u64> {
         let disk = rustix::fs::statvfs(&self.blobs.incoming).map_err(io::Error::from)?;
@@ -76,12 +89,19 @@ impl Drive {
     }
 }
 
-impl Upload {
-    pub fn append(&mut self, bytes: &[u8]) -> Result<()> {
-        self.hasher.update(bytes);
-        Ok(self.file.write_all(bytes)?)
+impl Write for Upload {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let length = self.file.write(bytes)?;
+        self.hasher.update(&bytes[..length]);
+        Ok(length)
     }
 
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush()
+    }
+}
+
+impl Upload {
     pub fn finish(self) -> Result<NewBlob> {
         self.file.as_file().sync_data()?;
         Ok(NewBlob {

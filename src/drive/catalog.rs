@@ -11,11 +11,15 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use rusqlite::{Connection, OptionalExtension, Params, Row, TransactionBehavior};
 
+use super::events::Touched;
 use super::policy::Scratch;
 use super::{DriveError, Policy, Result, now};
 
 /// Never edit one that has been released: add the next.
-const MIGRATIONS: &[&str] = &[include_str!("migrations/001_drive.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("migrations/001_drive.sql"),
+    include_str!("migrations/002_feed.sql"),
+];
 const IDLE_READERS: usize = 8;
 
 pub(super) struct Catalog {
@@ -37,6 +41,7 @@ pub(super) struct Writer<'a> {
     pub scratch: Scratch,
     /// By how many bytes the transaction has grown each user's home.
     pub growth: RefCell<HashMap<String, i64>>,
+    pub touched: RefCell<Touched>,
 }
 
 impl Catalog {
@@ -85,11 +90,13 @@ impl Catalog {
             policy,
             scratch,
             growth,
+            touched: RefCell::default(),
         };
         let before = writer.counter(super::Counter::Position)?;
         let result = work(&writer)?;
         writer.settle_mappings(before)?;
         writer.settle_quotas()?;
+        writer.record_events()?;
         transaction.commit()?;
         Ok(result)
     }

@@ -21,6 +21,8 @@ pub enum DriveError {
     IsFile(DrivePath),
     #[error("something is at {0} now; move it away first")]
     InTheWay(DrivePath),
+    #[error("{0} changed while the request was at work, and nothing was written; send it again")]
+    ChangedMeanwhile(DrivePath),
     #[error("no such version of {0} is kept")]
     NoSuchVersion(DrivePath),
     #[error("{0} is locked")]

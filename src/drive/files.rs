@@ -91,31 +91,32 @@ impl Drive {
     }
 
     pub fn make_folder(&self, action: Action<'_>, location: &Location) -> Result<Resource> {
-        self.write(|writer| {
-            let existing = writer.find(&location.path)?;
-            // Clients make each folder on the way down, and expect to hear that it is there.
-            if existing
-                .as_ref()
-                .is_some_and(|it| it.readable_by(action.caller))
-            {
-                return Err(DriveError::Exists(location.path.clone()));
-            }
-            let parent = writer.writable_parent(action.caller, &location.path)?;
-            if existing.is_some() {
-                return Err(denied("write", &location.path));
-            }
-            action.check_precondition(writer)?;
-            writer.check_unlocked(action, &parent.path)?;
-            let mut folder =
-                writer.new_resource(location.clone(), &parent, action.caller.name())?;
-            let position = writer.log(ChangeKind::Written, action.caller, &folder)?;
-            writer.store(&mut folder, position)?;
-            Ok(folder)
-        })
+        self.write(|writer| writer.make_folder(action, location))
     }
 }
 
 impl Writer<'_> {
+    pub(super) fn make_folder(&self, action: Action<'_>, location: &Location) -> Result<Resource> {
+        let existing = self.find(&location.path)?;
+        // Clients make each folder on the way down, and expect to hear that it is there.
+        if existing
+            .as_ref()
+            .is_some_and(|it| it.readable_by(action.caller))
+        {
+            return Err(DriveError::Exists(location.path.clone()));
+        }
+        let parent = self.writable_parent(action.caller, &location.path)?;
+        if existing.is_some() {
+            return Err(denied("write", &location.path));
+        }
+        action.check_precondition(self)?;
+        self.check_unlocked(action, &parent.path)?;
+        let mut folder = self.new_resource(location.clone(), &parent, action.caller.name())?;
+        let position = self.log(ChangeKind::Written, action.caller, &folder)?;
+        self.store(&mut folder, position)?;
+        Ok(folder)
+    }
+
     pub(super) fn put_content(
         &self,
         action: Action<'_>,

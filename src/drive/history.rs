@@ -106,12 +106,7 @@ impl Reader<'_> {
     }
 
     fn may_write_near(&self, caller: &Caller, path: &DrivePath) -> Result<bool> {
-        let nearest = path
-            .ancestors()
-            .find_map(|above| self.find(&above).transpose());
-        Ok(nearest
-            .transpose()?
-            .is_some_and(|folder| folder.writable_by(caller)))
+        Ok((self.nearest_above(path)?).is_some_and(|folder| folder.writable_by(caller)))
     }
 }
 

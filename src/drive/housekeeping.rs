@@ -77,6 +77,7 @@ impl Writer<'_> {
              WHERE blob IN (SELECT blob FROM resources) OR blob IN (SELECT blob FROM revisions)",
             [],
         )?;
+        self.trim_events()?;
         let sql = "SELECT MAX(position) FROM changes WHERE time < ?1";
         let last_old: Option<u64> = self
             .one(sql, [self.now - LOG_SECONDS], |row| row.get(0))?

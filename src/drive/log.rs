@@ -14,6 +14,9 @@ pub enum Counter {
     Resource,
     /// The log tells nothing up to this position.
     Trimmed,
+    /// The end of the change feed, and the last of its events that is no longer kept.
+    Event,
+    EventsTrimmed,
     /// How often a rebuild of the index was asked for.
     RebuildsAsked,
     /// The last of those that is complete.
@@ -28,6 +31,8 @@ impl Counter {
             Self::Position => "position",
             Self::Resource => "resource",
             Self::Trimmed => "trimmed",
+            Self::Event => "event",
+            Self::EventsTrimmed => "events_trimmed",
             Self::RebuildsAsked => "rebuilds_asked",
             Self::RebuildsDone => "rebuilds_done",
             Self::RebuildRemaining => "rebuild_remaining",

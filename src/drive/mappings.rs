@@ -6,11 +6,11 @@ use rusqlite::params;
 
 use super::catalog::Writer;
 use super::{
-    BlobId, Counter, DriveError, DrivePath, Location, Position, PropertyName, Reader, Resource,
-    ResourceId, Result,
+    BlobId, Counter, DriveError, DrivePath, Location, Position, Property, PropertyName, Reader,
+    Resource, ResourceId, Result,
 };
 
-const NAMESPACE: &str = "urn:valise:";
+pub(super) const NAMESPACE: &str = "urn:valise:";
 const NAME: &str = "mapping";
 
 /// A folder's mapping, as its property names it.
@@ -30,14 +30,12 @@ impl PropertyName {
 
 /// The name in a mapping property, and the path that it stands for. That lies in the folder, so a
 /// copy of the folder cannot be made to show what a file elsewhere says.
-pub(super) fn named_file(folder: &Resource, xml: &str) -> Result<(String, DrivePath)> {
-    let document = roxmltree::Document::parse(xml).ok();
-    let text = document.as_ref().and_then(|it| it.root_element().text());
-    let name = text.unwrap_or_default().trim();
+pub(super) fn named_file(folder: &Resource, property: &Property) -> Result<(String, DrivePath)> {
+    let name = property.text();
     let path = Location::from_names(folder.path.names().chain(name.split('/')));
     let path = path.ok().map(|location| location.path);
     match path.filter(|it| folder.is_folder() && it.extension().as_deref() == Some("rq")) {
-        Some(path) => Ok((name.to_owned(), path)),
+        Some(path) => Ok((name, path)),
         None => Err(DriveError::Invalid(
             "a mapping is set on a folder, and names a .rq file in that folder".to_owned(),
         )),
@@ -87,7 +85,11 @@ impl Writer<'_> {
             let Some(folder) = self.find_by_id(id)? else {
                 continue;
             };
-            let Ok((name, path)) = named_file(&folder, &xml) else {
+            let name = PropertyName {
+                namespace: NAMESPACE.to_owned(),
+                name: NAME.to_owned(),
+            };
+            let Ok((name, path)) = named_file(&folder, &Property { name, xml }) else {
                 continue;
             };
             let file = self.find(&path)?;
@@ -119,7 +121,7 @@ impl Writer<'_> {
         Ok(())
     }
 
-    fn outdate_files_in(&self, folder: &Resource) -> Result<()> {
+    pub(super) fn outdate_files_in(&self, folder: &Resource) -> Result<()> {
         let (low, high) = folder.path.range_beneath();
         let sql = "UPDATE resources SET annotated = ?3, position = ?3
                    WHERE path > ?1 AND path < ?2 AND deleted IS NULL AND blob IS NOT NULL";

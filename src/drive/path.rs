@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use rusqlite::types::{FromSql, FromSqlResult, ValueRef};
+use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
 use super::{DriveError, Result};
@@ -13,7 +14,7 @@ const MAX_LEVELS: usize = 128;
 const HOMES: &str = "/DAV/home/";
 
 /// A path in NFC with no trailing slash, such as `/DAV/home/demo/a.txt`. The top's is empty.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct DrivePath(Arc<str>);
 
 /// A path, with its last name spelt as the client gave it.

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
 use super::catalog::json_column;
+use super::events::Cause;
 use super::{Counter, Drive, DrivePath, Reader, Result};
 
 /// A pattern that ends in a slash takes in all that lies beneath a name.
@@ -17,6 +18,8 @@ pub struct Policy {
     pub scratch: Vec<String>,
     /// How long earlier revisions and deleted files are kept.
     pub history_seconds: i64,
+    /// How long the change feed reaches back.
+    pub changes_seconds: i64,
     /// Whether passwords are also kept in the weaker form that HTTP Digest needs.
     pub digest: bool,
 }
@@ -28,6 +31,7 @@ impl Default for Policy {
         Self {
             scratch,
             history_seconds: 30 * 24 * 3600,
+            changes_seconds: 30 * 24 * 3600,
             digest: false,
         }
     }
@@ -92,6 +96,7 @@ impl Drive {
                 changed.extend((scratch.matches(&it.path, it.is_folder()) != it.scratch).then_some(it.id));
             })?;
             for id in changed {
+                writer.touch(id, Cause::Write)?;
                 writer.execute(
                     "UPDATE resources SET scratch = NOT scratch,
                          position = CASE WHEN deleted IS NULL THEN ?2 ELSE position END WHERE id = ?1",

@@ -1,9 +1,10 @@
 //! Editing a resource's permissions, tags, times and free-form properties.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
 
 use super::access::denied;
 use super::catalog::Writer;
@@ -12,7 +13,7 @@ use super::mappings::named_file;
 use super::resource::Tags;
 use super::{
     Action, Caller, Drive, DriveError, DrivePath, Mode, Permissions, Position, Reader, Resource,
-    ResourceId, Result,
+    ResourceId, Result, SinkProperty,
 };
 
 /// A listing carries them all, for each of its resources.
@@ -30,6 +31,15 @@ pub struct Property {
     #[serde(flatten)]
     pub name: PropertyName,
     pub xml: String,
+}
+
+impl Property {
+    /// With no space around it.
+    pub fn text(&self) -> String {
+        let document = roxmltree::Document::parse(&self.xml).ok();
+        let text = document.as_ref().and_then(|it| it.root_element().text());
+        text.unwrap_or_default().trim().to_owned()
+    }
 }
 
 /// Setting a part of the permissions makes them all the resource's own.
@@ -52,6 +62,11 @@ pub enum Edit {
 impl Edit {
     fn concerns_mapping(&self) -> bool {
         matches!(self, Self::Set(Property { name, .. }) | Self::Remove(name) if name.is_mapping())
+    }
+
+    fn concerns_loading(&self) -> bool {
+        matches!(self, Self::Set(Property { name, .. }) | Self::Remove(name)
+            if SinkProperty::named(name).is_some())
     }
 
     fn concerns_access(&self) -> bool {
@@ -115,6 +130,17 @@ impl Reader<'_> {
     }
 }
 
+/// The items of a property that lists names or tags, each once.
+pub fn comma_list(text: &str) -> Vec<String> {
+    let mut seen = HashSet::new();
+    let items = text
+        .split(',')
+        .map(|item| item.trim().nfc().collect::<String>());
+    items
+        .filter(|item| !item.is_empty() && seen.insert(item.clone()))
+        .collect()
+}
+
 fn manages(caller: &Caller, path: &DrivePath) -> bool {
     path.owner().is_some() && caller.acts_for(path.owner())
 }
@@ -144,8 +170,12 @@ impl Writer<'_> {
             self.check_new_grantees(&before.permissions, &resource.permissions)?;
             self.relabel_change(position, ChangeKind::Shared)?;
             resource.access_position = position;
+            self.touch_heirs(&before)?;
         }
         self.store(resource, position)?;
+        if edits.iter().any(Edit::concerns_loading) {
+            self.outdate_files_in(resource)?;
+        }
         if resource.root != before.root {
             let (low, high) = resource.path.range_beneath();
             self.execute(
@@ -176,9 +206,9 @@ impl Writer<'_> {
             Edit::Creator(name) => resource.creator = Some(name.clone()),
             Edit::Created(time) => resource.created = *time,
             Edit::Modified(time) => resource.modified = *time,
-            Edit::Set(Property { name, xml }) => {
+            Edit::Set(property @ Property { name, xml }) => {
                 if name.is_mapping() {
-                    named_file(resource, xml)?;
+                    named_file(resource, property)?;
                 }
                 resource.annotated = position;
                 self.execute(

@@ -4,6 +4,7 @@ use rusqlite::{Params, Row, params};
 use serde::{Deserialize, Serialize};
 
 use super::catalog::{Writer, json_column};
+use super::events::Cause;
 use super::{BlobId, Caller, Counter, DrivePath, Location, Permissions, Position, Reader, Result};
 
 /// Stays with a resource through moves, and is never used again.
@@ -44,12 +45,19 @@ pub struct Resource {
     pub deleted: Option<i64>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Content {
     pub blob: BlobId,
     pub size: u64,
     /// The media type that the upload gave.
     pub declared_type: Option<String>,
+}
+
+impl Content {
+    /// In quotes. It follows the bytes alone, so that it stays put through all else.
+    pub fn etag(&self) -> String {
+        format!("\"{}\"", &self.blob.as_str()[..32])
+    }
 }
 
 #[derive(Clone, Debug, Default, Hash, Serialize, Deserialize)]
@@ -239,6 +247,7 @@ impl Writer<'_> {
         resource.position = position;
         resource.scratch = self.scratch.matches(&resource.path, resource.is_folder());
         self.account_for(resource)?;
+        self.touch(resource.id, Cause::Write)?;
         let content = resource.content.as_ref();
         self.execute(
             "INSERT INTO resources (id, parent, path, name, blob, size, declared_type, creator,

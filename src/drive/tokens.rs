@@ -70,11 +70,14 @@ impl Reader<'_> {
         if !secret.starts_with(PREFIX) {
             return Ok(None);
         }
-        let holder = self.one(
-            "SELECT holder FROM tokens WHERE hash = ?1",
-            [hash(secret)],
-            |row| row.get(0),
-        )?;
-        holder.map_or(Ok(None), |name: String| self.user(&name))
+        self.holder_by_hash(&hash(secret))
+    }
+
+    pub(super) fn holder_by_hash(&self, hash: &str) -> Result<Option<User>> {
+        let sql = "SELECT holder FROM tokens WHERE hash = ?1";
+        let holder = self.one(sql, [hash], |row| row.get(0))?;
+        let user = holder.map_or(Ok(None), |name: String| self.user(&name))?;
+        let token = Some(hash.to_owned());
+        Ok(user.map(|user| User { token, ..user }))
     }
 }

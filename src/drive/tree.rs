@@ -27,14 +27,7 @@ struct Destination {
 
 impl Drive {
     pub fn delete(&self, action: Action<'_>, path: &DrivePath) -> Result<()> {
-        self.write(|writer| {
-            let mut tree = writer.removable(action.caller, path)?;
-            action.check_precondition(writer)?;
-            writer.check_tree_unlocked(action, path)?;
-            let position = writer.log(ChangeKind::Deleted, action.caller, &tree[0])?;
-            writer.drop_locks(path)?;
-            writer.remove(&mut tree, position)
-        })
+        self.write(|writer| writer.delete(action, path))
     }
 
     /// Skips what the caller cannot read. Unless `deep`, a folder is copied empty.
@@ -110,6 +103,15 @@ impl Drive {
 }
 
 impl Writer<'_> {
+    pub(super) fn delete(&self, action: Action<'_>, path: &DrivePath) -> Result<()> {
+        let mut tree = self.removable(action.caller, path)?;
+        action.check_precondition(self)?;
+        self.check_tree_unlocked(action, path)?;
+        let position = self.log(ChangeKind::Deleted, action.caller, &tree[0])?;
+        self.drop_locks(path)?;
+        self.remove(&mut tree, position)
+    }
+
     fn destination(&self, action: Action<'_>, transfer: &Transfer) -> Result<Destination> {
         let (caller, from, to) = (action.caller, &transfer.from, &transfer.to.path);
         if from.contains(to) || to.contains(from) {

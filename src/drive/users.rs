@@ -20,6 +20,8 @@ pub struct User {
     pub groups: Vec<String>,
     /// When the user last joined or left a group.
     pub regrouped: Position,
+    /// The hash of the token by which the user signed in, if it was one.
+    pub token: Option<String>,
 }
 
 impl Drive {
@@ -83,8 +85,19 @@ impl Reader<'_> {
                 digest_hash: row.get(2)?,
                 groups,
                 regrouped: row.get(3)?,
+                token: None,
             })
         })
+    }
+
+    /// The user as they are now; `None` if what they signed in by is no longer valid.
+    pub fn signed_in_still(&self, user: &User) -> Result<Option<User>> {
+        match &user.token {
+            Some(hash) => self.holder_by_hash(hash),
+            None => {
+                Ok((self.user(&user.name)?).filter(|it| it.password_hash == user.password_hash))
+            }
+        }
     }
 
     pub fn known_user(&self, name: &str) -> Result<User> {

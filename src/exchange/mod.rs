@@ -4,19 +4,23 @@ mod body;
 mod negotiate;
 mod prefer;
 mod refusal;
+mod tags;
+mod upload;
 
 use std::sync::Arc;
 
-use http::header::{AsHeaderName, CONTENT_TYPE, HOST};
+use http::header::{AsHeaderName, CONTENT_TYPE, HOST, ORIGIN};
 use http::request::Parts;
 use http::{HeaderName, HeaderValue, Response, StatusCode};
 
-pub use body::{Body, RequestBody};
-pub use negotiate::{RDF_FORMATS, choose};
+pub use body::{Body, RequestBody, streamed, whole};
+pub use negotiate::{JSON_LD, RDF_FORMATS, choose};
 pub use prefer::{Handling, Preferences};
 pub use refusal::Refusal;
+pub use tags::TagConditions;
+pub use upload::Upload;
 
-use crate::address::BaseUrl;
+use crate::address::{self, BaseUrl};
 use crate::drive::{Caller, Drive};
 use crate::indexer::Indexer;
 use crate::settings::{DavSettings, QuerySettings};
@@ -67,17 +71,40 @@ impl Call {
     pub fn preferences(&self) -> Preferences {
         Preferences::of(&self.head.headers)
     }
+
+    /// Without its parameters, in lower case; empty if there is none.
+    pub fn media_type(&self) -> String {
+        let header = self.header(CONTENT_TYPE).unwrap_or_default();
+        let essence = header.split(';').next().unwrap_or_default();
+        essence.trim().to_ascii_lowercase()
+    }
+
+    /// A browser adds its user's password to what any page sends, so a write must come from ours.
+    pub fn require_writer(&self) -> Result<()> {
+        let ours = match (self.header("sec-fetch-site"), self.header(ORIGIN)) {
+            (Some(site), _) => matches!(site, "same-origin" | "none"),
+            (None, Some(origin)) => address::split_url(origin)
+                .is_some_and(|(host, _)| self.site.base.is_our_host(host, self.host())),
+            (None, None) => true,
+        };
+        if !ours {
+            return Err(Refusal::forbidden(
+                "a page on another site may not write here",
+            ));
+        }
+        self.caller.user().map(drop).ok_or_else(Refusal::sign_in)
+    }
 }
 
 pub fn empty(status: StatusCode) -> Reply {
-    let mut reply = Response::new(body::whole(Vec::new()));
+    let mut reply = Response::new(whole(Vec::new()));
     *reply.status_mut() = status;
     reply
 }
 
 pub fn content(status: StatusCode, media_type: &str, bytes: impl Into<bytes::Bytes>) -> Reply {
     empty(status)
-        .map(|_| body::whole(bytes))
+        .map(|_| whole(bytes))
         .with(CONTENT_TYPE, media_type)
 }
 

@@ -14,7 +14,7 @@ pub const RDF_FORMATS: &[(&str, RdfFormat)] = &[
     ("application/xml", RdfFormat::RdfXml),
     ("application/json", JSON_LD),
 ];
-const JSON_LD: RdfFormat = RdfFormat::JsonLd {
+pub const JSON_LD: RdfFormat = RdfFormat::JsonLd {
     profile: JsonLdProfileSet::empty(),
 };
 

@@ -6,6 +6,8 @@ use http::HeaderMap;
 
 use crate::settings;
 
+const LONGEST_LOAD: Duration = Duration::from_secs(60);
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Handling {
     Strict,
@@ -16,6 +18,7 @@ pub enum Handling {
 pub struct Preferences {
     pub handling: Option<Handling>,
     pub wait: Option<Duration>,
+    pub respond_async: bool,
 }
 
 impl Preferences {
@@ -28,16 +31,23 @@ impl Preferences {
             .filter_map(|line| line.to_str().ok());
         for preference in lines.flat_map(|line| line.split([',', ';'])) {
             let preference = preference.to_ascii_lowercase();
-            let Some((name, value)) = preference.split_once('=') else {
-                continue;
-            };
+            let (name, value) = preference.split_once('=').unwrap_or((&preference, ""));
             match (name.trim(), value.trim().trim_matches('"')) {
                 ("handling", "strict") => preferences.handling = Some(Handling::Strict),
                 ("handling", "lenient") => preferences.handling = Some(Handling::Lenient),
                 ("wait", seconds) => preferences.wait = settings::seconds(seconds).ok(),
+                ("respond-async", _) => preferences.respond_async = true,
                 _ => {}
             }
         }
         preferences
+    }
+
+    /// How long the answer to a write waits for the write to be loaded.
+    pub fn wait_for_load(&self) -> Duration {
+        match self.respond_async {
+            true => Duration::ZERO,
+            false => self.wait.map_or(LONGEST_LOAD, |it| it.min(LONGEST_LOAD)),
+        }
     }
 }

@@ -7,9 +7,10 @@ use http::{HeaderName, StatusCode};
 
 use super::{Reply, WithHeader};
 use crate::drive::DriveError;
+use crate::graph::IndexError;
 use crate::indexer::IndexerError;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Refusal {
     pub status: StatusCode,
     pub message: String,
@@ -27,6 +28,14 @@ impl Refusal {
 
     pub fn bad(message: impl Into<String>) -> Self {
         Self::new(StatusCode::BAD_REQUEST, message)
+    }
+
+    pub fn forbidden(message: impl Into<String>) -> Self {
+        Self::new(StatusCode::FORBIDDEN, message)
+    }
+
+    pub fn conflict(message: impl Into<String>) -> Self {
+        Self::new(StatusCode::CONFLICT, message)
     }
 
     pub fn sign_in() -> Self {
@@ -67,6 +76,7 @@ impl From<DriveError> for Refusal {
             DriveError::NoParent(_)
             | DriveError::IsFile(_)
             | DriveError::InTheWay(_)
+            | DriveError::ChangedMeanwhile(_)
             | DriveError::NoSuchLock(_) => StatusCode::CONFLICT,
             DriveError::Locked(_) => StatusCode::LOCKED,
             DriveError::Exists(_) | DriveError::IsFolder(_) => StatusCode::METHOD_NOT_ALLOWED,
@@ -83,6 +93,12 @@ impl From<DriveError> for Refusal {
 
 impl From<IndexerError> for Refusal {
     fn from(error: IndexerError) -> Self {
+        Self::internal(error)
+    }
+}
+
+impl From<IndexError> for Refusal {
+    fn from(error: IndexError) -> Self {
         Self::internal(error)
     }
 }

@@ -2,24 +2,31 @@
 
 use std::sync::atomic::Ordering;
 
+use heed::types::Bytes;
 use heed::{MdbError, PutFlags, RwTxn};
+use parking_lot::FairMutexGuard;
 use rustc_hash::FxHashMap;
 
-use super::keys::{Key, Order, Quad};
-use super::{GraphId, Index, Result, Tables, TermId, fixed, read_number};
-use crate::terms::{self, Triples};
+use super::keys::{GRAPH_BYTES, Key, Order, Quad};
+use super::sweep::{DOUBTFUL_FROM, Doubts};
+use super::{Family, GraphId, Hash, Index, Result, Tables, TermId, fixed, read_number};
+use crate::terms::{Encoded, Triples};
 
 pub struct Batch<'a> {
     index: &'a Index,
-    tables: Tables,
-    txn: RwTxn<'a>,
-    next_term: TermId,
+    pub(super) tables: Tables,
+    pub(super) txn: RwTxn<'a>,
+    pub(super) next_term: TermId,
     /// Spares a lookup for each repeated term.
-    seen: FxHashMap<[u8; 16], TermId>,
+    pub(super) seen: FxHashMap<Hash, TermId>,
+    /// As they will be if this commits.
+    pub(super) doubts: Doubts,
+    turn: FairMutexGuard<'a, Doubts>,
 }
 
 impl Index {
     pub fn batch(&self) -> Result<Batch<'_>> {
+        let turn = self.turn.lock();
         let txn = self.env.write_txn()?;
         let next_term = read_number(self.tables.numbers, &txn, b"next_term")?.unwrap_or(0);
         Ok(Batch {
@@ -28,75 +35,39 @@ impl Index {
             txn,
             next_term,
             seen: FxHashMap::default(),
+            doubts: turn.clone(),
+            turn,
         })
     }
 }
 
 impl Batch<'_> {
-    /// Adds triples to a graph, and returns how many it then holds. Its blank nodes are its own.
-    pub fn add(&mut self, graph: GraphId, triples: &Triples) -> Result<u64> {
-        let ids = triples.terms().map(|term| match term {
-            [terms::BLANK, label @ ..] => {
-                self.intern(&[&[terms::BLANK], format!("g{graph}_").as_bytes(), label].concat())
+    pub fn add(&mut self, family: &mut Family, triples: &Triples) -> Result<()> {
+        self.grow(family.main, 0)?;
+        let mut quads = Vec::new();
+        let mut last_named = (None, family.main);
+        for Encoded { terms, graph } in triples.encoded() {
+            if graph != last_named.0 {
+                let named = graph.map(|name| self.graph_named(family, name));
+                last_named = (graph, named.transpose()?.unwrap_or(family.main));
             }
-            _ => self.intern(term),
-        });
-        let ids = ids.collect::<Result<Vec<_>>>()?;
-        let quads: Vec<_> = ids
-            .as_chunks()
-            .0
-            .iter()
-            .map(|&terms| Quad { terms, graph })
-            .collect();
-        for order in Order::GRAPH_LAST {
-            self.insert(order, &quads)?;
+            let [subject, predicate, object] = terms.map(|term| self.intern(&family.own(term)));
+            quads.push(Quad {
+                terms: [subject?, predicate?, object?],
+                graph: last_named.1,
+            });
         }
-        let size = self.size(graph)? + self.insert(Order::Gspo, &quads)?;
-        self.tables
-            .sizes
-            .put(&mut self.txn, &graph.to_be_bytes(), &size.to_be_bytes())?;
-        Ok(size)
+        for order in Order::GRAPH_LAST {
+            self.insert(order, &order.sorted_keys(&quads))?;
+        }
+        family.triples += self.insert(Order::Gspo, &Order::Gspo.sorted_keys(&quads))?;
+        Ok(())
     }
 
-    /// Sets the name under which `GRAPH ?g` lists a graph.
+    /// Sets the name under which `GRAPH ?g` lists a family's main graph.
     pub fn name(&mut self, graph: GraphId, name: &str) -> Result<()> {
         self.unname(graph)?;
-        self.tables
-            .names
-            .put(&mut self.txn, &graph.to_be_bytes(), name.as_bytes())?;
-        let key = self.named_key(name.as_bytes(), graph);
-        Ok(self.tables.named.put(&mut self.txn, &key, &[])?)
-    }
-
-    /// Removes up to `limit` triples of a graph, with the terms that nothing else uses, and returns
-    /// how many. With fewer than `limit`, the graph is gone.
-    pub fn sweep(&mut self, graph: GraphId, limit: usize) -> Result<usize> {
-        let keys = self
-            .tables
-            .quads(Order::Gspo)
-            .prefix_iter(&self.txn, &graph.to_be_bytes())?;
-        let quads = keys
-            .take(limit)
-            .map(|entry| Ok(Order::Gspo.quad(&fixed(entry?.0)?)));
-        let quads = quads.collect::<Result<Vec<_>>>()?;
-        for order in Order::GRAPH_LAST.into_iter().chain([Order::Gspo]) {
-            for key in sorted_keys(order, &quads) {
-                self.tables.quads(order).delete(&mut self.txn, &key)?;
-            }
-        }
-        let mut terms: Vec<_> = quads.iter().flat_map(|quad| quad.terms).collect();
-        terms.sort_unstable();
-        terms.dedup();
-        terms
-            .into_iter()
-            .try_for_each(|term| self.forget_if_unused(term))?;
-        if quads.len() < limit {
-            self.unname(graph)?;
-            self.tables
-                .sizes
-                .delete(&mut self.txn, &graph.to_be_bytes())?;
-        }
-        Ok(quads.len())
+        self.list(graph, graph, name.as_bytes())
     }
 
     pub fn put_record(&mut self, key: u64, record: &[u8]) -> Result<()> {
@@ -126,11 +97,79 @@ impl Batch<'_> {
             "next_graph",
             self.index.next_graph.load(Ordering::Relaxed).into(),
         )?;
-        Ok(self.txn.commit()?)
+        self.set_number(DOUBTFUL_FROM, self.doubts.after_a_crash())?;
+        self.txn.commit()?;
+        *self.turn = self.doubts;
+        Ok(())
     }
 
-    fn size(&self, graph: GraphId) -> Result<u64> {
-        Ok(read_number(self.tables.sizes, &self.txn, &graph.to_be_bytes())?.unwrap_or(0))
+    /// The family's graph of that name, which is made if need be.
+    pub(super) fn graph_named(&mut self, family: &mut Family, name: &[u8]) -> Result<GraphId> {
+        let prefix = [&self.tables.hash(name)[..], &family.main.to_be_bytes()].concat();
+        let next = (self.tables.named).get_greater_than_or_equal_to(&self.txn, &prefix)?;
+        if let Some(graph) = next.and_then(|(key, _)| key.strip_prefix(prefix.as_slice())) {
+            return Ok(GraphId::from_be_bytes(fixed(graph)?));
+        }
+        let graph = self.index.new_graph();
+        family.named.insert(graph);
+        self.grow(graph, 0)?;
+        self.list(graph, family.main, name)?;
+        Ok(graph)
+    }
+
+    /// Keeps a term's text under the next id.
+    pub(super) fn append_term(&mut self, term: &[u8]) -> Result<TermId> {
+        let id = self.next_term;
+        let terms = self.tables.terms;
+        terms.put_with_flags(&mut self.txn, PutFlags::APPEND, &id.to_be_bytes(), term)?;
+        self.next_term += 1;
+        Ok(id)
+    }
+
+    /// Gives the hash this id, or returns the one that it has.
+    pub(super) fn claim(&mut self, hash: &Hash, id: TermId) -> Result<Option<TermId>> {
+        let id = id.to_be_bytes();
+        let known = self.tables.term_ids.get_or_put(&mut self.txn, hash, &id)?;
+        Ok(known.map(fixed).transpose()?.map(TermId::from_be_bytes))
+    }
+
+    /// Takes keys in order, and returns how many were new.
+    pub(super) fn insert(&mut self, order: Order, keys: &[Key]) -> Result<u64> {
+        if order != Order::Gspo {
+            return self.put_keys(order, keys);
+        }
+        let mut added = 0;
+        for keys in keys.chunk_by(|a, b| a[..GRAPH_BYTES] == b[..GRAPH_BYTES]) {
+            let new = self.put_keys(order, keys)?;
+            self.grow(order.quad(&keys[0]).graph, new)?;
+            added += new;
+        }
+        Ok(added)
+    }
+
+    /// A graph with a size is found and swept after a crash, however little else it has.
+    pub(super) fn grow(&mut self, graph: GraphId, by: u64) -> Result<()> {
+        let (sizes, key) = (self.tables.sizes, graph.to_be_bytes());
+        let size = read_number(sizes, &self.txn, &key)?.unwrap_or(0) + by;
+        Ok(sizes.put(&mut self.txn, &key, &size.to_be_bytes())?)
+    }
+
+    pub(super) fn unname(&mut self, graph: GraphId) -> Result<()> {
+        let (names, id) = (self.tables.names, graph.to_be_bytes());
+        let listing = names.get(&self.txn, &id)?;
+        if let Some((family, name)) = listing.and_then(|it| it.split_at_checked(GRAPH_BYTES)) {
+            let key = [&self.tables.hash(name), family, &id].concat();
+            self.tables.named.delete(&mut self.txn, &key)?;
+            names.delete(&mut self.txn, &id)?;
+        }
+        Ok(())
+    }
+
+    fn list(&mut self, graph: GraphId, family: GraphId, name: &[u8]) -> Result<()> {
+        let (graph, family) = (graph.to_be_bytes(), family.to_be_bytes());
+        (self.tables.names).put(&mut self.txn, &graph, &[&family, name].concat())?;
+        let key = [&self.tables.hash(name)[..], &family, &graph].concat();
+        Ok(self.tables.named.put(&mut self.txn, &key, &[])?)
     }
 
     fn intern(&mut self, term: &[u8]) -> Result<TermId> {
@@ -138,41 +177,31 @@ impl Batch<'_> {
         if let Some(&id) = self.seen.get(&hash) {
             return Ok(id);
         }
-        let fresh = self.next_term.to_be_bytes();
-        let id = match self
-            .tables
-            .term_ids
-            .get_or_put(&mut self.txn, &hash, &fresh)?
-        {
-            Some(known) => fixed(known)?,
-            None => {
-                self.tables
-                    .terms
-                    .put_with_flags(&mut self.txn, PutFlags::APPEND, &fresh, term)?;
-                self.next_term += 1;
-                fresh
-            }
+        let id = match self.claim(&hash, self.next_term)? {
+            Some(known) => known,
+            None => self.append_term(term)?,
         };
-        self.seen.insert(hash, TermId::from_be_bytes(id));
-        Ok(TermId::from_be_bytes(id))
+        self.seen.insert(hash, id);
+        Ok(id)
     }
 
-    /// Returns how many of the quads were new.
-    fn insert(&mut self, order: Order, quads: &[Quad]) -> Result<u64> {
+    fn put_keys(&mut self, order: Order, keys: &[Key]) -> Result<u64> {
         let table = self.tables.quads(order);
         let last: Option<Key> = table
             .last(&self.txn)?
             .map(|(key, _)| fixed(key))
             .transpose()?;
-        let mut added = 0;
-        for key in sorted_keys(order, quads) {
+        // A cursor starts each search from the page of the key before.
+        let (mut cursor, mut added) = (table.iter_mut(&mut self.txn)?, 0);
+        for key in keys {
             // Appending needs no search, and fills pages whole.
-            let flags = if Some(key) > last {
+            let flags = if Some(*key) > last {
                 PutFlags::APPEND
             } else {
                 PutFlags::NO_OVERWRITE
             };
-            match table.put_with_flags(&mut self.txn, flags, &key, &[]) {
+            // SAFETY: the key is not borrowed from the database.
+            match unsafe { cursor.put_current_with_options::<Bytes>(flags, key, &[]) } {
                 Ok(()) => added += 1,
                 Err(heed::Error::Mdb(MdbError::KeyExist)) => {}
                 Err(error) => return Err(error.into()),
@@ -180,50 +209,4 @@ impl Batch<'_> {
         }
         Ok(added)
     }
-
-    fn forget_if_unused(&mut self, term: TermId) -> Result<()> {
-        let id = term.to_be_bytes();
-        for order in Order::GRAPH_LAST {
-            let next = self
-                .tables
-                .quads(order)
-                .get_greater_than_or_equal_to(&self.txn, &id)?;
-            if next.is_some_and(|(key, _)| key.starts_with(&id)) {
-                return Ok(());
-            }
-        }
-        if let Some(hash) = self
-            .tables
-            .terms
-            .get(&self.txn, &id)?
-            .map(|term| self.tables.hash(term))
-        {
-            self.seen.remove(&hash);
-            self.tables.term_ids.delete(&mut self.txn, &hash)?;
-            self.tables.terms.delete(&mut self.txn, &id)?;
-        }
-        Ok(())
-    }
-
-    fn unname(&mut self, graph: GraphId) -> Result<()> {
-        if let Some(name) = self.tables.names.get(&self.txn, &graph.to_be_bytes())? {
-            let key = self.named_key(name, graph);
-            self.tables.named.delete(&mut self.txn, &key)?;
-            self.tables
-                .names
-                .delete(&mut self.txn, &graph.to_be_bytes())?;
-        }
-        Ok(())
-    }
-
-    fn named_key(&self, name: &[u8], graph: GraphId) -> Vec<u8> {
-        [&self.tables.hash(name)[..], &graph.to_be_bytes()].concat()
-    }
-}
-
-fn sorted_keys(order: Order, quads: &[Quad]) -> Vec<Key> {
-    let mut keys: Vec<_> = quads.iter().map(|&quad| order.key(quad)).collect();
-    keys.sort_unstable();
-    keys.dedup();
-    keys
 }

@@ -5,13 +5,14 @@ use std::cell::RefCell;
 use std::iter;
 use std::rc::Rc;
 
-use oxrdf::{NamedNode, Term};
+use oxrdf::{GraphName, NamedNode, Term};
 use roaring::RoaringBitmap;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use spareval::{InternalQuad, QueryableDataset};
 
-use super::scan::{Copies, Pattern};
-use super::{GraphId, GraphSet, IndexError, Result, Snapshot, TermId};
+use super::scan::{Copies, Pattern, Quads};
+use super::snapshot::triple_of;
+use super::{GraphId, GraphSet, IndexError, Overlay, Result, TermId};
 use crate::budget;
 
 /// No IRI starts with a space, so a query can neither write nor compute a name that does.
@@ -24,7 +25,7 @@ pub fn constant_graph(number: usize) -> NamedNode {
 
 #[derive(Clone)]
 pub struct Dataset<'a> {
-    snapshot: &'a Snapshot,
+    overlay: &'a Overlay<'a>,
     default: Rc<GraphSet>,
     /// What a variable in `GRAPH ?g` ranges over.
     listed: Rc<GraphSet>,
@@ -53,7 +54,7 @@ type Results<'a, T> = Box<dyn Iterator<Item = Result<T>> + 'a>;
 
 impl<'a> Dataset<'a> {
     pub fn new(
-        snapshot: &'a Snapshot,
+        overlay: &'a Overlay<'a>,
         default: RoaringBitmap,
         listed: RoaringBitmap,
         constants: impl IntoIterator<Item = RoaringBitmap>,
@@ -61,7 +62,7 @@ impl<'a> Dataset<'a> {
         let set = |ids| Rc::new(GraphSet::from(ids));
         let constants = constants.into_iter().map(set).collect();
         Self {
-            snapshot,
+            overlay,
             default: set(default),
             listed: set(listed),
             constants,
@@ -69,11 +70,54 @@ impl<'a> Dataset<'a> {
         }
     }
 
+    /// All of the default graph, or with `listed` each triple under its name.
+    pub fn contents(&self, listed: bool) -> Result<impl Iterator<Item = Result<oxrdf::Quad>>> {
+        let quads = self.quads([None; 3], (!listed).then_some(None))?;
+        Ok(quads.map(|quad| {
+            let quad = quad?;
+            let [s, p, o] =
+                [quad.subject, quad.predicate, quad.object].map(|it| self.externalize_term(it));
+            let name = match quad
+                .graph_name
+                .map(|it| self.externalize_term(it))
+                .transpose()?
+            {
+                Some(Term::NamedNode(name)) => name.into(),
+                _ => GraphName::DefaultGraph,
+            };
+            Ok(triple_of([s?, p?, o?])?.in_graph(name))
+        }))
+    }
+
     fn quads(
         &self,
         terms: [Option<&Value>; 3],
         graph: Option<Option<&Value>>,
     ) -> Result<Results<'a, InternalQuad<Value>>> {
+        let graphs = match graph {
+            None => Rc::clone(&self.listed),
+            Some(None) => Rc::clone(&self.default),
+            Some(Some(name)) => self.named(name)?,
+        };
+        let fixed_name = graph.map(|name| name.cloned());
+        if !self.overlay.is_unchanged() {
+            return self.changed_quads(terms, graphs, fixed_name);
+        }
+        let Some(name) = fixed_name else {
+            return Ok(self.under_their_names(self.stored(terms, graphs, Copies::All)?));
+        };
+        let quads = self.stored(terms, graphs, Copies::One)?;
+        Ok(Box::new(quads.map(move |quad| {
+            Ok(internal_quad(quad?.terms.map(Value::Stored), name.clone()))
+        })))
+    }
+
+    fn stored(
+        &self,
+        terms: [Option<&Value>; 3],
+        graphs: Rc<GraphSet>,
+        copies: Copies,
+    ) -> Result<Quads<'a>> {
         let mut pattern = Pattern::default();
         for (slot, term) in pattern.iter_mut().zip(terms) {
             *slot = match term {
@@ -82,22 +126,64 @@ impl<'a> Dataset<'a> {
                 Some(Value::Other(_)) => return Ok(Box::new(iter::empty())),
             };
         }
-        let Some(name) = graph else {
-            let dataset = self.clone();
-            let quads = self
-                .snapshot
-                .scan(pattern, Rc::clone(&self.listed), Copies::All)?;
-            return Ok(Box::new(quads.map(move |quad| {
-                let quad = quad?;
-                Ok(internal_quad(quad.terms, Some(dataset.name(quad.graph)?)))
-            })));
+        self.overlay.snapshot.scan(pattern, graphs, copies)
+    }
+
+    /// Several files may put a triple under the same name, where it counts once.
+    fn under_their_names(&self, copies: Quads<'a>) -> Results<'a, InternalQuad<Value>> {
+        let dataset = self.clone();
+        let (mut first, mut other_names) = (None, FxHashSet::default());
+        let mut once = move |quad: Result<super::keys::Quad>| {
+            let (terms, name) = quad.and_then(|it| Ok((it.terms, dataset.name(it.graph)?)))?;
+            let is_new = match &first {
+                Some((triple, its_name)) if *triple == terms => {
+                    *its_name != name && other_names.insert(name.clone())
+                }
+                _ => {
+                    (first, other_names) = (Some((terms, name.clone())), FxHashSet::default());
+                    true
+                }
+            };
+            Ok(is_new.then(|| internal_quad(terms.map(Value::Stored), Some(name))))
         };
-        let graphs = name.map_or_else(|| Ok(Rc::clone(&self.default)), |name| self.named(name))?;
-        let name = name.cloned();
-        let quads = self.snapshot.scan(pattern, graphs, Copies::One)?;
-        Ok(Box::new(quads.map(move |quad| {
-            Ok(internal_quad(quad?.terms, name.clone()))
-        })))
+        Box::new(copies.filter_map(move |quad| once(quad).transpose()))
+    }
+
+    /// For an operation that comes after others in an update.
+    fn changed_quads(
+        &self,
+        terms: [Option<&Value>; 3],
+        graphs: Rc<GraphSet>,
+        fixed_name: Option<Option<Value>>,
+    ) -> Result<Results<'a, InternalQuad<Value>>> {
+        let [subject, predicate, object] =
+            terms.map(|term| term.map(|it| self.externalize_term(it.clone())).transpose());
+        let added = (self.overlay).added(&[subject?, predicate?, object?], &graphs.ids);
+        let added = added.into_iter().map(|(triple, graph)| {
+            let terms = [
+                triple.subject.into(),
+                triple.predicate.into(),
+                triple.object,
+            ];
+            let [s, p, o] = terms.map(|term| self.internalize_term(term.into_owned()));
+            Ok(([s?, p?, o?], graph))
+        });
+        let added: Vec<_> = added.collect();
+        let (dataset, overlay, mut seen) = (self.clone(), self.overlay, FxHashSet::default());
+        let stored = (self.stored(terms, graphs, Copies::All)?)
+            .filter(|quad| !quad.as_ref().is_ok_and(|quad| overlay.hides(quad)))
+            .map(|quad| quad.map(|it| (it.terms.map(Value::Stored), it.graph)));
+        let mut once = move |quad: Result<([Value; 3], GraphId)>| {
+            let (terms, graph) = quad?;
+            let name = match &fixed_name {
+                Some(name) => name.clone(),
+                None => Some(dataset.name(graph)?),
+            };
+            let is_new = seen.insert((terms.clone(), name.clone()));
+            Ok(is_new.then(|| internal_quad(terms, name)))
+        };
+        let quads = stored.chain(added);
+        Ok(Box::new(quads.filter_map(move |it| once(it).transpose())))
     }
 
     fn named(&self, name: &Value) -> Result<Rc<GraphSet>> {
@@ -110,7 +196,7 @@ impl<'a> Dataset<'a> {
             if let Some(constant) = number.and_then(|number: usize| self.constants.get(number)) {
                 return Ok(Rc::clone(constant));
             }
-            graphs = self.snapshot.graphs_named(name.as_str())? & &self.listed.ids;
+            graphs = self.overlay.graphs_named(name.as_str())? & &self.listed.ids;
         }
         Ok(Rc::new(graphs.into()))
     }
@@ -119,18 +205,18 @@ impl<'a> Dataset<'a> {
         if let Some(name) = self.names.borrow().get(&graph) {
             return Ok(name.clone());
         }
-        let name = self.internalize_term(self.snapshot.name(graph)?.into())?;
+        let name = self.internalize_term(self.overlay.name(graph)?.into())?;
         self.names.borrow_mut().insert(graph, name.clone());
         Ok(name)
     }
 
     fn holds_triples(&self, graph: GraphId) -> Result<bool> {
-        Ok(self.snapshot.size(graph)? > 0)
+        Ok(self.overlay.size(graph)? > 0)
     }
 }
 
-fn internal_quad(terms: [TermId; 3], graph_name: Option<Value>) -> InternalQuad<Value> {
-    let [subject, predicate, object] = terms.map(Value::Stored);
+fn internal_quad(terms: [Value; 3], graph_name: Option<Value>) -> InternalQuad<Value> {
+    let [subject, predicate, object] = terms;
     InternalQuad {
         subject,
         predicate,
@@ -155,7 +241,7 @@ impl<'a> QueryableDataset<'a> for Dataset<'a> {
     }
 
     fn internal_named_graphs(&self) -> impl Iterator<Item = Result<Value>> + use<'a> {
-        let dataset = self.clone();
+        let (dataset, mut seen) = (self.clone(), FxHashSet::default());
         self.listed
             .ids
             .clone()
@@ -166,6 +252,7 @@ impl<'a> QueryableDataset<'a> for Dataset<'a> {
                     .and_then(|holds| holds.then(|| dataset.name(graph)).transpose());
                 name.transpose()
             })
+            .filter(move |name| name.as_ref().map_or(true, |name| seen.insert(name.clone())))
     }
 
     fn contains_internal_graph_name(&self, graph_name: &Value) -> Result<bool> {
@@ -180,14 +267,14 @@ impl<'a> QueryableDataset<'a> for Dataset<'a> {
     fn internalize_term(&self, term: Term) -> Result<Value> {
         // A computed string can double at every step, so this does not wait for its turn.
         budget::check();
-        let id = self.snapshot.term_id(term.as_ref())?;
+        let id = self.overlay.snapshot.term_id(term.as_ref())?;
         Ok(id.map_or_else(|| Value::Other(Rc::new(term)), Value::Stored))
     }
 
     fn externalize_term(&self, term: Value) -> Result<Term> {
         budget::tick();
         match term {
-            Value::Stored(id) => self.snapshot.term(id),
+            Value::Stored(id) => self.overlay.snapshot.term(id),
             Value::Other(term) => Ok(Rc::unwrap_or_clone(term)),
         }
     }

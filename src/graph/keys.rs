@@ -7,7 +7,7 @@ pub const TRIPLE_BYTES: usize = 3 * TERM_BYTES;
 pub const GRAPH_BYTES: usize = 4;
 pub type Key = [u8; TRIPLE_BYTES + GRAPH_BYTES];
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Quad {
     /// Subject, predicate, object.
     pub terms: [TermId; 3],
@@ -25,6 +25,8 @@ pub enum Order {
 }
 
 impl Order {
+    /// A sweep finds a graph's quads by the first, so that is written first.
+    pub const ALL: [Self; 4] = [Self::Gspo, Self::Spog, Self::Posg, Self::Ospg];
     pub const GRAPH_LAST: [Self; 3] = [Self::Spog, Self::Posg, Self::Ospg];
 
     /// Which of subject, predicate and object comes first, second and third.
@@ -61,6 +63,14 @@ impl Order {
         }
     }
 
+    /// Each once.
+    pub fn sorted_keys(self, quads: &[Quad]) -> Vec<Key> {
+        let mut keys: Vec<_> = quads.iter().map(|&quad| self.key(quad)).collect();
+        keys.sort_unstable_by_key(sortable);
+        keys.dedup();
+        keys
+    }
+
     fn offsets(self) -> (usize, usize) {
         if self == Self::Gspo {
             (GRAPH_BYTES, 0)
@@ -68,4 +78,11 @@ impl Order {
             (0, TRIPLE_BYTES)
         }
     }
+}
+
+/// Numbers that sort as the key does, and compare faster.
+pub fn sortable(key: &Key) -> (u128, u128) {
+    let (first, last) = (key.first_chunk(), key.last_chunk());
+    let number = |bytes: Option<&[u8; 16]>| u128::from_be_bytes(*bytes.unwrap_or(&[0; 16]));
+    (number(first), number(last))
 }

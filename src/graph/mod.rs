@@ -6,9 +6,15 @@
 mod batch;
 mod dataset;
 mod keys;
+mod load;
+mod overlay;
+mod runs;
 mod scan;
 mod snapshot;
+mod statistics;
+mod sweep;
 
+use std::borrow::Cow;
 use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
@@ -16,22 +22,31 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use heed::types::Bytes;
 use heed::{CommitOrAbort, Database, Env, EnvFlags, EnvOpenOptions, WithoutTls};
+use parking_lot::FairMutex;
+use roaring::RoaringBitmap;
+use serde::{Deserialize, Serialize};
 use siphasher::sip128::SipHasher13;
 
 pub use batch::Batch;
 pub use dataset::{Dataset, constant_graph};
+pub use load::Load;
+pub use overlay::Overlay;
 pub use scan::GraphSet;
 pub use snapshot::Snapshot;
+pub use statistics::Statistics;
 
+use crate::terms;
 use keys::Order;
+use sweep::Doubts;
 
 pub type GraphId = u32;
 type TermId = u64;
+type Hash = [u8; 16];
 type Table = Database<'static, Bytes, Bytes>;
 pub type Result<T, E = IndexError> = std::result::Result<T, E>;
 
 /// Raise this when the layout or the encoding of terms or records changes: the index is rebuilt.
-const FORMAT: u64 = 1;
+const FORMAT: u64 = 2;
 /// Only address space. Growing the map later is unsafe while any transaction is open.
 const MAP_BYTES: usize = 1 << 40;
 const READERS: u32 = 1024;
@@ -40,6 +55,8 @@ const READERS: u32 = 1024;
 pub enum IndexError {
     #[error("the index failed: {0}")]
     Lmdb(#[from] heed::Error),
+    #[error("a large load could not be sorted on disk: {0}")]
+    Io(#[from] std::io::Error),
     #[error("the index is damaged ({0}); stop the server and run `valise reindex`")]
     Damaged(&'static str),
     #[error("the index was written by another version of Valise")]
@@ -50,6 +67,50 @@ pub struct Index {
     env: Env<WithoutTls>,
     tables: Tables,
     next_graph: AtomicU32,
+    /// Held through each write. It is fair, so that a small write waits for one step of a load.
+    turn: FairMutex<Doubts>,
+}
+
+/// The graphs that one reading of a file fills. They share their blank nodes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Family {
+    /// For the triples that the file puts in no named graph.
+    pub main: GraphId,
+    /// One for each name that the file gives.
+    pub named: RoaringBitmap,
+    /// How many they hold together.
+    pub triples: u64,
+}
+
+impl Family {
+    pub fn of(main: GraphId) -> Self {
+        Self {
+            main,
+            named: RoaringBitmap::new(),
+            triples: 0,
+        }
+    }
+
+    pub fn graphs(&self) -> RoaringBitmap {
+        let mut graphs = self.named.clone();
+        graphs.insert(self.main);
+        graphs
+    }
+
+    /// What the index puts before the labels that the file gave its blank nodes.
+    pub fn label_prefix(&self) -> String {
+        format!("g{}_", self.main)
+    }
+
+    /// A term as the index keeps it.
+    fn own<'a>(&self, term: &'a [u8]) -> Cow<'a, [u8]> {
+        match term {
+            [terms::BLANK, label @ ..] => {
+                Cow::Owned([&[terms::BLANK], self.label_prefix().as_bytes(), label].concat())
+            }
+            _ => Cow::Borrowed(term),
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -64,9 +125,9 @@ struct Tables {
     quads: [Table; 4],
     /// Graph → its number of triples.
     sizes: Table,
-    /// Graph → the name under which it is listed.
+    /// Graph → the main graph of its family, then the name under which it is listed.
     names: Table,
-    /// Hash of a name, then a graph that is listed under it.
+    /// Hash of a name, then a family, then its graph that is listed under that name.
     named: Table,
     /// The writer's own records, which commit together with the graphs that they speak of.
     records: Table,
@@ -123,6 +184,7 @@ impl Index {
             env,
             tables,
             next_graph: AtomicU32::new(0),
+            turn: FairMutex::default(),
         };
         index.initialise()?;
         Ok(index)
@@ -149,6 +211,7 @@ impl Index {
         }
         self.tables.hasher =
             SipHasher13::new_with_keys(number("hash_key_0")?, number("hash_key_1")?);
+        *self.turn.get_mut() = Doubts::from_term(number(sweep::DOUBTFUL_FROM)?);
         // A count that is well on its way round starts over with a rebuild.
         let next_graph = u32::try_from(number("next_graph")?)
             .ok()
@@ -165,7 +228,7 @@ impl Index {
 }
 
 impl Tables {
-    fn hash(&self, bytes: &[u8]) -> [u8; 16] {
+    fn hash(&self, bytes: &[u8]) -> Hash {
         self.hasher.hash(bytes).as_bytes()
     }
 

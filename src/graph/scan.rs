@@ -38,7 +38,7 @@ impl From<RoaringBitmap> for GraphSet {
     }
 }
 
-/// Whether a triple that several graphs hold comes once, or once for each.
+/// Whether a triple that several graphs hold comes once, or once for each. Its copies come together.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Copies {
     One,
@@ -58,8 +58,19 @@ impl Snapshot {
             _ => Order::Spog,
         };
         if self.is_quicker_by_graph(pattern, order, &graphs)? {
-            return Ok(self.scan_each_graph(pattern, &graphs, copies));
+            return self.scan_each_graph(pattern, &graphs, copies);
         }
+        self.walk(order, pattern, graphs, copies)
+    }
+
+    /// The pattern's terms must lead the order, which has the graph last.
+    pub(super) fn walk(
+        &self,
+        order: Order,
+        pattern: Pattern,
+        graphs: Rc<GraphSet>,
+        copies: Copies,
+    ) -> Result<Quads<'_>> {
         let (start, prefix_length) = first_key(order, pattern);
         let keys = self.keys_from(order, Bound::Included(&start))?;
         let mut scan = Scan {
@@ -120,14 +131,19 @@ impl Snapshot {
         Ok(*graphs.small_size.get_or_init(|| size))
     }
 
-    fn scan_each_graph(&self, pattern: Pattern, graphs: &GraphSet, copies: Copies) -> Quads<'_> {
+    fn scan_each_graph(
+        &self,
+        pattern: Pattern,
+        graphs: &GraphSet,
+        copies: Copies,
+    ) -> Result<Quads<'_>> {
         let mut seen = (copies == Copies::One && graphs.ids.len() > 1).then(FxHashSet::default);
         let quads = graphs
             .ids
             .clone()
             .into_iter()
             .flat_map(move |graph| self.scan_graph(pattern, graph));
-        Box::new(quads.filter(move |quad| {
+        let matching = quads.filter(move |quad| {
             budget::tick();
             let Ok(Quad { terms, .. }) = quad else {
                 return true;
@@ -137,11 +153,17 @@ impl Snapshot {
                 .zip(terms)
                 .all(|(wanted, term)| wanted.is_none_or(|it| it == *term))
                 && seen.as_mut().is_none_or(|seen| seen.insert(*terms))
-        }))
+        });
+        if copies == Copies::One || graphs.ids.len() <= 1 {
+            return Ok(Box::new(matching));
+        }
+        let mut matching = matching.collect::<Result<Vec<_>>>()?;
+        matching.sort_unstable_by_key(|quad| quad.terms);
+        Ok(Box::new(matching.into_iter().map(Ok)))
     }
 
     /// The quads of a graph that match the pattern's leading terms.
-    fn scan_graph(&self, pattern: Pattern, graph: GraphId) -> Quads<'_> {
+    pub(super) fn scan_graph(&self, pattern: Pattern, graph: GraphId) -> Quads<'_> {
         let leading = pattern
             .into_iter()
             .map_while(|term| term)

@@ -1,11 +1,14 @@
 //! One unchanging state of the index.
 
+use std::hash::Hash;
 use std::rc::Rc;
 
 use heed::{RoTxn, WithoutTls};
-use oxrdf::{NamedNode, NamedNodeRef, Term, TermRef};
+use oxrdf::{NamedNode, NamedNodeRef, Term, TermRef, Triple};
 use roaring::RoaringBitmap;
+use siphasher::sip128::Hasher128;
 
+use super::keys::GRAPH_BYTES;
 use super::scan::Copies;
 use super::{GraphId, Index, IndexError, Result, Tables, TermId, fixed, read_number};
 use crate::terms;
@@ -60,6 +63,16 @@ impl Snapshot {
         quads.map(|quad| self.term(quad?.terms[2])).collect()
     }
 
+    /// Differs once these graphs are others, or bear other names. It tells nothing of their ids.
+    pub fn digest(&self, graphs: &RoaringBitmap) -> Result<[u8; 16]> {
+        let mut hasher = self.tables.hasher;
+        for graph in graphs {
+            let listing = self.tables.names.get(&self.txn, &graph.to_be_bytes())?;
+            (graph, listing).hash(&mut hasher);
+        }
+        Ok(hasher.finish128().as_bytes())
+    }
+
     /// Every graph that holds space, in use or not.
     pub fn graphs(&self) -> Result<RoaringBitmap> {
         let entries = self.tables.sizes.iter(&self.txn)?;
@@ -68,22 +81,27 @@ impl Snapshot {
             .collect()
     }
 
-    pub(super) fn size(&self, graph: GraphId) -> Result<u64> {
+    pub fn size(&self, graph: GraphId) -> Result<u64> {
         Ok(read_number(self.tables.sizes, &self.txn, &graph.to_be_bytes())?.unwrap_or(0))
     }
 
-    pub(super) fn name(&self, graph: GraphId) -> Result<NamedNode> {
+    pub fn name(&self, graph: GraphId) -> Result<NamedNode> {
         let name = self.tables.names.get(&self.txn, &graph.to_be_bytes())?;
-        let name = name.and_then(|name| str::from_utf8(name).ok());
+        let name = name.and_then(|it| str::from_utf8(it.get(GRAPH_BYTES..)?).ok());
         name.map(NamedNode::new_unchecked)
             .ok_or(IndexError::Damaged("a graph has no name"))
     }
 
-    pub(super) fn graphs_named(&self, name: &str) -> Result<RoaringBitmap> {
+    /// Those that are listed under a name, readable or not.
+    pub fn graphs_named(&self, name: &str) -> Result<RoaringBitmap> {
         let hash = self.tables.hash(name.as_bytes());
         let entries = self.tables.named.prefix_iter(&self.txn, &hash)?;
         entries
-            .map(|entry| Ok(GraphId::from_be_bytes(fixed(&entry?.0[hash.len()..])?)))
+            .map(|entry| {
+                Ok(GraphId::from_be_bytes(fixed(
+                    &entry?.0[hash.len() + GRAPH_BYTES..],
+                )?))
+            })
             .collect()
     }
 
@@ -93,10 +111,27 @@ impl Snapshot {
         read_number(self.tables.term_ids, &self.txn, &self.tables.hash(&bytes))
     }
 
+    pub(super) fn term_ids(&self, triple: &Triple) -> Result<Option<[TermId; 3]>> {
+        let subject = self.term_id(triple.subject.as_ref().into())?;
+        let predicate = self.term_id(triple.predicate.as_ref().into())?;
+        let object = self.term_id(triple.object.as_ref())?;
+        Ok((subject.zip(predicate).zip(object)).map(|((s, p), o)| [s, p, o]))
+    }
+
+    pub(super) fn triple(&self, terms: [TermId; 3]) -> Result<Triple> {
+        let [subject, predicate, object] = terms.map(|id| self.term(id));
+        triple_of([subject?, predicate?, object?])
+    }
+
     pub(super) fn term(&self, id: TermId) -> Result<Term> {
         let bytes = self.tables.terms.get(&self.txn, &id.to_be_bytes())?;
         bytes
             .and_then(terms::decode)
             .ok_or(IndexError::Damaged("a term is missing"))
     }
+}
+
+pub(super) fn triple_of([subject, predicate, object]: [Term; 3]) -> Result<Triple> {
+    Triple::from_terms(subject, predicate, object)
+        .map_err(|_| IndexError::Damaged("a term is out of place"))
 }

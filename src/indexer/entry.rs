@@ -5,9 +5,10 @@ use std::hash::{Hash, Hasher};
 use roaring::RoaringBitmap;
 use serde::{Deserialize, Serialize};
 
+use super::IndexerError;
 use crate::address::BaseUrl;
-use crate::drive::Resource;
-use crate::graph::GraphId;
+use crate::drive::{Resource, ResourceId};
+use crate::graph::{Family, GraphId, Snapshot};
 use crate::outcome::Outcome;
 
 /// Commits together with the graphs that it names.
@@ -17,7 +18,8 @@ pub struct Entry {
     pub stamp: Fingerprint,
     /// Of the programs and limits with which it was read.
     pub recipe: Fingerprint,
-    pub iri: Fingerprint,
+    /// `None` until its content has been read once.
+    pub iri: Option<Fingerprint>,
     /// With what was extracted, unless there is `data`.
     pub description: GraphId,
     /// For RDF in a sink.
@@ -26,11 +28,14 @@ pub struct Entry {
     pub outcome: Option<Outcome>,
     /// How many its content gave.
     pub triples: u64,
+    /// While a large file loads, the stamp of the row that `description` and `outcome` tell of.
+    /// `data` is then still the earlier content's, and `stamp` matches no row.
+    pub pending: Option<Fingerprint>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Data {
-    pub graph: GraphId,
+    pub family: Family,
     /// Of the content and its syntax.
     pub source: Fingerprint,
     /// Whether its IRIs may depend on where the file is.
@@ -38,6 +43,10 @@ pub struct Data {
 }
 
 impl Entry {
+    pub fn read(snapshot: &Snapshot, id: ResourceId) -> Result<Option<Self>, IndexerError> {
+        Ok(snapshot.record(id)?.map(postcard::from_bytes).transpose()?)
+    }
+
     /// Reading it came to no verdict, so the next start tries again.
     pub fn was_interrupted(&self) -> bool {
         self.outcome
@@ -46,11 +55,14 @@ impl Entry {
     }
 
     pub fn graphs(&self) -> RoaringBitmap {
-        self.data
-            .iter()
-            .map(|data| data.graph)
-            .chain([self.description])
-            .collect()
+        let mut graphs = (self.data.as_ref()).map_or_else(<_>::default, |it| it.family.graphs());
+        graphs.insert(self.description);
+        graphs
+    }
+
+    /// Whether its outcome, be it only "pending", is that of the row with this stamp.
+    pub fn tells_of(&self, stamp: Fingerprint) -> bool {
+        self.pending.unwrap_or(self.stamp) == stamp
     }
 }
 

@@ -37,7 +37,7 @@ pub struct Node {
     pub root: ResourceId,
     pub access_position: Position,
     /// The stamp that its entry should have.
-    stamp: Fingerprint,
+    pub stamp: Fingerprint,
     pub entry: Option<Entry>,
 }
 
@@ -185,22 +185,22 @@ impl Ledger {
             self.chores.graphs |= entry.graphs();
             return self.settle(id, as_of + 1, false);
         }
-        let Some(node) = self.nodes.get_mut(&id) else {
-            return;
-        };
         if entry.recipe == self.recipe {
             self.outdated.remove(&id);
         }
-        self.shelves.remove(node);
-        let graphs = entry.graphs();
-        if let Some(old) = node.entry.replace(entry) {
-            self.chores.graphs |= old.graphs() - graphs;
-        }
-        self.shelves.add(node);
+        self.swap(id, entry);
         if let Some(stale) = self.stale.get_mut(&id) {
             (stale.since, stale.missing) = (as_of + 1, false);
         }
         self.settle(id, as_of + 1, false);
+    }
+
+    /// Takes an entry that a job has committed on its way.
+    pub fn note(&mut self, id: ResourceId, entry: Entry) {
+        match self.running.get_mut(&id).and_then(|it| it.orphans.as_mut()) {
+            Some(orphans) => *orphans |= entry.graphs(),
+            None => self.swap(id, entry),
+        }
     }
 
     /// Ends a job that committed nothing, and queues it again if it is still wanted.
@@ -227,6 +227,18 @@ impl Ledger {
             .map(|stale| stale.since - 1)
             .min()
             .unwrap_or(self.position)
+    }
+
+    fn swap(&mut self, id: ResourceId, entry: Entry) {
+        let Some(node) = self.nodes.get_mut(&id) else {
+            return;
+        };
+        self.shelves.remove(node);
+        let graphs = entry.graphs();
+        if let Some(old) = node.entry.replace(entry) {
+            self.chores.graphs |= old.graphs() - graphs;
+        }
+        self.shelves.add(node);
     }
 
     /// Returns the stamp that it should have.
@@ -291,7 +303,7 @@ impl Ledger {
         } else {
             let iri =
                 || Fingerprint::of(self.base.iri_of_path(&node.path, node.is_folder).as_str());
-            let moved = node.entry.as_ref().is_some_and(|entry| entry.iri != iri());
+            let moved = (node.entry.as_ref().and_then(|it| it.iri)).is_some_and(|it| it != iri());
             let fresh = Stale {
                 since,
                 written_at: Instant::now(),

@@ -3,10 +3,12 @@
 
 mod cache;
 mod entry;
+mod filler;
 mod job;
 mod ledger;
 mod onlooker;
 mod shelves;
+mod source;
 mod startup;
 mod view;
 mod writer;
@@ -18,8 +20,11 @@ use std::time::Duration;
 use std::{io, process, thread};
 
 use parking_lot::{Condvar, Mutex};
+use tokio::sync::Notify;
+use tokio::sync::futures::Notified;
 
-pub use onlooker::Onlooker;
+pub use onlooker::{Onlooker, Standing};
+pub use source::Unlisted;
 pub use startup::{IndexLock, last_base_url};
 pub use view::{DEFAULT_WAIT, Scope, View};
 
@@ -31,14 +36,14 @@ use crate::worker::Workers;
 use cache::Cache;
 use job::Stop;
 use ledger::{Ledger, Queue};
-use writer::Order;
+use writer::Landing;
 
 /// The index reflects every change up to this position.
 const LOW_WATER: &str = "low_water";
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 /// How soon a write by another process is noticed, if no request notices it first.
 const POLL: Duration = Duration::from_millis(500);
-const WAITING_ORDERS: usize = 32;
+const WAITING_LANDINGS: usize = 32;
 
 #[derive(Debug, thiserror::Error)]
 pub enum IndexerError {
@@ -67,7 +72,9 @@ pub struct Indexer {
     work: Condvar,
     /// A resource may have ceased to be stale.
     progress: Condvar,
-    orders: SyncSender<Order>,
+    /// Likewise, for those who must not block a thread.
+    news: Notify,
+    landings: SyncSender<Landing>,
     _lock: IndexLock,
 }
 
@@ -80,7 +87,7 @@ impl Indexer {
         settings: WorkerSettings,
     ) -> Result<Arc<Self>, IndexerError> {
         let (index, ledger) = startup::open(&lock, &drive, &base, &settings)?;
-        let (orders, inbox) = mpsc::sync_channel(WAITING_ORDERS);
+        let (landings, inbox) = mpsc::sync_channel(WAITING_LANDINGS);
         let indexer = Arc::new(Self {
             drive,
             base,
@@ -90,7 +97,8 @@ impl Indexer {
             ledger: Mutex::new(ledger),
             work: Condvar::new(),
             progress: Condvar::new(),
-            orders,
+            news: Notify::new(),
+            landings,
             _lock: lock,
         });
         indexer.spawn("index-writer", move |indexer| writer::run(indexer, &inbox))?;
@@ -101,7 +109,7 @@ impl Indexer {
             let queues = [Queue::Written, Queue::Missing, Queue::Outdated];
             indexer.spawn("quick-lane", move |indexer| indexer.take_jobs(&queues))?;
         }
-        for _ in 0..cores.min(4) {
+        for _ in 0..cores.clamp(2, 4) {
             indexer.spawn("bulk-lane", |indexer| indexer.take_jobs(&[Queue::Bulk]))?;
         }
         Ok(indexer)
@@ -119,6 +127,11 @@ impl Indexer {
             .keys()
             .filter(|id| !ledger.outdated.contains(id));
         ledger.outdated.len() + only_stale.count()
+    }
+
+    /// Completes at the next write, or when the next is indexed, counted from this call.
+    pub fn news(&self) -> Notified<'_> {
+        self.news.notified()
     }
 
     /// Drops the cached extractions that nothing can use any more.
@@ -151,8 +164,7 @@ impl Indexer {
             if position != ledger.position {
                 reader.each_changed(Some(ledger.position), |resource| ledger.apply(&resource))?;
                 ledger.position = position;
-                self.work.notify_all();
-                self.progress.notify_all();
+                self.announce();
             }
             Ok(())
         })
@@ -207,8 +219,9 @@ impl Indexer {
                 continue;
             };
             drop(ledger);
-            let sent = job::prepare(self, &job, in_bulk_lane)
-                .and_then(|landing| Ok(self.order(Order::Land(Box::new(landing)))?));
+            let sent = job::prepare(self, &job, in_bulk_lane).and_then(|it| {
+                (self.landings.send(it)).map_err(|_| IndexerError::NotWritten.into())
+            });
             let Err(stop) = sent else { continue };
             if let Stop::Failed(error) = &stop {
                 tracing::error!("a file could not be indexed, and will be tried again: {error}");
@@ -222,14 +235,13 @@ impl Indexer {
                 self.catch_up(&mut ledger).unwrap_or_default();
                 ledger.give_up(job.id);
             }
-            self.work.notify_all();
-            self.progress.notify_all();
+            self.announce();
         }
     }
 
-    fn order(&self, order: Order) -> Result<(), IndexerError> {
-        self.orders
-            .send(order)
-            .map_err(|_| IndexerError::NotWritten)
+    fn announce(&self) {
+        self.work.notify_all();
+        self.progress.notify_all();
+        self.news.notify_waiters();
     }
 }

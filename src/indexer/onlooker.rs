@@ -10,7 +10,7 @@ use super::{IndexLock, Indexer, IndexerError, last_base_url};
 use crate::address::BaseUrl;
 use crate::drive::{Drive, DrivePath, ResourceId};
 use crate::graph::Index;
-use crate::outcome::Outcome;
+use crate::outcome::{Outcome, Status};
 use crate::settings::WorkerSettings;
 
 const POLL: Duration = Duration::from_millis(50);
@@ -19,6 +19,12 @@ pub struct Onlooker<'a> {
     drive: &'a Drive,
     base: BaseUrl,
     writer: Writer,
+}
+
+pub struct Standing {
+    pub path: DrivePath,
+    pub outcome: Outcome,
+    pub triples: u64,
 }
 
 enum Writer {
@@ -56,29 +62,33 @@ impl<'a> Onlooker<'a> {
         })
     }
 
-    /// `None` for what has no outcome: a folder, a scratch file, or a file that is gone.
-    pub fn await_outcome(
-        &self,
-        id: ResourceId,
-    ) -> Result<Option<(DrivePath, Outcome)>, IndexerError> {
+    /// `None` for what has no outcome: a folder, a scratch file, or a file that is gone. A file
+    /// that the index has not reached is pending.
+    pub fn look(&self, id: ResourceId) -> Result<Option<Standing>, IndexerError> {
         let index = match &self.writer {
             Writer::Server { index, .. } => index,
             Writer::ThisProcess(indexer) => &indexer.index,
         };
+        let file = self.drive.read(|reader| reader.find_by_id(id))?;
+        let Some(file) = file.filter(|it| !it.scratch && !it.is_folder()) else {
+            return Ok(None);
+        };
+        let entry = Entry::read(&index.snapshot()?, id)?;
+        let entry = entry.filter(|it| it.tells_of(Fingerprint::stamp(&file, &self.base)));
+        let (outcome, triples) = entry.map_or((None, 0), |it| (it.outcome, it.triples));
+        Ok(Some(Standing {
+            path: file.path,
+            triples,
+            outcome: outcome.unwrap_or_else(|| Outcome::new(Status::Pending, "")),
+        }))
+    }
+
+    /// Like [`Self::look`], once the file is no longer pending.
+    pub fn await_outcome(&self, id: ResourceId) -> Result<Option<Standing>, IndexerError> {
         loop {
-            let resource = self.drive.read(|reader| reader.find_by_id(id))?;
-            let Some(resource) = resource.filter(|it| !it.scratch) else {
-                return Ok(None);
-            };
-            let entry = index
-                .snapshot()?
-                .record(id)?
-                .map(postcard::from_bytes::<Entry>)
-                .transpose()?;
-            if let Some(entry) =
-                entry.filter(|it| it.stamp == Fingerprint::stamp(&resource, &self.base))
-            {
-                return Ok(entry.outcome.map(|outcome| (resource.path, outcome)));
+            match self.look(id)? {
+                Some(it) if it.outcome.status == Status::Pending => {}
+                settled => return Ok(settled),
             }
             if let Writer::Server { data, .. } = &self.writer
                 && IndexLock::take(data)?.is_some()

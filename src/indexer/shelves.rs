@@ -4,6 +4,7 @@
 use roaring::RoaringBitmap;
 use rustc_hash::FxHashMap;
 
+use super::entry::Entry;
 use super::ledger::Node;
 use crate::address::GraphName;
 use crate::drive::{Caller, DrivePath, Permissions, Position, Resource, ResourceId};
@@ -126,12 +127,13 @@ impl Shelves {
                     beneath
                 }
             }
-            (GraphName::Resource(_), Some(entry)) => [entry
-                .data
-                .as_ref()
-                .map_or(entry.description, |data| data.graph)]
-            .into(),
-            (GraphName::Description(_), Some(entry)) => [entry.description].into(),
+            (
+                GraphName::Resource(_),
+                Some(Entry {
+                    data: Some(data), ..
+                }),
+            ) => data.family.graphs(),
+            (_, Some(entry)) => [entry.description].into(),
             (_, None) => RoaringBitmap::new(),
         }
     }

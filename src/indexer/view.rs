@@ -5,12 +5,14 @@ use std::time::{Duration, Instant};
 use roaring::RoaringBitmap;
 use rustc_hash::FxHashMap;
 
+use super::entry::{Entry, Fingerprint};
 use super::ledger::{Ledger, Node, Stale};
 use super::{Indexer, IndexerError};
 use crate::address::GraphName;
-use crate::drive::{Caller, DrivePath, Position, ResourceId};
-use crate::graph::Snapshot;
+use crate::drive::{Caller, DrivePath, Position, Resource, ResourceId};
+use crate::graph::{Family, Snapshot};
 use crate::outcome::Outcome;
+use crate::sink;
 
 /// How old a write may be and still be waited for, unless the request says otherwise.
 pub const DEFAULT_WAIT: Duration = Duration::from_secs(10);
@@ -20,6 +22,8 @@ pub struct Scope<'a> {
     caller: &'a Caller,
     names: &'a [GraphName],
     everything: bool,
+    /// Any file in a sink may bring a name that files give.
+    every_sink: bool,
     /// For each named path, whether what lies beneath it is read too.
     paths: FxHashMap<&'a DrivePath, bool>,
 }
@@ -35,24 +39,33 @@ pub struct View {
     pub missing: usize,
 }
 
+/// What a view holds of a file in a sink.
+pub struct Loaded {
+    pub family: Family,
+    pub outcome: Outcome,
+}
+
 impl<'a> Scope<'a> {
     /// With `everything`, it also reads graphs that it does not name.
     pub fn new(caller: &'a Caller, names: &'a [GraphName], everything: bool) -> Self {
         let mut paths = FxHashMap::default();
         for name in names {
-            let (GraphName::Resource(path) | GraphName::Description(path)) = name;
-            *paths.entry(path).or_default() |= matches!(name, GraphName::Resource(_));
+            if let GraphName::Resource(path) | GraphName::Description(path) = name {
+                *paths.entry(path).or_default() |= matches!(name, GraphName::Resource(_));
+            }
         }
         Self {
             caller,
             names,
             everything,
+            every_sink: names.iter().any(|it| matches!(it, GraphName::Given(_))),
             paths,
         }
     }
 
     fn covers(&self, node: &Node) -> bool {
         self.everything
+            || (self.every_sink && sink::holds(&node.path))
             || self.paths.contains_key(&node.path)
             || node
                 .path
@@ -88,18 +101,27 @@ impl Indexer {
                 .as_ref()
                 .filter(|_| ledger.hides(node, stale, scope.caller))
             {
-                readable -= entry.graphs();
+                let mut hidden = entry.graphs();
+                if entry.pending == Some(node.stamp) {
+                    hidden.remove(entry.description);
+                }
+                readable -= hidden;
             }
         }
-        let named = scope
-            .names
-            .iter()
-            .map(|name| ledger.named(name) & &readable)
-            .collect();
+        // Opened under the lock, so that no graph in these sets has been swept from it.
+        let snapshot = self.index.snapshot()?;
+        let named = scope.names.iter().map(|name| {
+            let graphs = match name {
+                GraphName::Given(name) => snapshot.graphs_named(name)?,
+                GraphName::Resource(path) | GraphName::Description(path) => {
+                    ledger.named(name, path)
+                }
+            };
+            Ok(graphs & &readable)
+        });
         Ok(View {
-            // Opened under the lock, so that no graph in these sets has been swept from it.
-            snapshot: self.index.snapshot()?,
-            named,
+            named: named.collect::<Result<_, IndexerError>>()?,
+            snapshot,
             readable,
             pending: ledger.awaited(scope, asked_at).count(),
             missing: ledger
@@ -107,6 +129,36 @@ impl Indexer {
                 .filter(|stale| stale.missing)
                 .count(),
         })
+    }
+
+    /// `None` unless the view has the file's data, and that is of the file as it is.
+    pub fn loaded(&self, view: &View, file: &Resource) -> Result<Option<Loaded>, IndexerError> {
+        let entry = Entry::read(&view.snapshot, file.id)?;
+        let current = entry.filter(|it| it.stamp == Fingerprint::stamp(file, &self.base));
+        let loaded = current.and_then(|it| it.data.zip(it.outcome));
+        let loaded = loaded.filter(|(data, _)| view.readable.contains(data.family.main));
+        Ok(loaded.map(|(data, outcome)| Loaded {
+            family: data.family,
+            outcome,
+        }))
+    }
+
+    /// What queries are told of the file as it is; `None` if nothing yet.
+    pub fn outcome(&self, file: &Resource) -> Option<Outcome> {
+        let ledger = self.ledger.lock();
+        let entry = ledger.nodes.get(&file.id)?.entry.as_ref();
+        let entry = entry.filter(|it| it.tells_of(Fingerprint::stamp(file, &self.base)));
+        entry?.outcome.clone()
+    }
+
+    /// The files that these graphs come from, in order.
+    pub fn files_of(&self, graphs: &RoaringBitmap) -> Vec<DrivePath> {
+        let ledger = self.ledger.lock();
+        let holds = |entry: &Entry| !entry.graphs().is_disjoint(graphs);
+        let nodes = (ledger.nodes.values()).filter(|it| it.entry.as_ref().is_some_and(holds));
+        let mut paths: Vec<_> = nodes.map(|node| node.path.clone()).collect();
+        paths.sort();
+        paths
     }
 
     /// Waits until a file in a sink is indexed as of `position`, and tells what it loaded. `None`
@@ -151,8 +203,7 @@ impl Ledger {
         awaited.map(|(_, stale)| stale)
     }
 
-    fn named(&self, name: &GraphName) -> RoaringBitmap {
-        let (GraphName::Resource(path) | GraphName::Description(path)) = name;
+    fn named(&self, name: &GraphName, path: &DrivePath) -> RoaringBitmap {
         let node = self.by_path.get(path).and_then(|id| self.nodes.get(id));
         node.map(|node| self.shelves.named(name, node))
             .unwrap_or_default()

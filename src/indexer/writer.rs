@@ -1,7 +1,7 @@
-//! The one thread that writes the index. It puts all that is ready into one transaction, and
-//! sweeps old graphs when it has time.
+//! The thread that swaps graphs in. It puts all that is ready into one transaction, and sweeps old
+//! graphs when it has time.
 
-use std::sync::mpsc::{Receiver, Sender};
+use std::sync::mpsc::Receiver;
 use std::time::Duration;
 use std::{mem, thread};
 
@@ -14,25 +14,15 @@ use super::{Indexer, IndexerError, LOW_WATER, RETRY_AFTER};
 use crate::address::META;
 use crate::describe;
 use crate::drive::{Position, ResourceId};
-use crate::graph::{Batch, GraphId};
+use crate::graph::{Batch, Family};
 use crate::outcome::Outcome;
 use crate::terms::Triples;
 
-const BATCH_BYTES: usize = 4 << 20;
+const BATCH_BYTES: usize = 1 << 20;
 const SWEEP_TRIPLES: usize = 5_000;
 /// With more old graphs than this, sweeping no longer waits for a quiet moment.
 const GARBAGE_BACKLOG: u64 = 256;
 const QUIET: Duration = Duration::from_millis(200);
-
-pub enum Order {
-    /// A part of a graph that is still hidden.
-    Fill {
-        graph: GraphId,
-        triples: Triples,
-        committed: Sender<()>,
-    },
-    Land(Box<Landing>),
-}
 
 /// All that it takes to swap a resource's new graphs in.
 pub struct Landing {
@@ -44,22 +34,24 @@ pub struct Landing {
     pub description: Triples,
     /// `None` for a folder.
     pub reading: Option<Reading>,
+    /// The name for what was read, in place of `iri`.
+    pub listed_as: Option<String>,
 }
 
 /// What came of a file's content.
 pub struct Reading {
-    pub graph: GraphId,
-    /// The triples that the graph does not hold yet.
+    pub family: Family,
+    /// The triples that it does not hold yet.
     pub rest: Triples,
     pub outcome: Outcome,
 }
 
-pub fn run(indexer: &Indexer, orders: &Receiver<Order>) {
+pub fn run(indexer: &Indexer, orders: &Receiver<Landing>) {
     let mut chores = Chores::default();
     let mut patience = QUIET;
     loop {
         let first = orders.recv_timeout(patience).ok();
-        let quiet = first.is_none();
+        let quiet = first.is_none() && !indexer.index.has_doubtful_terms();
         let low_water = {
             let mut ledger = indexer.ledger.lock();
             let new = mem::take(&mut ledger.chores);
@@ -90,8 +82,8 @@ pub fn run(indexer: &Indexer, orders: &Receiver<Order>) {
 /// One transaction. Whatever it takes from `ready` ends up in `taken`.
 fn write(
     indexer: &Indexer,
-    ready: impl Iterator<Item = Order>,
-    taken: &mut Vec<Order>,
+    ready: impl Iterator<Item = Landing>,
+    taken: &mut Vec<Landing>,
     chores: &mut Chores,
     low_water: Position,
 ) -> Result<(), IndexerError> {
@@ -104,13 +96,8 @@ fn write(
         .iter()
         .try_for_each(|id| batch.delete_record(*id))?;
     let (mut done, mut bytes) = (0, 0);
-    while let Some(order) = taken.get_mut(done) {
-        bytes += match order {
-            Order::Fill { graph, triples, .. } => {
-                batch.add(*graph, triples).map(|_| triples.size())?
-            }
-            Order::Land(landing) => land(&mut batch, landing)?,
-        };
+    while let Some(landing) = taken.get_mut(done) {
+        bytes += land(&mut batch, landing)?;
         done += 1;
         if bytes < BATCH_BYTES {
             taken.extend(ready.next());
@@ -135,22 +122,26 @@ fn land(batch: &mut Batch<'_>, landing: &mut Landing) -> Result<usize, IndexerEr
         entry,
         description,
         reading,
+        listed_as,
         ..
     } = landing;
     let mut bytes = description.size();
     if let Some(Reading {
-        graph,
+        family,
         rest,
         outcome,
     }) = reading
     {
-        let count = batch.add(*graph, rest)?;
+        batch.add(family, rest)?;
+        if let Some(data) = &mut entry.data {
+            data.family = family.clone();
+        }
         bytes += rest.size();
-        batch.name(*graph, iri.as_str())?;
-        describe::outcome(iri.as_ref(), outcome, count, description);
-        entry.triples = count;
+        batch.name(family.main, listed_as.as_deref().unwrap_or(iri.as_str()))?;
+        describe::outcome(iri.as_ref(), outcome, family.triples, description);
+        entry.triples = family.triples;
     }
-    batch.add(entry.description, description)?;
+    batch.add(&mut Family::of(entry.description), description)?;
     if reading.is_none() || entry.data.is_some() {
         batch.name(entry.description, &format!("{}{META}", iri.as_str()))?;
     }
@@ -168,34 +159,30 @@ fn sweep(batch: &mut Batch<'_>, graphs: &RoaringBitmap) -> Result<RoaringBitmap,
         }
         gone.insert(graph);
     }
+    if allowance > 0 {
+        batch.sweep_terms(allowance)?;
+    }
     Ok(gone)
 }
 
-fn conclude(indexer: &Indexer, taken: Vec<Order>, committed: bool) {
+fn conclude(indexer: &Indexer, taken: Vec<Landing>, committed: bool) {
     let mut ledger = indexer.ledger.lock();
     // A job may have read a later row than the ledger has seen.
     if let Err(error) = indexer.catch_up(&mut ledger) {
         tracing::error!("the catalog could not be read: {error}");
     }
-    for order in taken {
-        match order {
-            // The job hears of a failure when the sender is dropped, and may be gone already.
-            Order::Fill { committed: job, .. } if committed => job.send(()).unwrap_or_default(),
-            Order::Fill { .. } => {}
-            Order::Land(landing) if committed => {
-                ledger.land(landing.id, landing.entry, landing.as_of)
-            }
-            Order::Land(landing) => {
-                let in_use = ledger
-                    .nodes
-                    .get(&landing.id)
-                    .and_then(|node| node.entry.as_ref());
-                let unused = landing.entry.graphs() - in_use.map(Entry::graphs).unwrap_or_default();
-                ledger.chores.graphs |= unused;
-                ledger.give_up(landing.id);
-            }
+    for landing in taken {
+        if committed {
+            ledger.land(landing.id, landing.entry, landing.as_of);
+            continue;
         }
+        let in_use = ledger
+            .nodes
+            .get(&landing.id)
+            .and_then(|node| node.entry.as_ref());
+        let unused = landing.entry.graphs() - in_use.map(Entry::graphs).unwrap_or_default();
+        ledger.chores.graphs |= unused;
+        ledger.give_up(landing.id);
     }
-    indexer.work.notify_all();
-    indexer.progress.notify_all();
+    indexer.announce();
 }

@@ -33,7 +33,7 @@ impl Mapping {
     /// Whether files of this type have generic RDF.
     pub fn reads(media_type: &str) -> bool {
         match Syntax::from_media_type(media_type) {
-            Some(syntax) => syntax.format().is_none(),
+            Some(syntax) => syntax.is_converted(),
             None => {
                 media_type == "text/html"
                     || media_type.ends_with("+xml")

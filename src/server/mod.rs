@@ -27,6 +27,7 @@ use tokio_rustls::TlsAcceptor;
 use crate::exchange::Site;
 use crate::settings::ConnectionSettings;
 use sign_in::Gate;
+pub use tls::crypto_provider;
 
 /// How long a connection may go without sending a whole request head.
 const IDLE: Duration = Duration::from_secs(120);

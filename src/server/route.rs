@@ -10,7 +10,7 @@ use hyper::body::Incoming;
 
 use super::{Server, origin, pages};
 use crate::exchange::{self, Call, Refusal, Reply, RequestBody, Result, WithHeader};
-use crate::{dav, sparql};
+use crate::{dav, feed, sparql};
 
 pub async fn respond(server: &Server, request: Request<Incoming>, peer: IpAddr) -> Reply {
     let (head, incoming) = request.into_parts();
@@ -54,17 +54,20 @@ async fn route(server: &Server, head: Parts, body: &mut RequestBody, peer: IpAdd
     let exact = call.path().trim_end_matches('/');
     match (top, exact) {
         (_, "*") => Ok(dav::capabilities()),
-        (_, "/sparql-auth") if call.caller.user().is_none() => Err(Refusal::sign_in()),
+        (_, "/sparql-auth" | "/sparql-graph-crud-auth") if call.caller.user().is_none() => {
+            Err(Refusal::sign_in())
+        }
         (_, "/sparql" | "/sparql-auth") => sparql::handle(call, body).await,
+        (_, "/sparql-graph-crud" | "/sparql-graph-crud-auth") => {
+            sparql::graph_store(call, body).await
+        }
+        (_, "/.well-known/void") if reads => sparql::service_description(call).await,
+        (_, "/changes") if reads => feed::handle(call).await,
+        (Some("dataspace" | "tag"), _) if reads => sparql::user_or_tag(call).await,
         (_, "/health") if reads => Ok(exchange::text(StatusCode::OK, "ok")),
         (Some("schemas"), _) if reads => pages::schema(&call),
         (None, _) if reads && call.head.uri.query().is_none() => Ok(pages::welcome(&call)),
-        (None | Some("DAV"), _) => {
-            if !dav::only_reads(call.head.method.as_str()) {
-                origin::require_ours(&call)?;
-            }
-            dav::handle(call, body).await
-        }
+        (None | Some("DAV"), _) => dav::handle(call, body).await,
         _ => Err(Refusal::new(
             StatusCode::NOT_FOUND,
             "nothing is at this address; files are under /DAV/home/, and queries go to /sparql",

@@ -10,7 +10,9 @@ use percent_encoding::percent_encode_byte;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, Row};
 
-use super::parse::{Emit, Fault, Parsed};
+use super::fault::{self, Fault};
+
+type Emit<'a> = &'a mut dyn FnMut(TripleRef<'_>) -> io::Result<()>;
 use super::sqlite_image::Image;
 
 #[derive(Debug, thiserror::Error)]
@@ -33,19 +35,16 @@ struct Table {
     has_rowid: bool,
 }
 
-pub(super) fn convert(content: &File, base: &str, emit: Emit<'_>) -> io::Result<Parsed> {
+/// Gives a note of what was passed over.
+pub(super) fn convert(content: &File, base: &str, emit: Emit<'_>) -> fault::Result<Option<String>> {
     let image = Image::of(content)?;
-    match image.read(|database| map(database, base, emit)) {
-        Ok(note) => Ok(Ok(note)),
-        Err(Stop::Emit(error)) => Err(error),
-        Err(Stop::Database(error)) => Ok(Err(Fault {
-            cause: error.to_string(),
-            place: None,
-        })),
-    }
+    let mapped = image.read(|database| map(database, base, emit));
+    mapped.map_err(|stop| match stop {
+        Stop::Emit(error) => error.into(),
+        Stop::Database(error) => Fault::new(error).into(),
+    })
 }
 
-/// Gives a note of what was passed over.
 fn map(database: &Connection, base: &str, emit: Emit<'_>) -> Result<Option<String>, Stop> {
     let (mut tables, mut passed_over) = (Vec::new(), Vec::new());
     let mut listing = database.prepare(

@@ -2,13 +2,12 @@
 
 use std::ffi::c_void;
 use std::fs::File;
-use std::{io, ptr, slice};
+use std::io::{self, Seek, SeekFrom};
+use std::{ptr, slice};
 
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, MAIN_DB};
 use rustix::mm::{MapFlags, MprotectFlags, ProtFlags, mmap, mprotect, munmap};
-
-use super::parse::size_of;
 
 /// Where the header says which kind of journal is needed to write and to read.
 const JOURNAL_KINDS: [usize; 2] = [18, 19];
@@ -22,8 +21,8 @@ pub(super) struct Image {
 
 impl Image {
     /// The file must not be empty.
-    pub fn of(file: &File) -> io::Result<Self> {
-        let length = usize::try_from(size_of(file)?).map_err(io::Error::other)?;
+    pub fn of(mut file: &File) -> io::Result<Self> {
+        let length = usize::try_from(file.seek(SeekFrom::End(0))?).map_err(io::Error::other)?;
         let (anywhere, private) = (ptr::null_mut(), MapFlags::PRIVATE);
         // SAFETY: the kernel chooses a free address, and stored content never changes.
         let start = unsafe { mmap(anywhere, length, ProtFlags::READ, private, file, 0)? };

@@ -1,6 +1,6 @@
 use std::fmt;
 use std::fs::File;
-use std::io::{BufReader, Read};
+use std::io::{self, BufReader, Read};
 use std::path::Path;
 
 use oxrdfio::{JsonLdProfileSet, RdfFormat};
@@ -9,6 +9,7 @@ use quick_xml::events::Event;
 use quick_xml::name::{Namespace, ResolveResult};
 use serde::{Deserialize, Serialize};
 
+use super::packing::{self, Packing};
 use super::xml_text::{PROLOGUE_BYTES, xml_text};
 use crate::drive::DrivePath;
 use crate::vocab::RDF_NAMESPACE;
@@ -21,6 +22,10 @@ pub enum Syntax {
     JsonLd,
     TriG,
     NQuads,
+    /// Whichever the content shows.
+    XmlOrTurtle,
+    /// An archive, of which the RDF is loaded.
+    Zip,
     Csv,
     Tsv,
     Xlsx,
@@ -56,11 +61,13 @@ macro_rules! syntaxes {
 const SYNTAXES: &[Description] = syntaxes! {
     Turtle, "Turtle", ["ttl", "n3"],
         ["text/turtle", "application/turtle", "application/x-turtle", "text/n3", "text/rdf+n3"];
-    NTriples, "N-Triples", ["nt"], ["application/n-triples"];
-    RdfXml, "RDF/XML", ["rdf", "rdfs", "owl"], ["application/rdf+xml"];
+    NTriples, "N-Triples", ["nt", "ntriples"], ["application/n-triples"];
+    RdfXml, "RDF/XML", ["rdf", "rdfs"], ["application/rdf+xml"];
     JsonLd, "JSON-LD", ["jsonld"], ["application/ld+json"];
-    TriG, "TriG", ["trig"], ["application/trig"];
-    NQuads, "N-Quads", ["nq"], ["application/n-quads"];
+    TriG, "TriG", ["trig"], ["application/trig", "application/x-trig"];
+    NQuads, "N-Quads", ["nq", "nquads"], ["application/n-quads", "text/x-nquads"];
+    XmlOrTurtle, "RDF/XML or Turtle", ["owl"], ["application/rdf+xml"];
+    Zip, "a zip archive", ["zip"], ["application/zip", "application/x-zip-compressed"];
     Csv, "CSV", ["csv"], ["text/csv"];
     Tsv, "TSV", ["tsv", "tab"], ["text/tab-separated-values"];
     Xlsx, "a workbook", ["xlsx", "xlsm"],
@@ -86,24 +93,46 @@ impl Syntax {
             declared_type.and_then(Self::from_media_type),
             path.extension(),
         );
-        let named = extension.as_deref().and_then(|extension| {
-            let description = SYNTAXES
-                .iter()
-                .find(|it| it.extensions.contains(&extension));
-            description.map(|it| it.syntax)
-        });
-        // Windows sends CSV as Excel's type, so only an RDF type overrules the name.
-        let claimed = match (declared, &extension) {
+        let claimed = match (declared, Self::of_name(path.name())) {
+            // Clients guess this type from the name.
+            (Some(Self::RdfXml), named @ Some(Self::XmlOrTurtle)) => named,
+            // Windows sends CSV as Excel's type, so only an RDF type overrules the name.
             (Some(rdf), _) if rdf.format().is_some() => declared,
-            (_, Some(_)) => named,
-            (_, None) => declared,
+            (_, named) if extension.is_some() => named,
+            _ => declared,
         };
         match claimed {
-            Some(Self::Xml) if has_rdf_root(content) => Some(Self::RdfXml),
+            Some(Self::Xml) if File::open(content).is_ok_and(has_rdf_root) => Some(Self::RdfXml),
             // Many programs call their files `.db`.
             None if extension.as_deref() == Some("db") && is_sqlite(content) => Some(Self::Sqlite),
             _ => claimed,
         }
+    }
+
+    /// By the extension, or by the one before a `.gz` or the like.
+    pub fn of_name(name: &str) -> Option<Self> {
+        let packed = Packing::in_name(name).map(|(_, name)| name);
+        let extension = packed.unwrap_or(name).rsplit_once('.')?.1.to_lowercase();
+        let description = SYNTAXES
+            .iter()
+            .find(|it| it.extensions.contains(&extension.as_str()));
+        let is_read_in_order = |syntax: &Self| {
+            use Syntax::*;
+            !matches!(syntax, Zip | Xlsx | Xlsb | Xls | Ods | Sqlite)
+        };
+        (description.map(|it| it.syntax)).filter(|it| packed.is_none() || is_read_in_order(it))
+    }
+
+    /// Settles what the name leaves open.
+    pub(super) fn refined(self, mut content: impl Read) -> io::Result<Self> {
+        Ok(match self {
+            Self::Xml if has_rdf_root(&mut content) => Self::RdfXml,
+            Self::XmlOrTurtle => match looks_like_xml(packing::text(content))? {
+                true => Self::RdfXml,
+                false => Self::Turtle,
+            },
+            other => other,
+        })
     }
 
     pub fn from_media_type(media_type: &str) -> Option<Self> {
@@ -114,12 +143,12 @@ impl Syntax {
         description.map(|it| it.syntax)
     }
 
-    /// `None` for a table or a tree, which is converted.
+    /// `None` for what is not RDF itself.
     pub fn format(self) -> Option<RdfFormat> {
         Some(match self {
             Self::Turtle => RdfFormat::Turtle,
             Self::NTriples => RdfFormat::NTriples,
-            Self::RdfXml => RdfFormat::RdfXml,
+            Self::RdfXml | Self::XmlOrTurtle => RdfFormat::RdfXml,
             Self::JsonLd => RdfFormat::JsonLd {
                 profile: JsonLdProfileSet::empty(),
             },
@@ -127,6 +156,11 @@ impl Syntax {
             Self::NQuads => RdfFormat::NQuads,
             _ => return None,
         })
+    }
+
+    /// Whether it is a table or a tree.
+    pub fn is_converted(self) -> bool {
+        self.format().is_none() && self != Self::Zip
     }
 
     pub fn media_type(self) -> &'static str {
@@ -146,11 +180,21 @@ fn is_sqlite(content: &Path) -> bool {
     read.is_ok() && signature == *b"SQLite format 3\0"
 }
 
-fn has_rdf_root(content: &Path) -> bool {
-    let Ok(file) = File::open(content) else {
-        return false;
-    };
-    let Ok(text) = xml_text(&file) else {
+/// Turtle may start with `<` too, but an IRI holds no space and a root element must.
+fn looks_like_xml(text: impl Read) -> io::Result<bool> {
+    let start = packing::start_of(text, 4096)?;
+    let mut first_tag = start
+        .trim_ascii_start()
+        .iter()
+        .take_while(|it| **it != b'>');
+    Ok(first_tag.next() == Some(&b'<')
+        && first_tag
+            .enumerate()
+            .any(|it| it.1.is_ascii_whitespace() || it == (0, &b'!')))
+}
+
+fn has_rdf_root(content: impl Read) -> bool {
+    let Ok(text) = xml_text(content) else {
         return false;
     };
     let mut reader = NsReader::from_reader(BufReader::new(text.take(PROLOGUE_BYTES)));

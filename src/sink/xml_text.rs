@@ -1,38 +1,32 @@
 //! Any XML file as the RDF/XML parser needs it: in UTF-8, and with its entities in double quotes.
 //! Every character keeps its line and column.
 
-use std::fs::File;
-use std::io::{self, Cursor, Read, Seek};
+use std::io::{self, Cursor, Read};
 
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use quick_xml::Reader;
 use quick_xml::events::Event;
 
+use super::packing::start_of;
+
 /// How much may come before the root element.
 pub(super) const PROLOGUE_BYTES: u64 = 1 << 20;
 const DECLARATION_BYTES: u64 = 256;
 
-pub(super) fn xml_text(mut file: &File) -> io::Result<impl Read> {
-    file.rewind()?;
-    let declared = declared_encoding(&start_of(&mut file, DECLARATION_BYTES)?);
-    file.rewind()?;
+pub(super) fn xml_text(mut bytes: impl Read) -> io::Result<impl Read> {
+    let start = start_of(&mut bytes, DECLARATION_BYTES)?;
+    let declared = declared_encoding(&start);
     let mut decoder = DecodeReaderBytesBuilder::new();
     decoder
         .encoding(declared)
         .bom_override(true)
         .utf8_passthru(true)
         .strip_bom(true);
-    let mut text = decoder.build(file);
+    let mut text = decoder.build(Cursor::new(start).chain(bytes));
     let mut prologue = start_of(&mut text, PROLOGUE_BYTES)?;
     mend(&mut prologue);
     Ok(Cursor::new(prologue).chain(text))
-}
-
-fn start_of(input: &mut impl Read, length: u64) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    input.take(length).read_to_end(&mut bytes)?;
-    Ok(bytes)
 }
 
 /// `None` for UTF-8, and for UTF-16, which a declaration that reads as ASCII cannot be in.

@@ -1,108 +1,107 @@
-//! Works out which graphs a query names, and turns those names into sets of physical graphs.
+//! Works out which graphs a pattern names, and turns those names into sets of physical graphs.
 
 use roaring::RoaringBitmap;
-use spargebra::Query;
-use spargebra::algebra::GraphPattern;
-use spargebra::term::NamedNodePattern;
+use spargebra::algebra::{GraphPattern, QueryDataset};
+use spargebra::term::{NamedNode, NamedNodePattern};
 
 use super::protocol::Request;
 use super::walk;
-use crate::address::GraphName;
-use crate::exchange::Call;
-use crate::graph::{Dataset, constant_graph};
-use crate::indexer::View;
+use crate::exchange::Result;
+use crate::graph::{Dataset, Overlay, constant_graph};
 
-/// An index into [`Names::ours`]; `None` for a name that is not this server's.
-type Name = Option<usize>;
+/// What names stand for.
+pub trait Graphs {
+    fn overlay(&self) -> &Overlay<'_>;
+    fn named(&self, name: &str) -> Result<RoaringBitmap>;
+    /// What `GRAPH ?g` ranges over, unless the request says otherwise.
+    fn listed(&self) -> RoaringBitmap;
+    fn default(&self) -> RoaringBitmap {
+        self.listed()
+    }
+}
 
-#[derive(Default)]
 pub struct Names {
-    pub ours: Vec<GraphName>,
-    /// `FROM` and `FROM NAMED`, unless the request gives neither.
-    from: Option<(Vec<Name>, Vec<Name>)>,
+    /// `FROM` and `FROM NAMED`. Each is `None` if the request leaves it to the server.
+    default: Option<Vec<String>>,
+    listed: Option<Vec<String>>,
     /// Those in `GRAPH <name>`.
-    constants: Vec<Name>,
-    reads_unnamed: bool,
+    constants: Vec<String>,
+    pub reads_default: bool,
+    reads_listed: bool,
 }
 
 impl Names {
-    /// Leaves stand-ins for the constants in the query, since to the evaluator a constant is the
+    /// Leaves stand-ins for the constants in the pattern, since to the evaluator a constant is the
     /// same as a bound variable, and to us it is not.
-    pub fn take_from(query: &mut Query, request: &Request, call: &Call) -> Self {
-        let mut ours = Vec::new();
-        let mut name = |text: &str| {
-            ours.push(call.site.base.graph_name(text, call.host())?);
-            Some(ours.len() - 1)
+    pub fn take_from(
+        pattern: &mut GraphPattern,
+        from: Option<&QueryDataset>,
+        request: &Request,
+    ) -> Self {
+        let texts = |iris: &Vec<NamedNode>| iris.iter().map(|it| it.as_str().to_owned()).collect();
+        let (default, listed) = match (&request.default_graphs, &request.named_graphs) {
+            (default, named) if default.is_empty() && named.is_empty() => (
+                from.map(|it| texts(&it.default)),
+                from.and_then(|it| it.named.as_ref().map(texts)),
+            ),
+            (default, named) => (Some(default.clone()), Some(named.clone())),
         };
-        let from = if request.default_graphs.len() + request.named_graphs.len() > 0 {
-            let mut all = |texts: &[String]| texts.iter().map(|text| name(text)).collect();
-            Some((all(&request.default_graphs), all(&request.named_graphs)))
-        } else {
-            query.dataset().map(|dataset| {
-                let default = dataset
-                    .default
-                    .iter()
-                    .map(|iri| name(iri.as_str()))
-                    .collect();
-                (
-                    default,
-                    dataset
-                        .named
-                        .iter()
-                        .flatten()
-                        .map(|iri| name(iri.as_str()))
-                        .collect(),
-                )
-            })
+        let mut names = Self {
+            default,
+            listed,
+            constants: Vec::new(),
+            reads_default: false,
+            reads_listed: false,
         };
-        let mut constants = Vec::new();
-        let mut reads_unnamed = matches!(query, Query::Describe { .. });
-        walk::each_pattern(query, &mut |pattern, in_graph| match pattern {
+        walk::each_pattern(pattern, &mut |pattern, in_graph| match pattern {
             GraphPattern::Graph {
                 name: NamedNodePattern::NamedNode(iri),
                 ..
             } => {
-                constants.push(name(iri.as_str()));
-                *iri = constant_graph(constants.len() - 1);
+                let stand_in = constant_graph(names.constants.len());
+                (names.constants).push(std::mem::replace(iri, stand_in).into_string());
             }
-            GraphPattern::Graph { .. } => reads_unnamed = true,
-            GraphPattern::Bgp { patterns } => reads_unnamed |= !in_graph && !patterns.is_empty(),
-            GraphPattern::Path { .. } => reads_unnamed |= !in_graph,
+            GraphPattern::Graph { .. } => names.reads_listed = true,
+            GraphPattern::Bgp { patterns } => {
+                names.reads_default |= !in_graph && !patterns.is_empty()
+            }
+            GraphPattern::Path { .. } => names.reads_default |= !in_graph,
             _ => {}
         });
-        Self {
-            ours,
-            from,
-            constants,
-            reads_unnamed,
-        }
+        names
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &str> {
+        let given = self.default.iter().chain(&self.listed).flatten();
+        given.chain(&self.constants).map(String::as_str)
     }
 
     pub fn reads_everything(&self) -> bool {
-        self.reads_unnamed && self.from.is_none()
+        (self.reads_default && self.default.is_none())
+            || (self.reads_listed && self.listed.is_none())
     }
 
-    /// `view` was taken for [`Names::ours`].
-    pub fn dataset<'a>(&self, view: &'a View) -> Dataset<'a> {
-        let graphs = |name: &Name| {
-            name.map(|index| view.named[index].clone())
-                .unwrap_or_default()
+    pub fn dataset<'a>(&self, graphs: &'a impl Graphs) -> Result<Dataset<'a>> {
+        let union = |names: &Vec<String>| {
+            let sets = names.iter().map(|name| graphs.named(name));
+            roaring::MultiOps::union(sets)
         };
-        let union = |names: &[Name]| roaring::MultiOps::union(names.iter().map(graphs));
-        let (default, listed) = match &self.from {
-            Some((default, named)) => (union(default), union(named)),
-            None => (view.readable.clone(), view.readable.clone()),
-        };
-        let within_listed = |set: RoaringBitmap| match set.is_subset(&listed) {
-            true => set,
-            false => RoaringBitmap::new(),
-        };
-        let constants: Vec<_> = self
-            .constants
-            .iter()
-            .map(graphs)
-            .map(within_listed)
-            .collect();
-        Dataset::new(&view.snapshot, default, listed, constants)
+        let default = self
+            .default
+            .as_ref()
+            .map_or_else(|| Ok(graphs.default()), union)?;
+        let listed = self
+            .listed
+            .as_ref()
+            .map_or_else(|| Ok(graphs.listed()), union)?;
+        // A union counts only if all of it is within `FROM NAMED`, and a listed name for its share.
+        let constants = self.constants.iter().map(|name| {
+            Ok(match graphs.named(name)? {
+                whole if whole.is_subset(&listed) => whole,
+                _ => graphs.overlay().graphs_named(name)? & &listed,
+            })
+        });
+        let constants = constants.collect::<Result<Vec<_>>>()?;
+        Ok(Dataset::new(graphs.overlay(), default, listed, constants))
     }
 }

@@ -15,6 +15,8 @@ const MAX_BYTES_READ: u64 = 1 << 26;
 #[derive(Default)]
 struct Level {
     is_parenthesis: bool,
+    /// In `INSERT DATA` and `DELETE DATA`, graphs are a list and not a chain.
+    is_data: bool,
     links: usize,
     /// The longest chain in a bracket within it.
     within: usize,
@@ -26,16 +28,18 @@ pub fn guard(query: &str) -> Result<String, String> {
     let mut guarded = String::with_capacity(query.len());
     let (mut level, mut outer) = (Level::default(), Vec::new());
     let (mut rest, mut doublings, mut bytes_read) = (query, 0_u32, 0_u64);
+    let mut last_words = [""; 2];
     while !rest.is_empty() {
         let token;
         (token, rest) = rest.split_at(token_length(rest));
         let is_one_of = |words: &[&str]| words.iter().any(|word| token.eq_ignore_ascii_case(word));
         match token {
             "(" | "[" | "{" => {
-                level.links += usize::from(token == "{");
+                level.links += usize::from(token == "{" && !level.is_data);
                 let doublings = level.doublings + std::mem::take(&mut doublings);
                 let inner = Level {
                     is_parenthesis: token == "(",
+                    is_data: outer.is_empty() && opens_data(last_words),
                     doublings,
                     ..Level::default()
                 };
@@ -48,10 +52,15 @@ pub fn guard(query: &str) -> Result<String, String> {
             }
             "+" | "-" if level.is_parenthesis => level.links += 1,
             "*" | "/" | "||" | "|" | "&&" => (level.links, doublings) = (level.links + 1, 0),
+            // Each operation of an update is a tree of its own.
+            ";" if outer.is_empty() => level = Level::default(),
             "!" => doublings += 1,
             _ if is_one_of(&READ_TWICE) => doublings += 1,
             _ if is_one_of(&CHAIN_WORDS) => level.links += 1,
             _ => {}
+        }
+        if !token.trim().is_empty() {
+            last_words = [last_words[1], token];
         }
         let times_read = 1_u64 << (level.doublings + doublings).min(32);
         bytes_read += token.len() as u64 * times_read;
@@ -76,6 +85,11 @@ pub fn guard(query: &str) -> Result<String, String> {
     Ok(guarded)
 }
 
+fn opens_data([verb, word]: [&str; 2]) -> bool {
+    let is = str::eq_ignore_ascii_case;
+    is(word, "DATA") && (is(verb, "INSERT") || is(verb, "DELETE"))
+}
+
 pub fn too_long_a_chain() -> String {
     format!(
         "a query is limited to {MAX_CHAIN} patterns or operators in a chain; put long lists in VALUES"
@@ -97,7 +111,7 @@ fn push_iri(iri: &str, guarded: &mut String) {
     guarded.push_str(end);
 }
 
-fn token_length(text: &str) -> usize {
+pub fn token_length(text: &str) -> usize {
     let until = |stop: &dyn Fn(char) -> bool| text.find(stop).unwrap_or(text.len());
     match text.as_bytes() {
         [b'#', ..] => until(&|c| c == '\n' || c == '\r'),

@@ -1,27 +1,39 @@
-//! The SPARQL protocol, over what the caller may read.
+//! The SPARQL protocols, over what the caller may read and write.
 
+#[cfg(test)]
+mod conformance;
 mod dataset;
+mod drafts;
 mod evaluate;
+mod graph_store;
 mod guard;
+mod html;
+mod mend;
 mod order;
 mod output;
+mod parse;
+mod pragmas;
 mod protocol;
+mod results;
+mod service;
+mod sight;
 pub mod syntax_error;
+mod update;
 mod walk;
 mod xml_safe;
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
+use http::{Method, StatusCode};
 use oxrdf::NamedNode;
 use tokio::sync::Semaphore;
 
-use crate::address::META;
-use crate::exchange::{Call, Refusal, Reply, RequestBody, Result};
-pub use evaluate::fresh_view;
+use crate::address::{self, META};
+use crate::exchange::{Call, Refusal, RequestBody, Result};
+pub use graph_store::handle as graph_store;
 use output::Output;
 use protocol::Request;
+pub use sight::fresh_view;
 
 /// The parser and the evaluator recurse. This is address space, used only as far as they go.
 const STACK_BYTES: usize = 256 << 20;
@@ -30,38 +42,67 @@ static RUNNING: Semaphore = Semaphore::const_new(64);
 
 pub async fn handle(call: Call, body: &mut RequestBody) -> Result {
     let request = Request::read(&call, body).await?;
-    answer(call, request).await
+    match request.text.is_empty() {
+        true if call.head.method == Method::POST || request.is_for_a_query => Err(Refusal::bad(
+            "there is no query; with curl, send one by --data-urlencode 'query=SELECT …'",
+        )),
+        true => service_description(call).await,
+        false => on_own_thread(call, |call, output| evaluate::run(call, request, output)).await,
+    }
+}
+
+pub async fn service_description(call: Call) -> Result {
+    let request = Request::from_url(&call)?;
+    on_own_thread(call, move |call, it| service::describe(call, &request, it)).await
 }
 
 /// Answers with the description of a resource, under the same rules as a query for it.
 pub async fn description(call: Call, resource: &NamedNode) -> Result {
     let request = Request {
-        query: "CONSTRUCT WHERE { ?s ?p ?o }".to_owned(),
+        text: "CONSTRUCT WHERE { ?s ?p ?o }".to_owned(),
         default_graphs: vec![format!("{}{META}", resource.as_str())],
         ..Request::from_url(&call)?
     };
-    answer(call, request).await
+    on_own_thread(call, |call, output| evaluate::run(call, request, output)).await
 }
 
-async fn answer(call: Call, request: Request) -> Result<Reply> {
+/// Says what the descriptions that the caller may read say. One that none names does not exist.
+pub async fn user_or_tag(call: Call) -> Result {
+    let base = &call.site.base;
+    let text = match address::decode_names(call.path())?.as_slice() {
+        [top, name] if top == "tag" => service::about_tag(&base.tag(name), name),
+        [_, name] => service::about_user(&base.user(name), name, base)?,
+        _ => return Err(no_such_subject()),
+    };
+    let request = Request {
+        text,
+        ..Request::from_url(&call)?
+    };
+    on_own_thread(call, |call, output| {
+        output.if_empty = Some(no_such_subject());
+        evaluate::run(call, request, output)
+    })
+    .await
+}
+
+fn no_such_subject() -> Refusal {
+    let message = "nothing that you may read tells of such a user or tag";
+    Refusal::new(StatusCode::NOT_FOUND, message)
+}
+
+async fn on_own_thread(
+    call: Call,
+    work: impl FnOnce(&Call, &mut Output) -> Result<()> + Send + 'static,
+) -> Result {
     let turn = RUNNING.acquire().await.map_err(Refusal::internal)?;
-    let abandoned = Arc::<AtomicBool>::default();
-    let (output, reply) = Output::new(Interest(Arc::clone(&abandoned)));
+    let (mut output, reply) = Output::new(&call);
     let thread = thread::Builder::new()
         .name("query".to_owned())
         .stack_size(STACK_BYTES);
     thread.spawn(move || {
-        evaluate::run(&call, &request, abandoned, output);
+        let outcome = work(&call, &mut output);
+        output.finish(outcome);
         drop(turn);
     })?;
     reply.await
-}
-
-/// Held for as long as the client may still want the result. Dropping it stops the query.
-struct Interest(Arc<AtomicBool>);
-
-impl Drop for Interest {
-    fn drop(&mut self) {
-        self.0.store(true, Ordering::Relaxed);
-    }
 }

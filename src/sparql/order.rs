@@ -7,7 +7,6 @@ use oxrdf::vocab::xsd;
 use oxrdf::{Literal, NamedNode, Term, Variable};
 use oxsdatatypes::{Date, DateTime, DayTimeDuration, Decimal, Double, Float, YearMonthDuration};
 use spareval::QueryEvaluator;
-use spargebra::Query;
 use spargebra::algebra::{Expression, Function, GraphPattern, OrderExpression};
 
 use super::walk;
@@ -23,9 +22,9 @@ pub fn evaluator() -> QueryEvaluator {
     })
 }
 
-pub fn make_total(query: &mut Query) {
+pub fn make_total(pattern: &mut GraphPattern) {
     let mut count = 0;
-    walk::each_pattern(query, &mut |pattern, _| {
+    walk::each_pattern(pattern, &mut |pattern, _| {
         let GraphPattern::OrderBy { inner, expression } = pattern else {
             return;
         };

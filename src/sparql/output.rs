@@ -3,20 +3,25 @@
 
 use std::io::{self, Write};
 use std::mem;
-use std::time::Instant;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use flate2::Compression;
+use flate2::write::GzEncoder;
 use futures_util::stream;
 use http::StatusCode;
-use http_body_util::{BodyExt, StreamBody};
-use hyper::body::Frame;
+use http::header::{ACCEPT_ENCODING, VARY};
 use tokio::runtime::Handle;
 use tokio::sync::{mpsc, oneshot};
 
-use super::Interest;
-use crate::exchange::{self, Refusal, Reply, Result, WithHeader};
+use crate::budget::Budget;
+use crate::exchange::{self, Call, Refusal, Reply, Result, WithHeader};
 
 const CHUNK_BYTES: usize = 256 << 10;
+/// Less than this fits into one packet as it is.
+const WORTH_COMPRESSING: usize = 1_400;
 
 /// `None` marks the end of a whole result.
 type Chunks = mpsc::Sender<Option<Bytes>>;
@@ -26,30 +31,50 @@ enum Start {
     Streamed(Reply, mpsc::Receiver<Option<Bytes>>),
 }
 
+/// Held for as long as the client may still want the result. Dropping it stops the query.
+struct Interest(Arc<AtomicBool>);
+
+impl Drop for Interest {
+    fn drop(&mut self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+}
+
 pub struct Output {
-    pub media_type: String,
-    /// How many writes the result does not reflect.
-    pub pending: usize,
+    pub status: StatusCode,
+    /// What to answer in place of a graph with no triples.
+    pub if_empty: Option<Refusal>,
+    headers: Vec<(&'static str, String)>,
     /// For a client that reads slowly.
-    pub deadline: Instant,
+    deadline: Instant,
+    abandoned: Arc<AtomicBool>,
     buffer: Vec<u8>,
+    takes_gzip: bool,
+    encoder: Option<GzEncoder<Vec<u8>>>,
     start: Option<oneshot::Sender<Result<Start>>>,
     chunks: Option<Chunks>,
     runtime: Handle,
 }
 
 impl Output {
-    pub(super) fn new(interest: Interest) -> (Self, impl Future<Output = Result>) {
+    pub(super) fn new(call: &Call) -> (Self, impl Future<Output = Result> + use<>) {
         let (start, started) = oneshot::channel();
+        let encodings = call.header(ACCEPT_ENCODING).filter(|it| !it.is_empty());
         let output = Self {
-            media_type: String::new(),
-            pending: 0,
+            status: StatusCode::OK,
+            if_empty: None,
+            headers: Vec::new(),
             deadline: Instant::now(),
+            abandoned: Arc::default(),
             buffer: Vec::new(),
+            takes_gzip: encodings.is_some()
+                && exchange::choose(encodings, &[("gzip", ())]).is_some(),
+            encoder: None,
             start: Some(start),
             chunks: None,
             runtime: Handle::current(),
         };
+        let interest = Interest(Arc::clone(&output.abandoned));
         let reply = async move {
             match started
                 .await
@@ -62,34 +87,73 @@ impl Output {
         (output, reply)
     }
 
+    pub fn add_header(&mut self, name: &'static str, value: impl Into<String>) {
+        self.headers.push((name, value.into()));
+    }
+
+    pub fn set_media_type(&mut self, media_type: &str) {
+        let charset = match media_type.starts_with("text/") {
+            true => "; charset=utf-8",
+            false => "",
+        };
+        self.add_header("content-type", format!("{media_type}{charset}"));
+    }
+
+    /// Makes a line of text the whole answer.
+    pub fn say(&mut self, status: StatusCode, line: &str) {
+        (self.status, self.buffer) = (status, format!("{line}\n").into());
+        self.set_media_type("text/plain");
+    }
+
+    /// Runs `work` under a query's limits. `timeout` can only shorten the server's.
+    pub fn within_limits<T>(
+        &mut self,
+        call: &Call,
+        timeout: Option<Duration>,
+        work: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let limits = &call.site.query;
+        let time = timeout.map_or(limits.query_timeout, |it| it.min(limits.query_timeout));
+        self.deadline = Instant::now() + time;
+        let budget = Budget {
+            time,
+            memory_mib: limits.query_memory,
+            abandoned: Arc::clone(&self.abandoned),
+        };
+        let outcome = budget.run(|| work(self));
+        outcome.map_err(|it| Refusal::new(StatusCode::SERVICE_UNAVAILABLE, it.to_string()))?
+    }
+
     pub fn finish(mut self, outcome: Result<()>) {
-        match (self.start.take(), outcome) {
-            (Some(start), outcome) => {
-                let bytes = mem::take(&mut self.buffer);
-                drop(start.send(outcome.map(|()| Start::Whole(self.reply(bytes)))));
-            }
-            (None, Ok(())) => drop(self.send_buffer().and_then(|()| self.send(None))),
+        let last = outcome.and_then(|()| Ok(self.take_chunk(true)?));
+        match (self.start.take(), last) {
+            (Some(start), last) => drop(start.send(last.map(|it| Start::Whole(self.reply(it))))),
+            (None, Ok(last)) => drop(self.send(Some(last.into())).and_then(|()| self.send(None))),
             (None, Err(refusal)) => tracing::info!("a result was broken off: {}", refusal.message),
         }
     }
 
     fn reply(&self, bytes: Vec<u8>) -> Reply {
-        let reply =
-            exchange::content(StatusCode::OK, &self.media_type, bytes).with("vary", "Accept");
-        match self.pending {
-            0 => reply,
-            pending => reply.with("valise-pending", pending.to_string()),
-        }
+        let reply = exchange::empty(self.status).map(|_| exchange::whole(bytes));
+        let reply = (self.headers.iter()).fold(reply, |reply, it| reply.with(it.0, &it.1));
+        reply.with(VARY, "Accept, Accept-Encoding")
     }
 
-    fn send_buffer(&mut self) -> io::Result<()> {
-        if let Some(start) = self.start.take() {
-            let (chunks, receiver) = mpsc::channel(2);
-            self.chunks = Some(chunks);
-            drop(start.send(Ok(Start::Streamed(self.reply(Vec::new()), receiver))));
+    /// What has been written since the last one, as it is to be sent.
+    fn take_chunk(&mut self, is_last: bool) -> io::Result<Vec<u8>> {
+        let bytes = mem::take(&mut self.buffer);
+        if mem::take(&mut self.takes_gzip) && bytes.len() >= WORTH_COMPRESSING {
+            self.encoder = Some(GzEncoder::new(Vec::new(), Compression::fast()));
+            self.add_header("content-encoding", "gzip");
         }
-        let chunk = mem::take(&mut self.buffer);
-        self.send(Some(chunk.into()))
+        let Some(encoder) = &mut self.encoder else {
+            return Ok(bytes);
+        };
+        encoder.write_all(&bytes)?;
+        if is_last {
+            encoder.try_finish()?;
+        }
+        Ok(mem::take(encoder.get_mut()))
     }
 
     fn send(&self, chunk: Option<Bytes>) -> io::Result<()> {
@@ -104,7 +168,13 @@ impl Write for Output {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.buffer.extend_from_slice(bytes);
         if self.buffer.len() >= CHUNK_BYTES {
-            self.send_buffer()?;
+            let chunk = self.take_chunk(false)?;
+            if let Some(start) = self.start.take() {
+                let (chunks, receiver) = mpsc::channel(2);
+                self.chunks = Some(chunks);
+                drop(start.send(Ok(Start::Streamed(self.reply(Vec::new()), receiver))));
+            }
+            self.send(Some(chunk.into()))?;
         }
         Ok(bytes.len())
     }
@@ -115,12 +185,12 @@ impl Write for Output {
 }
 
 fn body(chunks: mpsc::Receiver<Option<Bytes>>, interest: Interest) -> exchange::Body {
-    let frames = stream::unfold((chunks, interest), |(mut chunks, interest)| async move {
-        let frame = match chunks.recv().await {
-            Some(chunk) => Ok(Frame::data(chunk?)),
+    let chunks = stream::unfold((chunks, interest), |(mut chunks, interest)| async move {
+        let chunk = match chunks.recv().await {
+            Some(chunk) => Ok(chunk?),
             None => Err(io::Error::other("the query failed")),
         };
-        Some((frame, (chunks, interest)))
+        Some((chunk, (chunks, interest)))
     });
-    StreamBody::new(frames).boxed_unsync()
+    exchange::streamed(chunks)
 }

@@ -1,23 +1,31 @@
-//! Reads a query and its parameters from a GET or either kind of POST.
+//! Reads a query or an update, and its parameters, from a GET or any kind of POST.
 
 use std::time::Duration;
 
-use http::header::{ACCEPT, CONTENT_TYPE};
+use http::header::ACCEPT;
 use http::{Method, StatusCode};
 
 use crate::exchange::{Call, Refusal, RequestBody, Result};
 
 const QUERY_MIB: usize = 1;
-/// Percent-encoding can treble a query.
-const FORM_MIB: usize = 4 * QUERY_MIB;
+/// An update may carry data.
+const UPDATE_MIB: usize = 16;
+/// Percent-encoding can treble a text.
+const FORM_MIB: usize = 3 * UPDATE_MIB;
 
 #[derive(Default)]
 pub struct Request {
-    pub query: String,
+    pub text: String,
+    /// Whether the text came as an update, and not as a query.
+    pub is_update: bool,
+    /// Whether it has a `query` parameter, be it an empty one.
+    pub is_for_a_query: bool,
     pub default_graphs: Vec<String>,
     pub named_graphs: Vec<String>,
     /// As in an `Accept` header.
     pub accept: Option<String>,
+    /// Whether `accept` comes from Virtuoso's `format`, which serves for any kind of result.
+    pub insists_on_format: bool,
     /// It can only shorten the server's limit.
     pub timeout: Option<Duration>,
 }
@@ -39,57 +47,57 @@ impl Request {
             Method::POST => request.take_body(call, body).await?,
             _ => {
                 return Err(Refusal::not_allowed(
-                    "send a query by GET or POST",
+                    "send a query by GET or POST, and an update by POST",
                     "GET, HEAD, POST",
                 ));
             }
         }
-        if request.query.is_empty() {
-            return Err(Refusal::bad(
-                "there is no query; with curl, send one by --data-urlencode 'query=SELECT …'",
-            ));
-        }
         Ok(request)
     }
 
+    pub fn take_format(&mut self, format: &str) {
+        if !format.eq_ignore_ascii_case("auto") {
+            (self.accept, self.insists_on_format) = (Some(media_types(format)), true);
+        }
+    }
+
     async fn take_body(&mut self, call: &Call, body: &mut RequestBody) -> Result<()> {
-        let media_type = call
-            .header(CONTENT_TYPE)
-            .and_then(|it| it.split(';').next());
-        match media_type
-            .unwrap_or_default()
-            .trim()
-            .to_ascii_lowercase()
-            .as_str()
-        {
+        let text = |bytes| String::from_utf8(bytes).map_err(|_| Refusal::bad("it is not UTF-8"));
+        match call.media_type().as_str() {
             "application/x-www-form-urlencoded" | "" => {
-                self.take_parameters(&body.read(FORM_MIB, "a form with a query").await?)
+                // Only those who are signed in can write.
+                let limit = call.caller.user().map_or(4 * QUERY_MIB, |_| FORM_MIB);
+                self.take_parameters(&body.read(limit, "a form with a query").await?)
             }
             "application/sparql-query" => {
-                let query = String::from_utf8(body.read(QUERY_MIB, "a query").await?);
-                self.take_query(query.map_err(|_| Refusal::bad("the query is not UTF-8"))?)
+                self.take_text(text(body.read(QUERY_MIB, "a query").await?)?, false)
             }
-            "application/sparql-update" => Err(no_updates()),
+            "application/sparql-update" => {
+                call.require_writer()?;
+                self.take_text(text(body.read(UPDATE_MIB, "an update").await?)?, true)
+            }
             other => Err(Refusal::new(
                 StatusCode::UNSUPPORTED_MEDIA_TYPE,
                 format!(
-                    "a query is posted as application/sparql-query or \
-                     application/x-www-form-urlencoded, not as {other}"
+                    "post application/sparql-query, application/sparql-update or \
+                     application/x-www-form-urlencoded, not {other}"
                 ),
             )),
         }
     }
 
     fn take_parameters(&mut self, form: &[u8]) -> Result<()> {
-        // Forms send their empty fields too.
-        for (name, value) in form_urlencoded::parse(form).filter(|(_, value)| !value.is_empty()) {
+        for (name, value) in form_urlencoded::parse(form) {
+            self.is_for_a_query |= name == "query";
             let value = value.into_owned();
             match &*name {
-                "query" => self.take_query(value)?,
-                "update" => return Err(no_updates()),
-                "default-graph-uri" => self.default_graphs.push(value),
-                "named-graph-uri" => self.named_graphs.push(value),
-                "format" | "output" if value != "auto" => self.accept = Some(media_types(&value)),
+                // Forms send their empty fields too.
+                _ if value.is_empty() => {}
+                "query" | "update" => self.take_text(value, name == "update")?,
+                "default-graph-uri" | "using-graph-uri" => self.default_graphs.push(value),
+                "named-graph-uri" | "using-named-graph-uri" => self.named_graphs.push(value),
+                "format" | "output" => self.take_format(&value),
+                "should-sponge" => return Err(fetches_nothing("should-sponge")),
                 "timeout" => {
                     let fault = |_| Refusal::bad("timeout is a whole number of milliseconds");
                     let timeout = Duration::from_millis(value.parse().map_err(fault)?);
@@ -101,38 +109,47 @@ impl Request {
         Ok(())
     }
 
-    fn take_query(&mut self, query: String) -> Result<()> {
-        if !self.query.is_empty() {
+    fn take_text(&mut self, text: String, is_update: bool) -> Result<()> {
+        if !self.text.is_empty() {
             return Err(Refusal::bad("the request holds more than one query"));
         }
-        if query.len() > QUERY_MIB << 20 {
-            let message = format!("a query is limited to {QUERY_MIB} MiB");
+        let (what, limit) = match is_update {
+            true => ("an update", UPDATE_MIB),
+            false => ("a query", QUERY_MIB),
+        };
+        if text.len() > limit << 20 {
+            let message = format!("{what} is limited to {limit} MiB");
             return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message));
         }
-        self.query = query.trim_start_matches('\u{feff}').to_owned();
+        (self.text, self.is_update) = (text.trim_start_matches('\u{feff}').to_owned(), is_update);
         Ok(())
     }
 }
 
-fn no_updates() -> Refusal {
-    Refusal::new(
-        StatusCode::NOT_IMPLEMENTED,
-        "SPARQL Update is not supported; put an RDF file in an rdf_sink folder instead",
-    )
+pub fn fetches_nothing(feature: &str) -> Refusal {
+    let message = format!(
+        "{feature} is not supported, as Valise fetches nothing; download the file and put it in a sink"
+    );
+    Refusal::new(StatusCode::NOT_IMPLEMENTED, message)
 }
 
 /// What the `format` parameter stands for.
 fn media_types(format: &str) -> String {
-    let known = match format.to_ascii_lowercase().as_str() {
+    // An unescaped plus in a URL arrives as a space.
+    let format = format.to_ascii_lowercase().replace(' ', "+");
+    let known = match format.as_str() {
         "json" => "application/sparql-results+json, application/ld+json",
         "xml" => "application/sparql-results+xml, application/rdf+xml",
         "csv" => "text/csv",
         "tsv" => "text/tab-separated-values",
-        "turtle" | "ttl" => "text/turtle",
+        "html" => "text/html",
+        "turtle" | "ttl" | "n3" => "text/turtle",
         "ntriples" | "nt" => "application/n-triples",
-        "jsonld" => "application/ld+json",
-        // An unescaped plus in a URL arrives as a space.
-        other => return other.replace(' ', "+"),
+        "nquads" => "application/n-quads",
+        "trig" => "application/trig",
+        "rdf" | "rdf+xml" | "rdf/xml" => "application/rdf+xml",
+        "jsonld" | "json-ld" => "application/ld+json",
+        _ => return format,
     };
     known.to_owned()
 }

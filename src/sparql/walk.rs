@@ -5,19 +5,34 @@ use spargebra::algebra::{AggregateExpression, Expression, GraphPattern, OrderExp
 
 /// Is given each pattern before those within it, and whether it lies in a `GRAPH`.
 pub type Visit<'a> = &'a mut dyn FnMut(&mut GraphPattern, bool);
+type Each<'a> = &'a mut dyn FnMut(&mut GraphPattern);
 
-pub fn each_pattern(query: &mut Query, visit: Visit<'_>) {
+pub fn each_pattern(pattern: &mut GraphPattern, visit: Visit<'_>) {
+    fn descend(pattern: &mut GraphPattern, in_graph: bool, visit: Visit<'_>) {
+        visit(pattern, in_graph);
+        let in_graph = in_graph || matches!(pattern, GraphPattern::Graph { .. });
+        in_pattern(pattern, &mut |inner| descend(inner, in_graph, visit));
+    }
+    descend(pattern, false, visit);
+}
+
+/// Gives each pattern after those within it, so what takes its place is not visited.
+pub fn inside_out(pattern: &mut GraphPattern, visit: Each<'_>) {
+    in_pattern(pattern, &mut |inner| inside_out(inner, visit));
+    visit(pattern);
+}
+
+pub fn pattern_of(query: &mut Query) -> &mut GraphPattern {
     let (Query::Select { pattern, .. }
     | Query::Construct { pattern, .. }
     | Query::Describe { pattern, .. }
     | Query::Ask { pattern, .. }) = query;
-    in_pattern(pattern, false, visit);
+    pattern
 }
 
-fn in_pattern(pattern: &mut GraphPattern, in_graph: bool, visit: Visit<'_>) {
+/// Visits the patterns directly within one.
+fn in_pattern(pattern: &mut GraphPattern, visit: Each<'_>) {
     use GraphPattern::*;
-    visit(pattern, in_graph);
-    let in_graph = in_graph || matches!(pattern, Graph { .. });
     let (patterns, expressions): (Vec<&mut Box<GraphPattern>>, Vec<&mut Expression>) = match pattern
     {
         Bgp { .. } | Path { .. } | Values { .. } => return,
@@ -63,19 +78,17 @@ fn in_pattern(pattern: &mut GraphPattern, in_graph: bool, visit: Visit<'_>) {
         | Slice { inner, .. }
         | Service { inner, .. } => (vec![inner], Vec::new()),
     };
-    patterns
-        .into_iter()
-        .for_each(|pattern| in_pattern(pattern, in_graph, visit));
+    patterns.into_iter().for_each(|pattern| visit(pattern));
     expressions
         .into_iter()
-        .for_each(|expression| in_expression(expression, in_graph, visit));
+        .for_each(|expression| in_expression(expression, visit));
 }
 
-fn in_expression(expression: &mut Expression, in_graph: bool, visit: Visit<'_>) {
+fn in_expression(expression: &mut Expression, visit: Each<'_>) {
     use Expression::*;
     let operands: Vec<&mut Expression> = match expression {
         NamedNode(_) | Literal(_) | Variable(_) | Bound(_) => return,
-        Exists(pattern) => return in_pattern(pattern, in_graph, visit),
+        Exists(pattern) => return visit(pattern),
         UnaryPlus(a) | UnaryMinus(a) | Not(a) => vec![a],
         Or(a, b)
         | And(a, b)
@@ -95,5 +108,5 @@ fn in_expression(expression: &mut Expression, in_graph: bool, visit: Visit<'_>) 
     };
     operands
         .into_iter()
-        .for_each(|operand| in_expression(operand, in_graph, visit));
+        .for_each(|operand| in_expression(operand, visit));
 }

@@ -3,14 +3,14 @@
 use std::fs::File;
 use std::io;
 
-use oxrdf::{Dataset, GraphNameRef, TripleRef};
+use oxrdf::{Dataset, GraphNameRef, QuadRef};
 use spareval::{QueryEvaluator, QueryResults};
 use spargebra::Query;
 use valise_extractors::Limits;
 
 use crate::outcome::{Outcome, Status};
 use crate::registry::Mapping;
-use crate::sink::{self, Emit};
+use crate::sink::{self, Emit, Loading, Syntax};
 use crate::sparql::syntax_error;
 use crate::vocab;
 
@@ -32,11 +32,16 @@ pub fn map(
         Err(cause) => return failed(&cause),
     };
     let mut generic = Dataset::new();
-    let mut keep = |triple: TripleRef<'_>| {
-        generic.insert(triple.in_graph(GraphNameRef::DefaultGraph));
+    let mut keep = |quad: QuadRef<'_>| {
+        generic.insert(quad);
         Ok(())
     };
-    let outcome = sink::parse_as(content, media_type, iri, limits, &mut keep)?;
+    let kind_of_tree = match media_type.ends_with("json") {
+        true => Syntax::Json,
+        false => Syntax::Xml,
+    };
+    let loading = Loading::plain(Syntax::from_media_type(media_type).unwrap_or(kind_of_tree));
+    let outcome = sink::load(content, media_type, iri, &loading, limits, &mut keep)?;
     if outcome.status != Status::Loaded {
         return Ok(outcome);
     }
@@ -47,7 +52,7 @@ pub fn map(
     };
     for triple in triples {
         match triple {
-            Ok(triple) => emit(triple.as_ref())?,
+            Ok(triple) => emit(triple.as_ref().in_graph(GraphNameRef::DefaultGraph))?,
             Err(error) => return failed(&error),
         }
     }

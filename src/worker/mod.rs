@@ -10,6 +10,7 @@ mod perform;
 mod pool;
 mod sandbox;
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -18,8 +19,9 @@ pub use child::serve_tasks;
 pub use confinement::Confinement;
 pub use pool::Workers;
 
+use crate::outcome::Outcome;
 use crate::registry::Mapping;
-use crate::sink::Syntax;
+use crate::sink::Loading;
 
 /// The hidden subcommand that a worker runs.
 pub const COMMAND: &str = "worker";
@@ -36,7 +38,7 @@ pub struct Task {
     kind: TaskKind,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Hash, Serialize, Deserialize)]
 pub enum TaskKind {
     /// `media_type` is what the name and the upload suggest; the content may say otherwise.
     Extract {
@@ -52,12 +54,21 @@ pub enum TaskKind {
     ReadOutput {
         media_type: String,
     },
-    Load(Syntax),
+    Load(Loading),
     /// Like `Load`, with the triples discarded.
-    Check(Syntax),
+    Check(Loading),
 }
 
 impl TaskKind {
+    pub fn media_type(&self) -> &str {
+        match self {
+            Self::Extract { media_type, .. }
+            | Self::Map { media_type, .. }
+            | Self::ReadOutput { media_type } => media_type,
+            Self::Load(loading) | Self::Check(loading) => loading.syntax.media_type(),
+        }
+    }
+
     /// Data may be of any size, where metadata is bounded.
     fn is_load(&self) -> bool {
         matches!(
@@ -76,12 +87,15 @@ impl Task {
         }
     }
 
+    /// `Err` is what has then become of the file.
+    pub fn open(&self) -> Result<File, Box<Outcome>> {
+        File::open(&self.content).map_err(|error| {
+            let message = format!("the file could not be read: {error}");
+            Outcome::interrupted(self.media_type(), message).into()
+        })
+    }
+
     pub fn media_type(&self) -> &str {
-        match &self.kind {
-            TaskKind::Extract { media_type, .. }
-            | TaskKind::Map { media_type, .. }
-            | TaskKind::ReadOutput { media_type } => media_type,
-            TaskKind::Load(syntax) | TaskKind::Check(syntax) => syntax.media_type(),
-        }
+        self.kind.media_type()
     }
 }

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::mem;
 
-use oxrdf::{NamedNodeRef, TripleRef};
+use oxrdf::{GraphNameRef, NamedNodeRef, QuadRef};
 use valise_extractors::{Limits, Source};
 
 use super::{Task, TaskKind, frames, mapping};
@@ -35,7 +35,7 @@ pub fn perform(
         limit_passed: None,
         withheld: None,
     };
-    let read = read(task, content, &limits, &mut |triple| output.push(triple));
+    let read = read(task, content, &limits, &mut |quad| output.push(quad));
     if let Some(limit) = output.limit_passed {
         let message = format!("its metadata passed the limit of {limit}");
         // Whatever was sent before must be discarded, as after a crash.
@@ -71,8 +71,8 @@ fn read(
 ) -> io::Result<Outcome> {
     let (iri, media_type) = (task.iri.as_str(), task.media_type());
     match &task.kind {
-        TaskKind::Load(_) | TaskKind::Check(_) => {
-            sink::parse_as(content, media_type, iri, limits, emit)
+        TaskKind::Load(loading) | TaskKind::Check(loading) => {
+            sink::load(content, media_type, iri, loading, limits, emit)
         }
         TaskKind::Map { mapping, .. } => {
             mapping::map(content, media_type, iri, mapping, limits, emit)
@@ -85,7 +85,9 @@ fn read(
             let source = Source::new(&mut content, "", NamedNodeRef::new_unchecked(iri))
                 .with_declared_type(Some(media_type))
                 .without_extractors(switched_off);
-            let report = valise_extractors::extract(source, limits, emit)?;
+            let report = valise_extractors::extract(source, limits, &mut |triple| {
+                emit(triple.in_graph(GraphNameRef::DefaultGraph))
+            })?;
             Ok(Outcome {
                 message: report.message,
                 ..Outcome::new(report.status.into(), &report.media_type)
@@ -108,7 +110,7 @@ struct Output<'a> {
 }
 
 impl Output<'_> {
-    fn push(&mut self, triple: TripleRef<'_>) -> io::Result<()> {
+    fn push(&mut self, quad: QuadRef<'_>) -> io::Result<()> {
         self.count += 1;
         let kind = &self.task.kind;
         if !kind.is_load() {
@@ -116,15 +118,15 @@ impl Output<'_> {
         }
         let file = NamedNodeRef::new_unchecked(&self.task.iri);
         let is_users_own = !kind.is_load() && !matches!(kind, TaskKind::Extract { .. });
-        if is_users_own && published::is_forged(triple, file) {
+        if is_users_own && published::is_forged(quad.into(), file) {
             let why = "of a file is the server's to say, and was left out";
-            (self.withheld).get_or_insert_with(|| format!("{} {why}", triple.predicate));
+            (self.withheld).get_or_insert_with(|| format!("{} {why}", quad.predicate));
             return Ok(());
         }
         let is_full = if let TaskKind::Check(_) = kind {
             self.count.is_multiple_of(TRIPLES_BETWEEN_SIGNS_OF_LIFE)
         } else {
-            self.frame.push(triple);
+            self.frame.push_quad(quad);
             self.frame.size() >= FRAME_BYTES
         };
         if is_full {

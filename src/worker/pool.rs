@@ -1,7 +1,7 @@
 //! Starts workers when they are needed, holds them to their time, and lets idle ones go.
 
 use std::fs::File;
-use std::io::{self, BufReader};
+use std::io::{self, BufRead, BufReader, Seek};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
@@ -52,12 +52,9 @@ impl Workers {
         task: &Task,
         receive: impl FnMut(Triples) -> Result<(), E>,
     ) -> Result<Outcome, E> {
-        match File::open(&task.content) {
+        match task.open() {
             Ok(content) => self.run_on(task, &content, receive),
-            Err(error) => {
-                let message = format!("the file could not be read: {error}");
-                Ok(Outcome::interrupted(task.media_type(), message))
-            }
+            Err(outcome) => Ok(*outcome),
         }
     }
 
@@ -65,22 +62,29 @@ impl Workers {
     pub fn run_on<E: From<io::Error>>(
         &self,
         task: &Task,
-        content: &File,
+        mut content: &File,
         mut receive: impl FnMut(Triples) -> Result<(), E>,
     ) -> Result<Outcome, E> {
         let mut worker = self.assign(task, content)?;
         let mut time_left = self.settings.extraction_timeout;
         loop {
             let asked = Instant::now();
+            let offset = content.stream_position().ok();
             match worker.answer(time_left) {
-                Ok(Answer::Triples(triples)) => {
+                // The worker shares the file's offset, which moves in a pass that gives no triples.
+                Ok(None) if task.kind.is_load() && content.stream_position().ok() != offset => {}
+                Ok(None) => {
+                    let message = self.time_limit_passed();
+                    return Ok(Outcome::interrupted(task.media_type(), message));
+                }
+                Ok(Some(Answer::Triples(triples))) => {
                     // A load may be of any size, so its limit is on time without progress.
                     if !task.kind.is_load() {
                         time_left = time_left.saturating_sub(asked.elapsed());
                     }
                     receive(triples)?;
                 }
-                Ok(Answer::Done(outcome)) => {
+                Ok(Some(Answer::Done(outcome))) => {
                     if !outcome.interrupted {
                         self.idle.lock().push((worker, Instant::now()));
                     }
@@ -122,7 +126,7 @@ impl Workers {
     }
 
     fn explain(&self, error: &io::Error, mut worker: Worker) -> String {
-        if let io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut = error.kind() {
+        if is_timeout(error) {
             return self.time_limit_passed();
         }
         let extraction_memory = self.settings.extraction_memory;
@@ -169,12 +173,16 @@ impl Worker {
         Ok(worker)
     }
 
-    fn answer(&mut self, time_left: Duration) -> io::Result<Answer> {
+    /// `None` if nothing came in that time.
+    fn answer(&mut self, time_left: Duration) -> io::Result<Option<Answer>> {
         if time_left.is_zero() {
-            return Err(io::ErrorKind::TimedOut.into());
+            return Ok(None);
         }
         self.socket.get_ref().set_read_timeout(Some(time_left))?;
-        Answer::read(&mut self.socket)
+        match self.socket.fill_buf() {
+            Err(error) if is_timeout(&error) => Ok(None),
+            _ => Answer::read(&mut self.socket).map(Some),
+        }
     }
 
     fn stop(&mut self) -> io::Result<std::process::ExitStatus> {
@@ -187,6 +195,11 @@ impl Drop for Worker {
     fn drop(&mut self) {
         let _ = self.stop();
     }
+}
+
+fn is_timeout(error: &io::Error) -> bool {
+    use io::ErrorKind::{TimedOut, WouldBlock};
+    matches!(error.kind(), WouldBlock | TimedOut)
 }
 
 pub(super) fn this_binary() -> io::Result<PathBuf> {

@@ -39,7 +39,7 @@ fn a_query_comes_by_get_or_either_post() {
         );
     }
     assert_eq!(demo.query(TITLES).rows(), ["Été, <b>"]);
-    demo.get("/sparql")
+    demo.get("/sparql?query=")
         .assert_status(400)
         .assert_says("no query");
     demo.put("/sparql", TITLES).assert_status(405);

@@ -1,34 +1,31 @@
 //! Brings one file or folder onto the drive, unless it is there already.
 
 use std::collections::HashSet;
-use std::fs::{File, Metadata};
-use std::io::{BufRead, BufReader};
-use std::os::unix::fs::MetadataExt;
-use std::path::Path;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{bail, ensure};
 
+use super::Item;
 use super::summary::Summary;
-use crate::cli::manifest::{Details, Manifest};
+use crate::cli::manifest::Details;
 use crate::cli::place::operator_for;
 use crate::drive::{
-    Action, BlobId, Drive, DriveError, DrivePath, Edit, Location, NewBlob, NewFile, Resource,
+    Action, Drive, DriveError, DrivePath, Edit, Location, NewFile, Permissions, Resource,
 };
 
 pub struct Copier<'a> {
     drive: &'a Drive,
-    manifest: Manifest,
     top: Location,
+    top_is_new: bool,
     taken: HashSet<DrivePath>,
 }
 
 impl<'a> Copier<'a> {
     /// Makes the folders down to `top`.
-    pub fn new(drive: &'a Drive, manifest: Manifest, top: &Location) -> anyhow::Result<Self> {
+    pub fn new(drive: &'a Drive, top: &Location) -> anyhow::Result<Self> {
         let copier = Self {
             drive,
-            manifest,
             top: top.clone(),
+            top_is_new: drive.read(|reader| reader.find(&top.path))?.is_none(),
             taken: HashSet::new(),
         };
         let mut folder = Location::default();
@@ -40,79 +37,81 @@ impl<'a> Copier<'a> {
     }
 
     /// `Err` only where going on is pointless.
-    pub fn copy(
-        &mut self,
-        source: &Path,
-        relative: &Path,
-        summary: &mut Summary,
-    ) -> anyhow::Result<()> {
-        let Err(error) = self.try_copy(source, relative, summary) else {
+    pub fn copy(&mut self, item: Item<'_>, summary: &mut Summary) -> anyhow::Result<()> {
+        let origin = item.origin.clone();
+        let Err(error) = self.try_copy(item, summary) else {
             return Ok(());
         };
         if let Some(DriveError::DiskFull | DriveError::Catalog(_)) = error.downcast_ref() {
             return Err(error);
         }
-        summary
-            .faults
-            .push(format!("{}: {error:#}", source.display()));
+        summary.faults.push(format!("{origin}: {error:#}"));
         Ok(())
     }
 
-    fn try_copy(
-        &mut self,
-        source: &Path,
-        relative: &Path,
-        summary: &mut Summary,
-    ) -> anyhow::Result<()> {
-        let relative = relative.to_str().context("its name is not UTF-8")?;
-        let mut names = relative.split('/').filter(|name| !name.is_empty());
+    fn try_copy(&mut self, item: Item<'_>, summary: &mut Summary) -> anyhow::Result<()> {
+        let mut names = item.relative.split('/').filter(|name| !name.is_empty());
         let location = names.try_fold(self.top.clone(), |above, name| above.path.child(name))?;
+        let path = &location.path;
         ensure!(
-            self.taken.insert(location.path.clone()),
+            self.taken.insert(path.clone()),
             "another has the same name, spelt otherwise in Unicode"
         );
-        let metadata = source.metadata()?;
-        let mut details = self.manifest.resources.remove(relative).unwrap_or_default();
-        self.drop_strangers(&mut details, &location.path, summary)?;
-
         let (present, present_details) = self.drive.read(|reader| {
-            let present = reader.find(&location.path)?;
+            let present = reader.find(path)?;
             let details = present
                 .as_ref()
                 .map(|it| Details::of(it, reader))
                 .transpose()?;
             Ok((present, details.unwrap_or_default()))
         })?;
+        let mut details = item.details;
+        if let Some(effective) = item.effective_permissions {
+            details.permissions = self.own_permissions(effective, path, present.as_ref())?;
+        }
+        self.drop_strangers(&mut details, path, summary)?;
+
         let mut edits = details.edits(&present_details);
-        let modified = metadata.mtime().max(0);
-        if present
-            .as_ref()
-            .is_none_or(|it| it.modified != modified && !it.is_folder())
-        {
-            edits.push(Edit::Modified(modified));
-        }
-        if metadata.is_dir() {
+        let modified = item.modified.map(Edit::Modified);
+        let is_other_time = |it: &Resource| Some(it.modified) != item.modified && !it.is_folder();
+        edits.extend(
+            modified
+                .clone()
+                .filter(|_| present.as_ref().is_none_or(is_other_time)),
+        );
+        let Some(content) = item.content else {
             return self.folder(&location, edits);
-        }
-        ensure!(metadata.is_file(), "it is neither a file nor a folder");
-        if let Some(present) = present.filter(|it| is_same(it, source, &metadata)) {
-            self.edit(&present.path, &edits)?;
+        };
+        if let Some(present) = present.filter(|it| content.is_in(it)) {
+            self.edit(path, &edits)?;
             summary.unchanged.push(present.id);
             return Ok(());
         }
-        edits.push(Edit::Modified(modified));
+        edits.extend(modified);
         let file = NewFile {
-            blob: self.upload(source)?,
+            blob: self.drive.upload(content.open()?)?,
             declared_type: details.content_type,
             edits,
         };
-        let written = self.drive.put(
-            Action::plain(&operator_for(&location.path)),
-            &location,
-            file,
-        )?;
+        let written = (self.drive).put(Action::plain(&operator_for(path)), &location, file)?;
         summary.copied.push(written.resource.id);
         Ok(())
+    }
+
+    /// A destination that was there before keeps its permissions, for the sake of what it holds.
+    fn own_permissions(
+        &self,
+        effective: Permissions,
+        path: &DrivePath,
+        present: Option<&Resource>,
+    ) -> anyhow::Result<Option<Permissions>> {
+        let parent = path.parent().unwrap_or_default();
+        let parent = self.drive.read(|reader| reader.find(&parent))?;
+        let has_them = present
+            .or(parent.as_ref())
+            .is_some_and(|it| it.permissions == effective);
+        let is_kept = *path == self.top.path && !self.top_is_new;
+        Ok((!has_them && !is_kept).then_some(effective))
     }
 
     fn folder(&self, location: &Location, edits: Vec<Edit>) -> anyhow::Result<()> {
@@ -142,19 +141,6 @@ impl<'a> Copier<'a> {
         Ok(())
     }
 
-    fn upload(&self, source: &Path) -> anyhow::Result<NewBlob> {
-        let (mut file, mut upload) = (
-            BufReader::with_capacity(1 << 20, File::open(source)?),
-            self.drive.begin_upload()?,
-        );
-        while let bytes @ [_, ..] = file.fill_buf()? {
-            let length = bytes.len();
-            upload.append(bytes)?;
-            file.consume(length);
-        }
-        Ok(upload.finish()?)
-    }
-
     /// A grant to a name that is unknown here would wait for whoever takes it later.
     fn drop_strangers(
         &self,
@@ -178,17 +164,4 @@ impl<'a> Copier<'a> {
         }
         Ok(())
     }
-}
-
-/// The times settle it only if the source has not been touched since it was copied.
-fn is_same(present: &Resource, source: &Path, metadata: &Metadata) -> bool {
-    let Some(content) = present
-        .content
-        .as_ref()
-        .filter(|it| it.size == metadata.len())
-    else {
-        return false;
-    };
-    (present.modified == metadata.mtime() && metadata.ctime() < present.saved)
-        || BlobId::of_file(source).is_ok_and(|blob| blob == content.blob)
 }

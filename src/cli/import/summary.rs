@@ -1,15 +1,15 @@
 //! What an import copied, and what became of it.
 
-use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 
+use crate::cli::tally::{Tally, Verdict};
 use crate::cli::{on_one_line, progress_bar};
 use crate::drive::{Drive, ResourceId};
 use crate::indexer::Onlooker;
-use crate::outcome::Status;
+use crate::outcome::counted;
 use crate::settings::WorkerSettings;
 
 #[derive(Default)]
@@ -18,6 +18,8 @@ pub struct Summary {
     pub unchanged: Vec<ResourceId>,
     /// What could not be brought in.
     pub faults: Vec<String>,
+    /// What was left out on purpose.
+    pub notes: Vec<String>,
 }
 
 impl Summary {
@@ -29,47 +31,29 @@ impl Summary {
         workers: WorkerSettings,
     ) -> anyhow::Result<ExitCode> {
         let mut out = io::stdout();
-        writeln!(
-            out,
-            "{} {} copied, {} unchanged",
-            self.copied.len(),
-            if self.copied.len() == 1 {
-                "file"
-            } else {
-                "files"
-            },
-            self.unchanged.len()
-        )?;
-        self.faults
-            .iter()
-            .for_each(|fault| eprintln!("valise: {}", on_one_line(fault)));
+        let copied = counted(self.copied.len() as u64, "file");
+        writeln!(out, "{copied} copied, {} unchanged", self.unchanged.len())?;
+        for line in self.notes.iter().chain(&self.faults) {
+            eprintln!("valise: {}", on_one_line(line));
+        }
 
         let onlooker = Onlooker::open(drive, data, workers)?;
         let files = [self.copied, self.unchanged].concat();
-        let (bar, mut counts) = (
+        let (bar, mut tally) = (
             progress_bar("Indexing", files.len() as u64),
-            BTreeMap::new(),
+            Tally::default(),
         );
         for id in bar.wrap_iter(files.into_iter()) {
-            let Some((path, outcome)) = onlooker.await_outcome(id)? else {
+            let Some(verdict) = onlooker.await_outcome(id)?.map(Verdict::from) else {
                 continue;
             };
-            *counts.entry(outcome.status.word()).or_insert(0_u64) += 1;
-            if let Status::Failed | Status::Partial = outcome.status {
-                let line = format!(
-                    "{}: {path}: {}",
-                    outcome.status.word(),
-                    outcome.message.unwrap_or_default()
-                );
-                bar.suspend(|| writeln!(out, "{}", on_one_line(&line)))?;
+            tally.add(&verdict.status, 1);
+            if verdict.needs_attention() {
+                bar.suspend(|| writeln!(out, "{verdict}"))?;
             }
         }
         bar.finish_and_clear();
-        let counts: Vec<_> = counts
-            .iter()
-            .map(|(status, count)| format!("{count} {status}"))
-            .collect();
-        writeln!(out, "{}", counts.join(", "))?;
+        writeln!(out, "{tally}")?;
         Ok(if self.faults.is_empty() {
             ExitCode::SUCCESS
         } else {

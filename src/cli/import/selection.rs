@@ -1,0 +1,89 @@
+//! Which files an import takes, and into which graphs they load.
+
+use std::collections::HashSet;
+
+use anyhow::ensure;
+use clap::Args;
+use wildmatch::WildMatch;
+
+use super::Item;
+use crate::address::BaseUrl;
+use crate::drive::{DrivePath, Property, SinkProperty};
+use crate::sink::{self, Options};
+
+#[derive(Args)]
+pub struct Selection {
+    /// Take only files whose names match, such as '*.nt.gz'; it may be repeated
+    #[arg(long, value_name = "PATTERN")]
+    mask: Vec<String>,
+    /// The name of the graph for the triples that these files put in none
+    #[arg(long, value_name = "IRI")]
+    graph: Option<String>,
+    /// Load a graph whose name starts with OLD under one that starts with NEW; it may be repeated
+    #[arg(long, value_name = "OLD=NEW", value_parser = renaming)]
+    rename_graphs: Vec<String>,
+}
+
+/// The two IRIs with a space between them. The first may have a `=` in its query.
+fn renaming(text: &str) -> Result<String, String> {
+    let mut halves = text
+        .match_indices('=')
+        .map(|(at, _)| (&text[..at], &text[at + 1..]));
+    let is_iri = |text| oxiri::Iri::parse(text).is_ok();
+    let found = halves.rfind(|(old, new)| is_iri(*old) && is_iri(*new));
+    let (old, new) = found.ok_or("expected the starts of two IRIs, as in urn:dav:=urn:old:")?;
+    Ok(format!("{old} {new}"))
+}
+
+impl Selection {
+    pub fn check(&self, destination: &DrivePath, base: &BaseUrl) -> anyhow::Result<()> {
+        ensure!(
+            self.graph.is_none() || sink::is_sink(destination),
+            "--graph is for a sink, and {destination} is none; try a folder in rdf_sink"
+        );
+        let mut properties = self.properties();
+        properties.try_for_each(|it| Options::check(&it, base).map_err(anyhow::Error::msg))
+    }
+
+    /// With a mask, a folder comes only if a file in it does.
+    pub fn apply<'a>(&self, mut items: Vec<Item<'a>>) -> Vec<Item<'a>> {
+        if !self.mask.is_empty() {
+            let masks: Vec<_> = self.mask.iter().map(|it| WildMatch::new(it)).collect();
+            let mut needed = HashSet::new();
+            for file in items.iter().filter(|it| it.content.is_some()) {
+                let (path, name) = (&file.relative, file.relative.rsplit('/').next());
+                if masks
+                    .iter()
+                    .any(|mask| mask.matches(name.unwrap_or_default()))
+                {
+                    let folders = path.match_indices('/').map(|(at, _)| &path[..at]);
+                    needed.extend(folders.chain([path.as_str(), ""]).map(str::to_owned));
+                }
+            }
+            items.retain(|item| needed.contains(&item.relative));
+        }
+        // On the files, so that what is in the folder already stays in its graphs.
+        for file in items.iter_mut().filter(|it| it.content.is_some()) {
+            for property in self.properties() {
+                let has_its_own = file
+                    .details
+                    .properties
+                    .iter()
+                    .any(|it| it.name == property.name);
+                file.details
+                    .properties
+                    .extend((!has_its_own).then_some(property));
+            }
+        }
+        items
+    }
+
+    fn properties(&self) -> impl Iterator<Item = Property> {
+        let renames = Some(self.rename_graphs.join("\n")).filter(|it| !it.is_empty());
+        let graph = self
+            .graph
+            .iter()
+            .map(|it| SinkProperty::Graph.with_value(it));
+        graph.chain(renames.map(|it| SinkProperty::RenameGraphs.with_value(&it)))
+    }
+}

@@ -1,0 +1,250 @@
+//! A folder on a WebDAV server, as something to import. Virtuoso and Valise also tell who may read
+//! each file, whose it is, and its tags.
+
+use std::collections::BTreeSet;
+use std::io::Read;
+
+use anyhow::ensure;
+use jiff::Timestamp;
+use jiff::fmt::rfc2822::DateTimeParser;
+use jiff::tz::TimeZone;
+
+use super::summary::Summary;
+use super::{Content, Item};
+use crate::address::BaseUrl;
+use crate::cli::manifest::{self, Details};
+use crate::cli::remote::{Listed, Listing, Remote};
+use crate::drive::{self, Permissions, Property, PropertyName, Resource, SinkProperty};
+use crate::sink::{Options, Syntax};
+
+/// `allprop` leaves these out. Virtuoso finds its own only in the `DAV:` namespace.
+const ON_REQUEST: &str = "<virtpermissions/><virtowneruid/><virtownergid/><virtpublictags/>\
+    <redirectref/><readers xmlns='urn:valise:'/><writers xmlns='urn:valise:'/>\
+    <rdf_graph xmlns='virt'/><rdf_sponger xmlns='virt'/>";
+/// Under this name Virtuoso shows that a file has tags from Briefcase, but not which.
+const BRIEFCASE_TAGS: &str = "<virtpublictags xmlns=':'/>";
+/// What a server keeps for itself.
+const LIVE_NAMESPACES: &[&str] = &["DAV:", drive::VIRTUOSO, "http://apache.org/dav/props/"];
+/// A server may make folders up without end.
+const DEEPEST: usize = 128;
+
+struct RemoteFile<'a> {
+    remote: &'a Remote,
+    path: String,
+    size: Option<u64>,
+    modified: Option<i64>,
+}
+
+struct Walk<'a, 's> {
+    remote: &'a Remote,
+    base: &'s BaseUrl,
+    summary: &'s mut Summary,
+    /// How many names lead to the folder whose contents are imported.
+    depth: usize,
+    items: Vec<Item<'a>>,
+}
+
+pub fn items<'a>(
+    remote: &'a Remote,
+    path: &str,
+    base: &BaseUrl,
+    summary: &mut Summary,
+) -> anyhow::Result<Vec<Item<'a>>> {
+    let top = list(remote, path)?;
+    let mut walk = Walk {
+        remote,
+        base,
+        summary,
+        depth: top
+            .own
+            .names
+            .len()
+            .saturating_sub(usize::from(!top.own.is_folder())),
+        items: Vec::new(),
+    };
+    walk.add(&top.own);
+    walk.descend(top.members);
+    Ok(walk.items)
+}
+
+fn list(remote: &Remote, path: &str) -> anyhow::Result<Listing> {
+    let mut listing = remote.list(path, None, "")?;
+    for properties in [ON_REQUEST, BRIEFCASE_TAGS] {
+        let more = remote.list(path, Some(properties), "")?;
+        for listed in [more.own].into_iter().chain(more.members) {
+            let place = listing
+                .members
+                .binary_search_by(|it| it.names.cmp(&listed.names));
+            let known = match place {
+                Ok(place) => &mut listing.members[place],
+                Err(_) if listed.names == listing.own.names => &mut listing.own,
+                Err(_) => continue,
+            };
+            for (name, xml) in listed.properties {
+                let is_marker = properties == BRIEFCASE_TAGS && name == "virtpublictags";
+                let name = if is_marker {
+                    BRIEFCASE_TAGS.to_owned()
+                } else {
+                    name
+                };
+                known.properties.entry(name).or_insert(xml);
+            }
+        }
+    }
+    Ok(listing)
+}
+
+impl Walk<'_, '_> {
+    fn descend(&mut self, members: Vec<Listed>) {
+        for member in members {
+            self.add(&member);
+            if !member.is_folder() {
+                continue;
+            }
+            let listing = match member.names.len() > DEEPEST {
+                true => Err(anyhow::anyhow!("it lies more than {DEEPEST} levels deep")),
+                false => list(self.remote, &member.path()),
+            };
+            match listing {
+                Ok(listing) => self.descend(listing.members),
+                Err(error) => self
+                    .summary
+                    .faults
+                    .push(format!("{}: {error:#}", self.remote.url(&member.path()))),
+            }
+        }
+    }
+
+    fn add(&mut self, listed: &Listed) {
+        let origin = self.remote.url(&listed.path());
+        if listed.properties.contains_key("redirectref") {
+            return self
+                .summary
+                .notes
+                .push(format!("{origin}: left out, as it is only a link"));
+        }
+        let tags = Vec::from_iter(list_in(listed, "virtpublictags"));
+        if tags.is_empty() && listed.properties.contains_key(BRIEFCASE_TAGS) {
+            self.summary.faults.push(format!(
+                "{origin}: Virtuoso does not hand out its tags; see docs/from-virtuoso.md"
+            ));
+        }
+        let name = listed.names.last().map_or("", String::as_str);
+        let is_told_by_name = Syntax::of_name(name).is_some();
+        let details = Details {
+            permissions: None,
+            tags,
+            properties: self.properties(listed, &origin),
+            content_type: listed.text("getcontenttype").filter(|_| !is_told_by_name),
+            creator: listed.text("virtowneruid"),
+            created: listed
+                .text("creationdate")
+                .and_then(|it| creation_time(&it)),
+        };
+        let modified = listed.text("getlastmodified");
+        let modified = modified.and_then(|it| DateTimeParser::new().parse_timestamp(it).ok());
+        let file = RemoteFile {
+            remote: self.remote,
+            path: listed.path(),
+            size: listed
+                .text("getcontentlength")
+                .and_then(|it| it.parse().ok()),
+            modified: modified.map(|it| it.as_second().max(0)),
+        };
+        self.items.push(Item {
+            origin,
+            relative: listed.names[self.depth..].join("/"),
+            modified: file.modified,
+            details,
+            effective_permissions: permissions(listed),
+            content: (!listed.is_folder()).then(|| Box::new(file) as _),
+        });
+    }
+
+    fn properties(&mut self, listed: &Listed, origin: &str) -> Vec<Property> {
+        let mut kept = Vec::new();
+        for (name, xml) in &listed.properties {
+            let property = match name.as_str() {
+                "rdf_graph" => listed
+                    .text(name)
+                    .map(|it| SinkProperty::Graph.with_value(&it)),
+                "rdf_sponger" => listed
+                    .text(name)
+                    .map(|it| SinkProperty::Sponger.with_value(&it)),
+                "readers" | "writers" | BRIEFCASE_TAGS => None,
+                _ => free_form(name, xml),
+            };
+            match property.map(|it| Options::check(&it, self.base).map(|()| it)) {
+                Some(Ok(property)) => kept.push(property),
+                Some(Err(cause)) => self
+                    .summary
+                    .notes
+                    .push(format!("{origin}: {name} is left out: {cause}")),
+                None => {}
+            }
+        }
+        kept
+    }
+}
+
+/// Servers hand these back with their namespaces declared, as they were sent.
+fn free_form(name: &str, xml: &str) -> Option<Property> {
+    let document = roxmltree::Document::parse(xml).ok()?;
+    let namespace = document.root_element().tag_name().namespace()?;
+    let property = Property {
+        name: PropertyName {
+            namespace: namespace.to_owned(),
+            name: name.to_owned(),
+        },
+        xml: xml.to_owned(),
+    };
+    (!LIVE_NAMESPACES.contains(&namespace) && manifest::check(&property).is_ok())
+        .then_some(property)
+}
+
+fn permissions(listed: &Listed) -> Option<Permissions> {
+    let mode = listed.text("virtpermissions")?;
+    // Virtuoso gives each user a group of the same name, and files a group that has no rights.
+    let says_something = |group: &String| {
+        let is_owners = Some(group) == listed.text("virtowneruid").as_ref();
+        !is_owners && group != "nogroup" && mode.get(3..5) != Some("00")
+    };
+    Some(Permissions {
+        mode: mode.parse().unwrap_or(Permissions::PRIVATE.mode),
+        group: listed.text("virtownergid").filter(says_something),
+        readers: list_in(listed, "readers"),
+        writers: list_in(listed, "writers"),
+    })
+}
+
+fn list_in(listed: &Listed, name: &str) -> BTreeSet<String> {
+    drive::comma_list(&listed.text(name).unwrap_or_default())
+        .into_iter()
+        .collect()
+}
+
+/// Virtuoso gives no zone.
+fn creation_time(text: &str) -> Option<i64> {
+    let in_utc = || TimeZone::UTC.to_timestamp(text.parse().ok()?).ok();
+    let time: Timestamp = text.parse().ok().or_else(in_utc)?;
+    Some(time.as_second().max(0))
+}
+
+impl Content for RemoteFile<'_> {
+    /// Times are in whole seconds, so one from the second of the last copy proves nothing.
+    fn is_in(&self, present: &Resource) -> bool {
+        (self.size, self.modified) == (Some(present.size()), Some(present.modified))
+            && present.modified < present.saved
+            && !present.is_folder()
+    }
+
+    fn open(&self) -> anyhow::Result<Box<dyn Read + '_>> {
+        let response = self.remote.send("GET", &self.path, &[], None)?;
+        ensure!(
+            response.status() == 200,
+            "the server answered {}",
+            response.status()
+        );
+        Ok(Box::new(response.into_body().into_reader()))
+    }
+}

@@ -1,0 +1,73 @@
+//! `valise lint`
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::Context;
+use clap::Args;
+
+use super::{file_iri, on_one_line};
+use crate::outcome::{Outcome, Status, counted};
+use crate::settings::WorkerSettings;
+use crate::sink::{Loading, Syntax};
+use crate::worker::{Task, TaskKind, Workers};
+
+#[derive(Args)]
+pub struct Lint {
+    /// RDF, compressed or not
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Fail on a warning too, and not only on an error
+    #[arg(long)]
+    strict: bool,
+    #[command(flatten)]
+    workers: WorkerSettings,
+}
+
+impl Lint {
+    pub fn run(self) -> anyhow::Result<ExitCode> {
+        let (workers, mut code) = (Workers::new(self.workers), ExitCode::SUCCESS);
+        for file in &self.files {
+            let say = |line: &str| {
+                writeln!(
+                    io::stdout(),
+                    "{}",
+                    on_one_line(&format!("{}: {line}", file.display()))
+                )
+            };
+            let mut outcome =
+                check(&workers, file).unwrap_or_else(|it| Outcome::failed("", format!("{it:#}")));
+            if let Status::Failed | Status::Unsupported = outcome.status {
+                let cause = outcome
+                    .message
+                    .unwrap_or_else(|| "it holds no RDF".to_owned());
+                (outcome.errors, outcome.skipped) = (vec![cause], 1);
+            }
+            (outcome.errors.iter()).try_for_each(|it| say(&format!("error: {it}")))?;
+            (outcome.warnings.iter()).try_for_each(|it| say(&format!("warning: {it}")))?;
+            let (errors, warnings) = (outcome.skipped, outcome.warnings.len() as u64);
+            say(&format!(
+                "{}, {}",
+                counted(errors, "error"),
+                counted(warnings, "warning")
+            ))?;
+            if errors > 0 || (self.strict && warnings > 0) {
+                code = ExitCode::FAILURE;
+            }
+        }
+        Ok(code)
+    }
+}
+
+fn check(workers: &Workers, file: &Path) -> anyhow::Result<Outcome> {
+    let (iri, name) = file_iri(file)?;
+    let syntax = Syntax::of_name(&name)
+        .context("its name tells of no syntax that a sink loads, such as .ttl or .nq.gz")?;
+    let loading = Loading {
+        skip_errors: true,
+        ..Loading::plain(syntax)
+    };
+    let task = Task::new(file, iri.as_str(), TaskKind::Check(loading));
+    workers.run(&task, |_| Ok(()))
+}

@@ -1,0 +1,138 @@
+//! `valise query`
+
+use std::io::{self, BufWriter, Read, Write};
+
+use anyhow::Context;
+use clap::Args;
+use encoding_rs_io::DecodeReaderBytes;
+use oxrdf::Term;
+use sparesults::{
+    QueryResultsFormat, QueryResultsParser, ReaderQueryResultsParserOutput as Parsed,
+};
+use unicode_width::UnicodeWidthStr;
+
+use super::on_one_line;
+use super::remote::{self, Credentials, Remote};
+use crate::outcome::counted;
+
+/// These set the widths of the columns, and the rest are printed as they come.
+const ROWS_MEASURED: usize = 1_000;
+
+#[derive(Args)]
+pub struct Query {
+    /// A query or an update; @FILE reads it from a file, and - from standard input
+    query: String,
+    /// The server's base URL
+    #[arg(
+        long,
+        env = "VALISE_SERVER",
+        value_name = "URL",
+        default_value = "http://localhost:8890"
+    )]
+    server: String,
+    /// Print the server's answer as it is: csv, tsv, json, xml, turtle, ntriples or a media type
+    #[arg(long)]
+    format: Option<String>,
+    #[command(flatten)]
+    credentials: Credentials,
+}
+
+impl Query {
+    pub fn run(self) -> anyhow::Result<()> {
+        let text = match self.query.strip_prefix('@') {
+            Some(path) => std::fs::File::open(path)
+                .and_then(|file| io::read_to_string(DecodeReaderBytes::new(file)))
+                .with_context(|| format!("cannot read {path}"))?,
+            None if self.query == "-" => io::read_to_string(DecodeReaderBytes::new(io::stdin()))?,
+            None => self.query,
+        };
+        let (remote, path) = Remote::connect(&self.server, self.credentials)?;
+        let endpoint = format!(
+            "{}/sparql",
+            path.trim_end_matches('/').trim_end_matches("/sparql")
+        );
+        let form = form_urlencoded::Serializer::new(String::new())
+            .append_pair("query", &text)
+            .extend_pairs(self.format.iter().map(|format| ("format", format)))
+            .finish();
+        let headers = [("content-type", "application/x-www-form-urlencoded")];
+        let mut response = remote.send("POST", &endpoint, &headers, Some(&form))?;
+        anyhow::ensure!(
+            response.status().is_success(),
+            "{} answered {}",
+            remote.url(&endpoint),
+            response.status()
+        );
+        if let count @ 1.. = remote::pending(&response) {
+            eprintln!(
+                "valise: the answer leaves out {} not yet indexed",
+                counted(count, "write")
+            );
+        }
+        let (body, mut out) = (response.body_mut(), BufWriter::new(io::stdout().lock()));
+        let printed = match body.mime_type() {
+            Some("application/sparql-results+json") if self.format.is_none() => {
+                print_table(body.as_reader(), &mut out)
+            }
+            _ => io::copy(&mut body.as_reader(), &mut out)
+                .map(drop)
+                .map_err(Into::into),
+        };
+        printed.context("the result is not whole")?;
+        Ok(out.flush()?)
+    }
+}
+
+fn print_table(json: impl Read, out: &mut impl Write) -> anyhow::Result<()> {
+    let solutions =
+        match QueryResultsParser::from_format(QueryResultsFormat::Json).for_reader(json)? {
+            Parsed::Boolean(value) => return Ok(writeln!(out, "{value}")?),
+            Parsed::Solutions(solutions) => solutions,
+        };
+    let head: Vec<_> = solutions
+        .variables()
+        .iter()
+        .map(|it| it.as_str().to_owned())
+        .collect();
+    let mut rows = solutions.map(|row| anyhow::Ok(row?.values().iter().map(cell).collect()));
+    let first: Vec<Vec<_>> = rows
+        .by_ref()
+        .take(ROWS_MEASURED)
+        .collect::<Result<_, _>>()?;
+    let width = |column: usize| {
+        first
+            .iter()
+            .chain([&head])
+            .map(|row| row[column].width())
+            .max()
+    };
+    let widths: Vec<_> = (0..head.len()).filter_map(width).collect();
+    let mut print = |row: &[String]| {
+        let padded = row.iter().zip(&widths).map(|(cell, width)| {
+            format!("{cell}{}", " ".repeat(width.saturating_sub(cell.width())))
+        });
+        writeln!(out, "{}", Vec::from_iter(padded).join("  ").trim_end())
+    };
+    print(&head)?;
+    print(&Vec::from_iter(
+        widths.iter().map(|width| "-".repeat(*width)),
+    ))?;
+    let mut count = 0;
+    for row in first.into_iter().map(Ok).chain(rows) {
+        print(&row?)?;
+        count += 1;
+    }
+    Ok(writeln!(out, "({})", counted(count, "row"))?)
+}
+
+fn cell(term: &Option<Term>) -> String {
+    on_one_line(&match term {
+        Some(Term::NamedNode(iri)) => iri.as_str().to_owned(),
+        Some(Term::Literal(literal)) => match literal.language() {
+            Some(tag) => format!("{} @{tag}", literal.value()),
+            None => literal.value().to_owned(),
+        },
+        Some(Term::BlankNode(node)) => node.to_string(),
+        None => String::new(),
+    })
+}

@@ -1,0 +1,187 @@
+//! Lists a WebDAV server's folders.
+//!
+//! Virtuoso's listings are not always well-formed XML: it puts whole IRIs into the names of
+//! elements. So this goes by what follows a name's last colon, with a reader that checks no names.
+
+use std::collections::HashMap;
+use std::io;
+
+use anyhow::{Context, bail};
+use quick_xml::Reader;
+use quick_xml::events::Event;
+
+use super::Remote;
+use crate::address;
+
+/// A resource and what it holds.
+pub struct Listing {
+    pub own: Listed,
+    pub members: Vec<Listed>,
+    /// How many of them the server's index has yet to reach.
+    pub pending: u64,
+}
+
+#[derive(Default)]
+pub struct Listed {
+    /// Its path on the server, decoded.
+    pub names: Vec<String>,
+    /// The XML of each property that it has, by the local name.
+    pub properties: HashMap<String, String>,
+}
+
+impl Listed {
+    pub fn is_folder(&self) -> bool {
+        (self.properties.get("resourcetype")).is_some_and(|xml| xml.contains("collection"))
+    }
+
+    pub fn path(&self) -> String {
+        address::encode_path(&self.names) + if self.is_folder() { "/" } else { "" }
+    }
+
+    /// `None` if the property is missing or empty.
+    pub fn text(&self, name: &str) -> Option<String> {
+        Some(text_of(self.properties.get(name)?)).filter(|text| !text.is_empty())
+    }
+}
+
+impl Remote {
+    /// `properties` are empty elements in the `DAV:` namespace, or say their own. `None` asks for all.
+    pub fn list(
+        &self,
+        path: &str,
+        properties: Option<&str>,
+        prefer: &str,
+    ) -> anyhow::Result<Listing> {
+        let wanted = properties.map_or("<allprop/>".to_owned(), |it| {
+            format!("<prop><resourcetype/>{it}</prop>")
+        });
+        let body = format!(
+            "<?xml version=\"1.0\" encoding=\"utf-8\"?><propfind xmlns=\"DAV:\">{wanted}</propfind>"
+        );
+        let headers = [
+            ("depth", "1"),
+            ("content-type", "text/xml"),
+            ("prefer", prefer),
+        ];
+        let mut response = self.send("PROPFIND", path, &headers, Some(&body))?;
+        match response.status().as_u16() {
+            207 => {}
+            300..400 if !path.ends_with('/') => {
+                return self.list(&format!("{path}/"), properties, prefer);
+            }
+            _ => bail!(
+                "{} answered {}, and not as a WebDAV server",
+                self.url(path),
+                response.status()
+            ),
+        }
+        let xml = io::read_to_string(response.body_mut().as_reader())?;
+        let mut members = responses(&xml)
+            .with_context(|| format!("cannot read the listing of {}", self.url(path)))?;
+        // Only the last name is taken from the server, so that it cannot lead us out of the folder.
+        let names = address::decode_names(path)?;
+        let own = members.iter().position(|it| it.names == names).unwrap_or(0);
+        anyhow::ensure!(
+            own < members.len(),
+            "the listing of {} is empty",
+            self.url(path)
+        );
+        let own = Listed {
+            names,
+            ..members.remove(own)
+        };
+        for member in &mut members {
+            member.names = own
+                .names
+                .iter()
+                .cloned()
+                .chain(member.names.pop())
+                .collect();
+        }
+        members.retain(|it| it.names.len() > own.names.len());
+        members.sort_by(|a, b| a.names.cmp(&b.names));
+        let pending = super::pending(&response);
+        Ok(Listing {
+            own,
+            members,
+            pending,
+        })
+    }
+}
+
+fn responses(xml: &str) -> anyhow::Result<Vec<Listed>> {
+    let mut all = Vec::new();
+    let (_, multistatus) = children(xml)?.pop().context("it is empty")?;
+    for (_, response) in inside(multistatus)?
+        .into_iter()
+        .filter(|it| it.0 == "response")
+    {
+        let mut listed = Listed::default();
+        for (name, part) in inside(response)? {
+            if name == "href" {
+                let href = text_of(part);
+                listed.names =
+                    address::decode_names(address::split_url(&href).map_or(&href, |it| it.1))?;
+            }
+            let parts = inside(part)?;
+            if parts
+                .iter()
+                .any(|(name, it)| *name == "status" && it.contains(" 200 "))
+            {
+                for (_, properties) in parts.iter().filter(|it| it.0 == "prop") {
+                    let found = inside(properties)?.into_iter();
+                    (listed.properties).extend(found.map(|(name, xml)| (name.into(), xml.into())));
+                }
+            }
+        }
+        all.push(listed);
+    }
+    Ok(all)
+}
+
+/// The elements within one.
+fn inside(element: &str) -> anyhow::Result<Vec<(&str, &str)>> {
+    let mut reader = Reader::from_str(element);
+    match reader.read_event()? {
+        Event::Start(start) => {
+            let span = reader.read_to_end(start.name())?;
+            children(&element[span.start as usize..span.end as usize])
+        }
+        _ => Ok(Vec::new()),
+    }
+}
+
+/// The local name and the whole XML of each element at the top.
+fn children(xml: &str) -> anyhow::Result<Vec<(&str, &str)>> {
+    let xml = xml.trim_start_matches('\u{feff}');
+    let (mut reader, mut elements) = (Reader::from_str(xml), Vec::new());
+    loop {
+        let start = reader.buffer_position() as usize;
+        let name_length = match reader.read_event()? {
+            Event::Start(tag) => reader.read_to_end(tag.name()).map(|_| tag.name().0.len())?,
+            Event::Empty(tag) => tag.name().0.len(),
+            Event::Eof => return Ok(elements),
+            _ => continue,
+        };
+        let element = &xml[start..reader.buffer_position() as usize];
+        let local_name = element[1..=name_length].rsplit(':').next();
+        elements.push((local_name.unwrap_or_default(), element));
+    }
+}
+
+/// Virtuoso wraps some properties, element and all, in a CDATA section.
+fn text_of(xml: &str) -> String {
+    let (mut reader, mut text) = (Reader::from_str(xml), String::new());
+    loop {
+        match reader.read_event() {
+            Ok(Event::Text(part)) => text += &part,
+            Ok(Event::CData(part)) if part.starts_with('<') => text += &text_of(&part),
+            Ok(Event::CData(part)) => text += &part,
+            Ok(Event::GeneralRef(name)) => {
+                text += &quick_xml::escape::unescape(&format!("&{};", &*name)).unwrap_or_default();
+            }
+            Ok(Event::Eof) | Err(_) => return text.trim().to_owned(),
+            Ok(_) => {}
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! Talks to a running server, as any client would.
+
+mod listing;
+
+use std::io::{self, IsTerminal};
+use std::time::Duration;
+
+use anyhow::{Context, bail, ensure};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use clap::Args;
+use http::{Response, StatusCode};
+use ureq::tls::{RootCerts, TlsConfig};
+use ureq::{Agent, Body};
+
+pub use listing::{Listed, Listing};
+
+use super::on_one_line;
+use crate::{address, server};
+
+const LONGEST_CONNECT: Duration = Duration::from_secs(30);
+const LONGEST_REASON: u64 = 2_000;
+
+#[derive(Args)]
+pub struct Credentials {
+    /// Sign in as this user; without a password, it is asked for
+    #[arg(
+        short,
+        long,
+        env = "VALISE_USER",
+        hide_env_values = true,
+        value_name = "NAME[:PASSWORD]"
+    )]
+    user: Option<String>,
+    /// Sign in with a token from `valise token add`
+    #[arg(long, env = "VALISE_TOKEN", hide_env_values = true)]
+    token: Option<String>,
+}
+
+pub struct Remote {
+    agent: Agent,
+    /// Scheme, host and port.
+    origin: String,
+    authorization: Option<String>,
+}
+
+impl Remote {
+    /// Returns the URL's path too, still encoded.
+    pub fn connect(url: &str, credentials: Credentials) -> anyhow::Result<(Self, &str)> {
+        let (authority, path) =
+            address::split_url(url).context("a server's URL starts with http:// or https://")?;
+        let scheme = &url[..url.len() - authority.len() - path.len()];
+        let (in_url, host) = authority.rsplit_once('@').unzip();
+        let in_url = in_url.map(|it| percent_encoding::percent_decode_str(it).decode_utf8_lossy());
+        let user = in_url.map(Into::into).or(credentials.user);
+        let authorization = match (&user, credentials.token) {
+            (Some(user), _) => Some(basic(user)?),
+            (None, token) => token.map(|token| format!("Bearer {token}")),
+        };
+        let tls = TlsConfig::builder()
+            .root_certs(RootCerts::PlatformVerifier)
+            .unversioned_rustls_crypto_provider(server::crypto_provider());
+        // A redirect could lead the password elsewhere.
+        let config = Agent::config_builder()
+            .tls_config(tls.build())
+            .http_status_as_error(false)
+            .allow_non_standard_methods(true)
+            .max_redirects(0)
+            .user_agent(concat!("Valise/", env!("CARGO_PKG_VERSION")))
+            .timeout_connect(Some(LONGEST_CONNECT));
+        let remote = Self {
+            agent: config.build().into(),
+            origin: format!("{scheme}{}", host.unwrap_or(authority)),
+            authorization,
+        };
+        Ok((remote, path))
+    }
+
+    pub fn url(&self, path: &str) -> String {
+        format!("{}{path}", self.origin)
+    }
+
+    /// An answer of 400 or above is an error, in the server's words.
+    pub fn send(
+        &self,
+        method: &str,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: Option<&str>,
+    ) -> anyhow::Result<Response<Body>> {
+        let mut request = http::Request::builder().method(method).uri(self.url(path));
+        let authorization = self
+            .authorization
+            .as_deref()
+            .map(|it| ("authorization", it));
+        for (name, value) in headers.iter().copied().chain(authorization) {
+            request = request.header(name, value);
+        }
+        let response = match body {
+            Some(body) => self.agent.run(request.body(body)?),
+            None => self.agent.run(request.body(())?),
+        };
+        let mut response = response.with_context(|| format!("cannot reach {}", self.origin))?;
+        let status = response.status();
+        ensure!(
+            status != StatusCode::UNAUTHORIZED,
+            "{} answered {status}; give the right --user or --token",
+            self.origin
+        );
+        if status.as_u16() < 400 {
+            return Ok(response);
+        }
+        let body = response.body_mut();
+        let is_plain = body.mime_type() == Some("text/plain");
+        let reason = io::read_to_string(io::Read::take(body.as_reader(), LONGEST_REASON));
+        match reason.ok().filter(|_| is_plain) {
+            Some(reason) => bail!("{status}: {}", on_one_line(reason.trim())),
+            None => bail!("{} answered {status}", self.url(path)),
+        }
+    }
+}
+
+/// How many writes an answer does not reflect.
+pub fn pending(response: &Response<Body>) -> u64 {
+    let header = response.headers().get("valise-pending");
+    header
+        .and_then(|it| it.to_str().ok()?.parse().ok())
+        .unwrap_or(0)
+}
+
+fn basic(user: &str) -> anyhow::Result<String> {
+    let pair = match user.contains(':') {
+        true => user.to_owned(),
+        false => {
+            ensure!(
+                io::stdin().is_terminal(),
+                "give the password too, as NAME:PASSWORD"
+            );
+            format!(
+                "{user}:{}",
+                rpassword::prompt_password(format!("Password for {user}: "))?
+            )
+        }
+    };
+    Ok(format!("Basic {}", BASE64_STANDARD.encode(pair)))
+}

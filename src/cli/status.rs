@@ -1,0 +1,149 @@
+//! `valise status`
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+
+use anyhow::Context;
+use clap::Args;
+
+use super::place::{self, Place};
+use super::remote::{Credentials, Listed, Remote};
+use super::tally::{Tally, Verdict};
+use crate::address;
+use crate::drive::DriveError;
+use crate::indexer::Onlooker;
+use crate::outcome::Status as FileStatus;
+use crate::settings::{DataSettings, WorkerSettings};
+
+const PROPERTIES: &str = "<status xmlns='urn:valise:'/><triples xmlns='urn:valise:'/>\
+                          <progress xmlns='urn:valise:'/><message xmlns='urn:valise:'/>";
+const BETWEEN_LOOKS: Duration = Duration::from_millis(500);
+
+#[derive(Args)]
+pub struct Status {
+    /// A file or a folder: its path on the drive, or its URL on a server
+    #[arg(default_value = "/DAV/home/")]
+    path: String,
+    /// Wait until nothing is pending
+    #[arg(long)]
+    wait: bool,
+    /// List only what is pending, partial or failed
+    #[arg(long)]
+    problems: bool,
+    /// Ask this server, and not the data directory
+    #[arg(long, env = "VALISE_SERVER", value_name = "URL")]
+    server: Option<String>,
+    #[command(flatten)]
+    credentials: Credentials,
+    #[command(flatten)]
+    data: DataSettings,
+    #[command(flatten)]
+    workers: WorkerSettings,
+}
+
+struct Report {
+    only_problems: bool,
+    tally: Tally,
+}
+
+impl Status {
+    /// Fails if any file has.
+    pub fn run(self) -> anyhow::Result<ExitCode> {
+        let mut report = Report {
+            only_problems: self.problems,
+            tally: Tally::default(),
+        };
+        let url = match (&self.server, address::split_url(&self.path)) {
+            (_, Some(_)) => Some(self.path.clone()),
+            (Some(server), None) => {
+                let names = self.path.split('/').filter(|name| !name.is_empty());
+                Some(server.trim_end_matches('/').to_owned() + &address::encode_path(names))
+            }
+            (None, None) => None,
+        };
+        match url {
+            Some(url) => {
+                let (remote, path) = Remote::connect(&url, self.credentials)?;
+                report.ask(&remote, path, self.wait)?;
+            }
+            None => self.look_into_the_data(&mut report)?,
+        }
+        writeln!(io::stdout(), "{}", report.tally)?;
+        Ok(match report.tally.has(FileStatus::Failed) {
+            true => ExitCode::FAILURE,
+            false => ExitCode::SUCCESS,
+        })
+    }
+
+    fn look_into_the_data(self, report: &mut Report) -> anyhow::Result<()> {
+        let location = place::location(&self.path).map_err(anyhow::Error::msg)?;
+        let place = Place {
+            data: self.data,
+            location,
+        };
+        let (drive, path) = (Arc::new(place.open_drive()?), place.path());
+        let (top, beneath) =
+            drive.read(|reader| Ok((reader.find(path)?, reader.descendants(path)?)))?;
+        let top = top.with_context(|| DriveError::NotFound(path.clone()))?;
+        let onlooker = Onlooker::open(&drive, &place.data.data, self.workers)?;
+        for id in [top].iter().chain(&beneath).map(|it| it.id) {
+            let standing = match self.wait {
+                true => onlooker.await_outcome(id)?,
+                false => onlooker.look(id)?,
+            };
+            standing.map(|it| report.add(&it.into())).transpose()?;
+        }
+        Ok(())
+    }
+}
+
+impl Report {
+    fn add(&mut self, verdict: &Verdict) -> io::Result<()> {
+        self.tally.add(&verdict.status, 1);
+        match self.only_problems && !verdict.needs_attention() {
+            true => Ok(()),
+            false => writeln!(io::stdout(), "{verdict}"),
+        }
+    }
+
+    /// PROPFIND reads each file's own description, where a query would take any file's word.
+    fn ask(&mut self, remote: &Remote, path: &str, wait: bool) -> anyhow::Result<()> {
+        let listing = loop {
+            match remote.list(path, Some(PROPERTIES), "wait=2, handling=lenient")? {
+                listing if wait && listing.pending > 0 => thread::sleep(BETWEEN_LOOKS),
+                listing => break listing,
+            }
+        };
+        let mut unnamed = listing.pending;
+        for listed in [&listing.own].into_iter().chain(&listing.members) {
+            // A scratch file never gets a status.
+            let has_status = listed.text("status").is_some() || unnamed > 0;
+            if !listed.is_folder() && has_status {
+                let verdict = verdict(listed);
+                unnamed =
+                    unnamed.saturating_sub((verdict.status == FileStatus::Pending.word()).into());
+                self.add(&verdict)?;
+            }
+        }
+        // These still show what became of their earlier content.
+        self.tally.add(FileStatus::Pending.word(), unnamed);
+        let mut folders = listing.members.iter().filter(|it| it.is_folder());
+        folders.try_for_each(|folder| self.ask(remote, &folder.path(), wait))
+    }
+}
+
+fn verdict(listed: &Listed) -> Verdict {
+    let number = |name| listed.text(name)?.parse().ok();
+    Verdict {
+        path: format!("/{}", listed.names.join("/")),
+        status: listed
+            .text("status")
+            .unwrap_or(FileStatus::Pending.word().to_owned()),
+        triples: number("triples"),
+        progress: number("progress"),
+        message: listed.text("message"),
+    }
+}

@@ -1,0 +1,61 @@
+//! The properties that steer a load. When one changes on a folder, the files beneath are stale.
+
+use quick_xml::escape::escape;
+
+use super::mappings::NAMESPACE as VALISE;
+use super::{DrivePath, Property, PropertyName, Reader, Result};
+
+pub const VIRTUOSO: &str = "http://www.openlinksw.com/virtuoso/webdav/1.0/";
+/// Virtuoso keeps its sink's properties under this, which looks like a prefix but is the namespace.
+const VIRT: &str = "virt";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SinkProperty {
+    Graph,
+    Sponger,
+    SkipErrors,
+    RenameGraphs,
+}
+
+/// In the order of [`SinkProperty`].
+const NAMES: [(SinkProperty, &str, &str); 4] = [
+    (SinkProperty::Graph, VIRT, "rdf_graph"),
+    (SinkProperty::Sponger, VIRT, "rdf_sponger"),
+    (SinkProperty::SkipErrors, VALISE, "skipErrors"),
+    (SinkProperty::RenameGraphs, VALISE, "renameGraphs"),
+];
+
+impl SinkProperty {
+    pub fn named(name: &PropertyName) -> Option<Self> {
+        let namespace = match name.namespace.as_str() {
+            VIRTUOSO => VIRT,
+            other => other,
+        };
+        let found = NAMES
+            .iter()
+            .find(|it| (it.1, it.2) == (namespace, name.name.as_str()));
+        found.map(|it| it.0)
+    }
+
+    pub fn with_value(self, value: &str) -> Property {
+        let (_, namespace, name) = NAMES[self as usize];
+        Property {
+            xml: format!("<{name} xmlns=\"{namespace}\">{}</{name}>", escape(value)),
+            name: PropertyName {
+                namespace: namespace.to_owned(),
+                name: name.to_owned(),
+            },
+        }
+    }
+}
+
+impl Reader<'_> {
+    /// Those of the resource itself, each with its text.
+    pub fn sink_properties(&self, path: &DrivePath) -> Result<Vec<(SinkProperty, String)>> {
+        let sql = "SELECT id FROM resources WHERE path = ?1 AND deleted IS NULL";
+        let id = self.one(sql, [path.as_str()], |row| row.get(0))?;
+        let all = id.map_or(Ok(Vec::new()), |id| self.properties(id))?;
+        let ours = |it: &Property| Some((SinkProperty::named(&it.name)?, it.text()));
+        Ok(all.iter().filter_map(ours).collect())
+    }
+}

@@ -1,0 +1,71 @@
+//! What VoID says of a set of graphs, counted by walking the orders in which they are kept.
+
+use std::rc::Rc;
+
+use oxrdf::Term;
+use oxrdf::vocab::rdf;
+use roaring::RoaringBitmap;
+
+use super::keys::Order;
+use super::{GraphSet, Result, Snapshot, TermId};
+
+#[derive(Default)]
+pub struct Statistics {
+    pub triples: u64,
+    pub subjects: u64,
+    pub objects: u64,
+    /// Each with its number of triples.
+    pub properties: Vec<(Term, u64)>,
+    /// Each with its number of instances.
+    pub classes: Vec<(Term, u64)>,
+}
+
+impl Snapshot {
+    /// Of the union, as a set.
+    pub fn statistics(&self, graphs: RoaringBitmap) -> Result<Statistics> {
+        let graphs = Rc::new(GraphSet::from(graphs));
+        let mut statistics = Statistics::default();
+        let all = [None; 3];
+        self.tally(Order::Spog, all, &graphs, |_, count| {
+            statistics.subjects += 1;
+            statistics.triples += count;
+            Ok(())
+        })?;
+        self.tally(Order::Ospg, all, &graphs, |_, _| {
+            statistics.objects += 1;
+            Ok(())
+        })?;
+        self.tally(Order::Posg, all, &graphs, |property, count| {
+            statistics.properties.push((self.term(property)?, count));
+            Ok(())
+        })?;
+        if let Some(is_a) = self.term_id(rdf::TYPE.into())? {
+            let typed = [None, Some(is_a), None];
+            self.tally(Order::Posg, typed, &graphs, |class, count| {
+                statistics.classes.push((self.term(class)?, count));
+                Ok(())
+            })?;
+        }
+        Ok(statistics)
+    }
+
+    /// Visits each value of the order's first free term, with the number of triples that have it.
+    fn tally(
+        &self,
+        order: Order,
+        pattern: [Option<TermId>; 3],
+        graphs: &Rc<GraphSet>,
+        mut visit: impl FnMut(TermId, u64) -> Result<()>,
+    ) -> Result<()> {
+        let place = order.places()[pattern.iter().flatten().count()];
+        let mut run = None;
+        for quad in self.walk(order, pattern, Rc::clone(graphs), super::scan::Copies::One)? {
+            let term = quad?.terms[place];
+            if let Some((ended, count)) = run.take_if(|(it, _)| *it != term) {
+                visit(ended, count)?;
+            }
+            run.get_or_insert((term, 0)).1 += 1;
+        }
+        run.map_or(Ok(()), |(term, count)| visit(term, count))
+    }
+}

@@ -1,0 +1,136 @@
+//! Removes old graphs, and the terms that nothing uses any more.
+
+use std::collections::BTreeMap;
+use std::ops::Bound;
+
+use super::keys::Order;
+use super::{Batch, GraphId, Index, Result, TermId, fixed, read_number};
+
+pub(super) const DOUBTFUL_FROM: &str = "doubtful_from";
+const NO_DOUBT: TermId = TermId::MAX;
+
+/// A large load picks its terms long before it writes the quads that use them. So no term is
+/// removed while one is under way, and those that may be unused are looked at afterwards.
+#[derive(Clone)]
+pub(super) struct Doubts {
+    /// The first term that may be unused.
+    from: TermId,
+    /// The loads under way, each with the first term that it may have made.
+    loads: BTreeMap<GraphId, TermId>,
+}
+
+impl Default for Doubts {
+    fn default() -> Self {
+        Self::from_term(NO_DOUBT)
+    }
+}
+
+impl Doubts {
+    pub fn from_term(from: TermId) -> Self {
+        let loads = BTreeMap::new();
+        Self { from, loads }
+    }
+
+    pub fn begin_load(&mut self, load: GraphId, next_term: TermId) {
+        self.loads.insert(load, next_term);
+    }
+
+    pub fn end_load(&mut self, load: GraphId, is_whole: bool) {
+        if let Some(first) = self.loads.remove(&load).filter(|_| !is_whole) {
+            self.from = self.from.min(first);
+        }
+    }
+
+    /// The first term that would be in doubt.
+    pub fn after_a_crash(&self) -> TermId {
+        self.loads.values().copied().fold(self.from, TermId::min)
+    }
+
+    fn can_be_settled(&self) -> bool {
+        self.from != NO_DOUBT && self.loads.is_empty()
+    }
+}
+
+impl Index {
+    /// Whether [`Batch::sweep_terms`] has anything to do now.
+    pub fn has_doubtful_terms(&self) -> bool {
+        self.turn.try_lock().is_some_and(|it| it.can_be_settled())
+    }
+}
+
+impl Batch<'_> {
+    /// Removes up to `limit` triples of a graph, with the terms that nothing else uses, and returns
+    /// how many. With fewer than `limit`, the graph is gone.
+    pub fn sweep(&mut self, graph: GraphId, limit: usize) -> Result<usize> {
+        let keys = self
+            .tables
+            .quads(Order::Gspo)
+            .prefix_iter(&self.txn, &graph.to_be_bytes())?;
+        let quads = keys
+            .take(limit)
+            .map(|entry| Ok(Order::Gspo.quad(&fixed(entry?.0)?)));
+        let quads = quads.collect::<Result<Vec<_>>>()?;
+        for order in Order::ALL {
+            for key in order.sorted_keys(&quads) {
+                self.tables.quads(order).delete(&mut self.txn, &key)?;
+            }
+        }
+        let mut terms: Vec<_> = quads.iter().flat_map(|quad| quad.terms).collect();
+        terms.sort_unstable();
+        terms.dedup();
+        terms
+            .into_iter()
+            .try_for_each(|term| self.forget_if_unused(term))?;
+        if quads.len() < limit {
+            self.unname(graph)?;
+            self.tables
+                .sizes
+                .delete(&mut self.txn, &graph.to_be_bytes())?;
+        }
+        Ok(quads.len())
+    }
+
+    /// Looks at up to `limit` of the terms that are in doubt.
+    pub fn sweep_terms(&mut self, limit: usize) -> Result<()> {
+        if !self.doubts.can_be_settled() {
+            return Ok(());
+        }
+        let from = self.doubts.from.to_be_bytes();
+        let rest = (Bound::Included(from.as_slice()), Bound::Unbounded);
+        let terms = self.tables.terms.range(&self.txn, &rest)?.take(limit);
+        let terms = terms.map(|entry| Ok(TermId::from_be_bytes(fixed(entry?.0)?)));
+        let terms = terms.collect::<Result<Vec<_>>>()?;
+        self.doubts.from = terms.last().map_or(NO_DOUBT, |last| last + 1);
+        terms
+            .into_iter()
+            .try_for_each(|term| self.forget_if_unused(term))
+    }
+
+    fn forget_if_unused(&mut self, term: TermId) -> Result<()> {
+        let id = term.to_be_bytes();
+        for order in Order::GRAPH_LAST {
+            let next = self
+                .tables
+                .quads(order)
+                .get_greater_than_or_equal_to(&self.txn, &id)?;
+            if next.is_some_and(|(key, _)| key.starts_with(&id)) {
+                return Ok(());
+            }
+        }
+        if !self.doubts.loads.is_empty() {
+            self.doubts.from = self.doubts.from.min(term);
+            return Ok(());
+        }
+        let text = self.tables.terms.get(&self.txn, &id)?;
+        let Some(hash) = text.map(|text| self.tables.hash(text)) else {
+            return Ok(());
+        };
+        // A load that broke off may have left a second copy of a term that is in use.
+        if read_number(self.tables.term_ids, &self.txn, &hash)? == Some(term) {
+            self.seen.remove(&hash);
+            self.tables.term_ids.delete(&mut self.txn, &hash)?;
+        }
+        self.tables.terms.delete(&mut self.txn, &id)?;
+        Ok(())
+    }
+}

@@ -1,0 +1,91 @@
+//! Terms that a well-known vocabulary does not define, and namespaces that are nearly its own.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use strsim::osa_distance;
+
+use crate::vocab::RDF_NAMESPACE;
+
+/// It gains terms every few months, so only a likely slip is reported.
+const GROWING: &str = "http://schema.org/";
+const SLIP: usize = 2;
+/// Comparing costs the product of the lengths.
+const LONGEST_TERM: usize = 200;
+
+struct Vocabulary {
+    namespace: &'static str,
+    names: BTreeSet<&'static str>,
+}
+
+static VOCABULARIES: LazyLock<Vec<Vocabulary>> = LazyLock::new(|| {
+    let mut all = Vec::<Vocabulary>::new();
+    for line in include_str!("terms.txt").lines() {
+        match all.last_mut() {
+            _ if line.starts_with('#') => {}
+            Some(last) if line.starts_with(' ') => last.names.extend(line.split_whitespace()),
+            _ => all.push(Vocabulary {
+                namespace: line,
+                names: BTreeSet::new(),
+            }),
+        }
+    }
+    all
+});
+
+/// What is wrong with a property, a class or a datatype.
+pub fn fault(term: &str) -> Option<String> {
+    if term.len() > LONGEST_TERM {
+        return None;
+    }
+    let mut own =
+        (VOCABULARIES.iter()).filter_map(|it| Some((it, term.strip_prefix(it.namespace)?)));
+    if let Some((vocabulary, name)) = own.next() {
+        let (nearest, namespace) = (vocabulary.in_place_of(name)?, vocabulary.namespace);
+        return Some(format!(
+            "<{term}> is not defined in its vocabulary; the nearest term is <{namespace}{nearest}>"
+        ));
+    }
+    VOCABULARIES.iter().find_map(|vocabulary| {
+        let (written, meant) = (vocabulary.misspelt_in(term)?, vocabulary.namespace);
+        Some(format!(
+            "the namespace <{written}> is a near miss of <{meant}>"
+        ))
+    })
+}
+
+impl Vocabulary {
+    /// `None` if the name will do.
+    fn in_place_of(&self, name: &str) -> Option<&'static str> {
+        let is_member = self.namespace == RDF_NAMESPACE
+            && (name.strip_prefix('_')).is_some_and(|number| number.parse::<u64>().is_ok());
+        if is_member || self.names.contains(name) {
+            return None;
+        }
+        let lower = name.to_lowercase();
+        let distances = self.names.iter().map(|known| {
+            let apart = osa_distance(&lower, &known.to_lowercase());
+            (apart, osa_distance(name, known), *known)
+        });
+        let (apart, _, nearest) = distances.min()?;
+        (self.namespace != GROWING || apart <= SLIP).then_some(nearest)
+    }
+
+    /// The start of `term`, if it was meant to be this namespace.
+    fn misspelt_in<'t>(&self, term: &'t str) -> Option<&'t str> {
+        let (written, name) = term.split_at(term.rfind(['#', '/'])? + 1);
+        let (ours, theirs) = (essence(self.namespace), essence(written));
+        if ours == theirs || (self.names.contains(name) && osa_distance(&ours, &theirs) <= SLIP) {
+            return Some(written);
+        }
+        let unended = &self.namespace[..self.namespace.len() - 1];
+        (self.names.contains(term.strip_prefix(unended)?)).then(|| &term[..unended.len()])
+    }
+}
+
+/// Without the parts that people get wrong.
+fn essence(namespace: &str) -> String {
+    let address = namespace.split_once("://").map_or(namespace, |it| it.1);
+    let address = address.strip_prefix("www.").unwrap_or(address);
+    address.trim_end_matches(['#', '/']).to_lowercase()
+}

@@ -1,0 +1,266 @@
+//! Compressed files, which are known by their first bytes and unpacked as they are read.
+
+use std::cell::Cell;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::rc::Rc;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use valise_extractors::Limits;
+use zip::ZipArchive;
+
+const READ_BYTES: usize = 64 << 10;
+/// As `zstd --long=31` writes. The worker's limit on memory still holds.
+const ZSTD_WINDOW_BITS: u32 = 31;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Packing {
+    Gzip,
+    Bzip2,
+    Xz,
+    Zstd,
+}
+
+impl Packing {
+    /// The packing that a name tells of, and the name of what is packed.
+    pub fn in_name(name: &str) -> Option<(Self, &str)> {
+        let (rest, extension) = name.rsplit_once('.')?;
+        let packing = match extension.to_ascii_lowercase().as_str() {
+            "gz" | "gzip" => Self::Gzip,
+            "bz2" => Self::Bzip2,
+            "xz" => Self::Xz,
+            "zst" | "zstd" => Self::Zstd,
+            _ => return None,
+        };
+        Some((packing, rest))
+    }
+
+    pub fn of_content(start: &[u8]) -> Option<Self> {
+        Some(match start {
+            [0x1f, 0x8b, ..] => Self::Gzip,
+            [b'B', b'Z', b'h', b'1'..=b'9', 0x31, 0x41, ..]
+            | [b'B', b'Z', b'h', b'1'..=b'9', 0x17, 0x72, ..] => Self::Bzip2,
+            [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Self::Xz,
+            // pzstd starts with a frame that is to be skipped.
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Self::Zstd,
+            _ => return None,
+        })
+    }
+
+    pub(super) fn media_type(self) -> &'static str {
+        match self {
+            Self::Gzip => "application/gzip",
+            Self::Bzip2 => "application/x-bzip2",
+            Self::Xz => "application/x-xz",
+            Self::Zstd => "application/zstd",
+        }
+    }
+
+    /// Reads on through every member, as parallel packers write several.
+    pub fn unpack<'a>(self, packed: impl BufRead + 'a) -> io::Result<Box<dyn Read + 'a>> {
+        Ok(match self {
+            Self::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(packed)),
+            Self::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(packed)),
+            Self::Xz => Box::new(lzma_rust2::XzReader::new(packed, true)),
+            Self::Zstd => {
+                let mut decoder = zstd::Decoder::with_buffer(packed)?;
+                decoder.window_log_max(ZSTD_WINDOW_BITS)?;
+                Box::new(decoder)
+            }
+        })
+    }
+
+    pub fn pack(self, plain: impl Read, packed: &mut impl Write) -> io::Result<()> {
+        let mut plain = BufReader::new(plain);
+        match self {
+            Self::Gzip => {
+                let mut encoder = flate2::bufread::GzEncoder::new(plain, <_>::default());
+                io::copy(&mut encoder, packed).map(drop)
+            }
+            Self::Bzip2 => {
+                let mut encoder = bzip2::bufread::BzEncoder::new(plain, <_>::default());
+                io::copy(&mut encoder, packed).map(drop)
+            }
+            Self::Xz => {
+                let options = lzma_rust2::XzOptions::with_preset(1);
+                let mut encoder = lzma_rust2::XzWriter::new(packed, options)?;
+                io::copy(&mut plain, &mut encoder)?;
+                encoder.finish().map(drop)
+            }
+            Self::Zstd => zstd::stream::copy_encode(plain, packed, 0),
+        }
+    }
+}
+
+/// How many bytes so many packed ones may unpack to, and what to say of more.
+pub fn unpacking_limit(packed: u64, limits: &Limits) -> (u64, String) {
+    let ratio = limits.unpack_ratio;
+    (
+        packed.saturating_mul(ratio).max(limits.unpack_floor),
+        format!("it unpacks past the limit of {ratio} times its size"),
+    )
+}
+
+/// A document that can be read from its start any number of times.
+pub(super) struct Content<'a> {
+    file: &'a File,
+    /// The file as an archive, and the number of the member to read.
+    pub member: Option<(ZipArchive<&'a File>, usize)>,
+    /// Of the file as it is stored.
+    pub size: u64,
+    limit: Limit,
+}
+
+#[derive(Clone)]
+struct Limit {
+    allowance: u64,
+    past_limit: String,
+    /// How far the last reading got.
+    unpacked: Rc<Cell<u64>>,
+}
+
+impl<'a> Content<'a> {
+    pub fn of(mut file: &'a File, limits: &Limits) -> io::Result<Self> {
+        // A worker may not ask for a file's metadata.
+        let size = file.seek(SeekFrom::End(0))?;
+        let (allowance, past_limit) = unpacking_limit(size, limits);
+        Ok(Self {
+            file,
+            member: None,
+            size,
+            limit: Limit {
+                allowance,
+                past_limit,
+                unpacked: Rc::default(),
+            },
+        })
+    }
+
+    /// The first bytes of the file as it is stored.
+    pub fn signature(&mut self) -> io::Result<Vec<u8>> {
+        self.file.rewind()?;
+        start_of(self.file, 8)
+    }
+
+    pub fn open(&mut self) -> io::Result<Box<dyn Read + '_>> {
+        let Some((archive, number)) = &mut self.member else {
+            return self.limit.open(self.file);
+        };
+        let member = archive.by_index(*number).map_err(|it| damaged(it.into()))?;
+        self.limit.unpack(member)
+    }
+
+    /// UTF-8 without a byte order mark. Bytes that are not UTF-8 pass, for the parser to point at.
+    pub fn text(&mut self) -> io::Result<impl Read> {
+        self.open().map(text)
+    }
+
+    /// The members of an archive share one limit.
+    pub fn end_member(&mut self) {
+        let limit = &mut self.limit;
+        limit.allowance = limit.allowance.saturating_sub(limit.unpacked.take());
+    }
+
+    /// For a reader that seeks, though seldom.
+    pub fn seekable(&self) -> io::Result<impl Read + Seek> {
+        Ok(Reopening {
+            content: self,
+            reader: self.limit.open(self.file)?,
+        })
+    }
+}
+
+impl Limit {
+    fn open<'r>(&self, mut file: &'r File) -> io::Result<Box<dyn Read + 'r>> {
+        file.rewind()?;
+        self.unpack(file)
+    }
+
+    fn unpack<'r>(&self, stored: impl Read + 'r) -> io::Result<Box<dyn Read + 'r>> {
+        let mut stored = BufReader::with_capacity(READ_BYTES, stored);
+        let inner = match Packing::of_content(stored.fill_buf().map_err(damaged)?) {
+            Some(packing) => packing.unpack(stored)?,
+            None => Box::new(stored),
+        };
+        self.unpacked.set(0);
+        let limit = self.clone();
+        Ok(Box::new(Limited { inner, limit }))
+    }
+}
+
+pub(super) fn text(bytes: impl Read) -> impl Read {
+    DecodeReaderBytesBuilder::new()
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(bytes)
+}
+
+pub(super) fn start_of(input: impl Read, length: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    input.take(length).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// What the system did not report is the file's own fault.
+pub(super) fn damaged(error: io::Error) -> io::Error {
+    if error.raw_os_error().is_some() {
+        return error;
+    }
+    let cause = format!("it cannot be unpacked ({error}); is it damaged, or cut short?");
+    io::Error::new(io::ErrorKind::InvalidData, cause)
+}
+
+struct Limited<'a> {
+    inner: Box<dyn Read + 'a>,
+    limit: Limit,
+}
+
+impl Read for Limited<'_> {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        let length = self.inner.read(bytes).map_err(damaged)?;
+        let Limit {
+            allowance,
+            past_limit,
+            unpacked,
+        } = &self.limit;
+        unpacked.set(unpacked.get() + length as u64);
+        match unpacked.get() > *allowance {
+            true => Err(io::Error::new(
+                io::ErrorKind::InvalidData,
+                past_limit.clone(),
+            )),
+            false => Ok(length),
+        }
+    }
+}
+
+struct Reopening<'c, 'a> {
+    content: &'c Content<'a>,
+    reader: Box<dyn Read + 'a>,
+}
+
+impl Read for Reopening<'_, '_> {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        self.reader.read(bytes)
+    }
+}
+
+impl Seek for Reopening<'_, '_> {
+    fn seek(&mut self, target: SeekFrom) -> io::Result<u64> {
+        let position = &self.content.limit.unpacked;
+        let target = match target {
+            SeekFrom::Start(offset) => offset,
+            SeekFrom::Current(step) => position.get().saturating_add_signed(step),
+            SeekFrom::End(step) => {
+                io::copy(&mut self.reader, &mut io::sink())?;
+                position.get().saturating_add_signed(step)
+            }
+        };
+        if target < position.get() {
+            self.reader = self.content.limit.open(self.content.file)?;
+        }
+        let between = target - position.get();
+        io::copy(&mut (&mut self.reader).take(between), &mut io::sink())?;
+        Ok(position.get())
+    }
+}

@@ -1,0 +1,56 @@
+//! Writes an RDF file of a sink anew.
+
+use std::io::{self, Write};
+
+use oxrdf::{GraphName, NamedNode, NamedOrBlankNode, Quad, Term};
+use oxrdfio::{RdfFormat, WriterQuadSerializer};
+
+use crate::vocab;
+
+pub struct Writer<W: Write> {
+    serializer: WriterQuadSerializer<W>,
+    format: RdfFormat,
+    /// The file's.
+    iri: NamedNode,
+}
+
+impl<W: Write> Writer<W> {
+    pub fn new(output: W, format: RdfFormat, iri: NamedNode) -> Self {
+        Self {
+            serializer: vocab::serializer(format).for_writer(output),
+            format,
+            iri,
+        }
+    }
+
+    /// Where the syntax lets them be, the file's own IRIs are relative, so that they follow a move.
+    /// The serializer would do that only under a declared base, which would pin them.
+    pub fn write(&mut self, mut quad: Quad) -> io::Result<()> {
+        let is_terse = matches!(self.format, RdfFormat::Turtle | RdfFormat::TriG);
+        let has_base = !matches!(self.format, RdfFormat::NTriples | RdfFormat::NQuads);
+        let shorten = |node: &mut NamedNode| {
+            let rest = node.as_str().strip_prefix(self.iri.as_str());
+            if let Some(rest) = rest.filter(|it| has_base && (it.is_empty() || it.starts_with('#')))
+            {
+                *node = NamedNode::new_unchecked(rest);
+            }
+        };
+        if let NamedOrBlankNode::NamedNode(node) = &mut quad.subject {
+            shorten(node);
+        }
+        if is_terse {
+            shorten(&mut quad.predicate);
+        }
+        if let Term::NamedNode(node) = &mut quad.object {
+            shorten(node);
+        }
+        if let GraphName::NamedNode(node) = &mut quad.graph_name {
+            shorten(node);
+        }
+        self.serializer.serialize_quad(&quad)
+    }
+
+    pub fn finish(self) -> io::Result<W> {
+        self.serializer.finish()
+    }
+}

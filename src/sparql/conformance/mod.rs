@@ -1,0 +1,175 @@
+//! The W3C's suites, through the sink's loading and over the index.
+//!
+//! They run below the protocol, since they need base IRIs of their own and a default graph that is
+//! no union.
+
+mod answers;
+mod store;
+mod suite;
+
+use anyhow::{Result, anyhow, bail, ensure};
+use oxrdf::{BlankNode, Dataset, GraphName, NamedNode, Quad};
+use oxrdfio::{RdfFormat, RdfParser};
+
+use super::protocol::Request;
+use super::update::Plan;
+use super::{evaluate, parse};
+use crate::exchange::Refusal;
+use store::Fixture;
+use suite::{Case, MF, QT, UT, file, run};
+
+#[test]
+#[ignore = "needs the W3C suites beside the project"]
+fn the_rdf_syntaxes() {
+    let manifests = ["n-triples", "n-quads", "turtle", "trig", "xml"];
+    let manifests = manifests.map(|it| format!("rdf/rdf11/rdf-{it}/manifest.ttl"));
+    let unused_namespaces = "an XML literal keeps the namespaces that it does not use";
+    let exceptions = [
+        ("xml-canon-test001", unused_namespaces),
+        ("xml-canon-test002", unused_namespaces),
+    ];
+    run(&manifests, 992, &exceptions, syntax_case);
+}
+
+#[test]
+#[ignore = "needs the W3C suites beside the project"]
+fn sparql_queries() {
+    let manifest = "sparql/sparql11/manifest-sparql11-query.ttl".to_owned();
+    let exceptions = [(
+        "bnode01",
+        "BNODE gives the same node for a label in every solution",
+    )];
+    run(&[manifest], 328, &exceptions, query_case);
+}
+
+#[test]
+#[ignore = "needs the W3C suites beside the project"]
+fn sparql_updates() {
+    let manifest = "sparql/sparql11/manifest-sparql11-update.ttl".to_owned();
+    run(&[manifest], 157, &[], update_case);
+}
+
+fn syntax_case(case: &Case<'_>) -> Result<()> {
+    let (input, mut fixture) = (case.iri(MF, "action")?, Fixture::new()?);
+    let loaded = fixture.load(&input, None);
+    if case.kind.contains("Negative") {
+        return refused(loaded);
+    }
+    loaded?;
+    let Ok(expected) = case.iri(MF, "result") else {
+        return Ok(());
+    };
+    let expected = RdfParser::from_format(RdfFormat::NQuads).for_slice(file(&expected));
+    let found = fixture.with_store(|store| store.contents())?;
+    // A sink gives a blank graph a name of the file's, which is then no longer that blank node.
+    let own_names = format!("{}#", input.as_str());
+    let blank_again = |mut quad: Quad| {
+        let label = match &quad.graph_name {
+            GraphName::BlankNode(node) => Some(node.as_str()),
+            GraphName::NamedNode(name) => name.as_str().strip_prefix(&own_names),
+            GraphName::DefaultGraph => None,
+        };
+        if let Some(label) = label {
+            quad.graph_name = BlankNode::new_unchecked(format!("graph_{label}")).into();
+        }
+        quad
+    };
+    let expected = expected
+        .map(|quad| quad.map(blank_again))
+        .collect::<Result<_, _>>()?;
+    same(
+        found.iter().map(|it| blank_again(it.into())).collect(),
+        expected,
+    )
+}
+
+fn query_case(case: &Case<'_>) -> Result<()> {
+    let action = case.part(MF, "action")?;
+    let iri = action
+        .iri(QT, "query")
+        .or_else(|_| case.iri(MF, "action"))?;
+    let text = str::from_utf8(file(&iri))?;
+    let parsed = parse::query(text, iri.as_str()).map_err(explained);
+    match case.kind.as_str() {
+        kind if kind.starts_with("Negative") => return refused(parsed),
+        kind if kind.starts_with("Positive") => return parsed.map(drop),
+        _ => {}
+    }
+    let (mut query, mut fixture) = (parsed?, Fixture::new()?);
+    for data in action.iris(QT, "data") {
+        fixture.load(&data, None)?;
+    }
+    let from = query.dataset().cloned().into_iter();
+    let mut named: Vec<_> = from
+        .flat_map(|it| [it.default, it.named.unwrap_or_default()].concat())
+        .collect();
+    named.extend(action.iris(QT, "graphData"));
+    named.sort();
+    named.dedup();
+    for graph in &named {
+        fixture.load(graph, Some(graph))?;
+    }
+    let names = evaluate::names_in(&mut query, &Request::default());
+    let in_order = text.to_uppercase().contains("ORDER BY");
+    let found = fixture.with_store(|store| {
+        answers::of_results(
+            evaluate::execute(&query, &names, store).map_err(explained)?,
+            in_order,
+        )
+    })?;
+    let expected = case.iri(MF, "result")?;
+    same(found, answers::of_file(&expected, in_order)?)
+}
+
+fn update_case(case: &Case<'_>) -> Result<()> {
+    let action = case.part(MF, "action")?;
+    let iri = action
+        .iri(UT, "request")
+        .or_else(|_| case.iri(MF, "action"))?;
+    let parsed = parse::update(str::from_utf8(file(&iri))?, iri.as_str()).map_err(explained);
+    match case.kind.as_str() {
+        kind if kind.starts_with("Negative") => return refused(parsed),
+        kind if kind.starts_with("Positive") => return parsed.map(drop),
+        _ => {}
+    }
+    let plan = Plan::of(parsed?, &Request::default()).map_err(explained)?;
+    let found = graph_store(&action)?.with_store(|store| {
+        plan.apply(store).map_err(explained)?;
+        store.contents()
+    })?;
+    same(
+        found,
+        graph_store(&case.part(MF, "result")?)?.with_store(|store| store.contents())?,
+    )
+}
+
+fn graph_store(description: &Case<'_>) -> Result<Fixture> {
+    let mut fixture = Fixture::new()?;
+    for data in description.iris(UT, "data") {
+        fixture.load(&data, None)?;
+    }
+    for graph in description.parts(UT, "graphData") {
+        let (data, name) = (graph.iri(UT, "graph")?, NamedNode::new(graph.label()?)?);
+        fixture.load(&data, Some(&name))?;
+    }
+    Ok(fixture)
+}
+
+fn same(mut found: Dataset, mut expected: Dataset) -> Result<()> {
+    for dataset in [&mut found, &mut expected] {
+        dataset.canonicalize(oxrdf::dataset::CanonicalizationAlgorithm::Unstable);
+    }
+    ensure!(found == expected, "found\n{found}and expected\n{expected}");
+    Ok(())
+}
+
+fn refused<T>(outcome: Result<T>) -> Result<()> {
+    match outcome {
+        Ok(_) => bail!("it was accepted"),
+        Err(_) => Ok(()),
+    }
+}
+
+fn explained(refusal: Refusal) -> anyhow::Error {
+    anyhow!(refusal.message)
+}

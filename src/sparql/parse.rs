@@ -1,0 +1,60 @@
+//! From text to algebra that is safe to evaluate.
+
+use http::StatusCode;
+use spargebra::algebra::GraphPattern;
+use spargebra::term::NamedNodePattern;
+use spargebra::{GraphUpdateOperation, Query, SparqlParser, SparqlSyntaxError, Update};
+
+use super::{guard, mend, order, syntax_error, walk};
+use crate::exchange::{Refusal, Result};
+use crate::vocab;
+
+pub fn query(text: &str, base: &str) -> Result<Query> {
+    let mut query = parse(text, base, SparqlParser::parse_query)?;
+    prepare(walk::pattern_of(&mut query))?;
+    Ok(query)
+}
+
+pub fn update(text: &str, base: &str) -> Result<Update> {
+    let mut update = parse(text, base, SparqlParser::parse_update)?;
+    for operation in &mut update.operations {
+        if let GraphUpdateOperation::DeleteInsert { pattern, .. } = operation {
+            prepare(pattern)?;
+        }
+    }
+    Ok(update)
+}
+
+fn parse<T>(
+    text: &str,
+    base: &str,
+    grammar: fn(SparqlParser, &str) -> Result<T, SparqlSyntaxError>,
+) -> Result<T> {
+    let text = guard::guard(text).map_err(Refusal::bad)?;
+    let parser = vocab::query_parser(base).map_err(Refusal::internal)?;
+    grammar(parser, &text).map_err(|error| Refusal::bad(syntax_error::explain(&error, &text)))
+}
+
+fn prepare(pattern: &mut GraphPattern) -> Result<()> {
+    let mut refusal = None;
+    walk::each_pattern(pattern, &mut |pattern, _| {
+        let GraphPattern::Bgp { patterns } = pattern else {
+            return;
+        };
+        if patterns.len() > guard::MAX_CHAIN {
+            refusal = Some(Refusal::bad(guard::too_long_a_chain()));
+        }
+        // As a plain property it would match nothing, and say nothing.
+        for pattern in patterns {
+            if let NamedNodePattern::NamedNode(property) = &pattern.predicate
+                && property.as_str().starts_with("bif:")
+            {
+                let message = format!("{} is not supported; use FILTER", property.as_str());
+                refusal = Some(Refusal::new(StatusCode::NOT_IMPLEMENTED, message));
+            }
+        }
+    });
+    mend::mend(pattern);
+    order::make_total(pattern);
+    refusal.map_or(Ok(()), Err)
+}
