@@ -1,14 +1,11 @@
 //! `valise query`
 
-use std::io::{self, BufWriter, Read, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Write};
 
 use anyhow::Context;
 use clap::Args;
 use encoding_rs_io::DecodeReaderBytes;
 use oxrdf::Term;
-use sparesults::{
-    QueryResultsFormat, QueryResultsParser, ReaderQueryResultsParserOutput as Parsed,
-};
 use unicode_width::UnicodeWidthStr;
 
 use super::on_one_line;
@@ -17,6 +14,7 @@ use crate::outcome::counted;
 
 /// These set the widths of the columns, and the rest are printed as they come.
 const ROWS_MEASURED: usize = 1_000;
+const TSV: &str = "text/tab-separated-values";
 
 #[derive(Args)]
 pub struct Query {
@@ -55,7 +53,10 @@ impl Query {
             .append_pair("query", &text)
             .extend_pairs(self.format.iter().map(|format| ("format", format)))
             .finish();
-        let headers = [("content-type", "application/x-www-form-urlencoded")];
+        let headers = [
+            ("content-type", "application/x-www-form-urlencoded"),
+            ("accept", &format!("{TSV}, text/turtle")),
+        ];
         let mut response = remote.send("POST", &endpoint, &headers, Some(&form))?;
         anyhow::ensure!(
             response.status().is_success(),
@@ -71,8 +72,8 @@ impl Query {
         }
         let (body, mut out) = (response.body_mut(), BufWriter::new(io::stdout().lock()));
         let printed = match body.mime_type() {
-            Some("application/sparql-results+json") if self.format.is_none() => {
-                print_table(body.as_reader(), &mut out)
+            Some(TSV) if self.format.is_none() => {
+                print_table(BufReader::new(body.as_reader()), &mut out)
             }
             _ => io::copy(&mut body.as_reader(), &mut out)
                 .map(drop)
@@ -83,18 +84,17 @@ impl Query {
     }
 }
 
-fn print_table(json: impl Read, out: &mut impl Write) -> anyhow::Result<()> {
-    let solutions =
-        match QueryResultsParser::from_format(QueryResultsFormat::Json).for_reader(json)? {
-            Parsed::Boolean(value) => return Ok(writeln!(out, "{value}")?),
-            Parsed::Solutions(solutions) => solutions,
-        };
-    let head: Vec<_> = solutions
-        .variables()
-        .iter()
-        .map(|it| it.as_str().to_owned())
+fn print_table(tsv: impl BufRead, out: &mut impl Write) -> anyhow::Result<()> {
+    let mut lines = tsv.lines();
+    let head = lines.next().transpose()?.unwrap_or_default();
+    if let "true" | "false" = head.as_str() {
+        return Ok(writeln!(out, "{head}")?);
+    }
+    let head: Vec<_> = head
+        .split('\t')
+        .map(|it| it.trim_start_matches('?').to_owned())
         .collect();
-    let mut rows = solutions.map(|row| anyhow::Ok(row?.values().iter().map(cell).collect()));
+    let mut rows = lines.map(|line| io::Result::Ok(line?.split('\t').map(cell).collect()));
     let first: Vec<Vec<_>> = rows
         .by_ref()
         .take(ROWS_MEASURED)
@@ -103,7 +103,7 @@ fn print_table(json: impl Read, out: &mut impl Write) -> anyhow::Result<()> {
         first
             .iter()
             .chain([&head])
-            .map(|row| row[column].width())
+            .filter_map(|row| Some(row.get(column)?.width()))
             .max()
     };
     let widths: Vec<_> = (0..head.len()).filter_map(width).collect();
@@ -125,14 +125,14 @@ fn print_table(json: impl Read, out: &mut impl Write) -> anyhow::Result<()> {
     Ok(writeln!(out, "({})", counted(count, "row"))?)
 }
 
-fn cell(term: &Option<Term>) -> String {
-    on_one_line(&match term {
-        Some(Term::NamedNode(iri)) => iri.as_str().to_owned(),
-        Some(Term::Literal(literal)) => match literal.language() {
+/// What does not parse is shown as it came: nothing, or a literal with an odd language tag.
+fn cell(term: &str) -> String {
+    on_one_line(&match term.parse() {
+        Ok(Term::NamedNode(iri)) => iri.into_string(),
+        Ok(Term::Literal(literal)) => match literal.language() {
             Some(tag) => format!("{} @{tag}", literal.value()),
             None => literal.value().to_owned(),
         },
-        Some(Term::BlankNode(node)) => node.to_string(),
-        None => String::new(),
+        Ok(Term::BlankNode(_)) | Err(_) => term.to_owned(),
     })
 }

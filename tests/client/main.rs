@@ -1,16 +1,24 @@
 //! Tests that act as clients of the real binary. They are one program, so that they link once.
 
+mod big_loads;
+mod changes;
 mod clients;
 mod commands;
 mod conversion;
 mod docs;
+mod dumps;
 mod durability;
+mod endpoint;
 mod extraction;
+mod graph_store;
 mod graphs;
 mod history;
+mod lint;
 mod locks;
 mod metadata;
 mod model;
+mod moving_in;
+mod named_graphs;
 mod outside;
 mod privacy;
 mod protocol;
@@ -20,7 +28,10 @@ mod saves;
 mod sharing;
 mod sign_in;
 mod sink;
+mod skipping;
+mod status;
 mod support;
 mod sync;
 mod transfer;
+mod update;
 mod webdav;

@@ -8,12 +8,6 @@ const TITLES: &str = "SELECT ?t { ?s dc:title ?t }";
 const ENDLESS: &str =
     "{ ?a ?b ?c . ?d ?e ?f . ?g ?h ?i . ?j ?k ?l . ?m ?n ?o . ?p ?q ?r . ?s ?t ?u }";
 
-fn form(pairs: &[(&str, &str)]) -> String {
-    form_urlencoded::Serializer::new(String::new())
-        .extend_pairs(pairs)
-        .finish()
-}
-
 fn server_with_a_title(flags: &[&str]) -> (TestServer, Client) {
     let server = TestServer::start_with(flags);
     let demo = server.user("demo");

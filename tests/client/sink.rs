@@ -230,36 +230,3 @@ fn files_that_bring_the_same_new_terms_load_at_once() {
         ["24"]
     );
 }
-
-#[test]
-fn a_large_file_is_swapped_in_whole_while_small_ones_overtake_it() {
-    let server = TestServer::start();
-    let demo = server.user("demo");
-    let (old, new) = ("old".repeat(40), "new".repeat(40));
-    let large = numbered(80_000, &new);
-    assert!(large.len() > 10 << 20);
-    demo.put("rdf_sink/large.nt", numbered(1_000, &old))
-        .assert_status(201);
-
-    demo.with("Prefer", "handling=lenient")
-        .put("rdf_sink/large.nt", large)
-        .assert_status(204);
-    demo.put("rdf_sink/small.ttl", titled("Small"))
-        .assert_status(201);
-    let counts = "SELECT ?o (COUNT(*) AS ?n) { ?s <urn:x:p> ?o } GROUP BY ?o";
-    eventually("the large file is loaded", || {
-        let answer = demo.with("Prefer", "wait=0").query(counts);
-        let loaded = answer.header("valise-pending").is_none();
-        let expected = if loaded {
-            format!("{new} 80000")
-        } else {
-            format!("{old} 1000")
-        };
-        assert_eq!(answer.rows(), [expected]);
-        loaded.then_some(())
-    });
-    assert_eq!(
-        demo.settled("SELECT ?s { ?s <urn:x:p> ?o }").rows().len(),
-        80_000
-    );
-}

@@ -77,7 +77,7 @@ impl Import {
             Some((remote, path)) => webdav::items(remote, path, &base, &mut summary)?,
             None => local::items(&self.source, data, &mut summary)?,
         };
-        let items = self.selection.apply(items);
+        let items = self.selection.apply(items)?;
 
         let mut copier = Copier::new(&drive, &self.place.location)?;
         let bar = super::progress_bar("Copying", items.len() as u64);

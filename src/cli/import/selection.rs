@@ -46,7 +46,7 @@ impl Selection {
     }
 
     /// With a mask, a folder comes only if a file in it does.
-    pub fn apply<'a>(&self, mut items: Vec<Item<'a>>) -> Vec<Item<'a>> {
+    pub fn apply<'a>(&self, mut items: Vec<Item<'a>>) -> anyhow::Result<Vec<Item<'a>>> {
         if !self.mask.is_empty() {
             let masks: Vec<_> = self.mask.iter().map(|it| WildMatch::new(it)).collect();
             let mut needed = HashSet::new();
@@ -60,6 +60,11 @@ impl Selection {
                     needed.extend(folders.chain([path.as_str(), ""]).map(str::to_owned));
                 }
             }
+            ensure!(
+                !needed.is_empty(),
+                "no file matches {}",
+                self.mask.join(" or ")
+            );
             items.retain(|item| needed.contains(&item.relative));
         }
         // On the files, so that what is in the folder already stays in its graphs.
@@ -75,7 +80,7 @@ impl Selection {
                     .extend((!has_its_own).then_some(property));
             }
         }
-        items
+        Ok(items)
     }
 
     fn properties(&self) -> impl Iterator<Item = Property> {

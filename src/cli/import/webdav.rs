@@ -123,7 +123,7 @@ impl Walk<'_, '_> {
                 .notes
                 .push(format!("{origin}: left out, as it is only a link"));
         }
-        let tags = Vec::from_iter(list_in(listed, "virtpublictags"));
+        let tags = list_in(listed, "virtpublictags");
         if tags.is_empty() && listed.properties.contains_key(BRIEFCASE_TAGS) {
             self.summary.faults.push(format!(
                 "{origin}: Virtuoso does not hand out its tags; see docs/from-virtuoso.md"
@@ -212,15 +212,13 @@ fn permissions(listed: &Listed) -> Option<Permissions> {
     Some(Permissions {
         mode: mode.parse().unwrap_or(Permissions::PRIVATE.mode),
         group: listed.text("virtownergid").filter(says_something),
-        readers: list_in(listed, "readers"),
-        writers: list_in(listed, "writers"),
+        readers: BTreeSet::from_iter(list_in(listed, "readers")),
+        writers: BTreeSet::from_iter(list_in(listed, "writers")),
     })
 }
 
-fn list_in(listed: &Listed, name: &str) -> BTreeSet<String> {
+fn list_in(listed: &Listed, name: &str) -> Vec<String> {
     drive::comma_list(&listed.text(name).unwrap_or_default())
-        .into_iter()
-        .collect()
 }
 
 /// Virtuoso gives no zone.

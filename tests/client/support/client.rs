@@ -232,8 +232,7 @@ impl Client {
     #[track_caller]
     pub fn history(&self, path: &str) -> Vec<serde_json::Value> {
         let answer = self.get(&format!("{path}?history")).assert_status(200);
-        let json: serde_json::Value = serde_json::from_slice(&answer.body).unwrap();
-        json["versions"].as_array().unwrap().clone()
+        answer.json()["versions"].as_array().unwrap().clone()
     }
 
     /// The content of each earlier version of a file, newest first.
@@ -249,6 +248,43 @@ impl Client {
     pub fn query(&self, query: &str) -> Answer {
         self.with("Content-Type", "application/sparql-query")
             .send("POST", "/sparql", query)
+    }
+
+    pub fn update(&self, update: &str) -> Answer {
+        self.with("Content-Type", "application/sparql-update")
+            .send("POST", "/sparql", update)
+    }
+
+    /// Sets a property that steers loading, or with `None` removes it. Returns the status.
+    pub fn try_steer(&self, path: &str, name: &str, value: Option<&str>) -> u16 {
+        let namespace = if name.starts_with("rdf_") {
+            "virt"
+        } else {
+            "urn:valise:"
+        };
+        let element = format!(
+            "<{name} xmlns='{namespace}'>{}</{name}>",
+            value.unwrap_or_default()
+        );
+        let action = if value.is_some() { "set" } else { "remove" };
+        self.proppatch(path, action, &element).property(name).0
+    }
+
+    #[track_caller]
+    pub fn steer(&self, path: &str, name: &str, value: &str) {
+        assert_eq!(self.try_steer(path, name, Some(value)), 200);
+    }
+
+    /// The objects in a graph.
+    #[track_caller]
+    pub fn objects(&self, graph: &str) -> Vec<String> {
+        self.select(&format!("SELECT ?o FROM <{graph}> {{ ?s ?p ?o }}"))
+    }
+
+    /// Each title after the name that it is listed under.
+    #[track_caller]
+    pub fn titles_by_graph(&self) -> Vec<String> {
+        self.select("SELECT ?g ?title { GRAPH ?g { ?thing dc:title ?title } }")
     }
 
     /// Waits for every earlier write, however busy the machine is.
@@ -308,6 +344,10 @@ impl Answer {
 
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name).map(|value| value.to_str().unwrap())
+    }
+
+    pub fn json(&self) -> serde_json::Value {
+        serde_json::from_slice(&self.body).unwrap()
     }
 
     /// Each row as its values between spaces; the answer to an ASK as one row.

@@ -3,7 +3,9 @@ mod multistatus;
 mod server;
 
 use std::fs;
+use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::process::Output;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -33,6 +35,28 @@ pub fn numbered(count: usize, mark: &str) -> String {
     (0..count)
         .map(|n| format!("<urn:x:{n}> <urn:x:p> \"{mark}\" .\n"))
         .collect()
+}
+
+pub fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {
+    all_of(flate2::read::GzEncoder::new(bytes.as_ref(), <_>::default()))
+}
+
+pub fn all_of(mut reader: impl Read) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    reader.read_to_end(&mut bytes).unwrap();
+    bytes
+}
+
+pub fn form(pairs: &[(&str, &str)]) -> String {
+    form_urlencoded::Serializer::new(String::new())
+        .extend_pairs(pairs)
+        .finish()
+}
+
+/// A command's exit code, and all that it printed, its errors last.
+pub fn said(output: Output) -> (i32, String) {
+    let printed = String::from_utf8([output.stdout, output.stderr].concat());
+    (output.status.code().unwrap(), printed.unwrap())
 }
 
 /// Waits for what nothing announces. The limit only keeps a failure from hanging.

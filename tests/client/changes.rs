@@ -1,0 +1,294 @@
+//! The change feed.
+
+use std::io::{BufRead, BufReader};
+use std::thread;
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+/// Follows the feed from the moment that it is made.
+struct Follower {
+    client: Client,
+    since: Value,
+}
+
+impl Follower {
+    fn new(client: &Client) -> Self {
+        let since = client.get("/changes?since=now").json()["next"].clone();
+        Self {
+            client: client.clone(),
+            since,
+        }
+    }
+
+    fn page(&mut self, parameters: &str) -> Vec<Value> {
+        let url = format!("/changes?since={}{parameters}", self.since);
+        let page = self.client.get(&url).assert_status(200).json();
+        self.since = page["next"].clone();
+        page["changes"].as_array().unwrap().clone()
+    }
+
+    fn news(&mut self) -> Vec<String> {
+        self.page("").iter().map(in_short).collect()
+    }
+
+    fn triples(&mut self) -> Vec<Value> {
+        let lists = |it: &Value| json!([it["added"], it["removed"]]);
+        self.page("&triples=true").iter().map(lists).collect()
+    }
+}
+
+fn in_short(change: &Value) -> String {
+    let words = ["kind", "from", "path", "status"].map(|key| change[key].as_str());
+    Vec::from_iter(words.into_iter().flatten())
+        .join(" ")
+        .replace("/DAV/home/demo/", "")
+}
+
+fn line(title: &str) -> String {
+    titled(title).trim_end().to_owned()
+}
+
+#[test]
+fn each_change_comes_with_its_path_kind_and_status() {
+    let server = TestServer::start();
+    let demo = server.user("demo").with("Prefer", "handling=lenient");
+    let mut feed = Follower::new(&demo);
+    demo.mkcol("rdf_sink/in");
+    demo.put("rdf_sink/in/a%20b.ttl", "bad");
+    demo.put("rdf_sink/in/a.tmp", "scratch");
+    assert_eq!(
+        feed.news(),
+        [
+            "created rdf_sink/in/",
+            "created rdf_sink/in/a%20b.ttl failed"
+        ]
+    );
+
+    demo.put("rdf_sink/in/a%20b.ttl", titled("A"));
+    demo.put("rdf_sink/in/a%20b.ttl", titled("B"));
+    demo.set("rdf_sink/in/a%20b.ttl", "virtpublictags", Some("cat"));
+    let kinds = [
+        "updated rdf_sink/in/a%20b.ttl superseded",
+        "updated rdf_sink/in/a%20b.ttl loaded",
+        "edited rdf_sink/in/a%20b.ttl loaded",
+    ];
+    assert_eq!(feed.news(), kinds);
+    demo.move_to("rdf_sink/in", "rdf_sink/on");
+    assert_eq!(
+        feed.news(),
+        [
+            "moved rdf_sink/in/ rdf_sink/on/",
+            "moved rdf_sink/in/a%20b.ttl rdf_sink/on/a%20b.ttl loaded"
+        ]
+    );
+    demo.delete("rdf_sink/on");
+    assert_eq!(
+        feed.news(),
+        ["deleted rdf_sink/on/", "deleted rdf_sink/on/a%20b.ttl"]
+    );
+    assert_eq!(feed.news(), NONE);
+}
+
+#[test]
+fn pages_give_every_change_once() {
+    let server = TestServer::start();
+    let demo = server.user("demo");
+    (0..5).for_each(|n| drop(demo.put(&format!("{n}.txt"), "a")));
+    let all = Follower {
+        client: demo.clone(),
+        since: json!(0),
+    }
+    .page("");
+    assert_eq!(
+        all.len(),
+        9,
+        "two public folders, the home, its sink and five files"
+    );
+
+    let mut feed = Follower {
+        client: demo.clone(),
+        since: json!(0),
+    };
+    assert_eq!([(); 3].map(|()| feed.page("&limit=4")).concat(), all);
+    assert_eq!(demo.get("/changes?limit=8").json()["more"], true);
+    assert_eq!(demo.get("/changes?limit=9").json()["more"], false);
+    demo.get("/changes?since=soon").assert_status(400);
+    demo.get("/changes?since=1000").assert_status(410);
+}
+
+#[test]
+fn on_request_it_tells_the_triples_added_and_removed() {
+    let server = TestServer::start();
+    let demo = server.user("demo");
+    let mut feed = Follower::new(&demo);
+    demo.put("rdf_sink/a.trig", titled("A") + &titled("B"));
+    demo.put(
+        "rdf_sink/a.trig",
+        format!("{} <urn:g> {{ {} }}", titled("B"), titled("C")),
+    );
+    demo.delete("rdf_sink/a.trig");
+    let named = line("C").replace(" .", " <urn:g> .");
+    let expected = [
+        json!([[line("A"), line("B")], []]),
+        json!([[named], [line("A")]]),
+        json!([[], [line("B"), named]]),
+    ];
+    assert_eq!(feed.triples(), expected);
+
+    demo.put("a.pdf", fixture("pdf/titled.pdf"));
+    assert!(
+        feed.triples()[0][0]
+            .to_string()
+            .contains("/a.pdf> <http://purl.org/dc/elements/1.1/title>")
+    );
+}
+
+#[test]
+fn a_move_across_permissions_is_a_bare_creation_or_deletion() {
+    let server = TestServer::start();
+    let (demo, anonymous) = (server.user("demo"), server.anonymous());
+    demo.mkcol("Public/rdf_sink");
+    let (mut feed, mut late) = (Follower::new(&anonymous), Follower::new(&anonymous));
+    demo.put("rdf_sink/secret.ttl", titled("Unredacted"));
+    demo.put("rdf_sink/secret.ttl", titled("Fit"));
+    assert_eq!(feed.news(), NONE);
+
+    demo.move_to("rdf_sink/secret.ttl", "Public/rdf_sink/a.ttl");
+    let page = feed.page("&triples=true");
+    assert_eq!(
+        Vec::from_iter(page.iter().map(in_short)),
+        ["created Public/rdf_sink/a.ttl loaded"]
+    );
+    assert_eq!(
+        [&page[0]["added"], &page[0]["removed"]],
+        [&json!([line("Fit")]), &json!([])]
+    );
+    demo.move_to("Public/rdf_sink/a.ttl", "Public/rdf_sink/b.ttl");
+    demo.move_to("Public/rdf_sink/b.ttl", "rdf_sink/secret.ttl");
+    assert_eq!(
+        feed.news(),
+        [
+            "deleted Public/rdf_sink/a.ttl",
+            "deleted Public/rdf_sink/b.ttl"
+        ]
+    );
+
+    demo.delete("rdf_sink/secret.ttl");
+    let told = Value::from(late.page("&triples=true")).to_string();
+    assert!(
+        told.contains("deleted")
+            && !["secret", "Fit", "Unredacted"]
+                .iter()
+                .any(|it| told.contains(it)),
+        "{told}"
+    );
+}
+
+#[test]
+fn sharing_a_folder_shows_what_inherits_and_withdrawing_hides_its_past() {
+    let server = TestServer::start();
+    let (demo, other) = (server.user("demo"), server.user("other"));
+    for name in ["open", "own", "gone"] {
+        demo.put(&format!("rdf_sink/{name}.ttl"), titled(name));
+    }
+    demo.set_mode("rdf_sink/own.ttl", PRIVATE);
+    let [mut feed, mut late, mut owner] = [&other, &other, &demo].map(Follower::new);
+
+    demo.set_mode("rdf_sink", PUBLIC);
+    assert_eq!(
+        feed.news(),
+        [
+            "created rdf_sink/",
+            "created rdf_sink/gone.ttl loaded",
+            "created rdf_sink/open.ttl loaded"
+        ]
+    );
+    assert_eq!(owner.news(), ["edited rdf_sink/"]);
+    demo.delete("rdf_sink/gone.ttl");
+    assert_eq!(feed.triples(), [json!([[], [line("gone")]])]);
+    demo.set_mode("rdf_sink", PRIVATE);
+    assert_eq!(
+        feed.news(),
+        ["deleted rdf_sink/", "deleted rdf_sink/open.ttl"]
+    );
+    assert_eq!(late.triples(), [(); 3].map(|()| json!([null, null])));
+}
+
+#[test]
+fn a_long_poll_and_a_stream_of_events_hear_of_a_write() {
+    let server = TestServer::start();
+    let demo = server.user("demo");
+    let mut feed = Follower::new(&demo);
+    let token = server.command(&["token", "add", "demo", "feed"], "");
+    let listener = demo
+        .with(
+            "Authorization",
+            &format!("Bearer {}", token.lines().next().unwrap()),
+        )
+        .with("Accept", "text/event-stream")
+        .with("Last-Event-ID", &feed.since.to_string());
+    let mut lines = BufReader::new(listener.begin("GET", "/changes?since=0"))
+        .lines()
+        .map(Result::unwrap);
+    assert!(lines.any(|it| it == "Content-Type: text/event-stream"));
+
+    let polled = thread::scope(|scope| {
+        let poll = scope.spawn(|| feed.page("&wait=100"));
+        server.admin().put("private.txt", "a");
+        demo.put("rdf_sink/a.ttl", titled("A"));
+        poll.join().unwrap()
+    });
+    assert_eq!(
+        Vec::from_iter(polled.iter().map(in_short)),
+        ["created rdf_sink/a.ttl loaded"]
+    );
+    let mut events =
+        lines.filter_map(|it| serde_json::from_str::<Value>(it.strip_prefix("data: ")?).ok());
+    assert_eq!(events.next().as_ref(), polled.first());
+
+    server.command(&["token", "revoke", "demo", "feed"], "");
+    demo.put("rdf_sink/b.ttl", titled("B"));
+    assert_eq!(events.next(), None);
+}
+
+#[test]
+fn a_cursor_that_was_trimmed_is_gone() {
+    let server = TestServer::start_with(&["--changes-days=0", "--blob-grace=0"]);
+    let demo = server.user("demo");
+    eventually("the feed is trimmed", || {
+        (demo.get("/changes?since=0").status == 410).then_some(())
+    });
+    assert_eq!(Follower::new(&demo).news(), NONE);
+}
+
+#[test]
+fn a_drive_from_before_the_feed_starts_it_with_all_that_it_holds() {
+    let mut server = TestServer::start();
+    server.user("demo").put("rdf_sink/a.ttl", titled("A"));
+    server.kill();
+    let first_format = "DROP TABLE events; DROP TABLE rewrites;
+        DELETE FROM counters WHERE name = 'event'; PRAGMA user_version = 1";
+    let catalog = rusqlite::Connection::open(server.data().join("catalog.sqlite")).unwrap();
+    catalog.execute_batch(first_format).unwrap();
+    server.restart();
+
+    let demo = server.signed_in("demo");
+    demo.put("b.txt", "");
+    let news = Follower {
+        client: demo,
+        since: json!(0),
+    }
+    .news();
+    assert_eq!(
+        news[1..],
+        [
+            "created ",
+            "created Public/",
+            "created rdf_sink/",
+            "created rdf_sink/a.ttl loaded",
+            "created b.txt empty"
+        ]
+    );
+}

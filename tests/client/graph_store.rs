@@ -1,0 +1,200 @@
+//! The Graph Store Protocol.
+
+use crate::support::*;
+
+fn at(graph: &str) -> String {
+    format!("/sparql-graph-crud?{}", form(&[("graph", graph)]))
+}
+
+fn typed(client: &Client, media_type: &str) -> Client {
+    client
+        .with("Content-Type", media_type)
+        .with("Accept", media_type)
+}
+
+fn statement(title: &str, graph: &str) -> String {
+    format!("{}{graph}", titled(title).trim_end_matches(" .\n"))
+}
+
+#[test]
+fn a_graph_is_put_added_to_read_and_deleted() {
+    let server = TestServer::start();
+    let demo = typed(&server.user("demo"), "text/turtle");
+    for graph in ["http://example.org/g", &demo.iri("rdf_sink/a.rdf")] {
+        let url = at(graph);
+        demo.get(&url).assert_status(404);
+        demo.put(&url, titled("Old")).assert_status(201);
+        demo.put(&url, titled("A")).assert_status(200);
+        demo.send("POST", &url, titled("B") + &titled("A"))
+            .assert_says("now holds 2 triples");
+        assert_eq!(
+            demo.get(&url).triples(),
+            [statement("A", ""), statement("B", "")]
+        );
+        let head = demo.send(
+            "HEAD",
+            &url.replace("crud?graph", "crud-auth?graph-uri"),
+            "",
+        );
+        assert_eq!((head.status, head.body.len()), (200, 0));
+        server.anonymous().get(&url).assert_status(404);
+        server.anonymous().put(&url, titled("C")).assert_status(401);
+
+        for _ in 0..2 {
+            demo.send("POST", &url, "_:b <urn:x:p> <#it> .")
+                .assert_status(200);
+        }
+        let nodes =
+            format!("SELECT (COUNT(?s) AS ?n) FROM <{graph}> {{ ?s <urn:x:p> <{graph}#it> }}");
+        assert_eq!(server.signed_in("demo").select(&nodes), ["2"]);
+        demo.put(&url, "").assert_status(200);
+        assert_eq!(demo.get(&url).assert_status(200).triples(), NONE);
+        demo.delete(&url).assert_status(200);
+        demo.delete(&url).assert_status(404);
+    }
+    assert_eq!(
+        [demo.list("rdf_sink/"), demo.list("Graphs/")].concat(),
+        NONE
+    );
+}
+
+#[test]
+fn a_bad_body_is_refused_with_its_place_and_the_graph_stays() {
+    let server = TestServer::start();
+    let demo = server.user("demo");
+    demo.put(&at("urn:g"), titled("A")).assert_status(201);
+    typed(&demo, "text/turtle")
+        .put(&at("urn:g"), "<a> <b> 1 .\n<a> <b>")
+        .assert_status(400)
+        .assert_says("line 2, column 8");
+    typed(&demo, "text/csv")
+        .put(&at("urn:g"), "a\nb")
+        .assert_status(415);
+    demo.put(&at("no IRI"), titled("B")).assert_status(400);
+    assert_eq!(demo.titles(), ["A"]);
+}
+
+#[test]
+fn what_cannot_be_written_can_still_be_read() {
+    let server = TestServer::start();
+    let demo = server.user("demo");
+    demo.put("rdf_sink/a.ttl", titled("A"));
+    demo.put("rdf_sink/b.ttl", titled("A") + &titled("B"));
+    assert_eq!(
+        demo.get(&at("urn:dav:home:demo:rdf_sink")).triples(),
+        [statement("A", ""), statement("B", "")]
+    );
+    let (default, dataset) = (
+        "/sparql-graph-crud?default".to_owned(),
+        "/sparql-graph-crud".to_owned(),
+    );
+    for url in [
+        at(&demo.iri("rdf_sink/")),
+        at(&demo.iri("rdf_sink/a.ttl?meta")),
+        default,
+        dataset,
+    ] {
+        assert_ne!(demo.get(&url).assert_status(200).triples(), NONE);
+        assert!(!server.anonymous().get(&url).text().contains("a.ttl"));
+        for method in ["PUT", "POST", "DELETE"] {
+            demo.send(method, &url, titled("C")).assert_status(403);
+        }
+    }
+    server
+        .anonymous()
+        .get("/sparql-graph-crud-auth?default")
+        .assert_status(401);
+}
+
+#[test]
+fn entity_tags_guard_reads_and_writes() {
+    let server = TestServer::start();
+    let demo = server.user("demo");
+    let tag = |answer: Answer| answer.header("etag").unwrap().to_owned();
+    for url in [at("urn:g"), at(&demo.iri("rdf_sink/a.ttl"))] {
+        demo.with("If-Match", "*")
+            .put(&url, titled("A"))
+            .assert_status(412);
+        let first = tag(demo.with("If-None-Match", "*").put(&url, titled("A")));
+        demo.with("If-None-Match", "*")
+            .put(&url, titled("B"))
+            .assert_status(412);
+        assert_eq!(tag(demo.get(&url)), first);
+        demo.with("If-None-Match", &first)
+            .get(&url)
+            .assert_status(304);
+
+        demo.with("If-Match", &first)
+            .put(&url, titled("B"))
+            .assert_status(200);
+        demo.with("If-Match", &first)
+            .delete(&url)
+            .assert_status(412);
+        demo.with("If-None-Match", &first)
+            .get(&url)
+            .assert_status(200);
+    }
+    let (union, name) = (at(&demo.iri("rdf_sink/")), at("urn:g"));
+    let before = [tag(demo.get(&union)), tag(demo.get(&name))];
+    demo.put("rdf_sink/b.trig", format!("<urn:g> {{ {} }}", titled("C")));
+    assert!(!before.contains(&tag(demo.get(&union))) && !before.contains(&tag(demo.get(&name))));
+    demo.put(&name, titled("D"))
+        .assert_status(409)
+        .assert_says("b.trig");
+}
+
+#[test]
+fn quads_go_to_their_graphs_and_come_back_with_their_names() {
+    let server = TestServer::start();
+    let demo = server.user("demo");
+    let (quads, two) = (
+        typed(&demo, "application/n-quads"),
+        [statement("A", " <urn:g:1>"), statement("B", " <urn:g:2>")],
+    );
+    let body = two.join(" .\n") + " .";
+    let file = at(&demo.iri("rdf_sink/a.trig"));
+    quads.put(&file, &body).assert_status(201);
+    assert_eq!(quads.get(&file).triples(), two);
+    assert_eq!(
+        typed(&demo, "application/trig")
+            .get(&at("urn:g:2"))
+            .triples(),
+        two[1..]
+    );
+    quads
+        .put(
+            &file,
+            statement("C", &format!(" <{}> .", demo.iri("Public/"))),
+        )
+        .assert_status(422);
+    quads.delete(&file).assert_status(200);
+
+    demo.put(&at("urn:g:1"), titled("Old")).assert_status(201);
+    quads
+        .send("POST", "/sparql-graph-crud", &body)
+        .assert_status(200);
+    assert_eq!(
+        demo.titles_by_graph(),
+        ["urn:g:1 A", "urn:g:1 Old", "urn:g:2 B"]
+    );
+    quads
+        .with("Content-Encoding", "gzip")
+        .put(&at("urn:g:3"), gzip(body + "\n" + &titled("C")))
+        .assert_status(201);
+    assert_eq!(
+        demo.titles_by_graph(),
+        ["urn:g:1 A", "urn:g:2 B", "urn:g:3 C"]
+    );
+    assert_eq!(demo.list("Graphs/").len(), 3);
+}
+
+#[test]
+fn a_large_graph_goes_both_ways() {
+    let server = TestServer::start();
+    let demo = server.user("demo");
+    demo.put(&at("urn:g"), numbered(30_000, "first"))
+        .assert_status(201);
+    demo.send("POST", &at("urn:g"), numbered(10_000, "second"))
+        .assert_status(200);
+    assert_eq!(demo.get(&at("urn:g")).triples().len(), 40_000);
+}

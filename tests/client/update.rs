@@ -1,0 +1,305 @@
+//! SPARQL Update, which writes back to files.
+
+use std::thread;
+
+use crate::support::*;
+
+fn insert(graph: &str, title: &str) -> String {
+    format!("INSERT DATA {{ GRAPH <{graph}> {{ {} }} }}", titled(title))
+}
+
+fn delete(graph: &str, title: &str) -> String {
+    insert(graph, title).replace("INSERT", "DELETE")
+}
+
+#[test]
+fn an_update_rewrites_the_file_in_its_own_syntax() {
+    let server = TestServer::start();
+    let demo = server.user("demo");
+    for (name, sign) in [
+        ("a.ttl", "@prefix"),
+        ("a.nt", "> \""),
+        ("a.rdf", "<rdf:RDF"),
+        ("a.jsonld", "\"@id\""),
+        ("a.nq", "> \""),
+        ("bare", "@prefix"),
+    ] {
+        let (path, file) = (
+            format!("rdf_sink/{name}"),
+            demo.iri(&format!("rdf_sink/{name}")),
+        );
+        demo.update(&format!("INSERT DATA {{ GRAPH <{file}> {{ <{file}#it> dc:title 'Été <&>' ; <urn:x:n> '+1'^^xsd:int ; <urn:x:b> [ <urn:x:n> 2 ] }} }}"))
+            .assert_says("now holds 4 triples");
+        demo.update(&format!("WITH <{file}> DELETE {{ ?s dc:title ?t }} INSERT {{ ?s dc:title ?new }} WHERE {{ ?s dc:title ?t BIND (CONCAT(?t, '!') AS ?new) }}"))
+            .assert_status(200);
+        demo.get(&path).assert_says(sign);
+        let all = format!(
+            "SELECT ?t ?n ?m FROM <{file}> {{ <{file}#it> dc:title ?t ; <urn:x:n> ?n ; <urn:x:b>/<urn:x:n> ?m }}"
+        );
+        assert_eq!(demo.select(&all), ["Été <&>! +1 2"], "{name}");
+    }
+    demo.move_to("rdf_sink/a.ttl", "rdf_sink/b.ttl");
+    let subjects = format!(
+        "SELECT ?s FROM <{}> {{ ?s dc:title ?t }}",
+        demo.iri("rdf_sink/b.ttl")
+    );
+    assert_eq!(demo.select(&subjects), [demo.iri("rdf_sink/b.ttl#it")]);
+}
+
+#[test]
+fn an_outside_name_gets_one_private_file_in_graphs() {
+    let server = TestServer::start();
+    let demo = server.user("demo");
+    let graph = "http://example.org/wine?year=2020";
+    demo.update(&insert(graph, "A")).assert_status(200);
+    demo.update(&insert(graph, "B")).assert_status(200);
+    demo.update(&delete(graph, "A")).assert_status(200);
+
+    // Later versions must find the file under this very name.
+    assert_eq!(
+        demo.list("Graphs/"),
+        ["example-org-wine-year-2020-627a50024c75a455.trig"]
+    );
+    assert_eq!(demo.titles_by_graph(), [format!("{graph} B")]);
+    assert_eq!(server.anonymous().titles(), NONE);
+
+    demo.update(&format!("CLEAR GRAPH <{graph}> ; CREATE GRAPH <{graph}>"))
+        .assert_says("now holds 0");
+    demo.update(&format!("DROP GRAPH <{graph}>"))
+        .assert_says("Deleted");
+    assert_eq!(demo.list("Graphs/"), NONE);
+    demo.update(&format!("DROP GRAPH <{graph}>"))
+        .assert_status(404);
+    demo.update(&format!("DROP SILENT GRAPH <{graph}>"))
+        .assert_says("Nothing was changed");
+}
+
+#[test]
+fn only_rdf_files_in_a_sink_can_be_written_and_the_refusal_says_why() {
+    let server = TestServer::start();
+    let (demo, other) = (server.user("demo"), server.user("other"));
+    demo.mkcol("rdf_sink/folder.ttl");
+    demo.put("rdf_sink/a.ttl", titled("A"));
+    demo.put("rdf_sink/a.csv", "name\nwine\n");
+    demo.put("outside.ttl", titled("B"));
+    let on = |path: &str| insert(&demo.iri(path), "New");
+    let cases = [
+        (on("rdf_sink/"), "a folder's graph"),
+        (on("rdf_sink/folder.ttl"), "a folder's graph"),
+        (
+            insert("urn:dav:home:demo:rdf_sink", "New"),
+            "not a file in a sink",
+        ),
+        (on("rdf_sink/a.ttl?meta"), "a description"),
+        (on("outside.ttl"), "not a file in a sink"),
+        (on("rdf_sink/a.csv"), "it is not RDF"),
+        (on("rdf_sink/new.pdf"), "it is not RDF"),
+        (on("rdf_sink/a.ttl#part"), "has no named graphs"),
+        (on("/tag/cat"), "the server's own"),
+        (
+            format!("INSERT DATA {{ {} }}", titled("New")),
+            "the default graph",
+        ),
+        (
+            "DELETE WHERE { <urn:x:none> ?p ?o }".to_owned(),
+            "the default graph",
+        ),
+        ("CLEAR DEFAULT".to_owned(), "the default graph"),
+        ("DROP SILENT ALL".to_owned(), "ALL takes in"),
+        ("CLEAR NAMED".to_owned(), "NAMED takes in"),
+        (
+            "DELETE WHERE { GRAPH ?g { ?s ?p ?o } }".to_owned(),
+            "cannot be written",
+        ),
+    ];
+    for (update, why) in cases {
+        demo.update(&format!("{} ; {update}", insert("urn:g", "First")))
+            .assert_status(403)
+            .assert_says(why);
+    }
+    for path in ["rdf_sink/a.ttl", "rdf_sink/missing.ttl"] {
+        other
+            .update(&on(path))
+            .assert_status(403)
+            .assert_says("may not write");
+    }
+    server
+        .anonymous()
+        .update(&insert("urn:g", "New"))
+        .assert_status(401);
+    demo.with("Origin", "https://example.org")
+        .update(&insert("urn:g", "New"))
+        .assert_status(403);
+    demo.get(&format!(
+        "/sparql?{}",
+        form(&[("query", &insert("urn:g", "New"))])
+    ))
+    .assert_status(400);
+    demo.update(&on("rdf_sink/missing/a.ttl"))
+        .assert_status(409);
+    demo.update("LOAD <urn:x:elsewhere> INTO GRAPH <urn:g>")
+        .assert_status(501);
+    demo.lock("rdf_sink/a.ttl");
+    demo.update(&on("rdf_sink/a.ttl")).assert_status(423);
+    assert_eq!(demo.titles(), ["A"]);
+}
+
+#[test]
+fn an_update_reads_only_what_its_caller_may() {
+    let server = TestServer::start();
+    let (demo, other) = (server.user("demo"), server.user("other"));
+    demo.update(&insert("urn:g", "Secret")).assert_status(200);
+    other.update("INSERT { GRAPH <urn:mine> { ?s dc:title ?t } } WHERE { ?s dc:title ?t } ; ADD <urn:g> TO <urn:mine>")
+        .assert_says("Nothing was changed");
+    other
+        .update(&delete("urn:g", "Secret"))
+        .assert_says("Nothing was changed");
+    assert_eq!(demo.titles(), ["Secret"]);
+}
+
+#[test]
+fn each_operation_sees_those_before_it() {
+    let server = TestServer::start();
+    let demo = server.user("demo");
+    let (a, b) = (demo.iri("rdf_sink/a.ttl"), demo.iri("rdf_sink/b.ttl"));
+    demo.put("rdf_sink/a.ttl", titled("Old") + &titled("Kept"));
+    let steps = [
+        delete(&a, "Old"),
+        insert(&b, "New"),
+        "ADD <urn:dav:home:demo:rdf_sink> TO <urn:all>".to_owned(),
+        "COPY <urn:all> TO <urn:copy>".to_owned(),
+        format!("MOVE <{b}> TO <{a}>"),
+    ];
+    demo.update(&steps.join(" ;\n")).assert_status(200);
+
+    assert_eq!(demo.list("rdf_sink/"), ["a.ttl"]);
+    let expected = [
+        &format!("{a} New"),
+        "urn:all Kept",
+        "urn:all New",
+        "urn:copy Kept",
+        "urn:copy New",
+    ];
+    assert_eq!(demo.titles_by_graph(), expected);
+}
+
+#[test]
+fn a_removal_that_other_files_would_undo_is_refused_with_their_names() {
+    let server = TestServer::start();
+    let demo = server.user("demo");
+    demo.put(
+        "rdf_sink/a.trig",
+        format!(
+            "<urn:g> {{ {} }} <urn:h> {{ {} }}",
+            titled("Shared"),
+            titled("Other")
+        ),
+    );
+    demo.update(&insert("urn:g", "Own")).assert_status(200);
+    let file = demo.iri("rdf_sink/a.trig");
+
+    for update in [
+        &delete("urn:g", "Shared"),
+        "CLEAR GRAPH <urn:g>",
+        "DELETE WHERE { GRAPH <urn:g> { ?s ?p ?o } }",
+    ] {
+        demo.update(update).assert_status(409).assert_says(&file);
+    }
+    assert_eq!(demo.objects("urn:g"), ["Own", "Shared"]);
+    demo.update(&format!(
+        "{} ; {}",
+        delete(&file, "Shared"),
+        delete("urn:g", "Own")
+    ))
+    .assert_status(200);
+    assert_eq!(demo.titles_by_graph(), ["urn:h Other"]);
+}
+
+#[test]
+fn a_file_that_did_not_load_whole_is_not_written_from_its_graph() {
+    let server = TestServer::start();
+    let demo = server.user("demo");
+    let (file, text) = (demo.iri("rdf_sink/a.ttl"), titled("Good") + "bad .");
+    demo.with("Prefer", "handling=lenient")
+        .put("rdf_sink/a.ttl", &text);
+    demo.update(&insert(&file, "New"))
+        .assert_status(409)
+        .assert_says("did not load whole");
+    demo.steer("rdf_sink", "skipErrors", "on");
+    demo.update(&insert(&file, "New")).assert_status(409);
+    assert_eq!(demo.get("rdf_sink/a.ttl").text(), text);
+
+    demo.update(&format!("CLEAR GRAPH <{file}> ; {}", insert(&file, "New")))
+        .assert_status(200);
+    assert_eq!(demo.titles(), ["New"]);
+    let xml = demo.iri("rdf_sink/a.rdf");
+    demo.update(&format!(
+        "INSERT DATA {{ GRAPH <{xml}> {{ <urn:x:s> rdf:about 1 }} }}"
+    ))
+    .assert_status(422);
+}
+
+#[test]
+fn of_updates_that_race_none_is_lost_in_silence() {
+    let server = TestServer::start();
+    let demo = server.user("demo");
+    demo.update("INSERT DATA { GRAPH <urn:g> { <urn:x:s> <urn:x:n> 0 } }")
+        .assert_status(200);
+    let add_one = "WITH <urn:g> DELETE { ?s ?p ?n } INSERT { ?s ?p ?m } WHERE { ?s ?p ?n BIND (?n + 1 AS ?m) }";
+    let statuses: Vec<_> = thread::scope(|scope| {
+        let racers = Vec::from_iter((0..12).map(|_| scope.spawn(|| demo.update(add_one).status)));
+        racers.into_iter().map(|it| it.join().unwrap()).collect()
+    });
+    assert!(
+        statuses.contains(&200) && statuses.iter().all(|it| [200, 409].contains(it)),
+        "{statuses:?}"
+    );
+    let done = statuses.iter().filter(|it| **it == 200).count();
+    assert_eq!(demo.objects("urn:g"), [done.to_string()]);
+}
+
+#[test]
+fn one_users_writes_within_a_minute_are_one_version() {
+    let server = TestServer::start();
+    let demo = server.user("demo");
+    let (file, original) = (demo.iri("rdf_sink/a.ttl"), "# By hand\n_:b <urn:x:p> 1 .");
+    demo.put("rdf_sink/a.ttl", original);
+    for title in ["A", "B", "C"] {
+        demo.update(&insert(&file, title)).assert_status(200);
+    }
+    assert_eq!(demo.earlier("rdf_sink/a.ttl"), [original]);
+    let demos = demo
+        .get("rdf_sink/a.ttl")
+        .assert_says("\n_:b <urn:x:p> 1")
+        .text();
+
+    server
+        .admin()
+        .update(&insert(&file, "D"))
+        .assert_status(200);
+    assert_eq!(demo.earlier("rdf_sink/a.ttl"), [&demos, original]);
+}
+
+#[test]
+fn an_update_comes_as_a_form_or_as_virtuosos_query_and_may_be_long() {
+    let server = TestServer::start();
+    let demo = server.user("demo");
+    for parameter in ["update", "query"] {
+        let update = format!("DEFINE sql:log-enable 3 {}", insert("urn:g", parameter));
+        demo.send("POST", "/sparql-auth", form(&[(parameter, &update)]))
+            .assert_status(200);
+    }
+    let copy = "INSERT { GRAPH <urn:copy> { ?s ?p ?o } } WHERE { ?s ?p ?o }";
+    demo.send(
+        "POST",
+        "/sparql",
+        form(&[("update", copy), ("using-graph-uri", "urn:g")]),
+    )
+    .assert_status(200);
+    assert_eq!(demo.objects("urn:copy"), ["query", "update"]);
+
+    let operations = Vec::from_iter((0..2_500).map(|n| insert("urn:long", &n.to_string())));
+    demo.update(&operations.join(";"))
+        .assert_says("2500 triples");
+    demo.update(&" ".repeat(17 << 20)).assert_status(413);
+}
