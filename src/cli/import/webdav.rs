@@ -171,7 +171,7 @@ impl Walk<'_, '_> {
                 "rdf_sponger" => listed
                     .text(name)
                     .map(|it| SinkProperty::Sponger.with_value(&it)),
-                "readers" | "writers" | BRIEFCASE_TAGS => None,
+                "virtpublictags" | "readers" | "writers" | BRIEFCASE_TAGS => None,
                 _ => free_form(name, xml),
             };
             match property.map(|it| Options::check(&it, self.base).map(|()| it)) {
