@@ -11,11 +11,15 @@ use oxrdf::{
 pub const IRI: u8 = 0;
 pub const BLANK: u8 = 1;
 /// The language, a space, the text.
-const TAGGED: u8 = 2;
+pub const TAGGED: u8 = 2;
 /// The datatype, a space, the text.
 const TYPED: u8 = 3;
 /// From here on, a tag stands for one of [`COMMON_TYPES`].
 const COMMON: u8 = 4;
+pub const STRING: u8 = COMMON;
+pub const INTEGER: u8 = COMMON + 1;
+pub const DATE: u8 = COMMON + 5;
+pub const DATE_TIME: u8 = COMMON + 6;
 /// Before a triple, the name of the graph that its file puts it in.
 const GRAPH: u8 = u8::MAX;
 const COMMON_TYPES: [NamedNodeRef<'_>; 7] = [
@@ -66,7 +70,7 @@ pub fn decode(bytes: &[u8]) -> Option<Term> {
             let (datatype, text) = text.split_once(' ')?;
             Literal::new_typed_literal(text, NamedNode::new_unchecked(datatype)).into()
         }
-        COMMON => Literal::new_simple_literal(text).into(),
+        STRING => Literal::new_simple_literal(text).into(),
         _ => Literal::new_typed_literal(text, *COMMON_TYPES.get(usize::from(tag - COMMON))?).into(),
     })
 }

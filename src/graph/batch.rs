@@ -2,14 +2,13 @@
 
 use std::sync::atomic::Ordering;
 
-use heed::types::Bytes;
-use heed::{MdbError, PutFlags, RwTxn};
+use heed::{PutFlags, RwTxn};
 use parking_lot::FairMutexGuard;
 use rustc_hash::FxHashMap;
 
 use super::keys::{GRAPH_BYTES, Key, Order, Quad};
 use super::sweep::{DOUBTFUL_FROM, Doubts};
-use super::{Family, GraphId, Hash, Index, Result, Tables, TermId, fixed, read_number};
+use super::{Family, GraphId, Hash, Index, Result, Tables, TermId, edit, fixed, ids, read_number};
 use crate::terms::{Encoded, Triples};
 
 pub struct Batch<'a> {
@@ -122,7 +121,7 @@ impl Batch<'_> {
         let id = self.next_term;
         let terms = self.tables.terms;
         terms.put_with_flags(&mut self.txn, PutFlags::APPEND, &id.to_be_bytes(), term)?;
-        self.next_term += 1;
+        self.next_term += ids::numbered(1);
         Ok(id)
     }
 
@@ -135,16 +134,16 @@ impl Batch<'_> {
 
     /// Takes keys in order, and returns how many were new.
     pub(super) fn insert(&mut self, order: Order, keys: &[Key]) -> Result<u64> {
-        if order != Order::Gspo {
-            return self.put_keys(order, keys);
+        let mut graphs = Vec::new();
+        edit::insert(self.tables.quads(order), &mut self.txn, keys, |key| {
+            graphs.push(order.quad(*key).graph);
+        })?;
+        if order == Order::Gspo {
+            for same in graphs.chunk_by(GraphId::eq) {
+                self.grow(same[0], same.len() as u64)?;
+            }
         }
-        let mut added = 0;
-        for keys in keys.chunk_by(|a, b| a[..GRAPH_BYTES] == b[..GRAPH_BYTES]) {
-            let new = self.put_keys(order, keys)?;
-            self.grow(order.quad(&keys[0]).graph, new)?;
-            added += new;
-        }
-        Ok(added)
+        Ok(graphs.len() as u64)
     }
 
     /// A graph with a size is found and swept after a crash, however little else it has.
@@ -173,6 +172,9 @@ impl Batch<'_> {
     }
 
     fn intern(&mut self, term: &[u8]) -> Result<TermId> {
+        if let Some(id) = ids::inline(term) {
+            return Ok(id);
+        }
         let hash = self.tables.hash(term);
         if let Some(&id) = self.seen.get(&hash) {
             return Ok(id);
@@ -183,30 +185,5 @@ impl Batch<'_> {
         };
         self.seen.insert(hash, id);
         Ok(id)
-    }
-
-    fn put_keys(&mut self, order: Order, keys: &[Key]) -> Result<u64> {
-        let table = self.tables.quads(order);
-        let last: Option<Key> = table
-            .last(&self.txn)?
-            .map(|(key, _)| fixed(key))
-            .transpose()?;
-        // A cursor starts each search from the page of the key before.
-        let (mut cursor, mut added) = (table.iter_mut(&mut self.txn)?, 0);
-        for key in keys {
-            // Appending needs no search, and fills pages whole.
-            let flags = if Some(*key) > last {
-                PutFlags::APPEND
-            } else {
-                PutFlags::NO_OVERWRITE
-            };
-            // SAFETY: the key is not borrowed from the database.
-            match unsafe { cursor.put_current_with_options::<Bytes>(flags, key, &[]) } {
-                Ok(()) => added += 1,
-                Err(heed::Error::Mdb(MdbError::KeyExist)) => {}
-                Err(error) => return Err(error.into()),
-            }
-        }
-        Ok(added)
     }
 }

@@ -8,19 +8,47 @@ use std::rc::Rc;
 use oxrdf::{GraphName, NamedNode, Term};
 use roaring::RoaringBitmap;
 use rustc_hash::{FxHashMap, FxHashSet};
-use spareval::{InternalQuad, QueryableDataset};
+use spareval::{ExpressionTerm, InternalQuad, QueryableDataset};
 
+use super::join::{Join, Row};
 use super::scan::{Copies, Pattern, Quads};
 use super::snapshot::triple_of;
-use super::{GraphId, GraphSet, IndexError, Overlay, Result, TermId};
+use super::{GraphId, GraphSet, IndexError, Overlay, Result, Snapshot, TermId, ids};
 use crate::budget;
 
-/// No IRI starts with a space, so a query can neither write nor compute a name that does.
-const CONSTANT_MARK: &str = " ";
+/// What a name in a rewritten query stands for.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum StandIn {
+    /// The graphs of the dataset's `constants[number]`.
+    Graph(usize),
+    /// A property that has each row of that join as a subject.
+    Rows(usize),
+    /// A property that leads from a row to its value in that column.
+    Column(usize),
+}
 
-/// The name that stands, in a rewritten query, for the dataset's `constants[number]`.
-pub fn constant_graph(number: usize) -> NamedNode {
-    NamedNode::new_unchecked(format!("{CONSTANT_MARK}{number}"))
+impl StandIn {
+    /// No IRI starts with a space, so a query can neither write nor compute such a name.
+    pub fn name(self) -> NamedNode {
+        NamedNode::new_unchecked(match self {
+            Self::Graph(number) => format!(" graph {number}"),
+            Self::Rows(number) => format!(" rows {number}"),
+            Self::Column(number) => format!(" column {number}"),
+        })
+    }
+
+    fn of(term: &Term) -> Option<Self> {
+        let Term::NamedNode(name) = term else {
+            return None;
+        };
+        let (kind, number) = name.as_str().strip_prefix(' ')?.split_once(' ')?;
+        let kind = match kind {
+            "graph" => Self::Graph,
+            "rows" => Self::Rows,
+            _ => Self::Column,
+        };
+        number.parse().ok().map(kind)
+    }
 }
 
 #[derive(Clone)]
@@ -31,6 +59,7 @@ pub struct Dataset<'a> {
     listed: Rc<GraphSet>,
     constants: Rc<[Rc<GraphSet>]>,
     names: Rc<RefCell<FxHashMap<GraphId, Value>>>,
+    joins: Rc<[Join]>,
 }
 
 /// A term during evaluation. One that the index holds is always `Stored`, so equality is sound.
@@ -38,6 +67,30 @@ pub struct Dataset<'a> {
 pub enum Value {
     Stored(TermId),
     Other(Rc<Term>),
+    StandIn(StandIn),
+    Row(Row),
+}
+
+impl Value {
+    fn of(term: Term, snapshot: &Snapshot) -> Result<Self> {
+        // A computed string can double at every step, so this does not wait for its turn.
+        budget::check();
+        if let Some(stand_in) = StandIn::of(&term) {
+            return Ok(Self::StandIn(stand_in));
+        }
+        let id = snapshot.term_id(term.as_ref())?;
+        Ok(id.map_or_else(|| Self::Other(Rc::new(term)), Self::Stored))
+    }
+
+    pub(super) fn of_computed(term: ExpressionTerm, snapshot: &Snapshot) -> Result<Self> {
+        budget::tick();
+        if let ExpressionTerm::IntegerLiteral(integer) = term
+            && let Some(id) = ids::of_integer(integer.into())
+        {
+            return Ok(Self::Stored(id));
+        }
+        Self::of(term.into(), snapshot)
+    }
 }
 
 impl Clone for Value {
@@ -46,6 +99,8 @@ impl Clone for Value {
         match self {
             Self::Stored(id) => Self::Stored(*id),
             Self::Other(term) => Self::Other(Rc::clone(term)),
+            Self::StandIn(stand_in) => Self::StandIn(*stand_in),
+            Self::Row(row) => Self::Row(Rc::clone(row)),
         }
     }
 }
@@ -67,7 +122,14 @@ impl<'a> Dataset<'a> {
             listed: set(listed),
             constants,
             names: Rc::default(),
+            joins: Rc::default(),
         }
+    }
+
+    /// For [`StandIn::Rows`]. They read the index as it is stored, and not the overlay's changes.
+    pub fn with_joins(self, joins: Vec<Join>) -> Self {
+        let joins = joins.into();
+        Self { joins, ..self }
     }
 
     /// All of the default graph, or with `listed` each triple under its name.
@@ -94,6 +156,9 @@ impl<'a> Dataset<'a> {
         terms: [Option<&Value>; 3],
         graph: Option<Option<&Value>>,
     ) -> Result<Results<'a, InternalQuad<Value>>> {
+        if let [row, Some(Value::StandIn(property)), _] = terms {
+            return self.joined(row, *property, graph.flatten().cloned());
+        }
         let graphs = match graph {
             None => Rc::clone(&self.listed),
             Some(None) => Rc::clone(&self.default),
@@ -112,6 +177,38 @@ impl<'a> Dataset<'a> {
         })))
     }
 
+    /// Hands the rows of a join to the evaluator, which takes nothing but quads.
+    fn joined(
+        &self,
+        row: Option<&Value>,
+        property: StandIn,
+        graph: Option<Value>,
+    ) -> Result<Results<'a, InternalQuad<Value>>> {
+        let quad = move |row: Value, object: Option<Value>| {
+            let property = || Value::StandIn(property);
+            let object = object.unwrap_or_else(property);
+            internal_quad([row, property(), object], graph.clone())
+        };
+        match (row, property) {
+            (Some(row @ Value::Row(values)), StandIn::Column(column)) => {
+                let found = values[column].clone().map(|it| quad(row.clone(), Some(it)));
+                Ok(Box::new(found.map(Ok).into_iter()))
+            }
+            (None, StandIn::Rows(number)) => {
+                let join = &self.joins[number];
+                let graphs = join.patterns.iter().map(|(_, name)| match name {
+                    Some(name) => self.named(&self.internalize_term(name.clone())?),
+                    None => Ok(Rc::clone(&self.default)),
+                });
+                let rows = join.run(self.overlay.snapshot, graphs.collect::<Result<_>>()?)?;
+                Ok(Box::new(
+                    rows.map(move |row| Ok(quad(Value::Row(row?), None))),
+                ))
+            }
+            _ => Ok(Box::new(iter::empty())),
+        }
+    }
+
     fn stored(
         &self,
         terms: [Option<&Value>; 3],
@@ -123,7 +220,7 @@ impl<'a> Dataset<'a> {
             *slot = match term {
                 None => None,
                 Some(Value::Stored(id)) => Some(*id),
-                Some(Value::Other(_)) => return Ok(Box::new(iter::empty())),
+                Some(_) => return Ok(Box::new(iter::empty())),
             };
         }
         self.overlay.snapshot.scan(pattern, graphs, copies)
@@ -187,15 +284,11 @@ impl<'a> Dataset<'a> {
     }
 
     fn named(&self, name: &Value) -> Result<Rc<GraphSet>> {
+        if let Value::StandIn(StandIn::Graph(number)) = name {
+            return Ok(Rc::clone(&self.constants[*number]));
+        }
         let mut graphs = RoaringBitmap::new();
         if let Term::NamedNode(name) = self.externalize_term(name.clone())? {
-            let number = name
-                .as_str()
-                .strip_prefix(CONSTANT_MARK)
-                .and_then(|it| it.parse().ok());
-            if let Some(constant) = number.and_then(|number: usize| self.constants.get(number)) {
-                return Ok(Rc::clone(constant));
-            }
             graphs = self.overlay.graphs_named(name.as_str())? & &self.listed.ids;
         }
         Ok(Rc::new(graphs.into()))
@@ -265,10 +358,7 @@ impl<'a> QueryableDataset<'a> for Dataset<'a> {
     }
 
     fn internalize_term(&self, term: Term) -> Result<Value> {
-        // A computed string can double at every step, so this does not wait for its turn.
-        budget::check();
-        let id = self.overlay.snapshot.term_id(term.as_ref())?;
-        Ok(id.map_or_else(|| Value::Other(Rc::new(term)), Value::Stored))
+        Value::of(term, self.overlay.snapshot)
     }
 
     fn externalize_term(&self, term: Value) -> Result<Term> {
@@ -276,6 +366,22 @@ impl<'a> QueryableDataset<'a> for Dataset<'a> {
         match term {
             Value::Stored(id) => self.overlay.snapshot.term(id),
             Value::Other(term) => Ok(Rc::unwrap_or_clone(term)),
+            Value::StandIn(stand_in) => Ok(stand_in.name().into()),
+            Value::Row(_) => unreachable!("a row is projected away where it is taken apart"),
+        }
+    }
+
+    fn internalize_expression_term(&self, term: ExpressionTerm) -> Result<Value> {
+        Value::of_computed(term, self.overlay.snapshot)
+    }
+
+    fn externalize_expression_term(&self, term: Value) -> Result<ExpressionTerm> {
+        match term {
+            Value::Stored(id) if let Some(integer) = ids::integer(id) => {
+                budget::tick();
+                Ok(ExpressionTerm::IntegerLiteral(integer.into()))
+            }
+            _ => Ok(self.externalize_term(term)?.into()),
         }
     }
 }

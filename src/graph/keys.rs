@@ -2,10 +2,9 @@
 
 use super::{GraphId, TermId};
 
-pub const TERM_BYTES: usize = 8;
-pub const TRIPLE_BYTES: usize = 3 * TERM_BYTES;
-pub const GRAPH_BYTES: usize = 4;
-pub type Key = [u8; TRIPLE_BYTES + GRAPH_BYTES];
+pub const GRAPH_BYTES: usize = size_of::<GraphId>();
+/// A quad's four ids, in the sequence of one [`Order`].
+pub type Key = [u64; 4];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Quad {
@@ -38,28 +37,35 @@ impl Order {
         }
     }
 
-    pub fn key(self, quad: Quad) -> Key {
-        let mut key = [0; _];
-        let (terms_at, graph_at) = self.offsets();
-        key[graph_at..][..GRAPH_BYTES].copy_from_slice(&quad.graph.to_be_bytes());
-        for (slot, place) in key[terms_at..]
-            .chunks_exact_mut(TERM_BYTES)
-            .zip(self.places())
-        {
-            slot.copy_from_slice(&quad.terms[place].to_be_bytes());
+    /// The one that starts with whichever of subject, predicate and object are known.
+    pub fn led_by(known: [bool; 3]) -> Self {
+        match known {
+            [_, false, true] => Self::Ospg,
+            [false, true, _] => Self::Posg,
+            _ => Self::Spog,
         }
-        key
     }
 
-    pub fn quad(self, key: &Key) -> Quad {
-        let (terms_at, graph_at) = self.offsets();
-        let mut terms = [0; 3];
-        for (bytes, place) in key[terms_at..].as_chunks().0.iter().zip(self.places()) {
-            terms[place] = TermId::from_be_bytes(*bytes);
+    #[inline]
+    pub fn key(self, quad: Quad) -> Key {
+        let ([s, p, o], g) = (quad.terms, quad.graph.into());
+        match self {
+            Self::Spog => [s, p, o, g],
+            Self::Posg => [p, o, s, g],
+            Self::Ospg => [o, s, p, g],
+            Self::Gspo => [g, s, p, o],
         }
+    }
+
+    #[inline]
+    pub fn quad(self, key: Key) -> Quad {
+        let ((Self::Spog, [s, p, o, g])
+        | (Self::Posg, [p, o, s, g])
+        | (Self::Ospg, [o, s, p, g])
+        | (Self::Gspo, [g, s, p, o])) = (self, key);
         Quad {
-            terms,
-            graph: GraphId::from_be_bytes(key[graph_at..].as_chunks().0[0]),
+            terms: [s, p, o],
+            graph: g as GraphId,
         }
     }
 
@@ -70,19 +76,20 @@ impl Order {
         keys.dedup();
         keys
     }
-
-    fn offsets(self) -> (usize, usize) {
-        if self == Self::Gspo {
-            (GRAPH_BYTES, 0)
-        } else {
-            (0, TRIPLE_BYTES)
-        }
-    }
 }
 
 /// Numbers that sort as the key does, and compare faster.
+#[inline]
 pub fn sortable(key: &Key) -> (u128, u128) {
-    let (first, last) = (key.first_chunk(), key.last_chunk());
-    let number = |bytes: Option<&[u8; 16]>| u128::from_be_bytes(*bytes.unwrap_or(&[0; 16]));
-    (number(first), number(last))
+    let [a, b, c, d] = key.map(u128::from);
+    (a << 64 | b, c << 64 | d)
+}
+
+/// The least and the greatest key that start with these ids.
+pub fn starting_with(leading: impl IntoIterator<Item = u64>) -> (Key, Key) {
+    let (mut least, mut greatest) = ([0; 4], [u64::MAX; 4]);
+    for (column, id) in leading.into_iter().enumerate() {
+        (least[column], greatest[column]) = (id, id);
+    }
+    (least, greatest)
 }

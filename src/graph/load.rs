@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 
 use super::keys::{Order, Quad};
 use super::runs::Runs;
-use super::{Batch, Family, Hash, Index, IndexError, Result, TermId, read_number};
+use super::{Batch, Family, Hash, Index, IndexError, Result, TermId, ids, read_number};
 use crate::terms::{Encoded, Triples};
 
 const ROUND_BYTES: usize = 48 << 20;
@@ -21,7 +21,7 @@ const QUAD_BYTES: usize = size_of::<Quad>() + size_of::<super::keys::Key>();
 /// How long a transaction works before it lets other writers in.
 const TURN: Duration = Duration::from_millis(40);
 /// How many writes come between two looks at the clock.
-const STEP: usize = 512;
+const STEP: usize = 2_048;
 
 pub struct Load<'a> {
     index: &'a Index,
@@ -36,7 +36,7 @@ pub struct Load<'a> {
 struct Round {
     terms: Dictionary,
     names: Dictionary,
-    /// With numbers from the dictionaries in place of ids; the main graph's is `u32::MAX`.
+    /// With numbers from the dictionaries in place of the index's; the main graph's is `u32::MAX`.
     quads: Vec<Quad>,
 }
 
@@ -74,10 +74,10 @@ impl Load<'_> {
             // Neighbours often share a subject or a graph, which then needs no hashing.
             let terms = [0, 1, 2].map(|place| match &before {
                 Some((it, quad)) if it.terms[place] == triple.terms[place] => quad.terms[place],
-                _ => {
+                _ => ids::inline(triple.terms[place]).unwrap_or_else(|| {
                     let term = self.family.own(triple.terms[place]);
-                    round.terms.number(tables.hash(&term), &term).into()
-                }
+                    ids::numbered(round.terms.number(tables.hash(&term), &term).into())
+                }),
             });
             let graph = match (&before, triple.graph) {
                 (_, None) => u32::MAX,
@@ -125,14 +125,15 @@ impl Load<'_> {
             names,
             mut quads,
         } = mem::take(&mut self.round);
-        let ids = self.intern(terms)?;
+        let interned = self.intern(terms)?;
         let mut graphs = Vec::new();
         self.index.in_turns(names.places.len(), |batch, number| {
             graphs.push(batch.graph_named(&mut self.family, names.text(number))?);
             Ok(())
         })?;
         for quad in &mut quads {
-            quad.terms = quad.terms.map(|number| ids[number as usize]);
+            quad.terms =
+                (quad.terms).map(|id| ids::number(id).map_or(id, |it| interned[it as usize]));
             quad.graph = *graphs.get(quad.graph as usize).unwrap_or(&self.family.main);
         }
         for (order, runs) in Order::ALL.into_iter().zip(&mut self.runs) {

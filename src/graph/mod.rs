@@ -4,7 +4,12 @@
 //! them a caller may see is decided elsewhere, and arrives as a bitmap.
 
 mod batch;
+mod block;
+mod cursor;
 mod dataset;
+mod edit;
+mod ids;
+mod join;
 mod keys;
 mod load;
 mod overlay;
@@ -28,7 +33,8 @@ use serde::{Deserialize, Serialize};
 use siphasher::sip128::SipHasher13;
 
 pub use batch::Batch;
-pub use dataset::{Dataset, constant_graph};
+pub use dataset::{Dataset, StandIn};
+pub use join::{Aggregate, Grouping, Join, Test};
 pub use load::Load;
 pub use overlay::Overlay;
 pub use scan::GraphSet;
@@ -36,17 +42,17 @@ pub use snapshot::Snapshot;
 pub use statistics::Statistics;
 
 use crate::terms;
+use ids::TermId;
 use keys::Order;
 use sweep::Doubts;
 
 pub type GraphId = u32;
-type TermId = u64;
 type Hash = [u8; 16];
 type Table = Database<'static, Bytes, Bytes>;
 pub type Result<T, E = IndexError> = std::result::Result<T, E>;
 
 /// Raise this when the layout or the encoding of terms or records changes: the index is rebuilt.
-const FORMAT: u64 = 2;
+const FORMAT: u64 = 3;
 /// Only address space. Growing the map later is unsafe while any transaction is open.
 const MAP_BYTES: usize = 1 << 40;
 const READERS: u32 = 1024;
@@ -121,7 +127,7 @@ struct Tables {
     term_ids: Table,
     /// Id → encoded term.
     terms: Table,
-    /// One for each [`Order`]; all is in the keys.
+    /// One for each [`Order`], of blocks.
     quads: [Table; 4],
     /// Graph → its number of triples.
     sizes: Table,

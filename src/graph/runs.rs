@@ -44,7 +44,7 @@ impl Runs {
     }
 
     pub fn add(&mut self, sorted: &[Key]) -> io::Result<()> {
-        let (start, bytes) = (self.size(), sorted.as_flattened());
+        let (start, bytes) = (self.size(), bytemuck::cast_slice::<_, u8>(sorted));
         self.file.write_all(bytes)?;
         self.runs.push(start..start + bytes.len() as u64);
         Ok(())
@@ -107,7 +107,7 @@ impl Run {
         if self.next == self.keys.len() {
             let left = (self.unread.end - self.unread.start) / size_of::<Key>() as u64;
             self.keys.truncate(left as usize);
-            let bytes = self.keys.as_flattened_mut();
+            let bytes = bytemuck::cast_slice_mut(&mut self.keys);
             file.read_exact_at(bytes, self.unread.start)?;
             self.unread.start += bytes.len() as u64;
             self.next = 0;
@@ -127,13 +127,7 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(5);
         let (mut runs, mut all) = (Runs::new(&std::env::temp_dir()).unwrap(), BTreeSet::new());
         for length in [0, 1, 150_000, 70_000, 3] {
-            let mut key = || {
-                let mut key: Key = [0; _];
-                for at in [0, 15, 16, 27] {
-                    key[at] = random.u8(..24);
-                }
-                key
-            };
+            let mut key = || [(); 4].map(|()| random.u64(..24));
             let run: BTreeSet<_> = (0..length).map(|_| key()).collect();
             runs.add(&Vec::from_iter(run.clone())).unwrap();
             all.extend(run);

@@ -1,16 +1,15 @@
 //! Finds the quads that match a pattern within a set of graphs.
 
-use std::cell::OnceCell;
-use std::ops::Bound;
+use std::cell::{Cell, OnceCell};
+use std::iter;
 use std::rc::Rc;
 
-use heed::RoRange;
-use heed::types::Bytes;
 use roaring::RoaringBitmap;
 use rustc_hash::FxHashSet;
 
-use super::keys::{Key, Order, Quad, TERM_BYTES};
-use super::{GraphId, Result, Snapshot, TermId, fixed};
+use super::cursor::Cursor;
+use super::keys::{Key, Order, Quad, starting_with};
+use super::{GraphId, Result, Snapshot, TermId};
 use crate::budget;
 
 /// A set within both bounds may be read graph by graph.
@@ -18,6 +17,7 @@ const FEW_GRAPHS: u64 = 256;
 const FEW_TRIPLES: u64 = 50_000;
 /// After stepping over this many copies of one triple, a search is quicker than more steps.
 const STEPS_BEFORE_SEEK: u32 = 16;
+const VERDICTS_KEPT: usize = 256;
 
 /// Subject, predicate and object; `None` matches anything.
 pub(super) type Pattern = [Option<TermId>; 3];
@@ -25,16 +25,33 @@ pub(super) type Quads<'a> = Box<dyn Iterator<Item = Result<Quad>> + 'a>;
 
 pub struct GraphSet {
     pub(super) ids: RoaringBitmap,
+    /// The graph, if there is just one.
+    only: Option<GraphId>,
     /// The number of triples, if the set is small.
     small_size: OnceCell<Option<u64>>,
+    /// The latest answers of `ids`, which would else take most of a scan's time.
+    verdicts: [Cell<Option<(GraphId, bool)>>; VERDICTS_KEPT],
 }
 
 impl From<RoaringBitmap> for GraphSet {
     fn from(ids: RoaringBitmap) -> Self {
         Self {
+            only: ids.min().filter(|_| ids.min() == ids.max()),
             ids,
             small_size: OnceCell::new(),
+            verdicts: [const { Cell::new(None) }; _],
         }
+    }
+}
+
+impl GraphSet {
+    #[inline]
+    fn contains(&self, graph: GraphId) -> bool {
+        let slot = &self.verdicts[graph as usize % VERDICTS_KEPT];
+        let known = slot.get().filter(|(it, _)| *it == graph);
+        let verdict = known.unwrap_or_else(|| (graph, self.ids.contains(graph)));
+        slot.set(Some(verdict));
+        verdict.1
     }
 }
 
@@ -45,6 +62,19 @@ pub(super) enum Copies {
     All,
 }
 
+/// Finds the matches of one pattern after another, quickest where they come in its order.
+pub(super) struct Scan<'a> {
+    snapshot: &'a Snapshot,
+    order: Order,
+    graphs: Rc<GraphSet>,
+    copies: Copies,
+    keys: Cursor<'a>,
+    /// The triple that was returned last.
+    last: Option<[TermId; 3]>,
+    /// In place of `keys`, where few triples can be seen and many match.
+    by_graph: Option<Quads<'a>>,
+}
+
 impl Snapshot {
     pub(super) fn scan(
         &self,
@@ -52,15 +82,23 @@ impl Snapshot {
         graphs: Rc<GraphSet>,
         copies: Copies,
     ) -> Result<Quads<'_>> {
-        let order = match pattern {
-            [Some(_), None, Some(_)] | [None, None, Some(_)] => Order::Ospg,
-            [None, Some(_), _] => Order::Posg,
-            _ => Order::Spog,
+        let mut scan = self.scan_for(pattern.map(|it| it.is_some()), graphs, copies);
+        scan.open(pattern)?;
+        Ok(scan.into_quads())
+    }
+
+    /// For patterns in which these of subject, predicate and object are known.
+    pub(super) fn scan_for(
+        &self,
+        known: [bool; 3],
+        graphs: Rc<GraphSet>,
+        copies: Copies,
+    ) -> Scan<'_> {
+        let order = match Order::led_by(known) {
+            Order::Spog if graphs.only.is_some() => Order::Gspo,
+            order => order,
         };
-        if self.is_quicker_by_graph(pattern, order, &graphs)? {
-            return self.scan_each_graph(pattern, &graphs, copies);
-        }
-        self.walk(order, pattern, graphs, copies)
+        Scan::new(self, order, graphs, copies)
     }
 
     /// The pattern's terms must lead the order, which has the graph last.
@@ -69,64 +107,41 @@ impl Snapshot {
         order: Order,
         pattern: Pattern,
         graphs: Rc<GraphSet>,
-        copies: Copies,
     ) -> Result<Quads<'_>> {
-        let (start, prefix_length) = first_key(order, pattern);
-        let keys = self.keys_from(order, Bound::Included(&start))?;
-        let mut scan = Scan {
-            snapshot: self,
-            order,
-            start,
-            prefix_length,
-            graphs,
-            copies,
-            keys,
-            last: None,
-        };
-        Ok(Box::new(
-            std::iter::from_fn(move || scan.advance().transpose()).fuse(),
-        ))
+        let mut scan = Scan::new(self, order, graphs, Copies::One);
+        scan.keys.open(range(order, None, pattern))?;
+        Ok(scan.into_quads())
     }
 
-    fn is_quicker_by_graph(
-        &self,
-        pattern: Pattern,
-        order: Order,
-        graphs: &GraphSet,
-    ) -> Result<bool> {
-        let one_graph_in_order = graphs.ids.len() == 1 && order == Order::Spog;
-        if graphs.ids.is_empty() || one_graph_in_order {
-            return Ok(true);
+    /// About how many quads a scan would look at, or some count that is `enough` or more.
+    pub(super) fn effort(&self, pattern: Pattern, graphs: &GraphSet, enough: u64) -> Result<u64> {
+        let order = Order::led_by(pattern.map(|it| it.is_some()));
+        let visible = self.small_size(graphs)?.unwrap_or(u64::MAX);
+        let mut keys = self.cursor(order);
+        keys.open(range(order, None, pattern))?;
+        Ok(keys.count(enough.min(visible))?.min(visible))
+    }
+
+    /// The quads of a graph that match the pattern's leading terms.
+    pub(super) fn scan_graph(&self, pattern: Pattern, graph: GraphId) -> Quads<'_> {
+        let mut keys = self.cursor(Order::Gspo);
+        if let Err(error) = keys.open(range(Order::Gspo, Some(graph), pattern)) {
+            return Box::new(iter::once(Err(error)));
         }
-        if pattern[0].is_some() {
-            return Ok(false);
-        }
-        let Some(size) = self.small_size(graphs)? else {
-            return Ok(false);
-        };
-        // Counting stops at the cost of the alternative, so it at most doubles the work.
-        let (start, prefix_length) = first_key(order, pattern);
-        let beyond = self.keys_from(order, Bound::Included(&start))?;
-        let mut matching = beyond.take_while(|entry| {
-            entry
-                .as_ref()
-                .is_ok_and(|(key, _)| key.starts_with(&start[..prefix_length]))
-        });
-        Ok(matching.nth(size as usize).is_some())
+        let keys = iter::from_fn(move || keys.next().transpose());
+        Box::new(keys.map(|key| Ok(Order::Gspo.quad(key?))))
+    }
+
+    pub(super) fn cursor(&self, order: Order) -> Cursor<'_> {
+        Cursor::new(self.tables.quads(order), &self.txn)
     }
 
     fn small_size(&self, graphs: &GraphSet) -> Result<Option<u64>> {
         if let Some(known) = graphs.small_size.get() {
             return Ok(*known);
         }
-        let few = graphs.ids.len() <= FEW_GRAPHS;
-        let size = few.then(|| {
-            graphs
-                .ids
-                .iter()
-                .map(|id| self.size(id))
-                .sum::<Result<u64>>()
-        });
+        let sizes = graphs.ids.iter().map(|id| self.size(id));
+        let size = (graphs.ids.len() <= FEW_GRAPHS).then(|| sizes.sum::<Result<u64>>());
         let size = size.transpose()?.filter(|size| *size <= FEW_TRIPLES);
         Ok(*graphs.small_size.get_or_init(|| size))
     }
@@ -161,94 +176,76 @@ impl Snapshot {
         matching.sort_unstable_by_key(|quad| quad.terms);
         Ok(Box::new(matching.into_iter().map(Ok)))
     }
+}
 
-    /// The quads of a graph that match the pattern's leading terms.
-    pub(super) fn scan_graph(&self, pattern: Pattern, graph: GraphId) -> Quads<'_> {
-        let leading = pattern
-            .into_iter()
-            .map_while(|term| term)
-            .flat_map(TermId::to_be_bytes);
-        let prefix: Vec<u8> = graph.to_be_bytes().into_iter().chain(leading).collect();
-        match self
-            .tables
-            .quads(Order::Gspo)
-            .prefix_iter(&self.txn, &prefix)
-        {
-            Ok(keys) => Box::new(keys.map(|entry| Ok(Order::Gspo.quad(&fixed(entry?.0)?)))),
-            Err(error) => Box::new(std::iter::once(Err(error.into()))),
+/// The keys that start with the graph, if the order does, and the pattern's leading terms.
+fn range(order: Order, graph: Option<GraphId>, pattern: Pattern) -> (Key, Key) {
+    let graph = graph.filter(|_| order == Order::Gspo).map(u64::from);
+    let leading = order.places().into_iter().map_while(|it| pattern[it]);
+    starting_with(graph.into_iter().chain(leading))
+}
+
+impl<'a> Scan<'a> {
+    fn new(snapshot: &'a Snapshot, order: Order, graphs: Rc<GraphSet>, copies: Copies) -> Self {
+        Self {
+            snapshot,
+            order,
+            graphs,
+            copies,
+            keys: snapshot.cursor(order),
+            last: None,
+            by_graph: None,
         }
     }
 
-    fn keys_from(&self, order: Order, start: Bound<&[u8]>) -> Result<RoRange<'_, Bytes, Bytes>> {
-        Ok(self
-            .tables
-            .quads(order)
-            .range(&self.txn, &(start, Bound::Unbounded))?)
+    pub fn order(&self) -> Order {
+        self.order
     }
-}
 
-/// The least key that could match, and how many of its bytes every match shares.
-fn first_key(order: Order, pattern: Pattern) -> (Key, usize) {
-    let quad = Quad {
-        terms: pattern.map(Option::unwrap_or_default),
-        graph: 0,
-    };
-    (
-        order.key(quad),
-        pattern.iter().flatten().count() * TERM_BYTES,
-    )
-}
-
-/// A walk over an order that has the graph last.
-struct Scan<'a> {
-    snapshot: &'a Snapshot,
-    order: Order,
-    start: Key,
-    prefix_length: usize,
-    graphs: Rc<GraphSet>,
-    copies: Copies,
-    keys: RoRange<'a, Bytes, Bytes>,
-    /// The triple that was returned last.
-    last: Option<[TermId; 3]>,
-}
-
-impl Scan<'_> {
-    fn advance(&mut self) -> Result<Option<Quad>> {
-        let (mut stepping_over, mut steps) = (None, 0);
-        while let Some(entry) = self.keys.next() {
-            budget::tick();
-            let key: Key = fixed(entry?.0)?;
-            if key[..self.prefix_length] != self.start[..self.prefix_length] {
-                break;
+    pub fn open(&mut self, pattern: Pattern) -> Result<()> {
+        (self.last, self.by_graph) = (None, None);
+        let range = range(self.order, self.graphs.only, pattern);
+        if pattern[0].is_none()
+            && self.order != Order::Gspo
+            && let Some(size) = self.snapshot.small_size(&self.graphs)?
+        {
+            self.keys.open(range)?;
+            if self.keys.count(size + 1)? > size {
+                let quads = (self.snapshot).scan_each_graph(pattern, &self.graphs, self.copies)?;
+                self.by_graph = Some(quads);
+                return Ok(());
             }
-            let quad = self.order.quad(&key);
+        }
+        self.keys.open(range)
+    }
+
+    #[inline]
+    pub fn next(&mut self) -> Result<Option<Quad>> {
+        if let Some(quads) = &mut self.by_graph {
+            return quads.next().transpose();
+        }
+        let (mut stepping_over, mut steps) = (None, 0);
+        while let Some(key) = self.keys.next()? {
+            budget::tick();
+            let quad = self.order.quad(key);
             let repeated = self.copies == Copies::One && self.last == Some(quad.terms);
-            if !repeated && self.graphs.ids.contains(quad.graph) {
+            if !repeated && self.graphs.contains(quad.graph) {
                 self.last = Some(quad.terms);
                 return Ok(Some(quad));
             }
-            steps = if stepping_over.replace(quad.terms) == Some(quad.terms) {
-                steps + 1
-            } else {
-                0
-            };
+            let is_same = stepping_over.replace(quad.terms) == Some(quad.terms);
+            steps = if is_same { steps + 1 } else { 0 };
             if steps >= STEPS_BEFORE_SEEK {
                 steps = 0;
-                let wanted = self
-                    .graphs
-                    .ids
-                    .range(quad.graph..)
-                    .next()
-                    .filter(|_| !repeated);
-                let target = self.order.key(Quad {
-                    graph: wanted.unwrap_or(GraphId::MAX),
-                    ..quad
-                });
-                self.keys = self
-                    .snapshot
-                    .keys_from(self.order, Bound::Included(&target))?;
+                let wanted = self.graphs.ids.range(quad.graph..).next();
+                let graph = wanted.filter(|_| !repeated).unwrap_or(GraphId::MAX);
+                self.keys.seek(&self.order.key(Quad { graph, ..quad }))?;
             }
         }
         Ok(None)
+    }
+
+    fn into_quads(mut self) -> Quads<'a> {
+        Box::new(iter::from_fn(move || self.next().transpose()).fuse())
     }
 }

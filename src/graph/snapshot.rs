@@ -10,7 +10,7 @@ use siphasher::sip128::Hasher128;
 
 use super::keys::GRAPH_BYTES;
 use super::scan::Copies;
-use super::{GraphId, Index, IndexError, Result, Tables, TermId, fixed, read_number};
+use super::{GraphId, Index, IndexError, Result, Tables, TermId, fixed, ids, read_number};
 use crate::terms;
 
 /// While one is open, the pages that it sees cannot be reused and the file grows: keep it short.
@@ -108,7 +108,10 @@ impl Snapshot {
     pub(super) fn term_id(&self, term: TermRef<'_>) -> Result<Option<TermId>> {
         let mut bytes = Vec::new();
         terms::encode(term, &mut bytes);
-        read_number(self.tables.term_ids, &self.txn, &self.tables.hash(&bytes))
+        match ids::inline(&bytes) {
+            None => read_number(self.tables.term_ids, &self.txn, &self.tables.hash(&bytes)),
+            id => Ok(id),
+        }
     }
 
     pub(super) fn term_ids(&self, triple: &Triple) -> Result<Option<[TermId; 3]>> {
@@ -124,10 +127,15 @@ impl Snapshot {
     }
 
     pub(super) fn term(&self, id: TermId) -> Result<Term> {
-        let bytes = self.tables.terms.get(&self.txn, &id.to_be_bytes())?;
-        bytes
-            .and_then(terms::decode)
-            .ok_or(IndexError::Damaged("a term is missing"))
+        if let Some(literal) = ids::literal(id) {
+            return Ok(literal.into());
+        }
+        (self.encoded(id)?.and_then(terms::decode)).ok_or(IndexError::Damaged("a term is missing"))
+    }
+
+    /// `None` for a term that is its own id.
+    pub(super) fn encoded(&self, id: TermId) -> Result<Option<&[u8]>> {
+        Ok(self.tables.terms.get(&self.txn, &id.to_be_bytes())?)
     }
 }
 

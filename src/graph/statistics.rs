@@ -59,7 +59,7 @@ impl Snapshot {
     ) -> Result<()> {
         let place = order.places()[pattern.iter().flatten().count()];
         let mut run = None;
-        for quad in self.walk(order, pattern, Rc::clone(graphs), super::scan::Copies::One)? {
+        for quad in self.walk(order, pattern, Rc::clone(graphs))? {
             let term = quad?.terms[place];
             if let Some((ended, count)) = run.take_if(|(it, _)| *it != term) {
                 visit(ended, count)?;

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::ops::Bound;
 
-use super::keys::Order;
-use super::{Batch, GraphId, Index, Result, TermId, fixed, read_number};
+use super::cursor::Cursor;
+use super::keys::{Order, starting_with};
+use super::{Batch, GraphId, Index, Result, TermId, edit, fixed, ids, read_number};
 
 pub(super) const DOUBTFUL_FROM: &str = "doubtful_from";
 const NO_DOUBT: TermId = TermId::MAX;
@@ -62,20 +63,21 @@ impl Batch<'_> {
     /// Removes up to `limit` triples of a graph, with the terms that nothing else uses, and returns
     /// how many. With fewer than `limit`, the graph is gone.
     pub fn sweep(&mut self, graph: GraphId, limit: usize) -> Result<usize> {
-        let keys = self
-            .tables
-            .quads(Order::Gspo)
-            .prefix_iter(&self.txn, &graph.to_be_bytes())?;
-        let quads = keys
-            .take(limit)
-            .map(|entry| Ok(Order::Gspo.quad(&fixed(entry?.0)?)));
-        let quads = quads.collect::<Result<Vec<_>>>()?;
+        let mut keys = Cursor::new(self.tables.quads(Order::Gspo), &self.txn);
+        keys.open(starting_with([graph.into()]))?;
+        let mut quads = Vec::new();
+        while quads.len() < limit
+            && let Some(key) = keys.next()?
+        {
+            quads.push(Order::Gspo.quad(key));
+        }
+        drop(keys);
         for order in Order::ALL {
-            for key in order.sorted_keys(&quads) {
-                self.tables.quads(order).delete(&mut self.txn, &key)?;
-            }
+            let keys = order.sorted_keys(&quads);
+            edit::remove(self.tables.quads(order), &mut self.txn, &keys)?;
         }
         let mut terms: Vec<_> = quads.iter().flat_map(|quad| quad.terms).collect();
+        terms.retain(|term| ids::number(*term).is_some());
         terms.sort_unstable();
         terms.dedup();
         terms
@@ -109,11 +111,9 @@ impl Batch<'_> {
     fn forget_if_unused(&mut self, term: TermId) -> Result<()> {
         let id = term.to_be_bytes();
         for order in Order::GRAPH_LAST {
-            let next = self
-                .tables
-                .quads(order)
-                .get_greater_than_or_equal_to(&self.txn, &id)?;
-            if next.is_some_and(|(key, _)| key.starts_with(&id)) {
+            let mut keys = Cursor::new(self.tables.quads(order), &self.txn);
+            keys.open(starting_with([term]))?;
+            if keys.next()?.is_some() {
                 return Ok(());
             }
         }

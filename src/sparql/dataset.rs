@@ -7,7 +7,7 @@ use spargebra::term::{NamedNode, NamedNodePattern};
 use super::protocol::Request;
 use super::walk;
 use crate::exchange::Result;
-use crate::graph::{Dataset, Overlay, constant_graph};
+use crate::graph::{Dataset, Overlay, StandIn};
 
 /// What names stand for.
 pub trait Graphs {
@@ -58,7 +58,7 @@ impl Names {
                 name: NamedNodePattern::NamedNode(iri),
                 ..
             } => {
-                let stand_in = constant_graph(names.constants.len());
+                let stand_in = StandIn::Graph(names.constants.len()).name();
                 (names.constants).push(std::mem::replace(iri, stand_in).into_string());
             }
             GraphPattern::Graph { .. } => names.reads_listed = true,

@@ -8,7 +8,7 @@ use super::dataset::{Graphs, Names};
 use super::output::Output;
 use super::protocol::Request;
 use super::sight::Sight;
-use super::{order, parse, pragmas, results, update, walk};
+use super::{order, parse, pragmas, pushdown, results, update, walk};
 use crate::exchange::{Call, Refusal, Result};
 
 pub fn run(call: &Call, mut request: Request, output: &mut Output) -> Result<()> {
@@ -27,7 +27,7 @@ pub fn run(call: &Call, mut request: Request, output: &mut Output) -> Result<()>
     let sight = Sight::take(call, names.all(), names.reads_everything(), output)?;
     output.within_limits(call, request.timeout, |output| {
         let graphs = sight.unchanged();
-        results::write(execute(&query, &names, &graphs)?, &request, output)
+        results::write(execute(query, &names, &graphs)?, &request, output)
     })
 }
 
@@ -42,15 +42,16 @@ pub fn names_in(query: &mut Query, request: &Request) -> Names {
 }
 
 pub fn execute<'a>(
-    query: &Query,
+    mut query: Query,
     names: &Names,
     graphs: &'a impl Graphs,
 ) -> Result<QueryResults<'a>> {
+    let joins = pushdown::take_joins(walk::pattern_of(&mut query));
     let evaluator = order::evaluator();
-    let mut prepared = evaluator.prepare(query);
+    let mut prepared = evaluator.prepare(&query);
     // Our dataset has resolved `FROM`, as a set; the evaluator would count copies.
     *prepared.dataset_mut() = QueryDatasetSpecification::new();
-    Ok(prepared.execute(names.dataset(graphs)?)?)
+    Ok(prepared.execute(names.dataset(graphs)?.with_joins(joins))?)
 }
 
 impl From<QueryEvaluationError> for Refusal {

@@ -14,6 +14,7 @@ mod output;
 mod parse;
 mod pragmas;
 mod protocol;
+mod pushdown;
 mod results;
 mod service;
 mod sight;

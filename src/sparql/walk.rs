@@ -85,10 +85,19 @@ fn in_pattern(pattern: &mut GraphPattern, visit: Each<'_>) {
 }
 
 fn in_expression(expression: &mut Expression, visit: Each<'_>) {
+    each_operand(expression, &mut |operand| {
+        if let Expression::Exists(pattern) = operand {
+            visit(pattern);
+        }
+    });
+}
+
+/// Visits an expression, and all those within it but outside its patterns.
+pub fn each_operand(expression: &mut Expression, visit: &mut dyn FnMut(&mut Expression)) {
     use Expression::*;
+    visit(expression);
     let operands: Vec<&mut Expression> = match expression {
-        NamedNode(_) | Literal(_) | Variable(_) | Bound(_) => return,
-        Exists(pattern) => return visit(pattern),
+        NamedNode(_) | Literal(_) | Variable(_) | Bound(_) | Exists(_) => return,
         UnaryPlus(a) | UnaryMinus(a) | Not(a) => vec![a],
         Or(a, b)
         | And(a, b)
@@ -108,5 +117,5 @@ fn in_expression(expression: &mut Expression, visit: Each<'_>) {
     };
     operands
         .into_iter()
-        .for_each(|operand| in_expression(operand, visit));
+        .for_each(|operand| each_operand(operand, visit));
 }

@@ -13,6 +13,7 @@ mod extraction;
 mod graph_store;
 mod graphs;
 mod history;
+mod joins;
 mod lint;
 mod locks;
 mod metadata;

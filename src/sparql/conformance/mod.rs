@@ -113,7 +113,7 @@ fn query_case(case: &Case<'_>) -> Result<()> {
     let in_order = text.to_uppercase().contains("ORDER BY");
     let found = fixture.with_store(|store| {
         answers::of_results(
-            evaluate::execute(&query, &names, store).map_err(explained)?,
+            evaluate::execute(query.clone(), &names, store).map_err(explained)?,
             in_order,
         )
     })?;

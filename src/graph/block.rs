@@ -1,0 +1,121 @@
+//! Neighbouring keys, packed into one value of LMDB, which is filed under the last of them.
+//!
+//! Each id is kept as its distance from the least of its column, in as few bytes as that column
+//! needs. So all rows are of one length, and a block is searched without being unpacked. After
+//! the rows come the four least ids, the four widths, and the number of rows.
+
+use super::keys::{Key, sortable};
+use super::{IndexError, Result};
+
+/// A typical block of this many takes under half a page.
+pub const MOST_KEYS: usize = 112;
+const TRAILER_BYTES: usize = size_of::<Key>() + 4 + 1;
+
+#[derive(Clone, Copy, Default)]
+pub struct Block<'a> {
+    bytes: &'a [u8],
+    length: usize,
+    row_bytes: usize,
+    columns: [Column; 4],
+}
+
+#[derive(Clone, Copy, Default)]
+struct Column {
+    least: u64,
+    offset: usize,
+    mask: u64,
+}
+
+/// What a block that ends with this key is filed under.
+pub fn label(key: &Key) -> [u8; 32] {
+    bytemuck::cast(key.map(u64::to_be_bytes))
+}
+
+/// Takes at least one key, and at most [`MOST_KEYS`], in order.
+pub fn pack(keys: &[Key], bytes: &mut Vec<u8>) {
+    let (mut least, mut greatest) = (keys[0], keys[0]);
+    for key in keys {
+        for column in 0..4 {
+            least[column] = least[column].min(key[column]);
+            greatest[column] = greatest[column].max(key[column]);
+        }
+    }
+    let widths = [0, 1, 2, 3].map(|it| 8 - (greatest[it] - least[it]).leading_zeros() as u8 / 8);
+    let row_bytes: usize = widths.into_iter().map(usize::from).sum();
+    bytes.clear();
+    bytes.resize(keys.len() * row_bytes + 8, 0);
+    let mut at = 0;
+    for key in keys {
+        for column in 0..4 {
+            // The zeros past its width are overwritten by what follows.
+            bytes[at..at + 8].copy_from_slice(&(key[column] - least[column]).to_le_bytes());
+            at += usize::from(widths[column]);
+        }
+    }
+    bytes.truncate(at);
+    bytes.extend_from_slice(least.map(u64::to_le_bytes).as_flattened());
+    bytes.extend_from_slice(&widths);
+    bytes.push(keys.len() as u8);
+}
+
+impl<'a> Block<'a> {
+    pub fn read(bytes: &'a [u8]) -> Result<Self> {
+        let damaged = || IndexError::Damaged("a block of quads has the wrong length");
+        let (rows, trailer) = (bytes.split_last_chunk::<TRAILER_BYTES>()).ok_or_else(damaged)?;
+        let (least, rest) = trailer.as_chunks::<8>();
+        let mut block = Self {
+            bytes,
+            length: rest[4].into(),
+            ..Self::default()
+        };
+        for ((column, least), &width) in block.columns.iter_mut().zip(least).zip(rest) {
+            *column = Column {
+                least: u64::from_le_bytes(*least),
+                offset: block.row_bytes,
+                mask: !u64::MAX.unbounded_shl(8 * u32::from(width)),
+            };
+            block.row_bytes += usize::from(width);
+        }
+        match block.length > 0 && rows.len() == block.length * block.row_bytes {
+            true => Ok(block),
+            false => Err(damaged()),
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.length
+    }
+
+    #[inline]
+    pub fn key(&self, row: usize) -> Key {
+        // The trailer lets eight bytes be read from any place in any row.
+        let bytes = &self.bytes[row * self.row_bytes..];
+        let id = |column: &Column| {
+            let eight = bytes[column.offset..].first_chunk().unwrap_or(&[0; 8]);
+            (column.least).wrapping_add(u64::from_le_bytes(*eight) & column.mask)
+        };
+        let [a, b, c, d] = &self.columns;
+        [id(a), id(b), id(c), id(d)]
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = Key> {
+        (0..self.length).map(|row| self.key(row))
+    }
+
+    pub fn last(&self) -> Key {
+        self.key(self.length - 1)
+    }
+
+    /// How many of its keys are less than this one, given that the first `passed` are.
+    pub fn rank(&self, key: &Key, passed: usize) -> usize {
+        let (wanted, mut low, mut high) = (sortable(key), passed, self.length);
+        while low < high {
+            let middle = (low + high) / 2;
+            match sortable(&self.key(middle)) < wanted {
+                true => low = middle + 1,
+                false => high = middle,
+            }
+        }
+        low
+    }
+}

@@ -1,0 +1,93 @@
+//! Reads the keys of one order, from block to block.
+
+use std::ops::Bound;
+
+use heed::types::Bytes;
+use heed::{RoRange, RoTxn};
+
+use super::block::{self, Block};
+use super::keys::{Key, sortable};
+use super::{Result, Table};
+
+/// Made for many ranges in rising order: one that starts near the last needs no search of LMDB.
+pub struct Cursor<'a> {
+    table: Table,
+    txn: &'a RoTxn<'a>,
+    block: Block<'a>,
+    row: usize,
+    /// The blocks after this one; `None` before the first range, and past the last block.
+    following: Option<RoRange<'a, Bytes, Bytes>>,
+    end: Key,
+}
+
+impl<'a> Cursor<'a> {
+    pub fn new(table: Table, txn: &'a RoTxn<'a>) -> Self {
+        Self {
+            table,
+            txn,
+            block: Block::default(),
+            row: 0,
+            following: None,
+            end: [0; 4],
+        }
+    }
+
+    /// Starts on the keys from the one to the other.
+    pub fn open(&mut self, (start, end): (Key, Key)) -> Result<()> {
+        self.end = end;
+        self.seek(&start)
+    }
+
+    /// Goes on from the first key that is not less than this one.
+    pub fn seek(&mut self, key: &Key) -> Result<()> {
+        let is_near = self.following.is_some()
+            && self.block.key(0) <= *key
+            && (*key <= self.block.last() || self.next_block()? && *key <= self.block.last());
+        if !is_near {
+            let label = block::label(key);
+            let range = (Bound::Included(label.as_slice()), Bound::Unbounded);
+            self.following = Some(self.table.range(self.txn, &range)?);
+            self.next_block()?;
+        }
+        self.row = self.block.rank(key, 0);
+        Ok(())
+    }
+
+    #[inline]
+    pub fn next(&mut self) -> Result<Option<Key>> {
+        if self.row == self.block.len() && !self.next_block()? {
+            return Ok(None);
+        }
+        let key = self.block.key(self.row);
+        if sortable(&key) > sortable(&self.end) {
+            return Ok(None);
+        }
+        self.row += 1;
+        Ok(Some(key))
+    }
+
+    /// Passes over the rest of the range a block at a time, and stops once the count is `enough`.
+    pub fn count(&mut self, enough: u64) -> Result<u64> {
+        let mut count = 0;
+        while self.following.is_some() && count < enough {
+            if self.block.last() > self.end {
+                let rank = self.block.rank(&self.end, self.row);
+                return Ok(count + (rank - self.row) as u64);
+            }
+            count += (self.block.len() - self.row) as u64;
+            self.next_block()?;
+        }
+        Ok(count)
+    }
+
+    fn next_block(&mut self) -> Result<bool> {
+        (self.block, self.row) = (Block::default(), 0);
+        let Some(entry) = self.following.as_mut().and_then(Iterator::next) else {
+            self.following = None;
+            return Ok(false);
+        };
+        let block = entry.map_err(Into::into).and_then(|it| Block::read(it.1));
+        self.block = block.inspect_err(|_| self.following = None)?;
+        Ok(true)
+    }
+}

@@ -1,0 +1,148 @@
+//! Adds keys to the blocks of one order, and takes them out.
+
+use heed::{PutFlags, RwTxn};
+
+use super::block::{self, Block, MOST_KEYS};
+use super::keys::{Key, sortable};
+use super::{Result, Table};
+
+/// A block with fewer keys is folded into the next.
+const FEWEST_KEYS: usize = MOST_KEYS / 4;
+
+/// Takes keys in order, each once, and calls `added` with those that are new.
+pub fn insert(
+    table: Table,
+    txn: &mut RwTxn<'_>,
+    mut keys: &[Key],
+    mut added: impl FnMut(&Key),
+) -> Result<()> {
+    let (mut merged, mut bytes) = (Vec::new(), Vec::new());
+    while let Some(first) = keys.first() {
+        let holder = table.get_greater_than_or_equal_to(txn, &block::label(first))?;
+        let is_at_end = holder.is_none();
+        let old = match holder {
+            Some(holder) => Some(holder),
+            None => table.last(txn)?,
+        };
+        let old = old.map(|(_, bytes)| Block::read(bytes)).transpose()?;
+        let (old_length, old_last) = (old.map_or(0, |it| it.len()), old.map(|it| it.last()));
+        let count = keys.partition_point(|key| is_at_end || Some(*key) <= old_last);
+        let new;
+        (new, keys) = keys.split_at(count.max(1));
+
+        merged.clear();
+        let mut new = new.iter().peekable();
+        for known in old.iter().flat_map(Block::keys) {
+            while let Some(key) = new.next_if(|key| sortable(key) < sortable(&known)) {
+                added(key);
+                merged.push(*key);
+            }
+            new.next_if_eq(&&known);
+            merged.push(known);
+        }
+        merged.extend(new.inspect(|key| added(key)));
+        if merged.len() == old_length {
+            continue;
+        }
+        if let Some(last) = old_last.filter(|_| is_at_end) {
+            table.delete(txn, &block::label(&last))?;
+        }
+        // Appending needs no search, and fills pages whole.
+        let flags = match is_at_end {
+            true => PutFlags::APPEND,
+            false => PutFlags::empty(),
+        };
+        let block_count = merged.len().div_ceil(MOST_KEYS);
+        for keys in merged.chunks(merged.len().div_ceil(block_count)) {
+            put(table, txn, flags, keys, &mut bytes)?;
+        }
+    }
+    Ok(())
+}
+
+/// Takes keys in order. Those that are not there are passed over.
+pub fn remove(table: Table, txn: &mut RwTxn<'_>, mut keys: &[Key]) -> Result<()> {
+    let mut bytes = Vec::new();
+    while let Some(first) = keys.first()
+        && let Some((_, holder)) = table.get_greater_than_or_equal_to(txn, &block::label(first))?
+    {
+        let old = Block::read(holder)?;
+        let last = old.last();
+        let doomed;
+        (doomed, keys) = keys.split_at(keys.partition_point(|key| *key <= last).max(1));
+        let kept = old.keys().filter(|key| doomed.binary_search(key).is_err());
+        let kept: Vec<_> = kept.collect();
+        if kept.len() < FEWEST_KEYS || kept.last() != Some(&last) {
+            table.delete(txn, &block::label(&last))?;
+        }
+        match kept.len() < FEWEST_KEYS {
+            true => insert(table, txn, &kept, |_| {})?,
+            false => put(table, txn, PutFlags::empty(), &kept, &mut bytes)?,
+        }
+    }
+    Ok(())
+}
+
+fn put(
+    table: Table,
+    txn: &mut RwTxn<'_>,
+    flags: PutFlags,
+    keys: &[Key],
+    bytes: &mut Vec<u8>,
+) -> Result<()> {
+    block::pack(keys, bytes);
+    Ok(table.put_with_flags(txn, flags, &block::label(&keys[keys.len() - 1]), bytes)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::super::Index;
+    use super::super::cursor::Cursor;
+    use super::super::keys::{Order, starting_with};
+    use super::*;
+
+    #[test]
+    fn blocks_hold_what_a_set_would() {
+        let directory = tempfile::tempdir().unwrap();
+        let index = Index::open(directory.path()).unwrap();
+        let (mut random, mut model) = (fastrand::Rng::with_seed(6), BTreeSet::new());
+        let table = index.tables.quads(Order::Spog);
+        let mut txn = index.env.write_txn().unwrap();
+        for round in 0..300 {
+            let (count, scale) = (1 << random.u32(..11), 1 << random.u32(..61));
+            let mut key = || {
+                [
+                    random.u64(..20),
+                    random.u64(..9) * scale,
+                    random.u64(..4),
+                    7,
+                ]
+            };
+            let mut keys: BTreeSet<Key> = (0..count).map(|_| key()).collect();
+            if round % 3 == 2 {
+                let share = random.u8(..);
+                keys.extend(model.iter().filter(|_| random.u8(..) < share));
+                model.retain(|key| !keys.contains(key));
+                remove(table, &mut txn, &Vec::from_iter(keys)).unwrap();
+            } else {
+                let (mut added, sorted) = (Vec::new(), Vec::from_iter(keys.clone()));
+                insert(table, &mut txn, &sorted, |key| added.push(*key)).unwrap();
+                assert!(added.iter().eq(keys.difference(&model)));
+                model.extend(keys);
+            }
+
+            let mut cursor = Cursor::new(table, &txn);
+            for first in (0..21).chain([3, 0, 19]) {
+                let range = starting_with([first]);
+                let wanted = Vec::from_iter(model.range(range.0..=range.1).copied());
+                cursor.open(range).unwrap();
+                let found = Vec::from_iter(std::iter::from_fn(|| cursor.next().unwrap()));
+                assert_eq!(found, wanted);
+                cursor.open(range).unwrap();
+                assert_eq!(cursor.count(u64::MAX).unwrap(), wanted.len() as u64);
+            }
+        }
+    }
+}
