@@ -16,6 +16,7 @@ thread_local! {
 }
 
 /// The bytes that this thread has allocated, less those that it has freed.
+#[inline]
 pub fn held_by_this_thread() -> isize {
     HELD.get()
 }

@@ -1,6 +1,7 @@
 //! Settings that several commands share. Each is a flag, a `VALISE_*` variable and a key of the
 //! config file.
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -27,6 +28,16 @@ pub struct DataSettings {
 }
 
 impl DataSettings {
+    /// For commands that would say nothing useful of a new one.
+    pub fn open_existing_drive(&self) -> anyhow::Result<Drive> {
+        let directory = self.data.display();
+        anyhow::ensure!(
+            Drive::is_in(&self.data),
+            "there is no data directory {directory} (see --data)"
+        );
+        self.open_drive()
+    }
+
     pub fn open_drive(&self) -> anyhow::Result<Drive> {
         Drive::open(&self.data)
             .with_context(|| format!("cannot open the data directory {}", self.data.display()))
@@ -117,6 +128,14 @@ pub struct ConnectionSettings {
     /// Take each client's address from X-Forwarded-For
     #[arg(long, env = "VALISE_BEHIND_PROXY", value_parser = BoolishValueParser::new())]
     pub behind_proxy: bool,
+    /// How many connections may be open; past that, idle ones are closed first
+    #[arg(
+        long,
+        env = "VALISE_MAX_CONNECTIONS",
+        value_name = "N",
+        default_value = "1024"
+    )]
+    pub max_connections: NonZeroUsize,
 }
 
 #[derive(Args, Clone, Debug)]
@@ -124,9 +143,9 @@ pub struct KeepingSettings {
     /// How long earlier revisions and deleted files are kept; 0 keeps none
     #[arg(long, env = "VALISE_HISTORY_DAYS", value_name = "DAYS", default_value = "30", value_parser = days)]
     pub history_days: Duration,
-    /// How far back /changes reaches
-    #[arg(long, env = "VALISE_CHANGES_DAYS", value_name = "DAYS", default_value = "30", value_parser = days)]
-    pub changes_days: Duration,
+    /// How far back /changes reaches [default: as far as --history-days]
+    #[arg(long, env = "VALISE_CHANGES_DAYS", value_name = "DAYS", value_parser = days)]
+    pub changes_days: Option<Duration>,
     /// How long content stays on disk once nothing refers to it
     #[arg(long, env = "VALISE_BLOB_GRACE", value_name = "SECONDS", default_value = "86400", value_parser = seconds)]
     pub blob_grace: Duration,

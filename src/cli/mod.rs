@@ -1,5 +1,7 @@
 //! The commands.
 
+mod backup;
+mod check;
 mod export;
 mod extract;
 mod extractors;
@@ -20,7 +22,8 @@ mod token;
 mod user;
 
 use std::env;
-use std::path::Path;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -30,8 +33,9 @@ use indicatif::{ProgressBar, ProgressStyle};
 use oxrdf::NamedNode;
 
 use crate::config::Config;
+use crate::logging::LogSettings;
 use crate::settings::WorkerSettings;
-use crate::{address, worker};
+use crate::{address, indexer, worker};
 
 /// A network drive that you can query: WebDAV in, SPARQL out
 #[derive(Parser)]
@@ -76,6 +80,14 @@ enum Command {
     Extractors(extractors::Extractors),
     /// Rebuild the index from the files
     Reindex(reindex::Reindex),
+    /// Copy the drive as it is at one moment; run again, only what is new
+    Backup(backup::Backup),
+    /// Look for damage to the catalog, the content and the index
+    Check(check::Check),
+    /// Print a script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
+    #[command(name = indexer::VERIFY_COMMAND, hide = true)]
+    VerifyIndex { directory: PathBuf },
     #[command(name = worker::COMMAND, hide = true)]
     Worker(WorkerSettings),
     #[command(name = worker::CONFINE_COMMAND, hide = true)]
@@ -84,10 +96,10 @@ enum Command {
 
 pub fn run() -> anyhow::Result<ExitCode> {
     let command = arguments()?.command;
-    tracing_subscriber::fmt()
-        .with_writer(std::io::stderr)
-        .with_target(false)
-        .init();
+    match &command {
+        Command::Serve(serve) => serve.log.start(),
+        _ => LogSettings::default().start(),
+    }
     match command {
         Command::Serve(serve) => serve.run()?,
         Command::User(users) => users.run()?,
@@ -105,9 +117,24 @@ pub fn run() -> anyhow::Result<ExitCode> {
         Command::Extractors(extractors) => extractors.run()?,
         Command::Confine(confinement) => confinement.enter()?,
         Command::Reindex(reindex) => reindex.run()?,
+        Command::Backup(backup) => return backup.run(),
+        Command::Check(check) => return check.run(),
+        Command::Completions { shell } => print_completions(shell)?,
+        Command::VerifyIndex { directory } => indexer::verify_here(&directory)?,
         Command::Worker(settings) => worker::serve_tasks(&settings)?,
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn print_completions(shell: clap_complete::Shell) -> io::Result<()> {
+    let all = Arguments::command();
+    let shown = all.get_subcommands().filter(|it| !it.is_hide_set());
+    let mut command = (clap::Command::new("valise").version(env!("CARGO_PKG_VERSION")))
+        .args(all.get_arguments())
+        .subcommands(shown);
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut command, "valise", &mut script);
+    io::stdout().write_all(&script)
 }
 
 fn config(path: &str) -> Result<Config, String> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use anyhow::{bail, ensure};
+use anyhow::bail;
 use clap::Args;
 
 use crate::drive::{Counter, Drive};
@@ -25,12 +25,7 @@ pub struct Reindex {
 impl Reindex {
     pub fn run(self) -> anyhow::Result<()> {
         let directory = &self.data.data;
-        ensure!(
-            directory.is_dir(),
-            "there is no data directory {} (see --data)",
-            directory.display()
-        );
-        let drive = Arc::new(self.data.open_drive()?);
+        let drive = Arc::new(self.data.open_existing_drive()?);
         match IndexLock::take(directory)? {
             Some(lock) => self.rebuild_here(lock, drive)?,
             None => self.ask_the_server(&drive)?,

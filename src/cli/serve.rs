@@ -14,6 +14,7 @@ use crate::address::BaseUrl;
 use crate::drive::{self, Drive, Password, Policy};
 use crate::exchange::Site;
 use crate::indexer::{IndexLock, Indexer};
+use crate::logging::LogSettings;
 use crate::server::Door;
 use crate::settings::{
     ConnectionSettings, DataSettings, DavSettings, KeepingSettings, QuerySettings, WorkerSettings,
@@ -48,6 +49,8 @@ pub struct Serve {
     query: QuerySettings,
     #[command(flatten)]
     workers: WorkerSettings,
+    #[command(flatten)]
+    pub log: LogSettings,
 }
 
 impl Serve {
@@ -68,10 +71,11 @@ impl Serve {
         let base = self
             .base_url
             .map_or_else(|| default_base(scheme, address), Ok)?;
+        let changes = (self.keeping.changes_days).unwrap_or(self.keeping.history_days);
         drive.set_policy(&Policy {
             scratch: self.keeping.scratch,
             history_seconds: self.keeping.history_days.as_secs().cast_signed(),
-            changes_seconds: self.keeping.changes_days.as_secs().cast_signed(),
+            changes_seconds: changes.as_secs().cast_signed(),
             digest: self.connections.digest,
         })?;
         allow_many_connections();

@@ -1,32 +1,24 @@
-//! GET and HEAD. `dav-server` deals with ranges and conditions, over a file system of one file.
+//! GET and HEAD, with HTTP's conditions and ranges.
 
 use std::fs::File;
-use std::io::{self, SeekFrom};
-use std::os::unix::fs::FileExt;
-use std::sync::Arc;
-use std::time::SystemTime;
+use std::ops::{Bound, Range};
 
-use bytes::{Buf, Bytes};
-use dav_server::DavHandler;
-use dav_server::davpath::DavPath;
-use dav_server::fs::{
-    DavDirEntry, DavFile, DavFileSystem, DavMetaData, FsError, FsFuture, FsResult, FsStream,
-    OpenOptions, ReadDirMeta,
+use headers::{
+    ContentLength, ETag, HeaderMapExt, IfModifiedSince, IfRange, IfUnmodifiedSince, LastModified,
 };
-use http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE, RANGE};
-use http::{Request, StatusCode};
-use http_body_util::BodyExt;
+use http::header::{
+    ACCEPT_RANGES, CONTENT_RANGE, CONTENT_SECURITY_POLICY, CONTENT_TYPE, ETAG, RANGE,
+};
+use http::{Method, StatusCode};
 
 use super::{Target, live};
-use crate::drive::{Content, Resource};
-use crate::exchange::{self, Refusal, Result, WithHeader, blocking};
+use crate::drive::{Content, DriveError, Resource};
+use crate::exchange::{self, Call, Refusal, Result, TagConditions, WithHeader, blocking};
 
-const READ_BYTES: usize = 256 << 10;
-
-pub async fn get(target: &Target<'_>) -> Result {
+pub fn get(target: &Target<'_>) -> Result {
     let resource = target.readable()?;
     let reply = match &resource.content {
-        Some(content) => file(target, content, resource.modified).await?,
+        Some(content) => file(target, content, resource.modified)?,
         None => listing(target, &resource)?,
     };
     Ok(target.link_description(reply, &resource))
@@ -46,134 +38,72 @@ fn listing(target: &Target<'_>, folder: &Resource) -> Result {
     ))
 }
 
-pub async fn file(target: &Target<'_>, content: &Content, modified: i64) -> Result {
-    let path = &target.location.path;
-    let lost = |error| Refusal::internal(format!("the content of {path} is lost: {error}"));
-    let file = OneFile {
-        file: Arc::new(File::open(target.drive().blob_path(&content.blob)).map_err(lost)?),
-        size: content.size,
-        modified: live::system_time(modified),
-        etag: content.etag().trim_matches('"').to_owned(),
-        offset: 0,
+pub fn file(target: &Target<'_>, content: &Content, modified: i64) -> Result {
+    let (call, path) = (target.call, &target.location.path);
+    let (tag, modified) = (content.etag(), live::system_time(modified));
+    let (headers, tags) = (&call.head.headers, TagConditions::of(&call.head.headers)?);
+    let unchanged_since = || {
+        (headers.typed_get()).is_none_or(|it: IfUnmodifiedSince| it.precondition_passes(modified))
     };
-    let mut request = Request::new(dav_server::body::Body::empty());
-    *request.method_mut() = target.call.head.method.clone();
-    *request.headers_mut() = target.call.head.headers.clone();
-    request.headers_mut().remove("if");
-    // Its answer to several ranges is malformed, and a server may always send the whole instead.
-    if target
-        .call
-        .header(RANGE)
-        .is_some_and(|ranges| ranges.contains(','))
-    {
-        request.headers_mut().remove(RANGE);
+    if !tags.is_wanted(Some(&tag)).unwrap_or_else(unchanged_since) {
+        return Err(DriveError::PreconditionFailed.into());
     }
-    let handler = DavHandler::builder()
-        .filesystem(Box::new(file))
-        .read_buf_size(READ_BYTES);
-    let mut reply = handler
-        .build_handler()
-        .handle(request)
-        .await
-        .map(BodyExt::boxed_unsync);
-    reply.headers_mut().remove(CONTENT_TYPE);
+    let is_known = match headers.contains_key(http::header::IF_NONE_MATCH) {
+        true => tags.is_unwanted(Some(&tag)),
+        false => (headers.typed_get()).is_some_and(|it: IfModifiedSince| !it.is_modified(modified)),
+    };
+    let last_modified = LastModified::from(modified);
+    let is_same =
+        |it: IfRange| !it.is_modified(tag.parse::<ETag>().ok().as_ref(), Some(&last_modified));
+    let mut reply = match headers.typed_get().is_none_or(is_same) {
+        _ if is_known => exchange::empty(StatusCode::NOT_MODIFIED),
+        true => part(target, content, range(call, content.size)?)?,
+        false => part(target, content, None)?,
+    };
+    reply.headers_mut().typed_insert(last_modified);
     // An uploaded page must not act as its viewer.
     Ok(reply
+        .with(ETAG, tag)
+        .with(ACCEPT_RANGES, "bytes")
         .with(CONTENT_TYPE, live::content_type(path, content))
         .with(CONTENT_SECURITY_POLICY, "sandbox"))
 }
 
-#[derive(Clone, Debug)]
-struct OneFile {
-    file: Arc<File>,
-    size: u64,
-    modified: SystemTime,
-    etag: String,
-    offset: u64,
+/// `None` for the whole, which a server may always send: so it does for several ranges at once.
+fn range(call: &Call, size: u64) -> Result<Option<Range<u64>>> {
+    let is_one = call.header(RANGE).is_some_and(|it| !it.contains(','));
+    let asked = call.head.headers.typed_get::<headers::Range>();
+    let range = match asked
+        .filter(|_| is_one)
+        .and_then(|it| it.satisfiable_ranges(size).next())
+    {
+        Some((Bound::Included(first), Bound::Included(last))) if first <= last => {
+            first..last.saturating_add(1).min(size)
+        }
+        Some((Bound::Included(first), Bound::Unbounded)) => first..size,
+        _ => return Ok(None),
+    };
+    if range.is_empty() {
+        let message = format!("the file has {size} bytes");
+        let refusal = Refusal::new(StatusCode::RANGE_NOT_SATISFIABLE, message);
+        return Err(refusal.with(CONTENT_RANGE, format!("bytes */{size}")));
+    }
+    Ok(Some(range))
 }
 
-fn ready<'a, T: Send + 'a>(result: FsResult<T>) -> FsFuture<'a, T> {
-    Box::pin(std::future::ready(result))
-}
-
-impl DavFileSystem for OneFile {
-    fn open<'a>(&'a self, _: &'a DavPath, _: OpenOptions) -> FsFuture<'a, Box<dyn DavFile>> {
-        ready(Ok(Box::new(self.clone())))
+fn part(target: &Target<'_>, content: &Content, range: Option<Range<u64>>) -> Result {
+    let (path, size) = (&target.location.path, content.size);
+    let lost = |error| Refusal::internal(format!("the content of {path} is lost: {error}"));
+    let file = File::open(target.drive().blob_path(&content.blob)).map_err(lost)?;
+    let mut reply = match &range {
+        None => exchange::empty(StatusCode::OK),
+        Some(Range { start, end }) => exchange::empty(StatusCode::PARTIAL_CONTENT)
+            .with(CONTENT_RANGE, format!("bytes {start}-{}/{size}", end - 1)),
+    };
+    let range = range.unwrap_or(0..size);
+    (reply.headers_mut()).typed_insert(ContentLength(range.end - range.start));
+    if target.call.head.method != Method::HEAD {
+        *reply.body_mut() = exchange::from_file(file, range);
     }
-
-    fn read_dir<'a>(
-        &'a self,
-        _: &'a DavPath,
-        _: ReadDirMeta,
-    ) -> FsFuture<'a, FsStream<Box<dyn DavDirEntry>>> {
-        ready(Err(FsError::Forbidden))
-    }
-
-    fn metadata<'a>(&'a self, _: &'a DavPath) -> FsFuture<'a, Box<dyn DavMetaData>> {
-        ready(Ok(Box::new(self.clone())))
-    }
-}
-
-impl DavFile for OneFile {
-    fn metadata(&mut self) -> FsFuture<'_, Box<dyn DavMetaData>> {
-        ready(Ok(Box::new(self.clone())))
-    }
-
-    /// A blob that is too short is an error; `dav-server` would make up the rest with zeros.
-    fn read_bytes(&mut self, count: usize) -> FsFuture<'_, Bytes> {
-        let (file, offset) = (Arc::clone(&self.file), self.offset);
-        self.offset += count as u64;
-        Box::pin(async move {
-            let read = tokio::task::spawn_blocking(move || {
-                let mut bytes = vec![0; count];
-                file.read_exact_at(&mut bytes, offset)
-                    .map(|()| Bytes::from(bytes))
-            });
-            read.await
-                .map_err(io::Error::from)
-                .flatten()
-                .map_err(|error| {
-                    tracing::error!("a stored file could not be read: {error}");
-                    FsError::GeneralFailure
-                })
-        })
-    }
-
-    fn seek(&mut self, position: SeekFrom) -> FsFuture<'_, u64> {
-        let SeekFrom::Start(offset) = position else {
-            return ready(Err(FsError::NotImplemented));
-        };
-        self.offset = offset;
-        ready(Ok(offset))
-    }
-
-    fn write_buf(&mut self, _: Box<dyn Buf + Send>) -> FsFuture<'_, ()> {
-        ready(Err(FsError::Forbidden))
-    }
-
-    fn write_bytes(&mut self, _: Bytes) -> FsFuture<'_, ()> {
-        ready(Err(FsError::Forbidden))
-    }
-
-    fn flush(&mut self) -> FsFuture<'_, ()> {
-        ready(Ok(()))
-    }
-}
-
-impl DavMetaData for OneFile {
-    fn len(&self) -> u64 {
-        self.size
-    }
-
-    fn modified(&self) -> FsResult<SystemTime> {
-        Ok(self.modified)
-    }
-
-    fn is_dir(&self) -> bool {
-        false
-    }
-
-    fn etag(&self) -> Option<String> {
-        Some(self.etag.clone())
-    }
+    Ok(reply)
 }

@@ -25,7 +25,7 @@ pub fn list(target: &Target<'_>, which: &str) -> Result {
     ))
 }
 
-pub async fn get(target: &Target<'_>, id: &str) -> Result {
+pub fn get(target: &Target<'_>, id: &str) -> Result {
     let (path, id) = (&target.location.path, parse_id(id)?);
     let version = blocking(|| {
         target
@@ -33,7 +33,7 @@ pub async fn get(target: &Target<'_>, id: &str) -> Result {
             .read(|reader| reader.version(target.caller(), path, id))
     })?;
     match &version.content {
-        Some(content) => get::file(target, content, version.modified).await,
+        Some(content) => get::file(target, content, version.modified),
         None => Err(Refusal::bad(
             "this version is a folder; ?history lists what it held",
         )),

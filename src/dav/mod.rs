@@ -34,7 +34,7 @@ struct Target<'a> {
 }
 
 /// Whether a method changes nothing.
-fn only_reads(method: &str) -> bool {
+pub fn only_reads(method: &str) -> bool {
     matches!(method, "OPTIONS" | "GET" | "HEAD" | "PROPFIND" | "REPORT")
 }
 
@@ -69,10 +69,8 @@ async fn dispatch(call: Call, body: &mut RequestBody) -> Result {
         "GET" | "HEAD" if let Some(which) = call.parameter("history") => {
             history::list(&target, &which)
         }
-        "GET" | "HEAD" if let Some(id) = call.parameter("version") => {
-            history::get(&target, &id).await
-        }
-        "GET" | "HEAD" => get::get(&target).await,
+        "GET" | "HEAD" if let Some(id) = call.parameter("version") => history::get(&target, &id),
+        "GET" | "HEAD" => get::get(&target),
         "POST" if let Some(id) = call.parameter("restore") => history::restore(&target, &id),
         "LOCK" => lock::lock(&target, &xml::read(body).await?),
         "UNLOCK" => lock::unlock(&target),

@@ -9,13 +9,14 @@ use super::{METHODS, Target, live};
 use crate::address::META;
 use crate::drive::{Content, Edit, NewBlob, NewFile, Resource};
 use crate::exchange::{
-    self, Handling, Refusal, Reply, RequestBody, Result, Upload, WithHeader, blocking,
+    self, Handling, Refusal, Reply, RequestBody, Result, Turns, Upload, WithHeader, blocking,
 };
+use crate::indexer::Checked;
 use crate::outcome::{Outcome, Status, counted};
 use crate::sink::{self, Syntax};
 
 /// Each is a child process.
-static CHECKS: tokio::sync::Semaphore = tokio::sync::Semaphore::const_new(16);
+static CHECKS: Turns = Turns::new(16, 8);
 
 pub async fn put(target: &Target<'_>, body: &mut RequestBody) -> Result {
     let Target { call, location } = target;
@@ -43,10 +44,14 @@ pub async fn put(target: &Target<'_>, body: &mut RequestBody) -> Result {
 
     let in_sink = sink::holds(&location.path) && !prospect.scratch;
     let strict = in_sink && handling(target)? == Handling::Strict;
-    let is_data = match Syntax::in_sink(&location.path, declared_type.as_deref(), blob.path()) {
-        Some(syntax) if strict => check_syntax(target, &blob, syntax).await?,
-        syntax => in_sink && syntax.is_some(),
+    let syntax = Syntax::in_sink(&location.path, declared_type.as_deref(), blob.path());
+    let checked = match syntax {
+        Some(syntax) if strict => Some(check_syntax(target, &blob, syntax).await?),
+        _ => None,
     };
+    // An archive need not hold data.
+    let holds_none = (checked.as_ref()).is_some_and(|it| it.outcome.status == Status::Unsupported);
+    let is_data = in_sink && syntax.is_some() && !holds_none;
     let file = NewFile {
         blob,
         declared_type,
@@ -129,15 +134,19 @@ fn handling(target: &Target<'_>) -> Result<Handling> {
     Ok(call.preferences().handling.unwrap_or(usual))
 }
 
-/// Returns whether the file holds data, which an archive need not.
-async fn check_syntax(target: &Target<'_>, blob: &NewBlob, syntax: Syntax) -> Result<bool> {
+async fn check_syntax<'a>(
+    target: &Target<'a>,
+    blob: &NewBlob,
+    syntax: Syntax,
+) -> Result<Checked<'a>> {
     let (indexer, path) = (&target.call.site.indexer, &target.location.path);
-    let _turn = CHECKS.acquire().await.map_err(Refusal::internal)?;
-    let outcome = blocking(|| indexer.check(path, blob.path(), syntax))?;
-    if outcome.status != Status::Failed {
-        return Ok(outcome.status != Status::Unsupported);
+    let _turn = CHECKS.take(target.call).await?;
+    let checked = blocking(|| indexer.check(path, blob, syntax))?;
+    if checked.outcome.status != Status::Failed {
+        return Ok(checked);
     }
-    let message = format!("Not stored: {}", outcome.message.unwrap_or_default());
+    let cause = checked.outcome.message.as_deref().unwrap_or_default();
+    let message = format!("Not stored: {cause}");
     Err(Refusal::new(StatusCode::UNPROCESSABLE_ENTITY, message))
 }
 

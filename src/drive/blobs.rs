@@ -2,7 +2,7 @@
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, BufReader, Read, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use tempfile::{NamedTempFile, TempPath};
 
 use super::{Drive, Result};
+use crate::disk;
 
 /// A hash in hexadecimal.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -53,17 +54,14 @@ pub struct Upload {
 /// Content that is whole and on disk, but not yet in the drive.
 pub struct NewBlob {
     file: TempPath,
+    is_linked: bool,
     pub id: BlobId,
     pub size: u64,
 }
 
 impl Drive {
     pub fn begin_upload(&self) -> Result<Upload> {
-        let file = NamedTempFile::new_in(&self.blobs.incoming)?;
-        Ok(Upload {
-            file,
-            hasher: blake3::Hasher::new(),
-        })
+        self.blobs.begin_upload()
     }
 
     /// Stores all that `content` gives.
@@ -78,10 +76,9 @@ impl Drive {
         &self.blobs.incoming
     }
 
-    /// How many more bytes the disk can take.
+    /// How many more bytes of content the disk can take.
     pub fn free_space(&self) -> Result<u64> {
-        let disk = rustix::fs::statvfs(&self.blobs.incoming).map_err(io::Error::from)?;
-        Ok(disk.f_bavail.saturating_mul(disk.f_frsize))
+        Ok(disk::room(&self.blobs.incoming)?)
     }
 
     pub fn blob_path(&self, id: &BlobId) -> PathBuf {
@@ -106,6 +103,7 @@ impl Upload {
         self.file.as_file().sync_data()?;
         Ok(NewBlob {
             file: self.file.into_temp_path(),
+            is_linked: false,
             id: BlobId(self.hasher.finalize().to_string()),
             size: self.hasher.count(),
         })
@@ -134,26 +132,55 @@ impl Blobs {
         Ok(blobs)
     }
 
-    fn path(&self, id: &BlobId) -> PathBuf {
+    pub fn begin_upload(&self) -> Result<Upload> {
+        Ok(Upload {
+            file: NamedTempFile::new_in(&self.incoming)?,
+            hasher: blake3::Hasher::new(),
+        })
+    }
+
+    pub fn path(&self, id: &BlobId) -> PathBuf {
         self.stored.join(&id.0[..2]).join(&id.0)
+    }
+
+    /// Does the slow part of [`Self::keep`] ahead of the transaction, for which all writes queue.
+    /// It fails if the blob is there already, or the disk has no hard links.
+    pub fn link(&self, blob: &mut NewBlob) -> io::Result<()> {
+        self.in_its_folder(&blob.id, |path| fs::hard_link(&blob.file, path))?;
+        blob.is_linked = true;
+        Ok(())
     }
 
     /// Called inside the write transaction that will refer to the blob, which keeps the collector
     /// away. It replaces a blob of the same name, so uploading a file again mends a damaged one.
     pub fn keep(&self, blob: NewBlob) -> Result<()> {
-        let folder = self.stored.join(&blob.id.0[..2]);
+        let inode = |path: &Path| fs::metadata(path).map(|it| it.ino()).ok();
+        if blob.is_linked && inode(&self.path(&blob.id)) == inode(&blob.file) {
+            return Ok(());
+        }
+        Ok(self.in_its_folder(&blob.id, |path| fs::rename(&blob.file, path))?)
+    }
+
+    /// Has `put` make the blob's name, and syncs that.
+    fn in_its_folder(
+        &self,
+        id: &BlobId,
+        put: impl FnOnce(&Path) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let folder = self.stored.join(&id.0[..2]);
         if !folder.is_dir() {
-            fs::create_dir(&folder)?;
+            fs::create_dir_all(&folder)?;
             File::open(&self.stored)?.sync_all()?;
         }
-        blob.file
-            .persist(self.path(&blob.id))
-            .map_err(io::Error::from)?;
-        Ok(File::open(folder)?.sync_all()?)
+        put(&self.path(id))?;
+        File::open(folder)?.sync_all()
     }
 
     pub fn remove(&self, id: &BlobId) -> Result<()> {
-        Ok(fs::remove_file(self.path(id))?)
+        match fs::remove_file(self.path(id)) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error.into()),
+            _ => Ok(()),
+        }
     }
 
     /// Visits all blobs, a folder at a time.

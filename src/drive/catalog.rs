@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::fs::OpenOptions;
+use std::fs::{File, OpenOptions};
 use std::ops::Deref;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
@@ -11,6 +11,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use rusqlite::{Connection, OptionalExtension, Params, Row, TransactionBehavior};
 
+use super::commit::Committer;
 use super::events::Touched;
 use super::policy::Scratch;
 use super::{DriveError, Policy, Result, now};
@@ -24,7 +25,7 @@ const IDLE_READERS: usize = 8;
 
 pub(super) struct Catalog {
     path: PathBuf,
-    writer: Mutex<Connection>,
+    writer: Committer,
     readers: Mutex<Vec<Connection>>,
 }
 
@@ -46,42 +47,55 @@ pub(super) struct Writer<'a> {
 
 impl Catalog {
     pub fn open(path: &Path) -> Result<Self> {
-        // It holds the hashes of passwords, and SQLite gives its other files the same mode.
-        OpenOptions::new()
-            .create(true)
-            .append(true)
-            .mode(0o600)
-            .open(path)?;
+        create_private(path)?;
         let mut writer = connect(path)?;
         writer.pragma_update(None, "journal_mode", "WAL")?;
         writer.pragma_update(None, "journal_size_limit", 16 << 20)?;
         writer.pragma_update(None, "synchronous", "FULL")?;
         writer.pragma_update(None, "foreign_keys", true)?;
+        // What a savepoint may have to undo would else go to a file outside the data directory.
+        writer.pragma_update(None, "temp_store", "MEMORY")?;
         migrate(&mut writer)?;
         Ok(Self {
             path: path.to_owned(),
-            writer: Mutex::new(writer),
+            writer: Committer::new(writer),
             readers: Mutex::default(),
         })
     }
 
     pub fn read<T>(&self, work: impl FnOnce(&Reader<'_>) -> Result<T>) -> Result<T> {
         let idle = self.readers.lock().pop();
-        let mut connection = idle.map_or_else(|| connect(&self.path), Ok)?;
-        let result = work(&Reader {
-            sql: &*connection.transaction()?,
-        });
+        let connection = idle.map_or_else(|| connect(&self.path), Ok)?;
+        run(&connection, "BEGIN")?;
+        let result = work(&Reader { sql: &connection });
+        let ended = run(&connection, "ROLLBACK");
         let mut readers = self.readers.lock();
-        if readers.len() < IDLE_READERS {
+        if ended.is_ok() && readers.len() < IDLE_READERS {
             readers.push(connection);
         }
         result
     }
 
+    /// Writes one consistent state to a file, in place of what is there.
+    pub fn copy_to(&self, path: &Path) -> Result<()> {
+        let file = create_private(path)?;
+        file.set_len(0)?;
+        let sql = "VACUUM INTO CAST(?1 AS TEXT)";
+        connect(&self.path)?.execute(
+            sql,
+            [std::path::absolute(path)?.as_os_str().as_encoded_bytes()],
+        )?;
+        Ok(file.sync_all()?)
+    }
+
     pub fn write<T>(&self, work: impl FnOnce(&Writer<'_>) -> Result<T>) -> Result<T> {
-        let mut connection = self.writer.lock();
-        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        let reader = Reader { sql: &transaction };
+        self.writer
+            .write(|sql| Writer::perform(Reader { sql }, work))
+    }
+}
+
+impl<'a> Writer<'a> {
+    fn perform<T>(reader: Reader<'a>, work: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
         let policy = reader.policy()?;
         let (scratch, growth) = (Scratch::of(&policy), RefCell::default());
         let writer = Writer {
@@ -97,7 +111,6 @@ impl Catalog {
         writer.settle_mappings(before)?;
         writer.settle_quotas()?;
         writer.record_events()?;
-        transaction.commit()?;
         Ok(result)
     }
 }
@@ -161,6 +174,27 @@ impl<'a> Deref for Writer<'a> {
     fn deref(&self) -> &Self::Target {
         &self.reader
     }
+}
+
+/// For a statement that is run too often to parse each time.
+pub(super) fn run(sql: &Connection, statement: &str) -> Result<()> {
+    Ok(sql.prepare_cached(statement)?.execute([]).map(drop)?)
+}
+
+/// Reads what [`Catalog::copy_to`] wrote.
+pub(super) fn read_copy<T>(path: &Path, work: impl FnOnce(&Reader<'_>) -> Result<T>) -> Result<T> {
+    work(&Reader {
+        sql: &connect(path)?,
+    })
+}
+
+/// A catalog holds the hashes of passwords, and SQLite gives its other files the same mode.
+fn create_private(path: &Path) -> Result<File> {
+    Ok(OpenOptions::new()
+        .create(true)
+        .append(true)
+        .mode(0o600)
+        .open(path)?)
 }
 
 fn connect(path: &Path) -> Result<Connection> {

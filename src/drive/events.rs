@@ -1,6 +1,6 @@
 //! What each write did to each resource, and what one caller may be told of that.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
@@ -35,6 +35,8 @@ json_column!(Cause);
 pub(super) struct Touched {
     ids: HashSet<ResourceId>,
     in_order: Vec<(ResourceId, Cause, Option<State>)>,
+    /// Folders whose heirs had these permissions.
+    testators: BTreeMap<ResourceId, Permissions>,
 }
 
 /// An event as one caller sees it.
@@ -178,23 +180,21 @@ impl Writer<'_> {
     /// To be called before a resource's permissions are changed.
     pub(super) fn touch_heirs(&self, top: &Resource) -> Result<()> {
         self.touch(top.id, Cause::Write)?;
-        let mut touched = self.touched.borrow_mut();
-        for heir in self.descendants(&top.path)? {
-            if heir.root == top.root && touched.ids.insert(heir.id) {
-                (touched.in_order).push((heir.id, Cause::Inheritance, State::of(heir)));
-            }
+        if top.is_folder() {
+            let testators = &mut self.touched.borrow_mut().testators;
+            testators.entry(top.id).or_insert(top.permissions.clone());
         }
         Ok(())
     }
 
     /// Comes last in a transaction, so that only its net effect counts.
     pub(super) fn record_events(&self) -> Result<()> {
-        let touched = self.touched.take().in_order;
-        if touched.is_empty() {
+        let touched = self.touched.take();
+        if touched.in_order.is_empty() {
             return Ok(());
         }
         let mut id = self.counter(Counter::Event)?;
-        for (resource, cause, earlier) in touched {
+        for (resource, cause, earlier) in touched.in_order {
             let later = self.find_by_id(resource)?.and_then(State::of);
             if earlier.is_some() || later.is_some() {
                 id += 1;
@@ -204,7 +204,42 @@ impl Writer<'_> {
                 )?;
             }
         }
+        for (top, earlier) in touched.testators {
+            if let Some(top) = self.find_by_id(top)? {
+                id += self.record_inheritance(&top, &earlier, id)?;
+            }
+        }
         self.set_counter(Counter::Event, id)
+    }
+
+    /// In one statement, since heirs may be many. Returns how many events it added after `last`.
+    fn record_inheritance(&self, top: &Resource, earlier: &Permissions, last: u64) -> Result<u64> {
+        let state = |permissions| {
+            format!(
+                "json_object('path', path, 'permissions', json({permissions}), 'content',
+                    json(CASE WHEN blob IS NOT NULL THEN json_object(
+                        'blob', blob, 'size', size, 'declared_type', declared_type) END))"
+            )
+        };
+        let sql = format!(
+            "INSERT INTO events SELECT ?1 + row_number() OVER (ORDER BY path), ?2, id, ?3, {}, {}
+             FROM resources
+             WHERE path > ?6 AND path < ?7 AND deleted IS NULL AND root = ?8 AND NOT scratch",
+            state("?4"),
+            state("?5"),
+        );
+        let (cause, (low, high)) = (Cause::Inheritance, top.path.range_beneath());
+        let values = params![
+            last,
+            self.now,
+            cause,
+            earlier,
+            top.permissions,
+            low,
+            high,
+            top.root
+        ];
+        Ok(self.execute(&sql, values)? as u64)
     }
 
     pub(super) fn trim_events(&self) -> Result<()> {

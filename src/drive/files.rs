@@ -1,5 +1,7 @@
 //! Creating and replacing single files and folders.
 
+use std::time::Duration;
+
 use super::access::denied;
 use super::catalog::Writer;
 use super::log::ChangeKind;
@@ -62,8 +64,23 @@ impl Drive {
         })
     }
 
-    pub fn put(&self, action: Action<'_>, location: &Location, file: NewFile) -> Result<Written> {
-        self.write(|writer| self.put_within(writer, action, location, file))
+    pub fn put(
+        &self,
+        action: Action<'_>,
+        location: &Location,
+        mut file: NewFile,
+    ) -> Result<Written> {
+        let linked = self
+            .blobs
+            .link(&mut file.blob)
+            .map(|()| file.blob.id.clone());
+        let written = self.write(|writer| self.put_within(writer, action, location, file));
+        if let (Err(_), Ok(blob)) = (&written, linked) {
+            // So that a refused upload takes no space. The collector would see to it later.
+            self.collect_now(vec![blob], Duration::ZERO)
+                .unwrap_or_default();
+        }
+        written
     }
 
     pub(super) fn put_within(
@@ -86,6 +103,9 @@ impl Drive {
         let written = writer.put_content(action, location, content, &edits)?;
         // Before the blob is kept, so that a refused one takes no space.
         writer.settle_quotas()?;
+        if blob.size > 0 && self.free_space()? == 0 {
+            return Err(DriveError::DiskFull);
+        }
         self.blobs.keep(blob)?;
         Ok(written)
     }

@@ -8,7 +8,8 @@ use super::catalog::Writer;
 use super::saves::SAVE_SECONDS;
 use super::{BlobId, Counter, Drive, Reader, Result};
 
-const LOG_SECONDS: i64 = 30 * 24 * 3600;
+/// The log goes back as far as the change feed, but at least this many writes, for sync clients.
+const FEWEST_CHANGES: u64 = 1_000;
 /// Far longer than a connection may stay silent.
 const LONG_AGO: Duration = Duration::from_secs(24 * 3600);
 
@@ -20,15 +21,18 @@ impl Drive {
         self.blobs.remove_abandoned(LONG_AGO)?;
         self.blobs.each_group(|blobs| {
             let suspects = self.read(|reader| reader.unreferenced(blobs))?;
-            if suspects.is_empty() {
-                return Ok(());
-            }
-            self.catalog.write(|writer| {
-                let blobs = writer.unreferenced(suspects)?;
-                blobs
-                    .iter()
-                    .try_for_each(|blob| self.collect(writer, blob, blob_grace))
-            })
+            self.collect_now(suspects, blob_grace)
+        })
+    }
+
+    pub(super) fn collect_now(&self, suspects: Vec<BlobId>, grace: Duration) -> Result<()> {
+        let leave = (!suspects.is_empty()).then(|| self.leave_to_collect());
+        let Some(_leave) = leave.transpose()?.flatten() else {
+            return Ok(());
+        };
+        self.catalog.write(|writer| {
+            let blobs = writer.unreferenced(suspects)?;
+            (blobs.iter()).try_for_each(|blob| self.collect(writer, blob, grace))
         })
     }
 
@@ -49,7 +53,7 @@ impl Drive {
 }
 
 impl Reader<'_> {
-    fn unreferenced(&self, blobs: Vec<BlobId>) -> Result<Vec<BlobId>> {
+    pub(super) fn unreferenced(&self, blobs: Vec<BlobId>) -> Result<Vec<BlobId>> {
         let mut unreferenced = Vec::new();
         for blob in blobs {
             let sql = "SELECT 1 FROM resources WHERE blob = ?1 UNION ALL SELECT 1 FROM revisions WHERE blob = ?1";
@@ -78,16 +82,21 @@ impl Writer<'_> {
             [],
         )?;
         self.trim_events()?;
-        let sql = "SELECT MAX(position) FROM changes WHERE time < ?1";
-        let last_old: Option<u64> = self
-            .one(sql, [self.now - LOG_SECONDS], |row| row.get(0))?
-            .flatten();
-        if let Some(last_old) = last_old {
-            self.execute("DELETE FROM changes WHERE position <= ?1", [last_old])?;
-            self.set_counter(
-                Counter::Trimmed,
-                last_old.max(self.counter(Counter::Trimmed)?),
-            )?;
+        self.trim_log()
+    }
+
+    fn trim_log(&self) -> Result<()> {
+        let sql = "SELECT position - 1 FROM changes WHERE time >= ?1 ORDER BY position LIMIT 1";
+        let cutoff = self.now - self.policy.changes_seconds;
+        let end = self.counter(Counter::Position)?;
+        let last_old = self.one(sql, [cutoff], |row| row.get(0))?.unwrap_or(end);
+        let last_old = last_old.min(end.saturating_sub(FEWEST_CHANGES));
+        // A save under way must still find the name that it vacated.
+        let sql = "DELETE FROM changes WHERE position <= ?1
+                   AND (time < ?2 OR position NOT IN (SELECT position FROM departures))";
+        if self.execute(sql, params![last_old, self.now - 2 * SAVE_SECONDS])? > 0 {
+            let trimmed = self.counter(Counter::Trimmed)?;
+            self.set_counter(Counter::Trimmed, last_old.max(trimmed))?;
         }
         Ok(())
     }

@@ -5,6 +5,7 @@
 mod access;
 mod blobs;
 mod catalog;
+mod commit;
 mod delta;
 mod error;
 mod events;
@@ -23,13 +24,14 @@ mod properties;
 mod quota;
 mod resource;
 mod rewrites;
+mod safekeeping;
 mod saves;
 mod sink_properties;
 mod tokens;
 mod tree;
 mod users;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
@@ -50,14 +52,19 @@ pub use policy::{DEFAULT_SCRATCH, Policy};
 pub use properties::{Edit, Property, PropertyName, comma_list};
 pub use resource::{Content, Resource, ResourceId};
 pub use rewrites::Rewrite;
+pub use safekeeping::Damage;
 pub use sink_properties::{SinkProperty, VIRTUOSO};
+pub use tokens::is_like_a_token;
 pub use tree::Transfer;
 pub use users::User;
 
 use blobs::Blobs;
 use catalog::{Catalog, Writer};
 
+const CATALOG: &str = "catalog.sqlite";
+
 pub struct Drive {
+    directory: PathBuf,
     catalog: Catalog,
     blobs: Blobs,
     /// Whether this process has written since [`Drive::wait_for_write`] last returned.
@@ -70,11 +77,16 @@ impl Drive {
     pub fn open(directory: &Path) -> Result<Self> {
         let blobs = Blobs::open(directory)?;
         Ok(Self {
-            catalog: Catalog::open(&directory.join("catalog.sqlite"))?,
+            directory: directory.to_owned(),
+            catalog: Catalog::open(&directory.join(CATALOG))?,
             blobs,
             written: Mutex::new(false),
             wake: Condvar::new(),
         })
+    }
+
+    pub fn is_in(directory: &Path) -> bool {
+        directory.join(CATALOG).exists()
     }
 
     /// Runs `work` on one consistent state of the catalog.

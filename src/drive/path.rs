@@ -38,7 +38,10 @@ impl DrivePath {
     }
 
     pub fn child(&self, name: &str) -> Result<Location> {
-        let normal: String = name.nfc().collect();
+        let normal = match name.is_ascii() {
+            true => name.to_owned(),
+            false => name.nfc().collect(),
+        };
         check_name(&normal)?;
         check_levels(self.levels() + 1)?;
         Ok(Location {

@@ -34,6 +34,12 @@ impl Drive {
 }
 
 impl Reader<'_> {
+    /// Of all homes.
+    pub fn total_usage(&self) -> Result<u64> {
+        let sql = "SELECT COALESCE(SUM(used), 0) FROM users";
+        Ok(self.one(sql, [], |row| row.get(0))?.unwrap_or(0))
+    }
+
     pub fn usage(&self, user: &str) -> Result<Usage> {
         let sql = "SELECT used, quota FROM users WHERE name = ?1";
         let usage = self.one(sql, [user], |row| {

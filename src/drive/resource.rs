@@ -1,5 +1,7 @@
 //! Files and folders as rows of the catalog.
 
+use std::sync::LazyLock;
+
 use rusqlite::{Params, Row, params};
 use serde::{Deserialize, Serialize};
 
@@ -159,15 +161,14 @@ fn select(condition: &str) -> String {
 /// None of these checks permissions; `access` does.
 impl Reader<'_> {
     pub fn find(&self, path: &DrivePath) -> Result<Option<Resource>> {
-        Ok(self
-            .resources("r.path = ?1 AND r.deleted IS NULL", [path.as_str()])?
-            .pop())
+        static SQL: LazyLock<String> =
+            LazyLock::new(|| select("r.path = ?1 AND r.deleted IS NULL"));
+        self.one(&SQL, [path.as_str()], Resource::from_row)
     }
 
     pub fn find_by_id(&self, id: ResourceId) -> Result<Option<Resource>> {
-        Ok(self
-            .resources("r.id = ?1 AND r.deleted IS NULL", [id])?
-            .pop())
+        static SQL: LazyLock<String> = LazyLock::new(|| select("r.id = ?1 AND r.deleted IS NULL"));
+        self.one(&SQL, [id], Resource::from_row)
     }
 
     pub fn children(&self, folder: &Resource) -> Result<Vec<Resource>> {

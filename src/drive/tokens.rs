@@ -67,9 +67,6 @@ impl Reader<'_> {
     }
 
     pub fn token_holder(&self, secret: &str) -> Result<Option<User>> {
-        if !secret.starts_with(PREFIX) {
-            return Ok(None);
-        }
         self.holder_by_hash(&hash(secret))
     }
 
@@ -80,4 +77,8 @@ impl Reader<'_> {
         let token = Some(hash.to_owned());
         Ok(user.map(|user| User { token, ..user }))
     }
+}
+
+pub fn is_like_a_token(secret: &str) -> bool {
+    secret.starts_with(PREFIX)
 }

@@ -1,12 +1,15 @@
 //! What the HTTP handlers share: the request as they see it, and their replies.
 
 mod body;
+mod download;
 mod negotiate;
 mod prefer;
 mod refusal;
 mod tags;
+mod turns;
 mod upload;
 
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use http::header::{AsHeaderName, CONTENT_TYPE, HOST, ORIGIN};
@@ -14,10 +17,12 @@ use http::request::Parts;
 use http::{HeaderName, HeaderValue, Response, StatusCode};
 
 pub use body::{Body, RequestBody, streamed, whole};
+pub use download::from_file;
 pub use negotiate::{JSON_LD, RDF_FORMATS, choose};
 pub use prefer::{Handling, Preferences};
 pub use refusal::Refusal;
 pub use tags::TagConditions;
+pub use turns::Turns;
 pub use upload::Upload;
 
 use crate::address::{self, BaseUrl};
@@ -41,6 +46,8 @@ pub struct Site {
 pub struct Call {
     pub site: Arc<Site>,
     pub caller: Caller,
+    /// Its address, or for IPv6 its network.
+    pub client: IpAddr,
     pub head: Parts,
 }
 

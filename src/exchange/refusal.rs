@@ -93,7 +93,11 @@ impl From<DriveError> for Refusal {
 
 impl From<IndexerError> for Refusal {
     fn from(error: IndexerError) -> Self {
-        Self::internal(error)
+        match error {
+            IndexerError::Drive(error) => error.into(),
+            IndexerError::Io(error) => error.into(),
+            other => Self::internal(other),
+        }
     }
 }
 

@@ -16,6 +16,8 @@ pub struct Batch<'a> {
     pub(super) tables: Tables,
     pub(super) txn: RwTxn<'a>,
     pub(super) next_term: TermId,
+    /// Of the terms that it has added.
+    pub(super) text_bytes: usize,
     /// Spares a lookup for each repeated term.
     pub(super) seen: FxHashMap<Hash, TermId>,
     /// As they will be if this commits.
@@ -33,6 +35,7 @@ impl Index {
             tables: self.tables,
             txn,
             next_term,
+            text_bytes: 0,
             seen: FxHashMap::default(),
             doubts: turn.clone(),
             turn,
@@ -70,10 +73,8 @@ impl Batch<'_> {
     }
 
     pub fn put_record(&mut self, key: u64, record: &[u8]) -> Result<()> {
-        Ok(self
-            .tables
-            .records
-            .put(&mut self.txn, &key.to_be_bytes(), record)?)
+        let sealed = [&self.tables.hash(record), record].concat();
+        Ok((self.tables.records).put(&mut self.txn, &key.to_be_bytes(), &sealed)?)
     }
 
     pub fn delete_record(&mut self, key: u64) -> Result<()> {
@@ -122,6 +123,7 @@ impl Batch<'_> {
         let terms = self.tables.terms;
         terms.put_with_flags(&mut self.txn, PutFlags::APPEND, &id.to_be_bytes(), term)?;
         self.next_term += ids::numbered(1);
+        self.text_bytes += term.len();
         Ok(id)
     }
 

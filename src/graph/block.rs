@@ -86,7 +86,7 @@ impl<'a> Block<'a> {
         self.length
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn key(&self, row: usize) -> Key {
         // The trailer lets eight bytes be read from any place in any row.
         let bytes = &self.bytes[row * self.row_bytes..];
@@ -106,9 +106,9 @@ impl<'a> Block<'a> {
         self.key(self.length - 1)
     }
 
-    /// How many of its keys are less than this one, given that the first `passed` are.
-    pub fn rank(&self, key: &Key, passed: usize) -> usize {
-        let (wanted, mut low, mut high) = (sortable(key), passed, self.length);
+    /// How many of its keys are less than this one.
+    pub fn rank(&self, key: &Key) -> usize {
+        let (wanted, mut low, mut high) = (sortable(key), 0, self.length);
         while low < high {
             let middle = (low + high) / 2;
             match sortable(&self.key(middle)) < wanted {

@@ -49,11 +49,11 @@ impl<'a> Cursor<'a> {
             self.following = Some(self.table.range(self.txn, &range)?);
             self.next_block()?;
         }
-        self.row = self.block.rank(key, 0);
+        self.row = self.block.rank(key);
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn next(&mut self) -> Result<Option<Key>> {
         if self.row == self.block.len() && !self.next_block()? {
             return Ok(None);
@@ -71,8 +71,7 @@ impl<'a> Cursor<'a> {
         let mut count = 0;
         while self.following.is_some() && count < enough {
             if self.block.last() > self.end {
-                let rank = self.block.rank(&self.end, self.row);
-                return Ok(count + (rank - self.row) as u64);
+                return Ok(count + self.block.rank(&self.end).saturating_sub(self.row) as u64);
             }
             count += (self.block.len() - self.row) as u64;
             self.next_block()?;

@@ -73,8 +73,7 @@ pub enum Value {
 
 impl Value {
     fn of(term: Term, snapshot: &Snapshot) -> Result<Self> {
-        // A computed string can double at every step, so this does not wait for its turn.
-        budget::check();
+        budget::tick();
         if let Some(stand_in) = StandIn::of(&term) {
             return Ok(Self::StandIn(stand_in));
         }

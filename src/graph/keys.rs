@@ -81,8 +81,8 @@ impl Order {
 /// Numbers that sort as the key does, and compare faster.
 #[inline]
 pub fn sortable(key: &Key) -> (u128, u128) {
-    let [a, b, c, d] = key.map(u128::from);
-    (a << 64 | b, c << 64 | d)
+    let pair = |high: u64, low: u64| u128::from(high) << 64 | u128::from(low);
+    (pair(key[0], key[1]), pair(key[2], key[3]))
 }
 
 /// The least and the greatest key that start with these ids.

@@ -3,15 +3,16 @@
 //! A key at a random place costs a page of writing, so all is put in order first. Terms get their
 //! ids a round at a time; quads wait in sorted runs on disk, and go in at the end.
 
-use std::mem;
 use std::ops::Range;
 use std::time::{Duration, Instant};
+use std::{io, mem};
 
 use rustc_hash::FxHashMap;
 
 use super::keys::{Order, Quad};
 use super::runs::Runs;
 use super::{Batch, Family, Hash, Index, IndexError, Result, TermId, ids, read_number};
+use crate::disk;
 use crate::terms::{Encoded, Triples};
 
 const ROUND_BYTES: usize = 48 << 20;
@@ -50,6 +51,7 @@ struct Dictionary {
 
 impl Index {
     pub fn begin_load(&self) -> Result<Load<'_>> {
+        self.require_room(0)?;
         let runs = Order::ALL.iter().map(|_| Runs::new(self.env.path()));
         let runs = runs.collect::<Result<_, _>>()?;
         let family = Family::of(self.new_graph());
@@ -183,6 +185,14 @@ impl Drop for Load<'_> {
 }
 
 impl Index {
+    /// The file never shrinks, so a load must not take the room that small writes need.
+    fn require_room(&self, bytes: usize) -> Result<()> {
+        match disk::room(self.env.path())? > bytes as u64 {
+            true => Ok(()),
+            false => Err(io::Error::from(io::ErrorKind::StorageFull).into()),
+        }
+    }
+
     /// One transaction, of as many steps as fit. Returns whether the last step asked for another.
     fn take_turn(&self, mut step: impl FnMut(&mut Batch<'_>) -> Result<bool>) -> Result<bool> {
         let mut batch = self.batch()?;
@@ -190,6 +200,7 @@ impl Index {
         while more && started.elapsed() < TURN {
             more = step(&mut batch)?;
         }
+        self.require_room(batch.text_bytes)?;
         batch.commit()?;
         Ok(more)
     }

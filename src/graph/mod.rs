@@ -18,6 +18,7 @@ mod scan;
 mod snapshot;
 mod statistics;
 mod sweep;
+mod verify;
 
 use std::borrow::Cow;
 use std::fs::DirBuilder;
@@ -61,9 +62,9 @@ const READERS: u32 = 1024;
 pub enum IndexError {
     #[error("the index failed: {0}")]
     Lmdb(#[from] heed::Error),
-    #[error("a large load could not be sorted on disk: {0}")]
+    #[error("a large load could not be written: {0}")]
     Io(#[from] std::io::Error),
-    #[error("the index is damaged ({0}); stop the server and run `valise reindex`")]
+    #[error("the index is damaged ({0}); restart the server to have it rebuilt")]
     Damaged(&'static str),
     #[error("the index was written by another version of Valise")]
     OtherFormat,
@@ -135,7 +136,8 @@ struct Tables {
     names: Table,
     /// Hash of a name, then a family, then its graph that is listed under that name.
     named: Table,
-    /// The writer's own records, which commit together with the graphs that they speak of.
+    /// The writer's own records, which commit together with the graphs that they speak of. Each
+    /// comes after its hash.
     records: Table,
     /// Name → number.
     numbers: Table,
@@ -194,6 +196,14 @@ impl Index {
         };
         index.initialise()?;
         Ok(index)
+    }
+
+    pub fn is_in(directory: &Path) -> bool {
+        directory.join("data.mdb").exists()
+    }
+
+    pub fn size_on_disk(&self) -> Result<u64> {
+        Ok(self.env.real_disk_size()?)
     }
 
     fn initialise(&mut self) -> Result<()> {

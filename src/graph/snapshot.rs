@@ -36,12 +36,20 @@ impl Snapshot {
     pub fn records(&self) -> Result<impl Iterator<Item = Result<(u64, &[u8])>>> {
         Ok(self.tables.records.iter(&self.txn)?.map(|entry| {
             let (key, record) = entry?;
-            Ok((u64::from_be_bytes(fixed(key)?), record))
+            Ok((u64::from_be_bytes(fixed(key)?), self.unsealed(record)?))
         }))
     }
 
     pub fn record(&self, key: u64) -> Result<Option<&[u8]>> {
-        Ok(self.tables.records.get(&self.txn, &key.to_be_bytes())?)
+        let sealed = self.tables.records.get(&self.txn, &key.to_be_bytes())?;
+        sealed.map(|it| self.unsealed(it)).transpose()
+    }
+
+    fn unsealed<'a>(&self, sealed: &'a [u8]) -> Result<&'a [u8]> {
+        match sealed.split_first_chunk() {
+            Some((hash, record)) if *hash == self.tables.hash(record) => Ok(record),
+            _ => Err(IndexError::Damaged("a record does not match its hash")),
+        }
     }
 
     /// The values of one property of one subject.

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::hash::Hash;
-use std::io::{self, BufReader, BufWriter};
+use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
@@ -11,7 +11,7 @@ use super::entry::Fingerprint;
 use crate::drive::BlobId;
 use crate::outcome::Outcome;
 use crate::terms::Triples;
-use crate::worker::frames::{self, Answer};
+use crate::worker::frames;
 
 /// Stands for the file's IRI in what is kept.
 pub const ANY_FILE: &str = "http://valise.invalid/file";
@@ -67,18 +67,14 @@ impl Slot {
     /// `None` if nothing whole is kept, by when `receive` may have been given a part.
     pub fn replay<E>(
         &self,
-        mut receive: impl FnMut(Triples) -> Result<(), E>,
+        receive: impl FnMut(Triples) -> Result<(), E>,
     ) -> Result<Option<Outcome>, E> {
-        let Ok(mut file) = File::open(&self.0).map(BufReader::new) else {
-            return Ok(None);
-        };
-        loop {
-            match Answer::read(&mut file) {
-                Ok(Answer::Triples(triples)) => receive(triples)?,
-                Ok(Answer::Done(outcome)) => return Ok(Some(outcome)),
-                Err(_) => return Ok(None),
-            }
-        }
+        File::open(&self.0).map_or(Ok(None), |kept| frames::replay(kept, receive))
+    }
+
+    /// Tells this extraction from any other.
+    pub fn fingerprint(&self) -> Fingerprint {
+        Fingerprint::of(self.0.iter().rev().take(2).collect::<Vec<_>>())
     }
 
     pub fn record(&self) -> Recording<'_> {
@@ -103,7 +99,11 @@ impl Recording<'_> {
         );
     }
 
-    /// A file that gave no triples is as quick to read again as to look up.
+    pub fn is_empty(&self) -> bool {
+        self.file.is_none()
+    }
+
+    /// What gave no triples takes no file here: its entry in the index tells all of it.
     pub fn finish(self, outcome: &Outcome) {
         let Some(file) = self.file.filter(|_| !outcome.interrupted) else {
             return;

@@ -26,6 +26,8 @@ pub struct Entry {
     pub data: Option<Data>,
     /// `None` for a folder.
     pub outcome: Option<Outcome>,
+    /// Of the extraction, if that gave no triples.
+    pub barren: Option<Fingerprint>,
     /// How many its content gave.
     pub triples: u64,
     /// While a large file loads, the stamp of the row that `description` and `outcome` tell of.

@@ -68,14 +68,15 @@ pub fn prepare(indexer: &Indexer, job: &Job, in_bulk_lane: bool) -> Result<Landi
         noted: Cell::new(was_pending.then(Instant::now)),
     };
 
-    let (mut data, mut reading, mut listed_as) = (None, None, None);
+    let (mut data, mut reading, mut listed_as, mut barren) = (None, None, None, None);
     if let Some(content) = &resource.content {
         let source = Source::new(indexer, &resource.path, content)?;
         let loaded = source.load_task()?.map(|kind| work.load(&source, kind));
         (data, reading) = loaded.transpose()?.flatten().unzip();
         if reading.is_none() {
             let mut filler = Filler::new(&work, None);
-            let outcome = source.extract(job.recipe, &mut filler)?;
+            let outcome;
+            (outcome, barren) = source.extract(job.recipe, job.earlier.as_ref(), &mut filler)?;
             reading = Some(filler.finish(outcome)?);
         }
         let options = source.options;
@@ -100,6 +101,7 @@ pub fn prepare(indexer: &Indexer, job: &Job, in_bulk_lane: bool) -> Result<Landi
         description: shared_graph.unwrap_or_else(|| indexer.index.new_graph()),
         data,
         outcome: reading.as_ref().map(|it| it.outcome.clone()),
+        barren,
         triples: 0,
         pending: None,
     };
@@ -140,6 +142,7 @@ impl Work<'_> {
                 uses_base: true,
             }),
             outcome: Some(outcome),
+            barren: None,
             triples: 0,
             pending: Some(self.stamp()),
         };
@@ -148,8 +151,9 @@ impl Work<'_> {
         batch.name(entry.description, &format!("{}{META}", self.iri.as_str()))?;
         batch.put_record(self.job.id, &postcard::to_stdvec(&entry)?)?;
         batch.commit()?;
-        indexer.ledger.lock().note(self.job.id, entry);
-        indexer.announce();
+        let mut ledger = indexer.ledger.lock();
+        ledger.note(self.job.id, entry);
+        indexer.announce(&ledger);
         Ok(())
     }
 

@@ -152,6 +152,10 @@ impl Ledger {
         }
     }
 
+    pub fn has_queued(&self, queues: &[Queue]) -> bool {
+        (queues.iter()).any(|queue| !self.queues[*queue as usize].is_empty())
+    }
+
     /// The first job from the first of these queues that has one.
     pub fn next_job(&mut self, queues: &[Queue]) -> Option<Job> {
         for queue in queues {

@@ -9,33 +9,40 @@ mod ledger;
 mod onlooker;
 mod shelves;
 mod source;
+mod spools;
 mod startup;
+mod verdict;
 mod view;
 mod writer;
 
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{self, SyncSender};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{io, process, thread};
 
-use parking_lot::{Condvar, Mutex};
+use parking_lot::{Condvar, Mutex, MutexGuard};
 use tokio::sync::Notify;
 use tokio::sync::futures::Notified;
 
 pub use onlooker::{Onlooker, Standing};
 pub use source::Unlisted;
-pub use startup::{IndexLock, last_base_url};
+pub use spools::Checked;
+pub use startup::{IndexLock, LAST_BASE_URL, last_base_url};
+pub use verdict::{VERIFY_COMMAND, damage_to_index, verify_here};
 pub use view::{DEFAULT_WAIT, Scope, View};
 
 use crate::address::BaseUrl;
 use crate::drive::{Counter, Drive, DriveError};
 use crate::graph::{Index, IndexError};
+use crate::outcome::Status;
 use crate::settings::WorkerSettings;
 use crate::worker::Workers;
 use cache::Cache;
 use job::Stop;
 use ledger::{Ledger, Queue};
+use spools::Spools;
 use writer::Landing;
 
 /// The index reflects every change up to this position.
@@ -44,6 +51,13 @@ const RETRY_AFTER: Duration = Duration::from_secs(1);
 /// How soon a write by another process is noticed, if no request notices it first.
 const POLL: Duration = Duration::from_millis(500);
 const WAITING_LANDINGS: usize = 32;
+/// The queues that each kind of lane takes its jobs from.
+const LANES: [&[Queue]; 2] = [
+    &[Queue::Written, Queue::Missing, Queue::Outdated],
+    &[Queue::Bulk],
+];
+const QUICK: usize = 0;
+const BULK: usize = 1;
 
 #[derive(Debug, thiserror::Error)]
 pub enum IndexerError {
@@ -61,20 +75,32 @@ pub enum IndexerError {
     ServerStopped,
 }
 
+pub struct Figures {
+    pub resources: u64,
+    pub backlog: u64,
+    pub failed: u64,
+    pub triples: u64,
+    pub bytes: u64,
+}
+
 pub struct Indexer {
     drive: Arc<Drive>,
     base: BaseUrl,
     index: Index,
     cache: Cache,
+    spools: Spools,
     workers: Workers,
     ledger: Mutex<Ledger>,
-    /// There may be a job to take.
-    work: Condvar,
+    /// There may be a job to take, for a quick lane or for a bulk lane.
+    work: [Condvar; 2],
+    /// How many requests wait on `progress`.
+    waiting: AtomicUsize,
     /// A resource may have ceased to be stale.
     progress: Condvar,
     /// Likewise, for those who must not block a thread.
     news: Notify,
-    landings: SyncSender<Landing>,
+    /// `None` only wakes the writer.
+    landings: SyncSender<Option<Landing>>,
     _lock: IndexLock,
 }
 
@@ -93,9 +119,11 @@ impl Indexer {
             base,
             index,
             cache: Cache::new(lock.directory.join("extracted")),
+            spools: Spools::default(),
             workers: Workers::new(settings),
             ledger: Mutex::new(ledger),
-            work: Condvar::new(),
+            work: Default::default(),
+            waiting: AtomicUsize::new(0),
             progress: Condvar::new(),
             news: Notify::new(),
             landings,
@@ -106,11 +134,10 @@ impl Indexer {
         let cores = thread::available_parallelism().map_or(1, usize::from);
         // More than cores, so that a few files that hang do not hold up the rest.
         for _ in 0..cores.min(14) + 2 {
-            let queues = [Queue::Written, Queue::Missing, Queue::Outdated];
-            indexer.spawn("quick-lane", move |indexer| indexer.take_jobs(&queues))?;
+            indexer.spawn("quick-lane", |indexer| indexer.take_jobs(QUICK))?;
         }
         for _ in 0..cores.clamp(2, 4) {
-            indexer.spawn("bulk-lane", |indexer| indexer.take_jobs(&[Queue::Bulk]))?;
+            indexer.spawn("bulk-lane", |indexer| indexer.take_jobs(BULK))?;
         }
         Ok(indexer)
     }
@@ -127,6 +154,20 @@ impl Indexer {
             .keys()
             .filter(|id| !ledger.outdated.contains(id));
         ledger.outdated.len() + only_stale.count()
+    }
+
+    pub fn figures(&self) -> Result<Figures, IndexerError> {
+        let (backlog, bytes) = (self.backlog() as u64, self.index.size_on_disk()?);
+        let ledger = self.ledger.lock();
+        let entries = || ledger.nodes.values().filter_map(|it| it.entry.as_ref());
+        let statuses = entries().filter_map(|it| Some(it.outcome.as_ref()?.status));
+        Ok(Figures {
+            resources: ledger.nodes.len() as u64,
+            backlog,
+            failed: statuses.filter(|it| *it == Status::Failed).count() as u64,
+            triples: entries().map(|it| it.triples).sum(),
+            bytes,
+        })
     }
 
     /// Completes at the next write, or when the next is indexed, counted from this call.
@@ -164,7 +205,7 @@ impl Indexer {
             if position != ledger.position {
                 reader.each_changed(Some(ledger.position), |resource| ledger.apply(&resource))?;
                 ledger.position = position;
-                self.announce();
+                self.announce(ledger);
             }
             Ok(())
         })
@@ -198,7 +239,7 @@ impl Indexer {
             let mut ledger = self.ledger.lock();
             if ledger.recipe != recipe {
                 ledger.change_recipe(recipe);
-                self.work.notify_all();
+                self.wake_lanes(&ledger);
             }
             ledger.outdated.len() as u64
         };
@@ -210,17 +251,17 @@ impl Indexer {
         Ok(())
     }
 
-    fn take_jobs(&self, queues: &[Queue]) {
-        let in_bulk_lane = matches!(queues, [Queue::Bulk]);
+    fn take_jobs(&self, lane: usize) {
         loop {
             let mut ledger = self.ledger.lock();
-            let Some(job) = ledger.next_job(queues) else {
-                self.work.wait(&mut ledger);
+            let Some(job) = ledger.next_job(LANES[lane]) else {
+                self.work[lane].wait(&mut ledger);
                 continue;
             };
+            self.wake_lanes(&ledger);
             drop(ledger);
-            let sent = job::prepare(self, &job, in_bulk_lane).and_then(|it| {
-                (self.landings.send(it)).map_err(|_| IndexerError::NotWritten.into())
+            let sent = job::prepare(self, &job, lane == BULK).and_then(|it| {
+                (self.landings.send(Some(it))).map_err(|_| IndexerError::NotWritten.into())
             });
             let Err(stop) = sent else { continue };
             if let Stop::Failed(error) = &stop {
@@ -235,13 +276,31 @@ impl Indexer {
                 self.catch_up(&mut ledger).unwrap_or_default();
                 ledger.give_up(job.id);
             }
-            self.announce();
+            self.announce(&ledger);
         }
     }
 
-    fn announce(&self) {
-        self.work.notify_all();
+    /// Until something may have been indexed. Meanwhile the writer does not wait for more.
+    fn await_progress(&self, ledger: &mut MutexGuard<'_, Ledger>, until: Instant) {
+        self.waiting.fetch_add(1, Ordering::SeqCst);
+        // If the channel is full, the writer is awake.
+        let _ = self.landings.try_send(None);
+        self.progress.wait_until(ledger, until);
+        self.waiting.fetch_sub(1, Ordering::SeqCst);
+    }
+
+    fn announce(&self, ledger: &Ledger) {
+        self.wake_lanes(ledger);
         self.progress.notify_all();
         self.news.notify_waiters();
+    }
+
+    /// One of each kind, which wakes the next if it leaves any job.
+    fn wake_lanes(&self, ledger: &Ledger) {
+        for (queues, work) in LANES.iter().zip(&self.work) {
+            if ledger.has_queued(queues) {
+                work.notify_one();
+            }
+        }
     }
 }

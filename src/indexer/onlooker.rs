@@ -51,7 +51,7 @@ impl<'a> Onlooker<'a> {
                 workers,
             )?),
             None => Writer::Server {
-                index: Box::new(Index::open(&data.join("index"))?),
+                index: Box::new(Index::open(&data.join(super::startup::INDEX))?),
                 data: data.to_owned(),
             },
         };

@@ -2,13 +2,12 @@
 
 use std::fs::File;
 use std::io::Seek;
-use std::path::Path;
 
 use oxrdf::NamedNode;
 use rustc_hash::FxHashSet;
 
 use super::cache::ANY_FILE;
-use super::entry::Fingerprint;
+use super::entry::{Entry, Fingerprint};
 use super::{Indexer, IndexerError};
 use crate::drive::{Content, DrivePath};
 use crate::outcome::{Outcome, Status};
@@ -78,9 +77,13 @@ impl<'a> Source<'a> {
         receiver: &mut R,
     ) -> Result<Option<Outcome>, R::Error> {
         let blob = self.indexer.drive.blob_path(&self.content.blob);
+        let checked = Fingerprint::of((&self.content.blob, self.iri.as_str(), &kind));
         let task = Task::new(&blob, self.iri.as_str(), kind);
         if let Err(cause) = self.options.check_graph(&self.indexer.base) {
             return Ok(Some(Outcome::failed(task.media_type(), cause)));
+        }
+        if let Some(outcome) = self.indexer.spools.replay(checked, receiver)? {
+            return Ok(Some(outcome));
         }
         let file = match task.open() {
             Ok(file) => file,
@@ -94,17 +97,19 @@ impl<'a> Source<'a> {
         Ok(Some(outcome).filter(|it| it.status != Status::Unsupported))
     }
 
+    /// The fingerprint is for [`Entry::barren`].
     pub fn extract<R: Receiver>(
         &self,
         recipe: Fingerprint,
+        earlier: Option<&Entry>,
         receiver: &mut R,
-    ) -> Result<Outcome, R::Error> {
+    ) -> Result<(Outcome, Option<Fingerprint>), R::Error> {
         let declared = self.content.declared_type.as_deref();
         let media_type = valise_extractors::media_type(self.path.name(), declared);
         if self.options.no_extraction {
             let mut outcome = Outcome::new(Status::Unsupported, &media_type);
             outcome.message = Some("it is not read, as rdf_sponger is off in its sink".to_owned());
-            return Ok(outcome);
+            return Ok((outcome, None));
         }
         let plan = self.plan(media_type)?;
         let iri = if plan.needs_url() {
@@ -115,8 +120,15 @@ impl<'a> Source<'a> {
         let slot = (self.indexer.cache).slot(recipe, &self.content.blob, (&plan, iri));
         let ours = |triples: Triples| triples.rebased(ANY_FILE, self.iri.as_str());
 
+        let barren = Some(slot.fingerprint());
+        if let Some(outcome) = earlier
+            .filter(|it| it.barren == barren)
+            .and_then(|it| it.outcome.clone())
+        {
+            return Ok((outcome, barren));
+        }
         if let Some(outcome) = slot.replay(|triples| receiver.push(ours(triples), 0.0))? {
-            return Ok(outcome);
+            return Ok((outcome, None));
         }
         receiver.discard();
         let mut recording = slot.record();
@@ -125,8 +137,9 @@ impl<'a> Source<'a> {
             recording.add(&triples);
             receiver.push(ours(triples), 0.0)
         })?;
+        let barren = barren.filter(|_| recording.is_empty() && !outcome.interrupted);
         recording.finish(&outcome);
-        Ok(outcome)
+        Ok((outcome, barren))
     }
 
     fn plan(&self, media_type: String) -> Result<Plan, IndexerError> {
@@ -181,19 +194,6 @@ impl Receiver for Listing {
 }
 
 impl Indexer {
-    /// Parses a content as it would be at a path, and discards the triples.
-    pub fn check(
-        &self,
-        path: &DrivePath,
-        content: &Path,
-        syntax: Syntax,
-    ) -> Result<Outcome, IndexerError> {
-        let options = self.drive.read(|reader| Options::of(path, reader))?;
-        let kind = TaskKind::Check(options.loading(syntax, &self.base));
-        let task = Task::new(content, self.base.iri_of_path(path, false).as_str(), kind);
-        self.workers.run(&task, |_| Ok(()))
-    }
-
     /// What a content gives at a path, as lines of N-Quads. It need not be there any more.
     pub fn statements(
         &self,
@@ -210,7 +210,7 @@ impl Indexer {
         let recipe = self.ledger.lock().recipe;
         let outcome = match loaded.transpose()?.flatten() {
             Some(outcome) => outcome,
-            None => source.extract(recipe, &mut listing)?,
+            None => source.extract(recipe, None, &mut listing)?.0,
         };
         match outcome.status {
             _ if outcome.interrupted => Err(Unlisted::Unreadable),

@@ -1,5 +1,6 @@
 //! Opens the index, and works out from it and the catalog what is left to do.
 
+use std::fmt::Display;
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::Path;
@@ -18,7 +19,9 @@ use crate::settings::WorkerSettings;
 /// queries until it is rebuilt, and not merely new.
 const BUILT_FROM: &str = "built_from";
 /// A file in the data directory.
-const LAST_BASE_URL: &str = "base-url";
+pub const LAST_BASE_URL: &str = "base-url";
+const LOCK: &str = "lock";
+pub(super) const INDEX: &str = "index";
 
 /// The right to write the index of a data directory, held until the process ends.
 pub struct IndexLock {
@@ -29,15 +32,19 @@ pub struct IndexLock {
 impl IndexLock {
     /// `None` if another process holds it.
     pub fn take(data: &Path) -> io::Result<Option<Self>> {
-        let file = File::create(data.join("lock"))?;
+        let file = File::create(data.join(LOCK))?;
         match file.try_lock() {
             Ok(()) => Ok(Some(Self {
                 _file: file,
-                directory: data.join("index"),
+                directory: data.join(INDEX),
             })),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(error),
         }
+    }
+
+    pub fn was_ever_taken(data: &Path) -> bool {
+        data.join(LOCK).exists()
     }
 
     pub fn remove_index(&self) -> io::Result<()> {
@@ -69,14 +76,23 @@ pub fn recipe(settings: &WorkerSettings, rebuilds: u64) -> Fingerprint {
     ))
 }
 
-/// An index that cannot be read is rebuilt: all that it holds comes from the files.
+/// An index that is damaged is rebuilt: all that it holds comes from the files.
 pub fn open(
     lock: &IndexLock,
     drive: &Drive,
     base: &BaseUrl,
     settings: &WorkerSettings,
 ) -> Result<(Index, Ledger), IndexerError> {
-    fs::write(lock.directory.with_file_name(LAST_BASE_URL), base.as_str())?;
+    let data = lock.directory.with_file_name("");
+    // So that a full disk does not keep the server from starting.
+    if last_base_url(&data).as_str() != base.as_str() {
+        fs::write(data.join(LAST_BASE_URL), base.as_str())?;
+    }
+    let discard = |cause: &dyn Display| {
+        tracing::warn!("{cause}; it is being rebuilt from the files");
+        lock.remove_index()
+    };
+    super::damage_to_index(&data)?.map_or(Ok(()), |it| discard(&it))?;
     let attempt = || {
         let index = Index::open(&lock.directory)?;
         let ledger = reconcile(&index, drive, base, settings)?;
@@ -84,8 +100,7 @@ pub fn open(
     };
     attempt().or_else(|error| match error {
         IndexerError::Index(_) | IndexerError::Record(_) => {
-            tracing::warn!("{error}; it is being rebuilt from the files");
-            lock.remove_index()?;
+            discard(&error)?;
             attempt()
         }
         other => Err(other),

@@ -92,7 +92,7 @@ impl Indexer {
                 .map(deadline)
                 .find(|until| *until > now);
             let Some(until) = until else { break };
-            self.progress.wait_until(&mut ledger, until);
+            self.await_progress(&mut ledger, until);
         }
         let mut readable = ledger.shelves.readable(scope.caller);
         for (node, stale) in ledger.stale_nodes() {
@@ -171,13 +171,12 @@ impl Indexer {
     ) -> Result<Option<(Outcome, u64)>, IndexerError> {
         let mut ledger = self.ledger.lock();
         self.catch_up(&mut ledger)?;
-        let behind = |it: &mut Ledger| it.stale.get(&id).is_some_and(|it| it.since <= position);
-        if self
-            .progress
-            .wait_while_for(&mut ledger, behind, wait)
-            .timed_out()
-        {
-            return Ok(None);
+        let until = Instant::now() + wait;
+        while ledger.stale.get(&id).is_some_and(|it| it.since <= position) {
+            if Instant::now() >= until {
+                return Ok(None);
+            }
+            self.await_progress(&mut ledger, until);
         }
         let entry = ledger.nodes.get(&id).and_then(|node| node.entry.as_ref());
         let loaded = entry.filter(|entry| entry.data.is_some());

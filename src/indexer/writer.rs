@@ -1,8 +1,9 @@
 //! The thread that swaps graphs in. It puts all that is ready into one transaction, and sweeps old
 //! graphs when it has time.
 
+use std::sync::atomic::Ordering;
 use std::sync::mpsc::Receiver;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{mem, thread};
 
 use oxrdf::NamedNode;
@@ -23,6 +24,8 @@ const SWEEP_TRIPLES: usize = 5_000;
 /// With more old graphs than this, sweeping no longer waits for a quiet moment.
 const GARBAGE_BACKLOG: u64 = 256;
 const QUIET: Duration = Duration::from_millis(200);
+/// How long a landing waits for others to share its commit, if no request waits for the index.
+const LINGER: Duration = Duration::from_millis(50);
 
 /// All that it takes to swap a resource's new graphs in.
 pub struct Landing {
@@ -46,12 +49,12 @@ pub struct Reading {
     pub outcome: Outcome,
 }
 
-pub fn run(indexer: &Indexer, orders: &Receiver<Landing>) {
+pub fn run(indexer: &Indexer, orders: &Receiver<Option<Landing>>) {
     let mut chores = Chores::default();
     let mut patience = QUIET;
     loop {
-        let first = orders.recv_timeout(patience).ok();
-        let quiet = first.is_none() && !indexer.index.has_doubtful_terms();
+        let mut taken = gather(indexer, orders, patience);
+        let quiet = taken.is_empty() && !indexer.index.has_doubtful_terms();
         let low_water = {
             let mut ledger = indexer.ledger.lock();
             let new = mem::take(&mut ledger.chores);
@@ -63,9 +66,7 @@ pub fn run(indexer: &Indexer, orders: &Receiver<Landing>) {
             }
             ledger.low_water()
         };
-        let mut taken = Vec::new();
-        let ready = first.into_iter().chain(orders.try_iter());
-        let written = write(indexer, ready, &mut taken, &mut chores, low_water);
+        let written = write(indexer, &mut taken, &mut chores, low_water);
         if let Err(error) = &written {
             tracing::error!("the index could not be written, and will be tried again: {error}");
             thread::sleep(RETRY_AFTER);
@@ -79,30 +80,46 @@ pub fn run(indexer: &Indexer, orders: &Receiver<Landing>) {
     }
 }
 
-/// One transaction. Whatever it takes from `ready` ends up in `taken`.
+/// None if none comes within `patience`.
+fn gather(
+    indexer: &Indexer,
+    orders: &Receiver<Option<Landing>>,
+    patience: Duration,
+) -> Vec<Landing> {
+    let (mut taken, mut bytes, mut until) = (Vec::new(), 0, Instant::now() + patience);
+    while bytes < BATCH_BYTES {
+        let wait = match !taken.is_empty() && indexer.waiting.load(Ordering::SeqCst) > 0 {
+            true => Duration::ZERO,
+            false => until.saturating_duration_since(Instant::now()),
+        };
+        let Ok(order) = orders.recv_timeout(wait) else {
+            break;
+        };
+        let Some(landing) = order else { continue };
+        if taken.is_empty() {
+            until = Instant::now() + LINGER;
+        }
+        bytes +=
+            landing.description.size() + landing.reading.as_ref().map_or(0, |it| it.rest.size());
+        taken.push(landing);
+    }
+    taken
+}
+
+/// One transaction.
 fn write(
     indexer: &Indexer,
-    ready: impl Iterator<Item = Landing>,
-    taken: &mut Vec<Landing>,
+    taken: &mut [Landing],
     chores: &mut Chores,
     low_water: Position,
 ) -> Result<(), IndexerError> {
-    let mut ready = ready;
-    taken.extend(ready.next());
     let mut batch = indexer.index.batch()?;
     // A record must go no later than its graphs, and before a new one for the same resource.
     chores
         .records
         .iter()
         .try_for_each(|id| batch.delete_record(*id))?;
-    let (mut done, mut bytes) = (0, 0);
-    while let Some(landing) = taken.get_mut(done) {
-        bytes += land(&mut batch, landing)?;
-        done += 1;
-        if bytes < BATCH_BYTES {
-            taken.extend(ready.next());
-        }
-    }
+    (taken.iter_mut()).try_for_each(|landing| land(&mut batch, landing))?;
     let swept = match taken.is_empty() || chores.graphs.len() > GARBAGE_BACKLOG {
         true => sweep(&mut batch, &chores.graphs)?,
         false => RoaringBitmap::new(),
@@ -114,8 +131,7 @@ fn write(
     Ok(())
 }
 
-/// Returns the size of what it added.
-fn land(batch: &mut Batch<'_>, landing: &mut Landing) -> Result<usize, IndexerError> {
+fn land(batch: &mut Batch<'_>, landing: &mut Landing) -> Result<(), IndexerError> {
     let Landing {
         id,
         iri,
@@ -125,7 +141,6 @@ fn land(batch: &mut Batch<'_>, landing: &mut Landing) -> Result<usize, IndexerEr
         listed_as,
         ..
     } = landing;
-    let mut bytes = description.size();
     if let Some(Reading {
         family,
         rest,
@@ -136,7 +151,6 @@ fn land(batch: &mut Batch<'_>, landing: &mut Landing) -> Result<usize, IndexerEr
         if let Some(data) = &mut entry.data {
             data.family = family.clone();
         }
-        bytes += rest.size();
         batch.name(family.main, listed_as.as_deref().unwrap_or(iri.as_str()))?;
         describe::outcome(iri.as_ref(), outcome, family.triples, description);
         entry.triples = family.triples;
@@ -146,7 +160,7 @@ fn land(batch: &mut Batch<'_>, landing: &mut Landing) -> Result<usize, IndexerEr
         batch.name(entry.description, &format!("{}{META}", iri.as_str()))?;
     }
     batch.put_record(*id, &postcard::to_stdvec(entry)?)?;
-    Ok(bytes)
+    Ok(())
 }
 
 /// Returns the graphs that are wholly gone.
@@ -184,5 +198,5 @@ fn conclude(indexer: &Indexer, taken: Vec<Landing>, committed: bool) {
         ledger.chores.graphs |= unused;
         ledger.give_up(landing.id);
     }
-    indexer.announce();
+    indexer.announce(&ledger);
 }

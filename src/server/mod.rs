@@ -1,6 +1,8 @@
 //! Listening, routing and signing in.
 
+mod crowd;
 mod digest;
+mod metrics;
 mod origin;
 mod pages;
 mod route;
@@ -10,10 +12,11 @@ mod tls;
 
 use std::convert::Infallible;
 use std::io;
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv6Addr};
 use std::sync::Arc;
 use std::time::Duration;
 
+use http_body_util::BodyExt;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -26,6 +29,8 @@ use tokio_rustls::TlsAcceptor;
 
 use crate::exchange::Site;
 use crate::settings::ConnectionSettings;
+use crowd::{Crowd, Seat};
+use metrics::Metrics;
 use sign_in::Gate;
 pub use tls::crypto_provider;
 
@@ -39,11 +44,14 @@ pub struct Door {
     gate: Gate,
     tls: Option<TlsAcceptor>,
     behind_proxy: bool,
+    max_connections: usize,
 }
 
 struct Server {
     site: Arc<Site>,
     door: Door,
+    crowd: Arc<Crowd>,
+    metrics: Metrics,
 }
 
 impl Door {
@@ -56,6 +64,7 @@ impl Door {
             gate: Gate::new(settings.digest)?,
             tls,
             behind_proxy: settings.behind_proxy,
+            max_connections: settings.max_connections.get(),
         })
     }
 
@@ -73,10 +82,14 @@ impl Door {
         listener.set_nonblocking(true)?;
         let server = Arc::new(Server {
             site: Arc::new(site),
+            crowd: Crowd::new(self.max_connections),
+            metrics: Metrics::default(),
             door: self,
         });
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .enable_all()
+            // Any request may wait on one, and the last to find none would stall all the others.
+            .max_blocking_threads(server.door.max_connections.saturating_mul(2))
             .build()?;
         let served = runtime
             .block_on(async { accept(TcpListener::from_std(listener)?, server, ready).await });
@@ -101,12 +114,16 @@ async fn accept(
             _ = terminate.recv() => break,
         };
         match accepted {
-            Ok((stream, peer)) => drop(tokio::spawn(open(
-                Arc::clone(&server),
-                stream,
-                peer.ip(),
-                connections.watcher(),
-            ))),
+            Ok((stream, peer)) => {
+                let (server, watcher) = (Arc::clone(&server), connections.watcher());
+                let seat = Arc::new(server.crowd.admit(network_of(peer.ip())));
+                tokio::spawn(async move {
+                    tokio::select! {
+                        _ = open(server, stream, peer.ip(), Arc::clone(&seat), watcher) => {}
+                        () = seat.dismissed() => {}
+                    }
+                });
+            }
             Err(error) => {
                 // Most likely out of file descriptors, which closing connections will mend.
                 tracing::warn!("a connection could not be accepted: {error}");
@@ -115,10 +132,20 @@ async fn accept(
         }
     }
     drop(listener);
-    timeout(GRACE, connections.shutdown())
-        .await
-        .unwrap_or_default();
+    tracing::info!("stopping");
+    if timeout(GRACE, connections.shutdown()).await.is_err() {
+        let connections = server.crowd.size();
+        tracing::warn!(connections, "requests still under way were cut off");
+    }
     Ok(())
+}
+
+/// What counts as one client: with IPv6, one machine commonly has a whole /64.
+fn network_of(address: IpAddr) -> IpAddr {
+    match address.to_canonical() {
+        IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
+        address => address,
+    }
 }
 
 /// An error here is the client's to see, and ends only this connection.
@@ -126,6 +153,7 @@ async fn open(
     server: Arc<Server>,
     stream: TcpStream,
     peer: IpAddr,
+    seat: Arc<Seat>,
     watcher: Watcher,
 ) -> io::Result<()> {
     stream.set_nodelay(true)?;
@@ -135,11 +163,12 @@ async fn open(
                 &server,
                 timeout(IDLE, tls.accept(stream)).await??,
                 peer,
+                seat,
                 watcher,
             )
             .await
         }
-        None => converse(&server, stream, peer, watcher).await,
+        None => converse(&server, stream, peer, seat, watcher).await,
     }
 }
 
@@ -147,12 +176,18 @@ async fn converse(
     server: &Arc<Server>,
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     peer: IpAddr,
+    seat: Arc<Seat>,
     watcher: Watcher,
 ) -> io::Result<()> {
     let server = Arc::clone(server);
     let service = service_fn(move |request| {
-        let server = Arc::clone(&server);
-        async move { Ok::<_, Infallible>(route::respond(&server, request, peer).await) }
+        let (server, busy) = (Arc::clone(&server), seat.begin_request());
+        async move {
+            let reply = route::respond(&server, request, peer).await;
+            // The closure is there to keep `busy` for as long as the body.
+            let hold = move |error| (&busy, error).1;
+            Ok::<_, Infallible>(reply.map(|body| body.map_err(hold)))
+        }
     });
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new())

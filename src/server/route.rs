@@ -2,24 +2,48 @@
 
 use std::net::IpAddr;
 use std::sync::Arc;
+use std::time::Instant;
 
 use http::header::{CACHE_CONTROL, EXPECT, X_CONTENT_TYPE_OPTIONS};
 use http::request::Parts;
 use http::{Method, Request, StatusCode};
 use hyper::body::Incoming;
 
-use super::{Server, origin, pages};
+use super::{Server, metrics, origin, pages};
 use crate::exchange::{self, Call, Refusal, Reply, RequestBody, Result, WithHeader};
 use crate::{dav, feed, sparql};
 
 pub async fn respond(server: &Server, request: Request<Incoming>, peer: IpAddr) -> Reply {
     let (head, incoming) = request.into_parts();
+    let (started, method, uri) = (Instant::now(), head.method.clone(), head.uri.clone());
     let mut body = RequestBody::new(incoming, head.headers.contains_key(EXPECT));
     let shared = origin::may_be_shared(&head);
-    let mut reply = route(server, head, &mut body, peer)
-        .await
-        .unwrap_or_else(Refusal::into_reply);
+    let client = forwarded_for(&head).filter(|_| server.door.behind_proxy);
+    let (client, mut user) = (client.unwrap_or(peer), None);
+    let answer = async {
+        if let Some(reply) = origin::preflight(&head) {
+            return Ok(reply);
+        }
+        let caller = (server.door.gate.identify(&server.site, &head, client)).await?;
+        user = caller.name().map(str::to_owned);
+        let call = Call {
+            site: Arc::clone(&server.site),
+            caller,
+            client: super::network_of(client),
+            head,
+        };
+        route(server, call, &mut body).await
+    };
+    let mut reply = answer.await.unwrap_or_else(Refusal::into_reply);
     body.drain();
+
+    let (status, time) = (reply.status().as_u16(), started.elapsed());
+    let path = server.site.base.without_prefix(uri.path());
+    server.metrics.count_request(path, &method, status, time);
+    // A URL's parameters and the headers are left out, since they may hold secrets.
+    let ms = time.as_micros() as f64 / 1e3;
+    tracing::debug!(%client, user, %method, path, status, ms, "request");
+
     if reply.status() == StatusCode::UNAUTHORIZED {
         reply = server.door.gate.challenge(reply);
     }
@@ -32,23 +56,7 @@ pub async fn respond(server: &Server, request: Request<Incoming>, peer: IpAddr) 
         .with(X_CONTENT_TYPE_OPTIONS, "nosniff")
 }
 
-async fn route(server: &Server, head: Parts, body: &mut RequestBody, peer: IpAddr) -> Result {
-    if let Some(reply) = origin::preflight(&head) {
-        return Ok(reply);
-    }
-    let client = forwarded_for(&head)
-        .filter(|_| server.door.behind_proxy)
-        .unwrap_or(peer);
-    let caller = server
-        .door
-        .gate
-        .identify(&server.site, &head, client)
-        .await?;
-    let call = Call {
-        site: Arc::clone(&server.site),
-        caller,
-        head,
-    };
+async fn route(server: &Server, call: Call, body: &mut RequestBody) -> Result {
     let reads = matches!(call.head.method, Method::GET | Method::HEAD);
     let top = call.path().split('/').find(|name| !name.is_empty());
     let exact = call.path().trim_end_matches('/');
@@ -65,6 +73,7 @@ async fn route(server: &Server, head: Parts, body: &mut RequestBody, peer: IpAdd
         (_, "/changes") if reads => feed::handle(call).await,
         (Some("dataspace" | "tag"), _) if reads => sparql::user_or_tag(call).await,
         (_, "/health") if reads => Ok(exchange::text(StatusCode::OK, "ok")),
+        (_, "/metrics") if reads => metrics::report(server, &call),
         (Some("schemas"), _) if reads => pages::schema(&call),
         (None, _) if reads && call.head.uri.query().is_none() => Ok(pages::welcome(&call)),
         (None | Some("DAV"), _) => dav::handle(call, body).await,

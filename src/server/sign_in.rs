@@ -94,7 +94,9 @@ impl Gate {
         client: IpAddr,
     ) -> Result<Option<User>> {
         let (name, password) = decode_basic(credentials).ok_or_else(wrong)?;
-        if let Some(holder) = drive.read(|reader| reader.token_holder(&password))? {
+        if drive::is_like_a_token(&password)
+            && let Some(holder) = drive.read(|reader| reader.token_holder(&password))?
+        {
             return Ok(Some(holder).filter(|holder| holder.name == name));
         }
         self.throttle.wait_turn(client, &name).await?;

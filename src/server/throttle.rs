@@ -1,7 +1,7 @@
 //! Slows down whoever keeps giving wrong passwords for a name.
 
 use std::collections::HashMap;
-use std::net::{IpAddr, Ipv6Addr};
+use std::net::IpAddr;
 use std::time::Duration;
 
 use http::StatusCode;
@@ -28,12 +28,7 @@ struct Record {
 }
 
 fn key(client: IpAddr, name: &str) -> (IpAddr, blake3::Hash) {
-    let network = match client.to_canonical() {
-        // One machine commonly has a whole /64.
-        IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
-        address => address,
-    };
-    (network, blake3::hash(name.as_bytes()))
+    (super::network_of(client), blake3::hash(name.as_bytes()))
 }
 
 impl Throttle {
@@ -52,6 +47,8 @@ impl Throttle {
             records.remove(&key(client, name));
             return;
         }
+        // The name is left out, since people type their password there by mistake.
+        tracing::warn!(%client, "a wrong name or password was given");
         if records.len() == records.capacity() {
             records.retain(|_, record| record.last_turn.elapsed() < FORGET_AFTER);
         }

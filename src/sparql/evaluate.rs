@@ -1,14 +1,14 @@
 //! A query from its text to its last row, on a thread of its own.
 
 use http::Method;
-use spareval::{QueryDatasetSpecification, QueryEvaluationError, QueryResults};
+use spareval::{QueryDatasetSpecification, QueryEvaluationError, QueryEvaluator, QueryResults};
 use spargebra::Query;
 
 use super::dataset::{Graphs, Names};
 use super::output::Output;
 use super::protocol::Request;
 use super::sight::Sight;
-use super::{order, parse, pragmas, pushdown, results, update, walk};
+use super::{growth, order, parse, pragmas, pushdown, results, update, walk};
 use crate::exchange::{Call, Refusal, Result};
 
 pub fn run(call: &Call, mut request: Request, output: &mut Output) -> Result<()> {
@@ -41,13 +41,18 @@ pub fn names_in(query: &mut Query, request: &Request) -> Names {
     names
 }
 
+/// It knows the functions that [`parse`] puts into a query.
+pub fn evaluator() -> QueryEvaluator {
+    growth::add_function(order::add_function(QueryEvaluator::new()))
+}
+
 pub fn execute<'a>(
     mut query: Query,
     names: &Names,
     graphs: &'a impl Graphs,
 ) -> Result<QueryResults<'a>> {
     let joins = pushdown::take_joins(walk::pattern_of(&mut query));
-    let evaluator = order::evaluator();
+    let evaluator = evaluator();
     let mut prepared = evaluator.prepare(&query);
     // Our dataset has resolved `FROM`, as a set; the evaluator would count copies.
     *prepared.dataset_mut() = QueryDatasetSpecification::new();

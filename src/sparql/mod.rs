@@ -6,6 +6,7 @@ mod dataset;
 mod drafts;
 mod evaluate;
 mod graph_store;
+mod growth;
 mod guard;
 mod html;
 mod mend;
@@ -27,10 +28,9 @@ use std::thread;
 
 use http::{Method, StatusCode};
 use oxrdf::NamedNode;
-use tokio::sync::Semaphore;
 
 use crate::address::{self, META};
-use crate::exchange::{Call, Refusal, RequestBody, Result};
+use crate::exchange::{Call, Refusal, RequestBody, Result, Turns};
 pub use graph_store::handle as graph_store;
 use output::Output;
 use protocol::Request;
@@ -39,7 +39,7 @@ pub use sight::fresh_view;
 /// The parser and the evaluator recurse. This is address space, used only as far as they go.
 const STACK_BYTES: usize = 256 << 20;
 /// Further queries wait their turn.
-static RUNNING: Semaphore = Semaphore::const_new(64);
+static RUNNING: Turns = Turns::new(64, 8);
 
 pub async fn handle(call: Call, body: &mut RequestBody) -> Result {
     let request = Request::read(&call, body).await?;
@@ -95,7 +95,7 @@ async fn on_own_thread(
     call: Call,
     work: impl FnOnce(&Call, &mut Output) -> Result<()> + Send + 'static,
 ) -> Result {
-    let turn = RUNNING.acquire().await.map_err(Refusal::internal)?;
+    let turn = RUNNING.take(&call).await?;
     let (mut output, reply) = Output::new(&call);
     let thread = thread::Builder::new()
         .name("query".to_owned())

@@ -2,6 +2,7 @@
 //! sort then panics; so each row gets its keys once, as text that sorts in the order wanted.
 
 use std::mem;
+use std::sync::LazyLock;
 
 use oxrdf::vocab::xsd;
 use oxrdf::{Literal, NamedNode, Term, Variable};
@@ -14,9 +15,13 @@ use super::walk;
 /// Neither an IRI nor a variable that a query could write.
 const SORT_KEY: &str = " sort key";
 
-pub fn evaluator() -> QueryEvaluator {
+static EPOCHS: LazyLock<[DateTime; 2]> = LazyLock::new(|| {
+    ["1970-01-01T00:00:00Z", "1970-01-01T00:00:00"].map(|it| it.parse().expect("it is a time"))
+});
+
+pub fn add_function(evaluator: QueryEvaluator) -> QueryEvaluator {
     let name = NamedNode::new_unchecked(SORT_KEY);
-    QueryEvaluator::new().with_custom_function(name, |terms| match terms.first()? {
+    evaluator.with_custom_function(name, |terms| match terms.first()? {
         Term::Literal(literal) => Some(Literal::from(sort_key(literal)).into()),
         other => Some(other.clone()),
     })
@@ -60,8 +65,7 @@ fn by_value(literal: &Literal) -> Option<String> {
     let text = literal.value();
     // Times can be subtracted only if both have a zone, or neither.
     let since_epoch = |moment: DateTime| {
-        let mut epochs = ["1970-01-01T00:00:00Z", "1970-01-01T00:00:00"].iter();
-        let since = epochs.find_map(|epoch| moment.checked_sub(epoch.parse::<DateTime>().ok()?));
+        let since = EPOCHS.iter().find_map(|epoch| moment.checked_sub(*epoch));
         Some(since?.as_seconds())
     };
     let (class, value) = match literal.datatype() {

@@ -5,7 +5,7 @@ use spargebra::algebra::GraphPattern;
 use spargebra::term::NamedNodePattern;
 use spargebra::{GraphUpdateOperation, Query, SparqlParser, SparqlSyntaxError, Update};
 
-use super::{guard, mend, order, syntax_error, walk};
+use super::{growth, guard, mend, order, syntax_error, walk};
 use crate::exchange::{Refusal, Result};
 use crate::vocab;
 
@@ -54,6 +54,7 @@ fn prepare(pattern: &mut GraphPattern) -> Result<()> {
             }
         }
     });
+    growth::bound(pattern);
     mend::mend(pattern);
     order::make_total(pattern);
     refusal.map_or(Ok(()), Err)

@@ -10,7 +10,7 @@ use spargebra::{GraphUpdateOperation as Operation, Update};
 
 use super::dataset::{Graphs, Names};
 use super::drafts::Drafts;
-use super::order;
+use super::evaluate;
 use super::output::Output;
 use super::protocol::{Request, fetches_nothing};
 use super::sight::Sight;
@@ -113,7 +113,7 @@ impl Plan {
                     },
                     Some(reads),
                 ) => {
-                    let (evaluator, base) = (order::evaluator(), self.update.base_iri.clone());
+                    let (evaluator, base) = (evaluate::evaluator(), self.update.base_iri.clone());
                     let (delete, insert) = (delete.clone(), insert.clone());
                     let prepared =
                         evaluator.prepare_delete_insert(delete, insert, base, None, pattern);

@@ -30,12 +30,24 @@ pub fn pattern_of(query: &mut Query) -> &mut GraphPattern {
     pattern
 }
 
+/// Visits every expression of a query, each before its operands.
+pub fn each_expression(pattern: &mut GraphPattern, visit: &mut dyn FnMut(&mut Expression)) {
+    each_pattern(pattern, &mut |pattern, _| {
+        (parts(pattern).1.into_iter()).for_each(|it| each_operand(it, visit));
+    });
+}
+
 /// Visits the patterns directly within one.
 fn in_pattern(pattern: &mut GraphPattern, visit: Each<'_>) {
+    let (patterns, expressions) = parts(pattern);
+    patterns.into_iter().for_each(&mut *visit);
+    (expressions.into_iter()).for_each(|expression| in_expression(expression, visit));
+}
+
+fn parts(pattern: &mut GraphPattern) -> (Vec<&mut GraphPattern>, Vec<&mut Expression>) {
     use GraphPattern::*;
-    let (patterns, expressions): (Vec<&mut Box<GraphPattern>>, Vec<&mut Expression>) = match pattern
-    {
-        Bgp { .. } | Path { .. } | Values { .. } => return,
+    match pattern {
+        Bgp { .. } | Path { .. } | Values { .. } => (Vec::new(), Vec::new()),
         Join { left, right }
         | Lateral { left, right }
         | Union { left, right }
@@ -77,11 +89,7 @@ fn in_pattern(pattern: &mut GraphPattern, visit: Each<'_>) {
         | Reduced { inner }
         | Slice { inner, .. }
         | Service { inner, .. } => (vec![inner], Vec::new()),
-    };
-    patterns.into_iter().for_each(|pattern| visit(pattern));
-    expressions
-        .into_iter()
-        .for_each(|expression| in_expression(expression, visit));
+    }
 }
 
 fn in_expression(expression: &mut Expression, visit: Each<'_>) {

@@ -1,11 +1,10 @@
 //! Messages to and from a worker. The cache of extractions keeps them in the same form, so each
 //! carries a checksum.
 
-use std::io::{self, Read, Write};
+use std::io::{self, BufReader, Read, Write};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use siphasher::sip::SipHasher13;
 
 use crate::outcome::Outcome;
 use crate::terms::Triples;
@@ -32,6 +31,21 @@ impl Answer {
     }
 }
 
+/// Reads an answer that was kept. `None` if it is not whole, by when `receive` may have had a part.
+pub fn replay<E>(
+    kept: impl Read,
+    mut receive: impl FnMut(Triples) -> Result<(), E>,
+) -> Result<Option<Outcome>, E> {
+    let mut kept = BufReader::new(kept);
+    loop {
+        match Answer::read(&mut kept) {
+            Ok(Answer::Triples(triples)) => receive(triples)?,
+            Ok(Answer::Done(outcome)) => return Ok(Some(outcome)),
+            Err(_) => return Ok(None),
+        }
+    }
+}
+
 pub fn write_triples(output: &mut impl Write, triples: &Triples) -> io::Result<()> {
     write_frame(output, TRIPLES, triples.as_bytes())
 }
@@ -50,7 +64,7 @@ pub(super) fn read_value<T: DeserializeOwned>(input: &mut impl Read) -> io::Resu
 
 fn write_frame(output: &mut impl Write, kind: u8, bytes: &[u8]) -> io::Result<()> {
     let length = u32::try_from(bytes.len()).map_err(io::Error::other)?;
-    let checksum = SipHasher13::new().hash(bytes);
+    let checksum = crc32fast::hash(bytes);
     output.write_all(
         &[
             &[kind][..],
@@ -64,7 +78,7 @@ fn write_frame(output: &mut impl Write, kind: u8, bytes: &[u8]) -> io::Result<()
 
 fn read_frame(input: &mut impl Read) -> io::Result<(u8, Vec<u8>)> {
     let damaged = || io::Error::new(io::ErrorKind::InvalidData, "a damaged message");
-    let mut header = [0; 13];
+    let mut header = [0; 9];
     input.read_exact(&mut header)?;
     let [kind, a, b, c, d, checksum @ ..] = header;
     let length = u32::from_le_bytes([a, b, c, d]);
@@ -73,7 +87,7 @@ fn read_frame(input: &mut impl Read) -> io::Result<(u8, Vec<u8>)> {
     }
     let mut bytes = vec![0; length as usize];
     input.read_exact(&mut bytes)?;
-    match SipHasher13::new().hash(&bytes) == u64::from_le_bytes(checksum) {
+    match crc32fast::hash(&bytes) == u32::from_le_bytes(checksum) {
         true => Ok((kind, bytes)),
         false => Err(damaged()),
     }

@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 
 pub use child::serve_tasks;
 pub use confinement::Confinement;
-pub use pool::Workers;
+pub use pool::{Workers, this_binary};
 
 use crate::outcome::Outcome;
 use crate::registry::Mapping;

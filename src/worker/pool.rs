@@ -8,6 +8,7 @@ use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::Once;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -26,6 +27,7 @@ const LONGEST_START: Duration = Duration::from_secs(60);
 pub struct Workers {
     settings: WorkerSettings,
     idle: Mutex<Vec<(Worker, Instant)>>,
+    tasks_begun: AtomicU64,
 }
 
 struct Worker {
@@ -38,11 +40,16 @@ impl Workers {
         Self {
             settings,
             idle: Mutex::default(),
+            tasks_begun: AtomicU64::new(0),
         }
     }
 
     pub fn settings(&self) -> &WorkerSettings {
         &self.settings
+    }
+
+    pub fn tasks_begun(&self) -> u64 {
+        self.tasks_begun.load(Ordering::Relaxed)
     }
 
     /// Passes the task's triples to `receive` as they come. Whatever goes wrong with the file is
@@ -107,6 +114,7 @@ impl Workers {
     }
 
     fn assign(&self, task: &Task, content: &File) -> io::Result<Worker> {
+        self.tasks_begun.fetch_add(1, Ordering::Relaxed);
         loop {
             let idle = self.idle.lock().pop();
             let Some((worker, _)) = idle else { break };
@@ -202,7 +210,7 @@ fn is_timeout(error: &io::Error) -> bool {
     matches!(error.kind(), WouldBlock | TimedOut)
 }
 
-pub(super) fn this_binary() -> io::Result<PathBuf> {
+pub fn this_binary() -> io::Result<PathBuf> {
     // This link leads to the running program even after an upgrade has replaced its file.
     let link = PathBuf::from("/proc/self/exe");
     if link.exists() {

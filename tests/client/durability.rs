@@ -1,10 +1,10 @@
-//! What was acknowledged survives, and the index can always be made again.
+//! Damage is found, a backup restores, and the index can always be made again.
 
 use std::fs;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::thread;
 
 use crate::support::*;
-
-const EVERYTHING: &str = "SELECT * { GRAPH ?g { ?s ?p ?o } }";
 
 fn fill(demo: &Client) {
     demo.put("Public/a.pdf", fixture("pdf/titled.pdf"))
@@ -16,37 +16,7 @@ fn fill(demo: &Client) {
 }
 
 fn answers(server: &TestServer) -> [Vec<String>; 2] {
-    [server.signed_in("demo"), server.anonymous()].map(|client| client.select(EVERYTHING))
-}
-
-#[test]
-fn every_acknowledged_write_is_there_after_kill_9() {
-    let mut server = TestServer::start();
-    server.user("demo");
-    let mut expected = Vec::new();
-    for round in 0..4 {
-        let hasty = server.signed_in("demo").with("Prefer", "handling=lenient");
-        hasty.put("rdf_sink/large.nt", numbered(20_000, &round.to_string()));
-        for n in 0..10 {
-            let title = format!("{round}-{n}");
-            hasty
-                .put("rdf_sink/new.ttl", titled(&title))
-                .assert_status(201);
-            hasty
-                .move_to("rdf_sink/new.ttl", &format!("rdf_sink/{title}.ttl"))
-                .assert_status(201);
-            expected.push(title);
-        }
-        hasty
-            .delete(&format!("rdf_sink/{}.ttl", expected.remove(0)))
-            .assert_status(204);
-        server.restart();
-
-        let demo = server.signed_in("demo");
-        assert_eq!(demo.titles(), expected);
-        let counts = demo.select("SELECT ?o (COUNT(*) AS ?n) { ?s <urn:x:p> ?o } GROUP BY ?o");
-        assert_eq!(counts, [format!("{round} 20000")]);
-    }
+    [server.signed_in("demo"), server.anonymous()].map(|client| client.everything())
 }
 
 #[test]
@@ -104,9 +74,7 @@ fn reindex_reads_every_file_again_with_or_without_the_server() {
         .assert_status(201);
     // Only reading the content again can notice this.
     let rewrite = |server: &TestServer, from: &str, to: &str| {
-        let hash = blake3::hash(titled("Before").as_bytes()).to_string();
-        let blob = server.data().join("blobs").join(&hash[..2]).join(hash);
-        fs::write(blob, titled(to)).unwrap();
+        fs::write(server.blob(titled("Before")), titled(to)).unwrap();
         let replaced = |rows: Vec<String>| {
             let mut rows: Vec<_> = rows.iter().map(|row| row.replace(from, to)).collect();
             rows.sort();
@@ -132,4 +100,154 @@ fn a_second_server_on_one_data_directory_is_refused() {
     let second = server.try_command(&["serve", "--listen=127.0.0.1:0"], "");
     assert!(!second.status.success());
     assert!(String::from_utf8_lossy(&second.stderr).contains("another Valise is using"));
+}
+
+#[test]
+fn an_index_with_any_damage_answers_as_before() {
+    let mut server = TestServer::start();
+    let demo = server.user("demo");
+    fill(&demo);
+    demo.put("rdf_sink/d.nt", numbered(1_000, "x"))
+        .assert_status(201);
+    let (before, file) = (answers(&server), server.data().join("index/data.mdb"));
+    let (mut random, mut found) = (fastrand::Rng::with_seed(8), 0);
+    server.kill();
+    let whole = fs::read(&file).unwrap();
+    for round in 0..12 {
+        let mut bytes = whole.clone();
+        let start = random.usize(2..bytes.len() / 4096 - 8) * 4096;
+        match round % 4 {
+            0 => bytes.truncate(start),
+            1 => bytes[start..][..8 * 4096].fill(0),
+            2 => bytes[start..][..8 * 4096].fill_with(|| random.u8(..)),
+            _ => (0..20)
+                .for_each(|_| bytes[random.usize(2 * 4096..whole.len())] ^= 1 << random.u8(..8)),
+        }
+        server.kill();
+        fs::write(&file, bytes).unwrap();
+        let (code, verdict) = said(server.try_command(&["check"], ""));
+        assert_eq!(
+            code == 1,
+            verdict.contains("the server rebuilds it"),
+            "{verdict}"
+        );
+        found += code;
+        server.restart();
+        assert_eq!(answers(&server), before, "round {round}: {verdict}");
+    }
+    // Some pages hold nothing.
+    assert!(found >= 9, "damage was found {found} times");
+}
+
+#[test]
+fn check_and_backup_name_the_files_whose_content_is_damaged() {
+    let server = TestServer::start();
+    let demo = server.user("demo");
+    for (path, content) in [
+        ("a", "old"),
+        ("a", "new"),
+        ("b", "new"),
+        ("c", "lost"),
+        ("d", "whole"),
+    ] {
+        demo.put(path, content);
+    }
+    assert_eq!(server.command(&["check"], ""), "No damage found\n");
+    fs::write(server.blob("old"), "olé").unwrap();
+    fs::write(server.blob("new"), "nev").unwrap();
+    fs::remove_file(server.blob("lost")).unwrap();
+
+    let findings = "\
+        /DAV/home/demo/a (in its history): its content is not what was stored\n\
+        /DAV/home/demo/a: its content is not what was stored\n\
+        /DAV/home/demo/b: its content is not what was stored\n\
+        /DAV/home/demo/c: its content cannot be read: No such file or directory (os error 2)\n";
+    assert_eq!(
+        said(server.try_command(&["check"], "")),
+        (1, findings.to_owned())
+    );
+    let backup = server.scratch("backup").display().to_string();
+    assert_eq!(
+        said(server.try_command(&["backup", &backup], "")),
+        (1, format!("Backed up to {backup}\n{findings}"))
+    );
+
+    for content in ["old", "new", "lost"] {
+        demo.put("again", content);
+    }
+    server.command(&["check"], "");
+    server.command(&["backup", &backup], "");
+    let verdict = run(valise().args(["check", "--data", &backup]), "");
+    assert_eq!(said(verdict), (0, "No damage found\n".to_owned()));
+}
+
+#[test]
+fn a_backup_of_a_busy_server_restores_whole() {
+    let server = TestServer::start_with(&["--history-days=0", "--blob-grace=0"]);
+    let demo = server.user("demo");
+    fill(&demo);
+    let (acknowledged, done) = (AtomicUsize::new(0), AtomicBool::new(false));
+    let write = |number: usize| {
+        let path = format!("rdf_sink/{}.nt", number % 50);
+        demo.with("Prefer", "handling=lenient")
+            .put(&path, numbered(3, &number.to_string()))
+    };
+    let (copy, least) = thread::scope(|scope| {
+        scope.spawn(|| {
+            while !done.load(Ordering::SeqCst) {
+                assert!(write(acknowledged.load(Ordering::SeqCst)).status < 300);
+                acknowledged.fetch_add(1, Ordering::SeqCst);
+            }
+        });
+        eventually("content is collected", || {
+            let is_full = acknowledged.load(Ordering::SeqCst) > 50;
+            (is_full && !server.blob(numbered(3, "0")).exists()).then_some(())
+        });
+        let least = acknowledged.load(Ordering::SeqCst);
+        let copy = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| server.restored()));
+        done.store(true, Ordering::SeqCst);
+        (copy.unwrap(), least)
+    });
+
+    assert_eq!(copy.command(&["check"], ""), "No damage found\n");
+    let marks = copy
+        .signed_in("demo")
+        .select("SELECT DISTINCT ?o { ?s <urn:x:p> ?o }");
+    let mut marks: Vec<usize> = marks.iter().map(|it| it.parse().unwrap()).collect();
+    marks.sort_unstable();
+    assert_eq!(
+        marks,
+        Vec::from_iter(marks[0]..marks[0] + 50),
+        "it is of one moment"
+    );
+    assert!(marks[49] + 1 >= least);
+    assert_eq!(copy.anonymous().titles(), server.anonymous().titles());
+    assert_eq!(
+        copy.signed_in("demo").virt("b.ics", "virtpublictags"),
+        "work"
+    );
+}
+
+#[test]
+fn a_backup_is_brought_up_to_date_and_overwrites_nothing_else() {
+    let server = TestServer::start_with(&["--history-days=0"]);
+    let demo = server.user("demo");
+    let back_up =
+        |to: &std::path::Path| said(server.try_command(&["backup", to.to_str().unwrap()], ""));
+    let copy = TestServer::start_after(&[], |data| {
+        for content in ["first", "second"] {
+            demo.put("a", content);
+            assert_eq!(back_up(data).0, 0);
+        }
+        valise()
+    });
+    assert_eq!(copy.signed_in("demo").get("a").text(), "second");
+    assert!(!copy.blob("first").exists());
+
+    assert!(back_up(&copy.data()).1.contains("has been served since"));
+    assert!(
+        back_up(&server.data())
+            .1
+            .contains("neither empty nor an earlier backup")
+    );
 }

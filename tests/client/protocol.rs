@@ -1,13 +1,8 @@
 //! The SPARQL protocol: ways to ask, formats of answers, errors and limits.
 
-use std::io::Write;
-
 use crate::support::*;
 
 const TITLES: &str = "SELECT ?t { ?s dc:title ?t }";
-const ENDLESS: &str =
-    "{ ?a ?b ?c . ?d ?e ?f . ?g ?h ?i . ?j ?k ?l . ?m ?n ?o . ?p ?q ?r . ?s ?t ?u }";
-
 fn server_with_a_title(flags: &[&str]) -> (TestServer, Client) {
     let server = TestServer::start_with(flags);
     let demo = server.user("demo");
@@ -232,6 +227,19 @@ fn a_query_stops_at_its_time_or_memory_limit() {
     demo.query(&format!("SELECT * {ENDLESS} ORDER BY ?a"))
         .assert_status(503)
         .assert_says("8 MiB");
+    let long = format!("'{}'", "a".repeat(200_000));
+    let copies = ["?long"; 100].join(", ");
+    for huge in [
+        format!("REPLACE(?long, 'a', {long})"),
+        "REPLACE(?long, 'a', ?long)".to_owned(),
+        format!("CONCAT({copies})"),
+    ] {
+        demo.query(&format!(
+            "SELECT (STRLEN({huge}) AS ?n) {{ BIND({long} AS ?long) }}"
+        ))
+        .assert_status(503)
+        .assert_says("8 MiB");
+    }
     assert_eq!(demo.titles(), ["Été, <b>"]);
 }
 
@@ -253,12 +261,7 @@ fn a_result_that_cannot_be_finished_is_visibly_broken() {
 #[cfg(target_os = "linux")]
 fn a_query_stops_when_its_client_has_gone() {
     let (server, demo) = server_with_a_title(&["--query-timeout=3600"]);
-    let query = format!("SELECT (COUNT(*) AS ?n) {ENDLESS}");
-    let posting = demo.with("Content-Type", "application/sparql-query");
-    let mut connection = posting
-        .with("Content-Length", &query.len().to_string())
-        .begin("POST", "/sparql");
-    connection.write_all(query.as_bytes()).unwrap();
+    let connection = demo.begin_query(&format!("SELECT (COUNT(*) AS ?n) {ENDLESS}"));
 
     eventually("the query runs", || {
         (server.threads_named("query") == 1).then_some(())

@@ -31,7 +31,26 @@ fn a_file_comes_back_whole_or_in_ranges() {
         ranged("bytes=-3").header("content-range"),
         Some("bytes 999997-999999/1000000")
     );
-    ranged("bytes=1000000-").assert_status(416);
+    assert!(ranged("bytes=999998-2000000").assert_status(206).body == bytes[999_998..]);
+    for beyond in ["bytes=1000000-", "bytes=-0"] {
+        let refusal = ranged(beyond).assert_status(416);
+        assert_eq!(refusal.header("content-range"), Some("bytes */1000000"));
+    }
+    for all in ["bytes=-2000000", "bytes=0-1,5-6", "bytes=5-1", "lines=1-2"] {
+        assert!(ranged(all).body == bytes, "{all}");
+    }
+    let modified = whole.header("last-modified").unwrap();
+    demo.with("If-Modified-Since", modified)
+        .get("a")
+        .assert_status(304);
+    demo.with("If-Match", "\"other\"")
+        .get("a")
+        .assert_status(412);
+    let resuming = demo.with("If-Range", whole.header("etag").unwrap());
+    resuming
+        .with("Range", "bytes=1-")
+        .get("a")
+        .assert_status(206);
     demo.with("If-Range", "\"other\"")
         .with("Range", "bytes=0-1")
         .get("a")

@@ -168,13 +168,11 @@ impl Draft {
             blob = packed.finish()?;
         }
         // RDF/XML cannot say everything, and a graph's name may be a reserved one.
-        let outcome = site
-            .indexer
-            .check(&self.location.path, blob.path(), self.syntax)?;
-        match outcome.status {
-            Status::Failed | Status::Partial => {
-                Err(unwritable(&outcome.message.unwrap_or_default()))
-            }
+        let checked = (site.indexer).check(&self.location.path, &blob, self.syntax)?;
+        match checked.outcome.status {
+            Status::Failed | Status::Partial => Err(unwritable(
+                &checked.outcome.message.as_deref().unwrap_or_default(),
+            )),
             _ => Ok(blob),
         }
     }

@@ -107,6 +107,14 @@ impl Client {
         self.try_send(method, path, body.as_ref()).unwrap()
     }
 
+    /// Sends a query, and leaves it running for as long as the connection is kept.
+    pub fn begin_query(&self, query: &str) -> TcpStream {
+        self.begin(
+            "GET",
+            &format!("/sparql?{}", super::form(&[("query", query)])),
+        )
+    }
+
     /// Sends a request's head, and leaves the rest to the test.
     pub fn begin(&self, method: &str, path: &str) -> TcpStream {
         let host = self.address.strip_prefix("http://").unwrap();
@@ -159,11 +167,7 @@ impl Client {
 
     /// `action` is `set` or `remove`.
     pub fn proppatch(&self, path: &str, action: &str, properties: &str) -> Answer {
-        let body = format!(
-            "<D:propertyupdate xmlns:D='DAV:' xmlns:V='{VIRT}'>\
-             <D:{action}><D:prop>{properties}</D:prop></D:{action}></D:propertyupdate>"
-        );
-        self.send("PROPPATCH", path, body)
+        self.send("PROPPATCH", path, property_update(action, properties))
     }
 
     /// Sets one of Virtuoso's properties, or with `None` removes it.
@@ -243,6 +247,12 @@ impl Client {
                 .text()
         };
         self.history(path).iter().map(content).collect()
+    }
+
+    /// Every quad that it may read.
+    #[track_caller]
+    pub fn everything(&self) -> Vec<String> {
+        self.select("SELECT * { GRAPH ?g { ?s ?p ?o } }")
     }
 
     pub fn query(&self, query: &str) -> Answer {
@@ -378,6 +388,13 @@ impl Answer {
         triples.sort();
         triples
     }
+}
+
+pub fn property_update(action: &str, properties: &str) -> String {
+    format!(
+        "<D:propertyupdate xmlns:D='DAV:' xmlns:V='{VIRT}'>\
+         <D:{action}><D:prop>{properties}</D:prop></D:{action}></D:propertyupdate>"
+    )
 }
 
 fn plain(term: &Term) -> String {

@@ -9,12 +9,15 @@ use std::process::Output;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-pub use client::{Answer, Client};
+pub use client::{Answer, Client, property_update};
 pub use server::{TestServer, run, valise};
 
 pub const PUBLIC: &str = "110100100";
 pub const PRIVATE: &str = "110000000";
 pub const VIRT: &str = "http://www.openlinksw.com/virtuoso/webdav/1.0/";
+/// A pattern with more solutions than can be counted.
+pub const ENDLESS: &str =
+    "{ ?a ?b ?c . ?d ?e ?f . ?g ?h ?i . ?j ?k ?l . ?m ?n ?o . ?p ?q ?r . ?s ?t ?u }";
 pub const NONE: [&str; 0] = [];
 
 pub fn project(path: &str) -> PathBuf {

@@ -1,11 +1,17 @@
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
-use std::path::PathBuf;
-use std::process::{Child, ChildStdout, Command, Output, Stdio};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, ChildStdout, Command, ExitStatus, Output, Stdio};
 
+use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process, setrlimit};
 use tempfile::TempDir;
 
 use super::Client;
+
+/// Every server runs under these, so that a limit which does not hold fails its test. The memory
+/// includes the stack that each query reserves.
+const CAPS: [(Resource, u64); 2] = [(Resource::Data, 4 << 30), (Resource::Cpu, 300)];
 
 /// The real binary on a loopback port of its own, with a data directory of its own.
 pub struct TestServer {
@@ -44,9 +50,15 @@ impl TestServer {
     }
 
     pub fn start_with(flags: &[&str]) -> Self {
+        Self::start_after(flags, |_| valise())
+    }
+
+    /// `prepare` is given the data directory to be, and returns what is to run the binary.
+    pub fn start_after(flags: &[&str], prepare: impl FnOnce(&Path) -> Command) -> Self {
         let directory = TempDir::new().unwrap();
         let mut flags: Vec<_> = flags.iter().map(|flag| (*flag).to_owned()).collect();
-        let (process, stdout, address) = launch(&directory, &flags);
+        let command = prepare(&directory.path().join("data"));
+        let (process, stdout, address) = launch(command, &directory, &flags);
         let given = flags
             .iter()
             .find_map(|flag| flag.strip_prefix("--base-url="));
@@ -73,6 +85,42 @@ impl TestServer {
         self.directory.path().join(name)
     }
 
+    /// Another server under the same base URL, on a backup of this one.
+    pub fn restored(&self) -> Self {
+        Self::start_after(&[&format!("--base-url={}", self.base)], |data| {
+            self.command(&["backup", data.to_str().unwrap()], "");
+            valise()
+        })
+    }
+
+    /// The file in which it keeps this content.
+    pub fn blob(&self, content: impl AsRef<[u8]>) -> PathBuf {
+        let hash = blake3::hash(content.as_ref()).to_string();
+        self.data().join("blobs").join(&hash[..2]).join(hash)
+    }
+
+    /// A value from `/metrics`, by its name and labels.
+    pub fn metric(&self, name: &str) -> u64 {
+        let (page, start) = (
+            self.admin().get("/metrics").text(),
+            format!("valise_{name} "),
+        );
+        let value = page.lines().find_map(|line| line.strip_prefix(&start));
+        value.expect(&page).parse().unwrap()
+    }
+
+    pub fn pid(&self) -> Pid {
+        Pid::from_child(&self.process)
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill_process(self.pid(), signal).unwrap();
+    }
+
+    pub fn wait(&mut self) -> ExitStatus {
+        self.process.wait().unwrap()
+    }
+
     /// With SIGKILL.
     pub fn kill(&mut self) {
         self.process.kill().unwrap();
@@ -82,7 +130,7 @@ impl TestServer {
     /// Kills it and starts it again on another port, for which clients must be made anew.
     pub fn restart(&mut self) {
         self.kill();
-        (self.process, self.stdout, self.address) = launch(&self.directory, &self.flags);
+        (self.process, self.stdout, self.address) = launch(valise(), &self.directory, &self.flags);
     }
 
     /// With more flags, between spaces.
@@ -174,8 +222,17 @@ impl Drop for TestServer {
     }
 }
 
-fn launch(directory: &TempDir, flags: &[String]) -> (Child, BufReader<ChildStdout>, String) {
-    let mut command = valise();
+fn launch(
+    mut command: Command,
+    directory: &TempDir,
+    flags: &[String],
+) -> (Child, BufReader<ChildStdout>, String) {
+    let cap = |(resource, most)| {
+        let (current, maximum) = (Some(most), Some(most));
+        Ok(setrlimit(resource, Rlimit { current, maximum })?)
+    };
+    // SAFETY: it only makes system calls.
+    unsafe { command.pre_exec(move || CAPS.into_iter().try_for_each(cap)) };
     command.args(["serve", "--listen=127.0.0.1:0"]).args(flags);
     command
         .arg("--data")

@@ -1,0 +1,134 @@
+"""Starts the programs that Valise is compared with, each on loopback in a folder of its own."""
+
+import os
+import socket
+import subprocess
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from harness import wait_until
+
+PACKAGES = "/usr/share/virtuoso-opensource-7/vad"
+# It is kept from calling out: no scheduler, no pings, and no cartridge that goes by URL.
+BRIEFCASE = f"""
+vad_install ('{PACKAGES}/rdf_mappers_dav.vad', 0);
+update DB.DBA.SYS_RDF_MAPPERS set RM_ENABLED = 0 where RM_TYPE <> 'MIME';
+update DB.DBA.RDF_META_CARTRIDGES set MC_ENABLED = 0;
+vad_install ('{PACKAGES}/ods_framework_dav.vad', 0);
+vad_install ('{PACKAGES}/ods_briefcase_dav.vad', 0);
+delete from ODS.DBA.SVC_HOST;
+select DB.DBA.ODS_CREATE_USER ('demo', 'demo', 'demo@example.org');
+select DB.DBA.ODS_CREATE_NEW_APP_INST ('oDrive', 'Briefcase', 'demo', 1, 1);
+delete from DB.DBA.HTTP_PATH where HP_LISTEN_HOST not in ('*ini*', '*sslini*');
+checkpoint;
+"""
+
+
+def free_address() -> str:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return f"127.0.0.1:{probe.getsockname()[1]}"
+
+
+@contextmanager
+def serving(command: Sequence[str | Path], folder: Path, address: str) -> Iterator[None]:
+    def listens() -> bool:
+        assert process.poll() is None, (folder / "output").read_text()
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", int(address.partition(":")[2]))) == 0
+
+    with (folder / "output").open("w") as output:
+        # Apache ends by signalling its whole process group.
+        process = subprocess.Popen(
+            command, cwd=folder, stdout=output, stderr=output, start_new_session=True
+        )
+    try:
+        wait_until(listens)
+        yield
+    finally:
+        process.terminate()
+        process.wait()
+
+
+@contextmanager
+def virtuoso(folder: Path) -> Iterator[tuple[str, Callable[[str], None]]]:
+    """Gives its address, and a function that runs SQL. Setting it up takes about a minute."""
+    address, sql_address = free_address(), free_address()
+    plugins = next(Path("/usr/lib").glob("*/virtuoso-opensource-7/hosting"))
+    (folder / "vsp").mkdir()
+    (folder / "virtuoso.ini").write_text(f"""
+[Database]
+DatabaseFile = virtuoso.db
+[Parameters]
+ServerPort = {sql_address}
+DisableUnixSocket = 1
+CaseMode = 2
+SchedulerInterval = 0
+DirsAllowed = ., {PACKAGES}
+VADInstallDir = {PACKAGES}/
+NumberOfBuffers = 170000
+MaxDirtyBuffers = 102000
+MaxQueryMem = 2G
+ThreadsPerQuery = 4
+[HTTPServer]
+ServerPort = {address}
+ServerRoot = vsp
+DavRoot = DAV
+ServerThreads = 10
+MaxKeepAlives = 10
+HTTPThreadSize = 280000
+Charset = UTF-8
+[URIQA]
+DefaultHost = {address}
+[Plugins]
+LoadPath = {plugins}
+Load1 = plain, wikiv
+Load2 = plain, mediawiki
+Load3 = plain, creolewiki
+""")
+
+    def sql(statements: str) -> None:
+        command = ["isql-vt", sql_address, "dba", "dba", "ERRORS=STDOUT"]
+        said = subprocess.check_output(command, input=statements, text=True)
+        assert "*** Error" not in said, said
+
+    # It reads what was set up only when it starts.
+    for is_set_up in (False, True):
+        with serving(["virtuoso-t", "+foreground"], folder, sql_address):
+            wait_until(lambda: " Server online at" in (folder / "output").read_text())
+            if is_set_up:
+                yield address, sql
+            else:
+                sql(BRIEFCASE)
+
+
+@contextmanager
+def apache(folder: Path) -> Iterator[str]:
+    """With mod_dav, and no passwords."""
+    address, modules = free_address(), ["mpm_event", "authz_core", "dav", "dav_fs"]
+    (folder / "root/DAV/home/demo/Public").mkdir(parents=True)
+    (folder / "httpd.conf").write_text(
+        "".join(f"LoadModule {it}_module /usr/lib/apache2/modules/mod_{it}.so\n" for it in modules)
+        + f"""
+ServerRoot {folder}
+ServerName 127.0.0.1
+Listen {address}
+PidFile pid
+ErrorLog log
+User www-data
+Group www-data
+DocumentRoot root
+DavLockDB {folder}/locks
+EnableSendfile On
+MaxKeepAliveRequests 0
+<Directory {folder}/root>
+  Dav On
+  Require all granted
+</Directory>
+"""
+    )
+    if os.geteuid() == 0:
+        subprocess.run(["chown", "-R", "www-data", folder], check=True)
+    command = ["/usr/sbin/apache2", "-f", f"{folder}/httpd.conf", "-DFOREGROUND"]
+    with serving(command, folder, address):
+        yield address

@@ -1,0 +1,36 @@
+"""The data and the queries of the benchmarks: records of documents, ten triples each."""
+
+import random
+
+PREFIX = "PREFIX : <http://example.org/>\n"
+TRIPLES_A_DOCUMENT = 10
+# Each round fills in other constants, so that no cache of results could help.
+QUERIES = {
+    "lookup": "SELECT ?p ?o FROM <{g}> {{ :doc{k} ?p ?o }}",
+    "newest ten": "SELECT ?d ?t FROM <{g}> {{ ?d :author :p{k} ; :title ?t ; :day ?w }} "
+    "ORDER BY DESC(?w) ?d LIMIT 10",
+    "facet": "SELECT ?k (COUNT(*) AS ?n) FROM <{g}> {{ ?d :kind :k{kind} ; :keyword ?k }} "
+    "GROUP BY ?k",
+    "join and sum": "SELECT ?a (SUM(?z) AS ?n) FROM <{g}> "
+    "{{ ?d :author ?a ; :size ?z FILTER(?z > {k}) }} GROUP BY ?a",
+    "substring": "SELECT (COUNT(*) AS ?n) FROM <{g}> "
+    '{{ ?d :title ?t FILTER(CONTAINS(?t, "w{k} ")) }}',
+    "predicates": "SELECT ?p (COUNT(*) AS ?n) FROM <{g}> {{ ?s ?p ?o FILTER(?s != :doc{k}) }} "
+    "GROUP BY ?p",
+}
+
+
+def documents(first: int, count: int) -> bytes:
+    """Turtle."""
+    lines = ["@prefix : <http://example.org/> . @prefix xsd: <http://www.w3.org/2001/XMLSchema#> ."]
+    for number in range(first, first + count):
+        pick = random.Random(number)
+        title = " ".join(f"w{pick.randrange(5000)}" for _ in range(6))
+        keywords = ", ".join(f'"tag{k}"' for k in pick.sample(range(200), 3))
+        day = f"{pick.randrange(2000, 2026)}-{pick.randrange(1, 13):02}-{pick.randrange(1, 29):02}"
+        lines.append(
+            f':doc{number} a :Document ; :title "{title}" ; :author :p{pick.randrange(1000)} ; '
+            f':kind :k{pick.randrange(8)} ; :keyword {keywords} ; :day "{day}"^^xsd:date ; '
+            f":size {pick.randrange(10**6)} ; :cites :doc{pick.randrange(number + 1)} ."
+        )
+    return "\n".join(lines).encode()

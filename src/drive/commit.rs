@@ -1,0 +1,84 @@
+//! Writes that come together share one transaction, and so one sync. Each is still all or nothing,
+//! and none returns before it is on disk.
+
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use rusqlite::Connection;
+
+use super::catalog::run;
+use super::{DriveError, Result};
+
+/// A transaction that is older takes no further writes.
+const OPEN_FOR: Duration = Duration::from_millis(10);
+
+pub(super) struct Committer {
+    state: Mutex<(Connection, Option<Arc<Round>>)>,
+    /// How many writes wait for `state`.
+    queued: AtomicUsize,
+}
+
+struct Round {
+    began: Instant,
+    outcome: OnceLock<Result<()>>,
+}
+
+impl Committer {
+    pub fn new(connection: Connection) -> Self {
+        Self {
+            state: Mutex::new((connection, None)),
+            queued: AtomicUsize::new(0),
+        }
+    }
+
+    pub fn write<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        self.queued.fetch_add(1, Ordering::SeqCst);
+        let mut state = self.state.lock();
+        self.queued.fetch_sub(1, Ordering::SeqCst);
+        let (sql, open) = &mut *state;
+        if open.is_none() {
+            run(sql, "BEGIN IMMEDIATE")?;
+        }
+        let round = Arc::clone(open.get_or_insert_with(|| {
+            Arc::new(Round {
+                began: Instant::now(),
+                outcome: OnceLock::new(),
+            })
+        }));
+
+        let result = panic::catch_unwind(AssertUnwindSafe(|| {
+            run(sql, "SAVEPOINT write")?;
+            work(sql)
+        }));
+        let undone = match &result {
+            Ok(Ok(_)) => Ok(()),
+            _ => run(sql, "ROLLBACK TO write"),
+        };
+        // This fails if SQLite has given up the whole transaction, as it may on a full disk.
+        let ended = undone.and_then(|()| run(sql, "RELEASE write"));
+        let is_last = self.queued.load(Ordering::SeqCst) == 0 || round.began.elapsed() > OPEN_FOR;
+        if is_last || ended.is_err() {
+            let mut outcome = ended.and_then(|()| run(sql, "COMMIT"));
+            if outcome.is_err() {
+                run(sql, "ROLLBACK").unwrap_or_default();
+                if let Ok(Err(DriveError::DiskFull)) = result {
+                    outcome = Err(DriveError::DiskFull);
+                }
+            }
+            round.outcome.get_or_init(|| outcome);
+            *open = None;
+        }
+        drop(state);
+
+        let outcome = round.outcome.wait();
+        let value = result.unwrap_or_else(|bug| panic::resume_unwind(bug))?;
+        match outcome {
+            Ok(()) => Ok(value),
+            Err(DriveError::DiskFull) => Err(DriveError::DiskFull),
+            Err(error) => Err(std::io::Error::other(error.to_string()).into()),
+        }
+    }
+}

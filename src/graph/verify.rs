@@ -1,0 +1,139 @@
+//! Reads the whole index, and finds damage by its tables' disagreeing: each fact is in two or more.
+
+use heed::RoIter;
+use heed::types::Bytes;
+
+use super::block::{self, Block};
+use super::keys::{GRAPH_BYTES, Order, Quad};
+use super::sweep::DOUBTFUL_FROM;
+use super::{IndexError, Result, Snapshot, Table, TermId, fixed, read_number};
+
+/// The same for the same set of values, in whatever order they come.
+#[derive(Default, PartialEq)]
+struct Checksum(u64);
+
+impl Checksum {
+    #[inline]
+    fn add(&mut self, values: impl IntoIterator<Item = u64>) {
+        let mix = |hash: u64, value| {
+            let product = u128::from(hash ^ value) * 0x9e37_79b9_7f4a_7c15;
+            (product >> 64) as u64 ^ product as u64
+        };
+        self.0 = self.0.wrapping_add(values.into_iter().fold(!0 / 3, mix));
+    }
+
+    fn add_bytes(&mut self, parts: &[&[u8]]) {
+        let words = parts.iter().flat_map(|it| it.as_chunks().0);
+        self.add(words.map(|it| u32::from_be_bytes(*it).into()));
+    }
+}
+
+fn require(holds: bool, otherwise: &'static str) -> Result<()> {
+    holds.then_some(()).ok_or(IndexError::Damaged(otherwise))
+}
+
+impl Snapshot {
+    pub fn verify(&self) -> Result<()> {
+        self.verify_quads()?;
+        self.verify_terms()?;
+        self.verify_names()?;
+        self.entries(self.tables.records, |_, _| Ok(()))?;
+        self.records()?.try_for_each(|record| record.map(drop))
+    }
+
+    fn verify_quads(&self) -> Result<()> {
+        let mut sums = Vec::new();
+        for order in Order::ALL {
+            let (mut sum, mut before) = (Checksum::default(), None);
+            self.entries(self.tables.quads(order), |label, bytes| {
+                let block = Block::read(bytes)?;
+                for key in block.keys() {
+                    require(before.replace(key) < Some(key), "quads are out of order")?;
+                    let Quad {
+                        terms: [s, p, o],
+                        graph,
+                    } = order.quad(key);
+                    require(order.key(order.quad(key)) == key, "a graph has no such id")?;
+                    sum.add([s, p, o, graph.into()]);
+                }
+                require(block::label(&block.last()) == label, "a block is misplaced")
+            })?;
+            sums.push(sum);
+        }
+        require(sums.iter().all(|it| *it == sums[0]), "its orders disagree")?;
+
+        let next_graph = self.number("next_graph")?;
+        let (mut quads, mut total) = (self.cursor(Order::Gspo), 0);
+        self.entries(self.tables.sizes, |graph, size| {
+            let graph = u32::from_be_bytes(fixed(graph)?).into();
+            quads.open(super::keys::starting_with([graph]))?;
+            let count = quads.count(u64::MAX)?;
+            total += count;
+            require(Some(graph) < next_graph, "a graph has no such id")?;
+            require(count.to_be_bytes() == size, "a graph has the wrong size")
+        })?;
+        quads.open(super::keys::starting_with([]))?;
+        require(quads.count(u64::MAX)? == total, "a graph has no size")
+    }
+
+    fn verify_terms(&self) -> Result<()> {
+        let (tables, next_term) = (&self.tables, self.number("next_term")?);
+        let doubtful_from = self.number(DOUBTFUL_FROM)?;
+        let (mut by_id, mut by_hash) = (Checksum::default(), Checksum::default());
+        self.entries(tables.terms, |key, term| {
+            let (id, hash) = (TermId::from_be_bytes(fixed(key)?), tables.hash(term));
+            // A load that is under way, or broke off, has terms that no hash leads to.
+            if Some(id) < doubtful_from
+                || read_number(tables.term_ids, &self.txn, &hash)? == Some(id)
+            {
+                by_id.add_bytes(&[&hash, key]);
+            }
+            require(Some(id) < next_term, "a term has no such id")
+        })?;
+        self.entries(tables.term_ids, |hash, id| {
+            by_hash.add_bytes(&[hash, id]);
+            Ok(())
+        })?;
+        require(by_id == by_hash, "terms do not match their hashes")
+    }
+
+    fn verify_names(&self) -> Result<()> {
+        let (mut by_graph, mut by_name) = (Checksum::default(), Checksum::default());
+        self.entries(self.tables.names, |graph, listing| {
+            let (family, name) = listing.split_at(listing.len().min(GRAPH_BYTES));
+            by_graph.add_bytes(&[&self.tables.hash(name), family, graph]);
+            Ok(())
+        })?;
+        self.entries(self.tables.named, |key, _| {
+            by_name.add_bytes(&[key]);
+            Ok(())
+        })?;
+        require(by_graph == by_name, "graphs do not match their names")
+    }
+
+    /// Going from one to the next reads no key of a branch page, so some are searched for as well.
+    fn entries(
+        &self,
+        table: Table,
+        mut visit: impl FnMut(&[u8], &[u8]) -> Result<()>,
+    ) -> Result<()> {
+        let entries: RoIter<'_, Bytes, Bytes> = table.iter(&self.txn)?;
+        let (mut count, mut before): (u64, &[u8]) = (0, &[]);
+        for entry in entries {
+            let (key, value) = entry?;
+            require(before < key, "entries are out of order")?;
+            // The first and the last of each page.
+            if before.as_ptr().addr() >> 12 != key.as_ptr().addr() >> 12 {
+                for key in [before, key].into_iter().filter(|it| !it.is_empty()) {
+                    require(
+                        table.get(&self.txn, key)?.is_some(),
+                        "an entry cannot be found",
+                    )?;
+                }
+            }
+            visit(key, value)?;
+            (count, before) = (count + 1, key);
+        }
+        require(count == table.len(&self.txn)?, "entries are missing")
+    }
+}

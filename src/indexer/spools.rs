@@ -1,0 +1,98 @@
+//! Checks an upload before it is stored, and keeps the triples so that it is not parsed twice.
+
+use std::io::{self, Seek};
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+use tempfile::SpooledTempFile;
+
+use super::entry::Fingerprint;
+use super::source::Receiver;
+use super::{Indexer, IndexerError};
+use crate::drive::{DrivePath, NewBlob};
+use crate::outcome::{Outcome, Status};
+use crate::sink::{Options, Syntax};
+use crate::worker::{Task, TaskKind, frames};
+
+const MOST_IN_MEMORY: usize = 256 << 10;
+/// One spool takes at most this part of the free disk; past that, the file is parsed again.
+const PART_OF_DISK: u64 = 16;
+
+/// By the content, its IRI and the way in which it was read.
+#[derive(Default)]
+pub(super) struct Spools(Mutex<FxHashMap<Fingerprint, SpooledTempFile>>);
+
+/// The triples are kept until a load takes them, or this is dropped.
+pub struct Checked<'a> {
+    pub outcome: Outcome,
+    spools: &'a Spools,
+    key: Fingerprint,
+}
+
+impl Indexer {
+    /// Parses a content as it would be at a path.
+    pub fn check(
+        &self,
+        path: &DrivePath,
+        content: &NewBlob,
+        syntax: Syntax,
+    ) -> Result<Checked<'_>, IndexerError> {
+        let options = self.drive.read(|reader| Options::of(path, reader))?;
+        let kind = TaskKind::Load(options.loading(syntax, &self.base));
+        let iri = self.base.iri_of_path(path, false);
+        let key = Fingerprint::of((&content.id, iri.as_str(), &kind));
+        let mut spool = Some(tempfile::spooled_tempfile_in(
+            MOST_IN_MEMORY,
+            self.drive.incoming(),
+        ));
+        let mut room = self.drive.free_space()? / PART_OF_DISK;
+        let task = Task::new(content.path(), iri.as_str(), kind);
+        let outcome = self.workers.run(&task, |triples| {
+            room = room.saturating_sub(triples.size() as u64);
+            spool.take_if(|it| room == 0 || frames::write_triples(it, &triples).is_err());
+            Ok::<_, io::Error>(())
+        })?;
+        if let Some(mut spool) = spool
+            && matches!(outcome.status, Status::Loaded | Status::Partial)
+            && frames::write_value(&mut spool, &outcome).is_ok()
+        {
+            self.spools.0.lock().insert(key, spool);
+        }
+        Ok(Checked {
+            outcome,
+            spools: &self.spools,
+            key,
+        })
+    }
+}
+
+impl Spools {
+    /// `None` if the content is to be parsed after all.
+    pub fn replay<R: Receiver>(
+        &self,
+        key: Fingerprint,
+        receiver: &mut R,
+    ) -> Result<Option<Outcome>, R::Error> {
+        let Some(mut spool) = self.0.lock().remove(&key) else {
+            return Ok(None);
+        };
+        let (size, mut read) = (spool.stream_position()?, 0);
+        spool.rewind()?;
+        let outcome = frames::replay(spool, |triples| {
+            read += triples.size();
+            receiver.push(triples, read as f64 / size as f64)
+        })?;
+        if outcome.is_none() {
+            receiver.discard();
+        }
+        Ok(outcome)
+    }
+}
+
+impl Drop for Checked<'_> {
+    fn drop(&mut self) {
+        // Freeing a large file takes time, for which no one else should wait.
+        let unused = self.spools.0.lock().remove(&self.key);
+        drop(unused);
+    }
+}

@@ -1,0 +1,85 @@
+//! The log, on standard error. Nothing that a client sends as a secret is ever passed to it.
+
+use std::io;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use clap::{Args, ValueEnum};
+use tracing::level_filters::LevelFilter;
+use tracing::{Event, Level, Subscriber};
+use tracing_subscriber::Layer;
+use tracing_subscriber::layer::{Context, SubscriberExt};
+use tracing_subscriber::util::SubscriberInitExt;
+
+static ERRORS: AtomicU64 = AtomicU64::new(0);
+
+#[derive(Args, Clone, Copy, Default)]
+pub struct LogSettings {
+    /// How the log is written: a line of text, or of JSON, for each event
+    #[arg(
+        long,
+        env = "VALISE_LOG_FORMAT",
+        value_name = "FORMAT",
+        value_enum,
+        default_value_t
+    )]
+    log_format: Format,
+    /// The least that is logged; debug adds a line for each request
+    #[arg(
+        long,
+        env = "VALISE_LOG_LEVEL",
+        value_name = "LEVEL",
+        value_enum,
+        default_value_t
+    )]
+    log_level: Least,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum Least {
+    Error,
+    Warn,
+    #[default]
+    Info,
+    Debug,
+}
+
+impl LogSettings {
+    pub fn start(self) {
+        let least = match self.log_level {
+            Least::Error => LevelFilter::ERROR,
+            Least::Warn => LevelFilter::WARN,
+            Least::Info => LevelFilter::INFO,
+            Least::Debug => LevelFilter::DEBUG,
+        };
+        let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr);
+        // Its own report of a failed write would panic, as when the log's disk is full.
+        let lines = lines.with_target(false).log_internal_errors(false);
+        let lines = match self.log_format {
+            Format::Text => lines.boxed(),
+            Format::Json => lines.json().flatten_event(true).boxed(),
+        };
+        let subscriber = tracing_subscriber::registry().with(least);
+        subscriber.with(lines).with(ErrorCounter).init();
+    }
+}
+
+/// How many have been logged.
+pub fn errors() -> u64 {
+    ERRORS.load(Ordering::Relaxed)
+}
+
+struct ErrorCounter;
+
+impl<S: Subscriber> Layer<S> for ErrorCounter {
+    fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
+        let is_error = *event.metadata().level() == Level::ERROR;
+        ERRORS.fetch_add(is_error.into(), Ordering::Relaxed);
+    }
+}

@@ -1,0 +1,169 @@
+//! Rounds of `kill -9` under mixed writes. `VALISE_KILL_ROUNDS` sets how many.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+use std::{env, thread};
+
+use fastrand::Rng;
+
+use crate::support::*;
+
+const WRITERS: [&str; 3] = ["a", "b", "c"];
+
+/// One writer's folder: for each name, the mark in the file and whether it is public.
+type Folder = BTreeMap<String, (String, bool)>;
+
+/// A mark starts with its number of triples. The long ones make a load of many transactions.
+fn content(mark: &str) -> String {
+    let line = |n| format!("<urn:x:{mark}/{n:0>400}> <urn:x:mark> \"{mark}\" .\n");
+    (0..size(mark)).map(line).collect()
+}
+
+fn size(mark: &str) -> usize {
+    mark.split('-').next().unwrap().parse().unwrap()
+}
+
+/// Writes until the server is gone. Returns the folder without the last write, and with it.
+fn write(client: &Client, path: &str, mut folder: Folder, mut random: Rng) -> [Folder; 2] {
+    loop {
+        let mut next = folder.clone();
+        let (name, other) = (
+            random.choice(folder.keys()),
+            format!("{}.nt", random.u64(..)),
+        );
+        let mark = format!(
+            "{}-{}",
+            [1, 1, 20, 20, 20, 20, 3_000][random.usize(..7)],
+            random.u64(..)
+        );
+        let mut client = client.with("Destination", &client.url(&format!("{path}{other}")));
+        if random.bool() {
+            client = client.with("Prefer", "handling=lenient");
+        }
+        let (name, choice) = match name {
+            Some(name) if folder.len() > 5 => (name, 0),
+            Some(name) => (name, random.u8(..8)),
+            None => (&other, 7),
+        };
+        let (mut target, mut body) = (format!("{path}{name}"), String::new());
+        let method = match choice {
+            0 => {
+                next.remove(name);
+                "DELETE"
+            }
+            1 | 2 => {
+                next.insert(other.clone(), folder[name].clone());
+                next.retain(|it, _| choice == 1 || it != name);
+                if choice == 1 { "COPY" } else { "MOVE" }
+            }
+            3 => {
+                let is_public = !folder[name].1;
+                next.get_mut(name).unwrap().1 = is_public;
+                let mode = if is_public { PUBLIC } else { PRIVATE };
+                body = property_update(
+                    "set",
+                    &format!("<V:virtpermissions>{mode}</V:virtpermissions>"),
+                );
+                "PROPPATCH"
+            }
+            4 => {
+                let (graph, mark) = (client.iri(&target), format!("1-{}", random.u64(..)));
+                body = format!(
+                    "CLEAR GRAPH <{graph}>; INSERT DATA {{ GRAPH <{graph}> {{ {} }} }}",
+                    content(&mark)
+                );
+                next.get_mut(name).unwrap().0 = mark;
+                client = client.with("Content-Type", "application/sparql-update");
+                target = "/sparql".to_owned();
+                "POST"
+            }
+            _ => {
+                let name = if choice == 5 { name } else { &other };
+                (target, body) = (format!("{path}{name}"), content(&mark));
+                next.entry(name.clone()).or_default().0 = mark;
+                "PUT"
+            }
+        };
+        match client.try_send(method, &target, body.as_bytes()) {
+            Ok(answer) => assert!(answer.status < 300, "{method} {target}: {}", answer.text()),
+            Err(_) => return [folder, next],
+        }
+        folder = next;
+    }
+}
+
+fn read(server: &TestServer, path: &str) -> Folder {
+    let demo = server.signed_in("demo");
+    let file = |name: String| {
+        let text = demo.get(&format!("{path}{name}")).assert_status(200).text();
+        let mark = text.split('"').nth(1).unwrap().to_owned();
+        assert!(text == content(&mark), "{name} is not whole");
+        let is_public = server.anonymous().get(&format!("{path}{name}")).status == 200;
+        (name, (mark, is_public))
+    };
+    demo.list(path).into_iter().map(file).collect()
+}
+
+#[test]
+fn kill_9_loses_nothing_and_leaves_no_graph_half_loaded() {
+    let rounds = env::var("VALISE_KILL_ROUNDS").map_or(6, |it| it.parse().unwrap());
+    let counts =
+        "SELECT ?g ?mark (COUNT(*) AS ?n) { GRAPH ?g { ?s <urn:x:mark> ?mark } } GROUP BY ?g ?mark";
+    let mut server = TestServer::start_with(&["--history-days=0", "--blob-grace=1"]);
+    let (demo, mut random) = (server.user("demo"), Rng::with_seed(9));
+    let mut folders = WRITERS.map(|name| (format!("rdf_sink/{name}/"), Folder::new()));
+    for (path, _) in &folders {
+        demo.mkcol(path).assert_status(201);
+    }
+    for round in 0..rounds {
+        let demo = server.signed_in("demo");
+        demo.get("").assert_status(200);
+        let possible = thread::scope(|scope| {
+            let writers = folders.each_ref().map(|(path, folder)| {
+                let (demo, random) = (&demo, random.fork());
+                scope.spawn(move || write(demo, path, folder.clone(), random))
+            });
+            thread::sleep(Duration::from_millis(random.u64(20..1_000)));
+            server.kill();
+            writers.map(|writer| writer.join().unwrap())
+        });
+        server.restart();
+
+        let demo = server.signed_in("demo");
+        for row in demo
+            .with("Prefer", "wait=0, handling=lenient")
+            .query(counts)
+            .rows()
+        {
+            let [_, mark, count] = Vec::from_iter(row.split(' '))[..] else {
+                panic!("{row}")
+            };
+            assert_eq!(count, size(mark).to_string(), "round {round}: {row}");
+        }
+        let mut wanted = [Vec::new(), Vec::new()];
+        for ((path, folder), possible) in folders.iter_mut().zip(possible) {
+            *folder = read(&server, path);
+            assert!(
+                possible.contains(folder),
+                "round {round}: {folder:?} is not of {possible:?}"
+            );
+            for (name, (mark, is_public)) in folder {
+                let row = format!("{}{name} {mark} {}", demo.iri(path), size(mark));
+                wanted[1].extend(is_public.then(|| row.clone()));
+                wanted[0].push(row);
+            }
+        }
+        assert_eq!(
+            [demo.select(counts), server.anonymous().select(counts)],
+            wanted,
+            "round {round}"
+        );
+        assert_eq!(server.command(&["check"], ""), "No damage found\n");
+        let rebuilt = server.restored();
+        assert!(
+            demo.everything() == rebuilt.signed_in("demo").everything(),
+            "round {round}"
+        );
+    }
+    assert!(folders.iter().any(|(_, folder)| !folder.is_empty()));
+}

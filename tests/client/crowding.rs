@@ -1,0 +1,170 @@
+//! No one can take the server for themselves, and no request can end it.
+
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::thread;
+
+use crate::support::*;
+
+#[test]
+fn idle_and_slow_connections_make_room_for_others() {
+    let server = TestServer::start_with(&["--max-connections=16"]);
+    let demo = server.user("demo");
+    let mut upload = demo
+        .with("Content-Length", "4")
+        .with("Expect", "100-continue")
+        .begin("PUT", "slow");
+    upload
+        .read_exact(&mut [0; "HTTP/1.1 100 Continue\r\n\r\n".len()])
+        .unwrap();
+
+    let connect = |number: usize| {
+        let mut stream =
+            TcpStream::connect(server.address.strip_prefix("http://").unwrap()).unwrap();
+        stream
+            .write_all(&b"GET /health HTTP/1.1\r\nX: "[..number % 25])
+            .unwrap();
+        stream
+    };
+    let mut idle: Vec<_> = (0..100).map(connect).collect();
+    server
+        .signed_in("demo")
+        .put("quick", "a")
+        .assert_status(201);
+    assert_eq!(server.metric("connections"), 16);
+    assert!(!matches!(idle[0].read(&mut [0]), Ok(1)));
+
+    let mut answer = String::new();
+    upload.write_all(b"slow").unwrap();
+    upload.read_to_string(&mut answer).unwrap();
+    assert!(answer.starts_with("HTTP/1.1 201"), "{answer}");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn one_callers_heavy_queries_leave_turns_for_others() {
+    let server = TestServer::start_with(&["--query-timeout=3600"]);
+    let (demo, eve) = (server.user("demo"), server.user("eve"));
+    let endless = format!("SELECT (COUNT(*) AS ?n) {ENDLESS}");
+    let _heavy: Vec<_> = (0..200).map(|_| eve.begin_query(&endless)).collect();
+    eventually("they run", || {
+        (server.threads_named("query") == 8).then_some(())
+    });
+
+    demo.put("rdf_sink/a.ttl", titled("A")).assert_status(201);
+    assert_eq!(demo.titles(), ["A"]);
+    assert_eq!(server.anonymous().titles(), NONE);
+}
+
+#[test]
+fn queries_together_have_a_limit_on_memory() {
+    let server = TestServer::start_with(&["--query-memory=32"]);
+    let demo = server.user("demo");
+    let sorting = format!("SELECT * {ENDLESS} ORDER BY ?a");
+    eventually("one is stopped for what all hold", || {
+        let refusals = thread::scope(|scope| {
+            let queries = [(); 6].map(|()| scope.spawn(|| demo.query(&sorting).assert_status(503)));
+            queries.map(|query| query.join().unwrap().text())
+        });
+        refusals
+            .into_iter()
+            .find(|it| it.contains("all queries together are limited to 64 MiB"))
+    });
+    assert_eq!(demo.titles(), NONE);
+}
+
+#[test]
+fn mangled_requests_are_answered_without_a_fault_of_ours() {
+    let server = TestServer::start();
+    let demo = server.user("demo");
+    let patch = property_update("set", "<V:virtpublictags>a,b</V:virtpublictags>");
+    let query = "SELECT ?s (SUM(?n / 2) AS ?x) { ?s dcterms:extent ?n ; (rdfs:label|^a)* [] \
+                 FILTER(?n > 1 && SUBSTR(STR(?s), 2, 9) != '') } GROUP BY ?s ORDER BY ?x LIMIT 3";
+    let update = "INSERT { GRAPH <urn:x:g> { ?s a 1.5 } } WHERE { ?s a sioc:Item }";
+    let requests = [
+        ("GET", "a", "Range", "bytes=2-18446744073709551615", ""),
+        (
+            "GET",
+            "a?version=7",
+            "If-Modified-Since",
+            "Mon, 01 Jan 2001 00:00:00 GMT",
+            "",
+        ),
+        (
+            "GET",
+            "a?meta",
+            "Accept",
+            "text/turtle;q=0.5, */*;q=1e9",
+            "",
+        ),
+        (
+            "GET",
+            "/changes?since=1&limit=18446744073709551615",
+            "Prefer",
+            "wait=0",
+            "",
+        ),
+        ("PUT", "a", "X-OC-Mtime", "253402207200.5", "content"),
+        (
+            "PUT",
+            "rdf_sink/a.ttl",
+            "If",
+            "(Not <urn:a> [\"b\"])",
+            "@base <a> . <b> a [ <c> (1) ] .",
+        ),
+        (
+            "LOCK",
+            "b",
+            "Timeout",
+            "Second-18446744073709551615",
+            "<lockinfo xmlns='DAV:'><lockscope><shared/></lockscope><locktype><write/></locktype></lockinfo>",
+        ),
+        ("COPY", "a", "Destination", "/DAV/home/demo/%C3%A9/../c", ""),
+        ("PROPPATCH", "a", "Depth", "0", &patch),
+        (
+            "POST",
+            "/sparql?timeout=9000",
+            "Content-Type",
+            "application/sparql-query",
+            query,
+        ),
+        (
+            "POST",
+            "/sparql?timeout=9000",
+            "Content-Type",
+            "application/sparql-update",
+            update,
+        ),
+    ];
+    demo.put("a", "content").assert_status(201);
+    let mut random = fastrand::Rng::with_seed(10);
+    for _ in 0..600 {
+        let (method, path, name, value, body) = requests[random.usize(..requests.len())];
+        let mut parts = [path, value, body].map(str::to_owned);
+        let part = &mut parts[random.usize(..3)];
+        let start = random.usize(..=part.len());
+        let end = random.usize(start..=part.len().min(start + 3));
+        let new = random.choice([
+            "",
+            "-",
+            "0",
+            "9999999999",
+            "%",
+            "%00",
+            "(",
+            "/",
+            "=",
+            "'",
+            ",",
+        ]);
+        part.replace_range(start..end, new.unwrap());
+        let [path, value, body] = &parts;
+        let answer = demo.with(name, value).send(method, path, body);
+        assert!(
+            answer.status != 500,
+            "{method} {parts:?}: {}",
+            answer.text()
+        );
+    }
+    assert_eq!(server.metric("errors_total"), 0);
+}
