@@ -97,6 +97,13 @@ impl BaseUrl {
         NamedNode::new_unchecked(format!("{}/tag/{}", self.url, encode(name)))
     }
 
+    /// The name of the tag that an IRI stands for.
+    pub fn tag_name(&self, iri: &str) -> Option<String> {
+        let name = iri.strip_prefix(&self.url)?.strip_prefix("/tag/")?;
+        let name = percent_decode_str(name).decode_utf8().ok()?.into_owned();
+        (self.tag(&name) == iri).then_some(name)
+    }
+
     /// A path without our prefix. A proxy may or may not have taken it off already.
     pub fn without_prefix<'a>(&self, path: &'a str) -> &'a str {
         let rest = path.strip_prefix(self.prefix());

@@ -142,7 +142,7 @@ impl Drop for Spending {
 }
 
 /// Only on Linux has each thread a priority of its own.
-fn demote_this_thread() {
+pub fn demote_this_thread() {
     #[cfg(target_os = "linux")]
     rustix::process::setpriority_process(Some(rustix::thread::gettid()), 10).unwrap_or_default();
 }

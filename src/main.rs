@@ -18,12 +18,15 @@ mod memory;
 mod outcome;
 mod published;
 mod registry;
+mod search;
 mod server;
 mod settings;
 mod sink;
 mod sparql;
 mod terms;
+mod text;
 mod vocab;
+mod web;
 mod worker;
 
 use std::process::ExitCode;

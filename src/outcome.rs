@@ -60,7 +60,7 @@ pub struct Outcome {
 }
 
 /// Counted from 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Place {
     pub line: u64,
     pub column: u64,

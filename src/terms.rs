@@ -75,6 +75,25 @@ pub fn decode(bytes: &[u8]) -> Option<Term> {
     })
 }
 
+/// An IRI, a label or a lexical form.
+pub fn text(term: &Term) -> &str {
+    match term {
+        Term::NamedNode(node) => node.as_str(),
+        Term::BlankNode(node) => node.as_str(),
+        Term::Literal(literal) => literal.value(),
+    }
+}
+
+/// The text of a literal that is no number, date or truth value.
+pub fn words(bytes: &[u8]) -> Option<&str> {
+    let text = || str::from_utf8(&bytes[1..]).ok();
+    match *bytes.first()? {
+        STRING => text(),
+        TAGGED | TYPED => Some(text()?.split_once(' ')?.1),
+        _ => None,
+    }
+}
+
 /// A run of triples: each term encoded, after its length.
 #[derive(Clone, Default)]
 pub struct Triples(Vec<u8>);

@@ -1,6 +1,6 @@
 //! The terms of our descriptions, and the prefixes that every query may use.
 
-pub use valise_extractors::vocab::{dc, dcterms};
+pub use valise_extractors::vocab::{dc, dcterms, exif, ical, schema, vcard};
 
 macro_rules! terms {
     ($namespace:literal; $($constant:ident = $name:literal),* $(,)?) => {
@@ -34,11 +34,11 @@ pub mod sioct {
 }
 
 pub mod foaf {
-    terms! { "http://xmlns.com/foaf/0.1/"; DOCUMENT = "Document" }
+    terms! { "http://xmlns.com/foaf/0.1/"; DOCUMENT = "Document", NAME = "name" }
 }
 
 pub mod skos {
-    terms! { "http://www.w3.org/2004/02/skos/core#"; CONCEPT = "Concept", PREF_LABEL = "prefLabel" }
+    terms! { "http://www.w3.org/2004/02/skos/core#"; CONCEPT = "Concept", BROADER = "broader", PREF_LABEL = "prefLabel" }
 }
 
 pub mod sd {
@@ -83,6 +83,7 @@ pub mod valise {
         COLUMN = "column",
         ERROR = "error",
         LINE = "line",
+        MATCHES = "matches",
         MESSAGE = "message",
         PROGRESS = "progress",
         SKIPPED = "skipped",
@@ -119,6 +120,21 @@ pub const PREFIXES: &[(&str, &str)] = &[
     ("void", void::NAMESPACE),
     ("xsd", "http://www.w3.org/2001/XMLSchema#"),
 ];
+
+/// Our own terms, by the name of each file.
+pub const SCHEMAS: &[(&str, &str)] = &[
+    ("valise.ttl", include_str!("../schemas/valise.ttl")),
+    ("extraction.ttl", include_str!("../schemas/extraction.ttl")),
+];
+
+pub fn schemas() -> impl Iterator<Item = oxrdf::Quad> {
+    let parser =
+        || oxrdfio::RdfParser::from_format(oxrdfio::RdfFormat::Turtle).rename_blank_nodes();
+    let quads = SCHEMAS
+        .iter()
+        .flat_map(move |(_, turtle)| parser().for_slice(turtle));
+    quads.map(|quad| quad.expect("the schemas are Turtle"))
+}
 
 /// A parser for queries that use [`PREFIXES`] without declaring them.
 pub fn query_parser(base: &str) -> Result<spargebra::SparqlParser, oxrdf::IriParseError> {

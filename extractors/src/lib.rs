@@ -22,6 +22,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod body;
 mod contexts;
 mod convert;
 mod detect;
@@ -40,6 +41,7 @@ pub mod vocab;
 mod xml;
 mod xmp;
 
+pub use body::{Body, body, has_body};
 pub use contexts::json_ld_context;
 pub use convert::convert;
 pub use detect::media_type;

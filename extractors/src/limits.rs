@@ -14,6 +14,8 @@ pub struct Limits {
     pub entity_ratio: u64,
     /// The bytes that XML may grow to whatever the ratio. Default: 10 MiB.
     pub entity_floor: u64,
+    /// The most bytes of a file's [text](crate::body). Default: 4 MiB.
+    pub body_bytes: u64,
 }
 
 impl Default for Limits {
@@ -24,6 +26,7 @@ impl Default for Limits {
             unpack_floor: 100 * MIB,
             entity_ratio: 100,
             entity_floor: 10 * MIB,
+            body_bytes: 4 * MIB,
         }
     }
 }

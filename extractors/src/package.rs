@@ -33,6 +33,11 @@ impl<'a, 'i> Package<'a, 'i> {
         self.archive.index_for_name(name).is_some()
     }
 
+    pub fn names(&self) -> Vec<String> {
+        let names = self.archive.file_names().flatten();
+        names.map(String::from).collect()
+    }
+
     /// Parses a member under the unpacking limit. `None` if there is no such member.
     pub fn read<T>(
         &mut self,

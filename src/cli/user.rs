@@ -84,13 +84,7 @@ impl Users {
             }
             Command::Quota { name, size } => {
                 if let Some(size) = size {
-                    let quota = (size != "none")
-                        .then(|| size.parse::<ByteSize>())
-                        .transpose();
-                    let quota = quota
-                        .ok()
-                        .context("a quota is a size, such as 500MB or 2GiB, or none")?;
-                    drive.set_quota(&name, quota.map(|quota| quota.as_u64()))?;
+                    drive.set_quota(&name, crate::drive::parse_quota(&size)?)?;
                 }
                 let usage =
                     drive.read(|reader| reader.known_user(&name).and(reader.usage(&name)))?;

@@ -39,16 +39,13 @@ pub fn only_reads(method: &str) -> bool {
 }
 
 pub async fn handle(call: Call, body: &mut RequestBody) -> Result {
-    let anonymous = call.caller.user().is_none();
     if !only_reads(call.head.method.as_str()) {
         call.require_writer()?;
     }
+    let caller = call.caller.clone();
     dispatch(call, body)
         .await
-        .map_err(|refusal| match refusal.status {
-            StatusCode::FORBIDDEN if anonymous => Refusal::sign_in(),
-            _ => refusal,
-        })
+        .map_err(|it| it.for_caller(&caller))
 }
 
 async fn dispatch(call: Call, body: &mut RequestBody) -> Result {

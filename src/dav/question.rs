@@ -10,7 +10,7 @@ use super::xml::{self, Xml};
 use crate::address::GraphName;
 use crate::drive::{Property, PropertyName, Reader, Resource};
 use crate::exchange::{Refusal, Reply, Result, WithHeader};
-use crate::indexer::{Scope, View};
+use crate::indexer::{Reach, Scope, View};
 use crate::vocab::RDF_NAMESPACE;
 use crate::{published, sparql};
 
@@ -94,7 +94,11 @@ impl Question {
             .iter()
             .map(|it| GraphName::Description(it.resource.path.clone()))
             .collect();
-        sparql::fresh_view(target.call, &Scope::new(target.caller(), &names, false)).map(Some)
+        sparql::fresh_view(
+            target.call,
+            &Scope::new(target.caller(), &names, Reach::Named),
+        )
+        .map(Some)
     }
 
     fn respond(

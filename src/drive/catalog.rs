@@ -20,6 +20,7 @@ use super::{DriveError, Policy, Result, now};
 const MIGRATIONS: &[&str] = &[
     include_str!("migrations/001_drive.sql"),
     include_str!("migrations/002_feed.sql"),
+    include_str!("migrations/003_pages.sql"),
 ];
 const IDLE_READERS: usize = 8;
 

@@ -3,6 +3,7 @@
 //! This is the truth from which all else is derived. It knows nothing of HTTP or RDF.
 
 mod access;
+mod adjustments;
 mod blobs;
 mod catalog;
 mod commit;
@@ -26,6 +27,7 @@ mod resource;
 mod rewrites;
 mod safekeeping;
 mod saves;
+mod sessions;
 mod sink_properties;
 mod tokens;
 mod tree;
@@ -37,11 +39,13 @@ use std::time::Duration;
 use parking_lot::{Condvar, Mutex};
 
 pub use access::Action;
+pub use adjustments::Adjustments;
 pub use blobs::{BlobId, NewBlob};
 pub use catalog::Reader;
 pub use error::{DriveError, Result};
 pub use events::{Change, Kind, State};
 pub use files::{NewFile, Written};
+pub use groups::Group;
 pub use history::Version;
 pub use locks::{Lock, LockTerms};
 pub use log::{Counter, Position};
@@ -50,13 +54,15 @@ pub use path::{DrivePath, Location};
 pub use permissions::{Caller, Mode, Permissions};
 pub use policy::{DEFAULT_SCRATCH, Policy};
 pub use properties::{Edit, Property, PropertyName, comma_list};
+pub use quota::parse_quota;
 pub use resource::{Content, Resource, ResourceId};
 pub use rewrites::Rewrite;
 pub use safekeeping::Damage;
+pub use sessions::SESSION_SECONDS;
 pub use sink_properties::{SinkProperty, VIRTUOSO};
-pub use tokens::is_like_a_token;
+pub use tokens::{Token, is_like_a_token};
 pub use tree::Transfer;
-pub use users::User;
+pub use users::{Proof, User};
 
 use blobs::Blobs;
 use catalog::{Catalog, Writer};

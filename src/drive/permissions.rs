@@ -197,6 +197,10 @@ impl Mode {
         Self(self.0 | Self::READ)
     }
 
+    pub fn withdrawn(self) -> Self {
+        Self(self.0 & !(Self::READ | Self::WRITE))
+    }
+
     fn has(self, right: u16, class: u16) -> bool {
         self.0 & (right << class) != 0
     }

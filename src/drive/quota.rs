@@ -1,5 +1,6 @@
 //! How much each home holds, and may hold.
 
+use bytesize::ByteSize;
 use rusqlite::params;
 
 use super::catalog::Writer;
@@ -16,6 +17,15 @@ impl Usage {
     pub fn room(self) -> Option<u64> {
         self.quota.map(|quota| quota.saturating_sub(self.used))
     }
+}
+
+/// Reads a size as people write it; `none` is no quota.
+pub fn parse_quota(text: &str) -> Result<Option<u64>> {
+    let size = (text != "none")
+        .then(|| text.parse::<ByteSize>())
+        .transpose();
+    let fault = |_| DriveError::Invalid("a quota is a size, such as 500MB or 2GiB, or none".into());
+    Ok(size.map_err(fault)?.map(|it| it.as_u64()))
 }
 
 impl Drive {

@@ -184,6 +184,14 @@ impl Reader<'_> {
         self.resources(condition, path.range_beneath())
     }
 
+    /// The first of the folders beneath a path.
+    pub fn folders_beneath(&self, path: &DrivePath, most: u32) -> Result<Vec<Resource>> {
+        let condition = "r.path > ?1 AND r.path < ?2 AND r.deleted IS NULL AND r.blob IS NULL
+                         ORDER BY r.path LIMIT ?3";
+        let (low, high) = path.range_beneath();
+        self.resources(condition, params![low, high, most])
+    }
+
     pub fn count_descendants(&self, path: &DrivePath) -> Result<u64> {
         let sql =
             "SELECT COUNT(*) FROM resources WHERE path > ?1 AND path < ?2 AND deleted IS NULL";

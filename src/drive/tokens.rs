@@ -3,7 +3,7 @@
 use rusqlite::params;
 
 use super::users::check_name;
-use super::{Drive, DriveError, Reader, Result, User, random_secret};
+use super::{Drive, DriveError, Proof, Reader, Result, User, random_secret};
 
 /// Lets people and scanners of secrets know one when they see it.
 const PREFIX: &str = "valise_";
@@ -15,7 +15,7 @@ pub struct Token {
 }
 
 /// A secret is random enough that a quick hash will do.
-fn hash(secret: &str) -> String {
+pub(super) fn hash(secret: &str) -> String {
     blake3::hash(secret.as_bytes()).to_string()
 }
 
@@ -67,15 +67,7 @@ impl Reader<'_> {
     }
 
     pub fn token_holder(&self, secret: &str) -> Result<Option<User>> {
-        self.holder_by_hash(&hash(secret))
-    }
-
-    pub(super) fn holder_by_hash(&self, hash: &str) -> Result<Option<User>> {
-        let sql = "SELECT holder FROM tokens WHERE hash = ?1";
-        let holder = self.one(sql, [hash], |row| row.get(0))?;
-        let user = holder.map_or(Ok(None), |name: String| self.user(&name))?;
-        let token = Some(hash.to_owned());
-        Ok(user.map(|user| User { token, ..user }))
+        self.proven_by(Proof::Token(hash(secret)))
     }
 }
 

@@ -20,8 +20,16 @@ pub struct User {
     pub groups: Vec<String>,
     /// When the user last joined or left a group.
     pub regrouped: Position,
-    /// The hash of the token by which the user signed in, if it was one.
-    pub token: Option<String>,
+    pub proof: Proof,
+}
+
+/// What a user signed in by. A secret is known by its hash.
+#[derive(Clone, Debug, Default)]
+pub enum Proof {
+    #[default]
+    Password,
+    Token(String),
+    Session(String),
 }
 
 impl Drive {
@@ -85,18 +93,18 @@ impl Reader<'_> {
                 digest_hash: row.get(2)?,
                 groups,
                 regrouped: row.get(3)?,
-                token: None,
+                proof: Proof::Password,
             })
         })
     }
 
     /// The user as they are now; `None` if what they signed in by is no longer valid.
     pub fn signed_in_still(&self, user: &User) -> Result<Option<User>> {
-        match &user.token {
-            Some(hash) => self.holder_by_hash(hash),
-            None => {
+        match &user.proof {
+            Proof::Password => {
                 Ok((self.user(&user.name)?).filter(|it| it.password_hash == user.password_hash))
             }
+            secret => self.proven_by(secret.clone()),
         }
     }
 
@@ -141,6 +149,7 @@ impl Writer<'_> {
             "UPDATE users SET password_hash = ?2, digest_hash = ?3 WHERE name = ?1",
             params![name, password.map(|it| &it.hash), digest_hash],
         )?;
+        self.execute("DELETE FROM sessions WHERE holder = ?1", [name])?;
         Ok(())
     }
 

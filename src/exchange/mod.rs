@@ -86,8 +86,13 @@ impl Call {
         essence.trim().to_ascii_lowercase()
     }
 
-    /// A browser adds its user's password to what any page sends, so a write must come from ours.
     pub fn require_writer(&self) -> Result<()> {
+        self.require_own_origin()?;
+        self.caller.user().map(drop).ok_or_else(Refusal::sign_in)
+    }
+
+    /// A browser adds its user's password to what any page sends, so a write must come from ours.
+    pub fn require_own_origin(&self) -> Result<()> {
         let ours = match (self.header("sec-fetch-site"), self.header(ORIGIN)) {
             (Some(site), _) => matches!(site, "same-origin" | "none"),
             (None, Some(origin)) => address::split_url(origin)
@@ -99,7 +104,7 @@ impl Call {
                 "a page on another site may not write here",
             ));
         }
-        self.caller.user().map(drop).ok_or_else(Refusal::sign_in)
+        Ok(())
     }
 }
 

@@ -6,9 +6,10 @@ use std::io;
 use http::{HeaderName, StatusCode};
 
 use super::{Reply, WithHeader};
-use crate::drive::DriveError;
+use crate::drive::{Caller, DriveError};
 use crate::graph::IndexError;
 use crate::indexer::IndexerError;
+use crate::text::TextError;
 
 #[derive(Clone, Debug)]
 pub struct Refusal {
@@ -55,6 +56,14 @@ impl Refusal {
         Self::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string())
     }
 
+    /// What is forbidden to an anonymous caller may be open to them once they sign in.
+    pub fn for_caller(self, caller: &Caller) -> Self {
+        match self.status {
+            StatusCode::FORBIDDEN if caller.user().is_none() => Self::sign_in(),
+            _ => self,
+        }
+    }
+
     pub fn with(mut self, name: HeaderName, value: impl Into<String>) -> Self {
         self.headers.push((name, value.into()));
         self
@@ -62,6 +71,10 @@ impl Refusal {
 
     pub fn into_reply(self) -> Reply {
         let reply = super::text(self.status, &self.message);
+        self.add_headers_to(reply)
+    }
+
+    pub fn add_headers_to(self, reply: Reply) -> Reply {
         self.headers
             .into_iter()
             .fold(reply, |reply, (name, value)| reply.with(name, value))
@@ -104,6 +117,12 @@ impl From<IndexerError> for Refusal {
 impl From<IndexError> for Refusal {
     fn from(error: IndexError) -> Self {
         Self::internal(error)
+    }
+}
+
+impl From<TextError> for Refusal {
+    fn from(error: TextError) -> Self {
+        IndexerError::from(error).into()
     }
 }
 

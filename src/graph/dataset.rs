@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use std::iter;
 use std::rc::Rc;
 
-use oxrdf::{GraphName, NamedNode, Term};
+use oxrdf::{GraphName, Term};
 use roaring::RoaringBitmap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use spareval::{ExpressionTerm, InternalQuad, QueryableDataset};
@@ -13,43 +13,9 @@ use spareval::{ExpressionTerm, InternalQuad, QueryableDataset};
 use super::join::{Join, Row};
 use super::scan::{Copies, Pattern, Quads};
 use super::snapshot::triple_of;
-use super::{GraphId, GraphSet, IndexError, Overlay, Result, Snapshot, TermId, ids};
+use super::{GraphId, GraphSet, Hits, IndexError, Overlay, Result, Snapshot, StandIn, TermId, ids};
 use crate::budget;
-
-/// What a name in a rewritten query stands for.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum StandIn {
-    /// The graphs of the dataset's `constants[number]`.
-    Graph(usize),
-    /// A property that has each row of that join as a subject.
-    Rows(usize),
-    /// A property that leads from a row to its value in that column.
-    Column(usize),
-}
-
-impl StandIn {
-    /// No IRI starts with a space, so a query can neither write nor compute such a name.
-    pub fn name(self) -> NamedNode {
-        NamedNode::new_unchecked(match self {
-            Self::Graph(number) => format!(" graph {number}"),
-            Self::Rows(number) => format!(" rows {number}"),
-            Self::Column(number) => format!(" column {number}"),
-        })
-    }
-
-    fn of(term: &Term) -> Option<Self> {
-        let Term::NamedNode(name) = term else {
-            return None;
-        };
-        let (kind, number) = name.as_str().strip_prefix(' ')?.split_once(' ')?;
-        let kind = match kind {
-            "graph" => Self::Graph,
-            "rows" => Self::Rows,
-            _ => Self::Column,
-        };
-        number.parse().ok().map(kind)
-    }
-}
+use crate::vocab::valise;
 
 #[derive(Clone)]
 pub struct Dataset<'a> {
@@ -60,6 +26,7 @@ pub struct Dataset<'a> {
     constants: Rc<[Rc<GraphSet>]>,
     names: Rc<RefCell<FxHashMap<GraphId, Value>>>,
     joins: Rc<[Join]>,
+    hits: Rc<[Hits]>,
 }
 
 /// A term during evaluation. One that the index holds is always `Stored`, so equality is sound.
@@ -112,6 +79,7 @@ impl<'a> Dataset<'a> {
         default: RoaringBitmap,
         listed: RoaringBitmap,
         constants: impl IntoIterator<Item = RoaringBitmap>,
+        hits: Vec<Hits>,
     ) -> Self {
         let set = |ids| Rc::new(GraphSet::from(ids));
         let constants = constants.into_iter().map(set).collect();
@@ -122,6 +90,7 @@ impl<'a> Dataset<'a> {
             constants,
             names: Rc::default(),
             joins: Rc::default(),
+            hits: hits.into(),
         }
     }
 
@@ -155,8 +124,14 @@ impl<'a> Dataset<'a> {
         terms: [Option<&Value>; 3],
         graph: Option<Option<&Value>>,
     ) -> Result<Results<'a, InternalQuad<Value>>> {
-        if let [row, Some(Value::StandIn(property)), _] = terms {
-            return self.joined(row, *property, graph.flatten().cloned());
+        match terms {
+            [_, Some(Value::StandIn(StandIn::Hits(number))), hit] => {
+                return self.found(*number, hit, graph.map(Option::<&Value>::cloned));
+            }
+            [row, Some(Value::StandIn(property)), _] => {
+                return self.joined(row, *property, graph.flatten().cloned());
+            }
+            _ => {}
         }
         let graphs = match graph {
             None => Rc::clone(&self.listed),
@@ -206,6 +181,39 @@ impl<'a> Dataset<'a> {
             }
             _ => Ok(Box::new(iter::empty())),
         }
+    }
+
+    /// A hit counts only where a scan finds it, which holds it to the caller's permissions.
+    fn found(
+        &self,
+        number: usize,
+        wanted: Option<&Value>,
+        graph: Option<Option<Value>>,
+    ) -> Result<Results<'a, InternalQuad<Value>>> {
+        let (Hits::Literals(all) | Hits::Files(all)) = &self.hits[number];
+        let ids = match wanted {
+            None => all.clone(),
+            Some(Value::Stored(id)) => all.contains(*id).then_some(*id).into_iter().collect(),
+            Some(_) => <_>::default(),
+        };
+        let (dataset, status) = (self.clone(), self.internalize_term(valise::STATUS.into())?);
+        let quads_of = move |id| -> Result<Vec<_>> {
+            let (hit, property) = (Value::Stored(id), Value::StandIn(StandIn::Hits(number)));
+            let pattern = match dataset.hits[number] {
+                Hits::Literals(_) => [None, None, Some(&hit)],
+                Hits::Files(_) => [Some(&hit), Some(&status), None],
+            };
+            let uses = dataset.quads(pattern, graph.as_ref().map(Option::as_ref))?;
+            let names = uses.take(if graph.is_some() { 1 } else { usize::MAX });
+            let names = names.map(|quad| Ok(quad?.graph_name));
+            let names = names.collect::<Result<FxHashSet<_>>>()?.into_iter();
+            let terms = || [property.clone(), property.clone(), hit.clone()];
+            Ok(names.map(|name| Ok(internal_quad(terms(), name))).collect())
+        };
+        let quads = ids.into_iter().map(quads_of);
+        Ok(Box::new(quads.flat_map(|it| {
+            it.unwrap_or_else(|error| vec![Err(error)])
+        })))
     }
 
     fn stored(

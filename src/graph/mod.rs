@@ -12,10 +12,12 @@ mod ids;
 mod join;
 mod keys;
 mod load;
+mod lookups;
 mod overlay;
 mod runs;
 mod scan;
 mod snapshot;
+mod stand_in;
 mod statistics;
 mod sweep;
 mod verify;
@@ -34,16 +36,17 @@ use serde::{Deserialize, Serialize};
 use siphasher::sip128::SipHasher13;
 
 pub use batch::Batch;
-pub use dataset::{Dataset, StandIn};
+pub use dataset::Dataset;
+pub use ids::TermId;
 pub use join::{Aggregate, Grouping, Join, Test};
 pub use load::Load;
 pub use overlay::Overlay;
 pub use scan::GraphSet;
 pub use snapshot::Snapshot;
+pub use stand_in::{Hits, StandIn};
 pub use statistics::Statistics;
 
 use crate::terms;
-use ids::TermId;
 use keys::Order;
 use sweep::Doubts;
 
@@ -53,7 +56,7 @@ type Table = Database<'static, Bytes, Bytes>;
 pub type Result<T, E = IndexError> = std::result::Result<T, E>;
 
 /// Raise this when the layout or the encoding of terms or records changes: the index is rebuilt.
-const FORMAT: u64 = 3;
+const FORMAT: u64 = 4;
 /// Only address space. Growing the map later is unsafe while any transaction is open.
 const MAP_BYTES: usize = 1 << 40;
 const READERS: u32 = 1024;

@@ -113,7 +113,7 @@ impl Snapshot {
             .collect()
     }
 
-    pub(super) fn term_id(&self, term: TermRef<'_>) -> Result<Option<TermId>> {
+    pub fn term_id(&self, term: TermRef<'_>) -> Result<Option<TermId>> {
         let mut bytes = Vec::new();
         terms::encode(term, &mut bytes);
         match ids::inline(&bytes) {
@@ -134,7 +134,7 @@ impl Snapshot {
         triple_of([subject?, predicate?, object?])
     }
 
-    pub(super) fn term(&self, id: TermId) -> Result<Term> {
+    pub fn term(&self, id: TermId) -> Result<Term> {
         if let Some(literal) = ids::literal(id) {
             return Ok(literal.into());
         }

@@ -6,6 +6,7 @@ use roaring::RoaringBitmap;
 use serde::{Deserialize, Serialize};
 
 use super::IndexerError;
+use super::bodies::BodySource;
 use crate::address::BaseUrl;
 use crate::drive::{Resource, ResourceId};
 use crate::graph::{Family, GraphId, Snapshot};
@@ -28,6 +29,8 @@ pub struct Entry {
     pub outcome: Option<Outcome>,
     /// Of the extraction, if that gave no triples.
     pub barren: Option<Fingerprint>,
+    /// If it has running text.
+    pub body: Option<BodySource>,
     /// How many its content gave.
     pub triples: u64,
     /// While a large file loads, the stamp of the row that `description` and `outcome` tell of.
@@ -102,6 +105,10 @@ impl Fingerprint {
             tags,
             annotated,
         ))
+    }
+
+    pub fn to_u64(self) -> u64 {
+        self.0 as u64
     }
 
     pub fn to_hex(self) -> String {

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use oxrdf::NamedNode;
 
+use super::bodies::BodySource;
 use super::entry::{Data, Entry, Fingerprint};
 use super::filler::Filler;
 use super::ledger::Job;
@@ -69,6 +70,7 @@ pub fn prepare(indexer: &Indexer, job: &Job, in_bulk_lane: bool) -> Result<Landi
     };
 
     let (mut data, mut reading, mut listed_as, mut barren) = (None, None, None, None);
+    let mut body = None;
     if let Some(content) = &resource.content {
         let source = Source::new(indexer, &resource.path, content)?;
         let loaded = source.load_task()?.map(|kind| work.load(&source, kind));
@@ -77,6 +79,13 @@ pub fn prepare(indexer: &Indexer, job: &Job, in_bulk_lane: bool) -> Result<Landi
             let mut filler = Filler::new(&work, None);
             let outcome;
             (outcome, barren) = source.extract(job.recipe, job.earlier.as_ref(), &mut filler)?;
+            // An extractor that is switched off says so, where one that is lacking says nothing.
+            let is_read = match outcome.status {
+                Status::Unsupported => outcome.message.is_none(),
+                status => matches!(status, Status::Extracted | Status::Partial),
+            };
+            body = (is_read && valise_extractors::has_body(&outcome.media_type))
+                .then(|| BodySource::new(&content.blob, &outcome.media_type, job.recipe));
             reading = Some(filler.finish(outcome)?);
         }
         let options = source.options;
@@ -102,6 +111,7 @@ pub fn prepare(indexer: &Indexer, job: &Job, in_bulk_lane: bool) -> Result<Landi
         data,
         outcome: reading.as_ref().map(|it| it.outcome.clone()),
         barren,
+        body,
         triples: 0,
         pending: None,
     };
@@ -143,6 +153,7 @@ impl Work<'_> {
             }),
             outcome: Some(outcome),
             barren: None,
+            body: None,
             triples: 0,
             pending: Some(self.stamp()),
         };

@@ -9,10 +9,12 @@ use std::time::Instant;
 use roaring::RoaringBitmap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::bodies::Bodies;
 use super::entry::{Entry, Fingerprint};
 use super::shelves::Shelves;
 use crate::address::BaseUrl;
 use crate::drive::{Caller, DrivePath, Position, Resource, ResourceId};
+use crate::text::Key;
 
 pub struct Ledger {
     base: BaseUrl,
@@ -29,6 +31,7 @@ pub struct Ledger {
     queues: [VecDeque<ResourceId>; 4],
     running: FxHashMap<ResourceId, Run>,
     pub chores: Chores,
+    pub bodies: Bodies,
 }
 
 pub struct Node {
@@ -103,6 +106,7 @@ impl Ledger {
             queues: Default::default(),
             running: FxHashMap::default(),
             chores: Chores::default(),
+            bodies: Bodies::default(),
         }
     }
 
@@ -233,11 +237,37 @@ impl Ledger {
             .unwrap_or(self.position)
     }
 
+    /// At the start, once it is known which the word index has.
+    pub fn want_all_bodies(&mut self) {
+        for (id, node) in &self.nodes {
+            (self.bodies).want(
+                *id,
+                node.entry.as_ref().and_then(|it| it.body.as_ref()),
+                true,
+            );
+        }
+    }
+
+    /// They no longer count as indexed.
+    pub fn take_unused_bodies(&mut self) -> Vec<Key> {
+        let bodies = self
+            .nodes
+            .values()
+            .filter_map(|it| it.entry.as_ref()?.body.as_ref());
+        let used = FxHashSet::from_iter(bodies.map(|it| it.key));
+        self.bodies.broken.retain(|key, _| used.contains(key));
+        self.bodies
+            .indexed
+            .extract_if(|key| !used.contains(key))
+            .collect()
+    }
+
     fn swap(&mut self, id: ResourceId, entry: Entry) {
         let Some(node) = self.nodes.get_mut(&id) else {
             return;
         };
         self.shelves.remove(node);
+        self.bodies.want(id, entry.body.as_ref(), false);
         let graphs = entry.graphs();
         if let Some(old) = node.entry.replace(entry) {
             self.chores.graphs |= old.graphs() - graphs;
@@ -266,6 +296,7 @@ impl Ledger {
     fn forget(&mut self, id: ResourceId, entry: Option<Entry>) {
         self.stale.remove(&id);
         self.outdated.remove(&id);
+        self.bodies.want(id, None, false);
         let graphs = entry.map(|entry| entry.graphs()).unwrap_or_default();
         if let Some(run) = self.running.get_mut(&id) {
             run.superseded.store(true, Ordering::Relaxed);

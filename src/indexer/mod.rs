@@ -1,18 +1,22 @@
 //! Follows the catalog: describes, extracts and loads each resource, and says what a caller may
 //! see of the result. It is the only writer of the index.
 
+mod bodies;
 mod cache;
 mod entry;
 mod filler;
 mod job;
 mod ledger;
 mod onlooker;
+mod products;
+mod reports;
 mod shelves;
 mod source;
 mod spools;
 mod startup;
 mod verdict;
 mod view;
+mod wording;
 mod writer;
 
 use std::panic::{self, AssertUnwindSafe};
@@ -27,19 +31,22 @@ use tokio::sync::Notify;
 use tokio::sync::futures::Notified;
 
 pub use onlooker::{Onlooker, Standing};
+pub use reports::{Figures, Remark};
 pub use source::Unlisted;
 pub use spools::Checked;
 pub use startup::{IndexLock, LAST_BASE_URL, last_base_url};
 pub use verdict::{VERIFY_COMMAND, damage_to_index, verify_here};
-pub use view::{DEFAULT_WAIT, Scope, View};
+pub use view::{DEFAULT_WAIT, Reach, Scope, View};
 
 use crate::address::BaseUrl;
 use crate::drive::{Counter, Drive, DriveError};
 use crate::graph::{Index, IndexError};
-use crate::outcome::Status;
+use crate::registry::Registry;
 use crate::settings::WorkerSettings;
+use crate::text::{self, TextError, Texts};
 use crate::worker::Workers;
 use cache::Cache;
+use entry::Entry;
 use job::Stop;
 use ledger::{Ledger, Queue};
 use spools::Spools;
@@ -56,6 +63,7 @@ const LANES: [&[Queue]; 2] = [
     &[Queue::Written, Queue::Missing, Queue::Outdated],
     &[Queue::Bulk],
 ];
+const TEXT_LANES: usize = 2;
 const QUICK: usize = 0;
 const BULK: usize = 1;
 
@@ -67,6 +75,8 @@ pub enum IndexerError {
     Index(#[from] IndexError),
     #[error(transparent)]
     Io(#[from] io::Error),
+    #[error("the word index failed: {0}")]
+    Text(#[from] TextError),
     #[error("a record of the index is damaged: {0}")]
     Record(#[from] postcard::Error),
     #[error("the index could not be written")]
@@ -75,18 +85,12 @@ pub enum IndexerError {
     ServerStopped,
 }
 
-pub struct Figures {
-    pub resources: u64,
-    pub backlog: u64,
-    pub failed: u64,
-    pub triples: u64,
-    pub bytes: u64,
-}
-
 pub struct Indexer {
     drive: Arc<Drive>,
     base: BaseUrl,
     index: Index,
+    texts: Texts,
+    registry: Mutex<Arc<Registry>>,
     cache: Cache,
     spools: Spools,
     workers: Workers,
@@ -95,6 +99,11 @@ pub struct Indexer {
     work: [Condvar; 2],
     /// How many requests wait on `progress`.
     waiting: AtomicUsize,
+    /// How many of those wait for bodies too.
+    searching: AtomicUsize,
+    /// There may be a body to read.
+    bodies_wanted: Condvar,
+    wording: SyncSender<wording::Order>,
     /// A resource may have ceased to be stale.
     progress: Condvar,
     /// Likewise, for those who must not block a thread.
@@ -112,18 +121,35 @@ impl Indexer {
         base: BaseUrl,
         settings: WorkerSettings,
     ) -> Result<Arc<Self>, IndexerError> {
-        let (index, ledger) = startup::open(&lock, &drive, &base, &settings)?;
+        let registry = Arc::new(
+            settings
+                .registry()
+                .adjusted(&drive.read(|it| it.adjustments())?),
+        );
+        let rebuilds = drive.read(|reader| reader.counter(Counter::RebuildsAsked))?;
+        let recipe = startup::recipe(&settings, &registry, rebuilds);
+        let (index, mut ledger) = startup::open(&lock, &drive, &base, recipe)?;
+        let texts = wording::open(&lock.directory.join("words"), &index.snapshot()?)?;
+        let indexed = &mut ledger.bodies.indexed;
+        (texts.edition()).each_key(|key| indexed.extend(text::is_of_a_body(key).then_some(key)))?;
+        ledger.want_all_bodies();
+        let (wording, orders) = mpsc::sync_channel(TEXT_LANES);
         let (landings, inbox) = mpsc::sync_channel(WAITING_LANDINGS);
         let indexer = Arc::new(Self {
             drive,
             base,
             index,
+            texts,
+            registry: Mutex::new(registry),
             cache: Cache::new(lock.directory.join("extracted")),
             spools: Spools::default(),
             workers: Workers::new(settings),
             ledger: Mutex::new(ledger),
             work: Default::default(),
             waiting: AtomicUsize::new(0),
+            searching: AtomicUsize::new(0),
+            bodies_wanted: Condvar::new(),
+            wording,
             progress: Condvar::new(),
             news: Notify::new(),
             landings,
@@ -131,6 +157,12 @@ impl Indexer {
         });
         indexer.spawn("index-writer", move |indexer| writer::run(indexer, &inbox))?;
         indexer.spawn("log-follower", Self::follow)?;
+        indexer.spawn("word-writer", move |indexer| {
+            wording::write(indexer, &orders)
+        })?;
+        for _ in 0..TEXT_LANES {
+            indexer.spawn("text-lane", wording::read_bodies)?;
+        }
         let cores = thread::available_parallelism().map_or(1, usize::from);
         // More than cores, so that a few files that hang do not hold up the rest.
         for _ in 0..cores.min(14) + 2 {
@@ -146,28 +178,9 @@ impl Indexer {
         &self.workers
     }
 
-    /// How many resources are yet to be indexed.
-    pub fn backlog(&self) -> usize {
-        let ledger = self.ledger.lock();
-        let only_stale = ledger
-            .stale
-            .keys()
-            .filter(|id| !ledger.outdated.contains(id));
-        ledger.outdated.len() + only_stale.count()
-    }
-
-    pub fn figures(&self) -> Result<Figures, IndexerError> {
-        let (backlog, bytes) = (self.backlog() as u64, self.index.size_on_disk()?);
-        let ledger = self.ledger.lock();
-        let entries = || ledger.nodes.values().filter_map(|it| it.entry.as_ref());
-        let statuses = entries().filter_map(|it| Some(it.outcome.as_ref()?.status));
-        Ok(Figures {
-            resources: ledger.nodes.len() as u64,
-            backlog,
-            failed: statuses.filter(|it| *it == Status::Failed).count() as u64,
-            triples: entries().map(|it| it.triples).sum(),
-            bytes,
-        })
+    /// The config file's, as administrators have adjusted it.
+    pub fn registry(&self) -> Arc<Registry> {
+        Arc::clone(&self.registry.lock())
     }
 
     /// Completes at the next write, or when the next is indexed, counted from this call.
@@ -175,8 +188,9 @@ impl Indexer {
         self.news.notified()
     }
 
-    /// Drops the cached extractions that nothing can use any more.
+    /// Drops the cached extractions and the words that nothing can use any more.
     pub fn tidy(&self) -> io::Result<()> {
+        let _ = self.wording.send(wording::Order::Tidy);
         let recipe = self.ledger.lock().recipe;
         self.cache
             .tidy(recipe, |blob| self.drive.blob_path(blob).exists())
@@ -234,7 +248,12 @@ impl Indexer {
         if asked == done {
             return Ok(());
         }
-        let recipe = startup::recipe(self.workers.settings(), asked);
+        let settings = self.workers.settings();
+        let registry = settings
+            .registry()
+            .adjusted(&self.drive.read(|it| it.adjustments())?);
+        let recipe = startup::recipe(settings, &registry, asked);
+        *self.registry.lock() = Arc::new(registry);
         let remaining = {
             let mut ledger = self.ledger.lock();
             if ledger.recipe != recipe {
@@ -301,6 +320,9 @@ impl Indexer {
             if ledger.has_queued(queues) {
                 work.notify_one();
             }
+        }
+        if ledger.bodies.has_queued() {
+            self.bodies_wanted.notify_one();
         }
     }
 }

@@ -101,6 +101,10 @@ impl Shelves {
         roaring::MultiOps::union(roots.map(|root| &root.graphs))
     }
 
+    pub fn roots(&self) -> impl Iterator<Item = ResourceId> {
+        self.roots.keys().copied()
+    }
+
     pub fn is_readable(&self, node: &Node, caller: &Caller) -> bool {
         self.roots
             .get(&node.root)

@@ -155,7 +155,7 @@ impl<'a> Source<'a> {
                 query: Err("its folder has no such file".to_owned()),
             },
         });
-        let registry = self.indexer.workers.settings().registry();
+        let registry = self.indexer.registry();
         Ok(registry.plan(media_type, self.iri.as_str(), of_folder))
     }
 }

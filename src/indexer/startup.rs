@@ -13,6 +13,7 @@ use super::{IndexerError, LOW_WATER};
 use crate::address::BaseUrl;
 use crate::drive::{Counter, Drive, ResourceId};
 use crate::graph::Index;
+use crate::registry::Registry;
 use crate::settings::WorkerSettings;
 
 /// Where the catalog stood when the index was created. What it lacks of that time is lost to
@@ -65,13 +66,13 @@ pub fn last_base_url(data: &Path) -> BaseUrl {
 }
 
 /// Of all besides a file's row that decides its triples.
-pub fn recipe(settings: &WorkerSettings, rebuilds: u64) -> Fingerprint {
+pub fn recipe(settings: &WorkerSettings, registry: &Registry, rebuilds: u64) -> Fingerprint {
     let versions = valise_extractors::versions();
     Fingerprint::of((
         env!("CARGO_PKG_VERSION"),
         versions,
         settings.extraction_triples,
-        settings.registry(),
+        registry,
         rebuilds,
     ))
 }
@@ -81,7 +82,7 @@ pub fn open(
     lock: &IndexLock,
     drive: &Drive,
     base: &BaseUrl,
-    settings: &WorkerSettings,
+    recipe: Fingerprint,
 ) -> Result<(Index, Ledger), IndexerError> {
     let data = lock.directory.with_file_name("");
     // So that a full disk does not keep the server from starting.
@@ -95,7 +96,7 @@ pub fn open(
     super::damage_to_index(&data)?.map_or(Ok(()), |it| discard(&it))?;
     let attempt = || {
         let index = Index::open(&lock.directory)?;
-        let ledger = reconcile(&index, drive, base, settings)?;
+        let ledger = reconcile(&index, drive, base, recipe)?;
         Ok((index, ledger))
     };
     attempt().or_else(|error| match error {
@@ -111,7 +112,7 @@ fn reconcile(
     index: &Index,
     drive: &Drive,
     base: &BaseUrl,
-    settings: &WorkerSettings,
+    recipe: Fingerprint,
 ) -> Result<Ledger, IndexerError> {
     let snapshot = index.snapshot()?;
     let mut entries = FxHashMap::<ResourceId, Entry>::default();
@@ -127,7 +128,6 @@ fn reconcile(
         let low_water = low_water
             .filter(|low_water| *low_water <= position)
             .unwrap_or(0);
-        let recipe = recipe(settings, reader.counter(Counter::RebuildsAsked)?);
         let mut ledger = Ledger::new(base.clone(), low_water, recipe);
         reader.each_changed(None, |resource| {
             if resource.deleted.is_none() && !resource.scratch {

@@ -1,5 +1,7 @@
 //! One caller's view of the index, taken once it reflects the writes that came before.
 
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use roaring::RoaringBitmap;
@@ -7,21 +9,43 @@ use rustc_hash::FxHashMap;
 
 use super::entry::{Entry, Fingerprint};
 use super::ledger::{Ledger, Node, Stale};
-use super::{Indexer, IndexerError};
+use super::{Indexer, IndexerError, wording};
 use crate::address::GraphName;
 use crate::drive::{Caller, DrivePath, Position, Resource, ResourceId};
-use crate::graph::{Family, Snapshot};
+use crate::graph::{Family, GraphId, Snapshot};
 use crate::outcome::Outcome;
 use crate::sink;
+use crate::text::{Edition, Key};
 
 /// How old a write may be and still be waited for, unless the request says otherwise.
 pub const DEFAULT_WAIT: Duration = Duration::from_secs(10);
+
+/// How much a request reads, besides the graphs that it names.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reach {
+    Named,
+    /// The bodies of the files that it names.
+    NamedBodies,
+    Everything,
+    /// Every graph, and every body.
+    Search,
+}
+
+impl Reach {
+    pub fn everything_if(condition: bool) -> Self {
+        if condition {
+            Self::Everything
+        } else {
+            Self::Named
+        }
+    }
+}
 
 /// What a request is going to read.
 pub struct Scope<'a> {
     caller: &'a Caller,
     names: &'a [GraphName],
-    everything: bool,
+    reach: Reach,
     /// Any file in a sink may bring a name that files give.
     every_sink: bool,
     /// For each named path, whether what lies beneath it is read too.
@@ -30,6 +54,9 @@ pub struct Scope<'a> {
 
 pub struct View {
     pub snapshot: Snapshot,
+    pub texts: Arc<Edition>,
+    /// The readable files, for [`Reach::Search`].
+    pub files: Vec<Holding>,
     pub readable: RoaringBitmap,
     /// What is readable of each of the scope's names.
     pub named: Vec<RoaringBitmap>,
@@ -39,6 +66,14 @@ pub struct View {
     pub missing: usize,
 }
 
+/// Where the indexes keep a file.
+pub struct Holding {
+    pub description: GraphId,
+    /// The main graph of what it loaded.
+    pub data: Option<GraphId>,
+    pub body: Option<Key>,
+}
+
 /// What a view holds of a file in a sink.
 pub struct Loaded {
     pub family: Family,
@@ -46,8 +81,7 @@ pub struct Loaded {
 }
 
 impl<'a> Scope<'a> {
-    /// With `everything`, it also reads graphs that it does not name.
-    pub fn new(caller: &'a Caller, names: &'a [GraphName], everything: bool) -> Self {
+    pub fn new(caller: &'a Caller, names: &'a [GraphName], reach: Reach) -> Self {
         let mut paths = FxHashMap::default();
         for name in names {
             if let GraphName::Resource(path) | GraphName::Description(path) = name {
@@ -57,14 +91,14 @@ impl<'a> Scope<'a> {
         Self {
             caller,
             names,
-            everything,
+            reach,
             every_sink: names.iter().any(|it| matches!(it, GraphName::Given(_))),
             paths,
         }
     }
 
     fn covers(&self, node: &Node) -> bool {
-        self.everything
+        matches!(self.reach, Reach::Everything | Reach::Search)
             || (self.every_sink && sink::holds(&node.path))
             || self.paths.contains_key(&node.path)
             || node
@@ -83,16 +117,21 @@ impl Indexer {
         let asked_at = ledger.position;
         loop {
             let now = Instant::now();
-            let deadline = |stale: &Stale| match stale.missing {
+            let deadline = |(written_at, missing): (Instant, bool)| match missing {
                 true => started + wait,
-                false => stale.written_at.min(started) + wait,
+                false => written_at.min(started) + wait,
             };
             let until = ledger
                 .awaited(scope, asked_at)
                 .map(deadline)
                 .find(|until| *until > now);
             let Some(until) = until else { break };
+            let searches = usize::from(matches!(scope.reach, Reach::NamedBodies | Reach::Search));
+            if self.searching.fetch_add(searches, Ordering::SeqCst) + searches > 0 {
+                let _ = self.wording.try_send(wording::Order::Wake);
+            }
             self.await_progress(&mut ledger, until);
+            self.searching.fetch_sub(searches, Ordering::SeqCst);
         }
         let mut readable = ledger.shelves.readable(scope.caller);
         for (node, stale) in ledger.stale_nodes() {
@@ -109,7 +148,8 @@ impl Indexer {
             }
         }
         // Opened under the lock, so that no graph in these sets has been swept from it.
-        let snapshot = self.index.snapshot()?;
+        // The words come first, so that they lack no literal that it has.
+        let (texts, snapshot) = (self.texts.edition(), self.index.snapshot()?);
         let named = scope.names.iter().map(|name| {
             let graphs = match name {
                 GraphName::Given(name) => snapshot.graphs_named(name)?,
@@ -122,11 +162,16 @@ impl Indexer {
         Ok(View {
             named: named.collect::<Result<_, IndexerError>>()?,
             snapshot,
+            texts,
+            files: match scope.reach {
+                Reach::Search => ledger.holdings(&readable),
+                _ => Vec::new(),
+            },
             readable,
             pending: ledger.awaited(scope, asked_at).count(),
             missing: ledger
                 .awaited(scope, asked_at)
-                .filter(|stale| stale.missing)
+                .filter(|(_, missing)| *missing)
                 .count(),
         })
     }
@@ -191,15 +236,41 @@ impl Ledger {
             .filter_map(|(id, stale)| Some((self.nodes.get(id)?, stale)))
     }
 
-    /// What a request that came at `position` should see, and cannot yet.
-    fn awaited(&self, scope: &Scope<'_>, position: Position) -> impl Iterator<Item = &Stale> {
+    /// What a request that came at `position` should see, and cannot yet: since when each
+    /// has been waiting, and whether it is missing rather than new.
+    fn awaited(
+        &self,
+        scope: &Scope<'_>,
+        position: Position,
+    ) -> impl Iterator<Item = (Instant, bool)> {
         let awaited = self.stale_nodes().filter(move |(node, stale)| {
             let out_of_sight = node.entry.is_some() && self.hides(node, stale, scope.caller);
             (stale.since <= position || stale.missing || out_of_sight)
                 && scope.covers(node)
                 && self.shelves.is_readable(node, scope.caller)
         });
-        awaited.map(|(_, stale)| stale)
+        let reads_bodies = matches!(scope.reach, Reach::NamedBodies | Reach::Search);
+        let unread = self.bodies.unread.iter().take_while(move |_| reads_bodies);
+        let unread = unread.filter(|(id, _)| {
+            let node = self.nodes.get(id).filter(|_| !self.stale.contains_key(id));
+            node.is_some_and(|it| scope.covers(it) && self.shelves.is_readable(it, scope.caller))
+        });
+        (awaited.map(|(_, it)| (it.written_at, it.missing)))
+            .chain(unread.map(|(_, it)| (it.since, it.missing)))
+    }
+
+    fn holdings(&self, readable: &RoaringBitmap) -> Vec<Holding> {
+        let files = self.nodes.values().filter(|node| !node.is_folder);
+        let holdings = files
+            .filter_map(|node| node.entry.as_ref())
+            .map(|entry| Holding {
+                description: entry.description,
+                data: entry.data.as_ref().map(|it| it.family.main),
+                body: entry.body.as_ref().map(|it| it.key),
+            });
+        holdings
+            .filter(|it| readable.contains(it.description))
+            .collect()
     }
 
     fn named(&self, name: &GraphName, path: &DrivePath) -> RoaringBitmap {

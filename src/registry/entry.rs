@@ -37,7 +37,7 @@ pub struct WrittenEntry {
     network: bool,
 }
 
-#[derive(Debug, Hash)]
+#[derive(Clone, Debug, Hash)]
 pub struct Entry {
     pub name: String,
     pub enabled: bool,

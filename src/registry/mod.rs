@@ -15,11 +15,24 @@ pub use entry::{Entry, WrittenEntry};
 pub use mapping::Mapping;
 pub use plan::{Plan, Step};
 
+use crate::drive::Adjustments;
+
 #[derive(Debug, Default, Hash)]
 pub struct Registry {
     pub entries: Vec<Entry>,
     /// The names of built-in extractors that do not run.
     pub switched_off: Vec<String>,
+}
+
+/// An extractor, for people to see.
+pub struct Listed {
+    pub name: String,
+    pub kind: &'static str,
+    pub is_on: bool,
+    /// Whether later extractors run too.
+    pub continues: bool,
+    /// Media types and URL patterns.
+    pub reads: String,
 }
 
 impl Registry {
@@ -40,6 +53,56 @@ impl Registry {
             }
         }
         Ok(registry)
+    }
+
+    /// What the config file switches off stays off.
+    pub fn adjusted(&self, adjustments: &Adjustments) -> Self {
+        let Adjustments {
+            switched_off,
+            order,
+        } = adjustments;
+        let mut entries = self.entries.clone();
+        entries.sort_by_key(|entry| {
+            order
+                .iter()
+                .position(|it| *it == entry.name)
+                .unwrap_or(usize::MAX)
+        });
+        entries
+            .iter_mut()
+            .for_each(|it| it.enabled &= !switched_off.contains(&it.name));
+        let switched_off = self
+            .switched_off
+            .iter()
+            .chain(switched_off)
+            .cloned()
+            .collect();
+        Self {
+            entries,
+            switched_off,
+        }
+    }
+
+    /// In the order in which they are tried.
+    pub fn listing(&self) -> Vec<Listed> {
+        let configured = self.entries.iter().map(|entry| Listed {
+            name: entry.name.clone(),
+            kind: match entry.step {
+                Step::Mapping(_) => "mapping",
+                _ => "program",
+            },
+            is_on: entry.enabled,
+            continues: entry.continues,
+            reads: [&entry.media_types[..], &entry.urls].concat().join(" "),
+        });
+        let built_in = valise_extractors::built_in().map(|(name, media_types)| Listed {
+            name: name.to_owned(),
+            kind: "built-in",
+            is_on: !self.switched_off.iter().any(|it| it == name),
+            continues: false,
+            reads: media_types.join(" "),
+        });
+        configured.chain(built_in).collect()
     }
 
     /// `media_type` is what the name and the upload say, and one that `of_folder` can read.

@@ -6,6 +6,7 @@ mod metrics;
 mod origin;
 mod pages;
 mod route;
+mod session;
 mod sign_in;
 mod throttle;
 mod tls;

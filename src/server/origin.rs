@@ -25,7 +25,7 @@ pub fn preflight(head: &Parts) -> Option<Reply> {
 }
 
 pub fn may_be_shared(head: &Parts) -> bool {
-    !head.headers.contains_key(AUTHORIZATION)
+    !head.headers.contains_key(AUTHORIZATION) && super::session::secret(head).is_none()
 }
 
 pub fn share(reply: Reply) -> Reply {

@@ -2,18 +2,9 @@
 
 use http::StatusCode;
 use http::header::{ACCEPT, VARY};
-use oxrdfio::{RdfFormat, RdfParser};
 
 use crate::exchange::{self, Call, RDF_FORMATS, Refusal, Reply, Result, WithHeader};
-use crate::vocab;
-
-const SCHEMAS: &[(&str, &str)] = &[
-    ("valise.ttl", include_str!("../../schemas/valise.ttl")),
-    (
-        "extraction.ttl",
-        include_str!("../../schemas/extraction.ttl"),
-    ),
-];
+use crate::vocab::{self, SCHEMAS};
 
 pub fn welcome(call: &Call) -> Reply {
     let (base, version) = (&call.site.base, env!("CARGO_PKG_VERSION"));
@@ -47,13 +38,6 @@ pub fn schema(call: &Call) -> Result {
     let (media_type, format) =
         exchange::choose(call.header(ACCEPT), RDF_FORMATS).unwrap_or(RDF_FORMATS[0]);
     let mut graph = vocab::serializer(format).for_writer(Vec::new());
-    for (_, turtle) in SCHEMAS {
-        for quad in RdfParser::from_format(RdfFormat::Turtle)
-            .rename_blank_nodes()
-            .for_slice(turtle)
-        {
-            graph.serialize_quad(&quad.map_err(Refusal::internal)?)?;
-        }
-    }
+    vocab::schemas().try_for_each(|quad| graph.serialize_quad(&quad))?;
     Ok(exchange::content(StatusCode::OK, media_type, graph.finish()?).with(VARY, "Accept"))
 }

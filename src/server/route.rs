@@ -4,37 +4,45 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Instant;
 
-use http::header::{CACHE_CONTROL, EXPECT, X_CONTENT_TYPE_OPTIONS};
+use http::header::{CACHE_CONTROL, EXPECT, WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS};
 use http::request::Parts;
 use http::{Method, Request, StatusCode};
 use hyper::body::Incoming;
 
-use super::{Server, metrics, origin, pages};
+use super::{Server, metrics, origin, pages, session};
+use crate::drive::Caller;
 use crate::exchange::{self, Call, Refusal, Reply, RequestBody, Result, WithHeader};
-use crate::{dav, feed, sparql};
+use crate::{dav, feed, sparql, web};
 
 pub async fn respond(server: &Server, request: Request<Incoming>, peer: IpAddr) -> Reply {
     let (head, incoming) = request.into_parts();
     let (started, method, uri) = (Instant::now(), head.method.clone(), head.uri.clone());
     let mut body = RequestBody::new(incoming, head.headers.contains_key(EXPECT));
     let shared = origin::may_be_shared(&head);
+    let (has_session, is_browser) = (
+        session::secret(&head).is_some(),
+        web::is_from_a_browser(&head),
+    );
     let client = forwarded_for(&head).filter(|_| server.door.behind_proxy);
-    let (client, mut user) = (client.unwrap_or(peer), None);
+    let (client, mut known) = (client.unwrap_or(peer), Caller::Anonymous);
     let answer = async {
         if let Some(reply) = origin::preflight(&head) {
             return Ok(reply);
         }
         let caller = (server.door.gate.identify(&server.site, &head, client)).await?;
-        user = caller.name().map(str::to_owned);
+        known = caller.clone();
         let call = Call {
             site: Arc::clone(&server.site),
             caller,
             client: super::network_of(client),
             head,
         };
-        route(server, call, &mut body).await
+        route(server, call, client, &mut body).await
     };
-    let mut reply = answer.await.unwrap_or_else(Refusal::into_reply);
+    let mut reply = answer.await.unwrap_or_else(|refusal| match is_browser {
+        true => web::refusal(refusal, &server.site.base, &known, &method, &uri),
+        false => refusal.into_reply(),
+    });
     body.drain();
 
     let (status, time) = (reply.status().as_u16(), started.elapsed());
@@ -42,21 +50,31 @@ pub async fn respond(server: &Server, request: Request<Incoming>, peer: IpAddr) 
     server.metrics.count_request(path, &method, status, time);
     // A URL's parameters and the headers are left out, since they may hold secrets.
     let ms = time.as_micros() as f64 / 1e3;
-    tracing::debug!(%client, user, %method, path, status, ms, "request");
+    tracing::debug!(%client, user = known.name(), %method, path, status, ms, "request");
 
     if reply.status() == StatusCode::UNAUTHORIZED {
-        reply = server.door.gate.challenge(reply);
+        // A browser would put its own dialog before our form, and could never sign out of that.
+        reply = match is_browser || has_session {
+            true => reply.with(WWW_AUTHENTICATE, "Cookie"),
+            false => server.door.gate.challenge(reply),
+        };
     }
     if shared {
         reply = origin::share(reply);
     }
     // A cache must ask each time, so that withdrawing a file holds at once.
-    reply
-        .with(CACHE_CONTROL, "no-cache")
-        .with(X_CONTENT_TYPE_OPTIONS, "nosniff")
+    if !reply.headers().contains_key(CACHE_CONTROL) {
+        let sharing = if has_session { "private, " } else { "" };
+        reply = reply.with(CACHE_CONTROL, format!("{sharing}no-cache"));
+    }
+    reply.with(X_CONTENT_TYPE_OPTIONS, "nosniff")
 }
 
-async fn route(server: &Server, call: Call, body: &mut RequestBody) -> Result {
+async fn route(server: &Server, call: Call, client: IpAddr, body: &mut RequestBody) -> Result {
+    if let Some(page) = web::Page::asked_for(&call) {
+        return page.serve(call, body).await;
+    }
+    let posts = call.head.method == Method::POST;
     let reads = matches!(call.head.method, Method::GET | Method::HEAD);
     let top = call.path().split('/').find(|name| !name.is_empty());
     let exact = call.path().trim_end_matches('/');
@@ -72,6 +90,8 @@ async fn route(server: &Server, call: Call, body: &mut RequestBody) -> Result {
         (_, "/.well-known/void") if reads => sparql::service_description(call).await,
         (_, "/changes") if reads => feed::handle(call).await,
         (Some("dataspace" | "tag"), _) if reads => sparql::user_or_tag(call).await,
+        (_, "/sign-in") if posts => session::begin(server, call, client, body).await,
+        (_, "/sign-out") if posts => session::end(&call),
         (_, "/health") if reads => Ok(exchange::text(StatusCode::OK, "ok")),
         (_, "/metrics") if reads => metrics::report(server, &call),
         (Some("schemas"), _) if reads => pages::schema(&call),

@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 use super::digest::{self, Nonces, Verdict};
+use super::session;
 use super::throttle::Throttle;
 use crate::drive::{self, Caller, Drive, Password, REALM, User};
 use crate::exchange::{Refusal, Reply, Result, Site, WithHeader, blocking};
@@ -66,7 +67,10 @@ impl Gate {
     /// Credentials that are sent must be right, even where none are needed.
     pub async fn identify(&self, site: &Site, head: &Parts, client: IpAddr) -> Result<Caller> {
         let Some(header) = head.headers.get(AUTHORIZATION) else {
-            return Ok(Caller::Anonymous);
+            // A session that has ended is no mistake of its user's.
+            let holder = |secret| site.drive.read(|reader| reader.session_holder(secret));
+            let user = session::secret(head).map(holder).transpose()?.flatten();
+            return Ok(user.map_or(Caller::Anonymous, Caller::User));
         };
         let header = header.to_str().map_err(|_| wrong())?;
         let (scheme, credentials) = header.split_once(' ').ok_or_else(wrong)?;
@@ -99,6 +103,16 @@ impl Gate {
         {
             return Ok(Some(holder).filter(|holder| holder.name == name));
         }
+        self.by_password(drive, name, password, client).await
+    }
+
+    pub async fn by_password(
+        &self,
+        drive: &Drive,
+        name: String,
+        password: String,
+        client: IpAddr,
+    ) -> Result<Option<User>> {
         self.throttle.wait_turn(client, &name).await?;
         let user = drive.read(|reader| reader.user(&name))?;
         let proof = blake3::keyed_hash(&self.key, password.as_bytes());

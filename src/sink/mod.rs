@@ -1,5 +1,6 @@
 //! Which folders are sinks, which files in them hold data, and how those are read and written.
 
+mod excerpt;
 mod fault;
 mod hints;
 mod intake;
@@ -17,6 +18,7 @@ mod write;
 mod xml_check;
 mod xml_text;
 
+pub use excerpt::excerpt;
 pub use load::{load, parse_output};
 pub use options::{Loading, Options};
 pub use packing::{Packing, unpacking_limit};

@@ -24,15 +24,23 @@ impl<W: Write> Writer<W> {
     }
 
     /// Where the syntax lets them be, the file's own IRIs are relative, so that they follow a move.
-    /// The serializer would do that only under a declared base, which would pin them.
+    /// So are those of tags, so that they follow the base URL. The serializer would do that only
+    /// under a declared base, which would pin them.
     pub fn write(&mut self, mut quad: Quad) -> io::Result<()> {
         let is_terse = matches!(self.format, RdfFormat::Turtle | RdfFormat::TriG);
         let has_base = !matches!(self.format, RdfFormat::NTriples | RdfFormat::NQuads);
         let shorten = |node: &mut NamedNode| {
             let rest = node.as_str().strip_prefix(self.iri.as_str());
-            if let Some(rest) = rest.filter(|it| has_base && (it.is_empty() || it.starts_with('#')))
-            {
-                *node = NamedNode::new_unchecked(rest);
+            let own = rest.filter(|it| it.is_empty() || it.starts_with('#'));
+            let tag = || {
+                let (base, path) = self.iri.as_str().split_once("/DAV/home/")?;
+                let name = node.as_str().strip_prefix(base)?.strip_prefix("/tag/")?;
+                let up = "../".repeat(path.matches('/').count() + 2);
+                Some(format!("{up}tag/{name}"))
+                    .filter(|_| !name.contains('/') && !name.starts_with('.'))
+            };
+            if let Some(short) = own.map(str::to_owned).or_else(tag).filter(|_| has_base) {
+                *node = NamedNode::new_unchecked(short);
             }
         };
         if let NamedOrBlankNode::NamedNode(node) = &mut quad.subject {

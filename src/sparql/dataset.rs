@@ -4,10 +4,12 @@ use roaring::RoaringBitmap;
 use spargebra::algebra::{GraphPattern, QueryDataset};
 use spargebra::term::{NamedNode, NamedNodePattern};
 
+use super::matching::{self, Matching};
 use super::protocol::Request;
 use super::walk;
 use crate::exchange::Result;
-use crate::graph::{Dataset, Overlay, StandIn};
+use crate::graph::{Dataset, Hits, Overlay, StandIn};
+use crate::indexer::Reach;
 
 /// What names stand for.
 pub trait Graphs {
@@ -15,6 +17,7 @@ pub trait Graphs {
     fn named(&self, name: &str) -> Result<RoaringBitmap>;
     /// What `GRAPH ?g` ranges over, unless the request says otherwise.
     fn listed(&self) -> RoaringBitmap;
+    fn hits(&self, matching: &Matching) -> Result<Hits>;
     fn default(&self) -> RoaringBitmap {
         self.listed()
     }
@@ -26,6 +29,7 @@ pub struct Names {
     listed: Option<Vec<String>>,
     /// Those in `GRAPH <name>`.
     constants: Vec<String>,
+    matchings: Vec<Matching>,
     pub reads_default: bool,
     reads_listed: bool,
 }
@@ -50,6 +54,7 @@ impl Names {
             default,
             listed,
             constants: Vec::new(),
+            matchings: matching::take_all(pattern),
             reads_default: false,
             reads_listed: false,
         };
@@ -76,9 +81,12 @@ impl Names {
         given.chain(&self.constants).map(String::as_str)
     }
 
-    pub fn reads_everything(&self) -> bool {
-        (self.reads_default && self.default.is_none())
-            || (self.reads_listed && self.listed.is_none())
+    pub fn reach(&self) -> Reach {
+        if self.matchings.iter().any(|it| it.is_of_files) {
+            return Reach::Search;
+        }
+        let reads_default = self.reads_default && self.default.is_none();
+        Reach::everything_if(reads_default || (self.reads_listed && self.listed.is_none()))
     }
 
     pub fn dataset<'a>(&self, graphs: &'a impl Graphs) -> Result<Dataset<'a>> {
@@ -102,6 +110,14 @@ impl Names {
             })
         });
         let constants = constants.collect::<Result<Vec<_>>>()?;
-        Ok(Dataset::new(graphs.overlay(), default, listed, constants))
+        let hits = self.matchings.iter().map(|it| graphs.hits(it));
+        let hits = hits.collect::<Result<_>>()?;
+        Ok(Dataset::new(
+            graphs.overlay(),
+            default,
+            listed,
+            constants,
+            hits,
+        ))
     }
 }

@@ -8,7 +8,7 @@ use super::dataset::{Graphs, Names};
 use super::output::Output;
 use super::protocol::Request;
 use super::sight::Sight;
-use super::{growth, order, parse, pragmas, pushdown, results, update, walk};
+use super::{growth, matching, order, parse, pragmas, pushdown, results, update, walk};
 use crate::exchange::{Call, Refusal, Result};
 
 pub fn run(call: &Call, mut request: Request, output: &mut Output) -> Result<()> {
@@ -24,7 +24,7 @@ pub fn run(call: &Call, mut request: Request, output: &mut Output) -> Result<()>
     }
     let mut query = parse::query(&request.text, &base)?;
     let names = names_in(&mut query, &request);
-    let sight = Sight::take(call, names.all(), names.reads_everything(), output)?;
+    let sight = Sight::take(call, names.all(), names.reach(), output)?;
     output.within_limits(call, request.timeout, |output| {
         let graphs = sight.unchanged();
         results::write(execute(query, &names, &graphs)?, &request, output)
@@ -43,7 +43,14 @@ pub fn names_in(query: &mut Query, request: &Request) -> Names {
 
 /// It knows the functions that [`parse`] puts into a query.
 pub fn evaluator() -> QueryEvaluator {
-    growth::add_function(order::add_function(QueryEvaluator::new()))
+    let functions = [
+        order::add_function,
+        growth::add_function,
+        matching::add_function,
+    ];
+    functions
+        .iter()
+        .fold(QueryEvaluator::new(), |evaluator, add| add(evaluator))
 }
 
 pub fn execute<'a>(

@@ -17,6 +17,7 @@ use crate::exchange::{
     Call, JSON_LD, RDF_FORMATS, Refusal, RequestBody, Result, TagConditions, Upload,
 };
 use crate::graph::{Dataset, Overlay};
+use crate::indexer::Reach;
 use crate::outcome::Status;
 use crate::sink::{Loading, Syntax};
 use crate::terms::Triples;
@@ -91,7 +92,7 @@ impl Subject {
 
 fn get(call: &Call, subject: &Subject, output: &mut Output) -> Result<()> {
     let (request, name) = (Request::from_url(call)?, subject.name());
-    let sight = Sight::take(call, name, name.is_none(), output)?;
+    let sight = Sight::take(call, name, Reach::everything_if(name.is_none()), output)?;
     let (graphs, tag) = look_up(&sight, name)?;
     let tag = tag.ok_or_else(no_such_graph)?;
     let conditions = TagConditions::of(&call.head.headers)?;
@@ -113,7 +114,7 @@ fn get(call: &Call, subject: &Subject, output: &mut Output) -> Result<()> {
         matches!(subject, Subject::Dataset) || QUAD_FORMATS.iter().any(|it| it.1 == format);
     output.within_limits(call, request.timeout, |output| {
         let overlay = Overlay::new(&sight.view.snapshot);
-        let dataset = Dataset::new(&overlay, graphs.clone(), graphs, []);
+        let dataset = Dataset::new(&overlay, graphs.clone(), graphs, [], Vec::new());
         results::write_quads(
             dataset.contents(with_names)?.map(|it| Ok(it?)),
             format,
@@ -132,7 +133,7 @@ fn write(
     let may_name_others = content
         .as_ref()
         .is_some_and(|(_, syntax)| syntax.format().is_some_and(RdfFormat::supports_datasets));
-    let sight = Sight::take(call, name, may_name_others, output)?;
+    let sight = Sight::take(call, name, Reach::everything_if(may_name_others), output)?;
     let mut drafts = Drafts::new(&sight);
     let target = match subject {
         Subject::Dataset if may_name_others => None,

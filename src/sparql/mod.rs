@@ -5,10 +5,12 @@ mod conformance;
 mod dataset;
 mod drafts;
 mod evaluate;
+mod for_pages;
 mod graph_store;
 mod growth;
 mod guard;
 mod html;
+mod matching;
 mod mend;
 mod order;
 mod output;
@@ -19,6 +21,7 @@ mod pushdown;
 mod results;
 mod service;
 mod sight;
+mod spreadsheet;
 pub mod syntax_error;
 mod update;
 mod walk;
@@ -31,10 +34,11 @@ use oxrdf::NamedNode;
 
 use crate::address::{self, META};
 use crate::exchange::{Call, Refusal, RequestBody, Result, Turns};
+pub use for_pages::{Table, look, preview, update_for_page};
 pub use graph_store::handle as graph_store;
 use output::Output;
 use protocol::Request;
-pub use sight::fresh_view;
+pub use sight::{Sight, fresh_view};
 
 /// The parser and the evaluator recurse. This is address space, used only as far as they go.
 const STACK_BYTES: usize = 256 << 20;

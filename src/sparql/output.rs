@@ -105,6 +105,11 @@ impl Output {
         self.set_media_type("text/plain");
     }
 
+    /// Makes a reply the whole answer.
+    pub fn reply_with(&mut self, reply: Reply) {
+        drop(self.start.take().map(|it| it.send(Ok(Start::Whole(reply)))));
+    }
+
     /// Runs `work` under a query's limits. `timeout` can only shorten the server's.
     pub fn within_limits<T>(
         &mut self,

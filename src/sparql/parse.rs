@@ -1,11 +1,9 @@
 //! From text to algebra that is safe to evaluate.
 
-use http::StatusCode;
 use spargebra::algebra::GraphPattern;
-use spargebra::term::NamedNodePattern;
 use spargebra::{GraphUpdateOperation, Query, SparqlParser, SparqlSyntaxError, Update};
 
-use super::{growth, guard, mend, order, syntax_error, walk};
+use super::{growth, guard, matching, mend, order, syntax_error, walk};
 use crate::exchange::{Refusal, Result};
 use crate::vocab;
 
@@ -44,16 +42,8 @@ fn prepare(pattern: &mut GraphPattern) -> Result<()> {
         if patterns.len() > guard::MAX_CHAIN {
             refusal = Some(Refusal::bad(guard::too_long_a_chain()));
         }
-        // As a plain property it would match nothing, and say nothing.
-        for pattern in patterns {
-            if let NamedNodePattern::NamedNode(property) = &pattern.predicate
-                && property.as_str().starts_with("bif:")
-            {
-                let message = format!("{} is not supported; use FILTER", property.as_str());
-                refusal = Some(Refusal::new(StatusCode::NOT_IMPLEMENTED, message));
-            }
-        }
     });
+    matching::check(pattern)?;
     growth::bound(pattern);
     mend::mend(pattern);
     order::make_total(pattern);

@@ -5,6 +5,7 @@ use std::time::Duration;
 use http::header::ACCEPT;
 use http::{Method, StatusCode};
 
+use super::spreadsheet;
 use crate::exchange::{Call, Refusal, RequestBody, Result};
 
 const QUERY_MIB: usize = 1;
@@ -26,6 +27,7 @@ pub struct Request {
     pub accept: Option<String>,
     /// Whether `accept` comes from Virtuoso's `format`, which serves for any kind of result.
     pub insists_on_format: bool,
+    pub is_for_a_spreadsheet: bool,
     /// It can only shorten the server's limit.
     pub timeout: Option<Duration>,
 }
@@ -56,6 +58,7 @@ impl Request {
     }
 
     pub fn take_format(&mut self, format: &str) {
+        self.is_for_a_spreadsheet = format.eq_ignore_ascii_case(spreadsheet::FORMAT);
         if !format.eq_ignore_ascii_case("auto") {
             (self.accept, self.insists_on_format) = (Some(media_types(format)), true);
         }
@@ -140,7 +143,7 @@ fn media_types(format: &str) -> String {
     let known = match format.as_str() {
         "json" => "application/sparql-results+json, application/ld+json",
         "xml" => "application/sparql-results+xml, application/rdf+xml",
-        "csv" => "text/csv",
+        "csv" | spreadsheet::FORMAT => "text/csv",
         "tsv" => "text/tab-separated-values",
         "html" => "text/html",
         "turtle" | "ttl" | "n3" => "text/turtle",

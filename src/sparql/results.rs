@@ -9,10 +9,10 @@ use oxrdfio::RdfFormat;
 use sparesults::{QueryResultsFormat, QueryResultsSerializer, QuerySolution};
 use spareval::QueryResults;
 
-use super::html;
 use super::output::Output;
 use super::protocol::Request;
 use super::xml_safe::XmlSafe;
+use super::{html, spreadsheet};
 use crate::exchange::{self, RDF_FORMATS, Refusal, Result};
 use crate::{budget, vocab};
 
@@ -130,6 +130,13 @@ fn write_table(
     output: &mut Output,
 ) -> Result<()> {
     let rows = rows.inspect(|_| budget::tick());
+    if request.is_for_a_spreadsheet {
+        spreadsheet::open(&variables, output).map_err(unwritten)?;
+        for row in rows {
+            spreadsheet::write_row(row?.values(), output).map_err(unwritten)?;
+        }
+        return Ok(());
+    }
     let Some(format) = negotiate(request, TABLE_FORMATS, output)? else {
         html::open_table(&variables, output).map_err(unwritten)?;
         for row in rows {

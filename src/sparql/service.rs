@@ -12,6 +12,7 @@ use crate::address::BaseUrl;
 use crate::drive::DrivePath;
 use crate::exchange::{Call, Result};
 use crate::graph::Statistics;
+use crate::indexer::Reach;
 use crate::vocab::{sd, void};
 
 const RESULT_FORMATS: &[&str] = &[
@@ -31,7 +32,7 @@ pub fn describe(call: &Call, request: &Request, output: &mut Output) -> Result<(
     let sight = Sight::take(
         call,
         names.clone(),
-        request.default_graphs.is_empty(),
+        Reach::everything_if(request.default_graphs.is_empty()),
         output,
     )?;
     output.within_limits(call, request.timeout, |output| {

@@ -6,11 +6,12 @@ use roaring::RoaringBitmap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::dataset::Graphs;
+use super::matching::Matching;
 use super::output::Output;
 use crate::address::GraphName;
 use crate::exchange::{Call, Handling, Refusal, Result};
-use crate::graph::Overlay;
-use crate::indexer::{DEFAULT_WAIT, Scope, View};
+use crate::graph::{Hits, Overlay};
+use crate::indexer::{DEFAULT_WAIT, Reach, Scope, View};
 
 pub struct Sight<'a> {
     pub call: &'a Call,
@@ -26,19 +27,29 @@ pub struct Unchanged<'a> {
 }
 
 impl<'a> Sight<'a> {
-    /// With `everything`, the request also reads graphs that it does not name.
     pub fn take<'n>(
         call: &'a Call,
         names: impl IntoIterator<Item = &'n str>,
-        everything: bool,
+        reach: Reach,
         output: &mut Output,
+    ) -> Result<Self> {
+        let sight = Self::take_as_it_is(call, names, reach)?;
+        refuse_if_missing(call, &sight.view)?;
+        if sight.view.pending > 0 {
+            output.add_header("valise-pending", sight.view.pending.to_string());
+        }
+        Ok(sight)
+    }
+
+    /// For a page, which says itself what is lacking.
+    pub(super) fn take_as_it_is<'n>(
+        call: &'a Call,
+        names: impl IntoIterator<Item = &'n str>,
+        reach: Reach,
     ) -> Result<Self> {
         let names = (names.into_iter()).map(|name| call.site.base.graph_name(name, call.host()));
         let names = Vec::from_iter(FxHashSet::from_iter(names));
-        let view = fresh_view(call, &Scope::new(&call.caller, &names, everything))?;
-        if view.pending > 0 {
-            output.add_header("valise-pending", view.pending.to_string());
-        }
+        let view = await_view(call, &Scope::new(&call.caller, &names, reach))?;
         let names = names.into_iter().zip(0..).collect();
         Ok(Self { call, view, names })
     }
@@ -75,6 +86,10 @@ impl Graphs for Unchanged<'_> {
         self.sight.graphs(&self.sight.resolve(name))
     }
 
+    fn hits(&self, matching: &Matching) -> Result<Hits> {
+        matching.hits(&self.sight.view)
+    }
+
     fn listed(&self) -> RoaringBitmap {
         self.sight.view.readable.clone()
     }
@@ -82,12 +97,19 @@ impl Graphs for Unchanged<'_> {
 
 /// A view that reflects earlier writes, as far as the request is willing to wait for them.
 pub fn fresh_view(call: &Call, scope: &Scope<'_>) -> Result<View> {
-    let preferences = call.preferences();
-    let wait = preferences.wait.map_or(DEFAULT_WAIT, |it| {
+    let view = await_view(call, scope)?;
+    refuse_if_missing(call, &view).map(|()| view)
+}
+
+fn await_view(call: &Call, scope: &Scope<'_>) -> Result<View> {
+    let wait = call.preferences().wait.map_or(DEFAULT_WAIT, |it| {
         it.min(call.site.query.query_timeout.max(DEFAULT_WAIT))
     });
-    let view = call.site.indexer.view(scope, wait)?;
-    if view.missing > 0 && preferences.handling != Some(Handling::Lenient) {
+    Ok(call.site.indexer.view(scope, wait)?)
+}
+
+fn refuse_if_missing(call: &Call, view: &View) -> Result<()> {
+    if view.missing > 0 && call.preferences().handling != Some(Handling::Lenient) {
         let message = format!(
             "the graphs of {} resources are being rebuilt or moved; try again, or send \
              \"Prefer: handling=lenient\" for an answer without them",
@@ -95,5 +117,5 @@ pub fn fresh_view(call: &Call, scope: &Scope<'_>) -> Result<View> {
         );
         return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, message).with(RETRY_AFTER, "5"));
     }
-    Ok(view)
+    Ok(())
 }

@@ -25,6 +25,17 @@ pub fn explain(error: &SparqlSyntaxError, query: &str) -> String {
     )
 }
 
+/// The line and the column that [`explain`] has named.
+pub fn place_in(message: &str) -> Option<(usize, usize)> {
+    let (line, rest) = message
+        .strip_prefix("the query has an error at line ")?
+        .split_once(", column ")?;
+    Some((
+        line.parse().ok()?,
+        rest.split([',', ':']).next()?.parse().ok()?,
+    ))
+}
+
 /// The parser says `error at 1:8: expected …`.
 fn parts(error: &str) -> Option<(usize, usize, &str)> {
     let (place, expected) = error.strip_prefix("error at ")?.split_once(": expected ")?;

@@ -16,6 +16,7 @@ use super::protocol::{Request, fetches_nothing};
 use super::sight::Sight;
 use crate::budget;
 use crate::exchange::{Call, Refusal, Result};
+use crate::indexer::Reach;
 use crate::terms::relabel;
 
 /// Graphs that an update can change.
@@ -36,13 +37,15 @@ pub struct Plan {
 pub fn run(call: &Call, update: Update, request: &Request, output: &mut Output) -> Result<()> {
     let plan = Plan::of(update, request)?;
     let (targets, has_unknown_targets) = plan.targets();
-    let mut reads = plan.reads.iter().flatten();
+    let reads = plan.reads.iter().flatten();
     let names = reads
         .clone()
         .flat_map(Names::all)
         .chain(targets.iter().flatten().copied());
-    let everything = has_unknown_targets || reads.any(Names::reads_everything);
-    let sight = Sight::take(call, names, everything, output)?;
+    let reach = reads
+        .map(Names::reach)
+        .fold(Reach::everything_if(has_unknown_targets), Reach::max);
+    let sight = Sight::take(call, names, reach, output)?;
     let mut drafts = Drafts::new(&sight);
     // What may not be written is refused even where nothing matches.
     for name in targets {

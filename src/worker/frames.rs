@@ -47,7 +47,12 @@ pub fn replay<E>(
 }
 
 pub fn write_triples(output: &mut impl Write, triples: &Triples) -> io::Result<()> {
-    write_frame(output, TRIPLES, triples.as_bytes())
+    write_bytes(output, triples.as_bytes())
+}
+
+/// They come out as the bytes of an [`Answer::Triples`].
+pub fn write_bytes(output: &mut impl Write, bytes: &[u8]) -> io::Result<()> {
+    write_frame(output, TRIPLES, bytes)
 }
 
 pub fn write_value(output: &mut impl Write, value: &impl Serialize) -> io::Result<()> {

@@ -3,6 +3,7 @@
 
 mod child;
 mod confinement;
+mod derive;
 pub mod frames;
 mod handover;
 mod mapping;
@@ -17,6 +18,7 @@ use serde::{Deserialize, Serialize};
 
 pub use child::serve_tasks;
 pub use confinement::Confinement;
+pub use derive::{Product, has_thumbnail};
 pub use pool::{Workers, this_binary};
 
 use crate::outcome::Outcome;
@@ -57,6 +59,11 @@ pub enum TaskKind {
     Load(Loading),
     /// Like `Load`, with the triples discarded.
     Check(Loading),
+    /// Gives bytes in place of triples.
+    Derive {
+        media_type: String,
+        product: Product,
+    },
 }
 
 impl TaskKind {
@@ -64,6 +71,7 @@ impl TaskKind {
         match self {
             Self::Extract { media_type, .. }
             | Self::Map { media_type, .. }
+            | Self::Derive { media_type, .. }
             | Self::ReadOutput { media_type } => media_type,
             Self::Load(loading) | Self::Check(loading) => loading.syntax.media_type(),
         }

@@ -7,7 +7,7 @@ use std::mem;
 use oxrdf::{GraphNameRef, NamedNodeRef, QuadRef};
 use valise_extractors::{Limits, Source};
 
-use super::{Task, TaskKind, frames, mapping};
+use super::{Task, TaskKind, derive, frames, mapping};
 use crate::outcome::{Outcome, Status};
 use crate::settings::WorkerSettings;
 use crate::terms::Triples;
@@ -21,10 +21,15 @@ pub fn perform(
     task: &Task,
     content: &File,
     settings: &WorkerSettings,
-    parent: &mut dyn Write,
+    mut parent: &mut dyn Write,
 ) -> io::Result<Outcome> {
     let mut limits = Limits::default();
     limits.triples = settings.extraction_triples;
+    if let TaskKind::Derive { product, .. } = task.kind {
+        let (bytes, outcome) = derive::derive(content, task.media_type(), product, &limits)?;
+        frames::write_bytes(&mut parent, &bytes)?;
+        return Ok(outcome);
+    }
     let mut output = Output {
         task,
         settings,
@@ -81,6 +86,7 @@ fn read(
             Some(cause) => Outcome::failed(media_type, cause),
             None => Outcome::new(Status::Loaded, media_type),
         }),
+        TaskKind::Derive { .. } => unreachable!("it gives no triples"),
         TaskKind::Extract { switched_off, .. } => {
             let source = Source::new(&mut content, "", NamedNodeRef::new_unchecked(iri))
                 .with_declared_type(Some(media_type))

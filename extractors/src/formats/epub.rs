@@ -1,11 +1,14 @@
 //! EPUB 2 and 3, by the metadata of the package document.
 
+use std::collections::HashMap;
+
 use percent_encoding::percent_decode_str;
 
-use super::{Descriptor, Extractor};
+use super::{Descriptor, Extractor, html};
+use crate::body::{BodyReader, Words};
 use crate::error::{Error, Result};
 use crate::facts::{Facts, Node};
-use crate::input::Input;
+use crate::input::{Input, read_up_to};
 use crate::package::{Package, ZIP_SIGNATURE};
 use crate::vocab::{dc, schema};
 use crate::xml::Element;
@@ -45,12 +48,13 @@ impl Extractor for Book {
             .then_some(MEDIA_TYPE)
     }
 
+    fn body_reader(&self) -> Option<BodyReader> {
+        Some(read_body)
+    }
+
     fn extract(&self, input: &mut Input<'_>, limits: &Limits, facts: &mut Facts<'_>) -> Result<()> {
         let mut package = Package::open(input, limits)?;
-        let mut path = root_file(&mut package)?;
-        if !package.has(&path) {
-            path = percent_decode_str(&path).decode_utf8_lossy().into_owned();
-        }
+        let path = root_file(&mut package)?;
         let metadata = package.element(&path, "metadata")?.ok_or_else(|| {
             Error::damaged("the book", format_args!("it has no metadata at {path}"))
         })?;
@@ -65,8 +69,42 @@ impl Extractor for Book {
 fn root_file(package: &mut Package<'_, '_>) -> Result<String> {
     package
         .element("META-INF/container.xml", "rootfile")?
-        .and_then(|root| Some(root.attribute("full-path")?.to_owned()))
+        .and_then(|root| Some(member(package, root.attribute("full-path")?)))
         .ok_or_else(|| Error::damaged("the book", "it names no package document"))
+}
+
+/// Writers differ on whether a path is percent-encoded.
+fn member(package: &Package<'_, '_>, path: &str) -> String {
+    match package.has(path) {
+        true => path.to_owned(),
+        false => percent_decode_str(path).decode_utf8_lossy().into_owned(),
+    }
+}
+
+/// The chapters, in the order of the spine.
+fn read_body(input: &mut Input<'_>, words: &mut Words<'_>) -> Result<()> {
+    let mut package = Package::open(input, words.limits)?;
+    let path = root_file(&mut package)?;
+    let folder = &path[..path.rfind('/').map_or(0, |slash| slash + 1)];
+    let (manifest, spine) = (
+        package.element(&path, "manifest")?,
+        package.element(&path, "spine")?,
+    );
+    let items = manifest.iter().flat_map(|it| it.children_named("item"));
+    let links =
+        HashMap::<_, _>::from_iter(items.map(|it| (it.attribute("id"), it.attribute("href"))));
+    for chapter in spine.iter().flat_map(|it| it.children_named("itemref")) {
+        if let Some(Some(link)) = links
+            .get(&chapter.attribute("idref"))
+            .filter(|_| !words.is_full)
+        {
+            let name = member(&package, &format!("{folder}{link}"));
+            package.read(&name, |page| {
+                html::push_page(&read_up_to(page, u64::MAX)?, words)
+            })?;
+        }
+    }
+    Ok(())
 }
 
 fn describe(metadata: &Element, file: &mut Node<'_, '_>) {

@@ -8,6 +8,7 @@ use mail_parser::{Address, HeaderName, MessageParser, MimeHeaders};
 use oxrdf::{Literal, NamedNodeRef};
 
 use super::{Descriptor, Extractor};
+use crate::body::{BodyReader, Words};
 use crate::error::{Error, Result};
 use crate::facts::{Facts, Node};
 use crate::input::{Input, read_all, read_up_to};
@@ -56,21 +57,12 @@ impl Extractor for Mail {
         (found.count() >= 3).then_some(media_type)
     }
 
+    fn body_reader(&self) -> Option<BodyReader> {
+        Some(read_body)
+    }
+
     fn extract(&self, input: &mut Input<'_>, _: &Limits, facts: &mut Facts<'_>) -> Result<()> {
-        let head = input.fill_buf()?;
-        let start = text::peek(head);
-        let is_mailbox = start.trim_start().starts_with("From ");
-        // Editors add a byte order mark, and the classic Mac OS ended lines with CR alone.
-        let is_resaved =
-            Encoding::for_bom(head).is_some() || (start.contains('\r') && !start.contains('\n'));
-        let mut content: Box<dyn BufRead> = if is_resaved {
-            let restored = text::decode(&read_all(input)?)
-                .replace("\r\n", "\n")
-                .replace('\r', "\n");
-            Box::new(Cursor::new(restored))
-        } else {
-            Box::new(input)
-        };
+        let (mut content, is_mailbox) = open(input)?;
         if !is_mailbox {
             if facts.media_type() == MAILBOX {
                 facts.warn(
@@ -97,6 +89,45 @@ impl Extractor for Mail {
         }
         Ok(())
     }
+}
+
+/// The content as a mail program wrote it, and whether it is a mailbox.
+fn open<'a>(input: &'a mut Input<'_>) -> Result<(Box<dyn BufRead + 'a>, bool)> {
+    let head = input.fill_buf()?;
+    let start = text::peek(head);
+    let is_mailbox = start.trim_start().starts_with("From ");
+    // Editors add a byte order mark, and the classic Mac OS ended lines with CR alone.
+    if Encoding::for_bom(head).is_some() || (start.contains('\r') && !start.contains('\n')) {
+        let restored = text::decode(&read_all(input)?)
+            .replace("\r\n", "\n")
+            .replace('\r', "\n");
+        return Ok((Box::new(Cursor::new(restored)), is_mailbox));
+    }
+    Ok((Box::new(input), is_mailbox))
+}
+
+/// Attachments are left out.
+fn read_body(input: &mut Input<'_>, words: &mut Words<'_>) -> Result<()> {
+    let mut push = |bytes: &[u8]| {
+        if let Some(message) = MessageParser::new().parse(bytes.trim_ascii_start()) {
+            for text in (0..message.text_body_count()).filter_map(|it| message.body_text(it)) {
+                words.push(&text);
+                words.end_line();
+            }
+        }
+        words.is_full
+    };
+    let (content, is_mailbox) = open(input)?;
+    if !is_mailbox {
+        push(&read_up_to(content, u64::MAX)?);
+        return Ok(());
+    }
+    for message in MessageIterator::new(content) {
+        if push(message?.contents()) {
+            break;
+        }
+    }
+    Ok(())
 }
 
 fn describe(bytes: &[u8], node: &mut Node<'_, '_>) -> Result<()> {

@@ -25,6 +25,7 @@ pub(crate) use self::html::document as html_document;
 use std::io::Seek;
 
 use crate::Limits;
+use crate::body::BodyReader;
 use crate::error::Result;
 use crate::facts::Facts;
 use crate::input::Input;
@@ -76,6 +77,11 @@ pub(crate) trait Extractor {
 
     /// Describes one file. Facts that were added before an error are kept.
     fn extract(&self, input: &mut Input<'_>, limits: &Limits, facts: &mut Facts<'_>) -> Result<()>;
+
+    /// What reads the running text, if the format has any.
+    fn body_reader(&self) -> Option<BodyReader> {
+        None
+    }
 }
 
 pub(crate) struct Descriptor {
@@ -126,6 +132,27 @@ pub(crate) fn for_media_type(media_type: &str) -> Option<&'static dyn Extractor>
         .iter()
         .copied()
         .find(|it| it.descriptor().media_types.contains(&media_type))
+}
+
+/// Text with no extractor of its own, such as source code or a table, is read as it stands.
+pub(crate) fn body_reader(media_type: &str) -> Option<BodyReader> {
+    let is_text = media_type.starts_with("text/")
+        || [
+            "json",
+            "jsonl",
+            "xml",
+            "yaml",
+            "toml",
+            "x-sh",
+            "x-tex",
+            "javascript",
+        ]
+        .iter()
+        .any(|it| media_type.strip_prefix("application/") == Some(it));
+    match for_media_type(media_type) {
+        Some(extractor) => extractor.body_reader(),
+        None => is_text.then_some(prose::read_body),
+    }
 }
 
 /// The name of each extractor, with the media types that it reads.

@@ -8,6 +8,7 @@ use yaml_rust2::parser::{Event, Parser};
 use yaml_rust2::scanner::TScalarStyle;
 
 use super::{Descriptor, Extractor};
+use crate::body::{BodyReader, Words};
 use crate::error::{Error, Result};
 use crate::facts::{Facts, Node};
 use crate::input::{Input, read_up_to};
@@ -40,6 +41,10 @@ impl Extractor for Prose {
         } else {
             PLAIN
         })
+    }
+
+    fn body_reader(&self) -> Option<BodyReader> {
+        Some(read_body)
     }
 
     fn extract(&self, input: &mut Input<'_>, _: &Limits, facts: &mut Facts<'_>) -> Result<()> {
@@ -223,4 +228,12 @@ fn typed(text: &str) -> Option<Term> {
     let is_dated = text.len() >= 10 && text.as_bytes()[4] == b'-';
     let date = || Moment::parse(text).filter(|_| is_dated).map(Term::from);
     flag.or_else(number).map(Term::from).or_else(date)
+}
+
+pub(super) fn read_body(input: &mut Input<'_>, words: &mut Words<'_>) -> Result<()> {
+    let text = text::stream(input, text::encoding_of_start)?;
+    // One byte more shows that there is more.
+    let start = read_up_to(text, words.limits.body_bytes.saturating_add(1))?;
+    words.push(&String::from_utf8_lossy(&start));
+    Ok(())
 }

@@ -11,10 +11,11 @@ use valise_extractors::Limits;
 
 use super::suite::file;
 use crate::exchange::Result;
-use crate::graph::{Dataset, Family, Index, Overlay};
+use crate::graph::{Dataset, Family, Hits, Index, Overlay};
 use crate::outcome::Status;
 use crate::sink::{self, Loading, Syntax};
 use crate::sparql::dataset::Graphs;
+use crate::sparql::matching::Matching;
 use crate::sparql::update::Store;
 use crate::terms::Triples;
 
@@ -83,7 +84,7 @@ impl Fixture {
 
 impl PlainStore<'_> {
     pub fn contents(&self) -> anyhow::Result<oxrdf::Dataset> {
-        let dataset = Dataset::new(&self.overlay, self.default(), self.listed(), []);
+        let dataset = Dataset::new(&self.overlay, self.default(), self.listed(), [], Vec::new());
         let quads = dataset.contents(false)?.chain(dataset.contents(true)?);
         Ok(quads.collect::<Result<_, _>>()?)
     }
@@ -103,6 +104,10 @@ impl Graphs for PlainStore<'_> {
 
     fn named(&self, name: &str) -> Result<RoaringBitmap> {
         Ok(self.overlay.graphs_named(name)? & &self.listed)
+    }
+
+    fn hits(&self, _: &Matching) -> Result<Hits> {
+        unreachable!("the suites search for no words")
     }
 
     fn listed(&self) -> RoaringBitmap {

@@ -16,12 +16,13 @@ use spargebra::algebra::GraphTarget;
 pub use target::Target;
 
 use super::dataset::Graphs;
+use super::matching::Matching;
 use super::sight::Sight;
 use super::update::Store;
 use crate::address::GraphName;
 use crate::drive::{Action, DrivePath, Resource};
 use crate::exchange::{Refusal, Result};
-use crate::graph::{GraphId, Overlay};
+use crate::graph::{GraphId, Hits, Overlay};
 use crate::outcome::{Status, counted};
 use crate::terms::Triples;
 use draft::Draft;
@@ -267,6 +268,10 @@ impl Graphs for Drafts<'_> {
             GraphName::Description(_) => {}
         }
         Ok(graphs)
+    }
+
+    fn hits(&self, matching: &Matching) -> Result<Hits> {
+        matching.hits(&self.sight.view)
     }
 
     fn listed(&self) -> RoaringBitmap {

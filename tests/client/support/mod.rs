@@ -1,3 +1,4 @@
+mod browser;
 mod client;
 mod multistatus;
 mod server;

@@ -1,5 +1,6 @@
 //! HTML and XHTML: what a page says of itself, and the data embedded in it.
 
+mod body;
 mod embedded;
 mod erdf;
 mod head;
@@ -13,10 +14,12 @@ mod reserved;
 #[cfg(test)]
 mod suite;
 
+pub(super) use self::body::push_page;
 pub(crate) use self::parse::document;
 
 use self::page::Page;
 use super::{Descriptor, Extractor};
+use crate::body::BodyReader;
 use crate::error::Result;
 use crate::facts::Facts;
 use crate::input::{Input, read_all};
@@ -62,6 +65,10 @@ impl Extractor for WebPage {
 
     fn guess(&self, start: &str) -> Option<&'static str> {
         opens_with(start, &["head", "body", "meta", "title"]).then_some(HTML)
+    }
+
+    fn body_reader(&self) -> Option<BodyReader> {
+        Some(|input, words| push_page(&read_all(input)?, words))
     }
 
     fn extract(&self, input: &mut Input<'_>, _: &Limits, facts: &mut Facts<'_>) -> Result<()> {

@@ -9,6 +9,7 @@ use quick_xml::events::Event;
 
 use super::{Descriptor, Extractor};
 use crate::Limits;
+use crate::body::{BodyReader, Markup, Words};
 use crate::error::{Error, Result};
 use crate::facts::Facts;
 use crate::input::Input;
@@ -65,6 +66,10 @@ impl Extractor for OpenDocument {
         }
         // StarOffice and careless tools do not put `mimetype` first, which leaves only the name.
         package_type(head).or(named.filter(|it| MEDIA_TYPES.contains(it) && !it.ends_with(FLAT)))
+    }
+
+    fn body_reader(&self) -> Option<BodyReader> {
+        Some(read_body)
     }
 
     fn extract(&self, input: &mut Input<'_>, limits: &Limits, facts: &mut Facts<'_>) -> Result<()> {
@@ -145,4 +150,19 @@ fn explain(package: &mut Package<'_, '_>, error: Error) -> Error {
         Ok(Some(_)) => Error::NeedsPassword,
         _ => error,
     }
+}
+
+fn read_body(input: &mut Input<'_>, words: &mut Words<'_>) -> Result<()> {
+    const MARKUP: Markup = Markup {
+        within: &["body"],
+        left_out: &["binary-data", "tracked-changes", "date"],
+        line_ends: &["p", "h", "line-break", "creator"],
+        spaces: &["s", "tab", "note-citation", "p"],
+    };
+    if !input.fill_buf()?.starts_with(ZIP_SIGNATURE) {
+        return words.push_xml(input, &MARKUP);
+    }
+    let mut package = Package::open(input, words.limits)?;
+    let read = package.read("content.xml", |xml| words.push_xml(xml, &MARKUP));
+    read.map(drop).map_err(|error| explain(&mut package, error))
 }

@@ -1,5 +1,6 @@
 //! Microsoft Word, Excel and PowerPoint: zipped XML since 2007, OLE compound files before.
 
+mod body;
 mod ole;
 mod ooxml;
 mod property_set;
@@ -8,6 +9,7 @@ use std::io::BufRead;
 
 use super::{Descriptor, Extractor};
 use crate::Limits;
+use crate::body::BodyReader;
 use crate::error::Result;
 use crate::facts::Facts;
 use crate::input::Input;
@@ -72,6 +74,10 @@ impl Extractor for Office {
             .iter()
             .copied()
             .find(|it| it.eq_ignore_ascii_case(named))
+    }
+
+    fn body_reader(&self) -> Option<BodyReader> {
+        Some(body::read)
     }
 
     fn extract(&self, input: &mut Input<'_>, limits: &Limits, facts: &mut Facts<'_>) -> Result<()> {

@@ -1,5 +1,6 @@
 //! PDF: the Info dictionary, XMP, the page count and the outline.
 
+mod body;
 mod outline;
 mod properties;
 
@@ -9,6 +10,7 @@ use lopdf::{DecompressError, Dictionary, Document, LoadOptions, Object, ObjectId
 use oxrdf::Literal;
 
 use super::{Descriptor, Extractor};
+use crate::body::BodyReader;
 use crate::error::{Error, Result};
 use crate::facts::Facts;
 use crate::input::{Input, read_all};
@@ -35,8 +37,12 @@ impl Extractor for Pdf {
         (head[..start].trim_ascii().is_empty() || named == Some(MEDIA_TYPE)).then_some(MEDIA_TYPE)
     }
 
+    fn body_reader(&self) -> Option<BodyReader> {
+        Some(body::read)
+    }
+
     fn extract(&self, input: &mut Input<'_>, limits: &Limits, facts: &mut Facts<'_>) -> Result<()> {
-        let document = load(&read_all(input)?, limits)?;
+        let document = load(&read_all(input)?, limits, drop_content)?;
         if document.xref_recovery == Some(XrefRecovery::Reconstructed) {
             facts.warn("the cross-reference table is damaged, and was rebuilt");
         }
@@ -57,10 +63,12 @@ impl Extractor for Pdf {
     }
 }
 
-fn load(bytes: &[u8], limits: &Limits) -> Result<Document> {
+type Filter = fn(ObjectId, &mut Object) -> Option<(ObjectId, Object)>;
+
+fn load(bytes: &[u8], limits: &Limits, filter: Filter) -> Result<Document> {
     let attempt = |force_reconstruct| {
         let options = LoadOptions {
-            filter: Some(drop_content),
+            filter: Some(filter),
             max_decompressed_size: Some(unpack_limit(bytes, limits)),
             force_reconstruct,
             ..LoadOptions::default()

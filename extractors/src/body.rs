@@ -1,0 +1,166 @@
+//! The running text of a file, for searching. It is not published as triples.
+
+use std::io::{self, BufRead, Read, Seek};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use quick_xml::events::Event;
+
+use crate::error::{Error, Result};
+use crate::input::{Input, Storage};
+use crate::{Limits, formats};
+
+/// The text of a file, with a line for each paragraph where the format has those.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Body {
+    pub text: String,
+    /// Why it is not the whole text, if it is not.
+    pub message: Option<String>,
+}
+
+/// Whether [`body`] reads files of this media type.
+pub fn has_body(media_type: &str) -> bool {
+    formats::body_reader(media_type).is_some()
+}
+
+/// Reads the text of a file of the type that [`extract`](crate::extract) reported.
+///
+/// ```
+/// use std::io::Cursor;
+///
+/// let mut page = Cursor::new("<p>High <b>water</b><script>at(6)</script><p>Low water");
+/// let body = valise_extractors::body(&mut page, "text/html", &Default::default())?;
+/// assert_eq!(body.text, "High water\nLow water");
+/// # Ok::<(), std::io::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// Only when reading the content fails. A malformed file gives what came before the damage.
+pub fn body(
+    content: &mut (impl Read + Seek),
+    media_type: &str,
+    limits: &Limits,
+) -> io::Result<Body> {
+    let Some(read) = formats::body_reader(media_type) else {
+        return Ok(Body::default());
+    };
+    let mut input = Input::new(Storage::new(content)?);
+    let mut words = Words {
+        media_type,
+        limits,
+        text: String::new(),
+        is_full: false,
+    };
+    let message = match catch_unwind(AssertUnwindSafe(|| read(&mut input, &mut words))) {
+        _ if words.is_full => Some(format!(
+            "only the first {} bytes of its text are searched",
+            limits.body_bytes
+        )),
+        Ok(read) => read.err().map(|error| error.to_string()),
+        Err(_) => Some("the reader of its text panicked".to_owned()),
+    };
+    input.into_inner().finish()?;
+    words.text.truncate(words.text.trim_end().len());
+    Ok(Body {
+        text: words.text,
+        message,
+    })
+}
+
+pub(crate) type BodyReader = fn(&mut Input<'_>, &mut Words<'_>) -> Result<()>;
+
+/// A body as it is gathered.
+pub(crate) struct Words<'a> {
+    pub media_type: &'a str,
+    pub limits: &'a Limits,
+    text: String,
+    pub is_full: bool,
+}
+
+/// Which elements of an XML format hold its text, by their local names.
+pub(crate) struct Markup {
+    /// Text counts only within one of these.
+    pub within: &'static [&'static str],
+    pub left_out: &'static [&'static str],
+    pub line_ends: &'static [&'static str],
+    pub spaces: &'static [&'static str],
+}
+
+impl Words<'_> {
+    pub fn push(&mut self, text: &str) {
+        let room = (self.limits.body_bytes as usize).saturating_sub(self.text.len());
+        let fitting = &text[..text.floor_char_boundary(room)];
+        if !self.is_full {
+            let is_shown = |it: &char| !it.is_control() || matches!(it, '\n' | '\t');
+            let text = fitting
+                .replace("\r\n", "\n")
+                .replace(['\r', '\u{b}', '\u{c}'], "\n");
+            self.text.extend(text.chars().filter(is_shown));
+        }
+        self.is_full |= fitting.len() < text.len();
+    }
+
+    /// Where white space in the source is only layout.
+    pub fn push_flowing(&mut self, text: &str) {
+        for (number, word) in text.split(|it: char| it.is_ascii_whitespace()).enumerate() {
+            if number > 0 {
+                self.space();
+            }
+            self.push(word);
+        }
+    }
+
+    pub fn space(&mut self) {
+        if self.text.ends_with(|it: char| !it.is_whitespace()) {
+            self.push(" ");
+        }
+    }
+
+    pub fn end_line(&mut self) {
+        self.text.truncate(self.text.trim_end_matches(' ').len());
+        if self.text.ends_with(|it| it != '\n') {
+            self.push("\n");
+        }
+    }
+
+    /// Streams the document, and leaves its own entities unexpanded.
+    pub fn push_xml(&mut self, xml: impl BufRead, markup: &Markup) -> Result<()> {
+        let (mut reader, mut buffer) = (quick_xml::Reader::from_reader(xml), Vec::new());
+        reader.config_mut().expand_empty_elements = true;
+        let (mut within, mut left_out) = (0_usize, 0_usize);
+        while !self.is_full {
+            buffer.clear();
+            let event = reader.read_event_into(&mut buffer);
+            match event.map_err(|error| Error::damaged("its text", error))? {
+                Event::Start(element) => {
+                    let name = element.local_name().into_inner();
+                    within += usize::from(markup.within.contains(&name));
+                    left_out += usize::from(markup.left_out.contains(&name));
+                    if markup.spaces.contains(&name) {
+                        self.space();
+                    }
+                }
+                Event::End(element) => {
+                    let name = element.local_name().into_inner();
+                    within = within.saturating_sub(markup.within.contains(&name).into());
+                    left_out = left_out.saturating_sub(markup.left_out.contains(&name).into());
+                    if markup.line_ends.contains(&name) {
+                        self.end_line();
+                    }
+                }
+                Event::Eof => break,
+                _ if within == 0 || left_out > 0 => {}
+                Event::Text(text) => self.push_flowing(&text),
+                Event::CData(text) => self.push_flowing(&text),
+                Event::GeneralRef(name) => {
+                    let written = format!("&{};", &*name);
+                    self.push(&quick_xml::escape::unescape(&written).unwrap_or(" ".into()));
+                }
+                _ => {}
+            }
+        }
+        self.end_line();
+        Ok(())
+    }
+}

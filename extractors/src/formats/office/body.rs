@@ -1,0 +1,165 @@
+//! The text of Word, Excel and PowerPoint files.
+
+use std::io::BufRead;
+
+use calamine::{Data, Reader, Xls};
+use cfb::CompoundFile;
+use encoding_rs::{UTF_16LE, WINDOWS_1252};
+
+use super::{EXCEL, POWERPOINT};
+use crate::body::{Markup, Words};
+use crate::error::{Error, Result};
+use crate::input::{Input, read_up_to};
+use crate::package::{Package, ZIP_SIGNATURE};
+
+const MARKUP: Markup = Markup {
+    within: &["t"],
+    // A shape's second form for older programs, and the reading of a Japanese cell.
+    left_out: &["Fallback", "rPh"],
+    line_ends: &["p", "br", "si", "is"],
+    spaces: &["tab"],
+};
+/// How the names of the parts that hold text begin, in the order of reading.
+const PARTS: &[&str] = &[
+    "word/document",
+    "word/footnotes",
+    "word/endnotes",
+    "word/comments.",
+    "word/header",
+    "word/footer",
+    "ppt/slides/slide",
+    "ppt/notesSlides/notesSlide",
+    "xl/sharedStrings",
+    "xl/worksheets/sheet",
+];
+
+pub(super) fn read(input: &mut Input<'_>, words: &mut Words<'_>) -> Result<()> {
+    if input.fill_buf()?.starts_with(ZIP_SIGNATURE) {
+        return read_package(&mut Package::open(input, words.limits)?, words);
+    }
+    let damaged = |error: &dyn std::fmt::Display| Error::damaged("the Office file", error);
+    if words.media_type == EXCEL {
+        let mut workbook = Xls::new(input).map_err(|it| damaged(&it))?;
+        for (_, sheet) in workbook.worksheets() {
+            for (_, _, cell) in sheet.used_cells() {
+                if let Data::String(text) = cell {
+                    words.push(text);
+                    words.end_line();
+                }
+            }
+        }
+        return Ok(());
+    }
+    let size = input.get_ref().size();
+    let mut compound = CompoundFile::open(input).map_err(|it| damaged(&it))?;
+    let mut stream = |name: &str| Ok(read_up_to(compound.open_stream(name)?, size)?);
+    match words.media_type {
+        POWERPOINT => read_slides(&stream("PowerPoint Document")?, words),
+        _ => read_word(&mut stream, words)?,
+    }
+    Ok(())
+}
+
+fn read_package(package: &mut Package<'_, '_>, words: &mut Words<'_>) -> Result<()> {
+    let mut parts = Vec::new();
+    for name in package.names() {
+        let rank = PARTS.iter().position(|it| name.starts_with(it));
+        // By length, so that slide10 comes after slide9.
+        parts.extend(
+            rank.filter(|_| name.ends_with(".xml"))
+                .map(|it| (it, name.len(), name)),
+        );
+    }
+    parts.sort();
+    for (_, _, name) in parts {
+        package.read(&name, |xml| words.push_xml(xml, &MARKUP))?;
+    }
+    Ok(())
+}
+
+fn number<const N: usize>(bytes: &[u8], at: usize) -> Option<usize> {
+    let digits = bytes.get(at..)?.first_chunk::<N>()?.iter().rev();
+    Some(digits.fold(0, |sum, byte| sum << 8 | usize::from(*byte)))
+}
+
+/// The records of [MS-PPT], where a container's children follow its header.
+fn read_slides(records: &[u8], words: &mut Words<'_>) {
+    const MASTER: usize = 0x03F8;
+    const WIDE_TEXT: usize = 0x0FA0;
+    const NARROW_TEXT: usize = 0x0FA8;
+    let mut at = 0;
+    while let Some((kind, length)) = number::<2>(records, at + 2).zip(number::<4>(records, at + 4))
+    {
+        let is_container = records[at] & 0xF == 0xF && kind != MASTER;
+        at += 8;
+        let encoding = match kind {
+            WIDE_TEXT => Some(UTF_16LE),
+            NARROW_TEXT => Some(WINDOWS_1252),
+            _ => None,
+        };
+        if let Some((encoding, text)) = encoding.zip(records.get(at..at + length)) {
+            words.push(&encoding.decode_without_bom_handling(text).0);
+            words.end_line();
+        }
+        at += if is_container { 0 } else { length };
+    }
+}
+
+/// By the piece table of [MS-DOC].
+fn read_word(stream: &mut dyn FnMut(&str) -> Result<Vec<u8>>, words: &mut Words<'_>) -> Result<()> {
+    const WORD_97: usize = 0xC1;
+    const ENCRYPTED: usize = 1 << 8;
+    const SECOND_TABLE: usize = 1 << 9;
+    let document = stream("WordDocument")?;
+    let flags = number::<2>(&document, 0x0A).unwrap_or(0);
+    if number::<2>(&document, 2) < Some(WORD_97) {
+        return Err(Error::Malformed(
+            "text from before Word 97 is not read".into(),
+        ));
+    } else if flags & ENCRYPTED != 0 {
+        return Err(Error::NeedsPassword);
+    }
+    let table = stream(if flags & SECOND_TABLE == 0 {
+        "0Table"
+    } else {
+        "1Table"
+    })?;
+    read_pieces(&document, &table, words)
+        .ok_or_else(|| Error::damaged("the Office file", "its text is not where it says"))
+}
+
+fn read_pieces(document: &[u8], table: &[u8], words: &mut Words<'_>) -> Option<()> {
+    const NARROW: usize = 1 << 30;
+    let mut at = number::<4>(document, 0x01A2)?;
+    // Formatting comes first.
+    while *table.get(at)? == 1 {
+        at += 3 + number::<2>(table, at + 1)?;
+    }
+    let count = number::<4>(table, at + 1)?.checked_sub(4)? / 12;
+    let (positions, pieces) = table.get(at + 5..)?.split_at_checked(4 * (count + 1))?;
+    let mut in_field_code = false;
+    for piece in 0..count {
+        let start = number::<4>(positions, 4 * piece)?;
+        let length = number::<4>(positions, 4 * piece + 4)?.checked_sub(start)?;
+        let (encoding, offset, length) = match number::<4>(pieces, 8 * piece + 2)? {
+            offset if offset & NARROW == 0 => (UTF_16LE, offset, 2 * length),
+            offset => (WINDOWS_1252, (offset - NARROW) / 2, length),
+        };
+        let text = encoding.decode_without_bom_handling(document.get(offset..offset + length)?);
+        let shown = text.0.chars().filter_map(|character| {
+            match character {
+                '\u{13}' => in_field_code = true,
+                '\u{14}' | '\u{15}' => in_field_code = false,
+                // The end of a cell.
+                '\u{7}' => return Some('\n'),
+                _ => {}
+            }
+            Some(character).filter(|_| !in_field_code)
+        });
+        words.push(&String::from_iter(shown));
+        if words.is_full {
+            break;
+        }
+    }
+    Some(())
+}

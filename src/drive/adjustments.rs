@@ -1,0 +1,41 @@
+//! What administrators have changed of the extractor registry, by the extractors' names.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::catalog::json_column;
+use super::{Counter, Drive, Reader, Result};
+
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Adjustments {
+    pub switched_off: BTreeSet<String>,
+    /// Those that it does not name come last.
+    pub order: Vec<String>,
+}
+json_column!(Adjustments);
+
+impl Reader<'_> {
+    pub fn adjustments(&self) -> Result<Adjustments> {
+        let found = self.one("SELECT adjustments FROM adjustments", [], |row| row.get(0))?;
+        Ok(found.unwrap_or_default())
+    }
+}
+
+impl Drive {
+    /// If anything changes, every file is read again.
+    pub fn adjust_registry(&self, change: impl FnOnce(&mut Adjustments)) -> Result<()> {
+        self.write(|writer| {
+            let old = writer.adjustments()?;
+            let mut new = old.clone();
+            change(&mut new);
+            if new != old {
+                writer.execute("DELETE FROM adjustments", [])?;
+                writer.execute("INSERT INTO adjustments VALUES (?1)", [new])?;
+                writer.advance(Counter::RebuildsAsked)?;
+            }
+            Ok(())
+        })
+    }
+}

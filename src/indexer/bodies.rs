@@ -1,0 +1,94 @@
+//! Which files' text the word index has, and which is still to be read.
+
+use std::collections::VecDeque;
+use std::time::Instant;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
+
+use super::entry::Fingerprint;
+use crate::drive::{BlobId, ResourceId};
+use crate::text::Key;
+
+/// The content of a file that has running text.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct BodySource {
+    /// The same for each copy, so that a move or a copy reads nothing again.
+    pub key: Key,
+    pub blob: BlobId,
+}
+
+impl BodySource {
+    pub fn new(blob: &BlobId, media_type: &str, recipe: Fingerprint) -> Self {
+        Self {
+            key: Fingerprint::of((blob, media_type, recipe)).to_u64() | 1,
+            blob: blob.clone(),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Bodies {
+    pub indexed: FxHashSet<Key>,
+    /// Why reading came to no verdict. The next start tries again.
+    pub broken: FxHashMap<Key, String>,
+    pub unread: FxHashMap<ResourceId, Unread>,
+    /// It may hold what is done already.
+    queue: VecDeque<ResourceId>,
+    /// Being read, or not yet committed.
+    taken: FxHashSet<Key>,
+}
+
+pub struct Unread {
+    key: Key,
+    pub since: Instant,
+    /// It is no new file: a rebuild took its text away.
+    pub missing: bool,
+}
+
+impl Bodies {
+    /// Notes what a resource's entry now calls for. The newest go first, so that they overtake a
+    /// rebuild.
+    pub fn want(&mut self, id: ResourceId, source: Option<&BodySource>, missing: bool) {
+        self.unread.remove(&id);
+        if let Some(&BodySource { key, .. }) = source.filter(|it| !self.is_done(it.key)) {
+            let since = Instant::now();
+            self.unread.insert(
+                id,
+                Unread {
+                    key,
+                    since,
+                    missing,
+                },
+            );
+            self.queue.push_front(id);
+        }
+    }
+
+    pub fn has_queued(&self) -> bool {
+        !self.queue.is_empty()
+    }
+
+    pub fn take_next(&mut self) -> Option<ResourceId> {
+        let mut queued = std::iter::from_fn(|| self.queue.pop_front());
+        queued.find(|id| {
+            self.unread
+                .get(id)
+                .is_some_and(|it| self.taken.insert(it.key))
+        })
+    }
+
+    /// Ends the taking of these. Those that are not done by now are queued again.
+    pub fn release(&mut self, keys: &FxHashSet<Key>) {
+        self.taken.retain(|key| !keys.contains(key));
+        let mut unread = std::mem::take(&mut self.unread);
+        unread.retain(|_, it| !self.is_done(it.key));
+        let again = unread.iter().filter(|(_, it)| keys.contains(&it.key));
+        self.queue.extend(again.map(|(id, _)| id));
+        self.unread = unread;
+    }
+
+    fn is_done(&self, key: Key) -> bool {
+        self.indexed.contains(&key) || self.broken.contains_key(&key)
+    }
+}

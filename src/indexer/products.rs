@@ -1,0 +1,78 @@
+//! What pages show of a file's content: its text, a thumbnail, the line of a fault.
+
+use std::io;
+
+use super::view::View;
+use super::{Entry, Indexer, IndexerError};
+use crate::drive::{BlobId, Resource};
+use crate::outcome::Outcome;
+use crate::terms::Triples;
+use crate::text::Body;
+use crate::worker::{Product, Task, TaskKind};
+
+impl Indexer {
+    /// Has a worker make it, unless the cache has it.
+    pub fn product(
+        &self,
+        blob: &BlobId,
+        media_type: &str,
+        product: Product,
+    ) -> io::Result<(Vec<u8>, Outcome)> {
+        let recipe = self.ledger.lock().recipe;
+        let (slot, mut kept) = (
+            self.cache.slot(recipe, blob, (media_type, product)),
+            Vec::new(),
+        );
+        if let Some(outcome) = slot.replay(into(&mut kept))? {
+            return Ok((kept, outcome));
+        }
+        let ((bytes, outcome), mut recording) =
+            (self.make(blob, media_type, product)?, slot.record());
+        recording.add(&Triples::from_bytes(bytes.clone()));
+        recording.finish(&outcome);
+        Ok((bytes, outcome))
+    }
+
+    /// The text of a file that the caller may read, as far as searches find it.
+    pub fn body(&self, view: &View, file: &Resource) -> Result<Option<Body>, IndexerError> {
+        let source = Entry::read(&view.snapshot, file.id)?.and_then(|it| it.body);
+        let is_current = |blob| file.content.as_ref().is_some_and(|it| it.blob == blob);
+        let Some(source) = source.filter(|it| is_current(it.blob.clone())) else {
+            return Ok(None);
+        };
+        let message = self.ledger.lock().bodies.broken.get(&source.key).cloned();
+        Ok(match message {
+            Some(_) => Some(Body {
+                message,
+                ..Body::default()
+            }),
+            None => view.texts.body(source.key)?,
+        })
+    }
+
+    pub(super) fn make(
+        &self,
+        blob: &BlobId,
+        media_type: &str,
+        product: Product,
+    ) -> io::Result<(Vec<u8>, Outcome)> {
+        let (media_type, mut bytes) = (media_type.to_owned(), Vec::new());
+        let task = Task::new(
+            &self.drive.blob_path(blob),
+            "",
+            TaskKind::Derive {
+                media_type,
+                product,
+            },
+        );
+        let outcome = self.workers.run(&task, into(&mut bytes))?;
+        Ok((bytes, outcome))
+    }
+}
+
+fn into(bytes: &mut Vec<u8>) -> impl FnMut(Triples) -> io::Result<()> {
+    |frame| {
+        bytes.extend_from_slice(frame.as_bytes());
+        Ok(())
+    }
+}

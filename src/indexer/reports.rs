@@ -1,0 +1,125 @@
+//! What the ledger can tell an operator, or a page.
+
+use super::ledger::Node;
+use super::{Indexer, IndexerError};
+use crate::drive::{Caller, DrivePath};
+use crate::outcome::{Outcome, Status};
+
+pub struct Figures {
+    pub resources: u64,
+    pub backlog: u64,
+    pub failed: u64,
+    pub triples: u64,
+    pub bytes: u64,
+}
+
+/// A file or a folder, with a word on it.
+pub struct Remark {
+    pub path: DrivePath,
+    pub is_folder: bool,
+    pub text: String,
+}
+
+impl Indexer {
+    /// How many resources are yet to be indexed.
+    pub fn backlog(&self) -> usize {
+        let ledger = self.ledger.lock();
+        let only_stale = (ledger.stale.keys()).filter(|id| !ledger.outdated.contains(id));
+        let only_unread = (ledger.bodies.unread.keys())
+            .filter(|id| !ledger.outdated.contains(id) && !ledger.stale.contains_key(id));
+        ledger.outdated.len() + only_stale.count() + only_unread.count()
+    }
+
+    pub fn figures(&self) -> Result<Figures, IndexerError> {
+        let (backlog, bytes) = (self.backlog() as u64, self.index.size_on_disk()?);
+        let ledger = self.ledger.lock();
+        let entries = || ledger.nodes.values().filter_map(|it| it.entry.as_ref());
+        let statuses = entries().filter_map(|it| Some(it.outcome.as_ref()?.status));
+        Ok(Figures {
+            resources: ledger.nodes.len() as u64,
+            backlog,
+            failed: statuses.filter(|it| *it == Status::Failed).count() as u64,
+            triples: entries().map(|it| it.triples).sum(),
+            bytes,
+        })
+    }
+
+    /// What has waited longest to be indexed.
+    pub fn queue(&self, most: usize) -> Vec<Remark> {
+        let ledger = self.ledger.lock();
+        let stale = ledger
+            .stale
+            .iter()
+            .map(|(id, it)| (it.written_at, id, "to be read"));
+        let unread = ledger
+            .bodies
+            .unread
+            .iter()
+            .map(|(id, it)| (it.since, id, "its text is to be read"));
+        let mut waiting = Vec::from_iter(stale.chain(unread));
+        waiting.sort_unstable();
+        let remarks = waiting.into_iter().filter_map(|(_, id, state)| {
+            let node = ledger.nodes.get(id)?;
+            Some(
+                match outcome(node).filter(|it| it.status == Status::Pending) {
+                    Some(outcome) => remark(node, format!("loading, {}%", outcome.progress)),
+                    None => remark(node, state.to_owned()),
+                },
+            )
+        });
+        remarks.take(most).collect()
+    }
+
+    /// The files that failed, the one that was read last first.
+    pub fn failures(&self, most: usize) -> Vec<Remark> {
+        let ledger = self.ledger.lock();
+        let failed = ledger.nodes.values().filter_map(|node| {
+            let (entry, outcome) = node.entry.as_ref().zip(outcome(node))?;
+            let cause = match outcome.status {
+                Status::Failed => outcome.message.as_ref(),
+                _ => ledger.bodies.broken.get(&entry.body.as_ref()?.key),
+            };
+            Some((entry.description, node, cause?))
+        });
+        let mut failed = Vec::from_iter(failed);
+        failed.sort_unstable_by_key(|it| std::cmp::Reverse(it.0));
+        failed
+            .into_iter()
+            .take(most)
+            .map(|(_, node, cause)| remark(node, cause.clone()))
+            .collect()
+    }
+
+    /// What the caller may read in the homes of others, where that begins.
+    pub fn shared_with(&self, caller: &Caller) -> Result<Vec<Remark>, IndexerError> {
+        let mut ledger = self.ledger.lock();
+        self.catch_up(&mut ledger)?;
+        let is_shared = |node: &&Node| {
+            node.path
+                .owner()
+                .is_some_and(|owner| Some(owner) != caller.name())
+                && ledger.shelves.is_readable(node, caller)
+        };
+        let above = |node: &Node| ledger.nodes.get(ledger.by_path.get(&node.path.parent()?)?);
+        let roots = ledger
+            .shelves
+            .roots()
+            .filter_map(|id| ledger.nodes.get(&id));
+        let tops = roots.filter(|node| is_shared(node) && above(node).filter(is_shared).is_none());
+        let mut tops = Vec::from_iter(tops.map(|it| remark(it, String::new())));
+        tops.sort_by(|a, b| a.path.cmp(&b.path));
+        Ok(tops)
+    }
+}
+
+fn outcome(node: &Node) -> Option<&Outcome> {
+    node.entry.as_ref()?.outcome.as_ref()
+}
+
+fn remark(node: &Node, text: String) -> Remark {
+    Remark {
+        path: node.path.clone(),
+        is_folder: node.is_folder,
+        text,
+    }
+}

@@ -1,0 +1,118 @@
+//! Splits text into words, and folds away their case and accents.
+
+use std::ops::Range;
+
+use tantivy::tokenizer::{AsciiFoldingFilter, TextAnalyzer, Token, TokenStream, Tokenizer};
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
+
+/// A longer word is known by its start.
+const LONGEST_WORD: usize = 64;
+
+pub struct Word {
+    pub folded: String,
+    /// In the text.
+    pub place: Range<usize>,
+}
+
+pub fn analyzer() -> TextAnalyzer {
+    TextAnalyzer::builder(Splitter)
+        .filter(AsciiFoldingFilter)
+        .build()
+}
+
+/// Visits the words until `visit` returns false.
+pub fn each_word(text: &str, mut visit: impl FnMut(Word) -> bool) {
+    let mut analyzer = analyzer();
+    let mut tokens = analyzer.token_stream(text);
+    while let Some(token) = tokens.next() {
+        let (folded, place) = (token.text.clone(), token.offset_from..token.offset_to);
+        if !visit(Word { folded, place }) {
+            break;
+        }
+    }
+}
+
+pub fn words(text: &str) -> Vec<Word> {
+    let mut words = Vec::new();
+    each_word(text, |word| {
+        words.push(word);
+        true
+    });
+    words
+}
+
+#[derive(Clone)]
+struct Splitter;
+
+struct Pieces<'a> {
+    text: &'a str,
+    token: Token,
+}
+
+impl Tokenizer for Splitter {
+    type TokenStream<'a> = Pieces<'a>;
+
+    fn token_stream<'a>(&'a mut self, text: &'a str) -> Pieces<'a> {
+        let token = Token::default();
+        Pieces { text, token }
+    }
+}
+
+impl TokenStream for Pieces<'_> {
+    fn advance(&mut self) -> bool {
+        let token = &mut self.token;
+        let mut rest = self.text[token.offset_to..].char_indices();
+        let Some((start, first)) = rest.find(|(_, it)| it.is_alphanumeric()) else {
+            return false;
+        };
+        let goes_on = |it: char| match it.is_ascii() {
+            true => it.is_ascii_alphanumeric() && !stands_alone(first),
+            false if is_combining_mark(it) || it == SOFT_HYPHEN => true,
+            false => it.is_alphanumeric() && !stands_alone(it) && !stands_alone(first),
+        };
+        let end = rest.find(|(_, it)| !goes_on(*it));
+        token.offset_from = token.offset_to + start;
+        token.offset_to = end.map_or(self.text.len(), |(end, _)| token.offset_to + end);
+        token.position = token.position.wrapping_add(1);
+        fold(
+            &self.text[token.offset_from..token.offset_to],
+            &mut token.text,
+        );
+        true
+    }
+
+    fn token(&self) -> &Token {
+        &self.token
+    }
+
+    fn token_mut(&mut self) -> &mut Token {
+        &mut self.token
+    }
+}
+
+const SOFT_HYPHEN: char = '\u{ad}';
+
+/// Chinese, Japanese and Thai are written without spaces. Each sign is a word, so that a run of
+/// them is found as a phrase.
+fn stands_alone(character: char) -> bool {
+    matches!(character,
+        '\u{e00}'..='\u{eff}' | '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}'
+        | '\u{f900}'..='\u{faff}' | '\u{ff66}'..='\u{ff9d}' | '\u{20000}'..='\u{3ffff}')
+}
+
+fn fold(word: &str, folded: &mut String) {
+    // Accents, and the vowel points of Hebrew and Arabic. Other scripts' marks are letters.
+    let is_kept = |it: &char| {
+        *it != SOFT_HYPHEN && !(is_combining_mark(*it) && ('\u{300}'..='\u{6ff}').contains(it))
+    };
+    folded.clear();
+    if word.is_ascii() {
+        folded.push_str(word);
+        folded.make_ascii_lowercase();
+    } else {
+        let letters = word.nfkd().flat_map(char::to_lowercase).filter(is_kept);
+        folded.extend(letters.map(|it| if it == 'ς' { 'σ' } else { it }));
+    }
+    folded.truncate(folded.floor_char_boundary(LONGEST_WORD));
+}

@@ -1,0 +1,136 @@
+//! What the forms of a file or a folder do: `POST ?do`.
+
+use super::frame::redirect;
+use super::{Form, Links, links};
+use crate::address;
+use crate::drive::{Action, DriveError, DrivePath, Edit, Location, Transfer, comma_list};
+use crate::exchange::{Call, Refusal, Result, blocking};
+
+const MOST_DESTINATIONS: u32 = 300;
+
+pub fn perform(call: &Call, form: &Form) -> Result {
+    let location = address::decode_path(call.path())?;
+    let (address, done) = blocking(|| act(call, &location, form))?;
+    let joint = if address.contains('?') { '&' } else { '?' };
+    Ok(redirect(&format!("{address}{joint}done={done}")))
+}
+
+/// Returns the page to show next, and what to say there.
+fn act(call: &Call, location: &Location, form: &Form) -> Result<(String, &'static str)> {
+    let (drive, path, links) = (&call.site.drive, &location.path, Links::of(&call.site.base));
+    let (action, parent) = (
+        Action::plain(&call.caller),
+        path.parent().unwrap_or_default(),
+    );
+    let edit = |edit| {
+        let resource = drive.edit(action, path, &[edit])?;
+        Ok((links.details(path, resource.is_folder()), "saved"))
+    };
+    let move_to = |from: &DrivePath, to: Location| {
+        let (from, taken) = (from.clone(), DriveError::Exists(to.path.clone()));
+        let moved = drive.move_to(
+            action,
+            &Transfer {
+                from,
+                to,
+                overwrite: false,
+            },
+        );
+        moved.map_err(|error| match error {
+            DriveError::PreconditionFailed => Refusal::conflict(taken.to_string()),
+            other => other.into(),
+        })
+    };
+    let destination = |name: &str| {
+        let names = form.get("to").split('/').filter(|it| !it.is_empty());
+        Location::from_names(["DAV", "home"].into_iter().chain(names).chain([name]))
+    };
+    match form.get("action") {
+        "folder" => {
+            drive.make_folder(action, &path.child(form.get("name").trim())?)?;
+            Ok((links.path(path, true), "made"))
+        }
+        verb @ ("rename" | "move") => {
+            let to = match verb {
+                "rename" => parent.child(form.get("name").trim())?,
+                _ => destination(&super::resource(call)?.name)?,
+            };
+            let moved = move_to(path, to)?.resource;
+            Ok((links.details(&moved.path, moved.is_folder()), "moved"))
+        }
+        "delete" => {
+            drive.delete(action, path)?;
+            Ok((links.path(&parent, true), "deleted"))
+        }
+        "move-chosen" => {
+            each_chosen(path, form, |it| {
+                move_to(&it.path, destination(&it.name)?).map(drop)
+            })?;
+            Ok((links.path(path, true), "moved"))
+        }
+        "delete-chosen" => {
+            each_chosen(path, form, |it| Ok(drive.delete(action, &it.path)?))?;
+            Ok((links.path(path, true), "deleted"))
+        }
+        "restore" => {
+            let version = form
+                .get("version")
+                .parse()
+                .map_err(|_| Refusal::bad("a version is a number"))?;
+            let restored = drive.restore(action, location, Some(version))?.resource;
+            Ok((links.page(path, restored.is_folder()), "restored"))
+        }
+        "tags" => edit(Edit::Tags(comma_list(form.get("tags")))),
+        "inherit" => edit(Edit::Permissions(None)),
+        "share" => {
+            let mut permissions = super::resource(call)?.permissions;
+            permissions.mode = match form.has("public") {
+                true => permissions.mode.made_public(),
+                false => permissions.mode.withdrawn(),
+            };
+            permissions.readers = comma_list(form.get("readers")).into_iter().collect();
+            permissions.writers = comma_list(form.get("writers")).into_iter().collect();
+            edit(Edit::Permissions(Some(permissions)))
+        }
+        other => Err(Refusal::bad(format!("there is no action {other:?}"))),
+    }
+}
+
+/// Stops at the first that fails, and says how far it got.
+fn each_chosen(
+    folder: &DrivePath,
+    form: &Form,
+    act: impl Fn(Location) -> Result<()>,
+) -> Result<()> {
+    if !form.has("chosen") {
+        return Err(Refusal::bad("nothing is ticked"));
+    }
+    for (done, name) in form.all("chosen").enumerate() {
+        // A browser would change the line ends in a name that was not encoded.
+        let name = address::decode_names(name)?.pop().unwrap_or_default();
+        act(folder.child(&name)?).map_err(|mut refusal| {
+            if done > 0 {
+                refusal.message += &format!("; it was done for the {done} before {name}");
+            }
+            refusal
+        })?;
+    }
+    Ok(())
+}
+
+/// Folders to offer for a move from a path: those in its home and the caller's that take files.
+pub fn destinations(call: &Call, path: &DrivePath) -> Result<Vec<String>> {
+    let mut owners = Vec::from_iter(path.owner().into_iter().chain(call.caller.name()));
+    owners.dedup();
+    let mut folders = Vec::new();
+    call.site.drive.read(|reader| {
+        for owner in owners {
+            let home = DrivePath::home_of(owner)?;
+            folders.extend(reader.find(&home)?);
+            folders.extend(reader.folders_beneath(&home, MOST_DESTINATIONS)?);
+        }
+        Ok(())
+    })?;
+    folders.retain(|it| it.readable_by(&call.caller) && it.writable_by(&call.caller));
+    Ok(folders.iter().map(|it| links::place(&it.path)).collect())
+}

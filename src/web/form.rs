@@ -1,0 +1,108 @@
+//! The fields of a form, or of a URL.
+
+use crate::exchange::{Call, RequestBody, Result};
+
+const FORM_MIB: usize = 1;
+
+#[derive(Clone, Default)]
+pub struct Form(Vec<(String, String)>);
+
+impl Form {
+    pub async fn read(body: &mut RequestBody) -> Result<Self> {
+        Ok(Self::parse(&body.read(FORM_MIB, "a form").await?))
+    }
+
+    pub fn in_url(call: &Call) -> Self {
+        Self::parse(call.head.uri.query().unwrap_or_default().as_bytes())
+    }
+
+    fn parse(bytes: &[u8]) -> Self {
+        Self(form_urlencoded::parse(bytes).into_owned().collect())
+    }
+
+    /// Empty if there is none.
+    pub fn get<'a>(&'a self, name: &'a str) -> &'a str {
+        self.all(name).next().unwrap_or_default()
+    }
+
+    pub fn all<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
+        self.0
+            .iter()
+            .filter(move |it| it.0 == name)
+            .map(|it| it.1.as_str())
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.all(name).next().is_some()
+    }
+
+    pub fn without(mut self, name: &str) -> Self {
+        self.0.retain(|it| it.0 != name);
+        self
+    }
+
+    pub fn without_value(mut self, name: &str, value: &str) -> Self {
+        self.0.retain(|it| it.0 != name || it.1 != value);
+        self
+    }
+
+    pub fn and(mut self, name: &str, value: &str) -> Self {
+        self.0.push((name.to_owned(), value.to_owned()));
+        self
+    }
+
+    pub fn set(self, name: &str, value: &str) -> Self {
+        self.without(name).and(name, value)
+    }
+
+    /// For the end of a URL, with its question mark.
+    pub fn query(&self) -> String {
+        form_urlencoded::Serializer::for_suffix("?".to_owned(), 1)
+            .extend_pairs(&self.0)
+            .finish()
+    }
+}
+
+/// Which part of a long list a page shows.
+pub struct Pages {
+    fields: Form,
+    /// From 1.
+    pub number: usize,
+    pub length: usize,
+    pub has_more: bool,
+}
+
+impl Pages {
+    pub fn of(fields: &Form, length: usize) -> Self {
+        Self {
+            number: fields
+                .get("page")
+                .parse::<u32>()
+                .map_or(1, |it| it.max(1) as usize),
+            fields: fields.clone().without("done"),
+            length,
+            has_more: false,
+        }
+    }
+
+    pub fn skipped(&self) -> usize {
+        (self.number - 1) * self.length
+    }
+
+    pub fn of_total(self, total: usize) -> Self {
+        let has_more = self.skipped() + self.length < total;
+        Self { has_more, ..self }
+    }
+
+    pub fn previous(&self) -> Option<String> {
+        (self.number > 1).then(|| self.link(self.number - 1))
+    }
+
+    pub fn next(&self) -> Option<String> {
+        self.has_more.then(|| self.link(self.number + 1))
+    }
+
+    fn link(&self, number: usize) -> String {
+        self.fields.clone().set("page", &number.to_string()).query()
+    }
+}

@@ -1,0 +1,381 @@
+//! The pages of folders, files and queries.
+
+use crate::outside::shell;
+use crate::support::*;
+
+fn listed(page: &Answer) -> Vec<String> {
+    page.shown(".listing .name")
+}
+
+fn sparql(query: &str) -> String {
+    format!("/sparql?{}", form(&[("query", query)]))
+}
+
+#[test]
+fn a_folder_lists_what_may_be_read_sorted_and_in_pages() {
+    let server = TestServer::start();
+    let demo = server.user("demo");
+    for number in 1..=101 {
+        demo.put(&format!("Public/n{number}.bin"), vec![1; 200 - number]);
+    }
+    demo.put("Public/%C3%89t%C3%A9.odt", fixture("odf/report.odt"));
+    demo.put("Public/hidden.txt", "");
+    demo.set_mode("Public/hidden.txt", PRIVATE);
+    demo.mkcol("Public/zoo/");
+    let visitor = server.visitor().visiting("demo");
+
+    let first = visitor.page("Public/");
+    assert_eq!(listed(&first)[..4], ["zoo", "Été.odt", "n1.bin", "n2.bin"]);
+    assert_eq!(
+        first.shown(".listing .title"),
+        demo.about("Public/%C3%89t%C3%A9.odt", "dc:title")
+    );
+    assert_eq!(first.shown("td.state")[1], "extracted public");
+    assert_eq!(first.shown("[data-upload], [name=chosen]"), NONE);
+    let next = first.attributes("[rel=next]", "href").remove(0);
+    assert_eq!(
+        listed(&visitor.page(&format!("Public/{next}"))),
+        ["n99.bin", "n100.bin", "n101.bin"]
+    );
+    assert_eq!(listed(&visitor.page("Public/?sort=size"))[1], "n101.bin");
+    assert_eq!(
+        visitor.page("/").shown(".cards a"),
+        ["admin/Public", "demo/Public"]
+    );
+    for path in [
+        "Public/hidden.txt?info",
+        "Public/hidden.txt?thumbnail",
+        "missing?info",
+        "Public/?deleted",
+    ] {
+        visitor.get(path).assert_status(401);
+    }
+    assert!(demo.get("Public/").text().starts_with("http://"));
+}
+
+#[test]
+fn forms_make_rename_move_delete_and_restore() {
+    let server = TestServer::start();
+    let (demo, browser) = (server.user("demo"), server.browser("demo"));
+    let act = |path: &str, fields: &[(&str, &str)]| browser.submit(&format!("{path}?do"), fields);
+    for name in ["a.txt", "b%0A%25.txt"] {
+        demo.put(name, "first");
+    }
+    act("", &[("action", "folder"), ("name", "New & old")]).assert_status(303);
+    act("a.txt", &[("action", "rename"), ("name", "Public")])
+        .assert_status(409)
+        .assert_says("exists");
+    let renamed = act("a.txt", &[("action", "rename"), ("name", "c.txt")]);
+    assert_eq!(
+        renamed.header("location"),
+        Some("/DAV/home/demo/c.txt?info&done=moved")
+    );
+    let chosen = browser.page("").attributes("[name=chosen]", "value");
+    act(
+        "",
+        &[
+            ("action", "move-chosen"),
+            ("to", "demo/New & old"),
+            ("chosen", &chosen[3]),
+            ("chosen", &chosen[4]),
+        ],
+    )
+    .assert_status(303);
+    assert_eq!(demo.list("New%20%26%20old/"), ["b%0A%25.txt", "c.txt"]);
+
+    act("", &[("action", "delete-chosen"), ("chosen", &chosen[0])]).assert_status(303);
+    let deleted = browser.page("?deleted");
+    assert_eq!(listed(&deleted), ["New & old"]);
+    let version = deleted.attributes("[name=version]", "value").remove(0);
+    act(
+        "New%20%26%20old/",
+        &[("action", "restore"), ("version", &version)],
+    )
+    .assert_status(303);
+    act(
+        "New%20%26%20old/c.txt",
+        &[("action", "move"), ("to", "/demo/")],
+    )
+    .assert_status(303);
+
+    demo.put("c.txt", "second");
+    let version = browser
+        .page("c.txt?info")
+        .attributes("[name=version]", "value")
+        .remove(0);
+    act("c.txt", &[("action", "restore"), ("version", &version)]).assert_status(303);
+    assert_eq!(browser.page("c.txt?info").shown(".body"), ["first"]);
+}
+
+#[test]
+fn only_the_owner_shares_and_only_writers_change() {
+    let server = TestServer::start();
+    let (demo, _) = (server.user("demo"), server.user("eve"));
+    let (owner, eve) = (
+        server.browser("demo"),
+        server.browser("eve").visiting("demo"),
+    );
+    demo.put("a.txt", "a");
+    eve.get("a.txt?info").assert_status(403);
+
+    owner
+        .submit("a.txt?do", &[("action", "share"), ("readers", "nobody")])
+        .assert_status(400);
+    owner
+        .submit("a.txt?do", &[("action", "share"), ("readers", "eve")])
+        .assert_status(303);
+    owner
+        .submit("a.txt?do", &[("action", "tags"), ("tags", "x, y")])
+        .assert_status(303);
+    let page = eve.page("a.txt?info");
+    assert_eq!(page.shown("main form"), NONE);
+    assert_eq!(page.shown("[href^='/tag/']"), ["x", "y"]);
+    assert!(
+        eve.page("/")
+            .shown(".cards a")
+            .iter()
+            .any(|it| it.ends_with("demo/a.txt"))
+    );
+    for action in ["share", "inherit", "tags", "delete"] {
+        eve.submit("a.txt?do", &[("action", action), ("public", "on")])
+            .assert_status(403);
+    }
+    owner.submit("a.txt?do", &[("action", "share"), ("public", "on")]);
+    server
+        .anonymous()
+        .get("/DAV/home/demo/a.txt")
+        .assert_status(200);
+    owner.submit("a.txt?do", &[("action", "inherit")]);
+    eve.get("a.txt").assert_status(403);
+}
+
+#[test]
+fn a_failed_load_shows_its_line_and_a_loaded_file_its_rdf() {
+    let server = TestServer::start();
+    let (demo, browser) = (server.user("demo"), server.browser("demo"));
+    let bad = format!(
+        "{}<urn:x:é> <urn:x:p> \"é\" oops .\r\n{}",
+        titled("First").replace('\n', "\r\n"),
+        titled("Last")
+    );
+    let lenient = demo.with("Prefer", "handling=lenient");
+    for (path, content) in [
+        ("rdf_sink/bad.ttl", bad.clone().into()),
+        ("rdf_sink/bad.ttl.gz", gzip(&bad)),
+    ] {
+        lenient.put(path, content);
+        let page = browser.page(&format!("{path}?info"));
+        assert_eq!(
+            page.shown(".excerpt"),
+            ["2<urn:x:é> <urn:x:p> \"é\" oops ."]
+        );
+        assert_eq!(page.shown(".excerpt mark"), ["o"]);
+    }
+    demo.put(
+        "rdf_sink/good.ttl",
+        "<urn:x:s> <http://purl.org/dc/elements/1.1/titel> 'Slip' .",
+    );
+    let sink = browser.page("rdf_sink/").assert_says("line 2, column 25");
+    assert_eq!(
+        sink.shown("[data-live] td.state"),
+        ["failed", "failed", "loaded · 1 triple"]
+    );
+    assert!(sink.shown(".remarks li")[0].contains("title"));
+
+    let page = browser.page("rdf_sink/good.ttl?info");
+    let downloads = page.attributes("aside [download]", "href");
+    let counts = downloads.iter().map(|it| browser.page(it).triples().len());
+    assert_eq!(
+        Vec::from_iter(counts.map(|it| it == 1)),
+        [[true; 6].as_slice(), &[false; 4]].concat()
+    );
+    let query = page
+        .attributes(".heading [href^='/sparql']", "href")
+        .remove(0);
+    assert_eq!(
+        browser.page(&query).shown("td"),
+        ["urn:x:s", "dc:titel", "Slip"]
+    );
+}
+
+#[test]
+fn a_thumbnail_is_small_upright_and_made_once() {
+    let server = TestServer::start();
+    let demo = server.user("demo");
+    let mut png = std::io::Cursor::new(Vec::new());
+    image::RgbaImage::new(1200, 600)
+        .write_to(&mut png, image::ImageFormat::Png)
+        .unwrap();
+    demo.put("clear.png", png.into_inner());
+    demo.put("photo.jpg", fixture("image/photo.jpg"));
+    demo.put("broken.png", &fixture("image/chart.png")[..40]);
+    let thumbnail = |path: &str| {
+        image::load_from_memory(&demo.page(&format!("{path}?thumbnail")).body)
+            .unwrap()
+            .into_rgb8()
+    };
+
+    let clear = thumbnail("clear.png");
+    assert_eq!(
+        (clear.dimensions(), clear[(0, 0)].0),
+        ((480, 240), [255; 3])
+    );
+    assert_eq!(demo.about("photo.jpg", "exif:orientation"), ["6"]);
+    assert_eq!(
+        [thumbnail("photo.jpg").height().to_string()],
+        *demo.about("photo.jpg", "exif:width")
+    );
+    demo.get("broken.png?thumbnail")
+        .assert_status(404)
+        .assert_says("no thumbnail");
+    demo.everything();
+    let readings = server.metric("readings_total");
+    thumbnail("clear.png");
+    assert_eq!(server.metric("readings_total"), readings);
+}
+
+#[test]
+fn the_query_page_runs_its_examples_and_marks_an_error() {
+    let server = TestServer::start();
+    let (demo, browser) = (server.user("demo"), server.browser("demo"));
+    for name in [
+        "image/photo.jpg",
+        "odf/report.odt",
+        "ical/meeting.ics",
+        "pdf/needs-password.pdf",
+    ] {
+        demo.put(name.split_once('/').unwrap().1, fixture(name));
+    }
+    let examples = browser.page("/sparql").attributes(".chips a", "href");
+    assert!(examples.len() > 5);
+    for example in examples {
+        let page = browser.page(&example);
+        assert_ne!(page.shown("td"), NONE, "{example}");
+        assert_eq!(server.visitor().page(&example).shown("td"), NONE);
+        for download in page.attributes("[download]", "href") {
+            assert!(
+                !browser
+                    .page(&format!("/sparql{download}"))
+                    .text()
+                    .contains("<html")
+            );
+        }
+    }
+    let fault = browser
+        .get(&sparql("SELECT *\r\n{ ?s ?p ?o ] }"))
+        .assert_status(400);
+    assert_eq!(fault.shown(".excerpt"), ["2{ ?s ?p ?o ] }"]);
+    assert_eq!(fault.shown(".excerpt mark"), ["]"]);
+    browser
+        .get(&sparql("CLEAR GRAPH <urn:x:g>"))
+        .assert_status(400)
+        .assert_says("only reads");
+    assert_eq!(browser.page(&sparql("ASK {}")).shown("td"), ["true"]);
+    let large = browser.page(&sparql("CONSTRUCT { [] ?p ?o } { ?s ?p ?o . ?a ?b ?c }"));
+    assert_eq!(large.shown("strong"), ["The first 500 rows"]);
+}
+
+#[test]
+fn a_spreadsheet_carries_no_formula() {
+    let server = TestServer::start();
+    let values = r#"'=1+1' ' @SUM(A1)' '-2+3' 'a;=b' '\t+x' 'say "é"' -5 '-1+cmd'^^xsd:integer"#;
+    let query = sparql(&format!("SELECT ?v {{ VALUES ?v {{ {values} }} }}"));
+    let answer = server
+        .anonymous()
+        .get(&format!("{query}&format=spreadsheet"));
+    let expected = [
+        "\u{feff}v",
+        "\"'=1+1\"",
+        "\" '@SUM(A1)\"",
+        "\"'-2+3\"",
+        "\"a;'=b\"",
+        "\"\t'+x\"",
+        "\"say \"\"é\"\"\"",
+        "-5",
+        "\"'-1+cmd\"",
+    ];
+    assert_eq!(Vec::from_iter(answer.text().lines()), expected);
+}
+
+#[test]
+fn other_peoples_text_stays_text_on_every_page() {
+    let server = TestServer::start();
+    let (demo, browser) = (server.user("demo"), server.browser("demo"));
+    let text = "\"'><img id=planted src=x>";
+    let name =
+        percent_encoding::utf8_percent_encode(text, percent_encoding::NON_ALPHANUMERIC).to_string();
+    demo.mkcol(&name);
+    let file = format!("{name}/{name}.md");
+    demo.put(
+        &file,
+        format!("---\ntitle: |\n  {text}\nauthor: |\n  {text}\n---\n</div>{text}"),
+    );
+    demo.copy(&file, &format!("{name}/gone{name}"));
+    demo.delete(&format!("{name}/gone{name}"));
+    browser
+        .submit(&format!("{file}?do"), &[("action", "tags"), ("tags", text)])
+        .assert_status(303);
+    demo.put(
+        "rdf_sink/a.ttl",
+        format!("<javascript:alert(1)> <javascript:p> <javascript:alert(2)>, {text:?} ."),
+    );
+    demo.with("Prefer", "handling=lenient")
+        .put(&format!("rdf_sink/{name}.ttl"), text);
+    demo.put(
+        "a.vcf",
+        format!("BEGIN:VCARD\nVERSION:4.0\nFN:{text}\nORG:{text}\nEND:VCARD\n"),
+    );
+
+    let paths = [
+        String::new(),
+        format!("{name}/"),
+        format!("{name}/?deleted"),
+        format!("{file}?info"),
+        "rdf_sink/".into(),
+        "rdf_sink/a.ttl?info".into(),
+        format!("rdf_sink/{name}.ttl?info"),
+        format!("/search?q=planted+{name}&author={name}&tag={name}"),
+        "/search".into(),
+        "/search?view=contacts".into(),
+        format!("/tag/{name}"),
+        "/dataspace/demo".into(),
+        "/about?iri=javascript:alert(1)".into(),
+        sparql(&format!("SELECT * {{ ?s ?p ?o }} # </textarea>{text}")),
+        format!("/sign-in?next={name}"),
+        format!("missing{name}?info"),
+    ];
+    for path in paths {
+        let page = browser
+            .with("Prefer", "wait=60")
+            .get(&path)
+            .assert_says("planted");
+        assert_eq!(
+            page.shown("#planted, [href^=javascript], [style], script:not([nonce])"),
+            NONE,
+            "{path}"
+        );
+        let nonce = page.attributes("script", "nonce").remove(0);
+        let policy = page.header("content-security-policy").unwrap();
+        assert!(policy.starts_with(&format!("default-src 'none'; script-src 'nonce-{nonce}';")));
+    }
+}
+
+#[test]
+#[ignore = "needs Chromium and Playwright"]
+fn a_browser_uploads_finds_and_publishes_a_photo() {
+    let server = TestServer::start();
+    let demo = server.user("demo");
+    let script = project("tests/browser.py");
+    shell(
+        &server,
+        &format!("python3 '{}' {}", script.display(), server.address),
+    );
+    assert_eq!(demo.about("rdf_sink/bad.ttl", "valise:status"), ["failed"]);
+    assert_eq!(
+        server
+            .anonymous()
+            .get("/DAV/home/demo/trips/photo.jpg")
+            .body,
+        fixture("image/photo.jpg")
+    );
+}

@@ -1,0 +1,61 @@
+//! A client that acts as a browser, and reads pages.
+
+use scraper::{ElementRef, Html, Selector};
+
+use super::{Answer, Client, TestServer, form};
+
+impl TestServer {
+    pub fn visitor(&self) -> Client {
+        (self.anonymous()).with("Accept", "text/html,application/xhtml+xml,*/*;q=0.8")
+    }
+
+    /// Signed in by the form.
+    #[track_caller]
+    pub fn browser(&self, name: &str) -> Client {
+        let fields = [("name", name), ("password", name)];
+        let answer = self
+            .visitor()
+            .submit("/sign-in", &fields)
+            .assert_status(303);
+        let cookie = answer
+            .header("set-cookie")
+            .unwrap()
+            .split(';')
+            .next()
+            .unwrap();
+        self.visitor().visiting(name).with("Cookie", cookie)
+    }
+}
+
+impl Client {
+    pub fn submit(&self, path: &str, fields: &[(&str, &str)]) -> Answer {
+        self.send("POST", path, form(fields))
+    }
+
+    /// Waits for every earlier write, however busy the machine is.
+    #[track_caller]
+    pub fn page(&self, path: &str) -> Answer {
+        self.with("Prefer", "wait=60").get(path).assert_status(200)
+    }
+}
+
+impl Answer {
+    /// The text of each element that a CSS selector finds, with single spaces.
+    pub fn shown(&self, selector: &str) -> Vec<String> {
+        self.each(selector, |element| {
+            let text = String::from_iter(element.text());
+            Vec::from_iter(text.split_whitespace()).join(" ")
+        })
+    }
+
+    pub fn attributes(&self, selector: &str, name: &str) -> Vec<String> {
+        self.each(selector, |element| element.attr(name).unwrap().to_owned())
+    }
+
+    pub fn each(&self, selector: &str, read: impl Fn(ElementRef<'_>) -> String) -> Vec<String> {
+        let page = Html::parse_document(&self.text());
+        page.select(&Selector::parse(selector).unwrap())
+            .map(read)
+            .collect()
+    }
+}
