@@ -3,6 +3,7 @@
 
 const UPLOADS_AT_ONCE = 3;
 const REFRESH_MS = 2000;
+const narrow = matchMedia("(width < 52rem)");
 
 /** @typedef {{names: string[], file: File | null}} Item A file or a folder, by its path. */
 
@@ -16,9 +17,17 @@ function element(name, properties = {}) {
 }
 
 /** @param {ParentNode} root */
-function showLocalTimes(root) {
-  const format = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+function finish(root) {
+  for (const picture of root.querySelectorAll("img")) {
+    // A file may turn out to have no thumbnail.
+    picture.onerror = () => (picture.closest(".preview") ?? picture).remove();
+    if (picture.complete && picture.currentSrc && picture.naturalWidth === 0) picture.dispatchEvent(new Event("error"));
+  }
+  const [full, brief] = [{ dateStyle: "medium", timeStyle: "short" }, { dateStyle: "medium" }].map(
+    (style) => new Intl.DateTimeFormat(undefined, /** @type {Intl.DateTimeFormatOptions} */ (style)),
+  );
   for (const time of root.querySelectorAll("time")) {
+    const format = narrow.matches && time.closest(".listing") ? brief : full;
     time.textContent = format.format(new Date(time.dateTime));
   }
 }
@@ -34,8 +43,8 @@ async function refresh(afterUpload) {
   const isInUse = old?.querySelector(":checked, :focus-visible");
   if (fresh && old && fresh.outerHTML !== shownLive && (afterUpload || !isInUse)) {
     shownLive = fresh.outerHTML;
-    showLocalTimes(fresh);
     old.replaceWith(fresh);
+    finish(fresh);
   }
 }
 
@@ -198,7 +207,6 @@ for (const menu of document.querySelectorAll(".menu")) {
   menu.addEventListener("toggle", () => menu.querySelector("input")?.focus());
 }
 
-const narrow = matchMedia("(width < 52rem)");
 const foldFacets = () => document.querySelector("[data-wide]")?.toggleAttribute("open", !narrow.matches);
 narrow.onchange = foldFacets;
 foldFacets();
@@ -211,5 +219,5 @@ if (editor?.dataset.fault) {
 
 const uploader = document.querySelector("[data-upload]");
 if (uploader instanceof HTMLInputElement) takeUploads(uploader);
-showLocalTimes(document);
+finish(document);
 setTimeout(keepFresh, REFRESH_MS);

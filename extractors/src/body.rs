@@ -124,6 +124,18 @@ impl Words<'_> {
         }
     }
 
+    /// Ends a printed line, unless a word was broken there.
+    pub fn wrap_line_before(&mut self, next: &str) {
+        match self.text.strip_suffix('-') {
+            Some(word)
+                if word.ends_with(char::is_lowercase) && next.starts_with(char::is_lowercase) =>
+            {
+                self.text.pop();
+            }
+            _ => self.end_line(),
+        }
+    }
+
     /// Streams the document, and leaves its own entities unexpanded.
     pub fn push_xml(&mut self, xml: impl BufRead, markup: &Markup) -> Result<()> {
         let (mut reader, mut buffer) = (quick_xml::Reader::from_reader(xml), Vec::new());

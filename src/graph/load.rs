@@ -4,6 +4,7 @@
 //! ids a round at a time; quads wait in sorted runs on disk, and go in at the end.
 
 use std::ops::Range;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 use std::{io, mem};
 
@@ -15,7 +16,9 @@ use super::{Batch, Family, Hash, Index, IndexError, Result, TermId, ids, read_nu
 use crate::disk;
 use crate::terms::{Encoded, Triples};
 
-const ROUND_BYTES: usize = 48 << 20;
+/// Shared among the loads under way. Each round rewrites much of the table of hashes, so fewer are
+/// quicker.
+const ROUND_BYTES: usize = 160 << 20;
 /// What a term and a quad take of a round at its peak, besides the term's text.
 const TERM_OVERHEAD: usize = 80;
 const QUAD_BYTES: usize = size_of::<Quad>() + size_of::<super::keys::Key>();
@@ -59,6 +62,7 @@ impl Index {
         batch.doubts.begin_load(family.main, batch.next_term);
         batch.grow(family.main, 0)?;
         batch.commit()?;
+        self.loads.fetch_add(1, Ordering::Relaxed);
         Ok(Load {
             index: self,
             family,
@@ -90,7 +94,7 @@ impl Load<'_> {
             before = Some((triple, Quad { terms, graph }));
         }
         let size = round.terms.size() + round.names.size() + round.quads.len() * QUAD_BYTES;
-        if size >= ROUND_BYTES {
+        if size >= ROUND_BYTES / self.index.loads.load(Ordering::Relaxed) {
             self.end_round()?;
         }
         Ok(())
@@ -180,6 +184,7 @@ impl Load<'_> {
 
 impl Drop for Load<'_> {
     fn drop(&mut self) {
+        self.index.loads.fetch_sub(1, Ordering::Relaxed);
         self.index.turn.lock().end_load(self.family.main, false);
     }
 }

@@ -26,7 +26,7 @@ use std::borrow::Cow;
 use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 
 use heed::types::Bytes;
 use heed::{CommitOrAbort, Database, Env, EnvFlags, EnvOpenOptions, WithoutTls};
@@ -77,6 +77,8 @@ pub struct Index {
     env: Env<WithoutTls>,
     tables: Tables,
     next_graph: AtomicU32,
+    /// How many are under way.
+    loads: AtomicUsize,
     /// Held through each write. It is fair, so that a small write waits for one step of a load.
     turn: FairMutex<Doubts>,
 }
@@ -195,6 +197,7 @@ impl Index {
             env,
             tables,
             next_graph: AtomicU32::new(0),
+            loads: AtomicUsize::new(0),
             turn: FairMutex::default(),
         };
         index.initialise()?;

@@ -86,15 +86,26 @@ impl<'a> Files<'a> {
             .for_each(|(file, is_named)| file.is_kept &= is_named);
     }
 
-    /// Those in whose description anything has this property.
-    pub fn keep_using(&mut self, property: NamedNodeRef<'_>) -> Result<()> {
-        let mut using = Vec::new();
-        let visit = |_, _, graph| using.push(self.numbers[&graph]);
+    /// Those whose description has anything of these classes.
+    pub fn keep_holding(&mut self, classes: &[NamedNodeRef<'_>]) -> Result<()> {
+        let (classes, mut holding) = (self.ids(classes)?, Vec::new());
         self.view
             .snapshot
-            .each_use(&self.descriptions, property, visit)?;
-        self.keep_only(using);
+            .each_mention(&self.descriptions, classes, |_, graph| {
+                holding.push(self.numbers[&graph]);
+                Ok(())
+            })?;
+        self.keep_only(holding);
         Ok(())
+    }
+
+    fn ids(&self, iris: &[NamedNodeRef<'_>]) -> Result<Vec<TermId>> {
+        let ids = iris
+            .iter()
+            .map(|it| self.view.snapshot.term_id((*it).into()));
+        Ok(ids
+            .filter_map(|it| it.transpose())
+            .collect::<std::result::Result<_, _>>()?)
     }
 
     /// Each value that kept files have for a property, with those files.
@@ -117,13 +128,7 @@ impl<'a> Files<'a> {
     /// Each phrase may lie in another part of the file.
     pub fn keep_matching(&mut self, query: &Query) -> Result<()> {
         let (view, snapshot) = (self.view, &self.view.snapshot);
-        let ids = |properties: &[NamedNodeRef<'_>]| -> Result<Vec<_>> {
-            properties
-                .iter()
-                .map(|it| Ok(snapshot.term_id((*it).into())?))
-                .collect()
-        };
-        let (unsearched, names) = (ids(&UNSEARCHED)?, ids(&NAMES)?);
+        let (unsearched, names) = (self.ids(&UNSEARCHED)?, self.ids(&NAMES)?);
         let mut matches = Vec::new();
         for (phrase, literals) in query
             .phrases
@@ -149,10 +154,10 @@ impl<'a> Files<'a> {
                     };
                     let Some(&number) = number else { return Ok(()) };
                     let file = &mut self.all[number];
-                    if file.subject == Some(subject) && names.contains(&Some(property)) {
+                    if file.subject == Some(subject) && names.contains(&property) {
                         scores[number] = IN_NAME;
                     } else if view.files[number].description != graph
-                        || !unsearched.contains(&Some(property))
+                        || !unsearched.contains(&property)
                     {
                         scores[number] = IN_LITERAL.max(scores[number]);
                         file.witness.get_or_insert(literal);

@@ -78,8 +78,10 @@ impl Search {
         let mut files = Files::of(view)?;
         let query = self.words.as_ref().map(|(_, query)| query);
         match self.sought {
-            Sought::Events => files.keep_using(ical::DTSTART)?,
-            Sought::Contacts => files.keep_using(vcard::FN)?,
+            Sought::Events => files.keep_holding(&[ical::VEVENT])?,
+            Sought::Contacts => {
+                files.keep_holding(&[vcard::INDIVIDUAL, vcard::ORGANIZATION, vcard::GROUP])?
+            }
             _ => query.map_or(Ok(()), |it| files.keep_matching(it))?,
         }
         let dates = facets::dates(&files)?;

@@ -30,7 +30,11 @@ fn parse<T>(
 ) -> Result<T> {
     let text = guard::guard(text).map_err(Refusal::bad)?;
     let parser = vocab::query_parser(base).map_err(Refusal::internal)?;
-    grammar(parser, &text).map_err(|error| Refusal::bad(syntax_error::explain(&error, &text)))
+    grammar(parser.clone(), &text).map_err(|error| {
+        Refusal::bad(syntax_error::explain(&error, &text, |it| {
+            grammar(parser, it).err()
+        }))
+    })
 }
 
 fn prepare(pattern: &mut GraphPattern) -> Result<()> {

@@ -3,11 +3,27 @@
 use spargebra::SparqlSyntaxError;
 
 const EXCERPT: usize = 30;
+/// Longer than any keyword.
+const PADDING: &str = "                    ";
+/// A longer text is not parsed a second time.
+const MOST_PADDED_BYTES: usize = 256 << 10;
 
-pub fn explain(error: &SparqlSyntaxError, query: &str) -> String {
+pub fn explain(
+    error: &SparqlSyntaxError,
+    query: &str,
+    parse: impl FnOnce(&str) -> Option<SparqlSyntaxError>,
+) -> String {
     let error = error.to_string();
     let Some((line, column, expected)) = parts(&error) else {
         return format!("the query has an error: {error}");
+    };
+    let (line, column, cause) = match remark(expected) {
+        Some(remark) => (line, column, remark),
+        None => unexpected_word(query, parse).unwrap_or((
+            line,
+            column,
+            "it cannot go on like this".to_owned(),
+        )),
     };
     let text = query
         .split('\n')
@@ -19,10 +35,40 @@ pub fn explain(error: &SparqlSyntaxError, query: &str) -> String {
         "" => String::new(),
         excerpt => format!(", after `{excerpt}`"),
     };
-    format!(
-        "the query has an error at line {line}, column {column}{after}: {}",
-        cause(expected)
-    )
+    format!("the query has an error at line {line}, column {column}{after}: {cause}")
+}
+
+/// The parser reads a keyword's length ahead before it compares, so its error lies some words too
+/// far on. With the words set wide apart, it lies in the gap after the right one.
+fn unexpected_word(
+    query: &str,
+    parse: impl FnOnce(&str) -> Option<SparqlSyntaxError>,
+) -> Option<(usize, usize, String)> {
+    let is_gap = |it: char| " \t\r".contains(it);
+    let query = Some(query).filter(|it| it.len() <= MOST_PADDED_BYTES)?;
+    let lines = query
+        .split('\n')
+        .map(|it| it.replace(is_gap, PADDING) + PADDING);
+    let (line, column, is_in_string) =
+        parts(&parse(&Vec::from_iter(lines).join("\n"))?.to_string())
+            .map(|(line, column, expected)| (line, column, expected.contains(r#""\\u""#)))?;
+    let text = query.split('\n').nth(line.checked_sub(1)?)?;
+    let (mut padded, mut start, mut found) = (1, 1, None);
+    for word in text.split(is_gap) {
+        if padded <= column && !word.is_empty() {
+            found = Some((start, word));
+        }
+        padded += word.chars().count() + PADDING.len();
+        start += word.chars().count() + 1;
+    }
+    Some(match found.filter(|_| column < padded) {
+        Some((start, word)) => {
+            let word = String::from_iter(word.chars().take(EXCERPT));
+            (line, start, format!("`{word}` is not expected here"))
+        }
+        None if is_in_string => (line, start - 1, "a string is not closed".to_owned()),
+        None => (line, start - 1, "it ends too soon".to_owned()),
+    })
 }
 
 /// The line and the column that [`explain`] has named.
@@ -45,13 +91,12 @@ fn parts(error: &str) -> Option<(usize, usize, &str)> {
 }
 
 /// Among keywords, signs and classes of characters, the parser lists its remarks in words.
-fn cause(expected: &str) -> String {
-    let items = expected.split(", ").filter(|item| !item.starts_with('['));
-    let (remarks, tokens): (Vec<_>, Vec<_>) = items.partition(|item| item.contains(' '));
-    match remarks.first() {
-        Some(&"Prefix not found") => "the prefix is not declared; add a PREFIX line".to_owned(),
-        Some(remark) => (*remark).to_owned(),
-        None if tokens.is_empty() => "it cannot go on like this".to_owned(),
-        None => format!("expected {}", tokens.join(", ")),
-    }
+fn remark(expected: &str) -> Option<String> {
+    let mut items = expected
+        .split(", ")
+        .filter(|item| !item.starts_with(['[', '"']));
+    Some(match items.find(|item| item.contains(' '))? {
+        "Prefix not found" => "the prefix is not declared; add a PREFIX line".to_owned(),
+        remark => remark.to_owned(),
+    })
 }

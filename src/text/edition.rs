@@ -94,11 +94,19 @@ impl Edition {
     }
 
     fn having(&self, field: Field, phrase: &Phrase) -> Result<RoaringTreemap> {
-        Ok(self.keys(&*self.query(field, phrase)?)?.into_iter().collect())
+        Ok(self
+            .keys(&*self.query(field, phrase)?)?
+            .into_iter()
+            .collect())
     }
 
     fn query(&self, field: Field, phrase: &Phrase) -> Result<Box<dyn Query>> {
-        let terms = Vec::from_iter(phrase.words.iter().map(|it| Term::from_field_text(field, it)));
+        let terms = Vec::from_iter(
+            phrase
+                .words
+                .iter()
+                .map(|it| Term::from_field_text(field, it)),
+        );
         Ok(match &terms[..] {
             [before @ .., prefix] if phrase.is_prefix => {
                 // It would else stop at 50 words, and say nothing.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use oxrdf::vocab::rdfs;
+use oxrdf::vocab::{rdf, rdfs, xsd};
 use oxrdf::{NamedNodeRef, Term, TermRef, Triple};
 use roaring::RoaringBitmap;
 
@@ -24,7 +24,30 @@ const LABELS: [NamedNodeRef<'_>; 8] = [
     foaf::NAME,
     vcard::FN,
     ical::SUMMARY,
-    oxrdf::vocab::rdf::VALUE,
+    rdf::VALUE,
+];
+
+const FIRST: [NamedNodeRef<'_>; 5] = [
+    rdfs::LABEL,
+    dc::TITLE,
+    dc::CREATOR,
+    dc::DESCRIPTION,
+    dc::SUBJECT,
+];
+/// Where the end of a property's IRI says too little.
+const PLAINER: &[(&str, &str)] = &[
+    ("geo:lat", "Latitude"),
+    ("geo:long", "Longitude"),
+    ("geo:alt", "Altitude"),
+    ("exif:make", "Camera make"),
+    ("exif:model", "Camera model"),
+    ("exif:dateTimeOriginal", "Date taken"),
+    ("exif:isoSpeedRatings", "ISO speed"),
+    ("dcterms:hasPart", "Contains"),
+    ("dcterms:extent", "Size in bytes"),
+    ("ical:dtstart", "Start"),
+    ("ical:dtend", "End"),
+    ("vcard:fn", "Full name"),
 ];
 
 pub struct Facts<'a> {
@@ -81,7 +104,7 @@ impl<'a> Facts<'a> {
     }
 
     pub fn label(&self, term: &Term) -> Result<Option<String>> {
-        let mut labels = LABELS.iter().filter(|_| !term.is_literal());
+        let mut labels = LABELS.iter();
         labels
             .find_map(|it| self.text(term, *it).transpose())
             .transpose()
@@ -89,22 +112,36 @@ impl<'a> Facts<'a> {
 
     /// Under its label, if it has one.
     pub fn link(&self, term: &Term) -> Result<Link> {
-        let link = self.links.term(term);
-        Ok(match self.label(term)? {
-            Some(text) if !text.trim().is_empty() => Link { text, ..link },
-            _ => link,
-        })
+        let mut link = self.links.term(term);
+        match term {
+            Term::Literal(it) if it.datatype() == xsd::DATE_TIME => {
+                link.text = link.text.replace('T', " ")
+            }
+            Term::Literal(_) => {}
+            _ => {
+                link.text = self
+                    .label(term)?
+                    .filter(|it| !it.trim().is_empty())
+                    .unwrap_or(link.text);
+                link.note = self.text(term, schema::VALUE)?.unwrap_or_default();
+            }
+        }
+        Ok(link)
     }
 
-    /// Groups values by their property, in the order of its name.
+    /// Groups values by their property, most of them in the order of its name.
     pub fn rows(&self, values: impl IntoIterator<Item = (oxrdf::NamedNode, Link)>) -> Vec<Row> {
         let mut rows = BTreeMap::<_, Vec<_>>::new();
         for (property, value) in values {
-            rows.entry((in_words(property.as_str()), property))
+            let rank = FIRST
+                .iter()
+                .position(|it| *it == property)
+                .unwrap_or(usize::MAX);
+            rows.entry((rank, in_words(property.as_str()), property))
                 .or_default()
                 .push(value);
         }
-        let rows = rows.into_iter().map(|((text, iri), values)| Row {
+        let rows = rows.into_iter().map(|((_, text, iri), values)| Row {
             property: Link::new(text, self.links.about(iri.as_str()))
                 .noted(super::links::short(iri.as_str())),
             values,
@@ -113,8 +150,12 @@ impl<'a> Facts<'a> {
     }
 }
 
-/// `exif:dateTimeOriginal` as "Date time original".
+/// `schema:numberOfPages` as "Number of pages".
 fn in_words(iri: &str) -> String {
+    let short = super::links::short(iri);
+    if let Some((_, words)) = PLAINER.iter().find(|it| it.0 == short) {
+        return (*words).to_owned();
+    }
     let name = iri
         .trim_end_matches(['/', '#'])
         .rsplit(['/', '#', ':'])

@@ -63,7 +63,6 @@ pub fn map(
 fn parse(text: &str, iri: &str) -> Result<Query, String> {
     let parser = vocab::query_parser(iri).and_then(|it| it.with_prefix("", format!("{iri}#")));
     let parser = parser.map_err(|error| error.to_string())?;
-    parser
-        .parse_query(text)
-        .map_err(|error| syntax_error::explain(&error, text))
+    let parse = |text: &str| parser.clone().parse_query(text);
+    parse(text).map_err(|error| syntax_error::explain(&error, text, |it| parse(it).err()))
 }

@@ -156,7 +156,29 @@ fn a_bad_query_is_refused_with_its_position() {
     refusal("SELECT *\n{ ?s nope:p ?o }")
         .assert_says("line 2, column 12")
         .assert_says("PREFIX");
-    refusal("SELECT * {\n  ?s ?p ?o .\n  ?s ?p ?o\n").assert_says("line 4, column 1");
+    refusal("SELECT * {\n  ?s ?p ?o .\n  ?s ?p ?o\n")
+        .assert_says("line 4, column 1: it ends too soon");
+    for (query, place, cause) in [
+        (
+            "SELECT * { ?s ?p ?é . FILTR(?é > 1) }",
+            "column 23",
+            "`FILTR(?é` is not",
+        ),
+        ("SELEC * { ?s ?p ?o }", "column 1:", "`SELEC` is not"),
+        (
+            "SELECT * { ?s ?p 'a b'  ?a\n?b ?c }",
+            "line 1, column 25",
+            "`?a` is not",
+        ),
+        ("SELECT * { ?s ?p ?o } }", "column 23", "`}` is not"),
+        (
+            "SELECT * { ?s ?p \"a b }\nLIMIT 1",
+            "line 1, column 24",
+            "a string is not closed",
+        ),
+    ] {
+        refusal(query).assert_says(place).assert_says(cause);
+    }
     refusal("SELECT * { SERVICE <http://example.org/> { ?s ?p ?o } }").assert_says("not supported");
 }
 

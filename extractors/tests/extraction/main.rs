@@ -1,5 +1,6 @@
 //! Runs the extractors on the samples in `fixtures/`, as they are and damaged.
 
+mod body;
 mod damage;
 mod fixtures;
 mod html;

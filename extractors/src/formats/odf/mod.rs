@@ -155,7 +155,7 @@ fn explain(package: &mut Package<'_, '_>, error: Error) -> Error {
 fn read_body(input: &mut Input<'_>, words: &mut Words<'_>) -> Result<()> {
     const MARKUP: Markup = Markup {
         within: &["body"],
-        left_out: &["binary-data", "tracked-changes", "date"],
+        left_out: &["binary-data", "tracked-changes", "date", "meta"],
         line_ends: &["p", "h", "line-break", "creator"],
         spaces: &["s", "tab", "note-citation", "p"],
     };

@@ -42,6 +42,7 @@ struct Pen<'a, 'w, 'l> {
     advance: f32,
     /// Where the last piece ended.
     end: (f32, f32),
+    last_codes: Vec<u8>,
     has_unreadable_text: bool,
 }
 
@@ -59,6 +60,7 @@ pub(super) fn read(input: &mut Input<'_>, words: &mut Words<'_>) -> Result<()> {
         line: IDENTITY,
         advance: 0.0,
         end: (0.0, 0.0),
+        last_codes: Vec::new(),
         has_unreadable_text: false,
     };
     for page in document.page_iter() {
@@ -172,13 +174,20 @@ impl<'a> Pen<'a, '_, '_> {
             let ([a, b, ..], (x, y)) = (self.line, self.place());
             let (right, up, em) = (x - self.end.0, y - self.end.1, (a * a + b * b) * self.size);
             let (along, across) = ((right * a + up * b) / em, (up * a - right * b) / em);
-            if across.abs() > LINE_GAP {
-                self.words.end_line();
-            } else if !(-1.0..WORD_GAP).contains(&along) {
-                self.words.space();
-            }
+            // Bold is faked by drawing the same again, a hair aside.
+            let is_overprint =
+                across.abs() < WORD_GAP && along < -WORD_GAP && *codes == self.last_codes;
+            self.last_codes.clone_from(codes);
             match Document::decode_text(&font.encoding, codes) {
-                Ok(text) => self.words.push_flowing(&text),
+                Ok(_) if is_overprint => {}
+                Ok(text) => {
+                    if across.abs() > LINE_GAP {
+                        self.words.wrap_line_before(&text);
+                    } else if !(-1.0..WORD_GAP).contains(&along) {
+                        self.words.space();
+                    }
+                    self.words.push_flowing(&text);
+                }
                 Err(_) => self.has_unreadable_text = true,
             }
             for code in codes.chunks(font.bytes) {
