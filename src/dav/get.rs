@@ -6,9 +6,7 @@ use std::ops::{Bound, Range};
 use headers::{
     ContentLength, ETag, HeaderMapExt, IfModifiedSince, IfRange, IfUnmodifiedSince, LastModified,
 };
-use http::header::{
-    ACCEPT_RANGES, CONTENT_RANGE, CONTENT_SECURITY_POLICY, CONTENT_TYPE, ETAG, RANGE,
-};
+use http::header::{ACCEPT_RANGES, CONTENT_RANGE, CONTENT_TYPE, ETAG, RANGE};
 use http::{Method, StatusCode};
 
 use super::{Target, live};
@@ -61,12 +59,10 @@ pub fn file(target: &Target<'_>, content: &Content, modified: i64) -> Result {
         false => part(target, content, None)?,
     };
     reply.headers_mut().typed_insert(last_modified);
-    // An uploaded page must not act as its viewer.
     Ok(reply
         .with(ETAG, tag)
         .with(ACCEPT_RANGES, "bytes")
-        .with(CONTENT_TYPE, live::content_type(path, content))
-        .with(CONTENT_SECURITY_POLICY, "sandbox"))
+        .with(CONTENT_TYPE, live::content_type(path, content)))
 }
 
 /// `None` for the whole, which a server may always send: so it does for several ranges at once.

@@ -4,7 +4,9 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Instant;
 
-use http::header::{CACHE_CONTROL, EXPECT, WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS};
+use http::header::{
+    CACHE_CONTROL, CONTENT_SECURITY_POLICY, EXPECT, WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS,
+};
 use http::request::Parts;
 use http::{Method, Request, StatusCode};
 use hyper::body::Incoming;
@@ -66,6 +68,10 @@ pub async fn respond(server: &Server, request: Request<Incoming>, peer: IpAddr) 
     if !reply.headers().contains_key(CACHE_CONTROL) {
         let sharing = if has_session { "private, " } else { "" };
         reply = reply.with(CACHE_CONTROL, format!("{sharing}no-cache"));
+    }
+    // An uploaded page must not act as its viewer, nor XHTML that someone's triples spell in RDF/XML.
+    if !reply.headers().contains_key(CONTENT_SECURITY_POLICY) {
+        reply = reply.with(CONTENT_SECURITY_POLICY, "sandbox");
     }
     reply.with(X_CONTENT_TYPE_OPTIONS, "nosniff")
 }

@@ -37,7 +37,9 @@ fn server_with_every_fixture() -> (TestServer, Client) {
 #[test]
 fn each_query_on_the_vocabulary_and_search_pages_finds_something() {
     let (_server, demo) = server_with_every_fixture();
-    let queries = ["docs/vocabulary.md", "docs/search.md"].map(|it| blocks(it, "sparql")).concat();
+    let queries = ["docs/vocabulary.md", "docs/search.md"]
+        .map(|it| blocks(it, "sparql"))
+        .concat();
     assert!(queries.len() >= 5);
     for query in queries {
         assert_ne!(demo.select(&query), NONE, "{query}");

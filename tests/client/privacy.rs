@@ -262,6 +262,9 @@ fn other_sites_may_read_what_is_public_and_nothing_more() {
 
     let page = stranger.get("Public/page.html");
     assert_eq!(page.header("content-security-policy"), Some("sandbox"));
+    let as_xml = "/sparql?format=application/rdf%2Bxml&query=CONSTRUCT%20WHERE%7B?s%20?p%20?o%7D";
+    let triples = server.anonymous().get(as_xml).assert_status(200);
+    assert_eq!(triples.header("content-security-policy"), Some("sandbox"));
     assert_eq!(page.header("x-content-type-options"), Some("nosniff"));
     assert_eq!(page.header("access-control-allow-origin"), Some("*"));
     assert_eq!(

@@ -22,7 +22,9 @@ fn text(bytes: &[u8], media_type: &str) -> String {
 fn package(members: &[(&str, &str)]) -> Vec<u8> {
     let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
     for (name, content) in members {
-        archive.start_file(*name, zip::write::SimpleFileOptions::default()).unwrap();
+        archive
+            .start_file(*name, zip::write::SimpleFileOptions::default())
+            .unwrap();
         archive.write_all(content.as_bytes()).unwrap();
     }
     archive.finish().unwrap().into_inner()
@@ -36,7 +38,10 @@ fn samples_give_their_text() {
         ("mail/invitation.eml", "The agenda is attached."),
     ] {
         let sample = Sample::named(name);
-        assert_eq!(text(&sample.bytes, &sample.extract().report.media_type), expected);
+        assert_eq!(
+            text(&sample.bytes, &sample.extract().report.media_type),
+            expected
+        );
     }
     assert!(has_body("text/x-rust") && !has_body("image/png") && !has_body("text/turtle"));
 }
@@ -45,23 +50,38 @@ fn samples_give_their_text() {
 fn a_word_split_into_runs_is_whole_and_parts_come_in_order() {
     let document = "<w:p><w:r><w:t>Har</w:t></w:r><w:r><w:instrText>PAGE</w:instrText><w:t>bour &amp;</w:t>\
                     <w:tab/><w:t>caf&#233;</w:t></w:r></w:p><w:p><w:t>Next</w:t></w:p>";
-    let parts = [("word/footer1.xml", "<t>Foot</t>"), ("word/document.xml", document)];
+    let parts = [
+        ("word/footer1.xml", "<t>Foot</t>"),
+        ("word/document.xml", document),
+    ];
     assert_eq!(text(&package(&parts), WORD), "Harbour & café\nNext\nFoot");
-    let slides = [("ppt/slides/slide10.xml", "<t>Ten</t>"), ("ppt/slides/slide9.xml", "<t>Nine</t>")];
+    let slides = [
+        ("ppt/slides/slide10.xml", "<t>Ten</t>"),
+        ("ppt/slides/slide9.xml", "<t>Nine</t>"),
+    ];
     assert_eq!(text(&package(&slides), WORD), "Nine\nTen");
 }
 
 #[test]
 fn a_book_is_read_by_its_spine() {
     let book = package(&[
-        ("META-INF/container.xml", "<container><rootfile full-path='book/a.opf'/></container>"),
+        (
+            "META-INF/container.xml",
+            "<container><rootfile full-path='book/a.opf'/></container>",
+        ),
         (
             "book/a.opf",
             "<package><manifest><item id='a' href='last.xhtml'/><item id='b' href='the%20first.xhtml'/></manifest>\
              <spine><itemref idref='b'/><itemref idref='a'/></spine></package>",
         ),
-        ("book/last.xhtml", "<html><head><title/></head><body>Last</body></html>"),
-        ("book/the first.xhtml", "<html><body><p>First</p></body></html>"),
+        (
+            "book/last.xhtml",
+            "<html><head><title/></head><body>Last</body></html>",
+        ),
+        (
+            "book/the first.xhtml",
+            "<html><body><p>First</p></body></html>",
+        ),
     ]);
     assert_eq!(text(&book, "application/epub+zip"), "First\nLast");
 }
@@ -69,19 +89,40 @@ fn a_book_is_read_by_its_spine() {
 #[test]
 fn old_slides_give_both_kinds_of_text_and_not_the_masters() {
     let record = |flags: u16, kind: u16, content: &[u8]| {
-        [&flags.to_le_bytes()[..], &kind.to_le_bytes(), &(content.len() as u32).to_le_bytes(), content].concat()
+        [
+            &flags.to_le_bytes()[..],
+            &kind.to_le_bytes(),
+            &(content.len() as u32).to_le_bytes(),
+            content,
+        ]
+        .concat()
     };
-    let slide = [record(0, 0x0FA8, b"Caf\xe9"), record(0, 0x0FA0, b"\x2f\x04")].concat();
+    let slide = [
+        record(0, 0x0FA8, b"Caf\xe9"),
+        record(0, 0x0FA0, b"\x2f\x04"),
+    ]
+    .concat();
     let master = record(0xF, 0x03F8, &record(0, 0x0FA8, b"Click to edit"));
     let mut file = cfb::CompoundFile::create(Cursor::new(Vec::new())).unwrap();
     let records = [master, record(0xF, 0x03EE, &slide)].concat();
-    file.create_stream("PowerPoint Document").unwrap().write_all(&records).unwrap();
-    assert_eq!(text(file.into_inner().get_ref(), "application/vnd.ms-powerpoint"), "Café\nЯ");
+    file.create_stream("PowerPoint Document")
+        .unwrap()
+        .write_all(&records)
+        .unwrap();
+    assert_eq!(
+        text(file.into_inner().get_ref(), "application/vnd.ms-powerpoint"),
+        "Café\nЯ"
+    );
 }
 
 #[test]
 fn a_pdf_gets_its_spaces_from_where_the_text_is_put() {
-    let stream = |dictionary: &str, content: &str| format!("<< {dictionary} /Length {} >>\nstream\n{content}\nendstream", content.len());
+    let stream = |dictionary: &str, content: &str| {
+        format!(
+            "<< {dictionary} /Length {} >>\nstream\n{content}\nendstream",
+            content.len()
+        )
+    };
     let objects = [
         "<< /Type /Catalog /Pages 2 0 R >>".to_owned(),
         "<< /Type /Pages /Kids [3 0 R] /Count 1 >>".to_owned(),
@@ -94,9 +135,17 @@ fn a_pdf_gets_its_spaces_from_where_the_text_is_put() {
         "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica /Encoding /WinAnsiEncoding >>".to_owned(),
         stream("/Subtype /Form", "BT /F 10 Tf (Caf\\351) Tj ET"),
     ];
-    let objects = (1..).zip(objects).map(|(number, it)| format!("{number} 0 obj\n{it}\nendobj\n"));
-    let pdf = format!("%PDF-1.4\n{}trailer\n<< /Root 1 0 R >>\n%%EOF", String::from_iter(objects));
-    assert_eq!(text(pdf.as_bytes(), "application/pdf"), "Wide water at the harbour\nCafé");
+    let objects = (1..)
+        .zip(objects)
+        .map(|(number, it)| format!("{number} 0 obj\n{it}\nendobj\n"));
+    let pdf = format!(
+        "%PDF-1.4\n{}trailer\n<< /Root 1 0 R >>\n%%EOF",
+        String::from_iter(objects)
+    );
+    assert_eq!(
+        text(pdf.as_bytes(), "application/pdf"),
+        "Wide water at the harbour\nCafé"
+    );
 }
 
 #[test]
@@ -109,7 +158,10 @@ fn text_past_the_limit_or_a_damage_is_left_out_with_a_word() {
     assert_eq!(cut.text, "1234");
     assert!(cut.message.unwrap().contains("first 5 bytes"));
 
-    let damaged = read(&package(&[("word/document.xml", "<p><t>Kept</t></q>")]), WORD);
+    let damaged = read(
+        &package(&[("word/document.xml", "<p><t>Kept</t></q>")]),
+        WORD,
+    );
     assert_eq!(damaged.text, "Kept");
     assert!(damaged.message.unwrap().contains("damaged"));
 }
@@ -117,7 +169,10 @@ fn text_past_the_limit_or_a_damage_is_left_out_with_a_word() {
 #[test]
 fn no_damage_makes_a_reader_panic() {
     for sample in Sample::all().iter().filter(|it| !it.bytes.is_empty()) {
-        let (media_type, mut random) = (sample.extract().report.media_type, fastrand::Rng::with_seed(7));
+        let (media_type, mut random) = (
+            sample.extract().report.media_type,
+            fastrand::Rng::with_seed(7),
+        );
         for _ in 0..if has_body(&media_type) { 40 } else { 0 } {
             let mut bytes = sample.bytes.clone();
             for _ in 0..4 {
