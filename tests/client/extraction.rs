@@ -85,7 +85,7 @@ fn an_empty_file_is_extracted_once_its_content_comes() {
 #[cfg(target_os = "linux")]
 fn freeze_worker(server: &TestServer, demo: &Client) -> Pid {
     demo.put("first.bin", "first").assert_status(201);
-    assert_eq!(demo.about("first.bin", "valise:status").len(), 1);
+    server.await_index();
     let [worker] = server.workers()[..] else {
         panic!("one task needs one worker")
     };

@@ -110,7 +110,9 @@ fn a_strict_upload_is_read_once_and_a_move_reads_nothing() {
         );
     }
     let titles = demo.titles();
-    assert_eq!(server.metric("readings_total"), 3);
+    server.await_index();
+    // One for each file, and one for the text of the sound PDF.
+    assert_eq!(server.metric("readings_total"), 4);
 
     demo.move_to("rdf_sink/here/", "rdf_sink/there/")
         .assert_status(201);
@@ -119,7 +121,8 @@ fn a_strict_upload_is_read_once_and_a_move_reads_nothing() {
         demo.about("rdf_sink/there/damaged.pdf", "valise:status"),
         ["failed"]
     );
-    assert_eq!(server.metric("readings_total"), 3);
+    server.await_index();
+    assert_eq!(server.metric("readings_total"), 4);
 }
 
 #[test]

@@ -109,6 +109,13 @@ impl TestServer {
         value.expect(&page).parse().unwrap()
     }
 
+    /// Until the text of every file is read too.
+    pub fn await_index(&self) {
+        super::eventually("all is indexed", || {
+            (self.metric("pending_resources") == 0).then_some(())
+        });
+    }
+
     pub fn pid(&self) -> Pid {
         Pid::from_child(&self.process)
     }
