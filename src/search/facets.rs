@@ -80,8 +80,8 @@ impl Facet {
                     .collect());
             }
         };
-        for (id, having) in files.values(property)? {
-            let term = files.view.snapshot.term(id)?;
+        for having in files.values(property)?.chunk_by(|a, b| a.0 == b.0) {
+            let term = files.view.snapshot.term(having[0].0)?;
             let text = terms::text(&term);
             let names: Vec<String> = match self {
                 Self::Type if Kind::of(text).next().is_some() => {
@@ -98,19 +98,21 @@ impl Facet {
                     .collect(),
                 _ => vec![text.to_owned()],
             };
-            names
-                .into_iter()
-                .for_each(|it| values.entry(it).or_default().extend(&having));
+            names.into_iter().for_each(|it| {
+                values
+                    .entry(it)
+                    .or_default()
+                    .extend(having.iter().map(|it| it.1))
+            });
         }
         Ok(values)
     }
 
-    pub(super) fn count(self, values: Values, files: &Files<'_>) -> Counts {
-        let counts = values.into_iter().filter_map(|(value, mut having)| {
-            having.retain(|it| files.all[*it].is_kept);
+    pub(super) fn count(self, values: Values) -> Counts {
+        let counts = values.into_iter().map(|(value, mut having)| {
             having.sort_unstable();
             having.dedup();
-            (!having.is_empty()).then_some((value, having.len()))
+            (value, having.len())
         });
         let mut counts = match self {
             Self::Folder => by_subfolder(counts.collect()),
@@ -128,13 +130,12 @@ impl Facet {
 pub fn dates(files: &Files<'_>) -> Result<Dates> {
     let mut dates = vec![None; files.all.len()];
     for property in DATES {
-        for (id, mut having) in files.values(property)? {
-            having.retain(|it| dates[*it].is_none());
-            if !having.is_empty() {
-                let date = Rc::<str>::from(terms::text(&files.view.snapshot.term(id)?));
-                having
-                    .into_iter()
-                    .for_each(|it| dates[it] = Some(Rc::clone(&date)));
+        for having in files.values(property)?.chunk_by(|a, b| a.0 == b.0) {
+            if having.iter().any(|it| dates[it.1].is_none()) {
+                let date = Rc::<str>::from(terms::text(&files.view.snapshot.term(having[0].0)?));
+                for (_, number) in having {
+                    dates[*number].get_or_insert_with(|| Rc::clone(&date));
+                }
             }
         }
     }

@@ -1,11 +1,12 @@
 //! The readable files, as a search narrows them down.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use oxrdf::vocab::rdfs;
 use oxrdf::{NamedNodeRef, Term};
 use roaring::{RoaringBitmap, RoaringTreemap};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Result;
 use crate::graph::{GraphId, GraphSet, TermId};
@@ -27,15 +28,16 @@ const NAMES: [NamedNodeRef<'_>; 2] = [rdfs::LABEL, dc::TITLE];
 const IN_NAME: u16 = 4;
 const IN_LITERAL: u16 = 2;
 const IN_BODY: u16 = 1;
+const NEIGHBOURS: usize = 16;
 
 pub struct Files<'a> {
     pub view: &'a View,
     pub readable: Rc<GraphSet>,
-    descriptions: Rc<GraphSet>,
+    /// The descriptions of those that are kept.
+    kept: Rc<GraphSet>,
     /// In the order of the view's.
     pub all: Vec<File>,
-    /// For each description, and each main graph of data.
-    numbers: FxHashMap<GraphId, usize>,
+    numbers: Numbers,
 }
 
 #[derive(Clone, Default)]
@@ -49,26 +51,51 @@ pub struct File {
     witness: Option<TermId>,
 }
 
+/// Finds a file's place in the view by one of its graphs.
+struct Numbers {
+    /// They rise. A hash table would cost a miss of the processor's cache for each triple.
+    descriptions: Vec<GraphId>,
+    /// Scans mostly meet files in this order too.
+    last: Cell<usize>,
+    /// For each main graph of data.
+    of_data: FxHashMap<GraphId, usize>,
+}
+
+impl Numbers {
+    fn of(&self, graph: GraphId) -> Option<usize> {
+        let near = self.descriptions.iter().enumerate().skip(self.last.get());
+        let found = near
+            .take(NEIGHBOURS)
+            .find(|it| *it.1 == graph)
+            .map(|it| it.0);
+        let found = found.or_else(|| self.descriptions.binary_search(&graph).ok());
+        (found.inspect(|it| self.last.set(*it))).or_else(|| self.of_data.get(&graph).copied())
+    }
+}
+
 impl<'a> Files<'a> {
     pub fn of(view: &'a View) -> Result<Self> {
-        let mut numbers = FxHashMap::default();
-        numbers.reserve(view.files.len());
-        for (number, holding) in view.files.iter().enumerate() {
-            numbers.insert(holding.description, number);
-            numbers.extend(holding.data.map(|graph| (graph, number)));
-        }
-        let descriptions = RoaringBitmap::from_iter(view.files.iter().map(|it| it.description));
+        let numbered = view.files.iter().enumerate();
+        let numbers = Numbers {
+            descriptions: view.files.iter().map(|it| it.description).collect(),
+            last: Cell::new(0),
+            of_data: numbered
+                .filter_map(|(number, it)| Some((it.data?, number)))
+                .collect(),
+        };
         let mut files = Self {
             view,
             readable: Rc::new(view.readable.clone().into()),
-            descriptions: Rc::new(descriptions.into()),
+            kept: Rc::new(RoaringBitmap::from_iter(&numbers.descriptions).into()),
             all: vec![File::default(); view.files.len()],
             numbers,
         };
         view.snapshot
-            .each_use(&files.descriptions, valise::STATUS, |subject, _, graph| {
-                let file = &mut files.all[files.numbers[&graph]];
-                (file.subject, file.is_kept) = (Some(subject), true);
+            .each_use(&files.kept, valise::STATUS, |subject, _, graph| {
+                if let Some(number) = files.numbers.of(graph) {
+                    let file = &mut files.all[number];
+                    (file.subject, file.is_kept) = (Some(subject), true);
+                }
             })?;
         Ok(files)
     }
@@ -84,6 +111,8 @@ impl<'a> Files<'a> {
             .iter_mut()
             .zip(is_named)
             .for_each(|(file, is_named)| file.is_kept &= is_named);
+        let kept = self.kept().map(|it| self.numbers.descriptions[it]);
+        self.kept = Rc::new(RoaringBitmap::from_iter(kept).into());
     }
 
     /// Those whose description has anything of these classes.
@@ -91,8 +120,8 @@ impl<'a> Files<'a> {
         let (classes, mut holding) = (self.ids(classes)?, Vec::new());
         self.view
             .snapshot
-            .each_mention(&self.descriptions, classes, |_, graph| {
-                holding.push(self.numbers[&graph]);
+            .each_mention(&self.kept, classes, |_, graph| {
+                holding.extend(self.numbers.of(graph));
                 Ok(())
             })?;
         self.keep_only(holding);
@@ -108,20 +137,18 @@ impl<'a> Files<'a> {
             .collect::<std::result::Result<_, _>>()?)
     }
 
-    /// Each value that kept files have for a property, with those files.
-    pub fn values(&self, property: NamedNodeRef<'_>) -> Result<Vec<(TermId, Vec<usize>)>> {
-        let mut values = Vec::<(TermId, Vec<usize>)>::new();
+    /// Each value that a kept file has for a property, with that file. Equal values come together.
+    pub fn values(&self, property: NamedNodeRef<'_>) -> Result<Vec<(TermId, usize)>> {
+        let mut values = Vec::new();
         self.view
             .snapshot
-            .each_use(&self.descriptions, property, |subject, value, graph| {
-                let number = self.numbers[&graph];
-                match values.last_mut() {
-                    _ if !self.all[number].is_kept || self.all[number].subject != Some(subject) => {
-                    }
-                    Some((last, files)) if *last == value => files.push(number),
-                    _ => values.push((value, vec![number])),
-                }
+            .each_use(&self.kept, property, |subject, value, graph| {
+                let number = self.numbers.of(graph);
+                let own = number.filter(|it| self.all[*it].subject == Some(subject));
+                values.extend(own.map(|number| (value, number)));
             })?;
+        // A few graphs are read one by one, and not in the order of values.
+        values.sort_by_key(|it| it.0);
         Ok(values)
     }
 
@@ -135,12 +162,10 @@ impl<'a> Files<'a> {
             .iter()
             .zip(super::literals_by_phrase(view, query)?)
         {
-            let (mut scores, bodies) = (vec![0; self.all.len()], view.texts.bodies(phrase)?);
+            let bodies = FxHashSet::from_iter(view.texts.bodies(phrase)?);
+            let mut scores = vec![0; self.all.len()];
             for (number, holding) in view.files.iter().enumerate() {
-                if holding
-                    .body
-                    .is_some_and(|it| bodies.binary_search(&it).is_ok())
-                {
+                if holding.body.is_some_and(|it| bodies.contains(&it)) {
                     (scores[number], self.all[number].is_body_hit) = (IN_BODY, true);
                 }
             }
@@ -148,11 +173,11 @@ impl<'a> Files<'a> {
                 &self.readable,
                 literals,
                 |[subject, property, literal], graph| {
-                    let number = match self.numbers.get(&graph) {
-                        None => self.numbers.get(&snapshot.family_of(graph)?),
+                    let number = match self.numbers.of(graph) {
+                        None => self.numbers.of(snapshot.family_of(graph)?),
                         known => known,
                     };
-                    let Some(&number) = number else { return Ok(()) };
+                    let Some(number) = number else { return Ok(()) };
                     let file = &mut self.all[number];
                     if file.subject == Some(subject) && names.contains(&property) {
                         scores[number] = IN_NAME;

@@ -84,18 +84,20 @@ impl Search {
             }
             _ => query.map_or(Ok(()), |it| files.keep_matching(it))?,
         }
-        let dates = facets::dates(&files)?;
-        let values = Facet::ALL
-            .into_iter()
-            .map(|it| Ok((it, it.values(&files, &dates, base)?)));
-        let values = values.collect::<Result<Vec<_>>>()?;
-        for (facet, value) in self.conditions() {
-            let (_, values) = &values[facet as usize];
-            let having = values
-                .iter()
-                .filter(|(known, _)| facet.admits(value, known));
-            files.keep_only(having.flat_map(|(_, files)| files).copied());
+        // Each choice leaves fewer files to read the next facet of.
+        let mut conditions = Vec::from_iter(self.conditions());
+        conditions.sort_by_key(|(facet, _)| *facet == Facet::Year);
+        for (facet, value) in conditions {
+            let dates = match facet {
+                Facet::Year => facets::dates(&files)?,
+                _ => Vec::new(),
+            };
+            let mut having = facet.values(&files, &dates, base)?;
+            having.retain(|known, _| facet.admits(value, known));
+            files.keep_only(having.into_values().flatten());
         }
+        let dates = facets::dates(&files)?;
+        let counted = |it: Facet| Ok((it, it.count(it.values(&files, &dates, base)?)));
         let mut kept = Vec::from_iter(files.kept());
         let total = kept.len();
         let rank =
@@ -122,10 +124,7 @@ impl Search {
         Ok(Found {
             total,
             hits: hits.collect::<Result<_>>()?,
-            facets: values
-                .into_iter()
-                .map(|(it, values)| (it, it.count(values, &files)))
-                .collect(),
+            facets: Facet::ALL.into_iter().map(counted).collect::<Result<_>>()?,
         })
     }
 
