@@ -199,6 +199,32 @@ pub fn split_url(url: &str) -> Option<(&str, &str)> {
     known.then(|| rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len())))
 }
 
+/// Whether a template or a pattern is a web address whose host is written out.
+pub fn has_fixed_host(template: &str) -> bool {
+    split_url(template).is_some_and(|(host, path)| {
+        !host.is_empty() && !host.contains(['*', '{']) && path.starts_with('/')
+    })
+}
+
+/// Browsers let characters into a URL that no IRI may have.
+pub fn as_iri(url: &url::Url) -> String {
+    let (start, rest) = (
+        &url[..url::Position::BeforePath],
+        &url[url::Position::BeforePath..],
+    );
+    let mut iri = start.to_owned();
+    for (at, character) in rest.char_indices() {
+        let is_an_escape = || {
+            (rest.get(at + 1..at + 3)).is_some_and(|it| it.bytes().all(|it| it.is_ascii_hexdigit()))
+        };
+        match "[]\\^`{|}".contains(character) || (character == '%' && !is_an_escape()) {
+            true => iri.push_str(percent_encoding::percent_encode_byte(character as u8)),
+            false => iri.push(character),
+        }
+    }
+    iri
+}
+
 fn without_default_port(host: &str) -> &str {
     host.strip_suffix(":80")
         .or_else(|| host.strip_suffix(":443"))

@@ -146,3 +146,9 @@ pub fn demote_this_thread() {
     #[cfg(target_os = "linux")]
     rustix::process::setpriority_process(Some(rustix::thread::gettid()), 10).unwrap_or_default();
 }
+
+/// `None` outside [`Budget::run`].
+pub fn time_left() -> Option<Duration> {
+    let left = |it: &Spending| it.budget.time.saturating_sub(it.started.elapsed());
+    SPENDING.with_borrow(|spending| spending.as_ref().map(left))
+}

@@ -1,5 +1,6 @@
-//! The config file: defaults for the flags of `serve`, and the operator's extractors.
+//! The config file: defaults for the flags of `serve`, and the operator's extractors and resolvers.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -10,6 +11,7 @@ use serde::Deserialize;
 use toml::{Table, Value};
 
 use crate::registry::{Registry, WrittenEntry};
+use crate::sponger::Resolvers;
 
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -17,12 +19,15 @@ pub struct Config {
     folder: PathBuf,
     settings: Table,
     pub registry: Arc<Registry>,
+    pub resolvers: Resolvers,
 }
 
 #[derive(Deserialize)]
 struct Written {
     #[serde(default)]
     extractor: Vec<WrittenEntry>,
+    #[serde(default)]
+    resolvers: BTreeMap<String, String>,
     #[serde(flatten)]
     settings: Table,
 }
@@ -34,6 +39,7 @@ impl Config {
         folder.pop();
         Ok(Self {
             registry: Arc::new(Registry::new(written.extractor, &folder)?),
+            resolvers: Resolvers::new(written.resolvers)?,
             settings: written.settings,
             folder,
         })
@@ -55,7 +61,15 @@ impl Config {
             };
             Ok((name.to_owned(), value))
         };
-        self.settings.iter().map(variable).collect()
+        // An empty variable would be one empty item.
+        let says_something = |it: &(&String, &Value)| {
+            it.0 != "allow-fetch" || it.1.as_array().is_none_or(|it| !it.is_empty())
+        };
+        self.settings
+            .iter()
+            .filter(says_something)
+            .map(variable)
+            .collect()
     }
 }
 

@@ -4,7 +4,7 @@ use oxrdf::vocab::{rdf, rdfs, xsd};
 use oxrdf::{Literal, LiteralRef, NamedNode, NamedNodeRef, TermRef, TripleRef};
 
 use crate::address::BaseUrl;
-use crate::drive::Resource;
+use crate::drive::{FetchRecord, Resource};
 use crate::outcome::{Outcome, Status};
 use crate::terms::Triples;
 use crate::vocab::{dc, dcterms, foaf, sioc, sioct, skos, valise};
@@ -92,16 +92,40 @@ pub fn outcome(file: NamedNodeRef<'_>, outcome: &Outcome, count: u64, triples: &
         (valise::WARNING, &outcome.warnings),
     ];
     for (property, remarks) in remarks {
-        // A remark may quote a damaged file, and must still fit into XML results.
-        let unprintable = |c: char| c.is_control() || "\u{fffe}\u{ffff}".contains(c);
         for remark in remarks {
-            about.add(property, text(&remark.replace(unprintable, "\u{fffd}")));
+            about.add(property, &printable(remark));
         }
     }
     if let Some(place) = outcome.place {
         about.add(valise::LINE, &Literal::from(place.line));
         about.add(valise::COLUMN, &Literal::from(place.column));
     }
+}
+
+/// When and how a file came from the web.
+pub fn fetch(file: NamedNodeRef<'_>, record: &FetchRecord, triples: &mut Triples) {
+    let mut about = About {
+        subject: file,
+        triples,
+    };
+    about
+        .add(
+            valise::REQUESTED,
+            NamedNodeRef::new_unchecked(&record.requested),
+        )
+        .add(valise::SOURCE, NamedNodeRef::new_unchecked(&record.source))
+        .add(valise::FETCH_METHOD, &printable(&record.method))
+        .add(valise::FETCHED, &date_time(record.fetched))
+        .add(valise::EXPIRES, &date_time(record.expires));
+    if let Some(error) = &record.error {
+        about.add(valise::FETCH_ERROR, &printable(error));
+    }
+}
+
+/// A remark may quote a damaged file, and must still fit into XML results.
+fn printable(remark: &str) -> Literal {
+    let unprintable = |c: char| c.is_control() || "\u{fffe}\u{ffff}".contains(c);
+    remark.replace(unprintable, "\u{fffd}").into()
 }
 
 struct About<'a> {

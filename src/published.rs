@@ -35,6 +35,13 @@ const RESERVED: &[NamedNodeRef<'_>] = &[
     valise::SKIPPED,
     valise::ERROR,
     valise::WARNING,
+    valise::FETCH,
+    valise::REQUESTED,
+    valise::SOURCE,
+    valise::FETCH_METHOD,
+    valise::FETCHED,
+    valise::EXPIRES,
+    valise::FETCH_ERROR,
 ];
 /// Local names of the terms whose extracted values are typed. Text that fits is typed likewise,
 /// so that comparisons go on working.

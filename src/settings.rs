@@ -12,7 +12,9 @@ use clap::builder::BoolishValueParser;
 
 use crate::config::Config;
 use crate::drive::{DEFAULT_SCRATCH, Drive};
+use crate::fetch::Allowed;
 use crate::registry::Registry;
+use crate::sponger::Resolvers;
 
 #[derive(Args, Clone, Debug)]
 pub struct DataSettings {
@@ -74,6 +76,37 @@ impl WorkerSettings {
         let configured = self.config.as_ref().map(|it| it.registry.clone());
         configured.unwrap_or_default()
     }
+
+    pub fn resolvers(&self) -> Resolvers {
+        let configured = self.config.as_ref().map(|it| it.resolvers.clone());
+        configured.unwrap_or_default()
+    }
+}
+
+#[derive(Args, Clone, Debug)]
+pub struct FetchSettings {
+    /// Fetch nothing from the web
+    #[arg(long, env = "VALISE_NO_FETCH", value_parser = BoolishValueParser::new())]
+    pub no_fetch: bool,
+    /// A local or private address that may be fetched from; it can be given several times
+    #[arg(
+        long,
+        env = "VALISE_ALLOW_FETCH",
+        value_name = "HOST:PORT",
+        value_delimiter = ','
+    )]
+    pub allow_fetch: Vec<Allowed>,
+    /// How long fetching one URL may take, with its redirects and its content
+    #[arg(long, env = "VALISE_FETCH_TIMEOUT", value_name = "SECONDS", default_value = "30", value_parser = seconds)]
+    pub fetch_timeout: Duration,
+    /// How large fetched content may be
+    #[arg(
+        long,
+        env = "VALISE_FETCH_SIZE",
+        value_name = "MIB",
+        default_value = "256"
+    )]
+    pub fetch_size: u64,
 }
 
 #[derive(Args, Clone, Debug)]

@@ -5,7 +5,7 @@ use oxrdf::{NamedNodeRef, TripleRef};
 
 use crate::facts::Facts;
 use crate::input::{Input, ReadSeek, Storage, read_up_to};
-use crate::{Limits, Report, Status, detect, formats};
+use crate::{Limits, Link, Report, Status, detect, formats};
 
 /// How much of a file is read to tell its format.
 const HEAD_SIZE: u64 = 8 * 1024;
@@ -102,4 +102,34 @@ pub fn extract(
         message,
         place: None,
     })
+}
+
+/// The media type that the start of `content` shows, or else the declared one.
+///
+/// # Errors
+///
+/// Only when reading the content fails.
+pub fn sniff(content: &mut impl Read, declared_type: &str) -> io::Result<String> {
+    let mut head = Vec::new();
+    content.take(HEAD_SIZE).read_to_end(&mut head)?;
+    Ok(detect::detect(&head, "", Some(declared_type)))
+}
+
+/// The links of a page in HTML or XHTML, in their order there.
+///
+/// # Errors
+///
+/// Only when reading the content fails. What is no page has no links.
+pub fn links(source: Source<'_>) -> io::Result<Vec<Link>> {
+    let mut bytes = Vec::new();
+    source.content.rewind()?;
+    source.content.read_to_end(&mut bytes)?;
+    let media_type = detect::media_type(source.name, source.declared_type);
+    let charset = source.declared_type.and_then(detect::charset);
+    Ok(formats::links::of_page(
+        &bytes,
+        source.iri,
+        &media_type,
+        charset,
+    ))
 }

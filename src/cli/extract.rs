@@ -7,10 +7,11 @@ use std::process::ExitCode;
 
 use anyhow::ensure;
 use clap::{Args, ValueEnum};
-use oxrdfio::{JsonLdProfileSet, RdfFormat};
+use oxrdfio::RdfFormat;
 
+use crate::exchange::JSON_LD;
 use crate::outcome::{Outcome, Status};
-use crate::registry::{Mapping, Plan, Step};
+use crate::registry::{Mapping, Plan, Step, Subject};
 use crate::settings::WorkerSettings;
 use crate::terms::{Triples, relabel};
 use crate::worker::Workers;
@@ -31,22 +32,30 @@ pub struct Extract {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Format {
+pub enum Format {
+    #[value(alias = "ttl", alias = "n3")]
     Turtle,
     Ntriples,
     Jsonld,
+    #[value(name = "rdf+xml")]
+    RdfXml,
+}
+
+impl From<Format> for RdfFormat {
+    fn from(format: Format) -> Self {
+        match format {
+            Format::Turtle => Self::Turtle,
+            Format::Ntriples => Self::NTriples,
+            Format::Jsonld => JSON_LD,
+            Format::RdfXml => Self::RdfXml,
+        }
+    }
 }
 
 impl Extract {
     /// Goes on past a file that fails, and fails in the end.
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        let format = match self.format {
-            Format::Turtle => RdfFormat::Turtle,
-            Format::Ntriples => RdfFormat::NTriples,
-            Format::Jsonld => RdfFormat::JsonLd {
-                profile: JsonLdProfileSet::empty(),
-            },
-        };
+        let format = self.format.into();
         let mapping =
             (self.mapping).map(|it| Mapping::read(it.display().to_string(), File::open(it)));
         let workers = Workers::new(self.workers);
@@ -93,12 +102,20 @@ fn extract(
                 "a mapping reads tables and trees, not {media_type}"
             );
             let steps = vec![Step::Mapping(mapping.clone())];
-            Plan { media_type, steps }
+            Plan {
+                media_type,
+                served_type: None,
+                steps,
+            }
         }
-        None => workers
-            .settings()
-            .registry()
-            .plan(media_type, iri.as_str(), None),
+        None => {
+            let subject = Subject {
+                media_type,
+                url: iri.as_str(),
+                transformations: &[],
+            };
+            workers.settings().registry().plan(subject, None)
+        }
     };
     let mut triples = Triples::default();
     let outcome = plan.run(workers, file, iri.as_str(), |more| {

@@ -2,6 +2,7 @@
 
 mod backup;
 mod check;
+mod crawl;
 mod export;
 mod extract;
 mod extractors;
@@ -16,6 +17,7 @@ mod reindex;
 mod remote;
 mod serve;
 mod share;
+mod sponge;
 mod status;
 mod tally;
 mod token;
@@ -76,6 +78,10 @@ enum Command {
     Lint(lint::Lint),
     /// Print the triples of files, with no server
     Extract(extract::Extract),
+    /// Fetch a URL and print its triples, with no server
+    Sponge(sponge::Sponge),
+    /// Add, run and watch crawls
+    Crawl(crawl::Crawls),
     /// List the extractors, in the order in which they are tried
     Extractors(extractors::Extractors),
     /// Rebuild the index from the files
@@ -114,6 +120,8 @@ pub fn run() -> anyhow::Result<ExitCode> {
         Command::Query(query) => query.run()?,
         Command::Lint(lint) => return lint.run(),
         Command::Extract(extract) => return extract.run(),
+        Command::Sponge(sponge) => sponge.run()?,
+        Command::Crawl(crawls) => return crawls.run(),
         Command::Extractors(extractors) => extractors.run()?,
         Command::Confine(confinement) => confinement.enter()?,
         Command::Reindex(reindex) => reindex.run()?,

@@ -70,6 +70,10 @@ impl Query {
                 counted(count, "write")
             );
         }
+        for warning in response.headers().get_all("valise-warning") {
+            let text = String::from_utf8_lossy(warning.as_bytes());
+            eprintln!("valise: {}", on_one_line(&text));
+        }
         let (body, mut out) = (response.body_mut(), BufWriter::new(io::stdout().lock()));
         let printed = match body.mime_type() {
             Some(TSV) if self.format.is_none() => {

@@ -11,14 +11,17 @@ use clap::Args;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::address::BaseUrl;
+use crate::crawler;
 use crate::drive::{self, Drive, Password, Policy};
 use crate::exchange::Site;
 use crate::indexer::{IndexLock, Indexer};
 use crate::logging::LogSettings;
 use crate::server::Door;
 use crate::settings::{
-    ConnectionSettings, DataSettings, DavSettings, KeepingSettings, QuerySettings, WorkerSettings,
+    self, ConnectionSettings, DataSettings, DavSettings, FetchSettings, KeepingSettings,
+    QuerySettings, WorkerSettings,
 };
+use crate::sponger::Sponger;
 
 const ADMIN_PASSWORD: &str = "VALISE_ADMIN_PASSWORD";
 const TIDY_EVERY: Duration = Duration::from_secs(3600);
@@ -47,6 +50,11 @@ pub struct Serve {
     dav: DavSettings,
     #[command(flatten)]
     query: QuerySettings,
+    #[command(flatten)]
+    fetching: FetchSettings,
+    /// How long crawls wait between two requests to one site
+    #[arg(long, env = "VALISE_CRAWL_DELAY", value_name = "SECONDS", default_value = "1", value_parser = settings::seconds)]
+    crawl_delay: Duration,
     #[command(flatten)]
     workers: WorkerSettings,
     #[command(flatten)]
@@ -88,9 +96,18 @@ impl Serve {
             Arc::clone(&indexer),
             self.keeping.blob_grace,
         );
+        let sponger = Sponger::new(
+            Arc::clone(&drive),
+            Arc::clone(&indexer),
+            base.clone(),
+            self.fetching,
+        );
+        let sponger = Arc::new(sponger);
+        crawler::start(Arc::clone(&sponger), self.crawl_delay);
         let site = Site {
             drive,
             indexer,
+            sponger,
             base,
             dav: self.dav,
             query: self.query,

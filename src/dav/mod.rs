@@ -25,7 +25,7 @@ use crate::sparql;
 use conditions::Conditions;
 
 const METHODS: &str = "OPTIONS, GET, HEAD, PUT, DELETE, MKCOL, COPY, MOVE, PROPFIND, PROPPATCH, \
- LOCK, UNLOCK, REPORT";
+ LOCK, UNLOCK, REPORT, MGET";
 
 /// A call, with the place on the drive that it is about.
 struct Target<'a> {
@@ -35,7 +35,10 @@ struct Target<'a> {
 
 /// Whether a method changes nothing.
 pub fn only_reads(method: &str) -> bool {
-    matches!(method, "OPTIONS" | "GET" | "HEAD" | "PROPFIND" | "REPORT")
+    matches!(
+        method,
+        "OPTIONS" | "GET" | "HEAD" | "MGET" | "PROPFIND" | "REPORT"
+    )
 }
 
 pub async fn handle(call: Call, body: &mut RequestBody) -> Result {
@@ -59,7 +62,7 @@ async fn dispatch(call: Call, body: &mut RequestBody) -> Result {
     }
     match method {
         "OPTIONS" => options(&target),
-        "GET" | "HEAD" if call.parameter("meta").is_some() => {
+        "GET" | "HEAD" | "MGET" if method == "MGET" || call.parameter("meta").is_some() => {
             let iri = call.site.base.iri(&target.readable()?);
             sparql::description(call, &iri).await
         }

@@ -21,6 +21,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/001_drive.sql"),
     include_str!("migrations/002_feed.sql"),
     include_str!("migrations/003_pages.sql"),
+    include_str!("migrations/004_crawls.sql"),
 ];
 const IDLE_READERS: usize = 8;
 

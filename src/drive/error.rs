@@ -25,6 +25,8 @@ pub enum DriveError {
     ChangedMeanwhile(DrivePath),
     #[error("no such version of {0} is kept")]
     NoSuchVersion(DrivePath),
+    #[error("there is no crawl {0}")]
+    NoSuchCrawl(u64),
     #[error("{0} is locked")]
     Locked(DrivePath),
     #[error("there is no lock with that token on {0}")]

@@ -23,6 +23,8 @@ pub enum Counter {
     RebuildsDone,
     /// Resources that the rebuild under way has yet to reach.
     RebuildRemaining,
+    /// The last number that a crawl was given.
+    Crawl,
 }
 
 impl Counter {
@@ -36,6 +38,7 @@ impl Counter {
             Self::RebuildsAsked => "rebuilds_asked",
             Self::RebuildsDone => "rebuilds_done",
             Self::RebuildRemaining => "rebuild_remaining",
+            Self::Crawl => "crawl",
         }
     }
 }

@@ -22,6 +22,13 @@ pub struct FolderMapping {
     file: Option<ResourceId>,
 }
 
+impl Property {
+    /// For a folder, naming a file in it.
+    pub fn mapping(file: &str) -> Self {
+        Self::of_text(NAMESPACE, NAME, file)
+    }
+}
+
 impl PropertyName {
     pub(super) fn is_mapping(&self) -> bool {
         self.namespace == NAMESPACE && self.name == NAME

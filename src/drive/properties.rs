@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use quick_xml::escape::escape;
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
@@ -34,6 +35,16 @@ pub struct Property {
 }
 
 impl Property {
+    pub(super) fn of_text(namespace: &str, name: &str, text: &str) -> Self {
+        Self {
+            xml: format!("<{name} xmlns=\"{namespace}\">{}</{name}>", escape(text)),
+            name: PropertyName {
+                namespace: namespace.to_owned(),
+                name: name.to_owned(),
+            },
+        }
+    }
+
     /// With no space around it.
     pub fn text(&self) -> String {
         let document = roxmltree::Document::parse(&self.xml).ok();

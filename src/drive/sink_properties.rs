@@ -1,7 +1,5 @@
 //! The properties that steer a load. When one changes on a folder, the files beneath are stale.
 
-use quick_xml::escape::escape;
-
 use super::mappings::NAMESPACE as VALISE;
 use super::{DrivePath, Property, PropertyName, Reader, Result};
 
@@ -15,14 +13,17 @@ pub enum SinkProperty {
     Sponger,
     SkipErrors,
     RenameGraphs,
+    /// A [`super::FetchRecord`], which only the server sets.
+    Fetch,
 }
 
 /// In the order of [`SinkProperty`].
-const NAMES: [(SinkProperty, &str, &str); 4] = [
+const NAMES: [(SinkProperty, &str, &str); 5] = [
     (SinkProperty::Graph, VIRT, "rdf_graph"),
     (SinkProperty::Sponger, VIRT, "rdf_sponger"),
     (SinkProperty::SkipErrors, VALISE, "skipErrors"),
     (SinkProperty::RenameGraphs, VALISE, "renameGraphs"),
+    (SinkProperty::Fetch, VALISE, "fetch"),
 ];
 
 impl SinkProperty {
@@ -39,13 +40,7 @@ impl SinkProperty {
 
     pub fn with_value(self, value: &str) -> Property {
         let (_, namespace, name) = NAMES[self as usize];
-        Property {
-            xml: format!("<{name} xmlns=\"{namespace}\">{}</{name}>", escape(value)),
-            name: PropertyName {
-                namespace: namespace.to_owned(),
-                name: name.to_owned(),
-            },
-        }
+        Property::of_text(namespace, name, value)
     }
 }
 

@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use http::header::{AsHeaderName, CONTENT_TYPE, HOST, ORIGIN};
 use http::request::Parts;
-use http::{HeaderName, HeaderValue, Response, StatusCode};
+use http::{HeaderName, HeaderValue, Method, Response, StatusCode};
 
 pub use body::{Body, RequestBody, streamed, whole};
 pub use download::from_file;
@@ -25,10 +25,11 @@ pub use tags::TagConditions;
 pub use turns::Turns;
 pub use upload::Upload;
 
-use crate::address::{self, BaseUrl};
-use crate::drive::{Caller, Drive};
+use crate::address::{self, BaseUrl, GraphName};
+use crate::drive::{Caller, Drive, Proof};
 use crate::indexer::Indexer;
 use crate::settings::{DavSettings, QuerySettings};
+use crate::sponger::Sponger;
 
 pub type Reply = Response<Body>;
 pub type Result<T = Reply, E = Refusal> = std::result::Result<T, E>;
@@ -37,6 +38,7 @@ pub type Result<T = Reply, E = Refusal> = std::result::Result<T, E>;
 pub struct Site {
     pub drive: Arc<Drive>,
     pub indexer: Arc<Indexer>,
+    pub sponger: Arc<Sponger>,
     pub base: BaseUrl,
     pub dav: DavSettings,
     pub query: QuerySettings,
@@ -89,6 +91,41 @@ impl Call {
     pub fn require_writer(&self) -> Result<()> {
         self.require_own_origin()?;
         self.caller.user().map(drop).ok_or_else(Refusal::sign_in)
+    }
+
+    /// Whether an IRI is one of this server's, and so is never fetched.
+    pub fn is_own(&self, iri: &str) -> bool {
+        let base = &self.site.base;
+        match base.graph_name(iri, self.host()) {
+            GraphName::Given(name) => base.reserves(&name),
+            _ => true,
+        }
+    }
+
+    /// What the query page sends to show that its user pressed the button. Only a session has it.
+    pub fn consent(&self) -> Option<String> {
+        let Proof::Session(hash) = &self.caller.user()?.proof else {
+            return None;
+        };
+        let key = blake3::derive_key("valise: consent to fetch", hash.as_bytes());
+        Some(hex::encode(&key[..12]))
+    }
+
+    /// A query can send what it reads to the sites that it fetches from, so following a link must
+    /// not be enough to run one.
+    pub fn require_fetcher(&self) -> Result<()> {
+        if self.caller.user().is_none() {
+            let message = "fetching from the web needs a signed-in user";
+            return Err(Refusal::new(StatusCode::UNAUTHORIZED, message));
+        }
+        let consent = self.consent().filter(|_| self.head.method != Method::POST);
+        match consent.is_some() && consent != self.parameter("consent") {
+            true => Err(Refusal::forbidden(
+                "this query reaches other sites, and could tell them what you may read; press Run \
+                 if you trust it",
+            )),
+            false => self.require_own_origin(),
+        }
     }
 
     /// A browser adds its user's password to what any page sends, so a write must come from ours.

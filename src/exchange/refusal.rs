@@ -11,7 +11,8 @@ use crate::graph::IndexError;
 use crate::indexer::IndexerError;
 use crate::text::TextError;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
 pub struct Refusal {
     pub status: StatusCode,
     pub message: String,
@@ -85,7 +86,9 @@ impl From<DriveError> for Refusal {
     fn from(error: DriveError) -> Self {
         let status = match &error {
             DriveError::Denied { .. } | DriveError::Refused(_) => StatusCode::FORBIDDEN,
-            DriveError::NotFound(_) | DriveError::NoSuchVersion(_) => StatusCode::NOT_FOUND,
+            DriveError::NotFound(_) | DriveError::NoSuchVersion(_) | DriveError::NoSuchCrawl(_) => {
+                StatusCode::NOT_FOUND
+            }
             DriveError::NoParent(_)
             | DriveError::IsFile(_)
             | DriveError::InTheWay(_)

@@ -36,7 +36,8 @@ impl StandIn {
             "graph" => Self::Graph,
             "rows" => Self::Rows,
             "hits" => Self::Hits,
-            _ => Self::Column,
+            "column" => Self::Column,
+            _ => return None,
         };
         number.parse().ok().map(kind)
     }

@@ -14,7 +14,7 @@ use super::writer::{Landing, Reading};
 use super::{Indexer, IndexerError};
 use crate::address::META;
 use crate::describe;
-use crate::drive::{Counter, Resource};
+use crate::drive::{Counter, FetchRecord, Resource};
 use crate::graph::Family;
 use crate::outcome::{Outcome, Status};
 use crate::published::Published;
@@ -44,6 +44,7 @@ pub struct Work<'a> {
     resource: &'a Resource,
     pub iri: NamedNode,
     pub published: Published,
+    fetched: Option<FetchRecord>,
     pub in_bulk_lane: bool,
     /// When its progress was last told.
     noted: Cell<Option<Instant>>,
@@ -65,6 +66,7 @@ pub fn prepare(indexer: &Indexer, job: &Job, in_bulk_lane: bool) -> Result<Landi
         resource: &resource,
         iri: indexer.base.iri(&resource),
         published: Published::of(&properties),
+        fetched: FetchRecord::among(&properties),
         in_bulk_lane,
         noted: Cell::new(was_pending.then(Instant::now)),
     };
@@ -87,6 +89,20 @@ pub fn prepare(indexer: &Indexer, job: &Job, in_bulk_lane: bool) -> Result<Landi
             body = (is_read && valise_extractors::has_body(&outcome.media_type))
                 .then(|| BodySource::new(&content.blob, &outcome.media_type, job.recipe));
             reading = Some(filler.finish(outcome)?);
+        }
+        if let Some(reading) = reading
+            .as_mut()
+            .filter(|_| source.options.fetched.is_some())
+        {
+            let (warnings, mut more) = (&mut reading.outcome.warnings, source.unregistered());
+            more.retain(|it| !warnings.contains(it));
+            warnings.extend(more);
+            // The graph of a URL holds what is there, and nothing of our copy.
+            data.get_or_insert_with(|| Data {
+                family: reading.family.clone(),
+                source: Fingerprint::default(),
+                uses_base: true,
+            });
         }
         let options = source.options;
         if options.check_graph(&indexer.base).is_ok() && (data.is_some() || !options.no_extraction)
@@ -172,7 +188,8 @@ impl Work<'_> {
     fn load(&self, source: &Source<'_>, kind: TaskKind) -> Result<Option<(Data, Reading)>, Stop> {
         let (base, content) = (&self.indexer.base, source.content);
         let may_be_listed = source.options.check_graph(base).is_ok();
-        let method = (&kind, may_be_listed, self.job.recipe);
+        let source_url = source.options.fetched.as_ref().map(|it| &it.source);
+        let method = (&kind, may_be_listed, source_url, self.job.recipe);
         let fingerprint = Fingerprint::of((&content.blob, base.as_str(), method));
         if let Some((data, outcome)) = self.loaded_before(fingerprint) {
             let reading = Reading {
@@ -231,6 +248,9 @@ impl Work<'_> {
         let mut description = Triples::default();
         describe::resource(self.resource, &self.indexer.base, &mut description);
         self.published.describe(self.iri.as_ref(), &mut description);
+        if let Some(record) = &self.fetched {
+            describe::fetch(self.iri.as_ref(), record, &mut description);
+        }
         description
     }
 }

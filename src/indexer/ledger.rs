@@ -14,6 +14,7 @@ use super::entry::{Entry, Fingerprint};
 use super::shelves::Shelves;
 use crate::address::BaseUrl;
 use crate::drive::{Caller, DrivePath, Position, Resource, ResourceId};
+use crate::sink;
 use crate::text::Key;
 
 pub struct Ledger {
@@ -37,6 +38,8 @@ pub struct Ledger {
 pub struct Node {
     pub path: DrivePath,
     pub is_folder: bool,
+    /// It is in a sink, or has properties, as a fetched file does.
+    pub may_give_names: bool,
     pub root: ResourceId,
     pub access_position: Position,
     /// The stamp that its entry should have.
@@ -281,6 +284,7 @@ impl Ledger {
         let node = Node {
             path: resource.path.clone(),
             is_folder: resource.is_folder(),
+            may_give_names: sink::holds(&resource.path) || resource.annotated > 0,
             root: resource.root,
             access_position: resource.access_position,
             stamp,

@@ -11,7 +11,7 @@ use super::entry::{Entry, Fingerprint};
 use super::{Indexer, IndexerError};
 use crate::drive::{Content, DrivePath};
 use crate::outcome::{Outcome, Status};
-use crate::registry::{Mapping, Plan};
+use crate::registry::{Mapping, Plan, Subject};
 use crate::sink::{Options, Syntax};
 use crate::terms::Triples;
 use crate::worker::{Task, TaskKind};
@@ -20,6 +20,7 @@ pub struct Source<'a> {
     indexer: &'a Indexer,
     path: &'a DrivePath,
     pub content: &'a Content,
+    /// Its own, or for a fetched file its source.
     pub iri: NamedNode,
     pub options: Options,
 }
@@ -41,33 +42,60 @@ impl<'a> Source<'a> {
         path: &'a DrivePath,
         content: &'a Content,
     ) -> Result<Self, IndexerError> {
+        let options = indexer.drive.read(|reader| Options::of(path, reader))?;
         Ok(Self {
             indexer,
             path,
             content,
-            iri: indexer.base.iri_of_path(path, false),
-            options: indexer.drive.read(|reader| Options::of(path, reader))?,
+            iri: options.base_iri(path, &indexer.base),
+            options,
         })
     }
 
-    /// `None` unless it is data in a sink.
+    /// `None` unless it is data, and in a sink or fetched.
     pub fn load_task(&self) -> Result<Option<TaskKind>, IndexerError> {
         let blob = self.indexer.drive.blob_path(&self.content.blob);
-        let declared = self.content.declared_type.as_deref();
-        let Some(syntax) = Syntax::in_sink(self.path, declared, &blob) else {
+        let (declared, fetched) = (self.content.declared_type.as_deref(), &self.options.fetched);
+        let syntax = match fetched {
+            Some(record) => {
+                Syntax::of_file(self.path, declared, &blob).filter(|_| !record.is_unread)
+            }
+            None => Syntax::in_sink(self.path, declared, &blob),
+        };
+        let Some(syntax) = syntax else {
             return Ok(None);
         };
-        let media_type = syntax.media_type().to_owned();
-        Ok(Some(
-            match self.plan(media_type.clone())?.into_first_mapping() {
-                Some(mapping) => TaskKind::Map {
-                    media_type,
-                    mapping,
-                    in_sink: true,
-                },
-                None => TaskKind::Load(self.options.loading(syntax, &self.indexer.base)),
+        // A site says what kind of JSON or XML it sends.
+        let served = fetched
+            .as_ref()
+            .map(|_| valise_extractors::media_type("", declared));
+        let media_type = served.filter(|it| syntax.is_converted() && Mapping::reads(it));
+        let media_type = media_type.unwrap_or_else(|| syntax.media_type().to_owned());
+        let plan = self.plan(media_type.clone())?;
+        if fetched.is_some() && syntax.is_converted() && plan.has_a_program() {
+            return Ok(None);
+        }
+        Ok(Some(match plan.into_first_mapping() {
+            Some(mapping) => TaskKind::Map {
+                media_type,
+                mapping,
+                in_sink: true,
             },
-        ))
+            None => TaskKind::Load(self.options.loading(syntax, &self.indexer.base)),
+        }))
+    }
+
+    /// A warning for each GRDDL transformation that it names in vain.
+    pub fn unregistered(&self) -> Vec<String> {
+        let named = self
+            .options
+            .fetched
+            .iter()
+            .flat_map(|it| &it.transformations);
+        named
+            .filter(|it| !self.indexer.registry().has_transformation(it))
+            .map(|it| format!("its GRDDL transformation <{it}> is not registered, and did not run"))
+            .collect()
     }
 
     /// `None` if it turns out to hold no data, and is to be extracted.
@@ -106,13 +134,19 @@ impl<'a> Source<'a> {
     ) -> Result<(Outcome, Option<Fingerprint>), R::Error> {
         let declared = self.content.declared_type.as_deref();
         let media_type = valise_extractors::media_type(self.path.name(), declared);
-        if self.options.no_extraction {
+        let fetched = self.options.fetched.as_ref();
+        let switched_off = match fetched.is_some_and(|it| it.is_unread) {
+            true => Some("its crawl has extraction off"),
+            false => (self.options.no_extraction).then_some("rdf_sponger is off in its sink"),
+        };
+        if let Some(why) = switched_off {
             let mut outcome = Outcome::new(Status::Unsupported, &media_type);
-            outcome.message = Some("it is not read, as rdf_sponger is off in its sink".to_owned());
+            outcome.message = Some(format!("it is not read, as {why}"));
             return Ok((outcome, None));
         }
-        let plan = self.plan(media_type)?;
-        let iri = if plan.needs_url() {
+        let mut plan = self.plan(media_type)?;
+        plan.served_type = fetched.and(declared).map(Into::into);
+        let iri = if plan.needs_url() || fetched.is_some() {
             self.iri.as_str()
         } else {
             ANY_FILE
@@ -155,8 +189,12 @@ impl<'a> Source<'a> {
                 query: Err("its folder has no such file".to_owned()),
             },
         });
-        let registry = self.indexer.registry();
-        Ok(registry.plan(media_type, self.iri.as_str(), of_folder))
+        let subject = Subject {
+            media_type,
+            url: self.iri.as_str(),
+            transformations: (self.options.fetched.as_ref()).map_or(&[], |it| &it.transformations),
+        };
+        Ok(self.indexer.registry().plan(subject, of_folder))
     }
 }
 

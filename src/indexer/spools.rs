@@ -39,7 +39,7 @@ impl Indexer {
     ) -> Result<Checked<'_>, IndexerError> {
         let options = self.drive.read(|reader| Options::of(path, reader))?;
         let kind = TaskKind::Load(options.loading(syntax, &self.base));
-        let iri = self.base.iri_of_path(path, false);
+        let iri = options.base_iri(path, &self.base);
         let key = Fingerprint::of((&content.id, iri.as_str(), &kind));
         let mut spool = Some(tempfile::spooled_tempfile_in(
             MOST_IN_MEMORY,

@@ -14,7 +14,6 @@ use crate::address::GraphName;
 use crate::drive::{Caller, DrivePath, Position, Resource, ResourceId};
 use crate::graph::{Family, GraphId, Snapshot};
 use crate::outcome::Outcome;
-use crate::sink;
 use crate::text::{Edition, Key};
 
 /// How old a write may be and still be waited for, unless the request says otherwise.
@@ -46,8 +45,8 @@ pub struct Scope<'a> {
     caller: &'a Caller,
     names: &'a [GraphName],
     reach: Reach,
-    /// Any file in a sink may bring a name that files give.
-    every_sink: bool,
+    /// Whether any is a name that files give.
+    has_given_names: bool,
     /// For each named path, whether what lies beneath it is read too.
     paths: FxHashMap<&'a DrivePath, bool>,
 }
@@ -55,7 +54,7 @@ pub struct Scope<'a> {
 pub struct View {
     pub snapshot: Snapshot,
     pub texts: Arc<Edition>,
-    /// The readable files, for [`Reach::Search`].
+    /// The readable files, for [`Reach::Search`], in the order of their descriptions.
     pub files: Vec<Holding>,
     pub readable: RoaringBitmap,
     /// What is readable of each of the scope's names.
@@ -92,14 +91,14 @@ impl<'a> Scope<'a> {
             caller,
             names,
             reach,
-            every_sink: names.iter().any(|it| matches!(it, GraphName::Given(_))),
+            has_given_names: names.iter().any(|it| matches!(it, GraphName::Given(_))),
             paths,
         }
     }
 
     fn covers(&self, node: &Node) -> bool {
         matches!(self.reach, Reach::Everything | Reach::Search)
-            || (self.every_sink && sink::holds(&node.path))
+            || (self.has_given_names && node.may_give_names)
             || self.paths.contains_key(&node.path)
             || node
                 .path
@@ -268,9 +267,10 @@ impl Ledger {
                 data: entry.data.as_ref().map(|it| it.family.main),
                 body: entry.body.as_ref().map(|it| it.key),
             });
+        let mut holdings = Vec::from_iter(holdings);
+        holdings.sort_unstable_by_key(|it| it.description);
+        holdings.retain(|it| readable.contains(it.description));
         holdings
-            .filter(|it| readable.contains(it.description))
-            .collect()
     }
 
     fn named(&self, name: &GraphName, path: &DrivePath) -> RoaringBitmap {

@@ -10,8 +10,10 @@ use serde::Deserialize;
 use wildmatch::WildMatch;
 
 use super::program::Program;
-use super::{Mapping, Step};
+use super::steering::Steering;
+use super::{Keys, Mapping, Step, Subject};
 use crate::config::as_text;
+use crate::sink::Syntax;
 
 #[derive(Default, Deserialize, PartialEq)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
@@ -35,6 +37,12 @@ pub struct WrittenEntry {
     reads: Vec<PathBuf>,
     #[serde(default)]
     network: bool,
+    output: Option<String>,
+    #[serde(default)]
+    transformations: Vec<String>,
+    fetch: Option<String>,
+    #[serde(default)]
+    headers: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, Hash)]
@@ -45,7 +53,11 @@ pub struct Entry {
     pub urls: Vec<String>,
     /// Whether later extractors run too.
     pub continues: bool,
-    pub step: Step,
+    /// Those of GRDDL that it stands for.
+    pub transformations: Vec<String>,
+    /// `None` if it only steers requests.
+    pub step: Option<Step>,
+    pub steering: Option<Steering>,
 }
 
 impl WrittenEntry {
@@ -65,10 +77,23 @@ impl WrittenEntry {
 
     pub(super) fn check(self, folder: &Path) -> anyhow::Result<Entry> {
         ensure!(
-            !self.media_types.is_empty() || !self.urls.is_empty(),
+            !self.media_types.is_empty()
+                || !self.urls.is_empty()
+                || !self.transformations.is_empty(),
             "give `media-types` or `urls`; `valise extractors` lists the built-in names"
         );
         let enabled = self.enabled.unwrap_or(true);
+        let keys = Keys(self.keys);
+        let steering = (self.fetch.is_some() || !self.headers.is_empty())
+            .then(|| {
+                Steering::new(
+                    &self.urls,
+                    self.fetch.as_deref(),
+                    &self.headers,
+                    keys.clone(),
+                )
+            })
+            .transpose()?;
         let step = match (&self.mapping, self.command.is_empty()) {
             (Some(path), true) => {
                 let path = folder.join(path);
@@ -76,7 +101,7 @@ impl WrittenEntry {
                 if let (Err(cause), true) = (&mapping.query, enabled) {
                     bail!("{}: {cause}", path.display());
                 }
-                Step::Mapping(mapping)
+                Some(Step::Mapping(mapping))
             }
             (None, false) => {
                 let options = self.options.iter().map(|(name, value)| {
@@ -88,7 +113,12 @@ impl WrittenEntry {
                     command: self.command,
                     folder: folder.to_owned(),
                     options: options.collect::<anyhow::Result<_>>()?,
-                    keys: self.keys.into(),
+                    keys,
+                    output: match self.output.as_deref() {
+                        None | Some("turtle") => Syntax::Turtle,
+                        Some("rdf+xml") => Syntax::RdfXml,
+                        Some(other) => bail!("`output` is turtle or rdf+xml, not {other:?}"),
+                    },
                     reads: self.reads.iter().map(|it| folder.join(it)).collect(),
                     network: self.network,
                     version: Vec::new(),
@@ -96,8 +126,9 @@ impl WrittenEntry {
                 if enabled {
                     program.find_files()?;
                 }
-                Step::Program(Arc::new(program))
+                Some(Step::Program(Arc::new(program)))
             }
+            (None, true) if steering.is_some() => None,
             _ => bail!("give either `command` or `mapping`"),
         };
         Ok(Entry {
@@ -106,19 +137,37 @@ impl WrittenEntry {
             media_types: self.media_types,
             urls: self.urls,
             continues: self.continues,
+            transformations: self.transformations,
             step,
+            steering,
         })
     }
 }
 
 impl Entry {
-    /// Where both kinds of pattern are given, one of each must match.
-    pub(super) fn reads(&self, media_type: &str, url: &str) -> bool {
-        let any = |patterns: &[String], text| {
+    /// Where several kinds of pattern are given, one of each must match.
+    pub(super) fn reads(
+        &self,
+        Subject {
+            media_type,
+            url,
+            transformations,
+        }: &Subject<'_>,
+    ) -> bool {
+        let any = |patterns: &[String], text: &str| {
             let matches = |it: &String| WildMatch::new_case_insensitive(it).matches(text);
             patterns.is_empty() || patterns.iter().any(matches)
         };
-        let can = !matches!(self.step, Step::Mapping(_)) || Mapping::reads(media_type);
-        self.enabled && can && any(&self.media_types, media_type) && any(&self.urls, url)
+        let can = !matches!(self.step, Some(Step::Mapping(_))) || Mapping::reads(media_type);
+        let is_named = self.transformations.is_empty()
+            || self
+                .transformations
+                .iter()
+                .any(|it| transformations.contains(it));
+        self.enabled
+            && can
+            && is_named
+            && any(&self.media_types, media_type)
+            && any(&self.urls, url)
     }
 }

@@ -2,9 +2,11 @@
 //! config file, then the built-in one for its format.
 
 mod entry;
+mod keys;
 mod mapping;
 mod plan;
 mod program;
+mod steering;
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -12,16 +14,28 @@ use std::path::Path;
 use anyhow::{Context, ensure};
 
 pub use entry::{Entry, WrittenEntry};
+pub use keys::Keys;
 pub use mapping::Mapping;
 pub use plan::{Plan, Step};
 
 use crate::drive::Adjustments;
+use crate::exchange;
+use crate::fetch::Order;
 
 #[derive(Debug, Default, Hash)]
 pub struct Registry {
     pub entries: Vec<Entry>,
     /// The names of built-in extractors that do not run.
     pub switched_off: Vec<String>,
+}
+
+/// What decides which extractors read a file.
+pub struct Subject<'a> {
+    /// What its name and its upload say.
+    pub media_type: String,
+    pub url: &'a str,
+    /// Those of GRDDL that it names.
+    pub transformations: &'a [String],
 }
 
 /// An extractor, for people to see.
@@ -88,12 +102,15 @@ impl Registry {
         let configured = self.entries.iter().map(|entry| Listed {
             name: entry.name.clone(),
             kind: match entry.step {
-                Step::Mapping(_) => "mapping",
-                _ => "program",
+                Some(Step::Mapping(_)) => "mapping",
+                Some(_) => "program",
+                None => "request",
             },
             is_on: entry.enabled,
             continues: entry.continues,
-            reads: [&entry.media_types[..], &entry.urls].concat().join(" "),
+            reads: [&entry.media_types[..], &entry.urls, &entry.transformations]
+                .concat()
+                .join(" "),
         });
         let built_in = valise_extractors::built_in().map(|(name, media_types)| Listed {
             name: name.to_owned(),
@@ -105,16 +122,36 @@ impl Registry {
         configured.chain(built_in).collect()
     }
 
-    /// `media_type` is what the name and the upload say, and one that `of_folder` can read.
-    pub fn plan(&self, media_type: String, url: &str, of_folder: Option<Mapping>) -> Plan {
+    /// `of_folder` must be able to read the subject's type.
+    pub fn plan(&self, subject: Subject<'_>, of_folder: Option<Mapping>) -> Plan {
         let mut steps: Vec<_> = of_folder.map(Step::Mapping).into_iter().collect();
-        for entry in self.entries.iter().filter(|it| it.reads(&media_type, url)) {
-            steps.push(entry.step.clone());
-            if !entry.continues {
-                return Plan { media_type, steps };
+        let reading = self
+            .entries
+            .iter()
+            .filter(|it| it.step.is_some() && it.reads(&subject));
+        let mut reading = reading.inspect(|entry| steps.extend(entry.step.clone()));
+        if reading.all(|entry| entry.continues) {
+            steps.push(Step::BuiltIn(self.switched_off.clone()));
+        }
+        Plan {
+            media_type: subject.media_type,
+            served_type: None,
+            steps,
+        }
+    }
+
+    /// Lets the first entry that is for its URL change an order, and returns that entry's keys.
+    pub fn steer(&self, order: &mut Order<'_>) -> exchange::Result<Option<Keys>> {
+        let enabled = self.entries.iter().filter(|it| it.enabled);
+        for steering in enabled.filter_map(|it| it.steering.as_ref()) {
+            if steering.steer(order)? {
+                return Ok(Some(steering.keys.clone()));
             }
         }
-        steps.push(Step::BuiltIn(self.switched_off.clone()));
-        Plan { media_type, steps }
+        Ok(None)
+    }
+
+    pub fn has_transformation(&self, iri: &String) -> bool {
+        (self.entries.iter()).any(|it| it.enabled && it.transformations.contains(iri))
     }
 }

@@ -21,6 +21,8 @@ pub enum Step {
 #[derive(Hash)]
 pub struct Plan {
     pub media_type: String,
+    /// Only a site is trusted to know its content's charset. Sync clients guess.
+    pub served_type: Option<String>,
     pub steps: Vec<Step>,
 }
 
@@ -32,6 +34,10 @@ impl Plan {
             Step::Program(program) => program.needs_url(),
             Step::BuiltIn(_) => false,
         })
+    }
+
+    pub fn has_a_program(&self) -> bool {
+        self.steps.iter().any(|it| matches!(it, Step::Program(_)))
     }
 
     /// What a table or a tree in a sink is loaded through.
@@ -57,6 +63,7 @@ impl Plan {
             let outcome = match step.clone() {
                 Step::BuiltIn(switched_off) => run(TaskKind::Extract {
                     media_type,
+                    served_type: self.served_type.clone(),
                     switched_off,
                 })?,
                 Step::Mapping(mapping) => run(TaskKind::Map {
@@ -65,7 +72,8 @@ impl Plan {
                     in_sink: false,
                 })?,
                 Step::Program(program) => {
-                    let task = Task::new(content, iri, TaskKind::ReadOutput { media_type });
+                    let syntax = program.output;
+                    let task = Task::new(content, iri, TaskKind::ReadOutput { media_type, syntax });
                     program.run(workers, &task, &mut receive)?
                 }
             };

@@ -1,9 +1,8 @@
-//! An outside program that reads a file and writes Turtle.
+//! An outside program that reads a file and writes RDF.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::File;
-use std::hash::{Hash, Hasher};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::PermissionsExt;
@@ -11,12 +10,14 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, ExitStatus};
 use std::time::{Duration, Instant};
-use std::{env, fmt, thread};
+use std::{env, thread};
 
 use anyhow::{Context, ensure};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 
+use super::Keys;
 use crate::outcome::{Outcome, Status};
+use crate::sink::Syntax;
 use crate::terms::Triples;
 use crate::worker::{Confinement, Task, Workers};
 
@@ -34,12 +35,10 @@ pub struct Program {
     pub keys: Keys,
     pub reads: Vec<PathBuf>,
     pub network: bool,
+    pub output: Syntax,
     /// The hashes of the files that its command names, so that editing a script extracts anew.
     pub version: Vec<blake3::Hash>,
 }
-
-/// Variables whose values are secret. They are never shown, and a new one extracts nothing anew.
-pub struct Keys(BTreeMap<String, String>);
 
 impl Program {
     pub(super) fn find_files(&mut self) -> anyhow::Result<()> {
@@ -199,31 +198,5 @@ impl Running {
 impl Drop for Running {
     fn drop(&mut self) {
         let _ = self.stop();
-    }
-}
-
-impl Keys {
-    fn hide_in(&self, text: &mut String) {
-        for (name, secret) in self.0.iter().filter(|(_, secret)| !secret.is_empty()) {
-            *text = text.replace(secret, &format!("${name}"));
-        }
-    }
-}
-
-impl From<BTreeMap<String, String>> for Keys {
-    fn from(keys: BTreeMap<String, String>) -> Self {
-        Self(keys)
-    }
-}
-
-impl fmt::Debug for Keys {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries(self.0.keys()).finish()
-    }
-}
-
-impl Hash for Keys {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.0.keys().for_each(|name| name.hash(state));
     }
 }

@@ -47,6 +47,7 @@ impl Metrics {
             Some("DAV") => "dav_write",
             Some("sparql" | "sparql-auth") => "sparql",
             Some("sparql-graph-crud" | "sparql-graph-crud-auth") => "graph_store",
+            Some("proxy") => "proxy",
             Some("changes") => "changes",
             _ => "other",
         };

@@ -31,6 +31,6 @@ pub fn may_be_shared(head: &Parts) -> bool {
 pub fn share(reply: Reply) -> Reply {
     reply.with(ACCESS_CONTROL_ALLOW_ORIGIN, "*").with(
         ACCESS_CONTROL_EXPOSE_HEADERS,
-        "Content-Range, ETag, Link, Retry-After, Valise-Pending",
+        "Content-Range, ETag, Link, Retry-After, Valise-Pending, Valise-Warning",
     )
 }

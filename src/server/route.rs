@@ -82,6 +82,8 @@ async fn route(server: &Server, call: Call, client: IpAddr, body: &mut RequestBo
     }
     let posts = call.head.method == Method::POST;
     let reads = matches!(call.head.method, Method::GET | Method::HEAD);
+    // URIQA's method, for the description of what a URL names.
+    let describes = reads || call.head.method == "MGET";
     let top = call.path().split('/').find(|name| !name.is_empty());
     let exact = call.path().trim_end_matches('/');
     match (top, exact) {
@@ -94,13 +96,14 @@ async fn route(server: &Server, call: Call, client: IpAddr, body: &mut RequestBo
             sparql::graph_store(call, body).await
         }
         (_, "/.well-known/void") if reads => sparql::service_description(call).await,
+        (_, "/proxy/rdf") => sparql::proxy(call, body).await,
         (_, "/changes") if reads => feed::handle(call).await,
-        (Some("dataspace" | "tag"), _) if reads => sparql::user_or_tag(call).await,
+        (Some("dataspace" | "tag"), _) if describes => sparql::user_or_tag(call).await,
         (_, "/sign-in") if posts => session::begin(server, call, client, body).await,
         (_, "/sign-out") if posts => session::end(&call),
         (_, "/health") if reads => Ok(exchange::text(StatusCode::OK, "ok")),
         (_, "/metrics") if reads => metrics::report(server, &call),
-        (Some("schemas"), _) if reads => pages::schema(&call),
+        (Some("schemas"), _) if describes => pages::schema(&call),
         (None, _) if reads && call.head.uri.query().is_none() => Ok(pages::welcome(&call)),
         (None | Some("DAV"), _) => dav::handle(call, body).await,
         _ => Err(Refusal::new(

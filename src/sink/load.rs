@@ -71,16 +71,24 @@ pub fn load(
     }
 }
 
-/// Parses the Turtle that a program writes to a pipe, and gives what is wrong with it.
-pub fn parse_output(pipe: &File, base: &str, emit: Emit<'_>) -> io::Result<Option<String>> {
+/// Parses the RDF that a program writes to a pipe, and gives what is wrong with it.
+pub fn parse_output(
+    pipe: &File,
+    syntax: Syntax,
+    base: &str,
+    emit: Emit<'_>,
+) -> io::Result<Option<String>> {
     // Two programs may use the same labels, in what becomes one graph.
-    let parser = RdfParser::from_format(RdfFormat::Turtle).rename_blank_nodes();
+    let parser =
+        RdfParser::from_format(syntax.format().unwrap_or(RdfFormat::Turtle)).rename_blank_nodes();
     let parser = parser.with_base_iri(base).map_err(io::Error::other)?;
     let mut quads = parser.for_reader(packing::text(pipe));
     match quads.try_for_each(|quad| Ok(emit(quad?.as_ref())?)) {
         Ok(()) => Ok(None),
         Err(Stop::Io(error)) => Err(error),
-        Err(Stop::Fault(fault)) => Ok(Some(fault.explained("its output is not Turtle"))),
+        Err(Stop::Fault(fault)) => Ok(Some(
+            fault.explained(&format!("its output is not {syntax}")),
+        )),
     }
 }
 

@@ -5,13 +5,15 @@ use serde::{Deserialize, Serialize};
 
 use super::Syntax;
 use crate::address::BaseUrl;
-use crate::drive::{self, DrivePath, Property, Reader, SinkProperty};
+use crate::drive::{self, DrivePath, FetchRecord, Property, Reader, SinkProperty};
 
 #[derive(Default)]
 pub struct Options {
     /// The name for the triples that the file puts in no named graph.
     pub graph: Option<String>,
     pub no_extraction: bool,
+    /// A fetched file is loaded wherever it lies.
+    pub fetched: Option<FetchRecord>,
     skip_errors: bool,
     renames: Vec<(String, String)>,
 }
@@ -42,18 +44,39 @@ impl Options {
     /// Each is that of the file, or else of the nearest folder in the sink that has it.
     pub fn of(file: &DrivePath, reader: &Reader<'_>) -> drive::Result<Self> {
         let mut options = Self::default();
-        if !super::holds(file) {
-            return Ok(options);
-        }
         let mut nearest_first = vec![file.clone()];
         nearest_first.extend(file.ancestors().take_while(super::is_sink));
         for path in nearest_first.iter().rev() {
             for (property, value) in reader.sink_properties(path)? {
                 // PROPPATCH refuses a value that says nothing, but a manifest can bring one.
-                let _ = options.set(property, &value);
+                if property != SinkProperty::Fetch || path == file {
+                    let _ = options.set(property, &value);
+                }
             }
         }
+        match &options.fetched {
+            Some(record) => drop(
+                options
+                    .graph
+                    .get_or_insert_with(|| record.requested.clone()),
+            ),
+            None if !super::holds(file) => options = Self::default(),
+            None => {}
+        }
         Ok(options)
+    }
+
+    /// What relative IRIs in the file start from.
+    pub fn base_iri(&self, file: &DrivePath, server: &BaseUrl) -> NamedNode {
+        // Else the file could name graphs as if it were another of ours.
+        match self
+            .fetched
+            .as_ref()
+            .filter(|it| !server.reserves(&it.source))
+        {
+            Some(record) => NamedNode::new_unchecked(&record.source),
+            None => server.iri_of_path(file, false),
+        }
     }
 
     /// Says why a property cannot be set so.
@@ -97,6 +120,7 @@ impl Options {
             SinkProperty::Graph if value.is_empty() => self.graph = None,
             SinkProperty::Graph => self.graph = Some(iri(value)?),
             SinkProperty::Sponger => self.no_extraction = !is_on()?,
+            SinkProperty::Fetch => self.fetched = FetchRecord::parse(value),
             SinkProperty::SkipErrors => self.skip_errors = is_on()?,
             SinkProperty::RenameGraphs => {
                 let words: Vec<_> = value.split_whitespace().collect();

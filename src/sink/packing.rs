@@ -47,7 +47,7 @@ impl Packing {
         })
     }
 
-    pub(super) fn media_type(self) -> &'static str {
+    pub fn media_type(self) -> &'static str {
         match self {
             Self::Gzip => "application/gzip",
             Self::Bzip2 => "application/x-bzip2",

@@ -1,18 +1,14 @@
 use std::fmt;
 use std::fs::File;
-use std::io::{self, BufReader, Read};
+use std::io::{self, Read};
 use std::path::Path;
 
 use oxrdfio::{JsonLdProfileSet, RdfFormat};
-use quick_xml::NsReader;
-use quick_xml::events::Event;
-use quick_xml::name::{Namespace, ResolveResult};
 use serde::{Deserialize, Serialize};
 
 use super::packing::{self, Packing};
-use super::xml_text::{PROLOGUE_BYTES, xml_text};
+use super::xml_root::has_rdf_root;
 use crate::drive::DrivePath;
-use crate::vocab::RDF_NAMESPACE;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Syntax {
@@ -86,9 +82,11 @@ const SYNTAXES: &[Description] = syntaxes! {
 impl Syntax {
     /// The syntax in which a file is loaded; `None` if it is not data in a sink.
     pub fn in_sink(path: &DrivePath, declared_type: Option<&str>, content: &Path) -> Option<Self> {
-        if !super::holds(path) {
-            return None;
-        }
+        super::holds(path).then(|| Self::of_file(path, declared_type, content))?
+    }
+
+    /// `None` if it is not data.
+    pub fn of_file(path: &DrivePath, declared_type: Option<&str>, content: &Path) -> Option<Self> {
         let (declared, extension) = (
             declared_type.and_then(Self::from_media_type),
             path.extension(),
@@ -158,6 +156,14 @@ impl Syntax {
         })
     }
 
+    pub fn is_rdf(self) -> bool {
+        self.format().is_some()
+    }
+
+    pub fn extension(self) -> &'static str {
+        SYNTAXES[self as usize].extensions[0]
+    }
+
     /// Whether it is a table or a tree.
     pub fn is_converted(self) -> bool {
         self.format().is_none() && self != Self::Zip
@@ -191,24 +197,4 @@ fn looks_like_xml(text: impl Read) -> io::Result<bool> {
         && first_tag
             .enumerate()
             .any(|it| it.1.is_ascii_whitespace() || it == (0, &b'!')))
-}
-
-fn has_rdf_root(content: impl Read) -> bool {
-    let Ok(text) = xml_text(content) else {
-        return false;
-    };
-    let mut reader = NsReader::from_reader(BufReader::new(text.take(PROLOGUE_BYTES)));
-    let mut buffer = Vec::new();
-    loop {
-        match reader.read_resolved_event_into(&mut buffer) {
-            Ok((namespace, Event::Start(root) | Event::Empty(root))) => {
-                // Ontologies often spell the namespace as an entity, which is not expanded here.
-                let in_rdf = namespace == ResolveResult::Bound(Namespace(RDF_NAMESPACE));
-                return root.name().into_inner() == "rdf:RDF"
-                    || (in_rdf && root.local_name().into_inner() == "RDF");
-            }
-            Ok((_, Event::Eof)) | Err(_) => return false,
-            Ok(_) => buffer.clear(),
-        }
-    }
 }

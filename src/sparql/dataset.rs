@@ -1,5 +1,7 @@
 //! Works out which graphs a pattern names, and turns those names into sets of physical graphs.
 
+use std::rc::Rc;
+
 use roaring::RoaringBitmap;
 use spargebra::algebra::{GraphPattern, QueryDataset};
 use spargebra::term::{NamedNode, NamedNodePattern};
@@ -23,13 +25,14 @@ pub trait Graphs {
     }
 }
 
+#[derive(Clone)]
 pub struct Names {
     /// `FROM` and `FROM NAMED`. Each is `None` if the request leaves it to the server.
     default: Option<Vec<String>>,
     listed: Option<Vec<String>>,
     /// Those in `GRAPH <name>`.
     constants: Vec<String>,
-    matchings: Vec<Matching>,
+    matchings: Rc<[Matching]>,
     pub reads_default: bool,
     reads_listed: bool,
 }
@@ -54,7 +57,7 @@ impl Names {
             default,
             listed,
             constants: Vec::new(),
-            matchings: matching::take_all(pattern),
+            matchings: matching::take_all(pattern).into(),
             reads_default: false,
             reads_listed: false,
         };
@@ -74,6 +77,14 @@ impl Names {
             _ => {}
         });
         names
+    }
+
+    /// With more graphs in whatever part of the dataset the request states.
+    pub fn with(mut self, graphs: &[String]) -> Self {
+        for stated in self.default.iter_mut().chain(&mut self.listed) {
+            stated.extend_from_slice(graphs);
+        }
+        self
     }
 
     pub fn all(&self) -> impl Iterator<Item = &str> {

@@ -3,18 +3,22 @@
 use http::Method;
 use spareval::{QueryDatasetSpecification, QueryEvaluationError, QueryEvaluator, QueryResults};
 use spargebra::Query;
+use spargebra::algebra::GraphPattern;
 
 use super::dataset::{Graphs, Names};
+use super::federation::{self, Answers};
 use super::output::Output;
 use super::protocol::Request;
 use super::sight::Sight;
-use super::{growth, matching, order, parse, pragmas, pushdown, results, update, walk};
+use super::{
+    grab, growth, matching, order, parse, pragmas, pushdown, results, sponging, update, walk,
+};
 use crate::exchange::{Call, Refusal, Result};
 
 pub fn run(call: &Call, mut request: Request, output: &mut Output) -> Result<()> {
     let base = format!("{}/", call.site.base);
     // Virtuoso takes an update for `query` too, and its users' scripts send it so.
-    if pragmas::take(&mut request)? || request.is_update {
+    if pragmas::take(&mut request, &base)? || request.is_update {
         if call.head.method != Method::POST {
             return Err(Refusal::bad("an update is sent by POST"));
         }
@@ -22,13 +26,42 @@ pub fn run(call: &Call, mut request: Request, output: &mut Output) -> Result<()>
         let update = parse::update(&request.text, &base)?;
         return update::run(call, update, &request, output);
     }
-    let mut query = parse::query(&request.text, &base)?;
-    let names = names_in(&mut query, &request);
+    let (query, names) = prepare(call, &request, output)?;
     let sight = Sight::take(call, names.all(), names.reach(), output)?;
     output.within_limits(call, request.timeout, |output| {
         let graphs = sight.unchanged();
-        results::write(execute(query, &names, &graphs)?, &request, output)
+        results::write(
+            federated(call, query, &names, &graphs, output)?,
+            &request,
+            output,
+        )
     })
+}
+
+/// Parses the query, and fetches what it asks for. That has a time limit as long as the query's.
+pub fn prepare(call: &Call, request: &Request, output: &mut Output) -> Result<(Query, Names)> {
+    let mut query = parse::query(&request.text, &format!("{}/", call.site.base))?;
+    let fetching = &request.fetching;
+    let for_links = fetching.grabbing.is_asked_for().then(|| query.clone());
+    let names = names_in(&mut query, request);
+    if !fetching.is_asked_for() {
+        return Ok((query, names));
+    }
+    let grabbed = output.within_limits(call, request.timeout, |output| {
+        sponging::fetch_graphs(call, names.all(), fetching, output)?;
+        for_links.map_or(Ok(Vec::new()), |it| {
+            grab::follow_links(call, it, request, output)
+        })
+    })?;
+    Ok((query, names.with(&grabbed)))
+}
+
+pub fn select(pattern: GraphPattern) -> Query {
+    Query::Select {
+        dataset: None,
+        pattern,
+        base_iri: None,
+    }
 }
 
 pub fn names_in(query: &mut Query, request: &Request) -> Names {
@@ -42,24 +75,38 @@ pub fn names_in(query: &mut Query, request: &Request) -> Names {
 }
 
 /// It knows the functions that [`parse`] puts into a query.
-pub fn evaluator() -> QueryEvaluator {
+pub fn evaluator(answers: Answers) -> QueryEvaluator {
     let functions = [
         order::add_function,
         growth::add_function,
         matching::add_function,
     ];
+    let evaluator = QueryEvaluator::new().with_default_service_handler(answers);
     functions
         .iter()
-        .fold(QueryEvaluator::new(), |evaluator, add| add(evaluator))
+        .fold(evaluator, |evaluator, add| add(evaluator))
+}
+
+/// Like [`execute`], once the query's services have answered.
+pub fn federated<'a>(
+    call: &Call,
+    mut query: Query,
+    names: &Names,
+    graphs: &'a impl Graphs,
+    output: &mut Output,
+) -> Result<QueryResults<'a>> {
+    let answers = federation::consult(call, walk::pattern_of(&mut query), names, graphs, output)?;
+    execute(query, names, graphs, answers)
 }
 
 pub fn execute<'a>(
     mut query: Query,
     names: &Names,
     graphs: &'a impl Graphs,
+    answers: Answers,
 ) -> Result<QueryResults<'a>> {
     let joins = pushdown::take_joins(walk::pattern_of(&mut query));
-    let evaluator = evaluator();
+    let evaluator = evaluator(answers);
     let mut prepared = evaluator.prepare(&query);
     // Our dataset has resolved `FROM`, as a set; the evaluator would count copies.
     *prepared.dataset_mut() = QueryDatasetSpecification::new();

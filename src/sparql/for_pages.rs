@@ -16,6 +16,7 @@ pub struct Table {
     pub rows: Vec<Vec<Option<Term>>>,
     pub has_more: bool,
     pub is_graph: bool,
+    pub warnings: Vec<String>,
 }
 
 pub async fn look(
@@ -41,21 +42,22 @@ pub async fn preview(
 ) -> Result {
     let run = move |call: &Call, output: &mut Output| {
         let mut request = Request::from_url(call)?;
-        if pragmas::take(&mut request)? || request.is_update {
+        if pragmas::take(&mut request, &format!("{}/", call.site.base))? || request.is_update {
             return Err(Refusal::bad(
                 "this page only reads; send an update to /sparql by POST",
             ));
         }
-        let mut query = parse::query(&request.text, &format!("{}/", call.site.base))?;
-        let names = evaluate::names_in(&mut query, &request);
+        let (query, names) = evaluate::prepare(call, &request, output)?;
         let sight = Sight::take_as_it_is(call, names.all(), names.reach())?;
-        let table = output.within_limits(call, request.timeout, |_| {
+        let mut table = output.within_limits(call, request.timeout, |output| {
+            let graphs = sight.unchanged();
             Table::of(
-                evaluate::execute(query, &names, &sight.unchanged())?,
+                evaluate::federated(call, query, &names, &graphs, output)?,
                 0,
                 most_rows,
             )
         })?;
+        table.warnings = output.told_warnings();
         Ok((table, sight.view.pending))
     };
     on_own_thread(call, move |call, output| {
@@ -83,7 +85,7 @@ impl Sight<'_> {
         let mut query = parse::query(text, &format!("{}/", self.call.site.base))?;
         let names = evaluate::names_in(&mut query, &Request::default());
         Table::of(
-            evaluate::execute(query, &names, &self.unchanged())?,
+            evaluate::execute(query, &names, &self.unchanged(), <_>::default())?,
             skipped,
             most_rows,
         )
@@ -127,6 +129,7 @@ impl Table {
                 .collect::<Result<_>>()?,
             has_more: rows.next().is_some(),
             is_graph,
+            warnings: Vec::new(),
         })
     }
 }

@@ -3,14 +3,13 @@
 use std::mem;
 
 use oxrdf::Variable;
-use rustc_hash::FxHashSet;
 use spargebra::algebra::{
     AggregateExpression, AggregateFunction, Expression, Function, GraphPattern,
     PropertyPathExpression,
 };
 use spargebra::term::{GroundTerm, NamedNodePattern, TermPattern};
 
-use super::walk;
+use super::walk::{self, in_scope};
 
 pub fn mend(pattern: &mut GraphPattern) {
     let mut graph_count = 0;
@@ -22,7 +21,7 @@ pub fn mend(pattern: &mut GraphPattern) {
         }
         GraphPattern::Path { .. } => add_path_of_no_length(pattern),
         // The evaluator counts the variable of a GRAPH around it as one that both sides share.
-        GraphPattern::Minus { left, right } if variables(left).is_disjoint(&variables(right)) => {
+        GraphPattern::Minus { left, right } if in_scope(left).is_disjoint(&in_scope(right)) => {
             *pattern = mem::take(left);
         }
         GraphPattern::Graph {
@@ -134,12 +133,4 @@ fn binds_its_graph(pattern: &GraphPattern) -> bool {
         | Extend { inner, .. } => binds_its_graph(inner),
         _ => false,
     }
-}
-
-fn variables(pattern: &GraphPattern) -> FxHashSet<&Variable> {
-    let mut variables = FxHashSet::default();
-    pattern.on_in_scope_variable(|it| {
-        variables.insert(it);
-    });
-    variables
 }

@@ -5,7 +5,10 @@ mod conformance;
 mod dataset;
 mod drafts;
 mod evaluate;
+mod federation;
+mod fetching;
 mod for_pages;
+mod grab;
 mod graph_store;
 mod growth;
 mod guard;
@@ -17,14 +20,18 @@ mod output;
 mod parse;
 mod pragmas;
 mod protocol;
+mod proxy;
 mod pushdown;
+mod relax;
 mod results;
 mod service;
 mod sight;
+mod sponging;
 mod spreadsheet;
 pub mod syntax_error;
 mod update;
 mod walk;
+mod words;
 mod xml_safe;
 
 use std::thread;
@@ -38,6 +45,7 @@ pub use for_pages::{Table, look, preview, update_for_page};
 pub use graph_store::handle as graph_store;
 use output::Output;
 use protocol::Request;
+pub use proxy::handle as proxy;
 pub use sight::{Sight, fresh_view};
 
 /// The parser and the evaluator recurse. This is address space, used only as far as they go.

@@ -13,6 +13,7 @@ use flate2::write::GzEncoder;
 use futures_util::stream;
 use http::StatusCode;
 use http::header::{ACCEPT_ENCODING, VARY};
+use percent_encoding::{CONTROLS, utf8_percent_encode};
 use tokio::runtime::Handle;
 use tokio::sync::{mpsc, oneshot};
 
@@ -22,6 +23,9 @@ use crate::exchange::{self, Call, Refusal, Reply, Result, WithHeader};
 const CHUNK_BYTES: usize = 256 << 10;
 /// Less than this fits into one packet as it is.
 const WORTH_COMPRESSING: usize = 1_400;
+/// Proxies refuse more than 4 KB of headers.
+const WARNINGS_TOLD: usize = 8;
+const LONGEST_WARNING: usize = 400;
 
 /// `None` marks the end of a whole result.
 type Chunks = mpsc::Sender<Option<Bytes>>;
@@ -44,6 +48,8 @@ pub struct Output {
     pub status: StatusCode,
     /// What to answer in place of a graph with no triples.
     pub if_empty: Option<Refusal>,
+    /// What the answer lacks, or has only from an old copy.
+    pub warnings: Vec<String>,
     headers: Vec<(&'static str, String)>,
     /// For a client that reads slowly.
     deadline: Instant,
@@ -63,6 +69,7 @@ impl Output {
         let output = Self {
             status: StatusCode::OK,
             if_empty: None,
+            warnings: Vec::new(),
             headers: Vec::new(),
             deadline: Instant::now(),
             abandoned: Arc::default(),
@@ -89,6 +96,14 @@ impl Output {
 
     pub fn add_header(&mut self, name: &'static str, value: impl Into<String>) {
         self.headers.push((name, value.into()));
+    }
+
+    /// The last ones, since they tell of limits that were reached.
+    pub fn told_warnings(&self) -> Vec<String> {
+        let (untold, told) =
+            (self.warnings).split_at(self.warnings.len().saturating_sub(WARNINGS_TOLD));
+        let more = (!untold.is_empty()).then(|| format!("and {} more", untold.len()));
+        told.iter().cloned().chain(more).collect()
     }
 
     pub fn set_media_type(&mut self, media_type: &str) {
@@ -141,6 +156,11 @@ impl Output {
     fn reply(&self, bytes: Vec<u8>) -> Reply {
         let reply = exchange::empty(self.status).map(|_| exchange::whole(bytes));
         let reply = (self.headers.iter()).fold(reply, |reply, it| reply.with(it.0, &it.1));
+        let reply = self.told_warnings().iter().fold(reply, |reply, warning| {
+            let mut line = utf8_percent_encode(warning, CONTROLS).to_string();
+            line.truncate(LONGEST_WARNING);
+            reply.with("valise-warning", line)
+        });
         reply.with(VARY, "Accept, Accept-Encoding")
     }
 

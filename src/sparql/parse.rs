@@ -3,7 +3,7 @@
 use spargebra::algebra::GraphPattern;
 use spargebra::{GraphUpdateOperation, Query, SparqlParser, SparqlSyntaxError, Update};
 
-use super::{growth, guard, matching, mend, order, syntax_error, walk};
+use super::{federation, growth, guard, matching, mend, order, syntax_error, walk};
 use crate::exchange::{Refusal, Result};
 use crate::vocab;
 
@@ -30,11 +30,14 @@ fn parse<T>(
 ) -> Result<T> {
     let text = guard::guard(text).map_err(Refusal::bad)?;
     let parser = vocab::query_parser(base).map_err(Refusal::internal)?;
-    grammar(parser.clone(), &text).map_err(|error| {
-        Refusal::bad(syntax_error::explain(&error, &text, |it| {
-            grammar(parser, it).err()
-        }))
-    })
+    let parse = |text: &str| grammar(parser.clone(), text);
+    let explained =
+        |error| Refusal::bad(syntax_error::explain(&error, &text, |it| parse(it).err()));
+    let parsed = parse(&text).map_err(explained)?;
+    match federation::marked(&text, base) {
+        Some(marked) => parse(&marked).map_err(|error| Refusal::bad(error.to_string())),
+        None => Ok(parsed),
+    }
 }
 
 fn prepare(pattern: &mut GraphPattern) -> Result<()> {

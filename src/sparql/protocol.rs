@@ -5,6 +5,7 @@ use std::time::Duration;
 use http::header::ACCEPT;
 use http::{Method, StatusCode};
 
+use super::fetching::Fetching;
 use super::spreadsheet;
 use crate::exchange::{Call, Refusal, RequestBody, Result};
 
@@ -30,6 +31,7 @@ pub struct Request {
     pub is_for_a_spreadsheet: bool,
     /// It can only shorten the server's limit.
     pub timeout: Option<Duration>,
+    pub fetching: Fetching,
 }
 
 impl Request {
@@ -89,7 +91,7 @@ impl Request {
         }
     }
 
-    fn take_parameters(&mut self, form: &[u8]) -> Result<()> {
+    pub fn take_parameters(&mut self, form: &[u8]) -> Result<()> {
         for (name, value) in form_urlencoded::parse(form) {
             self.is_for_a_query |= name == "query";
             let value = value.into_owned();
@@ -100,7 +102,7 @@ impl Request {
                 "default-graph-uri" | "using-graph-uri" => self.default_graphs.push(value),
                 "named-graph-uri" | "using-named-graph-uri" => self.named_graphs.push(value),
                 "format" | "output" => self.take_format(&value),
-                "should-sponge" => return Err(fetches_nothing("should-sponge")),
+                "should-sponge" => self.fetching.take_should_sponge(&value)?,
                 "timeout" => {
                     let fault = |_| Refusal::bad("timeout is a whole number of milliseconds");
                     let timeout = Duration::from_millis(value.parse().map_err(fault)?);
@@ -127,13 +129,6 @@ impl Request {
         (self.text, self.is_update) = (text.trim_start_matches('\u{feff}').to_owned(), is_update);
         Ok(())
     }
-}
-
-pub fn fetches_nothing(feature: &str) -> Refusal {
-    let message = format!(
-        "{feature} is not supported, as Valise fetches nothing; download the file and put it in a sink"
-    );
-    Refusal::new(StatusCode::NOT_IMPLEMENTED, message)
 }
 
 /// What the `format` parameter stands for.

@@ -1,19 +1,21 @@
 //! SPARQL Update. Each operation sees what those before it did, and all commit together.
 
 use http::StatusCode;
-use oxrdf::{BlankNode, GraphName, Quad};
+use oxrdf::{BlankNode, GraphName, NamedNode, Quad, Variable};
 use rustc_hash::FxHashMap;
 use spareval::DeleteInsertQuad;
-use spargebra::algebra::GraphTarget;
-use spargebra::term::{self, GraphNamePattern};
+use spargebra::algebra::{GraphPattern, GraphTarget};
+use spargebra::term::{self, GraphNamePattern, QuadPattern, TriplePattern};
 use spargebra::{GraphUpdateOperation as Operation, Update};
 
 use super::dataset::{Graphs, Names};
 use super::drafts::Drafts;
 use super::evaluate;
+use super::federation::{self, Answers};
 use super::output::Output;
-use super::protocol::{Request, fetches_nothing};
+use super::protocol::Request;
 use super::sight::Sight;
+use super::sponging;
 use crate::budget;
 use crate::exchange::{Call, Refusal, Result};
 use crate::indexer::Reach;
@@ -34,8 +36,22 @@ pub struct Plan {
     reads: Vec<Option<Names>>,
 }
 
-pub fn run(call: &Call, update: Update, request: &Request, output: &mut Output) -> Result<()> {
-    let plan = Plan::of(update, request)?;
+pub fn run(call: &Call, mut update: Update, request: &Request, output: &mut Output) -> Result<()> {
+    let fetching = &request.fetching;
+    if fetching.grabbing.is_asked_for() {
+        return Err(Refusal::bad(
+            "links are followed for a query, not for an update",
+        ));
+    }
+    let (plan, mut lines) = output.within_limits(call, request.timeout, |output| {
+        let lines = sponging::fetch_loads(call, &mut update, &fetching.getting, output)?;
+        let plan = Plan::of(update, request)?;
+        if fetching.is_asked_for() && (lines.is_empty() || fetching.getting.uri.is_none()) {
+            let names = plan.reads.iter().flatten().flat_map(Names::all);
+            sponging::fetch_graphs(call, names, fetching, output)?;
+        }
+        Ok((plan, lines))
+    })?;
     let (targets, has_unknown_targets) = plan.targets();
     let reads = plan.reads.iter().flatten();
     let names = reads
@@ -51,9 +67,16 @@ pub fn run(call: &Call, update: Update, request: &Request, output: &mut Output) 
     for name in targets {
         drafts.target(name)?;
     }
-    output.within_limits(call, request.timeout, |_| plan.apply(&mut drafts))?;
+    output.within_limits(call, request.timeout, |output| {
+        plan.apply(&mut drafts, |pattern, names, graphs| {
+            federation::consult(call, pattern, names, graphs, output)
+        })
+    })?;
     let committed = drafts.commit()?;
-    output.say(committed.status(StatusCode::OK), &committed.report);
+    if lines.is_empty() || !plan.update.operations.is_empty() {
+        lines.push(committed.report.clone());
+    }
+    output.say(committed.status(StatusCode::OK), &lines.join("\n"));
     Ok(())
 }
 
@@ -74,13 +97,27 @@ impl Plan {
                 Operation::DeleteInsert { using, pattern, .. } => {
                     Ok(Some(Names::take_from(pattern, using.as_ref(), request)))
                 }
+                Operation::Load {
+                    source,
+                    destination,
+                    ..
+                } => {
+                    let names;
+                    (*operation, names) = copying(source.clone(), destination);
+                    Ok(Some(names))
+                }
                 _ => Ok(None),
             });
         let reads = reads.collect::<Result<_>>()?;
         Ok(Self { update, reads })
     }
 
-    pub fn apply(&self, store: &mut impl Store) -> Result<()> {
+    /// `consult` has the services in a pattern answer.
+    pub fn apply<S: Store>(
+        &self,
+        store: &mut S,
+        mut consult: impl FnMut(&mut GraphPattern, &Names, &S) -> Result<Answers>,
+    ) -> Result<()> {
         for (operation, reads) in self.update.operations.iter().zip(&self.reads) {
             match (operation, reads) {
                 (Operation::InsertData { data }, _) => {
@@ -116,10 +153,13 @@ impl Plan {
                     },
                     Some(reads),
                 ) => {
-                    let (evaluator, base) = (evaluate::evaluator(), self.update.base_iri.clone());
+                    let mut pattern = pattern.clone();
+                    let answers = consult(&mut pattern, reads, store)?;
+                    let (evaluator, base) =
+                        (evaluate::evaluator(answers), self.update.base_iri.clone());
                     let (delete, insert) = (delete.clone(), insert.clone());
                     let prepared =
-                        evaluator.prepare_delete_insert(delete, insert, base, None, pattern);
+                        evaluator.prepare_delete_insert(delete, insert, base, None, &pattern);
                     let changes = prepared.execute(reads.dataset(store)?)?;
                     apply_changes(changes.collect::<Result<_, _>>()?, store)?;
                 }
@@ -131,7 +171,6 @@ impl Plan {
                         return Err(Refusal::new(StatusCode::NOT_FOUND, message));
                     }
                 }
-                (Operation::Load { silent: false, .. }, _) => return Err(fetches_nothing("LOAD")),
                 _ => {}
             }
         }
@@ -183,6 +222,36 @@ impl Plan {
         targets.dedup();
         (targets, has_variables)
     }
+}
+
+/// What a `LOAD` comes to, once its source is a graph of ours.
+fn copying(source: NamedNode, destination: &term::GraphName) -> (Operation, Names) {
+    let [subject, predicate, object] = ["s", "p", "o"].map(Variable::new_unchecked);
+    let any = TriplePattern {
+        subject: subject.into(),
+        predicate: predicate.into(),
+        object: object.into(),
+    };
+    let mut pattern = Box::new(GraphPattern::Graph {
+        name: source.into(),
+        inner: Box::new(GraphPattern::Bgp {
+            patterns: vec![any.clone()],
+        }),
+    });
+    let names = Names::take_from(&mut pattern, None, &Request::default());
+    let insert = vec![QuadPattern {
+        subject: any.subject,
+        predicate: any.predicate,
+        object: any.object,
+        graph_name: destination.clone().into(),
+    }];
+    let operation = Operation::DeleteInsert {
+        delete: Vec::new(),
+        insert,
+        using: None,
+        pattern,
+    };
+    (operation, names)
 }
 
 /// The evaluator gives them row by row, but every removal must come before any insertion.

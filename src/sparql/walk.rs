@@ -1,5 +1,8 @@
 //! Visits every pattern of a query, those within expressions too.
 
+use std::collections::BTreeSet;
+
+use oxrdf::Variable;
 use spargebra::Query;
 use spargebra::algebra::{AggregateExpression, Expression, GraphPattern, OrderExpression};
 
@@ -30,6 +33,14 @@ pub fn pattern_of(query: &mut Query) -> &mut GraphPattern {
     pattern
 }
 
+pub fn in_scope(pattern: &GraphPattern) -> BTreeSet<Variable> {
+    let mut variables = BTreeSet::new();
+    pattern.on_in_scope_variable(|it| {
+        variables.insert(it.clone());
+    });
+    variables
+}
+
 /// Visits every expression of a query, each before its operands.
 pub fn each_expression(pattern: &mut GraphPattern, visit: &mut dyn FnMut(&mut Expression)) {
     each_pattern(pattern, &mut |pattern, _| {
@@ -47,7 +58,8 @@ fn in_pattern(pattern: &mut GraphPattern, visit: Each<'_>) {
 fn parts(pattern: &mut GraphPattern) -> (Vec<&mut GraphPattern>, Vec<&mut Expression>) {
     use GraphPattern::*;
     match pattern {
-        Bgp { .. } | Path { .. } | Values { .. } => (Vec::new(), Vec::new()),
+        // What is sent to another endpoint is left as it is.
+        Bgp { .. } | Path { .. } | Values { .. } | Service { .. } => (Vec::new(), Vec::new()),
         Join { left, right }
         | Lateral { left, right }
         | Union { left, right }
@@ -87,8 +99,7 @@ fn parts(pattern: &mut GraphPattern) -> (Vec<&mut GraphPattern>, Vec<&mut Expres
         | Project { inner, .. }
         | Distinct { inner }
         | Reduced { inner }
-        | Slice { inner, .. }
-        | Service { inner, .. } => (vec![inner], Vec::new()),
+        | Slice { inner, .. } => (vec![inner], Vec::new()),
     }
 }
 

@@ -51,6 +51,11 @@ impl Form {
         self
     }
 
+    pub fn and_all(mut self, more: Self) -> Self {
+        self.0.extend(more.0);
+        self
+    }
+
     pub fn set(self, name: &str, value: &str) -> Self {
         self.without(name).and(name, value)
     }

@@ -6,6 +6,7 @@ mod actions;
 mod admin;
 mod assets;
 mod card;
+mod crawls;
 mod facts;
 mod file;
 mod folder;
@@ -48,6 +49,7 @@ pub enum Page {
     Tag,
     Schemas,
     Query,
+    Crawls,
     Account,
     Admin,
 }
@@ -90,6 +92,7 @@ impl Page {
                 (_, "/sign-in") if reads => Self::SignIn,
                 (_, "/search") if reads => Self::Search,
                 (_, "/about") if reads => Self::About,
+                (_, "/crawls") if reads || posts => Self::Crawls,
                 (_, "/account") if reads || posts => Self::Account,
                 (_, "/admin") if reads || posts => Self::Admin,
                 ("dataspace", _) if browses => Self::User,
@@ -122,6 +125,7 @@ impl Page {
             (Self::Tag, Some(form)) => tag::nest(call, &form).await,
             (Self::Schemas, _) => schemas::show(&call),
             (Self::Query, _) => query::show(call).await,
+            (Self::Crawls, form) => crawls::serve(&call, form),
             (Self::Account, form) => account::serve(&call, form).await,
             (Self::Admin, form) => admin::serve(&call, form).await,
         }

@@ -20,6 +20,15 @@ const GRAPH_FORMATS: &[(&str, &str, &str)] = &[
     ("JSON-LD", "jsonld", "jsonld"),
     ("Spreadsheet", "spreadsheet", "csv"),
 ];
+/// Values of `should-sponge`.
+const SPONGING: &[(&str, &str)] = &[
+    ("", "Only what is here"),
+    ("soft", "Fetch the graphs in FROM that are missing or old"),
+    ("replace", "Fetch the graphs in FROM anew"),
+    ("grab-all", "Also follow the links that it meets"),
+    ("grab-seealso", "Also follow seeAlso links"),
+    ("grab-everything", "Follow all those, up to 500 documents"),
+];
 const EXAMPLES: &[(&str, &str)] = &[
     (
         "Newest files",
@@ -61,6 +70,8 @@ struct Editor<'a> {
     frame: &'a Frame,
     text: &'a str,
     examples: Vec<Link>,
+    sponging: &'a str,
+    consent: Option<String>,
     fault: Option<Fault>,
     answer: Option<Answer>,
 }
@@ -78,6 +89,7 @@ struct Answer {
     columns: Vec<String>,
     rows: Vec<Vec<Link>>,
     has_more: bool,
+    warnings: Vec<String>,
     downloads: Vec<Link>,
     /// To pass on.
     address: String,
@@ -107,6 +119,8 @@ fn page(call: &Call, result: Option<Result<(Table, usize)>>) -> Result {
             .iter()
             .map(|(name, text)| Link::new(*name, frame.links.query(text)))
             .collect(),
+        sponging: fields.get("should-sponge"),
+        consent: call.consent(),
         fault: None,
         answer: None,
     };
@@ -129,6 +143,10 @@ fn page(call: &Call, result: Option<Result<(Table, usize)>>) -> Result {
                     })
                     .collect()
             };
+            let shared = fields
+                .clone()
+                .without("consent")
+                .without_value("should-sponge", "");
             page.answer = Some(Answer {
                 rows: table.rows.iter().map(cells).collect(),
                 has_more: table.has_more,
@@ -140,7 +158,8 @@ fn page(call: &Call, result: Option<Result<(Table, usize)>>) -> Result {
                 .iter()
                 .map(download)
                 .collect(),
-                address: format!("{}/sparql{}", call.site.base, fields.query()),
+                address: format!("{}/sparql{}", call.site.base, shared.query()),
+                warnings: table.warnings,
                 columns: table.columns,
             });
         }

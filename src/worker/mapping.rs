@@ -36,11 +36,7 @@ pub fn map(
         generic.insert(quad);
         Ok(())
     };
-    let kind_of_tree = match media_type.ends_with("json") {
-        true => Syntax::Json,
-        false => Syntax::Xml,
-    };
-    let loading = Loading::plain(Syntax::from_media_type(media_type).unwrap_or(kind_of_tree));
+    let loading = Loading::plain(generic_syntax(media_type));
     let outcome = sink::load(content, media_type, iri, &loading, limits, &mut keep)?;
     if outcome.status != Status::Loaded {
         return Ok(outcome);
@@ -59,8 +55,16 @@ pub fn map(
     Ok(outcome)
 }
 
+pub(super) fn generic_syntax(media_type: &str) -> Syntax {
+    let kind_of_tree = match media_type.ends_with("json") {
+        true => Syntax::Json,
+        false => Syntax::Xml,
+    };
+    Syntax::from_media_type(media_type).unwrap_or(kind_of_tree)
+}
+
 /// `<>` is the file, and `:` starts the names of its columns.
-fn parse(text: &str, iri: &str) -> Result<Query, String> {
+pub fn parse(text: &str, iri: &str) -> Result<Query, String> {
     let parser = vocab::query_parser(iri).and_then(|it| it.with_prefix("", format!("{iri}#")));
     let parser = parser.map_err(|error| error.to_string())?;
     let parse = |text: &str| parser.clone().parse_query(text);

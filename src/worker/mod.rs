@@ -6,6 +6,7 @@ mod confinement;
 mod derive;
 pub mod frames;
 mod handover;
+mod links;
 mod mapping;
 mod perform;
 mod pool;
@@ -19,11 +20,13 @@ use serde::{Deserialize, Serialize};
 pub use child::serve_tasks;
 pub use confinement::Confinement;
 pub use derive::{Product, has_thumbnail};
+pub use links::{Links, Search, has_links, leads_to_rdf};
+pub use mapping::parse as parse_mapping;
 pub use pool::{Workers, this_binary};
 
 use crate::outcome::Outcome;
 use crate::registry::Mapping;
-use crate::sink::Loading;
+use crate::sink::{Loading, Syntax};
 
 /// The hidden subcommand that a worker runs.
 pub const COMMAND: &str = "worker";
@@ -45,6 +48,8 @@ pub enum TaskKind {
     /// `media_type` is what the name and the upload suggest; the content may say otherwise.
     Extract {
         media_type: String,
+        /// As a site served it, which may name a charset.
+        served_type: Option<String>,
         switched_off: Vec<String>,
     },
     Map {
@@ -52,9 +57,10 @@ pub enum TaskKind {
         mapping: Mapping,
         in_sink: bool,
     },
-    /// Parses the Turtle that a program writes about a file of this type.
+    /// Parses the RDF that a program writes about a file of this type.
     ReadOutput {
         media_type: String,
+        syntax: Syntax,
     },
     Load(Loading),
     /// Like `Load`, with the triples discarded.
@@ -64,6 +70,8 @@ pub enum TaskKind {
         media_type: String,
         product: Product,
     },
+    /// Gives [`Links`] in place of triples.
+    Links(Search),
 }
 
 impl TaskKind {
@@ -72,7 +80,8 @@ impl TaskKind {
             Self::Extract { media_type, .. }
             | Self::Map { media_type, .. }
             | Self::Derive { media_type, .. }
-            | Self::ReadOutput { media_type } => media_type,
+            | Self::Links(Search { media_type, .. })
+            | Self::ReadOutput { media_type, .. } => media_type,
             Self::Load(loading) | Self::Check(loading) => loading.syntax.media_type(),
         }
     }

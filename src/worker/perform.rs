@@ -7,7 +7,7 @@ use std::mem;
 use oxrdf::{GraphNameRef, NamedNodeRef, QuadRef};
 use valise_extractors::{Limits, Source};
 
-use super::{Task, TaskKind, derive, frames, mapping};
+use super::{Task, TaskKind, derive, frames, links, mapping};
 use crate::outcome::{Outcome, Status};
 use crate::settings::WorkerSettings;
 use crate::terms::Triples;
@@ -29,6 +29,14 @@ pub fn perform(
         let (bytes, outcome) = derive::derive(content, task.media_type(), product, &limits)?;
         frames::write_bytes(&mut parent, &bytes)?;
         return Ok(outcome);
+    }
+    if let TaskKind::Links(search) = &task.kind {
+        let links = match links::find(content, &task.iri, search, &limits)? {
+            Ok(links) => postcard::to_stdvec(&links).map_err(io::Error::other)?,
+            Err(cause) => return Ok(Outcome::failed(task.media_type(), cause)),
+        };
+        frames::write_bytes(&mut parent, &links)?;
+        return Ok(Outcome::new(Status::Extracted, task.media_type()));
     }
     let mut output = Output {
         task,
@@ -82,14 +90,20 @@ fn read(
         TaskKind::Map { mapping, .. } => {
             mapping::map(content, media_type, iri, mapping, limits, emit)
         }
-        TaskKind::ReadOutput { .. } => Ok(match sink::parse_output(content, iri, emit)? {
-            Some(cause) => Outcome::failed(media_type, cause),
-            None => Outcome::new(Status::Loaded, media_type),
-        }),
-        TaskKind::Derive { .. } => unreachable!("it gives no triples"),
-        TaskKind::Extract { switched_off, .. } => {
+        TaskKind::ReadOutput { syntax, .. } => {
+            Ok(match sink::parse_output(content, *syntax, iri, emit)? {
+                Some(cause) => Outcome::failed(media_type, cause),
+                None => Outcome::new(Status::Loaded, media_type),
+            })
+        }
+        TaskKind::Derive { .. } | TaskKind::Links(_) => unreachable!("it gives no triples"),
+        TaskKind::Extract {
+            switched_off,
+            served_type,
+            ..
+        } => {
             let source = Source::new(&mut content, "", NamedNodeRef::new_unchecked(iri))
-                .with_declared_type(Some(media_type))
+                .with_declared_type(served_type.as_deref().or(Some(media_type)))
                 .without_extractors(switched_off);
             let report = valise_extractors::extract(source, limits, &mut |triple| {
                 emit(triple.in_graph(GraphNameRef::DefaultGraph))

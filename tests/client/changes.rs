@@ -269,7 +269,7 @@ fn a_drive_from_before_the_feed_starts_it_with_all_that_it_holds() {
     server.user("demo").put("rdf_sink/a.ttl", titled("A"));
     server.kill();
     let first_format = "DROP TABLE events; DROP TABLE rewrites;
-        DROP TABLE sessions; DROP TABLE adjustments;
+        DROP TABLE sessions; DROP TABLE adjustments; DROP TABLE crawl_pages; DROP TABLE crawls;
         DELETE FROM counters WHERE name = 'event'; PRAGMA user_version = 1";
     let catalog = rusqlite::Connection::open(server.data().join("catalog.sqlite")).unwrap();
     catalog.execute_batch(first_format).unwrap();

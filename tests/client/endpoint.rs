@@ -126,13 +126,9 @@ fn a_pragma_is_obeyed_or_refused_by_name() {
     demo.query("DEFINE input:inference 'rules' ASK {}")
         .assert_status(400)
         .assert_says("input:inference");
-    demo.query("DEFINE get:soft 'soft' ASK {}")
-        .assert_status(501)
-        .assert_says("get:soft");
     demo.query("ASK { ?o bif:xcontains 'wine' }")
         .assert_status(501)
         .assert_says("bif:xcontains");
-    asked(&demo, &[("query", "ASK {}"), ("should-sponge", "soft")]).assert_status(501);
     asked(
         &demo,
         &[("query", "ASK {}"), ("should-sponge", ""), ("debug", "on")],

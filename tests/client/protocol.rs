@@ -179,7 +179,6 @@ fn a_bad_query_is_refused_with_its_position() {
     ] {
         refusal(query).assert_says(place).assert_says(cause);
     }
-    refusal("SELECT * { SERVICE <http://example.org/> { ?s ?p ?o } }").assert_says("not supported");
 }
 
 #[test]

@@ -13,13 +13,13 @@ const TITLE: &str = "<http://purl.org/dc/elements/1.1/title>";
 const MAPPING: &str = "<mapping xmlns='urn:valise:'>";
 
 /// A folder with `valise.toml` in it.
-fn config(text: &str) -> TempDir {
+pub fn config(text: &str) -> TempDir {
     let folder = TempDir::new().unwrap();
     fs::write(folder.path().join("valise.toml"), text).unwrap();
     folder
 }
 
-fn serve(config: &Path, flags: &[&str]) -> TestServer {
+pub fn serve(config: &Path, flags: &[&str]) -> TestServer {
     let file = config.join("valise.toml");
     TestServer::start_with(&[&["--config", file.to_str().unwrap()], flags].concat())
 }

@@ -138,7 +138,7 @@ fn only_rdf_files_in_a_sink_can_be_written_and_the_refusal_says_why() {
     demo.update(&on("rdf_sink/missing/a.ttl"))
         .assert_status(409);
     demo.update("LOAD <urn:x:elsewhere> INTO GRAPH <urn:g>")
-        .assert_status(501);
+        .assert_status(403);
     demo.lock("rdf_sink/a.ttl");
     demo.update(&on("rdf_sink/a.ttl")).assert_status(423);
     assert_eq!(demo.titles(), ["A"]);

@@ -20,7 +20,7 @@ mod svg;
 mod vcard;
 mod video;
 
-pub(crate) use self::html::document as html_document;
+pub(crate) use self::html::{document as html_document, links};
 
 use std::io::Seek;
 

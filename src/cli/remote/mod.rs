@@ -10,13 +10,12 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use clap::Args;
 use http::{Response, StatusCode};
-use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Body};
 
 pub use listing::{Listed, Listing};
 
 use super::on_one_line;
-use crate::{address, server};
+use crate::{address, fetch};
 
 const LONGEST_CONNECT: Duration = Duration::from_secs(30);
 const LONGEST_REASON: u64 = 2_000;
@@ -57,17 +56,7 @@ impl Remote {
             (Some(user), _) => Some(basic(user)?),
             (None, token) => token.map(|token| format!("Bearer {token}")),
         };
-        let tls = TlsConfig::builder()
-            .root_certs(RootCerts::PlatformVerifier)
-            .unversioned_rustls_crypto_provider(server::crypto_provider());
-        // A redirect could lead the password elsewhere.
-        let config = Agent::config_builder()
-            .tls_config(tls.build())
-            .http_status_as_error(false)
-            .allow_non_standard_methods(true)
-            .max_redirects(0)
-            .user_agent(concat!("Valise/", env!("CARGO_PKG_VERSION")))
-            .timeout_connect(Some(LONGEST_CONNECT));
+        let config = fetch::client_config().timeout_connect(Some(LONGEST_CONNECT));
         let remote = Self {
             agent: config.build().into(),
             origin: format!("{scheme}{}", host.unwrap_or(authority)),

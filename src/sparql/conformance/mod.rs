@@ -113,7 +113,7 @@ fn query_case(case: &Case<'_>) -> Result<()> {
     let in_order = text.to_uppercase().contains("ORDER BY");
     let found = fixture.with_store(|store| {
         answers::of_results(
-            evaluate::execute(query.clone(), &names, store).map_err(explained)?,
+            evaluate::execute(query.clone(), &names, store, <_>::default()).map_err(explained)?,
             in_order,
         )
     })?;
@@ -134,7 +134,8 @@ fn update_case(case: &Case<'_>) -> Result<()> {
     }
     let plan = Plan::of(parsed?, &Request::default()).map_err(explained)?;
     let found = graph_store(&action)?.with_store(|store| {
-        plan.apply(store).map_err(explained)?;
+        plan.apply(store, |_, _, _| Ok(<_>::default()))
+            .map_err(explained)?;
         store.contents()
     })?;
     same(

@@ -7,9 +7,6 @@ use crate::drive::{DrivePath, Location};
 use crate::exchange::{Call, Refusal, Result};
 use crate::sink;
 
-/// How much of an outside name shows in the name of its file.
-const LONGEST_SLUG: usize = 80;
-
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Target {
     pub path: DrivePath,
@@ -40,8 +37,9 @@ impl Target {
         let part = NamedNode::new(given).map_err(not_an_iri)?;
         if !base.reserves(part.as_str()) {
             let user = call.caller.name().ok_or_else(Refusal::sign_in)?;
+            let file = format!("{}.trig", sink::stem(part.as_str(), part.as_str()));
             return Ok(Self {
-                path: graphs_folder(user)?.path.child(&file_name(&part))?.path,
+                path: graphs_folder(user)?.path.child(&file)?.path,
                 part: Some(part),
                 is_outside: true,
             });
@@ -83,17 +81,4 @@ pub fn refused(name: &str, why: &str) -> Refusal {
         "<{name}> cannot be written: {why}. Only RDF files in a sink can, by their own IRIs or by \
          names outside this server."
     ))
-}
-
-/// The hash tells names apart. It is part of what is stored, and must never change.
-fn file_name(graph: &NamedNode) -> String {
-    let name = graph.as_str();
-    let address = name.split_once("://").map_or(name, |(_, address)| address);
-    let words = address.split(|c: char| !c.is_ascii_alphanumeric());
-    let mut slug = Vec::from_iter(words.filter(|word| !word.is_empty())).join("-");
-    slug.truncate(LONGEST_SLUG);
-    format!(
-        "{slug}-{}.trig",
-        &blake3::hash(name.as_bytes()).to_hex()[..16]
-    )
 }

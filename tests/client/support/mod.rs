@@ -2,6 +2,7 @@ mod browser;
 mod client;
 mod multistatus;
 mod server;
+mod site;
 
 use std::fs;
 use std::io::Read;
@@ -12,6 +13,7 @@ use std::time::{Duration, Instant};
 
 pub use client::{Answer, Client, property_update};
 pub use server::{TestServer, run, valise};
+pub use site::{Seen, Served, Site};
 
 pub const PUBLIC: &str = "110100100";
 pub const PRIVATE: &str = "110000000";

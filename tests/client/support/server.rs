@@ -76,6 +76,11 @@ impl TestServer {
         }
     }
 
+    /// The flag that lets another server fetch from it.
+    pub fn allowed(&self) -> String {
+        self.address.replace("http://", "--allow-fetch=")
+    }
+
     pub fn data(&self) -> PathBuf {
         self.directory.path().join("data")
     }

@@ -5,6 +5,7 @@ mod embedded;
 mod erdf;
 mod head;
 mod json_ld;
+pub(crate) mod links;
 mod microdata;
 mod microformats;
 mod page;

@@ -1,0 +1,50 @@
+//! Where a page leads.
+
+use oxrdf::{NamedNode, NamedNodeRef};
+
+use super::page::{Markup, Page};
+use super::parse;
+use crate::facts::Facts;
+
+/// A link on a web page.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Link {
+    /// Resolved against the page's base.
+    pub target: NamedNode,
+    /// Whether a reader can follow it: it is an anchor, an area or a frame, and no `<link>`.
+    pub is_in_the_text: bool,
+    /// The `rel` attribute, or empty.
+    pub relations: String,
+    /// The `type` attribute.
+    pub media_type: Option<String>,
+}
+
+pub(crate) fn of_page(
+    bytes: &[u8],
+    iri: NamedNodeRef<'_>,
+    media_type: &str,
+    charset: Option<&str>,
+) -> Vec<Link> {
+    // What is wrong with the page is told with its metadata.
+    let unheard = &mut |_: oxrdf::TripleRef<'_>| Ok(());
+    let mut facts = Facts::new(iri, media_type, 0, unheard).with_declared_charset(charset);
+    let Ok(document) = parse::document(bytes, &mut facts) else {
+        return Vec::new();
+    };
+    let page = Page::new(&document, iri, bytes.len());
+    let links = page.elements().filter_map(|element| {
+        let attribute = match element.tag() {
+            "a" | "area" | "link" => "href",
+            "frame" | "iframe" => "src",
+            _ => return None,
+        };
+        Some(Link {
+            target: page.link(element, attribute)?,
+            is_in_the_text: element.tag() != "link",
+            relations: element.get("rel").unwrap_or_default().to_owned(),
+            media_type: element.get("type").map(Into::into),
+        })
+    });
+    links.collect()
+}

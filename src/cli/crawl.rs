@@ -1,0 +1,211 @@
+//! `valise crawl`
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{anyhow, ensure};
+use clap::{Args, Subcommand};
+use jiff::Timestamp;
+
+use super::{on_one_line, place};
+use crate::crawler::{self, Progress, USUAL_DEPTH, USUAL_PAGES};
+use crate::drive::{Caller, Crawl, CrawlId, CrawlTerms, Drive, Follow, Location, PageState};
+use crate::indexer::IndexLock;
+use crate::registry::Mapping;
+use crate::settings::DataSettings;
+
+const NO_SERVER: &str =
+    "no server is running on this data directory; the crawl goes on when one does";
+
+#[derive(Args)]
+pub struct Crawls {
+    #[command(flatten)]
+    data: DataSettings,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Begin a crawl, in the name of the folder's owner, and print its number
+    Add(Box<Add>),
+    /// List the crawls: number, state, pages, start and folder
+    List,
+    /// Tell of a crawl, with the pages that failed or were skipped; it fails if any page has
+    Show {
+        number: CrawlId,
+        /// Wait until the run has ended
+        #[arg(long)]
+        wait: bool,
+    },
+    /// Go on with a stopped crawl, or run a finished one again
+    Run {
+        number: CrawlId,
+        /// Wait until the run has ended, and tell of it
+        #[arg(long)]
+        wait: bool,
+    },
+    /// Stop a crawl and its schedule
+    Stop { number: CrawlId },
+    /// Forget a crawl; its files stay
+    Remove { number: CrawlId },
+}
+
+#[derive(Args)]
+struct Add {
+    /// Where to start
+    url: String,
+    /// The folder for the pages, such as /DAV/home/demo/site
+    #[arg(value_name = "DAV_PATH", value_parser = place::location)]
+    folder: Location,
+    /// How many links may lie between the start and a page
+    #[arg(long, value_name = "N", default_value_t = USUAL_DEPTH)]
+    depth: u32,
+    /// How many pages a run may take
+    #[arg(long, value_name = "N", default_value_t = USUAL_PAGES)]
+    limit: u64,
+    /// Follow only links that match one such pattern, with * and ?
+    #[arg(long, value_name = "PATTERN")]
+    include: Vec<String>,
+    /// Follow no link that matches
+    #[arg(long, value_name = "PATTERN")]
+    exclude: Vec<String>,
+    /// Which links to follow: all on the same site, see-also, or those that a SELECT in a file gives
+    #[arg(long, value_name = "all|see-also|FILE.rq", default_value = "all")]
+    follow: String,
+    /// A CONSTRUCT query that scrapes each page
+    #[arg(long, value_name = "FILE.rq", conflicts_with = "no_extraction")]
+    mapping: Option<PathBuf>,
+    /// Run it again after this long, such as 6h or 7d
+    #[arg(long, value_name = "PERIOD", value_parser = crawler::period)]
+    every: Option<i64>,
+    /// Only store the pages
+    #[arg(long)]
+    no_extraction: bool,
+    /// Wait until the run has ended, and tell of it
+    #[arg(long)]
+    wait: bool,
+}
+
+impl Crawls {
+    pub fn run(self) -> anyhow::Result<ExitCode> {
+        let (drive, operator) = (self.data.open_existing_drive()?, Caller::operator(""));
+        let (number, waits) = match self.command {
+            Command::Add(add) => (add.add_to(&drive)?, add.wait),
+            Command::Run { number, wait } => drive
+                .run_crawl(&operator, number)
+                .map(|()| (number, wait))?,
+            Command::Show { number, wait } => {
+                return show(&drive, number, wait.then_some(&self.data.data));
+            }
+            Command::List => return list(&drive).map(|()| ExitCode::SUCCESS),
+            Command::Stop { number } => {
+                return Ok(drive
+                    .stop_crawl(&operator, number, None)
+                    .map(|()| ExitCode::SUCCESS)?);
+            }
+            Command::Remove { number } => {
+                return Ok(drive
+                    .remove_crawl(&operator, number)
+                    .map(|()| ExitCode::SUCCESS)?);
+            }
+        };
+        if waits {
+            return show(&drive, number, Some(&self.data.data));
+        }
+        writeln!(io::stdout(), "{number}")?;
+        if !is_served(&self.data.data)? {
+            eprintln!("valise: {NO_SERVER}");
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+impl Add {
+    fn add_to(&self, drive: &Drive) -> anyhow::Result<CrawlId> {
+        let terms = CrawlTerms {
+            start: self.url.clone(),
+            folder: self.folder.path.clone(),
+            depth: self.depth,
+            most_pages: self.limit,
+            include: self.include.clone(),
+            exclude: self.exclude.clone(),
+            every: self.every,
+            extracts: !self.no_extraction,
+            follow: match self.follow.as_str() {
+                "all" => Follow::All,
+                "see-also" => Follow::SeeAlso,
+                file => Follow::Query(query_in(Path::new(file))?),
+            },
+        };
+        let mapping = self.mapping.as_deref().map(query_in).transpose()?;
+        let owner = place::operator_for(&self.folder.path);
+        Ok(crawler::add(drive, &owner, terms, mapping.as_deref())?)
+    }
+}
+
+fn query_in(file: &Path) -> anyhow::Result<String> {
+    let query = Mapping::read(String::new(), File::open(file)).query;
+    query.map_err(|cause| anyhow!("{}: {cause}", file.display()))
+}
+
+fn is_served(data: &Path) -> io::Result<bool> {
+    Ok(IndexLock::take(data)?.is_none())
+}
+
+fn list(drive: &Drive) -> anyhow::Result<()> {
+    for crawl in drive.read(|reader| reader.crawls(&Caller::operator("")))? {
+        let progress = drive.read(|reader| Progress::of(&crawl, reader))?;
+        let (
+            Crawl {
+                id, state, terms, ..
+            },
+            folder,
+        ) = (&crawl, on_one_line(crawl.terms.folder.as_str()));
+        writeln!(
+            io::stdout(),
+            "{id}\t{state}\t{progress}\t{}\t{folder}/",
+            terms.start
+        )?;
+    }
+    Ok(())
+}
+
+/// With a data directory, it first waits for the server there to end the run.
+fn show(drive: &Drive, number: CrawlId, awaited: Option<&PathBuf>) -> anyhow::Result<ExitCode> {
+    let bar = super::progress_bar("Crawling", 1);
+    let (crawl, progress) = loop {
+        let (crawl, progress) = drive.read(|reader| {
+            let crawl = reader.crawl(&Caller::operator(""), number)?;
+            Progress::of(&crawl, reader).map(|progress| (crawl, progress))
+        })?;
+        let Some(data) = awaited.filter(|_| crawl.is_running()) else {
+            break (crawl, progress);
+        };
+        ensure!(is_served(data)?, NO_SERVER);
+        bar.set_length(progress.total());
+        bar.set_position(progress.total() - progress.count(PageState::Waiting));
+        thread::sleep(Duration::from_millis(100));
+    };
+    bar.finish_and_clear();
+    let mut out = io::stdout().lock();
+    for page in drive.read(|reader| reader.remarkable_pages(&crawl, u32::MAX))? {
+        let remark = on_one_line(&page.remark.unwrap_or_default());
+        writeln!(out, "{}\t{}\t{remark}", page.state, page.url)?;
+    }
+    write!(out, "Crawl {number} is {}: {progress}", crawl.state)?;
+    if let Some(remark) = &crawl.remark {
+        write!(out, "; {}", on_one_line(remark))?;
+    }
+    if let Some(due) = crawl.due() {
+        write!(out, "; it runs again at {}", Timestamp::from_second(due)?)?;
+    }
+    writeln!(out)?;
+    let has_failed =
+        progress.count(PageState::Failed) > 0 || (crawl.is_stopped() && crawl.remark.is_some());
+    Ok(ExitCode::from(u8::from(has_failed)))
+}

@@ -1,0 +1,87 @@
+//! `valise sponge`
+
+use std::io::{self, BufWriter, Write};
+use std::sync::Arc;
+
+use anyhow::Context;
+use clap::Args;
+
+use super::extract::Format;
+use super::on_one_line;
+use crate::address::{BaseUrl, GraphName};
+use crate::drive::{self, Caller, Drive, Password};
+use crate::graph::{Dataset, Overlay};
+use crate::indexer::{DEFAULT_WAIT, IndexLock, Indexer, Reach, Scope};
+use crate::settings::{FetchSettings, WorkerSettings};
+use crate::sponger::{self, Graph, Sponger, Wish};
+use crate::vocab;
+
+const USER: &str = "sponger";
+
+#[derive(Args)]
+pub struct Sponge {
+    /// A URL, or an IRI that has a resolver
+    url: String,
+    /// The syntax to print
+    #[arg(
+        long,
+        visible_alias = "output-format",
+        value_enum,
+        default_value = "turtle"
+    )]
+    format: Format,
+    /// A header to send
+    #[arg(short = 'H', long, value_name = "NAME: VALUE")]
+    header: Vec<String>,
+    #[command(flatten)]
+    fetching: FetchSettings,
+    #[command(flatten)]
+    workers: WorkerSettings,
+}
+
+impl Sponge {
+    /// On a drive that lasts as long as the command, so that it does just what a server would.
+    pub fn run(self) -> anyhow::Result<()> {
+        let directory = tempfile::tempdir()?;
+        let drive = Arc::new(Drive::open(directory.path())?);
+        drive.add_user(USER, false, &Password::new(USER, &drive::random_secret()?)?)?;
+        let base: BaseUrl = "http://valise.invalid"
+            .parse()
+            .map_err(anyhow::Error::msg)?;
+        let lock = IndexLock::take(directory.path())?.context("the folder is in use")?;
+        let indexer = Indexer::start(lock, Arc::clone(&drive), base.clone(), self.workers)?;
+        let (sponger, caller) = (
+            Sponger::new(drive, indexer, base, self.fetching),
+            Caller::operator(USER),
+        );
+
+        let wish = Wish {
+            headers: sponger::headers(self.header.iter().map(String::as_str))?,
+            ..Wish::new(&self.url, Graph::Whole(sponger.graph_name(&self.url)?))
+        };
+        let sponged = sponger.sponge(&caller, &wish)?;
+        for warning in &sponged.warnings {
+            eprintln!("valise: {}", on_one_line(warning));
+        }
+        let names = Vec::from_iter(
+            sponged
+                .files
+                .into_iter()
+                .map(|it| GraphName::Resource(it.path)),
+        );
+        let view = sponger
+            .indexer
+            .view(&Scope::new(&caller, &names, Reach::Named), DEFAULT_WAIT)?;
+        let (overlay, graphs) = (
+            Overlay::new(&view.snapshot),
+            roaring::MultiOps::union(&view.named),
+        );
+        let dataset = Dataset::new(&overlay, graphs, <_>::default(), [], Vec::new());
+        let mut output =
+            vocab::serializer(self.format.into()).for_writer(BufWriter::new(io::stdout().lock()));
+        for quad in dataset.contents(false)? {
+            output.serialize_quad(&quad?)?;
+        }
+        Ok(output.finish()?.flush()?)
+    }
+}

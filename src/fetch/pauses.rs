@@ -1,0 +1,32 @@
+//! Until when each site is to be left alone.
+
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+use url::{Origin, Url};
+
+#[derive(Default)]
+pub struct Pauses(Mutex<FxHashMap<Origin, Instant>>);
+
+impl Pauses {
+    pub fn left(&self, url: &Url) -> Duration {
+        let until = self.0.lock().get(&url.origin()).copied();
+        until.map_or(Duration::ZERO, |it| {
+            it.saturating_duration_since(Instant::now())
+        })
+    }
+
+    /// Begins a pause, unless one is under way. `Err` is what is left of that.
+    pub fn begin(&self, url: &Url, length: Duration) -> Result<(), Duration> {
+        let (mut pauses, now) = (self.0.lock(), Instant::now());
+        pauses.retain(|_, until| *until > now);
+        match pauses.get(&url.origin()) {
+            Some(until) => Err(*until - now),
+            None => {
+                pauses.insert(url.origin(), now + length);
+                Ok(())
+            }
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! An entry's secrets.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::hash::{Hash, Hasher};
+
+use crate::address;
+
+/// Their values are never shown, and a new one extracts nothing anew.
+#[derive(Clone)]
+pub struct Keys(pub(super) BTreeMap<String, String>);
+
+impl Keys {
+    pub fn hide_in(&self, text: &mut String) {
+        for (name, secret) in self.0.iter().filter(|(_, secret)| !secret.is_empty()) {
+            for spelling in [secret.clone(), address::encode(secret).to_string()] {
+                *text = text.replace(&spelling, &format!("${name}"));
+            }
+        }
+    }
+
+    /// Puts each in the place of `{NAME}`.
+    pub(super) fn fill_in(&self, template: &str, spelt: fn(&str) -> String) -> String {
+        self.0
+            .iter()
+            .fold(template.to_owned(), |text, (name, secret)| {
+                text.replace(&format!("{{{name}}}"), &spelt(secret))
+            })
+    }
+}
+
+impl fmt::Debug for Keys {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.0.keys()).finish()
+    }
+}
+
+impl Hash for Keys {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.keys().for_each(|name| name.hash(state));
+    }
+}

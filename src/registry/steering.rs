@@ -1,0 +1,132 @@
+//! How an entry changes the request for a URL that it matches.
+
+use std::collections::BTreeMap;
+use std::hash::{Hash, Hasher};
+
+use anyhow::{Context, ensure};
+use http::header::ACCEPT;
+use http::{HeaderMap, HeaderName, HeaderValue};
+use percent_encoding::percent_decode_str;
+use regex::{Regex, RegexBuilder};
+
+use super::Keys;
+use crate::address;
+use crate::exchange::{Refusal, Result};
+use crate::fetch::{self, Order};
+
+#[derive(Clone, Debug)]
+pub struct Steering {
+    patterns: Vec<Regex>,
+    /// With its keys filled in.
+    template: Secret<Option<String>>,
+    headers: Secret<HeaderMap>,
+    pub(super) keys: Keys,
+}
+
+#[derive(Clone)]
+struct Secret<T>(T);
+
+impl Steering {
+    pub(super) fn new(
+        urls: &[String],
+        template: Option<&str>,
+        headers: &BTreeMap<String, String>,
+        keys: Keys,
+    ) -> anyhow::Result<Self> {
+        ensure!(!urls.is_empty(), "`fetch` and `headers` need `urls`");
+        // Else a user could choose the host that is sent the keys.
+        match template {
+            Some(template) => ensure!(
+                address::has_fixed_host(template),
+                "`fetch` must be a URL with no placeholder in its host"
+            ),
+            None => ensure!(
+                urls.iter().all(|it| address::has_fixed_host(it)),
+                "with `headers` and no `fetch`, each of `urls` must spell out its host"
+            ),
+        }
+        let pattern = |url: &String| {
+            let text = regex::escape(url)
+                .replace(r"\*", "(.*?)")
+                .replace(r"\?", ".");
+            RegexBuilder::new(&format!("^{text}$"))
+                .case_insensitive(true)
+                .build()
+        };
+        let header = |(name, value): (&String, &String)| {
+            let value = HeaderValue::from_str(&keys.fill_in(value, str::to_owned)).ok();
+            let parsed = name.parse::<HeaderName>().ok().zip(value);
+            parsed.with_context(|| format!("{name} cannot be sent as a header"))
+        };
+        let template = template.map(|it| keys.fill_in(it, |key| address::encode(key).to_string()));
+        let parts = urls
+            .iter()
+            .map(|it| it.matches('*').count())
+            .min()
+            .unwrap_or_default();
+        let filled = fill_in(
+            template.clone().unwrap_or_default(),
+            vec![String::new(); parts],
+        );
+        ensure!(
+            !filled.contains('{'),
+            "`fetch` has a placeholder that is neither a key nor the number of a * in `urls`"
+        );
+        Ok(Self {
+            patterns: urls.iter().map(pattern).collect::<Result<_, _>>()?,
+            template: Secret(template),
+            headers: Secret(headers.iter().map(header).collect::<anyhow::Result<_>>()?),
+            keys,
+        })
+    }
+
+    /// `false` if it is not for that URL.
+    pub(super) fn steer(&self, order: &mut Order<'_>) -> Result<bool> {
+        let url = fetch::without_password(order.url.clone());
+        let Some(found) = self
+            .patterns
+            .iter()
+            .find_map(|it| it.captures(url.as_str()))
+        else {
+            return Ok(false);
+        };
+        if let Some(template) = &self.template.0 {
+            // Each stays one name, so that no URL leads the key to another part of the API.
+            let part = |it: regex::Match<'_>| match &*percent_decode_str(it.as_str())
+                .decode_utf8_lossy()
+            {
+                "." | ".." => Err(Refusal::bad(format!("<{url}> has only dots for a name"))),
+                name => Ok(address::encode(name).to_string()),
+            };
+            let parts = found
+                .iter()
+                .skip(1)
+                .flatten()
+                .map(part)
+                .collect::<Result<_>>()?;
+            order.url = fetch::web_url(&fill_in(template.clone(), parts))?;
+            // The caller's own were meant for another host.
+            let accept = HeaderValue::from_static("application/json, */*;q=0.5");
+            order.headers = HeaderMap::from_iter([(ACCEPT, accept)]);
+        }
+        order.headers.extend(self.headers.0.clone());
+        Ok(true)
+    }
+}
+
+fn fill_in(template: String, parts: Vec<String>) -> String {
+    (1..).zip(parts).fold(template, |url, (number, part)| {
+        url.replace(&format!("{{{number}}}"), &part)
+    })
+}
+
+impl<T> std::fmt::Debug for Secret<T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("…")
+    }
+}
+
+/// How a file was fetched has no bearing on how it is read.
+impl Hash for Steering {
+    fn hash<H: Hasher>(&self, _: &mut H) {}
+}

@@ -1,0 +1,79 @@
+//! Hands the rows that endpoints gave to the evaluator.
+
+use std::sync::Arc;
+
+use oxiri::Iri;
+use oxrdf::{NamedNode, Term, Variable};
+use spareval::{DefaultServiceHandler, QueryEvaluationError, QuerySolutionIter};
+use spargebra::algebra::GraphPattern;
+use spargebra::term::TriplePattern;
+
+pub type Row = Vec<Option<Term>>;
+
+#[derive(Clone, Default)]
+pub struct Answers(Vec<Arc<Table>>);
+
+struct Table {
+    name: NamedNode,
+    columns: Arc<[Variable]>,
+    rows: Vec<Row>,
+}
+
+impl Answers {
+    /// Returns a pattern that reads the rows.
+    pub(super) fn add(&mut self, columns: Vec<Variable>, rows: Vec<Row>) -> GraphPattern {
+        // No query can write this name.
+        let name = NamedNode::new_unchecked(format!(" service {}", self.0.len()));
+        // It is never run. It tells the optimiser which columns can be the keys of a join.
+        let (mut bound, mut perhaps_bound) = (Vec::new(), Vec::new());
+        for (number, column) in columns.iter().enumerate() {
+            let list = match rows.iter().all(|row| row[number].is_some()) {
+                true => &mut bound,
+                false => &mut perhaps_bound,
+            };
+            list.push(TriplePattern {
+                subject: name.clone().into(),
+                predicate: name.clone().into(),
+                object: column.clone().into(),
+            });
+        }
+        let shape = GraphPattern::LeftJoin {
+            left: Box::new(GraphPattern::Bgp { patterns: bound }),
+            right: Box::new(GraphPattern::Bgp {
+                patterns: perhaps_bound,
+            }),
+            expression: None,
+        };
+        self.0.push(Arc::new(Table {
+            name: name.clone(),
+            columns: columns.into(),
+            rows,
+        }));
+        GraphPattern::Service {
+            name: name.into(),
+            inner: Box::new(shape),
+            silent: false,
+        }
+    }
+
+    pub(super) fn has(&self, name: &NamedNode) -> bool {
+        name.as_str().starts_with(' ') && self.0.iter().any(|it| it.name == *name)
+    }
+}
+
+impl DefaultServiceHandler for Answers {
+    type Error = QueryEvaluationError;
+
+    fn handle(
+        &self,
+        name: &NamedNode,
+        _: &GraphPattern,
+        _: Option<&Iri<String>>,
+    ) -> Result<QuerySolutionIter<'static>, Self::Error> {
+        let table = self.0.iter().find(|it| it.name == *name).cloned();
+        let table = table.ok_or_else(|| QueryEvaluationError::UnsupportedService(name.clone()))?;
+        let columns = Arc::clone(&table.columns);
+        let rows = (0..table.rows.len()).map(move |it| Ok(table.rows[it].clone()));
+        Ok(QuerySolutionIter::from_tuples(columns, rows))
+    }
+}
