@@ -15,7 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import peers
-from harness import Client, photo, rows, timed, valise, wait_until
+from harness import Client, Valise, photo, rows, timed, valise, wait_until
 from workload import PREFIX, QUERIES, TRIPLES_A_DOCUMENT, documents
 
 SINK = "urn:dav:home:demo:rdf_sink"
@@ -91,15 +91,19 @@ def write_files(folder: Path, name: str, bodies: list[bytes]) -> list[Path]:
     return paths
 
 
+def valise_work(server: Valise) -> Seconds:
+    client = server.user("demo")
+    client.ask("ASK {}")  # Only the first request has its password checked slowly.
+    seconds = sink_work(client) | query_work(client) | drive_work(server.address, 4)
+    assert len(client.select("SELECT ?photo { ?photo exif:model ?model }")) == PHOTOS
+    bulk = timed(client.send, "PUT", "rdf_sink/bulk.ttl", b"\n".join(BULK))
+    assert client.count(f"{client.home}rdf_sink/bulk.ttl") == BULK_TRIPLES
+    return seconds | {"1M triples at once": bulk}
+
+
 def of_valise(folder: Path) -> Seconds:
     with valise(folder) as server:
-        client = server.user("demo")
-        client.ask("ASK {}")  # Only the first request has its password checked slowly.
-        seconds = sink_work(client) | query_work(client) | drive_work(server.address, 4)
-        assert len(client.select("SELECT ?photo { ?photo exif:model ?model }")) == PHOTOS
-        bulk = timed(client.send, "PUT", "rdf_sink/bulk.ttl", b"\n".join(BULK))
-        assert client.count(f"{client.home}rdf_sink/bulk.ttl") == BULK_TRIPLES
-        return seconds | {"1M triples at once": bulk}
+        return valise_work(server)
 
 
 def of_virtuoso(folder: Path) -> Seconds:
@@ -123,9 +127,7 @@ def of_oxigraph(folder: Path) -> Seconds:
     bulk = timed(run, "load", "--graph", SINK, "--file", *write_files(folder, "large", LARGE))
     run("load", "--graph", SINK, "--file", *write_files(folder, "small", [b"\n".join(SMALL)]))
     run("optimize")
-    address = peers.free_address()
-    command = ["oxigraph", "serve", "--location=store", "--bind", address]
-    with peers.serving(command, folder, address):
+    with peers.oxigraph(folder) as address:
         return query_work(Client(address)) | {"1M triples at once": bulk}
 
 

@@ -74,10 +74,16 @@ class Valise:
     pid: int
     address: str
     data: Path
+    env: dict[str, str]
+
+    def command(self, *words: str, stdin: str = "") -> None:
+        command = [str(BINARY), *words, f"--data={self.data}"]
+        subprocess.run(
+            command, env=self.env, input=stdin, text=True, stdout=subprocess.DEVNULL, check=True
+        )
 
     def user(self, name: str) -> Client:
-        command = [BINARY, "user", "add", name, "--password-stdin", "--data", self.data]
-        subprocess.run(command, input=name, text=True, stdout=subprocess.DEVNULL, check=True)
+        self.command("user", "add", name, "--password-stdin", stdin=name)
         return Client(self.address, name)
 
     def metric(self, name: str) -> int:
@@ -101,13 +107,14 @@ class Valise:
 
 
 @contextmanager
-def valise(data: Path, *flags: str) -> Iterator[Valise]:
+def valise(data: Path, *flags: str, **variables: str) -> Iterator[Valise]:
     command = [str(BINARY), "serve", "--listen=127.0.0.1:0", f"--data={data}", *flags]
-    env = {"VALISE_ADMIN_PASSWORD": "admin", "VALISE_LOG_LEVEL": "warn"}
+    env = {"VALISE_ADMIN_PASSWORD": "admin", "VALISE_LOG_LEVEL": "warn"} | variables
     with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as process:
         try:
             assert process.stdout
-            yield Valise(process.pid, process.stdout.readline().strip().rpartition("/")[2], data)
+            address = process.stdout.readline().strip().rpartition("/")[2]
+            yield Valise(process.pid, address, data, env)
         finally:
             process.terminate()
 

@@ -1,13 +1,14 @@
-"""Starts the programs that Valise is compared with, each on loopback in a folder of its own."""
+"""Starts the programs that Valise is compared with or uses, each on loopback in a folder of its own."""
 
 import os
+import shutil
 import socket
 import subprocess
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from harness import wait_until
+from harness import Client, wait_until
 
 PACKAGES = "/usr/share/virtuoso-opensource-7/vad"
 # It is kept from calling out: no scheduler, no pings, and no cartridge that goes by URL.
@@ -132,3 +133,45 @@ MaxKeepAliveRequests 0
     command = ["/usr/sbin/apache2", "-f", f"{folder}/httpd.conf", "-DFOREGROUND"]
     with serving(command, folder, address):
         yield address
+
+
+@contextmanager
+def oxigraph(folder: Path) -> Iterator[str]:
+    address = free_address()
+    with serving(["oxigraph", "serve", "--location=store", "--bind", address], folder, address):
+        yield address
+
+
+@contextmanager
+def postgresql(folder: Path) -> Iterator[str]:
+    """Debian's, as it is set by default. Gives the URL of a database."""
+    programs, address = max(Path("/usr/lib/postgresql").glob("*/bin")), free_address()
+    user = []
+    if os.geteuid() == 0:
+        shutil.chown(folder, "nobody")
+        user = ["setpriv", "--reuid=nobody"]
+    create: list[str | Path] = [*user, programs / "initdb", "-D", "data", "-U", "valise", "-E", "UTF8"]
+    subprocess.run(create, cwd=folder, capture_output=True, check=True)
+    host, port = address.split(":")
+    place = ["-h", host, "-p", port]
+    with serving([*user, programs / "postgres", "-D", "data", "-k", "", *place], folder, address):
+        wait_until(lambda: subprocess.call([programs / "pg_isready", "-q", *place]) == 0)
+        yield f"postgres://valise@{address}/postgres"
+
+
+@contextmanager
+def seaweedfs(folder: Path) -> Iterator[dict[str, str]]:
+    """Gives the variables that make Valise use it."""
+    keys = {"AWS_ACCESS_KEY_ID": "valise", "AWS_SECRET_ACCESS_KEY": "only-for-benchmarks"}
+    parts = [it + kind for it in ("s3", "filer", "master", "volume") for kind in (".port", ".port.grpc")]
+    addresses = {part: free_address() for part in parts}
+    command = ["env", *(f"{name}={value}" for name, value in keys.items()), "weed", "server", "-s3"]
+    command += ["-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"]
+    command += ["-s3.port.iceberg=0", "-master.volumeSizeLimitMB=1000", "-volume.max=20"]
+    command += ["-volume.preStopSeconds=0"]
+    command += [f"-{part}={address.partition(':')[2]}" for part, address in addresses.items()]
+    with serving(command, folder, addresses["s3.port"]):
+        # This makes the bucket.
+        Client(addresses["filer.port"]).send("PUT", "/buckets/drive/first", bytes(9000))
+        endpoint = f"http://{addresses['s3.port']}"
+        yield keys | {"AWS_ENDPOINT_URL": endpoint, "VALISE_BLOBS": "s3://drive/blobs"}

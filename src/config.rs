@@ -57,6 +57,9 @@ impl Config {
             let text = as_text(value).with_context(|| format!("cannot read the setting {key}"))?;
             let value = match flag.get_value_names() {
                 Some([kind]) if kind == "FILE" || kind == "DIR" => self.folder.join(text).into(),
+                Some([kind]) if kind == "PLACE" && !text.contains("://") => {
+                    self.folder.join(text).into()
+                }
                 _ => text.into(),
             };
             Ok((name.to_owned(), value))

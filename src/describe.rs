@@ -4,14 +4,26 @@ use oxrdf::vocab::{rdf, rdfs, xsd};
 use oxrdf::{Literal, LiteralRef, NamedNode, NamedNodeRef, TermRef, TripleRef};
 
 use crate::address::BaseUrl;
-use crate::drive::{FetchRecord, Resource};
+use crate::drive::{FetchRecord, Property, Resource};
 use crate::outcome::{Outcome, Status};
+use crate::published::Published;
 use crate::terms::Triples;
 use crate::vocab::{dc, dcterms, foaf, sioc, sioct, skos, valise};
 
+/// All that can be said of a resource without reading it.
+pub fn stored(stored: &Resource, properties: &[Property], base: &BaseUrl) -> Triples {
+    let (iri, mut description) = (base.iri(stored), Triples::default());
+    resource(stored, base, &mut description);
+    Published::of(properties).describe(iri.as_ref(), &mut description);
+    if let Some(record) = FetchRecord::among(properties) {
+        fetch(iri.as_ref(), &record, &mut description);
+    }
+    description
+}
+
 /// What the catalog knows of a resource. Its users and tags are described along with it, so that
 /// whoever may read it can look them up, and no one else learns of them.
-pub fn resource(resource: &Resource, base: &BaseUrl, triples: &mut Triples) {
+fn resource(resource: &Resource, base: &BaseUrl, triples: &mut Triples) {
     let iri = base.iri(resource);
     let parent = resource
         .path
@@ -103,7 +115,7 @@ pub fn outcome(file: NamedNodeRef<'_>, outcome: &Outcome, count: u64, triples: &
 }
 
 /// When and how a file came from the web.
-pub fn fetch(file: NamedNodeRef<'_>, record: &FetchRecord, triples: &mut Triples) {
+fn fetch(file: NamedNodeRef<'_>, record: &FetchRecord, triples: &mut Triples) {
     let mut about = About {
         subject: file,
         triples,

@@ -1,16 +1,19 @@
 //! The log, on standard error. Nothing that a client sends as a secret is ever passed to it.
 
 use std::io;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use clap::{Args, ValueEnum};
 use tracing::level_filters::LevelFilter;
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::Layer;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::fmt::writer::MakeWriterExt;
 use tracing_subscriber::layer::{Context, SubscriberExt};
 use tracing_subscriber::util::SubscriberInitExt;
 
 static ERRORS: AtomicU64 = AtomicU64::new(0);
+static HAS_ENDED: AtomicBool = AtomicBool::new(false);
 
 #[derive(Args, Clone, Copy, Default)]
 pub struct LogSettings {
@@ -58,16 +61,25 @@ impl LogSettings {
             Least::Info => LevelFilter::INFO,
             Least::Debug => LevelFilter::DEBUG,
         };
-        let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr);
+        let lines = tracing_subscriber::fmt::layer()
+            .with_writer(io::stderr.with_filter(|_| !HAS_ENDED.load(Ordering::SeqCst)));
         // Its own report of a failed write would panic, as when the log's disk is full.
         let lines = lines.with_target(false).log_internal_errors(false);
         let lines = match self.log_format {
             Format::Text => lines.boxed(),
             Format::Json => lines.json().flatten_event(true).boxed(),
         };
-        let subscriber = tracing_subscriber::registry().with(least);
+        // The chatter of libraries could hold signed requests.
+        let wanted = (Targets::new().with_default(least.min(LevelFilter::WARN)))
+            .with_target("valise", least);
+        let subscriber = tracing_subscriber::registry().with(wanted);
         subscriber.with(lines).with(ErrorCounter).init();
     }
+}
+
+/// What threads still at work have to say is of no more concern.
+pub fn end() {
+    HAS_ENDED.store(true, Ordering::SeqCst);
 }
 
 /// How many have been logged.

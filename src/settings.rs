@@ -1,20 +1,26 @@
 //! Settings that several commands share. Each is a flag, a `VALISE_*` variable and a key of the
 //! config file.
 
+use std::fs::File;
+use std::io;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, anyhow, ensure};
 use clap::Args;
 use clap::builder::BoolishValueParser;
 
 use crate::config::Config;
-use crate::drive::{DEFAULT_SCRATCH, Drive};
+use crate::drive::{DEFAULT_SCRATCH, Drive, Duty, Storage};
 use crate::fetch::Allowed;
+use crate::indexer::IndexLock;
 use crate::registry::Registry;
 use crate::sponger::Resolvers;
+
+/// An empty file in a data directory whose catalog is elsewhere.
+const NODE: &str = "uses-postgresql";
 
 #[derive(Args, Clone, Debug)]
 pub struct DataSettings {
@@ -27,22 +33,74 @@ pub struct DataSettings {
         global = true
     )]
     pub data: PathBuf,
+    /// Keep the catalog in PostgreSQL: postgres://USER:PASSWORD@HOST/DATABASE
+    #[arg(
+        long,
+        env = "VALISE_CATALOG",
+        hide_env_values = true,
+        value_name = "URL",
+        global = true
+    )]
+    pub catalog: Option<String>,
+    /// How many connections to PostgreSQL may read at once
+    #[arg(
+        long,
+        env = "VALISE_CATALOG_CONNECTIONS",
+        value_name = "N",
+        default_value = "8",
+        global = true
+    )]
+    pub catalog_connections: NonZeroUsize,
+    /// Keep the files' content at s3://BUCKET/PREFIX, or in a shared folder
+    #[arg(long, env = "VALISE_BLOBS", value_name = "PLACE", value_parser = blobs, global = true)]
+    pub blobs: Option<String>,
 }
 
 impl DataSettings {
+    pub fn has_a_drive(&self) -> bool {
+        self.catalog.is_some() || self.data.join(NODE).exists() || Drive::is_in(&self.data)
+    }
+
     /// For commands that would say nothing useful of a new one.
     pub fn open_existing_drive(&self) -> anyhow::Result<Drive> {
         let directory = self.data.display();
-        anyhow::ensure!(
-            Drive::is_in(&self.data),
+        ensure!(
+            self.has_a_drive(),
             "there is no data directory {directory} (see --data)"
         );
         self.open_drive()
     }
 
     pub fn open_drive(&self) -> anyhow::Result<Drive> {
-        Drive::open(&self.data)
-            .with_context(|| format!("cannot open the data directory {}", self.data.display()))
+        let directory = self.data.display();
+        ensure!(
+            self.catalog.is_some() || !self.data.join(NODE).exists(),
+            "the catalog of {directory} is in PostgreSQL; give --catalog or VALISE_CATALOG"
+        );
+        let url = self.catalog.as_deref().map(str::parse).transpose();
+        let url = url.map_err(|cause: String| anyhow!("cannot use the catalog's URL: {cause}"))?;
+        let storage = Storage {
+            catalog: url.map(|it| (it, self.catalog_connections)),
+            blobs: self.blobs.as_deref(),
+        };
+        Drive::open(&self.data, storage).with_context(|| match (&self.catalog, &self.blobs) {
+            (None, None) => format!("cannot open the data directory {directory}"),
+            _ => "cannot open the drive".to_owned(),
+        })
+    }
+
+    /// So that a command which lacks `--catalog` does not go on with another catalog.
+    pub fn note_catalog(&self) -> io::Result<()> {
+        match self.catalog {
+            Some(_) => File::create(self.data.join(NODE)).map(drop),
+            None => Ok(()),
+        }
+    }
+
+    /// By a server on this data directory, or by any node.
+    pub fn is_served(&self, drive: &Drive) -> anyhow::Result<bool> {
+        Ok(IndexLock::take(&self.data)?.is_none()
+            || (drive.has_nodes() && drive.claim(Duty::Serving)?.is_none()))
     }
 }
 
@@ -203,4 +261,12 @@ pub fn seconds(text: &str) -> Result<Duration, String> {
 fn days(text: &str) -> Result<Duration, String> {
     let days = seconds(text).map_err(|_| "expected a number of days")?;
     Ok((days * 24 * 3600).min(LONGEST))
+}
+
+pub fn blobs(text: &str) -> Result<String, String> {
+    match text.split_once("://") {
+        Some(("s3", place)) if !place.is_empty() && !place.starts_with('/') => Ok(text.to_owned()),
+        None if !text.is_empty() => Ok(text.to_owned()),
+        _ => Err("expected s3://BUCKET/PREFIX, or a folder".to_owned()),
+    }
 }

@@ -14,7 +14,6 @@ use jiff::Timestamp;
 use super::{on_one_line, place};
 use crate::crawler::{self, Progress, USUAL_DEPTH, USUAL_PAGES};
 use crate::drive::{Caller, Crawl, CrawlId, CrawlTerms, Drive, Follow, Location, PageState};
-use crate::indexer::IndexLock;
 use crate::registry::Mapping;
 use crate::settings::DataSettings;
 
@@ -100,7 +99,7 @@ impl Crawls {
                 .run_crawl(&operator, number)
                 .map(|()| (number, wait))?,
             Command::Show { number, wait } => {
-                return show(&drive, number, wait.then_some(&self.data.data));
+                return show(&drive, number, wait.then_some(&self.data));
             }
             Command::List => return list(&drive).map(|()| ExitCode::SUCCESS),
             Command::Stop { number } => {
@@ -115,10 +114,10 @@ impl Crawls {
             }
         };
         if waits {
-            return show(&drive, number, Some(&self.data.data));
+            return show(&drive, number, Some(&self.data));
         }
         writeln!(io::stdout(), "{number}")?;
-        if !is_served(&self.data.data)? {
+        if !self.data.is_served(&drive)? {
             eprintln!("valise: {NO_SERVER}");
         }
         Ok(ExitCode::SUCCESS)
@@ -153,10 +152,6 @@ fn query_in(file: &Path) -> anyhow::Result<String> {
     query.map_err(|cause| anyhow!("{}: {cause}", file.display()))
 }
 
-fn is_served(data: &Path) -> io::Result<bool> {
-    Ok(IndexLock::take(data)?.is_none())
-}
-
 fn list(drive: &Drive) -> anyhow::Result<()> {
     for crawl in drive.read(|reader| reader.crawls(&Caller::operator("")))? {
         let progress = drive.read(|reader| Progress::of(&crawl, reader))?;
@@ -176,7 +171,11 @@ fn list(drive: &Drive) -> anyhow::Result<()> {
 }
 
 /// With a data directory, it first waits for the server there to end the run.
-fn show(drive: &Drive, number: CrawlId, awaited: Option<&PathBuf>) -> anyhow::Result<ExitCode> {
+fn show(
+    drive: &Drive,
+    number: CrawlId,
+    awaited: Option<&DataSettings>,
+) -> anyhow::Result<ExitCode> {
     let bar = super::progress_bar("Crawling", 1);
     let (crawl, progress) = loop {
         let (crawl, progress) = drive.read(|reader| {
@@ -186,7 +185,7 @@ fn show(drive: &Drive, number: CrawlId, awaited: Option<&PathBuf>) -> anyhow::Re
         let Some(data) = awaited.filter(|_| crawl.is_running()) else {
             break (crawl, progress);
         };
-        ensure!(is_served(data)?, NO_SERVER);
+        ensure!(data.is_served(drive)?, NO_SERVER);
         bar.set_length(progress.total());
         bar.set_position(progress.total() - progress.count(PageState::Waiting));
         thread::sleep(Duration::from_millis(100));

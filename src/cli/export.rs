@@ -108,7 +108,7 @@ fn write(drive: &Drive, resource: &Resource, target: &Path) -> anyhow::Result<()
     };
     // On a disk that ignores case, two names may meet, and neither may be lost in silence.
     let mut file = File::create_new(target)?;
-    io::copy(&mut File::open(drive.blob_path(&content.blob))?, &mut file)?;
+    drive.copy_blob(&content.blob, &mut file)?;
     file.set_modified(time(resource))?;
     ensure!(
         BlobId::of_file(target)? == content.blob,

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use clap::Args;
 
 use crate::config::Config;
-use crate::drive::{Adjustments, Drive};
+use crate::drive::Adjustments;
 use crate::settings::DataSettings;
 
 #[derive(Args)]
@@ -18,7 +18,7 @@ pub struct Extractors {
 
 impl Extractors {
     pub fn run(self) -> anyhow::Result<()> {
-        let adjustments = match Drive::is_in(&self.data.data) {
+        let adjustments = match self.data.has_a_drive() {
             true => self
                 .data
                 .open_drive()?

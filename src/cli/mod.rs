@@ -11,6 +11,8 @@ mod history;
 mod import;
 mod lint;
 mod manifest;
+mod migrate;
+mod mirror;
 mod place;
 mod query;
 mod reindex;
@@ -90,6 +92,10 @@ enum Command {
     Backup(backup::Backup),
     /// Look for damage to the catalog, the content and the index
     Check(check::Check),
+    /// Copy the drive to PostgreSQL and S3, or back, and verify all content
+    Migrate(migrate::Migrate),
+    /// Keep an outside SPARQL store in step with what one user may read
+    Mirror(mirror::Mirror),
     /// Print a script that completes these commands in a shell
     Completions { shell: clap_complete::Shell },
     #[command(name = indexer::VERIFY_COMMAND, hide = true)]
@@ -127,6 +133,8 @@ pub fn run() -> anyhow::Result<ExitCode> {
         Command::Reindex(reindex) => reindex.run()?,
         Command::Backup(backup) => return backup.run(),
         Command::Check(check) => return check.run(),
+        Command::Migrate(migrate) => return migrate.run(),
+        Command::Mirror(mirror) => mirror.run()?,
         Command::Completions { shell } => print_completions(shell)?,
         Command::VerifyIndex { directory } => indexer::verify_here(&directory)?,
         Command::Worker(settings) => worker::serve_tasks(&settings)?,

@@ -42,7 +42,7 @@ impl Place {
     pub fn open_drive(&self) -> anyhow::Result<Drive> {
         let directory = &self.data.data;
         ensure!(
-            directory.is_dir(),
+            directory.is_dir() || self.data.catalog.is_some(),
             "there is no data directory {} (see --data)",
             directory.display()
         );

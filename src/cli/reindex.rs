@@ -24,9 +24,9 @@ pub struct Reindex {
 
 impl Reindex {
     pub fn run(self) -> anyhow::Result<()> {
-        let directory = &self.data.data;
         let drive = Arc::new(self.data.open_existing_drive()?);
-        match IndexLock::take(directory)? {
+        let is_served = self.data.is_served(&drive)?;
+        match IndexLock::take(&self.data.data)?.filter(|_| !is_served) {
             Some(lock) => self.rebuild_here(lock, drive)?,
             None => self.ask_the_server(&drive)?,
         }
@@ -50,7 +50,7 @@ impl Reindex {
                     reader.counter(Counter::RebuildRemaining)?,
                 ))
             })?;
-            if done < asked && IndexLock::take(&self.data.data)?.is_some() {
+            if done < asked && !self.data.is_served(drive)? {
                 bail!("the server stopped; it will finish the rebuild when it starts again");
             }
             Ok((done < asked).then_some(remaining))

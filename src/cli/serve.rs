@@ -63,7 +63,7 @@ pub struct Serve {
 
 impl Serve {
     pub fn run(self) -> anyhow::Result<()> {
-        let door = Door::new(&self.connections)?;
+        let mut door = Door::new(&self.connections)?;
         let drive = Arc::new(self.data.open_drive()?);
         let directory = &self.data.data;
         let in_use = || {
@@ -73,6 +73,14 @@ impl Serve {
             )
         };
         let lock = IndexLock::take(directory)?.ok_or_else(in_use)?;
+        if drive.has_nodes() {
+            self.data.note_catalog()?;
+            door.share_nonces(&drive)?;
+            drive.listen(true)?;
+            if self.base_url.is_none() {
+                tracing::warn!("several nodes must all be given one --base-url");
+            }
+        }
         let listener = TcpListener::bind(&self.listen)
             .with_context(|| format!("cannot listen on {} (see --listen)", self.listen))?;
         let (scheme, address) = (door.scheme(), listener.local_addr()?);
@@ -146,7 +154,13 @@ fn first_run(drive: &Drive, base: &BaseUrl) -> anyhow::Result<Option<String>> {
         .ok()
         .filter(|password| !password.is_empty());
     let password = given.clone().map_or_else(drive::random_secret, Ok)?;
-    drive.add_user("admin", true, &Password::new("admin", &password)?)?;
+    if let Err(error) = drive.add_user("admin", true, &Password::new("admin", &password)?) {
+        // Another node may have been first.
+        return match drive.read(|reader| reader.ever_had_users())? {
+            true => Ok(None),
+            false => Err(error.into()),
+        };
+    }
     let (told, credentials) = match given {
         Some(_) => (
             format!("from {ADMIN_PASSWORD}"),
@@ -169,7 +183,9 @@ fn keep_tidy(drive: Arc<Drive>, indexer: Arc<Indexer>, blob_grace: Duration) {
     thread::spawn(move || {
         loop {
             thread::sleep(blob_grace.clamp(Duration::from_secs(1), TIDY_EVERY));
-            let tidied = drive.tidy(blob_grace).and_then(|()| Ok(indexer.tidy()?));
+            let tidied = drive
+                .tidy(blob_grace, &indexer.recipe())
+                .and_then(|()| Ok(indexer.tidy()?));
             if let Err(error) = tidied {
                 tracing::warn!("old content could not be removed: {error}");
             }

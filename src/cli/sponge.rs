@@ -43,12 +43,19 @@ impl Sponge {
     /// On a drive that lasts as long as the command, so that it does just what a server would.
     pub fn run(self) -> anyhow::Result<()> {
         let directory = tempfile::tempdir()?;
-        let drive = Arc::new(Drive::open(directory.path())?);
+        let printed = self.run_in(directory.path());
+        // The indexer would tell of its folder's removal.
+        crate::logging::end();
+        printed
+    }
+
+    fn run_in(self, directory: &std::path::Path) -> anyhow::Result<()> {
+        let drive = Arc::new(Drive::open(directory, drive::Storage::default())?);
         drive.add_user(USER, false, &Password::new(USER, &drive::random_secret()?)?)?;
         let base: BaseUrl = "http://valise.invalid"
             .parse()
             .map_err(anyhow::Error::msg)?;
-        let lock = IndexLock::take(directory.path())?.context("the folder is in use")?;
+        let lock = IndexLock::take(directory)?.context("the folder is in use")?;
         let indexer = Indexer::start(lock, Arc::clone(&drive), base.clone(), self.workers)?;
         let (sponger, caller) = (
             Sponger::new(drive, indexer, base, self.fetching),

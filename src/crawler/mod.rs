@@ -5,6 +5,7 @@ mod run;
 mod setup;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
@@ -12,7 +13,7 @@ use rustc_hash::FxHashMap;
 
 pub use setup::{Progress, USUAL_DEPTH, USUAL_PAGES, add, period, period_in_words};
 
-use crate::drive::{Caller, CrawlId};
+use crate::drive::{Caller, Claim, Crawl, CrawlId, Duty};
 use crate::exchange::Result;
 use crate::fetch::Pauses;
 use crate::sponger::Sponger;
@@ -28,6 +29,8 @@ pub struct Crawler {
     /// Between two requests to one site, whichever crawls make them.
     delay: Duration,
     pacing: Pauses,
+    /// Of all nodes, one crawls.
+    is_on_duty: AtomicBool,
 }
 
 type Running = FxHashMap<CrawlId, (String, JoinHandle<()>)>;
@@ -37,11 +40,12 @@ pub fn start(sponger: Arc<Sponger>, delay: Duration) {
         sponger,
         delay,
         pacing: Pauses::default(),
+        is_on_duty: AtomicBool::new(false),
     });
     thread::spawn(move || {
-        let mut running = Running::default();
+        let (mut running, mut duty) = (Running::default(), None);
         loop {
-            if let Err(refusal) = start_what_is_due(&crawler, &mut running) {
+            if let Err(refusal) = start_what_is_due(&crawler, &mut running, &mut duty) {
                 tracing::warn!("the crawls could not be started: {}", refusal.message);
             }
             thread::sleep(POLL);
@@ -49,11 +53,30 @@ pub fn start(sponger: Arc<Sponger>, delay: Duration) {
     });
 }
 
-fn start_what_is_due(crawler: &Arc<Crawler>, running: &mut Running) -> Result<()> {
+fn start_what_is_due(
+    crawler: &Arc<Crawler>,
+    running: &mut Running,
+    duty: &mut Option<Claim>,
+) -> Result<()> {
     running.retain(|_, (_, thread)| !thread.is_finished());
+    if duty.take_if(|it| !it.holds()).is_some() {
+        crawler.is_on_duty.store(false, Ordering::SeqCst);
+    }
     let (drive, operator) = (&crawler.sponger.drive, Caller::operator(""));
-    for mut crawl in drive.read(|reader| reader.crawls(&operator))? {
-        if (crawl.due()).is_some_and(|it| it <= jiff::Timestamp::now().as_second()) {
+    let is_due =
+        |crawl: &Crawl| (crawl.due()).is_some_and(|it| it <= jiff::Timestamp::now().as_second());
+    let crawls = drive.read(|reader| reader.crawls(&operator))?;
+    if duty.is_none() {
+        if crawls.iter().any(|it| it.is_running() || is_due(it)) {
+            *duty = drive.claim(Duty::Crawling)?;
+        }
+        if duty.is_none() {
+            return Ok(());
+        }
+        crawler.is_on_duty.store(true, Ordering::SeqCst);
+    }
+    for mut crawl in crawls {
+        if is_due(&crawl) {
             drive.run_crawl(&operator, crawl.id)?;
             crawl = drive.read(|reader| reader.crawl(&operator, crawl.id))?;
         }

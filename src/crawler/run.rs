@@ -13,14 +13,18 @@ use super::robots::Robots;
 use super::{Crawler, POLL};
 use crate::drive::{Caller, Crawl, CrawlPage, Follow, Location, PageState, Visit};
 use crate::exchange::{Refusal, Result};
+use crate::parallel::side_by_side;
 use crate::sink::Syntax;
-use crate::sponger::{self, Graph, Kept, Wish};
+use crate::sponger::{Graph, Kept, Wish};
 use crate::worker::Search;
 use crate::{address, fetch};
 
 const PAGES_A_BATCH: u32 = 64;
 /// Of a page whose site asks for a longer pause than a fetch may wait.
 const MOST_TRIES: usize = 3;
+/// PostgreSQL indexes no key that is much longer.
+const LONGEST_LINK: usize = 2000;
+const CUT_SHORT: &str = "the crawl was stopped";
 const PAGES_FIRST: &str = "text/html, application/xhtml+xml;q=0.9, text/turtle;q=0.8, \
     application/rdf+xml;q=0.7, */*;q=0.5";
 const SEE_ALSO: &str = "SELECT DISTINCT ?link { [] rdfs:seeAlso ?link FILTER isIRI(?link) }";
@@ -35,11 +39,15 @@ struct Run<'a> {
     robots: Robots,
 }
 
-/// A fault that is no single page's stops the crawl, and stands as its remark.
+/// A fault that is no single page's stops the crawl, and stands as its remark. After an outage
+/// it is taken up again.
 pub fn run(crawler: &Crawler, crawl: &Crawl) {
     let Err(refusal) = Run::new(crawler, crawl).and_then(|it| it.visit_all()) else {
         return;
     };
+    if refusal.is_outage {
+        return;
+    }
     let (drive, why) = (&crawler.sponger.drive, refusal.message);
     tracing::warn!(crawl = crawl.id, "a crawl has stopped: {why}");
     // If this fails too, the run is taken up again.
@@ -74,14 +82,13 @@ impl<'a> Run<'a> {
             // Else a page could be found by a longer way first, and its links be cut off.
             pages.retain(|it| it.depth == depth);
             let visit = |page: &CrawlPage| match self.goes_on() {
-                true => {
-                    Ok(sponger
-                        .drive
-                        .note_visit(self.crawl, page, &self.visit(&owner, page)?)?)
-                }
+                true => match self.visit(&owner, page)? {
+                    Some(visit) => Ok(sponger.drive.note_visit(self.crawl, page, &visit)?),
+                    None => Ok(()),
+                },
                 false => Ok(()),
             };
-            sponger::side_by_side(&pages, visit)
+            side_by_side(&pages, visit)
                 .into_iter()
                 .collect::<Result<()>>()?;
         }
@@ -90,12 +97,14 @@ impl<'a> Run<'a> {
 
     fn goes_on(&self) -> bool {
         let drive = &self.crawler.sponger.drive;
-        drive
-            .read(|reader| reader.goes_on(self.crawl))
-            .unwrap_or(false)
+        self.crawler.is_on_duty.load(Ordering::SeqCst)
+            && drive
+                .read(|reader| reader.goes_on(self.crawl))
+                .unwrap_or(false)
     }
 
-    fn visit(&self, owner: &Caller, page: &CrawlPage) -> Result<Visit> {
+    /// `None` if the run was cut short, and the page is still to be visited.
+    fn visit(&self, owner: &Caller, page: &CrawlPage) -> Result<Option<Visit>> {
         let (first, is_skipped) = (OnceLock::new(), AtomicBool::new(false));
         let escort = |url: &Url| {
             let skip = |why: &str| {
@@ -149,14 +158,19 @@ impl<'a> Run<'a> {
                 (PageState::Skipped, Some(it.message), None)
             }
             // A full disk or a quota would fail every page that is left.
-            Err(it) if matches!(it.status.as_u16(), 500 | 507) => return Err(it),
+            Err(it) if it.is_outage || matches!(it.status.as_u16(), 500 | 507) => return Err(it),
+            Err(it) if it.message == CUT_SHORT => return Ok(None),
             Err(it) => (PageState::Failed, Some(it.message), None),
         };
-        Ok(Visit {
+        let (links, overlong): (_, Vec<_>) =
+            (links.into_iter().flatten()).partition(|it| it.len() <= LONGEST_LINK);
+        let left_out = (!overlong.is_empty())
+            .then(|| format!("links of over {LONGEST_LINK} bytes were not followed"));
+        Ok(Some(Visit {
             state,
-            remark,
-            links: links.unwrap_or_default(),
-        })
+            remark: remark.or(left_out),
+            links,
+        }))
     }
 
     /// Waits until the site may be asked again, and claims that turn.
@@ -165,6 +179,7 @@ impl<'a> Run<'a> {
             sponger,
             delay,
             pacing,
+            ..
         } = self.crawler;
         loop {
             let turn = match sponger.fetcher.pauses.left(url) {
@@ -176,7 +191,7 @@ impl<'a> Run<'a> {
                 Err(pause) => thread::sleep(pause.min(POLL)),
             }
             if !self.goes_on() {
-                return Err(Refusal::conflict("the crawl was stopped"));
+                return Err(Refusal::conflict(CUT_SHORT));
             }
         }
     }
@@ -192,7 +207,7 @@ impl<'a> Run<'a> {
             return Ok(Ok(Vec::new()));
         };
         let (blob, declared) = (
-            sponger.drive.blob_path(&content.blob),
+            sponger.drive.local_blob(&content.blob)?,
             content.declared_type.clone(),
         );
         let syntax = Syntax::of_file(&file.path, declared.as_deref(), &blob);

@@ -1,6 +1,5 @@
 //! GET and HEAD, with HTTP's conditions and ranges.
 
-use std::fs::File;
 use std::ops::{Bound, Range};
 
 use headers::{
@@ -10,7 +9,7 @@ use http::header::{ACCEPT_RANGES, CONTENT_RANGE, CONTENT_TYPE, ETAG, RANGE};
 use http::{Method, StatusCode};
 
 use super::{Target, live};
-use crate::drive::{Content, DriveError, Resource};
+use crate::drive::{Content, DriveError, Opened, Resource};
 use crate::exchange::{self, Call, Refusal, Result, TagConditions, WithHeader, blocking};
 
 pub fn get(target: &Target<'_>) -> Result {
@@ -89,8 +88,6 @@ fn range(call: &Call, size: u64) -> Result<Option<Range<u64>>> {
 
 fn part(target: &Target<'_>, content: &Content, range: Option<Range<u64>>) -> Result {
     let (path, size) = (&target.location.path, content.size);
-    let lost = |error| Refusal::internal(format!("the content of {path} is lost: {error}"));
-    let file = File::open(target.drive().blob_path(&content.blob)).map_err(lost)?;
     let mut reply = match &range {
         None => exchange::empty(StatusCode::OK),
         Some(Range { start, end }) => exchange::empty(StatusCode::PARTIAL_CONTENT)
@@ -99,7 +96,11 @@ fn part(target: &Target<'_>, content: &Content, range: Option<Range<u64>>) -> Re
     let range = range.unwrap_or(0..size);
     (reply.headers_mut()).typed_insert(ContentLength(range.end - range.start));
     if target.call.head.method != Method::HEAD {
-        *reply.body_mut() = exchange::from_file(file, range);
+        *reply.body_mut() = match target.drive().open_blob(&content.blob, range.clone())? {
+            Some(Opened::File(file)) => exchange::from_file(file, range),
+            Some(Opened::Chunks(chunks)) => exchange::streamed(chunks),
+            None => return Err(Refusal::internal(format!("the content of {path} is lost"))),
+        };
     }
     Ok(reply)
 }

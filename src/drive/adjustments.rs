@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::catalog::json_column;
+use super::sql::json_column;
 use super::{Counter, Drive, Reader, Result};
 
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,7 +18,7 @@ json_column!(Adjustments);
 
 impl Reader<'_> {
     pub fn adjustments(&self) -> Result<Adjustments> {
-        let found = self.one("SELECT adjustments FROM adjustments", [], |row| row.get(0))?;
+        let found = self.one("SELECT adjustments FROM adjustments", (), |row| row.get(0))?;
         Ok(found.unwrap_or_default())
     }
 }
@@ -31,7 +31,7 @@ impl Drive {
             let mut new = old.clone();
             change(&mut new);
             if new != old {
-                writer.execute("DELETE FROM adjustments", [])?;
+                writer.execute("DELETE FROM adjustments", ())?;
                 writer.execute("INSERT INTO adjustments VALUES (?1)", [new])?;
                 writer.advance(Counter::RebuildsAsked)?;
             }

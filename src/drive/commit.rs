@@ -7,18 +7,23 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use rusqlite::Connection;
 
-use super::catalog::run;
+use super::catalog::Database;
+use super::sql::Connection;
 use super::{DriveError, Result};
 
 /// A transaction that is older takes no further writes.
 const OPEN_FOR: Duration = Duration::from_millis(10);
 
 pub(super) struct Committer {
-    state: Mutex<(Connection, Option<Arc<Round>>)>,
+    state: Mutex<State>,
     /// How many writes wait for `state`.
     queued: AtomicUsize,
+}
+
+struct State {
+    sql: Box<dyn Connection>,
+    open: Option<Arc<Round>>,
 }
 
 struct Round {
@@ -27,20 +32,31 @@ struct Round {
 }
 
 impl Committer {
-    pub fn new(connection: Connection) -> Self {
+    pub fn new(sql: Box<dyn Connection>) -> Self {
         Self {
-            state: Mutex::new((connection, None)),
+            state: Mutex::new(State { sql, open: None }),
             queued: AtomicUsize::new(0),
         }
     }
 
-    pub fn write<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+    pub fn write<T>(
+        &self,
+        database: &Database,
+        work: impl FnOnce(&dyn Connection) -> Result<T>,
+    ) -> Result<T> {
         self.queued.fetch_add(1, Ordering::SeqCst);
         let mut state = self.state.lock();
         self.queued.fetch_sub(1, Ordering::SeqCst);
-        let (sql, open) = &mut *state;
-        if open.is_none() {
-            run(sql, "BEGIN IMMEDIATE")?;
+        let State { sql, open } = &mut *state;
+        if open.is_none()
+            && let Err(error) = sql.begin_writing()
+        {
+            // It may have been cut off while it lay idle.
+            let DriveError::Away(..) = error else {
+                return Err(error);
+            };
+            *sql = database.for_writing()?;
+            sql.begin_writing()?;
         }
         let round = Arc::clone(open.get_or_insert_with(|| {
             Arc::new(Round {
@@ -50,20 +66,20 @@ impl Committer {
         }));
 
         let result = panic::catch_unwind(AssertUnwindSafe(|| {
-            run(sql, "SAVEPOINT write")?;
-            work(sql)
+            sql.run("SAVEPOINT write")?;
+            work(&**sql)
         }));
         let undone = match &result {
             Ok(Ok(_)) => Ok(()),
-            _ => run(sql, "ROLLBACK TO write"),
+            _ => sql.run("ROLLBACK TO write"),
         };
         // This fails if SQLite has given up the whole transaction, as it may on a full disk.
-        let ended = undone.and_then(|()| run(sql, "RELEASE write"));
+        let ended = undone.and_then(|()| sql.run("RELEASE write"));
         let is_last = self.queued.load(Ordering::SeqCst) == 0 || round.began.elapsed() > OPEN_FOR;
         if is_last || ended.is_err() {
-            let mut outcome = ended.and_then(|()| run(sql, "COMMIT"));
+            let mut outcome = ended.and_then(|()| sql.commit());
             if outcome.is_err() {
-                run(sql, "ROLLBACK").unwrap_or_default();
+                sql.run("ROLLBACK").unwrap_or_default();
                 if let Ok(Err(DriveError::DiskFull)) = result {
                     outcome = Err(DriveError::DiskFull);
                 }
@@ -78,6 +94,7 @@ impl Committer {
         match outcome {
             Ok(()) => Ok(value),
             Err(DriveError::DiskFull) => Err(DriveError::DiskFull),
+            Err(DriveError::Away(what, cause)) => Err(DriveError::Away(what, cause.clone())),
             Err(error) => Err(std::io::Error::other(error.to_string()).into()),
         }
     }

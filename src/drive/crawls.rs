@@ -1,9 +1,9 @@
 //! Crawls and their pages. All their progress is here, so any server can take one up.
 
-use rusqlite::{Row, params};
 use serde::{Deserialize, Serialize};
 
-use super::catalog::{Writer, json_column};
+use super::catalog::Writer;
+use super::sql::{Row, json_column, params};
 use super::{Caller, Counter, Drive, DriveError, DrivePath, Reader, Result};
 
 pub type CrawlId = u64;
@@ -91,7 +91,7 @@ impl Crawl {
         Some(self.started.saturating_add(every))
     }
 
-    fn from_row(row: &Row<'_>) -> rusqlite::Result<Self> {
+    fn from_row(row: &Row<'_>) -> Result<Self> {
         Ok(Self {
             id: row.get(0)?,
             owner: row.get(1)?,
@@ -106,7 +106,7 @@ impl Crawl {
 }
 
 impl CrawlPage {
-    fn from_row(row: &Row<'_>) -> rusqlite::Result<Self> {
+    fn from_row(row: &Row<'_>) -> Result<Self> {
         Ok(Self {
             url: row.get(0)?,
             depth: row.get(1)?,
@@ -119,7 +119,7 @@ impl CrawlPage {
 impl Reader<'_> {
     /// The caller's own, or for an administrator all.
     pub fn crawls(&self, caller: &Caller) -> Result<Vec<Crawl>> {
-        let mut all = self.all(&format!("{CRAWL} ORDER BY id"), [], Crawl::from_row)?;
+        let mut all = self.all(&format!("{CRAWL} ORDER BY id"), (), Crawl::from_row)?;
         all.retain(|it| caller.acts_for(Some(&it.owner)));
         Ok(all)
     }

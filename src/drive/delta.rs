@@ -2,9 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use rusqlite::params;
-
 use super::log::ChangeKind;
+use super::sql::params;
 use super::{
     Caller, Counter, DrivePath, Permissions, Position, Reader, Resource, ResourceId, Result,
 };
@@ -50,10 +49,10 @@ impl Reader<'_> {
                                 WHERE position > ?3 AND path > ?1 AND path < ?2";
                 let departures = self.all(departed, params![low, high, since], |row| {
                     Ok((
-                        row.get::<_, DrivePath>(0)?,
+                        row.get::<DrivePath>(0)?,
                         row.get(1)?,
                         row.get(2)?,
-                        row.get::<_, Permissions>(3)?,
+                        row.get::<Permissions>(3)?,
                         row.get(4)?,
                     ))
                 })?;
@@ -115,7 +114,7 @@ impl Reader<'_> {
         }
         let sql = "SELECT path FROM changes WHERE position > ?1 AND kind = ?2";
         let shared = self.all(sql, params![since, ChangeKind::Shared.name()], |row| {
-            row.get::<_, DrivePath>(0)
+            row.get::<DrivePath>(0)
         })?;
         let touches = |path: &DrivePath| path.contains(&folder.path) || folder.path.contains(path);
         Ok(caller.regrouped() <= since

@@ -47,7 +47,10 @@ pub enum DriveError {
     #[error("{0}")]
     Io(io::Error),
     #[error("the catalog failed: {0}")]
-    Catalog(rusqlite::Error),
+    Catalog(String),
+    /// What cannot be reached for now, and why. A write that ends so may have been made.
+    #[error("the {0} is unavailable: {1}")]
+    Away(&'static str, String),
 }
 
 impl From<io::Error> for DriveError {
@@ -55,15 +58,6 @@ impl From<io::Error> for DriveError {
         match error.kind() {
             io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Self::DiskFull,
             _ => Self::Io(error),
-        }
-    }
-}
-
-impl From<rusqlite::Error> for DriveError {
-    fn from(error: rusqlite::Error) -> Self {
-        match error.sqlite_error_code() {
-            Some(rusqlite::ErrorCode::DiskFull) => Self::DiskFull,
-            _ => Self::Catalog(error),
         }
     }
 }

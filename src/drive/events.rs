@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
-use super::catalog::{Writer, json_column};
+use super::catalog::Writer;
+use super::sql::{json_column, params};
 use super::{
     Caller, Content, Counter, Drive, DrivePath, Permissions, Reader, Resource, ResourceId, Result,
 };
@@ -97,14 +97,13 @@ impl Reader<'_> {
         let sql = "SELECT id, time, resource, cause, earlier, later FROM events
                    WHERE id > ?1 ORDER BY id LIMIT ?2";
         let events = self.all(sql, [since, limit], |row| {
-            let (id, time, resource, cause, earlier, later) = row.try_into()?;
             Ok(Event {
-                id,
-                time,
-                resource,
-                cause,
-                earlier,
-                later,
+                id: row.get(0)?,
+                time: row.get(1)?,
+                resource: row.get(2)?,
+                cause: row.get(3)?,
+                earlier: row.get(4)?,
+                later: row.get(5)?,
             })
         })?;
         let last = events.last().map_or(since, |event| event.id);
@@ -216,9 +215,9 @@ impl Writer<'_> {
     fn record_inheritance(&self, top: &Resource, earlier: &Permissions, last: u64) -> Result<u64> {
         let state = |permissions| {
             format!(
-                "json_object('path', path, 'permissions', json({permissions}), 'content',
-                    json(CASE WHEN blob IS NOT NULL THEN json_object(
-                        'blob', blob, 'size', size, 'declared_type', declared_type) END))"
+                r#"'{{"path":' || json_quote(path) || ',"permissions":' || {permissions} || ',"content":'
+                   || COALESCE('{{"blob":"' || blob || '","size":' || size
+                       || ',"declared_type":' || json_quote(declared_type) || '}}', 'null') || '}}'"#
             )
         };
         let sql = format!(
@@ -239,7 +238,7 @@ impl Writer<'_> {
             high,
             top.root
         ];
-        Ok(self.execute(&sql, values)? as u64)
+        self.execute(&sql, values)
     }
 
     pub(super) fn trim_events(&self) -> Result<()> {

@@ -70,14 +70,12 @@ impl Drive {
         location: &Location,
         mut file: NewFile,
     ) -> Result<Written> {
-        let linked = self
-            .blobs
-            .link(&mut file.blob)
-            .map(|()| file.blob.id.clone());
+        self.send(&mut file.blob)?;
+        let blob = file.blob.id.clone();
         let written = self.write(|writer| self.put_within(writer, action, location, file));
-        if let (Err(_), Ok(blob)) = (&written, linked) {
+        if written.is_err() && !self.blobs.is_a_bucket() {
             // So that a refused upload takes no space. The collector would see to it later.
-            self.collect_now(vec![blob], Duration::ZERO)
+            self.collect_now(&[blob], Duration::ZERO)
                 .unwrap_or_default();
         }
         written

@@ -1,9 +1,8 @@
 //! Groups of users.
 
-use rusqlite::params;
-
 use super::catalog::Writer;
 use super::permissions::GROUP_MARK;
+use super::sql::params;
 use super::users::check_name;
 use super::{Counter, Drive, DriveError, Permissions, Reader, Result};
 
@@ -77,7 +76,7 @@ impl Drive {
 impl Reader<'_> {
     pub fn groups(&self) -> Result<Vec<Group>> {
         let names: Vec<String> =
-            self.all("SELECT name FROM user_groups ORDER BY name", [], |row| {
+            self.all("SELECT name FROM user_groups ORDER BY name", (), |row| {
                 row.get(0)
             })?;
         names

@@ -2,11 +2,10 @@
 
 use std::collections::HashMap;
 
-use rusqlite::params;
-
 use super::access::denied;
 use super::catalog::Writer;
 use super::log::ChangeKind;
+use super::sql::params;
 use super::{
     Action, BlobId, Caller, Content, Drive, DriveError, DrivePath, Location, Position, Reader,
     Resource, Result, Written, now,

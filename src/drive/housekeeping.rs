@@ -2,38 +2,62 @@
 
 use std::time::Duration;
 
-use rusqlite::params;
-
 use super::catalog::Writer;
 use super::saves::SAVE_SECONDS;
-use super::{BlobId, Counter, Drive, Reader, Result};
+use super::sql::params;
+use super::{BlobId, Counter, Drive, Duty, Reader, Result};
 
 /// The log goes back as far as the change feed, but at least this many writes, for sync clients.
 const FEWEST_CHANGES: u64 = 1_000;
 /// Far longer than a connection may stay silent.
 const LONG_AGO: Duration = Duration::from_secs(24 * 3600);
+/// Writes wait while blobs are removed, which in a bucket takes a request for each.
+const REMOVALS_FROM_A_BUCKET: usize = 8;
 
 impl Drive {
     /// A blob goes once nothing has referred to it for `blob_grace`, so that readers who found it
-    /// earlier can finish.
-    pub fn tidy(&self, blob_grace: Duration) -> Result<()> {
+    /// earlier can finish. `recipe` is that of the extractions which are still of use.
+    pub fn tidy(&self, blob_grace: Duration, recipe: &str) -> Result<()> {
+        let Some(_duty) = self.claim(Duty::Tidying)? else {
+            return self.blobs.remove_abandoned(LONG_AGO);
+        };
         self.catalog.write(|writer| writer.drop_expired_rows())?;
         self.blobs.remove_abandoned(LONG_AGO)?;
         self.blobs.each_group(|blobs| {
             let suspects = self.read(|reader| reader.unreferenced(blobs))?;
-            self.collect_now(suspects, blob_grace)
-        })
+            self.collect_now(&suspects, self.blobs.grace(blob_grace))
+        })?;
+        match self.shares_extractions() {
+            true => self.tidy_extractions(recipe),
+            false => Ok(()),
+        }
     }
 
-    pub(super) fn collect_now(&self, suspects: Vec<BlobId>, grace: Duration) -> Result<()> {
-        let leave = (!suspects.is_empty()).then(|| self.leave_to_collect());
+    pub(super) fn collect_now(&self, suspects: &[BlobId], grace: Duration) -> Result<()> {
+        let leave = (!suspects.is_empty()).then(|| self.claim(Duty::Collecting));
         let Some(_leave) = leave.transpose()?.flatten() else {
             return Ok(());
         };
-        self.catalog.write(|writer| {
-            let blobs = writer.unreferenced(suspects)?;
-            (blobs.iter()).try_for_each(|blob| self.collect(writer, blob, grace))
+        let at_once = match self.blobs.is_a_bucket() {
+            true => REMOVALS_FROM_A_BUCKET,
+            false => suspects.len(),
+        };
+        suspects.chunks(at_once).try_for_each(|suspects| {
+            self.catalog.write(|writer| {
+                let blobs = writer.unreferenced(suspects.to_vec())?;
+                (blobs.iter()).try_for_each(|blob| self.collect(writer, blob, grace))
+            })
         })
+    }
+
+    /// The collector begins anew to count how long the blob is unused.
+    pub(super) fn reprieve(&self, blob: &BlobId) -> Result<()> {
+        let (row, id) = ("FROM unreferenced_blobs WHERE blob = ?1", [blob.as_str()]);
+        if self.read(|reader| reader.exists(&format!("SELECT 1 {row}"), id))? {
+            self.catalog
+                .write(|writer| writer.execute(&format!("DELETE {row}"), id))?;
+        }
+        Ok(())
     }
 
     fn collect(&self, writer: &Writer<'_>, blob: &BlobId, grace: Duration) -> Result<()> {
@@ -46,18 +70,23 @@ impl Drive {
             params![blob.as_str(), grace.as_secs(), writer.now],
         )?;
         if expired > 0 {
-            self.blobs.remove(blob)?;
+            self.blobs.remove_blob(blob)?;
         }
         Ok(())
     }
 }
 
 impl Reader<'_> {
+    pub(super) fn refers_to(&self, blob: &BlobId) -> Result<bool> {
+        let sql = "SELECT 1 FROM resources WHERE blob = ?1
+                   UNION ALL SELECT 1 FROM revisions WHERE blob = ?1 LIMIT 1";
+        self.exists(sql, [blob.as_str()])
+    }
+
     pub(super) fn unreferenced(&self, blobs: Vec<BlobId>) -> Result<Vec<BlobId>> {
         let mut unreferenced = Vec::new();
         for blob in blobs {
-            let sql = "SELECT 1 FROM resources WHERE blob = ?1 UNION ALL SELECT 1 FROM revisions WHERE blob = ?1";
-            if !self.exists(sql, [blob.as_str()])? {
+            if !self.refers_to(&blob)? {
                 unreferenced.push(blob);
             }
         }
@@ -70,7 +99,12 @@ impl Writer<'_> {
         let history = self.policy.history_seconds;
         // Even with no history, a save must find what it replaces, and the indexer see it go.
         let deleted_before = self.now - history.max(2 * SAVE_SECONDS);
-        self.execute("DELETE FROM resources WHERE deleted < ?1", [deleted_before])?;
+        let sql = "SELECT MAX(position) FROM resources WHERE deleted < ?1";
+        let last: Option<Option<u64>> = self.one(sql, [deleted_before], |row| row.get(0))?;
+        if let Some(last) = last.flatten() {
+            self.set_counter(Counter::Purged, last.max(self.counter(Counter::Purged)?))?;
+            self.execute("DELETE FROM resources WHERE deleted < ?1", [deleted_before])?;
+        }
         self.execute(
             "DELETE FROM revisions WHERE replaced <= ?1",
             [self.now - history],
@@ -79,7 +113,7 @@ impl Writer<'_> {
         self.execute(
             "DELETE FROM unreferenced_blobs
              WHERE blob IN (SELECT blob FROM resources) OR blob IN (SELECT blob FROM revisions)",
-            [],
+            (),
         )?;
         self.trim_events()?;
         self.trim_log()

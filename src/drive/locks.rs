@@ -1,9 +1,8 @@
 //! Write locks. A lock is on a path, and serves only the user who took it.
 
-use rusqlite::{Params, params};
-
 use super::access::denied;
 use super::catalog::Writer;
+use super::sql::{Params, params};
 use super::{
     Action, Caller, Drive, DriveError, DrivePath, Location, NewFile, Reader, Result, now,
     random_secret,
@@ -201,7 +200,7 @@ impl Reader<'_> {
         );
         let now = now();
         let mut locks = self.all(&sql, values, |row| {
-            let seconds = row.get::<_, i64>(7)? - now;
+            let seconds = row.get::<i64>(7)? - now;
             let terms = LockTerms {
                 deep: row.get(3)?,
                 exclusive: row.get(4)?,

@@ -1,8 +1,7 @@
 //! The change log, and the other counters that processes share.
 
-use rusqlite::params;
-
 use super::catalog::Writer;
+use super::sql::params;
 use super::{Caller, Drive, Reader, Resource, Result};
 
 /// A place in the change log. Each write takes the next one, and marks the rows that it touches.
@@ -14,6 +13,8 @@ pub enum Counter {
     Resource,
     /// The log tells nothing up to this position.
     Trimmed,
+    /// A follower that is not yet here has missed a deletion whose row is gone.
+    Purged,
     /// The end of the change feed, and the last of its events that is no longer kept.
     Event,
     EventsTrimmed,
@@ -33,6 +34,7 @@ impl Counter {
             Self::Position => "position",
             Self::Resource => "resource",
             Self::Trimmed => "trimmed",
+            Self::Purged => "purged",
             Self::Event => "event",
             Self::EventsTrimmed => "events_trimmed",
             Self::RebuildsAsked => "rebuilds_asked",
@@ -81,6 +83,12 @@ impl Drive {
 }
 
 impl Reader<'_> {
+    /// `None` if the rows do not tell all that has happened since.
+    pub fn followable(&self, since: Position) -> Result<Option<Position>> {
+        let on_record = self.counter(Counter::Purged)?..=self.counter(Counter::Position)?;
+        Ok(on_record.contains(&since).then_some(since))
+    }
+
     pub fn counter(&self, counter: Counter) -> Result<u64> {
         let sql = "SELECT value FROM counters WHERE name = ?1";
         Ok(self

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use rusqlite::params;
-
 use super::catalog::Writer;
+use super::sql::{Row, params};
 use super::{
     BlobId, Counter, DriveError, DrivePath, Location, Position, Property, PropertyName, Reader,
     Resource, ResourceId, Result,
@@ -63,10 +62,10 @@ impl Reader<'_> {
 }
 
 impl FolderMapping {
-    fn from_row(row: &rusqlite::Row<'_>) -> rusqlite::Result<Self> {
+    fn from_row(row: &Row<'_>) -> Result<Self> {
         Ok(Self {
             name: row.get(0)?,
-            blob: row.get::<_, Option<String>>(1)?.map(BlobId),
+            blob: row.get::<Option<String>>(1)?.map(BlobId),
             file: row.get(2)?,
         })
     }
@@ -76,19 +75,21 @@ impl Writer<'_> {
     /// Follows the changes after `since`. A mapping can be saved, moved, deleted and restored in
     /// so many ways that it is simplest to look at the end of each write.
     pub(super) fn settle_mappings(&self, since: Position) -> Result<()> {
-        let concerned = "SELECT 1 FROM resources r WHERE r.position > ?1 AND (r.name LIKE '%.rq'
+        let concerned = "SELECT 1 FROM resources r WHERE r.position > ?1 AND (lower(r.name) LIKE '%.rq'
             OR EXISTS (SELECT 1 FROM mappings WHERE folder = r.id OR file = r.id)
             OR EXISTS (SELECT 1 FROM properties WHERE resource = r.id AND namespace = ?2 AND name = ?3))";
         if !self.exists(concerned, params![since, NAMESPACE, NAME])? {
             return Ok(());
         }
         let sql = "SELECT name, blob, file, folder FROM mappings";
-        let known = self.all(sql, [], |row| {
+        let known = self.all(sql, (), |row| {
             Ok((row.get(3)?, FolderMapping::from_row(row)?))
         })?;
         let mut known: BTreeMap<ResourceId, _> = known.into_iter().collect();
         let sql = "SELECT resource, xml FROM properties WHERE name = 'mapping' AND namespace = ?1";
-        for (id, xml) in self.all(sql, [NAMESPACE], |row| <(_, String)>::try_from(row))? {
+        for (id, xml) in self.all(sql, [NAMESPACE], |row| {
+            Ok((row.get(0)?, row.get::<String>(1)?))
+        })? {
             let Some(folder) = self.find_by_id(id)? else {
                 continue;
             };

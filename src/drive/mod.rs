@@ -1,4 +1,4 @@
-//! The files themselves: a catalog in SQLite, and content in blobs named by their hash.
+//! The files themselves: a catalog in SQLite or PostgreSQL, and content in blobs named by their hash.
 //!
 //! This is the truth from which all else is derived. It knows nothing of HTTP or RDF.
 
@@ -7,6 +7,8 @@ mod adjustments;
 mod blobs;
 mod catalog;
 mod commit;
+mod contents;
+mod copying;
 mod crawls;
 mod delta;
 mod error;
@@ -19,10 +21,12 @@ mod housekeeping;
 mod locks;
 mod log;
 mod mappings;
+mod nodes;
 mod passwords;
 mod path;
 mod permissions;
 mod policy;
+mod pool;
 mod properties;
 mod quota;
 mod resource;
@@ -31,10 +35,12 @@ mod safekeeping;
 mod saves;
 mod sessions;
 mod sink_properties;
+mod sql;
 mod tokens;
 mod tree;
 mod users;
 
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -42,7 +48,7 @@ use parking_lot::{Condvar, Mutex};
 
 pub use access::Action;
 pub use adjustments::Adjustments;
-pub use blobs::{BlobId, NewBlob};
+pub use blobs::{BlobId, LocalBlob, NewBlob, Opened};
 pub use catalog::Reader;
 pub use crawls::{Crawl, CrawlId, CrawlPage, CrawlTerms, Follow, PageState, Visit};
 pub use error::{DriveError, Result};
@@ -53,6 +59,7 @@ pub use groups::Group;
 pub use history::Version;
 pub use locks::{Lock, LockTerms};
 pub use log::{Counter, Position};
+pub use nodes::{Claim, Duty};
 pub use passwords::{Password, REALM, password_matches, random_secret};
 pub use path::{DrivePath, Location};
 pub use permissions::{Caller, Mode, Permissions};
@@ -64,35 +71,49 @@ pub use rewrites::Rewrite;
 pub use safekeeping::Damage;
 pub use sessions::SESSION_SECONDS;
 pub use sink_properties::{SinkProperty, VIRTUOSO};
+pub use sql::PostgresUrl;
 pub use tokens::{Token, is_like_a_token};
 pub use tree::Transfer;
 pub use users::{Proof, User};
 
 use blobs::Blobs;
-use catalog::{Catalog, Writer};
+use catalog::{Catalog, Database, Writer};
 
 const CATALOG: &str = "catalog.sqlite";
+
+/// Where a drive is kept, if not in its data directory.
+#[derive(Default)]
+pub struct Storage<'a> {
+    /// With the most connections for reading.
+    pub catalog: Option<(PostgresUrl, NonZeroUsize)>,
+    /// `s3://bucket/prefix`, or a folder.
+    pub blobs: Option<&'a str>,
+}
 
 pub struct Drive {
     directory: PathBuf,
     catalog: Catalog,
     blobs: Blobs,
-    /// Whether this process has written since [`Drive::wait_for_write`] last returned.
+    /// Whether a write is known to have come since [`Drive::wait_for_write`] last returned.
     written: Mutex<bool>,
     wake: Condvar,
 }
 
 impl Drive {
-    /// Opens the drive in a data directory, creating or migrating it as needed.
-    pub fn open(directory: &Path) -> Result<Self> {
-        let blobs = Blobs::open(directory)?;
-        Ok(Self {
+    /// Creates the drive, or brings its format up to date, as needed.
+    pub fn open(directory: &Path, storage: Storage<'_>) -> Result<Self> {
+        let database = match storage.catalog {
+            Some((url, connections)) => Database::Server(Box::new(url), connections),
+            None => Database::File(directory.join(CATALOG)),
+        };
+        let drive = Self {
             directory: directory.to_owned(),
-            catalog: Catalog::open(&directory.join(CATALOG))?,
-            blobs,
+            blobs: Blobs::open(directory, storage.blobs)?,
+            catalog: Catalog::open(database)?,
             written: Mutex::new(false),
             wake: Condvar::new(),
-        })
+        };
+        drive.pair_up().map(|()| drive)
     }
 
     pub fn is_in(directory: &Path) -> bool {
@@ -107,12 +128,16 @@ impl Drive {
     /// Runs `work` as one transaction, which is on disk when this returns.
     fn write<T>(&self, work: impl FnOnce(&Writer<'_>) -> Result<T>) -> Result<T> {
         let result = self.catalog.write(work)?;
-        *self.written.lock() = true;
-        self.wake.notify_all();
+        self.note_write();
         Ok(result)
     }
 
-    /// Returns after a write by this process, or after `timeout`: other processes wake no one.
+    fn note_write(&self) {
+        *self.written.lock() = true;
+        self.wake.notify_all();
+    }
+
+    /// Returns after a write, or after `timeout`. Of other processes, see [`Self::listen`].
     pub fn wait_for_write(&self, timeout: Duration) {
         let mut written = self.written.lock();
         self.wake

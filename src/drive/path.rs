@@ -3,10 +3,10 @@
 use std::fmt;
 use std::sync::Arc;
 
-use rusqlite::types::{FromSql, FromSqlResult, ValueRef};
 use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
+use super::sql::{FromValue, Value};
 use super::{DriveError, Result};
 
 const MAX_NAME_BYTES: usize = 255;
@@ -119,9 +119,9 @@ impl DrivePath {
     }
 }
 
-impl FromSql for DrivePath {
-    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
-        Ok(Self(value.as_str()?.into()))
+impl FromValue for DrivePath {
+    fn from_value(value: Value<'_>) -> Option<Self> {
+        Some(Self(value.text()?.into()))
     }
 }
 

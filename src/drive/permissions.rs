@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::catalog::json_column;
+use super::sql::json_column;
 use super::{DriveError, Position, User};
 
 /// Marks a group among the names of users.

@@ -1,11 +1,10 @@
 //! The server's settings that every writer of the catalog follows, commands too.
 
-use rusqlite::params;
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
-use super::catalog::json_column;
 use super::events::Cause;
+use super::sql::{json_column, params};
 use super::{Counter, Drive, DrivePath, Reader, Result};
 
 /// A pattern that ends in a slash takes in all that lies beneath a name.
@@ -69,7 +68,7 @@ impl Scratch {
 impl Reader<'_> {
     pub fn policy(&self) -> Result<Policy> {
         Ok(self
-            .one("SELECT policy FROM policy", [], |row| row.get(0))?
+            .one("SELECT policy FROM policy", (), |row| row.get(0))?
             .unwrap_or_default())
     }
 }
@@ -82,10 +81,10 @@ impl Drive {
             return Ok(());
         }
         self.write(|writer| {
-            writer.execute("DELETE FROM policy", [])?;
+            writer.execute("DELETE FROM policy", ())?;
             writer.execute("INSERT INTO policy VALUES (?1)", [policy])?;
             if !policy.digest {
-                writer.execute("UPDATE users SET digest_hash = NULL", [])?;
+                writer.execute("UPDATE users SET digest_hash = NULL", ())?;
             }
             if old.scratch == policy.scratch {
                 return Ok(());

@@ -3,7 +3,6 @@
 use std::collections::{BTreeSet, HashSet};
 
 use quick_xml::escape::escape;
-use rusqlite::params;
 use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
@@ -12,6 +11,7 @@ use super::catalog::Writer;
 use super::log::ChangeKind;
 use super::mappings::named_file;
 use super::resource::Tags;
+use super::sql::params;
 use super::{
     Action, Caller, Drive, DriveError, DrivePath, Mode, Permissions, Position, Reader, Resource,
     ResourceId, Result, SinkProperty,

@@ -1,9 +1,9 @@
 //! How much each home holds, and may hold.
 
 use bytesize::ByteSize;
-use rusqlite::params;
 
 use super::catalog::Writer;
+use super::sql::params;
 use super::{Drive, DriveError, DrivePath, Reader, Resource, Result};
 
 #[derive(Clone, Copy, Default)]
@@ -46,8 +46,8 @@ impl Drive {
 impl Reader<'_> {
     /// Of all homes.
     pub fn total_usage(&self) -> Result<u64> {
-        let sql = "SELECT COALESCE(SUM(used), 0) FROM users";
-        Ok(self.one(sql, [], |row| row.get(0))?.unwrap_or(0))
+        let sql = "SELECT CAST(COALESCE(SUM(used), 0) AS BIGINT) FROM users";
+        Ok(self.one(sql, (), |row| row.get(0))?.unwrap_or(0))
     }
 
     pub fn usage(&self, user: &str) -> Result<Usage> {
@@ -67,7 +67,7 @@ impl Writer<'_> {
     pub(super) fn account_for(&self, resource: &Resource) -> Result<()> {
         let sql = "SELECT path, size FROM resources WHERE id = ?1 AND deleted IS NULL";
         let old = self.one(sql, [resource.id], |row| {
-            Ok((row.get::<_, DrivePath>(0)?, -row.get::<_, i64>(1)?))
+            Ok((row.get::<DrivePath>(0)?, -row.get::<i64>(1)?))
         })?;
         let new = resource
             .deleted

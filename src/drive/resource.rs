@@ -2,11 +2,11 @@
 
 use std::sync::LazyLock;
 
-use rusqlite::{Params, Row, params};
 use serde::{Deserialize, Serialize};
 
-use super::catalog::{Writer, json_column};
+use super::catalog::Writer;
 use super::events::Cause;
+use super::sql::{Params, Row, json_column, params};
 use super::{BlobId, Caller, Counter, DrivePath, Location, Permissions, Position, Reader, Result};
 
 /// Stays with a resource through moves, and is never used again.
@@ -112,7 +112,7 @@ impl Resource {
         self.permissions = own.unwrap_or_else(|| parent.permissions.clone());
     }
 
-    fn from_row(row: &Row<'_>) -> rusqlite::Result<Self> {
+    fn from_row(row: &Row<'_>) -> Result<Self> {
         let (size, declared_type) = (row.get(5)?, row.get(6)?);
         let blob: Option<String> = row.get(4)?;
         Ok(Self {
@@ -139,7 +139,7 @@ impl Resource {
             annotated: row.get(18)?,
             deleted: row.get(19)?,
             permissions: row.get(20)?,
-            folder_permissions: row.get::<_, Option<_>>(21)?.map(Box::new),
+            folder_permissions: row.get::<Option<_>>(21)?.map(Box::new),
         })
     }
 }
@@ -207,10 +207,14 @@ impl Reader<'_> {
         mut visit: impl FnMut(Resource),
     ) -> Result<()> {
         let first = position.map_or(0, |position| position + 1);
-        self.each(&select("r.position >= ?1"), [first], |row| {
-            visit(Resource::from_row(row)?);
-            Ok(())
-        })
+        self.each(
+            &select("r.position >= ?1 ORDER BY r.position"),
+            [first],
+            |row| {
+                visit(Resource::from_row(row)?);
+                Ok(())
+            },
+        )
     }
 
     pub(super) fn resources(&self, condition: &str, values: impl Params) -> Result<Vec<Resource>> {

@@ -1,9 +1,8 @@
 //! Writes that are worked out from what files held, and so stand only if those are unchanged.
 
-use rusqlite::params;
-
 use super::catalog::Writer;
 use super::saves::SAVE_SECONDS;
+use super::sql::params;
 use super::{Action, Content, Drive, DriveError, Location, NewFile, Resource, Result};
 
 pub struct Rewrite {
@@ -18,7 +17,11 @@ pub struct Rewrite {
 
 impl Drive {
     /// All or none. Returns the files that were written, and not those that were deleted.
-    pub fn rewrite(&self, action: Action<'_>, rewrites: Vec<Rewrite>) -> Result<Vec<Resource>> {
+    pub fn rewrite(&self, action: Action<'_>, mut rewrites: Vec<Rewrite>) -> Result<Vec<Resource>> {
+        if self.blobs.is_a_bucket() {
+            let mut files = rewrites.iter_mut().filter_map(|it| it.file.as_mut());
+            files.try_for_each(|file| self.send(&mut file.blob))?;
+        }
         self.write(|writer| {
             let mut written = Vec::new();
             for rewrite in rewrites {

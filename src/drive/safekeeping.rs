@@ -1,16 +1,18 @@
-//! Backing the drive up, and checking it. Both may run beside the server.
+//! Backing the drive up, checking it, and moving it to other storage.
 
-use std::fs::{self, File, TryLockError};
-use std::io;
+use std::fs::{self, File};
 use std::path::Path;
 
 use super::blobs::Blobs;
-use super::{BlobId, CATALOG, Drive, DrivePath, Reader, Result};
+use super::catalog::{Catalog, Database};
+use super::{
+    BlobId, CATALOG, Counter, Drive, DriveError, DrivePath, Duty, Reader, Result, copying,
+};
+use crate::parallel::side_by_side;
 
-/// A file in the data directory. While it is locked, no blob is collected.
-const HOLD: &str = "hold";
 const DAMAGED: &str = "damaged";
 const NEW_CATALOG: &str = "catalog.partial";
+const CONTENTS_A_BATCH: usize = 64;
 
 /// Content that is missing, or no longer what was stored.
 pub struct Damage {
@@ -31,119 +33,155 @@ impl Drive {
     /// Makes `destination` a data directory with what this one holds now. If it has an earlier
     /// backup, that stays whole until the new one is, and what it has is not copied again.
     pub fn back_up(&self, destination: &Path, progress: Progress<'_>) -> Result<Vec<Damage>> {
-        let _hold = self.hold_collection()?;
-        let (copies, new) = (Blobs::open(destination)?, destination.join(NEW_CATALOG));
-        self.catalog.copy_to(&new)?;
-        let damage = super::catalog::read_copy(&new, |reader| {
+        let _hold = self.share(Duty::Collecting)?;
+        let (copies, new) = (
+            Blobs::open(destination, None)?,
+            destination.join(NEW_CATALOG),
+        );
+        let copy = self.catalog.copy_to(&new)?;
+        let damage = copy.read(|reader| {
             reader.each_content(progress, |blob, size| {
-                if fs::metadata(copies.path(blob)).is_ok_and(|it| it.len() == size) {
-                    return Ok(None);
+                match fs::metadata(&*copies.local(blob)?).is_ok_and(|it| it.len() == size) {
+                    true => Ok(None),
+                    false => self.copy_content(blob, &copies, destination),
                 }
-                let mut upload = copies.begin_upload()?;
-                let copied = File::open(self.blob_path(blob))
-                    .and_then(|mut original| io::copy(&mut original, &mut upload));
-                match copied.map_err(Into::into) {
-                    Err(full @ super::DriveError::DiskFull) => return Err(full),
-                    Err(error) => return Ok(fault(blob, Err(error))),
-                    Ok(_) => {}
-                }
-                let copy = upload.finish()?;
-                let found = copy.id.clone();
-                if found == *blob {
-                    copies.keep(copy)?;
-                } else {
-                    // Most of it may be of use, but it must not pass for whole next time.
-                    let aside = destination.join(DAMAGED);
-                    fs::create_dir_all(&aside)?;
-                    fs::rename(copy.path(), aside.join(blob.as_str()))?;
-                }
-                Ok(fault(blob, Ok(found)))
             })
         })?;
-        for suffix in ["-wal", "-shm"] {
-            let left_over = destination.join(format!("{CATALOG}{suffix}"));
-            left_over
-                .exists()
-                .then(|| fs::remove_file(left_over))
-                .transpose()?;
-        }
+        // Closing it moves all from its log into its file.
+        drop(copy);
         let catalog = destination.join(CATALOG);
+        copying::remove_logs(&catalog)?;
         fs::rename(new, &catalog)?;
         File::open(destination)?.sync_all()?;
-        super::catalog::read_copy(&catalog, |reader| {
+        Catalog::open(Database::File(catalog))?.read(|reader| {
             copies.each_group(|blobs| {
-                (reader.unreferenced(blobs)?.iter()).try_for_each(|blob| copies.remove(blob))
+                (reader.unreferenced(blobs)?.iter()).try_for_each(|blob| copies.remove_blob(blob))
             })
         })?;
         Ok(damage)
     }
 
-    /// Reads every content, of files and of their history.
-    pub fn damaged_contents(&self, progress: Progress<'_>) -> Result<Vec<Damage>> {
-        let _hold = self.hold_collection()?;
+    /// Copies all to a drive that has never had users, and reads each content back from there.
+    /// The catalog comes last and at once, so a run that is cut short can be repeated.
+    pub fn migrate_to(&self, new: &Self, progress: Progress<'_>) -> Result<Vec<Damage>> {
+        if new.read(|reader| reader.ever_had_users())? {
+            let why =
+                "the destination's catalog is in use; give an empty database, or a new --to-data";
+            return Err(DriveError::Invalid(why.to_owned()));
+        }
+        let _hold = self.share(Duty::Collecting)?;
         self.read(|reader| {
-            reader.each_content(progress, |blob, _| {
-                let found = BlobId::of_file(&self.blob_path(blob));
-                Ok(fault(blob, found.map_err(Into::into)))
-            })
+            let damage = reader.each_content(progress, |blob, _| {
+                if examine(&new.blobs, blob)?.is_none() {
+                    return Ok(None);
+                }
+                let fault = self.copy_content(blob, &new.blobs, &new.directory)?;
+                match (fault, examine(&new.blobs, blob)?) {
+                    (None, Some(cause)) => Err(DriveError::Invalid(format!(
+                        "{} does not give back what it was sent: {cause}",
+                        new.blobs
+                    ))),
+                    (fault, _) => Ok(fault),
+                }
+            })?;
+            // Not from the pool, which may have only the connection that is in use here.
+            let sql = self.catalog.database.for_reading()?;
+            if (Reader { sql: &*sql }).counter(Counter::Position)?
+                != reader.counter(Counter::Position)?
+            {
+                let why =
+                    "the drive was written to meanwhile; stop what does so, and run this again";
+                return Err(DriveError::Invalid(why.to_owned()));
+            }
+            new.catalog.take_rows(reader).map(|()| damage)
         })
     }
 
-    /// `None` while a backup or a check is under way. None begins until the file is dropped.
-    pub(super) fn leave_to_collect(&self) -> Result<Option<File>> {
-        let file = File::create(self.directory.join(HOLD))?;
-        match file.try_lock() {
-            Ok(()) => Ok(Some(file)),
-            Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(error)) => Err(error.into()),
-        }
+    /// Reads every content, of files and of their history.
+    pub fn damaged_contents(&self, progress: Progress<'_>) -> Result<Vec<Damage>> {
+        let _hold = self.share(Duty::Collecting)?;
+        self.read(|reader| reader.each_content(progress, |blob, _| examine(&self.blobs, blob)))
     }
 
-    fn hold_collection(&self) -> Result<File> {
-        let file = File::create(self.directory.join(HOLD))?;
-        file.lock_shared()?;
-        Ok(file)
+    /// Returns what is wrong with it. What is damaged goes to a folder within `directory`.
+    fn copy_content(
+        &self,
+        blob: &BlobId,
+        copies: &Blobs,
+        directory: &Path,
+    ) -> Result<Option<String>> {
+        let mut upload = copies.begin_upload()?;
+        if let Err(error) = self.blobs.copy_to(blob, &mut upload) {
+            return fault(blob, Err(error));
+        }
+        let copy = upload.finish()?;
+        let found = copy.id.clone();
+        if found == *blob {
+            copies.keep(copy)?;
+        } else {
+            // Most of it may be of use, but it must not pass for whole next time.
+            let aside = directory.join(DAMAGED);
+            fs::create_dir_all(&aside)?;
+            fs::copy(copy.path(), aside.join(blob.as_str()))?;
+        }
+        fault(blob, Ok(found))
     }
 }
 
-fn fault(wanted: &BlobId, found: Result<BlobId>) -> Option<String> {
+fn examine(blobs: &Blobs, blob: &BlobId) -> Result<Option<String>> {
+    let mut hasher = blake3::Hasher::new();
+    let read = blobs.copy_to(blob, &mut hasher);
+    fault(blob, read.map(|()| BlobId(hasher.finalize().to_string())))
+}
+
+/// `Err` tells nothing of the content.
+fn fault(wanted: &BlobId, found: Result<BlobId>) -> Result<Option<String>> {
     match found {
-        Ok(found) if found == *wanted => None,
-        Ok(_) => Some("its content is not what was stored".to_owned()),
-        Err(error) => Some(format!("its content cannot be read: {error}")),
+        Ok(found) if found == *wanted => Ok(None),
+        Ok(_) => Ok(Some("its content is not what was stored".to_owned())),
+        Err(error @ (DriveError::DiskFull | DriveError::Away(..))) => Err(error),
+        Err(error) => Ok(Some(format!("its content cannot be read: {error}"))),
     }
 }
 
 impl Reader<'_> {
-    /// What SQLite finds wrong with the catalog's file.
+    /// What the database finds wrong with the catalog's file.
     pub fn damage(&self) -> Result<Vec<String>> {
-        let mut findings: Vec<String> = self.all("PRAGMA integrity_check", [], |row| row.get(0))?;
-        findings.retain(|finding| finding != "ok");
-        Ok(findings)
+        self.sql.damage()
     }
 
     /// `examine` is given each blob and its size, and returns what is wrong with it.
     fn each_content(
         &self,
         progress: Progress<'_>,
-        mut examine: impl FnMut(&BlobId, u64) -> Result<Option<String>>,
+        examine: impl Fn(&BlobId, u64) -> Result<Option<String>> + Sync,
     ) -> Result<Vec<Damage>> {
-        let contents = "SELECT blob, size FROM resources WHERE blob IS NOT NULL
-                        UNION SELECT blob, size FROM revisions";
-        let count = format!("SELECT COUNT(*) FROM ({contents}) contents");
-        let total = self.one(&count, [], |row| row.get(0))?.unwrap_or(0);
-        let (mut damage, mut done) = (Vec::new(), 0);
-        self.each(contents, [], |row| {
-            let blob = BlobId(row.get(0)?);
-            if let Some(cause) = examine(&blob, row.get(1)?)? {
-                let users = self.users_of(&blob)?;
-                damage.push(Damage { cause, users });
+        let count = "SELECT COUNT(*) FROM (SELECT blob FROM resources WHERE blob IS NOT NULL
+                     UNION SELECT blob FROM revisions) contents";
+        let total = self.one(count, (), |row| row.get(0))?.unwrap_or(0);
+        let next = format!(
+            "SELECT blob, size FROM (SELECT DISTINCT blob, size FROM resources WHERE blob > ?1 {0}) a
+             UNION
+             SELECT blob, size FROM (SELECT DISTINCT blob, size FROM revisions WHERE blob > ?1 {0}) b {0}",
+            format_args!("ORDER BY blob LIMIT {CONTENTS_A_BATCH}")
+        );
+        let (mut damage, mut done, mut last) = (Vec::new(), 0, String::new());
+        loop {
+            let batch = self.all(&next, [&last], |row| Ok((BlobId(row.get(0)?), row.get(1)?)))?;
+            let Some((end, _)) = batch.last() else {
+                return Ok(damage);
+            };
+            last = end.as_str().to_owned();
+            let faults = side_by_side(&batch, |(blob, size)| examine(blob, *size));
+            for ((blob, _), fault) in batch.iter().zip(faults) {
+                if let Some(cause) = fault? {
+                    let users = self.users_of(blob)?;
+                    damage.push(Damage { cause, users });
+                }
             }
-            done += 1;
+            done += batch.len() as u64;
             progress(done, total);
-            Ok(())
-        })?;
-        Ok(damage)
+        }
     }
 
     fn users_of(&self, blob: &BlobId) -> Result<Vec<ContentUser>> {
@@ -151,8 +189,10 @@ impl Reader<'_> {
                    UNION SELECT r.path, TRUE FROM revisions v JOIN resources r USING (lineage)
                    WHERE v.blob = ?1";
         self.all(sql, [blob.as_str()], |row| {
-            let (path, is_history) = row.try_into()?;
-            Ok(ContentUser { path, is_history })
+            Ok(ContentUser {
+                path: row.get(0)?,
+                is_history: row.get(1)?,
+            })
         })
     }
 }

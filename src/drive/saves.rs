@@ -1,9 +1,8 @@
 //! Editors save by replacing a file with another. To the user it is the same file, so the new one
 //! takes over the old one's permissions, tags, properties and history.
 
-use rusqlite::params;
-
 use super::catalog::Writer;
+use super::sql::params;
 use super::{Caller, Counter, Position, Resource, Result};
 
 /// How long after vacating a name its user is still taken to be saving.
@@ -18,9 +17,9 @@ impl Writer<'_> {
             [file.path.as_str()],
             |row| {
                 Ok((
-                    row.get::<_, u64>(0)?,
-                    row.get::<_, Option<String>>(1)?,
-                    row.get::<_, i64>(2)?,
+                    row.get::<u64>(0)?,
+                    row.get::<Option<String>>(1)?,
+                    row.get::<i64>(2)?,
                 ))
             },
         )?;

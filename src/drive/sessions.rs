@@ -1,7 +1,6 @@
 //! Browsers that are signed in. A new password signs all of a user's out.
 
-use rusqlite::params;
-
+use super::sql::params;
 use super::tokens::hash;
 use super::{Drive, DriveError, Proof, Reader, Result, User, now, random_secret};
 

@@ -1,7 +1,6 @@
 //! Secrets that stand in for a user's password, and can be revoked one by one.
 
-use rusqlite::params;
-
+use super::sql::params;
 use super::users::check_name;
 use super::{Drive, DriveError, Proof, Reader, Result, User, random_secret};
 
@@ -55,7 +54,7 @@ impl Reader<'_> {
     pub fn tokens(&self) -> Result<Vec<Token>> {
         self.all(
             "SELECT holder, label, created FROM tokens ORDER BY holder, label",
-            [],
+            (),
             |row| {
                 Ok(Token {
                     holder: row.get(0)?,

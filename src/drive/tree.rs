@@ -2,11 +2,10 @@
 
 use std::collections::HashMap;
 
-use rusqlite::params;
-
 use super::access::denied;
 use super::catalog::Writer;
 use super::log::ChangeKind;
+use super::sql::params;
 use super::{
     Action, Caller, Drive, DriveError, DrivePath, Location, Position, Resource, Result, Written,
 };

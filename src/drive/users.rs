@@ -1,10 +1,9 @@
 //! Users and their homes.
 
-use rusqlite::params;
-
 use super::catalog::Writer;
 use super::log::ChangeKind;
 use super::passwords::digest_hash;
+use super::sql::params;
 use super::{
     Caller, Drive, DriveError, DrivePath, Password, Permissions, Position, Reader, Result,
 };
@@ -79,7 +78,7 @@ impl Drive {
 impl Reader<'_> {
     pub fn user(&self, name: &str) -> Result<Option<User>> {
         let groups = self.all(
-            "SELECT user_group FROM members WHERE member = ?1",
+            "SELECT user_group FROM members WHERE member = ?1 ORDER BY user_group",
             [name],
             |row| row.get(0),
         )?;
@@ -115,7 +114,7 @@ impl Reader<'_> {
 
     pub fn users(&self) -> Result<Vec<User>> {
         let names: Vec<String> =
-            self.all("SELECT name FROM users ORDER BY name", [], |row| row.get(0))?;
+            self.all("SELECT name FROM users ORDER BY name", (), |row| row.get(0))?;
         names
             .iter()
             .filter_map(|name| self.user(name).transpose())
@@ -124,7 +123,7 @@ impl Reader<'_> {
 
     /// Removed users count.
     pub fn ever_had_users(&self) -> Result<bool> {
-        self.exists("SELECT 1 FROM users", [])
+        self.exists("SELECT 1 FROM users", ())
     }
 
     pub fn check_new_user(&self, name: &str) -> Result<()> {

@@ -16,6 +16,8 @@ use crate::text::TextError;
 pub struct Refusal {
     pub status: StatusCode,
     pub message: String,
+    /// Our own storage is unavailable, and not some site.
+    pub is_outage: bool,
     headers: Vec<(HeaderName, String)>,
 }
 
@@ -24,6 +26,7 @@ impl Refusal {
         Self {
             status,
             message: message.into(),
+            is_outage: false,
             headers: Vec::new(),
         }
     }
@@ -99,6 +102,14 @@ impl From<DriveError> for Refusal {
             DriveError::PreconditionFailed => StatusCode::PRECONDITION_FAILED,
             DriveError::Invalid(_) => StatusCode::BAD_REQUEST,
             DriveError::DiskFull | DriveError::OverQuota(_) => StatusCode::INSUFFICIENT_STORAGE,
+            // The cause names hosts, and is for the operator.
+            DriveError::Away(what, _) => {
+                tracing::error!("a request failed: {error}");
+                let message = format!("the {what} is unavailable; try again soon");
+                let mut refusal = Self::new(StatusCode::SERVICE_UNAVAILABLE, message);
+                refusal.is_outage = true;
+                return refusal.with(http::header::RETRY_AFTER, "2");
+            }
             DriveError::NewerFormat { .. } | DriveError::Io(_) | DriveError::Catalog(_) => {
                 return Self::internal(error);
             }

@@ -29,8 +29,8 @@ pub use guard::Allowed;
 pub use pauses::Pauses;
 pub use proxy::Proxy;
 
+use crate::crypto;
 use crate::exchange::{Refusal, Result};
-use crate::server;
 use crate::settings::FetchSettings;
 use guard::{Barred, Guard};
 
@@ -206,7 +206,7 @@ fn run(
 pub fn client_config() -> ConfigBuilder<AgentScope> {
     let tls = TlsConfig::builder()
         .root_certs(RootCerts::PlatformVerifier)
-        .unversioned_rustls_crypto_provider(server::crypto_provider());
+        .unversioned_rustls_crypto_provider(crypto::provider());
     Agent::config_builder()
         .tls_config(tls.build())
         .http_status_as_error(false)

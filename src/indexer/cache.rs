@@ -1,14 +1,16 @@
 //! What was extracted from each content, kept so that a move or a copy extracts nothing again.
+//! Nodes also keep it beside the blobs, for each other.
 
 use std::fs::{self, File};
 use std::hash::Hash;
 use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use tempfile::NamedTempFile;
 
 use super::entry::Fingerprint;
-use crate::drive::BlobId;
+use crate::drive::{self, BlobId, Drive};
 use crate::outcome::Outcome;
 use crate::terms::Triples;
 use crate::worker::frames;
@@ -18,25 +20,33 @@ pub const ANY_FILE: &str = "http://valise.invalid/file";
 
 pub struct Cache {
     directory: PathBuf,
+    shared: Option<Arc<Drive>>,
 }
 
 /// The place of one extraction.
-pub struct Slot(PathBuf);
+pub struct Slot<'a> {
+    cache: &'a Cache,
+    /// A recipe, a slash, a blob's id, a hyphen and a method.
+    name: String,
+}
 
 /// An extraction on its way into the cache. If it cannot be written, it is only not kept.
 pub struct Recording<'a> {
-    slot: &'a Slot,
+    slot: &'a Slot<'a>,
     file: Option<io::Result<BufWriter<NamedTempFile>>>,
 }
 
 impl Cache {
-    pub fn new(directory: PathBuf) -> Self {
-        Self { directory }
+    pub fn new(directory: PathBuf, shared: Option<Arc<Drive>>) -> Self {
+        Self { directory, shared }
     }
 
-    pub fn slot(&self, recipe: Fingerprint, blob: &BlobId, method: impl Hash) -> Slot {
-        let name = format!("{}-{}", blob.as_str(), Fingerprint::of(method).to_hex());
-        Slot(self.directory.join(recipe.to_hex()).join(name))
+    pub fn slot(&self, recipe: Fingerprint, blob: &BlobId, method: impl Hash) -> Slot<'_> {
+        let (recipe, method) = (recipe.to_hex(), Fingerprint::of(method).to_hex());
+        Slot {
+            cache: self,
+            name: format!("{recipe}/{}-{method}", blob.as_str()),
+        }
     }
 
     /// Removes what other recipes made, and what came from content that is gone.
@@ -63,18 +73,19 @@ impl Cache {
     }
 }
 
-impl Slot {
+impl Slot<'_> {
     /// `None` if nothing whole is kept, by when `receive` may have been given a part.
     pub fn replay<E>(
         &self,
         receive: impl FnMut(Triples) -> Result<(), E>,
     ) -> Result<Option<Outcome>, E> {
-        File::open(&self.0).map_or(Ok(None), |kept| frames::replay(kept, receive))
+        let kept = File::open(self.path()).ok().or_else(|| self.fetch());
+        kept.map_or(Ok(None), |kept| frames::replay(kept, receive))
     }
 
     /// Tells this extraction from any other.
     pub fn fingerprint(&self) -> Fingerprint {
-        Fingerprint::of(self.0.iter().rev().take(2).collect::<Vec<_>>())
+        Fingerprint::of(self.path().iter().rev().take(2).collect::<Vec<_>>())
     }
 
     pub fn record(&self) -> Recording<'_> {
@@ -84,8 +95,34 @@ impl Slot {
         }
     }
 
+    fn path(&self) -> PathBuf {
+        self.cache.directory.join(&self.name)
+    }
+
+    /// What cannot be fetched is extracted here.
+    fn fetch(&self) -> Option<File> {
+        let (drive, mut draft) = (self.cache.shared.as_ref()?, self.draft().ok()?);
+        drive
+            .shared_extraction(&self.name, &mut draft)
+            .ok()?
+            .then_some(())?;
+        draft.into_inner().ok()?.persist(self.path()).ok()?;
+        File::open(self.path()).ok()
+    }
+
+    fn keep(&self, mut draft: BufWriter<NamedTempFile>, outcome: &Outcome) -> drive::Result<()> {
+        frames::write_value(&mut draft, outcome)?;
+        let draft = draft.into_inner().map_err(io::Error::from)?;
+        draft.persist(self.path()).map_err(io::Error::from)?;
+        match &self.cache.shared {
+            Some(drive) => drive.share_extraction(&self.name, File::open(self.path())?),
+            None => Ok(()),
+        }
+    }
+
     fn draft(&self) -> io::Result<BufWriter<NamedTempFile>> {
-        let folder = self.0.parent().unwrap_or(Path::new(""));
+        let path = self.path();
+        let folder = path.parent().unwrap_or(Path::new(""));
         fs::create_dir_all(folder)?;
         NamedTempFile::new_in(folder).map(BufWriter::new)
     }
@@ -103,16 +140,15 @@ impl Recording<'_> {
         self.file.is_none()
     }
 
-    /// What gave no triples takes no file here: its entry in the index tells all of it.
+    /// What gave no triples takes no file, but for other nodes: its entry in the index tells all.
     pub fn finish(self, outcome: &Outcome) {
-        let Some(file) = self.file.filter(|_| !outcome.interrupted) else {
-            return;
-        };
-        let kept = file.and_then(|mut file| {
-            frames::write_value(&mut file, outcome)?;
-            Ok(file.into_inner()?.persist(&self.slot.0)?)
-        });
-        if let Err(error) = kept {
+        let Self { slot, file } = self;
+        let file = file.or_else(|| slot.cache.shared.as_ref().map(|_| slot.draft()));
+        if let Some(file) = file.filter(|_| !outcome.interrupted)
+            && let Err(error) = file
+                .map_err(Into::into)
+                .and_then(|it| slot.keep(it, outcome))
+        {
             tracing::warn!("an extraction could not be cached: {error}");
         }
     }

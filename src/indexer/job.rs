@@ -14,7 +14,7 @@ use super::writer::{Landing, Reading};
 use super::{Indexer, IndexerError};
 use crate::address::META;
 use crate::describe;
-use crate::drive::{Counter, FetchRecord, Resource};
+use crate::drive::{Counter, Property, Resource};
 use crate::graph::Family;
 use crate::outcome::{Outcome, Status};
 use crate::published::Published;
@@ -44,7 +44,7 @@ pub struct Work<'a> {
     resource: &'a Resource,
     pub iri: NamedNode,
     pub published: Published,
-    fetched: Option<FetchRecord>,
+    properties: &'a [Property],
     pub in_bulk_lane: bool,
     /// When its progress was last told.
     noted: Cell<Option<Instant>>,
@@ -66,7 +66,7 @@ pub fn prepare(indexer: &Indexer, job: &Job, in_bulk_lane: bool) -> Result<Landi
         resource: &resource,
         iri: indexer.base.iri(&resource),
         published: Published::of(&properties),
-        fetched: FetchRecord::among(&properties),
+        properties: &properties,
         in_bulk_lane,
         noted: Cell::new(was_pending.then(Instant::now)),
     };
@@ -74,7 +74,7 @@ pub fn prepare(indexer: &Indexer, job: &Job, in_bulk_lane: bool) -> Result<Landi
     let (mut data, mut reading, mut listed_as, mut barren) = (None, None, None, None);
     let mut body = None;
     if let Some(content) = &resource.content {
-        let source = Source::new(indexer, &resource.path, content)?;
+        let source = Source::new(&indexer.readers, &resource.path, content)?;
         let loaded = source.load_task()?.map(|kind| work.load(&source, kind));
         (data, reading) = loaded.transpose()?.flatten().unzip();
         if reading.is_none() {
@@ -94,9 +94,7 @@ pub fn prepare(indexer: &Indexer, job: &Job, in_bulk_lane: bool) -> Result<Landi
             .as_mut()
             .filter(|_| source.options.fetched.is_some())
         {
-            let (warnings, mut more) = (&mut reading.outcome.warnings, source.unregistered());
-            more.retain(|it| !warnings.contains(it));
-            warnings.extend(more);
+            source.warn_of_transformations(&mut reading.outcome);
             // The graph of a URL holds what is there, and nothing of our copy.
             data.get_or_insert_with(|| Data {
                 family: reading.family.clone(),
@@ -104,11 +102,7 @@ pub fn prepare(indexer: &Indexer, job: &Job, in_bulk_lane: bool) -> Result<Landi
                 uses_base: true,
             });
         }
-        let options = source.options;
-        if options.check_graph(&indexer.base).is_ok() && (data.is_some() || !options.no_extraction)
-        {
-            listed_as = options.graph;
-        }
+        listed_as = source.listed_as(data.is_some());
     }
     if work.noted.get().is_some()
         && let Err(error) = indexer.drive.note_indexed(job.id)
@@ -245,12 +239,6 @@ impl Work<'_> {
     }
 
     fn description(&self) -> Triples {
-        let mut description = Triples::default();
-        describe::resource(self.resource, &self.indexer.base, &mut description);
-        self.published.describe(self.iri.as_ref(), &mut description);
-        if let Some(record) = &self.fetched {
-            describe::fetch(self.iri.as_ref(), record, &mut description);
-        }
-        description
+        describe::stored(self.resource, self.properties, &self.indexer.base)
     }
 }

@@ -129,15 +129,7 @@ impl Ledger {
     /// Takes in a row that changed after `self.position`.
     pub fn apply(&mut self, resource: &Resource) {
         let id = resource.id;
-        let old = self.nodes.remove(&id);
-        if let Some(old) = &old {
-            self.shelves.leave(old);
-            // Another resource may have taken the path in the same change.
-            if self.by_path.get(&old.path) == Some(&id) {
-                self.by_path.remove(&old.path);
-            }
-        }
-        let (old_stamp, entry) = old.map_or((None, None), |old| (Some(old.stamp), old.entry));
+        let (old_stamp, entry) = self.take_out(id);
         if resource.deleted.is_some() || resource.scratch {
             return self.forget(id, entry);
         }
@@ -150,6 +142,12 @@ impl Ledger {
             }
             self.settle(id, self.position + 1, false);
         }
+    }
+
+    /// For a resource whose row is gone.
+    pub fn remove(&mut self, id: ResourceId) {
+        let (_, entry) = self.take_out(id);
+        self.forget(id, entry);
     }
 
     pub fn change_recipe(&mut self, recipe: Fingerprint) {
@@ -295,6 +293,18 @@ impl Ledger {
         self.by_path.insert(node.path.clone(), resource.id);
         self.nodes.insert(resource.id, node);
         stamp
+    }
+
+    fn take_out(&mut self, id: ResourceId) -> (Option<Fingerprint>, Option<Entry>) {
+        let Some(old) = self.nodes.remove(&id) else {
+            return (None, None);
+        };
+        self.shelves.leave(&old);
+        // Another resource may have taken the path in the same change.
+        if self.by_path.get(&old.path) == Some(&id) {
+            self.by_path.remove(&old.path);
+        }
+        (Some(old.stamp), old.entry)
     }
 
     fn forget(&mut self, id: ResourceId, entry: Option<Entry>) {

@@ -5,10 +5,12 @@ mod bodies;
 mod cache;
 mod entry;
 mod filler;
+mod follower;
 mod job;
 mod ledger;
 mod onlooker;
 mod products;
+mod readers;
 mod reports;
 mod shelves;
 mod source;
@@ -31,6 +33,7 @@ use tokio::sync::Notify;
 use tokio::sync::futures::Notified;
 
 pub use onlooker::{Onlooker, Standing};
+pub use readers::{Listener, Readers};
 pub use reports::{Figures, Remark};
 pub use source::Unlisted;
 pub use spools::Checked;
@@ -39,24 +42,20 @@ pub use verdict::{VERIFY_COMMAND, damage_to_index, verify_here};
 pub use view::{DEFAULT_WAIT, Reach, Scope, View};
 
 use crate::address::BaseUrl;
-use crate::drive::{Counter, Drive, DriveError};
+use crate::drive::{Drive, DriveError, ResourceId};
 use crate::graph::{Index, IndexError};
 use crate::registry::Registry;
 use crate::settings::WorkerSettings;
 use crate::text::{self, TextError, Texts};
 use crate::worker::Workers;
-use cache::Cache;
 use entry::Entry;
 use job::Stop;
 use ledger::{Ledger, Queue};
-use spools::Spools;
 use writer::Landing;
 
 /// The index reflects every change up to this position.
 const LOW_WATER: &str = "low_water";
 const RETRY_AFTER: Duration = Duration::from_secs(1);
-/// How soon a write by another process is noticed, if no request notices it first.
-const POLL: Duration = Duration::from_millis(500);
 const WAITING_LANDINGS: usize = 32;
 /// The queues that each kind of lane takes its jobs from.
 const LANES: [&[Queue]; 2] = [
@@ -90,11 +89,10 @@ pub struct Indexer {
     base: BaseUrl,
     index: Index,
     texts: Texts,
-    registry: Mutex<Arc<Registry>>,
-    cache: Cache,
-    spools: Spools,
-    workers: Workers,
+    readers: Readers,
     ledger: Mutex<Ledger>,
+    /// What was yet to be indexed at the start, and may still be.
+    first_work: Mutex<Vec<ResourceId>>,
     /// There may be a job to take, for a quick lane or for a bulk lane.
     work: [Condvar; 2],
     /// How many requests wait on `progress`.
@@ -121,13 +119,9 @@ impl Indexer {
         base: BaseUrl,
         settings: WorkerSettings,
     ) -> Result<Arc<Self>, IndexerError> {
-        let registry = Arc::new(
-            settings
-                .registry()
-                .adjusted(&drive.read(|it| it.adjustments())?),
-        );
-        let rebuilds = drive.read(|reader| reader.counter(Counter::RebuildsAsked))?;
-        let recipe = startup::recipe(&settings, &registry, rebuilds);
+        let cache = lock.directory.join("extracted");
+        let readers = Readers::new(Arc::clone(&drive), base.clone(), cache, settings)?;
+        let recipe = readers.renew()?;
         let (index, mut ledger) = startup::open(&lock, &drive, &base, recipe)?;
         let texts = wording::open(&lock.directory.join("words"), &index.snapshot()?)?;
         let indexed = &mut ledger.bodies.indexed;
@@ -140,10 +134,15 @@ impl Indexer {
             base,
             index,
             texts,
-            registry: Mutex::new(registry),
-            cache: Cache::new(lock.directory.join("extracted")),
-            spools: Spools::default(),
-            workers: Workers::new(settings),
+            readers,
+            first_work: Mutex::new(
+                ledger
+                    .stale
+                    .keys()
+                    .chain(ledger.bodies.unread.keys())
+                    .copied()
+                    .collect(),
+            ),
             ledger: Mutex::new(ledger),
             work: Default::default(),
             waiting: AtomicUsize::new(0),
@@ -175,12 +174,16 @@ impl Indexer {
     }
 
     pub fn workers(&self) -> &Workers {
-        &self.workers
+        &self.readers.workers
     }
 
-    /// The config file's, as administrators have adjusted it.
     pub fn registry(&self) -> Arc<Registry> {
-        Arc::clone(&self.registry.lock())
+        self.readers.registry()
+    }
+
+    /// Tells the extractions of this version and these settings from all others.
+    pub fn recipe(&self) -> String {
+        self.ledger.lock().recipe.to_hex()
     }
 
     /// Completes at the next write, or when the next is indexed, counted from this call.
@@ -192,8 +195,9 @@ impl Indexer {
     pub fn tidy(&self) -> io::Result<()> {
         let _ = self.wording.send(wording::Order::Tidy);
         let recipe = self.ledger.lock().recipe;
-        self.cache
-            .tidy(recipe, |blob| self.drive.blob_path(blob).exists())
+        self.readers
+            .cache
+            .tidy(recipe, |blob| self.drive.is_in_use(blob))
     }
 
     fn spawn(
@@ -209,64 +213,6 @@ impl Indexer {
                 process::exit(70);
             }
         })?;
-        Ok(())
-    }
-
-    /// Brings the ledger up to the end of the change log.
-    fn catch_up(&self, ledger: &mut Ledger) -> Result<(), DriveError> {
-        self.drive.read(|reader| {
-            let position = reader.counter(Counter::Position)?;
-            if position != ledger.position {
-                reader.each_changed(Some(ledger.position), |resource| ledger.apply(&resource))?;
-                ledger.position = position;
-                self.announce(ledger);
-            }
-            Ok(())
-        })
-    }
-
-    fn follow(&self) {
-        loop {
-            self.drive.wait_for_write(POLL);
-            let caught_up = self.catch_up(&mut self.ledger.lock());
-            if let Err(error) = caught_up.and_then(|()| self.attend_to_rebuild()) {
-                tracing::error!("the catalog could not be followed: {error}");
-                thread::sleep(RETRY_AFTER);
-            }
-            self.workers.dismiss_idle();
-        }
-    }
-
-    /// `valise reindex` asks through the catalog, and reads the progress there.
-    fn attend_to_rebuild(&self) -> Result<(), DriveError> {
-        let (asked, done) = self.drive.read(|reader| {
-            Ok((
-                reader.counter(Counter::RebuildsAsked)?,
-                reader.counter(Counter::RebuildsDone)?,
-            ))
-        })?;
-        if asked == done {
-            return Ok(());
-        }
-        let settings = self.workers.settings();
-        let registry = settings
-            .registry()
-            .adjusted(&self.drive.read(|it| it.adjustments())?);
-        let recipe = startup::recipe(settings, &registry, asked);
-        *self.registry.lock() = Arc::new(registry);
-        let remaining = {
-            let mut ledger = self.ledger.lock();
-            if ledger.recipe != recipe {
-                ledger.change_recipe(recipe);
-                self.wake_lanes(&ledger);
-            }
-            ledger.outdated.len() as u64
-        };
-        self.drive
-            .set_counter(Counter::RebuildRemaining, remaining)?;
-        if remaining == 0 {
-            self.drive.set_counter(Counter::RebuildsDone, asked)?;
-        }
         Ok(())
     }
 

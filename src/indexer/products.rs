@@ -17,10 +17,10 @@ impl Indexer {
         blob: &BlobId,
         media_type: &str,
         product: Product,
-    ) -> io::Result<(Vec<u8>, Outcome)> {
+    ) -> Result<(Vec<u8>, Outcome), IndexerError> {
         let recipe = self.ledger.lock().recipe;
         let (slot, mut kept) = (
-            self.cache.slot(recipe, blob, (media_type, product)),
+            self.readers.cache.slot(recipe, blob, (media_type, product)),
             Vec::new(),
         );
         if let Some(outcome) = slot.replay(into(&mut kept))? {
@@ -55,17 +55,18 @@ impl Indexer {
         blob: &BlobId,
         media_type: &str,
         product: Product,
-    ) -> io::Result<(Vec<u8>, Outcome)> {
+    ) -> Result<(Vec<u8>, Outcome), IndexerError> {
         let (media_type, mut bytes) = (media_type.to_owned(), Vec::new());
+        let file = self.drive.local_blob(blob)?;
         let task = Task::new(
-            &self.drive.blob_path(blob),
+            &file,
             "",
             TaskKind::Derive {
                 media_type,
                 product,
             },
         );
-        let outcome = self.workers.run(&task, into(&mut bytes))?;
+        let outcome = self.workers().run(&task, into(&mut bytes))?;
         Ok((bytes, outcome))
     }
 }

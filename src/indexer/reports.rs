@@ -30,6 +30,15 @@ impl Indexer {
         ledger.outdated.len() + only_stale.count() + only_unread.count()
     }
 
+    /// Whether it has dealt with all that it found at its start.
+    pub fn is_built(&self) -> bool {
+        let (mut left, ledger) = (self.first_work.lock(), self.ledger.lock());
+        let is_done =
+            |id: &mut _| !ledger.stale.contains_key(id) && !ledger.bodies.unread.contains_key(id);
+        while left.pop_if(is_done).is_some() {}
+        left.is_empty()
+    }
+
     pub fn figures(&self) -> Result<Figures, IndexerError> {
         let (backlog, bytes) = (self.backlog() as u64, self.index.size_on_disk()?);
         let ledger = self.ledger.lock();
@@ -92,8 +101,7 @@ impl Indexer {
 
     /// What the caller may read in the homes of others, where that begins.
     pub fn shared_with(&self, caller: &Caller) -> Result<Vec<Remark>, IndexerError> {
-        let mut ledger = self.ledger.lock();
-        self.catch_up(&mut ledger)?;
+        let ledger = self.current_ledger()?;
         let is_shared = |node: &&Node| {
             node.path
                 .owner()

@@ -8,16 +8,16 @@ use rustc_hash::FxHashSet;
 
 use super::cache::ANY_FILE;
 use super::entry::{Entry, Fingerprint};
-use super::{Indexer, IndexerError};
-use crate::drive::{Content, DrivePath};
+use super::{Indexer, IndexerError, Readers};
+use crate::drive::{Content, DrivePath, LocalBlob};
 use crate::outcome::{Outcome, Status};
 use crate::registry::{Mapping, Plan, Subject};
-use crate::sink::{Options, Syntax};
+use crate::sink::{self, Options, Syntax};
 use crate::terms::Triples;
 use crate::worker::{Task, TaskKind};
 
 pub struct Source<'a> {
-    indexer: &'a Indexer,
+    readers: &'a Readers,
     path: &'a DrivePath,
     pub content: &'a Content,
     /// Its own, or for a fetched file its source.
@@ -38,30 +38,28 @@ pub trait Receiver {
 
 impl<'a> Source<'a> {
     pub fn new(
-        indexer: &'a Indexer,
+        readers: &'a Readers,
         path: &'a DrivePath,
         content: &'a Content,
     ) -> Result<Self, IndexerError> {
-        let options = indexer.drive.read(|reader| Options::of(path, reader))?;
+        let options = readers.drive.read(|reader| Options::of(path, reader))?;
         Ok(Self {
-            indexer,
+            readers,
             path,
             content,
-            iri: options.base_iri(path, &indexer.base),
+            iri: options.base_iri(path, &readers.base),
             options,
         })
     }
 
     /// `None` unless it is data, and in a sink or fetched.
     pub fn load_task(&self) -> Result<Option<TaskKind>, IndexerError> {
-        let blob = self.indexer.drive.blob_path(&self.content.blob);
         let (declared, fetched) = (self.content.declared_type.as_deref(), &self.options.fetched);
-        let syntax = match fetched {
-            Some(record) => {
-                Syntax::of_file(self.path, declared, &blob).filter(|_| !record.is_unread)
-            }
-            None => Syntax::in_sink(self.path, declared, &blob),
-        };
+        let syntax =
+            match (fetched.as_ref()).map_or_else(|| sink::holds(self.path), |it| !it.is_unread) {
+                true => Syntax::of_stored(&self.readers.drive, self.path, self.content)?,
+                false => None,
+            };
         let Some(syntax) = syntax else {
             return Ok(None);
         };
@@ -81,21 +79,32 @@ impl<'a> Source<'a> {
                 mapping,
                 in_sink: true,
             },
-            None => TaskKind::Load(self.options.loading(syntax, &self.indexer.base)),
+            None => TaskKind::Load(self.options.loading(syntax, &self.readers.base)),
         }))
     }
 
-    /// A warning for each GRDDL transformation that it names in vain.
-    pub fn unregistered(&self) -> Vec<String> {
+    /// Adds a warning for each GRDDL transformation that it names in vain.
+    pub fn warn_of_transformations(&self, outcome: &mut Outcome) {
         let named = self
             .options
             .fetched
             .iter()
             .flat_map(|it| &it.transformations);
-        named
-            .filter(|it| !self.indexer.registry().has_transformation(it))
-            .map(|it| format!("its GRDDL transformation <{it}> is not registered, and did not run"))
-            .collect()
+        for name in named.filter(|it| !self.readers.registry().has_transformation(it)) {
+            let warning =
+                format!("its GRDDL transformation <{name}> is not registered, and did not run");
+            if !outcome.warnings.contains(&warning) {
+                outcome.warnings.push(warning);
+            }
+        }
+    }
+
+    /// The name that its triples have in place of the file's.
+    pub fn listed_as(&self, is_data: bool) -> Option<String> {
+        let options = &self.options;
+        let may_be =
+            options.check_graph(&self.readers.base).is_ok() && (is_data || !options.no_extraction);
+        options.graph.clone().filter(|_| may_be)
     }
 
     /// `None` if it turns out to hold no data, and is to be extracted.
@@ -104,20 +113,20 @@ impl<'a> Source<'a> {
         kind: TaskKind,
         receiver: &mut R,
     ) -> Result<Option<Outcome>, R::Error> {
-        let blob = self.indexer.drive.blob_path(&self.content.blob);
         let checked = Fingerprint::of((&self.content.blob, self.iri.as_str(), &kind));
-        let task = Task::new(&blob, self.iri.as_str(), kind);
-        if let Err(cause) = self.options.check_graph(&self.indexer.base) {
-            return Ok(Some(Outcome::failed(task.media_type(), cause)));
+        if let Err(cause) = self.options.check_graph(&self.readers.base) {
+            return Ok(Some(Outcome::failed(kind.media_type(), cause)));
         }
-        if let Some(outcome) = self.indexer.spools.replay(checked, receiver)? {
+        if let Some(outcome) = self.readers.spools.replay(checked, receiver)? {
             return Ok(Some(outcome));
         }
+        let blob = self.blob()?;
+        let task = Task::new(&blob, self.iri.as_str(), kind);
         let file = match task.open() {
             Ok(file) => file,
             Err(outcome) => return Ok(Some(*outcome)),
         };
-        let outcome = self.indexer.workers.run_on(&task, &file, |triples| {
+        let outcome = self.readers.workers.run_on(&task, &file, |triples| {
             // The worker shares the file's offset.
             let offset = (&file).stream_position().unwrap_or_default();
             receiver.push(triples, offset as f64 / self.content.size as f64)
@@ -151,7 +160,7 @@ impl<'a> Source<'a> {
         } else {
             ANY_FILE
         };
-        let slot = (self.indexer.cache).slot(recipe, &self.content.blob, (&plan, iri));
+        let slot = (self.readers.cache).slot(recipe, &self.content.blob, (&plan, iri));
         let ours = |triples: Triples| triples.rebased(ANY_FILE, self.iri.as_str());
 
         let barren = Some(slot.fingerprint());
@@ -166,8 +175,8 @@ impl<'a> Source<'a> {
         }
         receiver.discard();
         let mut recording = slot.record();
-        let blob = self.indexer.drive.blob_path(&self.content.blob);
-        let outcome = plan.run(&self.indexer.workers, &blob, iri, |triples| {
+        let blob = self.blob()?;
+        let outcome = plan.run(&self.readers.workers, &blob, iri, |triples| {
             recording.add(&triples);
             receiver.push(ours(triples), 0.0)
         })?;
@@ -176,14 +185,20 @@ impl<'a> Source<'a> {
         Ok((outcome, barren))
     }
 
+    fn blob(&self) -> Result<LocalBlob, IndexerError> {
+        Ok(self.readers.drive.local_blob(&self.content.blob)?)
+    }
+
     fn plan(&self, media_type: String) -> Result<Plan, IndexerError> {
-        let drive = &self.indexer.drive;
+        let drive = &self.readers.drive;
         let of_folder = match Mapping::reads(&media_type) {
             true => drive.read(|reader| reader.mapping_of(self.path))?,
             false => None,
         };
-        let of_folder = of_folder.map(|it| match it.blob {
-            Some(blob) => Mapping::read(it.name, File::open(drive.blob_path(&blob))),
+        let blob = of_folder.as_ref().and_then(|it| it.blob.as_ref());
+        let file = blob.map(|it| drive.local_blob(it)).transpose()?;
+        let of_folder = of_folder.map(|it| match &file {
+            Some(file) => Mapping::read(it.name, File::open(&**file)),
             None => Mapping {
                 name: it.name,
                 query: Err("its folder has no such file".to_owned()),
@@ -194,7 +209,7 @@ impl<'a> Source<'a> {
             url: self.iri.as_str(),
             transformations: (self.options.fetched.as_ref()).map_or(&[], |it| &it.transformations),
         };
-        Ok(self.indexer.registry().plan(subject, of_folder))
+        Ok(self.readers.registry().plan(subject, of_folder))
     }
 }
 
@@ -239,7 +254,7 @@ impl Indexer {
         content: &Content,
         most_bytes: usize,
     ) -> Result<FxHashSet<String>, Unlisted> {
-        let source = Source::new(self, path, content)?;
+        let source = Source::new(&self.readers, path, content)?;
         let mut listing = Listing {
             lines: FxHashSet::default(),
             bytes_left: most_bytes,

@@ -43,11 +43,11 @@ impl Indexer {
         let key = Fingerprint::of((&content.id, iri.as_str(), &kind));
         let mut spool = Some(tempfile::spooled_tempfile_in(
             MOST_IN_MEMORY,
-            self.drive.incoming(),
+            self.drive.spool_folder(),
         ));
         let mut room = self.drive.free_space()? / PART_OF_DISK;
         let task = Task::new(content.path(), iri.as_str(), kind);
-        let outcome = self.workers.run(&task, |triples| {
+        let outcome = self.workers().run(&task, |triples| {
             room = room.saturating_sub(triples.size() as u64);
             spool.take_if(|it| room == 0 || frames::write_triples(it, &triples).is_err());
             Ok::<_, io::Error>(())
@@ -56,11 +56,11 @@ impl Indexer {
             && matches!(outcome.status, Status::Loaded | Status::Partial)
             && frames::write_value(&mut spool, &outcome).is_ok()
         {
-            self.spools.0.lock().insert(key, spool);
+            self.readers.spools.0.lock().insert(key, spool);
         }
         Ok(Checked {
             outcome,
-            spools: &self.spools,
+            spools: &self.readers.spools,
             key,
         })
     }

@@ -111,8 +111,7 @@ impl Indexer {
     /// Blocks for up to `wait`.
     pub fn view(&self, scope: &Scope<'_>, wait: Duration) -> Result<View, IndexerError> {
         let started = Instant::now();
-        let mut ledger = self.ledger.lock();
-        self.catch_up(&mut ledger)?;
+        let mut ledger = self.current_ledger()?;
         let asked_at = ledger.position;
         loop {
             let now = Instant::now();
@@ -213,8 +212,7 @@ impl Indexer {
         position: Position,
         wait: Duration,
     ) -> Result<Option<(Outcome, u64)>, IndexerError> {
-        let mut ledger = self.ledger.lock();
-        self.catch_up(&mut ledger)?;
+        let mut ledger = self.current_ledger()?;
         let until = Instant::now() + wait;
         while ledger.stale.get(&id).is_some_and(|it| it.since <= position) {
             if Instant::now() >= until {

@@ -11,6 +11,7 @@ use rustc_hash::FxHashSet;
 
 use super::{Indexer, IndexerError, RETRY_AFTER};
 use crate::budget;
+use crate::drive::DriveError;
 use crate::graph::Snapshot;
 use crate::text::{self, Body, Key, Texts};
 use crate::worker::Product;
@@ -55,7 +56,12 @@ pub fn read_bodies(indexer: &Indexer) {
         };
         indexer.wake_lanes(&ledger);
         drop(ledger);
-        let fault = match indexer.make(&source.blob, &outcome.media_type, Product::Body) {
+        // The word index has its own copy, so the cache is of use only to other nodes.
+        let read = match indexer.drive.shares_extractions() {
+            true => Indexer::product,
+            false => Indexer::make,
+        };
+        let fault = match read(indexer, &source.blob, &outcome.media_type, Product::Body) {
             Ok((bytes, outcome)) if !outcome.interrupted => {
                 let text = String::from_utf8_lossy(&bytes).into_owned();
                 let body = Body {
@@ -66,6 +72,15 @@ pub fn read_bodies(indexer: &Indexer) {
                 continue;
             }
             Ok((_, outcome)) => outcome.message.unwrap_or_default(),
+            Err(IndexerError::Drive(DriveError::Away(..))) => {
+                thread::sleep(RETRY_AFTER);
+                indexer
+                    .ledger
+                    .lock()
+                    .bodies
+                    .release(&FxHashSet::from_iter([source.key]));
+                continue;
+            }
             Err(error) => error.to_string(),
         };
         let mut ledger = indexer.ledger.lock();

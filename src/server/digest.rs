@@ -1,8 +1,8 @@
 //! HTTP Digest (RFC 7616) with MD5, for Windows, which sends Basic only over HTTPS.
 
 use std::collections::{BTreeMap, HashMap};
+use std::io;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Instant;
 
 use http::request::Parts;
 use md5::{Digest, Md5};
@@ -17,7 +17,6 @@ const NONCE_SECONDS: u64 = 3600;
 /// A nonce proves itself, so a challenge costs no memory.
 pub struct Nonces {
     key: [u8; 32],
-    started: Instant,
     issued: AtomicU64,
     /// For each nonce, as its time and number, the counts that have been used with it.
     used: Mutex<BTreeMap<(u64, u64), RoaringBitmap>>,
@@ -67,20 +66,17 @@ impl Answer {
 }
 
 impl Nonces {
-    pub fn new(key: [u8; 32]) -> Self {
-        Self {
-            key,
-            started: Instant::now(),
-            issued: AtomicU64::new(0),
+    pub fn new(secret: &[u8]) -> io::Result<Self> {
+        Ok(Self {
+            key: blake3::derive_key("valise digest nonces", secret),
+            // Each node counts from a place of its own.
+            issued: AtomicU64::new(getrandom::u64().map_err(io::Error::other)?),
             used: Mutex::default(),
-        }
+        })
     }
 
     pub fn challenge(&self, stale: bool) -> String {
-        let nonce = self.nonce(
-            self.started.elapsed().as_secs(),
-            self.issued.fetch_add(1, Ordering::Relaxed),
-        );
+        let nonce = self.nonce(now(), self.issued.fetch_add(1, Ordering::Relaxed));
         format!(
             "Digest realm=\"{REALM}\", qop=\"auth\", algorithm=MD5, nonce=\"{nonce}\", stale={stale}"
         )
@@ -121,11 +117,7 @@ impl Nonces {
     fn spend(&self, nonce: &str, count: &str) -> Option<bool> {
         let mut parts = nonce.split('-').map(str::parse);
         let (time, number) = (parts.next()?.ok()?, parts.next()?.ok()?);
-        let oldest = self
-            .started
-            .elapsed()
-            .as_secs()
-            .saturating_sub(NONCE_SECONDS);
+        let oldest = now().saturating_sub(NONCE_SECONDS);
         if time < oldest || !same(nonce, &self.nonce(time, number)) {
             return None;
         }
@@ -145,6 +137,10 @@ impl Nonces {
             &blake3::keyed_hash(&self.key, start.as_bytes()).to_hex()[..32]
         )
     }
+}
+
+fn now() -> u64 {
+    jiff::Timestamp::now().as_second().cast_unsigned()
 }
 
 /// In a time that tells nothing of where they differ.

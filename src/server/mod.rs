@@ -2,6 +2,7 @@
 
 mod crowd;
 mod digest;
+mod health;
 mod metrics;
 mod origin;
 mod pages;
@@ -28,12 +29,12 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 
+use crate::drive::Drive;
 use crate::exchange::Site;
 use crate::settings::ConnectionSettings;
 use crowd::{Crowd, Seat};
 use metrics::Metrics;
 use sign_in::Gate;
-pub use tls::crypto_provider;
 
 /// How long a connection may go without sending a whole request head.
 const IDLE: Duration = Duration::from_secs(120);
@@ -67,6 +68,14 @@ impl Door {
             behind_proxy: settings.behind_proxy,
             max_connections: settings.max_connections.get(),
         })
+    }
+
+    /// So that one node takes the answer to another's challenge.
+    pub fn share_nonces(&mut self, drive: &Drive) -> anyhow::Result<()> {
+        if let Some(nonces) = &mut self.gate.nonces {
+            *nonces = digest::Nonces::new(drive.shared_secret("digest")?.as_bytes())?;
+        }
+        Ok(())
     }
 
     pub fn scheme(&self) -> &'static str {

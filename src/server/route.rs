@@ -11,7 +11,7 @@ use http::request::Parts;
 use http::{Method, Request, StatusCode};
 use hyper::body::Incoming;
 
-use super::{Server, metrics, origin, pages, session};
+use super::{Server, health, metrics, origin, pages, session};
 use crate::drive::Caller;
 use crate::exchange::{self, Call, Refusal, Reply, RequestBody, Result, WithHeader};
 use crate::{dav, feed, sparql, web};
@@ -101,7 +101,8 @@ async fn route(server: &Server, call: Call, client: IpAddr, body: &mut RequestBo
         (Some("dataspace" | "tag"), _) if describes => sparql::user_or_tag(call).await,
         (_, "/sign-in") if posts => session::begin(server, call, client, body).await,
         (_, "/sign-out") if posts => session::end(&call),
-        (_, "/health") if reads => Ok(exchange::text(StatusCode::OK, "ok")),
+        (_, "/health") if reads => health::report(&call.site),
+        (_, "/health/live") if reads => Ok(exchange::text(StatusCode::OK, "ok")),
         (_, "/metrics") if reads => metrics::report(server, &call),
         (Some("schemas"), _) if describes => pages::schema(&call),
         (None, _) if reads && call.head.uri.query().is_none() => Ok(pages::welcome(&call)),

@@ -27,7 +27,7 @@ pub struct Gate {
     checks: Semaphore,
     throttle: Throttle,
     /// If Digest is turned on.
-    nonces: Option<Nonces>,
+    pub nonces: Option<Nonces>,
 }
 
 fn wrong() -> Refusal {
@@ -46,7 +46,7 @@ impl Gate {
             verified: Mutex::default(),
             checks: Semaphore::new(2),
             throttle: Throttle::default(),
-            nonces: digest.then(|| Nonces::new(blake3::derive_key("valise digest nonces", &key))),
+            nonces: digest.then(|| Nonces::new(&key)).transpose()?,
         })
     }
 

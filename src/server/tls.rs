@@ -6,7 +6,8 @@ use rustls_pki_types::pem::PemObject;
 use rustls_pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::ServerConfig;
-use tokio_rustls::rustls::crypto::{CryptoProvider, ring};
+
+use crate::crypto;
 
 /// Both files are PEM, and the first may hold a chain.
 pub fn acceptor(certificate: &Path, key: &Path) -> anyhow::Result<TlsAcceptor> {
@@ -25,19 +26,11 @@ pub fn acceptor(certificate: &Path, key: &Path) -> anyhow::Result<TlsAcceptor> {
             key.display()
         )
     })?;
-    let config = ServerConfig::builder_with_provider(crypto_provider())
+    let config = ServerConfig::builder_with_provider(crypto::provider())
         .with_safe_default_protocol_versions()?
         .with_no_client_auth()
         .with_single_cert(chain, private);
     let mut config = config.context("the key does not suit the certificate")?;
     config.alpn_protocols = vec![b"http/1.1".to_vec()];
     Ok(Arc::new(config).into())
-}
-
-#[expect(
-    deprecated,
-    reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone"
-)]
-pub fn crypto_provider() -> Arc<CryptoProvider> {
-    Arc::new(ring::default_provider())
 }

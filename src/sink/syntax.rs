@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::packing::{self, Packing};
 use super::xml_root::has_rdf_root;
-use crate::drive::DrivePath;
+use crate::drive::{self, Content, Drive, DrivePath};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Syntax {
@@ -87,23 +87,38 @@ impl Syntax {
 
     /// `None` if it is not data.
     pub fn of_file(path: &DrivePath, declared_type: Option<&str>, content: &Path) -> Option<Self> {
-        let (declared, extension) = (
-            declared_type.and_then(Self::from_media_type),
-            path.extension(),
-        );
-        let claimed = match (declared, Self::of_name(path.name())) {
+        match Self::claimed(path, declared_type) {
+            Some(Self::Xml) if File::open(content).is_ok_and(has_rdf_root) => Some(Self::RdfXml),
+            None if may_be_a_database(path) && is_sqlite(content) => Some(Self::Sqlite),
+            claimed => claimed,
+        }
+    }
+
+    /// Likewise. The content is fetched only where it decides.
+    pub fn of_stored(
+        drive: &Drive,
+        path: &DrivePath,
+        content: &Content,
+    ) -> drive::Result<Option<Self>> {
+        let declared = content.declared_type.as_deref();
+        Ok(match Self::claimed(path, declared) {
+            None if !may_be_a_database(path) => None,
+            None | Some(Self::Xml) => {
+                Self::of_file(path, declared, &drive.local_blob(&content.blob)?)
+            }
+            claimed => claimed,
+        })
+    }
+
+    fn claimed(path: &DrivePath, declared_type: Option<&str>) -> Option<Self> {
+        let declared = declared_type.and_then(Self::from_media_type);
+        match (declared, Self::of_name(path.name())) {
             // Clients guess this type from the name.
             (Some(Self::RdfXml), named @ Some(Self::XmlOrTurtle)) => named,
             // Windows sends CSV as Excel's type, so only an RDF type overrules the name.
             (Some(rdf), _) if rdf.format().is_some() => declared,
-            (_, named) if extension.is_some() => named,
+            (_, named) if path.extension().is_some() => named,
             _ => declared,
-        };
-        match claimed {
-            Some(Self::Xml) if File::open(content).is_ok_and(has_rdf_root) => Some(Self::RdfXml),
-            // Many programs call their files `.db`.
-            None if extension.as_deref() == Some("db") && is_sqlite(content) => Some(Self::Sqlite),
-            _ => claimed,
         }
     }
 
@@ -178,6 +193,11 @@ impl fmt::Display for Syntax {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(SYNTAXES[*self as usize].name)
     }
+}
+
+/// Many programs call their files `.db`.
+fn may_be_a_database(path: &DrivePath) -> bool {
+    path.extension().as_deref() == Some("db")
 }
 
 fn is_sqlite(content: &Path) -> bool {

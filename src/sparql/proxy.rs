@@ -125,7 +125,7 @@ fn pass_through(call: &Call, order: Order<'_>) -> Result<Reply> {
             .header(CONTENT_TYPE)
             .unwrap_or("application/octet-stream"),
     );
-    let mut file = tempfile::tempfile_in(call.site.drive.incoming())?;
+    let mut file = tempfile::tempfile_in(call.site.drive.spool_folder())?;
     answer.copy_to(&mut file)?;
     let size = file.stream_position()?;
     Ok(reply

@@ -15,7 +15,7 @@ use crate::exchange::{Call, Refusal, Result};
 use crate::indexer::Reach;
 use crate::outcome::counted;
 use crate::sink;
-use crate::sponger::{self, Graph, Sponged, Wish};
+use crate::sponger::{Graph, Sponged, Wish};
 
 /// A document to fetch.
 pub struct Want {
@@ -87,7 +87,7 @@ pub fn fetch(call: &Call, mut wants: Vec<Want>, output: &mut Output) -> Result<(
     }
     call.require_fetcher()?;
     sponger.fetcher.require_on()?;
-    let outcomes = sponger::side_by_side(&wants, |it| sponger.sponge(caller, &it.wish));
+    let outcomes = crate::parallel::side_by_side(&wants, |it| sponger.sponge(caller, &it.wish));
     for (want, outcome) in wants.iter().zip(outcomes) {
         match outcome {
             Ok(sponged) => output.warnings.extend(sponged.warnings),

@@ -101,7 +101,7 @@ impl<'a> Errand<'a> {
         match self
             .old
             .clone()
-            .filter(|_| matches!(refusal.status.as_u16(), 502..=504))
+            .filter(|_| matches!(refusal.status.as_u16(), 502..=504) && !refusal.is_outage)
         {
             Some(Kept { file, mut record }) => {
                 record.error = Some(refusal.message);

@@ -8,11 +8,9 @@ mod resolvers;
 mod wish;
 
 use std::sync::Arc;
-use std::thread;
 use std::time::{Duration, Instant};
 
 use http::StatusCode;
-use parking_lot::Mutex;
 use url::Url;
 
 pub use copy::Kept;
@@ -29,8 +27,6 @@ use crate::settings::FetchSettings;
 use crate::sink;
 use copy::Errand;
 
-/// How many documents one query or one crawl fetches at once.
-const AT_ONCE: usize = 4;
 /// For a wish with no deadline.
 const LONGEST_LOAD: Duration = Duration::from_secs(3600);
 
@@ -187,25 +183,4 @@ fn shown(iri: &str) -> String {
         Ok(url) if url.has_host() => fetch::without_password(url).into(),
         _ => iri.to_owned(),
     }
-}
-
-/// Works on a few items at once, and gives the results in order.
-pub fn side_by_side<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
-    let (next, done) = (Mutex::new(items.iter().enumerate()), Mutex::new(Vec::new()));
-    let take_turns = || {
-        while let Some((number, item)) = { next.lock().next() } {
-            let result = work(item);
-            done.lock().push((number, result));
-        }
-    };
-    thread::scope(|scope| {
-        for _ in 1..AT_ONCE.min(items.len()) {
-            // With fewer threads it only takes longer.
-            let _ = thread::Builder::new().spawn_scoped(scope, take_turns);
-        }
-        take_turns();
-    });
-    let mut done = done.into_inner();
-    done.sort_by_key(|it| it.0);
-    done.into_iter().map(|it| it.1).collect()
 }

@@ -265,11 +265,12 @@ fn a_cursor_that_was_trimmed_is_gone() {
 
 #[test]
 fn a_drive_from_before_the_feed_starts_it_with_all_that_it_holds() {
-    let mut server = TestServer::start();
+    let mut server = TestServer::start_on(Storage::default(), &[]);
     server.user("demo").put("rdf_sink/a.ttl", titled("A"));
     server.kill();
     let first_format = "DROP TABLE events; DROP TABLE rewrites;
         DROP TABLE sessions; DROP TABLE adjustments; DROP TABLE crawl_pages; DROP TABLE crawls;
+        DROP TABLE installation;
         DELETE FROM counters WHERE name = 'event'; PRAGMA user_version = 1";
     let catalog = rusqlite::Connection::open(server.data().join("catalog.sqlite")).unwrap();
     catalog.execute_batch(first_format).unwrap();

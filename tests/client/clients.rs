@@ -1,7 +1,6 @@
 //! Real WebDAV clients, real mounts, and a real proxy.
 
 use std::fs;
-use std::net::TcpListener;
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -227,11 +226,7 @@ fn https_and_digest_work_with_curl() {
 #[test]
 #[ignore = "needs nginx and rclone"]
 fn the_manuals_nginx_settings_serve_a_drive_under_a_prefix() {
-    // nginx cannot say which port it was given, so one is found for it.
-    let proxy = TcpListener::bind("127.0.0.1:0")
-        .unwrap()
-        .local_addr()
-        .unwrap();
+    let proxy = format!("127.0.0.1:{}", free_port());
     let server = TestServer::start_with(&[
         &format!("--base-url=http://{proxy}/drive"),
         "--behind-proxy",

@@ -8,10 +8,11 @@ use fastrand::Rng;
 
 use crate::support::*;
 
-const WRITERS: [&str; 3] = ["a", "b", "c"];
+const COUNTS: &str =
+    "SELECT ?g ?mark (COUNT(*) AS ?n) { GRAPH ?g { ?s <urn:x:mark> ?mark } } GROUP BY ?g ?mark";
 
 /// One writer's folder: for each name, the mark in the file and whether it is public.
-type Folder = BTreeMap<String, (String, bool)>;
+pub type Folder = BTreeMap<String, (String, bool)>;
 
 /// A mark starts with its number of triples. The long ones make a load of many transactions.
 fn content(mark: &str) -> String {
@@ -23,8 +24,18 @@ fn size(mark: &str) -> usize {
     mark.split('-').next().unwrap().parse().unwrap()
 }
 
-/// Writes until the server is gone. Returns the folder without the last write, and with it.
-fn write(client: &Client, path: &str, mut folder: Folder, mut random: Rng) -> [Folder; 2] {
+/// One for each writer, with its path.
+pub fn folders(demo: &Client) -> [(String, Folder); 3] {
+    ["a", "b", "c"].map(|name| {
+        let path = format!("rdf_sink/{name}/");
+        demo.mkcol(&path).assert_status(201);
+        (path, Folder::new())
+    })
+}
+
+/// Writes until a server or its database is gone. Returns the folder without the last write, and
+/// with it.
+pub fn write(clients: &[Client], path: &str, mut folder: Folder, mut random: Rng) -> [Folder; 2] {
     loop {
         let mut next = folder.clone();
         let (name, other) = (
@@ -36,7 +47,8 @@ fn write(client: &Client, path: &str, mut folder: Folder, mut random: Rng) -> [F
             [1, 1, 20, 20, 20, 20, 3_000][random.usize(..7)],
             random.u64(..)
         );
-        let mut client = client.with("Destination", &client.url(&format!("{path}{other}")));
+        let client = random.choice(clients).unwrap();
+        let mut client = client.with("Destination", &client.iri(&format!("{path}{other}")));
         if random.bool() {
             client = client.with("Prefer", "handling=lenient");
         }
@@ -85,6 +97,9 @@ fn write(client: &Client, path: &str, mut folder: Folder, mut random: Rng) -> [F
             }
         };
         match client.try_send(method, &target, body.as_bytes()) {
+            Ok(answer) if answer.text().contains("the database is unavailable") => {
+                return [folder, next];
+            }
             Ok(answer) => assert!(answer.status < 300, "{method} {target}: {}", answer.text()),
             Err(_) => return [folder, next],
         }
@@ -104,24 +119,58 @@ fn read(server: &TestServer, path: &str) -> Folder {
     demo.list(path).into_iter().map(file).collect()
 }
 
+/// Each folder must be one of those that are possible, and becomes that one.
+pub fn verify(
+    server: &TestServer,
+    folders: &mut [(String, Folder)],
+    possible: &[[Folder; 2]],
+    round: usize,
+) {
+    let demo = server.signed_in("demo");
+    for row in demo
+        .with("Prefer", "wait=0, handling=lenient")
+        .query(COUNTS)
+        .rows()
+    {
+        let [_, mark, count] = Vec::from_iter(row.split(' '))[..] else {
+            panic!("{row}")
+        };
+        assert_eq!(count, size(mark).to_string(), "round {round}: {row}");
+    }
+    let mut wanted = [Vec::new(), Vec::new()];
+    for ((path, folder), possible) in folders.iter_mut().zip(possible) {
+        *folder = read(server, path);
+        assert!(
+            possible.contains(folder),
+            "round {round}: {folder:?} is not of {possible:?}"
+        );
+        for (name, (mark, is_public)) in folder {
+            let row = format!("{}{name} {mark} {}", demo.iri(path), size(mark));
+            wanted[1].extend(is_public.then(|| row.clone()));
+            wanted[0].push(row);
+        }
+    }
+    assert_eq!(
+        [demo.select(COUNTS), server.anonymous().select(COUNTS)],
+        wanted,
+        "round {round}"
+    );
+    assert_eq!(server.command(&["check"], ""), "No damage found\n");
+}
+
 #[test]
 fn kill_9_loses_nothing_and_leaves_no_graph_half_loaded() {
     let rounds = env::var("VALISE_KILL_ROUNDS").map_or(6, |it| it.parse().unwrap());
-    let counts =
-        "SELECT ?g ?mark (COUNT(*) AS ?n) { GRAPH ?g { ?s <urn:x:mark> ?mark } } GROUP BY ?g ?mark";
     let mut server = TestServer::start_with(&["--history-days=0", "--blob-grace=1"]);
     let (demo, mut random) = (server.user("demo"), Rng::with_seed(9));
-    let mut folders = WRITERS.map(|name| (format!("rdf_sink/{name}/"), Folder::new()));
-    for (path, _) in &folders {
-        demo.mkcol(path).assert_status(201);
-    }
+    let mut folders = folders(&demo);
     for round in 0..rounds {
         let demo = server.signed_in("demo");
         demo.get("").assert_status(200);
         let possible = thread::scope(|scope| {
             let writers = folders.each_ref().map(|(path, folder)| {
                 let (demo, random) = (&demo, random.fork());
-                scope.spawn(move || write(demo, path, folder.clone(), random))
+                scope.spawn(move || write(std::slice::from_ref(demo), path, folder.clone(), random))
             });
             thread::sleep(Duration::from_millis(random.u64(20..1_000)));
             server.kill();
@@ -129,39 +178,10 @@ fn kill_9_loses_nothing_and_leaves_no_graph_half_loaded() {
         });
         server.restart();
 
-        let demo = server.signed_in("demo");
-        for row in demo
-            .with("Prefer", "wait=0, handling=lenient")
-            .query(counts)
-            .rows()
-        {
-            let [_, mark, count] = Vec::from_iter(row.split(' '))[..] else {
-                panic!("{row}")
-            };
-            assert_eq!(count, size(mark).to_string(), "round {round}: {row}");
-        }
-        let mut wanted = [Vec::new(), Vec::new()];
-        for ((path, folder), possible) in folders.iter_mut().zip(possible) {
-            *folder = read(&server, path);
-            assert!(
-                possible.contains(folder),
-                "round {round}: {folder:?} is not of {possible:?}"
-            );
-            for (name, (mark, is_public)) in folder {
-                let row = format!("{}{name} {mark} {}", demo.iri(path), size(mark));
-                wanted[1].extend(is_public.then(|| row.clone()));
-                wanted[0].push(row);
-            }
-        }
-        assert_eq!(
-            [demo.select(counts), server.anonymous().select(counts)],
-            wanted,
-            "round {round}"
-        );
-        assert_eq!(server.command(&["check"], ""), "No damage found\n");
+        verify(&server, &mut folders, &possible, round);
         let rebuilt = server.restored();
         assert!(
-            demo.everything() == rebuilt.signed_in("demo").everything(),
+            server.signed_in("demo").everything() == rebuilt.signed_in("demo").everything(),
             "round {round}"
         );
     }

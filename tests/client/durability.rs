@@ -161,7 +161,7 @@ fn check_and_backup_name_the_files_whose_content_is_damaged() {
         /DAV/home/demo/a (in its history): its content is not what was stored\n\
         /DAV/home/demo/a: its content is not what was stored\n\
         /DAV/home/demo/b: its content is not what was stored\n\
-        /DAV/home/demo/c: its content cannot be read: No such file or directory (os error 2)\n";
+        /DAV/home/demo/c: its content cannot be read: it is missing\n";
     assert_eq!(
         said(server.try_command(&["check"], "")),
         (1, findings.to_owned())

@@ -212,7 +212,7 @@ fn words_are_found_by_exactly_those_who_may_read_them() {
 
 #[test]
 fn a_damaged_word_index_is_rebuilt() {
-    let mut server = TestServer::start();
+    let mut server = TestServer::start_on(Storage::default(), &[]);
     server
         .user("demo")
         .put("notes.txt", "A lantern on the quay");

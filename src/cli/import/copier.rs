@@ -42,7 +42,9 @@ impl<'a> Copier<'a> {
         let Err(error) = self.try_copy(item, summary) else {
             return Ok(());
         };
-        if let Some(DriveError::DiskFull | DriveError::Catalog(_)) = error.downcast_ref() {
+        if let Some(DriveError::DiskFull | DriveError::Catalog(_) | DriveError::Away(..)) =
+            error.downcast_ref()
+        {
             return Err(error);
         }
         summary.faults.push(format!("{origin}: {error:#}"));

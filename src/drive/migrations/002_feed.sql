@@ -11,11 +11,10 @@ CREATE TABLE events (
 
 -- The feed starts with all that is there.
 INSERT INTO events (id, time, resource, cause, later)
-SELECT row_number() OVER (ORDER BY r.path), r.saved, r.id, '"write"', json_object(
-    'path', r.path,
-    'content', json(CASE WHEN r.blob IS NOT NULL THEN
-        json_object('blob', r.blob, 'size', r.size, 'declared_type', r.declared_type) END),
-    'permissions', json(root.permissions))
+SELECT row_number() OVER (ORDER BY r.path), r.saved, r.id, '"write"',
+    '{"path":' || json_quote(r.path) || ',"permissions":' || root.permissions || ',"content":'
+    || COALESCE('{"blob":"' || r.blob || '","size":' || r.size
+        || ',"declared_type":' || json_quote(r.declared_type) || '}', 'null') || '}'
 FROM resources r JOIN resources root ON root.id = r.root
 WHERE r.deleted IS NULL AND NOT r.scratch AND r.path LIKE '/DAV/home/%';
 INSERT INTO counters SELECT 'event', COUNT(*) FROM events;

@@ -55,7 +55,7 @@ impl Draft {
                 .map(|_| reader.readable(&call.caller, path));
             Ok((present.transpose()?, Options::of(path, reader)?))
         })?;
-        let syntax = syntax_of(call, &location, present.as_ref());
+        let syntax = syntax_of(call, &location, present.as_ref())?;
         let syntax = syntax.filter(|it| it.format().is_some());
         let mut syntax = syntax.ok_or_else(|| target::refused(iri.as_str(), "it is not RDF"))?;
 
@@ -110,7 +110,7 @@ impl Draft {
     }
 
     pub fn append(&mut self, triples: &Triples, call: &Call) -> io::Result<()> {
-        let new = || tempfile::spooled_tempfile_in(SPOOL_IN_MEMORY, call.site.drive.incoming());
+        let new = || tempfile::spooled_tempfile_in(SPOOL_IN_MEMORY, call.site.drive.spool_folder());
         (self.is_changed, self.is_dropped) = (true, false);
         frames::write_triples(self.spool.get_or_insert_with(new), triples)
     }
@@ -233,17 +233,20 @@ fn check_writable(call: &Call, location: &Location, iri: &NamedNode) -> Result<O
 }
 
 /// A new file whose name tells of no format is Turtle.
-fn syntax_of(call: &Call, location: &Location, present: Option<&Resource>) -> Option<Syntax> {
-    let name = location.path.name();
-    match present.and_then(|it| it.content.as_ref()) {
+fn syntax_of(
+    call: &Call,
+    location: &Location,
+    present: Option<&Resource>,
+) -> Result<Option<Syntax>> {
+    let (path, name) = (&location.path, location.path.name());
+    Ok(match present.and_then(|it| it.content.as_ref()) {
         Some(content) if content.size > 0 => {
-            let blob = call.site.drive.blob_path(&content.blob);
-            Syntax::in_sink(&location.path, content.declared_type.as_deref(), &blob)
+            Syntax::of_stored(&call.site.drive, path, content)?.filter(|_| crate::sink::holds(path))
         }
         _ => Syntax::of_name(name).or_else(|| {
             let is_unknown =
                 valise_extractors::media_type(name, None) == "application/octet-stream";
             is_unknown.then_some(Syntax::Turtle)
         }),
-    }
+    })
 }

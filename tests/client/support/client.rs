@@ -28,6 +28,11 @@ pub struct Answer {
 
 impl Client {
     pub(super) fn new(server: &TestServer, home: &str) -> Self {
+        Self::at(&server.base).by_way_of(server).visiting(home)
+    }
+
+    /// For any server.
+    pub fn at(address: &str) -> Self {
         let config = ureq::Agent::config_builder()
             .http_status_as_error(false)
             .proxy(None);
@@ -36,13 +41,20 @@ impl Client {
             .max_redirects(0)
             .build()
             .into();
-        let (address, base) = (server.address.clone(), server.base.clone());
         Self {
             agent,
-            address,
-            base,
-            home: format!("/DAV/home/{home}/"),
+            address: address.to_owned(),
+            base: address.to_owned(),
+            home: String::new(),
             headers: Vec::new(),
+        }
+    }
+
+    /// The same client, at another node.
+    pub fn by_way_of(&self, server: &TestServer) -> Self {
+        Self {
+            address: server.address.clone(),
+            ..self.clone()
         }
     }
 

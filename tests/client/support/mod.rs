@@ -1,8 +1,11 @@
 mod browser;
 mod client;
 mod multistatus;
+mod relay;
 mod server;
+mod services;
 mod site;
+mod storage;
 
 use std::fs;
 use std::io::Read;
@@ -12,8 +15,11 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 pub use client::{Answer, Client, property_update};
+pub use relay::Relay;
 pub use server::{TestServer, run, valise};
+pub use services::{Service, free_port};
 pub use site::{Seen, Served, Site};
+pub use storage::{SERVICES, Storage};
 
 pub const PUBLIC: &str = "110100100";
 pub const PRIVATE: &str = "110000000";

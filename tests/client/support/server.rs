@@ -7,7 +7,7 @@ use std::process::{Child, ChildStdout, Command, ExitStatus, Output, Stdio};
 use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process, setrlimit};
 use tempfile::TempDir;
 
-use super::Client;
+use super::{Client, Storage};
 
 /// Every server runs under these, so that a limit which does not hold fails its test. The memory
 /// includes the stack that each query reserves.
@@ -19,6 +19,7 @@ pub struct TestServer {
     stdout: BufReader<ChildStdout>,
     directory: TempDir,
     flags: Vec<String>,
+    storage: Storage,
     /// Where it listens, as a URL.
     pub address: String,
     /// Where the names of its graphs start. It stays the same through restarts.
@@ -50,7 +51,15 @@ impl TestServer {
     }
 
     pub fn start_with(flags: &[&str]) -> Self {
-        Self::start_after(flags, |_| valise())
+        Self::start_on(Storage::usual(), flags)
+    }
+
+    pub fn start_on(storage: Storage, flags: &[&str]) -> Self {
+        let mut command = valise();
+        command.envs(&storage.0);
+        let mut server = Self::start_after(flags, |_| command);
+        server.storage = storage;
+        server
     }
 
     /// `prepare` is given the data directory to be, and returns what is to run the binary.
@@ -71,6 +80,7 @@ impl TestServer {
             stdout,
             directory,
             flags,
+            storage: Storage::default(),
             address,
             base,
         }
@@ -142,7 +152,8 @@ impl TestServer {
     /// Kills it and starts it again on another port, for which clients must be made anew.
     pub fn restart(&mut self) {
         self.kill();
-        (self.process, self.stdout, self.address) = launch(valise(), &self.directory, &self.flags);
+        (self.process, self.stdout, self.address) =
+            launch(self.tool(), &self.directory, &self.flags);
     }
 
     /// With more flags, between spaces.
@@ -167,12 +178,17 @@ impl TestServer {
             .unwrap()
     }
 
-    /// Runs a command on the same data directory.
+    /// The binary, set to the same drive.
+    pub fn tool(&self) -> Command {
+        let mut command = valise();
+        command
+            .envs(&self.storage.0)
+            .env("VALISE_DATA", self.data());
+        command
+    }
+
     pub fn try_command(&self, arguments: &[&str], input: &str) -> Output {
-        run(
-            valise().args(arguments).arg("--data").arg(self.data()),
-            input,
-        )
+        run(self.tool().args(arguments), input)
     }
 
     /// Returns what the command printed.

@@ -1,0 +1,95 @@
+//! `valise mirror`
+
+use std::io::{self, Write};
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use clap::Args;
+
+use crate::address::BaseUrl;
+use crate::indexer::{LAST_BASE_URL, last_base_url};
+use crate::mirror::{self, Target};
+use crate::outcome::counted;
+use crate::settings::{DataSettings, WorkerSettings};
+
+const POLL: Duration = Duration::from_millis(500);
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+
+#[derive(Args)]
+pub struct Mirror {
+    /// The store's address for the Graph Store Protocol, such as http://localhost:7878/store
+    #[arg(value_name = "URL")]
+    target: String,
+    /// Send what this user may read [default: what is public]
+    #[arg(long = "as", value_name = "NAME")]
+    user: Option<String>,
+    /// Sign in to the store, by Basic or Digest
+    #[arg(
+        long,
+        env = "VALISE_TARGET_USER",
+        hide_env_values = true,
+        value_name = "NAME:PASSWORD"
+    )]
+    target_user: Option<String>,
+    /// End once the store is in step, and fail if it cannot be brought there
+    #[arg(long)]
+    once: bool,
+    /// The start of every graph's name [default: as the data directory was last served]
+    #[arg(long, env = "VALISE_BASE_URL", value_name = "URL")]
+    base_url: Option<BaseUrl>,
+    #[command(flatten)]
+    data: DataSettings,
+    #[command(flatten)]
+    workers: WorkerSettings,
+}
+
+impl Mirror {
+    pub fn run(self) -> anyhow::Result<()> {
+        let target = Target::new(&self.target, self.target_user.as_deref())?;
+        let (drive, data) = (Arc::new(self.data.open_existing_drive()?), &self.data.data);
+        let served = data
+            .join(LAST_BASE_URL)
+            .exists()
+            .then(|| last_base_url(data));
+        let base = (self.base_url.or(served)).context("give the servers' --base-url")?;
+        let mut mirror = mirror::Mirror::open(
+            Arc::clone(&drive),
+            data,
+            base,
+            self.workers,
+            self.user,
+            target,
+        )?;
+        if self.once {
+            while mirror.work()? {}
+            let behind = mirror.behind()?;
+            ensure!(
+                behind == 0,
+                "the store has refused {}",
+                counted(behind, "graph")
+            );
+            let sent = counted(mirror.sent, "graph");
+            return Ok(writeln!(
+                io::stdout(),
+                "The store is in step; {sent} changed"
+            )?);
+        }
+        drive.listen(false)?;
+        let mut pause = POLL;
+        loop {
+            match mirror.work() {
+                Ok(true) => {}
+                Ok(false) => drive.wait_for_write(POLL),
+                Err(error) => {
+                    tracing::error!("the mirror is behind, and will try again: {error:#}");
+                    thread::sleep(pause);
+                    pause = LONGEST_PAUSE.min(2 * pause);
+                    continue;
+                }
+            }
+            pause = POLL;
+        }
+    }
+}

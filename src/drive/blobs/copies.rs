@@ -1,0 +1,80 @@
+//! Recent content from the bucket, kept on this machine, since workers read files.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, SystemTime};
+
+use tempfile::TempPath;
+
+use super::BlobId;
+
+const MOST_BYTES: u64 = 1 << 30;
+/// So that there are not too many files either.
+const LEAST_BYTES: u64 = 32 << 10;
+const KEPT_FOR: Duration = Duration::from_secs(3600);
+
+pub struct Copies {
+    folder: PathBuf,
+    /// Since it was last trimmed.
+    added: AtomicU64,
+}
+
+impl Copies {
+    pub fn new(folder: PathBuf) -> Self {
+        Self {
+            folder,
+            added: AtomicU64::new(0),
+        }
+    }
+
+    pub fn open(&self, id: &BlobId) -> Option<File> {
+        File::open(self.folder.join(id.as_str())).ok()
+    }
+
+    /// A second name for the copy, which no trimming takes away.
+    pub fn hold(&self, id: &BlobId, scratch: &Path) -> Option<TempPath> {
+        let link = |name: &Path| fs::hard_link(self.folder.join(id.as_str()), name);
+        Some(
+            tempfile::Builder::new()
+                .make_in(scratch, link)
+                .ok()?
+                .into_temp_path(),
+        )
+    }
+
+    /// What cannot be kept is fetched again.
+    pub fn add(&self, id: &BlobId, file: &Path, size: u64) {
+        if self
+            .added
+            .fetch_add(size.max(LEAST_BYTES), Ordering::Relaxed)
+            > MOST_BYTES / 4
+        {
+            let _ = self.trim();
+        }
+        let _ = fs::hard_link(file, self.folder.join(id.as_str()));
+    }
+
+    pub fn trim(&self) -> io::Result<()> {
+        self.added.store(0, Ordering::Relaxed);
+        let files = fs::read_dir(&self.folder)?.flatten().filter_map(|entry| {
+            let facts = entry.metadata().ok()?;
+            Some((
+                facts.modified().ok()?,
+                facts.len().max(LEAST_BYTES),
+                entry.path(),
+            ))
+        });
+        let (mut files, mut total) = (Vec::from_iter(files), 0);
+        files.sort_unstable_by(|a, b| b.cmp(a));
+        for (came, size, path) in files {
+            total += size;
+            if total > MOST_BYTES || came + KEPT_FOR < SystemTime::now() {
+                // Another process may have been first.
+                let _ = fs::remove_file(path);
+            }
+        }
+        Ok(())
+    }
+}

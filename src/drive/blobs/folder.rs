@@ -1,0 +1,89 @@
+//! Named files in a folder, on this machine or shared with others.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use super::{MARK, Result, Visit};
+use crate::drive::DriveError;
+
+pub struct Folder {
+    pub root: PathBuf,
+    /// Whether the operator has named it, and so it may not be mounted.
+    pub is_outside: bool,
+}
+
+impl Folder {
+    /// `Err` if it may be missing only because the folder is.
+    pub fn path(&self, name: &str) -> Result<PathBuf> {
+        if self.is_outside && name != MARK && !self.root.join(MARK).exists() {
+            return Err(DriveError::Away(
+                "folder of blobs",
+                format!("{} is not mounted", self.root.display()),
+            ));
+        }
+        Ok(self.root.join(name))
+    }
+
+    /// `None` if there is none.
+    pub fn open(&self, name: &str) -> Result<Option<File>> {
+        match File::open(self.path(name)?) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            opened => Ok(Some(opened?)),
+        }
+    }
+
+    /// It fails if the name is taken, or the disk has no hard links.
+    pub fn link(&self, name: &str, file: &Path) -> Result<()> {
+        self.in_its_folder(name, |path| fs::hard_link(file, path))
+    }
+
+    /// Moves a file here from the same disk, unless it is here already.
+    pub fn put(&self, name: &str, file: &Path) -> Result<()> {
+        let inode = |path: &Path| fs::metadata(path).map(|it| it.ino()).ok();
+        if inode(&self.root.join(name)).is_some_and(|it| Some(it) == inode(file)) {
+            return Ok(());
+        }
+        self.in_its_folder(name, |path| fs::rename(file, path))
+    }
+
+    /// Has `put` make the name, and syncs that.
+    fn in_its_folder(&self, name: &str, put: impl FnOnce(&Path) -> io::Result<()>) -> Result<()> {
+        let path = self.path(name)?;
+        let folder = path.parent().unwrap_or(&self.root);
+        if !folder.is_dir() {
+            fs::create_dir_all(folder)?;
+            File::open(&self.root)?.sync_all()?;
+        }
+        put(&path)?;
+        Ok(File::open(folder)?.sync_all()?)
+    }
+
+    pub fn remove(&self, name: &str) -> Result<()> {
+        match fs::remove_file(self.path(name)?) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error.into()),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn list(&self, visit: Visit<'_>) -> Result<()> {
+        for entry in walkdir::WalkDir::new(self.path("")?) {
+            // Something else may remove files meanwhile.
+            let Some(entry) = entry.ok().filter(|it| it.file_type().is_file()) else {
+                continue;
+            };
+            let modified = || entry.metadata().ok()?.modified().ok();
+            let name = entry
+                .path()
+                .strip_prefix(&self.root)
+                .ok()
+                .and_then(Path::to_str);
+            visit(name.unwrap_or_default(), &|| {
+                modified().unwrap_or_else(SystemTime::now)
+            })?;
+        }
+        Ok(())
+    }
+}

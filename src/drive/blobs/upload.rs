@@ -1,0 +1,101 @@
+//! Content on its way in, and the hash that names it.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::Path;
+use std::time::Instant;
+
+use serde::{Deserialize, Serialize};
+use tempfile::{NamedTempFile, TempPath};
+
+use super::Result;
+
+/// A hash in hexadecimal.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct BlobId(pub(in crate::drive) String);
+
+impl BlobId {
+    /// The name that a file's content would have.
+    pub fn of_file(path: &Path) -> io::Result<Self> {
+        Ok(Self(
+            blake3::Hasher::new()
+                .update_reader(File::open(path)?)?
+                .finalize()
+                .to_string(),
+        ))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// In the store.
+    pub(super) fn name(&self) -> String {
+        format!("{}/{}", &self.0[..2], self.0)
+    }
+}
+
+impl std::str::FromStr for BlobId {
+    type Err = blake3::HexError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        blake3::Hash::from_hex(text).map(|_| Self(text.to_owned()))
+    }
+}
+
+/// Dropping it leaves no trace.
+pub struct Upload {
+    file: NamedTempFile,
+    hasher: blake3::Hasher,
+    /// Whether this very file is to be the stored one.
+    must_last: bool,
+}
+
+/// Content that is whole, but not yet in the drive.
+pub struct NewBlob {
+    pub(super) file: TempPath,
+    /// When sending it to the bucket began, once it has arrived.
+    pub(super) sent: Option<Instant>,
+    pub id: BlobId,
+    pub size: u64,
+}
+
+impl Write for Upload {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let length = self.file.write(bytes)?;
+        self.hasher.update(&bytes[..length]);
+        Ok(length)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush()
+    }
+}
+
+impl Upload {
+    pub(super) fn new(folder: &Path, must_last: bool) -> Result<Self> {
+        Ok(Self {
+            file: NamedTempFile::new_in(folder)?,
+            hasher: blake3::Hasher::new(),
+            must_last,
+        })
+    }
+
+    pub fn finish(self) -> Result<NewBlob> {
+        if self.must_last {
+            self.file.as_file().sync_data()?;
+        }
+        Ok(NewBlob {
+            file: self.file.into_temp_path(),
+            sent: None,
+            id: BlobId(self.hasher.finalize().to_string()),
+            size: self.hasher.count(),
+        })
+    }
+}
+
+impl NewBlob {
+    pub fn path(&self) -> &Path {
+        &self.file
+    }
+}

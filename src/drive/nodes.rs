@@ -1,0 +1,150 @@
+//! What lets several processes, on one machine or on many, share a drive.
+
+use std::fs::{File, TryLockError};
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+
+use super::catalog::Database;
+use super::sql::{Connection, Postgres};
+use super::{Drive, DriveError, Result, random_secret};
+
+const BETWEEN_TRIES: Duration = Duration::from_secs(1);
+/// Rows of `installation`: a mark for the store of blobs, and that the store has been given it.
+const MARK: &str = "mark";
+const IS_MARKED: &str = "is_marked";
+
+/// The numbers are those of advisory locks, which nodes of all versions must agree on.
+#[derive(Clone, Copy)]
+pub enum Duty {
+    /// Removing blobs. A backup shares it, so that no one does.
+    Collecting = 1,
+    Tidying = 2,
+    Crawling = 3,
+    /// Every node shares it.
+    Serving = 4,
+}
+
+/// It lasts until it is dropped, or its connection is lost.
+pub struct Claim(Lock);
+
+enum Lock {
+    File { _file: File },
+    Advisory(Box<Postgres>),
+}
+
+impl Claim {
+    pub fn holds(&self) -> bool {
+        match &self.0 {
+            Lock::File { .. } => true,
+            Lock::Advisory(connection) => connection.run("SELECT 1").is_ok(),
+        }
+    }
+}
+
+impl Drive {
+    /// Whether other machines may be using its catalog.
+    pub fn has_nodes(&self) -> bool {
+        matches!(self.catalog.database, Database::Server(..))
+    }
+
+    /// `None` while anyone else has it or shares it.
+    pub fn claim(&self, duty: Duty) -> Result<Option<Claim>> {
+        let lock = self.lock_for(duty)?;
+        let is_ours = match &lock {
+            Lock::Advisory(connection) => connection.try_lock(duty as u8)?,
+            Lock::File { _file: file } => match file.try_lock() {
+                Err(TryLockError::Error(error)) => return Err(error.into()),
+                locked => locked.is_ok(),
+            },
+        };
+        Ok(is_ours.then_some(Claim(lock)))
+    }
+
+    /// Waits until no one has it alone, and keeps it so.
+    pub(super) fn share(&self, duty: Duty) -> Result<Claim> {
+        let lock = self.lock_for(duty)?;
+        match &lock {
+            Lock::Advisory(connection) => connection.share_lock(duty as u8)?,
+            Lock::File { _file: file } => file.lock_shared()?,
+        }
+        Ok(Claim(lock))
+    }
+
+    fn lock_for(&self, duty: Duty) -> Result<Lock> {
+        Ok(match &self.catalog.database {
+            Database::Server(url, _) => Lock::Advisory(Box::new(Postgres::connect(url)?)),
+            Database::File(_) => {
+                let name = ["hold", "tidying", "crawling", "serving"][duty as usize - 1];
+                Lock::File {
+                    _file: File::create(self.directory.join(name))?,
+                }
+            }
+        })
+    }
+
+    /// From now on, others' writes end [`Self::wait_for_write`] too. A server makes itself known.
+    pub fn listen(self: &Arc<Self>, is_a_server: bool) -> Result<()> {
+        let Database::Server(url, _) = self.catalog.database.clone() else {
+            return Ok(());
+        };
+        let connect = move || {
+            let connection = Postgres::connect(&url)?;
+            if is_a_server {
+                connection.share_lock(Duty::Serving as u8)?;
+            }
+            Ok(connection)
+        };
+        let (drive, mut connection) = (Arc::clone(self), Ok(connect()?));
+        thread::spawn(move || {
+            loop {
+                // Meanwhile followers poll, and tell of the outage.
+                let _: Result<()> = connection.and_then(|it| it.listen(|| drive.note_write()));
+                thread::sleep(BETWEEN_TRIES);
+                connection = connect();
+            }
+        });
+        Ok(())
+    }
+
+    /// A random value that all who share the catalog get alike.
+    pub fn shared_secret(&self, name: &str) -> Result<String> {
+        self.catalog.write(|writer| {
+            let sql = "INSERT INTO installation VALUES (?1, ?2) ON CONFLICT DO NOTHING";
+            writer.execute(sql, [name, &random_secret()?])?;
+            let sql = "SELECT value FROM installation WHERE name = ?1";
+            Ok(writer
+                .one(sql, [name], |row| row.get(0))?
+                .unwrap_or_default())
+        })
+    }
+
+    /// Makes sure that the catalog and the store of blobs belong together. With another's store, it
+    /// would take all content there for unused, and remove it.
+    pub(super) fn pair_up(&self) -> Result<()> {
+        let (ours, is_marked, has_content) = self.read(|reader| {
+            let sql = "SELECT value FROM installation WHERE name = ?1";
+            Ok((
+                reader.one(sql, [MARK], |row| row.get::<String>(0))?,
+                reader.exists(sql, [IS_MARKED])?,
+                reader.exists("SELECT 1 FROM resources WHERE blob IS NOT NULL LIMIT 1", ())?,
+            ))
+        })?;
+        let refused = |why: &str| Err(DriveError::Invalid(format!("{} {why}", self.blobs)));
+        match self.blobs.mark()? {
+            Some(found) if is_marked && Some(&found) == ours.as_ref() => Ok(()),
+            Some(found) if found != self.shared_secret(MARK)? => {
+                refused("holds the content of another catalog; see --catalog and --blobs")
+            }
+            None if is_marked => refused("is not where this catalog's content is; see --blobs"),
+            None if !self.has_nodes() && !self.blobs.is_outside() => Ok(()),
+            None if has_content => {
+                refused("lacks this catalog's content; move it with `valise migrate`")
+            }
+            _ => {
+                self.blobs.set_mark(&self.shared_secret(MARK)?)?;
+                self.shared_secret(IS_MARKED).map(drop)
+            }
+        }
+    }
+}

@@ -1,0 +1,255 @@
+//! The catalog in PostgreSQL.
+
+use std::cell::RefCell;
+use std::error::Error;
+
+use bytes::BytesMut;
+use postgres::error::SqlState;
+use postgres::fallible_iterator::FallibleIterator;
+use postgres::types::{FromSql, IsNull, ToSql, Type, to_sql_checked};
+use postgres::{Client, Statement};
+use rustc_hash::FxHashMap;
+use tokio::task::block_in_place;
+
+use super::value::Columns;
+use super::{Connection, PostgresUrl, Row, Value, Visit};
+use crate::drive::{DriveError, Result};
+
+/// A node that has vanished must not keep its locks, and what is acknowledged must be on disk.
+/// A plan that is made while a table is small must still serve when it is large.
+const SESSION: &str = "
+    SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3;
+    SET client_min_messages = warning; SET jit = off; SET enable_seqscan = off;
+    SELECT set_config('synchronous_commit', 'on', false)
+    WHERE current_setting('synchronous_commit') = 'off'";
+const FOUNDATION: &str = "
+    CREATE TABLE catalog_format (number BIGINT NOT NULL);
+    INSERT INTO catalog_format VALUES (0);
+    CREATE FUNCTION unixepoch() RETURNS BIGINT LANGUAGE SQL
+        AS 'SELECT CAST(floor(extract(epoch FROM now())) AS BIGINT)';
+    CREATE FUNCTION json_quote(TEXT) RETURNS TEXT LANGUAGE SQL
+        AS $$SELECT COALESCE(CAST(to_json($1) AS TEXT), 'null')$$";
+/// Sets the advisory locks of one catalog apart from those of others in the same database.
+const OURS: &str = "CAST(CAST(CAST('counters' AS regclass) AS oid) AS integer)";
+
+pub struct Postgres {
+    /// `None` only while it is dropped.
+    client: RefCell<Option<Client>>,
+    statements: RefCell<FxHashMap<String, Statement>>,
+}
+
+impl Postgres {
+    pub fn connect(url: &PostgresUrl) -> Result<Self> {
+        // Whatever keeps a connection from being made, such as a password, can be mended.
+        let client = block_in_place(|| url.connect()).map_err(|it| away(&it))?;
+        let connection = Self {
+            client: RefCell::new(Some(client)),
+            statements: RefCell::default(),
+        };
+        connection.run(SESSION).map(|()| connection)
+    }
+
+    /// Takes an advisory lock for as long as the connection lasts, unless someone has it.
+    pub fn try_lock(&self, number: u8) -> Result<bool> {
+        let sql = format!("SELECT pg_try_advisory_lock({OURS}, {number})");
+        self.with(|client| Ok(client.query_one(&sql, &[])?.try_get(0)?))
+    }
+
+    /// Likewise one that others may share, and waits for it.
+    pub fn share_lock(&self, number: u8) -> Result<()> {
+        self.run(&format!("SELECT pg_advisory_lock_shared({OURS}, {number})"))
+    }
+
+    /// Calls `wake` at once, and after every commit by anyone, until the connection is lost.
+    pub fn listen(&self, wake: impl Fn()) -> Result<()> {
+        self.run("LISTEN valise")?;
+        wake();
+        self.with(|client| {
+            Ok(client.notifications().blocking_iter().for_each(|_| {
+                wake();
+                Ok(())
+            })?)
+        })
+    }
+
+    /// The client runs a runtime of its own, which cannot be done within the server's.
+    fn with<T>(&self, work: impl FnOnce(&mut Client) -> Result<T>) -> Result<T> {
+        block_in_place(|| {
+            work(
+                self.client
+                    .borrow_mut()
+                    .as_mut()
+                    .expect("it is not dropped"),
+            )
+        })
+    }
+
+    fn prepared(&self, client: &mut Client, sql: &str) -> Result<Statement> {
+        let mut statements = self.statements.borrow_mut();
+        if let Some(known) = statements.get(sql) {
+            return Ok(known.clone());
+        }
+        let statement = client.prepare(&sql.replace('?', "$"))?;
+        statements.insert(sql.to_owned(), statement.clone());
+        Ok(statement)
+    }
+}
+
+impl Drop for Postgres {
+    fn drop(&mut self) {
+        block_in_place(|| drop(self.client.take()));
+    }
+}
+
+impl Connection for Postgres {
+    fn query(&self, sql: &str, values: &[Value<'_>], visit: Visit<'_>) -> Result<()> {
+        self.with(|client| {
+            let statement = self.prepared(client, sql)?;
+            let mut rows = client.query_raw(&statement, values)?;
+            while let Some(row) = rows.next()?
+                && visit(&Row(&row))?.is_continue()
+            {}
+            Ok(())
+        })
+    }
+
+    fn execute(&self, sql: &str, values: &[Value<'_>]) -> Result<u64> {
+        let values = Vec::from_iter(values.iter().map(|it| it as &(dyn ToSql + Sync)));
+        self.with(|client| {
+            let statement = self.prepared(client, sql)?;
+            Ok(client.execute(&statement, &values)?)
+        })
+    }
+
+    fn run(&self, statement: &str) -> Result<()> {
+        self.with(|client| Ok(client.batch_execute(statement)?))
+    }
+
+    fn begin_reading(&self) -> Result<()> {
+        self.run("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+    }
+
+    /// Each statement after the lock sees all that was committed before it.
+    fn begin_writing(&self) -> Result<()> {
+        self.run(
+            "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '60s';
+             SET LOCAL idle_in_transaction_session_timeout = '60s';
+             SELECT 1 FROM counters WHERE name = 'position' FOR UPDATE",
+        )
+    }
+
+    fn commit(&self) -> Result<()> {
+        self.run("NOTIFY valise; COMMIT")
+    }
+
+    fn migrate(&self, migrations: &[&str]) -> Result<usize> {
+        self.with(|client| {
+            let mut all = client.transaction()?;
+            // Nodes may start together.
+            all.batch_execute("SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(hashtext('valise'))")?;
+            let sql = "SELECT 1 FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'catalog_format'";
+            if all.query_opt(sql, &[])?.is_none() {
+                all.batch_execute(FOUNDATION)?;
+            }
+            let found: i64 = all.query_one("SELECT number FROM catalog_format", &[])?.try_get(0)?;
+            for migration in migrations.iter().skip(found as usize) {
+                // What lies beneath a path is a range in the order of bytes.
+                all.batch_execute(&migration.replace(" TEXT", " TEXT COLLATE \"C\""))?;
+                all.batch_execute("UPDATE catalog_format SET number = number + 1")?;
+            }
+            if found == 0 {
+                // With no statistics, the planner takes a partial index for tiny, and reads all of it.
+                all.batch_execute("ANALYZE resources")?;
+            }
+            Ok(all.commit().map(|()| found as usize)?)
+        })
+    }
+
+    /// The server's own tools look after its files.
+    fn damage(&self) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+}
+
+type Converted<T> = std::result::Result<T, Box<dyn Error + Sync + Send>>;
+
+impl Columns for postgres::Row {
+    fn count(&self) -> usize {
+        self.len()
+    }
+
+    fn value(&self, column: usize) -> Result<Value<'_>> {
+        Ok(self.try_get(column)?)
+    }
+}
+
+impl<'a> FromSql<'a> for Value<'a> {
+    fn from_sql(kind: &Type, bytes: &'a [u8]) -> Converted<Self> {
+        Ok(match *kind {
+            Type::BOOL => Self::Integer(bool::from_sql(kind, bytes)?.into()),
+            Type::INT4 => Self::Integer(i32::from_sql(kind, bytes)?.into()),
+            Type::INT8 => Self::Integer(i64::from_sql(kind, bytes)?),
+            _ => Self::Text(<&str>::from_sql(kind, bytes)?.into()),
+        })
+    }
+
+    fn from_sql_null(_: &Type) -> Converted<Self> {
+        Ok(Self::Null)
+    }
+
+    fn accepts(kind: &Type) -> bool {
+        matches!(*kind, Type::BOOL | Type::INT4 | Type::INT8 | Type::TEXT)
+    }
+}
+
+impl ToSql for Value<'_> {
+    fn to_sql(&self, kind: &Type, bytes: &mut BytesMut) -> Converted<IsNull> {
+        match self {
+            Self::Null => Ok(IsNull::Yes),
+            Self::Integer(number) if *kind == Type::BOOL => (*number != 0).to_sql(kind, bytes),
+            Self::Integer(number) => number.to_sql_checked(kind, bytes),
+            // Its text cannot hold this character, which no name has.
+            Self::Text(text) => text.replace('\0', "\u{fffd}").to_sql_checked(kind, bytes),
+        }
+    }
+
+    fn accepts(_: &Type) -> bool {
+        true
+    }
+
+    to_sql_checked!();
+}
+
+/// The library's own message leaves out the cause.
+pub(super) fn explain(error: &postgres::Error) -> String {
+    match (error.as_db_error(), error.source()) {
+        (Some(told), _) => told.message().to_owned(),
+        (None, Some(cause)) => format!("{error}: {cause}"),
+        (None, None) => error.to_string(),
+    }
+}
+
+fn away(error: &postgres::Error) -> DriveError {
+    DriveError::Away("database", explain(error))
+}
+
+impl From<postgres::Error> for DriveError {
+    fn from(error: postgres::Error) -> Self {
+        let is_of_the_network = error
+            .source()
+            .is_some_and(<dyn Error>::is::<std::io::Error>);
+        match error.code() {
+            Some(&SqlState::DISK_FULL) => Self::DiskFull,
+            Some(&SqlState::PROGRAM_LIMIT_EXCEEDED) => Self::Invalid(
+                "with PostgreSQL, a path or a property's name is limited to about 2,700 bytes"
+                    .to_owned(),
+            ),
+            // A lost connection, a standby, a conflict, a lack of resources, a lock, a shutdown.
+            Some(state) if ["08", "25", "40", "53", "55", "57"].contains(&&state.code()[..2]) => {
+                away(&error)
+            }
+            None if error.is_closed() || is_of_the_network => away(&error),
+            _ => Self::Catalog(explain(&error)),
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! The catalog in a file.
+
+use std::fs::{File, OpenOptions};
+use std::ops::ControlFlow;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+use std::time::Duration;
+
+use rusqlite::types::{Assign, Null, ValueRef};
+use rusqlite::{ToSql, params_from_iter};
+
+use super::value::Columns;
+use super::{Connection, Row, Value, Visit};
+use crate::drive::{DriveError, Result};
+
+pub struct Sqlite(rusqlite::Connection);
+
+impl Sqlite {
+    pub fn for_reading(path: &Path) -> Result<Self> {
+        let connection = rusqlite::Connection::open(path)?;
+        connection.busy_timeout(Duration::from_secs(60))?;
+        connection.set_prepared_statement_cache_capacity(128);
+        Ok(Self(connection))
+    }
+
+    pub fn for_writing(path: &Path) -> Result<Self> {
+        create_private(path)?;
+        let Self(connection) = Self::for_reading(path)?;
+        connection.pragma_update(None, "journal_mode", "WAL")?;
+        connection.pragma_update(None, "journal_size_limit", 16 << 20)?;
+        connection.pragma_update(None, "synchronous", "FULL")?;
+        connection.pragma_update(None, "foreign_keys", true)?;
+        // What a savepoint may have to undo would else go to a file outside the data directory.
+        connection.pragma_update(None, "temp_store", "MEMORY")?;
+        Ok(Self(connection))
+    }
+
+    /// Writes one consistent state to a new file.
+    pub fn copy_to(&self, path: &Path) -> Result<()> {
+        let (file, name) = (create_private(path)?, std::path::absolute(path)?);
+        let sql = "VACUUM INTO CAST(?1 AS TEXT)";
+        self.0.execute(sql, [name.as_os_str().as_encoded_bytes()])?;
+        Ok(file.sync_all()?)
+    }
+}
+
+impl Connection for Sqlite {
+    fn query(&self, sql: &str, values: &[Value<'_>], visit: Visit<'_>) -> Result<()> {
+        let mut statement = self.0.prepare_cached(sql)?;
+        let mut rows = statement.query(params_from_iter(values))?;
+        while let Some(row) = rows.next()?
+            && visit(&Row(row))?.is_continue()
+        {}
+        Ok(())
+    }
+
+    fn execute(&self, sql: &str, values: &[Value<'_>]) -> Result<u64> {
+        Ok(self
+            .0
+            .prepare_cached(sql)?
+            .execute(params_from_iter(values))? as u64)
+    }
+
+    fn run(&self, statement: &str) -> Result<()> {
+        self.execute(statement, &[]).map(drop)
+    }
+
+    fn begin_reading(&self) -> Result<()> {
+        self.run("BEGIN")
+    }
+
+    fn begin_writing(&self) -> Result<()> {
+        self.run("BEGIN IMMEDIATE")
+    }
+
+    fn commit(&self) -> Result<()> {
+        self.run("COMMIT")
+    }
+
+    fn migrate(&self, migrations: &[&str]) -> Result<usize> {
+        self.begin_writing()?;
+        let found = self
+            .0
+            .pragma_query_value(None, "user_version", |row| row.get(0))?;
+        for (number, migration) in (1_usize..).zip(migrations).skip(found) {
+            self.0.execute_batch(migration)?;
+            self.0.pragma_update(None, "user_version", number)?;
+        }
+        self.commit().map(|()| found)
+    }
+
+    fn damage(&self) -> Result<Vec<String>> {
+        let mut findings = Vec::new();
+        self.query("PRAGMA integrity_check", &[], &mut |row| {
+            findings.extend(Some(row.get::<String>(0)?).filter(|it| it != "ok"));
+            Ok(ControlFlow::Continue(()))
+        })?;
+        Ok(findings)
+    }
+}
+
+impl Columns for rusqlite::Row<'_> {
+    fn count(&self) -> usize {
+        self.as_ref().column_count()
+    }
+
+    fn value(&self, column: usize) -> Result<Value<'_>> {
+        Ok(match self.get_ref(column)? {
+            ValueRef::Null => Value::Null,
+            ValueRef::Integer(number) => Value::Integer(number),
+            other => Value::Text(other.as_str().map_err(rusqlite::Error::from)?.into()),
+        })
+    }
+}
+
+impl ToSql for Value<'_> {
+    fn to_sql(&self, column: Assign<'_>) -> rusqlite::Result<()> {
+        match self {
+            Self::Null => Null.to_sql(column),
+            Self::Integer(number) => number.to_sql(column),
+            Self::Text(text) => (**text).to_sql(column),
+        }
+    }
+}
+
+impl From<rusqlite::Error> for DriveError {
+    fn from(error: rusqlite::Error) -> Self {
+        match error.sqlite_error_code() {
+            Some(rusqlite::ErrorCode::DiskFull) => Self::DiskFull,
+            _ => Self::Catalog(error.to_string()),
+        }
+    }
+}
+
+/// A catalog holds the hashes of passwords, and SQLite gives its other files the same mode.
+fn create_private(path: &Path) -> Result<File> {
+    let mut options = OpenOptions::new();
+    Ok(options.create(true).append(true).mode(0o600).open(path)?)
+}

@@ -1,0 +1,202 @@
+//! Values on their way into a statement, and out of a row. The catalog has only numbers and text.
+
+use std::borrow::Cow;
+
+use crate::drive::{DriveError, Result};
+
+/// Truth is 0 or 1.
+#[derive(Debug)]
+pub enum Value<'a> {
+    Null,
+    Integer(i64),
+    Text(Cow<'a, str>),
+}
+
+pub trait ToValue {
+    fn to_value(&self) -> Value<'_>;
+}
+
+pub trait FromValue: Sized {
+    /// `None` if it is of another kind.
+    fn from_value(value: Value<'_>) -> Option<Self>;
+}
+
+pub trait Params {
+    fn values(&self) -> Vec<Value<'_>>;
+}
+
+pub trait Columns {
+    fn count(&self) -> usize;
+    fn value(&self, column: usize) -> Result<Value<'_>>;
+}
+
+pub struct Row<'a>(pub(super) &'a dyn Columns);
+
+impl Row<'_> {
+    pub fn get<T: FromValue>(&self, column: usize) -> Result<T> {
+        T::from_value(self.0.value(column)?).ok_or_else(|| {
+            let kind = std::any::type_name::<T>();
+            DriveError::Catalog(format!("the value in column {column} is no {kind}"))
+        })
+    }
+
+    pub fn values(&self) -> Result<Vec<Value<'static>>> {
+        (0..self.0.count()).map(|it| self.get(it)).collect()
+    }
+}
+
+/// For values of several types, or for none.
+macro_rules! params {
+    ($($value:expr),* $(,)?) => {
+        &[$(&$value as &dyn $crate::drive::sql::ToValue),*] as &[&dyn $crate::drive::sql::ToValue]
+    };
+}
+pub(in crate::drive) use params;
+
+/// Stores a type in a column as JSON.
+macro_rules! json_column {
+    ($type:ty) => {
+        impl $crate::drive::sql::ToValue for $type {
+            fn to_value(&self) -> $crate::drive::sql::Value<'_> {
+                let json = serde_json::to_string(self).expect("it is plain data");
+                $crate::drive::sql::Value::Text(json.into())
+            }
+        }
+
+        impl $crate::drive::sql::FromValue for $type {
+            fn from_value(value: $crate::drive::sql::Value<'_>) -> Option<Self> {
+                serde_json::from_str(value.text()?).ok()
+            }
+        }
+    };
+}
+pub(in crate::drive) use json_column;
+
+impl Value<'_> {
+    pub fn text(&self) -> Option<&str> {
+        match self {
+            Self::Text(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    fn integer(&self) -> Option<i64> {
+        match self {
+            Self::Integer(number) => Some(*number),
+            _ => None,
+        }
+    }
+}
+
+impl<T: ToValue> Params for &[T] {
+    fn values(&self) -> Vec<Value<'_>> {
+        self.iter().map(T::to_value).collect()
+    }
+}
+
+impl<T: ToValue, const N: usize> Params for [T; N] {
+    fn values(&self) -> Vec<Value<'_>> {
+        self.iter().map(T::to_value).collect()
+    }
+}
+
+impl Params for (String, String) {
+    fn values(&self) -> Vec<Value<'_>> {
+        vec![self.0.to_value(), self.1.to_value()]
+    }
+}
+
+impl Params for () {
+    fn values(&self) -> Vec<Value<'_>> {
+        Vec::new()
+    }
+}
+
+macro_rules! integers {
+    ($($type:ty),*) => {$(
+        impl ToValue for $type {
+            /// Nothing stored is larger, so the greatest compares the same.
+            fn to_value(&self) -> Value<'_> {
+                Value::Integer(i128::from(*self).try_into().unwrap_or(i64::MAX))
+            }
+        }
+
+        impl FromValue for $type {
+            fn from_value(value: Value<'_>) -> Option<Self> {
+                i128::from(value.integer()?).try_into().ok()
+            }
+        }
+    )*};
+}
+integers!(i64, u64, u32);
+
+impl ToValue for bool {
+    fn to_value(&self) -> Value<'_> {
+        Value::Integer((*self).into())
+    }
+}
+
+impl FromValue for bool {
+    fn from_value(value: Value<'_>) -> Option<Self> {
+        Some(value.integer()? != 0)
+    }
+}
+
+impl ToValue for str {
+    fn to_value(&self) -> Value<'_> {
+        Value::Text(self.into())
+    }
+}
+
+impl ToValue for String {
+    fn to_value(&self) -> Value<'_> {
+        Value::Text(self.into())
+    }
+}
+
+impl FromValue for String {
+    fn from_value(value: Value<'_>) -> Option<Self> {
+        value.text().map(str::to_owned)
+    }
+}
+
+impl ToValue for Value<'_> {
+    fn to_value(&self) -> Value<'_> {
+        match self {
+            Self::Null => Value::Null,
+            Self::Integer(number) => Value::Integer(*number),
+            Self::Text(text) => Value::Text(Cow::Borrowed(text)),
+        }
+    }
+}
+
+impl FromValue for Value<'static> {
+    fn from_value(value: Value<'_>) -> Option<Self> {
+        Some(match value {
+            Value::Null => Self::Null,
+            Value::Integer(number) => Self::Integer(number),
+            Value::Text(text) => Self::Text(text.into_owned().into()),
+        })
+    }
+}
+
+impl<T: ToValue + ?Sized> ToValue for &T {
+    fn to_value(&self) -> Value<'_> {
+        (**self).to_value()
+    }
+}
+
+impl<T: ToValue> ToValue for Option<T> {
+    fn to_value(&self) -> Value<'_> {
+        self.as_ref().map_or(Value::Null, T::to_value)
+    }
+}
+
+impl<T: FromValue> FromValue for Option<T> {
+    fn from_value(value: Value<'_>) -> Option<Self> {
+        match value {
+            Value::Null => Some(None),
+            other => T::from_value(other).map(Some),
+        }
+    }
+}

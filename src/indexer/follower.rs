@@ -1,0 +1,101 @@
+//! Keeps the ledger at the end of the change log, and takes up a rebuild when one is asked for.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use parking_lot::MutexGuard;
+use rustc_hash::FxHashSet;
+
+use super::ledger::Ledger;
+use super::{Indexer, RETRY_AFTER};
+use crate::drive::{Counter, Result};
+
+/// How soon a write is noticed that wakes no one, if no request notices it first.
+const POLL: Duration = Duration::from_millis(500);
+/// Each report is a write, which wakes every node's follower.
+const BETWEEN_REPORTS: Duration = Duration::from_millis(200);
+
+impl Indexer {
+    /// Mostly the ledger is up to date, and no one waits for it while the catalog is asked.
+    pub(super) fn current_ledger(&self) -> Result<MutexGuard<'_, Ledger>> {
+        let position = self.drive.read(|it| it.counter(Counter::Position))?;
+        let mut ledger = self.ledger.lock();
+        if ledger.position != position {
+            self.catch_up(&mut ledger)?;
+        }
+        Ok(ledger)
+    }
+
+    pub(super) fn catch_up(&self, ledger: &mut Ledger) -> Result<()> {
+        self.drive.read(|reader| {
+            let position = reader.counter(Counter::Position)?;
+            if position == ledger.position {
+                return Ok(());
+            }
+            // After a long time apart, the rows of some deletions are gone, and all is compared.
+            let since = reader.followable(ledger.position)?;
+            let mut unseen = FxHashSet::default();
+            if since.is_none() {
+                unseen.extend(ledger.nodes.keys().copied());
+                ledger.position = ledger.position.min(position.saturating_sub(1));
+            }
+            reader.each_changed(since, |resource| {
+                unseen.remove(&resource.id);
+                ledger.apply(&resource);
+            })?;
+            unseen.into_iter().for_each(|id| ledger.remove(id));
+            ledger.position = position;
+            self.announce(ledger);
+            Ok(())
+        })
+    }
+
+    pub(super) fn follow(&self) {
+        let mut reported = Instant::now();
+        loop {
+            self.drive.wait_for_write(POLL);
+            let mut followed = self
+                .current_ledger()
+                .map(drop)
+                .and_then(|()| self.renew_recipe());
+            if followed.is_ok() && reported.elapsed() >= BETWEEN_REPORTS {
+                (followed, reported) = (self.report_rebuild(), Instant::now());
+            }
+            if let Err(error) = followed {
+                tracing::error!("the catalog could not be followed: {error}");
+                thread::sleep(RETRY_AFTER);
+            }
+        }
+    }
+
+    fn renew_recipe(&self) -> Result<()> {
+        let recipe = self.readers.renew()?;
+        let mut ledger = self.ledger.lock();
+        if ledger.recipe != recipe {
+            ledger.change_recipe(recipe);
+            self.wake_lanes(&ledger);
+        }
+        Ok(())
+    }
+
+    /// `valise reindex` asks through the catalog, and reads the progress there.
+    fn report_rebuild(&self) -> Result<()> {
+        let (asked, done) = self.drive.read(|it| {
+            Ok((
+                it.counter(Counter::RebuildsAsked)?,
+                it.counter(Counter::RebuildsDone)?,
+            ))
+        })?;
+        if asked == done {
+            return Ok(());
+        }
+        self.renew_recipe()?;
+        let remaining = self.ledger.lock().outdated.len() as u64;
+        self.drive
+            .set_counter(Counter::RebuildRemaining, remaining)?;
+        if remaining == 0 {
+            self.drive.set_counter(Counter::RebuildsDone, asked)?;
+        }
+        Ok(())
+    }
+}

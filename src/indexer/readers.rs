@@ -1,0 +1,202 @@
+//! All that it takes to read files into triples, with no index.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use oxrdf::{GraphName, NamedNode, Quad};
+use parking_lot::Mutex;
+use rustc_hash::FxHashSet;
+
+use super::cache::Cache;
+use super::entry::Fingerprint;
+use super::source::{Receiver, Source};
+use super::spools::Spools;
+use super::startup;
+use crate::address::{BaseUrl, META};
+use crate::describe;
+use crate::drive::{self, Counter, Drive, Property, Resource};
+use crate::outcome::Status;
+use crate::published::Published;
+use crate::registry::Registry;
+use crate::settings::WorkerSettings;
+use crate::terms::Triples;
+use crate::worker::Workers;
+
+pub struct Readers {
+    pub(super) drive: Arc<Drive>,
+    pub base: BaseUrl,
+    pub(super) cache: Cache,
+    pub(super) spools: Spools,
+    pub(super) workers: Workers,
+    method: Mutex<Method>,
+}
+
+struct Method {
+    /// How many rebuilds had been asked for when it was taken from the catalog.
+    rebuilds: u64,
+    registry: Arc<Registry>,
+    recipe: Fingerprint,
+}
+
+/// Takes quads, each under the name that `GRAPH ?g` lists.
+pub trait Listener {
+    fn hear(&mut self, quad: Quad) -> anyhow::Result<()>;
+
+    /// All that came so far.
+    fn forget(&mut self) -> anyhow::Result<()>;
+}
+
+impl Method {
+    fn of(drive: &Drive, settings: &WorkerSettings) -> drive::Result<Self> {
+        let (rebuilds, adjustments) =
+            drive.read(|it| Ok((it.counter(Counter::RebuildsAsked)?, it.adjustments()?)))?;
+        let registry = settings.registry().adjusted(&adjustments);
+        Ok(Self {
+            rebuilds,
+            recipe: startup::recipe(settings, &registry, rebuilds),
+            registry: Arc::new(registry),
+        })
+    }
+}
+
+impl Readers {
+    pub fn new(
+        drive: Arc<Drive>,
+        base: BaseUrl,
+        cache: PathBuf,
+        settings: WorkerSettings,
+    ) -> drive::Result<Self> {
+        Ok(Self {
+            method: Mutex::new(Method::of(&drive, &settings)?),
+            cache: Cache::new(
+                cache,
+                drive.shares_extractions().then(|| Arc::clone(&drive)),
+            ),
+            spools: Spools::default(),
+            workers: Workers::new(settings),
+            drive,
+            base,
+        })
+    }
+
+    /// The config file's, as administrators have adjusted it.
+    pub fn registry(&self) -> Arc<Registry> {
+        Arc::clone(&self.method.lock().registry)
+    }
+
+    /// Takes up what administrators have changed, and returns the recipe.
+    pub fn renew(&self) -> drive::Result<Fingerprint> {
+        let asked = self.drive.read(|it| it.counter(Counter::RebuildsAsked))?;
+        if self.method.lock().rebuilds != asked {
+            *self.method.lock() = Method::of(&self.drive, self.workers.settings())?;
+        }
+        self.workers.dismiss_idle();
+        Ok(self.method.lock().recipe)
+    }
+
+    /// It changes whenever the resource's graphs may.
+    pub fn stamp(&self, resource: &Resource, recipe: Fingerprint) -> String {
+        Fingerprint::of((Fingerprint::stamp(resource, &self.base), recipe)).to_hex()
+    }
+
+    pub fn forget_extractions(&self, recipe: Fingerprint) -> io::Result<()> {
+        self.cache.tidy(recipe, |_| false)
+    }
+
+    /// Tells all that the index would hold of a resource. Returns `false` if reading it came to no
+    /// verdict, so that another try may end otherwise.
+    pub fn tell(
+        &self,
+        resource: &Resource,
+        properties: &[Property],
+        recipe: Fingerprint,
+        listener: &mut dyn Listener,
+    ) -> anyhow::Result<bool> {
+        let iri = self.base.iri(resource);
+        let mut description = describe::stored(resource, properties, &self.base);
+        let (mut name, mut is_final) = (
+            NamedNode::new_unchecked(format!("{}{META}", iri.as_str())),
+            true,
+        );
+        if let Some(content) = &resource.content {
+            let source = Source::new(self, &resource.path, content)?;
+            let listed = |is_data| {
+                source
+                    .listed_as(is_data)
+                    .map_or(iri.clone(), NamedNode::new_unchecked)
+            };
+            let mut relay = Relay {
+                listener,
+                name: listed(true),
+                overruling: None,
+                seen: FxHashSet::default(),
+                forgotten: Ok(()),
+            };
+            let loaded = source.load_task()?.map(|it| source.load(it, &mut relay));
+            let mut outcome = match loaded.transpose()?.flatten() {
+                Some(outcome) => outcome,
+                None => {
+                    let is_data = source.options.fetched.is_some();
+                    (relay.name, relay.overruling) =
+                        (listed(is_data), Some((Published::of(properties), &iri)));
+                    if !is_data {
+                        name = relay.name.clone();
+                    }
+                    source.extract(recipe, None, &mut relay)?.0
+                }
+            };
+            if outcome.status == Status::Failed {
+                relay.discard();
+            }
+            source.warn_of_transformations(&mut outcome);
+            describe::outcome(
+                iri.as_ref(),
+                &outcome,
+                relay.seen.len() as u64,
+                &mut description,
+            );
+            is_final = !outcome.interrupted;
+            relay.forgotten?;
+        }
+        for triple in description.decoded() {
+            listener.hear(triple.in_graph(name.clone()))?;
+        }
+        Ok(is_final)
+    }
+}
+
+struct Relay<'a> {
+    listener: &'a mut dyn Listener,
+    /// For the triples that the file puts in no named graph.
+    name: NamedNode,
+    overruling: Option<(Published, &'a NamedNode)>,
+    /// Hashes, since the count in a description is of distinct triples.
+    seen: FxHashSet<u64>,
+    forgotten: anyhow::Result<()>,
+}
+
+impl Receiver for Relay<'_> {
+    type Error = anyhow::Error;
+
+    fn push(&mut self, mut triples: Triples, _: f64) -> anyhow::Result<()> {
+        if let Some((published, file)) = &self.overruling {
+            triples = published.overrule(file.as_ref(), triples);
+        }
+        for mut quad in triples.quads() {
+            self.seen.insert(Fingerprint::of(&quad).to_u64());
+            if quad.graph_name == GraphName::DefaultGraph {
+                quad.graph_name = self.name.clone().into();
+            }
+            self.listener.hear(quad)?;
+        }
+        Ok(())
+    }
+
+    fn discard(&mut self) {
+        self.seen.clear();
+        if self.forgotten.is_ok() {
+            self.forgotten = self.listener.forget();
+        }
+    }
+}

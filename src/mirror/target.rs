@@ -1,0 +1,146 @@
+//! The outside store, by the Graph Store Protocol.
+
+use std::fs::File;
+use std::io::{Read, Seek};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use http::header::{AUTHORIZATION, CONTENT_TYPE, WWW_AUTHENTICATE};
+use http::{Method, Request, Response, StatusCode};
+use http_auth::{PasswordClient, PasswordParams};
+use ureq::{Agent, Body};
+use url::{Position, Url};
+
+use crate::fetch;
+
+const LONGEST_CONNECT: Duration = Duration::from_secs(10);
+/// A store may take long over a large graph, but must not hold the mirror for ever.
+const LONGEST_SILENCE: Duration = Duration::from_secs(600);
+const LONGEST_REASON: u64 = 300;
+
+pub struct Target {
+    /// With no password.
+    pub url: Url,
+    agent: Agent,
+    credentials: Option<(String, String)>,
+    /// Answers the store's last challenge, Basic or Digest.
+    signer: Option<PasswordClient>,
+}
+
+/// The store has answered, and will not take this one graph.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Refused(String);
+
+impl Target {
+    /// `user` is a name, a colon and a password.
+    pub fn new(url: &str, user: Option<&str>) -> Result<Self> {
+        let url = fetch::web_url(url)?;
+        let decoded = |text| {
+            percent_encoding::percent_decode_str(text)
+                .decode_utf8_lossy()
+                .into_owned()
+        };
+        let in_url = url
+            .password()
+            .map(|it| (decoded(url.username()), decoded(it)));
+        let given = user.map(|it| it.split_once(':').context("--target-user is NAME:PASSWORD"));
+        let config = fetch::client_config()
+            .timeout_connect(Some(LONGEST_CONNECT))
+            .timeout_per_write(Some(LONGEST_SILENCE))
+            .timeout_per_read(Some(LONGEST_SILENCE));
+        Ok(Self {
+            credentials: given
+                .transpose()?
+                .map(|it| (it.0.to_owned(), it.1.to_owned()))
+                .or(in_url),
+            url: fetch::without_password(url),
+            agent: config.build().into(),
+            signer: None,
+        })
+    }
+
+    /// With PUT or POST. N-Triples go as Turtle, which every store reads.
+    pub fn send(&mut self, method: Method, graph: &str, lines: &File) -> Result<()> {
+        let response = self.request(method, graph, Some(lines))?;
+        self.accept(response)
+    }
+
+    pub fn delete(&mut self, graph: &str) -> Result<()> {
+        match self.request(Method::DELETE, graph, None)? {
+            response if response.status() == StatusCode::NOT_FOUND => Ok(()),
+            response => self.accept(response),
+        }
+    }
+
+    fn request(
+        &mut self,
+        method: Method,
+        graph: &str,
+        lines: Option<&File>,
+    ) -> Result<Response<Body>> {
+        let mut url = self.url.clone();
+        url.query_pairs_mut().append_pair("graph", graph);
+        let response = self.attempt(&method, &url, lines)?;
+        if response.status() != StatusCode::UNAUTHORIZED || self.credentials.is_none() {
+            return Ok(response);
+        }
+        let challenges = response.headers().get_all(WWW_AUTHENTICATE).into_iter();
+        let challenges = challenges.filter_map(|it| it.to_str().ok());
+        let signer = challenges.fold(PasswordClient::builder(), |it, line| it.challenges(line));
+        self.signer = Some(signer.build().map_err(anyhow::Error::msg)?);
+        self.attempt(&method, &url, lines)
+    }
+
+    fn attempt(
+        &mut self,
+        method: &Method,
+        url: &Url,
+        lines: Option<&File>,
+    ) -> Result<Response<Body>> {
+        let mut request = Request::builder().method(method).uri(url.as_str());
+        if let Some((signer, (username, password))) =
+            self.signer.as_mut().zip(self.credentials.as_ref())
+        {
+            let answer = signer.respond(&PasswordParams {
+                username,
+                password,
+                uri: &url[Position::BeforePath..],
+                method: method.as_str(),
+                body: None,
+            });
+            request = request.header(AUTHORIZATION, answer.map_err(anyhow::Error::msg)?);
+        }
+        let response = match lines {
+            Some(mut lines) => {
+                lines.rewind()?;
+                self.agent
+                    .run(request.header(CONTENT_TYPE, "text/turtle").body(lines)?)
+            }
+            None => self.agent.run(request.body(())?),
+        };
+        response.with_context(|| format!("cannot reach {}", self.url))
+    }
+
+    fn accept(&self, mut response: Response<Body>) -> Result<()> {
+        let (status, mut start) = (response.status(), Vec::new());
+        // The status says enough if this fails.
+        let _ = response
+            .body_mut()
+            .as_reader()
+            .take(LONGEST_REASON)
+            .read_to_end(&mut start);
+        let reason = Vec::from_iter(
+            String::from_utf8_lossy(&start)
+                .split_whitespace()
+                .map(str::to_owned),
+        );
+        let message = format!("{} answered {status}: {}", self.url, reason.join(" "));
+        match status.as_u16() {
+            200..300 => Ok(()),
+            // Some stores answer 500 to what they cannot parse.
+            400 | 409 | 413 | 414 | 422 | 500 => Err(Refused(message).into()),
+            _ => Err(anyhow!(message)),
+        }
+    }
+}

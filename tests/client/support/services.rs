@@ -1,0 +1,185 @@
+//! Real servers of other makers, each on loopback with a folder of its own.
+
+use std::fs::{self, File};
+use std::net::{TcpListener, TcpStream};
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Child, Command};
+
+use rustix::process::{Pid, Signal, geteuid, kill_process};
+use tempfile::TempDir;
+
+use super::{Client, eventually, run, said};
+
+const NOBODY: u32 = 65534;
+pub const S3_KEYS: [(&str, &str); 2] = [
+    ("AWS_ACCESS_KEY_ID", "valise"),
+    ("AWS_SECRET_ACCESS_KEY", "only-for-tests"),
+];
+
+/// It can be stopped, and started again on the same port.
+pub struct Service {
+    command: Command,
+    process: Option<Child>,
+    /// What ends it at once, with its children.
+    signal: Signal,
+    is_ready: Box<dyn Fn() -> bool + Send + Sync>,
+    pub port: u16,
+    pub folder: TempDir,
+}
+
+/// For servers that cannot say which they were given. These lie below the ports that the system
+/// hands out, so that none is taken while its server is stopped.
+pub fn free_port() -> u16 {
+    let ports = std::iter::repeat_with(|| fastrand::u16(10_000..30_000));
+    ports
+        .take(100)
+        .find(|it| TcpListener::bind(("127.0.0.1", *it)).is_ok())
+        .unwrap()
+}
+
+impl Service {
+    /// Its databases sort text as English does, and not by bytes. `prepare` is given its folder.
+    pub fn postgresql_after(prepare: impl FnOnce(&std::path::Path)) -> Self {
+        let (folder, port) = (TempDir::new().unwrap(), free_port());
+        let program = |name: &str| {
+            let mut command = Command::new(postgresql_programs().join(name));
+            if geteuid().is_root() {
+                command.uid(NOBODY).gid(NOBODY);
+            }
+            command.current_dir(&folder).args(["-D", "."]);
+            command
+        };
+        hand_over(folder.path());
+        let settings = "--no-sync --auth=trust -U postgres -E UTF8 --locale=C --locale-provider=icu --icu-locale=en";
+        let (code, words) = said(run(program("initdb").args(settings.split(' ')), ""));
+        assert_eq!(code, 0, "{words}");
+        prepare(folder.path());
+        hand_over(folder.path());
+        let mut command = program("postgres");
+        command.args(["-h", "127.0.0.1", "-k", "", "-p", &port.to_string()]);
+        let url = format!("postgres://postgres@127.0.0.1:{port}/postgres");
+        let is_ready = move || postgres::Client::connect(&url, postgres::NoTls).is_ok();
+        Self::launch(command, Signal::QUIT, is_ready, port, folder)
+    }
+
+    pub fn postgresql() -> Self {
+        Self::postgresql_after(|_| {})
+    }
+
+    /// SeaweedFS, with the bucket `drive`.
+    pub fn s3() -> Self {
+        let (folder, port, filer) = (TempDir::new().unwrap(), free_port(), free_port());
+        let mut command = Command::new("weed");
+        let settings = "server -dir=. -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false -s3 \
+            -s3.port.iceberg=0 -master.volumeSizeLimitMB=1000 -volume.max=20 -volume.minFreeSpace=0 \
+            -filer.localSocket=filer.socket -s3.localSocket=s3.socket";
+        command
+            .args(settings.split_whitespace())
+            .current_dir(&folder)
+            .envs(S3_KEYS);
+        command.args([format!("-s3.port={port}"), format!("-filer.port={filer}")]);
+        for name in
+            "master.port master.port.grpc volume.port volume.port.grpc filer.port.grpc s3.port.grpc"
+                .split(' ')
+        {
+            command.arg(format!("-{name}={}", free_port()));
+        }
+        // Storing a file makes the bucket, and shows that there is a volume for it.
+        let filer = Client::at(&format!("http://127.0.0.1:{filer}"));
+        let stores = move || filer.try_send("PUT", "/buckets/drive/first", &[0; 9000]);
+        let is_ready = move || listens(port) && stores().is_ok_and(|it| it.status < 300);
+        Self::launch(command, Signal::KILL, is_ready, port, folder)
+    }
+
+    pub fn oxigraph() -> Self {
+        let (folder, port) = (TempDir::new().unwrap(), free_port());
+        let mut command = Command::new("oxigraph");
+        command.args([
+            "serve",
+            "--location=store",
+            &format!("--bind=127.0.0.1:{port}"),
+        ]);
+        command.current_dir(&folder);
+        Self::launch(command, Signal::KILL, move || listens(port), port, folder)
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://127.0.0.1:{}", self.port)
+    }
+
+    pub fn start(&mut self) {
+        let log = self.folder.path().join("log");
+        let file = File::create(&log).unwrap();
+        let command = self.command.stdout(file.try_clone().unwrap()).stderr(file);
+        let process = command
+            .spawn()
+            .unwrap_or_else(|it| panic!("{command:?}: {it}"));
+        let process = self.process.insert(process);
+        eventually("a server is ready", || {
+            assert_eq!(
+                process.try_wait().unwrap(),
+                None,
+                "{}",
+                fs::read_to_string(&log).unwrap()
+            );
+            (self.is_ready)().then_some(())
+        });
+    }
+
+    /// With no time to put things in order.
+    pub fn stop(&mut self) {
+        if let Some(mut process) = self.process.take() {
+            let _ = kill_process(Pid::from_child(&process), self.signal);
+            process.wait().unwrap();
+        }
+    }
+
+    fn launch(
+        command: Command,
+        signal: Signal,
+        is_ready: impl Fn() -> bool + Send + Sync + 'static,
+        port: u16,
+        folder: TempDir,
+    ) -> Self {
+        let mut service = Self {
+            command,
+            process: None,
+            signal,
+            is_ready: Box::new(is_ready),
+            port,
+            folder,
+        };
+        service.start();
+        service
+    }
+}
+
+impl Drop for Service {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+fn listens(port: u16) -> bool {
+    TcpStream::connect(("127.0.0.1", port)).is_ok()
+}
+
+/// Debian keeps them off the path.
+fn postgresql_programs() -> PathBuf {
+    let versions = fs::read_dir("/usr/lib/postgresql").into_iter().flatten();
+    versions
+        .map(|it| it.unwrap().path().join("bin"))
+        .max()
+        .unwrap_or_default()
+}
+
+/// PostgreSQL does not run as root.
+fn hand_over(folder: &std::path::Path) {
+    for entry in walkdir::WalkDir::new(folder)
+        .into_iter()
+        .filter(|_| geteuid().is_root())
+    {
+        std::os::unix::fs::chown(entry.unwrap().path(), Some(NOBODY), Some(NOBODY)).unwrap();
+    }
+}
