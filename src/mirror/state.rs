@@ -68,10 +68,13 @@ impl State {
             .collect::<Result<_, _>>()?)
     }
 
-    /// Those whose turn it is. If sending them is cut short, they are replaced next time.
+    /// Those whose turn it is, and that hold nothing withdrawn. If sending them is cut short, they
+    /// are replaced next time.
     pub fn take_unsent(&mut self, most: u32) -> Result<Vec<Unsent>> {
         let step = self.0.transaction()?;
         let sql = "SELECT graph, must_replace FROM unsent WHERE not_before <= unixepoch()
+                   AND NOT EXISTS (SELECT 1 FROM pieces JOIN unread USING (resource)
+                                   WHERE pieces.graph = unsent.graph AND is_gone)
                    ORDER BY failures LIMIT ?1";
         let read = |row: &rusqlite::Row<'_>| {
             Ok(Unsent {

@@ -138,6 +138,7 @@ impl Target {
         let message = format!("{} answered {status}: {}", self.url, reason.join(" "));
         match status.as_u16() {
             200..300 => Ok(()),
+            401 => Err(anyhow!("{} answered {status}; see --target-user", self.url)),
             // Some stores answer 500 to what they cannot parse.
             400 | 409 | 413 | 414 | 422 | 500 => Err(Refused(message).into()),
             _ => Err(anyhow!(message)),
