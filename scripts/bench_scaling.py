@@ -9,7 +9,7 @@ import shutil
 import statistics
 import tempfile
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 
 import peers
@@ -36,18 +36,13 @@ def reads_without_copies(server: Valise) -> Seconds:
 
 
 def second_node(first: Valise, stack: ExitStack) -> None:
-    def is_ready() -> bool:
-        with suppress(AssertionError):
-            return bool(Client(second.address).send("GET", "/health"))
-        return False
-
     def hand_over(number: int) -> None:
         here.send("PUT", f"rdf_sink/{number}.nt", f"<urn:x:{number}> <urn:x:p> <urn:x:o> .".encode())
         assert there.select(f"SELECT * {{ <urn:x:{number}> ?p ?o }}")
 
     started = time.perf_counter()
     second = stack.enter_context(valise(new_folder(stack), BASE, **first.env))
-    wait_until(is_ready)
+    wait_until(lambda: Client(second.address).succeeds("GET", "/health"))
     size = f"{second.metric('resources')} resources, {second.metric('triples')} triples"
     print(f"a new node is ready in {time.perf_counter() - started:.1f} s ({size})")
     here, there = Client(first.address, "demo"), Client(second.address, "demo")

@@ -48,6 +48,13 @@ class Client:
     ) -> bytes:
         return self.open(method, path, body, **headers).read()
 
+    def succeeds(self, method: str, path: str, body: bytes | None = None) -> bool:
+        try:
+            self.send(method, path, body)
+        except (AssertionError, ConnectionError):
+            return False
+        return True
+
     def ask(self, query: str) -> bytes:
         form = urllib.parse.urlencode({"query": query}).encode()
         types = {

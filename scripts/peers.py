@@ -168,10 +168,12 @@ def seaweedfs(folder: Path) -> Iterator[dict[str, str]]:
     command = ["env", *(f"{name}={value}" for name, value in keys.items()), "weed", "server", "-s3"]
     command += ["-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"]
     command += ["-s3.port.iceberg=0", "-master.volumeSizeLimitMB=1000", "-volume.max=20"]
-    command += ["-volume.preStopSeconds=0"]
+    command += ["-volume.preStopSeconds=0", "-volume.minFreeSpace=0"]
+    command += ["-filer.localSocket=filer.socket", "-s3.localSocket=s3.socket"]
     command += [f"-{part}={address.partition(':')[2]}" for part, address in addresses.items()]
+    filer = addresses["filer.port"]
     with serving(command, folder, addresses["s3.port"]):
-        # This makes the bucket.
-        Client(addresses["filer.port"]).send("PUT", "/buckets/drive/first", bytes(9000))
+        # Storing a file makes the bucket, and shows that there is a volume for it.
+        wait_until(lambda: Client(filer).succeeds("PUT", "/buckets/drive/first", bytes(9000)))
         endpoint = f"http://{addresses['s3.port']}"
         yield keys | {"AWS_ENDPOINT_URL": endpoint, "VALISE_BLOBS": "s3://drive/blobs"}
