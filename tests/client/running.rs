@@ -159,12 +159,21 @@ fn the_systemd_unit_is_sound() {
     assert_eq!(said(verdict), (0, String::new()));
 }
 
-/// `scripts/record-release.sh` made it, and tells what is in it.
 #[test]
 fn a_data_directory_of_the_first_release_opens_whole() {
+    assert_opens_whole("tests/releases/catalog-2.tar.gz");
+}
+
+#[test]
+fn a_data_directory_of_format_5_opens_whole() {
+    assert_opens_whole("tests/releases/catalog-5.tar.gz");
+}
+
+/// `scripts/record-release.sh` made the archive, and tells what is in it.
+fn assert_opens_whole(archive: &str) {
     let flags = ["--history-days=36500", "--base-url=http://localhost:8890"];
     let server = TestServer::start_after(&flags, |data| {
-        let packed = File::open(project("tests/releases/catalog-2.tar.gz")).unwrap();
+        let packed = File::open(project(archive)).unwrap();
         tar::Archive::new(flate2::read::GzDecoder::new(packed))
             .unpack(data)
             .unwrap();
