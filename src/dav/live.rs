@@ -9,7 +9,7 @@ use jiff::fmt::rfc2822::{DateTimeParser, DateTimePrinter};
 use super::xml::{DAV, Xml};
 use super::{Target, lock, sync};
 use crate::drive::{
-    self, Content, DrivePath, Edit, PropertyName, Reader, Resource, VIRTUOSO, comma_list,
+    self, Content, DrivePath, Edit, Lock, PropertyName, Reader, Resource, VIRTUOSO, comma_list,
 };
 use crate::exchange::{Refusal, Result};
 use crate::vocab::valise;
@@ -81,6 +81,7 @@ impl Live {
     pub fn value(
         self,
         resource: &Resource,
+        nearby_locks: &[Lock],
         target: &Target<'_>,
         reader: &Reader<'_>,
     ) -> drive::Result<Option<Xml>> {
@@ -91,8 +92,8 @@ impl Live {
             Self::SupportedLock => lock::write_supported(&mut xml),
             // Who is at work on a file is no business of those who only read it.
             Self::LockDiscovery if resource.writable_by(caller) => {
-                for lock in reader.locks_on(&resource.path)? {
-                    lock::write_active(&mut xml, &lock, &target.call.site.base);
+                for lock in nearby_locks.iter().filter(|it| it.covers(&resource.path)) {
+                    lock::write_active(&mut xml, lock, &target.call.site.base);
                 }
             }
             Self::LockDiscovery => {}

@@ -1,5 +1,7 @@
 //! The properties that a PROPFIND or a REPORT asks for, and their values for each resource.
 
+use std::collections::HashMap;
+
 use http::StatusCode;
 use oxrdf::{NamedNode, Term};
 use roxmltree::Node;
@@ -8,7 +10,9 @@ use super::Target;
 use super::live::{self, Live};
 use super::xml::{self, Xml};
 use crate::address::GraphName;
-use crate::drive::{Property, PropertyName, Reader, Resource};
+use crate::drive::{
+    self, KEYS_AT_ONCE, Lock, Property, PropertyName, Reader, Resource, ResourceId,
+};
 use crate::exchange::{Refusal, Reply, Result, WithHeader};
 use crate::indexer::{Reach, Scope, View};
 use crate::vocab::RDF_NAMESPACE;
@@ -40,6 +44,19 @@ pub struct Listed {
     pub resource: Resource,
 }
 
+/// The locks and dead properties of a batch of resources, if the question needs them.
+#[derive(Default)]
+struct Attached {
+    locks: Vec<Lock>,
+    dead: HashMap<ResourceId, Vec<Property>>,
+}
+
+impl Attached {
+    fn dead(&self, resource: &Resource) -> &[Property] {
+        self.dead.get(&resource.id).map_or(&[], Vec::as_slice)
+    }
+}
+
 impl Question {
     /// `names` is an element that holds the names of properties.
     pub fn new(all: Option<All>, names: Option<Node<'_, '_>>) -> Result<Self> {
@@ -66,9 +83,13 @@ impl Question {
         let view = self.view(target, listed)?;
         let mut responses = Xml::fragment();
         target.drive().read(|reader| {
-            Ok(listed.iter().enumerate().try_for_each(|(index, listed)| {
-                let described = view.as_ref().map(|view| (view, index));
-                self.respond(target, reader, listed, described, &mut responses)
+            let mut numbers = 0..;
+            Ok(listed.chunks(KEYS_AT_ONCE).try_for_each(|batch| {
+                let attached = self.attached(reader, batch)?;
+                batch.iter().try_for_each(|listed| {
+                    let described = view.as_ref().zip(numbers.next());
+                    self.respond(target, reader, listed, &attached, described, &mut responses)
+                })
             }))
         })??;
         let reply = Xml::reply(StatusCode::MULTI_STATUS, "multistatus", |xml| {
@@ -79,6 +100,22 @@ impl Question {
             0 => reply,
             pending => reply.with("valise-pending", pending.to_string()),
         })
+    }
+
+    fn attached(&self, reader: &Reader<'_>, batch: &[Listed]) -> drive::Result<Attached> {
+        let needs = |wanted: fn(&Source) -> bool| {
+            self.all.is_some() || self.names.iter().any(|(_, source)| wanted(source))
+        };
+        let mut attached = Attached::default();
+        if needs(|it| matches!(it, Source::Live(Live::LockDiscovery))) {
+            let paths = Vec::from_iter(batch.iter().map(|it| &it.resource.path));
+            attached.locks = reader.locks_on_any(&paths)?;
+        }
+        if needs(|it| !matches!(it, Source::Live(_))) {
+            let ids = Vec::from_iter(batch.iter().map(|it| it.resource.id));
+            attached.dead = reader.properties_of(&ids)?;
+        }
+        Ok(attached)
     }
 
     /// Only a question about metadata waits for the index.
@@ -106,21 +143,14 @@ impl Question {
         target: &Target<'_>,
         reader: &Reader<'_>,
         Listed { href, resource }: &Listed,
+        attached: &Attached,
         described: Option<(&View, usize)>,
         out: &mut Xml,
     ) -> Result<()> {
-        let only_live = self
-            .names
-            .iter()
-            .all(|(_, source)| matches!(source, Source::Live(_)));
-        let dead = if only_live && self.all.is_none() {
-            Vec::new()
-        } else {
-            reader.properties(resource.id)?
-        };
+        let dead = attached.dead(resource);
         let (mut found, mut missing) = (Xml::fragment(), Xml::fragment());
         if let Some(all) = self.all {
-            write_all(all, resource, &dead, target, reader, &mut found)?;
+            write_all(all, resource, attached, target, reader, &mut found)?;
         }
         for (name, source) in &self.names {
             if let Some(property) = dead.iter().find(|property| property.name == *name) {
@@ -137,7 +167,7 @@ impl Question {
                 {
                     continue;
                 }
-                (Source::Live(live), _) => live.value(resource, target, reader)?,
+                (Source::Live(live), _) => live.value(resource, &attached.locks, target, reader)?,
                 (Source::Graph(predicate), Some((view, index))) => {
                     let subject = target.call.site.base.iri(resource);
                     let values = view.snapshot.objects(
@@ -173,19 +203,19 @@ impl Question {
 fn write_all(
     all: All,
     resource: &Resource,
-    dead: &[Property],
+    attached: &Attached,
     target: &Target<'_>,
     reader: &Reader<'_>,
     xml: &mut Xml,
 ) -> Result<()> {
     for (name, live) in live::STANDARD {
-        match (live.value(resource, target, reader)?, all) {
+        match (live.value(resource, &attached.locks, target, reader)?, all) {
             (Some(value), All::Values) => xml.dav(name, |xml| xml.append(value)),
             (Some(_), All::Names) => xml.dav_empty(name),
             (None, _) => {}
         }
     }
-    for property in dead {
+    for property in attached.dead(resource) {
         if all == All::Values {
             xml.raw(&property.xml)
         } else {

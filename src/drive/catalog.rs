@@ -10,7 +10,7 @@ use super::commit::Committer;
 use super::events::Touched;
 use super::policy::Scratch;
 use super::pool::Pool;
-use super::sql::{Connection, Params, Postgres, PostgresUrl, Row, Sqlite};
+use super::sql::{Connection, Params, Postgres, PostgresUrl, Row, Sqlite, ToValue};
 use super::{DriveError, Policy, Result, now};
 
 /// Never edit one that has been released: add the next. Each serves both databases.
@@ -21,6 +21,9 @@ pub(super) const MIGRATIONS: &[&str] = &[
     include_str!("migrations/004_crawls.sql"),
     include_str!("migrations/005_nodes.sql"),
 ];
+
+/// How many keys one statement looks up.
+pub const KEYS_AT_ONCE: usize = 64;
 
 #[derive(Clone)]
 pub(super) enum Database {
@@ -139,6 +142,26 @@ impl Reader<'_> {
     ) -> Result<Vec<T>> {
         let mut all = Vec::new();
         self.each(sql, parameters, |row| read(row).map(|it| all.push(it)))?;
+        Ok(all)
+    }
+
+    /// Runs a statement that has `IN (keys)` for many keys at once, since each run may be a round trip.
+    pub(super) fn all_of<T>(
+        &self,
+        sql: &str,
+        keys: &[impl ToValue],
+        mut read: impl FnMut(&Row<'_>) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let mut all = Vec::new();
+        for keys in keys.chunks(KEYS_AT_ONCE) {
+            // Some are repeated, so that there are few statements to prepare.
+            let count = keys.len().next_power_of_two();
+            let values = keys.iter().cycle().take(count);
+            let values = Vec::from_iter(values.map(|it| it as &dyn ToValue));
+            let marks = Vec::from_iter((1..=count).map(|it| format!("?{it}"))).join(",");
+            let sql = sql.replace("(keys)", &format!("({marks})"));
+            all.extend(self.all(&sql, &values[..], &mut read)?);
+        }
         Ok(all)
     }
 

@@ -1,14 +1,18 @@
 //! Write locks. A lock is on a path, and serves only the user who took it.
 
+use std::collections::BTreeSet;
+
 use super::access::denied;
 use super::catalog::Writer;
-use super::sql::{Params, params};
+use super::sql::{Row, params};
 use super::{
     Action, Caller, Drive, DriveError, DrivePath, Location, NewFile, Reader, Result, now,
     random_secret,
 };
 
 const MAX_SHARERS: usize = 256;
+const SELECT: &str =
+    "SELECT token, path, is_folder, deep, exclusive, holder, note, expires FROM locks";
 
 #[derive(Clone, Debug)]
 pub struct Lock {
@@ -31,6 +35,22 @@ pub struct LockTerms {
 }
 
 impl Lock {
+    fn from_row(row: &Row<'_>) -> Result<Self> {
+        let terms = LockTerms {
+            deep: row.get(3)?,
+            exclusive: row.get(4)?,
+            note: row.get(6)?,
+            seconds: row.get::<i64>(7)? - now(),
+        };
+        Ok(Self {
+            token: row.get(0)?,
+            path: row.get(1)?,
+            is_folder: row.get(2)?,
+            terms,
+            holder: row.get(5)?,
+        })
+    }
+
     pub fn covers(&self, path: &DrivePath) -> bool {
         self.path == *path || (self.terms.deep && self.path.contains(path))
     }
@@ -138,20 +158,27 @@ impl Drive {
 impl Reader<'_> {
     /// Those that cover a path.
     pub fn locks_on(&self, path: &DrivePath) -> Result<Vec<Lock>> {
-        let mut locks = Vec::new();
-        for at in path
-            .ancestors()
-            .chain([path.clone()])
+        self.locks_on_any(&[path])
+    }
+
+    /// Those that cover any of the paths, the nearest first.
+    pub fn locks_on_any(&self, paths: &[&DrivePath]) -> Result<Vec<Lock>> {
+        let places: BTreeSet<_> = (paths.iter())
+            .flat_map(|&path| path.ancestors().chain([path.clone()]))
             .filter(|at| at.owner().is_some())
-        {
-            locks.extend(self.locks("path = ?1", [at.as_str()])?);
-        }
-        locks.retain(|lock| lock.covers(path));
+            .collect();
+        let places = Vec::from_iter(places.iter().map(DrivePath::as_str));
+        let sql = format!("{SELECT} WHERE path IN (keys)");
+        let mut locks = unexpired(self.all_of(&sql, &places, Lock::from_row)?);
+        locks.retain(|lock| paths.iter().any(|path| lock.covers(path)));
+        locks.sort_by(|one, other| other.path.cmp(&one.path));
         Ok(locks)
     }
 
     pub fn locks_beneath(&self, path: &DrivePath) -> Result<Vec<Lock>> {
-        self.locks("path > ?1 AND path < ?2", path.range_beneath())
+        let sql = format!("{SELECT} WHERE path > ?1 AND path < ?2");
+        self.all(&sql, path.range_beneath(), Lock::from_row)
+            .map(unexpired)
     }
 
     /// For changing a file's content, a resource's properties, or the names in a folder.
@@ -192,32 +219,11 @@ impl Reader<'_> {
             None => Ok(()),
         }
     }
+}
 
-    /// Expired ones are left out.
-    fn locks(&self, condition: &str, values: impl Params) -> Result<Vec<Lock>> {
-        let sql = format!(
-            "SELECT token, path, is_folder, deep, exclusive, holder, note, expires FROM locks WHERE {condition}"
-        );
-        let now = now();
-        let mut locks = self.all(&sql, values, |row| {
-            let seconds = row.get::<i64>(7)? - now;
-            let terms = LockTerms {
-                deep: row.get(3)?,
-                exclusive: row.get(4)?,
-                note: row.get(6)?,
-                seconds,
-            };
-            Ok(Lock {
-                token: row.get(0)?,
-                path: row.get(1)?,
-                is_folder: row.get(2)?,
-                terms,
-                holder: row.get(5)?,
-            })
-        })?;
-        locks.retain(|lock| lock.terms.seconds >= 0);
-        Ok(locks)
-    }
+fn unexpired(mut locks: Vec<Lock>) -> Vec<Lock> {
+    locks.retain(|lock| lock.terms.seconds >= 0);
+    locks
 }
 
 impl Writer<'_> {

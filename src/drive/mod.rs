@@ -49,7 +49,7 @@ use parking_lot::{Condvar, Mutex};
 pub use access::Action;
 pub use adjustments::Adjustments;
 pub use blobs::{BlobId, LocalBlob, NewBlob, Opened};
-pub use catalog::Reader;
+pub use catalog::{KEYS_AT_ONCE, Reader};
 pub use crawls::{Crawl, CrawlId, CrawlPage, CrawlTerms, Follow, PageState, Visit};
 pub use error::{DriveError, Result};
 pub use events::{Change, Kind, State};

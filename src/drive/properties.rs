@@ -1,6 +1,6 @@
 //! Editing a resource's permissions, tags, times and free-form properties.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use quick_xml::escape::escape;
 use serde::{Deserialize, Serialize};
@@ -103,17 +103,29 @@ impl Drive {
 
 impl Reader<'_> {
     pub fn properties(&self, resource: ResourceId) -> Result<Vec<Property>> {
-        let sql = "SELECT namespace, name, xml FROM properties WHERE resource = ?1 ORDER BY namespace, name";
-        self.all(sql, [resource], |row| {
+        let mut found = self.properties_of(&[resource])?;
+        Ok(found.remove(&resource).unwrap_or_default())
+    }
+
+    /// Those that have none are left out.
+    pub fn properties_of(
+        &self,
+        resources: &[ResourceId],
+    ) -> Result<HashMap<ResourceId, Vec<Property>>> {
+        let sql = "SELECT resource, namespace, name, xml FROM properties WHERE resource IN (keys)
+                   ORDER BY resource, namespace, name";
+        let mut found = HashMap::<_, Vec<_>>::new();
+        self.all_of(sql, resources, |row| {
             let name = PropertyName {
-                namespace: row.get(0)?,
-                name: row.get(1)?,
+                namespace: row.get(1)?,
+                name: row.get(2)?,
             };
-            Ok(Property {
-                name,
-                xml: row.get(2)?,
-            })
-        })
+            let xml = row.get(3)?;
+            let known = found.entry(row.get(0)?).or_default();
+            known.push(Property { name, xml });
+            Ok(())
+        })?;
+        Ok(found)
     }
 
     fn editable(&self, action: Action<'_>, path: &DrivePath, edits: &[Edit]) -> Result<Resource> {

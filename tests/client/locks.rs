@@ -70,6 +70,31 @@ fn a_token_serves_only_its_holder_and_a_made_up_one_serves_no_one() {
 }
 
 #[test]
+fn a_long_listing_gives_each_file_its_own_locks_and_properties() {
+    let (_server, demo, _) = shared_folder();
+    for number in 100..240 {
+        demo.put(&format!("team/{number}"), "x").assert_status(201);
+    }
+    let mut expected = vec![String::new(); 142];
+    for number in [100, 162, 163, 239] {
+        let path = format!("team/{number}");
+        let name = format!("<D:comment>{number}</D:comment>");
+        demo.proppatch(&path, "set", &name).assert_status(207);
+        demo.try_lock(&path, "shared").assert_status(200);
+        expected[number - 99] = number.to_string();
+    }
+    demo.try_lock("team", "shared").assert_status(200);
+
+    let listing = demo.propfind("team", "1", "<D:lockdiscovery/><D:comment/>");
+    assert_eq!(listing.texts("comment"), expected);
+    for (locks, number) in listing.texts("lockdiscovery").iter().zip(&expected) {
+        let count = locks.matches("an editor").count();
+        assert_eq!(count, if number.is_empty() { 1 } else { 2 }, "{locks}");
+        assert!(locks.contains(&format!("team/{number}")), "{locks}");
+    }
+}
+
+#[test]
 fn any_holder_of_a_shared_lock_may_write() {
     let (_server, demo, other) = shared_folder();
     let share = |client: &Client| {
