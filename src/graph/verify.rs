@@ -2,6 +2,7 @@
 
 use heed::RoIter;
 use heed::types::Bytes;
+use roaring::RoaringBitmap;
 
 use super::block::{self, Block};
 use super::keys::{GRAPH_BYTES, Order, Quad};
@@ -33,15 +34,24 @@ fn require(holds: bool, otherwise: &'static str) -> Result<()> {
 }
 
 impl Snapshot {
-    pub fn verify(&self) -> Result<()> {
-        self.verify_quads()?;
+    /// `graphs_of` tells which graphs a record uses.
+    pub fn verify(&self, graphs_of: impl Fn(&[u8]) -> Result<RoaringBitmap>) -> Result<()> {
+        // A damaged table may have no end, which only this way of reading it finds.
+        for table in [self.tables.records, self.tables.sizes] {
+            self.entries(table, |_, _| Ok(()))?;
+        }
+        let mut unused = self.graphs()?;
+        for record in self.records()? {
+            unused -= graphs_of(record?.1)?;
+        }
+        self.verify_quads(&unused)?;
         self.verify_terms()?;
-        self.verify_names()?;
-        self.entries(self.tables.records, |_, _| Ok(()))?;
-        self.records()?.try_for_each(|record| record.map(drop))
+        self.verify_names()
     }
 
-    fn verify_quads(&self) -> Result<()> {
+    /// A graph that is `unused` may be half done: a load writes one order after another, and a sweep
+    /// leaves the size until the end.
+    fn verify_quads(&self, unused: &RoaringBitmap) -> Result<()> {
         let mut sums = Vec::new();
         for order in Order::ALL {
             let (mut sum, mut before) = (Checksum::default(), None);
@@ -54,7 +64,9 @@ impl Snapshot {
                         graph,
                     } = order.quad(key);
                     require(order.key(order.quad(key)) == key, "a graph has no such id")?;
-                    sum.add([s, p, o, graph.into()]);
+                    if !unused.contains(graph) {
+                        sum.add([s, p, o, graph.into()]);
+                    }
                 }
                 require(block::label(&block.last()) == label, "a block is misplaced")
             })?;
@@ -65,12 +77,14 @@ impl Snapshot {
         let next_graph = self.number("next_graph")?;
         let (mut quads, mut total) = (self.cursor(Order::Gspo), 0);
         self.entries(self.tables.sizes, |graph, size| {
-            let graph = u32::from_be_bytes(fixed(graph)?).into();
+            let id = u32::from_be_bytes(fixed(graph)?);
+            let graph = id.into();
             quads.open(super::keys::starting_with([graph]))?;
             let count = quads.count(u64::MAX)?;
             total += count;
             require(Some(graph) < next_graph, "a graph has no such id")?;
-            require(count.to_be_bytes() == size, "a graph has the wrong size")
+            let is_right = unused.contains(id) || count.to_be_bytes() == size;
+            require(is_right, "a graph has the wrong size")
         })?;
         quads.open(super::keys::starting_with([]))?;
         require(quads.count(u64::MAX)? == total, "a graph has no size")
@@ -135,5 +149,44 @@ impl Snapshot {
             (count, before) = (count + 1, key);
         }
         require(count == table.len(&self.txn)?, "entries are missing")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use oxrdf::{NamedNodeRef, QuadRef};
+
+    use super::super::Index;
+    use super::*;
+    use crate::terms::Triples;
+
+    #[test]
+    fn a_half_loaded_or_half_swept_graph_is_damage_only_if_a_record_uses_it() {
+        let directory = tempfile::tempdir().unwrap();
+        let index = Index::open(directory.path()).unwrap();
+        let mut batch = index.batch().unwrap();
+        batch.put_record(1, b"").unwrap();
+        batch.commit().unwrap();
+        let (iri, mut triples) = (NamedNodeRef::new_unchecked("urn:x"), Triples::default());
+        triples.push_quad(QuadRef::new(iri, iri, iri, iri));
+        let mut load = index.begin_load().unwrap();
+        load.push(&triples).unwrap();
+
+        let mut were_sound_if_used = Vec::new();
+        let mut verify = || {
+            let snapshot = index.snapshot()?;
+            were_sound_if_used.push(snapshot.verify(|_| snapshot.graphs()).is_ok());
+            snapshot.verify(|_| Ok(RoaringBitmap::new()))
+        };
+        load.finish(|_| verify()).unwrap();
+        let named = load.family.named.min().unwrap();
+        for _ in 0..2 {
+            let mut batch = index.batch().unwrap();
+            batch.sweep(named, 1).unwrap();
+            batch.commit().unwrap();
+            verify().unwrap();
+        }
+        were_sound_if_used.dedup();
+        assert_eq!(were_sound_if_used, [false, true, false, true]);
     }
 }

@@ -7,6 +7,7 @@ use std::process::Command;
 
 use rustix::process::{Resource, Rlimit, setrlimit};
 
+use super::Entry;
 use crate::graph::{Index, IndexError};
 use crate::worker;
 
@@ -56,7 +57,11 @@ pub fn damage_to_index(data: &Path) -> io::Result<Option<String>> {
 pub fn verify_here(directory: &Path) -> io::Result<()> {
     let (current, maximum) = (Some(0), Some(0));
     setrlimit(Resource::Core, Rlimit { current, maximum })?;
-    match Index::open(directory).and_then(|index| index.snapshot()?.verify()) {
+    let graphs_of = |record: &[u8]| match postcard::from_bytes::<Entry>(record) {
+        Ok(entry) => Ok(entry.graphs()),
+        Err(_) => Err(IndexError::Damaged("a record cannot be read")),
+    };
+    match Index::open(directory).and_then(|index| index.snapshot()?.verify(graphs_of)) {
         Ok(()) => Ok(()),
         Err(IndexError::Io(error) | IndexError::Lmdb(heed::Error::Io(error))) => Err(error),
         Err(IndexError::Damaged(how)) => writeln!(io::stdout(), "the index is damaged: {how}"),
