@@ -22,6 +22,30 @@ pub(super) const MIGRATIONS: &[&str] = &[
     include_str!("migrations/005_nodes.sql"),
 ];
 
+/// The tables that a copy of the catalog takes, each after those that it refers to.
+pub(super) const TABLES: &[&str] = &[
+    "counters",
+    "policy",
+    "adjustments",
+    "users",
+    "user_groups",
+    "members",
+    "tokens",
+    "sessions",
+    "resources",
+    "properties",
+    "mappings",
+    "rewrites",
+    "revisions",
+    "locks",
+    "changes",
+    "departures",
+    "events",
+    "unreferenced_blobs",
+    "crawls",
+    "crawl_pages",
+];
+
 /// How many keys one statement looks up.
 pub const KEYS_AT_ONCE: usize = 64;
 
@@ -186,5 +210,21 @@ impl<'a> Deref for Writer<'a> {
 
     fn deref(&self) -> &Self::Target {
         &self.reader
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    #[test]
+    fn every_table_is_copied() {
+        let sql = super::MIGRATIONS.concat();
+        let made = sql
+            .split("CREATE TABLE ")
+            .skip(1)
+            .filter_map(|it| it.split(' ').next());
+        let known = super::TABLES.iter().copied().chain(["installation"]);
+        assert_eq!(BTreeSet::from_iter(made), BTreeSet::from_iter(known));
     }
 }

@@ -4,33 +4,10 @@ use std::fs;
 use std::io;
 use std::path::Path;
 
-use super::catalog::{Catalog, Database, Writer};
+use super::catalog::{Catalog, Database, TABLES, Writer};
 use super::sql::Sqlite;
 use super::{Reader, Result};
 
-/// Each after those that it refers to.
-const TABLES: &[&str] = &[
-    "counters",
-    "policy",
-    "adjustments",
-    "users",
-    "user_groups",
-    "members",
-    "tokens",
-    "sessions",
-    "resources",
-    "properties",
-    "mappings",
-    "rewrites",
-    "revisions",
-    "locks",
-    "changes",
-    "departures",
-    "events",
-    "unreferenced_blobs",
-    "crawls",
-    "crawl_pages",
-];
 const ROWS_A_STATEMENT: usize = 200;
 
 impl Catalog {
@@ -108,20 +85,4 @@ pub(super) fn remove_logs(catalog: &Path) -> io::Result<()> {
         }
     }
     Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use std::collections::BTreeSet;
-
-    #[test]
-    fn every_table_is_copied() {
-        let sql = super::super::catalog::MIGRATIONS.concat();
-        let made = sql
-            .split("CREATE TABLE ")
-            .skip(1)
-            .filter_map(|it| it.split(' ').next());
-        let known = super::TABLES.iter().copied().chain(["installation"]);
-        assert_eq!(BTreeSet::from_iter(made), BTreeSet::from_iter(known));
-    }
 }

@@ -22,6 +22,7 @@ mod locks;
 mod log;
 mod mappings;
 mod nodes;
+mod opening;
 mod passwords;
 mod path;
 mod permissions;
@@ -40,8 +41,7 @@ mod tokens;
 mod tree;
 mod users;
 
-use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
@@ -60,6 +60,7 @@ pub use history::Version;
 pub use locks::{Lock, LockTerms};
 pub use log::{Counter, Position};
 pub use nodes::{Claim, Duty};
+pub use opening::*;
 pub use passwords::{Password, REALM, password_matches, random_secret};
 pub use path::{DrivePath, Location};
 pub use permissions::{Caller, Mode, Permissions};
@@ -68,7 +69,7 @@ pub use properties::{Edit, Property, PropertyName, comma_list};
 pub use quota::parse_quota;
 pub use resource::{Content, Resource, ResourceId};
 pub use rewrites::Rewrite;
-pub use safekeeping::Damage;
+pub use safekeeping::*;
 pub use sessions::SESSION_SECONDS;
 pub use sink_properties::{SinkProperty, VIRTUOSO};
 pub use sql::PostgresUrl;
@@ -77,18 +78,7 @@ pub use tree::Transfer;
 pub use users::{Proof, User};
 
 use blobs::Blobs;
-use catalog::{Catalog, Database, Writer};
-
-const CATALOG: &str = "catalog.sqlite";
-
-/// Where a drive is kept, if not in its data directory.
-#[derive(Default)]
-pub struct Storage<'a> {
-    /// With the most connections for reading.
-    pub catalog: Option<(PostgresUrl, NonZeroUsize)>,
-    /// `s3://bucket/prefix`, or a folder.
-    pub blobs: Option<&'a str>,
-}
+use catalog::{Catalog, Writer};
 
 pub struct Drive {
     directory: PathBuf,
@@ -100,26 +90,6 @@ pub struct Drive {
 }
 
 impl Drive {
-    /// Creates the drive, or brings its format up to date, as needed.
-    pub fn open(directory: &Path, storage: Storage<'_>) -> Result<Self> {
-        let database = match storage.catalog {
-            Some((url, connections)) => Database::Server(Box::new(url), connections),
-            None => Database::File(directory.join(CATALOG)),
-        };
-        let drive = Self {
-            directory: directory.to_owned(),
-            blobs: Blobs::open(directory, storage.blobs)?,
-            catalog: Catalog::open(database)?,
-            written: Mutex::new(false),
-            wake: Condvar::new(),
-        };
-        drive.pair_up().map(|()| drive)
-    }
-
-    pub fn is_in(directory: &Path) -> bool {
-        directory.join(CATALOG).exists()
-    }
-
     /// Runs `work` on one consistent state of the catalog.
     pub fn read<T>(&self, work: impl FnOnce(&Reader<'_>) -> Result<T>) -> Result<T> {
         self.catalog.read(work)

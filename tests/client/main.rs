@@ -1,13 +1,16 @@
 //! Tests that act as clients of the real binary. They are one program, so that they link once.
 
+mod backups;
 mod big_loads;
 mod changes;
+mod children;
 mod clients;
 mod commands;
 mod conversion;
 mod crashes;
 mod crawler;
 mod crowding;
+mod damage;
 mod docs;
 mod dumps;
 mod durability;

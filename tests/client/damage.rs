@@ -1,0 +1,1 @@
+//! Content that is no longer what was stored.
