@@ -13,6 +13,7 @@ use clap::Args;
 use clap::builder::BoolishValueParser;
 
 use crate::config::Config;
+use crate::disk;
 use crate::drive::{DEFAULT_SCRATCH, Drive, Duty, Storage};
 use crate::fetch::Allowed;
 use crate::indexer::IndexLock;
@@ -57,36 +58,68 @@ pub struct DataSettings {
 }
 
 impl DataSettings {
-    pub fn has_a_drive(&self) -> bool {
-        self.catalog.is_some() || self.data.join(NODE).exists() || Drive::is_in(&self.data)
+    pub fn has_a_drive(&self) -> anyhow::Result<bool> {
+        Drive::exists(&self.data, &self.storage()?).with_context(|| self.cannot_open())
     }
 
-    /// For commands that would say nothing useful of a new one.
-    pub fn open_existing_drive(&self) -> anyhow::Result<Drive> {
-        let directory = self.data.display();
-        ensure!(
-            self.has_a_drive(),
-            "there is no data directory {directory} (see --data)"
-        );
-        self.open_drive()
-    }
-
+    /// It never creates one, so a mistyped `--data` leaves no empty drive behind.
     pub fn open_drive(&self) -> anyhow::Result<Drive> {
-        let directory = self.data.display();
+        ensure!(
+            self.has_a_drive()?,
+            "there is no drive in {} (see --data and --catalog); `valise serve` or `valise user add` creates one",
+            self.place()
+        );
+        self.open_or_create_drive()
+    }
+
+    pub fn open_or_create_drive(&self) -> anyhow::Result<Drive> {
+        Drive::open(&self.data, self.storage()?).with_context(|| self.cannot_open())
+    }
+
+    /// Where the drive is, for people to read. It holds no password.
+    pub fn place(&self) -> String {
+        let directory = std::path::absolute(&self.data).unwrap_or_else(|_| self.data.clone());
+        let directory = directory.display().to_string();
+        let catalog = self.storage().ok().and_then(|storage| storage.catalog);
+        let catalog = catalog.map(|(url, _)| url.to_string());
+        match (catalog, self.blobs.clone()) {
+            (None, None) => directory,
+            (Some(catalog), blobs) => format!("{catalog} and {}", blobs.unwrap_or(directory)),
+            (None, Some(blobs)) => format!("{directory} and {blobs}"),
+        }
+    }
+
+    /// Whether the catalog and the content are both in the data directory.
+    pub fn is_embedded(&self) -> bool {
+        self.catalog.is_none() && self.blobs.is_none() && !self.data.join(NODE).exists()
+    }
+
+    /// Keeps root from filling a folder that was made for a server of another user.
+    pub fn check_folder_owner(&self) -> io::Result<()> {
+        // A drive that is there already tells whose it is.
+        let is_new = || self.has_a_drive().is_ok_and(|has_one| !has_one);
+        match rustix::process::geteuid().is_root() && is_new() {
+            true => disk::check_owner(&self.data, &self.data),
+            false => Ok(()),
+        }
+    }
+
+    fn storage(&self) -> anyhow::Result<Storage<'_>> {
         ensure!(
             self.catalog.is_some() || !self.data.join(NODE).exists(),
-            "the catalog of {directory} is in PostgreSQL; give --catalog or VALISE_CATALOG"
+            "the catalog of {} is in PostgreSQL; give --catalog or VALISE_CATALOG",
+            self.data.display()
         );
         let url = self.catalog.as_deref().map(str::parse).transpose();
         let url = url.map_err(|cause: String| anyhow!("cannot use the catalog's URL: {cause}"))?;
-        let storage = Storage {
-            catalog: url.map(|it| (it, self.catalog_connections)),
+        Ok(Storage {
+            catalog: url.map(|url| (url, self.catalog_connections)),
             blobs: self.blobs.as_deref(),
-        };
-        Drive::open(&self.data, storage).with_context(|| match (&self.catalog, &self.blobs) {
-            (None, None) => format!("cannot open the data directory {directory}"),
-            _ => "cannot open the drive".to_owned(),
         })
+    }
+
+    fn cannot_open(&self) -> String {
+        format!("cannot open the drive in {}", self.place())
     }
 
     /// So that a command which lacks `--catalog` does not go on with another catalog.
@@ -125,6 +158,9 @@ pub struct WorkerSettings {
         default_value = "5000000"
     )]
     pub extraction_triples: u64,
+    /// Run outside programs even where there is no Landlock, and they can reach every file
+    #[arg(long, env = "VALISE_ALLOW_UNCONFINED_PROGRAMS", value_parser = BoolishValueParser::new())]
+    pub allow_unconfined_programs: bool,
     #[arg(from_global)]
     config: Option<Config>,
 }

@@ -92,7 +92,7 @@ struct Add {
 
 impl Crawls {
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        let (drive, operator) = (self.data.open_existing_drive()?, Caller::operator(""));
+        let (drive, operator) = (self.data.open_drive()?, Caller::operator(""));
         let (number, waits) = match self.command {
             Command::Add(add) => (add.add_to(&drive)?, add.wait),
             Command::Run { number, wait } => drive

@@ -18,7 +18,7 @@ pub struct Extractors {
 
 impl Extractors {
     pub fn run(self) -> anyhow::Result<()> {
-        let adjustments = match self.data.has_a_drive() {
+        let adjustments = match self.data.has_a_drive()? {
             true => self
                 .data
                 .open_drive()?

@@ -36,7 +36,7 @@ pub struct Migrate {
 
 impl Migrate {
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        let old = self.data.open_existing_drive()?;
+        let old = self.data.open_drive()?;
         ensure!(
             !self.data.is_served(&old)?,
             "a server is using the drive; stop it first"
@@ -52,8 +52,13 @@ impl Migrate {
             !is_here || (destination.catalog.is_some() && destination.blobs.is_some()),
             "both the catalog and the content are copied; give --to-catalog and --to-blobs, or a new --to-data"
         );
-        let new = destination.open_drive().context("in the destination")?;
-        let damage = check::with_progress("Copying", |it| old.migrate_to(&new, it))?;
+        if !is_here {
+            destination.check_folder_owner()?;
+        }
+        let new = destination
+            .open_or_create_drive()
+            .context("in the destination")?;
+        let survey = check::with_progress("Copying", |it| old.migrate_to(&new, it))?;
         destination.note_catalog()?;
         let [from, to] = [&self.data, &destination].map(|it| it.data.join(LAST_BASE_URL));
         if from.exists() && !to.exists() {
@@ -63,6 +68,6 @@ impl Migrate {
             io::stdout(),
             "Migrated. Serve it with the new settings; the old copy is left as it was"
         )?;
-        check::report(&check::describe(damage))
+        check::report(&check::describe(&survey))
     }
 }

@@ -48,7 +48,7 @@ pub struct Mirror {
 impl Mirror {
     pub fn run(self) -> anyhow::Result<()> {
         let target = Target::new(&self.target, self.target_user.as_deref())?;
-        let (drive, data) = (Arc::new(self.data.open_existing_drive()?), &self.data.data);
+        let (drive, data) = (Arc::new(self.data.open_drive()?), &self.data.data);
         let served = data
             .join(LAST_BASE_URL)
             .exists()
@@ -69,6 +69,14 @@ impl Mirror {
                 behind == 0,
                 "the store has refused {}",
                 counted(behind, "graph")
+            );
+            let unreadable = mirror.unreadable.values();
+            let unreadable =
+                Vec::from_iter(unreadable.map(|path| super::on_one_line(path.as_str())));
+            ensure!(
+                unreadable.is_empty(),
+                "the store lacks the triples of files that could not be read: {}",
+                unreadable.join(", ")
             );
             let sent = counted(mirror.sent, "graph");
             return Ok(writeln!(

@@ -17,12 +17,14 @@ mod place;
 mod query;
 mod reindex;
 mod remote;
+mod restore_backup;
 mod serve;
 mod share;
 mod sponge;
 mod status;
 mod tally;
 mod token;
+mod upkeep;
 mod user;
 
 use std::env;
@@ -90,6 +92,8 @@ enum Command {
     Reindex(reindex::Reindex),
     /// Copy the drive as it is at one moment; run again, only what is new
     Backup(backup::Backup),
+    /// Put a backup in the place of the drive, and keep what it replaces
+    RestoreBackup(restore_backup::RestoreBackup),
     /// Look for damage to the catalog, the content and the index
     Check(check::Check),
     /// Copy the drive to PostgreSQL and S3, or back, and verify all content
@@ -132,6 +136,7 @@ pub fn run() -> anyhow::Result<ExitCode> {
         Command::Confine(confinement) => confinement.enter()?,
         Command::Reindex(reindex) => reindex.run()?,
         Command::Backup(backup) => return backup.run(),
+        Command::RestoreBackup(restore) => return restore.run(),
         Command::Check(check) => return check.run(),
         Command::Migrate(migrate) => return migrate.run(),
         Command::Mirror(mirror) => mirror.run()?,

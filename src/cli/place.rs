@@ -1,6 +1,5 @@
 //! The path on the drive that a command is about.
 
-use anyhow::ensure;
 use clap::Args;
 
 use crate::address;
@@ -38,14 +37,7 @@ impl Place {
         operator_for(self.path())
     }
 
-    /// A mistyped `--data` must not leave an empty drive behind.
     pub fn open_drive(&self) -> anyhow::Result<Drive> {
-        let directory = &self.data.data;
-        ensure!(
-            directory.is_dir() || self.data.catalog.is_some(),
-            "there is no data directory {} (see --data)",
-            directory.display()
-        );
         self.data.open_drive()
     }
 }

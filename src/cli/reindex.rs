@@ -24,7 +24,7 @@ pub struct Reindex {
 
 impl Reindex {
     pub fn run(self) -> anyhow::Result<()> {
-        let drive = Arc::new(self.data.open_existing_drive()?);
+        let drive = Arc::new(self.data.open_drive()?);
         let is_served = self.data.is_served(&drive)?;
         match IndexLock::take(&self.data.data)?.filter(|_| !is_served) {
             Some(lock) => self.rebuild_here(lock, drive)?,

@@ -1,15 +1,16 @@
 //! `valise serve`
 
+use std::env;
 use std::io::{self, Write};
 use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
 use std::time::Duration;
-use std::{env, thread};
 
 use anyhow::{Context, anyhow};
 use clap::Args;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
+use super::upkeep;
 use crate::address::BaseUrl;
 use crate::crawler;
 use crate::drive::{self, Drive, Password, Policy};
@@ -24,7 +25,6 @@ use crate::settings::{
 use crate::sponger::Sponger;
 
 const ADMIN_PASSWORD: &str = "VALISE_ADMIN_PASSWORD";
-const TIDY_EVERY: Duration = Duration::from_secs(3600);
 
 #[derive(Args)]
 pub struct Serve {
@@ -64,7 +64,9 @@ pub struct Serve {
 impl Serve {
     pub fn run(self) -> anyhow::Result<()> {
         let mut door = Door::new(&self.connections)?;
-        let drive = Arc::new(self.data.open_drive()?);
+        let is_new = !self.data.has_a_drive()?;
+        let drive = Arc::new(self.data.open_or_create_drive()?);
+        let created = is_new.then(|| format!("Created a new drive in {}\n", self.data.place()));
         let directory = &self.data.data;
         let in_use = || {
             anyhow!(
@@ -73,6 +75,7 @@ impl Serve {
             )
         };
         let lock = IndexLock::take(directory)?.ok_or_else(in_use)?;
+        drive.verify_catalog_quickly()?;
         if drive.has_nodes() {
             self.data.note_catalog()?;
             door.share_nonces(&drive)?;
@@ -82,6 +85,7 @@ impl Serve {
             }
         }
         let listener = TcpListener::bind(&self.listen)
+            .inspect_err(|_| eprint!("{}", created.as_deref().unwrap_or_default()))
             .with_context(|| format!("cannot listen on {} (see --listen)", self.listen))?;
         let (scheme, address) = (door.scheme(), listener.local_addr()?);
         let base = self
@@ -99,7 +103,8 @@ impl Serve {
         let indexer = Indexer::start(lock, Arc::clone(&drive), base.clone(), self.workers)
             .context("cannot open the index")?;
         let welcome = first_run(&drive, &base)?.unwrap_or_default();
-        keep_tidy(
+        upkeep::keep_generation(Arc::clone(&drive));
+        upkeep::keep_tidy(
             Arc::clone(&drive),
             Arc::clone(&indexer),
             self.keeping.blob_grace,
@@ -113,17 +118,23 @@ impl Serve {
         let sponger = Arc::new(sponger);
         crawler::start(Arc::clone(&sponger), self.crawl_delay);
         let site = Site {
-            drive,
+            drive: Arc::clone(&drive),
             indexer,
             sponger,
             base,
             dav: self.dav,
             query: self.query,
         };
-        let announcement = format!("listening on {scheme}://{address}\n{welcome}");
-        Ok(door.serve(listener, site, || {
+        let created = created.unwrap_or_default();
+        let announcement = format!("listening on {scheme}://{address}\n{created}{welcome}");
+        door.serve(listener, site, || {
             io::stdout().write_all(announcement.as_bytes())
-        })?)
+        })?;
+        // It covers the last writes, and failing to do so must not fail the shutdown.
+        if !drive.has_nodes() {
+            let _ = drive.advance_generation();
+        }
+        Ok(())
     }
 }
 
@@ -177,18 +188,4 @@ fn first_run(drive: &Drive, base: &BaseUrl) -> anyhow::Result<Option<String>> {
          curl -u {credentials} -X PUT --data-binary '<#hello> <http://purl.org/dc/elements/1.1/title> \"Hello, Valise\" .' {base}/DAV/home/admin/rdf_sink/hello.ttl\n\
          curl -u {credentials} -H 'Accept: text/csv' --data-urlencode 'query=SELECT * {{ GRAPH ?file {{ ?thing dc:title ?title }} }}' {base}/sparql\n"
     )))
-}
-
-fn keep_tidy(drive: Arc<Drive>, indexer: Arc<Indexer>, blob_grace: Duration) {
-    thread::spawn(move || {
-        loop {
-            thread::sleep(blob_grace.clamp(Duration::from_secs(1), TIDY_EVERY));
-            let tidied = drive
-                .tidy(blob_grace, &indexer.recipe())
-                .and_then(|()| Ok(indexer.tidy()?));
-            if let Err(error) = tidied {
-                tracing::warn!("old content could not be removed: {error}");
-            }
-        }
-    });
 }

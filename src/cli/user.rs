@@ -55,8 +55,15 @@ struct Input {
 
 impl Users {
     pub fn run(self) -> anyhow::Result<()> {
-        let drive = self.data.open_drive()?;
         let mut out = io::stdout();
+        let drive = if matches!(self.command, Command::Add { .. }) && !self.data.has_a_drive()? {
+            self.data.check_folder_owner()?;
+            let drive = self.data.open_or_create_drive()?;
+            writeln!(out, "Created a new drive in {}", self.data.place())?;
+            drive
+        } else {
+            self.data.open_drive()?
+        };
         match self.command {
             Command::Add {
                 name,

@@ -1,5 +1,7 @@
 //! GET and HEAD, with HTTP's conditions and ranges.
 
+mod download;
+
 use std::ops::{Bound, Range};
 
 use headers::{
@@ -9,7 +11,7 @@ use http::header::{ACCEPT_RANGES, CONTENT_RANGE, CONTENT_TYPE, ETAG, RANGE};
 use http::{Method, StatusCode};
 
 use super::{Target, live};
-use crate::drive::{Content, DriveError, Opened, Resource};
+use crate::drive::{Content, DriveError, Resource};
 use crate::exchange::{self, Call, Refusal, Result, TagConditions, WithHeader, blocking};
 
 pub fn get(target: &Target<'_>) -> Result {
@@ -96,11 +98,7 @@ fn part(target: &Target<'_>, content: &Content, range: Option<Range<u64>>) -> Re
     let range = range.unwrap_or(0..size);
     (reply.headers_mut()).typed_insert(ContentLength(range.end - range.start));
     if target.call.head.method != Method::HEAD {
-        *reply.body_mut() = match target.drive().open_blob(&content.blob, range.clone())? {
-            Some(Opened::File(file)) => exchange::from_file(file, range),
-            Some(Opened::Chunks(chunks)) => exchange::streamed(chunks),
-            None => return Err(Refusal::internal(format!("the content of {path} is lost"))),
-        };
+        *reply.body_mut() = download::body(target.drive(), path, content, range)?;
     }
     Ok(reply)
 }

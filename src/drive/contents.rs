@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::blobs::{LocalBlob, Opened, Upload};
-use super::{BlobId, Drive, NewBlob, Result};
+use super::{BlobId, Content, Drive, NewBlob, Result};
 use crate::disk;
 
 const EXTRACTED: &str = "extracted/";
@@ -40,16 +40,16 @@ impl Drive {
         Ok(disk::room(&self.blobs.incoming)?)
     }
 
-    /// As a file on this machine, for which it may have to be fetched whole.
+    /// As a file on this machine, for which it may have to be fetched. All of it is checked.
     pub fn local_blob(&self, id: &BlobId) -> Result<LocalBlob> {
         self.blobs.local(id)
     }
 
-    /// `None` if it is lost.
-    pub fn open_blob(&self, id: &BlobId, range: Range<u64>) -> Result<Option<Opened>> {
-        self.blobs.open_range(id, range)
+    pub fn open_blob(&self, content: &Content, range: Range<u64>) -> Result<Opened> {
+        self.blobs.open_range(&content.blob, content.size, range)
     }
 
+    /// If it fails, what was written is not to be used.
     pub fn copy_blob(&self, id: &BlobId, destination: &mut dyn Write) -> Result<()> {
         self.blobs.copy_to(id, destination)
     }

@@ -19,12 +19,20 @@ impl Catalog {
         }
         let copy = Self::open(Database::File(path.to_owned()))?;
         match self.database {
-            Database::File(_) => {
-                copy.write(|writer| writer.execute("DELETE FROM installation", ()).map(drop))?
-            }
+            Database::File(_) => copy.forget_store()?,
             Database::Server(..) => self.read(|original| copy.take_rows(original))?,
         }
         Ok(copy)
+    }
+
+    /// Removes what a copy knows of the store of blobs that the original has.
+    pub fn forget_store(&self) -> Result<()> {
+        self.write(|writer| {
+            writer.execute("DELETE FROM installation", ())?;
+            writer
+                .execute("DELETE FROM unreferenced_blobs", ())
+                .map(drop)
+        })
     }
 
     /// In place of its own, all or none.
@@ -33,9 +41,11 @@ impl Catalog {
             for table in TABLES.iter().rev() {
                 writer.execute(&format!("DELETE FROM {table}"), ())?;
             }
-            TABLES
+            // Content that nothing refers to is not copied.
+            let mut tables = TABLES
                 .iter()
-                .try_for_each(|table| copy_table(table, original, writer))
+                .filter(|table| **table != "unreferenced_blobs");
+            tables.try_for_each(|table| copy_table(table, original, writer))
         })
     }
 }

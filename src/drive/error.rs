@@ -40,6 +40,12 @@ pub enum DriveError {
     Refused(String),
     #[error("{0}")]
     Invalid(String),
+    /// Content that cannot be had as it was stored, and how so.
+    #[error("{}{cause}", .file.as_ref().map(|file| format!("{file}: ")).unwrap_or_default())]
+    Damaged {
+        file: Option<DrivePath>,
+        cause: String,
+    },
     #[error("the disk is full")]
     DiskFull,
     #[error("the catalog has format {found}, and this Valise reads up to {known}; upgrade Valise")]
@@ -51,6 +57,41 @@ pub enum DriveError {
     /// What cannot be reached for now, and why. A write that ends so may have been made.
     #[error("the {0} is unavailable: {1}")]
     Away(&'static str, String),
+}
+
+impl DriveError {
+    pub fn damaged() -> Self {
+        Self::of_content("is damaged")
+    }
+
+    pub fn missing() -> Self {
+        Self::of_content("is missing")
+    }
+
+    pub fn unreadable(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::NotFound => Self::missing(),
+            _ => Self::of_content(&format!("cannot be read: {error}")),
+        }
+    }
+
+    /// Has damage name the file whose content it is. A blob does not know that.
+    pub fn in_file(self, path: &DrivePath) -> Self {
+        match self {
+            Self::Damaged { cause, .. } => Self::Damaged {
+                file: Some(path.clone()),
+                cause,
+            },
+            other => other,
+        }
+    }
+
+    fn of_content(fault: &str) -> Self {
+        Self::Damaged {
+            file: None,
+            cause: format!("its stored content {fault}"),
+        }
+    }
 }
 
 impl From<io::Error> for DriveError {

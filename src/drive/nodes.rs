@@ -7,12 +7,9 @@ use std::time::Duration;
 
 use super::catalog::Database;
 use super::sql::{Connection, Postgres};
-use super::{Drive, DriveError, Result, random_secret};
+use super::{Drive, Result, random_secret};
 
 const BETWEEN_TRIES: Duration = Duration::from_secs(1);
-/// Rows of `installation`: a mark for the store of blobs, and that the store has been given it.
-const MARK: &str = "mark";
-const IS_MARKED: &str = "is_marked";
 
 /// The numbers are those of advisory locks, which nodes of all versions must agree on.
 #[derive(Clone, Copy)]
@@ -117,34 +114,5 @@ impl Drive {
                 .one(sql, [name], |row| row.get(0))?
                 .unwrap_or_default())
         })
-    }
-
-    /// Makes sure that the catalog and the store of blobs belong together. With another's store, it
-    /// would take all content there for unused, and remove it.
-    pub(super) fn pair_up(&self) -> Result<()> {
-        let (ours, is_marked, has_content) = self.read(|reader| {
-            let sql = "SELECT value FROM installation WHERE name = ?1";
-            Ok((
-                reader.one(sql, [MARK], |row| row.get::<String>(0))?,
-                reader.exists(sql, [IS_MARKED])?,
-                reader.exists("SELECT 1 FROM resources WHERE blob IS NOT NULL LIMIT 1", ())?,
-            ))
-        })?;
-        let refused = |why: &str| Err(DriveError::Invalid(format!("{} {why}", self.blobs)));
-        match self.blobs.mark()? {
-            Some(found) if is_marked && Some(&found) == ours.as_ref() => Ok(()),
-            Some(found) if found != self.shared_secret(MARK)? => {
-                refused("holds the content of another catalog; see --catalog and --blobs")
-            }
-            None if is_marked => refused("is not where this catalog's content is; see --blobs"),
-            None if !self.has_nodes() && !self.blobs.is_outside() => Ok(()),
-            None if has_content => {
-                refused("lacks this catalog's content; move it with `valise migrate`")
-            }
-            _ => {
-                self.blobs.set_mark(&self.shared_secret(MARK)?)?;
-                self.shared_secret(IS_MARKED).map(drop)
-            }
-        }
     }
 }

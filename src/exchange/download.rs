@@ -37,14 +37,9 @@ pub fn from_file(file: File, range: Range<u64>) -> Body {
 /// Handing over to a thread that may wait costs more than reading what is in memory.
 async fn read(file: File, offset: u64, length: u64) -> io::Result<(File, Vec<u8>)> {
     let mut bytes = vec![0; length as usize];
-    #[cfg(target_os = "linux")]
-    {
-        use rustix::io::{ReadWriteFlags, preadv2};
-        let buffers = &mut [io::IoSliceMut::new(&mut bytes)];
-        if let Ok(count @ 1..) = preadv2(&file, buffers, offset, ReadWriteFlags::NOWAIT) {
-            bytes.truncate(count);
-            return Ok((file, bytes));
-        }
+    if let count @ 1.. = crate::disk::read_cached(&file, &mut bytes, offset) {
+        bytes.truncate(count);
+        return Ok((file, bytes));
     }
     let read = move || {
         file.read_exact_at(&mut bytes, offset)

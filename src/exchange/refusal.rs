@@ -110,6 +110,11 @@ impl From<DriveError> for Refusal {
                 refusal.is_outage = true;
                 return refusal.with(http::header::RETRY_AFTER, "2");
             }
+            DriveError::Damaged { .. } => {
+                return Self::internal(format!(
+                    "{error}; upload the file again, or take it from a backup"
+                ));
+            }
             DriveError::NewerFormat { .. } | DriveError::Io(_) | DriveError::Catalog(_) => {
                 return Self::internal(error);
             }

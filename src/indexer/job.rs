@@ -88,6 +88,10 @@ pub fn prepare(indexer: &Indexer, job: &Job, in_bulk_lane: bool) -> Result<Landi
             };
             body = (is_read && valise_extractors::has_body(&outcome.media_type))
                 .then(|| BodySource::new(&content.blob, &outcome.media_type, job.recipe));
+            if let Some(body) = &body {
+                // Its text gets another try, since this write may have mended the content.
+                indexer.ledger.lock().bodies.broken.remove(&body.key);
+            }
             reading = Some(filler.finish(outcome)?);
         }
         if let Some(reading) = reading

@@ -4,7 +4,7 @@ use std::io;
 
 use super::view::View;
 use super::{Entry, Indexer, IndexerError};
-use crate::drive::{BlobId, Resource};
+use crate::drive::{BlobId, DriveError, Resource};
 use crate::outcome::Outcome;
 use crate::terms::Triples;
 use crate::text::Body;
@@ -57,7 +57,13 @@ impl Indexer {
         product: Product,
     ) -> Result<(Vec<u8>, Outcome), IndexerError> {
         let (media_type, mut bytes) = (media_type.to_owned(), Vec::new());
-        let file = self.drive.local_blob(blob)?;
+        let file = match (self.drive.local_blob(blob), product) {
+            // The file's page must still open, as it is where the damage is told.
+            (Err(DriveError::Damaged { cause, .. }), Product::Excerpt(_)) => {
+                return Ok((bytes, Outcome::interrupted(&media_type, cause)));
+            }
+            (file, _) => file?,
+        };
         let task = Task::new(
             &file,
             "",

@@ -1,5 +1,6 @@
 //! Reads a file's content, in the way that its place on the drive calls for.
 
+use std::cell::OnceCell;
 use std::fs::File;
 use std::io::Seek;
 
@@ -9,7 +10,7 @@ use rustc_hash::FxHashSet;
 use super::cache::ANY_FILE;
 use super::entry::{Entry, Fingerprint};
 use super::{Indexer, IndexerError, Readers};
-use crate::drive::{Content, DrivePath, LocalBlob};
+use crate::drive::{self, BlobId, Content, DriveError, DrivePath, LocalBlob};
 use crate::outcome::{Outcome, Status};
 use crate::registry::{Mapping, Plan, Subject};
 use crate::sink::{self, Options, Syntax};
@@ -23,6 +24,8 @@ pub struct Source<'a> {
     /// Its own, or for a fetched file its source.
     pub iri: NamedNode,
     pub options: Options,
+    /// What was found wrong with its stored content, or with that of its mapping.
+    damage: OnceCell<String>,
 }
 
 /// Takes a file's triples as they come.
@@ -49,6 +52,7 @@ impl<'a> Source<'a> {
             content,
             iri: options.base_iri(path, &readers.base),
             options,
+            damage: OnceCell::new(),
         })
     }
 
@@ -57,7 +61,11 @@ impl<'a> Source<'a> {
         let (declared, fetched) = (self.content.declared_type.as_deref(), &self.options.fetched);
         let syntax =
             match (fetched.as_ref()).map_or_else(|| sink::holds(self.path), |it| !it.is_unread) {
-                true => Syntax::of_stored(&self.readers.drive, self.path, self.content)?,
+                true => {
+                    let syntax = Syntax::of_stored(&self.readers.drive, self.path, self.content);
+                    self.unless_damaged(syntax, &self.content.blob, self.path.as_str())?
+                        .flatten()
+                }
                 false => None,
             };
         let Some(syntax) = syntax else {
@@ -120,7 +128,10 @@ impl<'a> Source<'a> {
         if let Some(outcome) = self.readers.spools.replay(checked, receiver)? {
             return Ok(Some(outcome));
         }
-        let blob = self.blob()?;
+        let blob = match self.blob(kind.media_type())? {
+            Ok(blob) => blob,
+            Err(failure) => return Ok(Some(*failure)),
+        };
         let task = Task::new(&blob, self.iri.as_str(), kind);
         let file = match task.open() {
             Ok(file) => file,
@@ -154,6 +165,9 @@ impl<'a> Source<'a> {
             return Ok((outcome, None));
         }
         let mut plan = self.plan(media_type)?;
+        if let Some(failure) = self.failure(&plan.media_type) {
+            return Ok((failure, None));
+        }
         plan.served_type = fetched.and(declared).map(Into::into);
         let iri = if plan.needs_url() || fetched.is_some() {
             self.iri.as_str()
@@ -174,8 +188,11 @@ impl<'a> Source<'a> {
             return Ok((outcome, None));
         }
         receiver.discard();
+        let blob = match self.blob(&plan.media_type)? {
+            Ok(blob) => blob,
+            Err(failure) => return Ok((*failure, None)),
+        };
         let mut recording = slot.record();
-        let blob = self.blob()?;
         let outcome = plan.run(&self.readers.workers, &blob, iri, |triples| {
             recording.add(&triples);
             receiver.push(ours(triples), 0.0)
@@ -185,8 +202,38 @@ impl<'a> Source<'a> {
         Ok((outcome, barren))
     }
 
-    fn blob(&self) -> Result<LocalBlob, IndexerError> {
-        Ok(self.readers.drive.local_blob(&self.content.blob)?)
+    /// The inner `Err` is what becomes of a file that must not be read.
+    fn blob(&self, media_type: &str) -> Result<Result<LocalBlob, Box<Outcome>>, IndexerError> {
+        let id = &self.content.blob;
+        let blob = self.readers.drive.local_blob(id);
+        let blob = self.unless_damaged(blob, id, self.path.as_str())?;
+        Ok(match self.failure(media_type) {
+            Some(failure) => Err(failure.into()),
+            None => Ok(blob.expect("only damage keeps it back")),
+        })
+    }
+
+    /// Notes damage as this file's failure, since trying again at once would not help.
+    fn unless_damaged<T>(
+        &self,
+        read: drive::Result<T>,
+        blob: &BlobId,
+        name: &str,
+    ) -> Result<Option<T>, IndexerError> {
+        let Err(DriveError::Damaged { cause, .. }) = &read else {
+            return Ok(Some(read?));
+        };
+        let message = format!("{name}: {cause}");
+        // A version that is no longer kept is no damage.
+        if self.damage.set(message.clone()).is_ok() && self.readers.drive.is_in_use(blob) {
+            tracing::error!(path = %self.path, "a file was not read: {message}");
+        }
+        Ok(None)
+    }
+
+    /// It counts as interrupted, so that it is neither cached nor reused.
+    fn failure(&self, media_type: &str) -> Option<Outcome> {
+        (self.damage.get()).map(|message| Outcome::interrupted(media_type, message.clone()))
     }
 
     fn plan(&self, media_type: String) -> Result<Plan, IndexerError> {
@@ -195,21 +242,29 @@ impl<'a> Source<'a> {
             true => drive.read(|reader| reader.mapping_of(self.path))?,
             false => None,
         };
-        let blob = of_folder.as_ref().and_then(|it| it.blob.as_ref());
-        let file = blob.map(|it| drive.local_blob(it)).transpose()?;
-        let of_folder = of_folder.map(|it| match &file {
-            Some(file) => Mapping::read(it.name, File::open(&**file)),
-            None => Mapping {
-                name: it.name,
-                query: Err("its folder has no such file".to_owned()),
-            },
-        });
+        let of_folder = of_folder.map(|named| self.mapping(named.name, named.blob.as_ref()));
+        let of_folder = of_folder.transpose()?;
         let subject = Subject {
             media_type,
             url: self.iri.as_str(),
             transformations: (self.options.fetched.as_ref()).map_or(&[], |it| &it.transformations),
         };
         Ok(self.readers.registry().plan(subject, of_folder))
+    }
+
+    fn mapping(&self, name: String, blob: Option<&BlobId>) -> Result<Mapping, IndexerError> {
+        let fault = match blob {
+            None => "its folder has no such file",
+            Some(blob) => {
+                let file = self.readers.drive.local_blob(blob);
+                match self.unless_damaged(file, blob, &format!("the mapping {name}"))? {
+                    Some(file) => return Ok(Mapping::read(name, File::open(&*file))),
+                    None => "it is damaged",
+                }
+            }
+        };
+        let query = Err(fault.to_owned());
+        Ok(Mapping { name, query })
     }
 }
 

@@ -11,6 +11,7 @@ use super::entry::{Entry, Fingerprint};
 use super::ledger::Ledger;
 use super::{IndexerError, LOW_WATER};
 use crate::address::BaseUrl;
+pub(super) use crate::drive::INDEX;
 use crate::drive::{Counter, Drive, ResourceId};
 use crate::graph::Index;
 use crate::registry::Registry;
@@ -21,8 +22,9 @@ use crate::settings::WorkerSettings;
 const BUILT_FROM: &str = "built_from";
 /// A file in the data directory.
 pub const LAST_BASE_URL: &str = "base-url";
+/// Raising it has every file read again, when what was derived before cannot be trusted.
+const READING_VERSION: u32 = 1;
 const LOCK: &str = "lock";
-pub(super) const INDEX: &str = "index";
 
 /// The right to write the index of a data directory, held until the process ends.
 pub struct IndexLock {
@@ -70,6 +72,7 @@ pub fn recipe(settings: &WorkerSettings, registry: &Registry, rebuilds: u64) -> 
     let versions = valise_extractors::versions();
     Fingerprint::of((
         env!("CARGO_PKG_VERSION"),
+        READING_VERSION,
         versions,
         settings.extraction_triples,
         registry,

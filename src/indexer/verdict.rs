@@ -1,9 +1,9 @@
 //! Has the index verified by a child process, since LMDB trusts its file and may crash on a bad one.
 
 use std::io::{self, Write};
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
-use std::process::Command;
+use std::process::Stdio;
 
 use rustix::process::{Resource, Rlimit, setrlimit};
 
@@ -28,11 +28,10 @@ pub fn damage_to_index(data: &Path) -> io::Result<Option<String>> {
     if !Index::is_in(&directory) {
         return Ok(None);
     }
-    let mut command = Command::new(worker::this_binary()?);
-    let command = command.arg0("valise").env_clear();
-    let child = command
-        .args([VERIFY_COMMAND, "--"])
-        .arg(directory)
+    let child = worker::child_command(VERIFY_COMMAND)?
+        .arg(std::path::absolute(directory)?)
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
         .output()?;
     let said = |bytes| String::from_utf8_lossy(bytes).trim().to_owned();
     let is_crash = child

@@ -5,9 +5,9 @@ mod pieces;
 mod state;
 mod target;
 
-use std::fs::{DirBuilder, File};
+use std::collections::BTreeMap;
+use std::fs::File;
 use std::io::{Seek, Write};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -17,7 +17,7 @@ use http::Method;
 pub use target::Target;
 
 use crate::address::BaseUrl;
-use crate::drive::{Caller, Counter, Drive, Reader, Resource};
+use crate::drive::{Caller, Counter, Drive, DrivePath, Reader, Resource, ResourceId};
 use crate::indexer::Readers;
 use crate::settings::WorkerSettings;
 use pieces::Pieces;
@@ -41,6 +41,8 @@ pub struct Mirror {
     has_begun: bool,
     /// How many graphs it has brought up to date.
     pub sent: u64,
+    /// The files whose reading came to no verdict, so that the store lacks their triples.
+    pub unreadable: BTreeMap<ResourceId, DrivePath>,
     _lock: File,
 }
 
@@ -56,10 +58,7 @@ impl Mirror {
     ) -> Result<Self> {
         let name = crate::sink::stem(target.url.as_str(), target.url.as_str());
         let folder = data.join("mirrors").join(name);
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(&folder)?;
+        crate::disk::create_private_folder(&folder)?;
         let lock = File::create(folder.join("lock"))?;
         ensure!(
             lock.try_lock().is_ok(),
@@ -75,6 +74,7 @@ impl Mirror {
             folder,
             has_begun: false,
             sent: 0,
+            unreadable: BTreeMap::new(),
             _lock: lock,
         };
         mirror
@@ -148,6 +148,7 @@ impl Mirror {
             })?;
             let step = self.state.step()?;
             step.withdraw(id)?;
+            self.unreadable.remove(&id);
             if let Some((resource, properties)) = found {
                 let mut pieces = Pieces::new(&step, id);
                 let is_final = self
@@ -156,6 +157,8 @@ impl Mirror {
                 pieces.flush()?;
                 let stamp = is_final.then(|| self.readers.stamp(&resource, recipe));
                 step.note_read(id, &stamp.unwrap_or_default())?;
+                self.unreadable
+                    .extend((!is_final).then_some((id, resource.path)));
             }
             step.commit()?;
         }

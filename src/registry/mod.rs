@@ -151,6 +151,11 @@ impl Registry {
         Ok(None)
     }
 
+    pub fn has_a_program(&self) -> bool {
+        (self.entries.iter())
+            .any(|entry| entry.enabled && matches!(entry.step, Some(Step::Program(_))))
+    }
+
     pub fn has_transformation(&self, iri: &String) -> bool {
         (self.entries.iter()).any(|it| it.enabled && it.transformations.contains(iri))
     }

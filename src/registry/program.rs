@@ -91,8 +91,12 @@ impl Program {
                 .collect(),
             writes: scratch.path().to_owned(),
             network: self.network,
+            allow_unconfined: workers.settings().allow_unconfined_programs,
             command: self.arguments(task, &content),
         };
+        if let Err(cause) = confinement.check() {
+            return Ok(self.failure(task, &cause));
+        }
         let process = confinement
             .launcher()?
             .current_dir(&self.folder)
@@ -122,10 +126,14 @@ impl Program {
             (Some(_), _) => return Ok(outcome),
             (None, _) => workers.time_limit_passed(),
         };
+        Ok(self.failure(task, &cause))
+    }
+
+    fn failure(&self, task: &Task, cause: &str) -> Outcome {
         let mut message = format!("the extractor {}: {cause}", self.name);
         self.keys.hide_in(&mut message);
         // What a program depends on may be mended by the next try.
-        Ok(Outcome::interrupted(task.media_type(), message))
+        Outcome::interrupted(task.media_type(), message)
     }
 
     /// A placeholder is a whole argument, so no file's name can become an option.

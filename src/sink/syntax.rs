@@ -103,9 +103,12 @@ impl Syntax {
         let declared = content.declared_type.as_deref();
         Ok(match Self::claimed(path, declared) {
             None if !may_be_a_database(path) => None,
-            None | Some(Self::Xml) => {
-                Self::of_file(path, declared, &drive.local_blob(&content.blob)?)
-            }
+            claimed @ (None | Some(Self::Xml)) => match drive.local_blob(&content.blob) {
+                Ok(blob) => Self::of_file(path, declared, &blob),
+                // Loading it tells of the damage.
+                Err(drive::DriveError::Damaged { .. }) if claimed.is_some() => claimed,
+                Err(error) => return Err(error.in_file(path)),
+            },
             claimed => claimed,
         })
     }

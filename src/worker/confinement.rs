@@ -10,8 +10,9 @@ use anyhow::Context;
 use clap::Args;
 use rustix::process::Resource;
 
-use super::pool::this_binary;
-use super::{CONFINE_COMMAND, sandbox};
+use super::{CONFINE_COMMAND, child_command, sandbox};
+
+const NO_LANDLOCK: &str = "this system has no Landlock to confine outside programs";
 
 #[derive(Args)]
 pub struct Confinement {
@@ -24,21 +25,48 @@ pub struct Confinement {
     pub writes: PathBuf,
     #[arg(long)]
     pub network: bool,
+    /// Whether it runs even where there is no Landlock.
+    #[arg(long)]
+    pub allow_unconfined: bool,
     #[arg(last = true, required = true)]
     pub command: Vec<OsString>,
 }
 
 impl Confinement {
+    pub fn warn_if_unavailable(allow_unconfined: bool) {
+        match (sandbox::has_landlock(), allow_unconfined) {
+            (true, _) => {}
+            (false, true) => tracing::warn!(
+                "{NO_LANDLOCK}; by --allow-unconfined-programs they run, and can read and change every file of the drive"
+            ),
+            (false, false) => {
+                tracing::warn!(
+                    "{NO_LANDLOCK}, so they do not run (see --allow-unconfined-programs)"
+                );
+            }
+        }
+    }
+
+    /// `Err` says why the program must not run.
+    pub fn check(&self) -> Result<(), String> {
+        match self.allow_unconfined || sandbox::has_landlock() {
+            true => Ok(()),
+            false => Err(format!(
+                "it did not run, as {NO_LANDLOCK} (see --allow-unconfined-programs)"
+            )),
+        }
+    }
+
     /// The command that calls [`Self::enter`], with no variables set.
     pub fn launcher(&self) -> io::Result<Command> {
-        let mut launcher = Command::new(this_binary()?);
-        launcher.arg0("valise").arg(CONFINE_COMMAND).env_clear();
+        let mut launcher = child_command(CONFINE_COMMAND)?;
         launcher.arg(format!("--memory={}", self.memory));
         for path in &self.reads {
             launcher.arg("--reads").arg(path);
         }
         launcher.arg("--writes").arg(&self.writes);
         launcher.args(self.network.then_some("--network"));
+        launcher.args(self.allow_unconfined.then_some("--allow-unconfined"));
         launcher.arg("--").args(&self.command);
         Ok(launcher)
     }

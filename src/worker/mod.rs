@@ -11,6 +11,7 @@ mod mapping;
 mod perform;
 mod pool;
 mod sandbox;
+mod spawn;
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -22,7 +23,8 @@ pub use confinement::Confinement;
 pub use derive::{Product, has_thumbnail};
 pub use links::{Links, Search, has_links, leads_to_rdf};
 pub use mapping::parse as parse_mapping;
-pub use pool::{Workers, this_binary};
+pub use pool::Workers;
+pub use spawn::child_command;
 
 use crate::outcome::Outcome;
 use crate::registry::Mapping;

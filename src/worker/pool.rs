@@ -5,8 +5,7 @@ use std::io::{self, BufRead, BufReader, Seek};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
-use std::process::{Child, Command, Stdio};
+use std::process::Child;
 use std::sync::Once;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
@@ -14,7 +13,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::frames::{self, Answer};
-use super::{COMMAND, Task, handover};
+use super::{COMMAND, Confinement, Task, child_command, handover};
 use crate::memory;
 use crate::outcome::Outcome;
 use crate::settings::WorkerSettings;
@@ -37,6 +36,9 @@ struct Worker {
 
 impl Workers {
     pub fn new(settings: WorkerSettings) -> Self {
+        if settings.registry().has_a_program() {
+            Confinement::warn_if_unavailable(settings.allow_unconfined_programs);
+        }
         Self {
             settings,
             idle: Mutex::default(),
@@ -151,9 +153,7 @@ impl Workers {
 impl Worker {
     fn start(settings: &WorkerSettings) -> io::Result<Self> {
         let (ours, theirs) = UnixStream::pair()?;
-        let process = Command::new(this_binary()?)
-            .arg0("valise")
-            .arg(COMMAND)
+        let process = child_command(COMMAND)?
             .arg(format!(
                 "--extraction-memory={}",
                 settings.extraction_memory
@@ -162,12 +162,9 @@ impl Worker {
                 "--extraction-triples={}",
                 settings.extraction_triples
             ))
-            .env_clear()
             // Ctrl-C is for the parent, which would else take it for a crash.
             .process_group(0)
             .stdin(OwnedFd::from(theirs))
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
             .spawn()?;
         ours.set_read_timeout(Some(LONGEST_START))?;
         let mut worker = Self {
@@ -208,14 +205,4 @@ impl Drop for Worker {
 fn is_timeout(error: &io::Error) -> bool {
     use io::ErrorKind::{TimedOut, WouldBlock};
     matches!(error.kind(), WouldBlock | TimedOut)
-}
-
-pub fn this_binary() -> io::Result<PathBuf> {
-    // This link leads to the running program even after an upgrade has replaced its file.
-    let link = PathBuf::from("/proc/self/exe");
-    if link.exists() {
-        Ok(link)
-    } else {
-        std::env::current_exe()
-    }
 }

@@ -5,7 +5,7 @@ use std::io;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 #[cfg(target_os = "linux")]
-pub use self::linux::confine_program;
+pub use self::linux::{confine_program, has_landlock};
 
 pub fn lower_limit(resource: Resource, value: u64) -> io::Result<()> {
     let value = Some(
@@ -37,6 +37,11 @@ pub fn confine_thread() -> Result<(), String> {
 }
 
 #[cfg(not(target_os = "linux"))]
+pub fn has_landlock() -> bool {
+    false
+}
+
+#[cfg(not(target_os = "linux"))]
 pub fn confine_program(_: &super::Confinement) -> anyhow::Result<()> {
     Ok(())
 }
@@ -47,7 +52,7 @@ mod linux {
 
     use landlock::{
         ABI, Access, AccessFs, AccessNet, Ruleset, RulesetAttr, RulesetCreated, RulesetCreatedAttr,
-        Scope, path_beneath_rules,
+        RulesetStatus, Scope, path_beneath_rules,
     };
     use rustix::process::{Signal, set_parent_process_death_signal};
     use seccompiler::{
@@ -107,16 +112,42 @@ mod linux {
         libc::SYS_exit_group,
     ];
 
+    /// The first version of Landlock that confines Unix sockets by their paths.
+    const CONFINES_UNIX_SOCKETS: ABI = ABI::V9;
+    /// Before this version, it lets a program truncate any file by its path.
+    const CONFINES_TRUNCATION: ABI = ABI::V3;
+
+    pub fn has_landlock() -> bool {
+        landlock_version() > 0
+    }
+
+    /// It is negative where Landlock is not built in, switched off, or barred by a container.
+    fn landlock_version() -> libc::c_long {
+        const ASK_FOR_VERSION: u32 = 1;
+        let (call, no_rules) = (libc::SYS_landlock_create_ruleset, std::ptr::null::<u8>());
+        // SAFETY: with this flag it reads no memory and creates nothing.
+        unsafe { libc::syscall(call, no_rules, 0_usize, ASK_FOR_VERSION) }
+    }
+
     /// The operator trusts the program, but not the files that it is given: XML can name any path.
     pub fn confine_program(confinement: &Confinement) -> anyhow::Result<()> {
         set_parent_process_death_signal(Some(Signal::KILL))?;
-        let (read, all) = (AccessFs::from_read(ABI::V6), AccessFs::from_all(ABI::V6));
-        denying_all(confinement.network)?
+        let (read, all) = (
+            AccessFs::from_read(ABI::V6),
+            file_access(confinement.network),
+        );
+        let status = denying_all(confinement.network)?
             .add_rules(path_beneath_rules(SYSTEM_PATHS, read))?
             .add_rules(path_beneath_rules(&confinement.reads, read))?
             .add_rules(path_beneath_rules([&confinement.writes], all))?
             .add_rules(path_beneath_rules(["/dev/null"], all))?
             .restrict_self()?;
+        anyhow::ensure!(
+            confinement.allow_unconfined || status.ruleset != RulesetStatus::NotEnforced,
+            "Landlock did not confine it (see --allow-unconfined-programs)"
+        );
+        // Where seccomp is missing, the worker that reads the output has the log say so.
+        let _ = deny_what_landlock_leaves(confinement.network);
         Ok(())
     }
 
@@ -125,14 +156,51 @@ mod linux {
         Ok(())
     }
 
+    fn file_access(but_network: bool) -> landlock::BitFlags<AccessFs> {
+        AccessFs::from_all(if but_network {
+            ABI::V6
+        } else {
+            CONFINES_UNIX_SOCKETS
+        })
+    }
+
     fn denying_all(but_network: bool) -> anyhow::Result<RulesetCreated> {
         let mut ruleset = Ruleset::default()
-            .handle_access(AccessFs::from_all(ABI::V6))?
+            .handle_access(file_access(but_network))?
             .scope(Scope::from_all(ABI::V6))?;
         if !but_network {
             ruleset = ruleset.handle_access(AccessNet::from_all(ABI::V6))?;
         }
         Ok(ruleset.create()?)
+    }
+
+    /// These are the server's keyrings, and the sockets and calls that Landlock does not know.
+    fn deny_what_landlock_leaves(but_network: bool) -> anyhow::Result<()> {
+        let keyrings = [libc::SYS_keyctl, libc::SYS_add_key, libc::SYS_request_key];
+        let mut rules = BTreeMap::from(keyrings.map(|call| (call, Vec::new())));
+        if landlock_version() < CONFINES_TRUNCATION as libc::c_long {
+            rules.insert(libc::SYS_truncate, Vec::new());
+        }
+        if !but_network {
+            let mut sockets = Vec::new();
+            if landlock_version() >= CONFINES_UNIX_SOCKETS as libc::c_long {
+                let (width, unix) = (SeccompCmpArgLen::Dword, libc::AF_UNIX as u64);
+                let is_not_unix = SeccompCondition::new(0, width, SeccompCmpOp::Ne, unix)?;
+                sockets.push(SeccompRule::new(vec![is_not_unix])?);
+            }
+            // With no rule, every such call is denied. An io_uring can make sockets too.
+            rules.extend([
+                (libc::SYS_socket, sockets),
+                (libc::SYS_io_uring_setup, Vec::new()),
+            ]);
+        }
+        let filter = SeccompFilter::new(
+            rules,
+            SeccompAction::Allow,
+            SeccompAction::Errno(libc::EACCES.cast_unsigned()),
+            std::env::consts::ARCH.try_into()?,
+        )?;
+        Ok(seccompiler::apply_filter(&BpfProgram::try_from(filter)?)?)
     }
 
     pub fn allow_only_computing() -> anyhow::Result<()> {

@@ -1,1 +1,501 @@
-//! Backups, and restoring them.
+//! Backups, restoring them, and catalogs that are lost or older than their content.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use tempfile::TempDir;
+
+use crate::support::*;
+
+const CATALOG: [&str; 3] = ["catalog.sqlite", "catalog.sqlite-wal", "catalog.sqlite-shm"];
+const SERVE: [&str; 2] = ["serve", "--listen=127.0.0.1:0"];
+
+fn text(path: &Path) -> &str {
+    path.to_str().unwrap()
+}
+
+fn on(data: &Path, arguments: &[&str]) -> (i32, String) {
+    outcome(valise().args(arguments).arg("--data").arg(data))
+}
+
+/// A server that starts is stopped again, so that a test which expects a refusal fails at once.
+fn outcome(command: &mut Command) -> (i32, String) {
+    if command
+        .get_args()
+        .next()
+        .is_none_or(|first| first != "serve")
+    {
+        return said(run(command, "password"));
+    }
+    let piped = command.stdout(Stdio::piped()).stderr(Stdio::piped());
+    let (mut server, mut line) = (piped.spawn().unwrap(), String::new());
+    BufReader::new(server.stdout.take().unwrap())
+        .read_line(&mut line)
+        .unwrap();
+    if !line.is_empty() {
+        server.kill().unwrap();
+    }
+    let output = server.wait_with_output().unwrap();
+    assert_eq!(line, "", "the server started");
+    said(output)
+}
+
+#[track_caller]
+fn assert_refused((code, words): (i32, String), why: &str) {
+    assert!(code == 1 && words.contains(why), "{code}: {words}");
+}
+
+#[track_caller]
+fn assert_done((code, words): (i32, String), told: &str) {
+    assert!(code == 0 && words.contains(told), "{code}: {words}");
+}
+
+fn back_up(server: &TestServer, name: &str) -> PathBuf {
+    let backup = server.scratch(name);
+    server.command(&["backup", text(&backup)], "");
+    backup
+}
+
+fn blob_in(directory: &Path, server: &TestServer, content: &str) -> PathBuf {
+    directory.join(server.blob(content).strip_prefix(server.data()).unwrap())
+}
+
+fn blobs_of(directory: &Path) -> Vec<PathBuf> {
+    let entries = walkdir::WalkDir::new(directory.join("blobs"))
+        .min_depth(2)
+        .sort_by_file_name();
+    Vec::from_iter(entries.into_iter().map(|entry| entry.unwrap().into_path()))
+}
+
+fn replace_catalog(from: &Path, to: &Path) {
+    fs::create_dir_all(to).unwrap();
+    for name in CATALOG {
+        let _ = fs::remove_file(to.join(name));
+        let _ = fs::copy(from.join(name), to.join(name));
+    }
+}
+
+fn unpack_release(data: &Path) {
+    let packed = File::open(project("tests/releases/catalog-5.tar.gz")).unwrap();
+    tar::Archive::new(flate2::read::GzDecoder::new(packed))
+        .unpack(data)
+        .unwrap();
+}
+
+/// Waits until the collector has been through all blobs, as the removal of two in turn shows.
+fn await_collection(server: &TestServer) {
+    for content in ["unused", "unused too"] {
+        server.signed_in("demo").put("a.tmp", content);
+        server.signed_in("demo").put("a.tmp", "");
+        eventually("content is collected", || {
+            (!server.blob(content).exists()).then_some(())
+        });
+    }
+}
+
+#[test]
+fn a_lost_catalog_is_refused_and_a_backup_brings_it_back() {
+    let mut server = TestServer::start();
+    server.user("demo").put("rdf_sink/a.ttl", titled("Kept"));
+    let backup = back_up(&server, "backup");
+    server.kill();
+    let (of_release, other) = (server.scratch("release"), server.scratch("other"));
+    unpack_release(&of_release);
+    fs::remove_dir_all(of_release.join("index")).unwrap();
+
+    for data in [server.data(), of_release] {
+        let (before, catalog) = (blobs_of(&data), data.join(CATALOG[0]));
+        let empty = || drop(File::create(&catalog).unwrap());
+        let remove = || {
+            CATALOG
+                .iter()
+                .for_each(|name| drop(fs::remove_file(data.join(name))))
+        };
+        let garble = || fs::write(&catalog, [7; 8192]).unwrap();
+        for lose in [&empty as &dyn Fn(), &remove, &garble] {
+            lose();
+            for command in [
+                &["check"][..],
+                &["backup", text(&backup)],
+                &["backup", text(&other)],
+                &["user", "add", "new", "--password-stdin"],
+                &SERVE,
+            ] {
+                assert_refused(on(&data, command), "valise restore-backup");
+            }
+        }
+        assert_eq!(blobs_of(&data), before);
+    }
+    server.command(&["restore-backup", text(&backup)], "");
+    server.restart();
+    assert_eq!(server.signed_in("demo").titles(), ["Kept"]);
+}
+
+#[test]
+fn a_catalog_with_damaged_pages_is_neither_served_nor_backed_up() {
+    let mut server = TestServer::start();
+    server.user("demo").put("a", "a");
+    let backup = back_up(&server, "backup");
+    server.kill();
+    let file = server.data().join(CATALOG[0]);
+    let catalog = rusqlite::Connection::open(&file).unwrap();
+    let sql = "SELECT rootpage FROM sqlite_schema WHERE name = 'revisions_by_blob'";
+    let page: usize = catalog.query_row(sql, [], |row| row.get(0)).unwrap();
+    drop(catalog);
+    let mut bytes = fs::read(&file).unwrap();
+    bytes[(page - 1) * 4096..][..4096].fill(7);
+    fs::write(&file, bytes).unwrap();
+    for command in [&["check"][..], &["backup", text(&backup)], &SERVE] {
+        assert_refused(on(&server.data(), command), "valise restore-backup");
+    }
+    assert_done(on(&backup, &["check"]), "2 users, 1 file");
+}
+
+#[test]
+fn only_serve_and_user_add_create_a_drive_and_they_say_so() {
+    let folder = TempDir::new().unwrap();
+    let (data, other) = (folder.path().join("data"), TempDir::new().unwrap());
+    for command in [
+        "user list",
+        "user quota demo",
+        "group add team",
+        "token list",
+        "share /DAV/home/demo",
+        "history /DAV/home/demo",
+        "status",
+        "import . /DAV/home/demo",
+        "export /DAV/home/demo out",
+        "crawl list",
+        "reindex",
+        "check",
+        "backup out",
+        "migrate --to-data out",
+    ] {
+        for data in [&data, folder.path()] {
+            let mut tool = valise();
+            tool.args(command.split(' ')).arg("--data").arg(data);
+            assert_refused(outcome(tool.current_dir(&other)), "there is no drive");
+        }
+    }
+    assert_done(on(&data, &["extractors"]), "built-in");
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
+
+    let add = |name| on(&data, &["user", "add", name, "--password-stdin"]);
+    assert_done(
+        add("ann"),
+        &format!("Created a new drive in {}\n", data.display()),
+    );
+    assert_eq!(add("bob").1, "Added bob, whose home is /DAV/home/bob/\n");
+    let mut server = TestServer::start();
+    let told = format!("Created a new drive in {}", server.data().display());
+    assert_eq!(server.printed("Created"), told);
+}
+
+#[test]
+fn a_damaged_blob_in_a_backup_is_copied_again_and_a_whole_one_is_kept() {
+    let server = TestServer::start();
+    let demo = server.user("demo");
+    demo.put("a", "first");
+    demo.put("b", "other");
+    let backup = back_up(&server, "backup");
+    fs::write(blob_in(&backup, &server, "first"), "FIRST").unwrap();
+    fs::write(server.blob("other"), "OTHER").unwrap();
+
+    let (from, to) = (server.data().display().to_string(), text(&backup));
+    assert_eq!(
+        server.command(&["backup", to], ""),
+        format!("Backed up {from} to {to}: 2 users, 2 files, 10 B in 2 blobs; 1 copied\n")
+    );
+    let verdict = format!("Checked {to}: 2 users, 2 files, 10 B in 2 blobs\nNo damage found\n");
+    assert_eq!(on(&backup, &["check"]), (0, verdict));
+    // Checking a backup must not keep it from going on.
+    demo.put("c", "third");
+    back_up(&server, "backup");
+    assert_done(on(&backup, &["check"]), "3 files");
+}
+
+#[test]
+fn another_drive_cannot_overwrite_a_backup() {
+    let (server, other) = (TestServer::start(), TestServer::start());
+    server.user("demo").put("a", "ours");
+    other.user("demo").put("a", "theirs");
+    let backup = back_up(&server, "backup");
+    assert_refused(
+        on(&other.data(), &["backup", text(&backup)]),
+        "another drive",
+    );
+
+    fs::write(backup.join(CATALOG[0]), "").unwrap();
+    assert_refused(
+        on(&other.data(), &["backup", text(&backup)]),
+        "another drive",
+    );
+    assert_eq!(blobs_of(&backup), [blob_in(&backup, &server, "ours")]);
+    back_up(&server, "backup");
+    assert_done(on(&backup, &["check"]), "1 file");
+}
+
+#[test]
+fn an_older_catalog_erases_neither_a_newer_backup_nor_newer_content() {
+    let mut server = TestServer::start_with(&["--blob-grace=0"]);
+    server.user("demo").put("a", "earlier");
+    let (backup, older) = (back_up(&server, "backup"), server.scratch("older"));
+    server.kill();
+    replace_catalog(&server.data(), &older);
+    server.restart();
+    server.signed_in("demo").put("b", "later");
+    back_up(&server, "backup");
+    server.kill();
+
+    replace_catalog(&older, &server.data());
+    server.restart();
+    // These writes take it past the backup's position.
+    await_collection(&server);
+    assert_refused(
+        on(&server.data(), &["backup", text(&backup)]),
+        "a later state",
+    );
+    assert!(blob_in(&backup, &server, "later").exists());
+    assert!(server.command(&["check"], "").contains("It keeps 1 blob "));
+    let orphans = server.command(&["check", "--orphans=list"], "");
+    assert_eq!(fs::read_to_string(orphans.trim()).unwrap(), "later");
+
+    server.command(&["check", "--orphans=release"], "");
+    eventually("it is collected", || {
+        (!server.blob("later").exists()).then_some(())
+    });
+}
+
+#[test]
+fn the_catalog_of_a_backup_or_of_another_drive_does_not_take_over_the_content() {
+    let (mut server, mut other) = (TestServer::start(), TestServer::start());
+    let backup = back_up(&server, "backup");
+    server.user("demo").put("a", "later");
+    server.kill();
+    other.kill();
+    for source in [backup, other.data()] {
+        replace_catalog(&source, &server.data());
+        assert_refused(
+            on(&server.data(), &SERVE),
+            "holds the content of another catalog",
+        );
+    }
+}
+
+#[test]
+fn restoring_after_a_kill_gives_the_backups_state_and_keeps_what_it_replaces() {
+    let mut server = TestServer::start();
+    let demo = server.user("demo");
+    demo.put("rdf_sink/a.ttl", titled("A"));
+    demo.put("rdf_sink/b.ttl", titled("B"));
+    let (before, backup) = (demo.everything(), back_up(&server, "backup"));
+    demo.put("rdf_sink/c.ttl", titled("C"));
+    let newer = back_up(&server, "newer");
+    let (data, restore) = (server.data(), ["restore-backup", text(&backup)]);
+    assert_refused(on(&data, &restore), "stop it first");
+
+    // Each side has whole what the other has damaged.
+    fs::write(server.blob(titled("A")), titled("X")).unwrap();
+    fs::write(blob_in(&backup, &server, &titled("B")), titled("X")).unwrap();
+    server.command(&["reindex"], "");
+    server.kill();
+    assert!(fs::metadata(data.join(CATALOG[1])).unwrap().len() > 0);
+    let replaced = data.join("replaced-1");
+    assert_done(
+        on(&data, &restore),
+        &format!("What it replaced is in {};", replaced.display()),
+    );
+    server.restart();
+    assert_eq!(server.signed_in("demo").everything(), before);
+    server.assert_undamaged();
+    back_up(&server, "backup");
+    assert_refused(on(&data, &["backup", text(&newer)]), "a later state");
+
+    server.kill();
+    assert_done(
+        on(&data, &["restore-backup", text(&replaced)]),
+        "replaced-2",
+    );
+    server.restart();
+    assert_eq!(server.signed_in("demo").titles(), ["A", "B", "C"]);
+}
+
+#[test]
+fn a_restore_that_cannot_be_done_changes_nothing() {
+    let mut server = TestServer::start();
+    server.user("demo").put("a", "kept");
+    let (data, backup) = (server.data(), back_up(&server, "backup"));
+    let restore = ["restore-backup", text(&backup)];
+    server.kill();
+
+    // The command has the drive open while it waits for the password.
+    let mut tool = server.tool();
+    tool.args(["user", "passwd", "demo", "--password-stdin"]);
+    let mut waiting = tool.stdin(Stdio::piped()).spawn().unwrap();
+    eventually("it has opened the drive", || {
+        let open = fs::read_dir(format!("/proc/{}/fd", waiting.id()))
+            .unwrap()
+            .flatten();
+        open.map(|entry| fs::read_link(entry.path()).unwrap_or_default())
+            .find(|target| *target == data)?;
+        let locks = fs::read_to_string("/proc/locks").unwrap();
+        let ours = format!(" {} ", waiting.id());
+        (locks.lines())
+            .any(|lock| lock.contains("FLOCK") && lock.contains(&ours))
+            .then_some(())
+    });
+    let refusal = on(&data, &restore);
+    waiting.kill().unwrap();
+    waiting.wait().unwrap();
+    assert_refused(refusal, "stop it first");
+
+    assert_refused(
+        on(&backup, &["restore-backup", text(&data)]),
+        "is itself a backup",
+    );
+    assert_refused(
+        on(&data, &["restore-backup", text(&data)]),
+        "the same folder",
+    );
+    assert_refused(
+        on(&data, &["restore-backup", text(&data.join("blobs"))]),
+        "is no backup",
+    );
+    assert_refused(
+        on(
+            &data,
+            &["restore-backup", text(&backup), "--blobs=elsewhere"],
+        ),
+        "migrate",
+    );
+    for damaged in [&[][..], &[7; 8192]] {
+        fs::write(backup.join(CATALOG[0]), damaged).unwrap();
+        assert_refused(on(&data, &restore), "the backup's catalog is damaged");
+    }
+    server.restart();
+    assert_eq!(server.signed_in("demo").get("a").text(), "kept");
+}
+
+#[test]
+fn a_restore_that_was_cut_short_is_not_served_and_can_be_repeated() {
+    let mut server = TestServer::start();
+    server.user("demo").put("a", "saved");
+    let (data, backup) = (server.data(), back_up(&server, "backup"));
+    server.signed_in("demo").put("b", "later");
+    server.kill();
+
+    // A file where the index should be stops it as the swap begins.
+    fs::remove_dir_all(data.join("index")).unwrap();
+    fs::write(data.join("index"), "").unwrap();
+    let restore = ["restore-backup", text(&backup)];
+    assert_refused(on(&data, &restore), "cannot restore");
+    fs::remove_file(data.join("index")).unwrap();
+    // A kill could have come one step later, with the catalog parted from its log.
+    let moved = data.join("restore.unfinished/old").join(CATALOG[0]);
+    fs::rename(data.join(CATALOG[0]), moved).unwrap();
+    assert_refused(on(&data, &SERVE), "has not finished");
+
+    assert_done(on(&data, &restore), "replaced-1");
+    assert_done(on(&data.join("replaced-1"), &["check"]), "2 files");
+    server.restart();
+    assert_eq!(
+        server.signed_in("demo").list(""),
+        ["Public/", "a", "rdf_sink/"]
+    );
+}
+
+#[test]
+fn a_backup_of_the_last_release_can_be_restored_and_continued_by_its_drive_alone() {
+    let server = TestServer::start_after(&[], |data| {
+        unpack_release(data);
+        valise()
+    });
+    let backup = server.scratch("backup");
+    unpack_release(&backup);
+    fs::remove_dir_all(backup.join("index")).unwrap();
+    fs::rename(backup.join("lock"), backup.join("backup")).unwrap();
+
+    let restored = TestServer::start_after(&[], |data| {
+        assert_done(on(data, &["restore-backup", text(&backup)]), "2 users");
+        valise()
+    });
+    assert_eq!(
+        restored.signed_in("demo").titles(),
+        ["Named", "Public", "Second"]
+    );
+    let other = TestServer::start();
+    assert_refused(
+        on(&other.data(), &["backup", text(&backup)]),
+        "another drive",
+    );
+    server
+        .signed_in("demo")
+        .put("new", "new")
+        .assert_status(201);
+    assert_done(on(&server.data(), &["backup", text(&backup)]), "; 1 copied");
+}
+
+#[test]
+#[ignore = "needs root"]
+fn root_leaves_nothing_in_the_drive_of_another_user() {
+    const NOBODY: u32 = 65534;
+    let folder = TempDir::new().unwrap();
+    let [data, backup, empty, binary] =
+        ["data", "backup", "empty", "valise"].map(|name| folder.path().join(name));
+    // That user may not be able to reach the build.
+    let mut copy = Command::new("cp");
+    assert!(
+        copy.arg(env!("CARGO_BIN_EXE_valise"))
+            .arg(&binary)
+            .status()
+            .unwrap()
+            .success()
+    );
+    fs::create_dir(&empty).unwrap();
+    for path in [folder.path(), &empty] {
+        std::os::unix::fs::chown(path, Some(NOBODY), Some(NOBODY)).unwrap();
+    }
+    let as_owner = |arguments: &[&str]| {
+        let mut command = Command::new(&binary);
+        command.env_clear().uid(NOBODY).gid(NOBODY);
+        outcome(command.args(arguments).arg("--data").arg(&data))
+    };
+    assert_done(
+        as_owner(&["user", "add", "demo", "--password-stdin"]),
+        "Added",
+    );
+    assert_done(as_owner(&["backup", text(&backup)]), "Backed up");
+
+    let (add, restore) = (
+        ["user", "add", "ann", "--password-stdin"],
+        ["restore-backup", text(&backup)],
+    );
+    for command in [
+        &["import", text(&backup), "/DAV/home/demo"][..],
+        &["backup", text(&empty)],
+        &["check"],
+        &["reindex"],
+        &["status"],
+        &["crawl", "list"],
+        &add,
+        &restore,
+        &SERVE,
+    ] {
+        assert_refused(on(&data, command), "sudo -u '#65534'");
+    }
+    for command in [&add[..], &restore] {
+        assert_refused(on(&empty, command), "sudo -u '#65534'");
+    }
+    for entry in [data, empty].iter().flat_map(walkdir::WalkDir::new) {
+        let entry = entry.unwrap();
+        assert_eq!(
+            fs::metadata(entry.path()).unwrap().uid(),
+            NOBODY,
+            "{entry:?}"
+        );
+    }
+}

@@ -70,28 +70,29 @@ fn reindex_reads_every_file_again_with_or_without_the_server() {
     let mut server = TestServer::start();
     let demo = server.user("demo");
     fill(&demo);
-    demo.put("rdf_sink/d.ttl", titled("Before"))
+    demo.put("rdf_sink/d.ttl", titled("Whole"))
         .assert_status(201);
-    // Only reading the content again can notice this.
-    let rewrite = |server: &TestServer, from: &str, to: &str| {
-        fs::write(server.blob(titled("Before")), titled(to)).unwrap();
-        let replaced = |rows: Vec<String>| {
-            let mut rows: Vec<_> = rows.iter().map(|row| row.replace(from, to)).collect();
-            rows.sort();
-            rows
-        };
-        answers(server).map(replaced)
-    };
+    let (before, blob) = (answers(&server), server.blob(titled("Whole")));
 
-    let expected = rewrite(&server, "Before", "Online");
+    // Only reading the content again can notice these.
+    fs::write(&blob, titled("Other")).unwrap();
     server.command(&["reindex"], "");
-    assert_eq!(answers(&server), expected);
+    assert_eq!(demo.about("rdf_sink/d.ttl", "valise:status"), ["failed"]);
+    fs::write(&blob, titled("Whole")).unwrap();
+    server.command(&["reindex"], "");
+    assert_eq!(answers(&server), before);
 
-    let expected = rewrite(&server, "Online", "Halted");
     server.kill();
+    fs::write(&blob, titled("Other")).unwrap();
+    let (code, words) = said(server.try_command(&["reindex"], ""));
+    assert!(
+        code == 0 && words.contains("d.ttl: its stored content is damaged"),
+        "{words}"
+    );
+    fs::write(&blob, titled("Whole")).unwrap();
     server.command(&["reindex"], "");
     server.restart();
-    assert_eq!(answers(&server), expected);
+    assert_eq!(answers(&server), before);
 }
 
 #[test]
@@ -152,25 +153,21 @@ fn check_and_backup_name_the_files_whose_content_is_damaged() {
     ] {
         demo.put(path, content);
     }
-    assert_eq!(server.command(&["check"], ""), "No damage found\n");
+    server.assert_undamaged();
     fs::write(server.blob("old"), "olé").unwrap();
     fs::write(server.blob("new"), "nev").unwrap();
     fs::remove_file(server.blob("lost")).unwrap();
 
     let findings = "\
-        /DAV/home/demo/a (in its history): its content is not what was stored\n\
-        /DAV/home/demo/a: its content is not what was stored\n\
-        /DAV/home/demo/b: its content is not what was stored\n\
-        /DAV/home/demo/c: its content cannot be read: it is missing\n";
-    assert_eq!(
-        said(server.try_command(&["check"], "")),
-        (1, findings.to_owned())
-    );
+        /DAV/home/demo/a (in its history): its stored content is damaged\n\
+        /DAV/home/demo/a: its stored content is damaged\n\
+        /DAV/home/demo/b: its stored content is damaged\n\
+        /DAV/home/demo/c: its stored content is missing\n";
     let backup = server.scratch("backup").display().to_string();
-    assert_eq!(
-        said(server.try_command(&["backup", &backup], "")),
-        (1, format!("Backed up to {backup}\n{findings}"))
-    );
+    for command in [&["check"][..], &["backup", &backup]] {
+        let (code, words) = said(server.try_command(command, ""));
+        assert_eq!((code, words.split_once('\n').unwrap().1), (1, findings));
+    }
 
     for content in ["old", "new", "lost"] {
         demo.put("again", content);
@@ -178,7 +175,7 @@ fn check_and_backup_name_the_files_whose_content_is_damaged() {
     server.command(&["check"], "");
     server.command(&["backup", &backup], "");
     let verdict = run(valise().args(["check", "--data", &backup]), "");
-    assert_eq!(said(verdict), (0, "No damage found\n".to_owned()));
+    assert_eq!(said(verdict).0, 0);
 }
 
 #[test]
@@ -209,7 +206,7 @@ fn a_backup_of_a_busy_server_restores_whole() {
         (copy.unwrap(), least)
     });
 
-    assert_eq!(copy.command(&["check"], ""), "No damage found\n");
+    copy.assert_undamaged();
     let marks = copy
         .signed_in("demo")
         .select("SELECT DISTINCT ?o { ?s <urn:x:p> ?o }");

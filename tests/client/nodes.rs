@@ -239,7 +239,7 @@ fn large_content_passes_through_the_bucket_and_an_outage_of_it_loses_nothing() {
         demo.list(""),
         ["Public/", "copy.mp3", "large.bin", "rdf_sink/"]
     );
-    assert_eq!(server.command(&["check"], ""), "No damage found\n");
+    server.assert_undamaged();
 }
 
 #[test]

@@ -29,7 +29,7 @@ fn command_in(folder: &Path, arguments: &str) -> Output {
 }
 
 /// An entry that runs `script` on the files called `name`.
-fn script(name: &str, script: &str, more: &str) -> String {
+pub fn script(name: &str, script: &str, more: &str) -> String {
     let command = format!("['sh', '-c', '''{script}''', 'sh', '{{url}}']");
     format!("[[extractor]]\nname = '{name}'\nurls = ['*/{name}*']\ncommand = {command}\n{more}\n")
 }

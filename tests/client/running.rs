@@ -183,7 +183,7 @@ fn assert_opens_whole(archive: &str) {
         server.signed_in("demo"),
         server.signed_in("eve").visiting("demo"),
     );
-    assert_eq!(server.command(&["check"], ""), "No damage found\n");
+    server.assert_undamaged();
     assert_eq!(demo.titles(), ["Named", "Public", "Second"]);
     assert_eq!(eve.titles(), ["Public", "Second"]);
     assert_eq!(server.anonymous().titles(), ["Public"]);

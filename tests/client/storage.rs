@@ -127,7 +127,7 @@ fn a_migration_there_and_back_changes_nothing() {
         valise()
     });
     assert_eq!(portrait(&back, &token), before);
-    assert_eq!(back.command(&["check"], ""), "No damage found\n");
+    back.assert_undamaged();
 }
 
 #[test]
@@ -142,7 +142,7 @@ fn a_migration_names_damaged_content_and_overwrites_no_drive() {
     let flags = ["migrate", "--to-data", &data, "--to-blobs", &blobs];
     let (code, words) = said(server.try_command(&flags, ""));
     assert!(
-        code == 1 && words.contains("demo/rotten.txt: its content is not what was stored"),
+        code == 1 && words.contains("demo/rotten.txt: its stored content is damaged"),
         "{words}"
     );
     assert!(!words.contains("whole.txt"));
@@ -217,7 +217,7 @@ fn postgresql_is_reached_over_tls_and_no_message_shows_its_password() {
         let url = format!("postgres://drive:{password}@{place}/drive?{parameters}");
         let mut command = valise();
         command
-            .args(["user", "list", "--catalog", &url, "--data"])
+            .args(["extractors", "--catalog", &url, "--data"])
             .arg(data.path());
         let (code, words) = said(run(command.current_dir(&postgresql.folder), ""));
         assert!(!words.contains("hush"), "{words}");
@@ -245,4 +245,143 @@ fn postgresql_is_reached_over_tls_and_no_message_shows_its_password() {
         let (code, words) = attempt(password, parameters);
         assert!(code == 1 && words.contains(cause), "{parameters}: {words}");
     }
+}
+
+/// Connects with the URL's parameters, and with variables between spaces.
+fn connect(postgresql: &Service, parameters: &str, variables: &str) -> (i32, String) {
+    let url = format!(
+        "postgres://postgres:a?b@127.0.0.1:{}/postgres?{parameters}",
+        postgresql.port
+    );
+    let mut command = valise();
+    command
+        .args(["extractors", "--catalog", &url])
+        .current_dir(&postgresql.folder);
+    let variables = variables.split(' ').filter_map(|pair| pair.split_once('='));
+    said(run(command.envs(variables), ""))
+}
+
+/// Makes NAME.crt and NAME.key as PostgreSQL's manual does: an authority with only a common name.
+fn self_sign(folder: &Path, name: &str, host: &str) {
+    openssl(
+        folder,
+        &format!("req -new -x509 -nodes -out {name}.crt -keyout {name}.key -subj /CN={host}"),
+    );
+    let key = folder.join(format!("{name}.key"));
+    fs::set_permissions(key, fs::Permissions::from_mode(0o600)).unwrap();
+}
+
+fn openssl(folder: &Path, words: &str) {
+    let mut command = Command::new("openssl");
+    let (code, words) = said(run(command.args(words.split(' ')).current_dir(folder), ""));
+    assert_eq!(code, 0, "{words}");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and openssl"]
+fn postgresql_is_not_reached_in_clear_text_against_a_root_certificate_or_a_variable() {
+    let postgresql = Service::postgresql_after(|folder| self_sign(folder, "root", "root"));
+    for (parameters, variables) in [
+        ("", ""),
+        ("sslmode=allow", ""),
+        ("sslmode=disable&sslrootcert=root.crt", ""),
+        ("sslmode=prefer", "PGSSLMODE=require"),
+    ] {
+        let (code, words) = connect(&postgresql, parameters, variables);
+        assert_eq!(code, 0, "{parameters} {variables}: {words}");
+    }
+    let no_tls = "server does not support TLS";
+    for (parameters, variables, cause) in [
+        ("sslrootcert=system", "", no_tls),
+        ("sslrootcert=root.crt", "", no_tls),
+        ("sslrootcert=root.crt&sslmode=prefer", "", no_tls),
+        ("sslmode=verify%2Dfull", "", no_tls),
+        ("sslmode=require", "PGSSLMODE=disable", no_tls),
+        ("", "PGSSLMODE=verify-full", no_tls),
+        ("", "PGSSLMODE=require", no_tls),
+        ("", "PGREQUIRESSL=1", no_tls),
+        ("", "PGSSLROOTCERT=system", no_tls),
+        ("", "PGSSLROOTCERT=root.crt PGSSLMODE=allow", no_tls),
+        ("", "PGSSLMODE=verify", "sslmode is disable,"),
+        ("sslrootcert=system&sslmode=prefer", "", "too weak"),
+        ("sslrootcert=absent.crt", "", "cannot read sslrootcert"),
+    ] {
+        let (code, words) = connect(&postgresql, parameters, variables);
+        assert!(
+            code == 1 && words.contains(cause),
+            "{parameters} {variables}: {words}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and openssl"]
+fn postgresql_may_have_a_self_signed_certificate_or_one_of_version_1() {
+    for (host, is_version_1, protocol) in [
+        ("127.0.0.1", false, "TLSv1.3"),
+        ("elsewhere", true, "TLSv1.3"),
+        ("127.0.0.1", true, "TLSv1.2"),
+    ] {
+        let postgresql = Service::postgresql_after(|folder| {
+            self_sign(folder, "other", host);
+            self_sign(folder, "server", host);
+            if is_version_1 {
+                openssl(
+                    folder,
+                    &format!("req -new -key server.key -out server.csr -subj /CN={host}"),
+                );
+                openssl(
+                    folder,
+                    "x509 -req -in server.csr -signkey server.key -out server.crt",
+                );
+            }
+            let settings = format!("ssl = on\nssl_max_protocol_version = '{protocol}'\n");
+            fs::write(folder.join("postgresql.auto.conf"), settings).unwrap();
+        });
+        for (parameters, connects) in [
+            ("", true),
+            ("sslmode=require", true),
+            ("sslmode=verify-ca&sslrootcert=server.crt", true),
+            (
+                "sslmode=verify-full&sslrootcert=server.crt",
+                host == "127.0.0.1",
+            ),
+            ("sslrootcert=other.crt", false),
+            ("sslrootcert=system", false),
+        ] {
+            let (code, words) = connect(&postgresql, parameters, "");
+            let is_right = if connects {
+                code == 0
+            } else {
+                words.contains("certificate")
+            };
+            assert!(is_right, "{host} {protocol} {parameters}: {words}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn an_empty_database_does_not_take_over_the_content_of_a_drive() {
+    let (postgresql, mut server) = (Service::postgresql(), TestServer::start());
+    server.user("demo").put("a", "kept");
+    server.kill();
+    let empty = Storage::in_postgresql(postgresql.port);
+    let attempt = |data: &Path, words: &str| {
+        said(run(
+            valise()
+                .envs(&empty.0)
+                .args(words.split(' '))
+                .arg("--data")
+                .arg(data),
+            "x",
+        ))
+    };
+    let (code, words) = attempt(&server.data(), "user add ann --password-stdin");
+    assert!(
+        code == 1 && words.contains("the catalog is missing or empty"),
+        "{words}"
+    );
+    let (code, words) = attempt(&server.scratch("new"), "check");
+    assert!(code == 1 && words.contains("there is no drive"), "{words}");
 }

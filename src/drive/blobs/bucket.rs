@@ -10,7 +10,7 @@ use futures_util::{StreamExt, TryStreamExt};
 use object_store::aws::{AmazonS3, AmazonS3Builder};
 use object_store::path::Path;
 use object_store::{
-    ClientOptions, GetOptions, ObjectStore, ObjectStoreExt, RetryConfig, WriteMultipart,
+    ClientOptions, GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, RetryConfig, WriteMultipart,
 };
 use tokio::runtime::{Builder, Runtime};
 
@@ -118,18 +118,28 @@ impl Bucket {
     }
 
     /// `None` if there is no such object.
-    pub fn chunks(&self, name: &str, range: Option<Range<u64>>) -> Result<Option<Chunks>> {
+    pub fn chunks(
+        &self,
+        name: &str,
+        range: Option<Range<u64>>,
+    ) -> Result<Option<(Chunks, ObjectMeta)>> {
         let options = GetOptions {
             range: range.map(Into::into),
             ..GetOptions::default()
         };
         let found = present(wait(self.store.get_opts(&self.key(name), options)))?;
-        Ok(found.map(|it| it.into_stream().map_err(io::Error::other).boxed()))
+        Ok(found.map(|object| {
+            let facts = object.meta.clone();
+            (
+                object.into_stream().map_err(io::Error::other).boxed(),
+                facts,
+            )
+        }))
     }
 
     /// Returns whether there is such an object.
     pub fn copy_to(&self, name: &str, destination: &mut dyn Write) -> Result<bool> {
-        let Some(mut chunks) = self.chunks(name, None)? else {
+        let Some((mut chunks, _)) = self.chunks(name, None)? else {
             return Ok(false);
         };
         wait(async {

@@ -1,6 +1,6 @@
 //! Recent content from the bucket, kept on this machine, since workers read files.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -16,7 +16,7 @@ const LEAST_BYTES: u64 = 32 << 10;
 const KEPT_FOR: Duration = Duration::from_secs(3600);
 
 pub struct Copies {
-    folder: PathBuf,
+    pub folder: PathBuf,
     /// Since it was last trimmed.
     added: AtomicU64,
 }
@@ -29,13 +29,13 @@ impl Copies {
         }
     }
 
-    pub fn open(&self, id: &BlobId) -> Option<File> {
-        File::open(self.folder.join(id.as_str())).ok()
+    pub fn path(&self, id: &BlobId) -> PathBuf {
+        self.folder.join(id.as_str())
     }
 
     /// A second name for the copy, which no trimming takes away.
     pub fn hold(&self, id: &BlobId, scratch: &Path) -> Option<TempPath> {
-        let link = |name: &Path| fs::hard_link(self.folder.join(id.as_str()), name);
+        let link = |name: &Path| fs::hard_link(self.path(id), name);
         Some(
             tempfile::Builder::new()
                 .make_in(scratch, link)
@@ -53,7 +53,9 @@ impl Copies {
         {
             let _ = self.trim();
         }
-        let _ = fs::hard_link(file, self.folder.join(id.as_str()));
+        // An earlier copy may be damaged.
+        let _ = fs::remove_file(self.path(id));
+        let _ = fs::hard_link(file, self.path(id));
     }
 
     pub fn trim(&self) -> io::Result<()> {

@@ -69,7 +69,7 @@ impl Folder {
     }
 
     pub fn list(&self, visit: Visit<'_>) -> Result<()> {
-        for entry in walkdir::WalkDir::new(self.path("")?) {
+        for entry in walkdir::WalkDir::new(&self.root) {
             // Something else may remove files meanwhile.
             let Some(entry) = entry.ok().filter(|it| it.file_type().is_file()) else {
                 continue;

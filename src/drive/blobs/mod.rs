@@ -3,29 +3,34 @@
 mod bucket;
 mod copies;
 mod folder;
+mod reading;
 mod upload;
 
 use std::fmt;
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
-use std::ops::{Deref, Range};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 use bytes::Bytes;
 use futures_util::stream::BoxStream;
-use tempfile::TempPath;
 
+pub use reading::{HashCheck, LocalBlob, Opened};
 pub use upload::{BlobId, NewBlob, Upload};
 
-use super::Result;
+use super::{DriveError, Result};
+use crate::disk;
 use bucket::Bucket;
 use copies::Copies;
 use folder::Folder;
+use reading::KnownDamage;
 
+/// Where they are in a data directory.
+pub const FOLDER: &str = "blobs";
+/// The folder of uploads under way.
+pub const INCOMING: &str = "incoming";
 /// Names the catalog that a store belongs to.
-const MARK: &str = "catalog";
+pub const MARK: &str = "catalog";
 const GROUP: usize = 500;
 /// An object that was sent longer ago may have been collected since, and is looked for.
 const SURELY_KEPT: Duration = Duration::from_secs(1);
@@ -42,6 +47,8 @@ pub(super) struct Blobs {
     pub scratch: PathBuf,
     /// For a folder, on the same disk.
     pub incoming: PathBuf,
+    known_damage: KnownDamage,
+    _directory_lock: Option<File>,
 }
 
 enum Store {
@@ -49,76 +56,58 @@ enum Store {
     Bucket(Box<Bucket>, Copies),
 }
 
-/// A file on this machine. If the content is lost, there is nothing at its path.
-pub enum LocalBlob {
-    InPlace(PathBuf),
-    Copied(TempPath),
-}
-
-pub enum Opened {
-    File(File),
-    /// Only the range that was asked for.
-    Chunks(Chunks),
-}
-
-impl Deref for LocalBlob {
-    type Target = Path;
-
-    fn deref(&self) -> &Path {
-        match self {
-            Self::InPlace(path) => path,
-            Self::Copied(path) => path,
-        }
-    }
-}
-
 impl Blobs {
-    /// With no `place`, they are in the data directory.
-    pub fn open(directory: &Path, place: Option<&str>) -> Result<Self> {
-        let made = |folder: PathBuf| {
-            // Other accounts on the machine must not read past the drive's permissions.
-            let mut builder = DirBuilder::new();
-            builder
-                .recursive(true)
-                .mode(0o700)
-                .create(&folder)
-                .map(|()| folder)
-        };
-        let scratch = made(directory.join("incoming"))?;
+    /// With no `place`, they are in the data directory. Nothing is created.
+    pub fn at(directory: &Path, place: Option<&str>) -> Result<Self> {
+        let scratch = directory.join(INCOMING);
         let (store, incoming) = match place {
             Some(url) if url.starts_with("s3://") => {
-                let copies = Copies::new(made(directory.join("copies"))?);
+                let copies = Copies::new(directory.join("copies"));
                 (
                     Store::Bucket(Box::new(Bucket::open(url)?), copies),
                     scratch.clone(),
                 )
             }
             Some(root) => {
-                let incoming = made(Path::new(root).join("incoming"))?;
-                (
-                    Store::Folder(Folder {
-                        root: root.into(),
-                        is_outside: true,
-                    }),
-                    incoming,
-                )
+                let (root, is_outside) = (PathBuf::from(root), true);
+                let incoming = root.join(INCOMING);
+                (Store::Folder(Folder { root, is_outside }), incoming)
             }
             None => {
-                let root = made(directory.join("blobs"))?;
-                (
-                    Store::Folder(Folder {
-                        root,
-                        is_outside: false,
-                    }),
-                    scratch.clone(),
-                )
+                let (root, is_outside) = (directory.join(FOLDER), false);
+                (Store::Folder(Folder { root, is_outside }), scratch.clone())
             }
         };
         Ok(Self {
             store,
             scratch,
             incoming,
+            known_damage: KnownDamage::default(),
+            _directory_lock: None,
         })
+    }
+
+    /// Likewise, but ready to be written to. No backup is restored to `directory` while it lasts.
+    pub fn open(directory: &Path, place: Option<&str>) -> Result<Self> {
+        disk::create_private_folder(directory)?;
+        let lock = File::open(directory)?;
+        // Not every file system can lock a folder.
+        if let Err(TryLockError::WouldBlock) = lock.try_lock_shared() {
+            let why = format!("`valise restore-backup` is using {}", directory.display());
+            return Err(DriveError::Invalid(why));
+        }
+        let blobs = Self {
+            _directory_lock: Some(lock),
+            ..Self::at(directory, place)?
+        };
+        let stored = match &blobs.store {
+            Store::Folder(folder) => &folder.root,
+            Store::Bucket(_, copies) => &copies.folder,
+        };
+        for folder in [&blobs.scratch, &blobs.incoming, stored] {
+            disk::create_private_folder(folder)?;
+        }
+        Ok(blobs)
     }
 
     pub fn is_outside(&self) -> bool {
@@ -186,45 +175,39 @@ impl Blobs {
         }
     }
 
-    pub fn local(&self, id: &BlobId) -> Result<LocalBlob> {
-        let (bucket, copies) = match &self.store {
-            Store::Folder(folder) => return Ok(LocalBlob::InPlace(folder.path(&id.name())?)),
-            Store::Bucket(bucket, copies) => (bucket, copies),
+    /// Gives a blob of another store a second name in this one. Returns whether that could be done.
+    pub fn link_from(&self, other: &Self, id: &BlobId) -> bool {
+        let (Store::Folder(ours), Store::Folder(theirs)) = (&self.store, &other.store) else {
+            return false;
         };
-        if let Some(copy) = copies.hold(id, &self.scratch) {
-            return Ok(LocalBlob::Copied(copy));
-        }
-        let mut download = self.begin_upload()?;
-        if !bucket.copy_to(&id.name(), &mut download)? {
-            return Ok(LocalBlob::InPlace(self.scratch.join(id.as_str())));
-        }
-        let copy = download.finish()?;
-        if copy.id == *id {
-            copies.add(id, copy.path(), copy.size);
-        }
-        Ok(LocalBlob::Copied(copy.file))
+        let name = id.name();
+        ours.link(&name, &theirs.root.join(&name)).is_ok()
     }
 
-    /// `None` if it is lost.
-    pub fn open_range(&self, id: &BlobId, range: Range<u64>) -> Result<Option<Opened>> {
-        Ok(match &self.store {
-            Store::Folder(folder) => folder.open(&id.name())?.map(Opened::File),
-            Store::Bucket(_, copies) if let Some(copy) = copies.open(id) => {
-                Some(Opened::File(copy))
-            }
-            Store::Bucket(bucket, _) => {
-                let range = Some(range).filter(|it| !it.is_empty());
-                bucket.chunks(&id.name(), range)?.map(Opened::Chunks)
-            }
-        })
+    /// Where a blob is, for the operator.
+    pub fn address(&self, id: &BlobId) -> String {
+        format!("{self}/{}", id.name())
     }
 
-    /// From the store itself, and never from a copy.
-    pub fn copy_to(&self, id: &BlobId, destination: &mut dyn Write) -> Result<()> {
-        match self.get(&id.name(), destination)? {
-            true => Ok(()),
-            false => Err(io::Error::new(io::ErrorKind::NotFound, "it is missing").into()),
+    pub fn has(&self, id: &BlobId) -> Result<bool> {
+        match &self.store {
+            Store::Folder(folder) => Ok(folder.path(&id.name())?.exists()),
+            Store::Bucket(bucket, _) => bucket.has(&id.name()),
         }
+    }
+
+    /// Whether it holds no blob. It lists the whole store, which need not be marked yet.
+    pub fn is_empty(&self) -> Result<bool> {
+        let mut is_empty = true;
+        let visit: Visit<'_> = &mut |name, _| {
+            is_empty &= BlobId::from_name(name).is_none();
+            Ok(())
+        };
+        match &self.store {
+            Store::Folder(folder) => folder.list(visit)?,
+            Store::Bucket(bucket, _) => bucket.list(visit)?,
+        }
+        Ok(is_empty)
     }
 
     pub fn remove_blob(&self, id: &BlobId) -> Result<()> {
@@ -235,11 +218,7 @@ impl Blobs {
     pub fn each_group(&self, mut visit: impl FnMut(Vec<BlobId>) -> Result<()>) -> Result<()> {
         let mut group = Vec::new();
         self.list(&mut |name, _| {
-            let id = name
-                .rsplit('/')
-                .next()
-                .and_then(|it| it.parse::<BlobId>().ok());
-            group.extend(id.filter(|it| it.name() == name));
+            group.extend(BlobId::from_name(name));
             match group.len() {
                 ..GROUP => Ok(()),
                 _ => visit(std::mem::take(&mut group)),
@@ -265,8 +244,12 @@ impl Blobs {
     }
 
     pub fn mark(&self) -> Result<Option<String>> {
+        self.text(MARK)
+    }
+
+    pub fn text(&self, name: &str) -> Result<Option<String>> {
         let mut bytes = Vec::new();
-        let is_there = self.get(MARK, &mut bytes)?;
+        let is_there = self.get(name, &mut bytes)?;
         Ok(is_there.then(|| String::from_utf8_lossy(&bytes).into_owned()))
     }
 
@@ -308,7 +291,7 @@ impl Blobs {
 
     pub fn list(&self, visit: Visit<'_>) -> Result<()> {
         match &self.store {
-            Store::Folder(folder) => folder.list(visit),
+            Store::Folder(folder) => folder.path("").and_then(|_| folder.list(visit)),
             Store::Bucket(bucket, _) => bucket.list(visit),
         }
     }

@@ -29,6 +29,12 @@ impl BlobId {
         &self.0
     }
 
+    /// `None` for what else a store holds.
+    pub(super) fn from_name(name: &str) -> Option<Self> {
+        let id: Self = name.rsplit('/').next()?.parse().ok()?;
+        (id.name() == name).then_some(id)
+    }
+
     /// In the store.
     pub(super) fn name(&self) -> String {
         format!("{}/{}", &self.0[..2], self.0)

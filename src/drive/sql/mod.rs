@@ -4,6 +4,7 @@
 //! `json_quote`, which PostgreSQL is taught.
 
 mod postgres;
+mod postgres_tls;
 mod postgres_url;
 mod sqlite;
 mod value;
@@ -41,6 +42,9 @@ pub trait Connection: Send {
     /// Applies those that are missing, all or none. Returns how many had been applied before.
     fn migrate(&self, migrations: &[&str]) -> Result<usize>;
 
-    /// What the database finds wrong with its own files.
-    fn damage(&self) -> Result<Vec<String>>;
+    /// How many migrations have been applied. It changes nothing, even in an empty database.
+    fn format(&self) -> Result<usize>;
+
+    /// What the database finds wrong with its own files. Being thorough takes several times as long.
+    fn damage(&self, is_thorough: bool) -> Result<Vec<String>>;
 }

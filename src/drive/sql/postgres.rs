@@ -29,6 +29,8 @@ const FOUNDATION: &str = "
         AS 'SELECT CAST(floor(extract(epoch FROM now())) AS BIGINT)';
     CREATE FUNCTION json_quote(TEXT) RETURNS TEXT LANGUAGE SQL
         AS $$SELECT COALESCE(CAST(to_json($1) AS TEXT), 'null')$$";
+const HAS_FOUNDATION: &str =
+    "SELECT 1 FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'catalog_format'";
 /// Sets the advisory locks of one catalog apart from those of others in the same database.
 const OURS: &str = "CAST(CAST(CAST('counters' AS regclass) AS oid) AS integer)";
 
@@ -147,8 +149,7 @@ impl Connection for Postgres {
             let mut all = client.transaction()?;
             // Nodes may start together.
             all.batch_execute("SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(hashtext('valise'))")?;
-            let sql = "SELECT 1 FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'catalog_format'";
-            if all.query_opt(sql, &[])?.is_none() {
+            if all.query_opt(HAS_FOUNDATION, &[])?.is_none() {
                 all.batch_execute(FOUNDATION)?;
             }
             let found: i64 = all.query_one("SELECT number FROM catalog_format", &[])?.try_get(0)?;
@@ -165,8 +166,18 @@ impl Connection for Postgres {
         })
     }
 
+    fn format(&self) -> Result<usize> {
+        self.with(|client| {
+            if client.query_opt(HAS_FOUNDATION, &[])?.is_none() {
+                return Ok(0);
+            }
+            let row = client.query_one("SELECT number FROM catalog_format", &[])?;
+            Ok(row.try_get::<_, i64>(0)? as usize)
+        })
+    }
+
     /// The server's own tools look after its files.
-    fn damage(&self) -> Result<Vec<String>> {
+    fn damage(&self, _: bool) -> Result<Vec<String>> {
         Ok(Vec::new())
     }
 }

@@ -1,22 +1,13 @@
 //! Where a PostgreSQL server is, and how far it is to be trusted. The URL is read as libpq reads it.
 
 use std::str::FromStr;
-use std::sync::Arc;
 use std::time::Duration;
 use std::{env, fmt};
 
+use percent_encoding::percent_decode_str;
+use postgres::config::{Host, SslMode};
 use postgres::{Client, Config};
-use rustls_pki_types::pem::PemObject;
-use rustls_pki_types::{CertificateDer, ServerName, UnixTime};
-use rustls_platform_verifier::BuilderVerifierExt;
 use tokio_postgres_rustls::MakeRustlsConnect;
-use tokio_rustls::rustls::client::danger::{
-    HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier,
-};
-use tokio_rustls::rustls::crypto::{self, WebPkiSupportedAlgorithms};
-use tokio_rustls::rustls::{
-    self, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
-};
 
 /// After which a server that does not answer counts as away.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -35,18 +26,22 @@ impl FromStr for PostgresUrl {
         if !url.starts_with("postgres://") && !url.starts_with("postgresql://") {
             return Err("expected postgres://USER:PASSWORD@HOST/DATABASE".to_owned());
         }
-        let (start, parameters) = url.split_once('?').unwrap_or((url, ""));
-        let (mut verifies, mut roots, mut others) = (false, None, Vec::new());
+        // A password may hold a question mark.
+        let host = url.find('@').unwrap_or(0);
+        let (start, parameters) = match url[host..].find('?') {
+            Some(mark) => (&url[..host + mark], &url[host + mark + 1..]),
+            None => (url, ""),
+        };
+        let variable = |name| env::var_os(name).map(|value| value.to_string_lossy().into_owned());
+        let is_required = variable("PGREQUIRESSL").is_some_and(|value| value.starts_with('1'));
+        let mut mode = variable("PGSSLMODE").or_else(|| is_required.then(|| "require".to_owned()));
+        let (mut roots, mut others) = (variable("PGSSLROOTCERT"), Vec::new());
         for parameter in parameters.split('&').filter(|it| !it.is_empty()) {
-            match parameter.split_once('=') {
-                Some(("sslmode", "verify-ca" | "verify-full")) => {
-                    verifies = true;
-                    others.push("sslmode=require");
-                }
-                Some(("sslrootcert", "system")) => verifies = true,
-                Some(("sslrootcert", file)) => {
-                    roots = Some(percent_encoding::percent_decode_str(file).decode_utf8_lossy());
-                }
+            let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+            let (name, value) = parameter.split_once('=').unwrap_or_default();
+            match decode(name).as_str() {
+                "sslmode" => mode = Some(decode(value)),
+                "sslrootcert" => roots = Some(decode(value)),
                 _ => others.push(parameter),
             }
         }
@@ -63,7 +58,17 @@ impl FromStr for PostgresUrl {
         if config.get_application_name().is_none() {
             config.application_name("valise");
         }
-        let tls = tls(verifies, roots.as_deref()).map_err(|error| format!("{error:#}"))?;
+        let roots = roots.filter(|roots| !roots.is_empty());
+        let (encryption, tls) = super::postgres_tls::configure(mode.as_deref(), roots.as_deref())
+            .map_err(|error| format!("{error:#}"))?;
+        // PostgreSQL offers no TLS on a Unix socket, which does not leave the machine.
+        let is_local = config.get_hostaddrs().is_empty()
+            && (config.get_hosts().iter()).all(|host| matches!(host, Host::Unix(_)));
+        config.ssl_mode(if is_local {
+            SslMode::Disable
+        } else {
+            encryption
+        });
         Ok(Self {
             config,
             tls: MakeRustlsConnect::new(tls),
@@ -77,69 +82,10 @@ impl PostgresUrl {
     }
 }
 
-impl fmt::Debug for PostgresUrl {
+/// It leaves out the password.
+impl fmt::Display for PostgresUrl {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("postgres://…")
-    }
-}
-
-fn tls(verifies: bool, roots: Option<&str>) -> anyhow::Result<ClientConfig> {
-    let provider = crate::crypto::provider();
-    let unverified = Arc::new(AnyCertificate(provider.signature_verification_algorithms));
-    let config =
-        ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
-    let config = match roots {
-        Some(file) => {
-            let unreadable = |error| anyhow::anyhow!("cannot read sslrootcert {file}: {error}");
-            let mut roots = RootCertStore::empty();
-            for certificate in CertificateDer::pem_file_iter(file).map_err(unreadable)? {
-                roots.add(certificate.map_err(unreadable)?)?;
-            }
-            config.with_root_certificates(roots)
-        }
-        None if verifies => config.with_platform_verifier()?,
-        None => config
-            .dangerous()
-            .with_custom_certificate_verifier(unverified),
-    };
-    Ok(config.with_no_client_auth())
-}
-
-/// For `sslmode=prefer` and `require`, which only encrypt.
-#[derive(Debug)]
-struct AnyCertificate(WebPkiSupportedAlgorithms);
-
-impl ServerCertVerifier for AnyCertificate {
-    fn verify_server_cert(
-        &self,
-        _: &CertificateDer<'_>,
-        _: &[CertificateDer<'_>],
-        _: &ServerName<'_>,
-        _: &[u8],
-        _: UnixTime,
-    ) -> Result<ServerCertVerified, rustls::Error> {
-        Ok(ServerCertVerified::assertion())
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        crypto::verify_tls12_signature(message, certificate, signature, &self.0)
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        crypto::verify_tls13_signature(message, certificate, signature, &self.0)
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.0.supported_schemes()
+        let name = self.config.get_dbname().or(self.config.get_user());
+        write!(f, "the PostgreSQL database {}", name.unwrap_or_default())
     }
 }

@@ -7,17 +7,19 @@ use std::path::Path;
 use std::time::Duration;
 
 use rusqlite::types::{Assign, Null, ValueRef};
-use rusqlite::{ToSql, params_from_iter};
+use rusqlite::{ErrorCode, OpenFlags, ToSql, params_from_iter};
 
 use super::value::Columns;
 use super::{Connection, Row, Value, Visit};
+use crate::drive::opening::HOW_TO_RESTORE;
 use crate::drive::{DriveError, Result};
 
 pub struct Sqlite(rusqlite::Connection);
 
 impl Sqlite {
     pub fn for_reading(path: &Path) -> Result<Self> {
-        let connection = rusqlite::Connection::open(path)?;
+        let flags = OpenFlags::default() - OpenFlags::SQLITE_OPEN_CREATE;
+        let connection = rusqlite::Connection::open_with_flags(path, flags)?;
         connection.busy_timeout(Duration::from_secs(60))?;
         connection.set_prepared_statement_cache_capacity(128);
         Ok(Self(connection))
@@ -79,9 +81,7 @@ impl Connection for Sqlite {
 
     fn migrate(&self, migrations: &[&str]) -> Result<usize> {
         self.begin_writing()?;
-        let found = self
-            .0
-            .pragma_query_value(None, "user_version", |row| row.get(0))?;
+        let found = self.format()?;
         for (number, migration) in (1_usize..).zip(migrations).skip(found) {
             self.0.execute_batch(migration)?;
             self.0.pragma_update(None, "user_version", number)?;
@@ -89,9 +89,17 @@ impl Connection for Sqlite {
         self.commit().map(|()| found)
     }
 
-    fn damage(&self) -> Result<Vec<String>> {
+    fn format(&self) -> Result<usize> {
+        Ok((self.0).pragma_query_value(None, "user_version", |row| row.get(0))?)
+    }
+
+    fn damage(&self, is_thorough: bool) -> Result<Vec<String>> {
+        let sql = match is_thorough {
+            true => "PRAGMA integrity_check",
+            false => "PRAGMA quick_check",
+        };
         let mut findings = Vec::new();
-        self.query("PRAGMA integrity_check", &[], &mut |row| {
+        self.query(sql, &[], &mut |row| {
             findings.extend(Some(row.get::<String>(0)?).filter(|it| it != "ok"));
             Ok(ControlFlow::Continue(()))
         })?;
@@ -126,7 +134,10 @@ impl ToSql for Value<'_> {
 impl From<rusqlite::Error> for DriveError {
     fn from(error: rusqlite::Error) -> Self {
         match error.sqlite_error_code() {
-            Some(rusqlite::ErrorCode::DiskFull) => Self::DiskFull,
+            Some(ErrorCode::DiskFull) => Self::DiskFull,
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
+                Self::Catalog(format!("{error}; {HOW_TO_RESTORE}"))
+            }
             _ => Self::Catalog(error.to_string()),
         }
     }

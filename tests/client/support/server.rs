@@ -114,6 +114,12 @@ impl TestServer {
         self.data().join("blobs").join(&hash[..2]).join(hash)
     }
 
+    #[track_caller]
+    pub fn assert_undamaged(&self) {
+        let verdict = self.command(&["check"], "");
+        assert_eq!(Vec::from_iter(verdict.lines().skip(1)), ["No damage found"]);
+    }
+
     /// A value from `/metrics`, by its name and labels.
     pub fn metric(&self, name: &str) -> u64 {
         let (page, start) = (

@@ -92,6 +92,17 @@ impl Service {
         Self::launch(command, Signal::KILL, is_ready, port, folder)
     }
 
+    /// Replaces the object at `s3://drive/…`, as damage would.
+    pub fn overwrite(&self, url: &str, content: Vec<u8>) {
+        let mut flags = self.command.get_args().filter_map(|flag| flag.to_str());
+        let port = flags
+            .find_map(|flag| flag.strip_prefix("-filer.port="))
+            .unwrap();
+        Client::at(&format!("http://127.0.0.1:{port}"))
+            .put(&url.replace("s3://", "/buckets/"), content)
+            .assert_status(201);
+    }
+
     pub fn oxigraph() -> Self {
         let (folder, port) = (TempDir::new().unwrap(), free_port());
         let mut command = Command::new("oxigraph");

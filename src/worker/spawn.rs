@@ -1,0 +1,74 @@
+//! Starts this binary again, as a child that inherits nothing.
+
+use std::os::fd::RawFd;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::{fs, io};
+
+const FIRST_AFTER_STANDARD_STREAMS: RawFd = 3;
+
+/// The child has no variables, no open files and no working directory of ours, until the caller
+/// hands it some.
+pub fn child_command(subcommand: &str) -> io::Result<Command> {
+    let mut command = Command::new(this_binary()?);
+    command
+        .arg0("valise")
+        .arg(subcommand)
+        .env_clear()
+        .current_dir("/")
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
+    // LMDB opens its file without O_CLOEXEC, and whoever started us may have left others open.
+    // They are only marked, since the standard library reports a failed exec through one of them.
+    let one_by_one = match mark_all_from(RawFd::MAX) {
+        true => None,
+        false => Some(open_descriptors()?),
+    };
+    let mark = move || match &one_by_one {
+        None if mark_all_from(FIRST_AFTER_STANDARD_STREAMS) => Ok(()),
+        None => Err(io::Error::last_os_error()),
+        Some(descriptors) => {
+            for descriptor in descriptors {
+                // SAFETY: it touches no memory, and fails only if the file has been closed since.
+                unsafe { libc::fcntl(*descriptor, libc::F_SETFD, libc::FD_CLOEXEC) };
+            }
+            Ok(())
+        }
+    };
+    // SAFETY: it only makes system calls, and neither allocates nor takes a lock.
+    unsafe { command.pre_exec(mark) };
+    Ok(command)
+}
+
+/// Has exec close these descriptors. Returns `false` where the system cannot: before Linux 5.11.
+#[cfg(target_os = "linux")]
+fn mark_all_from(first: RawFd) -> bool {
+    let (last, flags) = (libc::c_uint::MAX, libc::CLOSE_RANGE_CLOEXEC);
+    // SAFETY: it takes only numbers, and closes nothing in this process.
+    unsafe { libc::syscall(libc::SYS_close_range, first, last, flags) == 0 }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn mark_all_from(_: RawFd) -> bool {
+    false
+}
+
+fn open_descriptors() -> io::Result<Vec<RawFd>> {
+    let entries = fs::read_dir("/proc/self/fd").or_else(|_| fs::read_dir("/dev/fd"))?;
+    let numbers = entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+    Ok(numbers
+        .filter(|number| *number >= FIRST_AFTER_STANDARD_STREAMS)
+        .collect())
+}
+
+fn this_binary() -> io::Result<PathBuf> {
+    // This link leads to the running program even after an upgrade has replaced its file.
+    let link = PathBuf::from("/proc/self/exe");
+    if link.exists() {
+        Ok(link)
+    } else {
+        std::env::current_exe()
+    }
+}
