@@ -84,9 +84,15 @@ async function uploadOne(folder, item, isLenient = false) {
   line.append(element("span", { className: "name", textContent: item.names.join("/") }), bar);
   document.getElementById("uploads")?.append(line);
   const url = folder + item.names.map(encodeURIComponent).join("/");
-  const { status, responseText } = await send(url, item.file, isLenient, bar);
-  // A folder that is there already is as good as a new one.
-  if (status === 201 || status === 202 || (status === 405 && !item.file)) {
+  const request = await send(url, item.file, isLenient, bar);
+  const { status, responseText } = request;
+  const warning = request.getResponseHeader("Valise-Warning");
+  if (warning) {
+    line.className = "note";
+    // The header's letters beyond ASCII are percent-encoded, as in a form.
+    bar.replaceWith(`Stored. ${new URLSearchParams(`w=${warning.replace(/[&+]/g, encodeURIComponent)}`).get("w")}.`);
+  } else if (status === 201 || status === 202 || (status === 405 && !item.file)) {
+    // A folder that is there already is as good as a new one.
     line.remove();
   } else if (status === 200 || status === 204) {
     bar.replaceWith("Replaced. Its page has the earlier version.");

@@ -35,6 +35,14 @@ pub enum GraphName {
     Given(String),
 }
 
+/// What an IRI of this server stands for.
+#[derive(PartialEq, Eq)]
+pub enum Topic<'a> {
+    /// This user, or something in their home.
+    Home(&'a str),
+    Tag,
+}
+
 impl FromStr for BaseUrl {
     type Err = String;
 
@@ -104,6 +112,18 @@ impl BaseUrl {
         (self.tag(&name) == iri).then_some(name)
     }
 
+    /// `None` for an IRI that is no home's, user's or tag's.
+    pub fn topic<'a>(&self, iri: &'a str) -> Option<Topic<'a>> {
+        let path = iri.strip_prefix(&self.url)?;
+        if path.starts_with("/tag/") {
+            return Some(Topic::Tag);
+        }
+        let rest =
+            (path.strip_prefix("/DAV/home/")).or_else(|| path.strip_prefix("/dataspace/"))?;
+        let user = rest.split(['/', '?', '#']).next();
+        user.filter(|user| !user.is_empty()).map(Topic::Home)
+    }
+
     /// A path without our prefix. A proxy may or may not have taken it off already.
     pub fn without_prefix<'a>(&self, path: &'a str) -> &'a str {
         let rest = path.strip_prefix(self.prefix());
@@ -114,7 +134,10 @@ impl BaseUrl {
     /// What follows our prefix in an absolute path, or in a URL with our host or the request's.
     pub fn local_part<'a>(&self, url: &'a str, request_host: Option<&str>) -> Option<&'a str> {
         let path = match split_url(url) {
-            Some((host, path)) => self.is_our_host(host, request_host).then_some(path)?,
+            Some((authority, path)) => {
+                let host = authority.rsplit('@').next().unwrap_or(authority);
+                self.is_our_host(host, request_host).then_some(path)?
+            }
             None => url.starts_with('/').then_some(url)?,
         };
         Some(self.without_prefix(path))

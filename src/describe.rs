@@ -8,17 +8,40 @@ use crate::drive::{FetchRecord, Property, Resource};
 use crate::outcome::{Outcome, Status};
 use crate::published::Published;
 use crate::terms::Triples;
-use crate::vocab::{dc, dcterms, foaf, sioc, sioct, skos, valise};
+use crate::vocab::{dc, dcterms, foaf, schema, sioc, sioct, skos, valise};
 
 /// All that can be said of a resource without reading it.
-pub fn stored(stored: &Resource, properties: &[Property], base: &BaseUrl) -> Triples {
+pub fn stored(
+    stored: &Resource,
+    properties: &[Property],
+    sha256: Option<&str>,
+    base: &BaseUrl,
+) -> Triples {
     let (iri, mut description) = (base.iri(stored), Triples::default());
     resource(stored, base, &mut description);
+    if let Some(sum) = sha256 {
+        description.push(TripleRef::new(&iri, schema::SHA256, text(sum)));
+    }
     Published::of(properties).describe(iri.as_ref(), &mut description);
     if let Some(record) = FetchRecord::among(properties) {
         fetch(iri.as_ref(), &record, &mut description);
     }
     description
+}
+
+/// Names a creator who is not the owner. That user did not choose to be known to visitors.
+pub fn credit(resource: &Resource, base: &BaseUrl) -> Triples {
+    let (iri, mut triples) = (base.iri(resource), Triples::default());
+    if let Some(name) =
+        (resource.creator.as_deref()).filter(|name| Some(*name) != resource.path.owner())
+    {
+        let mut about = About {
+            subject: iri.as_ref(),
+            triples: &mut triples,
+        };
+        about.user(sioc::HAS_CREATOR, name, base);
+    }
+    triples
 }
 
 /// What the catalog knows of a resource. Its users and tags are described along with it, so that
@@ -53,21 +76,15 @@ fn resource(resource: &Resource, base: &BaseUrl, triples: &mut Triples) {
         about.link(up, parent).add(down, &iri);
     }
 
-    let users = [
-        (sioc::HAS_OWNER, resource.path.owner()),
-        (sioc::HAS_CREATOR, resource.creator.as_deref()),
-    ];
-    for (role, name) in users {
-        let Some(name) = name else { continue };
-        let user = base.user(name);
-        about
-            .link(role, &user)
-            .add(rdf::TYPE, sioc::USER_ACCOUNT)
-            .add(sioc::NAME, text(name));
-        if role == sioc::HAS_OWNER && resource.path.is_home() {
+    if let Some(owner) = resource.path.owner() {
+        about.user(sioc::HAS_OWNER, owner, base);
+        if resource.creator.as_deref() == Some(owner) {
+            about.add(sioc::HAS_CREATOR, &base.user(owner));
+        }
+        if resource.path.is_home() {
             about
                 .add(rdf::TYPE, sioct::BRIEFCASE)
-                .link(role, &user)
+                .link(sioc::HAS_OWNER, &base.user(owner))
                 .add(sioc::OWNER_OF, &iri);
         }
     }
@@ -154,6 +171,12 @@ impl About<'_> {
         self.triples
             .push(TripleRef::new(self.subject, predicate, object.into()));
         self
+    }
+
+    fn user(&mut self, role: NamedNodeRef<'_>, name: &str, base: &BaseUrl) {
+        self.link(role, &base.user(name))
+            .add(rdf::TYPE, sioc::USER_ACCOUNT)
+            .add(sioc::NAME, text(name));
     }
 
     /// Adds a link, and goes on about its target.

@@ -8,7 +8,7 @@ use roxmltree::{Document, NS_XML_URI, Node};
 
 use crate::drive::{Property, PropertyName};
 use crate::terms::Triples;
-use crate::vocab::{PREFIXES, RDF_NAMESPACE, dc, dcterms, sioc, valise};
+use crate::vocab::{PREFIXES, RDF_NAMESPACE, dc, dcterms, schema, sioc, valise};
 
 /// What the server says of a resource, and no one may say otherwise.
 const RESERVED: &[NamedNodeRef<'_>] = &[
@@ -18,6 +18,7 @@ const RESERVED: &[NamedNodeRef<'_>] = &[
     dcterms::CREATED,
     dcterms::MODIFIED,
     dcterms::EXTENT,
+    schema::SHA256,
     sioc::LINK,
     sioc::TOPIC,
     sioc::HAS_OWNER,

@@ -55,6 +55,11 @@ pub fn encode(term: TermRef<'_>, bytes: &mut Vec<u8>) {
     bytes.extend_from_slice(text.as_bytes());
 }
 
+/// `None` for a term that is no IRI.
+pub fn iri(bytes: &[u8]) -> Option<&str> {
+    str::from_utf8(bytes.strip_prefix(&[IRI])?).ok()
+}
+
 /// `None` if [`encode`] did not write these bytes.
 pub fn decode(bytes: &[u8]) -> Option<Term> {
     let (&tag, text) = bytes.split_first()?;

@@ -1,6 +1,6 @@
 //! The terms of our descriptions, and the prefixes that every query may use.
 
-pub use valise_extractors::vocab::{dc, dcterms, exif, ical, schema, vcard};
+pub use valise_extractors::vocab::{dc, dcterms, exif, geo, ical, schema, vcard};
 
 macro_rules! terms {
     ($namespace:literal; $($constant:ident = $name:literal),* $(,)?) => {

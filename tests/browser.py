@@ -56,8 +56,8 @@ def find_it_and_publish_it(page):
     page.get_by_role("link", name="Field Camera 2").click()
     expect(page.locator(".hits .name")).to_have_text(["photo.jpg"])
     page.get_by_role("link", name="photo.jpg").click()
-    page.get_by_label("Anyone may read").check()
-    page.get_by_role("button", name="Save sharing").click()
+    expect(page.get_by_text("This file tells where it was taken")).to_be_visible()
+    page.get_by_role("button", name="Make public").click()
     expect(page.get_by_text("Readable by anyone")).to_be_visible()
 
 

@@ -185,6 +185,7 @@ pub mod schema {
         PAGE_START = "pageStart",
         POSITION = "position",
         SENDER = "sender",
+        SHA256 = "sha256",
         TO_RECIPIENT = "toRecipient",
         URL = "url",
         VALUE = "value",

@@ -12,7 +12,7 @@ use clap::Args;
 
 use super::manifest::{self, Details, Manifest};
 use super::place::Place;
-use crate::drive::{BlobId, Drive, Resource};
+use crate::drive::{Drive, Resource};
 
 #[derive(Args)]
 pub struct Export {
@@ -108,12 +108,12 @@ fn write(drive: &Drive, resource: &Resource, target: &Path) -> anyhow::Result<()
     };
     // On a disk that ignores case, two names may meet, and neither may be lost in silence.
     let mut file = File::create_new(target)?;
-    drive.copy_blob(&content.blob, &mut file)?;
+    if let Err(error) = drive.copy_blob(&content.blob, &mut file) {
+        // A damaged or partial file must not pass for the real one.
+        fs::remove_file(target)?;
+        return Err(error.into());
+    }
     file.set_modified(time(resource))?;
-    ensure!(
-        BlobId::of_file(target)? == content.blob,
-        "its stored content is damaged"
-    );
     Ok(())
 }
 

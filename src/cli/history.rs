@@ -33,17 +33,20 @@ impl History {
             .open_drive()?
             .read(|reader| reader.history(&place.operator(), place.path()))?;
         let mut out = io::stdout().lock();
-        writeln!(out, "version\tstate\tsince\tauthor\tbytes\tpath")?;
+        writeln!(out, "version\tstate\tsince\tby\tauthor\tbytes\tpath")?;
         for version in versions
             .iter()
             .filter(|version| self.all || !version.is_scratch())
         {
-            let state = if version.is_deleted() {
+            let state = if version.is_moved_away() {
+                "moved"
+            } else if version.is_deleted() {
                 "deleted"
             } else {
                 "replaced"
             };
             let since = Timestamp::from_second(version.ended)?;
+            let by = version.ended_by.as_deref().unwrap_or_default();
             let author = version.author.as_deref().unwrap_or_default();
             let size = version
                 .content
@@ -52,7 +55,7 @@ impl History {
             let path = super::on_one_line(version.path.as_str());
             writeln!(
                 out,
-                "{}\t{state}\t{since}\t{author}\t{size}\t{path}",
+                "{}\t{state}\t{since}\t{by}\t{author}\t{size}\t{path}",
                 version.id
             )?;
         }
@@ -63,11 +66,15 @@ impl History {
 impl Restore {
     pub fn run(self) -> anyhow::Result<()> {
         let place = &self.place;
-        place.open_drive()?.restore(
+        let written = place.open_drive()?.restore(
             Action::plain(&place.operator()),
             &place.location,
             self.version,
         )?;
-        Ok(writeln!(io::stdout(), "Restored {}", place.path())?)
+        Ok(writeln!(
+            io::stdout(),
+            "{}",
+            super::on_one_line(&written.restoration(place.path()))
+        )?)
     }
 }

@@ -92,7 +92,7 @@ pub fn check(property: &Property) -> anyhow::Result<()> {
 impl Details {
     pub fn of(resource: &Resource, reader: &Reader<'_>) -> drive::Result<Self> {
         Ok(Self {
-            permissions: resource.own_permissions().cloned(),
+            permissions: resource.permissions.clone(),
             tags: resource.tags.0.clone(),
             properties: reader.properties(resource.id)?,
             content_type: resource

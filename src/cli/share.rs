@@ -2,10 +2,12 @@
 
 use std::io::{self, Write};
 
+use anyhow::ensure;
 use clap::Args;
 
+use super::on_one_line;
 use super::place::Place;
-use crate::drive::{Action, Edit, Permissions};
+use crate::drive::{Action, Caller, Grantee, Resource, SharingChange, SharingReport};
 
 #[derive(Args)]
 pub struct Share {
@@ -17,65 +19,102 @@ pub struct Share {
     /// Let users or @groups read and write
     #[arg(long, value_name = "WHO", value_delimiter = ',')]
     write: Vec<String>,
-    /// Take back what was granted to users or @groups
+    /// Withdraw what users or @groups were granted, here and on all beneath
     #[arg(long, value_name = "WHO", value_delimiter = ',')]
     revoke: Vec<String>,
     /// Let anyone read
     #[arg(long)]
     public: bool,
-    /// Start from the owner alone
+    /// Withdraw --public, here and from all beneath
+    #[arg(long, conflicts_with = "public")]
+    no_public: bool,
+    /// Cut off the grants of the folders above, and withdraw all grants here and beneath
     #[arg(long, conflicts_with = "public")]
     private: bool,
-    /// Drop its own permissions, and take those of the folder above
-    #[arg(long, conflicts_with_all = ["read", "write", "revoke", "public", "private"])]
+    /// Let the grants of the folders above hold again, besides its own
+    #[arg(long, conflicts_with = "private")]
+    no_private: bool,
+    /// Drop its own grants and "private", and keep only what the folders above grant
+    #[arg(long, conflicts_with_all = ["read", "write", "revoke", "public", "no_public", "private"])]
     inherit: bool,
 }
 
 impl Share {
+    /// Fails if an access that was to be withdrawn remains.
     pub fn run(self) -> anyhow::Result<()> {
-        let (drive, caller, path) = (
-            self.place.open_drive()?,
-            self.place.operator(),
-            self.place.path(),
-        );
-        let mut resource = drive.read(|reader| reader.readable(&caller, path))?;
-        let grants = [&self.read, &self.write, &self.revoke]
-            .into_iter()
-            .flatten();
-        if self.inherit || self.public || self.private || grants.clone().next().is_some() {
-            let mut permissions = if self.private {
-                Permissions::PRIVATE
-            } else {
-                resource.permissions.clone()
-            };
-            if self.public {
-                permissions.mode = permissions.mode.made_public();
-            }
-            for grantee in grants {
-                if !permissions.grantees().any(|it| it == *grantee) {
-                    drive.read(|reader| reader.check_grantee(grantee))?;
-                }
-                permissions.readers.remove(grantee);
-                permissions.writers.remove(grantee);
-            }
-            self.revoke
-                .iter()
-                .for_each(|grantee| permissions.revoke(grantee));
-            permissions.readers.extend(self.read);
-            permissions.writers.extend(self.write);
-            let edit = Edit::Permissions((!self.inherit).then_some(permissions));
-            resource = drive.edit(Action::plain(&caller), path, &[edit])?;
-        }
-        let (permissions, owner) = (&resource.permissions, path.owner().unwrap_or_default());
-        let origin = if resource.own_permissions().is_some() {
-            "its own"
-        } else {
-            "inherited"
+        let place = &self.place;
+        let (drive, caller, path) = (place.open_drive()?, place.operator(), place.path());
+        let revoked = self.revoke.into_iter().map(Grantee::Named);
+        let change = SharingChange {
+            inherit: self.inherit,
+            private: (self.private || self.no_private).then_some(self.private),
+            revoke: revoked
+                .chain(self.no_public.then_some(Grantee::Public))
+                .collect(),
+            public: self.public,
+            read: self.read,
+            write: self.write,
         };
-        let (readers, writers) = (permissions.who_reads(owner), permissions.who_writes(owner));
-        Ok(writeln!(
-            io::stdout(),
-            "permissions: {origin}\nread: {readers}\nwrite: {writers}"
-        )?)
+        let outcome = (change != SharingChange::default())
+            .then(|| drive.share_resource(Action::plain(&caller), path, &change))
+            .transpose()?;
+        let mut lines = drive.read(|reader| {
+            let resource = reader.readable(&caller, path)?;
+            Ok(describe(&resource, &reader.sharing(&resource)?, &caller))
+        })?;
+        let (withdrawn, remaining) = outcome.map(|it| (it.withdrawn, it.remaining)).unzip();
+        lines.extend(
+            withdrawn
+                .iter()
+                .flatten()
+                .map(|grant| format!("withdrawn: {grant}")),
+        );
+        for line in lines {
+            writeln!(io::stdout(), "{}", on_one_line(&line))?;
+        }
+        let remaining = remaining.unwrap_or_default();
+        ensure!(
+            remaining.is_empty(),
+            "{}. Withdraw that grant too, or use --private",
+            on_one_line(&remaining.join("; "))
+        );
+        Ok(())
     }
+}
+
+fn describe(resource: &Resource, report: &SharingReport, caller: &Caller) -> Vec<String> {
+    let origin = match &resource.permissions {
+        Some(_) => "its own",
+        None => "inherited",
+    };
+    let mut lines = vec![
+        format!("permissions: {origin}"),
+        format!("read: {}", resource.who_reads(caller)),
+        format!("write: {}", resource.who_writes()),
+    ];
+    lines.extend(
+        report
+            .grants
+            .iter()
+            .map(|grant| format!("grant on {grant}")),
+    );
+    lines.extend(
+        report
+            .private_at
+            .iter()
+            .map(|path| format!("private: {path}")),
+    );
+    lines.extend(
+        report
+            .beneath
+            .iter()
+            .map(|grant| format!("shared further: {grant}")),
+    );
+    lines.extend(
+        report
+            .private_beneath
+            .iter()
+            .map(|path| format!("private within: {path}")),
+    );
+    lines
 }

@@ -11,7 +11,7 @@ use super::on_one_line;
 use crate::address::{BaseUrl, GraphName};
 use crate::drive::{self, Caller, Drive, Password};
 use crate::graph::{Dataset, Overlay};
-use crate::indexer::{DEFAULT_WAIT, IndexLock, Indexer, Reach, Scope};
+use crate::indexer::{DEFAULT_WAIT, IndexLock, Indexer, Patience, Reach, Scope};
 use crate::settings::{FetchSettings, WorkerSettings};
 use crate::sponger::{self, Graph, Sponger, Wish};
 use crate::vocab;
@@ -76,14 +76,21 @@ impl Sponge {
                 .into_iter()
                 .map(|it| GraphName::Resource(it.path)),
         );
-        let view = sponger
-            .indexer
-            .view(&Scope::new(&caller, &names, Reach::Named), DEFAULT_WAIT)?;
+        let view = sponger.indexer.view(
+            &Scope::new(&caller, &names, Reach::Named),
+            Patience::for_recent(DEFAULT_WAIT),
+        )?;
         let (overlay, graphs) = (
             Overlay::new(&view.snapshot),
             roaring::MultiOps::union(&view.named),
         );
-        let dataset = Dataset::new(&overlay, graphs, <_>::default(), [], Vec::new());
+        let dataset = Dataset::new(
+            &overlay,
+            graphs.into(),
+            roaring::RoaringBitmap::new().into(),
+            [],
+            Vec::new(),
+        );
         let mut output =
             vocab::serializer(self.format.into()).for_writer(BufWriter::new(io::stdout().lock()));
         for quad in dataset.contents(false)? {

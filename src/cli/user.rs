@@ -42,7 +42,7 @@ enum Command {
         /// Such as 500MB or 2GiB, or none
         size: Option<String>,
     },
-    /// End a user's access; the home stays, and so the name cannot be used again
+    /// End a user's access and withdraw what they shared; the home stays, and so the name cannot be used again
     Remove { name: String },
 }
 
@@ -101,8 +101,14 @@ impl Users {
                 writeln!(out, "{name} uses {}, with {quota}", ByteSize(usage.used))?;
             }
             Command::Remove { name } => {
-                drive.remove_user(&name)?;
-                writeln!(out, "Removed {name}; /DAV/home/{name}/ stays as it is")?;
+                let withdrawn = drive.remove_user(&name)?;
+                writeln!(
+                    out,
+                    "Removed {name}; /DAV/home/{name}/ stays, for administrators alone"
+                )?;
+                for grant in withdrawn {
+                    writeln!(out, "withdrawn: {}", super::on_one_line(&grant.to_string()))?;
+                }
             }
         }
         Ok(())

@@ -206,10 +206,11 @@ impl<'a> Run<'a> {
         let Some(content) = file.content.as_ref().filter(|_| page.depth < terms.depth) else {
             return Ok(Ok(Vec::new()));
         };
-        let (blob, declared) = (
-            sponger.drive.local_blob(&content.blob)?,
-            content.declared_type.clone(),
-        );
+        let blob = match sponger.drive.local_blob(&content.blob) {
+            Err(crate::drive::DriveError::Damaged { cause, .. }) => return Ok(Err(cause)),
+            blob => blob?,
+        };
+        let declared = content.declared_type.clone();
         let syntax = Syntax::of_file(&file.path, declared.as_deref(), &blob);
         let search = Search {
             anchors: terms.follow == Follow::All,

@@ -1,9 +1,9 @@
 //! The conditions on a request. The drive tests them inside a write's transaction.
 
-use headers::{HeaderMapExt, IfUnmodifiedSince};
+use http::header::IF_UNMODIFIED_SINCE;
 
 use super::if_header::{self, List, State};
-use super::{Target, live};
+use super::{Target, dates};
 use crate::address;
 use crate::drive::{self, Content, DrivePath, Reader};
 use crate::exchange::{Refusal, Result, TagConditions};
@@ -13,7 +13,7 @@ const MAX_LISTS: usize = 1_000;
 pub struct Conditions<'a> {
     target: &'a Target<'a>,
     tags: TagConditions,
-    if_unmodified_since: Option<IfUnmodifiedSince>,
+    if_unmodified_since: Option<i64>,
     lists: Vec<List<'a>>,
 }
 
@@ -35,7 +35,7 @@ impl<'a> Conditions<'a> {
         Ok(Self {
             target,
             tags: TagConditions::of(headers)?,
-            if_unmodified_since: headers.typed_get(),
+            if_unmodified_since: dates::in_header(target.call, &IF_UNMODIFIED_SINCE),
             lists,
         })
     }
@@ -64,14 +64,17 @@ impl<'a> Conditions<'a> {
     }
 
     fn those_of_http_hold(&self, reader: &Reader<'_>) -> drive::Result<bool> {
-        let resource = reader.find(&self.target.location.path)?;
-        // A folder has no tag, but must match `*`.
+        let caller = self.target.caller();
+        let resource = reader.find_as(caller, &self.target.location.path)?;
+        // A folder has no tag, but must match `*`. So must a file whose content is not the
+        // caller's to guess at.
         let tag = resource
             .as_ref()
-            .map(|it| it.content.as_ref().map_or("\"\"".to_owned(), Content::etag));
+            .map(|found| found.content.as_ref().filter(|_| found.readable_by(caller)))
+            .map(|content| content.map_or("\"\"".to_owned(), Content::etag));
         let unchanged = self.tags.is_wanted(tag.as_deref()).unwrap_or_else(|| {
             let both = self.if_unmodified_since.zip(resource);
-            both.is_none_or(|(since, it)| since.precondition_passes(live::system_time(it.modified)))
+            both.is_none_or(|(date, found)| found.is_unchanged_since(date))
         });
         Ok(unchanged && !self.tags.is_unwanted(tag.as_deref()))
     }

@@ -4,20 +4,23 @@ mod download;
 
 use std::ops::{Bound, Range};
 
-use headers::{
-    ContentLength, ETag, HeaderMapExt, IfModifiedSince, IfRange, IfUnmodifiedSince, LastModified,
+use headers::{ContentLength, HeaderMapExt};
+use http::header::{
+    ACCEPT_RANGES, CONTENT_RANGE, CONTENT_TYPE, ETAG, IF_MODIFIED_SINCE, IF_NONE_MATCH, IF_RANGE,
+    IF_UNMODIFIED_SINCE, LAST_MODIFIED, RANGE,
 };
-use http::header::{ACCEPT_RANGES, CONTENT_RANGE, CONTENT_TYPE, ETAG, RANGE};
 use http::{Method, StatusCode};
 
-use super::{Target, live};
+use super::{Target, dates, live};
 use crate::drive::{Content, DriveError, Resource};
 use crate::exchange::{self, Call, Refusal, Result, TagConditions, WithHeader, blocking};
 
 pub fn get(target: &Target<'_>) -> Result {
     let resource = target.readable()?;
     let reply = match &resource.content {
-        Some(content) => file(target, content, resource.modified)?,
+        Some(content) => file(target, content, resource.modified, |date| {
+            resource.is_unchanged_since(date)
+        })?,
         None => listing(target, &resource)?,
     };
     Ok(target.link_description(reply, &resource))
@@ -37,30 +40,34 @@ fn listing(target: &Target<'_>, folder: &Resource) -> Result {
     ))
 }
 
-pub fn file(target: &Target<'_>, content: &Content, modified: i64) -> Result {
-    let (call, path) = (target.call, &target.location.path);
-    let (tag, modified) = (content.etag(), live::system_time(modified));
-    let (headers, tags) = (&call.head.headers, TagConditions::of(&call.head.headers)?);
-    let unchanged_since = || {
-        (headers.typed_get()).is_none_or(|it: IfUnmodifiedSince| it.precondition_passes(modified))
-    };
-    if !tags.is_wanted(Some(&tag)).unwrap_or_else(unchanged_since) {
+/// `is_unchanged_since` tells whether a client that has known the address at a date has this content.
+pub fn file(
+    target: &Target<'_>,
+    content: &Content,
+    modified: i64,
+    is_unchanged_since: impl Fn(i64) -> bool,
+) -> Result {
+    let (call, path, tag) = (target.call, &target.location.path, content.etag());
+    let tags = TagConditions::of(&call.head.headers)?;
+    let date = |name| dates::in_header(call, &name);
+    let is_unmodified = || date(IF_UNMODIFIED_SINCE).is_none_or(&is_unchanged_since);
+    if !tags.is_wanted(Some(&tag)).unwrap_or_else(is_unmodified) {
         return Err(DriveError::PreconditionFailed.into());
     }
-    let is_known = match headers.contains_key(http::header::IF_NONE_MATCH) {
+    let is_known = match call.head.headers.contains_key(IF_NONE_MATCH) {
         true => tags.is_unwanted(Some(&tag)),
-        false => (headers.typed_get()).is_some_and(|it: IfModifiedSince| !it.is_modified(modified)),
+        false => date(IF_MODIFIED_SINCE).is_some_and(&is_unchanged_since),
     };
-    let last_modified = LastModified::from(modified);
-    let is_same =
-        |it: IfRange| !it.is_modified(tag.parse::<ETag>().ok().as_ref(), Some(&last_modified));
-    let mut reply = match headers.typed_get().is_none_or(is_same) {
+    let may_resume = call.header(IF_RANGE).is_none_or(|validator| {
+        validator == tag || (date(IF_RANGE) == Some(modified) && is_unchanged_since(modified))
+    });
+    let reply = match may_resume {
         _ if is_known => exchange::empty(StatusCode::NOT_MODIFIED),
         true => part(target, content, range(call, content.size)?)?,
         false => part(target, content, None)?,
     };
-    reply.headers_mut().typed_insert(last_modified);
     Ok(reply
+        .with(LAST_MODIFIED, dates::to_http(modified).unwrap_or_default())
         .with(ETAG, tag)
         .with(ACCEPT_RANGES, "bytes")
         .with(CONTENT_TYPE, live::content_type(path, content)))

@@ -1,11 +1,12 @@
 //! Earlier revisions and deleted files: `?history`, `?version=N` and `?restore=N`.
 
 use http::StatusCode;
+use http::header::LOCATION;
 use serde_json::json;
 
-use super::{Target, get, live, tree};
+use super::{Target, dates, get};
 use crate::drive::Version;
-use crate::exchange::{self, Refusal, Result, blocking};
+use crate::exchange::{self, Refusal, Result, WithHeader, blocking};
 
 /// With `?history=all`, deleted scratch files too.
 pub fn list(target: &Target<'_>, which: &str) -> Result {
@@ -33,7 +34,10 @@ pub fn get(target: &Target<'_>, id: &str) -> Result {
             .read(|reader| reader.version(target.caller(), path, id))
     })?;
     match &version.content {
-        Some(content) => get::file(target, content, version.modified),
+        // With no number, the address stands for other content after each save.
+        Some(content) => get::file(target, content, version.modified, |date| {
+            id.is_some() && date >= version.modified
+        }),
         None => Err(Refusal::bad(
             "this version is a folder; ?history lists what it held",
         )),
@@ -43,7 +47,12 @@ pub fn get(target: &Target<'_>, id: &str) -> Result {
 pub fn restore(target: &Target<'_>, id: &str) -> Result {
     let id = parse_id(id)?;
     let written = target.act(|action| target.drive().restore(action, &target.location, id))?;
-    Ok(exchange::empty(tree::status(&written)))
+    if written.replaced {
+        return Ok(exchange::empty(StatusCode::NO_CONTENT));
+    }
+    let iri = target.call.site.base.iri(&written.resource).into_string();
+    let line = written.restoration(&target.location.path);
+    Ok(exchange::text(StatusCode::CREATED, &line).with(LOCATION, iri))
 }
 
 /// With none, the newest version is meant.
@@ -65,8 +74,10 @@ fn describe(target: &Target<'_>, version: &Version) -> serde_json::Value {
         "version": version.id,
         "url": url.as_str(),
         "state": if version.is_deleted() { "deleted" } else { "replaced" },
-        "since": live::timestamp(version.ended).to_string(),
-        "modified": live::timestamp(version.modified).to_string(),
+        "since": dates::timestamp(version.ended).to_string(),
+        "by": version.ended_by,
+        "moved": version.is_moved_away(),
+        "modified": dates::timestamp(version.modified).to_string(),
         "author": version.author,
         "size": version.content.as_ref().map(|content| content.size),
     })

@@ -1,19 +1,17 @@
 //! The properties that the server keeps or computes itself.
 
-use std::time::{Duration, SystemTime};
-
 use http::StatusCode;
-use jiff::Timestamp;
-use jiff::fmt::rfc2822::{DateTimeParser, DateTimePrinter};
 
 use super::xml::{DAV, Xml};
-use super::{Target, lock, sync};
+use super::{Target, dates, lock, sync};
 use crate::drive::{
-    self, Content, DrivePath, Edit, Lock, PropertyName, Reader, Resource, VIRTUOSO, comma_list,
+    self, Checksums, Content, DrivePath, Edit, Lock, PropertyName, Reader, Resource, VIRTUOSO,
+    comma_list,
 };
 use crate::exchange::{Refusal, Result};
 use crate::vocab::valise;
 
+const OWNCLOUD: &str = "http://owncloud.org/ns";
 const MICROSOFT: &str = "urn:schemas-microsoft-com:";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,6 +38,8 @@ pub enum Live {
     Readers,
     Writers,
     Tags,
+    Scratch,
+    Checksums,
 }
 
 /// What `allprop` gives. Windows fails on a large listing, so the others must be asked for.
@@ -72,6 +72,8 @@ impl Live {
             (DAV | VIRTUOSO, "virtpublictags") => Self::Tags,
             (valise::NAMESPACE, "readers") => Self::Readers,
             (valise::NAMESPACE, "writers") => Self::Writers,
+            (OWNCLOUD, "checksums") => Self::Checksums,
+            (valise::NAMESPACE, "scratch") => Self::Scratch,
             (DAV, name) => STANDARD.iter().find(|(it, _)| *it == name)?.1,
             _ => return None,
         })
@@ -142,26 +144,22 @@ impl Live {
     }
 
     fn text(self, resource: &Resource) -> Option<String> {
-        let (content, permissions) = (resource.content.as_ref(), &resource.permissions);
-        let http_date = |seconds| {
-            DateTimePrinter::new()
-                .timestamp_to_rfc9110_string(&timestamp(seconds))
-                .ok()
-        };
+        let (content, access) = (resource.content.as_ref(), &resource.access);
         Some(match self {
             Self::DisplayName => resource.name.clone(),
-            Self::CreationDate => timestamp(resource.created).to_string(),
-            Self::Win32Created => http_date(resource.created)?,
-            Self::LastModified | Self::Win32Modified => http_date(resource.modified)?,
+            Self::CreationDate => dates::timestamp(resource.created).to_string(),
+            Self::Win32Created => dates::to_http(resource.created)?,
+            Self::LastModified | Self::Win32Modified => dates::to_http(resource.modified)?,
             Self::UnixModified => resource.modified.to_string(),
             Self::ContentLength => content?.size.to_string(),
             Self::ContentType => content_type(&resource.path, content?),
             Self::Etag => content?.etag(),
-            Self::Permissions => permissions.mode.to_string(),
+            Self::Permissions => access.mode.to_string(),
             Self::Owner => resource.path.owner()?.to_owned(),
-            Self::Group => permissions.group.clone().unwrap_or_default(),
-            Self::Readers => Vec::from_iter(permissions.readers.clone()).join(","),
-            Self::Writers => Vec::from_iter(permissions.writers.clone()).join(","),
+            Self::Group => access.group.clone().unwrap_or_default(),
+            Self::Readers => Vec::from_iter(access.readers.clone()).join(","),
+            Self::Writers => Vec::from_iter(access.writers.clone()).join(","),
+            Self::Scratch => resource.scratch.to_string(),
             Self::Tags => resource.tags.0.join(","),
             _ => return None,
         })
@@ -171,13 +169,6 @@ impl Live {
     pub fn edit(self, value: Option<&str>, path: &DrivePath) -> Result<Option<Edit>> {
         let text = value.unwrap_or_default().trim();
         let forbidden = |why: &str| Err(Refusal::new(StatusCode::FORBIDDEN, why));
-        let time = || {
-            let parsed = DateTimeParser::new()
-                .relaxed_weekday(true)
-                .parse_timestamp(text);
-            let time = parsed.map_err(|_| Refusal::bad(format!("{text:?} is not an HTTP date")))?;
-            Ok::<_, Refusal>(time.as_second().max(0))
-        };
         Ok(Some(match self {
             Self::Permissions if value.is_none() => Edit::Permissions(None),
             Self::Permissions => Edit::Mode(text.parse()?),
@@ -190,16 +181,27 @@ impl Live {
             Self::Group => Edit::Group(comma_list(text.trim_start_matches('@')).pop()),
             Self::Readers => Edit::Readers(comma_list(text).into_iter().collect()),
             Self::Writers => Edit::Writers(comma_list(text).into_iter().collect()),
+            // rclone sends them back with a new time, since ownCloud would else forget them.
+            Self::Checksums => return Ok(None),
             Self::Tags => Edit::Tags(comma_list(text)),
             Self::Win32Created | Self::Win32Modified | Self::UnixModified if value.is_none() => {
                 return Ok(None);
             }
-            Self::Win32Created => Edit::Created(time()?),
-            Self::Win32Modified => Edit::Modified(time()?),
-            Self::UnixModified => Edit::Modified(unix_time(text)?),
+            Self::Win32Created => Edit::Created(dates::from_http(text)?),
+            Self::Win32Modified => Edit::Modified(dates::from_http(text)?),
+            Self::UnixModified => Edit::Modified(dates::from_unix(text)?),
             _ => return forbidden("the server keeps this property"),
         }))
     }
+}
+
+/// The content of `oc:checksums`, as ownCloud writes it and rclone reads it.
+pub fn checksums(sums: &Checksums) -> Xml {
+    let (mut xml, Checksums { sha256, sha1, md5 }) = (Xml::fragment(), sums);
+    xml.element(OWNCLOUD, "checksum", |xml| {
+        xml.text(&format!("SHA1:{sha1} MD5:{md5} SHA256:{sha256}"))
+    });
+    xml
 }
 
 /// As it was declared, with its charset, unless that said nothing.
@@ -208,23 +210,4 @@ pub fn content_type(path: &DrivePath, content: &Content) -> String {
     let media_type = valise_extractors::media_type(path.name(), declared);
     let informative = declared.filter(|it| it.to_ascii_lowercase().starts_with(&media_type));
     informative.map_or(media_type, str::to_owned)
-}
-
-/// Seconds since 1970, perhaps with a fraction. HTTP has no earlier dates, so those become 1970.
-pub fn unix_time(text: &str) -> Result<i64> {
-    let seconds = text
-        .split('.')
-        .next()
-        .and_then(|whole| whole.parse::<i64>().ok());
-    let seconds = seconds.filter(|seconds| Timestamp::from_second(*seconds).is_ok());
-    let fault = || Refusal::bad(format!("{text:?} is not a time in seconds since 1970"));
-    seconds.map(|seconds| seconds.max(0)).ok_or_else(fault)
-}
-
-pub fn system_time(seconds: i64) -> SystemTime {
-    SystemTime::UNIX_EPOCH + Duration::from_secs(seconds.try_into().unwrap_or(0))
-}
-
-pub fn timestamp(seconds: i64) -> Timestamp {
-    Timestamp::from_second(seconds).unwrap_or_default()
 }

@@ -2,6 +2,7 @@
 
 mod checksum;
 mod conditions;
+mod dates;
 mod get;
 mod history;
 mod if_header;
@@ -51,7 +52,17 @@ pub async fn handle(call: Call, body: &mut RequestBody) -> Result {
         .map_err(|it| it.for_caller(&caller))
 }
 
-async fn dispatch(call: Call, body: &mut RequestBody) -> Result {
+async fn dispatch(mut call: Call, body: &mut RequestBody) -> Result {
+    let mut xml = String::new();
+    match call.head.method.as_str() {
+        "PROPFIND" | "REPORT" => {
+            xml = xml::read(body).await?;
+            call.renew_caller()?;
+        }
+        "POST" => call.refuse_parameters_but(&["restore"])?,
+        method if !only_reads(method) => call.refuse_parameters_but(&[])?,
+        _ => {}
+    }
     let target = Target {
         call: &call,
         location: address::decode_path(call.path())?,
@@ -74,13 +85,13 @@ async fn dispatch(call: Call, body: &mut RequestBody) -> Result {
         "POST" if let Some(id) = call.parameter("restore") => history::restore(&target, &id),
         "LOCK" => lock::lock(&target, &xml::read(body).await?),
         "UNLOCK" => lock::unlock(&target),
-        "REPORT" => sync::report(&target, &xml::read(body).await?),
+        "REPORT" => sync::report(&target, &xml),
         "PUT" => put::put(&target, body).await,
         "MKCOL" => tree::make_folder(&target, body).await,
         "DELETE" => tree::delete(&target),
         "COPY" => tree::copy(&target),
         "MOVE" => tree::move_to(&target),
-        "PROPFIND" => propfind::propfind(&target, &xml::read(body).await?),
+        "PROPFIND" => propfind::propfind(&target, &xml),
         "PROPPATCH" => proppatch::proppatch(&target, &xml::read(body).await?),
         other => Err(Refusal::not_allowed(
             format!("the drive has no method {other}"),

@@ -6,8 +6,8 @@ use roxmltree::Node;
 use super::Target;
 use super::live::Live;
 use super::xml::{self, DAV, Xml};
-use crate::drive::{Edit, Property, PropertyName};
-use crate::exchange::{Refusal, Result};
+use crate::drive::{Edit, Property, PropertyName, Resource};
+use crate::exchange::{Refusal, Result, WithHeader};
 use crate::{published, sink};
 
 const MAX_CHANGES: usize = 256;
@@ -22,17 +22,19 @@ pub fn proppatch(target: &Target<'_>, body: &str) -> Result {
         refusals.push(edit.map(|edit| accepted.extend(edit)).err());
     }
     let all_accepted = refusals.iter().all(Option::is_none);
-    let folder = if all_accepted {
-        target
-            .act(|action| {
-                target
-                    .drive()
-                    .edit(action, &target.location.path, &accepted)
-            })?
-            .is_folder()
-    } else {
-        target.readable()?.is_folder()
+    let (resource, warning) = match all_accepted {
+        true => {
+            let path = &target.location.path;
+            let resource = target.act(|action| target.drive().edit(action, path, &accepted))?;
+            let is_shared = accepted.iter().any(Edit::concerns_access);
+            let warning = is_shared
+                .then(|| further_grants(target, &resource))
+                .transpose()?;
+            (resource, warning.flatten())
+        }
+        false => (target.readable()?, None),
     };
+    let folder = resource.is_folder();
     let href = format!("{}{}", target.href()?, if folder { "/" } else { "" });
     Ok(Xml::reply(StatusCode::MULTI_STATUS, "multistatus", |xml| {
         xml.dav("response", |xml| {
@@ -55,6 +57,21 @@ pub fn proppatch(target: &Target<'_>, body: &str) -> Result {
                 );
             }
         });
+    })
+    .warning(warning))
+}
+
+/// A PROPPATCH changes one resource, and its sender may think that it has withdrawn more.
+fn further_grants(target: &Target<'_>, resource: &Resource) -> Result<Option<String>> {
+    let report = target.drive().read(|reader| reader.sharing(resource))?;
+    let mut others = report
+        .grants
+        .iter()
+        .chain(&report.beneath)
+        .filter(|grant| grant.path != resource.path);
+    Ok(others.next().map(|first| match others.count() {
+        0 => format!("another grant holds too, on {first}"),
+        more => format!("other grants hold too, on {first}, and {more} more"),
     }))
 }
 

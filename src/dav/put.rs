@@ -5,7 +5,7 @@ use http::header::{CONTENT_RANGE, CONTENT_TYPE, ETAG, LOCATION, USER_AGENT};
 
 use super::checksum::Checksum;
 use super::conditions::Conditions;
-use super::{METHODS, Target, live};
+use super::{METHODS, Target, dates};
 use crate::address::META;
 use crate::drive::{Content, Edit, NewBlob, NewFile, Resource};
 use crate::exchange::{
@@ -22,7 +22,10 @@ pub async fn put(target: &Target<'_>, body: &mut RequestBody) -> Result {
     let Target { call, location } = target;
     check_headers(target)?;
     let mut upload = Upload::of(call)?;
-    let modified = call.header("x-oc-mtime").map(live::unix_time).transpose()?;
+    let modified = call
+        .header("x-oc-mtime")
+        .map(dates::from_unix)
+        .transpose()?;
     let prospect = target
         .act(|action| target.drive().check_put(action, location))
         .map_err(|refusal| {
@@ -63,9 +66,14 @@ pub async fn put(target: &Target<'_>, body: &mut RequestBody) -> Result {
     } else {
         StatusCode::CREATED
     };
+    let surprise = super::tree::surprise(&written);
     let reply = match (is_data, strict) {
         (true, _) if call.preferences().respond_async => {
-            still_loading(target, &written.resource).with("preference-applied", "respond-async")
+            still_loading(target, &written.resource)?.with("preference-applied", "respond-async")
+        }
+        // A person at curl sees a body, and no header.
+        (false, false) if let Some(line) = surprise.as_ref().filter(|_| !written.replaced) => {
+            exchange::text(with_text, &format!("Stored. {line}."))
         }
         (_, false) => exchange::empty(super::tree::status(&written)),
         (true, true) => report_load(target, &written.resource, with_text)?,
@@ -82,7 +90,7 @@ pub async fn put(target: &Target<'_>, body: &mut RequestBody) -> Result {
     } else {
         reply
     };
-    Ok(reply.with(
+    Ok(reply.warning(surprise).with(
         ETAG,
         written
             .resource
@@ -155,7 +163,7 @@ fn report_load(target: &Target<'_>, file: &Resource, status: StatusCode) -> Resu
     let graph = site.base.iri(file);
     let loaded = blocking(|| site.indexer.await_load(file.id, file.position, wait))?;
     let Some((outcome, count)) = loaded else {
-        return Ok(still_loading(target, file));
+        return still_loading(target, file);
     };
     if outcome.status == Status::Failed {
         let cause = outcome.message.unwrap_or_default();
@@ -166,9 +174,7 @@ fn report_load(target: &Target<'_>, file: &Resource, status: StatusCode) -> Resu
             false => Refusal::new(StatusCode::FAILED_DEPENDENCY, message),
         });
     }
-    let readers = file
-        .permissions
-        .who_reads(file.path.owner().unwrap_or_default());
+    let readers = file.who_reads(target.caller());
     let line = format!(
         "Loaded {} into the graph {graph}, readable by {readers}.{}",
         counted(count, "triple"),
@@ -189,10 +195,11 @@ fn remarks(outcome: &Outcome) -> String {
     note.chain(warnings).collect()
 }
 
-fn still_loading(target: &Target<'_>, file: &Resource) -> Reply {
+fn still_loading(target: &Target<'_>, file: &Resource) -> Result<Reply> {
+    blocking(|| target.drive().defer(&[file.position]))?;
     let graph = target.call.site.base.iri(file);
     let line = format!(
         "Stored, and still loading into the graph {graph}; its ?meta will tell the outcome."
     );
-    exchange::text(StatusCode::ACCEPTED, &line).with(LOCATION, graph.into_string() + META)
+    Ok(exchange::text(StatusCode::ACCEPTED, &line).with(LOCATION, graph.into_string() + META))
 }

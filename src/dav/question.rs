@@ -11,7 +11,8 @@ use super::live::{self, Live};
 use super::xml::{self, Xml};
 use crate::address::GraphName;
 use crate::drive::{
-    self, KEYS_AT_ONCE, Lock, Property, PropertyName, Reader, Resource, ResourceId,
+    self, BlobId, Checksums, KEYS_AT_ONCE, Lock, Property, PropertyName, Reader, Resource,
+    ResourceId,
 };
 use crate::exchange::{Refusal, Reply, Result, WithHeader};
 use crate::indexer::{Reach, Scope, View};
@@ -44,14 +45,14 @@ pub struct Listed {
     pub resource: Resource,
 }
 
-/// The locks and dead properties of a batch of resources, if the question needs them.
-#[derive(Default)]
-struct Attached {
+/// The locks, dead properties and checksums of a batch of resources, if the question needs them.
+struct Attached<'a> {
     locks: Vec<Lock>,
     dead: HashMap<ResourceId, Vec<Property>>,
+    checksums: &'a HashMap<BlobId, Checksums>,
 }
 
-impl Attached {
+impl Attached<'_> {
     fn dead(&self, resource: &Resource) -> &[Property] {
         self.dead.get(&resource.id).map_or(&[], Vec::as_slice)
     }
@@ -81,11 +82,11 @@ impl Question {
     /// A multistatus with a response for each resource, and then `rest`. This blocks.
     pub fn answer(&self, target: &Target<'_>, listed: &[Listed], rest: Xml) -> Result<Reply> {
         let view = self.view(target, listed)?;
-        let mut responses = Xml::fragment();
+        let (mut responses, checksums) = (Xml::fragment(), self.checksums(target, listed)?);
         target.drive().read(|reader| {
             let mut numbers = 0..;
             Ok(listed.chunks(KEYS_AT_ONCE).try_for_each(|batch| {
-                let attached = self.attached(reader, batch)?;
+                let attached = self.attached(reader, batch, &checksums)?;
                 batch.iter().try_for_each(|listed| {
                     let described = view.as_ref().zip(numbers.next());
                     self.respond(target, reader, listed, &attached, described, &mut responses)
@@ -96,17 +97,46 @@ impl Question {
             xml.append(responses);
             xml.append(rest);
         });
-        Ok(match view.map_or(0, |view| view.pending) {
+        Ok(match view.map_or(0, |view| view.lag.pending) {
             0 => reply,
             pending => reply.with("valise-pending", pending.to_string()),
         })
     }
 
-    fn attached(&self, reader: &Reader<'_>, batch: &[Listed]) -> drive::Result<Attached> {
+    fn checksums(
+        &self,
+        target: &Target<'_>,
+        listed: &[Listed],
+    ) -> drive::Result<HashMap<BlobId, Checksums>> {
+        if !self
+            .names
+            .iter()
+            .any(|(_, source)| matches!(source, Source::Live(Live::Checksums)))
+        {
+            return Ok(HashMap::new());
+        }
+        let contents = listed
+            .iter()
+            .filter_map(|listed| listed.resource.content.as_ref());
+        target
+            .drive()
+            .checksums(&Vec::from_iter(contents.map(|content| &content.blob)))
+    }
+
+    fn attached<'a>(
+        &self,
+        reader: &Reader<'_>,
+        batch: &[Listed],
+        checksums: &'a HashMap<BlobId, Checksums>,
+    ) -> drive::Result<Attached<'a>> {
         let needs = |wanted: fn(&Source) -> bool| {
             self.all.is_some() || self.names.iter().any(|(_, source)| wanted(source))
         };
-        let mut attached = Attached::default();
+        let mut attached = Attached {
+            locks: Vec::new(),
+            dead: HashMap::new(),
+            checksums,
+        };
         if needs(|it| matches!(it, Source::Live(Live::LockDiscovery))) {
             let paths = Vec::from_iter(batch.iter().map(|it| &it.resource.path));
             attached.locks = reader.locks_on_any(&paths)?;
@@ -143,7 +173,7 @@ impl Question {
         target: &Target<'_>,
         reader: &Reader<'_>,
         Listed { href, resource }: &Listed,
-        attached: &Attached,
+        attached: &Attached<'_>,
         described: Option<(&View, usize)>,
         out: &mut Xml,
     ) -> Result<()> {
@@ -167,6 +197,9 @@ impl Question {
                 {
                     continue;
                 }
+                (Source::Live(Live::Checksums), _) => (resource.content.as_ref())
+                    .and_then(|content| attached.checksums.get(&content.blob))
+                    .map(live::checksums),
                 (Source::Live(live), _) => live.value(resource, &attached.locks, target, reader)?,
                 (Source::Graph(predicate), Some((view, index))) => {
                     let subject = target.call.site.base.iri(resource);
@@ -203,7 +236,7 @@ impl Question {
 fn write_all(
     all: All,
     resource: &Resource,
-    attached: &Attached,
+    attached: &Attached<'_>,
     target: &Target<'_>,
     reader: &Reader<'_>,
     xml: &mut Xml,

@@ -5,7 +5,7 @@ use http::StatusCode;
 use super::Target;
 use crate::address;
 use crate::drive::{Transfer, Written};
-use crate::exchange::{self, Refusal, RequestBody, Result};
+use crate::exchange::{self, Refusal, Reply, RequestBody, Result, WithHeader};
 
 pub async fn make_folder(target: &Target<'_>, body: &mut RequestBody) -> Result {
     if body.chunk().await?.is_some_and(|chunk| !chunk.is_empty()) {
@@ -14,8 +14,8 @@ pub async fn make_folder(target: &Target<'_>, body: &mut RequestBody) -> Result 
             "MKCOL takes no body",
         ));
     }
-    target.act(|action| target.drive().make_folder(action, &target.location))?;
-    Ok(exchange::empty(StatusCode::CREATED))
+    let written = target.act(|action| target.drive().make_folder(action, &target.location))?;
+    Ok(reply(&written))
 }
 
 pub fn delete(target: &Target<'_>) -> Result {
@@ -31,14 +31,30 @@ pub fn copy(target: &Target<'_>) -> Result {
     }
     let transfer = transfer(target)?;
     let written = target.act(|action| target.drive().copy(action, &transfer, deep))?;
-    Ok(exchange::empty(status(&written)))
+    Ok(reply(&written))
 }
 
 pub fn move_to(target: &Target<'_>) -> Result {
     require_whole_tree(target)?;
     let transfer = transfer(target)?;
     let written = target.act(|action| target.drive().move_to(action, &transfer))?;
-    Ok(exchange::empty(status(&written)))
+    Ok(reply(&written))
+}
+
+fn reply(written: &Written) -> Reply {
+    exchange::empty(status(written)).warning(surprise(written))
+}
+
+/// What the writer would not expect of what they have just stored.
+pub fn surprise(written: &Written) -> Option<String> {
+    let name = &written.resource.name;
+    if written.resource.scratch {
+        return Some(format!(
+            "{name} has the name of a scratch file, so it is not shared, searched or kept in \
+             revisions; rename it if it is real data"
+        ));
+    }
+    (written.made_private).then(|| format!("{name} is private, as the last one of this name was"))
 }
 
 pub fn status(written: &Written) -> StatusCode {
@@ -80,7 +96,14 @@ fn transfer(target: &Target<'_>) -> Result<Transfer> {
         Some("F" | "f") => false,
         Some(other) => return Err(Refusal::bad(format!("Overwrite is T or F, not {other}"))),
     };
-    let to = address::decode_path(local.split('?').next().unwrap_or(local))?;
+    let (path, parameters) = local.split_once('?').unwrap_or((local, ""));
+    if !parameters.is_empty() {
+        return Err(Refusal::bad(
+            "nothing was changed, as a Destination takes no parameter; a question mark in a name \
+             is written %3F",
+        ));
+    }
+    let to = address::decode_path(path)?;
     Ok(Transfer {
         from: target.location.path.clone(),
         to,

@@ -1,7 +1,7 @@
 //! Transactions on the catalog, in whichever database it is.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::num::NonZeroUsize;
 use std::ops::{ControlFlow, Deref};
 use std::path::PathBuf;
@@ -10,6 +10,7 @@ use super::commit::Committer;
 use super::events::Touched;
 use super::policy::Scratch;
 use super::pool::Pool;
+use super::quota::Growth;
 use super::sql::{Connection, Params, Postgres, PostgresUrl, Row, Sqlite, ToValue};
 use super::{DriveError, Policy, Result, now};
 
@@ -20,6 +21,7 @@ pub(super) const MIGRATIONS: &[&str] = &[
     include_str!("migrations/003_pages.sql"),
     include_str!("migrations/004_crawls.sql"),
     include_str!("migrations/005_nodes.sql"),
+    include_str!("migrations/006_grants.sql"),
 ];
 
 /// The tables that a copy of the catalog takes, each after those that it refers to.
@@ -29,7 +31,7 @@ pub(super) const TABLES: &[&str] = &[
     "adjustments",
     "users",
     "user_groups",
-    "members",
+    "memberships",
     "tokens",
     "sessions",
     "resources",
@@ -42,6 +44,7 @@ pub(super) const TABLES: &[&str] = &[
     "departures",
     "events",
     "unreferenced_blobs",
+    "checksums",
     "crawls",
     "crawl_pages",
 ];
@@ -74,7 +77,9 @@ pub(super) struct Writer<'a> {
     pub policy: Policy,
     pub scratch: Scratch,
     /// By how many bytes the transaction has grown each user's home.
-    pub growth: RefCell<HashMap<String, i64>>,
+    pub growth: RefCell<HashMap<String, Growth>>,
+    /// The users to whose history it has added.
+    pub growing_histories: RefCell<BTreeSet<String>>,
     pub touched: RefCell<Touched>,
 }
 
@@ -101,11 +106,12 @@ impl Catalog {
         if found > known {
             return Err(DriveError::NewerFormat { found, known });
         }
-        Ok(Self {
+        let catalog = Self {
             writer: Committer::new(writer),
             readers: Pool::for_database(&database),
             database,
-        })
+        };
+        catalog.convert_permissions().map(|()| catalog)
     }
 
     pub fn read<T>(&self, work: impl FnOnce(&Reader<'_>) -> Result<T>) -> Result<T> {
@@ -127,12 +133,14 @@ impl<'a> Writer<'a> {
             policy,
             scratch,
             growth,
+            growing_histories: RefCell::default(),
             touched: RefCell::default(),
         };
         let before = writer.counter(super::Counter::Position)?;
         let result = work(&writer)?;
         writer.settle_mappings(before)?;
         writer.settle_quotas()?;
+        writer.trim_histories()?;
         writer.record_events()?;
         Ok(result)
     }
@@ -223,7 +231,8 @@ mod tests {
         let made = sql
             .split("CREATE TABLE ")
             .skip(1)
-            .filter_map(|it| it.split(' ').next());
+            .filter_map(|it| it.split(' ').next())
+            .filter(|table| !sql.contains(&format!("DROP TABLE {table};")));
         let known = super::TABLES.iter().copied().chain(["installation"]);
         assert_eq!(BTreeSet::from_iter(made), BTreeSet::from_iter(known));
     }

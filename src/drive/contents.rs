@@ -15,7 +15,7 @@ const OTHERS_KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
 
 impl Drive {
     pub fn begin_upload(&self) -> Result<Upload> {
-        self.blobs.begin_upload()
+        self.blobs.begin_upload().map(Upload::with_checksums)
     }
 
     /// Stores all that `content` gives.

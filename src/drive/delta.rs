@@ -2,11 +2,10 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use super::access::sees_scratch;
 use super::log::ChangeKind;
 use super::sql::params;
-use super::{
-    Caller, Counter, DrivePath, Permissions, Position, Reader, Resource, ResourceId, Result,
-};
+use super::{Access, Caller, Counter, DrivePath, Position, Reader, Resource, ResourceId, Result};
 
 pub struct Delta {
     /// New or changed, each folder before what it holds.
@@ -45,16 +44,17 @@ impl Reader<'_> {
             Some(since) if !self.can_tell(caller, folder, since)? => return Ok(None),
             Some(since) => {
                 let changed = "r.position > ?3 AND r.deleted IS NULL AND r.path > ?1 AND r.path < ?2 ORDER BY r.path";
-                let departed = "SELECT path, is_folder, scratch, permissions, name FROM departures
+                let departed =
+                    "SELECT path, is_folder, scratch, permissions, name, placed_by FROM departures
                                 WHERE position > ?3 AND path > ?1 AND path < ?2";
                 let departures = self.all(departed, params![low, high, since], |row| {
-                    Ok((
-                        row.get::<DrivePath>(0)?,
-                        row.get(1)?,
-                        row.get(2)?,
-                        row.get::<Permissions>(3)?,
-                        row.get(4)?,
-                    ))
+                    let (path, access): (DrivePath, Access) = (row.get(0)?, row.get(3)?);
+                    let (is_scratch, placed_by): (bool, Option<String>) =
+                        (row.get(2)?, row.get(5)?);
+                    let was_seen = access.lets_read(caller, path.owner())
+                        && (!is_scratch
+                            || sees_scratch(caller, &path, &access, placed_by.as_deref()));
+                    Ok((path, row.get::<bool>(1)?, row.get(4)?, was_seen))
                 })?;
                 (
                     self.resources(changed, params![low, high, since])?,
@@ -71,13 +71,7 @@ impl Reader<'_> {
                 delta.present.push(resource);
             }
         }
-        for (path, is_folder, scratch, permissions, name) in departures {
-            let owner = path.owner();
-            let was_seen = if scratch {
-                permissions.let_write(caller, owner)
-            } else {
-                permissions.let_read(caller, owner)
-            };
+        for (path, is_folder, name, was_seen) in departures {
             if !was_seen || !reach.includes(&path)? {
                 continue;
             }

@@ -31,7 +31,9 @@ pub enum DriveError {
     Locked(DrivePath),
     #[error("there is no lock with that token on {0}")]
     NoSuchLock(DrivePath),
-    #[error("this would take the home of {0} past its quota")]
+    #[error(
+        "this would take the home of {0} past its quota; deleted files count too, as far as they take more than twice the quota"
+    )]
     OverQuota(String),
     #[error("the request's precondition does not hold")]
     PreconditionFailed,

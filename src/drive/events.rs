@@ -1,14 +1,12 @@
-//! What each write did to each resource, and what one caller may be told of that.
+//! What each write did to each resource, as the change feed records it.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
 use super::catalog::Writer;
 use super::sql::{json_column, params};
-use super::{
-    Caller, Content, Counter, Drive, DrivePath, Permissions, Reader, Resource, ResourceId, Result,
-};
+use super::{Access, Content, Counter, Drive, DrivePath, Resource, ResourceId, Result};
 
 /// A resource before or after a write.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -16,7 +14,8 @@ pub struct State {
     pub path: DrivePath,
     /// `None` for a folder.
     pub content: Option<Content>,
-    permissions: Permissions,
+    #[serde(rename = "permissions")]
+    pub(super) access: Access,
 }
 json_column!(State);
 
@@ -35,42 +34,6 @@ json_column!(Cause);
 pub(super) struct Touched {
     ids: HashSet<ResourceId>,
     in_order: Vec<(ResourceId, Cause, Option<State>)>,
-    /// Folders whose heirs had these permissions.
-    testators: BTreeMap<ResourceId, Permissions>,
-}
-
-/// An event as one caller sees it.
-pub struct Change {
-    pub id: u64,
-    pub time: i64,
-    pub kind: Kind,
-    /// Each is `None` if the caller could not see the resource then.
-    pub earlier: Option<State>,
-    pub later: Option<State>,
-    /// Whether the caller may still learn what it held.
-    pub is_readable: bool,
-    /// The resource as it is now, if it is there and readable.
-    pub present: Option<Resource>,
-}
-
-#[derive(Clone, Copy, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Kind {
-    Created,
-    Updated,
-    Moved,
-    Edited,
-    Deleted,
-    Indexed,
-}
-
-struct Event {
-    id: u64,
-    time: i64,
-    resource: ResourceId,
-    cause: Cause,
-    earlier: Option<State>,
-    later: Option<State>,
 }
 
 impl State {
@@ -78,7 +41,7 @@ impl State {
         (!resource.scratch).then_some(Self {
             path: resource.path,
             content: resource.content,
-            permissions: resource.permissions,
+            access: resource.access,
         })
     }
 }
@@ -88,80 +51,6 @@ impl Drive {
     pub fn note_indexed(&self, id: ResourceId) -> Result<()> {
         self.catalog
             .write(|writer| writer.touch(id, Cause::Indexing))
-    }
-}
-
-impl Reader<'_> {
-    /// What the caller sees of the next `limit` events, and the id of the last of those.
-    pub fn changes(&self, caller: &Caller, since: u64, limit: u64) -> Result<(Vec<Change>, u64)> {
-        let sql = "SELECT id, time, resource, cause, earlier, later FROM events
-                   WHERE id > ?1 ORDER BY id LIMIT ?2";
-        let events = self.all(sql, [since, limit], |row| {
-            Ok(Event {
-                id: row.get(0)?,
-                time: row.get(1)?,
-                resource: row.get(2)?,
-                cause: row.get(3)?,
-                earlier: row.get(4)?,
-                later: row.get(5)?,
-            })
-        })?;
-        let last = events.last().map_or(since, |event| event.id);
-        let seen = events.into_iter().map(|event| self.as_seen(event, caller));
-        let seen: Result<_> = seen.filter_map(Result::transpose).collect();
-        Ok((seen?, last))
-    }
-
-    /// The caller must have had the right then, and have it now. Only that a path is gone is told
-    /// whatever has happened since, or a mirror would keep the file for ever.
-    fn as_seen(&self, event: Event, caller: &Caller) -> Result<Option<Change>> {
-        let was_seen = |it: &State| it.permissions.let_read(caller, it.path.owner());
-        let is_withdrawn = event.later.as_ref().is_some_and(|it| !was_seen(it));
-        let (earlier, later) = (event.earlier.filter(was_seen), event.later.filter(was_seen));
-        let Some(path) = later.as_ref().or(earlier.as_ref()).map(|it| &it.path) else {
-            return Ok(None);
-        };
-        let row = self.resources("r.id = ?1", [event.resource])?.pop();
-        let is_readable = match &row {
-            Some(row) => self.is_still_readable(row, caller)?,
-            None => caller.acts_for(path.owner()),
-        };
-        let kind = match (&earlier, &later) {
-            (Some(_), None) => Kind::Deleted,
-            (Some(old), Some(new)) if old.path != new.path => match is_readable {
-                true => Kind::Moved,
-                false => Kind::Deleted,
-            },
-            _ if !is_readable => return Ok(None),
-            (Some(old), Some(new)) => match event.cause {
-                Cause::Inheritance => return Ok(None),
-                Cause::Indexing => Kind::Indexed,
-                Cause::Write if old.content == new.content => Kind::Edited,
-                Cause::Write => Kind::Updated,
-            },
-            (None, _) => Kind::Created,
-        };
-        Ok(Some(Change {
-            id: event.id,
-            time: event.time,
-            kind,
-            earlier,
-            later: later.filter(|_| kind != Kind::Deleted),
-            is_readable: is_readable && !is_withdrawn,
-            present: row.filter(|it| is_readable && it.deleted.is_none() && !it.scratch),
-        }))
-    }
-
-    /// What is deleted keeps its last permissions, so the folder that it was in must agree.
-    fn is_still_readable(&self, row: &Resource, caller: &Caller) -> Result<bool> {
-        let owner = row.path.owner();
-        if !row.permissions.let_read(caller, owner) {
-            return Ok(false);
-        }
-        if row.deleted.is_none() || caller.acts_for(owner) {
-            return Ok(true);
-        }
-        Ok((self.nearest_above(&row.path)?).is_some_and(|it| it.readable_by(caller)))
     }
 }
 
@@ -176,43 +65,34 @@ impl Writer<'_> {
         Ok(())
     }
 
-    /// To be called before a resource's permissions are changed.
-    pub(super) fn touch_heirs(&self, top: &Resource) -> Result<()> {
-        self.touch(top.id, Cause::Write)?;
-        if top.is_folder() {
-            let testators = &mut self.touched.borrow_mut().testators;
-            testators.entry(top.id).or_insert(top.permissions.clone());
-        }
-        Ok(())
-    }
-
     /// Comes last in a transaction, so that only its net effect counts.
     pub(super) fn record_events(&self) -> Result<()> {
         let touched = self.touched.take();
         if touched.in_order.is_empty() {
             return Ok(());
         }
-        let mut id = self.counter(Counter::Event)?;
+        let (mut id, position) = (
+            self.counter(Counter::Event)?,
+            self.counter(Counter::Position)?,
+        );
         for (resource, cause, earlier) in touched.in_order {
             let later = self.find_by_id(resource)?.and_then(State::of);
             if earlier.is_some() || later.is_some() {
                 id += 1;
                 self.execute(
-                    "INSERT INTO events VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
-                    params![id, self.now, resource, cause, earlier, later],
+                    "INSERT INTO events VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)",
+                    params![id, self.now, resource, cause, earlier, later, position],
                 )?;
-            }
-        }
-        for (top, earlier) in touched.testators {
-            if let Some(top) = self.find_by_id(top)? {
-                id += self.record_inheritance(&top, &earlier, id)?;
             }
         }
         self.set_counter(Counter::Event, id)
     }
 
-    /// In one statement, since heirs may be many. Returns how many events it added after `last`.
-    fn record_inheritance(&self, top: &Resource, earlier: &Permissions, last: u64) -> Result<u64> {
+    /// For all that inherited from a folder as it was. In one statement, since they may be many.
+    pub(super) fn record_inheritance(&self, folder: &Resource, later: &Access) -> Result<()> {
+        // A follower must hear of a folder before what it holds.
+        self.record_events()?;
+        let last = self.counter(Counter::Event)?;
         let state = |permissions| {
             format!(
                 r#"'{{"path":' || json_quote(path) || ',"permissions":' || {permissions} || ',"content":'
@@ -221,24 +101,25 @@ impl Writer<'_> {
             )
         };
         let sql = format!(
-            "INSERT INTO events SELECT ?1 + row_number() OVER (ORDER BY path), ?2, id, ?3, {}, {}
+            "INSERT INTO events SELECT ?1 + row_number() OVER (ORDER BY path), ?2, id, ?3, {}, {}, ?9
              FROM resources
              WHERE path > ?6 AND path < ?7 AND deleted IS NULL AND root = ?8 AND NOT scratch",
             state("?4"),
             state("?5"),
         );
-        let (cause, (low, high)) = (Cause::Inheritance, top.path.range_beneath());
+        let (cause, (low, high)) = (Cause::Inheritance, folder.path.range_beneath());
         let values = params![
             last,
             self.now,
             cause,
-            earlier,
-            top.permissions,
+            folder.access,
+            later,
             low,
             high,
-            top.root
+            folder.root,
+            self.counter(Counter::Position)?,
         ];
-        self.execute(&sql, values)
+        self.set_counter(Counter::Event, last + self.execute(&sql, values)?)
     }
 
     pub(super) fn trim_events(&self) -> Result<()> {

@@ -30,6 +30,8 @@ pub struct Written {
     pub resource: Resource,
     /// Whether something was at that path before.
     pub replaced: bool,
+    /// Whether the drive has made it private, since it would else have reached new readers.
+    pub made_private: bool,
 }
 
 /// What is known of an upload before its content comes.
@@ -41,7 +43,11 @@ pub struct Prospect {
 
 enum Slot {
     Occupied(Resource),
-    Vacant { parent: Resource },
+    /// `hidden` is another user's scratch file there, which is deleted and not overwritten.
+    Vacant {
+        parent: Resource,
+        hidden: Vec<Resource>,
+    },
 }
 
 impl Drive {
@@ -72,7 +78,9 @@ impl Drive {
     ) -> Result<Written> {
         self.send(&mut file.blob)?;
         let blob = file.blob.id.clone();
-        let written = self.write(|writer| self.put_within(writer, action, location, file));
+        let written = self.act(action, |writer, action| {
+            self.put_within(writer, action, location, file)
+        });
         if written.is_err() && !self.blobs.is_a_bucket() {
             // So that a refused upload takes no space. The collector would see to it later.
             self.collect_now(&[blob], Duration::ZERO)
@@ -104,17 +112,22 @@ impl Drive {
         if blob.size > 0 && self.free_space()? == 0 {
             return Err(DriveError::DiskFull);
         }
+        if let Some(sums) = &blob.checksums {
+            writer.keep_checksums(&blob.id, sums)?;
+        }
         self.blobs.keep(blob)?;
         Ok(written)
     }
 
-    pub fn make_folder(&self, action: Action<'_>, location: &Location) -> Result<Resource> {
-        self.write(|writer| writer.make_folder(action, location))
+    pub fn make_folder(&self, action: Action<'_>, location: &Location) -> Result<Written> {
+        self.act(action, |writer, action| {
+            writer.make_folder(action, location)
+        })
     }
 }
 
 impl Writer<'_> {
-    pub(super) fn make_folder(&self, action: Action<'_>, location: &Location) -> Result<Resource> {
+    pub(super) fn make_folder(&self, action: Action<'_>, location: &Location) -> Result<Written> {
         let existing = self.find(&location.path)?;
         // Clients make each folder on the way down, and expect to hear that it is there.
         if existing
@@ -131,8 +144,12 @@ impl Writer<'_> {
         self.check_unlocked(action, &parent.path)?;
         let mut folder = self.new_resource(location.clone(), &parent, action.caller.name())?;
         let position = self.log(ChangeKind::Written, action.caller, &folder)?;
-        self.store(&mut folder, position)?;
-        Ok(folder)
+        let made_private = self.take_name(&mut folder, &parent, None, action.caller, position)?;
+        Ok(Written {
+            resource: folder,
+            replaced: false,
+            made_private,
+        })
     }
 
     pub(super) fn put_content(
@@ -143,28 +160,43 @@ impl Writer<'_> {
         edits: &[Edit],
     ) -> Result<Written> {
         let caller = action.caller;
-        let (old, mut file) = match self.slot_for_file(action, location)? {
-            Slot::Occupied(old) => (Some(old.clone()), old),
-            Slot::Vacant { parent } => (
-                None,
-                self.new_resource(location.clone(), &parent, caller.name())?,
-            ),
+        let mut slot = self.slot_for_file(action, location)?;
+        let mut file = match &slot {
+            Slot::Occupied(old) => Resource {
+                earlier_date: Some(old.latest_date()),
+                ..old.clone()
+            },
+            Slot::Vacant { parent, .. } => {
+                self.new_resource(location.clone(), parent, caller.name())?
+            }
         };
-        (file.content, file.author) = (Some(content), caller.name().map(str::to_owned));
-        (file.modified, file.saved) = (self.now, self.now);
         let position = self.log(ChangeKind::Written, caller, &file)?;
-        self.store(&mut file, position)?;
-        if let Some(old) = &old {
-            self.keep_revision(old, &file, position)?;
-        } else if let Some(vacated) = self.vacated_for(&file, caller)? {
-            self.succeed(vacated, &mut file, position)?;
+        (file.content, file.author) = (Some(content), caller.name().map(str::to_owned));
+        (file.modified, file.saved, file.stored) = (self.now, self.now, position);
+        file.placed_by.clone_from(&file.author);
+        let mut made_private = false;
+        match &mut slot {
+            Slot::Occupied(old) => {
+                // Dates that stood for the same bytes still do.
+                if old.content == file.content {
+                    (file.earlier_date, file.modified) = (old.earlier_date, old.modified);
+                    file.set_modified(self.now);
+                }
+                self.store(&mut file, position)?;
+                self.keep_revision(old, &file, &old.access, position)?;
+            }
+            Slot::Vacant { parent, hidden } => {
+                self.remove(hidden, caller, position)?;
+                made_private = self.take_name(&mut file, parent, None, caller, position)?;
+            }
         }
         if !edits.is_empty() {
             self.apply_edits(caller, &mut file, edits, position)?;
         }
         Ok(Written {
             resource: file,
-            replaced: old.is_some(),
+            replaced: matches!(slot, Slot::Occupied(_)),
+            made_private,
         })
     }
 }
@@ -172,16 +204,25 @@ impl Writer<'_> {
 impl Reader<'_> {
     fn slot_for_file(&self, action: Action<'_>, location: &Location) -> Result<Slot> {
         let (caller, path) = (action.caller, &location.path);
-        let slot = match self.find(path)? {
+        let slot = match self.find_as(caller, path)? {
             Some(old) if !old.writable_by(caller) => return Err(denied("write", path)),
             Some(old) if old.is_folder() => return Err(DriveError::IsFolder(path.clone())),
             Some(old) => Slot::Occupied(old),
             None => Slot::Vacant {
                 parent: self.writable_parent(caller, path)?,
+                hidden: match self.find(path)? {
+                    Some(old) => self
+                        .check_unlocked(action, path)
+                        .and(self.writable_tree(caller, old))?,
+                    None => Vec::new(),
+                },
             },
         };
         action.check_precondition(self)?;
-        let (Slot::Occupied(changed) | Slot::Vacant { parent: changed }) = &slot;
+        let (Slot::Occupied(changed)
+        | Slot::Vacant {
+            parent: changed, ..
+        }) = &slot;
         self.check_unlocked(action, &changed.path)?;
         Ok(slot)
     }

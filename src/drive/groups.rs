@@ -1,10 +1,11 @@
 //! Groups of users.
 
+use super::access::GROUP_MARK;
 use super::catalog::Writer;
-use super::permissions::GROUP_MARK;
+use super::log::ChangeKind;
 use super::sql::params;
 use super::users::check_name;
-use super::{Counter, Drive, DriveError, Permissions, Reader, Result};
+use super::{Caller, Counter, Drive, DriveError, DrivePath, Grantee, Reader, Result};
 
 pub struct Group {
     pub name: String,
@@ -20,55 +21,42 @@ impl Drive {
                 "INSERT INTO user_groups VALUES (?1) ON CONFLICT DO NOTHING",
                 [group],
             )?;
-            users.iter().try_for_each(|user| {
-                writer.known_user(user)?;
-                writer.execute(
-                    "INSERT INTO members VALUES (?1, ?2) ON CONFLICT DO NOTHING",
-                    [user, group],
-                )?;
-                writer.regroup(user)
-            })
+            for user in users {
+                if !writer.known_user(user)?.is_in(group) {
+                    let sql = "INSERT INTO memberships VALUES (?1, ?2, ?3, NULL)";
+                    writer.execute(sql, params![user, group, writer.regroup(user)?])?;
+                }
+            }
+            Ok(())
         })
     }
 
     pub fn remove_from_group(&self, group: &str, users: &[String]) -> Result<()> {
         self.write(|writer| {
             writer.check_grantee(&format!("{GROUP_MARK}{group}"))?;
-            users.iter().try_for_each(|user| {
-                let sql = "DELETE FROM members WHERE member = ?1 AND user_group = ?2";
-                match writer.execute(sql, [user, group])? {
-                    0 => Err(DriveError::Invalid(format!(
-                        "{user} is not in the group {group}"
-                    ))),
-                    _ => writer.regroup(user),
-                }
-            })
+            users
+                .iter()
+                .try_for_each(|user| writer.leave_group(user, group))
         })
     }
 
     /// What was granted to it goes too, or a new group of the same name would get that.
     pub fn remove_group(&self, group: &str) -> Result<()> {
-        let grantee = format!("{GROUP_MARK}{group}");
+        let name = format!("{GROUP_MARK}{group}");
         self.write(|writer| {
-            writer.check_grantee(&grantee)?;
-            writer
-                .members(group)?
-                .iter()
-                .try_for_each(|user| writer.regroup(user))?;
-            writer.execute("DELETE FROM user_groups WHERE name = ?1", [group])?;
-            let position = writer.advance(Counter::Position)?;
-            let naming = "COALESCE(r.last_permissions, r.permissions) LIKE ?1";
-            for mut resource in writer.resources(naming, [format!("%{group}\"%")])? {
-                resource.permissions.revoke(&grantee);
-                // What was deleted together is known by its position.
-                let position = if resource.deleted.is_some() {
-                    resource.position
-                } else {
-                    position
-                };
-                writer.store(&mut resource, position)?;
+            writer.check_grantee(&name)?;
+            let top = DrivePath::default();
+            let top = writer.find(&top)?.ok_or(DriveError::NotFound(top))?;
+            let position = writer.log(ChangeKind::Shared, &Caller::Anonymous, &top)?;
+            let grantee = Grantee::Named(name.clone());
+            writer.reshare_beneath(&top, position, |own| own.withdraw(&grantee))?;
+            writer.forget_in_deleted(&name)?;
+            // Before the members leave, so that the feed tells them what they have lost.
+            writer.record_events()?;
+            for user in writer.members(group)? {
+                writer.leave_group(&user, group)?;
             }
-            Ok(())
+            (writer.execute("DELETE FROM user_groups WHERE name = ?1", [group])).map(drop)
         })
     }
 }
@@ -90,28 +78,9 @@ impl Reader<'_> {
             .collect()
     }
 
-    /// A user, or a group after its mark.
-    pub fn check_grantee(&self, grantee: &str) -> Result<()> {
-        let Some(group) = grantee.strip_prefix(GROUP_MARK) else {
-            return self.known_user(grantee).map(drop);
-        };
-        match self.exists("SELECT 1 FROM user_groups WHERE name = ?1", [group])? {
-            true => Ok(()),
-            false => Err(DriveError::Invalid(format!("there is no group {group:?}"))),
-        }
-    }
-
-    /// A misspelt name would wait for whoever takes it later.
-    pub(super) fn check_new_grantees(&self, old: &Permissions, new: &Permissions) -> Result<()> {
-        let old: Vec<_> = old.grantees().collect();
-        new.grantees()
-            .filter(|it| !old.contains(it))
-            .try_for_each(|it| self.check_grantee(&it))
-    }
-
     fn members(&self, group: &str) -> Result<Vec<String>> {
         self.all(
-            "SELECT member FROM members WHERE user_group = ?1 ORDER BY member",
+            "SELECT member FROM memberships WHERE user_group = ?1 AND ended IS NULL ORDER BY member",
             [group],
             |row| row.get(0),
         )
@@ -119,12 +88,36 @@ impl Reader<'_> {
 }
 
 impl Writer<'_> {
-    fn regroup(&self, user: &str) -> Result<()> {
+    pub(super) fn leave_group(&self, user: &str, group: &str) -> Result<()> {
+        let sql = "UPDATE memberships SET ended = ?3
+                   WHERE member = ?1 AND user_group = ?2 AND ended IS NULL";
+        match self.execute(sql, params![user, group, self.regroup(user)?])? {
+            0 => Err(DriveError::Invalid(format!(
+                "{user} is not in the group {group}"
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    /// Else a deleted file would count as having been open to a new group of this name.
+    fn forget_in_deleted(&self, name: &str) -> Result<()> {
+        let naming = "r.deleted IS NOT NULL AND r.access LIKE ?1";
+        let group = name.trim_start_matches(GROUP_MARK);
+        for mut row in self.resources(naming, [format!("%{group}\"%")])? {
+            row.access.forget(name);
+            let sql = "UPDATE resources SET access = ?2 WHERE id = ?1";
+            self.execute(sql, params![row.id, row.access])?;
+        }
+        Ok(())
+    }
+
+    /// Returns the position from which the user's new groups hold.
+    fn regroup(&self, user: &str) -> Result<u64> {
         let position = self.advance(Counter::Position)?;
         self.execute(
             "UPDATE users SET regrouped = ?2 WHERE name = ?1",
             params![user, position],
         )?;
-        Ok(())
+        Ok(position)
     }
 }

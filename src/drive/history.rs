@@ -1,14 +1,14 @@
-//! Earlier revisions and deleted resources, for those who may write them.
+//! Earlier revisions and deleted resources. They are for the owner, and for those who may read and
+//! write there now and could read them then.
 
 use std::collections::HashMap;
 
-use super::access::denied;
+use super::access::{Past, denied};
 use super::catalog::Writer;
-use super::log::ChangeKind;
 use super::sql::params;
 use super::{
-    Action, BlobId, Caller, Content, Drive, DriveError, DrivePath, Location, Position, Reader,
-    Resource, Result, Written, now,
+    Access, BlobId, Caller, Content, Counter, DriveError, DrivePath, Position, Reader, Resource,
+    Result, now,
 };
 
 /// Something that can be restored.
@@ -20,11 +20,12 @@ pub struct Version {
     pub content: Option<Content>,
     pub modified: i64,
     pub author: Option<String>,
-    /// When it was replaced or deleted.
+    /// When it was replaced or deleted, and by whom.
     pub ended: i64,
+    pub ended_by: Option<String>,
     position: Position,
     /// Its row, if it was deleted and not just replaced.
-    deleted: Option<Resource>,
+    pub(super) deleted: Option<Resource>,
 }
 
 impl Version {
@@ -33,37 +34,60 @@ impl Version {
     }
 
     pub fn is_scratch(&self) -> bool {
-        self.deleted.as_ref().is_some_and(|it| it.scratch)
+        self.deleted.as_ref().is_some_and(|row| row.scratch)
+    }
+
+    /// Whether it counts as deleted because it went to another home.
+    pub fn is_moved_away(&self) -> bool {
+        self.deleted.as_ref().is_some_and(|row| row.moved_away)
+    }
+
+    fn of_deleted(row: Resource) -> Self {
+        Self {
+            id: row.id,
+            path: row.path.clone(),
+            content: row.content.clone(),
+            modified: row.modified,
+            author: row.author.clone(),
+            ended: row.deleted.unwrap_or_default(),
+            ended_by: row.deleted_by.clone(),
+            position: row.position,
+            deleted: Some(row),
+        }
     }
 }
 
 impl Reader<'_> {
     /// The revisions of the file at a path, and what was deleted there or beneath. Newest first.
     pub fn history(&self, caller: &Caller, path: &DrivePath) -> Result<Vec<Version>> {
-        let current = self.find(path)?;
-        let may_see = match &current {
-            Some(it) => it.writable_by(caller),
-            None => self.may_write_near(caller, path)?,
-        };
-        if !may_see && !caller.acts_for(path.owner()) {
+        let current = self.find_as(caller, path)?;
+        let current = current.filter(|resource| resource.opens_past_to(caller));
+        if current.is_none() && !self.opens_past_near(caller, path)? {
             return Err(denied("see the history of", path));
         }
-        let cutoff = now() - self.policy()?.history_seconds;
-        let mut versions = current.map_or(Ok(Vec::new()), |file| self.revisions(&file, cutoff))?;
+        let (past, cutoff) = (
+            self.past_of(caller)?,
+            now() - self.policy()?.history_seconds,
+        );
+        let mut versions = match &current {
+            Some(file) => self.revisions(file, caller, &past, cutoff)?,
+            None => Vec::new(),
+        };
         let (_, high) = path.range_beneath();
         let condition = "r.path >= ?1 AND r.path < ?2 AND r.deleted > ?3 AND r.lineage IS NOT NULL";
+        let mut open_folders = HashMap::new();
         for row in self.resources(condition, params![path.as_str(), high, cutoff])? {
-            if path.contains(&row.path) && self.may_restore(caller, &row)? {
-                versions.push(Version {
-                    id: row.id,
-                    path: row.path.clone(),
-                    content: row.content.clone(),
-                    modified: row.modified,
-                    author: row.author.clone(),
-                    ended: row.deleted.unwrap_or_default(),
-                    position: row.position,
-                    deleted: Some(row),
-                });
+            let could_read = caller.acts_for(row.path.owner())
+                || past.could_read(&row.access, &row.path, row.position);
+            if !could_read || !path.contains(&row.path) || row.is_hidden_from(caller) {
+                continue;
+            }
+            let folder = row.path.parent();
+            if !open_folders.contains_key(&folder) {
+                open_folders.insert(folder.clone(), self.opens_past_near(caller, &row.path)?);
+            }
+            if open_folders[&folder] {
+                versions.push(Version::of_deleted(row));
             }
         }
         versions.sort_by(|a, b| (b.position, &a.path).cmp(&(a.position, &b.path)));
@@ -77,11 +101,24 @@ impl Reader<'_> {
         found.ok_or_else(|| DriveError::NoSuchVersion(path.clone()))
     }
 
-    fn revisions(&self, file: &Resource, cutoff: i64) -> Result<Vec<Version>> {
-        let sql = "SELECT id, blob, size, declared_type, modified, author, replaced, position
+    /// For what was deleted at a path, the nearest folder that is still there decides.
+    pub(super) fn opens_past_near(&self, caller: &Caller, path: &DrivePath) -> Result<bool> {
+        Ok(caller.acts_for(path.owner())
+            || (self.nearest_above(path)?).is_some_and(|folder| folder.opens_past_to(caller)))
+    }
+
+    fn revisions(
+        &self,
+        file: &Resource,
+        caller: &Caller,
+        past: &Past<'_>,
+        cutoff: i64,
+    ) -> Result<Vec<Version>> {
+        let sql = "SELECT id, blob, size, declared_type, modified, author, replaced, replaced_by,
+                          position, access
                    FROM revisions WHERE lineage = ?1 AND replaced > ?2";
-        self.all(sql, params![file.lineage, cutoff], |row| {
-            Ok(Version {
+        let revisions = self.all(sql, params![file.lineage, cutoff], |row| {
+            let version = Version {
                 id: row.get(0)?,
                 path: file.path.clone(),
                 content: Some(Content {
@@ -92,106 +129,61 @@ impl Reader<'_> {
                 modified: row.get(4)?,
                 author: row.get(5)?,
                 ended: row.get(6)?,
-                position: row.get(7)?,
+                ended_by: row.get(7)?,
+                position: row.get(8)?,
                 deleted: None,
-            })
-        })
-    }
-
-    /// The caller could write it when it was deleted, and can still write where it was.
-    fn may_restore(&self, caller: &Caller, deleted: &Resource) -> Result<bool> {
-        Ok(caller.acts_for(deleted.path.owner())
-            || (deleted.writable_by(caller) && self.may_write_near(caller, &deleted.path)?))
-    }
-
-    fn may_write_near(&self, caller: &Caller, path: &DrivePath) -> Result<bool> {
-        Ok((self.nearest_above(path)?).is_some_and(|folder| folder.writable_by(caller)))
-    }
-}
-
-impl Drive {
-    /// A revision, or a deleted file whose name is in use again, becomes the newest content of the
-    /// file that is there. A deleted folder comes back with all that went with it.
-    pub fn restore(
-        &self,
-        action: Action<'_>,
-        location: &Location,
-        id: Option<u64>,
-    ) -> Result<Written> {
-        self.write(|writer| {
-            let version = writer.version(action.caller, &location.path, id)?;
-            match (
-                writer.find(&location.path)?,
-                version.content,
-                version.deleted,
-            ) {
-                (None, _, Some(deleted)) => writer.undelete(action, deleted),
-                (Some(current), Some(content), _) if !current.is_folder() => {
-                    writer.put_content(action, location, content, &[])
-                }
-                _ => Err(DriveError::InTheWay(location.path.clone())),
-            }
-        })
+            };
+            let could_read =
+                |access: Access| past.could_read(&access, &file.path, version.position);
+            let is_seen =
+                file.is_managed_by(caller) || row.get::<Option<_>>(9)?.is_some_and(could_read);
+            Ok(is_seen.then_some(version))
+        })?;
+        Ok(revisions.into_iter().flatten().collect())
     }
 }
 
 impl Writer<'_> {
-    fn undelete(&self, action: Action<'_>, top: Resource) -> Result<Written> {
-        action.check_precondition(self)?;
-        let (low, high) = top.path.range_beneath();
-        let together = "r.path > ?1 AND r.path < ?2 AND r.deleted IS NOT NULL AND r.position = ?3 ORDER BY r.path";
-        let beneath = self.resources(together, params![low, high, top.position])?;
-
-        let position = self.log(ChangeKind::Restored, action.caller, &top)?;
-        let parent = self.folder_for(action, &top.path, position)?;
-        let top = self.revive(top, &parent, position)?;
-        let mut folders = HashMap::from([(Some(top.id), top.clone())]);
-        for resource in beneath {
-            let Some(parent) = folders.get(&resource.parent) else {
-                continue;
-            };
-            let resource = self.revive(resource, parent, position)?;
-            if resource.is_folder() {
-                folders.insert(Some(resource.id), resource);
-            }
-        }
-        Ok(Written {
-            resource: top,
-            replaced: false,
-        })
-    }
-
-    /// The folder that is to hold `path`. One that was deleted too comes back, empty but with its
-    /// permissions, so that nothing is restored to more readers than it had.
-    fn folder_for(
+    /// Keeps the content of `old` in the history of `new`, if there is anything to lose. It was
+    /// last in sight at `position`, with this access.
+    pub(super) fn keep_revision(
         &self,
-        action: Action<'_>,
-        path: &DrivePath,
+        old: &Resource,
+        new: &Resource,
+        access: &Access,
         position: Position,
-    ) -> Result<Resource> {
-        let missing = match self.writable_parent(action.caller, path) {
-            Err(DriveError::NoParent(missing)) => missing,
-            found => {
-                return found.and_then(|it| self.check_unlocked(action, &it.path).map(|()| it));
-            }
+    ) -> Result<()> {
+        let is_lost = |content: &&Content| {
+            content.size > 0
+                && new
+                    .content
+                    .as_ref()
+                    .is_none_or(|kept| kept.blob != content.blob)
         };
-        let newest = "r.path = ?1 AND r.deleted IS NOT NULL AND r.blob IS NULL ORDER BY r.position DESC LIMIT 1";
-        let Some(folder) = self.resources(newest, [missing.as_str()])?.pop() else {
-            return Err(DriveError::NoParent(missing));
+        let has_history = !new.scratch && self.policy.history_seconds > 0;
+        let Some(content) = old.content.as_ref().filter(is_lost).filter(|_| has_history) else {
+            return Ok(());
         };
-        let parent = self.folder_for(action, &missing, position)?;
-        self.revive(folder, &parent, position)
-    }
-
-    fn revive(
-        &self,
-        mut resource: Resource,
-        parent: &Resource,
-        position: Position,
-    ) -> Result<Resource> {
-        resource.place(parent.path.child(&resource.name)?, parent);
-        (resource.deleted, resource.access_position) = (None, position);
-        self.store(&mut resource, position)?;
-        Ok(resource)
+        self.note_growing_history(&new.path);
+        self.execute(
+            "INSERT INTO revisions (id, lineage, blob, size, declared_type, modified, author,
+                 replaced, position, access, replaced_by, home)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)",
+            params![
+                self.advance(Counter::Resource)?,
+                new.lineage,
+                content.blob.as_str(),
+                content.size,
+                content.declared_type,
+                old.modified,
+                old.author,
+                self.now,
+                position,
+                access,
+                new.placed_by,
+                new.path.owner(),
+            ],
+        )?;
+        Ok(())
     }
 }

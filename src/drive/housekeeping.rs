@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::catalog::Writer;
-use super::saves::SAVE_SECONDS;
 use super::sql::params;
+use super::succession::SAVE_SECONDS;
 use super::{BlobId, Counter, Drive, Duty, Reader, Result};
 
 /// The log goes back as far as the change feed, but at least this many writes, for sync clients.
@@ -70,6 +70,7 @@ impl Drive {
             params![blob.as_str(), grace.as_secs(), writer.now],
         )?;
         if expired > 0 {
+            writer.execute("DELETE FROM checksums WHERE blob = ?1", [blob.as_str()])?;
             self.blobs.remove_blob(blob)?;
         }
         Ok(())
@@ -104,6 +105,7 @@ impl Writer<'_> {
         if let Some(last) = last.flatten() {
             self.set_counter(Counter::Purged, last.max(self.counter(Counter::Purged)?))?;
             self.execute("DELETE FROM resources WHERE deleted < ?1", [deleted_before])?;
+            self.recount_discarded()?;
         }
         self.execute(
             "DELETE FROM revisions WHERE replaced <= ?1",

@@ -69,8 +69,8 @@ impl Drive {
         terms: LockTerms,
     ) -> Result<(Lock, bool)> {
         let path = &location.path;
-        self.write(|writer| {
-            let existing = writer.find(path)?;
+        self.act(action, |writer, action| {
+            let existing = writer.find_as(action.caller, path)?;
             let is_folder = match &existing {
                 Some(it) if !it.writable_by(action.caller) => return Err(denied("write", path)),
                 Some(it) => action.check_precondition(writer).map(|()| it.is_folder())?,
@@ -114,7 +114,7 @@ impl Drive {
 
     /// Renews the lock on `path` whose token the action has.
     pub fn refresh_lock(&self, action: Action<'_>, path: &DrivePath, seconds: i64) -> Result<Lock> {
-        self.write(|writer| {
+        self.act(action, |writer, action| {
             writer.writable(action.caller, path)?;
             action.check_precondition(writer)?;
             let held = writer
@@ -133,7 +133,7 @@ impl Drive {
 
     /// The owner and administrators may also end a lock that another has left behind.
     pub fn unlock(&self, caller: &Caller, path: &DrivePath, token: &str) -> Result<()> {
-        self.write(|writer| {
+        self.act(Action::plain(caller), |writer, Action { caller, .. }| {
             let lock = writer
                 .locks_on(path)?
                 .into_iter()

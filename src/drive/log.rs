@@ -2,7 +2,7 @@
 
 use super::catalog::Writer;
 use super::sql::params;
-use super::{Caller, Drive, Reader, Resource, Result};
+use super::{Access, Caller, Drive, DrivePath, Reader, Resource, ResourceId, Result};
 
 /// A place in the change log. Each write takes the next one, and marks the rows that it touches.
 pub type Position = u64;
@@ -26,6 +26,8 @@ pub enum Counter {
     RebuildRemaining,
     /// The last number that a crawl was given.
     Crawl,
+    /// 1 while the permissions of an earlier storage format are yet to be converted.
+    UnconvertedPermissions,
 }
 
 impl Counter {
@@ -41,6 +43,7 @@ impl Counter {
             Self::RebuildsDone => "rebuilds_done",
             Self::RebuildRemaining => "rebuild_remaining",
             Self::Crawl => "crawl",
+            Self::UnconvertedPermissions => "unconverted_permissions",
         }
     }
 }
@@ -71,7 +74,26 @@ impl ChangeKind {
     }
 }
 
+/// A resource as it was taken away from a path.
+pub(super) struct Departure {
+    pub resource: ResourceId,
+    pub position: Position,
+    pub time: i64,
+    pub author: Option<String>,
+    pub access: Access,
+    /// Whether that author held a lock on it.
+    pub was_locked: bool,
+}
+
 impl Drive {
+    /// Notes that the author of these writes is told that they are still loading.
+    pub fn defer(&self, positions: &[Position]) -> Result<()> {
+        let sql = "UPDATE changes SET is_deferred = TRUE WHERE position = ?1";
+        self.catalog.write(|writer| {
+            (positions.iter()).try_for_each(|position| writer.execute(sql, [position]).map(drop))
+        })
+    }
+
     pub fn advance_counter(&self, counter: Counter) -> Result<u64> {
         self.write(|writer| writer.advance(counter))
     }
@@ -87,6 +109,31 @@ impl Reader<'_> {
     pub fn followable(&self, since: Position) -> Result<Option<Position>> {
         let on_record = self.counter(Counter::Purged)?..=self.counter(Counter::Position)?;
         Ok(on_record.contains(&since).then_some(since))
+    }
+
+    /// A user's writes from a position on, but for the deferred ones, each with its resource.
+    pub fn writes_by(&self, user: &str, from: Position) -> Result<Vec<(Position, ResourceId)>> {
+        let sql = "SELECT position, resource FROM changes
+                   WHERE position >= ?1 AND author = ?2 AND NOT is_deferred";
+        self.all(sql, params![from, user], |row| {
+            Ok((row.get(0)?, row.get(1)?))
+        })
+    }
+
+    pub(super) fn last_departure(&self, path: &DrivePath) -> Result<Option<Departure>> {
+        let sql = "SELECT d.resource, position, c.time, c.author, d.permissions, d.was_locked
+                   FROM departures d JOIN changes c USING (position)
+                   WHERE d.path = ?1 AND NOT d.scratch ORDER BY position DESC LIMIT 1";
+        self.one(sql, [path.as_str()], |row| {
+            Ok(Departure {
+                resource: row.get(0)?,
+                position: row.get(1)?,
+                time: row.get(2)?,
+                author: row.get(3)?,
+                access: row.get(4)?,
+                was_locked: row.get(5)?,
+            })
+        })
     }
 
     pub fn counter(&self, counter: Counter) -> Result<u64> {
@@ -139,19 +186,50 @@ impl Writer<'_> {
     }
 
     /// Records that the change at `position` takes a resource away from its path.
-    pub fn log_departure(&self, resource: &Resource, position: Position) -> Result<()> {
-        let Resource {
-            path,
-            name,
-            id,
-            scratch,
-            permissions,
-            ..
-        } = resource;
+    pub fn log_departure(
+        &self,
+        resource: &Resource,
+        caller: &Caller,
+        position: Position,
+    ) -> Result<()> {
+        let left = self.departure_of(resource, caller, position)?;
         self.execute(
-            "INSERT INTO departures (position, path, name, resource, is_folder, scratch, permissions)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)", params![position, path.as_str(), name, id, resource.is_folder(), scratch, permissions],
+            "INSERT INTO departures (position, path, name, resource, is_folder, scratch,
+                 permissions, was_locked, placed_by, latest_date)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)",
+            params![
+                position,
+                resource.path.as_str(),
+                resource.name,
+                resource.id,
+                resource.is_folder(),
+                resource.scratch,
+                left.access,
+                left.was_locked,
+                resource.placed_by,
+                self.latest_date_within(resource)?,
+            ],
         )?;
         Ok(())
+    }
+
+    pub(super) fn departure_of(
+        &self,
+        resource: &Resource,
+        caller: &Caller,
+        position: Position,
+    ) -> Result<Departure> {
+        let sql = "SELECT 1 FROM locks WHERE path = ?1 AND holder = ?2 AND expires >= ?3";
+        Ok(Departure {
+            resource: resource.id,
+            position,
+            time: self.now,
+            author: caller.name().map(str::to_owned),
+            access: resource.access.clone(),
+            was_locked: self.exists(
+                sql,
+                params![resource.path.as_str(), caller.name(), self.now],
+            )?,
+        })
     }
 }

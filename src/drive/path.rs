@@ -9,9 +9,10 @@ use unicode_normalization::UnicodeNormalization;
 use super::sql::{FromValue, Value};
 use super::{DriveError, Result};
 
-const MAX_NAME_BYTES: usize = 255;
+pub(super) const MAX_NAME_BYTES: usize = 255;
 const MAX_LEVELS: usize = 128;
 const HOMES: &str = "/DAV/home/";
+pub(super) const PUBLIC_FOLDER: &str = "Public";
 
 /// A path in NFC with no trailing slash, such as `/DAV/home/demo/a.txt`. The top's is empty.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -89,10 +90,8 @@ impl DrivePath {
     }
 
     /// Where this path ends up when the folder `from`, which contains it, moves to `to`.
-    pub(super) fn moved(&self, from: &Self, to: &Self) -> Result<Self> {
-        let moved = Self(format!("{}{}", to.0, &self.0[from.0.len()..]).into());
-        check_levels(moved.levels())?;
-        Ok(moved)
+    pub(super) fn moved(&self, from: &Self, to: &Self) -> Self {
+        Self(format!("{}{}", to.0, &self.0[from.0.len()..]).into())
     }
 
     /// The user in whose home this lies.
@@ -102,6 +101,18 @@ impl DrivePath {
 
     pub fn is_home(&self) -> bool {
         self.owner().is_some() && self.names_in_home().next().is_none()
+    }
+
+    /// The path of `Public/` in the same home.
+    pub fn public_folder(&self) -> Option<Self> {
+        Some(Self(
+            format!("{HOMES}{}/{PUBLIC_FOLDER}", self.owner()?).into(),
+        ))
+    }
+
+    /// Whether this is the `Public/` that a home is made with.
+    pub fn is_public_folder(&self) -> bool {
+        self.names_in_home().eq([PUBLIC_FOLDER])
     }
 
     /// The names below the home; none for a path outside the homes.

@@ -65,6 +65,26 @@ impl Scratch {
     }
 }
 
+/// Whether an editor says by a file of this name that it has another open. It holds no draft.
+pub(super) fn is_lock_file(name: &str) -> bool {
+    name.starts_with("~$") || (name.starts_with(".~lock.") && name.ends_with('#'))
+}
+
+/// The lock and swap files that editors keep beside a file while it is open.
+pub(super) fn editor_files_of(name: &str) -> impl Iterator<Item = String> {
+    // Word leaves out up to two letters of a longer name.
+    let of_office =
+        (0..3).map(move |skipped| format!("~${}", String::from_iter(name.chars().skip(skipped))));
+    let visible = name.strip_prefix('.').unwrap_or(name);
+    let of_vim = ('a'..='p').map(move |letter| format!(".{visible}.sw{letter}"));
+    let others = [
+        format!(".~lock.{name}#"),
+        format!(".#{name}"),
+        format!(".{name}.kate-swp"),
+    ];
+    of_office.chain(of_vim).chain(others)
+}
+
 impl Reader<'_> {
     pub fn policy(&self) -> Result<Policy> {
         Ok(self
@@ -102,6 +122,7 @@ impl Drive {
                     params![id, position],
                 )?;
             }
+            writer.recount_discarded()?;
             // Who may read has changed in a way that the log does not tell.
             writer.set_counter(Counter::Trimmed, position)
         })

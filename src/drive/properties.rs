@@ -53,11 +53,11 @@ impl Property {
     }
 }
 
-/// Setting a part of the permissions makes them all the resource's own.
 #[derive(Clone)]
 pub enum Edit {
-    /// `None` returns to inheriting.
+    /// Its own; `None` returns to inheriting.
     Permissions(Option<Permissions>),
+    /// With no bits for the group or others, it makes the resource private.
     Mode(Mode),
     Group(Option<String>),
     Readers(BTreeSet<String>),
@@ -80,7 +80,7 @@ impl Edit {
             if SinkProperty::named(name).is_some())
     }
 
-    fn concerns_access(&self) -> bool {
+    pub fn concerns_access(&self) -> bool {
         use Edit::*;
         matches!(
             self,
@@ -92,7 +92,7 @@ impl Edit {
 impl Drive {
     /// Applies all the edits in order, or none.
     pub fn edit(&self, action: Action<'_>, path: &DrivePath, edits: &[Edit]) -> Result<Resource> {
-        self.write(|writer| {
+        self.act(action, |writer, action| {
             let mut resource = writer.editable(action, path, edits)?;
             let position = writer.log(ChangeKind::Edited, action.caller, &resource)?;
             writer.apply_edits(action.caller, &mut resource, edits, position)?;
@@ -130,9 +130,9 @@ impl Reader<'_> {
 
     fn editable(&self, action: Action<'_>, path: &DrivePath, edits: &[Edit]) -> Result<Resource> {
         let caller = action.caller;
-        let resource = match self.find(path)? {
+        let resource = match self.find_as(caller, path)? {
             Some(it)
-                if manages(caller, path) || it.readable_by(caller) || it.writable_by(caller) =>
+                if it.is_managed_by(caller) || it.readable_by(caller) || it.writable_by(caller) =>
             {
                 it
             }
@@ -140,8 +140,9 @@ impl Reader<'_> {
         };
         // An owner who has taken away their own rights can still give them back, and no one's lock
         // keeps the owner from withdrawing a file.
-        let only_access =
-            manages(caller, path) && !edits.is_empty() && edits.iter().all(Edit::concerns_access);
+        let only_access = resource.is_managed_by(caller)
+            && !edits.is_empty()
+            && edits.iter().all(Edit::concerns_access);
         if !only_access && !resource.writable_by(caller) {
             return Err(denied("write", path));
         }
@@ -164,10 +165,6 @@ pub fn comma_list(text: &str) -> Vec<String> {
         .collect()
 }
 
-fn manages(caller: &Caller, path: &DrivePath) -> bool {
-    path.owner().is_some() && caller.acts_for(path.owner())
-}
-
 impl Writer<'_> {
     pub(super) fn apply_edits(
         &self,
@@ -176,10 +173,10 @@ impl Writer<'_> {
         edits: &[Edit],
         position: Position,
     ) -> Result<()> {
-        if !manages(caller, &resource.path) && edits.iter().any(Edit::concerns_access) {
+        if !resource.is_managed_by(caller) && edits.iter().any(Edit::concerns_access) {
             return Err(denied("set the permissions of", &resource.path));
         }
-        if !manages(caller, &resource.path) && edits.iter().any(Edit::concerns_mapping) {
+        if !resource.is_managed_by(caller) && edits.iter().any(Edit::concerns_mapping) {
             return Err(denied("set the mapping of", &resource.path));
         }
         let before = resource.clone();
@@ -189,46 +186,35 @@ impl Writer<'_> {
         if resource.annotated == position {
             self.check_size_of_properties(resource.id)?;
         }
-        if resource.own_permissions() != before.own_permissions() {
-            self.check_new_grantees(&before.permissions, &resource.permissions)?;
+        if resource.permissions == before.permissions {
+            self.store(resource, position)?;
+        } else {
+            let known = Vec::from_iter(before.permissions.iter().flat_map(Permissions::names));
+            (resource.permissions.iter().flat_map(Permissions::names))
+                .filter(|name| !known.contains(name))
+                .try_for_each(|name| self.check_grantee(&name))?;
             self.relabel_change(position, ChangeKind::Shared)?;
-            resource.access_position = position;
-            self.touch_heirs(&before)?;
+            self.store_access(&before, resource, position)?;
+            self.reshare_beneath(resource, position, |_| {})?;
         }
-        self.store(resource, position)?;
         if edits.iter().any(Edit::concerns_loading) {
             self.outdate_files_in(resource)?;
-        }
-        if resource.root != before.root {
-            let (low, high) = resource.path.range_beneath();
-            self.execute(
-                "UPDATE resources SET root = ?4, position = ?5, access_position = ?5
-                 WHERE path > ?1 AND path < ?2 AND deleted IS NULL AND root = ?3",
-                params![low, high, before.root, resource.root, position],
-            )?;
         }
         Ok(())
     }
 
     fn apply(&self, edit: &Edit, resource: &mut Resource, position: Position) -> Result<()> {
-        let mut permissions = resource.permissions.clone();
+        let mut own = resource.permissions.clone().unwrap_or_default();
         match edit {
-            Edit::Permissions(own) => {
-                // A home has no one to inherit from.
-                let own = own
-                    .clone()
-                    .or(resource.path.is_home().then_some(Permissions::PRIVATE));
-                resource.set_permissions(own, &self.parent_of(resource)?);
-                return Ok(());
-            }
-            Edit::Mode(mode) => (permissions.mode, resource.root) = (*mode, resource.id),
-            Edit::Group(group) => permissions.group.clone_from(group),
-            Edit::Readers(names) => permissions.readers.clone_from(names),
-            Edit::Writers(names) => permissions.writers.clone_from(names),
+            Edit::Permissions(whole) => own = whole.clone().unwrap_or_default(),
+            Edit::Mode(mode) => own.set_mode(*mode, &resource.access),
+            Edit::Group(group) => own.group.clone_from(group),
+            Edit::Readers(names) => own.readers.clone_from(names),
+            Edit::Writers(names) => own.writers.clone_from(names),
             Edit::Tags(tags) => resource.tags = Tags(tags.clone()),
             Edit::Creator(name) => resource.creator = Some(name.clone()),
             Edit::Created(time) => resource.created = *time,
-            Edit::Modified(time) => resource.modified = *time,
+            Edit::Modified(time) => resource.set_modified(*time),
             Edit::Set(property @ Property { name, xml }) => {
                 if name.is_mapping() {
                     named_file(resource, property)?;
@@ -248,8 +234,11 @@ impl Writer<'_> {
                 )?;
             }
         }
-        if permissions != resource.permissions {
-            (resource.permissions, resource.root) = (permissions, resource.id);
+        if edit.concerns_access() {
+            // Taking the last name off a list must leave no trace.
+            let own = Some(own).filter(|own| *own != Permissions::default());
+            let own = own.or(resource.path.is_home().then(Permissions::private));
+            resource.set_permissions(own, &self.parent_of(resource)?);
         }
         Ok(())
     }

@@ -6,16 +6,40 @@ use super::catalog::Writer;
 use super::sql::params;
 use super::{Drive, DriveError, DrivePath, Reader, Resource, Result};
 
+/// Deleted files keep their full term, so what they take beyond this many quotas counts as used.
+const QUOTAS_OF_DELETED_FILES: u64 = 2;
+
 #[derive(Clone, Copy, Default)]
 pub struct Usage {
     pub used: u64,
     pub quota: Option<u64>,
+    /// The size of the deleted files that can be restored.
+    discarded: u64,
+}
+
+/// What a transaction adds to a home's present files, and to its deleted ones.
+#[derive(Default, PartialEq)]
+pub(super) struct Growth {
+    used: i64,
+    discarded: i64,
 }
 
 impl Usage {
     /// `None` if there is no quota.
     pub fn room(self) -> Option<u64> {
-        self.quota.map(|quota| quota.saturating_sub(self.used))
+        self.quota.map(|quota| quota.saturating_sub(self.charged()))
+    }
+
+    /// The part of the deleted files that counts against the quota.
+    pub fn deleted_excess(self) -> u64 {
+        let free = self.quota.map_or(u64::MAX, |quota| {
+            quota.saturating_mul(QUOTAS_OF_DELETED_FILES)
+        });
+        self.discarded.saturating_sub(free)
+    }
+
+    fn charged(self) -> u64 {
+        self.used + self.deleted_excess()
     }
 }
 
@@ -51,11 +75,12 @@ impl Reader<'_> {
     }
 
     pub fn usage(&self, user: &str) -> Result<Usage> {
-        let sql = "SELECT used, quota FROM users WHERE name = ?1";
+        let sql = "SELECT used, quota, discarded FROM users WHERE name = ?1";
         let usage = self.one(sql, [user], |row| {
             Ok(Usage {
                 used: row.get(0)?,
                 quota: row.get(1)?,
+                discarded: row.get(2)?,
             })
         })?;
         Ok(usage.unwrap_or_default())
@@ -65,21 +90,26 @@ impl Reader<'_> {
 impl Writer<'_> {
     /// Notes what storing this row does to the size of homes.
     pub(super) fn account_for(&self, resource: &Resource) -> Result<()> {
-        let sql = "SELECT path, size FROM resources WHERE id = ?1 AND deleted IS NULL";
+        let sql = "SELECT path, size, deleted IS NOT NULL, scratch FROM resources WHERE id = ?1";
         let old = self.one(sql, [resource.id], |row| {
-            Ok((row.get::<DrivePath>(0)?, -row.get::<i64>(1)?))
+            Ok((
+                row.get::<DrivePath>(0)?,
+                -row.get::<i64>(1)?,
+                row.get(2)?,
+                row.get(3)?,
+            ))
         })?;
-        let new = resource
-            .deleted
-            .is_none()
-            .then(|| (resource.path.clone(), resource.size().cast_signed()));
-        for (path, bytes) in old.into_iter().chain(new) {
-            if let Some(owner) = path.owner() {
-                *self
-                    .growth
-                    .borrow_mut()
-                    .entry(owner.to_owned())
-                    .or_default() += bytes;
+        let (size, is_deleted) = (resource.size().cast_signed(), resource.deleted.is_some());
+        let new = (resource.path.clone(), size, is_deleted, resource.scratch);
+        let mut homes = self.growth.borrow_mut();
+        for (path, bytes, is_deleted, is_scratch) in old.into_iter().chain([new]) {
+            let growth = homes
+                .entry(path.owner().unwrap_or_default().to_owned())
+                .or_default();
+            match (is_deleted, is_scratch) {
+                (false, _) => growth.used += bytes,
+                (true, false) => growth.discarded += bytes,
+                (true, true) => {}
             }
         }
         Ok(())
@@ -87,21 +117,32 @@ impl Writer<'_> {
 
     /// Comes last in a transaction, so that only its net effect counts.
     pub(super) fn settle_quotas(&self) -> Result<()> {
-        for (user, growth) in self
-            .growth
-            .take()
-            .into_iter()
-            .filter(|(_, growth)| *growth != 0)
-        {
-            let room = self.usage(&user)?.room();
-            if room.is_some_and(|room| growth > room.cast_signed()) {
+        for (user, growth) in self.growth.take() {
+            if growth == Growth::default() {
+                continue;
+            }
+            let before = self.usage(&user)?;
+            let after = Usage {
+                used: before.used.saturating_add_signed(growth.used),
+                discarded: before.discarded.saturating_add_signed(growth.discarded),
+                ..before
+            };
+            if after.charged() > before.charged().max(before.quota.unwrap_or(u64::MAX)) {
                 return Err(DriveError::OverQuota(user));
             }
             self.execute(
-                "UPDATE users SET used = used + ?2 WHERE name = ?1",
-                params![user, growth],
+                "UPDATE users SET used = ?2, discarded = ?3 WHERE name = ?1",
+                params![user, after.used, after.discarded],
             )?;
         }
         Ok(())
+    }
+
+    /// After rows have changed in bulk.
+    pub(super) fn recount_discarded(&self) -> Result<()> {
+        let sql = "UPDATE users SET discarded = (
+            SELECT COALESCE(SUM(size), 0) FROM resources WHERE deleted IS NOT NULL AND NOT scratch
+                AND path > '/DAV/home/' || users.name || '/' AND path < '/DAV/home/' || users.name || '0')";
+        self.execute(sql, ()).map(drop)
     }
 }

@@ -1,5 +1,6 @@
 //! Files and folders as rows of the catalog.
 
+use std::ops::ControlFlow;
 use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
@@ -7,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::catalog::Writer;
 use super::events::Cause;
 use super::sql::{Params, Row, json_column, params};
-use super::{BlobId, Caller, Counter, DrivePath, Location, Permissions, Position, Reader, Result};
+use super::{Access, BlobId, Counter, DrivePath, Location, Permissions, Position, Reader, Result};
 
 /// Stays with a resource through moves, and is never used again.
 pub type ResourceId = u64;
@@ -24,27 +25,36 @@ pub struct Resource {
     pub creator: Option<String>,
     pub created: i64,
     pub modified: i64,
-    /// When its content really came, whatever the client said of `modified`.
+    /// When its content really came to this path, whatever the client said of `modified`.
     pub saved: i64,
+    /// The latest date under which other content may have been known at its path.
+    pub(super) earlier_date: Option<i64>,
     /// Who stored its content.
     pub author: Option<String>,
+    /// Who last wrote, moved or copied it.
+    pub(super) placed_by: Option<String>,
     /// Names its revisions. `None` once another file has taken them over.
     pub(super) lineage: Option<u64>,
     pub scratch: bool,
     pub tags: Tags,
     /// The nearest resource at or above this one that has permissions of its own.
     pub root: ResourceId,
-    /// Those of `root`.
-    pub permissions: Permissions,
-    /// Read only for scratch, whose readers they narrow.
-    folder_permissions: Option<Box<Permissions>>,
+    /// Its own.
+    pub permissions: Option<Permissions>,
+    /// That of `root`. If it is deleted, that which it had then.
+    pub access: Access,
     /// The last change that touched it.
     pub position: Position,
     /// The last change that moved it, gave it another root, or set its own permissions.
     pub access_position: Position,
     /// The last change to its properties.
     pub annotated: Position,
+    /// The last upload of its content, be it of the same bytes.
+    pub stored: Position,
     pub deleted: Option<i64>,
+    pub(super) deleted_by: Option<String>,
+    /// It is what a move to another home left among the deleted.
+    pub(super) moved_away: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -75,24 +85,12 @@ impl Resource {
         self.content.as_ref().map_or(0, |content| content.size)
     }
 
-    pub fn own_permissions(&self) -> Option<&Permissions> {
-        (self.root == self.id).then_some(&self.permissions)
+    /// Whether it cuts off the grants of the folders above.
+    pub fn is_private(&self) -> bool {
+        self.permissions.as_ref().is_some_and(|own| own.private)
     }
 
-    pub fn readable_by(&self, caller: &Caller) -> bool {
-        let owner = self.path.owner();
-        self.permissions.let_read(caller, owner)
-            && self
-                .folder_permissions
-                .as_ref()
-                .is_none_or(|it| it.let_write(caller, owner))
-    }
-
-    pub fn writable_by(&self, caller: &Caller) -> bool {
-        self.permissions.let_write(caller, self.path.owner())
-    }
-
-    /// Puts it at another place, keeping its own permissions or taking the new folder's.
+    /// Puts it at another place, where its own permissions add to the new folder's.
     pub(super) fn place(&mut self, location: Location, parent: &Self) {
         if let Some(content) = &mut self.content
             && location.path.extension() != self.path.extension()
@@ -102,14 +100,20 @@ impl Resource {
         self.path = location.path;
         self.name = location.name;
         self.parent = Some(parent.id);
-        if self.own_permissions().is_none() {
-            self.set_permissions(None, parent);
-        }
+        self.set_permissions(self.permissions.clone(), parent);
     }
 
     pub(super) fn set_permissions(&mut self, own: Option<Permissions>, parent: &Self) {
         self.root = if own.is_some() { self.id } else { parent.root };
-        self.permissions = own.unwrap_or_else(|| parent.permissions.clone());
+        self.access =
+            (own.as_ref()).map_or_else(|| parent.access.clone(), |own| parent.access.with(own));
+        self.permissions = own;
+    }
+
+    pub(super) fn make_private(&mut self, parent: &Self) {
+        let mut own = self.permissions.take().unwrap_or_default();
+        own.make_private();
+        self.set_permissions(Some(own), parent);
     }
 
     fn from_row(row: &Row<'_>) -> Result<Self> {
@@ -139,7 +143,12 @@ impl Resource {
             annotated: row.get(18)?,
             deleted: row.get(19)?,
             permissions: row.get(20)?,
-            folder_permissions: row.get::<Option<_>>(21)?.map(Box::new),
+            access: row.get(21)?,
+            placed_by: row.get(22)?,
+            deleted_by: row.get(23)?,
+            moved_away: row.get(24)?,
+            stored: row.get(25)?,
+            earlier_date: row.get(26)?,
         })
     }
 }
@@ -149,11 +158,8 @@ fn select(condition: &str) -> String {
         "SELECT r.id, r.parent, r.path, r.name, r.blob, r.size, r.declared_type, r.creator,
                 r.created, r.modified, r.saved, r.author, r.lineage, r.scratch, r.tags, r.root,
                 r.position, r.access_position, r.annotated, r.deleted,
-                COALESCE(r.last_permissions, root.permissions),
-                CASE WHEN r.scratch THEN
-                    (SELECT above.permissions FROM resources folder
-                     JOIN resources above ON above.id = folder.root WHERE folder.id = r.parent)
-                END
+                r.permissions, COALESCE(r.access, root.access), r.placed_by, r.deleted_by,
+                r.moved_away, r.stored, r.earlier_date
          FROM resources r LEFT JOIN resources root ON root.id = r.root WHERE {condition}"
     )
 }
@@ -171,6 +177,11 @@ impl Reader<'_> {
         self.one(&SQL, [id], Resource::from_row)
     }
 
+    /// Deleted or not.
+    pub(super) fn row(&self, id: ResourceId) -> Result<Option<Resource>> {
+        Ok(self.resources("r.id = ?1", [id])?.pop())
+    }
+
     pub fn children(&self, folder: &Resource) -> Result<Vec<Resource>> {
         self.resources(
             "r.parent = ?1 AND r.deleted IS NULL ORDER BY r.path",
@@ -182,6 +193,35 @@ impl Reader<'_> {
     pub fn descendants(&self, path: &DrivePath) -> Result<Vec<Resource>> {
         let condition = "r.path > ?1 AND r.path < ?2 AND r.deleted IS NULL ORDER BY r.path";
         self.resources(condition, path.range_beneath())
+    }
+
+    /// Those beneath a path that have permissions of their own, each before what it holds.
+    pub(super) fn permission_roots_beneath(&self, path: &DrivePath) -> Result<Vec<Resource>> {
+        let condition = "r.path > ?1 AND r.path < ?2 AND r.permissions IS NOT NULL ORDER BY r.path";
+        let mut roots = self.resources(condition, path.range_beneath())?;
+        // Not in the statement, which would then be free to read the index of all paths.
+        roots.retain(|root| root.deleted.is_none());
+        Ok(roots)
+    }
+
+    pub(super) fn any_beneath(
+        &self,
+        path: &DrivePath,
+        is_wanted: impl Fn(&Resource) -> bool,
+    ) -> Result<bool> {
+        let (sql, mut found) = (
+            select("r.path > ?1 AND r.path < ?2 AND r.deleted IS NULL"),
+            false,
+        );
+        self.sql
+            .query(&sql, &path.range_beneath().values(), &mut |row| {
+                found = is_wanted(&Resource::from_row(row)?);
+                Ok(match found {
+                    true => ControlFlow::Break(()),
+                    false => ControlFlow::Continue(()),
+                })
+            })?;
+        Ok(found)
     }
 
     /// The first of the folders beneath a path.
@@ -246,8 +286,13 @@ impl Writer<'_> {
             scratch: false,
             tags: Tags::default(),
             root: parent.root,
-            permissions: parent.permissions.clone(),
-            folder_permissions: None,
+            permissions: None,
+            access: parent.access.clone(),
+            placed_by: creator.map(str::to_owned),
+            earlier_date: None,
+            stored: 0,
+            deleted_by: None,
+            moved_away: false,
             position: 0,
             access_position: 0,
             annotated: 0,
@@ -258,21 +303,28 @@ impl Writer<'_> {
     /// Inserts or updates the row, as touched by the change at `position`.
     pub fn store(&self, resource: &mut Resource, position: Position) -> Result<()> {
         resource.position = position;
-        resource.scratch = self.scratch.matches(&resource.path, resource.is_folder());
+        match resource.deleted {
+            None => resource.scratch = self.scratch.matches(&resource.path, resource.is_folder()),
+            Some(_) if resource.scratch => self.note_growing_history(&resource.path),
+            Some(_) => {}
+        }
         self.account_for(resource)?;
         self.touch(resource.id, Cause::Write)?;
         let content = resource.content.as_ref();
+        let has_own_access = resource.permissions.is_some() || resource.deleted.is_some();
         self.execute(
             "INSERT INTO resources (id, parent, path, name, blob, size, declared_type, creator,
                  created, modified, saved, author, lineage, scratch, tags, root, position,
-                 access_position, annotated, deleted, permissions, last_permissions)
+                 access_position, annotated, deleted, permissions, access, placed_by,
+                 deleted_by, moved_away, stored, earlier_date)
              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17,
-                 ?18, ?19, ?20, ?21, ?22)
+                 ?18, ?19, ?20, ?21, ?22, ?23, ?24, ?25, ?26, ?27)
              ON CONFLICT (id) DO UPDATE SET (parent, path, name, blob, size, declared_type, creator,
                  created, modified, saved, author, lineage, scratch, tags, root, position,
-                 access_position, annotated, deleted, permissions, last_permissions)
+                 access_position, annotated, deleted, permissions, access, placed_by,
+                 deleted_by, moved_away, stored, earlier_date)
                  = (?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18,
-                 ?19, ?20, ?21, ?22)",
+                 ?19, ?20, ?21, ?22, ?23, ?24, ?25, ?26, ?27)",
             params![
                 resource.id,
                 resource.parent,
@@ -294,8 +346,13 @@ impl Writer<'_> {
                 resource.access_position,
                 resource.annotated,
                 resource.deleted,
-                resource.own_permissions(),
-                resource.deleted.map(|_| &resource.permissions),
+                resource.permissions,
+                has_own_access.then_some(&resource.access),
+                resource.placed_by,
+                resource.deleted_by,
+                resource.moved_away,
+                resource.stored,
+                resource.earlier_date,
             ],
         )?;
         Ok(())

@@ -1,8 +1,8 @@
 //! Writes that are worked out from what files held, and so stand only if those are unchanged.
 
 use super::catalog::Writer;
-use super::saves::SAVE_SECONDS;
 use super::sql::params;
+use super::succession::SAVE_SECONDS;
 use super::{Action, Content, Drive, DriveError, Location, NewFile, Resource, Result};
 
 pub struct Rewrite {
@@ -22,7 +22,7 @@ impl Drive {
             let mut files = rewrites.iter_mut().filter_map(|it| it.file.as_mut());
             files.try_for_each(|file| self.send(&mut file.blob))?;
         }
-        self.write(|writer| {
+        self.act(action, |writer, action| {
             let mut written = Vec::new();
             for rewrite in rewrites {
                 let (location, path) = (&rewrite.location, &rewrite.location.path);

@@ -1,13 +1,14 @@
 //! Deleting, copying and moving. Each is all or nothing, however large the tree.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::access::denied;
 use super::catalog::Writer;
 use super::log::ChangeKind;
 use super::sql::params;
 use super::{
-    Action, Caller, Drive, DriveError, DrivePath, Location, Position, Resource, Result, Written,
+    Action, Caller, Drive, DriveError, DrivePath, Location, Permissions, Position, Resource,
+    ResourceId, Result, Written,
 };
 
 /// What a copy or a move is to do.
@@ -19,84 +20,52 @@ pub struct Transfer {
 
 /// The checked target of a transfer.
 struct Destination {
+    location: Location,
     parent: Resource,
     /// What is there now, and all beneath it.
     displaced: Vec<Resource>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Carriage {
+    Copy,
+    Move,
+    /// The originals stay among the owner's deleted files, with their history.
+    MoveToOtherHome,
+}
+
 impl Drive {
     pub fn delete(&self, action: Action<'_>, path: &DrivePath) -> Result<()> {
-        self.write(|writer| writer.delete(action, path))
+        self.act(action, |writer, action| writer.delete(action, path))
     }
 
     /// Skips what the caller cannot read. Unless `deep`, a folder is copied empty.
     pub fn copy(&self, action: Action<'_>, transfer: &Transfer, deep: bool) -> Result<Written> {
-        self.write(|writer| {
-            let caller = action.caller;
-            let source = writer.readable(caller, &transfer.from)?;
-            let Destination { parent, displaced } = writer.destination(action, transfer)?;
-            let beneath = if deep {
-                writer.descendants(&source.path)?
-            } else {
-                Vec::new()
-            };
-
-            let top = writer.copy_of(&source, transfer.to.clone(), &parent, caller)?;
-            let position = writer.log(ChangeKind::Copied, caller, &top)?;
-            let written = writer.arrive(top, displaced, caller, position)?;
-            writer.overlay_properties(source.id, written.resource.id)?;
-
-            let mut folders = HashMap::from([(Some(source.id), written.resource.clone())]);
-            for original in beneath
-                .iter()
-                .filter(|original| original.readable_by(caller))
-            {
-                let Some(parent) = folders.get(&original.parent) else {
-                    continue;
-                };
-                let location = parent.path.child(&original.name)?;
-                let mut copy = writer.copy_of(original, location, parent, caller)?;
-                writer.store(&mut copy, position)?;
-                writer.copy_properties(original.id, copy.id)?;
-                if copy.is_folder() {
-                    folders.insert(Some(original.id), copy);
-                }
+        self.act(action, |writer, action| {
+            let mut tree = vec![writer.readable(action.caller, &transfer.from)?];
+            let destination = writer.destination(action, transfer)?;
+            if deep {
+                tree.extend(writer.descendants(&transfer.from)?);
             }
-            Ok(written)
+            writer.carry(tree, destination, Carriage::Copy, action.caller)
         })
     }
 
     pub fn move_to(&self, action: Action<'_>, transfer: &Transfer) -> Result<Written> {
-        self.write(|writer| {
-            let caller = action.caller;
-            let mut beneath = writer.removable(caller, &transfer.from)?;
+        self.act(action, |writer, action| {
+            let (caller, from) = (action.caller, &transfer.from);
+            let tree = writer.removable(caller, from)?;
             // Else one who may only write could carry a file home and read it there.
-            if !beneath.iter().all(|resource| resource.readable_by(caller)) {
-                return Err(denied("read all that is at", &transfer.from));
+            if !(tree.iter()).all(|item| item.readable_by(caller) || item.is_hidden_from(caller)) {
+                return Err(denied("read all that is at", from));
             }
-            let source = beneath.remove(0);
-            let Destination { parent, displaced } = writer.destination(action, transfer)?;
-            writer.check_tree_unlocked(action, &source.path)?;
-
-            let mut top = source.clone();
-            top.place(transfer.to.clone(), &parent);
-            let position = writer.log(ChangeKind::Moved, caller, &top)?;
-            writer.log_departure(&source, position)?;
-            writer.drop_locks(&source.path)?;
-            top.access_position = position;
-            let written = writer.arrive(top, displaced, caller, position)?;
-
-            let top = &written.resource;
-            for mut resource in beneath {
-                resource.path = resource.path.moved(&source.path, &top.path)?;
-                if resource.root == source.root {
-                    resource.root = top.root;
-                }
-                resource.access_position = position;
-                writer.store(&mut resource, position)?;
-            }
-            writer.move_deleted(&source.path, &top.path)?;
-            Ok(written)
+            let destination = writer.destination(action, transfer)?;
+            writer.check_tree_unlocked(action, from)?;
+            let carriage = match from.owner() == transfer.to.path.owner() {
+                true => Carriage::Move,
+                false => Carriage::MoveToOtherHome,
+            };
+            writer.carry(tree, destination, carriage, caller)
         })
     }
 }
@@ -107,8 +76,8 @@ impl Writer<'_> {
         action.check_precondition(self)?;
         self.check_tree_unlocked(action, path)?;
         let position = self.log(ChangeKind::Deleted, action.caller, &tree[0])?;
-        self.drop_locks(path)?;
-        self.remove(&mut tree, position)
+        self.remove(&mut tree, action.caller, position)?;
+        self.drop_locks(path)
     }
 
     fn destination(&self, action: Action<'_>, transfer: &Transfer) -> Result<Destination> {
@@ -121,75 +90,182 @@ impl Writer<'_> {
         let parent = self.writable_parent(caller, to)?;
         let displaced = match self.find(to)? {
             None => Vec::new(),
-            Some(_) if transfer.overwrite => self.removable(caller, to)?,
+            Some(old) if transfer.overwrite || old.is_hidden_from(caller) => {
+                self.writable_tree(caller, old)?
+            }
             Some(_) => return Err(DriveError::PreconditionFailed),
         };
         action.check_precondition(self)?;
         self.check_tree_unlocked(action, to)?;
-        Ok(Destination { parent, displaced })
+        Ok(Destination {
+            location: transfer.to.clone(),
+            parent,
+            displaced,
+        })
     }
 
-    /// Stores the top of what is copied or moved, in place of what was there. A lock on the
-    /// destination itself stays, since an editor holds it through a save.
-    fn arrive(
+    /// Puts a tree, which starts with its top, in place of what is at the destination. A lock on
+    /// the destination itself stays, since an editor holds it through a save.
+    fn carry(
         &self,
-        mut top: Resource,
-        mut displaced: Vec<Resource>,
+        mut tree: Vec<Resource>,
+        destination: Destination,
+        carriage: Carriage,
         caller: &Caller,
-        position: Position,
     ) -> Result<Written> {
-        self.drop_locks_beneath(&top.path)?;
-        self.remove(&mut displaced, position)?;
-        self.store(&mut top, position)?;
-        let replaced = !displaced.is_empty();
-        let old = if replaced {
-            displaced.into_iter().next()
-        } else {
-            self.vacated_for(&top, caller)?
+        let Destination {
+            location,
+            parent,
+            mut displaced,
+        } = destination;
+        let source = &tree[0];
+        let mut top = self.carried(source, location, &parent, carriage, caller)?;
+        top.placed_by = caller.name().map(str::to_owned);
+        if source.path.owner() != top.path.owner() {
+            top.set_permissions(None, &parent);
+        }
+        let kind = match carriage {
+            Carriage::Copy => ChangeKind::Copied,
+            _ => ChangeKind::Moved,
         };
-        if let Some(old) = old.filter(|_| !top.scratch) {
-            self.succeed(old, &mut top, position)?;
+        let position = self.log(kind, caller, &top)?;
+        if carriage == Carriage::Move {
+            self.log_departure(source, caller, position)?;
+        }
+        self.drop_locks_beneath(&top.path)?;
+        self.remove(&mut displaced, caller, position)?;
+        let old = displaced.into_iter().next();
+        let replaced = old.as_ref().is_some_and(|old| !old.is_hidden_from(caller));
+        top.access_position = position;
+        let stays_private = self.take_name(&mut top, &parent, old, caller, position)?;
+        if carriage != Carriage::Move {
+            self.overlay_properties(source.id, top.id)?;
+        }
+        if top.is_folder() {
+            self.carry_beneath(&tree, &top, carriage, caller, position)?;
+        }
+
+        let source_path = source.path.clone();
+        if carriage == Carriage::MoveToOtherHome {
+            let was_carried = |item: &&mut Resource| !item.is_hidden_from(caller);
+            (tree.iter_mut().filter(was_carried)).for_each(|item| item.moved_away = true);
+            self.remove(&mut tree, caller, position)?;
+        }
+        if carriage != Carriage::Copy {
+            self.drop_locks(&source_path)?;
         }
         Ok(Written {
             resource: top,
             replaced,
+            made_private: stays_private,
         })
     }
 
-    fn copy_of(
+    fn carry_beneath(
+        &self,
+        tree: &[Resource],
+        top: &Resource,
+        carriage: Carriage,
+        caller: &Caller,
+        position: Position,
+    ) -> Result<()> {
+        let was_private = self.deleted_names_beneath(&top.path)?;
+        let earlier_date = top.earlier_date.max(self.latest_date_beneath(&top.path)?);
+        let mut folders = HashMap::from([(Some(tree[0].id), top.clone())]);
+        for original in &tree[1..] {
+            let comes_along = carriage == Carriage::Move || original.readable_by(caller);
+            let Some(parent) = folders.get(&original.parent).filter(|_| comes_along) else {
+                continue;
+            };
+            let location = parent.path.child(&original.name)?;
+            let mut item = self.carried(original, location, parent, carriage, caller)?;
+            if was_private.get(&item.path) == Some(&true) && !item.is_private() {
+                item.make_private(parent);
+            }
+            (item.saved, item.access_position) = (self.now, position);
+            item.earlier_date = item.earlier_date.max(earlier_date);
+            self.store(&mut item, position)?;
+            if carriage != Carriage::Move {
+                self.copy_properties(original.id, item.id)?;
+            }
+            if item.is_folder() {
+                folders.insert(Some(original.id), item);
+            }
+        }
+        match carriage {
+            Carriage::Move => self.move_deleted(&tree[0].path, &top.path, folders.into_keys()),
+            _ => Ok(()),
+        }
+    }
+
+    /// The row for a resource at its new place. Only a move within a home keeps its grants.
+    fn carried(
         &self,
         original: &Resource,
         location: Location,
         parent: &Resource,
+        carriage: Carriage,
         caller: &Caller,
     ) -> Result<Resource> {
-        let mut copy = self.new_resource(location.clone(), parent, caller.name())?;
-        (copy.path, copy.content) = (original.path.clone(), original.content.clone());
-        (copy.modified, copy.tags) = (original.modified, original.tags.clone());
-        copy.set_permissions(original.own_permissions().cloned(), parent);
-        copy.place(location, parent);
-        Ok(copy)
+        let mut item = match carriage {
+            Carriage::Move => original.clone(),
+            _ => Resource {
+                path: original.path.clone(),
+                content: original.content.clone(),
+                modified: original.modified,
+                tags: original.tags.clone(),
+                permissions: (original.permissions.as_ref()).and_then(Permissions::without_grants),
+                ..self.new_resource(location.clone(), parent, caller.name())?
+            },
+        };
+        if carriage == Carriage::MoveToOtherHome {
+            (item.creator, item.created) = (original.creator.clone(), original.created);
+            item.author.clone_from(&original.author);
+        }
+        if !original.scratch {
+            item.placed_by = caller.name().map(str::to_owned);
+        }
+        item.place(location, parent);
+        Ok(item)
     }
 
     /// `tree` starts with its top, if it is not empty.
-    fn remove(&self, tree: &mut [Resource], position: Position) -> Result<()> {
-        tree.first()
-            .map_or(Ok(()), |top| self.log_departure(top, position))?;
+    pub(super) fn remove(
+        &self,
+        tree: &mut [Resource],
+        caller: &Caller,
+        position: Position,
+    ) -> Result<()> {
+        if let Some(top) = tree.first() {
+            self.log_departure(top, caller, position)?;
+        }
         tree.iter_mut().try_for_each(|resource| {
             resource.deleted = Some(self.now);
+            resource.deleted_by = caller.name().map(str::to_owned);
             self.store(resource, position)
         })
     }
 
-    /// What was deleted from a folder is looked for there after a move, but never gets a new owner.
-    fn move_deleted(&self, from: &DrivePath, to: &DrivePath) -> Result<()> {
-        if from.owner() == to.owner() {
-            let (low, high) = from.range_beneath();
-            self.execute(
-                "UPDATE resources SET path = ?3 || substr(path, length(?1))
-                 WHERE path > ?1 AND path < ?2 AND deleted IS NOT NULL",
-                params![low, high, to.as_str()],
-            )?;
+    /// What was deleted from these folders is looked for in them after they move. What was deleted
+    /// from an earlier folder of the same name stays.
+    pub(super) fn move_deleted(
+        &self,
+        from: &DrivePath,
+        to: &DrivePath,
+        folders: impl IntoIterator<Item = Option<ResourceId>>,
+    ) -> Result<()> {
+        let mut moved = HashSet::<_>::from_iter(folders);
+        let sql = "SELECT id, parent, path FROM resources
+                   WHERE path > ?1 AND path < ?2 AND deleted IS NOT NULL ORDER BY path";
+        let rows = self.all(sql, from.range_beneath(), |row| {
+            Ok((row.get(0)?, row.get(1)?, row.get::<DrivePath>(2)?))
+        })?;
+        for (id, parent, path) in rows {
+            if moved.contains(&parent) {
+                moved.insert(Some(id));
+                let sql = "UPDATE resources SET path = ?2 WHERE id = ?1";
+                self.execute(sql, params![id, path.moved(from, to).as_str()])?;
+            }
         }
         Ok(())
     }

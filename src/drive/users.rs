@@ -3,9 +3,11 @@
 use super::catalog::Writer;
 use super::log::ChangeKind;
 use super::passwords::digest_hash;
+use super::path::PUBLIC_FOLDER;
 use super::sql::params;
 use super::{
-    Caller, Drive, DriveError, DrivePath, Password, Permissions, Position, Reader, Result,
+    Caller, Drive, DriveError, DrivePath, Grant, Password, Permissions, Position, Reader, Result,
+    SharingChange,
 };
 
 const MAX_NAME_BYTES: usize = 64;
@@ -29,6 +31,14 @@ pub enum Proof {
     Password,
     Token(String),
     Session(String),
+    /// Whoever can open the catalog needs no account.
+    CommandLine,
+}
+
+impl User {
+    pub fn is_in(&self, group: &str) -> bool {
+        self.groups.iter().any(|own| own == group)
+    }
 }
 
 impl Drive {
@@ -63,14 +73,24 @@ impl Drive {
         self.write(|writer| writer.execute(sql, values).map(drop))
     }
 
-    /// Ends the user's access. The home stays, and so does the name.
-    pub fn remove_user(&self, name: &str) -> Result<()> {
+    /// Ends the user's access, and withdraws what they shared, which it returns. The home stays,
+    /// and so does the name.
+    pub fn remove_user(&self, name: &str) -> Result<Vec<Grant>> {
         self.write(|writer| {
-            writer.known_user(name)?;
-            writer.execute("DELETE FROM members WHERE member = ?1", [name])?;
+            for group in writer.known_user(name)?.groups {
+                writer.leave_group(name, &group)?;
+            }
             writer.execute("DELETE FROM tokens WHERE holder = ?1", [name])?;
             writer.execute("DELETE FROM locks WHERE holder = ?1", [name])?;
-            writer.store_password(name, None)
+            writer.store_password(name, None)?;
+            let home = DrivePath::home_of(name)?;
+            let home = writer.find(&home)?.ok_or(DriveError::NotFound(home))?;
+            let position = writer.log(ChangeKind::Shared, &Caller::operator(name), &home)?;
+            let change = SharingChange {
+                private: Some(true),
+                ..SharingChange::default()
+            };
+            Ok(writer.change_sharing(home, &change, position)?.withdrawn)
         })
     }
 }
@@ -78,7 +98,8 @@ impl Drive {
 impl Reader<'_> {
     pub fn user(&self, name: &str) -> Result<Option<User>> {
         let groups = self.all(
-            "SELECT user_group FROM members WHERE member = ?1 ORDER BY user_group",
+            "SELECT user_group FROM memberships WHERE member = ?1 AND ended IS NULL
+             ORDER BY user_group",
             [name],
             |row| row.get(0),
         )?;
@@ -103,6 +124,7 @@ impl Reader<'_> {
             Proof::Password => {
                 Ok((self.user(&user.name)?).filter(|it| it.password_hash == user.password_hash))
             }
+            Proof::CommandLine => Ok(Some(user.clone())),
             secret => self.proven_by(secret.clone()),
         }
     }
@@ -119,6 +141,11 @@ impl Reader<'_> {
             .iter()
             .filter_map(|name| self.user(name).transpose())
             .collect()
+    }
+
+    pub fn administrators(&self) -> Result<Vec<String>> {
+        let sql = "SELECT name FROM users WHERE admin AND password_hash IS NOT NULL";
+        self.all(sql, (), |row| row.get(0))
     }
 
     /// Removed users count.
@@ -156,10 +183,13 @@ impl Writer<'_> {
         let homes = DrivePath::home_of(user)?.parent().unwrap_or_default();
         let homes = self.find(&homes)?.ok_or(DriveError::NoParent(homes))?;
         let mut home = self.new_resource(homes.path.child(user)?, &homes, Some(user))?;
-        home.set_permissions(Some(Permissions::PRIVATE), &homes);
+        home.set_permissions(Some(Permissions::private()), &homes);
         let position = self.log(ChangeKind::Written, &Caller::operator(user), &home)?;
         self.store(&mut home, position)?;
-        for (name, permissions) in [("rdf_sink", None), ("Public", Some(Permissions::PUBLIC))] {
+        for (name, permissions) in [
+            ("rdf_sink", None),
+            (PUBLIC_FOLDER, Some(Permissions::public())),
+        ] {
             let mut folder = self.new_resource(home.path.child(name)?, &home, Some(user))?;
             folder.set_permissions(permissions, &home);
             self.store(&mut folder, position)?;

@@ -15,6 +15,7 @@ use std::sync::Arc;
 use http::header::{AsHeaderName, CONTENT_TYPE, HOST, ORIGIN};
 use http::request::Parts;
 use http::{HeaderName, HeaderValue, Method, Response, StatusCode};
+use percent_encoding::{CONTROLS, utf8_percent_encode};
 
 pub use body::{Body, RequestBody, streamed, whole};
 pub use download::from_file;
@@ -30,6 +31,9 @@ use crate::drive::{Caller, Drive, Proof};
 use crate::indexer::Indexer;
 use crate::settings::{DavSettings, QuerySettings};
 use crate::sponger::Sponger;
+
+/// Proxies refuse more than 4 KB of headers.
+const LONGEST_WARNING: usize = 400;
 
 pub type Reply = Response<Body>;
 pub type Result<T = Reply, E = Refusal> = std::result::Result<T, E>;
@@ -75,6 +79,28 @@ impl Call {
         parameters
             .find(|(key, _)| key == name)
             .map(|(_, value)| value.into_owned())
+    }
+
+    /// A write that ignored a parameter would change something other than what was meant.
+    pub fn refuse_parameters_but(&self, known: &[&str]) -> Result<()> {
+        let query = self.head.uri.query().unwrap_or_default();
+        let mut names = form_urlencoded::parse(query.as_bytes()).map(|(name, _)| name);
+        match names.find(|name| !known.contains(&name.as_ref())) {
+            Some(name) => Err(Refusal::bad(format!(
+                "nothing was changed, as {} takes no parameter {name:?} here; a question mark in a name is written %3F",
+                self.head.method
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// Reads the caller's groups again, after the client may have made the request wait.
+    pub fn renew_caller(&mut self) -> Result<()> {
+        self.caller = self
+            .site
+            .drive
+            .read(|reader| reader.current(&self.caller))?;
+        Ok(())
     }
 
     pub fn preferences(&self) -> Preferences {
@@ -162,8 +188,17 @@ pub fn text(status: StatusCode, line: &str) -> Reply {
     content(status, "text/plain; charset=utf-8", format!("{line}\n"))
 }
 
-pub trait WithHeader {
+pub trait WithHeader: Sized {
     fn with(self, name: impl TryInto<HeaderName>, value: impl AsRef<str>) -> Self;
+
+    /// Adds a `Valise-Warning` for each. What a header cannot carry is percent-encoded.
+    fn warning(self, warnings: impl IntoIterator<Item = String>) -> Self {
+        warnings.into_iter().fold(self, |reply, warning| {
+            let mut line = utf8_percent_encode(&warning, CONTROLS).to_string();
+            line.truncate(LONGEST_WARNING);
+            reply.with("valise-warning", line)
+        })
+    }
 }
 
 impl WithHeader for Reply {

@@ -20,6 +20,10 @@ impl TagConditions {
         })
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.wanted.is_none() && self.unwanted.is_none()
+    }
+
     /// `None` if the request has no `If-Match`.
     pub fn is_wanted(&self, tag: Option<&str>) -> Option<bool> {
         let wanted = self.wanted.as_ref()?;

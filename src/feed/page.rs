@@ -167,8 +167,8 @@ fn difference(change: &Change, call: &Call) -> Result<Option<Difference>> {
             omitted: why.to_owned(),
         }))
     };
-    if !change.is_readable {
-        return omitted("you may no longer read it");
+    if !change.has_readable_contents {
+        return omitted("you may not read a version of it; fetch the file as it is now");
     }
     let [earlier, later] = versions.map(|version| match version {
         Some((path, content)) => call

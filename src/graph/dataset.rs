@@ -76,17 +76,16 @@ type Results<'a, T> = Box<dyn Iterator<Item = Result<T>> + 'a>;
 impl<'a> Dataset<'a> {
     pub fn new(
         overlay: &'a Overlay<'a>,
-        default: RoaringBitmap,
-        listed: RoaringBitmap,
-        constants: impl IntoIterator<Item = RoaringBitmap>,
+        default: GraphSet,
+        listed: GraphSet,
+        constants: impl IntoIterator<Item = GraphSet>,
         hits: Vec<Hits>,
     ) -> Self {
-        let set = |ids| Rc::new(GraphSet::from(ids));
-        let constants = constants.into_iter().map(set).collect();
+        let constants = constants.into_iter().map(Rc::new).collect();
         Self {
             overlay,
-            default: set(default),
-            listed: set(listed),
+            default: Rc::new(default),
+            listed: Rc::new(listed),
             constants,
             names: Rc::default(),
             joins: Rc::default(),
@@ -296,9 +295,9 @@ impl<'a> Dataset<'a> {
         }
         let mut graphs = RoaringBitmap::new();
         if let Term::NamedNode(name) = self.externalize_term(name.clone())? {
-            graphs = self.overlay.graphs_named(name.as_str())? & &self.listed.ids;
+            graphs = self.overlay.graphs_named(name.as_str())?;
         }
-        Ok(Rc::new(graphs.into()))
+        Ok(Rc::new(self.listed.within(&graphs)))
     }
 
     fn name(&self, graph: GraphId) -> Result<Value> {

@@ -16,6 +16,7 @@ mod lookups;
 mod overlay;
 mod runs;
 mod scan;
+mod set;
 mod snapshot;
 mod stand_in;
 mod statistics;
@@ -41,7 +42,7 @@ pub use ids::TermId;
 pub use join::{Aggregate, Grouping, Join, Test};
 pub use load::Load;
 pub use overlay::Overlay;
-pub use scan::GraphSet;
+pub use set::{GraphSet, Screen};
 pub use snapshot::Snapshot;
 pub use stand_in::{Hits, StandIn};
 pub use statistics::Statistics;
@@ -56,7 +57,7 @@ type Table = Database<'static, Bytes, Bytes>;
 pub type Result<T, E = IndexError> = std::result::Result<T, E>;
 
 /// Raise this when the layout or the encoding of terms or records changes: the index is rebuilt.
-const FORMAT: u64 = 4;
+const FORMAT: u64 = 5;
 /// Only address space. Growing the map later is unsafe while any transaction is open.
 const MAP_BYTES: usize = 1 << 40;
 const READERS: u32 = 1024;

@@ -1,15 +1,13 @@
 //! Finds the quads that match a pattern within a set of graphs.
 
-use std::cell::{Cell, OnceCell};
 use std::iter;
 use std::rc::Rc;
 
-use roaring::RoaringBitmap;
 use rustc_hash::FxHashSet;
 
 use super::cursor::Cursor;
 use super::keys::{Key, Order, Quad, starting_with};
-use super::{GraphId, Result, Snapshot, TermId};
+use super::{GraphId, GraphSet, Result, Snapshot, TermId};
 use crate::budget;
 
 /// A set within both bounds may be read graph by graph.
@@ -17,43 +15,10 @@ const FEW_GRAPHS: u64 = 256;
 const FEW_TRIPLES: u64 = 50_000;
 /// After stepping over this many copies of one triple, a search is quicker than more steps.
 const STEPS_BEFORE_SEEK: u32 = 16;
-const VERDICTS_KEPT: usize = 256;
 
 /// Subject, predicate and object; `None` matches anything.
 pub(super) type Pattern = [Option<TermId>; 3];
 pub(super) type Quads<'a> = Box<dyn Iterator<Item = Result<Quad>> + 'a>;
-
-pub struct GraphSet {
-    pub(super) ids: RoaringBitmap,
-    /// The graph, if there is just one.
-    only: Option<GraphId>,
-    /// The number of triples, if the set is small.
-    small_size: OnceCell<Option<u64>>,
-    /// The latest answers of `ids`, which would else take most of a scan's time.
-    verdicts: [Cell<Option<(GraphId, bool)>>; VERDICTS_KEPT],
-}
-
-impl From<RoaringBitmap> for GraphSet {
-    fn from(ids: RoaringBitmap) -> Self {
-        Self {
-            only: ids.min().filter(|_| ids.min() == ids.max()),
-            ids,
-            small_size: OnceCell::new(),
-            verdicts: [const { Cell::new(None) }; _],
-        }
-    }
-}
-
-impl GraphSet {
-    #[inline]
-    fn contains(&self, graph: GraphId) -> bool {
-        let slot = &self.verdicts[graph as usize % VERDICTS_KEPT];
-        let known = slot.get().filter(|(it, _)| *it == graph);
-        let verdict = known.unwrap_or_else(|| (graph, self.ids.contains(graph)));
-        slot.set(Some(verdict));
-        verdict.1
-    }
-}
 
 /// Whether a triple that several graphs hold comes once, or once for each. Its copies come together.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -149,7 +114,7 @@ impl Snapshot {
     fn scan_each_graph(
         &self,
         pattern: Pattern,
-        graphs: &GraphSet,
+        graphs: &Rc<GraphSet>,
         copies: Copies,
     ) -> Result<Quads<'_>> {
         let mut seen = (copies == Copies::One && graphs.ids.len() > 1).then(FxHashSet::default);
@@ -158,17 +123,17 @@ impl Snapshot {
             .clone()
             .into_iter()
             .flat_map(move |graph| self.scan_graph(pattern, graph));
-        let matching = quads.filter(move |quad| {
+        let set = Rc::clone(graphs);
+        let mut if_matching = move |quad: Result<Quad>| {
             budget::tick();
-            let Ok(Quad { terms, .. }) = quad else {
-                return true;
-            };
-            pattern
-                .iter()
-                .zip(terms)
-                .all(|(wanted, term)| wanted.is_none_or(|it| it == *term))
-                && seen.as_mut().is_none_or(|seen| seen.insert(*terms))
-        });
+            let quad = quad?;
+            let mut places = pattern.iter().zip(quad.terms);
+            let is_match = places.all(|(wanted, term)| wanted.is_none_or(|wanted| wanted == term))
+                && set.admits(&quad, self)?
+                && seen.as_mut().is_none_or(|seen| seen.insert(quad.terms));
+            Ok(is_match.then_some(quad))
+        };
+        let matching = quads.filter_map(move |quad| if_matching(quad).transpose());
         if copies == Copies::One || graphs.ids.len() <= 1 {
             return Ok(Box::new(matching));
         }
@@ -229,7 +194,7 @@ impl<'a> Scan<'a> {
             budget::tick();
             let quad = self.order.quad(key);
             let repeated = self.copies == Copies::One && self.last == Some(quad.terms);
-            if !repeated && self.graphs.contains(quad.graph) {
+            if !repeated && self.graphs.admits(&quad, self.snapshot)? {
                 self.last = Some(quad.terms);
                 return Ok(Some(quad));
             }
@@ -237,7 +202,7 @@ impl<'a> Scan<'a> {
             steps = if is_same { steps + 1 } else { 0 };
             if steps >= STEPS_BEFORE_SEEK {
                 steps = 0;
-                let wanted = self.graphs.ids.range(quad.graph..).next();
+                let wanted = self.graphs.ids.range(quad.graph + 1..).next();
                 let graph = wanted.filter(|_| !repeated).unwrap_or(GraphId::MAX);
                 self.keys.seek(&self.order.key(Quad { graph, ..quad }))?;
             }

@@ -4,7 +4,6 @@ use std::rc::Rc;
 
 use oxrdf::Term;
 use oxrdf::vocab::rdf;
-use roaring::RoaringBitmap;
 
 use super::keys::Order;
 use super::{GraphSet, Result, Snapshot, TermId};
@@ -22,8 +21,8 @@ pub struct Statistics {
 
 impl Snapshot {
     /// Of the union, as a set.
-    pub fn statistics(&self, graphs: RoaringBitmap) -> Result<Statistics> {
-        let graphs = Rc::new(GraphSet::from(graphs));
+    pub fn statistics(&self, graphs: GraphSet) -> Result<Statistics> {
+        let graphs = Rc::new(graphs);
         let mut statistics = Statistics::default();
         let all = [None; 3];
         self.tally(Order::Spog, all, &graphs, |_, count| {

@@ -23,6 +23,12 @@ pub struct Entry {
     pub iri: Option<Fingerprint>,
     /// With what was extracted, unless there is `data`.
     pub description: GraphId,
+    /// Names its creator, if that is not its owner. It is kept apart from visitors.
+    pub credit: Option<GraphId>,
+    /// Whether its content speaks of a tag, or of another home than its own.
+    pub has_claims: bool,
+    /// Whether its content is listed under a name that its properties give.
+    pub has_given_name: bool,
     /// For RDF in a sink.
     pub data: Option<Data>,
     /// `None` for a folder.
@@ -61,8 +67,27 @@ impl Entry {
 
     pub fn graphs(&self) -> RoaringBitmap {
         let mut graphs = (self.data.as_ref()).map_or_else(<_>::default, |it| it.family.graphs());
-        graphs.insert(self.description);
+        graphs |= self.description_graphs();
         graphs
+    }
+
+    pub fn description_graphs(&self) -> RoaringBitmap {
+        self.credit.into_iter().chain([self.description]).collect()
+    }
+
+    /// Those that hold what its content gave.
+    pub fn content_graphs(&self) -> RoaringBitmap {
+        (self.data.as_ref()).map_or_else(|| [self.description].into(), |data| data.family.graphs())
+    }
+
+    /// Those that are not listed under its own IRI.
+    pub fn given_graphs(&self) -> RoaringBitmap {
+        match &self.data {
+            Some(data) if self.has_given_name => data.family.graphs(),
+            Some(data) => data.family.named.clone(),
+            None if self.has_given_name => self.description_graphs(),
+            None => RoaringBitmap::new(),
+        }
     }
 
     /// Whether its outcome, be it only "pending", is that of the row with this stamp.
@@ -93,6 +118,7 @@ impl Fingerprint {
             modified,
             tags,
             annotated,
+            stored,
             ..
         } = resource;
         Self::of((
@@ -104,6 +130,8 @@ impl Fingerprint {
             modified,
             tags,
             annotated,
+            // Uploading the same bytes again may have mended a damaged blob.
+            stored,
         ))
     }
 

@@ -6,9 +6,10 @@ use std::sync::atomic::Ordering;
 use super::job::{Stop, Work};
 use super::source::Receiver;
 use super::writer::Reading;
+use crate::address::Topic;
 use crate::graph::{Family, Load};
 use crate::outcome::{Outcome, Status};
-use crate::terms::Triples;
+use crate::terms::{self, Triples};
 
 /// Up to this, a file's triples go in with its description, in one transaction.
 const SMALL_BYTES: usize = 1 << 20;
@@ -23,6 +24,7 @@ pub struct Filler<'a> {
     loading: Option<String>,
     /// Whether an IRI that came may depend on where the file is.
     pub uses_base: bool,
+    has_claims: bool,
     buffer: Triples,
     load: Option<Load<'a>>,
     bytes: usize,
@@ -34,6 +36,7 @@ impl<'a> Filler<'a> {
             work,
             loading,
             uses_base: false,
+            has_claims: false,
             buffer: Triples::default(),
             load: None,
             bytes: 0,
@@ -59,6 +62,7 @@ impl<'a> Filler<'a> {
         Ok(Reading {
             family,
             rest: mem::take(&mut self.buffer),
+            has_claims: self.has_claims,
             outcome,
         })
     }
@@ -87,6 +91,16 @@ impl Receiver for Filler<'_> {
         } else {
             self.uses_base = self.uses_base || triples.mentions(work.indexer.base.origin());
         }
+        let (base, home) = (
+            &work.indexer.base,
+            work.resource.path.owner().map(Topic::Home),
+        );
+        let is_claim = |subject| base.topic(subject).is_some_and(|topic| Some(topic) != home);
+        self.has_claims = self.has_claims
+            || (triples
+                .encoded()
+                .filter_map(|quad| terms::iri(quad.terms[0])))
+            .any(is_claim);
         proceed(work, self.loading.as_deref(), SHARE_OF_READING * read)?;
         if let Some(load) = &mut self.load {
             return Ok(load.push(&triples)?);

@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 
 use super::ledger::Ledger;
 use super::{Indexer, RETRY_AFTER};
-use crate::drive::{Counter, Result};
+use crate::drive::{Caller, Counter, Reader, Result};
 
 /// How soon a write is noticed that wakes no one, if no request notices it first.
 const POLL: Duration = Duration::from_millis(500);
@@ -26,28 +26,56 @@ impl Indexer {
         Ok(ledger)
     }
 
-    pub(super) fn catch_up(&self, ledger: &mut Ledger) -> Result<()> {
-        self.drive.read(|reader| {
-            let position = reader.counter(Counter::Position)?;
-            if position == ledger.position {
-                return Ok(());
-            }
-            // After a long time apart, the rows of some deletions are gone, and all is compared.
-            let since = reader.followable(ledger.position)?;
-            let mut unseen = FxHashSet::default();
-            if since.is_none() {
-                unseen.extend(ledger.nodes.keys().copied());
-                ledger.position = ledger.position.min(position.saturating_sub(1));
-            }
-            reader.each_changed(since, |resource| {
-                unseen.remove(&resource.id);
-                ledger.apply(&resource);
-            })?;
-            unseen.into_iter().for_each(|id| ledger.remove(id));
-            ledger.position = position;
-            self.announce(ledger);
-            Ok(())
+    /// Likewise, with the caller's groups as of the ledger's position.
+    pub(super) fn current_ledger_for(
+        &self,
+        caller: &Caller,
+    ) -> Result<(MutexGuard<'_, Ledger>, Caller)> {
+        let (position, mut caller) = (self.drive)
+            .read(|reader| Ok((reader.counter(Counter::Position)?, reader.current(caller)?)))?;
+        let mut ledger = self.ledger.lock();
+        if ledger.position != position {
+            caller = self.catch_up_for(&mut ledger, &caller)?;
+        }
+        Ok((ledger, caller))
+    }
+
+    pub(super) fn catch_up_for(&self, ledger: &mut Ledger, caller: &Caller) -> Result<Caller> {
+        (self.drive).read(|reader| {
+            self.take_changes(reader, ledger)
+                .and(reader.current(caller))
         })
+    }
+
+    pub(super) fn catch_up(&self, ledger: &mut Ledger) -> Result<()> {
+        self.drive.read(|reader| self.take_changes(reader, ledger))
+    }
+
+    fn take_changes(&self, reader: &Reader<'_>, ledger: &mut Ledger) -> Result<()> {
+        let position = reader.counter(Counter::Position)?;
+        if position == ledger.position {
+            return Ok(());
+        }
+        // After a long time apart, the rows of some deletions are gone, and all is compared.
+        let since = reader.followable(ledger.position)?;
+        let mut unseen = FxHashSet::default();
+        if since.is_none() {
+            unseen.extend(ledger.nodes.keys().copied());
+            ledger.position = ledger.position.min(position.saturating_sub(1));
+        }
+        let mut has_other_users = false;
+        reader.each_changed(since, |resource| {
+            has_other_users |= resource.path.is_home();
+            unseen.remove(&resource.id);
+            ledger.apply(&resource);
+        })?;
+        if has_other_users {
+            ledger.shelves.administrators = reader.administrators()?;
+        }
+        unseen.into_iter().for_each(|id| ledger.remove(id));
+        ledger.position = position;
+        self.announce(ledger);
+        Ok(())
     }
 
     pub(super) fn follow(&self) {

@@ -41,10 +41,11 @@ impl<E: Into<IndexerError>> From<E> for Stop {
 pub struct Work<'a> {
     pub indexer: &'a Indexer,
     pub job: &'a Job,
-    resource: &'a Resource,
+    pub resource: &'a Resource,
     pub iri: NamedNode,
     pub published: Published,
     properties: &'a [Property],
+    sha256: Option<String>,
     pub in_bulk_lane: bool,
     /// When its progress was last told.
     noted: Cell<Option<Instant>>,
@@ -67,6 +68,7 @@ pub fn prepare(indexer: &Indexer, job: &Job, in_bulk_lane: bool) -> Result<Landi
         iri: indexer.base.iri(&resource),
         published: Published::of(&properties),
         properties: &properties,
+        sha256: indexer.readers.sha256(&resource)?,
         in_bulk_lane,
         noted: Cell::new(was_pending.then(Instant::now)),
     };
@@ -117,11 +119,15 @@ pub fn prepare(indexer: &Indexer, job: &Job, in_bulk_lane: bool) -> Result<Landi
         .as_ref()
         .filter(|_| data.is_none())
         .map(|it| it.family.main);
+    let credit = describe::credit(&resource, &indexer.base);
     let entry = Entry {
         stamp: work.stamp(),
         recipe: job.recipe,
         iri: Some(Fingerprint::of(work.iri.as_str())),
         description: shared_graph.unwrap_or_else(|| indexer.index.new_graph()),
+        credit: (credit.size() > 0).then(|| indexer.index.new_graph()),
+        has_claims: reading.as_ref().is_some_and(|reading| reading.has_claims),
+        has_given_name: listed_as.is_some(),
         data,
         outcome: reading.as_ref().map(|it| it.outcome.clone()),
         barren,
@@ -134,6 +140,7 @@ pub fn prepare(indexer: &Indexer, job: &Job, in_bulk_lane: bool) -> Result<Landi
         as_of,
         entry,
         description: work.description(),
+        credit,
         reading,
         listed_as,
         iri: work.iri,
@@ -160,6 +167,9 @@ impl Work<'_> {
             recipe: self.job.recipe,
             iri: earlier.and_then(|it| it.iri),
             description: indexer.index.new_graph(),
+            credit: None,
+            has_claims: earlier.is_some_and(|entry| entry.has_claims),
+            has_given_name: family.is_some() && earlier.is_some_and(|entry| entry.has_given_name),
             data: Some(Data {
                 family: family.unwrap_or_else(|| Family::of(indexer.index.new_graph())),
                 source: Fingerprint::default(),
@@ -193,6 +203,7 @@ impl Work<'_> {
             let reading = Reading {
                 family: data.family.clone(),
                 rest: Triples::default(),
+                has_claims: (self.job.earlier.as_ref()).is_some_and(|entry| entry.has_claims),
                 outcome: outcome.clone(),
             };
             return Ok(Some((data.clone(), reading)));
@@ -243,6 +254,11 @@ impl Work<'_> {
     }
 
     fn description(&self) -> Triples {
-        describe::stored(self.resource, self.properties, &self.indexer.base)
+        describe::stored(
+            self.resource,
+            self.properties,
+            self.sha256.as_deref(),
+            &self.indexer.base,
+        )
     }
 }

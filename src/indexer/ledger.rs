@@ -42,6 +42,8 @@ pub struct Node {
     pub may_give_names: bool,
     pub root: ResourceId,
     pub access_position: Position,
+    /// The last changes to its content, its properties and its row.
+    pub changed_at: [Position; 3],
     /// The stamp that its entry should have.
     pub stamp: Fingerprint,
     pub entry: Option<Entry>,
@@ -285,6 +287,7 @@ impl Ledger {
             may_give_names: sink::holds(&resource.path) || resource.annotated > 0,
             root: resource.root,
             access_position: resource.access_position,
+            changed_at: [resource.stored, resource.annotated, resource.position],
             stamp,
             entry,
         };

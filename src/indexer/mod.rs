@@ -6,6 +6,7 @@ mod cache;
 mod entry;
 mod filler;
 mod follower;
+mod freshness;
 mod job;
 mod ledger;
 mod onlooker;
@@ -16,6 +17,7 @@ mod shelves;
 mod source;
 mod spools;
 mod startup;
+mod strangers;
 mod verdict;
 mod view;
 mod wording;
@@ -32,6 +34,7 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 use tokio::sync::Notify;
 use tokio::sync::futures::Notified;
 
+pub use freshness::{DEFAULT_WAIT, Patience, Required};
 pub use onlooker::{Onlooker, Standing};
 pub use readers::{Listener, Readers};
 pub use reports::{Figures, Remark};
@@ -39,7 +42,7 @@ pub use source::Unlisted;
 pub use spools::Checked;
 pub use startup::{IndexLock, LAST_BASE_URL, last_base_url};
 pub use verdict::{VERIFY_COMMAND, damage_to_index, verify_here};
-pub use view::{DEFAULT_WAIT, Reach, Scope, View};
+pub use view::{Reach, Scope, View};
 
 use crate::address::BaseUrl;
 use crate::drive::{Drive, DriveError, ResourceId};
@@ -91,6 +94,7 @@ pub struct Indexer {
     texts: Texts,
     readers: Readers,
     ledger: Mutex<Ledger>,
+    contested: strangers::ContestedNames,
     /// What was yet to be indexed at the start, and may still be.
     first_work: Mutex<Vec<ResourceId>>,
     /// There may be a job to take, for a quick lane or for a bulk lane.
@@ -127,6 +131,7 @@ impl Indexer {
         let indexed = &mut ledger.bodies.indexed;
         (texts.edition()).each_key(|key| indexed.extend(text::is_of_a_body(key).then_some(key)))?;
         ledger.want_all_bodies();
+        ledger.shelves.administrators = drive.read(|reader| reader.administrators())?;
         let (wording, orders) = mpsc::sync_channel(TEXT_LANES);
         let (landings, inbox) = mpsc::sync_channel(WAITING_LANDINGS);
         let indexer = Arc::new(Self {
@@ -144,6 +149,7 @@ impl Indexer {
                     .collect(),
             ),
             ledger: Mutex::new(ledger),
+            contested: <_>::default(),
             work: Default::default(),
             waiting: AtomicUsize::new(0),
             searching: AtomicUsize::new(0),

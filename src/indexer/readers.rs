@@ -15,7 +15,7 @@ use super::spools::Spools;
 use super::startup;
 use crate::address::{BaseUrl, META};
 use crate::describe;
-use crate::drive::{self, Counter, Drive, Property, Resource};
+use crate::drive::{self, Caller, Counter, Drive, Property, Resource};
 use crate::outcome::Status;
 use crate::published::Published;
 use crate::registry::Registry;
@@ -95,6 +95,11 @@ impl Readers {
         Ok(self.method.lock().recipe)
     }
 
+    /// `None` for a folder, and for damaged content.
+    pub(super) fn sha256(&self, resource: &Resource) -> drive::Result<Option<String>> {
+        (resource.content.as_ref()).map_or(Ok(None), |content| self.drive.sha256(&content.blob))
+    }
+
     /// It changes whenever the resource's graphs may.
     pub fn stamp(&self, resource: &Resource, recipe: Fingerprint) -> String {
         Fingerprint::of((Fingerprint::stamp(resource, &self.base), recipe)).to_hex()
@@ -111,10 +116,15 @@ impl Readers {
         resource: &Resource,
         properties: &[Property],
         recipe: Fingerprint,
+        caller: &Caller,
         listener: &mut dyn Listener,
     ) -> anyhow::Result<bool> {
         let iri = self.base.iri(resource);
-        let mut description = describe::stored(resource, properties, &self.base);
+        let sha256 = self.sha256(resource)?;
+        let mut description = describe::stored(resource, properties, sha256.as_deref(), &self.base);
+        if caller.user().is_some() {
+            description.append(&describe::credit(resource, &self.base));
+        }
         let (mut name, mut is_final) = (
             NamedNode::new_unchecked(format!("{}{META}", iri.as_str())),
             true,

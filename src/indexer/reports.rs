@@ -101,7 +101,8 @@ impl Indexer {
 
     /// What the caller may read in the homes of others, where that begins.
     pub fn shared_with(&self, caller: &Caller) -> Result<Vec<Remark>, IndexerError> {
-        let ledger = self.current_ledger()?;
+        let (ledger, caller) = &self.current_ledger_for(caller)?;
+        let readable = ledger.shelves.readable(caller);
         let is_shared = |node: &&Node| {
             node.path
                 .owner()
@@ -114,7 +115,11 @@ impl Indexer {
             .roots()
             .filter_map(|id| ledger.nodes.get(&id));
         let tops = roots.filter(|node| is_shared(node) && above(node).filter(is_shared).is_none());
-        let mut tops = Vec::from_iter(tops.map(|it| remark(it, String::new())));
+        let is_shown = |node: &&Node| match &node.entry {
+            Some(entry) => readable.contains(entry.description),
+            None => !node.path.is_public_folder(),
+        };
+        let mut tops = Vec::from_iter(tops.filter(is_shown).map(|it| remark(it, String::new())));
         tops.sort_by(|a, b| a.path.cmp(&b.path));
         Ok(tops)
     }

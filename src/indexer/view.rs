@@ -1,23 +1,21 @@
 //! One caller's view of the index, taken once it reflects the writes that came before.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use roaring::RoaringBitmap;
 use rustc_hash::FxHashMap;
 
 use super::entry::{Entry, Fingerprint};
+use super::freshness::{Lag, Patience};
 use super::ledger::{Ledger, Node, Stale};
-use super::{Indexer, IndexerError, wording};
+use super::strangers::{Claims, Contest, Strangers};
+use super::{Indexer, IndexerError};
 use crate::address::GraphName;
 use crate::drive::{Caller, DrivePath, Position, Resource, ResourceId};
-use crate::graph::{Family, GraphId, Snapshot};
+use crate::graph::{Family, GraphId, GraphSet, Snapshot};
 use crate::outcome::Outcome;
 use crate::text::{Edition, Key};
-
-/// How old a write may be and still be waited for, unless the request says otherwise.
-pub const DEFAULT_WAIT: Duration = Duration::from_secs(10);
 
 /// How much a request reads, besides the graphs that it names.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -38,13 +36,17 @@ impl Reach {
             Self::Named
         }
     }
+
+    pub(super) fn has_bodies(self) -> bool {
+        matches!(self, Self::NamedBodies | Self::Search)
+    }
 }
 
 /// What a request is going to read.
 pub struct Scope<'a> {
-    caller: &'a Caller,
+    pub(super) caller: &'a Caller,
     names: &'a [GraphName],
-    reach: Reach,
+    pub(super) reach: Reach,
     /// Whether any is a name that files give.
     has_given_names: bool,
     /// For each named path, whether what lies beneath it is read too.
@@ -59,10 +61,16 @@ pub struct View {
     pub readable: RoaringBitmap,
     /// What is readable of each of the scope's names.
     pub named: Vec<RoaringBitmap>,
-    /// How many writes in scope it does not reflect.
-    pub pending: usize,
-    /// How many of those have lost their graphs for now, through a move or a rebuild.
-    pub missing: usize,
+    /// For each of those, whether it stands for what one file says, and not for a union.
+    pub is_one_file: Vec<bool>,
+    pub strangers: Strangers,
+    pub lag: Lag,
+}
+
+impl View {
+    pub fn default_graph(&self) -> GraphSet {
+        (self.strangers).union(self.readable.clone(), &RoaringBitmap::new())
+    }
 }
 
 /// Where the indexes keep a file.
@@ -96,47 +104,35 @@ impl<'a> Scope<'a> {
         }
     }
 
-    fn covers(&self, node: &Node) -> bool {
+    pub(super) fn covers(&self, node: &Node) -> bool {
+        self.paths.contains_key(&node.path) || self.covers_data(node)
+    }
+
+    /// Whether it reads only the file's description, and that says already that it is loading.
+    pub(super) fn is_told_of_load(&self, node: &Node) -> bool {
+        let is_described = |entry: &Entry| entry.pending == Some(node.stamp);
+        node.entry.as_ref().is_some_and(is_described) && !self.covers_data(node)
+    }
+
+    fn covers_data(&self, node: &Node) -> bool {
+        let is_named = |path: &DrivePath| self.paths.get(path) == Some(&true);
         matches!(self.reach, Reach::Everything | Reach::Search)
             || (self.has_given_names && node.may_give_names)
-            || self.paths.contains_key(&node.path)
-            || node
-                .path
-                .ancestors()
-                .any(|above| self.paths.get(&above) == Some(&true))
+            || is_named(&node.path)
+            || node.path.ancestors().any(|above| is_named(&above))
     }
 }
 
 impl Indexer {
-    /// Blocks for up to `wait`.
-    pub fn view(&self, scope: &Scope<'_>, wait: Duration) -> Result<View, IndexerError> {
-        let started = Instant::now();
-        let mut ledger = self.current_ledger()?;
-        let asked_at = ledger.position;
-        loop {
-            let now = Instant::now();
-            let deadline = |(written_at, missing): (Instant, bool)| match missing {
-                true => started + wait,
-                false => written_at.min(started) + wait,
-            };
-            let until = ledger
-                .awaited(scope, asked_at)
-                .map(deadline)
-                .find(|until| *until > now);
-            let Some(until) = until else { break };
-            let searches = usize::from(matches!(scope.reach, Reach::NamedBodies | Reach::Search));
-            if self.searching.fetch_add(searches, Ordering::SeqCst) + searches > 0 {
-                let _ = self.wording.try_send(wording::Order::Wake);
-            }
-            self.await_progress(&mut ledger, until);
-            self.searching.fetch_sub(searches, Ordering::SeqCst);
-        }
-        let mut readable = ledger.shelves.readable(scope.caller);
+    /// Blocks for as long as `patience` says.
+    pub fn view(&self, scope: &Scope<'_>, patience: Patience) -> Result<View, IndexerError> {
+        let (ledger, caller, lag) = self.await_writes(scope, patience)?;
+        let mut readable = ledger.shelves.readable(&caller);
         for (node, stale) in ledger.stale_nodes() {
             if let Some(entry) = node
                 .entry
                 .as_ref()
-                .filter(|_| ledger.hides(node, stale, scope.caller))
+                .filter(|_| ledger.hides(node, stale, &caller))
             {
                 let mut hidden = entry.graphs();
                 if entry.pending == Some(node.stamp) {
@@ -157,20 +153,43 @@ impl Indexer {
             };
             Ok(graphs & &readable)
         });
+        let named = named.collect::<Result<_, IndexerError>>()?;
+        let is_one_file = scope.names.iter().map(|name| match name {
+            GraphName::Resource(path) => ledger.node_at(path).is_none_or(|node| !node.is_folder),
+            GraphName::Description(_) => true,
+            GraphName::Given(name) => self.base.reserves(name),
+        });
+        let is_one_file = is_one_file.collect();
+        let files = match scope.reach {
+            Reach::Search => ledger.holdings(&readable),
+            _ => Vec::new(),
+        };
+        let (shelves, user) = (&ledger.shelves, caller.name().unwrap_or_default());
+        let given = &shelves.given & &readable;
+        let claims = Arc::new(Claims {
+            base: self.base.clone(),
+            by_owner: shelves.claims_of_others(&caller),
+            untrusted: shelves.untrusted(&caller),
+        });
+        let contest = Contest {
+            trusted: &given - &claims.untrusted,
+            untrusted: &given & &claims.untrusted,
+            namings: shelves.namings,
+        };
+        drop(ledger);
         Ok(View {
-            named: named.collect::<Result<_, IndexerError>>()?,
+            strangers: Strangers {
+                left_out: self.contested.find(user, contest, &snapshot)?,
+                given,
+                claims,
+            },
+            named,
+            is_one_file,
             snapshot,
             texts,
-            files: match scope.reach {
-                Reach::Search => ledger.holdings(&readable),
-                _ => Vec::new(),
-            },
+            files,
             readable,
-            pending: ledger.awaited(scope, asked_at).count(),
-            missing: ledger
-                .awaited(scope, asked_at)
-                .filter(|(_, missing)| *missing)
-                .count(),
+            lag,
         })
     }
 
@@ -233,29 +252,6 @@ impl Ledger {
             .filter_map(|(id, stale)| Some((self.nodes.get(id)?, stale)))
     }
 
-    /// What a request that came at `position` should see, and cannot yet: since when each
-    /// has been waiting, and whether it is missing rather than new.
-    fn awaited(
-        &self,
-        scope: &Scope<'_>,
-        position: Position,
-    ) -> impl Iterator<Item = (Instant, bool)> {
-        let awaited = self.stale_nodes().filter(move |(node, stale)| {
-            let out_of_sight = node.entry.is_some() && self.hides(node, stale, scope.caller);
-            (stale.since <= position || stale.missing || out_of_sight)
-                && scope.covers(node)
-                && self.shelves.is_readable(node, scope.caller)
-        });
-        let reads_bodies = matches!(scope.reach, Reach::NamedBodies | Reach::Search);
-        let unread = self.bodies.unread.iter().take_while(move |_| reads_bodies);
-        let unread = unread.filter(|(id, _)| {
-            let node = self.nodes.get(id).filter(|_| !self.stale.contains_key(id));
-            node.is_some_and(|it| scope.covers(it) && self.shelves.is_readable(it, scope.caller))
-        });
-        (awaited.map(|(_, it)| (it.written_at, it.missing)))
-            .chain(unread.map(|(_, it)| (it.since, it.missing)))
-    }
-
     fn holdings(&self, readable: &RoaringBitmap) -> Vec<Holding> {
         let files = self.nodes.values().filter(|node| !node.is_folder);
         let holdings = files
@@ -272,8 +268,13 @@ impl Ledger {
     }
 
     fn named(&self, name: &GraphName, path: &DrivePath) -> RoaringBitmap {
-        let node = self.by_path.get(path).and_then(|id| self.nodes.get(id));
-        node.map(|node| self.shelves.named(name, node))
-            .unwrap_or_default()
+        (self
+            .node_at(path)
+            .map(|node| self.shelves.named(name, node)))
+        .unwrap_or_default()
+    }
+
+    fn node_at(&self, path: &DrivePath) -> Option<&Node> {
+        self.nodes.get(self.by_path.get(path)?)
     }
 }

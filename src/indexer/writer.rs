@@ -35,6 +35,8 @@ pub struct Landing {
     pub iri: NamedNode,
     pub entry: Entry,
     pub description: Triples,
+    /// For [`Entry::credit`].
+    pub credit: Triples,
     /// `None` for a folder.
     pub reading: Option<Reading>,
     /// The name for what was read, in place of `iri`.
@@ -46,6 +48,7 @@ pub struct Reading {
     pub family: Family,
     /// The triples that it does not hold yet.
     pub rest: Triples,
+    pub has_claims: bool,
     pub outcome: Outcome,
 }
 
@@ -137,6 +140,7 @@ fn land(batch: &mut Batch<'_>, landing: &mut Landing) -> Result<(), IndexerError
         iri,
         entry,
         description,
+        credit,
         reading,
         listed_as,
         ..
@@ -145,6 +149,7 @@ fn land(batch: &mut Batch<'_>, landing: &mut Landing) -> Result<(), IndexerError
         family,
         rest,
         outcome,
+        ..
     }) = reading
     {
         batch.add(family, rest)?;
@@ -156,8 +161,14 @@ fn land(batch: &mut Batch<'_>, landing: &mut Landing) -> Result<(), IndexerError
         entry.triples = family.triples;
     }
     batch.add(&mut Family::of(entry.description), description)?;
+    let mut name = listed_as.clone().unwrap_or_else(|| iri.as_str().to_owned());
     if reading.is_none() || entry.data.is_some() {
-        batch.name(entry.description, &format!("{}{META}", iri.as_str()))?;
+        name = format!("{}{META}", iri.as_str());
+        batch.name(entry.description, &name)?;
+    }
+    if let Some(graph) = entry.credit {
+        batch.add(&mut Family::of(graph), credit)?;
+        batch.name(graph, &name)?;
     }
     batch.put_record(*id, &postcard::to_stdvec(entry)?)?;
     Ok(())

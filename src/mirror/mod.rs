@@ -6,6 +6,7 @@ mod state;
 mod target;
 
 use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
@@ -111,21 +112,32 @@ impl Mirror {
             let since = since.filter(|it| *it >= caller.regrouped());
             let since = since.map(|it| reader.followable(it)).transpose()?.flatten();
             let mut outcome = since.map_or_else(|| step.take_all_for_gone(), |_| Ok(()));
-            let mut expect = |resource: &Resource| {
-                let stamp = is_seen(resource, &caller).then(|| readers.stamp(resource, recipe));
+            let mut expect = |resource: &Resource, is_shown: bool| {
+                let stamp = (is_shown && is_seen(resource, &caller))
+                    .then(|| readers.stamp(resource, recipe));
                 if outcome.is_ok() {
                     outcome = step.expect(resource.id, stamp.as_deref());
                 }
             };
-            let mut roots = Vec::new();
+            let (mut roots, mut public_folders) = (Vec::new(), BTreeSet::new());
             reader.each_changed(since, |resource| {
-                expect(&resource);
-                let has_heirs = resource.is_folder() && resource.own_permissions().is_some();
+                expect(&resource, true);
+                public_folders.extend(resource.path.public_folder());
+                let has_heirs = resource.is_folder() && resource.permissions.is_some();
                 roots.extend((has_heirs && since.is_some()).then_some(resource.path));
             })?;
             // A change of permissions does not touch the rows that inherit them.
             for root in roots {
-                reader.descendants(&root)?.iter().for_each(&mut expect);
+                reader
+                    .descendants(&root)?
+                    .iter()
+                    .for_each(|heir| expect(heir, true));
+            }
+            // Whether a visitor sees `Public/` depends on what it holds.
+            for path in public_folders.iter().filter(|_| caller.user().is_none()) {
+                if let Some(folder) = reader.find(path)? {
+                    expect(&folder, reader.shows(&folder, &caller)?);
+                }
             }
             Ok(outcome.and_then(|()| step.set_position(position, &terms)))
         })??;
@@ -144,16 +156,17 @@ impl Mirror {
             let found = self.drive.read(|reader| {
                 let caller = caller(self.user.as_deref(), reader)?;
                 let seen = reader.find_by_id(id)?.filter(|it| is_seen(it, &caller));
-                seen.map(|it| Ok((it, reader.properties(id)?))).transpose()
+                seen.map(|it| Ok((it, reader.properties(id)?, caller)))
+                    .transpose()
             })?;
             let step = self.state.step()?;
             step.withdraw(id)?;
             self.unreadable.remove(&id);
-            if let Some((resource, properties)) = found {
+            if let Some((resource, properties, caller)) = found {
                 let mut pieces = Pieces::new(&step, id);
-                let is_final = self
-                    .readers
-                    .tell(&resource, &properties, recipe, &mut pieces)?;
+                let is_final =
+                    self.readers
+                        .tell(&resource, &properties, recipe, &caller, &mut pieces)?;
                 pieces.flush()?;
                 let stamp = is_final.then(|| self.readers.stamp(&resource, recipe));
                 step.note_read(id, &stamp.unwrap_or_default())?;

@@ -151,7 +151,7 @@ fn with_broader(tag: Term, files: &Files<'_>) -> Result<FxHashSet<Term>> {
             let links = files
                 .view
                 .snapshot
-                .statements(&files.readable, pattern, usize::MAX)?;
+                .statements(&files.union, pattern, usize::MAX)?;
             left.extend(links.into_iter().map(|(link, _)| link.object));
         }
     }

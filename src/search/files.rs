@@ -32,7 +32,9 @@ const NEIGHBOURS: usize = 16;
 
 pub struct Files<'a> {
     pub view: &'a View,
-    pub readable: Rc<GraphSet>,
+    readable: Rc<GraphSet>,
+    /// For what is said of a thing, in whichever file.
+    pub union: Rc<GraphSet>,
     /// The descriptions of those that are kept.
     kept: Rc<GraphSet>,
     /// In the order of the view's.
@@ -86,6 +88,7 @@ impl<'a> Files<'a> {
         let mut files = Self {
             view,
             readable: Rc::new(view.readable.clone().into()),
+            union: Rc::new(view.default_graph()),
             kept: Rc::new(RoaringBitmap::from_iter(&numbers.descriptions).into()),
             all: vec![File::default(); view.files.len()],
             numbers,

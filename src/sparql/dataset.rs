@@ -10,7 +10,7 @@ use super::matching::{self, Matching};
 use super::protocol::Request;
 use super::walk;
 use crate::exchange::Result;
-use crate::graph::{Dataset, Hits, Overlay, StandIn};
+use crate::graph::{Dataset, GraphSet, Hits, Overlay, StandIn};
 use crate::indexer::Reach;
 
 /// What names stand for.
@@ -23,6 +23,20 @@ pub trait Graphs {
     fn default(&self) -> RoaringBitmap {
         self.listed()
     }
+    /// What counts of these graphs, when they are asked for by these names.
+    fn screened(&self, graphs: RoaringBitmap, _names: &[String], _use: Use) -> Result<GraphSet> {
+        Ok(graphs.into())
+    }
+}
+
+/// How a query reads a set of graphs.
+#[derive(Clone, Copy)]
+pub enum Use {
+    Union,
+    /// Each under its name, by `GRAPH ?g`.
+    Listing,
+    /// The query cannot reach it.
+    None,
 }
 
 #[derive(Clone)]
@@ -115,18 +129,23 @@ impl Names {
             .map_or_else(|| Ok(graphs.listed()), union)?;
         // A union counts only if all of it is within `FROM NAMED`, and a listed name for its share.
         let constants = self.constants.iter().map(|name| {
-            Ok(match graphs.named(name)? {
+            let set = match graphs.named(name)? {
                 whole if whole.is_subset(&listed) => whole,
                 _ => graphs.overlay().graphs_named(name)? & &listed,
-            })
+            };
+            graphs.screened(set, std::slice::from_ref(name), Use::Union)
         });
         let constants = constants.collect::<Result<Vec<_>>>()?;
         let hits = self.matchings.iter().map(|it| graphs.hits(it));
         let hits = hits.collect::<Result<_>>()?;
+        let screened = |set, names: &Option<Vec<String>>, is_read: bool, usage| {
+            let usage = if is_read { usage } else { Use::None };
+            graphs.screened(set, names.as_deref().unwrap_or_default(), usage)
+        };
         Ok(Dataset::new(
             graphs.overlay(),
-            default,
-            listed,
+            screened(default, &self.default, self.reads_default, Use::Union)?,
+            screened(listed, &self.listed, self.reads_listed, Use::Listing)?,
             constants,
             hits,
         ))

@@ -9,7 +9,7 @@ use super::dataset::{Graphs, Names};
 use super::federation::{self, Answers};
 use super::output::Output;
 use super::protocol::Request;
-use super::sight::Sight;
+use super::sight::{Sight, patience_of};
 use super::{
     grab, growth, matching, order, parse, pragmas, pushdown, results, sponging, update, walk,
 };
@@ -26,6 +26,7 @@ pub fn run(call: &Call, mut request: Request, output: &mut Output) -> Result<()>
         let update = parse::update(&request.text, &base)?;
         return update::run(call, update, &request, output);
     }
+    output.patience = patience_of(call, request.timeout);
     let (query, names) = prepare(call, &request, output)?;
     let sight = Sight::take(call, names.all(), names.reach(), output)?;
     output.within_limits(call, request.timeout, |output| {

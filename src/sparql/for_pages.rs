@@ -48,7 +48,7 @@ pub async fn preview(
             ));
         }
         let (query, names) = evaluate::prepare(call, &request, output)?;
-        let sight = Sight::take_as_it_is(call, names.all(), names.reach())?;
+        let sight = Sight::take_as_it_is(call, names.all(), names.reach())?.warning(output);
         let mut table = output.within_limits(call, request.timeout, |output| {
             let graphs = sight.unchanged();
             Table::of(
@@ -58,7 +58,7 @@ pub async fn preview(
             )
         })?;
         table.warnings = output.told_warnings();
-        Ok((table, sight.view.pending))
+        Ok((table, sight.view.lag.pending))
     };
     on_own_thread(call, move |call, output| {
         let reply = page(call, run(call, output))?;

@@ -6,10 +6,11 @@ use oxrdfio::RdfFormat;
 use roaring::RoaringBitmap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::dataset::Use;
 use super::drafts::{Drafts, Target};
 use super::output::Output;
 use super::protocol::Request;
-use super::sight::Sight;
+use super::sight::{Sight, patience_of_write};
 use super::update::Store;
 use super::{on_own_thread, results};
 use crate::drive::{DriveError, NewBlob};
@@ -26,6 +27,15 @@ use crate::worker::{Task, TaskKind};
 const QUAD_FORMATS: &[(&str, RdfFormat)] = &[
     ("application/trig", RdfFormat::TriG),
     ("application/n-quads", RdfFormat::NQuads),
+];
+/// Those that a write takes.
+const PARAMETERS: &[&str] = &[
+    "graph",
+    "graph-uri",
+    "default",
+    "format",
+    "output",
+    "timeout",
 ];
 /// What clients send when they are told no type.
 const VAGUE_TYPES: &[&str] = &[
@@ -60,10 +70,12 @@ pub async fn handle(call: Call, body: &mut RequestBody) -> Result {
         }
         Method::DELETE => {
             call.require_writer()?;
+            call.refuse_parameters_but(PARAMETERS)?;
             None
         }
         Method::PUT | Method::POST => {
             call.require_writer()?;
+            call.refuse_parameters_but(PARAMETERS)?;
             let syntax = syntax_of(&call, &subject)?;
             Some((Upload::of(&call)?.receive(body, |_| {}).await?, syntax))
         }
@@ -114,7 +126,14 @@ fn get(call: &Call, subject: &Subject, output: &mut Output) -> Result<()> {
         matches!(subject, Subject::Dataset) || QUAD_FORMATS.iter().any(|it| it.1 == format);
     output.within_limits(call, request.timeout, |output| {
         let overlay = Overlay::new(&sight.view.snapshot);
-        let dataset = Dataset::new(&overlay, graphs.clone(), graphs, [], Vec::new());
+        let names = Vec::from_iter(name.map(str::to_owned));
+        let (union, listing) = match with_names {
+            true => (Use::None, Use::Listing),
+            false => (Use::Union, Use::None),
+        };
+        let [union, listing] =
+            [union, listing].map(|usage| sight.screened(graphs.clone(), &names, usage));
+        let dataset = Dataset::new(&overlay, union?, listing?, [], Vec::new());
         results::write_quads(
             dataset.contents(with_names)?.map(|it| Ok(it?)),
             format,
@@ -133,14 +152,21 @@ fn write(
     let may_name_others = content
         .as_ref()
         .is_some_and(|(_, syntax)| syntax.format().is_some_and(RdfFormat::supports_datasets));
-    let sight = Sight::take(call, name, Reach::everything_if(may_name_others), output)?;
+    let conditions = TagConditions::of(&call.head.headers)?;
+    let only_adds = call.head.method == Method::POST && conditions.is_empty();
+    let awaited = name.map(|name| match only_adds {
+        true => Target::file_behind(name, call),
+        false => name.to_owned(),
+    });
+    output.patience = patience_of_write(call, Request::from_url(call)?.timeout);
+    let reach = Reach::everything_if(may_name_others);
+    let sight = Sight::take(call, awaited.as_deref(), reach, output)?;
     let mut drafts = Drafts::new(&sight);
     let target = match subject {
         Subject::Dataset if may_name_others => None,
         _ => Some(drafts.target(name)?),
     };
     let tag = look_up(&sight, name)?.1;
-    let conditions = TagConditions::of(&call.head.headers)?;
     if conditions.is_wanted(tag.as_deref()) == Some(false) || conditions.is_unwanted(tag.as_deref())
     {
         return Err(DriveError::PreconditionFailed.into());
@@ -261,13 +287,14 @@ fn look_up(sight: &Sight<'_>, name: Option<&str>) -> Result<(RoaringBitmap, Opti
         || Ok(view.readable.clone()),
         |it| sight.graphs(&sight.resolve(it)),
     )?;
+    let counted = &graphs - &view.strangers.left_out;
     let target = Target::of(name, call).ok();
     let file = target
         .as_ref()
         .map(|it| call.site.drive.read(|reader| reader.find(&it.path)));
     if let Some(file) = file.transpose()?.flatten()
         && let Some(loaded) = call.site.indexer.loaded(view, &file)?
-        && graphs.is_subset(&loaded.family.graphs())
+        && counted.is_subset(&loaded.family.graphs())
         && (!graphs.is_empty() || target.is_some_and(|it| it.is_outside))
     {
         return Ok((graphs, file.content.map(|it| it.etag())));

@@ -13,19 +13,19 @@ use flate2::write::GzEncoder;
 use futures_util::stream;
 use http::StatusCode;
 use http::header::{ACCEPT_ENCODING, VARY};
-use percent_encoding::{CONTROLS, utf8_percent_encode};
 use tokio::runtime::Handle;
 use tokio::sync::{mpsc, oneshot};
 
+use super::sight::{Contested, patience_of};
 use crate::budget::Budget;
 use crate::exchange::{self, Call, Refusal, Reply, Result, WithHeader};
+use crate::indexer::Patience;
 
 const CHUNK_BYTES: usize = 256 << 10;
 /// Less than this fits into one packet as it is.
 const WORTH_COMPRESSING: usize = 1_400;
 /// Proxies refuse more than 4 KB of headers.
 const WARNINGS_TOLD: usize = 8;
-const LONGEST_WARNING: usize = 400;
 
 /// `None` marks the end of a whole result.
 type Chunks = mpsc::Sender<Option<Bytes>>;
@@ -50,6 +50,9 @@ pub struct Output {
     pub if_empty: Option<Refusal>,
     /// What the answer lacks, or has only from an old copy.
     pub warnings: Vec<String>,
+    pub contested: Contested,
+    /// For every view of the index that the request takes.
+    pub patience: Patience,
     headers: Vec<(&'static str, String)>,
     /// For a client that reads slowly.
     deadline: Instant,
@@ -70,6 +73,8 @@ impl Output {
             status: StatusCode::OK,
             if_empty: None,
             warnings: Vec::new(),
+            contested: Contested::default(),
+            patience: patience_of(call, None),
             headers: Vec::new(),
             deadline: Instant::now(),
             abandoned: Arc::default(),
@@ -103,7 +108,13 @@ impl Output {
         let (untold, told) =
             (self.warnings).split_at(self.warnings.len().saturating_sub(WARNINGS_TOLD));
         let more = (!untold.is_empty()).then(|| format!("and {} more", untold.len()));
-        told.iter().cloned().chain(more).collect()
+        let contested = Vec::from_iter(self.contested.lock().iter().cloned()).join(", ");
+        let contested = (!contested.is_empty()).then(|| {
+            format!(
+                "left out: what files that are not shared with you by name put under {contested}"
+            )
+        });
+        told.iter().cloned().chain(more).chain(contested).collect()
     }
 
     pub fn set_media_type(&mut self, media_type: &str) {
@@ -156,11 +167,7 @@ impl Output {
     fn reply(&self, bytes: Vec<u8>) -> Reply {
         let reply = exchange::empty(self.status).map(|_| exchange::whole(bytes));
         let reply = (self.headers.iter()).fold(reply, |reply, it| reply.with(it.0, &it.1));
-        let reply = self.told_warnings().iter().fold(reply, |reply, warning| {
-            let mut line = utf8_percent_encode(warning, CONTROLS).to_string();
-            line.truncate(LONGEST_WARNING);
-            reply.with("valise-warning", line)
-        });
+        let reply = reply.warning(self.told_warnings());
         reply.with(VARY, "Accept, Accept-Encoding")
     }
 

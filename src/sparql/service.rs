@@ -3,7 +3,7 @@
 use oxrdf::vocab::rdf;
 use oxrdf::{BlankNode, Literal, NamedNode, NamedOrBlankNode, Term, Triple};
 
-use super::dataset::Graphs;
+use super::dataset::{Graphs, Use};
 use super::output::Output;
 use super::protocol::Request;
 use super::results;
@@ -41,7 +41,11 @@ pub fn describe(call: &Call, request: &Request, output: &mut Output) -> Result<(
             true => graphs.default(),
             false => roaring::MultiOps::union(names.map(|name| graphs.named(name)))?,
         };
-        let statistics = sight.view.snapshot.statistics(union)?;
+        let statistics = sight.view.snapshot.statistics(sight.screened(
+            union,
+            &request.default_graphs,
+            Use::Union,
+        )?)?;
         let triples = description(&call.site.base, statistics);
         results::write_triples(triples.into_iter().map(Ok), request, output)
     })

@@ -1,24 +1,37 @@
 //! What one request sees of the index, under the names that it uses.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
 use http::StatusCode;
 use http::header::RETRY_AFTER;
+use parking_lot::Mutex;
 use roaring::RoaringBitmap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::dataset::Graphs;
+use super::dataset::{Graphs, Use};
 use super::matching::Matching;
 use super::output::Output;
 use crate::address::GraphName;
 use crate::exchange::{Call, Handling, Refusal, Result};
-use crate::graph::{Hits, Overlay};
-use crate::indexer::{DEFAULT_WAIT, Reach, Scope, View};
+use crate::graph::{GraphSet, Hits, Overlay};
+use crate::indexer::{DEFAULT_WAIT, Patience, Reach, Required, Scope, View};
+use crate::outcome::counted;
+
+/// How many graphs are named in the warning that they were left out.
+const MOST_CONTESTED: usize = 3;
 
 pub struct Sight<'a> {
     pub call: &'a Call,
     pub view: View,
     /// The place of each name in the view.
     names: FxHashMap<GraphName, usize>,
+    contested: Contested,
 }
+
+/// The names under which strangers' graphs were left out of what a request has read.
+pub type Contested = Arc<Mutex<BTreeSet<String>>>;
 
 /// A sight with nothing changed in it.
 pub struct Unchanged<'a> {
@@ -33,10 +46,10 @@ impl<'a> Sight<'a> {
         reach: Reach,
         output: &mut Output,
     ) -> Result<Self> {
-        let sight = Self::take_as_it_is(call, names, reach)?;
-        refuse_if_missing(call, &sight.view)?;
-        if sight.view.pending > 0 {
-            output.add_header("valise-pending", sight.view.pending.to_string());
+        let sight = Self::take_within(call, names, reach, output.patience)?.warning(output);
+        require_fresh(&sight.view, output.patience)?;
+        if sight.view.lag.pending > 0 {
+            output.add_header("valise-pending", sight.view.lag.pending.to_string());
         }
         Ok(sight)
     }
@@ -47,11 +60,64 @@ impl<'a> Sight<'a> {
         names: impl IntoIterator<Item = &'n str>,
         reach: Reach,
     ) -> Result<Self> {
+        Self::take_within(call, names, reach, Patience::for_recent(recent(call)))
+    }
+
+    fn take_within<'n>(
+        call: &'a Call,
+        names: impl IntoIterator<Item = &'n str>,
+        reach: Reach,
+        patience: Patience,
+    ) -> Result<Self> {
         let names = (names.into_iter()).map(|name| call.site.base.graph_name(name, call.host()));
         let names = Vec::from_iter(FxHashSet::from_iter(names));
-        let view = await_view(call, &Scope::new(&call.caller, &names, reach))?;
+        let view = call
+            .site
+            .indexer
+            .view(&Scope::new(&call.caller, &names, reach), patience)?;
         let names = names.into_iter().zip(0..).collect();
-        Ok(Self { call, view, names })
+        Ok(Self {
+            call,
+            view,
+            names,
+            contested: Contested::default(),
+        })
+    }
+
+    /// Has the answer say what is left out of it.
+    pub(super) fn warning(self, output: &Output) -> Self {
+        let contested = Arc::clone(&output.contested);
+        Self { contested, ..self }
+    }
+
+    /// What counts of readable graphs. Of a file that is among the names, all does.
+    pub fn screened(
+        &self,
+        graphs: RoaringBitmap,
+        names: &[String],
+        usage: Use,
+    ) -> Result<GraphSet> {
+        let (strangers, mut whole) = (&self.view.strangers, RoaringBitmap::new());
+        for name in names.iter().map(|name| self.resolve(name)) {
+            if self
+                .names
+                .get(&name)
+                .is_some_and(|place| self.view.is_one_file[*place])
+            {
+                whole |= self.graphs(&name)?;
+            }
+        }
+        let left_out = (&strangers.left_out & &graphs) - &whole;
+        let set = match usage {
+            Use::None => return Ok(RoaringBitmap::new().into()),
+            Use::Union => strangers.union(graphs, &whole),
+            Use::Listing => strangers.listing(graphs, &whole),
+        };
+        for graph in left_out.iter().take(MOST_CONTESTED) {
+            let name = self.view.snapshot.name(graph)?.to_string();
+            self.contested.lock().insert(name);
+        }
+        Ok(set)
     }
 
     pub fn resolve(&self, name: &str) -> GraphName {
@@ -93,29 +159,63 @@ impl Graphs for Unchanged<'_> {
     fn listed(&self) -> RoaringBitmap {
         self.sight.view.readable.clone()
     }
-}
 
-/// A view that reflects earlier writes, as far as the request is willing to wait for them.
-pub fn fresh_view(call: &Call, scope: &Scope<'_>) -> Result<View> {
-    let view = await_view(call, scope)?;
-    refuse_if_missing(call, &view).map(|()| view)
-}
-
-fn await_view(call: &Call, scope: &Scope<'_>) -> Result<View> {
-    let wait = call.preferences().wait.map_or(DEFAULT_WAIT, |it| {
-        it.min(call.site.query.query_timeout.max(DEFAULT_WAIT))
-    });
-    Ok(call.site.indexer.view(scope, wait)?)
-}
-
-fn refuse_if_missing(call: &Call, view: &View) -> Result<()> {
-    if view.missing > 0 && call.preferences().handling != Some(Handling::Lenient) {
-        let message = format!(
-            "the graphs of {} resources are being rebuilt or moved; try again, or send \
-             \"Prefer: handling=lenient\" for an answer without them",
-            view.missing
-        );
-        return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, message).with(RETRY_AFTER, "5"));
+    fn screened(&self, graphs: RoaringBitmap, names: &[String], usage: Use) -> Result<GraphSet> {
+        self.sight.screened(graphs, names, usage)
     }
-    Ok(())
+}
+
+/// A view that reflects earlier writes, as a query's does.
+pub fn fresh_view(call: &Call, scope: &Scope<'_>) -> Result<View> {
+    let patience = patience_of(call, None);
+    let view = call.site.indexer.view(scope, patience)?;
+    require_fresh(&view, patience).map(|()| view)
+}
+
+/// That of a query. `timeout` can only shorten the server's limit.
+pub fn patience_of(call: &Call, timeout: Option<Duration>) -> Patience {
+    let limit = call.site.query.query_timeout;
+    match call.preferences().handling {
+        Some(Handling::Lenient) => Patience::for_recent(recent(call)),
+        _ => Patience {
+            recent: recent(call),
+            required: Required::Own,
+            limit: timeout.map_or(limit, |timeout| timeout.min(limit)),
+        },
+    }
+}
+
+/// A write would store what it has read, so no preference lets it go ahead early.
+pub fn patience_of_write(call: &Call, timeout: Option<Duration>) -> Patience {
+    let limit = call.site.query.query_timeout;
+    Patience {
+        recent: Duration::ZERO,
+        required: Required::All,
+        limit: timeout.map_or(limit, |timeout| timeout.min(limit)),
+    }
+}
+
+fn recent(call: &Call) -> Duration {
+    let longest = call.site.query.query_timeout.max(DEFAULT_WAIT);
+    (call.preferences().wait).map_or(DEFAULT_WAIT, |wait| wait.min(longest))
+}
+
+fn require_fresh(view: &View, patience: Patience) -> Result<()> {
+    let lenient = "try again, or send \"Prefer: handling=lenient\" for an answer without them";
+    let (overdue, missing) = (view.lag.overdue as u64, view.lag.missing);
+    let message = match patience.required {
+        Required::All if overdue > 0 => format!(
+            "nothing was changed, as the index still lacks {} that this would read; try again",
+            counted(overdue, "file")
+        ),
+        Required::Own if missing > 0 => {
+            format!("the graphs of {missing} resources are being rebuilt or moved; {lenient}")
+        }
+        Required::Own if overdue > 0 => format!(
+            "the index still lacks your writes to {}; {lenient}",
+            counted(overdue, "file")
+        ),
+        _ => return Ok(()),
+    };
+    Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, message).with(RETRY_AFTER, "5"))
 }

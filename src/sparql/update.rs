@@ -9,12 +9,12 @@ use spargebra::term::{self, GraphNamePattern, QuadPattern, TriplePattern};
 use spargebra::{GraphUpdateOperation as Operation, Update};
 
 use super::dataset::{Graphs, Names};
-use super::drafts::Drafts;
+use super::drafts::{Drafts, Target};
 use super::evaluate;
 use super::federation::{self, Answers};
 use super::output::Output;
 use super::protocol::Request;
-use super::sight::Sight;
+use super::sight::{Sight, patience_of_write};
 use super::sponging;
 use crate::budget;
 use crate::exchange::{Call, Refusal, Result};
@@ -37,6 +37,7 @@ pub struct Plan {
 }
 
 pub fn run(call: &Call, mut update: Update, request: &Request, output: &mut Output) -> Result<()> {
+    output.patience = patience_of_write(call, request.timeout);
     let fetching = &request.fetching;
     if fetching.grabbing.is_asked_for() {
         return Err(Refusal::bad(
@@ -54,10 +55,15 @@ pub fn run(call: &Call, mut update: Update, request: &Request, output: &mut Outp
     })?;
     let (targets, has_unknown_targets) = plan.targets();
     let reads = plan.reads.iter().flatten();
-    let names = reads
-        .clone()
-        .flat_map(Names::all)
-        .chain(targets.iter().flatten().copied());
+    let written = targets
+        .iter()
+        .flatten()
+        .map(|name| match plan.only_inserts() {
+            true => Target::file_behind(name, call),
+            false => (*name).to_owned(),
+        });
+    let written = Vec::from_iter(written);
+    let names = (reads.clone().flat_map(Names::all)).chain(written.iter().map(String::as_str));
     let reach = reads
         .map(Names::reach)
         .fold(Reach::everything_if(has_unknown_targets), Reach::max);
@@ -175,6 +181,18 @@ impl Plan {
             }
         }
         Ok(())
+    }
+
+    /// Whether it leaves alone what other files hold under the names that it writes to.
+    fn only_inserts(&self) -> bool {
+        self.update
+            .operations
+            .iter()
+            .all(|operation| match operation {
+                Operation::InsertData { .. } | Operation::Create { .. } => true,
+                Operation::DeleteInsert { delete, .. } => delete.is_empty(),
+                _ => false,
+            })
     }
 
     /// The graphs that it names for writing, with `None` for the default graph, and whether it

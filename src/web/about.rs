@@ -64,7 +64,7 @@ pub async fn show(call: Call) -> Result {
 
 fn page(sight: &Sight<'_>, iri: &str, term: &Term) -> Result {
     let (frame, facts) = (
-        &Frame::of(sight.call)?.lacking(sight.view.pending),
+        &Frame::of(sight.call)?.lacking(sight.view.lag.pending),
         Facts::readable(sight),
     );
     let (mut sections, mut graphs) = (Vec::new(), roaring::RoaringBitmap::new());
@@ -131,7 +131,7 @@ pub async fn show_user(call: Call) -> Result {
     sparql::look(call, Vec::new(), Reach::Search, |sight| {
         let (call, base) = (sight.call, &sight.call.site.base);
         let (frame, names) = (
-            &Frame::of(call)?.lacking(sight.view.pending),
+            &Frame::of(call)?.lacking(sight.view.lag.pending),
             address::decode_names(call.path())?,
         );
         let name = match &names[..] {

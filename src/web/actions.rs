@@ -1,18 +1,27 @@
 //! What the forms of a file or a folder do: `POST ?do`.
 
 use super::frame::redirect;
-use super::{Form, Links, links};
+use super::{Form, Links, links, sharing};
 use crate::address;
-use crate::drive::{Action, DriveError, DrivePath, Edit, Location, Transfer, comma_list};
-use crate::exchange::{Call, Refusal, Result, blocking};
+use crate::drive::{Action, DriveError, DrivePath, Edit, Location, Resource, Transfer, comma_list};
+use crate::exchange::{Call, Refusal, Reply, Result, blocking};
 
 const MOST_DESTINATIONS: u32 = 300;
 
 pub fn perform(call: &Call, form: &Form) -> Result {
     let location = address::decode_path(call.path())?;
+    call.refuse_parameters_but(&["do"])?;
+    if let Some(change) = sharing::change_in(form)? {
+        return blocking(|| sharing::apply(call, &location.path, &change));
+    }
     let (address, done) = blocking(|| act(call, &location, form))?;
+    Ok(show_next(&address, done))
+}
+
+/// Leads to a page, which shows the notice of that name.
+pub fn show_next(address: &str, done: &str) -> Reply {
     let joint = if address.contains('?') { '&' } else { '?' };
-    Ok(redirect(&format!("{address}{joint}done={done}")))
+    redirect(&format!("{address}{joint}done={done}"))
 }
 
 /// Returns the page to show next, and what to say there.
@@ -47,16 +56,26 @@ fn act(call: &Call, location: &Location, form: &Form) -> Result<(String, &'stati
     };
     match form.get("action") {
         "folder" => {
-            drive.make_folder(action, &path.child(form.get("name").trim())?)?;
-            Ok((links.path(path, true), "made"))
+            let made = drive.make_folder(action, &path.child(form.get("name").trim())?)?;
+            let done = if made.made_private {
+                "made-private"
+            } else {
+                "made"
+            };
+            Ok((links.path(path, true), done))
         }
         verb @ ("rename" | "move") => {
             let to = match verb {
                 "rename" => parent.child(form.get("name").trim())?,
                 _ => destination(&super::resource(call)?.name)?,
             };
-            let moved = move_to(path, to)?.resource;
-            Ok((links.details(&moved.path, moved.is_folder()), "moved"))
+            let moved = move_to(path, to)?;
+            let done = if moved.made_private {
+                "moved-private"
+            } else {
+                "moved"
+            };
+            Ok((page_after(call, &moved.resource, Links::details), done))
         }
         "delete" => {
             drive.delete(action, path)?;
@@ -77,22 +96,29 @@ fn act(call: &Call, location: &Location, form: &Form) -> Result<(String, &'stati
                 .get("version")
                 .parse()
                 .map_err(|_| Refusal::bad("a version is a number"))?;
-            let restored = drive.restore(action, location, Some(version))?.resource;
-            Ok((links.page(path, restored.is_folder()), "restored"))
+            let restored = drive.restore(action, location, Some(version))?;
+            let done = match (restored.made_private, restored.resource.path != *path) {
+                (true, _) => "restored-private",
+                (false, true) => "restored-beside",
+                (false, false) => "restored",
+            };
+            Ok((page_after(call, &restored.resource, Links::page), done))
         }
         "tags" => edit(Edit::Tags(comma_list(form.get("tags")))),
-        "inherit" => edit(Edit::Permissions(None)),
-        "share" => {
-            let mut permissions = super::resource(call)?.permissions;
-            permissions.mode = match form.has("public") {
-                true => permissions.mode.made_public(),
-                false => permissions.mode.withdrawn(),
-            };
-            permissions.readers = comma_list(form.get("readers")).into_iter().collect();
-            permissions.writers = comma_list(form.get("writers")).into_iter().collect();
-            edit(Edit::Permissions(Some(permissions)))
-        }
         other => Err(Refusal::bad(format!("there is no action {other:?}"))),
+    }
+}
+
+/// The page of a resource, or of its folder if it has become private to its owner.
+fn page_after(
+    call: &Call,
+    resource: &Resource,
+    page: fn(&Links, &DrivePath, bool) -> String,
+) -> String {
+    let links = Links::of(&call.site.base);
+    match resource.readable_by(&call.caller) {
+        true => page(&links, &resource.path, resource.is_folder()),
+        false => links.path(&resource.path.parent().unwrap_or_default(), true),
     }
 }
 

@@ -75,7 +75,7 @@ fn act(call: &Call, form: &Form) -> Result<Option<String>> {
         "remove-user" if call.caller.name() == Some(name) => {
             return Err(Refusal::conflict("you cannot remove yourself"));
         }
-        "remove-user" => drive.remove_user(name),
+        "remove-user" => drive.remove_user(name).map(drop),
         "add-to-group" => drive.add_to_group(name, &members),
         "remove-from-group" => drive.remove_from_group(name, &members),
         "remove-group" => drive.remove_group(name),

@@ -73,7 +73,10 @@ impl<'a> Facts<'a> {
     }
 
     pub fn readable(sight: &'a Sight<'_>) -> Self {
-        Self::within(sight, sight.view.readable.clone())
+        Self {
+            graphs: Rc::new(sight.view.default_graph()),
+            ..Self::within(sight, RoaringBitmap::new())
+        }
     }
 
     /// In a resource's own description, whatever other files claim of it.

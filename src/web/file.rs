@@ -8,6 +8,7 @@ use super::card::{self, Card, Report, Time};
 use super::facts::{Facts, Row};
 use super::frame::Frame;
 use super::links::{self, Link};
+use super::sharing::Panel;
 use super::{Form, actions};
 use crate::address::META;
 use crate::drive::Resource;
@@ -81,7 +82,10 @@ struct Details<'a> {
     rdf: Vec<(&'static str, Vec<Link>)>,
     query: String,
     may_write: bool,
-    may_share: bool,
+    /// For those who may change it.
+    sharing: Option<Panel>,
+    /// Who would read a restored revision.
+    readers: String,
     versions: Vec<Earlier>,
     destinations: Vec<String>,
 }
@@ -97,8 +101,14 @@ pub async fn show(call: Call) -> Result {
     let resource = super::resource(&call)?;
     let iri = call.site.base.iri(&resource);
     let mut names = vec![format!("{}{META}", iri.as_str())];
-    names.extend((!resource.is_folder()).then(|| iri.as_str().to_owned()));
-    sparql::look(call, names, Reach::NamedBodies, move |sight| {
+    let may_share = resource.is_managed_by(&call.caller);
+    names.extend((may_share || !resource.is_folder()).then(|| iri.as_str().to_owned()));
+    let reach = if resource.is_folder() {
+        Reach::Named
+    } else {
+        Reach::NamedBodies
+    };
+    sparql::look(call, names, reach, move |sight| {
         let (call, path, facts) = (sight.call, &resource.path, Facts::describing(sight, iri.as_str())?);
         let (frame, indexer) = (&Frame::of(call)?, &call.site.indexer);
         let card = match path.owner() {
@@ -132,7 +142,8 @@ pub async fn show(call: Call) -> Result {
             rdf: downloads(frame, &resource, &iri, data.is_some()),
             query: frame.links.query(&format!("SELECT ?subject ?property ?value\nFROM {iri}\nWHERE {{ ?subject ?property ?value }}")),
             may_write,
-            may_share: path.owner().is_some() && call.caller.acts_for(path.owner()),
+            sharing: may_share.then(|| Panel::of(sight, frame, &resource)).transpose()?,
+            readers: resource.who_reads(&call.caller),
             versions: if may_write { versions(sight, &resource)? } else { Vec::new() },
             destinations: if may_write { actions::destinations(call, path)? } else { Vec::new() },
             card,
@@ -212,7 +223,7 @@ fn versions(sight: &Sight<'_>, file: &Resource) -> Result<Vec<Earlier>> {
     };
     let versions = history
         .into_iter()
-        .filter(|it| it.path == file.path)
+        .filter(|it| it.path == file.path && !it.is_deleted())
         .filter_map(|it| {
             Some(Earlier {
                 id: it.id,
@@ -225,8 +236,10 @@ fn versions(sight: &Sight<'_>, file: &Resource) -> Result<Vec<Earlier>> {
 }
 
 impl Details<'_> {
-    fn owner(&self) -> &str {
-        self.resource.path.owner().unwrap_or_default()
+    /// As in its description, a visitor is told only of the owner.
+    fn creator(&self) -> Option<&str> {
+        let creator = self.resource.creator.as_deref();
+        creator.filter(|_| self.frame.user.is_some() || creator == self.resource.path.owner())
     }
 
     fn folder(&self) -> String {

@@ -44,6 +44,8 @@ struct Entry {
     size: String,
     modified: Time,
     is_public: bool,
+    is_private: bool,
+    is_scratch: bool,
     report: Option<Report>,
 }
 
@@ -55,6 +57,8 @@ struct Deleted<'a> {
     href: String,
     trail: Vec<Link>,
     entries: Vec<Gone>,
+    /// How many deleted scratch files it leaves out.
+    scratch_files: usize,
     pages: Pages,
 }
 
@@ -64,6 +68,8 @@ struct Gone {
     href: String,
     version: u64,
     deleted: Time,
+    /// Who deleted or moved it, as the end of a sentence.
+    how: String,
 }
 
 pub async fn show(call: Call) -> Result {
@@ -137,6 +143,8 @@ fn entry(sight: &Sight<'_>, frame: &Frame, resource: &Resource) -> Result<Entry>
             .unwrap_or_default(),
         modified: Time::of(resource.modified),
         is_public: resource.readable_by(&crate::drive::Caller::Anonymous),
+        is_private: resource.is_private() && !path.is_home(),
+        is_scratch: resource.scratch,
         report: Report::of(sight, &facts, resource)?,
     })
 }
@@ -201,7 +209,10 @@ fn deleted(call: &Call, folder: &Resource, fields: &Form) -> Result {
         .drive
         .read(|reader| reader.history(&call.caller, &folder.path));
     let mut versions = history.map_err(|it| Refusal::from(it).for_caller(&call.caller))?;
-    versions.retain(|it| it.is_deleted() && !it.is_scratch() && it.path != folder.path);
+    versions.retain(|it| it.is_deleted() && it.path != folder.path);
+    let all = versions.len();
+    versions.retain(|it| !it.is_scratch() || fields.get("deleted") == "all");
+    let scratch_files = all - versions.len();
     // What went with a folder comes back with it.
     let all = HashSet::<_>::from_iter(versions.iter().map(|it| (Some(it.path.clone()), it.ended)));
     versions.retain(|it| !all.contains(&(it.path.parent(), it.ended)));
@@ -216,6 +227,11 @@ fn deleted(call: &Call, folder: &Resource, fields: &Form) -> Result {
             href: frame.links.path(&it.path, it.content.is_none()),
             version: it.id,
             deleted: Time::of(it.ended),
+            how: match &it.ended_by {
+                Some(user) if it.is_moved_away() => format!(", moved to another home by {user}"),
+                Some(user) => format!(", deleted by {user}"),
+                None => String::new(),
+            },
         });
     frame.render(&Deleted {
         frame,
@@ -223,6 +239,7 @@ fn deleted(call: &Call, folder: &Resource, fields: &Form) -> Result {
         href: frame.links.path(&folder.path, true),
         trail: frame.links.trail(&folder.path),
         entries: entries.collect(),
+        scratch_files,
         pages,
     })
 }

@@ -18,7 +18,23 @@ const NOTICES: &[(&str, &str)] = &[
     ("made", "The folder is made."),
     ("moved", "Moved."),
     ("deleted", "Deleted. “Deleted files” can bring it back."),
+    (
+        "made-private",
+        "The folder is made. It is private, as the last one of this name was.",
+    ),
+    (
+        "moved-private",
+        "Moved. It is private, as the last one of this name was.",
+    ),
     ("restored", "Restored."),
+    (
+        "restored-beside",
+        "Restored under another name, since its own is taken.",
+    ),
+    (
+        "restored-private",
+        "Restored as private, since its folder is open to people who could not read it.",
+    ),
     (
         "password",
         "The password is changed. Sign in with the new one.",

@@ -18,6 +18,7 @@ mod parts;
 mod query;
 mod schemas;
 mod search;
+mod sharing;
 mod tag;
 mod thumbnail;
 
@@ -104,11 +105,12 @@ impl Page {
         )
     }
 
-    pub async fn serve(self, call: Call, body: &mut RequestBody) -> Result {
+    pub async fn serve(self, mut call: Call, body: &mut RequestBody) -> Result {
         let mut form = None;
         if call.head.method == Method::POST {
             call.require_writer()?;
             form = Some(Form::read(body).await?);
+            call.renew_caller()?;
         }
         match (self, form) {
             (Self::Asset, _) => assets::serve(&call),

@@ -57,7 +57,7 @@ fn page(sight: &Sight<'_>) -> Result {
     let words = typed.to_owned();
     let frame = &Frame {
         words,
-        ..Frame::of(sight.call)?.lacking(sight.view.pending)
+        ..Frame::of(sight.call)?.lacking(sight.view.lag.pending)
     };
     let (sought, view, _, length) = *VIEWS
         .iter()

@@ -40,7 +40,7 @@ pub async fn show(call: Call) -> Result {
     let names = own_file.iter().map(|it| it.as_str().to_owned()).collect();
     sparql::look(call, names, Reach::Search, move |sight| {
         let (frame, base) = (
-            &Frame::of(sight.call)?.lacking(sight.view.pending),
+            &Frame::of(sight.call)?.lacking(sight.view.lag.pending),
             &sight.call.site.base,
         );
         let (tag, pages) = (

@@ -4,6 +4,7 @@ use http::StatusCode;
 use http::header::ETAG;
 
 use crate::exchange::{self, Call, Refusal, Result, TagConditions, Turns, WithHeader, blocking};
+use crate::indexer::IndexerError;
 use crate::worker::{self, Product};
 
 /// Each may be a child process with a large picture in its memory.
@@ -30,8 +31,11 @@ pub async fn serve(call: &Call) -> Result {
         return Ok(exchange::empty(StatusCode::NOT_MODIFIED).with(ETAG, tag));
     }
     let _turn = MAKING.take(call).await?;
-    let (bytes, outcome) =
-        blocking(|| indexer.product(&content.blob, &media_type, Product::Thumbnail))?;
+    let made = blocking(|| indexer.product(&content.blob, &media_type, Product::Thumbnail));
+    let (bytes, outcome) = made.map_err(|error| match error {
+        IndexerError::Drive(error) => error.in_file(&file.path).into(),
+        other => other,
+    })?;
     match outcome.message {
         Some(cause) => Err(none(&cause)),
         None => Ok(exchange::content(StatusCode::OK, "image/jpeg", bytes).with(ETAG, tag)),

@@ -207,7 +207,8 @@ fn sharing_a_folder_shows_what_inherits_and_withdrawing_hides_its_past() {
     );
     assert_eq!(owner.news(), ["edited rdf_sink/"]);
     demo.delete("rdf_sink/gone.ttl");
-    assert_eq!(feed.triples(), [json!([[], [line("gone")]])]);
+    assert_eq!(feed.triples(), [json!([null, null])]);
+    assert_eq!(owner.triples(), [json!([[], [line("gone")]])]);
     demo.set_mode("rdf_sink", PRIVATE);
     assert_eq!(
         feed.news(),
@@ -265,16 +266,14 @@ fn a_cursor_that_was_trimmed_is_gone() {
 
 #[test]
 fn a_drive_from_before_the_feed_starts_it_with_all_that_it_holds() {
-    let mut server = TestServer::start_on(Storage::default(), &[]);
-    server.user("demo").put("rdf_sink/a.ttl", titled("A"));
-    server.kill();
-    let first_format = "DROP TABLE events; DROP TABLE rewrites;
-        DROP TABLE sessions; DROP TABLE adjustments; DROP TABLE crawl_pages; DROP TABLE crawls;
-        DROP TABLE installation;
-        DELETE FROM counters WHERE name = 'event'; PRAGMA user_version = 1";
-    let catalog = rusqlite::Connection::open(server.data().join("catalog.sqlite")).unwrap();
-    catalog.execute_batch(first_format).unwrap();
-    server.restart();
+    let server = TestServer::start_after(&[], |data| {
+        unpack("tests/releases/catalog-2.tar.gz", data);
+        let first_format = "DROP TABLE events; DROP TABLE rewrites;
+            DELETE FROM counters WHERE name = 'event'; PRAGMA user_version = 1";
+        let catalog = rusqlite::Connection::open(data.join("catalog.sqlite")).unwrap();
+        catalog.execute_batch(first_format).unwrap();
+        valise()
+    });
 
     let demo = server.signed_in("demo");
     demo.put("b.txt", "");
@@ -284,12 +283,15 @@ fn a_drive_from_before_the_feed_starts_it_with_all_that_it_holds() {
     }
     .news();
     assert_eq!(
-        news[1..],
+        news,
         [
             "created ",
             "created Public/",
+            "created Public/page.html extracted",
             "created rdf_sink/",
-            "created rdf_sink/a.ttl loaded",
+            "created rdf_sink/named.nq loaded",
+            "created rdf_sink/%C3%A9t%C3%A9.ttl loaded",
+            "created /DAV/home/eve/Public/",
             "created b.txt empty"
         ]
     );

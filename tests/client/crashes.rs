@@ -64,7 +64,11 @@ pub fn write(clients: &[Client], path: &str, mut folder: Folder, mut random: Rng
                 "DELETE"
             }
             1 | 2 => {
-                next.insert(other.clone(), folder[name].clone());
+                // A copy has only the grants of where it lands.
+                next.insert(
+                    other.clone(),
+                    (folder[name].0.clone(), folder[name].1 && choice == 2),
+                );
                 next.retain(|it, _| choice == 1 || it != name);
                 if choice == 1 { "COPY" } else { "MOVE" }
             }
@@ -155,7 +159,7 @@ pub fn verify(
         wanted,
         "round {round}"
     );
-    assert_eq!(server.command(&["check"], ""), "No damage found\n");
+    server.assert_undamaged();
 }
 
 #[test]

@@ -98,7 +98,14 @@ fn nothing_is_derived_from_damaged_content_and_uploading_it_again_mends_all() {
         .for_each(|(_, content)| damage(&server.blob(content)));
     demo.get("chart.png?thumbnail")
         .assert_status(500)
-        .assert_says("is damaged");
+        .assert_says("chart.png: its stored content is damaged");
+    // The index still has the whole graph.
+    let graph = demo.iri("rdf_sink/a.nt");
+    demo.update(&format!(
+        "DELETE WHERE {{ GRAPH <{graph}> {{ <urn:x:0> ?p ?o }} }}"
+    ))
+    .assert_status(409)
+    .assert_says("a.nt: its stored content is damaged");
     server.command(&["reindex"], "");
     for (name, _) in &files {
         let told = format!("/DAV/home/demo/{name}: its stored content is damaged");
@@ -108,7 +115,6 @@ fn nothing_is_derived_from_damaged_content_and_uploading_it_again_mends_all() {
     assert_eq!((&count[0][..], found), ("0", 0));
     let feed = demo.get("/changes?since=0&triples=true").assert_status(200);
     assert!(!feed.text().contains("urn:x:p"));
-    let graph = demo.iri("rdf_sink/a.nt");
     let update = demo.update(&format!(
         "INSERT DATA {{ GRAPH <{graph}> {{ <urn:x:s> <urn:x:q> 1 }} }}"
     ));
@@ -124,13 +130,7 @@ fn nothing_is_derived_from_damaged_content_and_uploading_it_again_mends_all() {
     }
 
     for (name, content) in &files {
-        // The other date tells the index that this is a new write.
-        assert!(
-            demo.with("X-OC-Mtime", "1000000000")
-                .put(name, content)
-                .status
-                < 300
-        );
+        assert!(demo.put(name, content).status < 300);
     }
     assert_eq!(state(), before);
     demo.get("chart.png?thumbnail").assert_status(200);
@@ -176,6 +176,7 @@ fn export_and_the_mirror_name_a_damaged_file() {
         let told = "/DAV/home/demo/rdf_sink/a.nt: its stored content is damaged";
         assert!(code == 1 && words.contains(told), "{words}");
     }
+    assert!(!out.join("rdf_sink/a.nt").exists());
 }
 
 #[test]

@@ -108,7 +108,8 @@ fn an_index_with_any_damage_answers_as_before() {
     let mut server = TestServer::start();
     let demo = server.user("demo");
     fill(&demo);
-    demo.put("rdf_sink/d.nt", numbered(1_000, "x"))
+    // Enough that most pages of the file are in use.
+    demo.put("rdf_sink/d.nt", numbered(8_000, "x"))
         .assert_status(201);
     let (before, file) = (answers(&server), server.data().join("index/data.mdb"));
     let (mut random, mut found) = (fastrand::Rng::with_seed(8), 0);

@@ -37,7 +37,7 @@ fn the_server_and_the_extract_command_give_the_same_triples() {
         let extracted = format!(
             "CONSTRUCT {{ ?s ?p ?o }} FROM <{iri}> {{ ?s ?p ?o
                FILTER (!STRSTARTS(STR(?p), STR(sioc:)) && ?o != sioc:UserAccount)
-               FILTER (?s != <{iri}> || !(?p IN (rdfs:label, dcterms:created, dcterms:modified, dcterms:extent)
+               FILTER (?s != <{iri}> || !(?p IN (rdfs:label, dcterms:created, dcterms:modified, dcterms:extent, schema:sha256)
                                           || ?o IN (sioc:Item, foaf:Document))) }}"
         );
         assert_eq!(demo.settled(&extracted).triples(), printed, "{name}");
@@ -125,7 +125,7 @@ fn a_crash_costs_one_file_its_metadata() {
     demo.put("crashes.pdf", fixture("pdf/titled.pdf"))
         .assert_status(201);
     let waited = demo
-        .with("Prefer", "wait=2")
+        .with("Prefer", "wait=2, handling=lenient")
         .query("ASK { ?s dc:title ?t }");
     assert_eq!(waited.header("valise-pending"), Some("1"));
     assert_eq!(

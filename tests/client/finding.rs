@@ -205,6 +205,6 @@ fn any_iri_has_a_page_of_what_the_caller_may_read() {
         .page("/about?iri=urn:valise:status")
         .assert_says("What became of a file");
     assert_eq!(names(&browser.page("/dataspace/demo")), ["a.ttl"]);
-    assert_eq!(names(&server.visitor().page("/dataspace/demo")), NONE);
+    server.visitor().get("/dataspace/demo").assert_status(404);
     browser.get("/dataspace/nobody").assert_status(404);
 }

@@ -89,6 +89,7 @@ fn a_file_is_described_in_sioc() {
            <{file}> a sioc:Item, foaf:Document ; rdfs:label 'a.bin' ; sioc:link <{file}> ;
              sioc:has_container <{home}> ; sioc:has_owner ?user ; sioc:has_creator ?user ;
              dcterms:created ?created ; dcterms:modified ?modified ; dcterms:extent 3 ;
+             schema:sha256 'ae4b3280e56e2faf83f414a6e3dabe9d5fbe18976544c05fed121accb85b53fc' ;
              dc:format 'application/octet-stream' ; valise:status 'unsupported' ; valise:triples 0 ;
              sioc:topic <{base}/tag/cat>, <{base}/tag/big%20dog> .
            <{home}> sioc:container_of <{file}> .
@@ -102,7 +103,7 @@ fn a_file_is_described_in_sioc() {
          }}"
     );
     let expected = demo.settled(&expected).triples();
-    assert_eq!(expected.len(), 22);
+    assert_eq!(expected.len(), 23);
     for accept in [
         "*/*",
         "application/n-triples",

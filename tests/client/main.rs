@@ -23,6 +23,7 @@ mod full_disk;
 mod graph_store;
 mod graphs;
 mod history;
+mod importing;
 mod joins;
 mod lint;
 mod locks;

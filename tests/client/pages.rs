@@ -38,10 +38,7 @@ fn a_folder_lists_what_may_be_read_sorted_and_in_pages() {
         ["n99.bin", "n100.bin", "n101.bin"]
     );
     assert_eq!(listed(&visitor.page("Public/?sort=size"))[1], "n101.bin");
-    assert_eq!(
-        visitor.page("/").shown(".cards a"),
-        ["admin/Public", "demo/Public"]
-    );
+    assert_eq!(visitor.page("/").shown(".cards a"), ["demo/Public"]);
     for path in [
         "Public/hidden.txt?info",
         "Public/hidden.txt?thumbnail",
@@ -119,10 +116,10 @@ fn only_the_owner_shares_and_only_writers_change() {
     eve.get("a.txt?info").assert_status(403);
 
     owner
-        .submit("a.txt?do", &[("action", "share"), ("readers", "nobody")])
+        .submit("a.txt?do", &[("action", "grant"), ("who", "nobody")])
         .assert_status(400);
     owner
-        .submit("a.txt?do", &[("action", "share"), ("readers", "eve")])
+        .submit("a.txt?do", &[("action", "grant"), ("who", "eve")])
         .assert_status(303);
     owner
         .submit("a.txt?do", &[("action", "tags"), ("tags", "x, y")])
@@ -136,16 +133,16 @@ fn only_the_owner_shares_and_only_writers_change() {
             .iter()
             .any(|it| it.ends_with("demo/a.txt"))
     );
-    for action in ["share", "inherit", "tags", "delete"] {
-        eve.submit("a.txt?do", &[("action", action), ("public", "on")])
+    for action in ["grant", "withdraw", "public", "private", "tags", "delete"] {
+        eve.submit("a.txt?do", &[("action", action), ("who", "eve")])
             .assert_status(403);
     }
-    owner.submit("a.txt?do", &[("action", "share"), ("public", "on")]);
+    owner.submit("a.txt?do", &[("action", "public")]);
     server
         .anonymous()
         .get("/DAV/home/demo/a.txt")
         .assert_status(200);
-    owner.submit("a.txt?do", &[("action", "inherit")]);
+    owner.submit("a.txt?do", &[("action", "private")]);
     eve.get("a.txt").assert_status(403);
 }
 

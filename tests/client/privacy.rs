@@ -210,6 +210,7 @@ fn only_the_owner_sets_permissions() {
         .put("Public/junk.txt", "junk")
         .assert_status(401);
 
+    demo.set_mode("Public/gift.txt", PRIVATE);
     demo.set_mode("Public/gift.txt", PUBLIC);
     other.delete("Public/gift.txt").assert_status(403);
     let nonsense = demo.proppatch(

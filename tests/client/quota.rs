@@ -41,6 +41,7 @@ fn nothing_takes_a_home_past_its_quota() {
     demo.send("POST", "b/large?restore", "").assert_status(507);
     assert_eq!(used_and_available(&demo, "/"), ["501", "499"]);
     assert_eq!(used_and_available(&admin, "")[0], "0");
+    demo.put("Public/empty", "").assert_status(201);
     assert_eq!(used_and_available(&server.anonymous(), "Public/"), ["", ""]);
 
     server.command(&["user", "quota", "demo", "none"], "");

@@ -79,7 +79,8 @@ fn rights_are_granted_by_command_and_follow_a_groups_members() {
     let said = share(&["--read=@staff"]);
     assert_eq!(
         said,
-        "permissions: its own\nread: demo, @staff, administrators\nwrite: demo, administrators\n"
+        "permissions: its own\nread: demo, @staff, administrators\nwrite: demo, administrators\n\
+         grant on /DAV/home/demo/rdf_sink/: @staff may read\n"
     );
     assert_eq!([&ann, &bob].map(rights), [NOTHING, READ]);
     server.command(&["group", "add", "staff", "ann"], "");

@@ -82,6 +82,7 @@ fn a_report_tells_what_changed_since_its_token() {
 fn a_client_that_follows_the_reports_has_what_a_listing_shows() {
     let server = TestServer::start();
     let demo = server.user("demo");
+    demo.put("Public/always", "").assert_status(201);
     let mut random = fastrand::Rng::with_seed(1);
     let mut followers = [
         (demo.clone(), "infinite"),

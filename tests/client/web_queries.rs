@@ -228,7 +228,10 @@ fn mget_is_sent_when_asked_for_and_tried_for_a_slash() {
         _ => Served::status(501),
     });
     let other = TestServer::start();
-    other.user("ann");
+    other
+        .user("ann")
+        .put("Public/a.txt", "a")
+        .assert_status(201);
     let server = site.server(&[&other.allowed()]);
     let demo = server.user("demo");
 

@@ -9,7 +9,8 @@ use super::summary::Summary;
 use crate::cli::manifest::Details;
 use crate::cli::place::operator_for;
 use crate::drive::{
-    Action, Drive, DriveError, DrivePath, Edit, Location, NewFile, Permissions, Resource,
+    Access, Action, Drive, DriveError, DrivePath, Edit, Grantee, Location, NewFile, Permissions,
+    Resource,
 };
 
 pub struct Copier<'a> {
@@ -103,7 +104,7 @@ impl<'a> Copier<'a> {
     /// A destination that was there before keeps its permissions, for the sake of what it holds.
     fn own_permissions(
         &self,
-        effective: Permissions,
+        effective: Access,
         path: &DrivePath,
         present: Option<&Resource>,
     ) -> anyhow::Result<Option<Permissions>> {
@@ -111,9 +112,10 @@ impl<'a> Copier<'a> {
         let parent = self.drive.read(|reader| reader.find(&parent))?;
         let has_them = present
             .or(parent.as_ref())
-            .is_some_and(|it| it.permissions == effective);
+            .is_some_and(|it| it.access == effective);
         let is_kept = *path == self.top.path && !self.top_is_new;
-        Ok((!has_them && !is_kept).then_some(effective))
+        let parent = parent.filter(|_| !has_them && !is_kept);
+        Ok(parent.and_then(|parent| Permissions::giving(&effective, &parent.access)))
     }
 
     fn folder(&self, location: &Location, edits: Vec<Edit>) -> anyhow::Result<()> {
@@ -153,10 +155,10 @@ impl<'a> Copier<'a> {
         let Some(permissions) = &mut details.permissions else {
             return Ok(());
         };
-        for grantee in permissions.grantees().collect::<Vec<_>>() {
+        for grantee in permissions.names().collect::<Vec<_>>() {
             match self.drive.read(|reader| reader.check_grantee(&grantee)) {
                 Err(DriveError::Invalid(cause)) => {
-                    permissions.revoke(&grantee);
+                    permissions.withdraw(&Grantee::Named(grantee.clone()));
                     summary
                         .faults
                         .push(format!("{path}: not shared with {grantee}: {cause}"));

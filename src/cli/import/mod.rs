@@ -17,7 +17,7 @@ use super::manifest::Details;
 use super::place::Place;
 use super::remote::{Credentials, Remote};
 use crate::address;
-use crate::drive::{Permissions, Resource};
+use crate::drive::{Access, Resource};
 use crate::indexer::last_base_url;
 use crate::settings::WorkerSettings;
 use copier::Copier;
@@ -48,7 +48,7 @@ struct Item<'a> {
     modified: Option<i64>,
     details: Details,
     /// Those that held at its origin, which it gets for its own unless it would inherit them.
-    effective_permissions: Option<Permissions>,
+    effective_permissions: Option<Access>,
     /// `None` for a folder.
     content: Option<Box<dyn Content + 'a>>,
 }

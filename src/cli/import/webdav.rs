@@ -14,7 +14,7 @@ use super::{Content, Item};
 use crate::address::BaseUrl;
 use crate::cli::manifest::{self, Details};
 use crate::cli::remote::{Listed, Listing, Remote};
-use crate::drive::{self, Permissions, Property, PropertyName, Resource, SinkProperty};
+use crate::drive::{self, Access, Mode, Property, PropertyName, Resource, SinkProperty};
 use crate::sink::{Options, Syntax};
 
 /// `allprop` leaves these out. Virtuoso finds its own only in the `DAV:` namespace.
@@ -202,18 +202,19 @@ fn free_form(name: &str, xml: &str) -> Option<Property> {
         .then_some(property)
 }
 
-fn permissions(listed: &Listed) -> Option<Permissions> {
+fn permissions(listed: &Listed) -> Option<Access> {
     let mode = listed.text("virtpermissions")?;
     // Virtuoso gives each user a group of the same name, and files a group that has no rights.
     let says_something = |group: &String| {
         let is_owners = Some(group) == listed.text("virtowneruid").as_ref();
         !is_owners && group != "nogroup" && mode.get(3..5) != Some("00")
     };
-    Some(Permissions {
-        mode: mode.parse().unwrap_or(Permissions::PRIVATE.mode),
+    Some(Access {
+        mode: mode.parse().unwrap_or(Mode::PRIVATE),
         group: listed.text("virtownergid").filter(says_something),
         readers: BTreeSet::from_iter(list_in(listed, "readers")),
         writers: BTreeSet::from_iter(list_in(listed, "writers")),
+        write_only: BTreeSet::new(),
     })
 }
 

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use tempfile::{NamedTempFile, TempPath};
 
 use super::Result;
+use crate::drive::checksums::{ChecksumWriter, Checksums};
 
 /// A hash in hexadecimal.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -53,6 +54,8 @@ impl std::str::FromStr for BlobId {
 pub struct Upload {
     file: NamedTempFile,
     hasher: blake3::Hasher,
+    /// Only for content that is new to the drive.
+    sums: Option<Box<ChecksumWriter>>,
     /// Whether this very file is to be the stored one.
     must_last: bool,
 }
@@ -62,6 +65,7 @@ pub struct NewBlob {
     pub(super) file: TempPath,
     /// When sending it to the bucket began, once it has arrived.
     pub(super) sent: Option<Instant>,
+    pub(in crate::drive) checksums: Option<Checksums>,
     pub id: BlobId,
     pub size: u64,
 }
@@ -70,6 +74,9 @@ impl Write for Upload {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let length = self.file.write(bytes)?;
         self.hasher.update(&bytes[..length]);
+        self.sums
+            .iter_mut()
+            .for_each(|sums| sums.update(&bytes[..length]));
         Ok(length)
     }
 
@@ -83,8 +90,14 @@ impl Upload {
         Ok(Self {
             file: NamedTempFile::new_in(folder)?,
             hasher: blake3::Hasher::new(),
+            sums: None,
             must_last,
         })
+    }
+
+    pub(in crate::drive) fn with_checksums(self) -> Self {
+        let sums = Some(Box::default());
+        Self { sums, ..self }
     }
 
     pub fn finish(self) -> Result<NewBlob> {
@@ -94,6 +107,7 @@ impl Upload {
         Ok(NewBlob {
             file: self.file.into_temp_path(),
             sent: None,
+            checksums: self.sums.map(|sums| sums.finish()),
             id: BlobId(self.hasher.finalize().to_string()),
             size: self.hasher.count(),
         })

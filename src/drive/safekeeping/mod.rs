@@ -7,7 +7,6 @@ mod restore;
 use std::path::Path;
 use std::{fs, io};
 
-pub use super::blobs::HashCheck;
 pub use backup::BACKUP_MARK;
 
 use super::blobs::Blobs;

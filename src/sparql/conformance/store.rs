@@ -84,7 +84,13 @@ impl Fixture {
 
 impl PlainStore<'_> {
     pub fn contents(&self) -> anyhow::Result<oxrdf::Dataset> {
-        let dataset = Dataset::new(&self.overlay, self.default(), self.listed(), [], Vec::new());
+        let dataset = Dataset::new(
+            &self.overlay,
+            self.default().into(),
+            self.listed().into(),
+            [],
+            Vec::new(),
+        );
         let quads = dataset.contents(false)?.chain(dataset.contents(true)?);
         Ok(quads.collect::<Result<_, _>>()?)
     }

@@ -75,6 +75,14 @@ impl Draft {
             }
             _ => None,
         };
+        let stored = present.as_ref().and_then(|file| file.content.as_ref());
+        let incomplete = match stored.map(|content| site.drive.local_blob(&content.blob)) {
+            Some(Err(damage @ DriveError::Damaged { .. })) => {
+                Some(format!("{}; upload it again first", damage.in_file(path)))
+            }
+            Some(Err(error)) => return Err(error.into()),
+            _ => incomplete,
+        };
         let loaded = loaded.flatten();
         if syntax == Syntax::XmlOrTurtle {
             let found = loaded.as_ref().map(|it| &it.outcome.media_type);

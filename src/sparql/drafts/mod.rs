@@ -15,14 +15,14 @@ use spargebra::algebra::GraphTarget;
 
 pub use target::Target;
 
-use super::dataset::Graphs;
+use super::dataset::{Graphs, Use};
 use super::matching::Matching;
 use super::sight::Sight;
 use super::update::Store;
 use crate::address::GraphName;
 use crate::drive::{Action, DrivePath, Resource};
 use crate::exchange::{Refusal, Result};
-use crate::graph::{GraphId, Hits, Overlay};
+use crate::graph::{GraphId, GraphSet, Hits, Overlay};
 use crate::outcome::{Status, counted};
 use crate::terms::Triples;
 use draft::Draft;
@@ -172,6 +172,10 @@ impl<'a> Drafts<'a> {
                 },
             );
         }
+        if is_loading {
+            site.drive
+                .defer(&Vec::from_iter(written.iter().map(|file| file.position)))?;
+        }
         if lines.is_empty() {
             lines.push("Nothing was changed.".to_owned());
         }
@@ -213,7 +217,7 @@ impl<'a> Drafts<'a> {
             return Ok(RoaringBitmap::new());
         };
         let named = self.overlay.graphs_named(name.as_str())? & &self.sight.view.readable;
-        Ok(named - &self.files[&target.path].graphs)
+        Ok(named - &self.files[&target.path].graphs - &self.sight.view.strangers.left_out)
     }
 
     fn refuse_to_leave(&self, others: &RoaringBitmap, target: &Target) -> Result<()> {
@@ -276,6 +280,10 @@ impl Graphs for Drafts<'_> {
 
     fn listed(&self) -> RoaringBitmap {
         self.overlay.new_graphs() | &self.sight.view.readable
+    }
+
+    fn screened(&self, graphs: RoaringBitmap, names: &[String], usage: Use) -> Result<GraphSet> {
+        self.sight.screened(graphs, names, usage)
     }
 }
 

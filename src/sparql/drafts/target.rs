@@ -53,6 +53,18 @@ impl Target {
         }
     }
 
+    /// The IRI of the one file that an insertion under this name changes, and so has to wait for.
+    pub fn file_behind(name: &str, call: &Call) -> String {
+        match Self::of(Some(name), call) {
+            Ok(target) => call
+                .site
+                .base
+                .iri_of_path(&target.path, false)
+                .into_string(),
+            Err(_) => name.to_owned(),
+        }
+    }
+
     fn file(name: &str, path: DrivePath, part: Option<NamedNode>) -> Result<Self> {
         if name.ends_with('/') && part.is_none() {
             return Err(is_a_folder(name));

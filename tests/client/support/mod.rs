@@ -37,6 +37,12 @@ pub fn fixture(name: &str) -> Vec<u8> {
     fs::read(project("fixtures").join(name)).unwrap()
 }
 
+/// Unpacks an archive of the project, such as a data directory that a release wrote.
+pub fn unpack(archive: &str, folder: &Path) {
+    let packed = flate2::read::GzDecoder::new(fs::File::open(project(archive)).unwrap());
+    tar::Archive::new(packed).unpack(folder).unwrap();
+}
+
 /// Turtle with one triple, which gives something this title.
 pub fn titled(title: &str) -> String {
     format!("<urn:x:thing> <http://purl.org/dc/elements/1.1/title> \"{title}\" .\n")

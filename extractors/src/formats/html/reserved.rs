@@ -29,7 +29,7 @@ pub(super) fn permitted(mut triple: Triple, file: &NamedNode) -> Option<Triple> 
         // On the drive these are the times of upload, and a page means those of its content.
         dcterms::CREATED => triple.predicate = schema::DATE_CREATED.into(),
         dcterms::MODIFIED => triple.predicate = schema::DATE_MODIFIED.into(),
-        dc::FORMAT | dcterms::EXTENT | rdfs::LABEL => return None,
+        dc::FORMAT | dcterms::EXTENT | schema::SHA256 | rdfs::LABEL => return None,
         rdf::TYPE if is_folder_class(triple.object.as_ref()) => return None,
         _ if is_among(predicate, sioc::NAMESPACE, OF_RESOURCE) => return None,
         _ => {}

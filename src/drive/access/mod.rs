@@ -1,0 +1,23 @@
+//! Who may do what. WebDAV, commands, pages, queries and the feed all ask here.
+//!
+//! An owner sets [`Permissions`] on a resource. With those of the folders above, they add up to
+//! its [`Access`], and `rules` decides everything from that.
+
+mod caller;
+mod grant;
+mod lookup;
+mod mode;
+mod permissions;
+mod report;
+mod rules;
+mod sharing;
+mod upgrade;
+
+pub use caller::{Action, Caller};
+pub use grant::{GROUP_MARK, Grant, Grantee, Rights};
+pub(super) use lookup::denied;
+pub use mode::Mode;
+pub use permissions::{Access, Permissions};
+pub use report::SharingReport;
+pub(super) use rules::{Past, sees_scratch};
+pub use sharing::SharingChange;

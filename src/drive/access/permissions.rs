@@ -1,0 +1,260 @@
+//! What is set on one resource, and what that adds up to with the folders above it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::mode::Class;
+use super::{GROUP_MARK, Grantee, Mode, Rights};
+use crate::drive::sql::json_column;
+
+/// What an owner has set on one resource. Nothing in it is copied from above.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Permissions {
+    /// Whether the grants of the folders above stop here.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub private: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mode: Option<Mode>,
+    /// The group of which the mode's middle digits speak.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub group: Option<String>,
+    /// Users, and groups after a [`GROUP_MARK`].
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub readers: BTreeSet<String>,
+    /// They may read too.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub writers: BTreeSet<String>,
+}
+json_column!(Permissions);
+
+/// All the grants that hold for a resource, wherever they are made.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Access {
+    pub mode: Mode,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub group: Option<String>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub readers: BTreeSet<String>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub writers: BTreeSet<String>,
+    /// Groups that a mode further up lets write, but not read.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub write_only: BTreeSet<String>,
+}
+json_column!(Access);
+
+impl Permissions {
+    /// For the owner alone.
+    pub fn private() -> Self {
+        Self {
+            private: true,
+            mode: Some(Mode::PRIVATE),
+            ..Self::default()
+        }
+    }
+
+    pub fn public() -> Self {
+        Self {
+            mode: Some(Mode::PUBLIC),
+            ..Self::default()
+        }
+    }
+
+    /// What a resource needs of its own to have exactly the access `wanted`, in a folder with
+    /// `inherited`. It is private if `wanted` grants nothing, or lacks anything inherited.
+    pub fn giving(wanted: &Access, inherited: &Access) -> Option<Self> {
+        let (grants, above) = (wanted.grants(), inherited.grants());
+        let is_among = |grants: &BTreeMap<_, Rights>, grantee, rights| {
+            grants
+                .get(grantee)
+                .is_some_and(|held| held.includes(rights))
+        };
+        let keeps_all = (above.iter()).all(|(who, rights)| is_among(&grants, who, *rights));
+        let mut own = Self {
+            private: grants.is_empty() || !keeps_all,
+            mode: Some(wanted.mode),
+            group: wanted.group.clone(),
+            readers: wanted.readers.clone(),
+            writers: wanted.writers.clone(),
+        };
+        if !own.private {
+            // A copy of an inherited grant would outlive it.
+            let copied = grants
+                .iter()
+                .filter(|(who, rights)| is_among(&above, who, **rights));
+            copied.for_each(|(who, _)| own.withdraw(who));
+        }
+        own.simplified(inherited)
+    }
+
+    pub fn grants(&self) -> BTreeMap<Grantee, Rights> {
+        Access::OWNER_ONLY.with(self).grants()
+    }
+
+    /// Cuts off what comes from above, and what its own mode grants. Named users and groups stay.
+    pub(in crate::drive) fn make_private(&mut self) {
+        (self.private, self.mode) = (true, self.mode.map(Mode::owner_only));
+    }
+
+    /// The middle digits speak of the group that the resource has now, wherever it goes later.
+    pub(in crate::drive) fn set_mode(&mut self, mode: Mode, present: &Access) {
+        self.mode = Some(mode);
+        self.private |= mode.grants_nothing();
+        if self.group.is_none() && mode.rights(Class::Group) != Rights::NONE {
+            self.group.clone_from(&present.group);
+        }
+    }
+
+    pub(super) fn make_public(&mut self, inherited: &Access) {
+        let mode = self.mode.unwrap_or(inherited.mode.owner_only());
+        self.mode = Some(mode.adding(Class::Others, Rights::READ));
+    }
+
+    pub fn withdraw(&mut self, grantee: &Grantee) {
+        let mut classes = Vec::new();
+        match grantee {
+            Grantee::Public => {
+                classes.push(Class::Others);
+                // With no group, the middle digits only repeat the last three.
+                classes.extend(self.group.is_none().then_some(Class::Group));
+            }
+            Grantee::Named(name) => {
+                self.readers.remove(name);
+                self.writers.remove(name);
+                let is_named = |group: &mut String| name.strip_prefix(GROUP_MARK) == Some(group);
+                classes.extend(self.group.take_if(is_named).map(|_| Class::Group));
+            }
+        }
+        for class in classes {
+            self.mode = self.mode.map(|mode| mode.with(class, Rights::NONE));
+        }
+    }
+
+    /// What is left of them in a copy: "private", and no grant.
+    pub(in crate::drive) fn without_grants(&self) -> Option<Self> {
+        self.private.then(Self::private)
+    }
+
+    /// `None` if they change nothing of what is inherited, so that undoing a grant leaves no trace.
+    pub(super) fn simplified(mut self, inherited: &Access) -> Option<Self> {
+        let owner = inherited.mode.rights(Class::Owner);
+        let says_nothing =
+            |mode: &mut Mode| mode.grants_nothing() && mode.rights(Class::Owner) == owner;
+        if !self.private {
+            self.mode.take_if(says_nothing);
+        }
+        (self != Self::default()).then_some(self)
+    }
+
+    /// Every user and marked group that is named.
+    pub fn names(&self) -> impl Iterator<Item = String> {
+        let group = self.group.as_deref().map(marked);
+        self.readers.union(&self.writers).cloned().chain(group)
+    }
+}
+
+impl Access {
+    pub const OWNER_ONLY: Self = Self {
+        mode: Mode::PRIVATE,
+        group: None,
+        readers: BTreeSet::new(),
+        writers: BTreeSet::new(),
+        write_only: BTreeSet::new(),
+    };
+
+    /// The access of something that has these permissions, in a folder with this access.
+    pub fn with(&self, own: &Permissions) -> Self {
+        let mut sum = match own.private {
+            false => self.clone(),
+            true => Self {
+                mode: self.mode.owner_only(),
+                group: self.group.clone(),
+                ..Self::OWNER_ONLY
+            },
+        };
+        let mut of_group = sum.mode.rights(Class::Group);
+        if own.group.is_some() && own.group != sum.group {
+            // A mode speaks of one group, so the inherited one moves among the names.
+            let earlier = std::mem::replace(&mut sum.group, own.group.clone());
+            let earlier = earlier.as_deref().map(marked);
+            match std::mem::take(&mut of_group) {
+                Rights::NONE => {}
+                Rights::READ => sum.readers.extend(earlier),
+                Rights::ALL => sum.writers.extend(earlier),
+                _ => sum.write_only.extend(earlier),
+            }
+        }
+        let mut mode = own.mode.unwrap_or(sum.mode.owner_only());
+        if own.group != sum.group {
+            // Its digits were not set for a group that it only inherits.
+            mode = mode.with(Class::Group, Rights::NONE);
+        }
+        let of_others = sum.mode.rights(Class::Others);
+        sum.mode = (mode.adding(Class::Group, of_group)).adding(Class::Others, of_others);
+        sum.readers.extend(own.readers.iter().cloned());
+        sum.writers.extend(own.writers.iter().cloned());
+        sum
+    }
+
+    pub fn grants(&self) -> BTreeMap<Grantee, Rights> {
+        let of_mode = [
+            Some((Grantee::Public, self.mode.rights(Class::Others))),
+            (self.group.as_deref()).map(|group| {
+                (
+                    Grantee::Named(marked(group)),
+                    self.mode.rights(Class::Group),
+                )
+            }),
+        ];
+        let named = self
+            .named()
+            .map(|(name, rights)| (Grantee::Named(name.to_owned()), rights));
+        let mut grants = BTreeMap::<_, Rights>::new();
+        for (grantee, rights) in of_mode.into_iter().flatten().chain(named) {
+            if rights != Rights::NONE {
+                let held = grants.entry(grantee).or_default();
+                *held = *held | rights;
+            }
+        }
+        grants
+    }
+
+    /// The grants besides those of the mode.
+    pub(super) fn named(&self) -> impl Iterator<Item = (&str, Rights)> {
+        let lists = [
+            (&self.readers, Rights::READ),
+            (&self.writers, Rights::ALL),
+            (&self.write_only, Rights::WRITE_ONLY),
+        ];
+        (lists.into_iter())
+            .flat_map(|(names, rights)| names.iter().map(move |name| (name.as_str(), rights)))
+    }
+
+    /// Takes out a user, or a group after its mark.
+    pub(in crate::drive) fn forget(&mut self, name: &str) {
+        for names in [&mut self.readers, &mut self.writers, &mut self.write_only] {
+            names.remove(name);
+        }
+        self.group.take_if(|group| marked(group) == name);
+    }
+
+    pub fn is_public(&self) -> bool {
+        self.mode.rights(Class::Others).read
+    }
+
+    /// Whether it lets anyone read whom `other` does not.
+    pub fn has_readers_beyond(&self, other: &Self) -> bool {
+        let known = other.grants();
+        let is_new = |(grantee, rights): (Grantee, Rights)| {
+            rights.read && !known.get(&grantee).is_some_and(|held| held.read)
+        };
+        !other.is_public() && self.grants().into_iter().any(is_new)
+    }
+}
+
+fn marked(group: &str) -> String {
+    format!("{GROUP_MARK}{group}")
+}

@@ -1,0 +1,84 @@
+//! Tells an owner who has access, and by which grant.
+
+use super::mode::Class;
+use super::{Access, Caller, Grant, Grantee, Rights};
+use crate::drive::{DrivePath, Reader, Resource, Result};
+
+pub struct SharingReport {
+    /// Those that hold for the resource, its own first.
+    pub grants: Vec<Grant>,
+    /// The resource itself or a folder above it, if that cuts off what comes from further up.
+    pub private_at: Option<DrivePath>,
+    /// What is shared further within a folder.
+    pub beneath: Vec<Grant>,
+    /// What within a folder its grants do not reach.
+    pub private_beneath: Vec<DrivePath>,
+}
+
+impl Reader<'_> {
+    pub fn sharing(&self, resource: &Resource) -> Result<SharingReport> {
+        let beneath = self.permission_roots_beneath(&resource.path)?;
+        let private = beneath.iter().filter(|inner| inner.is_private());
+        let mut report = SharingReport {
+            grants: Vec::new(),
+            private_at: None,
+            beneath: beneath.iter().flat_map(Resource::own_grants).collect(),
+            private_beneath: private.map(|inner| inner.path.clone()).collect(),
+        };
+        let paths = [resource.path.clone()]
+            .into_iter()
+            .chain(resource.path.ancestors());
+        for path in paths.take_while(|path| path.owner().is_some()) {
+            let Some(holder) = self.find(&path)? else {
+                continue;
+            };
+            report.grants.extend(holder.own_grants());
+            if holder.is_private() {
+                report.private_at = Some(path).filter(|path| !path.is_home());
+                break;
+            }
+        }
+        Ok(report)
+    }
+}
+
+impl Resource {
+    pub fn own_grants(&self) -> impl Iterator<Item = Grant> {
+        let grants = self.permissions.iter().flat_map(|own| own.grants());
+        grants.map(|(grantee, rights)| Grant {
+            path: self.path.clone(),
+            is_folder: self.is_folder(),
+            grantee,
+            rights,
+        })
+    }
+
+    /// Who may read, in words. Only those who manage it learn the names.
+    pub fn who_reads(&self, caller: &Caller) -> String {
+        let owner = self.path.owner().unwrap_or_default();
+        match self.access.is_public() {
+            true => "anyone".to_owned(),
+            false if self.is_managed_by(caller) => self.access.who(owner, Rights::READ),
+            false => format!("{owner}, those with whom {owner} shares it, and administrators"),
+        }
+    }
+
+    pub fn who_writes(&self) -> String {
+        match self.access.mode.rights(Class::Others).write {
+            true => "every user".to_owned(),
+            false => (self.access).who(self.path.owner().unwrap_or_default(), Rights::WRITE_ONLY),
+        }
+    }
+}
+
+impl Access {
+    fn who(&self, owner: &str, right: Rights) -> String {
+        let owner = (
+            Grantee::Named(owner.to_owned()),
+            self.mode.rights(Class::Owner),
+        );
+        let holders = [owner].into_iter().chain(self.grants());
+        let names = holders.filter_map(|(who, held)| held.includes(right).then(|| who.to_string()));
+        Vec::from_iter(names.chain(["administrators".to_owned()])).join(", ")
+    }
+}

@@ -1,0 +1,251 @@
+//! Granting and withdrawing, and keeping the access of all beneath in step.
+
+use super::{Action, GROUP_MARK, Grant, Grantee, Permissions, Rights, denied};
+use crate::drive::catalog::Writer;
+use crate::drive::events::Cause;
+use crate::drive::log::ChangeKind;
+use crate::drive::sql::params;
+use crate::drive::{Drive, DriveError, DrivePath, Position, Reader, Resource, Result};
+
+/// What an owner asks for. The parts apply in this order.
+#[derive(Default, PartialEq)]
+pub struct SharingChange {
+    /// Drops all that is set on the resource itself.
+    pub inherit: bool,
+    /// `true` also withdraws every grant on it and beneath it.
+    pub private: Option<bool>,
+    /// Withdrawn here and from all beneath.
+    pub revoke: Vec<Grantee>,
+    pub public: bool,
+    pub read: Vec<String>,
+    pub write: Vec<String>,
+}
+
+pub struct SharingOutcome {
+    pub resource: Resource,
+    pub withdrawn: Vec<Grant>,
+    /// For each revoked access that is still there, a sentence that names its grant.
+    pub remaining: Vec<String>,
+}
+
+impl SharingChange {
+    fn withdraw_from(&self, permissions: &mut Permissions) {
+        if self.private == Some(true) {
+            *permissions = permissions.without_grants().unwrap_or_default();
+        }
+        (self.revoke.iter()).for_each(|grantee| permissions.withdraw(grantee));
+    }
+
+    fn applied_to(&self, resource: &Resource, parent: &Resource) -> Option<Permissions> {
+        let mut own = match self.private {
+            Some(true) => Permissions::private(),
+            _ if self.inherit => Permissions::default(),
+            _ => resource.permissions.clone().unwrap_or_default(),
+        };
+        own.private = self.private.unwrap_or(own.private);
+        self.withdraw_from(&mut own);
+        if self.public {
+            own.make_public(&parent.access);
+        }
+        for name in self.read.iter().chain(&self.write) {
+            own.withdraw(&Grantee::Named(name.clone()));
+        }
+        own.readers.extend(
+            self.read
+                .iter()
+                .filter(|name| !self.write.contains(name))
+                .cloned(),
+        );
+        own.writers.extend(self.write.iter().cloned());
+        // A home has no one to inherit from.
+        own.private |= resource.path.is_home();
+        own.simplified(&parent.access)
+    }
+}
+
+impl Drive {
+    /// What can be withdrawn is, even if other grants still give the same access.
+    pub fn share_resource(
+        &self,
+        action: Action<'_>,
+        path: &DrivePath,
+        change: &SharingChange,
+    ) -> Result<SharingOutcome> {
+        self.act(action, |writer, Action { caller, .. }| {
+            let resource = match writer.find(path)? {
+                Some(found) if found.is_managed_by(caller) => found,
+                Some(found) if found.readable_by(caller) => {
+                    return Err(denied("set the permissions of", path));
+                }
+                _ => return Err(writer.unseen(caller, path)?),
+            };
+            let position = writer.log(ChangeKind::Shared, caller, &resource)?;
+            writer.change_sharing(resource, change, position)
+        })
+    }
+}
+
+impl Writer<'_> {
+    pub(in crate::drive) fn change_sharing(
+        &self,
+        before: Resource,
+        change: &SharingChange,
+        position: Position,
+    ) -> Result<SharingOutcome> {
+        let mut granted = change.read.iter().chain(&change.write);
+        granted.try_for_each(|name| self.check_grantee(name))?;
+        let (parent, mut resource) = (self.parent_of(&before)?, before.clone());
+        resource.set_permissions(change.applied_to(&before, &parent), &parent);
+        let mut withdrawn = lost_grants(&before, &resource);
+        self.store_access(&before, &mut resource, position)?;
+        withdrawn
+            .extend(self.reshare_beneath(&resource, position, |own| change.withdraw_from(own))?);
+
+        let mut remaining = Vec::new();
+        for grantee in &change.revoke {
+            let lost = withdrawn.iter().filter(|grant| grant.grantee == *grantee);
+            let lost = lost.fold(Rights::NONE, |all, grant| all | grant.rights);
+            remaining.extend(self.remaining_access(&resource, grantee, lost)?);
+        }
+        Ok(SharingOutcome {
+            resource,
+            withdrawn,
+            remaining,
+        })
+    }
+
+    /// Stores a resource whose permissions may have changed, and tells the feed of all that inherits them.
+    pub(in crate::drive) fn store_access(
+        &self,
+        before: &Resource,
+        resource: &mut Resource,
+        position: Position,
+    ) -> Result<()> {
+        let is_changed = resource.access != before.access;
+        if is_changed || resource.permissions != before.permissions {
+            resource.access_position = position;
+        }
+        self.store(resource, position)?;
+        if !resource.is_folder() {
+            return Ok(());
+        }
+        if is_changed {
+            self.record_inheritance(before, &resource.access)?;
+        }
+        if resource.root != before.root {
+            let (low, high) = resource.path.range_beneath();
+            self.execute(
+                "UPDATE resources SET root = ?4, position = ?5, access_position = ?5
+                 WHERE path > ?1 AND path < ?2 AND deleted IS NULL AND root = ?3",
+                params![low, high, before.root, resource.root, position],
+            )?;
+        }
+        Ok(())
+    }
+
+    /// Works out anew the access of all beneath a folder that has permissions of its own, after
+    /// `withdraw` has seen them. Returns the grants that went.
+    pub(in crate::drive) fn reshare_beneath(
+        &self,
+        folder: &Resource,
+        position: Position,
+        withdraw: impl Fn(&mut Permissions),
+    ) -> Result<Vec<Grant>> {
+        let mut withdrawn = Vec::new();
+        for before in self.permission_roots_beneath(&folder.path)? {
+            let (parent, mut resource) = (self.parent_of(&before)?, before.clone());
+            let mut own = before.permissions.clone();
+            own.iter_mut().for_each(&withdraw);
+            let is_edited = own != before.permissions;
+            if is_edited {
+                own = own.and_then(|own| own.simplified(&parent.access));
+            }
+            resource.set_permissions(own, &parent);
+            if is_edited || resource.access != before.access {
+                let cause = if is_edited {
+                    Cause::Write
+                } else {
+                    Cause::Inheritance
+                };
+                self.touch(resource.id, cause)?;
+                withdrawn.extend(lost_grants(&before, &resource));
+                self.store_access(&before, &mut resource, position)?;
+            }
+        }
+        // Else restoring a deleted file would bring a withdrawn grant back.
+        let deleted =
+            "r.path > ?1 AND r.path < ?2 AND r.permissions IS NOT NULL AND r.deleted IS NOT NULL";
+        for row in self.resources(deleted, folder.path.range_beneath())? {
+            let mut own = row.permissions.clone();
+            own.iter_mut().for_each(&withdraw);
+            if own != row.permissions {
+                let own = own.and_then(|own| own.simplified(&row.access));
+                let sql = "UPDATE resources SET permissions = ?2 WHERE id = ?1";
+                self.execute(sql, params![row.id, own])?;
+            }
+        }
+        Ok(withdrawn)
+    }
+}
+
+impl Reader<'_> {
+    /// Names each way in which a grantee still has access, after losing the rights `lost`.
+    fn remaining_access(
+        &self,
+        resource: &Resource,
+        grantee: &Grantee,
+        lost: Rights,
+    ) -> Result<Vec<String>> {
+        let mut ways = vec![grantee.clone()];
+        if let Grantee::Named(name) = grantee {
+            if lost == Rights::NONE {
+                self.check_grantee(name)?;
+            }
+            if let Some(user) = self.user(name)? {
+                if user.admin || resource.path.owner() == Some(name) {
+                    let role = if user.admin {
+                        "an administrator"
+                    } else {
+                        "the owner"
+                    };
+                    return Ok(vec![format!("{name} still has access, as {role}")]);
+                }
+                let groups = user.groups.iter();
+                ways.extend(groups.map(|group| Grantee::Named(format!("{GROUP_MARK}{group}"))));
+            }
+        }
+        let report = self.sharing(resource)?;
+        // To take a writer off something public is a whole job, though they can still read it.
+        let is_public_too =
+            |grant: &Grant| grant.grantee == Grantee::Public && (grant.rights.write || !lost.write);
+        let above = (report.grants.iter())
+            .filter(|grant| ways.contains(&grant.grantee) || is_public_too(grant));
+        let beneath = report
+            .beneath
+            .iter()
+            .filter(|grant| ways.contains(&grant.grantee));
+        let sentence = |grant| format!("{grantee} still has access, by the grant on {grant}");
+        Ok(above.chain(beneath).map(sentence).collect())
+    }
+
+    /// Fails for a user, or a group after its mark, that does not exist. A misspelt name would wait
+    /// for whoever takes it later.
+    pub fn check_grantee(&self, name: &str) -> Result<()> {
+        let Some(group) = name.strip_prefix(GROUP_MARK) else {
+            return self.known_user(name).map(drop);
+        };
+        match self.exists("SELECT 1 FROM user_groups WHERE name = ?1", [group])? {
+            true => Ok(()),
+            false => Err(DriveError::Invalid(format!("there is no group {group:?}"))),
+        }
+    }
+}
+
+/// The grants on a resource that it no longer has in full.
+fn lost_grants(before: &Resource, after: &Resource) -> Vec<Grant> {
+    let kept = Vec::from_iter(after.own_grants());
+    let is_kept = |old: &Grant| {
+        (kept.iter()).any(|new| new.grantee == old.grantee && new.rights.includes(old.rights))
+    };
+    before.own_grants().filter(|old| !is_kept(old)).collect()
+}

@@ -1,0 +1,37 @@
+//! Up to storage format 5, a resource's permissions replaced those above it. This turns them into
+//! grants that add up to the same access.
+
+use super::Permissions;
+use crate::drive::catalog::Catalog;
+use crate::drive::sql::params;
+use crate::drive::{Counter, Result};
+
+impl Catalog {
+    pub(in crate::drive) fn convert_permissions(&self) -> Result<()> {
+        if self.read(|reader| reader.counter(Counter::UnconvertedPermissions))? == 0 {
+            return Ok(());
+        }
+        self.write(|writer| {
+            // Another node may have been first.
+            if writer.counter(Counter::UnconvertedPermissions)? == 0 {
+                return Ok(());
+            }
+            // The migration has kept the earlier permissions as each row's access.
+            for row in writer.resources("r.permissions IS NOT NULL", ())? {
+                let parent = writer.row(row.parent.unwrap_or_default())?;
+                let own = match parent.filter(|parent| parent.path.owner() == row.path.owner()) {
+                    Some(parent) => Permissions::giving(&row.access, &parent.access),
+                    None => row.permissions.map(|own| Permissions {
+                        private: true,
+                        ..own
+                    }),
+                };
+                // The row stays a permission root even if nothing is left, so its heirs are untouched.
+                let sql = "UPDATE resources SET permissions = ?2 WHERE id = ?1";
+                writer.execute(sql, params![row.id, own.unwrap_or_default()])?;
+            }
+            writer.recount_discarded()?;
+            writer.set_counter(Counter::UnconvertedPermissions, 0)
+        })
+    }
+}

@@ -1,0 +1,148 @@
+//! Strangers' statements, which a caller's unions leave out. Anyone can publish a file, and so
+//! could else add a title to another's file, or triples to another's graph.
+
+use std::sync::Arc;
+
+use oxrdf::vocab::rdf;
+use oxrdf::{NamedOrBlankNode, Term, Triple};
+use parking_lot::Mutex;
+use roaring::RoaringBitmap;
+use rustc_hash::FxHashMap;
+
+use crate::address::{BaseUrl, Topic};
+use crate::graph::{GraphId, GraphSet, IndexError, Screen, Snapshot};
+use crate::vocab::skos;
+
+/// With no more graphs than this on one side, comparing their names is quick.
+const FEW_GRAPHS: u64 = 64;
+
+/// What one caller's unions leave out.
+pub struct Strangers {
+    /// Strangers' graphs under a name that a trusted file gives too.
+    pub left_out: RoaringBitmap,
+    /// The graphs that are listed under a name which their file gives.
+    pub given: RoaringBitmap,
+    pub(super) claims: Arc<Claims>,
+}
+
+/// The graphs of others that speak of a tag, or of another home than their own.
+pub(super) struct Claims {
+    pub base: BaseUrl,
+    /// By their owner. Those of the caller and of administrators are not among them.
+    pub by_owner: Vec<(String, RoaringBitmap)>,
+    /// All readable graphs that are not trusted.
+    pub untrusted: RoaringBitmap,
+}
+
+/// For each user, the last comparison of many names.
+#[derive(Default)]
+pub(super) struct ContestedNames(Mutex<FxHashMap<String, (Contest, RoaringBitmap)>>);
+
+/// The readable graphs with given names.
+#[derive(PartialEq)]
+pub(super) struct Contest {
+    pub trusted: RoaringBitmap,
+    pub untrusted: RoaringBitmap,
+    /// It changes whenever one of them may have got another name.
+    pub namings: u64,
+}
+
+impl Strangers {
+    /// The union of readable graphs. Of those in `whole`, which are asked for by their file, all counts.
+    pub fn union(&self, graphs: RoaringBitmap, whole: &RoaringBitmap) -> GraphSet {
+        let graphs = graphs - (&self.left_out - whole);
+        let claiming = self.claims.by_owner.iter().map(|(_, own)| own & &graphs);
+        let screened = roaring::MultiOps::union(claiming) - whole;
+        GraphSet::screened(graphs, screened, Arc::<Claims>::clone(&self.claims))
+    }
+
+    /// As `GRAPH ?g` lists them: what stands under a file's own name is no union.
+    pub fn listing(&self, graphs: RoaringBitmap, whole: &RoaringBitmap) -> GraphSet {
+        let whole = (&graphs - &self.given) | whole;
+        self.union(graphs, &whole)
+    }
+}
+
+impl Screen for Claims {
+    fn concerns(&self, subject: &str) -> bool {
+        self.base.topic(subject).is_some()
+    }
+
+    fn admits(&self, triple: &Triple, graph: GraphId) -> bool {
+        let NamedOrBlankNode::NamedNode(subject) = &triple.subject else {
+            return true;
+        };
+        let is_of = |home| {
+            self.by_owner
+                .iter()
+                .any(|(owner, own)| owner == home && own.contains(graph))
+        };
+        match self.base.topic(subject.as_str()) {
+            None => true,
+            Some(Topic::Home(user)) => is_of(user),
+            Some(Topic::Tag) => {
+                !self.untrusted.contains(graph)
+                    || self.is_our_word_on_a_tag(triple, subject.as_str())
+            }
+        }
+    }
+}
+
+impl Claims {
+    /// A file's description says this much of its tags, and shares a graph with what was extracted.
+    fn is_our_word_on_a_tag(&self, triple: &Triple, tag: &str) -> bool {
+        match &triple.object {
+            Term::NamedNode(class) => triple.predicate == rdf::TYPE && *class == skos::CONCEPT,
+            label => {
+                let name = self.base.tag_name(tag).map(oxrdf::Literal::from);
+                triple.predicate == skos::PREF_LABEL
+                    && name.is_some_and(|name| *label == name.into())
+            }
+        }
+    }
+}
+
+impl ContestedNames {
+    /// The untrusted graphs that share a name with a trusted one.
+    pub fn find(
+        &self,
+        user: &str,
+        contest: Contest,
+        snapshot: &Snapshot,
+    ) -> Result<RoaringBitmap, IndexError> {
+        if contest.trusted.len().min(contest.untrusted.len()) <= FEW_GRAPHS {
+            return contest.compare(snapshot);
+        }
+        if let Some((_, found)) = self
+            .0
+            .lock()
+            .get(user)
+            .filter(|(known, _)| *known == contest)
+        {
+            return Ok(found.clone());
+        }
+        let found = contest.compare(snapshot)?;
+        self.0
+            .lock()
+            .insert(user.to_owned(), (contest, found.clone()));
+        Ok(found)
+    }
+}
+
+impl Contest {
+    fn compare(&self, snapshot: &Snapshot) -> Result<RoaringBitmap, IndexError> {
+        let sides = [&self.trusted, &self.untrusted];
+        let fewer = sides[usize::from(self.untrusted.len() < self.trusted.len())];
+        let (mut seen, mut contested) = (RoaringBitmap::new(), RoaringBitmap::new());
+        for graph in fewer {
+            if !seen.contains(graph) {
+                let namesakes = snapshot.graphs_named(snapshot.name(graph)?.as_str())?;
+                if !namesakes.is_disjoint(&self.trusted) {
+                    contested |= &namesakes & &self.untrusted;
+                }
+                seen |= namesakes;
+            }
+        }
+        Ok(contested)
+    }
+}

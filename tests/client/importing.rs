@@ -1,0 +1,1 @@
+//! Importing again, and what an import publishes, hides or leaves out.

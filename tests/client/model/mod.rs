@@ -1,0 +1,295 @@
+//! Random steps by several users, after each of which every way of reading is compared with a
+//! model. Apart from the model, no one may come to read anything unless the step opened it to them.
+
+mod rules;
+mod steps;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use fastrand::Rng;
+
+use crate::support::*;
+use rules::*;
+use steps::{Opening, Step};
+
+const STEPS: usize = 90;
+
+fn full(path: &str) -> String {
+    format!("/DAV/home/{path}")
+}
+
+/// A file that has this mark as its title: a picture of one pixel, or Turtle.
+fn content(path: &str, mark: &str) -> Vec<u8> {
+    if !path.ends_with(".png") {
+        return titled(mark).into_bytes();
+    }
+    let pixel = all_of(flate2::read::ZlibEncoder::new(&[0, 0][..], <_>::default()));
+    let chunks = [
+        [b"IHDR", &[0, 0, 0, 1, 0, 0, 0, 1, 8, 0, 0, 0, 0][..]].concat(),
+        format!("tEXtTitle\0{mark}").into_bytes(),
+        [b"IDAT", &pixel[..]].concat(),
+        b"IEND".to_vec(),
+    ];
+    let mut png = b"\x89PNG\r\n\x1a\n".to_vec();
+    for chunk in chunks {
+        let length = u32::try_from(chunk.len() - 4).unwrap();
+        png.extend(
+            [
+                &length.to_be_bytes()[..],
+                &chunk,
+                &crc32fast::hash(&chunk).to_be_bytes(),
+            ]
+            .concat(),
+        );
+    }
+    png
+}
+
+fn marks_in(text: &str) -> impl Iterator<Item = String> {
+    let numbers = text
+        .split("mark")
+        .skip(1)
+        .filter_map(|rest| rest.split_once('z')?.0.parse().ok());
+    numbers.map(|number: usize| format!("mark{number}z"))
+}
+
+/// One user, with what they have been able to read so far.
+struct Observer {
+    user: &'static str,
+    ever_read: BTreeSet<String>,
+    cursor: u64,
+    /// The files, as the feed tells of them.
+    followed: BTreeSet<String>,
+}
+
+impl Observer {
+    fn check(&mut self, server: &TestServer, model: &Model, opening: &Opening, folder: &str) {
+        let client = &match self.user {
+            VISITOR => server.anonymous(),
+            user => server.signed_in(user),
+        };
+        let present = self.download(client, model);
+        for (path, mark) in present
+            .iter()
+            .filter(|(_, mark)| !self.ever_read.contains(*mark))
+        {
+            let is_opened = match opening {
+                Opening::None => false,
+                Opening::Grant(top) | Opening::Content(top) => within(path, top),
+                Opening::Joining(user) => *user == self.user,
+                Opening::ToTheGroup => model.members.contains(self.user),
+            };
+            assert!(
+                is_opened,
+                "{:?} has come to read {mark} at {path}",
+                self.user
+            );
+        }
+        self.ever_read.extend(present.values().cloned());
+        self.check_listing(client, model, folder);
+        self.check_queries(client, &present, folder);
+        self.check_history(client, model);
+        self.check_feed(client, &present);
+    }
+
+    /// The content of each file that the user can get.
+    fn download(&self, client: &Client, model: &Model) -> BTreeMap<String, String> {
+        let mut present = BTreeMap::new();
+        for (path, item) in model.items.iter().filter(|(_, item)| item.mark.is_some()) {
+            let (answer, may_read) = (client.get(&full(path)), model.reads(self.user, path));
+            let mark = marks_in(&answer.text()).next();
+            assert_eq!(
+                mark,
+                item.mark.clone().filter(|_| may_read),
+                "{:?} gets {path}",
+                self.user
+            );
+            if path.ends_with(".png") {
+                let thumbnail = client.get(&format!("{}?thumbnail", full(path)));
+                assert_eq!(
+                    thumbnail.status == 200,
+                    may_read,
+                    "{:?} sees {path}",
+                    self.user
+                );
+            }
+            present.extend(mark.map(|mark| (path.clone(), mark)));
+        }
+        present
+    }
+
+    fn check_listing(&self, client: &Client, model: &Model, folder: &str) {
+        let mut readable = model.tree(folder);
+        readable.retain(|path| model.reads(self.user, path));
+        let answer = client.propfind(&full(folder), "infinity", "<D:resourcetype/>");
+        let is_bare_public = self.user == VISITOR
+            && readable.len() == 1
+            && folder == format!("{}/Public", owner(folder));
+        if !model.reads(self.user, folder) || is_bare_public {
+            return assert!(answer.status > 400, "{:?} lists {folder}", self.user);
+        }
+        let path = |href: String| href["/DAV/home/".len()..].trim_end_matches('/').to_owned();
+        let listed = BTreeSet::from_iter(answer.hrefs().into_iter().map(path));
+        assert_eq!(listed, BTreeSet::from_iter(readable), "for {:?}", self.user);
+    }
+
+    fn check_queries(&self, client: &Client, present: &BTreeMap<String, String>, folder: &str) {
+        let files = present.iter().filter(|(path, _)| !path.ends_with(".tmp"));
+        let is_read =
+            |path: &str| path.ends_with(".png") || path.split('/').any(|name| name == "rdf_sink");
+        let with_title = files.clone().filter(|(path, _)| is_read(path));
+        let iri = |path: &String| client.iri(&full(path));
+        let in_folder = with_title.clone().filter(|(path, _)| within(path, folder));
+        let expectations: [(String, BTreeSet<String>); 4] = [
+            (
+                "SELECT ?file { ?file a sioc:Item }".into(),
+                files.map(|(path, _)| iri(path)).collect(),
+            ),
+            (
+                "SELECT ?g ?title { GRAPH ?g { ?thing dc:title ?title } }".into(),
+                with_title
+                    .clone()
+                    .map(|(path, mark)| format!("{} {mark}", iri(path)))
+                    .collect(),
+            ),
+            (
+                format!(
+                    "SELECT DISTINCT ?title FROM <{}> {{ ?thing dc:title ?title }}",
+                    full(folder)
+                ),
+                in_folder.map(|(_, mark)| mark.clone()).collect(),
+            ),
+            (
+                "SELECT ?file { ?file valise:matches 'mark*' }".into(),
+                with_title.map(|(path, _)| iri(path)).collect(),
+            ),
+        ];
+        for (query, expected) in expectations {
+            assert_eq!(
+                client.select(&query),
+                Vec::from_iter(expected),
+                "{:?} asks {query}",
+                self.user
+            );
+        }
+    }
+
+    fn check_history(&self, client: &Client, model: &Model) {
+        for path in model.known_paths().iter().filter(|path| path.contains('.')) {
+            let answer = client.get(&format!("{}?history", full(path)));
+            let mut marks = Vec::new();
+            if answer.status == 200 {
+                for version in answer.json()["versions"].as_array().unwrap() {
+                    let earlier =
+                        client.get(&format!("{}?version={}", full(path), version["version"]));
+                    marks.extend(marks_in(&earlier.assert_status(200).text()));
+                }
+            }
+            marks.sort();
+            assert!(
+                marks.iter().all(|mark| self.ever_read.contains(mark)),
+                "{:?} reads the past of {path}",
+                self.user
+            );
+            assert_eq!(
+                marks,
+                model.history(self.user, path),
+                "the history of {path} for {:?}",
+                self.user
+            );
+        }
+    }
+
+    fn check_feed(&mut self, client: &Client, present: &BTreeMap<String, String>) {
+        loop {
+            let page = client.get(&format!(
+                "/changes?since={}&limit=1000&triples=true",
+                self.cursor
+            ));
+            for mark in marks_in(&page.text()) {
+                let may_read = match self.user {
+                    VISITOR => present.values().any(|known| *known == mark),
+                    _ => self.ever_read.contains(&mark),
+                };
+                assert!(may_read, "the feed tells {:?} of {mark}", self.user);
+            }
+            let page = page.assert_status(200).json();
+            for change in page["changes"].as_array().unwrap() {
+                let path =
+                    |key: &str| Some(change[key].as_str()?.strip_prefix("/DAV/home/")?.to_owned());
+                let is_deleted = change["kind"] == "deleted";
+                if let Some(gone) = path(if is_deleted { "path" } else { "from" }) {
+                    self.followed.remove(&gone);
+                }
+                self.followed
+                    .extend(path("path").filter(|path| !is_deleted && !path.ends_with('/')));
+            }
+            self.cursor = page["next"].as_u64().unwrap();
+            if page["more"] == false {
+                break;
+            }
+        }
+        let files = present.keys().filter(|path| !path.ends_with(".tmp"));
+        assert_eq!(
+            self.followed,
+            files.cloned().collect(),
+            "the feed of {:?}",
+            self.user
+        );
+    }
+
+    fn start_over(&mut self) {
+        (self.cursor, self.followed) = (0, BTreeSet::new());
+    }
+}
+
+fn agrees_with_the_model(seed: u64) {
+    let (mut random, mut server, mut model) =
+        (Rng::with_seed(seed), TestServer::start(), Model::default());
+    for user in USERS {
+        server.user(user);
+        for name in ["", "/Public", "/rdf_sink"] {
+            let mut folder = model.new_item(None);
+            folder.private = name.is_empty();
+            folder
+                .grants
+                .extend((name == "/Public").then_some((ANYONE, READ)));
+            model.items.insert(format!("{user}{name}"), folder);
+        }
+    }
+    server.command(&["group", "add", &GROUP[1..]], "");
+    let mut observers = Vec::from_iter(USERS.into_iter().chain([VISITOR]).map(|user| Observer {
+        user,
+        ever_read: BTreeSet::new(),
+        cursor: 0,
+        followed: BTreeSet::new(),
+    }));
+    for number in 1..=STEPS {
+        let mut step = Step {
+            random: &mut random,
+            model: &mut model,
+            server: &server,
+        };
+        let (did, opening) = step.take();
+        // The test's output is shown if it fails.
+        println!("seed {seed}, step {number}: {did}");
+        if number % 40 == 0 {
+            server.restart();
+        }
+        let folders = model.items.iter().filter(|(_, item)| item.mark.is_none());
+        let folder = random.choice(Vec::from_iter(folders)).unwrap().0;
+        for observer in &mut observers {
+            if did.contains("group ") || number == STEPS {
+                observer.start_over();
+            }
+            observer.check(&server, &model, &opening, folder);
+        }
+    }
+}
+
+/// `VALISE_MODEL_SEEDS=100` gives its long form.
+#[test]
+fn each_user_reads_what_the_model_says_and_nothing_that_was_not_opened_to_them() {
+    let seeds = std::env::var("VALISE_MODEL_SEEDS").map_or(3, |count| count.parse().unwrap());
+    (1..=seeds).for_each(agrees_with_the_model);
+}

@@ -1,0 +1,306 @@
+//! One random step, taken on the server and in the model alike.
+
+use fastrand::Rng;
+
+use super::rules::*;
+use super::{content, full};
+use crate::support::*;
+
+const FILES: [&str; 5] = ["a.png", "b.png", "c.ttl", "d.ttl", "e.tmp"];
+const FOLDERS: [&str; 3] = ["x", "y", "rdf_sink"];
+const FLAGS: [&str; 5] = [
+    "--public",
+    "--no-public",
+    "--private",
+    "--no-private",
+    "--inherit",
+];
+const MODES: [(&str, u8); 4] = [
+    (PUBLIC, READ),
+    (PRIVATE, 0),
+    ("110000010", WRITE),
+    ("110110110", READ | WRITE),
+];
+
+/// How a step may let someone read what they never could.
+pub enum Opening {
+    None,
+    /// An owner's grant, or lifting "private", on this tree.
+    Grant(String),
+    /// Content was put there.
+    Content(String),
+    Joining(&'static str),
+    /// What comes back has its grants again, and the group may have grown meanwhile.
+    ToTheGroup,
+}
+
+pub struct Step<'a> {
+    pub random: &'a mut Rng,
+    pub model: &'a mut Model,
+    pub server: &'a TestServer,
+}
+
+impl Step<'_> {
+    /// Returns what it did, in words.
+    pub fn take(&mut self) -> (String, Opening) {
+        self.model.time += 1;
+        let (kind, target) = (
+            self.random.u8(..32),
+            self.random.choice(self.model.items.keys()).unwrap().clone(),
+        );
+        // Someone who may do it, mostly.
+        let able = USERS
+            .into_iter()
+            .filter(|user| self.model.may(user, WRITE, &target));
+        let user = match self.random.u8(..6) {
+            0 => self.random.choice(USERS).unwrap(),
+            _ => self.random.choice(Vec::from_iter(able)).unwrap(),
+        };
+        let client = &self
+            .server
+            .signed_in(user)
+            .with("Prefer", "handling=lenient");
+        let is_folder = self.model.items[&target].mark.is_none();
+        let folder = if is_folder { &target } else { parent(&target) };
+        let (did, opening) = match kind {
+            0..7 => {
+                let path = format!("{folder}/{}", self.random.choice(FILES).unwrap());
+                self.put(user, client, &path)
+            }
+            7..10 => {
+                let path = format!("{folder}/{}", self.random.choice(FOLDERS).unwrap());
+                agree(
+                    client.mkcol(&full(&path)),
+                    self.model.create(user, &path, None),
+                );
+                (format!("MKCOL {path}"), Opening::None)
+            }
+            10..13 => {
+                agree(
+                    client.delete(&full(&target)),
+                    self.model.delete(user, &target),
+                );
+                (format!("DELETE {target}"), Opening::None)
+            }
+            13 if !is_folder => {
+                agree(
+                    client.delete(&full(&target)),
+                    self.model.delete(user, &target),
+                );
+                self.model.time += 1;
+                let (did, opening) = self.put(user, client, &target);
+                (format!("DELETE and {did}"), opening)
+            }
+            13 | 14 => self.save(user, client, &target),
+            15..20 => self.transfer(user, client, &target, kind > 16),
+            20..23 => self.restore(user, client),
+            23..25 => self.set_mode(user, client, &target),
+            25 => self.regroup(),
+            _ => self.share(&target),
+        };
+        (format!("{user}: {did}"), opening)
+    }
+
+    fn new_mark(&self) -> String {
+        format!("mark{}z", self.model.time)
+    }
+
+    fn put(&mut self, user: &'static str, client: &Client, path: &str) -> (String, Opening) {
+        if self.model.depends_on_the_clock(user, path) {
+            return skipped();
+        }
+        let mark = self.new_mark();
+        let answer = client.put(&full(path), content(path, &mark));
+        agree(answer, self.model.create(user, path, Some(mark)));
+        (format!("PUT {path}"), Opening::Content(path.to_owned()))
+    }
+
+    fn save(&mut self, user: &'static str, client: &Client, path: &str) -> (String, Opening) {
+        let (model, mark, file) = (&self.model, self.new_mark(), full(path));
+        let is_document = path.ends_with(".png") || path.ends_with(".ttl");
+        if !is_document
+            || !model.may(user, READ | WRITE, path)
+            || !model.may(user, WRITE, parent(path))
+        {
+            return skipped();
+        }
+        let (folder, name) = file.rsplit_once('/').unwrap();
+        let scratch = match self.random.bool() {
+            true => {
+                let lock = format!("{folder}/.~lock.{name}%23");
+                client.put(&lock, user).assert_status(201);
+                client.delete(&file).assert_status(204);
+                lock
+            }
+            false => {
+                client
+                    .move_to(&file, &format!("{file}~"))
+                    .assert_status(201);
+                format!("{file}~")
+            }
+        };
+        client.put(&file, content(path, &mark)).assert_status(201);
+        client.delete(&scratch).assert_status(204);
+        self.model.save(user, path, mark);
+        (
+            format!("save {path} by way of {scratch}"),
+            Opening::Content(path.to_owned()),
+        )
+    }
+
+    fn transfer(
+        &mut self,
+        user: &'static str,
+        client: &Client,
+        from: &str,
+        moving: bool,
+    ) -> (String, Opening) {
+        let items = self.model.items.iter();
+        let folders =
+            items.filter(|(path, item)| item.mark.is_none() && self.model.may(user, WRITE, path));
+        let folder = self.random.choice(Vec::from_iter(folders)).unwrap().0;
+        let name = match from.rsplit_once('.') {
+            Some((_, "png")) => FILES[self.random.usize(..2)],
+            Some((_, "ttl")) => FILES[self.random.usize(2..4)],
+            Some(_) => return skipped(),
+            None => self.random.choice(FOLDERS).unwrap(),
+        };
+        let (to, method) = (
+            format!("{folder}/{name}"),
+            if moving { "MOVE" } else { "COPY" },
+        );
+        if self.model.depends_on_the_clock(user, &to) || self.model.items.len() > 30 {
+            return skipped();
+        }
+        let answer =
+            (client.with("Destination", &client.url(&full(&to)))).send(method, &full(from), "");
+        agree(answer, self.model.transfer(user, from, &to, moving));
+        (format!("{method} {from} {to}"), Opening::Content(to))
+    }
+
+    fn restore(&mut self, user: &'static str, client: &Client) -> (String, Opening) {
+        let has_past = |path: &String| {
+            !self.model.items.contains_key(path)
+                || !self.model.history(owner(path), path).is_empty()
+        };
+        let paths = Vec::from_iter(self.model.known_paths().into_iter().filter(has_past));
+        let Some(path) = self.random.choice(paths) else {
+            return skipped();
+        };
+        let answer = client.send("POST", &format!("{}?restore", full(&path)), "");
+        let restored = self.model.restore(user, &path);
+        agree(answer, restored.is_some());
+        let opening = match restored {
+            Some(Restored::Revision) => Opening::Content(path.clone()),
+            Some(Restored::Deleted) => Opening::ToTheGroup,
+            None => Opening::None,
+        };
+        (format!("restore {path}"), opening)
+    }
+
+    fn set_mode(&mut self, user: &'static str, client: &Client, path: &str) -> (String, Opening) {
+        let (mode, rights) = self.random.choice(MODES).unwrap();
+        let element = format!("<V:virtpermissions>{mode}</V:virtpermissions>");
+        agree(
+            client.proppatch(&full(path), "set", &element),
+            owner(path) == user,
+        );
+        if owner(path) != user {
+            return (format!("mode {mode} on {path}"), Opening::None);
+        }
+        let item = self.model.items.get_mut(path).unwrap();
+        match rights {
+            0 => item.make_private(),
+            _ => drop(item.grants.insert(ANYONE, rights)),
+        }
+        let opening = if rights & READ == 0 {
+            Opening::None
+        } else {
+            Opening::Grant(path.to_owned())
+        };
+        (format!("mode {mode} on {path}"), opening)
+    }
+
+    fn regroup(&mut self) -> (String, Opening) {
+        let user = self.random.choice(USERS).unwrap();
+        let joins = !self.model.members.remove(user) && self.model.members.insert(user);
+        let verb = if joins { "add" } else { "remove" };
+        self.server.command(&["group", verb, &GROUP[1..], user], "");
+        (
+            format!("group {verb} {user}"),
+            if joins {
+                Opening::Joining(user)
+            } else {
+                Opening::None
+            },
+        )
+    }
+
+    fn share(&mut self, path: &str) -> (String, Opening) {
+        let others = USERS.into_iter().filter(|user| *user != owner(path));
+        let who = self
+            .random
+            .choice(Vec::from_iter(others.chain([GROUP])))
+            .unwrap();
+        let (item, is_home) = (self.model.items.get_mut(path).unwrap(), owner(path) == path);
+        let flag = match self.random.u8(..16) {
+            0..3 => format!("--read={who}"),
+            3..9 => format!("--write={who}"),
+            9..14 => self.random.choice(FLAGS).unwrap().to_owned(),
+            _ => format!("--revoke={who}"),
+        };
+        let name = flag.split('=').next().unwrap();
+        match name {
+            "--read" => drop(item.grants.insert(who, READ)),
+            "--write" => drop(item.grants.insert(who, READ | WRITE)),
+            "--public" => *item.grants.entry(ANYONE).or_default() |= READ,
+            "--no-private" => item.private = is_home,
+            "--inherit" => (item.private, item.grants) = (is_home, Grants::new()),
+            "--private" => {
+                item.private = true;
+                self.model.withdraw(path, None);
+            }
+            "--no-public" => self.model.withdraw(path, Some(ANYONE)),
+            _ => self.model.withdraw(path, Some(who)),
+        }
+        let opens = !["--private", "--no-public", "--revoke"].contains(&name);
+        let url = format!("{}{}", self.server.base, full(path));
+        let (code, text) = said(self.server.try_command(&["share", &url, &flag], ""));
+        assert!(
+            code == 0 || (!opens && text.contains("still has access")),
+            "{flag} {path}: {text}"
+        );
+        if flag.starts_with("--revoke") && code == 0 && who != GROUP {
+            let is_open = |path: &String| {
+                self.model.may(who, READ, path) && !self.model.may(VISITOR, READ, path)
+            };
+            assert!(
+                !self.model.tree(path).iter().any(is_open),
+                "{flag} {path} did not fail"
+            );
+        }
+        (
+            format!("share {path} {flag}"),
+            if opens {
+                Opening::Grant(path.to_owned())
+            } else {
+                Opening::None
+            },
+        )
+    }
+}
+
+fn skipped() -> (String, Opening) {
+    ("nothing".to_owned(), Opening::None)
+}
+
+#[track_caller]
+fn agree(answer: Answer, allowed: bool) {
+    assert_eq!(
+        answer.status < 300,
+        allowed,
+        "{} {}",
+        answer.status,
+        answer.text()
+    );
+}
