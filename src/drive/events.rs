@@ -26,6 +26,8 @@ pub(super) enum Cause {
     /// The permissions of a folder above it changed.
     Inheritance,
     Indexing,
+    /// The resource is a home, whose user has joined or left a group.
+    Regrouping,
 }
 json_column!(Cause);
 

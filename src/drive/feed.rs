@@ -11,6 +11,8 @@ pub struct Change {
     pub id: u64,
     pub time: i64,
     pub kind: Kind,
+    /// The caller has joined or left a group, and no events tell what that opened or closed.
+    pub is_regrouping: bool,
     /// Each is `None` if the caller could not see the resource then.
     pub earlier: Option<State>,
     pub later: Option<State>,
@@ -115,6 +117,8 @@ impl Reader<'_> {
             _ if !is_readable => return Ok(None),
             (Some(old), Some(new)) => match event.cause {
                 Cause::Inheritance => return Ok(None),
+                Cause::Regrouping if new.path.owner() != caller.name() => return Ok(None),
+                Cause::Regrouping => Kind::Edited,
                 Cause::Indexing => Kind::Indexed,
                 Cause::Write if old.content == new.content => Kind::Edited,
                 Cause::Write => Kind::Updated,
@@ -135,6 +139,7 @@ impl Reader<'_> {
             id: event.id,
             time: event.time,
             kind,
+            is_regrouping: event.cause == Cause::Regrouping,
             has_readable_contents: is_readable
                 && !is_withdrawn
                 && earlier.iter().chain(&later).all(may_read),

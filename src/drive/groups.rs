@@ -2,6 +2,7 @@
 
 use super::access::GROUP_MARK;
 use super::catalog::Writer;
+use super::events::Cause;
 use super::log::ChangeKind;
 use super::sql::params;
 use super::users::check_name;
@@ -118,6 +119,9 @@ impl Writer<'_> {
             "UPDATE users SET regrouped = ?2 WHERE name = ?1",
             params![user, position],
         )?;
+        if let Some(home) = self.find(&DrivePath::home_of(user)?)? {
+            self.touch(home.id, Cause::Regrouping)?;
+        }
         Ok(position)
     }
 }

@@ -36,6 +36,8 @@ pub struct Entry {
     iri: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     from: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    regrouped: bool,
     status: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     message: Option<String>,
@@ -145,6 +147,7 @@ impl Entry {
                 .as_ref()
                 .filter(|_| change.kind == Kind::Moved)
                 .map(path),
+            regrouped: change.is_regrouping,
             status,
             message,
             difference: None,

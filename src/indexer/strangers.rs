@@ -48,6 +48,10 @@ pub(super) struct Contest {
 }
 
 impl Strangers {
+    pub fn trusted(&self, graphs: RoaringBitmap) -> RoaringBitmap {
+        graphs - &self.claims.untrusted
+    }
+
     /// The union of readable graphs. Of those in `whole`, which are asked for by their file, all counts.
     pub fn union(&self, graphs: RoaringBitmap, whole: &RoaringBitmap) -> GraphSet {
         let graphs = graphs - (&self.left_out - whole);

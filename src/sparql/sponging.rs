@@ -98,7 +98,7 @@ pub fn fetch(call: &Call, mut wants: Vec<Want>, output: &mut Output) -> Result<(
     Ok(())
 }
 
-/// The names that are not missing, since someone has loaded data under them. Another user's copy
+/// The names that are not missing, since a trusted file has data under them. Another user's copy
 /// does not count, as no one would refresh it.
 fn given_by_files(call: &Call, names: &[&str]) -> Result<BTreeSet<String>> {
     let mut given = BTreeSet::new();
@@ -108,7 +108,7 @@ fn given_by_files(call: &Call, names: &[&str]) -> Result<BTreeSet<String>> {
     let sight = Sight::take_as_it_is(call, names.iter().copied(), Reach::Named)?;
     let is_loaded = |file: &DrivePath| file.names_in_home().next() != Some(sink::SPONGED);
     for name in names {
-        let graphs = sight.graphs(&sight.resolve(name))?;
+        let graphs = (sight.view.strangers).trusted(sight.graphs(&sight.resolve(name))?);
         if !graphs.is_empty() && call.site.indexer.files_of(&graphs).iter().any(is_loaded) {
             given.insert((*name).to_owned());
         }

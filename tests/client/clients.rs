@@ -120,6 +120,13 @@ fn rclone_copies_syncs_and_checks() {
         &server,
         &format!("{rclone} check --download tree :webdav:rdf_sink"),
     );
+
+    fs::write(server.scratch("tree/a.ttl"), titled("D")).unwrap();
+    shell(
+        &server,
+        &format!("{rclone} sync --checksum tree :webdav:rdf_sink"),
+    );
+    expect_titles(&demo, &[("a.ttl", "D")]);
 }
 
 /// Unmounts when it is dropped, whatever has become of the test.
@@ -150,15 +157,21 @@ fn work_on_a_mount(server: &TestServer, demo: &Client, mount: &str) {
     expect_titles(demo, &[("b.ttl", "A"), other]);
 
     demo.set_mode("rdf_sink/b.ttl", PUBLIC);
+    demo.set("rdf_sink/b.ttl", "virtpublictags", Some("kept"));
     let edit =
         "vim -u NONE -N -es -c 'set backup backupcopy=no backupskip=' -c 's/\"A\"/\"Vim\"/' -c wq";
     shell(server, &format!("{edit} home/rdf_sink/b.ttl"));
     expect_titles(&server.anonymous(), &[("b.ttl", "Vim")]);
     expect_titles(demo, &[("b.ttl", "Vim"), other]);
     assert_eq!(demo.earlier("rdf_sink/b.ttl"), [titled("A")]);
+    assert_eq!(demo.virt("rdf_sink/b.ttl", "virtpublictags"), "kept");
 
     shell(server, "rm -r home/rdf_sink/tree home/rdf_sink/b.ttl");
     expect_titles(demo, &[]);
+    // The drive locks this upload as it does a save, but it is another file.
+    shell(server, "cp tree/a.ttl home/rdf_sink/b.ttl");
+    expect_titles(demo, &[("b.ttl", "A")]);
+    assert_eq!(server.anonymous().titles(), NONE);
 }
 
 #[test]

@@ -2,10 +2,6 @@
 
 use crate::support::*;
 
-fn restore(client: &Client, path: &str) -> Answer {
-    client.send("POST", &format!("{path}?restore"), "")
-}
-
 fn deleted_in(client: &Client, path: &str) -> Vec<String> {
     let url = |it: &serde_json::Value| it["url"].as_str().unwrap().replace(&client.iri(path), "");
     client.history(path).iter().map(url).collect()
@@ -60,16 +56,17 @@ fn a_deleted_folder_comes_back_whole_or_a_file_at_a_time() {
         ["", "a.ttl", "b.ttl", "earlier.ttl"]
     );
 
-    restore(&demo, "Public/rdf_sink").assert_status(201);
+    demo.restore("Public/rdf_sink").assert_status(201);
     assert_eq!(demo.titles(), ["a", "b"]);
     demo.delete("Public/rdf_sink").assert_status(204);
-    restore(&demo, "Public/rdf_sink/earlier.ttl").assert_status(201);
+    demo.restore("Public/rdf_sink/earlier.ttl")
+        .assert_status(201);
     assert_eq!(demo.titles(), ["earlier"]);
     assert_eq!(server.anonymous().titles(), NONE);
 
     demo.move_to("Public/rdf_sink", "moved").assert_status(201);
     assert_eq!(deleted_in(&demo, "moved/"), ["a.ttl", "b.ttl"]);
-    restore(&demo, "never").assert_status(404);
+    demo.restore("never").assert_status(404);
 }
 
 #[test]
@@ -121,7 +118,7 @@ fn history_is_only_for_those_who_may_write() {
         let answers = [
             client.get("Public/a?history"),
             client.get(&version),
-            restore(client, "Public/a"),
+            client.restore("Public/a"),
         ];
         assert_eq!(answers.map(|answer| answer.status), [status; 3]);
     }
@@ -134,7 +131,7 @@ fn history_is_only_for_those_who_may_write() {
     demo.delete("Public/open").assert_status(204);
     demo.delete("Public/closed").assert_status(204);
     assert_eq!(deleted_in(&other, "Public/"), ["open"]);
-    restore(&other, "Public/closed").assert_status(404);
+    other.restore("Public/closed").assert_status(404);
     server.command(&["share", &demo.path("Public"), "--revoke=other"], "");
     other.get("Public/open?version").assert_status(403);
 }

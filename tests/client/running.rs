@@ -173,10 +173,7 @@ fn a_data_directory_of_format_5_opens_whole() {
 fn assert_opens_whole(archive: &str) {
     let flags = ["--history-days=36500", "--base-url=http://localhost:8890"];
     let server = TestServer::start_after(&flags, |data| {
-        let packed = File::open(project(archive)).unwrap();
-        tar::Archive::new(flate2::read::GzDecoder::new(packed))
-            .unpack(data)
-            .unwrap();
+        unpack(archive, data);
         valise()
     });
     let (demo, eve) = (

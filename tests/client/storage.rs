@@ -8,9 +8,9 @@ use std::process::Command;
 use crate::support::*;
 
 /// Those that do not reach into the data directory.
-const MODULES: &str = "changes conversion crashes crawler dumps graph_store graphs history locks model \
-    moving_in named_graphs pages privacy quota saves search sessions sharing sign_in sink skipping \
-    sponger status sync transfer update webdav";
+const MODULES: &str = "changes conversion crashes crawler dumps grants graph_store graphs history locks model \
+    importing moving_in named_graphs pages past privacy quota saves search sessions sharing sign_in sink skipping \
+    sponger status strangers sync sync_clients transfer update webdav";
 
 #[test]
 #[ignore = "needs PostgreSQL and SeaweedFS"]

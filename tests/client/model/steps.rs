@@ -187,7 +187,7 @@ impl Step<'_> {
         let Some(path) = self.random.choice(paths) else {
             return skipped();
         };
-        let answer = client.send("POST", &format!("{}?restore", full(&path)), "");
+        let answer = client.restore(&full(&path));
         let restored = self.model.restore(user, &path);
         agree(answer, restored.is_some());
         let opening = match restored {

@@ -147,6 +147,15 @@ impl Client {
         self.send("GET", path, "")
     }
 
+    pub fn reads(&self, path: &str) -> bool {
+        self.get(path).status == 200
+    }
+
+    /// The newest version.
+    pub fn restore(&self, path: &str) -> Answer {
+        self.send("POST", &format!("{path}?restore"), "")
+    }
+
     pub fn put(&self, path: &str, body: impl AsRef<[u8]>) -> Answer {
         self.send("PUT", path, body)
     }

@@ -55,9 +55,17 @@ impl TestServer {
     }
 
     pub fn start_on(storage: Storage, flags: &[&str]) -> Self {
+        Self::start_on_after(storage, flags, |_| {})
+    }
+
+    /// `prepare` is given the data directory to be.
+    pub fn start_on_after(storage: Storage, flags: &[&str], prepare: impl FnOnce(&Path)) -> Self {
         let mut command = valise();
         command.envs(&storage.0);
-        let mut server = Self::start_after(flags, |_| command);
+        let mut server = Self::start_after(flags, |data| {
+            prepare(data);
+            command
+        });
         server.storage = storage;
         server
     }
@@ -208,6 +216,16 @@ impl TestServer {
             String::from_utf8_lossy(&output.stderr)
         );
         String::from_utf8(output.stdout).unwrap()
+    }
+
+    /// Runs `valise share` on a path, which is in demo's home unless it starts with a slash.
+    #[track_caller]
+    pub fn share(&self, path: &str, flags: &str) -> String {
+        let path = self.anonymous().path(path);
+        self.command(
+            &Vec::from_iter(["share", &path].into_iter().chain(flags.split_whitespace())),
+            "",
+        )
     }
 
     /// Adds a user, whose password is the name.

@@ -1,0 +1,431 @@
+//! Grants add up, withdrawal reaches down, and nothing brings access along.
+
+use std::io::{Read, Write};
+
+use crate::support::*;
+
+fn team() -> (TestServer, [Client; 3]) {
+    let server = TestServer::start();
+    let users = ["demo", "ann", "eve"].map(|name| server.user(name).visiting("demo"));
+    for folder in ["outer", "outer/inner"] {
+        users[0].mkcol(folder).assert_status(201);
+    }
+    users[0].put("outer/inner/f", "x").assert_status(201);
+    (server, users)
+}
+
+#[test]
+fn withdrawing_a_folder_reaches_down_and_lists_what_it_changed() {
+    let (server, [demo, ann, eve]) = team();
+    server.share("outer", "--read=eve");
+    server.share("outer/inner", "--read=ann --write=eve");
+    demo.put("outer/gone", "x");
+    server.share("outer/gone", "--read=eve");
+    demo.delete("outer/gone").assert_status(204);
+    assert_eq!(
+        server.share("outer/inner/f", ""),
+        "permissions: inherited\nread: demo, ann, eve, administrators\n\
+         write: demo, eve, administrators\n\
+         grant on /DAV/home/demo/outer/inner/: ann may read\n\
+         grant on /DAV/home/demo/outer/inner/: eve may read and write\n\
+         grant on /DAV/home/demo/outer/: eve may read\n"
+    );
+
+    assert_eq!(
+        server.share("outer", "--revoke=eve"),
+        "permissions: inherited\nread: demo, administrators\nwrite: demo, administrators\n\
+         shared further: /DAV/home/demo/outer/inner/: ann may read\n\
+         withdrawn: /DAV/home/demo/outer/: eve may read\n\
+         withdrawn: /DAV/home/demo/outer/inner/: eve may read and write\n"
+    );
+    demo.restore("outer/gone").assert_status(201);
+    assert_eq!(
+        [
+            ann.reads("outer/inner/f"),
+            eve.reads("outer/inner/f"),
+            eve.reads("outer/gone")
+        ],
+        [true, false, false]
+    );
+    assert!(
+        server
+            .share("outer", "--private")
+            .ends_with("withdrawn: /DAV/home/demo/outer/inner/: ann may read\n")
+    );
+    assert!(!ann.reads("outer/inner/f"));
+}
+
+#[test]
+fn a_withdrawal_fails_and_names_the_grant_by_which_access_remains() {
+    let (server, [_, _, eve]) = team();
+    server.command(&["group", "add", "staff", "eve"], "");
+    for (holder, grant, revoked, named) in [
+        (
+            "outer",
+            "--read=eve",
+            "--revoke=eve",
+            "outer/: eve may read",
+        ),
+        (
+            "outer",
+            "--read=@staff",
+            "--revoke=eve",
+            "outer/: @staff may read",
+        ),
+        (
+            "outer/inner/f",
+            "--write=@staff",
+            "--revoke=eve",
+            "inner/f: @staff may read and write",
+        ),
+        (
+            "outer",
+            "--public",
+            "--revoke=eve",
+            "outer/: anyone may read",
+        ),
+        (
+            "outer",
+            "--public",
+            "--no-public",
+            "outer/: anyone may read",
+        ),
+    ] {
+        server.share(holder, grant);
+        let (code, words) =
+            said(server.try_command(&["share", &eve.path("outer/inner"), revoked], ""));
+        assert!(
+            code == 1 && words.contains("still has access") && words.contains(named),
+            "{words}"
+        );
+        server.share(holder, "--inherit");
+    }
+}
+
+#[test]
+fn a_grant_inside_detaches_nothing_and_undoing_it_leaves_no_trace() {
+    let (server, [demo, ann, eve]) = team();
+    let before = server.share("outer/inner", "");
+    server.share("outer/inner", "--read=ann --public");
+    server.share("outer", "--write=eve");
+    eve.put("outer/inner/f", "y").assert_status(204);
+    demo.proppatch("outer", "set", "<writers xmlns='urn:valise:'/>")
+        .assert_status(207);
+    eve.put("outer/inner/f", "z").assert_status(403);
+    assert!(ann.reads("outer/inner/f"));
+    server.share("outer/inner", "--revoke=ann --no-public");
+    assert_eq!(server.share("outer/inner", ""), before);
+
+    demo.put("Public/draft", "x");
+    server.share("Public/draft", "--write=eve");
+    demo.move_to("Public/draft", "draft").assert_status(201);
+    assert_eq!(
+        [eve.reads("draft"), server.anonymous().reads("draft")],
+        [true, false]
+    );
+}
+
+#[test]
+fn a_proppatch_says_which_other_grants_hold_and_its_group_stays_with_the_file() {
+    let (server, [demo, ann, eve]) = team();
+    server.command(&["group", "add", "staff", "ann"], "");
+    server.command(&["group", "add", "guests", "eve"], "");
+    demo.set("outer", "virtownergid", Some("staff"));
+    demo.set_mode("outer/inner/f", "110100000");
+    demo.mkcol("other");
+    demo.set("other", "virtownergid", Some("guests"));
+    demo.move_to("outer/inner/f", "other/f").assert_status(201);
+    assert_eq!([ann.reads("other/f"), eve.reads("other/f")], [true, false]);
+
+    demo.put("Public/a", "x");
+    let answer = demo.proppatch(
+        "Public/a",
+        "set",
+        "<readers xmlns='urn:valise:'>ann</readers>",
+    );
+    assert_eq!(
+        answer.header("valise-warning"),
+        Some("another grant holds too, on /DAV/home/demo/Public/: anyone may read")
+    );
+}
+
+#[test]
+fn a_copy_has_the_grants_of_where_it_lands_and_private_stays() {
+    let (server, [demo, ann, eve]) = team();
+    let visitor = server.anonymous();
+    server.share("outer", "--public");
+    server.share("outer/inner", "--private --read=eve");
+    demo.put("outer/open", "x");
+
+    demo.copy("outer", "copy").assert_status(201);
+    assert_eq!(
+        [visitor.reads("copy/open"), eve.reads("copy/inner/f")],
+        [false; 2]
+    );
+    demo.copy("outer/inner", "Public/inner").assert_status(201);
+    assert!(!visitor.reads("Public/inner/f"));
+    eve.copy("outer", "/DAV/home/eve/Public/outer")
+        .assert_status(201);
+    let copied =
+        ["open", "inner/f"].map(|name| ann.reads(&format!("/DAV/home/eve/Public/outer/{name}")));
+    assert_eq!(copied, [true, false]);
+}
+
+#[test]
+fn a_writer_brings_no_permissions_into_a_home() {
+    let (server, [demo, ann, eve]) = team();
+    server.share("outer", "--write=eve");
+    server.share("outer/inner/f", "--read=ann");
+    for (method, to) in [
+        ("COPY", "outer/new"),
+        ("MOVE", "outer/other"),
+        ("MOVE", "outer/inner/f"),
+    ] {
+        eve.put("/DAV/home/eve/mine", "eve's");
+        eve.set_mode("/DAV/home/eve/mine", PRIVATE);
+        eve.set_mode("/DAV/home/eve/mine", PUBLIC);
+        let answer = eve
+            .with("Destination", &eve.url(to))
+            .send(method, "/DAV/home/eve/mine", "");
+        assert!(answer.status < 300);
+        assert_eq!([eve.reads(to), server.anonymous().reads(to)], [true, false]);
+    }
+    assert_eq!(ann.get("outer/inner/f").text(), "eve's");
+    assert_eq!(demo.earlier("outer/inner/f"), ["x"]);
+}
+
+#[test]
+fn a_name_used_again_is_not_published_and_stays_private() {
+    let (server, [demo, ..]) = team();
+    let visitor = server.anonymous();
+    demo.put("scan", "leaflet");
+    demo.set_mode("scan", PUBLIC);
+    demo.set("scan", "virtpublictags", Some("advert"));
+    demo.delete("scan");
+    let token = demo.lock("scan");
+    demo.holding(&token)
+        .put("scan", "diagnosis")
+        .assert_status(204);
+    assert!(!visitor.reads("scan"));
+    assert_eq!(demo.virt("scan", "virtpublictags"), "");
+    assert_eq!(demo.history("scan")[0]["state"], "deleted");
+
+    demo.mkcol("Public/folder");
+    for path in [
+        "Public/file",
+        "Public/edited.txt",
+        "Public/folder/within",
+        "Public/cover",
+    ] {
+        demo.put(path, "secret");
+        demo.set_mode(path, PRIVATE);
+    }
+    demo.delete("Public/file");
+    server
+        .admin()
+        .put(&demo.path("Public/file"), "again")
+        .assert_says("is private, as the last one");
+    demo.move_to("Public/edited.txt", "Public/edited.txt.bak");
+    demo.put("Public/edited.txt", "again");
+    demo.put("outer/within", "again");
+    demo.move_to("outer", "Public/folder").assert_status(204);
+    demo.delete("Public/cover");
+    demo.mkcol("Public/cover");
+    demo.put("Public/cover/page", "again");
+    for path in ["file", "edited.txt", "folder/within", "cover/page"] {
+        assert!(!visitor.reads(&format!("Public/{path}")), "{path}");
+    }
+    assert!(visitor.reads("Public/folder/inner/f"));
+}
+
+#[test]
+fn a_scratch_file_is_for_its_maker_and_the_owner() {
+    let (server, [demo, ann, eve]) = team();
+    server.share("outer", "--write=ann,eve");
+    ann.put("outer/station7.tmp", "ann's")
+        .assert_says("has the name of a scratch file");
+    ann.put("outer/.~lock.a.odt%23", "ann");
+    assert_eq!(eve.list("outer/"), [".~lock.a.odt%23", "inner/"]);
+    assert_eq!(
+        [&demo, &ann, &eve].map(|user| user.reads("outer/station7.tmp")),
+        [true, true, false]
+    );
+    assert_eq!(
+        [
+            eve.delete("outer/station7.tmp").status,
+            eve.move_to("outer/station7.tmp", "outer/mine").status
+        ],
+        [404; 2]
+    );
+    assert_eq!(
+        server
+            .browser("demo")
+            .page("outer/")
+            .shown("td.state")
+            .last()
+            .unwrap(),
+        "scratch file"
+    );
+
+    eve.put("outer/station7.tmp", "eve's").assert_status(201);
+    eve.restore("outer/station7.tmp").assert_status(404);
+    ann.restore("outer/station7.tmp").assert_status(201);
+    assert_eq!(
+        ann.get("outer/station7%20%28restored%29.tmp").text(),
+        "ann's"
+    );
+
+    ann.put("outer/inner/draft~", "ann's");
+    eve.move_to("outer/inner", "/DAV/home/eve/inner")
+        .assert_status(201);
+    assert_eq!(eve.list("/DAV/home/eve/inner/"), ["f"]);
+}
+
+#[test]
+fn a_request_that_is_held_open_does_not_outlast_a_membership() {
+    let (server, [demo, _, eve]) = team();
+    server.command(&["group", "add", "staff", "eve"], "");
+    server.share("outer", "--write=@staff");
+    let held = [
+        ("PUT", "outer/late", "late"),
+        (
+            "PROPFIND",
+            "outer/",
+            "<propfind xmlns='DAV:'><allprop/></propfind>",
+        ),
+        ("POST", "/sparql", "SELECT * { ?folder rdfs:label 'inner' }"),
+    ]
+    .map(|(method, path, body)| {
+        let client = eve
+            .with("Content-Type", "application/sparql-query")
+            .with("Expect", "100-continue");
+        let mut stream = client
+            .with("Content-Length", &body.len().to_string())
+            .begin(method, path);
+        let mut go_on = [0; 25];
+        stream.read_exact(&mut go_on).unwrap();
+        assert_eq!(&go_on, b"HTTP/1.1 100 Continue\r\n\r\n");
+        (stream, body)
+    });
+    server.command(&["group", "remove", "staff", "eve"], "");
+
+    let answers = held.map(|(mut stream, body)| {
+        stream.write_all(body.as_bytes()).unwrap();
+        String::from_utf8(all_of(stream)).unwrap()
+    });
+    assert_eq!(
+        answers.each_ref().map(|answer| &answer[9..12]),
+        ["403", "403", "200"]
+    );
+    assert!(!answers[2].contains("inner"), "{}", answers[2]);
+    assert_eq!(demo.list("outer/"), ["inner/"]);
+}
+
+#[test]
+fn a_visitor_learns_only_of_users_who_have_put_something_in_public() {
+    let (server, [demo, _, eve]) = team();
+    server.share("outer", "--write=eve");
+    eve.put("outer/gift", "x").assert_status(201);
+    demo.move_to("outer/gift", "Public/gift").assert_status(201);
+    eve.put("/DAV/home/eve/Public/.DS_Store", "x");
+    let (visitor, browser) = (server.anonymous(), server.visitor());
+
+    let told = [
+        visitor.everything().join(" "),
+        visitor.get("/changes").text(),
+        browser.page("/").text(),
+        browser.page("Public/gift?info").text(),
+    ];
+    for text in told {
+        assert!(
+            text.contains("demo")
+                && !["/eve", "/ann", "/admin"]
+                    .iter()
+                    .any(|name| text.contains(name)),
+            "{text}"
+        );
+    }
+    for name in ["eve", "nobody"] {
+        visitor
+            .get(&format!("/DAV/home/{name}/Public/"))
+            .assert_status(401);
+        visitor
+            .get(&format!("/dataspace/{name}"))
+            .assert_status(404);
+    }
+    assert_eq!(
+        demo.about("Public/gift", "sioc:has_creator/sioc:name"),
+        ["eve"]
+    );
+}
+
+#[test]
+fn removing_a_user_withdraws_what_they_shared() {
+    let (server, [demo, ann, _]) = team();
+    demo.put("Public/a", "x");
+    server.share("outer/inner", "--read=ann");
+    let printed = server.command(&["user", "remove", "demo"], "");
+    assert!(
+        printed.contains("withdrawn: /DAV/home/demo/outer/inner/: ann may read"),
+        "{printed}"
+    );
+    assert_eq!(
+        [ann.reads("Public/a"), ann.reads("outer/inner/f")],
+        [false; 2]
+    );
+    assert_eq!(server.anonymous().everything(), NONE);
+    assert!(server.admin().reads(&demo.path("Public/a")));
+}
+
+#[test]
+fn one_who_may_only_write_cannot_guess_at_the_content() {
+    let (_server, [demo, _, eve]) = team();
+    demo.set_mode("outer", "110000010");
+    let tag = demo.get("outer/inner/f").header("etag").unwrap().to_owned();
+    eve.with("If-Match", &tag)
+        .put("outer/inner/f", "y")
+        .assert_status(412);
+    eve.put("outer/inner/f", "y").assert_status(204);
+    eve.get("outer/inner/f?history").assert_status(403);
+}
+
+#[test]
+fn the_panel_shows_where_each_grant_comes_from_and_what_a_withdrawal_changed() {
+    let (server, [demo, _, eve]) = team();
+    server.share("outer", "--read=eve");
+    server.share("outer/inner/f", "--write=eve");
+    demo.put("outer/photo.jpg", fixture("image/photo.jpg"));
+    let browser = server.browser("demo");
+    let inner = browser.page("outer/inner/?info");
+    assert_eq!(
+        inner.shown("#sharing .apart"),
+        ["eve may readfrom demo/outer"]
+    );
+    assert_eq!(
+        inner.shown("#sharing h3 + p"),
+        ["demo/outer/inner/feve may read and write"]
+    );
+    assert_eq!(inner.shown("#sharing .note"), NONE);
+    browser
+        .page("outer/?info")
+        .assert_says("Files in this folder tell where they were taken");
+    browser
+        .page("outer/photo.jpg?info")
+        .assert_says("This file tells where it was taken");
+
+    let withdrawal = [("action", "withdraw"), ("who", "eve")];
+    browser
+        .submit("outer/inner/?do", &withdrawal)
+        .assert_status(409)
+        .assert_says("/DAV/home/demo/outer/: eve may read");
+    server.share("outer/inner/f", "--write=eve");
+    let changed = browser.submit("outer/?do", &withdrawal).assert_status(200);
+    assert_eq!(
+        changed.shown(".panel p"),
+        [
+            "eve may read on outer",
+            "eve may read and write on demo/outer/inner/f"
+        ]
+    );
+    assert!(!eve.reads("outer/inner/f"));
+}
