@@ -159,8 +159,10 @@ fn write(
         false => name.to_owned(),
     });
     output.patience = patience_of_write(call, Request::from_url(call)?.timeout);
-    let reach = Reach::everything_if(may_name_others);
-    let sight = Sight::take(call, awaited.as_deref(), reach, output)?;
+    if may_name_others {
+        Sight::await_recent_writes(call)?;
+    }
+    let sight = Sight::take(call, awaited.as_deref(), Reach::Named, output)?;
     let mut drafts = Drafts::new(&sight);
     let target = match subject {
         Subject::Dataset if may_name_others => None,

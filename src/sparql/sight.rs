@@ -54,6 +54,12 @@ impl<'a> Sight<'a> {
         Ok(sight)
     }
 
+    /// Gives recent writes time to land, for a write that cannot tell beforehand which files it
+    /// changes. It is refused later if one of those is not in the index as it is.
+    pub fn await_recent_writes(call: &'a Call) -> Result<()> {
+        Self::take_as_it_is(call, [], Reach::Everything).map(drop)
+    }
+
     /// For a page, which says itself what is lacking.
     pub(super) fn take_as_it_is<'n>(
         call: &'a Call,

@@ -64,9 +64,10 @@ pub fn run(call: &Call, mut update: Update, request: &Request, output: &mut Outp
         });
     let written = Vec::from_iter(written);
     let names = (reads.clone().flat_map(Names::all)).chain(written.iter().map(String::as_str));
-    let reach = reads
-        .map(Names::reach)
-        .fold(Reach::everything_if(has_unknown_targets), Reach::max);
+    let reach = reads.map(Names::reach).fold(Reach::Named, Reach::max);
+    if has_unknown_targets {
+        Sight::await_recent_writes(call)?;
+    }
     let sight = Sight::take(call, names, reach, output)?;
     let mut drafts = Drafts::new(&sight);
     // What may not be written is refused even where nothing matches.
