@@ -67,6 +67,14 @@ impl Writer<'_> {
         Ok(())
     }
 
+    /// Like [`Self::touch`], for a row whose permission root may have been changed already.
+    pub(super) fn touch_as(&self, earlier: &Resource) {
+        let mut touched = self.touched.borrow_mut();
+        if touched.ids.insert(earlier.id) {
+            (touched.in_order).push((earlier.id, Cause::Write, State::of(earlier.clone())));
+        }
+    }
+
     /// Comes last in a transaction, so that only its net effect counts.
     pub(super) fn record_events(&self) -> Result<()> {
         let touched = self.touched.take();

@@ -184,6 +184,9 @@ impl Writer<'_> {
             }
             (item.saved, item.access_position) = (self.now, position);
             item.earlier_date = item.earlier_date.max(earlier_date);
+            if carriage == Carriage::Move {
+                self.touch_as(original);
+            }
             self.store(&mut item, position)?;
             if carriage != Carriage::Move {
                 self.copy_properties(original.id, item.id)?;

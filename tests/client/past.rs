@@ -84,6 +84,20 @@ fn a_new_member_gets_the_present_and_no_earlier_content_or_name() {
 }
 
 #[test]
+fn the_feed_does_not_tell_where_a_shared_folders_files_came_from() {
+    let (server, demo, eve) = shared_desk();
+    demo.mkcol("secret");
+    demo.put("secret/a", "x");
+    server.share("secret", "--read=admin");
+    demo.move_to("secret", "desk/open").assert_status(201);
+    let feed = feed_of(&eve);
+    assert!(
+        feed.contains("desk/open/a") && !feed.contains("secret"),
+        "{feed}"
+    );
+}
+
+#[test]
 fn one_who_only_reads_gets_no_earlier_triples_from_the_feed() {
     let (server, demo, _) = shared_desk();
     demo.mkcol("Public/rdf_sink");
