@@ -6,11 +6,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, bail};
+use anyhow::Context;
 use serde::Deserialize;
 use toml::{Table, Value};
 
-use crate::registry::{Registry, WrittenEntry};
+use crate::registry::{Registry, WrittenEntry, as_text};
 use crate::sponger::Resolvers;
 
 #[derive(Clone, Debug)]
@@ -74,20 +74,4 @@ impl Config {
             .map(variable)
             .collect()
     }
-}
-
-/// As it would be typed on a command line.
-pub fn as_text(value: &Value) -> anyhow::Result<String> {
-    Ok(match value {
-        Value::String(text) => text.clone(),
-        Value::Integer(number) => number.to_string(),
-        Value::Float(number) => number.to_string(),
-        Value::Boolean(truth) => truth.to_string(),
-        Value::Datetime(moment) => moment.to_string(),
-        Value::Array(items) => {
-            let items: anyhow::Result<Vec<_>> = items.iter().map(as_text).collect();
-            items?.join(",")
-        }
-        Value::Table(_) => bail!("expected a value, not a table"),
-    })
 }

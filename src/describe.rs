@@ -4,9 +4,10 @@ use oxrdf::vocab::{rdf, rdfs, xsd};
 use oxrdf::{Literal, LiteralRef, NamedNode, NamedNodeRef, TermRef, TripleRef};
 
 use crate::address::BaseUrl;
-use crate::drive::{FetchRecord, Property, Resource};
+use crate::drive::{Property, Resource};
 use crate::outcome::{Outcome, Status};
 use crate::published::Published;
+use crate::sink::FetchRecord;
 use crate::terms::Triples;
 use crate::vocab::{dc, dcterms, foaf, schema, sioc, sioct, skos, valise};
 

@@ -5,20 +5,20 @@ use std::fs::File;
 use std::io;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
 use clap::Args;
-use clap::builder::BoolishValueParser;
 
 use crate::config::Config;
 use crate::disk;
 use crate::drive::{DEFAULT_SCRATCH, Drive, Duty, Storage};
-use crate::fetch::Allowed;
+use crate::hooks::IngestHooks;
 use crate::indexer::IndexLock;
-use crate::registry::Registry;
+use crate::registry::Extraction;
+use crate::seconds::{days, seconds};
 use crate::sponger::Resolvers;
+use crate::worker::WorkerSettings;
 
 /// An empty file in a data directory whose catalog is elsewhere.
 const NODE: &str = "uses-postgresql";
@@ -73,7 +73,7 @@ impl DataSettings {
     }
 
     pub fn open_or_create_drive(&self) -> anyhow::Result<Drive> {
-        Drive::open(&self.data, self.storage()?).with_context(|| self.cannot_open())
+        Drive::open(&self.data, self.storage()?, &IngestHooks).with_context(|| self.cannot_open())
     }
 
     /// Where the drive is, for people to read. It holds no password.
@@ -137,132 +137,28 @@ impl DataSettings {
     }
 }
 
+// The limits on reading a file, with the extractors and resolvers of the config file.
 #[derive(Args, Clone, Debug)]
-pub struct WorkerSettings {
-    /// How long reading one file's metadata may take
-    #[arg(long, env = "VALISE_EXTRACTION_TIMEOUT", value_name = "SECONDS", default_value = "30", value_parser = seconds)]
-    pub extraction_timeout: Duration,
-    /// How much memory reading one file may take
-    #[arg(
-        long,
-        env = "VALISE_EXTRACTION_MEMORY",
-        value_name = "MIB",
-        default_value = "1024"
-    )]
-    pub extraction_memory: u32,
-    /// How many triples of metadata one file may give; a sink has no such limit
-    #[arg(
-        long,
-        env = "VALISE_EXTRACTION_TRIPLES",
-        value_name = "N",
-        default_value = "5000000"
-    )]
-    pub extraction_triples: u64,
-    /// Run outside programs even where there is no Landlock, and they can reach every file
-    #[arg(long, env = "VALISE_ALLOW_UNCONFINED_PROGRAMS", value_parser = BoolishValueParser::new())]
-    pub allow_unconfined_programs: bool,
+pub struct ExtractionSettings {
+    #[command(flatten)]
+    limits: WorkerSettings,
     #[arg(from_global)]
     config: Option<Config>,
 }
 
-impl WorkerSettings {
-    pub fn registry(&self) -> Arc<Registry> {
-        let configured = self.config.as_ref().map(|it| it.registry.clone());
-        configured.unwrap_or_default()
+impl ExtractionSettings {
+    pub fn extraction(&self) -> Extraction {
+        let registry = self.config.as_ref().map(|config| config.registry.clone());
+        Extraction {
+            registry: registry.unwrap_or_default(),
+            limits: self.limits.clone(),
+        }
     }
 
     pub fn resolvers(&self) -> Resolvers {
-        let configured = self.config.as_ref().map(|it| it.resolvers.clone());
-        configured.unwrap_or_default()
+        let resolvers = self.config.as_ref().map(|config| config.resolvers.clone());
+        resolvers.unwrap_or_default()
     }
-}
-
-#[derive(Args, Clone, Debug)]
-pub struct FetchSettings {
-    /// Fetch nothing from the web
-    #[arg(long, env = "VALISE_NO_FETCH", value_parser = BoolishValueParser::new())]
-    pub no_fetch: bool,
-    /// A local or private address that may be fetched from; it can be given several times
-    #[arg(
-        long,
-        env = "VALISE_ALLOW_FETCH",
-        value_name = "HOST:PORT",
-        value_delimiter = ','
-    )]
-    pub allow_fetch: Vec<Allowed>,
-    /// How long fetching one URL may take, with its redirects and its content
-    #[arg(long, env = "VALISE_FETCH_TIMEOUT", value_name = "SECONDS", default_value = "30", value_parser = seconds)]
-    pub fetch_timeout: Duration,
-    /// How large fetched content may be
-    #[arg(
-        long,
-        env = "VALISE_FETCH_SIZE",
-        value_name = "MIB",
-        default_value = "256"
-    )]
-    pub fetch_size: u64,
-}
-
-#[derive(Args, Clone, Debug)]
-pub struct QuerySettings {
-    /// How long a query may take, sending its result included
-    #[arg(long, env = "VALISE_QUERY_TIMEOUT", value_name = "SECONDS", default_value = "60", value_parser = seconds)]
-    pub query_timeout: Duration,
-    /// How much memory a query may take
-    #[arg(
-        long,
-        env = "VALISE_QUERY_MEMORY",
-        value_name = "MIB",
-        default_value = "1024"
-    )]
-    pub query_memory: u64,
-}
-
-#[derive(Args, Clone, Debug)]
-pub struct DavSettings {
-    /// Parts of the User-Agent of clients whose broken RDF is stored rather than refused
-    #[arg(
-        long,
-        env = "VALISE_LENIENT_AGENTS",
-        value_name = "LIST",
-        value_delimiter = ',',
-        default_value = "WebDAVFS,MiniRedir,Microsoft Office,LibreOffice,davfs2,gvfs,KIO,rclone,Cyberduck,WinSCP,cadaver"
-    )]
-    pub lenient_agents: Vec<String>,
-}
-
-#[derive(Args, Clone, Debug)]
-pub struct ConnectionSettings {
-    /// Serve HTTPS with this certificate, followed by its chain, in PEM
-    #[arg(
-        long,
-        env = "VALISE_TLS_CERT",
-        value_name = "FILE",
-        requires = "tls_key"
-    )]
-    pub tls_cert: Option<PathBuf>,
-    /// The certificate's private key, in PEM
-    #[arg(
-        long,
-        env = "VALISE_TLS_KEY",
-        value_name = "FILE",
-        requires = "tls_cert"
-    )]
-    pub tls_key: Option<PathBuf>,
-    /// Offer Digest sign-in, which Windows needs over plain HTTP; it stores a weaker hash too
-    #[arg(long, env = "VALISE_DIGEST", value_parser = BoolishValueParser::new())]
-    pub digest: bool,
-    /// Take each client's address from X-Forwarded-For
-    #[arg(long, env = "VALISE_BEHIND_PROXY", value_parser = BoolishValueParser::new())]
-    pub behind_proxy: bool,
-    /// How many connections may be open; past that, idle ones are closed first
-    #[arg(
-        long,
-        env = "VALISE_MAX_CONNECTIONS",
-        value_name = "N",
-        default_value = "1024"
-    )]
-    pub max_connections: NonZeroUsize,
 }
 
 #[derive(Args, Clone, Debug)]
@@ -279,24 +175,6 @@ pub struct KeepingSettings {
     /// Patterns for the names of scratch files; one that ends in / takes in a whole folder
     #[arg(long, env = "VALISE_SCRATCH", value_name = "LIST", value_delimiter = ',', default_value = DEFAULT_SCRATCH)]
     pub scratch: Vec<String>,
-}
-
-/// Long enough to mean "never", and short enough to add to any time.
-const LONGEST: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
-
-pub fn seconds(text: &str) -> Result<Duration, String> {
-    let duration = text
-        .parse()
-        .ok()
-        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    duration
-        .map(|it| it.min(LONGEST))
-        .ok_or_else(|| "expected a number of seconds".to_owned())
-}
-
-fn days(text: &str) -> Result<Duration, String> {
-    let days = seconds(text).map_err(|_| "expected a number of days")?;
-    Ok((days * 24 * 3600).min(LONGEST))
 }
 
 pub fn blobs(text: &str) -> Result<String, String> {

@@ -12,10 +12,11 @@ use clap::{Args, Subcommand};
 use jiff::Timestamp;
 
 use super::{on_one_line, place};
+use crate::crawler::store::{self, Crawl, CrawlId, CrawlTerms, Follow, PageState};
 use crate::crawler::{self, Progress, USUAL_DEPTH, USUAL_PAGES};
-use crate::drive::{Caller, Crawl, CrawlId, CrawlTerms, Drive, Follow, Location, PageState};
-use crate::registry::Mapping;
+use crate::drive::{Caller, Drive, Location};
 use crate::settings::DataSettings;
+use crate::worker::Mapping;
 
 const NO_SERVER: &str =
     "no server is running on this data directory; the crawl goes on when one does";
@@ -95,22 +96,21 @@ impl Crawls {
         let (drive, operator) = (self.data.open_drive()?, Caller::operator(""));
         let (number, waits) = match self.command {
             Command::Add(add) => (add.add_to(&drive)?, add.wait),
-            Command::Run { number, wait } => drive
-                .run_crawl(&operator, number)
-                .map(|()| (number, wait))?,
+            Command::Run { number, wait } => {
+                store::run_crawl(drive, &operator, number).map(|()| (number, wait))?
+            }
             Command::Show { number, wait } => {
                 return show(&drive, number, wait.then_some(&self.data));
             }
             Command::List => return list(&drive).map(|()| ExitCode::SUCCESS),
             Command::Stop { number } => {
-                return Ok(drive
-                    .stop_crawl(&operator, number, None)
+                return Ok(store::stop_crawl(drive, &operator, number, None)
                     .map(|()| ExitCode::SUCCESS)?);
             }
             Command::Remove { number } => {
-                return Ok(drive
-                    .remove_crawl(&operator, number)
-                    .map(|()| ExitCode::SUCCESS)?);
+                return Ok(
+                    store::remove_crawl(drive, &operator, number).map(|()| ExitCode::SUCCESS)?
+                );
             }
         };
         if waits {
@@ -153,7 +153,7 @@ fn query_in(file: &Path) -> anyhow::Result<String> {
 }
 
 fn list(drive: &Drive) -> anyhow::Result<()> {
-    for crawl in drive.read(|reader| reader.crawls(&Caller::operator("")))? {
+    for crawl in drive.read(|reader| store::crawls(reader, &Caller::operator("")))? {
         let progress = drive.read(|reader| Progress::of(&crawl, reader))?;
         let (
             Crawl {
@@ -179,7 +179,7 @@ fn show(
     let bar = super::progress_bar("Crawling", 1);
     let (crawl, progress) = loop {
         let (crawl, progress) = drive.read(|reader| {
-            let crawl = reader.crawl(&Caller::operator(""), number)?;
+            let crawl = store::crawl(reader, &Caller::operator(""), number)?;
             Progress::of(&crawl, reader).map(|progress| (crawl, progress))
         })?;
         let Some(data) = awaited.filter(|_| crawl.is_running()) else {
@@ -192,7 +192,7 @@ fn show(
     };
     bar.finish_and_clear();
     let mut out = io::stdout().lock();
-    for page in drive.read(|reader| reader.remarkable_pages(&crawl, u32::MAX))? {
+    for page in drive.read(|reader| store::remarkable_pages(reader, &crawl, u32::MAX))? {
         let remark = on_one_line(&page.remark.unwrap_or_default());
         writeln!(out, "{}\t{}\t{remark}", page.state, page.url)?;
     }

@@ -11,9 +11,10 @@ use oxrdfio::RdfFormat;
 
 use crate::exchange::JSON_LD;
 use crate::outcome::{Outcome, Status};
-use crate::registry::{Mapping, Plan, Step, Subject};
-use crate::settings::WorkerSettings;
+use crate::registry::{Plan, Registry, Step, Subject};
+use crate::settings::ExtractionSettings;
 use crate::terms::{Triples, relabel};
+use crate::worker::Mapping;
 use crate::worker::Workers;
 use crate::{describe, vocab};
 
@@ -28,7 +29,7 @@ pub struct Extract {
     #[arg(long, value_name = "FILE.rq")]
     mapping: Option<PathBuf>,
     #[command(flatten)]
-    workers: WorkerSettings,
+    workers: ExtractionSettings,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -58,11 +59,12 @@ impl Extract {
         let format = self.format.into();
         let mapping =
             (self.mapping).map(|it| Mapping::read(it.display().to_string(), File::open(it)));
-        let workers = Workers::new(self.workers);
+        let extraction = self.workers.extraction();
+        let workers = extraction.workers();
         let mut output = vocab::serializer(format).for_writer(BufWriter::new(io::stdout().lock()));
         let mut code = ExitCode::SUCCESS;
         for (number, file) in self.files.iter().enumerate() {
-            let fault = match extract(&workers, file, mapping.as_ref()) {
+            let fault = match extract(&workers, &extraction.registry, file, mapping.as_ref()) {
                 Ok((triples, outcome)) => {
                     for mut quad in triples.quads() {
                         // Labels are unique only within a file, and all are printed as one document.
@@ -89,6 +91,7 @@ impl Extract {
 
 fn extract(
     workers: &Workers,
+    registry: &Registry,
     file: &Path,
     mapping: Option<&Mapping>,
 ) -> anyhow::Result<(Triples, Outcome)> {
@@ -114,7 +117,7 @@ fn extract(
                 url: iri.as_str(),
                 transformations: &[],
             };
-            workers.settings().registry().plan(subject, None)
+            registry.plan(subject, None)
         }
     };
     let mut triples = Triples::default();

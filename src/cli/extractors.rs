@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use clap::Args;
 
 use crate::config::Config;
-use crate::drive::Adjustments;
+use crate::registry::Adjustments;
 use crate::settings::DataSettings;
 
 #[derive(Args)]
@@ -22,7 +22,7 @@ impl Extractors {
             true => self
                 .data
                 .open_drive()?
-                .read(|reader| reader.adjustments())?,
+                .read(|reader| crate::registry::adjustments(reader))?,
             false => Adjustments::default(),
         };
         let registry = self.config.map(|it| it.registry).unwrap_or_default();

@@ -9,7 +9,7 @@ use clap::Args;
 
 use super::{file_iri, on_one_line};
 use crate::outcome::{Outcome, Status, counted};
-use crate::settings::WorkerSettings;
+use crate::settings::ExtractionSettings;
 use crate::sink::{Loading, Syntax};
 use crate::worker::{Task, TaskKind, Workers};
 
@@ -22,12 +22,12 @@ pub struct Lint {
     #[arg(long)]
     strict: bool,
     #[command(flatten)]
-    workers: WorkerSettings,
+    workers: ExtractionSettings,
 }
 
 impl Lint {
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        let (workers, mut code) = (Workers::new(self.workers), ExitCode::SUCCESS);
+        let (workers, mut code) = (self.workers.extraction().workers(), ExitCode::SUCCESS);
         for file in &self.files {
             let say = |line: &str| {
                 writeln!(

@@ -12,7 +12,7 @@ use crate::address::BaseUrl;
 use crate::indexer::{LAST_BASE_URL, last_base_url};
 use crate::mirror::{self, Target};
 use crate::outcome::counted;
-use crate::settings::{DataSettings, WorkerSettings};
+use crate::settings::{DataSettings, ExtractionSettings};
 
 const POLL: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
@@ -42,7 +42,7 @@ pub struct Mirror {
     #[command(flatten)]
     data: DataSettings,
     #[command(flatten)]
-    workers: WorkerSettings,
+    workers: ExtractionSettings,
 }
 
 impl Mirror {
@@ -58,7 +58,7 @@ impl Mirror {
             Arc::clone(&drive),
             data,
             base,
-            self.workers,
+            self.workers.extraction(),
             self.user,
             target,
         )?;

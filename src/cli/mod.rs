@@ -40,7 +40,7 @@ use oxrdf::NamedNode;
 
 use crate::config::Config;
 use crate::logging::LogSettings;
-use crate::settings::WorkerSettings;
+use crate::worker::WorkerSettings;
 use crate::{address, indexer, worker};
 
 /// A network drive that you can query: WebDAV in, SPARQL out

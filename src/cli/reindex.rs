@@ -10,7 +10,7 @@ use clap::Args;
 
 use crate::drive::{Counter, Drive};
 use crate::indexer::{self, IndexLock, Indexer};
-use crate::settings::{DataSettings, WorkerSettings};
+use crate::settings::{DataSettings, ExtractionSettings};
 
 const POLL: Duration = Duration::from_millis(100);
 
@@ -19,7 +19,7 @@ pub struct Reindex {
     #[command(flatten)]
     data: DataSettings,
     #[command(flatten)]
-    workers: WorkerSettings,
+    workers: ExtractionSettings,
 }
 
 impl Reindex {
@@ -36,7 +36,7 @@ impl Reindex {
     fn rebuild_here(&self, lock: IndexLock, drive: Arc<Drive>) -> anyhow::Result<()> {
         let base = indexer::last_base_url(&self.data.data);
         lock.remove_index()?;
-        let indexer = Indexer::start(lock, drive, base, self.workers.clone())?;
+        let indexer = Indexer::start(lock, drive, base, self.workers.extraction())?;
         follow(|| Ok(Some(indexer.backlog() as u64).filter(|backlog| *backlog > 0)))
     }
 

@@ -15,13 +15,14 @@ use crate::address::BaseUrl;
 use crate::crawler;
 use crate::drive::{self, Drive, Password, Policy};
 use crate::exchange::Site;
+use crate::exchange::{DavSettings, QuerySettings};
+use crate::fetch::FetchSettings;
 use crate::indexer::{IndexLock, Indexer};
 use crate::logging::LogSettings;
+use crate::seconds::seconds;
+use crate::server::ConnectionSettings;
 use crate::server::Door;
-use crate::settings::{
-    self, ConnectionSettings, DataSettings, DavSettings, FetchSettings, KeepingSettings,
-    QuerySettings, WorkerSettings,
-};
+use crate::settings::{DataSettings, ExtractionSettings, KeepingSettings};
 use crate::sponger::Sponger;
 
 const ADMIN_PASSWORD: &str = "VALISE_ADMIN_PASSWORD";
@@ -53,10 +54,10 @@ pub struct Serve {
     #[command(flatten)]
     fetching: FetchSettings,
     /// How long crawls wait between two requests to one site
-    #[arg(long, env = "VALISE_CRAWL_DELAY", value_name = "SECONDS", default_value = "1", value_parser = settings::seconds)]
+    #[arg(long, env = "VALISE_CRAWL_DELAY", value_name = "SECONDS", default_value = "1", value_parser = seconds)]
     crawl_delay: Duration,
     #[command(flatten)]
-    workers: WorkerSettings,
+    workers: ExtractionSettings,
     #[command(flatten)]
     pub log: LogSettings,
 }
@@ -100,8 +101,13 @@ impl Serve {
         })?;
         allow_many_connections();
 
-        let indexer = Indexer::start(lock, Arc::clone(&drive), base.clone(), self.workers)
-            .context("cannot open the index")?;
+        let indexer = Indexer::start(
+            lock,
+            Arc::clone(&drive),
+            base.clone(),
+            self.workers.extraction(),
+        )
+        .context("cannot open the index")?;
         let welcome = first_run(&drive, &base)?.unwrap_or_default();
         upkeep::keep_generation(Arc::clone(&drive));
         upkeep::keep_tidy(
@@ -114,6 +120,7 @@ impl Serve {
             Arc::clone(&indexer),
             base.clone(),
             self.fetching,
+            self.workers.resolvers(),
         );
         let sponger = Arc::new(sponger);
         crawler::start(Arc::clone(&sponger), self.crawl_delay);

@@ -10,9 +10,11 @@ use super::extract::Format;
 use super::on_one_line;
 use crate::address::{BaseUrl, GraphName};
 use crate::drive::{self, Caller, Drive, Password};
+use crate::fetch::FetchSettings;
 use crate::graph::{Dataset, Overlay};
+use crate::hooks::IngestHooks;
 use crate::indexer::{DEFAULT_WAIT, IndexLock, Indexer, Patience, Reach, Scope};
-use crate::settings::{FetchSettings, WorkerSettings};
+use crate::settings::ExtractionSettings;
 use crate::sponger::{self, Graph, Sponger, Wish};
 use crate::vocab;
 
@@ -36,7 +38,7 @@ pub struct Sponge {
     #[command(flatten)]
     fetching: FetchSettings,
     #[command(flatten)]
-    workers: WorkerSettings,
+    workers: ExtractionSettings,
 }
 
 impl Sponge {
@@ -50,15 +52,30 @@ impl Sponge {
     }
 
     fn run_in(self, directory: &std::path::Path) -> anyhow::Result<()> {
-        let drive = Arc::new(Drive::open(directory, drive::Storage::default())?);
+        let drive = Arc::new(Drive::open(
+            directory,
+            drive::Storage::default(),
+            &IngestHooks,
+        )?);
         drive.add_user(USER, false, &Password::new(USER, &drive::random_secret()?)?)?;
         let base: BaseUrl = "http://valise.invalid"
             .parse()
             .map_err(anyhow::Error::msg)?;
         let lock = IndexLock::take(directory)?.context("the folder is in use")?;
-        let indexer = Indexer::start(lock, Arc::clone(&drive), base.clone(), self.workers)?;
+        let indexer = Indexer::start(
+            lock,
+            Arc::clone(&drive),
+            base.clone(),
+            self.workers.extraction(),
+        )?;
         let (sponger, caller) = (
-            Sponger::new(drive, indexer, base, self.fetching),
+            Sponger::new(
+                drive,
+                indexer,
+                base,
+                self.fetching,
+                self.workers.resolvers(),
+            ),
             Caller::operator(USER),
         );
 

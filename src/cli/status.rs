@@ -16,7 +16,7 @@ use crate::address;
 use crate::drive::DriveError;
 use crate::indexer::Onlooker;
 use crate::outcome::Status as FileStatus;
-use crate::settings::{DataSettings, WorkerSettings};
+use crate::settings::{DataSettings, ExtractionSettings};
 
 const PROPERTIES: &str = "<status xmlns='urn:valise:'/><triples xmlns='urn:valise:'/>\
                           <progress xmlns='urn:valise:'/><message xmlns='urn:valise:'/>";
@@ -41,7 +41,7 @@ pub struct Status {
     #[command(flatten)]
     data: DataSettings,
     #[command(flatten)]
-    workers: WorkerSettings,
+    workers: ExtractionSettings,
 }
 
 struct Report {
@@ -88,7 +88,7 @@ impl Status {
         let (top, beneath) =
             drive.read(|reader| Ok((reader.find(path)?, reader.descendants(path)?)))?;
         let top = top.with_context(|| DriveError::NotFound(path.clone()))?;
-        let onlooker = Onlooker::open(&drive, &place.data.data, self.workers)?;
+        let onlooker = Onlooker::open(&drive, &place.data.data, self.workers.extraction())?;
         for id in [top].iter().chain(&beneath).map(|it| it.id) {
             let standing = match self.wait {
                 true => onlooker.await_outcome(id)?,

@@ -3,6 +3,7 @@
 mod robots;
 mod run;
 mod setup;
+pub mod store;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -13,10 +14,11 @@ use rustc_hash::FxHashMap;
 
 pub use setup::{Progress, USUAL_DEPTH, USUAL_PAGES, add, period, period_in_words};
 
-use crate::drive::{Caller, Claim, Crawl, CrawlId, Duty};
-use crate::exchange::Result;
+use crate::drive::{Caller, Claim, Duty};
 use crate::fetch::Pauses;
+use crate::fetch::Result;
 use crate::sponger::Sponger;
+use store::{Crawl, CrawlId};
 
 /// Commands write to the catalog, and wake no one.
 const POLL: Duration = Duration::from_millis(500);
@@ -45,8 +47,8 @@ pub fn start(sponger: Arc<Sponger>, delay: Duration) {
     thread::spawn(move || {
         let (mut running, mut duty) = (Running::default(), None);
         loop {
-            if let Err(refusal) = start_what_is_due(&crawler, &mut running, &mut duty) {
-                tracing::warn!("the crawls could not be started: {}", refusal.message);
+            if let Err(error) = start_what_is_due(&crawler, &mut running, &mut duty) {
+                tracing::warn!("the crawls could not be started: {}", error.message);
             }
             thread::sleep(POLL);
         }
@@ -65,7 +67,7 @@ fn start_what_is_due(
     let (drive, operator) = (&crawler.sponger.drive, Caller::operator(""));
     let is_due =
         |crawl: &Crawl| (crawl.due()).is_some_and(|it| it <= jiff::Timestamp::now().as_second());
-    let crawls = drive.read(|reader| reader.crawls(&operator))?;
+    let crawls = drive.read(|reader| store::crawls(reader, &operator))?;
     if duty.is_none() {
         if crawls.iter().any(|it| it.is_running() || is_due(it)) {
             *duty = drive.claim(Duty::Crawling)?;
@@ -77,8 +79,8 @@ fn start_what_is_due(
     }
     for mut crawl in crawls {
         if is_due(&crawl) {
-            drive.run_crawl(&operator, crawl.id)?;
-            crawl = drive.read(|reader| reader.crawl(&operator, crawl.id))?;
+            store::run_crawl(drive, &operator, crawl.id)?;
+            crawl = drive.read(|reader| store::crawl(reader, &operator, crawl.id))?;
         }
         let owners = running.values().filter(|it| it.0 == crawl.owner).count();
         let has_room = running.len() < MOST_RUNNING && owners < MOST_FOR_A_USER;

@@ -9,8 +9,8 @@ use rustc_hash::FxHashMap;
 use texting_robots::Robot;
 use url::{Origin, Url};
 
-use crate::exchange::{Refusal, Result};
 use crate::fetch::{self, Escort, Fetcher, Order};
+use crate::fetch::{ErrorKind, FetchError, Result};
 
 /// Both as RFC 9309 has them.
 const BYTES_READ: usize = 500 << 10;
@@ -55,7 +55,7 @@ impl Robots {
             };
             (rules, Instant::now() + life)
         });
-        let Some(rules) = rules.as_ref().map_err(Refusal::clone)? else {
+        let Some(rules) = rules.as_ref().map_err(FetchError::clone)? else {
             return Ok(Some(Duration::ZERO));
         };
         let seconds = rules
@@ -68,7 +68,7 @@ impl Robots {
 }
 
 fn read(fetcher: &Fetcher, page: &Url, escort: Escort<'_>) -> Rules {
-    let url = page.join("/robots.txt").map_err(Refusal::internal)?;
+    let url = page.join("/robots.txt").map_err(FetchError::internal)?;
     let order = Order {
         escort: Some(escort),
         ..Order::get(url.clone(), "text/plain, */*;q=0.5")

@@ -5,14 +5,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::Duration;
 
-use http::StatusCode;
 use url::Url;
 use wildmatch::WildMatch;
 
 use super::robots::Robots;
+use super::store::{self, Crawl, CrawlPage, Follow, PageState, Visit};
 use super::{Crawler, POLL};
-use crate::drive::{Caller, Crawl, CrawlPage, Follow, Location, PageState, Visit};
-use crate::exchange::{Refusal, Result};
+use crate::drive::{Caller, Location};
+use crate::fetch::{ErrorKind, FetchError, Result};
 use crate::parallel::side_by_side;
 use crate::sink::Syntax;
 use crate::sponger::{Graph, Kept, Wish};
@@ -42,16 +42,16 @@ struct Run<'a> {
 /// A fault that is no single page's stops the crawl, and stands as its remark. After an outage
 /// it is taken up again.
 pub fn run(crawler: &Crawler, crawl: &Crawl) {
-    let Err(refusal) = Run::new(crawler, crawl).and_then(|it| it.visit_all()) else {
+    let Err(error) = Run::new(crawler, crawl).and_then(|it| it.visit_all()) else {
         return;
     };
-    if refusal.is_outage {
+    if error.is_outage() {
         return;
     }
-    let (drive, why) = (&crawler.sponger.drive, refusal.message);
+    let (drive, why) = (&crawler.sponger.drive, error.message);
     tracing::warn!(crawl = crawl.id, "a crawl has stopped: {why}");
     // If this fails too, the run is taken up again.
-    let _ = drive.stop_crawl(&Caller::operator(""), crawl.id, Some(&why));
+    let _ = store::stop_crawl(drive, &Caller::operator(""), crawl.id, Some(&why));
 }
 
 impl<'a> Run<'a> {
@@ -73,17 +73,20 @@ impl<'a> Run<'a> {
         while self.goes_on() {
             let (owner, mut pages) = sponger.drive.read(|reader| {
                 let owner = Caller::User(reader.known_user(&self.crawl.owner)?);
-                Ok((owner, reader.waiting_pages(self.crawl, PAGES_A_BATCH)?))
+                Ok((
+                    owner,
+                    store::waiting_pages(reader, self.crawl, PAGES_A_BATCH)?,
+                ))
             })?;
             let Some(depth) = pages.first().map(|it| it.depth) else {
-                return Ok(sponger.drive.finish_run(self.crawl)?);
+                return Ok(store::finish_run(&sponger.drive, self.crawl)?);
             };
             super::setup::require_folder(&sponger.drive, &owner, &self.folder)?;
             // Else a page could be found by a longer way first, and its links be cut off.
             pages.retain(|it| it.depth == depth);
             let visit = |page: &CrawlPage| match self.goes_on() {
                 true => match self.visit(&owner, page)? {
-                    Some(visit) => Ok(sponger.drive.note_visit(self.crawl, page, &visit)?),
+                    Some(visit) => Ok(store::note_visit(&sponger.drive, self.crawl, page, &visit)?),
                     None => Ok(()),
                 },
                 false => Ok(()),
@@ -99,7 +102,7 @@ impl<'a> Run<'a> {
         let drive = &self.crawler.sponger.drive;
         self.crawler.is_on_duty.load(Ordering::SeqCst)
             && drive
-                .read(|reader| reader.goes_on(self.crawl))
+                .read(|reader| store::goes_on(reader, self.crawl))
                 .unwrap_or(false)
     }
 
@@ -109,7 +112,7 @@ impl<'a> Run<'a> {
         let escort = |url: &Url| {
             let skip = |why: &str| {
                 is_skipped.store(true, Ordering::Relaxed);
-                Err(Refusal::forbidden(why))
+                Err(FetchError::forbidden(why))
             };
             let is_redirected = first.get_or_init(|| url.clone()) != url;
             // The start may lead anywhere, as from a site's old name to its new one.
@@ -137,7 +140,7 @@ impl<'a> Run<'a> {
         let attempt = || self.crawler.sponger.keep(owner, &self.folder, &wish);
         let is_busy = |it: &Result<Kept>| {
             it.as_ref()
-                .is_err_and(|it| it.status == StatusCode::SERVICE_UNAVAILABLE)
+                .is_err_and(|it| matches!(it.kind, ErrorKind::Busy(_)))
         };
         let answered = (1..MOST_TRIES).map(|_| attempt()).find(|it| !is_busy(it));
         let (state, remark, links) = match answered.unwrap_or_else(attempt) {
@@ -158,8 +161,8 @@ impl<'a> Run<'a> {
                 (PageState::Skipped, Some(it.message), None)
             }
             // A full disk or a quota would fail every page that is left.
-            Err(it) if it.is_outage || matches!(it.status.as_u16(), 500 | 507) => return Err(it),
-            Err(it) if it.message == CUT_SHORT => return Ok(None),
+            Err(it) if it.is_fatal() => return Err(it),
+            Err(it) if matches!(it.kind, ErrorKind::Cancelled) => return Ok(None),
             Err(it) => (PageState::Failed, Some(it.message), None),
         };
         let (links, overlong): (_, Vec<_>) =
@@ -191,7 +194,7 @@ impl<'a> Run<'a> {
                 Err(pause) => thread::sleep(pause.min(POLL)),
             }
             if !self.goes_on() {
-                return Err(Refusal::conflict(CUT_SHORT));
+                return Err(FetchError::new(ErrorKind::Cancelled, CUT_SHORT));
             }
         }
     }

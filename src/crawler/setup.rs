@@ -4,11 +4,11 @@ use std::fmt;
 
 use spargebra::Query;
 
+use crate::crawler::store::{self, Crawl, CrawlId, CrawlTerms, Follow, PageState};
 use crate::drive::{
-    self, Action, Caller, Crawl, CrawlId, CrawlTerms, Drive, DriveError, Edit, Follow, Location,
-    NewFile, PageState, Property, Reader,
+    self, Action, Caller, Drive, DriveError, Edit, Location, NewFile, Property, Reader,
 };
-use crate::exchange::{Refusal, Result};
+use crate::fetch::{ErrorKind, FetchError, Result};
 use crate::{address, fetch, worker};
 
 pub const USUAL_DEPTH: u32 = 3;
@@ -27,40 +27,40 @@ pub fn add(
 ) -> Result<CrawlId> {
     let start = fetch::web_url(terms.start.trim())?;
     if fetch::without_password(start.clone()) != start {
-        return Err(Refusal::bad(
+        return Err(FetchError::invalid(
             "a crawl signs in nowhere, so its URL takes no password",
         ));
     } else if !(1..=MOST_PAGES).contains(&terms.most_pages) {
-        return Err(Refusal::bad(format!(
+        return Err(FetchError::invalid(format!(
             "a crawl is limited to between 1 and {MOST_PAGES} pages"
         )));
     }
     terms.start = address::as_iri(&start);
     let parse = |what: &str, text: &str| {
         worker::parse_mapping(text, &terms.start)
-            .map_err(|cause| Refusal::bad(format!("{what}: {cause}")))
+            .map_err(|cause| FetchError::invalid(format!("{what}: {cause}")))
     };
     if let Follow::Query(text) = &terms.follow
         && !matches!(parse("the query for links", text)?, Query::Select { .. })
     {
-        return Err(Refusal::bad("the query for links must be a SELECT"));
+        return Err(FetchError::invalid("the query for links must be a SELECT"));
     }
     if let Some(text) = mapping
         && !matches!(parse("the mapping", text)?, Query::Construct { .. })
     {
-        return Err(Refusal::bad("the mapping must be a CONSTRUCT"));
+        return Err(FetchError::invalid("the mapping must be a CONSTRUCT"));
     }
-    let name = owner.name().ok_or_else(Refusal::sign_in)?;
-    let crawls = drive.read(|reader| reader.crawls(owner))?;
+    let name = owner.name().ok_or_else(FetchError::not_signed_in)?;
+    let crawls = drive.read(|reader| store::crawls(reader, owner))?;
     if crawls.iter().filter(|it| it.owner == name).count() >= MOST_CRAWLS {
-        return Err(Refusal::bad(format!(
+        return Err(FetchError::invalid(format!(
             "a user is limited to {MOST_CRAWLS} crawls"
         )));
     }
     let folder = Location::from_names(terms.folder.names())?;
     require_folder(drive, owner, &folder)?;
     mapping.map_or(Ok(()), |it| set_mapping(drive, owner, &folder, it))?;
-    Ok(drive.add_crawl(name, &terms)?)
+    Ok(store::add_crawl(drive, name, &terms)?)
 }
 
 /// One that the caller may write in.
@@ -74,10 +74,13 @@ pub(super) fn require_folder(drive: &Drive, caller: &Caller, folder: &Location) 
 
 fn set_mapping(drive: &Drive, caller: &Caller, folder: &Location, query: &str) -> Result<()> {
     if drive.read(|reader| reader.count_descendants(&folder.path))? > 0 {
-        return Err(Refusal::conflict(format!(
-            "a mapping applies to all in its folder, and {}/ is not empty; choose a new folder",
-            folder.path
-        )));
+        return Err(FetchError::new(
+            ErrorKind::Conflict,
+            format!(
+                "a mapping applies to all in its folder, and {}/ is not empty; choose a new folder",
+                folder.path
+            ),
+        ));
     }
     let (action, file) = (
         Action::plain(caller),
@@ -86,7 +89,7 @@ fn set_mapping(drive: &Drive, caller: &Caller, folder: &Location, query: &str) -
     drive.edit(
         action,
         &folder.path,
-        &[Edit::Set(Property::mapping(MAPPING))],
+        &[Edit::Set(crate::registry::mapping_property(MAPPING))],
     )?;
     Ok(drive
         .put(action, &folder.path.child(MAPPING)?, file)
@@ -117,7 +120,7 @@ pub struct Progress([(PageState, u64); 4]);
 impl Progress {
     pub fn of(crawl: &Crawl, reader: &Reader<'_>) -> drive::Result<Self> {
         use PageState::{Failed, Fetched, Skipped, Waiting};
-        let count = |state| reader.count_pages(crawl, state).map(|count| (state, count));
+        let count = |state| store::count_pages(reader, crawl, state).map(|count| (state, count));
         Ok(Self([
             count(Fetched)?,
             count(Failed)?,

@@ -5,10 +5,10 @@ use http::StatusCode;
 use super::xml::{DAV, Xml};
 use super::{Target, dates, lock, sync};
 use crate::drive::{
-    self, Checksums, Content, DrivePath, Edit, Lock, PropertyName, Reader, Resource, VIRTUOSO,
-    comma_list,
+    self, Checksums, Content, DrivePath, Edit, Lock, PropertyName, Reader, Resource, comma_list,
 };
 use crate::exchange::{Refusal, Result};
+use crate::sink::VIRTUOSO;
 use crate::vocab::valise;
 
 const OWNCLOUD: &str = "http://owncloud.org/ns";

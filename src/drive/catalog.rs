@@ -8,6 +8,7 @@ use std::path::PathBuf;
 
 use super::commit::Committer;
 use super::events::Touched;
+use super::hooks::PropertyHooks;
 use super::policy::Scratch;
 use super::pool::Pool;
 use super::quota::Growth;
@@ -63,6 +64,7 @@ pub(super) struct Catalog {
     pub database: Database,
     writer: Committer,
     readers: Pool,
+    hooks: &'static dyn PropertyHooks,
 }
 
 /// One consistent state of the catalog.
@@ -71,16 +73,17 @@ pub struct Reader<'a> {
 }
 
 /// The catalog inside a write transaction.
-pub(super) struct Writer<'a> {
+pub struct Writer<'a> {
     reader: Reader<'a>,
     pub now: i64,
-    pub policy: Policy,
-    pub scratch: Scratch,
+    pub(super) hooks: &'static dyn PropertyHooks,
+    pub(super) policy: Policy,
+    pub(super) scratch: Scratch,
     /// By how many bytes the transaction has grown each user's home.
-    pub growth: RefCell<HashMap<String, Growth>>,
+    pub(super) growth: RefCell<HashMap<String, Growth>>,
     /// The users to whose history it has added.
-    pub growing_histories: RefCell<BTreeSet<String>>,
-    pub touched: RefCell<Touched>,
+    pub(super) growing_histories: RefCell<BTreeSet<String>>,
+    pub(super) touched: RefCell<Touched>,
 }
 
 impl Database {
@@ -100,7 +103,7 @@ impl Database {
 }
 
 impl Catalog {
-    pub fn open(database: Database) -> Result<Self> {
+    pub fn open(database: Database, hooks: &'static dyn PropertyHooks) -> Result<Self> {
         let (writer, known) = (database.for_writing()?, MIGRATIONS.len());
         let found = writer.migrate(MIGRATIONS)?;
         if found > known {
@@ -110,6 +113,7 @@ impl Catalog {
             writer: Committer::new(writer),
             readers: Pool::for_database(&database),
             database,
+            hooks,
         };
         catalog.convert_permissions().map(|()| catalog)
     }
@@ -119,17 +123,24 @@ impl Catalog {
     }
 
     pub fn write<T>(&self, work: impl FnOnce(&Writer<'_>) -> Result<T>) -> Result<T> {
-        (self.writer).write(&self.database, |sql| Writer::perform(Reader { sql }, work))
+        (self.writer).write(&self.database, |sql| {
+            Writer::perform(Reader { sql }, self.hooks, work)
+        })
     }
 }
 
 impl<'a> Writer<'a> {
-    fn perform<T>(reader: Reader<'a>, work: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
+    fn perform<T>(
+        reader: Reader<'a>,
+        hooks: &'static dyn PropertyHooks,
+        work: impl FnOnce(&Self) -> Result<T>,
+    ) -> Result<T> {
         let policy = reader.policy()?;
         let (scratch, growth) = (Scratch::of(&policy), RefCell::default());
         let writer = Writer {
             reader,
             now: now(),
+            hooks,
             policy,
             scratch,
             growth,
@@ -138,7 +149,7 @@ impl<'a> Writer<'a> {
         };
         let before = writer.counter(super::Counter::Position)?;
         let result = work(&writer)?;
-        writer.settle_mappings(before)?;
+        hooks.before_commit(&writer, before)?;
         writer.settle_quotas()?;
         writer.trim_histories()?;
         writer.record_events()?;
@@ -152,7 +163,7 @@ impl<'a> Writer<'a> {
 }
 
 impl Reader<'_> {
-    pub(super) fn one<T>(
+    pub fn one<T>(
         &self,
         sql: &str,
         parameters: impl Params,
@@ -166,7 +177,7 @@ impl Reader<'_> {
         Ok(found)
     }
 
-    pub(super) fn all<T>(
+    pub fn all<T>(
         &self,
         sql: &str,
         parameters: impl Params,
@@ -208,7 +219,7 @@ impl Reader<'_> {
         self.sql.query(sql, &parameters.values(), visit)
     }
 
-    pub(super) fn exists(&self, sql: &str, parameters: impl Params) -> Result<bool> {
+    pub fn exists(&self, sql: &str, parameters: impl Params) -> Result<bool> {
         Ok(self.one(sql, parameters, |_| Ok(()))?.is_some())
     }
 }

@@ -5,6 +5,7 @@ use std::io;
 use std::path::Path;
 
 use super::catalog::{Catalog, Database, TABLES, Writer};
+use super::hooks::NoHooks;
 use super::sql::Sqlite;
 use super::{Reader, Result};
 
@@ -17,7 +18,7 @@ impl Catalog {
         if let Database::File(original) = &self.database {
             Sqlite::for_reading(original)?.copy_to(path)?;
         }
-        let copy = Self::open(Database::File(path.to_owned()))?;
+        let copy = Self::open(Database::File(path.to_owned()), &NoHooks)?;
         match self.database {
             Database::File(_) => copy.forget_store()?,
             Database::Server(..) => self.read(|original| copy.take_rows(original))?,

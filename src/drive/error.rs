@@ -1,3 +1,5 @@
+//! What can go wrong on the drive.
+
 use std::io;
 
 use super::DrivePath;
@@ -25,8 +27,9 @@ pub enum DriveError {
     ChangedMeanwhile(DrivePath),
     #[error("no such version of {0} is kept")]
     NoSuchVersion(DrivePath),
-    #[error("there is no crawl {0}")]
-    NoSuchCrawl(u64),
+    /// A numbered row that a higher part keeps in the catalog.
+    #[error("there is no {0} {1}")]
+    NoSuchRow(&'static str, u64),
     #[error("{0} is locked")]
     Locked(DrivePath),
     #[error("there is no lock with that token on {0}")]
@@ -85,6 +88,30 @@ impl DriveError {
                 cause,
             },
             other => other,
+        }
+    }
+
+    /// Whether the server is at fault, and not the request.
+    pub fn is_internal(&self) -> bool {
+        use DriveError::{Catalog, Damaged, Io, NewerFormat};
+        matches!(
+            self,
+            Damaged { .. } | NewerFormat { .. } | Io(_) | Catalog(_)
+        )
+    }
+
+    /// Logs a fault of the server or its storage, and returns what the user may be told.
+    pub fn report(&self) -> String {
+        if self.is_internal() || matches!(self, Self::Away(..)) {
+            tracing::error!("a request failed: {self}");
+        }
+        match self {
+            // The cause names hosts, and is for the operator.
+            Self::Away(what, _) => format!("the {what} is unavailable; try again soon"),
+            Self::Damaged { .. } => {
+                format!("{self}; upload the file again, or take it from a backup")
+            }
+            _ => self.to_string(),
         }
     }
 

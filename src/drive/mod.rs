@@ -3,27 +3,24 @@
 //! This is the truth from which all else is derived. It knows nothing of HTTP or RDF.
 
 mod access;
-mod adjustments;
 mod blobs;
 mod catalog;
 mod checksums;
 mod commit;
 mod contents;
 mod copying;
-mod crawls;
 mod dates;
 mod delta;
 mod error;
 mod events;
 mod feed;
-mod fetched;
 mod files;
 mod groups;
 mod history;
+mod hooks;
 mod housekeeping;
 mod locks;
 mod log;
-mod mappings;
 mod nodes;
 mod opening;
 mod passwords;
@@ -38,8 +35,7 @@ mod retention;
 mod rewrites;
 mod safekeeping;
 mod sessions;
-mod sink_properties;
-mod sql;
+pub mod sql;
 mod succession;
 mod tokens;
 mod tree;
@@ -53,18 +49,16 @@ use parking_lot::{Condvar, Mutex};
 pub use access::{
     Access, Action, Caller, Grant, Grantee, Mode, Permissions, SharingChange, SharingReport,
 };
-pub use adjustments::Adjustments;
 pub use blobs::{BlobId, HashCheck, LocalBlob, NewBlob, Opened};
-pub use catalog::{KEYS_AT_ONCE, Reader};
+pub use catalog::{KEYS_AT_ONCE, Reader, Writer};
 pub use checksums::Checksums;
-pub use crawls::{Crawl, CrawlId, CrawlPage, CrawlTerms, Follow, PageState, Visit};
 pub use error::{DriveError, Result};
 pub use events::State;
 pub use feed::{Change, Kind};
-pub use fetched::FetchRecord;
 pub use files::{NewFile, Written};
 pub use groups::Group;
 pub use history::Version;
+pub use hooks::PropertyHooks;
 pub use locks::{Lock, LockTerms};
 pub use log::{Counter, Position};
 pub use nodes::{Claim, Duty};
@@ -78,14 +72,13 @@ pub use resource::{Content, Resource, ResourceId};
 pub use rewrites::Rewrite;
 pub use safekeeping::{BACKUP_MARK, Damage, Survey};
 pub use sessions::SESSION_SECONDS;
-pub use sink_properties::{SinkProperty, VIRTUOSO};
 pub use sql::PostgresUrl;
 pub use tokens::{Token, is_like_a_token};
 pub use tree::Transfer;
 pub use users::{Proof, User};
 
 use blobs::Blobs;
-use catalog::{Catalog, Writer};
+use catalog::Catalog;
 
 pub struct Drive {
     directory: PathBuf,
@@ -103,7 +96,7 @@ impl Drive {
     }
 
     /// Runs `work` as one transaction, which is on disk when this returns.
-    fn write<T>(&self, work: impl FnOnce(&Writer<'_>) -> Result<T>) -> Result<T> {
+    pub fn write<T>(&self, work: impl FnOnce(&Writer<'_>) -> Result<T>) -> Result<T> {
         let result = self.catalog.write(work)?;
         self.note_write();
         Ok(result)

@@ -9,12 +9,11 @@ use unicode_normalization::UnicodeNormalization;
 use super::access::denied;
 use super::catalog::Writer;
 use super::log::ChangeKind;
-use super::mappings::named_file;
 use super::resource::Tags;
 use super::sql::params;
 use super::{
-    Action, Caller, Drive, DriveError, DrivePath, Mode, Permissions, Position, Reader, Resource,
-    ResourceId, Result, SinkProperty,
+    Action, Caller, Counter, Drive, DriveError, DrivePath, Mode, Permissions, Position, Reader,
+    Resource, ResourceId, Result,
 };
 
 /// A listing carries them all, for each of its resources.
@@ -35,7 +34,7 @@ pub struct Property {
 }
 
 impl Property {
-    pub(super) fn of_text(namespace: &str, name: &str, text: &str) -> Self {
+    pub fn of_text(namespace: &str, name: &str, text: &str) -> Self {
         Self {
             xml: format!("<{name} xmlns=\"{namespace}\">{}</{name}>", escape(text)),
             name: PropertyName {
@@ -71,13 +70,12 @@ pub enum Edit {
 }
 
 impl Edit {
-    fn concerns_mapping(&self) -> bool {
-        matches!(self, Self::Set(Property { name, .. }) | Self::Remove(name) if name.is_mapping())
-    }
-
-    fn concerns_loading(&self) -> bool {
-        matches!(self, Self::Set(Property { name, .. }) | Self::Remove(name)
-            if SinkProperty::named(name).is_some())
+    /// The free-form property that it sets or removes.
+    pub fn property_name(&self) -> Option<&PropertyName> {
+        match self {
+            Self::Set(Property { name, .. }) | Self::Remove(name) => Some(name),
+            _ => None,
+        }
     }
 
     pub fn concerns_access(&self) -> bool {
@@ -176,9 +174,7 @@ impl Writer<'_> {
         if !resource.is_managed_by(caller) && edits.iter().any(Edit::concerns_access) {
             return Err(denied("set the permissions of", &resource.path));
         }
-        if !resource.is_managed_by(caller) && edits.iter().any(Edit::concerns_mapping) {
-            return Err(denied("set the mapping of", &resource.path));
-        }
+        (edits.iter()).try_for_each(|edit| self.hooks.check_edit(caller, resource, edit))?;
         let before = resource.clone();
         edits
             .iter()
@@ -197,10 +193,20 @@ impl Writer<'_> {
             self.store_access(&before, resource, position)?;
             self.reshare_beneath(resource, position, |_| {})?;
         }
-        if edits.iter().any(Edit::concerns_loading) {
+        let mut names = edits.iter().filter_map(Edit::property_name);
+        if names.any(|name| self.hooks.outdates_files(name)) {
             self.outdate_files_in(resource)?;
         }
         Ok(())
+    }
+
+    /// Marks the files beneath a folder as changed, so that whoever follows the log reads them again.
+    pub fn outdate_files_in(&self, folder: &Resource) -> Result<()> {
+        let (low, high) = folder.path.range_beneath();
+        let sql = "UPDATE resources SET annotated = ?3, position = ?3
+                   WHERE path > ?1 AND path < ?2 AND deleted IS NULL AND blob IS NOT NULL";
+        self.execute(sql, params![low, high, self.counter(Counter::Position)?])
+            .map(drop)
     }
 
     fn apply(&self, edit: &Edit, resource: &mut Resource, position: Position) -> Result<()> {
@@ -215,10 +221,7 @@ impl Writer<'_> {
             Edit::Creator(name) => resource.creator = Some(name.clone()),
             Edit::Created(time) => resource.created = *time,
             Edit::Modified(time) => resource.set_modified(*time),
-            Edit::Set(property @ Property { name, xml }) => {
-                if name.is_mapping() {
-                    named_file(resource, property)?;
-                }
+            Edit::Set(Property { name, xml }) => {
                 resource.annotated = position;
                 self.execute(
                     "INSERT INTO properties (resource, namespace, name, xml) VALUES (?1, ?2, ?3, ?4)

@@ -2,9 +2,11 @@
 
 mod body;
 mod download;
+mod form;
 mod negotiate;
 mod prefer;
 mod refusal;
+mod settings;
 mod tags;
 mod turns;
 mod upload;
@@ -19,9 +21,11 @@ use percent_encoding::{CONTROLS, utf8_percent_encode};
 
 pub use body::{Body, RequestBody, streamed, whole};
 pub use download::from_file;
+pub use form::Form;
 pub use negotiate::{JSON_LD, RDF_FORMATS, choose};
 pub use prefer::{Handling, Preferences};
 pub use refusal::Refusal;
+pub use settings::{DavSettings, QuerySettings};
 pub use tags::TagConditions;
 pub use turns::Turns;
 pub use upload::Upload;
@@ -29,7 +33,6 @@ pub use upload::Upload;
 use crate::address::{self, BaseUrl, GraphName};
 use crate::drive::{Caller, Drive, Proof};
 use crate::indexer::Indexer;
-use crate::settings::{DavSettings, QuerySettings};
 use crate::sponger::Sponger;
 
 /// Proxies refuse more than 4 KB of headers.

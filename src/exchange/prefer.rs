@@ -4,8 +4,6 @@ use std::time::Duration;
 
 use http::HeaderMap;
 
-use crate::settings;
-
 const LONGEST_LOAD: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,7 +33,7 @@ impl Preferences {
             match (name.trim(), value.trim().trim_matches('"')) {
                 ("handling", "strict") => preferences.handling = Some(Handling::Strict),
                 ("handling", "lenient") => preferences.handling = Some(Handling::Lenient),
-                ("wait", seconds) => preferences.wait = settings::seconds(seconds).ok(),
+                ("wait", seconds) => preferences.wait = crate::seconds::seconds(seconds).ok(),
                 ("respond-async", _) => preferences.respond_async = true,
                 _ => {}
             }

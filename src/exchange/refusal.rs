@@ -3,10 +3,12 @@
 use std::fmt::Display;
 use std::io;
 
+use http::header::RETRY_AFTER;
 use http::{HeaderName, StatusCode};
 
 use super::{Reply, WithHeader};
 use crate::drive::{Caller, DriveError};
+use crate::fetch::{ErrorKind, FetchError};
 use crate::graph::IndexError;
 use crate::indexer::IndexerError;
 use crate::text::TextError;
@@ -16,8 +18,6 @@ use crate::text::TextError;
 pub struct Refusal {
     pub status: StatusCode,
     pub message: String,
-    /// Our own storage is unavailable, and not some site.
-    pub is_outage: bool,
     headers: Vec<(HeaderName, String)>,
 }
 
@@ -26,7 +26,6 @@ impl Refusal {
         Self {
             status,
             message: message.into(),
-            is_outage: false,
             headers: Vec::new(),
         }
     }
@@ -60,6 +59,29 @@ impl Refusal {
         Self::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string())
     }
 
+    fn of_drive(error: &DriveError, message: String) -> Self {
+        use DriveError::*;
+        let status = match error {
+            Denied { .. } | Refused(_) => StatusCode::FORBIDDEN,
+            NotFound(_) | NoSuchVersion(_) | NoSuchRow(..) => StatusCode::NOT_FOUND,
+            NoParent(_) | IsFile(_) | InTheWay(_) | ChangedMeanwhile(_) | NoSuchLock(_) => {
+                StatusCode::CONFLICT
+            }
+            Locked(_) => StatusCode::LOCKED,
+            Exists(_) | IsFolder(_) => StatusCode::METHOD_NOT_ALLOWED,
+            PreconditionFailed => StatusCode::PRECONDITION_FAILED,
+            Invalid(_) => StatusCode::BAD_REQUEST,
+            DiskFull | OverQuota(_) => StatusCode::INSUFFICIENT_STORAGE,
+            Away(..) => {
+                return Self::new(StatusCode::SERVICE_UNAVAILABLE, message).with(RETRY_AFTER, "2");
+            }
+            Damaged { .. } | NewerFormat { .. } | Io(_) | Catalog(_) => {
+                StatusCode::INTERNAL_SERVER_ERROR
+            }
+        };
+        Self::new(status, message)
+    }
+
     /// What is forbidden to an anonymous caller may be open to them once they sign in.
     pub fn for_caller(self, caller: &Caller) -> Self {
         match self.status {
@@ -87,39 +109,27 @@ impl Refusal {
 
 impl From<DriveError> for Refusal {
     fn from(error: DriveError) -> Self {
-        let status = match &error {
-            DriveError::Denied { .. } | DriveError::Refused(_) => StatusCode::FORBIDDEN,
-            DriveError::NotFound(_) | DriveError::NoSuchVersion(_) | DriveError::NoSuchCrawl(_) => {
-                StatusCode::NOT_FOUND
+        Self::of_drive(&error, error.report())
+    }
+}
+
+impl From<FetchError> for Refusal {
+    fn from(FetchError { kind, message }: FetchError) -> Self {
+        let status = match kind {
+            ErrorKind::Invalid => StatusCode::BAD_REQUEST,
+            ErrorKind::Forbidden => StatusCode::FORBIDDEN,
+            ErrorKind::NotSignedIn => return Self::sign_in(),
+            ErrorKind::Conflict | ErrorKind::Cancelled => StatusCode::CONFLICT,
+            ErrorKind::Site => StatusCode::BAD_GATEWAY,
+            ErrorKind::Timeout => StatusCode::GATEWAY_TIMEOUT,
+            ErrorKind::Busy(seconds) => {
+                let busy = Self::new(StatusCode::SERVICE_UNAVAILABLE, message);
+                return busy.with(RETRY_AFTER, seconds.to_string());
             }
-            DriveError::NoParent(_)
-            | DriveError::IsFile(_)
-            | DriveError::InTheWay(_)
-            | DriveError::ChangedMeanwhile(_)
-            | DriveError::NoSuchLock(_) => StatusCode::CONFLICT,
-            DriveError::Locked(_) => StatusCode::LOCKED,
-            DriveError::Exists(_) | DriveError::IsFolder(_) => StatusCode::METHOD_NOT_ALLOWED,
-            DriveError::PreconditionFailed => StatusCode::PRECONDITION_FAILED,
-            DriveError::Invalid(_) => StatusCode::BAD_REQUEST,
-            DriveError::DiskFull | DriveError::OverQuota(_) => StatusCode::INSUFFICIENT_STORAGE,
-            // The cause names hosts, and is for the operator.
-            DriveError::Away(what, _) => {
-                tracing::error!("a request failed: {error}");
-                let message = format!("the {what} is unavailable; try again soon");
-                let mut refusal = Self::new(StatusCode::SERVICE_UNAVAILABLE, message);
-                refusal.is_outage = true;
-                return refusal.with(http::header::RETRY_AFTER, "2");
-            }
-            DriveError::Damaged { .. } => {
-                return Self::internal(format!(
-                    "{error}; upload the file again, or take it from a backup"
-                ));
-            }
-            DriveError::NewerFormat { .. } | DriveError::Io(_) | DriveError::Catalog(_) => {
-                return Self::internal(error);
-            }
+            ErrorKind::Drive(error) => return Self::of_drive(&error, message),
+            ErrorKind::Internal => StatusCode::INTERNAL_SERVER_ERROR,
         };
-        Self::new(status, error.to_string())
+        Self::new(status, message)
     }
 }
 

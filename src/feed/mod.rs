@@ -14,7 +14,6 @@ use tokio::time::{Instant, timeout_at};
 use crate::drive::{Caller, Counter};
 use crate::exchange::{self, Call, Refusal, Result, WithHeader, blocking};
 use crate::indexer::DEFAULT_WAIT;
-use crate::settings;
 use page::Page;
 
 const USUAL_LIMIT: usize = 100;
@@ -33,9 +32,9 @@ struct Follower {
 
 pub async fn handle(call: Call) -> Result {
     let wait = match call.parameter("wait") {
-        Some(seconds) => {
-            Some(settings::seconds(&seconds).map_err(|it| Refusal::bad(format!("wait: {it}")))?)
-        }
+        Some(seconds) => Some(
+            crate::seconds::seconds(&seconds).map_err(|it| Refusal::bad(format!("wait: {it}")))?,
+        ),
         None => call.preferences().wait,
     };
     let offers = [("application/json", false), ("text/event-stream", true)];

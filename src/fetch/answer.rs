@@ -7,7 +7,7 @@ use http::{HeaderMap, Response, StatusCode};
 use url::Url;
 
 use super::{Limits, failure};
-use crate::exchange::{Refusal, Result};
+use crate::fetch::{ErrorKind, FetchError, Result};
 use crate::sink::Packing;
 
 const LONGEST_REASON: u64 = 300;
@@ -83,7 +83,7 @@ impl Answer {
             if size > limits.bytes() {
                 return Err(limits.too_large());
             }
-            destination.write_all(bytes).map_err(Refusal::from)?;
+            destination.write_all(bytes).map_err(FetchError::from)?;
             decoded.consume(length);
         }
         Ok(())

@@ -1,9 +1,11 @@
 //! The one client through which the server reaches the web, with the guard and the limits.
 
 mod answer;
+mod error;
 mod guard;
 mod pauses;
 mod proxy;
+mod settings;
 
 use std::fmt::Display;
 use std::thread;
@@ -25,13 +27,14 @@ use ureq::unversioned::transport::{DefaultConnector, NextTimeout};
 use url::Url;
 
 pub use answer::Answer;
+pub use error::{ErrorKind, FetchError, Result};
 pub use guard::Allowed;
 pub use pauses::Pauses;
 pub use proxy::Proxy;
+pub use settings::FetchSettings;
 
 use crate::crypto;
-use crate::exchange::{Refusal, Result};
-use crate::settings::FetchSettings;
+
 use guard::{Barred, Guard};
 
 const MOST_REDIRECTS: usize = 10;
@@ -108,7 +111,7 @@ impl Fetcher {
 
     pub fn require_on(&self) -> Result<()> {
         match self.settings.no_fetch {
-            true => Err(Refusal::forbidden(
+            true => Err(FetchError::forbidden(
                 "this server fetches nothing from the web, as the operator has set --no-fetch",
             )),
             false => Ok(()),
@@ -222,19 +225,22 @@ fn agent_config() -> ConfigBuilder<AgentScope> {
 
 /// Without its fragment.
 pub fn web_url(text: &str) -> Result<Url> {
-    let mut url = Url::parse(text)
-        .map_err(|error| Refusal::bad(format!("{text:?} is not an absolute URL: {error}")))?;
+    let mut url = Url::parse(text).map_err(|error| {
+        FetchError::invalid(format!("{text:?} is not an absolute URL: {error}"))
+    })?;
     url.set_fragment(None);
     match url.scheme() {
-        _ if url.as_str().len() > LONGEST_URL => Err(Refusal::bad("a URL is limited to 8 KiB")),
+        _ if url.as_str().len() > LONGEST_URL => {
+            Err(FetchError::invalid("a URL is limited to 8 KiB"))
+        }
         _ if url
             .host_str()
             .is_some_and(|it| it.contains(['"', '`', '{', '}'])) =>
         {
-            Err(Refusal::bad(format!("{text:?} has no valid host")))
+            Err(FetchError::invalid(format!("{text:?} has no valid host")))
         }
         "http" | "https" => Ok(url),
-        other => Err(Refusal::forbidden(format!(
+        other => Err(FetchError::forbidden(format!(
             "only http and https are fetched, and {other}: has no entry in the operator's [resolvers]"
         ))),
     }
@@ -247,12 +253,12 @@ pub fn without_password(mut url: Url) -> Url {
 }
 
 /// The site's fault, or the network's.
-pub fn failure(subject: &str, cause: impl Display) -> Refusal {
-    unfetched(StatusCode::BAD_GATEWAY, subject, cause)
+pub fn failure(subject: &str, cause: impl Display) -> FetchError {
+    unfetched(ErrorKind::Site, subject, cause)
 }
 
-fn unfetched(status: StatusCode, subject: &str, cause: impl Display) -> Refusal {
-    Refusal::new(status, format!("cannot fetch <{subject}>: {cause}"))
+fn unfetched(kind: ErrorKind, subject: &str, cause: impl Display) -> FetchError {
+    FetchError::new(kind, format!("cannot fetch <{subject}>: {cause}"))
 }
 
 fn credentials_in(url: &Url) -> Option<HeaderValue> {
@@ -268,11 +274,10 @@ fn redirect<T>(response: &Response<T>) -> Option<String> {
 }
 
 fn follow(order: &mut Order<'_>, status: StatusCode, location: &str) -> Result<()> {
-    let bad =
-        |status, cause| unfetched(status, &order.subject, format!("it redirects, and {cause}"));
+    let bad = |kind, cause| unfetched(kind, &order.subject, format!("it redirects, and {cause}"));
     let next = (order.url.join(location))
-        .map_err(|error| bad(StatusCode::BAD_GATEWAY, format!("that is no URL: {error}")))?;
-    let next = web_url(next.as_str()).map_err(|it| bad(StatusCode::FORBIDDEN, it.message))?;
+        .map_err(|error| bad(ErrorKind::Site, format!("that is no URL: {error}")))?;
+    let next = web_url(next.as_str()).map_err(|it| bad(ErrorKind::Forbidden, it.message))?;
     let is_made_secure = (next.scheme(), next.port(), order.url.port()) == ("https", None, None)
         && next.host() == order.url.host();
     if next.origin() != order.url.origin() && !is_made_secure {
@@ -323,7 +328,7 @@ impl Limits {
         self.deadline.saturating_duration_since(Instant::now())
     }
 
-    fn too_large(&self) -> Refusal {
+    fn too_large(&self) -> FetchError {
         let cause = format!(
             "it passed the limit of {} MiB (--fetch-size)",
             self.size_mib
@@ -331,24 +336,23 @@ impl Limits {
         failure(&self.subject, cause)
     }
 
-    fn busy(&self, pause: Duration) -> Refusal {
-        let seconds = pause.as_secs_f64().ceil();
+    fn busy(&self, pause: Duration) -> FetchError {
+        let seconds = pause.as_secs_f64().ceil() as u64;
         let cause = format!("the site is busy, and asks to be left alone for {seconds} s");
-        unfetched(StatusCode::SERVICE_UNAVAILABLE, &self.subject, cause)
-            .with(RETRY_AFTER, seconds.to_string())
+        unfetched(ErrorKind::Busy(seconds), &self.subject, cause)
     }
 
-    fn explain(&self, error: ureq::Error) -> Refusal {
+    fn explain(&self, error: ureq::Error) -> FetchError {
         match error {
             ureq::Error::Other(error) if error.is::<Barred>() => {
-                unfetched(StatusCode::FORBIDDEN, &self.subject, error)
+                unfetched(ErrorKind::Forbidden, &self.subject, error)
             }
             ureq::Error::Timeout(_) => {
                 let cause = match self.time.map(|it| it.as_secs_f64()) {
                     Some(time) => format!("it passed the time limit of {time} s (--fetch-timeout)"),
                     None => "the query's time limit was reached".to_owned(),
                 };
-                unfetched(StatusCode::GATEWAY_TIMEOUT, &self.subject, cause)
+                unfetched(ErrorKind::Timeout, &self.subject, cause)
             }
             ureq::Error::Io(error) => failure(&self.subject, error),
             other => failure(&self.subject, other),

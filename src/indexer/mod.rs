@@ -17,6 +17,7 @@ mod shelves;
 mod source;
 mod spools;
 mod startup;
+mod statements;
 mod strangers;
 mod verdict;
 mod view;
@@ -41,14 +42,15 @@ pub use reports::{Figures, Remark};
 pub use source::Unlisted;
 pub use spools::Checked;
 pub use startup::{IndexLock, LAST_BASE_URL, last_base_url};
+pub use statements::{StatementReader, TriplePattern};
 pub use verdict::{VERIFY_COMMAND, damage_to_index, verify_here};
-pub use view::{Reach, Scope, View};
+pub use view::{Loaded, Reach, Scope, View};
 
 use crate::address::BaseUrl;
 use crate::drive::{Drive, DriveError, ResourceId};
 use crate::graph::{Index, IndexError};
+use crate::registry::Extraction;
 use crate::registry::Registry;
-use crate::settings::WorkerSettings;
 use crate::text::{self, TextError, Texts};
 use crate::worker::Workers;
 use entry::Entry;
@@ -121,7 +123,7 @@ impl Indexer {
         lock: IndexLock,
         drive: Arc<Drive>,
         base: BaseUrl,
-        settings: WorkerSettings,
+        settings: Extraction,
     ) -> Result<Arc<Self>, IndexerError> {
         let cache = lock.directory.join("extracted");
         let readers = Readers::new(Arc::clone(&drive), base.clone(), cache, settings)?;
@@ -177,6 +179,11 @@ impl Indexer {
             indexer.spawn("bulk-lane", |indexer| indexer.take_jobs(BULK))?;
         }
         Ok(indexer)
+    }
+
+    /// As the config file has it, before administrators' adjustments.
+    pub fn configured_registry(&self) -> &Registry {
+        &self.readers.extraction.registry
     }
 
     pub fn workers(&self) -> &Workers {

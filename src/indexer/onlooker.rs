@@ -11,7 +11,7 @@ use crate::address::BaseUrl;
 use crate::drive::{Drive, DrivePath, ResourceId};
 use crate::graph::Index;
 use crate::outcome::{Outcome, Status};
-use crate::settings::WorkerSettings;
+use crate::registry::Extraction;
 
 const POLL: Duration = Duration::from_millis(50);
 
@@ -40,7 +40,7 @@ impl<'a> Onlooker<'a> {
     pub fn open(
         drive: &'a Arc<Drive>,
         data: &Path,
-        workers: WorkerSettings,
+        workers: Extraction,
     ) -> Result<Self, IndexerError> {
         let base = last_base_url(data);
         let writer = match IndexLock::take(data)? {

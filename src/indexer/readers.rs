@@ -18,8 +18,8 @@ use crate::describe;
 use crate::drive::{self, Caller, Counter, Drive, Property, Resource};
 use crate::outcome::Status;
 use crate::published::Published;
+use crate::registry::Extraction;
 use crate::registry::Registry;
-use crate::settings::WorkerSettings;
 use crate::terms::Triples;
 use crate::worker::Workers;
 
@@ -29,6 +29,7 @@ pub struct Readers {
     pub(super) cache: Cache,
     pub(super) spools: Spools,
     pub(super) workers: Workers,
+    pub(super) extraction: Extraction,
     method: Mutex<Method>,
 }
 
@@ -48,13 +49,17 @@ pub trait Listener {
 }
 
 impl Method {
-    fn of(drive: &Drive, settings: &WorkerSettings) -> drive::Result<Self> {
-        let (rebuilds, adjustments) =
-            drive.read(|it| Ok((it.counter(Counter::RebuildsAsked)?, it.adjustments()?)))?;
-        let registry = settings.registry().adjusted(&adjustments);
+    fn of(drive: &Drive, settings: &Extraction) -> drive::Result<Self> {
+        let (rebuilds, adjustments) = drive.read(|it| {
+            Ok((
+                it.counter(Counter::RebuildsAsked)?,
+                crate::registry::adjustments(it)?,
+            ))
+        })?;
+        let registry = settings.registry.adjusted(&adjustments);
         Ok(Self {
             rebuilds,
-            recipe: startup::recipe(settings, &registry, rebuilds),
+            recipe: startup::recipe(&settings.limits, &registry, rebuilds),
             registry: Arc::new(registry),
         })
     }
@@ -65,7 +70,7 @@ impl Readers {
         drive: Arc<Drive>,
         base: BaseUrl,
         cache: PathBuf,
-        settings: WorkerSettings,
+        settings: Extraction,
     ) -> drive::Result<Self> {
         Ok(Self {
             method: Mutex::new(Method::of(&drive, &settings)?),
@@ -74,7 +79,8 @@ impl Readers {
                 drive.shares_extractions().then(|| Arc::clone(&drive)),
             ),
             spools: Spools::default(),
-            workers: Workers::new(settings),
+            workers: settings.workers(),
+            extraction: settings,
             drive,
             base,
         })
@@ -89,7 +95,7 @@ impl Readers {
     pub fn renew(&self) -> drive::Result<Fingerprint> {
         let asked = self.drive.read(|it| it.counter(Counter::RebuildsAsked))?;
         if self.method.lock().rebuilds != asked {
-            *self.method.lock() = Method::of(&self.drive, self.workers.settings())?;
+            *self.method.lock() = Method::of(&self.drive, &self.extraction)?;
         }
         self.workers.dismiss_idle();
         Ok(self.method.lock().recipe)

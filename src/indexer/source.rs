@@ -12,9 +12,10 @@ use super::entry::{Entry, Fingerprint};
 use super::{Indexer, IndexerError, Readers};
 use crate::drive::{self, BlobId, Content, DriveError, DrivePath, LocalBlob};
 use crate::outcome::{Outcome, Status};
-use crate::registry::{Mapping, Plan, Subject};
+use crate::registry::{self, Plan, Subject};
 use crate::sink::{self, Options, Syntax};
 use crate::terms::Triples;
+use crate::worker::Mapping;
 use crate::worker::{Task, TaskKind};
 
 pub struct Source<'a> {
@@ -239,7 +240,7 @@ impl<'a> Source<'a> {
     fn plan(&self, media_type: String) -> Result<Plan, IndexerError> {
         let drive = &self.readers.drive;
         let of_folder = match Mapping::reads(&media_type) {
-            true => drive.read(|reader| reader.mapping_of(self.path))?,
+            true => drive.read(|reader| registry::mapping_of(reader, self.path))?,
             false => None,
         };
         let of_folder = of_folder.map(|named| self.mapping(named.name, named.blob.as_ref()));

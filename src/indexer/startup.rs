@@ -15,7 +15,7 @@ pub(super) use crate::drive::INDEX;
 use crate::drive::{Counter, Drive, ResourceId};
 use crate::graph::Index;
 use crate::registry::Registry;
-use crate::settings::WorkerSettings;
+use crate::worker::WorkerSettings;
 
 /// Where the catalog stood when the index was created. What it lacks of that time is lost to
 /// queries until it is rebuilt, and not merely new.

@@ -20,7 +20,7 @@ pub use target::Target;
 use crate::address::BaseUrl;
 use crate::drive::{Caller, Counter, Drive, DrivePath, Reader, Resource, ResourceId};
 use crate::indexer::Readers;
-use crate::settings::WorkerSettings;
+use crate::registry::Extraction;
 use pieces::Pieces;
 use state::{State, Unsent};
 use target::Refused;
@@ -53,7 +53,7 @@ impl Mirror {
         drive: Arc<Drive>,
         data: &Path,
         base: BaseUrl,
-        workers: WorkerSettings,
+        workers: Extraction,
         user: Option<String>,
         target: Target,
     ) -> Result<Self> {

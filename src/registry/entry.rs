@@ -12,7 +12,6 @@ use wildmatch::WildMatch;
 use super::program::Program;
 use super::steering::Steering;
 use super::{Keys, Mapping, Step, Subject};
-use crate::config::as_text;
 use crate::sink::Syntax;
 
 #[derive(Default, Deserialize, PartialEq)]
@@ -170,4 +169,20 @@ impl Entry {
             && any(&self.media_types, media_type)
             && any(&self.urls, url)
     }
+}
+
+/// A value of the config file, as it would be typed on a command line.
+pub fn as_text(value: &toml::Value) -> anyhow::Result<String> {
+    Ok(match value {
+        toml::Value::String(text) => text.clone(),
+        toml::Value::Integer(number) => number.to_string(),
+        toml::Value::Float(number) => number.to_string(),
+        toml::Value::Boolean(truth) => truth.to_string(),
+        toml::Value::Datetime(moment) => moment.to_string(),
+        toml::Value::Array(items) => {
+            let items: anyhow::Result<Vec<_>> = items.iter().map(as_text).collect();
+            items?.join(",")
+        }
+        toml::Value::Table(_) => anyhow::bail!("expected a value, not a table"),
+    })
 }

@@ -1,9 +1,11 @@
 //! Which extractors read a file, and in what order: its folder's mapping, then the entries of the
 //! config file, then the built-in one for its format.
 
+mod adjustments;
 mod entry;
+mod extraction;
+pub mod folder_mapping;
 mod keys;
-mod mapping;
 mod plan;
 mod program;
 mod steering;
@@ -13,14 +15,15 @@ use std::path::Path;
 
 use anyhow::{Context, ensure};
 
-pub use entry::{Entry, WrittenEntry};
+pub use adjustments::{Adjustments, adjust, adjustments};
+pub use entry::{Entry, WrittenEntry, as_text};
+pub use extraction::Extraction;
+pub use folder_mapping::{mapping_of, mapping_property};
 pub use keys::Keys;
-pub use mapping::Mapping;
 pub use plan::{Plan, Step};
+pub use steering::Rewrite;
 
-use crate::drive::Adjustments;
-use crate::exchange;
-use crate::fetch::Order;
+use crate::worker::Mapping;
 
 #[derive(Debug, Default, Hash)]
 pub struct Registry {
@@ -140,18 +143,16 @@ impl Registry {
         }
     }
 
-    /// Lets the first entry that is for its URL change an order, and returns that entry's keys.
-    pub fn steer(&self, order: &mut Order<'_>) -> exchange::Result<Option<Keys>> {
-        let enabled = self.entries.iter().filter(|it| it.enabled);
-        for steering in enabled.filter_map(|it| it.steering.as_ref()) {
-            if steering.steer(order)? {
-                return Ok(Some(steering.keys.clone()));
-            }
-        }
-        Ok(None)
+    /// How the first entry that matches `url` changes the request for it. `Err` says why the URL
+    /// cannot be used.
+    pub fn rewrite_request(&self, url: &str) -> Result<Option<Rewrite<'_>>, String> {
+        let enabled = self.entries.iter().filter(|entry| entry.enabled);
+        let mut rewriters = enabled.filter_map(|entry| entry.steering.as_ref());
+        let first = rewriters.find_map(|rewriter| rewriter.rewrite(url).transpose());
+        first.transpose()
     }
 
-    pub fn has_a_program(&self) -> bool {
+    fn has_a_program(&self) -> bool {
         (self.entries.iter())
             .any(|entry| entry.enabled && matches!(entry.step, Some(Step::Program(_))))
     }

@@ -4,15 +4,12 @@ use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
 
 use anyhow::{Context, ensure};
-use http::header::ACCEPT;
 use http::{HeaderMap, HeaderName, HeaderValue};
 use percent_encoding::percent_decode_str;
 use regex::{Regex, RegexBuilder};
 
 use super::Keys;
 use crate::address;
-use crate::exchange::{Refusal, Result};
-use crate::fetch::{self, Order};
 
 #[derive(Clone, Debug)]
 pub struct Steering {
@@ -20,7 +17,16 @@ pub struct Steering {
     /// With its keys filled in.
     template: Secret<Option<String>>,
     headers: Secret<HeaderMap>,
-    pub(super) keys: Keys,
+    keys: Keys,
+}
+
+/// What an entry changes in a request.
+pub struct Rewrite<'a> {
+    /// Where to send it, if not to the URL that was asked for.
+    pub url: Option<String>,
+    pub headers: &'a HeaderMap,
+    /// The secrets in those two, which no message may show.
+    pub keys: &'a Keys,
 }
 
 #[derive(Clone)]
@@ -80,37 +86,28 @@ impl Steering {
         })
     }
 
-    /// `false` if it is not for that URL.
-    pub(super) fn steer(&self, order: &mut Order<'_>) -> Result<bool> {
-        let url = fetch::without_password(order.url.clone());
-        let Some(found) = self
-            .patterns
-            .iter()
-            .find_map(|it| it.captures(url.as_str()))
-        else {
-            return Ok(false);
+    /// `None` if it does not match the URL.
+    pub(super) fn rewrite(&self, url: &str) -> Result<Option<Rewrite<'_>>, String> {
+        let mut patterns = self.patterns.iter();
+        let Some(found) = patterns.find_map(|pattern| pattern.captures(url)) else {
+            return Ok(None);
         };
-        if let Some(template) = &self.template.0 {
-            // Each stays one name, so that no URL leads the key to another part of the API.
-            let part = |it: regex::Match<'_>| match &*percent_decode_str(it.as_str())
-                .decode_utf8_lossy()
-            {
-                "." | ".." => Err(Refusal::bad(format!("<{url}> has only dots for a name"))),
-                name => Ok(address::encode(name).to_string()),
-            };
-            let parts = found
-                .iter()
-                .skip(1)
-                .flatten()
-                .map(part)
-                .collect::<Result<_>>()?;
-            order.url = fetch::web_url(&fill_in(template.clone(), parts))?;
-            // The caller's own were meant for another host.
-            let accept = HeaderValue::from_static("application/json, */*;q=0.5");
-            order.headers = HeaderMap::from_iter([(ACCEPT, accept)]);
-        }
-        order.headers.extend(self.headers.0.clone());
-        Ok(true)
+        // Each stays one name, so that no URL leads the key to another part of the API.
+        let encode = |part: regex::Match<'_>| match &*percent_decode_str(part.as_str())
+            .decode_utf8_lossy()
+        {
+            "." | ".." => Err(format!("<{url}> has only dots for a name")),
+            name => Ok(address::encode(name).to_string()),
+        };
+        let filled = self.template.0.as_ref().map(|template| {
+            let parts: Result<_, _> = found.iter().skip(1).flatten().map(encode).collect();
+            parts.map(|parts| fill_in(template.clone(), parts))
+        });
+        Ok(Some(Rewrite {
+            url: filled.transpose()?,
+            headers: &self.headers.0,
+            keys: &self.keys,
+        }))
     }
 }
 

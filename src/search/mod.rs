@@ -8,13 +8,14 @@ mod kinds;
 use std::cmp::Reverse;
 
 use oxrdf::Term;
-use roaring::RoaringTreemap;
+use roaring::{RoaringBitmap, RoaringTreemap};
 
 pub use facets::{Counts, Facet};
 pub use kinds::{Kind, PICTURES};
 
 use crate::address::BaseUrl;
 use crate::graph::GraphId;
+use crate::indexer::StatementReader;
 use crate::indexer::{IndexerError, View};
 use crate::text::{Query, Snippet};
 use crate::vocab::{ical, vcard};
@@ -46,9 +47,16 @@ pub struct Found {
 
 pub struct Hit {
     pub file: Term,
-    pub description: GraphId,
+    description: GraphId,
     pub date: String,
     pub snippet: Option<Snippet>,
+}
+
+impl Hit {
+    /// Reads the file's description, in the view that it was found in.
+    pub fn description<'a>(&self, view: &'a View) -> StatementReader<'a> {
+        view.read(RoaringBitmap::from([self.description]))
+    }
 }
 
 /// The ids of the literals that a query matches, readable or not.

@@ -6,8 +6,10 @@ mod health;
 mod metrics;
 mod origin;
 mod pages;
+mod proxy;
 mod route;
 mod session;
+mod settings;
 mod sign_in;
 mod throttle;
 mod tls;
@@ -31,9 +33,9 @@ use tokio_rustls::TlsAcceptor;
 
 use crate::drive::Drive;
 use crate::exchange::Site;
-use crate::settings::ConnectionSettings;
 use crowd::{Crowd, Seat};
 use metrics::Metrics;
+pub use settings::ConnectionSettings;
 use sign_in::Gate;
 
 /// How long a connection may go without sending a whole request head.

@@ -96,7 +96,7 @@ async fn route(server: &Server, call: Call, client: IpAddr, body: &mut RequestBo
             sparql::graph_store(call, body).await
         }
         (_, "/.well-known/void") if reads => sparql::service_description(call).await,
-        (_, "/proxy/rdf") => sparql::proxy(call, body).await,
+        (_, "/proxy/rdf") => super::proxy::handle(call, body).await,
         (_, "/changes") if reads => feed::handle(call).await,
         (Some("dataspace" | "tag"), _) if describes => sparql::user_or_tag(call).await,
         (_, "/sign-in") if posts => session::begin(server, call, client, body).await,

@@ -8,8 +8,9 @@ use http::request::Parts;
 use super::Server;
 use crate::address::BaseUrl;
 use crate::drive::{DrivePath, SESSION_SECONDS};
+use crate::exchange::Form;
 use crate::exchange::{Call, RequestBody, Result, WithHeader, blocking};
-use crate::web::{self, Form};
+use crate::web::{self};
 
 const NAME: &str = "valise-session";
 

@@ -2,12 +2,14 @@
 
 mod excerpt;
 mod fault;
+mod fetch_record;
 mod hints;
 mod intake;
 mod json_ld;
 mod load;
 mod options;
 mod packing;
+mod properties;
 mod rdf_xml;
 mod sqlite;
 mod sqlite_image;
@@ -20,9 +22,11 @@ mod xml_root;
 mod xml_text;
 
 pub use excerpt::excerpt;
+pub use fetch_record::{FetchRecord, fetched_file};
 pub use load::{load, parse_output};
 pub use options::{Loading, Options};
 pub use packing::{Packing, unpacking_limit};
+pub use properties::{NAMESPACE, SinkProperty, VIRTUOSO};
 pub use syntax::Syntax;
 pub use write::Writer;
 pub use xml_root::root_attribute;

@@ -4,8 +4,10 @@ use oxrdf::NamedNode;
 use serde::{Deserialize, Serialize};
 
 use super::Syntax;
+use super::properties::sink_properties;
+use super::{FetchRecord, SinkProperty};
 use crate::address::BaseUrl;
-use crate::drive::{self, DrivePath, FetchRecord, Property, Reader, SinkProperty};
+use crate::drive::{self, DrivePath, Property, Reader};
 
 #[derive(Default)]
 pub struct Options {
@@ -47,7 +49,7 @@ impl Options {
         let mut nearest_first = vec![file.clone()];
         nearest_first.extend(file.ancestors().take_while(super::is_sink));
         for path in nearest_first.iter().rev() {
-            for (property, value) in reader.sink_properties(path)? {
+            for (property, value) in sink_properties(reader, path)? {
                 // PROPPATCH refuses a value that says nothing, but a manifest can bring one.
                 if property != SinkProperty::Fetch || path == file {
                     let _ = options.set(property, &value);

@@ -20,7 +20,6 @@ mod output;
 mod parse;
 mod pragmas;
 mod protocol;
-mod proxy;
 mod pushdown;
 mod relax;
 mod results;
@@ -28,7 +27,6 @@ mod service;
 mod sight;
 mod sponging;
 mod spreadsheet;
-pub mod syntax_error;
 mod update;
 mod walk;
 mod words;
@@ -45,8 +43,8 @@ pub use for_pages::{Table, look, preview, update_for_page};
 pub use graph_store::handle as graph_store;
 use output::Output;
 use protocol::Request;
-pub use proxy::handle as proxy;
 pub use sight::{Sight, fresh_view};
+pub use sponging::require_readable;
 
 /// The parser and the evaluator recurse. This is address space, used only as far as they go.
 const STACK_BYTES: usize = 256 << 20;
@@ -77,6 +75,33 @@ pub async fn description(call: Call, resource: &NamedNode) -> Result {
         ..Request::from_url(&call)?
     };
     on_own_thread(call, |call, output| evaluate::run(call, request, output)).await
+}
+
+/// Answers with all the triples of some graphs. `choose` names those and may add warnings. It runs
+/// on the query's thread, so it can fetch them first.
+pub async fn construct(
+    call: Call,
+    media_type: String,
+    choose: impl FnOnce(&Call, &mut Vec<String>) -> Result<Vec<String>> + Send + 'static,
+) -> Result {
+    on_own_thread(call, move |call, output| {
+        let request = Request {
+            text: "CONSTRUCT WHERE { ?s ?p ?o }".to_owned(),
+            default_graphs: choose(call, &mut output.warnings)?,
+            accept: Some(media_type),
+            ..Request::default()
+        };
+        evaluate::run(call, request, output)
+    })
+    .await
+}
+
+/// Runs slow work under the limit on concurrent queries.
+pub async fn as_a_query(call: Call, work: impl FnOnce(&Call) -> Result + Send + 'static) -> Result {
+    on_own_thread(call, |call, output| {
+        work(call).map(|reply| output.reply_with(reply))
+    })
+    .await
 }
 
 /// Says what the descriptions that the caller may read say. One that none names does not exist.

@@ -16,7 +16,7 @@ use super::output::Output;
 use crate::address::GraphName;
 use crate::exchange::{Call, Handling, Refusal, Result};
 use crate::graph::{GraphSet, Hits, Overlay};
-use crate::indexer::{DEFAULT_WAIT, Patience, Reach, Required, Scope, View};
+use crate::indexer::{DEFAULT_WAIT, Patience, Reach, Required, Scope, StatementReader, View};
 use crate::outcome::counted;
 
 /// How many graphs are named in the warning that they were left out.
@@ -97,7 +97,7 @@ impl<'a> Sight<'a> {
     }
 
     /// What counts of readable graphs. Of a file that is among the names, all does.
-    pub fn screened(
+    pub(super) fn screened(
         &self,
         graphs: RoaringBitmap,
         names: &[String],
@@ -131,7 +131,7 @@ impl<'a> Sight<'a> {
     }
 
     /// A name of a file or a folder must be among those that it was taken for.
-    pub fn graphs(&self, name: &GraphName) -> Result<RoaringBitmap> {
+    pub(super) fn graphs(&self, name: &GraphName) -> Result<RoaringBitmap> {
         Ok(match (self.names.get(name), name) {
             (Some(place), _) => self.view.named[*place].clone(),
             (None, GraphName::Given(name)) => {
@@ -139,6 +139,18 @@ impl<'a> Sight<'a> {
             }
             (None, _) => RoaringBitmap::new(),
         })
+    }
+
+    /// Reads the graphs of some names. Those of files must be among the names that it was taken for.
+    pub fn read<'n>(
+        &self,
+        names: impl IntoIterator<Item = &'n str>,
+    ) -> Result<StatementReader<'_>> {
+        let mut graphs = RoaringBitmap::new();
+        for name in names {
+            graphs |= self.graphs(&self.resolve(name))?;
+        }
+        Ok(self.view.read(graphs))
     }
 
     pub fn unchanged(&'a self) -> Unchanged<'a> {

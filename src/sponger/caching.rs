@@ -9,7 +9,7 @@ use http::header::{
 use http::{HeaderMap, HeaderName, Request, Response};
 use http_cache_semantics::{CacheOptions, CachePolicy};
 
-use crate::drive::FetchRecord;
+use crate::sink::FetchRecord;
 
 /// These describe the content, and hold until the site says otherwise.
 const LASTING: [HeaderName; 6] = [CACHE_CONTROL, ETAG, EXPIRES, LAST_MODIFIED, PRAGMA, VARY];

@@ -1,21 +1,20 @@
 //! Brings the copy of one document up to date.
 
-use http::header::CONTENT_TYPE;
-use http::{Method, StatusCode};
+use http::header::{ACCEPT, CONTENT_TYPE};
+use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use url::Url;
 
 use super::naming::Naming;
 use super::wish::{Graph, Verb, Wish};
 use super::{Sponger, caching, links};
 use crate::drive::{
-    Action, Caller, DriveError, Edit, FetchRecord, Location, NewBlob, NewFile, Resource, Rewrite,
-    SinkProperty,
+    Action, Caller, DriveError, Edit, Location, NewBlob, NewFile, Resource, Rewrite,
 };
-use crate::exchange::{Refusal, Result};
 use crate::fetch::{self, Answer, Order};
+use crate::fetch::{ErrorKind, FetchError, Result};
 use crate::outcome::Status;
-use crate::registry::Keys;
-use crate::sink::{self, Syntax};
+use crate::registry::{Keys, Registry};
+use crate::sink::{self, FetchRecord, SinkProperty, Syntax};
 use crate::worker::Search;
 use crate::{address, worker};
 
@@ -51,11 +50,11 @@ impl<'a> Errand<'a> {
     ) -> Result<Self> {
         let (requested, url) = sponger.locate(&wish.iri)?;
         if let Some(Err(error)) = wish.graph.name().map(oxiri::Iri::parse) {
-            return Err(Refusal::bad(format!(
+            return Err(FetchError::invalid(format!(
                 "a graph's name must be an IRI: {error}"
             )));
         } else if sponger.base.reserves(&requested) {
-            return Err(Refusal::bad(format!(
+            return Err(FetchError::invalid(format!(
                 "<{requested}> is on this server, and is not fetched"
             )));
         }
@@ -67,7 +66,7 @@ impl<'a> Errand<'a> {
             ..Order::get(url, wish.accept)
         };
         order.headers.extend(wish.headers.clone());
-        let keys = sponger.indexer.registry().steer(&mut order)?;
+        let keys = rewrite(&sponger.indexer.registry(), &mut order)?;
         let stem = match &wish.graph {
             Graph::Unstated => sink::stem(&requested, &requested),
             Graph::Whole(name) => sink::stem(&super::shown(name), name),
@@ -93,21 +92,17 @@ impl<'a> Errand<'a> {
         if let Some(old) = self.old.as_ref().filter(|it| self.is_fresh(it)) {
             return Ok(old.clone());
         }
-        let mut refusal = match self.refresh() {
+        let mut error = match self.refresh() {
             Ok(kept) => return Ok(kept),
-            Err(refusal) => refusal,
+            Err(error) => error,
         };
-        self.hide_keys(&mut refusal.message);
-        match self
-            .old
-            .clone()
-            .filter(|_| matches!(refusal.status.as_u16(), 502..=504) && !refusal.is_outage)
-        {
+        self.hide_keys(&mut error.message);
+        match self.old.clone().filter(|_| error.is_remote()) {
             Some(Kept { file, mut record }) => {
-                record.error = Some(refusal.message);
+                record.error = Some(error.message);
                 self.annotate(file, record)
             }
-            None => Err(refusal),
+            None => Err(error),
         }
     }
 
@@ -116,7 +111,7 @@ impl<'a> Errand<'a> {
         let found = self
             .sponger
             .drive
-            .read(|reader| reader.fetched_file(&stem))?;
+            .read(|reader| sink::fetched_file(reader, &stem))?;
         let readable = found.filter(|(file, _)| file.readable_by(self.caller));
         Ok(readable.map(|(file, record)| Kept { file, record }))
     }
@@ -242,14 +237,14 @@ impl<'a> Errand<'a> {
             {
                 order.headers.insert("uriqa-uri", iri);
             }
-            Ok::<_, Refusal>((self.sponger.fetcher.fetch(order)?, method))
+            Ok::<_, FetchError>((self.sponger.fetcher.fetch(order)?, method))
         };
-        let mget = || send(Method::from_bytes(b"MGET").map_err(Refusal::internal)?);
+        let mget = || send(Method::from_bytes(b"MGET").map_err(FetchError::internal)?);
         match self.wish.verb {
             Verb::Mget => mget(),
             Verb::MgetThenGet if known.is_none_or(|it| it.method != "GET") => match mget() {
                 Ok(answered) if is_a_description(&answered.0) => Ok(answered),
-                Err(refusal) if refusal.status != StatusCode::BAD_GATEWAY => Err(refusal),
+                Err(error) if !matches!(error.kind, ErrorKind::Site) => Err(error),
                 _ => send(Method::GET),
             },
             _ => send(Method::GET),
@@ -273,7 +268,7 @@ impl<'a> Errand<'a> {
             is_unread: self.wish.is_unread,
             ..FetchRecord::default()
         };
-        let unsaid = http::HeaderMap::new();
+        let unsaid = HeaderMap::new();
         let is_for_anyone = self.wish.headers.is_empty();
         caching::renew(
             &mut record,
@@ -370,6 +365,23 @@ impl<'a> Errand<'a> {
     fn hide_keys(&self, text: &mut String) {
         self.keys.iter().for_each(|keys| keys.hide_in(text));
     }
+}
+
+/// Lets the first entry that matches its URL change a request, and returns that entry's keys.
+fn rewrite(registry: &Registry, order: &mut Order<'_>) -> Result<Option<Keys>> {
+    let url = fetch::without_password(order.url.clone());
+    let rewrite = registry.rewrite_request(url.as_str());
+    let Some(rewrite) = rewrite.map_err(FetchError::invalid)? else {
+        return Ok(None);
+    };
+    if let Some(url) = &rewrite.url {
+        order.url = fetch::web_url(url)?;
+        // The caller's own headers were meant for another host.
+        let accept = HeaderValue::from_static("application/json, */*;q=0.5");
+        order.headers = HeaderMap::from_iter([(ACCEPT, accept)]);
+    }
+    order.headers.extend(rewrite.headers.clone());
+    Ok(Some(rewrite.keys.clone()))
 }
 
 /// Some sites answer any method with their page.

@@ -6,8 +6,8 @@ use std::path::Path;
 use http::header::LINK;
 
 use super::Sponger;
-use crate::exchange::{Refusal, Result};
 use crate::fetch::Answer;
+use crate::fetch::{ErrorKind, FetchError, Result};
 use crate::outcome::Status;
 use crate::worker::{self, Links, Search, Task, TaskKind};
 
@@ -29,7 +29,7 @@ impl Sponger {
         })?;
         Ok(match outcome.status {
             Status::Failed => Err(outcome.message.unwrap_or_default()),
-            _ => Ok(postcard::from_bytes(&bytes).map_err(Refusal::internal)?),
+            _ => Ok(postcard::from_bytes(&bytes).map_err(FetchError::internal)?),
         })
     }
 }

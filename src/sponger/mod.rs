@@ -10,7 +10,6 @@ mod wish;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use http::StatusCode;
 use url::Url;
 
 pub use copy::Kept;
@@ -19,11 +18,11 @@ pub use wish::{Graph, Verb, Wish, headers};
 
 use crate::address::{self, BaseUrl};
 use crate::drive::{Action, Caller, Drive, DrivePath, Location, Resource};
-use crate::exchange::{Refusal, Result};
+use crate::fetch::FetchSettings;
 use crate::fetch::{self, Fetcher};
+use crate::fetch::{ErrorKind, FetchError, Result};
 use crate::indexer::Indexer;
 use crate::outcome::Status;
-use crate::settings::FetchSettings;
 use crate::sink;
 use copy::Errand;
 
@@ -54,9 +53,10 @@ impl Sponger {
         indexer: Arc<Indexer>,
         base: BaseUrl,
         settings: FetchSettings,
+        resolvers: Resolvers,
     ) -> Self {
         Self {
-            resolvers: indexer.workers().settings().resolvers(),
+            resolvers,
             fetcher: Fetcher::new(settings),
             drive,
             indexer,
@@ -121,8 +121,8 @@ impl Sponger {
         self.take_in(&kept, wish, &mut sponged)?;
         for link in &kept.record.linked {
             let linked = self.keep(caller, &folder, &of_link(link));
-            if let Err(refusal) = linked.and_then(|it| self.take_in(&it, wish, &mut sponged)) {
-                sponged.warnings.push(refusal.message);
+            if let Err(error) = linked.and_then(|it| self.take_in(&it, wish, &mut sponged)) {
+                sponged.warnings.push(error.message);
             }
         }
         Ok(sponged)
@@ -152,7 +152,7 @@ impl Sponger {
             None => Some("is still loading".to_owned()),
             Some((Status::Failed, cause, _)) => {
                 let message = format!("<{iri}> was fetched, but {}", cause.unwrap_or_default());
-                return Err(Refusal::new(StatusCode::BAD_GATEWAY, message));
+                return Err(FetchError::new(ErrorKind::Site, message));
             }
             Some((Status::Partial | Status::Unsupported, Some(cause), _)) => {
                 Some(format!("was not read whole: {cause}"))
@@ -173,7 +173,7 @@ impl Sponger {
 }
 
 fn sponged_folder(caller: &Caller) -> Result<Location> {
-    let user = caller.name().ok_or_else(Refusal::sign_in)?;
+    let user = caller.name().ok_or_else(FetchError::not_signed_in)?;
     Ok(DrivePath::home_of(user)?.child(sink::SPONGED)?)
 }
 

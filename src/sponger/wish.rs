@@ -8,7 +8,7 @@ use http::header::{
 };
 use http::{HeaderMap, HeaderName, HeaderValue};
 
-use crate::exchange::{Refusal, Result};
+use crate::fetch::{ErrorKind, FetchError, Result};
 use crate::fetch::{Escort, Proxy};
 
 const RDF_FIRST: &str = "text/turtle, application/n-triples;q=0.9, application/rdf+xml;q=0.9, \
@@ -100,12 +100,15 @@ pub fn headers<'a>(texts: impl IntoIterator<Item = &'a str>) -> Result<HeaderMap
             let name = name.trim().parse::<HeaderName>().ok()?;
             Some((name, HeaderValue::from_str(value.trim()).ok()?))
         });
-        let (name, value) = parts.ok_or_else(|| Refusal::bad("a header is written Name: value"))?;
+        let (name, value) =
+            parts.ok_or_else(|| FetchError::invalid("a header is written Name: value"))?;
         if CLIENTS_OWN.contains(&name) {
-            return Err(Refusal::bad(format!("the header {name} cannot be set")));
+            return Err(FetchError::invalid(format!(
+                "the header {name} cannot be set"
+            )));
         }
         (headers.try_append(name, value))
-            .map_err(|_| Refusal::bad("there are too many headers"))?;
+            .map_err(|_| FetchError::invalid("there are too many headers"))?;
     }
     Ok(headers)
 }

@@ -67,16 +67,18 @@ fn page(sight: &Sight<'_>, iri: &str, term: &Term) -> Result {
         &Frame::of(sight.call)?.lacking(sight.view.lag.pending),
         Facts::readable(sight),
     );
-    let (mut sections, mut graphs) = (Vec::new(), roaring::RoaringBitmap::new());
+    let (mut sections, mut graphs) = (Vec::new(), std::collections::BTreeSet::new());
     for (heading, place, pattern) in [
         ("Said about it", 0, format!("{term} ?property ?value")),
         ("Points to it", 2, format!("?subject ?property {term}")),
     ] {
         let mut wanted = [None; 3];
         wanted[place] = Some(term.as_ref());
-        let found = facts.matching(wanted, MOST_STATEMENTS + 1)?;
+        let found = facts
+            .statements
+            .matching_with_graphs(wanted, MOST_STATEMENTS + 1)?;
         let has_more = found.len() > MOST_STATEMENTS && term.is_named_node();
-        graphs.extend(found.iter().map(|it| it.1));
+        graphs.extend(found.iter().map(|(_, graph)| graph.clone()));
         // Our own terms are defined for everyone.
         let defined =
             vocab::schemas().filter(|it| place == 0 && Term::from(it.subject.clone()) == *term);
@@ -102,8 +104,7 @@ fn page(sight: &Sight<'_>, iri: &str, term: &Term) -> Result {
         });
     }
     let mut sources = Vec::new();
-    for graph in graphs {
-        let name = sight.view.snapshot.name(graph)?;
+    for name in graphs {
         let name = NamedNode::new_unchecked(name.as_str().trim_end_matches(META));
         sources.push(frame.links.term(&name.into()));
     }

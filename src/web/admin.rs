@@ -81,9 +81,11 @@ fn act(call: &Call, form: &Form) -> Result<Option<String>> {
         "remove-group" => drive.remove_group(name),
         "add-token" => return Ok(Some(drive.add_token(name, label)?)),
         "revoke-token" => drive.revoke_token(name, label),
-        "start-extractor" => drive.adjust_registry(|it| _ = it.switched_off.remove(name)),
-        "stop-extractor" => drive.adjust_registry(|it| _ = it.switched_off.insert(name.to_owned())),
-        "raise-extractor" => drive.adjust_registry(|adjustments| {
+        "start-extractor" => crate::registry::adjust(drive, |it| _ = it.switched_off.remove(name)),
+        "stop-extractor" => {
+            crate::registry::adjust(drive, |it| _ = it.switched_off.insert(name.to_owned()))
+        }
+        "raise-extractor" => crate::registry::adjust(drive, |adjustments| {
             if let Some(place @ 1..) = order.iter().position(|it| it == name) {
                 adjustments.order = order;
                 adjustments.order.swap(place - 1, place);
@@ -96,8 +98,11 @@ fn act(call: &Call, form: &Form) -> Result<Option<String>> {
 
 /// As the config file has it, and as it is adjusted.
 fn registry(call: &Call) -> Result<(Vec<Listed>, Registry)> {
-    let configured = call.site.indexer.workers().settings().registry();
-    let adjustments = call.site.drive.read(|reader| reader.adjustments())?;
+    let configured = call.site.indexer.configured_registry();
+    let adjustments = call
+        .site
+        .drive
+        .read(|reader| crate::registry::adjustments(reader))?;
     Ok((configured.listing(), configured.adjusted(&adjustments)))
 }
 

@@ -88,7 +88,11 @@ impl Card {
 impl Found {
     pub fn of(sight: &Sight<'_>, hit: Hit, query: Option<&Query>) -> Result<Self> {
         let (links, iri) = (Links::of(&sight.call.site.base), terms::text(&hit.file));
-        let card = Card::of(&Facts::within(sight, [hit.description].into()), &links, iri)?;
+        let card = Card::of(
+            &Facts::within(sight, hit.description(&sight.view)),
+            &links,
+            iri,
+        )?;
         let folder = links
             .resource(iri)
             .and_then(|it| it.0.parent())

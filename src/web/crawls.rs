@@ -6,8 +6,9 @@ use super::Form;
 use super::card::Time;
 use super::frame::{Frame, redirect, with_status};
 use super::links::{self, Link};
+use crate::crawler::store::{self, Crawl, CrawlPage, CrawlTerms, Follow};
 use crate::crawler::{self, Progress, USUAL_DEPTH, USUAL_PAGES};
-use crate::drive::{Crawl, CrawlPage, CrawlTerms, Follow, Location};
+use crate::drive::Location;
 use crate::exchange::{Call, Refusal, Result, blocking};
 
 const REMARKS_SHOWN: u32 = 20;
@@ -42,9 +43,9 @@ pub fn serve(call: &Call, form: Option<Form>) -> Result {
     let id = || number(&form, "number");
     blocking(|| {
         match form.get("action") {
-            "run" => drive.run_crawl(caller, id()?)?,
-            "stop" => drive.stop_crawl(caller, id()?, None)?,
-            "remove" => drive.remove_crawl(caller, id()?)?,
+            "run" => store::run_crawl(drive, caller, id()?)?,
+            "stop" => store::stop_crawl(drive, caller, id()?, None)?,
+            "remove" => store::remove_crawl(drive, caller, id()?)?,
             "add" => {
                 if let Err(refusal) = add(call, user, &form) {
                     // What was typed is not lost.
@@ -104,16 +105,19 @@ fn number<T: std::str::FromStr>(form: &Form, name: &str) -> Result<T> {
 fn page(call: &Call, fields: Form, fault: Option<String>) -> Result {
     let frame = &Frame::of(call)?;
     let crawls = call.site.drive.read(|reader| {
-        let shown = reader.crawls(&call.caller)?.into_iter().rev().map(|crawl| {
-            let folder = &crawl.terms.folder;
-            Ok(Shown {
-                folder: Link::new(links::place(folder), frame.links.path(folder, true)),
-                progress: Progress::of(&crawl, reader)?,
-                every: crawl.terms.every.map(crawler::period_in_words),
-                pages: reader.remarkable_pages(&crawl, REMARKS_SHOWN)?,
-                crawl,
-            })
-        });
+        let shown = store::crawls(reader, &call.caller)?
+            .into_iter()
+            .rev()
+            .map(|crawl| {
+                let folder = &crawl.terms.folder;
+                Ok(Shown {
+                    folder: Link::new(links::place(folder), frame.links.path(folder, true)),
+                    progress: Progress::of(&crawl, reader)?,
+                    every: crawl.terms.every.map(crawler::period_in_words),
+                    pages: store::remarkable_pages(reader, &crawl, REMARKS_SHOWN)?,
+                    crawl,
+                })
+            });
         shown.collect()
     })?;
     frame.render(&Crawls {

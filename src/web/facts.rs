@@ -1,16 +1,14 @@
 //! What the graphs say of something, in words for people.
 
 use std::collections::BTreeMap;
-use std::rc::Rc;
 
 use oxrdf::vocab::{rdf, rdfs, xsd};
 use oxrdf::{NamedNodeRef, Term, TermRef, Triple};
-use roaring::RoaringBitmap;
 
 use super::links::{Link, Links};
 use crate::address::META;
 use crate::exchange::Result;
-use crate::graph::{GraphId, GraphSet, Snapshot};
+use crate::indexer::{StatementReader, TriplePattern};
 use crate::sparql::Sight;
 use crate::terms;
 use crate::vocab::{dc, foaf, ical, schema, skos, vcard};
@@ -51,8 +49,7 @@ const PLAINER: &[(&str, &str)] = &[
 ];
 
 pub struct Facts<'a> {
-    snapshot: &'a Snapshot,
-    graphs: Rc<GraphSet>,
+    pub statements: StatementReader<'a>,
     links: Links,
 }
 
@@ -63,36 +60,23 @@ pub struct Row {
 }
 
 impl<'a> Facts<'a> {
-    /// The graphs must be readable in that sight.
-    pub fn within(sight: &'a Sight<'_>, graphs: RoaringBitmap) -> Self {
-        Self {
-            snapshot: &sight.view.snapshot,
-            graphs: Rc::new(graphs.into()),
-            links: Links::of(&sight.call.site.base),
-        }
+    pub fn within(sight: &Sight<'_>, statements: StatementReader<'a>) -> Self {
+        let links = Links::of(&sight.call.site.base);
+        Self { statements, links }
     }
 
     pub fn readable(sight: &'a Sight<'_>) -> Self {
-        Self {
-            graphs: Rc::new(sight.view.default_graph()),
-            ..Self::within(sight, RoaringBitmap::new())
-        }
+        Self::within(sight, sight.view.read_all())
     }
 
     /// In a resource's own description, whatever other files claim of it.
     pub fn describing(sight: &'a Sight<'_>, iri: &str) -> Result<Self> {
-        Ok(Self::within(
-            sight,
-            sight.graphs(&sight.resolve(&format!("{iri}{META}")))?,
-        ))
+        let description = format!("{iri}{META}");
+        Ok(Self::within(sight, sight.read([description.as_str()])?))
     }
 
-    pub fn matching(
-        &self,
-        pattern: [Option<TermRef<'_>>; 3],
-        most: usize,
-    ) -> Result<Vec<(Triple, GraphId)>> {
-        Ok(self.snapshot.statements(&self.graphs, pattern, most)?)
+    pub fn matching(&self, pattern: TriplePattern<'_>, limit: usize) -> Result<Vec<Triple>> {
+        Ok(self.statements.matching(pattern, limit)?)
     }
 
     pub fn text<'t>(
@@ -103,7 +87,7 @@ impl<'a> Facts<'a> {
         let found = self.matching([Some(subject.into()), Some(property.into()), None], 1)?;
         Ok(found
             .first()
-            .map(|(it, _)| terms::text(&it.object).to_owned()))
+            .map(|triple| terms::text(&triple.object).to_owned()))
     }
 
     pub fn label(&self, term: &Term) -> Result<Option<String>> {

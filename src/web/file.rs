@@ -118,8 +118,8 @@ pub async fn show(call: Call) -> Result {
         let (href, may_write) = (frame.links.path(path, resource.is_folder()), resource.writable_by(&call.caller));
         let is_shown = card.media_type.strip_prefix("image/").is_some_and(|it| SHOWN_BY_BROWSERS.contains(&it));
         let data = indexer.loaded(&sight.view, &resource)?.filter(|it| it.outcome.status != Status::Failed);
-        let triples = data.as_ref().map(|it| Facts::within(sight, it.family.graphs()).matching([None; 3], MOST_TRIPLES));
-        let triples = triples.transpose()?.into_iter().flatten().map(|(it, _)| {
+        let triples = data.as_ref().map(|it| sight.view.read_loaded(it).matching([None; 3], MOST_TRIPLES));
+        let triples = triples.transpose()?.into_iter().flatten().map(|it| {
             [it.subject.into(), it.predicate.into(), it.object].map(|term| frame.links.term(&term))
         });
         let mut body = indexer.body(&sight.view, &resource)?;
@@ -171,7 +171,7 @@ fn excerpt(call: &Call, file: &Resource) -> Result<Option<(String, String)>> {
 
 fn metadata(facts: &Facts<'_>, frame: &Frame, iri: &NamedNode) -> Result<Vec<Row>> {
     let mut values = Vec::new();
-    for (fact, _) in facts.matching([Some(iri.into()), None, None], MOST_FACTS)? {
+    for fact in facts.matching([Some(iri.into()), None, None], MOST_FACTS)? {
         if !TOLD_ELSEWHERE.contains(&fact.predicate.as_ref()) {
             values.push((fact.predicate, facts.link(&fact.object)?));
         }

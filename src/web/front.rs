@@ -5,9 +5,9 @@ use http::{Method, StatusCode, Uri};
 
 use super::Form;
 use super::card::Card;
-use super::form::Pages;
 use super::frame::{Frame, with_status};
 use super::links;
+use super::paging::Pages;
 use crate::address::BaseUrl;
 use crate::drive::Caller;
 use crate::exchange::{Call, Refusal, Reply, Result, blocking};

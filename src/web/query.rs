@@ -6,7 +6,8 @@ use super::Form;
 use super::frame::{Frame, with_status};
 use super::links::Link;
 use crate::exchange::{Call, Result};
-use crate::sparql::{self, Table, syntax_error};
+use crate::sparql::{self, Table};
+use crate::syntax_error;
 
 const MOST_ROWS: usize = 500;
 const TABLE_FORMATS: &[(&str, &str, &str)] = &[

@@ -4,11 +4,12 @@ use askama::Template;
 use oxrdf::Literal;
 
 use super::card::Found;
-use super::form::{Form, Pages};
 use super::frame::Frame;
 use super::links::{self, Link};
+use super::paging::Pages;
 use super::parts::{self, Contact, Day};
 use crate::address;
+use crate::exchange::Form;
 use crate::exchange::{Call, Refusal, Result};
 use crate::indexer::Reach;
 use crate::outcome::counted;

@@ -3,7 +3,6 @@
 use askama::Template;
 
 use super::Form;
-use super::facts::Facts;
 use super::frame::{Frame, with_status};
 use super::links::{self, Link};
 use crate::drive::{Action, DrivePath, Grant, Grantee, Resource, SharingChange, comma_list};
@@ -59,9 +58,8 @@ impl Panel {
                 .collect()
         };
         let link = |path: &DrivePath| place(path, false, frame);
-        let graphs = sight.graphs(&sight.resolve(call.site.base.iri(resource).as_str()))?;
-        let positions =
-            Facts::within(sight, graphs).matching([None, Some(geo::LAT.into()), None], 1)?;
+        let graphs = sight.read([call.site.base.iri(resource).as_str()])?;
+        let positions = graphs.matching([None, Some(geo::LAT.into()), None], 1)?;
         let lengths = [report.beneath.len(), report.private_beneath.len()];
         Ok(Self {
             readers: resource.who_reads(&call.caller),

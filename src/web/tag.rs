@@ -6,10 +6,11 @@ use oxrdf::{NamedNode, Term};
 
 use super::card::Found;
 use super::facts::Facts;
-use super::form::{Form, Pages};
 use super::frame::{Frame, redirect};
 use super::links::{Link, Links};
+use super::paging::Pages;
 use crate::drive::{DrivePath, comma_list};
+use crate::exchange::Form;
 use crate::exchange::{Call, Refusal, Result};
 use crate::indexer::Reach;
 use crate::search::{Facet, Search, Sought};
@@ -51,7 +52,7 @@ pub async fn show(call: Call) -> Result {
             let mut pattern = [None, Some(skos::BROADER.into()), None];
             pattern[place] = Some(tag.as_ref());
             let links = facts.matching(pattern, MOST_NEIGHBOURS)?.into_iter();
-            let others = links.map(|(it, _)| {
+            let others = links.map(|it| {
                 if place == 0 {
                     it.object
                 } else {
@@ -62,10 +63,8 @@ pub async fn show(call: Call) -> Result {
             names.sort();
             Ok(names.iter().map(|it| frame.links.tag(it)).collect())
         };
-        let own_graphs = own_file
-            .map(|it| sight.graphs(&sight.resolve(it.as_str())))
-            .transpose()?;
-        let own = neighbours(&Facts::within(sight, own_graphs.unwrap_or_default()), 0)?;
+        let own_graphs = sight.read(own_file.iter().map(|file| file.as_str()))?;
+        let own = neighbours(&Facts::within(sight, own_graphs), 0)?;
         let search = Search {
             words: None,
             sought: Sought::Files,

@@ -10,12 +10,12 @@ use std::{process, thread};
 
 use rustix::process::Resource;
 
+use super::WorkerSettings;
 use super::perform::perform;
 use super::sandbox::{self, lower_limit};
 use super::{Task, frames, handover};
 use crate::memory;
 use crate::outcome::Outcome;
-use crate::settings::WorkerSettings;
 
 pub fn serve_tasks(settings: &WorkerSettings) -> io::Result<()> {
     let mut parent = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);

@@ -9,9 +9,9 @@ use spareval::{QueryEvaluator, QueryResults};
 use url::Url;
 use valise_extractors::{Limits, Source};
 
+use super::Mapping;
 use super::mapping;
 use crate::outcome::Status;
-use crate::registry::Mapping;
 use crate::sink::{self, Loading, Syntax};
 
 const GRDDL: &str = "http://www.w3.org/2003/g/data-view#";

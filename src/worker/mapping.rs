@@ -8,10 +8,10 @@ use spareval::{QueryEvaluator, QueryResults};
 use spargebra::Query;
 use valise_extractors::Limits;
 
+use super::Mapping;
 use crate::outcome::{Outcome, Status};
-use crate::registry::Mapping;
 use crate::sink::{self, Emit, Loading, Syntax};
-use crate::sparql::syntax_error;
+use crate::syntax_error;
 use crate::vocab;
 
 /// The status is `Loaded` if all went well.

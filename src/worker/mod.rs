@@ -8,9 +8,11 @@ pub mod frames;
 mod handover;
 mod links;
 mod mapping;
+mod mapping_query;
 mod perform;
 mod pool;
 mod sandbox;
+mod settings;
 mod spawn;
 
 use std::fs::File;
@@ -23,11 +25,12 @@ pub use confinement::Confinement;
 pub use derive::{Product, has_thumbnail};
 pub use links::{Links, Search, has_links, leads_to_rdf};
 pub use mapping::parse as parse_mapping;
+pub use mapping_query::Mapping;
 pub use pool::Workers;
+pub use settings::WorkerSettings;
 pub use spawn::child_command;
 
 use crate::outcome::Outcome;
-use crate::registry::Mapping;
 use crate::sink::{Loading, Syntax};
 
 /// The hidden subcommand that a worker runs.

@@ -7,9 +7,9 @@ use std::mem;
 use oxrdf::{GraphNameRef, NamedNodeRef, QuadRef};
 use valise_extractors::{Limits, Source};
 
+use super::WorkerSettings;
 use super::{Task, TaskKind, derive, frames, links, mapping};
 use crate::outcome::{Outcome, Status};
-use crate::settings::WorkerSettings;
 use crate::terms::Triples;
 use crate::{published, sink};
 

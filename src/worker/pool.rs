@@ -12,11 +12,11 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+use super::WorkerSettings;
 use super::frames::{self, Answer};
 use super::{COMMAND, Confinement, Task, child_command, handover};
 use crate::memory;
 use crate::outcome::Outcome;
-use crate::settings::WorkerSettings;
 use crate::terms::Triples;
 
 const IDLE_LIFE: Duration = Duration::from_secs(10);
@@ -36,9 +36,6 @@ struct Worker {
 
 impl Workers {
     pub fn new(settings: WorkerSettings) -> Self {
-        if settings.registry().has_a_program() {
-            Confinement::warn_if_unavailable(settings.allow_unconfined_programs);
-        }
         Self {
             settings,
             idle: Mutex::default(),

@@ -12,7 +12,8 @@ use walkdir::WalkDir;
 use super::summary::Summary;
 use super::{Content, Item};
 use crate::cli::manifest::{self, Manifest};
-use crate::drive::{BlobId, Resource, SinkProperty};
+use crate::drive::{BlobId, Resource};
+use crate::sink::SinkProperty;
 use crate::sink::{Packing, Syntax};
 
 struct LocalFile(PathBuf, Metadata);

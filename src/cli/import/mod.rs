@@ -19,7 +19,7 @@ use super::remote::{Credentials, Remote};
 use crate::address;
 use crate::drive::{Access, Resource};
 use crate::indexer::last_base_url;
-use crate::settings::WorkerSettings;
+use crate::settings::ExtractionSettings;
 use copier::Copier;
 use selection::Selection;
 use summary::Summary;
@@ -36,7 +36,7 @@ pub struct Import {
     #[command(flatten)]
     credentials: Credentials,
     #[command(flatten)]
-    workers: WorkerSettings,
+    workers: ExtractionSettings,
 }
 
 /// A file or a folder to bring in.
@@ -83,6 +83,6 @@ impl Import {
         let bar = super::progress_bar("Copying", items.len() as u64);
         (bar.wrap_iter(items.into_iter())).try_for_each(|it| copier.copy(it, &mut summary))?;
         bar.finish_and_clear();
-        summary.report(&drive, data, self.workers)
+        summary.report(&drive, data, self.workers.extraction())
     }
 }

@@ -8,7 +8,8 @@ use wildmatch::WildMatch;
 
 use super::Item;
 use crate::address::BaseUrl;
-use crate::drive::{DrivePath, Property, SinkProperty};
+use crate::drive::{DrivePath, Property};
+use crate::sink::SinkProperty;
 use crate::sink::{self, Options};
 
 #[derive(Args)]

@@ -10,7 +10,7 @@ use crate::cli::{on_one_line, progress_bar};
 use crate::drive::{Drive, ResourceId};
 use crate::indexer::Onlooker;
 use crate::outcome::counted;
-use crate::settings::WorkerSettings;
+use crate::registry::Extraction;
 
 #[derive(Default)]
 pub struct Summary {
@@ -28,7 +28,7 @@ impl Summary {
         self,
         drive: &Arc<Drive>,
         data: &Path,
-        workers: WorkerSettings,
+        workers: Extraction,
     ) -> anyhow::Result<ExitCode> {
         let mut out = io::stdout();
         let copied = counted(self.copied.len() as u64, "file");

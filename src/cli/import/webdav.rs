@@ -14,7 +14,8 @@ use super::{Content, Item};
 use crate::address::BaseUrl;
 use crate::cli::manifest::{self, Details};
 use crate::cli::remote::{Listed, Listing, Remote};
-use crate::drive::{self, Access, Mode, Property, PropertyName, Resource, SinkProperty};
+use crate::drive::{self, Access, Mode, Property, PropertyName, Resource};
+use crate::sink::SinkProperty;
 use crate::sink::{Options, Syntax};
 
 /// `allprop` leaves these out. Virtuoso finds its own only in the `DAV:` namespace.
@@ -24,7 +25,11 @@ const ON_REQUEST: &str = "<virtpermissions/><virtowneruid/><virtownergid/><virtp
 /// Under this name Virtuoso shows that a file has tags from Briefcase, but not which.
 const BRIEFCASE_TAGS: &str = "<virtpublictags xmlns=':'/>";
 /// What a server keeps for itself.
-const LIVE_NAMESPACES: &[&str] = &["DAV:", drive::VIRTUOSO, "http://apache.org/dav/props/"];
+const LIVE_NAMESPACES: &[&str] = &[
+    "DAV:",
+    crate::sink::VIRTUOSO,
+    "http://apache.org/dav/props/",
+];
 /// A server may make folders up without end.
 const DEEPEST: usize = 128;
 

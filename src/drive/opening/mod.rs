@@ -12,7 +12,7 @@ pub(super) use pairing::MARK;
 
 use super::blobs::{self, Blobs};
 use super::catalog::{Catalog, Database};
-use super::{Drive, DriveError, PostgresUrl, Result};
+use super::{Drive, DriveError, PostgresUrl, PropertyHooks, Result};
 use crate::disk;
 
 pub(super) const CATALOG: &str = "catalog.sqlite";
@@ -42,12 +42,16 @@ impl Storage<'_> {
 
 impl Drive {
     /// Creates the drive, or brings its format up to date, as needed.
-    pub fn open(directory: &Path, storage: Storage<'_>) -> Result<Self> {
+    pub fn open(
+        directory: &Path,
+        storage: Storage<'_>,
+        hooks: &'static dyn PropertyHooks,
+    ) -> Result<Self> {
         Self::exists(directory, &storage)?;
         let drive = Self {
             directory: directory.to_owned(),
             blobs: Blobs::open(directory, storage.blobs)?,
-            catalog: Catalog::open(storage.database(directory))?,
+            catalog: Catalog::open(storage.database(directory), hooks)?,
             written: Mutex::new(false),
             wake: Condvar::new(),
         };

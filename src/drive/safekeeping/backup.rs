@@ -11,6 +11,12 @@ use super::{Finding, Progress, Survey, copy_content, examine};
 use crate::disk;
 use crate::drive::blobs::Blobs;
 use crate::drive::catalog::{Catalog, Database};
+use crate::drive::hooks::NoHooks;
+use crate::drive::hooks::NoHooks;
+use crate::drive::hooks::NoHooks;
+use crate::drive::hooks::NoHooks;
+use crate::drive::hooks::NoHooks;
+use crate::drive::hooks::NoHooks;
 use crate::drive::opening::{CATALOG, MARK};
 use crate::drive::sql::params;
 use crate::drive::{
@@ -60,13 +66,13 @@ impl Drive {
         copying::remove_logs(&catalog)?;
         fs::rename(new, &catalog)?;
         disk::sync(destination)?;
-        Catalog::open(Database::File(catalog))?.read(|reader| {
+        Catalog::open(Database::File(catalog), &NoHooks)?.read(|reader| {
             copies.each_group(|blobs| {
                 (reader.unreferenced(blobs)?.iter()).try_for_each(|blob| copies.remove_blob(blob))
             })
         })?;
         // This marks its catalog and its blobs as a pair.
-        Self::open(destination, Storage::default()).map(|_| survey)
+        Self::open(destination, Storage::default(), &NoHooks).map(|_| survey)
     }
 
     /// Returns the backup's mark, locked, if this drive may write there.

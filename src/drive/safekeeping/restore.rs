@@ -12,6 +12,11 @@ use super::{Finding, Progress, Survey, copy_content, examine};
 use crate::disk;
 use crate::drive::blobs::{self, Blobs};
 use crate::drive::catalog::{Catalog, Database};
+use crate::drive::hooks::NoHooks;
+use crate::drive::hooks::NoHooks;
+use crate::drive::hooks::NoHooks;
+use crate::drive::hooks::NoHooks;
+use crate::drive::hooks::NoHooks;
 use crate::drive::opening::{CATALOG, INDEX, UNFINISHED_RESTORE, check_owner, has_catalog};
 use crate::drive::{Drive, DriveError, Result, Storage};
 
@@ -103,7 +108,7 @@ fn stage(
     let catalog = Database::File(staging.join(CATALOG));
     let is_sound = |catalog: &Catalog| catalog.read(|reader| reader.sql.damage(true));
     let opened = match has_catalog(&catalog) {
-        Ok(true) => Some(Catalog::open(catalog)?),
+        Ok(true) => Some(Catalog::open(catalog, &NoHooks)?),
         _ => None,
     };
     let Some(catalog) =
@@ -115,7 +120,7 @@ fn stage(
     catalog.forget_store()?;
     drop(catalog);
 
-    let new = Drive::open(staging, Storage::default())?;
+    let new = Drive::open(staging, Storage::default(), &NoHooks)?;
     let (saved, present) = (Blobs::at(backup, None)?, Blobs::at(directory, None)?);
     new.read(|reader| {
         reader.survey(progress, |blob| {

@@ -15,7 +15,7 @@ pub use self::postgres::Postgres;
 pub use postgres_url::PostgresUrl;
 pub use sqlite::Sqlite;
 pub use value::{FromValue, Params, Row, ToValue, Value};
-pub(super) use value::{json_column, params};
+pub(crate) use value::{json_column, params};
 
 use super::Result;
 

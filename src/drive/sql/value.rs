@@ -51,7 +51,7 @@ macro_rules! params {
         &[$(&$value as &dyn $crate::drive::sql::ToValue),*] as &[&dyn $crate::drive::sql::ToValue]
     };
 }
-pub(in crate::drive) use params;
+pub(crate) use params;
 
 /// Stores a type in a column as JSON.
 macro_rules! json_column {
@@ -70,7 +70,7 @@ macro_rules! json_column {
         }
     };
 }
-pub(in crate::drive) use json_column;
+pub(crate) use json_column;
 
 impl Value<'_> {
     pub fn text(&self) -> Option<&str> {

@@ -1,3 +1,5 @@
+//! The text of a mapping, and the files that one can read.
+
 use std::fs::File;
 use std::io::{self, Read};
 

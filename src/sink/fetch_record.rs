@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{BlobId, DrivePath, Edit, Property, Reader, Resource, Result, SinkProperty};
+use super::SinkProperty;
+use crate::drive::{BlobId, DrivePath, Edit, Property, Reader, Resource, Result};
 
 /// Stored as JSON, so a new field needs a default.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -52,16 +53,17 @@ impl FetchRecord {
     }
 }
 
-impl Reader<'_> {
-    /// The fetched file that has this path, or this path and an extension.
-    pub fn fetched_file(&self, stem: &DrivePath) -> Result<Option<(Resource, FetchRecord)>> {
-        let sql = "SELECT id FROM resources WHERE path >= ?1 AND path < ?1 || '/'
-                   AND (path = ?1 OR path > ?1 || '.') AND deleted IS NULL AND blob IS NOT NULL";
-        for id in self.all(sql, [stem.as_str()], |row| row.get(0))? {
-            if let Some(record) = FetchRecord::among(&self.properties(id)?) {
-                return Ok(self.find_by_id(id)?.map(|file| (file, record)));
-            }
+/// The fetched file that has this path, or this path and an extension.
+pub fn fetched_file(
+    reader: &Reader<'_>,
+    stem: &DrivePath,
+) -> Result<Option<(Resource, FetchRecord)>> {
+    let sql = "SELECT id FROM resources WHERE path >= ?1 AND path < ?1 || '/'
+               AND (path = ?1 OR path > ?1 || '.') AND deleted IS NULL AND blob IS NOT NULL";
+    for id in reader.all(sql, [stem.as_str()], |row| row.get(0))? {
+        if let Some(record) = FetchRecord::among(&reader.properties(id)?) {
+            return Ok(reader.find_by_id(id)?.map(|file| (file, record)));
         }
-        Ok(None)
     }
+    Ok(None)
 }

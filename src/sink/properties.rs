@@ -1,8 +1,9 @@
 //! The properties that steer a load. When one changes on a folder, the files beneath are stale.
 
-use super::mappings::NAMESPACE as VALISE;
-use super::{DrivePath, Property, PropertyName, Reader, Result};
+use crate::drive::{DrivePath, Property, PropertyName, Reader, Result};
 
+/// The namespace of Valise's own properties.
+pub const NAMESPACE: &str = "urn:valise:";
 pub const VIRTUOSO: &str = "http://www.openlinksw.com/virtuoso/webdav/1.0/";
 /// Virtuoso keeps its sink's properties under this, which looks like a prefix but is the namespace.
 const VIRT: &str = "virt";
@@ -21,9 +22,9 @@ pub enum SinkProperty {
 const NAMES: [(SinkProperty, &str, &str); 5] = [
     (SinkProperty::Graph, VIRT, "rdf_graph"),
     (SinkProperty::Sponger, VIRT, "rdf_sponger"),
-    (SinkProperty::SkipErrors, VALISE, "skipErrors"),
-    (SinkProperty::RenameGraphs, VALISE, "renameGraphs"),
-    (SinkProperty::Fetch, VALISE, "fetch"),
+    (SinkProperty::SkipErrors, NAMESPACE, "skipErrors"),
+    (SinkProperty::RenameGraphs, NAMESPACE, "renameGraphs"),
+    (SinkProperty::Fetch, NAMESPACE, "fetch"),
 ];
 
 impl SinkProperty {
@@ -44,13 +45,14 @@ impl SinkProperty {
     }
 }
 
-impl Reader<'_> {
-    /// Those of the resource itself, each with its text.
-    pub fn sink_properties(&self, path: &DrivePath) -> Result<Vec<(SinkProperty, String)>> {
-        let sql = "SELECT id FROM resources WHERE path = ?1 AND deleted IS NULL";
-        let id = self.one(sql, [path.as_str()], |row| row.get(0))?;
-        let all = id.map_or(Ok(Vec::new()), |id| self.properties(id))?;
-        let ours = |it: &Property| Some((SinkProperty::named(&it.name)?, it.text()));
-        Ok(all.iter().filter_map(ours).collect())
-    }
+/// Those of the resource itself, each with its text.
+pub fn sink_properties(
+    reader: &Reader<'_>,
+    path: &DrivePath,
+) -> Result<Vec<(SinkProperty, String)>> {
+    let sql = "SELECT id FROM resources WHERE path = ?1 AND deleted IS NULL";
+    let id = reader.one(sql, [path.as_str()], |row| row.get(0))?;
+    let all = id.map_or(Ok(Vec::new()), |id| reader.properties(id))?;
+    let ours = |it: &Property| Some((SinkProperty::named(&it.name)?, it.text()));
+    Ok(all.iter().filter_map(ours).collect())
 }

@@ -5,13 +5,11 @@ use std::io::Seek;
 use http::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use http::{Method, StatusCode};
 
-use super::protocol::Request;
-use super::{evaluate, on_own_thread, sponging};
-use crate::dav;
+use crate::exchange::Form;
 use crate::exchange::{self, Call, RDF_FORMATS, Refusal, Reply, RequestBody, Result, WithHeader};
 use crate::fetch::Order;
 use crate::sponger::{self, Graph, Wish};
-use crate::web::Form;
+use crate::{dav, sparql};
 
 const RDF_XML: &str = "application/rdf+xml";
 
@@ -40,7 +38,7 @@ pub async fn handle(mut call: Call, body: &mut RequestBody) -> Result {
     let (is_own, headers) = (call.is_own(&url), sponger::headers(form.all("header"))?);
     let document = url.split('#').next().unwrap_or_default().to_owned();
     if is_own {
-        sponging::require_readable(&call, &document)?;
+        sparql::require_readable(&call, &document)?;
     } else {
         call.require_writer()?;
     }
@@ -54,35 +52,29 @@ pub async fn handle(mut call: Call, body: &mut RequestBody) -> Result {
         call.head.method = Method::GET;
         return dav::handle(call, body).await;
     }
-    let mut request = Request {
-        text: "CONSTRUCT WHERE { ?s ?p ?o }".to_owned(),
-        accept: Some(syntax(&call, form.get("output-format"))?),
-        ..Request::default()
-    };
-    on_own_thread(call, move |call, output| {
-        let sponger = &call.site.sponger;
-        if is_own {
-            request.default_graphs.push(document);
-        } else if is_forced {
-            let graph = Graph::Whole(sponger.graph_name(&document)?);
-            let wish = Wish {
-                headers,
-                ..Wish::new(&document, graph)
-            };
-            let sponged = sponger.sponge(&call.caller, &wish)?;
-            let files = sponged
-                .files
-                .iter()
-                .map(|it| call.site.base.iri(it).into_string());
-            request.default_graphs.extend(files);
-            output.warnings.extend(sponged.warnings);
-        } else {
-            let mut order = Order::get(sponger.locate(&document)?.1, "*/*");
+    let media_type = syntax(&call, form.get("output-format"))?;
+    if !is_forced {
+        return sparql::as_a_query(call, move |call| {
+            let mut order = Order::get(call.site.sponger.locate(&document)?.1, "*/*");
             order.headers.extend(headers);
-            output.reply_with(pass_through(call, order)?);
-            return Ok(());
+            pass_through(call, order)
+        })
+        .await;
+    }
+    sparql::construct(call, media_type, move |call, warnings| {
+        if is_own {
+            return Ok(vec![document]);
         }
-        evaluate::run(call, request, output)
+        let (sponger, base) = (&call.site.sponger, &call.site.base);
+        let graph = Graph::Whole(sponger.graph_name(&document)?);
+        let wish = Wish {
+            headers,
+            ..Wish::new(&document, graph)
+        };
+        let sponged = sponger.sponge(&call.caller, &wish)?;
+        warnings.extend(sponged.warnings);
+        let files = sponged.files.iter();
+        Ok(files.map(|file| base.iri(file).into_string()).collect())
     })
     .await
 }

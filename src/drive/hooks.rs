@@ -1,0 +1,31 @@
+//! How a higher part gives meaning to its own properties, inside the transaction that changes them.
+
+use super::{Caller, Edit, Position, PropertyName, Resource, Result, Writer};
+
+pub trait PropertyHooks: Send + Sync {
+    /// An error refuses the edit, and all that came with it.
+    fn check_edit(&self, caller: &Caller, resource: &Resource, edit: &Edit) -> Result<()>;
+
+    /// Whether a change to this property of a folder marks every file beneath it as changed.
+    fn outdates_files(&self, name: &PropertyName) -> bool;
+
+    /// Runs at the end of each write, whose changes are those after `since`.
+    fn before_commit(&self, writer: &Writer<'_>, since: Position) -> Result<()>;
+}
+
+/// For a catalog that is only copied or checked.
+pub(super) struct NoHooks;
+
+impl PropertyHooks for NoHooks {
+    fn check_edit(&self, _: &Caller, _: &Resource, _: &Edit) -> Result<()> {
+        Ok(())
+    }
+
+    fn outdates_files(&self, _: &PropertyName) -> bool {
+        false
+    }
+
+    fn before_commit(&self, _: &Writer<'_>, _: Position) -> Result<()> {
+        Ok(())
+    }
+}

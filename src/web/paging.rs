@@ -1,0 +1,47 @@
+//! Long lists, a page at a time.
+
+use crate::exchange::Form;
+
+/// Which part of a long list a page shows.
+pub struct Pages {
+    fields: Form,
+    /// From 1.
+    pub number: usize,
+    pub length: usize,
+    pub has_more: bool,
+}
+
+impl Pages {
+    pub fn of(fields: &Form, length: usize) -> Self {
+        Self {
+            number: fields
+                .get("page")
+                .parse::<u32>()
+                .map_or(1, |it| it.max(1) as usize),
+            fields: fields.clone().without("done"),
+            length,
+            has_more: false,
+        }
+    }
+
+    pub fn skipped(&self) -> usize {
+        (self.number - 1) * self.length
+    }
+
+    pub fn of_total(self, total: usize) -> Self {
+        let has_more = self.skipped() + self.length < total;
+        Self { has_more, ..self }
+    }
+
+    pub fn previous(&self) -> Option<String> {
+        (self.number > 1).then(|| self.link(self.number - 1))
+    }
+
+    pub fn next(&self) -> Option<String> {
+        self.has_more.then(|| self.link(self.number + 1))
+    }
+
+    fn link(&self, number: usize) -> String {
+        self.fields.clone().set("page", &number.to_string()).query()
+    }
+}
