@@ -1,8 +1,9 @@
 //! `valise export`
 
 use std::collections::HashMap;
-use std::fs::{self, File};
+use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::{Duration, SystemTime};
@@ -34,14 +35,14 @@ impl Export {
             "the manifest would replace the file {}; export the folder above",
             manifest::NAME
         );
-        fs::create_dir_all(destination)
+        create_folder(destination)
             .with_context(|| format!("cannot create {}", destination.display()))?;
         ensure!(
             fs::read_dir(destination)?.next().is_none(),
             "{} is not empty",
             destination.display()
         );
-        manifest.write(destination)?;
+        manifest.write(create_file(&destination.join(manifest::NAME))?)?;
 
         let bar = super::progress_bar("Exporting", resources.len() as u64);
         let (mut files, mut code) = (0, ExitCode::SUCCESS);
@@ -92,10 +93,12 @@ impl Export {
                 }
                 listed.push((relative, resource));
             }
-            for (relative, resource) in &listed {
-                manifest
-                    .resources
-                    .insert(relative.clone(), Details::of(resource, reader)?);
+            for (index, (relative, resource)) in listed.iter().enumerate() {
+                let details = Details {
+                    access: (index == 0).then(|| resource.access.clone()),
+                    ..Details::of(resource, reader)?
+                };
+                manifest.resources.insert(relative.clone(), details);
             }
             Ok(listed)
         })?)
@@ -104,10 +107,10 @@ impl Export {
 
 fn write(drive: &Drive, resource: &Resource, target: &Path) -> anyhow::Result<()> {
     let Some(content) = &resource.content else {
-        return Ok(fs::create_dir_all(target)?);
+        return Ok(create_folder(target)?);
     };
     // On a disk that ignores case, two names may meet, and neither may be lost in silence.
-    let mut file = File::create_new(target)?;
+    let mut file = create_file(target)?;
     if let Err(error) = drive.copy_blob(&content.blob, &mut file) {
         // A damaged or partial file must not pass for the real one.
         fs::remove_file(target)?;
@@ -117,6 +120,20 @@ fn write(drive: &Drive, resource: &Resource, target: &Path) -> anyhow::Result<()
     Ok(())
 }
 
+/// Other accounts on the machine have no grant to what is exported.
+fn create_folder(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+fn create_file(path: &Path) -> io::Result<File> {
+    let mut options = File::options();
+    options.write(true).create_new(true).mode(0o600).open(path)
+}
+
 fn time(resource: &Resource) -> SystemTime {
-    SystemTime::UNIX_EPOCH + Duration::from_secs(resource.modified.try_into().unwrap_or(0))
+    let distance = Duration::from_secs(resource.modified.unsigned_abs());
+    match resource.modified < 0 {
+        true => SystemTime::UNIX_EPOCH - distance,
+        false => SystemTime::UNIX_EPOCH + distance,
+    }
 }

@@ -1,17 +1,18 @@
 //! What plain files cannot say of themselves. `export` writes it beside them, and `import` reads it.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, BufWriter, Write};
-use std::path::Path;
 
 use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::drive::{self, Edit, Permissions, Property, Reader, Resource};
+use crate::drive::{
+    self, Access, Edit, Permissions, Property, Reader, Resource, SourcePermissions,
+};
 
 pub const NAME: &str = ".valise-manifest.json";
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
 pub struct Manifest {
@@ -20,12 +21,15 @@ pub struct Manifest {
     pub resources: BTreeMap<String, Details>,
 }
 
-#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Details {
     /// Its own; left out if it inherits.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub permissions: Option<Permissions>,
+    /// What they add up to. The top has it, since the folders above it do not come along.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub access: Option<Access>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub tags: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -46,34 +50,67 @@ impl Manifest {
         }
     }
 
-    /// An empty one if the folder has none.
-    pub fn read(folder: &Path) -> anyhow::Result<Self> {
-        let path = folder.join(NAME);
-        if !path.is_file() {
-            return Ok(Self::new());
+    pub fn read(file: File) -> anyhow::Result<Self> {
+        #[derive(Deserialize)]
+        struct Head {
+            format: u32,
         }
-        let read = || {
-            let manifest: Self =
-                serde_json::from_str(fs::read_to_string(&path)?.trim_start_matches('\u{feff}'))?;
-            ensure!(manifest.format <= FORMAT, "it is from a newer Valise");
-            for property in manifest
-                .resources
-                .values()
-                .flat_map(|details| &details.properties)
-            {
-                check(property).with_context(|| format!("the property {}", property.name.name))?;
-            }
-            Ok(manifest)
-        };
-        read().with_context(|| format!("cannot read the manifest {}", path.display()))
+        let text = io::read_to_string(file)?;
+        let text = text.trim_start_matches('\u{feff}');
+        let format = serde_json::from_str::<Head>(text)?.format;
+        ensure!(format <= FORMAT, "it is from a newer Valise");
+        let mut manifest: Self = serde_json::from_str(text)?;
+        for property in (manifest.resources.values()).flat_map(|details| &details.properties) {
+            check(property).with_context(|| format!("the property {}", property.name.name))?;
+        }
+        if format < 2 {
+            manifest.convert_permissions()?;
+        }
+        Ok(manifest)
     }
 
-    pub fn write(&self, folder: &Path) -> io::Result<()> {
-        let mut file = BufWriter::new(File::create(folder.join(NAME))?);
+    /// In format 1, a resource's permissions replaced all those above it, and so were its access.
+    fn convert_permissions(&mut self) -> anyhow::Result<()> {
+        let paths = Vec::from_iter(self.resources.keys().cloned());
+        for path in paths {
+            let Some(whole) = &self.resources[&path].permissions else {
+                continue;
+            };
+            let access: Access = serde_json::from_value(serde_json::to_value(whole)?)?;
+            let above = parent(&path).and_then(|above| self.permissions_at(above).access);
+            let own = Permissions::giving(&access, &above.unwrap_or(Access::OWNER_ONLY));
+            let details = self.resources.entry(path).or_default();
+            (details.permissions, details.access) = (own, Some(access));
+        }
+        Ok(())
+    }
+
+    /// A path that it does not list inherits, like one that has nothing of its own.
+    pub fn permissions_at(&self, path: &str) -> SourcePermissions {
+        let details = self.resources.get(path);
+        let own = details.and_then(|details| details.permissions.clone());
+        let access = details
+            .and_then(|details| details.access.clone())
+            .or_else(|| {
+                let above = parent(path).and_then(|above| self.permissions_at(above).access);
+                match &own {
+                    Some(own) => Some(above.unwrap_or(Access::OWNER_ONLY).with(own)),
+                    None => above,
+                }
+            });
+        SourcePermissions { own, access }
+    }
+
+    pub fn write(&self, file: File) -> io::Result<()> {
+        let mut file = BufWriter::new(file);
         serde_json::to_writer_pretty(&mut file, self)?;
         writeln!(file)?;
         file.flush()
     }
+}
+
+fn parent(path: &str) -> Option<&str> {
+    (!path.is_empty()).then(|| path.rsplit_once('/').map_or("", |(above, _)| above))
 }
 
 /// Its XML goes into listings as it is.
@@ -93,6 +130,7 @@ impl Details {
     pub fn of(resource: &Resource, reader: &Reader<'_>) -> drive::Result<Self> {
         Ok(Self {
             permissions: resource.permissions.clone(),
+            access: None,
             tags: resource.tags.0.clone(),
             properties: reader.properties(resource.id)?,
             content_type: resource
@@ -104,12 +142,9 @@ impl Details {
         })
     }
 
-    /// What it takes to give these to a resource that has `present`. Nothing is taken away.
+    /// What it takes to give all but the permissions to a resource that has `present`.
+    /// Nothing is taken away.
     pub fn edits(&self, present: &Self) -> Vec<Edit> {
-        let permissions = self
-            .permissions
-            .clone()
-            .filter(|_| self.permissions != present.permissions);
         let tags = Some(self.tags.clone()).filter(|tags| !tags.is_empty() && *tags != present.tags);
         let creator = self
             .creator
@@ -121,7 +156,6 @@ impl Details {
             .iter()
             .filter(|it| !present.properties.contains(it));
         let single = [
-            permissions.map(|it| Edit::Permissions(Some(it))),
             tags.map(Edit::Tags),
             creator.map(Edit::Creator),
             created.map(Edit::Created),

@@ -19,7 +19,8 @@ use crate::outcome::Status as FileStatus;
 use crate::settings::{DataSettings, ExtractionSettings};
 
 const PROPERTIES: &str = "<status xmlns='urn:valise:'/><triples xmlns='urn:valise:'/>\
-                          <progress xmlns='urn:valise:'/><message xmlns='urn:valise:'/>";
+                          <progress xmlns='urn:valise:'/><message xmlns='urn:valise:'/>\
+                          <scratch xmlns='urn:valise:'/>";
 const BETWEEN_LOOKS: Duration = Duration::from_millis(500);
 
 #[derive(Args)]
@@ -119,9 +120,7 @@ impl Report {
         };
         let mut unnamed = listing.pending;
         for listed in [&listing.own].into_iter().chain(&listing.members) {
-            // A scratch file never gets a status.
-            let has_status = listed.text("status").is_some() || unnamed > 0;
-            if !listed.is_folder() && has_status {
+            if !listed.is_folder() {
                 let verdict = verdict(listed);
                 unnamed =
                     unnamed.saturating_sub((verdict.status == FileStatus::Pending.word()).into());
@@ -137,8 +136,12 @@ impl Report {
 
 fn verdict(listed: &Listed) -> Verdict {
     let number = |name| listed.text(name)?.parse().ok();
+    let path = format!("/{}", listed.names.join("/"));
+    if listed.text("scratch").as_deref() == Some("true") {
+        return Verdict::of_scratch(path);
+    }
     Verdict {
-        path: format!("/{}", listed.names.join("/")),
+        path,
         status: listed
             .text("status")
             .unwrap_or(FileStatus::Pending.word().to_owned()),

@@ -13,7 +13,7 @@ pub struct Tally(BTreeMap<String, u64>);
 /// What a file's description says.
 pub struct Verdict {
     pub path: String,
-    /// The value of `valise:status`.
+    /// The value of `valise:status`, or `scratch`.
     pub status: String,
     pub triples: Option<u64>,
     pub progress: Option<u64>,
@@ -46,6 +46,17 @@ impl fmt::Display for Tally {
 }
 
 impl Verdict {
+    /// A scratch file has no description.
+    pub fn of_scratch(path: String) -> Self {
+        Self {
+            path,
+            status: "scratch".to_owned(),
+            triples: None,
+            progress: None,
+            message: None,
+        }
+    }
+
     pub fn needs_attention(&self) -> bool {
         [Status::Failed, Status::Partial, Status::Pending]
             .iter()
@@ -61,6 +72,9 @@ impl From<Standing> for Verdict {
             triples,
         }: Standing,
     ) -> Self {
+        let Some(outcome) = outcome else {
+            return Self::of_scratch(path.to_string());
+        };
         let is_pending = outcome.status == Status::Pending;
         Self {
             path: path.to_string(),

@@ -23,6 +23,7 @@ pub(super) const MIGRATIONS: &[&str] = &[
     include_str!("migrations/004_crawls.sql"),
     include_str!("migrations/005_nodes.sql"),
     include_str!("migrations/006_grants.sql"),
+    include_str!("migrations/007_imports.sql"),
 ];
 
 /// The tables that a copy of the catalog takes, each after those that it refers to.
@@ -48,6 +49,7 @@ pub(super) const TABLES: &[&str] = &[
     "checksums",
     "crawls",
     "crawl_pages",
+    "imports",
 ];
 
 /// How many keys one statement looks up.

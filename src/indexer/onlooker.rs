@@ -23,7 +23,8 @@ pub struct Onlooker<'a> {
 
 pub struct Standing {
     pub path: DrivePath,
-    pub outcome: Outcome,
+    /// `None` for a scratch file, which is never read.
+    pub outcome: Option<Outcome>,
     pub triples: u64,
 }
 
@@ -62,24 +63,30 @@ impl<'a> Onlooker<'a> {
         })
     }
 
-    /// `None` for what has no outcome: a folder, a scratch file, or a file that is gone. A file
-    /// that the index has not reached is pending.
+    /// `None` for a folder, or a file that is gone. A file that the index has not reached is pending.
     pub fn look(&self, id: ResourceId) -> Result<Option<Standing>, IndexerError> {
         let index = match &self.writer {
             Writer::Server { index, .. } => index,
             Writer::ThisProcess(indexer) => &indexer.index,
         };
         let file = self.drive.read(|reader| reader.find_by_id(id))?;
-        let Some(file) = file.filter(|it| !it.scratch && !it.is_folder()) else {
+        let Some(file) = file.filter(|found| !found.is_folder()) else {
             return Ok(None);
         };
+        if file.scratch {
+            return Ok(Some(Standing {
+                path: file.path,
+                outcome: None,
+                triples: 0,
+            }));
+        }
         let entry = Entry::read(&index.snapshot()?, id)?;
         let entry = entry.filter(|it| it.tells_of(Fingerprint::stamp(&file, &self.base)));
         let (outcome, triples) = entry.map_or((None, 0), |it| (it.outcome, it.triples));
         Ok(Some(Standing {
             path: file.path,
             triples,
-            outcome: outcome.unwrap_or_else(|| Outcome::new(Status::Pending, "")),
+            outcome: outcome.or_else(|| Some(Outcome::new(Status::Pending, ""))),
         }))
     }
 
@@ -87,7 +94,10 @@ impl<'a> Onlooker<'a> {
     pub fn await_outcome(&self, id: ResourceId) -> Result<Option<Standing>, IndexerError> {
         loop {
             match self.look(id)? {
-                Some(it) if it.outcome.status == Status::Pending => {}
+                Some(Standing {
+                    outcome: Some(outcome),
+                    ..
+                }) if outcome.status == Status::Pending => {}
                 settled => return Ok(settled),
             }
             if let Writer::Server { data, .. } = &self.writer

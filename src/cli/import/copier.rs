@@ -1,171 +1,393 @@
-//! Brings one file or folder onto the drive, unless it is there already.
+//! Brings files and folders onto the drive, one at a time, each as its plan says.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::io;
 
 use anyhow::{bail, ensure};
 
-use super::Item;
+use super::permissions::{self, beyond, is_public};
+use super::plan::{Conflict, Plan, Planner, Present};
 use super::summary::Summary;
-use crate::cli::manifest::Details;
+use super::survey::{Entry, Survey};
+use super::{Content, Options};
 use crate::cli::place::operator_for;
 use crate::drive::{
-    Access, Action, Drive, DriveError, DrivePath, Edit, Grantee, Location, NewFile, Permissions,
-    Resource,
+    self, Access, Action, Drive, DriveError, DrivePath, Grantee, ImportRecord, ImportWrite,
+    NewBlob, NewFile, Reader, Resource, Scratch,
 };
+
+/// How many records of unchanged files share a transaction.
+const RECORDS_AT_ONCE: usize = 1_000;
 
 pub struct Copier<'a> {
     drive: &'a Drive,
-    top: Location,
-    top_is_new: bool,
-    taken: HashSet<DrivePath>,
+    top: &'a DrivePath,
+    options: Options,
+    survey: Survey,
+    summary: &'a mut Summary,
+    scratch: Scratch,
+    /// As this run has left them, or would have.
+    folders: HashMap<DrivePath, Folder>,
+    /// Folders that are not on the drive, and whose contents are passed over.
+    missing: HashSet<DrivePath>,
+    /// What this run has made private, or would have.
+    closed: HashSet<DrivePath>,
+    /// For each name that the source grants to, whether the drive knows it.
+    grantees: HashMap<String, bool>,
+    unwritten: Vec<(DrivePath, ImportRecord)>,
+}
+
+#[derive(Clone)]
+struct Folder {
+    access: Access,
+    /// With `--public` it would be public.
+    is_held_back: bool,
+}
+
+/// How a source's content compares with that on the drive.
+enum Comparison {
+    Same,
+    /// With the content, if it had to be fetched to tell.
+    Differs(Option<NewBlob>),
 }
 
 impl<'a> Copier<'a> {
-    /// Makes the folders down to `top`.
-    pub fn new(drive: &'a Drive, top: &Location) -> anyhow::Result<Self> {
-        let copier = Self {
+    pub fn new(
+        drive: &'a Drive,
+        top: &'a DrivePath,
+        options: Options,
+        survey: Survey,
+        summary: &'a mut Summary,
+    ) -> anyhow::Result<Self> {
+        Ok(Self {
+            scratch: Scratch::of(&drive.read(|reader| reader.policy())?),
             drive,
-            top: top.clone(),
-            top_is_new: drive.read(|reader| reader.find(&top.path))?.is_none(),
-            taken: HashSet::new(),
-        };
-        let mut folder = Location::default();
-        for name in top.path.names() {
-            folder = folder.path.child(name)?;
-            copier.folder(&folder, Vec::new())?;
-        }
-        Ok(copier)
+            top,
+            options,
+            survey,
+            summary,
+            folders: HashMap::new(),
+            missing: HashSet::new(),
+            closed: HashSet::new(),
+            grantees: HashMap::new(),
+            unwritten: Vec::new(),
+        })
     }
 
     /// `Err` only where going on is pointless.
-    pub fn copy(&mut self, item: Item<'_>, summary: &mut Summary) -> anyhow::Result<()> {
-        let origin = item.origin.clone();
-        let Err(error) = self.try_copy(item, summary) else {
-            return Ok(());
+    pub fn copy(&mut self, mut entry: Entry<'_>) -> anyhow::Result<()> {
+        let path = entry.location.path.clone();
+        let is_passed_over = self.missing.contains(&path.parent().unwrap_or_default());
+        let copied = match is_passed_over {
+            true => Ok(()),
+            false => (self.drop_strangers(&mut entry)).and_then(|()| self.try_copy(&entry)),
         };
-        if let Some(DriveError::DiskFull | DriveError::Catalog(_) | DriveError::Away(..)) =
-            error.downcast_ref()
-        {
-            return Err(error);
+        if entry.item.content.is_none() && !self.folders.contains_key(&path) {
+            self.missing.insert(path.clone());
         }
-        summary.faults.push(format!("{origin}: {error:#}"));
+        match copied.map_err(anyhow::Error::downcast::<Conflict>) {
+            Ok(()) => {}
+            Err(Ok(conflict)) => self.summary.add_conflict(&entry, conflict),
+            Err(Err(error)) => match error.downcast_ref() {
+                Some(DriveError::DiskFull | DriveError::Catalog(_) | DriveError::Away(..)) => {
+                    return Err(error);
+                }
+                _ => (self.summary.faults).push(format!("{}: {error:#}", entry.item.origin)),
+            },
+        }
+        match self.unwritten.len() < RECORDS_AT_ONCE {
+            true => Ok(()),
+            false => self.write_records(),
+        }
+    }
+
+    pub fn write_records(&mut self) -> anyhow::Result<()> {
+        let records = std::mem::take(&mut self.unwritten);
+        if !self.options.dry_run && !records.is_empty() {
+            self.drive.record_imports(&records)?;
+        }
         Ok(())
     }
 
-    fn try_copy(&mut self, item: Item<'_>, summary: &mut Summary) -> anyhow::Result<()> {
-        let mut names = item.relative.split('/').filter(|name| !name.is_empty());
-        let location = names.try_fold(self.top.clone(), |above, name| above.path.child(name))?;
-        let path = &location.path;
-        ensure!(
-            self.taken.insert(path.clone()),
-            "another has the same name, spelt otherwise in Unicode"
-        );
-        let (present, present_details) = self.drive.read(|reader| {
-            let present = reader.find(path)?;
-            let details = present
-                .as_ref()
-                .map(|it| Details::of(it, reader))
-                .transpose()?;
-            Ok((present, details.unwrap_or_default()))
-        })?;
-        let mut details = item.details;
-        if let Some(effective) = item.effective_permissions {
-            details.permissions = self.own_permissions(effective, path, present.as_ref())?;
-        }
-        self.drop_strangers(&mut details, path, summary)?;
-
-        let mut edits = details.edits(&present_details);
-        let modified = item.modified.map(Edit::Modified);
-        let is_other_time = |it: &Resource| Some(it.modified) != item.modified && !it.is_folder();
-        edits.extend(
-            modified
-                .clone()
-                .filter(|_| present.as_ref().is_none_or(is_other_time)),
-        );
-        let Some(content) = item.content else {
-            return self.folder(&location, edits);
+    fn try_copy(&mut self, entry: &Entry<'_>) -> anyhow::Result<()> {
+        let (path, content) = (&entry.location.path, entry.item.content.as_deref());
+        let parent = self.parent_of(path)?;
+        let present = (self.drive).read(|reader| Present::read(path, &entry.item, reader))?;
+        let planner = Planner {
+            entry,
+            inherited: &parent.access,
+            is_top: path == self.top,
+            options: self.options,
+            survey: &self.survey,
         };
-        if let Some(present) = present.filter(|it| content.is_in(it)) {
-            self.edit(path, &edits)?;
-            summary.unchanged.push(present.id);
-            return Ok(());
-        }
-        edits.extend(modified);
-        let file = NewFile {
-            blob: self.drive.upload(content.open()?)?,
-            declared_type: details.content_type,
-            edits,
-        };
-        let written = (self.drive).put(Action::plain(&operator_for(path)), &location, file)?;
-        summary.copied.push(written.resource.id);
-        Ok(())
-    }
-
-    /// A destination that was there before keeps its permissions, for the sake of what it holds.
-    fn own_permissions(
-        &self,
-        effective: Access,
-        path: &DrivePath,
-        present: Option<&Resource>,
-    ) -> anyhow::Result<Option<Permissions>> {
-        let parent = path.parent().unwrap_or_default();
-        let parent = self.drive.read(|reader| reader.find(&parent))?;
-        let has_them = present
-            .or(parent.as_ref())
-            .is_some_and(|it| it.access == effective);
-        let is_kept = *path == self.top.path && !self.top_is_new;
-        let parent = parent.filter(|_| !has_them && !is_kept);
-        Ok(parent.and_then(|parent| Permissions::giving(&effective, &parent.access)))
-    }
-
-    fn folder(&self, location: &Location, edits: Vec<Edit>) -> anyhow::Result<()> {
-        let path = &location.path;
-        match (self.drive.read(|reader| reader.find(path))?, path.owner()) {
-            (Some(present), _) => ensure!(present.is_folder(), DriveError::IsFile(path.clone())),
-            (None, Some(user)) if path.is_home() => {
-                bail!("there is no user {user}; run `valise user add {user}`")
+        let mut comparison = Comparison::Differs(None);
+        let plan = match &present {
+            None => self.plan_new(&planner)?,
+            Some(present) => {
+                let is_folder = present.resource.is_folder();
+                match content {
+                    Some(_) if is_folder => bail!(DriveError::IsFolder(path.clone())),
+                    Some(content) => comparison = self.compare(entry, content, present)?,
+                    None => {
+                        ensure!(is_folder, DriveError::IsFile(path.clone()));
+                        // What it holds is copied even if the folder itself is in conflict.
+                        let folder = Folder::of(entry, planner.access(present), &parent, None);
+                        self.folders.insert(path.clone(), folder);
+                        if entry.is_implied && !present.was_held_back() {
+                            return Ok(());
+                        }
+                    }
+                }
+                let differs = !is_folder && !matches!(comparison, Comparison::Same);
+                let holds_files = is_folder
+                    && present.record.is_none()
+                    && self.drive.read(|reader| reader.holds_files(path))?;
+                planner.update(present, differs, holds_files)?
             }
-            (None, _) => drop(
-                self.drive
-                    .make_folder(Action::plain(&operator_for(path)), location)?,
-            ),
+        };
+        let mut access = planner.given(&plan.permissions);
+        let opens_folder = present.as_ref().is_some_and(|present| {
+            let is_ours = present.resource.is_folder() && present.record.is_some();
+            is_ours && !beyond(&access, &planner.access(present)).is_empty()
+        });
+        let blocker = |reader: &Reader<'_>| match opens_folder {
+            true => self.blocker_beneath(path, reader),
+            false => Ok(None),
+        };
+        if let Some(inner) = self.drive.read(blocker)? {
+            bail!(Conflict::Opens(inner));
         }
-        if path.owner().is_some() {
-            self.edit(path, &edits)
+
+        let Plan {
+            permissions,
+            edits,
+            mut record,
+            barred,
+        } = plan;
+        record.validator = content.and_then(Content::validator);
+        let old = present.as_ref().map(|present| &present.resource);
+        let incoming = match (content, comparison) {
+            (Some(content), Comparison::Differs(fetched)) => Some((content, fetched)),
+            _ => None,
+        };
+        let is_copied = incoming.is_some();
+        let is_as_wanted = old.is_some_and(|old| old.permissions == permissions);
+        let is_private = permissions.as_ref().is_some_and(|own| own.private);
+        let standing = Folder::of(entry, access.clone(), &parent, Some(&record));
+        let (mut id, caller) = (old.map(|old| old.id), operator_for(path));
+        if is_as_wanted && !is_copied && edits.is_empty() {
+            if present.as_ref().and_then(|present| present.record.as_ref()) != Some(&record) {
+                self.unwritten.push((path.clone(), record));
+            }
+        } else if self.options.dry_run {
+            if let Some((content, _)) = incoming {
+                self.rehearse(entry, content)?;
+            }
         } else {
-            Ok(())
+            let precondition = |reader: &Reader<'_>| {
+                Ok(is_as_seen(reader, path, old, &parent.access)? && blocker(reader)?.is_none())
+            };
+            let action = Action {
+                precondition: &precondition,
+                ..Action::plain(&caller)
+            };
+            let file = incoming.map(|(content, fetched)| self.file(entry, content, fetched));
+            let write = ImportWrite {
+                file: file.transpose()?,
+                permissions,
+                edits,
+            };
+            let stored = match self.drive.import(action, &entry.location, write, record) {
+                Err(DriveError::PreconditionFailed) => bail!(Conflict::Meanwhile),
+                other => other?,
+            };
+            (id, access) = (Some(stored.id), stored.access);
+        }
+
+        let is_scratch = self.scratch.matches(path, content.is_none());
+        let summary = &mut *self.summary;
+        if content.is_some() {
+            summary.add_file(id, is_copied, is_scratch.then_some(path));
+            summary.held_back += u64::from(standing.is_held_back && !is_scratch);
+        }
+        if is_public(&access) && (is_copied || !entry.was_public) && !is_scratch {
+            summary.add_published(content.is_some());
+        }
+        summary.note_barred(&barred);
+        if is_private && !is_as_wanted && old.is_some() {
+            self.closed.insert(path.clone());
+        }
+        if content.is_none() {
+            self.survey.bar(path, barred);
+            (self.folders).insert(path.clone(), Folder { access, ..standing });
+        }
+        Ok(())
+    }
+
+    fn plan_new(&self, planner: &Planner<'_>) -> anyhow::Result<Plan> {
+        let path = &planner.entry.location.path;
+        if let Some(user) = path.owner().filter(|_| path.is_home()) {
+            bail!("there is no user {user}; run `valise user add {user}`");
+        }
+        let (is_gone, is_name_private) = (self.drive)
+            .read(|reader| Ok((reader.has_lost_import(path)?, reader.is_name_private(path)?)))?;
+        if is_gone && !self.options.overwrite && !planner.entry.is_implied {
+            bail!(Conflict::Gone);
+        }
+        Ok(planner.create(is_name_private))
+    }
+
+    fn parent_of(&self, path: &DrivePath) -> anyhow::Result<Folder> {
+        let parent = path.parent().unwrap_or_default();
+        if let Some(folder) = self.folders.get(&parent) {
+            return Ok(folder.clone());
+        }
+        let found = self.drive.read(|reader| reader.find(&parent))?;
+        Ok(Folder {
+            access: found.ok_or(DriveError::NotFound(parent))?.access,
+            is_held_back: false,
+        })
+    }
+
+    fn compare(
+        &self,
+        entry: &Entry<'_>,
+        content: &dyn Content,
+        present: &Present,
+    ) -> anyhow::Result<Comparison> {
+        let (file, size) = (&present.resource, content.size());
+        if size.is_some_and(|size| size != file.size()) {
+            return Ok(Comparison::Differs(None));
+        }
+        let is_dated_alike = size.is_some() && entry.item.modified == Some(file.modified);
+        if content.is_remote() && present.looks_imported && is_dated_alike {
+            return Ok(Comparison::Same);
+        }
+        let (validator, mut fetched) = (content.validator(), None);
+        let blob = match &present.record {
+            Some(record) if validator.is_some() && record.validator == validator => {
+                record.blob.clone()
+            }
+            _ if content.is_remote() && !self.options.dry_run => {
+                let blob = fetched.insert(self.drive.upload(content.open()?)?);
+                Some(blob.id.clone())
+            }
+            _ => {
+                let mut hasher = blake3::Hasher::new();
+                io::copy(&mut content.open()?, &mut hasher)?;
+                Some(hasher.finalize().to_hex().parse()?)
+            }
+        };
+        let stored = file.content.as_ref().map(|stored| &stored.blob);
+        Ok(match blob.as_ref() == stored {
+            true => Comparison::Same,
+            false => Comparison::Differs(fetched),
+        })
+    }
+
+    fn file(
+        &self,
+        entry: &Entry<'_>,
+        content: &dyn Content,
+        fetched: Option<NewBlob>,
+    ) -> anyhow::Result<NewFile> {
+        let blob = match fetched {
+            Some(blob) => blob,
+            None => self.drive.upload(content.open()?)?,
+        };
+        Ok(NewFile {
+            declared_type: entry.item.details.content_type.clone(),
+            ..NewFile::of(blob)
+        })
+    }
+
+    /// Meets the faults that a dry run can foresee, such as a lock or an unreadable file.
+    fn rehearse(&self, entry: &Entry<'_>, content: &dyn Content) -> anyhow::Result<()> {
+        if !content.is_remote() {
+            content.open()?;
+        }
+        let caller = operator_for(&entry.location.path);
+        match (self.drive).check_put(Action::plain(&caller), &entry.location) {
+            Ok(_) | Err(DriveError::NoParent(_)) => Ok(()),
+            Err(error) => Err(error.into()),
         }
     }
 
-    fn edit(&self, path: &DrivePath, edits: &[Edit]) -> anyhow::Result<()> {
-        if !edits.is_empty() {
-            self.drive
-                .edit(Action::plain(&operator_for(path)), path, edits)?;
+    /// Something that a new grant on a folder would reach, and that the source does not open.
+    fn blocker_beneath(
+        &self,
+        folder: &DrivePath,
+        reader: &Reader<'_>,
+    ) -> drive::Result<Option<DrivePath>> {
+        let mut closed = HashSet::new();
+        for inner in reader.descendants(folder)? {
+            let path = &inner.path;
+            if inner.is_private() || self.closed.contains(path) || closed.contains(&inner.parent) {
+                closed.insert(Some(inner.id));
+                continue;
+            }
+            let blob = inner.content.map(|content| content.blob);
+            let is_as_imported = reader.import_record(path)?.is_some_and(|record| {
+                let is_forced = self.options.overwrite;
+                record.blob == blob && (is_forced || record.permissions == inner.permissions)
+            });
+            if !(inner.scratch || is_as_imported && self.survey.inherits_at_source(path)) {
+                return Ok(Some(inner.path));
+            }
         }
-        Ok(())
+        Ok(None)
     }
 
     /// A grant to a name that is unknown here would wait for whoever takes it later.
-    fn drop_strangers(
-        &self,
-        details: &mut Details,
-        path: &DrivePath,
-        summary: &mut Summary,
-    ) -> anyhow::Result<()> {
-        let Some(permissions) = &mut details.permissions else {
-            return Ok(());
-        };
-        for grantee in permissions.names().collect::<Vec<_>>() {
-            match self.drive.read(|reader| reader.check_grantee(&grantee)) {
-                Err(DriveError::Invalid(cause)) => {
-                    permissions.withdraw(&Grantee::Named(grantee.clone()));
-                    summary
-                        .faults
-                        .push(format!("{path}: not shared with {grantee}: {cause}"));
+    fn drop_strangers(&mut self, entry: &mut Entry<'_>) -> anyhow::Result<()> {
+        for name in permissions::names(&entry.item.permissions) {
+            if !self.grantees.contains_key(&name) {
+                let checked = self.drive.read(|reader| reader.check_grantee(&name));
+                self.grantees.insert(name.clone(), checked.is_ok());
+                match checked {
+                    Err(DriveError::Invalid(cause)) => self.summary.faults.push(format!(
+                        "{}: not shared with {name}, and nor is anything else: {cause}",
+                        entry.location.path
+                    )),
+                    other => other?,
                 }
-                other => other?,
+            }
+            if !self.grantees[&name] {
+                permissions::withdraw(&mut entry.item.permissions, &Grantee::Named(name));
             }
         }
         Ok(())
     }
+}
+
+impl Folder {
+    /// It serves for a file too.
+    fn of(entry: &Entry<'_>, access: Access, parent: &Self, record: Option<&ImportRecord>) -> Self {
+        let would_be_public = match &entry.item.permissions.access {
+            Some(at_source) => is_public(at_source),
+            None if record.is_some_and(|record| record.asked.own.is_some()) => {
+                is_public(&parent.access)
+            }
+            None => parent.is_held_back && access == parent.access,
+        };
+        Self {
+            is_held_back: would_be_public && !is_public(&access),
+            access,
+        }
+    }
+}
+
+/// Whether the drive is still as it was when the plan for a path was made.
+fn is_as_seen(
+    reader: &Reader<'_>,
+    path: &DrivePath,
+    seen: Option<&Resource>,
+    inherited: &Access,
+) -> drive::Result<bool> {
+    let version = |resource: &Resource| (resource.id, resource.position);
+    let parent = reader.find(&path.parent().unwrap_or_default())?;
+    Ok(
+        reader.find(path)?.as_ref().map(version) == seen.map(version)
+            && parent.is_some_and(|parent| parent.access.grants() == inherited.grants()),
+    )
 }

@@ -1,26 +1,42 @@
 //! A folder tree on this machine, as something to import.
 
-use std::fs::{File, Metadata};
+use std::fs::Metadata;
 use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use anyhow::{Context, ensure};
 use encoding_rs_io::DecodeReaderBytes;
 use walkdir::WalkDir;
 
+use super::boundary::Boundary;
 use super::summary::Summary;
-use super::{Content, Item};
+use super::{Content, Item, is_recent};
 use crate::cli::manifest::{self, Manifest};
-use crate::drive::{BlobId, Resource};
+use crate::drive::Property;
 use crate::sink::SinkProperty;
 use crate::sink::{Packing, Syntax};
 
-struct LocalFile(PathBuf, Metadata);
+struct LocalFile {
+    path: PathBuf,
+    metadata: Metadata,
+    /// Whether its times were too recent, when they were read, to stand for its content.
+    is_fresh: bool,
+    boundary: Rc<Boundary>,
+}
+
+struct Walk<'s> {
+    top: &'s Path,
+    boundary: Rc<Boundary>,
+    manifest: Manifest,
+    summary: &'s mut Summary,
+}
 
 pub fn items<'a>(
     source: &Path,
     data: &Path,
+    follows_links: bool,
     summary: &mut Summary,
 ) -> anyhow::Result<Vec<Item<'a>>> {
     let is_folder = source
@@ -32,92 +48,130 @@ pub fn items<'a>(
     } else {
         source.parent().unwrap_or(source)
     };
-    let mut manifest = Manifest::read(top)?;
-    // The data directory may well lie in what is imported.
-    let data = data.canonicalize()?;
-    let walk = WalkDir::new(source)
-        .follow_links(true)
-        .sort_by_file_name()
-        .into_iter();
-    let walk = walk.filter_entry(|entry| {
-        let is_data =
-            entry.file_type().is_dir() && entry.path().canonicalize().is_ok_and(|it| it == data);
-        !is_data && entry.path() != top.join(manifest::NAME)
-    });
-    let mut items = Vec::new();
-    for entry in walk {
-        let item = entry.map_err(anyhow::Error::from).and_then(|entry| {
-            let path = entry.path();
-            item(path, top, &mut manifest).with_context(|| path.display().to_string())
-        });
-        match item {
+    let mut walk = Walk {
+        top,
+        boundary: Rc::new(Boundary::new(source, top, data, follows_links)?),
+        manifest: Manifest::new(),
+        summary,
+    };
+    let manifest = top.join(manifest::NAME);
+    if manifest.is_file() && !walk.leaves_out(&manifest) {
+        let read = walk.boundary.open(&manifest).and_then(Manifest::read);
+        walk.manifest =
+            read.with_context(|| format!("cannot read the manifest {}", manifest.display()))?;
+    }
+
+    let tree = WalkDir::new(source).follow_links(true).sort_by_file_name();
+    let (mut entries, mut items) = (tree.into_iter(), Vec::new());
+    while let Some(entry) = entries.next() {
+        let entry = match entry {
+            Ok(entry) => entry,
+            Err(error) => {
+                if !error.path().is_some_and(|path| walk.leaves_out(path)) {
+                    walk.summary.faults.push(error.to_string());
+                }
+                continue;
+            }
+        };
+        let (path, is_folder) = (entry.path(), entry.file_type().is_dir());
+        let may_lead_elsewhere = is_folder || entry.path_is_symlink();
+        if path == manifest
+            || may_lead_elsewhere && (walk.leaves_out(path) || walk.boundary.is_data(path))
+        {
+            if is_folder {
+                entries.skip_current_dir();
+            }
+            continue;
+        }
+        match walk.item(path) {
             Ok(item) => items.push(item),
-            Err(error) => summary.faults.push(format!("{error:#}")),
+            Err(error) => (walk.summary.faults).push(format!("{}: {error:#}", path.display())),
         }
     }
     Ok(items)
 }
 
-fn item<'a>(path: &Path, top: &Path, manifest: &mut Manifest) -> anyhow::Result<Item<'a>> {
-    let relative = path
-        .strip_prefix(top)?
-        .to_str()
-        .context("its name is not UTF-8")?;
-    let metadata = path.metadata()?;
-    ensure!(
-        metadata.is_dir() || metadata.is_file(),
-        "it is neither a file nor a folder"
-    );
-    let mut details = manifest.resources.remove(relative).unwrap_or_default();
-    if metadata.is_file()
-        && let Some(graph) = graph_beside(path)?
-    {
-        details.properties.retain(|it| it.name != graph.name);
-        details.properties.push(graph);
+impl Walk<'_> {
+    /// Whether it is a link out of the tree, which the summary then names.
+    fn leaves_out(&mut self, path: &Path) -> bool {
+        let Some(target) = self.boundary.way_out(path) else {
+            return false;
+        };
+        self.summary.notes.insert(format!(
+            "{}: left out, as it is a link to {}, outside the tree; --follow-links takes it",
+            path.display(),
+            target.display()
+        ));
+        true
     }
-    Ok(Item {
-        origin: path.display().to_string(),
-        relative: relative.to_owned(),
-        modified: Some(metadata.mtime().max(0)),
-        details,
-        effective_permissions: None,
-        content: (metadata.is_file()).then(|| Box::new(LocalFile(path.to_owned(), metadata)) as _),
-    })
-}
 
-/// Virtuoso's bulk loader takes the graph of `a.nt.gz` from `a.nt.graph`, else from `global.graph`.
-fn graph_beside(path: &Path) -> anyhow::Result<Option<crate::drive::Property>> {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    if Syntax::of_name(&name).is_none() {
-        return Ok(None);
+    fn item<'a>(&mut self, path: &Path) -> anyhow::Result<Item<'a>> {
+        let relative = (path.strip_prefix(self.top)?.to_str()).context("its name is not UTF-8")?;
+        let metadata = path.metadata()?;
+        ensure!(
+            metadata.is_dir() || metadata.is_file(),
+            "it is neither a file nor a folder"
+        );
+        let mut details = (self.manifest.resources.get(relative).cloned()).unwrap_or_default();
+        if metadata.is_file()
+            && let Some(graph) = self.graph_beside(path)?
+        {
+            details.properties.retain(|known| known.name != graph.name);
+            details.properties.push(graph);
+        }
+        let file = LocalFile {
+            path: path.to_owned(),
+            is_fresh: is_recent(metadata.ctime()),
+            metadata,
+            boundary: Rc::clone(&self.boundary),
+        };
+        Ok(Item {
+            origin: path.display().to_string(),
+            relative: relative.to_owned(),
+            modified: Some(file.metadata.mtime()),
+            details,
+            permissions: self.manifest.permissions_at(relative),
+            content: file.metadata.is_file().then(|| Box::new(file) as _),
+        })
     }
-    let unpacked = Packing::in_name(&name).map_or(&*name, |(_, name)| name);
-    let beside = [&*name, unpacked, "global"].map(|it| path.with_file_name(format!("{it}.graph")));
-    let Some(file) = beside.iter().find(|it| it.is_file()) else {
-        return Ok(None);
-    };
-    let text = io::read_to_string(DecodeReaderBytes::new(File::open(file)?))?;
-    let graph = oxrdf::NamedNode::new(text.trim_start_matches('\u{feff}').trim())
-        .with_context(|| format!("{} holds no IRI", file.display()))?;
-    Ok(Some(SinkProperty::Graph.with_value(graph.as_str())))
+
+    /// Virtuoso's bulk loader takes the graph of `a.nt.gz` from `a.nt.graph`, else from `global.graph`.
+    fn graph_beside(&mut self, path: &Path) -> anyhow::Result<Option<Property>> {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        if Syntax::of_name(&name).is_none() {
+            return Ok(None);
+        }
+        let unpacked = Packing::in_name(&name).map_or(&*name, |(_, name)| name);
+        let beside =
+            [&*name, unpacked, "global"].map(|stem| path.with_file_name(format!("{stem}.graph")));
+        let Some(file) = (beside.iter()).find(|file| file.is_file() && !self.leaves_out(file))
+        else {
+            return Ok(None);
+        };
+        let text = io::read_to_string(DecodeReaderBytes::new(self.boundary.open(file)?))?;
+        let graph = oxrdf::NamedNode::new(text.trim_start_matches('\u{feff}').trim())
+            .with_context(|| format!("{} holds no IRI", file.display()))?;
+        Ok(Some(SinkProperty::Graph.with_value(graph.as_str())))
+    }
 }
 
 impl Content for LocalFile {
-    /// The times settle it only if the source has not been touched since it was copied.
-    fn is_in(&self, present: &Resource) -> bool {
-        let Self(path, metadata) = self;
-        let Some(content) = present
-            .content
-            .as_ref()
-            .filter(|it| it.size == metadata.len())
-        else {
-            return false;
-        };
-        (present.modified == metadata.mtime() && metadata.ctime() < present.saved)
-            || BlobId::of_file(path).is_ok_and(|blob| blob == content.blob)
+    fn size(&self) -> Option<u64> {
+        Some(self.metadata.len())
+    }
+
+    /// It goes by the time of the last change, which no program can set back.
+    fn validator(&self) -> Option<String> {
+        let file = &self.metadata;
+        let (inode, size, changed) = (file.ino(), file.len(), file.ctime());
+        (!self.is_fresh).then(|| format!("{inode} {size} {changed}.{}", file.ctime_nsec()))
+    }
+
+    fn is_remote(&self) -> bool {
+        false
     }
 
     fn open(&self) -> anyhow::Result<Box<dyn Read + '_>> {
-        Ok(Box::new(File::open(&self.0)?))
+        Ok(Box::new(self.boundary.open(&self.path)?))
     }
 }

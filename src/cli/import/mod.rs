@@ -1,9 +1,13 @@
 //! `valise import`
 
+mod boundary;
 mod copier;
 mod local;
+mod permissions;
+mod plan;
 mod selection;
 mod summary;
+mod survey;
 mod webdav;
 
 use std::io::Read;
@@ -17,12 +21,13 @@ use super::manifest::Details;
 use super::place::Place;
 use super::remote::{Credentials, Remote};
 use crate::address;
-use crate::drive::{Access, Resource};
+use crate::drive::SourcePermissions;
 use crate::indexer::last_base_url;
 use crate::settings::ExtractionSettings;
 use copier::Copier;
 use selection::Selection;
 use summary::Summary;
+use survey::Survey;
 
 #[derive(Args)]
 pub struct Import {
@@ -34,12 +39,31 @@ pub struct Import {
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
+    options: Options,
+    #[command(flatten)]
     credentials: Credentials,
     #[command(flatten)]
     workers: ExtractionSettings,
 }
 
+#[derive(Args, Clone, Copy)]
+struct Options {
+    /// Publish what lands in a public folder, or is public at the source; else it is kept private
+    #[arg(long)]
+    public: bool,
+    /// Also follow symbolic links that lead out of SRC
+    #[arg(long)]
+    follow_links: bool,
+    /// Take the source's side where something was edited, deleted or withdrawn on the drive
+    #[arg(long)]
+    overwrite: bool,
+    /// Print the report, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
 /// A file or a folder to bring in.
+#[derive(Default)]
 struct Item<'a> {
     /// Where it comes from, for messages.
     origin: String,
@@ -47,15 +71,17 @@ struct Item<'a> {
     relative: String,
     modified: Option<i64>,
     details: Details,
-    /// Those that held at its origin, which it gets for its own unless it would inherit them.
-    effective_permissions: Option<Access>,
+    permissions: SourcePermissions,
     /// `None` for a folder.
     content: Option<Box<dyn Content + 'a>>,
 }
 
 trait Content {
-    /// Whether an earlier import brought just this.
-    fn is_in(&self, present: &Resource) -> bool;
+    fn size(&self) -> Option<u64>;
+    /// Something that changes whenever the content does, if the source has such a thing.
+    fn validator(&self) -> Option<String>;
+    /// Whether reading it twice is worth avoiding.
+    fn is_remote(&self) -> bool;
     fn open(&self) -> anyhow::Result<Box<dyn Read + '_>>;
 }
 
@@ -75,14 +101,22 @@ impl Import {
             .transpose()?;
         let items = match &remote {
             Some((remote, path)) => webdav::items(remote, path, &base, &mut summary)?,
-            None => local::items(&self.source, data, &mut summary)?,
+            None => local::items(&self.source, data, self.options.follow_links, &mut summary)?,
         };
         let items = self.selection.apply(items)?;
 
-        let mut copier = Copier::new(&drive, &self.place.location)?;
-        let bar = super::progress_bar("Copying", items.len() as u64);
-        (bar.wrap_iter(items.into_iter())).try_for_each(|it| copier.copy(it, &mut summary))?;
+        let (top, options) = (&self.place.location, self.options);
+        let (survey, entries) = Survey::take(&drive, top, items, options.overwrite, &mut summary)?;
+        let mut copier = Copier::new(&drive, &top.path, options, survey, &mut summary)?;
+        let bar = super::progress_bar("Copying", entries.len() as u64);
+        (bar.wrap_iter(entries.into_iter())).try_for_each(|entry| copier.copy(entry))?;
+        copier.write_records()?;
         bar.finish_and_clear();
-        summary.report(&drive, data, self.workers.extraction())
+        summary.report(options, &drive, data, self.workers.extraction())
     }
+}
+
+/// Whether a file that changed at this time could change again with no new time to show for it.
+fn is_recent(time: i64) -> bool {
+    time >= jiff::Timestamp::now().as_second() - 2
 }

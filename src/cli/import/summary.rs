@@ -1,63 +1,165 @@
 //! What an import copied, and what became of it.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 
+use super::Options;
+use super::plan::Conflict;
+use super::survey::Entry;
 use crate::cli::tally::{Tally, Verdict};
 use crate::cli::{on_one_line, progress_bar};
-use crate::drive::{Drive, ResourceId};
+use crate::drive::{Drive, DrivePath, ResourceId, Right};
 use crate::indexer::Onlooker;
 use crate::outcome::counted;
 use crate::registry::Extraction;
 
+/// Of scratch files with the same name, so many are listed.
+const LISTED_OF_A_NAME: usize = 5;
+
 #[derive(Default)]
 pub struct Summary {
-    pub copied: Vec<ResourceId>,
-    pub unchanged: Vec<ResourceId>,
+    copied: u64,
+    unchanged: u64,
+    files: Vec<ResourceId>,
+    /// The scratch files that were copied, by name.
+    scratch: BTreeMap<String, Vec<DrivePath>>,
+    conflicts: Vec<(String, Conflict)>,
+    published_files: u64,
+    published_folders: u64,
+    /// How many files `--public` would publish.
+    pub held_back: u64,
     /// What could not be brought in.
     pub faults: Vec<String>,
     /// What was left out on purpose.
-    pub notes: Vec<String>,
+    pub notes: BTreeSet<String>,
 }
 
 impl Summary {
+    /// A file has no `id` if a dry run would make it. `scratch` is its path, if it is a scratch file.
+    pub fn add_file(
+        &mut self,
+        id: Option<ResourceId>,
+        is_copied: bool,
+        scratch: Option<&DrivePath>,
+    ) {
+        self.files.extend(id);
+        self.copied += u64::from(is_copied);
+        self.unchanged += u64::from(!is_copied);
+        if let Some(path) = scratch.filter(|_| is_copied) {
+            // A Mac leaves one of these beside every file.
+            let is_sidecar = path.name().starts_with("._");
+            let name = if is_sidecar { "._*" } else { path.name() };
+            let alike = self.scratch.entry(name.to_owned()).or_default();
+            alike.push(path.clone());
+        }
+    }
+
+    pub fn add_published(&mut self, is_file: bool) {
+        self.published_files += u64::from(is_file);
+        self.published_folders += u64::from(!is_file);
+    }
+
+    pub fn add_conflict(&mut self, entry: &Entry<'_>, conflict: Conflict) {
+        let slash = if entry.item.content.is_none() {
+            "/"
+        } else {
+            ""
+        };
+        let place = format!("{}{slash}", entry.location.path);
+        self.conflicts.push((place, conflict));
+    }
+
+    pub fn note_barred(&mut self, rights: &BTreeSet<Right>) {
+        self.notes.extend(rights.iter().map(|right| {
+            let grantee = right.grantee();
+            format!(
+                "what is new is not shared with {grantee} where that was withdrawn on the drive"
+            )
+        }));
+    }
+
     /// Waits for the index. A file that is stored but cannot be read is no failure of the import.
     pub fn report(
         self,
+        options: Options,
         drive: &Arc<Drive>,
         data: &Path,
         workers: Extraction,
     ) -> anyhow::Result<ExitCode> {
         let mut out = io::stdout();
-        let copied = counted(self.copied.len() as u64, "file");
-        writeln!(out, "{copied} copied, {} unchanged", self.unchanged.len())?;
+        for line in self.lines(options) {
+            writeln!(out, "{}", on_one_line(&line))?;
+        }
         for line in self.notes.iter().chain(&self.faults) {
             eprintln!("valise: {}", on_one_line(line));
         }
-
-        let onlooker = Onlooker::open(drive, data, workers)?;
-        let files = [self.copied, self.unchanged].concat();
-        let (bar, mut tally) = (
-            progress_bar("Indexing", files.len() as u64),
-            Tally::default(),
-        );
-        for id in bar.wrap_iter(files.into_iter()) {
-            let Some(verdict) = onlooker.await_outcome(id)?.map(Verdict::from) else {
-                continue;
-            };
-            tally.add(&verdict.status, 1);
-            if verdict.needs_attention() {
-                bar.suspend(|| writeln!(out, "{verdict}"))?;
-            }
+        match options.dry_run {
+            true => writeln!(out, "This was a dry run: nothing was changed")?,
+            false => await_index(&Onlooker::open(drive, data, workers)?, &self.files)?,
         }
-        bar.finish_and_clear();
-        writeln!(out, "{tally}")?;
-        Ok(if self.faults.is_empty() {
-            ExitCode::SUCCESS
-        } else {
-            ExitCode::FAILURE
+        Ok(match self.faults.is_empty() && self.conflicts.is_empty() {
+            true => ExitCode::SUCCESS,
+            false => ExitCode::FAILURE,
         })
     }
+
+    fn lines(&self, options: Options) -> Vec<String> {
+        let copied = counted(self.copied, "file");
+        let mut lines = vec![format!("{copied} copied, {} unchanged", self.unchanged)];
+        if !self.conflicts.is_empty() {
+            lines[0] += &format!(", {}", counted(self.conflicts.len() as u64, "conflict"));
+        }
+        if options.public {
+            let files = counted(self.published_files, "file");
+            let folders = counted(self.published_folders, "folder");
+            lines.push(format!("{files} and {folders} published"));
+        } else if self.held_back > 0 {
+            let files = counted(self.held_back, "file");
+            lines.push(format!(
+                "{files} kept from the public; to publish, run this again with --public"
+            ));
+        }
+        for (place, conflict) in &self.conflicts {
+            lines.push(format!("conflict: {place}: {conflict}"));
+        }
+        if (self.conflicts.iter()).any(|(_, conflict)| conflict.yields_to_overwrite()) {
+            lines
+                .push("Conflicts are left as they are; --overwrite takes the source's side".into());
+        }
+        for (name, paths) in &self.scratch {
+            let listed = paths.iter().take(LISTED_OF_A_NAME);
+            lines.extend(listed.map(|path| format!("scratch: {path}")));
+            if paths.len() > LISTED_OF_A_NAME {
+                let more = paths.len() - LISTED_OF_A_NAME;
+                lines.push(format!("scratch: {more} more named {name}"));
+            }
+        }
+        if !self.scratch.is_empty() {
+            lines.push(
+                "Scratch files are hidden from other users, are not indexed and have no revisions. \
+                 Rename any that is real data, or take its pattern out of `valise serve --scratch`"
+                    .into(),
+            );
+        }
+        lines
+    }
+}
+
+fn await_index(onlooker: &Onlooker<'_>, files: &[ResourceId]) -> anyhow::Result<()> {
+    let (mut out, mut tally) = (io::stdout(), Tally::default());
+    let bar = progress_bar("Indexing", files.len() as u64);
+    for id in bar.wrap_iter(files.iter()) {
+        let Some(verdict) = onlooker.await_outcome(*id)?.map(Verdict::from) else {
+            continue;
+        };
+        tally.add(&verdict.status, 1);
+        if verdict.needs_attention() {
+            bar.suspend(|| writeln!(out, "{verdict}"))?;
+        }
+    }
+    bar.finish_and_clear();
+    Ok(writeln!(out, "{tally}")?)
 }

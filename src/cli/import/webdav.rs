@@ -10,11 +10,11 @@ use jiff::fmt::rfc2822::DateTimeParser;
 use jiff::tz::TimeZone;
 
 use super::summary::Summary;
-use super::{Content, Item};
+use super::{Content, Item, is_recent};
 use crate::address::BaseUrl;
 use crate::cli::manifest::{self, Details};
 use crate::cli::remote::{Listed, Listing, Remote};
-use crate::drive::{self, Access, Mode, Property, PropertyName, Resource};
+use crate::drive::{self, Access, Mode, Permissions, Property, PropertyName, SourcePermissions};
 use crate::sink::SinkProperty;
 use crate::sink::{Options, Syntax};
 
@@ -37,7 +37,7 @@ struct RemoteFile<'a> {
     remote: &'a Remote,
     path: String,
     size: Option<u64>,
-    modified: Option<i64>,
+    validator: Option<String>,
 }
 
 struct Walk<'a, 's> {
@@ -67,8 +67,8 @@ pub fn items<'a>(
             .saturating_sub(usize::from(!top.own.is_folder())),
         items: Vec::new(),
     };
-    walk.add(&top.own);
-    walk.descend(top.members);
+    walk.add(&top.own, None);
+    walk.descend(top.members, access(&top.own).as_ref());
     Ok(walk.items)
 }
 
@@ -100,9 +100,9 @@ fn list(remote: &Remote, path: &str) -> anyhow::Result<Listing> {
 }
 
 impl Walk<'_, '_> {
-    fn descend(&mut self, members: Vec<Listed>) {
+    fn descend(&mut self, members: Vec<Listed>, above: Option<&Access>) {
         for member in members {
-            self.add(&member);
+            self.add(&member, above);
             if !member.is_folder() {
                 continue;
             }
@@ -111,7 +111,10 @@ impl Walk<'_, '_> {
                 false => list(self.remote, &member.path()),
             };
             match listing {
-                Ok(listing) => self.descend(listing.members),
+                Ok(listing) => {
+                    let own = access(&member);
+                    self.descend(listing.members, own.as_ref().or(above));
+                }
                 Err(error) => self
                     .summary
                     .faults
@@ -120,13 +123,12 @@ impl Walk<'_, '_> {
         }
     }
 
-    fn add(&mut self, listed: &Listed) {
+    fn add(&mut self, listed: &Listed, above: Option<&Access>) {
         let origin = self.remote.url(&listed.path());
         if listed.properties.contains_key("redirectref") {
-            return self
-                .summary
-                .notes
-                .push(format!("{origin}: left out, as it is only a link"));
+            let note = format!("{origin}: left out, as it is only a link");
+            self.summary.notes.insert(note);
+            return;
         }
         let tags = list_in(listed, "virtpublictags");
         if tags.is_empty() && listed.properties.contains_key(BRIEFCASE_TAGS) {
@@ -138,6 +140,7 @@ impl Walk<'_, '_> {
         let is_told_by_name = Syntax::of_name(name).is_some();
         let details = Details {
             permissions: None,
+            access: None,
             tags,
             properties: self.properties(listed, &origin),
             content_type: listed.text("getcontenttype").filter(|_| !is_told_by_name),
@@ -148,20 +151,24 @@ impl Walk<'_, '_> {
         };
         let modified = listed.text("getlastmodified");
         let modified = modified.and_then(|it| DateTimeParser::new().parse_timestamp(it).ok());
+        let modified = modified.map(Timestamp::as_second);
+        let size = (listed.text("getcontentlength")).and_then(|text| text.parse().ok());
+        // Some servers make their tags of the time too, so a recent one proves nothing.
+        let settled = modified.filter(|time| !is_recent(*time));
+        let etag = listed.text("getetag").unwrap_or_default();
         let file = RemoteFile {
             remote: self.remote,
             path: listed.path(),
-            size: listed
-                .text("getcontentlength")
-                .and_then(|it| it.parse().ok()),
-            modified: modified.map(|it| it.as_second().max(0)),
+            size,
+            validator: (size.zip(settled))
+                .map(|(size, time)| format!("{origin} {size} {time} {etag}")),
         };
         self.items.push(Item {
             origin,
             relative: listed.names[self.depth..].join("/"),
-            modified: file.modified,
+            modified,
             details,
-            effective_permissions: permissions(listed),
+            permissions: permissions(listed, above),
             content: (!listed.is_folder()).then(|| Box::new(file) as _),
         });
     }
@@ -181,10 +188,10 @@ impl Walk<'_, '_> {
             };
             match property.map(|it| Options::check(&it, self.base).map(|()| it)) {
                 Some(Ok(property)) => kept.push(property),
-                Some(Err(cause)) => self
-                    .summary
-                    .notes
-                    .push(format!("{origin}: {name} is left out: {cause}")),
+                Some(Err(cause)) => {
+                    let note = format!("{origin}: {name} is left out: {cause}");
+                    self.summary.notes.insert(note);
+                }
                 None => {}
             }
         }
@@ -207,11 +214,26 @@ fn free_form(name: &str, xml: &str) -> Option<Property> {
         .then_some(property)
 }
 
-fn permissions(listed: &Listed) -> Option<Access> {
+/// A server tells what the grants add up to. What differs from the folder's must be its own.
+fn permissions(listed: &Listed, above: Option<&Access>) -> SourcePermissions {
+    let access = access(listed).or_else(|| above.cloned());
+    let differing = access
+        .as_ref()
+        .zip(above)
+        .filter(|(own, above)| own != above);
+    SourcePermissions {
+        own: differing.and_then(|(own, above)| Permissions::giving(own, above)),
+        access,
+    }
+}
+
+fn access(listed: &Listed) -> Option<Access> {
     let mode = listed.text("virtpermissions")?;
     // Virtuoso gives each user a group of the same name, and files a group that has no rights.
+    // Valise, which alone lists readers, does neither.
     let says_something = |group: &String| {
-        let is_owners = Some(group) == listed.text("virtowneruid").as_ref();
+        let is_owners = Some(group) == listed.text("virtowneruid").as_ref()
+            && !listed.properties.contains_key("readers");
         !is_owners && group != "nogroup" && mode.get(3..5) != Some("00")
     };
     Some(Access {
@@ -231,15 +253,20 @@ fn list_in(listed: &Listed, name: &str) -> Vec<String> {
 fn creation_time(text: &str) -> Option<i64> {
     let in_utc = || TimeZone::UTC.to_timestamp(text.parse().ok()?).ok();
     let time: Timestamp = text.parse().ok().or_else(in_utc)?;
-    Some(time.as_second().max(0))
+    Some(time.as_second())
 }
 
 impl Content for RemoteFile<'_> {
-    /// Times are in whole seconds, so one from the second of the last copy proves nothing.
-    fn is_in(&self, present: &Resource) -> bool {
-        (self.size, self.modified) == (Some(present.size()), Some(present.modified))
-            && present.modified < present.saved
-            && !present.is_folder()
+    fn size(&self) -> Option<u64> {
+        self.size
+    }
+
+    fn validator(&self) -> Option<String> {
+        self.validator.clone()
+    }
+
+    fn is_remote(&self) -> bool {
+        true
     }
 
     fn open(&self) -> anyhow::Result<Box<dyn Read + '_>> {

@@ -1,0 +1,310 @@
+//! Decides what to do at one path, from the source, the drive and the record of the last import.
+
+use std::collections::BTreeSet;
+
+use super::permissions::{self, beyond, is_public, own_in, sum};
+use super::survey::{Entry, Survey};
+use super::{Item, Options};
+use crate::cli::manifest::Details;
+use crate::drive::{
+    self, Access, DrivePath, Edit, Grantee, ImportRecord, Permissions, Reader, Resource, Right,
+    SourcePermissions, annotations_digest,
+};
+
+/// What is on the drive at a path.
+pub struct Present {
+    pub resource: Resource,
+    details: Details,
+    pub record: Option<ImportRecord>,
+    /// It has no record, but all that is known of it fits an earlier import of this item.
+    pub looks_imported: bool,
+}
+
+pub struct Planner<'a> {
+    pub entry: &'a Entry<'a>,
+    /// The access of its folder.
+    pub inherited: &'a Access,
+    pub is_top: bool,
+    pub options: Options,
+    pub survey: &'a Survey,
+}
+
+pub struct Plan {
+    /// Its own from now on.
+    pub permissions: Option<Permissions>,
+    pub edits: Vec<Edit>,
+    pub record: ImportRecord,
+    /// What the source grants and the resource does not get, since it was withdrawn on the drive.
+    pub barred: BTreeSet<Right>,
+}
+
+/// Why a path is left as it is.
+#[derive(Debug, thiserror::Error)]
+pub enum Conflict {
+    #[error("it was deleted or moved away on the drive")]
+    Gone,
+    #[error("it was edited on the drive")]
+    Content,
+    #[error("its tags or properties were changed on the drive")]
+    Annotations,
+    #[error("its permissions were changed on the drive")]
+    Permissions,
+    #[error("it differs from the source, and is not known to have come from an import")]
+    Foreign,
+    #[error("the access of {0} was withdrawn on the drive")]
+    Withdrawn(Grantee),
+    #[error("it changed on the drive while the import ran")]
+    Meanwhile,
+    #[error("it is public, and the change would be too; give --public")]
+    Public,
+    #[error(
+        "sharing it as the source does would also open {0}, which is not as the source has it; \
+         move that away, or use `valise share`"
+    )]
+    Opens(DrivePath),
+}
+
+impl Conflict {
+    pub fn yields_to_overwrite(&self) -> bool {
+        !matches!(self, Self::Public | Self::Opens(_))
+    }
+}
+
+impl Present {
+    pub fn read(
+        path: &DrivePath,
+        item: &Item<'_>,
+        reader: &Reader<'_>,
+    ) -> drive::Result<Option<Self>> {
+        let Some(resource) = reader.find(path)? else {
+            return Ok(None);
+        };
+        let (details, record) = (Details::of(&resource, reader)?, reader.import_record(path)?);
+        Ok(Some(Self {
+            looks_imported: record.is_none()
+                && details.content_type == item.details.content_type
+                && reader.looks_imported(&resource)?,
+            resource,
+            details,
+            record,
+        }))
+    }
+
+    /// Whether an import made it private only because it landed in a public folder.
+    pub fn was_held_back(&self) -> bool {
+        let asked = self.record.as_ref().map(|record| &record.asked);
+        asked.is_some_and(|asked| asked.access.is_none() && asked.own.is_some())
+    }
+
+    fn annotations(&self) -> String {
+        annotations_digest(&self.details.tags, &self.details.properties)
+    }
+
+    /// What was done to it on the drive since it was recorded.
+    fn edited(&self, record: &ImportRecord) -> Option<Conflict> {
+        let blob = self.resource.content.as_ref().map(|content| &content.blob);
+        if blob != record.blob.as_ref() {
+            Some(Conflict::Content)
+        } else if self.resource.permissions != record.permissions {
+            Some(Conflict::Permissions)
+        } else {
+            (self.annotations() != record.annotations).then_some(Conflict::Annotations)
+        }
+    }
+
+    /// Whether an edit would replace a value, and not just add one.
+    fn loses_by(&self, edit: &Edit) -> bool {
+        match edit {
+            Edit::Tags(_) => !self.details.tags.is_empty(),
+            Edit::Set(new) => (self.details.properties.iter()).any(|old| old.name == new.name),
+            _ => false,
+        }
+    }
+}
+
+impl Planner<'_> {
+    pub fn create(&self, is_name_private: bool) -> Plan {
+        let (item, asked) = (&self.entry.item, self.asked(None));
+        let mut given = asked.clone();
+        let lacking = (asked.access.as_ref()).map(|access| beyond(access, self.inherited));
+        let mut barred = &self.withdrawn() & &lacking.unwrap_or_default();
+        (barred.iter()).for_each(|right| permissions::withdraw(&mut given, &right.grantee()));
+        let mut permissions = own_in(&given, self.inherited);
+        if is_name_private && !permissions.iter().any(|own| own.private) {
+            permissions = Some(Permissions::private());
+            barred.extend(asked.access.iter().flat_map(Right::all_in));
+        }
+        let mut edits = item.details.edits(&Details::default());
+        edits.extend(item.modified.map(Edit::Modified));
+        Plan {
+            permissions,
+            edits,
+            record: ImportRecord {
+                asked,
+                rights: barred.clone(),
+                ..ImportRecord::default()
+            },
+            barred,
+        }
+    }
+
+    /// `holds_files` tells of a folder that has no record.
+    pub fn update(
+        &self,
+        present: &Present,
+        has_new_content: bool,
+        holds_files: bool,
+    ) -> Result<Plan, Conflict> {
+        let (item, resource) = (&self.entry.item, &present.resource);
+        let asked = self.asked(Some(present));
+        let keeps_permissions = self.keeps_permissions(present, &asked, holds_files);
+        let permissions = match keeps_permissions {
+            true => resource.permissions.clone(),
+            false => self.permissions(present, &asked),
+        };
+        let mut edits = item.details.edits(&present.details);
+        let annotates = (edits.iter()).any(|edit| matches!(edit, Edit::Tags(_) | Edit::Set(_)));
+        let reshares = permissions != resource.permissions;
+
+        let (before, after) = (self.access(present), self.given(&permissions));
+        let (gained, withdrawn) = (beyond(&after, &before), self.withdrawn());
+        let edited = (present.record.as_ref()).and_then(|record| present.edited(record));
+        if !self.options.overwrite && (has_new_content || annotates || reshares) {
+            if let Some(conflict) = edited {
+                return Err(conflict);
+            }
+            let is_newer = item.modified.is_some_and(|time| time > resource.saved);
+            let is_foreign = (has_new_content && !(present.looks_imported && is_newer))
+                || (reshares && !resource.is_folder())
+                || edits.iter().any(|edit| present.loses_by(edit));
+            if present.record.is_none() && is_foreign {
+                return Err(Conflict::Foreign);
+            }
+            if let Some(right) = gained.intersection(&withdrawn).next() {
+                return Err(Conflict::Withdrawn(right.grantee()));
+            }
+        }
+        let shows_more = has_new_content || annotates || gained.iter().any(Right::is_public);
+        if !self.options.public && is_public(&after) && shows_more {
+            return Err(Conflict::Public);
+        }
+
+        let is_other_time = !resource.is_folder() && item.modified != Some(resource.modified);
+        if has_new_content || is_other_time {
+            edits.extend(item.modified.map(Edit::Modified));
+        }
+        let mut record = ImportRecord {
+            blob: (resource.content.as_ref()).map(|content| content.blob.clone()),
+            validator: None,
+            asked,
+            permissions: permissions.clone(),
+            annotations: present.annotations(),
+            rights: &withdrawn | &Right::all_in(&after),
+            keeps_permissions,
+        };
+        if let Some(last) = present.record.as_ref().filter(|_| !self.options.overwrite) {
+            // What was done on the drive stays known as such, unless the source now agrees.
+            if self.own_for(&record.asked) != permissions {
+                record.permissions.clone_from(&last.permissions);
+            }
+            let of_source = annotations_digest(&item.details.tags, &item.details.properties);
+            if of_source != record.annotations {
+                record.annotations.clone_from(&last.annotations);
+            }
+            if edited.is_some() {
+                edits.clear();
+            }
+        }
+        Ok(Plan {
+            permissions,
+            edits,
+            record,
+            barred: BTreeSet::new(),
+        })
+    }
+
+    /// It is worked out from the folder's, which a dry run has only planned.
+    pub fn access(&self, present: &Present) -> Access {
+        self.given(&present.resource.permissions)
+    }
+
+    pub fn given(&self, own: &Option<Permissions>) -> Access {
+        sum(self.inherited, own.as_ref())
+    }
+
+    fn withdrawn(&self) -> BTreeSet<Right> {
+        match self.options.overwrite {
+            true => BTreeSet::new(),
+            false => self.survey.withdrawn_at(&self.entry.location.path),
+        }
+    }
+
+    /// What the source says, less what would be published without `--public`.
+    fn asked(&self, present: Option<&Present>) -> SourcePermissions {
+        let mut asked = self.entry.item.permissions.clone();
+        let (publishes, lands_in_public) = (self.options.public, is_public(self.inherited));
+        if asked.access.is_some() {
+            if !publishes && !present.is_some_and(|present| is_public(&self.access(present))) {
+                permissions::withdraw(&mut asked, &Grantee::Public);
+            }
+            return asked;
+        }
+        let is_held_back = match present {
+            None => lands_in_public && !publishes,
+            Some(present) => present.was_held_back() && !(lands_in_public && publishes),
+        };
+        asked.own = is_held_back.then(Permissions::private);
+        asked
+    }
+
+    fn own_for(&self, asked: &SourcePermissions) -> Option<Permissions> {
+        let mut own = own_in(asked, self.inherited);
+        if self.entry.location.path.is_home() {
+            own.get_or_insert_with(Permissions::private).private = true;
+        }
+        own
+    }
+
+    /// The source's permissions apply when they have changed, or when the drive's have.
+    fn permissions(&self, present: &Present, asked: &SourcePermissions) -> Option<Permissions> {
+        let (current, wanted) = (&present.resource.permissions, self.own_for(asked));
+        let grants_the_same = self.given(&wanted).grants() == self.access(present).grants();
+        let applies = match &present.record {
+            _ if asked.access.is_none() => present.was_held_back() && asked.own.is_none(),
+            _ if self.options.overwrite => true,
+            Some(record) if record.permissions == *current => record.asked != *asked,
+            Some(_) => !grants_the_same,
+            None => {
+                let is_private = wanted.as_ref().is_some_and(|own| own.private);
+                !grants_the_same || (present.resource.is_folder() && is_private)
+            }
+        };
+        let is_published_by_hand = asked.access.is_none() && grants_the_same;
+        match applies && !is_published_by_hand {
+            true => wanted,
+            false => current.clone(),
+        }
+    }
+
+    /// A folder that was there before keeps them if someone set them, or relies on them.
+    fn keeps_permissions(
+        &self,
+        present: &Present,
+        asked: &SourcePermissions,
+        holds_files: bool,
+    ) -> bool {
+        let folder = &present.resource;
+        if let Some(record) = &present.record {
+            return record.keeps_permissions;
+        }
+        let (before, after) = (self.access(present), self.given(&self.own_for(asked)));
+        let is_unset = match folder.path.is_home() {
+            true => before.grants().is_empty(),
+            false => folder.permissions.is_none(),
+        };
+        let only_adds = beyond(&before, &after).is_empty() && before.grants() != after.grants();
+        let is_free = is_unset && !holds_files && (only_adds || !self.is_top);
+        let agrees = !self.is_top && self.own_for(asked) == folder.permissions;
+        folder.is_folder() && !is_free && !agrees
+    }
+}
