@@ -3,7 +3,8 @@
 use spargebra::algebra::GraphPattern;
 use spargebra::{GraphUpdateOperation, Query, SparqlParser, SparqlSyntaxError, Update};
 
-use super::{federation, growth, guard, matching, mend, order, syntax_error, walk};
+use super::{federation, growth, guard, matching, mend, order, walk};
+use crate::syntax_error;
 use crate::exchange::{Refusal, Result};
 use crate::vocab;
 

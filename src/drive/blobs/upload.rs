@@ -10,6 +10,7 @@ use tempfile::{NamedTempFile, TempPath};
 
 use super::Result;
 use crate::drive::checksums::{ChecksumWriter, Checksums};
+use crate::drive::sql::{FromValue, Value};
 
 /// A hash in hexadecimal.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -47,6 +48,12 @@ impl std::str::FromStr for BlobId {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         blake3::Hash::from_hex(text).map(|_| Self(text.to_owned()))
+    }
+}
+
+impl FromValue for BlobId {
+    fn from_value(value: Value<'_>) -> Option<Self> {
+        value.text()?.parse().ok()
     }
 }
 
