@@ -43,7 +43,7 @@ impl Reader<'_> {
     /// The holder of a token or a session.
     pub(super) fn proven_by(&self, proof: Proof) -> Result<Option<User>> {
         let holder = match &proof {
-            Proof::Password | Proof::CommandLine => None,
+            Proof::Password | Proof::Account | Proof::CommandLine => None,
             Proof::Token(hash) => {
                 self.one("SELECT holder FROM tokens WHERE hash = ?1", [hash], |row| {
                     row.get(0)

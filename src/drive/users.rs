@@ -31,6 +31,8 @@ pub enum Proof {
     Password,
     Token(String),
     Session(String),
+    /// The server works on the user's behalf, as in a crawl, whatever happens to the password.
+    Account,
     /// Whoever can open the catalog needs no account.
     CommandLine,
 }
@@ -38,6 +40,13 @@ pub enum Proof {
 impl User {
     pub fn is_in(&self, group: &str) -> bool {
         self.groups.iter().any(|own| own == group)
+    }
+
+    fn by_account(self) -> Self {
+        Self {
+            proof: Proof::Account,
+            ..self
+        }
     }
 }
 
@@ -124,13 +133,16 @@ impl Reader<'_> {
             Proof::Password => {
                 Ok((self.user(&user.name)?).filter(|it| it.password_hash == user.password_hash))
             }
+            Proof::Account => Ok(self.user(&user.name)?.map(User::by_account)),
             Proof::CommandLine => Ok(Some(user.clone())),
             secret => self.proven_by(secret.clone()),
         }
     }
 
+    /// The user, for work that the server does on their behalf.
     pub fn known_user(&self, name: &str) -> Result<User> {
         self.user(name)?
+            .map(User::by_account)
             .ok_or_else(|| DriveError::Invalid(format!("there is no user {name:?}")))
     }
 
