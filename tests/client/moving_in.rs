@@ -116,7 +116,12 @@ fn a_webdav_tree_comes_with_times_permissions_tags_and_properties() {
     );
     before.steer("rdf_sink", "rdf_graph", "urn:g");
 
-    let arguments = [&before.url(""), "/DAV/home/demo", "--user=demo:demo"];
+    let arguments = [
+        &before.url(""),
+        "/DAV/home/demo",
+        "--user=demo:demo",
+        "--public",
+    ];
     let (code, printed) = import(&new, &arguments);
     assert!(
         code == 0 && printed.starts_with("3 files copied, 0 unchanged"),
@@ -218,7 +223,10 @@ fn virtuoso_like() -> String {
 fn virtuosos_listings_are_understood() {
     let server = TestServer::start();
     let demo = server.user("demo");
-    let (code, printed) = import(&server, &[&virtuoso_like(), "/DAV/home/demo/old"]);
+    let (code, printed) = import(
+        &server,
+        &[&virtuoso_like(), "/DAV/home/demo/old", "--public"],
+    );
     assert!(
         code == 1 && printed.contains("tagged.txt: Virtuoso does not hand out its tags"),
         "{printed}"

@@ -22,21 +22,22 @@ fn status_says_the_same_from_the_data_directory_and_from_afar() {
     let arguments = ["status", "--wait", "/DAV/home/demo/rdf_sink"];
     let (code, printed) = asking(&server, &arguments);
     let lines: Vec<_> = printed.lines().collect();
-    assert_eq!((code, lines.len()), (1, 3), "{printed}");
+    assert_eq!((code, lines.len()), (1, 4), "{printed}");
     assert_eq!(
         lines[0],
         "loaded: /DAV/home/demo/rdf_sink/a.nt: 40000 triples"
     );
+    assert_eq!(lines[1], "scratch: /DAV/home/demo/rdf_sink/a.tmp");
     assert!(
-        lines[1].starts_with("failed: /DAV/home/demo/rdf_sink/in/é &.ttl: read as Turtle, line 1")
+        lines[2].starts_with("failed: /DAV/home/demo/rdf_sink/in/é &.ttl: read as Turtle, line 1")
     );
-    assert_eq!(lines[2], "1 failed, 1 loaded");
+    assert_eq!(lines[3], "1 failed, 1 loaded, 1 scratch");
     assert_eq!(said(server.try_command(&arguments, "")), (1, printed));
 
     demo.delete("rdf_sink/in");
     assert_eq!(
         asking(&server, &["status", "--problems", &demo.url("")]),
-        (0, "1 loaded\n".to_owned())
+        (0, "1 loaded, 1 scratch\n".to_owned())
     );
     assert_eq!(
         asking(&server, &["status", &demo.url("rdf_sink/a.nt")])
@@ -46,7 +47,11 @@ fn status_says_the_same_from_the_data_directory_and_from_afar() {
         2
     );
     server.kill();
-    assert!(server.command(&["status"], "").ends_with("\n1 loaded\n"));
+    assert!(
+        server
+            .command(&["status"], "")
+            .ends_with("\n1 loaded, 1 scratch\n")
+    );
 }
 
 #[test]

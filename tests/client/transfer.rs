@@ -128,7 +128,15 @@ fn what_is_exported_is_plain_files_and_imports_whole() {
         SystemTime::UNIX_EPOCH + LONG_AGO
     );
     assert!(!servers[0].try_command(&export, "").status.success());
-    servers[1].command(&["import", folder.to_str().unwrap(), "/DAV/home/demo"], "");
+    servers[1].command(
+        &[
+            "import",
+            folder.to_str().unwrap(),
+            "/DAV/home/demo",
+            "--public",
+        ],
+        "",
+    );
 
     let asked = "<D:getetag/><D:getcontenttype/><D:creationdate/><V:virtpermissions/><V:virtpublictags/>\
                  <V:note/><writers xmlns='urn:valise:'/>";
