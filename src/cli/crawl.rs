@@ -97,20 +97,19 @@ impl Crawls {
         let (number, waits) = match self.command {
             Command::Add(add) => (add.add_to(&drive)?, add.wait),
             Command::Run { number, wait } => {
-                store::run_crawl(drive, &operator, number).map(|()| (number, wait))?
+                store::run_crawl(&drive, &operator, number).map(|()| (number, wait))?
             }
             Command::Show { number, wait } => {
                 return show(&drive, number, wait.then_some(&self.data));
             }
             Command::List => return list(&drive).map(|()| ExitCode::SUCCESS),
             Command::Stop { number } => {
-                return Ok(store::stop_crawl(drive, &operator, number, None)
-                    .map(|()| ExitCode::SUCCESS)?);
+                store::stop_crawl(&drive, &operator, number, None)?;
+                return Ok(ExitCode::SUCCESS);
             }
             Command::Remove { number } => {
-                return Ok(
-                    store::remove_crawl(drive, &operator, number).map(|()| ExitCode::SUCCESS)?
-                );
+                store::remove_crawl(&drive, &operator, number)?;
+                return Ok(ExitCode::SUCCESS);
             }
         };
         if waits {

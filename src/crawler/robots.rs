@@ -10,7 +10,7 @@ use texting_robots::Robot;
 use url::{Origin, Url};
 
 use crate::fetch::{self, Escort, Fetcher, Order};
-use crate::fetch::{ErrorKind, FetchError, Result};
+use crate::fetch::{FetchError, Result};
 
 /// Both as RFC 9309 has them.
 const BYTES_READ: usize = 500 << 10;

@@ -5,9 +5,7 @@ use std::fmt;
 use spargebra::Query;
 
 use crate::crawler::store::{self, Crawl, CrawlId, CrawlTerms, Follow, PageState};
-use crate::drive::{
-    self, Action, Caller, Drive, DriveError, Edit, Location, NewFile, Property, Reader,
-};
+use crate::drive::{self, Action, Caller, Drive, DriveError, Edit, Location, NewFile, Reader};
 use crate::fetch::{ErrorKind, FetchError, Result};
 use crate::{address, fetch, worker};
 

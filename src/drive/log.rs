@@ -145,7 +145,7 @@ impl Reader<'_> {
 }
 
 impl Writer<'_> {
-    pub fn advance(&self, counter: Counter) -> Result<u64> {
+    pub(super) fn advance(&self, counter: Counter) -> Result<u64> {
         let value = self.counter(counter)? + 1;
         self.set_counter(counter, value)?;
         Ok(value)
@@ -160,7 +160,12 @@ impl Writer<'_> {
     }
 
     /// Adds the transaction's one entry to the log.
-    pub fn log(&self, kind: ChangeKind, author: &Caller, resource: &Resource) -> Result<Position> {
+    pub(super) fn log(
+        &self,
+        kind: ChangeKind,
+        author: &Caller,
+        resource: &Resource,
+    ) -> Result<Position> {
         let position = self.advance(Counter::Position)?;
         self.execute(
             "INSERT INTO changes (position, time, kind, author, resource, path)
@@ -177,7 +182,7 @@ impl Writer<'_> {
         Ok(position)
     }
 
-    pub fn relabel_change(&self, position: Position, kind: ChangeKind) -> Result<()> {
+    pub(super) fn relabel_change(&self, position: Position, kind: ChangeKind) -> Result<()> {
         self.execute(
             "UPDATE changes SET kind = ?2 WHERE position = ?1",
             params![position, kind.name()],
@@ -186,7 +191,7 @@ impl Writer<'_> {
     }
 
     /// Records that the change at `position` takes a resource away from its path.
-    pub fn log_departure(
+    pub(super) fn log_departure(
         &self,
         resource: &Resource,
         caller: &Caller,

@@ -7,7 +7,7 @@ use http::{HeaderMap, Response, StatusCode};
 use url::Url;
 
 use super::{Limits, failure};
-use crate::fetch::{ErrorKind, FetchError, Result};
+use crate::fetch::{FetchError, Result};
 use crate::sink::Packing;
 
 const LONGEST_REASON: u64 = 300;

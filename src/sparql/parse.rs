@@ -4,8 +4,8 @@ use spargebra::algebra::GraphPattern;
 use spargebra::{GraphUpdateOperation, Query, SparqlParser, SparqlSyntaxError, Update};
 
 use super::{federation, growth, guard, matching, mend, order, walk};
-use crate::syntax_error;
 use crate::exchange::{Refusal, Result};
+use crate::syntax_error;
 use crate::vocab;
 
 pub fn query(text: &str, base: &str) -> Result<Query> {

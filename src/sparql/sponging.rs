@@ -91,7 +91,7 @@ pub fn fetch(call: &Call, mut wants: Vec<Want>, output: &mut Output) -> Result<(
     for (want, outcome) in wants.iter().zip(outcomes) {
         match outcome {
             Ok(sponged) => output.warnings.extend(sponged.warnings),
-            Err(refusal) if want.is_needed => return Err(refusal),
+            Err(refusal) if want.is_needed => return Err(refusal.into()),
             Err(refusal) => output.warnings.push(refusal.message),
         }
     }

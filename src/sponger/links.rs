@@ -7,7 +7,7 @@ use http::header::LINK;
 
 use super::Sponger;
 use crate::fetch::Answer;
-use crate::fetch::{ErrorKind, FetchError, Result};
+use crate::fetch::{FetchError, Result};
 use crate::outcome::Status;
 use crate::worker::{self, Links, Search, Task, TaskKind};
 

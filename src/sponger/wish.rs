@@ -8,8 +8,8 @@ use http::header::{
 };
 use http::{HeaderMap, HeaderName, HeaderValue};
 
-use crate::fetch::{ErrorKind, FetchError, Result};
 use crate::fetch::{Escort, Proxy};
+use crate::fetch::{FetchError, Result};
 
 const RDF_FIRST: &str = "text/turtle, application/n-triples;q=0.9, application/rdf+xml;q=0.9, \
     application/trig;q=0.8, application/n-quads;q=0.8, application/ld+json;q=0.7, \

@@ -94,7 +94,8 @@ fn add(call: &Call, user: &str, form: &Form) -> Result<()> {
             _ => Follow::All,
         },
     };
-    crawler::add(&call.site.drive, &call.caller, terms, given("mapping")).map(drop)
+    crawler::add(&call.site.drive, &call.caller, terms, given("mapping"))?;
+    Ok(())
 }
 
 fn number<T: std::str::FromStr>(form: &Form, name: &str) -> Result<T> {

@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 
 use super::WorkerSettings;
 use super::frames::{self, Answer};
-use super::{COMMAND, Confinement, Task, child_command, handover};
+use super::{COMMAND, Task, child_command, handover};
 use crate::memory;
 use crate::outcome::Outcome;
 use crate::terms::Triples;

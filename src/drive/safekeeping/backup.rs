@@ -12,11 +12,6 @@ use crate::disk;
 use crate::drive::blobs::Blobs;
 use crate::drive::catalog::{Catalog, Database};
 use crate::drive::hooks::NoHooks;
-use crate::drive::hooks::NoHooks;
-use crate::drive::hooks::NoHooks;
-use crate::drive::hooks::NoHooks;
-use crate::drive::hooks::NoHooks;
-use crate::drive::hooks::NoHooks;
 use crate::drive::opening::{CATALOG, MARK};
 use crate::drive::sql::params;
 use crate::drive::{

@@ -13,10 +13,6 @@ use crate::disk;
 use crate::drive::blobs::{self, Blobs};
 use crate::drive::catalog::{Catalog, Database};
 use crate::drive::hooks::NoHooks;
-use crate::drive::hooks::NoHooks;
-use crate::drive::hooks::NoHooks;
-use crate::drive::hooks::NoHooks;
-use crate::drive::hooks::NoHooks;
 use crate::drive::opening::{CATALOG, INDEX, UNFINISHED_RESTORE, check_owner, has_catalog};
 use crate::drive::{Drive, DriveError, Result, Storage};
 

@@ -104,7 +104,8 @@ fn ask_there(
         (order.method, order.form) = (Method::POST, Some(form));
     }
     let subject = order.subject.clone();
-    let failure = |cause: &dyn std::fmt::Display| -> Refusal { fetch::failure(&subject, cause) };
+    let failure =
+        |cause: &dyn std::fmt::Display| -> Refusal { fetch::failure(&subject, cause).into() };
     let answer = call.site.sponger.fetcher.fetch(order)?.successful()?;
     if let Some(sign) = SIGNS_OF_A_CUT
         .iter()
