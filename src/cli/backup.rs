@@ -7,12 +7,12 @@ use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use clap::Args;
+use valise_drive::{BACKUP_MARK, check_owner};
+use valise_indexer::{IndexLock, LAST_BASE_URL};
+use valise_system::disk;
 
 use super::check;
-use crate::disk;
-use crate::drive::{BACKUP_MARK, check_owner};
-use crate::indexer::{IndexLock, LAST_BASE_URL};
-use crate::settings::DataSettings;
+use super::settings::DataSettings;
 
 #[derive(Args)]
 pub struct Backup {

@@ -5,11 +5,10 @@ use std::process::ExitCode;
 
 use bytesize::ByteSize;
 use clap::{Args, ValueEnum};
+use valise_drive::{Damage, Drive, Survey};
+use valise_rdf::outcome::counted;
 
-use crate::drive::{Damage, Drive, Survey};
-use crate::indexer;
-use crate::outcome::counted;
-use crate::settings::DataSettings;
+use super::settings::DataSettings;
 
 #[derive(Args)]
 pub struct Check {
@@ -63,7 +62,7 @@ impl Check {
             )?;
         }
         let mut findings = describe(&survey);
-        let of_index = indexer::damage_to_index(&self.data.data)?;
+        let of_index = valise_indexer::damage_to_index(&self.data.data)?;
         findings
             .extend(of_index.map(|it| format!("{it}; the server rebuilds it when it next starts")));
         if findings.is_empty() {

@@ -10,13 +10,13 @@ use std::time::Duration;
 use anyhow::{anyhow, ensure};
 use clap::{Args, Subcommand};
 use jiff::Timestamp;
+use valise_drive::{Caller, Drive, Location};
+use valise_ingest::worker::Mapping;
+use valise_outbound::crawler::store::{self, Crawl, CrawlId, CrawlTerms, Follow, PageState};
+use valise_outbound::crawler::{self, Progress, USUAL_DEPTH, USUAL_PAGES};
 
+use super::settings::DataSettings;
 use super::{on_one_line, place};
-use crate::crawler::store::{self, Crawl, CrawlId, CrawlTerms, Follow, PageState};
-use crate::crawler::{self, Progress, USUAL_DEPTH, USUAL_PAGES};
-use crate::drive::{Caller, Drive, Location};
-use crate::settings::DataSettings;
-use crate::worker::Mapping;
 
 const NO_SERVER: &str =
     "no server is running on this data directory; the crawl goes on when one does";

@@ -10,10 +10,10 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, ensure};
 use clap::Args;
+use valise_drive::{Drive, Resource};
 
 use super::manifest::{self, Details, Manifest};
 use super::place::Place;
-use crate::drive::{Drive, Resource};
 
 #[derive(Args)]
 pub struct Export {

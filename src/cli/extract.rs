@@ -8,15 +8,15 @@ use std::process::ExitCode;
 use anyhow::ensure;
 use clap::{Args, ValueEnum};
 use oxrdfio::RdfFormat;
+use valise_http::exchange::JSON_LD;
+use valise_ingest::describe;
+use valise_ingest::registry::{Plan, Registry, Step, Subject};
+use valise_ingest::worker::{Mapping, Workers};
+use valise_rdf::outcome::{Outcome, Status};
+use valise_rdf::terms::{Triples, relabel};
+use valise_rdf::vocab;
 
-use crate::exchange::JSON_LD;
-use crate::outcome::{Outcome, Status};
-use crate::registry::{Plan, Registry, Step, Subject};
-use crate::settings::ExtractionSettings;
-use crate::terms::{Triples, relabel};
-use crate::worker::Mapping;
-use crate::worker::Workers;
-use crate::{describe, vocab};
+use super::settings::ExtractionSettings;
 
 #[derive(Args)]
 pub struct Extract {

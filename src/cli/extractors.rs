@@ -3,10 +3,10 @@
 use std::io::{self, Write};
 
 use clap::Args;
+use valise_ingest::registry::Adjustments;
 
-use crate::config::Config;
-use crate::registry::Adjustments;
-use crate::settings::DataSettings;
+use super::config::Config;
+use super::settings::DataSettings;
 
 #[derive(Args)]
 pub struct Extractors {
@@ -22,7 +22,7 @@ impl Extractors {
             true => self
                 .data
                 .open_drive()?
-                .read(|reader| crate::registry::adjustments(reader))?,
+                .read(|reader| valise_ingest::registry::adjustments(reader))?,
             false => Adjustments::default(),
         };
         let registry = self.config.map(|it| it.registry).unwrap_or_default();

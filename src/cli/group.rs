@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use clap::{Args, Subcommand};
 
-use crate::settings::DataSettings;
+use super::settings::DataSettings;
 
 #[derive(Args)]
 pub struct Groups {

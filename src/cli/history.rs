@@ -4,9 +4,9 @@ use std::io::{self, Write};
 
 use clap::Args;
 use jiff::Timestamp;
+use valise_drive::Action;
 
 use super::place::Place;
-use crate::drive::Action;
 
 #[derive(Args)]
 pub struct History {

@@ -6,12 +6,12 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use clap::Args;
+use valise_ingest::sink::{Loading, Syntax};
+use valise_ingest::worker::{Task, TaskKind, Workers};
+use valise_rdf::outcome::{Outcome, Status, counted};
 
+use super::settings::ExtractionSettings;
 use super::{file_iri, on_one_line};
-use crate::outcome::{Outcome, Status, counted};
-use crate::settings::ExtractionSettings;
-use crate::sink::{Loading, Syntax};
-use crate::worker::{Task, TaskKind, Workers};
 
 #[derive(Args)]
 pub struct Lint {

@@ -6,10 +6,7 @@ use std::io::{self, BufWriter, Write};
 
 use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
-
-use crate::drive::{
-    self, Access, Edit, Permissions, Property, Reader, Resource, SourcePermissions,
-};
+use valise_drive::{Access, Edit, Permissions, Property, Reader, Resource, SourcePermissions};
 
 pub const NAME: &str = ".valise-manifest.json";
 const FORMAT: u32 = 2;
@@ -127,7 +124,7 @@ pub fn check(property: &Property) -> anyhow::Result<()> {
 }
 
 impl Details {
-    pub fn of(resource: &Resource, reader: &Reader<'_>) -> drive::Result<Self> {
+    pub fn of(resource: &Resource, reader: &Reader<'_>) -> valise_drive::Result<Self> {
         Ok(Self {
             permissions: resource.permissions.clone(),
             access: None,

@@ -7,10 +7,10 @@ use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use clap::{ArgGroup, Args};
+use valise_indexer::LAST_BASE_URL;
 
 use super::check;
-use crate::indexer::LAST_BASE_URL;
-use crate::settings::{self, DataSettings};
+use super::settings::{self, DataSettings};
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("destination").required(true).multiple(true))]

@@ -7,12 +7,12 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use clap::Args;
+use valise_indexer::{LAST_BASE_URL, last_base_url};
+use valise_ingest::address::BaseUrl;
+use valise_outbound::mirror::{self, Target};
+use valise_rdf::outcome::counted;
 
-use crate::address::BaseUrl;
-use crate::indexer::{LAST_BASE_URL, last_base_url};
-use crate::mirror::{self, Target};
-use crate::outcome::counted;
-use crate::settings::{DataSettings, ExtractionSettings};
+use super::settings::{DataSettings, ExtractionSettings};
 
 const POLL: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);

@@ -2,6 +2,7 @@
 
 mod backup;
 mod check;
+mod config;
 mod crawl;
 mod export;
 mod extract;
@@ -10,6 +11,7 @@ mod group;
 mod history;
 mod import;
 mod lint;
+mod maintenance;
 mod manifest;
 mod migrate;
 mod mirror;
@@ -19,12 +21,12 @@ mod reindex;
 mod remote;
 mod restore_backup;
 mod serve;
+mod settings;
 mod share;
 mod sponge;
 mod status;
-mod tally;
+mod status_report;
 mod token;
-mod upkeep;
 mod user;
 
 use std::env;
@@ -37,11 +39,11 @@ use anyhow::{Context, ensure};
 use clap::{CommandFactory, Parser, Subcommand};
 use indicatif::{ProgressBar, ProgressStyle};
 use oxrdf::NamedNode;
+use valise_ingest::address;
+use valise_ingest::worker::{self, WorkerSettings};
+use valise_system::logging::LogSettings;
 
-use crate::config::Config;
-use crate::logging::LogSettings;
-use crate::worker::WorkerSettings;
-use crate::{address, indexer, worker};
+use config::Config;
 
 /// A network drive that you can query: WebDAV in, SPARQL out
 #[derive(Parser)]
@@ -102,7 +104,7 @@ enum Command {
     Mirror(mirror::Mirror),
     /// Print a script that completes these commands in a shell
     Completions { shell: clap_complete::Shell },
-    #[command(name = indexer::VERIFY_COMMAND, hide = true)]
+    #[command(name = valise_indexer::VERIFY_COMMAND, hide = true)]
     VerifyIndex { directory: PathBuf },
     #[command(name = worker::COMMAND, hide = true)]
     Worker(WorkerSettings),
@@ -141,7 +143,7 @@ pub fn run() -> anyhow::Result<ExitCode> {
         Command::Migrate(migrate) => return migrate.run(),
         Command::Mirror(mirror) => mirror.run()?,
         Command::Completions { shell } => print_completions(shell)?,
-        Command::VerifyIndex { directory } => indexer::verify_here(&directory)?,
+        Command::VerifyIndex { directory } => valise_indexer::verify_here(&directory)?,
         Command::Worker(settings) => worker::serve_tasks(&settings)?,
     }
     Ok(ExitCode::SUCCESS)

@@ -1,10 +1,10 @@
 //! The path on the drive that a command is about.
 
 use clap::Args;
+use valise_drive::{Caller, Drive, DrivePath, Location};
+use valise_ingest::address;
 
-use crate::address;
-use crate::drive::{Caller, Drive, DrivePath, Location};
-use crate::settings::DataSettings;
+use super::settings::DataSettings;
 
 #[derive(Args)]
 pub struct Place {

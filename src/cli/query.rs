@@ -7,10 +7,10 @@ use clap::Args;
 use encoding_rs_io::DecodeReaderBytes;
 use oxrdf::Term;
 use unicode_width::UnicodeWidthStr;
+use valise_rdf::outcome::counted;
 
 use super::on_one_line;
 use super::remote::{self, Credentials, Remote};
-use crate::outcome::counted;
 
 /// These set the widths of the columns, and the rest are printed as they come.
 const ROWS_MEASURED: usize = 1_000;

@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use anyhow::bail;
 use clap::Args;
+use valise_drive::{Counter, Drive};
+use valise_indexer::{IndexLock, Indexer};
 
-use crate::drive::{Counter, Drive};
-use crate::indexer::{self, IndexLock, Indexer};
-use crate::settings::{DataSettings, ExtractionSettings};
+use super::settings::{DataSettings, ExtractionSettings};
 
 const POLL: Duration = Duration::from_millis(100);
 
@@ -34,7 +34,7 @@ impl Reindex {
     }
 
     fn rebuild_here(&self, lock: IndexLock, drive: Arc<Drive>) -> anyhow::Result<()> {
-        let base = indexer::last_base_url(&self.data.data);
+        let base = valise_indexer::last_base_url(&self.data.data);
         lock.remove_index()?;
         let indexer = Indexer::start(lock, drive, base, self.workers.extraction())?;
         follow(|| Ok(Some(indexer.backlog() as u64).filter(|backlog| *backlog > 0)))

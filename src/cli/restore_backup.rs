@@ -7,11 +7,11 @@ use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use clap::Args;
+use valise_drive::{BACKUP_MARK, Drive};
+use valise_indexer::{IndexLock, LAST_BASE_URL};
 
 use super::check;
-use crate::drive::{BACKUP_MARK, Drive};
-use crate::indexer::{IndexLock, LAST_BASE_URL};
-use crate::settings::DataSettings;
+use super::settings::DataSettings;
 
 #[derive(Args)]
 pub struct RestoreBackup {

@@ -9,21 +9,19 @@ use std::time::Duration;
 use anyhow::{Context, anyhow};
 use clap::Args;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use valise_drive::{Drive, Password, Policy};
+use valise_http::exchange::{DavSettings, QuerySettings, Site};
+use valise_http::server::{ConnectionSettings, Door};
+use valise_indexer::{IndexLock, Indexer};
+use valise_ingest::address::BaseUrl;
+use valise_outbound::crawler;
+use valise_outbound::fetch::FetchSettings;
+use valise_outbound::sponger::Sponger;
+use valise_system::logging::LogSettings;
+use valise_system::seconds::seconds;
 
-use super::upkeep;
-use crate::address::BaseUrl;
-use crate::crawler;
-use crate::drive::{self, Drive, Password, Policy};
-use crate::exchange::Site;
-use crate::exchange::{DavSettings, QuerySettings};
-use crate::fetch::FetchSettings;
-use crate::indexer::{IndexLock, Indexer};
-use crate::logging::LogSettings;
-use crate::seconds::seconds;
-use crate::server::ConnectionSettings;
-use crate::server::Door;
-use crate::settings::{DataSettings, ExtractionSettings, KeepingSettings};
-use crate::sponger::Sponger;
+use super::maintenance;
+use super::settings::{DataSettings, ExtractionSettings, KeepingSettings};
 
 const ADMIN_PASSWORD: &str = "VALISE_ADMIN_PASSWORD";
 
@@ -109,8 +107,8 @@ impl Serve {
         )
         .context("cannot open the index")?;
         let welcome = first_run(&drive, &base)?.unwrap_or_default();
-        upkeep::keep_generation(Arc::clone(&drive));
-        upkeep::keep_tidy(
+        maintenance::keep_generation(Arc::clone(&drive));
+        maintenance::keep_tidy(
             Arc::clone(&drive),
             Arc::clone(&indexer),
             self.keeping.blob_grace,
@@ -171,7 +169,7 @@ fn first_run(drive: &Drive, base: &BaseUrl) -> anyhow::Result<Option<String>> {
     let given = env::var(ADMIN_PASSWORD)
         .ok()
         .filter(|password| !password.is_empty());
-    let password = given.clone().map_or_else(drive::random_secret, Ok)?;
+    let password = given.clone().map_or_else(valise_drive::random_secret, Ok)?;
     if let Err(error) = drive.add_user("admin", true, &Password::new("admin", &password)?) {
         // Another node may have been first.
         return match drive.read(|reader| reader.ever_had_users())? {

@@ -4,10 +4,10 @@ use std::io::{self, Write};
 
 use anyhow::ensure;
 use clap::Args;
+use valise_drive::{Action, Caller, Grantee, Resource, SharingChange, SharingReport};
 
 use super::on_one_line;
 use super::place::Place;
-use crate::drive::{Action, Caller, Grantee, Resource, SharingChange, SharingReport};
 
 #[derive(Args)]
 pub struct Share {

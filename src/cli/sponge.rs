@@ -5,18 +5,18 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use clap::Args;
+use valise_drive::{Caller, Drive, Password};
+use valise_indexer::{DEFAULT_WAIT, IndexLock, Indexer, Patience, Reach, Scope};
+use valise_ingest::address::{BaseUrl, GraphName};
+use valise_ingest::hooks::IngestHooks;
+use valise_outbound::fetch::FetchSettings;
+use valise_outbound::sponger::{self, Graph, Sponger, Wish};
+use valise_rdf::vocab;
+use valise_store::quads::{Dataset, Overlay};
 
 use super::extract::Format;
 use super::on_one_line;
-use crate::address::{BaseUrl, GraphName};
-use crate::drive::{self, Caller, Drive, Password};
-use crate::fetch::FetchSettings;
-use crate::graph::{Dataset, Overlay};
-use crate::hooks::IngestHooks;
-use crate::indexer::{DEFAULT_WAIT, IndexLock, Indexer, Patience, Reach, Scope};
-use crate::settings::ExtractionSettings;
-use crate::sponger::{self, Graph, Sponger, Wish};
-use crate::vocab;
+use super::settings::ExtractionSettings;
 
 const USER: &str = "sponger";
 
@@ -47,17 +47,21 @@ impl Sponge {
         let directory = tempfile::tempdir()?;
         let printed = self.run_in(directory.path());
         // The indexer would tell of its folder's removal.
-        crate::logging::end();
+        valise_system::logging::end();
         printed
     }
 
     fn run_in(self, directory: &std::path::Path) -> anyhow::Result<()> {
         let drive = Arc::new(Drive::open(
             directory,
-            drive::Storage::default(),
+            valise_drive::Storage::default(),
             &IngestHooks,
         )?);
-        drive.add_user(USER, false, &Password::new(USER, &drive::random_secret()?)?)?;
+        drive.add_user(
+            USER,
+            false,
+            &Password::new(USER, &valise_drive::random_secret()?)?,
+        )?;
         let base: BaseUrl = "http://valise.invalid"
             .parse()
             .map_err(anyhow::Error::msg)?;

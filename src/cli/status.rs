@@ -8,15 +8,15 @@ use std::time::Duration;
 
 use anyhow::Context;
 use clap::Args;
+use valise_drive::DriveError;
+use valise_indexer::Onlooker;
+use valise_ingest::address;
+use valise_rdf::outcome::Status as FileStatus;
 
 use super::place::{self, Place};
 use super::remote::{Credentials, Listed, Remote};
-use super::tally::{Tally, Verdict};
-use crate::address;
-use crate::drive::DriveError;
-use crate::indexer::Onlooker;
-use crate::outcome::Status as FileStatus;
-use crate::settings::{DataSettings, ExtractionSettings};
+use super::settings::{DataSettings, ExtractionSettings};
+use super::status_report::{Tally, Verdict};
 
 const PROPERTIES: &str = "<status xmlns='urn:valise:'/><triples xmlns='urn:valise:'/>\
                           <progress xmlns='urn:valise:'/><message xmlns='urn:valise:'/>\

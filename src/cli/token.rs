@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use clap::{Args, Subcommand};
 use jiff::Timestamp;
 
-use crate::settings::DataSettings;
+use super::settings::DataSettings;
 
 #[derive(Args)]
 pub struct Tokens {

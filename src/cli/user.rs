@@ -5,9 +5,9 @@ use std::io::{self, Read, Write};
 use anyhow::{Context, ensure};
 use bytesize::ByteSize;
 use clap::{Args, Subcommand};
+use valise_drive::Password;
 
-use crate::drive::Password;
-use crate::settings::DataSettings;
+use super::settings::DataSettings;
 
 #[derive(Args)]
 pub struct Users {
@@ -91,7 +91,7 @@ impl Users {
             }
             Command::Quota { name, size } => {
                 if let Some(size) = size {
-                    drive.set_quota(&name, crate::drive::parse_quota(&size)?)?;
+                    drive.set_quota(&name, valise_drive::parse_quota(&size)?)?;
                 }
                 let usage =
                     drive.read(|reader| reader.known_user(&name).and(reader.usage(&name)))?;

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::DrivePath;
+use crate::DrivePath;
 
 pub type Result<T, E = DriveError> = std::result::Result<T, E>;
 

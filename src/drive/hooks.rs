@@ -1,6 +1,6 @@
 //! How a higher part gives meaning to its own properties, inside the transaction that changes them.
 
-use super::{Caller, Edit, Position, PropertyName, Resource, Result, Writer};
+use crate::{Caller, Edit, Position, PropertyName, Resource, Result, Writer};
 
 pub trait PropertyHooks: Send + Sync {
     /// An error refuses the edit, and all that came with it.
@@ -14,7 +14,7 @@ pub trait PropertyHooks: Send + Sync {
 }
 
 /// For a catalog that is only copied or checked.
-pub(super) struct NoHooks;
+pub(crate) struct NoHooks;
 
 impl PropertyHooks for NoHooks {
     fn check_edit(&self, _: &Caller, _: &Resource, _: &Edit) -> Result<()> {

@@ -6,13 +6,13 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
-use super::sql::{FromValue, Value};
-use super::{DriveError, Result};
+use crate::sql::{FromValue, Value};
+use crate::{DriveError, Result};
 
-pub(super) const MAX_NAME_BYTES: usize = 255;
+pub(crate) const MAX_NAME_BYTES: usize = 255;
 const MAX_LEVELS: usize = 128;
 const HOMES: &str = "/DAV/home/";
-pub(super) const PUBLIC_FOLDER: &str = "Public";
+pub(crate) const PUBLIC_FOLDER: &str = "Public";
 
 /// A path in NFC with no trailing slash, such as `/DAV/home/demo/a.txt`. The top's is empty.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -90,7 +90,7 @@ impl DrivePath {
     }
 
     /// Where this path ends up when the folder `from`, which contains it, moves to `to`.
-    pub(super) fn moved(&self, from: &Self, to: &Self) -> Self {
+    pub(crate) fn moved(&self, from: &Self, to: &Self) -> Self {
         Self(format!("{}{}", to.0, &self.0[from.0.len()..]).into())
     }
 
@@ -125,7 +125,7 @@ impl DrivePath {
     }
 
     /// Exclusive bounds, in byte order, of the paths beneath this one.
-    pub(super) fn range_beneath(&self) -> (String, String) {
+    pub(crate) fn range_beneath(&self) -> (String, String) {
         (format!("{}/", self.0), format!("{}0", self.0))
     }
 }

@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
-use super::events::Cause;
-use super::sql::{json_column, params};
-use super::{Counter, Drive, DrivePath, Reader, Result};
+use crate::changes::events::Cause;
+use crate::sql::{json_column, params};
+use crate::{Counter, Drive, DrivePath, Reader, Result};
 
 /// A pattern that ends in a slash takes in all that lies beneath a name.
 pub const DEFAULT_SCRATCH: &str = "._*,.DS_Store,Thumbs.db,desktop.ini,~$*,*.tmp,.~lock.*#,\
@@ -66,12 +66,12 @@ impl Scratch {
 }
 
 /// Whether an editor says by a file of this name that it has another open. It holds no draft.
-pub(super) fn is_lock_file(name: &str) -> bool {
+pub(crate) fn is_lock_file(name: &str) -> bool {
     name.starts_with("~$") || (name.starts_with(".~lock.") && name.ends_with('#'))
 }
 
 /// The lock and swap files that editors keep beside a file while it is open.
-pub(super) fn editor_files_of(name: &str) -> impl Iterator<Item = String> {
+pub(crate) fn editor_files_of(name: &str) -> impl Iterator<Item = String> {
     // Word leaves out up to two letters of a longer name.
     let of_office =
         (0..3).map(move |skipped| format!("~${}", String::from_iter(name.chars().skip(skipped))));

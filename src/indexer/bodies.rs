@@ -5,10 +5,10 @@ use std::time::Instant;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
+use valise_drive::{BlobId, ResourceId};
+use valise_store::text::Key;
 
-use super::entry::Fingerprint;
-use crate::drive::{BlobId, ResourceId};
-use crate::text::Key;
+use crate::entry::Fingerprint;
 
 /// The content of a file that has running text.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -8,12 +8,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use tempfile::NamedTempFile;
+use valise_drive::{BlobId, Drive};
+use valise_ingest::worker::frames;
+use valise_rdf::outcome::Outcome;
+use valise_rdf::terms::Triples;
 
-use super::entry::Fingerprint;
-use crate::drive::{self, BlobId, Drive};
-use crate::outcome::Outcome;
-use crate::terms::Triples;
-use crate::worker::frames;
+use crate::entry::Fingerprint;
 
 /// Stands for the file's IRI in what is kept.
 pub const ANY_FILE: &str = "http://valise.invalid/file";
@@ -110,7 +110,11 @@ impl Slot<'_> {
         File::open(self.path()).ok()
     }
 
-    fn keep(&self, mut draft: BufWriter<NamedTempFile>, outcome: &Outcome) -> drive::Result<()> {
+    fn keep(
+        &self,
+        mut draft: BufWriter<NamedTempFile>,
+        outcome: &Outcome,
+    ) -> valise_drive::Result<()> {
         frames::write_value(&mut draft, outcome)?;
         let draft = draft.into_inner().map_err(io::Error::from)?;
         draft.persist(self.path()).map_err(io::Error::from)?;

@@ -4,13 +4,13 @@ use std::hash::{Hash, Hasher};
 
 use roaring::RoaringBitmap;
 use serde::{Deserialize, Serialize};
+use valise_drive::{Resource, ResourceId};
+use valise_ingest::address::BaseUrl;
+use valise_rdf::outcome::Outcome;
+use valise_store::quads::{Family, GraphId, Snapshot};
 
-use super::IndexerError;
-use super::bodies::BodySource;
-use crate::address::BaseUrl;
-use crate::drive::{Resource, ResourceId};
-use crate::graph::{Family, GraphId, Snapshot};
-use crate::outcome::Outcome;
+use crate::IndexerError;
+use crate::bodies::BodySource;
 
 /// Commits together with the graphs that it names.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 
 use parking_lot::MutexGuard;
 use rustc_hash::FxHashSet;
+use valise_drive::{Caller, Counter, Reader, Result};
 
-use super::ledger::Ledger;
-use super::{Indexer, RETRY_AFTER};
-use crate::drive::{Caller, Counter, Reader, Result};
+use crate::tracker::Ledger;
+use crate::{Indexer, RETRY_AFTER};
 
 /// How soon a write is noticed that wakes no one, if no request notices it first.
 const POLL: Duration = Duration::from_millis(500);
@@ -17,7 +17,7 @@ const BETWEEN_REPORTS: Duration = Duration::from_millis(200);
 
 impl Indexer {
     /// Mostly the ledger is up to date, and no one waits for it while the catalog is asked.
-    pub(super) fn current_ledger(&self) -> Result<MutexGuard<'_, Ledger>> {
+    pub(crate) fn current_ledger(&self) -> Result<MutexGuard<'_, Ledger>> {
         let position = self.drive.read(|it| it.counter(Counter::Position))?;
         let mut ledger = self.ledger.lock();
         if ledger.position != position {
@@ -27,7 +27,7 @@ impl Indexer {
     }
 
     /// Likewise, with the caller's groups as of the ledger's position.
-    pub(super) fn current_ledger_for(
+    pub(crate) fn current_ledger_for(
         &self,
         caller: &Caller,
     ) -> Result<(MutexGuard<'_, Ledger>, Caller)> {
@@ -40,14 +40,14 @@ impl Indexer {
         Ok((ledger, caller))
     }
 
-    pub(super) fn catch_up_for(&self, ledger: &mut Ledger, caller: &Caller) -> Result<Caller> {
+    pub(crate) fn catch_up_for(&self, ledger: &mut Ledger, caller: &Caller) -> Result<Caller> {
         (self.drive).read(|reader| {
             self.take_changes(reader, ledger)
                 .and(reader.current(caller))
         })
     }
 
-    pub(super) fn catch_up(&self, ledger: &mut Ledger) -> Result<()> {
+    pub(crate) fn catch_up(&self, ledger: &mut Ledger) -> Result<()> {
         self.drive.read(|reader| self.take_changes(reader, ledger))
     }
 
@@ -78,7 +78,7 @@ impl Indexer {
         Ok(())
     }
 
-    pub(super) fn follow(&self) {
+    pub(crate) fn follow(&self) {
         let mut reported = Instant::now();
         loop {
             self.drive.wait_for_write(POLL);

@@ -5,11 +5,11 @@ use std::time::{Duration, Instant};
 
 use parking_lot::MutexGuard;
 use rustc_hash::{FxHashMap, FxHashSet};
+use valise_drive::{Caller, Position, ResourceId};
 
-use super::ledger::{Ledger, Node};
-use super::view::{Reach, Scope};
-use super::{Indexer, IndexerError, wording};
-use crate::drive::{Caller, Position, ResourceId};
+use crate::tracker::{Ledger, Node};
+use crate::view::{Reach, Scope};
+use crate::{Indexer, IndexerError, text_indexing};
 
 /// How old a write may be and still be waited for, unless the request says otherwise.
 pub const DEFAULT_WAIT: Duration = Duration::from_secs(10);
@@ -82,7 +82,7 @@ impl OwnWrites {
 
 impl Indexer {
     /// Returns the ledger once it has waited as long as it should, and the caller as of that moment.
-    pub(super) fn await_writes(
+    pub(crate) fn await_writes(
         &self,
         scope: &Scope<'_>,
         patience: Patience,
@@ -160,7 +160,7 @@ impl Indexer {
     fn await_index(&self, ledger: &mut MutexGuard<'_, Ledger>, reach: Reach, until: Instant) {
         let searches = usize::from(reach.has_bodies());
         if self.searching.fetch_add(searches, Ordering::SeqCst) + searches > 0 {
-            let _ = self.wording.try_send(wording::Order::Wake);
+            let _ = self.wording.try_send(text_indexing::Order::Wake);
         }
         self.await_progress(ledger, until);
         self.searching.fetch_sub(searches, Ordering::SeqCst);

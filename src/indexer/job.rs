@@ -4,22 +4,22 @@ use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use oxrdf::NamedNode;
+use valise_drive::{Counter, Property, Resource};
+use valise_ingest::address::META;
+use valise_ingest::describe;
+use valise_ingest::published::Published;
+use valise_ingest::worker::TaskKind;
+use valise_rdf::outcome::{Outcome, Status};
+use valise_rdf::terms::Triples;
+use valise_store::quads::Family;
 
-use super::bodies::BodySource;
-use super::entry::{Data, Entry, Fingerprint};
-use super::filler::Filler;
-use super::ledger::Job;
-use super::source::Source;
-use super::writer::{Landing, Reading};
-use super::{Indexer, IndexerError};
-use crate::address::META;
-use crate::describe;
-use crate::drive::{Counter, Property, Resource};
-use crate::graph::Family;
-use crate::outcome::{Outcome, Status};
-use crate::published::Published;
-use crate::terms::Triples;
-use crate::worker::TaskKind;
+use crate::bodies::BodySource;
+use crate::entry::{Data, Entry, Fingerprint};
+use crate::graph_loader::Filler;
+use crate::source::Source;
+use crate::tracker::Job;
+use crate::writer::{Landing, Reading};
+use crate::{Indexer, IndexerError};
 
 /// A larger file in a sink is left to the bulk lane.
 const QUICK_FILE_BYTES: u64 = 1 << 20;

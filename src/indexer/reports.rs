@@ -1,9 +1,10 @@
 //! What the ledger can tell an operator, or a page.
 
-use super::ledger::Node;
-use super::{Indexer, IndexerError};
-use crate::drive::{Caller, DrivePath};
-use crate::outcome::{Outcome, Status};
+use valise_drive::{Caller, DrivePath};
+use valise_rdf::outcome::{Outcome, Status};
+
+use crate::tracker::Node;
+use crate::{Indexer, IndexerError};
 
 pub struct Figures {
     pub resources: u64,

@@ -6,17 +6,16 @@ use std::io::Seek;
 
 use oxrdf::NamedNode;
 use rustc_hash::FxHashSet;
+use valise_drive::{BlobId, Content, DriveError, DrivePath, LocalBlob};
+use valise_ingest::registry::{self, Plan, Subject};
+use valise_ingest::sink::{self, Options, Syntax};
+use valise_ingest::worker::{Mapping, Task, TaskKind};
+use valise_rdf::outcome::{Outcome, Status};
+use valise_rdf::terms::Triples;
 
-use super::cache::ANY_FILE;
-use super::entry::{Entry, Fingerprint};
-use super::{Indexer, IndexerError, Readers};
-use crate::drive::{self, BlobId, Content, DriveError, DrivePath, LocalBlob};
-use crate::outcome::{Outcome, Status};
-use crate::registry::{self, Plan, Subject};
-use crate::sink::{self, Options, Syntax};
-use crate::terms::Triples;
-use crate::worker::Mapping;
-use crate::worker::{Task, TaskKind};
+use crate::cache::ANY_FILE;
+use crate::entry::{Entry, Fingerprint};
+use crate::{Indexer, IndexerError, Readers};
 
 pub struct Source<'a> {
     readers: &'a Readers,
@@ -217,7 +216,7 @@ impl<'a> Source<'a> {
     /// Notes damage as this file's failure, since trying again at once would not help.
     fn unless_damaged<T>(
         &self,
-        read: drive::Result<T>,
+        read: valise_drive::Result<T>,
         blob: &BlobId,
         name: &str,
     ) -> Result<Option<T>, IndexerError> {

@@ -5,14 +5,14 @@ use std::io::{self, Seek};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use tempfile::SpooledTempFile;
+use valise_drive::{DrivePath, NewBlob};
+use valise_ingest::sink::{Options, Syntax};
+use valise_ingest::worker::{Task, TaskKind, frames};
+use valise_rdf::outcome::{Outcome, Status};
 
-use super::entry::Fingerprint;
-use super::source::Receiver;
-use super::{Indexer, IndexerError};
-use crate::drive::{DrivePath, NewBlob};
-use crate::outcome::{Outcome, Status};
-use crate::sink::{Options, Syntax};
-use crate::worker::{Task, TaskKind, frames};
+use crate::entry::Fingerprint;
+use crate::source::Receiver;
+use crate::{Indexer, IndexerError};
 
 const MOST_IN_MEMORY: usize = 256 << 10;
 /// One spool takes at most this part of the free disk; past that, the file is parsed again.
@@ -20,7 +20,7 @@ const PART_OF_DISK: u64 = 16;
 
 /// By the content, its IRI and the way in which it was read.
 #[derive(Default)]
-pub(super) struct Spools(Mutex<FxHashMap<Fingerprint, SpooledTempFile>>);
+pub(crate) struct Spools(Mutex<FxHashMap<Fingerprint, SpooledTempFile>>);
 
 /// The triples are kept until a load takes them, or this is dropped.
 pub struct Checked<'a> {

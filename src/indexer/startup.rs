@@ -6,16 +6,16 @@ use std::io;
 use std::path::Path;
 
 use rustc_hash::FxHashMap;
+use valise_drive::{Counter, Drive, ResourceId};
+use valise_ingest::address::BaseUrl;
+use valise_ingest::registry::Registry;
+use valise_ingest::worker::WorkerSettings;
+use valise_store::quads::Index;
 
-use super::entry::{Entry, Fingerprint};
-use super::ledger::Ledger;
-use super::{IndexerError, LOW_WATER};
-use crate::address::BaseUrl;
-pub(super) use crate::drive::INDEX;
-use crate::drive::{Counter, Drive, ResourceId};
-use crate::graph::Index;
-use crate::registry::Registry;
-use crate::worker::WorkerSettings;
+use crate::entry::{Entry, Fingerprint};
+use crate::tracker::Ledger;
+use crate::{IndexerError, LOW_WATER};
+pub(super) use valise_drive::INDEX;
 
 /// Where the catalog stood when the index was created. What it lacks of that time is lost to
 /// queries until it is rebuilt, and not merely new.
@@ -29,7 +29,7 @@ const LOCK: &str = "lock";
 /// The right to write the index of a data directory, held until the process ends.
 pub struct IndexLock {
     _file: File,
-    pub(super) directory: std::path::PathBuf,
+    pub(crate) directory: std::path::PathBuf,
 }
 
 impl IndexLock {
@@ -96,7 +96,7 @@ pub fn open(
         tracing::warn!("{cause}; it is being rebuilt from the files");
         lock.remove_index()
     };
-    super::damage_to_index(&data)?.map_or(Ok(()), |it| discard(&it))?;
+    crate::damage_to_index(&data)?.map_or(Ok(()), |it| discard(&it))?;
     let attempt = || {
         let index = Index::open(&lock.directory)?;
         let ledger = reconcile(&index, drive, base, recipe)?;

@@ -3,9 +3,9 @@
 use std::rc::Rc;
 
 use oxrdf::{NamedNode, TermRef, Triple};
+use valise_store::quads::{GraphSet, IndexError, Snapshot};
 
-use super::{Loaded, View};
-use crate::graph::{GraphSet, IndexError, Snapshot};
+use crate::{Loaded, View};
 
 /// A subject, a predicate and an object; `None` matches anything.
 pub type TriplePattern<'a> = [Option<TermRef<'a>>; 3];

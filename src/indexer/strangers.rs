@@ -8,10 +8,9 @@ use oxrdf::{NamedOrBlankNode, Term, Triple};
 use parking_lot::Mutex;
 use roaring::RoaringBitmap;
 use rustc_hash::FxHashMap;
-
-use crate::address::{BaseUrl, Topic};
-use crate::graph::{GraphId, GraphSet, IndexError, Screen, Snapshot};
-use crate::vocab::skos;
+use valise_ingest::address::{BaseUrl, Topic};
+use valise_rdf::vocab::skos;
+use valise_store::quads::{GraphId, GraphSet, IndexError, Screen, Snapshot};
 
 /// With no more graphs than this on one side, comparing their names is quick.
 const FEW_GRAPHS: u64 = 64;
@@ -22,11 +21,11 @@ pub struct Strangers {
     pub left_out: RoaringBitmap,
     /// The graphs that are listed under a name which their file gives.
     pub given: RoaringBitmap,
-    pub(super) claims: Arc<Claims>,
+    pub(crate) claims: Arc<Claims>,
 }
 
 /// The graphs of others that speak of a tag, or of another home than their own.
-pub(super) struct Claims {
+pub(crate) struct Claims {
     pub base: BaseUrl,
     /// By their owner. Those of the caller and of administrators are not among them.
     pub by_owner: Vec<(String, RoaringBitmap)>,
@@ -36,11 +35,11 @@ pub(super) struct Claims {
 
 /// For each user, the last comparison of many names.
 #[derive(Default)]
-pub(super) struct ContestedNames(Mutex<FxHashMap<String, (Contest, RoaringBitmap)>>);
+pub(crate) struct ContestedNames(Mutex<FxHashMap<String, (Contest, RoaringBitmap)>>);
 
 /// The readable graphs with given names.
 #[derive(PartialEq)]
-pub(super) struct Contest {
+pub(crate) struct Contest {
     pub trusted: RoaringBitmap,
     pub untrusted: RoaringBitmap,
     /// It changes whenever one of them may have got another name.

@@ -5,17 +5,17 @@ use std::time::{Duration, Instant};
 
 use roaring::RoaringBitmap;
 use rustc_hash::FxHashMap;
+use valise_drive::{Caller, DrivePath, Position, Resource, ResourceId};
+use valise_ingest::address::GraphName;
+use valise_rdf::outcome::Outcome;
+use valise_store::quads::{Family, GraphId, GraphSet, Snapshot};
+use valise_store::text::{Edition, Key};
 
-use super::entry::{Entry, Fingerprint};
-use super::freshness::{Lag, Patience};
-use super::ledger::{Ledger, Node, Stale};
-use super::strangers::{Claims, Contest, Strangers};
-use super::{Indexer, IndexerError};
-use crate::address::GraphName;
-use crate::drive::{Caller, DrivePath, Position, Resource, ResourceId};
-use crate::graph::{Family, GraphId, GraphSet, Snapshot};
-use crate::outcome::Outcome;
-use crate::text::{Edition, Key};
+use crate::entry::{Entry, Fingerprint};
+use crate::freshness::{Lag, Patience};
+use crate::strangers::{Claims, Contest, Strangers};
+use crate::tracker::{Ledger, Node, Stale};
+use crate::{Indexer, IndexerError};
 
 /// How much a request reads, besides the graphs that it names.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,16 +37,16 @@ impl Reach {
         }
     }
 
-    pub(super) fn has_bodies(self) -> bool {
+    pub(crate) fn has_bodies(self) -> bool {
         matches!(self, Self::NamedBodies | Self::Search)
     }
 }
 
 /// What a request is going to read.
 pub struct Scope<'a> {
-    pub(super) caller: &'a Caller,
+    pub(crate) caller: &'a Caller,
     names: &'a [GraphName],
-    pub(super) reach: Reach,
+    pub(crate) reach: Reach,
     /// Whether any is a name that files give.
     has_given_names: bool,
     /// For each named path, whether what lies beneath it is read too.
@@ -104,12 +104,12 @@ impl<'a> Scope<'a> {
         }
     }
 
-    pub(super) fn covers(&self, node: &Node) -> bool {
+    pub(crate) fn covers(&self, node: &Node) -> bool {
         self.paths.contains_key(&node.path) || self.covers_data(node)
     }
 
     /// Whether it reads only the file's description, and that says already that it is loading.
-    pub(super) fn is_told_of_load(&self, node: &Node) -> bool {
+    pub(crate) fn is_told_of_load(&self, node: &Node) -> bool {
         let is_described = |entry: &Entry| entry.pending == Some(node.stamp);
         node.entry.as_ref().is_some_and(is_described) && !self.covers_data(node)
     }

@@ -8,16 +8,16 @@ use std::{mem, thread};
 
 use oxrdf::NamedNode;
 use roaring::RoaringBitmap;
+use valise_drive::{Position, ResourceId};
+use valise_ingest::address::META;
+use valise_ingest::describe;
+use valise_rdf::outcome::Outcome;
+use valise_rdf::terms::Triples;
+use valise_store::quads::{Batch, Family};
 
-use super::entry::Entry;
-use super::ledger::Chores;
-use super::{Indexer, IndexerError, LOW_WATER, RETRY_AFTER};
-use crate::address::META;
-use crate::describe;
-use crate::drive::{Position, ResourceId};
-use crate::graph::{Batch, Family};
-use crate::outcome::Outcome;
-use crate::terms::Triples;
+use crate::entry::Entry;
+use crate::tracker::Chores;
+use crate::{Indexer, IndexerError, LOW_WATER, RETRY_AFTER};
 
 const BATCH_BYTES: usize = 1 << 20;
 const SWEEP_TRIPLES: usize = 5_000;

@@ -4,6 +4,10 @@ use std::collections::{HashMap, HashSet};
 use std::io;
 
 use anyhow::{bail, ensure};
+use valise_drive::{
+    Access, Action, Drive, DriveError, DrivePath, Grantee, ImportRecord, ImportWrite, NewBlob,
+    NewFile, Reader, Resource, Scratch,
+};
 
 use super::permissions::{self, beyond, is_public};
 use super::plan::{Conflict, Plan, Planner, Present};
@@ -11,10 +15,6 @@ use super::summary::Summary;
 use super::survey::{Entry, Survey};
 use super::{Content, Options};
 use crate::cli::place::operator_for;
-use crate::drive::{
-    self, Access, Action, Drive, DriveError, DrivePath, Grantee, ImportRecord, ImportWrite,
-    NewBlob, NewFile, Reader, Resource, Scratch,
-};
 
 /// How many records of unchanged files share a transaction.
 const RECORDS_AT_ONCE: usize = 1_000;
@@ -318,7 +318,7 @@ impl<'a> Copier<'a> {
         &self,
         folder: &DrivePath,
         reader: &Reader<'_>,
-    ) -> drive::Result<Option<DrivePath>> {
+    ) -> valise_drive::Result<Option<DrivePath>> {
         let mut closed = HashSet::new();
         for inner in reader.descendants(folder)? {
             let path = &inner.path;
@@ -383,7 +383,7 @@ fn is_as_seen(
     path: &DrivePath,
     seen: Option<&Resource>,
     inherited: &Access,
-) -> drive::Result<bool> {
+) -> valise_drive::Result<bool> {
     let version = |resource: &Resource| (resource.id, resource.position);
     let parent = reader.find(&path.parent().unwrap_or_default())?;
     Ok(

@@ -8,15 +8,14 @@ use std::rc::Rc;
 
 use anyhow::{Context, ensure};
 use encoding_rs_io::DecodeReaderBytes;
+use valise_drive::Property;
+use valise_ingest::sink::{Packing, SinkProperty, Syntax};
 use walkdir::WalkDir;
 
 use super::boundary::Boundary;
 use super::summary::Summary;
 use super::{Content, Item, is_recent};
 use crate::cli::manifest::{self, Manifest};
-use crate::drive::Property;
-use crate::sink::SinkProperty;
-use crate::sink::{Packing, Syntax};
 
 struct LocalFile {
     path: PathBuf,

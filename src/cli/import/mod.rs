@@ -16,14 +16,14 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::Args;
+use valise_drive::SourcePermissions;
+use valise_indexer::last_base_url;
+use valise_ingest::address;
 
 use super::manifest::Details;
 use super::place::Place;
 use super::remote::{Credentials, Remote};
-use crate::address;
-use crate::drive::SourcePermissions;
-use crate::indexer::last_base_url;
-use crate::settings::ExtractionSettings;
+use super::settings::ExtractionSettings;
 use copier::Copier;
 use selection::Selection;
 use summary::Summary;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::drive::{Access, Grantee, Permissions, Right, SourcePermissions};
+use valise_drive::{Access, Grantee, Permissions, Right, SourcePermissions};
 
 /// Whether anyone may read, or every user write.
 pub fn is_public(access: &Access) -> bool {

@@ -2,14 +2,15 @@
 
 use std::collections::BTreeSet;
 
+use valise_drive::{
+    Access, DrivePath, Edit, Grantee, ImportRecord, Permissions, Reader, Resource, Right,
+    SourcePermissions, annotations_digest,
+};
+
 use super::permissions::{self, beyond, is_public, own_in, sum};
 use super::survey::{Entry, Survey};
 use super::{Item, Options};
 use crate::cli::manifest::Details;
-use crate::drive::{
-    self, Access, DrivePath, Edit, Grantee, ImportRecord, Permissions, Reader, Resource, Right,
-    SourcePermissions, annotations_digest,
-};
 
 /// What is on the drive at a path.
 pub struct Present {
@@ -75,7 +76,7 @@ impl Present {
         path: &DrivePath,
         item: &Item<'_>,
         reader: &Reader<'_>,
-    ) -> drive::Result<Option<Self>> {
+    ) -> valise_drive::Result<Option<Self>> {
         let Some(resource) = reader.find(path)? else {
             return Ok(None);
         };

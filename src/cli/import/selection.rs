@@ -4,13 +4,12 @@ use std::collections::HashSet;
 
 use anyhow::ensure;
 use clap::Args;
+use valise_drive::{DrivePath, Property};
+use valise_ingest::address::BaseUrl;
+use valise_ingest::sink::{self, Options, SinkProperty};
 use wildmatch::WildMatch;
 
 use super::Item;
-use crate::address::BaseUrl;
-use crate::drive::{DrivePath, Property};
-use crate::sink::SinkProperty;
-use crate::sink::{self, Options};
 
 #[derive(Args)]
 pub struct Selection {

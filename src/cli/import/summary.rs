@@ -6,15 +6,16 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 
+use valise_drive::{Drive, DrivePath, ResourceId, Right};
+use valise_indexer::Onlooker;
+use valise_ingest::registry::Extraction;
+use valise_rdf::outcome::counted;
+
 use super::Options;
 use super::plan::Conflict;
 use super::survey::Entry;
-use crate::cli::tally::{Tally, Verdict};
+use crate::cli::status_report::{Tally, Verdict};
 use crate::cli::{on_one_line, progress_bar};
-use crate::drive::{Drive, DrivePath, ResourceId, Right};
-use crate::indexer::Onlooker;
-use crate::outcome::counted;
-use crate::registry::Extraction;
 
 /// Of scratch files with the same name, so many are listed.
 const LISTED_OF_A_NAME: usize = 5;

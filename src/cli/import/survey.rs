@@ -4,12 +4,12 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use anyhow::ensure;
+use valise_drive::{Drive, DrivePath, Location, Reader, Right};
 
 use super::Item;
 use super::permissions::{beyond, is_public};
 use super::plan::Conflict;
 use super::summary::Summary;
-use crate::drive::{self, Drive, DrivePath, Location, Reader, Right};
 
 /// The start of the year 1 and the last day of 9999, between which the drive keeps times.
 const EARLIEST: i64 = -62_135_596_800;
@@ -84,7 +84,7 @@ impl Survey {
         self.inheriting.contains(path)
     }
 
-    fn look_at(&mut self, entry: &mut Entry<'_>, reader: &Reader<'_>) -> drive::Result<()> {
+    fn look_at(&mut self, entry: &mut Entry<'_>, reader: &Reader<'_>) -> valise_drive::Result<()> {
         let (path, source) = (&entry.location.path, &entry.item.permissions);
         let is_private = source.own.as_ref().is_some_and(|own| own.private);
         if !is_private {

@@ -8,15 +8,14 @@ use anyhow::ensure;
 use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
 use jiff::tz::TimeZone;
+use valise_drive::{Access, Mode, Permissions, Property, PropertyName, SourcePermissions};
+use valise_ingest::address::BaseUrl;
+use valise_ingest::sink::{Options, SinkProperty, Syntax};
 
 use super::summary::Summary;
 use super::{Content, Item, is_recent};
-use crate::address::BaseUrl;
 use crate::cli::manifest::{self, Details};
 use crate::cli::remote::{Listed, Listing, Remote};
-use crate::drive::{self, Access, Mode, Permissions, Property, PropertyName, SourcePermissions};
-use crate::sink::SinkProperty;
-use crate::sink::{Options, Syntax};
 
 /// `allprop` leaves these out. Virtuoso finds its own only in the `DAV:` namespace.
 const ON_REQUEST: &str = "<virtpermissions/><virtowneruid/><virtownergid/><virtpublictags/>\
@@ -27,7 +26,7 @@ const BRIEFCASE_TAGS: &str = "<virtpublictags xmlns=':'/>";
 /// What a server keeps for itself.
 const LIVE_NAMESPACES: &[&str] = &[
     "DAV:",
-    crate::sink::VIRTUOSO,
+    valise_ingest::sink::VIRTUOSO,
     "http://apache.org/dav/props/",
 ];
 /// A server may make folders up without end.
@@ -246,7 +245,7 @@ fn access(listed: &Listed) -> Option<Access> {
 }
 
 fn list_in(listed: &Listed, name: &str) -> Vec<String> {
-    drive::comma_list(&listed.text(name).unwrap_or_default())
+    valise_drive::comma_list(&listed.text(name).unwrap_or_default())
 }
 
 /// Virtuoso gives no zone.

@@ -9,9 +9,9 @@ use std::io;
 use anyhow::{Context, bail};
 use quick_xml::Reader;
 use quick_xml::events::Event;
+use valise_ingest::address;
 
 use super::Remote;
-use crate::address;
 
 /// A resource and what it holds.
 pub struct Listing {

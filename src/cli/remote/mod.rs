@@ -11,11 +11,12 @@ use base64::prelude::BASE64_STANDARD;
 use clap::Args;
 use http::{Response, StatusCode};
 use ureq::{Agent, Body};
+use valise_ingest::address;
+use valise_outbound::fetch;
 
 pub use listing::{Listed, Listing};
 
 use super::on_one_line;
-use crate::{address, fetch};
 
 const LONGEST_CONNECT: Duration = Duration::from_secs(30);
 const LONGEST_REASON: u64 = 2_000;

@@ -1,7 +1,7 @@
 //! Who asks, and what is known of them at the moment of use.
 
-use crate::drive::catalog::Writer;
-use crate::drive::{Drive, DriveError, Position, Proof, Reader, Result, User};
+use crate::catalog::Writer;
+use crate::{Drive, DriveError, Position, Proof, Reader, Result, User};
 
 #[derive(Clone, Debug)]
 pub enum Caller {
@@ -60,7 +60,7 @@ impl<'a> Action<'a> {
         }
     }
 
-    pub(in crate::drive) fn check_precondition(&self, reader: &Reader<'_>) -> Result<()> {
+    pub(crate) fn check_precondition(&self, reader: &Reader<'_>) -> Result<()> {
         match (self.precondition)(reader)? {
             true => Ok(()),
             false => Err(DriveError::PreconditionFailed),
@@ -82,7 +82,7 @@ impl Reader<'_> {
 
 impl Drive {
     /// Runs a write with the caller as they are inside its transaction.
-    pub(in crate::drive) fn act<T>(
+    pub(crate) fn act<T>(
         &self,
         action: Action<'_>,
         work: impl FnOnce(&Writer<'_>, Action<'_>) -> Result<T>,

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::BitOr;
 
-use crate::drive::DrivePath;
+use crate::DrivePath;
 
 /// Marks a group among the names of users.
 pub const GROUP_MARK: char = '@';

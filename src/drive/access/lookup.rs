@@ -1,7 +1,7 @@
 //! Looking resources up on a caller's behalf. A refusal never tells whether a resource exists.
 
 use super::Caller;
-use crate::drive::{DriveError, DrivePath, Reader, Resource, Result};
+use crate::{DriveError, DrivePath, Reader, Resource, Result};
 
 pub fn denied(verb: &'static str, path: &DrivePath) -> DriveError {
     DriveError::Denied {
@@ -25,7 +25,7 @@ impl Reader<'_> {
             .filter(|found| !found.is_hidden_from(caller)))
     }
 
-    pub(in crate::drive) fn writable(&self, caller: &Caller, path: &DrivePath) -> Result<Resource> {
+    pub(crate) fn writable(&self, caller: &Caller, path: &DrivePath) -> Result<Resource> {
         match self.find_as(caller, path)? {
             Some(resource) if resource.writable_by(caller) => Ok(resource),
             Some(resource) if resource.readable_by(caller) => Err(denied("write", path)),
@@ -35,7 +35,7 @@ impl Reader<'_> {
 
     /// The error for a path that is missing or unreadable. It depends only on folders that the
     /// caller can see anyway.
-    pub(in crate::drive) fn unseen(&self, caller: &Caller, path: &DrivePath) -> Result<DriveError> {
+    pub(crate) fn unseen(&self, caller: &Caller, path: &DrivePath) -> Result<DriveError> {
         let mut in_view = caller.acts_for(path.owner());
         if caller.user().is_some() {
             in_view |= path.owner().is_none();
@@ -51,11 +51,7 @@ impl Reader<'_> {
     }
 
     /// The folder that holds `path`, if the caller may add names to it and remove them.
-    pub(in crate::drive) fn writable_parent(
-        &self,
-        caller: &Caller,
-        path: &DrivePath,
-    ) -> Result<Resource> {
+    pub(crate) fn writable_parent(&self, caller: &Caller, path: &DrivePath) -> Result<Resource> {
         for (distance, above) in path.ancestors().enumerate() {
             let Some(nearest) = self.find_as(caller, &above)? else {
                 continue;
@@ -74,11 +70,7 @@ impl Reader<'_> {
     }
 
     /// The resource and all beneath it, if the caller may take them away.
-    pub(in crate::drive) fn removable(
-        &self,
-        caller: &Caller,
-        path: &DrivePath,
-    ) -> Result<Vec<Resource>> {
+    pub(crate) fn removable(&self, caller: &Caller, path: &DrivePath) -> Result<Vec<Resource>> {
         let missing = || DriveError::NotFound(path.clone());
         self.writable_parent(caller, path)
             .map_err(|error| match error {
@@ -89,11 +81,7 @@ impl Reader<'_> {
     }
 
     /// A resource and all beneath it, if the caller may write them all.
-    pub(in crate::drive) fn writable_tree(
-        &self,
-        caller: &Caller,
-        top: Resource,
-    ) -> Result<Vec<Resource>> {
+    pub(crate) fn writable_tree(&self, caller: &Caller, top: Resource) -> Result<Vec<Resource>> {
         let path = &top.path.clone();
         let mut tree = vec![top];
         tree.extend(self.descendants(path)?);
@@ -103,12 +91,12 @@ impl Reader<'_> {
         }
     }
 
-    pub(in crate::drive) fn nearest_above(&self, path: &DrivePath) -> Result<Option<Resource>> {
+    pub(crate) fn nearest_above(&self, path: &DrivePath) -> Result<Option<Resource>> {
         let mut above = path.ancestors();
         above.find_map(|it| self.find(&it).transpose()).transpose()
     }
 
-    pub(in crate::drive) fn parent_of(&self, resource: &Resource) -> Result<Resource> {
+    pub(crate) fn parent_of(&self, resource: &Resource) -> Result<Resource> {
         let path = resource.path.parent().unwrap_or_default();
         self.find(&path)?.ok_or(DriveError::NoParent(path))
     }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::mode::Class;
 use super::{GROUP_MARK, Grantee, Mode, Rights};
-use crate::drive::sql::json_column;
+use crate::sql::json_column;
 
 /// What an owner has set on one resource. Nothing in it is copied from above.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -95,12 +95,12 @@ impl Permissions {
     }
 
     /// Cuts off what comes from above, and what its own mode grants. Named users and groups stay.
-    pub(in crate::drive) fn make_private(&mut self) {
+    pub(crate) fn make_private(&mut self) {
         (self.private, self.mode) = (true, self.mode.map(Mode::owner_only));
     }
 
     /// The middle digits speak of the group that the resource has now, wherever it goes later.
-    pub(in crate::drive) fn set_mode(&mut self, mode: Mode, present: &Access) {
+    pub(crate) fn set_mode(&mut self, mode: Mode, present: &Access) {
         self.mode = Some(mode);
         self.private |= mode.grants_nothing();
         if self.group.is_none() && mode.rights(Class::Group) != Rights::NONE {
@@ -134,7 +134,7 @@ impl Permissions {
     }
 
     /// What is left of them in a copy: "private", and no grant.
-    pub(in crate::drive) fn without_grants(&self) -> Option<Self> {
+    pub(crate) fn without_grants(&self) -> Option<Self> {
         self.private.then(Self::private)
     }
 
@@ -234,7 +234,7 @@ impl Access {
     }
 
     /// Takes out a user, or a group after its mark.
-    pub(in crate::drive) fn forget(&mut self, name: &str) {
+    pub(crate) fn forget(&mut self, name: &str) {
         for names in [&mut self.readers, &mut self.writers, &mut self.write_only] {
             names.remove(name);
         }

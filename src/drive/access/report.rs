@@ -2,7 +2,7 @@
 
 use super::mode::Class;
 use super::{Access, Caller, Grant, Grantee, Rights};
-use crate::drive::{DrivePath, Reader, Resource, Result};
+use crate::{DrivePath, Reader, Resource, Result};
 
 pub struct SharingReport {
     /// Those that hold for the resource, its own first.

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use super::mode::Class;
 use super::{Access, Caller, GROUP_MARK, Rights};
-use crate::drive::policy::is_lock_file;
-use crate::drive::{DrivePath, Position, Reader, Resource, Result, User};
+use crate::policy::is_lock_file;
+use crate::{DrivePath, Position, Reader, Resource, Result, User};
 
 impl Access {
     /// `owner` is `None` for the folders above the homes, which every user may list.
@@ -82,7 +82,7 @@ impl Resource {
     }
 
     /// Whether the caller may see those parts of its past that they could read at the time.
-    pub(in crate::drive) fn opens_past_to(&self, caller: &Caller) -> bool {
+    pub(crate) fn opens_past_to(&self, caller: &Caller) -> bool {
         caller.acts_for(self.path.owner())
             || self.access.rights_now(caller, self.path.owner()) == Rights::ALL
     }
@@ -130,7 +130,7 @@ impl Past<'_> {
 }
 
 impl Reader<'_> {
-    pub(in crate::drive) fn past_of<'a>(&self, caller: &'a Caller) -> Result<Past<'a>> {
+    pub(crate) fn past_of<'a>(&self, caller: &'a Caller) -> Result<Past<'a>> {
         let sql = "SELECT user_group, joined, ended FROM memberships WHERE member = ?1";
         let memberships = self.all(sql, [caller.name()], |row| {
             let ended = row.get::<Option<Position>>(2)?.unwrap_or(Position::MAX);

@@ -1,11 +1,11 @@
 //! Granting and withdrawing, and keeping the access of all beneath in step.
 
 use super::{Action, GROUP_MARK, Grant, Grantee, Permissions, Rights, denied};
-use crate::drive::catalog::Writer;
-use crate::drive::events::Cause;
-use crate::drive::log::ChangeKind;
-use crate::drive::sql::params;
-use crate::drive::{Drive, DriveError, DrivePath, Position, Reader, Resource, Result};
+use crate::catalog::Writer;
+use crate::changes::events::Cause;
+use crate::changes::log::ChangeKind;
+use crate::sql::params;
+use crate::{Drive, DriveError, DrivePath, Position, Reader, Resource, Result};
 
 /// What an owner asks for. The parts apply in this order.
 #[derive(Default, PartialEq)]
@@ -86,7 +86,7 @@ impl Drive {
 }
 
 impl Writer<'_> {
-    pub(in crate::drive) fn change_sharing(
+    pub(crate) fn change_sharing(
         &self,
         before: Resource,
         change: &SharingChange,
@@ -115,7 +115,7 @@ impl Writer<'_> {
     }
 
     /// Stores a resource whose permissions may have changed, and tells the feed of all that inherits them.
-    pub(in crate::drive) fn store_access(
+    pub(crate) fn store_access(
         &self,
         before: &Resource,
         resource: &mut Resource,
@@ -145,7 +145,7 @@ impl Writer<'_> {
 
     /// Works out anew the access of all beneath a folder that has permissions of its own, after
     /// `withdraw` has seen them. Returns the grants that went.
-    pub(in crate::drive) fn reshare_beneath(
+    pub(crate) fn reshare_beneath(
         &self,
         folder: &Resource,
         position: Position,

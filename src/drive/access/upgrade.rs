@@ -2,12 +2,12 @@
 //! grants that add up to the same access.
 
 use super::Permissions;
-use crate::drive::catalog::Catalog;
-use crate::drive::sql::params;
-use crate::drive::{Counter, Result};
+use crate::catalog::Catalog;
+use crate::sql::params;
+use crate::{Counter, Result};
 
 impl Catalog {
-    pub(in crate::drive) fn convert_permissions(&self) -> Result<()> {
+    pub(crate) fn convert_permissions(&self) -> Result<()> {
         if self.read(|reader| reader.counter(Counter::UnconvertedPermissions))? == 0 {
             return Ok(());
         }

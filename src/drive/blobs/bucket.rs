@@ -13,10 +13,10 @@ use object_store::{
     ClientOptions, GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, RetryConfig, WriteMultipart,
 };
 use tokio::runtime::{Builder, Runtime};
+use valise_system::crypto;
 
 use super::{Chunks, Result, Visit};
-use crate::crypto;
-use crate::drive::DriveError;
+use crate::DriveError;
 
 const PART_BYTES: u64 = 8 << 20;
 /// S3's own limit.

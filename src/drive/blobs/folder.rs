@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::{MARK, Result, Visit};
-use crate::drive::DriveError;
+use crate::DriveError;
 
 pub struct Folder {
     pub root: PathBuf,

@@ -1,7 +1,9 @@
 //! Content, named by its BLAKE3 hash, in a folder or a bucket.
 
 mod bucket;
-mod copies;
+mod cache;
+pub mod checksums;
+pub mod contents;
 mod folder;
 mod reading;
 mod upload;
@@ -14,14 +16,14 @@ use std::time::{Duration, Instant, SystemTime};
 
 use bytes::Bytes;
 use futures_util::stream::BoxStream;
+use valise_system::disk;
 
 pub use reading::{HashCheck, LocalBlob, Opened};
 pub use upload::{BlobId, NewBlob, Upload};
 
-use super::{DriveError, Result};
-use crate::disk;
+use crate::{DriveError, Result};
 use bucket::Bucket;
-use copies::Copies;
+use cache::Copies;
 use folder::Folder;
 use reading::KnownDamage;
 
@@ -41,7 +43,7 @@ type Chunks = BoxStream<'static, io::Result<Bytes>>;
 /// Is given each name, and a way to learn when it was written.
 type Visit<'a> = &'a mut dyn FnMut(&str, &dyn Fn() -> SystemTime) -> Result<()>;
 
-pub(super) struct Blobs {
+pub(crate) struct Blobs {
     store: Store,
     /// On this machine.
     pub scratch: PathBuf,

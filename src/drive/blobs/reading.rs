@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use tempfile::TempPath;
 
 use super::{BlobId, Blobs, Chunks, Store};
-use crate::drive::{DriveError, Result};
+use crate::{DriveError, Result};
 
 /// The blobs that were found damaged, each with the version of its file or object at that time.
 /// A client that resumes a broken download must not be given the rest.

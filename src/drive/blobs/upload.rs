@@ -9,12 +9,12 @@ use serde::{Deserialize, Serialize};
 use tempfile::{NamedTempFile, TempPath};
 
 use super::Result;
-use crate::drive::checksums::{ChecksumWriter, Checksums};
-use crate::drive::sql::{FromValue, Value};
+use super::checksums::{ChecksumWriter, Checksums};
+use crate::sql::{FromValue, Value};
 
 /// A hash in hexadecimal.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct BlobId(pub(in crate::drive) String);
+pub struct BlobId(pub(crate) String);
 
 impl BlobId {
     /// The name that a file's content would have.
@@ -72,7 +72,7 @@ pub struct NewBlob {
     pub(super) file: TempPath,
     /// When sending it to the bucket began, once it has arrived.
     pub(super) sent: Option<Instant>,
-    pub(in crate::drive) checksums: Option<Checksums>,
+    pub(crate) checksums: Option<Checksums>,
     pub id: BlobId,
     pub size: u64,
 }
@@ -102,7 +102,7 @@ impl Upload {
         })
     }
 
-    pub(in crate::drive) fn with_checksums(self) -> Self {
+    pub(crate) fn with_checksums(self) -> Self {
         let sums = Some(Box::default());
         Self { sums, ..self }
     }

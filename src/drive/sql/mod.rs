@@ -12,12 +12,12 @@ mod value;
 use std::ops::ControlFlow;
 
 pub use self::postgres::Postgres;
+pub use crate::{json_column, params};
 pub use postgres_url::PostgresUrl;
 pub use sqlite::Sqlite;
 pub use value::{FromValue, Params, Row, ToValue, Value};
-pub(crate) use value::{json_column, params};
 
-use super::Result;
+use crate::Result;
 
 pub type Visit<'a> = &'a mut dyn FnMut(&Row<'_>) -> Result<ControlFlow<()>>;
 

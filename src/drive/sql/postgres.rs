@@ -13,7 +13,7 @@ use tokio::task::block_in_place;
 
 use super::value::Columns;
 use super::{Connection, PostgresUrl, Row, Value, Visit};
-use crate::drive::{DriveError, Result};
+use crate::{DriveError, Result};
 
 /// A node that has vanished must not keep its locks, and what is acknowledged must be on disk.
 /// A plan that is made while a table is small must still serve when it is large.

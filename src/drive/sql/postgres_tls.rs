@@ -41,7 +41,7 @@ pub fn configure(
         "sslmode={mode} is too weak for sslrootcert=system; use verify-full"
     );
     let file = roots.filter(|_| !is_system && encryption != SslMode::Disable);
-    let provider = crate::crypto::provider();
+    let provider = valise_system::crypto::provider();
     let algorithms = provider.signature_verification_algorithms;
     let builder =
         ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;

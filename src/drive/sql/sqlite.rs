@@ -11,8 +11,8 @@ use rusqlite::{ErrorCode, OpenFlags, ToSql, params_from_iter};
 
 use super::value::Columns;
 use super::{Connection, Row, Value, Visit};
-use crate::drive::opening::HOW_TO_RESTORE;
-use crate::drive::{DriveError, Result};
+use crate::open::HOW_TO_RESTORE;
+use crate::{DriveError, Result};
 
 pub struct Sqlite(rusqlite::Connection);
 

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::drive::{DriveError, Result};
+use crate::{DriveError, Result};
 
 /// Truth is 0 or 1.
 #[derive(Debug)]
@@ -46,31 +46,31 @@ impl Row<'_> {
 }
 
 /// For values of several types, or for none.
+#[macro_export]
 macro_rules! params {
     ($($value:expr),* $(,)?) => {
-        &[$(&$value as &dyn $crate::drive::sql::ToValue),*] as &[&dyn $crate::drive::sql::ToValue]
+        &[$(&$value as &dyn $crate::sql::ToValue),*] as &[&dyn $crate::sql::ToValue]
     };
 }
-pub(crate) use params;
 
 /// Stores a type in a column as JSON.
+#[macro_export]
 macro_rules! json_column {
     ($type:ty) => {
-        impl $crate::drive::sql::ToValue for $type {
-            fn to_value(&self) -> $crate::drive::sql::Value<'_> {
+        impl $crate::sql::ToValue for $type {
+            fn to_value(&self) -> $crate::sql::Value<'_> {
                 let json = serde_json::to_string(self).expect("it is plain data");
-                $crate::drive::sql::Value::Text(json.into())
+                $crate::sql::Value::Text(json.into())
             }
         }
 
-        impl $crate::drive::sql::FromValue for $type {
-            fn from_value(value: $crate::drive::sql::Value<'_>) -> Option<Self> {
+        impl $crate::sql::FromValue for $type {
+            fn from_value(value: $crate::sql::Value<'_>) -> Option<Self> {
                 serde_json::from_str(value.text()?).ok()
             }
         }
     };
 }
-pub(crate) use json_column;
 
 impl Value<'_> {
     pub fn text(&self) -> Option<&str> {

@@ -1,0 +1,76 @@
+//! The config file: defaults for the flags of `serve`, and the operator's extractors and resolvers.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Context;
+use serde::Deserialize;
+use toml::{Table, Value};
+use valise_ingest::registry::{Registry, WrittenEntry, as_text};
+use valise_outbound::sponger::Resolvers;
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    /// Relative paths in the file start here.
+    folder: PathBuf,
+    settings: Table,
+    pub registry: Arc<Registry>,
+    pub resolvers: Resolvers,
+}
+
+#[derive(Deserialize)]
+struct Written {
+    #[serde(default)]
+    extractor: Vec<WrittenEntry>,
+    #[serde(default)]
+    resolvers: BTreeMap<String, String>,
+    #[serde(flatten)]
+    settings: Table,
+}
+
+impl Config {
+    pub fn read(path: &Path) -> anyhow::Result<Self> {
+        let written: Written = toml::from_str(&fs::read_to_string(path)?)?;
+        let mut folder = std::path::absolute(path)?;
+        folder.pop();
+        Ok(Self {
+            registry: Arc::new(Registry::new(written.extractor, &folder)?),
+            resolvers: Resolvers::new(written.resolvers)?,
+            settings: written.settings,
+            folder,
+        })
+    }
+
+    /// Each setting as the variable that stands for the flag of its name in `command`.
+    pub fn variables(&self, command: &clap::Command) -> anyhow::Result<Vec<(OsString, OsString)>> {
+        let variable = |(key, value): (&String, &Value)| {
+            let flag = command
+                .get_arguments()
+                .find(|it| it.get_long() == Some(key));
+            let (flag, name) = flag
+                .and_then(|flag| Some((flag, flag.get_env()?)))
+                .with_context(|| format!("{key:?} is no setting; see `valise serve --help`"))?;
+            let text = as_text(value).with_context(|| format!("cannot read the setting {key}"))?;
+            let value = match flag.get_value_names() {
+                Some([kind]) if kind == "FILE" || kind == "DIR" => self.folder.join(text).into(),
+                Some([kind]) if kind == "PLACE" && !text.contains("://") => {
+                    self.folder.join(text).into()
+                }
+                _ => text.into(),
+            };
+            Ok((name.to_owned(), value))
+        };
+        // An empty variable would be one empty item.
+        let says_something = |it: &(&String, &Value)| {
+            it.0 != "allow-fetch" || it.1.as_array().is_none_or(|it| !it.is_empty())
+        };
+        self.settings
+            .iter()
+            .filter(says_something)
+            .map(variable)
+            .collect()
+    }
+}

@@ -1,0 +1,107 @@
+//! Says what became of files, a line each, and how many came to each end.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use valise_indexer::Standing;
+use valise_rdf::outcome::{Status, counted};
+
+use super::on_one_line;
+
+#[derive(Default)]
+pub struct Tally(BTreeMap<String, u64>);
+
+/// What a file's description says.
+pub struct Verdict {
+    pub path: String,
+    /// The value of `valise:status`, or `scratch`.
+    pub status: String,
+    pub triples: Option<u64>,
+    pub progress: Option<u64>,
+    pub message: Option<String>,
+}
+
+impl Tally {
+    pub fn add(&mut self, status: &str, count: u64) {
+        if count > 0 {
+            *self.0.entry(status.to_owned()).or_default() += count;
+        }
+    }
+
+    pub fn has(&self, status: Status) -> bool {
+        self.0.contains_key(status.word())
+    }
+}
+
+impl fmt::Display for Tally {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let counts = self
+            .0
+            .iter()
+            .map(|(status, count)| format!("{count} {status}"));
+        match Vec::from_iter(counts).join(", ").as_str() {
+            "" => f.write_str("no files"),
+            counts => f.write_str(&on_one_line(counts)),
+        }
+    }
+}
+
+impl Verdict {
+    /// A scratch file has no description.
+    pub fn of_scratch(path: String) -> Self {
+        Self {
+            path,
+            status: "scratch".to_owned(),
+            triples: None,
+            progress: None,
+            message: None,
+        }
+    }
+
+    pub fn needs_attention(&self) -> bool {
+        [Status::Failed, Status::Partial, Status::Pending]
+            .iter()
+            .any(|it| it.word() == self.status)
+    }
+}
+
+impl From<Standing> for Verdict {
+    fn from(
+        Standing {
+            path,
+            outcome,
+            triples,
+        }: Standing,
+    ) -> Self {
+        let Some(outcome) = outcome else {
+            return Self::of_scratch(path.to_string());
+        };
+        let is_pending = outcome.status == Status::Pending;
+        Self {
+            path: path.to_string(),
+            status: outcome.status.word().to_owned(),
+            triples: (!is_pending).then_some(triples),
+            progress: is_pending.then_some(outcome.progress.into()),
+            message: outcome.message,
+        }
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let triples = self
+            .triples
+            .filter(|it| *it > 0)
+            .map(|it| counted(it, "triple"));
+        let progress = self.progress.map(|percent| format!("{percent}%"));
+        let details = [progress, triples, self.message.clone()]
+            .into_iter()
+            .flatten();
+        let line = [
+            self.status.clone(),
+            self.path.clone(),
+            Vec::from_iter(details).join("; "),
+        ];
+        f.write_str(&on_one_line(line.join(": ").trim_end_matches(": ")))
+    }
+}

@@ -1,0 +1,127 @@
+//! Groups of users.
+
+use super::users::check_name;
+use crate::access::GROUP_MARK;
+use crate::catalog::Writer;
+use crate::changes::events::Cause;
+use crate::changes::log::ChangeKind;
+use crate::sql::params;
+use crate::{Caller, Counter, Drive, DriveError, DrivePath, Grantee, Reader, Result};
+
+pub struct Group {
+    pub name: String,
+    pub members: Vec<String>,
+}
+
+impl Drive {
+    /// Creates the group if it is new.
+    pub fn add_to_group(&self, group: &str, users: &[String]) -> Result<()> {
+        check_name(group)?;
+        self.write(|writer| {
+            writer.execute(
+                "INSERT INTO user_groups VALUES (?1) ON CONFLICT DO NOTHING",
+                [group],
+            )?;
+            for user in users {
+                if !writer.known_user(user)?.is_in(group) {
+                    let sql = "INSERT INTO memberships VALUES (?1, ?2, ?3, NULL)";
+                    writer.execute(sql, params![user, group, writer.regroup(user)?])?;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    pub fn remove_from_group(&self, group: &str, users: &[String]) -> Result<()> {
+        self.write(|writer| {
+            writer.check_grantee(&format!("{GROUP_MARK}{group}"))?;
+            users
+                .iter()
+                .try_for_each(|user| writer.leave_group(user, group))
+        })
+    }
+
+    /// What was granted to it goes too, or a new group of the same name would get that.
+    pub fn remove_group(&self, group: &str) -> Result<()> {
+        let name = format!("{GROUP_MARK}{group}");
+        self.write(|writer| {
+            writer.check_grantee(&name)?;
+            let top = DrivePath::default();
+            let top = writer.find(&top)?.ok_or(DriveError::NotFound(top))?;
+            let position = writer.log(ChangeKind::Shared, &Caller::Anonymous, &top)?;
+            let grantee = Grantee::Named(name.clone());
+            writer.reshare_beneath(&top, position, |own| own.withdraw(&grantee))?;
+            writer.forget_in_deleted(&name)?;
+            // Before the members leave, so that the feed tells them what they have lost.
+            writer.record_events()?;
+            for user in writer.members(group)? {
+                writer.leave_group(&user, group)?;
+            }
+            (writer.execute("DELETE FROM user_groups WHERE name = ?1", [group])).map(drop)
+        })
+    }
+}
+
+impl Reader<'_> {
+    pub fn groups(&self) -> Result<Vec<Group>> {
+        let names: Vec<String> =
+            self.all("SELECT name FROM user_groups ORDER BY name", (), |row| {
+                row.get(0)
+            })?;
+        names
+            .into_iter()
+            .map(|name| {
+                Ok(Group {
+                    members: self.members(&name)?,
+                    name,
+                })
+            })
+            .collect()
+    }
+
+    fn members(&self, group: &str) -> Result<Vec<String>> {
+        self.all(
+            "SELECT member FROM memberships WHERE user_group = ?1 AND ended IS NULL ORDER BY member",
+            [group],
+            |row| row.get(0),
+        )
+    }
+}
+
+impl Writer<'_> {
+    pub(crate) fn leave_group(&self, user: &str, group: &str) -> Result<()> {
+        let sql = "UPDATE memberships SET ended = ?3
+                   WHERE member = ?1 AND user_group = ?2 AND ended IS NULL";
+        match self.execute(sql, params![user, group, self.regroup(user)?])? {
+            0 => Err(DriveError::Invalid(format!(
+                "{user} is not in the group {group}"
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    /// Else a deleted file would count as having been open to a new group of this name.
+    fn forget_in_deleted(&self, name: &str) -> Result<()> {
+        let naming = "r.deleted IS NOT NULL AND r.access LIKE ?1";
+        let group = name.trim_start_matches(GROUP_MARK);
+        for mut row in self.resources(naming, [format!("%{group}\"%")])? {
+            row.access.forget(name);
+            let sql = "UPDATE resources SET access = ?2 WHERE id = ?1";
+            self.execute(sql, params![row.id, row.access])?;
+        }
+        Ok(())
+    }
+
+    /// Returns the position from which the user's new groups hold.
+    fn regroup(&self, user: &str) -> Result<u64> {
+        let position = self.advance(Counter::Position)?;
+        self.execute(
+            "UPDATE users SET regrouped = ?2 WHERE name = ?1",
+            params![user, position],
+        )?;
+        if let Some(home) = self.find(&DrivePath::home_of(user)?)? {
+            self.touch(home.id, Cause::Regrouping)?;
+        }
+        Ok(position)
+    }
+}

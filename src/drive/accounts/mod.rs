@@ -1,0 +1,8 @@
+//! Users, groups, their secrets and their quotas.
+
+pub mod groups;
+pub mod passwords;
+pub mod quota;
+pub mod sessions;
+pub mod tokens;
+pub mod users;

@@ -1,0 +1,148 @@
+//! How much each home holds, and may hold.
+
+use bytesize::ByteSize;
+
+use crate::catalog::Writer;
+use crate::sql::params;
+use crate::{Drive, DriveError, DrivePath, Reader, Resource, Result};
+
+/// Deleted files keep their full term, so what they take beyond this many quotas counts as used.
+const QUOTAS_OF_DELETED_FILES: u64 = 2;
+
+#[derive(Clone, Copy, Default)]
+pub struct Usage {
+    pub used: u64,
+    pub quota: Option<u64>,
+    /// The size of the deleted files that can be restored.
+    discarded: u64,
+}
+
+/// What a transaction adds to a home's present files, and to its deleted ones.
+#[derive(Default, PartialEq)]
+pub(crate) struct Growth {
+    used: i64,
+    discarded: i64,
+}
+
+impl Usage {
+    /// `None` if there is no quota.
+    pub fn room(self) -> Option<u64> {
+        self.quota.map(|quota| quota.saturating_sub(self.charged()))
+    }
+
+    /// The part of the deleted files that counts against the quota.
+    pub fn deleted_excess(self) -> u64 {
+        let free = self.quota.map_or(u64::MAX, |quota| {
+            quota.saturating_mul(QUOTAS_OF_DELETED_FILES)
+        });
+        self.discarded.saturating_sub(free)
+    }
+
+    fn charged(self) -> u64 {
+        self.used + self.deleted_excess()
+    }
+}
+
+/// Reads a size as people write it; `none` is no quota.
+pub fn parse_quota(text: &str) -> Result<Option<u64>> {
+    let size = (text != "none")
+        .then(|| text.parse::<ByteSize>())
+        .transpose();
+    let fault = |_| DriveError::Invalid("a quota is a size, such as 500MB or 2GiB, or none".into());
+    Ok(size.map_err(fault)?.map(|it| it.as_u64()))
+}
+
+impl Drive {
+    /// A home that is already past it can only shrink.
+    pub fn set_quota(&self, user: &str, quota: Option<u64>) -> Result<()> {
+        self.write(|writer| {
+            writer.known_user(user)?;
+            let quota = quota.map(|quota| i64::try_from(quota).unwrap_or(i64::MAX));
+            writer.execute(
+                "UPDATE users SET quota = ?2 WHERE name = ?1",
+                params![user, quota],
+            )?;
+            Ok(())
+        })
+    }
+}
+
+impl Reader<'_> {
+    /// Of all homes.
+    pub fn total_usage(&self) -> Result<u64> {
+        let sql = "SELECT CAST(COALESCE(SUM(used), 0) AS BIGINT) FROM users";
+        Ok(self.one(sql, (), |row| row.get(0))?.unwrap_or(0))
+    }
+
+    pub fn usage(&self, user: &str) -> Result<Usage> {
+        let sql = "SELECT used, quota, discarded FROM users WHERE name = ?1";
+        let usage = self.one(sql, [user], |row| {
+            Ok(Usage {
+                used: row.get(0)?,
+                quota: row.get(1)?,
+                discarded: row.get(2)?,
+            })
+        })?;
+        Ok(usage.unwrap_or_default())
+    }
+}
+
+impl Writer<'_> {
+    /// Notes what storing this row does to the size of homes.
+    pub(crate) fn account_for(&self, resource: &Resource) -> Result<()> {
+        let sql = "SELECT path, size, deleted IS NOT NULL, scratch FROM resources WHERE id = ?1";
+        let old = self.one(sql, [resource.id], |row| {
+            Ok((
+                row.get::<DrivePath>(0)?,
+                -row.get::<i64>(1)?,
+                row.get(2)?,
+                row.get(3)?,
+            ))
+        })?;
+        let (size, is_deleted) = (resource.size().cast_signed(), resource.deleted.is_some());
+        let new = (resource.path.clone(), size, is_deleted, resource.scratch);
+        let mut homes = self.growth.borrow_mut();
+        for (path, bytes, is_deleted, is_scratch) in old.into_iter().chain([new]) {
+            let growth = homes
+                .entry(path.owner().unwrap_or_default().to_owned())
+                .or_default();
+            match (is_deleted, is_scratch) {
+                (false, _) => growth.used += bytes,
+                (true, false) => growth.discarded += bytes,
+                (true, true) => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Comes last in a transaction, so that only its net effect counts.
+    pub(crate) fn settle_quotas(&self) -> Result<()> {
+        for (user, growth) in self.growth.take() {
+            if growth == Growth::default() {
+                continue;
+            }
+            let before = self.usage(&user)?;
+            let after = Usage {
+                used: before.used.saturating_add_signed(growth.used),
+                discarded: before.discarded.saturating_add_signed(growth.discarded),
+                ..before
+            };
+            if after.charged() > before.charged().max(before.quota.unwrap_or(u64::MAX)) {
+                return Err(DriveError::OverQuota(user));
+            }
+            self.execute(
+                "UPDATE users SET used = ?2, discarded = ?3 WHERE name = ?1",
+                params![user, after.used, after.discarded],
+            )?;
+        }
+        Ok(())
+    }
+
+    /// After rows have changed in bulk.
+    pub(crate) fn recount_discarded(&self) -> Result<()> {
+        let sql = "UPDATE users SET discarded = (
+            SELECT COALESCE(SUM(size), 0) FROM resources WHERE deleted IS NOT NULL AND NOT scratch
+                AND path > '/DAV/home/' || users.name || '/' AND path < '/DAV/home/' || users.name || '0')";
+        self.execute(sql, ()).map(drop)
+    }
+}

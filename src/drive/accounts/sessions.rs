@@ -1,0 +1,60 @@
+//! Browsers that are signed in. A new password signs all of a user's out.
+
+use super::tokens::hash;
+use crate::sql::params;
+use crate::{Drive, DriveError, Proof, Reader, Result, User, now, random_secret};
+
+pub const SESSION_SECONDS: i64 = 30 * 24 * 3600;
+
+impl Drive {
+    /// Returns the secret, which is not kept.
+    pub fn begin_session(&self, user: &User) -> Result<String> {
+        let secret = random_secret()?;
+        self.write(|writer| {
+            if writer.signed_in_still(user)?.is_none() {
+                return Err(DriveError::Refused(
+                    "the password has just been changed".to_owned(),
+                ));
+            }
+            writer.execute("DELETE FROM sessions WHERE expires <= ?1", [writer.now])?;
+            let values = params![hash(&secret), user.name, writer.now + SESSION_SECONDS];
+            writer.execute("INSERT INTO sessions VALUES (?1, ?2, ?3)", values)?;
+            Ok(secret)
+        })
+    }
+
+    pub fn end_session(&self, user: &User) -> Result<()> {
+        let Proof::Session(hash) = &user.proof else {
+            return Ok(());
+        };
+        self.write(|writer| {
+            writer
+                .execute("DELETE FROM sessions WHERE hash = ?1", [hash])
+                .map(drop)
+        })
+    }
+}
+
+impl Reader<'_> {
+    pub fn session_holder(&self, secret: &str) -> Result<Option<User>> {
+        self.proven_by(Proof::Session(hash(secret)))
+    }
+
+    /// The holder of a token or a session.
+    pub(crate) fn proven_by(&self, proof: Proof) -> Result<Option<User>> {
+        let holder = match &proof {
+            Proof::Password | Proof::Account | Proof::CommandLine => None,
+            Proof::Token(hash) => {
+                self.one("SELECT holder FROM tokens WHERE hash = ?1", [hash], |row| {
+                    row.get(0)
+                })?
+            }
+            Proof::Session(hash) => {
+                let sql = "SELECT holder FROM sessions WHERE hash = ?1 AND expires > ?2";
+                self.one(sql, params![hash, now()], |row| row.get(0))?
+            }
+        };
+        let user = holder.map_or(Ok(None), |name: String| self.user(&name))?;
+        Ok(user.map(|user| User { proof, ..user }))
+    }
+}

@@ -1,0 +1,225 @@
+//! Users and their homes.
+
+use super::passwords::digest_hash;
+use crate::catalog::Writer;
+use crate::changes::log::ChangeKind;
+use crate::path::PUBLIC_FOLDER;
+use crate::sql::params;
+use crate::{
+    Caller, Drive, DriveError, DrivePath, Grant, Password, Permissions, Position, Reader, Result,
+    SharingChange,
+};
+
+const MAX_NAME_BYTES: usize = 64;
+
+#[derive(Clone, Debug, Default)]
+pub struct User {
+    pub name: String,
+    pub admin: bool,
+    pub password_hash: String,
+    pub digest_hash: Option<String>,
+    pub groups: Vec<String>,
+    /// When the user last joined or left a group.
+    pub regrouped: Position,
+    pub proof: Proof,
+}
+
+/// What a user signed in by. A secret is known by its hash.
+#[derive(Clone, Debug, Default)]
+pub enum Proof {
+    #[default]
+    Password,
+    Token(String),
+    Session(String),
+    /// The server works on the user's behalf, as in a crawl, whatever happens to the password.
+    Account,
+    /// Whoever can open the catalog needs no account.
+    CommandLine,
+}
+
+impl User {
+    pub fn is_in(&self, group: &str) -> bool {
+        self.groups.iter().any(|own| own == group)
+    }
+
+    fn by_account(self) -> Self {
+        Self {
+            proof: Proof::Account,
+            ..self
+        }
+    }
+}
+
+impl Drive {
+    /// Adds a user, with a private home that holds `rdf_sink/` and `Public/`.
+    pub fn add_user(&self, name: &str, admin: bool, password: &Password) -> Result<()> {
+        self.write(|writer| {
+            writer.check_new_user(name)?;
+            writer.execute(
+                "INSERT INTO users (name, admin) VALUES (?1, ?2)",
+                params![name, admin],
+            )?;
+            writer.store_password(name, Some(password))?;
+            writer.make_home(name)
+        })
+    }
+
+    pub fn set_password(&self, name: &str, password: &Password) -> Result<()> {
+        self.write(|writer| {
+            writer.known_user(name)?;
+            writer.store_password(name, Some(password))
+        })
+    }
+
+    /// Lets a user from before Digest was turned on use it. `password` has been found right.
+    pub fn learn_digest_hash(&self, user: &User, password: &str) -> Result<()> {
+        let sql = "UPDATE users SET digest_hash = ?3 WHERE name = ?1 AND password_hash = ?2";
+        let values = params![
+            user.name,
+            user.password_hash,
+            digest_hash(&user.name, password)
+        ];
+        self.write(|writer| writer.execute(sql, values).map(drop))
+    }
+
+    /// Ends the user's access, and withdraws what they shared, which it returns. The home stays,
+    /// and so does the name.
+    pub fn remove_user(&self, name: &str) -> Result<Vec<Grant>> {
+        self.write(|writer| {
+            for group in writer.known_user(name)?.groups {
+                writer.leave_group(name, &group)?;
+            }
+            writer.execute("DELETE FROM tokens WHERE holder = ?1", [name])?;
+            writer.execute("DELETE FROM locks WHERE holder = ?1", [name])?;
+            writer.store_password(name, None)?;
+            let home = DrivePath::home_of(name)?;
+            let home = writer.find(&home)?.ok_or(DriveError::NotFound(home))?;
+            let position = writer.log(ChangeKind::Shared, &Caller::operator(name), &home)?;
+            let change = SharingChange {
+                private: Some(true),
+                ..SharingChange::default()
+            };
+            Ok(writer.change_sharing(home, &change, position)?.withdrawn)
+        })
+    }
+}
+
+impl Reader<'_> {
+    pub fn user(&self, name: &str) -> Result<Option<User>> {
+        let groups = self.all(
+            "SELECT user_group FROM memberships WHERE member = ?1 AND ended IS NULL
+             ORDER BY user_group",
+            [name],
+            |row| row.get(0),
+        )?;
+        let sql = "SELECT admin, password_hash, digest_hash, regrouped FROM users
+                   WHERE name = ?1 AND password_hash IS NOT NULL";
+        self.one(sql, [name], |row| {
+            Ok(User {
+                name: name.to_owned(),
+                admin: row.get(0)?,
+                password_hash: row.get(1)?,
+                digest_hash: row.get(2)?,
+                groups,
+                regrouped: row.get(3)?,
+                proof: Proof::Password,
+            })
+        })
+    }
+
+    /// The user as they are now; `None` if what they signed in by is no longer valid.
+    pub fn signed_in_still(&self, user: &User) -> Result<Option<User>> {
+        match &user.proof {
+            Proof::Password => {
+                Ok((self.user(&user.name)?).filter(|it| it.password_hash == user.password_hash))
+            }
+            Proof::Account => Ok(self.user(&user.name)?.map(User::by_account)),
+            Proof::CommandLine => Ok(Some(user.clone())),
+            secret => self.proven_by(secret.clone()),
+        }
+    }
+
+    /// The user, for work that the server does on their behalf.
+    pub fn known_user(&self, name: &str) -> Result<User> {
+        self.user(name)?
+            .map(User::by_account)
+            .ok_or_else(|| DriveError::Invalid(format!("there is no user {name:?}")))
+    }
+
+    pub fn users(&self) -> Result<Vec<User>> {
+        let names: Vec<String> =
+            self.all("SELECT name FROM users ORDER BY name", (), |row| row.get(0))?;
+        names
+            .iter()
+            .filter_map(|name| self.user(name).transpose())
+            .collect()
+    }
+
+    pub fn administrators(&self) -> Result<Vec<String>> {
+        let sql = "SELECT name FROM users WHERE admin AND password_hash IS NOT NULL";
+        self.all(sql, (), |row| row.get(0))
+    }
+
+    /// Removed users count.
+    pub fn ever_had_users(&self) -> Result<bool> {
+        self.exists("SELECT 1 FROM users", ())
+    }
+
+    pub fn check_new_user(&self, name: &str) -> Result<()> {
+        check_name(name)?;
+        let fault = if self.user(name)?.is_some() {
+            format!("the user {name} already exists")
+        } else if self.exists("SELECT 1 FROM users WHERE name = ?1", [name])? {
+            format!("the name {name} belongs to a removed user, whose home is kept; choose another")
+        } else {
+            return Ok(());
+        };
+        Err(DriveError::Invalid(fault))
+    }
+}
+
+impl Writer<'_> {
+    fn store_password(&self, name: &str, password: Option<&Password>) -> Result<()> {
+        let digest_hash = password
+            .filter(|_| self.policy.digest)
+            .map(|it| &it.digest_hash);
+        self.execute(
+            "UPDATE users SET password_hash = ?2, digest_hash = ?3 WHERE name = ?1",
+            params![name, password.map(|it| &it.hash), digest_hash],
+        )?;
+        self.execute("DELETE FROM sessions WHERE holder = ?1", [name])?;
+        Ok(())
+    }
+
+    fn make_home(&self, user: &str) -> Result<()> {
+        let homes = DrivePath::home_of(user)?.parent().unwrap_or_default();
+        let homes = self.find(&homes)?.ok_or(DriveError::NoParent(homes))?;
+        let mut home = self.new_resource(homes.path.child(user)?, &homes, Some(user))?;
+        home.set_permissions(Some(Permissions::private()), &homes);
+        let position = self.log(ChangeKind::Written, &Caller::operator(user), &home)?;
+        self.store(&mut home, position)?;
+        for (name, permissions) in [
+            ("rdf_sink", None),
+            (PUBLIC_FOLDER, Some(Permissions::public())),
+        ] {
+            let mut folder = self.new_resource(home.path.child(name)?, &home, Some(user))?;
+            folder.set_permissions(permissions, &home);
+            self.store(&mut folder, position)?;
+        }
+        Ok(())
+    }
+}
+
+/// A name goes into paths, IRIs and credentials as it is.
+pub(crate) fn check_name(name: &str) -> Result<()> {
+    let plain = name
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
+    if plain && name.len() <= MAX_NAME_BYTES && name.starts_with(|c: char| c.is_alphanumeric()) {
+        return Ok(());
+    }
+    Err(DriveError::Invalid(format!(
+        "{name:?} cannot be a name: use up to {MAX_NAME_BYTES} ASCII letters, digits, dots, \
+         hyphens and underscores, starting with a letter or a digit"
+    )))
+}

@@ -1,0 +1,99 @@
+//! Copies the rows of one catalog into another, of either kind.
+
+use std::fs;
+use std::io;
+use std::path::Path;
+
+use super::{Catalog, Database, TABLES, Writer};
+use crate::hooks::NoHooks;
+use crate::sql::Sqlite;
+use crate::{Reader, Result};
+
+const ROWS_A_STATEMENT: usize = 200;
+
+impl Catalog {
+    /// Writes one consistent state to a file, in place of what is there.
+    pub fn copy_to(&self, path: &Path) -> Result<Self> {
+        remove_with_logs(path)?;
+        if let Database::File(original) = &self.database {
+            Sqlite::for_reading(original)?.copy_to(path)?;
+        }
+        let copy = Self::open(Database::File(path.to_owned()), &NoHooks)?;
+        match self.database {
+            Database::File(_) => copy.forget_store()?,
+            Database::Server(..) => self.read(|original| copy.take_rows(original))?,
+        }
+        Ok(copy)
+    }
+
+    /// Removes what a copy knows of the store of blobs that the original has.
+    pub fn forget_store(&self) -> Result<()> {
+        self.write(|writer| {
+            writer.execute("DELETE FROM installation", ())?;
+            writer
+                .execute("DELETE FROM unreferenced_blobs", ())
+                .map(drop)
+        })
+    }
+
+    /// In place of its own, all or none.
+    pub fn take_rows(&self, original: &Reader<'_>) -> Result<()> {
+        self.write(|writer| {
+            for table in TABLES.iter().rev() {
+                writer.execute(&format!("DELETE FROM {table}"), ())?;
+            }
+            // Content that nothing refers to is not copied.
+            let mut tables = TABLES
+                .iter()
+                .filter(|table| **table != "unreferenced_blobs");
+            tables.try_for_each(|table| copy_table(table, original, writer))
+        })
+    }
+}
+
+fn copy_table(table: &str, original: &Reader<'_>, writer: &Writer<'_>) -> Result<()> {
+    let mut rows = Vec::new();
+    let insert = |rows: &mut Vec<Vec<_>>| {
+        let mut numbers = (1..).map(|it| format!("?{it}"));
+        let mut places = |row: &Vec<_>| Vec::from_iter(numbers.by_ref().take(row.len())).join(", ");
+        let places = Vec::from_iter(rows.iter().map(&mut places)).join("), (");
+        let values = Vec::from_iter(rows.drain(..).flatten());
+        match values.is_empty() {
+            true => Ok(()),
+            false => writer
+                .execute(
+                    &format!("INSERT INTO {table} VALUES ({places})"),
+                    &values[..],
+                )
+                .map(drop),
+        }
+    };
+    original.each(&format!("SELECT * FROM {table}"), (), |row| {
+        rows.push(row.values()?);
+        match rows.len() {
+            ..ROWS_A_STATEMENT => Ok(()),
+            _ => insert(&mut rows),
+        }
+    })?;
+    insert(&mut rows)
+}
+
+fn remove_with_logs(catalog: &Path) -> io::Result<()> {
+    remove_logs(catalog)?;
+    if catalog.exists() {
+        fs::remove_file(catalog)?;
+    }
+    Ok(())
+}
+
+/// SQLite would apply them to whatever file takes the catalog's name.
+pub(crate) fn remove_logs(catalog: &Path) -> io::Result<()> {
+    for suffix in ["-wal", "-shm"] {
+        let mut log = catalog.as_os_str().to_owned();
+        log.push(suffix);
+        if Path::new(&log).exists() {
+            fs::remove_file(log)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,101 @@
+//! Writes that come together share one transaction, and so one sync. Each is still all or nothing,
+//! and none returns before it is on disk.
+
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use super::Database;
+use crate::sql::Connection;
+use crate::{DriveError, Result};
+
+/// A transaction that is older takes no further writes.
+const OPEN_FOR: Duration = Duration::from_millis(10);
+
+pub(crate) struct Committer {
+    state: Mutex<State>,
+    /// How many writes wait for `state`.
+    queued: AtomicUsize,
+}
+
+struct State {
+    sql: Box<dyn Connection>,
+    open: Option<Arc<Round>>,
+}
+
+struct Round {
+    began: Instant,
+    outcome: OnceLock<Result<()>>,
+}
+
+impl Committer {
+    pub fn new(sql: Box<dyn Connection>) -> Self {
+        Self {
+            state: Mutex::new(State { sql, open: None }),
+            queued: AtomicUsize::new(0),
+        }
+    }
+
+    pub fn write<T>(
+        &self,
+        database: &Database,
+        work: impl FnOnce(&dyn Connection) -> Result<T>,
+    ) -> Result<T> {
+        self.queued.fetch_add(1, Ordering::SeqCst);
+        let mut state = self.state.lock();
+        self.queued.fetch_sub(1, Ordering::SeqCst);
+        let State { sql, open } = &mut *state;
+        if open.is_none()
+            && let Err(error) = sql.begin_writing()
+        {
+            // It may have been cut off while it lay idle.
+            let DriveError::Away(..) = error else {
+                return Err(error);
+            };
+            *sql = database.for_writing()?;
+            sql.begin_writing()?;
+        }
+        let round = Arc::clone(open.get_or_insert_with(|| {
+            Arc::new(Round {
+                began: Instant::now(),
+                outcome: OnceLock::new(),
+            })
+        }));
+
+        let result = panic::catch_unwind(AssertUnwindSafe(|| {
+            sql.run("SAVEPOINT write")?;
+            work(&**sql)
+        }));
+        let undone = match &result {
+            Ok(Ok(_)) => Ok(()),
+            _ => sql.run("ROLLBACK TO write"),
+        };
+        // This fails if SQLite has given up the whole transaction, as it may on a full disk.
+        let ended = undone.and_then(|()| sql.run("RELEASE write"));
+        let is_last = self.queued.load(Ordering::SeqCst) == 0 || round.began.elapsed() > OPEN_FOR;
+        if is_last || ended.is_err() {
+            let mut outcome = ended.and_then(|()| sql.commit());
+            if outcome.is_err() {
+                sql.run("ROLLBACK").unwrap_or_default();
+                if let Ok(Err(DriveError::DiskFull)) = result {
+                    outcome = Err(DriveError::DiskFull);
+                }
+            }
+            round.outcome.get_or_init(|| outcome);
+            *open = None;
+        }
+        drop(state);
+
+        let outcome = round.outcome.wait();
+        let value = result.unwrap_or_else(|bug| panic::resume_unwind(bug))?;
+        match outcome {
+            Ok(()) => Ok(value),
+            Err(DriveError::DiskFull) => Err(DriveError::DiskFull),
+            Err(DriveError::Away(what, cause)) => Err(DriveError::Away(what, cause.clone())),
+            Err(error) => Err(std::io::Error::other(error.to_string()).into()),
+        }
+    }
+}

@@ -1,0 +1,257 @@
+//! Transactions on the catalog, in whichever database it is.
+
+pub mod copy;
+pub mod group_commit;
+pub mod nodes;
+pub mod pool;
+
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap};
+use std::num::NonZeroUsize;
+use std::ops::{ControlFlow, Deref};
+use std::path::PathBuf;
+
+use crate::accounts::quota::Growth;
+use crate::changes::events::Touched;
+use crate::hooks::PropertyHooks;
+use crate::policy::Scratch;
+use crate::sql::{Connection, Params, Postgres, PostgresUrl, Row, Sqlite, ToValue};
+use crate::{DriveError, Policy, Result, now};
+use group_commit::Committer;
+use pool::Pool;
+
+/// Never edit one that has been released: add the next. Each serves both databases.
+pub(crate) const MIGRATIONS: &[&str] = &[
+    include_str!("migrations/001_drive.sql"),
+    include_str!("migrations/002_feed.sql"),
+    include_str!("migrations/003_pages.sql"),
+    include_str!("migrations/004_crawls.sql"),
+    include_str!("migrations/005_nodes.sql"),
+    include_str!("migrations/006_grants.sql"),
+    include_str!("migrations/007_imports.sql"),
+];
+
+/// The tables that a copy of the catalog takes, each after those that it refers to.
+pub(crate) const TABLES: &[&str] = &[
+    "counters",
+    "policy",
+    "adjustments",
+    "users",
+    "user_groups",
+    "memberships",
+    "tokens",
+    "sessions",
+    "resources",
+    "properties",
+    "mappings",
+    "rewrites",
+    "revisions",
+    "locks",
+    "changes",
+    "departures",
+    "events",
+    "unreferenced_blobs",
+    "checksums",
+    "crawls",
+    "crawl_pages",
+    "imports",
+];
+
+/// How many keys one statement looks up.
+pub const KEYS_AT_ONCE: usize = 64;
+
+#[derive(Clone)]
+pub(crate) enum Database {
+    File(PathBuf),
+    /// With the most connections for reading.
+    Server(Box<PostgresUrl>, NonZeroUsize),
+}
+
+pub(crate) struct Catalog {
+    pub database: Database,
+    writer: Committer,
+    readers: Pool,
+    hooks: &'static dyn PropertyHooks,
+}
+
+/// One consistent state of the catalog.
+pub struct Reader<'a> {
+    pub(crate) sql: &'a dyn Connection,
+}
+
+/// The catalog inside a write transaction.
+pub struct Writer<'a> {
+    reader: Reader<'a>,
+    pub now: i64,
+    pub(crate) hooks: &'static dyn PropertyHooks,
+    pub(crate) policy: Policy,
+    pub(crate) scratch: Scratch,
+    /// By how many bytes the transaction has grown each user's home.
+    pub(crate) growth: RefCell<HashMap<String, Growth>>,
+    /// The users to whose history it has added.
+    pub(crate) growing_histories: RefCell<BTreeSet<String>>,
+    pub(crate) touched: RefCell<Touched>,
+}
+
+impl Database {
+    pub fn for_reading(&self) -> Result<Box<dyn Connection>> {
+        match self {
+            Self::File(path) => Ok(Box::new(Sqlite::for_reading(path)?)),
+            Self::Server(..) => self.for_writing(),
+        }
+    }
+
+    pub fn for_writing(&self) -> Result<Box<dyn Connection>> {
+        Ok(match self {
+            Self::File(path) => Box::new(Sqlite::for_writing(path)?),
+            Self::Server(url, _) => Box::new(Postgres::connect(url)?),
+        })
+    }
+}
+
+impl Catalog {
+    pub fn open(database: Database, hooks: &'static dyn PropertyHooks) -> Result<Self> {
+        let (writer, known) = (database.for_writing()?, MIGRATIONS.len());
+        let found = writer.migrate(MIGRATIONS)?;
+        if found > known {
+            return Err(DriveError::NewerFormat { found, known });
+        }
+        let catalog = Self {
+            writer: Committer::new(writer),
+            readers: Pool::for_database(&database),
+            database,
+            hooks,
+        };
+        catalog.convert_permissions().map(|()| catalog)
+    }
+
+    pub fn read<T>(&self, work: impl FnOnce(&Reader<'_>) -> Result<T>) -> Result<T> {
+        (self.readers).read(&self.database, |sql| work(&Reader { sql }))
+    }
+
+    pub fn write<T>(&self, work: impl FnOnce(&Writer<'_>) -> Result<T>) -> Result<T> {
+        (self.writer).write(&self.database, |sql| {
+            Writer::perform(Reader { sql }, self.hooks, work)
+        })
+    }
+}
+
+impl<'a> Writer<'a> {
+    fn perform<T>(
+        reader: Reader<'a>,
+        hooks: &'static dyn PropertyHooks,
+        work: impl FnOnce(&Self) -> Result<T>,
+    ) -> Result<T> {
+        let policy = reader.policy()?;
+        let (scratch, growth) = (Scratch::of(&policy), RefCell::default());
+        let writer = Writer {
+            reader,
+            now: now(),
+            hooks,
+            policy,
+            scratch,
+            growth,
+            growing_histories: RefCell::default(),
+            touched: RefCell::default(),
+        };
+        let before = writer.counter(crate::Counter::Position)?;
+        let result = work(&writer)?;
+        hooks.before_commit(&writer, before)?;
+        writer.settle_quotas()?;
+        writer.trim_histories()?;
+        writer.record_events()?;
+        Ok(result)
+    }
+
+    /// Returns the number of rows changed.
+    pub fn execute(&self, sql: &str, parameters: impl Params) -> Result<u64> {
+        self.sql.execute(sql, &parameters.values())
+    }
+}
+
+impl Reader<'_> {
+    pub fn one<T>(
+        &self,
+        sql: &str,
+        parameters: impl Params,
+        read: impl FnOnce(&Row<'_>) -> Result<T>,
+    ) -> Result<Option<T>> {
+        let (mut read, mut found) = (Some(read), None);
+        self.sql.query(sql, &parameters.values(), &mut |row| {
+            found = read.take().map(|read| read(row)).transpose()?;
+            Ok(ControlFlow::Break(()))
+        })?;
+        Ok(found)
+    }
+
+    pub fn all<T>(
+        &self,
+        sql: &str,
+        parameters: impl Params,
+        mut read: impl FnMut(&Row<'_>) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let mut all = Vec::new();
+        self.each(sql, parameters, |row| read(row).map(|it| all.push(it)))?;
+        Ok(all)
+    }
+
+    /// Runs a statement that has `IN (keys)` for many keys at once, since each run may be a round trip.
+    pub(crate) fn all_of<T>(
+        &self,
+        sql: &str,
+        keys: &[impl ToValue],
+        mut read: impl FnMut(&Row<'_>) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let mut all = Vec::new();
+        for keys in keys.chunks(KEYS_AT_ONCE) {
+            // Some are repeated, so that there are few statements to prepare.
+            let count = keys.len().next_power_of_two();
+            let values = keys.iter().cycle().take(count);
+            let values = Vec::from_iter(values.map(|it| it as &dyn ToValue));
+            let marks = Vec::from_iter((1..=count).map(|it| format!("?{it}"))).join(",");
+            let sql = sql.replace("(keys)", &format!("({marks})"));
+            all.extend(self.all(&sql, &values[..], &mut read)?);
+        }
+        Ok(all)
+    }
+
+    /// Visits rows one at a time, where there may be too many to hold. `visit` must not read more.
+    pub(crate) fn each(
+        &self,
+        sql: &str,
+        parameters: impl Params,
+        mut visit: impl FnMut(&Row<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let visit = &mut |row: &Row<'_>| visit(row).map(ControlFlow::Continue);
+        self.sql.query(sql, &parameters.values(), visit)
+    }
+
+    pub fn exists(&self, sql: &str, parameters: impl Params) -> Result<bool> {
+        Ok(self.one(sql, parameters, |_| Ok(()))?.is_some())
+    }
+}
+
+impl<'a> Deref for Writer<'a> {
+    type Target = Reader<'a>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.reader
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    #[test]
+    fn every_table_is_copied() {
+        let sql = super::MIGRATIONS.concat();
+        let made = sql
+            .split("CREATE TABLE ")
+            .skip(1)
+            .filter_map(|it| it.split(' ').next())
+            .filter(|table| !sql.contains(&format!("DROP TABLE {table};")));
+        let known = super::TABLES.iter().copied().chain(["installation"]);
+        assert_eq!(BTreeSet::from_iter(made), BTreeSet::from_iter(known));
+    }
+}

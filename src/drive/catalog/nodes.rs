@@ -1,0 +1,118 @@
+//! What lets several processes, on one machine or on many, share a drive.
+
+use std::fs::{File, TryLockError};
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+
+use super::Database;
+use crate::sql::{Connection, Postgres};
+use crate::{Drive, Result, random_secret};
+
+const BETWEEN_TRIES: Duration = Duration::from_secs(1);
+
+/// The numbers are those of advisory locks, which nodes of all versions must agree on.
+#[derive(Clone, Copy)]
+pub enum Duty {
+    /// Removing blobs. A backup shares it, so that no one does.
+    Collecting = 1,
+    Tidying = 2,
+    Crawling = 3,
+    /// Every node shares it.
+    Serving = 4,
+}
+
+/// It lasts until it is dropped, or its connection is lost.
+pub struct Claim(Lock);
+
+enum Lock {
+    File { _file: File },
+    Advisory(Box<Postgres>),
+}
+
+impl Claim {
+    pub fn holds(&self) -> bool {
+        match &self.0 {
+            Lock::File { .. } => true,
+            Lock::Advisory(connection) => connection.run("SELECT 1").is_ok(),
+        }
+    }
+}
+
+impl Drive {
+    /// Whether other machines may be using its catalog.
+    pub fn has_nodes(&self) -> bool {
+        matches!(self.catalog.database, Database::Server(..))
+    }
+
+    /// `None` while anyone else has it or shares it.
+    pub fn claim(&self, duty: Duty) -> Result<Option<Claim>> {
+        let lock = self.lock_for(duty)?;
+        let is_ours = match &lock {
+            Lock::Advisory(connection) => connection.try_lock(duty as u8)?,
+            Lock::File { _file: file } => match file.try_lock() {
+                Err(TryLockError::Error(error)) => return Err(error.into()),
+                locked => locked.is_ok(),
+            },
+        };
+        Ok(is_ours.then_some(Claim(lock)))
+    }
+
+    /// Waits until no one has it alone, and keeps it so.
+    pub(crate) fn share(&self, duty: Duty) -> Result<Claim> {
+        let lock = self.lock_for(duty)?;
+        match &lock {
+            Lock::Advisory(connection) => connection.share_lock(duty as u8)?,
+            Lock::File { _file: file } => file.lock_shared()?,
+        }
+        Ok(Claim(lock))
+    }
+
+    fn lock_for(&self, duty: Duty) -> Result<Lock> {
+        Ok(match &self.catalog.database {
+            Database::Server(url, _) => Lock::Advisory(Box::new(Postgres::connect(url)?)),
+            Database::File(_) => {
+                let name = ["hold", "tidying", "crawling", "serving"][duty as usize - 1];
+                Lock::File {
+                    _file: File::create(self.directory.join(name))?,
+                }
+            }
+        })
+    }
+
+    /// From now on, others' writes end [`Self::wait_for_write`] too. A server makes itself known.
+    pub fn listen(self: &Arc<Self>, is_a_server: bool) -> Result<()> {
+        let Database::Server(url, _) = self.catalog.database.clone() else {
+            return Ok(());
+        };
+        let connect = move || {
+            let connection = Postgres::connect(&url)?;
+            if is_a_server {
+                connection.share_lock(Duty::Serving as u8)?;
+            }
+            Ok(connection)
+        };
+        let (drive, mut connection) = (Arc::clone(self), Ok(connect()?));
+        thread::spawn(move || {
+            loop {
+                // Meanwhile followers poll, and tell of the outage.
+                let _: Result<()> = connection.and_then(|it| it.listen(|| drive.note_write()));
+                thread::sleep(BETWEEN_TRIES);
+                connection = connect();
+            }
+        });
+        Ok(())
+    }
+
+    /// A random value that all who share the catalog get alike.
+    pub fn shared_secret(&self, name: &str) -> Result<String> {
+        self.catalog.write(|writer| {
+            let sql = "INSERT INTO installation VALUES (?1, ?2) ON CONFLICT DO NOTHING";
+            writer.execute(sql, [name, &random_secret()?])?;
+            let sql = "SELECT value FROM installation WHERE name = ?1";
+            Ok(writer
+                .one(sql, [name], |row| row.get(0))?
+                .unwrap_or_default())
+        })
+    }
+}

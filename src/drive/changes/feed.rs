@@ -1,0 +1,165 @@
+//! What one caller may be told of the recorded events.
+
+use serde::Serialize;
+
+use super::events::Cause;
+use crate::access::Past;
+use crate::{Caller, Position, Reader, Resource, ResourceId, Result, State};
+
+/// An event as one caller sees it.
+pub struct Change {
+    pub id: u64,
+    pub time: i64,
+    pub kind: Kind,
+    /// The caller has joined or left a group, and no events tell what that opened or closed.
+    pub is_regrouping: bool,
+    /// Each is `None` if the caller could not see the resource then.
+    pub earlier: Option<State>,
+    pub later: Option<State>,
+    /// Whether the caller may read the contents of both, as they might from the history.
+    pub has_readable_contents: bool,
+    /// The resource as it is now, if it is there and readable.
+    pub present: Option<Resource>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    Created,
+    Updated,
+    Moved,
+    Edited,
+    Deleted,
+    Indexed,
+}
+
+struct Event {
+    id: u64,
+    time: i64,
+    resource: ResourceId,
+    cause: Cause,
+    earlier: Option<State>,
+    later: Option<State>,
+    /// `None` if it is from before the groups of each time were recorded.
+    position: Option<Position>,
+}
+
+impl Reader<'_> {
+    /// What the caller sees of the next `limit` events, and the id of the last of those.
+    pub fn changes(&self, caller: &Caller, since: u64, limit: u64) -> Result<(Vec<Change>, u64)> {
+        let sql = "SELECT id, time, resource, cause, earlier, later, position FROM events
+                   WHERE id > ?1 ORDER BY id LIMIT ?2";
+        let events = self.all(sql, [since, limit], |row| {
+            Ok(Event {
+                id: row.get(0)?,
+                time: row.get(1)?,
+                resource: row.get(2)?,
+                cause: row.get(3)?,
+                earlier: row.get(4)?,
+                later: row.get(5)?,
+                position: row.get(6)?,
+            })
+        })?;
+        let last = events.last().map_or(since, |event| event.id);
+        let caller = &self.current(caller)?;
+        let past = self.past_of(caller)?;
+        let seen = events
+            .into_iter()
+            .map(|event| self.as_seen(event, caller, &past));
+        let seen: Result<_> = seen.filter_map(Result::transpose).collect();
+        Ok((seen?, last))
+    }
+
+    /// The caller must have had the right then, and have it now. Only that a path is gone is told
+    /// whatever has happened since, or a mirror would keep the file for ever.
+    fn as_seen(&self, event: Event, caller: &Caller, past: &Past<'_>) -> Result<Option<Change>> {
+        let fits_groups_now = |state: &State| state.access.lets_read(caller, state.path.owner());
+        let could_read = |state: &State| match event.position {
+            Some(position) => past.could_read(&state.access, &state.path, position),
+            None => fits_groups_now(state),
+        };
+        let mut states = event.later.iter().chain(&event.earlier);
+        if !states.any(|state| could_read(state) || fits_groups_now(state)) {
+            return Ok(None);
+        }
+        let row = self.row(event.resource)?;
+        let is_readable = match &row {
+            Some(row) => self.is_still_readable(row, caller)?,
+            None => (event.later.iter().chain(&event.earlier))
+                .all(|state| caller.acts_for(state.path.owner())),
+        };
+        let present = row
+            .as_ref()
+            .filter(|row| is_readable && row.deleted.is_none() && !row.scratch);
+        let was_seen = |state: &State| {
+            // A new member of a group hears of what it opened, under its present name. One who has
+            // come back also hears what became of the names that they knew.
+            let is_known = || {
+                event.position.is_some_and(|position| {
+                    past.could_once_read(&state.access, &state.path, position)
+                })
+            };
+            let is_opened = fits_groups_now(state)
+                && (present.is_some_and(|row| row.path == state.path) || is_known());
+            let tells_of_a_user =
+                caller.user().is_none() && state.path.is_public_folder() && !is_readable;
+            (could_read(state) || is_opened) && !tells_of_a_user
+        };
+        let is_withdrawn = event.later.as_ref().is_some_and(|state| !was_seen(state));
+        let (earlier, later) = (event.earlier.filter(was_seen), event.later.filter(was_seen));
+        let kind = match (&earlier, &later) {
+            (None, None) => return Ok(None),
+            (Some(_), None) => Kind::Deleted,
+            (Some(old), Some(new)) if old.path != new.path => match is_readable {
+                true => Kind::Moved,
+                false => Kind::Deleted,
+            },
+            _ if !is_readable => return Ok(None),
+            (Some(old), Some(new)) => match event.cause {
+                Cause::Inheritance => return Ok(None),
+                Cause::Regrouping if new.path.owner() != caller.name() => return Ok(None),
+                Cause::Regrouping => Kind::Edited,
+                Cause::Indexing => Kind::Indexed,
+                Cause::Write if old.content == new.content => Kind::Edited,
+                Cause::Write => Kind::Updated,
+            },
+            (None, _) => Kind::Created,
+        };
+        let opens_past = match &row {
+            Some(row) if row.deleted.is_some() => self.opens_past_near(caller, &row.path)?,
+            Some(row) => row.opens_past_to(caller),
+            None => false,
+        };
+        let may_read = |state: &State| {
+            let is_present = present.is_some_and(|row| row.content == state.content);
+            let is_in_history = opens_past && event.position.is_some() && could_read(state);
+            is_present || is_in_history || caller.acts_for(state.path.owner())
+        };
+        Ok(Some(Change {
+            id: event.id,
+            time: event.time,
+            kind,
+            is_regrouping: event.cause == Cause::Regrouping,
+            has_readable_contents: is_readable
+                && !is_withdrawn
+                && earlier.iter().chain(&later).all(may_read),
+            earlier,
+            later: later.filter(|_| kind != Kind::Deleted),
+            present: present.cloned(),
+        }))
+    }
+
+    /// What is deleted keeps its last access, so the folder that it was in must agree.
+    fn is_still_readable(&self, row: &Resource, caller: &Caller) -> Result<bool> {
+        let owner = row.path.owner();
+        if !row.access.lets_read(caller, owner) {
+            return Ok(false);
+        }
+        match row.deleted {
+            None => Ok(row.scratch || self.shows(row, caller)?),
+            Some(_) if caller.acts_for(owner) => Ok(true),
+            Some(_) => (self.nearest_above(&row.path)?)
+                .map_or(Ok(false), |folder| self.shows(&folder, caller)),
+        }
+    }
+}

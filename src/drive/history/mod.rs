@@ -1,0 +1,193 @@
+//! Earlier revisions and deleted resources. They are for the owner, and for those who may read and
+//! write there now and could read them then.
+
+pub mod name_reuse;
+pub mod restore;
+pub mod retention;
+
+use std::collections::HashMap;
+
+use crate::access::{Past, denied};
+use crate::catalog::Writer;
+use crate::sql::params;
+use crate::{
+    Access, BlobId, Caller, Content, Counter, DriveError, DrivePath, Position, Reader, Resource,
+    Result, now,
+};
+
+/// Something that can be restored.
+#[derive(Clone, Debug)]
+pub struct Version {
+    pub id: u64,
+    pub path: DrivePath,
+    /// `None` for a folder.
+    pub content: Option<Content>,
+    pub modified: i64,
+    pub author: Option<String>,
+    /// When it was replaced or deleted, and by whom.
+    pub ended: i64,
+    pub ended_by: Option<String>,
+    position: Position,
+    /// Its row, if it was deleted and not just replaced.
+    pub(crate) deleted: Option<Resource>,
+}
+
+impl Version {
+    pub fn is_deleted(&self) -> bool {
+        self.deleted.is_some()
+    }
+
+    pub fn is_scratch(&self) -> bool {
+        self.deleted.as_ref().is_some_and(|row| row.scratch)
+    }
+
+    /// Whether it counts as deleted because it went to another home.
+    pub fn is_moved_away(&self) -> bool {
+        self.deleted.as_ref().is_some_and(|row| row.moved_away)
+    }
+
+    fn of_deleted(row: Resource) -> Self {
+        Self {
+            id: row.id,
+            path: row.path.clone(),
+            content: row.content.clone(),
+            modified: row.modified,
+            author: row.author.clone(),
+            ended: row.deleted.unwrap_or_default(),
+            ended_by: row.deleted_by.clone(),
+            position: row.position,
+            deleted: Some(row),
+        }
+    }
+}
+
+impl Reader<'_> {
+    /// The revisions of the file at a path, and what was deleted there or beneath. Newest first.
+    pub fn history(&self, caller: &Caller, path: &DrivePath) -> Result<Vec<Version>> {
+        let current = self.find_as(caller, path)?;
+        let current = current.filter(|resource| resource.opens_past_to(caller));
+        if current.is_none() && !self.opens_past_near(caller, path)? {
+            return Err(denied("see the history of", path));
+        }
+        let (past, cutoff) = (
+            self.past_of(caller)?,
+            now() - self.policy()?.history_seconds,
+        );
+        let mut versions = match &current {
+            Some(file) => self.revisions(file, caller, &past, cutoff)?,
+            None => Vec::new(),
+        };
+        let (_, high) = path.range_beneath();
+        let condition = "r.path >= ?1 AND r.path < ?2 AND r.deleted > ?3 AND r.lineage IS NOT NULL";
+        let mut open_folders = HashMap::new();
+        for row in self.resources(condition, params![path.as_str(), high, cutoff])? {
+            let could_read = caller.acts_for(row.path.owner())
+                || past.could_read(&row.access, &row.path, row.position);
+            if !could_read || !path.contains(&row.path) || row.is_hidden_from(caller) {
+                continue;
+            }
+            let folder = row.path.parent();
+            if !open_folders.contains_key(&folder) {
+                open_folders.insert(folder.clone(), self.opens_past_near(caller, &row.path)?);
+            }
+            if open_folders[&folder] {
+                versions.push(Version::of_deleted(row));
+            }
+        }
+        versions.sort_by(|a, b| (b.position, &a.path).cmp(&(a.position, &b.path)));
+        Ok(versions)
+    }
+
+    /// One version of exactly this path; with no `id`, the newest.
+    pub fn version(&self, caller: &Caller, path: &DrivePath, id: Option<u64>) -> Result<Version> {
+        let mut versions = self.history(caller, path)?.into_iter();
+        let found = versions.find(|it| it.path == *path && id.is_none_or(|id| id == it.id));
+        found.ok_or_else(|| DriveError::NoSuchVersion(path.clone()))
+    }
+
+    /// For what was deleted at a path, the nearest folder that is still there decides.
+    pub(crate) fn opens_past_near(&self, caller: &Caller, path: &DrivePath) -> Result<bool> {
+        Ok(caller.acts_for(path.owner())
+            || (self.nearest_above(path)?).is_some_and(|folder| folder.opens_past_to(caller)))
+    }
+
+    fn revisions(
+        &self,
+        file: &Resource,
+        caller: &Caller,
+        past: &Past<'_>,
+        cutoff: i64,
+    ) -> Result<Vec<Version>> {
+        let sql = "SELECT id, blob, size, declared_type, modified, author, replaced, replaced_by,
+                          position, access
+                   FROM revisions WHERE lineage = ?1 AND replaced > ?2";
+        let revisions = self.all(sql, params![file.lineage, cutoff], |row| {
+            let version = Version {
+                id: row.get(0)?,
+                path: file.path.clone(),
+                content: Some(Content {
+                    blob: BlobId(row.get(1)?),
+                    size: row.get(2)?,
+                    declared_type: row.get(3)?,
+                }),
+                modified: row.get(4)?,
+                author: row.get(5)?,
+                ended: row.get(6)?,
+                ended_by: row.get(7)?,
+                position: row.get(8)?,
+                deleted: None,
+            };
+            let could_read =
+                |access: Access| past.could_read(&access, &file.path, version.position);
+            let is_seen =
+                file.is_managed_by(caller) || row.get::<Option<_>>(9)?.is_some_and(could_read);
+            Ok(is_seen.then_some(version))
+        })?;
+        Ok(revisions.into_iter().flatten().collect())
+    }
+}
+
+impl Writer<'_> {
+    /// Keeps the content of `old` in the history of `new`, if there is anything to lose. It was
+    /// last in sight at `position`, with this access.
+    pub(crate) fn keep_revision(
+        &self,
+        old: &Resource,
+        new: &Resource,
+        access: &Access,
+        position: Position,
+    ) -> Result<()> {
+        let is_lost = |content: &&Content| {
+            content.size > 0
+                && new
+                    .content
+                    .as_ref()
+                    .is_none_or(|kept| kept.blob != content.blob)
+        };
+        let has_history = !new.scratch && self.policy.history_seconds > 0;
+        let Some(content) = old.content.as_ref().filter(is_lost).filter(|_| has_history) else {
+            return Ok(());
+        };
+        self.note_growing_history(&new.path);
+        self.execute(
+            "INSERT INTO revisions (id, lineage, blob, size, declared_type, modified, author,
+                 replaced, position, access, replaced_by, home)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)",
+            params![
+                self.advance(Counter::Resource)?,
+                new.lineage,
+                content.blob.as_str(),
+                content.size,
+                content.declared_type,
+                old.modified,
+                old.author,
+                self.now,
+                position,
+                access,
+                new.placed_by,
+                new.path.owner(),
+            ],
+        )?;
+        Ok(())
+    }
+}

@@ -1,0 +1,200 @@
+//! What passes from a resource to the next one at its path.
+//!
+//! Editors save by replacing a file with another. To the user it is the same file, so the new one
+//! takes over the old one's permissions, tags, properties and history. Any other use of the name
+//! makes a new file, to which only "private" passes.
+
+use std::collections::HashMap;
+
+use crate::catalog::Writer;
+use crate::changes::log::Departure;
+use crate::policy::editor_files_of;
+use crate::sql::params;
+use crate::{Caller, Counter, DrivePath, Position, Resource, Result};
+
+/// How long after vacating a name its user may still be saving.
+pub(crate) const SAVE_SECONDS: i64 = 60;
+
+impl Writer<'_> {
+    /// Stores a resource that is new at its path. `displaced` is what it has just replaced there.
+    /// Returns whether it was made private because of its name.
+    pub(crate) fn take_name(
+        &self,
+        new: &mut Resource,
+        parent: &Resource,
+        displaced: Option<Resource>,
+        caller: &Caller,
+        position: Position,
+    ) -> Result<bool> {
+        new.saved = self.now;
+        new.earlier_date = new.earlier_date.max(self.latest_date_at(&new.path)?);
+        if self.scratch.matches(&new.path, new.is_folder()) {
+            return self.store(new, position).map(|()| false);
+        }
+        let are_files = |old: &Resource| !old.is_folder() && !new.is_folder();
+        if let Some(old) = displaced.filter(are_files) {
+            take_permissions(new, &old, parent);
+            let left = self.departure_of(&old, caller, position)?;
+            return self.succeed(old, &left, new, position).map(|()| false);
+        }
+        let last = self.last_departure(&new.path)?;
+        // A file that comes back from a move has no predecessor but itself.
+        if last.as_ref().is_some_and(|left| left.resource == new.id) {
+            return self.store(new, position).map(|()| false);
+        }
+        let old = last.as_ref().map(|left| self.row(left.resource));
+        let last = last.zip(old.transpose()?.flatten());
+        let was_private = last.as_ref().is_some_and(|(left, old)| {
+            old.is_private() && self.is_set_aside(old, left, &new.path, caller)
+        });
+        let recent = last.filter(|(left, old)| {
+            are_files(old) && self.is_recent(left, caller) && has_only_left(old, left, new, parent)
+        });
+        if let Some((left, old)) = &recent
+            && (old.scratch || left.was_locked || self.is_open_in_editor(new, parent, caller)?)
+        {
+            take_permissions(new, old, parent);
+            return self
+                .succeed(old.clone(), left, new, position)
+                .map(|()| false);
+        }
+        let stays_private =
+            !new.is_private() && (was_private || self.was_deleted_private(&new.path)?);
+        if stays_private {
+            new.make_private(parent);
+        }
+        match recent.filter(|(_, old)| old.is_private()) {
+            Some((left, old)) => self.succeed(old, &left, new, position)?,
+            None => self.store(new, position)?,
+        }
+        Ok(stays_private)
+    }
+
+    /// For each path beneath a folder where something was deleted, whether the last was private.
+    pub(crate) fn deleted_names_beneath(
+        &self,
+        folder: &DrivePath,
+    ) -> Result<HashMap<DrivePath, bool>> {
+        let (low, high) = folder.range_beneath();
+        let condition = "r.path > ?1 AND r.path < ?2 AND r.deleted > ?3 AND NOT r.scratch
+                         ORDER BY r.position";
+        let rows = self.resources(condition, params![low, high, self.names_remembered_since()])?;
+        Ok((rows
+            .into_iter()
+            .map(|row| (row.path.clone(), row.is_private())))
+        .collect())
+    }
+
+    fn was_deleted_private(&self, path: &DrivePath) -> Result<bool> {
+        let newest = "r.path = ?1 AND r.deleted > ?2 ORDER BY r.position DESC LIMIT 1";
+        let rows = self.resources(
+            newest,
+            params![path.as_str(), self.names_remembered_since()],
+        )?;
+        Ok(rows.iter().any(Resource::is_private))
+    }
+
+    fn names_remembered_since(&self) -> i64 {
+        self.now - self.policy.history_seconds.max(SAVE_SECONDS)
+    }
+
+    fn is_recent(&self, left: &Departure, caller: &Caller) -> bool {
+        left.author.as_deref() == caller.name() && left.time >= self.now - SAVE_SECONDS
+    }
+
+    /// Whether a file was renamed as a backup: to a scratch name, or just now to one like `a.bak`.
+    fn is_set_aside(
+        &self,
+        old: &Resource,
+        left: &Departure,
+        path: &DrivePath,
+        caller: &Caller,
+    ) -> bool {
+        let (name, backup) = (path.name(), old.path.name());
+        let stem = |name: &str| name.rsplit_once('.').map(|(stem, _)| stem.to_owned());
+        let is_named_after =
+            backup.starts_with(name) || (stem(name).is_some() && stem(backup) == stem(name));
+        let is_beside = old.deleted.is_none() && old.path.parent() == path.parent();
+        match old.scratch {
+            true => old
+                .deleted
+                .is_none_or(|time| time > self.names_remembered_since()),
+            false => is_beside && is_named_after && self.is_recent(left, caller),
+        }
+    }
+
+    /// Another user's lock file says nothing of what this one is doing.
+    fn is_open_in_editor(
+        &self,
+        file: &Resource,
+        folder: &Resource,
+        caller: &Caller,
+    ) -> Result<bool> {
+        let names = editor_files_of(file.path.name());
+        let paths = Vec::from_iter(names.map(|name| format!("{}/{name}", folder.path)));
+        let sql = "SELECT placed_by FROM resources WHERE path IN (keys) AND deleted IS NULL";
+        let users = self.all_of(sql, &paths, |row| row.get::<Option<String>>(0))?;
+        Ok(users.iter().any(|user| user.as_deref() == caller.name()))
+    }
+
+    /// Gives `new` the tags, properties and history of `old`, which is deleted or a scratch file.
+    fn succeed(
+        &self,
+        mut old: Resource,
+        left: &Departure,
+        new: &mut Resource,
+        position: Position,
+    ) -> Result<()> {
+        let own_tags = std::mem::replace(&mut new.tags.0, old.tags.0.clone());
+        (new.tags.0).extend(own_tags.into_iter().filter(|tag| !old.tags.0.contains(tag)));
+        (new.creator, new.created) = (old.creator.clone(), old.created);
+        new.earlier_date = new.earlier_date.max(Some(old.latest_date()));
+        self.store(new, position)?;
+        self.copy_properties(old.id, new.id)?;
+        self.execute(
+            "UPDATE revisions SET lineage = ?2 WHERE lineage = ?1",
+            [old.lineage, new.lineage],
+        )?;
+        self.keep_revision(&old, new, &left.access, left.position)?;
+
+        if old.deleted.is_some() {
+            // It is now only a revision. The row stays for followers to see it go.
+            (old.lineage, old.content) = (None, None);
+        } else {
+            // The backup starts afresh, or renaming it would publish the earlier content.
+            old.lineage = Some(self.advance(Counter::Resource)?);
+            if !old.is_private() {
+                old.set_permissions(None, &self.parent_of(&old)?);
+            }
+        }
+        let position = old.position;
+        self.store(&mut old, position)
+    }
+}
+
+/// Whether nothing has happened to `old` since it left but what an editor does to its backup.
+fn has_only_left(old: &Resource, left: &Departure, new: &Resource, parent: &Resource) -> bool {
+    let is_deleted_here = old.deleted.is_some() && old.path == new.path && !old.moved_away;
+    let is_backup = old.scratch
+        && parent.path.contains(&old.path)
+        && old.access_position == left.position
+        && old.stored < left.position;
+    let is_beside =
+        old.parent == Some(parent.id) || !is_backup || is_in_scratch_folder(old, parent);
+    old.lineage.is_some() && (is_deleted_here || is_backup) && is_beside
+}
+
+/// Editors on a Mac keep the backup in a scratch folder that is named after the file.
+fn is_in_scratch_folder(backup: &Resource, parent: &Resource) -> bool {
+    let folder = backup.path.parent().unwrap_or_default();
+    folder.parent().as_ref() == Some(&parent.path) && folder.name().starts_with(backup.path.name())
+}
+
+/// The newcomer's grants are dropped, but its "private" holds.
+fn take_permissions(new: &mut Resource, old: &Resource, parent: &Resource) {
+    let is_private = new.is_private();
+    new.set_permissions(old.permissions.clone(), parent);
+    if is_private {
+        new.make_private(parent);
+    }
+}

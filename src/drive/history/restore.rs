@@ -1,0 +1,157 @@
+//! Bringing back a revision, or what was deleted. It overwrites no other file, and reaches no new
+//! readers by way of its folder.
+
+use std::collections::HashMap;
+
+use crate::catalog::Writer;
+use crate::changes::log::ChangeKind;
+use crate::path::MAX_NAME_BYTES;
+use crate::sql::params;
+use crate::{Action, Drive, DriveError, DrivePath, Location, Position, Resource, Result, Written};
+
+impl Drive {
+    /// A revision becomes the file's newest content. A deleted folder comes back with all that went
+    /// with it. If a deleted resource's name is taken, it comes back beside that.
+    pub fn restore(
+        &self,
+        action: Action<'_>,
+        location: &Location,
+        id: Option<u64>,
+    ) -> Result<Written> {
+        self.act(action, |writer, action| {
+            let version = writer.version(action.caller, &location.path, id)?;
+            match (version.deleted, version.content) {
+                (Some(deleted), _) => writer.undelete(action, deleted),
+                (None, Some(content)) => writer.put_content(action, location, content, &[]),
+                (None, None) => Err(DriveError::NoSuchVersion(version.path)),
+            }
+        })
+    }
+}
+
+impl Written {
+    /// Says what became of a restore of this path.
+    pub fn restoration(&self, asked: &DrivePath) -> String {
+        let mut line = match self.resource.path == *asked {
+            true => format!("Restored {asked}."),
+            false => format!(
+                "Restored as {}, since the name is taken.",
+                self.resource.path
+            ),
+        };
+        if self.made_private {
+            line += " It is private, since its folder is open to people who could not read it.";
+        }
+        line
+    }
+}
+
+impl Writer<'_> {
+    fn undelete(&self, action: Action<'_>, deleted: Resource) -> Result<Written> {
+        action.check_precondition(self)?;
+        let together = "r.position = ?1 AND r.deleted IS NOT NULL AND r.lineage IS NOT NULL";
+        let mut children = HashMap::<_, Vec<_>>::new();
+        for row in self.resources(together, [deleted.position])? {
+            children.entry(row.parent).or_default().push(row);
+        }
+        let position = self.log(ChangeKind::Restored, action.caller, &deleted)?;
+        let parent = self.folder_for(action, &deleted, position)?;
+        let (old_path, old_access) = (deleted.path.clone(), deleted.access.clone());
+        let top = self.revive(deleted, &parent, position)?;
+
+        let (mut folders, mut revived) = (vec![top.clone()], Vec::new());
+        while let Some(folder) = folders.pop() {
+            for row in children.remove(&Some(folder.id)).unwrap_or_default() {
+                let resource = self.revive(row, &folder, position)?;
+                folders.extend(resource.is_folder().then_some(resource));
+            }
+            revived.push(Some(folder.id));
+        }
+        if top.path != old_path {
+            self.move_deleted(&old_path, &top.path, revived)?;
+        }
+        Ok(Written {
+            made_private: top.is_private() && parent.access.has_readers_beyond(&old_access),
+            resource: top,
+            replaced: false,
+        })
+    }
+
+    /// The folder that is to hold a deleted resource. One that was deleted too comes back, empty.
+    fn folder_for(
+        &self,
+        action: Action<'_>,
+        deleted: &Resource,
+        position: Position,
+    ) -> Result<Resource> {
+        match self.writable_parent(action.caller, &deleted.path) {
+            Err(DriveError::NoParent(_) | DriveError::IsFile(_)) => {}
+            found => {
+                let folder = found?;
+                return self.check_unlocked(action, &folder.path).map(|()| folder);
+            }
+        }
+        let missing = deleted.path.parent().unwrap_or_default();
+        let its_own_or_newest = "r.path = ?1 AND r.deleted IS NOT NULL AND r.blob IS NULL
+            AND r.lineage IS NOT NULL ORDER BY r.id = ?2 DESC, r.position DESC LIMIT 1";
+        let mut found =
+            self.resources(its_own_or_newest, params![missing.as_str(), deleted.parent])?;
+        let folder = found.pop().ok_or(DriveError::NoParent(missing.clone()))?;
+        let parent = self.folder_for(action, &folder, position)?;
+        let folder = self.revive(folder, &parent, position)?;
+        if folder.path != missing {
+            self.move_deleted(&missing, &folder.path, [Some(folder.id)])?;
+        }
+        Ok(folder)
+    }
+
+    fn revive(
+        &self,
+        mut resource: Resource,
+        parent: &Resource,
+        position: Position,
+    ) -> Result<Resource> {
+        let old_access = resource.access.clone();
+        resource.place(self.free_name(&resource, parent)?, parent);
+        if resource.access.has_readers_beyond(&old_access) {
+            resource.permissions.get_or_insert_default().private = true;
+            resource.set_permissions(resource.permissions.clone(), parent);
+        }
+        (resource.deleted, resource.deleted_by, resource.moved_away) = (None, None, false);
+        (resource.saved, resource.access_position) = (self.now, position);
+        resource.earlier_date = resource
+            .earlier_date
+            .max(self.latest_date_at(&resource.path)?);
+        self.store(&mut resource, position)?;
+        Ok(resource)
+    }
+
+    /// Its own name, or one like `report (restored).odt`.
+    fn free_name(&self, resource: &Resource, parent: &Resource) -> Result<Location> {
+        let name = resource.name.as_str();
+        // The mark goes before every extension, so that `a.nt.gz` and `a.txt~` keep their meaning.
+        let dot = name.char_indices().skip(1).find(|(_, c)| *c == '.');
+        let dot =
+            dot.filter(|(at, _)| !resource.is_folder() && name.len() - at < MAX_NAME_BYTES / 2);
+        let (stem, extension) = name.split_at(dot.map_or(name.len(), |(at, _)| at));
+        let mut location = parent.path.child(name)?;
+        let mut number = 1;
+        while self.find(&location.path)?.is_some() {
+            let mark = match number {
+                1 => format!(" (restored){extension}"),
+                _ => format!(" (restored {number}){extension}"),
+            };
+            let stem = &stem[..stem.floor_char_boundary(MAX_NAME_BYTES - mark.len())];
+            location = parent.path.child(&format!("{stem}{mark}"))?;
+            number += 1;
+        }
+        // Under another name, a scratch file might be shown to others.
+        match resource.scratch
+            && !self.scratch.matches(&location.path, resource.is_folder())
+            && number > 1
+        {
+            true => Err(DriveError::InTheWay(resource.path.clone())),
+            false => Ok(location),
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! The files themselves: a catalog in SQLite or PostgreSQL, and content in blobs named by their hash.
+//!
+//! This is the truth from which all else is derived. It knows nothing of HTTP or RDF.
+
+mod access;
+mod accounts;
+mod blobs;
+mod catalog;
+mod changes;
+mod error;
+mod history;
+mod hooks;
+mod maintenance;
+mod open;
+mod path;
+mod policy;
+pub mod sql;
+mod tree;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use parking_lot::{Condvar, Mutex};
+
+pub use access::{
+    Access, Action, Caller, Grant, Grantee, Mode, Permissions, SharingChange, SharingReport,
+};
+pub use accounts::groups::Group;
+pub use accounts::passwords::{Password, REALM, password_matches, random_secret};
+pub use accounts::quota::parse_quota;
+pub use accounts::sessions::SESSION_SECONDS;
+pub use accounts::tokens::{Token, is_like_a_token};
+pub use accounts::users::{Proof, User};
+pub use blobs::checksums::Checksums;
+pub use blobs::{BlobId, HashCheck, LocalBlob, NewBlob, Opened};
+pub use catalog::nodes::{Claim, Duty};
+pub use catalog::{KEYS_AT_ONCE, Reader, Writer};
+pub use changes::events::State;
+pub use changes::feed::{Change, Kind};
+pub use changes::log::{Counter, Position};
+pub use error::{DriveError, Result};
+pub use history::Version;
+pub use hooks::PropertyHooks;
+pub use maintenance::{BACKUP_MARK, Damage, Survey};
+pub use open::{INDEX, Storage, check_owner};
+pub use path::{DrivePath, Location};
+pub use policy::{DEFAULT_SCRATCH, Policy, Scratch};
+pub use sql::PostgresUrl;
+pub use tree::files::{NewFile, Written};
+pub use tree::imports::{ImportRecord, ImportWrite, Right, SourcePermissions, annotations_digest};
+pub use tree::locks::{Lock, LockTerms};
+pub use tree::operations::Transfer;
+pub use tree::properties::{Edit, Property, PropertyName, comma_list};
+pub use tree::resource::{Content, Resource, ResourceId};
+pub use tree::rewrites::Rewrite;
+
+use blobs::Blobs;
+use catalog::Catalog;
+
+pub struct Drive {
+    directory: PathBuf,
+    catalog: Catalog,
+    blobs: Blobs,
+    /// Whether a write is known to have come since [`Drive::wait_for_write`] last returned.
+    written: Mutex<bool>,
+    wake: Condvar,
+}
+
+impl Drive {
+    /// Runs `work` on one consistent state of the catalog.
+    pub fn read<T>(&self, work: impl FnOnce(&Reader<'_>) -> Result<T>) -> Result<T> {
+        self.catalog.read(work)
+    }
+
+    /// Runs `work` as one transaction, which is on disk when this returns.
+    pub fn write<T>(&self, work: impl FnOnce(&Writer<'_>) -> Result<T>) -> Result<T> {
+        let result = self.catalog.write(work)?;
+        self.note_write();
+        Ok(result)
+    }
+
+    fn note_write(&self) {
+        *self.written.lock() = true;
+        self.wake.notify_all();
+    }
+
+    /// Returns after a write, or after `timeout`. Of other processes, see [`Self::listen`].
+    pub fn wait_for_write(&self, timeout: Duration) {
+        let mut written = self.written.lock();
+        self.wake
+            .wait_while_for(&mut written, |written| !*written, timeout);
+        *written = false;
+    }
+}
+
+/// Seconds since the Unix epoch.
+fn now() -> i64 {
+    jiff::Timestamp::now().as_second()
+}

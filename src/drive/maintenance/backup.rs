@@ -1,0 +1,154 @@
+//! Writing a backup, which takes the place only of an earlier state of the same drive.
+//!
+//! Each run first leaves a random token in the drive's catalog, and so in the copy too. A catalog
+//! that has all of a backup's tokens descends from it; another drive's, or an older one, does not.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, Write};
+use std::path::Path;
+
+use valise_system::disk;
+
+use super::{Finding, Progress, Survey, copy_content, examine};
+use crate::blobs::Blobs;
+use crate::catalog::{Catalog, Database, copy};
+use crate::hooks::NoHooks;
+use crate::open::{CATALOG, MARK};
+use crate::sql::params;
+use crate::{Counter, Drive, DriveError, Duty, Reader, Result, Storage, random_secret};
+
+/// A file that tells a backup from any other folder. It holds the token of the first run, which
+/// still says whose the backup is when its catalog is lost.
+pub const BACKUP_MARK: &str = "backup";
+const NEW_CATALOG: &str = "catalog.partial";
+/// Starts the name of each token's row in `counters`, which every copy of a catalog takes along.
+const TOKEN_PREFIX: &str = "backup:";
+
+/// What a catalog tells of where it comes from, and how far it has got.
+struct Ancestry {
+    tokens: Vec<String>,
+    created: Option<i64>,
+    position: u64,
+    last_change: Option<(i64, String)>,
+}
+
+impl Drive {
+    /// Makes the folder `destination` a data directory with what this one holds now. If it has an
+    /// earlier backup, that stays whole until the new one is, and what it has whole is not copied.
+    pub fn back_up(&self, destination: &Path, progress: Progress<'_>) -> Result<Survey> {
+        self.verify_catalog()?;
+        let _mark = self.claim_backup(destination)?;
+        let _hold = self.share(Duty::Collecting)?;
+        let (copies, new) = (
+            Blobs::open(destination, None)?,
+            destination.join(NEW_CATALOG),
+        );
+        let copy = self.catalog.copy_to(&new)?;
+        let survey = copy.read(|reader| {
+            reader.survey(progress, |blob| match examine(&copies, blob)? {
+                Finding::Whole => Ok(Finding::Whole),
+                _ => copy_content(blob, &self.blobs, &copies, destination),
+            })
+        })?;
+        if let Some(mark) = copies.mark()? {
+            let sql = "INSERT INTO installation VALUES (?1, ?2)";
+            copy.write(|writer| writer.execute(sql, [MARK, &mark]))?;
+        }
+        // Closing it moves all from its log into its file.
+        drop(copy);
+        let catalog = destination.join(CATALOG);
+        copy::remove_logs(&catalog)?;
+        fs::rename(new, &catalog)?;
+        disk::sync(destination)?;
+        Catalog::open(Database::File(catalog), &NoHooks)?.read(|reader| {
+            copies.each_group(|blobs| {
+                (reader.unreferenced(blobs)?.iter()).try_for_each(|blob| copies.remove_blob(blob))
+            })
+        })?;
+        // This marks its catalog and its blobs as a pair.
+        Self::open(destination, Storage::default(), &NoHooks).map(|_| survey)
+    }
+
+    /// Returns the backup's mark, locked, if this drive may write there.
+    fn claim_backup(&self, destination: &Path) -> Result<File> {
+        let refused = |why: &str| Err(DriveError::Invalid(why.to_owned()));
+        let mut options = OpenOptions::new();
+        let options = options.read(true).append(true).create(true);
+        let mut mark = options.open(destination.join(BACKUP_MARK))?;
+        if mark.try_lock().is_err() {
+            return refused("another backup is writing to it");
+        }
+        let first = io::read_to_string(&mark)?;
+        let earlier = Ancestry::of_file(&destination.join(CATALOG));
+        let may_write = self.read(|reader| match &earlier {
+            Some(earlier) => reader.descends_from(earlier),
+            None if first.is_empty() => Blobs::at(destination, None)?.is_empty(),
+            None => reader.has_token(&first),
+        })?;
+        if !may_write {
+            return refused(
+                "it holds another drive, or a later state of this one than the catalog knows; \
+                 choose another folder, or restore it with `valise restore-backup`",
+            );
+        }
+        let token = format!("{TOKEN_PREFIX}{}", random_secret()?);
+        let sql = "INSERT INTO counters VALUES (?1, ?2)";
+        match (self.catalog).write(|writer| writer.execute(sql, params![token, writer.now])) {
+            // A drive on a full disk needs its backup all the more. The log still tells its age.
+            Err(DriveError::DiskFull) => {}
+            Err(error) => return Err(error),
+            Ok(_) if first.is_empty() => {
+                mark.write_all(token.as_bytes())?;
+                mark.sync_all()?;
+            }
+            Ok(_) => {}
+        }
+        Ok(mark)
+    }
+}
+
+impl Ancestry {
+    /// `None` if there is no catalog that can be read. It is not migrated, as it may be another's.
+    fn of_file(catalog: &Path) -> Option<Self> {
+        let sql = Database::File(catalog.to_owned()).for_reading().ok()?;
+        let reader = Reader { sql: &*sql };
+        let position = reader.counter(Counter::Position).ok()?;
+        let tokens = "SELECT name FROM counters WHERE name LIKE ?1 || '%'";
+        Some(Self {
+            tokens: reader.all(tokens, [TOKEN_PREFIX], |row| row.get(0)).ok()?,
+            created: reader.drive_created().ok()?,
+            last_change: reader.change_at(position).ok()?,
+            position,
+        })
+    }
+}
+
+impl Reader<'_> {
+    fn descends_from(&self, earlier: &Ancestry) -> Result<bool> {
+        for token in &earlier.tokens {
+            if !self.has_token(token)? {
+                return Ok(false);
+            }
+        }
+        // The log may have been trimmed since.
+        let change = self.change_at(earlier.position)?;
+        Ok(self.drive_created()? == earlier.created
+            && self.counter(Counter::Position)? >= earlier.position
+            && (change.is_none() || change == earlier.last_change))
+    }
+
+    fn has_token(&self, token: &str) -> Result<bool> {
+        self.exists("SELECT 1 FROM counters WHERE name = ?1", [token])
+    }
+
+    fn drive_created(&self) -> Result<Option<i64>> {
+        self.one("SELECT created FROM resources WHERE id = 1", (), |row| {
+            row.get(0)
+        })
+    }
+
+    fn change_at(&self, position: u64) -> Result<Option<(i64, String)>> {
+        let sql = "SELECT time, path FROM changes WHERE position = ?1";
+        self.one(sql, [position], |row| Ok((row.get(0)?, row.get(1)?)))
+    }
+}

@@ -1,0 +1,139 @@
+//! Giving back the space of what is no longer needed.
+
+use std::time::Duration;
+
+use crate::catalog::Writer;
+use crate::history::name_reuse::SAVE_SECONDS;
+use crate::sql::params;
+use crate::{BlobId, Counter, Drive, Duty, Reader, Result};
+
+/// The log goes back as far as the change feed, but at least this many writes, for sync clients.
+const FEWEST_CHANGES: u64 = 1_000;
+/// Far longer than a connection may stay silent.
+const LONG_AGO: Duration = Duration::from_secs(24 * 3600);
+/// Writes wait while blobs are removed, which in a bucket takes a request for each.
+const REMOVALS_FROM_A_BUCKET: usize = 8;
+
+impl Drive {
+    /// A blob goes once nothing has referred to it for `blob_grace`, so that readers who found it
+    /// earlier can finish. `recipe` is that of the extractions which are still of use.
+    pub fn tidy(&self, blob_grace: Duration, recipe: &str) -> Result<()> {
+        let Some(_duty) = self.claim(Duty::Tidying)? else {
+            return self.blobs.remove_abandoned(LONG_AGO);
+        };
+        self.catalog.write(|writer| writer.drop_expired_rows())?;
+        self.blobs.remove_abandoned(LONG_AGO)?;
+        self.blobs.each_group(|blobs| {
+            let suspects = self.read(|reader| reader.unreferenced(blobs))?;
+            self.collect_now(&suspects, self.blobs.grace(blob_grace))
+        })?;
+        match self.shares_extractions() {
+            true => self.tidy_extractions(recipe),
+            false => Ok(()),
+        }
+    }
+
+    pub(crate) fn collect_now(&self, suspects: &[BlobId], grace: Duration) -> Result<()> {
+        let leave = (!suspects.is_empty()).then(|| self.claim(Duty::Collecting));
+        let Some(_leave) = leave.transpose()?.flatten() else {
+            return Ok(());
+        };
+        let at_once = match self.blobs.is_a_bucket() {
+            true => REMOVALS_FROM_A_BUCKET,
+            false => suspects.len(),
+        };
+        suspects.chunks(at_once).try_for_each(|suspects| {
+            self.catalog.write(|writer| {
+                let blobs = writer.unreferenced(suspects.to_vec())?;
+                (blobs.iter()).try_for_each(|blob| self.collect(writer, blob, grace))
+            })
+        })
+    }
+
+    /// The collector begins anew to count how long the blob is unused.
+    pub(crate) fn reprieve(&self, blob: &BlobId) -> Result<()> {
+        let (row, id) = ("FROM unreferenced_blobs WHERE blob = ?1", [blob.as_str()]);
+        if self.read(|reader| reader.exists(&format!("SELECT 1 {row}"), id))? {
+            self.catalog
+                .write(|writer| writer.execute(&format!("DELETE {row}"), id))?;
+        }
+        Ok(())
+    }
+
+    fn collect(&self, writer: &Writer<'_>, blob: &BlobId, grace: Duration) -> Result<()> {
+        writer.execute(
+            "INSERT INTO unreferenced_blobs VALUES (?1, ?2) ON CONFLICT DO NOTHING",
+            params![blob.as_str(), writer.now],
+        )?;
+        let expired = writer.execute(
+            "DELETE FROM unreferenced_blobs WHERE blob = ?1 AND since + ?2 <= ?3",
+            params![blob.as_str(), grace.as_secs(), writer.now],
+        )?;
+        if expired > 0 {
+            writer.execute("DELETE FROM checksums WHERE blob = ?1", [blob.as_str()])?;
+            self.blobs.remove_blob(blob)?;
+        }
+        Ok(())
+    }
+}
+
+impl Reader<'_> {
+    pub(crate) fn refers_to(&self, blob: &BlobId) -> Result<bool> {
+        let sql = "SELECT 1 FROM resources WHERE blob = ?1
+                   UNION ALL SELECT 1 FROM revisions WHERE blob = ?1 LIMIT 1";
+        self.exists(sql, [blob.as_str()])
+    }
+
+    pub(crate) fn unreferenced(&self, blobs: Vec<BlobId>) -> Result<Vec<BlobId>> {
+        let mut unreferenced = Vec::new();
+        for blob in blobs {
+            if !self.refers_to(&blob)? {
+                unreferenced.push(blob);
+            }
+        }
+        Ok(unreferenced)
+    }
+}
+
+impl Writer<'_> {
+    fn drop_expired_rows(&self) -> Result<()> {
+        let history = self.policy.history_seconds;
+        // Even with no history, a save must find what it replaces, and the indexer see it go.
+        let deleted_before = self.now - history.max(2 * SAVE_SECONDS);
+        let sql = "SELECT MAX(position) FROM resources WHERE deleted < ?1";
+        let last: Option<Option<u64>> = self.one(sql, [deleted_before], |row| row.get(0))?;
+        if let Some(last) = last.flatten() {
+            self.set_counter(Counter::Purged, last.max(self.counter(Counter::Purged)?))?;
+            self.execute("DELETE FROM resources WHERE deleted < ?1", [deleted_before])?;
+            self.recount_discarded()?;
+        }
+        self.execute(
+            "DELETE FROM revisions WHERE replaced <= ?1",
+            [self.now - history],
+        )?;
+        self.execute("DELETE FROM locks WHERE expires < ?1", [self.now])?;
+        self.execute(
+            "DELETE FROM unreferenced_blobs
+             WHERE blob IN (SELECT blob FROM resources) OR blob IN (SELECT blob FROM revisions)",
+            (),
+        )?;
+        self.trim_events()?;
+        self.trim_log()
+    }
+
+    fn trim_log(&self) -> Result<()> {
+        let sql = "SELECT position - 1 FROM changes WHERE time >= ?1 ORDER BY position LIMIT 1";
+        let cutoff = self.now - self.policy.changes_seconds;
+        let end = self.counter(Counter::Position)?;
+        let last_old = self.one(sql, [cutoff], |row| row.get(0))?.unwrap_or(end);
+        let last_old = last_old.min(end.saturating_sub(FEWEST_CHANGES));
+        // A save under way must still find the name that it vacated.
+        let sql = "DELETE FROM changes WHERE position <= ?1
+                   AND (time < ?2 OR position NOT IN (SELECT position FROM departures))";
+        if self.execute(sql, params![last_old, self.now - 2 * SAVE_SECONDS])? > 0 {
+            let trimmed = self.counter(Counter::Trimmed)?;
+            self.set_counter(Counter::Trimmed, last_old.max(trimmed))?;
+        }
+        Ok(())
+    }
+}

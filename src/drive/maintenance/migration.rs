@@ -1,0 +1,42 @@
+//! Moving the drive to other storage.
+
+use super::{Finding, Progress, Survey, copy_content, examine};
+use crate::{Counter, Drive, DriveError, Duty, Reader, Result};
+
+impl Drive {
+    /// Copies all to a drive that has never had users, and reads each content back from there.
+    /// The catalog comes last and at once, so a run that is cut short can be repeated.
+    pub fn migrate_to(&self, new: &Self, progress: Progress<'_>) -> Result<Survey> {
+        if new.read(|reader| reader.ever_had_users())? {
+            let why =
+                "the destination's catalog is in use; give an empty database, or a new --to-data";
+            return Err(DriveError::Invalid(why.to_owned()));
+        }
+        self.verify_catalog()?;
+        let _hold = self.share(Duty::Collecting)?;
+        self.read(|reader| {
+            let survey = reader.survey(progress, |blob| {
+                if let Finding::Whole = examine(&new.blobs, blob)? {
+                    return Ok(Finding::Whole);
+                }
+                let sent = copy_content(blob, &self.blobs, &new.blobs, &new.directory)?;
+                match (sent, examine(&new.blobs, blob)?) {
+                    (Finding::Copied, Finding::Damaged(cause)) => Err(DriveError::Invalid(
+                        format!("{} does not give back what it was sent: {cause}", new.blobs),
+                    )),
+                    (sent, _) => Ok(sent),
+                }
+            })?;
+            // Not from the pool, which may have only the connection that is in use here.
+            let sql = self.catalog.database.for_reading()?;
+            if (Reader { sql: &*sql }).counter(Counter::Position)?
+                != reader.counter(Counter::Position)?
+            {
+                let why =
+                    "the drive was written to meanwhile; stop what does so, and run this again";
+                return Err(DriveError::Invalid(why.to_owned()));
+            }
+            new.catalog.take_rows(reader).map(|()| survey)
+        })
+    }
+}

@@ -1,0 +1,173 @@
+//! Putting a backup in the place of a drive.
+//!
+//! The new drive is built and checked in a folder beside the old one, which stays usable meanwhile.
+//! Once that folder is renamed, nothing opens the data directory until the two have been swapped,
+//! and the next restore finishes a swap that was cut short.
+
+use std::fs::{self, File, Permissions, TryLockError};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use valise_system::disk;
+
+use super::{Finding, Progress, Survey, copy_content, examine};
+use crate::blobs::{self, Blobs};
+use crate::catalog::{Catalog, Database};
+use crate::hooks::NoHooks;
+use crate::open::{CATALOG, INDEX, UNFINISHED_RESTORE, check_owner, has_catalog};
+use crate::{Drive, DriveError, Result, Storage};
+
+const STAGING: &str = "restore.partial";
+/// Within that folder, it gathers the parts of the old drive. It is gone once it has them all.
+const OLD: &str = "old";
+const CATALOG_LOG: &str = "catalog.sqlite-wal";
+const PARTS: [&str; 4] = [CATALOG, CATALOG_LOG, "catalog.sqlite-shm", blobs::FOLDER];
+
+pub struct Restored {
+    pub survey: Survey,
+    /// Data directories with what was there before; more than one if a swap had been cut short.
+    pub replaced: Vec<PathBuf>,
+}
+
+impl Drive {
+    /// `backup` is only read. It may be any data directory that is not in use.
+    pub fn restore_backup(
+        backup: &Path,
+        directory: &Path,
+        progress: Progress<'_>,
+    ) -> Result<Restored> {
+        let refused = |why: String| Err(DriveError::Invalid(why));
+        if !backup.join(CATALOG).is_file() {
+            return refused(format!(
+                "{} has no {CATALOG}, and so is no backup",
+                backup.display()
+            ));
+        }
+        check_owner(directory, None)?;
+        disk::create_private_folder(directory)?;
+        if fs::canonicalize(backup)? == fs::canonicalize(directory)? {
+            return refused("the backup and the data directory are the same folder".to_owned());
+        }
+        let _locks = [lock(backup)?, lock(directory)?];
+        let device = |path: &Path| fs::metadata(path).map(|folder| folder.dev()).ok();
+        if device(&directory.join(blobs::FOLDER))
+            .is_some_and(|found| Some(found) != device(directory))
+        {
+            return refused("its blobs are on another disk; restore to a new --data".to_owned());
+        }
+
+        let (staging, ready) = (directory.join(STAGING), directory.join(UNFINISHED_RESTORE));
+        let mut replaced = Vec::new();
+        if ready.exists() {
+            replaced.extend(swap(&ready, directory)?);
+        }
+        remove_folder(&staging)?;
+        let survey = stage(backup, &staging, directory, progress).inspect_err(|_| {
+            // The first error is the one to tell, and the next run removes what is left.
+            let _ = remove_folder(&staging);
+        })?;
+        disk::create_private_folder(&staging.join(OLD))?;
+        disk::sync(&staging)?;
+        fs::rename(&staging, &ready)?;
+        disk::sync(directory)?;
+        replaced.extend(swap(&ready, directory)?);
+        Ok(Restored { survey, replaced })
+    }
+}
+
+/// Every open drive shares the lock on its folder.
+fn lock(directory: &Path) -> Result<File> {
+    let folder = File::open(directory)?;
+    match folder.try_lock() {
+        Err(TryLockError::WouldBlock) => Err(DriveError::Invalid(format!(
+            "a server or a command is using {}; stop it first",
+            directory.display()
+        ))),
+        _ => Ok(folder),
+    }
+}
+
+fn stage(
+    backup: &Path,
+    staging: &Path,
+    directory: &Path,
+    progress: Progress<'_>,
+) -> Result<Survey> {
+    disk::create_private_folder(staging)?;
+    // SQLite would write beside a catalog that it opens, and the backup's disk may not allow that.
+    for name in [CATALOG, CATALOG_LOG] {
+        if backup.join(name).exists() {
+            fs::copy(backup.join(name), staging.join(name))?;
+            fs::set_permissions(staging.join(name), Permissions::from_mode(0o600))?;
+            disk::sync(&staging.join(name))?;
+        }
+    }
+    let catalog = Database::File(staging.join(CATALOG));
+    let is_sound = |catalog: &Catalog| catalog.read(|reader| reader.sql.damage(true));
+    let opened = match has_catalog(&catalog) {
+        Ok(true) => Some(Catalog::open(catalog, &NoHooks)?),
+        _ => None,
+    };
+    let Some(catalog) =
+        opened.filter(|catalog| is_sound(catalog).is_ok_and(|found| found.is_empty()))
+    else {
+        let why = "the backup's catalog is damaged, and nothing was changed";
+        return Err(DriveError::Invalid(why.to_owned()));
+    };
+    catalog.forget_store()?;
+    drop(catalog);
+
+    let new = Drive::open(staging, Storage::default(), &NoHooks)?;
+    let (saved, present) = (Blobs::at(backup, None)?, Blobs::at(directory, None)?);
+    new.read(|reader| {
+        reader.survey(progress, |blob| {
+            // What the old drive has whole takes no more room, and may be damaged in the backup.
+            if let Finding::Whole = examine(&present, blob)? {
+                return match new.blobs.link_from(&present, blob) {
+                    true => Ok(Finding::Whole),
+                    false => copy_content(blob, &present, &new.blobs, directory),
+                };
+            }
+            copy_content(blob, &saved, &new.blobs, directory)
+        })
+    })
+}
+
+/// It can be repeated from any point. Returns where the old drive went, if there was one.
+fn swap(ready: &Path, directory: &Path) -> Result<Option<PathBuf>> {
+    let (old, mut replaced) = (ready.join(OLD), None);
+    if old.exists() {
+        remove_folder(&directory.join(INDEX))?;
+        move_parts(directory, &old)?;
+        if fs::read_dir(&old)?.next().is_none() {
+            fs::remove_dir(&old)?;
+        } else {
+            let mut names = (1_u32..).map(|number| directory.join(format!("replaced-{number}")));
+            let free = names
+                .find(|name| !name.exists())
+                .expect("some number is free");
+            fs::rename(&old, &free)?;
+            replaced = Some(free);
+        }
+        disk::sync(ready)?;
+    }
+    move_parts(ready, directory)?;
+    fs::remove_dir_all(ready)?;
+    disk::sync(directory)?;
+    Ok(replaced)
+}
+
+fn move_parts(from: &Path, to: &Path) -> Result<()> {
+    for name in PARTS.iter().filter(|name| from.join(name).exists()) {
+        fs::rename(from.join(name), to.join(name))?;
+    }
+    disk::sync(to)?;
+    Ok(disk::sync(from)?)
+}
+
+fn remove_folder(folder: &Path) -> Result<()> {
+    if folder.exists() {
+        fs::remove_dir_all(folder)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,150 @@
+//! Keeps a catalog from removing content that it does not know.
+//!
+//! A catalog and its store of blobs hold the same random mark, so another drive's catalog is
+//! refused. They also hold a generation, which rises as the drive is written to, so an older copy
+//! of the right catalog shows. The blobs that such a copy does not know are kept as orphans.
+
+use super::HOW_TO_RESTORE;
+use crate::sql::params;
+use crate::{BlobId, Drive, DriveError, Reader, Result};
+
+/// Rows of `installation`: the mark, and that the store has been given it.
+pub(crate) const MARK: &str = "mark";
+const IS_MARKED: &str = "is_marked";
+/// A row of `installation`, and a file in the store.
+const GENERATION: &str = "generation";
+/// An orphan counts as unreferenced from this far-off time, so its grace period never ends.
+const NEVER: i64 = 1 << 60;
+
+impl Drive {
+    pub(super) fn pair_up(&self) -> Result<()> {
+        let found = self.blobs.mark()?;
+        let (ours, is_marked, some_blob, had_users) = self.read(|reader| {
+            let sql = "SELECT blob FROM resources WHERE blob IS NOT NULL LIMIT 1";
+            Ok((
+                reader.installation(MARK)?,
+                reader.installation(IS_MARKED)?.is_some(),
+                reader.one(sql, (), |row| row.get(0).map(BlobId))?,
+                reader.ever_had_users()?,
+            ))
+        })?;
+        let refused = |why: &str, flags: &str| {
+            let message = format!("{} {why}; see {flags}, or {HOW_TO_RESTORE}", self.blobs);
+            Err(DriveError::Invalid(message))
+        };
+        let foreign = || {
+            refused(
+                "holds the content of another catalog",
+                "--catalog and --blobs",
+            )
+        };
+        match found {
+            Some(_) if found != ours => foreign(),
+            Some(_) if is_marked => self.keep_orphans_if_older(),
+            // Another process may have marked it just now.
+            None if is_marked && self.blobs.mark()? == ours => Ok(()),
+            None if is_marked => refused("is not where this catalog's content is", "--blobs"),
+            None if some_blob.is_some() && (self.has_nodes() || self.blobs.is_outside()) => {
+                let why = "lacks this catalog's content; move it with `valise migrate`";
+                Err(DriveError::Invalid(format!("{} {why}", self.blobs)))
+            }
+            None if !had_users && !self.blobs.is_empty()? => foreign(),
+            _ => match self.mark_both(some_blob) {
+                // It must open so that room can be made. The next opening marks it.
+                Err(DriveError::DiskFull) if had_users => Ok(()),
+                marked => marked,
+            },
+        }
+    }
+
+    fn mark_both(&self, some_blob: Option<BlobId>) -> Result<()> {
+        self.blobs.set_mark(&self.shared_secret(MARK)?)?;
+        // Nothing else shows whether what the store already holds came from this catalog.
+        let is_familiar = some_blob.is_some_and(|blob| self.blobs.has(&blob).unwrap_or(false));
+        if !is_familiar {
+            self.keep_orphans()?;
+        }
+        self.shared_secret(IS_MARKED).map(drop)
+    }
+
+    /// From now on, every earlier copy of the catalog is known to be older than the store.
+    pub fn advance_generation(&self) -> Result<()> {
+        self.keep_orphans_if_older()?;
+        let next = self.raise_generation(|present| present + 1)?;
+        self.blobs.put(GENERATION, next.to_string().as_bytes())
+    }
+
+    pub fn keep_orphans_if_older(&self) -> Result<()> {
+        // The catalog is raised first and read last, so one that is current is never behind.
+        let of_store = self.blobs.text(GENERATION)?;
+        let of_store = of_store.and_then(|text| text.parse().ok()).unwrap_or(0);
+        if self.read(|reader| reader.generation())? < of_store {
+            tracing::warn!("the catalog is older than the content in {}", self.blobs);
+            self.keep_orphans()?;
+            self.raise_generation(|present| present.max(of_store))?;
+        }
+        Ok(())
+    }
+
+    fn raise_generation(&self, next: impl FnOnce(u64) -> u64) -> Result<u64> {
+        self.catalog.write(|writer| {
+            let next = next(writer.generation()?);
+            writer.execute(
+                "INSERT INTO installation VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET value = ?2",
+                [GENERATION, &next.to_string()],
+            )?;
+            Ok(next)
+        })
+    }
+
+    fn keep_orphans(&self) -> Result<()> {
+        let mut count = 0;
+        self.blobs.each_group(|blobs| {
+            self.catalog.write(|writer| {
+                for blob in writer.unreferenced(blobs)? {
+                    count += writer.execute(
+                        "INSERT INTO unreferenced_blobs VALUES (?1, ?2)
+                         ON CONFLICT (blob) DO UPDATE SET since = ?2",
+                        params![blob.as_str(), NEVER],
+                    )?;
+                }
+                Ok(())
+            })
+        })?;
+        if count > 0 {
+            tracing::warn!(
+                count,
+                "blobs that the catalog does not know are kept; see `valise check --orphans`"
+            );
+        }
+        Ok(())
+    }
+
+    /// Where each blob is that is kept although the catalog does not know it.
+    pub fn orphans(&self) -> Result<Vec<String>> {
+        let sql = "SELECT blob FROM unreferenced_blobs WHERE since = ?1 ORDER BY blob";
+        let blobs = self.read(|reader| {
+            reader.unreferenced(reader.all(sql, [NEVER], |row| row.get(0).map(BlobId))?)
+        })?;
+        Ok(blobs.iter().map(|blob| self.blobs.address(blob)).collect())
+    }
+
+    /// Leaves them to the collector.
+    pub fn release_orphans(&self) -> Result<()> {
+        let sql = "DELETE FROM unreferenced_blobs WHERE since = ?1";
+        self.catalog
+            .write(|writer| writer.execute(sql, [NEVER]).map(drop))
+    }
+}
+
+impl Reader<'_> {
+    fn installation(&self, name: &str) -> Result<Option<String>> {
+        let sql = "SELECT value FROM installation WHERE name = ?1";
+        self.one(sql, [name], |row| row.get(0))
+    }
+
+    fn generation(&self) -> Result<u64> {
+        let text = self.installation(GENERATION)?;
+        Ok(text.and_then(|text| text.parse().ok()).unwrap_or(0))
+    }
+}

@@ -1,0 +1,117 @@
+//! Opening a drive, wherever its catalog and its content are kept.
+
+mod identity;
+
+use std::fs;
+use std::num::NonZeroUsize;
+use std::path::Path;
+
+use parking_lot::{Condvar, Mutex};
+use valise_system::disk;
+
+pub(super) use identity::MARK;
+
+use crate::blobs::{self, Blobs};
+use crate::catalog::{Catalog, Database};
+use crate::{Drive, DriveError, PostgresUrl, PropertyHooks, Result};
+
+pub(crate) const CATALOG: &str = "catalog.sqlite";
+/// The folder of derived data in a data directory.
+pub const INDEX: &str = "index";
+/// A folder that is there while a backup is taking the drive's place.
+pub(crate) const UNFINISHED_RESTORE: &str = "restore.unfinished";
+pub(crate) const HOW_TO_RESTORE: &str = "restore a backup with `valise restore-backup SRC`";
+
+/// Where a drive is kept, if not in its data directory.
+#[derive(Default)]
+pub struct Storage<'a> {
+    /// With the most connections for reading.
+    pub catalog: Option<(PostgresUrl, NonZeroUsize)>,
+    /// `s3://bucket/prefix`, or a folder.
+    pub blobs: Option<&'a str>,
+}
+
+impl Storage<'_> {
+    fn database(&self, directory: &Path) -> Database {
+        match &self.catalog {
+            Some((url, connections)) => Database::Server(Box::new(url.clone()), *connections),
+            None => Database::File(directory.join(CATALOG)),
+        }
+    }
+}
+
+impl Drive {
+    /// Creates the drive, or brings its format up to date, as needed.
+    pub fn open(
+        directory: &Path,
+        storage: Storage<'_>,
+        hooks: &'static dyn PropertyHooks,
+    ) -> Result<Self> {
+        Self::exists(directory, &storage)?;
+        let drive = Self {
+            directory: directory.to_owned(),
+            blobs: Blobs::open(directory, storage.blobs)?,
+            catalog: Catalog::open(storage.database(directory), hooks)?,
+            written: Mutex::new(false),
+            wake: Condvar::new(),
+        };
+        drive.pair_up().map(|()| drive)
+    }
+
+    /// It creates nothing. `Err` if there is a drive that must not be opened, or what is left of one.
+    pub fn exists(directory: &Path, storage: &Storage<'_>) -> Result<bool> {
+        check_owner(directory, storage.blobs)?;
+        if directory.join(UNFINISHED_RESTORE).exists() {
+            let why = "restoring a backup has not finished; run `valise restore-backup SRC` again";
+            return Err(DriveError::Invalid(why.to_owned()));
+        }
+        let database = storage.database(directory);
+        if has_catalog(&database)? {
+            return Ok(true);
+        }
+        let (blobs, is_a_file) = (
+            Blobs::at(directory, storage.blobs)?,
+            storage.catalog.is_none(),
+        );
+        let has_remains = blobs.mark()?.is_some()
+            || !blobs.is_empty()?
+            || (is_a_file && directory.join(INDEX).exists());
+        // Another process may have created it meanwhile.
+        if !has_remains || has_catalog(&database)? {
+            return Ok(has_remains);
+        }
+        Err(DriveError::Invalid(
+            match is_a_file && !blobs.is_outside() {
+                true => format!(
+                    "{CATALOG} is missing or empty, but a drive was here; {HOW_TO_RESTORE}, or give a new drive a new --data"
+                ),
+                false => format!(
+                    "the catalog is missing or empty, but a drive was here, with its content in {blobs}; \
+                 see --catalog and --blobs, or {HOW_TO_RESTORE} to a new --data and migrate that"
+                ),
+            },
+        ))
+    }
+}
+
+pub(crate) fn has_catalog(database: &Database) -> Result<bool> {
+    // SQLite would remove the log of an empty file, and that may be all that is left.
+    if let Database::File(path) = database
+        && (!path.try_exists()? || fs::metadata(path)?.len() == 0)
+    {
+        return Ok(false);
+    }
+    Ok(database.for_reading()?.format()? > 0)
+}
+
+/// A server could not use the files that another user, even root, left in its drive.
+pub fn check_owner(directory: &Path, blobs: Option<&str>) -> Result<()> {
+    let own = [CATALOG, blobs::INCOMING].map(|name| directory.join(name));
+    if let Some(part) = own.iter().find(|part| part.exists()) {
+        disk::check_owner(part, directory)?;
+    }
+    match blobs.map(Path::new) {
+        Some(shared) => Ok(disk::check_owner(&shared.join(blobs::MARK), shared)?),
+        None => Ok(()),
+    }
+}

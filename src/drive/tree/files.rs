@@ -1,0 +1,229 @@
+//! Creating and replacing single files and folders.
+
+use std::time::Duration;
+
+use crate::access::denied;
+use crate::catalog::Writer;
+use crate::changes::log::ChangeKind;
+use crate::{
+    Action, Content, Drive, DriveError, Edit, Location, NewBlob, Reader, Resource, Result,
+};
+
+pub struct NewFile {
+    pub blob: NewBlob,
+    pub declared_type: Option<String>,
+    /// Made in the same transaction.
+    pub edits: Vec<Edit>,
+}
+
+impl NewFile {
+    pub fn of(blob: NewBlob) -> Self {
+        Self {
+            blob,
+            declared_type: None,
+            edits: Vec::new(),
+        }
+    }
+}
+
+pub struct Written {
+    pub resource: Resource,
+    /// Whether something was at that path before.
+    pub replaced: bool,
+    /// Whether the drive has made it private, since it would else have reached new readers.
+    pub made_private: bool,
+}
+
+/// What is known of an upload before its content comes.
+pub struct Prospect {
+    /// How large the home's quota lets it be.
+    pub room: Option<u64>,
+    pub scratch: bool,
+}
+
+enum Slot {
+    Occupied(Resource),
+    /// `hidden` is another user's scratch file there, which is deleted and not overwritten.
+    Vacant {
+        parent: Resource,
+        hidden: Vec<Resource>,
+    },
+}
+
+impl Drive {
+    /// Makes the checks of [`Drive::put`], so that an upload can be refused before it is sent.
+    pub fn check_put(&self, action: Action<'_>, location: &Location) -> Result<Prospect> {
+        self.read(|reader| {
+            let freed = match reader.slot_for_file(action, location)? {
+                Slot::Occupied(old) => old.size(),
+                Slot::Vacant { .. } => 0,
+            };
+            let room = reader
+                .usage(location.path.owner().unwrap_or_default())?
+                .room();
+            let scratch =
+                crate::policy::Scratch::of(&reader.policy()?).matches(&location.path, false);
+            Ok(Prospect {
+                room: room.map(|room| room + freed),
+                scratch,
+            })
+        })
+    }
+
+    pub fn put(
+        &self,
+        action: Action<'_>,
+        location: &Location,
+        mut file: NewFile,
+    ) -> Result<Written> {
+        self.send(&mut file.blob)?;
+        let blob = file.blob.id.clone();
+        let written = self.act(action, |writer, action| {
+            self.put_within(writer, action, location, file)
+        });
+        if written.is_err() && !self.blobs.is_a_bucket() {
+            // So that a refused upload takes no space. The collector would see to it later.
+            self.collect_now(&[blob], Duration::ZERO)
+                .unwrap_or_default();
+        }
+        written
+    }
+
+    pub(crate) fn put_within(
+        &self,
+        writer: &Writer<'_>,
+        action: Action<'_>,
+        location: &Location,
+        file: NewFile,
+    ) -> Result<Written> {
+        let NewFile {
+            blob,
+            declared_type,
+            edits,
+        } = file;
+        let content = Content {
+            blob: blob.id.clone(),
+            size: blob.size,
+            declared_type,
+        };
+        let written = writer.put_content(action, location, content, &edits)?;
+        // Before the blob is kept, so that a refused one takes no space.
+        writer.settle_quotas()?;
+        if blob.size > 0 && self.free_space()? == 0 {
+            return Err(DriveError::DiskFull);
+        }
+        if let Some(sums) = &blob.checksums {
+            writer.keep_checksums(&blob.id, sums)?;
+        }
+        self.blobs.keep(blob)?;
+        Ok(written)
+    }
+
+    pub fn make_folder(&self, action: Action<'_>, location: &Location) -> Result<Written> {
+        self.act(action, |writer, action| {
+            writer.make_folder(action, location)
+        })
+    }
+}
+
+impl Writer<'_> {
+    pub(crate) fn make_folder(&self, action: Action<'_>, location: &Location) -> Result<Written> {
+        let existing = self.find(&location.path)?;
+        // Clients make each folder on the way down, and expect to hear that it is there.
+        if existing
+            .as_ref()
+            .is_some_and(|it| it.readable_by(action.caller))
+        {
+            return Err(DriveError::Exists(location.path.clone()));
+        }
+        let parent = self.writable_parent(action.caller, &location.path)?;
+        if existing.is_some() {
+            return Err(denied("write", &location.path));
+        }
+        action.check_precondition(self)?;
+        self.check_unlocked(action, &parent.path)?;
+        let mut folder = self.new_resource(location.clone(), &parent, action.caller.name())?;
+        let position = self.log(ChangeKind::Written, action.caller, &folder)?;
+        let made_private = self.take_name(&mut folder, &parent, None, action.caller, position)?;
+        Ok(Written {
+            resource: folder,
+            replaced: false,
+            made_private,
+        })
+    }
+
+    pub(crate) fn put_content(
+        &self,
+        action: Action<'_>,
+        location: &Location,
+        content: Content,
+        edits: &[Edit],
+    ) -> Result<Written> {
+        let caller = action.caller;
+        let mut slot = self.slot_for_file(action, location)?;
+        let mut file = match &slot {
+            Slot::Occupied(old) => Resource {
+                earlier_date: Some(old.latest_date()),
+                ..old.clone()
+            },
+            Slot::Vacant { parent, .. } => {
+                self.new_resource(location.clone(), parent, caller.name())?
+            }
+        };
+        let position = self.log(ChangeKind::Written, caller, &file)?;
+        (file.content, file.author) = (Some(content), caller.name().map(str::to_owned));
+        (file.modified, file.saved, file.stored) = (self.now, self.now, position);
+        file.placed_by.clone_from(&file.author);
+        let mut made_private = false;
+        match &mut slot {
+            Slot::Occupied(old) => {
+                // Dates that stood for the same bytes still do.
+                if old.content == file.content {
+                    (file.earlier_date, file.modified) = (old.earlier_date, old.modified);
+                    file.set_modified(self.now);
+                }
+                self.store(&mut file, position)?;
+                self.keep_revision(old, &file, &old.access, position)?;
+            }
+            Slot::Vacant { parent, hidden } => {
+                self.remove(hidden, caller, position)?;
+                made_private = self.take_name(&mut file, parent, None, caller, position)?;
+            }
+        }
+        if !edits.is_empty() {
+            self.apply_edits(caller, &mut file, edits, position)?;
+        }
+        Ok(Written {
+            resource: file,
+            replaced: matches!(slot, Slot::Occupied(_)),
+            made_private,
+        })
+    }
+}
+
+impl Reader<'_> {
+    fn slot_for_file(&self, action: Action<'_>, location: &Location) -> Result<Slot> {
+        let (caller, path) = (action.caller, &location.path);
+        let slot = match self.find_as(caller, path)? {
+            Some(old) if !old.writable_by(caller) => return Err(denied("write", path)),
+            Some(old) if old.is_folder() => return Err(DriveError::IsFolder(path.clone())),
+            Some(old) => Slot::Occupied(old),
+            None => Slot::Vacant {
+                parent: self.writable_parent(caller, path)?,
+                hidden: match self.find(path)? {
+                    Some(old) => self
+                        .check_unlocked(action, path)
+                        .and(self.writable_tree(caller, old))?,
+                    None => Vec::new(),
+                },
+            },
+        };
+        action.check_precondition(self)?;
+        let (Slot::Occupied(changed)
+        | Slot::Vacant {
+            parent: changed, ..
+        }) = &slot;
+        self.check_unlocked(action, &changed.path)?;
+        Ok(slot)
+    }
+}

@@ -1,0 +1,208 @@
+//! The record of what imports brought, by which the next one tells changes at the source from work
+//! on the drive.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::catalog::Writer;
+use crate::changes::log::ChangeKind;
+use crate::sql::{json_column, params};
+use crate::{
+    Access, Action, BlobId, Drive, DrivePath, Edit, Grantee, Location, NewFile, Permissions,
+    Property, Reader, Resource, Result, now,
+};
+
+/// What an import left at one path.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ImportRecord {
+    /// `None` for a folder.
+    pub blob: Option<BlobId>,
+    /// While the source gives this validator, it still has that content.
+    pub validator: Option<String>,
+    /// What the import meant it to have.
+    pub asked: SourcePermissions,
+    /// Its own permissions on the drive.
+    pub permissions: Option<Permissions>,
+    /// The [`annotations_digest`] of its tags and properties on the drive.
+    pub annotations: String,
+    /// A right in here that the resource lacks was withdrawn on the drive.
+    pub rights: BTreeSet<Right>,
+    /// It is a folder that was there before, and imports leave its permissions alone.
+    pub keeps_permissions: bool,
+}
+json_column!(ImportRecord);
+
+/// What a source says of who may use a resource.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct SourcePermissions {
+    pub own: Option<Permissions>,
+    /// What they add up to there. `None` if the source does not tell.
+    pub access: Option<Access>,
+}
+
+/// One grantee's right to read, or to write.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Right {
+    /// `None` for the public.
+    name: Option<String>,
+    write: bool,
+}
+
+/// What an import does at one path. A folder is made if there is nothing.
+pub struct ImportWrite {
+    pub file: Option<NewFile>,
+    /// Its own from now on.
+    pub permissions: Option<Permissions>,
+    pub edits: Vec<Edit>,
+}
+
+impl Right {
+    pub fn all_in(access: &Access) -> BTreeSet<Self> {
+        let mut all = BTreeSet::new();
+        for (grantee, rights) in access.grants() {
+            let name = match grantee {
+                Grantee::Public => None,
+                Grantee::Named(name) => Some(name),
+            };
+            for (is_held, write) in [(rights.read, false), (rights.write, true)] {
+                let name = name.clone();
+                all.extend(is_held.then_some(Self { name, write }));
+            }
+        }
+        all
+    }
+
+    pub fn grantee(&self) -> Grantee {
+        self.name.clone().map_or(Grantee::Public, Grantee::Named)
+    }
+
+    pub fn is_public(&self) -> bool {
+        self.name.is_none()
+    }
+}
+
+pub fn annotations_digest(tags: &[String], properties: &[Property]) -> String {
+    // The two databases may sort names differently.
+    let properties = BTreeSet::from_iter(properties.iter().map(|property| &property.xml));
+    let json = serde_json::to_vec(&(tags, properties)).expect("it is plain data");
+    blake3::hash(&json).to_hex()[..32].to_owned()
+}
+
+impl Drive {
+    /// Stores content, permissions and the record in one transaction, so that nothing is ever seen
+    /// with other permissions. The record is completed with what the resource then has.
+    pub fn import(
+        &self,
+        action: Action<'_>,
+        location: &Location,
+        mut write: ImportWrite,
+        mut record: ImportRecord,
+    ) -> Result<Resource> {
+        if let Some(file) = &mut write.file {
+            self.send(&mut file.blob)?;
+        }
+        let blob = write.file.as_ref().map(|file| file.blob.id.clone());
+        let imported = self.act(action, |writer, action| {
+            let present = writer.find(&location.path)?;
+            let is_new = present.is_none();
+            let mut resource = match (write.file, present) {
+                (Some(file), _) => self.put_within(writer, action, location, file)?.resource,
+                (None, None) => writer.make_folder(action, location)?.resource,
+                (None, Some(mut present)) => {
+                    action.check_precondition(writer)?;
+                    if !write.edits.is_empty() {
+                        writer.check_unlocked(action, &present.path)?;
+                    }
+                    present.position = writer.log(ChangeKind::Edited, action.caller, &present)?;
+                    present
+                }
+            };
+            // A name that is used again stays private, and brings no grant along.
+            if is_new && resource.is_private() && !write.permissions.iter().any(|own| own.private) {
+                write.permissions = Some(Permissions::private());
+            }
+            if write.permissions != resource.permissions {
+                write.edits.push(Edit::Permissions(write.permissions));
+            }
+            let position = resource.position;
+            writer.apply_edits(action.caller, &mut resource, &write.edits, position)?;
+
+            record.blob = (resource.content.as_ref()).map(|content| content.blob.clone());
+            record.permissions.clone_from(&resource.permissions);
+            record.annotations =
+                annotations_digest(&resource.tags.0, &writer.properties(resource.id)?);
+            record.rights.extend(Right::all_in(&resource.access));
+            writer.record_import(&resource.path, &record)?;
+            Ok(resource)
+        });
+        if imported.is_err() && !self.blobs.is_a_bucket() {
+            // So that a refused upload takes no space. The collector would see to it later.
+            self.collect_now(blob.as_slice(), Duration::ZERO)
+                .unwrap_or_default();
+        }
+        imported
+    }
+
+    /// For resources that an import found as it would have left them.
+    pub fn record_imports(&self, records: &[(DrivePath, ImportRecord)]) -> Result<()> {
+        self.catalog.write(|writer| {
+            (records.iter()).try_for_each(|(path, record)| writer.record_import(path, record))
+        })
+    }
+}
+
+impl Writer<'_> {
+    fn record_import(&self, path: &DrivePath, record: &ImportRecord) -> Result<()> {
+        let sql =
+            "INSERT INTO imports VALUES (?1, ?2) ON CONFLICT (path) DO UPDATE SET record = ?2";
+        self.execute(sql, params![path.as_str(), *record]).map(drop)
+    }
+}
+
+impl Reader<'_> {
+    pub fn import_record(&self, path: &DrivePath) -> Result<Option<ImportRecord>> {
+        let sql = "SELECT record FROM imports WHERE path = ?1";
+        self.one(sql, [path.as_str()], |row| row.get(0))
+    }
+
+    /// Whether a file is as an import that kept no record would have left it: stored in the owner's
+    /// name with an earlier date, in place of nothing, and untouched since records began.
+    pub fn looks_imported(&self, file: &Resource) -> Result<bool> {
+        Ok(file.modified < file.saved
+            && file.earlier_date.is_none()
+            && file.author.as_deref() == file.path.owner()
+            && file.position <= self.before_imports("position")?)
+    }
+
+    /// Whether something that may have come by an import has been taken away from a vacant path.
+    pub fn has_lost_import(&self, path: &DrivePath) -> Result<bool> {
+        let sql = "SELECT 1 FROM imports WHERE path = ?1
+                   UNION ALL SELECT 1 FROM departures WHERE path = ?1 AND resource <= ?2
+                   UNION ALL SELECT 1 FROM resources
+                       WHERE path = ?1 AND deleted IS NOT NULL AND id <= ?2";
+        let last_unrecorded = self.before_imports("resource")?;
+        self.exists(sql, params![path.as_str(), last_unrecorded])
+    }
+
+    /// Whether what was last deleted at a vacant path was private, and is still in the history.
+    pub fn is_name_private(&self, path: &DrivePath) -> Result<bool> {
+        let newest = "r.path = ?1 AND r.deleted > ?2 ORDER BY r.position DESC LIMIT 1";
+        let since = now() - self.policy()?.history_seconds;
+        let rows = self.resources(newest, params![path.as_str(), since])?;
+        Ok(rows.iter().any(Resource::is_private))
+    }
+
+    pub fn holds_files(&self, folder: &DrivePath) -> Result<bool> {
+        self.any_beneath(folder, |inner| !inner.is_folder())
+    }
+
+    /// Where a counter stood when imports began to be recorded.
+    fn before_imports(&self, counter: &str) -> Result<u64> {
+        let sql = "SELECT value FROM counters WHERE name = ?1";
+        let name = format!("before_imports_{counter}");
+        Ok(self.one(sql, [name], |row| row.get(0))?.unwrap_or(0))
+    }
+}

@@ -1,0 +1,255 @@
+//! Write locks. A lock is on a path, and serves only the user who took it.
+
+use std::collections::BTreeSet;
+
+use crate::access::denied;
+use crate::catalog::Writer;
+use crate::sql::{Row, params};
+use crate::{
+    Action, Caller, Drive, DriveError, DrivePath, Location, NewFile, Reader, Result, now,
+    random_secret,
+};
+
+const MAX_SHARERS: usize = 256;
+const SELECT: &str =
+    "SELECT token, path, is_folder, deep, exclusive, holder, note, expires FROM locks";
+
+#[derive(Clone, Debug)]
+pub struct Lock {
+    pub token: String,
+    pub path: DrivePath,
+    pub is_folder: bool,
+    pub terms: LockTerms,
+    pub holder: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct LockTerms {
+    /// Whether it takes in all that lies beneath.
+    pub deep: bool,
+    pub exclusive: bool,
+    /// What the client said of itself, as XML.
+    pub note: Option<String>,
+    /// How long it has left.
+    pub seconds: i64,
+}
+
+impl Lock {
+    fn from_row(row: &Row<'_>) -> Result<Self> {
+        let terms = LockTerms {
+            deep: row.get(3)?,
+            exclusive: row.get(4)?,
+            note: row.get(6)?,
+            seconds: row.get::<i64>(7)? - now(),
+        };
+        Ok(Self {
+            token: row.get(0)?,
+            path: row.get(1)?,
+            is_folder: row.get(2)?,
+            terms,
+            holder: row.get(5)?,
+        })
+    }
+
+    pub fn covers(&self, path: &DrivePath) -> bool {
+        self.path == *path || (self.terms.deep && self.path.contains(path))
+    }
+
+    fn is_held_in(&self, action: Action<'_>) -> bool {
+        action.caller.name() == Some(&self.holder) && action.lock_tokens.contains(&self.token)
+    }
+}
+
+impl Drive {
+    /// Creates an empty file where there is nothing, and says whether it did.
+    pub fn lock(
+        &self,
+        action: Action<'_>,
+        location: &Location,
+        terms: LockTerms,
+    ) -> Result<(Lock, bool)> {
+        let path = &location.path;
+        self.act(action, |writer, action| {
+            let existing = writer.find_as(action.caller, path)?;
+            let is_folder = match &existing {
+                Some(it) if !it.writable_by(action.caller) => return Err(denied("write", path)),
+                Some(it) => action.check_precondition(writer).map(|()| it.is_folder())?,
+                None => {
+                    let file = NewFile::of(self.begin_upload()?.finish()?);
+                    self.put_within(writer, action, location, file)
+                        .map(|_| false)?
+                }
+            };
+            writer.check_lockable(path, &terms)?;
+            let holder = action.caller.name().unwrap_or_default().to_owned();
+            let lock = Lock {
+                token: new_token()?,
+                path: path.clone(),
+                is_folder,
+                terms,
+                holder,
+            };
+            let LockTerms {
+                deep,
+                exclusive,
+                note,
+                seconds,
+            } = &lock.terms;
+            writer.execute(
+                "INSERT INTO locks VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)",
+                params![
+                    lock.token,
+                    path.as_str(),
+                    is_folder,
+                    deep,
+                    exclusive,
+                    lock.holder,
+                    note,
+                    writer.now + seconds
+                ],
+            )?;
+            Ok((lock, existing.is_none()))
+        })
+    }
+
+    /// Renews the lock on `path` whose token the action has.
+    pub fn refresh_lock(&self, action: Action<'_>, path: &DrivePath, seconds: i64) -> Result<Lock> {
+        self.act(action, |writer, action| {
+            writer.writable(action.caller, path)?;
+            action.check_precondition(writer)?;
+            let held = writer
+                .locks_on(path)?
+                .into_iter()
+                .find(|lock| lock.is_held_in(action));
+            let mut lock = held.ok_or(DriveError::PreconditionFailed)?;
+            lock.terms.seconds = seconds;
+            writer.execute(
+                "UPDATE locks SET expires = ?2 WHERE token = ?1",
+                params![lock.token, writer.now + seconds],
+            )?;
+            Ok(lock)
+        })
+    }
+
+    /// The owner and administrators may also end a lock that another has left behind.
+    pub fn unlock(&self, caller: &Caller, path: &DrivePath, token: &str) -> Result<()> {
+        self.act(Action::plain(caller), |writer, Action { caller, .. }| {
+            let lock = writer
+                .locks_on(path)?
+                .into_iter()
+                .find(|lock| lock.token == token);
+            match lock {
+                Some(lock)
+                    if caller.name() == Some(&lock.holder) || caller.acts_for(path.owner()) =>
+                {
+                    writer
+                        .execute("DELETE FROM locks WHERE token = ?1", [token])
+                        .map(drop)
+                }
+                Some(_) => Err(denied("end another's lock on", path)),
+                None => writer
+                    .writable(caller, path)
+                    .and(Err(DriveError::NoSuchLock(path.clone()))),
+            }
+        })
+    }
+}
+
+impl Reader<'_> {
+    /// Those that cover a path.
+    pub fn locks_on(&self, path: &DrivePath) -> Result<Vec<Lock>> {
+        self.locks_on_any(&[path])
+    }
+
+    /// Those that cover any of the paths, the nearest first.
+    pub fn locks_on_any(&self, paths: &[&DrivePath]) -> Result<Vec<Lock>> {
+        let places: BTreeSet<_> = (paths.iter())
+            .flat_map(|&path| path.ancestors().chain([path.clone()]))
+            .filter(|at| at.owner().is_some())
+            .collect();
+        let places = Vec::from_iter(places.iter().map(DrivePath::as_str));
+        let sql = format!("{SELECT} WHERE path IN (keys)");
+        let mut locks = unexpired(self.all_of(&sql, &places, Lock::from_row)?);
+        locks.retain(|lock| paths.iter().any(|path| lock.covers(path)));
+        locks.sort_by(|one, other| other.path.cmp(&one.path));
+        Ok(locks)
+    }
+
+    pub fn locks_beneath(&self, path: &DrivePath) -> Result<Vec<Lock>> {
+        let sql = format!("{SELECT} WHERE path > ?1 AND path < ?2");
+        self.all(&sql, path.range_beneath(), Lock::from_row)
+            .map(unexpired)
+    }
+
+    /// For changing a file's content, a resource's properties, or the names in a folder.
+    pub(crate) fn check_unlocked(&self, action: Action<'_>, path: &DrivePath) -> Result<()> {
+        let locks = self.locks_on(path)?;
+        match locks.first() {
+            Some(lock) if !locks.iter().any(|lock| lock.is_held_in(action)) => {
+                Err(DriveError::Locked(lock.path.clone()))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// For putting something at a path, or taking away all that is there.
+    pub(crate) fn check_tree_unlocked(&self, action: Action<'_>, path: &DrivePath) -> Result<()> {
+        self.check_unlocked(action, &path.parent().unwrap_or_default())?;
+        self.check_unlocked(action, path)?;
+        self.locks_beneath(path)?
+            .iter()
+            .try_for_each(|lock| self.check_unlocked(action, &lock.path))
+    }
+
+    fn check_lockable(&self, path: &DrivePath, terms: &LockTerms) -> Result<()> {
+        let mut others = self.locks_on(path)?;
+        if others.len() >= MAX_SHARERS {
+            return Err(DriveError::Refused(format!(
+                "a resource is limited to {MAX_SHARERS} locks"
+            )));
+        }
+        if terms.deep {
+            others.extend(self.locks_beneath(path)?);
+        }
+        match others
+            .into_iter()
+            .find(|other| other.terms.exclusive || terms.exclusive)
+        {
+            Some(other) => Err(DriveError::Locked(other.path)),
+            None => Ok(()),
+        }
+    }
+}
+
+fn unexpired(mut locks: Vec<Lock>) -> Vec<Lock> {
+    locks.retain(|lock| lock.terms.seconds >= 0);
+    locks
+}
+
+impl Writer<'_> {
+    pub(crate) fn drop_locks_beneath(&self, path: &DrivePath) -> Result<()> {
+        self.execute(
+            "DELETE FROM locks WHERE path > ?1 AND path < ?2",
+            path.range_beneath(),
+        )
+        .map(drop)
+    }
+
+    pub(crate) fn drop_locks(&self, path: &DrivePath) -> Result<()> {
+        self.execute("DELETE FROM locks WHERE path = ?1", [path.as_str()])?;
+        self.drop_locks_beneath(path)
+    }
+}
+
+/// A random UUID, in the scheme that the oldest clients know.
+fn new_token() -> Result<String> {
+    let it = random_secret()?;
+    Ok(format!(
+        "opaquelocktoken:{}-{}-4{}-8{}-{}",
+        &it[..8],
+        &it[8..12],
+        &it[13..16],
+        &it[17..20],
+        &it[20..]
+    ))
+}

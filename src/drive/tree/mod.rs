@@ -1,0 +1,10 @@
+//! Files and folders, and the operations on them.
+
+pub mod dates;
+pub mod files;
+pub mod imports;
+pub mod locks;
+pub mod operations;
+pub mod properties;
+pub mod resource;
+pub mod rewrites;

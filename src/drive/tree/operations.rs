@@ -1,0 +1,275 @@
+//! Deleting, copying and moving. Each is all or nothing, however large the tree.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::access::denied;
+use crate::catalog::Writer;
+use crate::changes::log::ChangeKind;
+use crate::sql::params;
+use crate::{
+    Action, Caller, Drive, DriveError, DrivePath, Location, Permissions, Position, Resource,
+    ResourceId, Result, Written,
+};
+
+/// What a copy or a move is to do.
+pub struct Transfer {
+    pub from: DrivePath,
+    pub to: Location,
+    pub overwrite: bool,
+}
+
+/// The checked target of a transfer.
+struct Destination {
+    location: Location,
+    parent: Resource,
+    /// What is there now, and all beneath it.
+    displaced: Vec<Resource>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Carriage {
+    Copy,
+    Move,
+    /// The originals stay among the owner's deleted files, with their history.
+    MoveToOtherHome,
+}
+
+impl Drive {
+    pub fn delete(&self, action: Action<'_>, path: &DrivePath) -> Result<()> {
+        self.act(action, |writer, action| writer.delete(action, path))
+    }
+
+    /// Skips what the caller cannot read. Unless `deep`, a folder is copied empty.
+    pub fn copy(&self, action: Action<'_>, transfer: &Transfer, deep: bool) -> Result<Written> {
+        self.act(action, |writer, action| {
+            let mut tree = vec![writer.readable(action.caller, &transfer.from)?];
+            let destination = writer.destination(action, transfer)?;
+            if deep {
+                tree.extend(writer.descendants(&transfer.from)?);
+            }
+            writer.carry(tree, destination, Carriage::Copy, action.caller)
+        })
+    }
+
+    pub fn move_to(&self, action: Action<'_>, transfer: &Transfer) -> Result<Written> {
+        self.act(action, |writer, action| {
+            let (caller, from) = (action.caller, &transfer.from);
+            let tree = writer.removable(caller, from)?;
+            // Else one who may only write could carry a file home and read it there.
+            if !(tree.iter()).all(|item| item.readable_by(caller) || item.is_hidden_from(caller)) {
+                return Err(denied("read all that is at", from));
+            }
+            let destination = writer.destination(action, transfer)?;
+            writer.check_tree_unlocked(action, from)?;
+            let carriage = match from.owner() == transfer.to.path.owner() {
+                true => Carriage::Move,
+                false => Carriage::MoveToOtherHome,
+            };
+            writer.carry(tree, destination, carriage, caller)
+        })
+    }
+}
+
+impl Writer<'_> {
+    pub(crate) fn delete(&self, action: Action<'_>, path: &DrivePath) -> Result<()> {
+        let mut tree = self.removable(action.caller, path)?;
+        action.check_precondition(self)?;
+        self.check_tree_unlocked(action, path)?;
+        let position = self.log(ChangeKind::Deleted, action.caller, &tree[0])?;
+        self.remove(&mut tree, action.caller, position)?;
+        self.drop_locks(path)
+    }
+
+    fn destination(&self, action: Action<'_>, transfer: &Transfer) -> Result<Destination> {
+        let (caller, from, to) = (action.caller, &transfer.from, &transfer.to.path);
+        if from.contains(to) || to.contains(from) {
+            return Err(DriveError::Refused(format!(
+                "{from} and {to} are the same, or one lies within the other"
+            )));
+        }
+        let parent = self.writable_parent(caller, to)?;
+        let displaced = match self.find(to)? {
+            None => Vec::new(),
+            Some(old) if transfer.overwrite || old.is_hidden_from(caller) => {
+                self.writable_tree(caller, old)?
+            }
+            Some(_) => return Err(DriveError::PreconditionFailed),
+        };
+        action.check_precondition(self)?;
+        self.check_tree_unlocked(action, to)?;
+        Ok(Destination {
+            location: transfer.to.clone(),
+            parent,
+            displaced,
+        })
+    }
+
+    /// Puts a tree, which starts with its top, in place of what is at the destination. A lock on
+    /// the destination itself stays, since an editor holds it through a save.
+    fn carry(
+        &self,
+        mut tree: Vec<Resource>,
+        destination: Destination,
+        carriage: Carriage,
+        caller: &Caller,
+    ) -> Result<Written> {
+        let Destination {
+            location,
+            parent,
+            mut displaced,
+        } = destination;
+        let source = &tree[0];
+        let mut top = self.carried(source, location, &parent, carriage, caller)?;
+        top.placed_by = caller.name().map(str::to_owned);
+        if source.path.owner() != top.path.owner() {
+            top.set_permissions(None, &parent);
+        }
+        let kind = match carriage {
+            Carriage::Copy => ChangeKind::Copied,
+            _ => ChangeKind::Moved,
+        };
+        let position = self.log(kind, caller, &top)?;
+        if carriage == Carriage::Move {
+            self.log_departure(source, caller, position)?;
+        }
+        self.drop_locks_beneath(&top.path)?;
+        self.remove(&mut displaced, caller, position)?;
+        let old = displaced.into_iter().next();
+        let replaced = old.as_ref().is_some_and(|old| !old.is_hidden_from(caller));
+        top.access_position = position;
+        let stays_private = self.take_name(&mut top, &parent, old, caller, position)?;
+        if carriage != Carriage::Move {
+            self.overlay_properties(source.id, top.id)?;
+        }
+        if top.is_folder() {
+            self.carry_beneath(&tree, &top, carriage, caller, position)?;
+        }
+
+        let source_path = source.path.clone();
+        if carriage == Carriage::MoveToOtherHome {
+            let was_carried = |item: &&mut Resource| !item.is_hidden_from(caller);
+            (tree.iter_mut().filter(was_carried)).for_each(|item| item.moved_away = true);
+            self.remove(&mut tree, caller, position)?;
+        }
+        if carriage != Carriage::Copy {
+            self.drop_locks(&source_path)?;
+        }
+        Ok(Written {
+            resource: top,
+            replaced,
+            made_private: stays_private,
+        })
+    }
+
+    fn carry_beneath(
+        &self,
+        tree: &[Resource],
+        top: &Resource,
+        carriage: Carriage,
+        caller: &Caller,
+        position: Position,
+    ) -> Result<()> {
+        let was_private = self.deleted_names_beneath(&top.path)?;
+        let earlier_date = top.earlier_date.max(self.latest_date_beneath(&top.path)?);
+        let mut folders = HashMap::from([(Some(tree[0].id), top.clone())]);
+        for original in &tree[1..] {
+            let comes_along = carriage == Carriage::Move || original.readable_by(caller);
+            let Some(parent) = folders.get(&original.parent).filter(|_| comes_along) else {
+                continue;
+            };
+            let location = parent.path.child(&original.name)?;
+            let mut item = self.carried(original, location, parent, carriage, caller)?;
+            if was_private.get(&item.path) == Some(&true) && !item.is_private() {
+                item.make_private(parent);
+            }
+            (item.saved, item.access_position) = (self.now, position);
+            item.earlier_date = item.earlier_date.max(earlier_date);
+            if carriage == Carriage::Move {
+                self.touch_as(original);
+            }
+            self.store(&mut item, position)?;
+            if carriage != Carriage::Move {
+                self.copy_properties(original.id, item.id)?;
+            }
+            if item.is_folder() {
+                folders.insert(Some(original.id), item);
+            }
+        }
+        match carriage {
+            Carriage::Move => self.move_deleted(&tree[0].path, &top.path, folders.into_keys()),
+            _ => Ok(()),
+        }
+    }
+
+    /// The row for a resource at its new place. Only a move within a home keeps its grants.
+    fn carried(
+        &self,
+        original: &Resource,
+        location: Location,
+        parent: &Resource,
+        carriage: Carriage,
+        caller: &Caller,
+    ) -> Result<Resource> {
+        let mut item = match carriage {
+            Carriage::Move => original.clone(),
+            _ => Resource {
+                path: original.path.clone(),
+                content: original.content.clone(),
+                modified: original.modified,
+                tags: original.tags.clone(),
+                permissions: (original.permissions.as_ref()).and_then(Permissions::without_grants),
+                ..self.new_resource(location.clone(), parent, caller.name())?
+            },
+        };
+        if carriage == Carriage::MoveToOtherHome {
+            (item.creator, item.created) = (original.creator.clone(), original.created);
+            item.author.clone_from(&original.author);
+        }
+        if !original.scratch {
+            item.placed_by = caller.name().map(str::to_owned);
+        }
+        item.place(location, parent);
+        Ok(item)
+    }
+
+    /// `tree` starts with its top, if it is not empty.
+    pub(crate) fn remove(
+        &self,
+        tree: &mut [Resource],
+        caller: &Caller,
+        position: Position,
+    ) -> Result<()> {
+        if let Some(top) = tree.first() {
+            self.log_departure(top, caller, position)?;
+        }
+        tree.iter_mut().try_for_each(|resource| {
+            resource.deleted = Some(self.now);
+            resource.deleted_by = caller.name().map(str::to_owned);
+            self.store(resource, position)
+        })
+    }
+
+    /// What was deleted from these folders is looked for in them after they move. What was deleted
+    /// from an earlier folder of the same name stays.
+    pub(crate) fn move_deleted(
+        &self,
+        from: &DrivePath,
+        to: &DrivePath,
+        folders: impl IntoIterator<Item = Option<ResourceId>>,
+    ) -> Result<()> {
+        let mut moved = HashSet::<_>::from_iter(folders);
+        let sql = "SELECT id, parent, path FROM resources
+                   WHERE path > ?1 AND path < ?2 AND deleted IS NOT NULL ORDER BY path";
+        let rows = self.all(sql, from.range_beneath(), |row| {
+            Ok((row.get(0)?, row.get(1)?, row.get::<DrivePath>(2)?))
+        })?;
+        for (id, parent, path) in rows {
+            if moved.contains(&parent) {
+                moved.insert(Some(id));
+                let sql = "UPDATE resources SET path = ?2 WHERE id = ?1";
+                self.execute(sql, params![id, path.moved(from, to).as_str()])?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,281 @@
+//! Editing a resource's permissions, tags, times and free-form properties.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use quick_xml::escape::escape;
+use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
+
+use super::resource::Tags;
+use crate::access::denied;
+use crate::catalog::Writer;
+use crate::changes::log::ChangeKind;
+use crate::sql::params;
+use crate::{
+    Action, Caller, Counter, Drive, DriveError, DrivePath, Mode, Permissions, Position, Reader,
+    Resource, ResourceId, Result,
+};
+
+/// A listing carries them all, for each of its resources.
+const PROPERTIES_MIB: u64 = 1;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct PropertyName {
+    pub namespace: String,
+    pub name: String,
+}
+
+/// A property that the drive keeps as it was sent.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Property {
+    #[serde(flatten)]
+    pub name: PropertyName,
+    pub xml: String,
+}
+
+impl Property {
+    pub fn of_text(namespace: &str, name: &str, text: &str) -> Self {
+        Self {
+            xml: format!("<{name} xmlns=\"{namespace}\">{}</{name}>", escape(text)),
+            name: PropertyName {
+                namespace: namespace.to_owned(),
+                name: name.to_owned(),
+            },
+        }
+    }
+
+    /// With no space around it.
+    pub fn text(&self) -> String {
+        let document = roxmltree::Document::parse(&self.xml).ok();
+        let text = document.as_ref().and_then(|it| it.root_element().text());
+        text.unwrap_or_default().trim().to_owned()
+    }
+}
+
+#[derive(Clone)]
+pub enum Edit {
+    /// Its own; `None` returns to inheriting.
+    Permissions(Option<Permissions>),
+    /// With no bits for the group or others, it makes the resource private.
+    Mode(Mode),
+    Group(Option<String>),
+    Readers(BTreeSet<String>),
+    Writers(BTreeSet<String>),
+    Tags(Vec<String>),
+    Creator(String),
+    Created(i64),
+    Modified(i64),
+    Set(Property),
+    Remove(PropertyName),
+}
+
+impl Edit {
+    /// The free-form property that it sets or removes.
+    pub fn property_name(&self) -> Option<&PropertyName> {
+        match self {
+            Self::Set(Property { name, .. }) | Self::Remove(name) => Some(name),
+            _ => None,
+        }
+    }
+
+    pub fn concerns_access(&self) -> bool {
+        use Edit::*;
+        matches!(
+            self,
+            Permissions(_) | Mode(_) | Group(_) | Readers(_) | Writers(_)
+        )
+    }
+}
+
+impl Drive {
+    /// Applies all the edits in order, or none.
+    pub fn edit(&self, action: Action<'_>, path: &DrivePath, edits: &[Edit]) -> Result<Resource> {
+        self.act(action, |writer, action| {
+            let mut resource = writer.editable(action, path, edits)?;
+            let position = writer.log(ChangeKind::Edited, action.caller, &resource)?;
+            writer.apply_edits(action.caller, &mut resource, edits, position)?;
+            Ok(resource)
+        })
+    }
+}
+
+impl Reader<'_> {
+    pub fn properties(&self, resource: ResourceId) -> Result<Vec<Property>> {
+        let mut found = self.properties_of(&[resource])?;
+        Ok(found.remove(&resource).unwrap_or_default())
+    }
+
+    /// Those that have none are left out.
+    pub fn properties_of(
+        &self,
+        resources: &[ResourceId],
+    ) -> Result<HashMap<ResourceId, Vec<Property>>> {
+        let sql = "SELECT resource, namespace, name, xml FROM properties WHERE resource IN (keys)
+                   ORDER BY resource, namespace, name";
+        let mut found = HashMap::<_, Vec<_>>::new();
+        self.all_of(sql, resources, |row| {
+            let name = PropertyName {
+                namespace: row.get(1)?,
+                name: row.get(2)?,
+            };
+            let xml = row.get(3)?;
+            let known = found.entry(row.get(0)?).or_default();
+            known.push(Property { name, xml });
+            Ok(())
+        })?;
+        Ok(found)
+    }
+
+    fn editable(&self, action: Action<'_>, path: &DrivePath, edits: &[Edit]) -> Result<Resource> {
+        let caller = action.caller;
+        let resource = match self.find_as(caller, path)? {
+            Some(it)
+                if it.is_managed_by(caller) || it.readable_by(caller) || it.writable_by(caller) =>
+            {
+                it
+            }
+            _ => return Err(self.unseen(caller, path)?),
+        };
+        // An owner who has taken away their own rights can still give them back, and no one's lock
+        // keeps the owner from withdrawing a file.
+        let only_access = resource.is_managed_by(caller)
+            && !edits.is_empty()
+            && edits.iter().all(Edit::concerns_access);
+        if !only_access && !resource.writable_by(caller) {
+            return Err(denied("write", path));
+        }
+        action.check_precondition(self)?;
+        if !only_access {
+            self.check_unlocked(action, path)?;
+        }
+        Ok(resource)
+    }
+}
+
+/// The items of a property that lists names or tags, each once.
+pub fn comma_list(text: &str) -> Vec<String> {
+    let mut seen = HashSet::new();
+    let items = text
+        .split(',')
+        .map(|item| item.trim().nfc().collect::<String>());
+    items
+        .filter(|item| !item.is_empty() && seen.insert(item.clone()))
+        .collect()
+}
+
+impl Writer<'_> {
+    pub(crate) fn apply_edits(
+        &self,
+        caller: &Caller,
+        resource: &mut Resource,
+        edits: &[Edit],
+        position: Position,
+    ) -> Result<()> {
+        if !resource.is_managed_by(caller) && edits.iter().any(Edit::concerns_access) {
+            return Err(denied("set the permissions of", &resource.path));
+        }
+        (edits.iter()).try_for_each(|edit| self.hooks.check_edit(caller, resource, edit))?;
+        let before = resource.clone();
+        edits
+            .iter()
+            .try_for_each(|edit| self.apply(edit, resource, position))?;
+        if resource.annotated == position {
+            self.check_size_of_properties(resource.id)?;
+        }
+        if resource.permissions == before.permissions {
+            self.store(resource, position)?;
+        } else {
+            let known = Vec::from_iter(before.permissions.iter().flat_map(Permissions::names));
+            (resource.permissions.iter().flat_map(Permissions::names))
+                .filter(|name| !known.contains(name))
+                .try_for_each(|name| self.check_grantee(&name))?;
+            self.relabel_change(position, ChangeKind::Shared)?;
+            self.store_access(&before, resource, position)?;
+            self.reshare_beneath(resource, position, |_| {})?;
+        }
+        let mut names = edits.iter().filter_map(Edit::property_name);
+        if names.any(|name| self.hooks.outdates_files(name)) {
+            self.outdate_files_in(resource)?;
+        }
+        Ok(())
+    }
+
+    /// Marks the files beneath a folder as changed, so that whoever follows the log reads them again.
+    pub fn outdate_files_in(&self, folder: &Resource) -> Result<()> {
+        let (low, high) = folder.path.range_beneath();
+        let sql = "UPDATE resources SET annotated = ?3, position = ?3
+                   WHERE path > ?1 AND path < ?2 AND deleted IS NULL AND blob IS NOT NULL";
+        self.execute(sql, params![low, high, self.counter(Counter::Position)?])
+            .map(drop)
+    }
+
+    fn apply(&self, edit: &Edit, resource: &mut Resource, position: Position) -> Result<()> {
+        let mut own = resource.permissions.clone().unwrap_or_default();
+        match edit {
+            Edit::Permissions(whole) => own = whole.clone().unwrap_or_default(),
+            Edit::Mode(mode) => own.set_mode(*mode, &resource.access),
+            Edit::Group(group) => own.group.clone_from(group),
+            Edit::Readers(names) => own.readers.clone_from(names),
+            Edit::Writers(names) => own.writers.clone_from(names),
+            Edit::Tags(tags) => resource.tags = Tags(tags.clone()),
+            Edit::Creator(name) => resource.creator = Some(name.clone()),
+            Edit::Created(time) => resource.created = *time,
+            Edit::Modified(time) => resource.set_modified(*time),
+            Edit::Set(Property { name, xml }) => {
+                resource.annotated = position;
+                self.execute(
+                    "INSERT INTO properties (resource, namespace, name, xml) VALUES (?1, ?2, ?3, ?4)
+                     ON CONFLICT (resource, namespace, name) DO UPDATE SET xml = ?4",
+                    params![resource.id, name.namespace, name.name, xml],
+                )?;
+            }
+            Edit::Remove(name) => {
+                resource.annotated = position;
+                self.execute(
+                    "DELETE FROM properties WHERE resource = ?1 AND namespace = ?2 AND name = ?3",
+                    params![resource.id, name.namespace, name.name],
+                )?;
+            }
+        }
+        if edit.concerns_access() {
+            // Taking the last name off a list must leave no trace.
+            let own = Some(own).filter(|own| *own != Permissions::default());
+            let own = own.or(resource.path.is_home().then(Permissions::private));
+            resource.set_permissions(own, &self.parent_of(resource)?);
+        }
+        Ok(())
+    }
+
+    fn check_size_of_properties(&self, resource: ResourceId) -> Result<()> {
+        let sql = "SELECT COALESCE(SUM(octet_length(xml)), 0) FROM properties WHERE resource = ?1";
+        match self
+            .one(sql, [resource], |row| row.get(0))?
+            .unwrap_or(0_u64)
+            > PROPERTIES_MIB << 20
+        {
+            true => Err(DriveError::Invalid(format!(
+                "a resource's properties are limited to {PROPERTIES_MIB} MiB"
+            ))),
+            false => Ok(()),
+        }
+    }
+
+    /// Where both have a property, the receiver's stays.
+    pub(crate) fn copy_properties(&self, from: ResourceId, to: ResourceId) -> Result<()> {
+        self.execute(&format!("{COPY_PROPERTIES} DO NOTHING"), [from, to])
+            .map(drop)
+    }
+
+    /// Where both have a property, the receiver's goes.
+    pub(crate) fn overlay_properties(&self, from: ResourceId, to: ResourceId) -> Result<()> {
+        self.execute(
+            &format!("{COPY_PROPERTIES} DO UPDATE SET xml = excluded.xml"),
+            [from, to],
+        )
+        .map(drop)
+    }
+}
+
+const COPY_PROPERTIES: &str = "INSERT INTO properties (resource, namespace, name, xml)
+    SELECT ?2, namespace, name, xml FROM properties WHERE resource = ?1
+    ON CONFLICT (resource, namespace, name)";

@@ -1,0 +1,360 @@
+//! Files and folders as rows of the catalog.
+
+use std::ops::ControlFlow;
+use std::sync::LazyLock;
+
+use serde::{Deserialize, Serialize};
+
+use crate::catalog::Writer;
+use crate::changes::events::Cause;
+use crate::sql::{Params, Row, json_column, params};
+use crate::{Access, BlobId, Counter, DrivePath, Location, Permissions, Position, Reader, Result};
+
+/// Stays with a resource through moves, and is never used again.
+pub type ResourceId = u64;
+
+#[derive(Clone, Debug)]
+pub struct Resource {
+    pub id: ResourceId,
+    pub parent: Option<ResourceId>,
+    pub path: DrivePath,
+    /// As it was uploaded.
+    pub name: String,
+    /// `None` for a folder.
+    pub content: Option<Content>,
+    pub creator: Option<String>,
+    pub created: i64,
+    pub modified: i64,
+    /// When its content really came to this path, whatever the client said of `modified`.
+    pub saved: i64,
+    /// The latest date under which other content may have been known at its path.
+    pub(crate) earlier_date: Option<i64>,
+    /// Who stored its content.
+    pub author: Option<String>,
+    /// Who last wrote, moved or copied it.
+    pub(crate) placed_by: Option<String>,
+    /// Names its revisions. `None` once another file has taken them over.
+    pub(crate) lineage: Option<u64>,
+    pub scratch: bool,
+    pub tags: Tags,
+    /// The nearest resource at or above this one that has permissions of its own.
+    pub root: ResourceId,
+    /// Its own.
+    pub permissions: Option<Permissions>,
+    /// That of `root`. If it is deleted, that which it had then.
+    pub access: Access,
+    /// The last change that touched it.
+    pub position: Position,
+    /// The last change that moved it, gave it another root, or set its own permissions.
+    pub access_position: Position,
+    /// The last change to its properties.
+    pub annotated: Position,
+    /// The last upload of its content, be it of the same bytes.
+    pub stored: Position,
+    pub deleted: Option<i64>,
+    pub(crate) deleted_by: Option<String>,
+    /// It is what a move to another home left among the deleted.
+    pub(crate) moved_away: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Content {
+    pub blob: BlobId,
+    pub size: u64,
+    /// The media type that the upload gave.
+    pub declared_type: Option<String>,
+}
+
+impl Content {
+    /// In quotes. It follows the bytes alone, so that it stays put through all else.
+    pub fn etag(&self) -> String {
+        format!("\"{}\"", &self.blob.as_str()[..32])
+    }
+}
+
+#[derive(Clone, Debug, Default, Hash, Serialize, Deserialize)]
+pub struct Tags(pub Vec<String>);
+json_column!(Tags);
+
+impl Resource {
+    pub fn is_folder(&self) -> bool {
+        self.content.is_none()
+    }
+
+    pub fn size(&self) -> u64 {
+        self.content.as_ref().map_or(0, |content| content.size)
+    }
+
+    /// Whether it cuts off the grants of the folders above.
+    pub fn is_private(&self) -> bool {
+        self.permissions.as_ref().is_some_and(|own| own.private)
+    }
+
+    /// Puts it at another place, where its own permissions add to the new folder's.
+    pub(crate) fn place(&mut self, location: Location, parent: &Self) {
+        if let Some(content) = &mut self.content
+            && location.path.extension() != self.path.extension()
+        {
+            content.declared_type = None;
+        }
+        self.path = location.path;
+        self.name = location.name;
+        self.parent = Some(parent.id);
+        self.set_permissions(self.permissions.clone(), parent);
+    }
+
+    pub(crate) fn set_permissions(&mut self, own: Option<Permissions>, parent: &Self) {
+        self.root = if own.is_some() { self.id } else { parent.root };
+        self.access =
+            (own.as_ref()).map_or_else(|| parent.access.clone(), |own| parent.access.with(own));
+        self.permissions = own;
+    }
+
+    pub(crate) fn make_private(&mut self, parent: &Self) {
+        let mut own = self.permissions.take().unwrap_or_default();
+        own.make_private();
+        self.set_permissions(Some(own), parent);
+    }
+
+    fn from_row(row: &Row<'_>) -> Result<Self> {
+        let (size, declared_type) = (row.get(5)?, row.get(6)?);
+        let blob: Option<String> = row.get(4)?;
+        Ok(Self {
+            id: row.get(0)?,
+            parent: row.get(1)?,
+            path: row.get(2)?,
+            name: row.get(3)?,
+            content: blob.map(|blob| Content {
+                blob: BlobId(blob),
+                size,
+                declared_type,
+            }),
+            creator: row.get(7)?,
+            created: row.get(8)?,
+            modified: row.get(9)?,
+            saved: row.get(10)?,
+            author: row.get(11)?,
+            lineage: row.get(12)?,
+            scratch: row.get(13)?,
+            tags: row.get(14)?,
+            root: row.get(15)?,
+            position: row.get(16)?,
+            access_position: row.get(17)?,
+            annotated: row.get(18)?,
+            deleted: row.get(19)?,
+            permissions: row.get(20)?,
+            access: row.get(21)?,
+            placed_by: row.get(22)?,
+            deleted_by: row.get(23)?,
+            moved_away: row.get(24)?,
+            stored: row.get(25)?,
+            earlier_date: row.get(26)?,
+        })
+    }
+}
+
+fn select(condition: &str) -> String {
+    format!(
+        "SELECT r.id, r.parent, r.path, r.name, r.blob, r.size, r.declared_type, r.creator,
+                r.created, r.modified, r.saved, r.author, r.lineage, r.scratch, r.tags, r.root,
+                r.position, r.access_position, r.annotated, r.deleted,
+                r.permissions, COALESCE(r.access, root.access), r.placed_by, r.deleted_by,
+                r.moved_away, r.stored, r.earlier_date
+         FROM resources r LEFT JOIN resources root ON root.id = r.root WHERE {condition}"
+    )
+}
+
+/// None of these checks permissions; `access` does.
+impl Reader<'_> {
+    pub fn find(&self, path: &DrivePath) -> Result<Option<Resource>> {
+        static SQL: LazyLock<String> =
+            LazyLock::new(|| select("r.path = ?1 AND r.deleted IS NULL"));
+        self.one(&SQL, [path.as_str()], Resource::from_row)
+    }
+
+    pub fn find_by_id(&self, id: ResourceId) -> Result<Option<Resource>> {
+        static SQL: LazyLock<String> = LazyLock::new(|| select("r.id = ?1 AND r.deleted IS NULL"));
+        self.one(&SQL, [id], Resource::from_row)
+    }
+
+    /// Deleted or not.
+    pub(crate) fn row(&self, id: ResourceId) -> Result<Option<Resource>> {
+        Ok(self.resources("r.id = ?1", [id])?.pop())
+    }
+
+    pub fn children(&self, folder: &Resource) -> Result<Vec<Resource>> {
+        self.resources(
+            "r.parent = ?1 AND r.deleted IS NULL ORDER BY r.path",
+            [folder.id],
+        )
+    }
+
+    /// All that lies beneath a path, each folder before what it holds.
+    pub fn descendants(&self, path: &DrivePath) -> Result<Vec<Resource>> {
+        let condition = "r.path > ?1 AND r.path < ?2 AND r.deleted IS NULL ORDER BY r.path";
+        self.resources(condition, path.range_beneath())
+    }
+
+    /// Those beneath a path that have permissions of their own, each before what it holds.
+    pub(crate) fn permission_roots_beneath(&self, path: &DrivePath) -> Result<Vec<Resource>> {
+        let condition = "r.path > ?1 AND r.path < ?2 AND r.permissions IS NOT NULL ORDER BY r.path";
+        let mut roots = self.resources(condition, path.range_beneath())?;
+        // Not in the statement, which would then be free to read the index of all paths.
+        roots.retain(|root| root.deleted.is_none());
+        Ok(roots)
+    }
+
+    pub(crate) fn any_beneath(
+        &self,
+        path: &DrivePath,
+        is_wanted: impl Fn(&Resource) -> bool,
+    ) -> Result<bool> {
+        let (sql, mut found) = (
+            select("r.path > ?1 AND r.path < ?2 AND r.deleted IS NULL"),
+            false,
+        );
+        self.sql
+            .query(&sql, &path.range_beneath().values(), &mut |row| {
+                found = is_wanted(&Resource::from_row(row)?);
+                Ok(match found {
+                    true => ControlFlow::Break(()),
+                    false => ControlFlow::Continue(()),
+                })
+            })?;
+        Ok(found)
+    }
+
+    /// The first of the folders beneath a path.
+    pub fn folders_beneath(&self, path: &DrivePath, most: u32) -> Result<Vec<Resource>> {
+        let condition = "r.path > ?1 AND r.path < ?2 AND r.deleted IS NULL AND r.blob IS NULL
+                         ORDER BY r.path LIMIT ?3";
+        let (low, high) = path.range_beneath();
+        self.resources(condition, params![low, high, most])
+    }
+
+    pub fn count_descendants(&self, path: &DrivePath) -> Result<u64> {
+        let sql =
+            "SELECT COUNT(*) FROM resources WHERE path > ?1 AND path < ?2 AND deleted IS NULL";
+        Ok(self
+            .one(sql, path.range_beneath(), |row| row.get(0))?
+            .unwrap_or(0))
+    }
+
+    /// Visits what was touched after `position`, deleted resources too; with `None`, everything.
+    pub fn each_changed(
+        &self,
+        position: Option<Position>,
+        mut visit: impl FnMut(Resource),
+    ) -> Result<()> {
+        let first = position.map_or(0, |position| position + 1);
+        self.each(
+            &select("r.position >= ?1 ORDER BY r.position"),
+            [first],
+            |row| {
+                visit(Resource::from_row(row)?);
+                Ok(())
+            },
+        )
+    }
+
+    pub(crate) fn resources(&self, condition: &str, values: impl Params) -> Result<Vec<Resource>> {
+        self.all(&select(condition), values, Resource::from_row)
+    }
+}
+
+impl Writer<'_> {
+    /// A new, inheriting folder; give it content to make it a file. It is not stored yet.
+    pub fn new_resource(
+        &self,
+        location: Location,
+        parent: &Resource,
+        creator: Option<&str>,
+    ) -> Result<Resource> {
+        let id = self.advance(Counter::Resource)?;
+        Ok(Resource {
+            id,
+            parent: Some(parent.id),
+            path: location.path,
+            name: location.name,
+            content: None,
+            creator: creator.map(str::to_owned),
+            created: self.now,
+            modified: self.now,
+            saved: self.now,
+            author: creator.map(str::to_owned),
+            lineage: Some(id),
+            scratch: false,
+            tags: Tags::default(),
+            root: parent.root,
+            permissions: None,
+            access: parent.access.clone(),
+            placed_by: creator.map(str::to_owned),
+            earlier_date: None,
+            stored: 0,
+            deleted_by: None,
+            moved_away: false,
+            position: 0,
+            access_position: 0,
+            annotated: 0,
+            deleted: None,
+        })
+    }
+
+    /// Inserts or updates the row, as touched by the change at `position`.
+    pub fn store(&self, resource: &mut Resource, position: Position) -> Result<()> {
+        resource.position = position;
+        match resource.deleted {
+            None => resource.scratch = self.scratch.matches(&resource.path, resource.is_folder()),
+            Some(_) if resource.scratch => self.note_growing_history(&resource.path),
+            Some(_) => {}
+        }
+        self.account_for(resource)?;
+        self.touch(resource.id, Cause::Write)?;
+        let content = resource.content.as_ref();
+        let has_own_access = resource.permissions.is_some() || resource.deleted.is_some();
+        self.execute(
+            "INSERT INTO resources (id, parent, path, name, blob, size, declared_type, creator,
+                 created, modified, saved, author, lineage, scratch, tags, root, position,
+                 access_position, annotated, deleted, permissions, access, placed_by,
+                 deleted_by, moved_away, stored, earlier_date)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17,
+                 ?18, ?19, ?20, ?21, ?22, ?23, ?24, ?25, ?26, ?27)
+             ON CONFLICT (id) DO UPDATE SET (parent, path, name, blob, size, declared_type, creator,
+                 created, modified, saved, author, lineage, scratch, tags, root, position,
+                 access_position, annotated, deleted, permissions, access, placed_by,
+                 deleted_by, moved_away, stored, earlier_date)
+                 = (?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18,
+                 ?19, ?20, ?21, ?22, ?23, ?24, ?25, ?26, ?27)",
+            params![
+                resource.id,
+                resource.parent,
+                resource.path.as_str(),
+                resource.name,
+                content.map(|content| content.blob.as_str()),
+                resource.size(),
+                content.and_then(|content| content.declared_type.as_ref()),
+                resource.creator,
+                resource.created,
+                resource.modified,
+                resource.saved,
+                resource.author,
+                resource.lineage,
+                resource.scratch,
+                resource.tags,
+                resource.root,
+                resource.position,
+                resource.access_position,
+                resource.annotated,
+                resource.deleted,
+                resource.permissions,
+                has_own_access.then_some(&resource.access),
+                resource.placed_by,
+                resource.deleted_by,
+                resource.moved_away,
+                resource.stored,
+                resource.earlier_date,
+            ],
+        )?;
+        Ok(())
+    }
+}

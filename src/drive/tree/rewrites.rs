@@ -1,0 +1,72 @@
+//! Writes that are worked out from what files held, and so stand only if those are unchanged.
+
+use crate::catalog::Writer;
+use crate::history::name_reuse::SAVE_SECONDS;
+use crate::sql::params;
+use crate::{Action, Content, Drive, DriveError, Location, NewFile, Resource, Result};
+
+pub struct Rewrite {
+    pub location: Location,
+    /// What the file held; `None` if it was not there.
+    pub expected: Option<Content>,
+    /// `None` deletes it.
+    pub file: Option<NewFile>,
+    /// The file's folder, if that is to be made where it is missing.
+    pub folder: Option<Location>,
+}
+
+impl Drive {
+    /// All or none. Returns the files that were written, and not those that were deleted.
+    pub fn rewrite(&self, action: Action<'_>, mut rewrites: Vec<Rewrite>) -> Result<Vec<Resource>> {
+        if self.blobs.is_a_bucket() {
+            let mut files = rewrites.iter_mut().filter_map(|it| it.file.as_mut());
+            files.try_for_each(|file| self.send(&mut file.blob))?;
+        }
+        self.act(action, |writer, action| {
+            let mut written = Vec::new();
+            for rewrite in rewrites {
+                let (location, path) = (&rewrite.location, &rewrite.location.path);
+                let old = writer.find(path)?;
+                if old.as_ref().and_then(|it| it.content.as_ref()) != rewrite.expected.as_ref() {
+                    return Err(DriveError::ChangedMeanwhile(path.clone()));
+                }
+                let Some(file) = rewrite.file else {
+                    writer.delete(action, path)?;
+                    continue;
+                };
+                if let Some(folder) = &rewrite.folder
+                    && writer.find(&folder.path)?.is_none()
+                {
+                    writer.make_folder(action, folder)?;
+                }
+                let blob = file.blob.id.clone();
+                let new = self.put_within(writer, action, location, file)?.resource;
+                let began = old.map(|old| writer.join_run(&old, &new)).transpose()?;
+                writer.execute(
+                    "INSERT INTO rewrites VALUES (?1, ?2, ?3)
+                     ON CONFLICT (resource) DO UPDATE SET blob = ?2, began = ?3",
+                    params![new.id, blob.as_str(), began.unwrap_or(writer.now)],
+                )?;
+                written.push(new);
+            }
+            Ok(written)
+        })
+    }
+}
+
+impl Writer<'_> {
+    /// One user's rewrites within a minute are one version, so `old` may have no place in the
+    /// history. Returns when the run began that `new` belongs to.
+    fn join_run(&self, old: &Resource, new: &Resource) -> Result<i64> {
+        let sql = "SELECT began FROM rewrites WHERE resource = ?1 AND blob = ?2 AND began > ?3";
+        let blob = old.content.as_ref().map(|it| it.blob.as_str());
+        let values = params![old.id, blob, self.now - SAVE_SECONDS];
+        let began = self.one(sql, values, |row| row.get(0))?;
+        let Some(began) = began.filter(|_| old.author == new.author) else {
+            return Ok(self.now);
+        };
+        let sql = "DELETE FROM revisions WHERE lineage = ?1 AND position = ?2";
+        self.execute(sql, params![new.lineage, new.position])?;
+        Ok(began)
+    }
+}

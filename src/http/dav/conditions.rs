@@ -1,0 +1,129 @@
+//! The conditions on a request. The drive tests them inside a write's transaction.
+
+use http::header::IF_UNMODIFIED_SINCE;
+use valise_drive::{Content, DrivePath, Reader};
+use valise_ingest::address;
+
+use super::if_header::{self, List, State};
+use super::{Target, dates};
+use crate::exchange::{Refusal, Result, TagConditions};
+
+const MAX_LISTS: usize = 1_000;
+
+pub struct Conditions<'a> {
+    target: &'a Target<'a>,
+    tags: TagConditions,
+    if_unmodified_since: Option<i64>,
+    lists: Vec<List<'a>>,
+}
+
+impl<'a> Conditions<'a> {
+    pub fn of(target: &'a Target<'_>) -> Result<Self> {
+        let headers = &target.call.head.headers;
+        let mut lists = Vec::new();
+        for line in headers.get_all("if") {
+            let parsed = str::from_utf8(line.as_bytes())
+                .ok()
+                .and_then(if_header::parse);
+            lists.extend(parsed.ok_or_else(|| Refusal::bad("the If header is malformed"))?);
+        }
+        if lists.len() > MAX_LISTS {
+            return Err(Refusal::bad(format!(
+                "an If header is limited to {MAX_LISTS} lists"
+            )));
+        }
+        Ok(Self {
+            target,
+            tags: TagConditions::of(headers)?,
+            if_unmodified_since: dates::in_header(target.call, &IF_UNMODIFIED_SINCE),
+            lists,
+        })
+    }
+
+    /// A token counts as submitted wherever in the `If` header it stands.
+    pub fn lock_tokens(&self) -> Vec<String> {
+        let conditions = self.lists.iter().flat_map(|list| &list.conditions);
+        let tokens = conditions.filter_map(|condition| match condition.state {
+            State::LockToken(token) if token != "DAV:no-lock" => Some(token.to_owned()),
+            _ => None,
+        });
+        tokens.collect()
+    }
+
+    pub fn hold(&self, reader: &Reader<'_>) -> valise_drive::Result<bool> {
+        Ok(self.those_of_http_hold(reader)? && self.if_header_holds(reader)?)
+    }
+
+    pub fn if_header_holds(&self, reader: &Reader<'_>) -> valise_drive::Result<bool> {
+        for list in &self.lists {
+            if self.list_holds(list, reader)? {
+                return Ok(true);
+            }
+        }
+        Ok(self.lists.is_empty())
+    }
+
+    fn those_of_http_hold(&self, reader: &Reader<'_>) -> valise_drive::Result<bool> {
+        let caller = self.target.caller();
+        let resource = reader.find_as(caller, &self.target.location.path)?;
+        // A folder has no tag, but must match `*`. So must a file whose content is not the
+        // caller's to guess at.
+        let tag = resource
+            .as_ref()
+            .map(|found| found.content.as_ref().filter(|_| found.readable_by(caller)))
+            .map(|content| content.map_or("\"\"".to_owned(), Content::etag));
+        let unchanged = self.tags.is_wanted(tag.as_deref()).unwrap_or_else(|| {
+            let both = self.if_unmodified_since.zip(resource);
+            both.is_none_or(|(date, found)| found.is_unchanged_since(date))
+        });
+        Ok(unchanged && !self.tags.is_unwanted(tag.as_deref()))
+    }
+
+    fn list_holds(&self, list: &List<'_>, reader: &Reader<'_>) -> valise_drive::Result<bool> {
+        let (own, caller) = (&self.target.location.path, self.target.caller());
+        let (path, destination) = match list.resource {
+            Some(url) => (self.path_of(url), None),
+            // Editors give the token of the file that they save over without its URL.
+            None => (
+                Some(own.clone()),
+                self.target
+                    .call
+                    .header("destination")
+                    .and_then(|url| self.path_of(url)),
+            ),
+        };
+        let resource = path
+            .as_ref()
+            .map(|path| reader.find(path))
+            .transpose()?
+            .flatten();
+        let content = resource
+            .filter(|it| it.readable_by(caller))
+            .and_then(|it| it.content);
+        let tag = content.as_ref().map(Content::etag);
+        let mut locks = Vec::new();
+        for path in path.iter().chain(&destination) {
+            locks.extend(reader.locks_on(path)?);
+            // Adding or removing a name needs the folder's lock, which comes without its URL too.
+            if list.resource.is_none() {
+                locks.extend(reader.locks_on(&path.parent().unwrap_or_default())?);
+            }
+        }
+        Ok(list.conditions.iter().all(|condition| {
+            let matches = match condition.state {
+                State::LockToken(token) => locks.iter().any(|lock| lock.token == token),
+                State::Etag(wanted) => tag.as_deref() == Some(wanted.trim_start_matches("W/")),
+            };
+            matches != condition.negated
+        }))
+    }
+
+    fn path_of(&self, url: &str) -> Option<DrivePath> {
+        let call = self.target.call;
+        Some(
+            address::decode_path(call.site.base.local_part(url, call.host())?)
+                .ok()?
+                .path,
+        )
+    }
+}

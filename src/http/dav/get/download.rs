@@ -1,0 +1,134 @@
+//! Sends a stored file, and checks it against its hash on the way.
+
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+
+use bytes::Bytes;
+use futures_util::stream::{self, BoxStream};
+use futures_util::{StreamExt, TryStreamExt};
+use http_body_util::BodyExt;
+use tokio::runtime::Handle;
+use tokio::task::spawn_blocking;
+use valise_drive::{Content, Drive, DriveError, DrivePath, HashCheck, Opened, Result};
+use valise_system::disk;
+
+use crate::exchange::{self, Body, blocking};
+
+/// A file up to this size is checked before the reply begins, even for a range.
+const SMALL_BYTES: u64 = 1 << 20;
+/// For a range of a larger one, all the file is checked if it is at most this many times as large.
+const MOST_TIMES_THE_RANGE: u64 = 8;
+/// And at most this large, since the client waits for the range's last bytes meanwhile.
+const MOST_BYTES_FOR_A_RANGE: u64 = 1 << 30;
+
+/// Damage that is found after this has returned breaks the transfer before its last byte.
+pub fn body(drive: &Drive, path: &DrivePath, content: &Content, range: Range<u64>) -> Result<Body> {
+    let body = if content.size <= SMALL_BYTES {
+        let part = range.start as usize..range.end as usize;
+        read_small(drive, content, true).map(|bytes| exchange::whole(bytes.slice(part)))
+    } else {
+        Download::open(drive, content, range).map(|download| download.into_body(path.clone()))
+    };
+    body.map_err(|error| error.in_file(path))
+}
+
+fn read_small(drive: &Drive, content: &Content, may_retry: bool) -> Result<Bytes> {
+    let (bytes, check) = match drive.open_blob(content, 0..content.size)? {
+        Opened::File(file, check) => {
+            let mut bytes = vec![0; content.size as usize];
+            let count = disk::read_cached(&file, &mut bytes, 0);
+            if count < bytes.len() {
+                blocking(|| file.read_exact_at(&mut bytes[count..], count as u64))
+                    .map_err(DriveError::unreadable)?;
+            }
+            (bytes, check)
+        }
+        Opened::Chunks(chunks, check) => {
+            let chunks = blocking(|| Handle::current().block_on(chunks.try_collect()));
+            let chunks: Vec<Bytes> =
+                chunks.map_err(|error| DriveError::Away("bucket", error.to_string()))?;
+            (chunks.concat(), check)
+        }
+    };
+    match check.verify(blake3::hash(&bytes)) {
+        Err(_) if may_retry && check.is_of_a_copy() => read_small(drive, content, false),
+        verdict => verdict.map(|()| bytes.into()),
+    }
+}
+
+struct Download {
+    pieces: BoxStream<'static, io::Result<Bytes>>,
+    bytes_left: u64,
+    verification: Verification,
+}
+
+/// What must succeed before the last piece is sent.
+enum Verification {
+    OfWhatIsSent(Box<blake3::Hasher>, HashCheck),
+    OfTheFile(File, HashCheck),
+    None,
+}
+
+impl Download {
+    fn open(drive: &Drive, content: &Content, range: Range<u64>) -> Result<Self> {
+        let bytes_left = range.end - range.start;
+        let affordable = MOST_BYTES_FOR_A_RANGE.min(MOST_TIMES_THE_RANGE * bytes_left);
+        let (pieces, check, file) = match drive.open_blob(content, range.clone())? {
+            Opened::File(file, check) => {
+                let pieces = exchange::from_file(file.try_clone()?, range).into_data_stream();
+                (StreamExt::boxed(pieces), check, Some(file))
+            }
+            Opened::Chunks(chunks, check) => (chunks, check, None),
+        };
+        let verification = match file {
+            _ if bytes_left == content.size => Verification::OfWhatIsSent(Box::default(), check),
+            Some(file) if content.size <= affordable => Verification::OfTheFile(file, check),
+            _ => Verification::None,
+        };
+        Ok(Self {
+            pieces,
+            bytes_left,
+            verification,
+        })
+    }
+
+    fn into_body(self, path: DrivePath) -> Body {
+        let pieces = stream::try_unfold(Some(self), |download| async {
+            match download {
+                Some(download) => download.next_piece().await.map(Some),
+                None => Ok(None),
+            }
+        });
+        exchange::streamed(pieces.map_err(move |error| {
+            tracing::error!(%path, "a download was broken off: {error}");
+            io::Error::other(error)
+        }))
+    }
+
+    /// Returns itself too, unless this piece is the last.
+    async fn next_piece(mut self) -> Result<(Bytes, Option<Self>)> {
+        let piece = self
+            .pieces
+            .try_next()
+            .await?
+            .ok_or_else(DriveError::damaged)?;
+        self.bytes_left = self.bytes_left.saturating_sub(piece.len() as u64);
+        if let Verification::OfWhatIsSent(hasher, _) = &mut self.verification {
+            hasher.update(&piece);
+        }
+        if self.bytes_left > 0 {
+            return Ok((piece, Some(self)));
+        }
+        match self.verification {
+            Verification::OfWhatIsSent(hasher, check) => check.verify(hasher.finalize())?,
+            Verification::OfTheFile(file, check) => {
+                let verdict = spawn_blocking(move || check.verify_file(&file)).await;
+                verdict.map_err(io::Error::from)??;
+            }
+            Verification::None => {}
+        }
+        Ok((piece, None))
+    }
+}

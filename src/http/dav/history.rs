@@ -1,0 +1,84 @@
+//! Earlier revisions and deleted files: `?history`, `?version=N` and `?restore=N`.
+
+use http::StatusCode;
+use http::header::LOCATION;
+use serde_json::json;
+use valise_drive::Version;
+
+use super::{Target, dates, get};
+use crate::exchange::{self, Refusal, Result, WithHeader, blocking};
+
+/// With `?history=all`, deleted scratch files too.
+pub fn list(target: &Target<'_>, which: &str) -> Result {
+    let versions = blocking(|| {
+        target
+            .drive()
+            .read(|reader| reader.history(target.caller(), &target.location.path))
+    })?;
+    let wanted = versions
+        .iter()
+        .filter(|version| which == "all" || !version.is_scratch());
+    let versions: Vec<_> = wanted.map(|version| describe(target, version)).collect();
+    Ok(exchange::content(
+        StatusCode::OK,
+        "application/json",
+        format!("{:#}\n", json!({ "versions": versions })),
+    ))
+}
+
+pub fn get(target: &Target<'_>, id: &str) -> Result {
+    let (path, id) = (&target.location.path, parse_id(id)?);
+    let version = blocking(|| {
+        target
+            .drive()
+            .read(|reader| reader.version(target.caller(), path, id))
+    })?;
+    match &version.content {
+        // With no number, the address stands for other content after each save.
+        Some(content) => get::file(target, content, version.modified, |date| {
+            id.is_some() && date >= version.modified
+        }),
+        None => Err(Refusal::bad(
+            "this version is a folder; ?history lists what it held",
+        )),
+    }
+}
+
+pub fn restore(target: &Target<'_>, id: &str) -> Result {
+    let id = parse_id(id)?;
+    let written = target.act(|action| target.drive().restore(action, &target.location, id))?;
+    if written.replaced {
+        return Ok(exchange::empty(StatusCode::NO_CONTENT));
+    }
+    let iri = target.call.site.base.iri(&written.resource).into_string();
+    let line = written.restoration(&target.location.path);
+    Ok(exchange::text(StatusCode::CREATED, &line).with(LOCATION, iri))
+}
+
+/// With none, the newest version is meant.
+fn parse_id(text: &str) -> Result<Option<u64>> {
+    let id = Some(text)
+        .filter(|text| !text.is_empty())
+        .map(str::parse)
+        .transpose();
+    id.map_err(|_| Refusal::bad("a version is a number, as ?history gives it"))
+}
+
+fn describe(target: &Target<'_>, version: &Version) -> serde_json::Value {
+    let url = target
+        .call
+        .site
+        .base
+        .iri_of_path(&version.path, version.content.is_none());
+    json!({
+        "version": version.id,
+        "url": url.as_str(),
+        "state": if version.is_deleted() { "deleted" } else { "replaced" },
+        "since": dates::timestamp(version.ended).to_string(),
+        "by": version.ended_by,
+        "moved": version.is_moved_away(),
+        "modified": dates::timestamp(version.modified).to_string(),
+        "author": version.author,
+        "size": version.content.as_ref().map(|content| content.size),
+    })
+}

@@ -1,0 +1,213 @@
+//! The properties that the server keeps or computes itself.
+
+use http::StatusCode;
+use valise_drive::{
+    Checksums, Content, DrivePath, Edit, Lock, PropertyName, Reader, Resource, comma_list,
+};
+use valise_ingest::sink::VIRTUOSO;
+use valise_rdf::vocab::valise;
+
+use super::xml::{DAV, Xml};
+use super::{Target, dates, lock, sync};
+use crate::exchange::{Refusal, Result};
+
+const OWNCLOUD: &str = "http://owncloud.org/ns";
+const MICROSOFT: &str = "urn:schemas-microsoft-com:";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Live {
+    ResourceType,
+    DisplayName,
+    CreationDate,
+    LastModified,
+    ContentLength,
+    ContentType,
+    Etag,
+    SupportedLock,
+    LockDiscovery,
+    QuotaAvailable,
+    QuotaUsed,
+    SyncToken,
+    SupportedReports,
+    UnixModified,
+    Win32Created,
+    Win32Modified,
+    Permissions,
+    Owner,
+    Group,
+    Readers,
+    Writers,
+    Tags,
+    Scratch,
+    Checksums,
+}
+
+/// What `allprop` gives. Windows fails on a large listing, so the others must be asked for.
+pub const STANDARD: &[(&str, Live)] = &[
+    ("resourcetype", Live::ResourceType),
+    ("displayname", Live::DisplayName),
+    ("creationdate", Live::CreationDate),
+    ("getlastmodified", Live::LastModified),
+    ("getcontentlength", Live::ContentLength),
+    ("getcontenttype", Live::ContentType),
+    ("getetag", Live::Etag),
+    ("supportedlock", Live::SupportedLock),
+    ("lockdiscovery", Live::LockDiscovery),
+];
+
+impl Live {
+    pub fn named(name: &PropertyName) -> Option<Self> {
+        Some(match (name.namespace.as_str(), name.name.as_str()) {
+            (DAV, "quota-available-bytes") => Self::QuotaAvailable,
+            (DAV, "quota-used-bytes") => Self::QuotaUsed,
+            (DAV, "sync-token") => Self::SyncToken,
+            (DAV, "supported-report-set") => Self::SupportedReports,
+            // ownCloud's, by which rclone sets a time.
+            (DAV, "lastmodified") => Self::UnixModified,
+            (MICROSOFT, "Win32CreationTime") => Self::Win32Created,
+            (MICROSOFT, "Win32LastModifiedTime") => Self::Win32Modified,
+            (DAV | VIRTUOSO, "virtpermissions") => Self::Permissions,
+            (DAV | VIRTUOSO, "virtowneruid") => Self::Owner,
+            (DAV | VIRTUOSO, "virtownergid") => Self::Group,
+            (DAV | VIRTUOSO, "virtpublictags") => Self::Tags,
+            (valise::NAMESPACE, "readers") => Self::Readers,
+            (valise::NAMESPACE, "writers") => Self::Writers,
+            (OWNCLOUD, "checksums") => Self::Checksums,
+            (valise::NAMESPACE, "scratch") => Self::Scratch,
+            (DAV, name) => STANDARD.iter().find(|(it, _)| *it == name)?.1,
+            _ => return None,
+        })
+    }
+
+    /// The content of the property's element; `None` if the resource has none for this caller.
+    pub fn value(
+        self,
+        resource: &Resource,
+        nearby_locks: &[Lock],
+        target: &Target<'_>,
+        reader: &Reader<'_>,
+    ) -> valise_drive::Result<Option<Xml>> {
+        let (mut xml, caller) = (Xml::fragment(), target.caller());
+        match self {
+            Self::ResourceType if resource.is_folder() => xml.dav_empty("collection"),
+            Self::ResourceType => {}
+            Self::SupportedLock => lock::write_supported(&mut xml),
+            // Who is at work on a file is no business of those who only read it.
+            Self::LockDiscovery if resource.writable_by(caller) => {
+                for lock in nearby_locks.iter().filter(|it| it.covers(&resource.path)) {
+                    lock::write_active(&mut xml, lock, &target.call.site.base);
+                }
+            }
+            Self::LockDiscovery => {}
+            Self::SupportedReports if resource.is_folder() => {
+                xml.dav("supported-report", |xml| {
+                    xml.dav("report", |xml| xml.dav_empty("sync-collection"))
+                });
+            }
+            Self::SyncToken if resource.is_folder() => xml.text(&sync::token(resource, reader)?),
+            Self::QuotaAvailable | Self::QuotaUsed => {
+                // A mount of the whole server shows the caller's own room.
+                let owner = resource
+                    .path
+                    .owner()
+                    .filter(|_| resource.writable_by(caller));
+                let Some(user) =
+                    owner.or(caller.name().filter(|_| resource.path.owner().is_none()))
+                else {
+                    return Ok(None);
+                };
+                let usage = reader.usage(user)?;
+                let available = target
+                    .drive()
+                    .free_space()?
+                    .min(usage.room().unwrap_or(u64::MAX));
+                xml.text(
+                    &if self == Self::QuotaUsed {
+                        usage.used
+                    } else {
+                        available
+                    }
+                    .to_string(),
+                );
+            }
+            Self::Group | Self::Readers | Self::Writers
+                if !caller.acts_for(resource.path.owner()) =>
+            {
+                return Ok(None);
+            }
+            _ => match self.text(resource) {
+                Some(text) => xml.text(&text),
+                None => return Ok(None),
+            },
+        }
+        Ok(Some(xml))
+    }
+
+    fn text(self, resource: &Resource) -> Option<String> {
+        let (content, access) = (resource.content.as_ref(), &resource.access);
+        Some(match self {
+            Self::DisplayName => resource.name.clone(),
+            Self::CreationDate => dates::timestamp(resource.created).to_string(),
+            Self::Win32Created => dates::to_http(resource.created)?,
+            Self::LastModified | Self::Win32Modified => dates::to_http(resource.modified)?,
+            Self::UnixModified => resource.modified.to_string(),
+            Self::ContentLength => content?.size.to_string(),
+            Self::ContentType => content_type(&resource.path, content?),
+            Self::Etag => content?.etag(),
+            Self::Permissions => access.mode.to_string(),
+            Self::Owner => resource.path.owner()?.to_owned(),
+            Self::Group => access.group.clone().unwrap_or_default(),
+            Self::Readers => Vec::from_iter(access.readers.clone()).join(","),
+            Self::Writers => Vec::from_iter(access.writers.clone()).join(","),
+            Self::Scratch => resource.scratch.to_string(),
+            Self::Tags => resource.tags.0.join(","),
+            _ => return None,
+        })
+    }
+
+    /// What setting it to `value` means, or removing it; `None` if that changes nothing.
+    pub fn edit(self, value: Option<&str>, path: &DrivePath) -> Result<Option<Edit>> {
+        let text = value.unwrap_or_default().trim();
+        let forbidden = |why: &str| Err(Refusal::new(StatusCode::FORBIDDEN, why));
+        Ok(Some(match self {
+            Self::Permissions if value.is_none() => Edit::Permissions(None),
+            Self::Permissions => Edit::Mode(text.parse()?),
+            Self::Owner if Some(text) == path.owner() => return Ok(None),
+            Self::Owner => {
+                return forbidden(
+                    "what lies in a home belongs to its user; move it to give it away",
+                );
+            }
+            Self::Group => Edit::Group(comma_list(text.trim_start_matches('@')).pop()),
+            Self::Readers => Edit::Readers(comma_list(text).into_iter().collect()),
+            Self::Writers => Edit::Writers(comma_list(text).into_iter().collect()),
+            // rclone sends them back with a new time, since ownCloud would else forget them.
+            Self::Checksums => return Ok(None),
+            Self::Tags => Edit::Tags(comma_list(text)),
+            Self::Win32Created | Self::Win32Modified | Self::UnixModified if value.is_none() => {
+                return Ok(None);
+            }
+            Self::Win32Created => Edit::Created(dates::from_http(text)?),
+            Self::Win32Modified => Edit::Modified(dates::from_http(text)?),
+            Self::UnixModified => Edit::Modified(dates::from_unix(text)?),
+            _ => return forbidden("the server keeps this property"),
+        }))
+    }
+}
+
+/// The content of `oc:checksums`, as ownCloud writes it and rclone reads it.
+pub fn checksums(sums: &Checksums) -> Xml {
+    let (mut xml, Checksums { sha256, sha1, md5 }) = (Xml::fragment(), sums);
+    xml.element(OWNCLOUD, "checksum", |xml| {
+        xml.text(&format!("SHA1:{sha1} MD5:{md5} SHA256:{sha256}"))
+    });
+    xml
+}
+
+/// As it was declared, with its charset, unless that said nothing.
+pub fn content_type(path: &DrivePath, content: &Content) -> String {
+    let declared = content.declared_type.as_deref();
+    let media_type = valise_extractors::media_type(path.name(), declared);
+    let informative = declared.filter(|it| it.to_ascii_lowercase().starts_with(&media_type));
+    informative.map_or(media_type, str::to_owned)
+}

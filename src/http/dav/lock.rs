@@ -1,0 +1,136 @@
+//! LOCK and UNLOCK, and the properties that tell of locks.
+
+use http::StatusCode;
+use valise_drive::{Lock, LockTerms};
+use valise_ingest::address::{self, BaseUrl};
+
+use super::Target;
+use super::xml::{self, Xml};
+use crate::exchange::{self, Refusal, Result, WithHeader, blocking};
+
+const DEFAULT_SECONDS: i64 = 3600;
+/// A client that has died must not hold a file for ever.
+const MAX_SECONDS: i64 = 24 * 3600;
+const MAX_NOTE_BYTES: usize = 4096;
+
+/// With no body, it refreshes a lock.
+pub fn lock(target: &Target<'_>, body: &str) -> Result {
+    let (drive, location) = (target.drive(), &target.location);
+    let describe = |status, lock: &Lock| {
+        Xml::reply(status, "prop", |xml| {
+            xml.dav("lockdiscovery", |xml| {
+                write_active(xml, lock, &target.call.site.base)
+            })
+        })
+    };
+    if body.trim().is_empty() {
+        let lock =
+            target.act(|action| drive.refresh_lock(action, &location.path, seconds(target)))?;
+        return Ok(describe(StatusCode::OK, &lock));
+    }
+    let terms = terms(target, body)?;
+    let (lock, created) = target.act(|action| drive.lock(action, location, terms))?;
+    let status = if created {
+        StatusCode::CREATED
+    } else {
+        StatusCode::OK
+    };
+    Ok(describe(status, &lock).with("lock-token", format!("<{}>", lock.token)))
+}
+
+pub fn unlock(target: &Target<'_>) -> Result {
+    let token = target.call.header("lock-token");
+    let token = token.ok_or_else(|| Refusal::bad("the Lock-Token header is missing"))?;
+    let token = token.trim_start_matches('<').trim_end_matches('>');
+    blocking(|| {
+        target
+            .drive()
+            .unlock(target.caller(), &target.location.path, token)
+    })?;
+    Ok(exchange::empty(StatusCode::NO_CONTENT))
+}
+
+fn terms(target: &Target<'_>, body: &str) -> Result<LockTerms> {
+    let document = xml::parse(body, "lockinfo")?;
+    let part = |name| xml::child(document.root_element(), name);
+    let has = |outer, inner| part(outer).and_then(|it| xml::child(it, inner)).is_some();
+    let exclusive = has("lockscope", "exclusive");
+    if !has("locktype", "write") || exclusive == has("lockscope", "shared") {
+        return Err(Refusal::bad(
+            "a lock is of the type write, and either exclusive or shared",
+        ));
+    }
+    let deep = match target
+        .call
+        .header("depth")
+        .map(str::to_ascii_lowercase)
+        .as_deref()
+    {
+        Some("0") => false,
+        Some("infinity") | None => true,
+        Some(other) => {
+            return Err(Refusal::bad(format!(
+                "a lock's Depth is 0 or infinity, not {other}"
+            )));
+        }
+    };
+    let note = part("owner").map(xml::standalone).transpose()?;
+    if note
+        .as_ref()
+        .is_some_and(|note| note.len() > MAX_NOTE_BYTES)
+    {
+        return Err(Refusal::bad(format!(
+            "a lock's owner is limited to {MAX_NOTE_BYTES} bytes"
+        )));
+    }
+    Ok(LockTerms {
+        deep,
+        exclusive,
+        note,
+        seconds: seconds(target),
+    })
+}
+
+/// The first of the client's wishes that is understood.
+fn seconds(target: &Target<'_>) -> i64 {
+    let wishes = target
+        .call
+        .header("timeout")
+        .unwrap_or_default()
+        .to_ascii_lowercase();
+    let wish = wishes.split(',').find_map(|wish| match wish.trim() {
+        "infinite" => Some(MAX_SECONDS),
+        other => other.strip_prefix("second-")?.parse().ok(),
+    });
+    wish.unwrap_or(DEFAULT_SECONDS).clamp(1, MAX_SECONDS)
+}
+
+pub fn write_active(xml: &mut Xml, lock: &Lock, base: &BaseUrl) {
+    let slash = if lock.is_folder { "/" } else { "" };
+    let root = format!(
+        "{}{}{slash}",
+        base.prefix(),
+        address::encode_path(lock.path.names())
+    );
+    xml.dav("activelock", |xml| {
+        write_kind(xml, lock.terms.exclusive);
+        xml.dav_text("depth", if lock.terms.deep { "infinity" } else { "0" });
+        xml.raw(lock.terms.note.as_deref().unwrap_or_default());
+        xml.dav_text("timeout", &format!("Second-{}", lock.terms.seconds));
+        xml.dav("locktoken", |xml| xml.dav_text("href", &lock.token));
+        xml.dav("lockroot", |xml| xml.dav_text("href", &root));
+    });
+}
+
+pub fn write_supported(xml: &mut Xml) {
+    for exclusive in [true, false] {
+        xml.dav("lockentry", |xml| write_kind(xml, exclusive));
+    }
+}
+
+fn write_kind(xml: &mut Xml, exclusive: bool) {
+    xml.dav("lockscope", |xml| {
+        xml.dav_empty(if exclusive { "exclusive" } else { "shared" })
+    });
+    xml.dav("locktype", |xml| xml.dav_empty("write"));
+}

@@ -1,0 +1,177 @@
+//! WebDAV over the drive.
+
+mod checksum;
+mod conditions;
+mod dates;
+mod get;
+mod history;
+mod if_header;
+mod live;
+mod lock;
+mod propfind;
+mod proppatch;
+mod put;
+mod requested_properties;
+mod sync;
+mod tree;
+mod xml;
+
+use http::StatusCode;
+use http::header::{ALLOW, LINK};
+use valise_drive::{Action, Caller, Drive, DriveError, Location, Reader, Resource};
+use valise_ingest::address::{self, META};
+
+use crate::exchange::{self, Call, Refusal, Reply, RequestBody, Result, WithHeader, blocking};
+use crate::sparql;
+use conditions::Conditions;
+
+const METHODS: &str = "OPTIONS, GET, HEAD, PUT, DELETE, MKCOL, COPY, MOVE, PROPFIND, PROPPATCH, \
+ LOCK, UNLOCK, REPORT, MGET";
+
+/// A call, with the place on the drive that it is about.
+struct Target<'a> {
+    call: &'a Call,
+    location: Location,
+}
+
+/// Whether a method changes nothing.
+pub fn only_reads(method: &str) -> bool {
+    matches!(
+        method,
+        "OPTIONS" | "GET" | "HEAD" | "MGET" | "PROPFIND" | "REPORT"
+    )
+}
+
+pub async fn handle(call: Call, body: &mut RequestBody) -> Result {
+    if !only_reads(call.head.method.as_str()) {
+        call.require_writer()?;
+    }
+    let caller = call.caller.clone();
+    dispatch(call, body)
+        .await
+        .map_err(|it| it.for_caller(&caller))
+}
+
+async fn dispatch(mut call: Call, body: &mut RequestBody) -> Result {
+    let mut xml = String::new();
+    match call.head.method.as_str() {
+        "PROPFIND" | "REPORT" => {
+            xml = xml::read(body).await?;
+            call.renew_caller()?;
+        }
+        "POST" => call.refuse_parameters_but(&["restore"])?,
+        method if !only_reads(method) => call.refuse_parameters_but(&[])?,
+        _ => {}
+    }
+    let target = Target {
+        call: &call,
+        location: address::decode_path(call.path())?,
+    };
+    let method = call.head.method.as_str();
+    if only_reads(method) && call.head.headers.contains_key("if") {
+        target.check_if_header()?;
+    }
+    match method {
+        "OPTIONS" => options(&target),
+        "GET" | "HEAD" | "MGET" if method == "MGET" || call.parameter("meta").is_some() => {
+            let iri = call.site.base.iri(&target.readable()?);
+            sparql::description(call, &iri).await
+        }
+        "GET" | "HEAD" if let Some(which) = call.parameter("history") => {
+            history::list(&target, &which)
+        }
+        "GET" | "HEAD" if let Some(id) = call.parameter("version") => history::get(&target, &id),
+        "GET" | "HEAD" => get::get(&target),
+        "POST" if let Some(id) = call.parameter("restore") => history::restore(&target, &id),
+        "LOCK" => lock::lock(&target, &xml::read(body).await?),
+        "UNLOCK" => lock::unlock(&target),
+        "REPORT" => sync::report(&target, &xml),
+        "PUT" => put::put(&target, body).await,
+        "MKCOL" => tree::make_folder(&target, body).await,
+        "DELETE" => tree::delete(&target),
+        "COPY" => tree::copy(&target),
+        "MOVE" => tree::move_to(&target),
+        "PROPFIND" => propfind::propfind(&target, &xml),
+        "PROPPATCH" => proppatch::proppatch(&target, &xml::read(body).await?),
+        other => Err(Refusal::not_allowed(
+            format!("the drive has no method {other}"),
+            METHODS,
+        )),
+    }
+}
+
+/// A client that is not challenged here may never sign in.
+fn options(target: &Target<'_>) -> Result {
+    if target.caller().user().is_none() {
+        target.readable()?;
+    }
+    Ok(capabilities())
+}
+
+pub fn capabilities() -> Reply {
+    exchange::empty(StatusCode::OK)
+        .with("dav", "1, 2")
+        .with("ms-author-via", "DAV")
+        .with(ALLOW, METHODS)
+}
+
+impl Target<'_> {
+    fn drive(&self) -> &Drive {
+        &self.call.site.drive
+    }
+
+    fn caller(&self) -> &Caller {
+        &self.call.caller
+    }
+
+    fn readable(&self) -> Result<Resource> {
+        Ok(self
+            .drive()
+            .read(|reader| reader.readable(self.caller(), &self.location.path))?)
+    }
+
+    /// Runs a write as the caller, on the request's conditions.
+    fn act<T>(&self, write: impl FnOnce(Action<'_>) -> valise_drive::Result<T>) -> Result<T> {
+        let conditions = Conditions::of(self)?;
+        let precondition = &|reader: &Reader<'_>| conditions.hold(reader);
+        let lock_tokens = &conditions.lock_tokens();
+        Ok(blocking(|| {
+            write(Action {
+                caller: self.caller(),
+                lock_tokens,
+                precondition,
+            })
+        })?)
+    }
+
+    fn check_if_header(&self) -> Result<()> {
+        self.readable()?;
+        let conditions = Conditions::of(self)?;
+        match self
+            .drive()
+            .read(|reader| conditions.if_header_holds(reader))?
+        {
+            true => Ok(()),
+            false => Err(DriveError::PreconditionFailed.into()),
+        }
+    }
+
+    /// The path as the client spelt it, since it will look for that in a listing. No final slash.
+    fn href(&self) -> Result<String> {
+        let names = address::decode_names(self.call.path())?;
+        Ok(format!(
+            "{}{}",
+            self.call.site.base.prefix(),
+            address::encode_path(names)
+        ))
+    }
+
+    fn link_description(&self, reply: Reply, resource: &Resource) -> Reply {
+        let iri = self.call.site.base.iri(resource).into_string();
+        ["describedby", "meta"]
+            .iter()
+            .fold(reply, |reply, relation| {
+                reply.with(LINK, format!("<{iri}{META}>; rel=\"{relation}\""))
+            })
+    }
+}

@@ -1,0 +1,125 @@
+//! PROPFIND.
+
+use std::collections::HashMap;
+
+use valise_drive::{DriveError, Reader, Resource, ResourceId};
+use valise_ingest::address;
+
+use super::Target;
+use super::requested_properties::{All, Listed, Question};
+use super::xml::{self, Xml};
+use crate::exchange::{Refusal, Result, blocking};
+
+/// The reply is built in memory.
+pub const MAX_DESCENDANTS: u64 = 50_000;
+
+enum Depth {
+    Zero,
+    One,
+    Infinity,
+}
+
+pub fn propfind(target: &Target<'_>, body: &str) -> Result {
+    let question = question(body)?;
+    let depth = match target
+        .call
+        .header("depth")
+        .map(str::to_ascii_lowercase)
+        .as_deref()
+    {
+        Some("0") => Depth::Zero,
+        Some("1") => Depth::One,
+        Some("infinity") | None => Depth::Infinity,
+        Some(other) => {
+            return Err(Refusal::bad(format!(
+                "Depth is 0, 1 or infinity, not {other}"
+            )));
+        }
+    };
+    let href = target.href()?;
+    blocking(|| {
+        let listed = target
+            .drive()
+            .read(|reader| listed(target, reader, href, &depth))?;
+        question.answer(target, &listed, Xml::fragment())
+    })
+}
+
+fn question(body: &str) -> Result<Question> {
+    if body.trim().is_empty() {
+        return Question::new(Some(All::Values), None);
+    }
+    let document = xml::parse(body, "propfind")?;
+    let part = |name| xml::child(document.root_element(), name);
+    match (part("prop"), part("allprop"), part("propname")) {
+        (Some(names), None, None) => Question::new(None, Some(names)),
+        (None, Some(_), None) => Question::new(Some(All::Values), part("include")),
+        (None, None, Some(_)) => Question::new(Some(All::Names), None),
+        _ => Err(Refusal::bad(
+            "a propfind holds one of prop, allprop and propname",
+        )),
+    }
+}
+
+fn listed(
+    target: &Target<'_>,
+    reader: &Reader<'_>,
+    href: String,
+    depth: &Depth,
+) -> valise_drive::Result<Vec<Listed>> {
+    let top = reader.readable(target.caller(), &target.location.path)?;
+    let beneath = match depth {
+        Depth::Zero => Vec::new(),
+        Depth::One => reader.children(&top)?,
+        Depth::Infinity if reader.count_descendants(&top.path)? > MAX_DESCENDANTS => {
+            return Err(DriveError::Refused(format!(
+                "Depth: infinity is limited to {MAX_DESCENDANTS} resources; list a folder at a time"
+            )));
+        }
+        Depth::Infinity => reader.descendants(&top.path)?,
+    };
+    let mut hrefs = Hrefs::beneath(&top, href.clone());
+    let mut listed = vec![Listed {
+        href,
+        resource: top,
+    }];
+    for resource in beneath
+        .into_iter()
+        .filter(|it| it.readable_by(target.caller()))
+    {
+        listed.push(hrefs.list(resource, reader)?);
+    }
+    Ok(listed)
+}
+
+/// Spells the address of what lies beneath a folder with the names as they were uploaded.
+pub struct Hrefs(HashMap<ResourceId, String>);
+
+impl Hrefs {
+    pub fn beneath(top: &Resource, href: String) -> Self {
+        Self(HashMap::from([(top.id, href)]))
+    }
+
+    pub fn list(
+        &mut self,
+        resource: Resource,
+        reader: &Reader<'_>,
+    ) -> valise_drive::Result<Listed> {
+        let folder = self.of_folder(resource.parent.unwrap_or_default(), reader)?;
+        Ok(Listed {
+            href: format!("{folder}/{}", address::encode(&resource.name)),
+            resource,
+        })
+    }
+
+    pub fn of_folder(&mut self, id: ResourceId, reader: &Reader<'_>) -> valise_drive::Result<&str> {
+        if !self.0.contains_key(&id) {
+            let folder = reader
+                .find_by_id(id)?
+                .ok_or(DriveError::NoParent(Default::default()))?;
+            let href = self.list(folder, reader)?.href;
+            self.0.insert(id, href);
+        }
+        Ok(&self.0[&id])
+    }
+}

@@ -1,0 +1,123 @@
+//! PROPPATCH: all of a request's changes are made, or none.
+
+use http::StatusCode;
+use roxmltree::Node;
+use valise_drive::{Edit, Property, PropertyName, Resource};
+use valise_ingest::{published, sink};
+
+use super::Target;
+use super::live::Live;
+use super::xml::{self, DAV, Xml};
+use crate::exchange::{Refusal, Result, WithHeader};
+
+const MAX_CHANGES: usize = 256;
+
+/// `None` for a change that is accepted and needs no edit.
+type Verdict = Result<Option<Edit>>;
+
+pub fn proppatch(target: &Target<'_>, body: &str) -> Result {
+    let (names, edits): (Vec<_>, Vec<_>) = changes(body, target)?.into_iter().unzip();
+    let (mut accepted, mut refusals) = (Vec::new(), Vec::new());
+    for edit in edits {
+        refusals.push(edit.map(|edit| accepted.extend(edit)).err());
+    }
+    let all_accepted = refusals.iter().all(Option::is_none);
+    let (resource, warning) = match all_accepted {
+        true => {
+            let path = &target.location.path;
+            let resource = target.act(|action| target.drive().edit(action, path, &accepted))?;
+            let is_shared = accepted.iter().any(Edit::concerns_access);
+            let warning = is_shared
+                .then(|| further_grants(target, &resource))
+                .transpose()?;
+            (resource, warning.flatten())
+        }
+        false => (target.readable()?, None),
+    };
+    let folder = resource.is_folder();
+    let href = format!("{}{}", target.href()?, if folder { "/" } else { "" });
+    Ok(Xml::reply(StatusCode::MULTI_STATUS, "multistatus", |xml| {
+        xml.dav("response", |xml| {
+            xml.dav_text("href", &href);
+            for (name, refusal) in names.iter().zip(&refusals) {
+                let status = match refusal {
+                    Some(refusal) if refusal.status == StatusCode::BAD_REQUEST => {
+                        StatusCode::CONFLICT
+                    }
+                    Some(refusal) => refusal.status,
+                    None if all_accepted => StatusCode::OK,
+                    None => StatusCode::FAILED_DEPENDENCY,
+                };
+                let mut property = Xml::fragment();
+                property.name(name);
+                xml.propstat(
+                    status,
+                    property,
+                    refusal.as_ref().map(|it| it.message.as_str()),
+                );
+            }
+        });
+    })
+    .warning(warning))
+}
+
+/// A PROPPATCH changes one resource, and its sender may think that it has withdrawn more.
+fn further_grants(target: &Target<'_>, resource: &Resource) -> Result<Option<String>> {
+    let report = target.drive().read(|reader| reader.sharing(resource))?;
+    let mut others = report
+        .grants
+        .iter()
+        .chain(&report.beneath)
+        .filter(|grant| grant.path != resource.path);
+    Ok(others.next().map(|first| match others.count() {
+        0 => format!("another grant holds too, on {first}"),
+        more => format!("other grants hold too, on {first}, and {more} more"),
+    }))
+}
+
+/// In the order of the request.
+fn changes(body: &str, target: &Target<'_>) -> Result<Vec<(PropertyName, Verdict)>> {
+    let document = xml::parse(body, "propertyupdate")?;
+    let mut changes = Vec::new();
+    for instruction in xml::elements(document.root_element()) {
+        let set = instruction.has_tag_name((DAV, "set"));
+        if !set && !instruction.has_tag_name((DAV, "remove")) {
+            continue;
+        }
+        let lists = xml::elements(instruction).filter(|list| list.has_tag_name((DAV, "prop")));
+        for property in lists.flat_map(xml::elements) {
+            if changes.len() == MAX_CHANGES {
+                return Err(Refusal::bad(format!(
+                    "a PROPPATCH is limited to {MAX_CHANGES} properties"
+                )));
+            }
+            changes.push((xml::name_of(property), edit(property, set, target)));
+        }
+    }
+    if changes.is_empty() {
+        return Err(Refusal::bad(
+            "the request neither sets nor removes a property",
+        ));
+    }
+    Ok(changes)
+}
+
+fn edit(property: Node<'_, '_>, set: bool, target: &Target<'_>) -> Verdict {
+    let name = xml::name_of(property);
+    match Live::named(&name) {
+        Some(live) => live.edit(
+            set.then(|| xml::text_of(property)).as_deref(),
+            &target.location.path,
+        ),
+        None if published::is_reserved(&name) => {
+            Err(Refusal::forbidden("the server keeps this property"))
+        }
+        None if set => {
+            let xml = xml::standalone(property)?;
+            let property = Property { name, xml };
+            sink::Options::check(&property, &target.call.site.base).map_err(Refusal::bad)?;
+            Ok(Some(Edit::Set(property)))
+        }
+        None => Ok(Some(Edit::Remove(name))),
+    }
+}

@@ -1,0 +1,205 @@
+//! PUT: the body streams to disk, and takes the old content's place only once it is whole.
+
+use http::StatusCode;
+use http::header::{CONTENT_RANGE, CONTENT_TYPE, ETAG, LOCATION, USER_AGENT};
+use valise_drive::{Content, Edit, NewBlob, NewFile, Resource};
+use valise_indexer::Checked;
+use valise_ingest::address::META;
+use valise_ingest::sink::{self, Syntax};
+use valise_rdf::outcome::{Outcome, Status, counted};
+
+use super::checksum::Checksum;
+use super::conditions::Conditions;
+use super::{METHODS, Target, dates};
+use crate::exchange::{
+    self, Handling, Refusal, Reply, RequestBody, Result, Turns, Upload, WithHeader, blocking,
+};
+
+/// Each is a child process.
+static CHECKS: Turns = Turns::new(16, 8);
+
+pub async fn put(target: &Target<'_>, body: &mut RequestBody) -> Result {
+    let Target { call, location } = target;
+    check_headers(target)?;
+    let mut upload = Upload::of(call)?;
+    let modified = call
+        .header("x-oc-mtime")
+        .map(dates::from_unix)
+        .transpose()?;
+    let prospect = target
+        .act(|action| target.drive().check_put(action, location))
+        .map_err(|refusal| {
+            if refusal.status == StatusCode::METHOD_NOT_ALLOWED {
+                not_a_file(target)
+            } else {
+                refusal
+            }
+        })?;
+    upload.destination = Some((&location.path, prospect.room));
+    let mut checksum = call
+        .header("oc-checksum")
+        .map(Checksum::parse)
+        .transpose()?;
+    let add_up = |bytes: &[u8]| checksum.iter_mut().for_each(|it| it.update(bytes));
+    let blob = upload.receive(body, add_up).await?;
+    checksum.map(Checksum::verify).transpose()?;
+    let declared_type = call.header(CONTENT_TYPE).map(str::to_owned);
+
+    let in_sink = sink::holds(&location.path) && !prospect.scratch;
+    let strict = in_sink && handling(target)? == Handling::Strict;
+    let syntax = Syntax::in_sink(&location.path, declared_type.as_deref(), blob.path());
+    let checked = match syntax {
+        Some(syntax) if strict => Some(check_syntax(target, &blob, syntax).await?),
+        _ => None,
+    };
+    // An archive need not hold data.
+    let holds_none = (checked.as_ref()).is_some_and(|it| it.outcome.status == Status::Unsupported);
+    let is_data = in_sink && syntax.is_some() && !holds_none;
+    let file = NewFile {
+        blob,
+        declared_type,
+        edits: modified.map(Edit::Modified).into_iter().collect(),
+    };
+    let written = target.act(|action| target.drive().put(action, location, file))?;
+    let with_text = if written.replaced {
+        StatusCode::OK
+    } else {
+        StatusCode::CREATED
+    };
+    let surprise = super::tree::surprise(&written);
+    let reply = match (is_data, strict) {
+        (true, _) if call.preferences().respond_async => {
+            still_loading(target, &written.resource)?.with("preference-applied", "respond-async")
+        }
+        // A person at curl sees a body, and no header.
+        (false, false) if let Some(line) = surprise.as_ref().filter(|_| !written.replaced) => {
+            exchange::text(with_text, &format!("Stored. {line}."))
+        }
+        (_, false) => exchange::empty(super::tree::status(&written)),
+        (true, true) => report_load(target, &written.resource, with_text)?,
+        (false, true) => exchange::text(
+            with_text,
+            "Stored, but not loaded as RDF: neither its name nor its Content-Type says RDF (.ttl, \
+             .nt, .trig, .nq, .rdf, .owl, .jsonld, or a .zip with those in it), a table (.csv, \
+             .tsv, .xlsx, .xls, .ods, .sqlite) or a tree (.xml, .json, .jsonl). A compressed \
+             file needs both extensions, as in dump.nt.gz.",
+        ),
+    };
+    let reply = if modified.is_some() {
+        reply.with("x-oc-mtime", "accepted")
+    } else {
+        reply
+    };
+    Ok(reply.warning(surprise).with(
+        ETAG,
+        written
+            .resource
+            .content
+            .as_ref()
+            .map(Content::etag)
+            .unwrap_or_default(),
+    ))
+}
+
+fn check_headers(target: &Target<'_>) -> Result<()> {
+    if target.call.path().ends_with('/') {
+        return Err(not_a_file(target));
+    }
+    match target.call.header(CONTENT_RANGE) {
+        Some(_) => Err(Refusal::bad(
+            "PUT takes a whole file, with no Content-Range",
+        )),
+        None => Ok(()),
+    }
+}
+
+fn not_a_file(target: &Target<'_>) -> Refusal {
+    let message = format!(
+        "{}/ is a folder's address; add the file's name, which curl -T does by itself if the URL \
+         has a trailing slash",
+        target.location.path
+    );
+    Refusal::not_allowed(message, &METHODS.replace("PUT, ", ""))
+}
+
+/// Drives and sync clients lose work, or delete the file, when an upload is refused.
+fn handling(target: &Target<'_>) -> Result<Handling> {
+    let call = target.call;
+    let agent = call.header(USER_AGENT).unwrap_or_default();
+    let mut agents = call
+        .site
+        .dav
+        .lenient_agents
+        .iter()
+        .filter(|it| !it.is_empty());
+    let is_drive = agents.any(|lenient| agent.contains(lenient))
+        || !Conditions::of(target)?.lock_tokens().is_empty();
+    let usual = if is_drive {
+        Handling::Lenient
+    } else {
+        Handling::Strict
+    };
+    Ok(call.preferences().handling.unwrap_or(usual))
+}
+
+async fn check_syntax<'a>(
+    target: &Target<'a>,
+    blob: &NewBlob,
+    syntax: Syntax,
+) -> Result<Checked<'a>> {
+    let (indexer, path) = (&target.call.site.indexer, &target.location.path);
+    let _turn = CHECKS.take(target.call).await?;
+    let checked = blocking(|| indexer.check(path, blob, syntax))?;
+    if checked.outcome.status != Status::Failed {
+        return Ok(checked);
+    }
+    let cause = checked.outcome.message.as_deref().unwrap_or_default();
+    let message = format!("Not stored: {cause}");
+    Err(Refusal::new(StatusCode::UNPROCESSABLE_ENTITY, message))
+}
+
+fn report_load(target: &Target<'_>, file: &Resource, status: StatusCode) -> Result {
+    let (site, wait) = (&target.call.site, target.call.preferences().wait_for_load());
+    let graph = site.base.iri(file);
+    let loaded = blocking(|| site.indexer.await_load(file.id, file.position, wait))?;
+    let Some((outcome, count)) = loaded else {
+        return still_loading(target, file);
+    };
+    if outcome.status == Status::Failed {
+        let cause = outcome.message.unwrap_or_default();
+        let message = format!("{graph} is stored, but did not load: {cause}");
+        return Err(match outcome.interrupted {
+            true => Refusal::internal(message),
+            // The file itself was checked, so its mapping or its folder's graph is at fault.
+            false => Refusal::new(StatusCode::FAILED_DEPENDENCY, message),
+        });
+    }
+    let readers = file.who_reads(target.caller());
+    let line = format!(
+        "Loaded {} into the graph {graph}, readable by {readers}.{}",
+        counted(count, "triple"),
+        remarks(&outcome)
+    );
+    Ok(exchange::text(status, &line))
+}
+
+fn remarks(outcome: &Outcome) -> String {
+    let note = outcome.message.iter().map(|note| format!(" Note: {note}."));
+    let warnings = match outcome.warnings.len() {
+        0 => None,
+        count => Some(format!(
+            " Its ?meta has {}.",
+            counted(count as u64, "warning")
+        )),
+    };
+    note.chain(warnings).collect()
+}
+
+fn still_loading(target: &Target<'_>, file: &Resource) -> Result<Reply> {
+    blocking(|| target.drive().defer(&[file.position]))?;
+    let graph = target.call.site.base.iri(file);
+    let line = format!(
+        "Stored, and still loading into the graph {graph}; its ?meta will tell the outcome."
+    );
+    Ok(exchange::text(StatusCode::ACCEPTED, &line).with(LOCATION, graph.into_string() + META))
+}

@@ -1,0 +1,112 @@
+//! MKCOL, DELETE, COPY and MOVE.
+
+use http::StatusCode;
+use valise_drive::{Transfer, Written};
+use valise_ingest::address;
+
+use super::Target;
+use crate::exchange::{self, Refusal, Reply, RequestBody, Result, WithHeader};
+
+pub async fn make_folder(target: &Target<'_>, body: &mut RequestBody) -> Result {
+    if body.chunk().await?.is_some_and(|chunk| !chunk.is_empty()) {
+        return Err(Refusal::new(
+            StatusCode::UNSUPPORTED_MEDIA_TYPE,
+            "MKCOL takes no body",
+        ));
+    }
+    let written = target.act(|action| target.drive().make_folder(action, &target.location))?;
+    Ok(reply(&written))
+}
+
+pub fn delete(target: &Target<'_>) -> Result {
+    require_whole_tree(target)?;
+    target.act(|action| target.drive().delete(action, &target.location.path))?;
+    Ok(exchange::empty(StatusCode::NO_CONTENT))
+}
+
+pub fn copy(target: &Target<'_>) -> Result {
+    let deep = target.call.header("depth") != Some("0");
+    if deep {
+        require_whole_tree(target)?;
+    }
+    let transfer = transfer(target)?;
+    let written = target.act(|action| target.drive().copy(action, &transfer, deep))?;
+    Ok(reply(&written))
+}
+
+pub fn move_to(target: &Target<'_>) -> Result {
+    require_whole_tree(target)?;
+    let transfer = transfer(target)?;
+    let written = target.act(|action| target.drive().move_to(action, &transfer))?;
+    Ok(reply(&written))
+}
+
+fn reply(written: &Written) -> Reply {
+    exchange::empty(status(written)).warning(surprise(written))
+}
+
+/// What the writer would not expect of what they have just stored.
+pub fn surprise(written: &Written) -> Option<String> {
+    let name = &written.resource.name;
+    if written.resource.scratch {
+        return Some(format!(
+            "{name} has the name of a scratch file, so it is not shared, searched or kept in \
+             revisions; rename it if it is real data"
+        ));
+    }
+    (written.made_private).then(|| format!("{name} is private, as the last one of this name was"))
+}
+
+pub fn status(written: &Written) -> StatusCode {
+    if written.replaced {
+        StatusCode::NO_CONTENT
+    } else {
+        StatusCode::CREATED
+    }
+}
+
+/// A client that asks for less must not lose more than it meant to.
+fn require_whole_tree(target: &Target<'_>) -> Result<()> {
+    match target
+        .call
+        .header("depth")
+        .filter(|depth| !depth.eq_ignore_ascii_case("infinity"))
+    {
+        Some(depth) if target.readable().is_ok_and(|it| it.is_folder()) => {
+            Err(Refusal::bad(format!(
+                "{} of a folder cannot have Depth: {depth}",
+                target.call.head.method
+            )))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn transfer(target: &Target<'_>) -> Result<Transfer> {
+    let call = target.call;
+    let destination = call.header("destination");
+    let destination =
+        destination.ok_or_else(|| Refusal::bad("the Destination header is missing"))?;
+    let Some(local) = call.site.base.local_part(destination, call.host()) else {
+        let message = format!("the destination {destination} is not on this server");
+        return Err(Refusal::new(StatusCode::BAD_GATEWAY, message));
+    };
+    let overwrite = match call.header("overwrite") {
+        None | Some("T" | "t") => true,
+        Some("F" | "f") => false,
+        Some(other) => return Err(Refusal::bad(format!("Overwrite is T or F, not {other}"))),
+    };
+    let (path, parameters) = local.split_once('?').unwrap_or((local, ""));
+    if !parameters.is_empty() {
+        return Err(Refusal::bad(
+            "nothing was changed, as a Destination takes no parameter; a question mark in a name \
+             is written %3F",
+        ));
+    }
+    let to = address::decode_path(path)?;
+    Ok(Transfer {
+        from: target.location.path.clone(),
+        to,
+        overwrite,
+    })
+}

@@ -1,0 +1,162 @@
+//! Why a request is not carried out, and the one place where our errors become statuses.
+
+use std::fmt::Display;
+use std::io;
+
+use http::header::RETRY_AFTER;
+use http::{HeaderName, StatusCode};
+use valise_drive::{Caller, DriveError};
+use valise_indexer::IndexerError;
+use valise_outbound::fetch::{ErrorKind, FetchError};
+use valise_store::quads::IndexError;
+use valise_store::text::TextError;
+
+use super::{Reply, WithHeader};
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Refusal {
+    pub status: StatusCode,
+    pub message: String,
+    headers: Vec<(HeaderName, String)>,
+}
+
+impl Refusal {
+    pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
+        Self {
+            status,
+            message: message.into(),
+            headers: Vec::new(),
+        }
+    }
+
+    pub fn bad(message: impl Into<String>) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, message)
+    }
+
+    pub fn forbidden(message: impl Into<String>) -> Self {
+        Self::new(StatusCode::FORBIDDEN, message)
+    }
+
+    pub fn conflict(message: impl Into<String>) -> Self {
+        Self::new(StatusCode::CONFLICT, message)
+    }
+
+    pub fn sign_in() -> Self {
+        Self::new(
+            StatusCode::UNAUTHORIZED,
+            "sign in first, with curl by -u NAME:PASSWORD",
+        )
+    }
+
+    pub fn not_allowed(message: impl Into<String>, allowed: &str) -> Self {
+        Self::new(StatusCode::METHOD_NOT_ALLOWED, message).with(http::header::ALLOW, allowed)
+    }
+
+    /// A fault of ours, which the operator must hear of too.
+    pub fn internal(error: impl Display) -> Self {
+        tracing::error!("a request failed: {error}");
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string())
+    }
+
+    fn of_drive(error: &DriveError, message: String) -> Self {
+        use DriveError::*;
+        let status = match error {
+            Denied { .. } | Refused(_) => StatusCode::FORBIDDEN,
+            NotFound(_) | NoSuchVersion(_) | NoSuchRow(..) => StatusCode::NOT_FOUND,
+            NoParent(_) | IsFile(_) | InTheWay(_) | ChangedMeanwhile(_) | NoSuchLock(_) => {
+                StatusCode::CONFLICT
+            }
+            Locked(_) => StatusCode::LOCKED,
+            Exists(_) | IsFolder(_) => StatusCode::METHOD_NOT_ALLOWED,
+            PreconditionFailed => StatusCode::PRECONDITION_FAILED,
+            Invalid(_) => StatusCode::BAD_REQUEST,
+            DiskFull | OverQuota(_) => StatusCode::INSUFFICIENT_STORAGE,
+            Away(..) => {
+                return Self::new(StatusCode::SERVICE_UNAVAILABLE, message).with(RETRY_AFTER, "2");
+            }
+            Damaged { .. } | NewerFormat { .. } | Io(_) | Catalog(_) => {
+                StatusCode::INTERNAL_SERVER_ERROR
+            }
+        };
+        Self::new(status, message)
+    }
+
+    /// What is forbidden to an anonymous caller may be open to them once they sign in.
+    pub fn for_caller(self, caller: &Caller) -> Self {
+        match self.status {
+            StatusCode::FORBIDDEN if caller.user().is_none() => Self::sign_in(),
+            _ => self,
+        }
+    }
+
+    pub fn with(mut self, name: HeaderName, value: impl Into<String>) -> Self {
+        self.headers.push((name, value.into()));
+        self
+    }
+
+    pub fn into_reply(self) -> Reply {
+        let reply = super::text(self.status, &self.message);
+        self.add_headers_to(reply)
+    }
+
+    pub fn add_headers_to(self, reply: Reply) -> Reply {
+        self.headers
+            .into_iter()
+            .fold(reply, |reply, (name, value)| reply.with(name, value))
+    }
+}
+
+impl From<DriveError> for Refusal {
+    fn from(error: DriveError) -> Self {
+        Self::of_drive(&error, error.report())
+    }
+}
+
+impl From<FetchError> for Refusal {
+    fn from(FetchError { kind, message }: FetchError) -> Self {
+        let status = match kind {
+            ErrorKind::Invalid => StatusCode::BAD_REQUEST,
+            ErrorKind::Forbidden => StatusCode::FORBIDDEN,
+            ErrorKind::NotSignedIn => return Self::sign_in(),
+            ErrorKind::Conflict | ErrorKind::Cancelled => StatusCode::CONFLICT,
+            ErrorKind::Site => StatusCode::BAD_GATEWAY,
+            ErrorKind::Timeout => StatusCode::GATEWAY_TIMEOUT,
+            ErrorKind::Busy(seconds) => {
+                let busy = Self::new(StatusCode::SERVICE_UNAVAILABLE, message);
+                return busy.with(RETRY_AFTER, seconds.to_string());
+            }
+            ErrorKind::Drive(error) => return Self::of_drive(&error, message),
+            ErrorKind::Internal => StatusCode::INTERNAL_SERVER_ERROR,
+        };
+        Self::new(status, message)
+    }
+}
+
+impl From<IndexerError> for Refusal {
+    fn from(error: IndexerError) -> Self {
+        match error {
+            IndexerError::Drive(error) => error.into(),
+            IndexerError::Io(error) => error.into(),
+            other => Self::internal(other),
+        }
+    }
+}
+
+impl From<IndexError> for Refusal {
+    fn from(error: IndexError) -> Self {
+        Self::internal(error)
+    }
+}
+
+impl From<TextError> for Refusal {
+    fn from(error: TextError) -> Self {
+        IndexerError::from(error).into()
+    }
+}
+
+impl From<io::Error> for Refusal {
+    fn from(error: io::Error) -> Self {
+        DriveError::from(error).into()
+    }
+}

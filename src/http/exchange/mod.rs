@@ -1,0 +1,219 @@
+//! What the HTTP handlers share: the request as they see it, and their replies.
+
+mod body;
+mod concurrency;
+mod download;
+mod error;
+mod etags;
+mod form;
+mod negotiate;
+mod prefer;
+mod settings;
+mod upload;
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use http::header::{AsHeaderName, CONTENT_TYPE, HOST, ORIGIN};
+use http::request::Parts;
+use http::{HeaderName, HeaderValue, Method, Response, StatusCode};
+use percent_encoding::{CONTROLS, utf8_percent_encode};
+use valise_drive::{Caller, Drive, Proof};
+use valise_indexer::Indexer;
+use valise_ingest::address::{self, BaseUrl, GraphName};
+use valise_outbound::sponger::Sponger;
+
+pub use body::{Body, RequestBody, streamed, whole};
+pub use concurrency::Turns;
+pub use download::from_file;
+pub use error::Refusal;
+pub use etags::TagConditions;
+pub use form::Form;
+pub use negotiate::{JSON_LD, RDF_FORMATS, choose};
+pub use prefer::{Handling, Preferences};
+pub use settings::{DavSettings, QuerySettings};
+pub use upload::Upload;
+
+/// Proxies refuse more than 4 KB of headers.
+const LONGEST_WARNING: usize = 400;
+
+pub type Reply = Response<Body>;
+pub type Result<T = Reply, E = Refusal> = std::result::Result<T, E>;
+
+/// A running server's parts.
+pub struct Site {
+    pub drive: Arc<Drive>,
+    pub indexer: Arc<Indexer>,
+    pub sponger: Arc<Sponger>,
+    pub base: BaseUrl,
+    pub dav: DavSettings,
+    pub query: QuerySettings,
+}
+
+/// A request, once its sender is known.
+pub struct Call {
+    pub site: Arc<Site>,
+    pub caller: Caller,
+    /// Its address, or for IPv6 its network.
+    pub client: IpAddr,
+    pub head: Parts,
+}
+
+impl Call {
+    pub fn header(&self, name: impl AsHeaderName) -> Option<&str> {
+        str::from_utf8(self.head.headers.get(name)?.as_bytes())
+            .ok()
+            .map(str::trim)
+    }
+
+    pub fn host(&self) -> Option<&str> {
+        self.header(HOST)
+    }
+
+    /// Still percent-encoded, and without the base URL's prefix.
+    pub fn path(&self) -> &str {
+        self.site.base.without_prefix(self.head.uri.path())
+    }
+
+    /// The first value of a parameter in the URL.
+    pub fn parameter(&self, name: &str) -> Option<String> {
+        let mut parameters = form_urlencoded::parse(self.head.uri.query()?.as_bytes());
+        parameters
+            .find(|(key, _)| key == name)
+            .map(|(_, value)| value.into_owned())
+    }
+
+    /// A write that ignored a parameter would change something other than what was meant.
+    pub fn refuse_parameters_but(&self, known: &[&str]) -> Result<()> {
+        let query = self.head.uri.query().unwrap_or_default();
+        let mut names = form_urlencoded::parse(query.as_bytes()).map(|(name, _)| name);
+        match names.find(|name| !known.contains(&name.as_ref())) {
+            Some(name) => Err(Refusal::bad(format!(
+                "nothing was changed, as {} takes no parameter {name:?} here; a question mark in a name is written %3F",
+                self.head.method
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// Reads the caller's groups again, after the client may have made the request wait.
+    pub fn renew_caller(&mut self) -> Result<()> {
+        self.caller = self
+            .site
+            .drive
+            .read(|reader| reader.current(&self.caller))?;
+        Ok(())
+    }
+
+    pub fn preferences(&self) -> Preferences {
+        Preferences::of(&self.head.headers)
+    }
+
+    /// Without its parameters, in lower case; empty if there is none.
+    pub fn media_type(&self) -> String {
+        let header = self.header(CONTENT_TYPE).unwrap_or_default();
+        let essence = header.split(';').next().unwrap_or_default();
+        essence.trim().to_ascii_lowercase()
+    }
+
+    pub fn require_writer(&self) -> Result<()> {
+        self.require_own_origin()?;
+        self.caller.user().map(drop).ok_or_else(Refusal::sign_in)
+    }
+
+    /// Whether an IRI is one of this server's, and so is never fetched.
+    pub fn is_own(&self, iri: &str) -> bool {
+        let base = &self.site.base;
+        match base.graph_name(iri, self.host()) {
+            GraphName::Given(name) => base.reserves(&name),
+            _ => true,
+        }
+    }
+
+    /// What the query page sends to show that its user pressed the button. Only a session has it.
+    pub fn consent(&self) -> Option<String> {
+        let Proof::Session(hash) = &self.caller.user()?.proof else {
+            return None;
+        };
+        let key = blake3::derive_key("valise: consent to fetch", hash.as_bytes());
+        Some(hex::encode(&key[..12]))
+    }
+
+    /// A query can send what it reads to the sites that it fetches from, so following a link must
+    /// not be enough to run one.
+    pub fn require_fetcher(&self) -> Result<()> {
+        if self.caller.user().is_none() {
+            let message = "fetching from the web needs a signed-in user";
+            return Err(Refusal::new(StatusCode::UNAUTHORIZED, message));
+        }
+        let consent = self.consent().filter(|_| self.head.method != Method::POST);
+        match consent.is_some() && consent != self.parameter("consent") {
+            true => Err(Refusal::forbidden(
+                "this query reaches other sites, and could tell them what you may read; press Run \
+                 if you trust it",
+            )),
+            false => self.require_own_origin(),
+        }
+    }
+
+    /// A browser adds its user's password to what any page sends, so a write must come from ours.
+    pub fn require_own_origin(&self) -> Result<()> {
+        let ours = match (self.header("sec-fetch-site"), self.header(ORIGIN)) {
+            (Some(site), _) => matches!(site, "same-origin" | "none"),
+            (None, Some(origin)) => address::split_url(origin)
+                .is_some_and(|(host, _)| self.site.base.is_our_host(host, self.host())),
+            (None, None) => true,
+        };
+        if !ours {
+            return Err(Refusal::forbidden(
+                "a page on another site may not write here",
+            ));
+        }
+        Ok(())
+    }
+}
+
+pub fn empty(status: StatusCode) -> Reply {
+    let mut reply = Response::new(whole(Vec::new()));
+    *reply.status_mut() = status;
+    reply
+}
+
+pub fn content(status: StatusCode, media_type: &str, bytes: impl Into<bytes::Bytes>) -> Reply {
+    empty(status)
+        .map(|_| whole(bytes))
+        .with(CONTENT_TYPE, media_type)
+}
+
+/// A line of text.
+pub fn text(status: StatusCode, line: &str) -> Reply {
+    content(status, "text/plain; charset=utf-8", format!("{line}\n"))
+}
+
+pub trait WithHeader: Sized {
+    fn with(self, name: impl TryInto<HeaderName>, value: impl AsRef<str>) -> Self;
+
+    /// Adds a `Valise-Warning` for each. What a header cannot carry is percent-encoded.
+    fn warning(self, warnings: impl IntoIterator<Item = String>) -> Self {
+        warnings.into_iter().fold(self, |reply, warning| {
+            let mut line = utf8_percent_encode(&warning, CONTROLS).to_string();
+            line.truncate(LONGEST_WARNING);
+            reply.with("valise-warning", line)
+        })
+    }
+}
+
+impl WithHeader for Reply {
+    /// A value that a header cannot carry is left out.
+    fn with(mut self, name: impl TryInto<HeaderName>, value: impl AsRef<str>) -> Self {
+        if let (Ok(name), Ok(value)) = (name.try_into(), HeaderValue::from_str(value.as_ref())) {
+            self.headers_mut().append(name, value);
+        }
+        self
+    }
+}
+
+/// Runs work that waits for a disk, a lock or a child, without holding up other requests.
+pub fn blocking<T>(work: impl FnOnce() -> T) -> T {
+    tokio::task::block_in_place(work)
+}

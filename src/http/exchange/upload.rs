@@ -1,0 +1,121 @@
+//! Streams a request's body to disk, and takes off its `Content-Encoding`.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Write};
+
+use http::StatusCode;
+use http::header::{ACCEPT_ENCODING, CONTENT_ENCODING};
+use valise_drive::{DriveError, DrivePath, NewBlob};
+use valise_extractors::Limits;
+use valise_ingest::sink::{self, Packing};
+
+use super::{Call, Refusal, RequestBody, Result, blocking};
+
+const WRITE_BYTES: usize = 256 << 10;
+
+pub struct Upload<'a> {
+    call: &'a Call,
+    is_gzipped: bool,
+    /// Where it is going, and how large the quota there lets it be.
+    pub destination: Option<(&'a DrivePath, Option<u64>)>,
+}
+
+impl<'a> Upload<'a> {
+    pub fn of(call: &'a Call) -> Result<Self> {
+        let encoding = call.header(CONTENT_ENCODING).unwrap_or_default();
+        let is_gzipped = match encoding.to_ascii_lowercase().as_str() {
+            "" | "identity" => false,
+            "gzip" | "x-gzip" => true,
+            _ => {
+                let message = format!(
+                    "Content-Encoding: {encoding} is not supported; use gzip, or send the file as it is"
+                );
+                let refusal = Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, message);
+                return Err(refusal.with(ACCEPT_ENCODING, "gzip"));
+            }
+        };
+        Ok(Self {
+            call,
+            is_gzipped,
+            destination: None,
+        })
+    }
+
+    /// `inspect` sees the bytes as they are sent.
+    pub async fn receive(
+        &self,
+        body: &mut RequestBody,
+        mut inspect: impl FnMut(&[u8]),
+    ) -> Result<NewBlob> {
+        let drive = &self.call.site.drive;
+        self.check_room(body.announced())?;
+        if body.announced() > drive.free_space()? {
+            return Err(DriveError::DiskFull.into());
+        }
+        let mut upload = drive.begin_upload()?;
+        let (mut gathered, mut size) = (Vec::new(), 0);
+        while let Some(chunk) = body.chunk().await? {
+            size += chunk.len() as u64;
+            self.check_room(size)?;
+            inspect(&chunk);
+            gathered.extend_from_slice(&chunk);
+            if gathered.len() >= WRITE_BYTES {
+                blocking(|| upload.write_all(&gathered))?;
+                gathered.clear();
+            }
+        }
+        // Finder sends chunks, and ends them in good order even when it has given up.
+        if let Some(expected) = self.call.header("x-expected-entity-length")
+            && expected.parse() != Ok(size)
+        {
+            let message = format!("{expected} bytes were announced, and {size} came");
+            return Err(Refusal::bad(message));
+        }
+        blocking(|| {
+            upload.write_all(&gathered)?;
+            match upload.finish()? {
+                sent if self.is_gzipped => self.decode(sent),
+                sent => Ok(sent),
+            }
+        })
+    }
+
+    fn decode(&self, sent: NewBlob) -> Result<NewBlob> {
+        let undecodable = |error: io::Error| match error.raw_os_error() {
+            Some(_) => Refusal::from(error),
+            None => Refusal::bad(format!("the body is declared as gzip, and is not: {error}")),
+        };
+        let decoder = Packing::Gzip.unpack(BufReader::new(File::open(sent.path())?))?;
+        let (limit, past_limit) = sink::unpacking_limit(sent.size, &Limits::default());
+        let mut decoded = BufReader::with_capacity(WRITE_BYTES, decoder.take(limit + 1));
+        // People declare the encoding of a `.gz` file too, and mean the file to stay as it is.
+        let named = self
+            .destination
+            .and_then(|it| Packing::in_name(it.0.name()));
+        let start = decoded.fill_buf().map_err(undecodable)?;
+        if matches!(named, Some((Packing::Gzip, _))) && Packing::of_content(start).is_none() {
+            return Ok(sent);
+        }
+        let (mut upload, mut size) = (self.call.site.drive.begin_upload()?, 0);
+        while let bytes @ [_, ..] = decoded.fill_buf().map_err(undecodable)? {
+            let length = bytes.len();
+            size += length as u64;
+            if size > limit {
+                return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, past_limit));
+            }
+            self.check_room(size)?;
+            upload.write_all(bytes)?;
+            decoded.consume(length);
+        }
+        Ok(upload.finish()?)
+    }
+
+    fn check_room(&self, size: u64) -> Result<(), DriveError> {
+        match self.destination {
+            Some((path, Some(room))) if size > room => Err(DriveError::OverQuota(
+                path.owner().unwrap_or_default().to_owned(),
+            )),
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,200 @@
+//! One page of the feed. A change is held back until queries see it, so that it can tell the status.
+
+use http::StatusCode;
+use rustc_hash::FxHashSet;
+use serde::Serialize;
+use valise_drive::{Change, Counter, Kind, State};
+use valise_indexer::Unlisted;
+use valise_ingest::{address, sink};
+use valise_rdf::outcome::Status;
+
+use crate::exchange::{Call, Refusal, Result};
+
+/// How many events are read at a time.
+const BATCH: u64 = 256;
+/// The most triples, by size, that are listed for one version of a file, and that end a page.
+const TRIPLES_MIB: usize = 16;
+
+#[derive(Serialize)]
+pub struct Page {
+    pub changes: Vec<Entry>,
+    /// The `since` of the next request.
+    pub next: u64,
+    /// Whether there are events after that already.
+    more: bool,
+    #[serde(skip)]
+    bytes_of_triples: usize,
+}
+
+#[derive(Serialize)]
+pub struct Entry {
+    pub id: u64,
+    time: String,
+    kind: Kind,
+    path: String,
+    iri: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    from: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    regrouped: bool,
+    status: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    message: Option<String>,
+    #[serde(flatten)]
+    difference: Option<Difference>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Difference {
+    Listed {
+        added: Vec<String>,
+        removed: Vec<String>,
+    },
+    Omitted {
+        omitted: String,
+    },
+}
+
+impl Page {
+    pub fn after(since: u64) -> Self {
+        Self {
+            changes: Vec::new(),
+            next: since,
+            more: false,
+            bytes_of_triples: 0,
+        }
+    }
+
+    /// Adds what there is. Returns whether it stopped at a change that is not indexed yet.
+    pub fn fill(&mut self, call: &Call, limit: usize, with_triples: bool) -> Result<bool> {
+        loop {
+            let (kept, (changes, last)) = call.site.drive.read(|reader| {
+                let kept =
+                    reader.counter(Counter::EventsTrimmed)?..=reader.counter(Counter::Event)?;
+                Ok((kept, reader.changes(&call.caller, self.next, BATCH)?))
+            })?;
+            if !kept.contains(&self.next) {
+                return Err(Refusal::new(
+                    StatusCode::GONE,
+                    format!(
+                        "the changes after {} are not on record; take a cursor with since=now, \
+                         then read the files anew",
+                        self.next
+                    ),
+                ));
+            }
+            self.more = true;
+            for change in changes {
+                if self.changes.len() == limit || self.bytes_of_triples > TRIPLES_MIB << 20 {
+                    return Ok(false);
+                }
+                let Some(mut entry) = Entry::of(&change, call) else {
+                    return Ok(true);
+                };
+                if with_triples {
+                    entry.difference = difference(&change, call)?;
+                }
+                if let Some(Difference::Listed { added, removed }) = &entry.difference {
+                    self.bytes_of_triples +=
+                        added.iter().chain(removed).map(String::len).sum::<usize>();
+                }
+                self.next = entry.id;
+                self.changes.push(entry);
+            }
+            (self.next, self.more) = (last, last < *kept.end());
+            if !self.more {
+                return Ok(false);
+            }
+        }
+    }
+}
+
+impl Entry {
+    /// `None` if it must wait for the index.
+    fn of(change: &Change, call: &Call) -> Option<Self> {
+        let (site, state) = (
+            &call.site,
+            change.later.as_ref().or(change.earlier.as_ref())?,
+        );
+        let file = change.later.as_ref().filter(|it| it.content.is_some());
+        let present = change.present.as_ref().filter(|it| {
+            it.content == state.content && sink::holds(&it.path) == sink::holds(&state.path)
+        });
+        let (status, message) = match (file, present) {
+            (None, _) => (None, None),
+            (Some(_), None) => (Some("superseded"), None),
+            (Some(_), Some(present)) => match site.indexer.outcome(present)? {
+                it if it.status == Status::Pending && change.kind == Kind::Indexed => return None,
+                it => (Some(it.status.word()), it.message),
+            },
+        };
+        let path = |state: &State| {
+            let slash = if state.content.is_none() { "/" } else { "" };
+            format!("{}{slash}", address::encode_path(state.path.names()))
+        };
+        Some(Self {
+            id: change.id,
+            time: jiff::Timestamp::from_second(change.time)
+                .unwrap_or_default()
+                .to_string(),
+            kind: change.kind,
+            path: path(state),
+            iri: format!("{}{}", site.base, path(state)),
+            from: change
+                .earlier
+                .as_ref()
+                .filter(|_| change.kind == Kind::Moved)
+                .map(path),
+            regrouped: change.is_regrouping,
+            status,
+            message,
+            difference: None,
+        })
+    }
+}
+
+/// Both versions are read again, since the index keeps only the newest.
+fn difference(change: &Change, call: &Call) -> Result<Option<Difference>> {
+    let versions = [&change.earlier, &change.later];
+    let versions = versions.map(|it| {
+        it.as_ref()
+            .and_then(|it| Some((&it.path, it.content.as_ref()?)))
+    });
+    if versions[0] == versions[1] {
+        return Ok(None);
+    }
+    let omitted = |why: &str| {
+        Ok(Some(Difference::Omitted {
+            omitted: why.to_owned(),
+        }))
+    };
+    if !change.has_readable_contents {
+        return omitted("you may not read a version of it; fetch the file as it is now");
+    }
+    let [earlier, later] = versions.map(|version| match version {
+        Some((path, content)) => call
+            .site
+            .indexer
+            .statements(path, content, TRIPLES_MIB << 20),
+        None => Ok(FxHashSet::default()),
+    });
+    let only_in = |one: &FxHashSet<String>, other| {
+        let mut lines: Vec<_> = one.difference(other).cloned().collect();
+        lines.sort_unstable();
+        lines
+    };
+    match earlier.and_then(|earlier| Ok((earlier, later?))) {
+        Ok((earlier, later)) => Ok(Some(Difference::Listed {
+            added: only_in(&later, &earlier),
+            removed: only_in(&earlier, &later),
+        })),
+        Err(Unlisted::TooMany) => {
+            omitted(&format!("it has more than {TRIPLES_MIB} MiB of triples"))
+        }
+        Err(Unlisted::Unreadable) => {
+            omitted("a version of it is no longer kept, or cannot be read")
+        }
+        Err(Unlisted::Failed(error)) => Err(error.into()),
+    }
+}

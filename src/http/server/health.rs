@@ -1,0 +1,18 @@
+//! `/health`, by which a load balancer chooses among nodes.
+
+use http::StatusCode;
+use valise_drive::Counter;
+
+use crate::exchange::{self, Refusal, Result, Site, blocking};
+
+/// A server on its own serves files while it builds its index, as no other could.
+pub fn report(site: &Site) -> Result {
+    if site.drive.has_nodes() {
+        site.drive.read(|it| it.counter(Counter::Position))?;
+        if !blocking(|| site.indexer.is_built()) {
+            let message = "this node is building its index";
+            return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, message));
+        }
+    }
+    Ok(exchange::text(StatusCode::OK, "ok"))
+}

@@ -1,0 +1,126 @@
+//! `/metrics`, in the text format that Prometheus reads.
+
+use std::time::Duration;
+
+use http::{Method, StatusCode};
+use prometheus_client::encoding::{EncodeLabelSet, text};
+use prometheus_client::metrics::counter::{ConstCounter, Counter};
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::ConstGauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::Registry;
+use valise_system::logging;
+
+use super::Server;
+use crate::exchange::{self, Call, Refusal, Result, blocking};
+
+const MEDIA_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+type Route = (&'static str, &'static str);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, EncodeLabelSet)]
+struct Answered {
+    route: &'static str,
+    status: u16,
+}
+
+pub struct Metrics {
+    requests: Family<Answered, Counter>,
+    durations: Family<[Route; 1], Histogram>,
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        let histogram = || Histogram::new(exponential_buckets(0.001, 4.0, 9));
+        Self {
+            requests: Family::default(),
+            durations: Family::new_with_constructor(histogram),
+        }
+    }
+}
+
+impl Metrics {
+    /// Labels come from a fixed few, whatever clients send.
+    pub fn count_request(&self, path: &str, method: &Method, status: u16, time: Duration) {
+        let route = match path.split('/').find(|name| !name.is_empty()) {
+            Some("DAV") if crate::dav::only_reads(method.as_str()) => "dav_read",
+            Some("DAV") => "dav_write",
+            Some("sparql" | "sparql-auth") => "sparql",
+            Some("sparql-graph-crud" | "sparql-graph-crud-auth") => "graph_store",
+            Some("proxy") => "proxy",
+            Some("changes") => "changes",
+            _ => "other",
+        };
+        self.requests
+            .get_or_create(&Answered { route, status })
+            .inc();
+        (self.durations.get_or_create(&[("route", route)])).observe(time.as_secs_f64());
+    }
+}
+
+pub fn report(server: &Server, call: &Call) -> Result {
+    if !call.caller.user().ok_or_else(Refusal::sign_in)?.admin {
+        return Err(Refusal::forbidden("/metrics is for administrators"));
+    }
+    let (site, mut registry) = (&server.site, Registry::with_prefix("valise"));
+    let Metrics {
+        requests,
+        durations,
+    } = &server.metrics;
+    registry.register("requests", "Requests answered", requests.clone());
+    registry.register(
+        "request_seconds",
+        "Time until the reply's head",
+        durations.clone(),
+    );
+    let counters = [
+        ("errors", "Errors in the log", logging::errors()),
+        (
+            "readings",
+            "Times that a worker was given a file",
+            site.indexer.workers().tasks_begun(),
+        ),
+    ];
+    for (name, help, value) in counters {
+        registry.register(name, help, ConstCounter::new(value));
+    }
+    let (index, stored) = blocking(|| {
+        (
+            site.indexer.figures(),
+            site.drive.read(|it| it.total_usage()),
+        )
+    });
+    let index = index?;
+    let gauges = [
+        (
+            "connections",
+            "Open connections",
+            server.crowd.size() as u64,
+        ),
+        ("resources", "Files and folders", index.resources),
+        (
+            "pending_resources",
+            "Those that are yet to be indexed",
+            index.backlog,
+        ),
+        ("failed_files", "Files whose status is failed", index.failed),
+        ("triples", "Triples read from the files", index.triples),
+        (
+            "stored_bytes",
+            "The size of the files, their history left out",
+            stored?,
+        ),
+        ("index_bytes", "The size of the quad index", index.bytes),
+        (
+            "free_bytes",
+            "Room for uploads on the disk",
+            site.drive.free_space()?,
+        ),
+    ];
+    for (name, help, value) in gauges {
+        registry.register(name, help, ConstGauge::new(value));
+    }
+    let mut page = String::new();
+    text::encode(&mut page, &registry).map_err(Refusal::internal)?;
+    Ok(exchange::content(StatusCode::OK, MEDIA_TYPE, page))
+}

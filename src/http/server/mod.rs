@@ -1,0 +1,212 @@
+//! Listening, routing and signing in.
+
+mod connections;
+mod digest;
+mod health;
+mod metrics;
+mod origin;
+mod proxy;
+mod route;
+mod session;
+mod settings;
+mod sign_in;
+mod static_pages;
+mod throttle;
+mod tls;
+
+use std::convert::Infallible;
+use std::io;
+use std::net::{IpAddr, Ipv6Addr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use http_body_util::BodyExt;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::server::graceful::{GracefulShutdown, Watcher};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::time::{sleep, timeout};
+use tokio_rustls::TlsAcceptor;
+use valise_drive::Drive;
+
+use crate::exchange::Site;
+use connections::{Crowd, Seat};
+use metrics::Metrics;
+pub use settings::ConnectionSettings;
+use sign_in::Gate;
+
+/// How long a connection may go without sending a whole request head.
+const IDLE: Duration = Duration::from_secs(120);
+/// How long requests under way get to finish after a signal.
+const GRACE: Duration = Duration::from_secs(5);
+
+/// All of a server that does not depend on its data.
+pub struct Door {
+    gate: Gate,
+    tls: Option<TlsAcceptor>,
+    behind_proxy: bool,
+    max_connections: usize,
+}
+
+struct Server {
+    site: Arc<Site>,
+    door: Door,
+    crowd: Arc<Crowd>,
+    metrics: Metrics,
+}
+
+impl Door {
+    pub fn new(settings: &ConnectionSettings) -> anyhow::Result<Self> {
+        let files = settings.tls_cert.as_ref().zip(settings.tls_key.as_ref());
+        let tls = files
+            .map(|(certificate, key)| tls::acceptor(certificate, key))
+            .transpose()?;
+        Ok(Self {
+            gate: Gate::new(settings.digest)?,
+            tls,
+            behind_proxy: settings.behind_proxy,
+            max_connections: settings.max_connections.get(),
+        })
+    }
+
+    /// So that one node takes the answer to another's challenge.
+    pub fn share_nonces(&mut self, drive: &Drive) -> anyhow::Result<()> {
+        if let Some(nonces) = &mut self.gate.nonces {
+            *nonces = digest::Nonces::new(drive.shared_secret("digest")?.as_bytes())?;
+        }
+        Ok(())
+    }
+
+    pub fn scheme(&self) -> &'static str {
+        if self.tls.is_some() { "https" } else { "http" }
+    }
+
+    /// Serves until SIGINT or SIGTERM. `ready` is called once those are being listened for.
+    pub fn serve(
+        self,
+        listener: std::net::TcpListener,
+        site: Site,
+        ready: impl FnOnce() -> io::Result<()>,
+    ) -> io::Result<()> {
+        listener.set_nonblocking(true)?;
+        let server = Arc::new(Server {
+            site: Arc::new(site),
+            crowd: Crowd::new(self.max_connections),
+            metrics: Metrics::default(),
+            door: self,
+        });
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .enable_all()
+            // Any request may wait on one, and the last to find none would stall all the others.
+            .max_blocking_threads(server.door.max_connections.saturating_mul(2))
+            .build()?;
+        let served = runtime
+            .block_on(async { accept(TcpListener::from_std(listener)?, server, ready).await });
+        runtime.shutdown_background();
+        served
+    }
+}
+
+async fn accept(
+    listener: TcpListener,
+    server: Arc<Server>,
+    ready: impl FnOnce() -> io::Result<()>,
+) -> io::Result<()> {
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let connections = GracefulShutdown::new();
+    ready()?;
+    loop {
+        let accepted = tokio::select! {
+            accepted = listener.accept() => accepted,
+            _ = interrupt.recv() => break,
+            _ = terminate.recv() => break,
+        };
+        match accepted {
+            Ok((stream, peer)) => {
+                let (server, watcher) = (Arc::clone(&server), connections.watcher());
+                let seat = Arc::new(server.crowd.admit(network_of(peer.ip())));
+                tokio::spawn(async move {
+                    tokio::select! {
+                        _ = open(server, stream, peer.ip(), Arc::clone(&seat), watcher) => {}
+                        () = seat.dismissed() => {}
+                    }
+                });
+            }
+            Err(error) => {
+                // Most likely out of file descriptors, which closing connections will mend.
+                tracing::warn!("a connection could not be accepted: {error}");
+                sleep(Duration::from_millis(100)).await;
+            }
+        }
+    }
+    drop(listener);
+    tracing::info!("stopping");
+    if timeout(GRACE, connections.shutdown()).await.is_err() {
+        let connections = server.crowd.size();
+        tracing::warn!(connections, "requests still under way were cut off");
+    }
+    Ok(())
+}
+
+/// What counts as one client: with IPv6, one machine commonly has a whole /64.
+fn network_of(address: IpAddr) -> IpAddr {
+    match address.to_canonical() {
+        IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
+        address => address,
+    }
+}
+
+/// An error here is the client's to see, and ends only this connection.
+async fn open(
+    server: Arc<Server>,
+    stream: TcpStream,
+    peer: IpAddr,
+    seat: Arc<Seat>,
+    watcher: Watcher,
+) -> io::Result<()> {
+    stream.set_nodelay(true)?;
+    match &server.door.tls {
+        Some(tls) => {
+            converse(
+                &server,
+                timeout(IDLE, tls.accept(stream)).await??,
+                peer,
+                seat,
+                watcher,
+            )
+            .await
+        }
+        None => converse(&server, stream, peer, seat, watcher).await,
+    }
+}
+
+async fn converse(
+    server: &Arc<Server>,
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    peer: IpAddr,
+    seat: Arc<Seat>,
+    watcher: Watcher,
+) -> io::Result<()> {
+    let server = Arc::clone(server);
+    let service = service_fn(move |request| {
+        let (server, busy) = (Arc::clone(&server), seat.begin_request());
+        async move {
+            let reply = route::respond(&server, request, peer).await;
+            // The closure is there to keep `busy` for as long as the body.
+            let hold = move |error| (&busy, error).1;
+            Ok::<_, Infallible>(reply.map(|body| body.map_err(hold)))
+        }
+    });
+    let mut http = http1::Builder::new();
+    http.timer(TokioTimer::new())
+        .header_read_timeout(IDLE)
+        .title_case_headers(true);
+    watcher
+        .watch(http.serve_connection(TokioIo::new(stream), service))
+        .await
+        .map_err(io::Error::other)
+}

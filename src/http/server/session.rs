@@ -1,0 +1,71 @@
+//! Signing a browser in and out, with a cookie.
+
+use std::net::IpAddr;
+
+use http::header::{COOKIE, SET_COOKIE};
+use http::request::Parts;
+use valise_drive::{DrivePath, SESSION_SECONDS};
+use valise_ingest::address::BaseUrl;
+
+use super::Server;
+use crate::exchange::{Call, Form, RequestBody, Result, WithHeader, blocking};
+use crate::web;
+
+const NAME: &str = "valise-session";
+
+pub fn secret(head: &Parts) -> Option<&str> {
+    let lines = head
+        .headers
+        .get_all(COOKIE)
+        .into_iter()
+        .filter_map(|it| str::from_utf8(it.as_bytes()).ok());
+    let mut cookies = lines.flat_map(|line| line.split(';'));
+    cookies.find_map(|it| it.trim().strip_prefix(NAME)?.strip_prefix('='))
+}
+
+pub async fn begin(server: &Server, call: Call, client: IpAddr, body: &mut RequestBody) -> Result {
+    // Else another site could sign its visitor in to an account of its own.
+    call.require_own_origin()?;
+    let (form, site) = (Form::read(body).await?, &call.site);
+    let (name, password) = (
+        form.get("name").trim().to_owned(),
+        form.get("password").to_owned(),
+    );
+    let Some(user) = server
+        .door
+        .gate
+        .by_password(&site.drive, name, password, client)
+        .await?
+    else {
+        return web::sign_in_again(&call, &form);
+    };
+    let secret = blocking(|| site.drive.begin_session(&user))?;
+    let home = web::Links::of(&site.base).path(&DrivePath::home_of(&user.name)?, true);
+    // A browser takes `//host` and `/\host` for another site, and skips tabs and line ends.
+    let is_ours = |next: &&str| {
+        next.starts_with('/')
+            && !next.starts_with("//")
+            && next.bytes().all(|it| it.is_ascii_graphic() && it != b'\\')
+    };
+    let next = Some(form.get("next")).filter(is_ours).unwrap_or(&home);
+    Ok(web::redirect(next).with(SET_COOKIE, cookie(&site.base, &secret, SESSION_SECONDS)))
+}
+
+pub fn end(call: &Call) -> Result {
+    call.require_own_origin()?;
+    if let Some(user) = call.caller.user() {
+        blocking(|| call.site.drive.end_session(user))?;
+    }
+    let base = &call.site.base;
+    Ok(web::redirect(&format!("{}/", base.prefix())).with(SET_COOKIE, cookie(base, "", 0)))
+}
+
+fn cookie(base: &BaseUrl, secret: &str, seconds: i64) -> String {
+    let secure = if base.as_str().starts_with("https:") {
+        "; Secure"
+    } else {
+        ""
+    };
+    let prefix = base.prefix();
+    format!("{NAME}={secret}; Path={prefix}/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}")
+}

@@ -1,0 +1,153 @@
+//! Works out which graphs a pattern names, and turns those names into sets of physical graphs.
+
+use std::rc::Rc;
+
+use roaring::RoaringBitmap;
+use spargebra::algebra::{GraphPattern, QueryDataset};
+use spargebra::term::{NamedNode, NamedNodePattern};
+use valise_indexer::Reach;
+use valise_store::quads::{Dataset, GraphSet, Hits, Overlay, StandIn};
+
+use crate::exchange::Result;
+use crate::sparql::parse::walk;
+use crate::sparql::protocol::Request;
+use crate::sparql::rewrite::full_text::{self, Matching};
+
+/// What names stand for.
+pub trait Graphs {
+    fn overlay(&self) -> &Overlay<'_>;
+    fn named(&self, name: &str) -> Result<RoaringBitmap>;
+    /// What `GRAPH ?g` ranges over, unless the request says otherwise.
+    fn listed(&self) -> RoaringBitmap;
+    fn hits(&self, matching: &Matching) -> Result<Hits>;
+    fn default(&self) -> RoaringBitmap {
+        self.listed()
+    }
+    /// What counts of these graphs, when they are asked for by these names.
+    fn screened(&self, graphs: RoaringBitmap, _names: &[String], _use: Use) -> Result<GraphSet> {
+        Ok(graphs.into())
+    }
+}
+
+/// How a query reads a set of graphs.
+#[derive(Clone, Copy)]
+pub enum Use {
+    Union,
+    /// Each under its name, by `GRAPH ?g`.
+    Listing,
+    /// The query cannot reach it.
+    None,
+}
+
+#[derive(Clone)]
+pub struct Names {
+    /// `FROM` and `FROM NAMED`. Each is `None` if the request leaves it to the server.
+    default: Option<Vec<String>>,
+    listed: Option<Vec<String>>,
+    /// Those in `GRAPH <name>`.
+    constants: Vec<String>,
+    matchings: Rc<[Matching]>,
+    pub reads_default: bool,
+    reads_listed: bool,
+}
+
+impl Names {
+    /// Leaves stand-ins for the constants in the pattern, since to the evaluator a constant is the
+    /// same as a bound variable, and to us it is not.
+    pub fn take_from(
+        pattern: &mut GraphPattern,
+        from: Option<&QueryDataset>,
+        request: &Request,
+    ) -> Self {
+        let texts = |iris: &Vec<NamedNode>| iris.iter().map(|it| it.as_str().to_owned()).collect();
+        let (default, listed) = match (&request.default_graphs, &request.named_graphs) {
+            (default, named) if default.is_empty() && named.is_empty() => (
+                from.map(|it| texts(&it.default)),
+                from.and_then(|it| it.named.as_ref().map(texts)),
+            ),
+            (default, named) => (Some(default.clone()), Some(named.clone())),
+        };
+        let mut names = Self {
+            default,
+            listed,
+            constants: Vec::new(),
+            matchings: full_text::take_all(pattern).into(),
+            reads_default: false,
+            reads_listed: false,
+        };
+        walk::each_pattern(pattern, &mut |pattern, in_graph| match pattern {
+            GraphPattern::Graph {
+                name: NamedNodePattern::NamedNode(iri),
+                ..
+            } => {
+                let stand_in = StandIn::Graph(names.constants.len()).name();
+                (names.constants).push(std::mem::replace(iri, stand_in).into_string());
+            }
+            GraphPattern::Graph { .. } => names.reads_listed = true,
+            GraphPattern::Bgp { patterns } => {
+                names.reads_default |= !in_graph && !patterns.is_empty()
+            }
+            GraphPattern::Path { .. } => names.reads_default |= !in_graph,
+            _ => {}
+        });
+        names
+    }
+
+    /// With more graphs in whatever part of the dataset the request states.
+    pub fn with(mut self, graphs: &[String]) -> Self {
+        for stated in self.default.iter_mut().chain(&mut self.listed) {
+            stated.extend_from_slice(graphs);
+        }
+        self
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &str> {
+        let given = self.default.iter().chain(&self.listed).flatten();
+        given.chain(&self.constants).map(String::as_str)
+    }
+
+    pub fn reach(&self) -> Reach {
+        if self.matchings.iter().any(|it| it.is_of_files) {
+            return Reach::Search;
+        }
+        let reads_default = self.reads_default && self.default.is_none();
+        Reach::everything_if(reads_default || (self.reads_listed && self.listed.is_none()))
+    }
+
+    pub fn dataset<'a>(&self, graphs: &'a impl Graphs) -> Result<Dataset<'a>> {
+        let union = |names: &Vec<String>| {
+            let sets = names.iter().map(|name| graphs.named(name));
+            roaring::MultiOps::union(sets)
+        };
+        let default = self
+            .default
+            .as_ref()
+            .map_or_else(|| Ok(graphs.default()), union)?;
+        let listed = self
+            .listed
+            .as_ref()
+            .map_or_else(|| Ok(graphs.listed()), union)?;
+        // A union counts only if all of it is within `FROM NAMED`, and a listed name for its share.
+        let constants = self.constants.iter().map(|name| {
+            let set = match graphs.named(name)? {
+                whole if whole.is_subset(&listed) => whole,
+                _ => graphs.overlay().graphs_named(name)? & &listed,
+            };
+            graphs.screened(set, std::slice::from_ref(name), Use::Union)
+        });
+        let constants = constants.collect::<Result<Vec<_>>>()?;
+        let hits = self.matchings.iter().map(|it| graphs.hits(it));
+        let hits = hits.collect::<Result<_>>()?;
+        let screened = |set, names: &Option<Vec<String>>, is_read: bool, usage| {
+            let usage = if is_read { usage } else { Use::None };
+            graphs.screened(set, names.as_deref().unwrap_or_default(), usage)
+        };
+        Ok(Dataset::new(
+            graphs.overlay(),
+            screened(default, &self.default, self.reads_default, Use::Union)?,
+            screened(listed, &self.listed, self.reads_listed, Use::Listing)?,
+            constants,
+            hits,
+        ))
+    }
+}

@@ -1,0 +1,141 @@
+//! Puts one query to one endpoint.
+
+use std::time::Instant;
+
+use http::Method;
+use http::header::CONTENT_TYPE;
+use oxrdf::{BlankNode, NamedNode, Term, Variable};
+use sparesults::{
+    QueryResultsFormat, QueryResultsParser, QuerySolution, SliceQueryResultsParserOutput,
+};
+use spareval::QueryResults;
+use valise_outbound::fetch::{self, Order};
+use valise_system::budget;
+
+use super::Row;
+use crate::exchange::{Call, Refusal, Result};
+use crate::sparql::evaluate::snapshot::Sight;
+use crate::sparql::protocol::Request;
+use crate::sparql::results::output::Output;
+use crate::sparql::{evaluate, parse};
+
+const ACCEPT: &str = "application/sparql-results+json, application/sparql-results+xml;q=0.9";
+/// A longer query goes by POST, which some sites' redirects lose.
+const LONGEST_GET: usize = 2_000;
+/// By these, Virtuoso tells that it has cut an answer short.
+const SIGNS_OF_A_CUT: [&str; 2] = ["x-sparql-maxrows", "x-sql-state"];
+
+/// Each row has a value or none for each of `columns`.
+pub fn ask(
+    call: &Call,
+    endpoint: &NamedNode,
+    query: &str,
+    columns: &[Variable],
+    output: &mut Output,
+) -> Result<Vec<Row>> {
+    // Blank nodes of one answer are like no others.
+    let (scope, mut rows) = (BlankNode::default(), Vec::new());
+    let mut keep = |solution: QuerySolution| {
+        budget::tick();
+        let value = |column| match solution.get(column)? {
+            Term::BlankNode(node) => {
+                Some(BlankNode::new_unchecked(format!("{}_{}", scope.as_str(), label(node))).into())
+            }
+            other => Some(other.clone()),
+        };
+        rows.push(columns.iter().map(value).collect());
+    };
+    match own_parameters(call, endpoint) {
+        Some(parameters) => ask_here(call, parameters, query, &mut keep, output)?,
+        None => ask_there(call, endpoint, query, &mut keep)?,
+    }
+    Ok(rows)
+}
+
+/// Other stores use labels that no syntax of ours could write.
+fn label(node: &BlankNode) -> String {
+    blake3::hash(node.as_str().as_bytes()).to_hex()[..32].to_owned()
+}
+
+/// `None` unless it is this server's own endpoint.
+pub fn own_parameters<'a>(call: &Call, endpoint: &'a NamedNode) -> Option<&'a str> {
+    let local = call.site.base.local_part(endpoint.as_str(), call.host())?;
+    let (path, parameters) = local.split_once('?').unwrap_or((local, ""));
+    matches!(path.trim_end_matches('/'), "/sparql" | "/sparql-auth").then_some(parameters)
+}
+
+fn ask_here(
+    call: &Call,
+    parameters: &str,
+    text: &str,
+    keep: &mut dyn FnMut(QuerySolution),
+    output: &mut Output,
+) -> Result<()> {
+    let mut request = Request::default();
+    request.take_parameters(parameters.as_bytes())?;
+    let mut query = parse::query(text, &format!("{}/", call.site.base))?;
+    let names = evaluate::names_in(&mut query, &request);
+    let sight = Sight::take(call, names.all(), names.reach(), output)?;
+    let graphs = sight.unchanged();
+    if let QueryResults::Solutions(rows) =
+        evaluate::federated(call, query, &names, &graphs, output)?
+    {
+        for row in rows {
+            keep(row?);
+        }
+    }
+    Ok(())
+}
+
+fn ask_there(
+    call: &Call,
+    endpoint: &NamedNode,
+    query: &str,
+    keep: &mut dyn FnMut(QuerySolution),
+) -> Result<()> {
+    let mut order = Order::get(fetch::web_url(endpoint.as_str())?, ACCEPT);
+    order.deadline = budget::time_left().map(|it| Instant::now() + it);
+    let form = form_urlencoded::Serializer::new(String::new())
+        .append_pair("query", query)
+        .finish();
+    if order.url.as_str().len() + form.len() < LONGEST_GET {
+        order.url.query_pairs_mut().append_pair("query", query);
+    } else {
+        (order.method, order.form) = (Method::POST, Some(form));
+    }
+    let subject = order.subject.clone();
+    let failure =
+        |cause: &dyn std::fmt::Display| -> Refusal { fetch::failure(&subject, cause).into() };
+    let answer = call.site.sponger.fetcher.fetch(order)?.successful()?;
+    if let Some(sign) = SIGNS_OF_A_CUT
+        .iter()
+        .find(|it| answer.headers.contains_key(**it))
+    {
+        return Err(failure(&format!(
+            "its answer was cut short, as its header {sign} says"
+        )));
+    }
+    let media_type = answer.header(CONTENT_TYPE).unwrap_or_default().to_owned();
+    let format = QueryResultsFormat::from_media_type(&media_type);
+    let format =
+        format.filter(|it| matches!(it, QueryResultsFormat::Json | QueryResultsFormat::Xml));
+    let format = format.ok_or_else(|| {
+        failure(&format!(
+            "it answered with {media_type:?}, not with SPARQL results"
+        ))
+    })?;
+    let mut bytes = Vec::new();
+    answer.copy_to(&mut bytes)?;
+    let malformed = |error| failure(&format!("its results are malformed: {error}"));
+    match QueryResultsParser::from_format(format)
+        .for_slice(&bytes)
+        .map_err(malformed)?
+    {
+        SliceQueryResultsParserOutput::Solutions(mut rows) => {
+            rows.try_for_each(|row| row.map(&mut *keep).map_err(malformed))
+        }
+        SliceQueryResultsParserOutput::Boolean(_) => {
+            Err(failure(&"it answered yes or no, not with rows"))
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! Keeps the text of each `SERVICE` pattern, to be sent as its author wrote it. The parser's own
+//! printing moves filters, and other stores read hints from the order of patterns.
+
+use std::fmt::Write;
+
+use oxrdf::LiteralRef;
+use spargebra::algebra::{Expression, GraphPattern};
+
+use crate::sparql::parse::tokens::{Prologue, Words};
+
+/// The declarations that a pattern needs, and the pattern with its braces.
+pub struct Wording {
+    pub prologue: String,
+    pub group: String,
+}
+
+/// The same query, with each outermost `SERVICE` carrying its wording in a filter. `None` if it has
+/// none. The text must have parsed.
+pub fn marked(text: &str, base: &str) -> Option<String> {
+    let (mut words, mut prologue) = (Words::of(text), Prologue::new(base));
+    let (mut marked, mut copied) = (String::new(), 0);
+    while let Some(word) = words.next() {
+        let (keyword, variable) = word.split_at(word.rfind(['?', '$']).unwrap_or(word.len()));
+        let is_service = |it: &str| {
+            it.rsplit('.')
+                .next()
+                .is_some_and(|it| it.eq_ignore_ascii_case("SERVICE"))
+        };
+        if prologue.declare(word, &mut words) || !(is_service(word) || is_service(keyword)) {
+            continue;
+        }
+        if is_service(word) || variable.is_empty() {
+            words.take_if("SILENT");
+            words.next();
+        }
+        if !words.take_if("{") {
+            continue;
+        }
+        let (start, mut depth) = (words.last.start, 1);
+        while depth > 0 {
+            depth += i32::from(words.next()? == "{") - i32::from(&text[words.last.clone()] == "}");
+        }
+        let group = &text[start..words.last.end];
+        let declared = declarations(&prologue, group);
+        let [declared, quoted] = [&declared, group].map(LiteralRef::new_simple_literal);
+        let before = &text[copied..start];
+        write!(
+            marked,
+            "{before}{{ {group} FILTER(COALESCE({declared}, {quoted})) }}"
+        )
+        .ok()?;
+        copied = words.last.end;
+    }
+    (copied > 0).then(|| marked + &text[copied..])
+}
+
+fn declarations(prologue: &Prologue, group: &str) -> String {
+    let before_colons = Words::of(group).flat_map(|word| word.split_inclusive(':'));
+    // A path or a datatype puts other marks before a prefix.
+    let in_name = |c: char| c.is_alphanumeric() || !c.is_ascii() || "_-.:".contains(c);
+    let used = before_colons.flat_map(|it| {
+        let name = it.rsplit(|c| !in_name(c)).next().unwrap_or_default();
+        [name, name.rsplit(['.', '-']).next().unwrap_or_default()]
+    });
+    let used = std::collections::BTreeMap::from_iter(
+        used.filter_map(|it| prologue.prefixes.get_key_value(it)),
+    );
+    let prefixes = used
+        .iter()
+        .map(|(prefix, iri)| format!("PREFIX {prefix} <{iri}>\n"));
+    format!("BASE <{}>\n{}", prologue.base, String::from_iter(prefixes))
+}
+
+impl Wording {
+    /// From what a marked `SERVICE` holds.
+    pub fn of(inner: &GraphPattern) -> Option<Self> {
+        let GraphPattern::Filter {
+            expr: Expression::Coalesce(texts),
+            ..
+        } = inner
+        else {
+            return None;
+        };
+        let [Expression::Literal(prologue), Expression::Literal(group)] = &texts[..] else {
+            return None;
+        };
+        Some(Self {
+            prologue: prologue.value().to_owned(),
+            group: group.value().to_owned(),
+        })
+    }
+}

@@ -1,0 +1,170 @@
+//! What a query asks to have fetched before it runs.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use oxrdf::vocab::rdfs;
+use oxrdf::{NamedNode, Variable};
+use valise_outbound::fetch::Proxy;
+use valise_outbound::sponger::{Graph, Verb, Wish};
+use valise_system::budget;
+
+use crate::exchange::{Refusal, Result};
+use crate::sparql::parse::pragmas::Pragma;
+
+pub const MOST_DOCUMENTS: usize = 1_000;
+const FOAF_SEE_ALSO: &str = "http://xmlns.com/foaf/0.1/seeAlso";
+
+#[derive(Default)]
+pub struct Fetching {
+    pub getting: Getting,
+    /// For single graphs, by their names.
+    pub options: BTreeMap<String, Getting>,
+    pub grabbing: Grabbing,
+}
+
+/// The `get:` pragmas.
+#[derive(Clone, Default)]
+pub struct Getting {
+    pub is_asked_for: bool,
+    pub replaces: bool,
+    pub uri: Option<String>,
+    verb: Option<Verb>,
+    refresh: Option<Duration>,
+    proxy: Option<Proxy>,
+}
+
+/// The `input:grab-` pragmas.
+#[derive(Default)]
+pub struct Grabbing {
+    pub iris: Vec<String>,
+    pub variables: Vec<Variable>,
+    /// Every subject and object of the query's patterns.
+    pub all: bool,
+    pub see_also: Vec<NamedNode>,
+    /// How many links may lie between a document and the query; 0 sets no limit.
+    pub depth: u64,
+    limit: Option<usize>,
+    pub base: Option<String>,
+    pub destination: Option<String>,
+}
+
+impl Fetching {
+    pub fn is_asked_for(&self) -> bool {
+        self.getting.is_asked_for || !self.options.is_empty() || self.grabbing.is_asked_for()
+    }
+
+    /// The choices of Virtuoso's query form, with the limits that they have there.
+    pub fn take_should_sponge(&mut self, choice: &str) -> Result<()> {
+        let (follows_see_also, limit) = match choice {
+            "soft" | "replace" | "replacing" => (false, None),
+            "grab-all" => (false, Some(100)),
+            "grab-seealso" | "grab-all-seealso" => (true, Some(200)),
+            "grab-everything" => (true, Some(500)),
+            _ => {
+                return Err(Refusal::bad(format!(
+                    "should-sponge is soft, replace, grab-all, grab-seealso or grab-everything, \
+                     not {choice:?}"
+                )));
+            }
+        };
+        (self.getting.is_asked_for, self.getting.replaces) = (true, choice.starts_with("replac"));
+        let grabbing = &mut self.grabbing;
+        if limit.is_some() {
+            (grabbing.all, grabbing.depth, grabbing.limit) = (true, 5, limit);
+        }
+        if follows_see_also {
+            grabbing.see_also = vec![
+                rdfs::SEE_ALSO.into(),
+                NamedNode::new_unchecked(FOAF_SEE_ALSO),
+            ];
+        }
+        Ok(())
+    }
+}
+
+impl Getting {
+    pub fn take(&mut self, pragma: &Pragma<'_>) -> Result<()> {
+        match (
+            pragma.name.as_str(),
+            pragma.text().to_ascii_lowercase().as_str(),
+        ) {
+            ("get:soft", "soft") => self.replaces = false,
+            ("get:soft", "replace" | "replacing") => self.replaces = true,
+            ("get:soft", _) => return Err(pragma.expects("soft, replace or replacing")),
+            ("get:method", "get") => self.verb = Some(Verb::Get),
+            ("get:method", "mget") => self.verb = Some(Verb::Mget),
+            ("get:method", "get+mget" | "mget+get") => self.verb = Some(Verb::MgetThenGet),
+            ("get:method", _) => return Err(pragma.expects("GET or MGET")),
+            ("get:uri", _) => self.uri = Some(pragma.iri(None)?),
+            ("get:refresh", _) => self.refresh = Some(Duration::from_secs(pragma.number()?)),
+            ("get:proxy", _) => self.proxy = Some(pragma.text().parse().map_err(Refusal::bad)?),
+            _ => return Err(pragma.unknown()),
+        }
+        self.is_asked_for = true;
+        Ok(())
+    }
+
+    /// It ends when the running query's time does.
+    pub fn wish(&self, iri: &str, graph: Graph) -> Wish<'static> {
+        let usual = match iri.ends_with('/') {
+            true => Verb::MgetThenGet,
+            false => Verb::Get,
+        };
+        Wish {
+            replaces: self.replaces,
+            refresh: self.refresh,
+            verb: self.verb.unwrap_or(usual),
+            proxy: self.proxy.clone(),
+            deadline: budget::time_left().map(|it| Instant::now() + it),
+            ..Wish::new(iri, graph)
+        }
+    }
+}
+
+impl Grabbing {
+    pub fn is_asked_for(&self) -> bool {
+        self.all || !(self.iris.is_empty() && self.variables.is_empty() && self.see_also.is_empty())
+    }
+
+    /// In documents.
+    pub fn limit(&self) -> usize {
+        self.limit.unwrap_or(100)
+    }
+
+    pub fn take(&mut self, pragma: &Pragma<'_>) -> Result<()> {
+        match pragma.name.trim_start_matches("input:grab-") {
+            "iri" => self.iris.push(pragma.iri(self.base.as_deref())?),
+            "var" => {
+                let variable = Variable::new(pragma.text().trim_start_matches(['?', '$']));
+                self.variables
+                    .push(variable.map_err(|_| pragma.expects("a variable"))?);
+            }
+            "all" => match pragma.text() {
+                "yes" | "1" | "true" => self.all = true,
+                "no" | "0" | "false" => self.all = false,
+                _ => return Err(pragma.expects("yes or no")),
+            },
+            "seealso" | "follow-predicate" => {
+                self.see_also
+                    .push(NamedNode::new_unchecked(pragma.iri(None)?));
+            }
+            "depth" => self.depth = pragma.number()?,
+            "limit" => {
+                let limit = pragma.number()?.min(MOST_DOCUMENTS as u64);
+                self.limit = Some(limit as usize);
+            }
+            "base" | "base-iri" => self.base = Some(pragma.iri(None)?),
+            "destination" => self.destination = Some(pragma.iri(None)?),
+            "loader" | "resolver" => {
+                return Err(Refusal::bad(format!(
+                    "{} names a procedure in Virtuoso's SQL, which Valise does not run; the \
+                     operator can set up resolvers and extractors in the config file",
+                    pragma.name
+                )));
+            }
+            _ => return Err(pragma.unknown()),
+        }
+        Ok(())
+    }
+}

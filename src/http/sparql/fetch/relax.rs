@@ -1,0 +1,166 @@
+//! Loosens a pattern so that it gives its partial solutions too. Their values are the links that
+//! must be followed before there can be whole ones.
+
+use oxrdf::{Literal, NamedNode, Variable};
+use rustc_hash::FxHashSet;
+use spargebra::algebra::{Expression, GraphPattern};
+use spargebra::term::TermPattern;
+
+use crate::sparql::parse::walk;
+
+pub struct Relaxed {
+    pub pattern: GraphPattern,
+    /// The subjects and objects of its patterns.
+    pub variables: Vec<Variable>,
+    pub constants: Vec<NamedNode>,
+}
+
+pub fn relax(mut pattern: GraphPattern) -> Relaxed {
+    let (mut variables, mut constants) = (Vec::new(), Vec::new());
+    walk::each_pattern(&mut pattern, &mut |pattern, _| {
+        if let GraphPattern::Service { .. } = pattern {
+            *pattern = GraphPattern::default();
+        }
+        for term in ends(pattern) {
+            if let TermPattern::BlankNode(node) = term {
+                // No query can write this name.
+                *term = Variable::new_unchecked(format!(" {}", node.as_str())).into();
+            }
+            match term {
+                TermPattern::Variable(it) => variables.push(it.clone()),
+                TermPattern::NamedNode(it) => constants.push(it.clone()),
+                _ => {}
+            }
+        }
+    });
+    Relaxed {
+        pattern: loosened(pattern, &mut FxHashSet::default()),
+        variables,
+        constants,
+    }
+}
+
+fn ends(pattern: &mut GraphPattern) -> Vec<&mut TermPattern> {
+    match pattern {
+        GraphPattern::Bgp { patterns } => {
+            let ends = patterns
+                .iter_mut()
+                .flat_map(|it| [&mut it.subject, &mut it.object]);
+            ends.collect()
+        }
+        GraphPattern::Path {
+            subject, object, ..
+        } => vec![subject, object],
+        _ => Vec::new(),
+    }
+}
+
+/// `known` are the variables that what comes before may bind.
+fn loosened(pattern: GraphPattern, known: &mut FxHashSet<Variable>) -> GraphPattern {
+    use GraphPattern::*;
+    let mut within = |inner: Box<GraphPattern>| Box::new(loosened(*inner, known));
+    let loosened = match pattern {
+        Bgp { ref patterns } if patterns.len() > 1 => chain(pattern, known),
+        Join { .. } => chain(pattern, known),
+        LeftJoin { left, right, .. } => and_perhaps(*within(left), *within(right)),
+        Union { left, right } => Union {
+            left: within(left),
+            right: within(right),
+        },
+        Graph { name, inner } => Graph {
+            name,
+            inner: within(inner),
+        },
+        Extend {
+            inner,
+            variable,
+            expression,
+        } => Extend {
+            inner: within(inner),
+            variable,
+            expression,
+        },
+        Filter { expr, inner } => match lenient(expr) {
+            Some(expr) => Filter {
+                expr,
+                inner: within(inner),
+            },
+            None => *within(inner),
+        },
+        Minus { left: inner, .. }
+        | OrderBy { inner, .. }
+        | Project { inner, .. }
+        | Distinct { inner }
+        | Reduced { inner }
+        | Slice { inner, .. }
+        | Group { inner, .. } => *within(inner),
+        other => other,
+    };
+    known.extend(walk::in_scope(&loosened));
+    loosened
+}
+
+/// A filter still keeps links from being followed, where it can be decided already.
+fn lenient(mut filter: Expression) -> Option<Expression> {
+    let mut tests_presence = false;
+    walk::each_operand(&mut filter, &mut |it| {
+        tests_presence |= matches!(it, Expression::Exists(_) | Expression::Bound(_));
+    });
+    (!tests_presence).then(|| Expression::Coalesce(vec![filter, Literal::from(true).into()]))
+}
+
+/// Orders the parts of a join outward from what is known, each optional to those before it.
+fn chain(join: GraphPattern, known: &mut FxHashSet<Variable>) -> GraphPattern {
+    let (mut parts, mut unread) = (Vec::new(), vec![join]);
+    while let Some(next) = unread.pop() {
+        match next {
+            GraphPattern::Join { left, right } => unread.extend([*right, *left]),
+            GraphPattern::Bgp { patterns } => {
+                parts.extend(
+                    patterns
+                        .into_iter()
+                        .map(|it| GraphPattern::Bgp { patterns: vec![it] }),
+                );
+            }
+            other => parts.push(other),
+        }
+    }
+    let mut ordered = Vec::new();
+    while let Some(best) = (0..parts.len()).min_by_key(|it| distance(&mut parts[*it], known)) {
+        ordered.push(loosened(parts.remove(best), known));
+    }
+    let chained = ordered
+        .into_iter()
+        .rev()
+        .reduce(|later, first| and_perhaps(first, later));
+    chained.unwrap_or_default()
+}
+
+/// A document tells of its subjects, so a part is nearest if its subject is known.
+fn distance(part: &mut GraphPattern, known: &FxHashSet<Variable>) -> u8 {
+    let mut is_linked = false;
+    part.on_in_scope_variable(|it| is_linked |= known.contains(it));
+    let is_known = |term: &TermPattern| match term {
+        TermPattern::Variable(it) => known.contains(it),
+        _ => true,
+    };
+    let is_table = matches!(part, GraphPattern::Values { .. });
+    match ends(part).first() {
+        _ if is_table => 0,
+        Some(subject) if is_known(subject) => 1,
+        _ if is_linked => 2,
+        _ => 3,
+    }
+}
+
+/// Unlike with `OPTIONAL`, `later` sees all that is bound before it, however deep it lies.
+fn and_perhaps(first: GraphPattern, later: GraphPattern) -> GraphPattern {
+    GraphPattern::Lateral {
+        left: Box::new(first),
+        right: Box::new(GraphPattern::LeftJoin {
+            left: Box::default(),
+            right: Box::new(later),
+            expression: None,
+        }),
+    }
+}

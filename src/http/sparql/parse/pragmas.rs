@@ -1,0 +1,158 @@
+//! Virtuoso's `DEFINE` lines and `FROM … OPTION`. None is passed over unless it cannot change the
+//! answer.
+
+use std::ops::Range;
+
+use super::tokens::{self, Prologue, Words};
+use crate::exchange::{Refusal, Result};
+use crate::sparql::fetch::options::Getting;
+use crate::sparql::protocol::Request;
+
+/// These tune Virtuoso's own engine, or ask for what is always done.
+const WITHOUT_EFFECT: &[&str] = &[
+    "input:grab-intermediate",
+    "sql:big-data-const",
+    "sql:log-enable",
+    "sql:select-option",
+    "sql:signal-void-variables",
+    "sql:signal-unconnected-variables",
+    "sql:table-option",
+];
+
+const UPDATE_VERBS: &[&str] = &[
+    "ADD", "CLEAR", "COPY", "CREATE", "DELETE", "DROP", "INSERT", "LOAD", "MOVE", "WITH",
+];
+
+/// One name with one value.
+pub struct Pragma<'a> {
+    /// In lower case.
+    pub name: String,
+    value: &'a str,
+    prologue: &'a Prologue,
+}
+
+/// Carries out the pragmas, and leaves spaces in their place so that errors keep their position.
+/// Returns whether what follows them is an update.
+pub fn take(request: &mut Request, base: &str) -> Result<bool> {
+    let mut text = std::mem::take(&mut request.text);
+    let (mut words, mut prologue) = (Words::of(&text), Prologue::new(base));
+    let (mut defined, mut taken, mut is_update) = (Vec::new(), Vec::new(), false);
+    while let Some(keyword) = words.next() {
+        let start = words.last.start;
+        if keyword.eq_ignore_ascii_case("DEFINE") {
+            let name = words.next().unwrap_or_default();
+            loop {
+                let lacking = || Refusal::bad(format!("DEFINE {name} needs a value"));
+                defined.push((name, words.next().ok_or_else(lacking)?));
+                if !words.take_if(",") {
+                    break;
+                }
+            }
+            taken.push(start..words.last.end);
+        } else if !prologue.declare(keyword, &mut words) {
+            is_update = UPDATE_VERBS.contains(&keyword.to_ascii_uppercase().as_str());
+            break;
+        }
+    }
+    // Relative IRIs depend on the base, wherever it stands.
+    defined.sort_by_key(|(name, _)| !name.to_ascii_lowercase().starts_with("input:grab-base"));
+    for (name, value) in defined {
+        define(request, &Pragma::new(name, value, &prologue))?;
+    }
+    if !is_update && !request.is_update {
+        take_options(words, &prologue, request, &mut taken)?;
+    }
+    for range in taken {
+        let blank = |byte| if byte == b'\n' { '\n' } else { ' ' };
+        let blanks: String = text[range.clone()].bytes().map(blank).collect();
+        text.replace_range(range, &blanks);
+    }
+    request.text = text;
+    Ok(is_update)
+}
+
+fn define(request: &mut Request, pragma: &Pragma<'_>) -> Result<()> {
+    match pragma.name.as_str() {
+        "input:default-graph-uri" => request.default_graphs.push(pragma.iri(None)?),
+        "input:named-graph-uri" => request.named_graphs.push(pragma.iri(None)?),
+        "output:format" => request.take_format(pragma.text()),
+        known if WITHOUT_EFFECT.contains(&known) => {}
+        known if known.starts_with("input:grab-") => request.fetching.grabbing.take(pragma)?,
+        _ => request.fetching.getting.take(pragma)?,
+    }
+    Ok(())
+}
+
+/// Takes a `;` after the query too, which scripts for Virtuoso's console end in.
+fn take_options(
+    mut words: Words<'_>,
+    prologue: &Prologue,
+    request: &mut Request,
+    taken: &mut Vec<Range<usize>>,
+) -> Result<()> {
+    let mut last = "";
+    while let Some(word) = words.next() {
+        last = word;
+        if !word.eq_ignore_ascii_case("FROM") {
+            continue;
+        }
+        words.take_if("NAMED");
+        let graph = Pragma::new("FROM", words.next().unwrap_or_default(), prologue);
+        if !words.take_if("OPTION") {
+            continue;
+        }
+        let (start, mut getting) = (words.last.start, request.fetching.getting.clone());
+        let malformed = || Refusal::bad("OPTION is followed by (name value, name value, …)");
+        let mut has_more = words.take_if("(");
+        while has_more {
+            let (name, value) = words.next().zip(words.next()).ok_or_else(malformed)?;
+            Getting::take(&mut getting, &Pragma::new(name, value, prologue))?;
+            has_more = words.take_if(",");
+        }
+        if !words.take_if(")") {
+            return Err(malformed());
+        }
+        request.fetching.options.insert(graph.iri(None)?, getting);
+        taken.push(start..words.last.end);
+    }
+    taken.extend((last == ";").then_some(words.last));
+    Ok(())
+}
+
+impl<'a> Pragma<'a> {
+    fn new(name: &str, value: &'a str, prologue: &'a Prologue) -> Self {
+        Self {
+            name: name.to_ascii_lowercase(),
+            value,
+            prologue,
+        }
+    }
+
+    pub fn text(&self) -> &'a str {
+        self.value.trim_matches(['"', '\'', '<', '>'])
+    }
+
+    /// From an IRI, a string or a prefixed name. Without `base`, it is relative to the query's.
+    pub fn iri(&self, base: Option<&str>) -> Result<String> {
+        let iri = match self.text() == self.value {
+            true => self.prologue.expand(self.value),
+            false => tokens::resolved(base.unwrap_or(&self.prologue.base), self.text()),
+        };
+        let valid = iri.filter(|it| oxiri::Iri::parse(it.as_str()).is_ok());
+        valid.ok_or_else(|| self.expects("an IRI, or a name with a declared prefix"))
+    }
+
+    pub fn number(&self) -> Result<u64> {
+        self.text()
+            .parse()
+            .map_err(|_| self.expects("a whole number"))
+    }
+
+    pub fn expects(&self, what: &str) -> Refusal {
+        Refusal::bad(format!("{} takes {what}, not {}", self.name, self.value))
+    }
+
+    pub fn unknown(&self) -> Refusal {
+        Refusal::bad(format!("{} is not a pragma that Valise knows", self.name))
+    }
+}

@@ -1,0 +1,112 @@
+//! A query's text as words, for what is done to it before it is parsed.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use oxiri::Iri;
+use valise_rdf::vocab::PREFIXES;
+
+use super::limits::token_length;
+
+/// Each is a string, an IRI, a mark of punctuation, or what lies between such things and spaces.
+#[derive(Clone)]
+pub struct Words<'a> {
+    text: &'a str,
+    /// Where the last one lies.
+    pub last: Range<usize>,
+}
+
+/// What `BASE` and `PREFIX` have declared so far.
+pub struct Prologue {
+    pub base: String,
+    /// Each with its colon.
+    pub prefixes: BTreeMap<String, String>,
+}
+
+impl<'a> Words<'a> {
+    pub fn of(text: &'a str) -> Self {
+        Self { text, last: 0..0 }
+    }
+
+    /// Takes the next word if it is this one, in either case.
+    pub fn take_if(&mut self, wanted: &str) -> bool {
+        let mut further = self.clone();
+        let is_next = further
+            .next()
+            .is_some_and(|it| it.eq_ignore_ascii_case(wanted));
+        if is_next {
+            *self = further;
+        }
+        is_next
+    }
+}
+
+impl<'a> Iterator for Words<'a> {
+    type Item = &'a str;
+
+    fn next(&mut self) -> Option<&'a str> {
+        let mut at = self.last.end;
+        loop {
+            let rest = self.text[at..].trim_start();
+            let mut escaped = false;
+            let ends_word = |c: char| {
+                let ends = c.is_whitespace() || (!escaped && "\"'<#,;{}()".contains(c));
+                escaped = !escaped && c == '\\';
+                ends
+            };
+            let length = match rest.find(ends_word).unwrap_or(rest.len()) {
+                0 if rest.is_empty() => return None,
+                0 => token_length(rest),
+                length => length,
+            };
+            let start = self.text.len() - rest.len();
+            at = start + length;
+            if !rest.starts_with('#') {
+                self.last = start..at;
+                return Some(&rest[..length]);
+            }
+        }
+    }
+}
+
+impl Prologue {
+    pub fn new(base: &str) -> Self {
+        let usual = PREFIXES.iter().filter(|(prefix, _)| *prefix != "bif");
+        Self {
+            base: base.to_owned(),
+            prefixes: usual
+                .map(|(prefix, iri)| (format!("{prefix}:"), (*iri).to_owned()))
+                .collect(),
+        }
+    }
+
+    /// Reads a declaration, if `keyword` begins one. What is malformed is left to the parser.
+    pub fn declare(&mut self, keyword: &str, words: &mut Words<'_>) -> bool {
+        let prefix = match keyword.to_ascii_uppercase().as_str() {
+            "BASE" => None,
+            "PREFIX" => words.next(),
+            _ => return false,
+        };
+        let iri = words.next().unwrap_or_default().trim_matches(['<', '>']);
+        let iri = resolved(&self.base, iri).unwrap_or_else(|| iri.to_owned());
+        match prefix {
+            Some(prefix) => drop(self.prefixes.insert(prefix.to_owned(), iri)),
+            None => self.base = iri,
+        }
+        true
+    }
+
+    /// `None` unless its prefix is declared.
+    pub fn expand(&self, name: &str) -> Option<String> {
+        let (prefix, local) = name.split_at(name.find(':')? + 1);
+        Some(format!(
+            "{}{}",
+            self.prefixes.get(prefix)?,
+            local.replace('\\', "")
+        ))
+    }
+}
+
+pub fn resolved(base: &str, iri: &str) -> Option<String> {
+    Some(Iri::parse(base).ok()?.resolve(iri).ok()?.into_inner())
+}

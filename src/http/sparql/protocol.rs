@@ -1,0 +1,153 @@
+//! Reads a query or an update, and its parameters, from a GET or any kind of POST.
+
+use std::time::Duration;
+
+use http::header::ACCEPT;
+use http::{Method, StatusCode};
+
+use super::fetch::options::Fetching;
+use super::results::spreadsheet;
+use crate::exchange::{Call, Refusal, RequestBody, Result};
+
+const QUERY_MIB: usize = 1;
+/// An update may carry data.
+const UPDATE_MIB: usize = 16;
+/// Percent-encoding can treble a text.
+const FORM_MIB: usize = 3 * UPDATE_MIB;
+
+#[derive(Default)]
+pub struct Request {
+    pub text: String,
+    /// Whether the text came as an update, and not as a query.
+    pub is_update: bool,
+    /// Whether it has a `query` parameter, be it an empty one.
+    pub is_for_a_query: bool,
+    pub default_graphs: Vec<String>,
+    pub named_graphs: Vec<String>,
+    /// As in an `Accept` header.
+    pub accept: Option<String>,
+    /// Whether `accept` comes from Virtuoso's `format`, which serves for any kind of result.
+    pub insists_on_format: bool,
+    pub is_for_a_spreadsheet: bool,
+    /// It can only shorten the server's limit.
+    pub timeout: Option<Duration>,
+    pub fetching: Fetching,
+}
+
+impl Request {
+    pub fn from_url(call: &Call) -> Result<Self> {
+        let mut request = Self {
+            accept: call.header(ACCEPT).map(str::to_owned),
+            ..Self::default()
+        };
+        request.take_parameters(call.head.uri.query().unwrap_or_default().as_bytes())?;
+        Ok(request)
+    }
+
+    pub async fn read(call: &Call, body: &mut RequestBody) -> Result<Self> {
+        let mut request = Self::from_url(call)?;
+        match call.head.method {
+            Method::GET | Method::HEAD => {}
+            Method::POST => request.take_body(call, body).await?,
+            _ => {
+                return Err(Refusal::not_allowed(
+                    "send a query by GET or POST, and an update by POST",
+                    "GET, HEAD, POST",
+                ));
+            }
+        }
+        Ok(request)
+    }
+
+    pub fn take_format(&mut self, format: &str) {
+        self.is_for_a_spreadsheet = format.eq_ignore_ascii_case(spreadsheet::FORMAT);
+        if !format.eq_ignore_ascii_case("auto") {
+            (self.accept, self.insists_on_format) = (Some(media_types(format)), true);
+        }
+    }
+
+    async fn take_body(&mut self, call: &Call, body: &mut RequestBody) -> Result<()> {
+        let text = |bytes| String::from_utf8(bytes).map_err(|_| Refusal::bad("it is not UTF-8"));
+        match call.media_type().as_str() {
+            "application/x-www-form-urlencoded" | "" => {
+                // Only those who are signed in can write.
+                let limit = call.caller.user().map_or(4 * QUERY_MIB, |_| FORM_MIB);
+                self.take_parameters(&body.read(limit, "a form with a query").await?)
+            }
+            "application/sparql-query" => {
+                self.take_text(text(body.read(QUERY_MIB, "a query").await?)?, false)
+            }
+            "application/sparql-update" => {
+                call.require_writer()?;
+                self.take_text(text(body.read(UPDATE_MIB, "an update").await?)?, true)
+            }
+            other => Err(Refusal::new(
+                StatusCode::UNSUPPORTED_MEDIA_TYPE,
+                format!(
+                    "post application/sparql-query, application/sparql-update or \
+                     application/x-www-form-urlencoded, not {other}"
+                ),
+            )),
+        }
+    }
+
+    pub fn take_parameters(&mut self, form: &[u8]) -> Result<()> {
+        for (name, value) in form_urlencoded::parse(form) {
+            self.is_for_a_query |= name == "query";
+            let value = value.into_owned();
+            match &*name {
+                // Forms send their empty fields too.
+                _ if value.is_empty() => {}
+                "query" | "update" => self.take_text(value, name == "update")?,
+                "default-graph-uri" | "using-graph-uri" => self.default_graphs.push(value),
+                "named-graph-uri" | "using-named-graph-uri" => self.named_graphs.push(value),
+                "format" | "output" => self.take_format(&value),
+                "should-sponge" => self.fetching.take_should_sponge(&value)?,
+                "timeout" => {
+                    let fault = |_| Refusal::bad("timeout is a whole number of milliseconds");
+                    let timeout = Duration::from_millis(value.parse().map_err(fault)?);
+                    self.timeout = Some(timeout).filter(|timeout| !timeout.is_zero());
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn take_text(&mut self, text: String, is_update: bool) -> Result<()> {
+        if !self.text.is_empty() {
+            return Err(Refusal::bad("the request holds more than one query"));
+        }
+        let (what, limit) = match is_update {
+            true => ("an update", UPDATE_MIB),
+            false => ("a query", QUERY_MIB),
+        };
+        if text.len() > limit << 20 {
+            let message = format!("{what} is limited to {limit} MiB");
+            return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message));
+        }
+        (self.text, self.is_update) = (text.trim_start_matches('\u{feff}').to_owned(), is_update);
+        Ok(())
+    }
+}
+
+/// What the `format` parameter stands for.
+fn media_types(format: &str) -> String {
+    // An unescaped plus in a URL arrives as a space.
+    let format = format.to_ascii_lowercase().replace(' ', "+");
+    let known = match format.as_str() {
+        "json" => "application/sparql-results+json, application/ld+json",
+        "xml" => "application/sparql-results+xml, application/rdf+xml",
+        "csv" | spreadsheet::FORMAT => "text/csv",
+        "tsv" => "text/tab-separated-values",
+        "html" => "text/html",
+        "turtle" | "ttl" | "n3" => "text/turtle",
+        "ntriples" | "nt" => "application/n-triples",
+        "nquads" => "application/n-quads",
+        "trig" => "application/trig",
+        "rdf" | "rdf+xml" | "rdf/xml" => "application/rdf+xml",
+        "jsonld" | "json-ld" => "application/ld+json",
+        _ => return format,
+    };
+    known.to_owned()
+}

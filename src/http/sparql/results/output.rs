@@ -1,0 +1,228 @@
+//! Carries a result from the query's thread to the client. A small result is held back until it
+//! is whole, so that a failure gets its status; a large one streams, and a failure breaks it.
+
+use std::io::{self, Write};
+use std::mem;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use futures_util::stream;
+use http::StatusCode;
+use http::header::{ACCEPT_ENCODING, VARY};
+use tokio::runtime::Handle;
+use tokio::sync::{mpsc, oneshot};
+use valise_indexer::Patience;
+use valise_system::budget::Budget;
+
+use crate::exchange::{self, Call, Refusal, Reply, Result, WithHeader};
+use crate::sparql::evaluate::snapshot::{Contested, patience_of};
+
+const CHUNK_BYTES: usize = 256 << 10;
+/// Less than this fits into one packet as it is.
+const WORTH_COMPRESSING: usize = 1_400;
+/// Proxies refuse more than 4 KB of headers.
+const WARNINGS_TOLD: usize = 8;
+
+/// `None` marks the end of a whole result.
+type Chunks = mpsc::Sender<Option<Bytes>>;
+
+enum Start {
+    Whole(Reply),
+    Streamed(Reply, mpsc::Receiver<Option<Bytes>>),
+}
+
+/// Held for as long as the client may still want the result. Dropping it stops the query.
+struct Interest(Arc<AtomicBool>);
+
+impl Drop for Interest {
+    fn drop(&mut self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+}
+
+pub struct Output {
+    pub status: StatusCode,
+    /// What to answer in place of a graph with no triples.
+    pub if_empty: Option<Refusal>,
+    /// What the answer lacks, or has only from an old copy.
+    pub warnings: Vec<String>,
+    pub contested: Contested,
+    /// For every view of the index that the request takes.
+    pub patience: Patience,
+    headers: Vec<(&'static str, String)>,
+    /// For a client that reads slowly.
+    deadline: Instant,
+    abandoned: Arc<AtomicBool>,
+    buffer: Vec<u8>,
+    takes_gzip: bool,
+    encoder: Option<GzEncoder<Vec<u8>>>,
+    start: Option<oneshot::Sender<Result<Start>>>,
+    chunks: Option<Chunks>,
+    runtime: Handle,
+}
+
+impl Output {
+    pub(crate) fn new(call: &Call) -> (Self, impl Future<Output = Result> + use<>) {
+        let (start, started) = oneshot::channel();
+        let encodings = call.header(ACCEPT_ENCODING).filter(|it| !it.is_empty());
+        let output = Self {
+            status: StatusCode::OK,
+            if_empty: None,
+            warnings: Vec::new(),
+            contested: Contested::default(),
+            patience: patience_of(call, None),
+            headers: Vec::new(),
+            deadline: Instant::now(),
+            abandoned: Arc::default(),
+            buffer: Vec::new(),
+            takes_gzip: encodings.is_some()
+                && exchange::choose(encodings, &[("gzip", ())]).is_some(),
+            encoder: None,
+            start: Some(start),
+            chunks: None,
+            runtime: Handle::current(),
+        };
+        let interest = Interest(Arc::clone(&output.abandoned));
+        let reply = async move {
+            match started
+                .await
+                .map_err(|_| Refusal::internal("the query's evaluation crashed"))??
+            {
+                Start::Whole(reply) => Ok(reply),
+                Start::Streamed(reply, chunks) => Ok(reply.map(|_| body(chunks, interest))),
+            }
+        };
+        (output, reply)
+    }
+
+    pub fn add_header(&mut self, name: &'static str, value: impl Into<String>) {
+        self.headers.push((name, value.into()));
+    }
+
+    /// The last ones, since they tell of limits that were reached.
+    pub fn told_warnings(&self) -> Vec<String> {
+        let (untold, told) =
+            (self.warnings).split_at(self.warnings.len().saturating_sub(WARNINGS_TOLD));
+        let more = (!untold.is_empty()).then(|| format!("and {} more", untold.len()));
+        let contested = Vec::from_iter(self.contested.lock().iter().cloned()).join(", ");
+        let contested = (!contested.is_empty()).then(|| {
+            format!(
+                "left out: what files that are not shared with you by name put under {contested}"
+            )
+        });
+        told.iter().cloned().chain(more).chain(contested).collect()
+    }
+
+    pub fn set_media_type(&mut self, media_type: &str) {
+        let charset = match media_type.starts_with("text/") {
+            true => "; charset=utf-8",
+            false => "",
+        };
+        self.add_header("content-type", format!("{media_type}{charset}"));
+    }
+
+    /// Makes a line of text the whole answer.
+    pub fn say(&mut self, status: StatusCode, line: &str) {
+        (self.status, self.buffer) = (status, format!("{line}\n").into());
+        self.set_media_type("text/plain");
+    }
+
+    /// Makes a reply the whole answer.
+    pub fn reply_with(&mut self, reply: Reply) {
+        drop(self.start.take().map(|it| it.send(Ok(Start::Whole(reply)))));
+    }
+
+    /// Runs `work` under a query's limits. `timeout` can only shorten the server's.
+    pub fn within_limits<T>(
+        &mut self,
+        call: &Call,
+        timeout: Option<Duration>,
+        work: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let limits = &call.site.query;
+        let time = timeout.map_or(limits.query_timeout, |it| it.min(limits.query_timeout));
+        self.deadline = Instant::now() + time;
+        let budget = Budget {
+            time,
+            memory_mib: limits.query_memory,
+            abandoned: Arc::clone(&self.abandoned),
+        };
+        let outcome = budget.run(|| work(self));
+        outcome.map_err(|it| Refusal::new(StatusCode::SERVICE_UNAVAILABLE, it.to_string()))?
+    }
+
+    pub fn finish(mut self, outcome: Result<()>) {
+        let last = outcome.and_then(|()| Ok(self.take_chunk(true)?));
+        match (self.start.take(), last) {
+            (Some(start), last) => drop(start.send(last.map(|it| Start::Whole(self.reply(it))))),
+            (None, Ok(last)) => drop(self.send(Some(last.into())).and_then(|()| self.send(None))),
+            (None, Err(refusal)) => tracing::info!("a result was broken off: {}", refusal.message),
+        }
+    }
+
+    fn reply(&self, bytes: Vec<u8>) -> Reply {
+        let reply = exchange::empty(self.status).map(|_| exchange::whole(bytes));
+        let reply = (self.headers.iter()).fold(reply, |reply, it| reply.with(it.0, &it.1));
+        let reply = reply.warning(self.told_warnings());
+        reply.with(VARY, "Accept, Accept-Encoding")
+    }
+
+    /// What has been written since the last one, as it is to be sent.
+    fn take_chunk(&mut self, is_last: bool) -> io::Result<Vec<u8>> {
+        let bytes = mem::take(&mut self.buffer);
+        if mem::take(&mut self.takes_gzip) && bytes.len() >= WORTH_COMPRESSING {
+            self.encoder = Some(GzEncoder::new(Vec::new(), Compression::fast()));
+            self.add_header("content-encoding", "gzip");
+        }
+        let Some(encoder) = &mut self.encoder else {
+            return Ok(bytes);
+        };
+        encoder.write_all(&bytes)?;
+        if is_last {
+            encoder.try_finish()?;
+        }
+        Ok(mem::take(encoder.get_mut()))
+    }
+
+    fn send(&self, chunk: Option<Bytes>) -> io::Result<()> {
+        let chunks = self.chunks.as_ref().ok_or(io::ErrorKind::NotConnected)?;
+        let time_left = self.deadline.saturating_duration_since(Instant::now());
+        let sent = self.runtime.block_on(chunks.send_timeout(chunk, time_left));
+        sent.map_err(|_| io::Error::new(io::ErrorKind::BrokenPipe, "the client stopped reading"))
+    }
+}
+
+impl Write for Output {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.buffer.extend_from_slice(bytes);
+        if self.buffer.len() >= CHUNK_BYTES {
+            let chunk = self.take_chunk(false)?;
+            if let Some(start) = self.start.take() {
+                let (chunks, receiver) = mpsc::channel(2);
+                self.chunks = Some(chunks);
+                drop(start.send(Ok(Start::Streamed(self.reply(Vec::new()), receiver))));
+            }
+            self.send(Some(chunk.into()))?;
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+fn body(chunks: mpsc::Receiver<Option<Bytes>>, interest: Interest) -> exchange::Body {
+    let chunks = stream::unfold((chunks, interest), |(mut chunks, interest)| async move {
+        let chunk = match chunks.recv().await {
+            Some(chunk) => Ok(chunk?),
+            None => Err(io::Error::other("the query failed")),
+        };
+        Some((chunk, (chunks, interest)))
+    });
+    exchange::streamed(chunks)
+}

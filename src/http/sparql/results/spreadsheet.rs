@@ -1,0 +1,49 @@
+//! A result as CSV that is safe to open in a spreadsheet: no cell can be a formula.
+
+use std::io::{self, Write};
+
+use oxrdf::vocab::xsd;
+use oxrdf::{Term, Variable};
+use valise_rdf::terms;
+
+use super::output::Output;
+
+/// What the `format` parameter says for it.
+pub const FORMAT: &str = "spreadsheet";
+
+pub fn open(variables: &[Variable], output: &mut Output) -> io::Result<()> {
+    output.set_media_type("text/csv");
+    output.add_header("content-disposition", "attachment; filename=\"result.csv\"");
+    let names = Vec::from_iter(variables.iter().map(Variable::as_str));
+    // Without the mark, Excel takes it for Latin-1.
+    write!(output, "\u{feff}{}\r\n", names.join(","))
+}
+
+pub fn write_row(values: &[Option<Term>], output: &mut Output) -> io::Result<()> {
+    let cells = values
+        .iter()
+        .map(|it| it.as_ref().map(cell).unwrap_or_default());
+    write!(output, "{}\r\n", Vec::from_iter(cells).join(","))
+}
+
+fn cell(term: &Term) -> String {
+    let text = terms::text(term);
+    if let Term::Literal(literal) = term
+        && literal.datatype() != xsd::STRING
+        && text.parse().is_ok_and(f64::is_finite)
+    {
+        return text.to_owned();
+    }
+    let (mut cell, mut may_start_cell) = (String::from('"'), true);
+    for character in text.chars() {
+        if may_start_cell && "=+-@＝＋－＠".contains(character) {
+            cell.push('\'');
+        }
+        // Where the list separator is another, the quotes do not hold a cell together.
+        may_start_cell = ";\t\r\n".contains(character)
+            || (may_start_cell && (character.is_whitespace() || character == '"'));
+        cell.extend((character == '"').then_some('"'));
+        cell.push(character);
+    }
+    cell + "\""
+}

@@ -1,0 +1,51 @@
+//! One `REPLACE` can make a text as long as the product of two others, and cannot be stopped
+//! meanwhile. So its arguments pass through a function that asks the query's budget first.
+
+use std::mem;
+
+use oxrdf::{Literal, NamedNode, Term};
+use spareval::QueryEvaluator;
+use spargebra::algebra::{Expression, Function, GraphPattern};
+use valise_system::budget;
+
+use crate::sparql::parse::walk;
+
+/// No IRI that a query could write.
+const ROOM_FOR: &str = " room for";
+
+/// The function gives its first argument, if that may grow by the factor in its second.
+pub fn add_function(evaluator: QueryEvaluator) -> QueryEvaluator {
+    evaluator.with_custom_function(NamedNode::new_unchecked(ROOM_FOR), |terms| {
+        let [Term::Literal(text), factor @ ..] = terms else {
+            return None;
+        };
+        let length = text.value().len() as u64 + 1;
+        let factor = match factor {
+            [Term::Literal(factor)] => factor.value().parse().ok()?,
+            // Where neither of two squares is too large, nor is the product.
+            _ => length,
+        };
+        budget::check_room_for(length.saturating_mul(factor));
+        Some(text.clone().into())
+    })
+}
+
+pub fn bound(pattern: &mut GraphPattern) {
+    walk::each_expression(pattern, &mut |expression| {
+        let Expression::FunctionCall(Function::Replace, arguments) = expression else {
+            return;
+        };
+        match arguments.as_mut_slice() {
+            [text, _, Expression::Literal(new), ..] => guard(text, Some(new.value().len())),
+            [text, _, new, ..] => [text, new].into_iter().for_each(|it| guard(it, None)),
+            _ => {}
+        }
+    });
+}
+
+fn guard(argument: &mut Expression, factor: Option<usize>) {
+    let factor = factor.map(|it| Literal::from(it as u64).into());
+    let text = mem::replace(argument, Literal::from(false).into());
+    let function = Function::Custom(NamedNode::new_unchecked(ROOM_FOR));
+    *argument = Expression::FunctionCall(function, [text].into_iter().chain(factor).collect());
+}

@@ -1,0 +1,259 @@
+//! One file as a request is going to leave it.
+
+use std::fs::File;
+use std::io::{self, BufReader, BufWriter, Seek};
+
+use http::StatusCode;
+use oxrdf::{BlankNode, GraphName, NamedNode, Quad};
+use oxrdfio::RdfFormat;
+use roaring::RoaringBitmap;
+use tempfile::SpooledTempFile;
+use valise_drive::{Action, DriveError, Location, NewBlob, NewFile, Resource, Rewrite};
+use valise_ingest::sink::{Options, Packing, Syntax, Writer};
+use valise_ingest::worker::frames::{self, Answer};
+use valise_rdf::outcome::Status;
+use valise_rdf::terms::{Triples, relabel};
+use valise_store::quads::{GraphId, Overlay};
+
+use super::target::{self, Target};
+use crate::exchange::{Call, Refusal, Result};
+use crate::sparql::evaluate::snapshot::Sight;
+
+const SPOOL_IN_MEMORY: usize = 64 << 10;
+
+pub struct Draft {
+    location: Location,
+    /// The folder to make first, if it is missing.
+    folder: Option<Location>,
+    pub iri: NamedNode,
+    pub present: Option<Resource>,
+    syntax: Syntax,
+    pub format: RdfFormat,
+    pub main: GraphId,
+    /// With `main`, and with those that only the overlay has.
+    pub graphs: RoaringBitmap,
+    label_prefix: String,
+    /// Why the index does not have all that the file holds, which writing it anew would lose.
+    pub incomplete: Option<Refusal>,
+    /// Triples to add that are too many for the overlay.
+    spool: Option<SpooledTempFile>,
+    pub is_changed: bool,
+    /// If it ends up empty, it is deleted.
+    pub is_dropped: bool,
+}
+
+impl Draft {
+    pub fn open(target: &Target, sight: &Sight<'_>, overlay: &mut Overlay<'_>) -> Result<Self> {
+        let (call, path) = (sight.call, &target.path);
+        let site = &call.site;
+        let iri = site.base.iri_of_path(path, false);
+        let location = path.parent().unwrap_or_default().child(path.name())?;
+        let folder = check_writable(call, &location, &iri)?;
+        let (present, options) = site.drive.read(|reader| {
+            let present = reader
+                .find(path)?
+                .map(|_| reader.readable(&call.caller, path));
+            Ok((present.transpose()?, Options::of(path, reader)?))
+        })?;
+        let syntax = syntax_of(call, &location, present.as_ref())?;
+        let syntax = syntax.filter(|it| it.format().is_some());
+        let mut syntax = syntax.ok_or_else(|| target::refused(iri.as_str(), "it is not RDF"))?;
+
+        let loaded = present
+            .as_ref()
+            .map(|it| site.indexer.loaded(&sight.view, it));
+        let loaded = loaded.transpose()?;
+        let incomplete = match &loaded {
+            Some(None) => Some(format!(
+                "{iri} has changed meanwhile, or is still loading; try again"
+            )),
+            Some(Some(it)) if matches!(it.outcome.status, Status::Failed | Status::Partial) => {
+                let cause = it.outcome.message.as_deref().unwrap_or_default();
+                Some(format!(
+                    "{iri} did not load whole ({cause}); mend or replace it first"
+                ))
+            }
+            _ => None,
+        };
+        let stored = present.as_ref().and_then(|file| file.content.as_ref());
+        let incomplete = match stored.map(|content| site.drive.local_blob(&content.blob)) {
+            Some(Err(damage @ DriveError::Damaged { .. })) => {
+                Some(format!("{}; upload it again first", damage.in_file(path)))
+            }
+            Some(Err(error)) => return Err(error.into()),
+            _ => incomplete,
+        };
+        let loaded = loaded.flatten();
+        if syntax == Syntax::XmlOrTurtle {
+            let found = loaded.as_ref().map(|it| &it.outcome.media_type);
+            syntax = found
+                .and_then(|it| Syntax::from_media_type(it))
+                .unwrap_or(syntax);
+        }
+        let family = loaded.map(|it| it.family).unwrap_or_else(|| {
+            let name = options
+                .graph
+                .map_or_else(|| iri.clone(), NamedNode::new_unchecked);
+            valise_store::quads::Family::of(overlay.new_graph(name))
+        });
+        Ok(Self {
+            location,
+            folder,
+            iri,
+            present,
+            syntax,
+            format: syntax.format().unwrap_or(RdfFormat::Turtle),
+            main: family.main,
+            graphs: family.graphs(),
+            label_prefix: family.label_prefix(),
+            incomplete: incomplete.map(Refusal::conflict),
+            spool: None,
+            is_changed: false,
+            is_dropped: false,
+        })
+    }
+
+    pub fn require_complete(&self) -> Result<()> {
+        self.incomplete.clone().map_or(Ok(()), Err)
+    }
+
+    pub fn append(&mut self, triples: &Triples, call: &Call) -> io::Result<()> {
+        let new = || tempfile::spooled_tempfile_in(SPOOL_IN_MEMORY, call.site.drive.spool_folder());
+        (self.is_changed, self.is_dropped) = (true, false);
+        frames::write_triples(self.spool.get_or_insert_with(new), triples)
+    }
+
+    /// `None` if there is nothing to do.
+    pub fn into_rewrite(mut self, call: &Call, overlay: &Overlay<'_>) -> Result<Option<Rewrite>> {
+        let sizes = self.graphs.iter().map(|graph| overlay.size(graph));
+        let is_deleted = self.is_dropped && sizes.sum::<Result<u64, _>>()? == 0;
+        if !self.is_changed || (is_deleted && self.present.is_none()) {
+            return Ok(None);
+        }
+        let blob = (!is_deleted)
+            .then(|| self.write(call, overlay))
+            .transpose()?;
+        let is_told_by_name = Syntax::of_name(self.location.path.name()) == Some(self.syntax);
+        let declared_type = (!is_told_by_name).then(|| self.syntax.media_type().to_owned());
+        Ok(Some(Rewrite {
+            location: self.location,
+            expected: self.present.and_then(|it| it.content),
+            file: blob.map(|blob| NewFile {
+                declared_type,
+                ..NewFile::of(blob)
+            }),
+            folder: self.folder,
+        }))
+    }
+
+    fn write(&mut self, call: &Call, overlay: &Overlay<'_>) -> Result<NewBlob> {
+        let (site, spool) = (&call.site, self.spool.take());
+        let unwritable = |cause: &dyn std::fmt::Display| {
+            let message = format!(
+                "{} cannot hold that, and nothing was changed: {cause}",
+                self.iri
+            );
+            Refusal::new(StatusCode::UNPROCESSABLE_ENTITY, message)
+        };
+        let output = BufWriter::new(site.drive.begin_upload()?);
+        let mut writer = Writer::new(output, self.format, self.iri.clone());
+        self.each_quad(overlay, spool, |quad| {
+            writer
+                .write(quad)
+                .map_err(|error| match error.raw_os_error() {
+                    Some(_) => error.into(),
+                    None => unwritable(&error),
+                })
+        })?;
+        let mut blob = writer
+            .finish()?
+            .into_inner()
+            .map_err(io::Error::from)?
+            .finish()?;
+        if let Some((packing, _)) = Packing::in_name(self.location.path.name()) {
+            let mut packed = site.drive.begin_upload()?;
+            packing.pack(File::open(blob.path())?, &mut packed)?;
+            blob = packed.finish()?;
+        }
+        // RDF/XML cannot say everything, and a graph's name may be a reserved one.
+        let checked = (site.indexer).check(&self.location.path, &blob, self.syntax)?;
+        match checked.outcome.status {
+            Status::Failed | Status::Partial => Err(unwritable(
+                &checked.outcome.message.as_deref().unwrap_or_default(),
+            )),
+            _ => Ok(blob),
+        }
+    }
+
+    fn each_quad(
+        &self,
+        overlay: &Overlay<'_>,
+        spool: Option<SpooledTempFile>,
+        mut visit: impl FnMut(Quad) -> Result<()>,
+    ) -> Result<()> {
+        for graph in &self.graphs {
+            let name = match graph == self.main {
+                true => GraphName::DefaultGraph,
+                false => overlay.name(graph)?.into(),
+            };
+            for triple in overlay.triples(graph) {
+                let mut quad = triple?.in_graph(name.clone());
+                // Else labels would grow with every write.
+                relabel(&mut quad, |it| {
+                    it.strip_prefix(&self.label_prefix).unwrap_or(it).into()
+                });
+                visit(quad)?;
+            }
+        }
+        let Some(mut spool) = spool else {
+            return Ok(());
+        };
+        spool.rewind()?;
+        let (mut spool, fresh) = (BufReader::new(spool), BlankNode::default());
+        while !io::BufRead::fill_buf(&mut spool)?.is_empty()
+            && let Answer::Triples(triples) = Answer::read(&mut spool)?
+        {
+            for mut quad in triples.quads() {
+                relabel(&mut quad, |label| format!("{:.12}_{label}", fresh.as_str()));
+                visit(quad)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Returns the folder that is to be made first.
+fn check_writable(call: &Call, location: &Location, iri: &NamedNode) -> Result<Option<Location>> {
+    let graphs = target::graphs_folder(call.caller.name().unwrap_or_default())?;
+    match call
+        .site
+        .drive
+        .check_put(Action::plain(&call.caller), location)
+    {
+        Ok(prospect) if prospect.scratch => {
+            Err(target::refused(iri.as_str(), "it is a scratch name"))
+        }
+        Ok(_) => Ok(None),
+        Err(DriveError::NoParent(missing)) if missing == graphs.path => Ok(Some(graphs)),
+        Err(DriveError::IsFolder(_)) => Err(target::is_a_folder(iri.as_str())),
+        Err(other) => Err(other.into()),
+    }
+}
+
+/// A new file whose name tells of no format is Turtle.
+fn syntax_of(
+    call: &Call,
+    location: &Location,
+    present: Option<&Resource>,
+) -> Result<Option<Syntax>> {
+    let (path, name) = (&location.path, location.path.name());
+    Ok(match present.and_then(|it| it.content.as_ref()) {
+        Some(content) if content.size > 0 => Syntax::of_stored(&call.site.drive, path, content)?
+            .filter(|_| valise_ingest::sink::holds(path)),
+        _ => Syntax::of_name(name).or_else(|| {
+            let is_unknown =
+                valise_extractors::media_type(name, None) == "application/octet-stream";
+            is_unknown.then_some(Syntax::Turtle)
+        }),
+    })
+}

@@ -1,0 +1,332 @@
+//! The files that a write by protocol changes. They are written anew, and all commit together.
+
+mod draft;
+mod target;
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::time::Instant;
+
+use http::StatusCode;
+use oxrdf::{GraphName as QuadGraph, NamedNode, Quad, Triple};
+use roaring::RoaringBitmap;
+use rustc_hash::FxHashMap;
+use spargebra::algebra::GraphTarget;
+use valise_drive::{Action, DrivePath, Resource};
+use valise_ingest::address::GraphName;
+use valise_rdf::outcome::{Status, counted};
+use valise_rdf::terms::Triples;
+use valise_store::quads::{GraphId, GraphSet, Hits, Overlay};
+
+pub use target::Target;
+
+use super::Store;
+use crate::exchange::{Refusal, Result};
+use crate::sparql::evaluate::dataset::{Graphs, Use};
+use crate::sparql::evaluate::snapshot::Sight;
+use crate::sparql::rewrite::full_text::Matching;
+use draft::Draft;
+
+const MOST_FILES: usize = 1_000;
+const FILES_NAMED: usize = 10;
+
+pub struct Drafts<'a> {
+    sight: &'a Sight<'a>,
+    overlay: Overlay<'a>,
+    files: BTreeMap<DrivePath, Draft>,
+    targets: FxHashMap<String, Target>,
+}
+
+pub struct Committed {
+    /// What became of each file, in words.
+    pub report: String,
+    pub written: Vec<Resource>,
+    is_loading: bool,
+}
+
+impl Committed {
+    pub fn status(&self, when_done: StatusCode) -> StatusCode {
+        match self.is_loading {
+            true => StatusCode::ACCEPTED,
+            false => when_done,
+        }
+    }
+}
+
+impl<'a> Drafts<'a> {
+    pub fn new(sight: &'a Sight<'a>) -> Self {
+        Self {
+            sight,
+            overlay: Overlay::new(&sight.view.snapshot),
+            files: BTreeMap::new(),
+            targets: FxHashMap::default(),
+        }
+    }
+
+    /// Refuses what the caller may not write. `None` is the default graph.
+    pub fn target(&mut self, name: Option<&str>) -> Result<Target> {
+        if let Some(known) = name.and_then(|name| self.targets.get(name)) {
+            return Ok(known.clone());
+        }
+        let target = Target::of(name, self.sight.call)?;
+        let is_full = self.files.len() == MOST_FILES;
+        if let Entry::Vacant(entry) = self.files.entry(target.path.clone()) {
+            if is_full {
+                return Err(Refusal::bad(format!(
+                    "a request is limited to {MOST_FILES} files; put a dump of many graphs in a sink"
+                )));
+            }
+            entry.insert(Draft::open(&target, self.sight, &mut self.overlay)?);
+        }
+        let name = name.unwrap_or_default();
+        if target.part.is_some() && !self.can_name_graphs(&target) {
+            return Err(target::refused(
+                name,
+                "the syntax of its file has no named graphs",
+            ));
+        }
+        self.targets.insert(name.to_owned(), target.clone());
+        Ok(target)
+    }
+
+    pub fn can_name_graphs(&self, target: &Target) -> bool {
+        self.files[&target.path].format.supports_datasets()
+    }
+
+    pub fn exists(&self, target: &Target) -> Result<bool> {
+        let draft = &self.files[&target.path];
+        let has_file = !draft.is_dropped && (draft.present.is_some() || draft.is_changed);
+        Ok(match (&target.part, target.is_outside) {
+            (None, _) | (_, true) => has_file,
+            _ => !self.own_graphs(target)?.is_empty(),
+        })
+    }
+
+    /// Adds triples that need not fit into memory. No later operation sees them.
+    pub fn append(&mut self, target: &Target, triples: &Triples) -> Result<()> {
+        let call = self.sight.call;
+        let draft = self.draft(target);
+        draft.require_complete()?;
+        Ok(draft.append(triples, call)?)
+    }
+
+    /// Returns whether there was such a graph.
+    pub fn empty(&mut self, target: &Target, drop: bool) -> Result<bool> {
+        let mut others = RoaringBitmap::new();
+        for graph in self.other_graphs(target)? {
+            others.extend((self.overlay.size(graph)? > 0).then_some(graph));
+        }
+        self.refuse_to_leave(&others, target)?;
+        if !self.exists(target)? {
+            return Ok(false);
+        }
+        let (is_file, mut graphs) = (
+            target.part.is_none() || target.is_outside,
+            self.own_graphs(target)?,
+        );
+        let draft = self.draft(target);
+        if is_file && draft.incomplete.take().is_some() {
+            graphs.clone_from(&draft.graphs);
+        }
+        draft.require_complete()?;
+        (draft.is_changed, draft.is_dropped) = (true, drop && is_file);
+        graphs.iter().for_each(|graph| self.overlay.clear(graph));
+        Ok(true)
+    }
+
+    pub fn commit(self) -> Result<Committed> {
+        let (call, mut rewrites) = (self.sight.call, Vec::new());
+        let site = &call.site;
+        for draft in self.files.into_values() {
+            rewrites.extend(draft.into_rewrite(call, &self.overlay)?);
+        }
+        let deleted = rewrites.iter().filter(|it| it.file.is_none());
+        let iri = |path| site.base.iri_of_path(path, false);
+        let mut lines: Vec<_> = deleted
+            .map(|it| format!("Deleted {}.", iri(&it.location.path)))
+            .collect();
+        let written = match rewrites.is_empty() {
+            true => Vec::new(),
+            false => site.drive.rewrite(Action::plain(&call.caller), rewrites)?,
+        };
+        let (deadline, mut is_loading) =
+            (Instant::now() + call.preferences().wait_for_load(), false);
+        for file in &written {
+            let (iri, wait) = (
+                site.base.iri(file),
+                deadline.saturating_duration_since(Instant::now()),
+            );
+            lines.push(
+                match site.indexer.await_load(file.id, file.position, wait)? {
+                    Some((outcome, _)) if outcome.status == Status::Failed => {
+                        let cause = outcome.message.unwrap_or_default();
+                        return Err(Refusal::internal(format!(
+                            "{iri} is stored, but did not load: {cause}"
+                        )));
+                    }
+                    Some((_, count)) => format!("{iri} now holds {}.", counted(count, "triple")),
+                    None => {
+                        is_loading = true;
+                        format!("{iri} is stored, and still loading.")
+                    }
+                },
+            );
+        }
+        if is_loading {
+            site.drive
+                .defer(&Vec::from_iter(written.iter().map(|file| file.position)))?;
+        }
+        if lines.is_empty() {
+            lines.push("Nothing was changed.".to_owned());
+        }
+        Ok(Committed {
+            report: lines.join("\n"),
+            written,
+            is_loading,
+        })
+    }
+
+    fn draft(&mut self, target: &Target) -> &mut Draft {
+        self.files
+            .get_mut(&target.path)
+            .expect("a target comes with its draft")
+    }
+
+    fn target_of(&mut self, quad: Quad) -> Result<(Target, Triple)> {
+        let target = match &quad.graph_name {
+            QuadGraph::NamedNode(name) => self.target(Some(name.as_str()))?,
+            QuadGraph::DefaultGraph => self.target(None)?,
+            QuadGraph::BlankNode(_) => return Err(Refusal::bad("a graph's name must be an IRI")),
+        };
+        self.draft(&target).require_complete()?;
+        Ok((target, quad.into()))
+    }
+
+    /// What the target's own file has of it.
+    fn own_graphs(&self, target: &Target) -> Result<RoaringBitmap> {
+        let all = &self.files[&target.path].graphs;
+        Ok(match &target.part {
+            Some(name) => self.overlay.graphs_named(name.as_str())? & all,
+            None => all.clone(),
+        })
+    }
+
+    /// What other readable files put under the target's name.
+    fn other_graphs(&self, target: &Target) -> Result<RoaringBitmap> {
+        let Some(name) = target.part.as_ref().filter(|_| target.is_outside) else {
+            return Ok(RoaringBitmap::new());
+        };
+        let named = self.overlay.graphs_named(name.as_str())? & &self.sight.view.readable;
+        Ok(named - &self.files[&target.path].graphs - &self.sight.view.strangers.left_out)
+    }
+
+    fn refuse_to_leave(&self, others: &RoaringBitmap, target: &Target) -> Result<()> {
+        let Some(name) = target.part.as_ref().filter(|_| !others.is_empty()) else {
+            return Ok(());
+        };
+        let site = &self.sight.call.site;
+        let paths = site.indexer.files_of(others);
+        let named = paths.iter().take(FILES_NAMED);
+        let mut files: Vec<_> = named
+            .map(|it| site.base.iri_of_path(it, false).to_string())
+            .collect();
+        files.extend(
+            (paths.len() > FILES_NAMED).then(|| format!("and {} more", paths.len() - FILES_NAMED)),
+        );
+        Err(Refusal::conflict(format!(
+            "nothing was changed, as {name} would keep those triples from {}; change each file by \
+             its own IRI",
+            files.join(", ")
+        )))
+    }
+
+    fn graph_for_insertion(&mut self, target: &Target) -> Result<GraphId> {
+        let Some(name) = &target.part else {
+            return Ok(self.draft(target).main);
+        };
+        if let Some(graph) = self.own_graphs(target)?.min() {
+            return Ok(graph);
+        }
+        let graph = self.overlay.new_graph(NamedNode::clone(name));
+        self.draft(target).graphs.insert(graph);
+        Ok(graph)
+    }
+}
+
+impl Graphs for Drafts<'_> {
+    fn overlay(&self) -> &Overlay<'_> {
+        &self.overlay
+    }
+
+    fn named(&self, name: &str) -> Result<RoaringBitmap> {
+        let name = self.sight.resolve(name);
+        let mut graphs = self.sight.graphs(&name)?;
+        match &name {
+            GraphName::Given(name) => {
+                graphs |= self.overlay.graphs_named(name)? & self.overlay.new_graphs()
+            }
+            GraphName::Resource(path) => {
+                let beneath = self.files.iter().filter(|(file, _)| path.contains(file));
+                beneath.for_each(|(_, draft)| graphs |= &draft.graphs);
+            }
+            GraphName::Description(_) => {}
+        }
+        Ok(graphs)
+    }
+
+    fn hits(&self, matching: &Matching) -> Result<Hits> {
+        matching.hits(&self.sight.view)
+    }
+
+    fn listed(&self) -> RoaringBitmap {
+        self.overlay.new_graphs() | &self.sight.view.readable
+    }
+
+    fn screened(&self, graphs: RoaringBitmap, names: &[String], usage: Use) -> Result<GraphSet> {
+        self.sight.screened(graphs, names, usage)
+    }
+}
+
+impl Store for Drafts<'_> {
+    fn insert(&mut self, quad: Quad) -> Result<()> {
+        let (target, triple) = self.target_of(quad)?;
+        let graph = self.graph_for_insertion(&target)?;
+        let is_new = self.overlay.insert(graph, &triple)?;
+        let draft = self.draft(&target);
+        (draft.is_changed, draft.is_dropped) = (draft.is_changed || is_new, false);
+        Ok(())
+    }
+
+    fn remove(&mut self, quad: Quad) -> Result<()> {
+        let (target, triple) = self.target_of(quad)?;
+        let others = self
+            .overlay
+            .stored_holders(&triple, &self.other_graphs(&target)?)?;
+        self.refuse_to_leave(&others, &target)?;
+        let was_there = self.overlay.remove(&self.own_graphs(&target)?, &triple)?;
+        self.draft(&target).is_changed |= was_there;
+        Ok(())
+    }
+
+    /// Queries do not list an empty graph, so clients cannot tell whether they need to ask.
+    fn create(&mut self, name: &str) -> Result<()> {
+        let target = self.target(Some(name))?;
+        let draft = self.draft(&target);
+        (draft.is_changed, draft.is_dropped) = (draft.is_changed || draft.present.is_none(), false);
+        Ok(())
+    }
+
+    fn clear(&mut self, target: &GraphTarget, drop: bool) -> Result<bool> {
+        let target = match target {
+            GraphTarget::NamedNode(name) => self.target(Some(name.as_str()))?,
+            GraphTarget::DefaultGraph => self.target(None)?,
+            GraphTarget::NamedGraphs | GraphTarget::AllGraphs => {
+                return Err(Refusal::forbidden(format!(
+                    "{target} takes in every file's description, and cannot be written; name a \
+                     graph, or delete the files"
+                )));
+            }
+        };
+        self.empty(&target, drop)
+    }
+}

@@ -1,0 +1,96 @@
+//! Which file a graph's name stands for, when it is written to.
+
+use oxrdf::NamedNode;
+use valise_drive::{DrivePath, Location};
+use valise_ingest::address::GraphName;
+use valise_ingest::sink;
+
+use crate::exchange::{Call, Refusal, Result};
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Target {
+    pub path: DrivePath,
+    /// The name that the file gives the graph; `None` if the target is the whole file.
+    pub part: Option<NamedNode>,
+    /// Other files may give that name too.
+    pub is_outside: bool,
+}
+
+impl Target {
+    /// `None` is the default graph.
+    pub fn of(name: Option<&str>, call: &Call) -> Result<Self> {
+        let Some(name) = name else {
+            return Err(Refusal::forbidden(
+                "the default graph is the union of all that you may read, and cannot be written; \
+                 name a graph",
+            ));
+        };
+        let base = &call.site.base;
+        let given = match base.graph_name(name, call.host()) {
+            GraphName::Resource(path) => return Self::file(name, path, None),
+            GraphName::Description(_) => {
+                return Err(refused(name, "a description is the server's to write"));
+            }
+            GraphName::Given(given) => given,
+        };
+        let not_an_iri = |error| Refusal::bad(format!("{name:?} is not an absolute IRI: {error}"));
+        let part = NamedNode::new(given).map_err(not_an_iri)?;
+        if !base.reserves(part.as_str()) {
+            let user = call.caller.name().ok_or_else(Refusal::sign_in)?;
+            let file = format!("{}.trig", sink::stem(part.as_str(), part.as_str()));
+            return Ok(Self {
+                path: graphs_folder(user)?.path.child(&file)?.path,
+                part: Some(part),
+                is_outside: true,
+            });
+        }
+        match (part.as_str().split_once('#')).map(|(file, _)| base.graph_name(file, None)) {
+            Some(GraphName::Resource(path)) => Self::file(name, path, Some(part)),
+            _ => Err(refused(
+                name,
+                "such names are the server's own, and it is no file's",
+            )),
+        }
+    }
+
+    /// The IRI of the one file that an insertion under this name changes, and so has to wait for.
+    pub fn file_behind(name: &str, call: &Call) -> String {
+        match Self::of(Some(name), call) {
+            Ok(target) => call
+                .site
+                .base
+                .iri_of_path(&target.path, false)
+                .into_string(),
+            Err(_) => name.to_owned(),
+        }
+    }
+
+    fn file(name: &str, path: DrivePath, part: Option<NamedNode>) -> Result<Self> {
+        if name.ends_with('/') && part.is_none() {
+            return Err(is_a_folder(name));
+        }
+        if !sink::holds(&path) {
+            return Err(refused(name, "it is not a file in a sink"));
+        }
+        Ok(Self {
+            path,
+            part,
+            is_outside: false,
+        })
+    }
+}
+
+pub fn graphs_folder(user: &str) -> Result<Location> {
+    Ok(DrivePath::home_of(user)?.child(sink::GRAPHS)?)
+}
+
+pub fn is_a_folder(name: &str) -> Refusal {
+    refused(name, "a folder's graph is the union of its files' graphs")
+}
+
+pub fn refused(name: &str, why: &str) -> Refusal {
+    Refusal::forbidden(format!(
+        "<{name}> cannot be written: {why}. Only RDF files in a sink can, by their own IRIs or by \
+         names outside this server."
+    ))
+}

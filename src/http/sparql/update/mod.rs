@@ -1,0 +1,299 @@
+//! SPARQL Update. Each operation sees what those before it did, and all commit together.
+
+pub mod drafts;
+
+use http::StatusCode;
+use oxrdf::{BlankNode, GraphName, NamedNode, Quad, Variable};
+use rustc_hash::FxHashMap;
+use spareval::DeleteInsertQuad;
+use spargebra::algebra::{GraphPattern, GraphTarget};
+use spargebra::term::{self, GraphNamePattern, QuadPattern, TriplePattern};
+use spargebra::{GraphUpdateOperation as Operation, Update};
+use valise_indexer::Reach;
+use valise_rdf::terms::relabel;
+use valise_system::budget;
+
+use super::evaluate;
+use super::evaluate::dataset::{Graphs, Names};
+use super::evaluate::snapshot::{Sight, patience_of_write};
+use super::federation::{self, Answers};
+use super::fetch::documents;
+use super::protocol::Request;
+use super::results::output::Output;
+use crate::exchange::{Call, Refusal, Result};
+use drafts::{Drafts, Target};
+
+/// Graphs that an update can change.
+pub trait Store: Graphs {
+    fn insert(&mut self, quad: Quad) -> Result<()>;
+    fn remove(&mut self, quad: Quad) -> Result<()>;
+    fn create(&mut self, name: &str) -> Result<()>;
+    /// Returns whether there was such a graph.
+    fn clear(&mut self, target: &GraphTarget, drop: bool) -> Result<bool>;
+}
+
+/// An update, with the names that each operation reads.
+pub struct Plan {
+    update: Update,
+    reads: Vec<Option<Names>>,
+}
+
+pub fn run(call: &Call, mut update: Update, request: &Request, output: &mut Output) -> Result<()> {
+    output.patience = patience_of_write(call, request.timeout);
+    let fetching = &request.fetching;
+    if fetching.grabbing.is_asked_for() {
+        return Err(Refusal::bad(
+            "links are followed for a query, not for an update",
+        ));
+    }
+    let (plan, mut lines) = output.within_limits(call, request.timeout, |output| {
+        let lines = documents::fetch_loads(call, &mut update, &fetching.getting, output)?;
+        let plan = Plan::of(update, request)?;
+        if fetching.is_asked_for() && (lines.is_empty() || fetching.getting.uri.is_none()) {
+            let names = plan.reads.iter().flatten().flat_map(Names::all);
+            documents::fetch_graphs(call, names, fetching, output)?;
+        }
+        Ok((plan, lines))
+    })?;
+    let (targets, has_unknown_targets) = plan.targets();
+    let reads = plan.reads.iter().flatten();
+    let written = targets
+        .iter()
+        .flatten()
+        .map(|name| match plan.only_inserts() {
+            true => Target::file_behind(name, call),
+            false => (*name).to_owned(),
+        });
+    let written = Vec::from_iter(written);
+    let names = (reads.clone().flat_map(Names::all)).chain(written.iter().map(String::as_str));
+    let reach = reads.map(Names::reach).fold(Reach::Named, Reach::max);
+    if has_unknown_targets {
+        Sight::await_recent_writes(call)?;
+    }
+    let sight = Sight::take(call, names, reach, output)?;
+    let mut drafts = Drafts::new(&sight);
+    // What may not be written is refused even where nothing matches.
+    for name in targets {
+        drafts.target(name)?;
+    }
+    output.within_limits(call, request.timeout, |output| {
+        plan.apply(&mut drafts, |pattern, names, graphs| {
+            federation::consult(call, pattern, names, graphs, output)
+        })
+    })?;
+    let committed = drafts.commit()?;
+    if lines.is_empty() || !plan.update.operations.is_empty() {
+        lines.push(committed.report.clone());
+    }
+    output.say(committed.status(StatusCode::OK), &lines.join("\n"));
+    Ok(())
+}
+
+impl Plan {
+    pub fn of(mut update: Update, request: &Request) -> Result<Self> {
+        let has_parameters = request.default_graphs.len() + request.named_graphs.len() > 0;
+        let reads = update
+            .operations
+            .iter_mut()
+            .map(|operation| match operation {
+                Operation::DeleteInsert { using: Some(_), .. }
+                    if has_parameters && request.is_update =>
+                {
+                    Err(Refusal::bad(
+                        "an update with USING or WITH takes no graphs as parameters",
+                    ))
+                }
+                Operation::DeleteInsert { using, pattern, .. } => {
+                    Ok(Some(Names::take_from(pattern, using.as_ref(), request)))
+                }
+                Operation::Load {
+                    source,
+                    destination,
+                    ..
+                } => {
+                    let names;
+                    (*operation, names) = copying(source.clone(), destination);
+                    Ok(Some(names))
+                }
+                _ => Ok(None),
+            });
+        let reads = reads.collect::<Result<_>>()?;
+        Ok(Self { update, reads })
+    }
+
+    /// `consult` has the services in a pattern answer.
+    pub fn apply<S: Store>(
+        &self,
+        store: &mut S,
+        mut consult: impl FnMut(&mut GraphPattern, &Names, &S) -> Result<Answers>,
+    ) -> Result<()> {
+        for (operation, reads) in self.update.operations.iter().zip(&self.reads) {
+            match (operation, reads) {
+                (Operation::InsertData { data }, _) => {
+                    let mut fresh = FxHashMap::<String, BlankNode>::default();
+                    for quad in data.iter().cloned() {
+                        budget::tick();
+                        let graph = graph_name(&quad.graph_name);
+                        let mut quad = Quad::new(quad.subject, quad.predicate, quad.object, graph);
+                        relabel(&mut quad, |it| {
+                            fresh.entry(it.into()).or_default().as_str().into()
+                        });
+                        store.insert(quad)?;
+                    }
+                }
+                (Operation::DeleteData { data }, _) => {
+                    for quad in data.iter().cloned() {
+                        budget::tick();
+                        let graph = graph_name(&quad.graph_name);
+                        store.remove(Quad::new(
+                            quad.subject,
+                            quad.predicate,
+                            quad.object,
+                            graph,
+                        ))?;
+                    }
+                }
+                (
+                    Operation::DeleteInsert {
+                        delete,
+                        insert,
+                        pattern,
+                        ..
+                    },
+                    Some(reads),
+                ) => {
+                    let mut pattern = pattern.clone();
+                    let answers = consult(&mut pattern, reads, store)?;
+                    let (evaluator, base) =
+                        (evaluate::evaluator(answers), self.update.base_iri.clone());
+                    let (delete, insert) = (delete.clone(), insert.clone());
+                    let prepared =
+                        evaluator.prepare_delete_insert(delete, insert, base, None, &pattern);
+                    let changes = prepared.execute(reads.dataset(store)?)?;
+                    apply_changes(changes.collect::<Result<_, _>>()?, store)?;
+                }
+                (Operation::Create { graph, .. }, _) => store.create(graph.as_str())?,
+                (Operation::Clear { silent, graph } | Operation::Drop { silent, graph }, _) => {
+                    let drop = matches!(operation, Operation::Drop { .. });
+                    if !store.clear(graph, drop)? && !silent {
+                        let message = format!("there is no {graph}, and nothing was changed");
+                        return Err(Refusal::new(StatusCode::NOT_FOUND, message));
+                    }
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether it leaves alone what other files hold under the names that it writes to.
+    fn only_inserts(&self) -> bool {
+        self.update
+            .operations
+            .iter()
+            .all(|operation| match operation {
+                Operation::InsertData { .. } | Operation::Create { .. } => true,
+                Operation::DeleteInsert { delete, .. } => delete.is_empty(),
+                _ => false,
+            })
+    }
+
+    /// The graphs that it names for writing, with `None` for the default graph, and whether it
+    /// leaves any to a variable.
+    fn targets(&self) -> (Vec<Option<&str>>, bool) {
+        fn named(name: &term::GraphName) -> Option<&str> {
+            match name {
+                term::GraphName::NamedNode(name) => Some(name.as_str()),
+                term::GraphName::DefaultGraph => None,
+            }
+        }
+        let (mut targets, mut has_variables) = (Vec::new(), false);
+        for operation in &self.update.operations {
+            match operation {
+                Operation::InsertData { data } => {
+                    targets.extend(data.iter().map(|it| named(&it.graph_name)))
+                }
+                Operation::DeleteData { data } => {
+                    targets.extend(data.iter().map(|it| named(&it.graph_name)))
+                }
+                Operation::DeleteInsert { delete, insert, .. } => {
+                    let deleted = delete.iter().map(|it| &it.graph_name);
+                    for name in deleted.chain(insert.iter().map(|it| &it.graph_name)) {
+                        match name {
+                            GraphNamePattern::NamedNode(name) => targets.push(Some(name.as_str())),
+                            GraphNamePattern::DefaultGraph => targets.push(None),
+                            GraphNamePattern::Variable(_) => has_variables = true,
+                        }
+                    }
+                }
+                Operation::Create { graph, .. }
+                | Operation::Clear {
+                    graph: GraphTarget::NamedNode(graph),
+                    ..
+                }
+                | Operation::Drop {
+                    graph: GraphTarget::NamedNode(graph),
+                    ..
+                } => {
+                    targets.push(Some(graph.as_str()));
+                }
+                _ => {}
+            }
+        }
+        targets.dedup();
+        (targets, has_variables)
+    }
+}
+
+/// What a `LOAD` comes to, once its source is a graph of ours.
+fn copying(source: NamedNode, destination: &term::GraphName) -> (Operation, Names) {
+    let [subject, predicate, object] = ["s", "p", "o"].map(Variable::new_unchecked);
+    let any = TriplePattern {
+        subject: subject.into(),
+        predicate: predicate.into(),
+        object: object.into(),
+    };
+    let mut pattern = Box::new(GraphPattern::Graph {
+        name: source.into(),
+        inner: Box::new(GraphPattern::Bgp {
+            patterns: vec![any.clone()],
+        }),
+    });
+    let names = Names::take_from(&mut pattern, None, &Request::default());
+    let insert = vec![QuadPattern {
+        subject: any.subject,
+        predicate: any.predicate,
+        object: any.object,
+        graph_name: destination.clone().into(),
+    }];
+    let operation = Operation::DeleteInsert {
+        delete: Vec::new(),
+        insert,
+        using: None,
+        pattern,
+    };
+    (operation, names)
+}
+
+/// The evaluator gives them row by row, but every removal must come before any insertion.
+fn apply_changes(changes: Vec<DeleteInsertQuad>, store: &mut impl Store) -> Result<()> {
+    let (removals, insertions): (Vec<_>, Vec<_>) =
+        (changes.into_iter()).partition(|it| matches!(it, DeleteInsertQuad::Delete(_)));
+    removals
+        .into_iter()
+        .chain(insertions)
+        .try_for_each(|change| {
+            budget::tick();
+            match change {
+                DeleteInsertQuad::Delete(quad) => store.remove(quad),
+                DeleteInsertQuad::Insert(quad) => store.insert(quad),
+            }
+        })
+}
+
+fn graph_name(name: &term::GraphName) -> GraphName {
+    match name {
+        term::GraphName::NamedNode(name) => name.clone().into(),
+        term::GraphName::DefaultGraph => GraphName::DefaultGraph,
+    }
+}

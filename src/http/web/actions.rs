@@ -1,0 +1,163 @@
+//! What the forms of a file or a folder do: `POST ?do`.
+
+use valise_drive::{Action, DriveError, DrivePath, Edit, Location, Resource, Transfer, comma_list};
+use valise_ingest::address;
+
+use super::frame::redirect;
+use super::{Form, Links, links, sharing};
+use crate::exchange::{Call, Refusal, Reply, Result, blocking};
+
+const MOST_DESTINATIONS: u32 = 300;
+
+pub fn perform(call: &Call, form: &Form) -> Result {
+    let location = address::decode_path(call.path())?;
+    call.refuse_parameters_but(&["do"])?;
+    if let Some(change) = sharing::change_in(form)? {
+        return blocking(|| sharing::apply(call, &location.path, &change));
+    }
+    let (address, done) = blocking(|| act(call, &location, form))?;
+    Ok(show_next(&address, done))
+}
+
+/// Leads to a page, which shows the notice of that name.
+pub fn show_next(address: &str, done: &str) -> Reply {
+    let joint = if address.contains('?') { '&' } else { '?' };
+    redirect(&format!("{address}{joint}done={done}"))
+}
+
+/// Returns the page to show next, and what to say there.
+fn act(call: &Call, location: &Location, form: &Form) -> Result<(String, &'static str)> {
+    let (drive, path, links) = (&call.site.drive, &location.path, Links::of(&call.site.base));
+    let (action, parent) = (
+        Action::plain(&call.caller),
+        path.parent().unwrap_or_default(),
+    );
+    let edit = |edit| {
+        let resource = drive.edit(action, path, &[edit])?;
+        Ok((links.details(path, resource.is_folder()), "saved"))
+    };
+    let move_to = |from: &DrivePath, to: Location| {
+        let (from, taken) = (from.clone(), DriveError::Exists(to.path.clone()));
+        let moved = drive.move_to(
+            action,
+            &Transfer {
+                from,
+                to,
+                overwrite: false,
+            },
+        );
+        moved.map_err(|error| match error {
+            DriveError::PreconditionFailed => Refusal::conflict(taken.to_string()),
+            other => other.into(),
+        })
+    };
+    let destination = |name: &str| {
+        let names = form.get("to").split('/').filter(|it| !it.is_empty());
+        Location::from_names(["DAV", "home"].into_iter().chain(names).chain([name]))
+    };
+    match form.get("action") {
+        "folder" => {
+            let made = drive.make_folder(action, &path.child(form.get("name").trim())?)?;
+            let done = if made.made_private {
+                "made-private"
+            } else {
+                "made"
+            };
+            Ok((links.path(path, true), done))
+        }
+        verb @ ("rename" | "move") => {
+            let to = match verb {
+                "rename" => parent.child(form.get("name").trim())?,
+                _ => destination(&super::resource(call)?.name)?,
+            };
+            let moved = move_to(path, to)?;
+            let done = if moved.made_private {
+                "moved-private"
+            } else {
+                "moved"
+            };
+            Ok((page_after(call, &moved.resource, Links::details), done))
+        }
+        "delete" => {
+            drive.delete(action, path)?;
+            Ok((links.path(&parent, true), "deleted"))
+        }
+        "move-chosen" => {
+            each_chosen(path, form, |it| {
+                move_to(&it.path, destination(&it.name)?).map(drop)
+            })?;
+            Ok((links.path(path, true), "moved"))
+        }
+        "delete-chosen" => {
+            each_chosen(path, form, |it| Ok(drive.delete(action, &it.path)?))?;
+            Ok((links.path(path, true), "deleted"))
+        }
+        "restore" => {
+            let version = form
+                .get("version")
+                .parse()
+                .map_err(|_| Refusal::bad("a version is a number"))?;
+            let restored = drive.restore(action, location, Some(version))?;
+            let done = match (restored.made_private, restored.resource.path != *path) {
+                (true, _) => "restored-private",
+                (false, true) => "restored-beside",
+                (false, false) => "restored",
+            };
+            Ok((page_after(call, &restored.resource, Links::page), done))
+        }
+        "tags" => edit(Edit::Tags(comma_list(form.get("tags")))),
+        other => Err(Refusal::bad(format!("there is no action {other:?}"))),
+    }
+}
+
+/// The page of a resource, or of its folder if it has become private to its owner.
+fn page_after(
+    call: &Call,
+    resource: &Resource,
+    page: fn(&Links, &DrivePath, bool) -> String,
+) -> String {
+    let links = Links::of(&call.site.base);
+    match resource.readable_by(&call.caller) {
+        true => page(&links, &resource.path, resource.is_folder()),
+        false => links.path(&resource.path.parent().unwrap_or_default(), true),
+    }
+}
+
+/// Stops at the first that fails, and says how far it got.
+fn each_chosen(
+    folder: &DrivePath,
+    form: &Form,
+    act: impl Fn(Location) -> Result<()>,
+) -> Result<()> {
+    if !form.has("chosen") {
+        return Err(Refusal::bad("nothing is ticked"));
+    }
+    for (done, name) in form.all("chosen").enumerate() {
+        // A browser would change the line ends in a name that was not encoded.
+        let name = address::decode_names(name)?.pop().unwrap_or_default();
+        act(folder.child(&name)?).map_err(|mut refusal| {
+            if done > 0 {
+                refusal.message += &format!("; it was done for the {done} before {name}");
+            }
+            refusal
+        })?;
+    }
+    Ok(())
+}
+
+/// Folders to offer for a move from a path: those in its home and the caller's that take files.
+pub fn destinations(call: &Call, path: &DrivePath) -> Result<Vec<String>> {
+    let mut owners = Vec::from_iter(path.owner().into_iter().chain(call.caller.name()));
+    owners.dedup();
+    let mut folders = Vec::new();
+    call.site.drive.read(|reader| {
+        for owner in owners {
+            let home = DrivePath::home_of(owner)?;
+            folders.extend(reader.find(&home)?);
+            folders.extend(reader.folders_beneath(&home, MOST_DESTINATIONS)?);
+        }
+        Ok(())
+    })?;
+    folders.retain(|it| it.readable_by(&call.caller) && it.writable_by(&call.caller));
+    Ok(folders.iter().map(|it| links::place(&it.path)).collect())
+}

@@ -1,0 +1,43 @@
+//! The style sheet, the script and the icon, which are part of the binary.
+
+use std::sync::LazyLock;
+
+use http::StatusCode;
+use http::header::CACHE_CONTROL;
+
+use crate::exchange::{self, Call, Refusal, Result, WithHeader};
+
+const ASSETS: [(&str, &str, &str); 3] = [
+    (
+        "valise.css",
+        "text/css; charset=utf-8",
+        include_str!("../assets/valise.css"),
+    ),
+    (
+        "valise.js",
+        "text/javascript; charset=utf-8",
+        include_str!("../assets/valise.js"),
+    ),
+    (
+        "valise.svg",
+        "image/svg+xml",
+        include_str!("../assets/valise.svg"),
+    ),
+];
+
+/// It changes with the content, so a browser may keep what it names for good.
+pub fn path(name: &str) -> String {
+    static VERSION: LazyLock<u32> =
+        LazyLock::new(|| crc32fast::hash(ASSETS.map(|it| it.2).concat().as_bytes()));
+    format!("/assets/{name}?{:x}", *VERSION)
+}
+
+pub fn serve(call: &Call) -> Result {
+    let found = ASSETS
+        .iter()
+        .find(|it| Some(it.0) == call.path().strip_prefix("/assets/"));
+    let (_, media_type, text) =
+        found.ok_or_else(|| Refusal::new(StatusCode::NOT_FOUND, "no such asset"))?;
+    let reply = exchange::content(StatusCode::OK, media_type, *text);
+    Ok(reply.with(CACHE_CONTROL, "max-age=31536000, immutable"))
+}

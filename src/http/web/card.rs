@@ -1,0 +1,158 @@
+//! A file or a folder as a list shows it.
+
+use bytesize::ByteSize;
+use oxrdf::NamedNodeRef;
+use valise_drive::{DrivePath, Resource};
+use valise_indexer::search::{Hit, Kind};
+use valise_ingest::worker;
+use valise_rdf::outcome::{Outcome, Status, counted};
+use valise_rdf::terms;
+use valise_rdf::vocab::{dc, valise};
+use valise_store::text::{Query, Snippet};
+
+use super::Links;
+use super::facts::Facts;
+use super::links::{self, Link};
+use crate::exchange::Result;
+use crate::sparql::Sight;
+
+const LONGEST_EXTENSION: usize = 4;
+
+#[derive(Default)]
+pub struct Card {
+    pub name: String,
+    pub href: String,
+    pub is_folder: bool,
+    pub title: String,
+    pub media_type: String,
+    /// For the colour of its tile.
+    pub kind: &'static str,
+    pub extension: String,
+    pub thumbnail: Option<String>,
+}
+
+/// A search's.
+pub struct Found {
+    pub card: Card,
+    pub name: Snippet,
+    pub title: Snippet,
+    pub folder: Link,
+    pub date: String,
+    pub snippet: Snippet,
+}
+
+/// What became of a file.
+pub struct Report {
+    pub status: &'static str,
+    /// Such as "12 triples".
+    pub amount: String,
+    pub outcome: Outcome,
+}
+
+/// In UTC, until the script has put it into the reader's zone.
+pub struct Time {
+    pub exact: String,
+    pub shown: String,
+}
+
+impl Card {
+    pub fn bare(links: &Links, path: &DrivePath, is_folder: bool) -> Self {
+        let extension = path
+            .extension()
+            .filter(|it| it.chars().count() <= LONGEST_EXTENSION);
+        Self {
+            name: path.name().to_owned(),
+            href: links.page(path, is_folder),
+            is_folder,
+            extension: extension.unwrap_or_default(),
+            ..Self::default()
+        }
+    }
+
+    pub fn of(facts: &Facts<'_>, links: &Links, iri: &str) -> Result<Self> {
+        let (path, is_folder) = links.resource(iri).unwrap_or_default();
+        let text = |property| facts.text(NamedNodeRef::new_unchecked(iri), property);
+        let media_type = text(dc::FORMAT)?.unwrap_or_default();
+        let is_whole = text(valise::STATUS)?.is_some_and(|it| it != "failed" && it != "empty");
+        let kind = Kind::of(&media_type).next().map_or("", |it| it.name);
+        Ok(Self {
+            title: text(dc::TITLE)?.unwrap_or_default(),
+            kind,
+            thumbnail: (is_whole && worker::has_thumbnail(&media_type))
+                .then(|| links.path(&path, false) + "?thumbnail"),
+            media_type,
+            ..Self::bare(links, &path, is_folder)
+        })
+    }
+}
+
+impl Found {
+    pub fn of(sight: &Sight<'_>, hit: Hit, query: Option<&Query>) -> Result<Self> {
+        let (links, iri) = (Links::of(&sight.call.site.base), terms::text(&hit.file));
+        let card = Card::of(
+            &Facts::within(sight, hit.description(&sight.view)),
+            &links,
+            iri,
+        )?;
+        let folder = links
+            .resource(iri)
+            .and_then(|it| it.0.parent())
+            .unwrap_or_default();
+        let marked =
+            |text: &String| query.map_or_else(|| vec![(text.clone(), false)], |it| it.marked(text));
+        Ok(Self {
+            name: marked(&card.name),
+            title: marked(&card.title),
+            folder: Link::new(links::place(&folder), links.path(&folder, true)),
+            date: hit.date.split('T').next().unwrap_or_default().to_owned(),
+            snippet: hit.snippet.unwrap_or_default(),
+            card,
+        })
+    }
+}
+
+impl Report {
+    /// `None` for a folder, and for a file that is not read.
+    pub fn of(sight: &Sight<'_>, facts: &Facts<'_>, file: &Resource) -> Result<Option<Self>> {
+        if file.is_folder() || file.scratch {
+            return Ok(None);
+        }
+        let site = &sight.call.site;
+        let outcome = site
+            .indexer
+            .outcome(file)
+            .unwrap_or_else(|| Outcome::new(Status::Pending, ""));
+        let triples = facts
+            .text(&site.base.iri(file), valise::TRIPLES)?
+            .and_then(|it| it.parse().ok());
+        let amount = match (outcome.status, triples) {
+            (Status::Pending, _) if outcome.progress > 0 => format!("{}%", outcome.progress),
+            (Status::Loaded | Status::Partial, Some(count)) => counted(count, "triple"),
+            _ => String::new(),
+        };
+        let status = outcome.status.word();
+        Ok(Some(Self {
+            status,
+            amount,
+            outcome,
+        }))
+    }
+
+    pub fn remarks(&self) -> usize {
+        self.outcome.errors.len() + self.outcome.warnings.len()
+    }
+}
+
+impl Time {
+    pub fn of(seconds: i64) -> Self {
+        let time = jiff::Timestamp::from_second(seconds).unwrap_or_default();
+        Self {
+            exact: time.to_string(),
+            shown: time.strftime("%F %R UTC").to_string(),
+        }
+    }
+}
+
+pub fn size(bytes: u64) -> String {
+    ByteSize(bytes).display().si().to_string()
+}

@@ -1,0 +1,168 @@
+//! What the graphs say of something, in words for people.
+
+use std::collections::BTreeMap;
+
+use oxrdf::vocab::{rdf, rdfs, xsd};
+use oxrdf::{NamedNodeRef, Term, TermRef, Triple};
+use valise_indexer::{StatementReader, TriplePattern};
+use valise_ingest::address::META;
+use valise_rdf::terms;
+use valise_rdf::vocab::{dc, foaf, ical, schema, skos, vcard};
+
+use super::links::{Link, Links};
+use crate::exchange::Result;
+use crate::sparql::Sight;
+
+/// The first that something has is what it is called.
+const LABELS: [NamedNodeRef<'_>; 8] = [
+    rdfs::LABEL,
+    skos::PREF_LABEL,
+    dc::TITLE,
+    schema::NAME,
+    foaf::NAME,
+    vcard::FN,
+    ical::SUMMARY,
+    rdf::VALUE,
+];
+
+const FIRST: [NamedNodeRef<'_>; 5] = [
+    rdfs::LABEL,
+    dc::TITLE,
+    dc::CREATOR,
+    dc::DESCRIPTION,
+    dc::SUBJECT,
+];
+/// Where the end of a property's IRI says too little.
+const PLAINER: &[(&str, &str)] = &[
+    ("geo:lat", "Latitude"),
+    ("geo:long", "Longitude"),
+    ("geo:alt", "Altitude"),
+    ("exif:make", "Camera make"),
+    ("exif:model", "Camera model"),
+    ("exif:dateTimeOriginal", "Date taken"),
+    ("exif:isoSpeedRatings", "ISO speed"),
+    ("dcterms:hasPart", "Contains"),
+    ("dcterms:extent", "Size in bytes"),
+    ("ical:dtstart", "Start"),
+    ("ical:dtend", "End"),
+    ("vcard:fn", "Full name"),
+];
+
+pub struct Facts<'a> {
+    pub statements: StatementReader<'a>,
+    links: Links,
+}
+
+/// A property, with its values.
+pub struct Row {
+    pub property: Link,
+    pub values: Vec<Link>,
+}
+
+impl<'a> Facts<'a> {
+    pub fn within(sight: &Sight<'_>, statements: StatementReader<'a>) -> Self {
+        let links = Links::of(&sight.call.site.base);
+        Self { statements, links }
+    }
+
+    pub fn readable(sight: &'a Sight<'_>) -> Self {
+        Self::within(sight, sight.view.read_all())
+    }
+
+    /// In a resource's own description, whatever other files claim of it.
+    pub fn describing(sight: &'a Sight<'_>, iri: &str) -> Result<Self> {
+        let description = format!("{iri}{META}");
+        Ok(Self::within(sight, sight.read([description.as_str()])?))
+    }
+
+    pub fn matching(&self, pattern: TriplePattern<'_>, limit: usize) -> Result<Vec<Triple>> {
+        Ok(self.statements.matching(pattern, limit)?)
+    }
+
+    pub fn text<'t>(
+        &self,
+        subject: impl Into<TermRef<'t>>,
+        property: NamedNodeRef<'_>,
+    ) -> Result<Option<String>> {
+        let found = self.matching([Some(subject.into()), Some(property.into()), None], 1)?;
+        Ok(found
+            .first()
+            .map(|triple| terms::text(&triple.object).to_owned()))
+    }
+
+    pub fn label(&self, term: &Term) -> Result<Option<String>> {
+        let mut labels = LABELS.iter();
+        labels
+            .find_map(|it| self.text(term, *it).transpose())
+            .transpose()
+    }
+
+    /// Under its label, if it has one.
+    pub fn link(&self, term: &Term) -> Result<Link> {
+        let mut link = self.links.term(term);
+        match term {
+            Term::Literal(it) if it.datatype() == xsd::DATE_TIME => {
+                link.text = link.text.replace('T', " ")
+            }
+            Term::Literal(_) => {}
+            _ => {
+                link.text = self
+                    .label(term)?
+                    .filter(|it| !it.trim().is_empty())
+                    .unwrap_or(link.text);
+                link.note = self.text(term, schema::VALUE)?.unwrap_or_default();
+            }
+        }
+        Ok(link)
+    }
+
+    /// Groups values by their property, most of them in the order of its name.
+    pub fn rows(&self, values: impl IntoIterator<Item = (oxrdf::NamedNode, Link)>) -> Vec<Row> {
+        let mut rows = BTreeMap::<_, Vec<_>>::new();
+        for (property, value) in values {
+            let rank = FIRST
+                .iter()
+                .position(|it| *it == property)
+                .unwrap_or(usize::MAX);
+            rows.entry((rank, in_words(property.as_str()), property))
+                .or_default()
+                .push(value);
+        }
+        let rows = rows.into_iter().map(|((_, text, iri), values)| Row {
+            property: Link::new(text, self.links.about(iri.as_str()))
+                .noted(super::links::short(iri.as_str())),
+            values,
+        });
+        rows.collect()
+    }
+}
+
+/// `schema:numberOfPages` as "Number of pages".
+fn in_words(iri: &str) -> String {
+    let short = super::links::short(iri);
+    if let Some((_, words)) = PLAINER.iter().find(|it| it.0 == short) {
+        return (*words).to_owned();
+    }
+    let name = iri
+        .trim_end_matches(['/', '#'])
+        .rsplit(['/', '#', ':'])
+        .next()
+        .unwrap_or(iri);
+    let (mut words, mut last) = (String::new(), ' ');
+    for character in percent_encoding::percent_decode_str(name)
+        .decode_utf8_lossy()
+        .chars()
+    {
+        match character {
+            _ if words.is_empty() => words.extend(character.to_uppercase()),
+            '_' | '-' => words.push(' '),
+            _ if character.is_uppercase() && last.is_lowercase() => {
+                words.push(' ');
+                words.extend(character.to_lowercase());
+            }
+            _ => words.push(character),
+        }
+        last = character;
+    }
+    words
+}

@@ -1,0 +1,135 @@
+//! What surrounds every page.
+
+use std::borrow::Borrow;
+
+use askama::Template;
+use http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, LOCATION, REFERRER_POLICY, VARY};
+use http::{StatusCode, Uri};
+use valise_drive::Caller;
+use valise_ingest::address::BaseUrl;
+use valise_rdf::outcome;
+
+use super::{Form, Links, assets};
+use crate::exchange::{self, Call, Refusal, Reply, Result, WithHeader};
+
+/// What `?done=` may say. A link cannot put words of its own on a page.
+const NOTICES: &[(&str, &str)] = &[
+    ("saved", "Saved."),
+    ("made", "The folder is made."),
+    ("moved", "Moved."),
+    ("deleted", "Deleted. “Deleted files” can bring it back."),
+    (
+        "made-private",
+        "The folder is made. It is private, as the last one of this name was.",
+    ),
+    (
+        "moved-private",
+        "Moved. It is private, as the last one of this name was.",
+    ),
+    ("restored", "Restored."),
+    (
+        "restored-beside",
+        "Restored under another name, since its own is taken.",
+    ),
+    (
+        "restored-private",
+        "Restored as private, since its folder is open to people who could not read it.",
+    ),
+    (
+        "password",
+        "The password is changed. Sign in with the new one.",
+    ),
+];
+
+pub struct Frame {
+    pub links: Links,
+    pub user: Option<String>,
+    pub is_admin: bool,
+    /// This page's own address, to come back to after signing in.
+    pub here: String,
+    /// For the search box.
+    pub words: String,
+    pub notice: Option<&'static str>,
+    /// How many files it does not reflect yet.
+    pub pending: usize,
+    /// Users can put scripts on this origin, so only those with this number run.
+    pub nonce: String,
+}
+
+impl Frame {
+    pub fn new(base: &BaseUrl, caller: &Caller, uri: &Uri) -> Result<Self> {
+        let path = uri.path_and_query().map_or("/", |it| it.as_str());
+        Ok(Self {
+            links: Links::of(base),
+            user: caller.name().map(Into::into),
+            is_admin: caller.user().is_some_and(|it| it.admin),
+            here: format!("{}{}", base.prefix(), base.without_prefix(path)),
+            words: String::new(),
+            notice: None,
+            pending: 0,
+            nonce: valise_drive::random_secret()?,
+        })
+    }
+
+    pub fn of(call: &Call) -> Result<Self> {
+        let done = call.parameter("done");
+        Ok(Self {
+            notice: NOTICES
+                .iter()
+                .find(|it| Some(it.0) == done.as_deref())
+                .map(|it| it.1),
+            ..Self::new(&call.site.base, &call.caller, &call.head.uri)?
+        })
+    }
+
+    pub fn lacking(self, pending: usize) -> Self {
+        Self { pending, ..self }
+    }
+
+    /// The address of one of our pages.
+    pub fn at(&self, path: &str) -> String {
+        self.links.at(path)
+    }
+
+    pub fn counted(&self, count: impl Borrow<usize>, noun: &str) -> String {
+        outcome::counted(*count.borrow() as u64, noun)
+    }
+
+    pub fn asset(&self, name: &str) -> String {
+        self.at(&assets::path(name))
+    }
+
+    pub fn sign_in(&self) -> String {
+        let next = match self.here == self.at("/") {
+            true => String::new(),
+            false => Form::default().and("next", &self.here).query(),
+        };
+        self.at("/sign-in") + &next
+    }
+
+    pub fn render(&self, page: &impl Template) -> Result {
+        let html = page.render().map_err(Refusal::internal)?;
+        let policy = format!(
+            "default-src 'none'; script-src 'nonce-{0}'; style-src 'nonce-{0}'; img-src 'self'; \
+             media-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; \
+             frame-ancestors 'none'",
+            self.nonce
+        );
+        Ok(
+            exchange::content(StatusCode::OK, "text/html; charset=utf-8", html)
+                .with(CONTENT_SECURITY_POLICY, policy)
+                .with(REFERRER_POLICY, "same-origin")
+                .with(CACHE_CONTROL, "no-store")
+                .with(VARY, "Accept"),
+        )
+    }
+}
+
+pub fn with_status(mut reply: Reply, status: StatusCode) -> Reply {
+    *reply.status_mut() = status;
+    reply
+}
+
+pub fn redirect(address: &str) -> Reply {
+    exchange::empty(StatusCode::SEE_OTHER).with(LOCATION, address)
+}

@@ -1,0 +1,163 @@
+//! Where a page links to for a path or a term, and what it calls it.
+
+use oxrdf::Term;
+use oxrdf::vocab::xsd;
+use valise_drive::DrivePath;
+use valise_ingest::address::{self, BaseUrl, GraphName};
+use valise_rdf::vocab::PREFIXES;
+
+use super::Form;
+
+const LONGEST_VALUE: usize = 2_000;
+
+/// Links start at the path, so they hold under any name of the host.
+#[derive(Clone)]
+pub struct Links(BaseUrl);
+
+#[derive(Clone, Default)]
+pub struct Link {
+    pub text: String,
+    /// Empty for plain text.
+    pub href: String,
+    /// A language, a datatype or a count, in small print.
+    pub note: String,
+}
+
+impl Link {
+    pub fn new(text: impl Into<String>, href: impl Into<String>) -> Self {
+        Self {
+            text: text.into(),
+            href: href.into(),
+            note: String::new(),
+        }
+    }
+
+    pub fn noted(self, note: impl ToString) -> Self {
+        let note = note.to_string();
+        Self { note, ..self }
+    }
+}
+
+impl Links {
+    pub fn of(base: &BaseUrl) -> Self {
+        Self(base.clone())
+    }
+
+    pub fn at(&self, path: &str) -> String {
+        format!("{}{path}", self.0.prefix())
+    }
+
+    pub fn path(&self, path: &DrivePath, is_folder: bool) -> String {
+        self.at(&address::encode_path(path.names())) + if is_folder { "/" } else { "" }
+    }
+
+    pub fn details(&self, path: &DrivePath, is_folder: bool) -> String {
+        self.path(path, is_folder) + "?info"
+    }
+
+    /// A folder's listing, or a file's page.
+    pub fn page(&self, path: &DrivePath, is_folder: bool) -> String {
+        match is_folder {
+            true => self.path(path, true),
+            false => self.details(path, false),
+        }
+    }
+
+    pub fn home(&self, user: &str) -> String {
+        self.at(&format!("/DAV/home/{}/", address::encode(user)))
+    }
+
+    pub fn tag(&self, name: &str) -> Link {
+        Link::new(name, self.at(&format!("/tag/{}", address::encode(name))))
+    }
+
+    pub fn query(&self, text: &str) -> String {
+        self.at("/sparql") + &Form::default().and("query", text).query()
+    }
+
+    pub fn about(&self, iri: &str) -> String {
+        self.at("/about") + &Form::default().and("iri", iri).query()
+    }
+
+    pub fn search(&self, facet: &str, value: &str) -> String {
+        self.at("/search") + &Form::default().and(facet, value).query()
+    }
+
+    /// The folders above a path, from its home down.
+    pub fn trail(&self, path: &DrivePath) -> Vec<Link> {
+        let above = path.ancestors().filter(|it| it.owner().is_some());
+        let mut trail = Vec::from_iter(above.map(|it| Link::new(it.name(), self.path(&it, true))));
+        trail.reverse();
+        trail
+    }
+
+    /// The path of one of our files or folders, and whether it is a folder.
+    pub fn resource(&self, iri: &str) -> Option<(DrivePath, bool)> {
+        match self.0.graph_name(iri, None) {
+            GraphName::Resource(path) if path.owner().is_some() => Some((path, iri.ends_with('/'))),
+            _ => None,
+        }
+    }
+
+    /// An IRI only ever leads to a page of ours, whatever its scheme.
+    pub fn term(&self, term: &Term) -> Link {
+        let iri = match term {
+            Term::NamedNode(iri) => iri.as_str(),
+            Term::BlankNode(node) => {
+                return Link::new(node.to_string(), self.about(&node.to_string()));
+            }
+            Term::Literal(literal) => {
+                let (value, datatype) = (literal.value(), literal.datatype());
+                let shown = &value[..value.floor_char_boundary(LONGEST_VALUE)];
+                let text = format!(
+                    "{shown}{}",
+                    if shown.len() < value.len() { "…" } else { "" }
+                );
+                return Link::new(text, "").noted(match literal.language() {
+                    Some(language) => language.to_owned(),
+                    None if datatype
+                        .as_str()
+                        .starts_with(xsd::STRING.as_str().trim_end_matches("string")) =>
+                    {
+                        String::new()
+                    }
+                    None => short(datatype.as_str()),
+                });
+            }
+        };
+        let user = iri
+            .strip_prefix(self.0.as_str())
+            .and_then(|it| it.strip_prefix("/dataspace/")?.strip_suffix("#this"));
+        if let Some((path, is_folder)) = self.resource(iri) {
+            Link::new(
+                place(&path) + if is_folder { "/" } else { "" },
+                self.page(&path, is_folder),
+            )
+        } else if let Some(name) = self.0.tag_name(iri) {
+            self.tag(&name)
+        } else if let Some(name) = user.filter(|it| self.0.user(it) == iri) {
+            Link::new(name, self.at(&format!("/dataspace/{name}")))
+        } else {
+            let own = iri
+                .strip_prefix(self.0.as_str())
+                .and_then(|it| it.strip_prefix("/DAV/home/"));
+            Link::new(own.map_or_else(|| short(iri), Into::into), self.about(iri))
+        }
+    }
+}
+
+/// A path from the name of its home on.
+pub fn place(path: &DrivePath) -> String {
+    Vec::from_iter(path.names().skip(2)).join("/")
+}
+
+/// With a prefix, if it has a known one.
+pub fn short(iri: &str) -> String {
+    let known = PREFIXES
+        .iter()
+        .filter_map(|(prefix, start)| Some((prefix, iri.strip_prefix(start)?)));
+    match known.min_by_key(|(_, rest)| rest.len()) {
+        Some((prefix, rest)) => format!("{prefix}:{rest}"),
+        None => iri.to_owned(),
+    }
+}

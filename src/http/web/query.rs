@@ -1,0 +1,196 @@
+//! `/sparql` for a browser.
+
+use askama::Template;
+use valise_rdf::syntax_error;
+
+use super::Form;
+use super::frame::{Frame, with_status};
+use super::links::Link;
+use crate::exchange::{Call, Result};
+use crate::sparql::{self, Table};
+
+const MOST_ROWS: usize = 500;
+const TABLE_FORMATS: &[(&str, &str, &str)] = &[
+    ("Spreadsheet", "spreadsheet", "csv"),
+    ("JSON", "json", "json"),
+    ("XML", "xml", "xml"),
+];
+const GRAPH_FORMATS: &[(&str, &str, &str)] = &[
+    ("Turtle", "turtle", "ttl"),
+    ("N-Triples", "ntriples", "nt"),
+    ("JSON-LD", "jsonld", "jsonld"),
+    ("Spreadsheet", "spreadsheet", "csv"),
+];
+/// Values of `should-sponge`.
+const SPONGING: &[(&str, &str)] = &[
+    ("", "Only what is here"),
+    ("soft", "Fetch the graphs in FROM that are missing or old"),
+    ("replace", "Fetch the graphs in FROM anew"),
+    ("grab-all", "Also follow the links that it meets"),
+    ("grab-seealso", "Also follow seeAlso links"),
+    ("grab-everything", "Follow all those, up to 500 documents"),
+];
+const EXAMPLES: &[(&str, &str)] = &[
+    (
+        "Newest files",
+        "SELECT ?file ?modified ?title {\n  ?file a sioc:Item ; dcterms:modified ?modified .\n  OPTIONAL { ?file dc:title ?title }\n}\nORDER BY DESC(?modified)\nLIMIT 50",
+    ),
+    (
+        "Space by format",
+        "SELECT ?format (COUNT(*) AS ?files) (SUM(?size) AS ?bytes) {\n  ?file a sioc:Item ; dc:format ?format ; dcterms:extent ?size .\n}\nGROUP BY ?format\nORDER BY DESC(?bytes)",
+    ),
+    (
+        "Authors",
+        "SELECT ?author (COUNT(*) AS ?files) {\n  ?file a sioc:Item ; dc:creator ?author .\n}\nGROUP BY ?author\nORDER BY DESC(?files)",
+    ),
+    (
+        "Photos with a place",
+        "SELECT ?photo ?camera ?lat ?long {\n  ?photo exif:model ?camera ; geo:lat ?lat ; geo:long ?long .\n}",
+    ),
+    (
+        "Events",
+        "SELECT ?start ?summary ?event {\n  ?event a ical:Vevent ; ical:dtstart ?start ; ical:summary ?summary .\n}\nORDER BY DESC(?start)\nLIMIT 100",
+    ),
+    (
+        "Files with a word",
+        "SELECT ?file {\n  ?file valise:matches \"report* OR note*\" .\n}",
+    ),
+    (
+        "What failed",
+        "SELECT ?file ?status ?message {\n  ?file valise:status ?status ; valise:message ?message .\n  FILTER (?status IN (\"failed\", \"partial\"))\n}",
+    ),
+    (
+        "Largest graphs",
+        "SELECT ?file ?triples {\n  ?file valise:triples ?triples .\n}\nORDER BY DESC(?triples)\nLIMIT 20",
+    ),
+];
+
+#[derive(Template)]
+#[template(path = "query.html")]
+struct Editor<'a> {
+    frame: &'a Frame,
+    text: &'a str,
+    examples: Vec<Link>,
+    sponging: &'a str,
+    consent: Option<String>,
+    fault: Option<Fault>,
+    answer: Option<Answer>,
+}
+
+struct Fault {
+    message: String,
+    line: usize,
+    /// Its line, before and from its column.
+    excerpt: Option<(String, String)>,
+    /// In UTF-16 units, as a text area counts.
+    offset: usize,
+}
+
+struct Answer {
+    columns: Vec<String>,
+    rows: Vec<Vec<Link>>,
+    has_more: bool,
+    warnings: Vec<String>,
+    downloads: Vec<Link>,
+    /// To pass on.
+    address: String,
+}
+
+pub async fn show(call: Call) -> Result {
+    match Form::in_url(&call).get("query").trim().is_empty() {
+        true => page(&call, None),
+        false => sparql::preview(call, MOST_ROWS, |call, result| page(call, Some(result))).await,
+    }
+}
+
+fn page(call: &Call, result: Option<Result<(Table, usize)>>) -> Result {
+    let (fields, pending) = (
+        Form::in_url(call),
+        result.iter().flatten().map(|it| it.1).sum(),
+    );
+    let frame = &Frame::of(call)?.lacking(pending);
+    let mut page = Editor {
+        frame,
+        text: if result.is_some() {
+            fields.get("query")
+        } else {
+            EXAMPLES[0].1
+        },
+        examples: EXAMPLES
+            .iter()
+            .map(|(name, text)| Link::new(*name, frame.links.query(text)))
+            .collect(),
+        sponging: fields.get("should-sponge"),
+        consent: call.consent(),
+        fault: None,
+        answer: None,
+    };
+    match result {
+        Some(Err(refusal)) => {
+            page.fault = Some(fault(refusal.message, page.text));
+            return Ok(with_status(frame.render(&page)?, refusal.status));
+        }
+        Some(Ok((table, _))) => {
+            let download = |(name, format, extension): &(&str, &str, &str)| {
+                Link::new(*name, fields.clone().and("format", format).query())
+                    .noted(format!("result.{extension}"))
+            };
+            let cells = |row: &Vec<Option<_>>| {
+                row.iter()
+                    .map(|it| {
+                        it.as_ref()
+                            .map(|it| frame.links.term(it))
+                            .unwrap_or_default()
+                    })
+                    .collect()
+            };
+            let shared = fields
+                .clone()
+                .without("consent")
+                .without_value("should-sponge", "");
+            page.answer = Some(Answer {
+                rows: table.rows.iter().map(cells).collect(),
+                has_more: table.has_more,
+                downloads: if table.is_graph {
+                    GRAPH_FORMATS
+                } else {
+                    TABLE_FORMATS
+                }
+                .iter()
+                .map(download)
+                .collect(),
+                address: format!("{}/sparql{}", call.site.base, shared.query()),
+                warnings: table.warnings,
+                columns: table.columns,
+            });
+        }
+        None => {}
+    }
+    frame.render(&page)
+}
+
+fn fault(message: String, query: &str) -> Fault {
+    let (line, column) = syntax_error::place_in(&message).unwrap_or_default();
+    let excerpt = line
+        .checked_sub(1)
+        .and_then(|it| query.lines().nth(it))
+        .map(|text| {
+            let at = text
+                .char_indices()
+                .nth(column.saturating_sub(1))
+                .map_or(text.len(), |it| it.0);
+            (text[..at].to_owned(), text[at..].to_owned())
+        });
+    let units = |text: &str| text.encode_utf16().count();
+    let above = query
+        .lines()
+        .take(line.saturating_sub(1))
+        .map(|it| units(it) + 1);
+    let offset = above.chain(excerpt.as_ref().map(|it| units(&it.0))).sum();
+    Fault {
+        message,
+        line,
+        excerpt,
+        offset,
+    }
+}

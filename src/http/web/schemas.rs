@@ -1,0 +1,52 @@
+//! `/schemas/` for a browser.
+
+use std::collections::BTreeMap;
+
+use askama::Template;
+use oxrdf::vocab::rdfs;
+use valise_rdf::{terms, vocab};
+
+use super::frame::Frame;
+use super::links;
+use crate::exchange::{Call, Result};
+
+#[derive(Template)]
+#[template(path = "schemas.html")]
+struct Schemas<'a> {
+    frame: &'a Frame,
+    /// By IRI.
+    terms: BTreeMap<String, Definition>,
+    prefixes: &'a [(&'a str, &'a str)],
+    files: Vec<&'a str>,
+}
+
+#[derive(Default)]
+struct Definition {
+    name: String,
+    comment: String,
+    range: String,
+}
+
+pub fn show(call: &Call) -> Result {
+    let mut definitions = BTreeMap::<String, Definition>::new();
+    for quad in vocab::schemas().filter(|it| it.subject.is_named_node()) {
+        let (iri, text) = (
+            terms::text(&quad.subject.into()).to_owned(),
+            terms::text(&quad.object),
+        );
+        let definition = definitions.entry(iri.clone()).or_default();
+        definition.name = links::short(&iri);
+        if quad.predicate == rdfs::COMMENT {
+            definition.comment = text.to_owned();
+        } else if quad.predicate == rdfs::RANGE && quad.object.is_named_node() {
+            definition.range = links::short(text);
+        }
+    }
+    let frame = &Frame::of(call)?;
+    frame.render(&Schemas {
+        frame,
+        terms: definitions,
+        prefixes: vocab::PREFIXES,
+        files: vocab::SCHEMAS.iter().map(|it| it.0).collect(),
+    })
+}

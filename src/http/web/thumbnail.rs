@@ -1,0 +1,43 @@
+//! `?thumbnail`
+
+use http::StatusCode;
+use http::header::ETAG;
+use valise_indexer::IndexerError;
+use valise_ingest::worker::{self, Product};
+
+use crate::exchange::{self, Call, Refusal, Result, TagConditions, Turns, WithHeader, blocking};
+
+/// Each may be a child process with a large picture in its memory.
+static MAKING: Turns = Turns::new(4, 3);
+
+pub async fn serve(call: &Call) -> Result {
+    let (file, indexer) = (super::resource(call)?, &call.site.indexer);
+    let none =
+        |why: &str| Refusal::new(StatusCode::NOT_FOUND, format!("it has no thumbnail: {why}"));
+    let content = file
+        .content
+        .as_ref()
+        .ok_or_else(|| none("it is a folder"))?;
+    let named =
+        || valise_extractors::media_type(file.path.name(), content.declared_type.as_deref());
+    let media_type = indexer
+        .outcome(&file)
+        .map_or_else(named, |it| it.media_type);
+    if !worker::has_thumbnail(&media_type) {
+        return Err(none(&format!("none is made of {media_type}")));
+    }
+    let tag = content.etag();
+    if TagConditions::of(&call.head.headers)?.is_unwanted(Some(&tag)) {
+        return Ok(exchange::empty(StatusCode::NOT_MODIFIED).with(ETAG, tag));
+    }
+    let _turn = MAKING.take(call).await?;
+    let made = blocking(|| indexer.product(&content.blob, &media_type, Product::Thumbnail));
+    let (bytes, outcome) = made.map_err(|error| match error {
+        IndexerError::Drive(error) => error.in_file(&file.path).into(),
+        other => other,
+    })?;
+    match outcome.message {
+        Some(cause) => Err(none(&cause)),
+        None => Ok(exchange::content(StatusCode::OK, "image/jpeg", bytes).with(ETAG, tag)),
+    }
+}

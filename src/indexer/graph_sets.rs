@@ -1,0 +1,220 @@
+//! Which graphs lie under each permission root and each folder. These sets are patched as
+//! resources change, so that a query only has to unite a few of them.
+
+use roaring::RoaringBitmap;
+use rustc_hash::FxHashMap;
+use valise_drive::{Access, Caller, DrivePath, Position, Resource, ResourceId};
+use valise_ingest::address::GraphName;
+use valise_ingest::sink;
+use valise_store::quads::GraphId;
+
+use crate::entry::Entry;
+use crate::tracker::Node;
+
+#[derive(Default)]
+pub struct Shelves {
+    roots: FxHashMap<ResourceId, Root>,
+    /// A folder's own description, and all beneath it.
+    folders: FxHashMap<DrivePath, RoaringBitmap>,
+    /// The graphs that are listed as `<…?meta>`.
+    meta: RoaringBitmap,
+    /// The description of each home's `Public/`.
+    public_folders: FxHashMap<DrivePath, GraphId>,
+    /// The graphs that name a creator, which visitors do not see.
+    credits: RoaringBitmap,
+    /// The graphs that are listed under a name which their file gives.
+    pub given: RoaringBitmap,
+    /// How often one of those has come or gone.
+    pub namings: u64,
+    /// By their owner, the graphs that speak of a tag or of another home.
+    claims: FxHashMap<String, RoaringBitmap>,
+    pub administrators: Vec<String>,
+}
+
+/// A resource with permissions of its own, and all that inherits them.
+struct Root {
+    access: Access,
+    owner: Option<String>,
+    access_position: Position,
+    members: usize,
+    graphs: RoaringBitmap,
+}
+
+impl Root {
+    fn readable_by(&self, caller: &Caller) -> bool {
+        self.access.lets_read(caller, self.owner.as_deref())
+    }
+}
+
+impl Shelves {
+    /// Counts a resource among its root's members, and takes over what its row says of that root.
+    pub fn join(&mut self, resource: &Resource) {
+        let root = self.roots.entry(resource.root).or_insert_with(|| Root {
+            access: Access::OWNER_ONLY,
+            owner: None,
+            access_position: 0,
+            members: 0,
+            graphs: RoaringBitmap::new(),
+        });
+        root.members += 1;
+        root.access.clone_from(&resource.access);
+        root.owner = resource.path.owner().map(str::to_owned);
+        if resource.root == resource.id {
+            root.access_position = resource.access_position;
+        }
+    }
+
+    pub fn leave(&mut self, node: &Node) {
+        self.remove(node);
+        if let Some(root) = self.roots.get_mut(&node.root) {
+            root.members -= 1;
+            if root.members == 0 {
+                self.roots.remove(&node.root);
+            }
+        }
+    }
+
+    pub fn add(&mut self, node: &Node) {
+        let Some(entry) = &node.entry else { return };
+        let graphs = entry.graphs();
+        if let Some(root) = self.roots.get_mut(&node.root) {
+            root.graphs.extend(&graphs);
+        }
+        for folder in node.folders() {
+            self.folders.entry(folder).or_default().extend(&graphs);
+        }
+        if node.is_folder || entry.data.is_some() {
+            self.meta |= entry.description_graphs();
+        }
+        self.credits.extend(entry.credit);
+        let given = entry.given_graphs();
+        self.namings += given.len();
+        self.given |= given;
+        if let Some(owner) = node.path.owner().filter(|_| entry.has_claims) {
+            *self.claims.entry(owner.to_owned()).or_default() |= entry.content_graphs();
+        }
+        if node.is_folder && node.path.is_public_folder() {
+            self.public_folders
+                .insert(node.path.clone(), entry.description);
+        }
+    }
+
+    pub fn remove(&mut self, node: &Node) {
+        let Some(entry) = &node.entry else { return };
+        let graphs = entry.graphs();
+        let take_from = |set: &mut RoaringBitmap| {
+            for graph in &graphs {
+                set.remove(graph);
+            }
+            set.is_empty()
+        };
+        if let Some(root) = self.roots.get_mut(&node.root) {
+            take_from(&mut root.graphs);
+        }
+        for folder in node.folders() {
+            if self.folders.get_mut(&folder).is_some_and(take_from) {
+                self.folders.remove(&folder);
+            }
+        }
+        take_from(&mut self.meta);
+        take_from(&mut self.credits);
+        take_from(&mut self.given);
+        if let Some(owner) = node.path.owner()
+            && self.claims.get_mut(owner).is_some_and(take_from)
+        {
+            self.claims.remove(owner);
+        }
+        if self.public_folders.get(&node.path) == Some(&entry.description) {
+            self.public_folders.remove(&node.path);
+        }
+    }
+
+    pub fn readable(&self, caller: &Caller) -> RoaringBitmap {
+        let roots = self.roots.values().filter(|root| root.readable_by(caller));
+        let mut readable: RoaringBitmap = roaring::MultiOps::union(roots.map(|root| &root.graphs));
+        if caller.user().is_none() {
+            readable -= &self.credits;
+            // As on the drive, `Public/` shows to a visitor only once it holds something public.
+            for (path, description) in &self.public_folders {
+                if self.folders[path].intersection_len(&readable) <= 1 {
+                    readable.remove(*description);
+                }
+            }
+        }
+        readable
+    }
+
+    /// The graphs of others, but for those of administrators and those shared with the caller by
+    /// name or group. A visitor has only the public to trust.
+    pub fn untrusted(&self, caller: &Caller) -> RoaringBitmap {
+        let Some(user) = caller
+            .user()
+            .filter(|_| !self.given.is_empty() || !self.claims.is_empty())
+        else {
+            return RoaringBitmap::new();
+        };
+        let roots = self.roots.values().filter(|root| {
+            let is_others = |owner: &str| !self.speaks_for(owner, caller);
+            root.owner.as_deref().is_some_and(is_others)
+                && !root.access.is_shared_with(user)
+                && root.readable_by(caller)
+        });
+        roaring::MultiOps::union(roots.map(|root| &root.graphs))
+    }
+
+    /// By their owner, the graphs whose word on another home does not count for the caller.
+    pub fn claims_of_others(&self, caller: &Caller) -> Vec<(String, RoaringBitmap)> {
+        let claims = self
+            .claims
+            .iter()
+            .filter(|(owner, _)| !self.speaks_for(owner, caller));
+        claims
+            .map(|(owner, graphs)| (owner.clone(), graphs.clone()))
+            .collect()
+    }
+
+    fn speaks_for(&self, owner: &str, caller: &Caller) -> bool {
+        caller.name() == Some(owner) || self.administrators.iter().any(|name| name == owner)
+    }
+
+    pub fn roots(&self) -> impl Iterator<Item = ResourceId> {
+        self.roots.keys().copied()
+    }
+
+    pub fn is_readable(&self, node: &Node, caller: &Caller) -> bool {
+        self.roots
+            .get(&node.root)
+            .is_some_and(|root| root.readable_by(caller))
+    }
+
+    /// The last change that may have given the resource new readers.
+    pub fn access_position(&self, node: &Node) -> Position {
+        let of_root = self
+            .roots
+            .get(&node.root)
+            .map_or(0, |root| root.access_position);
+        node.access_position.max(of_root)
+    }
+
+    /// The graphs that a name of this resource stands for, readable or not.
+    pub fn named(&self, name: &GraphName, node: &Node) -> RoaringBitmap {
+        match (name, &node.entry) {
+            (GraphName::Resource(path), _) if node.is_folder => {
+                let beneath = self.folders.get(path).cloned().unwrap_or_default();
+                if sink::is_sink(path) {
+                    beneath - &self.meta
+                } else {
+                    beneath
+                }
+            }
+            (
+                GraphName::Resource(_),
+                Some(Entry {
+                    data: Some(data), ..
+                }),
+            ) => data.family.graphs(),
+            (_, Some(entry)) => entry.description_graphs(),
+            (_, None) => RoaringBitmap::new(),
+        }
+    }
+}

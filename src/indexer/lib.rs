@@ -1,0 +1,287 @@
+//! Follows the catalog: describes, extracts and loads each resource, and says what a caller may
+//! see of the result. It is the only writer of the index.
+
+mod bodies;
+mod cache;
+mod entry;
+mod follower;
+mod freshness;
+mod graph_loader;
+mod graph_sets;
+mod job;
+mod pipeline;
+mod previews;
+mod reports;
+pub mod search;
+mod source;
+mod spools;
+mod startup;
+mod statements;
+mod status_probe;
+mod strangers;
+mod text_indexing;
+mod tracker;
+mod verification;
+mod view;
+mod writer;
+
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc::{self, SyncSender};
+use std::time::{Duration, Instant};
+use std::{io, process, thread};
+
+use parking_lot::{Condvar, Mutex, MutexGuard};
+use tokio::sync::Notify;
+use tokio::sync::futures::Notified;
+use valise_drive::{Drive, DriveError, ResourceId};
+use valise_ingest::address::BaseUrl;
+use valise_ingest::registry::{Extraction, Registry};
+use valise_ingest::worker::Workers;
+use valise_store::quads::{Index, IndexError};
+use valise_store::text::{self, TextError, Texts};
+
+pub use freshness::{DEFAULT_WAIT, Patience, Required};
+pub use pipeline::{Listener, Readers};
+pub use reports::{Figures, Remark};
+pub use source::Unlisted;
+pub use spools::Checked;
+pub use startup::{IndexLock, LAST_BASE_URL, last_base_url};
+pub use statements::{StatementReader, TriplePattern};
+pub use status_probe::{Onlooker, Standing};
+pub use verification::{VERIFY_COMMAND, damage_to_index, verify_here};
+pub use view::{Loaded, Reach, Scope, View};
+
+use entry::Entry;
+use job::Stop;
+use tracker::{Ledger, Queue};
+use writer::Landing;
+
+/// The index reflects every change up to this position.
+const LOW_WATER: &str = "low_water";
+const RETRY_AFTER: Duration = Duration::from_secs(1);
+const WAITING_LANDINGS: usize = 32;
+/// The queues that each kind of lane takes its jobs from.
+const LANES: [&[Queue]; 2] = [
+    &[Queue::Written, Queue::Missing, Queue::Outdated],
+    &[Queue::Bulk],
+];
+const TEXT_LANES: usize = 2;
+const QUICK: usize = 0;
+const BULK: usize = 1;
+
+#[derive(Debug, thiserror::Error)]
+pub enum IndexerError {
+    #[error(transparent)]
+    Drive(#[from] DriveError),
+    #[error(transparent)]
+    Index(#[from] IndexError),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("the word index failed: {0}")]
+    Text(#[from] TextError),
+    #[error("a record of the index is damaged: {0}")]
+    Record(#[from] postcard::Error),
+    #[error("the index could not be written")]
+    NotWritten,
+    #[error("the server stopped; it will index the files when it starts again")]
+    ServerStopped,
+}
+
+pub struct Indexer {
+    drive: Arc<Drive>,
+    base: BaseUrl,
+    index: Index,
+    texts: Texts,
+    readers: Readers,
+    ledger: Mutex<Ledger>,
+    contested: strangers::ContestedNames,
+    /// What was yet to be indexed at the start, and may still be.
+    first_work: Mutex<Vec<ResourceId>>,
+    /// There may be a job to take, for a quick lane or for a bulk lane.
+    work: [Condvar; 2],
+    /// How many requests wait on `progress`.
+    waiting: AtomicUsize,
+    /// How many of those wait for bodies too.
+    searching: AtomicUsize,
+    /// There may be a body to read.
+    bodies_wanted: Condvar,
+    wording: SyncSender<text_indexing::Order>,
+    /// A resource may have ceased to be stale.
+    progress: Condvar,
+    /// Likewise, for those who must not block a thread.
+    news: Notify,
+    /// `None` only wakes the writer.
+    landings: SyncSender<Option<Landing>>,
+    _lock: IndexLock,
+}
+
+impl Indexer {
+    /// Its threads run until the process ends, which may be at any moment.
+    pub fn start(
+        lock: IndexLock,
+        drive: Arc<Drive>,
+        base: BaseUrl,
+        settings: Extraction,
+    ) -> Result<Arc<Self>, IndexerError> {
+        let cache = lock.directory.join("extracted");
+        let readers = Readers::new(Arc::clone(&drive), base.clone(), cache, settings)?;
+        let recipe = readers.renew()?;
+        let (index, mut ledger) = startup::open(&lock, &drive, &base, recipe)?;
+        let texts = text_indexing::open(&lock.directory.join("words"), &index.snapshot()?)?;
+        let indexed = &mut ledger.bodies.indexed;
+        (texts.edition()).each_key(|key| indexed.extend(text::is_of_a_body(key).then_some(key)))?;
+        ledger.want_all_bodies();
+        ledger.shelves.administrators = drive.read(|reader| reader.administrators())?;
+        let (wording, orders) = mpsc::sync_channel(TEXT_LANES);
+        let (landings, inbox) = mpsc::sync_channel(WAITING_LANDINGS);
+        let indexer = Arc::new(Self {
+            drive,
+            base,
+            index,
+            texts,
+            readers,
+            first_work: Mutex::new(
+                ledger
+                    .stale
+                    .keys()
+                    .chain(ledger.bodies.unread.keys())
+                    .copied()
+                    .collect(),
+            ),
+            ledger: Mutex::new(ledger),
+            contested: <_>::default(),
+            work: Default::default(),
+            waiting: AtomicUsize::new(0),
+            searching: AtomicUsize::new(0),
+            bodies_wanted: Condvar::new(),
+            wording,
+            progress: Condvar::new(),
+            news: Notify::new(),
+            landings,
+            _lock: lock,
+        });
+        indexer.spawn("index-writer", move |indexer| writer::run(indexer, &inbox))?;
+        indexer.spawn("log-follower", Self::follow)?;
+        indexer.spawn("word-writer", move |indexer| {
+            text_indexing::write(indexer, &orders)
+        })?;
+        for _ in 0..TEXT_LANES {
+            indexer.spawn("text-lane", text_indexing::read_bodies)?;
+        }
+        let cores = thread::available_parallelism().map_or(1, usize::from);
+        // More than cores, so that a few files that hang do not hold up the rest.
+        for _ in 0..cores.min(14) + 2 {
+            indexer.spawn("quick-lane", |indexer| indexer.take_jobs(QUICK))?;
+        }
+        for _ in 0..cores.clamp(2, 4) {
+            indexer.spawn("bulk-lane", |indexer| indexer.take_jobs(BULK))?;
+        }
+        Ok(indexer)
+    }
+
+    /// As the config file has it, before administrators' adjustments.
+    pub fn configured_registry(&self) -> &Registry {
+        &self.readers.extraction.registry
+    }
+
+    pub fn workers(&self) -> &Workers {
+        &self.readers.workers
+    }
+
+    pub fn registry(&self) -> Arc<Registry> {
+        self.readers.registry()
+    }
+
+    /// Tells the extractions of this version and these settings from all others.
+    pub fn recipe(&self) -> String {
+        self.ledger.lock().recipe.to_hex()
+    }
+
+    /// Completes at the next write, or when the next is indexed, counted from this call.
+    pub fn news(&self) -> Notified<'_> {
+        self.news.notified()
+    }
+
+    /// Drops the cached extractions and the words that nothing can use any more.
+    pub fn tidy(&self) -> io::Result<()> {
+        let _ = self.wording.send(text_indexing::Order::Tidy);
+        let recipe = self.ledger.lock().recipe;
+        self.readers
+            .cache
+            .tidy(recipe, |blob| self.drive.is_in_use(blob))
+    }
+
+    fn spawn(
+        self: &Arc<Self>,
+        name: &str,
+        run: impl FnOnce(&Self) + Send + 'static,
+    ) -> io::Result<()> {
+        let indexer = Arc::clone(self);
+        let thread = thread::Builder::new().name(name.to_owned());
+        thread.spawn(move || {
+            // A server that went on without this thread would silently fall behind.
+            if panic::catch_unwind(AssertUnwindSafe(|| run(&indexer))).is_err() {
+                process::exit(70);
+            }
+        })?;
+        Ok(())
+    }
+
+    fn take_jobs(&self, lane: usize) {
+        loop {
+            let mut ledger = self.ledger.lock();
+            let Some(job) = ledger.next_job(LANES[lane]) else {
+                self.work[lane].wait(&mut ledger);
+                continue;
+            };
+            self.wake_lanes(&ledger);
+            drop(ledger);
+            let sent = job::prepare(self, &job, lane == BULK).and_then(|it| {
+                (self.landings.send(Some(it))).map_err(|_| IndexerError::NotWritten.into())
+            });
+            let Err(stop) = sent else { continue };
+            if let Stop::Failed(error) = &stop {
+                tracing::error!("a file could not be indexed, and will be tried again: {error}");
+                thread::sleep(RETRY_AFTER);
+            }
+            let mut ledger = self.ledger.lock();
+            if let Stop::TooLarge = stop {
+                ledger.defer_to_bulk(job.id);
+            } else {
+                // Else a deleted resource would be tried until the follower noticed.
+                self.catch_up(&mut ledger).unwrap_or_default();
+                ledger.give_up(job.id);
+            }
+            self.announce(&ledger);
+        }
+    }
+
+    /// Until something may have been indexed. Meanwhile the writer does not wait for more.
+    fn await_progress(&self, ledger: &mut MutexGuard<'_, Ledger>, until: Instant) {
+        self.waiting.fetch_add(1, Ordering::SeqCst);
+        // If the channel is full, the writer is awake.
+        let _ = self.landings.try_send(None);
+        self.progress.wait_until(ledger, until);
+        self.waiting.fetch_sub(1, Ordering::SeqCst);
+    }
+
+    fn announce(&self, ledger: &Ledger) {
+        self.wake_lanes(ledger);
+        self.progress.notify_all();
+        self.news.notify_waiters();
+    }
+
+    /// One of each kind, which wakes the next if it leaves any job.
+    fn wake_lanes(&self, ledger: &Ledger) {
+        for (queues, work) in LANES.iter().zip(&self.work) {
+            if ledger.has_queued(queues) {
+                work.notify_one();
+            }
+        }
+        if ledger.bodies.has_queued() {
+            self.bodies_wanted.notify_one();
+        }
+    }
+}

@@ -1,0 +1,217 @@
+//! All that it takes to read files into triples, with no index.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use oxrdf::{GraphName, NamedNode, Quad};
+use parking_lot::Mutex;
+use rustc_hash::FxHashSet;
+use valise_drive::{Caller, Counter, Drive, Property, Resource};
+use valise_ingest::address::{BaseUrl, META};
+use valise_ingest::describe;
+use valise_ingest::published::Published;
+use valise_ingest::registry::{Extraction, Registry};
+use valise_ingest::worker::Workers;
+use valise_rdf::outcome::Status;
+use valise_rdf::terms::Triples;
+
+use crate::cache::Cache;
+use crate::entry::Fingerprint;
+use crate::source::{Receiver, Source};
+use crate::spools::Spools;
+use crate::startup;
+
+pub struct Readers {
+    pub(crate) drive: Arc<Drive>,
+    pub base: BaseUrl,
+    pub(crate) cache: Cache,
+    pub(crate) spools: Spools,
+    pub(crate) workers: Workers,
+    pub(crate) extraction: Extraction,
+    method: Mutex<Method>,
+}
+
+struct Method {
+    /// How many rebuilds had been asked for when it was taken from the catalog.
+    rebuilds: u64,
+    registry: Arc<Registry>,
+    recipe: Fingerprint,
+}
+
+/// Takes quads, each under the name that `GRAPH ?g` lists.
+pub trait Listener {
+    fn hear(&mut self, quad: Quad) -> anyhow::Result<()>;
+
+    /// All that came so far.
+    fn forget(&mut self) -> anyhow::Result<()>;
+}
+
+impl Method {
+    fn of(drive: &Drive, settings: &Extraction) -> valise_drive::Result<Self> {
+        let (rebuilds, adjustments) = drive.read(|it| {
+            Ok((
+                it.counter(Counter::RebuildsAsked)?,
+                valise_ingest::registry::adjustments(it)?,
+            ))
+        })?;
+        let registry = settings.registry.adjusted(&adjustments);
+        Ok(Self {
+            rebuilds,
+            recipe: startup::recipe(&settings.limits, &registry, rebuilds),
+            registry: Arc::new(registry),
+        })
+    }
+}
+
+impl Readers {
+    pub fn new(
+        drive: Arc<Drive>,
+        base: BaseUrl,
+        cache: PathBuf,
+        settings: Extraction,
+    ) -> valise_drive::Result<Self> {
+        Ok(Self {
+            method: Mutex::new(Method::of(&drive, &settings)?),
+            cache: Cache::new(
+                cache,
+                drive.shares_extractions().then(|| Arc::clone(&drive)),
+            ),
+            spools: Spools::default(),
+            workers: settings.workers(),
+            extraction: settings,
+            drive,
+            base,
+        })
+    }
+
+    /// The config file's, as administrators have adjusted it.
+    pub fn registry(&self) -> Arc<Registry> {
+        Arc::clone(&self.method.lock().registry)
+    }
+
+    /// Takes up what administrators have changed, and returns the recipe.
+    pub fn renew(&self) -> valise_drive::Result<Fingerprint> {
+        let asked = self.drive.read(|it| it.counter(Counter::RebuildsAsked))?;
+        if self.method.lock().rebuilds != asked {
+            *self.method.lock() = Method::of(&self.drive, &self.extraction)?;
+        }
+        self.workers.dismiss_idle();
+        Ok(self.method.lock().recipe)
+    }
+
+    /// `None` for a folder, and for damaged content.
+    pub(crate) fn sha256(&self, resource: &Resource) -> valise_drive::Result<Option<String>> {
+        (resource.content.as_ref()).map_or(Ok(None), |content| self.drive.sha256(&content.blob))
+    }
+
+    /// It changes whenever the resource's graphs may.
+    pub fn stamp(&self, resource: &Resource, recipe: Fingerprint) -> String {
+        Fingerprint::of((Fingerprint::stamp(resource, &self.base), recipe)).to_hex()
+    }
+
+    pub fn forget_extractions(&self, recipe: Fingerprint) -> io::Result<()> {
+        self.cache.tidy(recipe, |_| false)
+    }
+
+    /// Tells all that the index would hold of a resource. Returns `false` if reading it came to no
+    /// verdict, so that another try may end otherwise.
+    pub fn tell(
+        &self,
+        resource: &Resource,
+        properties: &[Property],
+        recipe: Fingerprint,
+        caller: &Caller,
+        listener: &mut dyn Listener,
+    ) -> anyhow::Result<bool> {
+        let iri = self.base.iri(resource);
+        let sha256 = self.sha256(resource)?;
+        let mut description = describe::stored(resource, properties, sha256.as_deref(), &self.base);
+        if caller.user().is_some() {
+            description.append(&describe::credit(resource, &self.base));
+        }
+        let (mut name, mut is_final) = (
+            NamedNode::new_unchecked(format!("{}{META}", iri.as_str())),
+            true,
+        );
+        if let Some(content) = &resource.content {
+            let source = Source::new(self, &resource.path, content)?;
+            let listed = |is_data| {
+                source
+                    .listed_as(is_data)
+                    .map_or(iri.clone(), NamedNode::new_unchecked)
+            };
+            let mut relay = Relay {
+                listener,
+                name: listed(true),
+                overruling: None,
+                seen: FxHashSet::default(),
+                forgotten: Ok(()),
+            };
+            let loaded = source.load_task()?.map(|it| source.load(it, &mut relay));
+            let mut outcome = match loaded.transpose()?.flatten() {
+                Some(outcome) => outcome,
+                None => {
+                    let is_data = source.options.fetched.is_some();
+                    (relay.name, relay.overruling) =
+                        (listed(is_data), Some((Published::of(properties), &iri)));
+                    if !is_data {
+                        name = relay.name.clone();
+                    }
+                    source.extract(recipe, None, &mut relay)?.0
+                }
+            };
+            if outcome.status == Status::Failed {
+                relay.discard();
+            }
+            source.warn_of_transformations(&mut outcome);
+            describe::outcome(
+                iri.as_ref(),
+                &outcome,
+                relay.seen.len() as u64,
+                &mut description,
+            );
+            is_final = !outcome.interrupted;
+            relay.forgotten?;
+        }
+        for triple in description.decoded() {
+            listener.hear(triple.in_graph(name.clone()))?;
+        }
+        Ok(is_final)
+    }
+}
+
+struct Relay<'a> {
+    listener: &'a mut dyn Listener,
+    /// For the triples that the file puts in no named graph.
+    name: NamedNode,
+    overruling: Option<(Published, &'a NamedNode)>,
+    /// Hashes, since the count in a description is of distinct triples.
+    seen: FxHashSet<u64>,
+    forgotten: anyhow::Result<()>,
+}
+
+impl Receiver for Relay<'_> {
+    type Error = anyhow::Error;
+
+    fn push(&mut self, mut triples: Triples, _: f64) -> anyhow::Result<()> {
+        if let Some((published, file)) = &self.overruling {
+            triples = published.overrule(file.as_ref(), triples);
+        }
+        for mut quad in triples.quads() {
+            self.seen.insert(Fingerprint::of(&quad).to_u64());
+            if quad.graph_name == GraphName::DefaultGraph {
+                quad.graph_name = self.name.clone().into();
+            }
+            self.listener.hear(quad)?;
+        }
+        Ok(())
+    }
+
+    fn discard(&mut self) {
+        self.seen.clear();
+        if self.forgotten.is_ok() {
+            self.forgotten = self.listener.forget();
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! What pages show of a file's content: its text, a thumbnail, the line of a fault.
+
+use std::io;
+
+use valise_drive::{BlobId, DriveError, Resource};
+use valise_ingest::worker::{Product, Task, TaskKind};
+use valise_rdf::outcome::Outcome;
+use valise_rdf::terms::Triples;
+use valise_store::text::Body;
+
+use crate::view::View;
+use crate::{Entry, Indexer, IndexerError};
+
+impl Indexer {
+    /// Has a worker make it, unless the cache has it.
+    pub fn product(
+        &self,
+        blob: &BlobId,
+        media_type: &str,
+        product: Product,
+    ) -> Result<(Vec<u8>, Outcome), IndexerError> {
+        let recipe = self.ledger.lock().recipe;
+        let (slot, mut kept) = (
+            self.readers.cache.slot(recipe, blob, (media_type, product)),
+            Vec::new(),
+        );
+        if let Some(outcome) = slot.replay(into(&mut kept))? {
+            return Ok((kept, outcome));
+        }
+        let ((bytes, outcome), mut recording) =
+            (self.make(blob, media_type, product)?, slot.record());
+        recording.add(&Triples::from_bytes(bytes.clone()));
+        recording.finish(&outcome);
+        Ok((bytes, outcome))
+    }
+
+    /// The text of a file that the caller may read, as far as searches find it.
+    pub fn body(&self, view: &View, file: &Resource) -> Result<Option<Body>, IndexerError> {
+        let source = Entry::read(&view.snapshot, file.id)?.and_then(|it| it.body);
+        let is_current = |blob| file.content.as_ref().is_some_and(|it| it.blob == blob);
+        let Some(source) = source.filter(|it| is_current(it.blob.clone())) else {
+            return Ok(None);
+        };
+        let message = self.ledger.lock().bodies.broken.get(&source.key).cloned();
+        Ok(match message {
+            Some(_) => Some(Body {
+                message,
+                ..Body::default()
+            }),
+            None => view.texts.body(source.key)?,
+        })
+    }
+
+    pub(crate) fn make(
+        &self,
+        blob: &BlobId,
+        media_type: &str,
+        product: Product,
+    ) -> Result<(Vec<u8>, Outcome), IndexerError> {
+        let (media_type, mut bytes) = (media_type.to_owned(), Vec::new());
+        let file = match (self.drive.local_blob(blob), product) {
+            // The file's page must still open, as it is where the damage is told.
+            (Err(DriveError::Damaged { cause, .. }), Product::Excerpt(_)) => {
+                return Ok((bytes, Outcome::interrupted(&media_type, cause)));
+            }
+            (file, _) => file?,
+        };
+        let task = Task::new(
+            &file,
+            "",
+            TaskKind::Derive {
+                media_type,
+                product,
+            },
+        );
+        let outcome = self.workers().run(&task, into(&mut bytes))?;
+        Ok((bytes, outcome))
+    }
+}
+
+fn into(bytes: &mut Vec<u8>) -> impl FnMut(Triples) -> io::Result<()> {
+    |frame| {
+        bytes.extend_from_slice(frame.as_bytes());
+        Ok(())
+    }
+}

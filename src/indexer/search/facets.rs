@@ -1,0 +1,183 @@
+//! What a search can be narrowed by, and how many files each choice leaves.
+
+use std::cmp::Reverse;
+use std::rc::Rc;
+
+use oxrdf::{NamedNodeRef, Term};
+use rustc_hash::{FxHashMap, FxHashSet};
+use valise_ingest::address::BaseUrl;
+use valise_rdf::terms;
+use valise_rdf::vocab::{dc, dcterms, exif, schema, sioc, skos};
+
+use super::files::Files;
+use super::{Kind, Result};
+
+/// A file's date is the first of these that it has.
+pub const DATES: [NamedNodeRef<'_>; 3] = [
+    exif::DATE_TIME_ORIGINAL,
+    schema::DATE_CREATED,
+    dcterms::MODIFIED,
+];
+const MOST_VALUES: usize = 50;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Facet {
+    Type,
+    Author,
+    Tag,
+    Year,
+    Camera,
+    Folder,
+}
+
+/// The commonest values.
+pub type Counts = Vec<(String, usize)>;
+/// The files that have each value. A file may be listed twice.
+pub type Values = FxHashMap<String, Vec<usize>>;
+pub type Dates = Vec<Option<Rc<str>>>;
+
+impl Facet {
+    pub const ALL: [Self; 6] = [
+        Self::Type,
+        Self::Author,
+        Self::Tag,
+        Self::Year,
+        Self::Camera,
+        Self::Folder,
+    ];
+
+    /// In a URL.
+    pub fn name(self) -> &'static str {
+        ["type", "author", "tag", "year", "camera", "folder"][self as usize]
+    }
+
+    /// A folder's value is its IRI without the base URL, and takes in all beneath it.
+    pub(super) fn admits(self, chosen: &str, value: &str) -> bool {
+        match self {
+            Self::Folder => value.starts_with(chosen),
+            _ => value == chosen,
+        }
+    }
+
+    pub(super) fn values(self, files: &Files<'_>, dates: &Dates, base: &BaseUrl) -> Result<Values> {
+        let mut values = Values::default();
+        let property = match self {
+            Self::Type => dc::FORMAT,
+            Self::Author => dc::CREATOR,
+            Self::Tag => sioc::TOPIC,
+            Self::Camera => exif::MODEL,
+            Self::Folder => sioc::HAS_CONTAINER,
+            Self::Year => {
+                let mut years = FxHashMap::<&str, Vec<_>>::default();
+                for (number, date) in dates.iter().enumerate() {
+                    let year = date.as_deref().and_then(|it| it.get(..4));
+                    year.into_iter()
+                        .for_each(|it| years.entry(it).or_default().push(number));
+                }
+                return Ok(years
+                    .into_iter()
+                    .map(|(year, it)| (year.to_owned(), it))
+                    .collect());
+            }
+        };
+        for having in files.values(property)?.chunk_by(|a, b| a.0 == b.0) {
+            let term = files.view.snapshot.term(having[0].0)?;
+            let text = terms::text(&term);
+            let names: Vec<String> = match self {
+                Self::Type if Kind::of(text).next().is_some() => {
+                    Kind::of(text).map(|it| it.name.into()).collect()
+                }
+                Self::Tag => with_broader(term, files)?
+                    .iter()
+                    .filter_map(|it| base.tag_name(terms::text(it)))
+                    .collect(),
+                Self::Folder => text
+                    .strip_prefix(base.as_str())
+                    .map(Into::into)
+                    .into_iter()
+                    .collect(),
+                _ => vec![text.to_owned()],
+            };
+            names.into_iter().for_each(|it| {
+                values
+                    .entry(it)
+                    .or_default()
+                    .extend(having.iter().map(|it| it.1))
+            });
+        }
+        Ok(values)
+    }
+
+    pub(super) fn count(self, values: Values) -> Counts {
+        let counts = values.into_iter().map(|(value, mut having)| {
+            having.sort_unstable();
+            having.dedup();
+            (value, having.len())
+        });
+        let mut counts = match self {
+            Self::Folder => by_subfolder(counts.collect()),
+            _ => counts.collect(),
+        };
+        match self {
+            Self::Year => counts.sort_unstable_by(|a, b| b.cmp(a)),
+            _ => counts.sort_unstable_by(|a, b| (Reverse(a.1), &a.0).cmp(&(Reverse(b.1), &b.0))),
+        }
+        counts.truncate(MOST_VALUES);
+        counts
+    }
+}
+
+pub fn dates(files: &Files<'_>) -> Result<Dates> {
+    let mut dates = vec![None; files.all.len()];
+    for property in DATES {
+        for having in files.values(property)?.chunk_by(|a, b| a.0 == b.0) {
+            if having.iter().any(|it| dates[it.1].is_none()) {
+                let date = Rc::<str>::from(terms::text(&files.view.snapshot.term(having[0].0)?));
+                for (_, number) in having {
+                    dates[*number].get_or_insert_with(|| Rc::clone(&date));
+                }
+            }
+        }
+    }
+    Ok(dates)
+}
+
+/// A tag, and all that `skos:broader` leads to from it.
+fn with_broader(tag: Term, files: &Files<'_>) -> Result<FxHashSet<Term>> {
+    let (mut found, mut left) = (FxHashSet::default(), vec![tag]);
+    while let Some(next) = left.pop() {
+        if found.insert(next.clone()) {
+            let pattern = [Some(next.as_ref()), Some(skos::BROADER.into()), None];
+            let links = files
+                .view
+                .snapshot
+                .statements(&files.union, pattern, usize::MAX)?;
+            left.extend(links.into_iter().map(|(link, _)| link.object));
+        }
+    }
+    Ok(found)
+}
+
+/// Adds up the counts in each folder just beneath the one that holds them all.
+fn by_subfolder(counts: Counts) -> Counts {
+    let mut common = counts.first().map_or("", |it| it.0.as_str());
+    for (folder, _) in &counts {
+        while !folder.starts_with(common) {
+            common = &common[..common
+                .trim_end_matches('/')
+                .rfind('/')
+                .map_or(0, |it| it + 1)];
+        }
+    }
+    let mut sums = FxHashMap::<&str, usize>::default();
+    for (folder, count) in &counts {
+        match folder[common.len()..].find('/') {
+            Some(slash) => *sums.entry(&folder[..=common.len() + slash]).or_default() += count,
+            None if counts.len() == 1 => drop(sums.insert(folder, *count)),
+            None => {}
+        }
+    }
+    sums.into_iter()
+        .map(|(folder, count)| (folder.to_owned(), count))
+        .collect()
+}

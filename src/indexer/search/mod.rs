@@ -1,0 +1,146 @@
+//! Finds files by words and by facets, within one caller's view.
+
+mod as_sparql;
+mod facets;
+mod files;
+mod kinds;
+
+use std::cmp::Reverse;
+
+use oxrdf::Term;
+use roaring::{RoaringBitmap, RoaringTreemap};
+use valise_ingest::address::BaseUrl;
+use valise_rdf::vocab::{ical, vcard};
+use valise_store::quads::GraphId;
+use valise_store::text::{Query, Snippet};
+
+pub use facets::{Counts, Facet};
+pub use kinds::{Kind, PICTURES};
+
+use crate::{IndexerError, StatementReader, View};
+use files::Files;
+
+type Result<T> = std::result::Result<T, IndexerError>;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sought {
+    Files,
+    Photos,
+    Events,
+    Contacts,
+}
+
+pub struct Search {
+    /// As typed, and as understood.
+    pub words: Option<(String, Query)>,
+    pub sought: Sought,
+    /// All must hold.
+    pub chosen: Vec<(Facet, String)>,
+}
+
+pub struct Found {
+    pub total: usize,
+    pub hits: Vec<Hit>,
+    pub facets: Vec<(Facet, Counts)>,
+}
+
+pub struct Hit {
+    pub file: Term,
+    description: GraphId,
+    pub date: String,
+    pub snippet: Option<Snippet>,
+}
+
+impl Hit {
+    /// Reads the file's description, in the view that it was found in.
+    pub fn description<'a>(&self, view: &'a View) -> StatementReader<'a> {
+        view.read(RoaringBitmap::from([self.description]))
+    }
+}
+
+/// The ids of the literals that a query matches, readable or not.
+pub fn literals(view: &View, query: &Query) -> Result<RoaringTreemap> {
+    Ok(query.combine(&literals_by_phrase(view, query)?))
+}
+
+/// The ids of the IRIs of the readable files that a query matches.
+pub fn files(view: &View, query: &Query) -> Result<RoaringTreemap> {
+    let mut files = Files::of(view)?;
+    files.keep_matching(query)?;
+    Ok(files
+        .kept()
+        .filter_map(|it| files.all[it].subject)
+        .collect())
+}
+
+fn literals_by_phrase(view: &View, query: &Query) -> Result<Vec<RoaringTreemap>> {
+    let newer = view.snapshot.texts_from(view.texts.mark)?;
+    view.texts.literals(&query.phrases, newer.map(|it| Ok(it?)))
+}
+
+impl Search {
+    /// The best matches come first, and then the newest. For events and contacts, it only counts
+    /// the files that hold any: [`Self::as_sparql`] finds them.
+    pub fn run(&self, view: &View, base: &BaseUrl, skipped: usize, most: usize) -> Result<Found> {
+        let mut files = Files::of(view)?;
+        let query = self.words.as_ref().map(|(_, query)| query);
+        match self.sought {
+            Sought::Events => files.keep_holding(&[ical::VEVENT])?,
+            Sought::Contacts => {
+                files.keep_holding(&[vcard::INDIVIDUAL, vcard::ORGANIZATION, vcard::GROUP])?
+            }
+            _ => query.map_or(Ok(()), |it| files.keep_matching(it))?,
+        }
+        // Each choice leaves fewer files to read the next facet of.
+        let mut conditions = Vec::from_iter(self.conditions());
+        conditions.sort_by_key(|(facet, _)| *facet == Facet::Year);
+        for (facet, value) in conditions {
+            let dates = match facet {
+                Facet::Year => facets::dates(&files)?,
+                _ => Vec::new(),
+            };
+            let mut having = facet.values(&files, &dates, base)?;
+            having.retain(|known, _| facet.admits(value, known));
+            files.keep_only(having.into_values().flatten());
+        }
+        let dates = facets::dates(&files)?;
+        let counted = |it: Facet| Ok((it, it.count(it.values(&files, &dates, base)?)));
+        let mut kept = Vec::from_iter(files.kept());
+        let total = kept.len();
+        let rank =
+            |it: &usize| Reverse((files.all[*it].score, &dates[*it], files.all[*it].subject));
+        if skipped.saturating_add(most) < total {
+            kept.select_nth_unstable_by_key(skipped + most, rank);
+            kept.truncate(skipped + most);
+        }
+        kept.sort_unstable_by_key(rank);
+        let hits = kept.into_iter().skip(skipped).map(|number| {
+            let snippet = query.filter(|_| self.sought == Sought::Files);
+            Ok(Hit {
+                file: view
+                    .snapshot
+                    .term(files.all[number].subject.unwrap_or_default())?,
+                description: view.files[number].description,
+                date: dates[number].as_deref().unwrap_or_default().to_owned(),
+                snippet: snippet
+                    .map(|it| files.snippet(number, it))
+                    .transpose()?
+                    .flatten(),
+            })
+        });
+        Ok(Found {
+            total,
+            hits: hits.collect::<Result<_>>()?,
+            facets: Facet::ALL.into_iter().map(counted).collect::<Result<_>>()?,
+        })
+    }
+
+    fn conditions(&self) -> impl Iterator<Item = (Facet, &str)> {
+        let implied = (self.sought == Sought::Photos).then_some((Facet::Type, PICTURES));
+        let chosen = self
+            .chosen
+            .iter()
+            .map(|(facet, value)| (*facet, value.as_str()));
+        implied.into_iter().chain(chosen)
+    }
+}

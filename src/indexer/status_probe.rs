@@ -1,0 +1,112 @@
+//! Lets a command learn what became of files, whether or not a server is running.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+
+use valise_drive::{Drive, DrivePath, ResourceId};
+use valise_ingest::address::BaseUrl;
+use valise_ingest::registry::Extraction;
+use valise_rdf::outcome::{Outcome, Status};
+use valise_store::quads::Index;
+
+use crate::entry::{Entry, Fingerprint};
+use crate::{IndexLock, Indexer, IndexerError, last_base_url};
+
+const POLL: Duration = Duration::from_millis(50);
+
+pub struct Onlooker<'a> {
+    drive: &'a Drive,
+    base: BaseUrl,
+    writer: Writer,
+}
+
+pub struct Standing {
+    pub path: DrivePath,
+    /// `None` for a scratch file, which is never read.
+    pub outcome: Option<Outcome>,
+    pub triples: u64,
+}
+
+enum Writer {
+    /// The server's index, which is only read here.
+    Server {
+        index: Box<Index>,
+        data: PathBuf,
+    },
+    ThisProcess(Arc<Indexer>),
+}
+
+impl<'a> Onlooker<'a> {
+    pub fn open(
+        drive: &'a Arc<Drive>,
+        data: &Path,
+        workers: Extraction,
+    ) -> Result<Self, IndexerError> {
+        let base = last_base_url(data);
+        let writer = match IndexLock::take(data)? {
+            Some(lock) => Writer::ThisProcess(Indexer::start(
+                lock,
+                Arc::clone(drive),
+                base.clone(),
+                workers,
+            )?),
+            None => Writer::Server {
+                index: Box::new(Index::open(&data.join(crate::startup::INDEX))?),
+                data: data.to_owned(),
+            },
+        };
+        Ok(Self {
+            drive,
+            base,
+            writer,
+        })
+    }
+
+    /// `None` for a folder, or a file that is gone. A file that the index has not reached is pending.
+    pub fn look(&self, id: ResourceId) -> Result<Option<Standing>, IndexerError> {
+        let index = match &self.writer {
+            Writer::Server { index, .. } => index,
+            Writer::ThisProcess(indexer) => &indexer.index,
+        };
+        let file = self.drive.read(|reader| reader.find_by_id(id))?;
+        let Some(file) = file.filter(|found| !found.is_folder()) else {
+            return Ok(None);
+        };
+        if file.scratch {
+            return Ok(Some(Standing {
+                path: file.path,
+                outcome: None,
+                triples: 0,
+            }));
+        }
+        let entry = Entry::read(&index.snapshot()?, id)?;
+        let entry = entry.filter(|it| it.tells_of(Fingerprint::stamp(&file, &self.base)));
+        let (outcome, triples) = entry.map_or((None, 0), |it| (it.outcome, it.triples));
+        Ok(Some(Standing {
+            path: file.path,
+            triples,
+            outcome: outcome.or_else(|| Some(Outcome::new(Status::Pending, ""))),
+        }))
+    }
+
+    /// Like [`Self::look`], once the file is no longer pending.
+    pub fn await_outcome(&self, id: ResourceId) -> Result<Option<Standing>, IndexerError> {
+        loop {
+            match self.look(id)? {
+                Some(Standing {
+                    outcome: Some(outcome),
+                    ..
+                }) if outcome.status == Status::Pending => {}
+                settled => return Ok(settled),
+            }
+            if let Writer::Server { data, .. } = &self.writer
+                && IndexLock::take(data)?.is_some()
+            {
+                return Err(IndexerError::ServerStopped);
+            }
+            thread::sleep(POLL);
+        }
+    }
+}

@@ -1,0 +1,231 @@
+//! Keeps the word index behind the quad index: lanes read the bodies of files, and one thread
+//! writes them and the new literals. All of it yields to other work.
+
+use std::path::Path;
+use std::sync::atomic::Ordering;
+use std::sync::mpsc::Receiver;
+use std::time::{Duration, Instant};
+use std::{fs, mem, thread};
+
+use rustc_hash::FxHashSet;
+use valise_drive::DriveError;
+use valise_ingest::worker::Product;
+use valise_store::quads::Snapshot;
+use valise_store::text::{self, Body, Key, Texts};
+use valise_system::budget;
+
+use crate::{Indexer, IndexerError, RETRY_AFTER};
+
+/// How long additions wait for others to share their commit, if no request waits for them.
+const LINGER: Duration = Duration::from_secs(1);
+/// A search reads this many new literals in a few milliseconds, so they wait for more.
+const FEW_LITERALS: usize = 500;
+const LITERALS_A_TURN: usize = 20_000;
+/// Literals wait for a moment with no uploads, but no longer than this.
+const LONGEST_DELAY: Duration = Duration::from_secs(30);
+
+pub enum Order {
+    Add(Key, Body),
+    /// Remove what nothing uses any more.
+    Tidy,
+    Wake,
+}
+
+/// One that is damaged, or ahead of the quad index, is started anew.
+pub fn open(directory: &Path, snapshot: &Snapshot) -> Result<Texts, IndexerError> {
+    match Texts::open(directory) {
+        Ok(texts) if texts.edition().mark <= snapshot.next_term()? => return Ok(texts),
+        Ok(_) => {}
+        Err(error) => tracing::warn!("the word index is being rebuilt: {error}"),
+    }
+    fs::remove_dir_all(directory)?;
+    Ok(Texts::open(directory)?)
+}
+
+pub fn read_bodies(indexer: &Indexer) {
+    loop {
+        let mut ledger = indexer.ledger.lock();
+        let Some(id) = ledger.bodies.take_next() else {
+            indexer.bodies_wanted.wait(&mut ledger);
+            continue;
+        };
+        let entry = ledger.nodes.get(&id).and_then(|it| it.entry.as_ref());
+        let Some((source, outcome)) = entry.and_then(|it| it.body.clone().zip(it.outcome.clone()))
+        else {
+            unreachable!("only an entry with a body is unread")
+        };
+        indexer.wake_lanes(&ledger);
+        drop(ledger);
+        // The word index has its own copy, so the cache is of use only to other nodes.
+        let read = match indexer.drive.shares_extractions() {
+            true => Indexer::product,
+            false => Indexer::make,
+        };
+        let fault = match read(indexer, &source.blob, &outcome.media_type, Product::Body) {
+            Ok((bytes, outcome)) if !outcome.interrupted => {
+                let text = String::from_utf8_lossy(&bytes).into_owned();
+                let body = Body {
+                    text,
+                    message: outcome.message,
+                };
+                let _ = indexer.wording.send(Order::Add(source.key, body));
+                continue;
+            }
+            Ok((_, outcome)) => outcome.message.unwrap_or_default(),
+            Err(IndexerError::Drive(DriveError::Away(..))) => {
+                thread::sleep(RETRY_AFTER);
+                indexer
+                    .ledger
+                    .lock()
+                    .bodies
+                    .release(&FxHashSet::from_iter([source.key]));
+                continue;
+            }
+            Err(error) => error.to_string(),
+        };
+        let mut ledger = indexer.ledger.lock();
+        if let Some(node) = ledger.nodes.get(&id) {
+            tracing::warn!(path = %node.path, "its text cannot be searched: {fault}");
+        }
+        ledger.bodies.broken.insert(source.key, fault);
+        ledger.bodies.release(&FxHashSet::from_iter([source.key]));
+        indexer.announce(&ledger);
+    }
+}
+
+struct Scribe<'a> {
+    indexer: &'a Indexer,
+    writer: Option<text::Writer<'a>>,
+    /// Those that are added and not yet committed.
+    bodies: FxHashSet<Key>,
+    /// When the first change since the last commit was made.
+    changed: Option<Instant>,
+    /// When the literals were last all in.
+    caught_up: Instant,
+    /// How many terms had been swept when the literals were last tidied.
+    swept: u64,
+}
+
+pub fn write(indexer: &Indexer, orders: &Receiver<Order>) {
+    // The threads that tantivy starts from here inherit this.
+    budget::demote_this_thread();
+    let mut scribe = Scribe {
+        indexer,
+        writer: None,
+        bodies: FxHashSet::default(),
+        changed: None,
+        caught_up: Instant::now(),
+        swept: 0,
+    };
+    let mut patience = LINGER;
+    loop {
+        patience = scribe
+            .turn(orders.recv_timeout(patience).ok())
+            .unwrap_or_else(|error| {
+                tracing::error!(
+                    "the word index could not be written, and will be tried again: {error}"
+                );
+                (scribe.writer, scribe.changed) = (None, None);
+                thread::sleep(RETRY_AFTER);
+                scribe.conclude(false);
+                LINGER
+            });
+    }
+}
+
+impl<'a> Scribe<'a> {
+    /// Returns how long to wait for the next order.
+    fn turn(&mut self, order: Option<Order>) -> Result<Duration, IndexerError> {
+        let (is_quiet, mut has_more) = (order.is_none(), false);
+        match order {
+            Some(Order::Add(key, body)) => {
+                self.bodies.insert(key);
+                self.writer()?.add_body(key, &body)?;
+            }
+            Some(Order::Tidy) => self.tidy()?,
+            Some(Order::Wake) | None => {}
+        }
+        if is_quiet || self.caught_up.elapsed() >= LONGEST_DELAY {
+            has_more = self.add_literals()?;
+        }
+        let is_awaited =
+            !self.bodies.is_empty() && self.indexer.searching.load(Ordering::SeqCst) > 0;
+        match (&mut self.writer, self.changed) {
+            (Some(writer), Some(since)) if is_awaited || since.elapsed() >= LINGER => {
+                writer.commit()?;
+                self.changed = None;
+                self.conclude(true);
+            }
+            (writer, None) if is_quiet => writer.take().map_or(Ok(()), text::Writer::close)?,
+            _ => {}
+        }
+        Ok(if has_more { Duration::ZERO } else { LINGER })
+    }
+
+    fn writer(&mut self) -> text::Result<&mut text::Writer<'a>> {
+        self.changed.get_or_insert_with(Instant::now);
+        let writer = self
+            .writer
+            .take()
+            .map_or_else(|| self.indexer.texts.writer(), Ok)?;
+        Ok(self.writer.insert(writer))
+    }
+
+    /// Returns whether there may be more.
+    fn add_literals(&mut self) -> Result<bool, IndexerError> {
+        let indexer = self.indexer;
+        if !indexer.ledger.lock().stale.is_empty() && self.caught_up.elapsed() < LONGEST_DELAY {
+            return Ok(false);
+        }
+        let mark =
+            (self.writer.as_ref()).map_or_else(|| indexer.texts.edition().mark, |it| it.mark);
+        let snapshot = indexer.index.snapshot()?;
+        let literals = snapshot.texts_from(mark)?.take(LITERALS_A_TURN);
+        let literals = literals.collect::<Result<Vec<_>, _>>()?;
+        let next_mark = match literals.last() {
+            Some((last, _)) if literals.len() == LITERALS_A_TURN => last + 1,
+            _ => {
+                self.caught_up = Instant::now();
+                snapshot.next_term()?
+            }
+        };
+        // Each term that is not a literal counts too, or a dump of IRIs would be read each time.
+        if literals.len() >= FEW_LITERALS || next_mark - mark > 64 * FEW_LITERALS as u64 {
+            let writer = self.writer()?;
+            literals
+                .iter()
+                .try_for_each(|(key, text)| writer.add_literal(*key, text))?;
+            writer.mark = next_mark;
+        }
+        Ok(literals.len() == LITERALS_A_TURN)
+    }
+
+    fn tidy(&mut self) -> Result<(), IndexerError> {
+        let indexer = self.indexer;
+        let mut unused = indexer.ledger.lock().take_unused_bodies();
+        let (edition, snapshot) = (indexer.texts.edition(), indexer.index.snapshot()?);
+        let swept = snapshot.terms_swept()?;
+        // Looking at every literal is worth it once many may be gone.
+        if swept.saturating_sub(self.swept) > edition.size() / 4 {
+            self.swept = swept;
+            edition.each_key(|key| {
+                let is_gone = !text::is_of_a_body(key) && !snapshot.has_term(key).unwrap_or(true);
+                unused.extend(is_gone.then_some(key));
+            })?;
+        }
+        for key in unused {
+            self.writer()?.remove(key);
+        }
+        Ok(())
+    }
+
+    fn conclude(&mut self, committed: bool) {
+        let (keys, mut ledger) = (mem::take(&mut self.bodies), self.indexer.ledger.lock());
+        ledger
+            .bodies
+            .indexed
+            .extend(keys.iter().filter(|_| committed));
+        ledger.bodies.release(&keys);
+        self.indexer.announce(&ledger);
+    }
+}

@@ -1,0 +1,69 @@
+//! Has the index verified by a child process, since LMDB trusts its file and may crash on a bad one.
+
+use std::io::{self, Write};
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::Stdio;
+
+use rustix::process::{Resource, Rlimit, setrlimit};
+use valise_ingest::worker;
+use valise_store::quads::{Index, IndexError};
+
+use crate::Entry;
+
+/// The hidden subcommand that the child runs.
+pub const VERIFY_COMMAND: &str = "verify-index";
+const CRASHES: [i32; 5] = [
+    libc::SIGSEGV,
+    libc::SIGBUS,
+    libc::SIGABRT,
+    libc::SIGFPE,
+    libc::SIGILL,
+];
+const PANICKED: i32 = 101;
+
+/// What is wrong with the index of a data directory, if it has one.
+pub fn damage_to_index(data: &Path) -> io::Result<Option<String>> {
+    let directory = data.join(crate::startup::INDEX);
+    if !Index::is_in(&directory) {
+        return Ok(None);
+    }
+    let child = worker::child_command(VERIFY_COMMAND)?
+        .arg(std::path::absolute(directory)?)
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .output()?;
+    let said = |bytes| String::from_utf8_lossy(bytes).trim().to_owned();
+    let is_crash = child
+        .status
+        .signal()
+        .is_some_and(|it| CRASHES.contains(&it));
+    match child.status.code() {
+        Some(0) => Ok(Some(said(&child.stdout)).filter(|damage| !damage.is_empty())),
+        code if is_crash || code == Some(PANICKED) => Ok(Some(format!(
+            "the index is damaged: reading it crashed ({})",
+            child.status
+        ))),
+        _ => Err(io::Error::other(format!(
+            "the index could not be verified ({}): {}",
+            child.status,
+            said(&child.stderr)
+        ))),
+    }
+}
+
+/// Prints the damage, if there is any. `Err` tells nothing of the index.
+pub fn verify_here(directory: &Path) -> io::Result<()> {
+    let (current, maximum) = (Some(0), Some(0));
+    setrlimit(Resource::Core, Rlimit { current, maximum })?;
+    let graphs_of = |record: &[u8]| match postcard::from_bytes::<Entry>(record) {
+        Ok(entry) => Ok(entry.graphs()),
+        Err(_) => Err(IndexError::Damaged("a record cannot be read")),
+    };
+    match Index::open(directory).and_then(|index| index.snapshot()?.verify(graphs_of)) {
+        Ok(()) => Ok(()),
+        Err(IndexError::Io(error) | IndexError::Lmdb(heed::Error::Io(error))) => Err(error),
+        Err(IndexError::Damaged(how)) => writeln!(io::stdout(), "the index is damaged: {how}"),
+        Err(damage) => writeln!(io::stdout(), "{damage}"),
+    }
+}

@@ -1,0 +1,23 @@
+//! Ties the properties of sinks and mappings to the drive's writes.
+
+use valise_drive::{Caller, Edit, Position, PropertyHooks, PropertyName, Resource, Result, Writer};
+
+use crate::registry::folder_mapping;
+use crate::sink::SinkProperty;
+
+/// Every drive that takes writes is opened with these.
+pub struct IngestHooks;
+
+impl PropertyHooks for IngestHooks {
+    fn check_edit(&self, caller: &Caller, resource: &Resource, edit: &Edit) -> Result<()> {
+        folder_mapping::check_edit(caller, resource, edit)
+    }
+
+    fn outdates_files(&self, name: &PropertyName) -> bool {
+        SinkProperty::named(name).is_some()
+    }
+
+    fn before_commit(&self, writer: &Writer<'_>, since: Position) -> Result<()> {
+        folder_mapping::settle_mappings(writer, since)
+    }
+}

@@ -1,0 +1,9 @@
+//! Turns files into RDF: their IRIs, their descriptions, extracted metadata and loaded data.
+
+pub mod address;
+pub mod describe;
+pub mod hooks;
+pub mod published;
+pub mod registry;
+pub mod sink;
+pub mod worker;

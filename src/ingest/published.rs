@@ -1,0 +1,172 @@
+//! WebDAV properties in our vocabularies, which are published in a resource's graph in place of
+//! what was extracted.
+
+use oxrdf::vocab::{rdf, rdfs, xsd};
+use oxrdf::{Literal, NamedNode, NamedNodeRef, TripleRef};
+use oxsdatatypes::{Date, DateTime, Decimal};
+use roxmltree::{Document, NS_XML_URI, Node};
+use valise_drive::{Property, PropertyName};
+use valise_rdf::terms::Triples;
+use valise_rdf::vocab::{PREFIXES, RDF_NAMESPACE, dc, dcterms, schema, sioc, valise};
+
+/// What the server says of a resource, and no one may say otherwise.
+const RESERVED: &[NamedNodeRef<'_>] = &[
+    rdf::TYPE,
+    rdfs::LABEL,
+    dc::FORMAT,
+    dcterms::CREATED,
+    dcterms::MODIFIED,
+    dcterms::EXTENT,
+    schema::SHA256,
+    sioc::LINK,
+    sioc::TOPIC,
+    sioc::HAS_OWNER,
+    sioc::HAS_CREATOR,
+    sioc::HAS_CONTAINER,
+    sioc::CONTAINER_OF,
+    sioc::HAS_PARENT,
+    sioc::PARENT_OF,
+    valise::STATUS,
+    valise::MESSAGE,
+    valise::TRIPLES,
+    valise::LINE,
+    valise::COLUMN,
+    valise::PROGRESS,
+    valise::SKIPPED,
+    valise::ERROR,
+    valise::WARNING,
+    valise::FETCH,
+    valise::REQUESTED,
+    valise::SOURCE,
+    valise::FETCH_METHOD,
+    valise::FETCHED,
+    valise::EXPIRES,
+    valise::FETCH_ERROR,
+];
+/// Local names of the terms whose extracted values are typed. Text that fits is typed likewise,
+/// so that comparisons go on working.
+const TIMES: &[&str] = &[
+    "dateCreated",
+    "dateModified",
+    "datePublished",
+    "dateTimeOriginal",
+];
+const COUNTS: &[&str] = &[
+    "numberOfPages",
+    "width",
+    "height",
+    "orientation",
+    "wordCount",
+];
+const MEASURES: &[&str] = &["lat", "long", "alt"];
+
+/// `None` for a property that is not in one of our vocabularies.
+pub fn predicate(name: &PropertyName) -> Option<NamedNode> {
+    let ours = PREFIXES
+        .iter()
+        .any(|(_, namespace)| *namespace == name.namespace);
+    NamedNode::new(format!("{}{}", name.namespace, name.name))
+        .ok()
+        .filter(|_| ours)
+}
+
+pub fn is_reserved(name: &PropertyName) -> bool {
+    predicate(name).is_some_and(|predicate| RESERVED.contains(&predicate.as_ref()))
+}
+
+/// The values that a resource's properties give. A property with none hides the extracted ones.
+pub struct Published(Vec<(NamedNode, Vec<Literal>)>);
+
+impl Published {
+    pub fn of(properties: &[Property]) -> Self {
+        let settable = properties
+            .iter()
+            .filter(|property| !is_reserved(&property.name));
+        Self(
+            settable
+                .filter_map(|it| Some((predicate(&it.name)?, values(it)?)))
+                .collect(),
+        )
+    }
+
+    pub fn describe(&self, subject: NamedNodeRef<'_>, triples: &mut Triples) {
+        for (predicate, values) in &self.0 {
+            values
+                .iter()
+                .for_each(|value| triples.push(TripleRef::new(subject, predicate, value)));
+        }
+    }
+
+    /// What is left of extracted triples.
+    pub fn overrule(&self, subject: NamedNodeRef<'_>, extracted: Triples) -> Triples {
+        if self.0.is_empty() {
+            return extracted;
+        }
+        let mut kept = Triples::default();
+        for triple in extracted.decoded() {
+            let is_set = self
+                .0
+                .iter()
+                .any(|(predicate, _)| *predicate == triple.predicate);
+            if !is_set || triple.subject.as_ref() != subject.into() {
+                kept.push(triple.as_ref());
+            }
+        }
+        kept
+    }
+}
+
+/// Text, or a list of texts as XMP writes one. `None` for any other XML.
+fn values(property: &Property) -> Option<Vec<Literal>> {
+    let document = Document::parse(&property.xml).ok()?;
+    let root = document.root_element();
+    let items = match root.first_element_child() {
+        None => vec![root],
+        Some(list) if list.tag_name().namespace() == Some(RDF_NAMESPACE) => list
+            .children()
+            .filter(|item| item.has_tag_name((RDF_NAMESPACE, "li")))
+            .collect(),
+        Some(_) => return None,
+    };
+    Some(
+        items
+            .into_iter()
+            .filter_map(|item| literal(&property.name.name, item))
+            .collect(),
+    )
+}
+
+fn literal(term: &str, item: Node<'_, '_>) -> Option<Literal> {
+    let text: String = item
+        .children()
+        .filter(Node::is_text)
+        .filter_map(|it| it.text())
+        .collect();
+    let text = Some(text.trim()).filter(|text| !text.is_empty())?;
+    let datatypes = [
+        (TIMES, xsd::DATE_TIME, text.parse::<DateTime>().is_ok()),
+        (TIMES, xsd::DATE, text.parse::<Date>().is_ok()),
+        (COUNTS, xsd::INTEGER, text.parse::<i64>().is_ok()),
+        (MEASURES, xsd::DECIMAL, text.parse::<Decimal>().is_ok()),
+    ];
+    if let Some((_, datatype, _)) = datatypes
+        .iter()
+        .find(|(terms, _, fits)| *fits && terms.contains(&term))
+    {
+        return Some(Literal::new_typed_literal(text, *datatype));
+    }
+    let language = item
+        .ancestors()
+        .find_map(|node| node.attribute((NS_XML_URI, "lang")));
+    let tagged = language
+        .filter(|it| *it != "x-default")
+        .map(|it| Literal::new_language_tagged_literal(text, it));
+    Some(tagged.and_then(Result::ok).unwrap_or_else(|| text.into()))
+}
+
+/// Whether only the server may say this of `file`. A file may have more types than it is given.
+pub fn is_forged(triple: TripleRef<'_>, file: NamedNodeRef<'_>) -> bool {
+    triple.subject == file.into()
+        && triple.predicate != rdf::TYPE
+        && RESERVED.contains(&triple.predicate)
+}

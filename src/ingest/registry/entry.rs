@@ -1,0 +1,188 @@
+//! An `[[extractor]]` of the config file.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, bail, ensure};
+use serde::Deserialize;
+use wildmatch::WildMatch;
+
+use super::program::Program;
+use super::request_rules::Steering;
+use super::{Keys, Mapping, Step, Subject};
+use crate::sink::Syntax;
+
+#[derive(Default, Deserialize, PartialEq)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct WrittenEntry {
+    pub name: String,
+    enabled: Option<bool>,
+    #[serde(default)]
+    media_types: Vec<String>,
+    #[serde(default)]
+    urls: Vec<String>,
+    #[serde(default, rename = "continue")]
+    continues: bool,
+    mapping: Option<PathBuf>,
+    #[serde(default)]
+    command: Vec<String>,
+    #[serde(default)]
+    options: toml::Table,
+    #[serde(default)]
+    keys: BTreeMap<String, String>,
+    #[serde(default)]
+    reads: Vec<PathBuf>,
+    #[serde(default)]
+    network: bool,
+    output: Option<String>,
+    #[serde(default)]
+    transformations: Vec<String>,
+    fetch: Option<String>,
+    #[serde(default)]
+    headers: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, Hash)]
+pub struct Entry {
+    pub name: String,
+    pub enabled: bool,
+    pub media_types: Vec<String>,
+    pub urls: Vec<String>,
+    /// Whether later extractors run too.
+    pub continues: bool,
+    /// Those of GRDDL that it stands for.
+    pub transformations: Vec<String>,
+    /// `None` if it only steers requests.
+    pub step: Option<Step>,
+    pub steering: Option<Steering>,
+}
+
+impl WrittenEntry {
+    /// For an entry that names a built-in extractor.
+    pub(super) fn switches_on(self) -> anyhow::Result<bool> {
+        let bare = Self {
+            name: self.name.clone(),
+            enabled: self.enabled,
+            ..Self::default()
+        };
+        ensure!(
+            self == bare,
+            "that name is built in, and takes only `enabled`"
+        );
+        Ok(self.enabled.unwrap_or(true))
+    }
+
+    pub(super) fn check(self, folder: &Path) -> anyhow::Result<Entry> {
+        ensure!(
+            !self.media_types.is_empty()
+                || !self.urls.is_empty()
+                || !self.transformations.is_empty(),
+            "give `media-types` or `urls`; `valise extractors` lists the built-in names"
+        );
+        let enabled = self.enabled.unwrap_or(true);
+        let keys = Keys(self.keys);
+        let steering = (self.fetch.is_some() || !self.headers.is_empty())
+            .then(|| {
+                Steering::new(
+                    &self.urls,
+                    self.fetch.as_deref(),
+                    &self.headers,
+                    keys.clone(),
+                )
+            })
+            .transpose()?;
+        let step = match (&self.mapping, self.command.is_empty()) {
+            (Some(path), true) => {
+                let path = folder.join(path);
+                let mapping = Mapping::read(self.name.clone(), File::open(&path));
+                if let (Err(cause), true) = (&mapping.query, enabled) {
+                    bail!("{}: {cause}", path.display());
+                }
+                Some(Step::Mapping(mapping))
+            }
+            (None, false) => {
+                let options = self.options.iter().map(|(name, value)| {
+                    let text = as_text(value).with_context(|| format!("in the option {name}"))?;
+                    Ok((name.clone(), text))
+                });
+                let mut program = Program {
+                    name: self.name.clone(),
+                    command: self.command,
+                    folder: folder.to_owned(),
+                    options: options.collect::<anyhow::Result<_>>()?,
+                    keys,
+                    output: match self.output.as_deref() {
+                        None | Some("turtle") => Syntax::Turtle,
+                        Some("rdf+xml") => Syntax::RdfXml,
+                        Some(other) => bail!("`output` is turtle or rdf+xml, not {other:?}"),
+                    },
+                    reads: self.reads.iter().map(|it| folder.join(it)).collect(),
+                    network: self.network,
+                    version: Vec::new(),
+                };
+                if enabled {
+                    program.find_files()?;
+                }
+                Some(Step::Program(Arc::new(program)))
+            }
+            (None, true) if steering.is_some() => None,
+            _ => bail!("give either `command` or `mapping`"),
+        };
+        Ok(Entry {
+            name: self.name,
+            enabled,
+            media_types: self.media_types,
+            urls: self.urls,
+            continues: self.continues,
+            transformations: self.transformations,
+            step,
+            steering,
+        })
+    }
+}
+
+impl Entry {
+    /// Where several kinds of pattern are given, one of each must match.
+    pub(super) fn reads(
+        &self,
+        Subject {
+            media_type,
+            url,
+            transformations,
+        }: &Subject<'_>,
+    ) -> bool {
+        let any = |patterns: &[String], text: &str| {
+            let matches = |it: &String| WildMatch::new_case_insensitive(it).matches(text);
+            patterns.is_empty() || patterns.iter().any(matches)
+        };
+        let can = !matches!(self.step, Some(Step::Mapping(_))) || Mapping::reads(media_type);
+        let is_named = self.transformations.is_empty()
+            || self
+                .transformations
+                .iter()
+                .any(|it| transformations.contains(it));
+        self.enabled
+            && can
+            && is_named
+            && any(&self.media_types, media_type)
+            && any(&self.urls, url)
+    }
+}
+
+/// A value of the config file, as it would be typed on a command line.
+pub fn as_text(value: &toml::Value) -> anyhow::Result<String> {
+    Ok(match value {
+        toml::Value::String(text) => text.clone(),
+        toml::Value::Integer(number) => number.to_string(),
+        toml::Value::Float(number) => number.to_string(),
+        toml::Value::Boolean(truth) => truth.to_string(),
+        toml::Value::Datetime(moment) => moment.to_string(),
+        toml::Value::Array(items) => {
+            let items: anyhow::Result<Vec<_>> = items.iter().map(as_text).collect();
+            items?.join(",")
+        }
+        toml::Value::Table(_) => anyhow::bail!("expected a value, not a table"),
+    })
+}

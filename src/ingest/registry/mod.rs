@@ -1,0 +1,163 @@
+//! Which extractors read a file, and in what order: its folder's mapping, then the entries of the
+//! config file, then the built-in one for its format.
+
+mod entry;
+mod extraction;
+pub mod folder_mapping;
+mod overrides;
+mod plan;
+mod program;
+mod request_rules;
+mod secrets;
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use anyhow::{Context, ensure};
+
+pub use entry::{Entry, WrittenEntry, as_text};
+pub use extraction::Extraction;
+pub use folder_mapping::{mapping_of, mapping_property};
+pub use overrides::{Adjustments, adjust, adjustments};
+pub use plan::{Plan, Step};
+pub use request_rules::Rewrite;
+pub use secrets::Keys;
+
+use crate::worker::Mapping;
+
+#[derive(Debug, Default, Hash)]
+pub struct Registry {
+    pub entries: Vec<Entry>,
+    /// The names of built-in extractors that do not run.
+    pub switched_off: Vec<String>,
+}
+
+/// What decides which extractors read a file.
+pub struct Subject<'a> {
+    /// What its name and its upload say.
+    pub media_type: String,
+    pub url: &'a str,
+    /// Those of GRDDL that it names.
+    pub transformations: &'a [String],
+}
+
+/// An extractor, for people to see.
+pub struct Listed {
+    pub name: String,
+    pub kind: &'static str,
+    pub is_on: bool,
+    /// Whether later extractors run too.
+    pub continues: bool,
+    /// Media types and URL patterns.
+    pub reads: String,
+}
+
+impl Registry {
+    pub fn new(written: Vec<WrittenEntry>, folder: &Path) -> anyhow::Result<Self> {
+        let (mut registry, mut names) = (Self::default(), HashSet::new());
+        for entry in written {
+            let name = entry.name.clone();
+            ensure!(
+                names.insert(name.clone()),
+                "two extractors are named {name}"
+            );
+            let in_entry = || format!("in the extractor {name}");
+            if !valise_extractors::built_in().any(|(built_in, _)| built_in == name) {
+                let entry = entry.check(folder).with_context(in_entry)?;
+                registry.entries.push(entry);
+            } else if !entry.switches_on().with_context(in_entry)? {
+                registry.switched_off.push(name);
+            }
+        }
+        Ok(registry)
+    }
+
+    /// What the config file switches off stays off.
+    pub fn adjusted(&self, adjustments: &Adjustments) -> Self {
+        let Adjustments {
+            switched_off,
+            order,
+        } = adjustments;
+        let mut entries = self.entries.clone();
+        entries.sort_by_key(|entry| {
+            order
+                .iter()
+                .position(|it| *it == entry.name)
+                .unwrap_or(usize::MAX)
+        });
+        entries
+            .iter_mut()
+            .for_each(|it| it.enabled &= !switched_off.contains(&it.name));
+        let switched_off = self
+            .switched_off
+            .iter()
+            .chain(switched_off)
+            .cloned()
+            .collect();
+        Self {
+            entries,
+            switched_off,
+        }
+    }
+
+    /// In the order in which they are tried.
+    pub fn listing(&self) -> Vec<Listed> {
+        let configured = self.entries.iter().map(|entry| Listed {
+            name: entry.name.clone(),
+            kind: match entry.step {
+                Some(Step::Mapping(_)) => "mapping",
+                Some(_) => "program",
+                None => "request",
+            },
+            is_on: entry.enabled,
+            continues: entry.continues,
+            reads: [&entry.media_types[..], &entry.urls, &entry.transformations]
+                .concat()
+                .join(" "),
+        });
+        let built_in = valise_extractors::built_in().map(|(name, media_types)| Listed {
+            name: name.to_owned(),
+            kind: "built-in",
+            is_on: !self.switched_off.iter().any(|it| it == name),
+            continues: false,
+            reads: media_types.join(" "),
+        });
+        configured.chain(built_in).collect()
+    }
+
+    /// `of_folder` must be able to read the subject's type.
+    pub fn plan(&self, subject: Subject<'_>, of_folder: Option<Mapping>) -> Plan {
+        let mut steps: Vec<_> = of_folder.map(Step::Mapping).into_iter().collect();
+        let reading = self
+            .entries
+            .iter()
+            .filter(|it| it.step.is_some() && it.reads(&subject));
+        let mut reading = reading.inspect(|entry| steps.extend(entry.step.clone()));
+        if reading.all(|entry| entry.continues) {
+            steps.push(Step::BuiltIn(self.switched_off.clone()));
+        }
+        Plan {
+            media_type: subject.media_type,
+            served_type: None,
+            steps,
+        }
+    }
+
+    /// How the first entry that matches `url` changes the request for it. `Err` says why the URL
+    /// cannot be used.
+    pub fn rewrite_request(&self, url: &str) -> Result<Option<Rewrite<'_>>, String> {
+        let enabled = self.entries.iter().filter(|entry| entry.enabled);
+        let mut rewriters = enabled.filter_map(|entry| entry.steering.as_ref());
+        let first = rewriters.find_map(|rewriter| rewriter.rewrite(url).transpose());
+        first.transpose()
+    }
+
+    fn has_a_program(&self) -> bool {
+        (self.entries.iter())
+            .any(|entry| entry.enabled && matches!(entry.step, Some(Step::Program(_))))
+    }
+
+    pub fn has_transformation(&self, iri: &String) -> bool {
+        (self.entries.iter()).any(|it| it.enabled && it.transformations.contains(iri))
+    }
+}

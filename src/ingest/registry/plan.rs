@@ -1,0 +1,104 @@
+//! Runs the extractors of one file in turn.
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use valise_rdf::outcome::{Outcome, Status};
+use valise_rdf::terms::Triples;
+
+use super::Mapping;
+use super::program::Program;
+use crate::worker::{Task, TaskKind, Workers};
+
+#[derive(Clone, Debug, Hash)]
+pub enum Step {
+    Mapping(Mapping),
+    Program(Arc<Program>),
+    /// With the names of those that are switched off.
+    BuiltIn(Vec<String>),
+}
+
+#[derive(Hash)]
+pub struct Plan {
+    pub media_type: String,
+    /// Only a site is trusted to know its content's charset. Sync clients guess.
+    pub served_type: Option<String>,
+    pub steps: Vec<Step>,
+}
+
+impl Plan {
+    /// If not, it can run under a stand-in IRI, and its triples serve every copy of the file.
+    pub fn needs_url(&self) -> bool {
+        self.steps.iter().any(|step| match step {
+            Step::Mapping(_) => true,
+            Step::Program(program) => program.needs_url(),
+            Step::BuiltIn(_) => false,
+        })
+    }
+
+    pub fn has_a_program(&self) -> bool {
+        self.steps.iter().any(|it| matches!(it, Step::Program(_)))
+    }
+
+    /// What a table or a tree in a sink is loaded through.
+    pub fn into_first_mapping(self) -> Option<Mapping> {
+        self.steps.into_iter().find_map(|step| match step {
+            Step::Mapping(mapping) => Some(mapping),
+            _ => None,
+        })
+    }
+
+    /// Like [`Workers::run`]. After a failure, the triples received are to be discarded.
+    pub fn run<E: From<io::Error>>(
+        &self,
+        workers: &Workers,
+        content: &Path,
+        iri: &str,
+        mut receive: impl FnMut(Triples) -> Result<(), E>,
+    ) -> Result<Outcome, E> {
+        let mut so_far: Option<Outcome> = None;
+        for step in &self.steps {
+            let media_type = self.media_type.clone();
+            let mut run = |kind| workers.run(&Task::new(content, iri, kind), &mut receive);
+            let outcome = match step.clone() {
+                Step::BuiltIn(switched_off) => run(TaskKind::Extract {
+                    media_type,
+                    served_type: self.served_type.clone(),
+                    switched_off,
+                })?,
+                Step::Mapping(mapping) => run(TaskKind::Map {
+                    media_type,
+                    mapping,
+                    in_sink: false,
+                })?,
+                Step::Program(program) => {
+                    let syntax = program.output;
+                    let task = Task::new(content, iri, TaskKind::ReadOutput { media_type, syntax });
+                    program.run(workers, &task, &mut receive)?
+                }
+            };
+            // A built-in extractor that comes to this verdict has given no triples.
+            let is_harmless = matches!(step, Step::BuiltIn(_)) && !outcome.interrupted;
+            if outcome.status == Status::Failed && !is_harmless {
+                return Ok(outcome);
+            }
+            so_far = Some(match so_far {
+                Some(earlier) => joined(earlier, outcome),
+                None => outcome,
+            });
+        }
+        Ok(so_far.unwrap_or_else(|| Outcome::new(Status::Unsupported, &self.media_type)))
+    }
+}
+
+fn joined(mut earlier: Outcome, later: Outcome) -> Outcome {
+    match later.status {
+        Status::Unsupported => return earlier,
+        Status::Failed | Status::Partial => earlier.status = Status::Partial,
+        _ => {}
+    }
+    earlier.media_type = later.media_type;
+    earlier.add_to_message(later.message);
+    earlier
+}

@@ -1,0 +1,210 @@
+//! An outside program that reads a file and writes RDF.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, ExitStatus};
+use std::time::{Duration, Instant};
+use std::{env, thread};
+
+use anyhow::{Context, ensure};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
+use valise_rdf::outcome::{Outcome, Status};
+use valise_rdf::terms::Triples;
+
+use super::Keys;
+use crate::sink::Syntax;
+use crate::worker::{Confinement, Task, Workers};
+
+/// How much of the end of its standard error tells why a program failed.
+const COMPLAINT_CHARACTERS: usize = 300;
+const COMPLAINT_BYTES_READ: u64 = 64 << 10;
+
+#[derive(Debug, Hash)]
+pub struct Program {
+    pub name: String,
+    pub command: Vec<String>,
+    /// It runs here, where the config file is.
+    pub folder: PathBuf,
+    pub options: BTreeMap<String, String>,
+    pub keys: Keys,
+    pub reads: Vec<PathBuf>,
+    pub network: bool,
+    pub output: Syntax,
+    /// The hashes of the files that its command names, so that editing a script extracts anew.
+    pub version: Vec<blake3::Hash>,
+}
+
+impl Program {
+    pub(super) fn find_files(&mut self) -> anyhow::Result<()> {
+        let named = self.command.iter().map(|it| self.folder.join(it));
+        let named: Vec<_> = named.filter(|path| path.is_file()).collect();
+        for path in &named {
+            let mut hasher = blake3::Hasher::new();
+            let read = File::open(path).and_then(|file| hasher.update_reader(file).map(drop));
+            read.with_context(|| format!("cannot read {}", path.display()))?;
+            self.version.push(hasher.finalize());
+        }
+        for path in &self.reads {
+            ensure!(path.exists(), "there is nothing at {}", path.display());
+        }
+        let program = &self.command[0];
+        let places = match program.contains('/') {
+            true => vec![self.folder.clone()],
+            false => env::split_paths(&search_path()).collect(),
+        };
+        let runs = |path: &PathBuf| {
+            (path.metadata()).is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
+        };
+        let found = places.iter().map(|it| it.join(program)).find(runs);
+        let found = found.with_context(|| format!("found no program {program} that may be run"))?;
+        self.reads.extend(named.into_iter().chain([found]));
+        Ok(())
+    }
+
+    pub(super) fn needs_url(&self) -> bool {
+        self.command.iter().any(|argument| argument == "{url}")
+    }
+
+    /// `task` names the file, and has a worker parse what the program writes.
+    pub(super) fn run<E: From<io::Error>>(
+        &self,
+        workers: &Workers,
+        task: &Task,
+        receive: impl FnMut(Triples) -> Result<(), E>,
+    ) -> Result<Outcome, E> {
+        let (scratch, mut complaints) = (tempfile::tempdir()?, tempfile::tempfile()?);
+        let (output, program_end) = io::pipe()?;
+        let content = std::path::absolute(&task.content)?;
+        let confinement = Confinement {
+            memory: workers.settings().extraction_memory,
+            reads: self
+                .reads
+                .iter()
+                .cloned()
+                .chain([content.clone()])
+                .collect(),
+            writes: scratch.path().to_owned(),
+            network: self.network,
+            allow_unconfined: workers.settings().allow_unconfined_programs,
+            command: self.arguments(task, &content),
+        };
+        if let Err(cause) = confinement.check() {
+            return Ok(self.failure(task, &cause));
+        }
+        let process = confinement
+            .launcher()?
+            .current_dir(&self.folder)
+            .env("PATH", search_path())
+            .envs([("HOME", scratch.path()), ("TMPDIR", scratch.path())])
+            .env("LANG", "C.UTF-8")
+            .envs(self.options.iter().chain(&self.keys.0))
+            .process_group(0)
+            .stdin(File::open(&content)?)
+            .stdout(program_end)
+            .stderr(complaints.try_clone()?)
+            .spawn()?;
+        let mut running = Running(process);
+        let deadline = Instant::now() + workers.settings().extraction_timeout;
+        // Held open, so that a program whose output was refused is not taken to have crashed.
+        let output = File::from(OwnedFd::from(output));
+        let outcome = workers.run_on(task, &output, receive)?;
+        let patience = match outcome.status {
+            Status::Failed => Instant::now() + Duration::from_millis(100),
+            _ => deadline,
+        };
+        let cause = match (running.end_by(patience)?, &outcome.message) {
+            (Some(status), _) if !status.success() => {
+                format!("it ended with {status}{}", self.complaint(&mut complaints)?)
+            }
+            (_, Some(cause)) if outcome.status == Status::Failed => cause.clone(),
+            (Some(_), _) => return Ok(outcome),
+            (None, _) => workers.time_limit_passed(),
+        };
+        Ok(self.failure(task, &cause))
+    }
+
+    fn failure(&self, task: &Task, cause: &str) -> Outcome {
+        let mut message = format!("the extractor {}: {cause}", self.name);
+        self.keys.hide_in(&mut message);
+        // What a program depends on may be mended by the next try.
+        Outcome::interrupted(task.media_type(), message)
+    }
+
+    /// A placeholder is a whole argument, so no file's name can become an option.
+    fn arguments(&self, task: &Task, content: &Path) -> Vec<OsString> {
+        let filled = self.command.iter().map(|argument| match argument.as_str() {
+            "{file}" => content.into(),
+            "{url}" => (&task.iri).into(),
+            "{media-type}" => task.media_type().into(),
+            _ => argument.into(),
+        });
+        filled.collect()
+    }
+
+    fn complaint(&self, complaints: &mut File) -> io::Result<String> {
+        let start = complaints
+            .metadata()?
+            .len()
+            .saturating_sub(COMPLAINT_BYTES_READ);
+        complaints.seek(SeekFrom::Start(start))?;
+        let mut bytes = Vec::new();
+        complaints
+            .take(COMPLAINT_BYTES_READ)
+            .read_to_end(&mut bytes)?;
+        let mut text = String::from_utf8_lossy(&bytes).into_owned();
+        // Before it is cut, or a part of a key could be left.
+        self.keys.hide_in(&mut text);
+        let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
+        let cut = text.char_indices().nth_back(COMPLAINT_CHARACTERS);
+        Ok(match &text[cut.map_or(0, |(index, _)| index)..] {
+            "" => String::new(),
+            end => format!(": {end}"),
+        })
+    }
+}
+
+fn search_path() -> OsString {
+    env::var_os("PATH").unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into())
+}
+
+/// When dropped, it ends the program and all that the program started.
+struct Running(Child);
+
+impl Running {
+    /// `None` if it is still running then.
+    fn end_by(&mut self, deadline: Instant) -> io::Result<Option<ExitStatus>> {
+        while !self.has_ended()? {
+            if Instant::now() >= deadline {
+                return Ok(None);
+            }
+            thread::sleep(Duration::from_millis(2));
+        }
+        self.stop().map(Some)
+    }
+
+    /// Does not reap it, so that its number still names its group. `Err` once it has been reaped.
+    fn has_ended(&self) -> io::Result<bool> {
+        let peek = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+        Ok(waitid(WaitId::Pid(Pid::from_child(&self.0)), peek)?.is_some())
+    }
+
+    fn stop(&mut self) -> io::Result<ExitStatus> {
+        if self.has_ended().is_ok() {
+            let _ = kill_process_group(Pid::from_child(&self.0), Signal::KILL);
+            self.0.kill()?;
+        }
+        self.0.wait()
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.stop();
+    }
+}

@@ -1,0 +1,200 @@
+//! Takes what the parsers find: gives graphs their names, and keeps count of what is wrong.
+
+use oxrdf::{BlankNodeRef, GraphName, Literal, NamedNode, Quad, Term};
+use rustc_hash::FxHashMap;
+use valise_rdf::lint::Lint;
+use valise_rdf::outcome::{Outcome, Status};
+use valise_rdf::terms::relabel;
+
+use super::error::{Fault, Result};
+use super::{Emit, Loading, Syntax};
+
+const ERRORS_TOLD: usize = 10;
+
+pub(super) struct Intake<'a> {
+    /// The file's.
+    pub iri: &'a str,
+    pub loading: &'a Loading,
+    /// What is being read, which the content may have had a say in.
+    pub syntax: Syntax,
+    /// The number and the name of the archive's member that is being read.
+    pub member: Option<(usize, String)>,
+    pub emit: Emit<'a>,
+    lint: Lint,
+    skipped: u64,
+    first_errors: Vec<Fault>,
+    unlabelled_graphs: FxHashMap<u128, usize>,
+    /// The last name that the file gave, and what became of it.
+    last_graph: (GraphName, GraphName),
+}
+
+impl<'a> Intake<'a> {
+    pub fn new(iri: &'a str, loading: &'a Loading, emit: Emit<'a>) -> Self {
+        Self {
+            iri,
+            loading,
+            syntax: loading.syntax,
+            member: None,
+            emit,
+            lint: Lint::default(),
+            skipped: 0,
+            first_errors: Vec::new(),
+            unlabelled_graphs: FxHashMap::default(),
+            last_graph: <_>::default(),
+        }
+    }
+
+    pub fn accept(&mut self, mut quad: Quad) -> Result {
+        self.lint.check(quad.as_ref().into());
+        // The members of an archive are documents of their own, whatever labels they use.
+        if let Some((number, _)) = &self.member {
+            relabel(&mut quad, |label| format!("m{number}_{label}"));
+        }
+        if quad.graph_name != self.last_graph.0 {
+            self.last_graph = (quad.graph_name.clone(), self.name(&quad.graph_name)?);
+        }
+        let mut named = quad.as_ref();
+        named.graph_name = self.last_graph.1.as_ref();
+        Ok((self.emit)(named)?)
+    }
+
+    /// For a parser that was told to check no terms, since it would refuse a bad language tag.
+    /// The inner `Err` says why the quad is no RDF.
+    pub fn accept_unchecked(&mut self, mut quad: Quad) -> Result<Result<(), Fault>> {
+        if let Term::Literal(literal) = &quad.object
+            && let Some(tag) = literal.language()
+        {
+            let mended = tag.to_ascii_lowercase().replace('_', "-");
+            if tag.contains('_') {
+                let fault = format!("the language tag {tag:?} is read as {mended:?}");
+                self.lint.warn(fault, quad.as_ref().into());
+            }
+            quad.object = match mended.as_str() {
+                "" => Literal::new_simple_literal(literal.value()),
+                _ => Literal::new_language_tagged_literal_unchecked(literal.value(), mended),
+            }
+            .into();
+        }
+        match check_terms(&quad) {
+            Ok(()) => self.accept(quad).map(Ok),
+            Err(cause) => Ok(Err(Fault::new(cause))),
+        }
+    }
+
+    pub fn warn(&mut self, fault: &str, quad: &Quad) {
+        self.lint.warn(fault.to_owned(), quad.as_ref().into());
+    }
+
+    /// Ends the load, unless bad statements are to be skipped.
+    pub fn reject(&mut self, fault: Fault) -> Result {
+        if !self.loading.skip_errors {
+            return Err(fault.into());
+        }
+        self.skipped += 1;
+        if self.first_errors.len() < ERRORS_TOLD {
+            let cause = fault.explained(&self.opening());
+            self.first_errors.push(Fault { cause, ..fault });
+        }
+        Ok(())
+    }
+
+    /// The start of a message about what is being read.
+    pub fn opening(&self) -> String {
+        match &self.member {
+            Some((_, name)) => format!("{name} read as {}", self.syntax),
+            None => format!("read as {}", self.syntax),
+        }
+    }
+
+    pub fn into_outcome(self, media_type: &str) -> Outcome {
+        let mut outcome = Outcome::new(Status::Loaded, media_type);
+        outcome.warnings = self.lint.into_warnings();
+        if let Some(first) = self.first_errors.first() {
+            let statements = match self.skipped {
+                1 => "1 bad statement was".to_owned(),
+                count => format!("{count} bad statements were"),
+            };
+            outcome.message = Some(format!("{statements} skipped; {}", first.cause));
+            (outcome.status, outcome.place) = (Status::Partial, first.place);
+            outcome.skipped = self.skipped;
+            outcome.errors = self.first_errors.into_iter().map(|it| it.cause).collect();
+        }
+        outcome
+    }
+
+    fn name(&mut self, written: &GraphName) -> Result<GraphName> {
+        let name = match written {
+            GraphName::DefaultGraph => return Ok(GraphName::DefaultGraph),
+            GraphName::BlankNode(node) => {
+                let label = self.label(node.as_ref());
+                format!("{}#{label}", self.iri)
+            }
+            GraphName::NamedNode(name) => {
+                let renamed = self.loading.renames.iter().find_map(|(old, new)| {
+                    Some(format!("{new}{}", name.as_str().strip_prefix(old)?))
+                });
+                renamed.unwrap_or_else(|| name.as_str().to_owned())
+            }
+        };
+        let is_own = (name.strip_prefix(self.iri))
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with('#'));
+        if let Some(server) = &self.loading.server
+            && !is_own
+            && server.reserves(&name)
+        {
+            return Err(Fault::new(format!(
+                "it names the graph <{name}>, and names under {server} and urn:dav: are the \
+                 server's own; rename it, as `valise import --rename-graphs OLD=NEW` does"
+            ))
+            .into());
+        }
+        let invalid = |error| Fault::new(format!("the graph's name <{name}> is no IRI: {error}"));
+        Ok(NamedNode::new(name.as_str()).map_err(invalid)?.into())
+    }
+
+    /// The parsers label `[]` at random, and a graph's name should outlast a rebuild.
+    fn label(&mut self, node: BlankNodeRef<'_>) -> String {
+        match node.unique_id().filter(|id| *id > u64::MAX.into()) {
+            Some(id) => {
+                let next = self.unlabelled_graphs.len() + 1;
+                format!(
+                    "unnamed-{}",
+                    self.unlabelled_graphs.entry(id).or_insert(next)
+                )
+            }
+            None => format!("graph-{}", node.as_str()),
+        }
+    }
+}
+
+fn check_terms(quad: &Quad) -> Result<(), String> {
+    let iri = |iri: &str| match oxiri::Iri::parse(iri) {
+        Ok(_) => Ok(()),
+        Err(error) => Err(format!("<{iri}> is not a valid IRI: {error}")),
+    };
+    let terms = [quad.subject.as_ref().into(), quad.predicate.as_ref().into()];
+    let graph = match &quad.graph_name {
+        GraphName::NamedNode(name) => Some(name.into()),
+        GraphName::BlankNode(name) => Some(name.into()),
+        GraphName::DefaultGraph => None,
+    };
+    let mut terms = terms.into_iter().chain([quad.object.as_ref()]).chain(graph);
+    terms.try_for_each(|term| match term {
+        oxrdf::TermRef::NamedNode(node) => iri(node.as_str()),
+        oxrdf::TermRef::BlankNode(node) => BlankNodeRef::new(node.as_str())
+            .map(drop)
+            .map_err(|_| format!("{node} is not a valid label")),
+        oxrdf::TermRef::Literal(literal) => match literal.language() {
+            Some(tag) if !can_be_written(tag) => Err(format!("{tag:?} cannot be a language tag")),
+            _ => iri(literal.datatype().as_str()),
+        },
+    })
+}
+
+/// Turtle's grammar for a language tag, which is wider than BCP 47's.
+fn can_be_written(tag: &str) -> bool {
+    tag.split('-').enumerate().all(|(number, part)| {
+        let fits = |c: char| c.is_ascii_alphabetic() || (number > 0 && c.is_ascii_digit());
+        !part.is_empty() && part.chars().all(fits)
+    })
+}

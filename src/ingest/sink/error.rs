@@ -1,0 +1,110 @@
+//! Why a file does not load.
+
+use std::io;
+
+use oxrdfio::RdfParseError;
+use valise_rdf::outcome::Place;
+
+const LONGEST_CAUSE: usize = 500;
+
+pub type Result<T = (), E = Stop> = std::result::Result<T, E>;
+
+pub struct Fault {
+    pub cause: String,
+    pub place: Option<Place>,
+}
+
+pub enum Stop {
+    Fault(Fault),
+    /// Nothing is known to be wrong with the file.
+    Io(io::Error),
+}
+
+impl Fault {
+    pub fn new(cause: impl ToString) -> Self {
+        Self {
+            cause: cause.to_string(),
+            place: None,
+        }
+    }
+
+    pub fn at(self, place: Place) -> Self {
+        let place = Some(place);
+        Self { place, ..self }
+    }
+
+    pub fn explained(&self, opening: &str) -> String {
+        let at =
+            (self.place).map(|Place { line, column }| format!(", line {line}, column {column}"));
+        let cause: String = self.cause.chars().take(LONGEST_CAUSE).collect();
+        format!("{opening}{}: {cause}", at.unwrap_or_default())
+    }
+}
+
+impl From<Fault> for Stop {
+    fn from(fault: Fault) -> Self {
+        Self::Fault(fault)
+    }
+}
+
+impl From<io::Error> for Stop {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            // So the parsers report a token past their limit.
+            io::ErrorKind::OutOfMemory => {
+                Fault::new("one term is longer than the limit of 16 MiB").into()
+            }
+            io::ErrorKind::InvalidData => Fault::new(error).into(),
+            _ => Self::Io(error),
+        }
+    }
+}
+
+impl From<RdfParseError> for Stop {
+    fn from(error: RdfParseError) -> Self {
+        let error = match error {
+            RdfParseError::Io(error) => return error.into(),
+            RdfParseError::Syntax(error) => error,
+        };
+        // The parsers start a message with the place, in words of their own.
+        let message = error.to_string();
+        let rest = message.strip_prefix("Parser error ");
+        let cause = rest.and_then(|rest| rest.split_once(": "));
+        Self::Fault(Fault {
+            cause: cause.map_or(&*message, |(_, cause)| cause).to_owned(),
+            place: error.location().map(|range| Place {
+                line: range.start.line + 1,
+                column: range.start.column + 1,
+            }),
+        })
+    }
+}
+
+/// Follows the line and the column through text that comes in pieces.
+#[derive(Clone, Copy)]
+pub struct Position {
+    pub place: Place,
+    after_return: bool,
+}
+
+impl Position {
+    pub const START: Self = Self {
+        place: Place { line: 1, column: 1 },
+        after_return: false,
+    };
+
+    pub fn after(mut self, text: &[u8]) -> Self {
+        let mut line_start = 0;
+        for at in memchr::memchr2_iter(b'\n', b'\r', text) {
+            let after_return = at
+                .checked_sub(1)
+                .map_or(self.after_return, |it| text[it] == b'\r');
+            self.place.line += u64::from(text[at] == b'\r' || !after_return);
+            (self.place.column, line_start) = (1, at + 1);
+        }
+        let starts_character = |byte: &&u8| !matches!(byte, 0x80..=0xbf);
+        self.place.column += text[line_start..].iter().filter(starts_character).count() as u64;
+        self.after_return = text.last().map_or(self.after_return, |it| *it == b'\r');
+        self
+    }
+}

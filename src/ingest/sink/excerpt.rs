@@ -1,0 +1,51 @@
+//! The text at a fault, for showing it.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::{self, BufReader, Read};
+
+use valise_extractors::Limits;
+use valise_rdf::outcome::Place;
+
+use super::compression::Content;
+use super::error::Position;
+use super::xml_text::xml_text;
+
+/// On either side of the place. A dump may be all one line.
+const MOST_BYTES: usize = 160;
+
+/// What comes before a place on its line, a line end, and the rest of the line. Nothing for an
+/// archive, where the place lies in one of the members.
+pub fn excerpt(
+    file: &File,
+    media_type: &str,
+    place: Place,
+    limits: &Limits,
+) -> io::Result<Vec<u8>> {
+    let mut content = Content::of(file, limits)?;
+    if content.signature()?.starts_with(b"PK") {
+        return Ok(Vec::new());
+    }
+    let text: Box<dyn Read> = match media_type.ends_with("xml") {
+        true => Box::new(xml_text(content.open()?)?),
+        false => Box::new(content.text()?),
+    };
+    let (mut position, mut before, mut after) = (Position::START, VecDeque::new(), Vec::new());
+    for byte in BufReader::new(text).bytes() {
+        let (byte, at) = (byte?, position.place);
+        position = position.after(&[byte]);
+        // A character's later bytes come after its column has been counted.
+        let column = at.column - u64::from(matches!(byte, 0x80..=0xbf) && at.column > 1);
+        if at.line > place.line || after.len() == MOST_BYTES {
+            break;
+        } else if at.line < place.line || matches!(byte, b'\r' | b'\n') {
+            continue;
+        } else if column >= place.column {
+            after.push(byte);
+        } else {
+            before.push_back(byte);
+            before.drain(..before.len().saturating_sub(MOST_BYTES));
+        }
+    }
+    Ok(before.into_iter().chain([b'\n']).chain(after).collect())
+}

@@ -1,0 +1,69 @@
+//! Where a fetched file came from, kept in a property so that it moves with the file.
+
+use serde::{Deserialize, Serialize};
+use valise_drive::{BlobId, DrivePath, Edit, Property, Reader, Resource, Result};
+
+use super::SinkProperty;
+
+/// Stored as JSON, so a new field needs a default.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct FetchRecord {
+    /// The IRI that was asked for.
+    pub requested: String,
+    /// The base IRI of the content.
+    pub source: String,
+    pub method: String,
+    /// When the site last sent or confirmed the content.
+    pub fetched: i64,
+    pub expires: i64,
+    /// The content that all this is about, since the file can be replaced by hand.
+    pub blob: Option<BlobId>,
+    /// Those of the site's headers that bear on caching.
+    pub headers: Vec<(String, String)>,
+    /// Whose headers those are, if there was a redirect.
+    pub redirected_to: Option<String>,
+    /// Why the last refresh failed.
+    pub error: Option<String>,
+    /// The RDF that it links to, which is kept in files of its own.
+    pub linked: Vec<String>,
+    /// The GRDDL transformations that it names.
+    pub transformations: Vec<String>,
+    /// It is only stored and described.
+    pub is_unread: bool,
+}
+
+impl FetchRecord {
+    pub fn among(properties: &[Property]) -> Option<Self> {
+        let is_it = |it: &&Property| SinkProperty::named(&it.name) == Some(SinkProperty::Fetch);
+        Self::parse(&properties.iter().find(is_it)?.text())
+    }
+
+    pub fn parse(json: &str) -> Option<Self> {
+        let is_iri = |text: &str| oxiri::Iri::parse(text).is_ok();
+        let record: Self = serde_json::from_str(json).ok()?;
+        (is_iri(&record.requested) && is_iri(&record.source)).then_some(record)
+    }
+
+    pub fn to_edit(&self) -> Edit {
+        let json = serde_json::to_string(self).expect("it is plain data");
+        // XML cannot carry these two, which JSON leaves as they are.
+        let json = json.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
+        Edit::Set(SinkProperty::Fetch.with_value(&json))
+    }
+}
+
+/// The fetched file that has this path, or this path and an extension.
+pub fn fetched_file(
+    reader: &Reader<'_>,
+    stem: &DrivePath,
+) -> Result<Option<(Resource, FetchRecord)>> {
+    let sql = "SELECT id FROM resources WHERE path >= ?1 AND path < ?1 || '/'
+               AND (path = ?1 OR path > ?1 || '.') AND deleted IS NULL AND blob IS NOT NULL";
+    for id in reader.all(sql, [stem.as_str()], |row| row.get(0))? {
+        if let Some(record) = FetchRecord::among(&reader.properties(id)?) {
+            return Ok(reader.find_by_id(id)?.map(|file| (file, record)));
+        }
+    }
+    Ok(None)
+}

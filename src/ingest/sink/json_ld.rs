@@ -1,0 +1,53 @@
+//! Reads JSON-LD, with the contexts that are built in and no others.
+
+use std::error::Error;
+use std::io;
+
+use oxrdfio::{JsonLdProfile, JsonLdProfileSet, LoadedDocument, RdfFormat, RdfParser};
+
+use super::collector::Intake;
+use super::compression::{Content, start_of};
+use super::error::Result;
+
+/// An object is held whole until its end, since its context may come last. Past this size it is
+/// worth a first pass to learn whether the keys come in an order that needs no such wait.
+const LARGEST_HELD: u64 = 1 << 20;
+
+pub(super) fn read(content: &mut Content<'_>, intake: &mut Intake<'_>) -> Result {
+    let parser = |profile| {
+        let parser = RdfParser::from_format(RdfFormat::JsonLd { profile });
+        parser.with_base_iri(intake.iri).map_err(io::Error::other)
+    };
+    let mut profile = JsonLdProfileSet::empty();
+    if start_of(content.open()?, LARGEST_HELD)?.len() as u64 == LARGEST_HELD {
+        let streaming = JsonLdProfile::Streaming.into();
+        let trial = parser(streaming)?.for_reader(content.text()?);
+        if (trial.with_document_loader(built_in_context)).all(|quad| quad.is_ok()) {
+            profile = streaming;
+        }
+    }
+    // JSON-LD drops what is no RDF, and the parser would do so without a word.
+    let quads = parser(profile)?.lenient().for_reader(content.text()?);
+    for quad in quads.with_document_loader(built_in_context) {
+        let quad = quad?;
+        if intake.accept_unchecked(quad.clone())?.is_err() {
+            intake.warn(
+                "a statement with a bad IRI or language tag is left out",
+                &quad,
+            );
+        }
+    }
+    Ok(())
+}
+
+fn built_in_context(url: &str) -> Result<LoadedDocument, Box<dyn Error + Send + Sync>> {
+    let context = valise_extractors::json_ld_context(url)
+        .ok_or("Valise fetches no remote context; put the context in the file")?;
+    Ok(LoadedDocument {
+        url: url.to_owned(),
+        content: context.into(),
+        format: RdfFormat::JsonLd {
+            profile: JsonLdProfileSet::empty(),
+        },
+    })
+}

@@ -1,0 +1,172 @@
+//! Loads a file in a sink as it is read. This runs in a worker process.
+
+use std::fs::File;
+use std::io::{self, Read, Seek};
+
+use oxrdf::{GraphNameRef, NamedNodeRef, TripleRef};
+use oxrdfio::{RdfFormat, RdfParser};
+use valise_extractors::{Limits, Source};
+use valise_rdf::outcome::{Outcome, Place, Status};
+use zip::ZipArchive;
+
+use super::collector::Intake;
+use super::compression::{self, Content, Packing};
+use super::error::{Fault, Result, Stop};
+use super::{Emit, Loading, Syntax, json_ld, rdf_xml, sqlite, turtle};
+
+const MEMBERS_NAMED: usize = 5;
+
+/// A file that loads may come with a note of what was passed over.
+type Loaded = Result<Option<String>>;
+
+/// Stops at the first fault, by when some triples may have been emitted. `Err` is failed I/O.
+///
+/// A tree is converted as `media_type`. An archive with no RDF in it is `Unsupported`.
+pub fn load(
+    file: &File,
+    media_type: &str,
+    iri: &str,
+    loading: &Loading,
+    limits: &Limits,
+    emit: Emit<'_>,
+) -> io::Result<Outcome> {
+    let mut content = Content::of(file, limits)?;
+    if content.size == 0 {
+        return Ok(Outcome::new(Status::Empty, media_type));
+    }
+    let signature = content.signature()?;
+    let packing = Packing::of_content(&signature);
+    let mut intake = Intake::new(iri, loading, emit);
+    if loading.syntax.format().is_some() && signature.starts_with(b"PK\x03\x04") {
+        intake.syntax = Syntax::Zip;
+    }
+    let is_archive = intake.syntax == Syntax::Zip;
+    let loaded = match intake.syntax {
+        Syntax::Zip => read_archive(file, &mut content, limits, &mut intake),
+        Syntax::Sqlite => sqlite::convert(file, iri, &mut |it| emit_triple(&mut intake, it)),
+        _ => match (read_rdf(&mut content, limits, &mut intake), packing) {
+            (Ok(false), None) => convert(file, media_type, limits, &mut intake),
+            (Ok(false), Some(_)) => convert(content.seekable()?, media_type, limits, &mut intake),
+            (read, _) => read.map(|_| None),
+        },
+    };
+    let media_type = match packing {
+        Some(packing) => packing.media_type(),
+        None if is_archive => Syntax::Zip.media_type(),
+        None if intake.syntax.format().is_some() => intake.syntax.media_type(),
+        None => media_type,
+    };
+    match loaded {
+        Ok(_) if intake.syntax == Syntax::Zip => Ok(Outcome::new(Status::Unsupported, media_type)),
+        Ok(note) => {
+            let mut outcome = intake.into_outcome(media_type);
+            outcome.add_to_message(note);
+            Ok(outcome)
+        }
+        Err(Stop::Io(error)) => Err(error),
+        Err(Stop::Fault(fault)) => Ok(Outcome {
+            place: fault.place,
+            ..Outcome::failed(media_type, fault.explained(&intake.opening()))
+        }),
+    }
+}
+
+/// Parses the RDF that a program writes to a pipe, and gives what is wrong with it.
+pub fn parse_output(
+    pipe: &File,
+    syntax: Syntax,
+    base: &str,
+    emit: Emit<'_>,
+) -> io::Result<Option<String>> {
+    // Two programs may use the same labels, in what becomes one graph.
+    let parser =
+        RdfParser::from_format(syntax.format().unwrap_or(RdfFormat::Turtle)).rename_blank_nodes();
+    let parser = parser.with_base_iri(base).map_err(io::Error::other)?;
+    let mut quads = parser.for_reader(compression::text(pipe));
+    match quads.try_for_each(|quad| Ok(emit(quad?.as_ref())?)) {
+        Ok(()) => Ok(None),
+        Err(Stop::Io(error)) => Err(error),
+        Err(Stop::Fault(fault)) => Ok(Some(
+            fault.explained(&format!("its output is not {syntax}")),
+        )),
+    }
+}
+
+/// `false` if the content is not RDF.
+fn read_rdf(content: &mut Content<'_>, limits: &Limits, intake: &mut Intake<'_>) -> Result<bool> {
+    intake.syntax = intake.syntax.refined(content.open()?)?;
+    match intake.syntax.format() {
+        Some(RdfFormat::RdfXml) => rdf_xml::read(content, limits, intake)?,
+        Some(RdfFormat::JsonLd { .. }) => json_ld::read(content, intake)?,
+        Some(format) => turtle::read(content.text()?, format, intake)?,
+        None => return Ok(false),
+    }
+    Ok(true)
+}
+
+/// Leaves the intake's syntax at `Zip` if no member is RDF.
+fn read_archive<'f>(
+    file: &'f File,
+    content: &mut Content<'f>,
+    limits: &Limits,
+    intake: &mut Intake<'_>,
+) -> Loaded {
+    let unreadable = |error: zip::result::ZipError| compression::damaged(error.into());
+    let archive = ZipArchive::new(file).map_err(unreadable)?;
+    let (mut passed_over, mut last_read) = (Vec::new(), Syntax::Zip);
+    for number in 0..archive.len() {
+        let name = archive
+            .name_for_index(number)
+            .transpose()
+            .map_err(unreadable)?;
+        let name = name.unwrap_or_default().into_owned();
+        let is_finders = name
+            .rsplit('/')
+            .next()
+            .is_some_and(|it| it.starts_with("._"));
+        if name.ends_with('/') || is_finders {
+            continue;
+        }
+        let may_be_rdf = |it: &Syntax| it.format().is_some() || *it == Syntax::Xml;
+        let Some(syntax) = Syntax::of_name(&name).filter(may_be_rdf) else {
+            passed_over.push(name);
+            continue;
+        };
+        content.member = Some((archive.clone(), number));
+        (intake.syntax, intake.member) = (syntax, Some((number, name.clone())));
+        let is_empty = compression::start_of(content.open()?, 1)?.is_empty();
+        match is_empty || read_rdf(content, limits, intake)? {
+            true => last_read = intake.syntax,
+            false => passed_over.push(name),
+        }
+        content.end_member();
+    }
+    intake.syntax = last_read;
+    let more = passed_over.split_off(passed_over.len().min(MEMBERS_NAMED));
+    passed_over.extend((!more.is_empty()).then(|| format!("and {} more", more.len())));
+    Ok((!passed_over.is_empty())
+        .then(|| format!("passed over as not RDF: {}", passed_over.join(", "))))
+}
+
+fn convert(
+    mut content: impl Read + Seek,
+    media_type: &str,
+    limits: &Limits,
+    intake: &mut Intake<'_>,
+) -> Loaded {
+    let source = Source::new(&mut content, "", NamedNodeRef::new_unchecked(intake.iri));
+    let source = source.with_declared_type(Some(media_type));
+    let report = valise_extractors::convert(source, limits, &mut |it| emit_triple(intake, it))?;
+    match report.status.into() {
+        Status::Failed => Err(Stop::Fault(Fault {
+            cause: report.message.unwrap_or_default(),
+            place: report.place.map(|(line, column)| Place { line, column }),
+        })),
+        _ => Ok(report.message),
+    }
+}
+
+/// What is converted is our own wording, and needs no lint.
+fn emit_triple(intake: &mut Intake<'_>, triple: TripleRef<'_>) -> io::Result<()> {
+    (intake.emit)(triple.in_graph(GraphNameRef::DefaultGraph))
+}

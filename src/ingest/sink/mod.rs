@@ -1,0 +1,63 @@
+//! Which folders are sinks, which files in them hold data, and how those are read and written.
+
+mod collector;
+mod compression;
+mod error;
+mod excerpt;
+mod fetch_record;
+mod hints;
+mod json_ld;
+mod load;
+mod options;
+mod properties;
+mod rdf_xml;
+mod splitter;
+mod sqlite;
+mod sqlite_image;
+mod syntax;
+mod turtle;
+mod write;
+mod xml_check;
+mod xml_root;
+mod xml_text;
+
+pub use compression::{Packing, unpacking_limit};
+pub use excerpt::excerpt;
+pub use fetch_record::{FetchRecord, fetched_file};
+pub use load::{load, parse_output};
+pub use options::{Loading, Options};
+pub use properties::{NAMESPACE, SinkProperty, VIRTUOSO};
+pub use syntax::Syntax;
+pub use write::Writer;
+pub use xml_root::root_attribute;
+
+use valise_drive::DrivePath;
+
+/// The folder in a home for the graphs that are written by protocol under outside names.
+pub const GRAPHS: &str = "Graphs";
+/// The folder in a home for what is fetched from the web.
+pub const SPONGED: &str = "Sponged";
+/// How much of an IRI shows in the name of its file.
+const LONGEST_SLUG: usize = 80;
+
+pub type Emit<'a> = &'a mut dyn FnMut(oxrdf::QuadRef<'_>) -> std::io::Result<()>;
+
+/// Whether a folder is a sink or lies in one.
+pub fn is_sink(folder: &DrivePath) -> bool {
+    let mut names = folder.names_in_home().peekable();
+    matches!(names.peek(), Some(&(GRAPHS | SPONGED))) || names.any(|name| name == "rdf_sink")
+}
+
+pub fn holds(file: &DrivePath) -> bool {
+    file.parent().is_some_and(|folder| is_sink(&folder))
+}
+
+/// A file's name for an outside IRI, with no extension. The hash of `key` tells files apart. It is
+/// part of what is stored, and must never change.
+pub fn stem(iri: &str, key: &str) -> String {
+    let address = iri.split_once("://").map_or(iri, |(_, address)| address);
+    let words = address.split(|c: char| !c.is_ascii_alphanumeric());
+    let mut slug = Vec::from_iter(words.filter(|word| !word.is_empty())).join("-");
+    slug.truncate(LONGEST_SLUG);
+    format!("{slug}-{}", &blake3::hash(key.as_bytes()).to_hex()[..16])
+}

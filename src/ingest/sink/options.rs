@@ -1,0 +1,137 @@
+//! What the properties of a sink's folders, and of a file itself, say about loading it.
+
+use oxrdf::NamedNode;
+use serde::{Deserialize, Serialize};
+use valise_drive::{DrivePath, Property, Reader};
+
+use super::properties::sink_properties;
+use super::{FetchRecord, SinkProperty, Syntax};
+use crate::address::BaseUrl;
+
+#[derive(Default)]
+pub struct Options {
+    /// The name for the triples that the file puts in no named graph.
+    pub graph: Option<String>,
+    pub no_extraction: bool,
+    /// A fetched file is loaded wherever it lies.
+    pub fetched: Option<FetchRecord>,
+    skip_errors: bool,
+    renames: Vec<(String, String)>,
+}
+
+/// All that a worker needs to load a file.
+#[derive(Clone, Debug, Hash, Serialize, Deserialize)]
+pub struct Loading {
+    pub syntax: Syntax,
+    pub skip_errors: bool,
+    /// Starts of graph names, each with what takes its place.
+    pub renames: Vec<(String, String)>,
+    /// The server whose names are reserved, if any.
+    pub server: Option<BaseUrl>,
+}
+
+impl Loading {
+    pub fn plain(syntax: Syntax) -> Self {
+        Self {
+            syntax,
+            skip_errors: false,
+            renames: Vec::new(),
+            server: None,
+        }
+    }
+}
+
+impl Options {
+    /// Each is that of the file, or else of the nearest folder in the sink that has it.
+    pub fn of(file: &DrivePath, reader: &Reader<'_>) -> valise_drive::Result<Self> {
+        let mut options = Self::default();
+        let mut nearest_first = vec![file.clone()];
+        nearest_first.extend(file.ancestors().take_while(super::is_sink));
+        for path in nearest_first.iter().rev() {
+            for (property, value) in sink_properties(reader, path)? {
+                // PROPPATCH refuses a value that says nothing, but a manifest can bring one.
+                if property != SinkProperty::Fetch || path == file {
+                    let _ = options.set(property, &value);
+                }
+            }
+        }
+        match &options.fetched {
+            Some(record) => drop(
+                options
+                    .graph
+                    .get_or_insert_with(|| record.requested.clone()),
+            ),
+            None if !super::holds(file) => options = Self::default(),
+            None => {}
+        }
+        Ok(options)
+    }
+
+    /// What relative IRIs in the file start from.
+    pub fn base_iri(&self, file: &DrivePath, server: &BaseUrl) -> NamedNode {
+        // Else the file could name graphs as if it were another of ours.
+        match self
+            .fetched
+            .as_ref()
+            .filter(|it| !server.reserves(&it.source))
+        {
+            Some(record) => NamedNode::new_unchecked(&record.source),
+            None => server.iri_of_path(file, false),
+        }
+    }
+
+    /// Says why a property cannot be set so.
+    pub fn check(property: &Property, base: &BaseUrl) -> Result<(), String> {
+        let mut options = Self::default();
+        if let Some(which) = SinkProperty::named(&property.name) {
+            options.set(which, &property.text())?;
+        }
+        options.check_graph(base)
+    }
+
+    pub fn check_graph(&self, base: &BaseUrl) -> Result<(), String> {
+        match &self.graph {
+            Some(name) if base.reserves(name) => Err(format!(
+                "rdf_graph is <{name}>, and names under {base} and urn:dav: are the server's own"
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn loading(&self, syntax: Syntax, server: &BaseUrl) -> Loading {
+        Loading {
+            syntax,
+            skip_errors: self.skip_errors,
+            renames: self.renames.clone(),
+            server: Some(server.clone()),
+        }
+    }
+
+    fn set(&mut self, property: SinkProperty, value: &str) -> Result<(), String> {
+        let is_on = || match value.to_ascii_lowercase().as_str() {
+            "on" | "true" | "yes" | "1" => Ok(true),
+            "off" | "false" | "no" | "0" => Ok(false),
+            _ => Err(format!("it is on or off, not {value:?}")),
+        };
+        let iri = |text: &str| match NamedNode::new(text) {
+            Ok(iri) => Ok(iri.into_string()),
+            Err(error) => Err(format!("{text:?} is not an absolute IRI: {error}")),
+        };
+        match property {
+            SinkProperty::Graph if value.is_empty() => self.graph = None,
+            SinkProperty::Graph => self.graph = Some(iri(value)?),
+            SinkProperty::Sponger => self.no_extraction = !is_on()?,
+            SinkProperty::Fetch => self.fetched = FetchRecord::parse(value),
+            SinkProperty::SkipErrors => self.skip_errors = is_on()?,
+            SinkProperty::RenameGraphs => {
+                let words: Vec<_> = value.split_whitespace().collect();
+                let (pairs, []) = words.as_chunks() else {
+                    return Err("it holds pairs: the start of old names, then of new ones".into());
+                };
+                let pairs = pairs.iter().map(|[old, new]| Ok((iri(old)?, iri(new)?)));
+                self.renames = pairs.collect::<Result<_, String>>()?;
+            }
+        }
+        Ok(())
+    }
+}

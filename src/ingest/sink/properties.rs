@@ -1,0 +1,58 @@
+//! The properties that steer a load. When one changes on a folder, the files beneath are stale.
+
+use valise_drive::{DrivePath, Property, PropertyName, Reader, Result};
+
+/// The namespace of Valise's own properties.
+pub const NAMESPACE: &str = "urn:valise:";
+pub const VIRTUOSO: &str = "http://www.openlinksw.com/virtuoso/webdav/1.0/";
+/// Virtuoso keeps its sink's properties under this, which looks like a prefix but is the namespace.
+const VIRT: &str = "virt";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SinkProperty {
+    Graph,
+    Sponger,
+    SkipErrors,
+    RenameGraphs,
+    /// A [`super::FetchRecord`], which only the server sets.
+    Fetch,
+}
+
+/// In the order of [`SinkProperty`].
+const NAMES: [(SinkProperty, &str, &str); 5] = [
+    (SinkProperty::Graph, VIRT, "rdf_graph"),
+    (SinkProperty::Sponger, VIRT, "rdf_sponger"),
+    (SinkProperty::SkipErrors, NAMESPACE, "skipErrors"),
+    (SinkProperty::RenameGraphs, NAMESPACE, "renameGraphs"),
+    (SinkProperty::Fetch, NAMESPACE, "fetch"),
+];
+
+impl SinkProperty {
+    pub fn named(name: &PropertyName) -> Option<Self> {
+        let namespace = match name.namespace.as_str() {
+            VIRTUOSO => VIRT,
+            other => other,
+        };
+        let found = NAMES
+            .iter()
+            .find(|it| (it.1, it.2) == (namespace, name.name.as_str()));
+        found.map(|it| it.0)
+    }
+
+    pub fn with_value(self, value: &str) -> Property {
+        let (_, namespace, name) = NAMES[self as usize];
+        Property::of_text(namespace, name, value)
+    }
+}
+
+/// Those of the resource itself, each with its text.
+pub fn sink_properties(
+    reader: &Reader<'_>,
+    path: &DrivePath,
+) -> Result<Vec<(SinkProperty, String)>> {
+    let sql = "SELECT id FROM resources WHERE path = ?1 AND deleted IS NULL";
+    let id = reader.one(sql, [path.as_str()], |row| row.get(0))?;
+    let all = id.map_or(Ok(Vec::new()), |id| reader.properties(id))?;
+    let ours = |it: &Property| Some((SinkProperty::named(&it.name)?, it.text()));
+    Ok(all.iter().filter_map(ours).collect())
+}

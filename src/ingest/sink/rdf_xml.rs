@@ -1,0 +1,38 @@
+//! Reads RDF/XML. It takes two passes, since the parser checks less than it should.
+
+use std::io;
+
+use oxrdf::GraphName;
+use oxrdfxml::{RdfXmlParseError, RdfXmlParser};
+use valise_extractors::Limits;
+
+use super::collector::Intake;
+use super::compression::Content;
+use super::error::Result;
+use super::xml_check::{check_xml, fault_at};
+use super::xml_text::xml_text;
+
+pub(super) fn read(content: &mut Content<'_>, limits: &Limits, intake: &mut Intake<'_>) -> Result {
+    // The parser cannot go on after a bad term, so where it must, the terms are checked here.
+    let unchecked = check_xml(content, limits)?.has_bad_language || intake.loading.skip_errors;
+    let parser = RdfXmlParser::new().with_base_iri(intake.iri);
+    let parser = parser.map_err(io::Error::other)?;
+    let parser = if unchecked { parser.lenient() } else { parser };
+    let mut triples = parser.for_reader(xml_text(content.open()?)?);
+    while let Some(triple) = triples.next() {
+        let quad = match triple {
+            Ok(triple) => triple.in_graph(GraphName::DefaultGraph),
+            Err(RdfXmlParseError::Io(error)) => return Err(error.into()),
+            Err(RdfXmlParseError::Syntax(error)) => {
+                let last_read = triples.buffer_position().saturating_sub(1);
+                drop(triples);
+                return Err(fault_at(error, content, last_read));
+            }
+        };
+        match unchecked {
+            true => (intake.accept_unchecked(quad)?).or_else(|fault| intake.reject(fault))?,
+            false => intake.accept(quad)?,
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,252 @@
+//! A SQLite database as RDF, by the W3C Direct Mapping with the base `<file>/`.
+
+use std::fs::File;
+use std::io;
+
+use oxrdf::vocab::{rdf, xsd};
+use oxrdf::{BlankNode, Literal, NamedNode, NamedOrBlankNode, TripleRef};
+use oxsdatatypes::{Date, DateTime, Time};
+use percent_encoding::percent_encode_byte;
+use rusqlite::types::ValueRef;
+use rusqlite::{Connection, Row};
+
+use super::error::{self, Fault};
+use super::sqlite_image::Image;
+
+type Emit<'a> = &'a mut dyn FnMut(TripleRef<'_>) -> io::Result<()>;
+
+#[derive(Debug, thiserror::Error)]
+enum Stop {
+    #[error(transparent)]
+    Database(#[from] rusqlite::Error),
+    #[error(transparent)]
+    Emit(#[from] io::Error),
+}
+
+struct Table {
+    name: String,
+    iri: NamedNode,
+    /// Tells its blank nodes from those of other tables.
+    number: usize,
+    /// Each with its declared type.
+    columns: Vec<(String, String)>,
+    /// Empty without a primary key.
+    key: Vec<String>,
+    has_rowid: bool,
+}
+
+/// Gives a note of what was passed over.
+pub(super) fn convert(content: &File, base: &str, emit: Emit<'_>) -> error::Result<Option<String>> {
+    let image = Image::of(content)?;
+    let mapped = image.read(|database| map(database, base, emit));
+    mapped.map_err(|stop| match stop {
+        Stop::Emit(error) => error.into(),
+        Stop::Database(error) => Fault::new(error).into(),
+    })
+}
+
+fn map(database: &Connection, base: &str, emit: Emit<'_>) -> Result<Option<String>, Stop> {
+    let (mut tables, mut passed_over) = (Vec::new(), Vec::new());
+    let mut listing = database.prepare(
+        "SELECT name, type, wr FROM pragma_table_list
+         WHERE schema = 'main' AND type != 'shadow' AND name NOT GLOB 'sqlite_*' ORDER BY name",
+    )?;
+    let listed = listing.query_map([], |row| <(String, String, bool)>::try_from(row))?;
+    for (number, entry) in listed.enumerate() {
+        match entry? {
+            (name, kind, _) if kind != "table" => passed_over.push(name),
+            (name, _, without_rowid) => tables.push(Table {
+                iri: NamedNode::new_unchecked(format!("{base}/{}", escaped(&name))),
+                number,
+                columns: pairs(database, COLUMNS, &name)?,
+                key: (pairs(database, KEY, &name)?.into_iter().map(|it| it.0)).collect(),
+                has_rowid: !without_rowid,
+                name,
+            }),
+        }
+    }
+    for table in &tables {
+        map_rows(database, table, emit)?;
+        map_references(database, table, &tables, emit)?;
+    }
+    let names = passed_over.join(", ");
+    Ok((!names.is_empty()).then(|| format!("views and virtual tables were passed over: {names}")))
+}
+
+const COLUMNS: &str = "SELECT name, upper(type) FROM pragma_table_xinfo(?1)";
+const KEY: &str = "SELECT name, type FROM pragma_table_xinfo(?1) WHERE pk ORDER BY pk";
+
+fn pairs(database: &Connection, sql: &str, table: &str) -> Result<Vec<(String, String)>, Stop> {
+    let mut statement = database.prepare(sql)?;
+    let rows = statement.query_map([table], |row| row.try_into())?;
+    Ok(rows.collect::<Result<_, _>>()?)
+}
+
+fn map_rows(database: &Connection, table: &Table, emit: Emit<'_>) -> Result<(), Stop> {
+    let names = || table.columns.iter().map(|(name, _)| name.as_str());
+    let properties: Vec<_> = names().map(|it| table.property(&escaped(it))).collect();
+    let columns: Vec<_> = names().map(quoted).collect();
+    let (identity, columns) = (table.identity("t"), columns.join(", "));
+    let sql = format!(
+        "SELECT {identity}, {columns} FROM {} t",
+        quoted(&table.name)
+    );
+    let mut statement = database.prepare(&sql)?;
+    let mut rows = statement.query([])?;
+    while let Some(row) = rows.next()? {
+        let node = table.node(row, 0)?;
+        emit(TripleRef::new(&node, rdf::TYPE, &table.iri))?;
+        for (index, (_, declared)) in table.columns.iter().enumerate() {
+            if let Some(value) = literal(row.get_ref(table.identity_width() + index)?, declared) {
+                emit(TripleRef::new(&node, &properties[index], &value))?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn map_references(
+    database: &Connection,
+    table: &Table,
+    tables: &[Table],
+    emit: Emit<'_>,
+) -> Result<(), Stop> {
+    let mut listing = database.prepare(
+        r#"SELECT id, "table", "from", "to" FROM pragma_foreign_key_list(?1) ORDER BY id, seq"#,
+    )?;
+    let parts = listing.query_map([&table.name], |row| row.try_into())?;
+    let parts: Vec<(i64, String, String, Option<String>)> = parts.collect::<Result<_, _>>()?;
+    for reference in parts.chunk_by(|one, other| one.0 == other.0) {
+        let is_named = |it: &&Table| it.name.eq_ignore_ascii_case(&reference[0].1);
+        // SQLite lets a foreign key name what does not exist. It then refers to no row.
+        let Some(target) = tables.iter().find(is_named) else {
+            continue;
+        };
+        let equalities = reference.iter().enumerate().map(|(index, part)| {
+            let to = part.3.as_ref().or(target.key.get(index))?;
+            let exists = |(name, _): &(String, _)| name.eq_ignore_ascii_case(to);
+            let equality = format!("r.{} = t.{}", quoted(to), quoted(&part.2));
+            target.columns.iter().any(exists).then_some(equality)
+        });
+        let Some(equalities) = equalities.collect::<Option<Vec<_>>>() else {
+            continue;
+        };
+        let from: Vec<_> = reference.iter().map(|part| escaped(&part.2)).collect();
+        let property = table.property(&format!("ref-{}", from.join(";")));
+        let mut statement = database.prepare(&format!(
+            "SELECT {}, {} FROM {} t JOIN {} r ON {}",
+            table.identity("t"),
+            target.identity("r"),
+            quoted(&table.name),
+            quoted(&target.name),
+            equalities.join(" AND ")
+        ))?;
+        let mut rows = statement.query([])?;
+        while let Some(row) = rows.next()? {
+            let object = target.node(row, table.identity_width())?;
+            emit(TripleRef::new(&table.node(row, 0)?, &property, &object))?;
+        }
+    }
+    Ok(())
+}
+
+impl Table {
+    fn property(&self, fragment: &str) -> NamedNode {
+        NamedNode::new_unchecked(format!("{}#{fragment}", self.iri.as_str()))
+    }
+
+    /// What to select for [`Self::node`]: the row's number, then its key.
+    fn identity(&self, alias: &str) -> String {
+        let number = match self.has_rowid {
+            true => format!("{alias}._rowid_"),
+            false => "0".to_owned(),
+        };
+        let key = self
+            .key
+            .iter()
+            .map(|it| format!(", {alias}.{}", quoted(it)));
+        number + &key.collect::<String>()
+    }
+
+    fn identity_width(&self) -> usize {
+        1 + self.key.len()
+    }
+
+    fn node(&self, row: &Row<'_>, first: usize) -> rusqlite::Result<NamedOrBlankNode> {
+        let mut parts = Vec::new();
+        for (index, column) in self.key.iter().enumerate() {
+            let value = literal(row.get_ref(first + 1 + index)?, "");
+            parts.push(value.map(|it| format!("{}={}", escaped(column), escaped(it.value()))));
+        }
+        // SQLite lets a key be null, and then it names nothing.
+        Ok(match parts.into_iter().collect::<Option<Vec<_>>>() {
+            Some(parts) if !parts.is_empty() => {
+                let iri = format!("{}/{}", self.iri.as_str(), parts.join(";"));
+                NamedNode::new_unchecked(iri).into()
+            }
+            _ => {
+                let label = format!("t{}r{:x}", self.number, row.get::<_, i64>(first)?);
+                BlankNode::new_unchecked(label).into()
+            }
+        })
+    }
+}
+
+/// SQLite stores truth values as numbers and dates as text, so the declared type tells those.
+fn literal(value: ValueRef<'_>, declared: &str) -> Option<Literal> {
+    Some(match value {
+        ValueRef::Null => return None,
+        ValueRef::Integer(number @ 0..=1) if declared.starts_with("BOOL") => (number == 1).into(),
+        ValueRef::Integer(number) => number.into(),
+        ValueRef::Real(number) if number.is_finite() => {
+            let written = format!("{number:E}");
+            let written = match written.contains('.') {
+                true => written,
+                false => written.replace('E', ".0E"),
+            };
+            Literal::new_typed_literal(written, xsd::DOUBLE)
+        }
+        ValueRef::Real(infinite) => infinite.into(),
+        ValueRef::Text(bytes) if let Ok(text) = str::from_utf8(bytes) => {
+            let is_moment = declared.starts_with("DATE") || declared.starts_with("TIME");
+            (is_moment.then(|| moment(text)).flatten()).unwrap_or_else(|| text.into())
+        }
+        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => {
+            Literal::new_typed_literal(hex::encode_upper(bytes), xsd::HEX_BINARY)
+        }
+    })
+}
+
+fn moment(text: &str) -> Option<Literal> {
+    let text = text.replacen(' ', "T", 1);
+    let datatype = match &text {
+        _ if text.parse::<DateTime>().is_ok() => xsd::DATE_TIME,
+        _ if text.parse::<Date>().is_ok() => xsd::DATE,
+        _ if text.parse::<Time>().is_ok() => xsd::TIME,
+        _ => return None,
+    };
+    Some(Literal::new_typed_literal(text, datatype))
+}
+
+fn quoted(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}
+
+/// Leaves letters of every script as they are, as the Direct Mapping does.
+fn escaped(text: &str) -> String {
+    let mut safe = String::new();
+    for character in text.chars() {
+        if character.is_alphanumeric() || "-._~".contains(character) {
+            safe.push(character);
+        } else {
+            let mut bytes = [0; 4];
+            safe.extend(
+                character
+                    .encode_utf8(&mut bytes)
+                    .bytes()
+                    .map(percent_encode_byte),
+            );
+        }
+    }
+    safe
+}

@@ -1,0 +1,223 @@
+use std::fmt;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use oxrdfio::{JsonLdProfileSet, RdfFormat};
+use serde::{Deserialize, Serialize};
+use valise_drive::{Content, Drive, DrivePath};
+
+use super::compression::{self, Packing};
+use super::xml_root::has_rdf_root;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Syntax {
+    Turtle,
+    NTriples,
+    RdfXml,
+    JsonLd,
+    TriG,
+    NQuads,
+    /// Whichever the content shows.
+    XmlOrTurtle,
+    /// An archive, of which the RDF is loaded.
+    Zip,
+    Csv,
+    Tsv,
+    Xlsx,
+    Xlsb,
+    Xls,
+    Ods,
+    Sqlite,
+    Xml,
+    Json,
+    JsonLines,
+}
+
+struct Description {
+    syntax: Syntax,
+    name: &'static str,
+    extensions: &'static [&'static str],
+    /// The usual one first.
+    media_types: &'static [&'static str],
+}
+
+macro_rules! syntaxes {
+    ($($syntax:ident, $name:literal, $extensions:expr, $media_types:expr;)*) => {
+        &[$(Description {
+            syntax: Syntax::$syntax,
+            name: $name,
+            extensions: &$extensions,
+            media_types: &$media_types,
+        },)*]
+    };
+}
+
+/// In the order of [`Syntax`].
+const SYNTAXES: &[Description] = syntaxes! {
+    Turtle, "Turtle", ["ttl", "n3"],
+        ["text/turtle", "application/turtle", "application/x-turtle", "text/n3", "text/rdf+n3"];
+    NTriples, "N-Triples", ["nt", "ntriples"], ["application/n-triples"];
+    RdfXml, "RDF/XML", ["rdf", "rdfs"], ["application/rdf+xml"];
+    JsonLd, "JSON-LD", ["jsonld"], ["application/ld+json"];
+    TriG, "TriG", ["trig"], ["application/trig", "application/x-trig"];
+    NQuads, "N-Quads", ["nq", "nquads"], ["application/n-quads", "text/x-nquads"];
+    XmlOrTurtle, "RDF/XML or Turtle", ["owl"], ["application/rdf+xml"];
+    Zip, "a zip archive", ["zip"], ["application/zip", "application/x-zip-compressed"];
+    Csv, "CSV", ["csv"], ["text/csv"];
+    Tsv, "TSV", ["tsv", "tab"], ["text/tab-separated-values"];
+    Xlsx, "a workbook", ["xlsx", "xlsm"],
+        ["application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+         "application/vnd.ms-excel.sheet.macroenabled.12"];
+    Xlsb, "a workbook", ["xlsb"], ["application/vnd.ms-excel.sheet.binary.macroenabled.12"];
+    Xls, "a workbook", ["xls"], ["application/vnd.ms-excel"];
+    Ods, "a workbook", ["ods"], ["application/vnd.oasis.opendocument.spreadsheet"];
+    Sqlite, "SQLite", ["sqlite", "sqlite3", "db3"],
+        ["application/vnd.sqlite3", "application/x-sqlite3"];
+    Xml, "XML", ["xml"], ["application/xml", "text/xml"];
+    Json, "JSON", ["json"], ["application/json"];
+    JsonLines, "JSON Lines", ["jsonl", "ndjson"], ["application/jsonl", "application/x-ndjson"];
+};
+
+impl Syntax {
+    /// The syntax in which a file is loaded; `None` if it is not data in a sink.
+    pub fn in_sink(path: &DrivePath, declared_type: Option<&str>, content: &Path) -> Option<Self> {
+        super::holds(path).then(|| Self::of_file(path, declared_type, content))?
+    }
+
+    /// `None` if it is not data.
+    pub fn of_file(path: &DrivePath, declared_type: Option<&str>, content: &Path) -> Option<Self> {
+        match Self::claimed(path, declared_type) {
+            Some(Self::Xml) if File::open(content).is_ok_and(has_rdf_root) => Some(Self::RdfXml),
+            None if may_be_a_database(path) && is_sqlite(content) => Some(Self::Sqlite),
+            claimed => claimed,
+        }
+    }
+
+    /// Likewise. The content is fetched only where it decides.
+    pub fn of_stored(
+        drive: &Drive,
+        path: &DrivePath,
+        content: &Content,
+    ) -> valise_drive::Result<Option<Self>> {
+        let declared = content.declared_type.as_deref();
+        Ok(match Self::claimed(path, declared) {
+            None if !may_be_a_database(path) => None,
+            claimed @ (None | Some(Self::Xml)) => match drive.local_blob(&content.blob) {
+                Ok(blob) => Self::of_file(path, declared, &blob),
+                // Loading it tells of the damage.
+                Err(valise_drive::DriveError::Damaged { .. }) if claimed.is_some() => claimed,
+                Err(error) => return Err(error.in_file(path)),
+            },
+            claimed => claimed,
+        })
+    }
+
+    fn claimed(path: &DrivePath, declared_type: Option<&str>) -> Option<Self> {
+        let declared = declared_type.and_then(Self::from_media_type);
+        match (declared, Self::of_name(path.name())) {
+            // Clients guess this type from the name.
+            (Some(Self::RdfXml), named @ Some(Self::XmlOrTurtle)) => named,
+            // Windows sends CSV as Excel's type, so only an RDF type overrules the name.
+            (Some(rdf), _) if rdf.format().is_some() => declared,
+            (_, named) if path.extension().is_some() => named,
+            _ => declared,
+        }
+    }
+
+    /// By the extension, or by the one before a `.gz` or the like.
+    pub fn of_name(name: &str) -> Option<Self> {
+        let packed = Packing::in_name(name).map(|(_, name)| name);
+        let extension = packed.unwrap_or(name).rsplit_once('.')?.1.to_lowercase();
+        let description = SYNTAXES
+            .iter()
+            .find(|it| it.extensions.contains(&extension.as_str()));
+        let is_read_in_order = |syntax: &Self| {
+            use Syntax::*;
+            !matches!(syntax, Zip | Xlsx | Xlsb | Xls | Ods | Sqlite)
+        };
+        (description.map(|it| it.syntax)).filter(|it| packed.is_none() || is_read_in_order(it))
+    }
+
+    /// Settles what the name leaves open.
+    pub(super) fn refined(self, mut content: impl Read) -> io::Result<Self> {
+        Ok(match self {
+            Self::Xml if has_rdf_root(&mut content) => Self::RdfXml,
+            Self::XmlOrTurtle => match looks_like_xml(compression::text(content))? {
+                true => Self::RdfXml,
+                false => Self::Turtle,
+            },
+            other => other,
+        })
+    }
+
+    pub fn from_media_type(media_type: &str) -> Option<Self> {
+        let essence = media_type.split(';').next()?.trim().to_ascii_lowercase();
+        let description = SYNTAXES
+            .iter()
+            .find(|it| it.media_types.contains(&essence.as_str()));
+        description.map(|it| it.syntax)
+    }
+
+    /// `None` for what is not RDF itself.
+    pub fn format(self) -> Option<RdfFormat> {
+        Some(match self {
+            Self::Turtle => RdfFormat::Turtle,
+            Self::NTriples => RdfFormat::NTriples,
+            Self::RdfXml | Self::XmlOrTurtle => RdfFormat::RdfXml,
+            Self::JsonLd => RdfFormat::JsonLd {
+                profile: JsonLdProfileSet::empty(),
+            },
+            Self::TriG => RdfFormat::TriG,
+            Self::NQuads => RdfFormat::NQuads,
+            _ => return None,
+        })
+    }
+
+    pub fn is_rdf(self) -> bool {
+        self.format().is_some()
+    }
+
+    pub fn extension(self) -> &'static str {
+        SYNTAXES[self as usize].extensions[0]
+    }
+
+    /// Whether it is a table or a tree.
+    pub fn is_converted(self) -> bool {
+        self.format().is_none() && self != Self::Zip
+    }
+
+    pub fn media_type(self) -> &'static str {
+        SYNTAXES[self as usize].media_types[0]
+    }
+}
+
+impl fmt::Display for Syntax {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(SYNTAXES[*self as usize].name)
+    }
+}
+
+/// Many programs call their files `.db`.
+fn may_be_a_database(path: &DrivePath) -> bool {
+    path.extension().as_deref() == Some("db")
+}
+
+fn is_sqlite(content: &Path) -> bool {
+    let mut signature = [0; 16];
+    let read = File::open(content).and_then(|mut file| file.read_exact(&mut signature));
+    read.is_ok() && signature == *b"SQLite format 3\0"
+}
+
+/// Turtle may start with `<` too, but an IRI holds no space and a root element must.
+fn looks_like_xml(text: impl Read) -> io::Result<bool> {
+    let start = compression::start_of(text, 4096)?;
+    let mut first_tag = start
+        .trim_ascii_start()
+        .iter()
+        .take_while(|it| **it != b'>');
+    Ok(first_tag.next() == Some(&b'<')
+        && first_tag
+            .enumerate()
+            .any(|it| it.1.is_ascii_whitespace() || it == (0, &b'!')))
+}

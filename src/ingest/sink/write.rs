@@ -1,0 +1,63 @@
+//! Writes an RDF file of a sink anew.
+
+use std::io::{self, Write};
+
+use oxrdf::{GraphName, NamedNode, NamedOrBlankNode, Quad, Term};
+use oxrdfio::{RdfFormat, WriterQuadSerializer};
+use valise_rdf::vocab;
+
+pub struct Writer<W: Write> {
+    serializer: WriterQuadSerializer<W>,
+    format: RdfFormat,
+    /// The file's.
+    iri: NamedNode,
+}
+
+impl<W: Write> Writer<W> {
+    pub fn new(output: W, format: RdfFormat, iri: NamedNode) -> Self {
+        Self {
+            serializer: vocab::serializer(format).for_writer(output),
+            format,
+            iri,
+        }
+    }
+
+    /// Where the syntax lets them be, the file's own IRIs are relative, so that they follow a move.
+    /// So are those of tags, so that they follow the base URL. The serializer would do that only
+    /// under a declared base, which would pin them.
+    pub fn write(&mut self, mut quad: Quad) -> io::Result<()> {
+        let is_terse = matches!(self.format, RdfFormat::Turtle | RdfFormat::TriG);
+        let has_base = !matches!(self.format, RdfFormat::NTriples | RdfFormat::NQuads);
+        let shorten = |node: &mut NamedNode| {
+            let rest = node.as_str().strip_prefix(self.iri.as_str());
+            let own = rest.filter(|it| it.is_empty() || it.starts_with('#'));
+            let tag = || {
+                let (base, path) = self.iri.as_str().split_once("/DAV/home/")?;
+                let name = node.as_str().strip_prefix(base)?.strip_prefix("/tag/")?;
+                let up = "../".repeat(path.matches('/').count() + 2);
+                Some(format!("{up}tag/{name}"))
+                    .filter(|_| !name.contains('/') && !name.starts_with('.'))
+            };
+            if let Some(short) = own.map(str::to_owned).or_else(tag).filter(|_| has_base) {
+                *node = NamedNode::new_unchecked(short);
+            }
+        };
+        if let NamedOrBlankNode::NamedNode(node) = &mut quad.subject {
+            shorten(node);
+        }
+        if is_terse {
+            shorten(&mut quad.predicate);
+        }
+        if let Term::NamedNode(node) = &mut quad.object {
+            shorten(node);
+        }
+        if let GraphName::NamedNode(node) = &mut quad.graph_name {
+            shorten(node);
+        }
+        self.serializer.serialize_quad(&quad)
+    }
+
+    pub fn finish(self) -> io::Result<W> {
+        self.serializer.finish()
+    }
+}

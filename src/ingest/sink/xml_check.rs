@@ -1,0 +1,143 @@
+//! What the RDF/XML parser does not check: that the file is whole, and that its entities stay
+//! within bounds.
+
+use std::collections::HashMap;
+use std::io::{self, BufRead, BufReader, Read};
+
+use language_tags::LanguageTag;
+use quick_xml::Reader;
+use quick_xml::events::{BytesStart, Event};
+use valise_extractors::Limits;
+
+use super::compression::Content;
+use super::error::{Fault, Position, Result, Stop};
+use super::hints;
+use super::xml_text::xml_text;
+
+#[derive(Default)]
+pub(super) struct Findings {
+    pub has_bad_language: bool,
+}
+
+pub(super) fn check_xml(content: &mut Content<'_>, limits: &Limits) -> Result<Findings> {
+    let stored_size = content.size;
+    let mut reader = Reader::from_reader(BufReader::new(xml_text(content.open()?)?));
+    let (mut buffer, mut entities) = (Vec::new(), Entities::default());
+    let (mut open_elements, mut has_root, mut findings) = (0_u64, false, Findings::default());
+    let (cause, offset) = loop {
+        buffer.clear();
+        let event = reader.read_event_into(&mut buffer);
+        let here = reader.buffer_position();
+        open_elements += u64::from(matches!(event, Ok(Event::Start(_))));
+        match event {
+            Ok(Event::DocType(declarations)) => entities.declare(&declarations),
+            Ok(Event::GeneralRef(name)) => entities.expand(&format!("&{};", &*name)),
+            Ok(Event::Start(root)) if !has_root && is_owl_xml(&root) => {
+                break (format!("it is OWL/XML; {}", hints::OTHER_OWL), here);
+            }
+            Ok(Event::Start(element) | Event::Empty(element)) => {
+                has_root = true;
+                entities.expand(element.attributes_raw());
+                findings.has_bad_language |= has_bad_language(&element);
+            }
+            Ok(Event::End(_)) => open_elements = open_elements.saturating_sub(1),
+            Ok(Event::Eof) if open_elements > 0 => {
+                break (
+                    "the file ends inside an element; was it cut short?".into(),
+                    here,
+                );
+            }
+            Ok(Event::Eof) if !has_root => break ("there is no XML element in it".into(), 0),
+            Ok(Event::Eof) => return Ok(findings),
+            Ok(_) => {}
+            Err(quick_xml::Error::Io(error)) => {
+                return Err(io::Error::new(error.kind(), error).into());
+            }
+            Err(quick_xml::Error::Encoding(_)) => {
+                break (
+                    "it is not UTF-8, and declares no other encoding".into(),
+                    here,
+                );
+            }
+            Err(error) => break (error.to_string(), reader.error_position()),
+        }
+        // How large a packed file is shows only as it is read.
+        let (size, ratio) = (stored_size.max(here), limits.entity_ratio);
+        if entities.expanded > size.saturating_mul(ratio).max(limits.entity_floor) {
+            let cause =
+                format!("its entities expand past the limit of {ratio} times the file's size");
+            break (cause, here);
+        }
+    };
+    drop(reader);
+    Err(fault_at(cause, content, offset))
+}
+
+/// The parsers tell only how far they have read.
+pub(super) fn fault_at(cause: impl ToString, content: &mut Content<'_>, offset: u64) -> Stop {
+    let mut place = || {
+        let mut before = BufReader::new(xml_text(content.open()?)?.take(offset));
+        let mut position = Position::START;
+        while let bytes @ [_, ..] = before.fill_buf()? {
+            let length = bytes.len();
+            position = position.after(bytes);
+            before.consume(length);
+        }
+        io::Result::Ok(position.place)
+    };
+    place().map_or_else(Stop::from, |place| Fault::new(cause).at(place).into())
+}
+
+/// RDF/XML may have `owl:Ontology` for its root, but then says what it is about.
+fn is_owl_xml(root: &BytesStart<'_>) -> bool {
+    let attributes = root.attributes_raw();
+    root.local_name().into_inner() == "Ontology"
+        && (attributes.contains("ontologyIRI") || !attributes.contains(":about"))
+}
+
+fn has_bad_language(element: &BytesStart<'_>) -> bool {
+    element.attributes_raw().contains("xml:lang")
+        && matches!(element.try_get_attribute("xml:lang"),
+            Ok(Some(tag)) if LanguageTag::parse(&tag.value).is_err())
+}
+
+/// Adds up what entities would expand to, without expanding them.
+#[derive(Default)]
+struct Entities {
+    sizes: HashMap<String, u64>,
+    expanded: u64,
+}
+
+impl Entities {
+    fn declare(&mut self, declarations: &str) {
+        for declaration in declarations.split("<!ENTITY").skip(1) {
+            let declaration = declaration
+                .trim_start()
+                .trim_start_matches('%')
+                .trim_start();
+            let Some((name, value)) = declaration.split_once(char::is_whitespace) else {
+                continue;
+            };
+            let value = value.split('<').next().unwrap_or_default();
+            let size = self
+                .size_of_references(value)
+                .saturating_add(value.len() as u64);
+            self.sizes.insert(name.to_owned(), size);
+            self.expanded = self.expanded.saturating_add(size);
+        }
+    }
+
+    fn expand(&mut self, text: &str) {
+        self.expanded = self.expanded.saturating_add(self.size_of_references(text));
+    }
+
+    fn size_of_references(&self, text: &str) -> u64 {
+        let names = text
+            .split('&')
+            .skip(1)
+            .filter_map(|rest| Some(rest.split_once(';')?.0));
+        names
+            .filter_map(|name| self.sizes.get(name))
+            .fold(0, |sum, size| sum.saturating_add(*size))
+    }
+}

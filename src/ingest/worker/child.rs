@@ -1,0 +1,52 @@
+//! The worker process itself. Its standard input is a socket to the parent.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::mpsc;
+use std::{process, thread};
+
+use rustix::process::Resource;
+use valise_rdf::outcome::Outcome;
+use valise_system::memory;
+
+use super::run_task::perform;
+use super::sandbox::{self, lower_limit};
+use super::{Task, WorkerSettings, frames, handover};
+
+pub fn serve_tasks(settings: &WorkerSettings) -> io::Result<()> {
+    let mut parent = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    lower_limit(Resource::Core, 0)?;
+    lower_limit(Resource::Data, u64::from(settings.extraction_memory) << 20)?;
+    let tasks = listen(parent.try_clone()?);
+    memory::exit_when_exhausted();
+    frames::write_value(&mut parent, &sandbox::confine_thread().err())?;
+
+    for (task, content) in tasks {
+        let attempt = panic::catch_unwind(AssertUnwindSafe(|| {
+            perform(&task, &content, settings, &mut parent)
+        }));
+        let interrupted = |message| Outcome::interrupted(task.media_type(), message);
+        let outcome = match attempt {
+            Ok(Ok(outcome)) => outcome,
+            Ok(Err(error)) => interrupted(format!("the file could not be read: {error}")),
+            Err(_) => interrupted("the reader of this format crashed".to_owned()),
+        };
+        frames::write_value(&mut parent, &outcome)?;
+    }
+    Ok(())
+}
+
+/// Listens on a thread of its own, so that even a hung worker ends with its parent.
+fn listen(parent: UnixStream) -> mpsc::Receiver<(Task, File)> {
+    let (sender, tasks) = mpsc::channel();
+    thread::spawn(move || {
+        // The other thread tells the parent if this fails.
+        let _ = sandbox::confine_thread();
+        while handover::receive(&parent).is_ok_and(|task| sender.send(task).is_ok()) {}
+        process::exit(0);
+    });
+    tasks
+}

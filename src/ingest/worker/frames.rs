@@ -1,0 +1,98 @@
+//! Messages to and from a worker. The cache of extractions keeps them in the same form, so each
+//! carries a checksum.
+
+use std::io::{self, BufReader, Read, Write};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use valise_rdf::outcome::Outcome;
+use valise_rdf::terms::Triples;
+
+/// A frame is some triples, which can hold a term of 16 MiB each.
+const LARGEST_FRAME: u32 = 256 << 20;
+const TRIPLES: u8 = b'T';
+const VALUE: u8 = b'V';
+
+/// A worker answers a task with any number of `Triples`, then `Done`.
+pub enum Answer {
+    Triples(Triples),
+    Done(Outcome),
+}
+
+impl Answer {
+    pub fn read(input: &mut impl Read) -> io::Result<Self> {
+        match read_frame(input)? {
+            (TRIPLES, bytes) => Ok(Self::Triples(Triples::from_bytes(bytes))),
+            (_, bytes) => postcard::from_bytes(&bytes)
+                .map(Self::Done)
+                .map_err(io::Error::other),
+        }
+    }
+}
+
+/// Reads an answer that was kept. `None` if it is not whole, by when `receive` may have had a part.
+pub fn replay<E>(
+    kept: impl Read,
+    mut receive: impl FnMut(Triples) -> Result<(), E>,
+) -> Result<Option<Outcome>, E> {
+    let mut kept = BufReader::new(kept);
+    loop {
+        match Answer::read(&mut kept) {
+            Ok(Answer::Triples(triples)) => receive(triples)?,
+            Ok(Answer::Done(outcome)) => return Ok(Some(outcome)),
+            Err(_) => return Ok(None),
+        }
+    }
+}
+
+pub fn write_triples(output: &mut impl Write, triples: &Triples) -> io::Result<()> {
+    write_bytes(output, triples.as_bytes())
+}
+
+/// They come out as the bytes of an [`Answer::Triples`].
+pub fn write_bytes(output: &mut impl Write, bytes: &[u8]) -> io::Result<()> {
+    write_frame(output, TRIPLES, bytes)
+}
+
+pub fn write_value(output: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
+    write_frame(
+        output,
+        VALUE,
+        &postcard::to_stdvec(value).map_err(io::Error::other)?,
+    )
+}
+
+pub(super) fn read_value<T: DeserializeOwned>(input: &mut impl Read) -> io::Result<T> {
+    postcard::from_bytes(&read_frame(input)?.1).map_err(io::Error::other)
+}
+
+fn write_frame(output: &mut impl Write, kind: u8, bytes: &[u8]) -> io::Result<()> {
+    let length = u32::try_from(bytes.len()).map_err(io::Error::other)?;
+    let checksum = crc32fast::hash(bytes);
+    output.write_all(
+        &[
+            &[kind][..],
+            &length.to_le_bytes(),
+            &checksum.to_le_bytes(),
+            bytes,
+        ]
+        .concat(),
+    )
+}
+
+fn read_frame(input: &mut impl Read) -> io::Result<(u8, Vec<u8>)> {
+    let damaged = || io::Error::new(io::ErrorKind::InvalidData, "a damaged message");
+    let mut header = [0; 9];
+    input.read_exact(&mut header)?;
+    let [kind, a, b, c, d, checksum @ ..] = header;
+    let length = u32::from_le_bytes([a, b, c, d]);
+    if length > LARGEST_FRAME {
+        return Err(damaged());
+    }
+    let mut bytes = vec![0; length as usize];
+    input.read_exact(&mut bytes)?;
+    match crc32fast::hash(&bytes) == u32::from_le_bytes(checksum) {
+        true => Ok((kind, bytes)),
+        false => Err(damaged()),
+    }
+}

@@ -1,0 +1,178 @@
+//! Finds the links in fetched content.
+
+use std::fs::File;
+use std::io::{self, Seek};
+
+use oxrdf::{Dataset, GraphNameRef, NamedNodeRef, QuadRef, Term};
+use serde::{Deserialize, Serialize};
+use spareval::{QueryEvaluator, QueryResults};
+use url::Url;
+use valise_extractors::{Limits, Source};
+use valise_rdf::outcome::Status;
+
+use super::{Mapping, mapping};
+use crate::sink::{self, Loading, Syntax};
+
+const GRDDL: &str = "http://www.w3.org/2003/g/data-view#";
+/// A page with more is refused, as the server holds them all at once.
+const MOST_LINKS: usize = 100_000;
+
+#[derive(Debug, Hash, Serialize, Deserialize)]
+pub struct Search {
+    /// As it was served.
+    pub media_type: String,
+    /// If it is data.
+    pub syntax: Option<Syntax>,
+    /// Whether the links that a reader of the page would follow are chosen.
+    pub anchors: bool,
+    /// A `SELECT` over its generic RDF and what is extracted, whose values are chosen.
+    pub query: Option<String>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Links {
+    pub to_rdf: Vec<String>,
+    /// Of GRDDL.
+    pub transformations: Vec<String>,
+    pub chosen: Vec<String>,
+}
+
+impl Search {
+    /// It chooses none.
+    pub fn plain(media_type: String, syntax: Option<Syntax>) -> Self {
+        Self {
+            media_type,
+            syntax,
+            anchors: false,
+            query: None,
+        }
+    }
+}
+
+/// Whether a search with no query can find any.
+pub fn has_links(media_type: &str) -> bool {
+    let essence = valise_extractors::media_type("", Some(media_type));
+    essence == "text/html" || essence.ends_with("xml")
+}
+
+pub fn leads_to_rdf(relations: &str, media_type: Option<&str>) -> bool {
+    let is_rdf = media_type.map(|it| Syntax::from_media_type(it).is_some_and(Syntax::is_rdf));
+    match has_relation(relations, "meta") || has_relation(relations, "describedby") {
+        true => is_rdf != Some(false),
+        false => has_relation(relations, "alternate") && is_rdf == Some(true),
+    }
+}
+
+fn has_relation(relations: &str, wanted: &str) -> bool {
+    (relations.split_ascii_whitespace()).any(|it| it.eq_ignore_ascii_case(wanted))
+}
+
+/// The inner `Err` is the fault of the content, or of the query.
+pub(super) fn find(
+    mut content: &File,
+    iri: &str,
+    search: &Search,
+    limits: &Limits,
+) -> io::Result<Result<Links, String>> {
+    let (essence, mut links) = (
+        valise_extractors::media_type("", Some(&search.media_type)),
+        Links::default(),
+    );
+    if matches!(essence.as_str(), "text/html" | "application/xhtml+xml") {
+        let source = Source::new(&mut content, "", NamedNodeRef::new_unchecked(iri));
+        for link in valise_extractors::links(source.with_declared_type(Some(&search.media_type)))? {
+            let list = match link.is_in_the_text {
+                _ if has_relation(&link.relations, "transformation") => &mut links.transformations,
+                true if search.anchors => &mut links.chosen,
+                false if leads_to_rdf(&link.relations, link.media_type.as_deref()) => {
+                    &mut links.to_rdf
+                }
+                _ => continue,
+            };
+            list.push(link.target.into_string());
+        }
+    } else if essence.ends_with("xml") {
+        let named = sink::root_attribute(content, GRDDL, "transformation").unwrap_or_default();
+        (links.transformations).extend(named.split_whitespace().filter_map(|it| resolved(iri, it)));
+    }
+    if let Some(query) = &search.query {
+        let triples = triples(content, iri, search, &essence, limits)?;
+        match triples.and_then(|it| select(query, iri, &it)) {
+            Ok(values) => links.chosen.extend(values),
+            Err(cause) => return Ok(Err(cause)),
+        }
+    }
+    for list in [
+        &mut links.to_rdf,
+        &mut links.transformations,
+        &mut links.chosen,
+    ] {
+        let mut seen = rustc_hash::FxHashSet::default();
+        list.retain(|it| seen.insert(it.split('#').next().map(str::to_owned)));
+    }
+    Ok(match links.chosen.len() + links.to_rdf.len() > MOST_LINKS {
+        true => Err(format!("it passed the limit of {MOST_LINKS} links")),
+        false => Ok(links),
+    })
+}
+
+fn triples(
+    mut content: &File,
+    iri: &str,
+    search: &Search,
+    essence: &str,
+    limits: &Limits,
+) -> io::Result<Result<Dataset, String>> {
+    let mut all = Dataset::new();
+    let mut keep = |quad: QuadRef<'_>| {
+        all.insert(oxrdf::TripleRef::from(quad).in_graph(GraphNameRef::DefaultGraph));
+        Ok(())
+    };
+    let generic = Mapping::reads(essence).then(|| mapping::generic_syntax(essence));
+    if let Some(syntax) = search.syntax.or(generic) {
+        content.rewind()?;
+        let outcome = sink::load(
+            content,
+            essence,
+            iri,
+            &Loading::plain(syntax),
+            limits,
+            &mut keep,
+        )?;
+        if outcome.status == Status::Failed {
+            return Ok(Err(outcome.message.unwrap_or_default()));
+        }
+    }
+    if search.syntax.is_none() {
+        let source = Source::new(&mut content, "", NamedNodeRef::new_unchecked(iri));
+        let source = source.with_declared_type(Some(&search.media_type));
+        valise_extractors::extract(source, limits, &mut |it| {
+            keep(it.in_graph(GraphNameRef::DefaultGraph))
+        })?;
+    }
+    Ok(Ok(all))
+}
+
+/// A literal is taken as a link, which may be relative.
+fn select(query: &str, iri: &str, triples: &Dataset) -> Result<Vec<String>, String> {
+    let query = mapping::parse(query, iri)?;
+    let rows = match QueryEvaluator::new().prepare(&query).execute(triples) {
+        Ok(QueryResults::Solutions(rows)) => rows,
+        Ok(_) => return Err("the query for links is not a SELECT".to_owned()),
+        Err(error) => return Err(error.to_string()),
+    };
+    let mut links = Vec::new();
+    for row in rows {
+        let row = row.map_err(|error| error.to_string())?;
+        links.extend(row.iter().filter_map(|(_, value)| match value {
+            Term::NamedNode(link) => Some(link.as_str().to_owned()),
+            Term::Literal(link) => resolved(iri, link.value()),
+            Term::BlankNode(_) => None,
+        }));
+    }
+    Ok(links)
+}
+
+fn resolved(base: &str, link: &str) -> Option<String> {
+    Some(Url::parse(base).ok()?.join(link).ok()?.into())
+}

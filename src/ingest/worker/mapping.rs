@@ -1,0 +1,71 @@
+//! Runs a mapping over the generic RDF of a file.
+
+use std::fs::File;
+use std::io;
+
+use oxrdf::{Dataset, GraphNameRef, QuadRef};
+use spareval::{QueryEvaluator, QueryResults};
+use spargebra::Query;
+use valise_extractors::Limits;
+use valise_rdf::outcome::{Outcome, Status};
+use valise_rdf::{syntax_error, vocab};
+
+use super::Mapping;
+use crate::sink::{self, Emit, Loading, Syntax};
+
+/// The status is `Loaded` if all went well.
+pub fn map(
+    content: &File,
+    media_type: &str,
+    iri: &str,
+    mapping: &Mapping,
+    limits: &Limits,
+    emit: Emit<'_>,
+) -> io::Result<Outcome> {
+    let failed = |cause: &dyn std::fmt::Display| {
+        let message = format!("the mapping {}: {cause}", mapping.name);
+        Ok(Outcome::failed(media_type, message))
+    };
+    let query = match mapping.query.clone().and_then(|text| parse(&text, iri)) {
+        Ok(query) => query,
+        Err(cause) => return failed(&cause),
+    };
+    let mut generic = Dataset::new();
+    let mut keep = |quad: QuadRef<'_>| {
+        generic.insert(quad);
+        Ok(())
+    };
+    let loading = Loading::plain(generic_syntax(media_type));
+    let outcome = sink::load(content, media_type, iri, &loading, limits, &mut keep)?;
+    if outcome.status != Status::Loaded {
+        return Ok(outcome);
+    }
+    let triples = match QueryEvaluator::new().prepare(&query).execute(&generic) {
+        Ok(QueryResults::Graph(triples)) => triples,
+        Ok(_) => return failed(&"it is not a CONSTRUCT query"),
+        Err(error) => return failed(&error),
+    };
+    for triple in triples {
+        match triple {
+            Ok(triple) => emit(triple.as_ref().in_graph(GraphNameRef::DefaultGraph))?,
+            Err(error) => return failed(&error),
+        }
+    }
+    Ok(outcome)
+}
+
+pub(super) fn generic_syntax(media_type: &str) -> Syntax {
+    let kind_of_tree = match media_type.ends_with("json") {
+        true => Syntax::Json,
+        false => Syntax::Xml,
+    };
+    Syntax::from_media_type(media_type).unwrap_or(kind_of_tree)
+}
+
+/// `<>` is the file, and `:` starts the names of its columns.
+pub fn parse(text: &str, iri: &str) -> Result<Query, String> {
+    let parser = vocab::query_parser(iri).and_then(|it| it.with_prefix("", format!("{iri}#")));
+    let parser = parser.map_err(|error| error.to_string())?;
+    let parse = |text: &str| parser.clone().parse_query(text);
+    parse(text).map_err(|error| syntax_error::explain(&error, text, |it| parse(it).err()))
+}

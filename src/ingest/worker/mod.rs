@@ -1,0 +1,123 @@
+//! Child processes that read users' files, so that a crash or a hang costs one file its metadata
+//! and nothing else. Each is this binary again, and does one task at a time.
+
+mod child;
+mod confinement;
+pub mod frames;
+mod handover;
+mod links;
+mod mapping;
+mod mapping_query;
+mod pool;
+mod previews;
+mod run_task;
+mod sandbox;
+mod settings;
+mod spawn;
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use valise_rdf::outcome::Outcome;
+
+pub use child::serve_tasks;
+pub use confinement::Confinement;
+pub use links::{Links, Search, has_links, leads_to_rdf};
+pub use mapping::parse as parse_mapping;
+pub use mapping_query::Mapping;
+pub use pool::Workers;
+pub use previews::{Product, has_thumbnail};
+pub use settings::WorkerSettings;
+pub use spawn::child_command;
+
+use crate::sink::{Loading, Syntax};
+
+/// The hidden subcommand that a worker runs.
+pub const COMMAND: &str = "worker";
+/// The hidden subcommand that starts an outside program.
+pub const CONFINE_COMMAND: &str = "confine";
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Task {
+    /// The worker is handed the open file, and never learns where it is.
+    #[serde(skip)]
+    pub content: PathBuf,
+    /// The file's IRI.
+    pub iri: String,
+    kind: TaskKind,
+}
+
+#[derive(Debug, Hash, Serialize, Deserialize)]
+pub enum TaskKind {
+    /// `media_type` is what the name and the upload suggest; the content may say otherwise.
+    Extract {
+        media_type: String,
+        /// As a site served it, which may name a charset.
+        served_type: Option<String>,
+        switched_off: Vec<String>,
+    },
+    Map {
+        media_type: String,
+        mapping: Mapping,
+        in_sink: bool,
+    },
+    /// Parses the RDF that a program writes about a file of this type.
+    ReadOutput {
+        media_type: String,
+        syntax: Syntax,
+    },
+    Load(Loading),
+    /// Like `Load`, with the triples discarded.
+    Check(Loading),
+    /// Gives bytes in place of triples.
+    Derive {
+        media_type: String,
+        product: Product,
+    },
+    /// Gives [`Links`] in place of triples.
+    Links(Search),
+}
+
+impl TaskKind {
+    pub fn media_type(&self) -> &str {
+        match self {
+            Self::Extract { media_type, .. }
+            | Self::Map { media_type, .. }
+            | Self::Derive { media_type, .. }
+            | Self::Links(Search { media_type, .. })
+            | Self::ReadOutput { media_type, .. } => media_type,
+            Self::Load(loading) | Self::Check(loading) => loading.syntax.media_type(),
+        }
+    }
+
+    /// Data may be of any size, where metadata is bounded.
+    fn is_load(&self) -> bool {
+        matches!(
+            self,
+            Self::Load(_) | Self::Check(_) | Self::Map { in_sink: true, .. }
+        )
+    }
+}
+
+impl Task {
+    pub fn new(content: &Path, iri: &str, kind: TaskKind) -> Self {
+        Self {
+            content: content.into(),
+            iri: iri.to_owned(),
+            kind,
+        }
+    }
+
+    /// `Err` is what has then become of the file.
+    pub fn open(&self) -> Result<File, Box<Outcome>> {
+        File::open(&self.content).map_err(|error| {
+            let message = format!("the file could not be read: {error}");
+            Outcome::interrupted(self.media_type(), message).into()
+        })
+    }
+
+    pub fn media_type(&self) -> &str {
+        self.kind.media_type()
+    }
+}

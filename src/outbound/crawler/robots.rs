@@ -1,0 +1,99 @@
+//! What each site's robots.txt allows.
+
+use std::io::{self, Write};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+use texting_robots::Robot;
+use url::{Origin, Url};
+
+use crate::fetch::{self, Escort, FetchError, Fetcher, Order, Result};
+
+/// Both as RFC 9309 has them.
+const BYTES_READ: usize = 500 << 10;
+const KEPT_FOR: Duration = Duration::from_secs(24 * 3600);
+/// A site that could not be reached is tried again after this.
+const FAILURE_KEPT_FOR: Duration = Duration::from_secs(60);
+const LONGEST_DELAY: Duration = Duration::from_secs(3600);
+
+/// `None` where the site has no rules.
+type Rules = Result<Option<Robot>>;
+/// With the time until which they hold. Whoever comes first reads them.
+type Known = Arc<OnceLock<(Rules, Instant)>>;
+
+#[derive(Default)]
+pub struct Robots(Mutex<FxHashMap<Origin, Known>>);
+
+impl Robots {
+    /// The pause that the site asks for after each request, or `None` if it bars the URL.
+    pub fn consult(
+        &self,
+        fetcher: &Fetcher,
+        url: &Url,
+        escort: Escort<'_>,
+    ) -> Result<Option<Duration>> {
+        let known = {
+            let mut sites = self.0.lock();
+            let known = sites.entry(url.origin()).or_default();
+            if known
+                .get()
+                .is_some_and(|(_, until)| *until < Instant::now())
+            {
+                *known = Arc::default();
+            }
+            Arc::clone(known)
+        };
+        let (rules, _) = known.get_or_init(|| {
+            let rules = read(fetcher, url, escort);
+            let life = if rules.is_ok() {
+                KEPT_FOR
+            } else {
+                FAILURE_KEPT_FOR
+            };
+            (rules, Instant::now() + life)
+        });
+        let Some(rules) = rules.as_ref().map_err(FetchError::clone)? else {
+            return Ok(Some(Duration::ZERO));
+        };
+        let seconds = rules
+            .delay
+            .unwrap_or_default()
+            .min(LONGEST_DELAY.as_secs_f32());
+        let delay = Duration::try_from_secs_f32(seconds).unwrap_or_default();
+        Ok(rules.allowed(url.as_str()).then_some(delay))
+    }
+}
+
+fn read(fetcher: &Fetcher, page: &Url, escort: Escort<'_>) -> Rules {
+    let url = page.join("/robots.txt").map_err(FetchError::internal)?;
+    let order = Order {
+        escort: Some(escort),
+        ..Order::get(url.clone(), "text/plain, */*;q=0.5")
+    };
+    let answer = fetcher.fetch(order)?;
+    if answer.status.is_client_error() {
+        return Ok(None);
+    }
+    let mut start = Start(Vec::new());
+    answer.successful()?.copy_to(&mut start)?;
+    let rules = Robot::new("Valise", &start.0);
+    rules
+        .map(Some)
+        .map_err(|error| fetch::failure(url.as_str(), error))
+}
+
+/// Keeps the start of what is written.
+struct Start(Vec<u8>);
+
+impl Write for Start {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.extend(bytes.iter().take(BYTES_READ - self.0.len()));
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

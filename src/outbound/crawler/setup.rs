@@ -1,0 +1,154 @@
+//! Adding a crawl and telling of one, for commands and pages alike.
+
+use std::fmt;
+
+use spargebra::Query;
+use valise_drive::{Action, Caller, Drive, DriveError, Edit, Location, NewFile, Reader};
+use valise_ingest::{address, worker};
+
+use super::store::{self, Crawl, CrawlId, CrawlTerms, Follow, PageState};
+use crate::fetch::{self, ErrorKind, FetchError, Result};
+
+pub const USUAL_DEPTH: u32 = 3;
+pub const USUAL_PAGES: u64 = 10_000;
+const MOST_PAGES: u64 = 1_000_000;
+const MOST_CRAWLS: usize = 1_000;
+const MAPPING: &str = "crawl.rq";
+const UNITS: [(char, i64); 4] = [('d', 86_400), ('h', 3_600), ('m', 60), ('s', 1)];
+
+/// Makes its folder if that is missing. `mapping` becomes the folder's.
+pub fn add(
+    drive: &Drive,
+    owner: &Caller,
+    mut terms: CrawlTerms,
+    mapping: Option<&str>,
+) -> Result<CrawlId> {
+    let start = fetch::web_url(terms.start.trim())?;
+    if fetch::without_password(start.clone()) != start {
+        return Err(FetchError::invalid(
+            "a crawl signs in nowhere, so its URL takes no password",
+        ));
+    } else if !(1..=MOST_PAGES).contains(&terms.most_pages) {
+        return Err(FetchError::invalid(format!(
+            "a crawl is limited to between 1 and {MOST_PAGES} pages"
+        )));
+    }
+    terms.start = address::as_iri(&start);
+    let parse = |what: &str, text: &str| {
+        worker::parse_mapping(text, &terms.start)
+            .map_err(|cause| FetchError::invalid(format!("{what}: {cause}")))
+    };
+    if let Follow::Query(text) = &terms.follow
+        && !matches!(parse("the query for links", text)?, Query::Select { .. })
+    {
+        return Err(FetchError::invalid("the query for links must be a SELECT"));
+    }
+    if let Some(text) = mapping
+        && !matches!(parse("the mapping", text)?, Query::Construct { .. })
+    {
+        return Err(FetchError::invalid("the mapping must be a CONSTRUCT"));
+    }
+    let name = owner.name().ok_or_else(FetchError::not_signed_in)?;
+    let crawls = drive.read(|reader| store::crawls(reader, owner))?;
+    if crawls.iter().filter(|it| it.owner == name).count() >= MOST_CRAWLS {
+        return Err(FetchError::invalid(format!(
+            "a user is limited to {MOST_CRAWLS} crawls"
+        )));
+    }
+    let folder = Location::from_names(terms.folder.names())?;
+    require_folder(drive, owner, &folder)?;
+    mapping.map_or(Ok(()), |it| set_mapping(drive, owner, &folder, it))?;
+    Ok(store::add_crawl(drive, name, &terms)?)
+}
+
+/// One that the caller may write in.
+pub(super) fn require_folder(drive: &Drive, caller: &Caller, folder: &Location) -> Result<()> {
+    let action = Action::plain(caller);
+    match drive.check_put(action, &folder.path.child(MAPPING)?) {
+        Err(DriveError::NoParent(_)) => Ok(drive.make_folder(action, folder).map(drop)?),
+        checked => Ok(checked.map(drop)?),
+    }
+}
+
+fn set_mapping(drive: &Drive, caller: &Caller, folder: &Location, query: &str) -> Result<()> {
+    if drive.read(|reader| reader.count_descendants(&folder.path))? > 0 {
+        return Err(FetchError::new(
+            ErrorKind::Conflict,
+            format!(
+                "a mapping applies to all in its folder, and {}/ is not empty; choose a new folder",
+                folder.path
+            ),
+        ));
+    }
+    let (action, file) = (
+        Action::plain(caller),
+        NewFile::of(drive.upload(query.as_bytes())?),
+    );
+    drive.edit(
+        action,
+        &folder.path,
+        &[Edit::Set(valise_ingest::registry::mapping_property(
+            MAPPING,
+        ))],
+    )?;
+    Ok(drive
+        .put(action, &folder.path.child(MAPPING)?, file)
+        .map(drop)?)
+}
+
+/// In seconds, from such as `90s`, `30m`, `6h` or `7d`.
+pub fn period(text: &str) -> Result<i64, String> {
+    let seconds = UNITS.iter().find_map(|(unit, seconds)| {
+        let count: u32 = text.trim().strip_suffix(*unit)?.trim().parse().ok()?;
+        Some(i64::from(count) * seconds)
+    });
+    let expected = || format!("a period is written as 30m, 6h or 7d, not {text:?}");
+    seconds.filter(|it| *it > 0).ok_or_else(expected)
+}
+
+pub fn period_in_words(seconds: i64) -> String {
+    let (unit, length) = UNITS
+        .iter()
+        .find(|it| seconds % it.1 == 0)
+        .unwrap_or(&UNITS[3]);
+    format!("{}{unit}", seconds / length)
+}
+
+/// How many pages of a crawl's last run are in each state.
+pub struct Progress([(PageState, u64); 4]);
+
+impl Progress {
+    pub fn of(crawl: &Crawl, reader: &Reader<'_>) -> valise_drive::Result<Self> {
+        use PageState::{Failed, Fetched, Skipped, Waiting};
+        let count = |state| store::count_pages(reader, crawl, state).map(|count| (state, count));
+        Ok(Self([
+            count(Fetched)?,
+            count(Failed)?,
+            count(Skipped)?,
+            count(Waiting)?,
+        ]))
+    }
+
+    pub fn count(&self, state: PageState) -> u64 {
+        self.0
+            .iter()
+            .filter(|it| it.0 == state)
+            .map(|it| it.1)
+            .sum()
+    }
+
+    pub fn total(&self) -> u64 {
+        self.0.iter().map(|it| it.1).sum()
+    }
+}
+
+impl fmt::Display for Progress {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let shown = self
+            .0
+            .iter()
+            .filter(|it| it.1 > 0 || it.0 == PageState::Fetched);
+        let counts = shown.map(|(state, count)| format!("{count} {}", state.word()));
+        f.write_str(&Vec::from_iter(counts).join(", "))
+    }
+}

@@ -1,0 +1,264 @@
+//! Crawls and their pages. All their progress is here, so any server can take one up.
+
+use serde::{Deserialize, Serialize};
+use valise_drive::sql::{Row, json_column, params};
+use valise_drive::{Caller, Counter, Drive, DriveError, DrivePath, Reader, Result, Writer};
+
+pub type CrawlId = u64;
+
+/// Stored as JSON, so a new field needs a default.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CrawlTerms {
+    pub start: String,
+    pub folder: DrivePath,
+    /// How many links may lie between the start and a page.
+    pub depth: u32,
+    pub most_pages: u64,
+    pub include: Vec<String>,
+    pub exclude: Vec<String>,
+    /// Seconds from the start of one run to that of the next.
+    pub every: Option<i64>,
+    pub extracts: bool,
+    pub follow: Follow,
+}
+json_column!(CrawlTerms);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Follow {
+    All,
+    SeeAlso,
+    Query(String),
+}
+
+pub struct Crawl {
+    pub id: CrawlId,
+    pub owner: String,
+    pub terms: CrawlTerms,
+    /// `running`, `stopped` or `done`.
+    pub state: String,
+    pub run: u64,
+    pub started: i64,
+    pub finished: Option<i64>,
+    pub remark: Option<String>,
+}
+
+pub struct CrawlPage {
+    pub url: String,
+    pub depth: u32,
+    pub state: String,
+    pub remark: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum PageState {
+    Waiting,
+    Fetched,
+    Skipped,
+    Failed,
+}
+
+impl PageState {
+    pub fn word(self) -> &'static str {
+        ["waiting", "fetched", "skipped", "failed"][self as usize]
+    }
+}
+
+/// What came of one page.
+pub struct Visit {
+    pub state: PageState,
+    pub remark: Option<String>,
+    /// Those that are to be visited too.
+    pub links: Vec<String>,
+}
+
+const CRAWL: &str = "SELECT id, owner, terms, state, run, started, finished, remark FROM crawls";
+const PAGE: &str = "SELECT url, depth, state, remark FROM crawl_pages";
+
+impl Crawl {
+    pub fn is_running(&self) -> bool {
+        self.state == "running"
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        self.state == "stopped"
+    }
+
+    /// When its next run begins by itself.
+    pub fn due(&self) -> Option<i64> {
+        let every = self.terms.every.filter(|_| self.state == "done")?;
+        Some(self.started.saturating_add(every))
+    }
+
+    fn from_row(row: &Row<'_>) -> Result<Self> {
+        Ok(Self {
+            id: row.get(0)?,
+            owner: row.get(1)?,
+            terms: row.get(2)?,
+            state: row.get(3)?,
+            run: row.get(4)?,
+            started: row.get(5)?,
+            finished: row.get(6)?,
+            remark: row.get(7)?,
+        })
+    }
+}
+
+impl CrawlPage {
+    fn from_row(row: &Row<'_>) -> Result<Self> {
+        Ok(Self {
+            url: row.get(0)?,
+            depth: row.get(1)?,
+            state: row.get(2)?,
+            remark: row.get(3)?,
+        })
+    }
+}
+
+/// The caller's own, or for an administrator all.
+pub fn crawls(reader: &Reader<'_>, caller: &Caller) -> Result<Vec<Crawl>> {
+    let mut all = reader.all(&format!("{CRAWL} ORDER BY id"), (), Crawl::from_row)?;
+    all.retain(|it| caller.acts_for(Some(&it.owner)));
+    Ok(all)
+}
+
+pub fn crawl(reader: &Reader<'_>, caller: &Caller, id: CrawlId) -> Result<Crawl> {
+    let found = reader.one(&format!("{CRAWL} WHERE id = ?1"), [id], Crawl::from_row)?;
+    let seen = found.filter(|it| caller.acts_for(Some(&it.owner)));
+    seen.ok_or(DriveError::NoSuchRow("crawl", id))
+}
+
+/// Whether this very run is still to go on.
+pub fn goes_on(reader: &Reader<'_>, crawl: &Crawl) -> Result<bool> {
+    let sql = "SELECT 1 FROM crawls WHERE id = ?1 AND run = ?2 AND state = 'running'";
+    reader.exists(sql, [crawl.id, crawl.run])
+}
+
+pub fn count_pages(reader: &Reader<'_>, crawl: &Crawl, state: PageState) -> Result<u64> {
+    let sql = "SELECT COUNT(*) FROM crawl_pages WHERE crawl = ?1 AND state = ?2";
+    let count = reader.one(sql, params![crawl.id, state.word()], |row| row.get(0))?;
+    Ok(count.unwrap_or_default())
+}
+
+/// In the order in which they were found, and so the shallowest first.
+pub fn waiting_pages(reader: &Reader<'_>, crawl: &Crawl, most: u32) -> Result<Vec<CrawlPage>> {
+    let sql = format!("{PAGE} WHERE crawl = ?1 AND state = 'waiting' ORDER BY number LIMIT ?2");
+    reader.all(&sql, params![crawl.id, most], CrawlPage::from_row)
+}
+
+/// Those with a remark, the failed first.
+pub fn remarkable_pages(reader: &Reader<'_>, crawl: &Crawl, most: u32) -> Result<Vec<CrawlPage>> {
+    let sql =
+        format!("{PAGE} WHERE crawl = ?1 AND remark IS NOT NULL ORDER BY state, number LIMIT ?2");
+    reader.all(&sql, params![crawl.id, most], CrawlPage::from_row)
+}
+
+/// Its first run begins at once.
+pub fn add_crawl(drive: &Drive, owner: &str, terms: &CrawlTerms) -> Result<CrawlId> {
+    drive.write(|writer| {
+        writer.known_user(owner)?;
+        let id = writer.advance(Counter::Crawl)?;
+        let sql = "INSERT INTO crawls VALUES (?1, ?2, ?3, 'running', 0, 0, NULL, 0, NULL)";
+        writer.execute(sql, params![id, owner, terms])?;
+        begin_run(writer, id, terms).map(|()| id)
+    })
+}
+
+/// One that was stopped midway goes on from there, and any other begins again.
+pub fn run_crawl(drive: &Drive, caller: &Caller, id: CrawlId) -> Result<()> {
+    drive.write(|writer| match crawl(writer, caller, id)? {
+        crawl if waiting_pages(writer, &crawl, 1)?.is_empty() => {
+            begin_run(writer, id, &crawl.terms)
+        }
+        crawl if crawl.is_running() => Ok(()),
+        _ => {
+            let sql = "UPDATE crawls SET state = 'running', remark = NULL WHERE id = ?1";
+            writer.execute(sql, [id]).map(drop)
+        }
+    })
+}
+
+/// Its schedule stops too.
+pub fn stop_crawl(drive: &Drive, caller: &Caller, id: CrawlId, why: Option<&str>) -> Result<()> {
+    drive.write(|writer| {
+        crawl(writer, caller, id)?;
+        let sql =
+            "UPDATE crawls SET state = 'stopped', remark = COALESCE(?2, remark) WHERE id = ?1";
+        writer.execute(sql, params![id, why]).map(drop)
+    })
+}
+
+/// Its files stay.
+pub fn remove_crawl(drive: &Drive, caller: &Caller, id: CrawlId) -> Result<()> {
+    drive.write(|writer| {
+        crawl(writer, caller, id)?;
+        writer
+            .execute("DELETE FROM crawls WHERE id = ?1", [id])
+            .map(drop)
+    })
+}
+
+pub fn note_visit(drive: &Drive, crawl: &Crawl, page: &CrawlPage, visit: &Visit) -> Result<()> {
+    drive.write(|writer| {
+        if !goes_on(writer, crawl)? {
+            return Ok(());
+        }
+        let sql = "UPDATE crawl_pages SET state = ?3, remark = ?4 WHERE crawl = ?1 AND url = ?2";
+        writer.execute(
+            sql,
+            params![crawl.id, page.url, visit.state.word(), visit.remark],
+        )?;
+        add_pages(writer, crawl.id, &crawl.terms, &visit.links, page.depth + 1)
+    })
+}
+
+pub fn finish_run(drive: &Drive, crawl: &Crawl) -> Result<()> {
+    drive.write(|writer| {
+        let sql = "UPDATE crawls SET state = 'done', finished = ?3
+                   WHERE id = ?1 AND run = ?2 AND state = 'running'";
+        writer
+            .execute(sql, params![crawl.id, crawl.run, writer.now])
+            .map(drop)
+    })
+}
+
+fn begin_run(writer: &Writer<'_>, id: CrawlId, terms: &CrawlTerms) -> Result<()> {
+    writer.execute("DELETE FROM crawl_pages WHERE crawl = ?1", [id])?;
+    writer.execute(
+        "UPDATE crawls SET state = 'running', run = run + 1, started = ?2, finished = NULL,
+         found = 0, remark = NULL WHERE id = ?1",
+        params![id, writer.now],
+    )?;
+    add_pages(writer, id, terms, std::slice::from_ref(&terms.start), 0)
+}
+
+fn add_pages(
+    writer: &Writer<'_>,
+    id: CrawlId,
+    terms: &CrawlTerms,
+    urls: &[String],
+    depth: u32,
+) -> Result<()> {
+    let found = writer.one("SELECT found FROM crawls WHERE id = ?1", [id], |row| {
+        row.get(0)
+    })?;
+    let (mut found, mut remark): (u64, _) = (found.unwrap_or_default(), None);
+    for url in urls {
+        if writer.exists(
+            "SELECT 1 FROM crawl_pages WHERE crawl = ?1 AND url = ?2",
+            params![id, url],
+        )? {
+            continue;
+        } else if found >= terms.most_pages {
+            remark = Some(format!(
+                "pages were left out at its limit of {}",
+                terms.most_pages
+            ));
+            break;
+        }
+        found += 1;
+        let sql = "INSERT INTO crawl_pages VALUES (?1, ?2, ?3, ?4, 'waiting', NULL)";
+        writer.execute(sql, params![id, url, found, depth])?;
+    }
+    let sql = "UPDATE crawls SET found = ?2, remark = COALESCE(?3, remark) WHERE id = ?1";
+    writer.execute(sql, params![id, found, remark]).map(drop)
+}

@@ -1,0 +1,108 @@
+//! Why something was not fetched, or not stored once it was.
+
+use std::fmt::Display;
+use std::io;
+use std::sync::Arc;
+
+use valise_drive::DriveError;
+use valise_indexer::IndexerError;
+
+pub type Result<T, E = FetchError> = std::result::Result<T, E>;
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct FetchError {
+    pub kind: ErrorKind,
+    /// It is safe to show to the user who asked.
+    pub message: String,
+}
+
+#[derive(Clone, Debug)]
+pub enum ErrorKind {
+    /// The request makes no sense.
+    Invalid,
+    /// The operator, or a site's robots.txt, does not allow it.
+    Forbidden,
+    NotSignedIn,
+    /// Something on the drive is in the way.
+    Conflict,
+    /// The site failed, or the network did.
+    Site,
+    Timeout,
+    /// The site has asked to be left alone for this many seconds.
+    Busy(u64),
+    /// The crawl that asked has been stopped.
+    Cancelled,
+    Drive(Arc<DriveError>),
+    Internal,
+}
+
+impl FetchError {
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        let message = message.into();
+        Self { kind, message }
+    }
+
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Invalid, message)
+    }
+
+    pub fn forbidden(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Forbidden, message)
+    }
+
+    pub fn not_signed_in() -> Self {
+        Self::new(ErrorKind::NotSignedIn, "sign in first")
+    }
+
+    /// A fault of ours, which the operator must hear of too.
+    pub fn internal(error: impl Display) -> Self {
+        tracing::error!("a request failed: {error}");
+        Self::new(ErrorKind::Internal, error.to_string())
+    }
+
+    /// Whether the site is to blame, so that an older copy is the best there is.
+    pub fn is_remote(&self) -> bool {
+        use ErrorKind::{Busy, Site, Timeout};
+        matches!(self.kind, Site | Timeout | Busy(_))
+    }
+
+    /// Whether our own storage is unavailable for now.
+    pub fn is_outage(&self) -> bool {
+        matches!(&self.kind, ErrorKind::Drive(error) if matches!(**error, DriveError::Away(..)))
+    }
+
+    /// Whether every other fetch would fail in the same way, as on a full disk.
+    pub fn is_fatal(&self) -> bool {
+        use DriveError::{Away, DiskFull, OverQuota};
+        match &self.kind {
+            ErrorKind::Drive(error) => {
+                error.is_internal() || matches!(**error, Away(..) | DiskFull | OverQuota(_))
+            }
+            kind => matches!(kind, ErrorKind::Internal),
+        }
+    }
+}
+
+impl From<DriveError> for FetchError {
+    fn from(error: DriveError) -> Self {
+        let message = error.report();
+        Self::new(ErrorKind::Drive(Arc::new(error)), message)
+    }
+}
+
+impl From<IndexerError> for FetchError {
+    fn from(error: IndexerError) -> Self {
+        match error {
+            IndexerError::Drive(error) => error.into(),
+            IndexerError::Io(error) => error.into(),
+            other => Self::internal(other),
+        }
+    }
+}
+
+impl From<io::Error> for FetchError {
+    fn from(error: io::Error) -> Self {
+        DriveError::from(error).into()
+    }
+}

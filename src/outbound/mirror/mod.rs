@@ -1,0 +1,255 @@
+//! Keeps an outside store in step with what one user may read. It follows the change log and reads
+//! the files as an indexer does, and needs no index.
+
+mod split;
+mod state;
+mod target;
+
+use std::collections::BTreeMap;
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::{Seek, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use http::Method;
+use valise_drive::{Caller, Counter, Drive, DrivePath, Reader, Resource, ResourceId};
+use valise_indexer::Readers;
+use valise_ingest::address::BaseUrl;
+use valise_ingest::registry::Extraction;
+
+pub use target::Target;
+
+use split::Pieces;
+use state::{State, Unsent};
+use target::Refused;
+
+/// Between two looks at the log, so that a withdrawal does not wait behind a long first run.
+const RESOURCES_A_ROUND: u32 = 100;
+const GRAPHS_A_ROUND: u32 = 200;
+/// Virtuoso takes no more than 10 MB at once.
+const REQUEST_BYTES: u64 = 8 << 20;
+
+pub struct Mirror {
+    drive: Arc<Drive>,
+    readers: Readers,
+    /// `None` for the public.
+    user: Option<String>,
+    target: Target,
+    state: State,
+    folder: PathBuf,
+    has_begun: bool,
+    /// How many graphs it has brought up to date.
+    pub sent: u64,
+    /// The files whose reading came to no verdict, so that the store lacks their triples.
+    pub unreadable: BTreeMap<ResourceId, DrivePath>,
+    _lock: File,
+}
+
+impl Mirror {
+    /// Its state is in a folder for this target within `data`.
+    pub fn open(
+        drive: Arc<Drive>,
+        data: &Path,
+        base: BaseUrl,
+        workers: Extraction,
+        user: Option<String>,
+        target: Target,
+    ) -> Result<Self> {
+        let name = valise_ingest::sink::stem(target.url.as_str(), target.url.as_str());
+        let folder = data.join("mirrors").join(name);
+        valise_system::disk::create_private_folder(&folder)?;
+        let lock = File::create(folder.join("lock"))?;
+        ensure!(
+            lock.try_lock().is_ok(),
+            "another mirror is writing to {}",
+            target.url
+        );
+        let mirror = Self {
+            readers: Readers::new(Arc::clone(&drive), base, folder.join("extracted"), workers)?,
+            state: State::open(&folder.join("state.sqlite"))?,
+            drive,
+            user,
+            target,
+            folder,
+            has_begun: false,
+            sent: 0,
+            unreadable: BTreeMap::new(),
+            _lock: lock,
+        };
+        mirror
+            .drive
+            .read(|reader| caller(mirror.user.as_deref(), reader))?;
+        Ok(mirror)
+    }
+
+    /// Does some of what is to be done, and returns whether there was anything.
+    pub fn work(&mut self) -> Result<bool> {
+        self.take_in_changes()?;
+        // Withdrawals are sent even while no file can be read.
+        let (has_read, has_sent) = (self.read_some(), self.send_some());
+        Ok(has_read? | has_sent?)
+    }
+
+    /// How many graphs the target has yet to take.
+    pub fn behind(&self) -> Result<u64> {
+        self.state.count_unsent()
+    }
+
+    fn take_in_changes(&mut self) -> Result<()> {
+        let (readers, user) = (&self.readers, self.user.as_deref());
+        let recipe = readers.renew()?;
+        let terms = format!("{user:?} {} {}", readers.base, recipe.to_hex());
+        // Each start looks at everything, and so tries again what could not be read.
+        let since = self.state.position(&terms)?.filter(|_| self.has_begun);
+        let step = self.state.step()?;
+        self.drive.read(|reader| {
+            let (position, caller) = (reader.counter(Counter::Position)?, caller(user, reader)?);
+            if since == Some(position) {
+                return Ok(Ok(()));
+            }
+            let since = since.filter(|it| *it >= caller.regrouped());
+            let since = since.map(|it| reader.followable(it)).transpose()?.flatten();
+            let mut outcome = since.map_or_else(|| step.take_all_for_gone(), |_| Ok(()));
+            let mut expect = |resource: &Resource, is_shown: bool| {
+                let stamp = (is_shown && is_seen(resource, &caller))
+                    .then(|| readers.stamp(resource, recipe));
+                if outcome.is_ok() {
+                    outcome = step.expect(resource.id, stamp.as_deref());
+                }
+            };
+            let (mut roots, mut public_folders) = (Vec::new(), BTreeSet::new());
+            reader.each_changed(since, |resource| {
+                expect(&resource, true);
+                public_folders.extend(resource.path.public_folder());
+                let has_heirs = resource.is_folder() && resource.permissions.is_some();
+                roots.extend((has_heirs && since.is_some()).then_some(resource.path));
+            })?;
+            // A change of permissions does not touch the rows that inherit them.
+            for root in roots {
+                reader
+                    .descendants(&root)?
+                    .iter()
+                    .for_each(|heir| expect(heir, true));
+            }
+            // Whether a visitor sees `Public/` depends on what it holds.
+            for path in public_folders.iter().filter(|_| caller.user().is_none()) {
+                if let Some(folder) = reader.find(path)? {
+                    expect(&folder, reader.shows(&folder, &caller)?);
+                }
+            }
+            Ok(outcome.and_then(|()| step.set_position(position, &terms)))
+        })??;
+        step.commit()?;
+        self.has_begun = true;
+        Ok(())
+    }
+
+    fn read_some(&mut self) -> Result<bool> {
+        let unread = self.state.unread(RESOURCES_A_ROUND)?;
+        if unread.is_empty() {
+            return Ok(false);
+        }
+        let recipe = self.readers.renew()?;
+        for id in unread {
+            let found = self.drive.read(|reader| {
+                let caller = caller(self.user.as_deref(), reader)?;
+                let seen = reader.find_by_id(id)?.filter(|it| is_seen(it, &caller));
+                seen.map(|it| Ok((it, reader.properties(id)?, caller)))
+                    .transpose()
+            })?;
+            let step = self.state.step()?;
+            step.withdraw(id)?;
+            self.unreadable.remove(&id);
+            if let Some((resource, properties, caller)) = found {
+                let mut pieces = Pieces::new(&step, id);
+                let is_final =
+                    self.readers
+                        .tell(&resource, &properties, recipe, &caller, &mut pieces)?;
+                pieces.flush()?;
+                let stamp = is_final.then(|| self.readers.stamp(&resource, recipe));
+                step.note_read(id, &stamp.unwrap_or_default())?;
+                self.unreadable
+                    .extend((!is_final).then_some((id, resource.path)));
+            }
+            step.commit()?;
+        }
+        self.readers.forget_extractions(recipe)?;
+        Ok(true)
+    }
+
+    fn send_some(&mut self) -> Result<bool> {
+        let due = self.state.take_unsent(GRAPHS_A_ROUND)?;
+        for unsent in &due {
+            let refusal = self
+                .send(unsent)
+                .map(|()| None)
+                .or_else(|it| it.downcast::<Refused>().map(Some))?;
+            let step = self.state.step()?;
+            match refusal {
+                None => {
+                    step.note_sent(&unsent.graph)?;
+                    self.sent += 1;
+                }
+                Some(refusal) => {
+                    tracing::error!(graph = unsent.graph, "a graph was not mirrored: {refusal}");
+                    // What it holds there may have been withdrawn. This is tried again with it.
+                    let _ = self.target.delete(&unsent.graph);
+                    step.note_refused(&unsent.graph)?;
+                }
+            }
+            step.commit()?;
+        }
+        Ok(!due.is_empty())
+    }
+
+    /// A large graph takes several requests. All its blank nodes go in the last, as a label holds
+    /// only within one.
+    fn send(&mut self, unsent: &Unsent) -> Result<()> {
+        let (mut plain, mut blank) = (
+            tempfile::tempfile_in(&self.folder)?,
+            tempfile::tempfile_in(&self.folder)?,
+        );
+        let (target, mut replaces) = (&mut self.target, unsent.must_replace);
+        let mut flush = |lines: &mut File| {
+            if lines.stream_position()? > 0 {
+                let method = if std::mem::take(&mut replaces) {
+                    Method::PUT
+                } else {
+                    Method::POST
+                };
+                target.send(method, &unsent.graph, lines)?;
+                lines.set_len(0)?;
+                lines.rewind()?;
+            }
+            anyhow::Ok(())
+        };
+        self.state.each_piece(unsent, |lines, has_blanks| {
+            if !has_blanks && plain.stream_position()? + lines.len() as u64 > REQUEST_BYTES {
+                flush(&mut plain)?;
+            }
+            Ok(if has_blanks { &blank } else { &plain }.write_all(lines)?)
+        })?;
+        if plain.stream_position()? + blank.stream_position()? > REQUEST_BYTES {
+            flush(&mut plain)?;
+        }
+        blank.rewind()?;
+        std::io::copy(&mut blank, &mut plain)?;
+        flush(&mut plain)?;
+        match replaces {
+            true => target.delete(&unsent.graph),
+            false => Ok(()),
+        }
+    }
+}
+
+fn caller(user: Option<&str>, reader: &Reader<'_>) -> valise_drive::Result<Caller> {
+    user.map_or(Ok(Caller::Anonymous), |name| {
+        reader.known_user(name).map(Caller::User)
+    })
+}
+
+fn is_seen(resource: &Resource, caller: &Caller) -> bool {
+    resource.deleted.is_none() && !resource.scratch && resource.readable_by(caller)
+}

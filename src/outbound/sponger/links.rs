@@ -1,0 +1,52 @@
+//! The links of fetched content, and of the answer that brought it.
+
+use std::io;
+use std::path::Path;
+
+use http::header::LINK;
+use valise_ingest::worker::{self, Links, Search, Task, TaskKind};
+use valise_rdf::outcome::Status;
+
+use super::Sponger;
+use crate::fetch::{Answer, FetchError, Result};
+
+impl Sponger {
+    /// Has a worker find them. The inner `Err` says why the content gives none.
+    pub fn links(
+        &self,
+        content: &Path,
+        base: &str,
+        search: Search,
+    ) -> Result<Result<Links, String>> {
+        let (task, mut bytes) = (
+            Task::new(content, base, TaskKind::Links(search)),
+            Vec::new(),
+        );
+        let outcome = self.indexer.workers().run(&task, |frame| {
+            bytes.extend_from_slice(frame.as_bytes());
+            io::Result::Ok(())
+        })?;
+        Ok(match outcome.status {
+            Status::Failed => Err(outcome.message.unwrap_or_default()),
+            _ => Ok(postcard::from_bytes(&bytes).map_err(FetchError::internal)?),
+        })
+    }
+}
+
+/// What its `Link` headers offer as RDF.
+pub fn to_rdf(answer: &Answer) -> Vec<String> {
+    let lines = answer.headers.get_all(LINK).into_iter();
+    let links = lines.flat_map(|it| it.to_str().unwrap_or_default().split('<').skip(1));
+    let offered = links.filter_map(|link| {
+        let (target, parameters) = link.split_once('>')?;
+        let parameter = |wanted: &str| {
+            let mut pairs = parameters.split(';').filter_map(|it| it.split_once('='));
+            let (_, value) = pairs.find(|it| it.0.trim().eq_ignore_ascii_case(wanted))?;
+            Some(value.trim_matches([' ', '"', ',']))
+        };
+        let is_of_the_content = parameter("anchor").is_none();
+        (is_of_the_content && worker::leads_to_rdf(parameter("rel")?, parameter("type")))
+            .then(|| answer.url.join(target).ok())?
+    });
+    offered.map(Into::into).collect()
+}

@@ -1,0 +1,184 @@
+//! Keeps what is fetched from the web as files, which the indexer then reads like any others.
+
+mod caching;
+mod links;
+mod naming;
+mod refresh;
+mod request;
+mod resolvers;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use url::Url;
+use valise_drive::{Action, Caller, Drive, DrivePath, Location, Resource};
+use valise_indexer::Indexer;
+use valise_ingest::address::{self, BaseUrl};
+use valise_ingest::sink;
+use valise_rdf::outcome::Status;
+
+pub use refresh::Kept;
+pub use request::{Graph, Verb, Wish, headers};
+pub use resolvers::Resolvers;
+
+use crate::fetch::{self, ErrorKind, FetchError, FetchSettings, Fetcher, Result};
+use refresh::Errand;
+
+/// For a wish with no deadline.
+const LONGEST_LOAD: Duration = Duration::from_secs(3600);
+
+pub struct Sponger {
+    pub drive: Arc<Drive>,
+    pub indexer: Arc<Indexer>,
+    pub base: BaseUrl,
+    pub fetcher: Fetcher,
+    resolvers: Resolvers,
+}
+
+/// A document that can be queried.
+pub struct Sponged {
+    /// Its own first, then those of the RDF that it links to.
+    pub files: Vec<Resource>,
+    pub triples: u64,
+    pub warnings: Vec<String>,
+    /// Why it could not be refreshed, if this is an old copy.
+    pub error: Option<String>,
+}
+
+impl Sponger {
+    pub fn new(
+        drive: Arc<Drive>,
+        indexer: Arc<Indexer>,
+        base: BaseUrl,
+        settings: FetchSettings,
+        resolvers: Resolvers,
+    ) -> Self {
+        Self {
+            resolvers,
+            fetcher: Fetcher::new(settings),
+            drive,
+            indexer,
+            base,
+        }
+    }
+
+    /// An IRI as it is recorded, and the URL that it is fetched from.
+    pub fn locate(&self, iri: &str) -> Result<(String, Url)> {
+        let document = iri.split('#').next().unwrap_or_default();
+        Ok(match self.resolvers.resolve(document) {
+            Some(url) if oxiri::Iri::parse(document).is_ok() => {
+                (document.to_owned(), fetch::web_url(&url)?)
+            }
+            _ => {
+                let url = fetch::web_url(document)?;
+                (address::as_iri(&fetch::without_password(url.clone())), url)
+            }
+        })
+    }
+
+    /// The IRI as it is written, unless it has a password or is only a URL to a browser.
+    pub fn graph_name(&self, iri: &str) -> Result<String> {
+        let (recorded, document) = (
+            self.locate(iri)?.0,
+            iri.split('#').next().unwrap_or_default(),
+        );
+        let is_plain = |it: oxiri::Iri<&str>| it.authority().is_none_or(|it| !it.contains('@'));
+        Ok(match oxiri::Iri::parse(document).is_ok_and(is_plain) {
+            true => document.to_owned(),
+            false => recorded,
+        })
+    }
+
+    /// Into the caller's `Sponged/`, with the RDF that it links to. It waits for them to load.
+    pub fn sponge(&self, caller: &Caller, wish: &Wish<'_>) -> Result<Sponged> {
+        let folder = sponged_folder(caller)?;
+        let errand = Errand::new(self, caller, &folder, wish)?;
+        let kept = errand.run()?;
+        let mut sponged = Sponged {
+            files: Vec::new(),
+            triples: 0,
+            warnings: Vec::new(),
+            error: kept.record.error.clone(),
+        };
+        let of_link = |link: &str| {
+            let origin = |iri| Url::parse(iri).ok().map(|it| it.origin());
+            let mut linked = wish.clone();
+            if origin(link) != origin(&wish.iri) {
+                linked.headers.clear();
+            }
+            linked.graph = Graph::Part(wish.graph.name().unwrap_or(&wish.iri).to_owned());
+            (linked.iri, linked.verb) = (link.to_owned(), Verb::Get);
+            linked
+        };
+        let linked_before = errand.old.iter().flat_map(|it| &it.record.linked);
+        for gone in linked_before.filter(|it| !kept.record.linked.contains(it)) {
+            if let Some(old) = Errand::new(self, caller, &folder, &of_link(gone))?.old {
+                self.drive.delete(Action::plain(caller), &old.file.path)?;
+            }
+        }
+        self.take_in(&kept, wish, &mut sponged)?;
+        for link in &kept.record.linked {
+            let linked = self.keep(caller, &folder, &of_link(link));
+            if let Err(error) = linked.and_then(|it| self.take_in(&it, wish, &mut sponged)) {
+                sponged.warnings.push(error.message);
+            }
+        }
+        Ok(sponged)
+    }
+
+    /// One document into any folder, with no wait for it to load.
+    pub fn keep(&self, caller: &Caller, folder: &Location, wish: &Wish<'_>) -> Result<Kept> {
+        Errand::new(self, caller, folder, wish)?.run()
+    }
+
+    pub fn has_copy(&self, caller: &Caller, wish: &Wish<'_>) -> bool {
+        let folder = sponged_folder(caller);
+        folder.is_ok_and(|it| Errand::new(self, caller, &it, wish).is_ok_and(|it| it.old.is_some()))
+    }
+
+    fn take_in(
+        &self,
+        Kept { file, record }: &Kept,
+        wish: &Wish<'_>,
+        sponged: &mut Sponged,
+    ) -> Result<()> {
+        let (iri, now) = (&record.requested, Instant::now());
+        let wait = (wish.deadline).map_or(LONGEST_LOAD, |it| it.saturating_duration_since(now));
+        let outcome = self.indexer.await_load(file.id, file.position, wait)?;
+        sponged.triples += outcome.as_ref().map_or(0, |it| it.1);
+        let remark = match outcome.map(|(it, _)| (it.status, it.message, it.media_type)) {
+            None => Some("is still loading".to_owned()),
+            Some((Status::Failed, cause, _)) => {
+                let message = format!("<{iri}> was fetched, but {}", cause.unwrap_or_default());
+                return Err(FetchError::new(ErrorKind::Site, message));
+            }
+            Some((Status::Partial | Status::Unsupported, Some(cause), _)) => {
+                Some(format!("was not read whole: {cause}"))
+            }
+            Some((Status::Unsupported, None, media_type)) => {
+                Some(format!("is {media_type}, which no extractor reads"))
+            }
+            Some(_) => None,
+        };
+        (sponged.warnings).extend(remark.map(|it| format!("<{iri}> {it}")));
+        sponged.warnings.extend(record.error.as_ref().map(|error| {
+            let time = jiff::Timestamp::from_second(record.fetched).unwrap_or_default();
+            format!("the copy of {time} is used: {error}")
+        }));
+        sponged.files.push(file.clone());
+        Ok(())
+    }
+}
+
+fn sponged_folder(caller: &Caller) -> Result<Location> {
+    let user = caller.name().ok_or_else(FetchError::not_signed_in)?;
+    Ok(DrivePath::home_of(user)?.child(sink::SPONGED)?)
+}
+
+/// An IRI with no password.
+fn shown(iri: &str) -> String {
+    match Url::parse(iri) {
+        Ok(url) if url.has_host() => fetch::without_password(url).into(),
+        _ => iri.to_owned(),
+    }
+}

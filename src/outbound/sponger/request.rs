@@ -1,0 +1,113 @@
+//! What is to be fetched, and how.
+
+use std::time::{Duration, Instant};
+
+use http::header::{
+    ACCEPT_ENCODING, CONNECTION, CONTENT_LENGTH, EXPECT, HOST, RANGE, TE, TRANSFER_ENCODING,
+    UPGRADE,
+};
+use http::{HeaderMap, HeaderName, HeaderValue};
+
+use crate::fetch::{Escort, FetchError, Proxy, Result};
+
+const RDF_FIRST: &str = "text/turtle, application/n-triples;q=0.9, application/rdf+xml;q=0.9, \
+    application/trig;q=0.8, application/n-quads;q=0.8, application/ld+json;q=0.7, \
+    text/html;q=0.5, application/xhtml+xml;q=0.5, */*;q=0.2";
+/// These would change where a request goes, or how much of an answer is the content.
+const CLIENTS_OWN: [HeaderName; 9] = [
+    HOST,
+    CONNECTION,
+    CONTENT_LENGTH,
+    TRANSFER_ENCODING,
+    TE,
+    UPGRADE,
+    EXPECT,
+    ACCEPT_ENCODING,
+    RANGE,
+];
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Verb {
+    #[default]
+    Get,
+    /// URIQA's request for a description.
+    Mget,
+    MgetThenGet,
+}
+
+#[derive(Clone)]
+pub struct Wish<'a> {
+    pub iri: String,
+    pub graph: Graph,
+    /// Whether the site is asked even if the copy is fresh.
+    pub replaces: bool,
+    /// The longest that a copy counts as fresh.
+    pub refresh: Option<Duration>,
+    pub verb: Verb,
+    pub accept: &'static str,
+    /// The caller's own. What is fetched with them is never fresh.
+    pub headers: HeaderMap,
+    pub proxy: Option<Proxy>,
+    pub deadline: Option<Instant>,
+    pub escort: Option<Escort<'a>>,
+    pub is_unread: bool,
+}
+
+#[derive(Clone)]
+pub enum Graph {
+    /// The IRI, unless the folder has an `rdf_graph`.
+    Unstated,
+    /// A graph of one document, wherever that is fetched from.
+    Whole(String),
+    /// A graph that several documents share.
+    Part(String),
+}
+
+impl Wish<'_> {
+    pub fn new(iri: &str, graph: Graph) -> Self {
+        Self {
+            iri: iri.to_owned(),
+            graph,
+            replaces: false,
+            refresh: None,
+            verb: Verb::Get,
+            accept: RDF_FIRST,
+            headers: HeaderMap::new(),
+            proxy: None,
+            deadline: None,
+            escort: None,
+            is_unread: false,
+        }
+    }
+}
+
+impl Graph {
+    pub fn name(&self) -> Option<&str> {
+        match self {
+            Self::Unstated => None,
+            Self::Whole(name) | Self::Part(name) => Some(name),
+        }
+    }
+}
+
+/// From lines of `Name: value`.
+pub fn headers<'a>(texts: impl IntoIterator<Item = &'a str>) -> Result<HeaderMap> {
+    let lines = texts.into_iter().flat_map(str::lines);
+    let mut headers = HeaderMap::new();
+    for line in lines.filter(|it| !it.trim().is_empty()) {
+        let parts = line.split_once(':').and_then(|(name, value)| {
+            let name = name.trim().parse::<HeaderName>().ok()?;
+            Some((name, HeaderValue::from_str(value.trim()).ok()?))
+        });
+        let (name, value) =
+            parts.ok_or_else(|| FetchError::invalid("a header is written Name: value"))?;
+        if CLIENTS_OWN.contains(&name) {
+            return Err(FetchError::invalid(format!(
+                "the header {name} cannot be set"
+            )));
+        }
+        (headers.try_append(name, value))
+            .map_err(|_| FetchError::invalid("there are too many headers"))?;
+    }
+    Ok(headers)
+}

@@ -1,0 +1,191 @@
+//! One write transaction. A commit costs a sync, so a batch should hold as much as is ready.
+
+use std::sync::atomic::Ordering;
+
+use heed::{PutFlags, RwTxn};
+use parking_lot::FairMutexGuard;
+use rustc_hash::FxHashMap;
+use valise_rdf::terms::{Encoded, Triples};
+
+use super::keys::{GRAPH_BYTES, Key, Order, Quad};
+use super::sweep::{DOUBTFUL_FROM, Doubts};
+use super::{Family, GraphId, Hash, Index, Result, Tables, TermId, edit, fixed, ids, read_number};
+
+pub struct Batch<'a> {
+    index: &'a Index,
+    pub(super) tables: Tables,
+    pub(super) txn: RwTxn<'a>,
+    pub(super) next_term: TermId,
+    /// Of the terms that it has added.
+    pub(super) text_bytes: usize,
+    /// Spares a lookup for each repeated term.
+    pub(super) seen: FxHashMap<Hash, TermId>,
+    /// As they will be if this commits.
+    pub(super) doubts: Doubts,
+    turn: FairMutexGuard<'a, Doubts>,
+}
+
+impl Index {
+    pub fn batch(&self) -> Result<Batch<'_>> {
+        let turn = self.turn.lock();
+        let txn = self.env.write_txn()?;
+        let next_term = read_number(self.tables.numbers, &txn, b"next_term")?.unwrap_or(0);
+        Ok(Batch {
+            index: self,
+            tables: self.tables,
+            txn,
+            next_term,
+            text_bytes: 0,
+            seen: FxHashMap::default(),
+            doubts: turn.clone(),
+            turn,
+        })
+    }
+}
+
+impl Batch<'_> {
+    pub fn add(&mut self, family: &mut Family, triples: &Triples) -> Result<()> {
+        self.grow(family.main, 0)?;
+        let mut quads = Vec::new();
+        let mut last_named = (None, family.main);
+        for Encoded { terms, graph } in triples.encoded() {
+            if graph != last_named.0 {
+                let named = graph.map(|name| self.graph_named(family, name));
+                last_named = (graph, named.transpose()?.unwrap_or(family.main));
+            }
+            let [subject, predicate, object] = terms.map(|term| self.intern(&family.own(term)));
+            quads.push(Quad {
+                terms: [subject?, predicate?, object?],
+                graph: last_named.1,
+            });
+        }
+        for order in Order::GRAPH_LAST {
+            self.insert(order, &order.sorted_keys(&quads))?;
+        }
+        family.triples += self.insert(Order::Gspo, &Order::Gspo.sorted_keys(&quads))?;
+        Ok(())
+    }
+
+    /// Sets the name under which `GRAPH ?g` lists a family's main graph.
+    pub fn name(&mut self, graph: GraphId, name: &str) -> Result<()> {
+        self.unname(graph)?;
+        self.list(graph, graph, name.as_bytes())
+    }
+
+    pub fn put_record(&mut self, key: u64, record: &[u8]) -> Result<()> {
+        let sealed = [&self.tables.hash(record), record].concat();
+        Ok((self.tables.records).put(&mut self.txn, &key.to_be_bytes(), &sealed)?)
+    }
+
+    pub fn delete_record(&mut self, key: u64) -> Result<()> {
+        self.tables
+            .records
+            .delete(&mut self.txn, &key.to_be_bytes())?;
+        Ok(())
+    }
+
+    pub fn set_number(&mut self, name: &str, value: u64) -> Result<()> {
+        Ok(self
+            .tables
+            .numbers
+            .put(&mut self.txn, name.as_bytes(), &value.to_be_bytes())?)
+    }
+
+    pub fn commit(mut self) -> Result<()> {
+        self.set_number("next_term", self.next_term)?;
+        self.set_number(
+            "next_graph",
+            self.index.next_graph.load(Ordering::Relaxed).into(),
+        )?;
+        self.set_number(DOUBTFUL_FROM, self.doubts.after_a_crash())?;
+        self.txn.commit()?;
+        *self.turn = self.doubts;
+        Ok(())
+    }
+
+    /// The family's graph of that name, which is made if need be.
+    pub(super) fn graph_named(&mut self, family: &mut Family, name: &[u8]) -> Result<GraphId> {
+        let prefix = [&self.tables.hash(name)[..], &family.main.to_be_bytes()].concat();
+        let next = (self.tables.named).get_greater_than_or_equal_to(&self.txn, &prefix)?;
+        if let Some(graph) = next.and_then(|(key, _)| key.strip_prefix(prefix.as_slice())) {
+            return Ok(GraphId::from_be_bytes(fixed(graph)?));
+        }
+        let graph = self.index.new_graph();
+        family.named.insert(graph);
+        self.grow(graph, 0)?;
+        self.list(graph, family.main, name)?;
+        Ok(graph)
+    }
+
+    /// Keeps a term's text under the next id.
+    pub(super) fn append_term(&mut self, term: &[u8]) -> Result<TermId> {
+        let id = self.next_term;
+        let terms = self.tables.terms;
+        terms.put_with_flags(&mut self.txn, PutFlags::APPEND, &id.to_be_bytes(), term)?;
+        self.next_term += ids::numbered(1);
+        self.text_bytes += term.len();
+        Ok(id)
+    }
+
+    /// Gives the hash this id, or returns the one that it has.
+    pub(super) fn claim(&mut self, hash: &Hash, id: TermId) -> Result<Option<TermId>> {
+        let id = id.to_be_bytes();
+        let known = self.tables.term_ids.get_or_put(&mut self.txn, hash, &id)?;
+        Ok(known.map(fixed).transpose()?.map(TermId::from_be_bytes))
+    }
+
+    /// Takes keys in order, and returns how many were new.
+    pub(super) fn insert(&mut self, order: Order, keys: &[Key]) -> Result<u64> {
+        let mut graphs = Vec::new();
+        edit::insert(self.tables.quads(order), &mut self.txn, keys, |key| {
+            graphs.push(order.quad(*key).graph);
+        })?;
+        if order == Order::Gspo {
+            for same in graphs.chunk_by(GraphId::eq) {
+                self.grow(same[0], same.len() as u64)?;
+            }
+        }
+        Ok(graphs.len() as u64)
+    }
+
+    /// A graph with a size is found and swept after a crash, however little else it has.
+    pub(super) fn grow(&mut self, graph: GraphId, by: u64) -> Result<()> {
+        let (sizes, key) = (self.tables.sizes, graph.to_be_bytes());
+        let size = read_number(sizes, &self.txn, &key)?.unwrap_or(0) + by;
+        Ok(sizes.put(&mut self.txn, &key, &size.to_be_bytes())?)
+    }
+
+    pub(super) fn unname(&mut self, graph: GraphId) -> Result<()> {
+        let (names, id) = (self.tables.names, graph.to_be_bytes());
+        let listing = names.get(&self.txn, &id)?;
+        if let Some((family, name)) = listing.and_then(|it| it.split_at_checked(GRAPH_BYTES)) {
+            let key = [&self.tables.hash(name), family, &id].concat();
+            self.tables.named.delete(&mut self.txn, &key)?;
+            names.delete(&mut self.txn, &id)?;
+        }
+        Ok(())
+    }
+
+    fn list(&mut self, graph: GraphId, family: GraphId, name: &[u8]) -> Result<()> {
+        let (graph, family) = (graph.to_be_bytes(), family.to_be_bytes());
+        (self.tables.names).put(&mut self.txn, &graph, &[&family, name].concat())?;
+        let key = [&self.tables.hash(name)[..], &family, &graph].concat();
+        Ok(self.tables.named.put(&mut self.txn, &key, &[])?)
+    }
+
+    fn intern(&mut self, term: &[u8]) -> Result<TermId> {
+        if let Some(id) = ids::inline(term) {
+            return Ok(id);
+        }
+        let hash = self.tables.hash(term);
+        if let Some(&id) = self.seen.get(&hash) {
+            return Ok(id);
+        }
+        let id = match self.claim(&hash, self.next_term)? {
+            Some(known) => known,
+            None => self.append_term(term)?,
+        };
+        self.seen.insert(hash, id);
+        Ok(id)
+    }
+}

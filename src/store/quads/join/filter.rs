@@ -1,0 +1,228 @@
+//! Filters within a join. Common ones are decided from ids or stored bytes; for any other, and for
+//! any value that a shortcut does not know, the general evaluator is asked.
+
+use std::cmp::Ordering;
+
+use memchr::memmem::Finder;
+use oxrdf::vocab::xsd;
+use oxrdf::{TermRef, Variable};
+use spareval::QueryEvaluator;
+use spargebra::algebra::{Expression, Function, GraphPattern};
+use valise_rdf::terms;
+
+use super::column;
+use crate::quads::{Result, Snapshot, TermId, ids};
+
+pub struct Test {
+    expression: Expression,
+    general: sparopt::algebra::Expression,
+    variables: Vec<Variable>,
+}
+
+pub(super) struct Prepared<'a> {
+    snapshot: &'a Snapshot,
+    shortcut: Shortcut,
+    evaluator: QueryEvaluator,
+    general: sparopt::algebra::Expression,
+    columns: Vec<(Variable, usize)>,
+}
+
+enum Shortcut {
+    None,
+    Not(Box<Self>),
+    /// `||` with `true`, `&&` with `false`: the verdict that one part alone can give.
+    Chain(bool, Vec<Self>),
+    /// `None` is a term that no quad has.
+    Is(usize, Option<TermId>),
+    Compares(usize, fn(Ordering) -> bool, TermId),
+    Text {
+        column: usize,
+        /// Whether it is within `STR`, which takes an IRI too.
+        of_any: bool,
+        holds: fn(&Finder<'_>, &[u8]) -> bool,
+        wanted: Box<Finder<'static>>,
+    },
+}
+
+impl Test {
+    /// The expression must depend on `variables` alone, and be cheap to set up.
+    pub fn new(expression: Expression, variables: Vec<Variable>) -> Option<Self> {
+        let filter = GraphPattern::Filter {
+            expr: expression.clone(),
+            inner: Box::default(),
+        };
+        match (&filter).into() {
+            sparopt::algebra::GraphPattern::Filter {
+                expression: general,
+                ..
+            } => Some(Self {
+                expression,
+                general,
+                variables,
+            }),
+            _ => None,
+        }
+    }
+
+    pub(super) fn prepare<'a>(
+        &self,
+        variables: &[&Variable],
+        snapshot: &'a Snapshot,
+    ) -> Result<Prepared<'a>> {
+        let columns = (self.variables.iter()).map(|it| (it.clone(), column(variables, it)));
+        Ok(Prepared {
+            snapshot,
+            shortcut: Shortcut::of(&self.expression, variables, snapshot)?,
+            evaluator: QueryEvaluator::new(),
+            general: self.general.clone(),
+            columns: columns.collect(),
+        })
+    }
+}
+
+impl Prepared<'_> {
+    pub fn can_run(&self, is_bound: impl Fn(usize) -> bool) -> bool {
+        self.columns.iter().all(|(_, column)| is_bound(*column))
+    }
+
+    #[inline]
+    pub fn passes(&self, row: &[TermId]) -> Result<bool> {
+        match self.shortcut.verdict(row, self.snapshot)? {
+            Some(verdict) => Ok(verdict),
+            None => self.evaluate(row),
+        }
+    }
+
+    fn evaluate(&self, row: &[TermId]) -> Result<bool> {
+        let values = (self.columns.iter())
+            .map(|(variable, column)| Ok((variable, self.snapshot.term(row[*column])?)));
+        let values = values.collect::<Result<Vec<_>>>()?;
+        let verdict =
+            (self.evaluator).evaluate_effective_boolean_value_expression(&self.general, values);
+        Ok(verdict == Some(true))
+    }
+}
+
+impl Shortcut {
+    fn of(expression: &Expression, variables: &[&Variable], snapshot: &Snapshot) -> Result<Self> {
+        use Expression::*;
+        let of = |it: &Expression| Self::of(it, variables, snapshot);
+        let compare = |a: &Expression, b: &Expression, holds, mirrored| match (a, b) {
+            (Variable(it), constant) => {
+                Self::compare(column(variables, it), holds, constant, snapshot)
+            }
+            (constant, Variable(it)) => {
+                Self::compare(column(variables, it), mirrored, constant, snapshot)
+            }
+            _ => Ok(Self::None),
+        };
+        Ok(match expression {
+            Not(inner) => Self::Not(Box::new(of(inner)?)),
+            Or(a, b) => Self::Chain(true, vec![of(a)?, of(b)?]),
+            And(a, b) => Self::Chain(false, vec![of(a)?, of(b)?]),
+            In(a, list) => {
+                let equal = |b: &Expression| of(&Equal(a.clone(), Box::new(b.clone())));
+                match list.is_empty() {
+                    true => Self::None,
+                    false => Self::Chain(true, list.iter().map(equal).collect::<Result<_>>()?),
+                }
+            }
+            Equal(a, b) | SameTerm(a, b)
+                if let (Variable(it), NamedNode(iri)) | (NamedNode(iri), Variable(it)) =
+                    (&**a, &**b) =>
+            {
+                Self::Is(column(variables, it), snapshot.term_id(iri.into())?)
+            }
+            Equal(a, b) => compare(
+                a,
+                b,
+                Ordering::is_eq as fn(_) -> _,
+                Ordering::is_eq as fn(_) -> _,
+            )?,
+            Less(a, b) => compare(a, b, Ordering::is_lt, Ordering::is_gt)?,
+            LessOrEqual(a, b) => compare(a, b, Ordering::is_le, Ordering::is_ge)?,
+            Greater(a, b) => compare(a, b, Ordering::is_gt, Ordering::is_lt)?,
+            GreaterOrEqual(a, b) => compare(a, b, Ordering::is_ge, Ordering::is_le)?,
+            FunctionCall(function, arguments) => {
+                Self::text(function, arguments, variables).unwrap_or(Self::None)
+            }
+            _ => Self::None,
+        })
+    }
+
+    fn compare(
+        column: usize,
+        holds: fn(Ordering) -> bool,
+        constant: &Expression,
+        snapshot: &Snapshot,
+    ) -> Result<Self> {
+        let Expression::Literal(constant) = constant else {
+            return Ok(Self::None);
+        };
+        let id = snapshot.term_id(TermRef::from(constant))?;
+        Ok(id.map_or(Self::None, |id| Self::Compares(column, holds, id)))
+    }
+
+    fn text(
+        function: &Function,
+        arguments: &[Expression],
+        variables: &[&Variable],
+    ) -> Option<Self> {
+        let holds: fn(&Finder<'_>, &[u8]) -> bool = match function {
+            Function::Contains => |wanted, text| wanted.find(text).is_some(),
+            Function::StrStarts => |wanted, text| text.starts_with(wanted.needle()),
+            Function::StrEnds => |wanted, text| text.ends_with(wanted.needle()),
+            _ => return None,
+        };
+        let [text, Expression::Literal(wanted)] = arguments else {
+            return None;
+        };
+        let (text, of_any) = match text {
+            Expression::FunctionCall(Function::Str, within) => (within.first()?, true),
+            text => (text, false),
+        };
+        match (text, wanted.datatype()) {
+            (Expression::Variable(variable), xsd::STRING) => Some(Self::Text {
+                column: column(variables, variable),
+                of_any,
+                holds,
+                wanted: Box::new(Finder::new(wanted.value()).into_owned()),
+            }),
+            _ => None,
+        }
+    }
+
+    /// `None` where it cannot tell, which includes every case in which SPARQL raises an error.
+    fn verdict(&self, row: &[TermId], snapshot: &Snapshot) -> Result<Option<bool>> {
+        Ok(match self {
+            Self::None => None,
+            Self::Not(inner) => inner.verdict(row, snapshot)?.map(|it| !it),
+            Self::Chain(deciding, parts) => {
+                let mut verdict = Some(!deciding);
+                for part in parts {
+                    match part.verdict(row, snapshot)? {
+                        Some(it) if it == *deciding => return Ok(Some(it)),
+                        Some(_) => {}
+                        None => verdict = None,
+                    }
+                }
+                verdict
+            }
+            Self::Is(column, id) => Some(Some(row[*column]) == *id),
+            Self::Compares(column, holds, id) => ids::compare(row[*column], *id).map(holds),
+            Self::Text {
+                column,
+                of_any,
+                holds,
+                wanted,
+            } => match snapshot.encoded(row[*column])? {
+                Some([terms::STRING, text @ ..]) => Some(holds(wanted, text)),
+                Some([terms::IRI, text @ ..]) if *of_any => Some(holds(wanted, text)),
+                Some([terms::TAGGED, tagged @ ..]) => {
+                    memchr::memchr(b' ', tagged).map(|space| holds(wanted, &tagged[space + 1..]))
+                }
+                _ => None,
+            },
+        })
+    }
+}

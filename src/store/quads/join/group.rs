@@ -1,0 +1,170 @@
+//! Counts and sums the rows of a join, by the ids of their keys.
+
+use std::rc::Rc;
+
+use oxrdf::{Term, Variable};
+use oxsdatatypes::{Decimal, Double, Float, Integer};
+use rustc_hash::{FxHashMap, FxHashSet};
+use spareval::ExpressionTerm;
+
+use super::steps::Steps;
+use super::{Row, column};
+use crate::quads::dataset::Value;
+use crate::quads::{Result, Snapshot, TermId, ids};
+
+pub struct Grouping {
+    pub keys: Vec<Variable>,
+    /// Each after the variable that takes its value.
+    pub aggregates: Vec<(Variable, Aggregate)>,
+}
+
+pub enum Aggregate {
+    Count,
+    CountDistinct(Variable),
+    Sum(Variable),
+    Average(Variable),
+}
+
+#[derive(Clone)]
+enum Tally {
+    /// The group has that number already.
+    Count,
+    Distinct(usize, FxHashSet<TermId>),
+    /// `None` after an overflow, or a value that is no number.
+    Sum(usize, Option<Number>),
+}
+
+#[derive(Clone, Copy)]
+enum Number {
+    Integer(Integer),
+    Decimal(Decimal),
+    Float(Float),
+    Double(Double),
+}
+
+impl Grouping {
+    pub(super) fn columns(&self) -> impl Iterator<Item = (&Variable, bool)> {
+        let may_fail = |it: &Aggregate| matches!(it, Aggregate::Sum(_) | Aggregate::Average(_));
+        let aggregates = (self.aggregates.iter()).map(move |(name, it)| (name, may_fail(it)));
+        self.keys.iter().map(|key| (key, false)).chain(aggregates)
+    }
+
+    pub(super) fn run(
+        &self,
+        steps: Steps<'_>,
+        variables: &[&Variable],
+        snapshot: &Snapshot,
+    ) -> Result<Vec<Row>> {
+        let key_columns: Vec<_> = self.keys.iter().map(|it| column(variables, it)).collect();
+        let fresh = self.aggregates.iter().map(|(_, it)| match it {
+            Aggregate::Count => Tally::Count,
+            Aggregate::CountDistinct(of) => Tally::Distinct(column(variables, of), <_>::default()),
+            Aggregate::Sum(of) | Aggregate::Average(of) => {
+                Tally::Sum(column(variables, of), Some(Number::Integer(0.into())))
+            }
+        });
+        let fresh = (0, Vec::from_iter(fresh));
+        let mut groups = FxHashMap::<Box<[TermId]>, (i64, Vec<Tally>)>::default();
+        if key_columns.is_empty() {
+            groups.insert([].into(), fresh.clone());
+        }
+        let mut key = vec![0; key_columns.len()];
+        steps.try_for_each(|row| {
+            for (id, column) in key.iter_mut().zip(&key_columns) {
+                *id = row[*column];
+            }
+            let (count, tallies) = match groups.get_mut(key.as_slice()) {
+                Some(group) => group,
+                None => groups.entry(key.as_slice().into()).or_insert(fresh.clone()),
+            };
+            *count += 1;
+            tallies.iter_mut().try_for_each(|it| it.add(row, snapshot))
+        })?;
+
+        let rows = groups.into_iter().map(|(key, (count, tallies))| {
+            let results = (self.aggregates.iter().zip(tallies)).map(|((_, aggregate), tally)| {
+                let number = match (aggregate, tally) {
+                    (_, Tally::Count) => Number::Integer(count.into()),
+                    (_, Tally::Distinct(_, seen)) => Number::Integer((seen.len() as i64).into()),
+                    (Aggregate::Average(_), Tally::Sum(_, sum)) if count > 0 => {
+                        sum?.divided(count)?
+                    }
+                    (_, Tally::Sum(_, sum)) => sum?,
+                };
+                Some(Value::of_computed(number.into(), snapshot))
+            });
+            let keys = key.iter().map(|id| Ok(Some(Value::Stored(*id))));
+            keys.chain(results.map(Option::transpose))
+                .collect::<Result<Rc<_>>>()
+        });
+        rows.collect()
+    }
+}
+
+impl Tally {
+    #[inline]
+    fn add(&mut self, row: &[TermId], snapshot: &Snapshot) -> Result<()> {
+        match self {
+            Self::Count | Self::Sum(_, None) => {}
+            Self::Distinct(column, seen) => drop(seen.insert(row[*column])),
+            Self::Sum(column, sum) => {
+                let number = match ids::integer(row[*column]) {
+                    Some(integer) => Some(Number::Integer(integer.into())),
+                    None => Number::of(snapshot.term(row[*column])?),
+                };
+                *sum = sum.zip(number).and_then(|(sum, number)| sum.plus(number));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Number {
+    fn of(term: Term) -> Option<Self> {
+        match term.into() {
+            ExpressionTerm::IntegerLiteral(it) => Some(Self::Integer(it)),
+            ExpressionTerm::DecimalLiteral(it) => Some(Self::Decimal(it)),
+            ExpressionTerm::FloatLiteral(it) => Some(Self::Float(it)),
+            ExpressionTerm::DoubleLiteral(it) => Some(Self::Double(it)),
+            _ => None,
+        }
+    }
+
+    /// In the wider type of the two.
+    fn plus(self, other: Self) -> Option<Self> {
+        use Number::*;
+        Some(match (self, other) {
+            (Integer(a), Integer(b)) => Integer(a.checked_add(b)?),
+            (Decimal(a), Integer(b)) | (Integer(b), Decimal(a)) => Decimal(a.checked_add(b)?),
+            (Decimal(a), Decimal(b)) => Decimal(a.checked_add(b)?),
+            (Float(a), Integer(b)) | (Integer(b), Float(a)) => Float(a + b.into()),
+            (Float(a), Decimal(b)) | (Decimal(b), Float(a)) => Float(a + b.into()),
+            (Float(a), Float(b)) => Float(a + b),
+            (Double(a), Integer(b)) | (Integer(b), Double(a)) => Double(a + b.into()),
+            (Double(a), Decimal(b)) | (Decimal(b), Double(a)) => Double(a + b.into()),
+            (Double(a), Float(b)) | (Float(b), Double(a)) => Double(a + b.into()),
+            (Double(a), Double(b)) => Double(a + b),
+        })
+    }
+
+    fn divided(self, count: i64) -> Option<Self> {
+        let count = Integer::from(count);
+        Some(match self {
+            Self::Integer(sum) => Self::Decimal(Decimal::from(sum).checked_div(count)?),
+            Self::Decimal(sum) => Self::Decimal(sum.checked_div(count)?),
+            Self::Float(sum) => Self::Float(sum / count.into()),
+            Self::Double(sum) => Self::Double(sum / count.into()),
+        })
+    }
+}
+
+impl From<Number> for ExpressionTerm {
+    fn from(number: Number) -> Self {
+        match number {
+            Number::Integer(it) => Self::IntegerLiteral(it),
+            Number::Decimal(it) => Self::DecimalLiteral(it),
+            Number::Float(it) => Self::FloatLiteral(it),
+            Number::Double(it) => Self::DoubleLiteral(it),
+        }
+    }
+}

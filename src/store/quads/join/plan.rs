@@ -1,0 +1,134 @@
+//! Puts a join's patterns in order, by how many quads each really matches.
+
+use std::mem;
+use std::rc::Rc;
+
+use oxrdf::{BlankNode, TermRef, Variable};
+use spargebra::term::{NamedNodePattern, TermPattern, TriplePattern};
+
+use super::steps::{Slot, Step, Steps};
+use super::{Join, column};
+use crate::quads::scan::{Copies, Pattern};
+use crate::quads::{GraphSet, Result, Snapshot};
+
+/// Counting goes as far as the first of these at which some pattern runs out.
+const COUNT_LIMITS: [u64; 3] = [1 << 10, 1 << 18, 1 << 22];
+/// By how much a test is taken to thin out the rows.
+const THINNING: u64 = 4;
+
+pub enum Place<'a> {
+    Term(TermRef<'a>),
+    Variable(&'a Variable),
+    Blank(&'a BlankNode),
+}
+
+struct Candidate {
+    constants: Pattern,
+    /// For each place that has no constant.
+    columns: [Option<usize>; 3],
+    graphs: Rc<GraphSet>,
+    count: u64,
+}
+
+pub fn places(pattern: &TriplePattern) -> [Place<'_>; 3] {
+    let predicate = match &pattern.predicate {
+        NamedNodePattern::NamedNode(iri) => Place::Term(iri.into()),
+        NamedNodePattern::Variable(variable) => Place::Variable(variable),
+    };
+    let [subject, object] = [&pattern.subject, &pattern.object].map(|term| match term {
+        TermPattern::NamedNode(iri) => Place::Term(iri.into()),
+        TermPattern::Literal(literal) => Place::Term(literal.into()),
+        TermPattern::Variable(variable) => Place::Variable(variable),
+        TermPattern::BlankNode(node) => Place::Blank(node),
+    });
+    [subject, predicate, object]
+}
+
+/// The rows of the result have a column for each of `variables`, and then for each blank node.
+pub fn plan<'a>(
+    join: &Join,
+    variables: &[&Variable],
+    snapshot: &'a Snapshot,
+    graphs: Vec<Rc<GraphSet>>,
+) -> Result<Steps<'a>> {
+    let Some(mut candidates) = candidates(join, variables, snapshot, graphs)? else {
+        return Ok(Steps::new(Vec::new(), 1));
+    };
+    if candidates.len() > 1 {
+        count(&mut candidates, snapshot)?;
+    }
+    let tests = join.tests.iter().map(|it| it.prepare(variables, snapshot));
+    let mut tests = tests.collect::<Result<Vec<_>>>()?;
+    let columns = candidates.iter().flat_map(|it| it.columns).flatten();
+    let mut bound = vec![false; columns.max().unwrap_or(0) + 1];
+    let mut steps = Vec::new();
+    while let Some(next) = (0..candidates.len()).min_by_key(|number| {
+        let Candidate { columns, count, .. } = &candidates[*number];
+        let is_tested =
+            (tests.iter()).any(|test| test.can_run(|it| bound[it] || columns.contains(&Some(it))));
+        let mut open = columns.iter().flatten().map(|it| !bound[*it]);
+        let (adds_column, is_apart) = (open.clone().any(|it| it), open.all(|it| it));
+        let count = if is_tested { count / THINNING } else { *count };
+        (adds_column, is_apart, count)
+    }) {
+        let candidate = candidates.remove(next);
+        let before = bound.clone();
+        let slots = [0, 1, 2].map(|place| match candidate.columns[place] {
+            None => Slot::Constant(candidate.constants[place].unwrap_or_default()),
+            Some(column) if before[column] => Slot::Known(column),
+            Some(column) if mem::replace(&mut bound[column], true) => Slot::Repeated(column),
+            Some(column) => Slot::New(column),
+        });
+        let known = slots.map(|it| matches!(it, Slot::Constant(_) | Slot::Known(_)));
+        let scan = snapshot.scan_for(known, candidate.graphs, Copies::One);
+        let ready = tests.extract_if(.., |test| test.can_run(|it| bound[it]));
+        steps.push(Step::new(slots, scan, ready.collect()));
+    }
+    Ok(Steps::new(steps, bound.len()))
+}
+
+/// `None` if a pattern has a term that no quad has.
+fn candidates(
+    join: &Join,
+    variables: &[&Variable],
+    snapshot: &Snapshot,
+    graphs: Vec<Rc<GraphSet>>,
+) -> Result<Option<Vec<Candidate>>> {
+    let (mut candidates, mut blanks) = (Vec::new(), Vec::new());
+    for ((pattern, _), graphs) in join.patterns.iter().zip(graphs) {
+        let (mut constants, mut columns) = ([None; 3], [None; 3]);
+        for (number, place) in places(pattern).into_iter().enumerate() {
+            match place {
+                Place::Term(term) => match snapshot.term_id(term)? {
+                    None => return Ok(None),
+                    id => constants[number] = id,
+                },
+                Place::Variable(variable) => columns[number] = Some(column(variables, variable)),
+                Place::Blank(node) => {
+                    blanks.extend(Some(node).filter(|it| !blanks.contains(it)));
+                    let place = blanks.iter().position(|it| *it == node);
+                    columns[number] = place.map(|it| variables.len() + it);
+                }
+            }
+        }
+        candidates.push(Candidate {
+            constants,
+            columns,
+            graphs,
+            count: 0,
+        });
+    }
+    Ok(Some(candidates))
+}
+
+fn count(candidates: &mut [Candidate], snapshot: &Snapshot) -> Result<()> {
+    for limit in COUNT_LIMITS {
+        for it in candidates.iter_mut() {
+            it.count = snapshot.effort(it.constants, &it.graphs, limit)?.min(limit);
+        }
+        if candidates.iter().any(|it| it.count < limit / THINNING) {
+            break;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,247 @@
+//! Fills a family of any size, in bounded memory and short transactions.
+//!
+//! A key at a random place costs a page of writing, so all is put in order first. Terms get their
+//! ids a round at a time; quads wait in sorted runs on disk, and go in at the end.
+
+use std::ops::Range;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+use std::{io, mem};
+
+use rustc_hash::FxHashMap;
+use valise_rdf::terms::{Encoded, Triples};
+use valise_system::disk;
+
+use super::keys::{Order, Quad};
+use super::runs::Runs;
+use super::{Batch, Family, Hash, Index, IndexError, Result, TermId, ids, read_number};
+
+/// Shared among the loads under way. Each round rewrites much of the table of hashes, so fewer are
+/// quicker.
+const ROUND_BYTES: usize = 160 << 20;
+/// What a term and a quad take of a round at its peak, besides the term's text.
+const TERM_OVERHEAD: usize = 80;
+const QUAD_BYTES: usize = size_of::<Quad>() + size_of::<super::keys::Key>();
+/// How long a transaction works before it lets other writers in.
+const TURN: Duration = Duration::from_millis(40);
+/// How many writes come between two looks at the clock.
+const STEP: usize = 2_048;
+
+pub struct Load<'a> {
+    index: &'a Index,
+    /// It grows as the load goes on, and is the caller's to sweep if the load is given up.
+    pub family: Family,
+    round: Round,
+    /// In the order of [`Order::ALL`].
+    runs: Vec<Runs>,
+}
+
+#[derive(Default)]
+struct Round {
+    terms: Dictionary,
+    names: Dictionary,
+    /// With numbers from the dictionaries in place of the index's; the main graph's is `u32::MAX`.
+    quads: Vec<Quad>,
+}
+
+/// Numbers texts in the order of their coming.
+#[derive(Default)]
+struct Dictionary {
+    numbers: FxHashMap<Hash, u32>,
+    texts: Vec<u8>,
+    places: Vec<Range<usize>>,
+}
+
+impl Index {
+    pub fn begin_load(&self) -> Result<Load<'_>> {
+        self.require_room(0)?;
+        let runs = Order::ALL.iter().map(|_| Runs::new(self.env.path()));
+        let runs = runs.collect::<Result<_, _>>()?;
+        let family = Family::of(self.new_graph());
+        let mut batch = self.batch()?;
+        batch.doubts.begin_load(family.main, batch.next_term);
+        batch.grow(family.main, 0)?;
+        batch.commit()?;
+        self.loads.fetch_add(1, Ordering::Relaxed);
+        Ok(Load {
+            index: self,
+            family,
+            round: Round::default(),
+            runs,
+        })
+    }
+}
+
+impl Load<'_> {
+    pub fn push(&mut self, triples: &Triples) -> Result<()> {
+        let (round, tables) = (&mut self.round, &self.index.tables);
+        let mut before: Option<(Encoded<'_>, Quad)> = None;
+        for triple in triples.encoded() {
+            // Neighbours often share a subject or a graph, which then needs no hashing.
+            let terms = [0, 1, 2].map(|place| match &before {
+                Some((it, quad)) if it.terms[place] == triple.terms[place] => quad.terms[place],
+                _ => ids::inline(triple.terms[place]).unwrap_or_else(|| {
+                    let term = self.family.own(triple.terms[place]);
+                    ids::numbered(round.terms.number(tables.hash(&term), &term).into())
+                }),
+            });
+            let graph = match (&before, triple.graph) {
+                (_, None) => u32::MAX,
+                (Some((it, quad)), name) if it.graph == name => quad.graph,
+                (_, Some(name)) => round.names.number(tables.hash(name), name),
+            };
+            round.quads.push(Quad { terms, graph });
+            before = Some((triple, Quad { terms, graph }));
+        }
+        let size = round.terms.size() + round.names.size() + round.quads.len() * QUAD_BYTES;
+        if size >= ROUND_BYTES / self.index.loads.load(Ordering::Relaxed) {
+            self.end_round()?;
+        }
+        Ok(())
+    }
+
+    /// Writes the quads. Between transactions, `proceed` is told what share of them is done.
+    pub fn finish<E: From<IndexError>>(
+        &mut self,
+        mut proceed: impl FnMut(f64) -> Result<(), E>,
+    ) -> Result<(), E> {
+        self.end_round()?;
+        let (total, mut done) = (self.runs.iter().map(Runs::count).sum::<u64>(), 0);
+        for (order, runs) in Order::ALL.into_iter().zip(mem::take(&mut self.runs)) {
+            let mut merge = runs.merge().map_err(IndexError::Io)?;
+            let mut more = true;
+            while more {
+                more = self.index.take_turn(|batch| {
+                    let keys = merge.take(STEP)?;
+                    let added = batch.insert(order, &keys)?;
+                    self.family.triples += if order == Order::Gspo { added } else { 0 };
+                    done += keys.len();
+                    Ok(!keys.is_empty())
+                })?;
+                proceed(done as f64 / total.max(1) as f64)?;
+            }
+        }
+        self.index.turn.lock().end_load(self.family.main, true);
+        Ok(())
+    }
+
+    fn end_round(&mut self) -> Result<()> {
+        let Round {
+            terms,
+            names,
+            mut quads,
+        } = mem::take(&mut self.round);
+        let interned = self.intern(terms)?;
+        let mut graphs = Vec::new();
+        self.index.in_turns(names.places.len(), |batch, number| {
+            graphs.push(batch.graph_named(&mut self.family, names.text(number))?);
+            Ok(())
+        })?;
+        for quad in &mut quads {
+            quad.terms =
+                (quad.terms).map(|id| ids::number(id).map_or(id, |it| interned[it as usize]));
+            quad.graph = *graphs.get(quad.graph as usize).unwrap_or(&self.family.main);
+        }
+        for (order, runs) in Order::ALL.into_iter().zip(&mut self.runs) {
+            runs.add(&order.sorted_keys(&quads))?;
+        }
+        Ok(())
+    }
+
+    /// New terms get ids in the order of the file, which keeps its quads together in every order.
+    fn intern(&self, mut terms: Dictionary) -> Result<Vec<TermId>> {
+        const NEW: TermId = TermId::MAX;
+        let mut by_hash = Vec::from_iter(mem::take(&mut terms.numbers));
+        by_hash.sort_unstable_by_key(|(hash, _)| u128::from_be_bytes(*hash));
+        let mut ids = vec![NEW; by_hash.len()];
+        let snapshot = self.index.snapshot()?;
+        for (hash, number) in &by_hash {
+            let known = read_number(snapshot.tables.term_ids, &snapshot.txn, hash)?;
+            ids[*number as usize] = known.unwrap_or(NEW);
+        }
+        drop(snapshot);
+        by_hash.retain(|(_, number)| ids[*number as usize] == NEW);
+
+        // The text goes first, since another file may use a term as soon as its hash is there.
+        self.index.in_turns(ids.len(), |batch, number| {
+            if ids[number] == NEW {
+                ids[number] = batch.append_term(terms.text(number))?;
+            }
+            Ok(())
+        })?;
+        self.index.in_turns(by_hash.len(), |batch, next| {
+            let (hash, number) = &by_hash[next];
+            let id = &mut ids[*number as usize];
+            if let Some(of_another) = batch.claim(hash, *id)? {
+                let ours = mem::replace(id, of_another).to_be_bytes();
+                batch.tables.terms.delete(&mut batch.txn, &ours)?;
+            }
+            Ok(())
+        })?;
+        Ok(ids)
+    }
+}
+
+impl Drop for Load<'_> {
+    fn drop(&mut self) {
+        self.index.loads.fetch_sub(1, Ordering::Relaxed);
+        self.index.turn.lock().end_load(self.family.main, false);
+    }
+}
+
+impl Index {
+    /// The file never shrinks, so a load must not take the room that small writes need.
+    fn require_room(&self, bytes: usize) -> Result<()> {
+        match disk::room(self.env.path())? > bytes as u64 {
+            true => Ok(()),
+            false => Err(io::Error::from(io::ErrorKind::StorageFull).into()),
+        }
+    }
+
+    /// One transaction, of as many steps as fit. Returns whether the last step asked for another.
+    fn take_turn(&self, mut step: impl FnMut(&mut Batch<'_>) -> Result<bool>) -> Result<bool> {
+        let mut batch = self.batch()?;
+        let (started, mut more) = (Instant::now(), true);
+        while more && started.elapsed() < TURN {
+            more = step(&mut batch)?;
+        }
+        self.require_room(batch.text_bytes)?;
+        batch.commit()?;
+        Ok(more)
+    }
+
+    /// Calls `write` with each number below `count`.
+    fn in_turns(
+        &self,
+        count: usize,
+        mut write: impl FnMut(&mut Batch<'_>, usize) -> Result<()>,
+    ) -> Result<()> {
+        let mut numbers = 0..count;
+        while !numbers.is_empty() {
+            self.take_turn(|batch| {
+                (numbers.by_ref().take(STEP)).try_for_each(|number| write(batch, number))?;
+                Ok(!numbers.is_empty())
+            })?;
+        }
+        Ok(())
+    }
+}
+
+impl Dictionary {
+    fn number(&mut self, hash: Hash, text: &[u8]) -> u32 {
+        *self.numbers.entry(hash).or_insert_with(|| {
+            let start = self.texts.len();
+            self.texts.extend_from_slice(text);
+            self.places.push(start..self.texts.len());
+            self.places.len() as u32 - 1
+        })
+    }
+
+    fn text(&self, number: usize) -> &[u8] {
+        &self.texts[self.places[number].clone()]
+    }
+
+    fn size(&self) -> usize {
+        self.texts.len() + self.places.len() * TERM_OVERHEAD
+    }
+}

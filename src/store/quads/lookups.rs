@@ -1,0 +1,107 @@
+//! Reads for searching and for pages, which need no query.
+
+use std::ops::Bound;
+use std::rc::Rc;
+
+use oxrdf::{NamedNodeRef, TermRef, Triple};
+use valise_rdf::terms;
+
+use super::keys::{GRAPH_BYTES, Quad};
+use super::scan::Copies;
+use super::{GraphId, GraphSet, Result, Snapshot, TermId, fixed, ids};
+
+impl Snapshot {
+    /// The first that match a pattern, each with one graph that has it.
+    pub fn statements(
+        &self,
+        graphs: &Rc<GraphSet>,
+        pattern: [Option<TermRef<'_>>; 3],
+        most: usize,
+    ) -> Result<Vec<(Triple, GraphId)>> {
+        let mut ids = [None; 3];
+        for (id, term) in ids.iter_mut().zip(pattern) {
+            *id = term.map(|it| self.term_id(it)).transpose()?.flatten();
+            if term.is_some() && id.is_none() {
+                return Ok(Vec::new());
+            }
+        }
+        let quads = self.scan(ids, Rc::clone(graphs), Copies::One)?.take(most);
+        quads
+            .map(|quad| quad.and_then(|it| Ok((self.triple(it.terms)?, it.graph))))
+            .collect()
+    }
+
+    /// Visits the subject, the object and the graph of each use of a property.
+    pub fn each_use(
+        &self,
+        graphs: &Rc<GraphSet>,
+        property: NamedNodeRef<'_>,
+        mut visit: impl FnMut(TermId, TermId, GraphId),
+    ) -> Result<()> {
+        let Some(property) = self.term_id(property.into())? else {
+            return Ok(());
+        };
+        for quad in self.scan([None, Some(property), None], Rc::clone(graphs), Copies::All)? {
+            let Quad { terms, graph } = quad?;
+            visit(terms[0], terms[2], graph);
+        }
+        Ok(())
+    }
+
+    /// Visits each quad that has one of these objects. It is quickest if they rise.
+    pub fn each_mention(
+        &self,
+        graphs: &Rc<GraphSet>,
+        objects: impl IntoIterator<Item = TermId>,
+        mut visit: impl FnMut([TermId; 3], GraphId) -> Result<()>,
+    ) -> Result<()> {
+        let mut scan = self.scan_for([false, false, true], Rc::clone(graphs), Copies::All);
+        for object in objects {
+            scan.open([None, None, Some(object)])?;
+            while let Some(quad) = scan.next()? {
+                visit(quad.terms, quad.graph)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The main graph of a graph's family.
+    pub fn family_of(&self, graph: GraphId) -> Result<GraphId> {
+        let listing = self.tables.names.get(&self.txn, &graph.to_be_bytes())?;
+        let family = listing.and_then(|it| it.first_chunk::<GRAPH_BYTES>());
+        Ok(family.map_or(graph, |it| GraphId::from_be_bytes(*it)))
+    }
+
+    /// The literals with words, from an id on.
+    pub fn texts_from(&self, id: TermId) -> Result<impl Iterator<Item = Result<(TermId, &str)>>> {
+        let start = id.to_be_bytes();
+        let rest = (Bound::Included(start.as_slice()), Bound::Unbounded);
+        Ok(self
+            .tables
+            .terms
+            .range(&self.txn, &rest)?
+            .filter_map(|entry| {
+                let text = || {
+                    let (id, term) = entry?;
+                    let id = TermId::from_be_bytes(fixed(id)?);
+                    Ok(terms::words(term).map(|text| (id, text)))
+                };
+                text().transpose()
+            }))
+    }
+
+    /// No id is given twice, and each is greater than those before.
+    pub fn next_term(&self) -> Result<TermId> {
+        Ok(self.number("next_term")?.unwrap_or(0))
+    }
+
+    pub fn has_term(&self, id: TermId) -> Result<bool> {
+        Ok(self.encoded(id)?.is_some())
+    }
+
+    /// How many have been swept, ever.
+    pub fn terms_swept(&self) -> Result<u64> {
+        let made = ids::number(self.next_term()?).unwrap_or(0);
+        Ok(made.saturating_sub(self.tables.terms.len(&self.txn)?))
+    }
+}

@@ -1,0 +1,275 @@
+//! The quad index, in LMDB, and the dataset through which queries read it.
+//!
+//! Graphs here are physical: numbered, written once, and swept when nothing uses them. Which of
+//! them a caller may see is decided elsewhere, and arrives as a bitmap.
+
+mod batch;
+mod block;
+mod cursor;
+mod dataset;
+mod edit;
+mod ids;
+mod join;
+mod keys;
+mod load;
+mod lookups;
+mod overlay;
+mod placeholders;
+mod runs;
+mod scan;
+mod set;
+mod snapshot;
+mod statistics;
+mod sweep;
+mod verify;
+
+use std::borrow::Cow;
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::Path;
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
+
+use heed::types::Bytes;
+use heed::{CommitOrAbort, Database, Env, EnvFlags, EnvOpenOptions, WithoutTls};
+use parking_lot::FairMutex;
+use roaring::RoaringBitmap;
+use serde::{Deserialize, Serialize};
+use siphasher::sip128::SipHasher13;
+use valise_rdf::terms;
+
+pub use batch::Batch;
+pub use dataset::Dataset;
+pub use ids::TermId;
+pub use join::{Aggregate, Grouping, Join, Test};
+pub use load::Load;
+pub use overlay::Overlay;
+pub use placeholders::{Hits, StandIn};
+pub use set::{GraphSet, Screen};
+pub use snapshot::Snapshot;
+pub use statistics::Statistics;
+
+use keys::Order;
+use sweep::Doubts;
+
+pub type GraphId = u32;
+type Hash = [u8; 16];
+type Table = Database<'static, Bytes, Bytes>;
+pub type Result<T, E = IndexError> = std::result::Result<T, E>;
+
+/// Raise this when the layout or the encoding of terms or records changes: the index is rebuilt.
+const FORMAT: u64 = 5;
+/// Only address space. Growing the map later is unsafe while any transaction is open.
+const MAP_BYTES: usize = 1 << 40;
+const READERS: u32 = 1024;
+
+#[derive(Debug, thiserror::Error)]
+pub enum IndexError {
+    #[error("the index failed: {0}")]
+    Lmdb(#[from] heed::Error),
+    #[error("a large load could not be written: {0}")]
+    Io(#[from] std::io::Error),
+    #[error("the index is damaged ({0}); restart the server to have it rebuilt")]
+    Damaged(&'static str),
+    #[error("the index was written by another version of Valise")]
+    OtherFormat,
+}
+
+pub struct Index {
+    env: Env<WithoutTls>,
+    tables: Tables,
+    next_graph: AtomicU32,
+    /// How many are under way.
+    loads: AtomicUsize,
+    /// Held through each write. It is fair, so that a small write waits for one step of a load.
+    turn: FairMutex<Doubts>,
+}
+
+/// The graphs that one reading of a file fills. They share their blank nodes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Family {
+    /// For the triples that the file puts in no named graph.
+    pub main: GraphId,
+    /// One for each name that the file gives.
+    pub named: RoaringBitmap,
+    /// How many they hold together.
+    pub triples: u64,
+}
+
+impl Family {
+    pub fn of(main: GraphId) -> Self {
+        Self {
+            main,
+            named: RoaringBitmap::new(),
+            triples: 0,
+        }
+    }
+
+    pub fn graphs(&self) -> RoaringBitmap {
+        let mut graphs = self.named.clone();
+        graphs.insert(self.main);
+        graphs
+    }
+
+    /// What the index puts before the labels that the file gave its blank nodes.
+    pub fn label_prefix(&self) -> String {
+        format!("g{}_", self.main)
+    }
+
+    /// A term as the index keeps it.
+    fn own<'a>(&self, term: &'a [u8]) -> Cow<'a, [u8]> {
+        match term {
+            [terms::BLANK, label @ ..] => {
+                Cow::Owned([&[terms::BLANK], self.label_prefix().as_bytes(), label].concat())
+            }
+            _ => Cow::Borrowed(term),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Tables {
+    /// Keyed at random, so that no one can craft a term that takes another's place.
+    hasher: SipHasher13,
+    /// Hash of a term → its id.
+    term_ids: Table,
+    /// Id → encoded term.
+    terms: Table,
+    /// One for each [`Order`], of blocks.
+    quads: [Table; 4],
+    /// Graph → its number of triples.
+    sizes: Table,
+    /// Graph → the main graph of its family, then the name under which it is listed.
+    names: Table,
+    /// Hash of a name, then a family, then its graph that is listed under that name.
+    named: Table,
+    /// The writer's own records, which commit together with the graphs that they speak of. Each
+    /// comes after its hash.
+    records: Table,
+    /// Name → number.
+    numbers: Table,
+}
+
+impl Index {
+    pub fn open(directory: &Path) -> Result<Self> {
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(directory)
+            .map_err(heed::Error::Io)?;
+        let mut options = EnvOpenOptions::new().read_txn_without_tls();
+        options.map_size(MAP_BYTES).max_dbs(16).max_readers(READERS);
+        // SAFETY: only the holder of the data directory's lock writes the index. `NO_META_SYNC` can
+        // lose the last commit whole, and what it held is then indexed again.
+        let env = unsafe { options.flags(EnvFlags::NO_META_SYNC).open(directory)? };
+        env.clear_stale_readers()?;
+
+        let created = env.create_databases_and_commit(env.write_txn()?, |opener, txn| {
+            let mut table = |name| opener.create_database::<Bytes, Bytes>(txn, Some(name));
+            let quads = [
+                table("spog")?,
+                table("posg")?,
+                table("ospg")?,
+                table("gspo")?,
+            ];
+            let graphs = [table("sizes")?, table("names")?, table("named")?];
+            let others = [
+                table("term_ids")?,
+                table("terms")?,
+                table("records")?,
+                table("numbers")?,
+            ];
+            Ok::<_, heed::Error>(CommitOrAbort::<_, ()>::Commit((quads, graphs, others)))
+        })?;
+        let (quads, [sizes, names, named], [term_ids, terms, records, numbers]) =
+            created.unwrap_commit();
+        let hasher = SipHasher13::new();
+        let tables = Tables {
+            hasher,
+            term_ids,
+            terms,
+            quads,
+            sizes,
+            names,
+            named,
+            records,
+            numbers,
+        };
+        let mut index = Self {
+            env,
+            tables,
+            next_graph: AtomicU32::new(0),
+            loads: AtomicUsize::new(0),
+            turn: FairMutex::default(),
+        };
+        index.initialise()?;
+        Ok(index)
+    }
+
+    pub fn is_in(directory: &Path) -> bool {
+        directory.join("data.mdb").exists()
+    }
+
+    pub fn size_on_disk(&self) -> Result<u64> {
+        Ok(self.env.real_disk_size()?)
+    }
+
+    fn initialise(&mut self) -> Result<()> {
+        if self.snapshot()?.number("format")?.is_none() {
+            let secret =
+                || getrandom::u64().map_err(|error| heed::Error::Io(std::io::Error::other(error)));
+            let mut batch = self.batch()?;
+            batch.set_number("format", FORMAT)?;
+            batch.set_number("hash_key_0", secret()?)?;
+            batch.set_number("hash_key_1", secret()?)?;
+            batch.commit()?;
+        }
+        let snapshot = self.snapshot()?;
+        let number = |name| {
+            snapshot
+                .number(name)?
+                .ok_or(IndexError::Damaged("a setting is missing"))
+        };
+        if number("format")? != FORMAT {
+            return Err(IndexError::OtherFormat);
+        }
+        self.tables.hasher =
+            SipHasher13::new_with_keys(number("hash_key_0")?, number("hash_key_1")?);
+        *self.turn.get_mut() = Doubts::from_term(number(sweep::DOUBTFUL_FROM)?);
+        // A count that is well on its way round starts over with a rebuild.
+        let next_graph = u32::try_from(number("next_graph")?)
+            .ok()
+            .filter(|next| *next < 3 << 30);
+        *self.next_graph.get_mut() =
+            next_graph.ok_or(IndexError::Damaged("no graph ids are left"))?;
+        Ok(())
+    }
+
+    /// The id for a graph that is yet to be filled.
+    pub fn new_graph(&self) -> GraphId {
+        self.next_graph.fetch_add(1, Ordering::Relaxed)
+    }
+}
+
+impl Tables {
+    fn hash(&self, bytes: &[u8]) -> Hash {
+        self.hasher.hash(bytes).as_bytes()
+    }
+
+    fn quads(&self, order: Order) -> Table {
+        self.quads[order as usize]
+    }
+}
+
+/// Reads a number as `to_be_bytes` wrote it.
+fn fixed<const N: usize>(bytes: &[u8]) -> Result<[u8; N]> {
+    bytes
+        .try_into()
+        .map_err(|_| IndexError::Damaged("an entry has the wrong length"))
+}
+
+fn read_number(table: Table, txn: &heed::RoTxn<'_>, key: &[u8]) -> Result<Option<u64>> {
+    table
+        .get(txn, key)?
+        .map(|bytes| fixed(bytes).map(u64::from_be_bytes))
+        .transpose()
+}

@@ -1,0 +1,170 @@
+//! The index as an update has changed it so far. The changes stay in memory, and reach the index
+//! only by way of the files.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use oxrdf::{Graph, NamedNode, NamedOrBlankNodeRef, Term, Triple, TripleRef};
+use roaring::RoaringBitmap;
+use valise_system::budget;
+
+use super::keys::Quad;
+use super::scan::Copies;
+use super::{GraphId, Result, Snapshot, TermId};
+
+pub struct Overlay<'a> {
+    pub(super) snapshot: &'a Snapshot,
+    /// Stored graphs of which no stored triple is left.
+    cleared: RoaringBitmap,
+    removed: BTreeMap<GraphId, BTreeSet<[TermId; 3]>>,
+    /// None of these is also among the stored triples that are left.
+    added: BTreeMap<GraphId, Graph>,
+    /// The names of the graphs that exist only here. Their ids count down from the top.
+    new: Vec<NamedNode>,
+}
+
+impl<'a> Overlay<'a> {
+    pub fn new(snapshot: &'a Snapshot) -> Self {
+        Self {
+            snapshot,
+            cleared: RoaringBitmap::new(),
+            removed: BTreeMap::new(),
+            added: BTreeMap::new(),
+            new: Vec::new(),
+        }
+    }
+
+    pub fn new_graph(&mut self, name: NamedNode) -> GraphId {
+        self.new.push(name);
+        new_id(self.new.len() - 1)
+    }
+
+    pub fn new_graphs(&self) -> RoaringBitmap {
+        (0..self.new.len()).map(new_id).collect()
+    }
+
+    /// Returns whether the graph lacked it.
+    pub fn insert(&mut self, graph: GraphId, triple: &Triple) -> Result<bool> {
+        Ok(match self.stored(graph, triple)? {
+            Some(terms) => (self.removed.get_mut(&graph)).is_some_and(|it| it.remove(&terms)),
+            None => self.added.entry(graph).or_default().insert(triple),
+        })
+    }
+
+    /// Returns whether any of `graphs` had it.
+    pub fn remove(&mut self, graphs: &RoaringBitmap, triple: &Triple) -> Result<bool> {
+        let holders = self.stored_holders(triple, graphs)?;
+        let terms = self.snapshot.term_ids(triple)?;
+        for graph in &holders {
+            self.removed.entry(graph).or_default().extend(terms);
+        }
+        let added = self
+            .added
+            .iter_mut()
+            .filter(|(it, _)| graphs.contains(**it));
+        Ok(added.fold(!holders.is_empty(), |had, (_, it)| it.remove(triple) || had))
+    }
+
+    pub fn clear(&mut self, graph: GraphId) {
+        self.cleared.insert(graph);
+        self.removed.remove(&graph);
+        self.added.remove(&graph);
+    }
+
+    /// Those of `graphs` that have the triple stored, and not removed since.
+    pub fn stored_holders(&self, triple: &Triple, graphs: &RoaringBitmap) -> Result<RoaringBitmap> {
+        let Some(terms) = self.snapshot.term_ids(triple)? else {
+            return Ok(RoaringBitmap::new());
+        };
+        let copies =
+            (self.snapshot).scan(terms.map(Some), Rc::new(graphs.clone().into()), Copies::All)?;
+        let left = copies.filter(|quad| !quad.as_ref().is_ok_and(|quad| self.hides(quad)));
+        left.map(|quad| Ok(quad?.graph)).collect()
+    }
+
+    pub fn size(&self, graph: GraphId) -> Result<u64> {
+        let stored = match self.cleared.contains(graph) {
+            true => 0,
+            false => self.snapshot.size(graph)?,
+        };
+        let removed = self.removed.get(&graph).map_or(0, BTreeSet::len);
+        let added = self.added.get(&graph).map_or(0, Graph::len);
+        Ok(stored - removed as u64 + added as u64)
+    }
+
+    pub fn triples(&self, graph: GraphId) -> impl Iterator<Item = Result<Triple>> {
+        let stored = (!self.cleared.contains(graph))
+            .then(|| self.snapshot.scan_graph([None; 3], graph))
+            .into_iter()
+            .flatten()
+            .filter(|quad| !quad.as_ref().is_ok_and(|quad| self.hides(quad)))
+            .map(|quad| self.snapshot.triple(quad?.terms));
+        let added = self.added.get(&graph).into_iter().flatten();
+        let triples = stored.chain(added.map(|triple| Ok(triple.into_owned())));
+        triples.inspect(|_| budget::tick())
+    }
+
+    pub fn name(&self, graph: GraphId) -> Result<NamedNode> {
+        match self.new.get((GraphId::MAX - graph) as usize) {
+            Some(name) => Ok(name.clone()),
+            None => self.snapshot.name(graph),
+        }
+    }
+
+    /// Those that are listed under a name, readable or not.
+    pub fn graphs_named(&self, name: &str) -> Result<RoaringBitmap> {
+        let mut graphs = self.snapshot.graphs_named(name)?;
+        let new = self.new.iter().enumerate().filter(|(_, it)| *it == name);
+        graphs.extend(new.map(|(number, _)| new_id(number)));
+        Ok(graphs)
+    }
+
+    pub(super) fn is_unchanged(&self) -> bool {
+        self.cleared.is_empty() && self.removed.is_empty() && self.added.is_empty()
+    }
+
+    pub(super) fn hides(&self, stored: &Quad) -> bool {
+        let removed = self.removed.get(&stored.graph);
+        self.cleared.contains(stored.graph) || removed.is_some_and(|it| it.contains(&stored.terms))
+    }
+
+    /// The added triples that match, each with its graph.
+    pub(super) fn added(
+        &self,
+        pattern: &[Option<Term>; 3],
+        graphs: &RoaringBitmap,
+    ) -> Vec<(TripleRef<'_>, GraphId)> {
+        let mut found = Vec::new();
+        for (graph, added) in self.added.iter().filter(|(it, _)| graphs.contains(**it)) {
+            let candidates: Box<dyn Iterator<Item = TripleRef<'_>>> = match pattern {
+                [Some(Term::NamedNode(it)), ..] => Box::new(added.triples_for_subject(it)),
+                [Some(Term::BlankNode(it)), ..] => {
+                    Box::new(added.triples_for_subject(NamedOrBlankNodeRef::from(it)))
+                }
+                [.., Some(object)] => Box::new(added.triples_for_object(object)),
+                _ => Box::new(added.iter()),
+            };
+            let matching = candidates.filter(|it| {
+                let terms = [it.subject.into(), it.predicate.into(), it.object];
+                (pattern.iter().zip(terms))
+                    .all(|(wanted, term)| wanted.as_ref().is_none_or(|it| it.as_ref() == term))
+            });
+            found.extend(matching.map(|triple| (triple, *graph)));
+        }
+        found
+    }
+
+    /// The triple's ids if the graph has it stored, removed since or not.
+    fn stored(&self, graph: GraphId, triple: &Triple) -> Result<Option<[TermId; 3]>> {
+        let terms = self.snapshot.term_ids(triple)?;
+        let Some(terms) = terms.filter(|_| !self.cleared.contains(graph)) else {
+            return Ok(None);
+        };
+        let found = self.snapshot.scan_graph(terms.map(Some), graph).next();
+        Ok(found.transpose()?.map(|quad| quad.terms))
+    }
+}
+
+fn new_id(number: usize) -> GraphId {
+    GraphId::MAX - number as GraphId
+}

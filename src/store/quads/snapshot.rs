@@ -1,0 +1,153 @@
+//! One unchanging state of the index.
+
+use std::hash::Hash;
+use std::rc::Rc;
+
+use heed::{RoTxn, WithoutTls};
+use oxrdf::{NamedNode, NamedNodeRef, Term, TermRef, Triple};
+use roaring::RoaringBitmap;
+use siphasher::sip128::Hasher128;
+use valise_rdf::terms;
+
+use super::keys::GRAPH_BYTES;
+use super::scan::Copies;
+use super::{GraphId, Index, IndexError, Result, Tables, TermId, fixed, ids, read_number};
+
+/// While one is open, the pages that it sees cannot be reused and the file grows: keep it short.
+pub struct Snapshot {
+    pub(super) txn: RoTxn<'static, WithoutTls>,
+    pub(super) tables: Tables,
+}
+
+impl Index {
+    pub fn snapshot(&self) -> Result<Snapshot> {
+        Ok(Snapshot {
+            txn: self.env.clone().static_read_txn()?,
+            tables: self.tables,
+        })
+    }
+}
+
+impl Snapshot {
+    pub fn number(&self, name: &str) -> Result<Option<u64>> {
+        read_number(self.tables.numbers, &self.txn, name.as_bytes())
+    }
+
+    pub fn records(&self) -> Result<impl Iterator<Item = Result<(u64, &[u8])>>> {
+        Ok(self.tables.records.iter(&self.txn)?.map(|entry| {
+            let (key, record) = entry?;
+            Ok((u64::from_be_bytes(fixed(key)?), self.unsealed(record)?))
+        }))
+    }
+
+    pub fn record(&self, key: u64) -> Result<Option<&[u8]>> {
+        let sealed = self.tables.records.get(&self.txn, &key.to_be_bytes())?;
+        sealed.map(|it| self.unsealed(it)).transpose()
+    }
+
+    fn unsealed<'a>(&self, sealed: &'a [u8]) -> Result<&'a [u8]> {
+        match sealed.split_first_chunk() {
+            Some((hash, record)) if *hash == self.tables.hash(record) => Ok(record),
+            _ => Err(IndexError::Damaged("a record does not match its hash")),
+        }
+    }
+
+    /// The values of one property of one subject.
+    pub fn objects(
+        &self,
+        graphs: &RoaringBitmap,
+        subject: NamedNodeRef<'_>,
+        predicate: NamedNodeRef<'_>,
+    ) -> Result<Vec<Term>> {
+        let pattern = [
+            self.term_id(subject.into())?,
+            self.term_id(predicate.into())?,
+            None,
+        ];
+        if pattern[..2].contains(&None) {
+            return Ok(Vec::new());
+        }
+        let quads = self.scan(pattern, Rc::new(graphs.clone().into()), Copies::One)?;
+        quads.map(|quad| self.term(quad?.terms[2])).collect()
+    }
+
+    /// Differs once these graphs are others, or bear other names. It tells nothing of their ids.
+    pub fn digest(&self, graphs: &RoaringBitmap) -> Result<[u8; 16]> {
+        let mut hasher = self.tables.hasher;
+        for graph in graphs {
+            let listing = self.tables.names.get(&self.txn, &graph.to_be_bytes())?;
+            (graph, listing).hash(&mut hasher);
+        }
+        Ok(hasher.finish128().as_bytes())
+    }
+
+    /// Every graph that holds space, in use or not.
+    pub fn graphs(&self) -> Result<RoaringBitmap> {
+        let entries = self.tables.sizes.iter(&self.txn)?;
+        entries
+            .map(|entry| Ok(GraphId::from_be_bytes(fixed(entry?.0)?)))
+            .collect()
+    }
+
+    pub fn size(&self, graph: GraphId) -> Result<u64> {
+        Ok(read_number(self.tables.sizes, &self.txn, &graph.to_be_bytes())?.unwrap_or(0))
+    }
+
+    pub fn name(&self, graph: GraphId) -> Result<NamedNode> {
+        let name = self.tables.names.get(&self.txn, &graph.to_be_bytes())?;
+        let name = name.and_then(|it| str::from_utf8(it.get(GRAPH_BYTES..)?).ok());
+        name.map(NamedNode::new_unchecked)
+            .ok_or(IndexError::Damaged("a graph has no name"))
+    }
+
+    /// Those that are listed under a name, readable or not.
+    pub fn graphs_named(&self, name: &str) -> Result<RoaringBitmap> {
+        let hash = self.tables.hash(name.as_bytes());
+        let entries = self.tables.named.prefix_iter(&self.txn, &hash)?;
+        entries
+            .map(|entry| {
+                Ok(GraphId::from_be_bytes(fixed(
+                    &entry?.0[hash.len() + GRAPH_BYTES..],
+                )?))
+            })
+            .collect()
+    }
+
+    pub fn term_id(&self, term: TermRef<'_>) -> Result<Option<TermId>> {
+        let mut bytes = Vec::new();
+        terms::encode(term, &mut bytes);
+        match ids::inline(&bytes) {
+            None => read_number(self.tables.term_ids, &self.txn, &self.tables.hash(&bytes)),
+            id => Ok(id),
+        }
+    }
+
+    pub(super) fn term_ids(&self, triple: &Triple) -> Result<Option<[TermId; 3]>> {
+        let subject = self.term_id(triple.subject.as_ref().into())?;
+        let predicate = self.term_id(triple.predicate.as_ref().into())?;
+        let object = self.term_id(triple.object.as_ref())?;
+        Ok((subject.zip(predicate).zip(object)).map(|((s, p), o)| [s, p, o]))
+    }
+
+    pub(super) fn triple(&self, terms: [TermId; 3]) -> Result<Triple> {
+        let [subject, predicate, object] = terms.map(|id| self.term(id));
+        triple_of([subject?, predicate?, object?])
+    }
+
+    pub fn term(&self, id: TermId) -> Result<Term> {
+        if let Some(literal) = ids::literal(id) {
+            return Ok(literal.into());
+        }
+        (self.encoded(id)?.and_then(terms::decode)).ok_or(IndexError::Damaged("a term is missing"))
+    }
+
+    /// `None` for a term that is its own id.
+    pub(super) fn encoded(&self, id: TermId) -> Result<Option<&[u8]>> {
+        Ok(self.tables.terms.get(&self.txn, &id.to_be_bytes())?)
+    }
+}
+
+pub(super) fn triple_of([subject, predicate, object]: [Term; 3]) -> Result<Triple> {
+    Triple::from_terms(subject, predicate, object)
+        .map_err(|_| IndexError::Damaged("a term is out of place"))
+}

@@ -1,0 +1,192 @@
+//! Reads the whole index, and finds damage by its tables' disagreeing: each fact is in two or more.
+
+use heed::RoIter;
+use heed::types::Bytes;
+use roaring::RoaringBitmap;
+
+use super::block::{self, Block};
+use super::keys::{GRAPH_BYTES, Order, Quad};
+use super::sweep::DOUBTFUL_FROM;
+use super::{IndexError, Result, Snapshot, Table, TermId, fixed, read_number};
+
+/// The same for the same set of values, in whatever order they come.
+#[derive(Default, PartialEq)]
+struct Checksum(u64);
+
+impl Checksum {
+    #[inline]
+    fn add(&mut self, values: impl IntoIterator<Item = u64>) {
+        let mix = |hash: u64, value| {
+            let product = u128::from(hash ^ value) * 0x9e37_79b9_7f4a_7c15;
+            (product >> 64) as u64 ^ product as u64
+        };
+        self.0 = self.0.wrapping_add(values.into_iter().fold(!0 / 3, mix));
+    }
+
+    fn add_bytes(&mut self, parts: &[&[u8]]) {
+        let words = parts.iter().flat_map(|it| it.as_chunks().0);
+        self.add(words.map(|it| u32::from_be_bytes(*it).into()));
+    }
+}
+
+fn require(holds: bool, otherwise: &'static str) -> Result<()> {
+    holds.then_some(()).ok_or(IndexError::Damaged(otherwise))
+}
+
+impl Snapshot {
+    /// `graphs_of` tells which graphs a record uses.
+    pub fn verify(&self, graphs_of: impl Fn(&[u8]) -> Result<RoaringBitmap>) -> Result<()> {
+        // A damaged table may have no end, which only this way of reading it finds.
+        for table in [self.tables.records, self.tables.sizes] {
+            self.entries(table, |_, _| Ok(()))?;
+        }
+        let mut unused = self.graphs()?;
+        for record in self.records()? {
+            unused -= graphs_of(record?.1)?;
+        }
+        self.verify_quads(&unused)?;
+        self.verify_terms()?;
+        self.verify_names()
+    }
+
+    /// A graph that is `unused` may be half done: a load writes one order after another, and a sweep
+    /// leaves the size until the end.
+    fn verify_quads(&self, unused: &RoaringBitmap) -> Result<()> {
+        let mut sums = Vec::new();
+        for order in Order::ALL {
+            let (mut sum, mut before) = (Checksum::default(), None);
+            self.entries(self.tables.quads(order), |label, bytes| {
+                let block = Block::read(bytes)?;
+                for key in block.keys() {
+                    require(before.replace(key) < Some(key), "quads are out of order")?;
+                    let Quad {
+                        terms: [s, p, o],
+                        graph,
+                    } = order.quad(key);
+                    require(order.key(order.quad(key)) == key, "a graph has no such id")?;
+                    if !unused.contains(graph) {
+                        sum.add([s, p, o, graph.into()]);
+                    }
+                }
+                require(block::label(&block.last()) == label, "a block is misplaced")
+            })?;
+            sums.push(sum);
+        }
+        require(sums.iter().all(|it| *it == sums[0]), "its orders disagree")?;
+
+        let next_graph = self.number("next_graph")?;
+        let (mut quads, mut total) = (self.cursor(Order::Gspo), 0);
+        self.entries(self.tables.sizes, |graph, size| {
+            let id = u32::from_be_bytes(fixed(graph)?);
+            let graph = id.into();
+            quads.open(super::keys::starting_with([graph]))?;
+            let count = quads.count(u64::MAX)?;
+            total += count;
+            require(Some(graph) < next_graph, "a graph has no such id")?;
+            let is_right = unused.contains(id) || count.to_be_bytes() == size;
+            require(is_right, "a graph has the wrong size")
+        })?;
+        quads.open(super::keys::starting_with([]))?;
+        require(quads.count(u64::MAX)? == total, "a graph has no size")
+    }
+
+    fn verify_terms(&self) -> Result<()> {
+        let (tables, next_term) = (&self.tables, self.number("next_term")?);
+        let doubtful_from = self.number(DOUBTFUL_FROM)?;
+        let (mut by_id, mut by_hash) = (Checksum::default(), Checksum::default());
+        self.entries(tables.terms, |key, term| {
+            let (id, hash) = (TermId::from_be_bytes(fixed(key)?), tables.hash(term));
+            // A load that is under way, or broke off, has terms that no hash leads to.
+            if Some(id) < doubtful_from
+                || read_number(tables.term_ids, &self.txn, &hash)? == Some(id)
+            {
+                by_id.add_bytes(&[&hash, key]);
+            }
+            require(Some(id) < next_term, "a term has no such id")
+        })?;
+        self.entries(tables.term_ids, |hash, id| {
+            by_hash.add_bytes(&[hash, id]);
+            Ok(())
+        })?;
+        require(by_id == by_hash, "terms do not match their hashes")
+    }
+
+    fn verify_names(&self) -> Result<()> {
+        let (mut by_graph, mut by_name) = (Checksum::default(), Checksum::default());
+        self.entries(self.tables.names, |graph, listing| {
+            let (family, name) = listing.split_at(listing.len().min(GRAPH_BYTES));
+            by_graph.add_bytes(&[&self.tables.hash(name), family, graph]);
+            Ok(())
+        })?;
+        self.entries(self.tables.named, |key, _| {
+            by_name.add_bytes(&[key]);
+            Ok(())
+        })?;
+        require(by_graph == by_name, "graphs do not match their names")
+    }
+
+    /// Going from one to the next reads no key of a branch page, so some are searched for as well.
+    fn entries(
+        &self,
+        table: Table,
+        mut visit: impl FnMut(&[u8], &[u8]) -> Result<()>,
+    ) -> Result<()> {
+        let entries: RoIter<'_, Bytes, Bytes> = table.iter(&self.txn)?;
+        let (mut count, mut before): (u64, &[u8]) = (0, &[]);
+        for entry in entries {
+            let (key, value) = entry?;
+            require(before < key, "entries are out of order")?;
+            // The first and the last of each page.
+            if before.as_ptr().addr() >> 12 != key.as_ptr().addr() >> 12 {
+                for key in [before, key].into_iter().filter(|it| !it.is_empty()) {
+                    require(
+                        table.get(&self.txn, key)?.is_some(),
+                        "an entry cannot be found",
+                    )?;
+                }
+            }
+            visit(key, value)?;
+            (count, before) = (count + 1, key);
+        }
+        require(count == table.len(&self.txn)?, "entries are missing")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use oxrdf::{NamedNodeRef, QuadRef};
+
+    use super::super::Index;
+    use super::*;
+    use valise_rdf::terms::Triples;
+
+    #[test]
+    fn a_half_loaded_or_half_swept_graph_is_damage_only_if_a_record_uses_it() {
+        let directory = tempfile::tempdir().unwrap();
+        let index = Index::open(directory.path()).unwrap();
+        let mut batch = index.batch().unwrap();
+        batch.put_record(1, b"").unwrap();
+        batch.commit().unwrap();
+        let (iri, mut triples) = (NamedNodeRef::new_unchecked("urn:x"), Triples::default());
+        triples.push_quad(QuadRef::new(iri, iri, iri, iri));
+        let mut load = index.begin_load().unwrap();
+        load.push(&triples).unwrap();
+
+        let mut were_sound_if_used = Vec::new();
+        let mut verify = || {
+            let snapshot = index.snapshot()?;
+            were_sound_if_used.push(snapshot.verify(|_| snapshot.graphs()).is_ok());
+            snapshot.verify(|_| Ok(RoaringBitmap::new()))
+        };
+        load.finish(|_| verify()).unwrap();
+        let named = load.family.named.min().unwrap();
+        for _ in 0..2 {
+            let mut batch = index.batch().unwrap();
+            batch.sweep(named, 1).unwrap();
+            batch.commit().unwrap();
+            verify().unwrap();
+        }
+        were_sound_if_used.dedup();
+        assert_eq!(were_sound_if_used, [false, true, false, true]);
+    }
+}

@@ -1,0 +1,158 @@
+//! The word index, on tantivy. It holds literals by the ids of their terms, and the bodies of files
+//! by a key of their content. It knows nothing of who may read them.
+
+mod query;
+mod snapshot;
+mod snippet;
+mod tokenizer;
+
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tantivy::directory::MmapDirectory;
+use tantivy::schema::{
+    FAST, Field, INDEXED, IndexRecordOption, STORED, Schema, TextFieldIndexing, TextOptions,
+};
+use tantivy::{Index, IndexReader, IndexWriter, ReloadPolicy, TantivyError, Term, doc};
+
+pub use query::{Dialect, Phrase, Query};
+pub use snapshot::Edition;
+pub use snippet::Snippet;
+pub use tantivy::TantivyError as TextError;
+
+/// A term's id, which is even, or a body's key, which is odd.
+pub type Key = u64;
+pub type Result<T> = std::result::Result<T, TextError>;
+
+/// Change the name along with what [`words`] does: the index is then rebuilt.
+const ANALYZER: &str = "words-1";
+const KEY: &str = "key";
+const WRITER_BYTES: usize = 24 << 20;
+
+pub struct Texts {
+    index: Index,
+    reader: IndexReader,
+    fields: Fields,
+    edition: Mutex<Arc<Edition>>,
+}
+
+#[derive(Clone, Copy)]
+struct Fields {
+    key: Field,
+    literal: Field,
+    body: Field,
+    message: Field,
+}
+
+#[derive(Default)]
+pub struct Body {
+    pub text: String,
+    /// Why it is not the whole text.
+    pub message: Option<String>,
+}
+
+/// It has threads and memory of its own, so it is kept only while there is work.
+pub struct Writer<'a> {
+    texts: &'a Texts,
+    inner: IndexWriter,
+    /// What [`Edition::mark`] will be.
+    pub mark: Key,
+}
+
+pub fn is_of_a_body(key: Key) -> bool {
+    key % 2 == 1
+}
+
+impl Texts {
+    /// Fails if it is damaged or of another format.
+    pub fn open(directory: &Path) -> Result<Self> {
+        let indexing = TextFieldIndexing::default()
+            .set_tokenizer(ANALYZER)
+            .set_fieldnorms(false)
+            .set_index_option(IndexRecordOption::WithFreqsAndPositions);
+        let text = TextOptions::default().set_indexing_options(indexing);
+        let mut schema = Schema::builder();
+        let fields = Fields {
+            key: schema.add_u64_field(KEY, INDEXED | FAST),
+            literal: schema.add_text_field("literal", text.clone()),
+            body: schema.add_text_field("body", text | STORED),
+            message: schema.add_text_field("message", STORED),
+        };
+        fs::create_dir_all(directory)?;
+        let index = Index::open_or_create(MmapDirectory::open(directory)?, schema.build())?;
+        if !index.validate_checksum()?.is_empty() {
+            let cause = "a file does not match its checksum";
+            return Err(TantivyError::InternalError(cause.to_owned()));
+        }
+        index.tokenizers().register(ANALYZER, tokenizer::analyzer());
+        let reader: IndexReader = index
+            .reader_builder()
+            .reload_policy(ReloadPolicy::Manual)
+            .try_into()?;
+        let mark = index.load_metas()?.payload.and_then(|it| it.parse().ok());
+        let edition = Edition::new(reader.searcher(), fields, mark.unwrap_or(0));
+        Ok(Self {
+            index,
+            reader,
+            fields,
+            edition: Mutex::new(Arc::new(edition)),
+        })
+    }
+
+    /// As of the last commit.
+    pub fn edition(&self) -> Arc<Edition> {
+        Arc::clone(&self.edition.lock())
+    }
+
+    pub fn writer(&self) -> Result<Writer<'_>> {
+        Ok(Writer {
+            texts: self,
+            inner: self.index.writer_with_num_threads(1, WRITER_BYTES)?,
+            mark: self.edition().mark,
+        })
+    }
+
+    fn publish(&self, mark: Key) -> Result<()> {
+        self.reader.reload()?;
+        *self.edition.lock() = Arc::new(Edition::new(self.reader.searcher(), self.fields, mark));
+        Ok(())
+    }
+}
+
+impl Writer<'_> {
+    pub fn add_literal(&mut self, key: Key, text: &str) -> Result<()> {
+        let fields = self.texts.fields;
+        self.inner
+            .add_document(doc!(fields.key => key, fields.literal => text))
+            .map(drop)
+    }
+
+    pub fn add_body(&mut self, key: Key, body: &Body) -> Result<()> {
+        let fields = self.texts.fields;
+        let mut document = doc!(fields.key => key, fields.body => body.text.as_str());
+        body.message
+            .iter()
+            .for_each(|it| document.add_text(fields.message, it));
+        self.inner.add_document(document).map(drop)
+    }
+
+    pub fn remove(&mut self, key: Key) {
+        self.inner
+            .delete_term(Term::from_field_u64(self.texts.fields.key, key));
+    }
+
+    pub fn commit(&mut self) -> Result<()> {
+        let mut commit = self.inner.prepare_commit()?;
+        commit.set_payload(&self.mark.to_string());
+        commit.commit()?;
+        self.texts.publish(self.mark)
+    }
+
+    /// Comes after a commit, and lets the merging of its files finish.
+    pub fn close(self) -> Result<()> {
+        self.inner.wait_merging_threads()?;
+        self.texts.publish(self.mark)
+    }
+}

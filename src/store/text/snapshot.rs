@@ -1,0 +1,164 @@
+//! One unchanging state of the word index.
+
+use std::iter;
+
+use roaring::RoaringTreemap;
+use tantivy::collector::DocSetCollector;
+use tantivy::query::{AllQuery, EnableScoring, PhrasePrefixQuery, PhraseQuery, Query, TermQuery};
+use tantivy::schema::{Field, IndexRecordOption, Value};
+use tantivy::{DocSet, Searcher, TERMINATED, TantivyDocument, Term};
+use valise_system::budget;
+
+use super::tokenizer::words;
+use super::{Body, Fields, KEY, Key, Phrase, Result};
+
+/// What a phrase takes for each word that its prefix stands for.
+const BYTES_AN_ENDING: u64 = 4 << 10;
+
+pub struct Edition {
+    searcher: Searcher,
+    fields: Fields,
+    /// It has every literal whose id is less than this.
+    pub mark: Key,
+}
+
+impl Edition {
+    pub(super) fn new(searcher: Searcher, fields: Fields, mark: Key) -> Self {
+        Self {
+            searcher,
+            fields,
+            mark,
+        }
+    }
+
+    /// For each phrase, the literals that have it. `newer` gives those from the mark on, which are
+    /// read one by one, so that no search waits for the index.
+    pub fn literals<'a, E: From<super::TextError>>(
+        &self,
+        phrases: &[Phrase],
+        newer: impl Iterator<Item = std::result::Result<(Key, &'a str), E>>,
+    ) -> std::result::Result<Vec<RoaringTreemap>, E> {
+        let indexed = phrases
+            .iter()
+            .map(|it| self.having(self.fields.literal, it));
+        let mut found = indexed.collect::<Result<Vec<_>>>()?;
+        for literal in newer {
+            budget::tick();
+            let (key, text) = literal?;
+            let words = words(text);
+            for (phrase, keys) in phrases.iter().zip(&mut found) {
+                keys.extend(phrase.is_in(&words).then_some(key));
+            }
+        }
+        Ok(found)
+    }
+
+    /// Sorted.
+    pub fn bodies(&self, phrase: &Phrase) -> Result<Vec<Key>> {
+        self.keys(&*self.query(self.fields.body, phrase)?)
+    }
+
+    pub fn body(&self, key: Key) -> Result<Option<Body>> {
+        let by_key = TermQuery::new(
+            Term::from_field_u64(self.fields.key, key),
+            IndexRecordOption::Basic,
+        );
+        let Some(address) = self
+            .searcher
+            .search(&by_key, &DocSetCollector)?
+            .into_iter()
+            .next()
+        else {
+            return Ok(None);
+        };
+        let document: TantivyDocument = self.searcher.doc(address)?;
+        let text = |field| {
+            document
+                .get_first(field)
+                .and_then(|it| it.as_str())
+                .map(str::to_owned)
+        };
+        Ok(Some(Body {
+            text: text(self.fields.body).unwrap_or_default(),
+            message: text(self.fields.message),
+        }))
+    }
+
+    /// How many literals and bodies it holds.
+    pub fn size(&self) -> u64 {
+        self.searcher.num_docs()
+    }
+
+    pub fn each_key(&self, visit: impl FnMut(Key)) -> Result<()> {
+        self.each_match(&AllQuery, visit)
+    }
+
+    fn having(&self, field: Field, phrase: &Phrase) -> Result<RoaringTreemap> {
+        Ok(self
+            .keys(&*self.query(field, phrase)?)?
+            .into_iter()
+            .collect())
+    }
+
+    fn query(&self, field: Field, phrase: &Phrase) -> Result<Box<dyn Query>> {
+        let terms = Vec::from_iter(
+            phrase
+                .words
+                .iter()
+                .map(|it| Term::from_field_text(field, it)),
+        );
+        Ok(match &terms[..] {
+            [before @ .., prefix] if phrase.is_prefix => {
+                // It would else stop at 50 words, and say nothing.
+                let endings = self.count_endings(prefix)?;
+                if !before.is_empty() {
+                    budget::check_room_for(u64::from(endings) * BYTES_AN_ENDING);
+                }
+                let mut query = PhrasePrefixQuery::new(terms);
+                query.set_max_expansions(endings);
+                Box::new(query)
+            }
+            [term] => Box::new(TermQuery::new(term.clone(), IndexRecordOption::Basic)),
+            _ => Box::new(PhraseQuery::new(terms)),
+        })
+    }
+
+    /// The most words that start so in any one segment.
+    fn count_endings(&self, prefix: &Term) -> Result<u32> {
+        let (start, mut most) = (prefix.serialized_value_bytes(), 0);
+        // No byte of UTF-8 is as great.
+        let end = [start, &[0xff]].concat();
+        for segment in self.searcher.segment_readers() {
+            let index = segment.inverted_index(prefix.field())?;
+            let mut words = index.terms().range().ge(start).lt(&end).into_stream()?;
+            most = most.max(iter::from_fn(|| words.advance().then(budget::tick)).count());
+        }
+        Ok(u32::try_from(most).unwrap_or(u32::MAX))
+    }
+
+    fn keys(&self, query: &dyn Query) -> Result<Vec<Key>> {
+        let mut keys = Vec::new();
+        self.each_match(query, |key| keys.push(key))?;
+        keys.sort_unstable();
+        Ok(keys)
+    }
+
+    /// With no scores, since those would tell of texts that the caller may not read.
+    fn each_match(&self, query: &dyn Query, mut visit: impl FnMut(Key)) -> Result<()> {
+        let weight = query.weight(EnableScoring::disabled_from_searcher(&self.searcher))?;
+        for segment in self.searcher.segment_readers() {
+            let (keys, mut matches) = (
+                segment.fast_fields().u64(KEY)?,
+                weight.scorer(segment, 1.0)?,
+            );
+            while matches.doc() != TERMINATED {
+                budget::tick();
+                if !segment.is_deleted(matches.doc()) {
+                    keys.first(matches.doc()).into_iter().for_each(&mut visit);
+                }
+                matches.advance();
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,66 @@
+//! The part of a text that shows why it was found.
+
+use std::ops::Range;
+
+use super::Query;
+use super::tokenizer::{Word, each_word, words};
+
+const BYTES_BEFORE: usize = 70;
+const BYTES_AFTER: usize = 170;
+
+/// Pieces of text, each with whether it was searched for.
+pub type Snippet = Vec<(String, bool)>;
+
+impl Query {
+    /// Around the first match. `None` if there is none.
+    pub fn snippet(&self, text: &str) -> Option<Snippet> {
+        let longest = self.phrases.iter().map(|it| it.words.len()).max()?;
+        let (mut latest, mut first) = (Vec::new(), None);
+        each_word(text, |word| {
+            latest.push(word);
+            latest.drain(..latest.len().saturating_sub(longest));
+            first = self.ending(&latest);
+            first.is_none()
+        });
+        let first = first?;
+        let mut start = text.floor_char_boundary(first.start.saturating_sub(BYTES_BEFORE));
+        let mut end = text.ceil_char_boundary(first.end + BYTES_AFTER);
+        let is_space = |it: char| it.is_ascii_whitespace();
+        if start > 0 {
+            start += text[start..first.start]
+                .find(is_space)
+                .map_or(0, |it| it + 1);
+        }
+        if end < text.len() {
+            end = text[first.end..end]
+                .rfind(is_space)
+                .map_or(end, |it| first.end + it);
+        }
+        let dots = |is_cut| if is_cut { "…" } else { "" };
+        let (before, after) = (dots(start > 0), dots(end < text.len()));
+        Some(self.marked(&format!("{before}{}{after}", &text[start..end])))
+    }
+
+    /// All of a short text.
+    pub fn marked(&self, text: &str) -> Snippet {
+        let (words, mut pieces, mut done) = (words(text), Vec::new(), 0);
+        for found in (1..=words.len()).filter_map(|end| self.ending(&words[..end])) {
+            let start = found.start.max(done);
+            pieces.push((text[done..start].to_owned(), false));
+            pieces.push((text[start..found.end].to_owned(), true));
+            done = found.end;
+        }
+        pieces.push((text[done..].to_owned(), false));
+        pieces
+    }
+
+    /// The place of a phrase that these words end with.
+    fn ending(&self, words: &[Word]) -> Option<Range<usize>> {
+        self.phrases.iter().find_map(|phrase| {
+            let last = &words[words.len().checked_sub(phrase.words.len())?..];
+            phrase
+                .is(last)
+                .then(|| last[0].place.start..last[last.len() - 1].place.end)
+        })
+    }
+}
