@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use bytesize::ByteSize;
 use clap::{Args, ValueEnum};
-use valise_drive::{Damage, Drive, Survey};
+use valise_drive::{CheckReport, Damage, Drive};
 use valise_rdf::outcome::counted;
 
 use super::settings::DataSettings;
@@ -82,7 +82,7 @@ pub fn with_progress<T>(doing: &'static str, work: impl FnOnce(&dyn Fn(u64, u64)
     result
 }
 
-pub fn counts(survey: &Survey) -> String {
+pub fn counts(survey: &CheckReport) -> String {
     format!(
         "{}, {}, {} in {}",
         counted(survey.users, "user"),
@@ -93,7 +93,7 @@ pub fn counts(survey: &Survey) -> String {
 }
 
 /// A line for each file that has lost something.
-pub fn describe(survey: &Survey) -> Vec<String> {
+pub fn describe(survey: &CheckReport) -> Vec<String> {
     let lines = survey.damage.iter().flat_map(|Damage { cause, users }| {
         users.iter().map(move |user| match user.is_history {
             true => format!("{} (in its history): {cause}", user.path),

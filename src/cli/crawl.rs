@@ -12,7 +12,7 @@ use clap::{Args, Subcommand};
 use jiff::Timestamp;
 use valise_drive::{Caller, Drive, Location};
 use valise_ingest::worker::Mapping;
-use valise_outbound::crawler::store::{self, Crawl, CrawlId, CrawlTerms, Follow, PageState};
+use valise_outbound::crawler::store::{self, Crawl, CrawlId, CrawlOptions, Follow, PageState};
 use valise_outbound::crawler::{self, Progress, USUAL_DEPTH, USUAL_PAGES};
 
 use super::settings::DataSettings;
@@ -125,7 +125,7 @@ impl Crawls {
 
 impl Add {
     fn add_to(&self, drive: &Drive) -> anyhow::Result<CrawlId> {
-        let terms = CrawlTerms {
+        let terms = CrawlOptions {
             start: self.url.clone(),
             folder: self.folder.path.clone(),
             depth: self.depth,

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use clap::Args;
-use valise_ingest::registry::Adjustments;
+use valise_ingest::registry::RegistryOverrides;
 
 use super::config::Config;
 use super::settings::DataSettings;
@@ -23,7 +23,7 @@ impl Extractors {
                 .data
                 .open_drive()?
                 .read(|reader| valise_ingest::registry::adjustments(reader))?,
-            false => Adjustments::default(),
+            false => RegistryOverrides::default(),
         };
         let registry = self.config.map(|it| it.registry).unwrap_or_default();
         let mut out = io::stdout().lock();

@@ -14,20 +14,20 @@ const GENERATION_EVERY_ON_NODES: Duration = Duration::from_secs(60);
 
 pub fn keep_tidy(drive: Arc<Drive>, indexer: Arc<Indexer>, blob_grace: Duration) {
     let mut verified: Option<Instant> = None;
-    let mut tidy = move || -> valise_drive::Result<()> {
+    let mut clean_up = move || -> valise_drive::Result<()> {
         // A catalog that is damaged or older would have content removed that is still wanted.
         if verified.is_none_or(|last| last.elapsed() >= TIDY_EVERY) {
             drive.verify_catalog()?;
             verified = Some(Instant::now());
         }
         drive.keep_orphans_if_older()?;
-        drive.tidy(blob_grace, &indexer.recipe())?;
-        Ok(indexer.tidy()?)
+        drive.clean_up(blob_grace, &indexer.recipe())?;
+        Ok(indexer.clean_up()?)
     };
     thread::spawn(move || {
         loop {
             thread::sleep(blob_grace.clamp(Duration::from_secs(1), TIDY_EVERY));
-            if let Err(error) = tidy() {
+            if let Err(error) = clean_up() {
                 tracing::warn!("old content could not be removed: {error}");
             }
         }

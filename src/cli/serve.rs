@@ -10,8 +10,8 @@ use anyhow::{Context, anyhow};
 use clap::Args;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use valise_drive::{Drive, Password, Policy};
-use valise_http::exchange::{DavSettings, QuerySettings, Site};
-use valise_http::server::{ConnectionSettings, Door};
+use valise_http::exchange::{DavSettings, QuerySettings, ServerState};
+use valise_http::server::{ConnectionSettings, Listener};
 use valise_indexer::{IndexLock, Indexer};
 use valise_ingest::address::BaseUrl;
 use valise_outbound::crawler;
@@ -21,7 +21,7 @@ use valise_system::logging::LogSettings;
 use valise_system::seconds::seconds;
 
 use super::maintenance;
-use super::settings::{DataSettings, ExtractionSettings, KeepingSettings};
+use super::settings::{DataSettings, ExtractionSettings, RetentionSettings};
 
 const ADMIN_PASSWORD: &str = "VALISE_ADMIN_PASSWORD";
 
@@ -44,7 +44,7 @@ pub struct Serve {
     #[command(flatten)]
     connections: ConnectionSettings,
     #[command(flatten)]
-    keeping: KeepingSettings,
+    keeping: RetentionSettings,
     #[command(flatten)]
     dav: DavSettings,
     #[command(flatten)]
@@ -62,7 +62,7 @@ pub struct Serve {
 
 impl Serve {
     pub fn run(self) -> anyhow::Result<()> {
-        let mut door = Door::new(&self.connections)?;
+        let mut door = Listener::new(&self.connections)?;
         let is_new = !self.data.has_a_drive()?;
         let drive = Arc::new(self.data.open_or_create_drive()?);
         let created = is_new.then(|| format!("Created a new drive in {}\n", self.data.place()));
@@ -122,7 +122,7 @@ impl Serve {
         );
         let sponger = Arc::new(sponger);
         crawler::start(Arc::clone(&sponger), self.crawl_delay);
-        let site = Site {
+        let site = ServerState {
             drive: Arc::clone(&drive),
             indexer,
             sponger,

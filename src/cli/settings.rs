@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
 use clap::Args;
-use valise_drive::{DEFAULT_SCRATCH, Drive, Duty, Storage};
+use valise_drive::{DEFAULT_SCRATCH, Drive, NodeTask, Storage};
 use valise_indexer::IndexLock;
 use valise_ingest::hooks::IngestHooks;
 use valise_ingest::registry::Extraction;
@@ -133,7 +133,7 @@ impl DataSettings {
     /// By a server on this data directory, or by any node.
     pub fn is_served(&self, drive: &Drive) -> anyhow::Result<bool> {
         Ok(IndexLock::take(&self.data)?.is_none()
-            || (drive.has_nodes() && drive.claim(Duty::Serving)?.is_none()))
+            || (drive.has_nodes() && drive.claim(NodeTask::Serving)?.is_none()))
     }
 }
 
@@ -162,7 +162,7 @@ impl ExtractionSettings {
 }
 
 #[derive(Args, Clone, Debug)]
-pub struct KeepingSettings {
+pub struct RetentionSettings {
     /// How long earlier revisions and deleted files are kept; 0 keeps none
     #[arg(long, env = "VALISE_HISTORY_DAYS", value_name = "DAYS", default_value = "30", value_parser = days)]
     pub history_days: Duration,

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use anyhow::Context;
 use clap::Args;
 use valise_drive::{Caller, Drive, Password};
-use valise_indexer::{DEFAULT_WAIT, IndexLock, Indexer, Patience, Reach, Scope};
+use valise_indexer::{DEFAULT_WAIT, IndexLock, Indexer, ReadExtent, Scope, WaitPolicy};
 use valise_ingest::address::{BaseUrl, GraphName};
 use valise_ingest::hooks::IngestHooks;
 use valise_outbound::fetch::FetchSettings;
-use valise_outbound::sponger::{self, Graph, Sponger, Wish};
+use valise_outbound::sponger::{self, Graph, SpongeRequest, Sponger};
 use valise_rdf::vocab;
 use valise_store::quads::{Dataset, Overlay};
 
@@ -83,9 +83,9 @@ impl Sponge {
             Caller::operator(USER),
         );
 
-        let wish = Wish {
+        let wish = SpongeRequest {
             headers: sponger::headers(self.header.iter().map(String::as_str))?,
-            ..Wish::new(&self.url, Graph::Whole(sponger.graph_name(&self.url)?))
+            ..SpongeRequest::new(&self.url, Graph::Whole(sponger.graph_name(&self.url)?))
         };
         let sponged = sponger.sponge(&caller, &wish)?;
         for warning in &sponged.warnings {
@@ -98,8 +98,8 @@ impl Sponge {
                 .map(|it| GraphName::Resource(it.path)),
         );
         let view = sponger.indexer.view(
-            &Scope::new(&caller, &names, Reach::Named),
-            Patience::for_recent(DEFAULT_WAIT),
+            &Scope::new(&caller, &names, ReadExtent::Named),
+            WaitPolicy::for_recent(DEFAULT_WAIT),
         )?;
         let (overlay, graphs) = (
             Overlay::new(&view.snapshot),

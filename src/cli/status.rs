@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::Context;
 use clap::Args;
 use valise_drive::DriveError;
-use valise_indexer::Onlooker;
+use valise_indexer::StatusProbe;
 use valise_ingest::address;
 use valise_rdf::outcome::Status as FileStatus;
 
@@ -89,7 +89,7 @@ impl Status {
         let (top, beneath) =
             drive.read(|reader| Ok((reader.find(path)?, reader.descendants(path)?)))?;
         let top = top.with_context(|| DriveError::NotFound(path.clone()))?;
-        let onlooker = Onlooker::open(&drive, &place.data.data, self.workers.extraction())?;
+        let onlooker = StatusProbe::open(&drive, &place.data.data, self.workers.extraction())?;
         for id in [top].iter().chain(&beneath).map(|it| it.id) {
             let standing = match self.wait {
                 true => onlooker.await_outcome(id)?,

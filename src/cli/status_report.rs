@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use valise_indexer::Standing;
+use valise_indexer::FileReport;
 use valise_rdf::outcome::{Status, counted};
 
 use super::on_one_line;
@@ -65,13 +65,13 @@ impl Verdict {
     }
 }
 
-impl From<Standing> for Verdict {
+impl From<FileReport> for Verdict {
     fn from(
-        Standing {
+        FileReport {
             path,
             outcome,
             triples,
-        }: Standing,
+        }: FileReport,
     ) -> Self {
         let Some(outcome) = outcome else {
             return Self::of_scratch(path.to_string());

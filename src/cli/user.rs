@@ -85,7 +85,7 @@ impl Users {
                 }
             }
             Command::Passwd { name, password } => {
-                drive.read(|reader| reader.known_user(&name))?;
+                drive.read(|reader| reader.require_user(&name))?;
                 drive.set_password(&name, &Password::new(&name, &password.read()?)?)?;
                 writeln!(out, "Changed the password of {name}")?;
             }
@@ -94,7 +94,7 @@ impl Users {
                     drive.set_quota(&name, valise_drive::parse_quota(&size)?)?;
                 }
                 let usage =
-                    drive.read(|reader| reader.known_user(&name).and(reader.usage(&name)))?;
+                    drive.read(|reader| reader.require_user(&name).and(reader.usage(&name)))?;
                 let quota = usage.quota.map_or("no quota".to_owned(), |it| {
                     format!("a quota of {}", ByteSize(it))
                 });

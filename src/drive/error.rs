@@ -61,7 +61,7 @@ pub enum DriveError {
     Catalog(String),
     /// What cannot be reached for now, and why. A write that ends so may have been made.
     #[error("the {0} is unavailable: {1}")]
-    Away(&'static str, String),
+    Unavailable(&'static str, String),
 }
 
 impl DriveError {
@@ -102,12 +102,12 @@ impl DriveError {
 
     /// Logs a fault of the server or its storage, and returns what the user may be told.
     pub fn report(&self) -> String {
-        if self.is_internal() || matches!(self, Self::Away(..)) {
+        if self.is_internal() || matches!(self, Self::Unavailable(..)) {
             tracing::error!("a request failed: {self}");
         }
         match self {
             // The cause names hosts, and is for the operator.
-            Self::Away(what, _) => format!("the {what} is unavailable; try again soon"),
+            Self::Unavailable(what, _) => format!("the {what} is unavailable; try again soon"),
             Self::Damaged { .. } => {
                 format!("{self}; upload the file again, or take it from a backup")
             }

@@ -50,7 +50,11 @@ impl Cache {
     }
 
     /// Removes what other recipes made, and what came from content that is gone.
-    pub fn tidy(&self, recipe: Fingerprint, is_stored: impl Fn(&BlobId) -> bool) -> io::Result<()> {
+    pub fn clean_up(
+        &self,
+        recipe: Fingerprint,
+        is_stored: impl Fn(&BlobId) -> bool,
+    ) -> io::Result<()> {
         let current = self.directory.join(recipe.to_hex());
         fs::create_dir_all(&current)?;
         for folder in fs::read_dir(&self.directory)? {

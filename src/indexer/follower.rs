@@ -7,7 +7,7 @@ use parking_lot::MutexGuard;
 use rustc_hash::FxHashSet;
 use valise_drive::{Caller, Counter, Reader, Result};
 
-use crate::tracker::Ledger;
+use crate::tracker::Tracker;
 use crate::{Indexer, RETRY_AFTER};
 
 /// How soon a write is noticed that wakes no one, if no request notices it first.
@@ -17,64 +17,64 @@ const BETWEEN_REPORTS: Duration = Duration::from_millis(200);
 
 impl Indexer {
     /// Mostly the ledger is up to date, and no one waits for it while the catalog is asked.
-    pub(crate) fn current_ledger(&self) -> Result<MutexGuard<'_, Ledger>> {
+    pub(crate) fn current_ledger(&self) -> Result<MutexGuard<'_, Tracker>> {
         let position = self.drive.read(|it| it.counter(Counter::Position))?;
-        let mut ledger = self.ledger.lock();
-        if ledger.position != position {
-            self.catch_up(&mut ledger)?;
+        let mut tracker = self.tracker.lock();
+        if tracker.position != position {
+            self.catch_up(&mut tracker)?;
         }
-        Ok(ledger)
+        Ok(tracker)
     }
 
     /// Likewise, with the caller's groups as of the ledger's position.
     pub(crate) fn current_ledger_for(
         &self,
         caller: &Caller,
-    ) -> Result<(MutexGuard<'_, Ledger>, Caller)> {
+    ) -> Result<(MutexGuard<'_, Tracker>, Caller)> {
         let (position, mut caller) = (self.drive)
             .read(|reader| Ok((reader.counter(Counter::Position)?, reader.current(caller)?)))?;
-        let mut ledger = self.ledger.lock();
-        if ledger.position != position {
-            caller = self.catch_up_for(&mut ledger, &caller)?;
+        let mut tracker = self.tracker.lock();
+        if tracker.position != position {
+            caller = self.catch_up_for(&mut tracker, &caller)?;
         }
-        Ok((ledger, caller))
+        Ok((tracker, caller))
     }
 
-    pub(crate) fn catch_up_for(&self, ledger: &mut Ledger, caller: &Caller) -> Result<Caller> {
+    pub(crate) fn catch_up_for(&self, tracker: &mut Tracker, caller: &Caller) -> Result<Caller> {
         (self.drive).read(|reader| {
-            self.take_changes(reader, ledger)
+            self.take_changes(reader, tracker)
                 .and(reader.current(caller))
         })
     }
 
-    pub(crate) fn catch_up(&self, ledger: &mut Ledger) -> Result<()> {
-        self.drive.read(|reader| self.take_changes(reader, ledger))
+    pub(crate) fn catch_up(&self, tracker: &mut Tracker) -> Result<()> {
+        self.drive.read(|reader| self.take_changes(reader, tracker))
     }
 
-    fn take_changes(&self, reader: &Reader<'_>, ledger: &mut Ledger) -> Result<()> {
+    fn take_changes(&self, reader: &Reader<'_>, tracker: &mut Tracker) -> Result<()> {
         let position = reader.counter(Counter::Position)?;
-        if position == ledger.position {
+        if position == tracker.position {
             return Ok(());
         }
         // After a long time apart, the rows of some deletions are gone, and all is compared.
-        let since = reader.followable(ledger.position)?;
+        let since = reader.followable(tracker.position)?;
         let mut unseen = FxHashSet::default();
         if since.is_none() {
-            unseen.extend(ledger.nodes.keys().copied());
-            ledger.position = ledger.position.min(position.saturating_sub(1));
+            unseen.extend(tracker.nodes.keys().copied());
+            tracker.position = tracker.position.min(position.saturating_sub(1));
         }
         let mut has_other_users = false;
         reader.each_changed(since, |resource| {
             has_other_users |= resource.path.is_home();
             unseen.remove(&resource.id);
-            ledger.apply(&resource);
+            tracker.apply(&resource);
         })?;
         if has_other_users {
-            ledger.shelves.administrators = reader.administrators()?;
+            tracker.shelves.administrators = reader.administrators()?;
         }
-        unseen.into_iter().for_each(|id| ledger.remove(id));
-        ledger.position = position;
-        self.announce(ledger);
+        unseen.into_iter().for_each(|id| tracker.remove(id));
+        tracker.position = position;
+        self.announce(tracker);
         Ok(())
     }
 
@@ -98,10 +98,10 @@ impl Indexer {
 
     fn renew_recipe(&self) -> Result<()> {
         let recipe = self.readers.renew()?;
-        let mut ledger = self.ledger.lock();
-        if ledger.recipe != recipe {
-            ledger.change_recipe(recipe);
-            self.wake_lanes(&ledger);
+        let mut tracker = self.tracker.lock();
+        if tracker.recipe != recipe {
+            tracker.change_recipe(recipe);
+            self.wake_lanes(&tracker);
         }
         Ok(())
     }
@@ -118,7 +118,7 @@ impl Indexer {
             return Ok(());
         }
         self.renew_recipe()?;
-        let remaining = self.ledger.lock().outdated.len() as u64;
+        let remaining = self.tracker.lock().outdated.len() as u64;
         self.drive
             .set_counter(Counter::RebuildRemaining, remaining)?;
         if remaining == 0 {

@@ -7,15 +7,15 @@ use parking_lot::MutexGuard;
 use rustc_hash::{FxHashMap, FxHashSet};
 use valise_drive::{Caller, Position, ResourceId};
 
-use crate::tracker::{Ledger, Node};
-use crate::view::{Reach, Scope};
+use crate::tracker::{Node, Tracker};
+use crate::view::{ReadExtent, Scope};
 use crate::{Indexer, IndexerError, text_indexing};
 
 /// How old a write may be and still be waited for, unless the request says otherwise.
 pub const DEFAULT_WAIT: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy)]
-pub struct Patience {
+pub struct WaitPolicy {
     /// Any write is waited for until it is this old.
     pub recent: Duration,
     pub required: Required,
@@ -59,7 +59,7 @@ struct OwnWrites {
     last_by_resource: FxHashMap<ResourceId, Position>,
 }
 
-impl Patience {
+impl WaitPolicy {
     /// For a request that says itself what it lacks.
     pub fn for_recent(recent: Duration) -> Self {
         Self {
@@ -85,11 +85,11 @@ impl Indexer {
     pub(crate) fn await_writes(
         &self,
         scope: &Scope<'_>,
-        patience: Patience,
-    ) -> Result<(MutexGuard<'_, Ledger>, Caller, Lag), IndexerError> {
+        patience: WaitPolicy,
+    ) -> Result<(MutexGuard<'_, Tracker>, Caller, Lag), IndexerError> {
         let started = Instant::now();
-        let (mut ledger, mut caller) = self.current_ledger_for(scope.caller)?;
-        let (asked_at, limit) = (ledger.position, started + patience.limit);
+        let (mut tracker, mut caller) = self.current_ledger_for(scope.caller)?;
+        let (asked_at, limit) = (tracker.position, started + patience.limit);
         let (mut own_writes, mut caller_as_of) = (None, asked_at);
         loop {
             let now = Instant::now();
@@ -97,7 +97,7 @@ impl Indexer {
                 true => started + patience.recent,
                 false => awaited.written_at.min(started) + patience.recent,
             };
-            let awaited = || ledger.awaited(scope, &caller, asked_at);
+            let awaited = || tracker.awaited(scope, &caller, asked_at);
             let for_recent = awaited().map(deadline).find(|until| *until > now);
             let mut overdue = 0;
             // Mostly all is indexed before it matters whose writes these are.
@@ -107,7 +107,7 @@ impl Indexer {
                     && let Some(from) = awaited().map(|awaited| awaited.since).min()
                 {
                     let read = || self.own_writes(user, from, asked_at);
-                    own_writes = Some(MutexGuard::unlocked(&mut ledger, read)?);
+                    own_writes = Some(MutexGuard::unlocked(&mut tracker, read)?);
                     continue;
                 }
                 let is_required = |awaited: &Awaited<'_>| match patience.required {
@@ -124,18 +124,18 @@ impl Indexer {
                 until => until,
             };
             if let Some(until) = until {
-                self.await_index(&mut ledger, scope.reach, until);
-            } else if caller_as_of != ledger.position {
+                self.await_index(&mut tracker, scope.reach, until);
+            } else if caller_as_of != tracker.position {
                 // Groups and grants must be of one moment.
-                caller = self.catch_up_for(&mut ledger, &caller)?;
-                caller_as_of = ledger.position;
+                caller = self.catch_up_for(&mut tracker, &caller)?;
+                caller_as_of = tracker.position;
             } else {
                 let lag = Lag {
                     pending: awaited().count(),
                     missing: awaited().filter(|awaited| awaited.missing).count(),
                     overdue,
                 };
-                return Ok((ledger, caller, lag));
+                return Ok((tracker, caller, lag));
             }
         }
     }
@@ -157,17 +157,22 @@ impl Indexer {
         Ok(own)
     }
 
-    fn await_index(&self, ledger: &mut MutexGuard<'_, Ledger>, reach: Reach, until: Instant) {
+    fn await_index(
+        &self,
+        tracker: &mut MutexGuard<'_, Tracker>,
+        reach: ReadExtent,
+        until: Instant,
+    ) {
         let searches = usize::from(reach.has_bodies());
         if self.searching.fetch_add(searches, Ordering::SeqCst) + searches > 0 {
             let _ = self.wording.try_send(text_indexing::Order::Wake);
         }
-        self.await_progress(ledger, until);
+        self.await_progress(tracker, until);
         self.searching.fetch_sub(searches, Ordering::SeqCst);
     }
 }
 
-impl Ledger {
+impl Tracker {
     /// What a request that came at `position` should see, and cannot yet.
     fn awaited<'a>(
         &'a self,

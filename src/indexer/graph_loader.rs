@@ -19,7 +19,7 @@ const QUICK_LOAD_BYTES: usize = 8 << 20;
 /// Of a load's time; the rest goes to writing the quads.
 const SHARE_OF_READING: f64 = 0.6;
 
-pub struct Filler<'a> {
+pub struct GraphLoader<'a> {
     work: &'a Work<'a>,
     /// The media type, if it is data in a sink.
     loading: Option<String>,
@@ -31,7 +31,7 @@ pub struct Filler<'a> {
     bytes: usize,
 }
 
-impl<'a> Filler<'a> {
+impl<'a> GraphLoader<'a> {
     pub fn new(work: &'a Work<'a>, loading: Option<String>) -> Self {
         Self {
             work,
@@ -79,7 +79,7 @@ fn proceed(work: &Work<'_>, loading: Option<&str>, done: f64) -> Result<(), Stop
     }
 }
 
-impl Receiver for Filler<'_> {
+impl Receiver for GraphLoader<'_> {
     type Error = Stop;
 
     fn push(&mut self, mut triples: Triples, read: f64) -> Result<(), Stop> {
@@ -117,12 +117,12 @@ impl Receiver for Filler<'_> {
     fn discard(&mut self) {
         self.buffer = Triples::default();
         if let Some(graphs) = self.load.take().map(|load| load.family.graphs()) {
-            self.work.indexer.ledger.lock().chores.graphs |= graphs;
+            self.work.indexer.tracker.lock().chores.graphs |= graphs;
         }
     }
 }
 
-impl Drop for Filler<'_> {
+impl Drop for GraphLoader<'_> {
     fn drop(&mut self) {
         self.discard();
     }

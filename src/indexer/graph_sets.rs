@@ -12,7 +12,7 @@ use crate::entry::Entry;
 use crate::tracker::Node;
 
 #[derive(Default)]
-pub struct Shelves {
+pub struct GraphSets {
     roots: FxHashMap<ResourceId, Root>,
     /// A folder's own description, and all beneath it.
     folders: FxHashMap<DrivePath, RoaringBitmap>,
@@ -42,11 +42,11 @@ struct Root {
 
 impl Root {
     fn readable_by(&self, caller: &Caller) -> bool {
-        self.access.lets_read(caller, self.owner.as_deref())
+        self.access.allows_read(caller, self.owner.as_deref())
     }
 }
 
-impl Shelves {
+impl GraphSets {
     /// Counts a resource among its root's members, and takes over what its row says of that root.
     pub fn join(&mut self, resource: &Resource) {
         let root = self.roots.entry(resource.root).or_insert_with(|| Root {

@@ -15,10 +15,10 @@ use valise_store::quads::Family;
 
 use crate::bodies::BodySource;
 use crate::entry::{Data, Entry, Fingerprint};
-use crate::graph_loader::Filler;
+use crate::graph_loader::GraphLoader;
 use crate::source::Source;
 use crate::tracker::Job;
-use crate::writer::{Landing, Reading};
+use crate::writer::{PendingCommit, Reading};
 use crate::{Indexer, IndexerError};
 
 /// A larger file in a sink is left to the bulk lane.
@@ -51,7 +51,7 @@ pub struct Work<'a> {
     noted: Cell<Option<Instant>>,
 }
 
-pub fn prepare(indexer: &Indexer, job: &Job, in_bulk_lane: bool) -> Result<Landing, Stop> {
+pub fn prepare(indexer: &Indexer, job: &Job, in_bulk_lane: bool) -> Result<PendingCommit, Stop> {
     let (as_of, resource, properties) = indexer.drive.read(|reader| {
         Ok((
             reader.counter(Counter::Position)?,
@@ -80,7 +80,7 @@ pub fn prepare(indexer: &Indexer, job: &Job, in_bulk_lane: bool) -> Result<Landi
         let loaded = source.load_task()?.map(|kind| work.load(&source, kind));
         (data, reading) = loaded.transpose()?.flatten().unzip();
         if reading.is_none() {
-            let mut filler = Filler::new(&work, None);
+            let mut filler = GraphLoader::new(&work, None);
             let outcome;
             (outcome, barren) = source.extract(job.recipe, job.earlier.as_ref(), &mut filler)?;
             // An extractor that is switched off says so, where one that is lacking says nothing.
@@ -92,7 +92,7 @@ pub fn prepare(indexer: &Indexer, job: &Job, in_bulk_lane: bool) -> Result<Landi
                 .then(|| BodySource::new(&content.blob, &outcome.media_type, job.recipe));
             if let Some(body) = &body {
                 // Its text gets another try, since this write may have mended the content.
-                indexer.ledger.lock().bodies.broken.remove(&body.key);
+                indexer.tracker.lock().bodies.broken.remove(&body.key);
             }
             reading = Some(filler.finish(outcome)?);
         }
@@ -135,7 +135,7 @@ pub fn prepare(indexer: &Indexer, job: &Job, in_bulk_lane: bool) -> Result<Landi
         triples: 0,
         pending: None,
     };
-    Ok(Landing {
+    Ok(PendingCommit {
         id: job.id,
         as_of,
         entry,
@@ -186,9 +186,9 @@ impl Work<'_> {
         batch.name(entry.description, &format!("{}{META}", self.iri.as_str()))?;
         batch.put_record(self.job.id, &postcard::to_stdvec(&entry)?)?;
         batch.commit()?;
-        let mut ledger = indexer.ledger.lock();
-        ledger.note(self.job.id, entry);
-        indexer.announce(&ledger);
+        let mut tracker = indexer.tracker.lock();
+        tracker.note(self.job.id, entry);
+        indexer.announce(&tracker);
         Ok(())
     }
 
@@ -210,7 +210,7 @@ impl Work<'_> {
         }
         let (media_type, is_mapped) = (kind.media_type(), matches!(kind, TaskKind::Map { .. }));
         let media_type = media_type.to_owned();
-        let mut filler = Filler::new(self, Some(media_type.clone()));
+        let mut filler = GraphLoader::new(self, Some(media_type.clone()));
         let loaded = match content.size <= QUICK_FILE_BYTES || self.in_bulk_lane {
             true => source.load(kind, &mut filler),
             false => Err(Stop::TooLarge),

@@ -40,23 +40,23 @@ use valise_ingest::address::BaseUrl;
 use valise_ingest::registry::{Extraction, Registry};
 use valise_ingest::worker::Workers;
 use valise_store::quads::{Index, IndexError};
-use valise_store::text::{self, TextError, Texts};
+use valise_store::text::{self, TextError, TextIndex};
 
-pub use freshness::{DEFAULT_WAIT, Patience, Required};
-pub use pipeline::{Listener, Readers};
-pub use reports::{Figures, Remark};
-pub use source::Unlisted;
+pub use freshness::{DEFAULT_WAIT, Required, WaitPolicy};
+pub use pipeline::{Pipeline, QuadSink};
+pub use reports::{IndexMetrics, PathNote};
+pub use source::ListingError;
 pub use spools::Checked;
 pub use startup::{IndexLock, LAST_BASE_URL, last_base_url};
 pub use statements::{StatementReader, TriplePattern};
-pub use status_probe::{Onlooker, Standing};
+pub use status_probe::{FileReport, StatusProbe};
 pub use verification::{VERIFY_COMMAND, damage_to_index, verify_here};
-pub use view::{Loaded, Reach, Scope, View};
+pub use view::{Loaded, ReadExtent, Scope, View};
 
 use entry::Entry;
 use job::Stop;
-use tracker::{Ledger, Queue};
-use writer::Landing;
+use tracker::{Queue, Tracker};
+use writer::PendingCommit;
 
 /// The index reflects every change up to this position.
 const LOW_WATER: &str = "low_water";
@@ -93,9 +93,9 @@ pub struct Indexer {
     drive: Arc<Drive>,
     base: BaseUrl,
     index: Index,
-    texts: Texts,
-    readers: Readers,
-    ledger: Mutex<Ledger>,
+    texts: TextIndex,
+    readers: Pipeline,
+    tracker: Mutex<Tracker>,
     contested: strangers::ContestedNames,
     /// What was yet to be indexed at the start, and may still be.
     first_work: Mutex<Vec<ResourceId>>,
@@ -113,7 +113,7 @@ pub struct Indexer {
     /// Likewise, for those who must not block a thread.
     news: Notify,
     /// `None` only wakes the writer.
-    landings: SyncSender<Option<Landing>>,
+    landings: SyncSender<Option<PendingCommit>>,
     _lock: IndexLock,
 }
 
@@ -126,14 +126,14 @@ impl Indexer {
         settings: Extraction,
     ) -> Result<Arc<Self>, IndexerError> {
         let cache = lock.directory.join("extracted");
-        let readers = Readers::new(Arc::clone(&drive), base.clone(), cache, settings)?;
+        let readers = Pipeline::new(Arc::clone(&drive), base.clone(), cache, settings)?;
         let recipe = readers.renew()?;
-        let (index, mut ledger) = startup::open(&lock, &drive, &base, recipe)?;
+        let (index, mut tracker) = startup::open(&lock, &drive, &base, recipe)?;
         let texts = text_indexing::open(&lock.directory.join("words"), &index.snapshot()?)?;
-        let indexed = &mut ledger.bodies.indexed;
+        let indexed = &mut tracker.bodies.indexed;
         (texts.edition()).each_key(|key| indexed.extend(text::is_of_a_body(key).then_some(key)))?;
-        ledger.want_all_bodies();
-        ledger.shelves.administrators = drive.read(|reader| reader.administrators())?;
+        tracker.want_all_bodies();
+        tracker.shelves.administrators = drive.read(|reader| reader.administrators())?;
         let (wording, orders) = mpsc::sync_channel(TEXT_LANES);
         let (landings, inbox) = mpsc::sync_channel(WAITING_LANDINGS);
         let indexer = Arc::new(Self {
@@ -143,14 +143,14 @@ impl Indexer {
             texts,
             readers,
             first_work: Mutex::new(
-                ledger
+                tracker
                     .stale
                     .keys()
-                    .chain(ledger.bodies.unread.keys())
+                    .chain(tracker.bodies.unread.keys())
                     .copied()
                     .collect(),
             ),
-            ledger: Mutex::new(ledger),
+            tracker: Mutex::new(tracker),
             contested: <_>::default(),
             work: Default::default(),
             waiting: AtomicUsize::new(0),
@@ -196,7 +196,7 @@ impl Indexer {
 
     /// Tells the extractions of this version and these settings from all others.
     pub fn recipe(&self) -> String {
-        self.ledger.lock().recipe.to_hex()
+        self.tracker.lock().recipe.to_hex()
     }
 
     /// Completes at the next write, or when the next is indexed, counted from this call.
@@ -205,12 +205,12 @@ impl Indexer {
     }
 
     /// Drops the cached extractions and the words that nothing can use any more.
-    pub fn tidy(&self) -> io::Result<()> {
+    pub fn clean_up(&self) -> io::Result<()> {
         let _ = self.wording.send(text_indexing::Order::Tidy);
-        let recipe = self.ledger.lock().recipe;
+        let recipe = self.tracker.lock().recipe;
         self.readers
             .cache
-            .tidy(recipe, |blob| self.drive.is_in_use(blob))
+            .clean_up(recipe, |blob| self.drive.is_in_use(blob))
     }
 
     fn spawn(
@@ -231,13 +231,13 @@ impl Indexer {
 
     fn take_jobs(&self, lane: usize) {
         loop {
-            let mut ledger = self.ledger.lock();
-            let Some(job) = ledger.next_job(LANES[lane]) else {
-                self.work[lane].wait(&mut ledger);
+            let mut tracker = self.tracker.lock();
+            let Some(job) = tracker.next_job(LANES[lane]) else {
+                self.work[lane].wait(&mut tracker);
                 continue;
             };
-            self.wake_lanes(&ledger);
-            drop(ledger);
+            self.wake_lanes(&tracker);
+            drop(tracker);
             let sent = job::prepare(self, &job, lane == BULK).and_then(|it| {
                 (self.landings.send(Some(it))).map_err(|_| IndexerError::NotWritten.into())
             });
@@ -246,41 +246,41 @@ impl Indexer {
                 tracing::error!("a file could not be indexed, and will be tried again: {error}");
                 thread::sleep(RETRY_AFTER);
             }
-            let mut ledger = self.ledger.lock();
+            let mut tracker = self.tracker.lock();
             if let Stop::TooLarge = stop {
-                ledger.defer_to_bulk(job.id);
+                tracker.defer_to_bulk(job.id);
             } else {
                 // Else a deleted resource would be tried until the follower noticed.
-                self.catch_up(&mut ledger).unwrap_or_default();
-                ledger.give_up(job.id);
+                self.catch_up(&mut tracker).unwrap_or_default();
+                tracker.give_up(job.id);
             }
-            self.announce(&ledger);
+            self.announce(&tracker);
         }
     }
 
     /// Until something may have been indexed. Meanwhile the writer does not wait for more.
-    fn await_progress(&self, ledger: &mut MutexGuard<'_, Ledger>, until: Instant) {
+    fn await_progress(&self, tracker: &mut MutexGuard<'_, Tracker>, until: Instant) {
         self.waiting.fetch_add(1, Ordering::SeqCst);
         // If the channel is full, the writer is awake.
         let _ = self.landings.try_send(None);
-        self.progress.wait_until(ledger, until);
+        self.progress.wait_until(tracker, until);
         self.waiting.fetch_sub(1, Ordering::SeqCst);
     }
 
-    fn announce(&self, ledger: &Ledger) {
-        self.wake_lanes(ledger);
+    fn announce(&self, tracker: &Tracker) {
+        self.wake_lanes(tracker);
         self.progress.notify_all();
         self.news.notify_waiters();
     }
 
     /// One of each kind, which wakes the next if it leaves any job.
-    fn wake_lanes(&self, ledger: &Ledger) {
+    fn wake_lanes(&self, tracker: &Tracker) {
         for (queues, work) in LANES.iter().zip(&self.work) {
-            if ledger.has_queued(queues) {
+            if tracker.has_queued(queues) {
                 work.notify_one();
             }
         }
-        if ledger.bodies.has_queued() {
+        if tracker.bodies.has_queued() {
             self.bodies_wanted.notify_one();
         }
     }

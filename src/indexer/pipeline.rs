@@ -22,7 +22,7 @@ use crate::source::{Receiver, Source};
 use crate::spools::Spools;
 use crate::startup;
 
-pub struct Readers {
+pub struct Pipeline {
     pub(crate) drive: Arc<Drive>,
     pub base: BaseUrl,
     pub(crate) cache: Cache,
@@ -40,7 +40,7 @@ struct Method {
 }
 
 /// Takes quads, each under the name that `GRAPH ?g` lists.
-pub trait Listener {
+pub trait QuadSink {
     fn hear(&mut self, quad: Quad) -> anyhow::Result<()>;
 
     /// All that came so far.
@@ -64,7 +64,7 @@ impl Method {
     }
 }
 
-impl Readers {
+impl Pipeline {
     pub fn new(
         drive: Arc<Drive>,
         base: BaseUrl,
@@ -111,7 +111,7 @@ impl Readers {
     }
 
     pub fn forget_extractions(&self, recipe: Fingerprint) -> io::Result<()> {
-        self.cache.tidy(recipe, |_| false)
+        self.cache.clean_up(recipe, |_| false)
     }
 
     /// Tells all that the index would hold of a resource. Returns `false` if reading it came to no
@@ -122,7 +122,7 @@ impl Readers {
         properties: &[Property],
         recipe: Fingerprint,
         caller: &Caller,
-        listener: &mut dyn Listener,
+        listener: &mut dyn QuadSink,
     ) -> anyhow::Result<bool> {
         let iri = self.base.iri(resource);
         let sha256 = self.sha256(resource)?;
@@ -182,7 +182,7 @@ impl Readers {
 }
 
 struct Relay<'a> {
-    listener: &'a mut dyn Listener,
+    listener: &'a mut dyn QuadSink,
     /// For the triples that the file puts in no named graph.
     name: NamedNode,
     overruling: Option<(Published, &'a NamedNode)>,

@@ -3,7 +3,7 @@
 use std::io;
 
 use valise_drive::{BlobId, DriveError, Resource};
-use valise_ingest::worker::{Product, Task, TaskKind};
+use valise_ingest::worker::{Preview, Task, TaskKind};
 use valise_rdf::outcome::Outcome;
 use valise_rdf::terms::Triples;
 use valise_store::text::Body;
@@ -17,9 +17,9 @@ impl Indexer {
         &self,
         blob: &BlobId,
         media_type: &str,
-        product: Product,
+        product: Preview,
     ) -> Result<(Vec<u8>, Outcome), IndexerError> {
-        let recipe = self.ledger.lock().recipe;
+        let recipe = self.tracker.lock().recipe;
         let (slot, mut kept) = (
             self.readers.cache.slot(recipe, blob, (media_type, product)),
             Vec::new(),
@@ -41,7 +41,7 @@ impl Indexer {
         let Some(source) = source.filter(|it| is_current(it.blob.clone())) else {
             return Ok(None);
         };
-        let message = self.ledger.lock().bodies.broken.get(&source.key).cloned();
+        let message = self.tracker.lock().bodies.broken.get(&source.key).cloned();
         Ok(match message {
             Some(_) => Some(Body {
                 message,
@@ -55,12 +55,12 @@ impl Indexer {
         &self,
         blob: &BlobId,
         media_type: &str,
-        product: Product,
+        product: Preview,
     ) -> Result<(Vec<u8>, Outcome), IndexerError> {
         let (media_type, mut bytes) = (media_type.to_owned(), Vec::new());
         let file = match (self.drive.local_blob(blob), product) {
             // The file's page must still open, as it is where the damage is told.
-            (Err(DriveError::Damaged { cause, .. }), Product::Excerpt(_)) => {
+            (Err(DriveError::Damaged { cause, .. }), Preview::Excerpt(_)) => {
                 return Ok((bytes, Outcome::interrupted(&media_type, cause)));
             }
             (file, _) => file?,

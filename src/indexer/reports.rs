@@ -6,7 +6,7 @@ use valise_rdf::outcome::{Outcome, Status};
 use crate::tracker::Node;
 use crate::{Indexer, IndexerError};
 
-pub struct Figures {
+pub struct IndexMetrics {
     pub resources: u64,
     pub backlog: u64,
     pub failed: u64,
@@ -15,7 +15,7 @@ pub struct Figures {
 }
 
 /// A file or a folder, with a word on it.
-pub struct Remark {
+pub struct PathNote {
     pub path: DrivePath,
     pub is_folder: bool,
     pub text: String,
@@ -24,29 +24,29 @@ pub struct Remark {
 impl Indexer {
     /// How many resources are yet to be indexed.
     pub fn backlog(&self) -> usize {
-        let ledger = self.ledger.lock();
-        let only_stale = (ledger.stale.keys()).filter(|id| !ledger.outdated.contains(id));
-        let only_unread = (ledger.bodies.unread.keys())
-            .filter(|id| !ledger.outdated.contains(id) && !ledger.stale.contains_key(id));
-        ledger.outdated.len() + only_stale.count() + only_unread.count()
+        let tracker = self.tracker.lock();
+        let only_stale = (tracker.stale.keys()).filter(|id| !tracker.outdated.contains(id));
+        let only_unread = (tracker.bodies.unread.keys())
+            .filter(|id| !tracker.outdated.contains(id) && !tracker.stale.contains_key(id));
+        tracker.outdated.len() + only_stale.count() + only_unread.count()
     }
 
     /// Whether it has dealt with all that it found at its start.
     pub fn is_built(&self) -> bool {
-        let (mut left, ledger) = (self.first_work.lock(), self.ledger.lock());
+        let (mut left, tracker) = (self.first_work.lock(), self.tracker.lock());
         let is_done =
-            |id: &mut _| !ledger.stale.contains_key(id) && !ledger.bodies.unread.contains_key(id);
+            |id: &mut _| !tracker.stale.contains_key(id) && !tracker.bodies.unread.contains_key(id);
         while left.pop_if(is_done).is_some() {}
         left.is_empty()
     }
 
-    pub fn figures(&self) -> Result<Figures, IndexerError> {
+    pub fn figures(&self) -> Result<IndexMetrics, IndexerError> {
         let (backlog, bytes) = (self.backlog() as u64, self.index.size_on_disk()?);
-        let ledger = self.ledger.lock();
-        let entries = || ledger.nodes.values().filter_map(|it| it.entry.as_ref());
+        let tracker = self.tracker.lock();
+        let entries = || tracker.nodes.values().filter_map(|it| it.entry.as_ref());
         let statuses = entries().filter_map(|it| Some(it.outcome.as_ref()?.status));
-        Ok(Figures {
-            resources: ledger.nodes.len() as u64,
+        Ok(IndexMetrics {
+            resources: tracker.nodes.len() as u64,
             backlog,
             failed: statuses.filter(|it| *it == Status::Failed).count() as u64,
             triples: entries().map(|it| it.triples).sum(),
@@ -55,13 +55,13 @@ impl Indexer {
     }
 
     /// What has waited longest to be indexed.
-    pub fn queue(&self, most: usize) -> Vec<Remark> {
-        let ledger = self.ledger.lock();
-        let stale = ledger
+    pub fn queue(&self, most: usize) -> Vec<PathNote> {
+        let tracker = self.tracker.lock();
+        let stale = tracker
             .stale
             .iter()
             .map(|(id, it)| (it.written_at, id, "to be read"));
-        let unread = ledger
+        let unread = tracker
             .bodies
             .unread
             .iter()
@@ -69,7 +69,7 @@ impl Indexer {
         let mut waiting = Vec::from_iter(stale.chain(unread));
         waiting.sort_unstable();
         let remarks = waiting.into_iter().filter_map(|(_, id, state)| {
-            let node = ledger.nodes.get(id)?;
+            let node = tracker.nodes.get(id)?;
             Some(
                 match outcome(node).filter(|it| it.status == Status::Pending) {
                     Some(outcome) => remark(node, format!("loading, {}%", outcome.progress)),
@@ -81,13 +81,13 @@ impl Indexer {
     }
 
     /// The files that failed, the one that was read last first.
-    pub fn failures(&self, most: usize) -> Vec<Remark> {
-        let ledger = self.ledger.lock();
-        let failed = ledger.nodes.values().filter_map(|node| {
+    pub fn failures(&self, most: usize) -> Vec<PathNote> {
+        let tracker = self.tracker.lock();
+        let failed = tracker.nodes.values().filter_map(|node| {
             let (entry, outcome) = node.entry.as_ref().zip(outcome(node))?;
             let cause = match outcome.status {
                 Status::Failed => outcome.message.as_ref(),
-                _ => ledger.bodies.broken.get(&entry.body.as_ref()?.key),
+                _ => tracker.bodies.broken.get(&entry.body.as_ref()?.key),
             };
             Some((entry.description, node, cause?))
         });
@@ -101,20 +101,24 @@ impl Indexer {
     }
 
     /// What the caller may read in the homes of others, where that begins.
-    pub fn shared_with(&self, caller: &Caller) -> Result<Vec<Remark>, IndexerError> {
-        let (ledger, caller) = &self.current_ledger_for(caller)?;
-        let readable = ledger.shelves.readable(caller);
+    pub fn shared_with(&self, caller: &Caller) -> Result<Vec<PathNote>, IndexerError> {
+        let (tracker, caller) = &self.current_ledger_for(caller)?;
+        let readable = tracker.shelves.readable(caller);
         let is_shared = |node: &&Node| {
             node.path
                 .owner()
                 .is_some_and(|owner| Some(owner) != caller.name())
-                && ledger.shelves.is_readable(node, caller)
+                && tracker.shelves.is_readable(node, caller)
         };
-        let above = |node: &Node| ledger.nodes.get(ledger.by_path.get(&node.path.parent()?)?);
-        let roots = ledger
+        let above = |node: &Node| {
+            tracker
+                .nodes
+                .get(tracker.by_path.get(&node.path.parent()?)?)
+        };
+        let roots = tracker
             .shelves
             .roots()
-            .filter_map(|id| ledger.nodes.get(&id));
+            .filter_map(|id| tracker.nodes.get(&id));
         let tops = roots.filter(|node| is_shared(node) && above(node).filter(is_shared).is_none());
         let is_shown = |node: &&Node| match &node.entry {
             Some(entry) => readable.contains(entry.description),
@@ -130,8 +134,8 @@ fn outcome(node: &Node) -> Option<&Outcome> {
     node.entry.as_ref()?.outcome.as_ref()
 }
 
-fn remark(node: &Node, text: String) -> Remark {
-    Remark {
+fn remark(node: &Node, text: String) -> PathNote {
+    PathNote {
         path: node.path.clone(),
         is_folder: node.is_folder,
         text,

@@ -15,10 +15,10 @@ use valise_rdf::terms::Triples;
 
 use crate::cache::ANY_FILE;
 use crate::entry::{Entry, Fingerprint};
-use crate::{Indexer, IndexerError, Readers};
+use crate::{Indexer, IndexerError, Pipeline};
 
 pub struct Source<'a> {
-    readers: &'a Readers,
+    readers: &'a Pipeline,
     path: &'a DrivePath,
     pub content: &'a Content,
     /// Its own, or for a fetched file its source.
@@ -41,7 +41,7 @@ pub trait Receiver {
 
 impl<'a> Source<'a> {
     pub fn new(
-        readers: &'a Readers,
+        readers: &'a Pipeline,
         path: &'a DrivePath,
         content: &'a Content,
     ) -> Result<Self, IndexerError> {
@@ -269,14 +269,14 @@ impl<'a> Source<'a> {
 }
 
 /// Why the triples of a content cannot be listed.
-pub enum Unlisted {
+pub enum ListingError {
     TooMany,
     /// It is no longer kept, or reading it came to no verdict.
     Unreadable,
     Failed(IndexerError),
 }
 
-impl<E: Into<IndexerError>> From<E> for Unlisted {
+impl<E: Into<IndexerError>> From<E> for ListingError {
     fn from(error: E) -> Self {
         Self::Failed(error.into())
     }
@@ -288,10 +288,11 @@ struct Listing {
 }
 
 impl Receiver for Listing {
-    type Error = Unlisted;
+    type Error = ListingError;
 
-    fn push(&mut self, triples: Triples, _: f64) -> Result<(), Unlisted> {
-        self.bytes_left = (self.bytes_left.checked_sub(triples.size())).ok_or(Unlisted::TooMany)?;
+    fn push(&mut self, triples: Triples, _: f64) -> Result<(), ListingError> {
+        self.bytes_left =
+            (self.bytes_left.checked_sub(triples.size())).ok_or(ListingError::TooMany)?;
         (self.lines).extend(triples.quads().map(|quad| format!("{quad} .")));
         Ok(())
     }
@@ -308,20 +309,20 @@ impl Indexer {
         path: &DrivePath,
         content: &Content,
         most_bytes: usize,
-    ) -> Result<FxHashSet<String>, Unlisted> {
+    ) -> Result<FxHashSet<String>, ListingError> {
         let source = Source::new(&self.readers, path, content)?;
         let mut listing = Listing {
             lines: FxHashSet::default(),
             bytes_left: most_bytes,
         };
         let loaded = source.load_task()?.map(|it| source.load(it, &mut listing));
-        let recipe = self.ledger.lock().recipe;
+        let recipe = self.tracker.lock().recipe;
         let outcome = match loaded.transpose()?.flatten() {
             Some(outcome) => outcome,
             None => source.extract(recipe, None, &mut listing)?.0,
         };
         match outcome.status {
-            _ if outcome.interrupted => Err(Unlisted::Unreadable),
+            _ if outcome.interrupted => Err(ListingError::Unreadable),
             Status::Failed => Ok(FxHashSet::default()),
             _ => Ok(listing.lines),
         }

@@ -13,7 +13,7 @@ use valise_ingest::worker::WorkerSettings;
 use valise_store::quads::Index;
 
 use crate::entry::{Entry, Fingerprint};
-use crate::tracker::Ledger;
+use crate::tracker::Tracker;
 use crate::{IndexerError, LOW_WATER};
 pub(super) use valise_drive::INDEX;
 
@@ -86,7 +86,7 @@ pub fn open(
     drive: &Drive,
     base: &BaseUrl,
     recipe: Fingerprint,
-) -> Result<(Index, Ledger), IndexerError> {
+) -> Result<(Index, Tracker), IndexerError> {
     let data = lock.directory.with_file_name("");
     // So that a full disk does not keep the server from starting.
     if last_base_url(&data).as_str() != base.as_str() {
@@ -99,8 +99,8 @@ pub fn open(
     crate::damage_to_index(&data)?.map_or(Ok(()), |it| discard(&it))?;
     let attempt = || {
         let index = Index::open(&lock.directory)?;
-        let ledger = reconcile(&index, drive, base, recipe)?;
-        Ok((index, ledger))
+        let tracker = reconcile(&index, drive, base, recipe)?;
+        Ok((index, tracker))
     };
     attempt().or_else(|error| match error {
         IndexerError::Index(_) | IndexerError::Record(_) => {
@@ -116,7 +116,7 @@ fn reconcile(
     drive: &Drive,
     base: &BaseUrl,
     recipe: Fingerprint,
-) -> Result<Ledger, IndexerError> {
+) -> Result<Tracker, IndexerError> {
     let snapshot = index.snapshot()?;
     let mut entries = FxHashMap::<ResourceId, Entry>::default();
     for record in snapshot.records()? {
@@ -125,32 +125,36 @@ fn reconcile(
     }
     let (low_water, built_from) = (snapshot.number(LOW_WATER)?, snapshot.number(BUILT_FROM)?);
 
-    let mut ledger = drive.read(|reader| {
+    let mut tracker = drive.read(|reader| {
         let position = reader.counter(Counter::Position)?;
         // An index ahead of the catalog comes from another copy of the data directory.
         let low_water = low_water
             .filter(|low_water| *low_water <= position)
             .unwrap_or(0);
-        let mut ledger = Ledger::new(base.clone(), low_water, recipe);
+        let mut tracker = Tracker::new(base.clone(), low_water, recipe);
         reader.each_changed(None, |resource| {
             if resource.deleted.is_none() && !resource.scratch {
                 let entry = entries.remove(&resource.id);
-                ledger.restore(&resource, entry, built_from.unwrap_or(position));
+                tracker.restore(&resource, entry, built_from.unwrap_or(position));
             }
         })?;
-        ledger.position = position;
-        Ok(ledger)
+        tracker.position = position;
+        Ok(tracker)
     })?;
 
-    ledger.chores.records.extend(entries.into_keys());
-    ledger.chores.graphs = snapshot.graphs()?;
-    for entry in ledger.nodes.values().filter_map(|node| node.entry.as_ref()) {
-        ledger.chores.graphs -= entry.graphs();
+    tracker.chores.records.extend(entries.into_keys());
+    tracker.chores.graphs = snapshot.graphs()?;
+    for entry in tracker
+        .nodes
+        .values()
+        .filter_map(|node| node.entry.as_ref())
+    {
+        tracker.chores.graphs -= entry.graphs();
     }
     if built_from.is_none() {
         let mut batch = index.batch()?;
-        batch.set_number(BUILT_FROM, ledger.position)?;
+        batch.set_number(BUILT_FROM, tracker.position)?;
         batch.commit()?;
     }
-    Ok(ledger)
+    Ok(tracker)
 }

@@ -16,13 +16,13 @@ use crate::{IndexLock, Indexer, IndexerError, last_base_url};
 
 const POLL: Duration = Duration::from_millis(50);
 
-pub struct Onlooker<'a> {
+pub struct StatusProbe<'a> {
     drive: &'a Drive,
     base: BaseUrl,
     writer: Writer,
 }
 
-pub struct Standing {
+pub struct FileReport {
     pub path: DrivePath,
     /// `None` for a scratch file, which is never read.
     pub outcome: Option<Outcome>,
@@ -38,7 +38,7 @@ enum Writer {
     ThisProcess(Arc<Indexer>),
 }
 
-impl<'a> Onlooker<'a> {
+impl<'a> StatusProbe<'a> {
     pub fn open(
         drive: &'a Arc<Drive>,
         data: &Path,
@@ -65,7 +65,7 @@ impl<'a> Onlooker<'a> {
     }
 
     /// `None` for a folder, or a file that is gone. A file that the index has not reached is pending.
-    pub fn look(&self, id: ResourceId) -> Result<Option<Standing>, IndexerError> {
+    pub fn look(&self, id: ResourceId) -> Result<Option<FileReport>, IndexerError> {
         let index = match &self.writer {
             Writer::Server { index, .. } => index,
             Writer::ThisProcess(indexer) => &indexer.index,
@@ -75,7 +75,7 @@ impl<'a> Onlooker<'a> {
             return Ok(None);
         };
         if file.scratch {
-            return Ok(Some(Standing {
+            return Ok(Some(FileReport {
                 path: file.path,
                 outcome: None,
                 triples: 0,
@@ -84,7 +84,7 @@ impl<'a> Onlooker<'a> {
         let entry = Entry::read(&index.snapshot()?, id)?;
         let entry = entry.filter(|it| it.tells_of(Fingerprint::stamp(&file, &self.base)));
         let (outcome, triples) = entry.map_or((None, 0), |it| (it.outcome, it.triples));
-        Ok(Some(Standing {
+        Ok(Some(FileReport {
             path: file.path,
             triples,
             outcome: outcome.or_else(|| Some(Outcome::new(Status::Pending, ""))),
@@ -92,10 +92,10 @@ impl<'a> Onlooker<'a> {
     }
 
     /// Like [`Self::look`], once the file is no longer pending.
-    pub fn await_outcome(&self, id: ResourceId) -> Result<Option<Standing>, IndexerError> {
+    pub fn await_outcome(&self, id: ResourceId) -> Result<Option<FileReport>, IndexerError> {
         loop {
             match self.look(id)? {
-                Some(Standing {
+                Some(FileReport {
                     outcome: Some(outcome),
                     ..
                 }) if outcome.status == Status::Pending => {}

@@ -10,7 +10,7 @@ use roaring::RoaringBitmap;
 use rustc_hash::FxHashMap;
 use valise_ingest::address::{BaseUrl, Topic};
 use valise_rdf::vocab::skos;
-use valise_store::quads::{GraphId, GraphSet, IndexError, Screen, Snapshot};
+use valise_store::quads::{GraphId, GraphSet, IndexError, Snapshot, TripleFilter};
 
 /// With no more graphs than this on one side, comparing their names is quick.
 const FEW_GRAPHS: u64 = 64;
@@ -66,7 +66,7 @@ impl Strangers {
     }
 }
 
-impl Screen for Claims {
+impl TripleFilter for Claims {
     fn concerns(&self, subject: &str) -> bool {
         self.base.topic(subject).is_some()
     }

@@ -9,9 +9,9 @@ use std::{fs, mem, thread};
 
 use rustc_hash::FxHashSet;
 use valise_drive::DriveError;
-use valise_ingest::worker::Product;
+use valise_ingest::worker::Preview;
 use valise_store::quads::Snapshot;
-use valise_store::text::{self, Body, Key, Texts};
+use valise_store::text::{self, Body, Key, TextIndex};
 use valise_system::budget;
 
 use crate::{Indexer, IndexerError, RETRY_AFTER};
@@ -32,36 +32,36 @@ pub enum Order {
 }
 
 /// One that is damaged, or ahead of the quad index, is started anew.
-pub fn open(directory: &Path, snapshot: &Snapshot) -> Result<Texts, IndexerError> {
-    match Texts::open(directory) {
+pub fn open(directory: &Path, snapshot: &Snapshot) -> Result<TextIndex, IndexerError> {
+    match TextIndex::open(directory) {
         Ok(texts) if texts.edition().mark <= snapshot.next_term()? => return Ok(texts),
         Ok(_) => {}
         Err(error) => tracing::warn!("the word index is being rebuilt: {error}"),
     }
     fs::remove_dir_all(directory)?;
-    Ok(Texts::open(directory)?)
+    Ok(TextIndex::open(directory)?)
 }
 
 pub fn read_bodies(indexer: &Indexer) {
     loop {
-        let mut ledger = indexer.ledger.lock();
-        let Some(id) = ledger.bodies.take_next() else {
-            indexer.bodies_wanted.wait(&mut ledger);
+        let mut tracker = indexer.tracker.lock();
+        let Some(id) = tracker.bodies.take_next() else {
+            indexer.bodies_wanted.wait(&mut tracker);
             continue;
         };
-        let entry = ledger.nodes.get(&id).and_then(|it| it.entry.as_ref());
+        let entry = tracker.nodes.get(&id).and_then(|it| it.entry.as_ref());
         let Some((source, outcome)) = entry.and_then(|it| it.body.clone().zip(it.outcome.clone()))
         else {
             unreachable!("only an entry with a body is unread")
         };
-        indexer.wake_lanes(&ledger);
-        drop(ledger);
+        indexer.wake_lanes(&tracker);
+        drop(tracker);
         // The word index has its own copy, so the cache is of use only to other nodes.
         let read = match indexer.drive.shares_extractions() {
             true => Indexer::product,
             false => Indexer::make,
         };
-        let fault = match read(indexer, &source.blob, &outcome.media_type, Product::Body) {
+        let fault = match read(indexer, &source.blob, &outcome.media_type, Preview::Body) {
             Ok((bytes, outcome)) if !outcome.interrupted => {
                 let text = String::from_utf8_lossy(&bytes).into_owned();
                 let body = Body {
@@ -72,10 +72,10 @@ pub fn read_bodies(indexer: &Indexer) {
                 continue;
             }
             Ok((_, outcome)) => outcome.message.unwrap_or_default(),
-            Err(IndexerError::Drive(DriveError::Away(..))) => {
+            Err(IndexerError::Drive(DriveError::Unavailable(..))) => {
                 thread::sleep(RETRY_AFTER);
                 indexer
-                    .ledger
+                    .tracker
                     .lock()
                     .bodies
                     .release(&FxHashSet::from_iter([source.key]));
@@ -83,13 +83,13 @@ pub fn read_bodies(indexer: &Indexer) {
             }
             Err(error) => error.to_string(),
         };
-        let mut ledger = indexer.ledger.lock();
-        if let Some(node) = ledger.nodes.get(&id) {
+        let mut tracker = indexer.tracker.lock();
+        if let Some(node) = tracker.nodes.get(&id) {
             tracing::warn!(path = %node.path, "its text cannot be searched: {fault}");
         }
-        ledger.bodies.broken.insert(source.key, fault);
-        ledger.bodies.release(&FxHashSet::from_iter([source.key]));
-        indexer.announce(&ledger);
+        tracker.bodies.broken.insert(source.key, fault);
+        tracker.bodies.release(&FxHashSet::from_iter([source.key]));
+        indexer.announce(&tracker);
     }
 }
 
@@ -108,7 +108,7 @@ struct Scribe<'a> {
 
 pub fn write(indexer: &Indexer, orders: &Receiver<Order>) {
     // The threads that tantivy starts from here inherit this.
-    budget::demote_this_thread();
+    budget::lower_thread_priority();
     let mut scribe = Scribe {
         indexer,
         writer: None,
@@ -142,7 +142,7 @@ impl<'a> Scribe<'a> {
                 self.bodies.insert(key);
                 self.writer()?.add_body(key, &body)?;
             }
-            Some(Order::Tidy) => self.tidy()?,
+            Some(Order::Tidy) => self.clean_up()?,
             Some(Order::Wake) | None => {}
         }
         if is_quiet || self.caught_up.elapsed() >= LONGEST_DELAY {
@@ -174,7 +174,7 @@ impl<'a> Scribe<'a> {
     /// Returns whether there may be more.
     fn add_literals(&mut self) -> Result<bool, IndexerError> {
         let indexer = self.indexer;
-        if !indexer.ledger.lock().stale.is_empty() && self.caught_up.elapsed() < LONGEST_DELAY {
+        if !indexer.tracker.lock().stale.is_empty() && self.caught_up.elapsed() < LONGEST_DELAY {
             return Ok(false);
         }
         let mark =
@@ -200,9 +200,9 @@ impl<'a> Scribe<'a> {
         Ok(literals.len() == LITERALS_A_TURN)
     }
 
-    fn tidy(&mut self) -> Result<(), IndexerError> {
+    fn clean_up(&mut self) -> Result<(), IndexerError> {
         let indexer = self.indexer;
-        let mut unused = indexer.ledger.lock().take_unused_bodies();
+        let mut unused = indexer.tracker.lock().take_unused_bodies();
         let (edition, snapshot) = (indexer.texts.edition(), indexer.index.snapshot()?);
         let swept = snapshot.terms_swept()?;
         // Looking at every literal is worth it once many may be gone.
@@ -220,12 +220,12 @@ impl<'a> Scribe<'a> {
     }
 
     fn conclude(&mut self, committed: bool) {
-        let (keys, mut ledger) = (mem::take(&mut self.bodies), self.indexer.ledger.lock());
-        ledger
+        let (keys, mut tracker) = (mem::take(&mut self.bodies), self.indexer.tracker.lock());
+        tracker
             .bodies
             .indexed
             .extend(keys.iter().filter(|_| committed));
-        ledger.bodies.release(&keys);
-        self.indexer.announce(&ledger);
+        tracker.bodies.release(&keys);
+        self.indexer.announce(&tracker);
     }
 }

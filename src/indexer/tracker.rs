@@ -15,16 +15,16 @@ use valise_store::text::Key;
 
 use crate::bodies::Bodies;
 use crate::entry::{Entry, Fingerprint};
-use crate::graph_sets::Shelves;
+use crate::graph_sets::GraphSets;
 
-pub struct Ledger {
+pub struct Tracker {
     base: BaseUrl,
     /// How far the catalog is mirrored.
     pub position: Position,
     pub recipe: Fingerprint,
     pub nodes: FxHashMap<ResourceId, Node>,
     pub by_path: FxHashMap<DrivePath, ResourceId>,
-    pub shelves: Shelves,
+    pub shelves: GraphSets,
     pub stale: FxHashMap<ResourceId, Stale>,
     /// Resources whose graphs still serve, but were made to an earlier recipe.
     pub outdated: FxHashSet<ResourceId>,
@@ -97,7 +97,7 @@ impl Node {
     }
 }
 
-impl Ledger {
+impl Tracker {
     pub fn new(base: BaseUrl, position: Position, recipe: Fingerprint) -> Self {
         Self {
             base,
@@ -105,7 +105,7 @@ impl Ledger {
             recipe,
             nodes: FxHashMap::default(),
             by_path: FxHashMap::default(),
-            shelves: Shelves::default(),
+            shelves: GraphSets::default(),
             stale: FxHashMap::default(),
             outdated: FxHashSet::default(),
             queues: Default::default(),

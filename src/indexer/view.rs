@@ -9,17 +9,17 @@ use valise_drive::{Caller, DrivePath, Position, Resource, ResourceId};
 use valise_ingest::address::GraphName;
 use valise_rdf::outcome::Outcome;
 use valise_store::quads::{Family, GraphId, GraphSet, Snapshot};
-use valise_store::text::{Edition, Key};
+use valise_store::text::{Key, TextSnapshot};
 
 use crate::entry::{Entry, Fingerprint};
-use crate::freshness::{Lag, Patience};
+use crate::freshness::{Lag, WaitPolicy};
 use crate::strangers::{Claims, Contest, Strangers};
-use crate::tracker::{Ledger, Node, Stale};
+use crate::tracker::{Node, Stale, Tracker};
 use crate::{Indexer, IndexerError};
 
 /// How much a request reads, besides the graphs that it names.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Reach {
+pub enum ReadExtent {
     Named,
     /// The bodies of the files that it names.
     NamedBodies,
@@ -28,7 +28,7 @@ pub enum Reach {
     Search,
 }
 
-impl Reach {
+impl ReadExtent {
     pub fn everything_if(condition: bool) -> Self {
         if condition {
             Self::Everything
@@ -46,7 +46,7 @@ impl Reach {
 pub struct Scope<'a> {
     pub(crate) caller: &'a Caller,
     names: &'a [GraphName],
-    pub(crate) reach: Reach,
+    pub(crate) reach: ReadExtent,
     /// Whether any is a name that files give.
     has_given_names: bool,
     /// For each named path, whether what lies beneath it is read too.
@@ -55,9 +55,9 @@ pub struct Scope<'a> {
 
 pub struct View {
     pub snapshot: Snapshot,
-    pub texts: Arc<Edition>,
-    /// The readable files, for [`Reach::Search`], in the order of their descriptions.
-    pub files: Vec<Holding>,
+    pub texts: Arc<TextSnapshot>,
+    /// The readable files, for [`ReadExtent::Search`], in the order of their descriptions.
+    pub files: Vec<IndexedFile>,
     pub readable: RoaringBitmap,
     /// What is readable of each of the scope's names.
     pub named: Vec<RoaringBitmap>,
@@ -74,7 +74,7 @@ impl View {
 }
 
 /// Where the indexes keep a file.
-pub struct Holding {
+pub struct IndexedFile {
     pub description: GraphId,
     /// The main graph of what it loaded.
     pub data: Option<GraphId>,
@@ -88,7 +88,7 @@ pub struct Loaded {
 }
 
 impl<'a> Scope<'a> {
-    pub fn new(caller: &'a Caller, names: &'a [GraphName], reach: Reach) -> Self {
+    pub fn new(caller: &'a Caller, names: &'a [GraphName], reach: ReadExtent) -> Self {
         let mut paths = FxHashMap::default();
         for name in names {
             if let GraphName::Resource(path) | GraphName::Description(path) = name {
@@ -116,7 +116,7 @@ impl<'a> Scope<'a> {
 
     fn covers_data(&self, node: &Node) -> bool {
         let is_named = |path: &DrivePath| self.paths.get(path) == Some(&true);
-        matches!(self.reach, Reach::Everything | Reach::Search)
+        matches!(self.reach, ReadExtent::Everything | ReadExtent::Search)
             || (self.has_given_names && node.may_give_names)
             || is_named(&node.path)
             || node.path.ancestors().any(|above| is_named(&above))
@@ -125,14 +125,14 @@ impl<'a> Scope<'a> {
 
 impl Indexer {
     /// Blocks for as long as `patience` says.
-    pub fn view(&self, scope: &Scope<'_>, patience: Patience) -> Result<View, IndexerError> {
-        let (ledger, caller, lag) = self.await_writes(scope, patience)?;
-        let mut readable = ledger.shelves.readable(&caller);
-        for (node, stale) in ledger.stale_nodes() {
+    pub fn view(&self, scope: &Scope<'_>, patience: WaitPolicy) -> Result<View, IndexerError> {
+        let (tracker, caller, lag) = self.await_writes(scope, patience)?;
+        let mut readable = tracker.shelves.readable(&caller);
+        for (node, stale) in tracker.stale_nodes() {
             if let Some(entry) = node
                 .entry
                 .as_ref()
-                .filter(|_| ledger.hides(node, stale, &caller))
+                .filter(|_| tracker.hides(node, stale, &caller))
             {
                 let mut hidden = entry.graphs();
                 if entry.pending == Some(node.stamp) {
@@ -148,23 +148,23 @@ impl Indexer {
             let graphs = match name {
                 GraphName::Given(name) => snapshot.graphs_named(name)?,
                 GraphName::Resource(path) | GraphName::Description(path) => {
-                    ledger.named(name, path)
+                    tracker.named(name, path)
                 }
             };
             Ok(graphs & &readable)
         });
         let named = named.collect::<Result<_, IndexerError>>()?;
         let is_one_file = scope.names.iter().map(|name| match name {
-            GraphName::Resource(path) => ledger.node_at(path).is_none_or(|node| !node.is_folder),
+            GraphName::Resource(path) => tracker.node_at(path).is_none_or(|node| !node.is_folder),
             GraphName::Description(_) => true,
             GraphName::Given(name) => self.base.reserves(name),
         });
         let is_one_file = is_one_file.collect();
         let files = match scope.reach {
-            Reach::Search => ledger.holdings(&readable),
+            ReadExtent::Search => tracker.holdings(&readable),
             _ => Vec::new(),
         };
-        let (shelves, user) = (&ledger.shelves, caller.name().unwrap_or_default());
+        let (shelves, user) = (&tracker.shelves, caller.name().unwrap_or_default());
         let given = &shelves.given & &readable;
         let claims = Arc::new(Claims {
             base: self.base.clone(),
@@ -176,7 +176,7 @@ impl Indexer {
             untrusted: &given & &claims.untrusted,
             namings: shelves.namings,
         };
-        drop(ledger);
+        drop(tracker);
         Ok(View {
             strangers: Strangers {
                 left_out: self.contested.find(user, contest, &snapshot)?,
@@ -207,17 +207,17 @@ impl Indexer {
 
     /// What queries are told of the file as it is; `None` if nothing yet.
     pub fn outcome(&self, file: &Resource) -> Option<Outcome> {
-        let ledger = self.ledger.lock();
-        let entry = ledger.nodes.get(&file.id)?.entry.as_ref();
+        let tracker = self.tracker.lock();
+        let entry = tracker.nodes.get(&file.id)?.entry.as_ref();
         let entry = entry.filter(|it| it.tells_of(Fingerprint::stamp(file, &self.base)));
         entry?.outcome.clone()
     }
 
     /// The files that these graphs come from, in order.
     pub fn files_of(&self, graphs: &RoaringBitmap) -> Vec<DrivePath> {
-        let ledger = self.ledger.lock();
+        let tracker = self.tracker.lock();
         let holds = |entry: &Entry| !entry.graphs().is_disjoint(graphs);
-        let nodes = (ledger.nodes.values()).filter(|it| it.entry.as_ref().is_some_and(holds));
+        let nodes = (tracker.nodes.values()).filter(|it| it.entry.as_ref().is_some_and(holds));
         let mut paths: Vec<_> = nodes.map(|node| node.path.clone()).collect();
         paths.sort();
         paths
@@ -231,32 +231,36 @@ impl Indexer {
         position: Position,
         wait: Duration,
     ) -> Result<Option<(Outcome, u64)>, IndexerError> {
-        let mut ledger = self.current_ledger()?;
+        let mut tracker = self.current_ledger()?;
         let until = Instant::now() + wait;
-        while ledger.stale.get(&id).is_some_and(|it| it.since <= position) {
+        while tracker
+            .stale
+            .get(&id)
+            .is_some_and(|it| it.since <= position)
+        {
             if Instant::now() >= until {
                 return Ok(None);
             }
-            self.await_progress(&mut ledger, until);
+            self.await_progress(&mut tracker, until);
         }
-        let entry = ledger.nodes.get(&id).and_then(|node| node.entry.as_ref());
+        let entry = tracker.nodes.get(&id).and_then(|node| node.entry.as_ref());
         let loaded = entry.filter(|entry| entry.data.is_some());
         Ok(loaded.and_then(|entry| Some((entry.outcome.clone()?, entry.triples))))
     }
 }
 
-impl Ledger {
+impl Tracker {
     fn stale_nodes(&self) -> impl Iterator<Item = (&Node, &Stale)> {
         self.stale
             .iter()
             .filter_map(|(id, stale)| Some((self.nodes.get(id)?, stale)))
     }
 
-    fn holdings(&self, readable: &RoaringBitmap) -> Vec<Holding> {
+    fn holdings(&self, readable: &RoaringBitmap) -> Vec<IndexedFile> {
         let files = self.nodes.values().filter(|node| !node.is_folder);
         let holdings = files
             .filter_map(|node| node.entry.as_ref())
-            .map(|entry| Holding {
+            .map(|entry| IndexedFile {
                 description: entry.description,
                 data: entry.data.as_ref().map(|it| it.family.main),
                 body: entry.body.as_ref().map(|it| it.key),

@@ -28,7 +28,7 @@ const QUIET: Duration = Duration::from_millis(200);
 const LINGER: Duration = Duration::from_millis(50);
 
 /// All that it takes to swap a resource's new graphs in.
-pub struct Landing {
+pub struct PendingCommit {
     pub id: ResourceId,
     /// Where the catalog stood when the row was read.
     pub as_of: Position,
@@ -52,22 +52,22 @@ pub struct Reading {
     pub outcome: Outcome,
 }
 
-pub fn run(indexer: &Indexer, orders: &Receiver<Option<Landing>>) {
+pub fn run(indexer: &Indexer, orders: &Receiver<Option<PendingCommit>>) {
     let mut chores = Chores::default();
     let mut patience = QUIET;
     loop {
         let mut taken = gather(indexer, orders, patience);
         let quiet = taken.is_empty() && !indexer.index.has_doubtful_terms();
         let low_water = {
-            let mut ledger = indexer.ledger.lock();
-            let new = mem::take(&mut ledger.chores);
+            let mut tracker = indexer.tracker.lock();
+            let new = mem::take(&mut tracker.chores);
             chores.records.extend(new.records);
             chores.graphs |= new.graphs;
             if quiet && chores.graphs.is_empty() && chores.records.is_empty() {
                 patience = QUIET;
                 continue;
             }
-            ledger.low_water()
+            tracker.low_water()
         };
         let written = write(indexer, &mut taken, &mut chores, low_water);
         if let Err(error) = &written {
@@ -86,9 +86,9 @@ pub fn run(indexer: &Indexer, orders: &Receiver<Option<Landing>>) {
 /// None if none comes within `patience`.
 fn gather(
     indexer: &Indexer,
-    orders: &Receiver<Option<Landing>>,
+    orders: &Receiver<Option<PendingCommit>>,
     patience: Duration,
-) -> Vec<Landing> {
+) -> Vec<PendingCommit> {
     let (mut taken, mut bytes, mut until) = (Vec::new(), 0, Instant::now() + patience);
     while bytes < BATCH_BYTES {
         let wait = match !taken.is_empty() && indexer.waiting.load(Ordering::SeqCst) > 0 {
@@ -112,7 +112,7 @@ fn gather(
 /// One transaction.
 fn write(
     indexer: &Indexer,
-    taken: &mut [Landing],
+    taken: &mut [PendingCommit],
     chores: &mut Chores,
     low_water: Position,
 ) -> Result<(), IndexerError> {
@@ -134,8 +134,8 @@ fn write(
     Ok(())
 }
 
-fn land(batch: &mut Batch<'_>, landing: &mut Landing) -> Result<(), IndexerError> {
-    let Landing {
+fn land(batch: &mut Batch<'_>, landing: &mut PendingCommit) -> Result<(), IndexerError> {
+    let PendingCommit {
         id,
         iri,
         entry,
@@ -190,24 +190,24 @@ fn sweep(batch: &mut Batch<'_>, graphs: &RoaringBitmap) -> Result<RoaringBitmap,
     Ok(gone)
 }
 
-fn conclude(indexer: &Indexer, taken: Vec<Landing>, committed: bool) {
-    let mut ledger = indexer.ledger.lock();
+fn conclude(indexer: &Indexer, taken: Vec<PendingCommit>, committed: bool) {
+    let mut tracker = indexer.tracker.lock();
     // A job may have read a later row than the ledger has seen.
-    if let Err(error) = indexer.catch_up(&mut ledger) {
+    if let Err(error) = indexer.catch_up(&mut tracker) {
         tracing::error!("the catalog could not be read: {error}");
     }
     for landing in taken {
         if committed {
-            ledger.land(landing.id, landing.entry, landing.as_of);
+            tracker.land(landing.id, landing.entry, landing.as_of);
             continue;
         }
-        let in_use = ledger
+        let in_use = tracker
             .nodes
             .get(&landing.id)
             .and_then(|node| node.entry.as_ref());
         let unused = landing.entry.graphs() - in_use.map(Entry::graphs).unwrap_or_default();
-        ledger.chores.graphs |= unused;
-        ledger.give_up(landing.id);
+        tracker.chores.graphs |= unused;
+        tracker.give_up(landing.id);
     }
-    indexer.announce(&ledger);
+    indexer.announce(&tracker);
 }

@@ -31,7 +31,7 @@ pub struct Budget {
 }
 
 #[derive(Clone, Copy, Debug, thiserror::Error)]
-pub enum Overrun {
+pub enum BudgetExceeded {
     #[error("the query was stopped at its time limit of {} s", .0.as_secs_f64())]
     Time(Duration),
     #[error("the query was stopped at its memory limit of {0} MiB")]
@@ -61,7 +61,7 @@ thread_local! {
 
 impl Budget {
     /// Runs `work` on this thread, until it ends or the budget does.
-    pub fn run<T>(self, work: impl FnOnce() -> T) -> Result<T, Overrun> {
+    pub fn run<T>(self, work: impl FnOnce() -> T) -> Result<T, BudgetExceeded> {
         let held_at_start = memory::held_by_this_thread();
         SPENDING.set(Some(Spending {
             budget: self,
@@ -94,12 +94,12 @@ pub fn tick() {
 
 /// Unwinds to [`Budget::run`] if this thread is in one, and past its budget.
 pub fn check() {
-    check_room_for(0);
+    check_memory_for(0);
 }
 
 /// Like [`check`], before one call that may take this much memory.
 #[cold]
-pub fn check_room_for(bytes: u64) {
+pub fn check_memory_for(bytes: u64) {
     CHECK_ABOVE.set(memory::held_by_this_thread().saturating_add(BYTES_BETWEEN_CHECKS));
     let overrun = SPENDING.with_borrow_mut(|spending| spending.as_mut()?.overrun(bytes));
     if let Some(overrun) = overrun
@@ -110,7 +110,7 @@ pub fn check_room_for(bytes: u64) {
 }
 
 impl Spending {
-    fn overrun(&mut self, wanted: u64) -> Option<Overrun> {
+    fn overrun(&mut self, wanted: u64) -> Option<BudgetExceeded> {
         let (time, limit) = (self.budget.time, self.budget.memory_mib);
         let held = memory::held_by_this_thread().saturating_sub(self.held_at_start);
         let growth = held - std::mem::replace(&mut self.declared, held);
@@ -119,16 +119,16 @@ impl Spending {
         let (elapsed, limit_of_all) =
             (self.started.elapsed(), limit.saturating_mul(BUDGETS_IN_ALL));
         if elapsed > TIME_AT_FULL_PRIORITY && !std::mem::replace(&mut self.is_demoted, true) {
-            demote_this_thread();
+            lower_thread_priority();
         }
         if self.budget.abandoned.load(Ordering::Relaxed) {
-            Some(Overrun::Abandoned)
+            Some(BudgetExceeded::Abandoned)
         } else if elapsed > time {
-            Some(Overrun::Time(time))
+            Some(BudgetExceeded::Time(time))
         } else if mib(held) >= limit {
-            Some(Overrun::Memory(limit))
+            Some(BudgetExceeded::Memory(limit))
         } else if mib(all) >= limit_of_all && mib(held) > limit / SMALL_PART {
-            Some(Overrun::SharedMemory(limit_of_all))
+            Some(BudgetExceeded::SharedMemory(limit_of_all))
         } else {
             None
         }
@@ -142,7 +142,7 @@ impl Drop for Spending {
 }
 
 /// Only on Linux has each thread a priority of its own.
-pub fn demote_this_thread() {
+pub fn lower_thread_priority() {
     #[cfg(target_os = "linux")]
     rustix::process::setpriority_process(Some(rustix::thread::gettid()), 10).unwrap_or_default();
 }

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 const AT_ONCE: usize = 4;
 
 /// Works on a few items at once, and gives the results in order.
-pub fn side_by_side<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+pub fn map_concurrently<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
     let (next, done) = (Mutex::new(items.iter().enumerate()), Mutex::new(Vec::new()));
     let take_turns = || {
         while let Some((number, item)) = { next.lock().next() } {

@@ -89,7 +89,9 @@ impl<'a> Copier<'a> {
             Ok(()) => {}
             Err(Ok(conflict)) => self.summary.add_conflict(&entry, conflict),
             Err(Err(error)) => match error.downcast_ref() {
-                Some(DriveError::DiskFull | DriveError::Catalog(_) | DriveError::Away(..)) => {
+                Some(
+                    DriveError::DiskFull | DriveError::Catalog(_) | DriveError::Unavailable(..),
+                ) => {
                     return Err(error);
                 }
                 _ => (self.summary.faults).push(format!("{}: {error:#}", entry.item.origin)),

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use anyhow::{Context, ensure};
 use encoding_rs_io::DecodeReaderBytes;
 use valise_drive::Property;
-use valise_ingest::sink::{Packing, SinkProperty, Syntax};
+use valise_ingest::sink::{Compression, SinkProperty, Syntax};
 use walkdir::WalkDir;
 
 use super::boundary::Boundary;
@@ -140,7 +140,7 @@ impl Walk<'_> {
         if Syntax::of_name(&name).is_none() {
             return Ok(None);
         }
-        let unpacked = Packing::in_name(&name).map_or(&*name, |(_, name)| name);
+        let unpacked = Compression::in_name(&name).map_or(&*name, |(_, name)| name);
         let beside =
             [&*name, unpacked, "global"].map(|stem| path.with_file_name(format!("{stem}.graph")));
         let Some(file) = (beside.iter()).find(|file| file.is_file() && !self.leaves_out(file))

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use valise_drive::{Drive, DrivePath, ResourceId, Right};
-use valise_indexer::Onlooker;
+use valise_indexer::StatusProbe;
 use valise_ingest::registry::Extraction;
 use valise_rdf::outcome::counted;
 
@@ -99,7 +99,7 @@ impl Summary {
         }
         match options.dry_run {
             true => writeln!(out, "This was a dry run: nothing was changed")?,
-            false => await_index(&Onlooker::open(drive, data, workers)?, &self.files)?,
+            false => await_index(&StatusProbe::open(drive, data, workers)?, &self.files)?,
         }
         Ok(match self.faults.is_empty() && self.conflicts.is_empty() {
             true => ExitCode::SUCCESS,
@@ -149,7 +149,7 @@ impl Summary {
     }
 }
 
-fn await_index(onlooker: &Onlooker<'_>, files: &[ResourceId]) -> anyhow::Result<()> {
+fn await_index(onlooker: &StatusProbe<'_>, files: &[ResourceId]) -> anyhow::Result<()> {
     let (mut out, mut tally) = (io::stdout(), Tally::default());
     let bar = progress_bar("Indexing", files.len() as u64);
     for id in bar.wrap_iter(files.iter()) {

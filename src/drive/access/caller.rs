@@ -1,7 +1,7 @@
 //! Who asks, and what is known of them at the moment of use.
 
 use crate::catalog::Writer;
-use crate::{Drive, DriveError, Position, Proof, Reader, Result, User};
+use crate::{Credential, Drive, DriveError, Position, Reader, Result, User};
 
 #[derive(Clone, Debug)]
 pub enum Caller {
@@ -23,7 +23,7 @@ impl Caller {
         Self::User(User {
             name: name.to_owned(),
             admin: true,
-            proof: Proof::CommandLine,
+            credential: Credential::CommandLine,
             ..User::default()
         })
     }
@@ -75,7 +75,7 @@ impl Reader<'_> {
             return Ok(Caller::Anonymous);
         };
         let signed_out = || DriveError::Refused("your sign-in is no longer valid".to_owned());
-        let user = self.signed_in_still(user)?.ok_or_else(signed_out)?;
+        let user = self.revalidate(user)?.ok_or_else(signed_out)?;
         Ok(Caller::User(user))
     }
 }

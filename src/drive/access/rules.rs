@@ -9,11 +9,11 @@ use crate::{DrivePath, Position, Reader, Resource, Result, User};
 
 impl Access {
     /// `owner` is `None` for the folders above the homes, which every user may list.
-    pub fn lets_read(&self, caller: &Caller, owner: Option<&str>) -> bool {
+    pub fn allows_read(&self, caller: &Caller, owner: Option<&str>) -> bool {
         self.rights_now(caller, owner).read
     }
 
-    pub fn lets_write(&self, caller: &Caller, owner: Option<&str>) -> bool {
+    pub fn allows_write(&self, caller: &Caller, owner: Option<&str>) -> bool {
         self.rights_now(caller, owner).write
     }
 
@@ -63,12 +63,12 @@ impl Access {
 
 impl Resource {
     pub fn readable_by(&self, caller: &Caller) -> bool {
-        self.access.lets_read(caller, self.path.owner()) && !self.is_hidden_from(caller)
+        self.access.allows_read(caller, self.path.owner()) && !self.is_hidden_from(caller)
     }
 
     /// It holds for another's scratch file too, which must not keep its folder from being removed.
     pub fn writable_by(&self, caller: &Caller) -> bool {
-        self.access.lets_write(caller, self.path.owner())
+        self.access.allows_write(caller, self.path.owner())
     }
 
     /// Whether it is a scratch file that does not exist for this caller.
@@ -97,7 +97,7 @@ pub fn sees_scratch(
 ) -> bool {
     caller.acts_for(path.owner())
         || (placed_by.is_some() && placed_by == caller.name())
-        || (is_lock_file(path.name()) && access.lets_write(caller, path.owner()))
+        || (is_lock_file(path.name()) && access.allows_write(caller, path.owner()))
 }
 
 /// A caller, with the groups that they were in at each point of the log.

@@ -232,7 +232,7 @@ impl Reader<'_> {
     /// for whoever takes it later.
     pub fn check_grantee(&self, name: &str) -> Result<()> {
         let Some(group) = name.strip_prefix(GROUP_MARK) else {
-            return self.known_user(name).map(drop);
+            return self.require_user(name).map(drop);
         };
         match self.exists("SELECT 1 FROM user_groups WHERE name = ?1", [group])? {
             true => Ok(()),

@@ -23,7 +23,7 @@ impl Drive {
                 [group],
             )?;
             for user in users {
-                if !writer.known_user(user)?.is_in(group) {
+                if !writer.require_user(user)?.is_in(group) {
                     let sql = "INSERT INTO memberships VALUES (?1, ?2, ?3, NULL)";
                     writer.execute(sql, params![user, group, writer.regroup(user)?])?;
                 }

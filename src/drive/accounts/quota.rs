@@ -56,7 +56,7 @@ impl Drive {
     /// A home that is already past it can only shrink.
     pub fn set_quota(&self, user: &str, quota: Option<u64>) -> Result<()> {
         self.write(|writer| {
-            writer.known_user(user)?;
+            writer.require_user(user)?;
             let quota = quota.map(|quota| i64::try_from(quota).unwrap_or(i64::MAX));
             writer.execute(
                 "UPDATE users SET quota = ?2 WHERE name = ?1",

@@ -2,7 +2,7 @@
 
 use super::tokens::hash;
 use crate::sql::params;
-use crate::{Drive, DriveError, Proof, Reader, Result, User, now, random_secret};
+use crate::{Credential, Drive, DriveError, Reader, Result, User, now, random_secret};
 
 pub const SESSION_SECONDS: i64 = 30 * 24 * 3600;
 
@@ -11,7 +11,7 @@ impl Drive {
     pub fn begin_session(&self, user: &User) -> Result<String> {
         let secret = random_secret()?;
         self.write(|writer| {
-            if writer.signed_in_still(user)?.is_none() {
+            if writer.revalidate(user)?.is_none() {
                 return Err(DriveError::Refused(
                     "the password has just been changed".to_owned(),
                 ));
@@ -24,7 +24,7 @@ impl Drive {
     }
 
     pub fn end_session(&self, user: &User) -> Result<()> {
-        let Proof::Session(hash) = &user.proof else {
+        let Credential::Session(hash) = &user.credential else {
             return Ok(());
         };
         self.write(|writer| {
@@ -37,24 +37,24 @@ impl Drive {
 
 impl Reader<'_> {
     pub fn session_holder(&self, secret: &str) -> Result<Option<User>> {
-        self.proven_by(Proof::Session(hash(secret)))
+        self.proven_by(Credential::Session(hash(secret)))
     }
 
     /// The holder of a token or a session.
-    pub(crate) fn proven_by(&self, proof: Proof) -> Result<Option<User>> {
-        let holder = match &proof {
-            Proof::Password | Proof::Account | Proof::CommandLine => None,
-            Proof::Token(hash) => {
+    pub(crate) fn proven_by(&self, credential: Credential) -> Result<Option<User>> {
+        let holder = match &credential {
+            Credential::Password | Credential::Account | Credential::CommandLine => None,
+            Credential::Token(hash) => {
                 self.one("SELECT holder FROM tokens WHERE hash = ?1", [hash], |row| {
                     row.get(0)
                 })?
             }
-            Proof::Session(hash) => {
+            Credential::Session(hash) => {
                 let sql = "SELECT holder FROM sessions WHERE hash = ?1 AND expires > ?2";
                 self.one(sql, params![hash, now()], |row| row.get(0))?
             }
         };
         let user = holder.map_or(Ok(None), |name: String| self.user(&name))?;
-        Ok(user.map(|user| User { proof, ..user }))
+        Ok(user.map(|user| User { credential, ..user }))
     }
 }

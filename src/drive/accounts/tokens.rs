@@ -2,7 +2,7 @@
 
 use super::users::check_name;
 use crate::sql::params;
-use crate::{Drive, DriveError, Proof, Reader, Result, User, random_secret};
+use crate::{Credential, Drive, DriveError, Reader, Result, User, random_secret};
 
 /// Lets people and scanners of secrets know one when they see it.
 const PREFIX: &str = "valise_";
@@ -24,7 +24,7 @@ impl Drive {
         check_name(label)?;
         let secret = format!("{PREFIX}{}", random_secret()?);
         self.write(|writer| {
-            writer.known_user(holder)?;
+            writer.require_user(holder)?;
             let sql = "INSERT INTO tokens VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO NOTHING";
             match writer.execute(sql, params![hash(&secret), holder, label, writer.now])? {
                 0 => Err(DriveError::Invalid(format!(
@@ -66,7 +66,7 @@ impl Reader<'_> {
     }
 
     pub fn token_holder(&self, secret: &str) -> Result<Option<User>> {
-        self.proven_by(Proof::Token(hash(secret)))
+        self.proven_by(Credential::Token(hash(secret)))
     }
 }
 

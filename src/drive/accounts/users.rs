@@ -21,12 +21,12 @@ pub struct User {
     pub groups: Vec<String>,
     /// When the user last joined or left a group.
     pub regrouped: Position,
-    pub proof: Proof,
+    pub credential: Credential,
 }
 
 /// What a user signed in by. A secret is known by its hash.
 #[derive(Clone, Debug, Default)]
-pub enum Proof {
+pub enum Credential {
     #[default]
     Password,
     Token(String),
@@ -44,7 +44,7 @@ impl User {
 
     fn by_account(self) -> Self {
         Self {
-            proof: Proof::Account,
+            credential: Credential::Account,
             ..self
         }
     }
@@ -66,7 +66,7 @@ impl Drive {
 
     pub fn set_password(&self, name: &str, password: &Password) -> Result<()> {
         self.write(|writer| {
-            writer.known_user(name)?;
+            writer.require_user(name)?;
             writer.store_password(name, Some(password))
         })
     }
@@ -86,7 +86,7 @@ impl Drive {
     /// and so does the name.
     pub fn remove_user(&self, name: &str) -> Result<Vec<Grant>> {
         self.write(|writer| {
-            for group in writer.known_user(name)?.groups {
+            for group in writer.require_user(name)?.groups {
                 writer.leave_group(name, &group)?;
             }
             writer.execute("DELETE FROM tokens WHERE holder = ?1", [name])?;
@@ -122,25 +122,25 @@ impl Reader<'_> {
                 digest_hash: row.get(2)?,
                 groups,
                 regrouped: row.get(3)?,
-                proof: Proof::Password,
+                credential: Credential::Password,
             })
         })
     }
 
     /// The user as they are now; `None` if what they signed in by is no longer valid.
-    pub fn signed_in_still(&self, user: &User) -> Result<Option<User>> {
-        match &user.proof {
-            Proof::Password => {
+    pub fn revalidate(&self, user: &User) -> Result<Option<User>> {
+        match &user.credential {
+            Credential::Password => {
                 Ok((self.user(&user.name)?).filter(|it| it.password_hash == user.password_hash))
             }
-            Proof::Account => Ok(self.user(&user.name)?.map(User::by_account)),
-            Proof::CommandLine => Ok(Some(user.clone())),
+            Credential::Account => Ok(self.user(&user.name)?.map(User::by_account)),
+            Credential::CommandLine => Ok(Some(user.clone())),
             secret => self.proven_by(secret.clone()),
         }
     }
 
     /// The user, for work that the server does on their behalf.
-    pub fn known_user(&self, name: &str) -> Result<User> {
+    pub fn require_user(&self, name: &str) -> Result<User> {
         self.user(name)?
             .map(User::by_account)
             .ok_or_else(|| DriveError::Invalid(format!("there is no user {name:?}")))

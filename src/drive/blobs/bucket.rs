@@ -189,7 +189,7 @@ fn present<T>(outcome: object_store::Result<T>) -> Result<Option<T>> {
 }
 
 fn away(error: &dyn std::fmt::Display) -> DriveError {
-    DriveError::Away("bucket", error.to_string())
+    DriveError::Unavailable("bucket", error.to_string())
 }
 
 impl From<object_store::Error> for DriveError {

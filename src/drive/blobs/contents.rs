@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use valise_system::disk;
 
-use super::{LocalBlob, Opened, Upload};
+use super::{LocalBlob, OpenBlob, Upload};
 use crate::{BlobId, Content, Drive, NewBlob, Result};
 
 const EXTRACTED: &str = "extracted/";
@@ -46,7 +46,7 @@ impl Drive {
         self.blobs.local(id)
     }
 
-    pub fn open_blob(&self, content: &Content, range: Range<u64>) -> Result<Opened> {
+    pub fn open_blob(&self, content: &Content, range: Range<u64>) -> Result<OpenBlob> {
         self.blobs.open_range(&content.blob, content.size, range)
     }
 

@@ -19,7 +19,7 @@ impl Folder {
     /// `Err` if it may be missing only because the folder is.
     pub fn path(&self, name: &str) -> Result<PathBuf> {
         if self.is_outside && name != MARK && !self.root.join(MARK).exists() {
-            return Err(DriveError::Away(
+            return Err(DriveError::Unavailable(
                 "folder of blobs",
                 format!("{} is not mounted", self.root.display()),
             ));

@@ -18,7 +18,7 @@ use bytes::Bytes;
 use futures_util::stream::BoxStream;
 use valise_system::disk;
 
-pub use reading::{HashCheck, LocalBlob, Opened};
+pub use reading::{HashCheck, LocalBlob, OpenBlob};
 pub use upload::{BlobId, NewBlob, Upload};
 
 use crate::{DriveError, Result};

@@ -25,7 +25,7 @@ pub enum LocalBlob {
 }
 
 /// Content that has the right size. Its reader must have the check verify the rest.
-pub enum Opened {
+pub enum OpenBlob {
     File(File, HashCheck),
     /// Only the range that was asked for.
     Chunks(Chunks, HashCheck),
@@ -106,7 +106,7 @@ impl Blobs {
     }
 
     /// `size` is what all of it should have.
-    pub fn open_range(&self, id: &BlobId, size: u64, range: Range<u64>) -> Result<Opened> {
+    pub fn open_range(&self, id: &BlobId, size: u64, range: Range<u64>) -> Result<OpenBlob> {
         let checked = |found_size: u64, version: String| {
             let is_known = self.known_damage.lock().get(id) == Some(&version);
             match found_size != size || is_known {
@@ -118,7 +118,7 @@ impl Blobs {
             Store::Folder(folder) => {
                 let file = folder.open(&id.name())?.ok_or_else(DriveError::missing)?;
                 let metadata = file.metadata()?;
-                Ok(Opened::File(
+                Ok(OpenBlob::File(
                     file,
                     checked(metadata.len(), version(&metadata))?,
                 ))
@@ -131,14 +131,14 @@ impl Blobs {
                     copy: Some(copies.path(id)),
                     ..self.check_of(id, String::new())
                 };
-                Ok(Opened::File(file, check))
+                Ok(OpenBlob::File(file, check))
             }
             Store::Bucket(bucket, _) => {
                 let part = Some(range).filter(|range| *range != (0..size));
                 let (chunks, object) =
                     (bucket.chunks(&id.name(), part)?).ok_or_else(DriveError::missing)?;
                 let version = format!("{:?} {}", object.e_tag, object.last_modified);
-                Ok(Opened::Chunks(chunks, checked(object.size, version)?))
+                Ok(OpenBlob::Chunks(chunks, checked(object.size, version)?))
             }
         }
     }

@@ -52,7 +52,7 @@ impl Committer {
             && let Err(error) = sql.begin_writing()
         {
             // It may have been cut off while it lay idle.
-            let DriveError::Away(..) = error else {
+            let DriveError::Unavailable(..) = error else {
                 return Err(error);
             };
             *sql = database.for_writing()?;
@@ -94,7 +94,9 @@ impl Committer {
         match outcome {
             Ok(()) => Ok(value),
             Err(DriveError::DiskFull) => Err(DriveError::DiskFull),
-            Err(DriveError::Away(what, cause)) => Err(DriveError::Away(what, cause.clone())),
+            Err(DriveError::Unavailable(what, cause)) => {
+                Err(DriveError::Unavailable(what, cause.clone()))
+            }
             Err(error) => Err(std::io::Error::other(error.to_string()).into()),
         }
     }

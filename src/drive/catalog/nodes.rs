@@ -13,7 +13,7 @@ const BETWEEN_TRIES: Duration = Duration::from_secs(1);
 
 /// The numbers are those of advisory locks, which nodes of all versions must agree on.
 #[derive(Clone, Copy)]
-pub enum Duty {
+pub enum NodeTask {
     /// Removing blobs. A backup shares it, so that no one does.
     Collecting = 1,
     Tidying = 2,
@@ -23,14 +23,14 @@ pub enum Duty {
 }
 
 /// It lasts until it is dropped, or its connection is lost.
-pub struct Claim(Lock);
+pub struct TaskLock(Lock);
 
 enum Lock {
     File { _file: File },
     Advisory(Box<Postgres>),
 }
 
-impl Claim {
+impl TaskLock {
     pub fn holds(&self) -> bool {
         match &self.0 {
             Lock::File { .. } => true,
@@ -46,7 +46,7 @@ impl Drive {
     }
 
     /// `None` while anyone else has it or shares it.
-    pub fn claim(&self, duty: Duty) -> Result<Option<Claim>> {
+    pub fn claim(&self, duty: NodeTask) -> Result<Option<TaskLock>> {
         let lock = self.lock_for(duty)?;
         let is_ours = match &lock {
             Lock::Advisory(connection) => connection.try_lock(duty as u8)?,
@@ -55,20 +55,20 @@ impl Drive {
                 locked => locked.is_ok(),
             },
         };
-        Ok(is_ours.then_some(Claim(lock)))
+        Ok(is_ours.then_some(TaskLock(lock)))
     }
 
     /// Waits until no one has it alone, and keeps it so.
-    pub(crate) fn share(&self, duty: Duty) -> Result<Claim> {
+    pub(crate) fn share(&self, duty: NodeTask) -> Result<TaskLock> {
         let lock = self.lock_for(duty)?;
         match &lock {
             Lock::Advisory(connection) => connection.share_lock(duty as u8)?,
             Lock::File { _file: file } => file.lock_shared()?,
         }
-        Ok(Claim(lock))
+        Ok(TaskLock(lock))
     }
 
-    fn lock_for(&self, duty: Duty) -> Result<Lock> {
+    fn lock_for(&self, duty: NodeTask) -> Result<Lock> {
         Ok(match &self.catalog.database {
             Database::Server(url, _) => Lock::Advisory(Box::new(Postgres::connect(url)?)),
             Database::File(_) => {
@@ -88,7 +88,7 @@ impl Drive {
         let connect = move || {
             let connection = Postgres::connect(&url)?;
             if is_a_server {
-                connection.share_lock(Duty::Serving as u8)?;
+                connection.share_lock(NodeTask::Serving as u8)?;
             }
             Ok(connection)
         };

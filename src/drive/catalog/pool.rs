@@ -77,7 +77,7 @@ impl Pool {
             });
             if waited.timed_out() {
                 let cause = "all connections are in use (--catalog-connections)".to_owned();
-                return Err(DriveError::Away("database", cause));
+                return Err(DriveError::Unavailable("database", cause));
             }
         }
         state.lent += 1;

@@ -30,7 +30,7 @@ impl Reader<'_> {
         since: Option<Position>,
         deep: bool,
     ) -> Result<Option<Delta>> {
-        let mut reach = Reach {
+        let mut reach = ReadExtent {
             reader: self,
             caller,
             top: &folder.path,
@@ -51,7 +51,7 @@ impl Reader<'_> {
                     let (path, access): (DrivePath, Access) = (row.get(0)?, row.get(3)?);
                     let (is_scratch, placed_by): (bool, Option<String>) =
                         (row.get(2)?, row.get(5)?);
-                    let was_seen = access.lets_read(caller, path.owner())
+                    let was_seen = access.allows_read(caller, path.owner())
                         && (!is_scratch
                             || sees_scratch(caller, &path, &access, placed_by.as_deref()));
                     Ok((path, row.get::<bool>(1)?, row.get(4)?, was_seen))
@@ -118,7 +118,7 @@ impl Reader<'_> {
 }
 
 /// Tells the paths that a client finds by listing its way down from `top`.
-struct Reach<'a> {
+struct ReadExtent<'a> {
     reader: &'a Reader<'a>,
     caller: &'a Caller,
     top: &'a DrivePath,
@@ -126,7 +126,7 @@ struct Reach<'a> {
     folders: HashMap<DrivePath, bool>,
 }
 
-impl Reach<'_> {
+impl ReadExtent<'_> {
     fn includes(&mut self, path: &DrivePath) -> Result<bool> {
         let folder = path.parent().unwrap_or_default();
         if folder == *self.top || !self.deep {

@@ -10,14 +10,14 @@ use crate::{Access, Content, Counter, Drive, DrivePath, Resource, ResourceId, Re
 
 /// A resource before or after a write.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct State {
+pub struct ResourceState {
     pub path: DrivePath,
     /// `None` for a folder.
     pub content: Option<Content>,
     #[serde(rename = "permissions")]
     pub(crate) access: Access,
 }
-json_column!(State);
+json_column!(ResourceState);
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -35,10 +35,10 @@ json_column!(Cause);
 #[derive(Default)]
 pub(crate) struct Touched {
     ids: HashSet<ResourceId>,
-    in_order: Vec<(ResourceId, Cause, Option<State>)>,
+    in_order: Vec<(ResourceId, Cause, Option<ResourceState>)>,
 }
 
-impl State {
+impl ResourceState {
     fn of(resource: Resource) -> Option<Self> {
         (!resource.scratch).then_some(Self {
             path: resource.path,
@@ -61,7 +61,7 @@ impl Writer<'_> {
     pub(crate) fn touch(&self, id: ResourceId, cause: Cause) -> Result<()> {
         let mut touched = self.touched.borrow_mut();
         if touched.ids.insert(id) {
-            let earlier = self.find_by_id(id)?.and_then(State::of);
+            let earlier = self.find_by_id(id)?.and_then(ResourceState::of);
             touched.in_order.push((id, cause, earlier));
         }
         Ok(())
@@ -71,7 +71,7 @@ impl Writer<'_> {
     pub(crate) fn touch_as(&self, earlier: &Resource) {
         let mut touched = self.touched.borrow_mut();
         if touched.ids.insert(earlier.id) {
-            (touched.in_order).push((earlier.id, Cause::Write, State::of(earlier.clone())));
+            (touched.in_order).push((earlier.id, Cause::Write, ResourceState::of(earlier.clone())));
         }
     }
 
@@ -86,7 +86,7 @@ impl Writer<'_> {
             self.counter(Counter::Position)?,
         );
         for (resource, cause, earlier) in touched.in_order {
-            let later = self.find_by_id(resource)?.and_then(State::of);
+            let later = self.find_by_id(resource)?.and_then(ResourceState::of);
             if earlier.is_some() || later.is_some() {
                 id += 1;
                 self.execute(

@@ -4,18 +4,18 @@ use serde::Serialize;
 
 use super::events::Cause;
 use crate::access::Past;
-use crate::{Caller, Position, Reader, Resource, ResourceId, Result, State};
+use crate::{Caller, Position, Reader, Resource, ResourceId, ResourceState, Result};
 
 /// An event as one caller sees it.
 pub struct Change {
     pub id: u64,
     pub time: i64,
-    pub kind: Kind,
+    pub kind: EventKind,
     /// The caller has joined or left a group, and no events tell what that opened or closed.
     pub is_regrouping: bool,
     /// Each is `None` if the caller could not see the resource then.
-    pub earlier: Option<State>,
-    pub later: Option<State>,
+    pub earlier: Option<ResourceState>,
+    pub later: Option<ResourceState>,
     /// Whether the caller may read the contents of both, as they might from the history.
     pub has_readable_contents: bool,
     /// The resource as it is now, if it is there and readable.
@@ -24,7 +24,7 @@ pub struct Change {
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Kind {
+pub enum EventKind {
     Created,
     Updated,
     Moved,
@@ -38,8 +38,8 @@ struct Event {
     time: i64,
     resource: ResourceId,
     cause: Cause,
-    earlier: Option<State>,
-    later: Option<State>,
+    earlier: Option<ResourceState>,
+    later: Option<ResourceState>,
     /// `None` if it is from before the groups of each time were recorded.
     position: Option<Position>,
 }
@@ -73,8 +73,9 @@ impl Reader<'_> {
     /// The caller must have had the right then, and have it now. Only that a path is gone is told
     /// whatever has happened since, or a mirror would keep the file for ever.
     fn as_seen(&self, event: Event, caller: &Caller, past: &Past<'_>) -> Result<Option<Change>> {
-        let fits_groups_now = |state: &State| state.access.lets_read(caller, state.path.owner());
-        let could_read = |state: &State| match event.position {
+        let fits_groups_now =
+            |state: &ResourceState| state.access.allows_read(caller, state.path.owner());
+        let could_read = |state: &ResourceState| match event.position {
             Some(position) => past.could_read(&state.access, &state.path, position),
             None => fits_groups_now(state),
         };
@@ -91,7 +92,7 @@ impl Reader<'_> {
         let present = row
             .as_ref()
             .filter(|row| is_readable && row.deleted.is_none() && !row.scratch);
-        let was_seen = |state: &State| {
+        let was_seen = |state: &ResourceState| {
             // A new member of a group hears of what it opened, under its present name. One who has
             // come back also hears what became of the names that they knew.
             let is_known = || {
@@ -109,28 +110,28 @@ impl Reader<'_> {
         let (earlier, later) = (event.earlier.filter(was_seen), event.later.filter(was_seen));
         let kind = match (&earlier, &later) {
             (None, None) => return Ok(None),
-            (Some(_), None) => Kind::Deleted,
+            (Some(_), None) => EventKind::Deleted,
             (Some(old), Some(new)) if old.path != new.path => match is_readable {
-                true => Kind::Moved,
-                false => Kind::Deleted,
+                true => EventKind::Moved,
+                false => EventKind::Deleted,
             },
             _ if !is_readable => return Ok(None),
             (Some(old), Some(new)) => match event.cause {
                 Cause::Inheritance => return Ok(None),
                 Cause::Regrouping if new.path.owner() != caller.name() => return Ok(None),
-                Cause::Regrouping => Kind::Edited,
-                Cause::Indexing => Kind::Indexed,
-                Cause::Write if old.content == new.content => Kind::Edited,
-                Cause::Write => Kind::Updated,
+                Cause::Regrouping => EventKind::Edited,
+                Cause::Indexing => EventKind::Indexed,
+                Cause::Write if old.content == new.content => EventKind::Edited,
+                Cause::Write => EventKind::Updated,
             },
-            (None, _) => Kind::Created,
+            (None, _) => EventKind::Created,
         };
         let opens_past = match &row {
             Some(row) if row.deleted.is_some() => self.opens_past_near(caller, &row.path)?,
             Some(row) => row.opens_past_to(caller),
             None => false,
         };
-        let may_read = |state: &State| {
+        let may_read = |state: &ResourceState| {
             let is_present = present.is_some_and(|row| row.content == state.content);
             let is_in_history = opens_past && event.position.is_some() && could_read(state);
             is_present || is_in_history || caller.acts_for(state.path.owner())
@@ -144,7 +145,7 @@ impl Reader<'_> {
                 && !is_withdrawn
                 && earlier.iter().chain(&later).all(may_read),
             earlier,
-            later: later.filter(|_| kind != Kind::Deleted),
+            later: later.filter(|_| kind != EventKind::Deleted),
             present: present.cloned(),
         }))
     }
@@ -152,7 +153,7 @@ impl Reader<'_> {
     /// What is deleted keeps its last access, so the folder that it was in must agree.
     fn is_still_readable(&self, row: &Resource, caller: &Caller) -> Result<bool> {
         let owner = row.path.owner();
-        if !row.access.lets_read(caller, owner) {
+        if !row.access.allows_read(caller, owner) {
             return Ok(false);
         }
         match row.deleted {

@@ -9,13 +9,13 @@ use std::path::Path;
 
 use valise_system::disk;
 
-use super::{Finding, Progress, Survey, copy_content, examine};
+use super::{CheckReport, Finding, Progress, copy_content, examine};
 use crate::blobs::Blobs;
 use crate::catalog::{Catalog, Database, copy};
 use crate::hooks::NoHooks;
 use crate::open::{CATALOG, MARK};
 use crate::sql::params;
-use crate::{Counter, Drive, DriveError, Duty, Reader, Result, Storage, random_secret};
+use crate::{Counter, Drive, DriveError, NodeTask, Reader, Result, Storage, random_secret};
 
 /// A file that tells a backup from any other folder. It holds the token of the first run, which
 /// still says whose the backup is when its catalog is lost.
@@ -35,10 +35,10 @@ struct Ancestry {
 impl Drive {
     /// Makes the folder `destination` a data directory with what this one holds now. If it has an
     /// earlier backup, that stays whole until the new one is, and what it has whole is not copied.
-    pub fn back_up(&self, destination: &Path, progress: Progress<'_>) -> Result<Survey> {
+    pub fn back_up(&self, destination: &Path, progress: Progress<'_>) -> Result<CheckReport> {
         self.verify_catalog()?;
         let _mark = self.claim_backup(destination)?;
-        let _hold = self.share(Duty::Collecting)?;
+        let _hold = self.share(NodeTask::Collecting)?;
         let (copies, new) = (
             Blobs::open(destination, None)?,
             destination.join(NEW_CATALOG),

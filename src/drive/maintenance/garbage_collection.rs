@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::catalog::Writer;
 use crate::history::name_reuse::SAVE_SECONDS;
 use crate::sql::params;
-use crate::{BlobId, Counter, Drive, Duty, Reader, Result};
+use crate::{BlobId, Counter, Drive, NodeTask, Reader, Result};
 
 /// The log goes back as far as the change feed, but at least this many writes, for sync clients.
 const FEWEST_CHANGES: u64 = 1_000;
@@ -17,8 +17,8 @@ const REMOVALS_FROM_A_BUCKET: usize = 8;
 impl Drive {
     /// A blob goes once nothing has referred to it for `blob_grace`, so that readers who found it
     /// earlier can finish. `recipe` is that of the extractions which are still of use.
-    pub fn tidy(&self, blob_grace: Duration, recipe: &str) -> Result<()> {
-        let Some(_duty) = self.claim(Duty::Tidying)? else {
+    pub fn clean_up(&self, blob_grace: Duration, recipe: &str) -> Result<()> {
+        let Some(_duty) = self.claim(NodeTask::Tidying)? else {
             return self.blobs.remove_abandoned(LONG_AGO);
         };
         self.catalog.write(|writer| writer.drop_expired_rows())?;
@@ -34,7 +34,7 @@ impl Drive {
     }
 
     pub(crate) fn collect_now(&self, suspects: &[BlobId], grace: Duration) -> Result<()> {
-        let leave = (!suspects.is_empty()).then(|| self.claim(Duty::Collecting));
+        let leave = (!suspects.is_empty()).then(|| self.claim(NodeTask::Collecting));
         let Some(_leave) = leave.transpose()?.flatten() else {
             return Ok(());
         };

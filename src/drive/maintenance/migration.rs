@@ -1,19 +1,19 @@
 //! Moving the drive to other storage.
 
-use super::{Finding, Progress, Survey, copy_content, examine};
-use crate::{Counter, Drive, DriveError, Duty, Reader, Result};
+use super::{CheckReport, Finding, Progress, copy_content, examine};
+use crate::{Counter, Drive, DriveError, NodeTask, Reader, Result};
 
 impl Drive {
     /// Copies all to a drive that has never had users, and reads each content back from there.
     /// The catalog comes last and at once, so a run that is cut short can be repeated.
-    pub fn migrate_to(&self, new: &Self, progress: Progress<'_>) -> Result<Survey> {
+    pub fn migrate_to(&self, new: &Self, progress: Progress<'_>) -> Result<CheckReport> {
         if new.read(|reader| reader.ever_had_users())? {
             let why =
                 "the destination's catalog is in use; give an empty database, or a new --to-data";
             return Err(DriveError::Invalid(why.to_owned()));
         }
         self.verify_catalog()?;
-        let _hold = self.share(Duty::Collecting)?;
+        let _hold = self.share(NodeTask::Collecting)?;
         self.read(|reader| {
             let survey = reader.survey(progress, |blob| {
                 if let Finding::Whole = examine(&new.blobs, blob)? {

@@ -10,18 +10,18 @@ use std::{fs, io};
 
 pub use backup::BACKUP_MARK;
 
-use valise_system::parallel::side_by_side;
+use valise_system::parallel::map_concurrently;
 
 use crate::blobs::Blobs;
 use crate::open::HOW_TO_RESTORE;
-use crate::{BlobId, Drive, DriveError, DrivePath, Duty, Reader, Result};
+use crate::{BlobId, Drive, DriveError, DrivePath, NodeTask, Reader, Result};
 
 const DAMAGED: &str = "damaged";
 const CONTENTS_A_BATCH: usize = 64;
 
 /// What a pass over a drive found.
 #[derive(Default)]
-pub struct Survey {
+pub struct CheckReport {
     pub users: u64,
     pub files: u64,
     /// Those of files and of their history, each counted once, and their size.
@@ -56,9 +56,9 @@ enum Finding {
 
 impl Drive {
     /// Reads the catalog and every content, of files and of their history.
-    pub fn check(&self, progress: Progress<'_>) -> Result<Survey> {
+    pub fn check(&self, progress: Progress<'_>) -> Result<CheckReport> {
         self.verify_catalog()?;
-        let _hold = self.share(Duty::Collecting)?;
+        let _hold = self.share(NodeTask::Collecting)?;
         self.read(|reader| reader.survey(progress, |blob| examine(&self.blobs, blob)))
     }
 
@@ -132,21 +132,21 @@ impl Reader<'_> {
         &self,
         progress: Progress<'_>,
         visit: impl Fn(&BlobId) -> Result<Finding> + Sync,
-    ) -> Result<Survey> {
+    ) -> Result<CheckReport> {
         let count = |rows: &str| {
             let count = self.one(&format!("SELECT COUNT(*) FROM {rows}"), (), |row| {
                 row.get(0)
             });
             count.map(Option::unwrap_or_default)
         };
-        let mut survey = Survey {
+        let mut survey = CheckReport {
             users: self.users()?.len() as u64,
             files: count("resources WHERE blob IS NOT NULL AND deleted IS NULL")?,
             blobs: count(
                 "(SELECT blob FROM resources WHERE blob IS NOT NULL
                   UNION SELECT blob FROM revisions) contents",
             )?,
-            ..Survey::default()
+            ..CheckReport::default()
         };
         let next = format!(
             "SELECT blob, size FROM (SELECT DISTINCT blob, size FROM resources WHERE blob > ?1 {0}) a
@@ -162,7 +162,7 @@ impl Reader<'_> {
                 return Ok(survey);
             };
             last = end.as_str().to_owned();
-            let findings = side_by_side(&batch, |(blob, _)| visit(blob));
+            let findings = map_concurrently(&batch, |(blob, _)| visit(blob));
             for ((blob, size), finding) in batch.iter().zip(findings) {
                 survey.bytes += size;
                 match finding? {

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use valise_system::disk;
 
-use super::{Finding, Progress, Survey, copy_content, examine};
+use super::{CheckReport, Finding, Progress, copy_content, examine};
 use crate::blobs::{self, Blobs};
 use crate::catalog::{Catalog, Database};
 use crate::hooks::NoHooks;
@@ -24,7 +24,7 @@ const CATALOG_LOG: &str = "catalog.sqlite-wal";
 const PARTS: [&str; 4] = [CATALOG, CATALOG_LOG, "catalog.sqlite-shm", blobs::FOLDER];
 
 pub struct Restored {
-    pub survey: Survey,
+    pub survey: CheckReport,
     /// Data directories with what was there before; more than one if a swap had been cut short.
     pub replaced: Vec<PathBuf>,
 }
@@ -92,7 +92,7 @@ fn stage(
     staging: &Path,
     directory: &Path,
     progress: Progress<'_>,
-) -> Result<Survey> {
+) -> Result<CheckReport> {
     disk::create_private_folder(staging)?;
     // SQLite would write beside a catalog that it opens, and the backup's disk may not allow that.
     for name in [CATALOG, CATALOG_LOG] {

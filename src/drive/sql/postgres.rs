@@ -241,7 +241,7 @@ pub(super) fn explain(error: &postgres::Error) -> String {
 }
 
 fn away(error: &postgres::Error) -> DriveError {
-    DriveError::Away("database", explain(error))
+    DriveError::Unavailable("database", explain(error))
 }
 
 impl From<postgres::Error> for DriveError {

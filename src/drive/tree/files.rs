@@ -35,7 +35,7 @@ pub struct Written {
 }
 
 /// What is known of an upload before its content comes.
-pub struct Prospect {
+pub struct PutCheck {
     /// How large the home's quota lets it be.
     pub room: Option<u64>,
     pub scratch: bool,
@@ -52,7 +52,7 @@ enum Slot {
 
 impl Drive {
     /// Makes the checks of [`Drive::put`], so that an upload can be refused before it is sent.
-    pub fn check_put(&self, action: Action<'_>, location: &Location) -> Result<Prospect> {
+    pub fn check_put(&self, action: Action<'_>, location: &Location) -> Result<PutCheck> {
         self.read(|reader| {
             let freed = match reader.slot_for_file(action, location)? {
                 Slot::Occupied(old) => old.size(),
@@ -63,7 +63,7 @@ impl Drive {
                 .room();
             let scratch =
                 crate::policy::Scratch::of(&reader.policy()?).matches(&location.path, false);
-            Ok(Prospect {
+            Ok(PutCheck {
                 room: room.map(|room| room + freed),
                 scratch,
             })

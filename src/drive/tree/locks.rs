@@ -19,12 +19,12 @@ pub struct Lock {
     pub token: String,
     pub path: DrivePath,
     pub is_folder: bool,
-    pub terms: LockTerms,
+    pub terms: LockOptions,
     pub holder: String,
 }
 
 #[derive(Clone, Debug)]
-pub struct LockTerms {
+pub struct LockOptions {
     /// Whether it takes in all that lies beneath.
     pub deep: bool,
     pub exclusive: bool,
@@ -36,7 +36,7 @@ pub struct LockTerms {
 
 impl Lock {
     fn from_row(row: &Row<'_>) -> Result<Self> {
-        let terms = LockTerms {
+        let terms = LockOptions {
             deep: row.get(3)?,
             exclusive: row.get(4)?,
             note: row.get(6)?,
@@ -66,7 +66,7 @@ impl Drive {
         &self,
         action: Action<'_>,
         location: &Location,
-        terms: LockTerms,
+        terms: LockOptions,
     ) -> Result<(Lock, bool)> {
         let path = &location.path;
         self.act(action, |writer, action| {
@@ -89,7 +89,7 @@ impl Drive {
                 terms,
                 holder,
             };
-            let LockTerms {
+            let LockOptions {
                 deep,
                 exclusive,
                 note,
@@ -201,7 +201,7 @@ impl Reader<'_> {
             .try_for_each(|lock| self.check_unlocked(action, &lock.path))
     }
 
-    fn check_lockable(&self, path: &DrivePath, terms: &LockTerms) -> Result<()> {
+    fn check_lockable(&self, path: &DrivePath, terms: &LockOptions) -> Result<()> {
         let mut others = self.locks_on(path)?;
         if others.len() >= MAX_SHARERS {
             return Err(DriveError::Refused(format!(

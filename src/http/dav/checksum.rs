@@ -4,7 +4,7 @@ use md5::{Digest, Md5};
 use sha1::Sha1;
 use sha2::Sha256;
 
-use crate::exchange::{Refusal, Result};
+use crate::exchange::{HttpError, Result};
 
 pub struct Checksum {
     expected: String,
@@ -33,7 +33,7 @@ impl Checksum {
             "md5" => Hasher::Md5(Md5::new()),
             "adler32" => Hasher::Adler32(adler2::Adler32::new()),
             _ => {
-                return Err(Refusal::bad(
+                return Err(HttpError::bad(
                     "OC-Checksum is SHA256, SHA1, MD5 or ADLER32, a colon, and the sum",
                 ));
             }
@@ -64,7 +64,7 @@ impl Checksum {
         if found.trim_start_matches('0') == self.expected.trim_start_matches('0') {
             return Ok(());
         }
-        Err(Refusal::bad(format!(
+        Err(HttpError::bad(format!(
             "what came has the checksum {found}, not {}",
             self.expected
         )))

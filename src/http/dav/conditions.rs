@@ -6,7 +6,7 @@ use valise_ingest::address;
 
 use super::if_header::{self, List, State};
 use super::{Target, dates};
-use crate::exchange::{Refusal, Result, TagConditions};
+use crate::exchange::{HttpError, Result, TagConditions};
 
 const MAX_LISTS: usize = 1_000;
 
@@ -25,10 +25,10 @@ impl<'a> Conditions<'a> {
             let parsed = str::from_utf8(line.as_bytes())
                 .ok()
                 .and_then(if_header::parse);
-            lists.extend(parsed.ok_or_else(|| Refusal::bad("the If header is malformed"))?);
+            lists.extend(parsed.ok_or_else(|| HttpError::bad("the If header is malformed"))?);
         }
         if lists.len() > MAX_LISTS {
-            return Err(Refusal::bad(format!(
+            return Err(HttpError::bad(format!(
                 "an If header is limited to {MAX_LISTS} lists"
             )));
         }

@@ -7,7 +7,7 @@ use http::HeaderName;
 use jiff::Timestamp;
 use jiff::fmt::rfc2822::{DateTimeParser, DateTimePrinter};
 
-use crate::exchange::{Call, Refusal, Result};
+use crate::exchange::{HttpError, RequestContext, Result};
 
 /// The start of the year 1. HTTP cannot write a year before that.
 const EARLIEST: i64 = -62_135_596_800;
@@ -26,7 +26,7 @@ pub fn from_http(text: &str) -> Result<i64> {
     let parsed = DateTimeParser::new()
         .relaxed_weekday(true)
         .parse_timestamp(text);
-    let time = parsed.map_err(|_| Refusal::bad(format!("{text:?} is not an HTTP date")))?;
+    let time = parsed.map_err(|_| HttpError::bad(format!("{text:?} is not an HTTP date")))?;
     Ok(time.as_second())
 }
 
@@ -38,11 +38,11 @@ pub fn from_unix(text: &str) -> Result<i64> {
         .and_then(|whole| whole.parse::<i64>().ok());
     let seconds =
         seconds.filter(|seconds| *seconds >= EARLIEST && Timestamp::from_second(*seconds).is_ok());
-    seconds.ok_or_else(|| Refusal::bad(format!("{text:?} is not a time in seconds since 1970")))
+    seconds.ok_or_else(|| HttpError::bad(format!("{text:?} is not a time in seconds since 1970")))
 }
 
 /// `None` if the header is missing or holds no date.
-pub fn in_header(call: &Call, name: &HeaderName) -> Option<i64> {
+pub fn in_header(call: &RequestContext, name: &HeaderName) -> Option<i64> {
     let value = call.head.headers.get(name)?;
     // This parser knows HTTP's two obsolete forms too, but no year before 1970.
     match headers::Date::decode(&mut [value].into_iter()) {

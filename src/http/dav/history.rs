@@ -6,7 +6,7 @@ use serde_json::json;
 use valise_drive::Version;
 
 use super::{Target, dates, get};
-use crate::exchange::{self, Refusal, Result, WithHeader, blocking};
+use crate::exchange::{self, HttpError, Result, WithHeader, blocking};
 
 /// With `?history=all`, deleted scratch files too.
 pub fn list(target: &Target<'_>, which: &str) -> Result {
@@ -38,7 +38,7 @@ pub fn get(target: &Target<'_>, id: &str) -> Result {
         Some(content) => get::file(target, content, version.modified, |date| {
             id.is_some() && date >= version.modified
         }),
-        None => Err(Refusal::bad(
+        None => Err(HttpError::bad(
             "this version is a folder; ?history lists what it held",
         )),
     }
@@ -61,7 +61,7 @@ fn parse_id(text: &str) -> Result<Option<u64>> {
         .filter(|text| !text.is_empty())
         .map(str::parse)
         .transpose();
-    id.map_err(|_| Refusal::bad("a version is a number, as ?history gives it"))
+    id.map_err(|_| HttpError::bad("a version is a number, as ?history gives it"))
 }
 
 fn describe(target: &Target<'_>, version: &Version) -> serde_json::Value {

@@ -9,7 +9,7 @@ use valise_rdf::vocab::valise;
 
 use super::xml::{DAV, Xml};
 use super::{Target, dates, lock, sync};
-use crate::exchange::{Refusal, Result};
+use crate::exchange::{HttpError, Result};
 
 const OWNCLOUD: &str = "http://owncloud.org/ns";
 const MICROSOFT: &str = "urn:schemas-microsoft-com:";
@@ -168,7 +168,7 @@ impl Live {
     /// What setting it to `value` means, or removing it; `None` if that changes nothing.
     pub fn edit(self, value: Option<&str>, path: &DrivePath) -> Result<Option<Edit>> {
         let text = value.unwrap_or_default().trim();
-        let forbidden = |why: &str| Err(Refusal::new(StatusCode::FORBIDDEN, why));
+        let forbidden = |why: &str| Err(HttpError::new(StatusCode::FORBIDDEN, why));
         Ok(Some(match self {
             Self::Permissions if value.is_none() => Edit::Permissions(None),
             Self::Permissions => Edit::Mode(text.parse()?),

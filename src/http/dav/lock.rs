@@ -1,12 +1,12 @@
 //! LOCK and UNLOCK, and the properties that tell of locks.
 
 use http::StatusCode;
-use valise_drive::{Lock, LockTerms};
+use valise_drive::{Lock, LockOptions};
 use valise_ingest::address::{self, BaseUrl};
 
 use super::Target;
 use super::xml::{self, Xml};
-use crate::exchange::{self, Refusal, Result, WithHeader, blocking};
+use crate::exchange::{self, HttpError, Result, WithHeader, blocking};
 
 const DEFAULT_SECONDS: i64 = 3600;
 /// A client that has died must not hold a file for ever.
@@ -40,7 +40,7 @@ pub fn lock(target: &Target<'_>, body: &str) -> Result {
 
 pub fn unlock(target: &Target<'_>) -> Result {
     let token = target.call.header("lock-token");
-    let token = token.ok_or_else(|| Refusal::bad("the Lock-Token header is missing"))?;
+    let token = token.ok_or_else(|| HttpError::bad("the Lock-Token header is missing"))?;
     let token = token.trim_start_matches('<').trim_end_matches('>');
     blocking(|| {
         target
@@ -50,13 +50,13 @@ pub fn unlock(target: &Target<'_>) -> Result {
     Ok(exchange::empty(StatusCode::NO_CONTENT))
 }
 
-fn terms(target: &Target<'_>, body: &str) -> Result<LockTerms> {
+fn terms(target: &Target<'_>, body: &str) -> Result<LockOptions> {
     let document = xml::parse(body, "lockinfo")?;
     let part = |name| xml::child(document.root_element(), name);
     let has = |outer, inner| part(outer).and_then(|it| xml::child(it, inner)).is_some();
     let exclusive = has("lockscope", "exclusive");
     if !has("locktype", "write") || exclusive == has("lockscope", "shared") {
-        return Err(Refusal::bad(
+        return Err(HttpError::bad(
             "a lock is of the type write, and either exclusive or shared",
         ));
     }
@@ -69,7 +69,7 @@ fn terms(target: &Target<'_>, body: &str) -> Result<LockTerms> {
         Some("0") => false,
         Some("infinity") | None => true,
         Some(other) => {
-            return Err(Refusal::bad(format!(
+            return Err(HttpError::bad(format!(
                 "a lock's Depth is 0 or infinity, not {other}"
             )));
         }
@@ -79,11 +79,11 @@ fn terms(target: &Target<'_>, body: &str) -> Result<LockTerms> {
         .as_ref()
         .is_some_and(|note| note.len() > MAX_NOTE_BYTES)
     {
-        return Err(Refusal::bad(format!(
+        return Err(HttpError::bad(format!(
             "a lock's owner is limited to {MAX_NOTE_BYTES} bytes"
         )));
     }
-    Ok(LockTerms {
+    Ok(LockOptions {
         deep,
         exclusive,
         note,

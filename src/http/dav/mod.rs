@@ -21,7 +21,9 @@ use http::header::{ALLOW, LINK};
 use valise_drive::{Action, Caller, Drive, DriveError, Location, Reader, Resource};
 use valise_ingest::address::{self, META};
 
-use crate::exchange::{self, Call, Refusal, Reply, RequestBody, Result, WithHeader, blocking};
+use crate::exchange::{
+    self, HttpError, Reply, RequestBody, RequestContext, Result, WithHeader, blocking,
+};
 use crate::sparql;
 use conditions::Conditions;
 
@@ -30,7 +32,7 @@ const METHODS: &str = "OPTIONS, GET, HEAD, PUT, DELETE, MKCOL, COPY, MOVE, PROPF
 
 /// A call, with the place on the drive that it is about.
 struct Target<'a> {
-    call: &'a Call,
+    call: &'a RequestContext,
     location: Location,
 }
 
@@ -42,7 +44,7 @@ pub fn only_reads(method: &str) -> bool {
     )
 }
 
-pub async fn handle(call: Call, body: &mut RequestBody) -> Result {
+pub async fn handle(call: RequestContext, body: &mut RequestBody) -> Result {
     if !only_reads(call.head.method.as_str()) {
         call.require_writer()?;
     }
@@ -52,7 +54,7 @@ pub async fn handle(call: Call, body: &mut RequestBody) -> Result {
         .map_err(|it| it.for_caller(&caller))
 }
 
-async fn dispatch(mut call: Call, body: &mut RequestBody) -> Result {
+async fn dispatch(mut call: RequestContext, body: &mut RequestBody) -> Result {
     let mut xml = String::new();
     match call.head.method.as_str() {
         "PROPFIND" | "REPORT" => {
@@ -93,7 +95,7 @@ async fn dispatch(mut call: Call, body: &mut RequestBody) -> Result {
         "MOVE" => tree::move_to(&target),
         "PROPFIND" => propfind::propfind(&target, &xml),
         "PROPPATCH" => proppatch::proppatch(&target, &xml::read(body).await?),
-        other => Err(Refusal::not_allowed(
+        other => Err(HttpError::not_allowed(
             format!("the drive has no method {other}"),
             METHODS,
         )),

@@ -8,7 +8,7 @@ use valise_ingest::address;
 use super::Target;
 use super::requested_properties::{All, Listed, Question};
 use super::xml::{self, Xml};
-use crate::exchange::{Refusal, Result, blocking};
+use crate::exchange::{HttpError, Result, blocking};
 
 /// The reply is built in memory.
 pub const MAX_DESCENDANTS: u64 = 50_000;
@@ -31,7 +31,7 @@ pub fn propfind(target: &Target<'_>, body: &str) -> Result {
         Some("1") => Depth::One,
         Some("infinity") | None => Depth::Infinity,
         Some(other) => {
-            return Err(Refusal::bad(format!(
+            return Err(HttpError::bad(format!(
                 "Depth is 0, 1 or infinity, not {other}"
             )));
         }
@@ -55,7 +55,7 @@ fn question(body: &str) -> Result<Question> {
         (Some(names), None, None) => Question::new(None, Some(names)),
         (None, Some(_), None) => Question::new(Some(All::Values), part("include")),
         (None, None, Some(_)) => Question::new(Some(All::Names), None),
-        _ => Err(Refusal::bad(
+        _ => Err(HttpError::bad(
             "a propfind holds one of prop, allprop and propname",
         )),
     }

@@ -8,7 +8,7 @@ use valise_ingest::{published, sink};
 use super::Target;
 use super::live::Live;
 use super::xml::{self, DAV, Xml};
-use crate::exchange::{Refusal, Result, WithHeader};
+use crate::exchange::{HttpError, Result, WithHeader};
 
 const MAX_CHANGES: usize = 256;
 
@@ -87,7 +87,7 @@ fn changes(body: &str, target: &Target<'_>) -> Result<Vec<(PropertyName, Verdict
         let lists = xml::elements(instruction).filter(|list| list.has_tag_name((DAV, "prop")));
         for property in lists.flat_map(xml::elements) {
             if changes.len() == MAX_CHANGES {
-                return Err(Refusal::bad(format!(
+                return Err(HttpError::bad(format!(
                     "a PROPPATCH is limited to {MAX_CHANGES} properties"
                 )));
             }
@@ -95,7 +95,7 @@ fn changes(body: &str, target: &Target<'_>) -> Result<Vec<(PropertyName, Verdict
         }
     }
     if changes.is_empty() {
-        return Err(Refusal::bad(
+        return Err(HttpError::bad(
             "the request neither sets nor removes a property",
         ));
     }
@@ -110,12 +110,12 @@ fn edit(property: Node<'_, '_>, set: bool, target: &Target<'_>) -> Verdict {
             &target.location.path,
         ),
         None if published::is_reserved(&name) => {
-            Err(Refusal::forbidden("the server keeps this property"))
+            Err(HttpError::forbidden("the server keeps this property"))
         }
         None if set => {
             let xml = xml::standalone(property)?;
             let property = Property { name, xml };
-            sink::Options::check(&property, &target.call.site.base).map_err(Refusal::bad)?;
+            sink::Options::check(&property, &target.call.site.base).map_err(HttpError::bad)?;
             Ok(Some(Edit::Set(property)))
         }
         None => Ok(Some(Edit::Remove(name))),

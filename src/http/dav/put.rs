@@ -12,11 +12,12 @@ use super::checksum::Checksum;
 use super::conditions::Conditions;
 use super::{METHODS, Target, dates};
 use crate::exchange::{
-    self, Handling, Refusal, Reply, RequestBody, Result, Turns, Upload, WithHeader, blocking,
+    self, ConcurrencyLimit, Handling, HttpError, Reply, RequestBody, Result, Upload, WithHeader,
+    blocking,
 };
 
 /// Each is a child process.
-static CHECKS: Turns = Turns::new(16, 8);
+static CHECKS: ConcurrencyLimit = ConcurrencyLimit::new(16, 8);
 
 pub async fn put(target: &Target<'_>, body: &mut RequestBody) -> Result {
     let Target { call, location } = target;
@@ -106,20 +107,20 @@ fn check_headers(target: &Target<'_>) -> Result<()> {
         return Err(not_a_file(target));
     }
     match target.call.header(CONTENT_RANGE) {
-        Some(_) => Err(Refusal::bad(
+        Some(_) => Err(HttpError::bad(
             "PUT takes a whole file, with no Content-Range",
         )),
         None => Ok(()),
     }
 }
 
-fn not_a_file(target: &Target<'_>) -> Refusal {
+fn not_a_file(target: &Target<'_>) -> HttpError {
     let message = format!(
         "{}/ is a folder's address; add the file's name, which curl -T does by itself if the URL \
          has a trailing slash",
         target.location.path
     );
-    Refusal::not_allowed(message, &METHODS.replace("PUT, ", ""))
+    HttpError::not_allowed(message, &METHODS.replace("PUT, ", ""))
 }
 
 /// Drives and sync clients lose work, or delete the file, when an upload is refused.
@@ -155,7 +156,7 @@ async fn check_syntax<'a>(
     }
     let cause = checked.outcome.message.as_deref().unwrap_or_default();
     let message = format!("Not stored: {cause}");
-    Err(Refusal::new(StatusCode::UNPROCESSABLE_ENTITY, message))
+    Err(HttpError::new(StatusCode::UNPROCESSABLE_ENTITY, message))
 }
 
 fn report_load(target: &Target<'_>, file: &Resource, status: StatusCode) -> Result {
@@ -169,9 +170,9 @@ fn report_load(target: &Target<'_>, file: &Resource, status: StatusCode) -> Resu
         let cause = outcome.message.unwrap_or_default();
         let message = format!("{graph} is stored, but did not load: {cause}");
         return Err(match outcome.interrupted {
-            true => Refusal::internal(message),
+            true => HttpError::internal(message),
             // The file itself was checked, so its mapping or its folder's graph is at fault.
-            false => Refusal::new(StatusCode::FAILED_DEPENDENCY, message),
+            false => HttpError::new(StatusCode::FAILED_DEPENDENCY, message),
         });
     }
     let readers = file.who_reads(target.caller());

@@ -8,7 +8,7 @@ use roxmltree::Node;
 use valise_drive::{
     BlobId, Checksums, KEYS_AT_ONCE, Lock, Property, PropertyName, Reader, Resource, ResourceId,
 };
-use valise_indexer::{Reach, Scope, View};
+use valise_indexer::{ReadExtent, Scope, View};
 use valise_ingest::address::GraphName;
 use valise_ingest::published;
 use valise_rdf::vocab::RDF_NAMESPACE;
@@ -16,7 +16,7 @@ use valise_rdf::vocab::RDF_NAMESPACE;
 use super::Target;
 use super::live::{self, Live};
 use super::xml::{self, Xml};
-use crate::exchange::{Refusal, Reply, Result, WithHeader};
+use crate::exchange::{HttpError, Reply, Result, WithHeader};
 use crate::sparql;
 
 const MAX_NAMES: usize = 256;
@@ -72,7 +72,7 @@ impl Question {
             });
         let names: Vec<_> = names.take(MAX_NAMES + 1).collect();
         if names.len() > MAX_NAMES {
-            return Err(Refusal::bad(format!(
+            return Err(HttpError::bad(format!(
                 "a request is limited to {MAX_NAMES} properties"
             )));
         }
@@ -163,7 +163,7 @@ impl Question {
             .collect();
         sparql::fresh_view(
             target.call,
-            &Scope::new(target.caller(), &names, Reach::Named),
+            &Scope::new(target.caller(), &names, ReadExtent::Named),
         )
         .map(Some)
     }
@@ -208,7 +208,7 @@ impl Question {
                         subject.as_ref(),
                         predicate.as_ref(),
                     );
-                    metadata(&values.map_err(Refusal::internal)?)
+                    metadata(&values.map_err(HttpError::internal)?)
                 }
                 _ => None,
             };

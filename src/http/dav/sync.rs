@@ -8,7 +8,7 @@ use super::Target;
 use super::propfind::{Hrefs, MAX_DESCENDANTS};
 use super::requested_properties::Question;
 use super::xml::{self, Xml};
-use crate::exchange::{Refusal, Result, blocking};
+use crate::exchange::{HttpError, Result, blocking};
 
 /// Names the folder too, since another may take its place.
 pub fn token(folder: &Resource, reader: &Reader<'_>) -> valise_drive::Result<String> {
@@ -104,10 +104,10 @@ impl Request {
         {
             Some("1") => false,
             Some("infinite" | "infinity") => true,
-            _ => return Err(Refusal::bad("sync-level is 1 or infinite")),
+            _ => return Err(HttpError::bad("sync-level is 1 or infinite")),
         };
         let limit = text("limit").map(|limit| limit.parse::<u64>()).transpose();
-        let limit = limit.map_err(|_| Refusal::bad("nresults is a whole number"))?;
+        let limit = limit.map_err(|_| HttpError::bad("nresults is a whole number"))?;
         let ours = if deep { MAX_DESCENDANTS } else { u64::MAX };
         Ok(Self {
             question: Question::new(None, part("prop"))?,

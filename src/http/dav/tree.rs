@@ -5,11 +5,11 @@ use valise_drive::{Transfer, Written};
 use valise_ingest::address;
 
 use super::Target;
-use crate::exchange::{self, Refusal, Reply, RequestBody, Result, WithHeader};
+use crate::exchange::{self, HttpError, Reply, RequestBody, Result, WithHeader};
 
 pub async fn make_folder(target: &Target<'_>, body: &mut RequestBody) -> Result {
     if body.chunk().await?.is_some_and(|chunk| !chunk.is_empty()) {
-        return Err(Refusal::new(
+        return Err(HttpError::new(
             StatusCode::UNSUPPORTED_MEDIA_TYPE,
             "MKCOL takes no body",
         ));
@@ -73,7 +73,7 @@ fn require_whole_tree(target: &Target<'_>) -> Result<()> {
         .filter(|depth| !depth.eq_ignore_ascii_case("infinity"))
     {
         Some(depth) if target.readable().is_ok_and(|it| it.is_folder()) => {
-            Err(Refusal::bad(format!(
+            Err(HttpError::bad(format!(
                 "{} of a folder cannot have Depth: {depth}",
                 target.call.head.method
             )))
@@ -86,19 +86,19 @@ fn transfer(target: &Target<'_>) -> Result<Transfer> {
     let call = target.call;
     let destination = call.header("destination");
     let destination =
-        destination.ok_or_else(|| Refusal::bad("the Destination header is missing"))?;
+        destination.ok_or_else(|| HttpError::bad("the Destination header is missing"))?;
     let Some(local) = call.site.base.local_part(destination, call.host()) else {
         let message = format!("the destination {destination} is not on this server");
-        return Err(Refusal::new(StatusCode::BAD_GATEWAY, message));
+        return Err(HttpError::new(StatusCode::BAD_GATEWAY, message));
     };
     let overwrite = match call.header("overwrite") {
         None | Some("T" | "t") => true,
         Some("F" | "f") => false,
-        Some(other) => return Err(Refusal::bad(format!("Overwrite is T or F, not {other}"))),
+        Some(other) => return Err(HttpError::bad(format!("Overwrite is T or F, not {other}"))),
     };
     let (path, parameters) = local.split_once('?').unwrap_or((local, ""));
     if !parameters.is_empty() {
-        return Err(Refusal::bad(
+        return Err(HttpError::bad(
             "nothing was changed, as a Destination takes no parameter; a question mark in a name \
              is written %3F",
         ));

@@ -8,7 +8,7 @@ use quick_xml::events::{BytesDecl, BytesEnd, BytesStart, BytesText, Event};
 use roxmltree::{Document, NS_XML_URI, Node};
 use valise_drive::PropertyName;
 
-use crate::exchange::{self, Refusal, Reply, RequestBody, Result};
+use crate::exchange::{self, HttpError, Reply, RequestBody, Result};
 
 pub const DAV: &str = "DAV:";
 const REQUEST_MIB: usize = 1;
@@ -24,19 +24,19 @@ pub async fn read(body: &mut RequestBody) -> Result<String> {
         .build(&*bytes);
     decoder
         .read_to_string(&mut text)
-        .map_err(|_| Refusal::bad("the XML is not UTF-8 or UTF-16"))?;
+        .map_err(|_| HttpError::bad("the XML is not UTF-8 or UTF-16"))?;
     Ok(text)
 }
 
 /// `root` is the name in `DAV:` that the outermost element must have.
 pub fn parse<'a>(text: &'a str, root: &str) -> Result<Document<'a>> {
     let document =
-        Document::parse(text).map_err(|error| Refusal::bad(format!("bad XML: {error}")))?;
+        Document::parse(text).map_err(|error| HttpError::bad(format!("bad XML: {error}")))?;
     if document
         .descendants()
         .any(|node| node.is_element() && node.ancestors().nth(MAX_LEVELS + 1).is_some())
     {
-        return Err(Refusal::bad(format!(
+        return Err(HttpError::bad(format!(
             "an XML request is limited to {MAX_LEVELS} levels"
         )));
     }
@@ -46,12 +46,12 @@ pub fn parse<'a>(text: &'a str, root: &str) -> Result<Document<'a>> {
             .any(|it| it.name().is_some() && it.uri().is_empty())
     };
     if document.descendants().any(unbinds) {
-        return Err(Refusal::bad(
+        return Err(HttpError::bad(
             "bad XML: a prefix is declared with an empty namespace",
         ));
     }
     if !document.root_element().has_tag_name((DAV, root)) {
-        return Err(Refusal::bad(format!(
+        return Err(HttpError::bad(format!(
             "expected a {root} element in the DAV: namespace"
         )));
     }
@@ -96,7 +96,7 @@ pub fn standalone(element: Node<'_, '_>) -> Result<String> {
     let (mut start, is_empty) = match reader.read_event() {
         Ok(Event::Start(start)) => (start, false),
         Ok(Event::Empty(start)) => (start, true),
-        _ => return Err(Refusal::bad("bad XML")),
+        _ => return Err(HttpError::bad("bad XML")),
     };
     let own = start
         .attributes()

@@ -9,7 +9,7 @@ use http_body_util::{BodyExt, Full, StreamBody};
 use hyper::body::{Body as _, Frame, Incoming};
 use tokio::time::timeout;
 
-use super::{Refusal, Result};
+use super::{HttpError, Result};
 
 const LONGEST_SILENCE: Duration = Duration::from_secs(300);
 const LONGEST_DRAIN: Duration = Duration::from_secs(30);
@@ -54,13 +54,13 @@ impl RequestBody {
                 .await
                 .map_err(|_| {
                     let seconds = LONGEST_SILENCE.as_secs();
-                    Refusal::new(
+                    HttpError::new(
                         StatusCode::REQUEST_TIMEOUT,
                         format!("nothing came for {seconds} s"),
                     )
                 })?;
             let Some(frame) = frame else { return Ok(None) };
-            let frame = frame.map_err(|_| Refusal::bad("the request's body was cut off"))?;
+            let frame = frame.map_err(|_| HttpError::bad("the request's body was cut off"))?;
             if let Ok(data) = frame.into_data() {
                 return Ok(Some(data));
             }
@@ -77,7 +77,7 @@ impl RequestBody {
             }
         }
         let message = format!("{what} is limited to {limit_mib} MiB");
-        Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message))
+        Err(HttpError::new(StatusCode::PAYLOAD_TOO_LARGE, message))
     }
 
     /// Reads what is left in the background. Closing on a client that is still sending would

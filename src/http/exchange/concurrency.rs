@@ -7,9 +7,9 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 
-use super::{Call, Refusal, Result};
+use super::{HttpError, RequestContext, Result};
 
-pub struct Turns {
+pub struct ConcurrencyLimit {
     /// Each has its own, since anyone can be many anonymous callers.
     of_users: Semaphore,
     of_strangers: Semaphore,
@@ -23,7 +23,7 @@ enum Taker {
     Stranger(IpAddr),
 }
 
-impl Turns {
+impl ConcurrencyLimit {
     pub const fn new(total: usize, each: usize) -> Self {
         Self {
             of_users: Semaphore::const_new(total),
@@ -34,14 +34,17 @@ impl Turns {
     }
 
     /// Waits for a turn, which lasts until it is dropped.
-    pub async fn take(&self, call: &Call) -> Result<(OwnedSemaphorePermit, SemaphorePermit<'_>)> {
+    pub async fn take(
+        &self,
+        call: &RequestContext,
+    ) -> Result<(OwnedSemaphorePermit, SemaphorePermit<'_>)> {
         let (taker, all) = match call.caller.name() {
             Some(name) => (Taker::User(name.to_owned()), &self.of_users),
             None => (Taker::Stranger(call.client), &self.of_strangers),
         };
         let own = self.share(taker).acquire_owned().await;
-        let own = own.map_err(Refusal::internal)?;
-        Ok((own, all.acquire().await.map_err(Refusal::internal)?))
+        let own = own.map_err(HttpError::internal)?;
+        Ok((own, all.acquire().await.map_err(HttpError::internal)?))
     }
 
     fn share(&self, taker: Taker) -> Arc<Semaphore> {

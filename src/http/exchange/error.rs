@@ -15,13 +15,13 @@ use super::{Reply, WithHeader};
 
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
-pub struct Refusal {
+pub struct HttpError {
     pub status: StatusCode,
     pub message: String,
     headers: Vec<(HeaderName, String)>,
 }
 
-impl Refusal {
+impl HttpError {
     pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
         Self {
             status,
@@ -72,7 +72,7 @@ impl Refusal {
             PreconditionFailed => StatusCode::PRECONDITION_FAILED,
             Invalid(_) => StatusCode::BAD_REQUEST,
             DiskFull | OverQuota(_) => StatusCode::INSUFFICIENT_STORAGE,
-            Away(..) => {
+            Unavailable(..) => {
                 return Self::new(StatusCode::SERVICE_UNAVAILABLE, message).with(RETRY_AFTER, "2");
             }
             Damaged { .. } | NewerFormat { .. } | Io(_) | Catalog(_) => {
@@ -107,20 +107,20 @@ impl Refusal {
     }
 }
 
-impl From<DriveError> for Refusal {
+impl From<DriveError> for HttpError {
     fn from(error: DriveError) -> Self {
         Self::of_drive(&error, error.report())
     }
 }
 
-impl From<FetchError> for Refusal {
+impl From<FetchError> for HttpError {
     fn from(FetchError { kind, message }: FetchError) -> Self {
         let status = match kind {
             ErrorKind::Invalid => StatusCode::BAD_REQUEST,
             ErrorKind::Forbidden => StatusCode::FORBIDDEN,
             ErrorKind::NotSignedIn => return Self::sign_in(),
             ErrorKind::Conflict | ErrorKind::Cancelled => StatusCode::CONFLICT,
-            ErrorKind::Site => StatusCode::BAD_GATEWAY,
+            ErrorKind::ServerState => StatusCode::BAD_GATEWAY,
             ErrorKind::Timeout => StatusCode::GATEWAY_TIMEOUT,
             ErrorKind::Busy(seconds) => {
                 let busy = Self::new(StatusCode::SERVICE_UNAVAILABLE, message);
@@ -133,7 +133,7 @@ impl From<FetchError> for Refusal {
     }
 }
 
-impl From<IndexerError> for Refusal {
+impl From<IndexerError> for HttpError {
     fn from(error: IndexerError) -> Self {
         match error {
             IndexerError::Drive(error) => error.into(),
@@ -143,19 +143,19 @@ impl From<IndexerError> for Refusal {
     }
 }
 
-impl From<IndexError> for Refusal {
+impl From<IndexError> for HttpError {
     fn from(error: IndexError) -> Self {
         Self::internal(error)
     }
 }
 
-impl From<TextError> for Refusal {
+impl From<TextError> for HttpError {
     fn from(error: TextError) -> Self {
         IndexerError::from(error).into()
     }
 }
 
-impl From<io::Error> for Refusal {
+impl From<io::Error> for HttpError {
     fn from(error: io::Error) -> Self {
         DriveError::from(error).into()
     }

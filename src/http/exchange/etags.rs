@@ -3,7 +3,7 @@
 use headers::{ETag, HeaderMapExt, IfMatch, IfNoneMatch};
 use http::HeaderMap;
 
-use super::{Refusal, Result};
+use super::{HttpError, Result};
 
 pub struct TagConditions {
     wanted: Option<IfMatch>,
@@ -13,7 +13,7 @@ pub struct TagConditions {
 impl TagConditions {
     pub fn of(headers: &HeaderMap) -> Result<Self> {
         let malformed =
-            |_| Refusal::bad("If-Match and If-None-Match take quoted entity tags, or *");
+            |_| HttpError::bad("If-Match and If-None-Match take quoted entity tags, or *");
         Ok(Self {
             wanted: headers.typed_try_get().map_err(malformed)?,
             unwanted: headers.typed_try_get().map_err(malformed)?,

@@ -1,6 +1,6 @@
 //! The fields of a form, or of a URL.
 
-use super::{Call, RequestBody, Result};
+use super::{RequestBody, RequestContext, Result};
 
 const FORM_MIB: usize = 1;
 
@@ -12,7 +12,7 @@ impl Form {
         Ok(Self::parse(&body.read(FORM_MIB, "a form").await?))
     }
 
-    pub fn in_url(call: &Call) -> Self {
+    pub fn in_url(call: &RequestContext) -> Self {
         Self::parse(call.head.uri.query().unwrap_or_default().as_bytes())
     }
 

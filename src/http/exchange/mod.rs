@@ -18,15 +18,15 @@ use http::header::{AsHeaderName, CONTENT_TYPE, HOST, ORIGIN};
 use http::request::Parts;
 use http::{HeaderName, HeaderValue, Method, Response, StatusCode};
 use percent_encoding::{CONTROLS, utf8_percent_encode};
-use valise_drive::{Caller, Drive, Proof};
+use valise_drive::{Caller, Credential, Drive};
 use valise_indexer::Indexer;
 use valise_ingest::address::{self, BaseUrl, GraphName};
 use valise_outbound::sponger::Sponger;
 
 pub use body::{Body, RequestBody, streamed, whole};
-pub use concurrency::Turns;
+pub use concurrency::ConcurrencyLimit;
 pub use download::from_file;
-pub use error::Refusal;
+pub use error::HttpError;
 pub use etags::TagConditions;
 pub use form::Form;
 pub use negotiate::{JSON_LD, RDF_FORMATS, choose};
@@ -38,10 +38,10 @@ pub use upload::Upload;
 const LONGEST_WARNING: usize = 400;
 
 pub type Reply = Response<Body>;
-pub type Result<T = Reply, E = Refusal> = std::result::Result<T, E>;
+pub type Result<T = Reply, E = HttpError> = std::result::Result<T, E>;
 
 /// A running server's parts.
-pub struct Site {
+pub struct ServerState {
     pub drive: Arc<Drive>,
     pub indexer: Arc<Indexer>,
     pub sponger: Arc<Sponger>,
@@ -51,15 +51,15 @@ pub struct Site {
 }
 
 /// A request, once its sender is known.
-pub struct Call {
-    pub site: Arc<Site>,
+pub struct RequestContext {
+    pub site: Arc<ServerState>,
     pub caller: Caller,
     /// Its address, or for IPv6 its network.
     pub client: IpAddr,
     pub head: Parts,
 }
 
-impl Call {
+impl RequestContext {
     pub fn header(&self, name: impl AsHeaderName) -> Option<&str> {
         str::from_utf8(self.head.headers.get(name)?.as_bytes())
             .ok()
@@ -88,7 +88,7 @@ impl Call {
         let query = self.head.uri.query().unwrap_or_default();
         let mut names = form_urlencoded::parse(query.as_bytes()).map(|(name, _)| name);
         match names.find(|name| !known.contains(&name.as_ref())) {
-            Some(name) => Err(Refusal::bad(format!(
+            Some(name) => Err(HttpError::bad(format!(
                 "nothing was changed, as {} takes no parameter {name:?} here; a question mark in a name is written %3F",
                 self.head.method
             ))),
@@ -118,7 +118,7 @@ impl Call {
 
     pub fn require_writer(&self) -> Result<()> {
         self.require_own_origin()?;
-        self.caller.user().map(drop).ok_or_else(Refusal::sign_in)
+        self.caller.user().map(drop).ok_or_else(HttpError::sign_in)
     }
 
     /// Whether an IRI is one of this server's, and so is never fetched.
@@ -132,7 +132,7 @@ impl Call {
 
     /// What the query page sends to show that its user pressed the button. Only a session has it.
     pub fn consent(&self) -> Option<String> {
-        let Proof::Session(hash) = &self.caller.user()?.proof else {
+        let Credential::Session(hash) = &self.caller.user()?.credential else {
             return None;
         };
         let key = blake3::derive_key("valise: consent to fetch", hash.as_bytes());
@@ -144,11 +144,11 @@ impl Call {
     pub fn require_fetcher(&self) -> Result<()> {
         if self.caller.user().is_none() {
             let message = "fetching from the web needs a signed-in user";
-            return Err(Refusal::new(StatusCode::UNAUTHORIZED, message));
+            return Err(HttpError::new(StatusCode::UNAUTHORIZED, message));
         }
         let consent = self.consent().filter(|_| self.head.method != Method::POST);
         match consent.is_some() && consent != self.parameter("consent") {
-            true => Err(Refusal::forbidden(
+            true => Err(HttpError::forbidden(
                 "this query reaches other sites, and could tell them what you may read; press Run \
                  if you trust it",
             )),
@@ -165,7 +165,7 @@ impl Call {
             (None, None) => true,
         };
         if !ours {
-            return Err(Refusal::forbidden(
+            return Err(HttpError::forbidden(
                 "a page on another site may not write here",
             ));
         }

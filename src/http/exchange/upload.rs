@@ -7,21 +7,21 @@ use http::StatusCode;
 use http::header::{ACCEPT_ENCODING, CONTENT_ENCODING};
 use valise_drive::{DriveError, DrivePath, NewBlob};
 use valise_extractors::Limits;
-use valise_ingest::sink::{self, Packing};
+use valise_ingest::sink::{self, Compression};
 
-use super::{Call, Refusal, RequestBody, Result, blocking};
+use super::{HttpError, RequestBody, RequestContext, Result, blocking};
 
 const WRITE_BYTES: usize = 256 << 10;
 
 pub struct Upload<'a> {
-    call: &'a Call,
+    call: &'a RequestContext,
     is_gzipped: bool,
     /// Where it is going, and how large the quota there lets it be.
     pub destination: Option<(&'a DrivePath, Option<u64>)>,
 }
 
 impl<'a> Upload<'a> {
-    pub fn of(call: &'a Call) -> Result<Self> {
+    pub fn of(call: &'a RequestContext) -> Result<Self> {
         let encoding = call.header(CONTENT_ENCODING).unwrap_or_default();
         let is_gzipped = match encoding.to_ascii_lowercase().as_str() {
             "" | "identity" => false,
@@ -30,7 +30,7 @@ impl<'a> Upload<'a> {
                 let message = format!(
                     "Content-Encoding: {encoding} is not supported; use gzip, or send the file as it is"
                 );
-                let refusal = Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, message);
+                let refusal = HttpError::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, message);
                 return Err(refusal.with(ACCEPT_ENCODING, "gzip"));
             }
         };
@@ -69,7 +69,7 @@ impl<'a> Upload<'a> {
             && expected.parse() != Ok(size)
         {
             let message = format!("{expected} bytes were announced, and {size} came");
-            return Err(Refusal::bad(message));
+            return Err(HttpError::bad(message));
         }
         blocking(|| {
             upload.write_all(&gathered)?;
@@ -82,18 +82,19 @@ impl<'a> Upload<'a> {
 
     fn decode(&self, sent: NewBlob) -> Result<NewBlob> {
         let undecodable = |error: io::Error| match error.raw_os_error() {
-            Some(_) => Refusal::from(error),
-            None => Refusal::bad(format!("the body is declared as gzip, and is not: {error}")),
+            Some(_) => HttpError::from(error),
+            None => HttpError::bad(format!("the body is declared as gzip, and is not: {error}")),
         };
-        let decoder = Packing::Gzip.unpack(BufReader::new(File::open(sent.path())?))?;
+        let decoder = Compression::Gzip.unpack(BufReader::new(File::open(sent.path())?))?;
         let (limit, past_limit) = sink::unpacking_limit(sent.size, &Limits::default());
         let mut decoded = BufReader::with_capacity(WRITE_BYTES, decoder.take(limit + 1));
         // People declare the encoding of a `.gz` file too, and mean the file to stay as it is.
         let named = self
             .destination
-            .and_then(|it| Packing::in_name(it.0.name()));
+            .and_then(|it| Compression::in_name(it.0.name()));
         let start = decoded.fill_buf().map_err(undecodable)?;
-        if matches!(named, Some((Packing::Gzip, _))) && Packing::of_content(start).is_none() {
+        if matches!(named, Some((Compression::Gzip, _))) && Compression::of_content(start).is_none()
+        {
             return Ok(sent);
         }
         let (mut upload, mut size) = (self.call.site.drive.begin_upload()?, 0);
@@ -101,7 +102,7 @@ impl<'a> Upload<'a> {
             let length = bytes.len();
             size += length as u64;
             if size > limit {
-                return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, past_limit));
+                return Err(HttpError::new(StatusCode::PAYLOAD_TOO_LARGE, past_limit));
             }
             self.check_room(size)?;
             upload.write_all(bytes)?;

@@ -13,7 +13,7 @@ use tokio::time::{Instant, timeout_at};
 use valise_drive::{Caller, Counter};
 use valise_indexer::DEFAULT_WAIT;
 
-use crate::exchange::{self, Call, Refusal, Result, WithHeader, blocking};
+use crate::exchange::{self, HttpError, RequestContext, Result, WithHeader, blocking};
 use page::Page;
 
 const USUAL_LIMIT: usize = 100;
@@ -23,18 +23,18 @@ const LONGEST_POLL: Duration = Duration::from_secs(300);
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
 
 struct Follower {
-    call: Call,
+    call: RequestContext,
     /// The last event that it has passed.
     since: u64,
     limit: usize,
     with_triples: bool,
 }
 
-pub async fn handle(call: Call) -> Result {
+pub async fn handle(call: RequestContext) -> Result {
     let wait = match call.parameter("wait") {
         Some(seconds) => Some(
             valise_system::seconds::seconds(&seconds)
-                .map_err(|it| Refusal::bad(format!("wait: {it}")))?,
+                .map_err(|it| HttpError::bad(format!("wait: {it}")))?,
         ),
         None => call.preferences().wait,
     };
@@ -48,31 +48,31 @@ pub async fn handle(call: Call) -> Result {
     let for_news = now + wait.unwrap_or_default().min(LONGEST_POLL);
     let for_index = now + wait.unwrap_or(DEFAULT_WAIT).min(LONGEST_POLL);
     let page = follower.next_page(for_news, Some(for_index)).await?;
-    let json = serde_json::to_vec(&page).map_err(Refusal::internal)?;
+    let json = serde_json::to_vec(&page).map_err(HttpError::internal)?;
     Ok(exchange::content(StatusCode::OK, "application/json", json))
 }
 
 impl Follower {
-    fn of(call: Call) -> Result<Self> {
+    fn of(call: RequestContext) -> Result<Self> {
         let counter = |counter| call.site.drive.read(|reader| reader.counter(counter));
         // A browser that reconnects keeps its URL, and says in a header how far it got.
         let since = call.header("last-event-id").map(str::to_owned);
         let since = match since.or_else(|| call.parameter("since")).as_deref() {
             None => counter(Counter::EventsTrimmed)?,
             Some("now") => counter(Counter::Event)?,
-            Some(number) => number
-                .parse()
-                .map_err(|_| Refusal::bad("since is 0, now, or the `next` of an earlier answer"))?,
+            Some(number) => number.parse().map_err(|_| {
+                HttpError::bad("since is 0, now, or the `next` of an earlier answer")
+            })?,
         };
         let limit = match call.parameter("limit").map(|it| it.parse()) {
             None => USUAL_LIMIT,
             Some(Ok(limit @ 1..)) => HIGHEST_LIMIT.min(limit),
-            Some(_) => return Err(Refusal::bad("limit is a whole number above 0")),
+            Some(_) => return Err(HttpError::bad("limit is a whole number above 0")),
         };
         let with_triples = match call.parameter("triples").as_deref() {
             None | Some("false" | "0") => false,
             Some("" | "true" | "1") => true,
-            Some(_) => return Err(Refusal::bad("triples is true or false")),
+            Some(_) => return Err(HttpError::bad("triples is true or false")),
         };
         Ok(Self {
             call,
@@ -118,8 +118,8 @@ impl Follower {
                 .call
                 .site
                 .drive
-                .read(|reader| reader.signed_in_still(user))?;
-            *user = now.ok_or_else(Refusal::sign_in)?;
+                .read(|reader| reader.revalidate(user))?;
+            *user = now.ok_or_else(HttpError::sign_in)?;
         }
         Ok(())
     }

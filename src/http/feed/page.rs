@@ -3,12 +3,12 @@
 use http::StatusCode;
 use rustc_hash::FxHashSet;
 use serde::Serialize;
-use valise_drive::{Change, Counter, Kind, State};
-use valise_indexer::Unlisted;
+use valise_drive::{Change, Counter, EventKind, ResourceState};
+use valise_indexer::ListingError;
 use valise_ingest::{address, sink};
 use valise_rdf::outcome::Status;
 
-use crate::exchange::{Call, Refusal, Result};
+use crate::exchange::{HttpError, RequestContext, Result};
 
 /// How many events are read at a time.
 const BATCH: u64 = 256;
@@ -30,7 +30,7 @@ pub struct Page {
 pub struct Entry {
     pub id: u64,
     time: String,
-    kind: Kind,
+    kind: EventKind,
     path: String,
     iri: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -67,7 +67,12 @@ impl Page {
     }
 
     /// Adds what there is. Returns whether it stopped at a change that is not indexed yet.
-    pub fn fill(&mut self, call: &Call, limit: usize, with_triples: bool) -> Result<bool> {
+    pub fn fill(
+        &mut self,
+        call: &RequestContext,
+        limit: usize,
+        with_triples: bool,
+    ) -> Result<bool> {
         loop {
             let (kept, (changes, last)) = call.site.drive.read(|reader| {
                 let kept =
@@ -75,7 +80,7 @@ impl Page {
                 Ok((kept, reader.changes(&call.caller, self.next, BATCH)?))
             })?;
             if !kept.contains(&self.next) {
-                return Err(Refusal::new(
+                return Err(HttpError::new(
                     StatusCode::GONE,
                     format!(
                         "the changes after {} are not on record; take a cursor with since=now, \
@@ -112,7 +117,7 @@ impl Page {
 
 impl Entry {
     /// `None` if it must wait for the index.
-    fn of(change: &Change, call: &Call) -> Option<Self> {
+    fn of(change: &Change, call: &RequestContext) -> Option<Self> {
         let (site, state) = (
             &call.site,
             change.later.as_ref().or(change.earlier.as_ref())?,
@@ -125,11 +130,13 @@ impl Entry {
             (None, _) => (None, None),
             (Some(_), None) => (Some("superseded"), None),
             (Some(_), Some(present)) => match site.indexer.outcome(present)? {
-                it if it.status == Status::Pending && change.kind == Kind::Indexed => return None,
+                it if it.status == Status::Pending && change.kind == EventKind::Indexed => {
+                    return None;
+                }
                 it => (Some(it.status.word()), it.message),
             },
         };
-        let path = |state: &State| {
+        let path = |state: &ResourceState| {
             let slash = if state.content.is_none() { "/" } else { "" };
             format!("{}{slash}", address::encode_path(state.path.names()))
         };
@@ -144,7 +151,7 @@ impl Entry {
             from: change
                 .earlier
                 .as_ref()
-                .filter(|_| change.kind == Kind::Moved)
+                .filter(|_| change.kind == EventKind::Moved)
                 .map(path),
             regrouped: change.is_regrouping,
             status,
@@ -155,7 +162,7 @@ impl Entry {
 }
 
 /// Both versions are read again, since the index keeps only the newest.
-fn difference(change: &Change, call: &Call) -> Result<Option<Difference>> {
+fn difference(change: &Change, call: &RequestContext) -> Result<Option<Difference>> {
     let versions = [&change.earlier, &change.later];
     let versions = versions.map(|it| {
         it.as_ref()
@@ -189,12 +196,12 @@ fn difference(change: &Change, call: &Call) -> Result<Option<Difference>> {
             added: only_in(&later, &earlier),
             removed: only_in(&earlier, &later),
         })),
-        Err(Unlisted::TooMany) => {
+        Err(ListingError::TooMany) => {
             omitted(&format!("it has more than {TRIPLES_MIB} MiB of triples"))
         }
-        Err(Unlisted::Unreadable) => {
+        Err(ListingError::Unreadable) => {
             omitted("a version of it is no longer kept, or cannot be read")
         }
-        Err(Unlisted::Failed(error)) => Err(error.into()),
+        Err(ListingError::Failed(error)) => Err(error.into()),
     }
 }

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use tokio::sync::Notify;
 
-pub struct Crowd {
+pub struct ConnectionLimiter {
     most: usize,
     /// Rises with each connection and each request.
     clock: AtomicU64,
@@ -27,7 +27,7 @@ struct Activity {
 
 /// One connection's place, until it is dropped.
 pub struct Seat {
-    crowd: Arc<Crowd>,
+    crowd: Arc<ConnectionLimiter>,
     number: u64,
     activity: Arc<Activity>,
 }
@@ -35,7 +35,7 @@ pub struct Seat {
 /// Lives from a request's head to the end of its reply.
 pub struct Busy(Arc<Activity>);
 
-impl Crowd {
+impl ConnectionLimiter {
     pub fn new(most: usize) -> Arc<Self> {
         Arc::new(Self {
             most,

@@ -3,15 +3,15 @@
 use http::StatusCode;
 use valise_drive::Counter;
 
-use crate::exchange::{self, Refusal, Result, Site, blocking};
+use crate::exchange::{self, HttpError, Result, ServerState, blocking};
 
 /// A server on its own serves files while it builds its index, as no other could.
-pub fn report(site: &Site) -> Result {
+pub fn report(site: &ServerState) -> Result {
     if site.drive.has_nodes() {
         site.drive.read(|it| it.counter(Counter::Position))?;
         if !blocking(|| site.indexer.is_built()) {
             let message = "this node is building its index";
-            return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, message));
+            return Err(HttpError::new(StatusCode::SERVICE_UNAVAILABLE, message));
         }
     }
     Ok(exchange::text(StatusCode::OK, "ok"))

@@ -12,7 +12,7 @@ use prometheus_client::registry::Registry;
 use valise_system::logging;
 
 use super::Server;
-use crate::exchange::{self, Call, Refusal, Result, blocking};
+use crate::exchange::{self, HttpError, RequestContext, Result, blocking};
 
 const MEDIA_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -58,9 +58,9 @@ impl Metrics {
     }
 }
 
-pub fn report(server: &Server, call: &Call) -> Result {
-    if !call.caller.user().ok_or_else(Refusal::sign_in)?.admin {
-        return Err(Refusal::forbidden("/metrics is for administrators"));
+pub fn report(server: &Server, call: &RequestContext) -> Result {
+    if !call.caller.user().ok_or_else(HttpError::sign_in)?.admin {
+        return Err(HttpError::forbidden("/metrics is for administrators"));
     }
     let (site, mut registry) = (&server.site, Registry::with_prefix("valise"));
     let Metrics {
@@ -121,6 +121,6 @@ pub fn report(server: &Server, call: &Call) -> Result {
         registry.register(name, help, ConstGauge::new(value));
     }
     let mut page = String::new();
-    text::encode(&mut page, &registry).map_err(Refusal::internal)?;
+    text::encode(&mut page, &registry).map_err(HttpError::internal)?;
     Ok(exchange::content(StatusCode::OK, MEDIA_TYPE, page))
 }

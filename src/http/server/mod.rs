@@ -32,8 +32,8 @@ use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 use valise_drive::Drive;
 
-use crate::exchange::Site;
-use connections::{Crowd, Seat};
+use crate::exchange::ServerState;
+use connections::{ConnectionLimiter, Seat};
 use metrics::Metrics;
 pub use settings::ConnectionSettings;
 use sign_in::Gate;
@@ -44,7 +44,7 @@ const IDLE: Duration = Duration::from_secs(120);
 const GRACE: Duration = Duration::from_secs(5);
 
 /// All of a server that does not depend on its data.
-pub struct Door {
+pub struct Listener {
     gate: Gate,
     tls: Option<TlsAcceptor>,
     behind_proxy: bool,
@@ -52,13 +52,13 @@ pub struct Door {
 }
 
 struct Server {
-    site: Arc<Site>,
-    door: Door,
-    crowd: Arc<Crowd>,
+    site: Arc<ServerState>,
+    door: Listener,
+    crowd: Arc<ConnectionLimiter>,
     metrics: Metrics,
 }
 
-impl Door {
+impl Listener {
     pub fn new(settings: &ConnectionSettings) -> anyhow::Result<Self> {
         let files = settings.tls_cert.as_ref().zip(settings.tls_key.as_ref());
         let tls = files
@@ -88,13 +88,13 @@ impl Door {
     pub fn serve(
         self,
         listener: std::net::TcpListener,
-        site: Site,
+        site: ServerState,
         ready: impl FnOnce() -> io::Result<()>,
     ) -> io::Result<()> {
         listener.set_nonblocking(true)?;
         let server = Arc::new(Server {
             site: Arc::new(site),
-            crowd: Crowd::new(self.max_connections),
+            crowd: ConnectionLimiter::new(self.max_connections),
             metrics: Metrics::default(),
             door: self,
         });

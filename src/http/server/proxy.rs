@@ -4,22 +4,22 @@ use std::io::Seek;
 
 use http::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use http::{Method, StatusCode};
-use valise_outbound::fetch::Order;
-use valise_outbound::sponger::{self, Graph, Wish};
+use valise_outbound::fetch::FetchRequest;
+use valise_outbound::sponger::{self, Graph, SpongeRequest};
 
 use crate::exchange::{
-    self, Call, Form, RDF_FORMATS, Refusal, Reply, RequestBody, Result, WithHeader,
+    self, Form, HttpError, RDF_FORMATS, Reply, RequestBody, RequestContext, Result, WithHeader,
 };
 use crate::{dav, sparql};
 
 const RDF_XML: &str = "application/rdf+xml";
 
-pub async fn handle(mut call: Call, body: &mut RequestBody) -> Result {
+pub async fn handle(mut call: RequestContext, body: &mut RequestBody) -> Result {
     let form = match call.head.method {
         Method::GET | Method::HEAD => Form::in_url(&call),
         Method::POST => Form::in_url(&call).and_all(Form::read(body).await?),
         _ => {
-            return Err(Refusal::not_allowed(
+            return Err(HttpError::not_allowed(
                 "ask by GET or POST",
                 "GET, HEAD, POST",
             ));
@@ -28,13 +28,13 @@ pub async fn handle(mut call: Call, body: &mut RequestBody) -> Result {
     let url = form.get("url").trim().to_owned();
     let is_forced = match form.get("force") {
         _ if url.is_empty() => {
-            return Err(Refusal::bad(
+            return Err(HttpError::bad(
                 "give the parameter url, and force=rdf for RDF",
             ));
         }
         "" => false,
         "rdf" => true,
-        other => return Err(Refusal::bad(format!("force is rdf, not {other:?}"))),
+        other => return Err(HttpError::bad(format!("force is rdf, not {other:?}"))),
     };
     let (is_own, headers) = (call.is_own(&url), sponger::headers(form.all("header"))?);
     let document = url.split('#').next().unwrap_or_default().to_owned();
@@ -49,14 +49,14 @@ pub async fn handle(mut call: Call, body: &mut RequestBody) -> Result {
             .base
             .local_part(&document, call.host())
             .and_then(|it| it.parse().ok());
-        call.head.uri = local.ok_or_else(|| Refusal::bad("the url must be percent-encoded"))?;
+        call.head.uri = local.ok_or_else(|| HttpError::bad("the url must be percent-encoded"))?;
         call.head.method = Method::GET;
         return dav::handle(call, body).await;
     }
     let media_type = syntax(&call, form.get("output-format"))?;
     if !is_forced {
         return sparql::as_a_query(call, move |call| {
-            let mut order = Order::get(call.site.sponger.locate(&document)?.1, "*/*");
+            let mut order = FetchRequest::get(call.site.sponger.locate(&document)?.1, "*/*");
             order.headers.extend(headers);
             pass_through(call, order)
         })
@@ -68,9 +68,9 @@ pub async fn handle(mut call: Call, body: &mut RequestBody) -> Result {
         }
         let (sponger, base) = (&call.site.sponger, &call.site.base);
         let graph = Graph::Whole(sponger.graph_name(&document)?);
-        let wish = Wish {
+        let wish = SpongeRequest {
             headers,
-            ..Wish::new(&document, graph)
+            ..SpongeRequest::new(&document, graph)
         };
         let sponged = sponger.sponge(&call.caller, &wish)?;
         warnings.extend(sponged.warnings);
@@ -80,7 +80,7 @@ pub async fn handle(mut call: Call, body: &mut RequestBody) -> Result {
     .await
 }
 
-fn syntax(call: &Call, format: &str) -> Result<String> {
+fn syntax(call: &RequestContext, format: &str) -> Result<String> {
     // An unescaped plus in a URL arrives as a space.
     let media_type = match format.to_ascii_lowercase().replace(' ', "+").as_str() {
         "" => {
@@ -94,7 +94,7 @@ fn syntax(call: &Call, format: &str) -> Result<String> {
         "ntriples" | "nt" => "application/n-triples",
         "jsonld" | "json-ld" => "application/ld+json",
         _ => {
-            return Err(Refusal::bad(format!(
+            return Err(HttpError::bad(format!(
                 "output-format is rdf+xml, n3, turtle, ttl, ntriples or jsonld, not {format:?}"
             )));
         }
@@ -103,7 +103,7 @@ fn syntax(call: &Call, format: &str) -> Result<String> {
 }
 
 /// It is fetched whole first, so that a broken transfer gets its status.
-fn pass_through(call: &Call, order: Order<'_>) -> Result<Reply> {
+fn pass_through(call: &RequestContext, order: FetchRequest<'_>) -> Result<Reply> {
     let answer = call.site.sponger.fetcher.fetch(order)?;
     let answer = match answer.status {
         // These would read as our own request for a password.

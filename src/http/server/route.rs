@@ -13,7 +13,7 @@ use hyper::body::Incoming;
 use valise_drive::Caller;
 
 use super::{Server, health, metrics, origin, session, static_pages};
-use crate::exchange::{self, Call, Refusal, Reply, RequestBody, Result, WithHeader};
+use crate::exchange::{self, HttpError, Reply, RequestBody, RequestContext, Result, WithHeader};
 use crate::{dav, feed, sparql, web};
 
 pub async fn respond(server: &Server, request: Request<Incoming>, peer: IpAddr) -> Reply {
@@ -33,7 +33,7 @@ pub async fn respond(server: &Server, request: Request<Incoming>, peer: IpAddr) 
         }
         let caller = (server.door.gate.identify(&server.site, &head, client)).await?;
         known = caller.clone();
-        let call = Call {
+        let call = RequestContext {
             site: Arc::clone(&server.site),
             caller,
             client: super::network_of(client),
@@ -76,7 +76,12 @@ pub async fn respond(server: &Server, request: Request<Incoming>, peer: IpAddr) 
     reply.with(X_CONTENT_TYPE_OPTIONS, "nosniff")
 }
 
-async fn route(server: &Server, call: Call, client: IpAddr, body: &mut RequestBody) -> Result {
+async fn route(
+    server: &Server,
+    call: RequestContext,
+    client: IpAddr,
+    body: &mut RequestBody,
+) -> Result {
     if let Some(page) = web::Page::asked_for(&call) {
         return page.serve(call, body).await;
     }
@@ -89,7 +94,7 @@ async fn route(server: &Server, call: Call, client: IpAddr, body: &mut RequestBo
     match (top, exact) {
         (_, "*") => Ok(dav::capabilities()),
         (_, "/sparql-auth" | "/sparql-graph-crud-auth") if call.caller.user().is_none() => {
-            Err(Refusal::sign_in())
+            Err(HttpError::sign_in())
         }
         (_, "/sparql" | "/sparql-auth") => sparql::handle(call, body).await,
         (_, "/sparql-graph-crud" | "/sparql-graph-crud-auth") => {
@@ -107,7 +112,7 @@ async fn route(server: &Server, call: Call, client: IpAddr, body: &mut RequestBo
         (Some("schemas"), _) if describes => static_pages::schema(&call),
         (None, _) if reads && call.head.uri.query().is_none() => Ok(static_pages::welcome(&call)),
         (None | Some("DAV"), _) => dav::handle(call, body).await,
-        _ => Err(Refusal::new(
+        _ => Err(HttpError::new(
             StatusCode::NOT_FOUND,
             "nothing is at this address; files are under /DAV/home/, and queries go to /sparql",
         )),

@@ -8,7 +8,7 @@ use valise_drive::{DrivePath, SESSION_SECONDS};
 use valise_ingest::address::BaseUrl;
 
 use super::Server;
-use crate::exchange::{Call, Form, RequestBody, Result, WithHeader, blocking};
+use crate::exchange::{Form, RequestBody, RequestContext, Result, WithHeader, blocking};
 use crate::web;
 
 const NAME: &str = "valise-session";
@@ -23,7 +23,12 @@ pub fn secret(head: &Parts) -> Option<&str> {
     cookies.find_map(|it| it.trim().strip_prefix(NAME)?.strip_prefix('='))
 }
 
-pub async fn begin(server: &Server, call: Call, client: IpAddr, body: &mut RequestBody) -> Result {
+pub async fn begin(
+    server: &Server,
+    call: RequestContext,
+    client: IpAddr,
+    body: &mut RequestBody,
+) -> Result {
     // Else another site could sign its visitor in to an account of its own.
     call.require_own_origin()?;
     let (form, site) = (Form::read(body).await?, &call.site);
@@ -51,7 +56,7 @@ pub async fn begin(server: &Server, call: Call, client: IpAddr, body: &mut Reque
     Ok(web::redirect(next).with(SET_COOKIE, cookie(&site.base, &secret, SESSION_SECONDS)))
 }
 
-pub fn end(call: &Call) -> Result {
+pub fn end(call: &RequestContext) -> Result {
     call.require_own_origin()?;
     if let Some(user) = call.caller.user() {
         blocking(|| call.site.drive.end_session(user))?;

@@ -16,7 +16,7 @@ use valise_drive::{Caller, Drive, Password, REALM, User};
 use super::digest::{self, Nonces, Verdict};
 use super::session;
 use super::throttle::Throttle;
-use crate::exchange::{Refusal, Reply, Result, Site, WithHeader, blocking};
+use crate::exchange::{HttpError, Reply, Result, ServerState, WithHeader, blocking};
 
 pub struct Gate {
     key: [u8; 32],
@@ -30,8 +30,8 @@ pub struct Gate {
     pub nonces: Option<Nonces>,
 }
 
-fn wrong() -> Refusal {
-    Refusal::new(
+fn wrong() -> HttpError {
+    HttpError::new(
         StatusCode::UNAUTHORIZED,
         "the name or the password is wrong",
     )
@@ -65,7 +65,12 @@ impl Gate {
     }
 
     /// Credentials that are sent must be right, even where none are needed.
-    pub async fn identify(&self, site: &Site, head: &Parts, client: IpAddr) -> Result<Caller> {
+    pub async fn identify(
+        &self,
+        site: &ServerState,
+        head: &Parts,
+        client: IpAddr,
+    ) -> Result<Caller> {
         let Some(header) = head.headers.get(AUTHORIZATION) else {
             // A session that has ended is no mistake of its user's.
             let holder = |secret| site.drive.read(|reader| reader.session_holder(secret));
@@ -115,14 +120,18 @@ impl Gate {
     ) -> Result<Option<User>> {
         self.throttle.wait_turn(client, &name).await?;
         let user = drive.read(|reader| reader.user(&name))?;
-        let proof = blake3::keyed_hash(&self.key, password.as_bytes());
-        let remembered = user.as_ref().and_then(|user| self.remembered(user, proof));
+        let credential = blake3::keyed_hash(&self.key, password.as_bytes());
+        let remembered = user
+            .as_ref()
+            .and_then(|user| self.remembered(user, credential));
         // The quick check must not be a way round the throttle, so its failure counts at once.
         if let Some(right) = remembered {
             self.throttle.record(client, &name, right);
         }
-        let right =
-            remembered == Some(true) || self.check_slowly(user.as_ref(), &password, proof).await?;
+        let right = remembered == Some(true)
+            || self
+                .check_slowly(user.as_ref(), &password, credential)
+                .await?;
         if remembered.is_none() {
             self.throttle.record(client, &name, right);
         }
@@ -136,10 +145,10 @@ impl Gate {
         Ok(user)
     }
 
-    fn remembered(&self, user: &User, proof: blake3::Hash) -> Option<bool> {
+    fn remembered(&self, user: &User, credential: blake3::Hash) -> Option<bool> {
         let verified = self.verified.lock();
         let (stored, known) = verified.get(&user.name)?;
-        (*stored == user.password_hash).then(|| *known == proof)
+        (*stored == user.password_hash).then(|| *known == credential)
     }
 
     /// A refusal takes as long whether or not the user exists.
@@ -147,26 +156,26 @@ impl Gate {
         &self,
         user: Option<&User>,
         password: &str,
-        proof: blake3::Hash,
+        credential: blake3::Hash,
     ) -> Result<bool> {
-        let _turn = self.checks.acquire().await.map_err(Refusal::internal)?;
+        let _turn = self.checks.acquire().await.map_err(HttpError::internal)?;
         let Some(user) = user else {
             return Ok(blocking(|| Password::new("", password)).is_ok_and(|_| false));
         };
         // Another request may have checked the same password while this one waited.
-        let right = self.remembered(user, proof) == Some(true)
+        let right = self.remembered(user, credential) == Some(true)
             || blocking(|| valise_drive::password_matches(password, &user.password_hash));
         if right {
             self.verified
                 .lock()
-                .insert(user.name.clone(), (user.password_hash.clone(), proof));
+                .insert(user.name.clone(), (user.password_hash.clone(), credential));
         }
         Ok(right)
     }
 
     async fn by_digest(
         &self,
-        site: &Site,
+        site: &ServerState,
         nonces: &Nonces,
         credentials: &str,
         head: &Parts,
@@ -185,7 +194,7 @@ impl Gate {
             Verdict::Right => Ok(user),
             Verdict::Wrong => Ok(None),
             Verdict::Stale => {
-                Err(Refusal::sign_in().with(WWW_AUTHENTICATE, nonces.challenge(true)))
+                Err(HttpError::sign_in().with(WWW_AUTHENTICATE, nonces.challenge(true)))
             }
         }
     }

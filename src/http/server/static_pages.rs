@@ -4,9 +4,9 @@ use http::StatusCode;
 use http::header::{ACCEPT, VARY};
 use valise_rdf::vocab::{self, SCHEMAS};
 
-use crate::exchange::{self, Call, RDF_FORMATS, Refusal, Reply, Result, WithHeader};
+use crate::exchange::{self, HttpError, RDF_FORMATS, Reply, RequestContext, Result, WithHeader};
 
-pub fn welcome(call: &Call) -> Reply {
+pub fn welcome(call: &RequestContext) -> Reply {
     let (base, version) = (&call.site.base, env!("CARGO_PKG_VERSION"));
     let text = format!(
         "Valise {version}, a network drive that you can query.\n\n\
@@ -18,12 +18,12 @@ pub fn welcome(call: &Call) -> Reply {
 }
 
 /// One file as it is written, or all of them as one graph.
-pub fn schema(call: &Call) -> Result {
+pub fn schema(call: &RequestContext) -> Result {
     let name = call.path().trim_start_matches("/schemas").trim_matches('/');
     if !name.is_empty() {
         let found = SCHEMAS.iter().find(|(known, _)| *known == name);
         let missing = || {
-            Refusal::new(
+            HttpError::new(
                 StatusCode::NOT_FOUND,
                 "no such schema; /schemas/ has them all",
             )

@@ -9,7 +9,7 @@ use http::header::RETRY_AFTER;
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep_until};
 
-use crate::exchange::{Refusal, Result};
+use crate::exchange::{HttpError, Result};
 
 const FREE_TRIES: u32 = 4;
 const FIRST_DELAY: Duration = Duration::from_millis(250);
@@ -73,7 +73,7 @@ impl Throttle {
         let delay = FIRST_DELAY * (1 << (record.failures - FREE_TRIES - 1).min(8));
         let (now, turn) = (Instant::now(), record.last_turn + delay.min(LONGEST_DELAY));
         if turn > now + LONGEST_QUEUE {
-            let refusal = Refusal::new(
+            let refusal = HttpError::new(
                 StatusCode::TOO_MANY_REQUESTS,
                 "too many wrong passwords; wait a little",
             );

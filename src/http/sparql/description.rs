@@ -3,17 +3,17 @@
 use oxrdf::vocab::rdf;
 use oxrdf::{BlankNode, Literal, NamedNode, NamedOrBlankNode, Term, Triple};
 use valise_drive::DrivePath;
-use valise_indexer::Reach;
+use valise_indexer::ReadExtent;
 use valise_ingest::address::BaseUrl;
 use valise_rdf::vocab::{sd, void};
 use valise_store::quads::Statistics;
 
 use super::evaluate::dataset::{Graphs, Use};
-use super::evaluate::snapshot::Sight;
+use super::evaluate::snapshot::QuerySnapshot;
 use super::protocol::Request;
 use super::results;
 use super::results::output::Output;
-use crate::exchange::{Call, Result};
+use crate::exchange::{RequestContext, Result};
 
 const RESULT_FORMATS: &[&str] = &[
     "SPARQL_Results_JSON",
@@ -27,12 +27,12 @@ const RESULT_FORMATS: &[&str] = &[
 ];
 
 /// A service description, with VoID statistics of the default graph.
-pub fn describe(call: &Call, request: &Request, output: &mut Output) -> Result<()> {
+pub fn describe(call: &RequestContext, request: &Request, output: &mut Output) -> Result<()> {
     let names = request.default_graphs.iter().map(String::as_str);
-    let sight = Sight::take(
+    let sight = QuerySnapshot::take(
         call,
         names.clone(),
-        Reach::everything_if(request.default_graphs.is_empty()),
+        ReadExtent::everything_if(request.default_graphs.is_empty()),
         output,
     )?;
     output.within_limits(call, request.timeout, |output| {

@@ -2,14 +2,14 @@
 
 use oxrdf::{Literal, Term};
 use spareval::QueryResults;
-use valise_indexer::Reach;
+use valise_indexer::ReadExtent;
 
-use super::evaluate::snapshot::Sight;
+use super::evaluate::snapshot::QuerySnapshot;
 use super::parse::{self, pragmas};
 use super::protocol::Request;
 use super::results::output::Output;
 use super::{evaluate, on_own_thread};
-use crate::exchange::{Call, Refusal, Result};
+use crate::exchange::{HttpError, RequestContext, Result};
 
 /// The start of a result of any kind.
 pub struct Table {
@@ -21,13 +21,13 @@ pub struct Table {
 }
 
 pub async fn look(
-    call: Call,
+    call: RequestContext,
     names: Vec<String>,
-    reach: Reach,
-    page: impl FnOnce(&Sight<'_>) -> Result + Send + 'static,
+    reach: ReadExtent,
+    page: impl FnOnce(&QuerySnapshot<'_>) -> Result + Send + 'static,
 ) -> Result {
     on_own_thread(call, move |call, output| {
-        let sight = Sight::take_as_it_is(call, names.iter().map(String::as_str), reach)?;
+        let sight = QuerySnapshot::take_as_it_is(call, names.iter().map(String::as_str), reach)?;
         let reply = output.within_limits(call, None, |_| page(&sight))?;
         output.reply_with(reply);
         Ok(())
@@ -37,19 +37,19 @@ pub async fn look(
 
 /// Runs the query in the URL. The page is also told how many writes the answer does not reflect.
 pub async fn preview(
-    call: Call,
+    call: RequestContext,
     most_rows: usize,
-    page: impl FnOnce(&Call, Result<(Table, usize)>) -> Result + Send + 'static,
+    page: impl FnOnce(&RequestContext, Result<(Table, usize)>) -> Result + Send + 'static,
 ) -> Result {
-    let run = move |call: &Call, output: &mut Output| {
+    let run = move |call: &RequestContext, output: &mut Output| {
         let mut request = Request::from_url(call)?;
         if pragmas::take(&mut request, &format!("{}/", call.site.base))? || request.is_update {
-            return Err(Refusal::bad(
+            return Err(HttpError::bad(
                 "this page only reads; send an update to /sparql by POST",
             ));
         }
         let (query, names) = evaluate::prepare(call, &request, output)?;
-        let sight = Sight::take_as_it_is(call, names.all(), names.reach())?.warning(output);
+        let sight = QuerySnapshot::take_as_it_is(call, names.all(), names.reach())?.warning(output);
         let mut table = output.within_limits(call, request.timeout, |output| {
             let graphs = sight.unchanged();
             Table::of(
@@ -69,7 +69,7 @@ pub async fn preview(
     .await
 }
 
-pub async fn update_for_page(call: Call, text: String) -> Result<()> {
+pub async fn update_for_page(call: RequestContext, text: String) -> Result<()> {
     let request = Request {
         text,
         is_update: true,
@@ -80,7 +80,7 @@ pub async fn update_for_page(call: Call, text: String) -> Result<()> {
         .map(drop)
 }
 
-impl Sight<'_> {
+impl QuerySnapshot<'_> {
     /// The query may read only as far as the sight was taken for.
     pub fn select(&self, text: &str, skipped: usize, most_rows: usize) -> Result<Table> {
         let mut query = parse::query(text, &format!("{}/", self.call.site.base))?;

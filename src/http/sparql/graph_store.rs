@@ -6,7 +6,7 @@ use oxrdfio::RdfFormat;
 use roaring::RoaringBitmap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use valise_drive::{DriveError, NewBlob};
-use valise_indexer::Reach;
+use valise_indexer::ReadExtent;
 use valise_ingest::sink::{Loading, Syntax};
 use valise_ingest::worker::{Task, TaskKind};
 use valise_rdf::outcome::Status;
@@ -14,14 +14,14 @@ use valise_rdf::terms::Triples;
 use valise_store::quads::{Dataset, Overlay};
 
 use super::evaluate::dataset::Use;
-use super::evaluate::snapshot::{Sight, patience_of_write};
+use super::evaluate::snapshot::{QuerySnapshot, patience_of_write};
 use super::protocol::Request;
 use super::results::output::Output;
 use super::update::Store;
 use super::update::drafts::{Drafts, Target};
 use super::{on_own_thread, results};
 use crate::exchange::{
-    Call, JSON_LD, RDF_FORMATS, Refusal, RequestBody, Result, TagConditions, Upload,
+    HttpError, JSON_LD, RDF_FORMATS, RequestBody, RequestContext, Result, TagConditions, Upload,
 };
 
 const QUAD_FORMATS: &[(&str, RdfFormat)] = &[
@@ -55,7 +55,7 @@ enum Subject {
     Dataset,
 }
 
-pub async fn handle(call: Call, body: &mut RequestBody) -> Result {
+pub async fn handle(call: RequestContext, body: &mut RequestBody) -> Result {
     let subject = match call
         .parameter("graph")
         .or_else(|| call.parameter("graph-uri"))
@@ -81,7 +81,7 @@ pub async fn handle(call: Call, body: &mut RequestBody) -> Result {
         }
         _ => {
             let message = "a graph is read by GET, and written by PUT, POST or DELETE";
-            return Err(Refusal::not_allowed(
+            return Err(HttpError::not_allowed(
                 message,
                 "GET, HEAD, PUT, POST, DELETE",
             ));
@@ -102,9 +102,14 @@ impl Subject {
     }
 }
 
-fn get(call: &Call, subject: &Subject, output: &mut Output) -> Result<()> {
+fn get(call: &RequestContext, subject: &Subject, output: &mut Output) -> Result<()> {
     let (request, name) = (Request::from_url(call)?, subject.name());
-    let sight = Sight::take(call, name, Reach::everything_if(name.is_none()), output)?;
+    let sight = QuerySnapshot::take(
+        call,
+        name,
+        ReadExtent::everything_if(name.is_none()),
+        output,
+    )?;
     let (graphs, tag) = look_up(&sight, name)?;
     let tag = tag.ok_or_else(no_such_graph)?;
     let conditions = TagConditions::of(&call.head.headers)?;
@@ -143,7 +148,7 @@ fn get(call: &Call, subject: &Subject, output: &mut Output) -> Result<()> {
 }
 
 fn write(
-    call: &Call,
+    call: &RequestContext,
     subject: &Subject,
     content: Option<(NewBlob, Syntax)>,
     output: &mut Output,
@@ -160,9 +165,9 @@ fn write(
     });
     output.patience = patience_of_write(call, Request::from_url(call)?.timeout);
     if may_name_others {
-        Sight::await_recent_writes(call)?;
+        QuerySnapshot::await_recent_writes(call)?;
     }
-    let sight = Sight::take(call, awaited.as_deref(), Reach::Named, output)?;
+    let sight = QuerySnapshot::take(call, awaited.as_deref(), ReadExtent::Named, output)?;
     let mut drafts = Drafts::new(&sight);
     let target = match subject {
         Subject::Dataset if may_name_others => None,
@@ -207,7 +212,7 @@ fn write(
 /// A named graph in the body stays in the target if that is a file which can hold it. Otherwise it
 /// is written as if the request had named it.
 fn take_content(
-    call: &Call,
+    call: &RequestContext,
     drafts: &mut Drafts<'_>,
     target: Option<&Target>,
     blob: &NewBlob,
@@ -257,13 +262,13 @@ fn take_content(
             let cause = outcome
                 .message
                 .unwrap_or_else(|| "it holds no RDF".to_owned());
-            Err(Refusal::bad(format!("Nothing was changed: {cause}")))
+            Err(HttpError::bad(format!("Nothing was changed: {cause}")))
         }
         _ => Ok(()),
     }
 }
 
-fn syntax_of(call: &Call, subject: &Subject) -> Result<Syntax> {
+fn syntax_of(call: &RequestContext, subject: &Subject) -> Result<Syntax> {
     let (media_type, is_rdf) = (call.media_type(), |it: &Syntax| it.format().is_some());
     if VAGUE_TYPES.contains(&media_type.as_str()) {
         let named = subject.name().and_then(Syntax::of_name);
@@ -277,13 +282,16 @@ fn syntax_of(call: &Call, subject: &Subject) -> Result<Syntax> {
         let message = format!(
             "a graph is sent as Turtle, N-Triples, RDF/XML, JSON-LD, TriG or N-Quads, not as {media_type}"
         );
-        Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, message)
+        HttpError::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, message)
     })
 }
 
 /// The graphs of a name, and their entity tag if the graph exists. Where they all come from the
 /// file that a write would change, it is that file's tag.
-fn look_up(sight: &Sight<'_>, name: Option<&str>) -> Result<(RoaringBitmap, Option<String>)> {
+fn look_up(
+    sight: &QuerySnapshot<'_>,
+    name: Option<&str>,
+) -> Result<(RoaringBitmap, Option<String>)> {
     let (call, view) = (sight.call, &sight.view);
     let graphs = name.map_or_else(
         || Ok(view.readable.clone()),
@@ -306,8 +314,8 @@ fn look_up(sight: &Sight<'_>, name: Option<&str>) -> Result<(RoaringBitmap, Opti
     Ok((graphs, tag.map(|tag| format!("\"{}\"", hex::encode(tag)))))
 }
 
-fn no_such_graph() -> Refusal {
-    Refusal::new(
+fn no_such_graph() -> HttpError {
+    HttpError::new(
         StatusCode::NOT_FOUND,
         "there is no such graph among those that you may read",
     )

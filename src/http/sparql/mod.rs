@@ -20,8 +20,8 @@ use http::{Method, StatusCode};
 use oxrdf::NamedNode;
 use valise_ingest::address::{self, META};
 
-use crate::exchange::{Call, Refusal, RequestBody, Result, Turns};
-pub use evaluate::snapshot::{Sight, fresh_view};
+use crate::exchange::{ConcurrencyLimit, HttpError, RequestBody, RequestContext, Result};
+pub use evaluate::snapshot::{QuerySnapshot, fresh_view};
 pub use fetch::documents::require_readable;
 pub use for_pages::{Table, look, preview, update_for_page};
 pub use graph_store::handle as graph_store;
@@ -31,12 +31,12 @@ use results::output::Output;
 /// The parser and the evaluator recurse. This is address space, used only as far as they go.
 const STACK_BYTES: usize = 256 << 20;
 /// Further queries wait their turn.
-static RUNNING: Turns = Turns::new(64, 8);
+static RUNNING: ConcurrencyLimit = ConcurrencyLimit::new(64, 8);
 
-pub async fn handle(call: Call, body: &mut RequestBody) -> Result {
+pub async fn handle(call: RequestContext, body: &mut RequestBody) -> Result {
     let request = Request::read(&call, body).await?;
     match request.text.is_empty() {
-        true if call.head.method == Method::POST || request.is_for_a_query => Err(Refusal::bad(
+        true if call.head.method == Method::POST || request.is_for_a_query => Err(HttpError::bad(
             "there is no query; with curl, send one by --data-urlencode 'query=SELECT …'",
         )),
         true => service_description(call).await,
@@ -44,7 +44,7 @@ pub async fn handle(call: Call, body: &mut RequestBody) -> Result {
     }
 }
 
-pub async fn service_description(call: Call) -> Result {
+pub async fn service_description(call: RequestContext) -> Result {
     let request = Request::from_url(&call)?;
     on_own_thread(call, move |call, it| {
         description::describe(call, &request, it)
@@ -53,7 +53,7 @@ pub async fn service_description(call: Call) -> Result {
 }
 
 /// Answers with the description of a resource, under the same rules as a query for it.
-pub async fn description(call: Call, resource: &NamedNode) -> Result {
+pub async fn description(call: RequestContext, resource: &NamedNode) -> Result {
     let request = Request {
         text: "CONSTRUCT WHERE { ?s ?p ?o }".to_owned(),
         default_graphs: vec![format!("{}{META}", resource.as_str())],
@@ -65,9 +65,9 @@ pub async fn description(call: Call, resource: &NamedNode) -> Result {
 /// Answers with all the triples of some graphs. `choose` names those and may add warnings. It runs
 /// on the query's thread, so it can fetch them first.
 pub async fn construct(
-    call: Call,
+    call: RequestContext,
     media_type: String,
-    choose: impl FnOnce(&Call, &mut Vec<String>) -> Result<Vec<String>> + Send + 'static,
+    choose: impl FnOnce(&RequestContext, &mut Vec<String>) -> Result<Vec<String>> + Send + 'static,
 ) -> Result {
     on_own_thread(call, move |call, output| {
         let request = Request {
@@ -82,7 +82,10 @@ pub async fn construct(
 }
 
 /// Runs slow work under the limit on concurrent queries.
-pub async fn as_a_query(call: Call, work: impl FnOnce(&Call) -> Result + Send + 'static) -> Result {
+pub async fn as_a_query(
+    call: RequestContext,
+    work: impl FnOnce(&RequestContext) -> Result + Send + 'static,
+) -> Result {
     on_own_thread(call, |call, output| {
         work(call).map(|reply| output.reply_with(reply))
     })
@@ -90,7 +93,7 @@ pub async fn as_a_query(call: Call, work: impl FnOnce(&Call) -> Result + Send + 
 }
 
 /// Says what the descriptions that the caller may read say. One that none names does not exist.
-pub async fn user_or_tag(call: Call) -> Result {
+pub async fn user_or_tag(call: RequestContext) -> Result {
     let base = &call.site.base;
     let text = match address::decode_names(call.path())?.as_slice() {
         [top, name] if top == "tag" => description::about_tag(&base.tag(name), name),
@@ -108,14 +111,14 @@ pub async fn user_or_tag(call: Call) -> Result {
     .await
 }
 
-fn no_such_subject() -> Refusal {
+fn no_such_subject() -> HttpError {
     let message = "nothing that you may read tells of such a user or tag";
-    Refusal::new(StatusCode::NOT_FOUND, message)
+    HttpError::new(StatusCode::NOT_FOUND, message)
 }
 
 async fn on_own_thread(
-    call: Call,
-    work: impl FnOnce(&Call, &mut Output) -> Result<()> + Send + 'static,
+    call: RequestContext,
+    work: impl FnOnce(&RequestContext, &mut Output) -> Result<()> + Send + 'static,
 ) -> Result {
     let turn = RUNNING.take(&call).await?;
     let (mut output, reply) = Output::new(&call);

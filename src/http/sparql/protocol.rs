@@ -7,7 +7,7 @@ use http::{Method, StatusCode};
 
 use super::fetch::options::Fetching;
 use super::results::spreadsheet;
-use crate::exchange::{Call, Refusal, RequestBody, Result};
+use crate::exchange::{HttpError, RequestBody, RequestContext, Result};
 
 const QUERY_MIB: usize = 1;
 /// An update may carry data.
@@ -35,7 +35,7 @@ pub struct Request {
 }
 
 impl Request {
-    pub fn from_url(call: &Call) -> Result<Self> {
+    pub fn from_url(call: &RequestContext) -> Result<Self> {
         let mut request = Self {
             accept: call.header(ACCEPT).map(str::to_owned),
             ..Self::default()
@@ -44,13 +44,13 @@ impl Request {
         Ok(request)
     }
 
-    pub async fn read(call: &Call, body: &mut RequestBody) -> Result<Self> {
+    pub async fn read(call: &RequestContext, body: &mut RequestBody) -> Result<Self> {
         let mut request = Self::from_url(call)?;
         match call.head.method {
             Method::GET | Method::HEAD => {}
             Method::POST => request.take_body(call, body).await?,
             _ => {
-                return Err(Refusal::not_allowed(
+                return Err(HttpError::not_allowed(
                     "send a query by GET or POST, and an update by POST",
                     "GET, HEAD, POST",
                 ));
@@ -66,8 +66,8 @@ impl Request {
         }
     }
 
-    async fn take_body(&mut self, call: &Call, body: &mut RequestBody) -> Result<()> {
-        let text = |bytes| String::from_utf8(bytes).map_err(|_| Refusal::bad("it is not UTF-8"));
+    async fn take_body(&mut self, call: &RequestContext, body: &mut RequestBody) -> Result<()> {
+        let text = |bytes| String::from_utf8(bytes).map_err(|_| HttpError::bad("it is not UTF-8"));
         match call.media_type().as_str() {
             "application/x-www-form-urlencoded" | "" => {
                 // Only those who are signed in can write.
@@ -81,7 +81,7 @@ impl Request {
                 call.require_writer()?;
                 self.take_text(text(body.read(UPDATE_MIB, "an update").await?)?, true)
             }
-            other => Err(Refusal::new(
+            other => Err(HttpError::new(
                 StatusCode::UNSUPPORTED_MEDIA_TYPE,
                 format!(
                     "post application/sparql-query, application/sparql-update or \
@@ -104,7 +104,7 @@ impl Request {
                 "format" | "output" => self.take_format(&value),
                 "should-sponge" => self.fetching.take_should_sponge(&value)?,
                 "timeout" => {
-                    let fault = |_| Refusal::bad("timeout is a whole number of milliseconds");
+                    let fault = |_| HttpError::bad("timeout is a whole number of milliseconds");
                     let timeout = Duration::from_millis(value.parse().map_err(fault)?);
                     self.timeout = Some(timeout).filter(|timeout| !timeout.is_zero());
                 }
@@ -116,7 +116,7 @@ impl Request {
 
     fn take_text(&mut self, text: String, is_update: bool) -> Result<()> {
         if !self.text.is_empty() {
-            return Err(Refusal::bad("the request holds more than one query"));
+            return Err(HttpError::bad("the request holds more than one query"));
         }
         let (what, limit) = match is_update {
             true => ("an update", UPDATE_MIB),
@@ -124,7 +124,7 @@ impl Request {
         };
         if text.len() > limit << 20 {
             let message = format!("{what} is limited to {limit} MiB");
-            return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message));
+            return Err(HttpError::new(StatusCode::PAYLOAD_TOO_LARGE, message));
         }
         (self.text, self.is_update) = (text.trim_start_matches('\u{feff}').to_owned(), is_update);
         Ok(())

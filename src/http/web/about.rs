@@ -4,8 +4,8 @@ use askama::Template;
 use http::StatusCode;
 use oxrdf::{BlankNode, NamedNode, Term};
 use valise_drive::DrivePath;
-use valise_indexer::Reach;
-use valise_indexer::search::{Facet, Search, Sought};
+use valise_indexer::ReadExtent;
+use valise_indexer::search::{Facet, Search, SearchRequest};
 use valise_ingest::address::{self, META};
 use valise_rdf::vocab::{self, sioc};
 
@@ -13,8 +13,8 @@ use super::card::Found;
 use super::facts::{Facts, Row};
 use super::frame::Frame;
 use super::links::Link;
-use crate::exchange::{Call, Refusal, Result};
-use crate::sparql::{self, Sight};
+use crate::exchange::{HttpError, RequestContext, Result};
+use crate::sparql::{self, QuerySnapshot};
 
 const MOST_STATEMENTS: usize = 200;
 const NEWEST_FILES: usize = 20;
@@ -49,20 +49,20 @@ struct User<'a> {
     files: Vec<Found>,
 }
 
-pub async fn show(call: Call) -> Result {
+pub async fn show(call: RequestContext) -> Result {
     let iri = call.parameter("iri").unwrap_or_default();
     let term: Term = match iri.strip_prefix("_:") {
         Some(label) => BlankNode::new(label).map(Into::into).ok(),
         None => NamedNode::new(&iri).map(Into::into).ok(),
     }
-    .ok_or_else(|| Refusal::bad(format!("{iri:?} is not an IRI")))?;
-    sparql::look(call, Vec::new(), Reach::Everything, move |sight| {
+    .ok_or_else(|| HttpError::bad(format!("{iri:?} is not an IRI")))?;
+    sparql::look(call, Vec::new(), ReadExtent::Everything, move |sight| {
         page(sight, &iri, &term)
     })
     .await
 }
 
-fn page(sight: &Sight<'_>, iri: &str, term: &Term) -> Result {
+fn page(sight: &QuerySnapshot<'_>, iri: &str, term: &Term) -> Result {
     let (frame, facts) = (
         &Frame::of(sight.call)?.lacking(sight.view.lag.pending),
         Facts::readable(sight),
@@ -128,8 +128,8 @@ fn page(sight: &Sight<'_>, iri: &str, term: &Term) -> Result {
     })
 }
 
-pub async fn show_user(call: Call) -> Result {
-    sparql::look(call, Vec::new(), Reach::Search, |sight| {
+pub async fn show_user(call: RequestContext) -> Result {
+    sparql::look(call, Vec::new(), ReadExtent::Search, |sight| {
         let (call, base) = (sight.call, &sight.call.site.base);
         let (frame, names) = (
             &Frame::of(call)?.lacking(sight.view.lag.pending),
@@ -144,7 +144,7 @@ pub async fn show_user(call: Call) -> Result {
                 name
             }
             _ => {
-                return Err(Refusal::new(
+                return Err(HttpError::new(
                     StatusCode::NOT_FOUND,
                     "nothing that you may read tells of such a user",
                 ));
@@ -153,7 +153,7 @@ pub async fn show_user(call: Call) -> Result {
         let home = address::encode_path(DrivePath::home_of(name)?.names()) + "/";
         let search = Search {
             words: None,
-            sought: Sought::Files,
+            sought: SearchRequest::Files,
             chosen: vec![(Facet::Folder, home.clone())],
         };
         let found = search.run(&sight.view, base, 0, NEWEST_FILES)?;

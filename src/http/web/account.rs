@@ -1,15 +1,15 @@
 //! `/account`: a user's own password and tokens.
 
 use askama::Template;
-use valise_drive::{Password, Proof, Token, User};
+use valise_drive::{Credential, Password, Token, User};
 
 use super::Form;
 use super::card::{self, Time};
 use super::frame::{Frame, redirect};
-use crate::exchange::{Call, Refusal, Result, Turns, blocking};
+use crate::exchange::{ConcurrencyLimit, HttpError, RequestContext, Result, blocking};
 
 /// Hashing a password takes 19 MB.
-pub static HASHING: Turns = Turns::new(2, 1);
+pub static HASHING: ConcurrencyLimit = ConcurrencyLimit::new(2, 1);
 
 #[derive(Template)]
 #[template(path = "account.html")]
@@ -25,19 +25,19 @@ struct Account<'a> {
 }
 
 /// Else a token that leaked could make others, and outlive its revoking.
-pub fn in_person(call: &Call) -> Result<&User> {
-    match call.caller.user().ok_or_else(Refusal::sign_in)? {
+pub fn in_person(call: &RequestContext) -> Result<&User> {
+    match call.caller.user().ok_or_else(HttpError::sign_in)? {
         User {
-            proof: Proof::Token(_),
+            credential: Credential::Token(_),
             ..
-        } => Err(Refusal::forbidden(
+        } => Err(HttpError::forbidden(
             "this page needs the password, not a token",
         )),
         user => Ok(user),
     }
 }
 
-pub async fn serve(call: &Call, form: Option<Form>) -> Result {
+pub async fn serve(call: &RequestContext, form: Option<Form>) -> Result {
     let (user, drive, frame) = (in_person(call)?, &call.site.drive, &Frame::of(call)?);
     let mut secret = None;
     if let Some(form) = form {
@@ -62,8 +62,8 @@ pub async fn serve(call: &Call, form: Option<Form>) -> Result {
                 })?;
                 return Ok(redirect(&frame.at("/sign-in?done=password")));
             }
-            "password" => return Err(Refusal::forbidden("the present password is wrong")),
-            other => return Err(Refusal::bad(format!("there is no action {other:?}"))),
+            "password" => return Err(HttpError::forbidden("the present password is wrong")),
+            other => return Err(HttpError::bad(format!("there is no action {other:?}"))),
         }
     }
     let (usage, mut tokens) =

@@ -5,11 +5,11 @@ use valise_ingest::address;
 
 use super::frame::redirect;
 use super::{Form, Links, links, sharing};
-use crate::exchange::{Call, Refusal, Reply, Result, blocking};
+use crate::exchange::{HttpError, Reply, RequestContext, Result, blocking};
 
 const MOST_DESTINATIONS: u32 = 300;
 
-pub fn perform(call: &Call, form: &Form) -> Result {
+pub fn perform(call: &RequestContext, form: &Form) -> Result {
     let location = address::decode_path(call.path())?;
     call.refuse_parameters_but(&["do"])?;
     if let Some(change) = sharing::change_in(form)? {
@@ -26,7 +26,7 @@ pub fn show_next(address: &str, done: &str) -> Reply {
 }
 
 /// Returns the page to show next, and what to say there.
-fn act(call: &Call, location: &Location, form: &Form) -> Result<(String, &'static str)> {
+fn act(call: &RequestContext, location: &Location, form: &Form) -> Result<(String, &'static str)> {
     let (drive, path, links) = (&call.site.drive, &location.path, Links::of(&call.site.base));
     let (action, parent) = (
         Action::plain(&call.caller),
@@ -47,7 +47,7 @@ fn act(call: &Call, location: &Location, form: &Form) -> Result<(String, &'stati
             },
         );
         moved.map_err(|error| match error {
-            DriveError::PreconditionFailed => Refusal::conflict(taken.to_string()),
+            DriveError::PreconditionFailed => HttpError::conflict(taken.to_string()),
             other => other.into(),
         })
     };
@@ -96,7 +96,7 @@ fn act(call: &Call, location: &Location, form: &Form) -> Result<(String, &'stati
             let version = form
                 .get("version")
                 .parse()
-                .map_err(|_| Refusal::bad("a version is a number"))?;
+                .map_err(|_| HttpError::bad("a version is a number"))?;
             let restored = drive.restore(action, location, Some(version))?;
             let done = match (restored.made_private, restored.resource.path != *path) {
                 (true, _) => "restored-private",
@@ -106,13 +106,13 @@ fn act(call: &Call, location: &Location, form: &Form) -> Result<(String, &'stati
             Ok((page_after(call, &restored.resource, Links::page), done))
         }
         "tags" => edit(Edit::Tags(comma_list(form.get("tags")))),
-        other => Err(Refusal::bad(format!("there is no action {other:?}"))),
+        other => Err(HttpError::bad(format!("there is no action {other:?}"))),
     }
 }
 
 /// The page of a resource, or of its folder if it has become private to its owner.
 fn page_after(
-    call: &Call,
+    call: &RequestContext,
     resource: &Resource,
     page: fn(&Links, &DrivePath, bool) -> String,
 ) -> String {
@@ -130,7 +130,7 @@ fn each_chosen(
     act: impl Fn(Location) -> Result<()>,
 ) -> Result<()> {
     if !form.has("chosen") {
-        return Err(Refusal::bad("nothing is ticked"));
+        return Err(HttpError::bad("nothing is ticked"));
     }
     for (done, name) in form.all("chosen").enumerate() {
         // A browser would change the line ends in a name that was not encoded.
@@ -146,7 +146,7 @@ fn each_chosen(
 }
 
 /// Folders to offer for a move from a path: those in its home and the caller's that take files.
-pub fn destinations(call: &Call, path: &DrivePath) -> Result<Vec<String>> {
+pub fn destinations(call: &RequestContext, path: &DrivePath) -> Result<Vec<String>> {
     let mut owners = Vec::from_iter(path.owner().into_iter().chain(call.caller.name()));
     owners.dedup();
     let mut folders = Vec::new();

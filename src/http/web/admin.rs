@@ -2,14 +2,14 @@
 
 use askama::Template;
 use valise_drive::{Group, Password, Token, User, comma_list};
-use valise_indexer::{Figures, Remark};
+use valise_indexer::{IndexMetrics, PathNote};
 use valise_ingest::registry::{Listed, Registry};
 
 use super::card::{self, Time};
 use super::frame::{Frame, redirect};
 use super::links::{self, Link};
 use super::{Form, account};
-use crate::exchange::{Call, Refusal, Result, blocking};
+use crate::exchange::{HttpError, RequestContext, Result, blocking};
 
 const MOST_REMARKS: usize = 50;
 
@@ -17,7 +17,7 @@ const MOST_REMARKS: usize = 50;
 #[template(path = "admin.html")]
 struct Admin<'a> {
     frame: &'a Frame,
-    figures: Figures,
+    figures: IndexMetrics,
     queue: Vec<Link>,
     failures: Vec<Link>,
     users: Vec<Member>,
@@ -35,9 +35,9 @@ struct Member {
     quota: String,
 }
 
-pub async fn serve(call: &Call, form: Option<Form>) -> Result {
+pub async fn serve(call: &RequestContext, form: Option<Form>) -> Result {
     if !account::in_person(call)?.admin {
-        return Err(Refusal::forbidden("this page is for administrators"));
+        return Err(HttpError::forbidden("this page is for administrators"));
     }
     let (frame, mut secret) = (&Frame::of(call)?, None);
     if let Some(form) = form {
@@ -54,7 +54,7 @@ pub async fn serve(call: &Call, form: Option<Form>) -> Result {
 }
 
 /// Returns the secret, if it makes a token.
-fn act(call: &Call, form: &Form) -> Result<Option<String>> {
+fn act(call: &RequestContext, form: &Form) -> Result<Option<String>> {
     let (drive, name, label) = (
         &call.site.drive,
         form.get("name").trim(),
@@ -73,7 +73,7 @@ fn act(call: &Call, form: &Form) -> Result<Option<String>> {
             drive.set_quota(name, valise_drive::parse_quota(quota.unwrap_or("none"))?)
         }
         "remove-user" if call.caller.name() == Some(name) => {
-            return Err(Refusal::conflict("you cannot remove yourself"));
+            return Err(HttpError::conflict("you cannot remove yourself"));
         }
         "remove-user" => drive.remove_user(name).map(drop),
         "add-to-group" => drive.add_to_group(name, &members),
@@ -93,13 +93,13 @@ fn act(call: &Call, form: &Form) -> Result<Option<String>> {
                 adjustments.order.swap(place - 1, place);
             }
         }),
-        other => return Err(Refusal::bad(format!("there is no action {other:?}"))),
+        other => return Err(HttpError::bad(format!("there is no action {other:?}"))),
     }?;
     Ok(None)
 }
 
 /// As the config file has it, and as it is adjusted.
-fn registry(call: &Call) -> Result<(Vec<Listed>, Registry)> {
+fn registry(call: &RequestContext) -> Result<(Vec<Listed>, Registry)> {
     let configured = call.site.indexer.configured_registry();
     let adjustments = call
         .site
@@ -108,7 +108,7 @@ fn registry(call: &Call) -> Result<(Vec<Listed>, Registry)> {
     Ok((configured.listing(), configured.adjusted(&adjustments)))
 }
 
-fn page(call: &Call, frame: &Frame, secret: Option<String>) -> Result {
+fn page(call: &RequestContext, frame: &Frame, secret: Option<String>) -> Result {
     let (indexer, (configured, adjusted)) = (&call.site.indexer, registry(call)?);
     let (users, groups, tokens) = call.site.drive.read(|reader| {
         let users = reader.users()?.into_iter().map(|user| {
@@ -125,7 +125,7 @@ fn page(call: &Call, frame: &Frame, secret: Option<String>) -> Result {
             reader.tokens()?,
         ))
     })?;
-    let link = |it: Remark| {
+    let link = |it: PathNote| {
         Link::new(
             links::place(&it.path),
             frame.links.details(&it.path, it.is_folder),

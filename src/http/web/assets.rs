@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use http::StatusCode;
 use http::header::CACHE_CONTROL;
 
-use crate::exchange::{self, Call, Refusal, Result, WithHeader};
+use crate::exchange::{self, HttpError, RequestContext, Result, WithHeader};
 
 const ASSETS: [(&str, &str, &str); 3] = [
     (
@@ -32,12 +32,12 @@ pub fn path(name: &str) -> String {
     format!("/assets/{name}?{:x}", *VERSION)
 }
 
-pub fn serve(call: &Call) -> Result {
+pub fn serve(call: &RequestContext) -> Result {
     let found = ASSETS
         .iter()
         .find(|it| Some(it.0) == call.path().strip_prefix("/assets/"));
     let (_, media_type, text) =
-        found.ok_or_else(|| Refusal::new(StatusCode::NOT_FOUND, "no such asset"))?;
+        found.ok_or_else(|| HttpError::new(StatusCode::NOT_FOUND, "no such asset"))?;
     let reply = exchange::content(StatusCode::OK, media_type, *text);
     Ok(reply.with(CACHE_CONTROL, "max-age=31536000, immutable"))
 }

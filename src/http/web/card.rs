@@ -14,7 +14,7 @@ use super::Links;
 use super::facts::Facts;
 use super::links::{self, Link};
 use crate::exchange::Result;
-use crate::sparql::Sight;
+use crate::sparql::QuerySnapshot;
 
 const LONGEST_EXTENSION: usize = 4;
 
@@ -87,7 +87,7 @@ impl Card {
 }
 
 impl Found {
-    pub fn of(sight: &Sight<'_>, hit: Hit, query: Option<&Query>) -> Result<Self> {
+    pub fn of(sight: &QuerySnapshot<'_>, hit: Hit, query: Option<&Query>) -> Result<Self> {
         let (links, iri) = (Links::of(&sight.call.site.base), terms::text(&hit.file));
         let card = Card::of(
             &Facts::within(sight, hit.description(&sight.view)),
@@ -113,7 +113,11 @@ impl Found {
 
 impl Report {
     /// `None` for a folder, and for a file that is not read.
-    pub fn of(sight: &Sight<'_>, facts: &Facts<'_>, file: &Resource) -> Result<Option<Self>> {
+    pub fn of(
+        sight: &QuerySnapshot<'_>,
+        facts: &Facts<'_>,
+        file: &Resource,
+    ) -> Result<Option<Self>> {
         if file.is_folder() || file.scratch {
             return Ok(None);
         }

@@ -2,14 +2,14 @@
 
 use askama::Template;
 use valise_drive::Location;
-use valise_outbound::crawler::store::{self, Crawl, CrawlPage, CrawlTerms, Follow};
+use valise_outbound::crawler::store::{self, Crawl, CrawlOptions, CrawlPage, Follow};
 use valise_outbound::crawler::{self, Progress, USUAL_DEPTH, USUAL_PAGES};
 
 use super::Form;
 use super::card::Time;
 use super::frame::{Frame, redirect, with_status};
 use super::links::{self, Link};
-use crate::exchange::{Call, Refusal, Result, blocking};
+use crate::exchange::{HttpError, RequestContext, Result, blocking};
 
 const REMARKS_SHOWN: u32 = 20;
 
@@ -31,8 +31,8 @@ struct Shown {
     pages: Vec<CrawlPage>,
 }
 
-pub fn serve(call: &Call, form: Option<Form>) -> Result {
-    let user = call.caller.name().ok_or_else(Refusal::sign_in)?;
+pub fn serve(call: &RequestContext, form: Option<Form>) -> Result {
+    let user = call.caller.name().ok_or_else(HttpError::sign_in)?;
     let Some(form) = form else {
         let usual = Form::default()
             .and("depth", &USUAL_DEPTH.to_string())
@@ -53,17 +53,17 @@ pub fn serve(call: &Call, form: Option<Form>) -> Result {
                     return Ok(with_status(page, refusal.status));
                 }
             }
-            other => return Err(Refusal::bad(format!("there is no action {other:?}"))),
+            other => return Err(HttpError::bad(format!("there is no action {other:?}"))),
         }
         Ok(redirect(&Frame::of(call)?.at("/crawls")))
     })
 }
 
-fn add(call: &Call, user: &str, form: &Form) -> Result<()> {
+fn add(call: &RequestContext, user: &str, form: &Form) -> Result<()> {
     call.site.sponger.fetcher.require_on()?;
     let given = |name| Some(form.get(name).trim()).filter(|it| !it.is_empty());
     let patterns = |name| form.get(name).split_whitespace().map(Into::into).collect();
-    let folder = given("folder").ok_or_else(|| Refusal::bad("name a folder for the pages"))?;
+    let folder = given("folder").ok_or_else(|| HttpError::bad("name a folder for the pages"))?;
     let above = match folder.starts_with("/DAV/") {
         true => vec![],
         false => vec!["DAV", "home", user],
@@ -71,7 +71,7 @@ fn add(call: &Call, user: &str, form: &Form) -> Result<()> {
     let names = above
         .into_iter()
         .chain(folder.split('/').filter(|it| !it.is_empty()));
-    let terms = CrawlTerms {
+    let terms = CrawlOptions {
         start: form.get("url").to_owned(),
         folder: Location::from_names(names)?.path,
         depth: number(form, "depth")?,
@@ -81,12 +81,12 @@ fn add(call: &Call, user: &str, form: &Form) -> Result<()> {
         every: given("every")
             .map(crawler::period)
             .transpose()
-            .map_err(Refusal::bad)?,
+            .map_err(HttpError::bad)?,
         extracts: form.has("extracts"),
         follow: match (form.get("follow"), given("query")) {
             ("query", query) => Follow::Query(query.unwrap_or_default().to_owned()),
             (_, Some(_)) => {
-                return Err(Refusal::bad(
+                return Err(HttpError::bad(
                     "there is a query for links, but other links are chosen",
                 ));
             }
@@ -99,11 +99,11 @@ fn add(call: &Call, user: &str, form: &Form) -> Result<()> {
 }
 
 fn number<T: std::str::FromStr>(form: &Form, name: &str) -> Result<T> {
-    let fault = |_| Refusal::bad(format!("the {name} must be a whole number"));
+    let fault = |_| HttpError::bad(format!("the {name} must be a whole number"));
     form.get(name).trim().parse().map_err(fault)
 }
 
-fn page(call: &Call, fields: Form, fault: Option<String>) -> Result {
+fn page(call: &RequestContext, fields: Form, fault: Option<String>) -> Result {
     let frame = &Frame::of(call)?;
     let crawls = call.site.drive.read(|reader| {
         let shown = store::crawls(reader, &call.caller)?

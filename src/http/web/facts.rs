@@ -11,7 +11,7 @@ use valise_rdf::vocab::{dc, foaf, ical, schema, skos, vcard};
 
 use super::links::{Link, Links};
 use crate::exchange::Result;
-use crate::sparql::Sight;
+use crate::sparql::QuerySnapshot;
 
 /// The first that something has is what it is called.
 const LABELS: [NamedNodeRef<'_>; 8] = [
@@ -60,17 +60,17 @@ pub struct Row {
 }
 
 impl<'a> Facts<'a> {
-    pub fn within(sight: &Sight<'_>, statements: StatementReader<'a>) -> Self {
+    pub fn within(sight: &QuerySnapshot<'_>, statements: StatementReader<'a>) -> Self {
         let links = Links::of(&sight.call.site.base);
         Self { statements, links }
     }
 
-    pub fn readable(sight: &'a Sight<'_>) -> Self {
+    pub fn readable(sight: &'a QuerySnapshot<'_>) -> Self {
         Self::within(sight, sight.view.read_all())
     }
 
     /// In a resource's own description, whatever other files claim of it.
-    pub fn describing(sight: &'a Sight<'_>, iri: &str) -> Result<Self> {
+    pub fn describing(sight: &'a QuerySnapshot<'_>, iri: &str) -> Result<Self> {
         let description = format!("{iri}{META}");
         Ok(Self::within(sight, sight.read([description.as_str()])?))
     }

@@ -4,9 +4,9 @@ use askama::Template;
 use oxrdf::vocab::{rdf, rdfs};
 use oxrdf::{NamedNode, NamedNodeRef};
 use valise_drive::Resource;
-use valise_indexer::Reach;
+use valise_indexer::ReadExtent;
 use valise_ingest::address::META;
-use valise_ingest::worker::Product;
+use valise_ingest::worker::Preview;
 use valise_rdf::outcome::Status;
 use valise_rdf::vocab::{dc, dcterms, sioc, valise};
 use valise_store::text::Body;
@@ -17,8 +17,8 @@ use super::frame::Frame;
 use super::links::{self, Link};
 use super::sharing::Panel;
 use super::{Form, actions};
-use crate::exchange::{Call, Result};
-use crate::sparql::{self, Sight};
+use crate::exchange::{RequestContext, Result};
+use crate::sparql::{self, QuerySnapshot};
 
 const MOST_FACTS: usize = 500;
 const MOST_VALUES: usize = 30;
@@ -97,16 +97,16 @@ struct Earlier {
     size: String,
 }
 
-pub async fn show(call: Call) -> Result {
+pub async fn show(call: RequestContext) -> Result {
     let resource = super::resource(&call)?;
     let iri = call.site.base.iri(&resource);
     let mut names = vec![format!("{}{META}", iri.as_str())];
     let may_share = resource.is_managed_by(&call.caller);
     names.extend((may_share || !resource.is_folder()).then(|| iri.as_str().to_owned()));
     let reach = if resource.is_folder() {
-        Reach::Named
+        ReadExtent::Named
     } else {
-        Reach::NamedBodies
+        ReadExtent::NamedBodies
     };
     sparql::look(call, names, reach, move |sight| {
         let (call, path, facts) = (sight.call, &resource.path, Facts::describing(sight, iri.as_str())?);
@@ -153,7 +153,7 @@ pub async fn show(call: Call) -> Result {
     .await
 }
 
-fn excerpt(call: &Call, file: &Resource) -> Result<Option<(String, String)>> {
+fn excerpt(call: &RequestContext, file: &Resource) -> Result<Option<(String, String)>> {
     let indexer = &call.site.indexer;
     let outcome = indexer.outcome(file);
     let fault = outcome
@@ -162,7 +162,7 @@ fn excerpt(call: &Call, file: &Resource) -> Result<Option<(String, String)>> {
     let Some((content, place, media_type)) = fault else {
         return Ok(None);
     };
-    let (bytes, _) = indexer.product(&content.blob, media_type, Product::Excerpt(place))?;
+    let (bytes, _) = indexer.product(&content.blob, media_type, Preview::Excerpt(place))?;
     let text = String::from_utf8_lossy(&bytes);
     Ok(text
         .split_once('\n')
@@ -209,7 +209,7 @@ fn downloads(
         .collect()
 }
 
-fn versions(sight: &Sight<'_>, file: &Resource) -> Result<Vec<Earlier>> {
+fn versions(sight: &QuerySnapshot<'_>, file: &Resource) -> Result<Vec<Earlier>> {
     let call = sight.call;
     let read = || {
         call.site

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use askama::Template;
 use valise_drive::Resource;
-use valise_indexer::Reach;
+use valise_indexer::ReadExtent;
 use valise_ingest::address::META;
 use valise_ingest::sink;
 
@@ -14,8 +14,8 @@ use super::facts::Facts;
 use super::frame::Frame;
 use super::links::{self, Link};
 use super::paging::Pages;
-use crate::exchange::{Call, Form, Refusal, Result, blocking};
-use crate::sparql::{self, Sight};
+use crate::exchange::{Form, HttpError, RequestContext, Result, blocking};
+use crate::sparql::{self, QuerySnapshot};
 
 const FILES_A_PAGE: usize = 100;
 
@@ -72,7 +72,7 @@ struct Gone {
     how: String,
 }
 
-pub async fn show(call: Call) -> Result {
+pub async fn show(call: RequestContext) -> Result {
     let (folder, fields) = (super::resource(&call)?, Form::in_url(&call));
     if fields.has("deleted") {
         return blocking(|| deleted(&call, &folder, &fields));
@@ -91,7 +91,7 @@ pub async fn show(call: Call) -> Result {
         .iter()
         .map(|it| call.site.base.iri(it).into_string() + META)
         .collect();
-    sparql::look(call, names, Reach::Named, move |sight| {
+    sparql::look(call, names, ReadExtent::Named, move |sight| {
         let (call, path) = (sight.call, &folder.path);
         let frame = &Frame::of(call)?;
         let entries = shown
@@ -129,7 +129,7 @@ pub async fn show(call: Call) -> Result {
     .await
 }
 
-fn entry(sight: &Sight<'_>, frame: &Frame, resource: &Resource) -> Result<Entry> {
+fn entry(sight: &QuerySnapshot<'_>, frame: &Frame, resource: &Resource) -> Result<Entry> {
     let iri = sight.call.site.base.iri(resource);
     let (facts, path) = (Facts::describing(sight, iri.as_str())?, &resource.path);
     let card = match path.owner() {
@@ -202,13 +202,13 @@ fn columns(order: &str) -> Vec<Link> {
     columns.map(column).into()
 }
 
-fn deleted(call: &Call, folder: &Resource, fields: &Form) -> Result {
+fn deleted(call: &RequestContext, folder: &Resource, fields: &Form) -> Result {
     let frame = &Frame::of(call)?;
     let history = call
         .site
         .drive
         .read(|reader| reader.history(&call.caller, &folder.path));
-    let mut versions = history.map_err(|it| Refusal::from(it).for_caller(&call.caller))?;
+    let mut versions = history.map_err(|it| HttpError::from(it).for_caller(&call.caller))?;
     versions.retain(|it| it.is_deleted() && it.path != folder.path);
     let all = versions.len();
     versions.retain(|it| !it.is_scratch() || fields.get("deleted") == "all");

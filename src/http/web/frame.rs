@@ -10,7 +10,7 @@ use valise_ingest::address::BaseUrl;
 use valise_rdf::outcome;
 
 use super::{Form, Links, assets};
-use crate::exchange::{self, Call, Refusal, Reply, Result, WithHeader};
+use crate::exchange::{self, HttpError, Reply, RequestContext, Result, WithHeader};
 
 /// What `?done=` may say. A link cannot put words of its own on a page.
 const NOTICES: &[(&str, &str)] = &[
@@ -71,7 +71,7 @@ impl Frame {
         })
     }
 
-    pub fn of(call: &Call) -> Result<Self> {
+    pub fn of(call: &RequestContext) -> Result<Self> {
         let done = call.parameter("done");
         Ok(Self {
             notice: NOTICES
@@ -108,7 +108,7 @@ impl Frame {
     }
 
     pub fn render(&self, page: &impl Template) -> Result {
-        let html = page.render().map_err(Refusal::internal)?;
+        let html = page.render().map_err(HttpError::internal)?;
         let policy = format!(
             "default-src 'none'; script-src 'nonce-{0}'; style-src 'nonce-{0}'; img-src 'self'; \
              media-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; \

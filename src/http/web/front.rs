@@ -9,7 +9,7 @@ use super::card::Card;
 use super::frame::{Frame, with_status};
 use super::paging::Pages;
 use super::{Form, links};
-use crate::exchange::{Call, Refusal, Reply, Result, blocking};
+use crate::exchange::{HttpError, Reply, RequestContext, Result, blocking};
 
 #[derive(Template)]
 #[template(path = "front.html")]
@@ -38,7 +38,7 @@ struct Refused<'a> {
     message: &'a str,
 }
 
-pub fn show(call: &Call) -> Result {
+pub fn show(call: &RequestContext) -> Result {
     let (frame, site) = (&Frame::of(call)?, &call.site);
     let all = blocking(|| site.indexer.shared_with(&call.caller))?;
     let pages = Pages::of(&Form::in_url(call), 100).of_total(all.len());
@@ -58,11 +58,11 @@ pub fn show(call: &Call) -> Result {
     })
 }
 
-pub fn sign_in(call: &Call) -> Result {
+pub fn sign_in(call: &RequestContext) -> Result {
     form(&Frame::of(call)?, "", Form::in_url(call).get("next"), false)
 }
 
-pub fn sign_in_again(call: &Call, sent: &Form) -> Result {
+pub fn sign_in_again(call: &RequestContext, sent: &Form) -> Result {
     let reply = form(&Frame::of(call)?, sent.get("name"), sent.get("next"), true)?;
     Ok(with_status(reply, StatusCode::UNAUTHORIZED))
 }
@@ -77,7 +77,7 @@ fn form(frame: &Frame, name: &str, next: &str, is_wrong: bool) -> Result {
 }
 
 pub fn refusal(
-    refusal: Refusal,
+    refusal: HttpError,
     base: &BaseUrl,
     caller: &Caller,
     method: &Method,
@@ -105,7 +105,7 @@ pub fn refusal(
         }),
     });
     let status = refusal.status;
-    page.map_or_else(Refusal::into_reply, |page| {
+    page.map_or_else(HttpError::into_reply, |page| {
         refusal.add_headers_to(with_status(page, status))
     })
 }

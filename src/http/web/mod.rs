@@ -28,7 +28,7 @@ use http::request::Parts;
 use valise_drive::Resource;
 use valise_ingest::address;
 
-use crate::exchange::{Call, Form, RequestBody, Result};
+use crate::exchange::{Form, RequestBody, RequestContext, Result};
 pub use frame::redirect;
 pub use front::{refusal, sign_in_again};
 pub use links::Links;
@@ -61,7 +61,7 @@ pub fn is_from_a_browser(head: &Parts) -> bool {
 
 impl Page {
     /// Where programs use the same address, only a browser gets a page.
-    pub fn asked_for(call: &Call) -> Option<Self> {
+    pub fn asked_for(call: &RequestContext) -> Option<Self> {
         let (path, method) = (call.path(), &call.head.method);
         let (reads, posts) = (
             matches!(*method, Method::GET | Method::HEAD),
@@ -103,7 +103,7 @@ impl Page {
         )
     }
 
-    pub async fn serve(self, mut call: Call, body: &mut RequestBody) -> Result {
+    pub async fn serve(self, mut call: RequestContext, body: &mut RequestBody) -> Result {
         let mut form = None;
         if call.head.method == Method::POST {
             call.require_writer()?;
@@ -133,8 +133,8 @@ impl Page {
 }
 
 /// What the address names, if the caller may read it.
-fn resource(call: &Call) -> Result<Resource> {
+fn resource(call: &RequestContext) -> Result<Resource> {
     let path = address::decode_path(call.path())?.path;
     let found = call.site.drive.read(|it| it.readable(&call.caller, &path));
-    found.map_err(|error| crate::exchange::Refusal::from(error).for_caller(&call.caller))
+    found.map_err(|error| crate::exchange::HttpError::from(error).for_caller(&call.caller))
 }

@@ -6,7 +6,7 @@ use valise_rdf::syntax_error;
 use super::Form;
 use super::frame::{Frame, with_status};
 use super::links::Link;
-use crate::exchange::{Call, Result};
+use crate::exchange::{RequestContext, Result};
 use crate::sparql::{self, Table};
 
 const MOST_ROWS: usize = 500;
@@ -73,11 +73,11 @@ struct Editor<'a> {
     examples: Vec<Link>,
     sponging: &'a str,
     consent: Option<String>,
-    fault: Option<Fault>,
+    fault: Option<LoadError>,
     answer: Option<Answer>,
 }
 
-struct Fault {
+struct LoadError {
     message: String,
     line: usize,
     /// Its line, before and from its column.
@@ -96,14 +96,14 @@ struct Answer {
     address: String,
 }
 
-pub async fn show(call: Call) -> Result {
+pub async fn show(call: RequestContext) -> Result {
     match Form::in_url(&call).get("query").trim().is_empty() {
         true => page(&call, None),
         false => sparql::preview(call, MOST_ROWS, |call, result| page(call, Some(result))).await,
     }
 }
 
-fn page(call: &Call, result: Option<Result<(Table, usize)>>) -> Result {
+fn page(call: &RequestContext, result: Option<Result<(Table, usize)>>) -> Result {
     let (fields, pending) = (
         Form::in_url(call),
         result.iter().flatten().map(|it| it.1).sum(),
@@ -169,7 +169,7 @@ fn page(call: &Call, result: Option<Result<(Table, usize)>>) -> Result {
     frame.render(&page)
 }
 
-fn fault(message: String, query: &str) -> Fault {
+fn fault(message: String, query: &str) -> LoadError {
     let (line, column) = syntax_error::place_in(&message).unwrap_or_default();
     let excerpt = line
         .checked_sub(1)
@@ -187,7 +187,7 @@ fn fault(message: String, query: &str) -> Fault {
         .take(line.saturating_sub(1))
         .map(|it| units(it) + 1);
     let offset = above.chain(excerpt.as_ref().map(|it| units(&it.0))).sum();
-    Fault {
+    LoadError {
         message,
         line,
         excerpt,

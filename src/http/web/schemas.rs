@@ -8,7 +8,7 @@ use valise_rdf::{terms, vocab};
 
 use super::frame::Frame;
 use super::links;
-use crate::exchange::{Call, Result};
+use crate::exchange::{RequestContext, Result};
 
 #[derive(Template)]
 #[template(path = "schemas.html")]
@@ -27,7 +27,7 @@ struct Definition {
     range: String,
 }
 
-pub fn show(call: &Call) -> Result {
+pub fn show(call: &RequestContext) -> Result {
     let mut definitions = BTreeMap::<String, Definition>::new();
     for quad in vocab::schemas().filter(|it| it.subject.is_named_node()) {
         let (iri, text) = (

@@ -2,8 +2,8 @@
 
 use askama::Template;
 use oxrdf::Literal;
-use valise_indexer::Reach;
-use valise_indexer::search::{Counts, Facet, Kind, Search, Sought};
+use valise_indexer::ReadExtent;
+use valise_indexer::search::{Counts, Facet, Kind, Search, SearchRequest};
 use valise_ingest::address;
 use valise_rdf::outcome::counted;
 use valise_store::text::{Dialect, Query};
@@ -13,14 +13,14 @@ use super::frame::Frame;
 use super::links::{self, Link};
 use super::paging::Pages;
 use super::parts::{self, Contact, Day};
-use crate::exchange::{Call, Form, Refusal, Result};
-use crate::sparql::{self, Sight};
+use crate::exchange::{Form, HttpError, RequestContext, Result};
+use crate::sparql::{self, QuerySnapshot};
 
-const VIEWS: [(Sought, &str, &str, usize); 4] = [
-    (Sought::Files, "", "Files", 25),
-    (Sought::Photos, "photos", "Photos", 60),
-    (Sought::Events, "agenda", "Agenda", 100),
-    (Sought::Contacts, "contacts", "Contacts", 100),
+const VIEWS: [(SearchRequest, &str, &str, usize); 4] = [
+    (SearchRequest::Files, "", "Files", 25),
+    (SearchRequest::Photos, "photos", "Photos", 60),
+    (SearchRequest::Events, "agenda", "Agenda", 100),
+    (SearchRequest::Contacts, "contacts", "Contacts", 100),
 ];
 const MOST_CHOICES: usize = 20;
 const MOST_FOLDERS: usize = 6;
@@ -47,11 +47,11 @@ struct Results<'a> {
     sparql: String,
 }
 
-pub async fn show(call: Call) -> Result {
-    sparql::look(call, Vec::new(), Reach::Search, page).await
+pub async fn show(call: RequestContext) -> Result {
+    sparql::look(call, Vec::new(), ReadExtent::Search, page).await
 }
 
-fn page(sight: &Sight<'_>) -> Result {
+fn page(sight: &QuerySnapshot<'_>) -> Result {
     let (fields, base) = (Form::in_url(sight.call), &sight.call.site.base);
     let typed = fields.get("q").trim();
     let words = typed.to_owned();
@@ -70,12 +70,12 @@ fn page(sight: &Sight<'_>) -> Result {
     };
     let chosen = Vec::from_iter(Facet::ALL.into_iter().flat_map(of_facet));
     if chosen.len() > MOST_CHOICES {
-        return Err(Refusal::bad(format!(
+        return Err(HttpError::bad(format!(
             "a search is limited to {MOST_CHOICES} facets"
         )));
     }
     let others = fields.clone().without("page");
-    let tab = |&(it, name, label, _): &(Sought, &str, &str, usize)| {
+    let tab = |&(it, name, label, _): &(SearchRequest, &str, &str, usize)| {
         Link::new(label, others.clone().set("view", name).query()).noted(if it == sought {
             "page"
         } else {
@@ -103,7 +103,7 @@ fn page(sight: &Sight<'_>) -> Result {
         summary: String::new(),
         folders: Vec::new(),
         files: Vec::new(),
-        is_grid: sought == Sought::Photos,
+        is_grid: sought == SearchRequest::Photos,
         days: Vec::new(),
         contacts: Vec::new(),
         pages: Pages::of(&fields, length),
@@ -127,7 +127,7 @@ fn page(sight: &Sight<'_>) -> Result {
         chosen: chosen.clone(),
     };
     let (skipped, query) = (page.pages.skipped(), search.words.as_ref().map(|it| &it.1));
-    let lists_files = matches!(sought, Sought::Files | Sought::Photos);
+    let lists_files = matches!(sought, SearchRequest::Files | SearchRequest::Photos);
     let found = search.run(
         &sight.view,
         base,
@@ -156,12 +156,12 @@ fn page(sight: &Sight<'_>) -> Result {
         let table = sight.select(&page.sparql, skipped, length)?;
         page.pages.has_more = table.has_more;
         match sought {
-            Sought::Events => page.days = parts::agenda(&table, &frame.links),
+            SearchRequest::Events => page.days = parts::agenda(&table, &frame.links),
             _ => page.contacts = parts::contacts(&table, &frame.links),
         }
     }
     if let Some(query) =
-        query.filter(|_| sought == Sought::Files && skipped == 0 && chosen.is_empty())
+        query.filter(|_| sought == SearchRequest::Files && skipped == 0 && chosen.is_empty())
     {
         page.folders = folders(sight, frame, query)?;
     }
@@ -169,7 +169,7 @@ fn page(sight: &Sight<'_>) -> Result {
 }
 
 /// Those whose own name matches.
-fn folders(sight: &Sight<'_>, frame: &Frame, query: &Query) -> Result<Vec<Link>> {
+fn folders(sight: &QuerySnapshot<'_>, frame: &Frame, query: &Query) -> Result<Vec<Link>> {
     let has = |phrase: &str| {
         format!(
             "bif:contains(?name, {})",
@@ -192,7 +192,7 @@ fn folders(sight: &Sight<'_>, frame: &Frame, query: &Query) -> Result<Vec<Link>>
 fn choices(facet: Facet, counts: Counts, search: &Search, fields: &Form) -> Vec<Link> {
     let is_implied = |value: &str| {
         facet == Facet::Type
-            && search.sought == Sought::Photos
+            && search.sought == SearchRequest::Photos
             && value == valise_indexer::search::PICTURES
     };
     let open = counts.into_iter().filter(|(value, _)| {

@@ -7,8 +7,8 @@ use valise_rdf::vocab::geo;
 use super::Form;
 use super::frame::{Frame, with_status};
 use super::links::{self, Link};
-use crate::exchange::{Call, Refusal, Result};
-use crate::sparql::Sight;
+use crate::exchange::{HttpError, RequestContext, Result};
+use crate::sparql::QuerySnapshot;
 
 /// Of the grants and private resources within a folder. `valise share` lists all.
 const MOST_LISTED: usize = 100;
@@ -48,7 +48,7 @@ struct Withdrawn<'a> {
 
 impl Panel {
     /// The sight must have been taken for the resource's own graph.
-    pub fn of(sight: &Sight<'_>, frame: &Frame, resource: &Resource) -> Result<Self> {
+    pub fn of(sight: &QuerySnapshot<'_>, frame: &Frame, resource: &Resource) -> Result<Self> {
         let call = sight.call;
         let report = call.site.drive.read(|reader| reader.sharing(resource))?;
         let rows = |grants: &[Grant]| {
@@ -104,7 +104,7 @@ fn place(path: &DrivePath, is_folder: bool, frame: &Frame) -> Link {
 pub fn change_in(form: &Form) -> Result<Option<SharingChange>> {
     let (mut change, names) = (SharingChange::default(), comma_list(form.get("who")));
     match form.get("action") {
-        "grant" if names.is_empty() => return Err(Refusal::bad("name a user or a @group")),
+        "grant" if names.is_empty() => return Err(HttpError::bad("name a user or a @group")),
         "grant" if form.get("right") == "write" => change.write = names,
         "grant" => change.read = names,
         "withdraw" if form.get("who") == ANYONE => change.revoke = vec![Grantee::Public],
@@ -118,7 +118,7 @@ pub fn change_in(form: &Form) -> Result<Option<SharingChange>> {
 }
 
 /// A withdrawal is answered with a page that lists what it changed, and what access remains.
-pub fn apply(call: &Call, path: &DrivePath, change: &SharingChange) -> Result {
+pub fn apply(call: &RequestContext, path: &DrivePath, change: &SharingChange) -> Result {
     let outcome = (call.site.drive).share_resource(Action::plain(&call.caller), path, change)?;
     let frame = &Frame::of(call)?;
     let back = frame.links.details(path, outcome.resource.is_folder());

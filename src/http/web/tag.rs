@@ -4,8 +4,8 @@ use askama::Template;
 use http::StatusCode;
 use oxrdf::{NamedNode, Term};
 use valise_drive::{DrivePath, comma_list};
-use valise_indexer::Reach;
-use valise_indexer::search::{Facet, Search, Sought};
+use valise_indexer::ReadExtent;
+use valise_indexer::search::{Facet, Search, SearchRequest};
 use valise_ingest::{address, sink};
 use valise_rdf::terms;
 use valise_rdf::vocab::skos;
@@ -15,7 +15,7 @@ use super::facts::Facts;
 use super::frame::{Frame, redirect};
 use super::links::{Link, Links};
 use super::paging::Pages;
-use crate::exchange::{Call, Form, Refusal, Result};
+use crate::exchange::{Form, HttpError, RequestContext, Result};
 use crate::sparql;
 
 /// In the user's `Graphs/`.
@@ -37,10 +37,10 @@ struct Tag<'a> {
     pages: Pages,
 }
 
-pub async fn show(call: Call) -> Result {
+pub async fn show(call: RequestContext) -> Result {
     let (name, own_file) = (name_in(&call)?, own_file(&call)?);
     let names = own_file.iter().map(|it| it.as_str().to_owned()).collect();
-    sparql::look(call, names, Reach::Search, move |sight| {
+    sparql::look(call, names, ReadExtent::Search, move |sight| {
         let (frame, base) = (
             &Frame::of(sight.call)?.lacking(sight.view.lag.pending),
             &sight.call.site.base,
@@ -68,7 +68,7 @@ pub async fn show(call: Call) -> Result {
         let own = neighbours(&Facts::within(sight, own_graphs), 0)?;
         let search = Search {
             words: None,
-            sought: Sought::Files,
+            sought: SearchRequest::Files,
             chosen: vec![(Facet::Tag, name.clone())],
         };
         let (found, facts) = (
@@ -94,11 +94,11 @@ pub async fn show(call: Call) -> Result {
     .await
 }
 
-pub async fn nest(call: Call, form: &Form) -> Result {
+pub async fn nest(call: RequestContext, form: &Form) -> Result {
     let (name, base) = (name_in(&call)?, call.site.base.clone());
     let (tag, file) = (
         base.tag(&name),
-        own_file(&call)?.ok_or_else(Refusal::sign_in)?,
+        own_file(&call)?.ok_or_else(HttpError::sign_in)?,
     );
     let broader = comma_list(form.get("broader"))
         .into_iter()
@@ -115,17 +115,17 @@ pub async fn nest(call: Call, form: &Form) -> Result {
     ))
 }
 
-fn name_in(call: &Call) -> Result<String> {
+fn name_in(call: &RequestContext) -> Result<String> {
     match &address::decode_names(call.path())?[..] {
         [_, name] => Ok(name.clone()),
-        _ => Err(Refusal::new(
+        _ => Err(HttpError::new(
             StatusCode::NOT_FOUND,
             "a tag's address is /tag/NAME",
         )),
     }
 }
 
-fn own_file(call: &Call) -> Result<Option<NamedNode>> {
+fn own_file(call: &RequestContext) -> Result<Option<NamedNode>> {
     let path = |user| {
         DrivePath::home_of(user)?
             .child(sink::GRAPHS)?

@@ -3,17 +3,19 @@
 use http::StatusCode;
 use http::header::ETAG;
 use valise_indexer::IndexerError;
-use valise_ingest::worker::{self, Product};
+use valise_ingest::worker::{self, Preview};
 
-use crate::exchange::{self, Call, Refusal, Result, TagConditions, Turns, WithHeader, blocking};
+use crate::exchange::{
+    self, ConcurrencyLimit, HttpError, RequestContext, Result, TagConditions, WithHeader, blocking,
+};
 
 /// Each may be a child process with a large picture in its memory.
-static MAKING: Turns = Turns::new(4, 3);
+static MAKING: ConcurrencyLimit = ConcurrencyLimit::new(4, 3);
 
-pub async fn serve(call: &Call) -> Result {
+pub async fn serve(call: &RequestContext) -> Result {
     let (file, indexer) = (super::resource(call)?, &call.site.indexer);
     let none =
-        |why: &str| Refusal::new(StatusCode::NOT_FOUND, format!("it has no thumbnail: {why}"));
+        |why: &str| HttpError::new(StatusCode::NOT_FOUND, format!("it has no thumbnail: {why}"));
     let content = file
         .content
         .as_ref()
@@ -31,7 +33,7 @@ pub async fn serve(call: &Call) -> Result {
         return Ok(exchange::empty(StatusCode::NOT_MODIFIED).with(ETAG, tag));
     }
     let _turn = MAKING.take(call).await?;
-    let made = blocking(|| indexer.product(&content.blob, &media_type, Product::Thumbnail));
+    let made = blocking(|| indexer.product(&content.blob, &media_type, Preview::Thumbnail));
     let (bytes, outcome) = made.map_err(|error| match error {
         IndexerError::Drive(error) => error.in_file(&file.path).into(),
         other => other,

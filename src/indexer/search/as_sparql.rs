@@ -3,18 +3,18 @@
 use oxrdf::Literal;
 use valise_ingest::address::BaseUrl;
 
-use super::{Facet, Kind, Search, Sought};
+use super::{Facet, Kind, Search, SearchRequest};
 
 impl Search {
     pub fn as_sparql(&self, base: &BaseUrl) -> String {
         let today = Literal::from(jiff::Timestamp::now().strftime("%F").to_string());
         let (columns, mut lines, end) = match self.sought {
-            Sought::Files | Sought::Photos => (
+            SearchRequest::Files | SearchRequest::Photos => (
                 "DISTINCT ?file ?name",
                 vec!["?file a sioc:Item ; rdfs:label ?name .".to_owned()],
                 "ORDER BY ?name",
             ),
-            Sought::Events => (
+            SearchRequest::Events => (
                 "DISTINCT ?it ?start ?summary ?location ?rule ?file",
                 vec![
                     "?file dcterms:hasPart ?it .".to_owned(),
@@ -26,7 +26,7 @@ impl Search {
                 ],
                 "ORDER BY ?isPast IF(?isPast, \"\", STR(?start)) DESC(STR(?start)) ?it",
             ),
-            Sought::Contacts => (
+            SearchRequest::Contacts => (
                 "?it ?name ?file (MIN(?org) AS ?organization) (MIN(?mail) AS ?email) (MIN(?number) AS ?phone)",
                 vec![
                     "?file dcterms:hasPart ?it .".to_owned(),
@@ -39,7 +39,9 @@ impl Search {
             ),
         };
         lines.extend(self.words.as_ref().map(|(typed, query)| match self.sought {
-            Sought::Files | Sought::Photos => format!("?file valise:matches {} .", text(typed)),
+            SearchRequest::Files | SearchRequest::Photos => {
+                format!("?file valise:matches {} .", text(typed))
+            }
             _ => {
                 let has = |phrase: &str| {
                     format!(

@@ -23,7 +23,7 @@ use files::Files;
 type Result<T> = std::result::Result<T, IndexerError>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Sought {
+pub enum SearchRequest {
     Files,
     Photos,
     Events,
@@ -33,7 +33,7 @@ pub enum Sought {
 pub struct Search {
     /// As typed, and as understood.
     pub words: Option<(String, Query)>,
-    pub sought: Sought,
+    pub sought: SearchRequest,
     /// All must hold.
     pub chosen: Vec<(Facet, String)>,
 }
@@ -85,8 +85,8 @@ impl Search {
         let mut files = Files::of(view)?;
         let query = self.words.as_ref().map(|(_, query)| query);
         match self.sought {
-            Sought::Events => files.keep_holding(&[ical::VEVENT])?,
-            Sought::Contacts => {
+            SearchRequest::Events => files.keep_holding(&[ical::VEVENT])?,
+            SearchRequest::Contacts => {
                 files.keep_holding(&[vcard::INDIVIDUAL, vcard::ORGANIZATION, vcard::GROUP])?
             }
             _ => query.map_or(Ok(()), |it| files.keep_matching(it))?,
@@ -115,7 +115,7 @@ impl Search {
         }
         kept.sort_unstable_by_key(rank);
         let hits = kept.into_iter().skip(skipped).map(|number| {
-            let snippet = query.filter(|_| self.sought == Sought::Files);
+            let snippet = query.filter(|_| self.sought == SearchRequest::Files);
             Ok(Hit {
                 file: view
                     .snapshot
@@ -136,7 +136,7 @@ impl Search {
     }
 
     fn conditions(&self) -> impl Iterator<Item = (Facet, &str)> {
-        let implied = (self.sought == Sought::Photos).then_some((Facet::Type, PICTURES));
+        let implied = (self.sought == SearchRequest::Photos).then_some((Facet::Type, PICTURES));
         let chosen = self
             .chosen
             .iter()

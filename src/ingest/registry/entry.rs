@@ -10,7 +10,7 @@ use serde::Deserialize;
 use wildmatch::WildMatch;
 
 use super::program::Program;
-use super::request_rules::Steering;
+use super::request_rules::RequestRules;
 use super::{Keys, Mapping, Step, Subject};
 use crate::sink::Syntax;
 
@@ -56,7 +56,7 @@ pub struct Entry {
     pub transformations: Vec<String>,
     /// `None` if it only steers requests.
     pub step: Option<Step>,
-    pub steering: Option<Steering>,
+    pub steering: Option<RequestRules>,
 }
 
 impl WrittenEntry {
@@ -85,7 +85,7 @@ impl WrittenEntry {
         let keys = Keys(self.keys);
         let steering = (self.fetch.is_some() || !self.headers.is_empty())
             .then(|| {
-                Steering::new(
+                RequestRules::new(
                     &self.urls,
                     self.fetch.as_deref(),
                     &self.headers,

@@ -18,7 +18,7 @@ use anyhow::{Context, ensure};
 pub use entry::{Entry, WrittenEntry, as_text};
 pub use extraction::Extraction;
 pub use folder_mapping::{mapping_of, mapping_property};
-pub use overrides::{Adjustments, adjust, adjustments};
+pub use overrides::{RegistryOverrides, adjust, adjustments};
 pub use plan::{Plan, Step};
 pub use request_rules::Rewrite;
 pub use secrets::Keys;
@@ -73,8 +73,8 @@ impl Registry {
     }
 
     /// What the config file switches off stays off.
-    pub fn adjusted(&self, adjustments: &Adjustments) -> Self {
-        let Adjustments {
+    pub fn adjusted(&self, adjustments: &RegistryOverrides) -> Self {
+        let RegistryOverrides {
             switched_off,
             order,
         } = adjustments;

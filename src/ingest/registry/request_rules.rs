@@ -12,7 +12,7 @@ use super::Keys;
 use crate::address;
 
 #[derive(Clone, Debug)]
-pub struct Steering {
+pub struct RequestRules {
     patterns: Vec<Regex>,
     /// With its keys filled in.
     template: Secret<Option<String>>,
@@ -32,7 +32,7 @@ pub struct Rewrite<'a> {
 #[derive(Clone)]
 struct Secret<T>(T);
 
-impl Steering {
+impl RequestRules {
     pub(super) fn new(
         urls: &[String],
         template: Option<&str>,
@@ -124,6 +124,6 @@ impl<T> std::fmt::Debug for Secret<T> {
 }
 
 /// How a file was fetched has no bearing on how it is read.
-impl Hash for Steering {
+impl Hash for RequestRules {
     fn hash<H: Hasher>(&self, _: &mut H) {}
 }

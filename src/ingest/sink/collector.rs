@@ -6,12 +6,12 @@ use valise_rdf::lint::Lint;
 use valise_rdf::outcome::{Outcome, Status};
 use valise_rdf::terms::relabel;
 
-use super::error::{Fault, Result};
+use super::error::{LoadError, Result};
 use super::{Emit, Loading, Syntax};
 
 const ERRORS_TOLD: usize = 10;
 
-pub(super) struct Intake<'a> {
+pub(super) struct Collector<'a> {
     /// The file's.
     pub iri: &'a str,
     pub loading: &'a Loading,
@@ -22,13 +22,13 @@ pub(super) struct Intake<'a> {
     pub emit: Emit<'a>,
     lint: Lint,
     skipped: u64,
-    first_errors: Vec<Fault>,
+    first_errors: Vec<LoadError>,
     unlabelled_graphs: FxHashMap<u128, usize>,
     /// The last name that the file gave, and what became of it.
     last_graph: (GraphName, GraphName),
 }
 
-impl<'a> Intake<'a> {
+impl<'a> Collector<'a> {
     pub fn new(iri: &'a str, loading: &'a Loading, emit: Emit<'a>) -> Self {
         Self {
             iri,
@@ -60,7 +60,7 @@ impl<'a> Intake<'a> {
 
     /// For a parser that was told to check no terms, since it would refuse a bad language tag.
     /// The inner `Err` says why the quad is no RDF.
-    pub fn accept_unchecked(&mut self, mut quad: Quad) -> Result<Result<(), Fault>> {
+    pub fn accept_unchecked(&mut self, mut quad: Quad) -> Result<Result<(), LoadError>> {
         if let Term::Literal(literal) = &quad.object
             && let Some(tag) = literal.language()
         {
@@ -77,7 +77,7 @@ impl<'a> Intake<'a> {
         }
         match check_terms(&quad) {
             Ok(()) => self.accept(quad).map(Ok),
-            Err(cause) => Ok(Err(Fault::new(cause))),
+            Err(cause) => Ok(Err(LoadError::new(cause))),
         }
     }
 
@@ -86,14 +86,14 @@ impl<'a> Intake<'a> {
     }
 
     /// Ends the load, unless bad statements are to be skipped.
-    pub fn reject(&mut self, fault: Fault) -> Result {
+    pub fn reject(&mut self, fault: LoadError) -> Result {
         if !self.loading.skip_errors {
             return Err(fault.into());
         }
         self.skipped += 1;
         if self.first_errors.len() < ERRORS_TOLD {
             let cause = fault.explained(&self.opening());
-            self.first_errors.push(Fault { cause, ..fault });
+            self.first_errors.push(LoadError { cause, ..fault });
         }
         Ok(())
     }
@@ -142,13 +142,14 @@ impl<'a> Intake<'a> {
             && !is_own
             && server.reserves(&name)
         {
-            return Err(Fault::new(format!(
+            return Err(LoadError::new(format!(
                 "it names the graph <{name}>, and names under {server} and urn:dav: are the \
                  server's own; rename it, as `valise import --rename-graphs OLD=NEW` does"
             ))
             .into());
         }
-        let invalid = |error| Fault::new(format!("the graph's name <{name}> is no IRI: {error}"));
+        let invalid =
+            |error| LoadError::new(format!("the graph's name <{name}> is no IRI: {error}"));
         Ok(NamedNode::new(name.as_str()).map_err(invalid)?.into())
     }
 

@@ -14,14 +14,14 @@ const READ_BYTES: usize = 64 << 10;
 const ZSTD_WINDOW_BITS: u32 = 31;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Packing {
+pub enum Compression {
     Gzip,
     Bzip2,
     Xz,
     Zstd,
 }
 
-impl Packing {
+impl Compression {
     /// The packing that a name tells of, and the name of what is packed.
     pub fn in_name(name: &str) -> Option<(Self, &str)> {
         let (rest, extension) = name.rsplit_once('.')?;
@@ -178,7 +178,7 @@ impl Limit {
 
     fn unpack<'r>(&self, stored: impl Read + 'r) -> io::Result<Box<dyn Read + 'r>> {
         let mut stored = BufReader::with_capacity(READ_BYTES, stored);
-        let inner = match Packing::of_content(stored.fill_buf().map_err(damaged)?) {
+        let inner = match Compression::of_content(stored.fill_buf().map_err(damaged)?) {
             Some(packing) => packing.unpack(stored)?,
             None => Box::new(stored),
         };

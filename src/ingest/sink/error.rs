@@ -9,18 +9,18 @@ const LONGEST_CAUSE: usize = 500;
 
 pub type Result<T = (), E = Stop> = std::result::Result<T, E>;
 
-pub struct Fault {
+pub struct LoadError {
     pub cause: String,
     pub place: Option<Place>,
 }
 
 pub enum Stop {
-    Fault(Fault),
+    LoadError(LoadError),
     /// Nothing is known to be wrong with the file.
     Io(io::Error),
 }
 
-impl Fault {
+impl LoadError {
     pub fn new(cause: impl ToString) -> Self {
         Self {
             cause: cause.to_string(),
@@ -41,9 +41,9 @@ impl Fault {
     }
 }
 
-impl From<Fault> for Stop {
-    fn from(fault: Fault) -> Self {
-        Self::Fault(fault)
+impl From<LoadError> for Stop {
+    fn from(fault: LoadError) -> Self {
+        Self::LoadError(fault)
     }
 }
 
@@ -52,9 +52,9 @@ impl From<io::Error> for Stop {
         match error.kind() {
             // So the parsers report a token past their limit.
             io::ErrorKind::OutOfMemory => {
-                Fault::new("one term is longer than the limit of 16 MiB").into()
+                LoadError::new("one term is longer than the limit of 16 MiB").into()
             }
-            io::ErrorKind::InvalidData => Fault::new(error).into(),
+            io::ErrorKind::InvalidData => LoadError::new(error).into(),
             _ => Self::Io(error),
         }
     }
@@ -70,7 +70,7 @@ impl From<RdfParseError> for Stop {
         let message = error.to_string();
         let rest = message.strip_prefix("Parser error ");
         let cause = rest.and_then(|rest| rest.split_once(": "));
-        Self::Fault(Fault {
+        Self::LoadError(LoadError {
             cause: cause.map_or(&*message, |(_, cause)| cause).to_owned(),
             place: error.location().map(|range| Place {
                 line: range.start.line + 1,

@@ -5,7 +5,7 @@ use std::io;
 
 use oxrdfio::{JsonLdProfile, JsonLdProfileSet, LoadedDocument, RdfFormat, RdfParser};
 
-use super::collector::Intake;
+use super::collector::Collector;
 use super::compression::{Content, start_of};
 use super::error::Result;
 
@@ -13,7 +13,7 @@ use super::error::Result;
 /// worth a first pass to learn whether the keys come in an order that needs no such wait.
 const LARGEST_HELD: u64 = 1 << 20;
 
-pub(super) fn read(content: &mut Content<'_>, intake: &mut Intake<'_>) -> Result {
+pub(super) fn read(content: &mut Content<'_>, intake: &mut Collector<'_>) -> Result {
     let parser = |profile| {
         let parser = RdfParser::from_format(RdfFormat::JsonLd { profile });
         parser.with_base_iri(intake.iri).map_err(io::Error::other)

@@ -9,9 +9,9 @@ use valise_extractors::{Limits, Source};
 use valise_rdf::outcome::{Outcome, Place, Status};
 use zip::ZipArchive;
 
-use super::collector::Intake;
-use super::compression::{self, Content, Packing};
-use super::error::{Fault, Result, Stop};
+use super::collector::Collector;
+use super::compression::{self, Compression, Content};
+use super::error::{LoadError, Result, Stop};
 use super::{Emit, Loading, Syntax, json_ld, rdf_xml, sqlite, turtle};
 
 const MEMBERS_NAMED: usize = 5;
@@ -35,8 +35,8 @@ pub fn load(
         return Ok(Outcome::new(Status::Empty, media_type));
     }
     let signature = content.signature()?;
-    let packing = Packing::of_content(&signature);
-    let mut intake = Intake::new(iri, loading, emit);
+    let packing = Compression::of_content(&signature);
+    let mut intake = Collector::new(iri, loading, emit);
     if loading.syntax.format().is_some() && signature.starts_with(b"PK\x03\x04") {
         intake.syntax = Syntax::Zip;
     }
@@ -64,7 +64,7 @@ pub fn load(
             Ok(outcome)
         }
         Err(Stop::Io(error)) => Err(error),
-        Err(Stop::Fault(fault)) => Ok(Outcome {
+        Err(Stop::LoadError(fault)) => Ok(Outcome {
             place: fault.place,
             ..Outcome::failed(media_type, fault.explained(&intake.opening()))
         }),
@@ -86,14 +86,18 @@ pub fn parse_output(
     match quads.try_for_each(|quad| Ok(emit(quad?.as_ref())?)) {
         Ok(()) => Ok(None),
         Err(Stop::Io(error)) => Err(error),
-        Err(Stop::Fault(fault)) => Ok(Some(
+        Err(Stop::LoadError(fault)) => Ok(Some(
             fault.explained(&format!("its output is not {syntax}")),
         )),
     }
 }
 
 /// `false` if the content is not RDF.
-fn read_rdf(content: &mut Content<'_>, limits: &Limits, intake: &mut Intake<'_>) -> Result<bool> {
+fn read_rdf(
+    content: &mut Content<'_>,
+    limits: &Limits,
+    intake: &mut Collector<'_>,
+) -> Result<bool> {
     intake.syntax = intake.syntax.refined(content.open()?)?;
     match intake.syntax.format() {
         Some(RdfFormat::RdfXml) => rdf_xml::read(content, limits, intake)?,
@@ -109,7 +113,7 @@ fn read_archive<'f>(
     file: &'f File,
     content: &mut Content<'f>,
     limits: &Limits,
-    intake: &mut Intake<'_>,
+    intake: &mut Collector<'_>,
 ) -> Loaded {
     let unreadable = |error: zip::result::ZipError| compression::damaged(error.into());
     let archive = ZipArchive::new(file).map_err(unreadable)?;
@@ -152,13 +156,13 @@ fn convert(
     mut content: impl Read + Seek,
     media_type: &str,
     limits: &Limits,
-    intake: &mut Intake<'_>,
+    intake: &mut Collector<'_>,
 ) -> Loaded {
     let source = Source::new(&mut content, "", NamedNodeRef::new_unchecked(intake.iri));
     let source = source.with_declared_type(Some(media_type));
     let report = valise_extractors::convert(source, limits, &mut |it| emit_triple(intake, it))?;
     match report.status.into() {
-        Status::Failed => Err(Stop::Fault(Fault {
+        Status::Failed => Err(Stop::LoadError(LoadError {
             cause: report.message.unwrap_or_default(),
             place: report.place.map(|(line, column)| Place { line, column }),
         })),
@@ -167,6 +171,6 @@ fn convert(
 }
 
 /// What is converted is our own wording, and needs no lint.
-fn emit_triple(intake: &mut Intake<'_>, triple: TripleRef<'_>) -> io::Result<()> {
+fn emit_triple(intake: &mut Collector<'_>, triple: TripleRef<'_>) -> io::Result<()> {
     (intake.emit)(triple.in_graph(GraphNameRef::DefaultGraph))
 }

@@ -21,7 +21,7 @@ mod xml_check;
 mod xml_root;
 mod xml_text;
 
-pub use compression::{Packing, unpacking_limit};
+pub use compression::{Compression, unpacking_limit};
 pub use excerpt::excerpt;
 pub use fetch_record::{FetchRecord, fetched_file};
 pub use load::{load, parse_output};

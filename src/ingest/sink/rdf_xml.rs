@@ -6,13 +6,17 @@ use oxrdf::GraphName;
 use oxrdfxml::{RdfXmlParseError, RdfXmlParser};
 use valise_extractors::Limits;
 
-use super::collector::Intake;
+use super::collector::Collector;
 use super::compression::Content;
 use super::error::Result;
 use super::xml_check::{check_xml, fault_at};
 use super::xml_text::xml_text;
 
-pub(super) fn read(content: &mut Content<'_>, limits: &Limits, intake: &mut Intake<'_>) -> Result {
+pub(super) fn read(
+    content: &mut Content<'_>,
+    limits: &Limits,
+    intake: &mut Collector<'_>,
+) -> Result {
     // The parser cannot go on after a bad term, so where it must, the terms are checked here.
     let unchecked = check_xml(content, limits)?.has_bad_language || intake.loading.skip_errors;
     let parser = RdfXmlParser::new().with_base_iri(intake.iri);

@@ -10,7 +10,7 @@ use percent_encoding::percent_encode_byte;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, Row};
 
-use super::error::{self, Fault};
+use super::error::{self, LoadError};
 use super::sqlite_image::Image;
 
 type Emit<'a> = &'a mut dyn FnMut(TripleRef<'_>) -> io::Result<()>;
@@ -41,7 +41,7 @@ pub(super) fn convert(content: &File, base: &str, emit: Emit<'_>) -> error::Resu
     let mapped = image.read(|database| map(database, base, emit));
     mapped.map_err(|stop| match stop {
         Stop::Emit(error) => error.into(),
-        Stop::Database(error) => Fault::new(error).into(),
+        Stop::Database(error) => LoadError::new(error).into(),
     })
 }
 

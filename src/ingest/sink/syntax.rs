@@ -7,7 +7,7 @@ use oxrdfio::{JsonLdProfileSet, RdfFormat};
 use serde::{Deserialize, Serialize};
 use valise_drive::{Content, Drive, DrivePath};
 
-use super::compression::{self, Packing};
+use super::compression::{self, Compression};
 use super::xml_root::has_rdf_root;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -127,7 +127,7 @@ impl Syntax {
 
     /// By the extension, or by the one before a `.gz` or the like.
     pub fn of_name(name: &str) -> Option<Self> {
-        let packed = Packing::in_name(name).map(|(_, name)| name);
+        let packed = Compression::in_name(name).map(|(_, name)| name);
         let extension = packed.unwrap_or(name).rsplit_once('.')?.1.to_lowercase();
         let description = SYNTAXES
             .iter()

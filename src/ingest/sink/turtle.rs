@@ -9,8 +9,8 @@ use oxrdf::{GraphName, Quad};
 use oxrdfio::{RdfFormat, RdfParser};
 use valise_rdf::outcome::Place;
 
-use super::collector::Intake;
-use super::error::{Fault, Position, Result, Stop};
+use super::collector::Collector;
+use super::error::{LoadError, Position, Result, Stop};
 use super::hints;
 use super::splitter::{End, Statements};
 
@@ -19,7 +19,7 @@ const BATCH_BYTES: usize = 64 << 10;
 const LONGEST_HELD: usize = 4 << 20;
 
 struct Document<'i, 'a> {
-    intake: &'i mut Intake<'a>,
+    intake: &'i mut Collector<'a>,
     format: RdfFormat,
     base: String,
     /// The prefixes so far, on one line.
@@ -36,7 +36,7 @@ enum Block {
     Nameless(Place),
 }
 
-pub(super) fn read(text: impl Read, format: RdfFormat, intake: &mut Intake<'_>) -> Result {
+pub(super) fn read(text: impl Read, format: RdfFormat, intake: &mut Collector<'_>) -> Result {
     let mut statements = Statements::new(BufReader::with_capacity(BATCH_BYTES, text), format);
     let mut document = Document {
         base: intake.iri.to_owned(),
@@ -69,7 +69,7 @@ pub(super) fn read(text: impl Read, format: RdfFormat, intake: &mut Intake<'_>) 
             }
             (End::File, Block::None) => return Ok(()),
             (End::File, _) => {
-                let fault = Fault::new("the file ends inside a graph; was it cut short?");
+                let fault = LoadError::new("the file ends inside a graph; was it cut short?");
                 return document.intake.reject(fault.at(document.position.place));
             }
             _ => {}
@@ -87,8 +87,8 @@ impl Document<'_, '_> {
         let body = &text[*first..*last];
         match (self.collect(body, false), bounds.len()) {
             (Ok(quads), _) => (quads.into_iter()).try_for_each(|it| self.intake.accept(it))?,
-            (Err(Stop::Fault(fault)), 2) => self.take_bad(body, fault)?,
-            (Err(Stop::Fault(_)), count) => {
+            (Err(Stop::LoadError(fault)), 2) => self.take_bad(body, fault)?,
+            (Err(Stop::LoadError(_)), count) => {
                 self.take(text, &bounds[..=count / 2])?;
                 return self.take(text, &bounds[count / 2..]);
             }
@@ -98,7 +98,7 @@ impl Document<'_, '_> {
         Ok(())
     }
 
-    fn take_bad(&mut self, statement: &[u8], mut fault: Fault) -> Result {
+    fn take_bad(&mut self, statement: &[u8], mut fault: LoadError) -> Result {
         if self.is_at_language_tag(statement, &fault)
             && let Ok(quads) = self.collect(statement, true)
         {
@@ -117,7 +117,7 @@ impl Document<'_, '_> {
     }
 
     /// The grammar allows tags that BCP 47 does not, such as Wikipedia's `zh-classical`.
-    fn is_at_language_tag(&self, statement: &[u8], fault: &Fault) -> bool {
+    fn is_at_language_tag(&self, statement: &[u8], fault: &LoadError) -> bool {
         let (mut position, mut passed) = (self.position, 0);
         memchr::memchr_iter(b'@', statement).any(|at| {
             position = position.after(&statement[mem::replace(&mut passed, at + 1)..=at]);
@@ -137,7 +137,7 @@ impl Document<'_, '_> {
                     .try_for_each(|it| self.intake.accept(it))?;
                 Block::Graph(name)
             }
-            Err(Stop::Fault(fault)) => {
+            Err(Stop::LoadError(fault)) => {
                 let place = fault.place.unwrap_or(after.place);
                 self.intake.reject(fault)?;
                 Block::Nameless(place)
@@ -159,7 +159,7 @@ impl Document<'_, '_> {
         match self.parse(start.chain(&mut rest), false, |intake, it| {
             intake.accept(it)
         }) {
-            Err(Stop::Fault(fault)) => self.intake.reject(fault)?,
+            Err(Stop::LoadError(fault)) => self.intake.reject(fault)?,
             other => other?,
         }
         io::copy(&mut rest, &mut io::sink())?;
@@ -181,7 +181,7 @@ impl Document<'_, '_> {
         &mut self,
         body: impl Read,
         unchecked: bool,
-        mut found: impl FnMut(&mut Intake<'_>, Quad) -> Result,
+        mut found: impl FnMut(&mut Collector<'_>, Quad) -> Result,
     ) -> Result {
         let (opening, closing) = match &self.block {
             Block::None => (format!("{}\n", self.prefixes), ""),
@@ -197,7 +197,7 @@ impl Document<'_, '_> {
         for quad in &mut quads {
             let quad = quad.map_err(|error| self.placed(error.into()))?;
             if let Block::Nameless(place) = self.block {
-                return Err(Fault::new("it lies in a graph with a bad name")
+                return Err(LoadError::new("it lies in a graph with a bad name")
                     .at(place)
                     .into());
             }
@@ -215,7 +215,7 @@ impl Document<'_, '_> {
 
     /// The parser saw one line of ours before the body.
     fn placed(&self, mut stop: Stop) -> Stop {
-        if let Stop::Fault(Fault {
+        if let Stop::LoadError(LoadError {
             place: Some(place), ..
         }) = &mut stop
         {

@@ -10,7 +10,7 @@ use quick_xml::events::{BytesStart, Event};
 use valise_extractors::Limits;
 
 use super::compression::Content;
-use super::error::{Fault, Position, Result, Stop};
+use super::error::{LoadError, Position, Result, Stop};
 use super::hints;
 use super::xml_text::xml_text;
 
@@ -85,7 +85,7 @@ pub(super) fn fault_at(cause: impl ToString, content: &mut Content<'_>, offset: 
         }
         io::Result::Ok(position.place)
     };
-    place().map_or_else(Stop::from, |place| Fault::new(cause).at(place).into())
+    place().map_or_else(Stop::from, |place| LoadError::new(cause).at(place).into())
 }
 
 /// RDF/XML may have `owl:Ontology` for its root, but then says what it is about.

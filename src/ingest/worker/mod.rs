@@ -27,7 +27,7 @@ pub use links::{Links, Search, has_links, leads_to_rdf};
 pub use mapping::parse as parse_mapping;
 pub use mapping_query::Mapping;
 pub use pool::Workers;
-pub use previews::{Product, has_thumbnail};
+pub use previews::{Preview, has_thumbnail};
 pub use settings::WorkerSettings;
 pub use spawn::child_command;
 
@@ -73,7 +73,7 @@ pub enum TaskKind {
     /// Gives bytes in place of triples.
     Derive {
         media_type: String,
-        product: Product,
+        product: Preview,
     },
     /// Gives [`Links`] in place of triples.
     Links(Search),

@@ -19,7 +19,7 @@ const FIRST_PAGE: &str = "Thumbnails/thumbnail.png";
 const LARGEST_FIRST_PAGE: u64 = 16 << 20;
 
 #[derive(Clone, Copy, Debug, Hash, Serialize, Deserialize)]
-pub enum Product {
+pub enum Preview {
     /// Its running text, in UTF-8.
     Body,
     /// A JPEG.
@@ -40,21 +40,21 @@ fn is_document(media_type: &str) -> bool {
 pub(super) fn derive(
     mut content: &File,
     media_type: &str,
-    product: Product,
+    product: Preview,
     limits: &Limits,
 ) -> io::Result<(Vec<u8>, Outcome)> {
     let mut outcome = Outcome::new(Status::Extracted, media_type);
     let bytes = match product {
-        Product::Body => {
+        Preview::Body => {
             let body = valise_extractors::body(&mut content, media_type, limits)?;
             outcome.message = body.message;
             Ok(body.text.into_bytes())
         }
-        Product::Thumbnail if is_document(media_type) => {
+        Preview::Thumbnail if is_document(media_type) => {
             first_page(content).map_err(Into::into).and_then(thumbnail)
         }
-        Product::Thumbnail => thumbnail(BufReader::new(content)),
-        Product::Excerpt(place) => Ok(sink::excerpt(content, media_type, place, limits)?),
+        Preview::Thumbnail => thumbnail(BufReader::new(content)),
+        Preview::Excerpt(place) => Ok(sink::excerpt(content, media_type, place, limits)?),
     };
     Ok(match bytes {
         Ok(bytes) => (bytes, outcome),

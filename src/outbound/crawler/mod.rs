@@ -11,11 +11,11 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use rustc_hash::FxHashMap;
-use valise_drive::{Caller, Claim, Duty};
+use valise_drive::{Caller, NodeTask, TaskLock};
 
 pub use setup::{Progress, USUAL_DEPTH, USUAL_PAGES, add, period, period_in_words};
 
-use crate::fetch::{Pauses, Result};
+use crate::fetch::{Backoff, Result};
 use crate::sponger::Sponger;
 use store::{Crawl, CrawlId};
 
@@ -29,7 +29,7 @@ pub struct Crawler {
     sponger: Arc<Sponger>,
     /// Between two requests to one site, whichever crawls make them.
     delay: Duration,
-    pacing: Pauses,
+    pacing: Backoff,
     /// Of all nodes, one crawls.
     is_on_duty: AtomicBool,
 }
@@ -40,7 +40,7 @@ pub fn start(sponger: Arc<Sponger>, delay: Duration) {
     let crawler = Arc::new(Crawler {
         sponger,
         delay,
-        pacing: Pauses::default(),
+        pacing: Backoff::default(),
         is_on_duty: AtomicBool::new(false),
     });
     thread::spawn(move || {
@@ -57,7 +57,7 @@ pub fn start(sponger: Arc<Sponger>, delay: Duration) {
 fn start_what_is_due(
     crawler: &Arc<Crawler>,
     running: &mut Running,
-    duty: &mut Option<Claim>,
+    duty: &mut Option<TaskLock>,
 ) -> Result<()> {
     running.retain(|_, (_, thread)| !thread.is_finished());
     if duty.take_if(|it| !it.holds()).is_some() {
@@ -69,7 +69,7 @@ fn start_what_is_due(
     let crawls = drive.read(|reader| store::crawls(reader, &operator))?;
     if duty.is_none() {
         if crawls.iter().any(|it| it.is_running() || is_due(it)) {
-            *duty = drive.claim(Duty::Crawling)?;
+            *duty = drive.claim(NodeTask::Crawling)?;
         }
         if duty.is_none() {
             return Ok(());

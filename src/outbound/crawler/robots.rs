@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use texting_robots::Robot;
 use url::{Origin, Url};
 
-use crate::fetch::{self, Escort, FetchError, Fetcher, Order, Result};
+use crate::fetch::{self, FetchError, FetchRequest, Fetcher, RequestHook, Result};
 
 /// Both as RFC 9309 has them.
 const BYTES_READ: usize = 500 << 10;
@@ -32,7 +32,7 @@ impl Robots {
         &self,
         fetcher: &Fetcher,
         url: &Url,
-        escort: Escort<'_>,
+        escort: RequestHook<'_>,
     ) -> Result<Option<Duration>> {
         let known = {
             let mut sites = self.0.lock();
@@ -66,11 +66,11 @@ impl Robots {
     }
 }
 
-fn read(fetcher: &Fetcher, page: &Url, escort: Escort<'_>) -> Rules {
+fn read(fetcher: &Fetcher, page: &Url, escort: RequestHook<'_>) -> Rules {
     let url = page.join("/robots.txt").map_err(FetchError::internal)?;
-    let order = Order {
+    let order = FetchRequest {
         escort: Some(escort),
-        ..Order::get(url.clone(), "text/plain, */*;q=0.5")
+        ..FetchRequest::get(url.clone(), "text/plain, */*;q=0.5")
     };
     let answer = fetcher.fetch(order)?;
     if answer.status.is_client_error() {

@@ -10,14 +10,14 @@ use valise_drive::{Caller, Location};
 use valise_ingest::address;
 use valise_ingest::sink::Syntax;
 use valise_ingest::worker::Search;
-use valise_system::parallel::side_by_side;
+use valise_system::parallel::map_concurrently;
 use wildmatch::WildMatch;
 
 use super::robots::Robots;
 use super::store::{self, Crawl, CrawlPage, Follow, PageState, Visit};
 use super::{Crawler, POLL};
 use crate::fetch::{self, ErrorKind, FetchError, Result};
-use crate::sponger::{Graph, Kept, Wish};
+use crate::sponger::{Graph, Kept, SpongeRequest};
 
 const PAGES_A_BATCH: u32 = 64;
 /// Of a page whose site asks for a longer pause than a fetch may wait.
@@ -72,7 +72,7 @@ impl<'a> Run<'a> {
         sponger.fetcher.require_on()?;
         while self.goes_on() {
             let (owner, mut pages) = sponger.drive.read(|reader| {
-                let owner = Caller::User(reader.known_user(&self.crawl.owner)?);
+                let owner = Caller::User(reader.require_user(&self.crawl.owner)?);
                 Ok((
                     owner,
                     store::waiting_pages(reader, self.crawl, PAGES_A_BATCH)?,
@@ -91,7 +91,7 @@ impl<'a> Run<'a> {
                 },
                 false => Ok(()),
             };
-            side_by_side(&pages, visit)
+            map_concurrently(&pages, visit)
                 .into_iter()
                 .collect::<Result<()>>()?;
         }
@@ -129,7 +129,7 @@ impl<'a> Run<'a> {
             }
         };
         let terms = &self.crawl.terms;
-        let mut wish = Wish::new(&page.url, Graph::Unstated);
+        let mut wish = SpongeRequest::new(&page.url, Graph::Unstated);
         wish.escort = Some(&escort);
         wish.is_unread = !terms.extracts;
         // A run is there to find what has changed. An unchanged page still costs only a 304.

@@ -6,7 +6,7 @@ use spargebra::Query;
 use valise_drive::{Action, Caller, Drive, DriveError, Edit, Location, NewFile, Reader};
 use valise_ingest::{address, worker};
 
-use super::store::{self, Crawl, CrawlId, CrawlTerms, Follow, PageState};
+use super::store::{self, Crawl, CrawlId, CrawlOptions, Follow, PageState};
 use crate::fetch::{self, ErrorKind, FetchError, Result};
 
 pub const USUAL_DEPTH: u32 = 3;
@@ -20,7 +20,7 @@ const UNITS: [(char, i64); 4] = [('d', 86_400), ('h', 3_600), ('m', 60), ('s', 1
 pub fn add(
     drive: &Drive,
     owner: &Caller,
-    mut terms: CrawlTerms,
+    mut terms: CrawlOptions,
     mapping: Option<&str>,
 ) -> Result<CrawlId> {
     let start = fetch::web_url(terms.start.trim())?;

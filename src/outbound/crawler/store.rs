@@ -8,7 +8,7 @@ pub type CrawlId = u64;
 
 /// Stored as JSON, so a new field needs a default.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct CrawlTerms {
+pub struct CrawlOptions {
     pub start: String,
     pub folder: DrivePath,
     /// How many links may lie between the start and a page.
@@ -21,7 +21,7 @@ pub struct CrawlTerms {
     pub extracts: bool,
     pub follow: Follow,
 }
-json_column!(CrawlTerms);
+json_column!(CrawlOptions);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Follow {
@@ -33,7 +33,7 @@ pub enum Follow {
 pub struct Crawl {
     pub id: CrawlId,
     pub owner: String,
-    pub terms: CrawlTerms,
+    pub terms: CrawlOptions,
     /// `running`, `stopped` or `done`.
     pub state: String,
     pub run: u64,
@@ -153,9 +153,9 @@ pub fn remarkable_pages(reader: &Reader<'_>, crawl: &Crawl, most: u32) -> Result
 }
 
 /// Its first run begins at once.
-pub fn add_crawl(drive: &Drive, owner: &str, terms: &CrawlTerms) -> Result<CrawlId> {
+pub fn add_crawl(drive: &Drive, owner: &str, terms: &CrawlOptions) -> Result<CrawlId> {
     drive.write(|writer| {
-        writer.known_user(owner)?;
+        writer.require_user(owner)?;
         let id = writer.advance(Counter::Crawl)?;
         let sql = "INSERT INTO crawls VALUES (?1, ?2, ?3, 'running', 0, 0, NULL, 0, NULL)";
         writer.execute(sql, params![id, owner, terms])?;
@@ -221,7 +221,7 @@ pub fn finish_run(drive: &Drive, crawl: &Crawl) -> Result<()> {
     })
 }
 
-fn begin_run(writer: &Writer<'_>, id: CrawlId, terms: &CrawlTerms) -> Result<()> {
+fn begin_run(writer: &Writer<'_>, id: CrawlId, terms: &CrawlOptions) -> Result<()> {
     writer.execute("DELETE FROM crawl_pages WHERE crawl = ?1", [id])?;
     writer.execute(
         "UPDATE crawls SET state = 'running', run = run + 1, started = ?2, finished = NULL,
@@ -234,7 +234,7 @@ fn begin_run(writer: &Writer<'_>, id: CrawlId, terms: &CrawlTerms) -> Result<()>
 fn add_pages(
     writer: &Writer<'_>,
     id: CrawlId,
-    terms: &CrawlTerms,
+    terms: &CrawlOptions,
     urls: &[String],
     depth: u32,
 ) -> Result<()> {

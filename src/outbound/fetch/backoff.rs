@@ -7,9 +7,9 @@ use rustc_hash::FxHashMap;
 use url::{Origin, Url};
 
 #[derive(Default)]
-pub struct Pauses(Mutex<FxHashMap<Origin, Instant>>);
+pub struct Backoff(Mutex<FxHashMap<Origin, Instant>>);
 
-impl Pauses {
+impl Backoff {
     pub fn left(&self, url: &Url) -> Duration {
         let until = self.0.lock().get(&url.origin()).copied();
         until.map_or(Duration::ZERO, |it| {

@@ -27,7 +27,7 @@ pub enum ErrorKind {
     /// Something on the drive is in the way.
     Conflict,
     /// The site failed, or the network did.
-    Site,
+    ServerState,
     Timeout,
     /// The site has asked to be left alone for this many seconds.
     Busy(u64),
@@ -63,21 +63,21 @@ impl FetchError {
 
     /// Whether the site is to blame, so that an older copy is the best there is.
     pub fn is_remote(&self) -> bool {
-        use ErrorKind::{Busy, Site, Timeout};
-        matches!(self.kind, Site | Timeout | Busy(_))
+        use ErrorKind::{Busy, ServerState, Timeout};
+        matches!(self.kind, ServerState | Timeout | Busy(_))
     }
 
     /// Whether our own storage is unavailable for now.
     pub fn is_outage(&self) -> bool {
-        matches!(&self.kind, ErrorKind::Drive(error) if matches!(**error, DriveError::Away(..)))
+        matches!(&self.kind, ErrorKind::Drive(error) if matches!(**error, DriveError::Unavailable(..)))
     }
 
     /// Whether every other fetch would fail in the same way, as on a full disk.
     pub fn is_fatal(&self) -> bool {
-        use DriveError::{Away, DiskFull, OverQuota};
+        use DriveError::{DiskFull, OverQuota, Unavailable};
         match &self.kind {
             ErrorKind::Drive(error) => {
-                error.is_internal() || matches!(**error, Away(..) | DiskFull | OverQuota(_))
+                error.is_internal() || matches!(**error, Unavailable(..) | DiskFull | OverQuota(_))
             }
             kind => matches!(kind, ErrorKind::Internal),
         }

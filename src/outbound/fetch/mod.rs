@@ -27,11 +27,11 @@ use ureq::unversioned::transport::{DefaultConnector, NextTimeout};
 use url::Url;
 use valise_system::crypto;
 
-pub use backoff::Pauses;
+pub use backoff::Backoff;
 pub use error::{ErrorKind, FetchError, Result};
 pub use guard::Allowed;
 pub use proxy::Proxy;
-pub use response::Answer;
+pub use response::FetchResponse;
 pub use settings::FetchSettings;
 
 use guard::{Barred, Guard};
@@ -48,14 +48,14 @@ pub struct Fetcher {
     guard: Guard,
     agent: Agent,
     /// Those that sites have asked for.
-    pub pauses: Pauses,
+    pub pauses: Backoff,
 }
 
 /// Is asked before each request, redirects too, and may wait or refuse.
-pub type Escort<'a> = &'a (dyn Fn(&Url) -> Result<()> + Sync);
+pub type RequestHook<'a> = &'a (dyn Fn(&Url) -> Result<()> + Sync);
 
 #[derive(Clone)]
-pub struct Order<'a> {
+pub struct FetchRequest<'a> {
     pub method: Method,
     pub url: Url,
     /// What messages call it, since `url` may hold a key.
@@ -68,7 +68,7 @@ pub struct Order<'a> {
     pub proxy: Option<&'a Proxy>,
     /// It can only shorten the time limit.
     pub deadline: Option<Instant>,
-    pub escort: Option<Escort<'a>>,
+    pub escort: Option<RequestHook<'a>>,
 }
 
 /// What one order is held to.
@@ -80,7 +80,7 @@ struct Limits {
     deadline: Instant,
 }
 
-impl Order<'_> {
+impl FetchRequest<'_> {
     pub fn get(url: Url, accept: &'static str) -> Self {
         Self {
             method: Method::GET,
@@ -104,7 +104,7 @@ impl Fetcher {
             agent: Agent::with_parts(agent_config().build(), connector, guard.clone()),
             settings,
             guard,
-            pauses: Pauses::default(),
+            pauses: Backoff::default(),
         }
     }
 
@@ -118,7 +118,7 @@ impl Fetcher {
     }
 
     /// Follows redirects, and waits out a `Retry-After` that the time limit leaves room for.
-    pub fn fetch(&self, mut order: Order<'_>) -> Result<Answer> {
+    pub fn fetch(&self, mut order: FetchRequest<'_>) -> Result<FetchResponse> {
         self.require_on()?;
         let mut limits = Limits::new(&self.settings, &order);
         if let Some(credentials) = credentials_in(&order.url) {
@@ -146,7 +146,7 @@ impl Fetcher {
                 }
                 follow(&mut order, response.status(), &location)?;
             } else {
-                return Ok(Answer::new(response, order.url, limits));
+                return Ok(FetchResponse::new(response, order.url, limits));
             }
         }
     }
@@ -162,7 +162,7 @@ impl Fetcher {
 
     fn send(
         &self,
-        order: &Order<'_>,
+        order: &FetchRequest<'_>,
         limits: &Limits,
     ) -> Result<Response<ureq::Body>, ureq::Error> {
         // The library takes no time at all for no limit.
@@ -253,7 +253,7 @@ pub fn without_password(mut url: Url) -> Url {
 
 /// The site's fault, or the network's.
 pub fn failure(subject: &str, cause: impl Display) -> FetchError {
-    unfetched(ErrorKind::Site, subject, cause)
+    unfetched(ErrorKind::ServerState, subject, cause)
 }
 
 fn unfetched(kind: ErrorKind, subject: &str, cause: impl Display) -> FetchError {
@@ -272,10 +272,10 @@ fn redirect<T>(response: &Response<T>) -> Option<String> {
         .then(|| String::from_utf8_lossy(location.as_bytes()).into_owned())
 }
 
-fn follow(order: &mut Order<'_>, status: StatusCode, location: &str) -> Result<()> {
+fn follow(order: &mut FetchRequest<'_>, status: StatusCode, location: &str) -> Result<()> {
     let bad = |kind, cause| unfetched(kind, &order.subject, format!("it redirects, and {cause}"));
     let next = (order.url.join(location))
-        .map_err(|error| bad(ErrorKind::Site, format!("that is no URL: {error}")))?;
+        .map_err(|error| bad(ErrorKind::ServerState, format!("that is no URL: {error}")))?;
     let next = web_url(next.as_str()).map_err(|it| bad(ErrorKind::Forbidden, it.message))?;
     let is_made_secure = (next.scheme(), next.port(), order.url.port()) == ("https", None, None)
         && next.host() == order.url.host();
@@ -308,7 +308,7 @@ fn pause_asked<T>(response: &Response<T>) -> Option<Duration> {
 }
 
 impl Limits {
-    fn new(settings: &FetchSettings, order: &Order<'_>) -> Self {
+    fn new(settings: &FetchSettings, order: &FetchRequest<'_>) -> Self {
         let own = Instant::now() + settings.fetch_timeout;
         let nearer = order.deadline.filter(|it| *it < own);
         Self {

@@ -5,13 +5,13 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use http::header::{AsHeaderName, CONTENT_ENCODING, CONTENT_TYPE};
 use http::{HeaderMap, Response, StatusCode};
 use url::Url;
-use valise_ingest::sink::Packing;
+use valise_ingest::sink::Compression;
 
 use super::{FetchError, Limits, Result, failure};
 
 const LONGEST_REASON: u64 = 300;
 
-pub struct Answer {
+pub struct FetchResponse {
     pub status: StatusCode,
     pub headers: HeaderMap,
     /// After any redirects, and with no password.
@@ -20,7 +20,7 @@ pub struct Answer {
     limits: Limits,
 }
 
-impl Answer {
+impl FetchResponse {
     pub(super) fn new(response: Response<ureq::Body>, url: Url, limits: Limits) -> Self {
         let (head, body) = response.into_parts();
         Self {
@@ -69,7 +69,7 @@ impl Answer {
         let sent = BufReader::new(body.into_reader());
         let decoded: Box<dyn Read> = match encoding.as_deref() {
             None | Some("" | "identity") => Box::new(sent),
-            Some("gzip" | "x-gzip") => Packing::Gzip.unpack(sent).map_err(broken)?,
+            Some("gzip" | "x-gzip") => Compression::Gzip.unpack(sent).map_err(broken)?,
             Some(other) => {
                 let cause = format!("it came in the encoding {other}, which was not asked for");
                 return Err(failure(&limits.subject, cause));

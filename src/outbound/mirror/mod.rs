@@ -15,7 +15,7 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use http::Method;
 use valise_drive::{Caller, Counter, Drive, DrivePath, Reader, Resource, ResourceId};
-use valise_indexer::Readers;
+use valise_indexer::Pipeline;
 use valise_ingest::address::BaseUrl;
 use valise_ingest::registry::Extraction;
 
@@ -33,7 +33,7 @@ const REQUEST_BYTES: u64 = 8 << 20;
 
 pub struct Mirror {
     drive: Arc<Drive>,
-    readers: Readers,
+    readers: Pipeline,
     /// `None` for the public.
     user: Option<String>,
     target: Target,
@@ -67,7 +67,7 @@ impl Mirror {
             target.url
         );
         let mirror = Self {
-            readers: Readers::new(Arc::clone(&drive), base, folder.join("extracted"), workers)?,
+            readers: Pipeline::new(Arc::clone(&drive), base, folder.join("extracted"), workers)?,
             state: State::open(&folder.join("state.sqlite"))?,
             drive,
             user,
@@ -246,7 +246,7 @@ impl Mirror {
 
 fn caller(user: Option<&str>, reader: &Reader<'_>) -> valise_drive::Result<Caller> {
     user.map_or(Ok(Caller::Anonymous), |name| {
-        reader.known_user(name).map(Caller::User)
+        reader.require_user(name).map(Caller::User)
     })
 }
 

@@ -5,7 +5,7 @@ use std::io::Write;
 use oxrdf::{GraphName, Quad, TripleRef};
 use rustc_hash::FxHashMap;
 use valise_drive::ResourceId;
-use valise_indexer::Listener;
+use valise_indexer::QuadSink;
 use valise_rdf::terms::relabel;
 
 use super::state::Step;
@@ -42,7 +42,7 @@ impl<'a> Pieces<'a> {
     }
 }
 
-impl Listener for Pieces<'_> {
+impl QuadSink for Pieces<'_> {
     fn hear(&mut self, mut quad: Quad) -> anyhow::Result<()> {
         // Files that share a graph share no blank nodes.
         relabel(&mut quad, |label| {

@@ -8,7 +8,7 @@ use valise_ingest::worker::{self, Links, Search, Task, TaskKind};
 use valise_rdf::outcome::Status;
 
 use super::Sponger;
-use crate::fetch::{Answer, FetchError, Result};
+use crate::fetch::{FetchError, FetchResponse, Result};
 
 impl Sponger {
     /// Has a worker find them. The inner `Err` says why the content gives none.
@@ -34,7 +34,7 @@ impl Sponger {
 }
 
 /// What its `Link` headers offer as RDF.
-pub fn to_rdf(answer: &Answer) -> Vec<String> {
+pub fn to_rdf(answer: &FetchResponse) -> Vec<String> {
     let lines = answer.headers.get_all(LINK).into_iter();
     let links = lines.flat_map(|it| it.to_str().unwrap_or_default().split('<').skip(1));
     let offered = links.filter_map(|link| {

@@ -18,11 +18,11 @@ use valise_ingest::sink;
 use valise_rdf::outcome::Status;
 
 pub use refresh::Kept;
-pub use request::{Graph, Verb, Wish, headers};
+pub use request::{Graph, SpongeRequest, Verb, headers};
 pub use resolvers::Resolvers;
 
 use crate::fetch::{self, ErrorKind, FetchError, FetchSettings, Fetcher, Result};
-use refresh::Errand;
+use refresh::RefreshJob;
 
 /// For a wish with no deadline.
 const LONGEST_LOAD: Duration = Duration::from_secs(3600);
@@ -90,9 +90,9 @@ impl Sponger {
     }
 
     /// Into the caller's `Sponged/`, with the RDF that it links to. It waits for them to load.
-    pub fn sponge(&self, caller: &Caller, wish: &Wish<'_>) -> Result<Sponged> {
+    pub fn sponge(&self, caller: &Caller, wish: &SpongeRequest<'_>) -> Result<Sponged> {
         let folder = sponged_folder(caller)?;
-        let errand = Errand::new(self, caller, &folder, wish)?;
+        let errand = RefreshJob::new(self, caller, &folder, wish)?;
         let kept = errand.run()?;
         let mut sponged = Sponged {
             files: Vec::new(),
@@ -112,7 +112,7 @@ impl Sponger {
         };
         let linked_before = errand.old.iter().flat_map(|it| &it.record.linked);
         for gone in linked_before.filter(|it| !kept.record.linked.contains(it)) {
-            if let Some(old) = Errand::new(self, caller, &folder, &of_link(gone))?.old {
+            if let Some(old) = RefreshJob::new(self, caller, &folder, &of_link(gone))?.old {
                 self.drive.delete(Action::plain(caller), &old.file.path)?;
             }
         }
@@ -127,19 +127,26 @@ impl Sponger {
     }
 
     /// One document into any folder, with no wait for it to load.
-    pub fn keep(&self, caller: &Caller, folder: &Location, wish: &Wish<'_>) -> Result<Kept> {
-        Errand::new(self, caller, folder, wish)?.run()
+    pub fn keep(
+        &self,
+        caller: &Caller,
+        folder: &Location,
+        wish: &SpongeRequest<'_>,
+    ) -> Result<Kept> {
+        RefreshJob::new(self, caller, folder, wish)?.run()
     }
 
-    pub fn has_copy(&self, caller: &Caller, wish: &Wish<'_>) -> bool {
+    pub fn has_copy(&self, caller: &Caller, wish: &SpongeRequest<'_>) -> bool {
         let folder = sponged_folder(caller);
-        folder.is_ok_and(|it| Errand::new(self, caller, &it, wish).is_ok_and(|it| it.old.is_some()))
+        folder.is_ok_and(|it| {
+            RefreshJob::new(self, caller, &it, wish).is_ok_and(|it| it.old.is_some())
+        })
     }
 
     fn take_in(
         &self,
         Kept { file, record }: &Kept,
-        wish: &Wish<'_>,
+        wish: &SpongeRequest<'_>,
         sponged: &mut Sponged,
     ) -> Result<()> {
         let (iri, now) = (&record.requested, Instant::now());
@@ -150,7 +157,7 @@ impl Sponger {
             None => Some("is still loading".to_owned()),
             Some((Status::Failed, cause, _)) => {
                 let message = format!("<{iri}> was fetched, but {}", cause.unwrap_or_default());
-                return Err(FetchError::new(ErrorKind::Site, message));
+                return Err(FetchError::new(ErrorKind::ServerState, message));
             }
             Some((Status::Partial | Status::Unsupported, Some(cause), _)) => {
                 Some(format!("was not read whole: {cause}"))

@@ -5,7 +5,7 @@ use std::io;
 use std::path::Path;
 
 use valise_extractors::media_type;
-use valise_ingest::sink::{Packing, Syntax};
+use valise_ingest::sink::{Compression, Syntax};
 
 /// For content whose URL has no extension that fits it.
 const USUAL_EXTENSIONS: &[&str] = &[
@@ -24,7 +24,7 @@ impl Naming {
     /// `name` is the end of the URL's path.
     pub fn of(content: &Path, name: &str, served: Option<&str>) -> io::Result<Self> {
         let (claimed, named) = (media_type(name, served), Syntax::of_name(name));
-        if let (Some((packing, _)), Some(syntax)) = (Packing::in_name(name), named)
+        if let (Some((packing, _)), Some(syntax)) = (Compression::in_name(name), named)
             && claimed != "text/html"
         {
             return Ok(Self {

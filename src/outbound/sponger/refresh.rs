@@ -13,9 +13,9 @@ use valise_ingest::worker::{self, Search};
 use valise_rdf::outcome::Status;
 
 use super::naming::Naming;
-use super::request::{Graph, Verb, Wish};
+use super::request::{Graph, SpongeRequest, Verb};
 use super::{Sponger, caching, links};
-use crate::fetch::{self, Answer, ErrorKind, FetchError, Order, Result};
+use crate::fetch::{self, ErrorKind, FetchError, FetchRequest, FetchResponse, Result};
 
 /// Of those that a page names.
 const MOST_LINKED: usize = 8;
@@ -26,26 +26,26 @@ pub struct Kept {
     pub record: FetchRecord,
 }
 
-pub struct Errand<'a> {
+pub struct RefreshJob<'a> {
     sponger: &'a Sponger,
     caller: &'a Caller,
     folder: &'a Location,
-    wish: &'a Wish<'a>,
+    wish: &'a SpongeRequest<'a>,
     /// The wish's IRI, with no password or fragment.
     requested: String,
-    order: Order<'a>,
+    order: FetchRequest<'a>,
     /// Those of the registry's entry that steers the request, if one does.
     keys: Option<Keys>,
     stem: String,
     pub old: Option<Kept>,
 }
 
-impl<'a> Errand<'a> {
+impl<'a> RefreshJob<'a> {
     pub fn new(
         sponger: &'a Sponger,
         caller: &'a Caller,
         folder: &'a Location,
-        wish: &'a Wish<'a>,
+        wish: &'a SpongeRequest<'a>,
     ) -> Result<Self> {
         let (requested, url) = sponger.locate(&wish.iri)?;
         if let Some(Err(error)) = wish.graph.name().map(oxiri::Iri::parse) {
@@ -57,12 +57,12 @@ impl<'a> Errand<'a> {
                 "<{requested}> is on this server, and is not fetched"
             )));
         }
-        let mut order = Order {
+        let mut order = FetchRequest {
             subject: requested.clone(),
             proxy: wish.proxy.as_ref(),
             deadline: wish.deadline,
             escort: wish.escort,
-            ..Order::get(url, wish.accept)
+            ..FetchRequest::get(url, wish.accept)
         };
         order.headers.extend(wish.headers.clone());
         let keys = rewrite(&sponger.indexer.registry(), &mut order)?;
@@ -217,7 +217,7 @@ impl<'a> Errand<'a> {
     }
 
     /// Returns the method that was answered too.
-    fn ask(&self, known: Option<&FetchRecord>) -> Result<(Answer, Method)> {
+    fn ask(&self, known: Option<&FetchRecord>) -> Result<(FetchResponse, Method)> {
         let send = |method: Method| {
             let mut order = self.order.clone();
             order.method = method.clone();
@@ -243,14 +243,14 @@ impl<'a> Errand<'a> {
             Verb::Mget => mget(),
             Verb::MgetThenGet if known.is_none_or(|it| it.method != "GET") => match mget() {
                 Ok(answered) if is_a_description(&answered.0) => Ok(answered),
-                Err(error) if !matches!(error.kind, ErrorKind::Site) => Err(error),
+                Err(error) if !matches!(error.kind, ErrorKind::ServerState) => Err(error),
                 _ => send(Method::GET),
             },
             _ => send(Method::GET),
         }
     }
 
-    fn record_of(&self, answer: &Answer, method: &Method) -> FetchRecord {
+    fn record_of(&self, answer: &FetchResponse, method: &Method) -> FetchRecord {
         let mut last = answer.url.to_string();
         self.hide_keys(&mut last);
         let is_redirected = answer.url != fetch::without_password(self.order.url.clone());
@@ -367,7 +367,7 @@ impl<'a> Errand<'a> {
 }
 
 /// Lets the first entry that matches its URL change a request, and returns that entry's keys.
-fn rewrite(registry: &Registry, order: &mut Order<'_>) -> Result<Option<Keys>> {
+fn rewrite(registry: &Registry, order: &mut FetchRequest<'_>) -> Result<Option<Keys>> {
     let url = fetch::without_password(order.url.clone());
     let rewrite = registry.rewrite_request(url.as_str());
     let Some(rewrite) = rewrite.map_err(FetchError::invalid)? else {
@@ -384,7 +384,7 @@ fn rewrite(registry: &Registry, order: &mut Order<'_>) -> Result<Option<Keys>> {
 }
 
 /// Some sites answer any method with their page.
-fn is_a_description(answer: &Answer) -> bool {
+fn is_a_description(answer: &FetchResponse) -> bool {
     let syntax = answer
         .header(CONTENT_TYPE)
         .and_then(Syntax::from_media_type);

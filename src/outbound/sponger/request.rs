@@ -8,7 +8,7 @@ use http::header::{
 };
 use http::{HeaderMap, HeaderName, HeaderValue};
 
-use crate::fetch::{Escort, FetchError, Proxy, Result};
+use crate::fetch::{FetchError, Proxy, RequestHook, Result};
 
 const RDF_FIRST: &str = "text/turtle, application/n-triples;q=0.9, application/rdf+xml;q=0.9, \
     application/trig;q=0.8, application/n-quads;q=0.8, application/ld+json;q=0.7, \
@@ -36,7 +36,7 @@ pub enum Verb {
 }
 
 #[derive(Clone)]
-pub struct Wish<'a> {
+pub struct SpongeRequest<'a> {
     pub iri: String,
     pub graph: Graph,
     /// Whether the site is asked even if the copy is fresh.
@@ -49,7 +49,7 @@ pub struct Wish<'a> {
     pub headers: HeaderMap,
     pub proxy: Option<Proxy>,
     pub deadline: Option<Instant>,
-    pub escort: Option<Escort<'a>>,
+    pub escort: Option<RequestHook<'a>>,
     pub is_unread: bool,
 }
 
@@ -63,7 +63,7 @@ pub enum Graph {
     Part(String),
 }
 
-impl Wish<'_> {
+impl SpongeRequest<'_> {
     pub fn new(iri: &str, graph: Graph) -> Self {
         Self {
             iri: iri.to_owned(),

@@ -15,7 +15,9 @@ use valise_system::budget;
 use super::join::{Join, Row};
 use super::scan::{Copies, Pattern, Quads};
 use super::snapshot::triple_of;
-use super::{GraphId, GraphSet, Hits, IndexError, Overlay, Result, Snapshot, StandIn, TermId, ids};
+use super::{
+    GraphId, GraphSet, Hits, IndexError, Overlay, Placeholder, Result, Snapshot, TermId, ids,
+};
 
 #[derive(Clone)]
 pub struct Dataset<'a> {
@@ -34,15 +36,15 @@ pub struct Dataset<'a> {
 pub enum Value {
     Stored(TermId),
     Other(Rc<Term>),
-    StandIn(StandIn),
+    Placeholder(Placeholder),
     Row(Row),
 }
 
 impl Value {
     fn of(term: Term, snapshot: &Snapshot) -> Result<Self> {
         budget::tick();
-        if let Some(stand_in) = StandIn::of(&term) {
-            return Ok(Self::StandIn(stand_in));
+        if let Some(stand_in) = Placeholder::of(&term) {
+            return Ok(Self::Placeholder(stand_in));
         }
         let id = snapshot.term_id(term.as_ref())?;
         Ok(id.map_or_else(|| Self::Other(Rc::new(term)), Self::Stored))
@@ -65,7 +67,7 @@ impl Clone for Value {
         match self {
             Self::Stored(id) => Self::Stored(*id),
             Self::Other(term) => Self::Other(Rc::clone(term)),
-            Self::StandIn(stand_in) => Self::StandIn(*stand_in),
+            Self::Placeholder(stand_in) => Self::Placeholder(*stand_in),
             Self::Row(row) => Self::Row(Rc::clone(row)),
         }
     }
@@ -93,7 +95,7 @@ impl<'a> Dataset<'a> {
         }
     }
 
-    /// For [`StandIn::Rows`]. They read the index as it is stored, and not the overlay's changes.
+    /// For [`Placeholder::Rows`]. They read the index as it is stored, and not the overlay's changes.
     pub fn with_joins(self, joins: Vec<Join>) -> Self {
         let joins = joins.into();
         Self { joins, ..self }
@@ -124,10 +126,10 @@ impl<'a> Dataset<'a> {
         graph: Option<Option<&Value>>,
     ) -> Result<Results<'a, InternalQuad<Value>>> {
         match terms {
-            [_, Some(Value::StandIn(StandIn::Hits(number))), hit] => {
+            [_, Some(Value::Placeholder(Placeholder::Hits(number))), hit] => {
                 return self.found(*number, hit, graph.map(Option::<&Value>::cloned));
             }
-            [row, Some(Value::StandIn(property)), _] => {
+            [row, Some(Value::Placeholder(property)), _] => {
                 return self.joined(row, *property, graph.flatten().cloned());
             }
             _ => {}
@@ -154,20 +156,20 @@ impl<'a> Dataset<'a> {
     fn joined(
         &self,
         row: Option<&Value>,
-        property: StandIn,
+        property: Placeholder,
         graph: Option<Value>,
     ) -> Result<Results<'a, InternalQuad<Value>>> {
         let quad = move |row: Value, object: Option<Value>| {
-            let property = || Value::StandIn(property);
+            let property = || Value::Placeholder(property);
             let object = object.unwrap_or_else(property);
             internal_quad([row, property(), object], graph.clone())
         };
         match (row, property) {
-            (Some(row @ Value::Row(values)), StandIn::Column(column)) => {
+            (Some(row @ Value::Row(values)), Placeholder::Column(column)) => {
                 let found = values[column].clone().map(|it| quad(row.clone(), Some(it)));
                 Ok(Box::new(found.map(Ok).into_iter()))
             }
-            (None, StandIn::Rows(number)) => {
+            (None, Placeholder::Rows(number)) => {
                 let join = &self.joins[number];
                 let graphs = join.patterns.iter().map(|(_, name)| match name {
                     Some(name) => self.named(&self.internalize_term(name.clone())?),
@@ -197,7 +199,10 @@ impl<'a> Dataset<'a> {
         };
         let (dataset, status) = (self.clone(), self.internalize_term(valise::STATUS.into())?);
         let quads_of = move |id| -> Result<Vec<_>> {
-            let (hit, property) = (Value::Stored(id), Value::StandIn(StandIn::Hits(number)));
+            let (hit, property) = (
+                Value::Stored(id),
+                Value::Placeholder(Placeholder::Hits(number)),
+            );
             let pattern = match dataset.hits[number] {
                 Hits::Literals(_) => [None, None, Some(&hit)],
                 Hits::Files(_) => [Some(&hit), Some(&status), None],
@@ -290,7 +295,7 @@ impl<'a> Dataset<'a> {
     }
 
     fn named(&self, name: &Value) -> Result<Rc<GraphSet>> {
-        if let Value::StandIn(StandIn::Graph(number)) = name {
+        if let Value::Placeholder(Placeholder::Graph(number)) = name {
             return Ok(Rc::clone(&self.constants[*number]));
         }
         let mut graphs = RoaringBitmap::new();
@@ -372,7 +377,7 @@ impl<'a> QueryableDataset<'a> for Dataset<'a> {
         match term {
             Value::Stored(id) => self.overlay.snapshot.term(id),
             Value::Other(term) => Ok(Rc::unwrap_or_clone(term)),
-            Value::StandIn(stand_in) => Ok(stand_in.name().into()),
+            Value::Placeholder(stand_in) => Ok(stand_in.name().into()),
             Value::Row(_) => unreachable!("a row is projected away where it is taken apart"),
         }
     }

@@ -43,8 +43,8 @@ pub use ids::TermId;
 pub use join::{Aggregate, Grouping, Join, Test};
 pub use load::Load;
 pub use overlay::Overlay;
-pub use placeholders::{Hits, StandIn};
-pub use set::{GraphSet, Screen};
+pub use placeholders::{Hits, Placeholder};
+pub use set::{GraphSet, TripleFilter};
 pub use snapshot::Snapshot;
 pub use statistics::Statistics;
 

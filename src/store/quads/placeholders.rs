@@ -5,7 +5,7 @@ use roaring::RoaringTreemap;
 
 /// What a name in a rewritten query stands for.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum StandIn {
+pub enum Placeholder {
     /// The graphs of the dataset's `constants[number]`.
     Graph(usize),
     /// A property that has each row of that join as a subject.
@@ -16,7 +16,7 @@ pub enum StandIn {
     Hits(usize),
 }
 
-impl StandIn {
+impl Placeholder {
     /// No IRI starts with a space, so a query can neither write nor compute such a name.
     pub fn name(self) -> NamedNode {
         NamedNode::new_unchecked(match self {

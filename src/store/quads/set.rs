@@ -15,7 +15,7 @@ const MEMBERSHIPS_KEPT: usize = 256;
 pub struct GraphSet {
     pub(super) ids: RoaringBitmap,
     /// Those of them whose triples count only if the screen admits them.
-    screened: Option<(RoaringBitmap, Arc<dyn Screen>)>,
+    screened: Option<(RoaringBitmap, Arc<dyn TripleFilter>)>,
     /// The graph, if there is just one.
     pub(super) only: Option<GraphId>,
     /// The number of triples, if the set is small.
@@ -25,7 +25,7 @@ pub struct GraphSet {
 }
 
 /// Decides of single triples.
-pub trait Screen {
+pub trait TripleFilter {
     /// Whether it may refuse a triple with this subject. Others are not decoded.
     fn concerns(&self, subject: &str) -> bool;
     fn admits(&self, triple: &Triple, graph: GraphId) -> bool;
@@ -51,7 +51,11 @@ impl From<RoaringBitmap> for GraphSet {
 }
 
 impl GraphSet {
-    pub fn screened(ids: RoaringBitmap, screened: RoaringBitmap, screen: Arc<dyn Screen>) -> Self {
+    pub fn screened(
+        ids: RoaringBitmap,
+        screened: RoaringBitmap,
+        screen: Arc<dyn TripleFilter>,
+    ) -> Self {
         Self {
             screened: (!screened.is_empty()).then_some((screened, screen)),
             ..ids.into()

@@ -18,7 +18,7 @@ use tantivy::schema::{
 use tantivy::{Index, IndexReader, IndexWriter, ReloadPolicy, TantivyError, Term, doc};
 
 pub use query::{Dialect, Phrase, Query};
-pub use snapshot::Edition;
+pub use snapshot::TextSnapshot;
 pub use snippet::Snippet;
 pub use tantivy::TantivyError as TextError;
 
@@ -31,11 +31,11 @@ const ANALYZER: &str = "words-1";
 const KEY: &str = "key";
 const WRITER_BYTES: usize = 24 << 20;
 
-pub struct Texts {
+pub struct TextIndex {
     index: Index,
     reader: IndexReader,
     fields: Fields,
-    edition: Mutex<Arc<Edition>>,
+    edition: Mutex<Arc<TextSnapshot>>,
 }
 
 #[derive(Clone, Copy)]
@@ -55,9 +55,9 @@ pub struct Body {
 
 /// It has threads and memory of its own, so it is kept only while there is work.
 pub struct Writer<'a> {
-    texts: &'a Texts,
+    texts: &'a TextIndex,
     inner: IndexWriter,
-    /// What [`Edition::mark`] will be.
+    /// What [`TextSnapshot::mark`] will be.
     pub mark: Key,
 }
 
@@ -65,7 +65,7 @@ pub fn is_of_a_body(key: Key) -> bool {
     key % 2 == 1
 }
 
-impl Texts {
+impl TextIndex {
     /// Fails if it is damaged or of another format.
     pub fn open(directory: &Path) -> Result<Self> {
         let indexing = TextFieldIndexing::default()
@@ -92,7 +92,7 @@ impl Texts {
             .reload_policy(ReloadPolicy::Manual)
             .try_into()?;
         let mark = index.load_metas()?.payload.and_then(|it| it.parse().ok());
-        let edition = Edition::new(reader.searcher(), fields, mark.unwrap_or(0));
+        let edition = TextSnapshot::new(reader.searcher(), fields, mark.unwrap_or(0));
         Ok(Self {
             index,
             reader,
@@ -102,7 +102,7 @@ impl Texts {
     }
 
     /// As of the last commit.
-    pub fn edition(&self) -> Arc<Edition> {
+    pub fn edition(&self) -> Arc<TextSnapshot> {
         Arc::clone(&self.edition.lock())
     }
 
@@ -116,7 +116,8 @@ impl Texts {
 
     fn publish(&self, mark: Key) -> Result<()> {
         self.reader.reload()?;
-        *self.edition.lock() = Arc::new(Edition::new(self.reader.searcher(), self.fields, mark));
+        *self.edition.lock() =
+            Arc::new(TextSnapshot::new(self.reader.searcher(), self.fields, mark));
         Ok(())
     }
 }

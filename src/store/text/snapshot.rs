@@ -15,14 +15,14 @@ use super::{Body, Fields, KEY, Key, Phrase, Result};
 /// What a phrase takes for each word that its prefix stands for.
 const BYTES_AN_ENDING: u64 = 4 << 10;
 
-pub struct Edition {
+pub struct TextSnapshot {
     searcher: Searcher,
     fields: Fields,
     /// It has every literal whose id is less than this.
     pub mark: Key,
 }
 
-impl Edition {
+impl TextSnapshot {
     pub(super) fn new(searcher: Searcher, fields: Fields, mark: Key) -> Self {
         Self {
             searcher,
@@ -112,7 +112,7 @@ impl Edition {
                 // It would else stop at 50 words, and say nothing.
                 let endings = self.count_endings(prefix)?;
                 if !before.is_empty() {
-                    budget::check_room_for(u64::from(endings) * BYTES_AN_ENDING);
+                    budget::check_memory_for(u64::from(endings) * BYTES_AN_ENDING);
                 }
                 let mut query = PhrasePrefixQuery::new(terms);
                 query.set_max_expansions(endings);

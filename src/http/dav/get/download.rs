@@ -11,7 +11,7 @@ use futures_util::{StreamExt, TryStreamExt};
 use http_body_util::BodyExt;
 use tokio::runtime::Handle;
 use tokio::task::spawn_blocking;
-use valise_drive::{Content, Drive, DriveError, DrivePath, HashCheck, Opened, Result};
+use valise_drive::{Content, Drive, DriveError, DrivePath, HashCheck, OpenBlob, Result};
 use valise_system::disk;
 
 use crate::exchange::{self, Body, blocking};
@@ -36,7 +36,7 @@ pub fn body(drive: &Drive, path: &DrivePath, content: &Content, range: Range<u64
 
 fn read_small(drive: &Drive, content: &Content, may_retry: bool) -> Result<Bytes> {
     let (bytes, check) = match drive.open_blob(content, 0..content.size)? {
-        Opened::File(file, check) => {
+        OpenBlob::File(file, check) => {
             let mut bytes = vec![0; content.size as usize];
             let count = disk::read_cached(&file, &mut bytes, 0);
             if count < bytes.len() {
@@ -45,10 +45,10 @@ fn read_small(drive: &Drive, content: &Content, may_retry: bool) -> Result<Bytes
             }
             (bytes, check)
         }
-        Opened::Chunks(chunks, check) => {
+        OpenBlob::Chunks(chunks, check) => {
             let chunks = blocking(|| Handle::current().block_on(chunks.try_collect()));
             let chunks: Vec<Bytes> =
-                chunks.map_err(|error| DriveError::Away("bucket", error.to_string()))?;
+                chunks.map_err(|error| DriveError::Unavailable("bucket", error.to_string()))?;
             (chunks.concat(), check)
         }
     };
@@ -76,11 +76,11 @@ impl Download {
         let bytes_left = range.end - range.start;
         let affordable = MOST_BYTES_FOR_A_RANGE.min(MOST_TIMES_THE_RANGE * bytes_left);
         let (pieces, check, file) = match drive.open_blob(content, range.clone())? {
-            Opened::File(file, check) => {
+            OpenBlob::File(file, check) => {
                 let pieces = exchange::from_file(file.try_clone()?, range).into_data_stream();
                 (StreamExt::boxed(pieces), check, Some(file))
             }
-            Opened::Chunks(chunks, check) => (chunks, check, None),
+            OpenBlob::Chunks(chunks, check) => (chunks, check, None),
         };
         let verification = match file {
             _ if bytes_left == content.size => Verification::OfWhatIsSent(Box::default(), check),

@@ -13,7 +13,9 @@ use http::{Method, StatusCode};
 use valise_drive::{Content, DriveError, Resource};
 
 use super::{Target, dates, live};
-use crate::exchange::{self, Call, Refusal, Result, TagConditions, WithHeader, blocking};
+use crate::exchange::{
+    self, HttpError, RequestContext, Result, TagConditions, WithHeader, blocking,
+};
 
 pub fn get(target: &Target<'_>) -> Result {
     let resource = target.readable()?;
@@ -74,7 +76,7 @@ pub fn file(
 }
 
 /// `None` for the whole, which a server may always send: so it does for several ranges at once.
-fn range(call: &Call, size: u64) -> Result<Option<Range<u64>>> {
+fn range(call: &RequestContext, size: u64) -> Result<Option<Range<u64>>> {
     let is_one = call.header(RANGE).is_some_and(|it| !it.contains(','));
     let asked = call.head.headers.typed_get::<headers::Range>();
     let range = match asked
@@ -89,7 +91,7 @@ fn range(call: &Call, size: u64) -> Result<Option<Range<u64>>> {
     };
     if range.is_empty() {
         let message = format!("the file has {size} bytes");
-        let refusal = Refusal::new(StatusCode::RANGE_NOT_SATISFIABLE, message);
+        let refusal = HttpError::new(StatusCode::RANGE_NOT_SATISFIABLE, message);
         return Err(refusal.with(CONTENT_RANGE, format!("bytes */{size}")));
     }
     Ok(Some(range))

@@ -14,7 +14,7 @@ use oxrdfio::{RdfFormat, RdfParser};
 use super::protocol::Request;
 use super::update::Plan;
 use super::{evaluate, parse};
-use crate::exchange::Refusal;
+use crate::exchange::HttpError;
 use store::Fixture;
 use suite::{Case, MF, QT, UT, file, run};
 
@@ -171,6 +171,6 @@ fn refused<T>(outcome: Result<T>) -> Result<()> {
     }
 }
 
-fn explained(refusal: Refusal) -> anyhow::Error {
+fn explained(refusal: HttpError) -> anyhow::Error {
     anyhow!(refusal.message)
 }

@@ -5,8 +5,8 @@ use std::rc::Rc;
 use roaring::RoaringBitmap;
 use spargebra::algebra::{GraphPattern, QueryDataset};
 use spargebra::term::{NamedNode, NamedNodePattern};
-use valise_indexer::Reach;
-use valise_store::quads::{Dataset, GraphSet, Hits, Overlay, StandIn};
+use valise_indexer::ReadExtent;
+use valise_store::quads::{Dataset, GraphSet, Hits, Overlay, Placeholder};
 
 use crate::exchange::Result;
 use crate::sparql::parse::walk;
@@ -80,7 +80,7 @@ impl Names {
                 name: NamedNodePattern::NamedNode(iri),
                 ..
             } => {
-                let stand_in = StandIn::Graph(names.constants.len()).name();
+                let stand_in = Placeholder::Graph(names.constants.len()).name();
                 (names.constants).push(std::mem::replace(iri, stand_in).into_string());
             }
             GraphPattern::Graph { .. } => names.reads_listed = true,
@@ -106,12 +106,12 @@ impl Names {
         given.chain(&self.constants).map(String::as_str)
     }
 
-    pub fn reach(&self) -> Reach {
+    pub fn reach(&self) -> ReadExtent {
         if self.matchings.iter().any(|it| it.is_of_files) {
-            return Reach::Search;
+            return ReadExtent::Search;
         }
         let reads_default = self.reads_default && self.default.is_none();
-        Reach::everything_if(reads_default || (self.reads_listed && self.listed.is_none()))
+        ReadExtent::everything_if(reads_default || (self.reads_listed && self.listed.is_none()))
     }
 
     pub fn dataset<'a>(&self, graphs: &'a impl Graphs) -> Result<Dataset<'a>> {

@@ -15,16 +15,16 @@ use super::protocol::Request;
 use super::results::output::Output;
 use super::rewrite::{full_text, order, pushdown, replace_limit};
 use super::{results, update};
-use crate::exchange::{Call, Refusal, Result};
+use crate::exchange::{HttpError, RequestContext, Result};
 use dataset::{Graphs, Names};
-use snapshot::{Sight, patience_of};
+use snapshot::{QuerySnapshot, patience_of};
 
-pub fn run(call: &Call, mut request: Request, output: &mut Output) -> Result<()> {
+pub fn run(call: &RequestContext, mut request: Request, output: &mut Output) -> Result<()> {
     let base = format!("{}/", call.site.base);
     // Virtuoso takes an update for `query` too, and its users' scripts send it so.
     if pragmas::take(&mut request, &base)? || request.is_update {
         if call.head.method != Method::POST {
-            return Err(Refusal::bad("an update is sent by POST"));
+            return Err(HttpError::bad("an update is sent by POST"));
         }
         call.require_writer()?;
         let update = parse::update(&request.text, &base)?;
@@ -32,7 +32,7 @@ pub fn run(call: &Call, mut request: Request, output: &mut Output) -> Result<()>
     }
     output.patience = patience_of(call, request.timeout);
     let (query, names) = prepare(call, &request, output)?;
-    let sight = Sight::take(call, names.all(), names.reach(), output)?;
+    let sight = QuerySnapshot::take(call, names.all(), names.reach(), output)?;
     output.within_limits(call, request.timeout, |output| {
         let graphs = sight.unchanged();
         results::write(
@@ -44,7 +44,11 @@ pub fn run(call: &Call, mut request: Request, output: &mut Output) -> Result<()>
 }
 
 /// Parses the query, and fetches what it asks for. That has a time limit as long as the query's.
-pub fn prepare(call: &Call, request: &Request, output: &mut Output) -> Result<(Query, Names)> {
+pub fn prepare(
+    call: &RequestContext,
+    request: &Request,
+    output: &mut Output,
+) -> Result<(Query, Names)> {
     let mut query = parse::query(&request.text, &format!("{}/", call.site.base))?;
     let fetching = &request.fetching;
     let for_links = fetching.grabbing.is_asked_for().then(|| query.clone());
@@ -94,7 +98,7 @@ pub fn evaluator(answers: Answers) -> QueryEvaluator {
 
 /// Like [`execute`], once the query's services have answered.
 pub fn federated<'a>(
-    call: &Call,
+    call: &RequestContext,
     mut query: Query,
     names: &Names,
     graphs: &'a impl Graphs,
@@ -118,7 +122,7 @@ pub fn execute<'a>(
     Ok(prepared.execute(names.dataset(graphs)?.with_joins(joins))?)
 }
 
-impl From<QueryEvaluationError> for Refusal {
+impl From<QueryEvaluationError> for HttpError {
     fn from(error: QueryEvaluationError) -> Self {
         match error {
             QueryEvaluationError::Dataset(_) | QueryEvaluationError::Unexpected(_) => {

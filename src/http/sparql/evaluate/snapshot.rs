@@ -9,21 +9,23 @@ use http::header::RETRY_AFTER;
 use parking_lot::Mutex;
 use roaring::RoaringBitmap;
 use rustc_hash::{FxHashMap, FxHashSet};
-use valise_indexer::{DEFAULT_WAIT, Patience, Reach, Required, Scope, StatementReader, View};
+use valise_indexer::{
+    DEFAULT_WAIT, ReadExtent, Required, Scope, StatementReader, View, WaitPolicy,
+};
 use valise_ingest::address::GraphName;
 use valise_rdf::outcome::counted;
 use valise_store::quads::{GraphSet, Hits, Overlay};
 
 use super::dataset::{Graphs, Use};
-use crate::exchange::{Call, Handling, Refusal, Result};
+use crate::exchange::{Handling, HttpError, RequestContext, Result};
 use crate::sparql::results::output::Output;
 use crate::sparql::rewrite::full_text::Matching;
 
 /// How many graphs are named in the warning that they were left out.
 const MOST_CONTESTED: usize = 3;
 
-pub struct Sight<'a> {
-    pub call: &'a Call,
+pub struct QuerySnapshot<'a> {
+    pub call: &'a RequestContext,
     pub view: View,
     /// The place of each name in the view.
     names: FxHashMap<GraphName, usize>,
@@ -35,15 +37,15 @@ pub type Contested = Arc<Mutex<BTreeSet<String>>>;
 
 /// A sight with nothing changed in it.
 pub struct Unchanged<'a> {
-    sight: &'a Sight<'a>,
+    sight: &'a QuerySnapshot<'a>,
     overlay: Overlay<'a>,
 }
 
-impl<'a> Sight<'a> {
+impl<'a> QuerySnapshot<'a> {
     pub fn take<'n>(
-        call: &'a Call,
+        call: &'a RequestContext,
         names: impl IntoIterator<Item = &'n str>,
-        reach: Reach,
+        reach: ReadExtent,
         output: &mut Output,
     ) -> Result<Self> {
         let sight = Self::take_within(call, names, reach, output.patience)?.warning(output);
@@ -56,24 +58,24 @@ impl<'a> Sight<'a> {
 
     /// Gives recent writes time to land, for a write that cannot tell beforehand which files it
     /// changes. It is refused later if one of those is not in the index as it is.
-    pub fn await_recent_writes(call: &'a Call) -> Result<()> {
-        Self::take_as_it_is(call, [], Reach::Everything).map(drop)
+    pub fn await_recent_writes(call: &'a RequestContext) -> Result<()> {
+        Self::take_as_it_is(call, [], ReadExtent::Everything).map(drop)
     }
 
     /// For a page, which says itself what is lacking.
     pub(crate) fn take_as_it_is<'n>(
-        call: &'a Call,
+        call: &'a RequestContext,
         names: impl IntoIterator<Item = &'n str>,
-        reach: Reach,
+        reach: ReadExtent,
     ) -> Result<Self> {
-        Self::take_within(call, names, reach, Patience::for_recent(recent(call)))
+        Self::take_within(call, names, reach, WaitPolicy::for_recent(recent(call)))
     }
 
     fn take_within<'n>(
-        call: &'a Call,
+        call: &'a RequestContext,
         names: impl IntoIterator<Item = &'n str>,
-        reach: Reach,
-        patience: Patience,
+        reach: ReadExtent,
+        patience: WaitPolicy,
     ) -> Result<Self> {
         let names = (names.into_iter()).map(|name| call.site.base.graph_name(name, call.host()));
         let names = Vec::from_iter(FxHashSet::from_iter(names));
@@ -184,18 +186,18 @@ impl Graphs for Unchanged<'_> {
 }
 
 /// A view that reflects earlier writes, as a query's does.
-pub fn fresh_view(call: &Call, scope: &Scope<'_>) -> Result<View> {
+pub fn fresh_view(call: &RequestContext, scope: &Scope<'_>) -> Result<View> {
     let patience = patience_of(call, None);
     let view = call.site.indexer.view(scope, patience)?;
     require_fresh(&view, patience).map(|()| view)
 }
 
 /// That of a query. `timeout` can only shorten the server's limit.
-pub fn patience_of(call: &Call, timeout: Option<Duration>) -> Patience {
+pub fn patience_of(call: &RequestContext, timeout: Option<Duration>) -> WaitPolicy {
     let limit = call.site.query.query_timeout;
     match call.preferences().handling {
-        Some(Handling::Lenient) => Patience::for_recent(recent(call)),
-        _ => Patience {
+        Some(Handling::Lenient) => WaitPolicy::for_recent(recent(call)),
+        _ => WaitPolicy {
             recent: recent(call),
             required: Required::Own,
             limit: timeout.map_or(limit, |timeout| timeout.min(limit)),
@@ -204,21 +206,21 @@ pub fn patience_of(call: &Call, timeout: Option<Duration>) -> Patience {
 }
 
 /// A write would store what it has read, so no preference lets it go ahead early.
-pub fn patience_of_write(call: &Call, timeout: Option<Duration>) -> Patience {
+pub fn patience_of_write(call: &RequestContext, timeout: Option<Duration>) -> WaitPolicy {
     let limit = call.site.query.query_timeout;
-    Patience {
+    WaitPolicy {
         recent: Duration::ZERO,
         required: Required::All,
         limit: timeout.map_or(limit, |timeout| timeout.min(limit)),
     }
 }
 
-fn recent(call: &Call) -> Duration {
+fn recent(call: &RequestContext) -> Duration {
     let longest = call.site.query.query_timeout.max(DEFAULT_WAIT);
     (call.preferences().wait).map_or(DEFAULT_WAIT, |wait| wait.min(longest))
 }
 
-fn require_fresh(view: &View, patience: Patience) -> Result<()> {
+fn require_fresh(view: &View, patience: WaitPolicy) -> Result<()> {
     let lenient = "try again, or send \"Prefer: handling=lenient\" for an answer without them";
     let (overdue, missing) = (view.lag.overdue as u64, view.lag.missing);
     let message = match patience.required {
@@ -235,5 +237,5 @@ fn require_fresh(view: &View, patience: Patience) -> Result<()> {
         ),
         _ => return Ok(()),
     };
-    Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, message).with(RETRY_AFTER, "5"))
+    Err(HttpError::new(StatusCode::SERVICE_UNAVAILABLE, message).with(RETRY_AFTER, "5"))
 }

@@ -9,12 +9,12 @@ use sparesults::{
     QueryResultsFormat, QueryResultsParser, QuerySolution, SliceQueryResultsParserOutput,
 };
 use spareval::QueryResults;
-use valise_outbound::fetch::{self, Order};
+use valise_outbound::fetch::{self, FetchRequest};
 use valise_system::budget;
 
 use super::Row;
-use crate::exchange::{Call, Refusal, Result};
-use crate::sparql::evaluate::snapshot::Sight;
+use crate::exchange::{HttpError, RequestContext, Result};
+use crate::sparql::evaluate::snapshot::QuerySnapshot;
 use crate::sparql::protocol::Request;
 use crate::sparql::results::output::Output;
 use crate::sparql::{evaluate, parse};
@@ -27,7 +27,7 @@ const SIGNS_OF_A_CUT: [&str; 2] = ["x-sparql-maxrows", "x-sql-state"];
 
 /// Each row has a value or none for each of `columns`.
 pub fn ask(
-    call: &Call,
+    call: &RequestContext,
     endpoint: &NamedNode,
     query: &str,
     columns: &[Variable],
@@ -58,14 +58,14 @@ fn label(node: &BlankNode) -> String {
 }
 
 /// `None` unless it is this server's own endpoint.
-pub fn own_parameters<'a>(call: &Call, endpoint: &'a NamedNode) -> Option<&'a str> {
+pub fn own_parameters<'a>(call: &RequestContext, endpoint: &'a NamedNode) -> Option<&'a str> {
     let local = call.site.base.local_part(endpoint.as_str(), call.host())?;
     let (path, parameters) = local.split_once('?').unwrap_or((local, ""));
     matches!(path.trim_end_matches('/'), "/sparql" | "/sparql-auth").then_some(parameters)
 }
 
 fn ask_here(
-    call: &Call,
+    call: &RequestContext,
     parameters: &str,
     text: &str,
     keep: &mut dyn FnMut(QuerySolution),
@@ -75,7 +75,7 @@ fn ask_here(
     request.take_parameters(parameters.as_bytes())?;
     let mut query = parse::query(text, &format!("{}/", call.site.base))?;
     let names = evaluate::names_in(&mut query, &request);
-    let sight = Sight::take(call, names.all(), names.reach(), output)?;
+    let sight = QuerySnapshot::take(call, names.all(), names.reach(), output)?;
     let graphs = sight.unchanged();
     if let QueryResults::Solutions(rows) =
         evaluate::federated(call, query, &names, &graphs, output)?
@@ -88,12 +88,12 @@ fn ask_here(
 }
 
 fn ask_there(
-    call: &Call,
+    call: &RequestContext,
     endpoint: &NamedNode,
     query: &str,
     keep: &mut dyn FnMut(QuerySolution),
 ) -> Result<()> {
-    let mut order = Order::get(fetch::web_url(endpoint.as_str())?, ACCEPT);
+    let mut order = FetchRequest::get(fetch::web_url(endpoint.as_str())?, ACCEPT);
     order.deadline = budget::time_left().map(|it| Instant::now() + it);
     let form = form_urlencoded::Serializer::new(String::new())
         .append_pair("query", query)
@@ -105,7 +105,7 @@ fn ask_there(
     }
     let subject = order.subject.clone();
     let failure =
-        |cause: &dyn std::fmt::Display| -> Refusal { fetch::failure(&subject, cause).into() };
+        |cause: &dyn std::fmt::Display| -> HttpError { fetch::failure(&subject, cause).into() };
     let answer = call.site.sponger.fetcher.fetch(order)?.successful()?;
     if let Some(sign) = SIGNS_OF_A_CUT
         .iter()

@@ -22,7 +22,7 @@ use super::evaluate;
 use super::evaluate::dataset::{Graphs, Names};
 use super::parse::walk::{self, in_scope};
 use super::results::output::Output;
-use crate::exchange::{Call, Refusal, Result};
+use crate::exchange::{HttpError, RequestContext, Result};
 use solutions::Row;
 use source_text::Wording;
 
@@ -32,7 +32,7 @@ const MOST_VALUES: usize = 10_000;
 const MOST_ENDPOINTS: usize = 100;
 
 struct Federation<'a, G> {
-    call: &'a Call,
+    call: &'a RequestContext,
     names: &'a Names,
     graphs: &'a G,
     output: &'a mut Output,
@@ -48,7 +48,7 @@ struct Context {
 
 /// Leaves in the place of each `SERVICE` a pattern that reads its rows.
 pub fn consult(
-    call: &Call,
+    call: &RequestContext,
     pattern: &mut GraphPattern,
     names: &Names,
     graphs: &impl Graphs,
@@ -131,7 +131,7 @@ impl<G: Graphs> Federation<'_, G> {
         else {
             return Ok(());
         };
-        let unworded = || Refusal::bad("write SERVICE with a space before and after it");
+        let unworded = || HttpError::bad("write SERVICE with a space before and after it");
         let wording = Wording::of(&inner).ok_or_else(unworded)?;
         let variable = match &name {
             NamedNodePattern::Variable(it) => Some(it),
@@ -225,7 +225,7 @@ fn by_endpoint(name: &NamedNodePattern, mut context: Context) -> Result<Vec<(Nam
         NamedNodePattern::Variable(it) => it,
     };
     let unbound = || {
-        Refusal::bad(format!(
+        HttpError::bad(format!(
             "the patterns before SERVICE {variable} must bind it to an IRI in every row"
         ))
     };
@@ -243,7 +243,7 @@ fn by_endpoint(name: &NamedNodePattern, mut context: Context) -> Result<Vec<(Nam
         groups.entry(endpoint).or_default().push(row);
     }
     if groups.len() > MOST_ENDPOINTS {
-        return Err(Refusal::bad(format!(
+        return Err(HttpError::bad(format!(
             "SERVICE {variable} is limited to {MOST_ENDPOINTS} endpoints"
         )));
     }

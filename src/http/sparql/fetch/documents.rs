@@ -5,26 +5,26 @@ use std::collections::BTreeSet;
 use spargebra::term::GraphName;
 use spargebra::{GraphUpdateOperation as Operation, Update};
 use valise_drive::DrivePath;
-use valise_indexer::Reach;
+use valise_indexer::ReadExtent;
 use valise_ingest::{address, sink};
-use valise_outbound::sponger::{Graph, Sponged, Wish};
+use valise_outbound::sponger::{Graph, SpongeRequest, Sponged};
 use valise_rdf::outcome::counted;
 
 use super::options::{Fetching, Getting, MOST_DOCUMENTS};
-use crate::exchange::{Call, Refusal, Result};
-use crate::sparql::evaluate::snapshot::Sight;
+use crate::exchange::{HttpError, RequestContext, Result};
+use crate::sparql::evaluate::snapshot::QuerySnapshot;
 use crate::sparql::results::output::Output;
 use crate::sparql::update::drafts::Target;
 
 /// A document to fetch.
 pub struct Want {
-    pub wish: Wish<'static>,
+    pub wish: SpongeRequest<'static>,
     /// If so, a failure ends the request. Else it is a warning.
     pub is_needed: bool,
 }
 
 pub fn fetch_graphs<'n>(
-    call: &Call,
+    call: &RequestContext,
     names: impl Iterator<Item = &'n str>,
     fetching: &Fetching,
     output: &mut Output,
@@ -39,7 +39,7 @@ pub fn fetch_graphs<'n>(
         if call.is_own(name) && own_options.is_some_and(|it| it.uri.is_some()) {
             return Err(reserved(name));
         } else if getting.uri.is_some() && call.is_own(iri) {
-            return Err(Refusal::bad(format!(
+            return Err(HttpError::bad(format!(
                 "get:uri is <{iri}>, which is on this server; name it in FROM"
             )));
         } else if !call.is_own(name) && (is_singled_out || is_meant && sponger.locate(iri).is_ok())
@@ -52,27 +52,27 @@ pub fn fetch_graphs<'n>(
     }
     let sharing = |uri: &String| wants.iter().filter(|it| it.wish.iri == *uri).count();
     if (fetching.getting.uri.as_ref()).is_some_and(|uri| sharing(uri) != 1) {
-        return Err(Refusal::bad(
+        return Err(HttpError::bad(
             "DEFINE get:uri needs exactly one outside graph in FROM; for several, write \
              FROM <…> OPTION (get:uri <…>)",
         ));
     } else if wants.len() > MOST_DOCUMENTS {
-        return Err(Refusal::bad(format!(
+        return Err(HttpError::bad(format!(
             "a query is limited to fetching {MOST_DOCUMENTS} graphs"
         )));
     }
     fetch(call, wants, output)
 }
 
-pub fn reserved(name: &str) -> Refusal {
-    Refusal::forbidden(format!(
+pub fn reserved(name: &str) -> HttpError {
+    HttpError::forbidden(format!(
         "nothing can be fetched into <{name}>, as such names are the server's own"
     ))
 }
 
-pub fn fetch(call: &Call, mut wants: Vec<Want>, output: &mut Output) -> Result<()> {
+pub fn fetch(call: &RequestContext, mut wants: Vec<Want>, output: &mut Output) -> Result<()> {
     let (sponger, caller) = (&call.site.sponger, &call.caller);
-    let may_be_at_hand = |wish: &Wish<'_>| {
+    let may_be_at_hand = |wish: &SpongeRequest<'_>| {
         !wish.replaces && wish.graph.name() == Some(&wish.iri) && !sponger.has_copy(caller, wish)
     };
     let names = wants
@@ -87,7 +87,7 @@ pub fn fetch(call: &Call, mut wants: Vec<Want>, output: &mut Output) -> Result<(
     call.require_fetcher()?;
     sponger.fetcher.require_on()?;
     let outcomes =
-        valise_system::parallel::side_by_side(&wants, |it| sponger.sponge(caller, &it.wish));
+        valise_system::parallel::map_concurrently(&wants, |it| sponger.sponge(caller, &it.wish));
     for (want, outcome) in wants.iter().zip(outcomes) {
         match outcome {
             Ok(sponged) => output.warnings.extend(sponged.warnings),
@@ -100,12 +100,12 @@ pub fn fetch(call: &Call, mut wants: Vec<Want>, output: &mut Output) -> Result<(
 
 /// The names that are not missing, since a trusted file has data under them. Another user's copy
 /// does not count, as no one would refresh it.
-fn given_by_files(call: &Call, names: &[&str]) -> Result<BTreeSet<String>> {
+fn given_by_files(call: &RequestContext, names: &[&str]) -> Result<BTreeSet<String>> {
     let mut given = BTreeSet::new();
     if names.is_empty() {
         return Ok(given);
     }
-    let sight = Sight::take_as_it_is(call, names.iter().copied(), Reach::Named)?;
+    let sight = QuerySnapshot::take_as_it_is(call, names.iter().copied(), ReadExtent::Named)?;
     let is_loaded = |file: &DrivePath| file.names_in_home().next() != Some(sink::SPONGED);
     for name in names {
         let graphs = (sight.view.strangers).trusted(sight.graphs(&sight.resolve(name))?);
@@ -119,7 +119,7 @@ fn given_by_files(call: &Call, names: &[&str]) -> Result<BTreeSet<String>> {
 /// Fetches what each `LOAD` names, and leaves in its place those that copy the fetched files.
 /// Returns a line on each.
 pub fn fetch_loads(
-    call: &Call,
+    call: &RequestContext,
     update: &mut Update,
     getting: &Getting,
     output: &mut Output,
@@ -172,7 +172,7 @@ pub fn fetch_loads(
     Ok(lines)
 }
 
-fn load(call: &Call, source: &str, getting: &Getting) -> Result<Sponged> {
+fn load(call: &RequestContext, source: &str, getting: &Getting) -> Result<Sponged> {
     let mut wish = getting.wish(
         getting.uri.as_deref().unwrap_or(source),
         Graph::Whole(source.to_owned()),
@@ -180,22 +180,22 @@ fn load(call: &Call, source: &str, getting: &Getting) -> Result<Sponged> {
     wish.replaces |= !getting.is_asked_for;
     let sponged = call.site.sponger.sponge(&call.caller, &wish)?;
     match &sponged.error {
-        Some(error) => Err(Refusal::new(http::StatusCode::BAD_GATEWAY, error)),
+        Some(error) => Err(HttpError::new(http::StatusCode::BAD_GATEWAY, error)),
         None => Ok(sponged),
     }
 }
 
 /// For a name on this server, where to a query a missing file is only an empty graph.
-pub fn require_readable(call: &Call, name: &str) -> Result<()> {
+pub fn require_readable(call: &RequestContext, name: &str) -> Result<()> {
     use address::GraphName::{Description, Given, Resource};
     match call.site.base.graph_name(name, call.host()) {
         Resource(path) | Description(path) => {
             let found = call.site.drive.read(|it| it.readable(&call.caller, &path));
             found
                 .map(drop)
-                .map_err(|it| Refusal::from(it).for_caller(&call.caller))
+                .map_err(|it| HttpError::from(it).for_caller(&call.caller))
         }
-        Given(_) => Err(Refusal::bad(format!(
+        Given(_) => Err(HttpError::bad(format!(
             "<{name}> is on this server, and is no file or folder"
         ))),
     }

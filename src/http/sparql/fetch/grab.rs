@@ -12,17 +12,17 @@ use valise_system::budget;
 use super::documents::{self, Want};
 use super::options::Fetching;
 use super::relax;
-use crate::exchange::{Call, Refusal, Result};
+use crate::exchange::{HttpError, RequestContext, Result};
 use crate::sparql::evaluate;
 use crate::sparql::evaluate::dataset::Names;
-use crate::sparql::evaluate::snapshot::Sight;
+use crate::sparql::evaluate::snapshot::QuerySnapshot;
 use crate::sparql::federation::Answers;
 use crate::sparql::parse::{tokens, walk};
 use crate::sparql::protocol::Request;
 use crate::sparql::results::output::Output;
 
 struct Grab<'a> {
-    call: &'a Call,
+    call: &'a RequestContext,
     fetching: &'a Fetching,
     /// Documents, by their IRIs.
     seen: FxHashSet<String>,
@@ -34,7 +34,7 @@ struct Grab<'a> {
 
 /// Returns the graphs that the query's dataset gains.
 pub fn follow_links(
-    call: &Call,
+    call: &RequestContext,
     mut query: Query,
     request: &Request,
     output: &mut Output,
@@ -47,7 +47,7 @@ pub fn follow_links(
     let mut variables = grabbing.variables.clone();
     let in_scope = walk::in_scope(&relaxed.pattern);
     if let Some(unused) = variables.iter().find(|it| !in_scope.contains(it)) {
-        return Err(Refusal::bad(format!(
+        return Err(HttpError::bad(format!(
             "input:grab-var names {unused}, which the query does not bind"
         )));
     }
@@ -173,7 +173,7 @@ impl Grab<'_> {
         if variables.is_empty() {
             return Ok(());
         }
-        let sight = Sight::take_as_it_is(self.call, names.all(), names.reach())?;
+        let sight = QuerySnapshot::take_as_it_is(self.call, names.all(), names.reach())?;
         let (graphs, base) = (sight.unchanged(), &self.fetching.grabbing.base);
         let query = evaluate::select(pattern);
         let QueryResults::Solutions(rows) =

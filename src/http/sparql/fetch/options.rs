@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 use oxrdf::vocab::rdfs;
 use oxrdf::{NamedNode, Variable};
 use valise_outbound::fetch::Proxy;
-use valise_outbound::sponger::{Graph, Verb, Wish};
+use valise_outbound::sponger::{Graph, SpongeRequest, Verb};
 use valise_system::budget;
 
-use crate::exchange::{Refusal, Result};
+use crate::exchange::{HttpError, Result};
 use crate::sparql::parse::pragmas::Pragma;
 
 pub const MOST_DOCUMENTS: usize = 1_000;
@@ -62,7 +62,7 @@ impl Fetching {
             "grab-seealso" | "grab-all-seealso" => (true, Some(200)),
             "grab-everything" => (true, Some(500)),
             _ => {
-                return Err(Refusal::bad(format!(
+                return Err(HttpError::bad(format!(
                     "should-sponge is soft, replace, grab-all, grab-seealso or grab-everything, \
                      not {choice:?}"
                 )));
@@ -98,7 +98,7 @@ impl Getting {
             ("get:method", _) => return Err(pragma.expects("GET or MGET")),
             ("get:uri", _) => self.uri = Some(pragma.iri(None)?),
             ("get:refresh", _) => self.refresh = Some(Duration::from_secs(pragma.number()?)),
-            ("get:proxy", _) => self.proxy = Some(pragma.text().parse().map_err(Refusal::bad)?),
+            ("get:proxy", _) => self.proxy = Some(pragma.text().parse().map_err(HttpError::bad)?),
             _ => return Err(pragma.unknown()),
         }
         self.is_asked_for = true;
@@ -106,18 +106,18 @@ impl Getting {
     }
 
     /// It ends when the running query's time does.
-    pub fn wish(&self, iri: &str, graph: Graph) -> Wish<'static> {
+    pub fn wish(&self, iri: &str, graph: Graph) -> SpongeRequest<'static> {
         let usual = match iri.ends_with('/') {
             true => Verb::MgetThenGet,
             false => Verb::Get,
         };
-        Wish {
+        SpongeRequest {
             replaces: self.replaces,
             refresh: self.refresh,
             verb: self.verb.unwrap_or(usual),
             proxy: self.proxy.clone(),
             deadline: budget::time_left().map(|it| Instant::now() + it),
-            ..Wish::new(iri, graph)
+            ..SpongeRequest::new(iri, graph)
         }
     }
 }
@@ -157,7 +157,7 @@ impl Grabbing {
             "base" | "base-iri" => self.base = Some(pragma.iri(None)?),
             "destination" => self.destination = Some(pragma.iri(None)?),
             "loader" | "resolver" => {
-                return Err(Refusal::bad(format!(
+                return Err(HttpError::bad(format!(
                     "{} names a procedure in Virtuoso's SQL, which Valise does not run; the \
                      operator can set up resolvers and extractors in the config file",
                     pragma.name

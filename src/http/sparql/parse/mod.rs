@@ -11,7 +11,7 @@ use valise_rdf::{syntax_error, vocab};
 
 use super::federation;
 use super::rewrite::{full_text, order, replace_limit, workarounds};
-use crate::exchange::{Refusal, Result};
+use crate::exchange::{HttpError, Result};
 
 pub fn query(text: &str, base: &str) -> Result<Query> {
     let mut query = parse(text, base, SparqlParser::parse_query)?;
@@ -34,14 +34,14 @@ fn parse<T>(
     base: &str,
     grammar: fn(SparqlParser, &str) -> Result<T, SparqlSyntaxError>,
 ) -> Result<T> {
-    let text = limits::guard(text).map_err(Refusal::bad)?;
-    let parser = vocab::query_parser(base).map_err(Refusal::internal)?;
+    let text = limits::guard(text).map_err(HttpError::bad)?;
+    let parser = vocab::query_parser(base).map_err(HttpError::internal)?;
     let parse = |text: &str| grammar(parser.clone(), text);
     let explained =
-        |error| Refusal::bad(syntax_error::explain(&error, &text, |it| parse(it).err()));
+        |error| HttpError::bad(syntax_error::explain(&error, &text, |it| parse(it).err()));
     let parsed = parse(&text).map_err(explained)?;
     match federation::marked(&text, base) {
-        Some(marked) => parse(&marked).map_err(|error| Refusal::bad(error.to_string())),
+        Some(marked) => parse(&marked).map_err(|error| HttpError::bad(error.to_string())),
         None => Ok(parsed),
     }
 }
@@ -53,7 +53,7 @@ fn prepare(pattern: &mut GraphPattern) -> Result<()> {
             return;
         };
         if patterns.len() > limits::MAX_CHAIN {
-            refusal = Some(Refusal::bad(limits::too_long_a_chain()));
+            refusal = Some(HttpError::bad(limits::too_long_a_chain()));
         }
     });
     full_text::check(pattern)?;

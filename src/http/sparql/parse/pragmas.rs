@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use super::tokens::{self, Prologue, Words};
-use crate::exchange::{Refusal, Result};
+use crate::exchange::{HttpError, Result};
 use crate::sparql::fetch::options::Getting;
 use crate::sparql::protocol::Request;
 
@@ -42,7 +42,7 @@ pub fn take(request: &mut Request, base: &str) -> Result<bool> {
         if keyword.eq_ignore_ascii_case("DEFINE") {
             let name = words.next().unwrap_or_default();
             loop {
-                let lacking = || Refusal::bad(format!("DEFINE {name} needs a value"));
+                let lacking = || HttpError::bad(format!("DEFINE {name} needs a value"));
                 defined.push((name, words.next().ok_or_else(lacking)?));
                 if !words.take_if(",") {
                     break;
@@ -102,7 +102,7 @@ fn take_options(
             continue;
         }
         let (start, mut getting) = (words.last.start, request.fetching.getting.clone());
-        let malformed = || Refusal::bad("OPTION is followed by (name value, name value, …)");
+        let malformed = || HttpError::bad("OPTION is followed by (name value, name value, …)");
         let mut has_more = words.take_if("(");
         while has_more {
             let (name, value) = words.next().zip(words.next()).ok_or_else(malformed)?;
@@ -148,11 +148,11 @@ impl<'a> Pragma<'a> {
             .map_err(|_| self.expects("a whole number"))
     }
 
-    pub fn expects(&self, what: &str) -> Refusal {
-        Refusal::bad(format!("{} takes {what}, not {}", self.name, self.value))
+    pub fn expects(&self, what: &str) -> HttpError {
+        HttpError::bad(format!("{} takes {what}, not {}", self.name, self.value))
     }
 
-    pub fn unknown(&self) -> Refusal {
-        Refusal::bad(format!("{} is not a pragma that Valise knows", self.name))
+    pub fn unknown(&self) -> HttpError {
+        HttpError::bad(format!("{} is not a pragma that Valise knows", self.name))
     }
 }

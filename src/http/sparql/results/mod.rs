@@ -17,7 +17,7 @@ use valise_rdf::vocab;
 use valise_system::budget;
 
 use super::protocol::Request;
-use crate::exchange::{self, RDF_FORMATS, Refusal, Result};
+use crate::exchange::{self, HttpError, RDF_FORMATS, Result};
 use output::Output;
 use xml_safe::XmlSafe;
 
@@ -118,7 +118,7 @@ pub fn negotiate<T: Copy>(
     let Some((media_type, format)) = exchange::choose(request.accept.as_deref(), offers) else {
         let offered: Vec<_> = offers.iter().map(|(media_type, _)| *media_type).collect();
         let message = format!("this result can be had as {}", offered.join(", "));
-        return Err(Refusal::new(StatusCode::NOT_ACCEPTABLE, message));
+        return Err(HttpError::new(StatusCode::NOT_ACCEPTABLE, message));
     };
     output.set_media_type(media_type);
     Ok(format)
@@ -197,8 +197,8 @@ fn result_set_triple(subject: &BlankNode, property: &str, object: impl Into<Term
     Triple::new(subject.clone(), property, object)
 }
 
-fn unwritten(error: io::Error) -> Refusal {
-    Refusal::new(
+fn unwritten(error: io::Error) -> HttpError {
+    HttpError::new(
         StatusCode::NOT_ACCEPTABLE,
         format!("the result could not be written: {error}"),
     )

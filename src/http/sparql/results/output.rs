@@ -15,10 +15,10 @@ use http::StatusCode;
 use http::header::{ACCEPT_ENCODING, VARY};
 use tokio::runtime::Handle;
 use tokio::sync::{mpsc, oneshot};
-use valise_indexer::Patience;
+use valise_indexer::WaitPolicy;
 use valise_system::budget::Budget;
 
-use crate::exchange::{self, Call, Refusal, Reply, Result, WithHeader};
+use crate::exchange::{self, HttpError, Reply, RequestContext, Result, WithHeader};
 use crate::sparql::evaluate::snapshot::{Contested, patience_of};
 
 const CHUNK_BYTES: usize = 256 << 10;
@@ -47,12 +47,12 @@ impl Drop for Interest {
 pub struct Output {
     pub status: StatusCode,
     /// What to answer in place of a graph with no triples.
-    pub if_empty: Option<Refusal>,
+    pub if_empty: Option<HttpError>,
     /// What the answer lacks, or has only from an old copy.
     pub warnings: Vec<String>,
     pub contested: Contested,
     /// For every view of the index that the request takes.
-    pub patience: Patience,
+    pub patience: WaitPolicy,
     headers: Vec<(&'static str, String)>,
     /// For a client that reads slowly.
     deadline: Instant,
@@ -66,7 +66,7 @@ pub struct Output {
 }
 
 impl Output {
-    pub(crate) fn new(call: &Call) -> (Self, impl Future<Output = Result> + use<>) {
+    pub(crate) fn new(call: &RequestContext) -> (Self, impl Future<Output = Result> + use<>) {
         let (start, started) = oneshot::channel();
         let encodings = call.header(ACCEPT_ENCODING).filter(|it| !it.is_empty());
         let output = Self {
@@ -90,7 +90,7 @@ impl Output {
         let reply = async move {
             match started
                 .await
-                .map_err(|_| Refusal::internal("the query's evaluation crashed"))??
+                .map_err(|_| HttpError::internal("the query's evaluation crashed"))??
             {
                 Start::Whole(reply) => Ok(reply),
                 Start::Streamed(reply, chunks) => Ok(reply.map(|_| body(chunks, interest))),
@@ -139,7 +139,7 @@ impl Output {
     /// Runs `work` under a query's limits. `timeout` can only shorten the server's.
     pub fn within_limits<T>(
         &mut self,
-        call: &Call,
+        call: &RequestContext,
         timeout: Option<Duration>,
         work: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
@@ -152,7 +152,7 @@ impl Output {
             abandoned: Arc::clone(&self.abandoned),
         };
         let outcome = budget.run(|| work(self));
-        outcome.map_err(|it| Refusal::new(StatusCode::SERVICE_UNAVAILABLE, it.to_string()))?
+        outcome.map_err(|it| HttpError::new(StatusCode::SERVICE_UNAVAILABLE, it.to_string()))?
     }
 
     pub fn finish(mut self, outcome: Result<()>) {

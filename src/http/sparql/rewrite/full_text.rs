@@ -10,10 +10,10 @@ use spargebra::algebra::{Expression, Function, GraphPattern};
 use spargebra::term::{NamedNodePattern, TermPattern, TriplePattern};
 use valise_indexer::{View, search};
 use valise_rdf::vocab::valise;
-use valise_store::quads::{Hits, StandIn};
+use valise_store::quads::{Hits, Placeholder};
 use valise_store::text::{Dialect, Query};
 
-use crate::exchange::{Refusal, Result};
+use crate::exchange::{HttpError, Result};
 use crate::sparql::parse::walk;
 
 const CONTAINS: NamedNodeRef<'_> = NamedNodeRef::new_unchecked("bif:contains");
@@ -39,14 +39,14 @@ impl Matching {
                 };
                 parse(words, dialect).map(|query| Self { is_of_files, query })
             }
-            _ if is_of_files || *property == CONTAINS => Err(Refusal::bad(format!(
+            _ if is_of_files || *property == CONTAINS => Err(HttpError::bad(format!(
                 "{} takes its words as a string",
                 property.as_str()
             ))),
             // As a plain property it would match nothing, and say nothing.
             _ if property.as_str().starts_with("bif:") => {
                 let message = format!("{} is not supported; use FILTER", property.as_str());
-                Err(Refusal::new(StatusCode::NOT_IMPLEMENTED, message))
+                Err(HttpError::new(StatusCode::NOT_IMPLEMENTED, message))
             }
             _ => return None,
         })
@@ -61,7 +61,7 @@ impl Matching {
 }
 
 fn parse(words: &Literal, dialect: Dialect) -> Result<Query> {
-    let fault = |cause| Refusal::bad(format!("cannot search for {words}: {cause}"));
+    let fault = |cause| HttpError::bad(format!("cannot search for {words}: {cause}"));
     Query::parse(words.value(), dialect).map_err(fault)
 }
 
@@ -100,7 +100,7 @@ pub fn take_all(pattern: &mut GraphPattern) -> Vec<Matching> {
                 return true;
             };
             // The hit comes as an object, since the optimiser takes a subject to be no literal.
-            let name = StandIn::Hits(taken.len()).name();
+            let name = Placeholder::Hits(taken.len()).name();
             readers.push(TriplePattern {
                 subject: name.clone().into(),
                 predicate: name.into(),

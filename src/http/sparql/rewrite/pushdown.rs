@@ -11,7 +11,7 @@ use spargebra::algebra::{
     AggregateExpression, AggregateFunction, Expression, Function, GraphPattern,
 };
 use spargebra::term::{NamedNodePattern, TriplePattern};
-use valise_store::quads::{Aggregate, Grouping, Join, StandIn, Test};
+use valise_store::quads::{Aggregate, Grouping, Join, Placeholder, Test};
 
 use crate::sparql::parse::walk;
 
@@ -189,16 +189,16 @@ fn as_grouped(pattern: &GraphPattern, graph: Option<&NamedNode>) -> Option<Join>
 fn reading(join: &Join, number: usize) -> GraphPattern {
     // No query can write these names.
     let [row, unused] = [" row", " unused"].map(Variable::new_unchecked);
-    let of_row = |property: StandIn, object: &Variable| GraphPattern::Bgp {
+    let of_row = |property: Placeholder, object: &Variable| GraphPattern::Bgp {
         patterns: vec![TriplePattern {
             subject: row.clone().into(),
             predicate: property.name().into(),
             object: object.clone().into(),
         }],
     };
-    let (mut rows, mut variables) = (of_row(StandIn::Rows(number), &unused), Vec::new());
+    let (mut rows, mut variables) = (of_row(Placeholder::Rows(number), &unused), Vec::new());
     for (column, (variable, may_be_unbound)) in join.columns().into_iter().enumerate() {
-        let mut value = of_row(StandIn::Column(column), variable);
+        let mut value = of_row(Placeholder::Column(column), variable);
         if may_be_unbound {
             value = GraphPattern::LeftJoin {
                 left: Box::default(),

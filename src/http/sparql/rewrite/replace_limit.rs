@@ -25,7 +25,7 @@ pub fn add_function(evaluator: QueryEvaluator) -> QueryEvaluator {
             // Where neither of two squares is too large, nor is the product.
             _ => length,
         };
-        budget::check_room_for(length.saturating_mul(factor));
+        budget::check_memory_for(length.saturating_mul(factor));
         Some(text.clone().into())
     })
 }

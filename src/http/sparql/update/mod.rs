@@ -9,18 +9,18 @@ use spareval::DeleteInsertQuad;
 use spargebra::algebra::{GraphPattern, GraphTarget};
 use spargebra::term::{self, GraphNamePattern, QuadPattern, TriplePattern};
 use spargebra::{GraphUpdateOperation as Operation, Update};
-use valise_indexer::Reach;
+use valise_indexer::ReadExtent;
 use valise_rdf::terms::relabel;
 use valise_system::budget;
 
 use super::evaluate;
 use super::evaluate::dataset::{Graphs, Names};
-use super::evaluate::snapshot::{Sight, patience_of_write};
+use super::evaluate::snapshot::{QuerySnapshot, patience_of_write};
 use super::federation::{self, Answers};
 use super::fetch::documents;
 use super::protocol::Request;
 use super::results::output::Output;
-use crate::exchange::{Call, Refusal, Result};
+use crate::exchange::{HttpError, RequestContext, Result};
 use drafts::{Drafts, Target};
 
 /// Graphs that an update can change.
@@ -38,11 +38,16 @@ pub struct Plan {
     reads: Vec<Option<Names>>,
 }
 
-pub fn run(call: &Call, mut update: Update, request: &Request, output: &mut Output) -> Result<()> {
+pub fn run(
+    call: &RequestContext,
+    mut update: Update,
+    request: &Request,
+    output: &mut Output,
+) -> Result<()> {
     output.patience = patience_of_write(call, request.timeout);
     let fetching = &request.fetching;
     if fetching.grabbing.is_asked_for() {
-        return Err(Refusal::bad(
+        return Err(HttpError::bad(
             "links are followed for a query, not for an update",
         ));
     }
@@ -66,11 +71,13 @@ pub fn run(call: &Call, mut update: Update, request: &Request, output: &mut Outp
         });
     let written = Vec::from_iter(written);
     let names = (reads.clone().flat_map(Names::all)).chain(written.iter().map(String::as_str));
-    let reach = reads.map(Names::reach).fold(Reach::Named, Reach::max);
+    let reach = reads
+        .map(Names::reach)
+        .fold(ReadExtent::Named, ReadExtent::max);
     if has_unknown_targets {
-        Sight::await_recent_writes(call)?;
+        QuerySnapshot::await_recent_writes(call)?;
     }
-    let sight = Sight::take(call, names, reach, output)?;
+    let sight = QuerySnapshot::take(call, names, reach, output)?;
     let mut drafts = Drafts::new(&sight);
     // What may not be written is refused even where nothing matches.
     for name in targets {
@@ -99,7 +106,7 @@ impl Plan {
                 Operation::DeleteInsert { using: Some(_), .. }
                     if has_parameters && request.is_update =>
                 {
-                    Err(Refusal::bad(
+                    Err(HttpError::bad(
                         "an update with USING or WITH takes no graphs as parameters",
                     ))
                 }
@@ -177,7 +184,7 @@ impl Plan {
                     let drop = matches!(operation, Operation::Drop { .. });
                     if !store.clear(graph, drop)? && !silent {
                         let message = format!("there is no {graph}, and nothing was changed");
-                        return Err(Refusal::new(StatusCode::NOT_FOUND, message));
+                        return Err(HttpError::new(StatusCode::NOT_FOUND, message));
                     }
                 }
                 _ => {}

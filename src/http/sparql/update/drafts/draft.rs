@@ -9,15 +9,15 @@ use oxrdfio::RdfFormat;
 use roaring::RoaringBitmap;
 use tempfile::SpooledTempFile;
 use valise_drive::{Action, DriveError, Location, NewBlob, NewFile, Resource, Rewrite};
-use valise_ingest::sink::{Options, Packing, Syntax, Writer};
+use valise_ingest::sink::{Compression, Options, Syntax, Writer};
 use valise_ingest::worker::frames::{self, Answer};
 use valise_rdf::outcome::Status;
 use valise_rdf::terms::{Triples, relabel};
 use valise_store::quads::{GraphId, Overlay};
 
 use super::target::{self, Target};
-use crate::exchange::{Call, Refusal, Result};
-use crate::sparql::evaluate::snapshot::Sight;
+use crate::exchange::{HttpError, RequestContext, Result};
+use crate::sparql::evaluate::snapshot::QuerySnapshot;
 
 const SPOOL_IN_MEMORY: usize = 64 << 10;
 
@@ -34,7 +34,7 @@ pub struct Draft {
     pub graphs: RoaringBitmap,
     label_prefix: String,
     /// Why the index does not have all that the file holds, which writing it anew would lose.
-    pub incomplete: Option<Refusal>,
+    pub incomplete: Option<HttpError>,
     /// Triples to add that are too many for the overlay.
     spool: Option<SpooledTempFile>,
     pub is_changed: bool,
@@ -43,7 +43,11 @@ pub struct Draft {
 }
 
 impl Draft {
-    pub fn open(target: &Target, sight: &Sight<'_>, overlay: &mut Overlay<'_>) -> Result<Self> {
+    pub fn open(
+        target: &Target,
+        sight: &QuerySnapshot<'_>,
+        overlay: &mut Overlay<'_>,
+    ) -> Result<Self> {
         let (call, path) = (sight.call, &target.path);
         let site = &call.site;
         let iri = site.base.iri_of_path(path, false);
@@ -106,7 +110,7 @@ impl Draft {
             main: family.main,
             graphs: family.graphs(),
             label_prefix: family.label_prefix(),
-            incomplete: incomplete.map(Refusal::conflict),
+            incomplete: incomplete.map(HttpError::conflict),
             spool: None,
             is_changed: false,
             is_dropped: false,
@@ -117,14 +121,18 @@ impl Draft {
         self.incomplete.clone().map_or(Ok(()), Err)
     }
 
-    pub fn append(&mut self, triples: &Triples, call: &Call) -> io::Result<()> {
+    pub fn append(&mut self, triples: &Triples, call: &RequestContext) -> io::Result<()> {
         let new = || tempfile::spooled_tempfile_in(SPOOL_IN_MEMORY, call.site.drive.spool_folder());
         (self.is_changed, self.is_dropped) = (true, false);
         frames::write_triples(self.spool.get_or_insert_with(new), triples)
     }
 
     /// `None` if there is nothing to do.
-    pub fn into_rewrite(mut self, call: &Call, overlay: &Overlay<'_>) -> Result<Option<Rewrite>> {
+    pub fn into_rewrite(
+        mut self,
+        call: &RequestContext,
+        overlay: &Overlay<'_>,
+    ) -> Result<Option<Rewrite>> {
         let sizes = self.graphs.iter().map(|graph| overlay.size(graph));
         let is_deleted = self.is_dropped && sizes.sum::<Result<u64, _>>()? == 0;
         if !self.is_changed || (is_deleted && self.present.is_none()) {
@@ -146,14 +154,14 @@ impl Draft {
         }))
     }
 
-    fn write(&mut self, call: &Call, overlay: &Overlay<'_>) -> Result<NewBlob> {
+    fn write(&mut self, call: &RequestContext, overlay: &Overlay<'_>) -> Result<NewBlob> {
         let (site, spool) = (&call.site, self.spool.take());
         let unwritable = |cause: &dyn std::fmt::Display| {
             let message = format!(
                 "{} cannot hold that, and nothing was changed: {cause}",
                 self.iri
             );
-            Refusal::new(StatusCode::UNPROCESSABLE_ENTITY, message)
+            HttpError::new(StatusCode::UNPROCESSABLE_ENTITY, message)
         };
         let output = BufWriter::new(site.drive.begin_upload()?);
         let mut writer = Writer::new(output, self.format, self.iri.clone());
@@ -170,7 +178,7 @@ impl Draft {
             .into_inner()
             .map_err(io::Error::from)?
             .finish()?;
-        if let Some((packing, _)) = Packing::in_name(self.location.path.name()) {
+        if let Some((packing, _)) = Compression::in_name(self.location.path.name()) {
             let mut packed = site.drive.begin_upload()?;
             packing.pack(File::open(blob.path())?, &mut packed)?;
             blob = packed.finish()?;
@@ -223,7 +231,11 @@ impl Draft {
 }
 
 /// Returns the folder that is to be made first.
-fn check_writable(call: &Call, location: &Location, iri: &NamedNode) -> Result<Option<Location>> {
+fn check_writable(
+    call: &RequestContext,
+    location: &Location,
+    iri: &NamedNode,
+) -> Result<Option<Location>> {
     let graphs = target::graphs_folder(call.caller.name().unwrap_or_default())?;
     match call
         .site
@@ -242,7 +254,7 @@ fn check_writable(call: &Call, location: &Location, iri: &NamedNode) -> Result<O
 
 /// A new file whose name tells of no format is Turtle.
 fn syntax_of(
-    call: &Call,
+    call: &RequestContext,
     location: &Location,
     present: Option<&Resource>,
 ) -> Result<Option<Syntax>> {

@@ -21,9 +21,9 @@ use valise_store::quads::{GraphId, GraphSet, Hits, Overlay};
 pub use target::Target;
 
 use super::Store;
-use crate::exchange::{Refusal, Result};
+use crate::exchange::{HttpError, Result};
 use crate::sparql::evaluate::dataset::{Graphs, Use};
-use crate::sparql::evaluate::snapshot::Sight;
+use crate::sparql::evaluate::snapshot::QuerySnapshot;
 use crate::sparql::rewrite::full_text::Matching;
 use draft::Draft;
 
@@ -31,7 +31,7 @@ const MOST_FILES: usize = 1_000;
 const FILES_NAMED: usize = 10;
 
 pub struct Drafts<'a> {
-    sight: &'a Sight<'a>,
+    sight: &'a QuerySnapshot<'a>,
     overlay: Overlay<'a>,
     files: BTreeMap<DrivePath, Draft>,
     targets: FxHashMap<String, Target>,
@@ -54,7 +54,7 @@ impl Committed {
 }
 
 impl<'a> Drafts<'a> {
-    pub fn new(sight: &'a Sight<'a>) -> Self {
+    pub fn new(sight: &'a QuerySnapshot<'a>) -> Self {
         Self {
             sight,
             overlay: Overlay::new(&sight.view.snapshot),
@@ -72,7 +72,7 @@ impl<'a> Drafts<'a> {
         let is_full = self.files.len() == MOST_FILES;
         if let Entry::Vacant(entry) = self.files.entry(target.path.clone()) {
             if is_full {
-                return Err(Refusal::bad(format!(
+                return Err(HttpError::bad(format!(
                     "a request is limited to {MOST_FILES} files; put a dump of many graphs in a sink"
                 )));
             }
@@ -160,7 +160,7 @@ impl<'a> Drafts<'a> {
                 match site.indexer.await_load(file.id, file.position, wait)? {
                     Some((outcome, _)) if outcome.status == Status::Failed => {
                         let cause = outcome.message.unwrap_or_default();
-                        return Err(Refusal::internal(format!(
+                        return Err(HttpError::internal(format!(
                             "{iri} is stored, but did not load: {cause}"
                         )));
                     }
@@ -196,7 +196,7 @@ impl<'a> Drafts<'a> {
         let target = match &quad.graph_name {
             QuadGraph::NamedNode(name) => self.target(Some(name.as_str()))?,
             QuadGraph::DefaultGraph => self.target(None)?,
-            QuadGraph::BlankNode(_) => return Err(Refusal::bad("a graph's name must be an IRI")),
+            QuadGraph::BlankNode(_) => return Err(HttpError::bad("a graph's name must be an IRI")),
         };
         self.draft(&target).require_complete()?;
         Ok((target, quad.into()))
@@ -233,7 +233,7 @@ impl<'a> Drafts<'a> {
         files.extend(
             (paths.len() > FILES_NAMED).then(|| format!("and {} more", paths.len() - FILES_NAMED)),
         );
-        Err(Refusal::conflict(format!(
+        Err(HttpError::conflict(format!(
             "nothing was changed, as {name} would keep those triples from {}; change each file by \
              its own IRI",
             files.join(", ")
@@ -321,7 +321,7 @@ impl Store for Drafts<'_> {
             GraphTarget::NamedNode(name) => self.target(Some(name.as_str()))?,
             GraphTarget::DefaultGraph => self.target(None)?,
             GraphTarget::NamedGraphs | GraphTarget::AllGraphs => {
-                return Err(Refusal::forbidden(format!(
+                return Err(HttpError::forbidden(format!(
                     "{target} takes in every file's description, and cannot be written; name a \
                      graph, or delete the files"
                 )));

@@ -5,7 +5,7 @@ use valise_drive::{DrivePath, Location};
 use valise_ingest::address::GraphName;
 use valise_ingest::sink;
 
-use crate::exchange::{Call, Refusal, Result};
+use crate::exchange::{HttpError, RequestContext, Result};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Target {
@@ -18,9 +18,9 @@ pub struct Target {
 
 impl Target {
     /// `None` is the default graph.
-    pub fn of(name: Option<&str>, call: &Call) -> Result<Self> {
+    pub fn of(name: Option<&str>, call: &RequestContext) -> Result<Self> {
         let Some(name) = name else {
-            return Err(Refusal::forbidden(
+            return Err(HttpError::forbidden(
                 "the default graph is the union of all that you may read, and cannot be written; \
                  name a graph",
             ));
@@ -33,10 +33,11 @@ impl Target {
             }
             GraphName::Given(given) => given,
         };
-        let not_an_iri = |error| Refusal::bad(format!("{name:?} is not an absolute IRI: {error}"));
+        let not_an_iri =
+            |error| HttpError::bad(format!("{name:?} is not an absolute IRI: {error}"));
         let part = NamedNode::new(given).map_err(not_an_iri)?;
         if !base.reserves(part.as_str()) {
-            let user = call.caller.name().ok_or_else(Refusal::sign_in)?;
+            let user = call.caller.name().ok_or_else(HttpError::sign_in)?;
             let file = format!("{}.trig", sink::stem(part.as_str(), part.as_str()));
             return Ok(Self {
                 path: graphs_folder(user)?.path.child(&file)?.path,
@@ -54,7 +55,7 @@ impl Target {
     }
 
     /// The IRI of the one file that an insertion under this name changes, and so has to wait for.
-    pub fn file_behind(name: &str, call: &Call) -> String {
+    pub fn file_behind(name: &str, call: &RequestContext) -> String {
         match Self::of(Some(name), call) {
             Ok(target) => call
                 .site
@@ -84,12 +85,12 @@ pub fn graphs_folder(user: &str) -> Result<Location> {
     Ok(DrivePath::home_of(user)?.child(sink::GRAPHS)?)
 }
 
-pub fn is_a_folder(name: &str) -> Refusal {
+pub fn is_a_folder(name: &str) -> HttpError {
     refused(name, "a folder's graph is the union of its files' graphs")
 }
 
-pub fn refused(name: &str, why: &str) -> Refusal {
-    Refusal::forbidden(format!(
+pub fn refused(name: &str, why: &str) -> HttpError {
+    HttpError::forbidden(format!(
         "<{name}> cannot be written: {why}. Only RDF files in a sink can, by their own IRIs or by \
          names outside this server."
     ))
