@@ -2,7 +2,7 @@
 
 use mime::Mime;
 
-use crate::{formats, text};
+use crate::{encoding, formats, text};
 
 const UNKNOWN: &str = "application/octet-stream";
 
@@ -109,11 +109,11 @@ pub(crate) fn detect(head: &[u8], name: &str, declared_type: Option<&str>) -> St
     }
 }
 
-/// The `charset` parameter of a declared type.
+/// The `charset` parameter of a declared type, if it names a known encoding.
 pub(crate) fn charset(declared: &str) -> Option<&str> {
     let mut parameters = declared.split(';').filter_map(|it| it.split_once('='));
     let (_, label) = parameters.find(|it| it.0.trim().eq_ignore_ascii_case("charset"))?;
-    Some(label.trim_matches([' ', '"']))
+    Some(label.trim_matches([' ', '"'])).filter(|label| encoding::is_known(label))
 }
 
 /// Whether a file of this type is text, so that looking like text does not contradict it.

@@ -6,7 +6,7 @@ use oxrdf::Literal;
 use crate::error::Result;
 use crate::moment::Moment;
 use crate::xml::Element;
-use crate::{Limits, text, value};
+use crate::{Limits, encoding, value};
 
 pub(crate) const AUX: &str = "http://ns.adobe.com/exif/1.0/aux/";
 pub(crate) const BASIC: &str = "http://ns.adobe.com/xap/1.0/";
@@ -33,7 +33,7 @@ struct Value {
 impl Xmp {
     pub fn parse(packet: &[u8], limits: &Limits) -> Result<Self> {
         // Writers copy legacy strings into the packet as they are, NULs and all.
-        let document = value::clean(&text::decode(packet));
+        let document = value::clean(&encoding::decode(packet, None).text);
         let limit = limits.expanded_size(packet.len() as u64);
         let mut xmp = Self::default();
         let Some(rdf) = Element::find(document.as_bytes(), "RDF", None, limit)? else {

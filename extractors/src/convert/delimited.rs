@@ -5,12 +5,12 @@ use std::io::{Cursor, Read};
 use csv::{ByteRecord, ReaderBuilder};
 use oxrdf::Literal;
 
+use super::LONGEST_PIECE;
 use super::output::{Output, Stop};
 use super::table::{Row, Table};
-use super::{LONGEST_PIECE, text_of};
 use crate::Limits;
+use crate::encoding::decode_stream;
 use crate::input::{Input, read_up_to};
-use crate::text::encoding_of_start;
 
 pub(super) const TSV: &str = "text/tab-separated-values";
 
@@ -26,7 +26,7 @@ pub(super) fn convert(
     _: &Limits,
     output: &mut Output<'_>,
 ) -> Result<(), Stop> {
-    let mut text = text_of(input, encoding_of_start)?;
+    let mut text = decode_stream(input, output.declared_charset)?;
     let start = read_up_to(&mut text, SNIFFED_BYTES)?;
     if start.contains(&0) {
         return Err(Stop::because(

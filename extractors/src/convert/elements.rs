@@ -2,9 +2,9 @@
 
 use std::io::BufReader;
 
-use ::xml::common::Position;
+use ::xml::common::{Position, TextPosition};
 use ::xml::name::OwnedName;
-use ::xml::reader::XmlEvent;
+use ::xml::reader::{ErrorKind, XmlEvent};
 use ::xml::{Encoding, ParserConfig};
 use ego_tree::iter::Edge;
 use oxrdf::vocab::rdf;
@@ -12,7 +12,7 @@ use oxrdf::{Literal, NamedNode, NamedOrBlankNode};
 use scraper::Node;
 
 use super::output::{Output, Stop, property};
-use super::{DEEPEST, LONGEST_PIECE, text_of};
+use super::{DEEPEST, LONGEST_PIECE};
 use crate::error::Error;
 use crate::facts::Facts;
 use crate::input::{Input, read_all};
@@ -37,11 +37,17 @@ pub(super) fn convert_xml(
         .coalesce_characters(false)
         .max_data_length(LONGEST_PIECE)
         .max_attribute_length(LONGEST_PIECE)
-        .create_reader(BufReader::new(text_of(input, xml::encoding)?));
+        .create_reader(BufReader::new(xml::decode_file(
+            input,
+            output.declared_charset,
+        )?));
     let mut tree = Tree::new(output, false);
     let mut expanded = 0;
     while expanded as u64 <= allowed {
-        match reader.next().map_err(|error| fault(&error))? {
+        match reader
+            .next()
+            .map_err(|error| fault(&error, reader.position()))?
+        {
             XmlEvent::StartElement {
                 name, attributes, ..
             } => {
@@ -70,7 +76,8 @@ pub(super) fn convert_html(
     output: &mut Output<'_>,
 ) -> Result<(), Stop> {
     let mut no_triples = |_: oxrdf::TripleRef<'_>| Ok(());
-    let mut warnings = Facts::new(output.file, output.media_type, 0, &mut no_triples);
+    let mut warnings = Facts::new(output.file, output.media_type, 0, &mut no_triples)
+        .with_declared_charset(output.declared_charset);
     let page = formats::html_document(&read_all(input)?, &mut warnings)?;
     if let (_, Some(damage)) = warnings.finish()? {
         output.note(damage);
@@ -106,9 +113,14 @@ fn qualified(ours: &str, name: &OwnedName) -> NamedNode {
         .unwrap_or_else(|| property(ours, &name.local_name))
 }
 
-fn fault(error: &::xml::reader::Error) -> Stop {
-    let (place, message) = (error.position(), error.to_string());
-    let cause = message.strip_prefix(&format!("{place} "));
+fn fault(error: &::xml::reader::Error, last_event: TextPosition) -> Stop {
+    let message = error.to_string();
+    let cause = message.strip_prefix(&format!("{} ", error.position()));
+    // The parser puts every decoding error at the start of the file.
+    let place = match error.kind() {
+        ErrorKind::Utf8(_) => last_event,
+        _ => error.position(),
+    };
     Stop::at(place.row + 1, place.column + 1, cause.unwrap_or(&message))
 }
 

@@ -7,10 +7,10 @@ use oxrdf::vocab::{rdf, xsd};
 use oxrdf::{Literal, NamedNode, NamedOrBlankNode};
 
 use super::output::{Output, Stop, property};
-use super::{DEEPEST, LONGEST_PIECE, text_of};
+use super::{DEEPEST, LONGEST_PIECE};
 use crate::Limits;
+use crate::encoding::decode_stream;
 use crate::input::Input;
-use crate::text::encoding_of_start;
 use crate::vocab::{key, schema, valise};
 
 /// An object or array that has begun, and where its next value goes.
@@ -26,7 +26,7 @@ pub(super) fn convert(
     _: &Limits,
     output: &mut Output<'_>,
 ) -> Result<(), Stop> {
-    let text = text_of(input, encoding_of_start)?;
+    let text = decode_stream(input, output.declared_charset)?;
     read(text, 1, &mut Vec::new(), output)
 }
 
@@ -36,7 +36,7 @@ pub(super) fn convert_lines(
     _: &Limits,
     output: &mut Output<'_>,
 ) -> Result<(), Stop> {
-    let mut text = BufReader::new(text_of(input, encoding_of_start)?);
+    let mut text = BufReader::new(decode_stream(input, output.declared_charset)?);
     let mut open = vec![Open::array(output.file.into_owned().into(), None)];
     let mut line = Vec::new();
     for number in 1.. {

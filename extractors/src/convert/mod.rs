@@ -7,17 +7,14 @@ mod output;
 mod spreadsheet;
 mod table;
 
-use std::io::{self, Read, Seek};
+use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use encoding_rs::{Encoding, UTF_8};
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use oxrdf::TripleRef;
 
 use self::output::{Output, Stop};
-use crate::input::{Input, Storage, read_up_to};
-use crate::text::SAMPLE_SIZE;
-use crate::{Limits, Report, Source, Status, media_type};
+use crate::input::{Input, Storage};
+use crate::{Limits, Report, Source, Status, detect, media_type};
 
 /// The most that one row, name or value may take.
 const LONGEST_PIECE: usize = 16 << 20;
@@ -44,7 +41,8 @@ pub fn convert(
 ) -> io::Result<Report> {
     let media_type = media_type(source.name, source.declared_type);
     let mut input = Input::new(Storage::new(source.content)?);
-    let mut output = Output::new(source.iri, &media_type, emit);
+    let charset = source.declared_type.and_then(detect::charset);
+    let mut output = Output::new(source.iri, &media_type, charset, emit);
     let (status, message, place) = match converter(&media_type) {
         _ if input.get_ref().size() == 0 => (Status::Empty, None, None),
         None => (Status::Unsupported, None, None),
@@ -80,29 +78,4 @@ fn converter(media_type: &str) -> Option<Converter> {
         }
         _ => return None,
     })
-}
-
-/// The file as UTF-8. Bytes that should have been UTF-8 and are not pass, for a parser to point at.
-fn text_of<'i>(
-    input: &'i mut Input<'_>,
-    choose: fn(&[u8]) -> &'static Encoding,
-) -> io::Result<impl Read + 'i> {
-    input.rewind()?;
-    let mut sample = read_up_to(&mut *input, SAMPLE_SIZE)?;
-    // The first accent of a long table may come very late.
-    while sample.is_ascii() {
-        match read_up_to(&mut *input, SAMPLE_SIZE)? {
-            more if more.is_empty() => break,
-            more if more.is_ascii() => {}
-            more => sample.extend(more),
-        }
-    }
-    input.rewind()?;
-    let input: &mut dyn Read = input;
-    Ok(DecodeReaderBytesBuilder::new()
-        .encoding(Some(choose(&sample)).filter(|encoding| *encoding != UTF_8))
-        .bom_override(true)
-        .utf8_passthru(true)
-        .strip_bom(true)
-        .build(input))
 }

@@ -56,6 +56,8 @@ impl<E: Into<Error>> From<E> for Stop {
 pub(super) struct Output<'a> {
     pub file: NamedNodeRef<'a>,
     pub media_type: &'a str,
+    /// The `charset` of the `Content-Type` that the file came with.
+    pub declared_charset: Option<&'a str>,
     emit: &'a mut dyn FnMut(TripleRef<'_>) -> io::Result<()>,
     blank_nodes: u64,
     notes: Vec<String>,
@@ -66,11 +68,13 @@ impl<'a> Output<'a> {
     pub fn new(
         file: NamedNodeRef<'a>,
         media_type: &'a str,
+        declared_charset: Option<&'a str>,
         emit: &'a mut dyn FnMut(TripleRef<'_>) -> io::Result<()>,
     ) -> Self {
         Self {
             file,
             media_type,
+            declared_charset,
             emit,
             blank_nodes: 0,
             notes: Vec::new(),

@@ -10,7 +10,7 @@ use crate::input::Input;
 use crate::moment::Moment;
 use crate::package::Package;
 use crate::vocab::{dcterms, schema, valise};
-use crate::{Limits, text};
+use crate::{Limits, encoding};
 
 pub(super) struct Zip;
 
@@ -18,16 +18,17 @@ impl Extractor for Zip {
     fn descriptor(&self) -> Descriptor {
         Descriptor {
             name: "zip",
-            version: 1,
+            version: 2,
             media_types: &["application/zip", "application/x-zip-compressed"],
         }
     }
 
     fn extract(&self, input: &mut Input<'_>, limits: &Limits, facts: &mut Facts<'_>) -> Result<()> {
         let archive = Package::open(input, limits)?.archive;
-        facts
-            .file()
-            .add_text(rdfs::COMMENT, [text::decode(archive.comment())]);
+        facts.file().add_text(
+            rdfs::COMMENT,
+            [encoding::decode(archive.comment(), None).text],
+        );
         for index in 0..archive.len() {
             if facts.is_closed() {
                 break;

@@ -58,7 +58,7 @@ impl Extractor for Audio {
     fn descriptor(&self) -> Descriptor {
         Descriptor {
             name: "audio",
-            version: 1,
+            version: 2,
             media_types: MEDIA_TYPES,
         }
     }

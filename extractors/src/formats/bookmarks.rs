@@ -17,7 +17,7 @@ impl Extractor for Bookmarks {
     fn descriptor(&self) -> Descriptor {
         Descriptor {
             name: "bookmarks",
-            version: 1,
+            version: 2,
             media_types: &[OPML, XBEL],
         }
     }

@@ -29,7 +29,7 @@ impl Extractor for Feed {
     fn descriptor(&self) -> Descriptor {
         Descriptor {
             name: "feed",
-            version: 1,
+            version: 2,
             media_types: &[RSS, ATOM],
         }
     }

@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::facts::{Facts, Node};
 use crate::input::{Input, read_all, read_up_to};
 use crate::vocab::{dc, schema, valise, vcard};
-use crate::{Limits, text, value};
+use crate::{Limits, encoding, text, value};
 
 const MESSAGE: &str = "message/rfc822";
 const MAILBOX: &str = "application/mbox";
@@ -24,7 +24,7 @@ impl Extractor for Mail {
     fn descriptor(&self) -> Descriptor {
         Descriptor {
             name: "mail",
-            version: 1,
+            version: 2,
             media_types: &[MESSAGE, MAILBOX],
         }
     }
@@ -98,7 +98,8 @@ fn open<'a>(input: &'a mut Input<'_>) -> Result<(Box<dyn BufRead + 'a>, bool)> {
     let is_mailbox = start.trim_start().starts_with("From ");
     // Editors add a byte order mark, and the classic Mac OS ended lines with CR alone.
     if Encoding::for_bom(head).is_some() || (start.contains('\r') && !start.contains('\n')) {
-        let restored = text::decode(&read_all(input)?)
+        let restored = encoding::decode(&read_all(input)?, None)
+            .text
             .replace("\r\n", "\n")
             .replace('\r', "\n");
         return Ok((Box::new(Cursor::new(restored)), is_mailbox));
@@ -186,11 +187,7 @@ fn with_header_in_utf8(bytes: &[u8]) -> Vec<u8> {
         .map(<[u8]>::len)
         .sum();
     let (header, body) = bytes.split_at(length);
-    [
-        text::encoding_of_start(header).decode(header).0.as_bytes(),
-        body,
-    ]
-    .concat()
+    [encoding::decode(header, None).text.as_bytes(), body].concat()
 }
 
 fn add_people<'m>(

@@ -1,6 +1,6 @@
 //! Plain text and Markdown: how long they are, and their front matter in YAML or TOML.
 
-use std::io::Read;
+use std::io::{Read, Seek};
 
 use oxrdf::{Literal, Term};
 use toml::de::{DeTable, DeValue};
@@ -9,12 +9,13 @@ use yaml_rust2::scanner::TScalarStyle;
 
 use super::{Descriptor, Extractor};
 use crate::body::{BodyReader, Words};
+use crate::encoding::decode_stream;
 use crate::error::{Error, Result};
 use crate::facts::{Facts, Node};
 use crate::input::{Input, read_up_to};
 use crate::moment::Moment;
 use crate::vocab::{dc, schema, valise};
-use crate::{Limits, text, value};
+use crate::{Limits, value};
 
 const PLAIN: &str = "text/plain";
 const MARKDOWN: &str = "text/markdown";
@@ -30,7 +31,7 @@ impl Extractor for Prose {
     fn descriptor(&self) -> Descriptor {
         Descriptor {
             name: "text",
-            version: 1,
+            version: 2,
             media_types: &[PLAIN, MARKDOWN, "text/x-markdown"],
         }
     }
@@ -48,7 +49,7 @@ impl Extractor for Prose {
     }
 
     fn extract(&self, input: &mut Input<'_>, _: &Limits, facts: &mut Facts<'_>) -> Result<()> {
-        let start = read_up_to(text::stream(input, text::encoding_of_start)?, START_SIZE)?;
+        let start = read_up_to(decode_stream(&mut *input, None)?, START_SIZE)?;
         if start.contains(&0) {
             if start.iter().filter(|it| **it == 0).count() > 1 + start.len() / 100 {
                 return Err(Error::Malformed(
@@ -60,7 +61,8 @@ impl Extractor for Prose {
         if facts.media_type() != PLAIN {
             describe_markdown(&value::clean(&String::from_utf8_lossy(&start)), facts);
         }
-        let (words, characters) = count(text::stream(input, text::encoding_of_start)?)?;
+        input.rewind()?;
+        let (words, characters) = count(decode_stream(input, None)?)?;
         facts.file().add(schema::WORD_COUNT, [Literal::from(words)]);
         facts
             .file()
@@ -73,15 +75,22 @@ impl Extractor for Prose {
 fn count(mut utf8: impl Read) -> Result<(u64, u64)> {
     let (mut words, mut characters, mut after_space) = (0, 0, true);
     let mut buffer = Vec::new();
-    while (&mut utf8).take(64 * 1024).read_to_end(&mut buffer)? > 0 {
-        // The last character may be completed by the next read.
-        let whole = buffer.utf8_chunks().next().map_or("", |it| it.valid());
-        for character in whole.chars() {
+    loop {
+        let has_ended = (&mut utf8).take(64 * 1024).read_to_end(&mut buffer)? == 0;
+        // The next read may complete the last character, so it is kept until then.
+        let last_start = buffer.iter().rposition(|byte| !matches!(byte, 0x80..0xC0));
+        let end = last_start
+            .filter(|start| !has_ended && buffer.len() - start <= 4)
+            .unwrap_or(buffer.len());
+        for character in String::from_utf8_lossy(&buffer[..end]).chars() {
             words += u64::from(after_space && !character.is_whitespace());
             characters += u64::from(!matches!(character, '\r' | '\n'));
             after_space = character.is_whitespace();
         }
-        buffer.drain(..whole.len());
+        if has_ended {
+            break;
+        }
+        buffer.drain(..end);
     }
     Ok((words, characters))
 }
@@ -231,7 +240,7 @@ fn typed(text: &str) -> Option<Term> {
 }
 
 pub(super) fn read_body(input: &mut Input<'_>, words: &mut Words<'_>) -> Result<()> {
-    let text = text::stream(input, text::encoding_of_start)?;
+    let text = decode_stream(input, None)?;
     // One byte more shows that there is more.
     let start = read_up_to(text, words.limits.body_bytes.saturating_add(1))?;
     words.push(&String::from_utf8_lossy(&start));

@@ -8,11 +8,12 @@ use oxrdf::{Literal, NamedNodeRef, NamedOrBlankNode, Quad, Term};
 use oxrdfio::{RdfFormat, RdfParser};
 
 use super::{Descriptor, Extractor};
+use crate::encoding::decode_stream;
 use crate::error::{Error, Result};
 use crate::facts::Facts;
 use crate::input::Input;
 use crate::vocab::{dc, dcterms, schema, void};
-use crate::{Limits, contexts, text, value, xml};
+use crate::{Limits, contexts, value, xml};
 
 const RDF_XML: &str = "application/rdf+xml";
 const TURTLE: &str = "text/turtle";
@@ -40,7 +41,7 @@ impl Extractor for Rdf {
     fn descriptor(&self) -> Descriptor {
         Descriptor {
             name: "rdf",
-            version: 2,
+            version: 3,
             media_types: MEDIA_TYPES,
         }
     }
@@ -61,10 +62,10 @@ impl Extractor for Rdf {
         let format = RdfFormat::from_media_type(facts.media_type()).unwrap_or(RdfFormat::Turtle);
         let content = if format == RdfFormat::RdfXml {
             let limit = limits.expanded_size(input.get_ref().size());
-            check_entities(text::stream(input, xml::encoding)?, limit)?;
-            Box::new(without_declaration(text::stream(input, xml::encoding)?)?) as Box<dyn Read>
+            check_entities(xml::decode_file(input, None)?, limit)?;
+            Box::new(without_declaration(xml::decode_file(input, None)?)?) as Box<dyn Read>
         } else {
-            Box::new(text::stream(input, text::encoding_of_start)?)
+            Box::new(decode_stream(input, None)?)
         };
         let parser = RdfParser::from_format(format)
             .with_base_iri(BASE)

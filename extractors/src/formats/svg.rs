@@ -29,7 +29,7 @@ impl Extractor for Svg {
     fn descriptor(&self) -> Descriptor {
         Descriptor {
             name: "svg",
-            version: 1,
+            version: 2,
             media_types: &[MEDIA_TYPE],
         }
     }

@@ -2,14 +2,13 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use encoding_rs::{Encoding, UTF_8};
 use quick_xml::events::Event;
 
-use super::Element;
+use super::{DECLARATION_SIZE, Element};
 use crate::error::{Error, Result};
 use crate::facts::Facts;
 use crate::input::{Input, read_all};
-use crate::{Limits, text, value};
+use crate::{Limits, encoding, text, value};
 
 impl Element {
     /// Reads a file's root element. Damage is reported, and what came before it is kept.
@@ -22,11 +21,11 @@ impl Element {
         facts: &mut Facts<'_>,
     ) -> Result<Self> {
         let bytes = read_all(input)?;
-        let (decoded, encoding, has_errors) = encoding(&bytes).decode(&bytes);
-        if has_errors {
-            facts.warn(format_args!("some bytes are not {}", encoding.name()));
+        let decoded = encoding::decode(&bytes, xml_encoding(&bytes));
+        if decoded.has_errors {
+            facts.warn(format_args!("some bytes are not {}", decoded.encoding));
         }
-        let cleaned = value::clean(&decoded);
+        let cleaned = value::clean(&decoded.text);
         let root = first_element(&cleaned)
             .ok_or_else(|| Error::Malformed("not an XML document".into()))?;
         // The declaration names an encoding that the text is no longer in.
@@ -65,18 +64,12 @@ pub(crate) fn root_name(head: &[u8]) -> Option<String> {
     first_element(&text::peek(head))
 }
 
-/// The encoding that a document declares, unless its bytes are plainly UTF-8.
-pub(crate) fn encoding(bytes: &[u8]) -> &'static Encoding {
-    let start = text::peek(&bytes[..bytes.len().min(256)]);
-    let declared = declaration(start.trim_start())
-        .and_then(|it| it.split_once("encoding")?.1.split(['"', '\'']).nth(1))
-        .and_then(|label| Encoding::for_label_no_replacement(label.as_bytes()))
-        .map(Encoding::output_encoding)
-        .filter(|declared| *declared != UTF_8);
-    match (text::encoding_of_start(bytes), declared) {
-        (found, Some(declared)) if found != UTF_8 || bytes.is_ascii() => declared,
-        (found, _) => found,
-    }
+/// The encoding that an XML document declares, as a label to [decode](crate::encoding::decode) it
+/// with. Only the first 256 bytes are needed.
+pub fn xml_encoding(start: &[u8]) -> Option<&'static str> {
+    let start = text::peek(&start[..start.len().min(DECLARATION_SIZE)]);
+    let (_, rest) = declaration(start.trim_start())?.split_once("encoding")?;
+    encoding::embedded_label(rest.split(['"', '\'']).nth(1)?)
 }
 
 fn declaration(document: &str) -> Option<&str> {

@@ -2,17 +2,22 @@
 
 mod document;
 
-use std::io::Read;
+use std::io::{self, Read, Seek};
 
 use ::xml::ParserConfig;
 use ::xml::attribute::OwnedAttribute;
 use ::xml::name::OwnedName;
 use ::xml::reader::XmlEvent;
 
-pub(crate) use self::document::{encoding, root_name};
+pub(crate) use self::document::root_name;
+pub use self::document::xml_encoding;
+use crate::encoding::decode_stream;
 use crate::error::{Error, Result};
+use crate::input::{Input, read_up_to};
 
 const DEEPEST: usize = 256;
+/// The XML declaration is looked for in this many bytes.
+const DECLARATION_SIZE: usize = 256;
 
 pub(crate) struct Element {
     pub name: OwnedName,
@@ -152,6 +157,17 @@ impl Element {
             .find(|it| it.name.local_name == name)?;
         Some(&attribute.value)
     }
+}
+
+/// Streams a whole XML file as UTF-8. `charset`, from a `Content-Type`, overrules its declaration.
+pub(crate) fn decode_file<'i>(
+    input: &'i mut Input<'_>,
+    charset: Option<&str>,
+) -> io::Result<Box<dyn Read + 'i>> {
+    input.rewind()?;
+    let declared = xml_encoding(&read_up_to(&mut *input, DECLARATION_SIZE as u64)?);
+    input.rewind()?;
+    Ok(Box::new(decode_stream(input, charset.or(declared))?))
 }
 
 fn explain(error: &::xml::reader::Error, limit: u64) -> Error {

@@ -111,7 +111,7 @@ fn the_encoding_may_be_declared_anywhere() {
     ]
     .concat();
     let xml = [b"<?xml version='1.0' encoding='ISO-8859-15'?><html>", title].concat();
-    let wide = "<title>€ 5</title>"
+    let wide = "\u{FEFF}<title>€ 5</title>"
         .encode_utf16()
         .flat_map(u16::to_le_bytes);
     for outcome in [
@@ -123,7 +123,16 @@ fn the_encoding_may_be_declared_anywhere() {
         extract("page.html", None, late),
         extract("page.xhtml", None, xml),
         extract("page.html", None, Vec::from_iter(wide)),
-        extract("page.html", None, "<meta charset=latin1><title>€ 5</title>"),
+        extract(
+            "page.html",
+            None,
+            "\u{FEFF}<meta charset=latin1><title>€ 5</title>",
+        ),
+        extract(
+            "page.html",
+            None,
+            b"<meta charset=latin1><title>\x80 5</title>",
+        ),
     ] {
         assert_eq!(objects(&outcome, dc::TITLE), [Literal::from("€ 5").into()]);
     }

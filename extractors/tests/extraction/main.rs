@@ -2,6 +2,7 @@
 
 mod body;
 mod damage;
+mod encoding;
 mod fixtures;
 mod html;
 mod limits;

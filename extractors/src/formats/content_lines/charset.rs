@@ -1,51 +1,61 @@
-//! Bytes to text.
+//! Decodes iCalendar and vCard files, in which each property may name its own `CHARSET`.
 
-use encoding_rs::{Encoding, UTF_8};
+use encoding_rs::Encoding;
 
+use crate::encoding::{self, UTF_8};
 use crate::facts::Facts;
-use crate::text;
 
-/// Both formats are UTF-8. Other bytes are decoded line by line, since each property may name its
-/// own `CHARSET`, and one stray byte should not garble the rest.
+/// Decodes each line by its `CHARSET`. The lines that have none share one detected encoding.
 pub(super) fn decode(bytes: Vec<u8>, facts: &mut Facts<'_>) -> String {
-    let (text, encoding, has_errors) = UTF_8.decode(&bytes);
-    if !has_errors || encoding != UTF_8 {
-        return text.into_owned();
+    let bytes = match Encoding::for_bom(&bytes) {
+        Some((marked, _)) if !marked.is_ascii_compatible() => bytes,
+        _ => mend_split_characters(&bytes),
+    };
+    if Encoding::for_bom(&bytes).is_some() {
+        let decoded = encoding::decode(&bytes, None);
+        if decoded.has_errors {
+            facts.warn(format_args!("some bytes are not {}", decoded.encoding));
+        }
+        return decoded.text.into_owned();
     }
-    drop(text);
-    let bytes = mend_split_characters(&bytes);
-    let lines = || bytes.split_inclusive(|byte| *byte == b'\n');
-    let foreign: Vec<_> = lines()
-        .filter(|line| str::from_utf8(line).is_err())
+    let unlabelled: Vec<u8> = labelled_lines(&bytes)
+        .filter(|(_, label)| label.is_none())
+        .flat_map(|(line, _)| line.iter().copied())
         .collect();
-    let likeliest = text::likeliest_encoding(&foreign.concat());
+    let detected = Some(encoding::decode(&unlabelled, None).encoding);
 
     let mut text = String::with_capacity(bytes.len());
-    let mut stated = None;
-    let mut first_guessed = None;
-    for (index, line) in lines().enumerate() {
-        if !line.starts_with(b" ") && !line.starts_with(b"\t") {
-            stated = stated_charset(line).filter(|charset| *charset != UTF_8);
+    let mut has_warned = false;
+    for (number, (line, label)) in (1..).zip(labelled_lines(&bytes)) {
+        let decoded = encoding::decode(line, label.or(detected));
+        text.push_str(&decoded.text);
+        let name = decoded.encoding;
+        if decoded.has_errors && label.is_some() {
+            facts.warn(format_args!("some bytes are not {name}"));
+        } else if label.is_none() && !has_warned && encoding::decode(line, UTF_8).has_errors {
+            facts.warn(format_args!(
+                "line {number} is not UTF-8, so the file was read as {name}"
+            ));
+            has_warned = true;
         }
-        match (stated, str::from_utf8(line)) {
-            (Some(charset), _) => text.push_str(&charset.decode(line).0),
-            (None, Ok(line)) => text.push_str(line),
-            (None, Err(_)) => {
-                first_guessed.get_or_insert(index + 1);
-                text.push_str(&likeliest.decode_without_bom_handling(line).0);
-            }
-        }
-    }
-    if let Some(line) = first_guessed {
-        facts.warn(format_args!(
-            "line {line} is not UTF-8, and was read as {}",
-            likeliest.name()
-        ));
     }
     text
 }
 
-pub(super) fn stated_charset(line: &[u8]) -> Option<&'static Encoding> {
+/// Gives each line with the `CHARSET` of the property that it begins or continues.
+fn labelled_lines(bytes: &[u8]) -> impl Iterator<Item = (&[u8], Option<&'static str>)> {
+    let mut label = None;
+    bytes
+        .split_inclusive(|byte| *byte == b'\n')
+        .map(move |line| {
+            if !line.starts_with(b" ") && !line.starts_with(b"\t") {
+                label = stated_charset(line);
+            }
+            (line, label)
+        })
+}
+
+pub(super) fn stated_charset(line: &[u8]) -> Option<&'static str> {
     let header = line
         .split(|byte| *byte == b':')
         .next()?
@@ -53,7 +63,7 @@ pub(super) fn stated_charset(line: &[u8]) -> Option<&'static Encoding> {
     let label = header
         .split(|byte| *byte == b';')
         .find_map(|it| it.strip_prefix(b"CHARSET="))?;
-    Encoding::for_label_no_replacement(label)
+    encoding::embedded_label(str::from_utf8(label).ok()?)
 }
 
 /// Lines are folded after 75 bytes, even inside a character. Moves such a fold past it.

@@ -5,7 +5,7 @@ use std::iter;
 use quoted_printable::ParseMode;
 
 use super::charset::stated_charset;
-use crate::text;
+use crate::encoding;
 
 const QUOTED_PRINTABLE: &[&str] = &["ENCODING=QUOTED-PRINTABLE", "QUOTED-PRINTABLE"];
 const BASE64: &[&str] = &["ENCODING=BASE64", "ENCODING=B", "BASE64"];
@@ -64,11 +64,8 @@ fn decode_quoted_printable(line: &str) -> Option<String> {
     }
     // An encoded semicolon separates no fields.
     let bytes = quoted_printable::decode(value.replace("=3B", r"\;"), ParseMode::Robust).ok()?;
-    let charset =
-        stated_charset(header.as_bytes()).unwrap_or_else(|| text::likeliest_encoding(&bytes));
-    let value = charset
-        .decode(&bytes)
-        .0
+    let value = encoding::decode(&bytes, stated_charset(header.as_bytes()))
+        .text
         .replace("\r\n", "\n")
         .replace(['\r', '\n'], r"\n");
     let kept: Vec<_> = header

@@ -7,15 +7,15 @@ mod charset;
 mod lines;
 
 use calcard::common::PartialDateTime;
-use encoding_rs::UTF_8;
 use jiff::civil::{Date, Time};
 use jiff::tz::Offset;
 
 use crate::facts::Facts;
 use crate::moment::Moment;
+use crate::text;
 
 pub(super) fn begins_with(head: &[u8], name: &str) -> bool {
-    let text = UTF_8.decode(head).0;
+    let text = text::peek(head);
     let first_line = text
         .trim_start()
         .split(['\r', '\n'])

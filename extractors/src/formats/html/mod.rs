@@ -46,7 +46,7 @@ impl Extractor for WebPage {
     fn descriptor(&self) -> Descriptor {
         Descriptor {
             name: "html",
-            version: 1,
+            version: 2,
             media_types: &[HTML, XHTML],
         }
     }

@@ -1,10 +1,10 @@
 //! Bytes to a tree, as a browser builds it, but of bounded depth and size.
 
 use std::cell::Cell;
+use std::mem;
 
 use ego_tree::NodeId;
 use ego_tree::iter::Edge;
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use html5ever::TokenizerResult;
 use html5ever::tokenizer::{
     BufferQueue, Tag, TagKind, Token, TokenSink, TokenSinkResult, Tokenizer, TokenizerOpts,
@@ -16,7 +16,7 @@ use super::page::Markup;
 use super::{XHTML, is_declared_xml};
 use crate::error::{Error, Result};
 use crate::facts::Facts;
-use crate::xml;
+use crate::{encoding, xml};
 
 /// The readers recurse, and the parser's time grows with the square of the depth.
 pub(super) const DEEPEST: usize = 256;
@@ -32,26 +32,25 @@ const RAW: &[&str] = &["iframe", "script", "style", "textarea", "title"];
 
 pub(crate) fn document(bytes: &[u8], facts: &mut Facts<'_>) -> Result<Html> {
     let is_xhtml = facts.media_type() == XHTML;
-    let certain = certain_encoding(bytes, facts.declared_charset());
-    let (mut text, mut encoding, mut has_errors) = certain
-        .unwrap_or_else(|| xml::encoding(bytes))
-        .decode(bytes);
-    if text.matches('\0').count() > 1 + text.len() / 10 {
+    let charset = facts.declared_charset();
+    let mut decoded = encoding::decode(bytes, charset.or_else(|| xml::xml_encoding(bytes)));
+    if decoded.text.matches('\0').count() > 1 + decoded.text.len() / 10 {
         return Err(Error::Malformed(
-            "not HTML: it is full of NUL characters".into(),
+            "it is full of NUL characters, so it is not HTML, or is UTF-16 without a byte order mark".into(),
         ));
     }
-    let (mut tree, mut damage) = build(&text, is_xhtml);
-    if certain.is_none()
-        && let Some(declared) = declared_encoding(&tree)
-        && let again = declared.decode(bytes)
-        && again.0 != text
+    let (mut tree, mut damage) = build(&decoded.text, is_xhtml);
+    // A `<meta>` is found only by parsing, so the page may have to be parsed again.
+    if charset.is_none()
+        && let Some(label) = meta_charset(&tree)
     {
-        (text, encoding, has_errors) = again;
-        (tree, damage) = build(&text, is_xhtml);
+        let first = mem::replace(&mut decoded, encoding::decode(bytes, Some(label)));
+        if decoded.text != first.text {
+            (tree, damage) = build(&decoded.text, is_xhtml);
+        }
     }
-    if has_errors {
-        facts.warn(format_args!("some bytes are not {}", encoding.name()));
+    if decoded.has_errors {
+        facts.warn(format_args!("some bytes are not {}", decoded.encoding));
     }
     for warning in damage {
         facts.warn(warning);
@@ -59,18 +58,7 @@ pub(crate) fn document(bytes: &[u8], facts: &mut Facts<'_>) -> Result<Html> {
     Ok(tree)
 }
 
-/// The encoding, if no `<meta>` can overrule it. Editors save as UTF-8 and leave the old one in.
-fn certain_encoding(bytes: &[u8], charset: Option<&str>) -> Option<&'static Encoding> {
-    match bytes {
-        _ if let Some((marked, _)) = Encoding::for_bom(bytes) => Some(marked),
-        [1..=127, 0, 1..=127, 0, ..] => Some(UTF_16LE),
-        [0, 1..=127, 0, 1..=127, ..] => Some(UTF_16BE),
-        _ if !bytes.is_ascii() && str::from_utf8(bytes).is_ok() => Some(UTF_8),
-        _ => legacy_encoding(charset?),
-    }
-}
-
-fn declared_encoding(tree: &Html) -> Option<&'static Encoding> {
+fn meta_charset(tree: &Html) -> Option<&'static str> {
     let elements = tree.root_element().descendent_elements();
     let label = elements.filter(|it| it.tag() == "meta").find_map(|meta| {
         if let Some(label) = meta.get("charset") {
@@ -81,14 +69,7 @@ fn declared_encoding(tree: &Html) -> Option<&'static Encoding> {
         let label = content.split_once("charset")?.1.split(';').next()?;
         Some(label.trim_matches([' ', '=', '"', '\'']).to_owned())
     });
-    legacy_encoding(&label?)
-}
-
-/// A claim of UTF-8 adds nothing: the bytes show whether it is true.
-fn legacy_encoding(label: &str) -> Option<&'static Encoding> {
-    Encoding::for_label_no_replacement(label.as_bytes())
-        .map(Encoding::output_encoding)
-        .filter(|it| *it != UTF_8)
+    encoding::embedded_label(&label?)
 }
 
 /// The tree, and what was wrong with the text.

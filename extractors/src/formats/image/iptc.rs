@@ -4,7 +4,7 @@ use std::iter;
 
 use super::bytes::Bytes;
 use crate::moment::Moment;
-use crate::{text, value};
+use crate::{encoding, value};
 
 pub(super) const OBJECT_NAME: u64 = 5;
 pub(super) const KEYWORDS: u64 = 25;
@@ -35,10 +35,10 @@ impl Iptc {
             .collect();
         // The dataset that names the encoding is seldom there, and not updated when it is.
         let sample: Vec<_> = fields.iter().map(|(_, _, content)| *content).collect();
-        let encoding = text::likeliest_encoding(&sample.join(&b' '));
-        let texts = fields
-            .iter()
-            .map(|&(_, number, content)| (number, value::clean(&encoding.decode(content).0)));
+        let label = Some(encoding::decode(&sample.join(&b' '), None).encoding);
+        let texts = fields.iter().map(|&(_, number, content)| {
+            (number, value::clean(&encoding::decode(content, label).text))
+        });
         Self(texts.filter(|(_, text)| !text.is_empty()).collect())
     }
 

@@ -48,7 +48,7 @@ impl Extractor for Picture {
     fn descriptor(&self) -> Descriptor {
         Descriptor {
             name: "image",
-            version: 1,
+            version: 2,
             media_types: MEDIA_TYPES,
         }
     }

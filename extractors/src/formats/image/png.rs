@@ -2,13 +2,12 @@
 
 use std::io::{Seek, SeekFrom};
 
-use encoding_rs::WINDOWS_1252;
 use flate2::read::ZlibDecoder;
 
 use super::{Blocks, iptc};
-use crate::Limits;
 use crate::error::{Error, Result};
 use crate::input::{Input, read_array, read_exactly, read_up_to};
+use crate::{Limits, encoding};
 
 const CHECKSUM_SIZE: i64 = 4;
 
@@ -61,9 +60,9 @@ impl Texts {
         } else {
             content.to_vec()
         };
-        // The older chunks are Latin-1 by the standard, and often UTF-8 in practice.
-        let text = String::from_utf8(content)
-            .unwrap_or_else(|error| WINDOWS_1252.decode(error.as_bytes()).0.into_owned());
+        // The standard says Latin-1 for the older chunks, but many writers put UTF-8 there.
+        let label = str::from_utf8(&content).map_or("ISO-8859-1", |_| "UTF-8");
+        let text = encoding::decode(&content, Some(label)).text.into_owned();
         Ok((String::from_utf8_lossy(keyword).into_owned(), text))
     }
 

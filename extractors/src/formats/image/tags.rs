@@ -1,12 +1,11 @@
 //! Typed access to the Exif tags of the main picture.
 
-use encoding_rs::{UTF_16BE, UTF_16LE};
 use exif::{Exif, In, Tag, Value};
 
 use crate::error::Error;
 use crate::facts::Facts;
 use crate::moment::{Moment, parse_offset};
-use crate::{text, value};
+use crate::{encoding, text, value};
 
 #[derive(Default)]
 pub(super) struct Tags(Option<Exif>);
@@ -44,7 +43,12 @@ impl Tags {
         let (Value::Byte(bytes) | Value::Undefined(bytes, _)) = self.value(tag)? else {
             return None;
         };
-        not_blank(UTF_16LE.decode(bytes).0.split('\0').next()?)
+        not_blank(
+            encoding::decode(bytes, Some("UTF-16LE"))
+                .text
+                .split('\0')
+                .next()?,
+        )
     }
 
     pub fn user_comment(&self) -> Option<String> {
@@ -52,12 +56,12 @@ impl Tags {
             return None;
         };
         let utf16 = if self.0.as_ref()?.little_endian() {
-            UTF_16LE
+            "UTF-16LE"
         } else {
-            UTF_16BE
+            "UTF-16BE"
         };
         match bytes.split_at_checked(8)? {
-            (b"UNICODE\0", comment) => not_blank(&utf16.decode(comment).0),
+            (b"UNICODE\0", comment) => not_blank(&encoding::decode(comment, Some(utf16)).text),
             (b"ASCII\0\0\0", comment) => not_blank(&text::decode_terminated(comment)),
             // With no encoding named, cameras keep data of their own here.
             _ => None,

@@ -4,13 +4,16 @@ use std::io::BufRead;
 
 use calamine::{Data, Reader, Xls};
 use cfb::CompoundFile;
-use encoding_rs::{UTF_16LE, WINDOWS_1252};
 
 use super::{EXCEL, POWERPOINT};
 use crate::body::{Markup, Words};
+use crate::encoding::decode;
 use crate::error::{Error, Result};
 use crate::input::{Input, read_up_to};
 use crate::package::{Package, ZIP_SIGNATURE};
+
+const UTF_16LE: &str = "UTF-16LE";
+const WINDOWS_1252: &str = "windows-1252";
 
 const MARKUP: Markup = Markup {
     within: &["t"],
@@ -98,7 +101,7 @@ fn read_slides(records: &[u8], words: &mut Words<'_>) {
             _ => None,
         };
         if let Some((encoding, text)) = encoding.zip(records.get(at..at + length)) {
-            words.push(&encoding.decode_without_bom_handling(text).0);
+            words.push(&decode(text, Some(encoding)).text);
             words.end_line();
         }
         at += if is_container { 0 } else { length };
@@ -145,8 +148,8 @@ fn read_pieces(document: &[u8], table: &[u8], words: &mut Words<'_>) -> Option<(
             offset if offset & NARROW == 0 => (UTF_16LE, offset, 2 * length),
             offset => (WINDOWS_1252, (offset - NARROW) / 2, length),
         };
-        let text = encoding.decode_without_bom_handling(document.get(offset..offset + length)?);
-        let shown = text.0.chars().filter_map(|character| {
+        let text = decode(document.get(offset..offset + length)?, Some(encoding)).text;
+        let shown = text.chars().filter_map(|character| {
             match character {
                 '\u{13}' => in_field_code = true,
                 '\u{14}' | '\u{15}' => in_field_code = false,

@@ -48,7 +48,7 @@ impl Extractor for Office {
     fn descriptor(&self) -> Descriptor {
         Descriptor {
             name: "office",
-            version: 1,
+            version: 2,
             media_types: MEDIA_TYPES,
         }
     }

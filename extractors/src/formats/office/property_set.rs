@@ -133,7 +133,11 @@ fn decode(bytes: &[u8], encoding: Option<&'static Encoding>) -> String {
     let Some(encoding) = encoding else {
         return text::decode_terminated(bytes);
     };
-    encoding.decode(bytes).0.split('\0').take(1).collect()
+    crate::encoding::decode(bytes, Some(encoding.name()))
+        .text
+        .split('\0')
+        .take(1)
+        .collect()
 }
 
 fn array<const N: usize>(bytes: &[u8], at: usize) -> Option<[u8; N]> {

@@ -4,13 +4,13 @@ mod body;
 mod outline;
 mod properties;
 
-use encoding_rs::Encoding;
 use lopdf::xref::XrefRecovery;
 use lopdf::{DecompressError, Dictionary, Document, LoadOptions, Object, ObjectId};
 use oxrdf::Literal;
 
 use super::{Descriptor, Extractor};
 use crate::body::BodyReader;
+use crate::encoding::{self, UTF_8};
 use crate::error::{Error, Result};
 use crate::facts::Facts;
 use crate::input::{Input, read_all};
@@ -26,7 +26,7 @@ impl Extractor for Pdf {
     fn descriptor(&self) -> Descriptor {
         Descriptor {
             name: "pdf",
-            version: 1,
+            version: 2,
             media_types: &[MEDIA_TYPE, "application/x-pdf"],
         }
     }
@@ -161,11 +161,12 @@ fn dictionary<'a>(
 fn string(document: &Document, owner: &Dictionary, key: &[u8]) -> Option<String> {
     let object = owner.get_deref(key, document).ok()?;
     let bytes = object.as_str().ok()?;
-    // Against the standard, writers also use UTF-16LE, and UTF-8 with no mark.
-    let text = match (Encoding::for_bom(bytes), str::from_utf8(bytes)) {
-        (Some((encoding, _)), _) => encoding.decode(bytes).0.into_owned(),
-        (None, Ok(text)) => text.to_owned(),
-        (None, Err(_)) => lopdf::decode_text_string(object).ok()?,
+    // The standard's PDFDocEncoding has no label, and many writers use UTF-8 in its place.
+    let decoded = encoding::decode(bytes, UTF_8);
+    let text = if decoded.has_errors && Some(decoded.encoding) == UTF_8 {
+        lopdf::decode_text_string(object).ok()?
+    } else {
+        decoded.text.into_owned()
     };
     // A pair of escapes encloses a language code.
     let text: String = text.split('\u{1B}').step_by(2).collect();

@@ -33,7 +33,7 @@ impl Extractor for Video {
     fn descriptor(&self) -> Descriptor {
         Descriptor {
             name: "video",
-            version: 1,
+            version: 2,
             media_types: MEDIA_TYPES,
         }
     }

@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use encoding_rs::UTF_16BE;
 use oxrdf::vocab::rdfs;
 
 use super::{big_endian, content, cut_short, go_to};
+use crate::encoding;
 use crate::error::{Error, Result};
 use crate::formats::recording::{Recording, Tag};
 use crate::input::{Input, read_array};
@@ -194,7 +194,9 @@ fn item_text(item: &[u8]) -> Option<String> {
     let data = item.get(..big_endian(item.get(..4)?) as usize)?;
     match (data.get(4..12)?, data.get(16..)?) {
         (b"data\0\0\0\x01", text) => Some(text::decode_terminated(text)),
-        (b"data\0\0\0\x02", text) => Some(UTF_16BE.decode(text).0.into_owned()),
+        (b"data\0\0\0\x02", text) => {
+            Some(encoding::decode(text, Some("UTF-16BE")).text.into_owned())
+        }
         _ => None,
     }
 }
@@ -205,7 +207,8 @@ fn user_text(kind: &[u8; 4], data: &[u8]) -> Option<String> {
         return item_text(data);
     }
     if kind[0] != 0xA9 {
-        return text::decode(data.get(6..)?)
+        return encoding::decode(data.get(6..)?, None)
+            .text
             .split('\0')
             .next()
             .map(str::to_owned);
@@ -213,7 +216,7 @@ fn user_text(kind: &[u8; 4], data: &[u8]) -> Option<String> {
     let counted = data.get(4..)?.get(..big_endian(&data[..2]) as usize);
     Some(counted.map_or_else(
         || text::decode_terminated(data),
-        |it| text::decode(it).into_owned(),
+        |bytes| encoding::decode(bytes, None).text.into_owned(),
     ))
 }
 
