@@ -1,4 +1,7 @@
-//! RSS 0.9 to 2.0 and Atom, as a SIOC forum and its posts.
+//! Maps RSS 0.9 to 2.0 and Atom to a SIOC forum and its posts. [`crate::xml`] does the parsing.
+//!
+//! `feed-rs` 3.0 is not used because it converts every date to UTC, drops RSS 1.0 items that have
+//! no link, and returns nothing from a truncated feed.
 
 use oxiri::Iri;
 use oxrdf::NamedNode;

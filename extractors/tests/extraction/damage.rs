@@ -23,6 +23,17 @@ fn a_sample_with_flipped_bytes_gives_facts_or_a_cause() {
     });
 }
 
+#[test]
+fn a_video_that_lacks_its_end_keeps_its_metadata() {
+    let whole = Sample::named("video/ferry.mkv");
+    let outcome = whole
+        .with_bytes(&whole.bytes[..whole.bytes.len() * 9 / 10])
+        .extract();
+
+    assert_eq!(outcome.report.status, Status::Partial);
+    assert_eq!(outcome.triples, whole.extract().triples);
+}
+
 fn check_damage(damage: impl Fn(&mut Vec<u8>, &mut fastrand::Rng)) {
     for sample in Sample::all().iter().filter(|it| !it.bytes.is_empty()) {
         for seed in 0..ROUNDS {

@@ -1,4 +1,9 @@
-//! Matroska and WebM, by the elements before the first cluster and those that the index points to.
+//! Reads the metadata of Matroska and WebM files from the elements before the first cluster, and
+//! from those that the seek head points to.
+//!
+//! The crates for this fail on damaged or large files. `matroska-demuxer` 0.8 returns nothing if
+//! the cues at the end of a file are missing. `matroska` 0.30 allocates whatever size an element
+//! claims. It and Symphonia 0.6 load every attachment into memory.
 
 use std::collections::BTreeSet;
 use std::io::Seek;

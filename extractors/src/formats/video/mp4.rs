@@ -1,4 +1,7 @@
-//! MP4, QuickTime and 3GP, by the boxes in `moov`.
+//! Reads the metadata of MP4, QuickTime and 3GP files from the boxes in `moov`.
+//!
+//! No crate reads both the tags and the location. `nom-exif` 3.8 has no title. `mp4-atom` 0.17,
+//! `mp4` 0.14, `re_mp4` 0.5, `mp4parse` 0.17 and Symphonia 0.6 skip the `loci` and `©xyz` boxes.
 
 use std::ops::Range;
 
