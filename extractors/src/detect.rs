@@ -1,6 +1,6 @@
 //! Tells a file's media type from its declared type, its name and its first bytes.
 
-use mime::Mime;
+use mime_guess::Mime;
 
 use crate::{encoding, formats, text};
 
