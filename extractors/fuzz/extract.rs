@@ -16,7 +16,7 @@ const FILE: NamedNodeRef<'_> = NamedNodeRef::new_unchecked("http://example.org/f
 
 static MEDIA_TYPES: LazyLock<Vec<String>> = LazyLock::new(|| {
     let extensions = env::var("FORMAT").expect("FORMAT should list extensions, as in `mp4,mov`");
-    let names = extensions.split(',').map(|it| format!("file.{it}"));
+    let names = extensions.split(',').map(|extension| format!("file.{extension}"));
     names.map(|name| media_type(&name, None)).collect()
 });
 

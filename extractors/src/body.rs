@@ -92,7 +92,8 @@ impl Words<'_> {
         let room = (self.limits.body_bytes as usize).saturating_sub(self.text.len());
         let fitting = &text[..text.floor_char_boundary(room)];
         if !self.is_full {
-            let is_shown = |it: &char| !it.is_control() || matches!(it, '\n' | '\t');
+            let is_shown =
+                |character: &char| !character.is_control() || matches!(character, '\n' | '\t');
             let text = fitting
                 .replace("\r\n", "\n")
                 .replace(['\r', '\u{b}', '\u{c}'], "\n");
@@ -103,7 +104,10 @@ impl Words<'_> {
 
     /// Where white space in the source is only layout.
     pub fn push_flowing(&mut self, text: &str) {
-        for (number, word) in text.split(|it: char| it.is_ascii_whitespace()).enumerate() {
+        for (number, word) in text
+            .split(|character: char| character.is_ascii_whitespace())
+            .enumerate()
+        {
             if number > 0 {
                 self.space();
             }
@@ -112,14 +116,17 @@ impl Words<'_> {
     }
 
     pub fn space(&mut self) {
-        if self.text.ends_with(|it: char| !it.is_whitespace()) {
+        if self
+            .text
+            .ends_with(|character: char| !character.is_whitespace())
+        {
             self.push(" ");
         }
     }
 
     pub fn end_line(&mut self) {
         self.text.truncate(self.text.trim_end_matches(' ').len());
-        if self.text.ends_with(|it| it != '\n') {
+        if self.text.ends_with(|character| character != '\n') {
             self.push("\n");
         }
     }

@@ -65,7 +65,7 @@ static ACTIVITY_STREAMS: LazyLock<String> = LazyLock::new(|| {
 /// ```
 /// use valise_extractors::json_ld_context;
 ///
-/// assert!(json_ld_context("https://schema.org").is_some_and(|it| it.contains("@vocab")));
+/// assert!(json_ld_context("https://schema.org").is_some_and(|context| context.contains("@vocab")));
 /// assert_eq!(json_ld_context("https://example.org/context.jsonld"), None);
 /// ```
 pub fn json_ld_context(url: &str) -> Option<&'static str> {
@@ -98,7 +98,7 @@ pub(crate) fn load(url: &str) -> Result<LoadedDocument, Box<dyn Error + Send + S
 
 /// Whether the schema.org property of that name holds a date or a time.
 pub(crate) fn is_schema_date(name: &str) -> bool {
-    SCHEMA_DATES.split(' ').any(|it| it == name)
+    SCHEMA_DATES.split(' ').any(|date| date == name)
 }
 
 fn context(definitions: &str, coercions: &[(&str, &str)]) -> String {

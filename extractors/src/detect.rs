@@ -80,7 +80,8 @@ pub(crate) fn detect(head: &[u8], name: &str, declared_type: Option<&str>) -> St
     }
 
     let start = text::peek(head);
-    let is_binary = start.contains(|it| matches!(it, '\0'..='\u{6}' | '\u{E}'..='\u{19}'));
+    let is_binary =
+        start.contains(|character| matches!(character, '\0'..='\u{6}' | '\u{E}'..='\u{19}'));
     let is_ours = formats::for_media_type(&claimed).is_some();
     let guessed = || formats::guess(&start).filter(|_| !is_binary);
     if !is_binary && claimed == PLAIN {
@@ -92,7 +93,7 @@ pub(crate) fn detect(head: &[u8], name: &str, declared_type: Option<&str>) -> St
     let is_free_text = !is_binary
         && ["markdown", "/turtle", "/trig", "/n3"]
             .iter()
-            .any(|it| claimed.ends_with(it));
+            .any(|suffix| claimed.ends_with(suffix));
     let in_doubt = is_ours || claimed == UNKNOWN || (is_binary && claimed.starts_with("text/"));
     if !in_doubt || is_free_text {
         return claimed;
@@ -111,8 +112,11 @@ pub(crate) fn detect(head: &[u8], name: &str, declared_type: Option<&str>) -> St
 
 /// The `charset` parameter of a declared type, if it names a known encoding.
 pub(crate) fn charset(declared: &str) -> Option<&str> {
-    let mut parameters = declared.split(';').filter_map(|it| it.split_once('='));
-    let (_, label) = parameters.find(|it| it.0.trim().eq_ignore_ascii_case("charset"))?;
+    let mut parameters = declared
+        .split(';')
+        .filter_map(|parameter| parameter.split_once('='));
+    let (_, label) =
+        parameters.find(|parameter| parameter.0.trim().eq_ignore_ascii_case("charset"))?;
     Some(label.trim_matches([' ', '"'])).filter(|label| encoding::is_known(label))
 }
 
@@ -120,10 +124,10 @@ pub(crate) fn charset(declared: &str) -> Option<&str> {
 fn is_textual(media_type: &str) -> bool {
     ["text/", "message/"]
         .iter()
-        .any(|it| media_type.starts_with(it))
+        .any(|prefix| media_type.starts_with(prefix))
         || ["xml", "json", "/mbox", "/trig", "/n-quads", "/n-triples"]
             .iter()
-            .any(|it| media_type.ends_with(it))
+            .any(|suffix| media_type.ends_with(suffix))
 }
 
 fn informative_essence(declared: &str) -> Option<String> {

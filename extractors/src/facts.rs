@@ -225,7 +225,7 @@ impl<'a> Node<'_, 'a> {
 
     /// Adds a date as people write it. One that cannot be read is reported.
     pub fn add_date(&mut self, predicate: NamedNodeRef<'_>, written: Option<&str>) {
-        let Some(written) = written.map(str::trim).filter(|it| !it.is_empty()) else {
+        let Some(written) = written.map(str::trim).filter(|text| !text.is_empty()) else {
             return;
         };
         match Moment::parse_written(written) {

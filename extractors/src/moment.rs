@@ -58,22 +58,22 @@ impl Moment {
             return Self::since_year(1970, unix_time);
         }
         let words: Vec<_> = text
-            .split(|it: char| it == ',' || it.is_whitespace())
-            .filter(|it| !it.is_empty())
+            .split(|character: char| character == ',' || character.is_whitespace())
+            .filter(|word| !word.is_empty())
             .collect();
         let offset = words.iter().find_map(|word| zone_offset(word));
-        let month_of = |word: &&str| MONTHS.iter().position(|it| word.starts_with(it));
+        let month_of = |word: &&str| MONTHS.iter().position(|month| word.starts_with(month));
         let Some(month) = words.iter().rev().find_map(month_of) else {
-            let is_year_first = text.get(..4)?.bytes().all(|it| it.is_ascii_digit());
+            let is_year_first = text.get(..4)?.bytes().all(|byte| byte.is_ascii_digit());
             let spaced = text.replace(char::is_whitespace, " ");
             let moment = Self::parse(&spaced).filter(|_| is_year_first)?;
             return moment.or_offset(offset).in_half_of_day(&words);
         };
         let mut numbers = words
             .iter()
-            .filter(|it| it.starts_with(|c: char| c.is_ascii_digit()) && !it.contains(':'))
-            .map(|it| {
-                it.trim_end_matches(|c: char| !c.is_ascii_digit())
+            .filter(|word| word.starts_with(|c: char| c.is_ascii_digit()) && !word.contains(':'))
+            .map(|word| {
+                word.trim_end_matches(|c: char| !c.is_ascii_digit())
                     .parse::<u16>()
                     .ok()
             });
@@ -85,8 +85,8 @@ impl Moment {
         };
         let clock = words
             .iter()
-            .find(|it| it.contains(':') && it.starts_with(|c: char| c.is_ascii_digit()));
-        let clock = clock.map(|it| format!("T{it}")).unwrap_or_default();
+            .find(|word| word.contains(':') && word.starts_with(|c: char| c.is_ascii_digit()));
+        let clock = clock.map(|clock| format!("T{clock}")).unwrap_or_default();
         if day > 31 || year > 9999 {
             return None;
         }
@@ -100,8 +100,8 @@ impl Moment {
             return Some(self);
         };
         let has = |half| {
-            let mut letters = words.iter().flat_map(|it| it.split(char::is_numeric));
-            letters.any(|it| it.replace('.', "").trim_end_matches(['+', '-']) == half)
+            let mut letters = words.iter().flat_map(|word| word.split(char::is_numeric));
+            letters.any(|suffix| suffix.replace('.', "").trim_end_matches(['+', '-']) == half)
         };
         let hour = match clock.hour() {
             hour @ ..12 if has("pm") => hour + 12,
@@ -116,7 +116,7 @@ impl Moment {
         let start = Date::new(year, 1, 1).ok()?.to_datetime(Time::midnight());
         let clock = start.checked_add(SignedDuration::from_secs(seconds)).ok()?;
         Some(Self::Time(clock, Some(Offset::UTC)))
-            .filter(|it| seconds != 0 && it.is_in_common_era())
+            .filter(|moment| seconds != 0 && moment.is_in_common_era())
     }
 
     /// The first of several sources' values, with the offset of any that shows the same clock.

@@ -77,7 +77,7 @@ pub fn extract(
         None => (Status::Unsupported, None),
         Some(extractor)
             if let name = extractor.descriptor().name
-                && source.switched_off.iter().any(|it| it == name) =>
+                && source.switched_off.iter().any(|disabled| disabled == name) =>
         {
             let message = format!("the extractor {name} is switched off");
             (Status::Unsupported, Some(message))

@@ -19,10 +19,10 @@ pub(crate) fn peek(head: &[u8]) -> Cow<'_, str> {
 pub(crate) fn without_markup(text: &str) -> String {
     let has_tags = ["</", "/>", "<br", "<p>", "<img "]
         .iter()
-        .any(|it| text.contains(it));
+        .any(|tag| text.contains(tag));
     let has_entities = ["&#", "&amp;", "&nbsp;", "&quot;"]
         .iter()
-        .any(|it| text.contains(it));
+        .any(|entity| text.contains(entity));
     if has_tags || (has_entities && !text.contains('<')) {
         mail_parser::decoders::html::html_to_text(text)
     } else {

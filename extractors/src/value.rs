@@ -69,10 +69,14 @@ pub(crate) fn keywords<'a>(items: impl IntoIterator<Item = &'a str>) -> Vec<&'a 
     if let [list] = keywords[..] {
         keywords = list
             .split([',', ';'])
-            .map(|it| it.trim().trim_matches('"'))
+            .map(|keyword| keyword.trim().trim_matches('"'))
             .collect();
     }
-    keywords.retain(|keyword| !keyword.chars().all(|it| it.is_ascii_punctuation()));
+    keywords.retain(|keyword| {
+        !keyword
+            .chars()
+            .all(|character| character.is_ascii_punctuation())
+    });
     keywords
 }
 
@@ -111,7 +115,7 @@ pub(crate) fn iri(address: &str) -> Option<NamedNode> {
 
 /// Like [`iri`], but people leave out the scheme of a web address.
 pub(crate) fn web_address(written: &str) -> Option<NamedNode> {
-    let written = Some(written.trim()).filter(|it| !it.is_empty())?;
+    let written = Some(written.trim()).filter(|address| !address.is_empty())?;
     iri(written).or_else(|| iri(&format!("http://{written}")))
 }
 

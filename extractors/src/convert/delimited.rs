@@ -86,7 +86,7 @@ fn likeliest_delimiter(start: &[u8], is_tsv: bool) -> u8 {
         let widths: Vec<_> = (rows.flatten().take(SNIFFED_ROWS))
             .map(|row| row.len())
             .collect();
-        let count = |width| widths.iter().filter(|it| **it == width).count();
+        let count = |width| widths.iter().filter(|other| **other == width).count();
         let cut = widths.iter().filter(|width| **width > 1);
         let best = cut.map(|width| (count(*width), *width)).max();
         best.filter(|(rows, _)| rows * 2 > widths.len() || widths[0] > 1)

@@ -2,6 +2,7 @@
 
 use std::io::BufReader;
 
+use ::xml::attribute::OwnedAttribute;
 use ::xml::common::{Position, TextPosition};
 use ::xml::name::OwnedName;
 use ::xml::reader::{ErrorKind, XmlEvent};
@@ -53,9 +54,9 @@ pub(super) fn convert_xml(
             } => {
                 expanded += name.local_name.len();
                 tree.open(&qualified(element::NAMESPACE, &name))?;
-                for it in attributes {
-                    expanded += it.value.len();
-                    tree.attribute(&qualified(attribute::NAMESPACE, &it.name), &it.value)?;
+                for OwnedAttribute { name, value } in attributes {
+                    expanded += value.len();
+                    tree.attribute(&qualified(attribute::NAMESPACE, &name), &value)?;
                 }
             }
             XmlEvent::Characters(text) => {
@@ -86,9 +87,9 @@ pub(super) fn convert_html(
     for edge in page.tree.root().traverse() {
         match edge {
             Edge::Open(node) => match node.value() {
-                Node::Element(it) => {
-                    tree.open(&property(element::NAMESPACE, it.name()))?;
-                    for (name, value) in it.attrs() {
+                Node::Element(tag) => {
+                    tree.open(&property(element::NAMESPACE, tag.name()))?;
+                    for (name, value) in tag.attrs() {
                         tree.attribute(&property(attribute::NAMESPACE, name), value)?;
                     }
                 }

@@ -62,7 +62,10 @@ fn read(
 ) -> Result<(), Stop> {
     let mut parser = ReaderJsonParser::new(text);
     loop {
-        let value = match parser.parse_next().map_err(|it| fault(it, first_line))? {
+        let value = match parser
+            .parse_next()
+            .map_err(|error| fault(error, first_line))?
+        {
             JsonEvent::Eof => return Ok(()),
             JsonEvent::StartObject | JsonEvent::StartArray if open.len() == DEEPEST => {
                 return Err(Stop::too_deep());

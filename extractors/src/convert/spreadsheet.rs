@@ -145,7 +145,7 @@ fn convert_sheet(
 fn literal(value: Data) -> Option<Literal> {
     Some(match value {
         Data::Empty => return None,
-        Data::String(text) => Some(text.trim()).filter(|it| !it.is_empty())?.into(),
+        Data::String(text) => Some(text.trim()).filter(|text| !text.is_empty())?.into(),
         Data::Error(error) => error.to_string().into(),
         Data::Bool(truth) => truth.into(),
         Data::Int(number) => number.into(),

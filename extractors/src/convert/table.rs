@@ -76,13 +76,18 @@ impl Table {
         }
         self.columns = columns(header, output);
         let body = &rows[titles + 1..];
-        let is_named =
-            |column: &usize| header.cells.binary_search_by_key(column, |it| it.0).is_ok();
+        let is_named = |column: &usize| {
+            header
+                .cells
+                .binary_search_by_key(column, |cell| cell.0)
+                .is_ok()
+        };
         let mut used = body.iter().flat_map(|row| &row.cells).map(|cell| cell.0);
         if body.is_empty() {
             let note = format!("row {} is the header, and no rows follow it", header.number);
             self.note(&note, output);
-        } else if let Some(column) = used.find(|it| *it < header.width && !is_named(it)) {
+        } else if let Some(column) = used.find(|column| *column < header.width && !is_named(column))
+        {
             let (number, column) = (header.number, column + 1);
             let note =
                 format!("row {number} alone is the header, and gives no name to #_col.{column}");

@@ -71,7 +71,7 @@ impl Extractor for Audio {
         let kind = Probe::new(input)
             .guess_file_type()
             .ok()
-            .and_then(|it| it.file_type());
+            .and_then(|probe| probe.file_type());
         media_type(kind.unwrap_or(FileType::Mpeg))
     }
 
@@ -114,10 +114,10 @@ impl Extractor for Audio {
         };
         // ID3v1 cuts its texts at 30 bytes, so it only fills gaps.
         let mut blocks = Vec::from_iter(file.tags());
-        blocks.sort_by_key(|it| {
+        blocks.sort_by_key(|block| {
             (
-                it.tag_type() == TagType::Id3v1,
-                it.tag_type() != file.primary_tag_type(),
+                block.tag_type() == TagType::Id3v1,
+                block.tag_type() != file.primary_tag_type(),
             )
         });
         for block in blocks {
@@ -128,8 +128,8 @@ impl Extractor for Audio {
                 // Players keep data of their own in comments that have a description.
                 let items = block
                     .get_items(key)
-                    .filter(|it| key != ItemKey::Comment || it.description().is_empty());
-                for text in items.filter_map(|it| it.value().text()) {
+                    .filter(|item| key != ItemKey::Comment || item.description().is_empty());
+                for text in items.filter_map(|item| item.value().text()) {
                     recording.push(tag, text);
                 }
             }
@@ -143,9 +143,10 @@ impl Extractor for Audio {
             (mo::CHANNELS, stream.channels().map(u32::from)),
         ];
         for (predicate, count) in counts {
-            facts
-                .file()
-                .add(predicate, count.filter(|it| *it > 0).map(Literal::from));
+            facts.file().add(
+                predicate,
+                count.filter(|count| *count > 0).map(Literal::from),
+            );
         }
         Ok(())
     }
@@ -159,7 +160,7 @@ fn read(input: &mut Input<'_>, mode: ParsingMode, with_stream: bool) -> Result<T
         .read_properties(with_stream);
     let probe = Probe::with_file_type(input, FileType::Mpeg).options(options);
     probe.guess_file_type()?.read().map_err(|error| {
-        let cause = std::error::Error::source(&error).map(|it| format!(": {it}"));
+        let cause = std::error::Error::source(&error).map(|source| format!(": {source}"));
         Error::damaged(
             "the audio",
             format_args!("{error}{}", cause.unwrap_or_default()),
@@ -188,7 +189,7 @@ fn add_legacy_info(input: &mut Input<'_>, recording: &mut Recording) -> Result<(
         let key = ItemKey::from_key(TagType::RiffInfo, name);
         if let Some(&(_, tag)) = TAGS
             .iter()
-            .find(|it| Some(it.0) == key && !recording.has(it.1))
+            .find(|known| Some(known.0) == key && !recording.has(known.1))
         {
             recording.push(tag, &text::decode_terminated(&read_exactly(input, length)?));
         }

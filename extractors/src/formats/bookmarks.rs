@@ -74,8 +74,10 @@ fn add_outlines(parent: &Element, node: &mut Node<'_, '_>) -> bool {
             let found = outline
                 .attributes
                 .iter()
-                .find(|it| it.name.local_name.eq_ignore_ascii_case(name));
-            found.map(|it| it.value.trim()).filter(|it| !it.is_empty())
+                .find(|attribute| attribute.name.local_name.eq_ignore_ascii_case(name));
+            found
+                .map(|attribute| attribute.value.trim())
+                .filter(|text| !text.is_empty())
         };
         let mut part = node.part(valise::OUTLINE, "outline", position);
         part.add_text(dc::TITLE, field("text").or(field("title")));

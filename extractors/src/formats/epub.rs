@@ -90,10 +90,16 @@ fn read_body(input: &mut Input<'_>, words: &mut Words<'_>) -> Result<()> {
         package.element(&path, "manifest")?,
         package.element(&path, "spine")?,
     );
-    let items = manifest.iter().flat_map(|it| it.children_named("item"));
-    let links =
-        HashMap::<_, _>::from_iter(items.map(|it| (it.attribute("id"), it.attribute("href"))));
-    for chapter in spine.iter().flat_map(|it| it.children_named("itemref")) {
+    let items = manifest
+        .iter()
+        .flat_map(|manifest| manifest.children_named("item"));
+    let links = HashMap::<_, _>::from_iter(
+        items.map(|item| (item.attribute("id"), item.attribute("href"))),
+    );
+    for chapter in spine
+        .iter()
+        .flat_map(|spine| spine.children_named("itemref"))
+    {
         if let Some(Some(link)) = links
             .get(&chapter.attribute("idref"))
             .filter(|_| !words.is_full)
@@ -131,7 +137,7 @@ fn describe(metadata: &Element, file: &mut Node<'_, '_>) {
     // Calibre writes the year 101 for a date that it does not know.
     for date in metadata
         .children_named("date")
-        .filter(|it| !it.text.starts_with("0101"))
+        .filter(|date| !date.text.starts_with("0101"))
     {
         let predicate = match date.attribute("event") {
             Some("creation") => schema::DATE_CREATED,
@@ -142,7 +148,7 @@ fn describe(metadata: &Element, file: &mut Node<'_, '_>) {
     }
     for meta in metadata
         .children_named("meta")
-        .filter(|it| it.attribute("refines").is_none())
+        .filter(|meta| meta.attribute("refines").is_none())
     {
         match meta.attribute("property") {
             Some("dcterms:created") => file.add_date(schema::DATE_CREATED, Some(&meta.text)),

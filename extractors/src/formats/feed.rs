@@ -38,7 +38,7 @@ impl Extractor for Feed {
     }
 
     fn recognise(&self, head: &[u8], _: Option<&'static str>) -> Option<&'static str> {
-        let mentions = |words: &[&str]| words.iter().any(|it| text::peek(head).contains(it));
+        let mentions = |words: &[&str]| words.iter().any(|word| text::peek(head).contains(word));
         match xml::root_name(head)?.as_str() {
             "rss" => Some(RSS),
             "RDF"
@@ -89,7 +89,7 @@ impl Extractor for Feed {
             post.add_text(sioc::CONTENT, entry.prose(&["encoded", "content"]));
             let enclosures = item
                 .children_named("enclosure")
-                .filter_map(|it| entry.resolve(it.attribute("url")?));
+                .filter_map(|enclosure| entry.resolve(enclosure.attribute("url")?));
             post.add(
                 schema::ASSOCIATED_MEDIA,
                 enclosures.chain(entry.link("enclosure")),
@@ -120,7 +120,7 @@ impl<'a> Entry<'a> {
         };
         if entry.base.is_none() {
             let address = entry.link("self").or_else(|| entry.link("alternate"));
-            entry.base = address.and_then(|it| Iri::parse(it.into_string()).ok());
+            entry.base = address.and_then(|address| Iri::parse(address.into_string()).ok());
         }
         entry
     }
@@ -129,7 +129,7 @@ impl<'a> Entry<'a> {
         let title = self
             .fields(&["title"])
             .map(words)
-            .find(|it| !it.trim().is_empty());
+            .find(|title| !title.trim().is_empty());
         node.add_text(dc::TITLE, title);
         node.add_text(
             dc::DESCRIPTION,
@@ -158,10 +158,11 @@ impl<'a> Entry<'a> {
         let topics = self.fields(&["category", "subject"]);
         node.add_text(
             dc::SUBJECT,
-            topics.map(|it| {
-                it.attribute("term")
-                    .or(it.attribute("text"))
-                    .unwrap_or(&it.text)
+            topics.map(|topic| {
+                topic
+                    .attribute("term")
+                    .or(topic.attribute("text"))
+                    .unwrap_or(&topic.text)
             }),
         );
         for author in self.fields(&["author", "creator", "managingEditor"]) {
@@ -169,7 +170,7 @@ impl<'a> Entry<'a> {
             let written = author.text.trim();
             let (address, name) = written
                 .strip_suffix(')')
-                .and_then(|it| it.split_once('('))
+                .and_then(|rest| rest.split_once('('))
                 .filter(|(address, _)| address.contains('@'))
                 .unwrap_or((written, written));
             node.add_text(dc::CREATOR, [author.first_text("name").unwrap_or(name)]);
@@ -184,43 +185,45 @@ impl<'a> Entry<'a> {
     fn fields(&self, names: &'a [&'a str]) -> impl Iterator<Item = &'a Element> {
         let element = self.element;
         let named = move || names.iter().flat_map(|name| element.children_named(name));
-        let is_own =
-            |it: &&Element| it.name.prefix.is_none() || it.name.namespace == element.name.namespace;
-        let is_kindred = |it: &&Element| {
-            it.name
+        let is_own = |field: &&Element| {
+            field.name.prefix.is_none() || field.name.namespace == element.name.namespace
+        };
+        let is_kindred = |field: &&Element| {
+            field
+                .name
                 .namespace
                 .as_deref()
-                .is_some_and(|it| KINDRED.contains(&it))
+                .is_some_and(|namespace| KINDRED.contains(&namespace))
         };
         named()
             .filter(is_own)
-            .chain(named().filter(move |it| !is_own(it) && is_kindred(it)))
+            .chain(named().filter(move |field| !is_own(field) && is_kindred(field)))
     }
 
     fn first(&self, names: &'a [&'a str]) -> Option<String> {
         self.fields(names)
-            .find_map(|it| Some(value::clean(&it.text)).filter(|it| !it.is_empty()))
+            .find_map(|field| Some(value::clean(&field.text)).filter(|text| !text.is_empty()))
     }
 
     /// RSS does not say whether a text is HTML.
     fn prose(&self, names: &'a [&'a str]) -> Option<String> {
-        let read = |it: &Element| match it.attribute("type") {
-            None => text::without_markup(&it.deep_text()),
-            Some(_) => words(it),
+        let read = |field: &Element| match field.attribute("type") {
+            None => text::without_markup(&field.deep_text()),
+            Some(_) => words(field),
         };
         self.fields(names)
             .map(read)
-            .find(|it| !it.trim().is_empty())
+            .find(|text| !text.trim().is_empty())
     }
 
     fn link(&self, relation: &str) -> Option<NamedNode> {
         self.fields(&["link"])
-            .filter(|it| it.attribute("rel").unwrap_or("alternate") == relation)
-            .find_map(|it| self.resolve(it.attribute("href").unwrap_or(&it.text)))
+            .filter(|link| link.attribute("rel").unwrap_or("alternate") == relation)
+            .find_map(|link| self.resolve(link.attribute("href").unwrap_or(&link.text)))
     }
 
     fn resolve(&self, written: &str) -> Option<NamedNode> {
-        let written = Some(written.trim()).filter(|it| !it.is_empty())?;
+        let written = Some(written.trim()).filter(|link| !link.is_empty())?;
         value::iri(written)
             .or_else(|| value::iri(self.base.as_ref()?.resolve(written).ok()?.as_str()))
     }

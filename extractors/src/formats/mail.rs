@@ -34,12 +34,16 @@ impl Extractor for Mail {
             Some(rest) => (MAILBOX, rest.split_once('\n')?.1),
             None => (MESSAGE, start),
         };
-        let is_name = |name: &str| name.bytes().all(|it| it.is_ascii_graphic());
+        let is_name = |name: &str| name.bytes().all(|byte| byte.is_ascii_graphic());
         let names: Vec<_> = message
             .lines()
             .take_while(|line| !line.is_empty())
             .filter(|line| !line.starts_with([' ', '\t']))
-            .map_while(|line| line.split_once(':').map(|it| it.0).filter(|it| is_name(it)))
+            .map_while(|line| {
+                line.split_once(':')
+                    .map(|header| header.0)
+                    .filter(|name| is_name(name))
+            })
             .collect();
         let known = [
             "from",
@@ -53,7 +57,7 @@ impl Extractor for Mail {
         ];
         let found = known
             .iter()
-            .filter(|it| names.iter().any(|name| name.eq_ignore_ascii_case(it)));
+            .filter(|known| names.iter().any(|name| name.eq_ignore_ascii_case(known)));
         (found.count() >= 3).then_some(media_type)
     }
 
@@ -111,7 +115,8 @@ fn open<'a>(input: &'a mut Input<'_>) -> Result<(Box<dyn BufRead + 'a>, bool)> {
 fn read_body(input: &mut Input<'_>, words: &mut Words<'_>) -> Result<()> {
     let mut push = |bytes: &[u8]| {
         if let Some(message) = MessageParser::new().parse(bytes.trim_ascii_start()) {
-            for text in (0..message.text_body_count()).filter_map(|it| message.body_text(it)) {
+            for text in (0..message.text_body_count()).filter_map(|index| message.body_text(index))
+            {
                 words.push(&text);
                 words.end_line();
             }
@@ -135,10 +140,11 @@ fn describe(bytes: &[u8], node: &mut Node<'_, '_>) -> Result<()> {
     let bytes = with_header_in_utf8(bytes.trim_ascii_start());
     let message = MessageParser::new()
         .parse(&bytes)
-        .filter(|it| {
-            it.headers()
+        .filter(|message| {
+            message
+                .headers()
                 .iter()
-                .any(|it| !matches!(it.name, HeaderName::Other(_)))
+                .any(|header| !matches!(header.name, HeaderName::Other(_)))
         })
         .ok_or_else(|| Error::Malformed("not a mail message: it has no header".into()))?;
     node.add_type(schema::EMAIL_MESSAGE);
@@ -157,7 +163,7 @@ fn describe(bytes: &[u8], node: &mut Node<'_, '_>) -> Result<()> {
     let authors = message.from().into_iter().flat_map(Address::iter);
     node.add_text(
         dc::CREATOR,
-        authors.filter_map(|it| it.name().or(it.address())),
+        authors.filter_map(|author| author.name().or(author.address())),
     );
     add_people(node, schema::SENDER, "from", message.from().into_iter());
     add_people(node, schema::TO_RECIPIENT, "to", message.all_to());
@@ -170,9 +176,13 @@ fn describe(bytes: &[u8], node: &mut Node<'_, '_>) -> Result<()> {
     for (index, part) in message.attachments().enumerate() {
         let mut attachment = node.child(schema::MESSAGE_ATTACHMENT, "attachment", index + 1);
         attachment.add_text(schema::NAME, part.attachment_name());
-        let media_type = part
-            .content_type()
-            .and_then(|it| Some(format!("{}/{}", it.ctype(), it.subtype()?)));
+        let media_type = part.content_type().and_then(|content_type| {
+            Some(format!(
+                "{}/{}",
+                content_type.ctype(),
+                content_type.subtype()?
+            ))
+        });
         attachment.add_text(schema::ENCODING_FORMAT, media_type);
         attachment.add(schema::CONTENT_SIZE, [Literal::from(part.len() as u64)]);
     }
@@ -181,7 +191,7 @@ fn describe(bytes: &[u8], node: &mut Node<'_, '_>) -> Result<()> {
 
 /// Old programs wrote headers in the local encoding, without saying which.
 fn with_header_in_utf8(bytes: &[u8]) -> Vec<u8> {
-    let lines = bytes.split_inclusive(|it| *it == b'\n');
+    let lines = bytes.split_inclusive(|byte| *byte == b'\n');
     let length = lines
         .take_while(|line| !line.trim_ascii().is_empty())
         .map(<[u8]>::len)
@@ -196,11 +206,11 @@ fn add_people<'m>(
     kind: &str,
     lists: impl Iterator<Item = &'m Address<'m>>,
 ) {
-    for mailbox in lists.flat_map(|it| it.iter()) {
+    for mailbox in lists.flat_map(|list| list.iter()) {
         let address = mailbox.address().and_then(value::mailto);
         let key = address
             .as_ref()
-            .map(|it| it.as_str().trim_start_matches("mailto:"));
+            .map(|iri| iri.as_str().trim_start_matches("mailto:"));
         let name = mailbox
             .name()
             .or(mailbox.address().filter(|_| address.is_none()));

@@ -95,7 +95,7 @@ pub(crate) struct Descriptor {
 pub fn versions() -> String {
     let descriptors = REGISTRY.iter().map(|extractor| extractor.descriptor());
     let versions: Vec<_> = descriptors
-        .map(|it| format!("{}/{}", it.name, it.version))
+        .map(|descriptor| format!("{}/{}", descriptor.name, descriptor.version))
         .collect();
     versions.join(" ")
 }
@@ -123,7 +123,9 @@ pub(crate) fn guess(start: &str) -> Option<&'static str> {
 
 /// The registry's own copy of a media type that an extractor reads.
 pub(crate) fn known_type(media_type: &str) -> Option<&'static str> {
-    let mut known = REGISTRY.iter().flat_map(|it| it.descriptor().media_types);
+    let mut known = REGISTRY
+        .iter()
+        .flat_map(|extractor| extractor.descriptor().media_types);
     known.find(|known| **known == media_type).copied()
 }
 
@@ -131,7 +133,7 @@ pub(crate) fn for_media_type(media_type: &str) -> Option<&'static dyn Extractor>
     REGISTRY
         .iter()
         .copied()
-        .find(|it| it.descriptor().media_types.contains(&media_type))
+        .find(|extractor| extractor.descriptor().media_types.contains(&media_type))
 }
 
 /// Text with no extractor of its own, such as source code or a table, is read as it stands.
@@ -148,7 +150,7 @@ pub(crate) fn body_reader(media_type: &str) -> Option<BodyReader> {
             "javascript",
         ]
         .iter()
-        .any(|it| media_type.strip_prefix("application/") == Some(it));
+        .any(|subtype| media_type.strip_prefix("application/") == Some(subtype));
     match for_media_type(media_type) {
         Some(extractor) => extractor.body_reader(),
         None => is_text.then_some(prose::read_body),
@@ -158,5 +160,5 @@ pub(crate) fn body_reader(media_type: &str) -> Option<BodyReader> {
 /// The name of each extractor, with the media types that it reads.
 pub fn built_in() -> impl Iterator<Item = (&'static str, &'static [&'static str])> {
     let descriptors = REGISTRY.iter().map(|extractor| extractor.descriptor());
-    descriptors.map(|it| (it.name, it.media_types))
+    descriptors.map(|descriptor| (descriptor.name, descriptor.media_types))
 }

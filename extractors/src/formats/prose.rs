@@ -51,7 +51,7 @@ impl Extractor for Prose {
     fn extract(&self, input: &mut Input<'_>, _: &Limits, facts: &mut Facts<'_>) -> Result<()> {
         let start = read_up_to(decode_stream(&mut *input, None)?, START_SIZE)?;
         if start.contains(&0) {
-            if start.iter().filter(|it| **it == 0).count() > 1 + start.len() / 100 {
+            if start.iter().filter(|byte| **byte == 0).count() > 1 + start.len() / 100 {
                 return Err(Error::Malformed(
                     "not text: it is full of NUL characters".into(),
                 ));
@@ -119,11 +119,11 @@ fn describe_markdown(start: &str, facts: &mut Facts<'_>) {
 /// The fence, what it encloses, and the rest.
 fn front_matter(text: &str) -> Option<(&str, &str, &str)> {
     let (fence, rest) = text.trim_start().split_once('\n')?;
-    let fence = Some(fence.trim_end()).filter(|it| matches!(*it, "---" | "+++"))?;
+    let fence = Some(fence.trim_end()).filter(|fence| matches!(*fence, "---" | "+++"))?;
     let mut length = 0;
     for line in rest.split_inclusive('\n') {
         if [fence, "..."].contains(&line.trim_end()) {
-            let matter = Some(&rest[..length]).filter(|it| it.contains([':', '=']))?;
+            let matter = Some(&rest[..length]).filter(|matter| matter.contains([':', '=']))?;
             return Some((fence, matter, &rest[length + line.len()..]));
         }
         length += line.len();
@@ -140,8 +140,8 @@ fn heading(body: &str) -> Option<&str> {
         Some(title) => Some(
             title
                 .rsplit_once(" #")
-                .filter(|it| it.1.chars().all(|it| it == '#'))
-                .map_or(title, |it| it.0),
+                .filter(|parts| parts.1.chars().all(|character| character == '#'))
+                .map_or(title, |parts| parts.0),
         ),
         None => lines.next()?.starts_with("==").then_some(first),
     }
@@ -196,7 +196,7 @@ fn read_toml(matter: &str, fields: &mut Fields) -> Result<()> {
         let items = content
             .get_ref()
             .as_array()
-            .map_or(std::slice::from_ref(content), |it| &it[..]);
+            .map_or(std::slice::from_ref(content), |array| &array[..]);
         let scalars = items.iter().filter_map(|item| match item.get_ref() {
             DeValue::String(text) => Some((text.to_string(), true)),
             DeValue::Array(_) | DeValue::Table(_) => None,

@@ -55,7 +55,7 @@ impl Extractor for Rdf {
         MEDIA_TYPES
             .iter()
             .copied()
-            .find(|it| *it == format.media_type())
+            .find(|known| *known == format.media_type())
     }
 
     fn extract(&self, input: &mut Input<'_>, limits: &Limits, facts: &mut Facts<'_>) -> Result<()> {
@@ -93,7 +93,7 @@ fn syntax(start: &str) -> Option<RdfFormat> {
     let first = start
         .lines()
         .map(str::trim)
-        .find(|it| !it.is_empty() && !it.starts_with('#'))?;
+        .find(|line| !line.is_empty() && !line.starts_with('#'))?;
     if first.starts_with(['{', '[']) {
         return RdfFormat::from_extension("jsonld").filter(|_| start.contains("\"@context\""));
     }
@@ -101,10 +101,10 @@ fn syntax(start: &str) -> Option<RdfFormat> {
         RdfParser::from_format(format)
             .for_slice(text)
             .next()
-            .is_some_and(|it| it.is_ok())
+            .is_some_and(|quad| quad.is_ok())
     };
     if first.starts_with("@prefix") || first.starts_with("@base") {
-        let has_graphs = start.lines().any(|it| it.trim_end().ends_with('{'));
+        let has_graphs = start.lines().any(|line| line.trim_end().ends_with('{'));
         return Some(if has_graphs {
             RdfFormat::TriG
         } else {
@@ -113,7 +113,7 @@ fn syntax(start: &str) -> Option<RdfFormat> {
     }
     [RdfFormat::NTriples, RdfFormat::NQuads]
         .into_iter()
-        .find(|it| parses(*it, first))
+        .find(|format| parses(*format, first))
         .or_else(|| parses(RdfFormat::Turtle, start).then_some(RdfFormat::Turtle))
 }
 
@@ -127,16 +127,16 @@ fn check_entities(document: impl Read, limit: u64) -> Result<()> {
         let references = piece
             .split('&')
             .skip(1)
-            .filter_map(|it| sizes.get(it.split_once(';')?.0));
+            .filter_map(|reference| sizes.get(reference.split_once(';')?.0));
         let expanded = references.fold(0, |sum: u64, size| sum.saturating_add(*size));
         total = total.saturating_add(expanded);
         if total > limit {
             return Err(Error::EntityLimit(limit));
         }
-        let declared = piece.strip_prefix("!ENTITY").map(|it| it.trim_start());
-        let declared = declared.map(|it| it.strip_prefix('%').unwrap_or(it).trim_start());
-        if let Some((name, rest)) =
-            declared.and_then(|it| it.split_once(|it: char| it.is_ascii_whitespace()))
+        let declared = piece.strip_prefix("!ENTITY").map(|rest| rest.trim_start());
+        let declared = declared.map(|rest| rest.strip_prefix('%').unwrap_or(rest).trim_start());
+        if let Some((name, rest)) = declared
+            .and_then(|rest| rest.split_once(|character: char| character.is_ascii_whitespace()))
         {
             let size = sizes.entry(name.to_owned()).or_default();
             *size = expanded.saturating_add(rest.len() as u64).max(*size);
@@ -176,7 +176,13 @@ impl Ontology {
     ) {
         match &self.subject {
             Some(ontology) if *ontology != subject => return,
-            None if self.remarks.first().is_some_and(|it| it.0 != subject) => self.remarks.clear(),
+            None if self
+                .remarks
+                .first()
+                .is_some_and(|remark| remark.0 != subject) =>
+            {
+                self.remarks.clear()
+            }
             _ => {}
         }
         match object {
@@ -203,7 +209,7 @@ impl Ontology {
         {
             file.add(schema::ABOUT, [iri]);
         }
-        let has = |term| self.remarks.iter().any(|it| it.1 == term);
+        let has = |term| self.remarks.iter().any(|remark| remark.1 == term);
         for (_, term, text) in &self.remarks {
             let term = match *term {
                 rdfs::LABEL if !has(dc::TITLE) => dc::TITLE,

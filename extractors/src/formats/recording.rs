@@ -36,7 +36,7 @@ impl Recording {
         let texts = text
             .split('\0')
             .map(value::clean)
-            .filter(|it| !it.is_empty());
+            .filter(|text| !text.is_empty());
         self.tags.extend(texts.map(|text| (tag, text)));
     }
 
@@ -60,7 +60,7 @@ impl Recording {
         file.add(schema::DURATION, value::seconds(self.seconds));
         let track = self
             .all(Tag::Track)
-            .find_map(|it| value::integer(it.split('/').next()?));
+            .find_map(|track| value::integer(track.split('/').next()?));
         file.add(mo::TRACK_NUMBER, track);
         if let Some((width @ 1.., height @ 1..)) = self.size {
             file.add(exif::WIDTH, [Literal::from(width)]);
@@ -95,7 +95,7 @@ impl Recording {
 fn position(written: &str) -> Option<(f64, f64, Option<f64>)> {
     let mut numbers = written.match_indices(['+', '-']).map(|(start, sign)| {
         let digits = written[start + 1..]
-            .split(|it: char| !it.is_ascii_digit() && it != '.')
+            .split(|character: char| !character.is_ascii_digit() && character != '.')
             .next();
         (
             if sign == "-" { -1.0 } else { 1.0 },

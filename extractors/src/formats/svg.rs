@@ -64,7 +64,7 @@ impl Extractor for Svg {
             .attribute("viewBox")
             .unwrap_or_default()
             .split([' ', ',', '\t', '\n'])
-            .filter(|it| !it.is_empty())
+            .filter(|number| !number.is_empty())
             .collect();
         for (predicate, name, index) in [(exif::WIDTH, "width", 2), (exif::HEIGHT, "height", 3)] {
             let length = root
@@ -75,10 +75,10 @@ impl Extractor for Svg {
         }
         let rdf = root
             .children_named("metadata")
-            .filter_map(|it| it.child("xmpmeta").unwrap_or(it).child("RDF"));
+            .filter_map(|metadata| metadata.child("xmpmeta").unwrap_or(metadata).child("RDF"));
         for work in rdf
-            .flat_map(|it| &it.children)
-            .filter(|it| it.local_name() != "License")
+            .flat_map(|rdf| &rdf.children)
+            .filter(|work| work.local_name() != "License")
         {
             describe_work(work, &mut file);
         }
@@ -111,7 +111,7 @@ fn describe_work(work: &Element, file: &mut Node<'_, '_>) {
     file.add_date(schema::DATE_CREATED, all("date").next());
     let licences = work
         .children_named("license")
-        .filter_map(|it| value::iri(it.attribute("resource")?));
+        .filter_map(|licence| value::iri(licence.attribute("resource")?));
     file.add(dcterms::LICENSE, licences);
 }
 

@@ -29,7 +29,8 @@ impl Element {
         let root = first_element(&cleaned)
             .ok_or_else(|| Error::Malformed("not an XML document".into()))?;
         // The declaration names an encoding that the text is no longer in.
-        let body = declaration(&cleaned).map_or(&*cleaned, |it| &cleaned[it.len() + 2..]);
+        let body =
+            declaration(&cleaned).map_or(&*cleaned, |declared| &cleaned[declared.len() + 2..]);
         let limit = limits.expanded_size(bytes.len() as u64);
         let mut open = Vec::new();
         let error = match Self::read(
@@ -98,7 +99,7 @@ fn mend_ampersands(document: &str) -> String {
     let declared: HashSet<_> = document
         .split("<!ENTITY")
         .skip(1)
-        .filter_map(|it| it.split_whitespace().next())
+        .filter_map(|rest| rest.split_whitespace().next())
         .chain(["amp", "apos", "gt", "lt", "quot"])
         .collect();
     let mut mended = String::with_capacity(document.len());
@@ -116,7 +117,7 @@ fn mend_ampersands(document: &str) -> String {
                 Some((name, _)) if name.starts_with('#') || declared.contains(name) => {
                     mended.extend(["&", piece])
                 }
-                Some((name, rest)) if name.bytes().all(|it| it.is_ascii_alphanumeric()) => {
+                Some((name, rest)) if name.bytes().all(|byte| byte.is_ascii_alphanumeric()) => {
                     let meant = mail_parser::decoders::html::html_to_text(&format!("&{name};"));
                     mended.extend([&quick_xml::escape::escape(meant.as_str()), rest]);
                 }
@@ -140,7 +141,9 @@ fn declare_prefixes(mut document: String) -> String {
             Ok(Event::Eof) | Err(_) => break,
             Ok(_) => continue,
         };
-        let attributes = element.attributes().map_while(|it| Some(it.ok()?.key));
+        let attributes = element
+            .attributes()
+            .map_while(|attribute| Some(attribute.ok()?.key));
         for name in attributes.chain([element.name()]) {
             match name.into_inner().split_once(':') {
                 Some(("xmlns", prefix)) if root_end.is_none() => declared.insert(prefix.to_owned()),
@@ -152,7 +155,7 @@ fn declare_prefixes(mut document: String) -> String {
     }
     let missing: String = used
         .iter()
-        .filter(|it| !declared.contains(*it))
+        .filter(|prefix| !declared.contains(*prefix))
         .map(|prefix| format!(" xmlns:{prefix}='urn:undeclared:{prefix}'"))
         .collect();
     document.insert_str(root_end.unwrap_or(0), &missing);

@@ -68,7 +68,10 @@ impl Element {
                     name, attributes, ..
                 } => {
                     expanded += name.local_name.len();
-                    expanded += attributes.iter().map(|it| it.value.len()).sum::<usize>();
+                    expanded += attributes
+                        .iter()
+                        .map(|attribute| attribute.value.len())
+                        .sum::<usize>();
                     if open.len() == DEEPEST {
                         return Err(Error::Malformed(format!(
                             "XML nests deeper than {DEEPEST} levels"
@@ -95,7 +98,7 @@ impl Element {
                     if !kept.is_empty()
                         && open
                             .get(1)
-                            .is_some_and(|it| !kept.contains(&it.local_name())) =>
+                            .is_some_and(|child| !kept.contains(&child.local_name())) =>
                 {
                     open.pop();
                 }
@@ -129,8 +132,8 @@ impl Element {
     /// The texts of the children of that local name, where they are not blank.
     pub fn texts<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
         self.children_named(name)
-            .map(|it| it.text.trim())
-            .filter(|it| !it.is_empty())
+            .map(|child| child.text.trim())
+            .filter(|text| !text.is_empty())
     }
 
     pub fn first_text<'a>(&'a self, name: &'a str) -> Option<&'a str> {
@@ -154,7 +157,7 @@ impl Element {
         let attribute = self
             .attributes
             .iter()
-            .find(|it| it.name.local_name == name)?;
+            .find(|attribute| attribute.name.local_name == name)?;
         Some(&attribute.value)
     }
 }

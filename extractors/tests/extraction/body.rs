@@ -137,7 +137,7 @@ fn a_pdf_gets_its_spaces_from_where_the_text_is_put() {
     ];
     let objects = (1..)
         .zip(objects)
-        .map(|(number, it)| format!("{number} 0 obj\n{it}\nendobj\n"));
+        .map(|(number, object)| format!("{number} 0 obj\n{object}\nendobj\n"));
     let pdf = format!(
         "%PDF-1.4\n{}trailer\n<< /Root 1 0 R >>\n%%EOF",
         String::from_iter(objects)
@@ -168,7 +168,10 @@ fn text_past_the_limit_or_a_damage_is_left_out_with_a_word() {
 
 #[test]
 fn no_damage_makes_a_reader_panic() {
-    for sample in Sample::all().iter().filter(|it| !it.bytes.is_empty()) {
+    for sample in Sample::all()
+        .iter()
+        .filter(|sample| !sample.bytes.is_empty())
+    {
         let (media_type, mut random) = (
             sample.extract().report.media_type,
             fastrand::Rng::with_seed(7),

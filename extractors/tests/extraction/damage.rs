@@ -35,7 +35,10 @@ fn a_video_that_lacks_its_end_keeps_its_metadata() {
 }
 
 fn check_damage(damage: impl Fn(&mut Vec<u8>, &mut fastrand::Rng)) {
-    for sample in Sample::all().iter().filter(|it| !it.bytes.is_empty()) {
+    for sample in Sample::all()
+        .iter()
+        .filter(|sample| !sample.bytes.is_empty())
+    {
         for seed in 0..ROUNDS {
             let mut bytes = sample.bytes.clone();
             damage(&mut bytes, &mut fastrand::Rng::with_seed(seed));

@@ -26,12 +26,12 @@ fn every_sample_gives_its_expected_graph() {
         differences.extend(
             (&expected - &found)
                 .iter()
-                .map(|it| format!("{name} lacks {it}")),
+                .map(|triple| format!("{name} lacks {triple}")),
         );
         differences.extend(
             (&found - &expected)
                 .iter()
-                .map(|it| format!("{name} adds {it}")),
+                .map(|triple| format!("{name} adds {triple}")),
         );
     }
     assert!(differences.is_empty(), "{}", differences.join("\n"));
@@ -106,12 +106,19 @@ fn turtle(triples: &[Triple]) -> Vec<u8> {
         .with_base_iri(FILE.as_str())
         .unwrap();
     for (prefix, namespace) in prefixes {
-        if triples.iter().any(|it| it.to_string().contains(namespace)) {
+        if triples
+            .iter()
+            .any(|triple| triple.to_string().contains(namespace))
+        {
             serializer = serializer.with_prefix(prefix, namespace).unwrap();
         }
     }
     let mut by_subject = Vec::from_iter(triples);
-    by_subject.sort_by_key(|triple| triples.iter().position(|it| it.subject == triple.subject));
+    by_subject.sort_by_key(|triple| {
+        triples
+            .iter()
+            .position(|other| other.subject == triple.subject)
+    });
     let mut writer = serializer.for_writer(Vec::new());
     for triple in by_subject {
         writer.serialize_triple(triple).unwrap();

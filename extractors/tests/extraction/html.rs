@@ -16,8 +16,8 @@ fn objects(outcome: &Outcome, predicate: NamedNodeRef<'_>) -> Vec<Term> {
     let matching = outcome
         .triples
         .iter()
-        .filter(|it| it.predicate == predicate);
-    matching.map(|it| it.object.clone()).collect()
+        .filter(|triple| triple.predicate == predicate);
+    matching.map(|triple| triple.object.clone()).collect()
 }
 
 /// Checks that a page with this body keeps its title, and says what it lost.

@@ -35,7 +35,11 @@ impl Sample {
     /// Every file in a folder of `fixtures/`, in order of name.
     pub fn all() -> Vec<Self> {
         let root = in_workspace("fixtures");
-        let list = |folder: &Path| fs::read_dir(folder).unwrap().map(|it| it.unwrap().path());
+        let list = |folder: &Path| {
+            fs::read_dir(folder)
+                .unwrap()
+                .map(|entry| entry.unwrap().path())
+        };
         let mut names: Vec<_> = list(&root)
             .filter(|path| path.is_dir())
             .flat_map(|folder| list(&folder))

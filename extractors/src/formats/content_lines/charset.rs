@@ -62,7 +62,7 @@ pub(super) fn stated_charset(line: &[u8]) -> Option<&'static str> {
         .to_ascii_uppercase();
     let label = header
         .split(|byte| *byte == b';')
-        .find_map(|it| it.strip_prefix(b"CHARSET="))?;
+        .find_map(|parameter| parameter.strip_prefix(b"CHARSET="))?;
     encoding::embedded_label(str::from_utf8(label).ok()?)
 }
 

@@ -70,7 +70,7 @@ fn decode_quoted_printable(line: &str) -> Option<String> {
         .replace(['\r', '\n'], r"\n");
     let kept: Vec<_> = header
         .split(';')
-        .filter(|it| !is_among(it, QUOTED_PRINTABLE))
+        .filter(|parameter| !is_among(parameter, QUOTED_PRINTABLE))
         .collect();
     Some(format!("{}:{value}", kept.join(";")))
 }

@@ -103,7 +103,7 @@ fn is_property(line: &str) -> bool {
     let is_name = name.starts_with("X-")
         || name
             .chars()
-            .all(|it| it.is_alphanumeric() || matches!(it, '-' | '_'));
+            .all(|character| character.is_alphanumeric() || matches!(character, '-' | '_'));
     is_name && line.contains(':')
 }
 

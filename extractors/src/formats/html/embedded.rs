@@ -87,7 +87,7 @@ fn one_schema(iri: NamedNode) -> NamedNode {
         "https://www.schema.org/",
     ]
     .iter()
-    .find_map(|it| iri.as_str().strip_prefix(it))
+    .find_map(|namespace| iri.as_str().strip_prefix(namespace))
     .map(|name| NamedNode::new_unchecked(format!("{}{name}", schema::NAMESPACE)))
     .unwrap_or(iri)
 }
@@ -134,6 +134,6 @@ pub(super) fn temporal(text: &str) -> Option<Literal> {
         (text.parse::<GYear>().is_ok(), xsd::G_YEAR),
         (text.parse::<Duration>().is_ok(), xsd::DURATION),
     ];
-    let (_, datatype) = forms.into_iter().find(|it| it.0)?;
+    let (_, datatype) = forms.into_iter().find(|form| form.0)?;
     Some(Literal::new_typed_literal(text, datatype))
 }

@@ -14,7 +14,7 @@ const PROFILE: &str = "://purl.org/net/erdf/profile";
 
 pub(super) fn describe(page: &Page<'_>, facts: &mut Facts<'_>) {
     let mut profiles = page.all("head").flat_map(|head| head.words("profile"));
-    if !profiles.any(|it| it.to_ascii_lowercase().contains(PROFILE)) {
+    if !profiles.any(|profile| profile.to_ascii_lowercase().contains(PROFILE)) {
         return;
     }
     let mut reader = Reader {
@@ -60,15 +60,15 @@ impl Reader<'_> {
         let text = || {
             let stated = ["content", "title", "alt"]
                 .iter()
-                .find_map(|it| element.get(it));
+                .find_map(|attribute| element.get(attribute));
             let text = stated.map_or_else(|| page.text(element), str::to_owned);
             plain(one_line(&text), element.language())
         };
         let names = element.words("name").filter(|_| element.tag() == "meta");
         for name in names.chain(element.words("class")) {
-            if let Some(class) = name.strip_prefix('-').and_then(|it| self.term(it)) {
+            if let Some(class) = name.strip_prefix('-').and_then(|name| self.term(name)) {
                 let typed = own.or(href.as_ref()).or(source.as_ref());
-                let typed = typed.map_or_else(|| subject.clone(), |it| it.clone().into());
+                let typed = typed.map_or_else(|| subject.clone(), |iri| iri.clone().into());
                 self.statements.add(&typed, rdf::TYPE, class);
             } else if let Some(predicate) = self.term(name) {
                 let resource = source.as_ref().or(own).cloned();

@@ -83,9 +83,9 @@ pub(super) fn describe(page: &Page<'_>, facts: &mut Facts<'_>) {
     file.add_text(dc::TITLE, titles);
     for (term, groups) in TEXTS {
         let mut groups = groups.iter().map(|names| fields.all(names));
-        let texts = groups.find(|it| !it.is_empty()).unwrap_or_default();
+        let texts = groups.find(|texts| !texts.is_empty()).unwrap_or_default();
         // Open Graph's author is most often the address of a profile.
-        let is_name = |it: &&str| *term != dc::CREATOR || !it.contains("://");
+        let is_name = |text: &&str| *term != dc::CREATOR || !text.contains("://");
         file.add_text(*term, texts.into_iter().filter(is_name));
     }
     for list in fields.all("keywords news_keywords citation_keywords") {
@@ -94,13 +94,18 @@ pub(super) fn describe(page: &Page<'_>, facts: &mut Facts<'_>) {
     file.add_text(dc::SUBJECT, value::keywords(fields.all("dc.subject")));
     file.add_text(dc::SUBJECT, fields.all("article:tag"));
     let stated = fields.first("dc.language content-language og:locale");
-    let languages = page.root.language().filter(|it| !it.is_empty()).or(stated);
+    let languages = page
+        .root
+        .language()
+        .filter(|language| !language.is_empty())
+        .or(stated);
     let languages = languages.unwrap_or_default().split(',');
     file.add_text(dc::LANGUAGE, languages.filter_map(value::language_tag));
     for (term, names) in DATES {
         // Office suites write a zero for a date that is not set.
-        let mut written = names.split(' ').flat_map(|it| fields.all(it));
-        let written = written.find(|it| it.contains(|c| !matches!(c, '0' | ';' | ':' | '-' | 'T')));
+        let mut written = names.split(' ').flat_map(|name| fields.all(name));
+        let written =
+            written.find(|date| date.contains(|c| !matches!(c, '0' | ';' | ':' | '-' | 'T')));
         match written.and_then(star_office_time) {
             Some(moment) => file.add(*term, [moment]),
             None => file.add_date(*term, written),
@@ -147,8 +152,8 @@ impl Fields {
         for meta in page.all("meta") {
             let text = one_line(meta.get("content").unwrap_or_default());
             // Within RDFa, a `property` may be about something other than the page.
-            let property = meta.get("property").filter(|it| {
-                let is_open_graph = it.starts_with("og:") || it.starts_with("article:");
+            let property = meta.get("property").filter(|property| {
+                let is_open_graph = property.starts_with("og:") || property.starts_with("article:");
                 is_open_graph && !meta.has("about")
             });
             let names = [meta.get("name"), meta.get("http-equiv"), property];
@@ -165,15 +170,15 @@ impl Fields {
         let named = self
             .0
             .iter()
-            .filter(|it| names.split(' ').any(|name| name == it.name));
-        named.map(|it| it.text.as_str()).collect()
+            .filter(|field| names.split(' ').any(|name| name == field.name));
+        named.map(|field| field.text.as_str()).collect()
     }
 
     /// The value of the first of the names that the page has.
     fn first(&self, names: &str) -> Option<&str> {
         names
             .split(' ')
-            .find_map(|it| self.all(it).first().copied())
+            .find_map(|name| self.all(name).first().copied())
     }
 }
 
@@ -183,7 +188,7 @@ fn field_name(written: &str, schemas: &Schemas) -> String {
     let is_dublin_core = |prefix| {
         let declared = schemas.get(prefix);
         matches!(prefix, "dc" | "dcterms" | "dct")
-            || declared.is_some_and(|it| it.as_str().contains("://purl.org/dc/"))
+            || declared.is_some_and(|namespace| namespace.as_str().contains("://purl.org/dc/"))
     };
     match name.split_once(['.', ':']) {
         Some((prefix, rest)) if is_dublin_core(prefix) => format!("dc.{rest}"),
@@ -196,12 +201,12 @@ fn dublin_core_term(field: &str) -> Option<NamedNode> {
     let name = field.strip_prefix("dc.")?.rsplit('.').next()?;
     let (namespace, name) = match OTHER_TERMS
         .split(' ')
-        .find(|it| it.eq_ignore_ascii_case(name))
+        .find(|term| term.eq_ignore_ascii_case(name))
     {
         Some(name) => (dcterms::NAMESPACE, name),
         None => (
             dc::NAMESPACE,
-            *OTHER_ELEMENTS.iter().find(|it| **it == name)?,
+            *OTHER_ELEMENTS.iter().find(|element| **element == name)?,
         ),
     };
     Some(NamedNode::new_unchecked(format!("{namespace}{name}")))
@@ -211,7 +216,7 @@ fn title(page: &Page<'_>) -> Option<String> {
     // A drawing in the page has titles of its own.
     let titles = page
         .all("title")
-        .filter(|it| it.value().name.ns == page.root.value().name.ns);
+        .filter(|title| title.value().name.ns == page.root.value().name.ns);
     let mut texts = titles.map(|title| {
         let text = page.text(title).replace("<![CDATA[", "").replace("]]>", "");
         // One that is never closed holds the rest of the page.
@@ -219,7 +224,7 @@ fn title(page: &Page<'_>) -> Option<String> {
         let end = lower.find("</head>").and_then(|_| text.find('<'));
         one_line(&text[..end.unwrap_or(text.len())])
     });
-    texts.find(|it| !it.is_empty())
+    texts.find(|text| !text.is_empty())
 }
 
 /// OpenOffice writes `20240301;9300000`: the time ends in hundredths, and has no leading zero.
@@ -257,7 +262,9 @@ pub(super) fn add_position(written: &str, node: &mut Node<'_, '_>) {
         None => written.to_owned(),
     };
     let numbers = numbers.replace('\u{2212}', "-");
-    let numbers = numbers.split([';', ',', ' ']).filter(|it| !it.is_empty());
+    let numbers = numbers
+        .split([';', ',', ' '])
+        .filter(|number| !number.is_empty());
     match numbers
         .map(str::parse::<f64>)
         .collect::<Result<Vec<_>, _>>()
@@ -275,12 +282,15 @@ pub(super) fn add_position(written: &str, node: &mut Node<'_, '_>) {
 fn describe_links(page: &Page<'_>, schemas: &Schemas, file: &mut Node<'_, '_>) {
     for link in page
         .elements()
-        .filter(|it| matches!(it.tag(), "link" | "a" | "area"))
+        .filter(|element| matches!(element.tag(), "link" | "a" | "area"))
     {
-        let is_feed = link
-            .get("type")
-            .is_some_and(|it| ["application/rss+xml", "application/atom+xml"].contains(&it.trim()));
-        for relation in link.words("rel").map(|it| field_name(it, schemas)) {
+        let is_feed = link.get("type").is_some_and(|media_type| {
+            ["application/rss+xml", "application/atom+xml"].contains(&media_type.trim())
+        });
+        for relation in link
+            .words("rel")
+            .map(|relation| field_name(relation, schemas))
+        {
             let term = match relation.as_str() {
                 "license" | "dc.rights" if !has_own_subject(link) => Some(dcterms::LICENSE.into()),
                 "canonical" => Some(schema::URL.into()),
@@ -296,7 +306,7 @@ fn describe_links(page: &Page<'_>, schemas: &Schemas, file: &mut Node<'_, '_>) {
 
 /// Whether RDFa makes the link one about a picture or some other thing in the page.
 fn has_own_subject(link: ElementRef<'_>) -> bool {
-    std::iter::successors(Some(link), |it| ElementRef::wrap(it.parent()?))
-        .find_map(|it| it.get("about"))
-        .is_some_and(|it| !it.is_empty())
+    std::iter::successors(Some(link), |element| ElementRef::wrap(element.parent()?))
+        .find_map(|element| element.get("about"))
+        .is_some_and(|about| !about.is_empty())
 }

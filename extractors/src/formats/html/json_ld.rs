@@ -19,8 +19,10 @@ const WRAPPERS: &[&str] = &["/*", "*/", "//", "<![CDATA[", "]]>", "<!--", "-->",
 
 pub(super) fn describe(page: &Page<'_>, facts: &mut Facts<'_>) {
     let blocks = page.all("script").filter(|script| {
-        let essence = script.get("type").and_then(|it| it.split(';').next());
-        essence.is_some_and(|it| it.trim().eq_ignore_ascii_case("application/ld+json"))
+        let essence = script
+            .get("type")
+            .and_then(|declared| declared.split(';').next());
+        essence.is_some_and(|essence| essence.trim().eq_ignore_ascii_case("application/ld+json"))
     });
     for (index, script) in blocks.enumerate() {
         let mut statements = Statements::new(page);
@@ -114,10 +116,11 @@ impl Names<'_> {
 
 fn unwrapped(script: &str) -> &str {
     let mut block = script.trim();
-    while let Some(inner) = WRAPPERS
-        .iter()
-        .find_map(|it| block.strip_prefix(it).or_else(|| block.strip_suffix(it)))
-    {
+    while let Some(inner) = WRAPPERS.iter().find_map(|wrapper| {
+        block
+            .strip_prefix(wrapper)
+            .or_else(|| block.strip_suffix(wrapper))
+    }) {
         block = inner.trim();
     }
     block

@@ -21,8 +21,8 @@ pub(super) fn describe(page: &Page<'_>, facts: &mut Facts<'_>) {
         pending: VecDeque::new(),
     };
     // An item that is a property waits for its owner, whose vocabulary it may need.
-    let items = page.elements().filter(|it| it.has("itemscope"));
-    let (owned, free): (Vec<_>, Vec<_>) = items.partition(|it| it.has("itemprop"));
+    let items = page.elements().filter(|element| element.has("itemscope"));
+    let (owned, free): (Vec<_>, Vec<_>) = items.partition(|item| item.has("itemprop"));
     for item in free.into_iter().chain(owned) {
         reader.subject(item, None);
         while let Some((item, subject, vocabulary)) = reader.pending.pop_front() {
@@ -78,7 +78,7 @@ impl<'p> Reader<'p> {
         let mut unread: Vec<_> = item.child_elements().chain(referred).collect();
         unread.reverse();
         let mut seen = HashSet::from([item.id()]);
-        while let Some(element) = unread.pop().filter(|it| self.page.visit(*it)) {
+        while let Some(element) = unread.pop().filter(|element| self.page.visit(*element)) {
             if !seen.insert(element.id()) {
                 continue;
             }

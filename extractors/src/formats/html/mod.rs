@@ -103,7 +103,10 @@ fn opens_with(text: &str, tags: &[&str]) -> bool {
     {
         rest = after.trim_start();
     }
-    let Some(tag) = rest.strip_prefix('<').and_then(|it| it.split('>').next()) else {
+    let Some(tag) = rest
+        .strip_prefix('<')
+        .and_then(|inside| inside.split('>').next())
+    else {
         return false;
     };
     let tag = tag.to_ascii_lowercase();

@@ -42,8 +42,8 @@ impl<'d> Page<'d> {
             ids,
             blank_nodes: Cell::new(0),
         };
-        let stated = page.all("base").find_map(|it| it.get("href"));
-        if let Some(base) = stated.and_then(|it| page.resolve(it.split('#').next()?)) {
+        let stated = page.all("base").find_map(|base| base.get("href"));
+        if let Some(base) = stated.and_then(|href| page.resolve(href.split('#').next()?)) {
             page.base = Iri::parse_unchecked(base.into_string());
         }
         page
@@ -73,7 +73,7 @@ impl<'d> Page<'d> {
     }
 
     pub fn all(&self, tag: &'static str) -> impl Iterator<Item = ElementRef<'d>> + use<'d> {
-        self.elements().filter(move |it| it.tag() == tag)
+        self.elements().filter(move |element| element.tag() == tag)
     }
 
     pub fn by_id(&self, id: &str) -> Option<ElementRef<'d>> {
@@ -86,7 +86,9 @@ impl<'d> Page<'d> {
             Node::Text(text) => &**text,
             _ => "",
         });
-        texts.take_while(|it| self.spend(STEP + it.len())).collect()
+        texts
+            .take_while(|text| self.spend(STEP + text.len()))
+            .collect()
     }
 
     /// Numbered in the order of asking, so the same page always gets the same labels.
@@ -103,7 +105,7 @@ impl<'d> Page<'d> {
 
     /// Like [`Self::spend`], for reading an element's attributes and listing its children.
     pub fn visit(&self, element: ElementRef<'_>) -> bool {
-        let attributes = element.value().attrs().map(|(_, it)| 1 + it.len());
+        let attributes = element.value().attrs().map(|(_, value)| 1 + value.len());
         self.spend(STEP + attributes.sum::<usize>() + element.children().count())
     }
 
@@ -136,12 +138,12 @@ pub(super) trait Markup<'d>: Copy {
     }
 
     fn has_class(self, class: &str) -> bool {
-        self.words("class").any(|it| it == class)
+        self.words("class").any(|word| word == class)
     }
 
     fn has_rel(self, relation: &str) -> bool {
         self.words("rel")
-            .any(|it| it.eq_ignore_ascii_case(relation))
+            .any(|word| word.eq_ignore_ascii_case(relation))
     }
 }
 
@@ -152,20 +154,23 @@ impl<'d> Markup<'d> for ElementRef<'d> {
 
     fn get(self, attribute: &str) -> Option<&'d str> {
         let mut attributes = self.value().attrs();
-        attributes.find(|it| it.0 == attribute).map(|it| it.1)
+        attributes
+            .find(|pair| pair.0 == attribute)
+            .map(|pair| pair.1)
     }
 
     fn language(self) -> Option<&'d str> {
-        std::iter::successors(Some(self), |it| ElementRef::wrap(it.parent()?))
-            .find_map(|it| it.get("xml:lang").or_else(|| it.get("lang")))
+        std::iter::successors(Some(self), |element| ElementRef::wrap(element.parent()?))
+            .find_map(|element| element.get("xml:lang").or_else(|| element.get("lang")))
     }
 }
 
 /// The text as a browser shows it, on one line. A no-break space is layout, so it is a space.
 pub(super) fn one_line(text: &str) -> String {
-    let words =
-        text.split(|it: char| it.is_ascii_whitespace() || matches!(it, '\u{A0}' | '\u{202F}'));
-    Vec::from_iter(words.filter(|it| !it.is_empty())).join(" ")
+    let words = text.split(|character: char| {
+        character.is_ascii_whitespace() || matches!(character, '\u{A0}' | '\u{202F}')
+    });
+    Vec::from_iter(words.filter(|word| !word.is_empty())).join(" ")
 }
 
 fn escaped(link: &str) -> String {
@@ -176,7 +181,7 @@ fn escaped(link: &str) -> String {
             b'\t' | b'\n' | b'\r' => continue,
             b'#' => Some(index) == fragment,
             b'%' => (link.as_bytes().get(index + 1..index + 3))
-                .is_some_and(|it| it.iter().all(u8::is_ascii_hexdigit)),
+                .is_some_and(|digits| digits.iter().all(u8::is_ascii_hexdigit)),
             _ => byte.is_ascii_alphanumeric() || b"-._~:/?@!$&'()*+,;=".contains(&byte),
         };
         if is_allowed {

@@ -60,15 +60,17 @@ pub(crate) fn document(bytes: &[u8], facts: &mut Facts<'_>) -> Result<Html> {
 
 fn meta_charset(tree: &Html) -> Option<&'static str> {
     let elements = tree.root_element().descendent_elements();
-    let label = elements.filter(|it| it.tag() == "meta").find_map(|meta| {
-        if let Some(label) = meta.get("charset") {
-            return Some(label.to_owned());
-        }
-        meta.get("http-equiv")?;
-        let content = meta.get("content")?.to_ascii_lowercase();
-        let label = content.split_once("charset")?.1.split(';').next()?;
-        Some(label.trim_matches([' ', '=', '"', '\'']).to_owned())
-    });
+    let label = elements
+        .filter(|element| element.tag() == "meta")
+        .find_map(|meta| {
+            if let Some(label) = meta.get("charset") {
+                return Some(label.to_owned());
+            }
+            meta.get("http-equiv")?;
+            let content = meta.get("content")?.to_ascii_lowercase();
+            let label = content.split_once("charset")?.1.split(';').next()?;
+            Some(label.trim_matches([' ', '=', '"', '\'']).to_owned())
+        });
     encoding::embedded_label(&label?)
 }
 
@@ -117,7 +119,7 @@ fn prune(document: &mut Html) -> bool {
         depth += 1;
         is_too_deep |= depth > DEEPEST;
         let element = node.value().as_element();
-        if depth == DEEPEST + 1 || element.is_some_and(|it| it.name() == "template") {
+        if depth == DEEPEST + 1 || element.is_some_and(|element| element.name() == "template") {
             unwanted.push(node.id());
         }
     }

@@ -54,5 +54,5 @@ fn is_folder_class(term: TermRef<'_>) -> bool {
 
 fn is_among(term: NamedNodeRef<'_>, namespace: &str, names: &str) -> bool {
     let name = term.as_str().strip_prefix(namespace);
-    name.is_some_and(|name| names.split(' ').any(|it| it == name))
+    name.is_some_and(|name| names.split(' ').any(|listed| listed == name))
 }

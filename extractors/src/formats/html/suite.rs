@@ -68,7 +68,10 @@ pub(super) fn check<'a>(
     exceptions: &[(&str, &str)],
 ) {
     let mut cases: BTreeMap<_, _> = cases.collect();
-    let passed = cases.values().filter(|it| it.is_none()).count();
+    let passed = cases
+        .values()
+        .filter(|difference| difference.is_none())
+        .count();
     println!("{passed} of {} cases pass", cases.len());
     assert_eq!(cases.len(), count);
 
@@ -81,7 +84,7 @@ pub(super) fn check<'a>(
     surprises.extend(
         cases
             .iter()
-            .filter_map(|(name, it)| Some(format!("{name} {}", it.as_ref()?))),
+            .filter_map(|(name, difference)| Some(format!("{name} {}", difference.as_ref()?))),
     );
     assert!(surprises.is_empty(), "{}", surprises.join("\n"));
 }

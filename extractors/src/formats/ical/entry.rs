@@ -98,7 +98,8 @@ fn describe_component(component: &ICalendarComponent, zones: &mut Zones, node: &
     );
     node.add(
         ical::ATTACH,
-        values(component, &Property::Attach).filter_map(|it| value::iri(it.as_text()?)),
+        values(component, &Property::Attach)
+            .filter_map(|attachment| value::iri(attachment.as_text()?)),
     );
     let position: Vec<_> = values(component, &Property::Geo)
         .filter_map(ICalendarValue::as_float)
@@ -124,7 +125,10 @@ fn describe_person(
     kind: &str,
     node: &mut Node<'_, '_>,
 ) {
-    let parameter = |name| line.parameter(name).and_then(|it| it.as_text());
+    let parameter = |name| {
+        line.parameter(name)
+            .and_then(|parameter| parameter.as_text())
+    };
     let written = line
         .values
         .first()
@@ -147,7 +151,7 @@ fn describe_person(
         // A comma in a name that is not quoted reads as a list.
         let parts: Vec<_> = line
             .parameters(name)
-            .filter_map(|it| it.as_text())
+            .filter_map(|parameter| parameter.as_text())
             .collect();
         person.add_text(*predicate, [parts.join(", ")]);
     }

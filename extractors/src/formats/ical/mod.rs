@@ -67,8 +67,10 @@ impl Extractor for Calendar {
                 .for_each(|root| describe_calendar(root, facts));
         }
 
-        let (definitions, entries): (Vec<_>, _) =
-            blocks.inside.into_iter().partition(|it| it.name == ZONE);
+        let (definitions, entries): (Vec<_>, _) = blocks
+            .inside
+            .into_iter()
+            .partition(|block| block.name == ZONE);
         let mut zones = Zones::new(definitions.iter().flat_map(|block| parse(&block.text)));
         for block in entries {
             if facts.is_closed() {
@@ -85,7 +87,8 @@ impl Extractor for Calendar {
 /// Each top-level component with those nested in it, which follow it in `components`.
 fn parse(text: &str) -> impl Iterator<Item = ICalendar> {
     let mut parser = Parser::new(text);
-    let entries = std::iter::repeat_with(move || parser.entry()).take_while(|it| *it != Entry::Eof);
+    let entries =
+        std::iter::repeat_with(move || parser.entry()).take_while(|entry| *entry != Entry::Eof);
     entries.filter_map(|entry| match entry {
         Entry::ICalendar(tree) => Some(tree),
         _ => None,
@@ -123,7 +126,7 @@ fn text<'a>(component: &'a ICalendarComponent, property: &Property) -> Option<&'
 
 /// The text of an `X-` property, which `calcard` splits at semicolons.
 fn extension(component: &ICalendarComponent, name: &str) -> Option<String> {
-    let is_named = |property: &Property| matches!(property, Property::Other(it) if it.eq_ignore_ascii_case(name));
+    let is_named = |property: &Property| matches!(property, Property::Other(other) if other.eq_ignore_ascii_case(name));
     let line = component.entries.iter().find(|line| is_named(&line.name))?;
     Some(
         line.values

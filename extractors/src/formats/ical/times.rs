@@ -81,10 +81,10 @@ pub(super) fn without_fractions(block: &str) -> String {
         let name = name_of(line);
         TIMES
             .iter()
-            .any(|(it, _)| it.as_str().eq_ignore_ascii_case(name))
+            .any(|(property, _)| property.as_str().eq_ignore_ascii_case(name))
     };
     let ends_in_clock = |text: &str| {
-        let before = text.trim_end_matches(|it: char| it.is_ascii_digit());
+        let before = text.trim_end_matches(|character: char| character.is_ascii_digit());
         before.ends_with('T') && text.len() - before.len() == 6
     };
     let mut mended = String::with_capacity(block.len());
@@ -93,7 +93,7 @@ pub(super) fn without_fractions(block: &str) -> String {
             Some((clock, rest)) if ends_in_clock(clock) && is_time(line) => {
                 mended.extend([
                     clock,
-                    rest.trim_start_matches(|it: char| it.is_ascii_digit()),
+                    rest.trim_start_matches(|character: char| character.is_ascii_digit()),
                 ]);
             }
             _ => mended.push_str(line),

@@ -77,14 +77,14 @@ impl Zone {
             Self::Defined(observances) => {
                 let begun = observances
                     .iter()
-                    .filter_map(|it| Some((it.last_onset(clock)?, it.to)));
+                    .filter_map(|observance| Some((observance.last_onset(clock)?, observance.to)));
                 let current = begun
                     .max_by_key(|(onset, _)| *onset)
                     .map(|(_, offset)| offset);
                 let original = observances
                     .iter()
-                    .min_by_key(|it| it.start)
-                    .map(|it| it.from);
+                    .min_by_key(|observance| observance.start)
+                    .map(|observance| observance.from);
                 current.or(original).unwrap_or(Offset::UTC)
             }
         }
@@ -111,10 +111,10 @@ impl Observance {
                 .unwrap_or(to),
             to,
             start: times(&Property::Dtstart)
-                .find_map(|it| clock(moment(it)?))
+                .find_map(|start| clock(moment(start)?))
                 .unwrap_or(DateTime::ZERO),
             further_onsets: times(&Property::Rdate)
-                .filter_map(|it| clock(moment(it)?))
+                .filter_map(|onset| clock(moment(onset)?))
                 .collect(),
             yearly: values(block, &Property::Rrule).find_map(|value| match value {
                 ICalendarValue::RecurrenceRule(rule) => Some((**rule).clone()),
@@ -158,7 +158,7 @@ impl Observance {
         let month = rule
             .bymonth
             .first()
-            .map_or(Ok(self.start.month()), |it| it.month().try_into())
+            .map_or(Ok(self.start.month()), |month| month.month().try_into())
             .ok()?;
         if rule.byday.is_empty() && rule.bymonthday.is_empty() {
             return Date::new(year, month, self.start.day()).ok();
@@ -170,7 +170,10 @@ impl Observance {
             })
             .filter(|date| {
                 let numbers = [date.day(), date.day() - date.days_in_month() - 1];
-                rule.bymonthday.is_empty() || numbers.iter().any(|it| rule.bymonthday.contains(it))
+                rule.bymonthday.is_empty()
+                    || numbers
+                        .iter()
+                        .any(|number| rule.bymonthday.contains(number))
             })
             .collect();
         let index = match rule.bysetpos.first().copied().unwrap_or(1) {

@@ -82,8 +82,12 @@ impl Tags {
     /// A fraction over zero, which stands for "unknown", is not finite.
     pub fn numbers(&self, tag: Tag) -> Vec<f64> {
         match self.value(tag) {
-            Some(Value::Rational(fractions)) => fractions.iter().map(|it| it.to_f64()).collect(),
-            Some(Value::SRational(fractions)) => fractions.iter().map(|it| it.to_f64()).collect(),
+            Some(Value::Rational(fractions)) => {
+                fractions.iter().map(|fraction| fraction.to_f64()).collect()
+            }
+            Some(Value::SRational(fractions)) => {
+                fractions.iter().map(|fraction| fraction.to_f64()).collect()
+            }
             Some(other) => other
                 .iter_uint()
                 .into_iter()

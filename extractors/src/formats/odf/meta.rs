@@ -49,7 +49,7 @@ pub(super) fn describe(meta: &Element, facts: &mut Facts<'_>) {
 
     let wrapped = meta
         .children_named("keywords")
-        .flat_map(|it| it.children_named("keyword"));
+        .flat_map(|list| list.children_named("keyword"));
     let keywords = all("keyword").chain(wrapped.map(|element| element.text.as_str()));
     file.add_text(dc::SUBJECT, value::keywords(keywords));
 

@@ -65,7 +65,8 @@ impl Extractor for OpenDocument {
             return flat_type(head);
         }
         // StarOffice and careless tools do not put `mimetype` first, which leaves only the name.
-        package_type(head).or(named.filter(|it| MEDIA_TYPES.contains(it) && !it.ends_with(FLAT)))
+        package_type(head)
+            .or(named.filter(|named| MEDIA_TYPES.contains(named) && !named.ends_with(FLAT)))
     }
 
     fn body_reader(&self) -> Option<BodyReader> {
@@ -90,8 +91,8 @@ fn package_type(head: &[u8]) -> Option<&'static str> {
         .get(extra_length.into()..)?;
     let matching = MEDIA_TYPES
         .iter()
-        .filter(|it| content.starts_with(it.as_bytes()));
-    matching.max_by_key(|it| it.len()).copied()
+        .filter(|known| content.starts_with(known.as_bytes()));
+    matching.max_by_key(|known| known.len()).copied()
 }
 
 fn flat_type(head: &[u8]) -> Option<&'static str> {
@@ -105,7 +106,7 @@ fn flat_type(head: &[u8]) -> Option<&'static str> {
                 return MEDIA_TYPES
                     .iter()
                     .copied()
-                    .find(|it| it.strip_suffix(FLAT) == stated);
+                    .find(|known| known.strip_suffix(FLAT) == stated);
             }
             Event::Start(_) | Event::Eof => return None,
             Event::Text(text) if !text.trim().is_empty() => return None,

@@ -51,7 +51,7 @@ pub(super) fn attribute(element: &BytesStart<'_>, name: &str) -> Option<String> 
     let found = element
         .attributes()
         .flatten()
-        .find(|it| it.key.local_name().into_inner() == name)?;
+        .find(|attribute| attribute.key.local_name().into_inner() == name)?;
     Some(
         found
             .normalized_value(XmlVersion::Implicit1_0)
@@ -71,7 +71,7 @@ impl<R: BufRead> Body<R> {
         self.reader.config_mut().expand_empty_elements = true;
         let root = self
             .next_child()?
-            .filter(|it| it.local_name().into_inner().starts_with("document"));
+            .filter(|root| root.local_name().into_inner().starts_with("document"));
         let root = root.ok_or_else(|| Error::Malformed("not an OpenDocument file".into()))?;
         loop {
             match self.next_child()? {
@@ -85,7 +85,7 @@ impl<R: BufRead> Body<R> {
             Some(class) => Some(class),
             None => self
                 .next_child()?
-                .map(|it| it.local_name().into_inner().to_owned()),
+                .map(|child| child.local_name().into_inner().to_owned()),
         };
         Ok(match class.as_deref() {
             Some("spreadsheet") => Some(Kind::Sheets),

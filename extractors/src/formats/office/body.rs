@@ -42,7 +42,7 @@ pub(super) fn read(input: &mut Input<'_>, words: &mut Words<'_>) -> Result<()> {
     }
     let damaged = |error: &dyn std::fmt::Display| Error::damaged("the Office file", error);
     if words.media_type == EXCEL {
-        let mut workbook = Xls::new(input).map_err(|it| damaged(&it))?;
+        let mut workbook = Xls::new(input).map_err(|error| damaged(&error))?;
         for (_, sheet) in workbook.worksheets() {
             for (_, _, cell) in sheet.used_cells() {
                 if let Data::String(text) = cell {
@@ -54,7 +54,7 @@ pub(super) fn read(input: &mut Input<'_>, words: &mut Words<'_>) -> Result<()> {
         return Ok(());
     }
     let size = input.get_ref().size();
-    let mut compound = CompoundFile::open(input).map_err(|it| damaged(&it))?;
+    let mut compound = CompoundFile::open(input).map_err(|error| damaged(&error))?;
     let mut stream = |name: &str| Ok(read_up_to(compound.open_stream(name)?, size)?);
     match words.media_type {
         POWERPOINT => read_slides(&stream("PowerPoint Document")?, words),
@@ -66,11 +66,11 @@ pub(super) fn read(input: &mut Input<'_>, words: &mut Words<'_>) -> Result<()> {
 fn read_package(package: &mut Package<'_, '_>, words: &mut Words<'_>) -> Result<()> {
     let mut parts = Vec::new();
     for name in package.names() {
-        let rank = PARTS.iter().position(|it| name.starts_with(it));
+        let rank = PARTS.iter().position(|prefix| name.starts_with(prefix));
         // By length, so that slide10 comes after slide9.
         parts.extend(
             rank.filter(|_| name.ends_with(".xml"))
-                .map(|it| (it, name.len(), name)),
+                .map(|rank| (rank, name.len(), name)),
         );
     }
     parts.sort();

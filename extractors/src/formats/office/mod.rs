@@ -73,7 +73,7 @@ impl Extractor for Office {
         MEDIA_TYPES
             .iter()
             .copied()
-            .find(|it| it.eq_ignore_ascii_case(named))
+            .find(|known| known.eq_ignore_ascii_case(named))
     }
 
     fn body_reader(&self) -> Option<BodyReader> {

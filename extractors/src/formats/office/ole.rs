@@ -59,7 +59,7 @@ pub(super) fn describe(input: &mut Input<'_>, facts: &mut Facts<'_>) -> Result<(
         CompoundFile::open(input).map_err(|error| Error::damaged("the Office file", error))?;
     if ["EncryptedPackage", "EncryptedSummary", "encryption"]
         .iter()
-        .any(|it| compound.is_stream(it))
+        .any(|name| compound.is_stream(name))
     {
         return Err(Error::NeedsPassword);
     }
@@ -94,7 +94,7 @@ fn describe_summary(summary: &PropertySet, file: &mut Node<'_, '_>) {
         dc::CONTRIBUTOR,
         summary
             .text(LAST_EDITOR)
-            .filter(|it| Some(*it) != summary.text(AUTHOR)),
+            .filter(|editor| Some(*editor) != summary.text(AUTHOR)),
     );
     file.add(
         schema::VERSION,

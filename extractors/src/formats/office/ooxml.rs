@@ -29,7 +29,7 @@ pub(super) fn media_type(package: &mut Package<'_, '_>) -> Option<&'static str> 
         MEDIA_TYPES
             .iter()
             .copied()
-            .find(|it| it.trim_end_matches(".12") == stem)
+            .find(|known| known.trim_end_matches(".12") == stem)
     })
 }
 
@@ -43,12 +43,12 @@ pub(super) fn describe(package: &mut Package<'_, '_>, facts: &mut Facts<'_>) -> 
         .or_warn(package.element("_rels/.rels", "Relationships"))
         .flatten();
     let target = |kinds: &[&str]| {
-        let is_wanted = |kind: &str| kinds.iter().any(|it| kind.ends_with(it));
+        let is_wanted = |kind: &str| kinds.iter().any(|suffix| kind.ends_with(suffix));
         let link = links
             .as_ref()?
             .children
             .iter()
-            .find(|it| it.attribute("Type").is_some_and(is_wanted))?;
+            .find(|link| link.attribute("Type").is_some_and(is_wanted))?;
         Some(
             link.attribute("Target")?
                 .trim_start_matches("./")
@@ -56,7 +56,9 @@ pub(super) fn describe(package: &mut Package<'_, '_>, facts: &mut Facts<'_>) -> 
         )
     };
     let mut read = |kinds: &[&str], usual, root| {
-        let name = target(kinds).filter(|it| package.has(it)).unwrap_or(usual);
+        let name = target(kinds)
+            .filter(|name| package.has(name))
+            .unwrap_or(usual);
         facts.or_warn(package.element(name, root)).flatten()
     };
     let core = read(&["/core-properties"], "docProps/core.xml", "coreProperties");
@@ -90,7 +92,7 @@ pub(super) fn describe(package: &mut Package<'_, '_>, facts: &mut Facts<'_>) -> 
             .first_text(name)?
             .parse::<u32>()
             .ok()
-            .filter(|it| *it > 0)
+            .filter(|count| *count > 0)
     };
     let pages = slides
         .map(|list| list.children.len() as u64)
@@ -107,7 +109,7 @@ pub(super) fn describe(package: &mut Package<'_, '_>, facts: &mut Facts<'_>) -> 
         file.add_text(valise::GENERATOR, extended.first_text("Application"));
         file.add_text(dc::PUBLISHER, extended.first_text("Company"));
     }
-    for field in custom.iter().flat_map(|it| &it.children) {
+    for field in custom.iter().flat_map(|custom| &custom.children) {
         if let (Some(name), Some(content)) = (
             field.attribute("name"),
             field.children.first().and_then(typed),
@@ -115,7 +117,7 @@ pub(super) fn describe(package: &mut Package<'_, '_>, facts: &mut Facts<'_>) -> 
             file.add_custom_field(name, content);
         }
     }
-    for (position, sheet) in (1..).zip(sheets.iter().flat_map(|it| &it.children)) {
+    for (position, sheet) in (1..).zip(sheets.iter().flat_map(|sheets| &sheets.children)) {
         file.part(valise::SHEET, "sheet", position)
             .add_text(schema::NAME, sheet.attribute("name"));
     }
@@ -138,7 +140,7 @@ fn describe_core(core: &Element, file: &mut Node<'_, '_>) {
     file.add_text(
         dc::CONTRIBUTOR,
         core.texts("lastModifiedBy")
-            .filter(|it| Some(*it) != author),
+            .filter(|editor| Some(*editor) != author),
     );
     file.add_date(schema::DATE_CREATED, core.first_text("created"));
     file.add_date(schema::DATE_MODIFIED, core.first_text("modified"));

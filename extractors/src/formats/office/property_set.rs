@@ -37,7 +37,7 @@ impl PropertySet {
         let read = |index: usize, facts: &mut Facts<'_>| {
             let mut set = Self::default();
             let bytes = number(stream, 44 + 20 * index).and_then(|offset| stream.get(offset..));
-            facts.or_warn(bytes.and_then(|it| set.read(it)).ok_or(DAMAGED));
+            facts.or_warn(bytes.and_then(|bytes| set.read(bytes)).ok_or(DAMAGED));
             set
         };
         let count = facts.or_warn(count.ok_or(DAMAGED)).unwrap_or(0);
@@ -81,7 +81,7 @@ impl PropertySet {
         for (id, offset) in entries {
             let read = set.get(offset..).and_then(|bytes| match id {
                 DICTIONARY => self.read_names(bytes, encoding),
-                _ => Value::read(bytes, encoding).map(|it| drop(self.values.insert(id, it))),
+                _ => Value::read(bytes, encoding).map(|value| drop(self.values.insert(id, value))),
             });
             is_whole &= read.is_some();
         }

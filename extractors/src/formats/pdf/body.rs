@@ -68,7 +68,7 @@ pub(super) fn read(input: &mut Input<'_>, words: &mut Words<'_>) -> Result<()> {
         let (own, inherited) = document.get_page_resources(page).unwrap_or_default();
         let inherited = inherited
             .iter()
-            .filter_map(|it| document.get_dictionary(*it).ok());
+            .filter_map(|id| document.get_dictionary(*id).ok());
         pen.draw(
             &content.map_err(explain)?,
             &Vec::from_iter(own.into_iter().chain(inherited)),
@@ -92,7 +92,7 @@ const IDENTITY: [f32; 6] = [1.0, 0.0, 0.0, 1.0, 0.0, 0.0];
 fn drop_pictures(id: ObjectId, object: &mut Object) -> Option<(ObjectId, Object)> {
     let subtype = object
         .as_stream()
-        .and_then(|it| it.dict.get(b"Subtype")?.as_name());
+        .and_then(|stream| stream.dict.get(b"Subtype")?.as_name());
     (subtype.ok() != Some(b"Image")).then(|| (id, object.clone()))
 }
 
@@ -102,15 +102,15 @@ impl<'a> Pen<'a, '_, '_> {
         let resource = |kind: &[u8], name: &Object| {
             let mut of_kind = resources
                 .iter()
-                .filter_map(|it| dictionary(document, it, kind));
-            of_kind.find_map(|it| it.get_deref(name.as_name().ok()?, document).ok())
+                .filter_map(|owner| dictionary(document, owner, kind));
+            of_kind.find_map(|named| named.get_deref(name.as_name().ok()?, document).ok())
         };
-        for operation in Content::decode_iter(content).map_while(|it| it.ok()) {
+        for operation in Content::decode_iter(content).map_while(|operation| operation.ok()) {
             let numbers = Vec::from_iter(
                 operation
                     .operands
                     .iter()
-                    .filter_map(|it| it.as_float().ok()),
+                    .filter_map(|operand| operand.as_float().ok()),
             );
             match (
                 operation.operator.as_str(),
@@ -125,8 +125,8 @@ impl<'a> Pen<'a, '_, '_> {
                 ("T*", ..) => self.move_by(0.0, -self.size),
                 ("Tc", _, &[spacing]) => self.letter_spacing = spacing,
                 ("Tf", [name, _], &[size]) => {
-                    let font = resource(b"Font", name).and_then(|it| it.as_dict().ok());
-                    (self.font, self.size) = (font.and_then(|it| self.font_of(it)), size);
+                    let font = resource(b"Font", name).and_then(|font| font.as_dict().ok());
+                    (self.font, self.size) = (font.and_then(|font| self.font_of(font)), size);
                 }
                 ("Tj", pieces, _) => self.show(pieces),
                 ("TJ", [Object::Array(pieces)], _) => self.show(pieces),
@@ -210,12 +210,12 @@ impl<'a> Font<'a> {
         let get = |owner: &'a Dictionary, key: &[u8]| owner.get_deref(key, document).ok();
         let items = |array: Option<&'a Object>| {
             let items = array
-                .and_then(|it| it.as_array().ok())
+                .and_then(|array| array.as_array().ok())
                 .into_iter()
                 .flatten();
-            Vec::from_iter(items.filter_map(|it| Some(document.dereference(it).ok()?.1)))
+            Vec::from_iter(items.filter_map(|item| Some(document.dereference(item).ok()?.1)))
         };
-        let number = |it: &Object| it.as_float().unwrap_or(0.0);
+        let number = |object: &Object| object.as_float().unwrap_or(0.0);
         let mut read = Self {
             encoding: font.get_font_encoding_with_limit(document, limit).ok()?,
             bytes: 1,
@@ -223,14 +223,14 @@ impl<'a> Font<'a> {
             usual_width: USUAL_WIDTH,
         };
         let Some(Object::Dictionary(inner)) = items(get(font, b"DescendantFonts")).first() else {
-            let first = get(font, b"FirstChar").map_or(0, |it| number(it) as u8);
+            let first = get(font, b"FirstChar").map_or(0, |first| number(first) as u8);
             // Only a Type 3 font has units of its own.
             let unit = items(get(font, b"FontMatrix"))
                 .first()
-                .map_or(1.0, |it| number(it) * 1000.0);
+                .map_or(1.0, |scale| number(scale) * 1000.0);
             let widths = items(get(font, b"Widths"))
                 .into_iter()
-                .map(|it| number(it) * unit);
+                .map(|width| number(width) * unit);
             read.widths.extend((first.into()..).zip(widths));
             return Some(read);
         };

@@ -107,6 +107,8 @@ fn find_info(document: &Document) -> Option<&Dictionary> {
             .values()
             .rev()
             .flat_map(|object| object.as_dict());
-        newest_first.find(|it| !it.has(b"Type") && (it.has(b"Producer") || it.has(b"Author")))
+        newest_first.find(|candidate| {
+            !candidate.has(b"Type") && (candidate.has(b"Producer") || candidate.has(b"Author"))
+        })
     })
 }

@@ -42,7 +42,9 @@ pub(crate) fn date(written: &str) -> Option<Term> {
 }
 
 fn month_and_day(written: &str) -> Option<Literal> {
-    let rest = NO_YEAR.iter().find_map(|it| written.strip_prefix(it))?;
+    let rest = NO_YEAR
+        .iter()
+        .find_map(|prefix| written.strip_prefix(prefix))?;
     let digits = rest.split('T').next()?.replace('-', "");
     let (month, day) = digits.split_at_checked(2)?;
     let (month, day) = (month.parse().ok()?, day.parse().ok()?);

@@ -64,7 +64,7 @@ pub(super) fn describe(card: &VCard, node: &mut Node<'_, '_>) {
         node.add(
             predicate,
             texts(card, name)
-                .filter(|it| !it.starts_with("data:"))
+                .filter(|link| !link.starts_with("data:"))
                 .filter_map(value::iri),
         );
     }
@@ -77,7 +77,7 @@ pub(super) fn describe(card: &VCard, node: &mut Node<'_, '_>) {
 fn mailboxes(written: &str) -> Vec<&str> {
     let listed: Vec<_> = written
         .split([',', ';'])
-        .filter(|it| it.contains('@'))
+        .filter(|address| address.contains('@'))
         .collect();
     if listed.is_empty() {
         vec![written]
@@ -93,7 +93,7 @@ fn describe_address(card: &VCard, line: &VCardEntry, number: usize, node: &mut N
         .collect();
     let label = line
         .parameters(&Parameter::Label)
-        .find_map(|it| it.as_text());
+        .find_map(|label| label.as_text());
     if label.is_none() && fields.iter().all(String::is_empty) {
         return;
     }
@@ -110,7 +110,7 @@ fn describe_address(card: &VCard, line: &VCardEntry, number: usize, node: &mut N
 fn describe_use(card: &VCard, line: &VCardEntry, node: &mut Node<'_, '_>) {
     for written in line
         .parameters(&Parameter::Type)
-        .filter_map(|it| it.as_text())
+        .filter_map(|parameter| parameter.as_text())
     {
         node.add(rdf::TYPE, use_class(written));
     }
@@ -120,7 +120,7 @@ fn describe_use(card: &VCard, line: &VCardEntry, node: &mut Node<'_, '_>) {
         let labels = labels.flat_map(|label| field(label, 0));
         node.add_text(
             rdfs::LABEL,
-            labels.map(|it| it.trim_start_matches("_$!<").trim_end_matches(">!$_")),
+            labels.map(|label| label.trim_start_matches("_$!<").trim_end_matches(">!$_")),
         );
     }
 }
@@ -143,13 +143,14 @@ pub(crate) fn dialled(written: &str) -> Option<NamedNode> {
     } else {
         number.to_owned()
     };
-    let is_more_than_a_number = number.contains(|it: char| it.is_alphabetic() || it == ',');
-    if is_more_than_a_number || !number.contains(|it: char| it.is_ascii_digit()) {
+    let is_more_than_a_number =
+        number.contains(|character: char| character.is_alphabetic() || character == ',');
+    if is_more_than_a_number || !number.contains(|character: char| character.is_ascii_digit()) {
         return None;
     }
     let digits: String = number
         .chars()
-        .filter(|it| matches!(it, '0'..='9' | '+' | '*' | '#'))
+        .filter(|character| matches!(character, '0'..='9' | '+' | '*' | '#'))
         .collect();
     value::iri(&format!("tel:{}{parameters}", digits.replace('#', "%23")))
 }
@@ -159,6 +160,6 @@ fn position(written: &str) -> Option<(f64, f64)> {
     let mut numbers = written
         .trim_start_matches("geo:")
         .split([',', ';'])
-        .map(|it| it.trim().parse().ok());
+        .map(|number| number.trim().parse().ok());
     numbers.next()?.zip(numbers.next()?)
 }

@@ -46,7 +46,7 @@ type Elements = Vec<(u64, Range<u64>)>;
 
 pub(super) fn media_type(head: &[u8]) -> Option<&'static str> {
     let header = head.strip_prefix(b"\x1A\x45\xDF\xA3")?;
-    let is_webm = header.windows(4).take(64).any(|it| it == b"webm");
+    let is_webm = header.windows(4).take(64).any(|window| window == b"webm");
     Some(if is_webm {
         "video/webm"
     } else {
@@ -79,7 +79,7 @@ pub(super) fn read(input: &mut Input<'_>, recording: &mut Recording) -> Result<(
                     if let Some(INFO | TRACKS | TAGS | SEEK_HEAD) = number(input, &entry, SEEK_ID)?
                     {
                         let offset = number(input, &entry, SEEK_POSITION)?;
-                        waiting.extend(offset.map(|it| segment.start.saturating_add(it)));
+                        waiting.extend(offset.map(|offset| segment.start.saturating_add(offset)));
                     }
                 }
             }
@@ -105,7 +105,8 @@ fn read_info(input: &mut Input<'_>, body: &Range<u64>, recording: &mut Recording
         &string(input, &info, WRITING_APP)?,
     );
     let nanoseconds = number(input, &info, DATE)?.map(u64::cast_signed);
-    recording.created = nanoseconds.and_then(|it| Moment::since_year(2001, it / 1_000_000_000));
+    recording.created =
+        nanoseconds.and_then(|count| Moment::since_year(2001, count / 1_000_000_000));
     let ticks = match field(input, &info, DURATION)? {
         Some(bytes) if bytes.len() == 4 => f32::from_bits(big_endian(&bytes) as u32).into(),
         Some(bytes) => f64::from_bits(big_endian(&bytes)),

@@ -44,8 +44,10 @@ impl Extractor for Video {
     }
 
     fn recognise(&self, head: &[u8], named: Option<&'static str>) -> Option<&'static str> {
-        let sound = named.filter(|it| it.starts_with("audio/") && MEDIA_TYPES.contains(it));
-        mp4::media_type(head).or_else(|| matroska::media_type(head).map(|it| sound.unwrap_or(it)))
+        let sound =
+            named.filter(|named| named.starts_with("audio/") && MEDIA_TYPES.contains(named));
+        mp4::media_type(head)
+            .or_else(|| matroska::media_type(head).map(|found| sound.unwrap_or(found)))
     }
 
     fn extract(&self, input: &mut Input<'_>, _: &Limits, facts: &mut Facts<'_>) -> Result<()> {

@@ -115,7 +115,7 @@ impl<'a, 'i> Movie<'a, 'i> {
             (b"ilst", _) => {
                 let numbered = (big_endian(kind) as usize)
                     .checked_sub(1)
-                    .and_then(|it| *self.keys.get(it)?);
+                    .and_then(|index| *self.keys.get(index)?);
                 if let Some(tag) = numbered.or_else(|| tag(kind)) {
                     let item = content(self.input, &body)?;
                     self.recording
@@ -145,7 +145,7 @@ impl<'a, 'i> Movie<'a, 'i> {
                 let entry = content(self.input, &body)?;
                 self.recording.size = entry
                     .get(40..44)
-                    .map(|it| (big_endian(&it[..2]), big_endian(&it[2..])));
+                    .map(|size| (big_endian(&size[..2]), big_endian(&size[2..])));
             }
             (b"meta", b"keys") => self.keys = keys(&content(self.input, &body)?),
             (b"udta", b"loci") => {
@@ -186,7 +186,7 @@ fn keys(table: &[u8]) -> Vec<Option<Tag>> {
         let prefixes: [&[u8]; 3] = [b"com.apple.quicktime.", b"com.android.", b""];
         prefixes
             .iter()
-            .find_map(|it| name.strip_prefix(*it))
+            .find_map(|prefix| name.strip_prefix(*prefix))
             .map(tag)
     })
     .collect()
@@ -225,7 +225,7 @@ fn user_text(kind: &[u8; 4], data: &[u8]) -> Option<String> {
 
 /// After the place's name and role come its longitude and latitude, in 65,536ths of a degree.
 fn position(location: &[u8]) -> Option<String> {
-    let after_name = location.get(6..)?.splitn(2, |it| *it == 0).nth(1)?;
+    let after_name = location.get(6..)?.splitn(2, |byte| *byte == 0).nth(1)?;
     let degrees = |at: usize| {
         Some(f64::from(i32::from_be_bytes(*after_name.get(at..)?.first_chunk()?)) / 65536.0)
     };

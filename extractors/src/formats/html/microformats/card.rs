@@ -52,12 +52,13 @@ const ADDRESS_FIELDS: &[(&str, NamedNodeRef<'_>)] = &[
 
 pub(super) fn describe(card: &Item<'_>, file: &mut Node<'_, '_>) {
     let stated = first_text(card, "name");
-    let spoken = Vec::from_iter(NAME_FIELDS.iter().flat_map(|it| texts(card, it.0))).join(" ");
+    let spoken =
+        Vec::from_iter(NAME_FIELDS.iter().flat_map(|field| texts(card, field.0))).join(" ");
     let organisations = Some(texts(card, "organization-name"))
-        .filter(|it| !it.is_empty())
+        .filter(|names| !names.is_empty())
         .unwrap_or_else(|| texts(card, "org"));
     let name = stated
-        .or(Some(spoken.clone()).filter(|it| !it.is_empty()))
+        .or(Some(spoken.clone()).filter(|name| !name.is_empty()))
         .or(organisations.first().cloned());
 
     let mut node = file.child(
@@ -66,7 +67,9 @@ pub(super) fn describe(card: &Item<'_>, file: &mut Node<'_, '_>) {
         name.as_deref().unwrap_or_default(),
     );
     // A card is an organisation's when the two names are the same.
-    let is_organisation = name.as_ref().is_some_and(|it| organisations.contains(it));
+    let is_organisation = name
+        .as_ref()
+        .is_some_and(|name| organisations.contains(name));
     node.add_type(if is_organisation {
         vcard::ORGANIZATION
     } else {
@@ -84,7 +87,7 @@ pub(super) fn describe(card: &Item<'_>, file: &mut Node<'_, '_>) {
         node.add(term, links(card, name));
     }
     for &(name, term) in DATES {
-        node.add(term, first_text(card, name).and_then(|it| date(&it)));
+        node.add(term, first_text(card, name).and_then(|text| date(&text)));
     }
     node.add(vcard::HAS_UID, card.all("uid").filter_map(uid));
     for email in card.all("email") {
@@ -94,7 +97,7 @@ pub(super) fn describe(card: &Item<'_>, file: &mut Node<'_, '_>) {
             (None, written) => node.warn(format_args!("the email {written:?} is not an address")),
         }
     }
-    for (number, line) in (1..).zip(card.all("tel").filter(|it| !it.value.is_empty())) {
+    for (number, line) in (1..).zip(card.all("tel").filter(|line| !line.value.is_empty())) {
         let written = match value::iri(&line.value) {
             Some(_) if !line.value.starts_with("tel:") => as_written(line),
             _ => one_line(&line.value.replace("%20", " ")),
@@ -117,20 +120,25 @@ fn uid(property: &Property<'_>) -> Option<Term> {
 }
 
 fn add_addresses(card: &Item<'_>, node: &mut Node<'_, '_>) {
-    let has_fields = |it: &Item<'_>| {
+    let has_fields = |item: &Item<'_>| {
         ADDRESS_FIELDS
             .iter()
-            .any(|field| first_text(it, field.0).is_some())
+            .any(|field| first_text(item, field.0).is_some())
     };
     // Version 2 also lets the fields stand on the card itself.
     let own = has_fields(card).then_some((Some(card), None));
-    let marked = card.all("adr").map(|it| (card.item_of(it), Some(it)));
+    let marked = card
+        .all("adr")
+        .map(|property| (card.item_of(property), Some(property)));
     for (number, (fields, property)) in (1..).zip(own.into_iter().chain(marked)) {
         let mut address = node.child(vcard::HAS_ADDRESS, "address", number);
         address.add_type(vcard::ADDRESS);
-        match fields.filter(|it| has_fields(it)) {
+        match fields.filter(|fields| has_fields(fields)) {
             Some(fields) => add_texts(fields, ADDRESS_FIELDS, &mut address),
-            None => address.add_text(rdf::VALUE, property.map(|it| one_line(&it.value))),
+            None => address.add_text(
+                rdf::VALUE,
+                property.map(|property| one_line(&property.value)),
+            ),
         }
         if let Some(property) = property {
             add_uses(property, &mut address);
@@ -143,10 +151,10 @@ fn add_uses(property: &Property<'_>, node: &mut Node<'_, '_>) {
     for marked in property
         .element
         .descendent_elements()
-        .filter(|it| it.has_class("type"))
+        .filter(|element| element.has_class("type"))
     {
         let written = marked.get("title").or_else(|| marked.text().next());
-        node.add(rdf::TYPE, written.and_then(|it| use_class(it.trim())));
+        node.add(rdf::TYPE, written.and_then(|text| use_class(text.trim())));
     }
 }
 
@@ -159,21 +167,23 @@ pub(super) fn add_position(item: &Item<'_>, node: &mut Node<'_, '_>) {
     };
     let mut holders = [item]
         .into_iter()
-        .chain(places().filter_map(|it| item.item_of(it)));
-    let apart = holders.find_map(|it| {
+        .chain(places().filter_map(|place| item.item_of(place)));
+    let apart = holders.find_map(|holder| {
         Some(format!(
             "{};{}",
-            first_text(it, "latitude")?,
-            first_text(it, "longitude")?
+            first_text(holder, "latitude")?,
+            first_text(holder, "longitude")?
         ))
     });
     let joined = || {
-        let is_position = |it: &&Property<'_>| {
-            it.name == "geo" || item.item_of(it).is_some_and(|it| it.is("h-geo"))
+        let is_position = |place: &&Property<'_>| {
+            place.name == "geo" || item.item_of(place).is_some_and(|nested| nested.is("h-geo"))
         };
-        places().find(is_position).map(|it| one_line(&it.value))
+        places()
+            .find(is_position)
+            .map(|place| one_line(&place.value))
     };
-    if let Some(written) = apart.or_else(joined).filter(|it| !it.is_empty()) {
+    if let Some(written) = apart.or_else(joined).filter(|text| !text.is_empty()) {
         head::add_position(&written, node);
     }
 }

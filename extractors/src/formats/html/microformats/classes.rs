@@ -112,7 +112,8 @@ const HEIGHTS: &[&str] = &[
 
 /// The version 2 types of an element, sorted.
 pub(super) fn types(element: ElementRef<'_>) -> Vec<&str> {
-    let is_root = |it: &&str| it.strip_prefix("h-").is_some_and(is_name) && !HEIGHTS.contains(it);
+    let is_root =
+        |class: &&str| class.strip_prefix("h-").is_some_and(is_name) && !HEIGHTS.contains(class);
     let mut types: Vec<_> = element.words("class").filter(is_root).collect();
     types.sort_unstable();
     types.dedup();
@@ -122,7 +123,7 @@ pub(super) fn types(element: ElementRef<'_>) -> Vec<&str> {
 pub(super) fn classics(element: ElementRef<'_>) -> Vec<&'static Classic> {
     CLASSICS
         .iter()
-        .filter(|it| element.has_class(it.root))
+        .filter(|classic| element.has_class(classic.root))
         .collect()
 }
 
@@ -156,7 +157,7 @@ pub(super) fn properties<'d>(
 fn translate(word: &str, entry: &'static str) -> Option<(Kind, &'static str)> {
     match entry.split_once('=') {
         Some((class, modern)) => property(modern).filter(|_| class == word),
-        None if entry.ends_with(word) => property(entry).filter(|it| it.1 == word),
+        None if entry.ends_with(word) => property(entry).filter(|property| property.1 == word),
         None => None,
     }
 }
@@ -175,14 +176,15 @@ fn property(class: &str) -> Option<(Kind, &str)> {
 
 /// Words in lower case, joined by hyphens. Only a vendor's prefix before them may hold digits.
 fn is_name(name: &str) -> bool {
-    let is_word = |it: &str| !it.is_empty() && it.bytes().all(|it| it.is_ascii_lowercase());
+    let is_word =
+        |word: &str| !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_lowercase());
     match name.split_once('-') {
         None => is_word(name),
         Some((vendor, words)) => {
             !vendor.is_empty()
                 && vendor
                     .bytes()
-                    .all(|it| it.is_ascii_lowercase() || it.is_ascii_digit())
+                    .all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit())
                 && words.split('-').all(is_word)
         }
     }

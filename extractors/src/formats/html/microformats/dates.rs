@@ -7,7 +7,7 @@ use crate::moment::Moment;
 /// The first day, time and offset among the parts, as `2024-03-01 19:30+0100`.
 pub(super) fn join(parts: &[String]) -> Option<String> {
     let (mut day, mut time, mut offset) = (None, None, None);
-    for part in parts.iter().map(|it| it.trim()) {
+    for part in parts.iter().map(|part| part.trim()) {
         if is_day(part) {
             day = day.or(Some(part));
         } else if is_offset(part) {
@@ -37,7 +37,7 @@ pub(super) fn on_day_of(start: &str, end: &str) -> Option<String> {
     let day = start
         .split(['T', 't', ' '])
         .next()
-        .filter(|it| is_day(it))?;
+        .filter(|day| is_day(day))?;
     join(&[day.to_owned(), end.to_owned()])
 }
 
@@ -53,7 +53,7 @@ pub(super) fn moment(written: &str) -> Option<Moment> {
 fn ordinal(text: &str) -> Option<Date> {
     let (year, day) = text
         .split_once('-')
-        .filter(|it| (it.0.len(), it.1.len()) == (4, 3))?;
+        .filter(|parts| (parts.0.len(), parts.1.len()) == (4, 3))?;
     let first = Date::new(year.parse().ok()?, 1, 1).ok()?;
     first.with().day_of_year(day.parse().ok()?).build().ok()
 }
@@ -64,28 +64,31 @@ fn is_day(text: &str) -> bool {
 }
 
 fn is_offset(text: &str) -> bool {
-    let digits = text.strip_prefix(['+', '-']).map(|it| it.replace(':', ""));
+    let digits = text
+        .strip_prefix(['+', '-'])
+        .map(|digits| digits.replace(':', ""));
     text.eq_ignore_ascii_case("z")
-        || digits
-            .is_some_and(|it| matches!(it.len(), 2 | 4) && it.bytes().all(|it| it.is_ascii_digit()))
+        || digits.is_some_and(|digits| {
+            matches!(digits.len(), 2 | 4) && digits.bytes().all(|byte| byte.is_ascii_digit())
+        })
 }
 
 /// Reads `19:30:00+01:00` or `7pm`, and gives the time on the 24-hour clock and any offset.
 fn clock(text: &str) -> Option<(String, Option<&str>)> {
     let (time, offset) = text.split_at(text.find(['+', '-', 'Z', 'z']).unwrap_or(text.len()));
-    let offset = Some(offset).filter(|it| !it.is_empty());
+    let offset = Some(offset).filter(|offset| !offset.is_empty());
     let (digits, half) = time.split_at(
-        time.find(|it: char| !it.is_ascii_digit() && it != ':')
+        time.find(|character: char| !character.is_ascii_digit() && character != ':')
             .unwrap_or(time.len()),
     );
     let (hour, rest) = digits.split_once(':').unwrap_or((digits, "00"));
-    let hour: u8 = hour.parse().ok().filter(|it| *it <= 24)?;
+    let hour: u8 = hour.parse().ok().filter(|hour| *hour <= 24)?;
     let hour = match half.replace(['.', ' '], "").to_ascii_lowercase().as_str() {
         "am" => hour % 12,
         "pm" => hour % 12 + 12,
         "" if digits.contains(':') => hour,
         _ => return None,
     };
-    let is_valid = offset.is_none_or(is_offset) && rest.split(':').all(|it| it.len() == 2);
+    let is_valid = offset.is_none_or(is_offset) && rest.split(':').all(|field| field.len() == 2);
     is_valid.then(|| (format!("{hour:02}:{rest}"), offset))
 }

@@ -25,16 +25,20 @@ pub(super) fn describe(event: &Item<'_>, file: &mut Node<'_, '_>) {
     add_texts(event, TEXTS, &mut node);
     let description = ["description", "content", "summary"]
         .iter()
-        .find_map(|it| first_text(event, it));
+        .find_map(|name| first_text(event, name));
     node.add_text(ical::DESCRIPTION, description);
     node.add_text(
         ical::STATUS,
-        texts(event, "status").iter().map(|it| it.to_uppercase()),
+        texts(event, "status")
+            .iter()
+            .map(|status| status.to_uppercase()),
     );
-    let places = event
-        .all("location")
-        .filter(|it| event.item_of(it).is_none_or(|it| it.types != ["h-geo"]));
-    node.add_text(ical::LOCATION, places.map(|it| one_line(&it.value)));
+    let places = event.all("location").filter(|location| {
+        event
+            .item_of(location)
+            .is_none_or(|place| place.types != ["h-geo"])
+    });
+    node.add_text(ical::LOCATION, places.map(|place| one_line(&place.value)));
     card::add_position(event, &mut node);
     node.add(ical::URL, links(event, "url"));
 
@@ -55,14 +59,14 @@ pub(super) fn describe(event: &Item<'_>, file: &mut Node<'_, '_>) {
             let mut emails = event
                 .item_of(property)
                 .into_iter()
-                .flat_map(|it| it.all("email"));
+                .flat_map(|card| card.all("email"));
             let address = emails
                 .find_map(mailbox)
                 .or_else(|| value::mailto(property.element.get("href")?));
             let name = one_line(&property.value);
             let key = address
                 .as_ref()
-                .map_or(&*name, |it| it.as_str().trim_start_matches("mailto:"));
+                .map_or(&*name, |iri| iri.as_str().trim_start_matches("mailto:"));
             let mut person = node.child(link, role, key);
             person.add(ical::CAL_ADDRESS, address);
             person.add_text(ical::CN, [name]);

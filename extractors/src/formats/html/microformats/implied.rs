@@ -11,7 +11,7 @@ pub(super) fn add<'d>(item: &mut Item<'d>, page: &Page<'d>) {
     if !item.nested.is_empty() {
         return;
     }
-    let has = |kind| item.properties.iter().any(|it| it.kind == kind);
+    let has = |kind| item.properties.iter().any(|property| property.kind == kind);
     let (has_text, has_url) = (has(Kind::Text) || has(Kind::Markup), has(Kind::Url));
     let root = item.element;
     let mut imply = |name, kind, found: Option<(ElementRef<'d>, String)>| {
@@ -43,16 +43,17 @@ pub(super) fn add<'d>(item: &mut Item<'d>, page: &Page<'d>) {
 }
 
 fn name(root: ElementRef<'_>, page: &Page<'_>) -> String {
-    let mut lone = std::iter::successors(Some(root), |it| only(it.child_elements())).take(3);
+    let mut lone =
+        std::iter::successors(Some(root), |parent| only(parent.child_elements())).take(3);
     let label = lone.find_map(|element| {
         let label = match element.tag() {
             "img" | "area" => element.get("alt"),
             "abbr" => element.get("title"),
             _ => None,
         };
-        label.filter(|it| element == root || !it.is_empty())
+        label.filter(|label| element == root || !label.is_empty())
     });
-    label.map_or_else(|| values::text(root, page), |it| it.trim().to_owned())
+    label.map_or_else(|| values::text(root, page), |label| label.trim().to_owned())
 }
 
 /// The link on the root, or on the only such child of it or of its only child.
@@ -62,13 +63,15 @@ fn link<'d>(
     page: &Page<'d>,
 ) -> Option<(ElementRef<'d>, String)> {
     let read = |element: ElementRef<'d>| {
-        let (_, attribute) = sources.iter().find(|it| it.0 == element.tag())?;
+        let (_, attribute) = sources.iter().find(|source| source.0 == element.tag())?;
         Some((element, values::url(element.get(attribute)?, page)))
     };
     let among_children = |parent: ElementRef<'d>| {
-        sources
-            .iter()
-            .find_map(|(tag, _)| read(only(parent.child_elements().filter(|it| it.tag() == *tag))?))
+        sources.iter().find_map(|(tag, _)| {
+            read(only(
+                parent.child_elements().filter(|child| child.tag() == *tag),
+            )?)
+        })
     };
     read(root)
         .or_else(|| among_children(root))
@@ -76,6 +79,8 @@ fn link<'d>(
 }
 
 fn only<'d>(mut elements: impl Iterator<Item = ElementRef<'d>>) -> Option<ElementRef<'d>> {
-    let first = elements.next().filter(|it| !classes::is_root(*it));
+    let first = elements
+        .next()
+        .filter(|element| !classes::is_root(*element));
     first.filter(|_| elements.next().is_none())
 }

@@ -26,7 +26,10 @@ const XFN_RELATIONS: &str = "acquaintance child co-resident co-worker colleague 
 
 pub(super) fn describe(page: &Page<'_>, facts: &mut Facts<'_>) {
     for (link, target) in parser::links(page) {
-        for relation in XFN_RELATIONS.split(' ').filter(|it| link.has_rel(it)) {
+        for relation in XFN_RELATIONS
+            .split(' ')
+            .filter(|relation| link.has_rel(relation))
+        {
             let term = NamedNode::new_unchecked(format!("{XFN}{relation}"));
             facts.file().add(term.as_ref(), [target.as_ref()]);
         }
@@ -60,8 +63,8 @@ pub(super) fn describe(page: &Page<'_>, facts: &mut Facts<'_>) {
 
 /// The values of a property that are not blank, each on one line.
 fn texts(item: &Item<'_>, name: &str) -> Vec<String> {
-    let texts = item.all(name).map(|it| one_line(&it.value));
-    texts.filter(|it| !it.is_empty()).collect()
+    let texts = item.all(name).map(|property| one_line(&property.value));
+    texts.filter(|text| !text.is_empty()).collect()
 }
 
 fn first_text(item: &Item<'_>, name: &str) -> Option<String> {
@@ -69,7 +72,9 @@ fn first_text(item: &Item<'_>, name: &str) -> Option<String> {
 }
 
 fn links(item: &Item<'_>, name: &str) -> Vec<NamedNode> {
-    let addresses = item.all(name).filter(|it| !it.value.starts_with("data:"));
+    let addresses = item
+        .all(name)
+        .filter(|property| !property.value.starts_with("data:"));
     addresses.filter_map(link).collect()
 }
 
@@ -77,7 +82,7 @@ fn links(item: &Item<'_>, name: &str) -> Vec<NamedNode> {
 fn link(property: &Property<'_>) -> Option<NamedNode> {
     let is_text = !["href", "src", "data"]
         .iter()
-        .any(|it| property.element.has(it));
+        .any(|attribute| property.element.has(attribute));
     match is_text.then(|| as_written(property)) {
         Some(written) if written.starts_with("www.") => value::web_address(&written),
         _ => value::iri(&property.value),
@@ -104,7 +109,7 @@ fn as_written(property: &Property<'_>) -> String {
     let element = property.element;
     let marked = element
         .descendent_elements()
-        .find(|it| it.has_class("value"));
+        .find(|inner| inner.has_class("value"));
     let element = marked.unwrap_or(element);
     let stated = element
         .get("value")

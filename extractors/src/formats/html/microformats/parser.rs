@@ -35,7 +35,9 @@ impl<'d> Item<'d> {
     }
 
     pub fn all(&self, name: &str) -> impl Iterator<Item = &Property<'d>> {
-        self.properties.iter().filter(move |it| it.name == name)
+        self.properties
+            .iter()
+            .filter(move |property| property.name == name)
     }
 
     pub fn item_of(&self, property: &Property<'_>) -> Option<&Self> {
@@ -65,8 +67,10 @@ pub(super) fn items<'d>(page: &Page<'d>) -> (Vec<Item<'d>>, bool) {
 /// Each link that has a `rel`, with its target.
 pub(super) fn links<'d>(page: &Page<'d>) -> impl Iterator<Item = (ElementRef<'d>, NamedNode)> {
     page.elements()
-        .filter(|it| matches!(it.tag(), "a" | "area" | "link") && it.words("rel").next().is_some())
-        .filter_map(|it| Some((it, page.link(it, "href")?)))
+        .filter(|element| {
+            matches!(element.tag(), "a" | "area" | "link") && element.words("rel").next().is_some()
+        })
+        .filter_map(|link| Some((link, page.link(link, "href")?)))
 }
 
 struct Parser<'p, 'd> {
@@ -85,7 +89,7 @@ impl<'d> Parser<'_, 'd> {
             if classics.is_empty() && is_reviewed {
                 classics.push(classes::REVIEWED);
             }
-            types = classics.iter().map(|it| it.name).collect();
+            types = classics.iter().map(|classic| classic.name).collect();
             types.sort_unstable();
             types.dedup();
         }
@@ -118,7 +122,10 @@ impl<'d> Parser<'_, 'd> {
         }
         if !item.classics.is_empty() {
             for included in included(element, self.page) {
-                let holds_item = item.element.ancestors().any(|it| it.id() == included.id());
+                let holds_item = item
+                    .element
+                    .ancestors()
+                    .any(|ancestor| ancestor.id() == included.id());
                 if !holds_item && !self.open.contains(&included.id()) {
                     self.element(included, item);
                 }
@@ -142,8 +149,8 @@ impl<'d> Parser<'_, 'd> {
             };
             let own = nested
                 .iter()
-                .flat_map(|it| it.all(main))
-                .find(|it| it.kind == kind);
+                .flat_map(|nested| nested.all(main))
+                .find(|property| property.kind == kind);
             let value = match own {
                 Some(own) => own.value.clone(),
                 None => values::read(element, kind, name, item, self.page),
@@ -171,7 +178,7 @@ impl<'d> Parser<'_, 'd> {
 pub(super) fn included<'d>(element: ElementRef<'_>, page: &Page<'d>) -> Vec<ElementRef<'d>> {
     let link = element.get("href").or_else(|| element.get("data"));
     let link = link.filter(|_| element.has_class("include"));
-    (link.and_then(|it| it.strip_prefix('#')).into_iter())
+    (link.and_then(|link| link.strip_prefix('#')).into_iter())
         .chain(element.words("itemref"))
         .chain(element.words("headers"))
         .filter_map(|id| page.by_id(id))

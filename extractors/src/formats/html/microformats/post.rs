@@ -61,7 +61,7 @@ pub(super) fn describe_review(review: &Item<'_>, file: &mut Node<'_, '_>) {
             review
                 .item_of(property)
                 .into_iter()
-                .flat_map(|it| links(it, "url")),
+                .flat_map(|item| links(item, "url")),
         );
     }
     if let Some(score) = first_text(review, "average").or_else(|| first_text(review, "rating")) {
@@ -73,7 +73,10 @@ pub(super) fn describe_review(review: &Item<'_>, file: &mut Node<'_, '_>) {
         });
         rating.add(review::RATING_VALUE, figure(&score));
         for &(name, term) in FIGURES {
-            rating.add(term, first_text(review, name).and_then(|it| figure(&it)));
+            rating.add(
+                term,
+                first_text(review, name).and_then(|text| figure(&text)),
+            );
         }
     }
 }

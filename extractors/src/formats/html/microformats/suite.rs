@@ -90,9 +90,10 @@ fn document(page: &Page<'_>) -> Value {
             .unwrap()
             .sort_by_key(Value::to_string);
         let text = page.text(link);
-        let details = ["hreflang", "media", "title", "type"].map(|it| (it, link.get(it)));
+        let details = ["hreflang", "media", "title", "type"].map(|key| (key, link.get(key)));
         for (key, detail) in details.into_iter().chain([("text", Some(&*text))]) {
-            if let Some(detail) = detail.filter(|it| !it.is_empty() && entry.get(key).is_none()) {
+            if let Some(detail) = detail.filter(|text| !text.is_empty() && entry.get(key).is_none())
+            {
                 entry[key] = detail.into();
             }
         }
@@ -111,15 +112,23 @@ fn add_once(list: &mut Value, text: &str) {
 
 fn item(parsed: &Item<'_>) -> Value {
     let mut properties = Map::new();
-    for name in parsed.properties.iter().map(|it| it.name) {
+    for name in parsed.properties.iter().map(|property| property.name) {
         properties.insert(
             name.into(),
-            parsed.all(name).map(|it| value(it, parsed)).collect(),
+            parsed
+                .all(name)
+                .map(|property| value(property, parsed))
+                .collect(),
         );
     }
     let mut json = json!({"type": parsed.types, "properties": properties});
     let children: Vec<_> = (0..parsed.nested.len())
-        .filter(|index| parsed.properties.iter().all(|it| it.item != Some(*index)))
+        .filter(|index| {
+            parsed
+                .properties
+                .iter()
+                .all(|property| property.item != Some(*index))
+        })
         .map(|index| item(&parsed.nested[index]))
         .collect();
     if !children.is_empty() {
@@ -128,7 +137,7 @@ fn item(parsed: &Item<'_>) -> Value {
     if let Some(id) = parsed
         .element
         .get("id")
-        .filter(|it| !it.is_empty() && parsed.classics.is_empty())
+        .filter(|id| !id.is_empty() && parsed.classics.is_empty())
     {
         json["id"] = id.into();
     }

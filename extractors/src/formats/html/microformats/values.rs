@@ -18,8 +18,8 @@ pub(super) fn read(
     let parts = || marked_parts(element, kind, item, page);
     let joined = || {
         Some(parts())
-            .filter(|it| !it.is_empty())
-            .map(|it| it.concat())
+            .filter(|parts| !parts.is_empty())
+            .map(|parts| parts.concat())
     };
     let stated = |sources| attribute(element, sources).map(str::to_owned);
     let is_classic = !item.classics.is_empty();
@@ -42,7 +42,7 @@ pub(super) fn read(
             let written = written.unwrap_or_else(|| text(element, page));
             let start = (name == "end").then(|| item.all("start").next()).flatten();
             return start
-                .and_then(|it| dates::on_day_of(&it.value, &written))
+                .and_then(|start| dates::on_day_of(&start.value, &written))
                 .unwrap_or(written);
         }
         Kind::Markup => None,
@@ -53,7 +53,7 @@ pub(super) fn read(
         if is_classic && !element.has("headers") {
             let others = included(element, page).into_iter();
             let others = others.take_while(|_| page.spend(STEP));
-            whole.extend(others.map(|it| untrimmed_text(it, page)));
+            whole.extend(others.map(|other| untrimmed_text(other, page)));
         }
         whole.trim().to_owned()
     })
@@ -61,7 +61,7 @@ pub(super) fn read(
 
 pub(super) fn url(written: &str, page: &Page<'_>) -> String {
     page.resolve(written)
-        .map_or_else(|| written.to_owned(), |it| it.into_string())
+        .map_or_else(|| written.to_owned(), |iri| iri.into_string())
 }
 
 /// A tag is the last segment of the link's path, whatever the link's text.
@@ -75,7 +75,7 @@ pub(super) fn tag(link: ElementRef<'_>) -> Option<String> {
     let tag = percent_decode_str(&segment)
         .decode_utf8_lossy()
         .into_owned();
-    Some(tag).filter(|it| !it.is_empty())
+    Some(tag).filter(|tag| !tag.is_empty())
 }
 
 /// The text without scripts and styles, and with pictures replaced by their description.
@@ -89,7 +89,7 @@ fn untrimmed_text(element: ElementRef<'_>, page: &Page<'_>) -> String {
         let length = text.len();
         let parent = node.parent().and_then(ElementRef::wrap);
         match (node.value(), ElementRef::wrap(node)) {
-            _ if parent.is_some_and(|it| matches!(it.tag(), "script" | "style")) => {}
+            _ if parent.is_some_and(|parent| matches!(parent.tag(), "script" | "style")) => {}
             (Node::Text(words), _) => text += words,
             (_, Some(picture)) if picture.tag() == "img" => {
                 let source = || Some(format!(" {} ", url(picture.get("src")?, page)));
@@ -106,7 +106,9 @@ fn untrimmed_text(element: ElementRef<'_>, page: &Page<'_>) -> String {
 
 /// The first attribute that the element has, of a list of `tag:attribute`.
 fn attribute<'d>(element: ElementRef<'d>, sources: &str) -> Option<&'d str> {
-    let mut sources = sources.split(' ').filter_map(|it| it.split_once(':'));
+    let mut sources = sources
+        .split(' ')
+        .filter_map(|source| source.split_once(':'));
     sources.find_map(|(tag, attribute)| element.get(attribute).filter(|_| tag == element.tag()))
 }
 
@@ -125,7 +127,7 @@ fn marked_parts(
         .rev()
         .filter_map(ElementRef::wrap)
         .collect();
-    while let Some(inner) = unread.pop().filter(|it| page.visit(*it)) {
+    while let Some(inner) = unread.pop().filter(|inner| page.visit(*inner)) {
         if inner.has_class("value-title") {
             parts.push(inner.get("title").unwrap_or_default().to_owned());
         } else if inner.has_class("value") {

@@ -49,9 +49,9 @@ fn inner_xml(element: ElementRef<'_>, page: &Page<'_>) -> String {
         let piece = match (edge, node.value()) {
             (Edge::Open(_), Node::Text(text)) => partial_escape(&**text).into_owned(),
             (Edge::Open(_), Node::Element(inner)) => {
-                let outer = node.parent().filter(|it| it.id() != element.id());
-                let outer = outer.and_then(|it| it.value().as_element());
-                let is_inherited = outer.is_some_and(|it| it.name.ns == inner.name.ns);
+                let outer = node.parent().filter(|parent| parent.id() != element.id());
+                let outer = outer.and_then(|parent| parent.value().as_element());
+                let is_inherited = outer.is_some_and(|outer| outer.name.ns == inner.name.ns);
                 let namespace = (!is_inherited).then_some(("xmlns", &*inner.name.ns));
                 let own = inner.attrs().filter(|(name, _)| {
                     *name != "xmlns" && (!name.contains(':') || name.starts_with("xml:"))

@@ -105,7 +105,7 @@ impl<'p> Reader<'p> {
     }
 
     fn vocabulary(&mut self, element: ElementRef<'_>) -> Option<NamedNode> {
-        let written = element.get("vocab").filter(|it| !it.trim().is_empty())?;
+        let written = element.get("vocab").filter(|iri| !iri.trim().is_empty())?;
         let vocabulary = self.page.resolve(written)?;
         let document = self.page.base().into();
         self.statements
@@ -121,8 +121,9 @@ impl<'p> Reader<'p> {
     ) -> Option<Resources> {
         // Beside `property`, a plain word in `rel` is HTML's own, like `nofollow`.
         let counts = |word: &&str| word.contains(':') || !element.has("property");
-        let has_relation = ["rel", "rev"].iter().any(|it| {
-            element.has(it) && (!element.has("property") || element.words(it).any(|it| counts(&it)))
+        let has_relation = ["rel", "rev"].iter().any(|attribute| {
+            element.has(attribute)
+                && (!element.has("property") || element.words(attribute).any(|word| counts(&word)))
         });
         let mut found = self.resources(element, has_relation, context)?;
         if let Some(typed) = &found.typed {
@@ -181,11 +182,13 @@ impl<'p> Reader<'p> {
         context: Context<'_>,
     ) -> Option<Resources> {
         let page = self.page;
-        let about = element.get("about").and_then(|it| self.names.resource(it));
+        let about = element
+            .get("about")
+            .and_then(|written| self.names.resource(written));
         let root = (element.id() == page.root.id()).then(|| page.base().into());
         let target = element
             .get("resource")
-            .and_then(|it| self.names.resource(it));
+            .and_then(|written| self.names.resource(written));
         let link = |attribute| page.link(element, attribute).map(Resource::from);
         let target = target.or_else(|| link("href")).or_else(|| link("src"));
         let has_type = element.has("typeof");
@@ -229,7 +232,7 @@ impl<'p> Reader<'p> {
     ) -> Term {
         let is_literal = ["content", "datatype", "datetime"]
             .iter()
-            .any(|it| element.has(it));
+            .any(|attribute| element.has(attribute));
         let target = found.target.as_ref().filter(|_| !has_relation);
         let typed = found.typed.as_ref().filter(|_| !element.has("about"));
         if !is_literal && let Some(resource) = target.or(typed) {
@@ -280,7 +283,7 @@ impl<'p> Reader<'p> {
 
     /// Step 8.
     fn open_lists(&mut self, subject: &Resource) {
-        if self.lists.last().is_none_or(|it| it.0 != *subject) {
+        if self.lists.last().is_none_or(|open| open.0 != *subject) {
             self.lists.push((subject.clone(), BTreeMap::new()));
         }
     }

@@ -112,7 +112,7 @@ impl<'p> Names<'p> {
         let written = written.trim();
         match written
             .strip_prefix('[')
-            .and_then(|it| it.strip_suffix(']'))
+            .and_then(|rest| rest.strip_suffix(']'))
         {
             Some(safe) => self.curie(safe),
             None => (self.curie(written)).or_else(|| Some(self.page.resolve(written)?.into())),
@@ -124,21 +124,27 @@ impl<'p> Names<'p> {
         if word.contains(':') {
             return self.curie(word).or_else(|| Some(value::iri(word)?.into()));
         }
-        let is_name = word.starts_with(|it: char| it.is_alphabetic() || it == '_')
+        let is_name = word
+            .starts_with(|character: char| character.is_alphabetic() || character == '_')
             && word
                 .chars()
-                .all(|it| it.is_alphanumeric() || "_-./".contains(it));
+                .all(|character| character.is_alphanumeric() || "_-./".contains(character));
         match vocabulary {
             _ if !is_name => None,
             Some(vocabulary) => self.join(vocabulary.as_str(), word),
-            None => self.curie(TERMS.iter().find(|it| it.0.eq_ignore_ascii_case(word))?.1),
+            None => self.curie(
+                TERMS
+                    .iter()
+                    .find(|term| term.0.eq_ignore_ascii_case(word))?
+                    .1,
+            ),
         }
     }
 
     fn curie(&mut self, written: &str) -> Option<NamedOrBlankNode> {
         let (prefix, name) = written
             .split_once(':')
-            .filter(|it| !it.1.starts_with("//"))?;
+            .filter(|parts| !parts.1.starts_with("//"))?;
         if prefix == "_" {
             let blank = self.blank_nodes.entry(name.to_owned());
             return Some(
@@ -165,7 +171,7 @@ fn declarations(element: ElementRef<'_>) -> Vec<(String, &str)> {
         .filter_map(|(name, iri)| Some((name.strip_prefix("xmlns:")?, iri.trim())))
         .collect();
     let mut words = element.words("prefix");
-    while let Some(prefix) = words.find_map(|it| it.strip_suffix(':')) {
+    while let Some(prefix) = words.find_map(|word| word.strip_suffix(':')) {
         declared.extend(words.next().map(|iri| (prefix, iri)));
     }
     declared

@@ -12,17 +12,23 @@ const COPY: NamedNodeRef<'_> = NamedNodeRef::new_unchecked("http://www.w3.org/ns
 const PATTERN: NamedNodeRef<'_> = NamedNodeRef::new_unchecked("http://www.w3.org/ns/rdfa#Pattern");
 
 pub(super) fn expand(statements: &mut Statements<'_>, page: &Page<'_>) {
-    if page.is_spent() || !statements.triples.iter().any(|it| it.predicate == COPY) {
+    if page.is_spent()
+        || !statements
+            .triples
+            .iter()
+            .any(|triple| triple.predicate == COPY)
+    {
         return;
     }
     let triples = std::mem::take(&mut statements.triples);
-    let declares = |it: &Triple| it.predicate == rdf::TYPE && it.object.as_ref() == PATTERN.into();
-    let copies = triples.iter().filter(|it| it.predicate == COPY);
-    let copied: HashSet<_> = copies.map(|it| it.object.as_ref()).collect();
+    let declares =
+        |triple: &Triple| triple.predicate == rdf::TYPE && triple.object.as_ref() == PATTERN.into();
+    let copies = triples.iter().filter(|triple| triple.predicate == COPY);
+    let copied: HashSet<_> = copies.map(|copy| copy.object.as_ref()).collect();
     let mut patterns: HashMap<TermRef<'_>, Vec<&Triple>> = triples
         .iter()
-        .filter(|it| declares(it) && copied.contains(&it.subject.as_ref().into()))
-        .map(|it| (it.subject.as_ref().into(), Vec::new()))
+        .filter(|triple| declares(triple) && copied.contains(&triple.subject.as_ref().into()))
+        .map(|triple| (triple.subject.as_ref().into(), Vec::new()))
         .collect();
     let mut others = Vec::new();
     for triple in &triples {
@@ -33,9 +39,9 @@ pub(super) fn expand(statements: &mut Statements<'_>, page: &Page<'_>) {
         }
     }
 
-    let pattern_of = |it: &Triple| {
-        let mut found = patterns.get(&it.object.as_ref());
-        found.take_if(|_| it.predicate == COPY).cloned()
+    let pattern_of = |triple: &Triple| {
+        let mut found = patterns.get(&triple.object.as_ref());
+        found.take_if(|_| triple.predicate == COPY).cloned()
     };
     for triple in others {
         let Some(mut unread) = pattern_of(triple) else {
