@@ -7,6 +7,7 @@ use std::io::{self, BufWriter, Write};
 use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
 use valise_drive::{Access, Edit, Permissions, Property, Reader, Resource, SourcePermissions};
+use valise_extractors::encoding::{UTF_8, decode_stream};
 
 pub const NAME: &str = ".valise-manifest.json";
 const FORMAT: u32 = 2;
@@ -52,8 +53,7 @@ impl Manifest {
         struct Head {
             format: u32,
         }
-        let text = io::read_to_string(file)?;
-        let text = text.trim_start_matches('\u{feff}');
+        let text = &io::read_to_string(decode_stream(file, UTF_8)?)?;
         let format = serde_json::from_str::<Head>(text)?.format;
         ensure!(format <= FORMAT, "it is from a newer Valise");
         let mut manifest: Self = serde_json::from_str(text)?;

@@ -4,9 +4,9 @@ use std::io::{self, BufRead, BufReader, BufWriter, Write};
 
 use anyhow::Context;
 use clap::Args;
-use encoding_rs_io::DecodeReaderBytes;
 use oxrdf::Term;
 use unicode_width::UnicodeWidthStr;
+use valise_extractors::encoding::decode_stream;
 use valise_rdf::outcome::counted;
 
 use super::on_one_line;
@@ -39,9 +39,9 @@ impl Query {
     pub fn run(self) -> anyhow::Result<()> {
         let text = match self.query.strip_prefix('@') {
             Some(path) => std::fs::File::open(path)
-                .and_then(|file| io::read_to_string(DecodeReaderBytes::new(file)))
+                .and_then(|file| io::read_to_string(decode_stream(file, None)?))
                 .with_context(|| format!("cannot read {path}"))?,
-            None if self.query == "-" => io::read_to_string(DecodeReaderBytes::new(io::stdin()))?,
+            None if self.query == "-" => io::read_to_string(decode_stream(io::stdin(), None)?)?,
             None => self.query,
         };
         let (remote, path) = Remote::connect(&self.server, self.credentials)?;

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::{Context, ensure};
-use encoding_rs_io::DecodeReaderBytes;
 use valise_drive::Property;
+use valise_extractors::encoding::decode_stream;
 use valise_ingest::sink::{Compression, SinkProperty, Syntax};
 use walkdir::WalkDir;
 
@@ -147,8 +147,8 @@ impl Walk<'_> {
         else {
             return Ok(None);
         };
-        let text = io::read_to_string(DecodeReaderBytes::new(self.boundary.open(file)?))?;
-        let graph = oxrdf::NamedNode::new(text.trim_start_matches('\u{feff}').trim())
+        let text = io::read_to_string(decode_stream(self.boundary.open(file)?, None)?)?;
+        let graph = oxrdf::NamedNode::new(text.trim())
             .with_context(|| format!("{} holds no IRI", file.display()))?;
         Ok(Some(SinkProperty::Graph.with_value(graph.as_str())))
     }

@@ -1,12 +1,13 @@
 //! Reading WebDAV's XML requests and writing its replies.
 
-use std::io::{self, Read};
+use std::io::{self};
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use http::StatusCode;
 use quick_xml::events::{BytesDecl, BytesEnd, BytesStart, BytesText, Event};
 use roxmltree::{Document, NS_XML_URI, Node};
 use valise_drive::PropertyName;
+use valise_extractors::encoding::{UTF_8, decode};
+use valise_extractors::xml_encoding;
 
 use crate::exchange::{self, HttpError, Reply, RequestBody, Result};
 
@@ -17,15 +18,14 @@ const MAX_LEVELS: usize = 64;
 /// The text of a request, which may be empty.
 pub async fn read(body: &mut RequestBody) -> Result<String> {
     let bytes = body.read(REQUEST_MIB, "an XML request").await?;
-    let mut text = String::new();
-    let mut decoder = DecodeReaderBytesBuilder::new()
-        .utf8_passthru(true)
-        .strip_bom(true)
-        .build(&*bytes);
-    decoder
-        .read_to_string(&mut text)
-        .map_err(|_| HttpError::bad("the XML is not UTF-8 or UTF-16"))?;
-    Ok(text)
+    let decoded = decode(&bytes, xml_encoding(&bytes).or(UTF_8));
+    match decoded.has_errors {
+        true => Err(HttpError::bad(format!(
+            "the XML is not valid {}",
+            decoded.encoding
+        ))),
+        false => Ok(decoded.text.into_owned()),
+    }
 }
 
 /// `root` is the name in `DAV:` that the outermost element must have.

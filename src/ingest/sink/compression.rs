@@ -5,8 +5,8 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::rc::Rc;
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use valise_extractors::Limits;
+use valise_extractors::encoding::{UTF_8, decode_stream};
 use zip::ZipArchive;
 
 const READ_BYTES: usize = 64 << 10;
@@ -152,7 +152,7 @@ impl<'a> Content<'a> {
 
     /// UTF-8 without a byte order mark. Bytes that are not UTF-8 pass, for the parser to point at.
     pub fn text(&mut self) -> io::Result<impl Read> {
-        self.open().map(text)
+        self.open().and_then(text)
     }
 
     /// The members of an archive share one limit.
@@ -188,11 +188,9 @@ impl Limit {
     }
 }
 
-pub(super) fn text(bytes: impl Read) -> impl Read {
-    DecodeReaderBytesBuilder::new()
-        .utf8_passthru(true)
-        .strip_bom(true)
-        .build(bytes)
+/// The RDF syntaxes other than XML are defined to be UTF-8.
+pub(super) fn text(bytes: impl Read) -> io::Result<impl Read> {
+    decode_stream(bytes, UTF_8)
 }
 
 pub(super) fn start_of(input: impl Read, length: u64) -> io::Result<Vec<u8>> {

@@ -82,7 +82,7 @@ pub fn parse_output(
     let parser =
         RdfParser::from_format(syntax.format().unwrap_or(RdfFormat::Turtle)).rename_blank_nodes();
     let parser = parser.with_base_iri(base).map_err(io::Error::other)?;
-    let mut quads = parser.for_reader(compression::text(pipe));
+    let mut quads = parser.for_reader(compression::text(pipe)?);
     match quads.try_for_each(|quad| Ok(emit(quad?.as_ref())?)) {
         Ok(()) => Ok(None),
         Err(Stop::Io(error)) => Err(error),

@@ -143,7 +143,7 @@ impl Syntax {
     pub(super) fn refined(self, mut content: impl Read) -> io::Result<Self> {
         Ok(match self {
             Self::Xml if has_rdf_root(&mut content) => Self::RdfXml,
-            Self::XmlOrTurtle => match looks_like_xml(compression::text(content))? {
+            Self::XmlOrTurtle => match looks_like_xml(compression::text(content)?)? {
                 true => Self::RdfXml,
                 false => Self::Turtle,
             },

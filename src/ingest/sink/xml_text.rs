@@ -3,10 +3,10 @@
 
 use std::io::{self, Cursor, Read};
 
-use encoding_rs::{Encoding, UTF_8};
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use quick_xml::Reader;
 use quick_xml::events::Event;
+use valise_extractors::encoding::{UTF_8, decode_stream};
+use valise_extractors::xml_encoding;
 
 use super::compression::start_of;
 
@@ -16,28 +16,11 @@ const DECLARATION_BYTES: u64 = 256;
 
 pub(super) fn xml_text(mut bytes: impl Read) -> io::Result<impl Read> {
     let start = start_of(&mut bytes, DECLARATION_BYTES)?;
-    let declared = declared_encoding(&start);
-    let mut decoder = DecodeReaderBytesBuilder::new();
-    decoder
-        .encoding(declared)
-        .bom_override(true)
-        .utf8_passthru(true)
-        .strip_bom(true);
-    let mut text = decoder.build(Cursor::new(start).chain(bytes));
+    let label = xml_encoding(&start).or(UTF_8);
+    let mut text = decode_stream(Cursor::new(start).chain(bytes), label)?;
     let mut prologue = start_of(&mut text, PROLOGUE_BYTES)?;
     mend(&mut prologue);
     Ok(Cursor::new(prologue).chain(text))
-}
-
-/// `None` for UTF-8, and for UTF-16, which a declaration that reads as ASCII cannot be in.
-fn declared_encoding(start: &[u8]) -> Option<&'static Encoding> {
-    let mut buffer = Vec::new();
-    let Ok(Event::Decl(declaration)) = Reader::from_reader(start).read_event_into(&mut buffer)
-    else {
-        return None;
-    };
-    let encoding = Encoding::for_label(declaration.encoding()?.ok()?.as_bytes())?;
-    Some(encoding).filter(|encoding| encoding.output_encoding() != UTF_8)
 }
 
 fn mend(prologue: &mut [u8]) {

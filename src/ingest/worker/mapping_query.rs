@@ -3,8 +3,8 @@
 use std::fs::File;
 use std::io::{self, Read};
 
-use encoding_rs_io::DecodeReaderBytes;
 use serde::{Deserialize, Serialize};
+use valise_extractors::encoding::decode_stream;
 
 use crate::sink::Syntax;
 
@@ -20,13 +20,14 @@ pub struct Mapping {
 
 impl Mapping {
     pub fn read(name: String, file: io::Result<File>) -> Self {
-        let text = file
-            .and_then(|it| io::read_to_string(DecodeReaderBytes::new(it).take(LONGEST_QUERY + 1)));
+        let text = file.and_then(|file| {
+            io::read_to_string(decode_stream(file, None)?.take(LONGEST_QUERY + 1))
+        });
         let query = match text {
             Ok(text) if text.len() as u64 > LONGEST_QUERY => {
                 Err("it is longer than the limit of 1 MiB".to_owned())
             }
-            Ok(text) => Ok(text.trim_start_matches('\u{feff}').to_owned()),
+            Ok(text) => Ok(text),
             Err(error) => Err(format!("it cannot be read: {error}")),
         };
         Self { name, query }
