@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use quick_xml::events::Event;
 
 use crate::error::{Error, Result};
-use crate::input::{Input, Storage};
+use crate::input::{ContentReader, Input};
 use crate::{Limits, formats};
 
 /// The text of a file, with a line for each paragraph where the format has those.
@@ -45,15 +45,15 @@ pub fn body(
     let Some(read) = formats::body_reader(media_type) else {
         return Ok(Body::default());
     };
-    let mut input = Input::new(Storage::new(content)?);
-    let mut words = Words {
+    let mut input = Input::new(ContentReader::new(content)?);
+    let mut writer = BodyWriter {
         media_type,
         limits,
         text: String::new(),
         is_full: false,
     };
-    let message = match catch_unwind(AssertUnwindSafe(|| read(&mut input, &mut words))) {
-        _ if words.is_full => Some(format!(
+    let message = match catch_unwind(AssertUnwindSafe(|| read(&mut input, &mut writer))) {
+        _ if writer.is_full => Some(format!(
             "only the first {} bytes of its text are searched",
             limits.body_bytes
         )),
@@ -61,17 +61,17 @@ pub fn body(
         Err(_) => Some("the reader of its text panicked".to_owned()),
     };
     input.into_inner().finish()?;
-    words.text.truncate(words.text.trim_end().len());
+    writer.text.truncate(writer.text.trim_end().len());
     Ok(Body {
-        text: words.text,
+        text: writer.text,
         message,
     })
 }
 
-pub(crate) type BodyReader = fn(&mut Input<'_>, &mut Words<'_>) -> Result<()>;
+pub(crate) type BodyReader = fn(&mut Input<'_>, &mut BodyWriter<'_>) -> Result<()>;
 
 /// A body as it is gathered.
-pub(crate) struct Words<'a> {
+pub(crate) struct BodyWriter<'a> {
     pub media_type: &'a str,
     pub limits: &'a Limits,
     text: String,
@@ -79,15 +79,15 @@ pub(crate) struct Words<'a> {
 }
 
 /// Which elements of an XML format hold its text, by their local names.
-pub(crate) struct Markup {
+pub(crate) struct TextElements {
     /// Text counts only within one of these.
     pub within: &'static [&'static str],
-    pub left_out: &'static [&'static str],
+    pub skipped: &'static [&'static str],
     pub line_ends: &'static [&'static str],
     pub spaces: &'static [&'static str],
 }
 
-impl Words<'_> {
+impl BodyWriter<'_> {
     pub fn push(&mut self, text: &str) {
         let room = (self.limits.body_bytes as usize).saturating_sub(self.text.len());
         let fitting = &text[..text.floor_char_boundary(room)];
@@ -103,7 +103,7 @@ impl Words<'_> {
     }
 
     /// Where white space in the source is only layout.
-    pub fn push_flowing(&mut self, text: &str) {
+    pub fn push_collapsed(&mut self, text: &str) {
         for (number, word) in text
             .split(|character: char| character.is_ascii_whitespace())
             .enumerate()
@@ -144,34 +144,34 @@ impl Words<'_> {
     }
 
     /// Streams the document, and leaves its own entities unexpanded.
-    pub fn push_xml(&mut self, xml: impl BufRead, markup: &Markup) -> Result<()> {
+    pub fn push_xml(&mut self, xml: impl BufRead, elements: &TextElements) -> Result<()> {
         let (mut reader, mut buffer) = (quick_xml::Reader::from_reader(xml), Vec::new());
         reader.config_mut().expand_empty_elements = true;
-        let (mut within, mut left_out) = (0_usize, 0_usize);
+        let (mut within, mut skipped) = (0_usize, 0_usize);
         while !self.is_full {
             buffer.clear();
             let event = reader.read_event_into(&mut buffer);
             match event.map_err(|error| Error::damaged("its text", error))? {
                 Event::Start(element) => {
                     let name = element.local_name().into_inner();
-                    within += usize::from(markup.within.contains(&name));
-                    left_out += usize::from(markup.left_out.contains(&name));
-                    if markup.spaces.contains(&name) {
+                    within += usize::from(elements.within.contains(&name));
+                    skipped += usize::from(elements.skipped.contains(&name));
+                    if elements.spaces.contains(&name) {
                         self.space();
                     }
                 }
                 Event::End(element) => {
                     let name = element.local_name().into_inner();
-                    within = within.saturating_sub(markup.within.contains(&name).into());
-                    left_out = left_out.saturating_sub(markup.left_out.contains(&name).into());
-                    if markup.line_ends.contains(&name) {
+                    within = within.saturating_sub(elements.within.contains(&name).into());
+                    skipped = skipped.saturating_sub(elements.skipped.contains(&name).into());
+                    if elements.line_ends.contains(&name) {
                         self.end_line();
                     }
                 }
                 Event::Eof => break,
-                _ if within == 0 || left_out > 0 => {}
-                Event::Text(text) => self.push_flowing(&text),
-                Event::CData(text) => self.push_flowing(&text),
+                _ if within == 0 || skipped > 0 => {}
+                Event::Text(text) => self.push_collapsed(&text),
+                Event::CData(text) => self.push_collapsed(&text),
                 Event::GeneralRef(name) => {
                     let written = format!("&{};", &*name);
                     self.push(&quick_xml::escape::unescape(&written).unwrap_or(" ".into()));

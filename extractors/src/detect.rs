@@ -75,15 +75,15 @@ pub(crate) fn detect(head: &[u8], name: &str, declared_type: Option<&str>) -> St
         return claimed;
     }
     let named = by_extension(name).or_else(|| formats::known_type(&claimed));
-    if let Some(recognised) = formats::recognise(head, named) {
+    if let Some(recognised) = formats::detect_signature(head, named) {
         return recognised.to_owned();
     }
 
-    let start = text::peek(head);
+    let start = text::head_as_text(head);
     let is_binary =
         start.contains(|character| matches!(character, '\0'..='\u{6}' | '\u{E}'..='\u{19}'));
     let is_ours = formats::for_media_type(&claimed).is_some();
-    let guessed = || formats::guess(&start).filter(|_| !is_binary);
+    let guessed = || formats::guess_from_text(&start).filter(|_| !is_binary);
     if !is_binary && claimed == PLAIN {
         return guessed().unwrap_or(PLAIN).to_owned();
     }

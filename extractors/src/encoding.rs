@@ -12,7 +12,7 @@ use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 /// The label to pass where anything but UTF-8 or a byte order mark is an error.
 pub const UTF_8: Option<&str> = Some("UTF-8");
 
-const LONGEST_BOM: u64 = 3;
+const MAX_BOM_BYTES: u64 = 3;
 /// The detector sees the first block of a stream that is not ASCII, and the block after it.
 const BLOCK_SIZE: u64 = 128 * 1024;
 
@@ -57,7 +57,7 @@ pub fn decode<'a>(bytes: &'a [u8], label: Option<&str>) -> Decoded<'a> {
 /// When reading the first bytes fails.
 pub fn decode_stream<R: Read>(mut bytes: R, label: Option<&str>) -> io::Result<TextReader<R>> {
     let mut start = Vec::new();
-    bytes.by_ref().take(LONGEST_BOM).read_to_end(&mut start)?;
+    bytes.by_ref().take(MAX_BOM_BYTES).read_to_end(&mut start)?;
     let encoding = declared(&start, label);
     if let Some((_, length)) = Encoding::for_bom(&start) {
         start.drain(..length);

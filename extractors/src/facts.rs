@@ -8,7 +8,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use unicode_normalization::UnicodeNormalization;
 use xxhash_rust::xxh3::xxh3_128;
 
-use crate::moment::Moment;
+use crate::date_value::DateValue;
 use crate::vocab::{dcterms, geo, schema};
 use crate::{Status, value};
 
@@ -18,9 +18,9 @@ const ESCAPED_IN_FRAGMENT: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'_')
     .remove(b'@');
 /// Longer keys, such as Outlook's UIDs, are hashed.
-const LONGEST_KEY: usize = 80;
-const MOST_WARNINGS: usize = 5;
-const LONGEST_WARNING: usize = 300;
+const MAX_KEY_BYTES: usize = 80;
+const MAX_WARNINGS: usize = 5;
+const MAX_WARNING_CHARS: usize = 300;
 
 /// Collects what an extractor learns about one file.
 ///
@@ -92,9 +92,9 @@ impl<'a> Facts<'a> {
     pub fn warn(&mut self, warning: impl Display) {
         let warning: String = value::clean(&warning.to_string())
             .chars()
-            .take(LONGEST_WARNING)
+            .take(MAX_WARNING_CHARS)
             .collect();
-        if self.warnings.len() < MOST_WARNINGS && !self.warnings.contains(&warning) {
+        if self.warnings.len() < MAX_WARNINGS && !self.warnings.contains(&warning) {
             self.warnings.push(warning);
         }
     }
@@ -144,7 +144,7 @@ impl<'a> Facts<'a> {
     }
 
     /// Keys escape `~`, so the suffix of a repeat cannot clash with another key.
-    fn mint(&mut self, mut iri: String) -> NamedNode {
+    fn unique_iri(&mut self, mut iri: String) -> NamedNode {
         let uses = self
             .uses_of_iri
             .entry(xxh3_128(iri.as_bytes()))
@@ -199,14 +199,14 @@ impl<'a> Node<'_, 'a> {
     pub fn child(&mut self, link: NamedNodeRef<'_>, kind: &str, key: impl Display) -> Node<'_, 'a> {
         let key: String = key.to_string().nfc().collect();
         let key = match key.len() {
-            0..=LONGEST_KEY => utf8_percent_encode(&key, ESCAPED_IN_FRAGMENT).to_string(),
+            0..=MAX_KEY_BYTES => utf8_percent_encode(&key, ESCAPED_IN_FRAGMENT).to_string(),
             _ => format!("{:032x}", xxh3_128(key.as_bytes())),
         };
         let separator = if self.is_file { '#' } else { '/' };
         let dash = if key.is_empty() { "" } else { "-" };
         let iri = self
             .facts
-            .mint(format!("{}{separator}{kind}{dash}{key}", self.iri.as_str()));
+            .unique_iri(format!("{}{separator}{kind}{dash}{key}", self.iri.as_str()));
         self.add(link, [iri.as_ref()]);
         Node {
             facts: self.facts,
@@ -228,8 +228,8 @@ impl<'a> Node<'_, 'a> {
         let Some(written) = written.map(str::trim).filter(|text| !text.is_empty()) else {
             return;
         };
-        match Moment::parse_written(written) {
-            Some(moment) => self.add(predicate, [moment]),
+        match DateValue::parse_lenient(written) {
+            Some(date_value) => self.add(predicate, [date_value]),
             None => self.warn(format_args!("{written:?} cannot be read as a date")),
         }
     }

@@ -4,12 +4,12 @@ pub(crate) trait ReadSeek: Read + Seek {}
 impl<T: Read + Seek> ReadSeek for T {}
 
 /// A file's content, as extractors read it.
-pub(crate) type Input<'a> = BufReader<Storage<'a>>;
+pub(crate) type Input<'a> = BufReader<ContentReader<'a>>;
 
 /// Remembers a failure of the content's own I/O, which a parser would report as bad data.
 ///
 /// Seeks are put off until a read, so a wild offset in a damaged file never reaches the content.
-pub(crate) struct Storage<'a> {
+pub(crate) struct ContentReader<'a> {
     content: &'a mut dyn ReadSeek,
     size: u64,
     position: u64,
@@ -17,7 +17,7 @@ pub(crate) struct Storage<'a> {
     failure: Option<io::Error>,
 }
 
-impl<'a> Storage<'a> {
+impl<'a> ContentReader<'a> {
     pub fn new(content: &'a mut dyn ReadSeek) -> io::Result<Self> {
         let size = content.seek(SeekFrom::End(0))?;
         Ok(Self {
@@ -49,7 +49,7 @@ impl<'a> Storage<'a> {
     }
 }
 
-impl Read for Storage<'_> {
+impl Read for ContentReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.position >= self.size {
             return Ok(0);
@@ -65,7 +65,7 @@ impl Read for Storage<'_> {
     }
 }
 
-impl Seek for Storage<'_> {
+impl Seek for ContentReader<'_> {
     fn seek(&mut self, target: SeekFrom) -> io::Result<u64> {
         let position = match target {
             SeekFrom::Start(offset) => Some(offset),

@@ -23,19 +23,19 @@
 //! ```
 
 mod body;
-mod contexts;
 mod convert;
+mod date_value;
 mod detect;
 pub mod encoding;
 mod error;
+mod extract;
 mod facts;
 mod formats;
 mod input;
+mod json_ld_contexts;
 mod limits;
-mod moment;
 mod package;
 mod report;
-mod run;
 mod text;
 mod value;
 pub mod vocab;
@@ -43,12 +43,12 @@ mod xml;
 mod xmp;
 
 pub use body::{Body, body, has_body};
-pub use contexts::json_ld_context;
 pub use convert::convert;
 pub use detect::media_type;
+pub use extract::{Source, extract, links, sniff};
 pub use formats::links::Link;
 pub use formats::{built_in, versions};
+pub use json_ld_contexts::json_ld_context;
 pub use limits::Limits;
 pub use report::{Report, Status};
-pub use run::{Source, extract, links, sniff};
 pub use xml::xml_encoding;

@@ -8,7 +8,7 @@ pub struct Report {
     /// The cause, when the status is [`Status::Partial`] or [`Status::Failed`].
     pub message: Option<String>,
     /// The line and column of the fault, counted from 1, where they are known.
-    pub place: Option<(u64, u64)>,
+    pub position: Option<(u64, u64)>,
 }
 
 /// How much of a file was understood.

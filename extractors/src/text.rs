@@ -11,12 +11,12 @@ pub(crate) fn decode_terminated(bytes: &[u8]) -> String {
 }
 
 /// The first bytes of a file as text, good enough to look for a signature in.
-pub(crate) fn peek(head: &[u8]) -> Cow<'_, str> {
+pub(crate) fn head_as_text(head: &[u8]) -> Cow<'_, str> {
     encoding::decode(head, UTF_8).text
 }
 
 /// The words of a piece of HTML. Plain text, which may hold a `<` too, stays as it is.
-pub(crate) fn without_markup(text: &str) -> String {
+pub(crate) fn strip_html(text: &str) -> String {
     let has_tags = ["</", "/>", "<br", "<p>", "<img "]
         .iter()
         .any(|tag| text.contains(tag));

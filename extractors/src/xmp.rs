@@ -3,8 +3,8 @@
 use ::xml::name::OwnedName;
 use oxrdf::Literal;
 
+use crate::date_value::DateValue;
 use crate::error::Result;
-use crate::moment::Moment;
 use crate::xml::Element;
 use crate::{Limits, encoding, value};
 
@@ -68,8 +68,8 @@ impl Xmp {
             .map(|value| value.text.as_str())
     }
 
-    pub fn moment(&self, namespace: &str, name: &str) -> Option<Moment> {
-        self.first(namespace, name).and_then(Moment::parse)
+    pub fn date_value(&self, namespace: &str, name: &str) -> Option<DateValue> {
+        self.first(namespace, name).and_then(DateValue::parse)
     }
 
     /// Of a text with translations, the one that has no language.

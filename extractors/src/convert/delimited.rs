@@ -5,8 +5,8 @@ use std::io::{Cursor, Read};
 use csv::{ByteRecord, ReaderBuilder};
 use oxrdf::Literal;
 
-use super::LONGEST_PIECE;
-use super::output::{Output, Stop};
+use super::MAX_VALUE_BYTES;
+use super::output::{ConvertError, Output};
 use super::table::{Row, Table};
 use crate::Limits;
 use crate::encoding::decode_stream;
@@ -16,45 +16,49 @@ pub(super) const TSV: &str = "text/tab-separated-values";
 
 const SNIFFED_BYTES: u64 = 64 * 1024;
 const SNIFFED_ROWS: usize = 50;
-const MOST_COLUMNS: usize = 100_000;
+const MAX_COLUMNS: usize = 100_000;
 /// A last row that no text has. The parser closes an open quote at the end without a word, and
 /// then this row is missing.
-const END: &[u8] = b"\n\xFF\n";
+const END_MARKER: &[u8] = b"\n\xFF\n";
 
 pub(super) fn convert(
     input: &mut Input<'_>,
     _: &Limits,
     output: &mut Output<'_>,
-) -> Result<(), Stop> {
+) -> Result<(), ConvertError> {
     let mut text = decode_stream(input, output.declared_charset)?;
     let start = read_up_to(&mut text, SNIFFED_BYTES)?;
     if start.contains(&0) {
-        return Err(Stop::because(
+        return Err(ConvertError::new(
             "it holds NUL bytes, so it is not text, or is UTF-16 without a byte order mark",
         ));
     }
     let hint = hinted_delimiter(&start);
-    let delimiter = hint.unwrap_or_else(|| likeliest_delimiter(&start, output.media_type == TSV));
-    let text = Cursor::new(start).chain(text).chain(END).take(0);
+    let delimiter = hint.unwrap_or_else(|| detect_delimiter(&start, output.media_type == TSV));
+    let text = Cursor::new(start).chain(text).chain(END_MARKER).take(0);
     let mut reader = dialect(delimiter).from_reader(text);
     let (mut table, mut record) = (Table::new(None), ByteRecord::new());
     for index in 0_u64.. {
-        reader.get_mut().set_limit(LONGEST_PIECE as u64);
+        reader.get_mut().set_limit(MAX_VALUE_BYTES as u64);
         reader
             .read_byte_record(&mut record)
-            .map_err(Stop::because)?;
+            .map_err(ConvertError::new)?;
         let line = record.position().map_or(1, csv::Position::line);
         let last = record.iter().next_back().unwrap_or_default();
-        if record.len() == 1 && last == END.trim_ascii() {
+        if record.len() == 1 && last == END_MARKER.trim_ascii() {
             break;
-        } else if record.is_empty() || last.ends_with(END) {
-            return Err(Stop::at(line, 1, "a quote in this row is never closed"));
+        } else if record.is_empty() || last.ends_with(END_MARKER) {
+            return Err(ConvertError::at(
+                line,
+                1,
+                "a quote in this row is never closed",
+            ));
         } else if reader.get_ref().limit() == 0 {
             let cause = "this row is longer than the limit of 16 MiB, or leaves a quote open";
-            return Err(Stop::at(line, 1, cause));
-        } else if record.len() > MOST_COLUMNS {
-            let cause = format!("this row has more than the limit of {MOST_COLUMNS} cells");
-            return Err(Stop::at(line, 1, cause));
+            return Err(ConvertError::at(line, 1, cause));
+        } else if record.len() > MAX_COLUMNS {
+            let cause = format!("this row has more than the limit of {MAX_COLUMNS} cells");
+            return Err(ConvertError::at(line, 1, cause));
         } else if index > 0 || hint.is_none() {
             table.push(row(&record, line)?, output)?;
         }
@@ -80,7 +84,7 @@ fn hinted_delimiter(start: &[u8]) -> Option<u8> {
 }
 
 /// The delimiter that cuts the most rows into the same number of cells.
-fn likeliest_delimiter(start: &[u8], is_tsv: bool) -> u8 {
+fn detect_delimiter(start: &[u8], is_tsv: bool) -> u8 {
     let fit = |delimiter: &u8| {
         let rows = dialect(*delimiter).from_reader(start).into_byte_records();
         let widths: Vec<_> = (rows.flatten().take(SNIFFED_ROWS))
@@ -97,10 +101,11 @@ fn likeliest_delimiter(start: &[u8], is_tsv: bool) -> u8 {
     candidates.into_iter().max_by_key(fit).unwrap_or(usual)
 }
 
-fn row(record: &ByteRecord, line: u64) -> Result<Row, Stop> {
+fn row(record: &ByteRecord, line: u64) -> Result<Row, ConvertError> {
     let mut cells = Vec::new();
     for (column, cell) in record.iter().enumerate() {
-        let mixed = |_| Stop::at(line, 1, "this row is not UTF-8, as the rest of the file is");
+        let mixed =
+            |_| ConvertError::at(line, 1, "this row is not UTF-8, as the rest of the file is");
         let text = str::from_utf8(cell).map_err(mixed)?.trim();
         if !text.is_empty() {
             cells.push((column, Literal::from(text.replace("\r\n", "\n"))));

@@ -12,8 +12,8 @@ use oxrdf::vocab::rdf;
 use oxrdf::{Literal, NamedNode, NamedOrBlankNode};
 use scraper::Node;
 
-use super::output::{Output, Stop, property};
-use super::{DEEPEST, LONGEST_PIECE};
+use super::output::{ConvertError, Output, property};
+use super::{MAX_DEPTH, MAX_VALUE_BYTES};
 use crate::error::Error;
 use crate::facts::Facts;
 use crate::input::{Input, read_all};
@@ -21,13 +21,13 @@ use crate::vocab::{attribute, element, schema};
 use crate::{Limits, formats, xml};
 
 /// The most text that is joined from an element's children.
-const LONGEST_JOINED: usize = 1 << 20;
+const MAX_JOINED_BYTES: usize = 1 << 20;
 
 pub(super) fn convert_xml(
     input: &mut Input<'_>,
     limits: &Limits,
     output: &mut Output<'_>,
-) -> Result<(), Stop> {
+) -> Result<(), ConvertError> {
     let allowed = limits.expanded_size(input.get_ref().size());
     let mut reader = ParserConfig::new()
         .override_encoding(Some(Encoding::Utf8))
@@ -36,27 +36,27 @@ pub(super) fn convert_xml(
         .cdata_to_characters(true)
         .whitespace_to_characters(true)
         .coalesce_characters(false)
-        .max_data_length(LONGEST_PIECE)
-        .max_attribute_length(LONGEST_PIECE)
+        .max_data_length(MAX_VALUE_BYTES)
+        .max_attribute_length(MAX_VALUE_BYTES)
         .create_reader(BufReader::new(xml::decode_file(
             input,
             output.declared_charset,
         )?));
-    let mut tree = Tree::new(output, false);
+    let mut tree = TreeWriter::new(output, false);
     let mut expanded = 0;
     while expanded as u64 <= allowed {
         match reader
             .next()
-            .map_err(|error| fault(&error, reader.position()))?
+            .map_err(|error| syntax_error(&error, reader.position()))?
         {
             XmlEvent::StartElement {
                 name, attributes, ..
             } => {
                 expanded += name.local_name.len();
-                tree.open(&qualified(element::NAMESPACE, &name))?;
+                tree.open(&name_iri(element::NAMESPACE, &name))?;
                 for OwnedAttribute { name, value } in attributes {
                     expanded += value.len();
-                    tree.attribute(&qualified(attribute::NAMESPACE, &name), &value)?;
+                    tree.attribute(&name_iri(attribute::NAMESPACE, &name), &value)?;
                 }
             }
             XmlEvent::Characters(text) => {
@@ -75,15 +75,15 @@ pub(super) fn convert_html(
     input: &mut Input<'_>,
     _: &Limits,
     output: &mut Output<'_>,
-) -> Result<(), Stop> {
+) -> Result<(), ConvertError> {
     let mut no_triples = |_: oxrdf::TripleRef<'_>| Ok(());
-    let mut warnings = Facts::new(output.file, output.media_type, 0, &mut no_triples)
+    let mut facts = Facts::new(output.file, output.media_type, 0, &mut no_triples)
         .with_declared_charset(output.declared_charset);
-    let page = formats::html_document(&read_all(input)?, &mut warnings)?;
-    if let (_, Some(damage)) = warnings.finish()? {
-        output.note(damage);
+    let page = formats::html_document(&read_all(input)?, &mut facts)?;
+    if let (_, Some(damage)) = facts.finish()? {
+        output.warn(damage);
     }
-    let mut tree = Tree::new(output, true);
+    let mut tree = TreeWriter::new(output, true);
     for edge in page.tree.root().traverse() {
         match edge {
             Edge::Open(node) => match node.value() {
@@ -104,7 +104,7 @@ pub(super) fn convert_html(
 }
 
 /// A name in its XML namespace, or in ours if it has none that makes an IRI.
-fn qualified(ours: &str, name: &OwnedName) -> NamedNode {
+fn name_iri(ours: &str, name: &OwnedName) -> NamedNode {
     let own = name.namespace.as_deref().map(|namespace| {
         let is_ended = namespace.ends_with(['#', '/', ':']);
         let namespace = format!("{namespace}{}", if is_ended { "" } else { "#" });
@@ -114,59 +114,63 @@ fn qualified(ours: &str, name: &OwnedName) -> NamedNode {
         .unwrap_or_else(|| property(ours, &name.local_name))
 }
 
-fn fault(error: &::xml::reader::Error, last_event: TextPosition) -> Stop {
+fn syntax_error(error: &::xml::reader::Error, last_event: TextPosition) -> ConvertError {
     let message = error.to_string();
     let cause = message.strip_prefix(&format!("{} ", error.position()));
     // The parser puts every decoding error at the start of the file.
-    let place = match error.kind() {
+    let position = match error.kind() {
         ErrorKind::Utf8(_) => last_event,
         _ => error.position(),
     };
-    Stop::at(place.row + 1, place.column + 1, cause.unwrap_or(&message))
+    ConvertError::at(
+        position.row + 1,
+        position.column + 1,
+        cause.unwrap_or(&message),
+    )
 }
 
-struct Open {
+struct OpenElement {
     node: NamedOrBlankNode,
     children: u64,
     /// Its own text, and between it that of its children while there is room.
     text: String,
     has_own_text: bool,
-    is_joined_whole: bool,
+    has_all_descendant_text: bool,
 }
 
-impl Open {
+impl OpenElement {
     fn new(node: NamedOrBlankNode) -> Self {
         Self {
             node,
             children: 0,
             text: String::new(),
             has_own_text: false,
-            is_joined_whole: true,
+            has_all_descendant_text: true,
         }
     }
 }
 
-struct Tree<'o, 'a> {
+struct TreeWriter<'o, 'a> {
     output: &'o mut Output<'a>,
-    file: Open,
-    open: Vec<Open>,
+    file: OpenElement,
+    open: Vec<OpenElement>,
     /// In HTML, white space is layout, and the text of a cell or a heading is often a level down.
-    is_page: bool,
+    is_html: bool,
 }
 
-impl<'o, 'a> Tree<'o, 'a> {
-    fn new(output: &'o mut Output<'a>, is_page: bool) -> Self {
+impl<'o, 'a> TreeWriter<'o, 'a> {
+    fn new(output: &'o mut Output<'a>, is_html: bool) -> Self {
         Self {
-            file: Open::new(output.file.into_owned().into()),
+            file: OpenElement::new(output.file.into_owned().into()),
             output,
             open: Vec::new(),
-            is_page,
+            is_html,
         }
     }
 
-    fn open(&mut self, name: &NamedNode) -> Result<(), Stop> {
-        if self.open.len() == DEEPEST {
-            return Err(Stop::too_deep());
+    fn open(&mut self, name: &NamedNode) -> Result<(), ConvertError> {
+        if self.open.len() == MAX_DEPTH {
+            return Err(ConvertError::too_deep());
         }
         let node = self.output.blank_node();
         let parent = self.open.last_mut().unwrap_or(&mut self.file);
@@ -174,11 +178,11 @@ impl<'o, 'a> Tree<'o, 'a> {
         self.output.add(&parent.node, name, &node)?;
         let position = Literal::from(parent.children);
         self.output.add(&node, schema::POSITION, &position)?;
-        self.open.push(Open::new(node));
+        self.open.push(OpenElement::new(node));
         Ok(())
     }
 
-    fn attribute(&mut self, name: &NamedNode, value: &str) -> Result<(), Stop> {
+    fn attribute(&mut self, name: &NamedNode, value: &str) -> Result<(), ConvertError> {
         let element = self.open.last().unwrap_or(&self.file);
         self.output.add(&element.node, name, &Literal::from(value))
     }
@@ -189,27 +193,29 @@ impl<'o, 'a> Tree<'o, 'a> {
         };
         let is_blank = text.trim().is_empty();
         element.has_own_text |= !is_blank;
-        if !is_blank || element.has_own_text || element.is_joined_whole {
+        if !is_blank || element.has_own_text || element.has_all_descendant_text {
             element.text.push_str(text);
         }
     }
 
-    fn close(&mut self) -> Result<(), Stop> {
+    fn close(&mut self) -> Result<(), ConvertError> {
         let Some(element) = self.open.pop() else {
             return Ok(());
         };
         let text = element.text.trim();
-        if element.has_own_text || (self.is_page && element.is_joined_whole && !text.is_empty()) {
-            let value = match self.is_page {
+        if element.has_own_text
+            || (self.is_html && element.has_all_descendant_text && !text.is_empty())
+        {
+            let value = match self.is_html {
                 true => text.split_whitespace().collect::<Vec<_>>().join(" "),
                 false => text.replace("\r\n", "\n"),
             };
             (self.output).add(&element.node, rdf::VALUE, &Literal::from(value))?;
         }
         if let Some(parent) = self.open.last_mut() {
-            parent.is_joined_whole &=
-                element.is_joined_whole && parent.text.len() + element.text.len() <= LONGEST_JOINED;
-            if parent.is_joined_whole {
+            parent.has_all_descendant_text &= element.has_all_descendant_text
+                && parent.text.len() + element.text.len() <= MAX_JOINED_BYTES;
+            if parent.has_all_descendant_text {
                 parent.text.push_str(&element.text);
             }
         }

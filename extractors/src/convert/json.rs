@@ -6,15 +6,15 @@ use json_event_parser::{JsonEvent, JsonParseError, ReaderJsonParser};
 use oxrdf::vocab::{rdf, xsd};
 use oxrdf::{Literal, NamedNode, NamedOrBlankNode};
 
-use super::output::{Output, Stop, property};
-use super::{DEEPEST, LONGEST_PIECE};
+use super::output::{ConvertError, Output, property};
+use super::{MAX_DEPTH, MAX_VALUE_BYTES};
 use crate::Limits;
 use crate::encoding::decode_stream;
 use crate::input::Input;
 use crate::vocab::{key, schema, valise};
 
 /// An object or array that has begun, and where its next value goes.
-struct Open {
+struct Container {
     node: NamedOrBlankNode,
     property: NamedNode,
     /// How many items an array has had; `None` in an object.
@@ -25,7 +25,7 @@ pub(super) fn convert(
     input: &mut Input<'_>,
     _: &Limits,
     output: &mut Output<'_>,
-) -> Result<(), Stop> {
+) -> Result<(), ConvertError> {
     let text = decode_stream(input, output.declared_charset)?;
     read(text, 1, &mut Vec::new(), output)
 }
@@ -35,17 +35,17 @@ pub(super) fn convert_lines(
     input: &mut Input<'_>,
     _: &Limits,
     output: &mut Output<'_>,
-) -> Result<(), Stop> {
+) -> Result<(), ConvertError> {
     let mut text = BufReader::new(decode_stream(input, output.declared_charset)?);
-    let mut open = vec![Open::array(output.file.into_owned().into(), None)];
+    let mut open = vec![Container::array(output.file.into_owned().into(), None)];
     let mut line = Vec::new();
     for number in 1.. {
         line.clear();
-        match (text.by_ref().take(LONGEST_PIECE as u64)).read_until(b'\n', &mut line)? {
+        match (text.by_ref().take(MAX_VALUE_BYTES as u64)).read_until(b'\n', &mut line)? {
             0 => break,
-            LONGEST_PIECE => {
+            MAX_VALUE_BYTES => {
                 let cause = "this line is longer than the limit of 16 MiB";
-                return Err(Stop::at(number, 1, cause));
+                return Err(ConvertError::at(number, 1, cause));
             }
             _ if line.trim_ascii().is_empty() => {}
             _ => read(line.trim_ascii_end(), number, &mut open, output)?,
@@ -57,30 +57,30 @@ pub(super) fn convert_lines(
 fn read(
     text: impl Read,
     first_line: u64,
-    open: &mut Vec<Open>,
+    open: &mut Vec<Container>,
     output: &mut Output<'_>,
-) -> Result<(), Stop> {
+) -> Result<(), ConvertError> {
     let mut parser = ReaderJsonParser::new(text);
     loop {
         let value = match parser
             .parse_next()
-            .map_err(|error| fault(error, first_line))?
+            .map_err(|error| syntax_error(error, first_line))?
         {
             JsonEvent::Eof => return Ok(()),
-            JsonEvent::StartObject | JsonEvent::StartArray if open.len() == DEEPEST => {
-                return Err(Stop::too_deep());
+            JsonEvent::StartObject | JsonEvent::StartArray if open.len() == MAX_DEPTH => {
+                return Err(ConvertError::too_deep());
             }
             JsonEvent::StartObject => {
                 let node = new_node(open.last_mut(), output)?;
-                open.push(Open::object(node));
+                open.push(Container::object(node));
                 continue;
             }
             JsonEvent::StartArray => {
                 let array = match open.last_mut() {
                     Some(object) if object.items.is_none() => {
-                        Open::array(object.node.clone(), Some(object.property.clone()))
+                        Container::array(object.node.clone(), Some(object.property.clone()))
                     }
-                    outer => Open::array(new_node(outer, output)?, None),
+                    outer => Container::array(new_node(outer, output)?, None),
                 };
                 open.push(array);
                 continue;
@@ -91,7 +91,7 @@ fn read(
             }
             JsonEvent::ObjectKey(name) => {
                 if name == "@context" && open.len() == 1 {
-                    output.note("it has a @context; to load it as JSON-LD, name it .jsonld");
+                    output.warn("it has a @context; to load it as JSON-LD, name it .jsonld");
                 }
                 if let Some(object) = open.last_mut() {
                     object.property = property(key::NAMESPACE, &name);
@@ -117,7 +117,7 @@ fn read(
     }
 }
 
-impl Open {
+impl Container {
     fn object(node: NamedOrBlankNode) -> Self {
         Self {
             items: None,
@@ -136,7 +136,10 @@ impl Open {
 }
 
 /// The node for the next value in `outer`. The outermost value is the file itself.
-fn new_node(outer: Option<&mut Open>, output: &mut Output<'_>) -> Result<NamedOrBlankNode, Stop> {
+fn new_node(
+    outer: Option<&mut Container>,
+    output: &mut Output<'_>,
+) -> Result<NamedOrBlankNode, ConvertError> {
     let Some(outer) = outer else {
         return Ok(output.file.into_owned().into());
     };
@@ -159,14 +162,14 @@ fn number(written: &str) -> Literal {
     Literal::new_typed_literal(written, datatype)
 }
 
-fn fault(error: JsonParseError, first_line: u64) -> Stop {
+fn syntax_error(error: JsonParseError, first_line: u64) -> ConvertError {
     match error {
         JsonParseError::Syntax(error) => {
             let start = error.location().start;
-            Stop::at(first_line + start.line, start.column + 1, error.message())
+            ConvertError::at(first_line + start.line, start.column + 1, error.message())
         }
         JsonParseError::Io(error) if error.kind() == ErrorKind::OutOfMemory => {
-            Stop::because("one value is longer than the limit of 16 MiB")
+            ConvertError::new("one value is longer than the limit of 16 MiB")
         }
         JsonParseError::Io(error) => error.into(),
     }

@@ -12,16 +12,16 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use oxrdf::TripleRef;
 
-use self::output::{Output, Stop};
-use crate::input::{Input, Storage};
+use self::output::{ConvertError, Output};
+use crate::input::{ContentReader, Input};
 use crate::{Limits, Report, Source, Status, detect, media_type};
 
 /// The most that one row, name or value may take.
-const LONGEST_PIECE: usize = 16 << 20;
+const MAX_VALUE_BYTES: usize = 16 << 20;
 /// How deep a tree may nest.
-const DEEPEST: usize = 1000;
+const MAX_DEPTH: usize = 1000;
 
-type Converter = fn(&mut Input<'_>, &Limits, &mut Output<'_>) -> Result<(), Stop>;
+type Converter = fn(&mut Input<'_>, &Limits, &mut Output<'_>) -> Result<(), ConvertError>;
 
 /// Turns a table (CSV, TSV, a spreadsheet) or a tree (JSON, XML, HTML) into generic RDF.
 ///
@@ -40,20 +40,25 @@ pub fn convert(
     emit: &mut dyn FnMut(TripleRef<'_>) -> io::Result<()>,
 ) -> io::Result<Report> {
     let media_type = media_type(source.name, source.declared_type);
-    let mut input = Input::new(Storage::new(source.content)?);
+    let mut input = Input::new(ContentReader::new(source.content)?);
     let charset = source.declared_type.and_then(detect::charset);
     let mut output = Output::new(source.iri, &media_type, charset, emit);
-    let (status, message, place) = match converter(&media_type) {
+    let (status, message, position) = match converter(&media_type) {
         _ if input.get_ref().size() == 0 => (Status::Empty, None, None),
         None => (Status::Unsupported, None, None),
         Some(converter) => {
             let run = AssertUnwindSafe(|| converter(&mut input, limits, &mut output));
-            let panicked = |_| Err(Stop::because("the converter panicked on this file"));
-            match (catch_unwind(run).unwrap_or_else(panicked), output.notes()) {
+            let panicked = |_| Err(ConvertError::new("the converter panicked on this file"));
+            match (
+                catch_unwind(run).unwrap_or_else(panicked),
+                output.warnings(),
+            ) {
                 (Ok(()), None) => (Status::Extracted, None, None),
-                (Ok(()), notes) => (Status::Partial, notes, None),
-                (Err(Stop::Fault { cause, place }), _) => (Status::Failed, Some(cause), place),
-                (Err(Stop::Emit(error)), _) => return Err(error),
+                (Ok(()), warnings) => (Status::Partial, warnings, None),
+                (Err(ConvertError::Invalid { cause, position }), _) => {
+                    (Status::Failed, Some(cause), position)
+                }
+                (Err(ConvertError::Emit(error)), _) => return Err(error),
             }
         }
     };
@@ -62,7 +67,7 @@ pub fn convert(
         media_type,
         status,
         message,
-        place,
+        position,
     })
 }
 

@@ -5,10 +5,10 @@ use oxrdf::{BlankNode, NamedNode, NamedNodeRef, NamedOrBlankNode, TermRef, Tripl
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use unicode_normalization::UnicodeNormalization;
 
-use super::DEEPEST;
+use super::MAX_DEPTH;
 use crate::error::Error;
 
-const MOST_NOTES: usize = 5;
+const MAX_WARNINGS: usize = 5;
 /// What a URI template escapes, and so what CSVW does in a column's name.
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
@@ -17,39 +17,39 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'~');
 
 /// Why a conversion ends early.
-pub(super) enum Stop {
-    Fault {
+pub(super) enum ConvertError {
+    Invalid {
         cause: String,
-        place: Option<(u64, u64)>,
+        position: Option<(u64, u64)>,
     },
     Emit(io::Error),
 }
 
-impl Stop {
-    pub fn because(cause: impl Display) -> Self {
-        Self::Fault {
+impl ConvertError {
+    pub fn new(cause: impl Display) -> Self {
+        Self::Invalid {
             cause: cause.to_string(),
-            place: None,
+            position: None,
         }
     }
 
     pub fn too_deep() -> Self {
-        Self::because(format!(
-            "it nests deeper than the limit of {DEEPEST} levels"
+        Self::new(format!(
+            "it nests deeper than the limit of {MAX_DEPTH} levels"
         ))
     }
 
     pub fn at(line: u64, column: u64, cause: impl Display) -> Self {
-        Self::Fault {
+        Self::Invalid {
             cause: cause.to_string(),
-            place: Some((line, column)),
+            position: Some((line, column)),
         }
     }
 }
 
-impl<E: Into<Error>> From<E> for Stop {
+impl<E: Into<Error>> From<E> for ConvertError {
     fn from(error: E) -> Self {
-        Self::because(error.into())
+        Self::new(error.into())
     }
 }
 
@@ -60,8 +60,8 @@ pub(super) struct Output<'a> {
     pub declared_charset: Option<&'a str>,
     emit: &'a mut dyn FnMut(TripleRef<'_>) -> io::Result<()>,
     blank_nodes: u64,
-    notes: Vec<String>,
-    notes_left_out: u64,
+    warnings: Vec<String>,
+    omitted_warnings: u64,
 }
 
 impl<'a> Output<'a> {
@@ -77,8 +77,8 @@ impl<'a> Output<'a> {
             declared_charset,
             emit,
             blank_nodes: 0,
-            notes: Vec::new(),
-            notes_left_out: 0,
+            warnings: Vec::new(),
+            omitted_warnings: 0,
         }
     }
 
@@ -87,8 +87,8 @@ impl<'a> Output<'a> {
         subject: &'t NamedOrBlankNode,
         predicate: impl Into<NamedNodeRef<'t>>,
         object: impl Into<TermRef<'t>>,
-    ) -> Result<(), Stop> {
-        (self.emit)(TripleRef::new(subject, predicate, object)).map_err(Stop::Emit)
+    ) -> Result<(), ConvertError> {
+        (self.emit)(TripleRef::new(subject, predicate, object)).map_err(ConvertError::Emit)
     }
 
     pub fn blank_node(&mut self) -> NamedOrBlankNode {
@@ -97,20 +97,20 @@ impl<'a> Output<'a> {
     }
 
     /// Tells of something that was passed over, or read in a way that its author may not expect.
-    pub fn note(&mut self, note: impl Display) {
-        if self.notes.len() < MOST_NOTES {
-            self.notes.push(note.to_string());
+    pub fn warn(&mut self, warning: impl Display) {
+        if self.warnings.len() < MAX_WARNINGS {
+            self.warnings.push(warning.to_string());
         } else {
-            self.notes_left_out += 1;
+            self.omitted_warnings += 1;
         }
     }
 
-    pub fn notes(&self) -> Option<String> {
-        let notes = self.notes.join("; ");
-        match self.notes_left_out {
-            _ if notes.is_empty() => None,
-            0 => Some(notes),
-            more => Some(format!("{notes}; and {more} more")),
+    pub fn warnings(&self) -> Option<String> {
+        let warnings = self.warnings.join("; ");
+        match self.omitted_warnings {
+            _ if warnings.is_empty() => None,
+            0 => Some(warnings),
+            more => Some(format!("{warnings}; and {more} more")),
         }
     }
 }

@@ -11,33 +11,33 @@ use oxrdf::Literal;
 use oxrdf::vocab::xsd;
 use zip::ZipArchive;
 
-use super::output::{Output, Stop};
+use super::output::{ConvertError, Output};
 use super::table::{Row, Table};
 use crate::Limits;
 use crate::error::Error;
 use crate::input::{Input, read_up_to};
 
-const SECONDS_A_DAY: f64 = 86_400.0;
+const SECONDS_PER_DAY: f64 = 86_400.0;
 /// Past this, a float no longer tells one whole number from the next.
-const LARGEST_WHOLE: f64 = (1_u64 << 53) as f64;
+const MAX_EXACT_INTEGER: f64 = (1_u64 << 53) as f64;
 
 pub(super) fn convert(
     input: &mut Input<'_>,
     limits: &Limits,
     output: &mut Output<'_>,
-) -> Result<(), Stop> {
+) -> Result<(), ConvertError> {
     let signature = read_up_to(&mut *input, 4)?;
     input.rewind()?;
     match signature.as_slice() {
         b"PK\x03\x04" => convert_package(input, limits, output),
         b"\xD0\xCF\x11\xE0" => convert_compound(input, output),
-        _ => Err(Stop::because(
+        _ => Err(ConvertError::new(
             "it is no Excel or OpenDocument workbook; if it is text, name it .csv",
         )),
     }
 }
 
-fn convert_compound(input: &mut Input<'_>, output: &mut Output<'_>) -> Result<(), Stop> {
+fn convert_compound(input: &mut Input<'_>, output: &mut Output<'_>) -> Result<(), ConvertError> {
     // Excel wraps an encrypted workbook of the new kind in a container of the old.
     if let Err(XlsxError::Password) = Xlsx::new(&mut *input) {
         return Err(Error::NeedsPassword.into());
@@ -45,7 +45,7 @@ fn convert_compound(input: &mut Input<'_>, output: &mut Output<'_>) -> Result<()
     input.rewind()?;
     match Xls::new(input) {
         Err(XlsError::Password) => Err(Error::NeedsPassword.into()),
-        book => convert_whole(book.map_err(damaged)?, output),
+        book => convert_in_memory(book.map_err(damaged)?, output),
     }
 }
 
@@ -53,7 +53,7 @@ fn convert_package(
     input: &mut Input<'_>,
     limits: &Limits,
     output: &mut Output<'_>,
-) -> Result<(), Stop> {
+) -> Result<(), ConvertError> {
     let allowed = limits.unpacked_size(input.get_ref().size());
     let mut package = ZipArchive::new(&mut *input).map_err(damaged)?;
     // The reader below unpacks without a bound, and the sizes that a zip states may be false.
@@ -69,7 +69,7 @@ fn convert_package(
     if is_open_document {
         return match Ods::new(input) {
             Err(OdsError::Password) => Err(Error::NeedsPassword.into()),
-            book => convert_whole(book.map_err(damaged)?, output),
+            book => convert_in_memory(book.map_err(damaged)?, output),
         };
     }
     let owned = |cell: Cell<DataRef<'_>>| (cell.get_position(), cell.get_value().clone().into());
@@ -92,10 +92,10 @@ fn convert_package(
 }
 
 /// For the formats that cannot be read cell by cell.
-fn convert_whole<S: Read + Seek, B: Reader<S, Error: Display>>(
+fn convert_in_memory<S: Read + Seek, B: Reader<S, Error: Display>>(
     mut book: B,
     output: &mut Output<'_>,
-) -> Result<(), Stop> {
+) -> Result<(), ConvertError> {
     for name in worksheets(&book) {
         let range = book.worksheet_range(&name).map_err(damaged)?;
         let (top, left) = range.start().unwrap_or_default();
@@ -116,9 +116,9 @@ fn worksheets<S: Read + Seek>(book: &impl Reader<S>) -> Vec<String> {
 /// `next` gives the cells row by row, each with its row and column counted from 0.
 fn convert_sheet(
     name: &str,
-    mut next: impl FnMut() -> Result<Option<((u32, u32), Data)>, Stop>,
+    mut next: impl FnMut() -> Result<Option<((u32, u32), Data)>, ConvertError>,
     output: &mut Output<'_>,
-) -> Result<(), Stop> {
+) -> Result<(), ConvertError> {
     let mut table = Table::new(Some(name));
     let mut open: Option<Row> = None;
     while let Some(((row, column), value)) = next()? {
@@ -149,11 +149,11 @@ fn literal(value: Data) -> Option<Literal> {
         Data::Error(error) => error.to_string().into(),
         Data::Bool(truth) => truth.into(),
         Data::Int(number) => number.into(),
-        Data::Float(number) if number.fract() == 0.0 && number.abs() < LARGEST_WHOLE => {
+        Data::Float(number) if number.fract() == 0.0 && number.abs() < MAX_EXACT_INTEGER => {
             (number as i64).into()
         }
         Data::Float(number) => number.into(),
-        Data::DateTime(moment) => excel_moment(&moment),
+        Data::DateTime(date_value) => excel_date(&date_value),
         Data::DateTimeIso(text) if text.contains('T') => {
             Literal::new_typed_literal(text, xsd::DATE_TIME)
         }
@@ -166,14 +166,14 @@ fn literal(value: Data) -> Option<Literal> {
 }
 
 /// Excel keeps dates, times and durations alike, as a number of days.
-fn excel_moment(moment: &ExcelDateTime) -> Literal {
-    let days = moment.as_f64();
-    if moment.is_duration() {
+fn excel_date(date_value: &ExcelDateTime) -> Literal {
+    let days = date_value.as_f64();
+    if date_value.is_duration() {
         let sign = if days < 0.0 { "-" } else { "" };
-        let seconds = (days.abs() * SECONDS_A_DAY).round();
+        let seconds = (days.abs() * SECONDS_PER_DAY).round();
         return Literal::new_typed_literal(format!("{sign}PT{seconds}S"), xsd::DURATION);
     }
-    let (year, month, day, hour, minute, second, millisecond) = moment.to_ymd_hms_milli();
+    let (year, month, day, hour, minute, second, millisecond) = date_value.to_ymd_hms_milli();
     let date = format!("{year:04}-{month:02}-{day:02}");
     let mut time = format!("{hour:02}:{minute:02}:{second:02}");
     if millisecond > 0 {
@@ -186,6 +186,6 @@ fn excel_moment(moment: &ExcelDateTime) -> Literal {
     }
 }
 
-fn damaged(cause: impl Display) -> Stop {
+fn damaged(cause: impl Display) -> ConvertError {
     Error::damaged("the workbook", cause).into()
 }

@@ -5,11 +5,11 @@ use std::mem;
 
 use oxrdf::{Literal, NamedNode};
 
-use super::output::{Output, Stop, property};
+use super::output::{ConvertError, Output, property};
 use crate::vocab::{schema, valise};
 
 /// How many rows are looked at to find the header among them.
-const OPENING_ROWS: usize = 20;
+const HEADER_SEARCH_ROWS: usize = 20;
 
 pub(super) struct Row {
     /// As an editor shows it, from 1.
@@ -21,14 +21,14 @@ pub(super) struct Row {
 }
 
 impl Row {
-    fn reach(&self) -> usize {
+    fn used_width(&self) -> usize {
         self.cells.last().map_or(0, |(column, _)| column + 1)
     }
 }
 
 pub(super) struct Table {
     sheet: Option<Literal>,
-    opening: Vec<Row>,
+    first_rows: Vec<Row>,
     /// Empty until the header is found.
     columns: Vec<NamedNode>,
     has_long_row: bool,
@@ -38,41 +38,42 @@ impl Table {
     pub fn new(sheet: Option<&str>) -> Self {
         Self {
             sheet: sheet.map(Literal::from),
-            opening: Vec::new(),
+            first_rows: Vec::new(),
             columns: Vec::new(),
             has_long_row: false,
         }
     }
 
-    pub fn push(&mut self, row: Row, output: &mut Output<'_>) -> Result<(), Stop> {
+    pub fn push(&mut self, row: Row, output: &mut Output<'_>) -> Result<(), ConvertError> {
         if row.cells.is_empty() {
             return Ok(());
         }
         if !self.columns.is_empty() {
             return self.write(&row, output);
         }
-        self.opening.push(row);
-        match self.opening.len() {
-            OPENING_ROWS => self.finish(output),
+        self.first_rows.push(row);
+        match self.first_rows.len() {
+            HEADER_SEARCH_ROWS => self.finish(output),
             _ => Ok(()),
         }
     }
 
     /// Writes the rows that were held back to find the header.
-    pub fn finish(&mut self, output: &mut Output<'_>) -> Result<(), Stop> {
-        let rows = mem::take(&mut self.opening);
-        let mut reaches: Vec<_> = rows.iter().map(Row::reach).collect();
-        reaches.sort_unstable();
-        let Some(&usual) = reaches.get(reaches.len() / 2) else {
+    pub fn finish(&mut self, output: &mut Output<'_>) -> Result<(), ConvertError> {
+        let rows = mem::take(&mut self.first_rows);
+        let mut widths: Vec<_> = rows.iter().map(Row::used_width).collect();
+        widths.sort_unstable();
+        let Some(&usual) = widths.get(widths.len() / 2) else {
             return Ok(());
         };
-        let is_title = |row: &&Row| row.reach() * 2 <= usual;
+        let is_title = |row: &&Row| row.used_width() * 2 <= usual;
         let titles = rows.iter().take_while(is_title).count();
         let header = &rows[titles];
         if titles > 0 {
             let number = header.number;
-            let note = format!("row {number} is the header, and the text above it was passed over");
-            self.note(&note, output);
+            let warning =
+                format!("row {number} is the header, and the text above it was passed over");
+            self.warn(&warning, output);
         }
         self.columns = columns(header, output);
         let body = &rows[titles + 1..];
@@ -84,19 +85,19 @@ impl Table {
         };
         let mut used = body.iter().flat_map(|row| &row.cells).map(|cell| cell.0);
         if body.is_empty() {
-            let note = format!("row {} is the header, and no rows follow it", header.number);
-            self.note(&note, output);
+            let warning = format!("row {} is the header, and no rows follow it", header.number);
+            self.warn(&warning, output);
         } else if let Some(column) = used.find(|column| *column < header.width && !is_named(column))
         {
             let (number, column) = (header.number, column + 1);
-            let note =
+            let warning =
                 format!("row {number} alone is the header, and gives no name to #_col.{column}");
-            self.note(&note, output);
+            self.warn(&warning, output);
         }
         body.iter().try_for_each(|row| self.write(row, output))
     }
 
-    fn write(&mut self, row: &Row, output: &mut Output<'_>) -> Result<(), Stop> {
+    fn write(&mut self, row: &Row, output: &mut Output<'_>) -> Result<(), ConvertError> {
         let node = output.blank_node();
         if let Some(sheet) = &self.sheet {
             output.add(&node, valise::IN_SHEET, sheet)?;
@@ -108,21 +109,21 @@ impl Table {
                 None => output.add(&node, &unnamed(*column, output), value)?,
             }
         }
-        if row.reach() > self.columns.len() && !mem::replace(&mut self.has_long_row, true) {
-            let note = format!(
+        if row.used_width() > self.columns.len() && !mem::replace(&mut self.has_long_row, true) {
+            let warning = format!(
                 "row {} is the first with more cells than the header, kept as #_col.{}",
                 row.number,
-                row.reach()
+                row.used_width()
             );
-            self.note(&note, output);
+            self.warn(&warning, output);
         }
         Ok(())
     }
 
-    fn note(&self, note: &str, output: &mut Output<'_>) {
+    fn warn(&self, warning: &str, output: &mut Output<'_>) {
         match &self.sheet {
-            Some(sheet) => output.note(format_args!("in the sheet {sheet}, {note}")),
-            None => output.note(note),
+            Some(sheet) => output.warn(format_args!("in the sheet {sheet}, {warning}")),
+            None => output.warn(warning),
         }
     }
 }

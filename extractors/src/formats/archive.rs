@@ -4,10 +4,10 @@ use oxrdf::Literal;
 use oxrdf::vocab::rdfs;
 
 use super::{Descriptor, Extractor};
+use crate::date_value::DateValue;
 use crate::error::{Error, Result};
 use crate::facts::Facts;
 use crate::input::Input;
-use crate::moment::Moment;
 use crate::package::Package;
 use crate::vocab::{dcterms, schema, valise};
 use crate::{Limits, encoding};
@@ -45,7 +45,7 @@ impl Extractor for Zip {
             }
             let modified = entry
                 .last_modified()
-                .and_then(|time| Moment::parse(&time.to_string()));
+                .and_then(|time| DateValue::parse(&time.to_string()));
             let mut file = facts.file();
             let mut member = file.child(dcterms::HAS_PART, "member", &name);
             member.add_type(valise::ARCHIVE_MEMBER);

@@ -9,7 +9,7 @@ use lofty::tag::{ItemKey, TagType};
 use oxrdf::Literal;
 use oxrdf::vocab::rdfs;
 
-use super::recording::{Recording, Tag};
+use super::media_info::{MediaInfo, Tag};
 use super::{Descriptor, Extractor};
 use crate::error::{Error, Result};
 use crate::facts::Facts;
@@ -64,7 +64,12 @@ impl Extractor for Audio {
     }
 
     /// An ID3 tag may stand before any kind of stream.
-    fn look_inside(&self, head: &[u8], input: &mut Input<'_>, _: &Limits) -> Option<&'static str> {
+    fn detect_container(
+        &self,
+        head: &[u8],
+        input: &mut Input<'_>,
+        _: &Limits,
+    ) -> Option<&'static str> {
         let [b'I', b'D', b'3', 2..=4, ..] = head else {
             return None;
         };
@@ -75,7 +80,7 @@ impl Extractor for Audio {
         media_type(kind.unwrap_or(FileType::Mpeg))
     }
 
-    fn recognise(&self, head: &[u8], _: Option<&'static str>) -> Option<&'static str> {
+    fn detect_signature(&self, head: &[u8], _: Option<&'static str>) -> Option<&'static str> {
         match FileType::from_buffer(head)? {
             // A frame has only eleven bits of signature, which UTF-16 text begins with too.
             FileType::Mpeg if head.starts_with(b"\xFF\xFE") => None,
@@ -108,9 +113,9 @@ impl Extractor for Audio {
             return Ok(());
         };
         let stream = file.properties();
-        let mut recording = Recording {
+        let mut media_info = MediaInfo {
             seconds: stream.duration().as_secs_f64(),
-            ..Recording::default()
+            ..MediaInfo::default()
         };
         // ID3v1 cuts its texts at 30 bytes, so it only fills gaps.
         let mut blocks = Vec::from_iter(file.tags());
@@ -122,7 +127,7 @@ impl Extractor for Audio {
         });
         for block in blocks {
             for &(key, tag) in TAGS {
-                if recording.has(tag) {
+                if media_info.has(tag) {
                     continue;
                 }
                 // Players keep data of their own in comments that have a description.
@@ -130,14 +135,14 @@ impl Extractor for Audio {
                     .get_items(key)
                     .filter(|item| key != ItemKey::Comment || item.description().is_empty());
                 for text in items.filter_map(|item| item.value().text()) {
-                    recording.push(tag, text);
+                    media_info.push(tag, text);
                 }
             }
         }
         if file.file_type() == FileType::Wav {
-            facts.or_warn(add_legacy_info(input, &mut recording));
+            facts.or_warn(add_legacy_info(input, &mut media_info));
         }
-        recording.describe(facts);
+        media_info.describe(facts);
         let counts = [
             (mo::SAMPLE_RATE, stream.sample_rate()),
             (mo::CHANNELS, stream.channels().map(u32::from)),
@@ -169,7 +174,7 @@ fn read(input: &mut Input<'_>, mode: ParsingMode, with_stream: bool) -> Result<T
 }
 
 /// Windows writes a WAV file's `INFO` list in the local encoding, and `lofty` reads only UTF-8.
-fn add_legacy_info(input: &mut Input<'_>, recording: &mut Recording) -> Result<()> {
+fn add_legacy_info(input: &mut Input<'_>, media_info: &mut MediaInfo) -> Result<()> {
     let size = input.get_ref().size();
     let mut next = 12;
     while next + 12 <= size {
@@ -189,9 +194,9 @@ fn add_legacy_info(input: &mut Input<'_>, recording: &mut Recording) -> Result<(
         let key = ItemKey::from_key(TagType::RiffInfo, name);
         if let Some(&(_, tag)) = TAGS
             .iter()
-            .find(|known| Some(known.0) == key && !recording.has(known.1))
+            .find(|known| Some(known.0) == key && !media_info.has(known.1))
         {
-            recording.push(tag, &text::decode_terminated(&read_exactly(input, length)?));
+            media_info.push(tag, &text::decode_terminated(&read_exactly(input, length)?));
         }
         next += 8 + length.next_multiple_of(2);
     }

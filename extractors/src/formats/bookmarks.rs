@@ -22,7 +22,7 @@ impl Extractor for Bookmarks {
         }
     }
 
-    fn recognise(&self, head: &[u8], _: Option<&'static str>) -> Option<&'static str> {
+    fn detect_signature(&self, head: &[u8], _: Option<&'static str>) -> Option<&'static str> {
         match xml::root_name(head)?.as_str() {
             "opml" => Some(OPML),
             "xbel" => Some(XBEL),

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use percent_encoding::percent_decode_str;
 
 use super::{Descriptor, Extractor, html};
-use crate::body::{BodyReader, Words};
+use crate::body::{BodyReader, BodyWriter};
 use crate::error::{Error, Result};
 use crate::facts::{Facts, Node};
 use crate::input::{Input, read_up_to};
@@ -16,9 +16,9 @@ use crate::{Limits, text, value};
 
 const MEDIA_TYPE: &str = "application/epub+zip";
 
-pub(super) struct Book;
+pub(super) struct Epub;
 
-impl Extractor for Book {
+impl Extractor for Epub {
     fn descriptor(&self) -> Descriptor {
         Descriptor {
             name: "epub",
@@ -27,7 +27,7 @@ impl Extractor for Book {
         }
     }
 
-    fn look_inside(
+    fn detect_container(
         &self,
         head: &[u8],
         input: &mut Input<'_>,
@@ -38,7 +38,7 @@ impl Extractor for Book {
         root.ends_with(".opf").then_some(MEDIA_TYPE)
     }
 
-    fn recognise(&self, head: &[u8], _: Option<&'static str>) -> Option<&'static str> {
+    fn detect_signature(&self, head: &[u8], _: Option<&'static str>) -> Option<&'static str> {
         let stated = head
             .strip_prefix(ZIP_SIGNATURE)?
             .get(26..)?
@@ -82,8 +82,8 @@ fn member(package: &Package<'_, '_>, path: &str) -> String {
 }
 
 /// The chapters, in the order of the spine.
-fn read_body(input: &mut Input<'_>, words: &mut Words<'_>) -> Result<()> {
-    let mut package = Package::open(input, words.limits)?;
+fn read_body(input: &mut Input<'_>, writer: &mut BodyWriter<'_>) -> Result<()> {
+    let mut package = Package::open(input, writer.limits)?;
     let path = root_file(&mut package)?;
     let folder = &path[..path.rfind('/').map_or(0, |slash| slash + 1)];
     let (manifest, spine) = (
@@ -102,11 +102,11 @@ fn read_body(input: &mut Input<'_>, words: &mut Words<'_>) -> Result<()> {
     {
         if let Some(Some(link)) = links
             .get(&chapter.attribute("idref"))
-            .filter(|_| !words.is_full)
+            .filter(|_| !writer.is_full)
         {
             let name = member(&package, &format!("{folder}{link}"));
             package.read(&name, |page| {
-                html::push_page(&read_up_to(page, u64::MAX)?, words)
+                html::push_page(&read_up_to(page, u64::MAX)?, writer)
             })?;
         }
     }
@@ -128,7 +128,7 @@ fn describe(metadata: &Element, file: &mut Node<'_, '_>) {
     }
     file.add_text(
         dc::DESCRIPTION,
-        metadata.texts("description").map(text::without_markup),
+        metadata.texts("description").map(text::strip_html),
     );
     file.add_text(
         dc::LANGUAGE,

@@ -18,7 +18,7 @@ const RSS: &str = "application/rss+xml";
 const ATOM: &str = "application/atom+xml";
 
 /// Extensions whose elements mean what the feed's own of that name do.
-const KINDRED: &[&str] = &[
+const EXTENSION_NAMESPACES: &[&str] = &[
     dc::NAMESPACE,
     dcterms::NAMESPACE,
     "http://www.w3.org/2005/Atom",
@@ -37,8 +37,12 @@ impl Extractor for Feed {
         }
     }
 
-    fn recognise(&self, head: &[u8], _: Option<&'static str>) -> Option<&'static str> {
-        let mentions = |words: &[&str]| words.iter().any(|word| text::peek(head).contains(word));
+    fn detect_signature(&self, head: &[u8], _: Option<&'static str>) -> Option<&'static str> {
+        let mentions = |words: &[&str]| {
+            words
+                .iter()
+                .any(|word| text::head_as_text(head).contains(word))
+        };
         match xml::root_name(head)?.as_str() {
             "rss" => Some(RSS),
             "RDF"
@@ -86,7 +90,7 @@ impl Extractor for Feed {
             post.add(sioc::HAS_CONTAINER, [iri.as_ref()]);
             post.add_text(dc::IDENTIFIER, id);
             post.add(sioc::LINK, entry.link("alternate"));
-            post.add_text(sioc::CONTENT, entry.prose(&["encoded", "content"]));
+            post.add_text(sioc::CONTENT, entry.plain_text(&["encoded", "content"]));
             let enclosures = item
                 .children_named("enclosure")
                 .filter_map(|enclosure| entry.resolve(enclosure.attribute("url")?));
@@ -128,14 +132,14 @@ impl<'a> Entry<'a> {
     fn describe(&self, node: &mut Node<'_, '_>) {
         let title = self
             .fields(&["title"])
-            .map(words)
+            .map(construct_text)
             .find(|title| !title.trim().is_empty());
         node.add_text(dc::TITLE, title);
         node.add_text(
             dc::DESCRIPTION,
-            self.prose(&["description", "subtitle", "tagline", "summary"]),
+            self.plain_text(&["description", "subtitle", "tagline", "summary"]),
         );
-        node.add_text(dc::RIGHTS, self.prose(&["copyright", "rights"]));
+        node.add_text(dc::RIGHTS, self.plain_text(&["copyright", "rights"]));
         node.add_text(dc::PUBLISHER, self.first(&["publisher"]));
         node.add_text(valise::GENERATOR, self.first(&["generator"]));
         let language = self
@@ -188,16 +192,16 @@ impl<'a> Entry<'a> {
         let is_own = |field: &&Element| {
             field.name.prefix.is_none() || field.name.namespace == element.name.namespace
         };
-        let is_kindred = |field: &&Element| {
+        let is_extension = |field: &&Element| {
             field
                 .name
                 .namespace
                 .as_deref()
-                .is_some_and(|namespace| KINDRED.contains(&namespace))
+                .is_some_and(|namespace| EXTENSION_NAMESPACES.contains(&namespace))
         };
         named()
             .filter(is_own)
-            .chain(named().filter(move |field| !is_own(field) && is_kindred(field)))
+            .chain(named().filter(move |field| !is_own(field) && is_extension(field)))
     }
 
     fn first(&self, names: &'a [&'a str]) -> Option<String> {
@@ -206,10 +210,10 @@ impl<'a> Entry<'a> {
     }
 
     /// RSS does not say whether a text is HTML.
-    fn prose(&self, names: &'a [&'a str]) -> Option<String> {
+    fn plain_text(&self, names: &'a [&'a str]) -> Option<String> {
         let read = |field: &Element| match field.attribute("type") {
-            None => text::without_markup(&field.deep_text()),
-            Some(_) => words(field),
+            None => text::strip_html(&field.text_content()),
+            Some(_) => construct_text(field),
         };
         self.fields(names)
             .map(read)
@@ -229,11 +233,11 @@ impl<'a> Entry<'a> {
     }
 }
 
-fn words(construct: &Element) -> String {
+fn construct_text(construct: &Element) -> String {
     match construct.attribute("type") {
         Some("html" | "text/html") => {
-            mail_parser::decoders::html::html_to_text(&construct.deep_text())
+            mail_parser::decoders::html::html_to_text(&construct.text_content())
         }
-        _ => construct.deep_text(),
+        _ => construct.text_content(),
     }
 }

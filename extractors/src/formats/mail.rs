@@ -8,7 +8,7 @@ use mail_parser::{Address, HeaderName, MessageParser, MimeHeaders};
 use oxrdf::{Literal, NamedNodeRef};
 
 use super::{Descriptor, Extractor};
-use crate::body::{BodyReader, Words};
+use crate::body::{BodyReader, BodyWriter};
 use crate::error::{Error, Result};
 use crate::facts::{Facts, Node};
 use crate::input::{Input, read_all, read_up_to};
@@ -29,7 +29,7 @@ impl Extractor for Mail {
         }
     }
 
-    fn guess(&self, start: &str) -> Option<&'static str> {
+    fn guess_from_text(&self, start: &str) -> Option<&'static str> {
         let (media_type, message) = match start.strip_prefix("From ") {
             Some(rest) => (MAILBOX, rest.split_once('\n')?.1),
             None => (MESSAGE, start),
@@ -98,7 +98,7 @@ impl Extractor for Mail {
 /// The content as a mail program wrote it, and whether it is a mailbox.
 fn open<'a>(input: &'a mut Input<'_>) -> Result<(Box<dyn BufRead + 'a>, bool)> {
     let head = input.fill_buf()?;
-    let start = text::peek(head);
+    let start = text::head_as_text(head);
     let is_mailbox = start.trim_start().starts_with("From ");
     // Editors add a byte order mark, and the classic Mac OS ended lines with CR alone.
     if Encoding::for_bom(head).is_some() || (start.contains('\r') && !start.contains('\n')) {
@@ -112,16 +112,16 @@ fn open<'a>(input: &'a mut Input<'_>) -> Result<(Box<dyn BufRead + 'a>, bool)> {
 }
 
 /// Attachments are left out.
-fn read_body(input: &mut Input<'_>, words: &mut Words<'_>) -> Result<()> {
+fn read_body(input: &mut Input<'_>, writer: &mut BodyWriter<'_>) -> Result<()> {
     let mut push = |bytes: &[u8]| {
         if let Some(message) = MessageParser::new().parse(bytes.trim_ascii_start()) {
             for text in (0..message.text_body_count()).filter_map(|index| message.body_text(index))
             {
-                words.push(&text);
-                words.end_line();
+                writer.push(&text);
+                writer.end_line();
             }
         }
-        words.is_full
+        writer.is_full
     };
     let (content, is_mailbox) = open(input)?;
     if !is_mailbox {

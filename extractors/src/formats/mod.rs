@@ -10,12 +10,12 @@ mod html;
 mod ical;
 mod image;
 mod mail;
+mod media_info;
 mod odf;
 mod office;
 mod pdf;
-mod prose;
+mod plain_text;
 mod rdf;
-mod recording;
 mod svg;
 mod vcard;
 mod video;
@@ -33,12 +33,12 @@ use crate::input::Input;
 /// The first extractor that claims a file gets it.
 const REGISTRY: &[&dyn Extractor] = &[
     &odf::OpenDocument,
-    &image::Picture,
+    &image::Image,
     &pdf::Pdf,
     &ical::Calendar,
     &vcard::AddressBook,
     &office::Office,
-    &epub::Book,
+    &epub::Epub,
     &archive::Zip,
     &audio::Audio,
     &video::Video,
@@ -48,7 +48,7 @@ const REGISTRY: &[&dyn Extractor] = &[
     &rdf::Rdf,
     &mail::Mail,
     &html::WebPage,
-    &prose::Prose,
+    &plain_text::PlainText,
 ];
 
 pub(crate) trait Extractor {
@@ -56,12 +56,12 @@ pub(crate) trait Extractor {
 
     /// The media type, if a file that begins with `head` is certainly of this format. `named` is
     /// the type that its extension suggests, or else the declared one.
-    fn recognise(&self, _head: &[u8], _named: Option<&'static str>) -> Option<&'static str> {
+    fn detect_signature(&self, _head: &[u8], _named: Option<&'static str>) -> Option<&'static str> {
         None
     }
 
-    /// Like [`Self::recognise`], for a container whose first bytes do not tell what it holds.
-    fn look_inside(
+    /// Like [`Self::detect_signature`], for a container whose first bytes do not tell what it holds.
+    fn detect_container(
         &self,
         _head: &[u8],
         _input: &mut Input<'_>,
@@ -71,7 +71,7 @@ pub(crate) trait Extractor {
     }
 
     /// The media type that a text looks like. It counts only where nothing better is claimed.
-    fn guess(&self, _start: &str) -> Option<&'static str> {
+    fn guess_from_text(&self, _start: &str) -> Option<&'static str> {
         None
     }
 
@@ -100,25 +100,27 @@ pub fn versions() -> String {
     versions.join(" ")
 }
 
-pub(crate) fn recognise(head: &[u8], named: Option<&'static str>) -> Option<&'static str> {
+pub(crate) fn detect_signature(head: &[u8], named: Option<&'static str>) -> Option<&'static str> {
     REGISTRY
         .iter()
-        .find_map(|extractor| extractor.recognise(head, named))
+        .find_map(|extractor| extractor.detect_signature(head, named))
 }
 
-pub(crate) fn look_inside(
+pub(crate) fn detect_container(
     head: &[u8],
     input: &mut Input<'_>,
     limits: &Limits,
 ) -> Option<&'static str> {
     REGISTRY.iter().find_map(|extractor| {
         input.rewind().ok()?;
-        extractor.look_inside(head, input, limits)
+        extractor.detect_container(head, input, limits)
     })
 }
 
-pub(crate) fn guess(start: &str) -> Option<&'static str> {
-    REGISTRY.iter().find_map(|extractor| extractor.guess(start))
+pub(crate) fn guess_from_text(start: &str) -> Option<&'static str> {
+    REGISTRY
+        .iter()
+        .find_map(|extractor| extractor.guess_from_text(start))
 }
 
 /// The registry's own copy of a media type that an extractor reads.
@@ -153,7 +155,7 @@ pub(crate) fn body_reader(media_type: &str) -> Option<BodyReader> {
         .any(|subtype| media_type.strip_prefix("application/") == Some(subtype));
     match for_media_type(media_type) {
         Some(extractor) => extractor.body_reader(),
-        None => is_text.then_some(prose::read_body),
+        None => is_text.then_some(plain_text::read_body),
     }
 }
 

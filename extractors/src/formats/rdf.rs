@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::facts::Facts;
 use crate::input::Input;
 use crate::vocab::{dc, dcterms, schema, void};
-use crate::{Limits, contexts, value, xml};
+use crate::{Limits, json_ld_contexts, value, xml};
 
 const RDF_XML: &str = "application/rdf+xml";
 const TURTLE: &str = "text/turtle";
@@ -33,7 +33,7 @@ const ONTOLOGY_CLASSES: &[&str] = &[
     "http://www.w3.org/2002/07/owl#Ontology",
     "http://www.w3.org/2004/02/skos/core#ConceptScheme",
 ];
-const MOST_REMARKS: usize = 1000;
+const MAX_ANNOTATIONS: usize = 1000;
 
 pub(super) struct Rdf;
 
@@ -46,11 +46,11 @@ impl Extractor for Rdf {
         }
     }
 
-    fn recognise(&self, head: &[u8], _: Option<&'static str>) -> Option<&'static str> {
+    fn detect_signature(&self, head: &[u8], _: Option<&'static str>) -> Option<&'static str> {
         (xml::root_name(head)? == "RDF").then_some(RDF_XML)
     }
 
-    fn guess(&self, start: &str) -> Option<&'static str> {
+    fn guess_from_text(&self, start: &str) -> Option<&'static str> {
         let format = syntax(start)?;
         MEDIA_TYPES
             .iter()
@@ -75,9 +75,9 @@ impl Extractor for Rdf {
         let mut ontology = Ontology::default();
         let count = parser
             .for_reader(content)
-            .with_document_loader(contexts::load)
+            .with_document_loader(json_ld_contexts::load)
             .try_fold(0_u64, |count, quad| {
-                quad.map(|quad| ontology.note(quad)).map(|()| count + 1)
+                quad.map(|quad| ontology.observe(quad)).map(|()| count + 1)
             });
         ontology.describe(facts);
         let count = count.map_err(|error| {
@@ -161,11 +161,11 @@ fn without_declaration(document: impl Read) -> Result<impl Read> {
 struct Ontology {
     subject: Option<NamedOrBlankNode>,
     /// Until the ontology is known, about the latest subject: a title may come before the type.
-    remarks: Vec<(NamedOrBlankNode, NamedNodeRef<'static>, Literal)>,
+    annotations: Vec<(NamedOrBlankNode, NamedNodeRef<'static>, Literal)>,
 }
 
 impl Ontology {
-    fn note(
+    fn observe(
         &mut self,
         Quad {
             subject,
@@ -177,11 +177,11 @@ impl Ontology {
         match &self.subject {
             Some(ontology) if *ontology != subject => return,
             None if self
-                .remarks
+                .annotations
                 .first()
-                .is_some_and(|remark| remark.0 != subject) =>
+                .is_some_and(|annotation| annotation.0 != subject) =>
             {
-                self.remarks.clear()
+                self.annotations.clear()
             }
             _ => {}
         }
@@ -191,8 +191,8 @@ impl Ontology {
             {
                 self.subject = Some(subject)
             }
-            Term::Literal(text) if self.remarks.len() < MOST_REMARKS => {
-                self.remarks
+            Term::Literal(text) if self.annotations.len() < MAX_ANNOTATIONS => {
+                self.annotations
                     .extend(published_as(predicate.as_str()).map(|term| (subject, term, text)));
             }
             _ => {}
@@ -209,8 +209,12 @@ impl Ontology {
         {
             file.add(schema::ABOUT, [iri]);
         }
-        let has = |term| self.remarks.iter().any(|remark| remark.1 == term);
-        for (_, term, text) in &self.remarks {
+        let has = |term| {
+            self.annotations
+                .iter()
+                .any(|annotation| annotation.1 == term)
+        };
+        for (_, term, text) in &self.annotations {
             let term = match *term {
                 rdfs::LABEL if !has(dc::TITLE) => dc::TITLE,
                 rdfs::COMMENT if !has(dc::DESCRIPTION) => dc::DESCRIPTION,

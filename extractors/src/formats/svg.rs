@@ -34,7 +34,7 @@ impl Extractor for Svg {
         }
     }
 
-    fn recognise(&self, head: &[u8], named: Option<&'static str>) -> Option<&'static str> {
+    fn detect_signature(&self, head: &[u8], named: Option<&'static str>) -> Option<&'static str> {
         let may_embed = matches!(named, Some("text/html" | "text/markdown"));
         (xml::root_name(head)? == "svg" && !may_embed).then_some(MEDIA_TYPE)
     }
@@ -50,11 +50,11 @@ impl Extractor for Svg {
         let mut file = facts.file();
         file.add_text(
             dc::TITLE,
-            root.children_named("title").map(Element::deep_text),
+            root.children_named("title").map(Element::text_content),
         );
         file.add_text(
             dc::DESCRIPTION,
-            root.children_named("desc").map(Element::deep_text),
+            root.children_named("desc").map(Element::text_content),
         );
         file.add_text(
             dc::LANGUAGE,

@@ -34,7 +34,7 @@ impl Element {
         let limit = limits.expanded_size(bytes.len() as u64);
         let mut open = Vec::new();
         let error = match Self::read(
-            declare_prefixes(mend_ampersands(body)).as_bytes(),
+            declare_prefixes(escape_ampersands(body)).as_bytes(),
             &root,
             None,
             limit,
@@ -62,13 +62,13 @@ impl Element {
 
 /// The local name of the root element, if a file that begins with `head` is XML.
 pub(crate) fn root_name(head: &[u8]) -> Option<String> {
-    first_element(&text::peek(head))
+    first_element(&text::head_as_text(head))
 }
 
 /// The encoding that an XML document declares, as a label to [decode](crate::encoding::decode) it
 /// with. Only the first 256 bytes are needed.
 pub fn xml_encoding(start: &[u8]) -> Option<&'static str> {
-    let start = text::peek(&start[..start.len().min(DECLARATION_SIZE)]);
+    let start = text::head_as_text(&start[..start.len().min(DECLARATION_SIZE)]);
     let (_, rest) = declaration(start.trim_start())?.split_once("encoding")?;
     encoding::embedded_label(rest.split(['"', '\'']).nth(1)?)
 }
@@ -95,37 +95,37 @@ fn first_element(document: &str) -> Option<String> {
 }
 
 /// Escapes bare ampersands, and spells out the entities of HTML, which XML does not know.
-fn mend_ampersands(document: &str) -> String {
+fn escape_ampersands(document: &str) -> String {
     let declared: HashSet<_> = document
         .split("<!ENTITY")
         .skip(1)
         .filter_map(|rest| rest.split_whitespace().next())
         .chain(["amp", "apos", "gt", "lt", "quot"])
         .collect();
-    let mut mended = String::with_capacity(document.len());
+    let mut repaired = String::with_capacity(document.len());
     for (index, stretch) in document.split("<![CDATA[").enumerate() {
         let mut markup = stretch;
         if index > 0 {
             let end = stretch.find("]]>").unwrap_or(stretch.len());
-            mended.extend(["<![CDATA[", &stretch[..end]]);
+            repaired.extend(["<![CDATA[", &stretch[..end]]);
             markup = &stretch[end..];
         }
         let mut pieces = markup.split('&');
-        mended.extend(pieces.next());
+        repaired.extend(pieces.next());
         for piece in pieces {
             match piece.split_once(';') {
                 Some((name, _)) if name.starts_with('#') || declared.contains(name) => {
-                    mended.extend(["&", piece])
+                    repaired.extend(["&", piece])
                 }
                 Some((name, rest)) if name.bytes().all(|byte| byte.is_ascii_alphanumeric()) => {
                     let meant = mail_parser::decoders::html::html_to_text(&format!("&{name};"));
-                    mended.extend([&quick_xml::escape::escape(meant.as_str()), rest]);
+                    repaired.extend([&quick_xml::escape::escape(meant.as_str()), rest]);
                 }
-                _ => mended.extend(["&amp;", piece]),
+                _ => repaired.extend(["&amp;", piece]),
             }
         }
     }
-    mended
+    repaired
 }
 
 /// Declares, on the root, the prefixes that are used and never declared there.

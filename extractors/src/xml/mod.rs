@@ -15,7 +15,7 @@ use crate::encoding::decode_stream;
 use crate::error::{Error, Result};
 use crate::input::{Input, read_up_to};
 
-const DEEPEST: usize = 256;
+const MAX_DEPTH: usize = 256;
 /// The XML declaration is looked for in this many bytes.
 const DECLARATION_SIZE: usize = 256;
 
@@ -36,10 +36,10 @@ impl Element {
     pub fn find(
         document: impl Read,
         wanted: &str,
-        give_up_at: Option<&str>,
+        stop_at: Option<&str>,
         limit: u64,
     ) -> Result<Option<Self>> {
-        Self::read(document, wanted, give_up_at, limit, &[], &mut Vec::new())
+        Self::read(document, wanted, stop_at, limit, &[], &mut Vec::new())
     }
 
     /// After an error, `open` holds the elements that were begun. If `kept` names any, the other
@@ -47,7 +47,7 @@ impl Element {
     fn read(
         document: impl Read,
         wanted: &str,
-        give_up_at: Option<&str>,
+        stop_at: Option<&str>,
         limit: u64,
         kept: &[&str],
         open: &mut Vec<Self>,
@@ -63,7 +63,10 @@ impl Element {
             .create_reader(document);
         let mut expanded = 0;
         while expanded <= longest {
-            match reader.next().map_err(|error| explain(&error, limit))? {
+            match reader
+                .next()
+                .map_err(|error| convert_error(&error, limit))?
+            {
                 XmlEvent::StartElement {
                     name, attributes, ..
                 } => {
@@ -72,9 +75,9 @@ impl Element {
                         .iter()
                         .map(|attribute| attribute.value.len())
                         .sum::<usize>();
-                    if open.len() == DEEPEST {
+                    if open.len() == MAX_DEPTH {
                         return Err(Error::Malformed(format!(
-                            "XML nests deeper than {DEEPEST} levels"
+                            "XML nests deeper than {MAX_DEPTH} levels"
                         )));
                     } else if !open.is_empty() || name.local_name == wanted {
                         open.push(Self {
@@ -84,7 +87,7 @@ impl Element {
                             text: String::new(),
                             offset: open.last().map_or(0, |parent| parent.text.len()),
                         });
-                    } else if give_up_at == Some(&name.local_name) {
+                    } else if stop_at == Some(&name.local_name) {
                         return Ok(None);
                     }
                 }
@@ -141,12 +144,12 @@ impl Element {
     }
 
     /// Its text with that of all its descendants, in the order written.
-    pub fn deep_text(&self) -> String {
+    pub fn text_content(&self) -> String {
         let mut text = String::new();
         let mut done = 0;
         for child in &self.children {
             text.push_str(&self.text[done..child.offset]);
-            text.push_str(&child.deep_text());
+            text.push_str(&child.text_content());
             done = child.offset;
         }
         text + &self.text[done..]
@@ -173,7 +176,7 @@ pub(crate) fn decode_file<'i>(
     Ok(Box::new(decode_stream(input, charset.or(declared))?))
 }
 
-fn explain(error: &::xml::reader::Error, limit: u64) -> Error {
+fn convert_error(error: &::xml::reader::Error, limit: u64) -> Error {
     // The parser tells its limits from other faults only in words.
     let message = error.to_string();
     if message.contains("larger/more complex than allowed") || message.contains("Entity too big") {

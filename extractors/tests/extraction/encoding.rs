@@ -142,7 +142,11 @@ fn converters_report_the_line_that_is_not_in_the_declared_encoding() {
     ] {
         let (report, _) = converted(&format!("{media_type}; charset=utf-8"), bytes);
         assert_eq!(report.status, Status::Failed, "{media_type}");
-        assert_eq!(report.place.map(|(line, _)| line), Some(3), "{media_type}");
+        assert_eq!(
+            report.position.map(|(line, _)| line),
+            Some(3),
+            "{media_type}"
+        );
     }
 }
 

@@ -9,7 +9,7 @@ use crate::facts::Facts;
 pub(super) fn decode(bytes: Vec<u8>, facts: &mut Facts<'_>) -> String {
     let bytes = match Encoding::for_bom(&bytes) {
         Some((marked, _)) if !marked.is_ascii_compatible() => bytes,
-        _ => mend_split_characters(&bytes),
+        _ => join_split_characters(&bytes),
     };
     if Encoding::for_bom(&bytes).is_some() {
         let decoded = encoding::decode(&bytes, None);
@@ -67,11 +67,11 @@ pub(super) fn stated_charset(line: &[u8]) -> Option<&'static str> {
 }
 
 /// Lines are folded after 75 bytes, even inside a character. Moves such a fold past it.
-fn mend_split_characters(bytes: &[u8]) -> Vec<u8> {
-    let mut mended = Vec::with_capacity(bytes.len());
+fn join_split_characters(bytes: &[u8]) -> Vec<u8> {
+    let mut repaired = Vec::with_capacity(bytes.len());
     for line in bytes.split_inclusive(|byte| *byte == b'\n') {
-        let end = mended.trim_ascii_end().len();
-        let ends_in_character = end > 0 && !mended[end - 1].is_ascii();
+        let end = repaired.trim_ascii_end().len();
+        let ends_in_character = end > 0 && !repaired[end - 1].is_ascii();
         match line {
             [fold @ (b' ' | b'\t'), rest @ ..] if ends_in_character => {
                 let (tail, rest) = rest.split_at(
@@ -79,12 +79,12 @@ fn mend_split_characters(bytes: &[u8]) -> Vec<u8> {
                         .take_while(|byte| matches!(byte, 0x80..0xC0))
                         .count(),
                 );
-                mended.splice(end..end, tail.iter().copied());
-                mended.push(*fold);
-                mended.extend(rest);
+                repaired.splice(end..end, tail.iter().copied());
+                repaired.push(*fold);
+                repaired.extend(rest);
             }
-            _ => mended.extend(line),
+            _ => repaired.extend(line),
         }
     }
-    mended
+    repaired
 }

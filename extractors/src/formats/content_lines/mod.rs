@@ -10,12 +10,12 @@ use calcard::common::PartialDateTime;
 use jiff::civil::{Date, Time};
 use jiff::tz::Offset;
 
+use crate::date_value::DateValue;
 use crate::facts::Facts;
-use crate::moment::Moment;
 use crate::text;
 
 pub(super) fn begins_with(head: &[u8], name: &str) -> bool {
-    let text = text::peek(head);
+    let text = text::head_as_text(head);
     let first_line = text
         .trim_start()
         .split(['\r', '\n'])
@@ -114,12 +114,12 @@ pub(super) fn name_of(line: &str) -> &str {
 }
 
 /// `None` unless the date is whole and possible.
-pub(super) fn moment(parsed: &PartialDateTime) -> Option<Moment> {
+pub(super) fn date_value(parsed: &PartialDateTime) -> Option<DateValue> {
     let field = |field: Option<u8>| i8::try_from(field.unwrap_or(0)).ok();
     let year = i16::try_from(parsed.year?).ok().filter(|year| *year > 0)?;
     let date = Date::new(year, field(parsed.month)?, field(parsed.day)?).ok()?;
     if parsed.hour.is_none() {
-        return Some(Moment::Day(date));
+        return Some(DateValue::Day(date));
     }
     let time = Time::new(
         field(parsed.hour)?,
@@ -127,7 +127,10 @@ pub(super) fn moment(parsed: &PartialDateTime) -> Option<Moment> {
         field(parsed.second)?.min(59),
         0,
     );
-    Some(Moment::Time(date.to_datetime(time.ok()?), offset(parsed)))
+    Some(DateValue::Time(
+        date.to_datetime(time.ok()?),
+        offset(parsed),
+    ))
 }
 
 pub(super) fn offset(parsed: &PartialDateTime) -> Option<Offset> {

@@ -5,11 +5,11 @@ use oxrdf::NamedNodeRef;
 use scraper::Node;
 
 use super::{HTML, XHTML, parse};
-use crate::body::Words;
+use crate::body::BodyWriter;
 use crate::error::Result;
 use crate::facts::Facts;
 
-const UNSEEN: &[&str] = &["head", "script", "style", "template", "noscript", "iframe"];
+const HIDDEN: &[&str] = &["head", "script", "style", "template", "noscript", "iframe"];
 /// Any other element ends a line.
 const INLINE: &[&str] = &[
     "a", "abbr", "b", "bdi", "bdo", "big", "cite", "code", "data", "del", "dfn", "em", "font", "i",
@@ -17,28 +17,28 @@ const INLINE: &[&str] = &[
     "u", "var", "wbr",
 ];
 
-pub(crate) fn push_page(bytes: &[u8], words: &mut Words<'_>) -> Result<()> {
-    let media_type = if words.media_type.ends_with("xml") || words.media_type.ends_with("zip") {
+pub(crate) fn push_page(bytes: &[u8], writer: &mut BodyWriter<'_>) -> Result<()> {
+    let media_type = if writer.media_type.ends_with("xml") || writer.media_type.ends_with("zip") {
         XHTML
     } else {
         HTML
     };
     // What is wrong with the page is told with its metadata.
-    let (nowhere, unheard) = (
+    let (no_iri, discard) = (
         NamedNodeRef::new_unchecked(""),
         &mut |_: oxrdf::TripleRef<'_>| Ok(()),
     );
-    let document = parse::document(bytes, &mut Facts::new(nowhere, media_type, 0, unheard))?;
-    let mut unseen = 0;
+    let document = parse::document(bytes, &mut Facts::new(no_iri, media_type, 0, discard))?;
+    let mut hidden_depth = 0;
     for edge in document.tree.root().traverse() {
         let (node, step) = match edge {
             Edge::Open(node) => (node, 1),
             Edge::Close(node) => (node, -1),
         };
         match node.value() {
-            Node::Element(element) if UNSEEN.contains(&element.name()) => unseen += step,
-            Node::Element(element) if !INLINE.contains(&element.name()) => words.end_line(),
-            Node::Text(text) if step == 1 && unseen == 0 => words.push_flowing(text),
+            Node::Element(element) if HIDDEN.contains(&element.name()) => hidden_depth += step,
+            Node::Element(element) if !INLINE.contains(&element.name()) => writer.end_line(),
+            Node::Text(text) if step == 1 && hidden_depth == 0 => writer.push_collapsed(text),
             _ => {}
         }
     }

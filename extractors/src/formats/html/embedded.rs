@@ -5,20 +5,20 @@ use oxrdf::{Literal, NamedNode, NamedNodeRef, NamedOrBlankNode, Term, Triple};
 use oxsdatatypes::{Date, DateTime, Duration, GYear, GYearMonth, Time};
 
 use super::head::OPEN_GRAPH;
-use super::page::{Page, STEP, one_line};
+use super::page::{NODE_COST, Page, collapse_whitespace};
 use super::reserved;
+use crate::date_value::DateValue;
 use crate::facts::Facts;
-use crate::moment::Moment;
 use crate::vocab::{dc, dcterms, schema};
-use crate::{contexts, value};
+use crate::{json_ld_contexts, value};
 
 /// Triples, each counted against the page's allowance.
-pub(super) struct Statements<'p> {
+pub(super) struct TripleBuffer<'p> {
     page: &'p Page<'p>,
     pub triples: Vec<Triple>,
 }
 
-impl<'p> Statements<'p> {
+impl<'p> TripleBuffer<'p> {
     pub fn new(page: &'p Page<'p>) -> Self {
         Self {
             page,
@@ -32,11 +32,11 @@ impl<'p> Statements<'p> {
         predicate: NamedNodeRef<'_>,
         object: impl Into<Term>,
     ) {
-        if self.page.is_spent() {
+        if self.page.is_over_budget() {
             return;
         }
         let triple = Triple::new(subject.clone(), predicate, object);
-        if self.page.spend(STEP + triple.to_string().len()) {
+        if self.page.charge(NODE_COST + triple.to_string().len()) {
             self.triples.push(triple);
         }
     }
@@ -54,14 +54,14 @@ fn publish(triple: Triple, file: &NamedNode, facts: &mut Facts<'_>) {
         return;
     };
     let is_about_file = triple.subject.as_ref() == file.as_ref().into();
-    let predicate = one_schema(triple.predicate);
+    let predicate = normalise_schema_iri(triple.predicate);
     let object: Term = match triple.object {
         Term::NamedNode(iri) if iri.as_str().starts_with("mailto:") => {
             value::mailto(iri.as_str()).unwrap_or(iri).into()
         }
-        Term::NamedNode(iri) => one_schema(iri).into(),
+        Term::NamedNode(iri) => normalise_schema_iri(iri).into(),
         Term::Literal(text) if text.value().trim().is_empty() && predicate != rdf::FIRST => return,
-        Term::Literal(text) => tidy(&text, &predicate).into(),
+        Term::Literal(text) => normalise_literal(&text, &predicate).into(),
         blank => blank,
     };
     // RDFa's `dc:` prefix means the Terms, but other formats give these as the Elements.
@@ -72,7 +72,9 @@ fn publish(triple: Triple, file: &NamedNode, facts: &mut Facts<'_>) {
         let shared = [dc::TITLE, dc::CREATOR, dc::SUBJECT, dc::DESCRIPTION];
         for element in shared {
             if element.as_str().strip_prefix(dc::NAMESPACE) == Some(name) {
-                facts.file().add_text(element, [one_line(text.value())]);
+                facts
+                    .file()
+                    .add_text(element, [collapse_whitespace(text.value())]);
             }
         }
     }
@@ -80,7 +82,7 @@ fn publish(triple: Triple, file: &NamedNode, facts: &mut Facts<'_>) {
 }
 
 /// Pages spell schema.org in several ways, and a query should need only one.
-fn one_schema(iri: NamedNode) -> NamedNode {
+fn normalise_schema_iri(iri: NamedNode) -> NamedNode {
     [
         "https://schema.org/",
         "http://www.schema.org/",
@@ -93,16 +95,16 @@ fn one_schema(iri: NamedNode) -> NamedNode {
 }
 
 /// Cleans the text, and gives schema.org's dates the XSD type that their form has.
-fn tidy(literal: &Literal, predicate: &NamedNode) -> Literal {
+fn normalise_literal(literal: &Literal, predicate: &NamedNode) -> Literal {
     let text = value::clean(literal.value());
     let name = predicate.as_str().strip_prefix(schema::NAMESPACE);
     let is_untyped = literal.language().is_some()
         || literal.datatype() == xsd::STRING
         || literal.datatype().as_str().starts_with(schema::NAMESPACE);
-    if is_untyped && name.is_some_and(contexts::is_schema_date) {
-        return match Moment::parse_written(&text).map(Term::from) {
+    if is_untyped && name.is_some_and(json_ld_contexts::is_schema_date) {
+        return match DateValue::parse_lenient(&text).map(Term::from) {
             Some(Term::Literal(date)) => date,
-            _ => temporal(&text).unwrap_or_else(|| text.into()),
+            _ => temporal_literal(&text).unwrap_or_else(|| text.into()),
         };
     }
     let is_open_graph = predicate
@@ -110,7 +112,7 @@ fn tidy(literal: &Literal, predicate: &NamedNode) -> Literal {
         .starts_with(OPEN_GRAPH.trim_end_matches('#'));
     match literal.language() {
         // The page's language would also land on Open Graph's addresses and codes.
-        _ if is_untyped && is_open_graph => one_line(&text).into(),
+        _ if is_untyped && is_open_graph => collapse_whitespace(&text).into(),
         Some(language) => plain(text, Some(language)),
         None => Literal::new_typed_literal(text, literal.datatype()),
     }
@@ -125,7 +127,7 @@ pub(super) fn plain(text: String, language: Option<&str>) -> Literal {
 }
 
 /// The value of a `<time>`, if it has the form of an XSD type.
-pub(super) fn temporal(text: &str) -> Option<Literal> {
+pub(super) fn temporal_literal(text: &str) -> Option<Literal> {
     let forms = [
         (text.parse::<DateTime>().is_ok(), xsd::DATE_TIME),
         (text.parse::<Date>().is_ok(), xsd::DATE),

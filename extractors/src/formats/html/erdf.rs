@@ -4,23 +4,23 @@ use oxrdf::vocab::{rdf, rdfs};
 use oxrdf::{NamedNode, NamedOrBlankNode, Term};
 use scraper::ElementRef;
 
-use super::embedded::{Statements, plain};
+use super::embedded::{TripleBuffer, plain};
 use super::head::{Schemas, schemas};
-use super::page::{Markup, Page, one_line};
+use super::page::{ElementExt, Page, collapse_whitespace};
 use crate::facts::Facts;
 use crate::value;
 
 const PROFILE: &str = "://purl.org/net/erdf/profile";
 
 pub(super) fn describe(page: &Page<'_>, facts: &mut Facts<'_>) {
-    let mut profiles = page.all("head").flat_map(|head| head.words("profile"));
+    let mut profiles = page.all("head").flat_map(|head| head.tokens("profile"));
     if !profiles.any(|profile| profile.to_ascii_lowercase().contains(PROFILE)) {
         return;
     }
     let mut reader = Reader {
         page,
         schemas: schemas(page),
-        statements: Statements::new(page),
+        statements: TripleBuffer::new(page),
     };
     for element in page.root.child_elements() {
         reader.element(element, &facts.iri().into());
@@ -31,7 +31,7 @@ pub(super) fn describe(page: &Page<'_>, facts: &mut Facts<'_>) {
 struct Reader<'p> {
     page: &'p Page<'p>,
     schemas: Schemas,
-    statements: Statements<'p>,
+    statements: TripleBuffer<'p>,
 }
 
 impl Reader<'_> {
@@ -62,10 +62,10 @@ impl Reader<'_> {
                 .iter()
                 .find_map(|attribute| element.get(attribute));
             let text = stated.map_or_else(|| page.text(element), str::to_owned);
-            plain(one_line(&text), element.language())
+            plain(collapse_whitespace(&text), element.language())
         };
-        let names = element.words("name").filter(|_| element.tag() == "meta");
-        for name in names.chain(element.words("class")) {
+        let names = element.tokens("name").filter(|_| element.tag() == "meta");
+        for name in names.chain(element.tokens("class")) {
             if let Some(class) = name.strip_prefix('-').and_then(|name| self.term(name)) {
                 let typed = own.or(href.as_ref()).or(source.as_ref());
                 let typed = typed.map_or_else(|| subject.clone(), |iri| iri.clone().into());
@@ -81,7 +81,7 @@ impl Reader<'_> {
             return;
         };
         for (attribute, from, to) in [("rel", subject, &target), ("rev", &target, subject)] {
-            for name in element.words(attribute) {
+            for name in element.tokens(attribute) {
                 if let Some(predicate) = self.term(name) {
                     self.statements.add(from, predicate.as_ref(), to.clone());
                     self.statements.add(&target, rdfs::LABEL, text());
@@ -94,7 +94,7 @@ impl Reader<'_> {
     fn term(&self, written: &str) -> Option<NamedNode> {
         let (prefix, name) = written.split_once(['.', '-'])?;
         let namespace = self.schemas.get(&prefix.to_ascii_lowercase())?;
-        self.page.spend(namespace.as_str().len()).then_some(())?;
+        self.page.charge(namespace.as_str().len()).then_some(())?;
         value::iri(&format!("{}{name}", namespace.as_str()))
     }
 }

@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use oxrdf::{Literal, NamedNode, NamedNodeRef, Term};
 use scraper::ElementRef;
 
-use super::embedded::Statements;
-use super::page::{Markup, Page, one_line};
+use super::embedded::TripleBuffer;
+use super::page::{ElementExt, Page, collapse_whitespace};
+use crate::date_value::DateValue;
 use crate::facts::{Facts, Node};
-use crate::moment::Moment;
 use crate::value;
 use crate::vocab::{dc, dcterms, schema, sioc, valise};
 
@@ -107,14 +107,14 @@ pub(super) fn describe(page: &Page<'_>, facts: &mut Facts<'_>) {
         let written =
             written.find(|date| date.contains(|c| !matches!(c, '0' | ';' | ':' | '-' | 'T')));
         match written.and_then(star_office_time) {
-            Some(moment) => file.add(*term, [moment]),
+            Some(date_value) => file.add(*term, [date_value]),
             None => file.add_date(*term, written),
         }
     }
     describe_position(&fields, &mut file);
     describe_links(page, &schemas, &mut file);
 
-    let mut statements = Statements::new(page);
+    let mut statements = TripleBuffer::new(page);
     let subject = facts.iri().into();
     for Field { name, text } in &fields.0 {
         if let Some(term) = dublin_core_term(name) {
@@ -150,7 +150,7 @@ impl Fields {
     fn read(page: &Page<'_>, schemas: &Schemas) -> Self {
         let mut fields = Vec::new();
         for meta in page.all("meta") {
-            let text = one_line(meta.get("content").unwrap_or_default());
+            let text = collapse_whitespace(meta.get("content").unwrap_or_default());
             // Within RDFa, a `property` may be about something other than the page.
             let property = meta.get("property").filter(|property| {
                 let is_open_graph = property.starts_with("og:") || property.starts_with("article:");
@@ -222,13 +222,13 @@ fn title(page: &Page<'_>) -> Option<String> {
         // One that is never closed holds the rest of the page.
         let lower = text.to_ascii_lowercase();
         let end = lower.find("</head>").and_then(|_| text.find('<'));
-        one_line(&text[..end.unwrap_or(text.len())])
+        collapse_whitespace(&text[..end.unwrap_or(text.len())])
     });
     texts.find(|text| !text.is_empty())
 }
 
 /// OpenOffice writes `20240301;9300000`: the time ends in hundredths, and has no leading zero.
-fn star_office_time(written: &str) -> Option<Moment> {
+fn star_office_time(written: &str) -> Option<DateValue> {
     let (day, time) = written.split_once(';')?;
     let time: u64 = time.parse().ok()?;
     let fraction = if time > 23_595_999 {
@@ -236,7 +236,7 @@ fn star_office_time(written: &str) -> Option<Moment> {
     } else {
         100
     };
-    Moment::parse(&format!("{day}T{:06}", time / fraction))
+    DateValue::parse(&format!("{day}T{:06}", time / fraction))
 }
 
 fn describe_position(fields: &Fields, file: &mut Node<'_, '_>) {
@@ -288,7 +288,7 @@ fn describe_links(page: &Page<'_>, schemas: &Schemas, file: &mut Node<'_, '_>) {
             ["application/rss+xml", "application/atom+xml"].contains(&media_type.trim())
         });
         for relation in link
-            .words("rel")
+            .tokens("rel")
             .map(|relation| field_name(relation, schemas))
         {
             let term = match relation.as_str() {

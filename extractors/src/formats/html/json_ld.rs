@@ -5,13 +5,13 @@ use std::collections::HashMap;
 use oxrdf::{BlankNode, Literal, NamedNode, NamedOrBlankNode, Quad, Term};
 use oxrdfio::{JsonLdProfileSet, RdfFormat, RdfParser};
 
-use super::embedded::Statements;
-use super::page::{Markup, Page};
+use super::embedded::TripleBuffer;
+use super::page::{ElementExt, Page};
 use crate::facts::Facts;
-use crate::{contexts, value};
+use crate::{json_ld_contexts, value};
 
 /// The parser recurses, and unoptimised takes 60 KiB of stack a level.
-const DEEPEST: usize = 24;
+const MAX_DEPTH: usize = 24;
 /// Each context that a block names is parsed anew, which costs about this many bytes.
 const CONTEXT_COST: usize = 2000;
 /// What pages wrap a script in, to hide it from XML parsers and old browsers.
@@ -25,8 +25,8 @@ pub(super) fn describe(page: &Page<'_>, facts: &mut Facts<'_>) {
         essence.is_some_and(|essence| essence.trim().eq_ignore_ascii_case("application/ld+json"))
     });
     for (index, script) in blocks.enumerate() {
-        let mut statements = Statements::new(page);
-        if let Err(cause) = read(unwrapped(&page.text(script)), page, &mut statements) {
+        let mut statements = TripleBuffer::new(page);
+        if let Err(cause) = read(strip_wrappers(&page.text(script)), page, &mut statements) {
             let number = index + 1;
             facts.warn(format_args!(
                 "JSON-LD block {number} cannot be read: {cause}"
@@ -36,12 +36,12 @@ pub(super) fn describe(page: &Page<'_>, facts: &mut Facts<'_>) {
     }
 }
 
-fn read(block: &str, page: &Page<'_>, statements: &mut Statements<'_>) -> Result<(), String> {
+fn read(block: &str, page: &Page<'_>, statements: &mut TripleBuffer<'_>) -> Result<(), String> {
     let contexts = block.matches("\"@context\"").count();
-    if matches!(block, "" | "{}" | "[]") || !page.spend(contexts * CONTEXT_COST) {
+    if matches!(block, "" | "{}" | "[]") || !page.charge(contexts * CONTEXT_COST) {
         return Ok(());
     }
-    let json = mended(block)?;
+    let json = repair_json(block)?;
     let format = RdfFormat::JsonLd {
         profile: JsonLdProfileSet::empty(),
     };
@@ -51,12 +51,12 @@ fn read(block: &str, page: &Page<'_>, statements: &mut Statements<'_>) -> Result
         .with_base_iri(page.base().as_str())
         .map_err(|error| error.to_string())?
         .for_slice(&json)
-        .with_document_loader(contexts::load);
-    let mut names = Names {
+        .with_document_loader(json_ld_contexts::load);
+    let mut names = TermResolver {
         page,
         blank_nodes: HashMap::new(),
     };
-    for quad in quads.take_while(|_| !page.is_spent()) {
+    for quad in quads.take_while(|_| !page.is_over_budget()) {
         let Quad {
             subject,
             predicate,
@@ -76,12 +76,12 @@ fn read(block: &str, page: &Page<'_>, statements: &mut Statements<'_>) -> Result
 }
 
 /// Replaces the parser's random blank nodes and unchecked IRIs.
-struct Names<'p> {
+struct TermResolver<'p> {
     page: &'p Page<'p>,
     blank_nodes: HashMap<String, BlankNode>,
 }
 
-impl Names<'_> {
+impl TermResolver<'_> {
     fn subject(&mut self, subject: NamedOrBlankNode) -> NamedOrBlankNode {
         if let NamedOrBlankNode::NamedNode(iri) = &subject
             && let Some(iri) = self.iri(iri)
@@ -114,7 +114,7 @@ impl Names<'_> {
     }
 }
 
-fn unwrapped(script: &str) -> &str {
+fn strip_wrappers(script: &str) -> &str {
     let mut block = script.trim();
     while let Some(inner) = WRAPPERS.iter().find_map(|wrapper| {
         block
@@ -128,7 +128,7 @@ fn unwrapped(script: &str) -> &str {
 
 /// Mends what templates leave: line breaks in strings, and a comma after the last item. Also bounds
 /// the nesting.
-fn mended(block: &str) -> Result<String, String> {
+fn repair_json(block: &str) -> Result<String, String> {
     let mut json = String::with_capacity(block.len());
     let (mut depth, mut in_string, mut is_escaped) = (0_usize, false, false);
     for character in block.chars() {
@@ -141,8 +141,8 @@ fn mended(block: &str) -> Result<String, String> {
                 continue;
             }
             _ if in_string => {}
-            '{' | '[' if depth == DEEPEST => {
-                return Err(format!("it nests deeper than {DEEPEST} levels"));
+            '{' | '[' if depth == MAX_DEPTH => {
+                return Err(format!("it nests deeper than {MAX_DEPTH} levels"));
             }
             '{' | '[' => depth += 1,
             '}' | ']' => {

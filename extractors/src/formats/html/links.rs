@@ -2,7 +2,7 @@
 
 use oxrdf::{NamedNode, NamedNodeRef};
 
-use super::page::{Markup, Page};
+use super::page::{ElementExt, Page};
 use super::parse;
 use crate::facts::Facts;
 
@@ -13,22 +13,22 @@ pub struct Link {
     /// Resolved against the page's base.
     pub target: NamedNode,
     /// Whether a reader can follow it: it is an anchor, an area or a frame, and no `<link>`.
-    pub is_in_the_text: bool,
+    pub is_navigable: bool,
     /// The `rel` attribute, or empty.
     pub relations: String,
     /// The `type` attribute.
     pub media_type: Option<String>,
 }
 
-pub(crate) fn of_page(
+pub(crate) fn page_links(
     bytes: &[u8],
     iri: NamedNodeRef<'_>,
     media_type: &str,
     charset: Option<&str>,
 ) -> Vec<Link> {
     // What is wrong with the page is told with its metadata.
-    let unheard = &mut |_: oxrdf::TripleRef<'_>| Ok(());
-    let mut facts = Facts::new(iri, media_type, 0, unheard).with_declared_charset(charset);
+    let discard = &mut |_: oxrdf::TripleRef<'_>| Ok(());
+    let mut facts = Facts::new(iri, media_type, 0, discard).with_declared_charset(charset);
     let Ok(document) = parse::document(bytes, &mut facts) else {
         return Vec::new();
     };
@@ -41,7 +41,7 @@ pub(crate) fn of_page(
         };
         Some(Link {
             target: page.link(element, attribute)?,
-            is_in_the_text: element.tag() != "link",
+            is_navigable: element.tag() != "link",
             relations: element.get("rel").unwrap_or_default().to_owned(),
             media_type: element.get("type").map(Into::into),
         })

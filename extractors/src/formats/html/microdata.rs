@@ -7,16 +7,16 @@ use oxrdf::vocab::{rdf, xsd};
 use oxrdf::{Literal, NamedNode, NamedOrBlankNode, Term};
 use scraper::ElementRef;
 
-use super::embedded::{Statements, plain, temporal};
-use super::page::{Markup, Page};
+use super::embedded::{TripleBuffer, plain, temporal_literal};
+use super::page::{ElementExt, Page};
+use crate::date_value::DateValue;
 use crate::facts::Facts;
-use crate::moment::Moment;
 use crate::value;
 
 pub(super) fn describe(page: &Page<'_>, facts: &mut Facts<'_>) {
     let mut reader = Reader {
         page,
-        statements: Statements::new(page),
+        statements: TripleBuffer::new(page),
         subjects: HashMap::new(),
         pending: VecDeque::new(),
     };
@@ -34,7 +34,7 @@ pub(super) fn describe(page: &Page<'_>, facts: &mut Facts<'_>) {
 
 struct Reader<'p> {
     page: &'p Page<'p>,
-    statements: Statements<'p>,
+    statements: TripleBuffer<'p>,
     subjects: HashMap<NodeId, NamedOrBlankNode>,
     /// Items that are named and not yet read, each with the vocabulary that it inherits.
     pending: VecDeque<(ElementRef<'p>, NamedOrBlankNode, Option<&'p str>)>,
@@ -62,7 +62,7 @@ impl<'p> Reader<'p> {
         facts: &mut Facts<'_>,
     ) {
         let mut own = None;
-        for written in item.words("itemtype") {
+        for written in item.tokens("itemtype") {
             match value::iri(written) {
                 Some(class) => {
                     self.statements.add(subject, rdf::TYPE, class);
@@ -74,7 +74,7 @@ impl<'p> Reader<'p> {
         }
         let vocabulary = own.or(inherited);
 
-        let referred = item.words("itemref").filter_map(|id| self.page.by_id(id));
+        let referred = item.tokens("itemref").filter_map(|id| self.page.by_id(id));
         let mut unread: Vec<_> = item.child_elements().chain(referred).collect();
         unread.reverse();
         let mut seen = HashSet::from([item.id()]);
@@ -108,7 +108,9 @@ impl<'p> Reader<'p> {
         };
         let page = self.page;
         let predicates = |attribute| {
-            let names = element.words(attribute).take_while(|_| !page.is_spent());
+            let names = element
+                .tokens(attribute)
+                .take_while(|_| !page.is_over_budget());
             names.filter_map(|name| predicate(name, vocabulary, page))
         };
         for predicate in predicates("itemprop") {
@@ -153,9 +155,9 @@ fn content(element: ElementRef<'_>, page: &Page<'_>) -> Option<Term> {
         "time" => {
             let written = text("datetime");
             // HTML allows a space for the `T`, and no seconds.
-            match (temporal(written.trim()), Moment::parse(&written)) {
+            match (temporal_literal(written.trim()), DateValue::parse(&written)) {
                 (Some(typed), _) => typed,
-                (None, Some(moment @ Moment::Time(..))) => return Some(moment.into()),
+                (None, Some(date_value @ DateValue::Time(..))) => return Some(date_value.into()),
                 _ => plain(written, element.language()),
             }
         }

@@ -51,8 +51,8 @@ impl Extractor for WebPage {
         }
     }
 
-    fn recognise(&self, head: &[u8], named: Option<&'static str>) -> Option<&'static str> {
-        let start = text::peek(head);
+    fn detect_signature(&self, head: &[u8], named: Option<&'static str>) -> Option<&'static str> {
+        let start = text::head_as_text(head);
         if !opens_with(&start, &["!doctype html", "html"]) {
             return None;
         }
@@ -64,12 +64,12 @@ impl Extractor for WebPage {
         }
     }
 
-    fn guess(&self, start: &str) -> Option<&'static str> {
+    fn guess_from_text(&self, start: &str) -> Option<&'static str> {
         opens_with(start, &["head", "body", "meta", "title"]).then_some(HTML)
     }
 
     fn body_reader(&self) -> Option<BodyReader> {
-        Some(|input, words| push_page(&read_all(input)?, words))
+        Some(|input, writer| push_page(&read_all(input)?, writer))
     }
 
     fn extract(&self, input: &mut Input<'_>, _: &Limits, facts: &mut Facts<'_>) -> Result<()> {
@@ -77,12 +77,12 @@ impl Extractor for WebPage {
         let document = parse::document(&bytes, facts)?;
         let page = Page::new(&document, facts.iri().as_ref(), bytes.len());
         for (name, describe) in READERS {
-            page.renew_allowance();
+            page.reset_budget();
             describe(&page, facts);
-            if page.is_spent() {
+            if page.is_over_budget() {
                 facts.warn(format_args!(
                     "reading {name} stopped at the limit of {} bytes of repeated content",
-                    page.allowance
+                    page.budget
                 ));
             }
         }

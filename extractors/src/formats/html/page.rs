@@ -9,16 +9,16 @@ use oxrdf::{BlankNode, NamedNode, NamedNodeRef};
 use scraper::{ElementRef, Html, Node};
 
 /// A reader may go through this many times the size of the page, and the floor besides.
-const ALLOWANCE_RATIO: usize = 32;
-const ALLOWANCE_FLOOR: usize = 4 << 20;
+const BUDGET_RATIO: usize = 32;
+const BUDGET_FLOOR: usize = 4 << 20;
 /// What looking at a node costs, in bytes, beyond its content.
-pub(super) const STEP: usize = 8;
+pub(super) const NODE_COST: usize = 8;
 
 pub(super) struct Page<'d> {
     pub root: ElementRef<'d>,
     /// References and nested properties let a small page repeat itself without end, so the bytes
     /// that each reader goes through are counted against this.
-    pub allowance: usize,
+    pub budget: usize,
     spent: Cell<usize>,
     base: Iri<String>,
     ids: HashMap<&'d str, ElementRef<'d>>,
@@ -36,7 +36,7 @@ impl<'d> Page<'d> {
         }
         let mut page = Self {
             root,
-            allowance: size * ALLOWANCE_RATIO + ALLOWANCE_FLOOR,
+            budget: size * BUDGET_RATIO + BUDGET_FLOOR,
             spent: Cell::new(0),
             base: Iri::parse_unchecked(address.as_str().to_owned()),
             ids,
@@ -55,7 +55,7 @@ impl<'d> Page<'d> {
 
     /// A link as an absolute IRI, with the characters escaped that browsers let pass.
     pub fn resolve(&self, link: &str) -> Option<NamedNode> {
-        if !self.spend(link.len() + self.base.len()) {
+        if !self.charge(link.len() + self.base.len()) {
             return None;
         }
         let link = link.trim();
@@ -87,7 +87,7 @@ impl<'d> Page<'d> {
             _ => "",
         });
         texts
-            .take_while(|text| self.spend(STEP + text.len()))
+            .take_while(|text| self.charge(NODE_COST + text.len()))
             .collect()
     }
 
@@ -98,28 +98,28 @@ impl<'d> Page<'d> {
     }
 
     /// Counts bytes against the allowance, and tells whether they were within it.
-    pub fn spend(&self, bytes: usize) -> bool {
+    pub fn charge(&self, bytes: usize) -> bool {
         self.spent.set(self.spent.get().saturating_add(bytes));
-        !self.is_spent()
+        !self.is_over_budget()
     }
 
-    /// Like [`Self::spend`], for reading an element's attributes and listing its children.
+    /// Like [`Self::charge`], for reading an element's attributes and listing its children.
     pub fn visit(&self, element: ElementRef<'_>) -> bool {
         let attributes = element.value().attrs().map(|(_, value)| 1 + value.len());
-        self.spend(STEP + attributes.sum::<usize>() + element.children().count())
+        self.charge(NODE_COST + attributes.sum::<usize>() + element.children().count())
     }
 
-    pub fn is_spent(&self) -> bool {
-        self.spent.get() > self.allowance
+    pub fn is_over_budget(&self) -> bool {
+        self.spent.get() > self.budget
     }
 
-    pub fn renew_allowance(&self) {
+    pub fn reset_budget(&self) {
         self.spent.set(0);
     }
 }
 
 /// Short ways to read an element.
-pub(super) trait Markup<'d>: Copy {
+pub(super) trait ElementExt<'d>: Copy {
     fn tag(self) -> &'d str;
 
     /// An attribute's value. Unlike `ElementRef::attr`, this does not intern the name.
@@ -132,22 +132,22 @@ pub(super) trait Markup<'d>: Copy {
         self.get(attribute).is_some()
     }
 
-    fn words(self, attribute: &str) -> SplitAsciiWhitespace<'d> {
+    fn tokens(self, attribute: &str) -> SplitAsciiWhitespace<'d> {
         let list = self.get(attribute).unwrap_or_default();
         list.split_ascii_whitespace()
     }
 
     fn has_class(self, class: &str) -> bool {
-        self.words("class").any(|word| word == class)
+        self.tokens("class").any(|word| word == class)
     }
 
     fn has_rel(self, relation: &str) -> bool {
-        self.words("rel")
+        self.tokens("rel")
             .any(|word| word.eq_ignore_ascii_case(relation))
     }
 }
 
-impl<'d> Markup<'d> for ElementRef<'d> {
+impl<'d> ElementExt<'d> for ElementRef<'d> {
     fn tag(self) -> &'d str {
         self.value().name()
     }
@@ -166,7 +166,7 @@ impl<'d> Markup<'d> for ElementRef<'d> {
 }
 
 /// The text as a browser shows it, on one line. A no-break space is layout, so it is a space.
-pub(super) fn one_line(text: &str) -> String {
+pub(super) fn collapse_whitespace(text: &str) -> String {
     let words = text.split(|character: char| {
         character.is_ascii_whitespace() || matches!(character, '\u{A0}' | '\u{202F}')
     });

@@ -12,23 +12,23 @@ use html5ever::tokenizer::{
 use html5ever::tree_builder::{Tracer, TreeBuilder, TreeBuilderOpts, TreeSink};
 use scraper::{Html, HtmlTreeSink};
 
-use super::page::Markup;
+use super::page::ElementExt;
 use super::{XHTML, is_declared_xml};
 use crate::error::{Error, Result};
 use crate::facts::Facts;
 use crate::{encoding, xml};
 
 /// The readers recurse, and the parser's time grows with the square of the depth.
-pub(super) const DEEPEST: usize = 256;
+pub(super) const MAX_DEPTH: usize = 256;
 /// What the tree may hold beyond one node for each byte.
 const SPARE_NODES: usize = 1000;
 
-const VOID: &[&str] = &[
+const VOID_ELEMENTS: &[&str] = &[
     "area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "param", "source",
     "track", "wbr",
 ];
 /// Elements that hold only text. Left open, one swallows the rest of the page.
-const RAW: &[&str] = &["iframe", "script", "style", "textarea", "title"];
+const RAW_TEXT_ELEMENTS: &[&str] = &["iframe", "script", "style", "textarea", "title"];
 
 pub(crate) fn document(bytes: &[u8], facts: &mut Facts<'_>) -> Result<Html> {
     let is_xhtml = facts.media_type() == XHTML;
@@ -80,29 +80,29 @@ fn build(text: &str, is_xhtml: bool) -> (Html, Vec<String>) {
         scripting_enabled: false,
         ..TreeBuilderOpts::default()
     };
-    let guard = Guard {
+    let limiter = LimitingSink {
         builder: TreeBuilder::new(HtmlTreeSink::new(Html::new_document()), options),
         is_xml: is_xhtml || is_declared_xml(text),
-        most_nodes: text.len() + SPARE_NODES,
+        max_nodes: text.len() + SPARE_NODES,
         is_too_deep: Cell::new(false),
         open_text: Cell::new(None),
     };
-    let tokenizer = Tokenizer::new(guard, TokenizerOpts::default());
+    let tokenizer = Tokenizer::new(limiter, TokenizerOpts::default());
     let queue = BufferQueue::default();
     queue.push_back(text.into());
     while !matches!(tokenizer.feed(&queue), TokenizerResult::Done) {}
     tokenizer.end();
 
-    let guard = tokenizer.sink;
+    let limiter = tokenizer.sink;
     let mut damage = Vec::new();
-    if guard.is_full() {
+    if limiter.is_full() {
         damage.push("unclosed tags repeat too often to read the rest of the page".to_owned());
-    } else if let Some(tag) = guard.open_text.take() {
+    } else if let Some(tag) = limiter.open_text.take() {
         damage.push(format!("<{}> is never closed", &*tag.name));
     }
-    let mut tree = guard.builder.sink.finish();
-    if prune(&mut tree) || guard.is_too_deep.get() {
-        damage.push(format!("HTML nests deeper than {DEEPEST} levels"));
+    let mut tree = limiter.builder.sink.finish();
+    if prune(&mut tree) || limiter.is_too_deep.get() {
+        damage.push(format!("HTML nests deeper than {MAX_DEPTH} levels"));
     }
     (tree, damage)
 }
@@ -117,9 +117,9 @@ fn prune(document: &mut Html) -> bool {
             continue;
         };
         depth += 1;
-        is_too_deep |= depth > DEEPEST;
+        is_too_deep |= depth > MAX_DEPTH;
         let element = node.value().as_element();
-        if depth == DEEPEST + 1 || element.is_some_and(|element| element.name() == "template") {
+        if depth == MAX_DEPTH + 1 || element.is_some_and(|element| element.name() == "template") {
             unwanted.push(node.id());
         }
     }
@@ -132,18 +132,18 @@ fn prune(document: &mut Html) -> bool {
 }
 
 /// Stands between the tokenizer and the tree builder, to apply the limits and XML's empty tags.
-struct Guard {
+struct LimitingSink {
     builder: TreeBuilder<NodeId, HtmlTreeSink>,
     is_xml: bool,
-    most_nodes: usize,
+    max_nodes: usize,
     is_too_deep: Cell<bool>,
     open_text: Cell<Option<Tag>>,
 }
 
-impl Guard {
+impl LimitingSink {
     /// Unclosed formatting tags are copied into every later paragraph.
     fn is_full(&self) -> bool {
-        self.builder.sink.0.borrow().tree.values().len() > self.most_nodes
+        self.builder.sink.0.borrow().tree.values().len() > self.max_nodes
     }
 
     fn open_elements(&self) -> usize {
@@ -163,8 +163,11 @@ impl Guard {
     }
 
     fn start(&self, mut tag: Tag, line: u64) -> TokenSinkResult<NodeId> {
-        let (is_void, is_raw) = (VOID.contains(&&*tag.name), RAW.contains(&&*tag.name));
-        if !is_void && !is_raw && self.open_elements() >= DEEPEST {
+        let (is_void, is_raw) = (
+            VOID_ELEMENTS.contains(&&*tag.name),
+            RAW_TEXT_ELEMENTS.contains(&&*tag.name),
+        );
+        if !is_void && !is_raw && self.open_elements() >= MAX_DEPTH {
             self.is_too_deep.set(true);
             return TokenSinkResult::Continue;
         }
@@ -185,7 +188,7 @@ impl Guard {
     }
 }
 
-impl TokenSink for Guard {
+impl TokenSink for LimitingSink {
     type Handle = NodeId;
 
     fn process_token(&self, token: Token, line: u64) -> TokenSinkResult<NodeId> {

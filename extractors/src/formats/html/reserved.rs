@@ -6,9 +6,9 @@ use oxrdf::{NamedNode, NamedNodeRef, TermRef, Triple};
 use crate::vocab::{dc, dcterms, schema, sioc, sioct, valise};
 
 /// The SIOC properties that the server gives a file or folder, and those that point to one.
-const OF_RESOURCE: &str =
+const RESERVED_PROPERTIES: &str =
     "container_of has_container has_creator has_owner has_parent link parent_of topic";
-const TO_RESOURCE: &str = "container_of creator_of owner_of parent_of topic_of";
+const RESERVED_INVERSE_PROPERTIES: &str = "container_of creator_of owner_of parent_of topic_of";
 
 /// Every address on a drive holds this. The file's IRI alone would not do: it may be a stand-in,
 /// while the page spells out its real address.
@@ -17,7 +17,7 @@ const DRIVE_ROOT: &str = "/DAV/";
 /// The triple as it may be published in the graph of `file`, if at all.
 pub(super) fn permitted(mut triple: Triple, file: &NamedNode) -> Option<Triple> {
     let predicate = triple.predicate.as_ref();
-    let is_inverse = is_among(predicate, sioc::NAMESPACE, TO_RESOURCE)
+    let is_inverse = is_among(predicate, sioc::NAMESPACE, RESERVED_INVERSE_PROPERTIES)
         && may_be_on_drive(triple.object.as_ref(), file);
     if is_inverse || predicate.as_str().starts_with(valise::NAMESPACE) {
         return None;
@@ -31,7 +31,7 @@ pub(super) fn permitted(mut triple: Triple, file: &NamedNode) -> Option<Triple> 
         dcterms::MODIFIED => triple.predicate = schema::DATE_MODIFIED.into(),
         dc::FORMAT | dcterms::EXTENT | schema::SHA256 | rdfs::LABEL => return None,
         rdf::TYPE if is_folder_class(triple.object.as_ref()) => return None,
-        _ if is_among(predicate, sioc::NAMESPACE, OF_RESOURCE) => return None,
+        _ if is_among(predicate, sioc::NAMESPACE, RESERVED_PROPERTIES) => return None,
         _ => {}
     }
     Some(triple)

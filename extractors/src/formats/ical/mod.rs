@@ -33,7 +33,7 @@ impl Extractor for Calendar {
         }
     }
 
-    fn recognise(&self, head: &[u8], _: Option<&'static str>) -> Option<&'static str> {
+    fn detect_signature(&self, head: &[u8], _: Option<&'static str>) -> Option<&'static str> {
         content_lines::begins_with(head, "VCALENDAR").then_some(MEDIA_TYPE)
     }
 

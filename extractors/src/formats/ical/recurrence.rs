@@ -6,7 +6,7 @@ use oxrdf::Literal;
 use oxrdf::vocab::rdf;
 
 use crate::facts::Node;
-use crate::formats::content_lines::moment;
+use crate::formats::content_lines::date_value;
 use crate::vocab::ical;
 
 pub(super) fn describe(line: &ICalendarEntry, entry: &mut Node<'_, '_>) {
@@ -22,7 +22,7 @@ pub(super) fn describe(line: &ICalendarEntry, entry: &mut Node<'_, '_>) {
     node.add_text(ical::FREQ, [rule.freq.as_str()]);
     node.add(ical::INTERVAL, integers(&[rule.interval.unwrap_or(1)]));
     node.add(ical::COUNT, integers(rule.count.as_slice()));
-    node.add(ical::UNTIL, rule.until.as_ref().and_then(moment));
+    node.add(ical::UNTIL, rule.until.as_ref().and_then(date_value));
     node.add_text(ical::BYDAY, rule.byday.iter().map(ToString::to_string));
     node.add(
         ical::BYMONTH,

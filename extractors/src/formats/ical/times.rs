@@ -10,9 +10,9 @@ use oxrdf::{Literal, NamedNodeRef};
 
 use super::values;
 use super::zones::{Zone, Zones};
+use crate::date_value::DateValue;
 use crate::facts::Node;
-use crate::formats::content_lines::{moment, name_of};
-use crate::moment::Moment;
+use crate::formats::content_lines::{date_value, name_of};
 use crate::value;
 use crate::vocab::ical;
 
@@ -65,13 +65,13 @@ pub(super) fn describe(component: &ICalendarComponent, zones: &mut Zones, node: 
 }
 
 /// A date or time, or the start of a period.
-pub(super) fn read(written: &ICalendarValue) -> Option<Moment> {
+pub(super) fn read(written: &ICalendarValue) -> Option<DateValue> {
     match written {
-        ICalendarValue::Text(text) => Moment::parse(text),
+        ICalendarValue::Text(text) => DateValue::parse(text),
         ICalendarValue::Period(
             ICalendarPeriod::Range { start, .. } | ICalendarPeriod::Duration { start, .. },
-        ) => moment(start),
-        _ => moment(written.as_partial_date_time()?),
+        ) => date_value(start),
+        _ => date_value(written.as_partial_date_time()?),
     }
 }
 
@@ -87,19 +87,19 @@ pub(super) fn without_fractions(block: &str) -> String {
         let before = text.trim_end_matches(|character: char| character.is_ascii_digit());
         before.ends_with('T') && text.len() - before.len() == 6
     };
-    let mut mended = String::with_capacity(block.len());
+    let mut repaired = String::with_capacity(block.len());
     for line in block.split_inclusive('\n') {
         match line.rsplit_once('.') {
             Some((clock, rest)) if ends_in_clock(clock) && is_time(line) => {
-                mended.extend([
+                repaired.extend([
                     clock,
                     rest.trim_start_matches(|character: char| character.is_ascii_digit()),
                 ]);
             }
-            _ => mended.push_str(line),
+            _ => repaired.push_str(line),
         }
     }
-    mended
+    repaired
 }
 
 fn describe_line(
@@ -118,14 +118,14 @@ fn describe_line(
             _ => read(written),
         };
         match (parsed, line.tz_id()) {
-            (Some(Moment::Time(clock, None)), Some(name)) => {
+            (Some(DateValue::Time(clock, None)), Some(name)) => {
                 let offset = zones.get(name).map(|zone| zone.offset_at(clock));
                 if offset.is_none() {
                     node.warn(format_args!(
                         "the time zone {name:?} is unknown, so its times have no offset"
                     ));
                 }
-                node.add(predicate, [Moment::Time(clock, offset)]);
+                node.add(predicate, [DateValue::Time(clock, offset)]);
             }
             (Some(parsed), _) => node.add(predicate, [parsed]),
             (None, _) => node.warn(format_args!("a {} is not a valid date", line.name.as_str())),
@@ -134,31 +134,31 @@ fn describe_line(
 }
 
 /// Days are added on the calendar and hours by the stopwatch, which differ when the clocks change.
-fn end(start: Moment, length: &ICalendarDuration, zone: Option<&Zone>) -> Option<Moment> {
+fn end(start: DateValue, length: &ICalendarDuration, zone: Option<&Zone>) -> Option<DateValue> {
     let (days, seconds) = days_and_seconds(length);
     let sign = if length.neg { -1 } else { 1 };
     let days = Span::new().try_days(sign * days).ok()?;
     let elapsed = SignedDuration::from_secs(sign * seconds);
     match (start, zone) {
-        (Moment::Day(date), _) => Some(Moment::Day(
+        (DateValue::Day(date), _) => Some(DateValue::Day(
             date.checked_add(days).ok()?.checked_add(elapsed).ok()?,
         )),
-        (Moment::Time(clock, None), Some(zone)) => {
+        (DateValue::Time(clock, None), Some(zone)) => {
             let clock = clock.checked_add(days).ok()?;
             let unadjusted = clock.checked_add(elapsed).ok()?;
             let (before, after) = (zone.offset_at(clock), zone.offset_at(unadjusted));
-            Some(Moment::Time(
+            Some(DateValue::Time(
                 unadjusted.checked_add(after.duration_since(before)).ok()?,
                 Some(after),
             ))
         }
-        (Moment::Time(clock, offset), _) => Some(Moment::Time(
+        (DateValue::Time(clock, offset), _) => Some(DateValue::Time(
             clock.checked_add(days).ok()?.checked_add(elapsed).ok()?,
             offset,
         )),
         _ => None,
     }
-    .filter(Moment::is_in_common_era)
+    .filter(DateValue::is_in_common_era)
 }
 
 fn duration(length: &ICalendarDuration) -> Option<Literal> {

@@ -11,8 +11,8 @@ use jiff::civil::{Date, DateTime, Time, Weekday};
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone, TimeZoneDatabase};
 
 use super::{text, values};
-use crate::formats::content_lines::{moment, offset};
-use crate::moment::Moment;
+use crate::date_value::DateValue;
+use crate::formats::content_lines::{date_value, offset};
 
 /// The zones of one file, by name.
 pub(super) struct Zones(HashMap<String, Option<Zone>>);
@@ -111,10 +111,10 @@ impl Observance {
                 .unwrap_or(to),
             to,
             start: times(&Property::Dtstart)
-                .find_map(|start| clock(moment(start)?))
+                .find_map(|start| clock(date_value(start)?))
                 .unwrap_or(DateTime::ZERO),
             further_onsets: times(&Property::Rdate)
-                .filter_map(|onset| clock(moment(onset)?))
+                .filter_map(|onset| clock(date_value(onset)?))
                 .collect(),
             yearly: values(block, &Property::Rrule).find_map(|value| match value {
                 ICalendarValue::RecurrenceRule(rule) => Some((**rule).clone()),
@@ -135,12 +135,12 @@ impl Observance {
 
     fn last_yearly_onset(&self, mut latest: DateTime) -> Option<DateTime> {
         let rule = self.yearly.as_ref()?;
-        latest = latest.min(match rule.until.as_ref().and_then(moment) {
-            Some(Moment::Time(until, Some(offset))) => {
+        latest = latest.min(match rule.until.as_ref().and_then(date_value) {
+            Some(DateValue::Time(until, Some(offset))) => {
                 until.saturating_add(self.from.duration_since(offset))
             }
-            Some(Moment::Time(until, None)) => until,
-            Some(Moment::Day(until)) => until.to_datetime(Time::MAX),
+            Some(DateValue::Time(until, None)) => until,
+            Some(DateValue::Day(until)) => until.to_datetime(Time::MAX),
             _ => DateTime::MAX,
         });
         let repeats = rule
@@ -204,10 +204,10 @@ fn falls_on(date: Date, day: &ICalendarDay) -> bool {
     date.weekday() == weekday && week.is_none_or(|week| week == from_start || week == from_end)
 }
 
-fn clock(moment: Moment) -> Option<DateTime> {
-    match moment {
-        Moment::Time(clock, _) => Some(clock),
-        Moment::Day(date) => Some(date.into()),
+fn clock(date_value: DateValue) -> Option<DateTime> {
+    match date_value {
+        DateValue::Time(clock, _) => Some(clock),
+        DateValue::Day(date) => Some(date.into()),
         _ => None,
     }
 }

@@ -5,8 +5,8 @@ use oxrdf::{Literal, NamedNodeRef};
 
 use super::Metadata;
 use super::tags::Tags;
+use crate::date_value::DateValue;
 use crate::facts::Node;
-use crate::moment::Moment;
 use crate::value;
 use crate::vocab::{exif, geo, schema, valise};
 use crate::xmp::{AUX, BASIC, EXIF, EXIF_EX, PHOTOSHOP, TIFF, Xmp};
@@ -99,20 +99,22 @@ fn describe_dates(metadata: &Metadata, file: &mut Node<'_, '_>) {
     let Metadata {
         tags, xmp, iptc, ..
     } = metadata;
-    let taken = Moment::best_of([
-        tags.moment(Tag::DateTimeOriginal, Tag::OffsetTimeOriginal),
-        xmp.moment(EXIF, "DateTimeOriginal"),
-        xmp.moment(PHOTOSHOP, "DateCreated"),
+    let taken = DateValue::first_with_offset([
+        tags.date_value(Tag::DateTimeOriginal, Tag::OffsetTimeOriginal),
+        xmp.date_value(EXIF, "DateTimeOriginal"),
+        xmp.date_value(PHOTOSHOP, "DateCreated"),
         iptc.created(),
     ]);
-    let digitised = Moment::best_of([
-        tags.moment(Tag::DateTimeDigitized, Tag::OffsetTimeDigitized),
-        xmp.moment(BASIC, "CreateDate"),
-        metadata.note("Creation Time").and_then(Moment::parse),
+    let digitised = DateValue::first_with_offset([
+        tags.date_value(Tag::DateTimeDigitized, Tag::OffsetTimeDigitized),
+        xmp.date_value(BASIC, "CreateDate"),
+        metadata
+            .text_field("Creation Time")
+            .and_then(DateValue::parse),
     ]);
-    let modified = Moment::best_of([
-        tags.moment(Tag::DateTime, Tag::OffsetTime),
-        xmp.moment(BASIC, "ModifyDate"),
+    let modified = DateValue::first_with_offset([
+        tags.date_value(Tag::DateTime, Tag::OffsetTime),
+        xmp.date_value(BASIC, "ModifyDate"),
     ]);
     file.add(exif::DATE_TIME_ORIGINAL, taken);
     file.add(schema::DATE_CREATED, taken.or(digitised));
@@ -126,7 +128,7 @@ fn exif_position(tags: &Tags) -> Option<(f64, f64)> {
             &tags.text(hemisphere).unwrap_or_default(),
         )
     };
-    fix(
+    nonzero_position(
         angle(Tag::GPSLatitude, Tag::GPSLatitudeRef)?,
         angle(Tag::GPSLongitude, Tag::GPSLongitudeRef)?,
     )
@@ -140,11 +142,11 @@ fn xmp_position(xmp: &Xmp) -> Option<(f64, f64)> {
         let parts: Option<Vec<_>> = numbers.split(',').map(fraction).collect();
         degrees(&parts?, &written[numbers.len()..])
     };
-    fix(angle("GPSLatitude")?, angle("GPSLongitude")?)
+    nonzero_position(angle("GPSLatitude")?, angle("GPSLongitude")?)
 }
 
 /// A camera with no satellite fix writes zeros.
-fn fix(latitude: f64, longitude: f64) -> Option<(f64, f64)> {
+fn nonzero_position(latitude: f64, longitude: f64) -> Option<(f64, f64)> {
     (latitude != 0.0 || longitude != 0.0).then_some((latitude, longitude))
 }
 

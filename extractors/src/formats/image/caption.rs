@@ -57,7 +57,7 @@ pub(super) fn describe(metadata: &Metadata, file: &mut Node<'_, '_>) {
         let older = iptc
             .first(dataset)
             .or(tagged.as_deref())
-            .or(metadata.note(note));
+            .or(metadata.text_field(note));
         file.add_text(predicate, xmp.default_text(DC, name).or(older));
         file.add(predicate, xmp.translations(DC, name));
     }
@@ -66,17 +66,21 @@ pub(super) fn describe(metadata: &Metadata, file: &mut Node<'_, '_>) {
     let creators = [
         xmp.all(DC, "creator"),
         iptc.all(iptc::BYLINE).collect(),
-        Vec::from_iter(artist.as_deref().or(metadata.note("Author"))),
+        Vec::from_iter(artist.as_deref().or(metadata.text_field("Author"))),
     ];
-    file.add_text(dc::CREATOR, first_filled(creators));
+    file.add_text(dc::CREATOR, first_non_empty(creators));
 
     let windows_keywords = tags.windows_text(WINDOWS_KEYWORDS);
     let keywords = [
         xmp.all(DC, "subject"),
         iptc.all(iptc::KEYWORDS).collect(),
-        Vec::from_iter(windows_keywords.as_deref().or(metadata.note("Keywords"))),
+        Vec::from_iter(
+            windows_keywords
+                .as_deref()
+                .or(metadata.text_field("Keywords")),
+        ),
     ];
-    file.add_text(dc::SUBJECT, value::keywords(first_filled(keywords)));
+    file.add_text(dc::SUBJECT, value::keywords(first_non_empty(keywords)));
 
     for &(predicate, namespace, name, dataset) in PRESS_FIELDS {
         file.add_text(
@@ -88,7 +92,7 @@ pub(super) fn describe(metadata: &Metadata, file: &mut Node<'_, '_>) {
     let comment = tags.windows_text(WINDOWS_COMMENT).or(tags.user_comment());
     file.add_text(
         rdfs::COMMENT,
-        comment.as_deref().or(metadata.note("Comment")),
+        comment.as_deref().or(metadata.text_field("Comment")),
     );
 
     let rating = xmp.first(BASIC, "Rating").and_then(value::integer);
@@ -99,10 +103,13 @@ pub(super) fn describe(metadata: &Metadata, file: &mut Node<'_, '_>) {
 
     let software = tags.text(Tag::Software);
     let generator = xmp.first(BASIC, "CreatorTool").or(software.as_deref());
-    file.add_text(valise::GENERATOR, generator.or(metadata.note("Software")));
+    file.add_text(
+        valise::GENERATOR,
+        generator.or(metadata.text_field("Software")),
+    );
 }
 
-fn first_filled(lists: [Vec<&str>; 3]) -> Vec<&str> {
+fn first_non_empty(lists: [Vec<&str>; 3]) -> Vec<&str> {
     lists
         .into_iter()
         .find(|list| !list.is_empty())

@@ -3,8 +3,8 @@
 use std::io::{Seek, SeekFrom};
 use std::iter;
 
-use super::Blocks;
-use super::bytes::Bytes;
+use super::MetadataBlocks;
+use super::bytes::ByteCursor;
 use crate::error::{Error, Result};
 use crate::input::{Input, read_array, read_exactly};
 
@@ -18,7 +18,7 @@ const BRANDS: &[(&[u8; 4], &str)] = &[
 ];
 
 pub(super) fn media_type(head: &[u8]) -> Option<&'static str> {
-    let (_, file_type) = boxes(Bytes(head))
+    let (_, file_type) = boxes(ByteCursor(head))
         .next()
         .filter(|(kind, _)| kind == b"ftyp")?;
     let brands = file_type.0.as_chunks().0;
@@ -28,14 +28,14 @@ pub(super) fn media_type(head: &[u8]) -> Option<&'static str> {
         .map(|(_, media_type)| *media_type)
 }
 
-pub(super) fn read(input: &mut Input<'_>, blocks: &mut Blocks) -> Result<()> {
+pub(super) fn read(input: &mut Input<'_>, blocks: &mut MetadataBlocks) -> Result<()> {
     let meta = read_meta(input)?;
-    let meta = Bytes(meta.get(4..).unwrap_or_default());
+    let meta = ByteCursor(meta.get(4..).unwrap_or_default());
     blocks.size = primary_size(meta);
 
     if let Some(item) = find_item(meta, b"Exif", b"") {
         let content = read_item(input, meta, item)?;
-        let mut exif = Bytes(&content);
+        let mut exif = ByteCursor(&content);
         exif.number(4)
             .and_then(|offset| exif.take(offset))
             .ok_or_else(damaged)?;
@@ -67,21 +67,21 @@ fn read_meta(input: &mut Input<'_>) -> Result<Vec<u8>> {
     }
 }
 
-fn boxes(mut parent: Bytes<'_>) -> impl Iterator<Item = (&[u8], Bytes<'_>)> {
+fn boxes(mut parent: ByteCursor<'_>) -> impl Iterator<Item = (&[u8], ByteCursor<'_>)> {
     iter::from_fn(move || {
         let length = parent.number(4)?.checked_sub(8)?;
-        Some((parent.take(4)?, Bytes(parent.take(length)?)))
+        Some((parent.take(4)?, ByteCursor(parent.take(length)?)))
     })
 }
 
-fn child<'a>(parent: Bytes<'a>, kind: &[u8]) -> Option<Bytes<'a>> {
+fn child<'a>(parent: ByteCursor<'a>, kind: &[u8]) -> Option<ByteCursor<'a>> {
     boxes(parent)
         .find(|(found, _)| *found == kind)
         .map(|(_, content)| content)
 }
 
 /// Reads the version and flags that many boxes begin with.
-fn version_and_flags(content: &mut Bytes<'_>) -> Option<(u64, u64)> {
+fn version_and_flags(content: &mut ByteCursor<'_>) -> Option<(u64, u64)> {
     Some((content.number(1)?, content.number(3)?))
 }
 
@@ -91,7 +91,7 @@ fn id_size(version: u64, widened_in: u64) -> u64 {
 }
 
 /// The size of the main picture, as opposed to its tiles and thumbnails.
-fn primary_size(meta: Bytes<'_>) -> Option<(u64, u64)> {
+fn primary_size(meta: ByteCursor<'_>) -> Option<(u64, u64)> {
     let mut primary = child(meta, b"pitm")?;
     let (version, _) = version_and_flags(&mut primary)?;
     let primary = primary.number(id_size(version, 1))?;
@@ -122,7 +122,7 @@ fn primary_size(meta: Bytes<'_>) -> Option<(u64, u64)> {
 }
 
 /// The first item of a kind. Later ones belong to depth maps and the like.
-fn find_item(meta: Bytes<'_>, kind: &[u8], content_type: &[u8]) -> Option<u64> {
+fn find_item(meta: ByteCursor<'_>, kind: &[u8], content_type: &[u8]) -> Option<u64> {
     let mut list = child(meta, b"iinf")?;
     let (version, _) = version_and_flags(&mut list)?;
     list.number(id_size(version, 1))?;
@@ -136,7 +136,7 @@ fn find_item(meta: Bytes<'_>, kind: &[u8], content_type: &[u8]) -> Option<u64> {
     })
 }
 
-fn read_item(input: &mut Input<'_>, meta: Bytes<'_>, item: u64) -> Result<Vec<u8>> {
+fn read_item(input: &mut Input<'_>, meta: ByteCursor<'_>, item: u64) -> Result<Vec<u8>> {
     let location = locate(meta, item).ok_or_else(damaged)?;
     let mut content = Vec::new();
     for (offset, length) in location.extents {
@@ -164,7 +164,7 @@ struct Location {
     extents: Vec<(u64, u64)>,
 }
 
-fn locate(meta: Bytes<'_>, wanted: u64) -> Option<Location> {
+fn locate(meta: ByteCursor<'_>, wanted: u64) -> Option<Location> {
     let mut table = child(meta, b"iloc")?;
     let (version, _) = version_and_flags(&mut table)?;
     let sizes = table.number(2)?;
@@ -181,7 +181,7 @@ fn locate(meta: Bytes<'_>, wanted: u64) -> Option<Location> {
         let _data_reference = table.number(2)?;
         let base = table.number(base_size)?;
         let count = table.number(2)?;
-        let mut entries = Bytes(table.take(count * (index_size + offset_size + length_size))?);
+        let mut entries = ByteCursor(table.take(count * (index_size + offset_size + length_size))?);
         if item == wanted {
             let extents = (0..count).map(|_| {
                 entries.take(index_size)?;

@@ -2,8 +2,8 @@
 
 use std::iter;
 
-use super::bytes::Bytes;
-use crate::moment::Moment;
+use super::bytes::ByteCursor;
+use crate::date_value::DateValue;
 use crate::{encoding, value};
 
 pub(super) const OBJECT_NAME: u64 = 5;
@@ -28,7 +28,7 @@ pub(super) struct Iptc(Vec<(u64, String)>);
 
 impl Iptc {
     pub fn parse(block: &[u8]) -> Self {
-        let fields: Vec<_> = datasets(Bytes(block))
+        let fields: Vec<_> = datasets(ByteCursor(block))
             .filter(|&(record, number, _)| {
                 record == APPLICATION_RECORD && (OBJECT_NAME..=CAPTION).contains(&number)
             })
@@ -53,15 +53,15 @@ impl Iptc {
         self.all(dataset).next()
     }
 
-    pub fn created(&self) -> Option<Moment> {
+    pub fn created(&self) -> Option<DateValue> {
         let time = self.first(TIME_CREATED).unwrap_or_default();
-        Moment::parse(&format!("{}T{time}", self.first(DATE_CREATED)?))
+        DateValue::parse(&format!("{}T{time}", self.first(DATE_CREATED)?))
     }
 }
 
 /// The IPTC block among Photoshop's image resources.
 pub(super) fn in_photoshop_resources(resources: &[u8]) -> Option<&[u8]> {
-    let mut resources = Bytes(resources);
+    let mut resources = ByteCursor(resources);
     loop {
         let _signature = resources.take(4)?;
         let id = resources.number(2)?;
@@ -78,7 +78,7 @@ pub(super) fn in_photoshop_resources(resources: &[u8]) -> Option<&[u8]> {
 }
 
 /// Each record number, dataset number and content.
-fn datasets(mut block: Bytes<'_>) -> impl Iterator<Item = (u64, u64, &[u8])> {
+fn datasets(mut block: ByteCursor<'_>) -> impl Iterator<Item = (u64, u64, &[u8])> {
     iter::from_fn(move || {
         block.number(1).filter(|marker| *marker == 0x1C)?;
         let (record, number) = (block.number(1)?, block.number(1)?);

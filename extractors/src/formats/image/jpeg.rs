@@ -2,7 +2,7 @@
 
 use std::io::BufRead;
 
-use super::{Blocks, iptc};
+use super::{MetadataBlocks, iptc};
 use crate::error::Result;
 use crate::input::{Input, read_array, read_exactly};
 use crate::text;
@@ -13,7 +13,7 @@ const APP1: u8 = 0xE1;
 const APP13: u8 = 0xED;
 const COMMENT: u8 = 0xFE;
 
-pub(super) fn read(input: &mut Input<'_>, blocks: &mut Blocks) -> Result<()> {
+pub(super) fn read(input: &mut Input<'_>, blocks: &mut MetadataBlocks) -> Result<()> {
     // Photoshop's resources may span several segments.
     let mut resources = Vec::new();
     let walked = read_segments(input, blocks, &mut resources);
@@ -25,7 +25,7 @@ pub(super) fn read(input: &mut Input<'_>, blocks: &mut Blocks) -> Result<()> {
 
 fn read_segments(
     input: &mut Input<'_>,
-    blocks: &mut Blocks,
+    blocks: &mut MetadataBlocks,
     resources: &mut Vec<u8>,
 ) -> Result<()> {
     loop {
@@ -51,7 +51,7 @@ fn read_segments(
                 resources.extend(segment.strip_prefix(b"Photoshop 3.0\0").unwrap_or_default())
             }
             (COMMENT, _) => blocks
-                .notes
+                .text_fields
                 .push(("Comment".into(), text::decode_terminated(&segment))),
             (_, &[_precision, h1, h0, w1, w0, ..]) => {
                 let (width, height) = (u16::from_be_bytes([w1, w0]), u16::from_be_bytes([h1, h0]));

@@ -42,9 +42,9 @@ const MEDIA_TYPES: &[&str] = &[
     "image/x-sony-arw",
 ];
 
-pub(super) struct Picture;
+pub(super) struct Image;
 
-impl Extractor for Picture {
+impl Extractor for Image {
     fn descriptor(&self) -> Descriptor {
         Descriptor {
             name: "image",
@@ -53,7 +53,7 @@ impl Extractor for Picture {
         }
     }
 
-    fn recognise(&self, head: &[u8], named: Option<&'static str>) -> Option<&'static str> {
+    fn detect_signature(&self, head: &[u8], named: Option<&'static str>) -> Option<&'static str> {
         Some(match Container::of(head)? {
             Container::Gif => "image/gif",
             Container::Heif(media_type) => media_type,
@@ -69,7 +69,7 @@ impl Extractor for Picture {
     fn extract(&self, input: &mut Input<'_>, limits: &Limits, facts: &mut Facts<'_>) -> Result<()> {
         let container = Container::of(input.fill_buf()?)
             .ok_or_else(|| Error::Malformed("not a picture: it has no known signature".into()))?;
-        let mut blocks = Blocks::default();
+        let mut blocks = MetadataBlocks::default();
         facts.or_warn(container.read(input, limits, &mut blocks));
 
         if let Some((width, height)) = blocks
@@ -89,7 +89,7 @@ impl Extractor for Picture {
                 .unwrap_or_default(),
             xmp: xmp.unwrap_or_default(),
             iptc: Iptc::parse(&blocks.iptc),
-            notes: blocks.notes,
+            text_fields: blocks.text_fields,
         };
         caption::describe(&metadata, &mut facts.file());
         camera::describe(&metadata, &mut facts.file());
@@ -99,27 +99,27 @@ impl Extractor for Picture {
 
 /// What a container holds beside its pixels.
 #[derive(Default)]
-struct Blocks {
+struct MetadataBlocks {
     /// Width and height as stored, before any rotation.
     size: Option<(u64, u64)>,
     exif: Option<Vec<u8>>,
     xmp: Option<Vec<u8>>,
     iptc: Vec<u8>,
     /// Texts of the container's own, under the names that PNG gives them.
-    notes: Vec<(String, String)>,
+    text_fields: Vec<(String, String)>,
 }
 
 struct Metadata {
     tags: Tags,
     xmp: Xmp,
     iptc: Iptc,
-    notes: Vec<(String, String)>,
+    text_fields: Vec<(String, String)>,
 }
 
 impl Metadata {
-    fn note(&self, name: &str) -> Option<&str> {
+    fn text_field(&self, name: &str) -> Option<&str> {
         let (_, text) = self
-            .notes
+            .text_fields
             .iter()
             .find(|(key, _)| key.eq_ignore_ascii_case(name))?;
         Some(text.as_str()).filter(|text| !text.trim().is_empty())
@@ -163,7 +163,12 @@ impl Container {
     }
 
     /// Fills `blocks` as far as the file can be read.
-    fn read(self, input: &mut Input<'_>, limits: &Limits, blocks: &mut Blocks) -> Result<()> {
+    fn read(
+        self,
+        input: &mut Input<'_>,
+        limits: &Limits,
+        blocks: &mut MetadataBlocks,
+    ) -> Result<()> {
         let walked = match self {
             // `imagesize` would give a rotated size for the one, and a thumbnail's for the other.
             Self::Heif(_) => return heif::read(input, blocks),

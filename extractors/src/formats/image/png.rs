@@ -4,18 +4,22 @@ use std::io::{Seek, SeekFrom};
 
 use flate2::read::ZlibDecoder;
 
-use super::{Blocks, iptc};
+use super::{MetadataBlocks, iptc};
 use crate::error::{Error, Result};
 use crate::input::{Input, read_array, read_exactly, read_up_to};
 use crate::{Limits, encoding};
 
 const CHECKSUM_SIZE: i64 = 4;
 
-pub(super) fn read(input: &mut Input<'_>, limits: &Limits, blocks: &mut Blocks) -> Result<()> {
+pub(super) fn read(
+    input: &mut Input<'_>,
+    limits: &Limits,
+    blocks: &mut MetadataBlocks,
+) -> Result<()> {
     input.seek(SeekFrom::Start(8))?;
     // One allowance for the file, or many small chunks would add up to any size.
     let limit = limits.unpacked_size(input.get_ref().size());
-    let mut texts = Texts { limit, unpacked: 0 };
+    let mut texts = TextChunkReader { limit, unpacked: 0 };
     let mut outcome = Ok(());
     loop {
         let length = u32::from_be_bytes(read_array(input)?);
@@ -35,12 +39,12 @@ pub(super) fn read(input: &mut Input<'_>, limits: &Limits, blocks: &mut Blocks) 
     }
 }
 
-struct Texts {
+struct TextChunkReader {
     limit: u64,
     unpacked: u64,
 }
 
-impl Texts {
+impl TextChunkReader {
     /// A chunk's keyword and text.
     fn parse(&mut self, kind: &[u8; 4], chunk: &[u8]) -> Result<(String, String)> {
         let malformed = || Error::damaged("a text chunk", "a field is missing");
@@ -78,7 +82,7 @@ impl Texts {
     }
 }
 
-fn store(keyword: String, text: String, blocks: &mut Blocks) {
+fn store(keyword: String, text: String, blocks: &mut MetadataBlocks) {
     match keyword.as_str() {
         "XML:com.adobe.xmp" => blocks.xmp = Some(text.into_bytes()),
         "Raw profile type xmp" => blocks.xmp = blocks.xmp.take().or(raw_profile(&text)),
@@ -92,7 +96,7 @@ fn store(keyword: String, text: String, blocks: &mut Blocks) {
                 .iptc
                 .extend(iptc::in_photoshop_resources(&profile).unwrap_or(&profile));
         }
-        _ => blocks.notes.push((keyword, text)),
+        _ => blocks.text_fields.push((keyword, text)),
     }
 }
 

@@ -2,9 +2,9 @@
 
 use exif::{Exif, In, Tag, Value};
 
+use crate::date_value::{DateValue, parse_offset};
 use crate::error::Error;
 use crate::facts::Facts;
-use crate::moment::{Moment, parse_offset};
 use crate::{encoding, text, value};
 
 #[derive(Default)]
@@ -98,9 +98,9 @@ impl Tags {
         }
     }
 
-    pub fn moment(&self, clock: Tag, offset: Tag) -> Option<Moment> {
+    pub fn date_value(&self, clock: Tag, offset: Tag) -> Option<DateValue> {
         let offset = self.text(offset).and_then(|offset| parse_offset(&offset));
-        Some(Moment::parse(&self.text(clock)?)?.or_offset(offset))
+        Some(DateValue::parse(&self.text(clock)?)?.or_offset(offset))
     }
 
     fn value(&self, tag: Tag) -> Option<&Value> {

@@ -5,7 +5,7 @@
 
 use std::io::{Seek, SeekFrom};
 
-use super::{Blocks, iptc};
+use super::{MetadataBlocks, iptc};
 use crate::error::{Error, Result};
 use crate::input::{Input, read_array, read_exactly};
 
@@ -20,11 +20,11 @@ const GPS_DIRECTORY: u64 = 34853;
 const INTEROPERABILITY_DIRECTORY: u64 = 40965;
 
 const LONG: u64 = 4;
-const MOST_ENTRIES: u64 = 1_000;
+const MAX_ENTRIES: u64 = 1_000;
 /// Longer values are colour profiles, layers and tables of strips.
-const LONGEST_VALUE: u64 = 64 * 1024;
+const MAX_VALUE_BYTES: u64 = 64 * 1024;
 
-pub(super) fn read(input: &mut Input<'_>, blocks: &mut Blocks) -> Result<()> {
+pub(super) fn read(input: &mut Input<'_>, blocks: &mut MetadataBlocks) -> Result<()> {
     let header: [u8; 4] = read_array(input)?;
     let word = if header.contains(&43) { 8 } else { 4 };
     let mut tiff = Tiff {
@@ -97,7 +97,7 @@ impl Tiff<'_, '_> {
     fn directory(&mut self, offset: u64) -> Result<Vec<Entry>> {
         self.input.seek(SeekFrom::Start(offset))?;
         let count = self.number(if self.word == 8 { 8 } else { 2 })?;
-        if count == 0 || count > MOST_ENTRIES {
+        if count == 0 || count > MAX_ENTRIES {
             return Err(Error::damaged(
                 "a TIFF directory",
                 format_args!("it claims {count} entries"),
@@ -136,7 +136,9 @@ impl Tiff<'_, '_> {
                         (LONG, 1, self.encode(offset, 4))
                     }),
                 EXIF_DIRECTORY | GPS_DIRECTORY | INTEROPERABILITY_DIRECTORY => continue,
-                _ if entry.length() > LONGEST_VALUE || !(1..=12).contains(&entry.kind) => continue,
+                _ if entry.length() > MAX_VALUE_BYTES || !(1..=12).contains(&entry.kind) => {
+                    continue;
+                }
                 _ => self
                     .copy_value(entry, block)
                     .map(|field| (entry.kind, entry.count, field)),

@@ -2,11 +2,11 @@
 
 use std::io::{Seek, SeekFrom};
 
-use super::Blocks;
+use super::MetadataBlocks;
 use crate::error::Result;
 use crate::input::{Input, read_array, read_exactly};
 
-pub(super) fn read(input: &mut Input<'_>, blocks: &mut Blocks) -> Result<()> {
+pub(super) fn read(input: &mut Input<'_>, blocks: &mut MetadataBlocks) -> Result<()> {
     input.seek(SeekFrom::Start(4))?;
     let end = 8 + u64::from(u32::from_le_bytes(read_array(input)?));
     let mut position = 12;

@@ -2,8 +2,8 @@
 
 use oxrdf::{Literal, NamedNodeRef, Term};
 
+use crate::date_value::DateValue;
 use crate::facts::{Facts, Node};
-use crate::moment::Moment;
 use crate::value;
 use crate::vocab::{dc, schema, valise};
 use crate::xml::Element;
@@ -55,9 +55,12 @@ pub(super) fn describe(meta: &Element, facts: &mut Facts<'_>) {
 
     file.add(
         schema::DATE_CREATED,
-        first("creation-date").and_then(Moment::parse),
+        first("creation-date").and_then(DateValue::parse),
     );
-    file.add(schema::DATE_MODIFIED, first("date").and_then(Moment::parse));
+    file.add(
+        schema::DATE_MODIFIED,
+        first("date").and_then(DateValue::parse),
+    );
     file.add(
         schema::VERSION,
         first("editing-cycles").and_then(value::integer),
@@ -89,7 +92,7 @@ fn describe_user_field(field: &Element, file: &mut Node<'_, '_>) {
             .parse::<bool>()
             .ok()
             .map(|flag| Literal::from(flag).into()),
-        Some("date") => Moment::parse(text).map(Term::from),
+        Some("date") => DateValue::parse(text).map(Term::from),
         Some("time") => value::duration(text).map(Term::from),
         _ => None,
     };

@@ -9,7 +9,7 @@ use quick_xml::events::Event;
 
 use super::{Descriptor, Extractor};
 use crate::Limits;
-use crate::body::{BodyReader, Markup, Words};
+use crate::body::{BodyReader, BodyWriter, TextElements};
 use crate::error::{Error, Result};
 use crate::facts::Facts;
 use crate::input::Input;
@@ -60,7 +60,7 @@ impl Extractor for OpenDocument {
         }
     }
 
-    fn recognise(&self, head: &[u8], named: Option<&'static str>) -> Option<&'static str> {
+    fn detect_signature(&self, head: &[u8], named: Option<&'static str>) -> Option<&'static str> {
         if !head.starts_with(ZIP_SIGNATURE) {
             return flat_type(head);
         }
@@ -136,34 +136,37 @@ fn describe_package(input: &mut Input<'_>, limits: &Limits, facts: &mut Facts<'_
     }
 
     let meta = package.element("meta.xml", "meta");
-    if let Some(Some(meta)) = facts.or_warn(meta.map_err(|error| explain(&mut package, error))) {
+    if let Some(Some(meta)) =
+        facts.or_warn(meta.map_err(|error| password_error_or(&mut package, error)))
+    {
         meta::describe(&meta, facts);
     }
     let content = package.read("content.xml", |xml| pages::describe(xml, facts));
     content
         .map(drop)
-        .map_err(|error| explain(&mut package, error))
+        .map_err(|error| password_error_or(&mut package, error))
 }
 
 /// An encrypted member reads as damaged XML; only the manifest knows better.
-fn explain(package: &mut Package<'_, '_>, error: Error) -> Error {
+fn password_error_or(package: &mut Package<'_, '_>, error: Error) -> Error {
     match package.element("META-INF/manifest.xml", "encryption-data") {
         Ok(Some(_)) => Error::NeedsPassword,
         _ => error,
     }
 }
 
-fn read_body(input: &mut Input<'_>, words: &mut Words<'_>) -> Result<()> {
-    const MARKUP: Markup = Markup {
+fn read_body(input: &mut Input<'_>, writer: &mut BodyWriter<'_>) -> Result<()> {
+    const TEXT_ELEMENTS: TextElements = TextElements {
         within: &["body"],
-        left_out: &["binary-data", "tracked-changes", "date", "meta"],
+        skipped: &["binary-data", "tracked-changes", "date", "meta"],
         line_ends: &["p", "h", "line-break", "creator"],
         spaces: &["s", "tab", "note-citation", "p"],
     };
     if !input.fill_buf()?.starts_with(ZIP_SIGNATURE) {
-        return words.push_xml(input, &MARKUP);
+        return writer.push_xml(input, &TEXT_ELEMENTS);
     }
-    let mut package = Package::open(input, words.limits)?;
-    let read = package.read("content.xml", |xml| words.push_xml(xml, &MARKUP));
-    read.map(drop).map_err(|error| explain(&mut package, error))
+    let mut package = Package::open(input, writer.limits)?;
+    let read = package.read("content.xml", |xml| writer.push_xml(xml, &TEXT_ELEMENTS));
+    read.map(drop)
+        .map_err(|error| password_error_or(&mut package, error))
 }

@@ -6,7 +6,7 @@ use calamine::{Data, Reader, Xls};
 use cfb::CompoundFile;
 
 use super::{EXCEL, POWERPOINT};
-use crate::body::{Markup, Words};
+use crate::body::{BodyWriter, TextElements};
 use crate::encoding::decode;
 use crate::error::{Error, Result};
 use crate::input::{Input, read_up_to};
@@ -15,10 +15,10 @@ use crate::package::{Package, ZIP_SIGNATURE};
 const UTF_16LE: &str = "UTF-16LE";
 const WINDOWS_1252: &str = "windows-1252";
 
-const MARKUP: Markup = Markup {
+const TEXT_ELEMENTS: TextElements = TextElements {
     within: &["t"],
     // A shape's second form for older programs, and the reading of a Japanese cell.
-    left_out: &["Fallback", "rPh"],
+    skipped: &["Fallback", "rPh"],
     line_ends: &["p", "br", "si", "is"],
     spaces: &["tab"],
 };
@@ -36,18 +36,18 @@ const PARTS: &[&str] = &[
     "xl/worksheets/sheet",
 ];
 
-pub(super) fn read(input: &mut Input<'_>, words: &mut Words<'_>) -> Result<()> {
+pub(super) fn read(input: &mut Input<'_>, writer: &mut BodyWriter<'_>) -> Result<()> {
     if input.fill_buf()?.starts_with(ZIP_SIGNATURE) {
-        return read_package(&mut Package::open(input, words.limits)?, words);
+        return read_package(&mut Package::open(input, writer.limits)?, writer);
     }
     let damaged = |error: &dyn std::fmt::Display| Error::damaged("the Office file", error);
-    if words.media_type == EXCEL {
+    if writer.media_type == EXCEL {
         let mut workbook = Xls::new(input).map_err(|error| damaged(&error))?;
         for (_, sheet) in workbook.worksheets() {
             for (_, _, cell) in sheet.used_cells() {
                 if let Data::String(text) = cell {
-                    words.push(text);
-                    words.end_line();
+                    writer.push(text);
+                    writer.end_line();
                 }
             }
         }
@@ -56,14 +56,14 @@ pub(super) fn read(input: &mut Input<'_>, words: &mut Words<'_>) -> Result<()> {
     let size = input.get_ref().size();
     let mut compound = CompoundFile::open(input).map_err(|error| damaged(&error))?;
     let mut stream = |name: &str| Ok(read_up_to(compound.open_stream(name)?, size)?);
-    match words.media_type {
-        POWERPOINT => read_slides(&stream("PowerPoint Document")?, words),
-        _ => read_word(&mut stream, words)?,
+    match writer.media_type {
+        POWERPOINT => read_slides(&stream("PowerPoint Document")?, writer),
+        _ => read_word(&mut stream, writer)?,
     }
     Ok(())
 }
 
-fn read_package(package: &mut Package<'_, '_>, words: &mut Words<'_>) -> Result<()> {
+fn read_package(package: &mut Package<'_, '_>, writer: &mut BodyWriter<'_>) -> Result<()> {
     let mut parts = Vec::new();
     for name in package.names() {
         let rank = PARTS.iter().position(|prefix| name.starts_with(prefix));
@@ -75,7 +75,7 @@ fn read_package(package: &mut Package<'_, '_>, words: &mut Words<'_>) -> Result<
     }
     parts.sort();
     for (_, _, name) in parts {
-        package.read(&name, |xml| words.push_xml(xml, &MARKUP))?;
+        package.read(&name, |xml| writer.push_xml(xml, &TEXT_ELEMENTS))?;
     }
     Ok(())
 }
@@ -86,7 +86,7 @@ fn number<const N: usize>(bytes: &[u8], at: usize) -> Option<usize> {
 }
 
 /// The records of [MS-PPT], where a container's children follow its header.
-fn read_slides(records: &[u8], words: &mut Words<'_>) {
+fn read_slides(records: &[u8], writer: &mut BodyWriter<'_>) {
     const MASTER: usize = 0x03F8;
     const WIDE_TEXT: usize = 0x0FA0;
     const NARROW_TEXT: usize = 0x0FA8;
@@ -101,15 +101,18 @@ fn read_slides(records: &[u8], words: &mut Words<'_>) {
             _ => None,
         };
         if let Some((encoding, text)) = encoding.zip(records.get(at..at + length)) {
-            words.push(&decode(text, Some(encoding)).text);
-            words.end_line();
+            writer.push(&decode(text, Some(encoding)).text);
+            writer.end_line();
         }
         at += if is_container { 0 } else { length };
     }
 }
 
 /// By the piece table of [MS-DOC].
-fn read_word(stream: &mut dyn FnMut(&str) -> Result<Vec<u8>>, words: &mut Words<'_>) -> Result<()> {
+fn read_word(
+    stream: &mut dyn FnMut(&str) -> Result<Vec<u8>>,
+    writer: &mut BodyWriter<'_>,
+) -> Result<()> {
     const WORD_97: usize = 0xC1;
     const ENCRYPTED: usize = 1 << 8;
     const SECOND_TABLE: usize = 1 << 9;
@@ -127,11 +130,11 @@ fn read_word(stream: &mut dyn FnMut(&str) -> Result<Vec<u8>>, words: &mut Words<
     } else {
         "1Table"
     })?;
-    read_pieces(&document, &table, words)
+    read_pieces(&document, &table, writer)
         .ok_or_else(|| Error::damaged("the Office file", "its text is not where it says"))
 }
 
-fn read_pieces(document: &[u8], table: &[u8], words: &mut Words<'_>) -> Option<()> {
+fn read_pieces(document: &[u8], table: &[u8], writer: &mut BodyWriter<'_>) -> Option<()> {
     const NARROW: usize = 1 << 30;
     let mut at = number::<4>(document, 0x01A2)?;
     // Formatting comes first.
@@ -159,8 +162,8 @@ fn read_pieces(document: &[u8], table: &[u8], words: &mut Words<'_>) -> Option<(
             }
             Some(character).filter(|_| !in_field_code)
         });
-        words.push(&String::from_iter(shown));
-        if words.is_full {
+        writer.push(&String::from_iter(shown));
+        if writer.is_full {
             break;
         }
     }

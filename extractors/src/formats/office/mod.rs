@@ -53,7 +53,7 @@ impl Extractor for Office {
         }
     }
 
-    fn look_inside(
+    fn detect_container(
         &self,
         head: &[u8],
         input: &mut Input<'_>,
@@ -67,7 +67,7 @@ impl Extractor for Office {
     }
 
     /// An encrypted or damaged file hides what it holds, which leaves only the name.
-    fn recognise(&self, head: &[u8], named: Option<&'static str>) -> Option<&'static str> {
+    fn detect_signature(&self, head: &[u8], named: Option<&'static str>) -> Option<&'static str> {
         let named = named
             .filter(|_| head.starts_with(ole::SIGNATURE) || head.starts_with(ZIP_SIGNATURE))?;
         MEDIA_TYPES

@@ -3,9 +3,9 @@
 use oxrdf::{Literal, NamedNodeRef, Term};
 
 use super::MEDIA_TYPES;
+use crate::date_value::DateValue;
 use crate::error::{Error, Result};
 use crate::facts::{Facts, Node};
-use crate::moment::Moment;
 use crate::package::Package;
 use crate::value;
 use crate::vocab::{dc, schema, valise};
@@ -158,7 +158,7 @@ fn typed(content: &Element) -> Option<Term> {
         }
         "r4" | "r8" | "decimal" => text.parse().ok().and_then(value::decimal).map(Term::from),
         "bool" => Some(Literal::from(matches!(text, "true" | "1")).into()),
-        "filetime" | "date" => Moment::parse(text).map(Term::from),
+        "filetime" | "date" => DateValue::parse(text).map(Term::from),
         _ => None,
     };
     typed.or_else(|| value::text(text).map(Term::from))

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use encoding_rs::{Encoding, UTF_16LE};
 use oxrdf::{Literal, Term};
 
+use crate::date_value::DateValue;
 use crate::facts::Facts;
-use crate::moment::Moment;
 use crate::{text, value};
 
 const DICTIONARY: u32 = 0;
 const CODE_PAGE: u32 = 1;
-const TICKS_A_SECOND: i64 = 10_000_000;
+const TICKS_PER_SECOND: i64 = 10_000_000;
 const DAMAGED: &str = "the document's properties are damaged";
 
 #[derive(Default)]
@@ -108,7 +108,7 @@ impl Value {
             Self::Integer(number) => Some(Literal::from(number).into()),
             Self::Real(number) => value::decimal(number).map(Term::from),
             Self::Flag(flag) => Some(Literal::from(flag).into()),
-            Self::Seconds(seconds) => Moment::since_year(1601, seconds).map(Term::from),
+            Self::Seconds(seconds) => DateValue::from_epoch(1601, seconds).map(Term::from),
             Self::Other => None,
         }
     }
@@ -123,7 +123,7 @@ impl Value {
             0x13 => Self::Integer(u32::from_le_bytes(array(bytes, 4)?).into()),
             0x1E => Self::Text(decode(string(1)?, encoding)),
             0x1F => Self::Text(decode(string(2)?, Some(UTF_16LE))),
-            0x40 => Self::Seconds(i64::from_le_bytes(array(bytes, 4)?) / TICKS_A_SECOND),
+            0x40 => Self::Seconds(i64::from_le_bytes(array(bytes, 4)?) / TICKS_PER_SECOND),
             _ => Self::Other,
         })
     }

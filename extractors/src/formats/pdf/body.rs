@@ -9,8 +9,8 @@ use std::rc::Rc;
 use lopdf::content::Content;
 use lopdf::{Dictionary, Document, Encoding, Object, ObjectId};
 
-use super::{dictionary, explain, load, unpack_limit};
-use crate::body::Words;
+use super::{convert_error, dictionary, load, unpack_limit};
+use crate::body::BodyWriter;
 use crate::error::{Error, Result};
 use crate::input::{Input, read_all};
 
@@ -18,21 +18,21 @@ use crate::input::{Input, read_all};
 const WORD_GAP: f32 = 0.15;
 const LINE_GAP: f32 = 0.5;
 /// In thousandths of an em, for a font that does not say.
-const USUAL_WIDTH: f32 = 500.0;
-const DEEPEST_FORM: usize = 8;
+const DEFAULT_WIDTH: f32 = 500.0;
+const MAX_FORM_DEPTH: usize = 8;
 
 struct Font<'a> {
     encoding: Encoding<'a>,
     /// Of each code.
     bytes: usize,
     widths: HashMap<i64, f32>,
-    usual_width: f32,
+    default_width: f32,
 }
 
-struct Pen<'a, 'w, 'l> {
+struct TextInterpreter<'a, 'w, 'l> {
     document: &'a Document,
     limit: usize,
-    words: &'w mut Words<'l>,
+    writer: &'w mut BodyWriter<'l>,
     fonts: HashMap<*const Dictionary, Option<Rc<Font<'a>>>>,
     font: Option<Rc<Font<'a>>>,
     size: f32,
@@ -46,13 +46,13 @@ struct Pen<'a, 'w, 'l> {
     has_unreadable_text: bool,
 }
 
-pub(super) fn read(input: &mut Input<'_>, words: &mut Words<'_>) -> Result<()> {
+pub(super) fn read(input: &mut Input<'_>, writer: &mut BodyWriter<'_>) -> Result<()> {
     let bytes = read_all(input)?;
-    let document = load(&bytes, words.limits, drop_pictures)?;
-    let mut pen = Pen {
+    let document = load(&bytes, writer.limits, drop_images)?;
+    let mut interpreter = TextInterpreter {
         document: &document,
-        limit: unpack_limit(&bytes, words.limits),
-        words,
+        limit: unpack_limit(&bytes, writer.limits),
+        writer,
         fonts: HashMap::new(),
         font: None,
         size: 1.0,
@@ -64,22 +64,22 @@ pub(super) fn read(input: &mut Input<'_>, words: &mut Words<'_>) -> Result<()> {
         has_unreadable_text: false,
     };
     for page in document.page_iter() {
-        let content = document.get_page_content_with_limit(page, pen.limit);
+        let content = document.get_page_content_with_limit(page, interpreter.limit);
         let (own, inherited) = document.get_page_resources(page).unwrap_or_default();
         let inherited = inherited
             .iter()
             .filter_map(|id| document.get_dictionary(*id).ok());
-        pen.draw(
-            &content.map_err(explain)?,
+        interpreter.draw(
+            &content.map_err(convert_error)?,
             &Vec::from_iter(own.into_iter().chain(inherited)),
             0,
         );
-        pen.words.end_line();
-        if pen.words.is_full {
+        interpreter.writer.end_line();
+        if interpreter.writer.is_full {
             break;
         }
     }
-    match pen.has_unreadable_text {
+    match interpreter.has_unreadable_text {
         true => Err(Error::Malformed(
             "some of its text is in a font that does not say which letters it draws".into(),
         )),
@@ -89,14 +89,14 @@ pub(super) fn read(input: &mut Input<'_>, words: &mut Words<'_>) -> Result<()> {
 
 const IDENTITY: [f32; 6] = [1.0, 0.0, 0.0, 1.0, 0.0, 0.0];
 
-fn drop_pictures(id: ObjectId, object: &mut Object) -> Option<(ObjectId, Object)> {
+fn drop_images(id: ObjectId, object: &mut Object) -> Option<(ObjectId, Object)> {
     let subtype = object
         .as_stream()
         .and_then(|stream| stream.dict.get(b"Subtype")?.as_name());
     (subtype.ok() != Some(b"Image")).then(|| (id, object.clone()))
 }
 
-impl<'a> Pen<'a, '_, '_> {
+impl<'a> TextInterpreter<'a, '_, '_> {
     fn draw(&mut self, content: &[u8], resources: &[&'a Dictionary], depth: usize) {
         let document = self.document;
         let resource = |kind: &[u8], name: &Object| {
@@ -134,7 +134,7 @@ impl<'a> Pen<'a, '_, '_> {
                     self.move_by(0.0, -self.size);
                     self.show(std::slice::from_ref(piece));
                 }
-                ("Do", [name], _) if depth < DEEPEST_FORM && !self.words.is_full => {
+                ("Do", [name], _) if depth < MAX_FORM_DEPTH && !self.writer.is_full => {
                     if let Some(Object::Stream(form)) = resource(b"XObject", name)
                         && let Ok(content) = form.get_plain_content_with_limit(self.limit)
                     {
@@ -156,7 +156,7 @@ impl<'a> Pen<'a, '_, '_> {
         (self.line, self.advance) = ([a, b, c, d, e + x * a + y * c, f + x * b + y * d], 0.0);
     }
 
-    fn place(&self) -> (f32, f32) {
+    fn position(&self) -> (f32, f32) {
         let [a, b, _, _, e, f] = self.line;
         (e + self.advance * a, f + self.advance * b)
     }
@@ -171,7 +171,7 @@ impl<'a> Pen<'a, '_, '_> {
                 self.advance -= piece.as_float().unwrap_or(0.0) / 1000.0 * self.size;
                 continue;
             };
-            let ([a, b, ..], (x, y)) = (self.line, self.place());
+            let ([a, b, ..], (x, y)) = (self.line, self.position());
             let (right, up, em) = (x - self.end.0, y - self.end.1, (a * a + b * b) * self.size);
             let (along, across) = ((right * a + up * b) / em, (up * a - right * b) / em);
             // Bold is faked by drawing the same again, a hair aside.
@@ -182,20 +182,20 @@ impl<'a> Pen<'a, '_, '_> {
                 Ok(_) if is_overprint => {}
                 Ok(text) => {
                     if across.abs() > LINE_GAP {
-                        self.words.wrap_line_before(&text);
+                        self.writer.wrap_line_before(&text);
                     } else if !(-1.0..WORD_GAP).contains(&along) {
-                        self.words.space();
+                        self.writer.space();
                     }
-                    self.words.push_flowing(&text);
+                    self.writer.push_collapsed(&text);
                 }
                 Err(_) => self.has_unreadable_text = true,
             }
             for code in codes.chunks(font.bytes) {
                 let code = code.iter().fold(0, |sum, byte| sum << 8 | i64::from(*byte));
-                let width = font.widths.get(&code).unwrap_or(&font.usual_width);
+                let width = font.widths.get(&code).unwrap_or(&font.default_width);
                 self.advance += width / 1000.0 * self.size + self.letter_spacing;
             }
-            self.end = self.place();
+            self.end = self.position();
         }
     }
 
@@ -220,7 +220,7 @@ impl<'a> Font<'a> {
             encoding: font.get_font_encoding_with_limit(document, limit).ok()?,
             bytes: 1,
             widths: HashMap::new(),
-            usual_width: USUAL_WIDTH,
+            default_width: DEFAULT_WIDTH,
         };
         let Some(Object::Dictionary(inner)) = items(get(font, b"DescendantFonts")).first() else {
             let first = get(font, b"FirstChar").map_or(0, |first| number(first) as u8);
@@ -234,7 +234,7 @@ impl<'a> Font<'a> {
             read.widths.extend((first.into()..).zip(widths));
             return Some(read);
         };
-        (read.bytes, read.usual_width) = (2, get(inner, b"DW").map_or(1000.0, number));
+        (read.bytes, read.default_width) = (2, get(inner, b"DW").map_or(1000.0, number));
         let mut runs = items(get(inner, b"W")).into_iter();
         while let Some((first, next)) = runs.next().zip(runs.next()) {
             let first = i64::from(number(first) as u16);

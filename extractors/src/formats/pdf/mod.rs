@@ -31,7 +31,7 @@ impl Extractor for Pdf {
         }
     }
 
-    fn recognise(&self, head: &[u8], named: Option<&'static str>) -> Option<&'static str> {
+    fn detect_signature(&self, head: &[u8], named: Option<&'static str>) -> Option<&'static str> {
         // Readers allow junk before the header, but a text may also just mention it.
         let start = head.windows(5).position(|window| window == b"%PDF-")?;
         (head[..start].trim_ascii().is_empty() || named == Some(MEDIA_TYPE)).then_some(MEDIA_TYPE)
@@ -73,7 +73,7 @@ fn load(bytes: &[u8], limits: &Limits, filter: Filter) -> Result<Document> {
             force_reconstruct,
             ..LoadOptions::default()
         };
-        match Document::load_mem_with_options(bytes, options).map_err(explain)? {
+        match Document::load_mem_with_options(bytes, options).map_err(convert_error)? {
             // An empty password has been tried by now.
             document if document.trailer.has(b"Encrypt") => Err(Error::NeedsPassword),
             document => Ok(document),
@@ -132,14 +132,14 @@ fn read_xmp(document: &Document, limits: &Limits) -> Result<Xmp> {
         return Ok(Xmp::default());
     };
     let packet = stream.get_plain_content_with_limit(unpack_limit(&stream.content, limits));
-    Xmp::parse(&packet.map_err(explain)?, limits)
+    Xmp::parse(&packet.map_err(convert_error)?, limits)
 }
 
 fn unpack_limit(packed: &[u8], limits: &Limits) -> usize {
     usize::try_from(limits.unpacked_size(packed.len() as u64)).unwrap_or(usize::MAX)
 }
 
-fn explain(error: lopdf::Error) -> Error {
+fn convert_error(error: lopdf::Error) -> Error {
     match error {
         lopdf::Error::InvalidPassword => Error::NeedsPassword,
         lopdf::Error::Decompress(DecompressError::MemoryLimitExceeded { limit }) => {

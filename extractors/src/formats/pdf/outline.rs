@@ -9,7 +9,7 @@ use super::{dictionary, string};
 use crate::facts::Node;
 use crate::vocab::{dcterms, schema, valise};
 
-const DEEPEST: usize = 32;
+const MAX_DEPTH: usize = 32;
 
 pub(super) fn describe(
     document: &Document,
@@ -41,9 +41,9 @@ struct Outline<'a> {
 impl<'a> Outline<'a> {
     fn describe_children(&mut self, parent: &'a Dictionary, node: &mut Node<'_, '_>, depth: usize) {
         let mut next = self.follow(parent, b"First");
-        if next.is_some() && depth > DEEPEST {
+        if next.is_some() && depth > MAX_DEPTH {
             return node.warn(format_args!(
-                "the outline nests deeper than {DEEPEST} levels"
+                "the outline nests deeper than {MAX_DEPTH} levels"
             ));
         }
         let mut position = 0_u64;

@@ -4,8 +4,8 @@ use lopdf::xref::XrefRecovery;
 use lopdf::{Dictionary, Document};
 
 use super::{dictionary, string};
+use crate::date_value::DateValue;
 use crate::facts::Node;
-use crate::moment::Moment;
 use crate::value;
 use crate::vocab::{dc, schema, valise};
 use crate::xmp::{BASIC, DC, PDF, Xmp};
@@ -26,7 +26,7 @@ pub(super) fn describe(document: &Document, xmp: &Xmp, file: &mut Node<'_, '_>) 
     let no_info = Dictionary::new();
     let info = find_info(document).unwrap_or(&no_info);
     let field = |key: &str| string(document, info, key.as_bytes());
-    let date = |key| Moment::parse(field(key)?.trim_start_matches("D:"));
+    let date = |key| DateValue::parse(field(key)?.trim_start_matches("D:"));
 
     for (predicate, key, name) in [
         (dc::TITLE, "Title", "title"),
@@ -69,11 +69,11 @@ pub(super) fn describe(document: &Document, xmp: &Xmp, file: &mut Node<'_, '_>) 
     file.add(dc::RIGHTS, xmp.translations(DC, "rights"));
     file.add(
         schema::DATE_CREATED,
-        Moment::best_of([date("CreationDate"), xmp.moment(BASIC, "CreateDate")]),
+        DateValue::first_with_offset([date("CreationDate"), xmp.date_value(BASIC, "CreateDate")]),
     );
     file.add(
         schema::DATE_MODIFIED,
-        Moment::best_of([date("ModDate"), xmp.moment(BASIC, "ModifyDate")]),
+        DateValue::first_with_offset([date("ModDate"), xmp.date_value(BASIC, "ModifyDate")]),
     );
     file.add_text(
         valise::GENERATOR,

@@ -3,10 +3,10 @@
 use calcard::vcard::VCard;
 use oxrdf::{NamedNodeRef, Term};
 
-use super::{dates, field, lines, reach, texts};
+use super::{contact, dates, field, lines, texts};
+use crate::date_value::format_offset;
 use crate::facts::Node;
 use crate::formats::content_lines::offset;
-use crate::moment::format_offset;
 use crate::value;
 use crate::vocab::{dcterms, vcard};
 
@@ -82,7 +82,7 @@ pub(super) fn describe(card: &VCard, written: &str, file: &mut Node<'_, '_>) {
         vcard::HAS_GENDER,
         texts(card, "GENDER").next().and_then(gender),
     );
-    reach::describe(card, &mut node);
+    contact::describe(card, &mut node);
 }
 
 /// vCard 2.1 needs no `FN`, so one is made from the name or the organisation.

@@ -4,9 +4,9 @@ use jiff::civil::Date;
 use oxrdf::vocab::xsd;
 use oxrdf::{Literal, NamedNodeRef, Term};
 
+use crate::date_value::DateValue;
 use crate::facts::Node;
 use crate::formats::content_lines::name_of;
-use crate::moment::Moment;
 use crate::value;
 use crate::vocab::vcard;
 
@@ -37,7 +37,7 @@ pub(super) fn describe(card: &str, node: &mut Node<'_, '_>) {
 pub(crate) fn date(written: &str) -> Option<Term> {
     month_and_day(written)
         .map(Term::from)
-        .or_else(|| Moment::parse(written).map(Term::from))
+        .or_else(|| DateValue::parse(written).map(Term::from))
         .or_else(|| value::text(&written.replace(r"\,", ",")).map(Term::from))
 }
 

@@ -1,15 +1,15 @@
 //! vCard 2.1 to 4, in the W3C's vCard ontology.
 
 mod card;
+mod contact;
 mod dates;
-mod reach;
 
 use calcard::vcard::{VCard, VCardEntry, VCardProperty as Property, VCardValue};
 use calcard::{Entry, Parser};
 
 pub(super) use self::card::identifier;
+pub(super) use self::contact::{tel_iri, type_class};
 pub(super) use self::dates::date;
-pub(super) use self::reach::{dialled, use_class};
 use super::content_lines::{self, Blocks};
 use super::{Descriptor, Extractor};
 use crate::Limits;
@@ -30,7 +30,7 @@ impl Extractor for AddressBook {
         }
     }
 
-    fn recognise(&self, head: &[u8], _: Option<&'static str>) -> Option<&'static str> {
+    fn detect_signature(&self, head: &[u8], _: Option<&'static str>) -> Option<&'static str> {
         content_lines::begins_with(head, "VCARD").then_some(MEDIA_TYPE)
     }
 

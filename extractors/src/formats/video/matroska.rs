@@ -11,11 +11,11 @@ use std::ops::Range;
 
 use oxrdf::vocab::rdfs;
 
-use super::{big_endian, content, cut_short, go_to};
+use super::{big_endian, content, seek_to, truncated};
+use crate::date_value::DateValue;
 use crate::error::{Error, Result};
-use crate::formats::recording::{Recording, Tag};
+use crate::formats::media_info::{MediaInfo, Tag};
 use crate::input::{Input, read_array, read_exactly};
-use crate::moment::Moment;
 use crate::text;
 use crate::vocab::{dc, exif, schema, valise};
 
@@ -54,7 +54,7 @@ pub(super) fn media_type(head: &[u8]) -> Option<&'static str> {
     })
 }
 
-pub(super) fn read(input: &mut Input<'_>, recording: &mut Recording) -> Result<()> {
+pub(super) fn read(input: &mut Input<'_>, media_info: &mut MediaInfo) -> Result<()> {
     let size = input.get_ref().size();
     let mut next = 0;
     let segment = loop {
@@ -83,53 +83,53 @@ pub(super) fn read(input: &mut Input<'_>, recording: &mut Recording) -> Result<(
                     }
                 }
             }
-            INFO => read_info(input, &body, recording)?,
-            TRACKS => read_tracks(input, &body, recording)?,
-            TAGS => read_tags(input, &body, recording)?,
+            INFO => read_info(input, &body, media_info)?,
+            TRACKS => read_tracks(input, &body, media_info)?,
+            TAGS => read_tags(input, &body, media_info)?,
             _ => {}
         }
         waiting.insert(body.end);
     }
     if segment.end > size {
-        Err(cut_short())
+        Err(truncated())
     } else {
         Ok(())
     }
 }
 
-fn read_info(input: &mut Input<'_>, body: &Range<u64>, recording: &mut Recording) -> Result<()> {
+fn read_info(input: &mut Input<'_>, body: &Range<u64>, media_info: &mut MediaInfo) -> Result<()> {
     let info = children(input, body)?;
-    recording.push(Tag::Text(dc::TITLE), &string(input, &info, TITLE)?);
-    recording.push(
+    media_info.push(Tag::Text(dc::TITLE), &string(input, &info, TITLE)?);
+    media_info.push(
         Tag::Text(valise::GENERATOR),
         &string(input, &info, WRITING_APP)?,
     );
     let nanoseconds = number(input, &info, DATE)?.map(u64::cast_signed);
-    recording.created =
-        nanoseconds.and_then(|count| Moment::since_year(2001, count / 1_000_000_000));
+    media_info.created =
+        nanoseconds.and_then(|count| DateValue::from_epoch(2001, count / 1_000_000_000));
     let ticks = match field(input, &info, DURATION)? {
         Some(bytes) if bytes.len() == 4 => f32::from_bits(big_endian(&bytes) as u32).into(),
         Some(bytes) => f64::from_bits(big_endian(&bytes)),
         None => 0.0,
     };
     let scale = number(input, &info, TIMESTAMP_SCALE)?.unwrap_or(1_000_000);
-    recording.seconds = ticks * scale as f64 / 1e9;
+    media_info.seconds = ticks * scale as f64 / 1e9;
     Ok(())
 }
 
-fn read_tracks(input: &mut Input<'_>, body: &Range<u64>, recording: &mut Recording) -> Result<()> {
+fn read_tracks(input: &mut Input<'_>, body: &Range<u64>, media_info: &mut MediaInfo) -> Result<()> {
     for (_, track) in children(input, body)? {
         for video in named(&children(input, &track)?, VIDEO) {
             let video = children(input, video)?;
             let size =
                 number(input, &video, PIXEL_WIDTH)?.zip(number(input, &video, PIXEL_HEIGHT)?);
-            recording.size = recording.size.or(size);
+            media_info.size = media_info.size.or(size);
         }
     }
     Ok(())
 }
 
-fn read_tags(input: &mut Input<'_>, body: &Range<u64>, recording: &mut Recording) -> Result<()> {
+fn read_tags(input: &mut Input<'_>, body: &Range<u64>, media_info: &mut MediaInfo) -> Result<()> {
     'groups: for (_, group) in children(input, body)? {
         let group = children(input, &group)?;
         for targets in named(&group, TARGETS) {
@@ -143,7 +143,7 @@ fn read_tags(input: &mut Input<'_>, body: &Range<u64>, recording: &mut Recording
         for simple in named(&group, SIMPLE_TAG) {
             let simple = children(input, simple)?;
             if let Some(tag) = tag(&string(input, &simple, TAG_NAME)?) {
-                recording.push(tag, &string(input, &simple, TAG_STRING)?);
+                media_info.push(tag, &string(input, &simple, TAG_STRING)?);
             }
         }
     }
@@ -173,7 +173,7 @@ fn tag(name: &str) -> Option<Tag> {
 
 /// The ID of the element at `start`, and where its body lies.
 fn element(input: &mut Input<'_>, start: u64) -> Result<(u64, Range<u64>)> {
-    go_to(input, start)?;
+    seek_to(input, start)?;
     let (id, _) = variable_integer(input)?;
     let (marked, marker) = variable_integer(input)?;
     let start = input.stream_position()?;

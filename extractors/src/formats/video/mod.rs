@@ -6,7 +6,7 @@ mod mp4;
 use std::io::{BufRead, Seek, SeekFrom};
 use std::ops::Range;
 
-use super::recording::Recording;
+use super::media_info::MediaInfo;
 use super::{Descriptor, Extractor};
 use crate::Limits;
 use crate::error::{Error, Result};
@@ -14,7 +14,7 @@ use crate::facts::Facts;
 use crate::input::{Input, read_exactly};
 
 /// No value that is read comes near this; pictures and tables are never read.
-const LONGEST_VALUE: u64 = 1 << 20;
+const MAX_VALUE_BYTES: u64 = 1 << 20;
 
 const MEDIA_TYPES: &[&str] = &[
     "audio/webm",
@@ -38,12 +38,17 @@ impl Extractor for Video {
         }
     }
 
-    fn look_inside(&self, head: &[u8], input: &mut Input<'_>, _: &Limits) -> Option<&'static str> {
+    fn detect_container(
+        &self,
+        head: &[u8],
+        input: &mut Input<'_>,
+        _: &Limits,
+    ) -> Option<&'static str> {
         mp4::media_type(head)?;
-        mp4::is_sound_alone(input).then_some("audio/mp4")
+        mp4::is_audio_only(input).then_some("audio/mp4")
     }
 
-    fn recognise(&self, head: &[u8], named: Option<&'static str>) -> Option<&'static str> {
+    fn detect_signature(&self, head: &[u8], named: Option<&'static str>) -> Option<&'static str> {
         let sound =
             named.filter(|named| named.starts_with("audio/") && MEDIA_TYPES.contains(named));
         mp4::media_type(head)
@@ -51,35 +56,35 @@ impl Extractor for Video {
     }
 
     fn extract(&self, input: &mut Input<'_>, _: &Limits, facts: &mut Facts<'_>) -> Result<()> {
-        let mut recording = Recording::default();
+        let mut media_info = MediaInfo::default();
         let head = input.fill_buf()?;
         let read = if matroska::media_type(head).is_some() {
-            matroska::read(input, &mut recording)
+            matroska::read(input, &mut media_info)
         } else if mp4::media_type(head).is_some() {
-            mp4::read(input, &mut recording)
+            mp4::read(input, &mut media_info)
         } else {
             Err(Error::Malformed(
                 "not a video: it has no known signature".into(),
             ))
         };
-        recording.describe(facts);
+        media_info.describe(facts);
         read
     }
 }
 
 fn content(input: &mut Input<'_>, range: &Range<u64>) -> Result<Vec<u8>> {
     let length = range.end.saturating_sub(range.start);
-    if length > LONGEST_VALUE {
+    if length > MAX_VALUE_BYTES {
         return Err(Error::Malformed(format!(
-            "a value is longer than the limit of {LONGEST_VALUE} bytes"
+            "a value is longer than the limit of {MAX_VALUE_BYTES} bytes"
         )));
     }
-    go_to(input, range.start)?;
+    seek_to(input, range.start)?;
     Ok(read_exactly(input, length)?)
 }
 
 /// Keeps the buffer where it can, as most steps are short.
-fn go_to(input: &mut Input<'_>, position: u64) -> Result<()> {
+fn seek_to(input: &mut Input<'_>, position: u64) -> Result<()> {
     match position.checked_signed_diff(input.stream_position()?) {
         Some(step) => input.seek_relative(step)?,
         None => drop(input.seek(SeekFrom::Start(position))?),
@@ -93,6 +98,6 @@ fn big_endian(bytes: &[u8]) -> u64 {
         .fold(0, |number, byte| number << 8 | u64::from(*byte))
 }
 
-fn cut_short() -> Error {
+fn truncated() -> Error {
     Error::Malformed("the file is cut short".into())
 }

@@ -7,16 +7,16 @@ use std::ops::Range;
 
 use oxrdf::vocab::rdfs;
 
-use super::{big_endian, content, cut_short, go_to};
+use super::{big_endian, content, seek_to, truncated};
+use crate::date_value::DateValue;
 use crate::encoding;
 use crate::error::{Error, Result};
-use crate::formats::recording::{Recording, Tag};
+use crate::formats::media_info::{MediaInfo, Tag};
 use crate::input::{Input, read_array};
-use crate::moment::Moment;
 use crate::text;
 use crate::vocab::{dc, exif, schema, valise};
 
-const DEEPEST: u8 = 8;
+const MAX_DEPTH: u8 = 8;
 
 pub(super) fn media_type(head: &[u8]) -> Option<&'static str> {
     match (head.get(4..8)?, head.get(8..12)?) {
@@ -32,33 +32,33 @@ pub(super) fn media_type(head: &[u8]) -> Option<&'static str> {
     }
 }
 
-pub(super) fn read(input: &mut Input<'_>, recording: &mut Recording) -> Result<()> {
-    Movie::new(input, recording).read()
+pub(super) fn read(input: &mut Input<'_>, media_info: &mut MediaInfo) -> Result<()> {
+    Movie::new(input, media_info).read()
 }
 
-pub(super) fn is_sound_alone(input: &mut Input<'_>) -> bool {
-    let mut recording = Recording::default();
-    let mut movie = Movie::new(input, &mut recording);
-    movie.read().is_ok() && movie.has_sound && recording.size.is_none()
+pub(super) fn is_audio_only(input: &mut Input<'_>) -> bool {
+    let mut media_info = MediaInfo::default();
+    let mut movie = Movie::new(input, &mut media_info);
+    movie.read().is_ok() && movie.has_audio && media_info.size.is_none()
 }
 
 struct Movie<'a, 'i> {
     input: &'a mut Input<'i>,
-    recording: &'a mut Recording,
+    media_info: &'a mut MediaInfo,
     has_header: bool,
-    has_sound: bool,
+    has_audio: bool,
     is_in_video_track: bool,
     /// What the numbered items of the next `ilst` stand for.
     keys: Vec<Option<Tag>>,
 }
 
 impl<'a, 'i> Movie<'a, 'i> {
-    fn new(input: &'a mut Input<'i>, recording: &'a mut Recording) -> Self {
+    fn new(input: &'a mut Input<'i>, media_info: &'a mut MediaInfo) -> Self {
         Self {
             input,
-            recording,
+            media_info,
             has_header: false,
-            has_sound: false,
+            has_audio: false,
             is_in_video_track: false,
             keys: Vec::new(),
         }
@@ -74,8 +74,8 @@ impl<'a, 'i> Movie<'a, 'i> {
     }
 
     fn walk(&mut self, mut rest: Range<u64>, parent: &[u8; 4], depth: u8) -> Result<()> {
-        while rest.end.saturating_sub(rest.start) >= 8 && depth < DEEPEST {
-            go_to(self.input, rest.start)?;
+        while rest.end.saturating_sub(rest.start) >= 8 && depth < MAX_DEPTH {
+            seek_to(self.input, rest.start)?;
             let size = u32::from_be_bytes(read_array(self.input)?);
             let kind: [u8; 4] = read_array(self.input)?;
             let (header, size) = match size {
@@ -91,7 +91,7 @@ impl<'a, 'i> Movie<'a, 'i> {
                     _ if self.has_header && !is_needed && matches!(parent, b"file" | b"udta") => {
                         Ok(())
                     }
-                    0 => Err(cut_short()),
+                    0 => Err(truncated()),
                     _ => Err(Error::damaged(
                         "the video",
                         "a box does not fit in its parent",
@@ -118,7 +118,7 @@ impl<'a, 'i> Movie<'a, 'i> {
                     .and_then(|index| *self.keys.get(index)?);
                 if let Some(tag) = numbered.or_else(|| tag(kind)) {
                     let item = content(self.input, &body)?;
-                    self.recording
+                    self.media_info
                         .push(tag, &item_text(&item).unwrap_or_default());
                 }
             }
@@ -134,28 +134,28 @@ impl<'a, 'i> Movie<'a, 'i> {
             }
             (b"moov", b"mvhd") => {
                 let header = content(self.input, &body)?;
-                self.has_header = read_header(&header, self.recording).is_some();
+                self.has_header = read_header(&header, self.media_info).is_some();
             }
             (b"mdia", b"hdlr") => {
                 let handler = content(self.input, &body)?;
                 self.is_in_video_track = handler.get(8..12) == Some(b"vide");
-                self.has_sound |= handler.get(8..12) == Some(b"soun");
+                self.has_audio |= handler.get(8..12) == Some(b"soun");
             }
-            (b"stbl", b"stsd") if self.is_in_video_track && self.recording.size.is_none() => {
+            (b"stbl", b"stsd") if self.is_in_video_track && self.media_info.size.is_none() => {
                 let entry = content(self.input, &body)?;
-                self.recording.size = entry
+                self.media_info.size = entry
                     .get(40..44)
                     .map(|size| (big_endian(&size[..2]), big_endian(&size[2..])));
             }
             (b"meta", b"keys") => self.keys = keys(&content(self.input, &body)?),
             (b"udta", b"loci") => {
                 let position = position(&content(self.input, &body)?);
-                self.recording
+                self.media_info
                     .push(Tag::Position, &position.unwrap_or_default());
             }
             (b"udta", _) if let Some(tag) = tag(kind) => {
                 let data = content(self.input, &body)?;
-                self.recording
+                self.media_info
                     .push(tag, &user_text(kind, &data).unwrap_or_default());
             }
             _ => {}
@@ -164,13 +164,13 @@ impl<'a, 'i> Movie<'a, 'i> {
     }
 }
 
-fn read_header(header: &[u8], recording: &mut Recording) -> Option<()> {
+fn read_header(header: &[u8], media_info: &mut MediaInfo) -> Option<()> {
     let width = if *header.first()? == 1 { 8 } else { 4 };
     let field = |start: usize, width: usize| header.get(start..start + width).map(big_endian);
-    recording.created = Moment::since_year(1904, field(4, width)?.try_into().ok()?);
+    media_info.created = DateValue::from_epoch(1904, field(4, width)?.try_into().ok()?);
     let (scale, length) = (field(4 + 2 * width, 4)?, field(8 + 2 * width, width)?);
     let is_known = scale > 0 && length != u64::MAX >> (64 - 8 * width);
-    recording.seconds = if is_known {
+    media_info.seconds = if is_known {
         length as f64 / scale as f64
     } else {
         0.0

@@ -4,11 +4,11 @@ use oxrdf::vocab::rdf;
 use oxrdf::{NamedNodeRef, Term};
 
 use super::parser::{Item, Property};
-use super::{add_texts, as_written, first_text, links, mailbox, texts};
+use super::{add_texts, first_text, links, mailbox, raw_value, texts};
 use crate::facts::Node;
 use crate::formats::html::head;
-use crate::formats::html::page::{Markup, one_line};
-use crate::formats::vcard::{date, dialled, identifier, use_class};
+use crate::formats::html::page::{ElementExt, collapse_whitespace};
+use crate::formats::vcard::{date, identifier, tel_iri, type_class};
 use crate::value;
 use crate::vocab::{dcterms, vcard};
 
@@ -91,7 +91,7 @@ pub(super) fn describe(card: &Item<'_>, file: &mut Node<'_, '_>) {
     }
     node.add(vcard::HAS_UID, card.all("uid").filter_map(uid));
     for email in card.all("email") {
-        match (mailbox(email), as_written(email)) {
+        match (mailbox(email), raw_value(email)) {
             (Some(address), _) => node.add(vcard::HAS_EMAIL, [address]),
             (None, written) if written.is_empty() => {}
             (None, written) => node.warn(format_args!("the email {written:?} is not an address")),
@@ -99,13 +99,13 @@ pub(super) fn describe(card: &Item<'_>, file: &mut Node<'_, '_>) {
     }
     for (number, line) in (1..).zip(card.all("tel").filter(|line| !line.value.is_empty())) {
         let written = match value::iri(&line.value) {
-            Some(_) if !line.value.starts_with("tel:") => as_written(line),
-            _ => one_line(&line.value.replace("%20", " ")),
+            Some(_) if !line.value.starts_with("tel:") => raw_value(line),
+            _ => collapse_whitespace(&line.value.replace("%20", " ")),
         };
         let mut telephone = node.child(vcard::HAS_TELEPHONE, "tel", number);
-        telephone.add(vcard::HAS_VALUE, dialled(&written));
+        telephone.add(vcard::HAS_VALUE, tel_iri(&written));
         telephone.add_text(rdf::VALUE, [written.trim_start_matches("tel:")]);
-        add_uses(line, &mut telephone);
+        add_types(line, &mut telephone);
     }
     add_addresses(card, &mut node);
     add_position(card, &mut node);
@@ -115,7 +115,7 @@ fn uid(property: &Property<'_>) -> Option<Term> {
     if property.element.has("href") {
         identifier(&property.value)
     } else {
-        identifier(&as_written(property))
+        identifier(&raw_value(property))
     }
 }
 
@@ -137,24 +137,24 @@ fn add_addresses(card: &Item<'_>, node: &mut Node<'_, '_>) {
             Some(fields) => add_texts(fields, ADDRESS_FIELDS, &mut address),
             None => address.add_text(
                 rdf::VALUE,
-                property.map(|property| one_line(&property.value)),
+                property.map(|property| collapse_whitespace(&property.value)),
             ),
         }
         if let Some(property) = property {
-            add_uses(property, &mut address);
+            add_types(property, &mut address);
         }
     }
 }
 
 /// Adds what a number or address is for, which a `type` within it says.
-fn add_uses(property: &Property<'_>, node: &mut Node<'_, '_>) {
+fn add_types(property: &Property<'_>, node: &mut Node<'_, '_>) {
     for marked in property
         .element
         .descendent_elements()
         .filter(|element| element.has_class("type"))
     {
         let written = marked.get("title").or_else(|| marked.text().next());
-        node.add(rdf::TYPE, written.and_then(|text| use_class(text.trim())));
+        node.add(rdf::TYPE, written.and_then(|text| type_class(text.trim())));
     }
 }
 
@@ -181,7 +181,7 @@ pub(super) fn add_position(item: &Item<'_>, node: &mut Node<'_, '_>) {
         };
         places()
             .find(is_position)
-            .map(|place| one_line(&place.value))
+            .map(|place| collapse_whitespace(&place.value))
     };
     if let Some(written) = apart.or_else(joined).filter(|text| !text.is_empty()) {
         head::add_position(&written, node);

@@ -2,7 +2,7 @@
 
 use scraper::ElementRef;
 
-use crate::formats::html::page::Markup;
+use crate::formats::html::page::ElementExt;
 
 /// How a property's value is read: the prefixes `p-`, `u-`, `dt-` and `e-`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -10,7 +10,7 @@ pub(super) enum Kind {
     Text,
     Url,
     Date,
-    Markup,
+    Html,
 }
 
 /// A classic microformat, in terms of version 2.
@@ -114,7 +114,7 @@ const HEIGHTS: &[&str] = &[
 pub(super) fn types(element: ElementRef<'_>) -> Vec<&str> {
     let is_root =
         |class: &&str| class.strip_prefix("h-").is_some_and(is_name) && !HEIGHTS.contains(class);
-    let mut types: Vec<_> = element.words("class").filter(is_root).collect();
+    let mut types: Vec<_> = element.tokens("class").filter(is_root).collect();
     types.sort_unstable();
     types.dedup();
     types
@@ -137,12 +137,12 @@ pub(super) fn properties<'d>(
     classics: &[&Classic],
 ) -> Vec<(Kind, &'d str)> {
     if classics.is_empty() {
-        return element.words("class").filter_map(property).collect();
+        return element.tokens("class").filter_map(property).collect();
     }
     let mut found = Vec::new();
     for classic in classics {
         for (attribute, table) in [("class", classic.properties), ("rel", classic.relations)] {
-            for word in element.words(attribute) {
+            for word in element.tokens(attribute) {
                 for entry in table.split(' ').filter_map(|entry| translate(word, entry)) {
                     if !found.contains(&entry) {
                         found.push(entry);
@@ -168,7 +168,7 @@ fn property(class: &str) -> Option<(Kind, &str)> {
         "p" => Kind::Text,
         "u" => Kind::Url,
         "dt" => Kind::Date,
-        "e" => Kind::Markup,
+        "e" => Kind::Html,
         _ => return None,
     };
     is_name(name).then_some((kind, name))

@@ -2,7 +2,7 @@
 
 use jiff::civil::Date;
 
-use crate::moment::Moment;
+use crate::date_value::DateValue;
 
 /// The first day, time and offset among the parts, as `2024-03-01 19:30+0100`.
 pub(super) fn join(parts: &[String]) -> Option<String> {
@@ -12,7 +12,7 @@ pub(super) fn join(parts: &[String]) -> Option<String> {
             day = day.or(Some(part));
         } else if is_offset(part) {
             offset = offset.or(Some(part));
-        } else if let Some(found) = clock(part) {
+        } else if let Some(found) = parse_time(part) {
             if time.is_none() {
                 (time, offset) = (Some(found.0), offset.or(found.1));
             }
@@ -33,7 +33,7 @@ pub(super) fn join(parts: &[String]) -> Option<String> {
 
 /// An end that is only a time lies on the day of the start.
 pub(super) fn on_day_of(start: &str, end: &str) -> Option<String> {
-    clock(end)?;
+    parse_time(end)?;
     let day = start
         .split(['T', 't', ' '])
         .next()
@@ -42,11 +42,11 @@ pub(super) fn on_day_of(start: &str, end: &str) -> Option<String> {
 }
 
 /// Reads a value, which may give its day as a number within the year.
-pub(super) fn moment(written: &str) -> Option<Moment> {
+pub(super) fn date_value(written: &str) -> Option<DateValue> {
     let (day, rest) = written.split_at(written.find(['T', ' ']).unwrap_or(written.len()));
     match ordinal(day) {
-        Some(day) => Moment::parse(&format!("{day}{rest}")),
-        None => Moment::parse_written(written),
+        Some(day) => DateValue::parse(&format!("{day}{rest}")),
+        None => DateValue::parse_lenient(written),
     }
 }
 
@@ -60,7 +60,7 @@ fn ordinal(text: &str) -> Option<Date> {
 
 fn is_day(text: &str) -> bool {
     ordinal(text).is_some()
-        || (text.len() == 10 && matches!(Moment::parse(text), Some(Moment::Day(_))))
+        || (text.len() == 10 && matches!(DateValue::parse(text), Some(DateValue::Day(_))))
 }
 
 fn is_offset(text: &str) -> bool {
@@ -74,7 +74,7 @@ fn is_offset(text: &str) -> bool {
 }
 
 /// Reads `19:30:00+01:00` or `7pm`, and gives the time on the 24-hour clock and any offset.
-fn clock(text: &str) -> Option<(String, Option<&str>)> {
+fn parse_time(text: &str) -> Option<(String, Option<&str>)> {
     let (time, offset) = text.split_at(text.find(['+', '-', 'Z', 'z']).unwrap_or(text.len()));
     let offset = Some(offset).filter(|offset| !offset.is_empty());
     let (digits, half) = time.split_at(

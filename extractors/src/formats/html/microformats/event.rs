@@ -5,9 +5,9 @@ use oxrdf::NamedNodeRef;
 
 use super::parser::Item;
 use super::{add_date, add_texts, card, dates, first_text, links, mailbox, texts};
+use crate::date_value::DateValue;
 use crate::facts::Node;
-use crate::formats::html::page::{Markup, one_line};
-use crate::moment::Moment;
+use crate::formats::html::page::{ElementExt, collapse_whitespace};
 use crate::value;
 use crate::vocab::{dcterms, ical};
 
@@ -38,7 +38,10 @@ pub(super) fn describe(event: &Item<'_>, file: &mut Node<'_, '_>) {
             .item_of(location)
             .is_none_or(|place| place.types != ["h-geo"])
     });
-    node.add_text(ical::LOCATION, places.map(|place| one_line(&place.value)));
+    node.add_text(
+        ical::LOCATION,
+        places.map(|place| collapse_whitespace(&place.value)),
+    );
     card::add_position(event, &mut node);
     node.add(ical::URL, links(event, "url"));
 
@@ -63,7 +66,7 @@ pub(super) fn describe(event: &Item<'_>, file: &mut Node<'_, '_>) {
             let address = emails
                 .find_map(mailbox)
                 .or_else(|| value::mailto(property.element.get("href")?));
-            let name = one_line(&property.value);
+            let name = collapse_whitespace(&property.value);
             let key = address
                 .as_ref()
                 .map_or(&*name, |iri| iri.as_str().trim_start_matches("mailto:"));
@@ -75,12 +78,12 @@ pub(super) fn describe(event: &Item<'_>, file: &mut Node<'_, '_>) {
 }
 
 /// So that one query finds the end, however the page gives it.
-fn end(event: &Item<'_>, length: &str) -> Option<Moment> {
+fn end(event: &Item<'_>, length: &str) -> Option<DateValue> {
     let length: Span = length.parse().ok()?;
-    let end = match dates::moment(&first_text(event, "start")?)? {
-        Moment::Day(day) => Moment::Day(day.checked_add(length).ok()?),
-        Moment::Time(clock, offset) => Moment::Time(clock.checked_add(length).ok()?, offset),
+    let end = match dates::date_value(&first_text(event, "start")?)? {
+        DateValue::Day(day) => DateValue::Day(day.checked_add(length).ok()?),
+        DateValue::Time(clock, offset) => DateValue::Time(clock.checked_add(length).ok()?, offset),
         _ => return None,
     };
-    Some(end).filter(Moment::is_in_common_era)
+    Some(end).filter(DateValue::is_in_common_era)
 }

@@ -5,14 +5,14 @@ use scraper::ElementRef;
 use super::classes::{self, Kind};
 use super::parser::{Item, Property};
 use super::values;
-use crate::formats::html::page::{Markup, Page};
+use crate::formats::html::page::{ElementExt, Page};
 
 pub(super) fn add<'d>(item: &mut Item<'d>, page: &Page<'d>) {
     if !item.nested.is_empty() {
         return;
     }
     let has = |kind| item.properties.iter().any(|property| property.kind == kind);
-    let (has_text, has_url) = (has(Kind::Text) || has(Kind::Markup), has(Kind::Url));
+    let (has_text, has_url) = (has(Kind::Text) || has(Kind::Html), has(Kind::Url));
     let root = item.element;
     let mut imply = |name, kind, found: Option<(ElementRef<'d>, String)>| {
         if let Some((element, value)) = found.filter(|_| item.all(name).next().is_none()) {

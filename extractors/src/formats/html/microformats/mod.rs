@@ -14,8 +14,8 @@ mod values;
 use oxrdf::{NamedNode, NamedNodeRef};
 
 use self::parser::{Item, Property};
-use super::page::{Markup, Page, one_line};
-use super::parse::DEEPEST;
+use super::page::{ElementExt, Page, collapse_whitespace};
+use super::parse::MAX_DEPTH;
 use crate::facts::{Facts, Node};
 use crate::value;
 use crate::vocab::dc;
@@ -41,7 +41,7 @@ pub(super) fn describe(page: &Page<'_>, facts: &mut Facts<'_>) {
     let (items, is_too_deep) = parser::items(page);
     if is_too_deep {
         facts.warn(format_args!(
-            "microformats nest deeper than {DEEPEST} levels"
+            "microformats nest deeper than {MAX_DEPTH} levels"
         ));
     }
     // Wherever an item lies, it is a part of the file, as it would be of an address book.
@@ -63,7 +63,9 @@ pub(super) fn describe(page: &Page<'_>, facts: &mut Facts<'_>) {
 
 /// The values of a property that are not blank, each on one line.
 fn texts(item: &Item<'_>, name: &str) -> Vec<String> {
-    let texts = item.all(name).map(|property| one_line(&property.value));
+    let texts = item
+        .all(name)
+        .map(|property| collapse_whitespace(&property.value));
     texts.filter(|text| !text.is_empty()).collect()
 }
 
@@ -83,7 +85,7 @@ fn link(property: &Property<'_>) -> Option<NamedNode> {
     let is_text = !["href", "src", "data"]
         .iter()
         .any(|attribute| property.element.has(attribute));
-    match is_text.then(|| as_written(property)) {
+    match is_text.then(|| raw_value(property)) {
         Some(written) if written.starts_with("www.") => value::web_address(&written),
         _ => value::iri(&property.value),
     }
@@ -97,15 +99,15 @@ fn add_texts(item: &Item<'_>, terms: &[(&str, NamedNodeRef<'_>)], node: &mut Nod
 
 fn add_date(item: &Item<'_>, name: &str, term: NamedNodeRef<'_>, node: &mut Node<'_, '_>) {
     if let Some(written) = first_text(item, name) {
-        match dates::moment(&written) {
-            Some(moment) => node.add(term, [moment]),
+        match dates::date_value(&written) {
+            Some(date_value) => node.add(term, [date_value]),
             None => node.warn(format_args!("{written:?} cannot be read as a date")),
         }
     }
 }
 
 /// The value of a `u-` property that is no link. Parsing took it for a relative URL.
-fn as_written(property: &Property<'_>) -> String {
+fn raw_value(property: &Property<'_>) -> String {
     let element = property.element;
     let marked = element
         .descendent_elements()
@@ -114,9 +116,9 @@ fn as_written(property: &Property<'_>) -> String {
     let stated = element
         .get("value")
         .or(element.get("title").filter(|_| element.tag() == "abbr"));
-    one_line(&stated.map_or_else(|| element.text().collect(), str::to_owned))
+    collapse_whitespace(&stated.map_or_else(|| element.text().collect(), str::to_owned))
 }
 
 fn mailbox(property: &Property<'_>) -> Option<NamedNode> {
-    value::mailto(&property.value).or_else(|| value::mailto(&as_written(property)))
+    value::mailto(&property.value).or_else(|| value::mailto(&raw_value(property)))
 }

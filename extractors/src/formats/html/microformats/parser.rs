@@ -6,8 +6,8 @@ use scraper::ElementRef;
 
 use super::classes::{self, Classic, Kind};
 use super::{implied, values};
-use crate::formats::html::page::{Markup, Page};
-use crate::formats::html::parse::DEEPEST;
+use crate::formats::html::page::{ElementExt, Page};
+use crate::formats::html::parse::MAX_DEPTH;
 
 pub(super) struct Item<'d> {
     pub element: ElementRef<'d>,
@@ -56,7 +56,7 @@ pub(super) fn items<'d>(page: &Page<'d>) -> (Vec<Item<'d>>, bool) {
     let mut unread = vec![page.root];
     while let Some(element) = unread.pop() {
         match parser.item(element, false) {
-            _ if page.is_spent() => break,
+            _ if page.is_over_budget() => break,
             Some(item) => items.push(item),
             None => unread.extend(element.children().rev().filter_map(ElementRef::wrap)),
         }
@@ -68,7 +68,7 @@ pub(super) fn items<'d>(page: &Page<'d>) -> (Vec<Item<'d>>, bool) {
 pub(super) fn links<'d>(page: &Page<'d>) -> impl Iterator<Item = (ElementRef<'d>, NamedNode)> {
     page.elements()
         .filter(|element| {
-            matches!(element.tag(), "a" | "area" | "link") && element.words("rel").next().is_some()
+            matches!(element.tag(), "a" | "area" | "link") && element.tokens("rel").next().is_some()
         })
         .filter_map(|link| Some((link, page.link(link, "href")?)))
 }
@@ -112,7 +112,7 @@ impl<'d> Parser<'_, 'd> {
 
     /// Reads what lies within `element`, and what it includes from elsewhere in the page.
     fn content(&mut self, element: ElementRef<'d>, item: &mut Item<'d>) {
-        if self.open.len() >= DEEPEST {
+        if self.open.len() >= MAX_DEPTH {
             self.is_too_deep = true;
             return;
         }
@@ -145,7 +145,7 @@ impl<'d> Parser<'_, 'd> {
             let main = match kind {
                 Kind::Text => "name",
                 Kind::Url => "url",
-                Kind::Date | Kind::Markup => "",
+                Kind::Date | Kind::Html => "",
             };
             let own = nested
                 .iter()
@@ -155,7 +155,7 @@ impl<'d> Parser<'_, 'd> {
                 Some(own) => own.value.clone(),
                 None => values::read(element, kind, name, item, self.page),
             };
-            if !self.page.spend(size_of::<Property<'_>>() + value.len()) {
+            if !self.page.charge(size_of::<Property<'_>>() + value.len()) {
                 return;
             }
             item.properties.push(Property {
@@ -167,7 +167,7 @@ impl<'d> Parser<'_, 'd> {
             });
         }
         match nested {
-            Some(nested) if self.page.spend(size_of::<Item<'_>>()) => item.nested.push(nested),
+            Some(nested) if self.page.charge(size_of::<Item<'_>>()) => item.nested.push(nested),
             Some(_) => {}
             None => self.content(element, item),
         }
@@ -179,8 +179,8 @@ pub(super) fn included<'d>(element: ElementRef<'_>, page: &Page<'d>) -> Vec<Elem
     let link = element.get("href").or_else(|| element.get("data"));
     let link = link.filter(|_| element.has_class("include"));
     (link.and_then(|link| link.strip_prefix('#')).into_iter())
-        .chain(element.words("itemref"))
-        .chain(element.words("headers"))
+        .chain(element.tokens("itemref"))
+        .chain(element.tokens("headers"))
         .filter_map(|id| page.by_id(id))
         .collect()
 }

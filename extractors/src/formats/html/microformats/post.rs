@@ -5,7 +5,7 @@ use oxrdf::{NamedNodeRef, Term};
 use super::parser::Item;
 use super::{add_date, add_texts, first_text, links, texts};
 use crate::facts::Node;
-use crate::formats::html::page::one_line;
+use crate::formats::html::page::collapse_whitespace;
 use crate::value;
 use crate::vocab::{dc, dcterms, schema, sioc, valise};
 
@@ -35,7 +35,7 @@ const TEXTS: &[(&str, NamedNodeRef<'_>)] = &[
     ("reviewer", dc::CREATOR),
     ("category", dc::SUBJECT),
 ];
-const FIGURES: &[(&str, NamedNodeRef<'_>)] = &[
+const RATING_FIELDS: &[(&str, NamedNodeRef<'_>)] = &[
     ("best", review::BEST_RATING),
     ("worst", review::WORST_RATING),
     ("count", review::REVIEW_COUNT),
@@ -55,7 +55,7 @@ pub(super) fn describe_review(review: &Item<'_>, file: &mut Node<'_, '_>) {
 
     for property in review.all("item") {
         let mut thing = node.child(review::ITEM_REVIEWED, "item", "");
-        thing.add_text(schema::NAME, [one_line(&property.value)]);
+        thing.add_text(schema::NAME, [collapse_whitespace(&property.value)]);
         thing.add(
             schema::URL,
             review
@@ -71,11 +71,11 @@ pub(super) fn describe_review(review: &Item<'_>, file: &mut Node<'_, '_>) {
         } else {
             review::AGGREGATE_RATING
         });
-        rating.add(review::RATING_VALUE, figure(&score));
-        for &(name, term) in FIGURES {
+        rating.add(review::RATING_VALUE, number_or_text(&score));
+        for &(name, term) in RATING_FIELDS {
             rating.add(
                 term,
-                first_text(review, name).and_then(|text| figure(&text)),
+                first_text(review, name).and_then(|text| number_or_text(&text)),
             );
         }
     }
@@ -102,7 +102,7 @@ pub(super) fn describe_entry(entry: &Item<'_>, file: &mut Node<'_, '_>) {
 }
 
 /// A number where it is one. Pages also rate in stars and words.
-fn figure(written: &str) -> Option<Term> {
+fn number_or_text(written: &str) -> Option<Term> {
     value::integer(written)
         .or_else(|| value::decimal(written.parse().ok()?))
         .or_else(|| value::text(written))

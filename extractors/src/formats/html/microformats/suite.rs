@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::classes::Kind;
 use super::parser::{self, Item, Property};
-use crate::formats::html::page::{Markup, Page};
+use crate::formats::html::page::{ElementExt, Page};
 use crate::formats::html::suite::{archive, check, with_page};
 
 const NEWS: &str = "hNews is not read, only the entries and cards within it";
@@ -81,7 +81,7 @@ fn document(page: &Page<'_>) -> Value {
     let (mut relations, mut targets) = (json!({}), json!({}));
     for (link, target) in parser::links(page) {
         let entry = &mut targets[target.as_str()];
-        for word in link.words("rel") {
+        for word in link.tokens("rel") {
             add_once(&mut relations[word], target.as_str());
             add_once(&mut entry["rels"], word);
         }
@@ -147,7 +147,7 @@ fn item(parsed: &Item<'_>) -> Value {
 fn value(property: &Property<'_>, owner: &Item<'_>) -> Value {
     let Property { element, kind, .. } = *property;
     let mut json = owner.item_of(property).map_or(Value::Null, item);
-    if kind == Kind::Markup {
+    if kind == Kind::Html {
         json["html"] = element.inner_html().trim().into();
     }
     let is_picture = kind == Kind::Url && element.tag() == "img" && element.has("src");

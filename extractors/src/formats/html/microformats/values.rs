@@ -6,7 +6,7 @@ use scraper::{ElementRef, Node};
 use super::classes::{self, Kind};
 use super::dates;
 use super::parser::{Item, included};
-use crate::formats::html::page::{Markup, Page, STEP};
+use crate::formats::html::page::{ElementExt, NODE_COST, Page};
 
 pub(super) fn read(
     element: ElementRef<'_>,
@@ -15,7 +15,7 @@ pub(super) fn read(
     item: &Item<'_>,
     page: &Page<'_>,
 ) -> String {
-    let parts = || marked_parts(element, kind, item, page);
+    let parts = || value_class_parts(element, kind, item, page);
     let joined = || {
         Some(parts())
             .filter(|parts| !parts.is_empty())
@@ -45,14 +45,14 @@ pub(super) fn read(
                 .and_then(|start| dates::on_day_of(&start.value, &written))
                 .unwrap_or(written);
         }
-        Kind::Markup => None,
+        Kind::Html => None,
     };
     value.unwrap_or_else(|| {
         let mut whole = untrimmed_text(element, page);
         // A cell's headers lend it their properties, but not their text.
         if is_classic && !element.has("headers") {
             let others = included(element, page).into_iter();
-            let others = others.take_while(|_| page.spend(STEP));
+            let others = others.take_while(|_| page.charge(NODE_COST));
             whole.extend(others.map(|other| untrimmed_text(other, page)));
         }
         whole.trim().to_owned()
@@ -97,7 +97,7 @@ fn untrimmed_text(element: ElementRef<'_>, page: &Page<'_>) -> String {
             }
             _ => {}
         }
-        if !page.spend(STEP + text.len() - length) {
+        if !page.charge(NODE_COST + text.len() - length) {
             break;
         }
     }
@@ -113,7 +113,7 @@ fn attribute<'d>(element: ElementRef<'d>, sources: &str) -> Option<&'d str> {
 }
 
 /// The value class pattern: the parts of an element that are marked as its value.
-fn marked_parts(
+fn value_class_parts(
     element: ElementRef<'_>,
     kind: Kind,
     item: &Item<'_>,

@@ -6,8 +6,8 @@ use oxrdf::{Literal, NamedNode};
 use quick_xml::escape::{escape, partial_escape};
 use scraper::{ElementRef, Node};
 
-use crate::formats::html::embedded::{plain, temporal};
-use crate::formats::html::page::{Markup, Page, STEP};
+use crate::formats::html::embedded::{plain, temporal_literal};
+use crate::formats::html::page::{ElementExt, NODE_COST, Page};
 
 pub(super) fn read(
     element: ElementRef<'_>,
@@ -20,13 +20,13 @@ pub(super) fn read(
     };
     let is_time = element.tag() == "time" || element.has("datetime");
     match datatype {
-        _ if page.is_spent() => "".into(),
+        _ if page.is_over_budget() => "".into(),
         Some(datatype) if datatype == rdf::XML_LITERAL => {
             Literal::new_typed_literal(inner_xml(element, page), datatype)
         }
         Some(datatype) if datatype == rdf::HTML => {
             let html = element.inner_html();
-            page.spend(html.len());
+            page.charge(html.len());
             Literal::new_typed_literal(html, datatype)
         }
         Some(datatype) if datatype != rdf::LANG_STRING => {
@@ -35,7 +35,7 @@ pub(super) fn read(
         _ => {
             let text = text();
             let has_own_type = is_time && !element.has("content") && !element.has("datatype");
-            let typed = has_own_type.then(|| temporal(&text)).flatten();
+            let typed = has_own_type.then(|| temporal_literal(&text)).flatten();
             typed.unwrap_or_else(|| plain(text, element.language()))
         }
     }
@@ -64,7 +64,7 @@ fn inner_xml(element: ElementRef<'_>, page: &Page<'_>) -> String {
             (Edge::Close(_), Node::Element(inner)) => format!("</{}>", inner.name()),
             _ => String::new(),
         };
-        if !page.spend(STEP + piece.len()) {
+        if !page.charge(NODE_COST + piece.len()) {
             break;
         }
         xml += &piece;

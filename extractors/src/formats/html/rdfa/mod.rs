@@ -10,9 +10,9 @@ use oxrdf::vocab::rdf;
 use oxrdf::{NamedNode, NamedNodeRef, NamedOrBlankNode as Resource, Term};
 use scraper::ElementRef;
 
-use self::names::Names;
-use super::embedded::Statements;
-use super::page::{Markup, Page};
+use self::names::CurieResolver;
+use super::embedded::TripleBuffer;
+use super::page::{ElementExt, Page};
 use crate::facts::Facts;
 
 const USES_VOCABULARY: NamedNodeRef<'_> =
@@ -22,17 +22,17 @@ pub(super) fn describe(page: &Page<'_>, facts: &mut Facts<'_>) {
     read(page).publish(facts);
 }
 
-pub(super) fn read<'p>(page: &'p Page<'p>) -> Statements<'p> {
+pub(super) fn read<'p>(page: &'p Page<'p>) -> TripleBuffer<'p> {
     let mut reader = Reader {
         page,
-        names: Names::new(page),
-        statements: Statements::new(page),
+        names: CurieResolver::new(page),
+        statements: TripleBuffer::new(page),
         lists: vec![(page.base().into(), BTreeMap::new())],
     };
     let context = Context {
         subject: &page.base().into(),
         object: &page.base().into(),
-        hanging: &[],
+        incomplete: &[],
         vocabulary: None,
     };
     reader.element(page.root, context);
@@ -43,8 +43,8 @@ pub(super) fn read<'p>(page: &'p Page<'p>) -> Statements<'p> {
 
 struct Reader<'p> {
     page: &'p Page<'p>,
-    names: Names<'p>,
-    statements: Statements<'p>,
+    names: CurieResolver<'p>,
+    statements: TripleBuffer<'p>,
     /// The subjects of the open elements, each with the members of its lists so far.
     lists: Vec<(Resource, BTreeMap<NamedNode, Vec<Term>>)>,
 }
@@ -55,7 +55,7 @@ struct Context<'c> {
     subject: &'c Resource,
     object: &'c Resource,
     /// Relations of `subject` that wait for a descendant to name their other end.
-    hanging: &'c [(NamedNode, Direction)],
+    incomplete: &'c [(NamedNode, Direction)],
     vocabulary: Option<&'c NamedNode>,
 }
 
@@ -74,7 +74,7 @@ struct Resources {
     typed: Option<Resource>,
     /// The value of `resource`, `href` or `src`.
     target: Option<Resource>,
-    hanging: Vec<(NamedNode, Direction)>,
+    incomplete: Vec<(NamedNode, Direction)>,
 }
 
 impl<'p> Reader<'p> {
@@ -94,7 +94,7 @@ impl<'p> Reader<'p> {
         if let Some(found) = &found {
             context.subject = &found.subject;
             context.object = found.object.as_ref().unwrap_or(&found.subject);
-            context.hanging = &found.hanging;
+            context.incomplete = &found.incomplete;
             self.open_lists(context.object);
         }
         for child in element.children().filter_map(ElementRef::wrap) {
@@ -123,11 +123,11 @@ impl<'p> Reader<'p> {
         let counts = |word: &&str| word.contains(':') || !element.has("property");
         let has_relation = ["rel", "rev"].iter().any(|attribute| {
             element.has(attribute)
-                && (!element.has("property") || element.words(attribute).any(|word| counts(&word)))
+                && (!element.has("property") || element.tokens(attribute).any(|word| counts(&word)))
         });
         let mut found = self.resources(element, has_relation, context)?;
         if let Some(typed) = &found.typed {
-            for word in element.words("typeof") {
+            for word in element.tokens("typeof") {
                 if let Some(class) = self.names.term(word, context.vocabulary) {
                     self.statements.add(typed, rdf::TYPE, class);
                 }
@@ -141,7 +141,7 @@ impl<'p> Reader<'p> {
             Direction::Forward
         };
         for (attribute, direction) in [("rel", forward), ("rev", Direction::Reverse)] {
-            for predicate in self.predicates(element.words(attribute).filter(counts), context) {
+            for predicate in self.predicates(element.tokens(attribute).filter(counts), context) {
                 if let Some(object) = &found.object {
                     self.relate(&found.subject, &predicate, direction, object.clone().into());
                     continue;
@@ -149,21 +149,28 @@ impl<'p> Reader<'p> {
                 if let Direction::List(index) = direction {
                     self.lists[index].1.entry(predicate.clone()).or_default();
                 }
-                found.hanging.push((predicate, direction));
+                found.incomplete.push((predicate, direction));
             }
         }
-        if !found.hanging.is_empty() {
+        if !found.incomplete.is_empty() {
             found.object = Some(self.page.blank_node().into());
         }
 
-        let properties = self.predicates(element.words("property"), context);
+        let properties = self.predicates(element.tokens("property"), context);
         if !properties.is_empty() {
             let value = self.value(element, has_relation, &found, context);
-            for predicate in properties.iter().take_while(|_| !self.page.is_spent()) {
+            for predicate in properties
+                .iter()
+                .take_while(|_| !self.page.is_over_budget())
+            {
                 self.relate(&found.subject, predicate, forward, value.clone());
             }
         }
-        for (predicate, direction) in context.hanging.iter().take_while(|_| !self.page.is_spent()) {
+        for (predicate, direction) in context
+            .incomplete
+            .iter()
+            .take_while(|_| !self.page.is_over_budget())
+        {
             self.relate(
                 context.subject,
                 predicate,
@@ -218,7 +225,7 @@ impl<'p> Reader<'p> {
             object,
             typed,
             target,
-            hanging: Vec::new(),
+            incomplete: Vec::new(),
         })
     }
 
@@ -238,7 +245,7 @@ impl<'p> Reader<'p> {
         if !is_literal && let Some(resource) = target.or(typed) {
             return resource.clone().into();
         }
-        let datatype = self.predicates(element.words("datatype"), context).pop();
+        let datatype = self.predicates(element.tokens("datatype"), context).pop();
         literal::read(element, datatype, self.page).into()
     }
 
@@ -272,7 +279,7 @@ impl<'p> Reader<'p> {
             Direction::List(index) => {
                 if self
                     .page
-                    .spend(predicate.as_str().len() + object.to_string().len())
+                    .charge(predicate.as_str().len() + object.to_string().len())
                 {
                     let members = self.lists[index].1.entry(predicate.clone()).or_default();
                     members.push(object);

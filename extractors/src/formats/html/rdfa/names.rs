@@ -6,7 +6,7 @@ use oxrdf::{BlankNode, NamedNode, NamedOrBlankNode};
 use scraper::ElementRef;
 
 use crate::formats::html::head::OPEN_GRAPH;
-use crate::formats::html::page::{Markup, Page};
+use crate::formats::html::page::{ElementExt, Page};
 use crate::value;
 use crate::vocab::{dc, dcterms, schema, sioc, vcard, void};
 
@@ -76,14 +76,14 @@ const TERMS: &[(&str, &str)] = &[
     ("role", "xhv:role"),
 ];
 
-pub(super) struct Names<'p> {
+pub(super) struct CurieResolver<'p> {
     page: &'p Page<'p>,
     /// For each prefix, the namespaces that the open elements give it, innermost last.
     prefixes: HashMap<String, Vec<&'p str>>,
     blank_nodes: HashMap<String, BlankNode>,
 }
 
-impl<'p> Names<'p> {
+impl<'p> CurieResolver<'p> {
     pub fn new(page: &'p Page<'p>) -> Self {
         let initial = PREFIXES
             .iter()
@@ -158,7 +158,7 @@ impl<'p> Names<'p> {
     }
 
     fn join(&self, namespace: &str, name: &str) -> Option<NamedOrBlankNode> {
-        if self.page.is_spent() {
+        if self.page.is_over_budget() {
             return None;
         }
         Some(self.page.resolve(&format!("{namespace}{name}"))?.into())
@@ -170,7 +170,7 @@ fn declarations(element: ElementRef<'_>) -> Vec<(String, &str)> {
     let mut declared: Vec<_> = attributes
         .filter_map(|(name, iri)| Some((name.strip_prefix("xmlns:")?, iri.trim())))
         .collect();
-    let mut words = element.words("prefix");
+    let mut words = element.tokens("prefix");
     while let Some(prefix) = words.find_map(|word| word.strip_suffix(':')) {
         declared.extend(words.next().map(|iri| (prefix, iri)));
     }

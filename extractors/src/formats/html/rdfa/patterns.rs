@@ -5,14 +5,14 @@ use std::collections::{HashMap, HashSet};
 use oxrdf::vocab::rdf;
 use oxrdf::{NamedNodeRef, TermRef, Triple};
 
-use crate::formats::html::embedded::Statements;
-use crate::formats::html::page::{Page, STEP};
+use crate::formats::html::embedded::TripleBuffer;
+use crate::formats::html::page::{NODE_COST, Page};
 
 const COPY: NamedNodeRef<'_> = NamedNodeRef::new_unchecked("http://www.w3.org/ns/rdfa#copy");
 const PATTERN: NamedNodeRef<'_> = NamedNodeRef::new_unchecked("http://www.w3.org/ns/rdfa#Pattern");
 
-pub(super) fn expand(statements: &mut Statements<'_>, page: &Page<'_>) {
-    if page.is_spent()
+pub(super) fn expand(statements: &mut TripleBuffer<'_>, page: &Page<'_>) {
+    if page.is_over_budget()
         || !statements
             .triples
             .iter()
@@ -49,7 +49,7 @@ pub(super) fn expand(statements: &mut Statements<'_>, page: &Page<'_>) {
             continue;
         };
         let mut seen = HashSet::from([&triple.object]);
-        while let Some(next) = unread.pop().filter(|_| page.spend(STEP)) {
+        while let Some(next) = unread.pop().filter(|_| page.charge(NODE_COST)) {
             if next.predicate != COPY {
                 statements.add(
                     &triple.subject,

@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use oxrdf::{NamedNodeRef, TripleRef};
 
 use crate::facts::Facts;
-use crate::input::{Input, ReadSeek, Storage, read_up_to};
+use crate::input::{ContentReader, Input, ReadSeek, read_up_to};
 use crate::{Limits, Link, Report, Status, detect, formats};
 
 /// How much of a file is read to tell its format.
@@ -16,7 +16,7 @@ pub struct Source<'a> {
     pub(crate) name: &'a str,
     pub(crate) iri: NamedNodeRef<'a>,
     pub(crate) declared_type: Option<&'a str>,
-    switched_off: &'a [String],
+    disabled_extractors: &'a [String],
 }
 
 impl<'a> Source<'a> {
@@ -28,7 +28,7 @@ impl<'a> Source<'a> {
             name,
             iri,
             declared_type: None,
-            switched_off: &[],
+            disabled_extractors: &[],
         }
     }
 
@@ -42,7 +42,7 @@ impl<'a> Source<'a> {
     /// Names extractors, among those [built in](crate::built_in), that must not read the file.
     #[must_use]
     pub fn without_extractors(mut self, names: &'a [String]) -> Self {
-        self.switched_off = names;
+        self.disabled_extractors = names;
         self
     }
 }
@@ -64,9 +64,9 @@ pub fn extract(
 ) -> io::Result<Report> {
     source.content.rewind()?;
     let head = read_up_to(&mut *source.content, HEAD_SIZE)?;
-    let mut input = Input::new(Storage::new(source.content)?);
+    let mut input = Input::new(ContentReader::new(source.content)?);
     // A container that makes its parser panic is reported below, when it does so again.
-    let look = AssertUnwindSafe(|| formats::look_inside(&head, &mut input, limits));
+    let look = AssertUnwindSafe(|| formats::detect_container(&head, &mut input, limits));
     let media_type = match catch_unwind(look) {
         Ok(Some(media_type)) => media_type.to_owned(),
         _ => detect::detect(&head, source.name, source.declared_type),
@@ -77,7 +77,10 @@ pub fn extract(
         None => (Status::Unsupported, None),
         Some(extractor)
             if let name = extractor.descriptor().name
-                && source.switched_off.iter().any(|disabled| disabled == name) =>
+                && source
+                    .disabled_extractors
+                    .iter()
+                    .any(|disabled| disabled == name) =>
         {
             let message = format!("the extractor {name} is switched off");
             (Status::Unsupported, Some(message))
@@ -100,7 +103,7 @@ pub fn extract(
         media_type,
         status,
         message,
-        place: None,
+        position: None,
     })
 }
 
@@ -126,7 +129,7 @@ pub fn links(source: Source<'_>) -> io::Result<Vec<Link>> {
     source.content.read_to_end(&mut bytes)?;
     let media_type = detect::media_type(source.name, source.declared_type);
     let charset = source.declared_type.and_then(detect::charset);
-    Ok(formats::links::of_page(
+    Ok(formats::links::page_links(
         &bytes,
         source.iri,
         &media_type,

@@ -48,9 +48,9 @@ pub(super) fn describe(card: &VCard, node: &mut Node<'_, '_>) {
     for (index, line) in lines(card, "TEL").enumerate() {
         if let [written] = field(line, 0)[..] {
             let mut telephone = node.child(vcard::HAS_TELEPHONE, "tel", index + 1);
-            telephone.add(vcard::HAS_VALUE, dialled(written));
+            telephone.add(vcard::HAS_VALUE, tel_iri(written));
             telephone.add_text(rdf::VALUE, [written.trim_start_matches("tel:")]);
-            describe_use(card, line, &mut telephone);
+            describe_types(card, line, &mut telephone);
         }
     }
     for (index, line) in lines(card, "ADR").enumerate() {
@@ -103,16 +103,16 @@ fn describe_address(card: &VCard, line: &VCardEntry, number: usize, node: &mut N
         address.add_text(predicate, [text]);
     }
     address.add_text(rdf::VALUE, label);
-    describe_use(card, line, &mut address);
+    describe_types(card, line, &mut address);
 }
 
 /// Adds what a number or address is for: its `TYPE`, and the label in its property group.
-fn describe_use(card: &VCard, line: &VCardEntry, node: &mut Node<'_, '_>) {
+fn describe_types(card: &VCard, line: &VCardEntry, node: &mut Node<'_, '_>) {
     for written in line
         .parameters(&Parameter::Type)
         .filter_map(|parameter| parameter.as_text())
     {
-        node.add(rdf::TYPE, use_class(written));
+        node.add(rdf::TYPE, type_class(written));
     }
     if line.group.is_some() {
         let labels = lines(card, "X-ABLABEL").filter(|label| label.group == line.group);
@@ -126,7 +126,7 @@ fn describe_use(card: &VCard, line: &VCardEntry, node: &mut Node<'_, '_>) {
 }
 
 /// The class for a `TYPE`, such as `work` or `fax`.
-pub(crate) fn use_class(written: &str) -> Option<NamedNodeRef<'static>> {
+pub(crate) fn type_class(written: &str) -> Option<NamedNodeRef<'static>> {
     let known = TYPES
         .iter()
         .find(|(name, _)| name.eq_ignore_ascii_case(written));
@@ -134,7 +134,7 @@ pub(crate) fn use_class(written: &str) -> Option<NamedNodeRef<'static>> {
 }
 
 /// The number as a `tel:` IRI without its punctuation, unless it holds words or a pause.
-pub(crate) fn dialled(written: &str) -> Option<NamedNode> {
+pub(crate) fn tel_iri(written: &str) -> Option<NamedNode> {
     let (number, parameters) = written.split_at(written.find(';').unwrap_or(written.len()));
     // In `+44 (0)20`, the zero is dialled only without the country code.
     let number = number.trim_start_matches("tel:");

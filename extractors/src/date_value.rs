@@ -13,14 +13,14 @@ const MONTHS: [&str; 12] = [
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Moment {
+pub(crate) enum DateValue {
     Year(i16),
     Month(i16, i8),
     Day(Date),
     Time(DateTime, Option<Offset>),
 }
 
-impl Moment {
+impl DateValue {
     /// Reads a year, month, day, hour, minute, second and offset, as far as they go.
     ///
     /// Formats agree on that order and differ in punctuation, which real files get wrong:
@@ -50,12 +50,12 @@ impl Moment {
 
     /// Like [`Self::parse`], but also reads the English forms of mail and feeds, such as
     /// `Fri, 1 Mar 2024 09:30:00 EST` and `March 1, 2024`, and Unix time.
-    pub fn parse_written(text: &str) -> Option<Self> {
+    pub fn parse_lenient(text: &str) -> Option<Self> {
         let text = text.split('(').next()?.trim().to_ascii_lowercase();
         if matches!(text.len(), 9 | 10)
             && let Ok(unix_time) = text.parse()
         {
-            return Self::since_year(1970, unix_time);
+            return Self::from_epoch(1970, unix_time);
         }
         let words: Vec<_> = text
             .split(|character: char| character == ',' || character.is_whitespace())
@@ -66,8 +66,8 @@ impl Moment {
         let Some(month) = words.iter().rev().find_map(month_of) else {
             let is_year_first = text.get(..4)?.bytes().all(|byte| byte.is_ascii_digit());
             let spaced = text.replace(char::is_whitespace, " ");
-            let moment = Self::parse(&spaced).filter(|_| is_year_first)?;
-            return moment.or_offset(offset).in_half_of_day(&words);
+            let date_value = Self::parse(&spaced).filter(|_| is_year_first)?;
+            return date_value.or_offset(offset).apply_am_pm(&words);
         };
         let mut numbers = words
             .iter()
@@ -90,12 +90,12 @@ impl Moment {
         if day > 31 || year > 9999 {
             return None;
         }
-        let moment = Self::parse(&format!("{year}-{:02}-{day:02}{clock}", month + 1))?;
-        moment.or_offset(offset).in_half_of_day(&words)
+        let date_value = Self::parse(&format!("{year}-{:02}-{day:02}{clock}", month + 1))?;
+        date_value.or_offset(offset).apply_am_pm(&words)
     }
 
     /// Applies an `am` or `pm` that is one of the words, or follows the digits in one.
-    fn in_half_of_day(self, words: &[&str]) -> Option<Self> {
+    fn apply_am_pm(self, words: &[&str]) -> Option<Self> {
         let Self::Time(clock, offset) = self else {
             return Some(self);
         };
@@ -112,15 +112,15 @@ impl Moment {
     }
 
     /// A time in UTC, from the seconds since the start of a format's first year. Zero means unset.
-    pub fn since_year(year: i16, seconds: i64) -> Option<Self> {
+    pub fn from_epoch(year: i16, seconds: i64) -> Option<Self> {
         let start = Date::new(year, 1, 1).ok()?.to_datetime(Time::midnight());
         let clock = start.checked_add(SignedDuration::from_secs(seconds)).ok()?;
         Some(Self::Time(clock, Some(Offset::UTC)))
-            .filter(|moment| seconds != 0 && moment.is_in_common_era())
+            .filter(|date_value| seconds != 0 && date_value.is_in_common_era())
     }
 
     /// The first of several sources' values, with the offset of any that shows the same clock.
-    pub fn best_of<const N: usize>(sources: [Option<Self>; N]) -> Option<Self> {
+    pub fn first_with_offset<const N: usize>(sources: [Option<Self>; N]) -> Option<Self> {
         sources
             .into_iter()
             .flatten()
@@ -194,7 +194,7 @@ pub(crate) fn format_offset(offset: Offset) -> String {
     }
 }
 
-impl fmt::Display for Moment {
+impl fmt::Display for DateValue {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::Year(year) => write!(out, "{year:04}"),
@@ -210,15 +210,15 @@ impl fmt::Display for Moment {
     }
 }
 
-impl From<Moment> for Term {
-    fn from(moment: Moment) -> Self {
-        let datatype = match moment {
-            Moment::Year(..) => xsd::G_YEAR,
-            Moment::Month(..) => xsd::G_YEAR_MONTH,
-            Moment::Day(..) => xsd::DATE,
-            Moment::Time(..) => xsd::DATE_TIME,
+impl From<DateValue> for Term {
+    fn from(date_value: DateValue) -> Self {
+        let datatype = match date_value {
+            DateValue::Year(..) => xsd::G_YEAR,
+            DateValue::Month(..) => xsd::G_YEAR_MONTH,
+            DateValue::Day(..) => xsd::DATE,
+            DateValue::Time(..) => xsd::DATE_TIME,
         };
-        Literal::new_typed_literal(moment.to_string(), datatype).into()
+        Literal::new_typed_literal(date_value.to_string(), datatype).into()
     }
 }
 
@@ -254,7 +254,7 @@ impl<'a> Fields<'a> {
 
 #[cfg(test)]
 mod tests {
-    use super::Moment;
+    use super::DateValue;
 
     #[test]
     fn every_punctuation_gives_the_xsd_form() {
@@ -270,7 +270,7 @@ mod tests {
             ("20161231T235960Z", "2016-12-31T23:59:59Z"),
             ("2024-03-01T09:30:00+23:00", "2024-03-01T09:30:00"),
         ] {
-            assert_eq!(Moment::parse(written).unwrap().to_string(), expected);
+            assert_eq!(DateValue::parse(written).unwrap().to_string(), expected);
         }
     }
 
@@ -293,7 +293,7 @@ mod tests {
             ("2024-03-01 09:30:00 UTC", "2024-03-01T09:30:00Z"),
         ] {
             assert_eq!(
-                Moment::parse_written(written).unwrap().to_string(),
+                DateValue::parse_lenient(written).unwrap().to_string(),
                 expected
             );
         }
@@ -309,7 +309,7 @@ mod tests {
             "01/02/2024",
             "1990s",
         ] {
-            assert_eq!(Moment::parse(written), None, "{written}");
+            assert_eq!(DateValue::parse(written), None, "{written}");
         }
     }
 }

@@ -2,8 +2,8 @@
 
 use oxrdf::{Literal, NamedNodeRef};
 
+use crate::date_value::DateValue;
 use crate::facts::Facts;
-use crate::moment::Moment;
 use crate::value;
 use crate::vocab::{dc, exif, geo, mo, schema};
 
@@ -21,17 +21,17 @@ pub(super) enum Tag {
 }
 
 #[derive(Default)]
-pub(super) struct Recording {
+pub(super) struct MediaInfo {
     /// The most trusted come first.
     pub tags: Vec<(Tag, String)>,
     pub seconds: f64,
     /// Width and height as stored, before any rotation.
     pub size: Option<(u64, u64)>,
     /// When the container was written.
-    pub created: Option<Moment>,
+    pub created: Option<DateValue>,
 }
 
-impl Recording {
+impl MediaInfo {
     pub fn push(&mut self, tag: Tag, text: &str) {
         let texts = text
             .split('\0')
@@ -55,7 +55,7 @@ impl Recording {
             }
         }
         file.add_text(dc::SUBJECT, value::keywords(self.all(Tag::Keywords)));
-        let date = self.all(Tag::Date).find_map(Moment::parse_written);
+        let date = self.all(Tag::Date).find_map(DateValue::parse_lenient);
         file.add(schema::DATE_CREATED, date.or(self.created));
         file.add(schema::DURATION, value::seconds(self.seconds));
         let track = self

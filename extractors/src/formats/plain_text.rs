@@ -8,12 +8,12 @@ use yaml_rust2::parser::{Event, Parser};
 use yaml_rust2::scanner::TScalarStyle;
 
 use super::{Descriptor, Extractor};
-use crate::body::{BodyReader, Words};
+use crate::body::{BodyReader, BodyWriter};
+use crate::date_value::DateValue;
 use crate::encoding::decode_stream;
 use crate::error::{Error, Result};
 use crate::facts::{Facts, Node};
 use crate::input::{Input, read_up_to};
-use crate::moment::Moment;
 use crate::vocab::{dc, schema, valise};
 use crate::{Limits, value};
 
@@ -25,9 +25,9 @@ const START_SIZE: u64 = 256 * 1024;
 /// The top-level fields, each with its scalars and whether those were written as strings.
 type Fields = Vec<(String, Vec<(String, bool)>)>;
 
-pub(super) struct Prose;
+pub(super) struct PlainText;
 
-impl Extractor for Prose {
+impl Extractor for PlainText {
     fn descriptor(&self) -> Descriptor {
         Descriptor {
             name: "text",
@@ -36,7 +36,7 @@ impl Extractor for Prose {
         }
     }
 
-    fn guess(&self, start: &str) -> Option<&'static str> {
+    fn guess_from_text(&self, start: &str) -> Option<&'static str> {
         Some(if front_matter(start).is_some() {
             MARKDOWN
         } else {
@@ -235,14 +235,14 @@ fn typed(text: &str) -> Option<Term> {
     let flag = text.parse::<bool>().ok().map(Literal::from);
     let number = || value::integer(text).or_else(|| value::decimal(text.parse().ok()?));
     let is_dated = text.len() >= 10 && text.as_bytes()[4] == b'-';
-    let date = || Moment::parse(text).filter(|_| is_dated).map(Term::from);
+    let date = || DateValue::parse(text).filter(|_| is_dated).map(Term::from);
     flag.or_else(number).map(Term::from).or_else(date)
 }
 
-pub(super) fn read_body(input: &mut Input<'_>, words: &mut Words<'_>) -> Result<()> {
+pub(super) fn read_body(input: &mut Input<'_>, writer: &mut BodyWriter<'_>) -> Result<()> {
     let text = decode_stream(input, None)?;
     // One byte more shows that there is more.
-    let start = read_up_to(text, words.limits.body_bytes.saturating_add(1))?;
-    words.push(&String::from_utf8_lossy(&start));
+    let start = read_up_to(text, writer.limits.body_bytes.saturating_add(1))?;
+    writer.push(&String::from_utf8_lossy(&start));
     Ok(())
 }
