@@ -1,4 +1,4 @@
-//! The running text of a file, for searching. It is not published as triples.
+//! Extracts the full text of a file for the search index. It is not published as triples.
 
 use std::io::{self, BufRead, Read, Seek};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -14,7 +14,7 @@ use crate::{Limits, formats};
 #[non_exhaustive]
 pub struct Body {
     pub text: String,
-    /// Why it is not the whole text, if it is not.
+    /// The reason why the text is incomplete, if it is.
     pub message: Option<String>,
 }
 
@@ -70,7 +70,7 @@ pub fn body(
 
 pub(crate) type BodyReader = fn(&mut Input<'_>, &mut BodyWriter<'_>) -> Result<()>;
 
-/// A body as it is gathered.
+/// Collects a file's text, up to [`Limits::body_bytes`].
 pub(crate) struct BodyWriter<'a> {
     pub media_type: &'a str,
     pub limits: &'a Limits,
@@ -78,9 +78,9 @@ pub(crate) struct BodyWriter<'a> {
     pub is_full: bool,
 }
 
-/// Which elements of an XML format hold its text, by their local names.
+/// Lists, by local name, the elements that structure an XML format's text.
 pub(crate) struct TextElements {
-    /// Text counts only within one of these.
+    /// Only text inside one of these elements is collected.
     pub within: &'static [&'static str],
     pub skipped: &'static [&'static str],
     pub line_ends: &'static [&'static str],
@@ -102,7 +102,7 @@ impl BodyWriter<'_> {
         self.is_full |= fitting.len() < text.len();
     }
 
-    /// Where white space in the source is only layout.
+    /// Appends text, and collapses each run of white space to one space.
     pub fn push_collapsed(&mut self, text: &str) {
         for (number, word) in text
             .split(|character: char| character.is_ascii_whitespace())
@@ -131,7 +131,7 @@ impl BodyWriter<'_> {
         }
     }
 
-    /// Ends a printed line, unless a word was broken there.
+    /// Ends a printed line. If a word is hyphenated across the break, joins it instead.
     pub fn wrap_line_before(&mut self, next: &str) {
         match self.text.strip_suffix('-') {
             Some(word)
@@ -143,7 +143,7 @@ impl BodyWriter<'_> {
         }
     }
 
-    /// Streams the document, and leaves its own entities unexpanded.
+    /// Appends the text of an XML document. Entities that the document declares are not expanded.
     pub fn push_xml(&mut self, xml: impl BufRead, elements: &TextElements) -> Result<()> {
         let (mut reader, mut buffer) = (quick_xml::Reader::from_reader(xml), Vec::new());
         reader.config_mut().expand_empty_elements = true;

@@ -1,4 +1,4 @@
-//! Dates and times, with no more precision and no other offset than the file gives.
+//! Parses dates and times, and keeps the precision and the offset that the file gives.
 
 use std::fmt;
 
@@ -111,7 +111,7 @@ impl DateValue {
         Some(Self::Time(clock.with().hour(hour).build().ok()?, offset))
     }
 
-    /// A time in UTC, from the seconds since the start of a format's first year. Zero means unset.
+    /// Converts seconds since the start of `year` to a time in UTC. Zero means that it is not set.
     pub fn from_epoch(year: i16, seconds: i64) -> Option<Self> {
         let start = Date::new(year, 1, 1).ok()?.to_datetime(Time::midnight());
         let clock = start.checked_add(SignedDuration::from_secs(seconds)).ok()?;
@@ -119,7 +119,8 @@ impl DateValue {
             .filter(|date_value| seconds != 0 && date_value.is_in_common_era())
     }
 
-    /// The first of several sources' values, with the offset of any that shows the same clock.
+    /// Returns the first value. If it lacks an offset, takes that of a later value with the same
+    /// time.
     pub fn first_with_offset<const N: usize>(sources: [Option<Self>; N]) -> Option<Self> {
         sources
             .into_iter()
@@ -134,7 +135,7 @@ impl DateValue {
             })
     }
 
-    /// Earlier years, which only arithmetic can reach, have no form that all readers share.
+    /// Whether the year is 1 or later. Parsers disagree on how earlier years are written.
     pub fn is_in_common_era(&self) -> bool {
         match *self {
             Self::Year(year) | Self::Month(year, _) => year > 0,
@@ -143,7 +144,7 @@ impl DateValue {
         }
     }
 
-    /// Gives a time the offset, unless it has one.
+    /// Sets the offset of a time that has none.
     pub fn or_offset(self, offset: Option<Offset>) -> Self {
         match self {
             Self::Time(clock, None) => Self::Time(clock, offset),

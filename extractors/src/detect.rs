@@ -1,4 +1,4 @@
-//! Tells a file's media type from its declared type, its name and its first bytes.
+//! Detects a file's media type from its declared type, its name and its first bytes.
 
 use mime_guess::Mime;
 
@@ -6,10 +6,10 @@ use crate::{encoding, formats, text};
 
 const UNKNOWN: &str = "application/octet-stream";
 
-/// What clients send when they have not looked at the file.
+/// Clients send these types when they do not know the real one.
 const UNINFORMATIVE: &[&str] = &[UNKNOWN, "application/x-www-form-urlencoded"];
 
-/// Says how a file is written, and not what it is.
+/// This type names only a syntax, so it never overrules a more specific one.
 const XML: &str = "text/xml";
 const PLAIN: &str = "text/plain";
 
@@ -53,7 +53,7 @@ const EXTENSIONS: &[(&str, &str)] = &[
 
 /// The media type from the declared type and the name alone, in lower case and without parameters.
 ///
-/// A declaration that is missing, malformed or says nothing defers to the extension.
+/// If the declared type is missing, invalid or generic, the extension decides.
 ///
 /// ```
 /// use valise_extractors::media_type;
@@ -68,7 +68,7 @@ pub fn media_type(name: &str, declared_type: Option<&str>) -> String {
         .unwrap_or_else(|| by_extension(name).unwrap_or(UNKNOWN).to_ascii_lowercase())
 }
 
-/// Like [`media_type`], but the content overrules a claim that it contradicts.
+/// Like [`media_type`], but the content overrules a name or declared type that it contradicts.
 pub(crate) fn detect(head: &[u8], name: &str, declared_type: Option<&str>) -> String {
     let claimed = media_type(name, declared_type);
     if head.is_empty() {
@@ -88,8 +88,8 @@ pub(crate) fn detect(head: &[u8], name: &str, declared_type: Option<&str>) -> St
         return guessed().unwrap_or(PLAIN).to_owned();
     }
 
-    // Many signatures are a few letters that a text may begin with too, so they count only where
-    // the claim is absent or in doubt.
+    // Many signatures are a few letters that could also begin a text file. They are used only if
+    // the claimed type is missing or doubtful.
     let is_free_text = !is_binary
         && ["markdown", "/turtle", "/trig", "/n3"]
             .iter()

@@ -3,8 +3,8 @@ use std::io;
 
 /// Why a file, or a part of it, could not be understood.
 ///
-/// A failure of the storage beneath is not told this way, since parsers mix those up with bad
-/// data: [`Input`](crate::input::Input) keeps it aside.
+/// I/O errors are not reported this way, because parsers confuse them with invalid data.
+/// [`Input`](crate::input::Input) records them separately.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
     #[error("{0}")]

@@ -7,7 +7,7 @@ use crate::facts::Facts;
 use crate::input::{ContentReader, Input, ReadSeek, read_up_to};
 use crate::{Limits, Link, Report, Status, detect, formats};
 
-/// How much of a file is read to tell its format.
+/// The format is detected from this many bytes at the start of a file.
 const HEAD_SIZE: u64 = 8 * 1024;
 
 /// A file to describe.
@@ -39,7 +39,7 @@ impl<'a> Source<'a> {
         self
     }
 
-    /// Names extractors, among those [built in](crate::built_in), that must not read the file.
+    /// Disables the [built-in](crate::built_in) extractors with these names.
     #[must_use]
     pub fn without_extractors(mut self, names: &'a [String]) -> Self {
         self.disabled_extractors = names;
@@ -65,7 +65,7 @@ pub fn extract(
     source.content.rewind()?;
     let head = read_up_to(&mut *source.content, HEAD_SIZE)?;
     let mut input = Input::new(ContentReader::new(source.content)?);
-    // A container that makes its parser panic is reported below, when it does so again.
+    // A panic is ignored here. The extractor will panic again below, where it is reported.
     let look = AssertUnwindSafe(|| formats::detect_container(&head, &mut input, limits));
     let media_type = match catch_unwind(look) {
         Ok(Some(media_type)) => media_type.to_owned(),
@@ -88,7 +88,7 @@ pub fn extract(
         Some(extractor) => {
             let mut facts = Facts::new(source.iri, &media_type, limits.triples, emit)
                 .with_declared_charset(source.declared_type.and_then(detect::charset));
-            // The parsers are other people's code, run on anyone's bytes.
+            // Third-party parsers run on untrusted input here, so a panic must not escape.
             let run = AssertUnwindSafe(|| extractor.extract(&mut input, limits, &mut facts));
             match catch_unwind(run) {
                 Ok(Ok(())) => {}
@@ -122,7 +122,7 @@ pub fn sniff(content: &mut impl Read, declared_type: &str) -> io::Result<String>
 ///
 /// # Errors
 ///
-/// Only when reading the content fails. What is no page has no links.
+/// Only when reading the content fails. Content that is not a page has no links.
 pub fn links(source: Source<'_>) -> io::Result<Vec<Link>> {
     let mut bytes = Vec::new();
     source.content.rewind()?;

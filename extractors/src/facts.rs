@@ -70,7 +70,7 @@ impl<'a> Facts<'a> {
         self.declared_charset
     }
 
-    /// The file itself, as a subject.
+    /// Returns the node of the file itself.
     pub fn file(&mut self) -> Node<'_, 'a> {
         Node {
             iri: self.file.clone(),
@@ -88,7 +88,7 @@ impl<'a> Facts<'a> {
         self.file.clone()
     }
 
-    /// Records damage that the extractor could work around.
+    /// Records a problem that the extractor could work around.
     pub fn warn(&mut self, warning: impl Display) {
         let warning: String = value::clean(&warning.to_string())
             .chars()
@@ -99,7 +99,7 @@ impl<'a> Facts<'a> {
         }
     }
 
-    /// The value, or else `None` and a warning.
+    /// Returns the value, or records the error as a warning and returns `None`.
     pub fn or_warn<T>(&mut self, result: Result<T, impl Display>) -> Option<T> {
         result.map_err(|error| self.warn(error)).ok()
     }
@@ -143,7 +143,7 @@ impl<'a> Facts<'a> {
         }
     }
 
-    /// Keys escape `~`, so the suffix of a repeat cannot clash with another key.
+    /// Appends `~2`, `~3` and so on to a repeated IRI. Keys escape `~`, so these cannot collide.
     fn unique_iri(&mut self, mut iri: String) -> NamedNode {
         let uses = self
             .uses_of_iri
@@ -157,7 +157,7 @@ impl<'a> Facts<'a> {
     }
 }
 
-/// A subject to say things about: the file, or something in it.
+/// The subject of triples, which is the file or a part of it.
 pub(crate) struct Node<'f, 'a> {
     facts: &'f mut Facts<'a>,
     iri: NamedNode,
@@ -215,7 +215,7 @@ impl<'a> Node<'_, 'a> {
         }
     }
 
-    /// Adds a position in degrees, if there is such a place.
+    /// Adds a position in degrees, unless it is out of range.
     pub fn add_position(&mut self, latitude: f64, longitude: f64) {
         if latitude.abs() <= 90.0 && longitude.abs() <= 180.0 {
             self.add(geo::LAT, value::decimal(latitude));
@@ -223,7 +223,7 @@ impl<'a> Node<'_, 'a> {
         }
     }
 
-    /// Adds a date as people write it. One that cannot be read is reported.
+    /// Parses a date leniently and adds it. An invalid date becomes a warning.
     pub fn add_date(&mut self, predicate: NamedNodeRef<'_>, written: Option<&str>) {
         let Some(written) = written.map(str::trim).filter(|text| !text.is_empty()) else {
             return;
@@ -242,7 +242,7 @@ impl<'a> Node<'_, 'a> {
         part
     }
 
-    /// Adds a field that the author named.
+    /// Adds a custom metadata field, which the document's author named.
     pub fn add_custom_field(&mut self, name: &str, content: impl Into<Term>) {
         let mut field = self.child(schema::ADDITIONAL_PROPERTY, "field", name);
         field.add_type(schema::PROPERTY_VALUE);

@@ -6,9 +6,9 @@ impl<T: Read + Seek> ReadSeek for T {}
 /// A file's content, as extractors read it.
 pub(crate) type Input<'a> = BufReader<ContentReader<'a>>;
 
-/// Remembers a failure of the content's own I/O, which a parser would report as bad data.
+/// Records the first I/O error of the content, which a parser would report as invalid data.
 ///
-/// Seeks are put off until a read, so a wild offset in a damaged file never reaches the content.
+/// Seeks are deferred until a read, so an invalid offset in a damaged file causes no I/O error.
 pub(crate) struct ContentReader<'a> {
     content: &'a mut dyn ReadSeek,
     size: u64,
@@ -33,7 +33,7 @@ impl<'a> ContentReader<'a> {
         self.size
     }
 
-    /// Gives the first failure of the content, if there was one.
+    /// Returns the first I/O error, if there was one.
     pub fn finish(self) -> io::Result<()> {
         self.failure.map_or(Ok(()), Err)
     }

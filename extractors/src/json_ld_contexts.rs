@@ -1,4 +1,4 @@
-//! Stand-ins for the remote JSON-LD contexts that most documents name, so that none is fetched.
+//! Built-in replacements for the most common remote JSON-LD contexts, so that none is fetched.
 
 use std::error::Error;
 use std::sync::LazyLock;
@@ -27,7 +27,7 @@ const ACTIVITY_COUNTS: &str = "height startIndex totalItems width";
 const ACTIVITY_MEASURES: &str = "accuracy altitude latitude longitude radius";
 
 static SCHEMA: LazyLock<String> = LazyLock::new(|| {
-    // A day and a time may stand in the same property, so no one XSD type fits.
+    // These properties hold either a date or a date and time, so no single XSD type fits.
     context(
         r#""@vocab": "http://schema.org/", "schema": "http://schema.org/""#,
         &[(SCHEMA_LINKS, "@id"), (SCHEMA_DATES, "schema:Date")],

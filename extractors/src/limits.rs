@@ -1,20 +1,20 @@
 const MIB: u64 = 1 << 20;
 
-/// Bounds on what one file may cost. Time and memory are for the caller to bound.
+/// Limits on the processing of one file. The caller must limit time and memory.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Limits {
-    /// The most triples to emit. Default: 5 million.
+    /// The maximum number of triples to emit. Default: 5 million.
     pub triples: u64,
-    /// How many times its packed size compressed data may unpack to. Default: 1,000.
+    /// The maximum ratio of decompressed to compressed size. Default: 1,000.
     pub unpack_ratio: u64,
-    /// The bytes that compressed data may unpack to whatever the ratio. Default: 100 MiB.
+    /// The decompressed size that is always allowed, whatever the ratio. Default: 100 MiB.
     pub unpack_floor: u64,
-    /// How many times its size XML may grow to through entities. Default: 100.
+    /// The maximum ratio by which entities may expand XML. Default: 100.
     pub entity_ratio: u64,
-    /// The bytes that XML may grow to whatever the ratio. Default: 10 MiB.
+    /// The expanded size that is always allowed, whatever the ratio. Default: 10 MiB.
     pub entity_floor: u64,
-    /// The most bytes of a file's [text](crate::body). Default: 4 MiB.
+    /// The maximum size of a file's [text](crate::body) in bytes. Default: 4 MiB.
     pub body_bytes: u64,
 }
 

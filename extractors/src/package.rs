@@ -63,7 +63,7 @@ impl<'a, 'i> Package<'a, 'i> {
 
     /// The first element of that local name in a member, if there are both.
     pub fn element(&mut self, member: &str, wanted: &str) -> Result<Option<Element>> {
-        // What a member unpacks to is not the doing of entities.
+        // A member's decompressed size does not count as entity expansion.
         let index = self.archive.index_for_name(member);
         let stated = index.and_then(|index| Some(self.archive.by_index_data(index).ok()?.size()));
         let unpacked = stated

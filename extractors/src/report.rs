@@ -1,4 +1,4 @@
-/// What became of a file.
+/// The result of extracting or converting a file.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Report {
@@ -7,7 +7,7 @@ pub struct Report {
     pub status: Status,
     /// The cause, when the status is [`Status::Partial`] or [`Status::Failed`].
     pub message: Option<String>,
-    /// The line and column of the fault, counted from 1, where they are known.
+    /// The line and column of the error, counted from 1, if they are known.
     pub position: Option<(u64, u64)>,
 }
 

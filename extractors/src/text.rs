@@ -10,12 +10,12 @@ pub(crate) fn decode_terminated(bytes: &[u8]) -> String {
     encoding::decode(string, None).text.into_owned()
 }
 
-/// The first bytes of a file as text, good enough to look for a signature in.
+/// Decodes the first bytes of a file, well enough to look for a signature in them.
 pub(crate) fn head_as_text(head: &[u8]) -> Cow<'_, str> {
     encoding::decode(head, UTF_8).text
 }
 
-/// The words of a piece of HTML. Plain text, which may hold a `<` too, stays as it is.
+/// Converts HTML to plain text. Text that is already plain stays unchanged, even if it has a `<`.
 pub(crate) fn strip_html(text: &str) -> String {
     let has_tags = ["</", "/>", "<br", "<p>", "<img "]
         .iter()

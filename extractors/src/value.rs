@@ -1,4 +1,4 @@
-//! Turns what files say into well-formed terms, or into nothing.
+//! Converts values from files to valid RDF terms. An invalid value gives `None`.
 
 use oxrdf::vocab::xsd;
 use oxrdf::{Literal, NamedNode};
@@ -63,7 +63,7 @@ pub(crate) fn language_tag(tag: &str) -> Option<String> {
     (is_valid && !tag.starts_with("x-") && tag != "und").then_some(tag)
 }
 
-/// Splits a lone string at its commas and semicolons. In a longer list they belong to the keyword.
+/// Splits a single string at commas and semicolons. The items of a longer list are not split.
 pub(crate) fn keywords<'a>(items: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
     let mut keywords = Vec::from_iter(items);
     if let [list] = keywords[..] {
@@ -84,7 +84,7 @@ pub(crate) fn integer(digits: &str) -> Option<Literal> {
     digits.trim().parse::<i64>().ok().map(Literal::from)
 }
 
-/// Rounded to eight places, which in degrees is a millimetre.
+/// Rounds to eight decimal places, which in degrees is about a millimetre.
 pub(crate) fn decimal(number: f64) -> Option<Literal> {
     if !number.is_finite() || number.abs() >= 1e18 {
         return None;
@@ -105,7 +105,7 @@ pub(crate) fn duration(iso: &str) -> Option<Literal> {
     ))
 }
 
-/// An absolute IRI, with the characters escaped that people leave bare.
+/// Parses an absolute IRI, and escapes the invalid characters that people often leave in.
 pub(crate) fn iri(address: &str) -> Option<NamedNode> {
     let address = clean(address);
     NamedNode::new(&address)
@@ -113,13 +113,13 @@ pub(crate) fn iri(address: &str) -> Option<NamedNode> {
         .ok()
 }
 
-/// Like [`iri`], but people leave out the scheme of a web address.
+/// Like [`iri`], but assumes `http://` if the scheme is missing.
 pub(crate) fn web_address(written: &str) -> Option<NamedNode> {
     let written = Some(written.trim()).filter(|address| !address.is_empty())?;
     iri(written).or_else(|| iri(&format!("http://{written}")))
 }
 
-/// One spelling for a mailbox, whether it comes bare, as a `mailto:` IRI or as `Name <address>`.
+/// Normalises a bare address, a `mailto:` IRI or `Name <address>` to a `mailto:` IRI.
 pub(crate) fn mailto(mailbox: &str) -> Option<NamedNode> {
     let mailbox = clean(mailbox).to_lowercase();
     let mailbox = mailbox.rsplit('<').next()?.trim_end_matches('>');

@@ -32,7 +32,7 @@ struct Value {
 
 impl Xmp {
     pub fn parse(packet: &[u8], limits: &Limits) -> Result<Self> {
-        // Writers copy legacy strings into the packet as they are, NULs and all.
+        // Writers copy strings in legacy encodings into the packet unchanged, including NULs.
         let document = value::clean(&encoding::decode(packet, None).text);
         let limit = limits.expanded_size(packet.len() as u64);
         let mut xmp = Self::default();
@@ -72,7 +72,7 @@ impl Xmp {
         self.first(namespace, name).and_then(DateValue::parse)
     }
 
-    /// Of a text with translations, the one that has no language.
+    /// Returns the alternative of a text that has no language tag.
     pub fn default_text(&self, namespace: &str, name: &str) -> Option<&str> {
         let value = self
             .values(namespace, name)
@@ -80,7 +80,7 @@ impl Xmp {
         Some(&value.text)
     }
 
-    /// Of a text with translations, those that name their language.
+    /// Returns the alternatives of a text that have a language tag.
     pub fn translations(&self, namespace: &str, name: &str) -> Vec<Literal> {
         let tagged = self
             .values(namespace, name)

@@ -17,8 +17,8 @@ pub(super) const TSV: &str = "text/tab-separated-values";
 const SNIFFED_BYTES: u64 = 64 * 1024;
 const SNIFFED_ROWS: usize = 50;
 const MAX_COLUMNS: usize = 100_000;
-/// A last row that no text has. The parser closes an open quote at the end without a word, and
-/// then this row is missing.
+/// This row is appended to detect an unclosed quote. The parser silently closes such a quote at the
+/// end of the file, and the row then becomes part of the cell.
 const END_MARKER: &[u8] = b"\n\xFF\n";
 
 pub(super) fn convert(
@@ -75,7 +75,7 @@ fn dialect(delimiter: u8) -> ReaderBuilder {
     builder
 }
 
-/// Excel reads a first line of `sep=;`, so programs write one for it.
+/// Reads the delimiter from a first line such as `sep=;`, which programs write for Excel.
 fn hinted_delimiter(start: &[u8]) -> Option<u8> {
     match start.strip_prefix(b"\"").unwrap_or(start) {
         [b's', b'e', b'p', b'=', delimiter, b'\r' | b'\n' | b'"', ..] => Some(*delimiter),
@@ -83,7 +83,7 @@ fn hinted_delimiter(start: &[u8]) -> Option<u8> {
     }
 }
 
-/// The delimiter that cuts the most rows into the same number of cells.
+/// Chooses the delimiter that splits the most rows into the same number of cells.
 fn detect_delimiter(start: &[u8], is_tsv: bool) -> u8 {
     let fit = |delimiter: &u8| {
         let rows = dialect(*delimiter).from_reader(start).into_byte_records();
@@ -95,7 +95,7 @@ fn detect_delimiter(start: &[u8], is_tsv: bool) -> u8 {
         let best = cut.map(|width| (count(*width), *width)).max();
         best.filter(|(rows, _)| rows * 2 > widths.len() || widths[0] > 1)
     };
-    // Of those that fit equally, the last wins.
+    // If several candidates fit equally well, the last one wins.
     let usual = if is_tsv { b'\t' } else { b',' };
     let candidates = [b'|', b'\t', b';', b',', usual];
     candidates.into_iter().max_by_key(fit).unwrap_or(usual)

@@ -20,7 +20,7 @@ use crate::input::{Input, read_all};
 use crate::vocab::{attribute, element, schema};
 use crate::{Limits, formats, xml};
 
-/// The most text that is joined from an element's children.
+/// The maximum length of the text that is concatenated from an element's descendants.
 const MAX_JOINED_BYTES: usize = 1 << 20;
 
 pub(super) fn convert_xml(
@@ -103,7 +103,7 @@ pub(super) fn convert_html(
     Ok(())
 }
 
-/// A name in its XML namespace, or in ours if it has none that makes an IRI.
+/// Builds the IRI of a name from its XML namespace, or from `ours` if that gives no valid IRI.
 fn name_iri(ours: &str, name: &OwnedName) -> NamedNode {
     let own = name.namespace.as_deref().map(|namespace| {
         let is_ended = namespace.ends_with(['#', '/', ':']);
@@ -132,7 +132,7 @@ fn syntax_error(error: &::xml::reader::Error, last_event: TextPosition) -> Conve
 struct OpenElement {
     node: NamedOrBlankNode,
     children: u64,
-    /// Its own text, and between it that of its children while there is room.
+    /// The element's text, including that of its descendants up to [`MAX_JOINED_BYTES`].
     text: String,
     has_own_text: bool,
     has_all_descendant_text: bool,
@@ -154,7 +154,7 @@ struct TreeWriter<'o, 'a> {
     output: &'o mut Output<'a>,
     file: OpenElement,
     open: Vec<OpenElement>,
-    /// In HTML, white space is layout, and the text of a cell or a heading is often a level down.
+    /// In HTML, white space is collapsed, and an element also gets the text of its descendants.
     is_html: bool,
 }
 

@@ -13,11 +13,11 @@ use crate::encoding::decode_stream;
 use crate::input::Input;
 use crate::vocab::{key, schema, valise};
 
-/// An object or array that has begun, and where its next value goes.
+/// An open object or array, with the node and property that its next value is attached to.
 struct Container {
     node: NamedOrBlankNode,
     property: NamedNode,
-    /// How many items an array has had; `None` in an object.
+    /// The number of items so far in an array, or `None` in an object.
     items: Option<u64>,
 }
 
@@ -30,7 +30,7 @@ pub(super) fn convert(
     read(text, 1, &mut Vec::new(), output)
 }
 
-/// JSON Lines, as if they were the items of one array.
+/// Converts JSON Lines as if the lines were the items of one array.
 pub(super) fn convert_lines(
     input: &mut Input<'_>,
     _: &Limits,
@@ -125,7 +125,7 @@ impl Container {
         }
     }
 
-    /// The items of an array hang from the object that holds it, by its key.
+    /// The items of an array are attached to the enclosing object, with its key as the property.
     fn array(node: NamedOrBlankNode, key: Option<NamedNode>) -> Self {
         Self {
             node,
@@ -135,7 +135,7 @@ impl Container {
     }
 }
 
-/// The node for the next value in `outer`. The outermost value is the file itself.
+/// Creates the node for the next value in `outer`. The outermost value is the file itself.
 fn new_node(
     outer: Option<&mut Container>,
     output: &mut Output<'_>,
@@ -152,7 +152,7 @@ fn new_node(
     Ok(node)
 }
 
-/// Typed as Turtle types a number, with every digit kept.
+/// Gives a number the datatype that Turtle would give it, and keeps every digit.
 fn number(written: &str) -> Literal {
     let datatype = match written {
         _ if written.contains(['e', 'E']) => xsd::DOUBLE,

@@ -1,4 +1,4 @@
-//! Tables and trees as RDF: all of a file's data, where an extractor gives what it is about.
+//! Converts all the data in a table or tree to RDF. Extractors, in contrast, read only metadata.
 
 mod delimited;
 mod elements;
@@ -16,9 +16,9 @@ use self::output::{ConvertError, Output};
 use crate::input::{ContentReader, Input};
 use crate::{Limits, Report, Source, Status, detect, media_type};
 
-/// The most that one row, name or value may take.
+/// The maximum size of one row, name or value.
 const MAX_VALUE_BYTES: usize = 16 << 20;
-/// How deep a tree may nest.
+/// The maximum nesting depth of a tree.
 const MAX_DEPTH: usize = 1000;
 
 type Converter = fn(&mut Input<'_>, &Limits, &mut Output<'_>) -> Result<(), ConvertError>;
@@ -28,8 +28,8 @@ type Converter = fn(&mut Input<'_>, &Limits, &mut Output<'_>) -> Result<(), Conv
 /// The declared type says what the file is, or else its name. Rows and the nodes of a tree are blank
 /// nodes, whose labels are unique only within the file. [`Limits::triples`] does not apply.
 ///
-/// The report says [`Status::Partial`] if some of the file was passed over, and [`Status::Failed`]
-/// at the first fault, by when some triples may have been emitted.
+/// The report has [`Status::Partial`] if part of the file was skipped. It has [`Status::Failed`]
+/// after the first error, and some triples may have been emitted by then.
 ///
 /// # Errors
 ///

@@ -9,7 +9,7 @@ use super::MAX_DEPTH;
 use crate::error::Error;
 
 const MAX_WARNINGS: usize = 5;
-/// What a URI template escapes, and so what CSVW does in a column's name.
+/// The characters that CSVW escapes in a column name, which are those that URI templates escape.
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
     .remove(b'.')
@@ -96,7 +96,7 @@ impl<'a> Output<'a> {
         BlankNode::new_unchecked(format!("n{}", self.blank_nodes)).into()
     }
 
-    /// Tells of something that was passed over, or read in a way that its author may not expect.
+    /// Reports something that was skipped, or read in a way that the author may not expect.
     pub fn warn(&mut self, warning: impl Display) {
         if self.warnings.len() < MAX_WARNINGS {
             self.warnings.push(warning.to_string());
@@ -115,7 +115,7 @@ impl<'a> Output<'a> {
     }
 }
 
-/// The property for a name that a file gives, which may be any text.
+/// Builds a property IRI from a name in the file, which may be any text.
 pub(super) fn property(namespace: &str, name: &str) -> NamedNode {
     let name: String = name.nfc().collect();
     NamedNode::new_unchecked(format!(

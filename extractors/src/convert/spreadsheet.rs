@@ -18,7 +18,7 @@ use crate::error::Error;
 use crate::input::{Input, read_up_to};
 
 const SECONDS_PER_DAY: f64 = 86_400.0;
-/// Past this, a float no longer tells one whole number from the next.
+/// Above this value, an `f64` cannot represent every integer.
 const MAX_EXACT_INTEGER: f64 = (1_u64 << 53) as f64;
 
 pub(super) fn convert(
@@ -38,7 +38,7 @@ pub(super) fn convert(
 }
 
 fn convert_compound(input: &mut Input<'_>, output: &mut Output<'_>) -> Result<(), ConvertError> {
-    // Excel wraps an encrypted workbook of the new kind in a container of the old.
+    // Excel stores an encrypted `.xlsx` workbook in the OLE container that `.xls` uses.
     if let Err(XlsxError::Password) = Xlsx::new(&mut *input) {
         return Err(Error::NeedsPassword.into());
     }
@@ -56,7 +56,8 @@ fn convert_package(
 ) -> Result<(), ConvertError> {
     let allowed = limits.unpacked_size(input.get_ref().size());
     let mut package = ZipArchive::new(&mut *input).map_err(damaged)?;
-    // The reader below unpacks without a bound, and the sizes that a zip states may be false.
+    // `calamine` decompresses without a limit, and a zip may state false sizes, so measure them
+    // first.
     let mut left = allowed;
     for index in 0..package.len() {
         let member = package.by_index(index).map_err(damaged)?;
@@ -91,7 +92,7 @@ fn convert_package(
     Ok(())
 }
 
-/// For the formats that cannot be read cell by cell.
+/// Converts the formats that `calamine` cannot stream cell by cell.
 fn convert_in_memory<S: Read + Seek, B: Reader<S, Error: Display>>(
     mut book: B,
     output: &mut Output<'_>,
@@ -165,7 +166,7 @@ fn literal(value: Data) -> Option<Literal> {
     })
 }
 
-/// Excel keeps dates, times and durations alike, as a number of days.
+/// Excel stores dates, times and durations as a number of days.
 fn excel_date(date_value: &ExcelDateTime) -> Literal {
     let days = date_value.as_f64();
     if date_value.is_duration() {

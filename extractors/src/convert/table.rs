@@ -1,4 +1,5 @@
-//! Rows as CSVW's minimal mode has them: a blank node for each, and a property for each column.
+//! Writes rows as in CSVW's minimal mode: a blank node for each row, and a property for each
+//! column.
 
 use std::collections::HashSet;
 use std::mem;
@@ -8,15 +9,15 @@ use oxrdf::{Literal, NamedNode};
 use super::output::{ConvertError, Output, property};
 use crate::vocab::{schema, valise};
 
-/// How many rows are looked at to find the header among them.
+/// The header is searched for in this many rows.
 const HEADER_SEARCH_ROWS: usize = 20;
 
 pub(super) struct Row {
-    /// As an editor shows it, from 1.
+    /// The row number that an editor shows, counted from 1.
     pub number: u64,
-    /// The cells that hold something, in order, each with its column counted from 0.
+    /// The non-empty cells in order, each with its column counted from 0.
     pub cells: Vec<(usize, Literal)>,
-    /// How many columns it has, empty ones too if the format writes them.
+    /// The number of columns, including empty ones if the format stores them.
     pub width: usize,
 }
 
@@ -29,7 +30,7 @@ impl Row {
 pub(super) struct Table {
     sheet: Option<Literal>,
     first_rows: Vec<Row>,
-    /// Empty until the header is found.
+    /// The property of each column. This is empty until the header is found.
     columns: Vec<NamedNode>,
     has_long_row: bool,
 }

@@ -63,7 +63,7 @@ impl Extractor for Audio {
         }
     }
 
-    /// An ID3 tag may stand before any kind of stream.
+    /// An ID3 tag may precede any kind of audio stream.
     fn detect_container(
         &self,
         head: &[u8],
@@ -82,9 +82,11 @@ impl Extractor for Audio {
 
     fn detect_signature(&self, head: &[u8], _: Option<&'static str>) -> Option<&'static str> {
         match FileType::from_buffer(head)? {
-            // A frame has only eleven bits of signature, which UTF-16 text begins with too.
+            // An MPEG frame's signature is only eleven bits, which the UTF-16LE byte order mark
+            // matches.
             FileType::Mpeg if head.starts_with(b"\xFF\xFE") => None,
-            // Only the tracks tell audio from video.
+            // The video extractor decides this one, because only the tracks show whether there is
+            // video.
             FileType::Mp4 => None,
             _ if !head.contains(&0) && head.is_ascii() => None,
             kind => media_type(kind),
@@ -100,7 +102,7 @@ impl Extractor for Audio {
                 "of Ogg only Vorbis, Opus and Speex are read, and of WAV not RF64".into(),
             ));
         }
-        // A lenient reading passes over damage in silence, so it is only the second try.
+        // Relaxed parsing hides errors, so it is tried only after stricter parsing fails.
         let attempts = [
             (ParsingMode::BestAttempt, true),
             (ParsingMode::Relaxed, true),
@@ -117,7 +119,7 @@ impl Extractor for Audio {
             seconds: stream.duration().as_secs_f64(),
             ..MediaInfo::default()
         };
-        // ID3v1 cuts its texts at 30 bytes, so it only fills gaps.
+        // ID3v1 truncates values to 30 bytes, so it is used only for fields that are still missing.
         let mut blocks = Vec::from_iter(file.tags());
         blocks.sort_by_key(|block| {
             (
@@ -130,7 +132,7 @@ impl Extractor for Audio {
                 if media_info.has(tag) {
                     continue;
                 }
-                // Players keep data of their own in comments that have a description.
+                // Media players store private data in comments that have a description.
                 let items = block
                     .get_items(key)
                     .filter(|item| key != ItemKey::Comment || item.description().is_empty());

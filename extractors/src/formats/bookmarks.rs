@@ -65,7 +65,7 @@ fn describe_opml(root: &Element, file: &mut Node<'_, '_>) {
     }
 }
 
-/// Tells whether there was a feed among them.
+/// Adds the outlines under `parent`, and returns whether any of them links to a feed.
 fn add_outlines(parent: &Element, node: &mut Node<'_, '_>) -> bool {
     let mut has_feed = false;
     for (position, outline) in (1..).zip(parent.children_named("outline")) {

@@ -73,7 +73,7 @@ fn root_file(package: &mut Package<'_, '_>) -> Result<String> {
         .ok_or_else(|| Error::damaged("the book", "it names no package document"))
 }
 
-/// Writers differ on whether a path is percent-encoded.
+/// Resolves a path to a zip member's name. Some writers percent-encode paths and others do not.
 fn member(package: &Package<'_, '_>, path: &str) -> String {
     match package.has(path) {
         true => path.to_owned(),
@@ -81,7 +81,7 @@ fn member(package: &Package<'_, '_>, path: &str) -> String {
     }
 }
 
-/// The chapters, in the order of the spine.
+/// Reads the text of the chapters, in the order of the spine.
 fn read_body(input: &mut Input<'_>, writer: &mut BodyWriter<'_>) -> Result<()> {
     let mut package = Package::open(input, writer.limits)?;
     let path = root_file(&mut package)?;

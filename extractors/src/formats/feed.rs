@@ -17,7 +17,7 @@ use crate::{Limits, text, value};
 const RSS: &str = "application/rss+xml";
 const ATOM: &str = "application/atom+xml";
 
-/// Extensions whose elements mean what the feed's own of that name do.
+/// Elements in these namespaces mean the same as the feed's own elements of the same name.
 const EXTENSION_NAMESPACES: &[&str] = &[
     dc::NAMESPACE,
     dcterms::NAMESPACE,
@@ -209,7 +209,7 @@ impl<'a> Entry<'a> {
             .find_map(|field| Some(value::clean(&field.text)).filter(|text| !text.is_empty()))
     }
 
-    /// RSS does not say whether a text is HTML.
+    /// Returns a field as plain text. RSS does not declare whether a field is HTML.
     fn plain_text(&self, names: &'a [&'a str]) -> Option<String> {
         let read = |field: &Element| match field.attribute("type") {
             None => text::strip_html(&field.text_content()),

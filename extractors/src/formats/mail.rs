@@ -80,7 +80,7 @@ impl Extractor for Mail {
         while let Some(message) = messages.next().filter(|_| !facts.is_closed()) {
             position += 1;
             let (message, mut file) = (message?, facts.file());
-            // Programs save a single message with the mailbox's separator still on it.
+            // Some programs save a single message with its mbox separator line.
             let described = if position == 1 && messages.peek().is_none() {
                 describe(message.contents(), &mut file)
             } else {
@@ -95,7 +95,7 @@ impl Extractor for Mail {
     }
 }
 
-/// The content as a mail program wrote it, and whether it is a mailbox.
+/// Undoes a byte order mark or CR line ends, and returns the content and whether it is an mbox.
 fn open<'a>(input: &'a mut Input<'_>) -> Result<(Box<dyn BufRead + 'a>, bool)> {
     let head = input.fill_buf()?;
     let start = text::head_as_text(head);
@@ -111,7 +111,7 @@ fn open<'a>(input: &'a mut Input<'_>) -> Result<(Box<dyn BufRead + 'a>, bool)> {
     Ok((Box::new(input), is_mailbox))
 }
 
-/// Attachments are left out.
+/// Reads the text of the messages, without their attachments.
 fn read_body(input: &mut Input<'_>, writer: &mut BodyWriter<'_>) -> Result<()> {
     let mut push = |bytes: &[u8]| {
         if let Some(message) = MessageParser::new().parse(bytes.trim_ascii_start()) {

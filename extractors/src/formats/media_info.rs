@@ -15,14 +15,14 @@ pub(super) enum Tag {
     AlbumArtist,
     Date,
     Keywords,
-    /// In the form of ISO 6709: `+51.5-000.12+011.0/`.
+    /// A position in ISO 6709 notation, such as `+51.5-000.12+011.0/`.
     Position,
     Track,
 }
 
 #[derive(Default)]
 pub(super) struct MediaInfo {
-    /// The most trusted come first.
+    /// The tags, with those from the most reliable source first.
     pub tags: Vec<(Tag, String)>,
     pub seconds: f64,
     /// Width and height as stored, before any rotation.

@@ -1,4 +1,4 @@
-//! One module a format, and the registry that orders them.
+//! There is one module for each format, and a registry that orders them.
 
 mod archive;
 mod audio;
@@ -54,8 +54,8 @@ const REGISTRY: &[&dyn Extractor] = &[
 pub(crate) trait Extractor {
     fn descriptor(&self) -> Descriptor;
 
-    /// The media type, if a file that begins with `head` is certainly of this format. `named` is
-    /// the type that its extension suggests, or else the declared one.
+    /// Returns the media type if `head` has this format's signature. `named` is the type that the
+    /// extension suggests, or else the declared one.
     fn detect_signature(&self, _head: &[u8], _named: Option<&'static str>) -> Option<&'static str> {
         None
     }
@@ -70,7 +70,7 @@ pub(crate) trait Extractor {
         None
     }
 
-    /// The media type that a text looks like. It counts only where nothing better is claimed.
+    /// Guesses the media type of a text. The guess is used only if no better type is declared.
     fn guess_from_text(&self, _start: &str) -> Option<&'static str> {
         None
     }
@@ -78,7 +78,7 @@ pub(crate) trait Extractor {
     /// Describes one file. Facts that were added before an error are kept.
     fn extract(&self, input: &mut Input<'_>, limits: &Limits, facts: &mut Facts<'_>) -> Result<()>;
 
-    /// What reads the running text, if the format has any.
+    /// Returns the function that reads the full text, if the format has any.
     fn body_reader(&self) -> Option<BodyReader> {
         None
     }
@@ -86,7 +86,8 @@ pub(crate) trait Extractor {
 
 pub(crate) struct Descriptor {
     pub name: &'static str,
-    /// Raise it whenever a file could give other triples: that marks cached output as stale.
+    /// Increase this whenever a file could give different triples. That marks cached output as
+    /// stale.
     version: u32,
     media_types: &'static [&'static str],
 }
@@ -123,7 +124,7 @@ pub(crate) fn guess_from_text(start: &str) -> Option<&'static str> {
         .find_map(|extractor| extractor.guess_from_text(start))
 }
 
-/// The registry's own copy of a media type that an extractor reads.
+/// Returns the media type as a static string, if an extractor supports it.
 pub(crate) fn known_type(media_type: &str) -> Option<&'static str> {
     let mut known = REGISTRY
         .iter()
@@ -138,7 +139,7 @@ pub(crate) fn for_media_type(media_type: &str) -> Option<&'static dyn Extractor>
         .find(|extractor| extractor.descriptor().media_types.contains(&media_type))
 }
 
-/// Text with no extractor of its own, such as source code or a table, is read as it stands.
+/// Text that has no extractor, such as source code or CSV, is read as plain text.
 pub(crate) fn body_reader(media_type: &str) -> Option<BodyReader> {
     let is_text = media_type.starts_with("text/")
         || [

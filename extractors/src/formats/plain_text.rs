@@ -1,4 +1,4 @@
-//! Plain text and Markdown: how long they are, and their front matter in YAML or TOML.
+//! Counts the words of plain text and Markdown, and reads YAML or TOML front matter.
 
 use std::io::{Read, Seek};
 
@@ -71,7 +71,7 @@ impl Extractor for PlainText {
     }
 }
 
-/// Words, and characters other than line ends.
+/// Counts the words, and the characters other than line breaks.
 fn count(mut utf8: impl Read) -> Result<(u64, u64)> {
     let (mut words, mut characters, mut after_space) = (0, 0, true);
     let mut buffer = Vec::new();
@@ -116,7 +116,7 @@ fn describe_markdown(start: &str, facts: &mut Facts<'_>) {
     }
 }
 
-/// The fence, what it encloses, and the rest.
+/// Splits a text into its fence (`---` or `+++`), its front matter and its body.
 fn front_matter(text: &str) -> Option<(&str, &str, &str)> {
     let (fence, rest) = text.trim_start().split_once('\n')?;
     let fence = Some(fence.trim_end()).filter(|fence| matches!(*fence, "---" | "+++"))?;
@@ -174,7 +174,7 @@ fn read_yaml(matter: &str, fields: &mut Fields) -> Result<()> {
             Event::Scalar(text, style, ..) => {
                 let is_string = style != TScalarStyle::Plain;
                 let is_null = !is_string && matches!(text.as_str(), "" | "~" | "null");
-                // Of a structure, such as an author with an affiliation, only the name is kept.
+                // A nested mapping, such as an author with an affiliation, keeps only its `name`.
                 let is_wanted = open.iter().flatten().count() == 1 || inner_key == "name";
                 if let Some((_, scalars)) = fields.last_mut().filter(|_| is_wanted && !is_null) {
                     scalars.push((text, is_string));
@@ -241,7 +241,7 @@ fn typed(text: &str) -> Option<Term> {
 
 pub(super) fn read_body(input: &mut Input<'_>, writer: &mut BodyWriter<'_>) -> Result<()> {
     let text = decode_stream(input, None)?;
-    // One byte more shows that there is more.
+    // Read one byte past the limit, so that truncation is noticed.
     let start = read_up_to(text, writer.limits.body_bytes.saturating_add(1))?;
     writer.push(&String::from_utf8_lossy(&start));
     Ok(())

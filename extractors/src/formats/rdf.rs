@@ -27,7 +27,7 @@ const MEDIA_TYPES: &[&str] = &[
     "text/n3",
 ];
 
-/// Stands in for the file's own IRI, so that nothing published depends on where it lies.
+/// This placeholder is the base IRI, so that the output does not depend on the file's location.
 const BASE: &str = "http://base.invalid/";
 const ONTOLOGY_CLASSES: &[&str] = &[
     "http://www.w3.org/2002/07/owl#Ontology",
@@ -88,7 +88,7 @@ impl Extractor for Rdf {
     }
 }
 
-/// The syntax that a text begins in, where its first statement leaves little doubt.
+/// Guesses the RDF syntax of a text from its first statement.
 fn syntax(start: &str) -> Option<RdfFormat> {
     let first = start
         .lines()
@@ -117,7 +117,7 @@ fn syntax(start: &str) -> Option<RdfFormat> {
         .or_else(|| parses(RdfFormat::Turtle, start).then_some(RdfFormat::Turtle))
 }
 
-/// The parser expands entities without bound, so what they would come to is added up first.
+/// The parser expands entities without a limit, so their total size is checked first.
 fn check_entities(document: impl Read, limit: u64) -> Result<()> {
     let mut sizes = HashMap::<String, u64>::new();
     let mut total = 0_u64;
@@ -145,7 +145,8 @@ fn check_entities(document: impl Read, limit: u64) -> Result<()> {
     Ok(())
 }
 
-/// The parser refuses a declared encoding other than UTF-8, which the text by now is.
+/// Removes the XML declaration. The text is now UTF-8, and the parser rejects any other declared
+/// encoding.
 fn without_declaration(document: impl Read) -> Result<impl Read> {
     let mut document = BufReader::new(document);
     let mut first_tag = Vec::new();
@@ -160,7 +161,8 @@ fn without_declaration(document: impl Read) -> Result<impl Read> {
 #[derive(Default)]
 struct Ontology {
     subject: Option<NamedOrBlankNode>,
-    /// Until the ontology is known, about the latest subject: a title may come before the type.
+    /// The ontology's annotations. Until it is found, these are the latest subject's, because a
+    /// title may come before the type.
     annotations: Vec<(NamedOrBlankNode, NamedNodeRef<'static>, Literal)>,
 }
 

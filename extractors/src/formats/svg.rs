@@ -115,7 +115,7 @@ fn describe_work(work: &Element, file: &mut Node<'_, '_>) {
     file.add(dcterms::LICENSE, licences);
 }
 
-/// A value may be wrapped in a list or in an agent.
+/// Returns the text of the leaf elements, as a value may be wrapped in a list or an agent.
 fn leaves(element: &Element) -> Vec<&str> {
     if element.children.is_empty() {
         vec![&element.text]

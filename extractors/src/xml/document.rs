@@ -1,4 +1,4 @@
-//! Whole XML files, which templates and editors often leave less than well-formed.
+//! Parses whole XML files, and tolerates the errors that templates and editors often leave.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -50,7 +50,7 @@ impl Element {
         facts.warn(error);
         let mut tree = open.remove(open.len() - 1);
         if tree.children.is_empty() {
-            tree.text.clear(); // Half a value is a wrong value.
+            tree.text.clear(); // The text may be truncated, so it cannot be trusted.
         }
         while let Some(mut parent) = open.pop() {
             parent.children.push(tree);

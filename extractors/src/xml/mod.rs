@@ -24,15 +24,15 @@ pub(crate) struct Element {
     pub attributes: Vec<OwnedAttribute>,
     pub children: Vec<Element>,
     pub text: String,
-    /// How much of its parent's text comes before it.
+    /// The position of this element in its parent's `text`.
     offset: usize,
 }
 
 impl Element {
     /// Reads the first element of that local name, and nothing after it.
     ///
-    /// Gives up with `None` at the end, or at an element named `give_up_at`. `limit` bounds the
-    /// text that the document expands to.
+    /// Returns `None` at the end of the document, or at an element named `stop_at`. `limit` is the
+    /// maximum size of the text after entity expansion.
     pub fn find(
         document: impl Read,
         wanted: &str,
@@ -143,7 +143,7 @@ impl Element {
         self.texts(name).next()
     }
 
-    /// Its text with that of all its descendants, in the order written.
+    /// Returns the text of the element and all its descendants, in document order.
     pub fn text_content(&self) -> String {
         let mut text = String::new();
         let mut done = 0;
@@ -177,7 +177,7 @@ pub(crate) fn decode_file<'i>(
 }
 
 fn convert_error(error: &::xml::reader::Error, limit: u64) -> Error {
-    // The parser tells its limits from other faults only in words.
+    // The parser's limit errors can be told from its other errors only by their message.
     let message = error.to_string();
     if message.contains("larger/more complex than allowed") || message.contains("Entity too big") {
         Error::EntityLimit(limit)

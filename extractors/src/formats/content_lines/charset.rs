@@ -42,7 +42,7 @@ pub(super) fn decode(bytes: Vec<u8>, facts: &mut Facts<'_>) -> String {
     text
 }
 
-/// Gives each line with the `CHARSET` of the property that it begins or continues.
+/// Yields each line with the `CHARSET` of the property that it begins or continues.
 fn labelled_lines(bytes: &[u8]) -> impl Iterator<Item = (&[u8], Option<&'static str>)> {
     let mut label = None;
     bytes
@@ -66,7 +66,8 @@ pub(super) fn stated_charset(line: &[u8]) -> Option<&'static str> {
     encoding::embedded_label(str::from_utf8(label).ok()?)
 }
 
-/// Lines are folded after 75 bytes, even inside a character. Moves such a fold past it.
+/// Moves a fold that splits a multi-byte character to after it. Writers fold at 75 bytes
+/// regardless.
 fn join_split_characters(bytes: &[u8]) -> Vec<u8> {
     let mut repaired = Vec::with_capacity(bytes.len());
     for line in bytes.split_inclusive(|byte| *byte == b'\n') {

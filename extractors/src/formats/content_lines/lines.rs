@@ -1,4 +1,4 @@
-//! Puts each property on one line, in the form that the current standards give it.
+//! Unfolds each property to one line, and rewrites old syntax to that of the current standards.
 
 use std::iter;
 
@@ -56,13 +56,14 @@ fn is_among(parameter: &str, spellings: &[&str]) -> bool {
         .any(|spelling| spelling.eq_ignore_ascii_case(parameter))
 }
 
-/// `calcard` misses the short spelling, knows no East Asian charset, and assumes Latin-1.
+/// This is not left to `calcard`, which misses a bare `QUOTED-PRINTABLE` parameter, supports no
+/// East Asian charset, and assumes Latin-1.
 fn decode_quoted_printable(line: &str) -> Option<String> {
     let (header, value) = line.split_once(':')?;
     if !has_parameter(header, QUOTED_PRINTABLE) || !value.is_ascii() {
         return None;
     }
-    // An encoded semicolon separates no fields.
+    // An encoded semicolon is text, not a field separator.
     let bytes = quoted_printable::decode(value.replace("=3B", r"\;"), ParseMode::Robust).ok()?;
     let value = encoding::decode(&bytes, stated_charset(header.as_bytes()))
         .text
@@ -80,7 +81,7 @@ fn escape_stray_backslashes(line: &str) -> String {
     let mut escaped = String::with_capacity(line.len());
     let mut rest = line;
     while let Some((before, after)) = rest.split_once('\\') {
-        // The standards' escapes, and those that Apple and Google add.
+        // These are the standard escapes, and those that Apple and Google add.
         let is_escape =
             after.starts_with(['\\', ';', ',', 'n', 'N', ':', '"']) || after.starts_with(r"r\n");
         let (escapee, after) = after.split_at(usize::from(is_escape));

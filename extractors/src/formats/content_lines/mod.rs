@@ -1,7 +1,7 @@
 //! What iCalendar and vCard share: `NAME;PARAMETER=x:value` lines between `BEGIN` and `END`.
 //!
-//! `calcard` parses the lines. It is handed one block at a time, so that a missing `END` costs
-//! nothing else and a large file is never one large tree.
+//! `calcard` parses the lines. It gets one block at a time, so that a missing `END` affects no
+//! other block and a large file never becomes one large tree.
 
 mod charset;
 mod lines;
@@ -51,7 +51,7 @@ impl Blocks {
                     .find(|known| known.eq_ignore_ascii_case(name))
             };
             if let Some(name) = delimits("BEGIN") {
-                // The one nesting among these blocks: vCard 2.1 embeds an agent's card.
+                // These blocks nest in only one case: vCard 2.1 embeds a card after `AGENT`.
                 if !follows_agent {
                     blocks.warn_if_open(open.pop(), facts);
                 }
@@ -96,10 +96,10 @@ pub(super) fn value_of<'a>(line: &'a str, name: &str) -> Option<&'a str> {
         .then(|| value.trim())
 }
 
-/// Tells a property from, say, a line of a note that has lost its indent.
+/// Checks that a line is a property and not, say, a continuation line that has lost its indent.
 fn is_property(line: &str) -> bool {
     let name = name_of(line.trim_start_matches('\u{FEFF}'));
-    // Vendors' own names keep to no rule.
+    // Vendors' `X-` names may contain any character.
     let is_name = name.starts_with("X-")
         || name
             .chars()
@@ -113,7 +113,7 @@ pub(super) fn name_of(line: &str) -> &str {
     grouped.rsplit('.').next().unwrap_or_default().trim()
 }
 
-/// `None` unless the date is whole and possible.
+/// Returns `None` unless the date is complete and valid.
 pub(super) fn date_value(parsed: &PartialDateTime) -> Option<DateValue> {
     let field = |field: Option<u8>| i8::try_from(field.unwrap_or(0)).ok();
     let year = i16::try_from(parsed.year?).ok().filter(|year| *year > 0)?;

@@ -1,4 +1,4 @@
-//! The text that a page shows.
+//! Extracts the visible text of a page.
 
 use ego_tree::iter::Edge;
 use oxrdf::NamedNodeRef;
@@ -23,7 +23,7 @@ pub(crate) fn push_page(bytes: &[u8], writer: &mut BodyWriter<'_>) -> Result<()>
     } else {
         HTML
     };
-    // What is wrong with the page is told with its metadata.
+    // Warnings are discarded here, because metadata extraction already reports them.
     let (no_iri, discard) = (
         NamedNodeRef::new_unchecked(""),
         &mut |_: oxrdf::TripleRef<'_>| Ok(()),

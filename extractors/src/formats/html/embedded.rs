@@ -1,4 +1,4 @@
-//! Gathers the triples that a page embeds, and publishes those that it may state.
+//! Collects the triples embedded in a page, and publishes those that are permitted.
 
 use oxrdf::vocab::{rdf, xsd};
 use oxrdf::{Literal, NamedNode, NamedNodeRef, NamedOrBlankNode, Term, Triple};
@@ -12,7 +12,7 @@ use crate::facts::Facts;
 use crate::vocab::{dc, dcterms, schema};
 use crate::{json_ld_contexts, value};
 
-/// Triples, each counted against the page's allowance.
+/// Buffers triples, and charges each to the page's budget.
 pub(super) struct TripleBuffer<'p> {
     page: &'p Page<'p>,
     pub triples: Vec<Triple>,
@@ -64,7 +64,7 @@ fn publish(triple: Triple, file: &NamedNode, facts: &mut Facts<'_>) {
         Term::Literal(text) => normalise_literal(&text, &predicate).into(),
         blank => blank,
     };
-    // RDFa's `dc:` prefix means the Terms, but other formats give these as the Elements.
+    // RDFa's `dc:` prefix means DC Terms. Other extractors use DC Elements, so add those as well.
     if is_about_file
         && let Term::Literal(text) = &object
         && let Some(name) = predicate.as_str().strip_prefix(dcterms::NAMESPACE)
@@ -81,7 +81,7 @@ fn publish(triple: Triple, file: &NamedNode, facts: &mut Facts<'_>) {
     facts.insert(Triple::new(triple.subject, predicate, object).as_ref());
 }
 
-/// Pages spell schema.org in several ways, and a query should need only one.
+/// Normalises the spellings of the schema.org namespace, so that a query needs only one.
 fn normalise_schema_iri(iri: NamedNode) -> NamedNode {
     [
         "https://schema.org/",
@@ -111,14 +111,14 @@ fn normalise_literal(literal: &Literal, predicate: &NamedNode) -> Literal {
         .as_str()
         .starts_with(OPEN_GRAPH.trim_end_matches('#'));
     match literal.language() {
-        // The page's language would also land on Open Graph's addresses and codes.
+        // Open Graph values include URLs and codes, which should not inherit the page's language.
         _ if is_untyped && is_open_graph => collapse_whitespace(&text).into(),
         Some(language) => plain(text, Some(language)),
         None => Literal::new_typed_literal(text, literal.datatype()),
     }
 }
 
-/// Text as it is written, with its language if that is a valid tag.
+/// Builds a literal from unchanged text, with its language if that is a valid tag.
 pub(super) fn plain(text: String, language: Option<&str>) -> Literal {
     match language.and_then(value::language_tag) {
         Some(tag) => Literal::new_language_tagged_literal_unchecked(text, tag),

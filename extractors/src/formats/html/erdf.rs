@@ -35,7 +35,7 @@ struct Reader<'p> {
 }
 
 impl Reader<'_> {
-    /// `subject` is the nearest element above that has an id, or else the page.
+    /// `subject` is the nearest ancestor that has an id, or else the page.
     fn element(&mut self, element: ElementRef<'_>, subject: &NamedOrBlankNode) {
         if !self.page.visit(element) {
             return;

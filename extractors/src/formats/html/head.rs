@@ -1,4 +1,4 @@
-//! What a page says of itself: its title, `<meta>` fields, Dublin Core, Open Graph and links.
+//! Reads a page's own metadata: its title, `<meta>` fields, Dublin Core, Open Graph and links.
 
 use std::collections::HashMap;
 
@@ -14,7 +14,7 @@ use crate::vocab::{dc, dcterms, schema, sioc, valise};
 
 pub(super) const OPEN_GRAPH: &str = "http://ogp.me/ns#";
 
-/// Each term with the fields that give it. Of the groups, the first that the page has is used.
+/// Maps each term to groups of `<meta>` names. The first group that the page has is used.
 const TEXTS: &[(NamedNodeRef<'_>, &[&str])] = &[
     (
         dc::CREATOR,
@@ -43,7 +43,7 @@ const TEXTS: &[(NamedNodeRef<'_>, &[&str])] = &[
     (valise::GENERATOR, &["generator"]),
 ];
 
-/// Each term with the fields that give it, best first. A page has one of each date.
+/// Maps each date term to `<meta>` names. Only the first that the page has is used.
 const DATES: &[(NamedNodeRef<'_>, &str)] = &[
     (
         schema::DATE_CREATED,
@@ -59,7 +59,7 @@ const DATES: &[(NamedNodeRef<'_>, &str)] = &[
     ),
 ];
 
-/// The rest of Dublin Core, less what the server states.
+/// The remaining Dublin Core names, except those that the server sets itself.
 const OTHER_ELEMENTS: &[&str] = &["relation", "source", "type"];
 const OTHER_TERMS: &str = "abstract accessRights alternative audience available \
     bibliographicCitation conformsTo dateAccepted dateCopyrighted dateSubmitted educationLevel \
@@ -196,7 +196,7 @@ fn field_name(written: &str, schemas: &Schemas) -> String {
     }
 }
 
-/// The term for a Dublin Core field that has no place among those that all formats share.
+/// Returns the term for a Dublin Core field that [`TEXTS`] and [`DATES`] do not cover.
 fn dublin_core_term(field: &str) -> Option<NamedNode> {
     let name = field.strip_prefix("dc.")?.rsplit('.').next()?;
     let (namespace, name) = match OTHER_TERMS
@@ -213,13 +213,13 @@ fn dublin_core_term(field: &str) -> Option<NamedNode> {
 }
 
 fn title(page: &Page<'_>) -> Option<String> {
-    // A drawing in the page has titles of its own.
+    // Inline SVG has its own `<title>` elements, which are skipped.
     let titles = page
         .all("title")
         .filter(|title| title.value().name.ns == page.root.value().name.ns);
     let mut texts = titles.map(|title| {
         let text = page.text(title).replace("<![CDATA[", "").replace("]]>", "");
-        // One that is never closed holds the rest of the page.
+        // An unclosed `<title>` contains the rest of the page.
         let lower = text.to_ascii_lowercase();
         let end = lower.find("</head>").and_then(|_| text.find('<'));
         collapse_whitespace(&text[..end.unwrap_or(text.len())])
@@ -304,7 +304,7 @@ fn describe_links(page: &Page<'_>, schemas: &Schemas, file: &mut Node<'_, '_>) {
     }
 }
 
-/// Whether RDFa makes the link one about a picture or some other thing in the page.
+/// Whether an RDFa `about` gives the link a subject other than the page.
 fn has_own_subject(link: ElementRef<'_>) -> bool {
     std::iter::successors(Some(link), |element| ElementRef::wrap(element.parent()?))
         .find_map(|element| element.get("about"))

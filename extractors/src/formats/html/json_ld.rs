@@ -10,11 +10,11 @@ use super::page::{ElementExt, Page};
 use crate::facts::Facts;
 use crate::{json_ld_contexts, value};
 
-/// The parser recurses, and unoptimised takes 60 KiB of stack a level.
+/// The parser is recursive, and a debug build uses 60 KiB of stack for each level.
 const MAX_DEPTH: usize = 24;
 /// Each context that a block names is parsed anew, which costs about this many bytes.
 const CONTEXT_COST: usize = 2000;
-/// What pages wrap a script in, to hide it from XML parsers and old browsers.
+/// Pages wrap scripts in these to hide them from XML parsers and old browsers.
 const WRAPPERS: &[&str] = &["/*", "*/", "//", "<![CDATA[", "]]>", "<!--", "-->", ";"];
 
 pub(super) fn describe(page: &Page<'_>, facts: &mut Facts<'_>) {
@@ -45,7 +45,7 @@ fn read(block: &str, page: &Page<'_>, statements: &mut TripleBuffer<'_>) -> Resu
     let format = RdfFormat::JsonLd {
         profile: JsonLdProfileSet::empty(),
     };
-    // A strict parser drops a link with a space in it, and says nothing. Terms are checked below.
+    // In strict mode the parser silently drops an IRI that has a space. Terms are validated below.
     let quads = RdfParser::from_format(format)
         .lenient()
         .with_base_iri(page.base().as_str())
@@ -63,7 +63,7 @@ fn read(block: &str, page: &Page<'_>, statements: &mut TripleBuffer<'_>) -> Resu
             object,
             ..
         } = quad.map_err(|error| error.to_string())?;
-        // A key that the context does not define is no property.
+        // A key that the context does not define is not a property.
         if let Some(predicate) = value::iri(predicate.as_str()) {
             let subject = names.subject(subject);
             statements.add(&subject, predicate.as_ref(), names.object(object));
@@ -126,8 +126,8 @@ fn strip_wrappers(script: &str) -> &str {
     block
 }
 
-/// Mends what templates leave: line breaks in strings, and a comma after the last item. Also bounds
-/// the nesting.
+/// Fixes two errors that templates often make: line breaks in strings, and trailing commas. Fails
+/// if the JSON is nested too deeply.
 fn repair_json(block: &str) -> Result<String, String> {
     let mut json = String::with_capacity(block.len());
     let (mut depth, mut in_string, mut is_escaped) = (0_usize, false, false);

@@ -1,4 +1,4 @@
-//! Where a page leads.
+//! Extracts the links of a page.
 
 use oxrdf::{NamedNode, NamedNodeRef};
 
@@ -10,9 +10,9 @@ use crate::facts::Facts;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Link {
-    /// Resolved against the page's base.
+    /// The URL, resolved against the page's base.
     pub target: NamedNode,
-    /// Whether a reader can follow it: it is an anchor, an area or a frame, and no `<link>`.
+    /// Whether the link comes from an `<a>`, an `<area>` or a frame, rather than from a `<link>`.
     pub is_navigable: bool,
     /// The `rel` attribute, or empty.
     pub relations: String,
@@ -26,7 +26,7 @@ pub(crate) fn page_links(
     media_type: &str,
     charset: Option<&str>,
 ) -> Vec<Link> {
-    // What is wrong with the page is told with its metadata.
+    // Warnings are discarded here, because metadata extraction already reports them.
     let discard = &mut |_: oxrdf::TripleRef<'_>| Ok(());
     let mut facts = Facts::new(iri, media_type, 0, discard).with_declared_charset(charset);
     let Ok(document) = parse::document(bytes, &mut facts) else {

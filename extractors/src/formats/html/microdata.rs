@@ -20,7 +20,7 @@ pub(super) fn describe(page: &Page<'_>, facts: &mut Facts<'_>) {
         subjects: HashMap::new(),
         pending: VecDeque::new(),
     };
-    // An item that is a property waits for its owner, whose vocabulary it may need.
+    // Top-level items are read first, because a nested item may inherit its owner's vocabulary.
     let items = page.elements().filter(|element| element.has("itemscope"));
     let (owned, free): (Vec<_>, Vec<_>) = items.partition(|item| item.has("itemprop"));
     for item in free.into_iter().chain(owned) {
@@ -36,12 +36,12 @@ struct Reader<'p> {
     page: &'p Page<'p>,
     statements: TripleBuffer<'p>,
     subjects: HashMap<NodeId, NamedOrBlankNode>,
-    /// Items that are named and not yet read, each with the vocabulary that it inherits.
+    /// Items that have a subject but have not been read yet, each with its inherited vocabulary.
     pending: VecDeque<(ElementRef<'p>, NamedOrBlankNode, Option<&'p str>)>,
 }
 
 impl<'p> Reader<'p> {
-    /// Names an item, and has it read once however often it is referred to.
+    /// Returns an item's subject, and queues the item the first time that it is seen.
     fn subject(&mut self, item: ElementRef<'p>, vocabulary: Option<&'p str>) -> NamedOrBlankNode {
         let subject = self.subjects.entry(item.id()).or_insert_with(|| {
             let subject: NamedOrBlankNode = match self.page.link(item, "itemid") {

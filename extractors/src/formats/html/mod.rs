@@ -1,4 +1,4 @@
-//! HTML and XHTML: what a page says of itself, and the data embedded in it.
+//! Extracts the metadata of HTML and XHTML pages, and the structured data embedded in them.
 
 mod body;
 mod embedded;

@@ -8,16 +8,16 @@ use oxiri::Iri;
 use oxrdf::{BlankNode, NamedNode, NamedNodeRef};
 use scraper::{ElementRef, Html, Node};
 
-/// A reader may go through this many times the size of the page, and the floor besides.
+/// Each reader may process this many times the size of the page, plus [`BUDGET_FLOOR`] bytes.
 const BUDGET_RATIO: usize = 32;
 const BUDGET_FLOOR: usize = 4 << 20;
-/// What looking at a node costs, in bytes, beyond its content.
+/// The bytes charged for visiting a node, in addition to its content.
 pub(super) const NODE_COST: usize = 8;
 
 pub(super) struct Page<'d> {
     pub root: ElementRef<'d>,
-    /// References and nested properties let a small page repeat itself without end, so the bytes
-    /// that each reader goes through are counted against this.
+    /// The bytes that each reader may process. References and nested properties would otherwise let
+    /// a small page expand without limit.
     pub budget: usize,
     spent: Cell<usize>,
     base: Iri<String>,
@@ -53,7 +53,7 @@ impl<'d> Page<'d> {
         NamedNode::new_unchecked(self.base.as_str())
     }
 
-    /// A link as an absolute IRI, with the characters escaped that browsers let pass.
+    /// Resolves a link to an absolute IRI, and escapes the invalid characters that browsers accept.
     pub fn resolve(&self, link: &str) -> Option<NamedNode> {
         if !self.charge(link.len() + self.base.len()) {
             return None;
@@ -91,13 +91,13 @@ impl<'d> Page<'d> {
             .collect()
     }
 
-    /// Numbered in the order of asking, so the same page always gets the same labels.
+    /// Creates a blank node. Labels are sequential, so the same page always gets the same ones.
     pub fn blank_node(&self) -> BlankNode {
         self.blank_nodes.set(self.blank_nodes.get() + 1);
         BlankNode::new_unchecked(format!("n{}", self.blank_nodes.get()))
     }
 
-    /// Counts bytes against the allowance, and tells whether they were within it.
+    /// Charges bytes to the budget, and returns whether it still holds.
     pub fn charge(&self, bytes: usize) -> bool {
         self.spent.set(self.spent.get().saturating_add(bytes));
         !self.is_over_budget()
@@ -118,14 +118,14 @@ impl<'d> Page<'d> {
     }
 }
 
-/// Short ways to read an element.
+/// Convenience methods for reading an element.
 pub(super) trait ElementExt<'d>: Copy {
     fn tag(self) -> &'d str;
 
     /// An attribute's value. Unlike `ElementRef::attr`, this does not intern the name.
     fn get(self, attribute: &str) -> Option<&'d str>;
 
-    /// The language that it states or inherits.
+    /// The element's own or inherited language.
     fn language(self) -> Option<&'d str>;
 
     fn has(self, attribute: &str) -> bool {
@@ -165,7 +165,7 @@ impl<'d> ElementExt<'d> for ElementRef<'d> {
     }
 }
 
-/// The text as a browser shows it, on one line. A no-break space is layout, so it is a space.
+/// Collapses white space, including no-break spaces, to single spaces and trims the ends.
 pub(super) fn collapse_whitespace(text: &str) -> String {
     let words = text.split(|character: char| {
         character.is_ascii_whitespace() || matches!(character, '\u{A0}' | '\u{202F}')

@@ -1,4 +1,4 @@
-//! Bytes to a tree, as a browser builds it, but of bounded depth and size.
+//! Parses HTML as a browser does, but limits the depth and size of the tree.
 
 use std::cell::Cell;
 use std::mem;
@@ -18,16 +18,16 @@ use crate::error::{Error, Result};
 use crate::facts::Facts;
 use crate::{encoding, xml};
 
-/// The readers recurse, and the parser's time grows with the square of the depth.
+/// Depth is limited because the readers are recursive and parsing time is quadratic in it.
 pub(super) const MAX_DEPTH: usize = 256;
-/// What the tree may hold beyond one node for each byte.
+/// The tree may have one node for each byte of the page, plus this many.
 const SPARE_NODES: usize = 1000;
 
 const VOID_ELEMENTS: &[&str] = &[
     "area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "param", "source",
     "track", "wbr",
 ];
-/// Elements that hold only text. Left open, one swallows the rest of the page.
+/// These elements contain only text. An unclosed one takes in the rest of the page.
 const RAW_TEXT_ELEMENTS: &[&str] = &["iframe", "script", "style", "textarea", "title"];
 
 pub(crate) fn document(bytes: &[u8], facts: &mut Facts<'_>) -> Result<Html> {
@@ -74,7 +74,7 @@ fn meta_charset(tree: &Html) -> Option<&'static str> {
     encoding::embedded_label(&label?)
 }
 
-/// The tree, and what was wrong with the text.
+/// Parses the text, and returns the tree with any warnings.
 fn build(text: &str, is_xhtml: bool) -> (Html, Vec<String>) {
     let options = TreeBuilderOpts {
         scripting_enabled: false,
@@ -107,8 +107,8 @@ fn build(text: &str, is_xhtml: bool) -> (Html, Vec<String>) {
     (tree, damage)
 }
 
-/// Removes templates, which are no part of the page, and whatever lies too deep. Tells whether
-/// anything did.
+/// Removes `<template>` elements and nodes beyond the depth limit. Returns whether the limit was
+/// exceeded.
 fn prune(document: &mut Html) -> bool {
     let (mut unwanted, mut depth, mut is_too_deep) = (Vec::new(), 0, false);
     for edge in document.tree.root().traverse() {
@@ -131,7 +131,7 @@ fn prune(document: &mut Html) -> bool {
     is_too_deep
 }
 
-/// Stands between the tokenizer and the tree builder, to apply the limits and XML's empty tags.
+/// Wraps the tree builder to enforce the limits and to support XML's self-closing tags.
 struct LimitingSink {
     builder: TreeBuilder<NodeId, HtmlTreeSink>,
     is_xml: bool,
@@ -141,7 +141,8 @@ struct LimitingSink {
 }
 
 impl LimitingSink {
-    /// Unclosed formatting tags are copied into every later paragraph.
+    /// The parser copies unclosed formatting tags into every later paragraph, so a tree can outgrow
+    /// its page.
     fn is_full(&self) -> bool {
         self.builder.sink.0.borrow().tree.values().len() > self.max_nodes
     }

@@ -1,4 +1,4 @@
-//! Keeps a page from saying what only the server may say of its files and folders.
+//! Stops a page from forging the triples that the server publishes about files and folders.
 
 use oxrdf::vocab::{rdf, rdfs};
 use oxrdf::{NamedNode, NamedNodeRef, TermRef, Triple};
@@ -10,11 +10,11 @@ const RESERVED_PROPERTIES: &str =
     "container_of has_container has_creator has_owner has_parent link parent_of topic";
 const RESERVED_INVERSE_PROPERTIES: &str = "container_of creator_of owner_of parent_of topic_of";
 
-/// Every address on a drive holds this. The file's IRI alone would not do: it may be a stand-in,
-/// while the page spells out its real address.
+/// Every URL on a drive contains this. Comparing with the file's IRI is not enough, because that
+/// may be a placeholder while the page uses the real URL.
 const DRIVE_ROOT: &str = "/DAV/";
 
-/// The triple as it may be published in the graph of `file`, if at all.
+/// Returns the triple to publish in the graph of `file`, or `None` if it is not permitted.
 pub(super) fn permitted(mut triple: Triple, file: &NamedNode) -> Option<Triple> {
     let predicate = triple.predicate.as_ref();
     let is_inverse = is_among(predicate, sioc::NAMESPACE, RESERVED_INVERSE_PROPERTIES)
@@ -26,7 +26,7 @@ pub(super) fn permitted(mut triple: Triple, file: &NamedNode) -> Option<Triple> 
         return Some(triple);
     }
     match predicate {
-        // On the drive these are the times of upload, and a page means those of its content.
+        // The server uses these two for upload times, but a page means the dates of its content.
         dcterms::CREATED => triple.predicate = schema::DATE_CREATED.into(),
         dcterms::MODIFIED => triple.predicate = schema::DATE_MODIFIED.into(),
         dc::FORMAT | dcterms::EXTENT | schema::SHA256 | rdfs::LABEL => return None,

@@ -67,7 +67,7 @@ pub(super) fn describe(tree: &ICalendar, zones: &mut Zones, file: &mut Node<'_, 
     }
 }
 
-/// An override shares the UID of its series, so it is told apart by the occurrence it replaces.
+/// An override has the UID of its series, so its key includes the occurrence that it replaces.
 fn key(entry: &ICalendarComponent) -> String {
     let uid = text(entry, &Property::Uid).unwrap_or_default().trim();
     let replaced = values(entry, &Property::RecurrenceId).find_map(times::read);
@@ -148,7 +148,7 @@ fn describe_person(
     let mut person = node.child(link, kind, key);
     person.add(ical::CAL_ADDRESS, address.clone());
     for (name, predicate) in PERSON_PARAMETERS {
-        // A comma in a name that is not quoted reads as a list.
+        // The parser splits an unquoted name at its commas.
         let parts: Vec<_> = line
             .parameters(name)
             .filter_map(|parameter| parameter.as_text())

@@ -84,7 +84,7 @@ impl Extractor for Calendar {
     }
 }
 
-/// Each top-level component with those nested in it, which follow it in `components`.
+/// Yields a tree for each top-level component. Nested components follow it in `components`.
 fn parse(text: &str) -> impl Iterator<Item = ICalendar> {
     let mut parser = Parser::new(text);
     let entries =

@@ -52,7 +52,7 @@ pub(super) fn describe(component: &ICalendarComponent, zones: &mut Zones, node: 
         _ => return,
     };
     node.add(ical::DURATION, duration(length));
-    // So that one query finds the end, however the file gives it.
+    // Compute the end from the duration, so that queries can rely on it.
     let (stated, predicate) = match component.component_type {
         Kind::VTodo => (Property::Due, ical::DUE),
         _ => (Property::Dtend, ical::DTEND),
@@ -75,7 +75,8 @@ pub(super) fn read(written: &ICalendarValue) -> Option<DateValue> {
     }
 }
 
-/// Scripts write `093000.000Z`, and `calcard` would stop at the point and lose the zone.
+/// Removes fractions of a second. In `093000.000Z`, `calcard` would stop at the point and lose the
+/// zone.
 pub(super) fn without_fractions(block: &str) -> String {
     let is_time = |line| {
         let name = name_of(line);
@@ -133,7 +134,8 @@ fn describe_line(
     }
 }
 
-/// Days are added on the calendar and hours by the stopwatch, which differ when the clocks change.
+/// Adds days as calendar days and hours as elapsed time. The two differ across a daylight saving
+/// change.
 fn end(start: DateValue, length: &ICalendarDuration, zone: Option<&Zone>) -> Option<DateValue> {
     let (days, seconds) = days_and_seconds(length);
     let sign = if length.neg { -1 } else { 1 };

@@ -18,8 +18,8 @@ use crate::formats::content_lines::{date_value, offset};
 pub(super) struct Zones(HashMap<String, Option<Zone>>);
 
 impl Zones {
-    /// A file's own definition wins, except over an IANA name: definitions are often cut down to
-    /// the rule in force at the time of export.
+    /// Uses the file's own definitions, except for IANA names: exporters often include only the
+    /// rule that is currently in force.
     pub fn new(definitions: impl Iterator<Item = ICalendar>) -> Self {
         let zones = definitions.filter_map(|tree| {
             let (definition, observances) = tree.components.split_first()?;
@@ -50,7 +50,7 @@ fn unquoted(name: &str) -> &str {
     name.trim().trim_matches('"')
 }
 
-/// From the bundled database, so that every machine gives the same answer.
+/// Looks a zone up in the bundled database, so that every machine gives the same answer.
 fn iana(name: &str) -> Option<Zone> {
     TimeZoneDatabase::bundled()
         .get(name)
@@ -65,7 +65,7 @@ pub(super) enum Zone {
 }
 
 impl Zone {
-    /// A time that the clocks skip or repeat takes the offset from before, as RFC 5545 says.
+    /// A time in a daylight saving gap or overlap takes the earlier offset, as RFC 5545 says.
     pub fn offset_at(&self, clock: DateTime) -> Offset {
         match self {
             Self::Iana(zone) => match zone.to_ambiguous_timestamp(clock).offset() {
@@ -91,7 +91,7 @@ impl Zone {
     }
 }
 
-/// A `STANDARD` or `DAYLIGHT` block: an offset, and the local times at which it sets in.
+/// A `STANDARD` or `DAYLIGHT` block: an offset, and the local times at which it takes effect.
 pub(super) struct Observance {
     from: Offset,
     to: Offset,

@@ -1,4 +1,4 @@
-//! What the camera recorded. Each fact gets one value: from Exif, or else from its copy in XMP.
+//! Maps camera settings, dates and position. Each value comes from Exif, or else from XMP.
 
 use ::exif::Tag;
 use oxrdf::{Literal, NamedNodeRef};
@@ -150,7 +150,7 @@ fn nonzero_position(latitude: f64, longitude: f64) -> Option<(f64, f64)> {
     (latitude != 0.0 || longitude != 0.0).then_some((latitude, longitude))
 }
 
-/// From degrees, minutes and seconds, of which the last two may be unknown.
+/// Converts degrees, minutes and seconds to decimal degrees. The last two may be unknown.
 fn degrees(parts: &[f64], hemisphere: &str) -> Option<f64> {
     let whole = parts.first().filter(|whole| whole.is_finite())?;
     let known = parts

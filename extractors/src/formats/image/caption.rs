@@ -1,4 +1,4 @@
-//! What people wrote about a picture. XMP wins over IPTC and Exif, which cut and garble text.
+//! Maps titles, captions and keywords. XMP is preferred, as IPTC and Exif truncate and garble text.
 
 use exif::{Context, Tag};
 use oxrdf::NamedNodeRef;

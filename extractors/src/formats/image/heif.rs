@@ -121,7 +121,7 @@ fn primary_size(meta: ByteCursor<'_>) -> Option<(u64, u64)> {
     None
 }
 
-/// The first item of a kind. Later ones belong to depth maps and the like.
+/// Finds the first item of a kind. Later ones belong to auxiliary images such as depth maps.
 fn find_item(meta: ByteCursor<'_>, kind: &[u8], content_type: &[u8]) -> Option<u64> {
     let mut list = child(meta, b"iinf")?;
     let (version, _) = version_and_flags(&mut list)?;
@@ -160,7 +160,7 @@ fn read_item(input: &mut Input<'_>, meta: ByteCursor<'_>, item: u64) -> Result<V
 
 struct Location {
     is_in_meta: bool,
-    /// Offsets and lengths.
+    /// The offset and length of each extent.
     extents: Vec<(u64, u64)>,
 }
 

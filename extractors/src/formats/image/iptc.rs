@@ -1,4 +1,4 @@
-//! IPTC IIM, the press agencies' numbered fields.
+//! Parses IPTC IIM, the numbered metadata fields that press agencies use.
 
 use std::iter;
 
@@ -33,7 +33,8 @@ impl Iptc {
                 record == APPLICATION_RECORD && (OBJECT_NAME..=CAPTION).contains(&number)
             })
             .collect();
-        // The dataset that names the encoding is seldom there, and not updated when it is.
+        // The dataset that declares the encoding is usually missing or wrong, so it is detected
+        // instead.
         let sample: Vec<_> = fields.iter().map(|(_, _, content)| *content).collect();
         let label = Some(encoding::decode(&sample.join(&b' '), None).encoding);
         let texts = fields.iter().map(|&(_, number, content)| {
@@ -77,7 +78,7 @@ pub(super) fn in_photoshop_resources(resources: &[u8]) -> Option<&[u8]> {
     }
 }
 
-/// Each record number, dataset number and content.
+/// Yields the record number, dataset number and content of each dataset.
 fn datasets(mut block: ByteCursor<'_>) -> impl Iterator<Item = (u64, u64, &[u8])> {
     iter::from_fn(move || {
         block.number(1).filter(|marker| *marker == 0x1C)?;

@@ -1,4 +1,4 @@
-//! Pictures. A module for each container finds the blocks of metadata, which all of them share.
+//! Extracts image metadata. A module for each container finds its Exif, XMP and IPTC blocks.
 
 mod bytes;
 mod camera;
@@ -97,7 +97,7 @@ impl Extractor for Image {
     }
 }
 
-/// What a container holds beside its pixels.
+/// The unparsed metadata of an image.
 #[derive(Default)]
 struct MetadataBlocks {
     /// Width and height as stored, before any rotation.
@@ -105,7 +105,7 @@ struct MetadataBlocks {
     exif: Option<Vec<u8>>,
     xmp: Option<Vec<u8>>,
     iptc: Vec<u8>,
-    /// Texts of the container's own, under the names that PNG gives them.
+    /// The container's own text fields, named by their PNG keywords.
     text_fields: Vec<(String, String)>,
 }
 
@@ -170,7 +170,7 @@ impl Container {
         blocks: &mut MetadataBlocks,
     ) -> Result<()> {
         let walked = match self {
-            // `imagesize` would give a rotated size for the one, and a thumbnail's for the other.
+            // `imagesize` would return the rotated size for HEIF, and a thumbnail's size for TIFF.
             Self::Heif(_) => return heif::read(input, blocks),
             Self::Tiff => return tiff::read(input, blocks),
             Self::Gif => Ok(()),

@@ -17,7 +17,7 @@ pub(super) fn read(
     blocks: &mut MetadataBlocks,
 ) -> Result<()> {
     input.seek(SeekFrom::Start(8))?;
-    // One allowance for the file, or many small chunks would add up to any size.
+    // The limit applies to all chunks together, or many small ones could add up to any size.
     let limit = limits.unpacked_size(input.get_ref().size());
     let mut texts = TextChunkReader { limit, unpacked: 0 };
     let mut outcome = Ok(());
@@ -45,7 +45,7 @@ struct TextChunkReader {
 }
 
 impl TextChunkReader {
-    /// A chunk's keyword and text.
+    /// Returns a chunk's keyword and text.
     fn parse(&mut self, kind: &[u8; 4], chunk: &[u8]) -> Result<(String, String)> {
         let malformed = || Error::damaged("a text chunk", "a field is missing");
         let (keyword, rest) = split_at_nul(chunk).ok_or_else(malformed)?;
@@ -100,7 +100,7 @@ fn store(keyword: String, text: String, blocks: &mut MetadataBlocks) {
     }
 }
 
-/// ImageMagick's way to embed a block: its name, its length, then lines of hex.
+/// Decodes an ImageMagick raw profile, which has a name, a length, and then lines of hex digits.
 fn raw_profile(text: &str) -> Option<Vec<u8>> {
     let digits: String = text
         .trim_start()

@@ -38,7 +38,7 @@ impl Tags {
         not_blank(&text)
     }
 
-    /// One of the tags that Windows Explorer writes.
+    /// Reads one of the UTF-16 tags that Windows Explorer writes.
     pub fn windows_text(&self, tag: Tag) -> Option<String> {
         let (Value::Byte(bytes) | Value::Undefined(bytes, _)) = self.value(tag)? else {
             return None;
@@ -63,7 +63,7 @@ impl Tags {
         match bytes.split_at_checked(8)? {
             (b"UNICODE\0", comment) => not_blank(&encoding::decode(comment, Some(utf16)).text),
             (b"ASCII\0\0\0", comment) => not_blank(&text::decode_terminated(comment)),
-            // With no encoding named, cameras keep data of their own here.
+            // If no encoding is named, the field holds the camera's private data.
             _ => None,
         }
     }
@@ -79,7 +79,7 @@ impl Tags {
             .filter(|number| number.is_finite())
     }
 
-    /// A fraction over zero, which stands for "unknown", is not finite.
+    /// Returns a tag's numbers. A zero denominator means "unknown", and gives a non-finite number.
     pub fn numbers(&self, tag: Tag) -> Vec<f64> {
         match self.value(tag) {
             Some(Value::Rational(fractions)) => {

@@ -67,7 +67,7 @@ struct Entry {
     tag: u64,
     kind: u64,
     count: u64,
-    /// Where the value is, or its offset if it is longer than a word.
+    /// The position of the value, or of its offset if the value is longer than a word.
     field: u64,
 }
 
@@ -163,7 +163,7 @@ impl Tiff<'_, '_> {
         start
     }
 
-    /// Gives the four bytes that stand for the value in its directory.
+    /// Copies a value, and returns the four bytes for its directory entry: the value or its offset.
     fn copy_value(&mut self, entry: &Entry, block: &mut Vec<u8>) -> Result<Vec<u8>> {
         let mut value = self.value(entry)?;
         if value.len() <= 4 {

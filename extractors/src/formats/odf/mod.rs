@@ -64,7 +64,7 @@ impl Extractor for OpenDocument {
         if !head.starts_with(ZIP_SIGNATURE) {
             return flat_type(head);
         }
-        // StarOffice and careless tools do not put `mimetype` first, which leaves only the name.
+        // StarOffice and some tools do not put `mimetype` first, so fall back to the file name.
         package_type(head)
             .or(named.filter(|named| MEDIA_TYPES.contains(named) && !named.ends_with(FLAT)))
     }
@@ -147,7 +147,7 @@ fn describe_package(input: &mut Input<'_>, limits: &Limits, facts: &mut Facts<'_
         .map_err(|error| password_error_or(&mut package, error))
 }
 
-/// An encrypted member reads as damaged XML; only the manifest knows better.
+/// An encrypted member looks like invalid XML, so this checks the manifest for encryption.
 fn password_error_or(package: &mut Package<'_, '_>, error: Error) -> Error {
     match package.element("META-INF/manifest.xml", "encryption-data") {
         Ok(Some(_)) => Error::NeedsPassword,

@@ -17,12 +17,12 @@ const WINDOWS_1252: &str = "windows-1252";
 
 const TEXT_ELEMENTS: TextElements = TextElements {
     within: &["t"],
-    // A shape's second form for older programs, and the reading of a Japanese cell.
+    // These hold a copy of a shape for older programs, and the phonetic reading of a Japanese cell.
     skipped: &["Fallback", "rPh"],
     line_ends: &["p", "br", "si", "is"],
     spaces: &["tab"],
 };
-/// How the names of the parts that hold text begin, in the order of reading.
+/// The name prefixes of the parts that contain text, in reading order.
 const PARTS: &[&str] = &[
     "word/document",
     "word/footnotes",
@@ -67,7 +67,7 @@ fn read_package(package: &mut Package<'_, '_>, writer: &mut BodyWriter<'_>) -> R
     let mut parts = Vec::new();
     for name in package.names() {
         let rank = PARTS.iter().position(|prefix| name.starts_with(prefix));
-        // By length, so that slide10 comes after slide9.
+        // Sort by length first, so that slide10 comes after slide9.
         parts.extend(
             rank.filter(|_| name.ends_with(".xml"))
                 .map(|rank| (rank, name.len(), name)),
@@ -85,7 +85,7 @@ fn number<const N: usize>(bytes: &[u8], at: usize) -> Option<usize> {
     Some(digits.fold(0, |sum, byte| sum << 8 | usize::from(*byte)))
 }
 
-/// The records of [MS-PPT], where a container's children follow its header.
+/// Reads the text records of [MS-PPT]. A container's children directly follow its header.
 fn read_slides(records: &[u8], writer: &mut BodyWriter<'_>) {
     const MASTER: usize = 0x03F8;
     const WIDE_TEXT: usize = 0x0FA0;
@@ -108,7 +108,7 @@ fn read_slides(records: &[u8], writer: &mut BodyWriter<'_>) {
     }
 }
 
-/// By the piece table of [MS-DOC].
+/// Reads the text through the piece table of [MS-DOC].
 fn read_word(
     stream: &mut dyn FnMut(&str) -> Result<Vec<u8>>,
     writer: &mut BodyWriter<'_>,
@@ -137,7 +137,7 @@ fn read_word(
 fn read_pieces(document: &[u8], table: &[u8], writer: &mut BodyWriter<'_>) -> Option<()> {
     const NARROW: usize = 1 << 30;
     let mut at = number::<4>(document, 0x01A2)?;
-    // Formatting comes first.
+    // Skip the formatting entries that precede the piece table.
     while *table.get(at)? == 1 {
         at += 3 + number::<2>(table, at + 1)?;
     }
@@ -156,7 +156,7 @@ fn read_pieces(document: &[u8], table: &[u8], writer: &mut BodyWriter<'_>) -> Op
             match character {
                 '\u{13}' => in_field_code = true,
                 '\u{14}' | '\u{15}' => in_field_code = false,
-                // The end of a cell.
+                // This character ends a table cell.
                 '\u{7}' => return Some('\n'),
                 _ => {}
             }

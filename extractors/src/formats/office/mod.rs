@@ -66,7 +66,7 @@ impl Extractor for Office {
         ooxml::media_type(&mut Package::open(input, limits).ok()?)
     }
 
-    /// An encrypted or damaged file hides what it holds, which leaves only the name.
+    /// The contents of an encrypted or damaged file cannot be inspected, so its name decides.
     fn detect_signature(&self, head: &[u8], named: Option<&'static str>) -> Option<&'static str> {
         let named = named
             .filter(|_| head.starts_with(ole::SIGNATURE) || head.starts_with(ZIP_SIGNATURE))?;

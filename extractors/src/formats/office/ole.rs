@@ -1,4 +1,4 @@
-//! Office 97 to 2003, by the two property streams of the compound file.
+//! Reads Office 97 to 2003 metadata from the two property streams of the compound file.
 
 use cfb::CompoundFile;
 use oxrdf::{Literal, NamedNodeRef};
@@ -75,7 +75,7 @@ pub(super) fn describe(input: &mut Input<'_>, facts: &mut Facts<'_>) -> Result<(
     {
         let mut file = facts.file();
         add_listed(summary, DOCUMENT_SUMMARY, &mut file);
-        // Office keeps its own bookkeeping among the author's fields.
+        // Office stores internal fields, prefixed `_PID_`, among the custom ones.
         for (name, content) in custom
             .iter()
             .flat_map(PropertySet::named)

@@ -31,7 +31,7 @@ pub(super) enum Value {
 }
 
 impl PropertySet {
-    /// The sets of a stream: one of fixed properties, and perhaps one of the author's own.
+    /// Reads the sets in a stream: the standard properties, and optionally the custom ones.
     pub fn all(stream: &[u8], facts: &mut Facts<'_>) -> Vec<Self> {
         let count = number(stream, 24).filter(|_| stream.starts_with(b"\xFE\xFF"));
         let read = |index: usize, facts: &mut Facts<'_>| {
@@ -61,7 +61,7 @@ impl PropertySet {
             .filter_map(|(id, name)| Some((name.as_str(), self.get(*id)?.term()?)))
     }
 
-    /// Reads what it can, and gives `None` if that is not everything.
+    /// Reads as many properties as possible, and returns `None` if any was invalid.
     fn read(&mut self, set: &[u8]) -> Option<()> {
         let count = number(set, 4)?;
         let entries: Vec<_> = (0..count)

@@ -1,7 +1,7 @@
 //! The text on a PDF's pages, in the order in which it is drawn.
 //!
-//! A PDF need not hold spaces or line ends. They are told from where each piece is put, and from
-//! where the widths of its glyphs make the one before end.
+//! A PDF need not contain spaces or line breaks. They are inferred from the gap between each string
+//! and the end of the previous one, which is computed from glyph widths.
 
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -14,16 +14,16 @@ use crate::body::BodyWriter;
 use crate::error::{Error, Result};
 use crate::input::{Input, read_all};
 
-/// In ems. Kerning stays below it.
+/// A gap of this many ems separates words. Kerning is smaller.
 const WORD_GAP: f32 = 0.15;
 const LINE_GAP: f32 = 0.5;
-/// In thousandths of an em, for a font that does not say.
+/// The glyph width, in thousandths of an em, for a font that specifies none.
 const DEFAULT_WIDTH: f32 = 500.0;
 const MAX_FORM_DEPTH: usize = 8;
 
 struct Font<'a> {
     encoding: Encoding<'a>,
-    /// Of each code.
+    /// The length of each character code in bytes.
     bytes: usize,
     widths: HashMap<i64, f32>,
     default_width: f32,
@@ -37,10 +37,10 @@ struct TextInterpreter<'a, 'w, 'l> {
     font: Option<Rc<Font<'a>>>,
     size: f32,
     letter_spacing: f32,
-    /// The text matrix at the start of the line, and how far along it the pen is.
+    /// The text matrix at the start of the line. `advance` is the distance moved along the line.
     line: [f32; 6],
     advance: f32,
-    /// Where the last piece ended.
+    /// The position at which the previous string ended.
     end: (f32, f32),
     last_codes: Vec<u8>,
     has_unreadable_text: bool,
@@ -174,7 +174,7 @@ impl<'a> TextInterpreter<'a, '_, '_> {
             let ([a, b, ..], (x, y)) = (self.line, self.position());
             let (right, up, em) = (x - self.end.0, y - self.end.1, (a * a + b * b) * self.size);
             let (along, across) = ((right * a + up * b) / em, (up * a - right * b) / em);
-            // Bold is faked by drawing the same again, a hair aside.
+            // Writers simulate bold by drawing the same string again at a tiny offset.
             let is_overprint =
                 across.abs() < WORD_GAP && along < -WORD_GAP && *codes == self.last_codes;
             self.last_codes.clone_from(codes);
@@ -224,7 +224,7 @@ impl<'a> Font<'a> {
         };
         let Some(Object::Dictionary(inner)) = items(get(font, b"DescendantFonts")).first() else {
             let first = get(font, b"FirstChar").map_or(0, |first| number(first) as u8);
-            // Only a Type 3 font has units of its own.
+            // Only a Type 3 font defines its own glyph units.
             let unit = items(get(font, b"FontMatrix"))
                 .first()
                 .map_or(1.0, |scale| number(scale) * 1000.0);

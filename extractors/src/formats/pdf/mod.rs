@@ -32,7 +32,7 @@ impl Extractor for Pdf {
     }
 
     fn detect_signature(&self, head: &[u8], named: Option<&'static str>) -> Option<&'static str> {
-        // Readers allow junk before the header, but a text may also just mention it.
+        // PDF readers allow junk before the header, but a text file may also just mention `%PDF-`.
         let start = head.windows(5).position(|window| window == b"%PDF-")?;
         (head[..start].trim_ascii().is_empty() || named == Some(MEDIA_TYPE)).then_some(MEDIA_TYPE)
     }
@@ -74,7 +74,7 @@ fn load(bytes: &[u8], limits: &Limits, filter: Filter) -> Result<Document> {
             ..LoadOptions::default()
         };
         match Document::load_mem_with_options(bytes, options).map_err(convert_error)? {
-            // An empty password has been tried by now.
+            // `lopdf` has already tried the empty password.
             document if document.trailer.has(b"Encrypt") => Err(Error::NeedsPassword),
             document => Ok(document),
         }
@@ -84,7 +84,7 @@ fn load(bytes: &[u8], limits: &Limits, filter: Filter) -> Result<Document> {
     if found.is_whole && found.pages > 0 {
         return Ok(document);
     }
-    // The table can be well-formed and still point at the wrong places.
+    // The cross-reference table can be well-formed and still have wrong offsets.
     Ok(attempt(true)
         .ok()
         .filter(|rebuilt| completeness(rebuilt) > found)
@@ -157,7 +157,7 @@ fn dictionary<'a>(
     owner.get_deref(key, document).ok()?.as_dict().ok()
 }
 
-/// A text string that is not blank.
+/// Decodes a text string, and returns `None` if it is blank.
 fn string(document: &Document, owner: &Dictionary, key: &[u8]) -> Option<String> {
     let object = owner.get_deref(key, document).ok()?;
     let bytes = object.as_str().ok()?;

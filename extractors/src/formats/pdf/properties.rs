@@ -39,7 +39,7 @@ pub(super) fn describe(document: &Document, xmp: &Xmp, file: &mut Node<'_, '_>) 
         file.add(predicate, xmp.translations(DC, name));
     }
 
-    // Info has one string for all the authors, so a list in XMP says more.
+    // Info has a single string for all authors, so a list in XMP is preferred.
     let listed = xmp.all(DC, "creator");
     match field("Author") {
         Some(author) if listed.len() < 2 => file.add_text(dc::CREATOR, [author]),
@@ -96,7 +96,7 @@ pub(super) fn describe(document: &Document, xmp: &Xmp, file: &mut Node<'_, '_>) 
     }
 }
 
-/// A file that is cut short loses its trailer, but often not the dictionary that it named.
+/// A truncated file loses its trailer, but the Info dictionary can often still be found.
 fn find_info(document: &Document) -> Option<&Dictionary> {
     dictionary(document, &document.trailer, b"Info").or_else(|| {
         document

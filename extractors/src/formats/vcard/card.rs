@@ -1,4 +1,4 @@
-//! Maps who or what a card is about.
+//! Maps the names, organisation and other identifying properties of a card.
 
 use calcard::vcard::VCard;
 use oxrdf::{NamedNodeRef, Term};
@@ -85,7 +85,7 @@ pub(super) fn describe(card: &VCard, written: &str, file: &mut Node<'_, '_>) {
     contact::describe(card, &mut node);
 }
 
-/// vCard 2.1 needs no `FN`, so one is made from the name or the organisation.
+/// vCard 2.1 does not require `FN`, so a missing one is built from the name or the organisation.
 fn formatted_names(card: &VCard) -> Vec<String> {
     let stated: Vec<_> = texts(card, "FN").map(str::to_owned).collect();
     if !stated.is_empty() {
@@ -117,7 +117,7 @@ fn class(card: &VCard) -> NamedNodeRef<'static> {
     }
 }
 
-/// Spells a UUID one way, so that a group's members join to their cards.
+/// Normalises an identifier such as a UUID, so that a group's members can be joined to their cards.
 pub(crate) fn identifier(written: &str) -> Option<Term> {
     let lower = written.to_ascii_lowercase();
     let uuid = lower.trim_start_matches("urn:uuid:");

@@ -1,4 +1,4 @@
-//! Maps the ways to reach a contact: mail, telephone, post and the web.
+//! Maps contact details: email addresses, telephone numbers, postal addresses and URLs.
 
 use calcard::vcard::{VCard, VCardEntry, VCardParameterName as Parameter};
 use oxrdf::vocab::{rdf, rdfs};
@@ -73,7 +73,7 @@ pub(super) fn describe(card: &VCard, node: &mut Node<'_, '_>) {
     }
 }
 
-/// People type several addresses into one field. A lone one may have a comma in its name.
+/// Splits a field that holds several addresses. A single one may have a comma in its display name.
 fn mailboxes(written: &str) -> Vec<&str> {
     let listed: Vec<_> = written
         .split([',', ';'])
@@ -87,7 +87,7 @@ fn mailboxes(written: &str) -> Vec<&str> {
 }
 
 fn describe_address(card: &VCard, line: &VCardEntry, number: usize, node: &mut Node<'_, '_>) {
-    // Before vCard 3 a comma needs no escape, so a list is most often one text.
+    // Before vCard 3, commas are not escaped, so an apparent list is usually one value.
     let fields: Vec<_> = (0..ADDRESS_FIELDS.len())
         .map(|index| field(line, index).join(", "))
         .collect();
@@ -106,7 +106,7 @@ fn describe_address(card: &VCard, line: &VCardEntry, number: usize, node: &mut N
     describe_types(card, line, &mut address);
 }
 
-/// Adds what a number or address is for: its `TYPE`, and the label in its property group.
+/// Adds the `TYPE` of a telephone number or address, and the label from its property group.
 fn describe_types(card: &VCard, line: &VCardEntry, node: &mut Node<'_, '_>) {
     for written in line
         .parameters(&Parameter::Type)

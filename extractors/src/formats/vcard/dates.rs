@@ -17,7 +17,7 @@ const DATES: &[(&str, NamedNodeRef<'_>)] = &[
     ("REV", vcard::REV),
 ];
 
-/// What stands in place of a year that is not known. Apple writes 1604.
+/// Placeholders for an unknown year. Apple writes 1604.
 const NO_YEAR: &[&str] = &["--", "0000", "1604"];
 const LEAP_YEAR: i16 = 2000;
 
@@ -33,7 +33,7 @@ pub(super) fn describe(card: &str, node: &mut Node<'_, '_>) {
     }
 }
 
-/// What does not begin with its year stays text: `03/04/1980` could be either of two days.
+/// Parses a date. One that does not begin with its year stays text, as `03/04/1980` is ambiguous.
 pub(crate) fn date(written: &str) -> Option<Term> {
     month_and_day(written)
         .map(Term::from)

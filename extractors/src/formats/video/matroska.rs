@@ -36,7 +36,7 @@ const PIXEL_WIDTH: u64 = 0xB0;
 const PIXEL_HEIGHT: u64 = 0xBA;
 const TAGS: u64 = 0x1254_C367;
 const TARGETS: u64 = 0x63C0;
-/// Of a track, an edition, a chapter and an attachment.
+/// The IDs that target a tag at a track, an edition, a chapter or an attachment.
 const TARGET_UIDS: [u64; 4] = [0x63C5, 0x63C9, 0x63C4, 0x63C6];
 const SIMPLE_TAG: u64 = 0x67C8;
 const TAG_NAME: u64 = 0x45A3;
@@ -177,7 +177,7 @@ fn element(input: &mut Input<'_>, start: u64) -> Result<(u64, Range<u64>)> {
     let (id, _) = variable_integer(input)?;
     let (marked, marker) = variable_integer(input)?;
     let start = input.stream_position()?;
-    // A live recording leaves its sizes open, as all ones.
+    // A live recording has unknown sizes, which are written as all ones.
     let end = match marked - marker {
         size if size == marker - 1 => input.get_ref().size(),
         size => start.saturating_add(size),
@@ -185,7 +185,7 @@ fn element(input: &mut Input<'_>, start: u64) -> Result<(u64, Range<u64>)> {
     Ok((id, start..end))
 }
 
-/// The number as written, and the bit in it that marks its length.
+/// Reads an EBML variable-length integer, and returns it with its length marker bit.
 fn variable_integer(input: &mut Input<'_>) -> Result<(u64, u64)> {
     let [first @ 1..=255] = read_array(input)? else {
         return Err(Error::damaged("the video", "an element has no length"));
@@ -195,7 +195,7 @@ fn variable_integer(input: &mut Input<'_>) -> Result<(u64, u64)> {
     Ok((u64::from(first) << (8 * more) | rest, 1 << (7 * (more + 1))))
 }
 
-/// Leaves out padding and checksums.
+/// Lists the children of an element, without padding and checksums.
 fn children(input: &mut Input<'_>, parent: &Range<u64>) -> Result<Elements> {
     let mut children = Vec::new();
     let mut next = parent.start;

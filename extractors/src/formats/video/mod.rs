@@ -1,4 +1,5 @@
-//! Video. Both containers are trees of sized blocks, so the frames are passed over by seeking.
+//! Extracts video metadata. Both containers are trees of sized blocks, so frames are skipped by
+//! seeking.
 
 mod matroska;
 mod mp4;
@@ -13,7 +14,7 @@ use crate::error::{Error, Result};
 use crate::facts::Facts;
 use crate::input::{Input, read_exactly};
 
-/// No value that is read comes near this; pictures and tables are never read.
+/// Real metadata values are far smaller. Cover images and sample tables are never read.
 const MAX_VALUE_BYTES: u64 = 1 << 20;
 
 const MEDIA_TYPES: &[&str] = &[
@@ -83,7 +84,7 @@ fn content(input: &mut Input<'_>, range: &Range<u64>) -> Result<Vec<u8>> {
     Ok(read_exactly(input, length)?)
 }
 
-/// Keeps the buffer where it can, as most steps are short.
+/// Seeks without discarding the buffer if possible, because most seeks are short.
 fn seek_to(input: &mut Input<'_>, position: u64) -> Result<()> {
     match position.checked_signed_diff(input.stream_position()?) {
         Some(step) => input.seek_relative(step)?,

@@ -20,7 +20,7 @@ const MAX_DEPTH: u8 = 8;
 
 pub(super) fn media_type(head: &[u8]) -> Option<&'static str> {
     match (head.get(4..8)?, head.get(8..12)?) {
-        // Still pictures in the same container.
+        // These brands are still images that use the same container.
         (b"ftyp", [b'h', b'e', ..] | b"crx " | b"msf1" | b"mif1" | b"avif" | b"avis") => None,
         (b"ftyp", b"qt  ") => Some("video/quicktime"),
         (b"ftyp", [b'3', b'g', ..]) => Some("video/3gpp"),
@@ -48,7 +48,7 @@ struct Movie<'a, 'i> {
     has_header: bool,
     has_audio: bool,
     is_in_video_track: bool,
-    /// What the numbered items of the next `ilst` stand for.
+    /// The tags that the numbered items of the next `ilst` box refer to.
     keys: Vec<Option<Tag>>,
 }
 
@@ -85,7 +85,7 @@ impl<'a, 'i> Movie<'a, 'i> {
             };
             let end = rest.start.saturating_add(size);
             if size < header || end > rest.end {
-                // Cameras append data of their own to the file, and pad `udta` with it.
+                // Cameras append private data to the file, and pad `udta` with it.
                 let is_needed = matches!(&kind, b"moov" | b"mdat" | b"trak" | b"mdia");
                 return match depth {
                     _ if self.has_header && !is_needed && matches!(parent, b"file" | b"udta") => {

@@ -32,7 +32,7 @@ const DATES: &[(&str, NamedNodeRef<'_>)] = &[
     ("anniversary", vcard::ANNIVERSARY),
     ("rev", vcard::REV),
 ];
-/// In the order that they are spoken.
+/// The parts of a name, in display order.
 const NAME_FIELDS: &[(&str, NamedNodeRef<'_>)] = &[
     ("honorific-prefix", vcard::HONORIFIC_PREFIX),
     ("given-name", vcard::GIVEN_NAME),
@@ -66,7 +66,7 @@ pub(super) fn describe(card: &Item<'_>, file: &mut Node<'_, '_>) {
         "card",
         name.as_deref().unwrap_or_default(),
     );
-    // A card is an organisation's when the two names are the same.
+    // A card describes an organisation if its name equals its `org`.
     let is_organisation = name
         .as_ref()
         .is_some_and(|name| organisations.contains(name));
@@ -125,7 +125,7 @@ fn add_addresses(card: &Item<'_>, node: &mut Node<'_, '_>) {
             .iter()
             .any(|field| first_text(item, field.0).is_some())
     };
-    // Version 2 also lets the fields stand on the card itself.
+    // Microformats 2 also allows the address fields directly on the card.
     let own = has_fields(card).then_some((Some(card), None));
     let marked = card
         .all("adr")
@@ -146,7 +146,7 @@ fn add_addresses(card: &Item<'_>, node: &mut Node<'_, '_>) {
     }
 }
 
-/// Adds what a number or address is for, which a `type` within it says.
+/// Adds the type of a telephone number or address, such as `work`, from its `type` elements.
 fn add_types(property: &Property<'_>, node: &mut Node<'_, '_>) {
     for marked in property
         .element

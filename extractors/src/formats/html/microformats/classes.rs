@@ -1,4 +1,4 @@
-//! What an element's classes mean, in version 2 and in the classic vocabularies.
+//! Interprets class names, for microformats 2 and for the classic vocabularies.
 
 use scraper::ElementRef;
 
@@ -19,7 +19,7 @@ pub(super) struct Classic {
     pub name: &'static str,
     /// Each is `class=property`, or just the property if the class is that without its prefix.
     properties: &'static str,
-    /// The same for the words of `rel`.
+    /// The mapping for `rel` tokens, in the same form as `properties`.
     relations: &'static str,
 }
 
@@ -105,7 +105,7 @@ const CLASSICS: &[Classic] = &[
 /// The `item` of a classic review is a microformat with no root class of its own.
 pub(super) const REVIEWED: &Classic = &classic("item", "h-item", "fn=p-name u-photo u-url", "");
 
-/// CSS frameworks set heights with these. Read as roots, they would hide the properties within.
+/// CSS frameworks use these classes for heights. As roots, they would hide the properties inside.
 const HEIGHTS: &[&str] = &[
     "h-auto", "h-dvh", "h-fit", "h-full", "h-lvh", "h-max", "h-min", "h-px", "h-screen", "h-svh",
 ];
@@ -174,7 +174,7 @@ fn property(class: &str) -> Option<(Kind, &str)> {
     is_name(name).then_some((kind, name))
 }
 
-/// Words in lower case, joined by hyphens. Only a vendor's prefix before them may hold digits.
+/// Checks for lower-case words joined by hyphens. Only a leading vendor prefix may contain digits.
 fn is_name(name: &str) -> bool {
     let is_word =
         |word: &str| !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_lowercase());

@@ -1,4 +1,4 @@
-//! Joins a date, a time and an offset that are marked apart.
+//! Joins a date, a time and an offset that are marked up separately.
 
 use jiff::civil::Date;
 
@@ -31,7 +31,7 @@ pub(super) fn join(parts: &[String]) -> Option<String> {
     }
 }
 
-/// An end that is only a time lies on the day of the start.
+/// Completes an end that has only a time with the date of the start.
 pub(super) fn on_day_of(start: &str, end: &str) -> Option<String> {
     parse_time(end)?;
     let day = start
@@ -41,7 +41,7 @@ pub(super) fn on_day_of(start: &str, end: &str) -> Option<String> {
     join(&[day.to_owned(), end.to_owned()])
 }
 
-/// Reads a value, which may give its day as a number within the year.
+/// Parses a date, which may be an ordinal date such as `2024-061`.
 pub(super) fn date_value(written: &str) -> Option<DateValue> {
     let (day, rest) = written.split_at(written.find(['T', ' ']).unwrap_or(written.len()));
     match ordinal(day) {

@@ -77,7 +77,7 @@ pub(super) fn describe(event: &Item<'_>, file: &mut Node<'_, '_>) {
     }
 }
 
-/// So that one query finds the end, however the page gives it.
+/// Computes the end from the start and the duration, so that queries can rely on `ical:dtend`.
 fn end(event: &Item<'_>, length: &str) -> Option<DateValue> {
     let length: Span = length.parse().ok()?;
     let end = match dates::date_value(&first_text(event, "start")?)? {

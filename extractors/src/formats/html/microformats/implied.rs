@@ -1,4 +1,4 @@
-//! The name, photo and URL that an item has without marking them.
+//! Adds the implied `name`, `photo` and `url` properties of microformats 2.
 
 use scraper::ElementRef;
 
@@ -56,7 +56,7 @@ fn name(root: ElementRef<'_>, page: &Page<'_>) -> String {
     label.map_or_else(|| values::text(root, page), |label| label.trim().to_owned())
 }
 
-/// The link on the root, or on the only such child of it or of its only child.
+/// Finds the link on the root, else on its only matching child, else on that of its only child.
 fn link<'d>(
     root: ElementRef<'d>,
     sources: [(&str, &str); 2],

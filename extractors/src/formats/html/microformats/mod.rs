@@ -44,7 +44,7 @@ pub(super) fn describe(page: &Page<'_>, facts: &mut Facts<'_>) {
             "microformats nest deeper than {MAX_DEPTH} levels"
         ));
     }
-    // Wherever an item lies, it is a part of the file, as it would be of an address book.
+    // Nested items also become direct parts of the file, as the cards of a vCard file do.
     let mut unread: Vec<_> = items.iter().rev().collect();
     while let Some(item) = unread.pop().filter(|_| !facts.is_closed()) {
         let file = &mut facts.file();
@@ -80,7 +80,7 @@ fn links(item: &Item<'_>, name: &str) -> Vec<NamedNode> {
     addresses.filter_map(link).collect()
 }
 
-/// In running text, `www.example.org` is a site and not a relative URL.
+/// In text content, `www.example.org` is a host name and not a relative URL.
 fn link(property: &Property<'_>) -> Option<NamedNode> {
     let is_text = !["href", "src", "data"]
         .iter()
@@ -106,7 +106,7 @@ fn add_date(item: &Item<'_>, name: &str, term: NamedNodeRef<'_>, node: &mut Node
     }
 }
 
-/// The value of a `u-` property that is no link. Parsing took it for a relative URL.
+/// Returns the text of a `u-` property before the parser resolved it as a relative URL.
 fn raw_value(property: &Property<'_>) -> String {
     let element = property.element;
     let marked = element

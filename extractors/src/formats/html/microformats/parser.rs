@@ -1,4 +1,4 @@
-//! Finds the items in a page, as the microformats2 parsing specification has them.
+//! Finds the items in a page, following the microformats2 parsing specification.
 
 use ego_tree::NodeId;
 use oxrdf::NamedNode;
@@ -12,7 +12,7 @@ use crate::formats::html::parse::MAX_DEPTH;
 pub(super) struct Item<'d> {
     pub element: ElementRef<'d>,
     pub types: Vec<&'d str>,
-    /// Empty in version 2.
+    /// The item's classic vocabularies. This is empty for a microformats 2 item.
     pub classics: Vec<&'static Classic>,
     pub properties: Vec<Property<'d>>,
     /// The items within this one, whether they are the values of properties or not.
@@ -23,7 +23,7 @@ pub(super) struct Property<'d> {
     pub name: &'d str,
     pub kind: Kind,
     pub value: String,
-    /// Where the value was read from.
+    /// The element that the value was read from.
     pub element: ElementRef<'d>,
     /// An index into [`Item::nested`], if the value is an item too.
     pub item: Option<usize>,
@@ -45,7 +45,7 @@ impl<'d> Item<'d> {
     }
 }
 
-/// The outermost items, and whether includes led deeper than they are followed.
+/// Returns the top-level items, and whether includes exceeded the depth limit.
 pub(super) fn items<'d>(page: &Page<'d>) -> (Vec<Item<'d>>, bool) {
     let mut parser = Parser {
         page,
@@ -75,7 +75,7 @@ pub(super) fn links<'d>(page: &Page<'d>) -> impl Iterator<Item = (ElementRef<'d>
 
 struct Parser<'p, 'd> {
     page: &'p Page<'d>,
-    /// The elements being read. To include one of them would be a loop.
+    /// The elements being read. Including one of them would cause a loop.
     open: Vec<NodeId>,
     is_too_deep: bool,
 }
@@ -174,7 +174,7 @@ impl<'d> Parser<'_, 'd> {
     }
 }
 
-/// The classic include pattern, in its four forms.
+/// Returns the elements that the classic include pattern refers to, in any of its four forms.
 pub(super) fn included<'d>(element: ElementRef<'_>, page: &Page<'d>) -> Vec<ElementRef<'d>> {
     let link = element.get("href").or_else(|| element.get("data"));
     let link = link.filter(|_| element.has_class("include"));

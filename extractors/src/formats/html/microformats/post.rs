@@ -1,4 +1,5 @@
-//! Reviews in schema.org's terms, bookmarks like those of XBEL, and entries like those of a feed.
+//! Maps reviews to schema.org, bookmarks to the terms used for XBEL, and entries to those for
+//! feeds.
 
 use oxrdf::{NamedNodeRef, Term};
 
@@ -101,7 +102,7 @@ pub(super) fn describe_entry(entry: &Item<'_>, file: &mut Node<'_, '_>) {
     add_date(entry, "updated", schema::DATE_MODIFIED, &mut node);
 }
 
-/// A number where it is one. Pages also rate in stars and words.
+/// Returns a number if the text is one, or else the text: pages also rate in stars and words.
 fn number_or_text(written: &str) -> Option<Term> {
     value::integer(written)
         .or_else(|| value::decimal(written.parse().ok()?))

@@ -49,7 +49,7 @@ pub(super) fn read(
     };
     value.unwrap_or_else(|| {
         let mut whole = untrimmed_text(element, page);
-        // A cell's headers lend it their properties, but not their text.
+        // A table cell includes the properties of its headers, but not their text.
         if is_classic && !element.has("headers") {
             let others = included(element, page).into_iter();
             let others = others.take_while(|_| page.charge(NODE_COST));
@@ -120,7 +120,7 @@ fn value_class_parts(
     page: &Page<'_>,
 ) -> Vec<String> {
     let mut parts = Vec::new();
-    // A value within another property is that one's, be it of this item or of a nested one.
+    // A value inside another property belongs to that property, even one of a nested item.
     let classics = [item.classics.clone(), classes::classics(element)].concat();
     let mut unread: Vec<_> = element
         .children()

@@ -49,12 +49,12 @@ struct Reader<'p> {
     lists: Vec<(Resource, BTreeMap<NamedNode, Vec<Term>>)>,
 }
 
-/// What an element inherits.
+/// The evaluation context that an element inherits.
 #[derive(Clone, Copy)]
 struct Context<'c> {
     subject: &'c Resource,
     object: &'c Resource,
-    /// Relations of `subject` that wait for a descendant to name their other end.
+    /// The incomplete triples of `subject`, which a descendant completes.
     incomplete: &'c [(NamedNode, Direction)],
     vocabulary: Option<&'c NamedNode>,
 }
@@ -63,11 +63,11 @@ struct Context<'c> {
 enum Direction {
     Forward,
     Reverse,
-    /// Into a list of the subject at that index of [`Reader::lists`].
+    /// The object is appended to a list of the subject at this index of [`Reader::lists`].
     List(usize),
 }
 
-/// What an element's attributes name.
+/// The resources that an element's attributes refer to.
 struct Resources {
     subject: Resource,
     object: Option<Resource>,
@@ -78,7 +78,7 @@ struct Resources {
 }
 
 impl<'p> Reader<'p> {
-    /// Kept small, since it recurses.
+    /// Processes an element and its descendants. It is recursive, so keep its stack frame small.
     fn element(&mut self, element: ElementRef<'p>, inherited: Context<'_>) {
         if !self.page.visit(element) {
             return;
@@ -113,13 +113,13 @@ impl<'p> Reader<'p> {
         Some(vocabulary)
     }
 
-    /// Steps 7 to 12. Gives `None` for an element that passes its context on unchanged.
+    /// Performs steps 7 to 12. Returns `None` if the element passes its context on unchanged.
     fn statements_of(
         &mut self,
         element: ElementRef<'p>,
         context: Context<'_>,
     ) -> Option<Resources> {
-        // Beside `property`, a plain word in `rel` is HTML's own, like `nofollow`.
+        // If the element has `property`, a plain `rel` token such as `nofollow` is not RDFa.
         let counts = |word: &&str| word.contains(':') || !element.has("property");
         let has_relation = ["rel", "rev"].iter().any(|attribute| {
             element.has(attribute)
@@ -181,7 +181,7 @@ impl<'p> Reader<'p> {
         Some(found)
     }
 
-    /// Steps 5 and 6.
+    /// Establishes the subject and the object (steps 5 and 6).
     fn resources(
         &mut self,
         element: ElementRef<'p>,
@@ -229,7 +229,7 @@ impl<'p> Reader<'p> {
         })
     }
 
-    /// Step 11.
+    /// Determines the value of a `property` (step 11).
     fn value(
         &mut self,
         element: ElementRef<'p>,
@@ -288,14 +288,14 @@ impl<'p> Reader<'p> {
         }
     }
 
-    /// Step 8.
+    /// Starts a new list mapping if the subject has changed (step 8).
     fn open_lists(&mut self, subject: &Resource) {
         if self.lists.last().is_none_or(|open| open.0 != *subject) {
             self.lists.push((subject.clone(), BTreeMap::new()));
         }
     }
 
-    /// Step 14, for all but the first `kept` subjects.
+    /// Emits the lists of all but the first `kept` subjects (step 14).
     fn close_lists(&mut self, kept: usize) {
         for (subject, lists) in self.lists.split_off(kept) {
             for (predicate, members) in lists {

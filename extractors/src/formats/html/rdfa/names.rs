@@ -107,7 +107,7 @@ impl<'p> CurieResolver<'p> {
         }
     }
 
-    /// The value of `about` or `resource`.
+    /// Resolves the value of `about` or `resource`.
     pub fn resource(&mut self, written: &str) -> Option<NamedOrBlankNode> {
         let written = written.trim();
         match written
@@ -119,7 +119,7 @@ impl<'p> CurieResolver<'p> {
         }
     }
 
-    /// One word of `typeof`, `property`, `rel`, `rev` or `datatype`.
+    /// Resolves one token of `typeof`, `property`, `rel`, `rev` or `datatype`.
     pub fn term(&mut self, word: &str, vocabulary: Option<&NamedNode>) -> Option<NamedOrBlankNode> {
         if word.contains(':') {
             return self.curie(word).or_else(|| Some(value::iri(word)?.into()));

@@ -1,4 +1,4 @@
-//! Property copying: `rdfa:copy` stands for all that is said of an `rdfa:Pattern`.
+//! Implements property copying: `rdfa:copy` is replaced by the properties of an `rdfa:Pattern`.
 
 use std::collections::{HashMap, HashSet};
 
