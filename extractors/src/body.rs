@@ -58,7 +58,7 @@ pub fn body(
             limits.body_bytes
         )),
         Ok(read) => read.err().map(|error| error.to_string()),
-        Err(_) => Some("the reader of its text panicked".to_owned()),
+        Err(_) => Some("the text extractor panicked on this file".to_owned()),
     };
     input.into_inner().finish()?;
     writer.text.truncate(writer.text.trim_end().len());

@@ -30,7 +30,7 @@ impl Error {
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
         match error.kind() {
-            io::ErrorKind::UnexpectedEof => Self::Malformed("the file is cut short".into()),
+            io::ErrorKind::UnexpectedEof => Self::Malformed("the file is truncated".into()),
             io::ErrorKind::OutOfMemory => Self::TooLarge,
             _ => Self::damaged("the file", error),
         }

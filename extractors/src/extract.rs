@@ -82,7 +82,7 @@ pub fn extract(
                     .iter()
                     .any(|disabled| disabled == name) =>
         {
-            let message = format!("the extractor {name} is switched off");
+            let message = format!("the extractor {name} is disabled");
             (Status::Unsupported, Some(message))
         }
         Some(extractor) => {

@@ -230,7 +230,7 @@ impl<'a> Node<'_, 'a> {
         };
         match DateValue::parse_lenient(written) {
             Some(date_value) => self.add(predicate, [date_value]),
-            None => self.warn(format_args!("{written:?} cannot be read as a date")),
+            None => self.warn(format_args!("{written:?} is not a valid date")),
         }
     }
 

@@ -52,7 +52,7 @@ fn no_cell_of_an_uneven_table_is_lost_or_passed_over_in_silence() {
     let said = demo.put("rdf_sink/long.csv", uneven);
     said.assert_says("row 2 is the first with more cells than the header");
     let said = demo.put("rdf_sink/titled.csv", "Stock\na,b\n1,2\n");
-    said.assert_says("row 2 is the header, and the text above it was passed over");
+    said.assert_says("row 2 is the header, and the text above it was skipped");
     let said = demo.put("rdf_sink/two.csv", "Place,,Size,\nname,town,w,h\na,b,1,2\n");
     said.assert_says("row 1 alone is the header, and gives no name to #_col.2");
     let said = demo.put("rdf_sink/bare.csv", "a,b\n");

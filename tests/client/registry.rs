@@ -99,7 +99,7 @@ fn entries_run_in_order_until_one_stops() {
     );
     assert_eq!(demo.about("only.html", "dc:title"), ["19"]);
     let why = demo.about("card", "valise:message");
-    assert_eq!(why, ["the extractor vcard is switched off"]);
+    assert_eq!(why, ["the extractor vcard is disabled"]);
     demo.move_to("both.html", "both2.html").assert_status(201);
     assert_eq!(
         demo.about("both2.html", "dc:title"),

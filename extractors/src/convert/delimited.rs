@@ -30,7 +30,7 @@ pub(super) fn convert(
     let start = read_up_to(&mut text, SNIFFED_BYTES)?;
     if start.contains(&0) {
         return Err(ConvertError::new(
-            "it holds NUL bytes, so it is not text, or is UTF-16 without a byte order mark",
+            "it contains NUL bytes, so it is not text, or is UTF-16 without a byte order mark",
         ));
     }
     let hint = hinted_delimiter(&start);
@@ -104,8 +104,7 @@ fn detect_delimiter(start: &[u8], is_tsv: bool) -> u8 {
 fn row(record: &ByteRecord, line: u64) -> Result<Row, ConvertError> {
     let mut cells = Vec::new();
     for (column, cell) in record.iter().enumerate() {
-        let mixed =
-            |_| ConvertError::at(line, 1, "this row is not UTF-8, as the rest of the file is");
+        let mixed = |_| ConvertError::at(line, 1, "this row is not valid UTF-8");
         let text = str::from_utf8(cell).map_err(mixed)?.trim();
         if !text.is_empty() {
             cells.push((column, Literal::from(text.replace("\r\n", "\n"))));

@@ -32,7 +32,7 @@ pub(super) fn convert(
         b"PK\x03\x04" => convert_package(input, limits, output),
         b"\xD0\xCF\x11\xE0" => convert_compound(input, output),
         _ => Err(ConvertError::new(
-            "it is no Excel or OpenDocument workbook; if it is text, name it .csv",
+            "it is not an Excel or OpenDocument workbook; if it is text, name it .csv",
         )),
     }
 }

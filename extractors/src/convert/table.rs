@@ -72,8 +72,7 @@ impl Table {
         let header = &rows[titles];
         if titles > 0 {
             let number = header.number;
-            let warning =
-                format!("row {number} is the header, and the text above it was passed over");
+            let warning = format!("row {number} is the header, and the text above it was skipped");
             self.warn(&warning, output);
         }
         self.columns = columns(header, output);

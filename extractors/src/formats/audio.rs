@@ -99,7 +99,8 @@ impl Extractor for Audio {
             || (head.starts_with(b"OggS") && FileType::from_buffer(head).is_none())
         {
             return Err(Error::Malformed(
-                "of Ogg only Vorbis, Opus and Speex are read, and of WAV not RF64".into(),
+                "unsupported audio format: RF64, or an Ogg codec other than Vorbis, Opus and Speex"
+                    .into(),
             ));
         }
         // Relaxed parsing hides errors, so it is tried only after stricter parsing fails.

@@ -22,7 +22,7 @@ impl Extractor for Epub {
     fn descriptor(&self) -> Descriptor {
         Descriptor {
             name: "epub",
-            version: 1,
+            version: 2,
             media_types: &[MEDIA_TYPE],
         }
     }

@@ -171,7 +171,7 @@ fn describe(bytes: &[u8], node: &mut Node<'_, '_>) -> Result<()> {
     add_people(node, schema::BCC_RECIPIENT, "bcc", message.all_bcc());
 
     if message.parts.iter().any(|part| part.is_encoding_problem) {
-        node.warn("a part of a message is cut short or badly encoded");
+        node.warn("a part of a message is truncated or badly encoded");
     }
     for (index, part) in message.attachments().enumerate() {
         let mut attachment = node.child(schema::MESSAGE_ATTACHMENT, "attachment", index + 1);

@@ -56,7 +56,7 @@ impl Extractor for PlainText {
                     "not text: it is full of NUL characters".into(),
                 ));
             }
-            facts.warn("the text holds NUL characters");
+            facts.warn("the text contains NUL characters");
         }
         if facts.media_type() != PLAIN {
             describe_markdown(&value::clean(&String::from_utf8_lossy(&start)), facts);

@@ -23,7 +23,10 @@ impl Element {
         let bytes = read_all(input)?;
         let decoded = encoding::decode(&bytes, xml_encoding(&bytes));
         if decoded.has_errors {
-            facts.warn(format_args!("some bytes are not {}", decoded.encoding));
+            facts.warn(format_args!(
+                "some bytes are not valid {}",
+                decoded.encoding
+            ));
         }
         let cleaned = value::clean(&decoded.text);
         let root = first_element(&cleaned)
@@ -42,7 +45,7 @@ impl Element {
             &mut open,
         ) {
             Ok(root) => {
-                return root.ok_or_else(|| Error::Malformed("the file is cut short".into()));
+                return root.ok_or_else(|| Error::Malformed("the file is truncated".into()));
             }
             Err(error @ Error::Malformed(_)) if !open.is_empty() => error,
             Err(error) => return Err(error),

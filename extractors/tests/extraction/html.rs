@@ -87,7 +87,7 @@ fn content_that_is_repeated_by_reference_is_bounded() {
     let unclosed = String::from_iter((0..100).map(|id| format!("<b id={id}>")));
     check_partial(
         &format!("<p>{unclosed}{}", "<p>x".repeat(many)),
-        "unclosed tags repeat",
+        "too many unclosed tags",
     );
 }
 

@@ -14,7 +14,10 @@ pub(super) fn decode(bytes: Vec<u8>, facts: &mut Facts<'_>) -> String {
     if Encoding::for_bom(&bytes).is_some() {
         let decoded = encoding::decode(&bytes, None);
         if decoded.has_errors {
-            facts.warn(format_args!("some bytes are not {}", decoded.encoding));
+            facts.warn(format_args!(
+                "some bytes are not valid {}",
+                decoded.encoding
+            ));
         }
         return decoded.text.into_owned();
     }
@@ -31,7 +34,7 @@ pub(super) fn decode(bytes: Vec<u8>, facts: &mut Facts<'_>) -> String {
         text.push_str(&decoded.text);
         let name = decoded.encoding;
         if decoded.has_errors && label.is_some() {
-            facts.warn(format_args!("some bytes are not {name}"));
+            facts.warn(format_args!("some bytes are not valid {name}"));
         } else if label.is_none() && !has_warned && encoding::decode(line, UTF_8).has_errors {
             facts.warn(format_args!(
                 "line {number} is not UTF-8, so the file was read as {name}"

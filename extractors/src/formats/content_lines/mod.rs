@@ -81,7 +81,7 @@ impl Blocks {
 
     fn warn_if_open(&self, index: Option<usize>, facts: &mut Facts<'_>) {
         if let Some(Block { name, .. }) = index.map(|index| &self.inside[index]) {
-            facts.warn(format_args!("a {name} is cut short: it has no END:{name}"));
+            facts.warn(format_args!("a {name} is truncated: it has no END:{name}"));
         }
     }
 }

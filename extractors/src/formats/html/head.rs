@@ -275,7 +275,7 @@ pub(super) fn add_position(written: &str, node: &mut Node<'_, '_>) {
         {
             node.add_position(latitude, longitude);
         }
-        _ => node.warn(format_args!("{written:?} cannot be read as a position")),
+        _ => node.warn(format_args!("{written:?} is not a valid position")),
     }
 }
 

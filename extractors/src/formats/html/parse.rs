@@ -50,7 +50,10 @@ pub(crate) fn document(bytes: &[u8], facts: &mut Facts<'_>) -> Result<Html> {
         }
     }
     if decoded.has_errors {
-        facts.warn(format_args!("some bytes are not {}", decoded.encoding));
+        facts.warn(format_args!(
+            "some bytes are not valid {}",
+            decoded.encoding
+        ));
     }
     for warning in damage {
         facts.warn(warning);
@@ -96,7 +99,7 @@ fn build(text: &str, is_xhtml: bool) -> (Html, Vec<String>) {
     let limiter = tokenizer.sink;
     let mut damage = Vec::new();
     if limiter.is_full() {
-        damage.push("unclosed tags repeat too often to read the rest of the page".to_owned());
+        damage.push("too many unclosed tags, so the rest of the page was skipped".to_owned());
     } else if let Some(tag) = limiter.open_text.take() {
         damage.push(format!("<{}> is never closed", &*tag.name));
     }

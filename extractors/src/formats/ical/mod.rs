@@ -57,7 +57,7 @@ impl Extractor for Calendar {
                 "not a calendar: it has no BEGIN:VCALENDAR".into(),
             ));
         } else if count("BEGIN") > count("END") {
-            facts.warn("the calendar is cut short: it has no END:VCALENDAR");
+            facts.warn("the calendar is truncated: it has no END:VCALENDAR");
         }
         for calendar in parse(&blocks.outside) {
             calendar

@@ -68,7 +68,7 @@ impl Extractor for Image {
 
     fn extract(&self, input: &mut Input<'_>, limits: &Limits, facts: &mut Facts<'_>) -> Result<()> {
         let container = Container::of(input.fill_buf()?)
-            .ok_or_else(|| Error::Malformed("not a picture: it has no known signature".into()))?;
+            .ok_or_else(|| Error::Malformed("not an image: it has no known signature".into()))?;
         let mut blocks = MetadataBlocks::default();
         facts.or_warn(container.read(input, limits, &mut blocks));
 

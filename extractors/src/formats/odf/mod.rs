@@ -55,7 +55,7 @@ impl Extractor for OpenDocument {
     fn descriptor(&self) -> Descriptor {
         Descriptor {
             name: "odf",
-            version: 1,
+            version: 2,
             media_types: MEDIA_TYPES,
         }
     }

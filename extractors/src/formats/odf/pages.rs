@@ -105,7 +105,7 @@ impl<R: BufRead> Body<R> {
             {
                 Event::Start(element) => return Ok(Some(element.into_owned())),
                 Event::End(_) => return Ok(None),
-                Event::Eof => return Err(damaged("it ends too soon")),
+                Event::Eof => return Err(damaged("unexpected end of file")),
                 _ => {}
             }
         }

@@ -120,7 +120,7 @@ fn read_word(
     let flags = number::<2>(&document, 0x0A).unwrap_or(0);
     if number::<2>(&document, 2) < Some(WORD_97) {
         return Err(Error::Malformed(
-            "text from before Word 97 is not read".into(),
+            "text extraction needs Word 97 or later".into(),
         ));
     } else if flags & ENCRYPTED != 0 {
         return Err(Error::NeedsPassword);
@@ -131,7 +131,7 @@ fn read_word(
         "1Table"
     })?;
     read_pieces(&document, &table, writer)
-        .ok_or_else(|| Error::damaged("the Office file", "its text is not where it says"))
+        .ok_or_else(|| Error::damaged("the Office file", "its piece table is invalid"))
 }
 
 fn read_pieces(document: &[u8], table: &[u8], writer: &mut BodyWriter<'_>) -> Option<()> {

@@ -81,7 +81,7 @@ pub(super) fn read(input: &mut Input<'_>, writer: &mut BodyWriter<'_>) -> Result
     }
     match interpreter.has_unreadable_text {
         true => Err(Error::Malformed(
-            "some of its text is in a font that does not say which letters it draws".into(),
+            "some text is in a font that has no Unicode mapping".into(),
         )),
         false => Ok(()),
     }

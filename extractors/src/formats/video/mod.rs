@@ -100,5 +100,5 @@ fn big_endian(bytes: &[u8]) -> u64 {
 }
 
 fn truncated() -> Error {
-    Error::Malformed("the file is cut short".into())
+    Error::Malformed("the file is truncated".into())
 }

@@ -50,7 +50,7 @@ pub(super) fn describe(event: &Item<'_>, file: &mut Node<'_, '_>) {
     if let Some(length) = first_text(event, "duration") {
         match value::duration(&length) {
             Some(duration) => node.add(ical::DURATION, [duration]),
-            None => node.warn(format_args!("{length:?} cannot be read as a duration")),
+            None => node.warn(format_args!("{length:?} is not a valid duration")),
         }
         if first_text(event, "end").is_none() {
             node.add(ical::DTEND, end(event, &length));

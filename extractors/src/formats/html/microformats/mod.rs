@@ -101,7 +101,7 @@ fn add_date(item: &Item<'_>, name: &str, term: NamedNodeRef<'_>, node: &mut Node
     if let Some(written) = first_text(item, name) {
         match dates::date_value(&written) {
             Some(date_value) => node.add(term, [date_value]),
-            None => node.warn(format_args!("{written:?} cannot be read as a date")),
+            None => node.warn(format_args!("{written:?} is not a valid date")),
         }
     }
 }
