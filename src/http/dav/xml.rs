@@ -1,6 +1,6 @@
 //! Reading WebDAV's XML requests and writing its replies.
 
-use std::io::{self};
+use std::io;
 
 use http::StatusCode;
 use quick_xml::events::{BytesDecl, BytesEnd, BytesStart, BytesText, Event};

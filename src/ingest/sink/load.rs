@@ -164,7 +164,7 @@ fn convert(
     match report.status.into() {
         Status::Failed => Err(Stop::LoadError(LoadError {
             cause: report.message.unwrap_or_default(),
-            place: report.place.map(|(line, column)| Place { line, column }),
+            place: report.position.map(|(line, column)| Place { line, column }),
         })),
         _ => Ok(report.message),
     }

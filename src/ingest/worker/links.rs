@@ -81,7 +81,7 @@ pub(super) fn find(
     if matches!(essence.as_str(), "text/html" | "application/xhtml+xml") {
         let source = Source::new(&mut content, "", NamedNodeRef::new_unchecked(iri));
         for link in valise_extractors::links(source.with_declared_type(Some(&search.media_type)))? {
-            let list = match link.is_in_the_text {
+            let list = match link.is_navigable {
                 _ if has_relation(&link.relations, "transformation") => &mut links.transformations,
                 true if search.anchors => &mut links.chosen,
                 false if leads_to_rdf(&link.relations, link.media_type.as_deref()) => {
