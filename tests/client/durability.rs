@@ -4,6 +4,7 @@ use std::fs;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread;
 
+use crate::registry::{config, script};
 use crate::support::*;
 
 fn fill(demo: &Client) {
@@ -39,30 +40,35 @@ fn a_deleted_or_unreadable_index_is_rebuilt() {
 #[test]
 fn a_query_during_a_rebuild_is_refused_rather_than_cut_short() {
     let mut server = TestServer::start();
-    server
-        .user("demo")
-        .put("rdf_sink/large.nt", numbered(40_000, "x"))
+    let demo = server.user("demo");
+    demo.put("rdf_sink/large.nt", numbered(40_000, "x"))
         .assert_status(201);
+    demo.put("slow", "content").assert_status(201);
     server.kill();
     fs::remove_dir_all(server.data().join("index")).unwrap();
-    server.restart();
+    // This extractor holds the rebuild up for as long as its file is there.
+    let config = config(&script("slow", "exec sleep 600", ""));
+    server.restart_with(&format!(
+        "--allow-unconfined-programs --config={}",
+        config.path().join("valise.toml").display()
+    ));
 
     let count = "SELECT (COUNT(*) AS ?n) { ?s <urn:x:p> ?o }";
     let demo = server.signed_in("demo");
-    eventually("the index is rebuilt", || {
-        let lenient = demo
-            .with("Prefer", "wait=0, handling=lenient")
-            .query(count)
-            .assert_status(200);
-        assert!(lenient.header("valise-pending").is_some() || lenient.rows() == ["40000"]);
-        let answer = demo.with("Prefer", "wait=0").query(count);
-        if answer.status == 503 {
-            assert!(answer.header("retry-after").is_some());
-            return None;
-        }
-        assert_eq!(answer.rows(), ["40000"]);
-        Some(())
+    let hasty = demo.with("Prefer", "wait=0");
+    let refusal = hasty
+        .submit("/sparql?timeout=300", &[("query", count)])
+        .assert_status(503);
+    assert!(refusal.header("retry-after").is_some());
+    let lenient = demo.with("Prefer", "wait=0, handling=lenient");
+    let early = lenient.query(count).assert_status(200);
+    assert!(early.header("valise-pending").is_some());
+
+    demo.delete("slow").assert_status(204);
+    let answer = eventually("the index is rebuilt", || {
+        Some(hasty.query(count)).filter(|answer| answer.status != 503)
     });
+    assert_eq!(answer.rows(), ["40000"]);
 }
 
 #[test]

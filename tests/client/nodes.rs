@@ -289,9 +289,13 @@ fn one_node_crawls_and_another_takes_over() {
     let asks_for = |path: &str| site.seen().iter().any(|it| it.target == path);
     eventually("the crawl is held up", || asks_for("/slow").then_some(()));
 
-    let second = node(&storage, &flags);
-    // Several times as long as a node takes to find a crawl.
-    thread::sleep(Duration::from_secs(2));
+    let log = first.scratch("second.log");
+    let mut second = node(&storage, &flags);
+    second.restart_logging_to(&log);
+    eventually("the second node has seen the crawl", || {
+        let log = fs::read_to_string(&log).unwrap();
+        log.contains("another node runs the crawls").then_some(())
+    });
     assert!(site.seen().is_empty());
     first.kill();
     drop(release);

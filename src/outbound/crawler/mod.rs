@@ -32,6 +32,8 @@ pub struct Crawler {
     pacing: Backoff,
     /// Of all nodes, one crawls.
     is_on_duty: AtomicBool,
+    /// Whether the log has been told that another node crawls.
+    is_standing_by: AtomicBool,
 }
 
 type Running = FxHashMap<CrawlId, (String, JoinHandle<()>)>;
@@ -42,6 +44,7 @@ pub fn start(sponger: Arc<Sponger>, delay: Duration) {
         delay,
         pacing: Backoff::default(),
         is_on_duty: AtomicBool::new(false),
+        is_standing_by: AtomicBool::new(false),
     });
     thread::spawn(move || {
         let (mut running, mut duty) = (Running::default(), None);
@@ -70,6 +73,12 @@ fn start_what_is_due(
     if duty.is_none() {
         if crawls.iter().any(|it| it.is_running() || is_due(it)) {
             *duty = drive.claim(NodeTask::Crawling)?;
+            let was_standing_by = crawler
+                .is_standing_by
+                .swap(duty.is_none(), Ordering::SeqCst);
+            if duty.is_none() && !was_standing_by {
+                tracing::info!("another node runs the crawls; this one takes over if it stops");
+            }
         }
         if duty.is_none() {
             return Ok(());

@@ -170,6 +170,14 @@ impl TestServer {
             launch(self.tool(), &self.directory, &self.flags);
     }
 
+    /// Like [`Self::restart`], with the log in a file.
+    pub fn restart_logging_to(&mut self, log: &Path) {
+        self.kill();
+        let mut command = self.tool();
+        command.stderr(fs::File::create(log).unwrap());
+        (self.process, self.stdout, self.address) = launch(command, &self.directory, &self.flags);
+    }
+
     /// With more flags, between spaces.
     pub fn restart_with(&mut self, flags: &str) {
         self.flags.extend(flags.split(' ').map(str::to_owned));
