@@ -67,6 +67,8 @@ pub fn decode_stream<R: Read>(mut bytes: R, label: Option<&str>) -> io::Result<T
         sample: start,
         source: Some(bytes),
         decoder: None,
+        lines_before_sample: 0,
+        guess: None,
     };
     if let Some(encoding) = encoding {
         reader.start_decoding(encoding);
@@ -84,11 +86,39 @@ pub struct TextReader<R> {
     /// The source moves into `decoder` once the encoding is known.
     source: Option<R>,
     decoder: Option<Decoder<R>>,
+    lines_before_sample: u64,
+    guess: Option<Guess>,
+}
+
+/// An encoding that was detected because a stream declares none and is not valid UTF-8.
+#[derive(Clone, Copy, Debug)]
+pub struct Guess {
+    pub encoding: &'static str,
+    /// The first line that is not UTF-8, counted from 1.
+    pub line: u64,
 }
 
 type Decoder<R> = DecodeReaderBytes<Chain<Cursor<Vec<u8>>, R>, Vec<u8>>;
 
 impl<R: Read> TextReader<R> {
+    /// The guess on which the text read so far depends, if any.
+    pub fn guess(&self) -> Option<Guess> {
+        self.guess
+    }
+
+    fn detect_and_start_decoding(&mut self, has_ended: bool) {
+        let encoding = detect(&self.sample, has_ended);
+        if encoding != encoding_rs::UTF_8 {
+            let valid = self.sample.utf8_chunks().next();
+            let valid = valid.map_or("", |chunk| chunk.valid());
+            self.guess = Some(Guess {
+                encoding: encoding.name(),
+                line: self.lines_before_sample + count_lines(valid.as_bytes()) + 1,
+            });
+        }
+        self.start_decoding(encoding);
+    }
+
     /// Appends a block to the sample, and returns whether the source has ended.
     fn read_block(&mut self) -> io::Result<bool> {
         let Some(source) = &mut self.source else {
@@ -120,13 +150,18 @@ impl<R: Read> Read for TextReader<R> {
             }
             let has_ended = self.read_block()?;
             if self.sample.is_ascii() && !has_ended {
+                self.lines_before_sample += count_lines(&self.sample);
                 self.ascii = Cursor::new(mem::take(&mut self.sample));
             } else {
                 let has_ended = has_ended || self.read_block()?;
-                self.start_decoding(detect(&self.sample, has_ended));
+                self.detect_and_start_decoding(has_ended);
             }
         }
     }
+}
+
+fn count_lines(bytes: &[u8]) -> u64 {
+    bytes.iter().filter(|byte| **byte == b'\n').count() as u64
 }
 
 pub(crate) fn is_known(label: &str) -> bool {

@@ -35,8 +35,11 @@ pub(super) fn convert(
     }
     let hint = hinted_delimiter(&start);
     let delimiter = hint.unwrap_or_else(|| detect_delimiter(&start, output.media_type == TSV));
-    let text = Cursor::new(start).chain(text).chain(END_MARKER).take(0);
-    let mut reader = dialect(delimiter).from_reader(text);
+    let rows = Cursor::new(start)
+        .chain(&mut text)
+        .chain(END_MARKER)
+        .take(0);
+    let mut reader = dialect(delimiter).from_reader(rows);
     let (mut table, mut record) = (Table::new(None), ByteRecord::new());
     for index in 0_u64.. {
         reader.get_mut().set_limit(MAX_VALUE_BYTES as u64);
@@ -63,6 +66,7 @@ pub(super) fn convert(
             table.push(row(&record, line)?, output)?;
         }
     }
+    output.warn_of_guess(text.guess());
     table.finish(output)
 }
 

@@ -64,7 +64,10 @@ pub(super) fn convert_xml(
                 tree.text(&text);
             }
             XmlEvent::EndElement { .. } => tree.close()?,
-            XmlEvent::EndDocument => return Ok(()),
+            XmlEvent::EndDocument => {
+                output.warn_of_guess(reader.source().get_ref().guess());
+                return Ok(());
+            }
             _ => {}
         }
     }

@@ -26,8 +26,10 @@ pub(super) fn convert(
     _: &Limits,
     output: &mut Output<'_>,
 ) -> Result<(), ConvertError> {
-    let text = decode_stream(input, output.declared_charset)?;
-    read(text, 1, &mut Vec::new(), output)
+    let mut text = decode_stream(input, output.declared_charset)?;
+    read(&mut text, 1, &mut Vec::new(), output)?;
+    output.warn_of_guess(text.guess());
+    Ok(())
 }
 
 /// Converts JSON Lines as if the lines were the items of one array.
@@ -51,6 +53,7 @@ pub(super) fn convert_lines(
             _ => read(line.trim_ascii_end(), number, &mut open, output)?,
         }
     }
+    output.warn_of_guess(text.get_ref().guess());
     Ok(())
 }
 

@@ -6,6 +6,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use unicode_normalization::UnicodeNormalization;
 
 use super::MAX_DEPTH;
+use crate::encoding::Guess;
 use crate::error::Error;
 
 const MAX_WARNINGS: usize = 5;
@@ -102,6 +103,15 @@ impl<'a> Output<'a> {
             self.warnings.push(warning.to_string());
         } else {
             self.omitted_warnings += 1;
+        }
+    }
+
+    /// A guess can be wrong, and it garbles a UTF-8 file that has one stray byte.
+    pub fn warn_of_guess(&mut self, guess: Option<Guess>) {
+        if let Some(Guess { encoding, line }) = guess {
+            self.warn(format_args!(
+                "line {line} is not UTF-8, so the whole file was read as {encoding}"
+            ));
         }
     }
 

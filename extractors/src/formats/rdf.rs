@@ -62,7 +62,7 @@ impl Extractor for Rdf {
         let format = RdfFormat::from_media_type(facts.media_type()).unwrap_or(RdfFormat::Turtle);
         let content = if format == RdfFormat::RdfXml {
             let limit = limits.expanded_size(input.get_ref().size());
-            check_entities(xml::decode_file(input, None)?, limit)?;
+            check_entities(xml::decode_file(&mut *input, None)?, limit)?;
             Box::new(without_declaration(xml::decode_file(input, None)?)?) as Box<dyn Read>
         } else {
             Box::new(decode_stream(input, None)?)

@@ -11,9 +11,9 @@ use ::xml::reader::XmlEvent;
 
 pub(crate) use self::document::root_name;
 pub use self::document::xml_encoding;
-use crate::encoding::decode_stream;
+use crate::encoding::{TextReader, decode_stream};
 use crate::error::{Error, Result};
-use crate::input::{Input, read_up_to};
+use crate::input::read_up_to;
 
 const MAX_DEPTH: usize = 256;
 /// The XML declaration is looked for in this many bytes.
@@ -166,14 +166,14 @@ impl Element {
 }
 
 /// Streams a whole XML file as UTF-8. `charset`, from a `Content-Type`, overrules its declaration.
-pub(crate) fn decode_file<'i>(
-    input: &'i mut Input<'_>,
+pub(crate) fn decode_file<R: Read + Seek>(
+    mut input: R,
     charset: Option<&str>,
-) -> io::Result<Box<dyn Read + 'i>> {
+) -> io::Result<TextReader<R>> {
     input.rewind()?;
-    let declared = xml_encoding(&read_up_to(&mut *input, DECLARATION_SIZE as u64)?);
+    let declared = xml_encoding(&read_up_to(&mut input, DECLARATION_SIZE as u64)?);
     input.rewind()?;
-    Ok(Box::new(decode_stream(input, charset.or(declared))?))
+    decode_stream(input, charset.or(declared))
 }
 
 fn convert_error(error: &::xml::reader::Error, limit: u64) -> Error {

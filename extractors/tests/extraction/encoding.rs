@@ -118,7 +118,7 @@ fn a_file_converts_to_the_same_triples_in_any_encoding() {
         let expected = converted(media_type, text.as_bytes());
         assert_eq!(expected.0.status, Status::Extracted, "{media_type}");
         for bytes in in_other_encodings(&text) {
-            assert_eq!(converted(media_type, &bytes), expected);
+            assert_eq!(converted(media_type, &bytes).1, expected.1);
         }
 
         // The euro sign of ISO-8859-15 is the currency sign of Latin-1, so only a label can tell.
@@ -147,6 +147,22 @@ fn converters_report_the_line_that_is_not_in_the_declared_encoding() {
             Some(3),
             "{media_type}"
         );
+    }
+}
+
+#[test]
+fn converters_report_a_guessed_encoding_and_the_line_that_caused_it() {
+    let long_table = [&b"town\n"[..], &b"Bath\n".repeat(40_000), b"K\xF6ln\n"].concat();
+    for (media_type, bytes, line) in [
+        ("text/csv", &b"town\nK\xC3\xB6ln\n\xC9vry\n"[..], 3),
+        ("text/csv", &long_table, 40_002),
+        ("application/json", b"[\n\"K\xF6ln\"]", 2),
+        ("application/jsonl", b"1\n\"K\xF6ln\"\n", 2),
+        ("application/xml", b"<a>\n<b>K\xF6ln</b></a>", 2),
+    ] {
+        let message = converted(media_type, bytes).0.message.unwrap_or_default();
+        let expected = format!("line {line} is not UTF-8, so the whole file was read as ");
+        assert!(message.starts_with(&expected), "{media_type}: {message}");
     }
 }
 
