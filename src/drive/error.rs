@@ -66,17 +66,17 @@ pub enum DriveError {
 
 impl DriveError {
     pub fn damaged() -> Self {
-        Self::of_content("is damaged")
+        Self::content_error("is damaged")
     }
 
     pub fn missing() -> Self {
-        Self::of_content("is missing")
+        Self::content_error("is missing")
     }
 
     pub fn unreadable(error: io::Error) -> Self {
         match error.kind() {
             io::ErrorKind::NotFound => Self::missing(),
-            _ => Self::of_content(&format!("cannot be read: {error}")),
+            _ => Self::content_error(&format!("cannot be read: {error}")),
         }
     }
 
@@ -115,10 +115,10 @@ impl DriveError {
         }
     }
 
-    fn of_content(fault: &str) -> Self {
+    fn content_error(reason: &str) -> Self {
         Self::Damaged {
             file: None,
-            cause: format!("its stored content {fault}"),
+            cause: format!("its stored content {reason}"),
         }
     }
 }

@@ -54,13 +54,13 @@ pub use tree::properties::{Edit, Property, PropertyName, comma_list};
 pub use tree::resource::{Content, Resource, ResourceId};
 pub use tree::rewrites::Rewrite;
 
-use blobs::Blobs;
+use blobs::BlobStore;
 use catalog::Catalog;
 
 pub struct Drive {
     directory: PathBuf,
     catalog: Catalog,
-    blobs: Blobs,
+    blobs: BlobStore,
     /// Whether a write is known to have come since [`Drive::wait_for_write`] last returned.
     written: Mutex<bool>,
     wake: Condvar,
@@ -75,11 +75,11 @@ impl Drive {
     /// Runs `work` as one transaction, which is on disk when this returns.
     pub fn write<T>(&self, work: impl FnOnce(&Writer<'_>) -> Result<T>) -> Result<T> {
         let result = self.catalog.write(work)?;
-        self.note_write();
+        self.notify_write();
         Ok(result)
     }
 
-    fn note_write(&self) {
+    fn notify_write(&self) {
         *self.written.lock() = true;
         self.wake.notify_all();
     }

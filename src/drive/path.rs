@@ -145,7 +145,7 @@ impl fmt::Display for DrivePath {
 fn check_name(name: &str) -> Result<()> {
     // Listings are XML, which cannot carry these.
     let unlistable = |c: char| (c < ' ' && !"\t\n\r".contains(c)) || "\u{fffe}\u{ffff}".contains(c);
-    let fault = if name.len() > MAX_NAME_BYTES {
+    let reason = if name.len() > MAX_NAME_BYTES {
         format!(
             "a name is limited to {MAX_NAME_BYTES} bytes, and this one has {}",
             name.len()
@@ -157,7 +157,7 @@ fn check_name(name: &str) -> Result<()> {
     } else {
         return Ok(());
     };
-    Err(DriveError::Invalid(fault))
+    Err(DriveError::Invalid(reason))
 }
 
 fn check_levels(levels: usize) -> Result<()> {

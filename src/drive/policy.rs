@@ -59,7 +59,8 @@ impl Scratch {
     }
 
     pub fn matches(&self, path: &DrivePath, is_folder: bool) -> bool {
-        let any = |patterns: &[WildMatch], name| patterns.iter().any(|it| it.matches(name));
+        let any =
+            |patterns: &[WildMatch], name| patterns.iter().any(|pattern| pattern.matches(name));
         (!is_folder && any(&self.files, path.name()))
             || path.names_in_home().any(|name| any(&self.trees, name))
     }
@@ -73,16 +74,16 @@ pub(crate) fn is_lock_file(name: &str) -> bool {
 /// The lock and swap files that editors keep beside a file while it is open.
 pub(crate) fn editor_files_of(name: &str) -> impl Iterator<Item = String> {
     // Word leaves out up to two letters of a longer name.
-    let of_office =
+    let office_files =
         (0..3).map(move |skipped| format!("~${}", String::from_iter(name.chars().skip(skipped))));
     let visible = name.strip_prefix('.').unwrap_or(name);
-    let of_vim = ('a'..='p').map(move |letter| format!(".{visible}.sw{letter}"));
+    let vim_files = ('a'..='p').map(move |letter| format!(".{visible}.sw{letter}"));
     let others = [
         format!(".~lock.{name}#"),
         format!(".#{name}"),
         format!(".{name}.kate-swp"),
     ];
-    of_office.chain(of_vim).chain(others)
+    office_files.chain(vim_files).chain(others)
 }
 
 impl Reader<'_> {
@@ -111,8 +112,8 @@ impl Drive {
             }
             let (scratch, position) = (Scratch::of(policy), writer.advance(Counter::Position)?);
             let mut changed = Vec::new();
-            writer.each_changed(None, |it| {
-                changed.extend((scratch.matches(&it.path, it.is_folder()) != it.scratch).then_some(it.id));
+            writer.each_changed(None, |resource| {
+                changed.extend((scratch.matches(&resource.path, resource.is_folder()) != resource.scratch).then_some(resource.id));
             })?;
             for id in changed {
                 writer.touch(id, Cause::Write)?;
@@ -122,9 +123,9 @@ impl Drive {
                     params![id, position],
                 )?;
             }
-            writer.recount_discarded()?;
+            writer.recount_deleted_bytes()?;
             // Who may read has changed in a way that the log does not tell.
-            writer.set_counter(Counter::Trimmed, position)
+            writer.set_counter(Counter::LogTrimmed, position)
         })
     }
 }

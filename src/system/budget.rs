@@ -17,11 +17,11 @@ const BYTES_BETWEEN_CHECKS: isize = 1 << 20;
 /// After this, a query has the processor only when quicker work leaves it.
 const TIME_AT_FULL_PRIORITY: Duration = Duration::from_millis(500);
 /// All queries together may hold this many times what one may.
-const BUDGETS_IN_ALL: u64 = 2;
+const SHARED_LIMIT_FACTOR: u64 = 2;
 /// One that holds less than this part of its budget is not stopped for what others hold.
-const SMALL_PART: u64 = 64;
+const SMALL_QUERY_DIVISOR: u64 = 64;
 
-static HELD_BY_ALL: AtomicIsize = AtomicIsize::new(0);
+static TOTAL_ALLOCATED: AtomicIsize = AtomicIsize::new(0);
 
 #[derive(Clone)]
 pub struct Budget {
@@ -44,17 +44,17 @@ pub enum BudgetExceeded {
     Abandoned,
 }
 
-struct Spending {
+struct BudgetUsage {
     budget: Budget,
     started: Instant,
-    held_at_start: isize,
-    /// Its part of [`HELD_BY_ALL`].
-    declared: isize,
+    allocated_at_start: isize,
+    /// Its part of [`TOTAL_ALLOCATED`].
+    reported: isize,
     is_demoted: bool,
 }
 
 thread_local! {
-    static SPENDING: RefCell<Option<Spending>> = const { RefCell::new(None) };
+    static USAGE: RefCell<Option<BudgetUsage>> = const { RefCell::new(None) };
     static TICKS: Cell<u32> = const { Cell::new(0) };
     static CHECK_ABOVE: Cell<isize> = const { Cell::new(0) };
 }
@@ -62,20 +62,20 @@ thread_local! {
 impl Budget {
     /// Runs `work` on this thread, until it ends or the budget does.
     pub fn run<T>(self, work: impl FnOnce() -> T) -> Result<T, BudgetExceeded> {
-        let held_at_start = memory::held_by_this_thread();
-        SPENDING.set(Some(Spending {
+        let allocated_at_start = memory::thread_allocated_bytes();
+        USAGE.set(Some(BudgetUsage {
             budget: self,
             started: Instant::now(),
-            held_at_start,
-            declared: 0,
+            allocated_at_start,
+            reported: 0,
             is_demoted: false,
         }));
         let result = panic::catch_unwind(AssertUnwindSafe(work));
-        SPENDING.set(None);
+        USAGE.set(None);
         result.map_err(|cause| {
             *cause
                 .downcast()
-                .unwrap_or_else(|bug| panic::resume_unwind(bug))
+                .unwrap_or_else(|payload| panic::resume_unwind(payload))
         })
     }
 }
@@ -86,7 +86,7 @@ pub fn tick() {
     let ticks = TICKS.get().wrapping_add(1);
     TICKS.set(ticks);
     if ticks.is_multiple_of(TICKS_BETWEEN_CHECKS)
-        || memory::held_by_this_thread() > CHECK_ABOVE.get()
+        || memory::thread_allocated_bytes() > CHECK_ABOVE.get()
     {
         check();
     }
@@ -100,8 +100,8 @@ pub fn check() {
 /// Like [`check`], before one call that may take this much memory.
 #[cold]
 pub fn check_memory_for(bytes: u64) {
-    CHECK_ABOVE.set(memory::held_by_this_thread().saturating_add(BYTES_BETWEEN_CHECKS));
-    let overrun = SPENDING.with_borrow_mut(|spending| spending.as_mut()?.overrun(bytes));
+    CHECK_ABOVE.set(memory::thread_allocated_bytes().saturating_add(BYTES_BETWEEN_CHECKS));
+    let overrun = USAGE.with_borrow_mut(|usage| usage.as_mut()?.overrun(bytes));
     if let Some(overrun) = overrun
         && !std::thread::panicking()
     {
@@ -109,15 +109,17 @@ pub fn check_memory_for(bytes: u64) {
     }
 }
 
-impl Spending {
+impl BudgetUsage {
     fn overrun(&mut self, wanted: u64) -> Option<BudgetExceeded> {
         let (time, limit) = (self.budget.time, self.budget.memory_mib);
-        let held = memory::held_by_this_thread().saturating_sub(self.held_at_start);
-        let growth = held - std::mem::replace(&mut self.declared, held);
-        let all = HELD_BY_ALL.fetch_add(growth, Ordering::Relaxed) + growth;
+        let allocated = memory::thread_allocated_bytes().saturating_sub(self.allocated_at_start);
+        let growth = allocated - std::mem::replace(&mut self.reported, allocated);
+        let total = TOTAL_ALLOCATED.fetch_add(growth, Ordering::Relaxed) + growth;
         let mib = |bytes: isize| (bytes.max(0) as u64).saturating_add(wanted) >> 20;
-        let (elapsed, limit_of_all) =
-            (self.started.elapsed(), limit.saturating_mul(BUDGETS_IN_ALL));
+        let (elapsed, shared_limit) = (
+            self.started.elapsed(),
+            limit.saturating_mul(SHARED_LIMIT_FACTOR),
+        );
         if elapsed > TIME_AT_FULL_PRIORITY && !std::mem::replace(&mut self.is_demoted, true) {
             lower_thread_priority();
         }
@@ -125,19 +127,19 @@ impl Spending {
             Some(BudgetExceeded::Abandoned)
         } else if elapsed > time {
             Some(BudgetExceeded::Time(time))
-        } else if mib(held) >= limit {
+        } else if mib(allocated) >= limit {
             Some(BudgetExceeded::Memory(limit))
-        } else if mib(all) >= limit_of_all && mib(held) > limit / SMALL_PART {
-            Some(BudgetExceeded::SharedMemory(limit_of_all))
+        } else if mib(total) >= shared_limit && mib(allocated) > limit / SMALL_QUERY_DIVISOR {
+            Some(BudgetExceeded::SharedMemory(shared_limit))
         } else {
             None
         }
     }
 }
 
-impl Drop for Spending {
+impl Drop for BudgetUsage {
     fn drop(&mut self) {
-        HELD_BY_ALL.fetch_sub(self.declared, Ordering::Relaxed);
+        TOTAL_ALLOCATED.fetch_sub(self.reported, Ordering::Relaxed);
     }
 }
 
@@ -149,6 +151,6 @@ pub fn lower_thread_priority() {
 
 /// `None` outside [`Budget::run`].
 pub fn time_left() -> Option<Duration> {
-    let left = |it: &Spending| it.budget.time.saturating_sub(it.started.elapsed());
-    SPENDING.with_borrow(|spending| spending.as_ref().map(left))
+    let left = |usage: &BudgetUsage| usage.budget.time.saturating_sub(usage.started.elapsed());
+    USAGE.with_borrow(|usage| usage.as_ref().map(left))
 }

@@ -8,13 +8,13 @@ use std::path::Path;
 /// Uploads and large loads leave this much for small writes, since deleting takes room too.
 const RESERVED_BYTES: u64 = 16 << 20;
 /// Or this part of a small disk.
-const RESERVED_PART: u64 = 16;
+const RESERVED_DIVISOR: u64 = 16;
 
 /// In bytes, on the disk that holds `path`.
 pub fn room(path: &Path) -> io::Result<u64> {
     let disk = rustix::fs::statvfs(path)?;
     let bytes = |blocks: u64| blocks.saturating_mul(disk.f_frsize);
-    let reserved = RESERVED_BYTES.min(bytes(disk.f_blocks) / RESERVED_PART);
+    let reserved = RESERVED_BYTES.min(bytes(disk.f_blocks) / RESERVED_DIVISOR);
     Ok(bytes(disk.f_bavail).saturating_sub(reserved))
 }
 
@@ -29,8 +29,8 @@ pub fn sync(path: &Path) -> io::Result<()> {
 }
 
 /// Fails if the files that this process makes in `folder` would not belong to the owner of `model`.
-pub fn check_owner(model: &Path, folder: &Path) -> io::Result<()> {
-    let Ok(owner) = fs::metadata(model).map(|model| model.uid()) else {
+pub fn check_owner(reference: &Path, folder: &Path) -> io::Result<()> {
+    let Ok(owner) = fs::metadata(reference).map(|reference| reference.uid()) else {
         return Ok(());
     };
     // A network disk may give its files an owner of its own choosing.
@@ -43,7 +43,7 @@ pub fn check_owner(model: &Path, folder: &Path) -> io::Result<()> {
     Err(io::Error::other(format!(
         "{} belongs to another user, who could not use what this would write; \
          run it as that user (sudo -u '#{owner}' valise …), or change the owner",
-        model.display()
+        reference.display()
     )))
 }
 

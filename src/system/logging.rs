@@ -12,8 +12,8 @@ use tracing_subscriber::fmt::writer::MakeWriterExt;
 use tracing_subscriber::layer::{Context, SubscriberExt};
 use tracing_subscriber::util::SubscriberInitExt;
 
-static ERRORS: AtomicU64 = AtomicU64::new(0);
-static HAS_ENDED: AtomicBool = AtomicBool::new(false);
+static ERROR_COUNT: AtomicU64 = AtomicU64::new(0);
+static IS_SILENCED: AtomicBool = AtomicBool::new(false);
 
 #[derive(Args, Clone, Copy, Default)]
 pub struct LogSettings {
@@ -25,7 +25,7 @@ pub struct LogSettings {
         value_enum,
         default_value_t
     )]
-    log_format: Format,
+    log_format: LogFormat,
     /// The least that is logged; debug adds a line for each request
     #[arg(
         long,
@@ -34,18 +34,18 @@ pub struct LogSettings {
         value_enum,
         default_value_t
     )]
-    log_level: Least,
+    log_level: LogLevel,
 }
 
 #[derive(Clone, Copy, Default, ValueEnum)]
-enum Format {
+enum LogFormat {
     #[default]
     Text,
     Json,
 }
 
 #[derive(Clone, Copy, Default, ValueEnum)]
-enum Least {
+enum LogLevel {
     Error,
     Warn,
     #[default]
@@ -55,23 +55,23 @@ enum Least {
 
 impl LogSettings {
     pub fn start(self) {
-        let least = match self.log_level {
-            Least::Error => LevelFilter::ERROR,
-            Least::Warn => LevelFilter::WARN,
-            Least::Info => LevelFilter::INFO,
-            Least::Debug => LevelFilter::DEBUG,
+        let level = match self.log_level {
+            LogLevel::Error => LevelFilter::ERROR,
+            LogLevel::Warn => LevelFilter::WARN,
+            LogLevel::Info => LevelFilter::INFO,
+            LogLevel::Debug => LevelFilter::DEBUG,
         };
         let lines = tracing_subscriber::fmt::layer()
-            .with_writer(io::stderr.with_filter(|_| !HAS_ENDED.load(Ordering::SeqCst)));
+            .with_writer(io::stderr.with_filter(|_| !IS_SILENCED.load(Ordering::SeqCst)));
         // Its own report of a failed write would panic, as when the log's disk is full.
         let lines = lines.with_target(false).log_internal_errors(false);
         let lines = match self.log_format {
-            Format::Text => lines.boxed(),
-            Format::Json => lines.json().flatten_event(true).boxed(),
+            LogFormat::Text => lines.boxed(),
+            LogFormat::Json => lines.json().flatten_event(true).boxed(),
         };
         // The chatter of libraries could hold signed requests.
-        let wanted = (Targets::new().with_default(least.min(LevelFilter::WARN)))
-            .with_target("valise", least);
+        let wanted = (Targets::new().with_default(level.min(LevelFilter::WARN)))
+            .with_target("valise", level);
         let subscriber = tracing_subscriber::registry().with(wanted);
         subscriber.with(lines).with(ErrorCounter).init();
     }
@@ -79,12 +79,12 @@ impl LogSettings {
 
 /// What threads still at work have to say is of no more concern.
 pub fn end() {
-    HAS_ENDED.store(true, Ordering::SeqCst);
+    IS_SILENCED.store(true, Ordering::SeqCst);
 }
 
 /// How many have been logged.
 pub fn errors() -> u64 {
-    ERRORS.load(Ordering::Relaxed)
+    ERROR_COUNT.load(Ordering::Relaxed)
 }
 
 struct ErrorCounter;
@@ -92,6 +92,6 @@ struct ErrorCounter;
 impl<S: Subscriber> Layer<S> for ErrorCounter {
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
         let is_error = *event.metadata().level() == Level::ERROR;
-        ERRORS.fetch_add(is_error.into(), Ordering::Relaxed);
+        ERROR_COUNT.fetch_add(is_error.into(), Ordering::Relaxed);
     }
 }

@@ -8,22 +8,22 @@ use std::sync::atomic::{AtomicBool, Ordering};
 pub const EXHAUSTED: i32 = 86;
 
 #[global_allocator]
-static ALLOCATOR: Counting = Counting;
-static EXIT_WHEN_EXHAUSTED: AtomicBool = AtomicBool::new(false);
+static ALLOCATOR: CountingAllocator = CountingAllocator;
+static EXIT_ON_OUT_OF_MEMORY: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
-    static HELD: Cell<isize> = const { Cell::new(0) };
+    static ALLOCATED: Cell<isize> = const { Cell::new(0) };
 }
 
 /// The bytes that this thread has allocated, less those that it has freed.
 #[inline]
-pub fn held_by_this_thread() -> isize {
-    HELD.get()
+pub fn thread_allocated_bytes() -> isize {
+    ALLOCATED.get()
 }
 
 /// Makes a failed allocation end the process with [`EXHAUSTED`], which tells it from a crash.
 pub fn exit_when_exhausted() {
-    EXIT_WHEN_EXHAUSTED.store(true, Ordering::Relaxed);
+    EXIT_ON_OUT_OF_MEMORY.store(true, Ordering::Relaxed);
 }
 
 /// Left alone, glibc learns from the first password check to keep such blocks, 19 MB a thread.
@@ -36,12 +36,12 @@ pub fn return_large_blocks_to_the_system() {
     }
 }
 
-struct Counting;
+struct CountingAllocator;
 
 fn count(block: *mut u8, growth: isize) -> *mut u8 {
     if !block.is_null() {
-        HELD.set(HELD.get().wrapping_add(growth));
-    } else if EXIT_WHEN_EXHAUSTED.load(Ordering::Relaxed) {
+        ALLOCATED.set(ALLOCATED.get().wrapping_add(growth));
+    } else if EXIT_ON_OUT_OF_MEMORY.load(Ordering::Relaxed) {
         // SAFETY: `_exit` has no preconditions, and unlike `exit` it allocates nothing.
         unsafe { libc::_exit(EXHAUSTED) }
     }
@@ -49,7 +49,7 @@ fn count(block: *mut u8, growth: isize) -> *mut u8 {
 }
 
 // SAFETY: every call goes to `System` unchanged, and counting neither allocates nor unwinds.
-unsafe impl GlobalAlloc for Counting {
+unsafe impl GlobalAlloc for CountingAllocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         count(unsafe { System.alloc(layout) }, layout.size().cast_signed())
     }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 /// Long enough to mean "never", and short enough to add to any time.
-const LONGEST: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
+const MAX_DURATION: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
 
 pub fn seconds(text: &str) -> Result<Duration, String> {
     let duration = text
@@ -11,11 +11,11 @@ pub fn seconds(text: &str) -> Result<Duration, String> {
         .ok()
         .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     duration
-        .map(|it| it.min(LONGEST))
+        .map(|duration| duration.min(MAX_DURATION))
         .ok_or_else(|| "expected a number of seconds".to_owned())
 }
 
 pub fn days(text: &str) -> Result<Duration, String> {
     let days = seconds(text).map_err(|_| "expected a number of days")?;
-    Ok((days * 24 * 3600).min(LONGEST))
+    Ok((days * 24 * 3600).min(MAX_DURATION))
 }

@@ -82,7 +82,7 @@ impl Reader<'_> {
 
 impl Drive {
     /// Runs a write with the caller as they are inside its transaction.
-    pub(crate) fn act<T>(
+    pub(crate) fn write_as<T>(
         &self,
         action: Action<'_>,
         work: impl FnOnce(&Writer<'_>, Action<'_>) -> Result<T>,

@@ -14,7 +14,7 @@ impl Reader<'_> {
     pub fn readable(&self, caller: &Caller, path: &DrivePath) -> Result<Resource> {
         match self.find(path)? {
             Some(resource) if self.shows(&resource, caller)? => Ok(resource),
-            _ => Err(self.unseen(caller, path)?),
+            _ => Err(self.not_found_or_denied(caller, path)?),
         }
     }
 
@@ -29,21 +29,28 @@ impl Reader<'_> {
         match self.find_as(caller, path)? {
             Some(resource) if resource.writable_by(caller) => Ok(resource),
             Some(resource) if resource.readable_by(caller) => Err(denied("write", path)),
-            _ => Err(self.unseen(caller, path)?),
+            _ => Err(self.not_found_or_denied(caller, path)?),
         }
     }
 
     /// The error for a path that is missing or unreadable. It depends only on folders that the
     /// caller can see anyway.
-    pub(crate) fn unseen(&self, caller: &Caller, path: &DrivePath) -> Result<DriveError> {
-        let mut in_view = caller.acts_for(path.owner());
+    pub(crate) fn not_found_or_denied(
+        &self,
+        caller: &Caller,
+        path: &DrivePath,
+    ) -> Result<DriveError> {
+        let mut may_know = caller.acts_for(path.owner());
         if caller.user().is_some() {
-            in_view |= path.owner().is_none();
+            may_know |= path.owner().is_none();
             for above in path.ancestors().filter(|above| above.owner().is_some()) {
-                in_view = in_view || self.find(&above)?.is_some_and(|it| it.readable_by(caller));
+                may_know = may_know
+                    || self
+                        .find(&above)?
+                        .is_some_and(|folder| folder.readable_by(caller));
             }
         }
-        Ok(if in_view {
+        Ok(if may_know {
             DriveError::NotFound(path.clone())
         } else {
             denied("read", path)
@@ -91,9 +98,11 @@ impl Reader<'_> {
         }
     }
 
-    pub(crate) fn nearest_above(&self, path: &DrivePath) -> Result<Option<Resource>> {
+    pub(crate) fn nearest_ancestor(&self, path: &DrivePath) -> Result<Option<Resource>> {
         let mut above = path.ancestors();
-        above.find_map(|it| self.find(&it).transpose()).transpose()
+        above
+            .find_map(|ancestor| self.find(&ancestor).transpose())
+            .transpose()
     }
 
     pub(crate) fn parent_of(&self, resource: &Resource) -> Result<Resource> {

@@ -19,5 +19,5 @@ pub(super) use lookup::denied;
 pub use mode::Mode;
 pub use permissions::{Access, Permissions};
 pub use report::SharingReport;
-pub(super) use rules::{Past, sees_scratch};
+pub(super) use rules::{PastAccess, can_see_scratch};
 pub use sharing::SharingChange;

@@ -141,17 +141,17 @@ impl Permissions {
     /// `None` if they change nothing of what is inherited, so that undoing a grant leaves no trace.
     pub(super) fn simplified(mut self, inherited: &Access) -> Option<Self> {
         let owner = inherited.mode.rights(Class::Owner);
-        let says_nothing =
+        let is_redundant =
             |mode: &mut Mode| mode.grants_nothing() && mode.rights(Class::Owner) == owner;
         if !self.private {
-            self.mode.take_if(says_nothing);
+            self.mode.take_if(is_redundant);
         }
         (self != Self::default()).then_some(self)
     }
 
     /// Every user and marked group that is named.
     pub fn names(&self) -> impl Iterator<Item = String> {
-        let group = self.group.as_deref().map(marked);
+        let group = self.group.as_deref().map(group_grantee_name);
         self.readers.union(&self.writers).cloned().chain(group)
     }
 }
@@ -175,12 +175,12 @@ impl Access {
                 ..Self::OWNER_ONLY
             },
         };
-        let mut of_group = sum.mode.rights(Class::Group);
+        let mut group_rights = sum.mode.rights(Class::Group);
         if own.group.is_some() && own.group != sum.group {
             // A mode speaks of one group, so the inherited one moves among the names.
             let earlier = std::mem::replace(&mut sum.group, own.group.clone());
-            let earlier = earlier.as_deref().map(marked);
-            match std::mem::take(&mut of_group) {
+            let earlier = earlier.as_deref().map(group_grantee_name);
+            match std::mem::take(&mut group_rights) {
                 Rights::NONE => {}
                 Rights::READ => sum.readers.extend(earlier),
                 Rights::ALL => sum.writers.extend(earlier),
@@ -192,19 +192,19 @@ impl Access {
             // Its digits were not set for a group that it only inherits.
             mode = mode.with(Class::Group, Rights::NONE);
         }
-        let of_others = sum.mode.rights(Class::Others);
-        sum.mode = (mode.adding(Class::Group, of_group)).adding(Class::Others, of_others);
+        let public_rights = sum.mode.rights(Class::Others);
+        sum.mode = (mode.adding(Class::Group, group_rights)).adding(Class::Others, public_rights);
         sum.readers.extend(own.readers.iter().cloned());
         sum.writers.extend(own.writers.iter().cloned());
         sum
     }
 
     pub fn grants(&self) -> BTreeMap<Grantee, Rights> {
-        let of_mode = [
+        let mode_grants = [
             Some((Grantee::Public, self.mode.rights(Class::Others))),
             (self.group.as_deref()).map(|group| {
                 (
-                    Grantee::Named(marked(group)),
+                    Grantee::Named(group_grantee_name(group)),
                     self.mode.rights(Class::Group),
                 )
             }),
@@ -213,7 +213,7 @@ impl Access {
             .named()
             .map(|(name, rights)| (Grantee::Named(name.to_owned()), rights));
         let mut grants = BTreeMap::<_, Rights>::new();
-        for (grantee, rights) in of_mode.into_iter().flatten().chain(named) {
+        for (grantee, rights) in mode_grants.into_iter().flatten().chain(named) {
             if rights != Rights::NONE {
                 let held = grants.entry(grantee).or_default();
                 *held = *held | rights;
@@ -238,7 +238,8 @@ impl Access {
         for names in [&mut self.readers, &mut self.writers, &mut self.write_only] {
             names.remove(name);
         }
-        self.group.take_if(|group| marked(group) == name);
+        self.group
+            .take_if(|group| group_grantee_name(group) == name);
     }
 
     pub fn is_public(&self) -> bool {
@@ -255,6 +256,6 @@ impl Access {
     }
 }
 
-fn marked(group: &str) -> String {
+fn group_grantee_name(group: &str) -> String {
     format!("{GROUP_MARK}{group}")
 }

@@ -33,10 +33,10 @@ impl Access {
         owner: Option<&str>,
         is_member: impl Fn(&str) -> bool,
     ) -> Rights {
-        let of_others = self.mode.rights(Class::Others);
+        let public_rights = self.mode.rights(Class::Others);
         // Anonymous callers never write, since every change has an author.
         let Some(user) = caller.user() else {
-            return Rights::new(of_others.read, false);
+            return Rights::new(public_rights.read, false);
         };
         let as_owner = match owner {
             None => return Rights::READ,
@@ -44,20 +44,20 @@ impl Access {
             Some(owner) if owner == user.name => self.mode.rights(Class::Owner),
             Some(_) => Rights::NONE,
         };
-        as_owner | of_others | self.granted_to(user, is_member)
+        as_owner | public_rights | self.granted_to(user, is_member)
     }
 
     fn granted_to(&self, user: &User, is_member: impl Fn(&str) -> bool) -> Rights {
-        let of_group = match &self.group {
+        let group_rights = match &self.group {
             Some(group) if is_member(group) => self.mode.rights(Class::Group),
             _ => Rights::NONE,
         };
-        let is_meant = |name: &str| {
+        let matches_user = |name: &str| {
             name.strip_prefix(GROUP_MARK)
                 .map_or(name == user.name, &is_member)
         };
-        let named = self.named().filter(|(name, _)| is_meant(name));
-        named.fold(of_group, |held, (_, rights)| held | rights)
+        let named = self.named().filter(|(name, _)| matches_user(name));
+        named.fold(group_rights, |held, (_, rights)| held | rights)
     }
 }
 
@@ -73,7 +73,8 @@ impl Resource {
 
     /// Whether it is a scratch file that does not exist for this caller.
     pub fn is_hidden_from(&self, caller: &Caller) -> bool {
-        self.scratch && !sees_scratch(caller, &self.path, &self.access, self.placed_by.as_deref())
+        self.scratch
+            && !can_see_scratch(caller, &self.path, &self.access, self.placed_by.as_deref())
     }
 
     /// Whether the caller may set its permissions, and see who is named in them.
@@ -82,14 +83,14 @@ impl Resource {
     }
 
     /// Whether the caller may see those parts of its past that they could read at the time.
-    pub(crate) fn opens_past_to(&self, caller: &Caller) -> bool {
+    pub(crate) fn history_visible_to(&self, caller: &Caller) -> bool {
         caller.acts_for(self.path.owner())
             || self.access.rights_now(caller, self.path.owner()) == Rights::ALL
     }
 }
 
 /// A scratch file may hold a draft. Only an editor's lock file is of use to other writers.
-pub fn sees_scratch(
+pub fn can_see_scratch(
     caller: &Caller,
     path: &DrivePath,
     access: &Access,
@@ -101,19 +102,24 @@ pub fn sees_scratch(
 }
 
 /// A caller, with the groups that they were in at each point of the log.
-pub struct Past<'a> {
+pub struct PastAccess<'a> {
     caller: &'a Caller,
     memberships: Vec<(String, Range<Position>)>,
 }
 
-impl Past<'_> {
+impl PastAccess<'_> {
     pub fn could_read(&self, access: &Access, path: &DrivePath, position: Position) -> bool {
-        self.reads_by(access, path, |stay| stay.contains(&position))
+        self.reads_by(access, path, |period| period.contains(&position))
     }
 
     /// Likewise, by the groups of that time or of any earlier one.
-    pub fn could_once_read(&self, access: &Access, path: &DrivePath, position: Position) -> bool {
-        self.reads_by(access, path, |stay| stay.start <= position)
+    pub fn could_read_at_or_before(
+        &self,
+        access: &Access,
+        path: &DrivePath,
+        position: Position,
+    ) -> bool {
+        self.reads_by(access, path, |period| period.start <= position)
     }
 
     fn reads_by(
@@ -123,20 +129,20 @@ impl Past<'_> {
         counts: impl Fn(&Range<Position>) -> bool,
     ) -> bool {
         let was_member = |name: &str| {
-            (self.memberships.iter()).any(|(group, stay)| group == name && counts(stay))
+            (self.memberships.iter()).any(|(group, period)| group == name && counts(period))
         };
         access.rights(self.caller, path.owner(), was_member).read
     }
 }
 
 impl Reader<'_> {
-    pub(crate) fn past_of<'a>(&self, caller: &'a Caller) -> Result<Past<'a>> {
+    pub(crate) fn past_access<'a>(&self, caller: &'a Caller) -> Result<PastAccess<'a>> {
         let sql = "SELECT user_group, joined, ended FROM memberships WHERE member = ?1";
         let memberships = self.all(sql, [caller.name()], |row| {
             let ended = row.get::<Option<Position>>(2)?.unwrap_or(Position::MAX);
             Ok((row.get(0)?, row.get(1)?..ended))
         })?;
-        Ok(Past {
+        Ok(PastAccess {
             caller,
             memberships,
         })

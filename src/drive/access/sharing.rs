@@ -71,13 +71,13 @@ impl Drive {
         path: &DrivePath,
         change: &SharingChange,
     ) -> Result<SharingOutcome> {
-        self.act(action, |writer, Action { caller, .. }| {
+        self.write_as(action, |writer, Action { caller, .. }| {
             let resource = match writer.find(path)? {
                 Some(found) if found.is_managed_by(caller) => found,
                 Some(found) if found.readable_by(caller) => {
                     return Err(denied("set the permissions of", path));
                 }
-                _ => return Err(writer.unseen(caller, path)?),
+                _ => return Err(writer.not_found_or_denied(caller, path)?),
             };
             let position = writer.log(ChangeKind::Shared, caller, &resource)?;
             writer.change_sharing(resource, change, position)
@@ -98,8 +98,9 @@ impl Writer<'_> {
         resource.set_permissions(change.applied_to(&before, &parent), &parent);
         let mut withdrawn = lost_grants(&before, &resource);
         self.store_access(&before, &mut resource, position)?;
-        withdrawn
-            .extend(self.reshare_beneath(&resource, position, |own| change.withdraw_from(own))?);
+        withdrawn.extend(
+            self.recompute_access_beneath(&resource, position, |own| change.withdraw_from(own))?,
+        );
 
         let mut remaining = Vec::new();
         for grantee in &change.revoke {
@@ -145,7 +146,7 @@ impl Writer<'_> {
 
     /// Works out anew the access of all beneath a folder that has permissions of its own, after
     /// `withdraw` has seen them. Returns the grants that went.
-    pub(crate) fn reshare_beneath(
+    pub(crate) fn recompute_access_beneath(
         &self,
         folder: &Resource,
         position: Position,
@@ -196,7 +197,7 @@ impl Reader<'_> {
         grantee: &Grantee,
         lost: Rights,
     ) -> Result<Vec<String>> {
-        let mut ways = vec![grantee.clone()];
+        let mut identities = vec![grantee.clone()];
         if let Grantee::Named(name) = grantee {
             if lost == Rights::NONE {
                 self.check_grantee(name)?;
@@ -211,7 +212,8 @@ impl Reader<'_> {
                     return Ok(vec![format!("{name} still has access, as {role}")]);
                 }
                 let groups = user.groups.iter();
-                ways.extend(groups.map(|group| Grantee::Named(format!("{GROUP_MARK}{group}"))));
+                identities
+                    .extend(groups.map(|group| Grantee::Named(format!("{GROUP_MARK}{group}"))));
             }
         }
         let report = self.sharing(resource)?;
@@ -219,11 +221,11 @@ impl Reader<'_> {
         let is_public_too =
             |grant: &Grant| grant.grantee == Grantee::Public && (grant.rights.write || !lost.write);
         let above = (report.grants.iter())
-            .filter(|grant| ways.contains(&grant.grantee) || is_public_too(grant));
+            .filter(|grant| identities.contains(&grant.grantee) || is_public_too(grant));
         let beneath = report
             .beneath
             .iter()
-            .filter(|grant| ways.contains(&grant.grantee));
+            .filter(|grant| identities.contains(&grant.grantee));
         let sentence = |grant| format!("{grantee} still has access, by the grant on {grant}");
         Ok(above.chain(beneath).map(sentence).collect())
     }

@@ -30,7 +30,7 @@ impl Catalog {
                 let sql = "UPDATE resources SET permissions = ?2 WHERE id = ?1";
                 writer.execute(sql, params![row.id, own.unwrap_or_default()])?;
             }
-            writer.recount_discarded()?;
+            writer.recount_deleted_bytes()?;
             writer.set_counter(Counter::UnconvertedPermissions, 0)
         })
     }

@@ -25,7 +25,10 @@ impl Drive {
             for user in users {
                 if !writer.require_user(user)?.is_in(group) {
                     let sql = "INSERT INTO memberships VALUES (?1, ?2, ?3, NULL)";
-                    writer.execute(sql, params![user, group, writer.regroup(user)?])?;
+                    writer.execute(
+                        sql,
+                        params![user, group, writer.record_membership_change(user)?],
+                    )?;
                 }
             }
             Ok(())
@@ -50,8 +53,8 @@ impl Drive {
             let top = writer.find(&top)?.ok_or(DriveError::NotFound(top))?;
             let position = writer.log(ChangeKind::Shared, &Caller::Anonymous, &top)?;
             let grantee = Grantee::Named(name.clone());
-            writer.reshare_beneath(&top, position, |own| own.withdraw(&grantee))?;
-            writer.forget_in_deleted(&name)?;
+            writer.recompute_access_beneath(&top, position, |own| own.withdraw(&grantee))?;
+            writer.remove_from_deleted_access(&name)?;
             // Before the members leave, so that the feed tells them what they have lost.
             writer.record_events()?;
             for user in writer.members(group)? {
@@ -92,7 +95,10 @@ impl Writer<'_> {
     pub(crate) fn leave_group(&self, user: &str, group: &str) -> Result<()> {
         let sql = "UPDATE memberships SET ended = ?3
                    WHERE member = ?1 AND user_group = ?2 AND ended IS NULL";
-        match self.execute(sql, params![user, group, self.regroup(user)?])? {
+        match self.execute(
+            sql,
+            params![user, group, self.record_membership_change(user)?],
+        )? {
             0 => Err(DriveError::Invalid(format!(
                 "{user} is not in the group {group}"
             ))),
@@ -101,7 +107,7 @@ impl Writer<'_> {
     }
 
     /// Else a deleted file would count as having been open to a new group of this name.
-    fn forget_in_deleted(&self, name: &str) -> Result<()> {
+    fn remove_from_deleted_access(&self, name: &str) -> Result<()> {
         let naming = "r.deleted IS NOT NULL AND r.access LIKE ?1";
         let group = name.trim_start_matches(GROUP_MARK);
         for mut row in self.resources(naming, [format!("%{group}\"%")])? {
@@ -113,7 +119,7 @@ impl Writer<'_> {
     }
 
     /// Returns the position from which the user's new groups hold.
-    fn regroup(&self, user: &str) -> Result<u64> {
+    fn record_membership_change(&self, user: &str) -> Result<u64> {
         let position = self.advance(Counter::Position)?;
         self.execute(
             "UPDATE users SET regrouped = ?2 WHERE name = ?1",

@@ -7,21 +7,21 @@ use crate::sql::params;
 use crate::{Drive, DriveError, DrivePath, Reader, Resource, Result};
 
 /// Deleted files keep their full term, so what they take beyond this many quotas counts as used.
-const QUOTAS_OF_DELETED_FILES: u64 = 2;
+const DELETED_ALLOWANCE_FACTOR: u64 = 2;
 
 #[derive(Clone, Copy, Default)]
 pub struct Usage {
     pub used: u64,
     pub quota: Option<u64>,
     /// The size of the deleted files that can be restored.
-    discarded: u64,
+    deleted: u64,
 }
 
 /// What a transaction adds to a home's present files, and to its deleted ones.
 #[derive(Default, PartialEq)]
-pub(crate) struct Growth {
+pub(crate) struct UsageDelta {
     used: i64,
-    discarded: i64,
+    deleted: i64,
 }
 
 impl Usage {
@@ -31,15 +31,15 @@ impl Usage {
     }
 
     /// The part of the deleted files that counts against the quota.
-    pub fn deleted_excess(self) -> u64 {
+    pub fn charged_deleted_bytes(self) -> u64 {
         let free = self.quota.map_or(u64::MAX, |quota| {
-            quota.saturating_mul(QUOTAS_OF_DELETED_FILES)
+            quota.saturating_mul(DELETED_ALLOWANCE_FACTOR)
         });
-        self.discarded.saturating_sub(free)
+        self.deleted.saturating_sub(free)
     }
 
     fn charged(self) -> u64 {
-        self.used + self.deleted_excess()
+        self.used + self.charged_deleted_bytes()
     }
 }
 
@@ -48,8 +48,9 @@ pub fn parse_quota(text: &str) -> Result<Option<u64>> {
     let size = (text != "none")
         .then(|| text.parse::<ByteSize>())
         .transpose();
-    let fault = |_| DriveError::Invalid("a quota is a size, such as 500MB or 2GiB, or none".into());
-    Ok(size.map_err(fault)?.map(|it| it.as_u64()))
+    let invalid =
+        |_| DriveError::Invalid("a quota is a size, such as 500MB or 2GiB, or none".into());
+    Ok(size.map_err(invalid)?.map(|size| size.as_u64()))
 }
 
 impl Drive {
@@ -80,7 +81,7 @@ impl Reader<'_> {
             Ok(Usage {
                 used: row.get(0)?,
                 quota: row.get(1)?,
-                discarded: row.get(2)?,
+                deleted: row.get(2)?,
             })
         })?;
         Ok(usage.unwrap_or_default())
@@ -89,7 +90,7 @@ impl Reader<'_> {
 
 impl Writer<'_> {
     /// Notes what storing this row does to the size of homes.
-    pub(crate) fn account_for(&self, resource: &Resource) -> Result<()> {
+    pub(crate) fn track_usage(&self, resource: &Resource) -> Result<()> {
         let sql = "SELECT path, size, deleted IS NOT NULL, scratch FROM resources WHERE id = ?1";
         let old = self.one(sql, [resource.id], |row| {
             Ok((
@@ -108,7 +109,7 @@ impl Writer<'_> {
                 .or_default();
             match (is_deleted, is_scratch) {
                 (false, _) => growth.used += bytes,
-                (true, false) => growth.discarded += bytes,
+                (true, false) => growth.deleted += bytes,
                 (true, true) => {}
             }
         }
@@ -116,15 +117,15 @@ impl Writer<'_> {
     }
 
     /// Comes last in a transaction, so that only its net effect counts.
-    pub(crate) fn settle_quotas(&self) -> Result<()> {
+    pub(crate) fn enforce_quotas(&self) -> Result<()> {
         for (user, growth) in self.growth.take() {
-            if growth == Growth::default() {
+            if growth == UsageDelta::default() {
                 continue;
             }
             let before = self.usage(&user)?;
             let after = Usage {
                 used: before.used.saturating_add_signed(growth.used),
-                discarded: before.discarded.saturating_add_signed(growth.discarded),
+                deleted: before.deleted.saturating_add_signed(growth.deleted),
                 ..before
             };
             if after.charged() > before.charged().max(before.quota.unwrap_or(u64::MAX)) {
@@ -132,14 +133,14 @@ impl Writer<'_> {
             }
             self.execute(
                 "UPDATE users SET used = ?2, discarded = ?3 WHERE name = ?1",
-                params![user, after.used, after.discarded],
+                params![user, after.used, after.deleted],
             )?;
         }
         Ok(())
     }
 
     /// After rows have changed in bulk.
-    pub(crate) fn recount_discarded(&self) -> Result<()> {
+    pub(crate) fn recount_deleted_bytes(&self) -> Result<()> {
         let sql = "UPDATE users SET discarded = (
             SELECT COALESCE(SUM(size), 0) FROM resources WHERE deleted IS NOT NULL AND NOT scratch
                 AND path > '/DAV/home/' || users.name || '/' AND path < '/DAV/home/' || users.name || '0')";

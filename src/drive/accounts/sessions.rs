@@ -37,11 +37,11 @@ impl Drive {
 
 impl Reader<'_> {
     pub fn session_holder(&self, secret: &str) -> Result<Option<User>> {
-        self.proven_by(Credential::Session(hash(secret)))
+        self.user_by_credential(Credential::Session(hash(secret)))
     }
 
     /// The holder of a token or a session.
-    pub(crate) fn proven_by(&self, credential: Credential) -> Result<Option<User>> {
+    pub(crate) fn user_by_credential(&self, credential: Credential) -> Result<Option<User>> {
         let holder = match &credential {
             Credential::Password | Credential::Account | Credential::CommandLine => None,
             Credential::Token(hash) => {

@@ -66,7 +66,7 @@ impl Reader<'_> {
     }
 
     pub fn token_holder(&self, secret: &str) -> Result<Option<User>> {
-        self.proven_by(Credential::Token(hash(secret)))
+        self.user_by_credential(Credential::Token(hash(secret)))
     }
 }
 

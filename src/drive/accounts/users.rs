@@ -42,7 +42,7 @@ impl User {
         self.groups.iter().any(|own| own == group)
     }
 
-    fn by_account(self) -> Self {
+    fn with_account_credential(self) -> Self {
         Self {
             credential: Credential::Account,
             ..self
@@ -130,19 +130,18 @@ impl Reader<'_> {
     /// The user as they are now; `None` if what they signed in by is no longer valid.
     pub fn revalidate(&self, user: &User) -> Result<Option<User>> {
         match &user.credential {
-            Credential::Password => {
-                Ok((self.user(&user.name)?).filter(|it| it.password_hash == user.password_hash))
-            }
-            Credential::Account => Ok(self.user(&user.name)?.map(User::by_account)),
+            Credential::Password => Ok((self.user(&user.name)?)
+                .filter(|current| current.password_hash == user.password_hash)),
+            Credential::Account => Ok(self.user(&user.name)?.map(User::with_account_credential)),
             Credential::CommandLine => Ok(Some(user.clone())),
-            secret => self.proven_by(secret.clone()),
+            secret => self.user_by_credential(secret.clone()),
         }
     }
 
     /// The user, for work that the server does on their behalf.
     pub fn require_user(&self, name: &str) -> Result<User> {
         self.user(name)?
-            .map(User::by_account)
+            .map(User::with_account_credential)
             .ok_or_else(|| DriveError::Invalid(format!("there is no user {name:?}")))
     }
 
@@ -167,14 +166,14 @@ impl Reader<'_> {
 
     pub fn check_new_user(&self, name: &str) -> Result<()> {
         check_name(name)?;
-        let fault = if self.user(name)?.is_some() {
+        let reason = if self.user(name)?.is_some() {
             format!("the user {name} already exists")
         } else if self.exists("SELECT 1 FROM users WHERE name = ?1", [name])? {
             format!("the name {name} belongs to a removed user, whose home is kept; choose another")
         } else {
             return Ok(());
         };
-        Err(DriveError::Invalid(fault))
+        Err(DriveError::Invalid(reason))
     }
 }
 
@@ -182,10 +181,10 @@ impl Writer<'_> {
     fn store_password(&self, name: &str, password: Option<&Password>) -> Result<()> {
         let digest_hash = password
             .filter(|_| self.policy.digest)
-            .map(|it| &it.digest_hash);
+            .map(|password| &password.digest_hash);
         self.execute(
             "UPDATE users SET password_hash = ?2, digest_hash = ?3 WHERE name = ?1",
-            params![name, password.map(|it| &it.hash), digest_hash],
+            params![name, password.map(|password| &password.hash), digest_hash],
         )?;
         self.execute("DELETE FROM sessions WHERE holder = ?1", [name])?;
         Ok(())

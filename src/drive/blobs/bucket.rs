@@ -15,13 +15,13 @@ use object_store::{
 use tokio::runtime::{Builder, Runtime};
 use valise_system::crypto;
 
-use super::{Chunks, Result, Visit};
+use super::{Chunks, ListVisitor, Result};
 use crate::DriveError;
 
 const PART_BYTES: u64 = 8 << 20;
 /// S3's own limit.
-const MOST_PARTS: u64 = 10_000;
-const PARTS_AT_ONCE: usize = 3;
+const MAX_PARTS: u64 = 10_000;
+const CONCURRENT_PARTS: usize = 3;
 
 /// Commands have none, and connections must outlive the call that made them.
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
@@ -43,8 +43,8 @@ impl Bucket {
         let _ = Arc::unwrap_or_clone(crypto::provider()).install_default();
         let invalid =
             |error: &dyn std::fmt::Display| DriveError::Invalid(format!("{url}: {error}"));
-        let place = url.trim_start_matches("s3://");
-        let (bucket, prefix) = place.split_once('/').unwrap_or((place, ""));
+        let location = url.trim_start_matches("s3://");
+        let (bucket, prefix) = location.split_once('/').unwrap_or((location, ""));
         // A download takes as long as its reader does, so only silence is limited.
         let options = ClientOptions::new()
             .with_allow_http(true)
@@ -62,7 +62,7 @@ impl Bucket {
             let name = name
                 .into_string()
                 .ok()
-                .filter(|it| it.starts_with("AWS_"))?;
+                .filter(|name| name.starts_with("AWS_"))?;
             Some((
                 name.to_ascii_lowercase().parse().ok()?,
                 value.into_string().ok()?,
@@ -76,15 +76,15 @@ impl Bucket {
             store: builder
                 .with_bucket_name(bucket)
                 .build()
-                .map_err(|it| invalid(&it))?,
-            prefix: Path::parse(prefix).map_err(|it| invalid(&it))?,
+                .map_err(|error| invalid(&error))?,
+            prefix: Path::parse(prefix).map_err(|error| invalid(&error))?,
         })
     }
 
     pub fn put(&self, name: &str, file: &std::path::Path) -> Result<()> {
         let (key, file) = (self.key(name), File::open(file)?);
         let size = file.metadata()?.len();
-        let part_bytes = PART_BYTES.max(size.div_ceil(MOST_PARTS));
+        let part_bytes = PART_BYTES.max(size.div_ceil(MAX_PARTS));
         let next_part = || {
             let mut part = Vec::with_capacity(size.min(part_bytes) as usize);
             (&file)
@@ -92,7 +92,7 @@ impl Bucket {
                 .read_to_end(&mut part)
                 .map(|_| part)
         };
-        wait(async {
+        block_on(async {
             if size <= part_bytes {
                 return Ok(self.store.put(&key, next_part()?.into()).await.map(drop)?);
             }
@@ -100,7 +100,7 @@ impl Bucket {
             let mut upload = WriteMultipart::new_with_chunk_size(parts, part_bytes as usize);
             let sent: Result<()> = async {
                 for _ in 0..size.div_ceil(part_bytes) {
-                    upload.wait_for_capacity(PARTS_AT_ONCE).await?;
+                    upload.wait_for_capacity(CONCURRENT_PARTS).await?;
                     upload.put(next_part()?.into());
                 }
                 Ok(())
@@ -127,12 +127,12 @@ impl Bucket {
             range: range.map(Into::into),
             ..GetOptions::default()
         };
-        let found = present(wait(self.store.get_opts(&self.key(name), options)))?;
+        let found = none_if_missing(block_on(self.store.get_opts(&self.key(name), options)))?;
         Ok(found.map(|object| {
-            let facts = object.meta.clone();
+            let metadata = object.meta.clone();
             (
                 object.into_stream().map_err(io::Error::other).boxed(),
-                facts,
+                metadata,
             )
         }))
     }
@@ -142,25 +142,25 @@ impl Bucket {
         let Some((mut chunks, _)) = self.chunks(name, None)? else {
             return Ok(false);
         };
-        wait(async {
+        block_on(async {
             while let Some(chunk) = chunks.next().await {
-                destination.write_all(&chunk.map_err(|it| away(&it))?)?;
+                destination.write_all(&chunk.map_err(|error| unavailable(&error))?)?;
             }
             Ok(true)
         })
     }
 
     pub fn has(&self, name: &str) -> Result<bool> {
-        Ok(present(wait(self.store.head(&self.key(name))))?.is_some())
+        Ok(none_if_missing(block_on(self.store.head(&self.key(name))))?.is_some())
     }
 
     pub fn remove(&self, name: &str) -> Result<()> {
-        present(wait(self.store.delete(&self.key(name)))).map(drop)
+        none_if_missing(block_on(self.store.delete(&self.key(name)))).map(drop)
     }
 
-    pub fn list(&self, visit: Visit<'_>) -> Result<()> {
+    pub fn list(&self, visit: ListVisitor<'_>) -> Result<()> {
         let mut objects = self.store.list(Some(&self.prefix));
-        while let Some(object) = wait(objects.try_next())? {
+        while let Some(object) = block_on(objects.try_next())? {
             let name = object.location.as_ref().strip_prefix(self.prefix.as_ref());
             visit(name.unwrap_or_default().trim_start_matches('/'), &|| {
                 object.last_modified.into()
@@ -177,23 +177,23 @@ impl Bucket {
     }
 }
 
-fn wait<T>(work: impl Future<Output = T>) -> T {
+fn block_on<T>(work: impl Future<Output = T>) -> T {
     tokio::task::block_in_place(|| RUNTIME.block_on(work))
 }
 
-fn present<T>(outcome: object_store::Result<T>) -> Result<Option<T>> {
+fn none_if_missing<T>(outcome: object_store::Result<T>) -> Result<Option<T>> {
     match outcome {
         Err(object_store::Error::NotFound { .. }) => Ok(None),
         other => Ok(Some(other?)),
     }
 }
 
-fn away(error: &dyn std::fmt::Display) -> DriveError {
+fn unavailable(error: &dyn std::fmt::Display) -> DriveError {
     DriveError::Unavailable("bucket", error.to_string())
 }
 
 impl From<object_store::Error> for DriveError {
     fn from(error: object_store::Error) -> Self {
-        away(&error)
+        unavailable(&error)
     }
 }

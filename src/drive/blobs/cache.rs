@@ -10,18 +10,18 @@ use tempfile::TempPath;
 
 use super::BlobId;
 
-const MOST_BYTES: u64 = 1 << 30;
+const MAX_BYTES: u64 = 1 << 30;
 /// So that there are not too many files either.
-const LEAST_BYTES: u64 = 32 << 10;
-const KEPT_FOR: Duration = Duration::from_secs(3600);
+const MIN_ENTRY_BYTES: u64 = 32 << 10;
+const MAX_AGE: Duration = Duration::from_secs(3600);
 
-pub struct Copies {
+pub struct BlobCache {
     pub folder: PathBuf,
     /// Since it was last trimmed.
     added: AtomicU64,
 }
 
-impl Copies {
+impl BlobCache {
     pub fn new(folder: PathBuf) -> Self {
         Self {
             folder,
@@ -34,7 +34,7 @@ impl Copies {
     }
 
     /// A second name for the copy, which no trimming takes away.
-    pub fn hold(&self, id: &BlobId, scratch: &Path) -> Option<TempPath> {
+    pub fn pin(&self, id: &BlobId, scratch: &Path) -> Option<TempPath> {
         let link = |name: &Path| fs::hard_link(self.path(id), name);
         Some(
             tempfile::Builder::new()
@@ -48,8 +48,8 @@ impl Copies {
     pub fn add(&self, id: &BlobId, file: &Path, size: u64) {
         if self
             .added
-            .fetch_add(size.max(LEAST_BYTES), Ordering::Relaxed)
-            > MOST_BYTES / 4
+            .fetch_add(size.max(MIN_ENTRY_BYTES), Ordering::Relaxed)
+            > MAX_BYTES / 4
         {
             let _ = self.trim();
         }
@@ -61,18 +61,18 @@ impl Copies {
     pub fn trim(&self) -> io::Result<()> {
         self.added.store(0, Ordering::Relaxed);
         let files = fs::read_dir(&self.folder)?.flatten().filter_map(|entry| {
-            let facts = entry.metadata().ok()?;
+            let metadata = entry.metadata().ok()?;
             Some((
-                facts.modified().ok()?,
-                facts.len().max(LEAST_BYTES),
+                metadata.modified().ok()?,
+                metadata.len().max(MIN_ENTRY_BYTES),
                 entry.path(),
             ))
         });
         let (mut files, mut total) = (Vec::from_iter(files), 0);
         files.sort_unstable_by(|a, b| b.cmp(a));
-        for (came, size, path) in files {
+        for (modified, size, path) in files {
             total += size;
-            if total > MOST_BYTES || came + KEPT_FOR < SystemTime::now() {
+            if total > MAX_BYTES || modified + MAX_AGE < SystemTime::now() {
                 // Another process may have been first.
                 let _ = fs::remove_file(path);
             }

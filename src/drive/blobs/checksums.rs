@@ -12,7 +12,7 @@ use crate::catalog::Writer;
 use crate::{BlobId, Drive, DriveError, Result};
 
 /// From this size on, a piece is worth a second thread.
-const LARGE_PIECE: usize = 128 << 10;
+const PARALLEL_MIN_BYTES: usize = 128 << 10;
 
 /// In lower-case hexadecimal.
 #[derive(Clone)]
@@ -33,15 +33,15 @@ impl ChecksumWriter {
     pub fn update(&mut self, bytes: &[u8]) {
         let Self { sha256, sha1, md5 } = self;
         // MD5 takes as long as the other two together.
-        let is_done = thread::scope(|scope| {
-            let beside = (bytes.len() >= LARGE_PIECE).then(move || {
+        let md5_is_done = thread::scope(|scope| {
+            let md5_thread = (bytes.len() >= PARALLEL_MIN_BYTES).then(move || {
                 thread::Builder::new().spawn_scoped(scope, move || md5.update(bytes))
             });
             sha256.update(bytes);
             sha1.update(bytes);
-            beside.is_some_and(|spawned| spawned.is_ok())
+            md5_thread.is_some_and(|spawned| spawned.is_ok())
         });
-        if !is_done {
+        if !md5_is_done {
             self.md5.update(bytes);
         }
     }
@@ -73,7 +73,7 @@ impl Drive {
         let names = Vec::from_iter(blobs.iter().map(|blob| blob.as_str()));
         let sql = "SELECT blob, sha256, sha1, md5 FROM checksums WHERE blob IN (keys)";
         let known = self.read(|reader| {
-            reader.all_of(sql, &names, |row| {
+            reader.all_by_keys(sql, &names, |row| {
                 let (sha256, sha1, md5) = (row.get(1)?, row.get(2)?, row.get(3)?);
                 Ok((BlobId(row.get(0)?), Checksums { sha256, sha1, md5 }))
             })
@@ -83,13 +83,13 @@ impl Drive {
             if all.contains_key(blob) {
                 continue;
             }
-            let mut sums_so_far = ChecksumWriter::default();
-            match self.copy_blob(blob, &mut sums_so_far) {
+            let mut hasher = ChecksumWriter::default();
+            match self.copy_blob(blob, &mut hasher) {
                 Err(DriveError::Damaged { .. }) => continue,
                 copied => copied?,
             }
-            let sums = sums_so_far.finish();
-            match (self.catalog).write(|writer| writer.keep_checksums(blob, &sums)) {
+            let sums = hasher.finish();
+            match (self.catalog).write(|writer| writer.store_checksums(blob, &sums)) {
                 // They are still right, and a full disk must not keep anything from being read.
                 Err(DriveError::DiskFull) => {}
                 kept => kept?,
@@ -108,7 +108,7 @@ impl Drive {
 }
 
 impl Writer<'_> {
-    pub(crate) fn keep_checksums(&self, blob: &BlobId, sums: &Checksums) -> Result<()> {
+    pub(crate) fn store_checksums(&self, blob: &BlobId, sums: &Checksums) -> Result<()> {
         let sql = "INSERT INTO checksums VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO NOTHING";
         (self.execute(sql, [blob.as_str(), &sums.sha256, &sums.sha1, &sums.md5])).map(drop)
     }

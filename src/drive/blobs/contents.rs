@@ -10,9 +10,9 @@ use valise_system::disk;
 use super::{LocalBlob, OpenBlob, Upload};
 use crate::{BlobId, Content, Drive, NewBlob, Result};
 
-const EXTRACTED: &str = "extracted/";
+const EXTRACTIONS_PREFIX: &str = "extracted/";
 /// What other recipes made is kept this long, since nodes are upgraded one by one.
-const OTHERS_KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
+const OTHER_RECIPES_MAX_AGE: Duration = Duration::from_secs(7 * 24 * 3600);
 
 impl Drive {
     pub fn begin_upload(&self) -> Result<Upload> {
@@ -27,8 +27,8 @@ impl Drive {
     }
 
     /// Before the transaction that is to refer to it.
-    pub(crate) fn send(&self, blob: &mut NewBlob) -> Result<()> {
-        self.blobs.send(blob, |id| self.reprieve(id))
+    pub(crate) fn stage_blob(&self, blob: &mut NewBlob) -> Result<()> {
+        self.blobs.stage(blob, |id| self.reset_grace_period(id))
     }
 
     /// A place for what is needed only on the way to an upload.
@@ -62,30 +62,37 @@ impl Drive {
 
     /// Whether extractions are kept beside the blobs, for other nodes.
     pub fn shares_extractions(&self) -> bool {
-        self.has_nodes() && self.blobs.is_outside()
+        self.has_nodes() && self.blobs.is_external()
     }
 
     /// `name` is a recipe, a slash, a blob's id, a hyphen and more. Returns whether there is one.
     pub fn shared_extraction(&self, name: &str, destination: &mut dyn Write) -> Result<bool> {
-        self.blobs.get(&format!("{EXTRACTED}{name}"), destination)
+        self.blobs
+            .get(&format!("{EXTRACTIONS_PREFIX}{name}"), destination)
     }
 
     pub fn share_extraction(&self, name: &str, content: impl Read) -> Result<()> {
-        self.blobs.put(&format!("{EXTRACTED}{name}"), content)
+        self.blobs
+            .put(&format!("{EXTRACTIONS_PREFIX}{name}"), content)
     }
 
     /// Removes those of content that is gone, and old ones of other recipes.
-    pub(crate) fn tidy_extractions(&self, recipe: &str) -> Result<()> {
+    pub(crate) fn prune_extractions(&self, recipe: &str) -> Result<()> {
         self.blobs.list(&mut |name, written| {
             let parts = name
-                .strip_prefix(EXTRACTED)
-                .and_then(|it| it.split_once('/'));
+                .strip_prefix(EXTRACTIONS_PREFIX)
+                .and_then(|rest| rest.split_once('/'));
             let Some((made_by, rest)) = parts else {
                 return Ok(());
             };
-            let is_old = || written().elapsed().is_ok_and(|it| it > OTHERS_KEPT_FOR);
-            let blob = rest.split('-').next().and_then(|it| it.parse().ok());
-            match (made_by != recipe && is_old()) || blob.is_some_and(|it| !self.is_in_use(&it)) {
+            let is_old = || {
+                written()
+                    .elapsed()
+                    .is_ok_and(|age| age > OTHER_RECIPES_MAX_AGE)
+            };
+            let blob = rest.split('-').next().and_then(|id| id.parse().ok());
+            match (made_by != recipe && is_old()) || blob.is_some_and(|blob| !self.is_in_use(&blob))
+            {
                 true => self.blobs.remove(name),
                 false => Ok(()),
             }

@@ -6,19 +6,19 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::{MARK, Result, Visit};
+use super::{ListVisitor, MARKER, Result};
 use crate::DriveError;
 
 pub struct Folder {
     pub root: PathBuf,
     /// Whether the operator has named it, and so it may not be mounted.
-    pub is_outside: bool,
+    pub is_external: bool,
 }
 
 impl Folder {
     /// `Err` if it may be missing only because the folder is.
     pub fn path(&self, name: &str) -> Result<PathBuf> {
-        if self.is_outside && name != MARK && !self.root.join(MARK).exists() {
+        if self.is_external && name != MARKER && !self.root.join(MARKER).exists() {
             return Err(DriveError::Unavailable(
                 "folder of blobs",
                 format!("{} is not mounted", self.root.display()),
@@ -37,20 +37,20 @@ impl Folder {
 
     /// It fails if the name is taken, or the disk has no hard links.
     pub fn link(&self, name: &str, file: &Path) -> Result<()> {
-        self.in_its_folder(name, |path| fs::hard_link(file, path))
+        self.create_entry(name, |path| fs::hard_link(file, path))
     }
 
     /// Moves a file here from the same disk, unless it is here already.
     pub fn put(&self, name: &str, file: &Path) -> Result<()> {
-        let inode = |path: &Path| fs::metadata(path).map(|it| it.ino()).ok();
-        if inode(&self.root.join(name)).is_some_and(|it| Some(it) == inode(file)) {
+        let inode = |path: &Path| fs::metadata(path).map(|metadata| metadata.ino()).ok();
+        if inode(&self.root.join(name)).is_some_and(|existing| Some(existing) == inode(file)) {
             return Ok(());
         }
-        self.in_its_folder(name, |path| fs::rename(file, path))
+        self.create_entry(name, |path| fs::rename(file, path))
     }
 
     /// Has `put` make the name, and syncs that.
-    fn in_its_folder(&self, name: &str, put: impl FnOnce(&Path) -> io::Result<()>) -> Result<()> {
+    fn create_entry(&self, name: &str, put: impl FnOnce(&Path) -> io::Result<()>) -> Result<()> {
         let path = self.path(name)?;
         let folder = path.parent().unwrap_or(&self.root);
         if !folder.is_dir() {
@@ -68,10 +68,10 @@ impl Folder {
         }
     }
 
-    pub fn list(&self, visit: Visit<'_>) -> Result<()> {
+    pub fn list(&self, visit: ListVisitor<'_>) -> Result<()> {
         for entry in walkdir::WalkDir::new(&self.root) {
             // Something else may remove files meanwhile.
-            let Some(entry) = entry.ok().filter(|it| it.file_type().is_file()) else {
+            let Some(entry) = entry.ok().filter(|entry| entry.file_type().is_file()) else {
                 continue;
             };
             let modified = || entry.metadata().ok()?.modified().ok();

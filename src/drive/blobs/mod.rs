@@ -23,7 +23,7 @@ pub use upload::{BlobId, NewBlob, Upload};
 
 use crate::{DriveError, Result};
 use bucket::Bucket;
-use cache::Copies;
+use cache::BlobCache;
 use folder::Folder;
 use reading::KnownDamage;
 
@@ -32,19 +32,19 @@ pub const FOLDER: &str = "blobs";
 /// The folder of uploads under way.
 pub const INCOMING: &str = "incoming";
 /// Names the catalog that a store belongs to.
-pub const MARK: &str = "catalog";
-const GROUP: usize = 500;
+pub const MARKER: &str = "catalog";
+const BATCH_SIZE: usize = 500;
 /// An object that was sent longer ago may have been collected since, and is looked for.
-const SURELY_KEPT: Duration = Duration::from_secs(1);
+const RECHECK_AFTER: Duration = Duration::from_secs(1);
 /// Enough more than that, as the collector counts whole seconds.
-const SHORTEST_GRACE_IN_A_BUCKET: Duration = Duration::from_secs(3);
+const MIN_BUCKET_GRACE: Duration = Duration::from_secs(3);
 
 type Chunks = BoxStream<'static, io::Result<Bytes>>;
 /// Is given each name, and a way to learn when it was written.
-type Visit<'a> = &'a mut dyn FnMut(&str, &dyn Fn() -> SystemTime) -> Result<()>;
+type ListVisitor<'a> = &'a mut dyn FnMut(&str, &dyn Fn() -> SystemTime) -> Result<()>;
 
-pub(crate) struct Blobs {
-    store: Store,
+pub(crate) struct BlobStore {
+    store: Backend,
     /// On this machine.
     pub scratch: PathBuf,
     /// For a folder, on the same disk.
@@ -53,31 +53,34 @@ pub(crate) struct Blobs {
     _directory_lock: Option<File>,
 }
 
-enum Store {
+enum Backend {
     Folder(Folder),
-    Bucket(Box<Bucket>, Copies),
+    Bucket(Box<Bucket>, BlobCache),
 }
 
-impl Blobs {
+impl BlobStore {
     /// With no `place`, they are in the data directory. Nothing is created.
-    pub fn at(directory: &Path, place: Option<&str>) -> Result<Self> {
+    pub fn at(directory: &Path, location: Option<&str>) -> Result<Self> {
         let scratch = directory.join(INCOMING);
-        let (store, incoming) = match place {
+        let (store, incoming) = match location {
             Some(url) if url.starts_with("s3://") => {
-                let copies = Copies::new(directory.join("copies"));
+                let cache = BlobCache::new(directory.join("copies"));
                 (
-                    Store::Bucket(Box::new(Bucket::open(url)?), copies),
+                    Backend::Bucket(Box::new(Bucket::open(url)?), cache),
                     scratch.clone(),
                 )
             }
             Some(root) => {
-                let (root, is_outside) = (PathBuf::from(root), true);
+                let (root, is_external) = (PathBuf::from(root), true);
                 let incoming = root.join(INCOMING);
-                (Store::Folder(Folder { root, is_outside }), incoming)
+                (Backend::Folder(Folder { root, is_external }), incoming)
             }
             None => {
-                let (root, is_outside) = (directory.join(FOLDER), false);
-                (Store::Folder(Folder { root, is_outside }), scratch.clone())
+                let (root, is_external) = (directory.join(FOLDER), false);
+                (
+                    Backend::Folder(Folder { root, is_external }),
+                    scratch.clone(),
+                )
             }
         };
         Ok(Self {
@@ -90,7 +93,7 @@ impl Blobs {
     }
 
     /// Likewise, but ready to be written to. No backup is restored to `directory` while it lasts.
-    pub fn open(directory: &Path, place: Option<&str>) -> Result<Self> {
+    pub fn open(directory: &Path, location: Option<&str>) -> Result<Self> {
         disk::create_private_folder(directory)?;
         let lock = File::open(directory)?;
         // Not every file system can lock a folder.
@@ -100,11 +103,11 @@ impl Blobs {
         }
         let blobs = Self {
             _directory_lock: Some(lock),
-            ..Self::at(directory, place)?
+            ..Self::at(directory, location)?
         };
         let stored = match &blobs.store {
-            Store::Folder(folder) => &folder.root,
-            Store::Bucket(_, copies) => &copies.folder,
+            Backend::Folder(folder) => &folder.root,
+            Backend::Bucket(_, cache) => &cache.folder,
         };
         for folder in [&blobs.scratch, &blobs.incoming, stored] {
             disk::create_private_folder(folder)?;
@@ -112,47 +115,47 @@ impl Blobs {
         Ok(blobs)
     }
 
-    pub fn is_outside(&self) -> bool {
-        !matches!(&self.store, Store::Folder(folder) if !folder.is_outside)
+    pub fn is_external(&self) -> bool {
+        !matches!(&self.store, Backend::Folder(folder) if !folder.is_external)
     }
 
-    pub fn is_a_bucket(&self) -> bool {
-        matches!(self.store, Store::Bucket(..))
+    pub fn is_bucket(&self) -> bool {
+        matches!(self.store, Backend::Bucket(..))
     }
 
     /// How long a blob must have been unused before it is removed.
-    pub fn grace(&self, asked: Duration) -> Duration {
+    pub fn grace(&self, requested: Duration) -> Duration {
         match self.store {
-            Store::Folder(_) => asked,
-            Store::Bucket(..) => asked.max(SHORTEST_GRACE_IN_A_BUCKET),
+            Backend::Folder(_) => requested,
+            Backend::Bucket(..) => requested.max(MIN_BUCKET_GRACE),
         }
     }
 
     pub fn begin_upload(&self) -> Result<Upload> {
-        if let Store::Folder(folder) = &self.store {
+        if let Backend::Folder(folder) = &self.store {
             folder.path("")?;
         }
-        Upload::new(&self.incoming, !self.is_a_bucket())
+        Upload::new(&self.incoming, !self.is_bucket())
     }
 
-    /// Does the slow part of [`Self::keep`] ahead of the transaction, for which all writes queue.
+    /// Does the slow part of [`Self::commit`] ahead of the transaction, for which all writes queue.
     /// `reprieve` makes the collector begin anew to count how long the blob is unused.
-    pub fn send(
+    pub fn stage(
         &self,
         blob: &mut NewBlob,
-        reprieve: impl FnOnce(&BlobId) -> Result<()>,
+        reset_grace_period: impl FnOnce(&BlobId) -> Result<()>,
     ) -> Result<()> {
         match &self.store {
             // If this fails, it is moved later.
-            Store::Folder(folder) => {
+            Backend::Folder(folder) => {
                 blob.sent = folder
                     .link(&blob.id.name(), blob.path())
                     .ok()
                     .map(|()| Instant::now());
             }
-            Store::Bucket(bucket, _) => {
+            Backend::Bucket(bucket, _) => {
                 let began = Instant::now();
-                reprieve(&blob.id)?;
+                reset_grace_period(&blob.id)?;
                 bucket.put(&blob.id.name(), blob.path())?;
                 blob.sent = Some(began);
             }
@@ -162,16 +165,16 @@ impl Blobs {
 
     /// Called inside the write transaction that will refer to the blob, which keeps the collector
     /// away. It replaces a blob of the same name, so uploading a file again mends a damaged one.
-    pub fn keep(&self, blob: NewBlob) -> Result<()> {
+    pub fn commit(&self, blob: NewBlob) -> Result<()> {
         let name = blob.id.name();
         match &self.store {
-            Store::Folder(folder) => folder.put(&name, blob.path()),
-            Store::Bucket(bucket, copies) => {
+            Backend::Folder(folder) => folder.put(&name, blob.path()),
+            Backend::Bucket(bucket, cache) => {
                 match blob.sent {
-                    Some(began) if began.elapsed() < SURELY_KEPT || bucket.has(&name)? => {}
+                    Some(began) if began.elapsed() < RECHECK_AFTER || bucket.has(&name)? => {}
                     _ => bucket.put(&name, blob.path())?,
                 }
-                copies.add(&blob.id, blob.path(), blob.size);
+                cache.add(&blob.id, blob.path(), blob.size);
                 Ok(())
             }
         }
@@ -179,7 +182,7 @@ impl Blobs {
 
     /// Gives a blob of another store a second name in this one. Returns whether that could be done.
     pub fn link_from(&self, other: &Self, id: &BlobId) -> bool {
-        let (Store::Folder(ours), Store::Folder(theirs)) = (&self.store, &other.store) else {
+        let (Backend::Folder(ours), Backend::Folder(theirs)) = (&self.store, &other.store) else {
             return false;
         };
         let name = id.name();
@@ -193,21 +196,21 @@ impl Blobs {
 
     pub fn has(&self, id: &BlobId) -> Result<bool> {
         match &self.store {
-            Store::Folder(folder) => Ok(folder.path(&id.name())?.exists()),
-            Store::Bucket(bucket, _) => bucket.has(&id.name()),
+            Backend::Folder(folder) => Ok(folder.path(&id.name())?.exists()),
+            Backend::Bucket(bucket, _) => bucket.has(&id.name()),
         }
     }
 
     /// Whether it holds no blob. It lists the whole store, which need not be marked yet.
     pub fn is_empty(&self) -> Result<bool> {
         let mut is_empty = true;
-        let visit: Visit<'_> = &mut |name, _| {
+        let visit: ListVisitor<'_> = &mut |name, _| {
             is_empty &= BlobId::from_name(name).is_none();
             Ok(())
         };
         match &self.store {
-            Store::Folder(folder) => folder.list(visit)?,
-            Store::Bucket(bucket, _) => bucket.list(visit)?,
+            Backend::Folder(folder) => folder.list(visit)?,
+            Backend::Bucket(bucket, _) => bucket.list(visit)?,
         }
         Ok(is_empty)
     }
@@ -217,16 +220,16 @@ impl Blobs {
     }
 
     /// Visits all blobs, some at a time.
-    pub fn each_group(&self, mut visit: impl FnMut(Vec<BlobId>) -> Result<()>) -> Result<()> {
-        let mut group = Vec::new();
+    pub fn for_each_batch(&self, mut visit: impl FnMut(Vec<BlobId>) -> Result<()>) -> Result<()> {
+        let mut batch = Vec::new();
         self.list(&mut |name, _| {
-            group.extend(BlobId::from_name(name));
-            match group.len() {
-                ..GROUP => Ok(()),
-                _ => visit(std::mem::take(&mut group)),
+            batch.extend(BlobId::from_name(name));
+            match batch.len() {
+                ..BATCH_SIZE => Ok(()),
+                _ => visit(std::mem::take(&mut batch)),
             }
         })?;
-        visit(group)
+        visit(batch)
     }
 
     /// Removes uploads that a killed process left behind, and old copies.
@@ -240,35 +243,35 @@ impl Blobs {
             }
         }
         match &self.store {
-            Store::Folder(_) => Ok(()),
-            Store::Bucket(_, copies) => Ok(copies.trim()?),
+            Backend::Folder(_) => Ok(()),
+            Backend::Bucket(_, cache) => Ok(cache.trim()?),
         }
     }
 
-    pub fn mark(&self) -> Result<Option<String>> {
-        self.text(MARK)
+    pub fn marker(&self) -> Result<Option<String>> {
+        self.text(MARKER)
     }
 
     pub fn text(&self, name: &str) -> Result<Option<String>> {
         let mut bytes = Vec::new();
-        let is_there = self.get(name, &mut bytes)?;
-        Ok(is_there.then(|| String::from_utf8_lossy(&bytes).into_owned()))
+        let exists = self.get(name, &mut bytes)?;
+        Ok(exists.then(|| String::from_utf8_lossy(&bytes).into_owned()))
     }
 
-    pub fn set_mark(&self, mark: &str) -> Result<()> {
-        self.put(MARK, mark.as_bytes())
+    pub fn set_marker(&self, mark: &str) -> Result<()> {
+        self.put(MARKER, mark.as_bytes())
     }
 
     /// Returns whether there is anything of that name.
     pub fn get(&self, name: &str, destination: &mut dyn Write) -> Result<bool> {
         match &self.store {
-            Store::Bucket(bucket, _) => bucket.copy_to(name, destination),
-            Store::Folder(folder) => {
+            Backend::Bucket(bucket, _) => bucket.copy_to(name, destination),
+            Backend::Folder(folder) => {
                 let file = folder
                     .open(name)?
-                    .map(|it| io::BufReader::with_capacity(256 << 10, it));
+                    .map(|file| io::BufReader::with_capacity(256 << 10, file));
                 Ok(file
-                    .map(|mut it| io::copy(&mut it, destination))
+                    .map(|mut reader| io::copy(&mut reader, destination))
                     .transpose()?
                     .is_some())
             }
@@ -276,34 +279,34 @@ impl Blobs {
     }
 
     pub fn put(&self, name: &str, mut content: impl io::Read) -> Result<()> {
-        let mut upload = Upload::new(&self.incoming, !self.is_a_bucket())?;
+        let mut upload = Upload::new(&self.incoming, !self.is_bucket())?;
         io::copy(&mut content, &mut upload)?;
         match (&self.store, upload.finish()?) {
-            (Store::Folder(folder), whole) => folder.put(name, whole.path()),
-            (Store::Bucket(bucket, _), whole) => bucket.put(name, whole.path()),
+            (Backend::Folder(folder), blob) => folder.put(name, blob.path()),
+            (Backend::Bucket(bucket, _), blob) => bucket.put(name, blob.path()),
         }
     }
 
     pub fn remove(&self, name: &str) -> Result<()> {
         match &self.store {
-            Store::Folder(folder) => folder.remove(name),
-            Store::Bucket(bucket, _) => bucket.remove(name),
+            Backend::Folder(folder) => folder.remove(name),
+            Backend::Bucket(bucket, _) => bucket.remove(name),
         }
     }
 
-    pub fn list(&self, visit: Visit<'_>) -> Result<()> {
+    pub fn list(&self, visit: ListVisitor<'_>) -> Result<()> {
         match &self.store {
-            Store::Folder(folder) => folder.path("").and_then(|_| folder.list(visit)),
-            Store::Bucket(bucket, _) => bucket.list(visit),
+            Backend::Folder(folder) => folder.path("").and_then(|_| folder.list(visit)),
+            Backend::Bucket(bucket, _) => bucket.list(visit),
         }
     }
 }
 
-impl fmt::Display for Blobs {
+impl fmt::Display for BlobStore {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.store {
-            Store::Folder(folder) => folder.root.display().fmt(f),
-            Store::Bucket(bucket, _) => f.write_str(&bucket.url),
+            Backend::Folder(folder) => folder.root.display().fmt(f),
+            Backend::Bucket(bucket, _) => f.write_str(&bucket.url),
         }
     }
 }

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tempfile::TempPath;
 
-use super::{BlobId, Blobs, Chunks, Store};
+use super::{Backend, BlobId, BlobStore, Chunks};
 use crate::{DriveError, Result};
 
 /// The blobs that were found damaged, each with the version of its file or object at that time.
@@ -77,20 +77,20 @@ impl HashCheck {
     }
 }
 
-impl Blobs {
+impl BlobStore {
     pub fn local(&self, id: &BlobId) -> Result<LocalBlob> {
-        let (bucket, copies) = match &self.store {
-            Store::Folder(folder) => {
+        let (bucket, cache) = match &self.store {
+            Backend::Folder(folder) => {
                 let path = folder.path(&id.name())?;
                 let file = File::open(&path).map_err(DriveError::unreadable)?;
-                self.check_of(id, version(&file.metadata()?))
+                self.hash_check(id, version(&file.metadata()?))
                     .verify_file(&file)?;
                 return Ok(LocalBlob::InPlace(path));
             }
-            Store::Bucket(bucket, copies) => (bucket, copies),
+            Backend::Bucket(bucket, cache) => (bucket, cache),
         };
-        let is_whole = |copy: &TempPath| BlobId::of_file(copy).is_ok_and(|found| found == *id);
-        if let Some(copy) = copies.hold(id, &self.scratch).filter(is_whole) {
+        let is_intact = |copy: &TempPath| BlobId::of_file(copy).is_ok_and(|found| found == *id);
+        if let Some(copy) = cache.pin(id, &self.scratch).filter(is_intact) {
             return Ok(LocalBlob::Copied(copy));
         }
         let mut download = self.begin_upload()?;
@@ -101,7 +101,7 @@ impl Blobs {
         if copy.id != *id {
             return Err(DriveError::damaged());
         }
-        copies.add(id, copy.path(), copy.size);
+        cache.add(id, copy.path(), copy.size);
         Ok(LocalBlob::Copied(copy.file))
     }
 
@@ -111,11 +111,11 @@ impl Blobs {
             let is_known = self.known_damage.lock().get(id) == Some(&version);
             match found_size != size || is_known {
                 true => Err(DriveError::damaged()),
-                false => Ok(self.check_of(id, version)),
+                false => Ok(self.hash_check(id, version)),
             }
         };
         match &self.store {
-            Store::Folder(folder) => {
+            Backend::Folder(folder) => {
                 let file = folder.open(&id.name())?.ok_or_else(DriveError::missing)?;
                 let metadata = file.metadata()?;
                 Ok(OpenBlob::File(
@@ -123,17 +123,17 @@ impl Blobs {
                     checked(metadata.len(), version(&metadata))?,
                 ))
             }
-            Store::Bucket(_, copies)
-                if let Ok(file) = File::open(copies.path(id))
+            Backend::Bucket(_, cache)
+                if let Ok(file) = File::open(cache.path(id))
                     && file.metadata()?.len() == size =>
             {
                 let check = HashCheck {
-                    copy: Some(copies.path(id)),
-                    ..self.check_of(id, String::new())
+                    copy: Some(cache.path(id)),
+                    ..self.hash_check(id, String::new())
                 };
                 Ok(OpenBlob::File(file, check))
             }
-            Store::Bucket(bucket, _) => {
+            Backend::Bucket(bucket, _) => {
                 let part = Some(range).filter(|range| *range != (0..size));
                 let (chunks, object) =
                     (bucket.chunks(&id.name(), part)?).ok_or_else(DriveError::missing)?;
@@ -145,7 +145,7 @@ impl Blobs {
 
     /// From the store itself, and never from a copy. Damage shows only once all is written.
     pub fn copy_to(&self, id: &BlobId, destination: &mut dyn Write) -> Result<()> {
-        let mut hashing = Hashing(blake3::Hasher::new(), destination);
+        let mut hashing = HashingWriter(blake3::Hasher::new(), destination);
         match self.get(&id.name(), &mut hashing)? {
             false => Err(DriveError::missing()),
             true if hashing.0.finalize().to_hex().as_str() == id.as_str() => Ok(()),
@@ -153,7 +153,7 @@ impl Blobs {
         }
     }
 
-    fn check_of(&self, id: &BlobId, version: String) -> HashCheck {
+    fn hash_check(&self, id: &BlobId, version: String) -> HashCheck {
         HashCheck {
             id: id.clone(),
             version,
@@ -168,9 +168,9 @@ fn version(file: &Metadata) -> String {
     format!("{} {} {}", file.ino(), file.ctime(), file.ctime_nsec())
 }
 
-struct Hashing<'a>(blake3::Hasher, &'a mut dyn Write);
+struct HashingWriter<'a>(blake3::Hasher, &'a mut dyn Write);
 
-impl Write for Hashing<'_> {
+impl Write for HashingWriter<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let length = self.1.write(bytes)?;
         self.0.update(&bytes[..length]);

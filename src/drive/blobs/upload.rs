@@ -64,7 +64,7 @@ pub struct Upload {
     /// Only for content that is new to the drive.
     sums: Option<Box<ChecksumWriter>>,
     /// Whether this very file is to be the stored one.
-    must_last: bool,
+    needs_sync: bool,
 }
 
 /// Content that is whole, but not yet in the drive.
@@ -93,12 +93,12 @@ impl Write for Upload {
 }
 
 impl Upload {
-    pub(super) fn new(folder: &Path, must_last: bool) -> Result<Self> {
+    pub(super) fn new(folder: &Path, needs_sync: bool) -> Result<Self> {
         Ok(Self {
             file: NamedTempFile::new_in(folder)?,
             hasher: blake3::Hasher::new(),
             sums: None,
-            must_last,
+            needs_sync,
         })
     }
 
@@ -108,7 +108,7 @@ impl Upload {
     }
 
     pub fn finish(self) -> Result<NewBlob> {
-        if self.must_last {
+        if self.needs_sync {
             self.file.as_file().sync_data()?;
         }
         Ok(NewBlob {

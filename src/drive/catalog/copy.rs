@@ -9,7 +9,7 @@ use crate::hooks::NoHooks;
 use crate::sql::Sqlite;
 use crate::{Reader, Result};
 
-const ROWS_A_STATEMENT: usize = 200;
+const ROWS_PER_STATEMENT: usize = 200;
 
 impl Catalog {
     /// Writes one consistent state to a file, in place of what is there.
@@ -20,14 +20,14 @@ impl Catalog {
         }
         let copy = Self::open(Database::File(path.to_owned()), &NoHooks)?;
         match self.database {
-            Database::File(_) => copy.forget_store()?,
-            Database::Server(..) => self.read(|original| copy.take_rows(original))?,
+            Database::File(_) => copy.detach_blob_store()?,
+            Database::Server(..) => self.read(|original| copy.replace_rows_from(original))?,
         }
         Ok(copy)
     }
 
     /// Removes what a copy knows of the store of blobs that the original has.
-    pub fn forget_store(&self) -> Result<()> {
+    pub fn detach_blob_store(&self) -> Result<()> {
         self.write(|writer| {
             writer.execute("DELETE FROM installation", ())?;
             writer
@@ -37,7 +37,7 @@ impl Catalog {
     }
 
     /// In place of its own, all or none.
-    pub fn take_rows(&self, original: &Reader<'_>) -> Result<()> {
+    pub fn replace_rows_from(&self, original: &Reader<'_>) -> Result<()> {
         self.write(|writer| {
             for table in TABLES.iter().rev() {
                 writer.execute(&format!("DELETE FROM {table}"), ())?;
@@ -54,15 +54,16 @@ impl Catalog {
 fn copy_table(table: &str, original: &Reader<'_>, writer: &Writer<'_>) -> Result<()> {
     let mut rows = Vec::new();
     let insert = |rows: &mut Vec<Vec<_>>| {
-        let mut numbers = (1..).map(|it| format!("?{it}"));
-        let mut places = |row: &Vec<_>| Vec::from_iter(numbers.by_ref().take(row.len())).join(", ");
-        let places = Vec::from_iter(rows.iter().map(&mut places)).join("), (");
+        let mut numbers = (1..).map(|number| format!("?{number}"));
+        let mut placeholders =
+            |row: &Vec<_>| Vec::from_iter(numbers.by_ref().take(row.len())).join(", ");
+        let placeholders = Vec::from_iter(rows.iter().map(&mut placeholders)).join("), (");
         let values = Vec::from_iter(rows.drain(..).flatten());
         match values.is_empty() {
             true => Ok(()),
             false => writer
                 .execute(
-                    &format!("INSERT INTO {table} VALUES ({places})"),
+                    &format!("INSERT INTO {table} VALUES ({placeholders})"),
                     &values[..],
                 )
                 .map(drop),
@@ -71,7 +72,7 @@ fn copy_table(table: &str, original: &Reader<'_>, writer: &Writer<'_>) -> Result
     original.each(&format!("SELECT * FROM {table}"), (), |row| {
         rows.push(row.values()?);
         match rows.len() {
-            ..ROWS_A_STATEMENT => Ok(()),
+            ..ROWS_PER_STATEMENT => Ok(()),
             _ => insert(&mut rows),
         }
     })?;

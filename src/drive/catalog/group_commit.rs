@@ -13,28 +13,28 @@ use crate::sql::Connection;
 use crate::{DriveError, Result};
 
 /// A transaction that is older takes no further writes.
-const OPEN_FOR: Duration = Duration::from_millis(10);
+const MAX_BATCH_AGE: Duration = Duration::from_millis(10);
 
-pub(crate) struct Committer {
-    state: Mutex<State>,
+pub(crate) struct GroupCommitter {
+    state: Mutex<WriterState>,
     /// How many writes wait for `state`.
     queued: AtomicUsize,
 }
 
-struct State {
+struct WriterState {
     sql: Box<dyn Connection>,
-    open: Option<Arc<Round>>,
+    open: Option<Arc<Batch>>,
 }
 
-struct Round {
+struct Batch {
     began: Instant,
     outcome: OnceLock<Result<()>>,
 }
 
-impl Committer {
+impl GroupCommitter {
     pub fn new(sql: Box<dyn Connection>) -> Self {
         Self {
-            state: Mutex::new(State { sql, open: None }),
+            state: Mutex::new(WriterState { sql, open: None }),
             queued: AtomicUsize::new(0),
         }
     }
@@ -47,7 +47,7 @@ impl Committer {
         self.queued.fetch_add(1, Ordering::SeqCst);
         let mut state = self.state.lock();
         self.queued.fetch_sub(1, Ordering::SeqCst);
-        let State { sql, open } = &mut *state;
+        let WriterState { sql, open } = &mut *state;
         if open.is_none()
             && let Err(error) = sql.begin_writing()
         {
@@ -58,8 +58,8 @@ impl Committer {
             *sql = database.for_writing()?;
             sql.begin_writing()?;
         }
-        let round = Arc::clone(open.get_or_insert_with(|| {
-            Arc::new(Round {
+        let batch = Arc::clone(open.get_or_insert_with(|| {
+            Arc::new(Batch {
                 began: Instant::now(),
                 outcome: OnceLock::new(),
             })
@@ -75,7 +75,8 @@ impl Committer {
         };
         // This fails if SQLite has given up the whole transaction, as it may on a full disk.
         let ended = undone.and_then(|()| sql.run("RELEASE write"));
-        let is_last = self.queued.load(Ordering::SeqCst) == 0 || round.began.elapsed() > OPEN_FOR;
+        let is_last =
+            self.queued.load(Ordering::SeqCst) == 0 || batch.began.elapsed() > MAX_BATCH_AGE;
         if is_last || ended.is_err() {
             let mut outcome = ended.and_then(|()| sql.commit());
             if outcome.is_err() {
@@ -84,13 +85,13 @@ impl Committer {
                     outcome = Err(DriveError::DiskFull);
                 }
             }
-            round.outcome.get_or_init(|| outcome);
+            batch.outcome.get_or_init(|| outcome);
             *open = None;
         }
         drop(state);
 
-        let outcome = round.outcome.wait();
-        let value = result.unwrap_or_else(|bug| panic::resume_unwind(bug))?;
+        let outcome = batch.outcome.wait();
+        let value = result.unwrap_or_else(|payload| panic::resume_unwind(payload))?;
         match outcome {
             Ok(()) => Ok(value),
             Err(DriveError::DiskFull) => Err(DriveError::DiskFull),

@@ -11,13 +11,13 @@ use std::num::NonZeroUsize;
 use std::ops::{ControlFlow, Deref};
 use std::path::PathBuf;
 
-use crate::accounts::quota::Growth;
-use crate::changes::events::Touched;
+use crate::accounts::quota::UsageDelta;
+use crate::changes::events::TouchedResources;
 use crate::hooks::PropertyHooks;
 use crate::policy::Scratch;
 use crate::sql::{Connection, Params, Postgres, PostgresUrl, Row, Sqlite, ToValue};
 use crate::{DriveError, Policy, Result, now};
-use group_commit::Committer;
+use group_commit::GroupCommitter;
 use pool::Pool;
 
 /// Never edit one that has been released: add the next. Each serves both databases.
@@ -69,7 +69,7 @@ pub(crate) enum Database {
 
 pub(crate) struct Catalog {
     pub database: Database,
-    writer: Committer,
+    writer: GroupCommitter,
     readers: Pool,
     hooks: &'static dyn PropertyHooks,
 }
@@ -87,10 +87,10 @@ pub struct Writer<'a> {
     pub(crate) policy: Policy,
     pub(crate) scratch: Scratch,
     /// By how many bytes the transaction has grown each user's home.
-    pub(crate) growth: RefCell<HashMap<String, Growth>>,
+    pub(crate) growth: RefCell<HashMap<String, UsageDelta>>,
     /// The users to whose history it has added.
-    pub(crate) growing_histories: RefCell<BTreeSet<String>>,
-    pub(crate) touched: RefCell<Touched>,
+    pub(crate) histories_to_trim: RefCell<BTreeSet<String>>,
+    pub(crate) touched: RefCell<TouchedResources>,
 }
 
 impl Database {
@@ -117,7 +117,7 @@ impl Catalog {
             return Err(DriveError::NewerFormat { found, known });
         }
         let catalog = Self {
-            writer: Committer::new(writer),
+            writer: GroupCommitter::new(writer),
             readers: Pool::for_database(&database),
             database,
             hooks,
@@ -151,13 +151,13 @@ impl<'a> Writer<'a> {
             policy,
             scratch,
             growth,
-            growing_histories: RefCell::default(),
+            histories_to_trim: RefCell::default(),
             touched: RefCell::default(),
         };
         let before = writer.counter(crate::Counter::Position)?;
         let result = work(&writer)?;
         hooks.before_commit(&writer, before)?;
-        writer.settle_quotas()?;
+        writer.enforce_quotas()?;
         writer.trim_histories()?;
         writer.record_events()?;
         Ok(result)
@@ -191,12 +191,14 @@ impl Reader<'_> {
         mut read: impl FnMut(&Row<'_>) -> Result<T>,
     ) -> Result<Vec<T>> {
         let mut all = Vec::new();
-        self.each(sql, parameters, |row| read(row).map(|it| all.push(it)))?;
+        self.each(sql, parameters, |row| {
+            read(row).map(|value| all.push(value))
+        })?;
         Ok(all)
     }
 
     /// Runs a statement that has `IN (keys)` for many keys at once, since each run may be a round trip.
-    pub(crate) fn all_of<T>(
+    pub(crate) fn all_by_keys<T>(
         &self,
         sql: &str,
         keys: &[impl ToValue],
@@ -207,9 +209,10 @@ impl Reader<'_> {
             // Some are repeated, so that there are few statements to prepare.
             let count = keys.len().next_power_of_two();
             let values = keys.iter().cycle().take(count);
-            let values = Vec::from_iter(values.map(|it| it as &dyn ToValue));
-            let marks = Vec::from_iter((1..=count).map(|it| format!("?{it}"))).join(",");
-            let sql = sql.replace("(keys)", &format!("({marks})"));
+            let values = Vec::from_iter(values.map(|key| key as &dyn ToValue));
+            let placeholders =
+                Vec::from_iter((1..=count).map(|number| format!("?{number}"))).join(",");
+            let sql = sql.replace("(keys)", &format!("({placeholders})"));
             all.extend(self.all(&sql, &values[..], &mut read)?);
         }
         Ok(all)
@@ -249,7 +252,7 @@ mod tests {
         let made = sql
             .split("CREATE TABLE ")
             .skip(1)
-            .filter_map(|it| it.split(' ').next())
+            .filter_map(|rest| rest.split(' ').next())
             .filter(|table| !sql.contains(&format!("DROP TABLE {table};")));
         let known = super::TABLES.iter().copied().chain(["installation"]);
         assert_eq!(BTreeSet::from_iter(made), BTreeSet::from_iter(known));

@@ -9,23 +9,23 @@ use super::Database;
 use crate::sql::{Connection, Postgres};
 use crate::{Drive, Result, random_secret};
 
-const BETWEEN_TRIES: Duration = Duration::from_secs(1);
+const RECONNECT_DELAY: Duration = Duration::from_secs(1);
 
 /// The numbers are those of advisory locks, which nodes of all versions must agree on.
 #[derive(Clone, Copy)]
 pub enum NodeTask {
     /// Removing blobs. A backup shares it, so that no one does.
-    Collecting = 1,
-    Tidying = 2,
+    GarbageCollection = 1,
+    Cleanup = 2,
     Crawling = 3,
     /// Every node shares it.
     Serving = 4,
 }
 
 /// It lasts until it is dropped, or its connection is lost.
-pub struct TaskLock(Lock);
+pub struct TaskLock(LockHandle);
 
-enum Lock {
+enum LockHandle {
     File { _file: File },
     Advisory(Box<Postgres>),
 }
@@ -33,8 +33,8 @@ enum Lock {
 impl TaskLock {
     pub fn holds(&self) -> bool {
         match &self.0 {
-            Lock::File { .. } => true,
-            Lock::Advisory(connection) => connection.run("SELECT 1").is_ok(),
+            LockHandle::File { .. } => true,
+            LockHandle::Advisory(connection) => connection.run("SELECT 1").is_ok(),
         }
     }
 }
@@ -46,34 +46,34 @@ impl Drive {
     }
 
     /// `None` while anyone else has it or shares it.
-    pub fn claim(&self, duty: NodeTask) -> Result<Option<TaskLock>> {
-        let lock = self.lock_for(duty)?;
-        let is_ours = match &lock {
-            Lock::Advisory(connection) => connection.try_lock(duty as u8)?,
-            Lock::File { _file: file } => match file.try_lock() {
+    pub fn claim(&self, task: NodeTask) -> Result<Option<TaskLock>> {
+        let lock = self.lock_for(task)?;
+        let acquired = match &lock {
+            LockHandle::Advisory(connection) => connection.try_lock(task as u8)?,
+            LockHandle::File { _file: file } => match file.try_lock() {
                 Err(TryLockError::Error(error)) => return Err(error.into()),
                 locked => locked.is_ok(),
             },
         };
-        Ok(is_ours.then_some(TaskLock(lock)))
+        Ok(acquired.then_some(TaskLock(lock)))
     }
 
     /// Waits until no one has it alone, and keeps it so.
-    pub(crate) fn share(&self, duty: NodeTask) -> Result<TaskLock> {
-        let lock = self.lock_for(duty)?;
+    pub(crate) fn lock_task_shared(&self, task: NodeTask) -> Result<TaskLock> {
+        let lock = self.lock_for(task)?;
         match &lock {
-            Lock::Advisory(connection) => connection.share_lock(duty as u8)?,
-            Lock::File { _file: file } => file.lock_shared()?,
+            LockHandle::Advisory(connection) => connection.share_lock(task as u8)?,
+            LockHandle::File { _file: file } => file.lock_shared()?,
         }
         Ok(TaskLock(lock))
     }
 
-    fn lock_for(&self, duty: NodeTask) -> Result<Lock> {
+    fn lock_for(&self, task: NodeTask) -> Result<LockHandle> {
         Ok(match &self.catalog.database {
-            Database::Server(url, _) => Lock::Advisory(Box::new(Postgres::connect(url)?)),
+            Database::Server(url, _) => LockHandle::Advisory(Box::new(Postgres::connect(url)?)),
             Database::File(_) => {
-                let name = ["hold", "tidying", "crawling", "serving"][duty as usize - 1];
-                Lock::File {
+                let name = ["hold", "tidying", "crawling", "serving"][task as usize - 1];
+                LockHandle::File {
                     _file: File::create(self.directory.join(name))?,
                 }
             }
@@ -81,13 +81,13 @@ impl Drive {
     }
 
     /// From now on, others' writes end [`Self::wait_for_write`] too. A server makes itself known.
-    pub fn listen(self: &Arc<Self>, is_a_server: bool) -> Result<()> {
+    pub fn listen(self: &Arc<Self>, is_server: bool) -> Result<()> {
         let Database::Server(url, _) = self.catalog.database.clone() else {
             return Ok(());
         };
         let connect = move || {
             let connection = Postgres::connect(&url)?;
-            if is_a_server {
+            if is_server {
                 connection.share_lock(NodeTask::Serving as u8)?;
             }
             Ok(connection)
@@ -96,8 +96,9 @@ impl Drive {
         thread::spawn(move || {
             loop {
                 // Meanwhile followers poll, and tell of the outage.
-                let _: Result<()> = connection.and_then(|it| it.listen(|| drive.note_write()));
-                thread::sleep(BETWEEN_TRIES);
+                let _: Result<()> =
+                    connection.and_then(|connection| connection.listen(|| drive.notify_write()));
+                thread::sleep(RECONNECT_DELAY);
                 connection = connect();
             }
         });

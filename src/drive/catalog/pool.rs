@@ -9,34 +9,34 @@ use crate::sql::Connection;
 use crate::{DriveError, Result};
 
 /// A file bears any number, but each that is kept has a cache.
-const IDLE_FOR_A_FILE: usize = 8;
-const LONGEST_WAIT: Duration = Duration::from_secs(30);
+const MAX_IDLE_SQLITE: usize = 8;
+const CHECKOUT_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(crate) struct Pool {
-    most: usize,
-    most_idle: usize,
-    state: Mutex<State>,
+    max_size: usize,
+    max_idle: usize,
+    state: Mutex<PoolState>,
     returned: Condvar,
 }
 
 #[derive(Default)]
-struct State {
+struct PoolState {
     idle: Vec<Box<dyn Connection>>,
-    lent: usize,
+    in_use: usize,
 }
 
 /// A place among those that are lent, which is given back even after a panic.
-struct Loan<'a>(&'a Pool);
+struct Permit<'a>(&'a Pool);
 
 impl Pool {
     pub fn for_database(database: &Database) -> Self {
-        let (most, most_idle) = match database {
-            Database::File(_) => (usize::MAX, IDLE_FOR_A_FILE),
+        let (max_size, max_idle) = match database {
+            Database::File(_) => (usize::MAX, MAX_IDLE_SQLITE),
             Database::Server(_, connections) => (connections.get(), connections.get()),
         };
         Self {
-            most,
-            most_idle,
+            max_size,
+            max_idle,
             state: Mutex::default(),
             returned: Condvar::new(),
         }
@@ -48,9 +48,9 @@ impl Pool {
         database: &Database,
         work: impl FnOnce(&dyn Connection) -> Result<T>,
     ) -> Result<T> {
-        let (_loan, idle) = self.borrow()?;
+        let (_permit, idle) = self.check_out()?;
         // One that has lain idle may have been cut off meanwhile.
-        let connection = match idle.filter(|it| it.begin_reading().is_ok()) {
+        let connection = match idle.filter(|connection| connection.begin_reading().is_ok()) {
             Some(connection) => connection,
             None => {
                 let connection = database.for_reading()?;
@@ -60,34 +60,35 @@ impl Pool {
         let result = work(&*connection);
         if connection.run("ROLLBACK").is_ok() {
             let mut state = self.state.lock();
-            if state.idle.len() < self.most_idle {
+            if state.idle.len() < self.max_idle {
                 state.idle.push(connection);
             }
         }
         result
     }
 
-    fn borrow(&self) -> Result<(Loan<'_>, Option<Box<dyn Connection>>)> {
+    fn check_out(&self) -> Result<(Permit<'_>, Option<Box<dyn Connection>>)> {
         let mut state = self.state.lock();
-        if state.lent >= self.most {
-            let until = Instant::now() + LONGEST_WAIT;
-            let is_full = |state: &mut State| state.lent >= self.most;
+        if state.in_use >= self.max_size {
+            let deadline = Instant::now() + CHECKOUT_TIMEOUT;
+            let is_full = |state: &mut PoolState| state.in_use >= self.max_size;
             let waited = tokio::task::block_in_place(|| {
-                self.returned.wait_while_until(&mut state, is_full, until)
+                self.returned
+                    .wait_while_until(&mut state, is_full, deadline)
             });
             if waited.timed_out() {
                 let cause = "all connections are in use (--catalog-connections)".to_owned();
                 return Err(DriveError::Unavailable("database", cause));
             }
         }
-        state.lent += 1;
-        Ok((Loan(self), state.idle.pop()))
+        state.in_use += 1;
+        Ok((Permit(self), state.idle.pop()))
     }
 }
 
-impl Drop for Loan<'_> {
+impl Drop for Permit<'_> {
     fn drop(&mut self) {
-        self.0.state.lock().lent -= 1;
+        self.0.state.lock().in_use -= 1;
         self.0.returned.notify_one();
     }
 }

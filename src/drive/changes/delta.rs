@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::log::ChangeKind;
-use crate::access::sees_scratch;
+use crate::access::can_see_scratch;
 use crate::sql::params;
 use crate::{Access, Caller, Counter, DrivePath, Position, Reader, Resource, ResourceId, Result};
 
@@ -30,7 +30,7 @@ impl Reader<'_> {
         since: Option<Position>,
         deep: bool,
     ) -> Result<Option<Delta>> {
-        let mut reach = ReadExtent {
+        let mut reachable = Reachability {
             reader: self,
             caller,
             top: &folder.path,
@@ -41,7 +41,7 @@ impl Reader<'_> {
         let (candidates, departures) = match since {
             None if deep => (self.descendants(&folder.path)?, Vec::new()),
             None => (self.children(folder)?, Vec::new()),
-            Some(since) if !self.can_tell(caller, folder, since)? => return Ok(None),
+            Some(since) if !self.log_covers(caller, folder, since)? => return Ok(None),
             Some(since) => {
                 let changed = "r.position > ?3 AND r.deleted IS NULL AND r.path > ?1 AND r.path < ?2 ORDER BY r.path";
                 let departed =
@@ -53,7 +53,7 @@ impl Reader<'_> {
                         (row.get(2)?, row.get(5)?);
                     let was_seen = access.allows_read(caller, path.owner())
                         && (!is_scratch
-                            || sees_scratch(caller, &path, &access, placed_by.as_deref()));
+                            || can_see_scratch(caller, &path, &access, placed_by.as_deref()));
                     Ok((path, row.get::<bool>(1)?, row.get(4)?, was_seen))
                 })?;
                 (
@@ -67,12 +67,12 @@ impl Reader<'_> {
             gone: BTreeMap::new(),
         };
         for resource in candidates {
-            if resource.readable_by(caller) && reach.includes(&resource.path)? {
+            if resource.readable_by(caller) && reachable.includes(&resource.path)? {
                 delta.present.push(resource);
             }
         }
         for (path, is_folder, name, was_seen) in departures {
-            if !was_seen || !reach.includes(&path)? {
+            if !was_seen || !reachable.includes(&path)? {
                 continue;
             }
             match self.find(&path)?.filter(|now| now.readable_by(caller)) {
@@ -98,8 +98,8 @@ impl Reader<'_> {
     }
 
     /// The log tells what happened to resources, but not whom a change of permissions touched.
-    fn can_tell(&self, caller: &Caller, folder: &Resource, since: Position) -> Result<bool> {
-        let on_record = self.counter(Counter::Trimmed)?..=self.counter(Counter::Position)?;
+    fn log_covers(&self, caller: &Caller, folder: &Resource, since: Position) -> Result<bool> {
+        let on_record = self.counter(Counter::LogTrimmed)?..=self.counter(Counter::Position)?;
         if !on_record.contains(&since) {
             return Ok(false);
         }
@@ -118,7 +118,7 @@ impl Reader<'_> {
 }
 
 /// Tells the paths that a client finds by listing its way down from `top`.
-struct ReadExtent<'a> {
+struct Reachability<'a> {
     reader: &'a Reader<'a>,
     caller: &'a Caller,
     top: &'a DrivePath,
@@ -126,7 +126,7 @@ struct ReadExtent<'a> {
     folders: HashMap<DrivePath, bool>,
 }
 
-impl ReadExtent<'_> {
+impl Reachability<'_> {
     fn includes(&mut self, path: &DrivePath) -> Result<bool> {
         let folder = path.parent().unwrap_or_default();
         if folder == *self.top || !self.deep {
@@ -138,7 +138,7 @@ impl ReadExtent<'_> {
         let readable = self
             .reader
             .find(&folder)?
-            .is_some_and(|it| it.readable_by(self.caller));
+            .is_some_and(|folder| folder.readable_by(self.caller));
         let included = readable && self.includes(&folder)?;
         self.folders.insert(folder, included);
         Ok(included)

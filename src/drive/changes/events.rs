@@ -33,7 +33,7 @@ json_column!(Cause);
 
 /// The resources that a transaction is changing, as they were before it.
 #[derive(Default)]
-pub(crate) struct Touched {
+pub(crate) struct TouchedResources {
     ids: HashSet<ResourceId>,
     in_order: Vec<(ResourceId, Cause, Option<ResourceState>)>,
 }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::events::Cause;
-use crate::access::Past;
+use crate::access::PastAccess;
 use crate::{Caller, Position, Reader, Resource, ResourceId, ResourceState, Result};
 
 /// An event as one caller sees it.
@@ -62,25 +62,30 @@ impl Reader<'_> {
         })?;
         let last = events.last().map_or(since, |event| event.id);
         let caller = &self.current(caller)?;
-        let past = self.past_of(caller)?;
+        let past = self.past_access(caller)?;
         let seen = events
             .into_iter()
-            .map(|event| self.as_seen(event, caller, &past));
+            .map(|event| self.visible_change(event, caller, &past));
         let seen: Result<_> = seen.filter_map(Result::transpose).collect();
         Ok((seen?, last))
     }
 
     /// The caller must have had the right then, and have it now. Only that a path is gone is told
     /// whatever has happened since, or a mirror would keep the file for ever.
-    fn as_seen(&self, event: Event, caller: &Caller, past: &Past<'_>) -> Result<Option<Change>> {
-        let fits_groups_now =
+    fn visible_change(
+        &self,
+        event: Event,
+        caller: &Caller,
+        past: &PastAccess<'_>,
+    ) -> Result<Option<Change>> {
+        let readable_with_current_groups =
             |state: &ResourceState| state.access.allows_read(caller, state.path.owner());
         let could_read = |state: &ResourceState| match event.position {
             Some(position) => past.could_read(&state.access, &state.path, position),
-            None => fits_groups_now(state),
+            None => readable_with_current_groups(state),
         };
         let mut states = event.later.iter().chain(&event.earlier);
-        if !states.any(|state| could_read(state) || fits_groups_now(state)) {
+        if !states.any(|state| could_read(state) || readable_with_current_groups(state)) {
             return Ok(None);
         }
         let row = self.row(event.resource)?;
@@ -97,14 +102,14 @@ impl Reader<'_> {
             // come back also hears what became of the names that they knew.
             let is_known = || {
                 event.position.is_some_and(|position| {
-                    past.could_once_read(&state.access, &state.path, position)
+                    past.could_read_at_or_before(&state.access, &state.path, position)
                 })
             };
-            let is_opened = fits_groups_now(state)
+            let is_opened = readable_with_current_groups(state)
                 && (present.is_some_and(|row| row.path == state.path) || is_known());
-            let tells_of_a_user =
+            let reveals_user =
                 caller.user().is_none() && state.path.is_public_folder() && !is_readable;
-            (could_read(state) || is_opened) && !tells_of_a_user
+            (could_read(state) || is_opened) && !reveals_user
         };
         let is_withdrawn = event.later.as_ref().is_some_and(|state| !was_seen(state));
         let (earlier, later) = (event.earlier.filter(was_seen), event.later.filter(was_seen));
@@ -126,14 +131,14 @@ impl Reader<'_> {
             },
             (None, _) => EventKind::Created,
         };
-        let opens_past = match &row {
-            Some(row) if row.deleted.is_some() => self.opens_past_near(caller, &row.path)?,
-            Some(row) => row.opens_past_to(caller),
+        let sees_history = match &row {
+            Some(row) if row.deleted.is_some() => self.history_visible_at(caller, &row.path)?,
+            Some(row) => row.history_visible_to(caller),
             None => false,
         };
         let may_read = |state: &ResourceState| {
             let is_present = present.is_some_and(|row| row.content == state.content);
-            let is_in_history = opens_past && event.position.is_some() && could_read(state);
+            let is_in_history = sees_history && event.position.is_some() && could_read(state);
             is_present || is_in_history || caller.acts_for(state.path.owner())
         };
         Ok(Some(Change {
@@ -159,7 +164,7 @@ impl Reader<'_> {
         match row.deleted {
             None => Ok(row.scratch || self.shows(row, caller)?),
             Some(_) if caller.acts_for(owner) => Ok(true),
-            Some(_) => (self.nearest_above(&row.path)?)
+            Some(_) => (self.nearest_ancestor(&row.path)?)
                 .map_or(Ok(false), |folder| self.shows(&folder, caller)),
         }
     }

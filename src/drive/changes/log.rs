@@ -12,7 +12,7 @@ pub enum Counter {
     Position,
     Resource,
     /// The log tells nothing up to this position.
-    Trimmed,
+    LogTrimmed,
     /// A follower that is not yet here has missed a deletion whose row is gone.
     Purged,
     /// The end of the change feed, and the last of its events that is no longer kept.
@@ -35,7 +35,7 @@ impl Counter {
         match self {
             Self::Position => "position",
             Self::Resource => "resource",
-            Self::Trimmed => "trimmed",
+            Self::LogTrimmed => "trimmed",
             Self::Purged => "purged",
             Self::Event => "event",
             Self::EventsTrimmed => "events_trimmed",

@@ -7,7 +7,7 @@ pub mod retention;
 
 use std::collections::HashMap;
 
-use crate::access::{Past, denied};
+use crate::access::{PastAccess, denied};
 use crate::catalog::Writer;
 use crate::sql::params;
 use crate::{
@@ -46,7 +46,7 @@ impl Version {
         self.deleted.as_ref().is_some_and(|row| row.moved_away)
     }
 
-    fn of_deleted(row: Resource) -> Self {
+    fn from_deleted(row: Resource) -> Self {
         Self {
             id: row.id,
             path: row.path.clone(),
@@ -65,12 +65,12 @@ impl Reader<'_> {
     /// The revisions of the file at a path, and what was deleted there or beneath. Newest first.
     pub fn history(&self, caller: &Caller, path: &DrivePath) -> Result<Vec<Version>> {
         let current = self.find_as(caller, path)?;
-        let current = current.filter(|resource| resource.opens_past_to(caller));
-        if current.is_none() && !self.opens_past_near(caller, path)? {
+        let current = current.filter(|resource| resource.history_visible_to(caller));
+        if current.is_none() && !self.history_visible_at(caller, path)? {
             return Err(denied("see the history of", path));
         }
         let (past, cutoff) = (
-            self.past_of(caller)?,
+            self.past_access(caller)?,
             now() - self.policy()?.history_seconds,
         );
         let mut versions = match &current {
@@ -88,10 +88,10 @@ impl Reader<'_> {
             }
             let folder = row.path.parent();
             if !open_folders.contains_key(&folder) {
-                open_folders.insert(folder.clone(), self.opens_past_near(caller, &row.path)?);
+                open_folders.insert(folder.clone(), self.history_visible_at(caller, &row.path)?);
             }
             if open_folders[&folder] {
-                versions.push(Version::of_deleted(row));
+                versions.push(Version::from_deleted(row));
             }
         }
         versions.sort_by(|a, b| (b.position, &a.path).cmp(&(a.position, &b.path)));
@@ -101,21 +101,23 @@ impl Reader<'_> {
     /// One version of exactly this path; with no `id`, the newest.
     pub fn version(&self, caller: &Caller, path: &DrivePath, id: Option<u64>) -> Result<Version> {
         let mut versions = self.history(caller, path)?.into_iter();
-        let found = versions.find(|it| it.path == *path && id.is_none_or(|id| id == it.id));
+        let found =
+            versions.find(|version| version.path == *path && id.is_none_or(|id| id == version.id));
         found.ok_or_else(|| DriveError::NoSuchVersion(path.clone()))
     }
 
     /// For what was deleted at a path, the nearest folder that is still there decides.
-    pub(crate) fn opens_past_near(&self, caller: &Caller, path: &DrivePath) -> Result<bool> {
+    pub(crate) fn history_visible_at(&self, caller: &Caller, path: &DrivePath) -> Result<bool> {
         Ok(caller.acts_for(path.owner())
-            || (self.nearest_above(path)?).is_some_and(|folder| folder.opens_past_to(caller)))
+            || (self.nearest_ancestor(path)?)
+                .is_some_and(|folder| folder.history_visible_to(caller)))
     }
 
     fn revisions(
         &self,
         file: &Resource,
         caller: &Caller,
-        past: &Past<'_>,
+        past: &PastAccess<'_>,
         cutoff: i64,
     ) -> Result<Vec<Version>> {
         let sql = "SELECT id, blob, size, declared_type, modified, author, replaced, replaced_by,
@@ -168,7 +170,7 @@ impl Writer<'_> {
         let Some(content) = old.content.as_ref().filter(is_lost).filter(|_| has_history) else {
             return Ok(());
         };
-        self.note_growing_history(&new.path);
+        self.schedule_history_trim(&new.path);
         self.execute(
             "INSERT INTO revisions (id, lineage, blob, size, declared_type, modified, author,
                  replaced, position, access, replaced_by, home)

@@ -13,12 +13,12 @@ use crate::sql::params;
 use crate::{Caller, Counter, DrivePath, Position, Resource, Result};
 
 /// How long after vacating a name its user may still be saving.
-pub(crate) const SAVE_SECONDS: i64 = 60;
+pub(crate) const SAVE_WINDOW_SECONDS: i64 = 60;
 
 impl Writer<'_> {
     /// Stores a resource that is new at its path. `displaced` is what it has just replaced there.
     /// Returns whether it was made private because of its name.
-    pub(crate) fn take_name(
+    pub(crate) fn store_at_new_path(
         &self,
         new: &mut Resource,
         parent: &Resource,
@@ -34,28 +34,37 @@ impl Writer<'_> {
         let are_files = |old: &Resource| !old.is_folder() && !new.is_folder();
         if let Some(old) = displaced.filter(are_files) {
             take_permissions(new, &old, parent);
-            let left = self.departure_of(&old, caller, position)?;
-            return self.succeed(old, &left, new, position).map(|()| false);
+            let departure = self.departure_of(&old, caller, position)?;
+            return self
+                .inherit_from(old, &departure, new, position)
+                .map(|()| false);
         }
         let last = self.last_departure(&new.path)?;
         // A file that comes back from a move has no predecessor but itself.
-        if last.as_ref().is_some_and(|left| left.resource == new.id) {
+        if last
+            .as_ref()
+            .is_some_and(|departure| departure.resource == new.id)
+        {
             return self.store(new, position).map(|()| false);
         }
-        let old = last.as_ref().map(|left| self.row(left.resource));
+        let old = last.as_ref().map(|departure| self.row(departure.resource));
         let last = last.zip(old.transpose()?.flatten());
-        let was_private = last.as_ref().is_some_and(|(left, old)| {
-            old.is_private() && self.is_set_aside(old, left, &new.path, caller)
+        let was_private = last.as_ref().is_some_and(|(departure, old)| {
+            old.is_private() && self.is_renamed_as_backup(old, departure, &new.path, caller)
         });
-        let recent = last.filter(|(left, old)| {
-            are_files(old) && self.is_recent(left, caller) && has_only_left(old, left, new, parent)
+        let recent = last.filter(|(departure, old)| {
+            are_files(old)
+                && self.is_recent(departure, caller)
+                && is_untouched_since_departure(old, departure, new, parent)
         });
-        if let Some((left, old)) = &recent
-            && (old.scratch || left.was_locked || self.is_open_in_editor(new, parent, caller)?)
+        if let Some((departure, old)) = &recent
+            && (old.scratch
+                || departure.was_locked
+                || self.is_open_in_editor(new, parent, caller)?)
         {
             take_permissions(new, old, parent);
             return self
-                .succeed(old.clone(), left, new, position)
+                .inherit_from(old.clone(), departure, new, position)
                 .map(|()| false);
         }
         let stays_private =
@@ -64,7 +73,7 @@ impl Writer<'_> {
             new.make_private(parent);
         }
         match recent.filter(|(_, old)| old.is_private()) {
-            Some((left, old)) => self.succeed(old, &left, new, position)?,
+            Some((departure, old)) => self.inherit_from(old, &departure, new, position)?,
             None => self.store(new, position)?,
         }
         Ok(stays_private)
@@ -95,18 +104,19 @@ impl Writer<'_> {
     }
 
     fn names_remembered_since(&self) -> i64 {
-        self.now - self.policy.history_seconds.max(SAVE_SECONDS)
+        self.now - self.policy.history_seconds.max(SAVE_WINDOW_SECONDS)
     }
 
-    fn is_recent(&self, left: &Departure, caller: &Caller) -> bool {
-        left.author.as_deref() == caller.name() && left.time >= self.now - SAVE_SECONDS
+    fn is_recent(&self, departure: &Departure, caller: &Caller) -> bool {
+        departure.author.as_deref() == caller.name()
+            && departure.time >= self.now - SAVE_WINDOW_SECONDS
     }
 
     /// Whether a file was renamed as a backup: to a scratch name, or just now to one like `a.bak`.
-    fn is_set_aside(
+    fn is_renamed_as_backup(
         &self,
         old: &Resource,
-        left: &Departure,
+        departure: &Departure,
         path: &DrivePath,
         caller: &Caller,
     ) -> bool {
@@ -119,7 +129,7 @@ impl Writer<'_> {
             true => old
                 .deleted
                 .is_none_or(|time| time > self.names_remembered_since()),
-            false => is_beside && is_named_after && self.is_recent(left, caller),
+            false => is_beside && is_named_after && self.is_recent(departure, caller),
         }
     }
 
@@ -133,15 +143,15 @@ impl Writer<'_> {
         let names = editor_files_of(file.path.name());
         let paths = Vec::from_iter(names.map(|name| format!("{}/{name}", folder.path)));
         let sql = "SELECT placed_by FROM resources WHERE path IN (keys) AND deleted IS NULL";
-        let users = self.all_of(sql, &paths, |row| row.get::<Option<String>>(0))?;
+        let users = self.all_by_keys(sql, &paths, |row| row.get::<Option<String>>(0))?;
         Ok(users.iter().any(|user| user.as_deref() == caller.name()))
     }
 
     /// Gives `new` the tags, properties and history of `old`, which is deleted or a scratch file.
-    fn succeed(
+    fn inherit_from(
         &self,
         mut old: Resource,
-        left: &Departure,
+        departure: &Departure,
         new: &mut Resource,
         position: Position,
     ) -> Result<()> {
@@ -155,7 +165,7 @@ impl Writer<'_> {
             "UPDATE revisions SET lineage = ?2 WHERE lineage = ?1",
             [old.lineage, new.lineage],
         )?;
-        self.keep_revision(&old, new, &left.access, left.position)?;
+        self.keep_revision(&old, new, &departure.access, departure.position)?;
 
         if old.deleted.is_some() {
             // It is now only a revision. The row stays for followers to see it go.
@@ -173,12 +183,17 @@ impl Writer<'_> {
 }
 
 /// Whether nothing has happened to `old` since it left but what an editor does to its backup.
-fn has_only_left(old: &Resource, left: &Departure, new: &Resource, parent: &Resource) -> bool {
+fn is_untouched_since_departure(
+    old: &Resource,
+    departure: &Departure,
+    new: &Resource,
+    parent: &Resource,
+) -> bool {
     let is_deleted_here = old.deleted.is_some() && old.path == new.path && !old.moved_away;
     let is_backup = old.scratch
         && parent.path.contains(&old.path)
-        && old.access_position == left.position
-        && old.stored < left.position;
+        && old.access_position == departure.position
+        && old.stored < departure.position;
     let is_beside =
         old.parent == Some(parent.id) || !is_backup || is_in_scratch_folder(old, parent);
     old.lineage.is_some() && (is_deleted_here || is_backup) && is_beside

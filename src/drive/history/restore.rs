@@ -18,7 +18,7 @@ impl Drive {
         location: &Location,
         id: Option<u64>,
     ) -> Result<Written> {
-        self.act(action, |writer, action| {
+        self.write_as(action, |writer, action| {
             let version = writer.version(action.caller, &location.path, id)?;
             match (version.deleted, version.content) {
                 (Some(deleted), _) => writer.undelete(action, deleted),
@@ -57,18 +57,18 @@ impl Writer<'_> {
         let position = self.log(ChangeKind::Restored, action.caller, &deleted)?;
         let parent = self.folder_for(action, &deleted, position)?;
         let (old_path, old_access) = (deleted.path.clone(), deleted.access.clone());
-        let top = self.revive(deleted, &parent, position)?;
+        let top = self.restore_row(deleted, &parent, position)?;
 
-        let (mut folders, mut revived) = (vec![top.clone()], Vec::new());
+        let (mut folders, mut restored_folders) = (vec![top.clone()], Vec::new());
         while let Some(folder) = folders.pop() {
             for row in children.remove(&Some(folder.id)).unwrap_or_default() {
-                let resource = self.revive(row, &folder, position)?;
+                let resource = self.restore_row(row, &folder, position)?;
                 folders.extend(resource.is_folder().then_some(resource));
             }
-            revived.push(Some(folder.id));
+            restored_folders.push(Some(folder.id));
         }
         if top.path != old_path {
-            self.move_deleted(&old_path, &top.path, revived)?;
+            self.move_deleted(&old_path, &top.path, restored_folders)?;
         }
         Ok(Written {
             made_private: top.is_private() && parent.access.has_readers_beyond(&old_access),
@@ -92,20 +92,22 @@ impl Writer<'_> {
             }
         }
         let missing = deleted.path.parent().unwrap_or_default();
-        let its_own_or_newest = "r.path = ?1 AND r.deleted IS NOT NULL AND r.blob IS NULL
+        let original_or_newest = "r.path = ?1 AND r.deleted IS NOT NULL AND r.blob IS NULL
             AND r.lineage IS NOT NULL ORDER BY r.id = ?2 DESC, r.position DESC LIMIT 1";
-        let mut found =
-            self.resources(its_own_or_newest, params![missing.as_str(), deleted.parent])?;
+        let mut found = self.resources(
+            original_or_newest,
+            params![missing.as_str(), deleted.parent],
+        )?;
         let folder = found.pop().ok_or(DriveError::NoParent(missing.clone()))?;
         let parent = self.folder_for(action, &folder, position)?;
-        let folder = self.revive(folder, &parent, position)?;
+        let folder = self.restore_row(folder, &parent, position)?;
         if folder.path != missing {
             self.move_deleted(&missing, &folder.path, [Some(folder.id)])?;
         }
         Ok(folder)
     }
 
-    fn revive(
+    fn restore_row(
         &self,
         mut resource: Resource,
         parent: &Resource,
@@ -137,12 +139,12 @@ impl Writer<'_> {
         let mut location = parent.path.child(name)?;
         let mut number = 1;
         while self.find(&location.path)?.is_some() {
-            let mark = match number {
+            let suffix = match number {
                 1 => format!(" (restored){extension}"),
                 _ => format!(" (restored {number}){extension}"),
             };
-            let stem = &stem[..stem.floor_char_boundary(MAX_NAME_BYTES - mark.len())];
-            location = parent.path.child(&format!("{stem}{mark}"))?;
+            let stem = &stem[..stem.floor_char_boundary(MAX_NAME_BYTES - suffix.len())];
+            location = parent.path.child(&format!("{stem}{suffix}"))?;
             number += 1;
         }
         // Under another name, a scratch file might be shown to others.

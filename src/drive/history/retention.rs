@@ -11,22 +11,22 @@ const DELETED_SCRATCH: &str = "FROM resources WHERE path > ?2 AND path < ?3
                                AND deleted IS NOT NULL AND scratch AND blob IS NOT NULL";
 
 /// A revision, or a deleted scratch file.
-struct Kept {
+struct HistoryEntry {
     id: u64,
     size: u64,
     position: Position,
 }
 
 impl Writer<'_> {
-    pub(crate) fn note_growing_history(&self, path: &DrivePath) {
+    pub(crate) fn schedule_history_trim(&self, path: &DrivePath) {
         let owner = path.owner().map(str::to_owned);
-        self.growing_histories.borrow_mut().extend(owner);
+        self.histories_to_trim.borrow_mut().extend(owner);
     }
 
     /// Comes last in a transaction. Revisions may take as much as the quota. Those of the file that
     /// has the most go first, and a home's deleted scratch files count as the revisions of one file.
     pub(crate) fn trim_histories(&self) -> Result<()> {
-        for user in self.growing_histories.take() {
+        for user in self.histories_to_trim.take() {
             if let Some(quota) = self.usage(&user)?.quota {
                 self.trim_history(&user, quota)?;
             }
@@ -34,7 +34,7 @@ impl Writer<'_> {
         Ok(())
     }
 
-    fn trim_history(&self, user: &str, most_bytes: u64) -> Result<()> {
+    fn trim_history(&self, user: &str, max_bytes: u64) -> Result<()> {
         let (low, high) = DrivePath::home_of(user)?.range_beneath();
         let sizes = format!(
             "SELECT CAST(COALESCE(SUM(size), 0) AS BIGINT) FROM revisions WHERE home = ?1
@@ -42,32 +42,33 @@ impl Writer<'_> {
         );
         let sizes = self.all(&sizes, [user, &low, &high], |row| row.get::<u64>(0))?;
         let mut total: u64 = sizes.into_iter().sum();
-        if total <= most_bytes {
+        if total <= max_bytes {
             return Ok(());
         }
         let newest_first = format!(
             "SELECT id, size, position, lineage FROM revisions WHERE home = ?1
              UNION ALL SELECT id, size, position, NULL {DELETED_SCRATCH} ORDER BY position DESC"
         );
-        let mut files = HashMap::<Option<u64>, Vec<Kept>>::new();
+        let mut files = HashMap::<Option<u64>, Vec<HistoryEntry>>::new();
         self.each(&newest_first, [user, &low, &high], |row| {
             let (id, size, position) = (row.get(0)?, row.get(1)?, row.get(2)?);
             files
                 .entry(row.get(3)?)
                 .or_default()
-                .push(Kept { id, size, position });
+                .push(HistoryEntry { id, size, position });
             Ok(())
         })?;
-        let rank =
-            |lineage, kept: &[Kept]| Some((kept.len(), Reverse(kept.last()?.position), lineage));
+        let rank = |lineage, entries: &[HistoryEntry]| {
+            Some((entries.len(), Reverse(entries.last()?.position), lineage))
+        };
         let ranks = files
             .iter()
-            .filter_map(|(lineage, kept)| rank(*lineage, kept));
+            .filter_map(|(lineage, entries)| rank(*lineage, entries));
         let mut ranks = BinaryHeap::from_iter(ranks);
-        while total > most_bytes
+        while total > max_bytes
             && let Some((.., lineage)) = ranks.pop()
-            && let Some(kept) = files.get_mut(&lineage)
-            && let Some(oldest) = kept.pop()
+            && let Some(entries) = files.get_mut(&lineage)
+            && let Some(oldest) = entries.pop()
         {
             let sql = match lineage {
                 Some(_) => "DELETE FROM revisions WHERE id = ?1",
@@ -76,7 +77,7 @@ impl Writer<'_> {
             };
             self.execute(sql, params![oldest.id])?;
             total -= oldest.size;
-            ranks.extend(rank(lineage, kept));
+            ranks.extend(rank(lineage, entries));
         }
         Ok(())
     }

@@ -9,11 +9,11 @@ use std::path::Path;
 
 use valise_system::disk;
 
-use super::{CheckReport, Finding, Progress, copy_content, examine};
-use crate::blobs::Blobs;
+use super::{BlobStatus, CheckReport, Progress, copy_content, verify_blob};
+use crate::blobs::BlobStore;
 use crate::catalog::{Catalog, Database, copy};
 use crate::hooks::NoHooks;
-use crate::open::{CATALOG, MARK};
+use crate::open::{CATALOG, MARKER};
 use crate::sql::params;
 use crate::{Counter, Drive, DriveError, NodeTask, Reader, Result, Storage, random_secret};
 
@@ -37,22 +37,22 @@ impl Drive {
     /// earlier backup, that stays whole until the new one is, and what it has whole is not copied.
     pub fn back_up(&self, destination: &Path, progress: Progress<'_>) -> Result<CheckReport> {
         self.verify_catalog()?;
-        let _mark = self.claim_backup(destination)?;
-        let _hold = self.share(NodeTask::Collecting)?;
+        let _marker = self.lock_backup_folder(destination)?;
+        let _gc_lock = self.lock_task_shared(NodeTask::GarbageCollection)?;
         let (copies, new) = (
-            Blobs::open(destination, None)?,
+            BlobStore::open(destination, None)?,
             destination.join(NEW_CATALOG),
         );
         let copy = self.catalog.copy_to(&new)?;
-        let survey = copy.read(|reader| {
-            reader.survey(progress, |blob| match examine(&copies, blob)? {
-                Finding::Whole => Ok(Finding::Whole),
+        let report = copy.read(|reader| {
+            reader.scan_blobs(progress, |blob| match verify_blob(&copies, blob)? {
+                BlobStatus::Intact => Ok(BlobStatus::Intact),
                 _ => copy_content(blob, &self.blobs, &copies, destination),
             })
         })?;
-        if let Some(mark) = copies.mark()? {
+        if let Some(marker) = copies.marker()? {
             let sql = "INSERT INTO installation VALUES (?1, ?2)";
-            copy.write(|writer| writer.execute(sql, [MARK, &mark]))?;
+            copy.write(|writer| writer.execute(sql, [MARKER, &marker]))?;
         }
         // Closing it moves all from its log into its file.
         drop(copy);
@@ -61,32 +61,32 @@ impl Drive {
         fs::rename(new, &catalog)?;
         disk::sync(destination)?;
         Catalog::open(Database::File(catalog), &NoHooks)?.read(|reader| {
-            copies.each_group(|blobs| {
+            copies.for_each_batch(|blobs| {
                 (reader.unreferenced(blobs)?.iter()).try_for_each(|blob| copies.remove_blob(blob))
             })
         })?;
         // This marks its catalog and its blobs as a pair.
-        Self::open(destination, Storage::default(), &NoHooks).map(|_| survey)
+        Self::open(destination, Storage::default(), &NoHooks).map(|_| report)
     }
 
     /// Returns the backup's mark, locked, if this drive may write there.
-    fn claim_backup(&self, destination: &Path) -> Result<File> {
-        let refused = |why: &str| Err(DriveError::Invalid(why.to_owned()));
+    fn lock_backup_folder(&self, destination: &Path) -> Result<File> {
+        let reject = |why: &str| Err(DriveError::Invalid(why.to_owned()));
         let mut options = OpenOptions::new();
         let options = options.read(true).append(true).create(true);
-        let mut mark = options.open(destination.join(BACKUP_MARK))?;
-        if mark.try_lock().is_err() {
-            return refused("another backup is writing to it");
+        let mut marker = options.open(destination.join(BACKUP_MARK))?;
+        if marker.try_lock().is_err() {
+            return reject("another backup is writing to it");
         }
-        let first = io::read_to_string(&mark)?;
+        let first = io::read_to_string(&marker)?;
         let earlier = Ancestry::of_file(&destination.join(CATALOG));
         let may_write = self.read(|reader| match &earlier {
             Some(earlier) => reader.descends_from(earlier),
-            None if first.is_empty() => Blobs::at(destination, None)?.is_empty(),
+            None if first.is_empty() => BlobStore::at(destination, None)?.is_empty(),
             None => reader.has_token(&first),
         })?;
         if !may_write {
-            return refused(
+            return reject(
                 "it holds another drive, or a later state of this one than the catalog knows; \
                  choose another folder, or restore it with `valise restore-backup`",
             );
@@ -98,12 +98,12 @@ impl Drive {
             Err(DriveError::DiskFull) => {}
             Err(error) => return Err(error),
             Ok(_) if first.is_empty() => {
-                mark.write_all(token.as_bytes())?;
-                mark.sync_all()?;
+                marker.write_all(token.as_bytes())?;
+                marker.sync_all()?;
             }
             Ok(_) => {}
         }
-        Ok(mark)
+        Ok(marker)
     }
 }
 

@@ -3,55 +3,55 @@
 use std::time::Duration;
 
 use crate::catalog::Writer;
-use crate::history::name_reuse::SAVE_SECONDS;
+use crate::history::name_reuse::SAVE_WINDOW_SECONDS;
 use crate::sql::params;
 use crate::{BlobId, Counter, Drive, NodeTask, Reader, Result};
 
 /// The log goes back as far as the change feed, but at least this many writes, for sync clients.
-const FEWEST_CHANGES: u64 = 1_000;
+const MIN_LOG_ENTRIES: u64 = 1_000;
 /// Far longer than a connection may stay silent.
-const LONG_AGO: Duration = Duration::from_secs(24 * 3600);
+const ABANDONED_UPLOAD_AGE: Duration = Duration::from_secs(24 * 3600);
 /// Writes wait while blobs are removed, which in a bucket takes a request for each.
-const REMOVALS_FROM_A_BUCKET: usize = 8;
+const BUCKET_REMOVALS_PER_TRANSACTION: usize = 8;
 
 impl Drive {
     /// A blob goes once nothing has referred to it for `blob_grace`, so that readers who found it
     /// earlier can finish. `recipe` is that of the extractions which are still of use.
     pub fn clean_up(&self, blob_grace: Duration, recipe: &str) -> Result<()> {
-        let Some(_duty) = self.claim(NodeTask::Tidying)? else {
-            return self.blobs.remove_abandoned(LONG_AGO);
+        let Some(_cleanup_lock) = self.claim(NodeTask::Cleanup)? else {
+            return self.blobs.remove_abandoned(ABANDONED_UPLOAD_AGE);
         };
         self.catalog.write(|writer| writer.drop_expired_rows())?;
-        self.blobs.remove_abandoned(LONG_AGO)?;
-        self.blobs.each_group(|blobs| {
-            let suspects = self.read(|reader| reader.unreferenced(blobs))?;
-            self.collect_now(&suspects, self.blobs.grace(blob_grace))
+        self.blobs.remove_abandoned(ABANDONED_UPLOAD_AGE)?;
+        self.blobs.for_each_batch(|blobs| {
+            let candidates = self.read(|reader| reader.unreferenced(blobs))?;
+            self.collect_blobs(&candidates, self.blobs.grace(blob_grace))
         })?;
         match self.shares_extractions() {
-            true => self.tidy_extractions(recipe),
+            true => self.prune_extractions(recipe),
             false => Ok(()),
         }
     }
 
-    pub(crate) fn collect_now(&self, suspects: &[BlobId], grace: Duration) -> Result<()> {
-        let leave = (!suspects.is_empty()).then(|| self.claim(NodeTask::Collecting));
-        let Some(_leave) = leave.transpose()?.flatten() else {
+    pub(crate) fn collect_blobs(&self, candidates: &[BlobId], grace: Duration) -> Result<()> {
+        let gc_lock = (!candidates.is_empty()).then(|| self.claim(NodeTask::GarbageCollection));
+        let Some(_gc_lock) = gc_lock.transpose()?.flatten() else {
             return Ok(());
         };
-        let at_once = match self.blobs.is_a_bucket() {
-            true => REMOVALS_FROM_A_BUCKET,
-            false => suspects.len(),
+        let batch_size = match self.blobs.is_bucket() {
+            true => BUCKET_REMOVALS_PER_TRANSACTION,
+            false => candidates.len(),
         };
-        suspects.chunks(at_once).try_for_each(|suspects| {
+        candidates.chunks(batch_size).try_for_each(|candidates| {
             self.catalog.write(|writer| {
-                let blobs = writer.unreferenced(suspects.to_vec())?;
+                let blobs = writer.unreferenced(candidates.to_vec())?;
                 (blobs.iter()).try_for_each(|blob| self.collect(writer, blob, grace))
             })
         })
     }
 
     /// The collector begins anew to count how long the blob is unused.
-    pub(crate) fn reprieve(&self, blob: &BlobId) -> Result<()> {
+    pub(crate) fn reset_grace_period(&self, blob: &BlobId) -> Result<()> {
         let (row, id) = ("FROM unreferenced_blobs WHERE blob = ?1", [blob.as_str()]);
         if self.read(|reader| reader.exists(&format!("SELECT 1 {row}"), id))? {
             self.catalog
@@ -99,13 +99,13 @@ impl Writer<'_> {
     fn drop_expired_rows(&self) -> Result<()> {
         let history = self.policy.history_seconds;
         // Even with no history, a save must find what it replaces, and the indexer see it go.
-        let deleted_before = self.now - history.max(2 * SAVE_SECONDS);
+        let deleted_before = self.now - history.max(2 * SAVE_WINDOW_SECONDS);
         let sql = "SELECT MAX(position) FROM resources WHERE deleted < ?1";
         let last: Option<Option<u64>> = self.one(sql, [deleted_before], |row| row.get(0))?;
         if let Some(last) = last.flatten() {
             self.set_counter(Counter::Purged, last.max(self.counter(Counter::Purged)?))?;
             self.execute("DELETE FROM resources WHERE deleted < ?1", [deleted_before])?;
-            self.recount_discarded()?;
+            self.recount_deleted_bytes()?;
         }
         self.execute(
             "DELETE FROM revisions WHERE replaced <= ?1",
@@ -126,13 +126,13 @@ impl Writer<'_> {
         let cutoff = self.now - self.policy.changes_seconds;
         let end = self.counter(Counter::Position)?;
         let last_old = self.one(sql, [cutoff], |row| row.get(0))?.unwrap_or(end);
-        let last_old = last_old.min(end.saturating_sub(FEWEST_CHANGES));
+        let last_old = last_old.min(end.saturating_sub(MIN_LOG_ENTRIES));
         // A save under way must still find the name that it vacated.
         let sql = "DELETE FROM changes WHERE position <= ?1
                    AND (time < ?2 OR position NOT IN (SELECT position FROM departures))";
-        if self.execute(sql, params![last_old, self.now - 2 * SAVE_SECONDS])? > 0 {
-            let trimmed = self.counter(Counter::Trimmed)?;
-            self.set_counter(Counter::Trimmed, last_old.max(trimmed))?;
+        if self.execute(sql, params![last_old, self.now - 2 * SAVE_WINDOW_SECONDS])? > 0 {
+            let trimmed = self.counter(Counter::LogTrimmed)?;
+            self.set_counter(Counter::LogTrimmed, last_old.max(trimmed))?;
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! Moving the drive to other storage.
 
-use super::{CheckReport, Finding, Progress, copy_content, examine};
+use super::{BlobStatus, CheckReport, Progress, copy_content, verify_blob};
 use crate::{Counter, Drive, DriveError, NodeTask, Reader, Result};
 
 impl Drive {
@@ -13,15 +13,15 @@ impl Drive {
             return Err(DriveError::Invalid(why.to_owned()));
         }
         self.verify_catalog()?;
-        let _hold = self.share(NodeTask::Collecting)?;
+        let _gc_lock = self.lock_task_shared(NodeTask::GarbageCollection)?;
         self.read(|reader| {
-            let survey = reader.survey(progress, |blob| {
-                if let Finding::Whole = examine(&new.blobs, blob)? {
-                    return Ok(Finding::Whole);
+            let report = reader.scan_blobs(progress, |blob| {
+                if let BlobStatus::Intact = verify_blob(&new.blobs, blob)? {
+                    return Ok(BlobStatus::Intact);
                 }
                 let sent = copy_content(blob, &self.blobs, &new.blobs, &new.directory)?;
-                match (sent, examine(&new.blobs, blob)?) {
-                    (Finding::Copied, Finding::Damaged(cause)) => Err(DriveError::Invalid(
+                match (sent, verify_blob(&new.blobs, blob)?) {
+                    (BlobStatus::Copied, BlobStatus::Damaged(cause)) => Err(DriveError::Invalid(
                         format!("{} does not give back what it was sent: {cause}", new.blobs),
                     )),
                     (sent, _) => Ok(sent),
@@ -36,7 +36,7 @@ impl Drive {
                     "the drive was written to meanwhile; stop what does so, and run this again";
                 return Err(DriveError::Invalid(why.to_owned()));
             }
-            new.catalog.take_rows(reader).map(|()| survey)
+            new.catalog.replace_rows_from(reader).map(|()| report)
         })
     }
 }

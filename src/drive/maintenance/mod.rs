@@ -12,12 +12,12 @@ pub use backup::BACKUP_MARK;
 
 use valise_system::parallel::map_concurrently;
 
-use crate::blobs::Blobs;
-use crate::open::HOW_TO_RESTORE;
+use crate::blobs::BlobStore;
+use crate::open::RESTORE_HINT;
 use crate::{BlobId, Drive, DriveError, DrivePath, NodeTask, Reader, Result};
 
-const DAMAGED: &str = "damaged";
-const CONTENTS_A_BATCH: usize = 64;
+const DAMAGED_FOLDER: &str = "damaged";
+const BLOBS_PER_BATCH: usize = 64;
 
 /// What a pass over a drive found.
 #[derive(Default)]
@@ -35,10 +35,10 @@ pub struct CheckReport {
 /// Content that is missing, or no longer what was stored.
 pub struct Damage {
     pub cause: String,
-    pub users: Vec<ContentUser>,
+    pub users: Vec<BlobReference>,
 }
 
-pub struct ContentUser {
+pub struct BlobReference {
     pub path: DrivePath,
     /// An earlier revision, or a deleted file.
     pub is_history: bool,
@@ -48,8 +48,8 @@ pub struct ContentUser {
 pub type Progress<'a> = &'a dyn Fn(u64, u64);
 
 /// What became of one blob.
-enum Finding {
-    Whole,
+enum BlobStatus {
+    Intact,
     Copied,
     Damaged(String),
 }
@@ -58,31 +58,31 @@ impl Drive {
     /// Reads the catalog and every content, of files and of their history.
     pub fn check(&self, progress: Progress<'_>) -> Result<CheckReport> {
         self.verify_catalog()?;
-        let _hold = self.share(NodeTask::Collecting)?;
-        self.read(|reader| reader.survey(progress, |blob| examine(&self.blobs, blob)))
+        let _gc_lock = self.lock_task_shared(NodeTask::GarbageCollection)?;
+        self.read(|reader| reader.scan_blobs(progress, |blob| verify_blob(&self.blobs, blob)))
     }
 
     /// Fails if the database finds the catalog's file damaged.
     pub fn verify_catalog(&self) -> Result<()> {
-        self.refuse_damage(true)
+        self.check_integrity(true)
     }
 
     /// Likewise, but it does not compare each index with its table.
     pub fn verify_catalog_quickly(&self) -> Result<()> {
-        self.refuse_damage(false)
+        self.check_integrity(false)
     }
 
-    fn refuse_damage(&self, is_thorough: bool) -> Result<()> {
+    fn check_integrity(&self, thorough: bool) -> Result<()> {
         // A connection from the pool could answer from its cache.
         match self
             .catalog
             .database
             .for_reading()?
-            .damage(is_thorough)?
+            .integrity_errors(thorough)?
             .first()
         {
             Some(finding) => Err(DriveError::Catalog(format!(
-                "it is damaged ({}); {HOW_TO_RESTORE}",
+                "it is damaged ({}); {RESTORE_HINT}",
                 finding.replace('\n', " ")
             ))),
             None => Ok(()),
@@ -93,45 +93,45 @@ impl Drive {
 /// What is damaged goes to a folder within `directory`, and replaces nothing in `copies`.
 fn copy_content(
     blob: &BlobId,
-    originals: &Blobs,
-    copies: &Blobs,
+    originals: &BlobStore,
+    copies: &BlobStore,
     directory: &Path,
-) -> Result<Finding> {
+) -> Result<BlobStatus> {
     let mut upload = copies.begin_upload()?;
-    let finding = judge(originals.copy_to(blob, &mut upload), Finding::Copied)?;
+    let finding = classify_read(originals.copy_to(blob, &mut upload), BlobStatus::Copied)?;
     let copy = upload.finish()?;
-    if let Finding::Copied = finding {
-        copies.keep(copy)?;
+    if let BlobStatus::Copied = finding {
+        copies.commit(copy)?;
     } else if copy.size > 0 {
         // Most of it may be of use, but it must not pass for whole next time.
-        let aside = directory.join(DAMAGED);
+        let aside = directory.join(DAMAGED_FOLDER);
         fs::create_dir_all(&aside)?;
         fs::copy(copy.path(), aside.join(blob.as_str()))?;
     }
     Ok(finding)
 }
 
-fn examine(blobs: &Blobs, blob: &BlobId) -> Result<Finding> {
-    judge(blobs.copy_to(blob, &mut io::sink()), Finding::Whole)
+fn verify_blob(blobs: &BlobStore, blob: &BlobId) -> Result<BlobStatus> {
+    classify_read(blobs.copy_to(blob, &mut io::sink()), BlobStatus::Intact)
 }
 
 /// `Err` tells nothing of the content.
-fn judge(read: Result<()>, if_whole: Finding) -> Result<Finding> {
+fn classify_read(read: Result<()>, on_success: BlobStatus) -> Result<BlobStatus> {
     match read {
-        Ok(()) => Ok(if_whole),
-        Err(DriveError::Damaged { cause, .. }) => Ok(Finding::Damaged(cause)),
-        Err(DriveError::Io(error)) => {
-            Ok(Finding::Damaged(DriveError::unreadable(error).to_string()))
-        }
+        Ok(()) => Ok(on_success),
+        Err(DriveError::Damaged { cause, .. }) => Ok(BlobStatus::Damaged(cause)),
+        Err(DriveError::Io(error)) => Ok(BlobStatus::Damaged(
+            DriveError::unreadable(error).to_string(),
+        )),
         Err(error) => Err(error),
     }
 }
 
 impl Reader<'_> {
-    fn survey(
+    fn scan_blobs(
         &self,
         progress: Progress<'_>,
-        visit: impl Fn(&BlobId) -> Result<Finding> + Sync,
+        visit: impl Fn(&BlobId) -> Result<BlobStatus> + Sync,
     ) -> Result<CheckReport> {
         let count = |rows: &str| {
             let count = self.one(&format!("SELECT COUNT(*) FROM {rows}"), (), |row| {
@@ -139,7 +139,7 @@ impl Reader<'_> {
             });
             count.map(Option::unwrap_or_default)
         };
-        let mut survey = CheckReport {
+        let mut report = CheckReport {
             users: self.users()?.len() as u64,
             files: count("resources WHERE blob IS NOT NULL AND deleted IS NULL")?,
             blobs: count(
@@ -152,39 +152,39 @@ impl Reader<'_> {
             "SELECT blob, size FROM (SELECT DISTINCT blob, size FROM resources WHERE blob > ?1 {0}) a
              UNION
              SELECT blob, size FROM (SELECT DISTINCT blob, size FROM revisions WHERE blob > ?1 {0}) b {0}",
-            format_args!("ORDER BY blob LIMIT {CONTENTS_A_BATCH}")
+            format_args!("ORDER BY blob LIMIT {BLOBS_PER_BATCH}")
         );
         let (mut done, mut last) = (0, String::new());
         loop {
             let batch: Vec<(BlobId, u64)> =
                 self.all(&next, [&last], |row| Ok((BlobId(row.get(0)?), row.get(1)?)))?;
             let Some((end, _)) = batch.last() else {
-                return Ok(survey);
+                return Ok(report);
             };
             last = end.as_str().to_owned();
             let findings = map_concurrently(&batch, |(blob, _)| visit(blob));
             for ((blob, size), finding) in batch.iter().zip(findings) {
-                survey.bytes += size;
+                report.bytes += size;
                 match finding? {
-                    Finding::Whole => {}
-                    Finding::Copied => survey.copied += 1,
-                    Finding::Damaged(cause) => {
-                        let users = self.users_of(blob)?;
-                        survey.damage.push(Damage { cause, users });
+                    BlobStatus::Intact => {}
+                    BlobStatus::Copied => report.copied += 1,
+                    BlobStatus::Damaged(cause) => {
+                        let users = self.references_to(blob)?;
+                        report.damage.push(Damage { cause, users });
                     }
                 }
             }
             done += batch.len() as u64;
-            progress(done, survey.blobs);
+            progress(done, report.blobs);
         }
     }
 
-    fn users_of(&self, blob: &BlobId) -> Result<Vec<ContentUser>> {
+    fn references_to(&self, blob: &BlobId) -> Result<Vec<BlobReference>> {
         let sql = "SELECT path, deleted IS NOT NULL FROM resources WHERE blob = ?1
                    UNION SELECT r.path, TRUE FROM revisions v JOIN resources r USING (lineage)
                    WHERE v.blob = ?1";
         self.all(sql, [blob.as_str()], |row| {
-            Ok(ContentUser {
+            Ok(BlobReference {
                 path: row.get(0)?,
                 is_history: row.get(1)?,
             })

@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 
 use valise_system::disk;
 
-use super::{CheckReport, Finding, Progress, copy_content, examine};
-use crate::blobs::{self, Blobs};
+use super::{BlobStatus, CheckReport, Progress, copy_content, verify_blob};
+use crate::blobs::{self, BlobStore};
 use crate::catalog::{Catalog, Database};
 use crate::hooks::NoHooks;
 use crate::open::{CATALOG, INDEX, UNFINISHED_RESTORE, check_owner, has_catalog};
@@ -36,9 +36,9 @@ impl Drive {
         directory: &Path,
         progress: Progress<'_>,
     ) -> Result<Restored> {
-        let refused = |why: String| Err(DriveError::Invalid(why));
+        let reject = |why: String| Err(DriveError::Invalid(why));
         if !backup.join(CATALOG).is_file() {
-            return refused(format!(
+            return reject(format!(
                 "{} has no {CATALOG}, and so is no backup",
                 backup.display()
             ));
@@ -46,14 +46,14 @@ impl Drive {
         check_owner(directory, None)?;
         disk::create_private_folder(directory)?;
         if fs::canonicalize(backup)? == fs::canonicalize(directory)? {
-            return refused("the backup and the data directory are the same folder".to_owned());
+            return reject("the backup and the data directory are the same folder".to_owned());
         }
         let _locks = [lock(backup)?, lock(directory)?];
         let device = |path: &Path| fs::metadata(path).map(|folder| folder.dev()).ok();
         if device(&directory.join(blobs::FOLDER))
             .is_some_and(|found| Some(found) != device(directory))
         {
-            return refused("its blobs are on another disk; restore to a new --data".to_owned());
+            return reject("its blobs are on another disk; restore to a new --data".to_owned());
         }
 
         let (staging, ready) = (directory.join(STAGING), directory.join(UNFINISHED_RESTORE));
@@ -103,32 +103,36 @@ fn stage(
         }
     }
     let catalog = Database::File(staging.join(CATALOG));
-    let is_sound = |catalog: &Catalog| catalog.read(|reader| reader.sql.damage(true));
+    let integrity_errors =
+        |catalog: &Catalog| catalog.read(|reader| reader.sql.integrity_errors(true));
     let opened = match has_catalog(&catalog) {
         Ok(true) => Some(Catalog::open(catalog, &NoHooks)?),
         _ => None,
     };
     let Some(catalog) =
-        opened.filter(|catalog| is_sound(catalog).is_ok_and(|found| found.is_empty()))
+        opened.filter(|catalog| integrity_errors(catalog).is_ok_and(|found| found.is_empty()))
     else {
         let why = "the backup's catalog is damaged, and nothing was changed";
         return Err(DriveError::Invalid(why.to_owned()));
     };
-    catalog.forget_store()?;
+    catalog.detach_blob_store()?;
     drop(catalog);
 
     let new = Drive::open(staging, Storage::default(), &NoHooks)?;
-    let (saved, present) = (Blobs::at(backup, None)?, Blobs::at(directory, None)?);
+    let (backup_blobs, current_blobs) = (
+        BlobStore::at(backup, None)?,
+        BlobStore::at(directory, None)?,
+    );
     new.read(|reader| {
-        reader.survey(progress, |blob| {
+        reader.scan_blobs(progress, |blob| {
             // What the old drive has whole takes no more room, and may be damaged in the backup.
-            if let Finding::Whole = examine(&present, blob)? {
-                return match new.blobs.link_from(&present, blob) {
-                    true => Ok(Finding::Whole),
-                    false => copy_content(blob, &present, &new.blobs, directory),
+            if let BlobStatus::Intact = verify_blob(&current_blobs, blob)? {
+                return match new.blobs.link_from(&current_blobs, blob) {
+                    true => Ok(BlobStatus::Intact),
+                    false => copy_content(blob, &current_blobs, &new.blobs, directory),
                 };
             }
-            copy_content(blob, &saved, &new.blobs, directory)
+            copy_content(blob, &backup_blobs, &new.blobs, directory)
         })
     })
 }

@@ -4,12 +4,12 @@
 //! refused. They also hold a generation, which rises as the drive is written to, so an older copy
 //! of the right catalog shows. The blobs that such a copy does not know are kept as orphans.
 
-use super::HOW_TO_RESTORE;
+use super::RESTORE_HINT;
 use crate::sql::params;
 use crate::{BlobId, Drive, DriveError, Reader, Result};
 
 /// Rows of `installation`: the mark, and that the store has been given it.
-pub(crate) const MARK: &str = "mark";
+pub(crate) const MARKER: &str = "mark";
 const IS_MARKED: &str = "is_marked";
 /// A row of `installation`, and a file in the store.
 const GENERATION: &str = "generation";
@@ -17,23 +17,23 @@ const GENERATION: &str = "generation";
 const NEVER: i64 = 1 << 60;
 
 impl Drive {
-    pub(super) fn pair_up(&self) -> Result<()> {
-        let found = self.blobs.mark()?;
+    pub(super) fn pair_with_blob_store(&self) -> Result<()> {
+        let found = self.blobs.marker()?;
         let (ours, is_marked, some_blob, had_users) = self.read(|reader| {
             let sql = "SELECT blob FROM resources WHERE blob IS NOT NULL LIMIT 1";
             Ok((
-                reader.installation(MARK)?,
+                reader.installation(MARKER)?,
                 reader.installation(IS_MARKED)?.is_some(),
                 reader.one(sql, (), |row| row.get(0).map(BlobId))?,
                 reader.ever_had_users()?,
             ))
         })?;
-        let refused = |why: &str, flags: &str| {
-            let message = format!("{} {why}; see {flags}, or {HOW_TO_RESTORE}", self.blobs);
+        let reject = |why: &str, flags: &str| {
+            let message = format!("{} {why}; see {flags}, or {RESTORE_HINT}", self.blobs);
             Err(DriveError::Invalid(message))
         };
         let foreign = || {
-            refused(
+            reject(
                 "holds the content of another catalog",
                 "--catalog and --blobs",
             )
@@ -42,14 +42,14 @@ impl Drive {
             Some(_) if found != ours => foreign(),
             Some(_) if is_marked => self.keep_orphans_if_older(),
             // Another process may have marked it just now.
-            None if is_marked && self.blobs.mark()? == ours => Ok(()),
-            None if is_marked => refused("is not where this catalog's content is", "--blobs"),
-            None if some_blob.is_some() && (self.has_nodes() || self.blobs.is_outside()) => {
+            None if is_marked && self.blobs.marker()? == ours => Ok(()),
+            None if is_marked => reject("is not where this catalog's content is", "--blobs"),
+            None if some_blob.is_some() && (self.has_nodes() || self.blobs.is_external()) => {
                 let why = "lacks this catalog's content; move it with `valise migrate`";
                 Err(DriveError::Invalid(format!("{} {why}", self.blobs)))
             }
             None if !had_users && !self.blobs.is_empty()? => foreign(),
-            _ => match self.mark_both(some_blob) {
+            _ => match self.write_markers(some_blob) {
                 // It must open so that room can be made. The next opening marks it.
                 Err(DriveError::DiskFull) if had_users => Ok(()),
                 marked => marked,
@@ -57,11 +57,11 @@ impl Drive {
         }
     }
 
-    fn mark_both(&self, some_blob: Option<BlobId>) -> Result<()> {
-        self.blobs.set_mark(&self.shared_secret(MARK)?)?;
+    fn write_markers(&self, some_blob: Option<BlobId>) -> Result<()> {
+        self.blobs.set_marker(&self.shared_secret(MARKER)?)?;
         // Nothing else shows whether what the store already holds came from this catalog.
-        let is_familiar = some_blob.is_some_and(|blob| self.blobs.has(&blob).unwrap_or(false));
-        if !is_familiar {
+        let has_our_blob = some_blob.is_some_and(|blob| self.blobs.has(&blob).unwrap_or(false));
+        if !has_our_blob {
             self.keep_orphans()?;
         }
         self.shared_secret(IS_MARKED).map(drop)
@@ -70,18 +70,20 @@ impl Drive {
     /// From now on, every earlier copy of the catalog is known to be older than the store.
     pub fn advance_generation(&self) -> Result<()> {
         self.keep_orphans_if_older()?;
-        let next = self.raise_generation(|present| present + 1)?;
+        let next = self.raise_generation(|current| current + 1)?;
         self.blobs.put(GENERATION, next.to_string().as_bytes())
     }
 
     pub fn keep_orphans_if_older(&self) -> Result<()> {
         // The catalog is raised first and read last, so one that is current is never behind.
-        let of_store = self.blobs.text(GENERATION)?;
-        let of_store = of_store.and_then(|text| text.parse().ok()).unwrap_or(0);
-        if self.read(|reader| reader.generation())? < of_store {
+        let store_generation = self.blobs.text(GENERATION)?;
+        let store_generation = store_generation
+            .and_then(|text| text.parse().ok())
+            .unwrap_or(0);
+        if self.read(|reader| reader.generation())? < store_generation {
             tracing::warn!("the catalog is older than the content in {}", self.blobs);
             self.keep_orphans()?;
-            self.raise_generation(|present| present.max(of_store))?;
+            self.raise_generation(|current| current.max(store_generation))?;
         }
         Ok(())
     }
@@ -99,7 +101,7 @@ impl Drive {
 
     fn keep_orphans(&self) -> Result<()> {
         let mut count = 0;
-        self.blobs.each_group(|blobs| {
+        self.blobs.for_each_batch(|blobs| {
             self.catalog.write(|writer| {
                 for blob in writer.unreferenced(blobs)? {
                     count += writer.execute(

@@ -9,9 +9,9 @@ use std::path::Path;
 use parking_lot::{Condvar, Mutex};
 use valise_system::disk;
 
-pub(super) use identity::MARK;
+pub(super) use identity::MARKER;
 
-use crate::blobs::{self, Blobs};
+use crate::blobs::{self, BlobStore};
 use crate::catalog::{Catalog, Database};
 use crate::{Drive, DriveError, PostgresUrl, PropertyHooks, Result};
 
@@ -20,7 +20,7 @@ pub(crate) const CATALOG: &str = "catalog.sqlite";
 pub const INDEX: &str = "index";
 /// A folder that is there while a backup is taking the drive's place.
 pub(crate) const UNFINISHED_RESTORE: &str = "restore.unfinished";
-pub(crate) const HOW_TO_RESTORE: &str = "restore a backup with `valise restore-backup SRC`";
+pub(crate) const RESTORE_HINT: &str = "restore a backup with `valise restore-backup SRC`";
 
 /// Where a drive is kept, if not in its data directory.
 #[derive(Default)]
@@ -50,12 +50,12 @@ impl Drive {
         Self::exists(directory, &storage)?;
         let drive = Self {
             directory: directory.to_owned(),
-            blobs: Blobs::open(directory, storage.blobs)?,
+            blobs: BlobStore::open(directory, storage.blobs)?,
             catalog: Catalog::open(storage.database(directory), hooks)?,
             written: Mutex::new(false),
             wake: Condvar::new(),
         };
-        drive.pair_up().map(|()| drive)
+        drive.pair_with_blob_store().map(|()| drive)
     }
 
     /// It creates nothing. `Err` if there is a drive that must not be opened, or what is left of one.
@@ -69,25 +69,25 @@ impl Drive {
         if has_catalog(&database)? {
             return Ok(true);
         }
-        let (blobs, is_a_file) = (
-            Blobs::at(directory, storage.blobs)?,
+        let (blobs, is_sqlite) = (
+            BlobStore::at(directory, storage.blobs)?,
             storage.catalog.is_none(),
         );
-        let has_remains = blobs.mark()?.is_some()
+        let has_remains = blobs.marker()?.is_some()
             || !blobs.is_empty()?
-            || (is_a_file && directory.join(INDEX).exists());
+            || (is_sqlite && directory.join(INDEX).exists());
         // Another process may have created it meanwhile.
         if !has_remains || has_catalog(&database)? {
             return Ok(has_remains);
         }
         Err(DriveError::Invalid(
-            match is_a_file && !blobs.is_outside() {
+            match is_sqlite && !blobs.is_external() {
                 true => format!(
-                    "{CATALOG} is missing or empty, but a drive was here; {HOW_TO_RESTORE}, or give a new drive a new --data"
+                    "{CATALOG} is missing or empty, but a drive was here; {RESTORE_HINT}, or give a new drive a new --data"
                 ),
                 false => format!(
                     "the catalog is missing or empty, but a drive was here, with its content in {blobs}; \
-                 see --catalog and --blobs, or {HOW_TO_RESTORE} to a new --data and migrate that"
+                 see --catalog and --blobs, or {RESTORE_HINT} to a new --data and migrate that"
                 ),
             },
         ))
@@ -101,7 +101,7 @@ pub(crate) fn has_catalog(database: &Database) -> Result<bool> {
     {
         return Ok(false);
     }
-    Ok(database.for_reading()?.format()? > 0)
+    Ok(database.for_reading()?.format_version()? > 0)
 }
 
 /// A server could not use the files that another user, even root, left in its drive.
@@ -111,7 +111,7 @@ pub fn check_owner(directory: &Path, blobs: Option<&str>) -> Result<()> {
         disk::check_owner(part, directory)?;
     }
     match blobs.map(Path::new) {
-        Some(shared) => Ok(disk::check_owner(&shared.join(blobs::MARK), shared)?),
+        Some(shared) => Ok(disk::check_owner(&shared.join(blobs::MARKER), shared)?),
         None => Ok(()),
     }
 }

@@ -43,8 +43,8 @@ pub trait Connection: Send {
     fn migrate(&self, migrations: &[&str]) -> Result<usize>;
 
     /// How many migrations have been applied. It changes nothing, even in an empty database.
-    fn format(&self) -> Result<usize>;
+    fn format_version(&self) -> Result<usize>;
 
     /// What the database finds wrong with its own files. Being thorough takes several times as long.
-    fn damage(&self, is_thorough: bool) -> Result<Vec<String>>;
+    fn integrity_errors(&self, thorough: bool) -> Result<Vec<String>>;
 }

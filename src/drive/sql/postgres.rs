@@ -17,22 +17,22 @@ use crate::{DriveError, Result};
 
 /// A node that has vanished must not keep its locks, and what is acknowledged must be on disk.
 /// A plan that is made while a table is small must still serve when it is large.
-const SESSION: &str = "
+const SESSION_SETUP: &str = "
     SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3;
     SET client_min_messages = warning; SET jit = off; SET enable_seqscan = off;
     SELECT set_config('synchronous_commit', 'on', false)
     WHERE current_setting('synchronous_commit') = 'off'";
-const FOUNDATION: &str = "
+const BOOTSTRAP: &str = "
     CREATE TABLE catalog_format (number BIGINT NOT NULL);
     INSERT INTO catalog_format VALUES (0);
     CREATE FUNCTION unixepoch() RETURNS BIGINT LANGUAGE SQL
         AS 'SELECT CAST(floor(extract(epoch FROM now())) AS BIGINT)';
     CREATE FUNCTION json_quote(TEXT) RETURNS TEXT LANGUAGE SQL
         AS $$SELECT COALESCE(CAST(to_json($1) AS TEXT), 'null')$$";
-const HAS_FOUNDATION: &str =
+const IS_BOOTSTRAPPED: &str =
     "SELECT 1 FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'catalog_format'";
 /// Sets the advisory locks of one catalog apart from those of others in the same database.
-const OURS: &str = "CAST(CAST(CAST('counters' AS regclass) AS oid) AS integer)";
+const LOCK_NAMESPACE: &str = "CAST(CAST(CAST('counters' AS regclass) AS oid) AS integer)";
 
 pub struct Postgres {
     /// `None` only while it is dropped.
@@ -43,30 +43,32 @@ pub struct Postgres {
 impl Postgres {
     pub fn connect(url: &PostgresUrl) -> Result<Self> {
         // Whatever keeps a connection from being made, such as a password, can be mended.
-        let client = block_in_place(|| url.connect()).map_err(|it| away(&it))?;
+        let client = block_in_place(|| url.connect()).map_err(|error| unavailable(&error))?;
         let connection = Self {
             client: RefCell::new(Some(client)),
             statements: RefCell::default(),
         };
-        connection.run(SESSION).map(|()| connection)
+        connection.run(SESSION_SETUP).map(|()| connection)
     }
 
     /// Takes an advisory lock for as long as the connection lasts, unless someone has it.
     pub fn try_lock(&self, number: u8) -> Result<bool> {
-        let sql = format!("SELECT pg_try_advisory_lock({OURS}, {number})");
-        self.with(|client| Ok(client.query_one(&sql, &[])?.try_get(0)?))
+        let sql = format!("SELECT pg_try_advisory_lock({LOCK_NAMESPACE}, {number})");
+        self.with_client(|client| Ok(client.query_one(&sql, &[])?.try_get(0)?))
     }
 
     /// Likewise one that others may share, and waits for it.
     pub fn share_lock(&self, number: u8) -> Result<()> {
-        self.run(&format!("SELECT pg_advisory_lock_shared({OURS}, {number})"))
+        self.run(&format!(
+            "SELECT pg_advisory_lock_shared({LOCK_NAMESPACE}, {number})"
+        ))
     }
 
     /// Calls `wake` at once, and after every commit by anyone, until the connection is lost.
     pub fn listen(&self, wake: impl Fn()) -> Result<()> {
         self.run("LISTEN valise")?;
         wake();
-        self.with(|client| {
+        self.with_client(|client| {
             Ok(client.notifications().blocking_iter().for_each(|_| {
                 wake();
                 Ok(())
@@ -75,7 +77,7 @@ impl Postgres {
     }
 
     /// The client runs a runtime of its own, which cannot be done within the server's.
-    fn with<T>(&self, work: impl FnOnce(&mut Client) -> Result<T>) -> Result<T> {
+    fn with_client<T>(&self, work: impl FnOnce(&mut Client) -> Result<T>) -> Result<T> {
         block_in_place(|| {
             work(
                 self.client
@@ -105,7 +107,7 @@ impl Drop for Postgres {
 
 impl Connection for Postgres {
     fn query(&self, sql: &str, values: &[Value<'_>], visit: Visit<'_>) -> Result<()> {
-        self.with(|client| {
+        self.with_client(|client| {
             let statement = self.prepared(client, sql)?;
             let mut rows = client.query_raw(&statement, values)?;
             while let Some(row) = rows.next()?
@@ -116,15 +118,15 @@ impl Connection for Postgres {
     }
 
     fn execute(&self, sql: &str, values: &[Value<'_>]) -> Result<u64> {
-        let values = Vec::from_iter(values.iter().map(|it| it as &(dyn ToSql + Sync)));
-        self.with(|client| {
+        let values = Vec::from_iter(values.iter().map(|value| value as &(dyn ToSql + Sync)));
+        self.with_client(|client| {
             let statement = self.prepared(client, sql)?;
             Ok(client.execute(&statement, &values)?)
         })
     }
 
     fn run(&self, statement: &str) -> Result<()> {
-        self.with(|client| Ok(client.batch_execute(statement)?))
+        self.with_client(|client| Ok(client.batch_execute(statement)?))
     }
 
     fn begin_reading(&self) -> Result<()> {
@@ -145,30 +147,30 @@ impl Connection for Postgres {
     }
 
     fn migrate(&self, migrations: &[&str]) -> Result<usize> {
-        self.with(|client| {
-            let mut all = client.transaction()?;
+        self.with_client(|client| {
+            let mut transaction = client.transaction()?;
             // Nodes may start together.
-            all.batch_execute("SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(hashtext('valise'))")?;
-            if all.query_opt(HAS_FOUNDATION, &[])?.is_none() {
-                all.batch_execute(FOUNDATION)?;
+            transaction.batch_execute("SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(hashtext('valise'))")?;
+            if transaction.query_opt(IS_BOOTSTRAPPED, &[])?.is_none() {
+                transaction.batch_execute(BOOTSTRAP)?;
             }
-            let found: i64 = all.query_one("SELECT number FROM catalog_format", &[])?.try_get(0)?;
+            let found: i64 = transaction.query_one("SELECT number FROM catalog_format", &[])?.try_get(0)?;
             for migration in migrations.iter().skip(found as usize) {
                 // What lies beneath a path is a range in the order of bytes.
-                all.batch_execute(&migration.replace(" TEXT", " TEXT COLLATE \"C\""))?;
-                all.batch_execute("UPDATE catalog_format SET number = number + 1")?;
+                transaction.batch_execute(&migration.replace(" TEXT", " TEXT COLLATE \"C\""))?;
+                transaction.batch_execute("UPDATE catalog_format SET number = number + 1")?;
             }
             if found == 0 {
                 // With no statistics, the planner takes a partial index for tiny, and reads all of it.
-                all.batch_execute("ANALYZE resources")?;
+                transaction.batch_execute("ANALYZE resources")?;
             }
-            Ok(all.commit().map(|()| found as usize)?)
+            Ok(transaction.commit().map(|()| found as usize)?)
         })
     }
 
-    fn format(&self) -> Result<usize> {
-        self.with(|client| {
-            if client.query_opt(HAS_FOUNDATION, &[])?.is_none() {
+    fn format_version(&self) -> Result<usize> {
+        self.with_client(|client| {
+            if client.query_opt(IS_BOOTSTRAPPED, &[])?.is_none() {
                 return Ok(0);
             }
             let row = client.query_one("SELECT number FROM catalog_format", &[])?;
@@ -177,7 +179,7 @@ impl Connection for Postgres {
     }
 
     /// The server's own tools look after its files.
-    fn damage(&self, _: bool) -> Result<Vec<String>> {
+    fn integrity_errors(&self, _: bool) -> Result<Vec<String>> {
         Ok(Vec::new())
     }
 }
@@ -232,21 +234,21 @@ impl ToSql for Value<'_> {
 }
 
 /// The library's own message leaves out the cause.
-pub(super) fn explain(error: &postgres::Error) -> String {
+pub(super) fn error_message(error: &postgres::Error) -> String {
     match (error.as_db_error(), error.source()) {
-        (Some(told), _) => told.message().to_owned(),
+        (Some(db_error), _) => db_error.message().to_owned(),
         (None, Some(cause)) => format!("{error}: {cause}"),
         (None, None) => error.to_string(),
     }
 }
 
-fn away(error: &postgres::Error) -> DriveError {
-    DriveError::Unavailable("database", explain(error))
+fn unavailable(error: &postgres::Error) -> DriveError {
+    DriveError::Unavailable("database", error_message(error))
 }
 
 impl From<postgres::Error> for DriveError {
     fn from(error: postgres::Error) -> Self {
-        let is_of_the_network = error
+        let is_network_error = error
             .source()
             .is_some_and(<dyn Error>::is::<std::io::Error>);
         match error.code() {
@@ -257,10 +259,10 @@ impl From<postgres::Error> for DriveError {
             ),
             // A lost connection, a standby, a conflict, a lack of resources, a lock, a shutdown.
             Some(state) if ["08", "25", "40", "53", "55", "57"].contains(&&state.code()[..2]) => {
-                away(&error)
+                unavailable(&error)
             }
-            None if error.is_closed() || is_of_the_network => away(&error),
-            _ => Self::Catalog(explain(&error)),
+            None if error.is_closed() || is_network_error => unavailable(&error),
+            _ => Self::Catalog(error_message(&error)),
         }
     }
 }

@@ -10,7 +10,7 @@ use postgres::{Client, Config};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 /// After which a server that does not answer counts as away.
-const PATIENCE: Duration = Duration::from_secs(5);
+const NETWORK_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 pub struct PostgresUrl {
@@ -36,7 +36,10 @@ impl FromStr for PostgresUrl {
         let is_required = variable("PGREQUIRESSL").is_some_and(|value| value.starts_with('1'));
         let mut mode = variable("PGSSLMODE").or_else(|| is_required.then(|| "require".to_owned()));
         let (mut roots, mut others) = (variable("PGSSLROOTCERT"), Vec::new());
-        for parameter in parameters.split('&').filter(|it| !it.is_empty()) {
+        for parameter in parameters
+            .split('&')
+            .filter(|parameter| !parameter.is_empty())
+        {
             let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
             let (name, value) = parameter.split_once('=').unwrap_or_default();
             match decode(name).as_str() {
@@ -46,15 +49,21 @@ impl FromStr for PostgresUrl {
             }
         }
         let config = format!("{start}?{}", others.join("&")).parse::<Config>();
-        let mut config = config.map_err(|error| super::postgres::explain(&error))?;
+        let mut config = config.map_err(|error| super::postgres::error_message(&error))?;
         if let (None, Ok(password)) = (config.get_password(), env::var("PGPASSWORD")) {
             config.password(password);
         }
-        let connecting = config.get_connect_timeout().map_or(PATIENCE, |it| *it);
-        let sending = config.get_tcp_user_timeout().map_or(3 * PATIENCE, |it| *it);
-        (config.connect_timeout(connecting).tcp_user_timeout(sending))
-            .keepalives_idle(PATIENCE)
-            .keepalives_interval(PATIENCE);
+        let connect_timeout = config
+            .get_connect_timeout()
+            .map_or(NETWORK_TIMEOUT, |timeout| *timeout);
+        let send_timeout = config
+            .get_tcp_user_timeout()
+            .map_or(3 * NETWORK_TIMEOUT, |timeout| *timeout);
+        (config
+            .connect_timeout(connect_timeout)
+            .tcp_user_timeout(send_timeout))
+        .keepalives_idle(NETWORK_TIMEOUT)
+        .keepalives_interval(NETWORK_TIMEOUT);
         if config.get_application_name().is_none() {
             config.application_name("valise");
         }

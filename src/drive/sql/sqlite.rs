@@ -11,7 +11,7 @@ use rusqlite::{ErrorCode, OpenFlags, ToSql, params_from_iter};
 
 use super::value::Columns;
 use super::{Connection, Row, Value, Visit};
-use crate::open::HOW_TO_RESTORE;
+use crate::open::RESTORE_HINT;
 use crate::{DriveError, Result};
 
 pub struct Sqlite(rusqlite::Connection);
@@ -81,7 +81,7 @@ impl Connection for Sqlite {
 
     fn migrate(&self, migrations: &[&str]) -> Result<usize> {
         self.begin_writing()?;
-        let found = self.format()?;
+        let found = self.format_version()?;
         for (number, migration) in (1_usize..).zip(migrations).skip(found) {
             self.0.execute_batch(migration)?;
             self.0.pragma_update(None, "user_version", number)?;
@@ -89,18 +89,18 @@ impl Connection for Sqlite {
         self.commit().map(|()| found)
     }
 
-    fn format(&self) -> Result<usize> {
+    fn format_version(&self) -> Result<usize> {
         Ok((self.0).pragma_query_value(None, "user_version", |row| row.get(0))?)
     }
 
-    fn damage(&self, is_thorough: bool) -> Result<Vec<String>> {
-        let sql = match is_thorough {
+    fn integrity_errors(&self, thorough: bool) -> Result<Vec<String>> {
+        let sql = match thorough {
             true => "PRAGMA integrity_check",
             false => "PRAGMA quick_check",
         };
         let mut findings = Vec::new();
         self.query(sql, &[], &mut |row| {
-            findings.extend(Some(row.get::<String>(0)?).filter(|it| it != "ok"));
+            findings.extend(Some(row.get::<String>(0)?).filter(|finding| finding != "ok"));
             Ok(ControlFlow::Continue(()))
         })?;
         Ok(findings)
@@ -136,7 +136,7 @@ impl From<rusqlite::Error> for DriveError {
         match error.sqlite_error_code() {
             Some(ErrorCode::DiskFull) => Self::DiskFull,
             Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
-                Self::Catalog(format!("{error}; {HOW_TO_RESTORE}"))
+                Self::Catalog(format!("{error}; {RESTORE_HINT}"))
             }
             _ => Self::Catalog(error.to_string()),
         }

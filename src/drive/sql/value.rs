@@ -41,7 +41,7 @@ impl Row<'_> {
     }
 
     pub fn values(&self) -> Result<Vec<Value<'static>>> {
-        (0..self.0.count()).map(|it| self.get(it)).collect()
+        (0..self.0.count()).map(|column| self.get(column)).collect()
     }
 }
 

@@ -31,7 +31,7 @@ impl Writer<'_> {
         let above = path.ancestors().take_while(|above| !above.is_home());
         let paths = Vec::from_iter(above.chain([path.clone()]).map(|path| path.to_string()));
         let sql = "SELECT MAX(latest_date) FROM departures WHERE path IN (keys)";
-        let dates = self.all_of(sql, &paths, |row| row.get::<Option<i64>>(0))?;
+        let dates = self.all_by_keys(sql, &paths, |row| row.get::<Option<i64>>(0))?;
         Ok(dates.into_iter().flatten().max())
     }
 

@@ -76,14 +76,14 @@ impl Drive {
         location: &Location,
         mut file: NewFile,
     ) -> Result<Written> {
-        self.send(&mut file.blob)?;
+        self.stage_blob(&mut file.blob)?;
         let blob = file.blob.id.clone();
-        let written = self.act(action, |writer, action| {
+        let written = self.write_as(action, |writer, action| {
             self.put_within(writer, action, location, file)
         });
-        if written.is_err() && !self.blobs.is_a_bucket() {
+        if written.is_err() && !self.blobs.is_bucket() {
             // So that a refused upload takes no space. The collector would see to it later.
-            self.collect_now(&[blob], Duration::ZERO)
+            self.collect_blobs(&[blob], Duration::ZERO)
                 .unwrap_or_default();
         }
         written
@@ -108,19 +108,19 @@ impl Drive {
         };
         let written = writer.put_content(action, location, content, &edits)?;
         // Before the blob is kept, so that a refused one takes no space.
-        writer.settle_quotas()?;
+        writer.enforce_quotas()?;
         if blob.size > 0 && self.free_space()? == 0 {
             return Err(DriveError::DiskFull);
         }
         if let Some(sums) = &blob.checksums {
-            writer.keep_checksums(&blob.id, sums)?;
+            writer.store_checksums(&blob.id, sums)?;
         }
-        self.blobs.keep(blob)?;
+        self.blobs.commit(blob)?;
         Ok(written)
     }
 
     pub fn make_folder(&self, action: Action<'_>, location: &Location) -> Result<Written> {
-        self.act(action, |writer, action| {
+        self.write_as(action, |writer, action| {
             writer.make_folder(action, location)
         })
     }
@@ -132,7 +132,7 @@ impl Writer<'_> {
         // Clients make each folder on the way down, and expect to hear that it is there.
         if existing
             .as_ref()
-            .is_some_and(|it| it.readable_by(action.caller))
+            .is_some_and(|folder| folder.readable_by(action.caller))
         {
             return Err(DriveError::Exists(location.path.clone()));
         }
@@ -144,7 +144,8 @@ impl Writer<'_> {
         self.check_unlocked(action, &parent.path)?;
         let mut folder = self.new_resource(location.clone(), &parent, action.caller.name())?;
         let position = self.log(ChangeKind::Written, action.caller, &folder)?;
-        let made_private = self.take_name(&mut folder, &parent, None, action.caller, position)?;
+        let made_private =
+            self.store_at_new_path(&mut folder, &parent, None, action.caller, position)?;
         Ok(Written {
             resource: folder,
             replaced: false,
@@ -187,7 +188,7 @@ impl Writer<'_> {
             }
             Slot::Vacant { parent, hidden } => {
                 self.remove(hidden, caller, position)?;
-                made_private = self.take_name(&mut file, parent, None, caller, position)?;
+                made_private = self.store_at_new_path(&mut file, parent, None, caller, position)?;
             }
         }
         if !edits.is_empty() {

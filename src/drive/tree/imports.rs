@@ -102,10 +102,10 @@ impl Drive {
         mut record: ImportRecord,
     ) -> Result<Resource> {
         if let Some(file) = &mut write.file {
-            self.send(&mut file.blob)?;
+            self.stage_blob(&mut file.blob)?;
         }
         let blob = write.file.as_ref().map(|file| file.blob.id.clone());
-        let imported = self.act(action, |writer, action| {
+        let imported = self.write_as(action, |writer, action| {
             let present = writer.find(&location.path)?;
             let is_new = present.is_none();
             let mut resource = match (write.file, present) {
@@ -138,9 +138,9 @@ impl Drive {
             writer.record_import(&resource.path, &record)?;
             Ok(resource)
         });
-        if imported.is_err() && !self.blobs.is_a_bucket() {
+        if imported.is_err() && !self.blobs.is_bucket() {
             // So that a refused upload takes no space. The collector would see to it later.
-            self.collect_now(blob.as_slice(), Duration::ZERO)
+            self.collect_blobs(blob.as_slice(), Duration::ZERO)
                 .unwrap_or_default();
         }
         imported

@@ -10,7 +10,7 @@ use crate::{
     random_secret,
 };
 
-const MAX_SHARERS: usize = 256;
+const MAX_LOCKS_PER_RESOURCE: usize = 256;
 const SELECT: &str =
     "SELECT token, path, is_folder, deep, exclusive, holder, note, expires FROM locks";
 
@@ -69,11 +69,15 @@ impl Drive {
         terms: LockOptions,
     ) -> Result<(Lock, bool)> {
         let path = &location.path;
-        self.act(action, |writer, action| {
+        self.write_as(action, |writer, action| {
             let existing = writer.find_as(action.caller, path)?;
             let is_folder = match &existing {
-                Some(it) if !it.writable_by(action.caller) => return Err(denied("write", path)),
-                Some(it) => action.check_precondition(writer).map(|()| it.is_folder())?,
+                Some(resource) if !resource.writable_by(action.caller) => {
+                    return Err(denied("write", path));
+                }
+                Some(resource) => action
+                    .check_precondition(writer)
+                    .map(|()| resource.is_folder())?,
                 None => {
                     let file = NewFile::of(self.begin_upload()?.finish()?);
                     self.put_within(writer, action, location, file)
@@ -114,7 +118,7 @@ impl Drive {
 
     /// Renews the lock on `path` whose token the action has.
     pub fn refresh_lock(&self, action: Action<'_>, path: &DrivePath, seconds: i64) -> Result<Lock> {
-        self.act(action, |writer, action| {
+        self.write_as(action, |writer, action| {
             writer.writable(action.caller, path)?;
             action.check_precondition(writer)?;
             let held = writer
@@ -133,7 +137,7 @@ impl Drive {
 
     /// The owner and administrators may also end a lock that another has left behind.
     pub fn unlock(&self, caller: &Caller, path: &DrivePath, token: &str) -> Result<()> {
-        self.act(Action::plain(caller), |writer, Action { caller, .. }| {
+        self.write_as(Action::plain(caller), |writer, Action { caller, .. }| {
             let lock = writer
                 .locks_on(path)?
                 .into_iter()
@@ -163,13 +167,13 @@ impl Reader<'_> {
 
     /// Those that cover any of the paths, the nearest first.
     pub fn locks_on_any(&self, paths: &[&DrivePath]) -> Result<Vec<Lock>> {
-        let places: BTreeSet<_> = (paths.iter())
+        let candidates: BTreeSet<_> = (paths.iter())
             .flat_map(|&path| path.ancestors().chain([path.clone()]))
-            .filter(|at| at.owner().is_some())
+            .filter(|ancestor| ancestor.owner().is_some())
             .collect();
-        let places = Vec::from_iter(places.iter().map(DrivePath::as_str));
+        let candidates = Vec::from_iter(candidates.iter().map(DrivePath::as_str));
         let sql = format!("{SELECT} WHERE path IN (keys)");
-        let mut locks = unexpired(self.all_of(&sql, &places, Lock::from_row)?);
+        let mut locks = unexpired(self.all_by_keys(&sql, &candidates, Lock::from_row)?);
         locks.retain(|lock| paths.iter().any(|path| lock.covers(path)));
         locks.sort_by(|one, other| other.path.cmp(&one.path));
         Ok(locks)
@@ -203,9 +207,9 @@ impl Reader<'_> {
 
     fn check_lockable(&self, path: &DrivePath, terms: &LockOptions) -> Result<()> {
         let mut others = self.locks_on(path)?;
-        if others.len() >= MAX_SHARERS {
+        if others.len() >= MAX_LOCKS_PER_RESOURCE {
             return Err(DriveError::Refused(format!(
-                "a resource is limited to {MAX_SHARERS} locks"
+                "a resource is limited to {MAX_LOCKS_PER_RESOURCE} locks"
             )));
         }
         if terms.deep {
@@ -243,13 +247,13 @@ impl Writer<'_> {
 
 /// A random UUID, in the scheme that the oldest clients know.
 fn new_token() -> Result<String> {
-    let it = random_secret()?;
+    let hex = random_secret()?;
     Ok(format!(
         "opaquelocktoken:{}-{}-4{}-8{}-{}",
-        &it[..8],
-        &it[8..12],
-        &it[13..16],
-        &it[17..20],
-        &it[20..]
+        &hex[..8],
+        &hex[8..12],
+        &hex[13..16],
+        &hex[17..20],
+        &hex[20..]
     ))
 }

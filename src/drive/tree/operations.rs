@@ -27,7 +27,7 @@ struct Destination {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Carriage {
+enum TransferKind {
     Copy,
     Move,
     /// The originals stay among the owner's deleted files, with their history.
@@ -36,23 +36,23 @@ enum Carriage {
 
 impl Drive {
     pub fn delete(&self, action: Action<'_>, path: &DrivePath) -> Result<()> {
-        self.act(action, |writer, action| writer.delete(action, path))
+        self.write_as(action, |writer, action| writer.delete(action, path))
     }
 
     /// Skips what the caller cannot read. Unless `deep`, a folder is copied empty.
     pub fn copy(&self, action: Action<'_>, transfer: &Transfer, deep: bool) -> Result<Written> {
-        self.act(action, |writer, action| {
+        self.write_as(action, |writer, action| {
             let mut tree = vec![writer.readable(action.caller, &transfer.from)?];
             let destination = writer.destination(action, transfer)?;
             if deep {
                 tree.extend(writer.descendants(&transfer.from)?);
             }
-            writer.carry(tree, destination, Carriage::Copy, action.caller)
+            writer.transfer_tree(tree, destination, TransferKind::Copy, action.caller)
         })
     }
 
     pub fn move_to(&self, action: Action<'_>, transfer: &Transfer) -> Result<Written> {
-        self.act(action, |writer, action| {
+        self.write_as(action, |writer, action| {
             let (caller, from) = (action.caller, &transfer.from);
             let tree = writer.removable(caller, from)?;
             // Else one who may only write could carry a file home and read it there.
@@ -61,11 +61,11 @@ impl Drive {
             }
             let destination = writer.destination(action, transfer)?;
             writer.check_tree_unlocked(action, from)?;
-            let carriage = match from.owner() == transfer.to.path.owner() {
-                true => Carriage::Move,
-                false => Carriage::MoveToOtherHome,
+            let transfer_kind = match from.owner() == transfer.to.path.owner() {
+                true => TransferKind::Move,
+                false => TransferKind::MoveToOtherHome,
             };
-            writer.carry(tree, destination, carriage, caller)
+            writer.transfer_tree(tree, destination, transfer_kind, caller)
         })
     }
 }
@@ -106,11 +106,11 @@ impl Writer<'_> {
 
     /// Puts a tree, which starts with its top, in place of what is at the destination. A lock on
     /// the destination itself stays, since an editor holds it through a save.
-    fn carry(
+    fn transfer_tree(
         &self,
         mut tree: Vec<Resource>,
         destination: Destination,
-        carriage: Carriage,
+        transfer_kind: TransferKind,
         caller: &Caller,
     ) -> Result<Written> {
         let Destination {
@@ -119,17 +119,17 @@ impl Writer<'_> {
             mut displaced,
         } = destination;
         let source = &tree[0];
-        let mut top = self.carried(source, location, &parent, carriage, caller)?;
+        let mut top = self.transferred_row(source, location, &parent, transfer_kind, caller)?;
         top.placed_by = caller.name().map(str::to_owned);
         if source.path.owner() != top.path.owner() {
             top.set_permissions(None, &parent);
         }
-        let kind = match carriage {
-            Carriage::Copy => ChangeKind::Copied,
+        let kind = match transfer_kind {
+            TransferKind::Copy => ChangeKind::Copied,
             _ => ChangeKind::Moved,
         };
         let position = self.log(kind, caller, &top)?;
-        if carriage == Carriage::Move {
+        if transfer_kind == TransferKind::Move {
             self.log_departure(source, caller, position)?;
         }
         self.drop_locks_beneath(&top.path)?;
@@ -137,21 +137,21 @@ impl Writer<'_> {
         let old = displaced.into_iter().next();
         let replaced = old.as_ref().is_some_and(|old| !old.is_hidden_from(caller));
         top.access_position = position;
-        let stays_private = self.take_name(&mut top, &parent, old, caller, position)?;
-        if carriage != Carriage::Move {
+        let stays_private = self.store_at_new_path(&mut top, &parent, old, caller, position)?;
+        if transfer_kind != TransferKind::Move {
             self.overlay_properties(source.id, top.id)?;
         }
         if top.is_folder() {
-            self.carry_beneath(&tree, &top, carriage, caller, position)?;
+            self.transfer_descendants(&tree, &top, transfer_kind, caller, position)?;
         }
 
         let source_path = source.path.clone();
-        if carriage == Carriage::MoveToOtherHome {
-            let was_carried = |item: &&mut Resource| !item.is_hidden_from(caller);
-            (tree.iter_mut().filter(was_carried)).for_each(|item| item.moved_away = true);
+        if transfer_kind == TransferKind::MoveToOtherHome {
+            let was_moved = |item: &&mut Resource| !item.is_hidden_from(caller);
+            (tree.iter_mut().filter(was_moved)).for_each(|item| item.moved_away = true);
             self.remove(&mut tree, caller, position)?;
         }
-        if carriage != Carriage::Copy {
+        if transfer_kind != TransferKind::Copy {
             self.drop_locks(&source_path)?;
         }
         Ok(Written {
@@ -161,11 +161,11 @@ impl Writer<'_> {
         })
     }
 
-    fn carry_beneath(
+    fn transfer_descendants(
         &self,
         tree: &[Resource],
         top: &Resource,
-        carriage: Carriage,
+        transfer_kind: TransferKind,
         caller: &Caller,
         position: Position,
     ) -> Result<()> {
@@ -173,45 +173,46 @@ impl Writer<'_> {
         let earlier_date = top.earlier_date.max(self.latest_date_beneath(&top.path)?);
         let mut folders = HashMap::from([(Some(tree[0].id), top.clone())]);
         for original in &tree[1..] {
-            let comes_along = carriage == Carriage::Move || original.readable_by(caller);
-            let Some(parent) = folders.get(&original.parent).filter(|_| comes_along) else {
+            let is_included = transfer_kind == TransferKind::Move || original.readable_by(caller);
+            let Some(parent) = folders.get(&original.parent).filter(|_| is_included) else {
                 continue;
             };
             let location = parent.path.child(&original.name)?;
-            let mut item = self.carried(original, location, parent, carriage, caller)?;
+            let mut item =
+                self.transferred_row(original, location, parent, transfer_kind, caller)?;
             if was_private.get(&item.path) == Some(&true) && !item.is_private() {
                 item.make_private(parent);
             }
             (item.saved, item.access_position) = (self.now, position);
             item.earlier_date = item.earlier_date.max(earlier_date);
-            if carriage == Carriage::Move {
+            if transfer_kind == TransferKind::Move {
                 self.touch_as(original);
             }
             self.store(&mut item, position)?;
-            if carriage != Carriage::Move {
+            if transfer_kind != TransferKind::Move {
                 self.copy_properties(original.id, item.id)?;
             }
             if item.is_folder() {
                 folders.insert(Some(original.id), item);
             }
         }
-        match carriage {
-            Carriage::Move => self.move_deleted(&tree[0].path, &top.path, folders.into_keys()),
+        match transfer_kind {
+            TransferKind::Move => self.move_deleted(&tree[0].path, &top.path, folders.into_keys()),
             _ => Ok(()),
         }
     }
 
     /// The row for a resource at its new place. Only a move within a home keeps its grants.
-    fn carried(
+    fn transferred_row(
         &self,
         original: &Resource,
         location: Location,
         parent: &Resource,
-        carriage: Carriage,
+        transfer_kind: TransferKind,
         caller: &Caller,
     ) -> Result<Resource> {
-        let mut item = match carriage {
-            Carriage::Move => original.clone(),
+        let mut item = match transfer_kind {
+            TransferKind::Move => original.clone(),
             _ => Resource {
                 path: original.path.clone(),
                 content: original.content.clone(),
@@ -221,7 +222,7 @@ impl Writer<'_> {
                 ..self.new_resource(location.clone(), parent, caller.name())?
             },
         };
-        if carriage == Carriage::MoveToOtherHome {
+        if transfer_kind == TransferKind::MoveToOtherHome {
             (item.creator, item.created) = (original.creator.clone(), original.created);
             item.author.clone_from(&original.author);
         }

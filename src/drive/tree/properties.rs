@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// A listing carries them all, for each of its resources.
-const PROPERTIES_MIB: u64 = 1;
+const MAX_PROPERTIES_MIB: u64 = 1;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct PropertyName {
@@ -47,7 +47,9 @@ impl Property {
     /// With no space around it.
     pub fn text(&self) -> String {
         let document = roxmltree::Document::parse(&self.xml).ok();
-        let text = document.as_ref().and_then(|it| it.root_element().text());
+        let text = document
+            .as_ref()
+            .and_then(|document| document.root_element().text());
         text.unwrap_or_default().trim().to_owned()
     }
 }
@@ -90,7 +92,7 @@ impl Edit {
 impl Drive {
     /// Applies all the edits in order, or none.
     pub fn edit(&self, action: Action<'_>, path: &DrivePath, edits: &[Edit]) -> Result<Resource> {
-        self.act(action, |writer, action| {
+        self.write_as(action, |writer, action| {
             let mut resource = writer.editable(action, path, edits)?;
             let position = writer.log(ChangeKind::Edited, action.caller, &resource)?;
             writer.apply_edits(action.caller, &mut resource, edits, position)?;
@@ -113,7 +115,7 @@ impl Reader<'_> {
         let sql = "SELECT resource, namespace, name, xml FROM properties WHERE resource IN (keys)
                    ORDER BY resource, namespace, name";
         let mut found = HashMap::<_, Vec<_>>::new();
-        self.all_of(sql, resources, |row| {
+        self.all_by_keys(sql, resources, |row| {
             let name = PropertyName {
                 namespace: row.get(1)?,
                 name: row.get(2)?,
@@ -129,12 +131,14 @@ impl Reader<'_> {
     fn editable(&self, action: Action<'_>, path: &DrivePath, edits: &[Edit]) -> Result<Resource> {
         let caller = action.caller;
         let resource = match self.find_as(caller, path)? {
-            Some(it)
-                if it.is_managed_by(caller) || it.readable_by(caller) || it.writable_by(caller) =>
+            Some(resource)
+                if resource.is_managed_by(caller)
+                    || resource.readable_by(caller)
+                    || resource.writable_by(caller) =>
             {
-                it
+                resource
             }
-            _ => return Err(self.unseen(caller, path)?),
+            _ => return Err(self.not_found_or_denied(caller, path)?),
         };
         // An owner who has taken away their own rights can still give them back, and no one's lock
         // keeps the owner from withdrawing a file.
@@ -180,7 +184,7 @@ impl Writer<'_> {
             .iter()
             .try_for_each(|edit| self.apply(edit, resource, position))?;
         if resource.annotated == position {
-            self.check_size_of_properties(resource.id)?;
+            self.check_properties_size(resource.id)?;
         }
         if resource.permissions == before.permissions {
             self.store(resource, position)?;
@@ -191,7 +195,7 @@ impl Writer<'_> {
                 .try_for_each(|name| self.check_grantee(&name))?;
             self.relabel_change(position, ChangeKind::Shared)?;
             self.store_access(&before, resource, position)?;
-            self.reshare_beneath(resource, position, |_| {})?;
+            self.recompute_access_beneath(resource, position, |_| {})?;
         }
         let mut names = edits.iter().filter_map(Edit::property_name);
         if names.any(|name| self.hooks.outdates_files(name)) {
@@ -246,15 +250,15 @@ impl Writer<'_> {
         Ok(())
     }
 
-    fn check_size_of_properties(&self, resource: ResourceId) -> Result<()> {
+    fn check_properties_size(&self, resource: ResourceId) -> Result<()> {
         let sql = "SELECT COALESCE(SUM(octet_length(xml)), 0) FROM properties WHERE resource = ?1";
         match self
             .one(sql, [resource], |row| row.get(0))?
             .unwrap_or(0_u64)
-            > PROPERTIES_MIB << 20
+            > MAX_PROPERTIES_MIB << 20
         {
             true => Err(DriveError::Invalid(format!(
-                "a resource's properties are limited to {PROPERTIES_MIB} MiB"
+                "a resource's properties are limited to {MAX_PROPERTIES_MIB} MiB"
             ))),
             false => Ok(()),
         }

@@ -225,11 +225,11 @@ impl Reader<'_> {
     }
 
     /// The first of the folders beneath a path.
-    pub fn folders_beneath(&self, path: &DrivePath, most: u32) -> Result<Vec<Resource>> {
+    pub fn folders_beneath(&self, path: &DrivePath, limit: u32) -> Result<Vec<Resource>> {
         let condition = "r.path > ?1 AND r.path < ?2 AND r.deleted IS NULL AND r.blob IS NULL
                          ORDER BY r.path LIMIT ?3";
         let (low, high) = path.range_beneath();
-        self.resources(condition, params![low, high, most])
+        self.resources(condition, params![low, high, limit])
     }
 
     pub fn count_descendants(&self, path: &DrivePath) -> Result<u64> {
@@ -305,10 +305,10 @@ impl Writer<'_> {
         resource.position = position;
         match resource.deleted {
             None => resource.scratch = self.scratch.matches(&resource.path, resource.is_folder()),
-            Some(_) if resource.scratch => self.note_growing_history(&resource.path),
+            Some(_) if resource.scratch => self.schedule_history_trim(&resource.path),
             Some(_) => {}
         }
-        self.account_for(resource)?;
+        self.track_usage(resource)?;
         self.touch(resource.id, Cause::Write)?;
         let content = resource.content.as_ref();
         let has_own_access = resource.permissions.is_some() || resource.deleted.is_some();

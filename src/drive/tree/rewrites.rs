@@ -1,7 +1,7 @@
 //! Writes that are worked out from what files held, and so stand only if those are unchanged.
 
 use crate::catalog::Writer;
-use crate::history::name_reuse::SAVE_SECONDS;
+use crate::history::name_reuse::SAVE_WINDOW_SECONDS;
 use crate::sql::params;
 use crate::{Action, Content, Drive, DriveError, Location, NewFile, Resource, Result};
 
@@ -18,16 +18,19 @@ pub struct Rewrite {
 impl Drive {
     /// All or none. Returns the files that were written, and not those that were deleted.
     pub fn rewrite(&self, action: Action<'_>, mut rewrites: Vec<Rewrite>) -> Result<Vec<Resource>> {
-        if self.blobs.is_a_bucket() {
-            let mut files = rewrites.iter_mut().filter_map(|it| it.file.as_mut());
-            files.try_for_each(|file| self.send(&mut file.blob))?;
+        if self.blobs.is_bucket() {
+            let mut files = rewrites
+                .iter_mut()
+                .filter_map(|rewrite| rewrite.file.as_mut());
+            files.try_for_each(|file| self.stage_blob(&mut file.blob))?;
         }
-        self.act(action, |writer, action| {
+        self.write_as(action, |writer, action| {
             let mut written = Vec::new();
             for rewrite in rewrites {
                 let (location, path) = (&rewrite.location, &rewrite.location.path);
                 let old = writer.find(path)?;
-                if old.as_ref().and_then(|it| it.content.as_ref()) != rewrite.expected.as_ref() {
+                if old.as_ref().and_then(|file| file.content.as_ref()) != rewrite.expected.as_ref()
+                {
                     return Err(DriveError::ChangedMeanwhile(path.clone()));
                 }
                 let Some(file) = rewrite.file else {
@@ -41,7 +44,9 @@ impl Drive {
                 }
                 let blob = file.blob.id.clone();
                 let new = self.put_within(writer, action, location, file)?.resource;
-                let began = old.map(|old| writer.join_run(&old, &new)).transpose()?;
+                let began = old
+                    .map(|old| writer.coalesce_revisions(&old, &new))
+                    .transpose()?;
                 writer.execute(
                     "INSERT INTO rewrites VALUES (?1, ?2, ?3)
                      ON CONFLICT (resource) DO UPDATE SET blob = ?2, began = ?3",
@@ -57,10 +62,10 @@ impl Drive {
 impl Writer<'_> {
     /// One user's rewrites within a minute are one version, so `old` may have no place in the
     /// history. Returns when the run began that `new` belongs to.
-    fn join_run(&self, old: &Resource, new: &Resource) -> Result<i64> {
+    fn coalesce_revisions(&self, old: &Resource, new: &Resource) -> Result<i64> {
         let sql = "SELECT began FROM rewrites WHERE resource = ?1 AND blob = ?2 AND began > ?3";
-        let blob = old.content.as_ref().map(|it| it.blob.as_str());
-        let values = params![old.id, blob, self.now - SAVE_SECONDS];
+        let blob = old.content.as_ref().map(|content| content.blob.as_str());
+        let values = params![old.id, blob, self.now - SAVE_WINDOW_SECONDS];
         let began = self.one(sql, values, |row| row.get(0))?;
         let Some(began) = began.filter(|_| old.author == new.author) else {
             return Ok(self.now);
