@@ -1,4 +1,4 @@
-//! What can go wrong on the drive.
+//! The drive's error type.
 
 use std::io;
 
@@ -8,7 +8,7 @@ pub type Result<T, E = DriveError> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum DriveError {
-    /// Said alike whether the resource exists or not.
+    /// Access is denied. The message is the same whether or not the resource exists.
     #[error("you may not {verb} {path}")]
     Denied { verb: &'static str, path: DrivePath },
     #[error("{0} does not exist")]
@@ -21,13 +21,13 @@ pub enum DriveError {
     IsFolder(DrivePath),
     #[error("{0} is a file, not a folder")]
     IsFile(DrivePath),
-    #[error("something is at {0} now; move it away first")]
+    #[error("{0} is now taken by another file or folder; move that away first")]
     InTheWay(DrivePath),
-    #[error("{0} changed while the request was at work, and nothing was written; send it again")]
+    #[error("{0} changed during the request, so nothing was written; send it again")]
     ChangedMeanwhile(DrivePath),
-    #[error("no such version of {0} is kept")]
+    #[error("the history of {0} has no such version")]
     NoSuchVersion(DrivePath),
-    /// A numbered row that a higher part keeps in the catalog.
+    /// A numbered row that a higher layer keeps in the catalog does not exist.
     #[error("there is no {0} {1}")]
     NoSuchRow(&'static str, u64),
     #[error("{0} is locked")]
@@ -35,17 +35,17 @@ pub enum DriveError {
     #[error("there is no lock with that token on {0}")]
     NoSuchLock(DrivePath),
     #[error(
-        "this would take the home of {0} past its quota; deleted files count too, as far as they take more than twice the quota"
+        "this would exceed the quota of {0}; deleted files count too, for any space they use beyond twice the quota"
     )]
     OverQuota(String),
-    #[error("the request's precondition does not hold")]
+    #[error("the request's precondition failed")]
     PreconditionFailed,
-    /// Something that no one may do.
+    /// The operation is not allowed, whatever the caller's permissions.
     #[error("{0}")]
     Refused(String),
     #[error("{0}")]
     Invalid(String),
-    /// Content that cannot be had as it was stored, and how so.
+    /// Stored content is missing, unreadable or corrupt.
     #[error("{}{cause}", .file.as_ref().map(|file| format!("{file}: ")).unwrap_or_default())]
     Damaged {
         file: Option<DrivePath>,
@@ -59,7 +59,8 @@ pub enum DriveError {
     Io(io::Error),
     #[error("the catalog failed: {0}")]
     Catalog(String),
-    /// What cannot be reached for now, and why. A write that ends so may have been made.
+    /// A backend is temporarily unreachable: its name, and the cause. A write that fails this way
+    /// may still have been committed.
     #[error("the {0} is unavailable: {1}")]
     Unavailable(&'static str, String),
 }
@@ -80,7 +81,7 @@ impl DriveError {
         }
     }
 
-    /// Has damage name the file whose content it is. A blob does not know that.
+    /// Adds the file's path to a [`Self::Damaged`] error, since the blob store does not know it.
     pub fn in_file(self, path: &DrivePath) -> Self {
         match self {
             Self::Damaged { cause, .. } => Self::Damaged {
@@ -91,7 +92,7 @@ impl DriveError {
         }
     }
 
-    /// Whether the server is at fault, and not the request.
+    /// Returns whether the server caused the error, rather than the request.
     pub fn is_internal(&self) -> bool {
         use DriveError::{Catalog, Damaged, Io, NewerFormat};
         matches!(
@@ -100,16 +101,16 @@ impl DriveError {
         )
     }
 
-    /// Logs a fault of the server or its storage, and returns what the user may be told.
+    /// Logs the error if the server or its storage caused it, and returns a message for the user.
     pub fn report(&self) -> String {
         if self.is_internal() || matches!(self, Self::Unavailable(..)) {
             tracing::error!("a request failed: {self}");
         }
         match self {
-            // The cause names hosts, and is for the operator.
+            // The cause may name hosts, so only the operator sees it.
             Self::Unavailable(what, _) => format!("the {what} is unavailable; try again soon"),
             Self::Damaged { .. } => {
-                format!("{self}; upload the file again, or take it from a backup")
+                format!("{self}; upload the file again, or restore it from a backup")
             }
             _ => self.to_string(),
         }

@@ -1,19 +1,20 @@
-//! How a higher part gives meaning to its own properties, inside the transaction that changes them.
+//! Hooks through which a higher layer validates and reacts to its own properties, inside the
+//! transaction that changes them.
 
 use crate::{Caller, Edit, Position, PropertyName, Resource, Result, Writer};
 
 pub trait PropertyHooks: Send + Sync {
-    /// An error refuses the edit, and all that came with it.
+    /// Validates an edit. An error rejects it and every other edit in the request.
     fn check_edit(&self, caller: &Caller, resource: &Resource, edit: &Edit) -> Result<()>;
 
-    /// Whether a change to this property of a folder marks every file beneath it as changed.
+    /// Returns whether changing this property on a folder marks every file beneath it as changed.
     fn outdates_files(&self, name: &PropertyName) -> bool;
 
-    /// Runs at the end of each write, whose changes are those after `since`.
+    /// Runs at the end of each write. The write's changes are those after `since`.
     fn before_commit(&self, writer: &Writer<'_>, since: Position) -> Result<()>;
 }
 
-/// For a catalog that is only copied or checked.
+/// Hooks that do nothing, for a catalog that is only copied or checked.
 pub(crate) struct NoHooks;
 
 impl PropertyHooks for NoHooks {

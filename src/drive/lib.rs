@@ -1,6 +1,7 @@
-//! The files themselves: a catalog in SQLite or PostgreSQL, and content in blobs named by their hash.
+//! File storage: a catalog in SQLite or PostgreSQL, and content in blobs named by their hash.
 //!
-//! This is the truth from which all else is derived. It knows nothing of HTTP or RDF.
+//! This is the source of truth from which everything else is derived. It knows nothing of HTTP or
+//! RDF.
 
 mod access;
 mod accounts;
@@ -57,17 +58,18 @@ pub use tree::rewrites::Rewrite;
 use blobs::BlobStore;
 use catalog::Catalog;
 
+/// An open drive: its catalog and its blob store.
 pub struct Drive {
     directory: PathBuf,
     catalog: Catalog,
     blobs: BlobStore,
-    /// Whether a write is known to have come since [`Drive::wait_for_write`] last returned.
+    /// Whether a write has been seen since [`Drive::wait_for_write`] last returned.
     written: Mutex<bool>,
     wake: Condvar,
 }
 
 impl Drive {
-    /// Runs `work` on one consistent state of the catalog.
+    /// Runs `work` on a consistent snapshot of the catalog.
     pub fn read<T>(&self, work: impl FnOnce(&Reader<'_>) -> Result<T>) -> Result<T> {
         self.catalog.read(work)
     }
@@ -84,7 +86,7 @@ impl Drive {
         self.wake.notify_all();
     }
 
-    /// Returns after a write, or after `timeout`. Of other processes, see [`Self::listen`].
+    /// Blocks until a write or the timeout. For writes by other processes, see [`Self::listen`].
     pub fn wait_for_write(&self, timeout: Duration) {
         let mut written = self.written.lock();
         self.wake
@@ -93,7 +95,7 @@ impl Drive {
     }
 }
 
-/// Seconds since the Unix epoch.
+/// Returns the time in seconds since the Unix epoch.
 fn now() -> i64 {
     jiff::Timestamp::now().as_second()
 }

@@ -1,4 +1,4 @@
-//! Validated paths. Storage accepts no other kind.
+//! Validated paths, the only kind that the drive accepts.
 
 use std::fmt;
 use std::sync::Arc;
@@ -14,11 +14,11 @@ const MAX_LEVELS: usize = 128;
 const HOMES: &str = "/DAV/home/";
 pub(crate) const PUBLIC_FOLDER: &str = "Public";
 
-/// A path in NFC with no trailing slash, such as `/DAV/home/demo/a.txt`. The top's is empty.
+/// A path in NFC with no trailing slash, such as `/DAV/home/demo/a.txt`. The root's path is empty.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct DrivePath(Arc<str>);
 
-/// A path, with its last name spelt as the client gave it.
+/// A path, with its last segment as the client spelled it.
 #[derive(Clone, Debug, Default)]
 pub struct Location {
     pub path: DrivePath,
@@ -67,7 +67,7 @@ impl DrivePath {
         self.0.rsplit('/').next().unwrap_or_default()
     }
 
-    /// What follows the name's last dot, in lower case.
+    /// Returns the part of the name after its last dot, in lower case.
     pub fn extension(&self) -> Option<String> {
         Some(self.name().rsplit_once('.')?.1.to_lowercase())
     }
@@ -76,12 +76,12 @@ impl DrivePath {
         Some(Self(self.0.rsplit_once('/')?.0.into()))
     }
 
-    /// The folders above, nearest first.
+    /// Returns the ancestors, nearest first.
     pub fn ancestors(&self) -> impl Iterator<Item = Self> + use<> {
         std::iter::successors(self.parent(), Self::parent)
     }
 
-    /// Whether `other` is this path or lies beneath it.
+    /// Returns whether `other` is this path or a descendant of it.
     pub fn contains(&self, other: &Self) -> bool {
         other
             .0
@@ -89,12 +89,12 @@ impl DrivePath {
             .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
     }
 
-    /// Where this path ends up when the folder `from`, which contains it, moves to `to`.
+    /// Returns this path after the folder `from`, which must contain it, has moved to `to`.
     pub(crate) fn moved(&self, from: &Self, to: &Self) -> Self {
         Self(format!("{}{}", to.0, &self.0[from.0.len()..]).into())
     }
 
-    /// The user in whose home this lies.
+    /// Returns the user whose home contains this path.
     pub fn owner(&self) -> Option<&str> {
         self.0.strip_prefix(HOMES)?.split('/').next()
     }
@@ -103,19 +103,19 @@ impl DrivePath {
         self.owner().is_some() && self.names_in_home().next().is_none()
     }
 
-    /// The path of `Public/` in the same home.
+    /// Returns the path of `Public/` in the same home.
     pub fn public_folder(&self) -> Option<Self> {
         Some(Self(
             format!("{HOMES}{}/{PUBLIC_FOLDER}", self.owner()?).into(),
         ))
     }
 
-    /// Whether this is the `Public/` that a home is made with.
+    /// Returns whether this is the `Public/` folder that every home starts with.
     pub fn is_public_folder(&self) -> bool {
         self.names_in_home().eq([PUBLIC_FOLDER])
     }
 
-    /// The names below the home; none for a path outside the homes.
+    /// Returns the segments below the home, or none for a path outside the homes.
     pub fn names_in_home(&self) -> impl Iterator<Item = &str> {
         self.0
             .strip_prefix(HOMES)
@@ -124,7 +124,7 @@ impl DrivePath {
             .skip(1)
     }
 
-    /// Exclusive bounds, in byte order, of the paths beneath this one.
+    /// Returns the exclusive bounds, in byte order, of this path's descendants.
     pub(crate) fn range_beneath(&self) -> (String, String) {
         (format!("{}/", self.0), format!("{}0", self.0))
     }
@@ -143,7 +143,7 @@ impl fmt::Display for DrivePath {
 }
 
 fn check_name(name: &str) -> Result<()> {
-    // Listings are XML, which cannot carry these.
+    // Listings are XML, which cannot represent these characters.
     let unlistable = |c: char| (c < ' ' && !"\t\n\r".contains(c)) || "\u{fffe}\u{ffff}".contains(c);
     let reason = if name.len() > MAX_NAME_BYTES {
         format!(
@@ -153,7 +153,7 @@ fn check_name(name: &str) -> Result<()> {
     } else if matches!(name, "" | "." | "..") {
         format!("{name:?} cannot be a name")
     } else if name.contains(|c| c == '/' || unlistable(c)) {
-        format!("the name {name:?} holds a slash or a control character")
+        format!("the name {name:?} contains a slash or a control character")
     } else {
         return Ok(());
     };

@@ -1,4 +1,4 @@
-//! The server's settings that every writer of the catalog follows, commands too.
+//! The server settings stored in the catalog, so that commands follow them too.
 
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
@@ -7,7 +7,7 @@ use crate::changes::events::Cause;
 use crate::sql::{json_column, params};
 use crate::{Counter, Drive, DrivePath, Reader, Result};
 
-/// A pattern that ends in a slash takes in all that lies beneath a name.
+/// The default scratch file patterns. One that ends in a slash also matches all descendants.
 pub const DEFAULT_SCRATCH: &str = "._*,.DS_Store,Thumbs.db,desktop.ini,~$*,*.tmp,.~lock.*#,\
                                    .*.sw?,*~,4913,*.partial,.goutputstream-*,*.sb-*/";
 
@@ -17,9 +17,9 @@ pub struct Policy {
     pub scratch: Vec<String>,
     /// How long earlier revisions and deleted files are kept.
     pub history_seconds: i64,
-    /// How long the change feed reaches back.
+    /// How long change feed events are kept.
     pub changes_seconds: i64,
-    /// Whether passwords are also kept in the weaker form that HTTP Digest needs.
+    /// Whether passwords are also stored in the weaker form that HTTP Digest needs.
     pub digest: bool,
 }
 json_column!(Policy);
@@ -36,7 +36,7 @@ impl Default for Policy {
     }
 }
 
-/// Tells the files that editors and systems make for their own ends.
+/// Recognizes scratch files: the temporary and metadata files of editors and operating systems.
 pub struct Scratch {
     files: Vec<WildMatch>,
     trees: Vec<WildMatch>,
@@ -66,14 +66,14 @@ impl Scratch {
     }
 }
 
-/// Whether an editor says by a file of this name that it has another open. It holds no draft.
+/// Returns whether this is the name of an editor's lock file, which holds no draft.
 pub(crate) fn is_lock_file(name: &str) -> bool {
     name.starts_with("~$") || (name.starts_with(".~lock.") && name.ends_with('#'))
 }
 
-/// The lock and swap files that editors keep beside a file while it is open.
+/// Returns the names of the lock and swap files that editors keep beside an open file.
 pub(crate) fn editor_files_of(name: &str) -> impl Iterator<Item = String> {
-    // Word leaves out up to two letters of a longer name.
+    // Word drops up to two leading characters of a long name.
     let office_files =
         (0..3).map(move |skipped| format!("~${}", String::from_iter(name.chars().skip(skipped))));
     let visible = name.strip_prefix('.').unwrap_or(name);
@@ -95,7 +95,7 @@ impl Reader<'_> {
 }
 
 impl Drive {
-    /// Applies to what is stored already, too.
+    /// Stores the policy, and applies it to existing files and users.
     pub fn set_policy(&self, policy: &Policy) -> Result<()> {
         let old = self.read(|reader| reader.policy())?;
         if old == *policy {
@@ -124,7 +124,8 @@ impl Drive {
                 )?;
             }
             writer.recount_deleted_bytes()?;
-            // Who may read has changed in a way that the log does not tell.
+            // Read access has changed in a way that the log does not record, so clients must
+            // resync.
             writer.set_counter(Counter::LogTrimmed, position)
         })
     }

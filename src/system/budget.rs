@@ -1,7 +1,8 @@
-//! Stops a query that has run out of time or memory, or whose client has gone.
+//! Stops a query that has run out of time or memory, or whose client has disconnected.
 //!
-//! The evaluator never checks for cancellation inside a cross join, a sort or a group. It does
-//! copy and decode terms there, so those call [`tick`], which unwinds once the budget is spent.
+//! The evaluator never checks for cancellation inside a cross join, a sort or a group. It does copy
+//! and decode terms there, so those operations call [`tick`], which unwinds once the budget is
+//! spent.
 
 use std::cell::{Cell, RefCell};
 use std::panic::{self, AssertUnwindSafe};
@@ -12,13 +13,13 @@ use std::time::{Duration, Instant};
 use crate::memory;
 
 const TICKS_BETWEEN_CHECKS: u32 = 1_024;
-/// Or sooner, once the thread holds this much more.
+/// A check also runs as soon as the thread's allocations have grown by this much.
 const BYTES_BETWEEN_CHECKS: isize = 1 << 20;
-/// After this, a query has the processor only when quicker work leaves it.
+/// After this time, a query's thread gets a lower priority, so that quicker work goes first.
 const TIME_AT_FULL_PRIORITY: Duration = Duration::from_millis(500);
-/// All queries together may hold this many times what one may.
+/// All queries together may use this multiple of one query's memory limit.
 const SHARED_LIMIT_FACTOR: u64 = 2;
-/// One that holds less than this part of its budget is not stopped for what others hold.
+/// A query that uses at most its limit divided by this is not stopped by the shared limit.
 const SMALL_QUERY_DIVISOR: u64 = 64;
 
 static TOTAL_ALLOCATED: AtomicIsize = AtomicIsize::new(0);
@@ -40,7 +41,7 @@ pub enum BudgetExceeded {
         "the query was stopped, as all queries together are limited to {0} MiB; try again later"
     )]
     SharedMemory(u64),
-    #[error("the client has gone")]
+    #[error("the client disconnected")]
     Abandoned,
 }
 
@@ -48,7 +49,7 @@ struct BudgetUsage {
     budget: Budget,
     started: Instant,
     allocated_at_start: isize,
-    /// Its part of [`TOTAL_ALLOCATED`].
+    /// This query's contribution to [`TOTAL_ALLOCATED`].
     reported: isize,
     is_demoted: bool,
 }
@@ -60,7 +61,7 @@ thread_local! {
 }
 
 impl Budget {
-    /// Runs `work` on this thread, until it ends or the budget does.
+    /// Runs `work` on this thread until it finishes or exceeds the budget.
     pub fn run<T>(self, work: impl FnOnce() -> T) -> Result<T, BudgetExceeded> {
         let allocated_at_start = memory::thread_allocated_bytes();
         USAGE.set(Some(BudgetUsage {
@@ -80,7 +81,7 @@ impl Budget {
     }
 }
 
-/// Marks a small step of work.
+/// Counts a small step of work, and periodically checks the budget.
 #[inline]
 pub fn tick() {
     let ticks = TICKS.get().wrapping_add(1);
@@ -92,12 +93,12 @@ pub fn tick() {
     }
 }
 
-/// Unwinds to [`Budget::run`] if this thread is in one, and past its budget.
+/// Unwinds to [`Budget::run`] if this thread has a budget and has exceeded it.
 pub fn check() {
     check_memory_for(0);
 }
 
-/// Like [`check`], before one call that may take this much memory.
+/// Like [`check`], but also counts `bytes` that the next call may allocate.
 #[cold]
 pub fn check_memory_for(bytes: u64) {
     CHECK_ABOVE.set(memory::thread_allocated_bytes().saturating_add(BYTES_BETWEEN_CHECKS));
@@ -143,13 +144,13 @@ impl Drop for BudgetUsage {
     }
 }
 
-/// Only on Linux has each thread a priority of its own.
+/// Lowers this thread's priority. It does nothing outside Linux, where priorities are per process.
 pub fn lower_thread_priority() {
     #[cfg(target_os = "linux")]
     rustix::process::setpriority_process(Some(rustix::thread::gettid()), 10).unwrap_or_default();
 }
 
-/// `None` outside [`Budget::run`].
+/// Returns the time left in this thread's budget, or `None` outside [`Budget::run`].
 pub fn time_left() -> Option<Duration> {
     let left = |usage: &BudgetUsage| usage.budget.time.saturating_sub(usage.started.elapsed());
     USAGE.with_borrow(|usage| usage.as_ref().map(left))

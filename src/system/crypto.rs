@@ -1,4 +1,4 @@
-//! The cryptography of all TLS, inbound and outbound.
+//! The cryptography provider for all TLS connections, inbound and outbound.
 
 use std::sync::Arc;
 

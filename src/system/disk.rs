@@ -1,16 +1,16 @@
-//! The local disk: how much of it may still be filled, and its folders.
+//! Local disk helpers: free space, private folders, syncing and ownership checks.
 
 use std::fs::{self, DirBuilder, File};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::Path;
 
-/// Uploads and large loads leave this much for small writes, since deleting takes room too.
+/// The space that uploads and large loads leave for small writes, since deleting needs space too.
 const RESERVED_BYTES: u64 = 16 << 20;
-/// Or this part of a small disk.
+/// On a small disk, the reserve is at most its size divided by this.
 const RESERVED_DIVISOR: u64 = 16;
 
-/// In bytes, on the disk that holds `path`.
+/// Returns the free bytes on the disk that holds `path`, less the reserve.
 pub fn room(path: &Path) -> io::Result<u64> {
     let disk = rustix::fs::statvfs(path)?;
     let bytes = |blocks: u64| blocks.saturating_mul(disk.f_frsize);
@@ -18,22 +18,24 @@ pub fn room(path: &Path) -> io::Result<u64> {
     Ok(bytes(disk.f_bavail).saturating_sub(reserved))
 }
 
-/// Other accounts on the machine must not read past the drive's permissions.
+/// Creates a folder that only its owner can open, so that other local accounts cannot bypass the
+/// drive's permissions.
 pub fn create_private_folder(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
-/// Puts a file's content, or a folder's names, on the disk.
+/// Flushes a file's content or a folder's entries to disk.
 pub fn sync(path: &Path) -> io::Result<()> {
     File::open(path)?.sync_all()
 }
 
-/// Fails if the files that this process makes in `folder` would not belong to the owner of `model`.
+/// Fails if files that this process creates in `folder` would not belong to the owner of
+/// `reference`.
 pub fn check_owner(reference: &Path, folder: &Path) -> io::Result<()> {
     let Ok(owner) = fs::metadata(reference).map(|reference| reference.uid()) else {
         return Ok(());
     };
-    // A network disk may give its files an owner of its own choosing.
+    // A network file system may assign new files a different owner.
     let new_file = || tempfile::tempfile_in(folder)?.metadata();
     if owner == rustix::process::geteuid().as_raw()
         || new_file().is_ok_and(|file| file.uid() == owner)
@@ -47,7 +49,7 @@ pub fn check_owner(reference: &Path, folder: &Path) -> io::Result<()> {
     )))
 }
 
-/// Reads as much as the system has in memory, without waiting for the disk.
+/// Reads only what is in the page cache, without waiting for the disk. Returns the bytes read.
 #[cfg(target_os = "linux")]
 pub fn read_cached(file: &File, bytes: &mut [u8], offset: u64) -> usize {
     use rustix::io::{ReadWriteFlags, preadv2};

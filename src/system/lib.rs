@@ -1,4 +1,4 @@
-//! What every part needs from the machine: memory, disk, time limits, TLS and logging.
+//! System services for all other crates: memory, disk, query budgets, TLS and logging.
 
 pub mod budget;
 pub mod crypto;

@@ -1,4 +1,4 @@
-//! The log, on standard error. Nothing that a client sends as a secret is ever passed to it.
+//! Logging to standard error. Clients' secrets are never logged.
 
 use std::io;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -17,7 +17,7 @@ static IS_SILENCED: AtomicBool = AtomicBool::new(false);
 
 #[derive(Args, Clone, Copy, Default)]
 pub struct LogSettings {
-    /// How the log is written: a line of text, or of JSON, for each event
+    /// Log format: one line of text or JSON for each event
     #[arg(
         long,
         env = "VALISE_LOG_FORMAT",
@@ -26,7 +26,7 @@ pub struct LogSettings {
         default_value_t
     )]
     log_format: LogFormat,
-    /// The least that is logged; debug adds a line for each request
+    /// Minimum level to log; debug adds a line for each request
     #[arg(
         long,
         env = "VALISE_LOG_LEVEL",
@@ -63,13 +63,13 @@ impl LogSettings {
         };
         let lines = tracing_subscriber::fmt::layer()
             .with_writer(io::stderr.with_filter(|_| !IS_SILENCED.load(Ordering::SeqCst)));
-        // Its own report of a failed write would panic, as when the log's disk is full.
+        // The library's report of a failed write would panic, such as when the log's disk is full.
         let lines = lines.with_target(false).log_internal_errors(false);
         let lines = match self.log_format {
             LogFormat::Text => lines.boxed(),
             LogFormat::Json => lines.json().flatten_event(true).boxed(),
         };
-        // The chatter of libraries could hold signed requests.
+        // Libraries' verbose output could contain signed requests.
         let wanted = (Targets::new().with_default(level.min(LevelFilter::WARN)))
             .with_target("valise", level);
         let subscriber = tracing_subscriber::registry().with(wanted);
@@ -77,12 +77,12 @@ impl LogSettings {
     }
 }
 
-/// What threads still at work have to say is of no more concern.
+/// Discards all further log output, such as from threads that are still running at exit.
 pub fn end() {
     IS_SILENCED.store(true, Ordering::SeqCst);
 }
 
-/// How many have been logged.
+/// Returns the number of errors logged.
 pub fn errors() -> u64 {
     ERROR_COUNT.load(Ordering::Relaxed)
 }

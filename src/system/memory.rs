@@ -1,4 +1,5 @@
-//! The system allocator, with a count for each thread so that a query can be held to a budget.
+//! The system allocator, wrapped to count each thread's bytes so that queries can have a memory
+//! budget.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
@@ -15,18 +16,20 @@ thread_local! {
     static ALLOCATED: Cell<isize> = const { Cell::new(0) };
 }
 
-/// The bytes that this thread has allocated, less those that it has freed.
+/// Returns the bytes that this thread has allocated, less those that it has freed.
 #[inline]
 pub fn thread_allocated_bytes() -> isize {
     ALLOCATED.get()
 }
 
-/// Makes a failed allocation end the process with [`EXHAUSTED`], which tells it from a crash.
+/// Makes a failed allocation exit with [`OUT_OF_MEMORY_EXIT_CODE`], which distinguishes it from a
+/// crash.
 pub fn exit_when_exhausted() {
     EXIT_ON_OUT_OF_MEMORY.store(true, Ordering::Relaxed);
 }
 
-/// Left alone, glibc learns from the first password check to keep such blocks, 19 MB a thread.
+/// Fixes glibc's malloc thresholds. Otherwise the first password check raises them, and each thread
+/// then retains 19 MB.
 pub fn return_large_blocks_to_the_system() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     // SAFETY: called before any other thread starts, with parameters that glibc defines.

@@ -1,13 +1,13 @@
-//! For work that mostly waits on the network.
+//! A concurrent map for work that mostly waits on the network.
 
 use std::thread;
 
 use parking_lot::Mutex;
 
-/// Such as the documents that one query or one crawl fetches.
+/// The maximum number of items in progress, such as the documents that one query or crawl fetches.
 const MAX_CONCURRENCY: usize = 4;
 
-/// Works on a few items at once, and gives the results in order.
+/// Applies `work` to a few items concurrently, and returns the results in order.
 pub fn map_concurrently<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
     let (next, done) = (Mutex::new(items.iter().enumerate()), Mutex::new(Vec::new()));
     let worker = || {
@@ -18,7 +18,7 @@ pub fn map_concurrently<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + 
     };
     thread::scope(|scope| {
         for _ in 1..MAX_CONCURRENCY.min(items.len()) {
-            // With fewer threads it only takes longer.
+            // If a thread cannot be spawned, the others do its share.
             let _ = thread::Builder::new().spawn_scoped(scope, worker);
         }
         worker();

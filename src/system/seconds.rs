@@ -1,8 +1,8 @@
-//! Lengths of time, as flags and headers give them.
+//! Parses durations in flags and headers.
 
 use std::time::Duration;
 
-/// Long enough to mean "never", and short enough to add to any time.
+/// The cap on durations: long enough to mean "never", and short enough to add to any time.
 const MAX_DURATION: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
 
 pub fn seconds(text: &str) -> Result<Duration, String> {

@@ -1,4 +1,4 @@
-//! Who asks, and what is known of them at the moment of use.
+//! The identity behind a request, and the context of a write.
 
 use crate::catalog::Writer;
 use crate::{Credential, Drive, DriveError, Position, Reader, Result, User};
@@ -9,7 +9,8 @@ pub enum Caller {
     User(User),
 }
 
-/// Who writes, with which locks, and on what condition. All are checked inside the write's transaction.
+/// The author of a write, with the lock tokens and the precondition of the request. All three are
+/// checked inside the write's transaction.
 #[derive(Clone, Copy)]
 pub struct Action<'a> {
     pub caller: &'a Caller,
@@ -18,7 +19,7 @@ pub struct Action<'a> {
 }
 
 impl Caller {
-    /// Someone at the command line, who may do anything, and does it in a user's name.
+    /// Returns a command-line caller, who has administrator rights and acts under the given name.
     pub fn operator(name: &str) -> Self {
         Self::User(User {
             name: name.to_owned(),
@@ -39,12 +40,12 @@ impl Caller {
         self.user().map(|user| user.name.as_str())
     }
 
-    /// When the caller last joined or left a group.
+    /// Returns the log position at which the caller last joined or left a group.
     pub fn regrouped(&self) -> Position {
         self.user().map_or(0, |user| user.regrouped)
     }
 
-    /// Whether the caller is this owner or an administrator.
+    /// Returns whether the caller is `owner` or an administrator.
     pub fn acts_for(&self, owner: Option<&str>) -> bool {
         self.user()
             .is_some_and(|user| user.admin || Some(user.name.as_str()) == owner)
@@ -69,7 +70,8 @@ impl<'a> Action<'a> {
 }
 
 impl Reader<'_> {
-    /// The caller with the groups of this moment, since a request may have begun long ago.
+    /// Reloads the caller's account and groups, which may have changed since the request began.
+    /// Fails if the caller's credential is no longer valid.
     pub fn current(&self, caller: &Caller) -> Result<Caller> {
         let Some(user) = caller.user() else {
             return Ok(Caller::Anonymous);
@@ -81,7 +83,7 @@ impl Reader<'_> {
 }
 
 impl Drive {
-    /// Runs a write with the caller as they are inside its transaction.
+    /// Runs a write transaction, reloading the caller inside it first.
     pub(crate) fn write_as<T>(
         &self,
         action: Action<'_>,

@@ -1,16 +1,16 @@
-//! One grant: to whom, of what, and where it is made.
+//! A grant: who gets which rights on which resource.
 
 use std::fmt;
 use std::ops::BitOr;
 
 use crate::DrivePath;
 
-/// Marks a group among the names of users.
+/// The prefix that distinguishes a group name from a user name.
 pub const GROUP_MARK: char = '@';
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Grant {
-    /// The file or folder on which it is made.
+    /// The file or folder on which the grant is set.
     pub path: DrivePath,
     pub is_folder: bool,
     pub grantee: Grantee,
@@ -19,9 +19,9 @@ pub struct Grant {
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Grantee {
-    /// Anyone reads by it, but only signed-in users write.
+    /// Everyone. Read rights include anonymous callers; write rights apply only to signed-in users.
     Public,
-    /// A user, or a group after its [`GROUP_MARK`].
+    /// A user name, or a group name prefixed with [`GROUP_MARK`].
     Named(String),
 }
 
@@ -55,12 +55,12 @@ impl BitOr for Rights {
 }
 
 impl Grant {
-    /// Its path, with a slash after a folder's.
+    /// Returns the path, with a trailing slash for a folder.
     pub fn place(&self) -> String {
         format!("{}{}", self.path, if self.is_folder { "/" } else { "" })
     }
 
-    /// Such as `@staff may read`.
+    /// Describes the grantee and the rights, such as `@staff may read`.
     pub fn permission(&self) -> String {
         match (&self.grantee, self.rights) {
             (Grantee::Public, Rights::ALL) => "anyone may read, and every user write".to_owned(),

@@ -1,4 +1,5 @@
-//! Looking resources up on a caller's behalf. A refusal never tells whether a resource exists.
+//! Resource lookups with permission checks. An access error never reveals whether a resource
+//! exists.
 
 use super::Caller;
 use crate::{DriveError, DrivePath, Reader, Resource, Result};
@@ -11,6 +12,7 @@ pub fn denied(verb: &'static str, path: &DrivePath) -> DriveError {
 }
 
 impl Reader<'_> {
+    /// Returns the resource at `path`, if the caller may read it.
     pub fn readable(&self, caller: &Caller, path: &DrivePath) -> Result<Resource> {
         match self.find(path)? {
             Some(resource) if self.shows(&resource, caller)? => Ok(resource),
@@ -18,7 +20,7 @@ impl Reader<'_> {
         }
     }
 
-    /// Like [`Self::find`], but another's scratch file is not there. It checks no other right.
+    /// Like [`Self::find`], but hides other users' scratch files. It checks no other permission.
     pub fn find_as(&self, caller: &Caller, path: &DrivePath) -> Result<Option<Resource>> {
         Ok(self
             .find(path)?
@@ -33,8 +35,8 @@ impl Reader<'_> {
         }
     }
 
-    /// The error for a path that is missing or unreadable. It depends only on folders that the
-    /// caller can see anyway.
+    /// Returns the error for a missing or unreadable path. The choice depends only on folders that
+    /// the caller can read anyway.
     pub(crate) fn not_found_or_denied(
         &self,
         caller: &Caller,
@@ -57,7 +59,7 @@ impl Reader<'_> {
         })
     }
 
-    /// The folder that holds `path`, if the caller may add names to it and remove them.
+    /// Returns the parent folder of `path`, if the caller may add and remove its entries.
     pub(crate) fn writable_parent(&self, caller: &Caller, path: &DrivePath) -> Result<Resource> {
         for (distance, above) in path.ancestors().enumerate() {
             let Some(nearest) = self.find_as(caller, &above)? else {
@@ -76,7 +78,7 @@ impl Reader<'_> {
         Err(denied("write", path))
     }
 
-    /// The resource and all beneath it, if the caller may take them away.
+    /// Returns the resource and its descendants, if the caller may delete or move them.
     pub(crate) fn removable(&self, caller: &Caller, path: &DrivePath) -> Result<Vec<Resource>> {
         let missing = || DriveError::NotFound(path.clone());
         self.writable_parent(caller, path)
@@ -87,14 +89,14 @@ impl Reader<'_> {
         self.writable_tree(caller, self.find_as(caller, path)?.ok_or_else(missing)?)
     }
 
-    /// A resource and all beneath it, if the caller may write them all.
+    /// Returns `top` and its descendants, if the caller may write them all.
     pub(crate) fn writable_tree(&self, caller: &Caller, top: Resource) -> Result<Vec<Resource>> {
         let path = &top.path.clone();
         let mut tree = vec![top];
         tree.extend(self.descendants(path)?);
         match tree.iter().all(|resource| resource.writable_by(caller)) {
             true => Ok(tree),
-            false => Err(denied("remove all that is at", path)),
+            false => Err(denied("remove everything in", path)),
         }
     }
 

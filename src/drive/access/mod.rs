@@ -1,7 +1,7 @@
-//! Who may do what. WebDAV, commands, pages, queries and the feed all ask here.
+//! Access control, shared by WebDAV, commands, pages, queries and the feed.
 //!
-//! An owner sets [`Permissions`] on a resource. With those of the folders above, they add up to
-//! its [`Access`], and `rules` decides everything from that.
+//! An owner sets [`Permissions`] on a resource. Combined with those of its ancestors, they give its
+//! effective [`Access`], from which `rules` makes every decision.
 
 mod caller;
 mod grant;

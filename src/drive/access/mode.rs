@@ -1,4 +1,4 @@
-//! Nine bits, `rwxrwxrwx`, written as Virtuoso writes them: `110100100`.
+//! Unix-style permission bits (`rwxrwxrwx`) in Virtuoso's notation, such as `110100100`.
 
 use std::fmt;
 use std::str::FromStr;
@@ -12,7 +12,7 @@ use crate::DriveError;
 #[serde(try_from = "String", into = "String")]
 pub struct Mode(u16);
 
-/// Each is the place of its three bits.
+/// A class of users. The discriminant is the offset of its three bits.
 #[derive(Clone, Copy)]
 pub(super) enum Class {
     Owner = 6,
@@ -41,7 +41,7 @@ impl Mode {
         }
     }
 
-    /// With no bits for the group or others.
+    /// Clears the bits of the group and of others.
     pub(super) fn owner_only(self) -> Self {
         Self(self.0 & 0o700)
     }

@@ -1,4 +1,5 @@
-//! What is set on one resource, and what that adds up to with the folders above it.
+//! A resource's own permissions, and the effective access that they give together with inherited
+//! ones.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,28 +9,28 @@ use super::mode::Class;
 use super::{GROUP_MARK, Grantee, Mode, Rights};
 use crate::sql::json_column;
 
-/// What an owner has set on one resource. Nothing in it is copied from above.
+/// The permissions that an owner has set on one resource. They include nothing inherited.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Permissions {
-    /// Whether the grants of the folders above stop here.
+    /// Whether the resource blocks the grants of its ancestors.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub private: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mode: Option<Mode>,
-    /// The group of which the mode's middle digits speak.
+    /// The group to which the mode's middle three digits apply.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub group: Option<String>,
-    /// Users, and groups after a [`GROUP_MARK`].
+    /// Users who may read, and groups prefixed with [`GROUP_MARK`].
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub readers: BTreeSet<String>,
-    /// They may read too.
+    /// Users and groups who may both read and write.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub writers: BTreeSet<String>,
 }
 json_column!(Permissions);
 
-/// All the grants that hold for a resource, wherever they are made.
+/// The effective access to a resource: its own grants and all that it inherits.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Access {
@@ -40,14 +41,14 @@ pub struct Access {
     pub readers: BTreeSet<String>,
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub writers: BTreeSet<String>,
-    /// Groups that a mode further up lets write, but not read.
+    /// Groups that an ancestor's mode allows to write but not to read.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub write_only: BTreeSet<String>,
 }
 json_column!(Access);
 
 impl Permissions {
-    /// For the owner alone.
+    /// Returns permissions that admit only the owner.
     pub fn private() -> Self {
         Self {
             private: true,
@@ -63,8 +64,9 @@ impl Permissions {
         }
     }
 
-    /// What a resource needs of its own to have exactly the access `wanted`, in a folder with
-    /// `inherited`. It is private if `wanted` grants nothing, or lacks anything inherited.
+    /// Returns the permissions that give a resource exactly the access `wanted` in a folder whose
+    /// access is `inherited`. They are private if `wanted` grants nothing or lacks an inherited
+    /// grant.
     pub fn giving(wanted: &Access, inherited: &Access) -> Option<Self> {
         let (grants, above) = (wanted.grants(), inherited.grants());
         let is_among = |grants: &BTreeMap<_, Rights>, grantee, rights| {
@@ -81,7 +83,7 @@ impl Permissions {
             writers: wanted.writers.clone(),
         };
         if !own.private {
-            // A copy of an inherited grant would outlive it.
+            // A copy of an inherited grant would remain after the original is revoked.
             let copied = grants
                 .iter()
                 .filter(|(who, rights)| is_among(&above, who, **rights));
@@ -94,12 +96,13 @@ impl Permissions {
         Access::OWNER_ONLY.with(self).grants()
     }
 
-    /// Cuts off what comes from above, and what its own mode grants. Named users and groups stay.
+    /// Blocks inherited grants and clears the grants of the mode. Named readers and writers stay.
     pub(crate) fn make_private(&mut self) {
         (self.private, self.mode) = (true, self.mode.map(Mode::owner_only));
     }
 
-    /// The middle digits speak of the group that the resource has now, wherever it goes later.
+    /// Sets the mode. Its group bits are bound to the resource's current group, even if the
+    /// resource moves later.
     pub(crate) fn set_mode(&mut self, mode: Mode, present: &Access) {
         self.mode = Some(mode);
         self.private |= mode.grants_nothing();
@@ -118,7 +121,7 @@ impl Permissions {
         match grantee {
             Grantee::Public => {
                 classes.push(Class::Others);
-                // With no group, the middle digits only repeat the last three.
+                // With no group, the group bits only repeat those of others.
                 classes.extend(self.group.is_none().then_some(Class::Group));
             }
             Grantee::Named(name) => {
@@ -133,12 +136,13 @@ impl Permissions {
         }
     }
 
-    /// What is left of them in a copy: "private", and no grant.
+    /// Returns the permissions of a copy, which keeps the private flag but no grant.
     pub(crate) fn without_grants(&self) -> Option<Self> {
         self.private.then(Self::private)
     }
 
-    /// `None` if they change nothing of what is inherited, so that undoing a grant leaves no trace.
+    /// Drops a redundant mode. Returns `None` if nothing is left, so that undoing a grant leaves no
+    /// trace.
     pub(super) fn simplified(mut self, inherited: &Access) -> Option<Self> {
         let owner = inherited.mode.rights(Class::Owner);
         let is_redundant =
@@ -149,7 +153,7 @@ impl Permissions {
         (self != Self::default()).then_some(self)
     }
 
-    /// Every user and marked group that is named.
+    /// Returns every user and group named here, groups prefixed with [`GROUP_MARK`].
     pub fn names(&self) -> impl Iterator<Item = String> {
         let group = self.group.as_deref().map(group_grantee_name);
         self.readers.union(&self.writers).cloned().chain(group)
@@ -165,7 +169,7 @@ impl Access {
         write_only: BTreeSet::new(),
     };
 
-    /// The access of something that has these permissions, in a folder with this access.
+    /// Returns the access of a resource with the permissions `own` in a folder with this access.
     pub fn with(&self, own: &Permissions) -> Self {
         let mut sum = match own.private {
             false => self.clone(),
@@ -177,7 +181,7 @@ impl Access {
         };
         let mut group_rights = sum.mode.rights(Class::Group);
         if own.group.is_some() && own.group != sum.group {
-            // A mode speaks of one group, so the inherited one moves among the names.
+            // A mode applies to only one group, so the inherited group becomes a named grant.
             let earlier = std::mem::replace(&mut sum.group, own.group.clone());
             let earlier = earlier.as_deref().map(group_grantee_name);
             match std::mem::take(&mut group_rights) {
@@ -189,7 +193,7 @@ impl Access {
         }
         let mut mode = own.mode.unwrap_or(sum.mode.owner_only());
         if own.group != sum.group {
-            // Its digits were not set for a group that it only inherits.
+            // The resource's own group bits were not meant for a group that it only inherits.
             mode = mode.with(Class::Group, Rights::NONE);
         }
         let public_rights = sum.mode.rights(Class::Others);
@@ -222,7 +226,7 @@ impl Access {
         grants
     }
 
-    /// The grants besides those of the mode.
+    /// Returns the grants to named users and groups, without those of the mode.
     pub(super) fn named(&self) -> impl Iterator<Item = (&str, Rights)> {
         let lists = [
             (&self.readers, Rights::READ),
@@ -233,7 +237,7 @@ impl Access {
             .flat_map(|(names, rights)| names.iter().map(move |name| (name.as_str(), rights)))
     }
 
-    /// Takes out a user, or a group after its mark.
+    /// Removes a user, or a group prefixed with [`GROUP_MARK`].
     pub(crate) fn forget(&mut self, name: &str) {
         for names in [&mut self.readers, &mut self.writers, &mut self.write_only] {
             names.remove(name);
@@ -246,7 +250,7 @@ impl Access {
         self.mode.rights(Class::Others).read
     }
 
-    /// Whether it lets anyone read whom `other` does not.
+    /// Returns whether this access lets anyone read whom `other` does not.
     pub fn has_readers_beyond(&self, other: &Self) -> bool {
         let known = other.grants();
         let is_new = |(grantee, rights): (Grantee, Rights)| {

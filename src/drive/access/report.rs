@@ -1,17 +1,17 @@
-//! Tells an owner who has access, and by which grant.
+//! Reports to an owner who has access to a resource, and through which grants.
 
 use super::mode::Class;
 use super::{Access, Caller, Grant, Grantee, Rights};
 use crate::{DrivePath, Reader, Resource, Result};
 
 pub struct SharingReport {
-    /// Those that hold for the resource, its own first.
+    /// The grants that apply to the resource, its own first.
     pub grants: Vec<Grant>,
-    /// The resource itself or a folder above it, if that cuts off what comes from further up.
+    /// The nearest private resource at or above this one, unless that is the home itself.
     pub private_at: Option<DrivePath>,
-    /// What is shared further within a folder.
+    /// The grants set on a folder's descendants.
     pub beneath: Vec<Grant>,
-    /// What within a folder its grants do not reach.
+    /// The private descendants of a folder, which its grants do not reach.
     pub private_beneath: Vec<DrivePath>,
 }
 
@@ -53,7 +53,7 @@ impl Resource {
         })
     }
 
-    /// Who may read, in words. Only those who manage it learn the names.
+    /// Describes who may read. Only callers who manage the resource see the names.
     pub fn who_reads(&self, caller: &Caller) -> String {
         let owner = self.path.owner().unwrap_or_default();
         match self.access.is_public() {

@@ -1,4 +1,4 @@
-//! Every decision on who may read or write, now or in the past.
+//! The rules that decide who may read or write a resource, now or in the past.
 
 use std::ops::Range;
 
@@ -8,7 +8,8 @@ use crate::policy::is_lock_file;
 use crate::{DrivePath, Position, Reader, Resource, Result, User};
 
 impl Access {
-    /// `owner` is `None` for the folders above the homes, which every user may list.
+    /// Returns whether the caller may read. `owner` is `None` for the folders above the homes,
+    /// which every user may list.
     pub fn allows_read(&self, caller: &Caller, owner: Option<&str>) -> bool {
         self.rights_now(caller, owner).read
     }
@@ -17,7 +18,7 @@ impl Access {
         self.rights_now(caller, owner).write
     }
 
-    /// Whether the user reads by a grant to their name or to a group of theirs.
+    /// Returns whether the user may read through a grant to them or to one of their groups.
     pub fn is_shared_with(&self, user: &User) -> bool {
         self.granted_to(user, |group| user.is_in(group)).read
     }
@@ -66,30 +67,33 @@ impl Resource {
         self.access.allows_read(caller, self.path.owner()) && !self.is_hidden_from(caller)
     }
 
-    /// It holds for another's scratch file too, which must not keep its folder from being removed.
+    /// Returns whether the caller may write. This ignores whether a scratch file is hidden, so that
+    /// another user's scratch file cannot block the removal of its folder.
     pub fn writable_by(&self, caller: &Caller) -> bool {
         self.access.allows_write(caller, self.path.owner())
     }
 
-    /// Whether it is a scratch file that does not exist for this caller.
+    /// Returns whether this is a scratch file that the caller must not see.
     pub fn is_hidden_from(&self, caller: &Caller) -> bool {
         self.scratch
             && !can_see_scratch(caller, &self.path, &self.access, self.placed_by.as_deref())
     }
 
-    /// Whether the caller may set its permissions, and see who is named in them.
+    /// Returns whether the caller may set the permissions and see who is named in them.
     pub fn is_managed_by(&self, caller: &Caller) -> bool {
         self.path.owner().is_some() && caller.acts_for(self.path.owner())
     }
 
-    /// Whether the caller may see those parts of its past that they could read at the time.
+    /// Returns whether the caller may see the history. Each version must also have been readable to
+    /// the caller at the time.
     pub(crate) fn history_visible_to(&self, caller: &Caller) -> bool {
         caller.acts_for(self.path.owner())
             || self.access.rights_now(caller, self.path.owner()) == Rights::ALL
     }
 }
 
-/// A scratch file may hold a draft. Only an editor's lock file is of use to other writers.
+/// Returns whether the caller may see a scratch file. It may hold a draft, so other writers see
+/// only editors' lock files.
 pub fn can_see_scratch(
     caller: &Caller,
     path: &DrivePath,
@@ -101,7 +105,7 @@ pub fn can_see_scratch(
         || (is_lock_file(path.name()) && access.allows_write(caller, path.owner()))
 }
 
-/// A caller, with the groups that they were in at each point of the log.
+/// A caller's group memberships over time, for checking access at earlier log positions.
 pub struct PastAccess<'a> {
     caller: &'a Caller,
     memberships: Vec<(String, Range<Position>)>,
@@ -112,7 +116,7 @@ impl PastAccess<'_> {
         self.reads_by(access, path, |period| period.contains(&position))
     }
 
-    /// Likewise, by the groups of that time or of any earlier one.
+    /// Like [`Self::could_read`], but also counts memberships that had ended by `position`.
     pub fn could_read_at_or_before(
         &self,
         access: &Access,
@@ -148,8 +152,8 @@ impl Reader<'_> {
         })
     }
 
-    /// Like [`Resource::readable_by`]. Every home comes with `Public/`, so that folder would tell
-    /// a visitor who has an account; it shows only once it holds something public.
+    /// Like [`Resource::readable_by`], but hides `Public/` from anonymous callers until it holds
+    /// something public. Every home has that folder, so it would reveal which accounts exist.
     pub fn shows(&self, resource: &Resource, caller: &Caller) -> Result<bool> {
         if !resource.readable_by(caller) {
             return Ok(false);

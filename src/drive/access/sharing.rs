@@ -1,4 +1,4 @@
-//! Granting and withdrawing, and keeping the access of all beneath in step.
+//! Granting and revoking access, and propagating the change to descendants.
 
 use super::{Action, GROUP_MARK, Grant, Grantee, Permissions, Rights, denied};
 use crate::catalog::Writer;
@@ -7,14 +7,14 @@ use crate::changes::log::ChangeKind;
 use crate::sql::params;
 use crate::{Drive, DriveError, DrivePath, Position, Reader, Resource, Result};
 
-/// What an owner asks for. The parts apply in this order.
+/// A requested change to a resource's sharing. The fields apply in the order listed.
 #[derive(Default, PartialEq)]
 pub struct SharingChange {
-    /// Drops all that is set on the resource itself.
+    /// Whether to clear the resource's own permissions.
     pub inherit: bool,
-    /// `true` also withdraws every grant on it and beneath it.
+    /// Sets the private flag. `true` also revokes every grant on the resource and its descendants.
     pub private: Option<bool>,
-    /// Withdrawn here and from all beneath.
+    /// The grantees to revoke from the resource and its descendants.
     pub revoke: Vec<Grantee>,
     pub public: bool,
     pub read: Vec<String>,
@@ -24,7 +24,7 @@ pub struct SharingChange {
 pub struct SharingOutcome {
     pub resource: Resource,
     pub withdrawn: Vec<Grant>,
-    /// For each revoked access that is still there, a sentence that names its grant.
+    /// One message for each grant through which a revoked grantee still has access.
     pub remaining: Vec<String>,
 }
 
@@ -57,14 +57,14 @@ impl SharingChange {
                 .cloned(),
         );
         own.writers.extend(self.write.iter().cloned());
-        // A home has no one to inherit from.
+        // A home has nothing to inherit from.
         own.private |= resource.path.is_home();
         own.simplified(&parent.access)
     }
 }
 
 impl Drive {
-    /// What can be withdrawn is, even if other grants still give the same access.
+    /// Applies a sharing change. Grants are revoked even if others still give the same access.
     pub fn share_resource(
         &self,
         action: Action<'_>,
@@ -115,7 +115,8 @@ impl Writer<'_> {
         })
     }
 
-    /// Stores a resource whose permissions may have changed, and tells the feed of all that inherits them.
+    /// Stores a resource whose permissions may have changed, and records feed events for the
+    /// descendants that inherit them.
     pub(crate) fn store_access(
         &self,
         before: &Resource,
@@ -144,8 +145,8 @@ impl Writer<'_> {
         Ok(())
     }
 
-    /// Works out anew the access of all beneath a folder that has permissions of its own, after
-    /// `withdraw` has seen them. Returns the grants that went.
+    /// Recomputes the access of each descendant that has its own permissions, after applying
+    /// `withdraw` to them. Returns the grants that were removed.
     pub(crate) fn recompute_access_beneath(
         &self,
         folder: &Resource,
@@ -173,7 +174,7 @@ impl Writer<'_> {
                 self.store_access(&before, &mut resource, position)?;
             }
         }
-        // Else restoring a deleted file would bring a withdrawn grant back.
+        // Otherwise, restoring a deleted file would bring back a revoked grant.
         let deleted =
             "r.path > ?1 AND r.path < ?2 AND r.permissions IS NOT NULL AND r.deleted IS NOT NULL";
         for row in self.resources(deleted, folder.path.range_beneath())? {
@@ -190,7 +191,7 @@ impl Writer<'_> {
 }
 
 impl Reader<'_> {
-    /// Names each way in which a grantee still has access, after losing the rights `lost`.
+    /// Describes each way in which a grantee still has access after losing the rights `lost`.
     fn remaining_access(
         &self,
         resource: &Resource,
@@ -217,7 +218,7 @@ impl Reader<'_> {
             }
         }
         let report = self.sharing(resource)?;
-        // To take a writer off something public is a whole job, though they can still read it.
+        // Revoking a writer of a public resource is complete even though they can still read it.
         let is_public_too =
             |grant: &Grant| grant.grantee == Grantee::Public && (grant.rights.write || !lost.write);
         let above = (report.grants.iter())
@@ -230,8 +231,8 @@ impl Reader<'_> {
         Ok(above.chain(beneath).map(sentence).collect())
     }
 
-    /// Fails for a user, or a group after its mark, that does not exist. A misspelt name would wait
-    /// for whoever takes it later.
+    /// Fails if the user, or the group prefixed with [`GROUP_MARK`], does not exist. A grant to a
+    /// misspelt name would go to whoever takes that name later.
     pub fn check_grantee(&self, name: &str) -> Result<()> {
         let Some(group) = name.strip_prefix(GROUP_MARK) else {
             return self.require_user(name).map(drop);
@@ -243,7 +244,7 @@ impl Reader<'_> {
     }
 }
 
-/// The grants on a resource that it no longer has in full.
+/// Returns the grants of `before` that `after` lacks or has reduced.
 fn lost_grants(before: &Resource, after: &Resource) -> Vec<Grant> {
     let kept = Vec::from_iter(after.own_grants());
     let is_kept = |old: &Grant| {

@@ -1,5 +1,5 @@
-//! Up to storage format 5, a resource's permissions replaced those above it. This turns them into
-//! grants that add up to the same access.
+//! Migrates permissions from storage format 5 and earlier, where a resource's permissions replaced
+//! those of its ancestors, to additive grants that give the same access.
 
 use super::Permissions;
 use crate::catalog::Catalog;
@@ -12,11 +12,11 @@ impl Catalog {
             return Ok(());
         }
         self.write(|writer| {
-            // Another node may have been first.
+            // Another node may have converted them in the meantime.
             if writer.counter(Counter::UnconvertedPermissions)? == 0 {
                 return Ok(());
             }
-            // The migration has kept the earlier permissions as each row's access.
+            // The SQL migration has saved the old permissions as each row's access.
             for row in writer.resources("r.permissions IS NOT NULL", ())? {
                 let parent = writer.row(row.parent.unwrap_or_default())?;
                 let own = match parent.filter(|parent| parent.path.owner() == row.path.owner()) {
@@ -26,7 +26,8 @@ impl Catalog {
                         ..own
                     }),
                 };
-                // The row stays a permission root even if nothing is left, so its heirs are untouched.
+                // The row stays a permission root even if it grants nothing, so its descendants
+                // need no update.
                 let sql = "UPDATE resources SET permissions = ?2 WHERE id = ?1";
                 writer.execute(sql, params![row.id, own.unwrap_or_default()])?;
             }

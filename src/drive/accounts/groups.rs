@@ -14,7 +14,7 @@ pub struct Group {
 }
 
 impl Drive {
-    /// Creates the group if it is new.
+    /// Adds users to a group, creating the group if needed.
     pub fn add_to_group(&self, group: &str, users: &[String]) -> Result<()> {
         check_name(group)?;
         self.write(|writer| {
@@ -44,7 +44,7 @@ impl Drive {
         })
     }
 
-    /// What was granted to it goes too, or a new group of the same name would get that.
+    /// Removes a group and its grants, which would otherwise pass to a new group of the same name.
     pub fn remove_group(&self, group: &str) -> Result<()> {
         let name = format!("{GROUP_MARK}{group}");
         self.write(|writer| {
@@ -55,7 +55,7 @@ impl Drive {
             let grantee = Grantee::Named(name.clone());
             writer.recompute_access_beneath(&top, position, |own| own.withdraw(&grantee))?;
             writer.remove_from_deleted_access(&name)?;
-            // Before the members leave, so that the feed tells them what they have lost.
+            // Record the events before the members leave, so that the feed reports what they lost.
             writer.record_events()?;
             for user in writer.members(group)? {
                 writer.leave_group(&user, group)?;
@@ -106,7 +106,8 @@ impl Writer<'_> {
         }
     }
 
-    /// Else a deleted file would count as having been open to a new group of this name.
+    /// Removes a group from the access of deleted resources, which would otherwise count as having
+    /// been readable by a new group of the same name.
     fn remove_from_deleted_access(&self, name: &str) -> Result<()> {
         let naming = "r.deleted IS NOT NULL AND r.access LIKE ?1";
         let group = name.trim_start_matches(GROUP_MARK);
@@ -118,7 +119,8 @@ impl Writer<'_> {
         Ok(())
     }
 
-    /// Returns the position from which the user's new groups hold.
+    /// Records that a user's groups changed, and returns the position from which the change
+    /// applies.
     fn record_membership_change(&self, user: &str) -> Result<u64> {
         let position = self.advance(Counter::Position)?;
         self.execute(

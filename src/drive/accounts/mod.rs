@@ -1,4 +1,4 @@
-//! Users, groups, their secrets and their quotas.
+//! Users, groups, credentials and quotas.
 
 pub mod groups;
 pub mod passwords;

@@ -1,4 +1,4 @@
-//! The forms in which a password is kept.
+//! Password hashing and random secrets.
 
 use argon2::Argon2;
 use argon2::password_hash::phc::PasswordHash;
@@ -7,17 +7,17 @@ use md5::{Digest, Md5};
 
 use crate::{DriveError, Result};
 
-/// Part of every stored Digest hash, so it can never change.
+/// The authentication realm. It is part of every stored Digest hash, so it must never change.
 pub const REALM: &str = "Valise";
 
 pub struct Password {
     pub(crate) hash: String,
-    /// Stored only while Digest is turned on.
+    /// The HTTP Digest hash, stored only while Digest is enabled.
     pub(crate) digest_hash: String,
 }
 
 impl Password {
-    /// Slow on purpose.
+    /// Hashes a password with Argon2, which is deliberately slow.
     pub fn new(user: &str, password: &str) -> Result<Self> {
         if password.is_empty() {
             return Err(DriveError::Invalid("the password is empty".to_owned()));
@@ -37,7 +37,7 @@ pub(crate) fn digest_hash(user: &str, password: &str) -> String {
     hex::encode(Md5::digest(format!("{user}:{REALM}:{password}")))
 }
 
-/// Slow on purpose.
+/// Checks a password against an Argon2 hash, which is deliberately slow.
 pub fn password_matches(password: &str, hash: &str) -> bool {
     PasswordHash::new(hash).is_ok_and(|hash| {
         Argon2::default()
@@ -46,7 +46,7 @@ pub fn password_matches(password: &str, hash: &str) -> bool {
     })
 }
 
-/// 128 random bits, in hexadecimal.
+/// Returns 128 random bits in hexadecimal.
 pub fn random_secret() -> Result<String> {
     let mut bytes = [0; 16];
     getrandom::fill(&mut bytes).map_err(std::io::Error::other)?;

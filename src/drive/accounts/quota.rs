@@ -1,4 +1,4 @@
-//! How much each home holds, and may hold.
+//! Storage usage and quotas of homes.
 
 use bytesize::ByteSize;
 
@@ -6,18 +6,19 @@ use crate::catalog::Writer;
 use crate::sql::params;
 use crate::{Drive, DriveError, DrivePath, Reader, Resource, Result};
 
-/// Deleted files keep their full term, so what they take beyond this many quotas counts as used.
+/// Deleted files are never purged early, so their size beyond this multiple of the quota counts as
+/// used.
 const DELETED_ALLOWANCE_FACTOR: u64 = 2;
 
 #[derive(Clone, Copy, Default)]
 pub struct Usage {
     pub used: u64,
     pub quota: Option<u64>,
-    /// The size of the deleted files that can be restored.
+    /// The total size of the deleted files that can be restored.
     deleted: u64,
 }
 
-/// What a transaction adds to a home's present files, and to its deleted ones.
+/// The bytes that a transaction adds to a home's live files and to its deleted files.
 #[derive(Default, PartialEq)]
 pub(crate) struct UsageDelta {
     used: i64,
@@ -25,12 +26,12 @@ pub(crate) struct UsageDelta {
 }
 
 impl Usage {
-    /// `None` if there is no quota.
+    /// Returns the bytes left under the quota, or `None` if there is no quota.
     pub fn room(self) -> Option<u64> {
         self.quota.map(|quota| quota.saturating_sub(self.charged()))
     }
 
-    /// The part of the deleted files that counts against the quota.
+    /// Returns how many bytes of deleted files count against the quota.
     pub fn charged_deleted_bytes(self) -> u64 {
         let free = self.quota.map_or(u64::MAX, |quota| {
             quota.saturating_mul(DELETED_ALLOWANCE_FACTOR)
@@ -43,7 +44,7 @@ impl Usage {
     }
 }
 
-/// Reads a size as people write it; `none` is no quota.
+/// Parses a size such as `500MB`, or `none` for no quota.
 pub fn parse_quota(text: &str) -> Result<Option<u64>> {
     let size = (text != "none")
         .then(|| text.parse::<ByteSize>())
@@ -54,7 +55,7 @@ pub fn parse_quota(text: &str) -> Result<Option<u64>> {
 }
 
 impl Drive {
-    /// A home that is already past it can only shrink.
+    /// Sets a user's quota. A home that already exceeds it can only shrink.
     pub fn set_quota(&self, user: &str, quota: Option<u64>) -> Result<()> {
         self.write(|writer| {
             writer.require_user(user)?;
@@ -69,7 +70,7 @@ impl Drive {
 }
 
 impl Reader<'_> {
-    /// Of all homes.
+    /// Returns the bytes used by all homes together.
     pub fn total_usage(&self) -> Result<u64> {
         let sql = "SELECT CAST(COALESCE(SUM(used), 0) AS BIGINT) FROM users";
         Ok(self.one(sql, (), |row| row.get(0))?.unwrap_or(0))
@@ -89,7 +90,7 @@ impl Reader<'_> {
 }
 
 impl Writer<'_> {
-    /// Notes what storing this row does to the size of homes.
+    /// Records how storing this row will change the usage of the homes involved.
     pub(crate) fn track_usage(&self, resource: &Resource) -> Result<()> {
         let sql = "SELECT path, size, deleted IS NOT NULL, scratch FROM resources WHERE id = ?1";
         let old = self.one(sql, [resource.id], |row| {
@@ -116,7 +117,8 @@ impl Writer<'_> {
         Ok(())
     }
 
-    /// Comes last in a transaction, so that only its net effect counts.
+    /// Applies the recorded usage changes, and fails if one takes a home over its quota. It runs at
+    /// the end of a transaction, so that only the net effect counts.
     pub(crate) fn enforce_quotas(&self) -> Result<()> {
         for (user, growth) in self.growth.take() {
             if growth == UsageDelta::default() {
@@ -139,7 +141,7 @@ impl Writer<'_> {
         Ok(())
     }
 
-    /// After rows have changed in bulk.
+    /// Recomputes each home's total of deleted files, after rows have changed in bulk.
     pub(crate) fn recount_deleted_bytes(&self) -> Result<()> {
         let sql = "UPDATE users SET discarded = (
             SELECT COALESCE(SUM(size), 0) FROM resources WHERE deleted IS NOT NULL AND NOT scratch

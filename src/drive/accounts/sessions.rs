@@ -1,4 +1,4 @@
-//! Browsers that are signed in. A new password signs all of a user's out.
+//! Browser sessions. Changing a password ends all of the user's sessions.
 
 use super::tokens::hash;
 use crate::sql::params;
@@ -7,7 +7,7 @@ use crate::{Credential, Drive, DriveError, Reader, Result, User, now, random_sec
 pub const SESSION_SECONDS: i64 = 30 * 24 * 3600;
 
 impl Drive {
-    /// Returns the secret, which is not kept.
+    /// Starts a session and returns its secret. Only the secret's hash is stored.
     pub fn begin_session(&self, user: &User) -> Result<String> {
         let secret = random_secret()?;
         self.write(|writer| {
@@ -40,7 +40,7 @@ impl Reader<'_> {
         self.user_by_credential(Credential::Session(hash(secret)))
     }
 
-    /// The holder of a token or a session.
+    /// Returns the user who holds a token or a session.
     pub(crate) fn user_by_credential(&self, credential: Credential) -> Result<Option<User>> {
         let holder = match &credential {
             Credential::Password | Credential::Account | Credential::CommandLine => None,

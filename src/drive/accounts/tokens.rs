@@ -1,10 +1,10 @@
-//! Secrets that stand in for a user's password, and can be revoked one by one.
+//! Access tokens, which replace a user's password and can be revoked individually.
 
 use super::users::check_name;
 use crate::sql::params;
 use crate::{Credential, Drive, DriveError, Reader, Result, User, random_secret};
 
-/// Lets people and scanners of secrets know one when they see it.
+/// The prefix by which people and secret scanners recognize a token.
 const PREFIX: &str = "valise_";
 
 pub struct Token {
@@ -13,13 +13,13 @@ pub struct Token {
     pub created: i64,
 }
 
-/// A secret is random enough that a quick hash will do.
+/// Hashes a token or session secret. These are random, so a fast hash is enough.
 pub(crate) fn hash(secret: &str) -> String {
     blake3::hash(secret.as_bytes()).to_string()
 }
 
 impl Drive {
-    /// Returns the secret, which is not kept.
+    /// Creates a token and returns its secret. Only the secret's hash is stored.
     pub fn add_token(&self, holder: &str, label: &str) -> Result<String> {
         check_name(label)?;
         let secret = format!("{PREFIX}{}", random_secret()?);

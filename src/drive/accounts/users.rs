@@ -19,21 +19,21 @@ pub struct User {
     pub password_hash: String,
     pub digest_hash: Option<String>,
     pub groups: Vec<String>,
-    /// When the user last joined or left a group.
+    /// The log position at which the user last joined or left a group.
     pub regrouped: Position,
     pub credential: Credential,
 }
 
-/// What a user signed in by. A secret is known by its hash.
+/// How a user authenticated. Tokens and sessions are identified by their hash.
 #[derive(Clone, Debug, Default)]
 pub enum Credential {
     #[default]
     Password,
     Token(String),
     Session(String),
-    /// The server works on the user's behalf, as in a crawl, whatever happens to the password.
+    /// The server acts on the user's behalf, as in a crawl. A password change does not affect it.
     Account,
-    /// Whoever can open the catalog needs no account.
+    /// A command run by someone who can open the catalog, and so needs no account.
     CommandLine,
 }
 
@@ -71,7 +71,8 @@ impl Drive {
         })
     }
 
-    /// Lets a user from before Digest was turned on use it. `password` has been found right.
+    /// Stores the Digest hash of a user whose password was set before Digest was enabled. The
+    /// caller must have verified `password`.
     pub fn learn_digest_hash(&self, user: &User, password: &str) -> Result<()> {
         let sql = "UPDATE users SET digest_hash = ?3 WHERE name = ?1 AND password_hash = ?2";
         let values = params![
@@ -82,8 +83,8 @@ impl Drive {
         self.write(|writer| writer.execute(sql, values).map(drop))
     }
 
-    /// Ends the user's access, and withdraws what they shared, which it returns. The home stays,
-    /// and so does the name.
+    /// Disables a user, revokes the grants in their home, and returns those grants. The home is
+    /// kept, and the name stays reserved.
     pub fn remove_user(&self, name: &str) -> Result<Vec<Grant>> {
         self.write(|writer| {
             for group in writer.require_user(name)?.groups {
@@ -127,7 +128,7 @@ impl Reader<'_> {
         })
     }
 
-    /// The user as they are now; `None` if what they signed in by is no longer valid.
+    /// Reloads a user. Returns `None` if their credential is no longer valid.
     pub fn revalidate(&self, user: &User) -> Result<Option<User>> {
         match &user.credential {
             Credential::Password => Ok((self.user(&user.name)?)
@@ -138,7 +139,7 @@ impl Reader<'_> {
         }
     }
 
-    /// The user, for work that the server does on their behalf.
+    /// Returns a user for work that the server does on their behalf, or an error if there is none.
     pub fn require_user(&self, name: &str) -> Result<User> {
         self.user(name)?
             .map(User::with_account_credential)
@@ -159,7 +160,7 @@ impl Reader<'_> {
         self.all(sql, (), |row| row.get(0))
     }
 
-    /// Removed users count.
+    /// Returns whether any user was ever added, including removed ones.
     pub fn ever_had_users(&self) -> Result<bool> {
         self.exists("SELECT 1 FROM users", ())
     }
@@ -209,7 +210,8 @@ impl Writer<'_> {
     }
 }
 
-/// A name goes into paths, IRIs and credentials as it is.
+/// Checks a user name, group name or token label. Names appear unescaped in paths, IRIs and
+/// credentials.
 pub(crate) fn check_name(name: &str) -> Result<()> {
     let plain = name
         .chars()

@@ -1,4 +1,4 @@
-//! Named objects in S3.
+//! The S3 backend of the blob store.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -19,11 +19,12 @@ use super::{Chunks, ListVisitor, Result};
 use crate::DriveError;
 
 const PART_BYTES: u64 = 8 << 20;
-/// S3's own limit.
+/// S3's limit on the parts of a multipart upload.
 const MAX_PARTS: u64 = 10_000;
 const CONCURRENT_PARTS: usize = 3;
 
-/// Commands have none, and connections must outlive the call that made them.
+/// The runtime for S3 requests. Commands have no runtime of their own, and connections must outlive
+/// the call that opened them.
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
     let mut builder = Builder::new_multi_thread();
     let built = builder.thread_name("bucket").enable_all().build();
@@ -37,15 +38,15 @@ pub struct Bucket {
 }
 
 impl Bucket {
-    /// From `s3://bucket/prefix`, and the variables that start with `AWS_`.
+    /// Opens `s3://bucket/prefix`, configured by the `AWS_*` environment variables.
     pub fn open(url: &str) -> Result<Self> {
-        // Only the first call counts.
+        // This fails harmlessly if a provider is already installed.
         let _ = Arc::unwrap_or_clone(crypto::provider()).install_default();
         let invalid =
             |error: &dyn std::fmt::Display| DriveError::Invalid(format!("{url}: {error}"));
         let location = url.trim_start_matches("s3://");
         let (bucket, prefix) = location.split_once('/').unwrap_or((location, ""));
-        // A download takes as long as its reader does, so only silence is limited.
+        // A download lasts as long as its reader takes, so only idle time is limited.
         let options = ClientOptions::new()
             .with_allow_http(true)
             .with_timeout_disabled()
@@ -109,7 +110,7 @@ impl Bucket {
             match sent {
                 Ok(()) => Ok(upload.finish().await.map(drop)?),
                 Err(error) => {
-                    // The first error is the one to tell.
+                    // Report the original error, not a failure to abort.
                     let _ = upload.abort().await;
                     Err(error)
                 }
@@ -117,7 +118,7 @@ impl Bucket {
         })
     }
 
-    /// `None` if there is no such object.
+    /// Streams an object or a range of it. Returns `None` if the object does not exist.
     pub fn chunks(
         &self,
         name: &str,
@@ -137,7 +138,7 @@ impl Bucket {
         }))
     }
 
-    /// Returns whether there is such an object.
+    /// Writes an object to `destination`, and returns whether it exists.
     pub fn copy_to(&self, name: &str, destination: &mut dyn Write) -> Result<bool> {
         let Some((mut chunks, _)) = self.chunks(name, None)? else {
             return Ok(false);

@@ -1,4 +1,4 @@
-//! Recent content from the bucket, kept on this machine, since workers read files.
+//! A local cache of recent blobs from the bucket, since workers need files to read.
 
 use std::fs;
 use std::io;
@@ -11,13 +11,13 @@ use tempfile::TempPath;
 use super::BlobId;
 
 const MAX_BYTES: u64 = 1 << 30;
-/// So that there are not too many files either.
+/// Each entry counts as at least this large, which also limits the number of files.
 const MIN_ENTRY_BYTES: u64 = 32 << 10;
 const MAX_AGE: Duration = Duration::from_secs(3600);
 
 pub struct BlobCache {
     pub folder: PathBuf,
-    /// Since it was last trimmed.
+    /// The bytes added since the last trim.
     added: AtomicU64,
 }
 
@@ -33,7 +33,7 @@ impl BlobCache {
         self.folder.join(id.as_str())
     }
 
-    /// A second name for the copy, which no trimming takes away.
+    /// Returns a temporary hard link to a cached blob, so that trimming cannot remove it.
     pub fn pin(&self, id: &BlobId, scratch: &Path) -> Option<TempPath> {
         let link = |name: &Path| fs::hard_link(self.path(id), name);
         Some(
@@ -44,7 +44,7 @@ impl BlobCache {
         )
     }
 
-    /// What cannot be kept is fetched again.
+    /// Caches a blob. Errors are ignored, since an uncached blob is simply fetched again.
     pub fn add(&self, id: &BlobId, file: &Path, size: u64) {
         if self
             .added
@@ -53,7 +53,7 @@ impl BlobCache {
         {
             let _ = self.trim();
         }
-        // An earlier copy may be damaged.
+        // An existing entry may be damaged.
         let _ = fs::remove_file(self.path(id));
         let _ = fs::hard_link(file, self.path(id));
     }
@@ -73,7 +73,7 @@ impl BlobCache {
         for (modified, size, path) in files {
             total += size;
             if total > MAX_BYTES || modified + MAX_AGE < SystemTime::now() {
-                // Another process may have been first.
+                // Another process may have removed it already.
                 let _ = fs::remove_file(path);
             }
         }

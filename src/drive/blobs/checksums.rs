@@ -1,4 +1,4 @@
-//! The sums by which sync clients and archives know a content.
+//! The SHA-256, SHA-1 and MD5 checksums by which sync clients and archives identify content.
 
 use std::collections::HashMap;
 use std::io::{self, Write};
@@ -11,10 +11,10 @@ use sha2::Sha256;
 use crate::catalog::Writer;
 use crate::{BlobId, Drive, DriveError, Result};
 
-/// From this size on, a piece is worth a second thread.
+/// The smallest buffer for which a second hashing thread pays off.
 const PARALLEL_MIN_BYTES: usize = 128 << 10;
 
-/// In lower-case hexadecimal.
+/// A blob's checksums, in lower-case hexadecimal.
 #[derive(Clone)]
 pub struct Checksums {
     pub sha256: String,
@@ -67,8 +67,8 @@ impl Write for ChecksumWriter {
 }
 
 impl Drive {
-    /// Those that an earlier storage format did not record are worked out now, and kept. Content
-    /// that turns out to be damaged has none.
+    /// Returns the checksums of the blobs. Any that an earlier storage format did not record are
+    /// computed now and stored. A blob found to be damaged is left out.
     pub fn checksums(&self, blobs: &[&BlobId]) -> Result<HashMap<BlobId, Checksums>> {
         let names = Vec::from_iter(blobs.iter().map(|blob| blob.as_str()));
         let sql = "SELECT blob, sha256, sha1, md5 FROM checksums WHERE blob IN (keys)";
@@ -90,7 +90,7 @@ impl Drive {
             }
             let sums = hasher.finish();
             match (self.catalog).write(|writer| writer.store_checksums(blob, &sums)) {
-                // They are still right, and a full disk must not keep anything from being read.
+                // The checksums are still correct, and a full disk must not prevent reads.
                 Err(DriveError::DiskFull) => {}
                 kept => kept?,
             }

@@ -1,4 +1,4 @@
-//! The content of files, and what extractors have made of it for all nodes.
+//! The drive's interface to file content, and to the extraction results that nodes share.
 
 use std::io::{self, BufReader, Read, Write};
 use std::ops::Range;
@@ -11,7 +11,7 @@ use super::{LocalBlob, OpenBlob, Upload};
 use crate::{BlobId, Content, Drive, NewBlob, Result};
 
 const EXTRACTIONS_PREFIX: &str = "extracted/";
-/// What other recipes made is kept this long, since nodes are upgraded one by one.
+/// How long the extractions of other recipes are kept, since nodes are upgraded one at a time.
 const OTHER_RECIPES_MAX_AGE: Duration = Duration::from_secs(7 * 24 * 3600);
 
 impl Drive {
@@ -19,29 +19,29 @@ impl Drive {
         self.blobs.begin_upload().map(Upload::with_checksums)
     }
 
-    /// Stores all that `content` gives.
+    /// Reads `content` to its end into a new blob.
     pub fn upload(&self, content: impl Read) -> Result<NewBlob> {
         let mut upload = self.begin_upload()?;
         io::copy(&mut BufReader::with_capacity(1 << 20, content), &mut upload)?;
         upload.finish()
     }
 
-    /// Before the transaction that is to refer to it.
+    /// Stages a blob in the store. Call it before the transaction that will refer to the blob.
     pub(crate) fn stage_blob(&self, blob: &mut NewBlob) -> Result<()> {
         self.blobs.stage(blob, |id| self.reset_grace_period(id))
     }
 
-    /// A place for what is needed only on the way to an upload.
+    /// Returns a local folder for temporary files needed while preparing an upload.
     pub fn spool_folder(&self) -> &Path {
         &self.blobs.scratch
     }
 
-    /// How many more bytes of content the disk can take.
+    /// Returns how many more bytes of content the disk can take.
     pub fn free_space(&self) -> Result<u64> {
         Ok(disk::room(&self.blobs.incoming)?)
     }
 
-    /// As a file on this machine, for which it may have to be fetched. All of it is checked.
+    /// Returns a blob as a local file, downloading it if needed. Its whole content is verified.
     pub fn local_blob(&self, id: &BlobId) -> Result<LocalBlob> {
         self.blobs.local(id)
     }
@@ -50,22 +50,23 @@ impl Drive {
         self.blobs.open_range(&content.blob, content.size, range)
     }
 
-    /// If it fails, what was written is not to be used.
+    /// Writes a blob to `destination`. After an error, the bytes written must not be used.
     pub fn copy_blob(&self, id: &BlobId, destination: &mut dyn Write) -> Result<()> {
         self.blobs.copy_to(id, destination)
     }
 
-    /// In doubt, it is.
+    /// Returns whether a resource or revision refers to the blob, or `true` if the lookup fails.
     pub fn is_in_use(&self, blob: &BlobId) -> bool {
         self.read(|reader| reader.refers_to(blob)).unwrap_or(true)
     }
 
-    /// Whether extractions are kept beside the blobs, for other nodes.
+    /// Returns whether extractions are stored beside the blobs for other nodes to use.
     pub fn shares_extractions(&self) -> bool {
         self.has_nodes() && self.blobs.is_external()
     }
 
-    /// `name` is a recipe, a slash, a blob's id, a hyphen and more. Returns whether there is one.
+    /// Writes a shared extraction to `destination`, and returns whether it exists. `name` has the
+    /// form `RECIPE/BLOB_ID-SUFFIX`.
     pub fn shared_extraction(&self, name: &str, destination: &mut dyn Write) -> Result<bool> {
         self.blobs
             .get(&format!("{EXTRACTIONS_PREFIX}{name}"), destination)
@@ -76,7 +77,7 @@ impl Drive {
             .put(&format!("{EXTRACTIONS_PREFIX}{name}"), content)
     }
 
-    /// Removes those of content that is gone, and old ones of other recipes.
+    /// Removes the extractions of unreferenced blobs, and old extractions of other recipes.
     pub(crate) fn prune_extractions(&self, recipe: &str) -> Result<()> {
         self.blobs.list(&mut |name, written| {
             let parts = name

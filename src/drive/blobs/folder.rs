@@ -1,4 +1,4 @@
-//! Named files in a folder, on this machine or shared with others.
+//! The folder backend of the blob store, on a local or shared file system.
 
 use std::fs::{self, File};
 use std::io;
@@ -11,23 +11,24 @@ use crate::DriveError;
 
 pub struct Folder {
     pub root: PathBuf,
-    /// Whether the operator has named it, and so it may not be mounted.
+    /// Whether the operator configured this folder, in which case it may be unmounted.
     pub is_external: bool,
 }
 
 impl Folder {
-    /// `Err` if it may be missing only because the folder is.
+    /// Returns the path for a name. Fails if an external folder lacks its marker, so that an
+    /// unmounted disk is not mistaken for missing files.
     pub fn path(&self, name: &str) -> Result<PathBuf> {
         if self.is_external && name != MARKER && !self.root.join(MARKER).exists() {
             return Err(DriveError::Unavailable(
-                "folder of blobs",
+                "blob folder",
                 format!("{} is not mounted", self.root.display()),
             ));
         }
         Ok(self.root.join(name))
     }
 
-    /// `None` if there is none.
+    /// Opens a file, or returns `None` if it does not exist.
     pub fn open(&self, name: &str) -> Result<Option<File>> {
         match File::open(self.path(name)?) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
@@ -35,12 +36,12 @@ impl Folder {
         }
     }
 
-    /// It fails if the name is taken, or the disk has no hard links.
+    /// Hard-links `file` into the store. Fails if the name is taken or the disk has no hard links.
     pub fn link(&self, name: &str, file: &Path) -> Result<()> {
         self.create_entry(name, |path| fs::hard_link(file, path))
     }
 
-    /// Moves a file here from the same disk, unless it is here already.
+    /// Moves a file into the store from the same disk, unless it is already linked there.
     pub fn put(&self, name: &str, file: &Path) -> Result<()> {
         let inode = |path: &Path| fs::metadata(path).map(|metadata| metadata.ino()).ok();
         if inode(&self.root.join(name)).is_some_and(|existing| Some(existing) == inode(file)) {
@@ -49,7 +50,7 @@ impl Folder {
         self.create_entry(name, |path| fs::rename(file, path))
     }
 
-    /// Has `put` make the name, and syncs that.
+    /// Calls `put` to create the entry, then syncs its folder, which is created if needed.
     fn create_entry(&self, name: &str, put: impl FnOnce(&Path) -> io::Result<()>) -> Result<()> {
         let path = self.path(name)?;
         let folder = path.parent().unwrap_or(&self.root);
@@ -70,7 +71,7 @@ impl Folder {
 
     pub fn list(&self, visit: ListVisitor<'_>) -> Result<()> {
         for entry in walkdir::WalkDir::new(&self.root) {
-            // Something else may remove files meanwhile.
+            // Files may be removed concurrently.
             let Some(entry) = entry.ok().filter(|entry| entry.file_type().is_file()) else {
                 continue;
             };

@@ -1,4 +1,4 @@
-//! Content, named by its BLAKE3 hash, in a folder or a bucket.
+//! The blob store: file content, named by its BLAKE3 hash, in a folder or an S3 bucket.
 
 mod bucket;
 mod cache;
@@ -27,27 +27,28 @@ use cache::BlobCache;
 use folder::Folder;
 use reading::KnownDamage;
 
-/// Where they are in a data directory.
+/// The folder of blobs in a data directory.
 pub const FOLDER: &str = "blobs";
-/// The folder of uploads under way.
+/// The folder of uploads in progress.
 pub const INCOMING: &str = "incoming";
-/// Names the catalog that a store belongs to.
+/// The file that identifies the catalog to which a store belongs.
 pub const MARKER: &str = "catalog";
 const BATCH_SIZE: usize = 500;
-/// An object that was sent longer ago may have been collected since, and is looked for.
+/// An object staged longer ago than this may have been collected, so its existence is rechecked.
 const RECHECK_AFTER: Duration = Duration::from_secs(1);
-/// Enough more than that, as the collector counts whole seconds.
+/// The minimum grace period in a bucket. It exceeds [`RECHECK_AFTER`] by a margin, since the
+/// collector counts whole seconds.
 const MIN_BUCKET_GRACE: Duration = Duration::from_secs(3);
 
 type Chunks = BoxStream<'static, io::Result<Bytes>>;
-/// Is given each name, and a way to learn when it was written.
+/// A callback that receives each name, and a function that returns its modification time.
 type ListVisitor<'a> = &'a mut dyn FnMut(&str, &dyn Fn() -> SystemTime) -> Result<()>;
 
 pub(crate) struct BlobStore {
     store: Backend,
-    /// On this machine.
+    /// A local folder for temporary files.
     pub scratch: PathBuf,
-    /// For a folder, on the same disk.
+    /// The folder of uploads in progress. With the folder backend, it is on the store's disk.
     pub incoming: PathBuf,
     known_damage: KnownDamage,
     _directory_lock: Option<File>,
@@ -59,7 +60,7 @@ enum Backend {
 }
 
 impl BlobStore {
-    /// With no `place`, they are in the data directory. Nothing is created.
+    /// Returns the store at `location`, or by default in the data directory. It creates nothing.
     pub fn at(directory: &Path, location: Option<&str>) -> Result<Self> {
         let scratch = directory.join(INCOMING);
         let (store, incoming) = match location {
@@ -92,11 +93,12 @@ impl BlobStore {
         })
     }
 
-    /// Likewise, but ready to be written to. No backup is restored to `directory` while it lasts.
+    /// Like [`Self::at`], but prepares the store for writing. It holds a lock that keeps a backup
+    /// from being restored to `directory`.
     pub fn open(directory: &Path, location: Option<&str>) -> Result<Self> {
         disk::create_private_folder(directory)?;
         let lock = File::open(directory)?;
-        // Not every file system can lock a folder.
+        // Other errors are ignored, since not every file system can lock a folder.
         if let Err(TryLockError::WouldBlock) = lock.try_lock_shared() {
             let why = format!("`valise restore-backup` is using {}", directory.display());
             return Err(DriveError::Invalid(why));
@@ -123,7 +125,7 @@ impl BlobStore {
         matches!(self.store, Backend::Bucket(..))
     }
 
-    /// How long a blob must have been unused before it is removed.
+    /// Returns how long a blob must be unreferenced before it is removed.
     pub fn grace(&self, requested: Duration) -> Duration {
         match self.store {
             Backend::Folder(_) => requested,
@@ -138,15 +140,15 @@ impl BlobStore {
         Upload::new(&self.incoming, !self.is_bucket())
     }
 
-    /// Does the slow part of [`Self::commit`] ahead of the transaction, for which all writes queue.
-    /// `reprieve` makes the collector begin anew to count how long the blob is unused.
+    /// Does the slow part of [`Self::commit`] before the transaction, which blocks all other
+    /// writes. `reset_grace_period` must restart the collector's grace period for the blob.
     pub fn stage(
         &self,
         blob: &mut NewBlob,
         reset_grace_period: impl FnOnce(&BlobId) -> Result<()>,
     ) -> Result<()> {
         match &self.store {
-            // If this fails, it is moved later.
+            // If linking fails, `commit` moves the file instead.
             Backend::Folder(folder) => {
                 blob.sent = folder
                     .link(&blob.id.name(), blob.path())
@@ -163,8 +165,9 @@ impl BlobStore {
         Ok(())
     }
 
-    /// Called inside the write transaction that will refer to the blob, which keeps the collector
-    /// away. It replaces a blob of the same name, so uploading a file again mends a damaged one.
+    /// Adds a blob to the store. Call it inside the write transaction that refers to the blob,
+    /// which excludes the collector. It replaces a blob of the same name, so uploading a file again
+    /// repairs damaged content.
     pub fn commit(&self, blob: NewBlob) -> Result<()> {
         let name = blob.id.name();
         match &self.store {
@@ -180,7 +183,7 @@ impl BlobStore {
         }
     }
 
-    /// Gives a blob of another store a second name in this one. Returns whether that could be done.
+    /// Hard-links a blob of another store into this one, and returns whether that succeeded.
     pub fn link_from(&self, other: &Self, id: &BlobId) -> bool {
         let (Backend::Folder(ours), Backend::Folder(theirs)) = (&self.store, &other.store) else {
             return false;
@@ -189,7 +192,7 @@ impl BlobStore {
         ours.link(&name, &theirs.root.join(&name)).is_ok()
     }
 
-    /// Where a blob is, for the operator.
+    /// Returns a blob's path or URL, for messages to the operator.
     pub fn address(&self, id: &BlobId) -> String {
         format!("{self}/{}", id.name())
     }
@@ -201,7 +204,8 @@ impl BlobStore {
         }
     }
 
-    /// Whether it holds no blob. It lists the whole store, which need not be marked yet.
+    /// Returns whether the store holds no blob. It lists the whole store, which needs no marker
+    /// yet.
     pub fn is_empty(&self) -> Result<bool> {
         let mut is_empty = true;
         let visit: ListVisitor<'_> = &mut |name, _| {
@@ -219,7 +223,7 @@ impl BlobStore {
         self.remove(&id.name())
     }
 
-    /// Visits all blobs, some at a time.
+    /// Visits all blobs in batches.
     pub fn for_each_batch(&self, mut visit: impl FnMut(Vec<BlobId>) -> Result<()>) -> Result<()> {
         let mut batch = Vec::new();
         self.list(&mut |name, _| {
@@ -232,7 +236,7 @@ impl BlobStore {
         visit(batch)
     }
 
-    /// Removes uploads that a killed process left behind, and old copies.
+    /// Removes uploads that a killed process left behind, and trims the cache.
     pub fn remove_abandoned(&self, untouched_for: Duration) -> Result<()> {
         for folder in [&self.scratch, &self.incoming] {
             for entry in fs::read_dir(folder)?.flatten() {
@@ -262,7 +266,7 @@ impl BlobStore {
         self.put(MARKER, mark.as_bytes())
     }
 
-    /// Returns whether there is anything of that name.
+    /// Writes the named entry to `destination`, and returns whether it exists.
     pub fn get(&self, name: &str, destination: &mut dyn Write) -> Result<bool> {
         match &self.store {
             Backend::Bucket(bucket, _) => bucket.copy_to(name, destination),

@@ -1,4 +1,4 @@
-//! Reading content, and checking it against the hash that names it.
+//! Reading blobs, and verifying them against their hashes.
 
 use std::collections::HashMap;
 use std::fs::{self, File, Metadata};
@@ -14,20 +14,20 @@ use tempfile::TempPath;
 use super::{Backend, BlobId, BlobStore, Chunks};
 use crate::{DriveError, Result};
 
-/// The blobs that were found damaged, each with the version of its file or object at that time.
-/// A client that resumes a broken download must not be given the rest.
+/// The blobs found to be damaged, each with the version of its file or object at the time. A client
+/// that resumes a failed download must not receive the rest of such a blob.
 pub(super) type KnownDamage = Arc<Mutex<HashMap<BlobId, String>>>;
 
-/// A file on this machine, whose content has been checked.
+/// A local file with a blob's verified content.
 pub enum LocalBlob {
     InPlace(PathBuf),
     Copied(TempPath),
 }
 
-/// Content that has the right size. Its reader must have the check verify the rest.
+/// An open blob of the expected size. The reader must verify the content with the [`HashCheck`].
 pub enum OpenBlob {
     File(File, HashCheck),
-    /// Only the range that was asked for.
+    /// A stream of only the requested range.
     Chunks(Chunks, HashCheck),
 }
 
@@ -35,7 +35,7 @@ pub struct HashCheck {
     id: BlobId,
     version: String,
     known_damage: KnownDamage,
-    /// Where this machine's copy is, if that is read in place of the bucket's object.
+    /// The path of the cached copy, if that is being read instead of the bucket's object.
     copy: Option<PathBuf>,
 }
 
@@ -51,25 +51,26 @@ impl Deref for LocalBlob {
 }
 
 impl HashCheck {
-    /// `found` is the hash of all the content.
+    /// Compares `found`, the hash of the whole content, with the blob's id.
     pub fn verify(&self, found: blake3::Hash) -> Result<()> {
         if found.to_hex().as_str() == self.id.as_str() {
             return Ok(());
         }
         match &self.copy {
-            // The bucket serves the next request, and may have it whole.
+            // The next request goes to the bucket, whose object may be intact.
             Some(copy) => drop(fs::remove_file(copy)),
             None => drop((self.known_damage.lock()).insert(self.id.clone(), self.version.clone())),
         }
         Err(DriveError::damaged())
     }
 
-    /// Whether the store itself may have it whole, should this check fail.
+    /// Returns whether a cached copy is being read, so that the store may be intact even if this
+    /// check fails.
     pub fn is_of_a_copy(&self) -> bool {
         self.copy.is_some()
     }
 
-    /// Reads the file from where its offset is, which must be the start.
+    /// Hashes and verifies a file, whose offset must be at the start.
     pub fn verify_file(&self, file: &File) -> Result<()> {
         let mut hasher = blake3::Hasher::new();
         hasher.update_reader(file).map_err(DriveError::unreadable)?;
@@ -105,7 +106,7 @@ impl BlobStore {
         Ok(LocalBlob::Copied(copy.file))
     }
 
-    /// `size` is what all of it should have.
+    /// Opens a blob to read `range`. `size` is the expected size of the whole blob.
     pub fn open_range(&self, id: &BlobId, size: u64, range: Range<u64>) -> Result<OpenBlob> {
         let checked = |found_size: u64, version: String| {
             let is_known = self.known_damage.lock().get(id) == Some(&version);
@@ -143,7 +144,8 @@ impl BlobStore {
         }
     }
 
-    /// From the store itself, and never from a copy. Damage shows only once all is written.
+    /// Copies a blob from the store itself, bypassing the cache. Damage is detected only after
+    /// everything has been written.
     pub fn copy_to(&self, id: &BlobId, destination: &mut dyn Write) -> Result<()> {
         let mut hashing = HashingWriter(blake3::Hasher::new(), destination);
         match self.get(&id.name(), &mut hashing)? {
@@ -163,7 +165,7 @@ impl BlobStore {
     }
 }
 
-/// It changes when the file is mended, whether in place or by a new one.
+/// Returns a value that changes when the file is repaired, whether in place or by replacement.
 fn version(file: &Metadata) -> String {
     format!("{} {} {}", file.ino(), file.ctime(), file.ctime_nsec())
 }

@@ -1,4 +1,4 @@
-//! Content on its way in, and the hash that names it.
+//! Uploads in progress, and blob ids.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -12,12 +12,12 @@ use super::Result;
 use super::checksums::{ChecksumWriter, Checksums};
 use crate::sql::{FromValue, Value};
 
-/// A hash in hexadecimal.
+/// The BLAKE3 hash of a blob, in hexadecimal.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct BlobId(pub(crate) String);
 
 impl BlobId {
-    /// The name that a file's content would have.
+    /// Computes the id of a file's content.
     pub fn of_file(path: &Path) -> io::Result<Self> {
         Ok(Self(
             blake3::Hasher::new()
@@ -31,13 +31,13 @@ impl BlobId {
         &self.0
     }
 
-    /// `None` for what else a store holds.
+    /// Parses a name in the store. Returns `None` for entries that are not blobs.
     pub(super) fn from_name(name: &str) -> Option<Self> {
         let id: Self = name.rsplit('/').next()?.parse().ok()?;
         (id.name() == name).then_some(id)
     }
 
-    /// In the store.
+    /// Returns the blob's name in the store.
     pub(super) fn name(&self) -> String {
         format!("{}/{}", &self.0[..2], self.0)
     }
@@ -57,20 +57,20 @@ impl FromValue for BlobId {
     }
 }
 
-/// Dropping it leaves no trace.
+/// A blob being written to a temporary file, which is removed on drop.
 pub struct Upload {
     file: NamedTempFile,
     hasher: blake3::Hasher,
-    /// Only for content that is new to the drive.
+    /// Checksums are computed only for content that is new to the drive.
     sums: Option<Box<ChecksumWriter>>,
-    /// Whether this very file is to be the stored one.
+    /// Whether the temporary file becomes the stored blob, and so must be synced.
     needs_sync: bool,
 }
 
-/// Content that is whole, but not yet in the drive.
+/// A finished upload that is not yet part of the drive.
 pub struct NewBlob {
     pub(super) file: TempPath,
-    /// When sending it to the bucket began, once it has arrived.
+    /// When staging began, set once it has succeeded.
     pub(super) sent: Option<Instant>,
     pub(crate) checksums: Option<Checksums>,
     pub id: BlobId,

@@ -1,4 +1,4 @@
-//! Copies the rows of one catalog into another, of either kind.
+//! Copies a catalog, within or between SQLite and PostgreSQL.
 
 use std::fs;
 use std::io;
@@ -12,7 +12,7 @@ use crate::{Reader, Result};
 const ROWS_PER_STATEMENT: usize = 200;
 
 impl Catalog {
-    /// Writes one consistent state to a file, in place of what is there.
+    /// Writes a consistent snapshot to an SQLite file, replacing any file at `path`.
     pub fn copy_to(&self, path: &Path) -> Result<Self> {
         remove_with_logs(path)?;
         if let Database::File(original) = &self.database {
@@ -26,7 +26,7 @@ impl Catalog {
         Ok(copy)
     }
 
-    /// Removes what a copy knows of the store of blobs that the original has.
+    /// Removes from a copied catalog what it knows about the original's blob store.
     pub fn detach_blob_store(&self) -> Result<()> {
         self.write(|writer| {
             writer.execute("DELETE FROM installation", ())?;
@@ -36,13 +36,13 @@ impl Catalog {
         })
     }
 
-    /// In place of its own, all or none.
+    /// Replaces this catalog's rows with those of `original`, in one transaction.
     pub fn replace_rows_from(&self, original: &Reader<'_>) -> Result<()> {
         self.write(|writer| {
             for table in TABLES.iter().rev() {
                 writer.execute(&format!("DELETE FROM {table}"), ())?;
             }
-            // Content that nothing refers to is not copied.
+            // Unreferenced blobs are not copied, so neither are their rows.
             let mut tables = TABLES
                 .iter()
                 .filter(|table| **table != "unreferenced_blobs");
@@ -87,7 +87,8 @@ fn remove_with_logs(catalog: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// SQLite would apply them to whatever file takes the catalog's name.
+/// Removes a catalog's write-ahead log files, which SQLite would apply to any file that takes the
+/// catalog's name.
 pub(crate) fn remove_logs(catalog: &Path) -> io::Result<()> {
     for suffix in ["-wal", "-shm"] {
         let mut log = catalog.as_os_str().to_owned();

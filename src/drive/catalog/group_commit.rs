@@ -1,5 +1,5 @@
-//! Writes that come together share one transaction, and so one sync. Each is still all or nothing,
-//! and none returns before it is on disk.
+//! Group commit: concurrent writes share one transaction, and so one sync. Each write is still
+//! atomic, and none returns before it is on disk.
 
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -12,12 +12,12 @@ use super::Database;
 use crate::sql::Connection;
 use crate::{DriveError, Result};
 
-/// A transaction that is older takes no further writes.
+/// The age after which a transaction accepts no more writes.
 const MAX_BATCH_AGE: Duration = Duration::from_millis(10);
 
 pub(crate) struct GroupCommitter {
     state: Mutex<WriterState>,
-    /// How many writes wait for `state`.
+    /// The number of writes waiting for `state`.
     queued: AtomicUsize,
 }
 
@@ -51,7 +51,7 @@ impl GroupCommitter {
         if open.is_none()
             && let Err(error) = sql.begin_writing()
         {
-            // It may have been cut off while it lay idle.
+            // The connection may have been lost while idle, so reconnect once.
             let DriveError::Unavailable(..) = error else {
                 return Err(error);
             };
@@ -73,7 +73,7 @@ impl GroupCommitter {
             Ok(Ok(_)) => Ok(()),
             _ => sql.run("ROLLBACK TO write"),
         };
-        // This fails if SQLite has given up the whole transaction, as it may on a full disk.
+        // This fails if SQLite has aborted the whole transaction, as it may on a full disk.
         let ended = undone.and_then(|()| sql.run("RELEASE write"));
         let is_last =
             self.queued.load(Ordering::SeqCst) == 0 || batch.began.elapsed() > MAX_BATCH_AGE;

@@ -1,4 +1,4 @@
-//! Transactions on the catalog, in whichever database it is.
+//! Read and write transactions on the catalog, in SQLite or PostgreSQL.
 
 pub mod copy;
 pub mod group_commit;
@@ -20,7 +20,7 @@ use crate::{DriveError, Policy, Result, now};
 use group_commit::GroupCommitter;
 use pool::Pool;
 
-/// Never edit one that has been released: add the next. Each serves both databases.
+/// The schema migrations, each written for both databases. Never edit a released one; add another.
 pub(crate) const MIGRATIONS: &[&str] = &[
     include_str!("migrations/001_drive.sql"),
     include_str!("migrations/002_feed.sql"),
@@ -31,7 +31,7 @@ pub(crate) const MIGRATIONS: &[&str] = &[
     include_str!("migrations/007_imports.sql"),
 ];
 
-/// The tables that a copy of the catalog takes, each after those that it refers to.
+/// The tables included in a copy of the catalog, each after those that it refers to.
 pub(crate) const TABLES: &[&str] = &[
     "counters",
     "policy",
@@ -57,13 +57,13 @@ pub(crate) const TABLES: &[&str] = &[
     "imports",
 ];
 
-/// How many keys one statement looks up.
+/// The maximum number of keys that one statement looks up.
 pub const KEYS_AT_ONCE: usize = 64;
 
 #[derive(Clone)]
 pub(crate) enum Database {
     File(PathBuf),
-    /// With the most connections for reading.
+    /// A PostgreSQL database, and the maximum number of read connections.
     Server(Box<PostgresUrl>, NonZeroUsize),
 }
 
@@ -74,7 +74,7 @@ pub(crate) struct Catalog {
     hooks: &'static dyn PropertyHooks,
 }
 
-/// One consistent state of the catalog.
+/// A consistent snapshot of the catalog.
 pub struct Reader<'a> {
     pub(crate) sql: &'a dyn Connection,
 }
@@ -86,9 +86,9 @@ pub struct Writer<'a> {
     pub(crate) hooks: &'static dyn PropertyHooks,
     pub(crate) policy: Policy,
     pub(crate) scratch: Scratch,
-    /// By how many bytes the transaction has grown each user's home.
+    /// The transaction's change to the usage of each user's home.
     pub(crate) growth: RefCell<HashMap<String, UsageDelta>>,
-    /// The users to whose history it has added.
+    /// The users whose history has grown in this transaction.
     pub(crate) histories_to_trim: RefCell<BTreeSet<String>>,
     pub(crate) touched: RefCell<TouchedResources>,
 }
@@ -163,13 +163,14 @@ impl<'a> Writer<'a> {
         Ok(result)
     }
 
-    /// Returns the number of rows changed.
+    /// Runs a statement and returns the number of rows changed.
     pub fn execute(&self, sql: &str, parameters: impl Params) -> Result<u64> {
         self.sql.execute(sql, &parameters.values())
     }
 }
 
 impl Reader<'_> {
+    /// Runs a query and maps its first row, if any.
     pub fn one<T>(
         &self,
         sql: &str,
@@ -184,6 +185,7 @@ impl Reader<'_> {
         Ok(found)
     }
 
+    /// Runs a query and maps all of its rows.
     pub fn all<T>(
         &self,
         sql: &str,
@@ -197,7 +199,8 @@ impl Reader<'_> {
         Ok(all)
     }
 
-    /// Runs a statement that has `IN (keys)` for many keys at once, since each run may be a round trip.
+    /// Runs a statement containing `IN (keys)` over batches of keys, since each run may cost a
+    /// round trip.
     pub(crate) fn all_by_keys<T>(
         &self,
         sql: &str,
@@ -206,7 +209,7 @@ impl Reader<'_> {
     ) -> Result<Vec<T>> {
         let mut all = Vec::new();
         for keys in keys.chunks(KEYS_AT_ONCE) {
-            // Some are repeated, so that there are few statements to prepare.
+            // Pad to a power of two by repeating keys, so that there are few statements to prepare.
             let count = keys.len().next_power_of_two();
             let values = keys.iter().cycle().take(count);
             let values = Vec::from_iter(values.map(|key| key as &dyn ToValue));
@@ -218,7 +221,7 @@ impl Reader<'_> {
         Ok(all)
     }
 
-    /// Visits rows one at a time, where there may be too many to hold. `visit` must not read more.
+    /// Visits rows one at a time, for results too large to collect. `visit` must not run queries.
     pub(crate) fn each(
         &self,
         sql: &str,

@@ -1,4 +1,4 @@
-//! What lets several processes, on one machine or on many, share a drive.
+//! Coordination between processes that share a drive, on one machine or several.
 
 use std::fs::{File, TryLockError};
 use std::sync::Arc;
@@ -11,18 +11,20 @@ use crate::{Drive, Result, random_secret};
 
 const RECONNECT_DELAY: Duration = Duration::from_secs(1);
 
-/// The numbers are those of advisory locks, which nodes of all versions must agree on.
+/// A task that processes coordinate through a lock. The discriminants are PostgreSQL advisory lock
+/// numbers, on which nodes of all versions must agree.
 #[derive(Clone, Copy)]
 pub enum NodeTask {
-    /// Removing blobs. A backup shares it, so that no one does.
+    /// Removing blobs. Backups, checks and migrations hold this lock shared, to prevent removals.
     GarbageCollection = 1,
+    /// Removing expired rows and looking for unreferenced blobs.
     Cleanup = 2,
     Crawling = 3,
-    /// Every node shares it.
+    /// Running a server. Every node holds this lock shared.
     Serving = 4,
 }
 
-/// It lasts until it is dropped, or its connection is lost.
+/// The lock of a [`NodeTask`], held until it is dropped or its connection is lost.
 pub struct TaskLock(LockHandle);
 
 enum LockHandle {
@@ -40,12 +42,12 @@ impl TaskLock {
 }
 
 impl Drive {
-    /// Whether other machines may be using its catalog.
+    /// Returns whether other machines may be using the catalog.
     pub fn has_nodes(&self) -> bool {
         matches!(self.catalog.database, Database::Server(..))
     }
 
-    /// `None` while anyone else has it or shares it.
+    /// Takes a task's lock exclusively. Returns `None` if anyone else holds it, even shared.
     pub fn claim(&self, task: NodeTask) -> Result<Option<TaskLock>> {
         let lock = self.lock_for(task)?;
         let acquired = match &lock {
@@ -58,7 +60,7 @@ impl Drive {
         Ok(acquired.then_some(TaskLock(lock)))
     }
 
-    /// Waits until no one has it alone, and keeps it so.
+    /// Takes a task's lock shared, waiting for any exclusive holder.
     pub(crate) fn lock_task_shared(&self, task: NodeTask) -> Result<TaskLock> {
         let lock = self.lock_for(task)?;
         match &lock {
@@ -80,7 +82,8 @@ impl Drive {
         })
     }
 
-    /// From now on, others' writes end [`Self::wait_for_write`] too. A server makes itself known.
+    /// Makes writes by other processes wake [`Self::wait_for_write`] too, if the catalog is in
+    /// PostgreSQL. A server also takes the [`NodeTask::Serving`] lock.
     pub fn listen(self: &Arc<Self>, is_server: bool) -> Result<()> {
         let Database::Server(url, _) = self.catalog.database.clone() else {
             return Ok(());
@@ -95,7 +98,7 @@ impl Drive {
         let (drive, mut connection) = (Arc::clone(self), Ok(connect()?));
         thread::spawn(move || {
             loop {
-                // Meanwhile followers poll, and tell of the outage.
+                // Errors are ignored: during an outage, followers poll and report it.
                 let _: Result<()> =
                     connection.and_then(|connection| connection.listen(|| drive.notify_write()));
                 thread::sleep(RECONNECT_DELAY);
@@ -105,7 +108,8 @@ impl Drive {
         Ok(())
     }
 
-    /// A random value that all who share the catalog get alike.
+    /// Returns a named random value, the same for all who share the catalog. It is created on first
+    /// use.
     pub fn shared_secret(&self, name: &str) -> Result<String> {
         self.catalog.write(|writer| {
             let sql = "INSERT INTO installation VALUES (?1, ?2) ON CONFLICT DO NOTHING";

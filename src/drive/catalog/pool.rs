@@ -1,4 +1,4 @@
-//! Connections for reading, made when they are needed.
+//! A pool of read connections, opened on demand.
 
 use std::time::{Duration, Instant};
 
@@ -8,7 +8,7 @@ use super::Database;
 use crate::sql::Connection;
 use crate::{DriveError, Result};
 
-/// A file bears any number, but each that is kept has a cache.
+/// SQLite allows any number of connections, but each idle one keeps a cache.
 const MAX_IDLE_SQLITE: usize = 8;
 const CHECKOUT_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -25,7 +25,7 @@ struct PoolState {
     in_use: usize,
 }
 
-/// A place among those that are lent, which is given back even after a panic.
+/// A slot in the pool, released on drop, even after a panic.
 struct Permit<'a>(&'a Pool);
 
 impl Pool {
@@ -42,14 +42,14 @@ impl Pool {
         }
     }
 
-    /// Runs `work` within a transaction that only reads.
+    /// Runs `work` in a read-only transaction.
     pub fn read<T>(
         &self,
         database: &Database,
         work: impl FnOnce(&dyn Connection) -> Result<T>,
     ) -> Result<T> {
         let (_permit, idle) = self.check_out()?;
-        // One that has lain idle may have been cut off meanwhile.
+        // An idle connection may have been lost in the meantime.
         let connection = match idle.filter(|connection| connection.begin_reading().is_ok()) {
             Some(connection) => connection,
             None => {

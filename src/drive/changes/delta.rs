@@ -1,4 +1,4 @@
-//! What has changed in a folder since a position in the log, as one caller sees it.
+//! The changes in a folder since a log position, as one caller sees them.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -8,21 +8,22 @@ use crate::sql::params;
 use crate::{Access, Caller, Counter, DrivePath, Position, Reader, Resource, ResourceId, Result};
 
 pub struct Delta {
-    /// New or changed, each folder before what it holds.
+    /// The new or changed resources, each folder before its contents.
     pub present: Vec<Resource>,
     pub gone: BTreeMap<DrivePath, Gone>,
 }
 
 pub struct Gone {
-    /// Its folder, which is still there.
+    /// The parent folder, which still exists.
     pub folder: ResourceId,
-    /// As it was uploaded.
+    /// The name as the client spelled it.
     pub name: String,
     pub was_folder: bool,
 }
 
 impl Reader<'_> {
-    /// With no `since`, everything. `None` if the log cannot tell, and the caller must start over.
+    /// Returns the changes after `since`, or everything if it is `None`. Returns `None` if the log
+    /// is not enough to compute them, and the client must sync from scratch.
     pub fn delta(
         &self,
         caller: &Caller,
@@ -76,7 +77,7 @@ impl Reader<'_> {
                 continue;
             }
             match self.find(&path)?.filter(|now| now.readable_by(caller)) {
-                // What the earlier folder held is not on record.
+                // The log does not record what the earlier folder contained.
                 Some(now) if deep && is_folder && now.is_folder() => return Ok(None),
                 Some(now) if now.is_folder() == is_folder => {}
                 _ => {
@@ -97,7 +98,8 @@ impl Reader<'_> {
         Ok(Some(delta))
     }
 
-    /// The log tells what happened to resources, but not whom a change of permissions touched.
+    /// Returns whether the log is enough to compute a delta. It records what happened to resources,
+    /// but not whom a change of permissions affected.
     fn log_covers(&self, caller: &Caller, folder: &Resource, since: Position) -> Result<bool> {
         let on_record = self.counter(Counter::LogTrimmed)?..=self.counter(Counter::Position)?;
         if !on_record.contains(&since) {
@@ -117,7 +119,7 @@ impl Reader<'_> {
     }
 }
 
-/// Tells the paths that a client finds by listing its way down from `top`.
+/// Decides which paths a client can reach by listing folders down from `top`.
 struct Reachability<'a> {
     reader: &'a Reader<'a>,
     caller: &'a Caller,

@@ -1,4 +1,4 @@
-//! What each write did to each resource, as the change feed records it.
+//! Records the effect of each write on each resource, for the change feed.
 
 use std::collections::HashSet;
 
@@ -8,11 +8,11 @@ use crate::catalog::Writer;
 use crate::sql::{json_column, params};
 use crate::{Access, Content, Counter, Drive, DrivePath, Resource, ResourceId, Result};
 
-/// A resource before or after a write.
+/// The state of a resource before or after a write.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct ResourceState {
     pub path: DrivePath,
-    /// `None` for a folder.
+    /// The file's content, or `None` for a folder.
     pub content: Option<Content>,
     #[serde(rename = "permissions")]
     pub(crate) access: Access,
@@ -23,15 +23,15 @@ json_column!(ResourceState);
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Cause {
     Write,
-    /// The permissions of a folder above it changed.
+    /// The permissions of an ancestor changed.
     Inheritance,
     Indexing,
-    /// The resource is a home, whose user has joined or left a group.
+    /// The resource is a home whose user joined or left a group.
     Regrouping,
 }
 json_column!(Cause);
 
-/// The resources that a transaction is changing, as they were before it.
+/// The resources that a transaction is changing, with their states before it.
 #[derive(Default)]
 pub(crate) struct TouchedResources {
     ids: HashSet<ResourceId>,
@@ -49,7 +49,7 @@ impl ResourceState {
 }
 
 impl Drive {
-    /// Tells the feed that a load which it may have called pending is at its end.
+    /// Records a feed event for the end of a load that the feed may have reported as pending.
     pub fn note_indexed(&self, id: ResourceId) -> Result<()> {
         self.catalog
             .write(|writer| writer.touch(id, Cause::Indexing))
@@ -57,7 +57,7 @@ impl Drive {
 }
 
 impl Writer<'_> {
-    /// To be called before a row is changed.
+    /// Saves a resource's current state for the feed. Call it before changing the row.
     pub(crate) fn touch(&self, id: ResourceId, cause: Cause) -> Result<()> {
         let mut touched = self.touched.borrow_mut();
         if touched.ids.insert(id) {
@@ -75,7 +75,8 @@ impl Writer<'_> {
         }
     }
 
-    /// Comes last in a transaction, so that only its net effect counts.
+    /// Inserts the events for the touched resources. It runs at the end of a transaction, so that
+    /// only the net effect counts.
     pub(crate) fn record_events(&self) -> Result<()> {
         let touched = self.touched.take();
         if touched.in_order.is_empty() {
@@ -98,9 +99,10 @@ impl Writer<'_> {
         self.set_counter(Counter::Event, id)
     }
 
-    /// For all that inherited from a folder as it was. In one statement, since they may be many.
+    /// Records an event for each descendant that inherited the old access of `folder`. There may be
+    /// many, so it uses one statement.
     pub(crate) fn record_inheritance(&self, folder: &Resource, later: &Access) -> Result<()> {
-        // A follower must hear of a folder before what it holds.
+        // A follower must receive a folder's event before those of its contents.
         self.record_events()?;
         let last = self.counter(Counter::Event)?;
         let state = |permissions| {

@@ -1,4 +1,4 @@
-//! What one caller may be told of the recorded events.
+//! Filters the recorded events down to what one caller may see.
 
 use serde::Serialize;
 
@@ -11,14 +11,14 @@ pub struct Change {
     pub id: u64,
     pub time: i64,
     pub kind: EventKind,
-    /// The caller has joined or left a group, and no events tell what that opened or closed.
+    /// Whether the caller joined or left a group. No events list the access that this gave or took.
     pub is_regrouping: bool,
-    /// Each is `None` if the caller could not see the resource then.
+    /// The states before and after. Each is `None` if the caller could not see the resource then.
     pub earlier: Option<ResourceState>,
     pub later: Option<ResourceState>,
-    /// Whether the caller may read the contents of both, as they might from the history.
+    /// Whether the caller may read the content of both states, by the same rules as in the history.
     pub has_readable_contents: bool,
-    /// The resource as it is now, if it is there and readable.
+    /// The resource as it is now, if it exists and is readable.
     pub present: Option<Resource>,
 }
 
@@ -40,12 +40,13 @@ struct Event {
     cause: Cause,
     earlier: Option<ResourceState>,
     later: Option<ResourceState>,
-    /// `None` if it is from before the groups of each time were recorded.
+    /// The log position, or `None` for events from before membership history was recorded.
     position: Option<Position>,
 }
 
 impl Reader<'_> {
-    /// What the caller sees of the next `limit` events, and the id of the last of those.
+    /// Reads up to `limit` events after `since`. Returns those that the caller may see, and the id
+    /// of the last event read.
     pub fn changes(&self, caller: &Caller, since: u64, limit: u64) -> Result<(Vec<Change>, u64)> {
         let sql = "SELECT id, time, resource, cause, earlier, later, position FROM events
                    WHERE id > ?1 ORDER BY id LIMIT ?2";
@@ -70,8 +71,9 @@ impl Reader<'_> {
         Ok((seen?, last))
     }
 
-    /// The caller must have had the right then, and have it now. Only that a path is gone is told
-    /// whatever has happened since, or a mirror would keep the file for ever.
+    /// Returns the caller's view of an event. The caller must have had read access then and still
+    /// have it. A path's removal is reported regardless of later changes, or a mirror would keep
+    /// the file forever.
     fn visible_change(
         &self,
         event: Event,
@@ -98,8 +100,8 @@ impl Reader<'_> {
             .as_ref()
             .filter(|row| is_readable && row.deleted.is_none() && !row.scratch);
         let was_seen = |state: &ResourceState| {
-            // A new member of a group hears of what it opened, under its present name. One who has
-            // come back also hears what became of the names that they knew.
+            // A new group member sees what the group can read, under its current name. A returning
+            // member also sees what happened to the names that they knew.
             let is_known = || {
                 event.position.is_some_and(|position| {
                     past.could_read_at_or_before(&state.access, &state.path, position)
@@ -155,7 +157,8 @@ impl Reader<'_> {
         }))
     }
 
-    /// What is deleted keeps its last access, so the folder that it was in must agree.
+    /// Returns whether the caller may read a resource now. A deleted row keeps its last access, so
+    /// its nearest existing ancestor must be readable too.
     fn is_still_readable(&self, row: &Resource, caller: &Caller) -> Result<bool> {
         let owner = row.path.owner();
         if !row.access.allows_read(caller, owner) {

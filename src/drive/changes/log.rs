@@ -4,29 +4,32 @@ use crate::catalog::Writer;
 use crate::sql::params;
 use crate::{Access, Caller, Drive, DrivePath, Reader, Resource, ResourceId, Result};
 
-/// A place in the change log. Each write takes the next one, and marks the rows that it touches.
+/// A position in the change log. Each write takes the next one and stamps it on the rows it
+/// touches.
 pub type Position = u64;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Counter {
     Position,
     Resource,
-    /// The log tells nothing up to this position.
+    /// The position up to which the log has been trimmed or invalidated.
     LogTrimmed,
-    /// A follower that is not yet here has missed a deletion whose row is gone.
+    /// The position of the last purged deletion. A follower that is behind it has missed a
+    /// deletion.
     Purged,
-    /// The end of the change feed, and the last of its events that is no longer kept.
+    /// The id of the newest feed event.
     Event,
+    /// The id of the last feed event that has been trimmed.
     EventsTrimmed,
-    /// How often a rebuild of the index was asked for.
+    /// The number of index rebuilds requested.
     RebuildsAsked,
-    /// The last of those that is complete.
+    /// The number of the last completed rebuild request.
     RebuildsDone,
-    /// Resources that the rebuild under way has yet to reach.
+    /// The number of resources that the current rebuild has yet to process.
     RebuildRemaining,
-    /// The last number that a crawl was given.
+    /// The last id given to a crawl.
     Crawl,
-    /// 1 while the permissions of an earlier storage format are yet to be converted.
+    /// Set to 1 until the permissions of an earlier storage format have been converted.
     UnconvertedPermissions,
 }
 
@@ -55,7 +58,7 @@ pub(crate) enum ChangeKind {
     Moved,
     Deleted,
     Edited,
-    /// Its permissions changed, and perhaps more.
+    /// The permissions changed, possibly along with other things.
     Shared,
     Restored,
 }
@@ -74,19 +77,19 @@ impl ChangeKind {
     }
 }
 
-/// A resource as it was taken away from a path.
+/// The record of a resource leaving a path, by deletion or by a move.
 pub(crate) struct Departure {
     pub resource: ResourceId,
     pub position: Position,
     pub time: i64,
     pub author: Option<String>,
     pub access: Access,
-    /// Whether that author held a lock on it.
+    /// Whether the author held a lock on the resource.
     pub was_locked: bool,
 }
 
 impl Drive {
-    /// Notes that the author of these writes is told that they are still loading.
+    /// Marks writes as deferred: their author has been told that they are still loading.
     pub fn defer(&self, positions: &[Position]) -> Result<()> {
         let sql = "UPDATE changes SET is_deferred = TRUE WHERE position = ?1";
         self.catalog.write(|writer| {
@@ -105,13 +108,14 @@ impl Drive {
 }
 
 impl Reader<'_> {
-    /// `None` if the rows do not tell all that has happened since.
+    /// Returns `since` if the rows still show every change after it, and otherwise `None`.
     pub fn followable(&self, since: Position) -> Result<Option<Position>> {
         let on_record = self.counter(Counter::Purged)?..=self.counter(Counter::Position)?;
         Ok(on_record.contains(&since).then_some(since))
     }
 
-    /// A user's writes from a position on, but for the deferred ones, each with its resource.
+    /// Returns the position and resource of a user's writes, starting at `from`, except deferred
+    /// ones.
     pub fn writes_by(&self, user: &str, from: Position) -> Result<Vec<(Position, ResourceId)>> {
         let sql = "SELECT position, resource FROM changes
                    WHERE position >= ?1 AND author = ?2 AND NOT is_deferred";
@@ -159,7 +163,7 @@ impl Writer<'_> {
         Ok(())
     }
 
-    /// Adds the transaction's one entry to the log.
+    /// Appends the transaction's single log entry, and returns its position.
     pub(crate) fn log(
         &self,
         kind: ChangeKind,
@@ -190,7 +194,7 @@ impl Writer<'_> {
         .map(drop)
     }
 
-    /// Records that the change at `position` takes a resource away from its path.
+    /// Records that the change at `position` removes a resource from its path.
     pub(crate) fn log_departure(
         &self,
         resource: &Resource,

@@ -1,4 +1,4 @@
-//! The change log, and what callers may learn from it.
+//! The change log, and the sync deltas and the feed that callers get from it.
 
 pub mod delta;
 pub mod events;

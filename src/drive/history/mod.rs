@@ -1,5 +1,5 @@
-//! Earlier revisions and deleted resources. They are for the owner, and for those who may read and
-//! write there now and could read them then.
+//! Earlier revisions and deleted resources. They are visible to the owner and administrators, and
+//! to users who could read them at the time and may read and write there now.
 
 pub mod name_reuse;
 pub mod restore;
@@ -15,20 +15,20 @@ use crate::{
     Result, now,
 };
 
-/// Something that can be restored.
+/// An earlier revision or a deleted resource, which can be restored.
 #[derive(Clone, Debug)]
 pub struct Version {
     pub id: u64,
     pub path: DrivePath,
-    /// `None` for a folder.
+    /// The file's content, or `None` for a folder.
     pub content: Option<Content>,
     pub modified: i64,
     pub author: Option<String>,
-    /// When it was replaced or deleted, and by whom.
+    /// When this version was replaced or deleted.
     pub ended: i64,
     pub ended_by: Option<String>,
     position: Position,
-    /// Its row, if it was deleted and not just replaced.
+    /// The resource's row, if it was deleted rather than replaced.
     pub(crate) deleted: Option<Resource>,
 }
 
@@ -41,7 +41,7 @@ impl Version {
         self.deleted.as_ref().is_some_and(|row| row.scratch)
     }
 
-    /// Whether it counts as deleted because it went to another home.
+    /// Returns whether it counts as deleted because it was moved to another home.
     pub fn is_moved_away(&self) -> bool {
         self.deleted.as_ref().is_some_and(|row| row.moved_away)
     }
@@ -62,7 +62,8 @@ impl Version {
 }
 
 impl Reader<'_> {
-    /// The revisions of the file at a path, and what was deleted there or beneath. Newest first.
+    /// Returns the revisions of the file at `path`, and what was deleted at or beneath it, newest
+    /// first.
     pub fn history(&self, caller: &Caller, path: &DrivePath) -> Result<Vec<Version>> {
         let current = self.find_as(caller, path)?;
         let current = current.filter(|resource| resource.history_visible_to(caller));
@@ -98,7 +99,7 @@ impl Reader<'_> {
         Ok(versions)
     }
 
-    /// One version of exactly this path; with no `id`, the newest.
+    /// Returns the version of exactly this path that has `id`, or by default the newest.
     pub fn version(&self, caller: &Caller, path: &DrivePath, id: Option<u64>) -> Result<Version> {
         let mut versions = self.history(caller, path)?.into_iter();
         let found =
@@ -106,7 +107,8 @@ impl Reader<'_> {
         found.ok_or_else(|| DriveError::NoSuchVersion(path.clone()))
     }
 
-    /// For what was deleted at a path, the nearest folder that is still there decides.
+    /// Returns whether the caller may see what was deleted at `path`. The nearest existing ancestor
+    /// decides.
     pub(crate) fn history_visible_at(&self, caller: &Caller, path: &DrivePath) -> Result<bool> {
         Ok(caller.acts_for(path.owner())
             || (self.nearest_ancestor(path)?)
@@ -150,8 +152,8 @@ impl Reader<'_> {
 }
 
 impl Writer<'_> {
-    /// Keeps the content of `old` in the history of `new`, if there is anything to lose. It was
-    /// last in sight at `position`, with this access.
+    /// Saves the content of `old` as a revision of `new`, unless it is empty or unchanged, or `new`
+    /// keeps no history. `position` and `access` are those at which `old` was last visible.
     pub(crate) fn keep_revision(
         &self,
         old: &Resource,

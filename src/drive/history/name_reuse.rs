@@ -1,8 +1,8 @@
-//! What passes from a resource to the next one at its path.
+//! What a resource inherits from the previous one at its path.
 //!
 //! Editors save by replacing a file with another. To the user it is the same file, so the new one
-//! takes over the old one's permissions, tags, properties and history. Any other use of the name
-//! makes a new file, to which only "private" passes.
+//! takes over the old one's permissions, tags, properties and history. Any other reuse of the name
+//! makes a new file, which inherits only the private flag.
 
 use std::collections::HashMap;
 
@@ -12,12 +12,12 @@ use crate::policy::editor_files_of;
 use crate::sql::params;
 use crate::{Caller, Counter, DrivePath, Position, Resource, Result};
 
-/// How long after vacating a name its user may still be saving.
+/// How long after a user vacates a name a new file there may count as part of the same save.
 pub(crate) const SAVE_WINDOW_SECONDS: i64 = 60;
 
 impl Writer<'_> {
-    /// Stores a resource that is new at its path. `displaced` is what it has just replaced there.
-    /// Returns whether it was made private because of its name.
+    /// Stores a resource that is new at its path. `displaced` is the resource that it just
+    /// replaced. Returns whether it was made private because its predecessor was.
     pub(crate) fn store_at_new_path(
         &self,
         new: &mut Resource,
@@ -40,7 +40,7 @@ impl Writer<'_> {
                 .map(|()| false);
         }
         let last = self.last_departure(&new.path)?;
-        // A file that comes back from a move has no predecessor but itself.
+        // A file that is moved back is its own predecessor.
         if last
             .as_ref()
             .is_some_and(|departure| departure.resource == new.id)
@@ -79,7 +79,8 @@ impl Writer<'_> {
         Ok(stays_private)
     }
 
-    /// For each path beneath a folder where something was deleted, whether the last was private.
+    /// Maps each path beneath `folder` where something was deleted to whether the last deleted
+    /// resource was private.
     pub(crate) fn deleted_names_beneath(
         &self,
         folder: &DrivePath,
@@ -112,7 +113,8 @@ impl Writer<'_> {
             && departure.time >= self.now - SAVE_WINDOW_SECONDS
     }
 
-    /// Whether a file was renamed as a backup: to a scratch name, or just now to one like `a.bak`.
+    /// Returns whether a file was renamed as a backup: to a scratch name, or recently to a name
+    /// like `a.bak`.
     fn is_renamed_as_backup(
         &self,
         old: &Resource,
@@ -133,7 +135,8 @@ impl Writer<'_> {
         }
     }
 
-    /// Another user's lock file says nothing of what this one is doing.
+    /// Returns whether the caller has a lock or swap file for `file`. Those of other users do not
+    /// count.
     fn is_open_in_editor(
         &self,
         file: &Resource,
@@ -168,10 +171,11 @@ impl Writer<'_> {
         self.keep_revision(&old, new, &departure.access, departure.position)?;
 
         if old.deleted.is_some() {
-            // It is now only a revision. The row stays for followers to see it go.
+            // The old file is now only a revision. Its row stays so that followers see the
+            // deletion.
             (old.lineage, old.content) = (None, None);
         } else {
-            // The backup starts afresh, or renaming it would publish the earlier content.
+            // The backup gets a new history, or renaming it would expose the earlier content.
             old.lineage = Some(self.advance(Counter::Resource)?);
             if !old.is_private() {
                 old.set_permissions(None, &self.parent_of(&old)?);
@@ -182,7 +186,8 @@ impl Writer<'_> {
     }
 }
 
-/// Whether nothing has happened to `old` since it left but what an editor does to its backup.
+/// Returns whether `old` has only been deleted or kept as an editor's backup since it left its
+/// path.
 fn is_untouched_since_departure(
     old: &Resource,
     departure: &Departure,
@@ -199,13 +204,13 @@ fn is_untouched_since_departure(
     old.lineage.is_some() && (is_deleted_here || is_backup) && is_beside
 }
 
-/// Editors on a Mac keep the backup in a scratch folder that is named after the file.
+/// Returns whether a backup is in a folder named after the file, where macOS editors keep it.
 fn is_in_scratch_folder(backup: &Resource, parent: &Resource) -> bool {
     let folder = backup.path.parent().unwrap_or_default();
     folder.parent().as_ref() == Some(&parent.path) && folder.name().starts_with(backup.path.name())
 }
 
-/// The newcomer's grants are dropped, but its "private" holds.
+/// Replaces the permissions of `new` with those of `old`. If `new` was private, it stays private.
 fn take_permissions(new: &mut Resource, old: &Resource, parent: &Resource) {
     let is_private = new.is_private();
     new.set_permissions(old.permissions.clone(), parent);

@@ -1,5 +1,5 @@
-//! Bringing back a revision, or what was deleted. It overwrites no other file, and reaches no new
-//! readers by way of its folder.
+//! Restores revisions and deleted resources. A restore never overwrites another file, and never
+//! gains new readers from the folder that it returns to.
 
 use std::collections::HashMap;
 
@@ -10,8 +10,9 @@ use crate::sql::params;
 use crate::{Action, Drive, DriveError, DrivePath, Location, Position, Resource, Result, Written};
 
 impl Drive {
-    /// A revision becomes the file's newest content. A deleted folder comes back with all that went
-    /// with it. If a deleted resource's name is taken, it comes back beside that.
+    /// Restores a version. A revision becomes the file's current content. A deleted folder returns
+    /// with everything that was deleted with it. If a deleted resource's name is taken, it gets a
+    /// new name in the same folder.
     pub fn restore(
         &self,
         action: Action<'_>,
@@ -30,7 +31,7 @@ impl Drive {
 }
 
 impl Written {
-    /// Says what became of a restore of this path.
+    /// Describes the outcome of restoring the path `asked`.
     pub fn restoration(&self, asked: &DrivePath) -> String {
         let mut line = match self.resource.path == *asked {
             true => format!("Restored {asked}."),
@@ -77,7 +78,8 @@ impl Writer<'_> {
         })
     }
 
-    /// The folder that is to hold a deleted resource. One that was deleted too comes back, empty.
+    /// Returns the folder to restore a deleted resource into. If that was deleted too, it is
+    /// restored empty.
     fn folder_for(
         &self,
         action: Action<'_>,
@@ -128,10 +130,10 @@ impl Writer<'_> {
         Ok(resource)
     }
 
-    /// Its own name, or one like `report (restored).odt`.
+    /// Returns the resource's own name if it is free, or else one like `report (restored).odt`.
     fn free_name(&self, resource: &Resource, parent: &Resource) -> Result<Location> {
         let name = resource.name.as_str();
-        // The mark goes before every extension, so that `a.nt.gz` and `a.txt~` keep their meaning.
+        // The suffix goes before all extensions, so that `a.nt.gz` and `a.txt~` keep their meaning.
         let dot = name.char_indices().skip(1).find(|(_, c)| *c == '.');
         let dot =
             dot.filter(|(at, _)| !resource.is_folder() && name.len() - at < MAX_NAME_BYTES / 2);
@@ -147,7 +149,7 @@ impl Writer<'_> {
             location = parent.path.child(&format!("{stem}{suffix}"))?;
             number += 1;
         }
-        // Under another name, a scratch file might be shown to others.
+        // Renamed, it might no longer be a scratch file, and become visible to others.
         match resource.scratch
             && !self.scratch.matches(&location.path, resource.is_folder())
             && number > 1

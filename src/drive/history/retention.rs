@@ -1,4 +1,4 @@
-//! Keeps the history of a home with a quota from growing without end.
+//! Limits the size of the history in homes that have a quota.
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap};
@@ -23,8 +23,9 @@ impl Writer<'_> {
         self.histories_to_trim.borrow_mut().extend(owner);
     }
 
-    /// Comes last in a transaction. Revisions may take as much as the quota. Those of the file that
-    /// has the most go first, and a home's deleted scratch files count as the revisions of one file.
+    /// Trims each grown history to the size of the home's quota, at the end of a transaction. The
+    /// file with the most revisions loses its oldest first. A home's deleted scratch files count as
+    /// the revisions of one file.
     pub(crate) fn trim_histories(&self) -> Result<()> {
         for user in self.histories_to_trim.take() {
             if let Some(quota) = self.usage(&user)?.quota {
@@ -72,7 +73,7 @@ impl Writer<'_> {
         {
             let sql = match lineage {
                 Some(_) => "DELETE FROM revisions WHERE id = ?1",
-                // The row stays for followers to see it go.
+                // The row stays so that followers see the deletion.
                 None => "UPDATE resources SET blob = NULL, size = 0, lineage = NULL WHERE id = ?1",
             };
             self.execute(sql, params![oldest.id])?;

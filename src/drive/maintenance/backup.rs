@@ -1,7 +1,8 @@
-//! Writing a backup, which takes the place only of an earlier state of the same drive.
+//! Writes backups. A backup may replace only an earlier state of the same drive.
 //!
-//! Each run first leaves a random token in the drive's catalog, and so in the copy too. A catalog
-//! that has all of a backup's tokens descends from it; another drive's, or an older one, does not.
+//! Each run first adds a random token to the drive's catalog, and so to the copy too. A catalog
+//! that has all of a backup's tokens descends from it. Another drive's catalog, or an older one,
+//! lacks some.
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
@@ -17,14 +18,14 @@ use crate::open::{CATALOG, MARKER};
 use crate::sql::params;
 use crate::{Counter, Drive, DriveError, NodeTask, Reader, Result, Storage, random_secret};
 
-/// A file that tells a backup from any other folder. It holds the token of the first run, which
-/// still says whose the backup is when its catalog is lost.
+/// The file that identifies a folder as a backup. It holds the first run's token, which identifies
+/// the drive even if the backup's catalog is lost.
 pub const BACKUP_MARK: &str = "backup";
 const NEW_CATALOG: &str = "catalog.partial";
-/// Starts the name of each token's row in `counters`, which every copy of a catalog takes along.
+/// The prefix of the tokens' rows in `counters`, a table that every copy of a catalog includes.
 const TOKEN_PREFIX: &str = "backup:";
 
-/// What a catalog tells of where it comes from, and how far it has got.
+/// The facts that identify a catalog's origin and how far its log has advanced.
 struct Ancestry {
     tokens: Vec<String>,
     created: Option<i64>,
@@ -33,8 +34,8 @@ struct Ancestry {
 }
 
 impl Drive {
-    /// Makes the folder `destination` a data directory with what this one holds now. If it has an
-    /// earlier backup, that stays whole until the new one is, and what it has whole is not copied.
+    /// Makes `destination` a data directory with the drive's current state. An earlier backup there
+    /// stays valid until the new one is complete, and its intact blobs are not copied again.
     pub fn back_up(&self, destination: &Path, progress: Progress<'_>) -> Result<CheckReport> {
         self.verify_catalog()?;
         let _marker = self.lock_backup_folder(destination)?;
@@ -54,7 +55,7 @@ impl Drive {
             let sql = "INSERT INTO installation VALUES (?1, ?2)";
             copy.write(|writer| writer.execute(sql, [MARKER, &marker]))?;
         }
-        // Closing it moves all from its log into its file.
+        // Closing the copy checkpoints its write-ahead log into its file.
         drop(copy);
         let catalog = destination.join(CATALOG);
         copy::remove_logs(&catalog)?;
@@ -65,11 +66,12 @@ impl Drive {
                 (reader.unreferenced(blobs)?.iter()).try_for_each(|blob| copies.remove_blob(blob))
             })
         })?;
-        // This marks its catalog and its blobs as a pair.
+        // Opening the backup pairs its catalog with its blob store.
         Self::open(destination, Storage::default(), &NoHooks).map(|_| report)
     }
 
-    /// Returns the backup's mark, locked, if this drive may write there.
+    /// Checks that this drive may be backed up to `destination`, and returns the locked marker
+    /// file.
     fn lock_backup_folder(&self, destination: &Path) -> Result<File> {
         let reject = |why: &str| Err(DriveError::Invalid(why.to_owned()));
         let mut options = OpenOptions::new();
@@ -94,7 +96,8 @@ impl Drive {
         let token = format!("{TOKEN_PREFIX}{}", random_secret()?);
         let sql = "INSERT INTO counters VALUES (?1, ?2)";
         match (self.catalog).write(|writer| writer.execute(sql, params![token, writer.now])) {
-            // A drive on a full disk needs its backup all the more. The log still tells its age.
+            // A full disk must not prevent a backup. The log position still shows the catalog's
+            // age.
             Err(DriveError::DiskFull) => {}
             Err(error) => return Err(error),
             Ok(_) if first.is_empty() => {
@@ -108,7 +111,8 @@ impl Drive {
 }
 
 impl Ancestry {
-    /// `None` if there is no catalog that can be read. It is not migrated, as it may be another's.
+    /// Returns `None` if there is no readable catalog. It is not migrated, since it may belong to
+    /// another drive.
     fn of_file(catalog: &Path) -> Option<Self> {
         let sql = Database::File(catalog.to_owned()).for_reading().ok()?;
         let reader = Reader { sql: &*sql };

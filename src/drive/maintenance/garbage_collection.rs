@@ -1,4 +1,4 @@
-//! Giving back the space of what is no longer needed.
+//! Garbage collection of unreferenced blobs, expired history and old log entries.
 
 use std::time::Duration;
 
@@ -7,16 +7,18 @@ use crate::history::name_reuse::SAVE_WINDOW_SECONDS;
 use crate::sql::params;
 use crate::{BlobId, Counter, Drive, NodeTask, Reader, Result};
 
-/// The log goes back as far as the change feed, but at least this many writes, for sync clients.
+/// The log is kept as long as the change feed, but has at least this many entries, for sync
+/// clients.
 const MIN_LOG_ENTRIES: u64 = 1_000;
-/// Far longer than a connection may stay silent.
+/// The age at which an upload counts as abandoned, far longer than a connection may stay idle.
 const ABANDONED_UPLOAD_AGE: Duration = Duration::from_secs(24 * 3600);
-/// Writes wait while blobs are removed, which in a bucket takes a request for each.
+/// Blob removal blocks writes, and in a bucket each removal takes a request.
 const BUCKET_REMOVALS_PER_TRANSACTION: usize = 8;
 
 impl Drive {
-    /// A blob goes once nothing has referred to it for `blob_grace`, so that readers who found it
-    /// earlier can finish. `recipe` is that of the extractions which are still of use.
+    /// Removes expired rows, abandoned uploads and unreferenced blobs. A blob is removed after
+    /// being unreferenced for `blob_grace`, so that readers who found it earlier can finish.
+    /// `recipe` identifies the extractions that are still current.
     pub fn clean_up(&self, blob_grace: Duration, recipe: &str) -> Result<()> {
         let Some(_cleanup_lock) = self.claim(NodeTask::Cleanup)? else {
             return self.blobs.remove_abandoned(ABANDONED_UPLOAD_AGE);
@@ -50,7 +52,7 @@ impl Drive {
         })
     }
 
-    /// The collector begins anew to count how long the blob is unused.
+    /// Restarts the grace period of an unreferenced blob.
     pub(crate) fn reset_grace_period(&self, blob: &BlobId) -> Result<()> {
         let (row, id) = ("FROM unreferenced_blobs WHERE blob = ?1", [blob.as_str()]);
         if self.read(|reader| reader.exists(&format!("SELECT 1 {row}"), id))? {
@@ -98,7 +100,8 @@ impl Reader<'_> {
 impl Writer<'_> {
     fn drop_expired_rows(&self) -> Result<()> {
         let history = self.policy.history_seconds;
-        // Even with no history, a save must find what it replaces, and the indexer see it go.
+        // Even with history disabled, a save must find the file it replaces, and the indexer must
+        // see the deletion.
         let deleted_before = self.now - history.max(2 * SAVE_WINDOW_SECONDS);
         let sql = "SELECT MAX(position) FROM resources WHERE deleted < ?1";
         let last: Option<Option<u64>> = self.one(sql, [deleted_before], |row| row.get(0))?;
@@ -127,7 +130,7 @@ impl Writer<'_> {
         let end = self.counter(Counter::Position)?;
         let last_old = self.one(sql, [cutoff], |row| row.get(0))?.unwrap_or(end);
         let last_old = last_old.min(end.saturating_sub(MIN_LOG_ENTRIES));
-        // A save under way must still find the name that it vacated.
+        // A save in progress must still find the departure from the name that it vacated.
         let sql = "DELETE FROM changes WHERE position <= ?1
                    AND (time < ?2 OR position NOT IN (SELECT position FROM departures))";
         if self.execute(sql, params![last_old, self.now - 2 * SAVE_WINDOW_SECONDS])? > 0 {

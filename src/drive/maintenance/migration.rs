@@ -1,11 +1,11 @@
-//! Moving the drive to other storage.
+//! Migrates a drive to other storage.
 
 use super::{BlobStatus, CheckReport, Progress, copy_content, verify_blob};
 use crate::{Counter, Drive, DriveError, NodeTask, Reader, Result};
 
 impl Drive {
-    /// Copies all to a drive that has never had users, and reads each content back from there.
-    /// The catalog comes last and at once, so a run that is cut short can be repeated.
+    /// Copies everything to a drive that has never had users, and verifies each blob by reading it
+    /// back. The catalog is copied last, in one transaction, so an interrupted run can be repeated.
     pub fn migrate_to(&self, new: &Self, progress: Progress<'_>) -> Result<CheckReport> {
         if new.read(|reader| reader.ever_had_users())? {
             let why =
@@ -22,18 +22,18 @@ impl Drive {
                 let sent = copy_content(blob, &self.blobs, &new.blobs, &new.directory)?;
                 match (sent, verify_blob(&new.blobs, blob)?) {
                     (BlobStatus::Copied, BlobStatus::Damaged(cause)) => Err(DriveError::Invalid(
-                        format!("{} does not give back what it was sent: {cause}", new.blobs),
+                        format!("{} failed verification after a blob was copied to it: {cause}", new.blobs),
                     )),
                     (sent, _) => Ok(sent),
                 }
             })?;
-            // Not from the pool, which may have only the connection that is in use here.
+            // Use a new connection, since the pool's only one may be in use here.
             let sql = self.catalog.database.for_reading()?;
             if (Reader { sql: &*sql }).counter(Counter::Position)?
                 != reader.counter(Counter::Position)?
             {
                 let why =
-                    "the drive was written to meanwhile; stop what does so, and run this again";
+                    "the drive changed during the migration; stop whatever writes to it, and run this again";
                 return Err(DriveError::Invalid(why.to_owned()));
             }
             new.catalog.replace_rows_from(reader).map(|()| report)

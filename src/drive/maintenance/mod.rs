@@ -1,4 +1,4 @@
-//! Reading all of a drive's content: to check it, back it up, restore it, or move it.
+//! Operations that read all of a drive's content: check, backup, restore and migration.
 
 mod backup;
 pub mod garbage_collection;
@@ -19,20 +19,20 @@ use crate::{BlobId, Drive, DriveError, DrivePath, NodeTask, Reader, Result};
 const DAMAGED_FOLDER: &str = "damaged";
 const BLOBS_PER_BATCH: usize = 64;
 
-/// What a pass over a drive found.
+/// The result of a scan of all of a drive's content.
 #[derive(Default)]
 pub struct CheckReport {
     pub users: u64,
     pub files: u64,
-    /// Those of files and of their history, each counted once, and their size.
+    /// The number of distinct blobs in files and their history. `bytes` is their total size.
     pub blobs: u64,
     pub bytes: u64,
-    /// How many of those had to be copied.
+    /// The number of blobs that had to be copied.
     pub copied: u64,
     pub damage: Vec<Damage>,
 }
 
-/// Content that is missing, or no longer what was stored.
+/// A blob that is missing or corrupt.
 pub struct Damage {
     pub cause: String,
     pub users: Vec<BlobReference>,
@@ -40,14 +40,14 @@ pub struct Damage {
 
 pub struct BlobReference {
     pub path: DrivePath,
-    /// An earlier revision, or a deleted file.
+    /// Whether the reference is from an earlier revision or a deleted file.
     pub is_history: bool,
 }
 
-/// Is told how many contents are done, and how many there are.
+/// A callback that receives the number of blobs done and the total.
 pub type Progress<'a> = &'a dyn Fn(u64, u64);
 
-/// What became of one blob.
+/// The result of verifying or copying one blob.
 enum BlobStatus {
     Intact,
     Copied,
@@ -55,25 +55,25 @@ enum BlobStatus {
 }
 
 impl Drive {
-    /// Reads the catalog and every content, of files and of their history.
+    /// Verifies the catalog, and every blob of the files and their history.
     pub fn check(&self, progress: Progress<'_>) -> Result<CheckReport> {
         self.verify_catalog()?;
         let _gc_lock = self.lock_task_shared(NodeTask::GarbageCollection)?;
         self.read(|reader| reader.scan_blobs(progress, |blob| verify_blob(&self.blobs, blob)))
     }
 
-    /// Fails if the database finds the catalog's file damaged.
+    /// Fails if the database's integrity check finds the catalog damaged.
     pub fn verify_catalog(&self) -> Result<()> {
         self.check_integrity(true)
     }
 
-    /// Likewise, but it does not compare each index with its table.
+    /// Like [`Self::verify_catalog`], but does not compare each index with its table.
     pub fn verify_catalog_quickly(&self) -> Result<()> {
         self.check_integrity(false)
     }
 
     fn check_integrity(&self, thorough: bool) -> Result<()> {
-        // A connection from the pool could answer from its cache.
+        // A pooled connection could answer from its cache instead of the file.
         match self
             .catalog
             .database
@@ -90,7 +90,8 @@ impl Drive {
     }
 }
 
-/// What is damaged goes to a folder within `directory`, and replaces nothing in `copies`.
+/// Copies a blob between stores. Damaged content is saved in a folder within `directory`, and
+/// replaces nothing in `copies`.
 fn copy_content(
     blob: &BlobId,
     originals: &BlobStore,
@@ -103,7 +104,7 @@ fn copy_content(
     if let BlobStatus::Copied = finding {
         copies.commit(copy)?;
     } else if copy.size > 0 {
-        // Most of it may be of use, but it must not pass for whole next time.
+        // Most of it may be recoverable, but the next run must not take it for intact.
         let aside = directory.join(DAMAGED_FOLDER);
         fs::create_dir_all(&aside)?;
         fs::copy(copy.path(), aside.join(blob.as_str()))?;
@@ -115,7 +116,8 @@ fn verify_blob(blobs: &BlobStore, blob: &BlobId) -> Result<BlobStatus> {
     classify_read(blobs.copy_to(blob, &mut io::sink()), BlobStatus::Intact)
 }
 
-/// `Err` tells nothing of the content.
+/// Converts the result of reading a blob into its status. Errors that say nothing about the content
+/// are passed on.
 fn classify_read(read: Result<()>, on_success: BlobStatus) -> Result<BlobStatus> {
     match read {
         Ok(()) => Ok(on_success),

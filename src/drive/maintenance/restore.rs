@@ -1,8 +1,8 @@
-//! Putting a backup in the place of a drive.
+//! Replaces a drive with a backup.
 //!
-//! The new drive is built and checked in a folder beside the old one, which stays usable meanwhile.
-//! Once that folder is renamed, nothing opens the data directory until the two have been swapped,
-//! and the next restore finishes a swap that was cut short.
+//! The new drive is built and verified in a staging folder, while the old one stays intact. Once
+//! that folder is renamed, nothing opens the data directory until the two have been swapped. The
+//! next restore finishes an interrupted swap.
 
 use std::fs::{self, File, Permissions, TryLockError};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
@@ -18,19 +18,22 @@ use crate::open::{CATALOG, INDEX, UNFINISHED_RESTORE, check_owner, has_catalog};
 use crate::{Drive, DriveError, Result, Storage};
 
 const STAGING: &str = "restore.partial";
-/// Within that folder, it gathers the parts of the old drive. It is gone once it has them all.
+/// The subfolder of the staging folder that collects the old drive's parts. It is moved out once it
+/// has them all.
 const OLD: &str = "old";
 const CATALOG_LOG: &str = "catalog.sqlite-wal";
 const PARTS: [&str; 4] = [CATALOG, CATALOG_LOG, "catalog.sqlite-shm", blobs::FOLDER];
 
 pub struct Restored {
     pub survey: CheckReport,
-    /// Data directories with what was there before; more than one if a swap had been cut short.
+    /// The data directories that hold the replaced drives. There are two if an interrupted swap was
+    /// finished first.
     pub replaced: Vec<PathBuf>,
 }
 
 impl Drive {
-    /// `backup` is only read. It may be any data directory that is not in use.
+    /// Restores `backup` into `directory`. The backup is only read, and may be any data directory
+    /// that is not in use.
     pub fn restore_backup(
         backup: &Path,
         directory: &Path,
@@ -39,7 +42,7 @@ impl Drive {
         let reject = |why: String| Err(DriveError::Invalid(why));
         if !backup.join(CATALOG).is_file() {
             return reject(format!(
-                "{} has no {CATALOG}, and so is no backup",
+                "{} has no {CATALOG}, so it is not a backup",
                 backup.display()
             ));
         }
@@ -63,7 +66,7 @@ impl Drive {
         }
         remove_folder(&staging)?;
         let survey = stage(backup, &staging, directory, progress).inspect_err(|_| {
-            // The first error is the one to tell, and the next run removes what is left.
+            // Report the original error. The next run removes any leftovers.
             let _ = remove_folder(&staging);
         })?;
         disk::create_private_folder(&staging.join(OLD))?;
@@ -75,7 +78,7 @@ impl Drive {
     }
 }
 
-/// Every open drive shares the lock on its folder.
+/// Locks a data directory exclusively. Every open drive holds this lock shared.
 fn lock(directory: &Path) -> Result<File> {
     let folder = File::open(directory)?;
     match folder.try_lock() {
@@ -94,7 +97,8 @@ fn stage(
     progress: Progress<'_>,
 ) -> Result<CheckReport> {
     disk::create_private_folder(staging)?;
-    // SQLite would write beside a catalog that it opens, and the backup's disk may not allow that.
+    // Copy the catalog first: SQLite writes beside any file it opens, and the backup may be
+    // read-only.
     for name in [CATALOG, CATALOG_LOG] {
         if backup.join(name).exists() {
             fs::copy(backup.join(name), staging.join(name))?;
@@ -125,7 +129,8 @@ fn stage(
     );
     new.read(|reader| {
         reader.scan_blobs(progress, |blob| {
-            // What the old drive has whole takes no more room, and may be damaged in the backup.
+            // Prefer the old drive's intact blobs: links take no space, and the backup's may be
+            // damaged.
             if let BlobStatus::Intact = verify_blob(&current_blobs, blob)? {
                 return match new.blobs.link_from(&current_blobs, blob) {
                     true => Ok(BlobStatus::Intact),
@@ -137,7 +142,8 @@ fn stage(
     })
 }
 
-/// It can be repeated from any point. Returns where the old drive went, if there was one.
+/// Swaps the staged drive in. It can be rerun after an interruption at any point. Returns where the
+/// old drive went, if there was one.
 fn swap(ready: &Path, directory: &Path) -> Result<Option<PathBuf>> {
     let (old, mut replaced) = (ready.join(OLD), None);
     if old.exists() {

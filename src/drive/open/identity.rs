@@ -1,19 +1,20 @@
-//! Keeps a catalog from removing content that it does not know.
+//! Keeps a catalog from collecting blobs that it does not know.
 //!
-//! A catalog and its store of blobs hold the same random mark, so another drive's catalog is
-//! refused. They also hold a generation, which rises as the drive is written to, so an older copy
-//! of the right catalog shows. The blobs that such a copy does not know are kept as orphans.
+//! A catalog and its blob store hold the same random marker, so another drive's catalog is
+//! rejected. They also hold a generation number, which rises as the drive is written to, so an
+//! older copy of the right catalog is detected. The blobs that such a copy does not know are kept
+//! as orphans.
 
 use super::RESTORE_HINT;
 use crate::sql::params;
 use crate::{BlobId, Drive, DriveError, Reader, Result};
 
-/// Rows of `installation`: the mark, and that the store has been given it.
+/// The row of `installation` that holds the marker. [`IS_MARKED`] exists once the store has it too.
 pub(crate) const MARKER: &str = "mark";
 const IS_MARKED: &str = "is_marked";
-/// A row of `installation`, and a file in the store.
+/// The name of both a row of `installation` and a file in the store.
 const GENERATION: &str = "generation";
-/// An orphan counts as unreferenced from this far-off time, so its grace period never ends.
+/// Orphans count as unreferenced since this far-future time, so their grace period never ends.
 const NEVER: i64 = 1 << 60;
 
 impl Drive {
@@ -41,7 +42,7 @@ impl Drive {
         match found {
             Some(_) if found != ours => foreign(),
             Some(_) if is_marked => self.keep_orphans_if_older(),
-            // Another process may have marked it just now.
+            // Another process may have just written the marker.
             None if is_marked && self.blobs.marker()? == ours => Ok(()),
             None if is_marked => reject("is not where this catalog's content is", "--blobs"),
             None if some_blob.is_some() && (self.has_nodes() || self.blobs.is_external()) => {
@@ -50,7 +51,7 @@ impl Drive {
             }
             None if !had_users && !self.blobs.is_empty()? => foreign(),
             _ => match self.write_markers(some_blob) {
-                // It must open so that room can be made. The next opening marks it.
+                // The drive must open so that space can be freed. The next open writes the marker.
                 Err(DriveError::DiskFull) if had_users => Ok(()),
                 marked => marked,
             },
@@ -59,7 +60,7 @@ impl Drive {
 
     fn write_markers(&self, some_blob: Option<BlobId>) -> Result<()> {
         self.blobs.set_marker(&self.shared_secret(MARKER)?)?;
-        // Nothing else shows whether what the store already holds came from this catalog.
+        // This is the only evidence that the store's existing blobs came from this catalog.
         let has_our_blob = some_blob.is_some_and(|blob| self.blobs.has(&blob).unwrap_or(false));
         if !has_our_blob {
             self.keep_orphans()?;
@@ -67,7 +68,8 @@ impl Drive {
         self.shared_secret(IS_MARKED).map(drop)
     }
 
-    /// From now on, every earlier copy of the catalog is known to be older than the store.
+    /// Increments the generation, so that every earlier copy of the catalog is detectably older
+    /// than the store.
     pub fn advance_generation(&self) -> Result<()> {
         self.keep_orphans_if_older()?;
         let next = self.raise_generation(|current| current + 1)?;
@@ -75,7 +77,8 @@ impl Drive {
     }
 
     pub fn keep_orphans_if_older(&self) -> Result<()> {
-        // The catalog is raised first and read last, so one that is current is never behind.
+        // The catalog's generation is raised first and read last, so a current one never appears
+        // behind.
         let store_generation = self.blobs.text(GENERATION)?;
         let store_generation = store_generation
             .and_then(|text| text.parse().ok())
@@ -122,7 +125,7 @@ impl Drive {
         Ok(())
     }
 
-    /// Where each blob is that is kept although the catalog does not know it.
+    /// Returns the addresses of the blobs that are kept although the catalog does not know them.
     pub fn orphans(&self) -> Result<Vec<String>> {
         let sql = "SELECT blob FROM unreferenced_blobs WHERE since = ?1 ORDER BY blob";
         let blobs = self.read(|reader| {
@@ -131,7 +134,7 @@ impl Drive {
         Ok(blobs.iter().map(|blob| self.blobs.address(blob)).collect())
     }
 
-    /// Leaves them to the collector.
+    /// Lets the garbage collector remove the orphans.
     pub fn release_orphans(&self) -> Result<()> {
         let sql = "DELETE FROM unreferenced_blobs WHERE since = ?1";
         self.catalog

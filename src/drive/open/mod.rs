@@ -1,4 +1,4 @@
-//! Opening a drive, wherever its catalog and its content are kept.
+//! Opens a drive, wherever its catalog and blobs are stored.
 
 mod identity;
 
@@ -18,16 +18,16 @@ use crate::{Drive, DriveError, PostgresUrl, PropertyHooks, Result};
 pub(crate) const CATALOG: &str = "catalog.sqlite";
 /// The folder of derived data in a data directory.
 pub const INDEX: &str = "index";
-/// A folder that is there while a backup is taking the drive's place.
+/// The folder that exists while a restore is swapping a backup in.
 pub(crate) const UNFINISHED_RESTORE: &str = "restore.unfinished";
 pub(crate) const RESTORE_HINT: &str = "restore a backup with `valise restore-backup SRC`";
 
-/// Where a drive is kept, if not in its data directory.
+/// The locations of a drive's catalog and blobs, where they are not in its data directory.
 #[derive(Default)]
 pub struct Storage<'a> {
-    /// With the most connections for reading.
+    /// A PostgreSQL database, and the maximum number of read connections.
     pub catalog: Option<(PostgresUrl, NonZeroUsize)>,
-    /// `s3://bucket/prefix`, or a folder.
+    /// An `s3://bucket/prefix` URL or a folder path.
     pub blobs: Option<&'a str>,
 }
 
@@ -41,7 +41,7 @@ impl Storage<'_> {
 }
 
 impl Drive {
-    /// Creates the drive, or brings its format up to date, as needed.
+    /// Opens a drive, creating it or upgrading its format as needed.
     pub fn open(
         directory: &Path,
         storage: Storage<'_>,
@@ -58,7 +58,8 @@ impl Drive {
         drive.pair_with_blob_store().map(|()| drive)
     }
 
-    /// It creates nothing. `Err` if there is a drive that must not be opened, or what is left of one.
+    /// Returns whether a drive exists, without creating anything. Fails if the drive must not be
+    /// opened, or if only remains of one are left.
     pub fn exists(directory: &Path, storage: &Storage<'_>) -> Result<bool> {
         check_owner(directory, storage.blobs)?;
         if directory.join(UNFINISHED_RESTORE).exists() {
@@ -95,7 +96,8 @@ impl Drive {
 }
 
 pub(crate) fn has_catalog(database: &Database) -> Result<bool> {
-    // SQLite would remove the log of an empty file, and that may be all that is left.
+    // SQLite would delete the write-ahead log of an empty file, and that log may be all that is
+    // left.
     if let Database::File(path) = database
         && (!path.try_exists()? || fs::metadata(path)?.len() == 0)
     {
@@ -104,7 +106,8 @@ pub(crate) fn has_catalog(database: &Database) -> Result<bool> {
     Ok(database.for_reading()?.format_version()? > 0)
 }
 
-/// A server could not use the files that another user, even root, left in its drive.
+/// Fails if this process runs as another user than the drive's owner. The server could not use the
+/// files that it would leave, even as root.
 pub fn check_owner(directory: &Path, blobs: Option<&str>) -> Result<()> {
     let own = [CATALOG, blobs::INCOMING].map(|name| directory.join(name));
     if let Some(part) = own.iter().find(|part| part.exists()) {

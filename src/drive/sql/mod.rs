@@ -1,7 +1,7 @@
-//! The two databases, behind one way of running statements.
+//! A common interface to SQLite and PostgreSQL.
 //!
 //! Statements are written for both, with parameters as `?1`. They may call `unixepoch` and
-//! `json_quote`, which PostgreSQL is taught.
+//! `json_quote`, which the catalog defines in PostgreSQL.
 
 mod postgres;
 mod postgres_tls;
@@ -22,29 +22,30 @@ use crate::Result;
 pub type Visit<'a> = &'a mut dyn FnMut(&Row<'_>) -> Result<ControlFlow<()>>;
 
 pub trait Connection: Send {
-    /// Visits rows as they come. `visit` must not use the connection.
+    /// Visits rows as they arrive. `visit` must not use the connection.
     fn query(&self, sql: &str, values: &[Value<'_>], visit: Visit<'_>) -> Result<()>;
 
-    /// Returns the number of rows changed.
+    /// Runs a statement and returns the number of rows changed.
     fn execute(&self, sql: &str, values: &[Value<'_>]) -> Result<u64>;
 
-    /// For a statement about the transaction.
+    /// Runs a statement without parameters or results, such as transaction control.
     fn run(&self, statement: &str) -> Result<()>;
 
-    /// All that is read until it is rolled back is of one moment.
+    /// Begins a transaction that reads from one snapshot until it is rolled back.
     fn begin_reading(&self) -> Result<()>;
 
-    /// Waits until no one else is writing, so that writes commit in the order of their positions.
+    /// Begins a write transaction once no other is open, so that writes commit in position order.
     fn begin_writing(&self) -> Result<()>;
 
     fn commit(&self) -> Result<()>;
 
-    /// Applies those that are missing, all or none. Returns how many had been applied before.
+    /// Applies the missing migrations atomically. Returns how many had been applied before.
     fn migrate(&self, migrations: &[&str]) -> Result<usize>;
 
-    /// How many migrations have been applied. It changes nothing, even in an empty database.
+    /// Returns how many migrations have been applied. It writes nothing, even to an empty database.
     fn format_version(&self) -> Result<usize>;
 
-    /// What the database finds wrong with its own files. Being thorough takes several times as long.
+    /// Returns the problems that the database finds in its own files. A thorough check takes
+    /// several times as long.
     fn integrity_errors(&self, thorough: bool) -> Result<Vec<String>>;
 }

@@ -1,4 +1,4 @@
-//! The catalog in PostgreSQL.
+//! The PostgreSQL backend of the catalog.
 
 use std::cell::RefCell;
 use std::error::Error;
@@ -15,8 +15,9 @@ use super::value::Columns;
 use super::{Connection, PostgresUrl, Row, Value, Visit};
 use crate::{DriveError, Result};
 
-/// A node that has vanished must not keep its locks, and what is acknowledged must be on disk.
-/// A plan that is made while a table is small must still serve when it is large.
+/// Settings for each connection. Keepalives release the locks of a vanished node, and synchronous
+/// commit makes acknowledged writes durable. Sequential scans are discouraged so that a plan made
+/// for a small table still works when it is large.
 const SESSION_SETUP: &str = "
     SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3;
     SET client_min_messages = warning; SET jit = off; SET enable_seqscan = off;
@@ -31,18 +32,18 @@ const BOOTSTRAP: &str = "
         AS $$SELECT COALESCE(CAST(to_json($1) AS TEXT), 'null')$$";
 const IS_BOOTSTRAPPED: &str =
     "SELECT 1 FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'catalog_format'";
-/// Sets the advisory locks of one catalog apart from those of others in the same database.
+/// The first key of every advisory lock, which separates catalogs that share a database.
 const LOCK_NAMESPACE: &str = "CAST(CAST(CAST('counters' AS regclass) AS oid) AS integer)";
 
 pub struct Postgres {
-    /// `None` only while it is dropped.
+    /// The client, which is `None` only during drop.
     client: RefCell<Option<Client>>,
     statements: RefCell<FxHashMap<String, Statement>>,
 }
 
 impl Postgres {
     pub fn connect(url: &PostgresUrl) -> Result<Self> {
-        // Whatever keeps a connection from being made, such as a password, can be mended.
+        // Every connection failure, even a wrong password, can be fixed, so all count as temporary.
         let client = block_in_place(|| url.connect()).map_err(|error| unavailable(&error))?;
         let connection = Self {
             client: RefCell::new(Some(client)),
@@ -51,20 +52,21 @@ impl Postgres {
         connection.run(SESSION_SETUP).map(|()| connection)
     }
 
-    /// Takes an advisory lock for as long as the connection lasts, unless someone has it.
+    /// Tries to take an exclusive advisory lock, which lasts as long as the connection.
     pub fn try_lock(&self, number: u8) -> Result<bool> {
         let sql = format!("SELECT pg_try_advisory_lock({LOCK_NAMESPACE}, {number})");
         self.with_client(|client| Ok(client.query_one(&sql, &[])?.try_get(0)?))
     }
 
-    /// Likewise one that others may share, and waits for it.
+    /// Waits for a shared advisory lock, which lasts as long as the connection.
     pub fn share_lock(&self, number: u8) -> Result<()> {
         self.run(&format!(
             "SELECT pg_advisory_lock_shared({LOCK_NAMESPACE}, {number})"
         ))
     }
 
-    /// Calls `wake` at once, and after every commit by anyone, until the connection is lost.
+    /// Calls `wake` immediately, and after every commit by any process, until the connection is
+    /// lost.
     pub fn listen(&self, wake: impl Fn()) -> Result<()> {
         self.run("LISTEN valise")?;
         wake();
@@ -76,14 +78,15 @@ impl Postgres {
         })
     }
 
-    /// The client runs a runtime of its own, which cannot be done within the server's.
+    /// Runs `work` in a blocking section, since the client's own runtime cannot nest in the
+    /// server's.
     fn with_client<T>(&self, work: impl FnOnce(&mut Client) -> Result<T>) -> Result<T> {
         block_in_place(|| {
             work(
                 self.client
                     .borrow_mut()
                     .as_mut()
-                    .expect("it is not dropped"),
+                    .expect("the client is only taken on drop"),
             )
         })
     }
@@ -133,7 +136,7 @@ impl Connection for Postgres {
         self.run("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
     }
 
-    /// Each statement after the lock sees all that was committed before it.
+    /// With `READ COMMITTED`, each statement after the lock sees every earlier commit.
     fn begin_writing(&self) -> Result<()> {
         self.run(
             "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '60s';
@@ -149,19 +152,20 @@ impl Connection for Postgres {
     fn migrate(&self, migrations: &[&str]) -> Result<usize> {
         self.with_client(|client| {
             let mut transaction = client.transaction()?;
-            // Nodes may start together.
+            // Several nodes may start concurrently.
             transaction.batch_execute("SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(hashtext('valise'))")?;
             if transaction.query_opt(IS_BOOTSTRAPPED, &[])?.is_none() {
                 transaction.batch_execute(BOOTSTRAP)?;
             }
             let found: i64 = transaction.query_one("SELECT number FROM catalog_format", &[])?.try_get(0)?;
             for migration in migrations.iter().skip(found as usize) {
-                // What lies beneath a path is a range in the order of bytes.
+                // Descendants are looked up as a range of paths, which needs byte order.
                 transaction.batch_execute(&migration.replace(" TEXT", " TEXT COLLATE \"C\""))?;
                 transaction.batch_execute("UPDATE catalog_format SET number = number + 1")?;
             }
             if found == 0 {
-                // With no statistics, the planner takes a partial index for tiny, and reads all of it.
+                // Without statistics, the planner assumes that a partial index is tiny and scans
+                // all of it.
                 transaction.batch_execute("ANALYZE resources")?;
             }
             Ok(transaction.commit().map(|()| found as usize)?)
@@ -178,7 +182,7 @@ impl Connection for Postgres {
         })
     }
 
-    /// The server's own tools look after its files.
+    /// Reports nothing, since PostgreSQL has its own tools for checking its files.
     fn integrity_errors(&self, _: bool) -> Result<Vec<String>> {
         Ok(Vec::new())
     }
@@ -221,7 +225,7 @@ impl ToSql for Value<'_> {
             Self::Null => Ok(IsNull::Yes),
             Self::Integer(number) if *kind == Type::BOOL => (*number != 0).to_sql(kind, bytes),
             Self::Integer(number) => number.to_sql_checked(kind, bytes),
-            // Its text cannot hold this character, which no name has.
+            // PostgreSQL text cannot hold NUL. No resource name contains it.
             Self::Text(text) => text.replace('\0', "\u{fffd}").to_sql_checked(kind, bytes),
         }
     }
@@ -233,7 +237,7 @@ impl ToSql for Value<'_> {
     to_sql_checked!();
 }
 
-/// The library's own message leaves out the cause.
+/// Formats an error with its cause, which the library's own message omits.
 pub(super) fn error_message(error: &postgres::Error) -> String {
     match (error.as_db_error(), error.source()) {
         (Some(db_error), _) => db_error.message().to_owned(),
@@ -257,7 +261,8 @@ impl From<postgres::Error> for DriveError {
                 "with PostgreSQL, a path or a property's name is limited to about 2,700 bytes"
                     .to_owned(),
             ),
-            // A lost connection, a standby, a conflict, a lack of resources, a lock, a shutdown.
+            // These SQLSTATE classes cover a lost connection, a standby, a conflict, a lack of
+            // resources, a lock timeout and a shutdown.
             Some(state) if ["08", "25", "40", "53", "55", "57"].contains(&&state.code()[..2]) => {
                 unavailable(&error)
             }

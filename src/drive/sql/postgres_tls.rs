@@ -1,4 +1,4 @@
-//! Whether a connection to PostgreSQL is encrypted, and which certificates it accepts.
+//! TLS for PostgreSQL connections: when it is used, and which certificates are accepted.
 
 use std::sync::Arc;
 
@@ -21,7 +21,7 @@ use x509_cert::der::oid::db::rfc4519::COMMON_NAME;
 use x509_cert::der::{Decode, Encode};
 use x509_cert::ext::pkix::SubjectAltName;
 
-/// From the values of `sslmode` and `sslrootcert`.
+/// Builds the TLS configuration from the values of `sslmode` and `sslrootcert`.
 pub fn configure(
     mode: Option<&str>,
     roots: Option<&str>,
@@ -30,7 +30,8 @@ pub fn configure(
     let mode = mode.unwrap_or(if is_system { "verify-full" } else { "prefer" });
     let encryption = match mode {
         "disable" => SslMode::Disable,
-        // Here libpq would fall back to clear text, though it was told whom to trust.
+        // libpq would allow a fallback to clear text here, even though root certificates were
+        // given.
         "allow" | "prefer" if roots.is_some() => SslMode::Require,
         "allow" | "prefer" => SslMode::Prefer,
         "require" | "verify-ca" | "verify-full" => SslMode::Require,
@@ -80,11 +81,11 @@ impl Roots {
     }
 }
 
-/// Unlike the one of rustls, it takes the certificates that PostgreSQL's manual has people make:
-/// self-signed, of X.509 version 1, or with the host only as their common name.
+/// A certificate verifier that, unlike that of rustls, accepts what PostgreSQL's manual tells
+/// people to create: self-signed, X.509 version 1, or with the host only in the common name.
 #[derive(Debug)]
 struct Verifier {
-    /// With none, any certificate will do, and the connection is only encrypted.
+    /// The trusted certificates. With `None`, the connection is encrypted but not authenticated.
     roots: Option<Roots>,
     is_full: bool,
     algorithms: WebPkiSupportedAlgorithms,
@@ -114,7 +115,8 @@ impl ServerCertVerifier for Verifier {
                 self.algorithms.all,
             )?;
         }
-        // An authority may sign for many hosts, but a listed certificate is one server's own.
+        // An authority may sign for many hosts, but a directly listed certificate identifies one
+        // server.
         if self.is_full || !is_listed {
             check_host(certificate, host)?;
         }
@@ -181,7 +183,7 @@ fn check_dates(certificate: &CertificateDer<'_>, now: UnixTime) -> Result<(), Er
     }
 }
 
-/// The common name counts only where there are no alternative names.
+/// Checks the host name. The common name is used only if there are no subject alternative names.
 fn check_host(certificate: &CertificateDer<'_>, host: &ServerName<'_>) -> Result<(), Error> {
     let fields = parse(certificate)?;
     if !matches!(fields.get::<SubjectAltName>(), Ok(None)) {

@@ -1,4 +1,4 @@
-//! Where a PostgreSQL server is, and how far it is to be trusted. The URL is read as libpq reads it.
+//! Parses a PostgreSQL connection URL and its TLS options, following libpq.
 
 use std::str::FromStr;
 use std::time::Duration;
@@ -9,7 +9,7 @@ use postgres::config::{Host, SslMode};
 use postgres::{Client, Config};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-/// After which a server that does not answer counts as away.
+/// The time after which a server that does not respond counts as unavailable.
 const NETWORK_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
@@ -21,12 +21,12 @@ pub struct PostgresUrl {
 impl FromStr for PostgresUrl {
     type Err = String;
 
-    /// No message quotes the URL, which may hold a password.
+    /// Parses a URL. Error messages never quote it, since it may contain a password.
     fn from_str(url: &str) -> Result<Self, String> {
         if !url.starts_with("postgres://") && !url.starts_with("postgresql://") {
             return Err("expected postgres://USER:PASSWORD@HOST/DATABASE".to_owned());
         }
-        // A password may hold a question mark.
+        // A password may contain a question mark.
         let host = url.find('@').unwrap_or(0);
         let (start, parameters) = match url[host..].find('?') {
             Some(mark) => (&url[..host + mark], &url[host + mark + 1..]),
@@ -91,7 +91,7 @@ impl PostgresUrl {
     }
 }
 
-/// It leaves out the password.
+/// Names the database without revealing the password.
 impl fmt::Display for PostgresUrl {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let name = self.config.get_dbname().or(self.config.get_user());

@@ -1,4 +1,4 @@
-//! The catalog in a file.
+//! The SQLite backend of the catalog.
 
 use std::fs::{File, OpenOptions};
 use std::ops::ControlFlow;
@@ -32,12 +32,12 @@ impl Sqlite {
         connection.pragma_update(None, "journal_size_limit", 16 << 20)?;
         connection.pragma_update(None, "synchronous", "FULL")?;
         connection.pragma_update(None, "foreign_keys", true)?;
-        // What a savepoint may have to undo would else go to a file outside the data directory.
+        // Otherwise, savepoint journals would go to a file outside the data directory.
         connection.pragma_update(None, "temp_store", "MEMORY")?;
         Ok(Self(connection))
     }
 
-    /// Writes one consistent state to a new file.
+    /// Writes a consistent snapshot to a new file.
     pub fn copy_to(&self, path: &Path) -> Result<()> {
         let (file, name) = (create_private(path)?, std::path::absolute(path)?);
         let sql = "VACUUM INTO CAST(?1 AS TEXT)";
@@ -143,7 +143,8 @@ impl From<rusqlite::Error> for DriveError {
     }
 }
 
-/// A catalog holds the hashes of passwords, and SQLite gives its other files the same mode.
+/// Creates a file that only its owner can read, since a catalog holds password hashes. SQLite gives
+/// its other files the same mode.
 fn create_private(path: &Path) -> Result<File> {
     let mut options = OpenOptions::new();
     Ok(options.create(true).append(true).mode(0o600).open(path)?)

@@ -1,10 +1,10 @@
-//! Values on their way into a statement, and out of a row. The catalog has only numbers and text.
+//! Conversions for statement parameters and row values. The catalog stores only integers and text.
 
 use std::borrow::Cow;
 
 use crate::{DriveError, Result};
 
-/// Truth is 0 or 1.
+/// An SQL value. Booleans are the integers 0 and 1.
 #[derive(Debug)]
 pub enum Value<'a> {
     Null,
@@ -17,7 +17,7 @@ pub trait ToValue {
 }
 
 pub trait FromValue: Sized {
-    /// `None` if it is of another kind.
+    /// Returns `None` if the value cannot be converted.
     fn from_value(value: Value<'_>) -> Option<Self>;
 }
 
@@ -36,7 +36,9 @@ impl Row<'_> {
     pub fn get<T: FromValue>(&self, column: usize) -> Result<T> {
         T::from_value(self.0.value(column)?).ok_or_else(|| {
             let kind = std::any::type_name::<T>();
-            DriveError::Catalog(format!("the value in column {column} is no {kind}"))
+            DriveError::Catalog(format!(
+                "the value in column {column} is not a valid {kind}"
+            ))
         })
     }
 
@@ -45,7 +47,7 @@ impl Row<'_> {
     }
 }
 
-/// For values of several types, or for none.
+/// Builds a parameter list from values of different types.
 #[macro_export]
 macro_rules! params {
     ($($value:expr),* $(,)?) => {
@@ -53,13 +55,13 @@ macro_rules! params {
     };
 }
 
-/// Stores a type in a column as JSON.
+/// Implements the conversions that store a type in a column as JSON.
 #[macro_export]
 macro_rules! json_column {
     ($type:ty) => {
         impl $crate::sql::ToValue for $type {
             fn to_value(&self) -> $crate::sql::Value<'_> {
-                let json = serde_json::to_string(self).expect("it is plain data");
+                let json = serde_json::to_string(self).expect("plain data always serializes");
                 $crate::sql::Value::Text(json.into())
             }
         }
@@ -115,7 +117,7 @@ impl Params for () {
 macro_rules! integers {
     ($($type:ty),*) => {$(
         impl ToValue for $type {
-            /// Nothing stored is larger, so the greatest compares the same.
+            /// Saturates at `i64::MAX`. No stored value is larger, so comparisons are unaffected.
             fn to_value(&self) -> Value<'_> {
                 Value::Integer(i128::from(*self).try_into().unwrap_or(i64::MAX))
             }

@@ -1,23 +1,23 @@
-//! Whether a date in a request's condition stands for a file's present content. Clients set dates,
-//! and a second holds many writes, so a date alone does not tell.
+//! Decides whether the date in a conditional request identifies a file's current content. Clients
+//! can set dates, and one second can hold many writes, so comparing with `modified` is not enough.
 
 use crate::catalog::Writer;
 use crate::{DrivePath, Reader, Resource, Result};
 
 impl Resource {
-    /// Whether someone who has known the path at this date knows its present content.
+    /// Returns whether a client that saw this path at `date` has its current content.
     pub fn is_unchanged_since(&self, date: i64) -> bool {
         (date == self.modified || date >= self.modified.max(self.saved))
             && self.earlier_date.is_none_or(|earlier| date > earlier)
     }
 
-    /// The latest date under which its content, or an earlier one, may be known.
+    /// Returns the latest date that a client may associate with the current or any earlier content.
     pub(crate) fn latest_date(&self) -> i64 {
         (self.earlier_date.unwrap_or(i64::MIN)).max(self.modified.max(self.saved))
     }
 
     pub(crate) fn set_modified(&mut self, date: i64) {
-        // A date in the future is not covered by `saved`, and must outlast this change.
+        // `saved` does not cover a date in the future, so that must be remembered separately.
         if self.modified > self.saved.max(date) {
             self.earlier_date = self.earlier_date.max(Some(self.modified));
         }
@@ -26,7 +26,8 @@ impl Resource {
 }
 
 impl Writer<'_> {
-    /// The latest date under which whatever has left this path, or a folder above it, may be known.
+    /// Returns the latest date that a client may associate with anything that has left this path or
+    /// one of its ancestors.
     pub(crate) fn latest_date_at(&self, path: &DrivePath) -> Result<Option<i64>> {
         let above = path.ancestors().take_while(|above| !above.is_home());
         let paths = Vec::from_iter(above.chain([path.clone()]).map(|path| path.to_string()));
@@ -44,7 +45,7 @@ impl Writer<'_> {
 }
 
 impl Reader<'_> {
-    /// Like [`Resource::latest_date`], for all that a folder holds too.
+    /// Like [`Resource::latest_date`], but includes a folder's descendants.
     pub(crate) fn latest_date_within(&self, resource: &Resource) -> Result<i64> {
         let mut latest = resource.latest_date();
         if resource.is_folder() {

@@ -12,7 +12,7 @@ use crate::{
 pub struct NewFile {
     pub blob: NewBlob,
     pub declared_type: Option<String>,
-    /// Made in the same transaction.
+    /// The edits to apply in the same transaction.
     pub edits: Vec<Edit>,
 }
 
@@ -28,22 +28,23 @@ impl NewFile {
 
 pub struct Written {
     pub resource: Resource,
-    /// Whether something was at that path before.
+    /// Whether a resource existed at the path before.
     pub replaced: bool,
-    /// Whether the drive has made it private, since it would else have reached new readers.
+    /// Whether the drive made the resource private, to keep it from gaining new readers.
     pub made_private: bool,
 }
 
-/// What is known of an upload before its content comes.
+/// What is known about an upload before its content arrives.
 pub struct PutCheck {
-    /// How large the home's quota lets it be.
+    /// The largest size that the home's quota allows, or `None` if there is no quota.
     pub room: Option<u64>,
     pub scratch: bool,
 }
 
 enum Slot {
     Occupied(Resource),
-    /// `hidden` is another user's scratch file there, which is deleted and not overwritten.
+    /// Nothing that the caller can see is there. `hidden` is any scratch file of another user at
+    /// the path, which is deleted rather than overwritten.
     Vacant {
         parent: Resource,
         hidden: Vec<Resource>,
@@ -51,7 +52,7 @@ enum Slot {
 }
 
 impl Drive {
-    /// Makes the checks of [`Drive::put`], so that an upload can be refused before it is sent.
+    /// Runs the checks of [`Drive::put`], so that an upload can be rejected before it is sent.
     pub fn check_put(&self, action: Action<'_>, location: &Location) -> Result<PutCheck> {
         self.read(|reader| {
             let freed = match reader.slot_for_file(action, location)? {
@@ -82,7 +83,7 @@ impl Drive {
             self.put_within(writer, action, location, file)
         });
         if written.is_err() && !self.blobs.is_bucket() {
-            // So that a refused upload takes no space. The collector would see to it later.
+            // Free a rejected upload's space now. If this fails, the collector does it later.
             self.collect_blobs(&[blob], Duration::ZERO)
                 .unwrap_or_default();
         }
@@ -107,7 +108,7 @@ impl Drive {
             declared_type,
         };
         let written = writer.put_content(action, location, content, &edits)?;
-        // Before the blob is kept, so that a refused one takes no space.
+        // Check before committing the blob, so that a rejected one takes no space.
         writer.enforce_quotas()?;
         if blob.size > 0 && self.free_space()? == 0 {
             return Err(DriveError::DiskFull);
@@ -129,7 +130,7 @@ impl Drive {
 impl Writer<'_> {
     pub(crate) fn make_folder(&self, action: Action<'_>, location: &Location) -> Result<Written> {
         let existing = self.find(&location.path)?;
-        // Clients make each folder on the way down, and expect to hear that it is there.
+        // Clients create each ancestor in turn, and expect "exists" rather than "denied".
         if existing
             .as_ref()
             .is_some_and(|folder| folder.readable_by(action.caller))
@@ -178,7 +179,7 @@ impl Writer<'_> {
         let mut made_private = false;
         match &mut slot {
             Slot::Occupied(old) => {
-                // Dates that stood for the same bytes still do.
+                // The content is unchanged, so the dates that identified it remain valid.
                 if old.content == file.content {
                     (file.earlier_date, file.modified) = (old.earlier_date, old.modified);
                     file.set_modified(self.now);

@@ -1,5 +1,5 @@
-//! The record of what imports brought, by which the next one tells changes at the source from work
-//! on the drive.
+//! Records what each import wrote, so that the next one can distinguish changes at the source from
+//! changes on the drive.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -14,47 +14,47 @@ use crate::{
     Property, Reader, Resource, Result, now,
 };
 
-/// What an import left at one path.
+/// The state in which an import left one path.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ImportRecord {
-    /// `None` for a folder.
+    /// The file's blob, or `None` for a folder.
     pub blob: Option<BlobId>,
-    /// While the source gives this validator, it still has that content.
+    /// The source's validator. While it stays the same, the source has the same content.
     pub validator: Option<String>,
-    /// What the import meant it to have.
+    /// The permissions that the import intended to set.
     pub asked: SourcePermissions,
-    /// Its own permissions on the drive.
+    /// The resource's own permissions on the drive.
     pub permissions: Option<Permissions>,
-    /// The [`annotations_digest`] of its tags and properties on the drive.
+    /// The [`annotations_digest`] of the resource's tags and properties on the drive.
     pub annotations: String,
-    /// A right in here that the resource lacks was withdrawn on the drive.
+    /// The rights seen on the resource. Any that it now lacks was revoked on the drive.
     pub rights: BTreeSet<Right>,
-    /// It is a folder that was there before, and imports leave its permissions alone.
+    /// Whether this is a folder that already existed, whose permissions imports leave alone.
     pub keeps_permissions: bool,
 }
 json_column!(ImportRecord);
 
-/// What a source says of who may use a resource.
+/// A resource's permissions at the import's source.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct SourcePermissions {
     pub own: Option<Permissions>,
-    /// What they add up to there. `None` if the source does not tell.
+    /// The effective access at the source, or `None` if the source does not report it.
     pub access: Option<Access>,
 }
 
 /// One grantee's right to read, or to write.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Right {
-    /// `None` for the public.
+    /// The user or group, or `None` for the public.
     name: Option<String>,
     write: bool,
 }
 
-/// What an import does at one path. A folder is made if there is nothing.
+/// The write that an import makes at one path. With no `file`, a vacant path gets a folder.
 pub struct ImportWrite {
     pub file: Option<NewFile>,
-    /// Its own from now on.
+    /// The resource's new permissions.
     pub permissions: Option<Permissions>,
     pub edits: Vec<Edit>,
 }
@@ -87,13 +87,13 @@ impl Right {
 pub fn annotations_digest(tags: &[String], properties: &[Property]) -> String {
     // The two databases may sort names differently.
     let properties = BTreeSet::from_iter(properties.iter().map(|property| &property.xml));
-    let json = serde_json::to_vec(&(tags, properties)).expect("it is plain data");
+    let json = serde_json::to_vec(&(tags, properties)).expect("plain data always serializes");
     blake3::hash(&json).to_hex()[..32].to_owned()
 }
 
 impl Drive {
-    /// Stores content, permissions and the record in one transaction, so that nothing is ever seen
-    /// with other permissions. The record is completed with what the resource then has.
+    /// Stores content, permissions and the record in one transaction, so that the resource is never
+    /// visible with other permissions. The record is completed from the resulting resource.
     pub fn import(
         &self,
         action: Action<'_>,
@@ -120,7 +120,7 @@ impl Drive {
                     present
                 }
             };
-            // A name that is used again stays private, and brings no grant along.
+            // A reused private name stays private, and gets none of the import's grants.
             if is_new && resource.is_private() && !write.permissions.iter().any(|own| own.private) {
                 write.permissions = Some(Permissions::private());
             }
@@ -139,14 +139,14 @@ impl Drive {
             Ok(resource)
         });
         if imported.is_err() && !self.blobs.is_bucket() {
-            // So that a refused upload takes no space. The collector would see to it later.
+            // Free a rejected upload's space now. If this fails, the collector does it later.
             self.collect_blobs(blob.as_slice(), Duration::ZERO)
                 .unwrap_or_default();
         }
         imported
     }
 
-    /// For resources that an import found as it would have left them.
+    /// Stores the records of resources that an import found already up to date.
     pub fn record_imports(&self, records: &[(DrivePath, ImportRecord)]) -> Result<()> {
         self.catalog.write(|writer| {
             (records.iter()).try_for_each(|(path, record)| writer.record_import(path, record))
@@ -168,8 +168,9 @@ impl Reader<'_> {
         self.one(sql, [path.as_str()], |row| row.get(0))
     }
 
-    /// Whether a file is as an import that kept no record would have left it: stored in the owner's
-    /// name with an earlier date, in place of nothing, and untouched since records began.
+    /// Returns whether a file looks like the result of an import from before records were kept:
+    /// stored by the owner with an earlier date, replacing nothing, and unchanged since records
+    /// began.
     pub fn looks_imported(&self, file: &Resource) -> Result<bool> {
         Ok(file.modified < file.saved
             && file.earlier_date.is_none()
@@ -177,7 +178,7 @@ impl Reader<'_> {
             && file.position <= self.before_imports("position")?)
     }
 
-    /// Whether something that may have come by an import has been taken away from a vacant path.
+    /// Returns whether a possibly imported resource was deleted or moved from a vacant path.
     pub fn has_lost_import(&self, path: &DrivePath) -> Result<bool> {
         let sql = "SELECT 1 FROM imports WHERE path = ?1
                    UNION ALL SELECT 1 FROM departures WHERE path = ?1 AND resource <= ?2
@@ -187,7 +188,8 @@ impl Reader<'_> {
         self.exists(sql, params![path.as_str(), last_unrecorded])
     }
 
-    /// Whether what was last deleted at a vacant path was private, and is still in the history.
+    /// Returns whether the last resource deleted at a vacant path was private and is still in the
+    /// history.
     pub fn is_name_private(&self, path: &DrivePath) -> Result<bool> {
         let newest = "r.path = ?1 AND r.deleted > ?2 ORDER BY r.position DESC LIMIT 1";
         let since = now() - self.policy()?.history_seconds;
@@ -199,7 +201,7 @@ impl Reader<'_> {
         self.any_beneath(folder, |inner| !inner.is_folder())
     }
 
-    /// Where a counter stood when imports began to be recorded.
+    /// Returns the value that a counter had when imports began to be recorded.
     fn before_imports(&self, counter: &str) -> Result<u64> {
         let sql = "SELECT value FROM counters WHERE name = ?1";
         let name = format!("before_imports_{counter}");

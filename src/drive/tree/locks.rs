@@ -1,4 +1,4 @@
-//! Write locks. A lock is on a path, and serves only the user who took it.
+//! WebDAV write locks. A lock applies to a path, and only the user who took it can use its token.
 
 use std::collections::BTreeSet;
 
@@ -25,12 +25,12 @@ pub struct Lock {
 
 #[derive(Clone, Debug)]
 pub struct LockOptions {
-    /// Whether it takes in all that lies beneath.
+    /// Whether the lock also covers all descendants.
     pub deep: bool,
     pub exclusive: bool,
-    /// What the client said of itself, as XML.
+    /// The client's description of the lock's owner, as XML.
     pub note: Option<String>,
-    /// How long it has left.
+    /// The time left until the lock expires.
     pub seconds: i64,
 }
 
@@ -61,7 +61,8 @@ impl Lock {
 }
 
 impl Drive {
-    /// Creates an empty file where there is nothing, and says whether it did.
+    /// Locks a path, creating an empty file if nothing is there. Also returns whether it created
+    /// one.
     pub fn lock(
         &self,
         action: Action<'_>,
@@ -116,7 +117,7 @@ impl Drive {
         })
     }
 
-    /// Renews the lock on `path` whose token the action has.
+    /// Renews the lock on `path` whose token is in `action`.
     pub fn refresh_lock(&self, action: Action<'_>, path: &DrivePath, seconds: i64) -> Result<Lock> {
         self.write_as(action, |writer, action| {
             writer.writable(action.caller, path)?;
@@ -135,7 +136,7 @@ impl Drive {
         })
     }
 
-    /// The owner and administrators may also end a lock that another has left behind.
+    /// Removes a lock. The owner and administrators may also remove other users' locks.
     pub fn unlock(&self, caller: &Caller, path: &DrivePath, token: &str) -> Result<()> {
         self.write_as(Action::plain(caller), |writer, Action { caller, .. }| {
             let lock = writer
@@ -150,7 +151,7 @@ impl Drive {
                         .execute("DELETE FROM locks WHERE token = ?1", [token])
                         .map(drop)
                 }
-                Some(_) => Err(denied("end another's lock on", path)),
+                Some(_) => Err(denied("remove another user's lock on", path)),
                 None => writer
                     .writable(caller, path)
                     .and(Err(DriveError::NoSuchLock(path.clone()))),
@@ -160,12 +161,12 @@ impl Drive {
 }
 
 impl Reader<'_> {
-    /// Those that cover a path.
+    /// Returns the locks that cover a path.
     pub fn locks_on(&self, path: &DrivePath) -> Result<Vec<Lock>> {
         self.locks_on_any(&[path])
     }
 
-    /// Those that cover any of the paths, the nearest first.
+    /// Returns the locks that cover any of the paths, nearest first.
     pub fn locks_on_any(&self, paths: &[&DrivePath]) -> Result<Vec<Lock>> {
         let candidates: BTreeSet<_> = (paths.iter())
             .flat_map(|&path| path.ancestors().chain([path.clone()]))
@@ -185,7 +186,8 @@ impl Reader<'_> {
             .map(unexpired)
     }
 
-    /// For changing a file's content, a resource's properties, or the names in a folder.
+    /// Checks the locks for a change to a file's content, a resource's properties or a folder's
+    /// entries.
     pub(crate) fn check_unlocked(&self, action: Action<'_>, path: &DrivePath) -> Result<()> {
         let locks = self.locks_on(path)?;
         match locks.first() {
@@ -196,7 +198,7 @@ impl Reader<'_> {
         }
     }
 
-    /// For putting something at a path, or taking away all that is there.
+    /// Checks the locks for creating a resource at `path`, or removing the whole tree there.
     pub(crate) fn check_tree_unlocked(&self, action: Action<'_>, path: &DrivePath) -> Result<()> {
         self.check_unlocked(action, &path.parent().unwrap_or_default())?;
         self.check_unlocked(action, path)?;
@@ -245,7 +247,7 @@ impl Writer<'_> {
     }
 }
 
-/// A random UUID, in the scheme that the oldest clients know.
+/// Returns a random UUID in the `opaquelocktoken` scheme, which even the oldest clients accept.
 fn new_token() -> Result<String> {
     let hex = random_secret()?;
     Ok(format!(

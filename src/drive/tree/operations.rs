@@ -1,4 +1,4 @@
-//! Deleting, copying and moving. Each is all or nothing, however large the tree.
+//! Delete, copy and move. Each is atomic, however large the tree.
 
 use std::collections::{HashMap, HashSet};
 
@@ -11,18 +11,18 @@ use crate::{
     ResourceId, Result, Written,
 };
 
-/// What a copy or a move is to do.
+/// The parameters of a copy or a move.
 pub struct Transfer {
     pub from: DrivePath,
     pub to: Location,
     pub overwrite: bool,
 }
 
-/// The checked target of a transfer.
+/// The validated target of a transfer.
 struct Destination {
     location: Location,
     parent: Resource,
-    /// What is there now, and all beneath it.
+    /// The resource now at the target, and its descendants.
     displaced: Vec<Resource>,
 }
 
@@ -30,7 +30,7 @@ struct Destination {
 enum TransferKind {
     Copy,
     Move,
-    /// The originals stay among the owner's deleted files, with their history.
+    /// A move that leaves the originals, with their history, among the owner's deleted files.
     MoveToOtherHome,
 }
 
@@ -39,7 +39,8 @@ impl Drive {
         self.write_as(action, |writer, action| writer.delete(action, path))
     }
 
-    /// Skips what the caller cannot read. Unless `deep`, a folder is copied empty.
+    /// Copies a resource, skipping what the caller cannot read. Unless `deep`, a folder is copied
+    /// empty.
     pub fn copy(&self, action: Action<'_>, transfer: &Transfer, deep: bool) -> Result<Written> {
         self.write_as(action, |writer, action| {
             let mut tree = vec![writer.readable(action.caller, &transfer.from)?];
@@ -55,9 +56,9 @@ impl Drive {
         self.write_as(action, |writer, action| {
             let (caller, from) = (action.caller, &transfer.from);
             let tree = writer.removable(caller, from)?;
-            // Else one who may only write could carry a file home and read it there.
+            // Otherwise, a write-only user could move a file to their own home and read it there.
             if !(tree.iter()).all(|item| item.readable_by(caller) || item.is_hidden_from(caller)) {
-                return Err(denied("read all that is at", from));
+                return Err(denied("read everything in", from));
             }
             let destination = writer.destination(action, transfer)?;
             writer.check_tree_unlocked(action, from)?;
@@ -84,7 +85,7 @@ impl Writer<'_> {
         let (caller, from, to) = (action.caller, &transfer.from, &transfer.to.path);
         if from.contains(to) || to.contains(from) {
             return Err(DriveError::Refused(format!(
-                "{from} and {to} are the same, or one lies within the other"
+                "{from} and {to} are the same, or one contains the other"
             )));
         }
         let parent = self.writable_parent(caller, to)?;
@@ -104,8 +105,8 @@ impl Writer<'_> {
         })
     }
 
-    /// Puts a tree, which starts with its top, in place of what is at the destination. A lock on
-    /// the destination itself stays, since an editor holds it through a save.
+    /// Puts a tree, listed root first, in place of what is at the destination. A lock on the
+    /// destination itself stays, since an editor holds it throughout a save.
     fn transfer_tree(
         &self,
         mut tree: Vec<Resource>,
@@ -202,7 +203,8 @@ impl Writer<'_> {
         }
     }
 
-    /// The row for a resource at its new place. Only a move within a home keeps its grants.
+    /// Builds the row for a resource at its new location. Only a move within a home keeps its
+    /// grants.
     fn transferred_row(
         &self,
         original: &Resource,
@@ -233,7 +235,7 @@ impl Writer<'_> {
         Ok(item)
     }
 
-    /// `tree` starts with its top, if it is not empty.
+    /// Marks the resources of a tree as deleted. `tree` is listed root first, and may be empty.
     pub(crate) fn remove(
         &self,
         tree: &mut [Resource],
@@ -250,8 +252,8 @@ impl Writer<'_> {
         })
     }
 
-    /// What was deleted from these folders is looked for in them after they move. What was deleted
-    /// from an earlier folder of the same name stays.
+    /// Updates the paths of what was deleted from `folders`, so that it follows their move. What
+    /// was deleted from an earlier folder of the same name stays where it is.
     pub(crate) fn move_deleted(
         &self,
         from: &DrivePath,

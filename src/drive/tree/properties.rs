@@ -16,7 +16,7 @@ use crate::{
     Resource, ResourceId, Result,
 };
 
-/// A listing carries them all, for each of its resources.
+/// The size limit of one resource's properties. A listing includes them all for each resource.
 const MAX_PROPERTIES_MIB: u64 = 1;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -25,7 +25,7 @@ pub struct PropertyName {
     pub name: String,
 }
 
-/// A property that the drive keeps as it was sent.
+/// A free-form (dead) property, stored as the client sent it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Property {
     #[serde(flatten)]
@@ -44,7 +44,7 @@ impl Property {
         }
     }
 
-    /// With no space around it.
+    /// Returns the property's text, trimmed.
     pub fn text(&self) -> String {
         let document = roxmltree::Document::parse(&self.xml).ok();
         let text = document
@@ -56,9 +56,9 @@ impl Property {
 
 #[derive(Clone)]
 pub enum Edit {
-    /// Its own; `None` returns to inheriting.
+    /// Replaces the resource's own permissions. `None` makes it inherit again.
     Permissions(Option<Permissions>),
-    /// With no bits for the group or others, it makes the resource private.
+    /// Sets the mode. One that grants nothing to the group or others makes the resource private.
     Mode(Mode),
     Group(Option<String>),
     Readers(BTreeSet<String>),
@@ -72,7 +72,7 @@ pub enum Edit {
 }
 
 impl Edit {
-    /// The free-form property that it sets or removes.
+    /// Returns the name of the free-form property that this edit sets or removes.
     pub fn property_name(&self) -> Option<&PropertyName> {
         match self {
             Self::Set(Property { name, .. }) | Self::Remove(name) => Some(name),
@@ -107,7 +107,7 @@ impl Reader<'_> {
         Ok(found.remove(&resource).unwrap_or_default())
     }
 
-    /// Those that have none are left out.
+    /// Returns the properties of several resources, omitting those that have none.
     pub fn properties_of(
         &self,
         resources: &[ResourceId],
@@ -140,8 +140,8 @@ impl Reader<'_> {
             }
             _ => return Err(self.not_found_or_denied(caller, path)?),
         };
-        // An owner who has taken away their own rights can still give them back, and no one's lock
-        // keeps the owner from withdrawing a file.
+        // An owner who has removed their own rights can still restore them, and no lock keeps an
+        // owner from revoking access.
         let only_access = resource.is_managed_by(caller)
             && !edits.is_empty()
             && edits.iter().all(Edit::concerns_access);
@@ -156,7 +156,7 @@ impl Reader<'_> {
     }
 }
 
-/// The items of a property that lists names or tags, each once.
+/// Splits a comma-separated list of names or tags into distinct, trimmed items in NFC.
 pub fn comma_list(text: &str) -> Vec<String> {
     let mut seen = HashSet::new();
     let items = text
@@ -204,7 +204,7 @@ impl Writer<'_> {
         Ok(())
     }
 
-    /// Marks the files beneath a folder as changed, so that whoever follows the log reads them again.
+    /// Marks the files beneath a folder as changed, so that followers of the log read them again.
     pub fn outdate_files_in(&self, folder: &Resource) -> Result<()> {
         let (low, high) = folder.path.range_beneath();
         let sql = "UPDATE resources SET annotated = ?3, position = ?3
@@ -242,7 +242,7 @@ impl Writer<'_> {
             }
         }
         if edit.concerns_access() {
-            // Taking the last name off a list must leave no trace.
+            // Removing the last name from a list must leave no empty permissions behind.
             let own = Some(own).filter(|own| *own != Permissions::default());
             let own = own.or(resource.path.is_home().then(Permissions::private));
             resource.set_permissions(own, &self.parent_of(resource)?);
@@ -264,13 +264,13 @@ impl Writer<'_> {
         }
     }
 
-    /// Where both have a property, the receiver's stays.
+    /// Copies properties. On a conflict, the destination's value is kept.
     pub(crate) fn copy_properties(&self, from: ResourceId, to: ResourceId) -> Result<()> {
         self.execute(&format!("{COPY_PROPERTIES} DO NOTHING"), [from, to])
             .map(drop)
     }
 
-    /// Where both have a property, the receiver's goes.
+    /// Copies properties. On a conflict, the destination's value is replaced.
     pub(crate) fn overlay_properties(&self, from: ResourceId, to: ResourceId) -> Result<()> {
         self.execute(
             &format!("{COPY_PROPERTIES} DO UPDATE SET xml = excluded.xml"),

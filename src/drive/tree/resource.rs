@@ -10,7 +10,7 @@ use crate::changes::events::Cause;
 use crate::sql::{Params, Row, json_column, params};
 use crate::{Access, BlobId, Counter, DrivePath, Location, Permissions, Position, Reader, Result};
 
-/// Stays with a resource through moves, and is never used again.
+/// A resource's id, which is stable across moves and never reused.
 pub type ResourceId = u64;
 
 #[derive(Clone, Debug)]
@@ -18,42 +18,44 @@ pub struct Resource {
     pub id: ResourceId,
     pub parent: Option<ResourceId>,
     pub path: DrivePath,
-    /// As it was uploaded.
+    /// The name as the client spelled it.
     pub name: String,
-    /// `None` for a folder.
+    /// The file's content, or `None` for a folder.
     pub content: Option<Content>,
     pub creator: Option<String>,
     pub created: i64,
     pub modified: i64,
-    /// When its content really came to this path, whatever the client said of `modified`.
+    /// When the content actually arrived at this path. Unlike `modified`, clients cannot set it.
     pub saved: i64,
-    /// The latest date under which other content may have been known at its path.
+    /// The latest date that a client may associate with other content at this path.
     pub(crate) earlier_date: Option<i64>,
-    /// Who stored its content.
+    /// The user who stored the content.
     pub author: Option<String>,
-    /// Who last wrote, moved or copied it.
+    /// The user who last wrote, moved or copied the resource.
     pub(crate) placed_by: Option<String>,
-    /// Names its revisions. `None` once another file has taken them over.
+    /// The key of the file's revisions, or `None` once another file has taken them over.
     pub(crate) lineage: Option<u64>,
+    /// Whether the path matches one of the policy's scratch file patterns.
     pub scratch: bool,
     pub tags: Tags,
-    /// The nearest resource at or above this one that has permissions of its own.
+    /// The nearest resource at or above this one that has its own permissions.
     pub root: ResourceId,
-    /// Its own.
+    /// The resource's own permissions, or `None` if it only inherits.
     pub permissions: Option<Permissions>,
-    /// That of `root`. If it is deleted, that which it had then.
+    /// The effective access, which is that of `root`. A deleted resource keeps its last access.
     pub access: Access,
-    /// The last change that touched it.
+    /// The position of the last change to the row.
     pub position: Position,
-    /// The last change that moved it, gave it another root, or set its own permissions.
+    /// The position of the last change that moved it, changed its `root` or set its permissions.
     pub access_position: Position,
-    /// The last change to its properties.
+    /// The position of the last change to its properties.
     pub annotated: Position,
-    /// The last upload of its content, be it of the same bytes.
+    /// The position of the last upload, even one of identical bytes.
     pub stored: Position,
+    /// When the resource was deleted. The row is kept for the history and for followers.
     pub deleted: Option<i64>,
     pub(crate) deleted_by: Option<String>,
-    /// It is what a move to another home left among the deleted.
+    /// Whether this is the deleted row left behind by a move to another home.
     pub(crate) moved_away: bool,
 }
 
@@ -61,12 +63,12 @@ pub struct Resource {
 pub struct Content {
     pub blob: BlobId,
     pub size: u64,
-    /// The media type that the upload gave.
+    /// The media type declared by the upload.
     pub declared_type: Option<String>,
 }
 
 impl Content {
-    /// In quotes. It follows the bytes alone, so that it stays put through all else.
+    /// Returns the quoted ETag. It depends only on the bytes, so no other change affects it.
     pub fn etag(&self) -> String {
         format!("\"{}\"", &self.blob.as_str()[..32])
     }
@@ -85,12 +87,12 @@ impl Resource {
         self.content.as_ref().map_or(0, |content| content.size)
     }
 
-    /// Whether it cuts off the grants of the folders above.
+    /// Returns whether the resource blocks the grants of its ancestors.
     pub fn is_private(&self) -> bool {
         self.permissions.as_ref().is_some_and(|own| own.private)
     }
 
-    /// Puts it at another place, where its own permissions add to the new folder's.
+    /// Moves the row to a new location, where its own permissions add to those of the new parent.
     pub(crate) fn place(&mut self, location: Location, parent: &Self) {
         if let Some(content) = &mut self.content
             && location.path.extension() != self.path.extension()
@@ -164,7 +166,7 @@ fn select(condition: &str) -> String {
     )
 }
 
-/// None of these checks permissions; `access` does.
+/// Lookups without permission checks. The checked ones are in the `access` module.
 impl Reader<'_> {
     pub fn find(&self, path: &DrivePath) -> Result<Option<Resource>> {
         static SQL: LazyLock<String> =
@@ -177,7 +179,7 @@ impl Reader<'_> {
         self.one(&SQL, [id], Resource::from_row)
     }
 
-    /// Deleted or not.
+    /// Finds a resource by id, even if it is deleted.
     pub(crate) fn row(&self, id: ResourceId) -> Result<Option<Resource>> {
         Ok(self.resources("r.id = ?1", [id])?.pop())
     }
@@ -189,17 +191,17 @@ impl Reader<'_> {
         )
     }
 
-    /// All that lies beneath a path, each folder before what it holds.
+    /// Returns all descendants of a path, each folder before its contents.
     pub fn descendants(&self, path: &DrivePath) -> Result<Vec<Resource>> {
         let condition = "r.path > ?1 AND r.path < ?2 AND r.deleted IS NULL ORDER BY r.path";
         self.resources(condition, path.range_beneath())
     }
 
-    /// Those beneath a path that have permissions of their own, each before what it holds.
+    /// Returns the descendants that have their own permissions, each folder before its contents.
     pub(crate) fn permission_roots_beneath(&self, path: &DrivePath) -> Result<Vec<Resource>> {
         let condition = "r.path > ?1 AND r.path < ?2 AND r.permissions IS NOT NULL ORDER BY r.path";
         let mut roots = self.resources(condition, path.range_beneath())?;
-        // Not in the statement, which would then be free to read the index of all paths.
+        // Filtering in SQL would let the planner choose the index of all paths.
         roots.retain(|root| root.deleted.is_none());
         Ok(roots)
     }
@@ -224,7 +226,7 @@ impl Reader<'_> {
         Ok(found)
     }
 
-    /// The first of the folders beneath a path.
+    /// Returns the first `limit` folders beneath a path, in path order.
     pub fn folders_beneath(&self, path: &DrivePath, limit: u32) -> Result<Vec<Resource>> {
         let condition = "r.path > ?1 AND r.path < ?2 AND r.deleted IS NULL AND r.blob IS NULL
                          ORDER BY r.path LIMIT ?3";
@@ -240,7 +242,7 @@ impl Reader<'_> {
             .unwrap_or(0))
     }
 
-    /// Visits what was touched after `position`, deleted resources too; with `None`, everything.
+    /// Visits the resources changed after `position`, including deleted ones. `None` visits all.
     pub fn each_changed(
         &self,
         position: Option<Position>,
@@ -263,7 +265,7 @@ impl Reader<'_> {
 }
 
 impl Writer<'_> {
-    /// A new, inheriting folder; give it content to make it a file. It is not stored yet.
+    /// Returns a new, unstored folder that inherits its access. Set `content` to make it a file.
     pub fn new_resource(
         &self,
         location: Location,
@@ -300,7 +302,7 @@ impl Writer<'_> {
         })
     }
 
-    /// Inserts or updates the row, as touched by the change at `position`.
+    /// Inserts or updates a row, as part of the change at `position`.
     pub fn store(&self, resource: &mut Resource, position: Position) -> Result<()> {
         resource.position = position;
         match resource.deleted {

@@ -1,4 +1,5 @@
-//! Writes that are worked out from what files held, and so stand only if those are unchanged.
+//! Compare-and-swap writes, which succeed only if the files that they were computed from are
+//! unchanged.
 
 use crate::catalog::Writer;
 use crate::history::name_reuse::SAVE_WINDOW_SECONDS;
@@ -7,16 +8,16 @@ use crate::{Action, Content, Drive, DriveError, Location, NewFile, Resource, Res
 
 pub struct Rewrite {
     pub location: Location,
-    /// What the file held; `None` if it was not there.
+    /// The content that the file must still have, or `None` if it must not exist.
     pub expected: Option<Content>,
-    /// `None` deletes it.
+    /// The new content, or `None` to delete the file.
     pub file: Option<NewFile>,
-    /// The file's folder, if that is to be made where it is missing.
+    /// The file's parent folder, if it should be created when missing.
     pub folder: Option<Location>,
 }
 
 impl Drive {
-    /// All or none. Returns the files that were written, and not those that were deleted.
+    /// Applies the rewrites atomically. Returns the files written, but not those deleted.
     pub fn rewrite(&self, action: Action<'_>, mut rewrites: Vec<Rewrite>) -> Result<Vec<Resource>> {
         if self.blobs.is_bucket() {
             let mut files = rewrites
@@ -60,8 +61,8 @@ impl Drive {
 }
 
 impl Writer<'_> {
-    /// One user's rewrites within a minute are one version, so `old` may have no place in the
-    /// history. Returns when the run began that `new` belongs to.
+    /// Merges one user's rewrites within a minute into one version, by dropping the revision just
+    /// saved for `old`. Returns the start time of the series that `new` belongs to.
     fn coalesce_revisions(&self, old: &Resource, new: &Resource) -> Result<i64> {
         let sql = "SELECT began FROM rewrites WHERE resource = ?1 AND blob = ?2 AND began > ?3";
         let blob = old.content.as_ref().map(|content| content.blob.as_str());
