@@ -1,4 +1,4 @@
-//! From paths on the drive to IRIs, and back from any spelling of one.
+//! Converts drive paths to IRIs, and any spelling of such an IRI back to a path.
 
 use std::fmt;
 use std::str::FromStr;
@@ -13,13 +13,13 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'.')
     .remove(b'_')
     .remove(b'~');
-/// Appended to a resource's IRI, this names its description.
+/// The suffix that turns a resource's IRI into the name of its description graph.
 pub const META: &str = "?meta";
 
-/// The address under which the server is known, such as `https://example.org/drive`.
+/// The server's public URL, such as `https://example.org/drive`.
 #[derive(Clone, Debug, Hash, Serialize, Deserialize)]
 pub struct BaseUrl {
-    /// With no trailing slash.
+    /// The URL, without a trailing slash.
     url: String,
     origin_length: usize,
 }
@@ -30,14 +30,14 @@ pub enum GraphName {
     /// A file's graph, or a folder's union.
     Resource(DrivePath),
     Description(DrivePath),
-    /// One that files give: an outside name, or `<file#…>`.
+    /// A name that files assign: an external IRI, or `<file#…>`.
     Given(String),
 }
 
 /// What an IRI of this server stands for.
 #[derive(PartialEq, Eq)]
 pub enum Topic<'a> {
-    /// This user, or something in their home.
+    /// This user, or a resource in their home.
     Home(&'a str),
     Tag,
 }
@@ -77,12 +77,12 @@ impl BaseUrl {
         &self.url
     }
 
-    /// Scheme, host and port.
+    /// Returns the scheme, host and port.
     pub fn origin(&self) -> &str {
         &self.url[..self.origin_length]
     }
 
-    /// The path before all of ours; empty unless a proxy puts us under one.
+    /// Returns the path prefix, which is empty unless a proxy serves Valise under one.
     pub fn prefix(&self) -> &str {
         &self.url[self.origin_length..]
     }
@@ -104,14 +104,14 @@ impl BaseUrl {
         NamedNode::new_unchecked(format!("{}/tag/{}", self.url, encode(name)))
     }
 
-    /// The name of the tag that an IRI stands for.
+    /// Returns the name of the tag that an IRI stands for.
     pub fn tag_name(&self, iri: &str) -> Option<String> {
         let name = iri.strip_prefix(&self.url)?.strip_prefix("/tag/")?;
         let name = percent_decode_str(name).decode_utf8().ok()?.into_owned();
         (self.tag(&name) == iri).then_some(name)
     }
 
-    /// `None` for an IRI that is no home's, user's or tag's.
+    /// Classifies an IRI. Returns `None` unless it belongs to a home, a user or a tag.
     pub fn topic<'a>(&self, iri: &'a str) -> Option<Topic<'a>> {
         let path = iri.strip_prefix(&self.url)?;
         if path.starts_with("/tag/") {
@@ -123,14 +123,15 @@ impl BaseUrl {
         user.filter(|user| !user.is_empty()).map(Topic::Home)
     }
 
-    /// A path without our prefix. A proxy may or may not have taken it off already.
+    /// Strips the path prefix if present. A proxy may already have removed it.
     pub fn without_prefix<'a>(&self, path: &'a str) -> &'a str {
         let rest = path.strip_prefix(self.prefix());
         rest.filter(|rest| rest.is_empty() || rest.starts_with('/'))
             .unwrap_or(path)
     }
 
-    /// What follows our prefix in an absolute path, or in a URL with our host or the request's.
+    /// Returns what follows the prefix in an absolute path, or in a URL with this server's host or
+    /// the request's.
     pub fn local_part<'a>(&self, url: &'a str, request_host: Option<&str>) -> Option<&'a str> {
         let path = match split_url(url) {
             Some((authority, path)) => {
@@ -148,7 +149,7 @@ impl BaseUrl {
         known.any(|it| without_default_port(it).eq_ignore_ascii_case(without_default_port(host)))
     }
 
-    /// Whether only the server may give a graph this name.
+    /// Returns whether only the server may give a graph this name.
     pub fn reserves(&self, name: &str) -> bool {
         let is_ours = |(host, path): (&str, &str)| {
             let has_prefix = self.prefix().is_empty() || self.without_prefix(path) != path;
@@ -171,7 +172,7 @@ impl BaseUrl {
         let local = self.local_part(name, request_host)?;
         let (path, rest) = local.split_at(local.find(['?', '#']).unwrap_or(local.len()));
         let path = decode_path(path).ok()?.path;
-        // Beside a prefix, the host may have names of its own.
+        // If the server is under a prefix, other paths on the same host are external names.
         let is_on_drive = match path.names().next() {
             Some(top) => top == "DAV",
             None => name.starts_with('/') || self.prefix().is_empty() || self.reserves(name),
@@ -189,7 +190,7 @@ pub fn encode(name: &str) -> impl fmt::Display {
     utf8_percent_encode(name, RESERVED)
 }
 
-/// Each name after a slash.
+/// Percent-encodes each name and puts a slash before it.
 pub fn encode_path<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
     names
         .into_iter()
@@ -201,7 +202,7 @@ pub fn decode_path(path: &str) -> Result<Location, DriveError> {
     Location::from_names(decode_names(path)?)
 }
 
-/// The names in the path of a URL, as they are spelt there.
+/// Splits a URL path into percent-decoded names, without normalizing them.
 pub fn decode_names(path: &str) -> Result<Vec<String>, DriveError> {
     let names = path.split('/').filter(|name| !name.is_empty());
     names
@@ -212,7 +213,7 @@ pub fn decode_names(path: &str) -> Result<Vec<String>, DriveError> {
         .collect()
 }
 
-/// The host of an `http` or `https` URL, with its port, and all that follows.
+/// Splits an `http` or `https` URL into its authority and everything after it.
 pub fn split_url(url: &str) -> Option<(&str, &str)> {
     let (scheme, rest) = url.split_once("://")?;
     let known = ["http", "https"]
@@ -221,14 +222,14 @@ pub fn split_url(url: &str) -> Option<(&str, &str)> {
     known.then(|| rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len())))
 }
 
-/// Whether a template or a pattern is a web address whose host is written out.
+/// Returns whether a URL template or pattern has a host with no wildcard or placeholder.
 pub fn has_fixed_host(template: &str) -> bool {
     split_url(template).is_some_and(|(host, path)| {
         !host.is_empty() && !host.contains(['*', '{']) && path.starts_with('/')
     })
 }
 
-/// Browsers let characters into a URL that no IRI may have.
+/// Converts a URL to an IRI, escaping the characters that browsers allow and IRIs do not.
 pub fn as_iri(url: &url::Url) -> String {
     let (start, rest) = (
         &url[..url::Position::BeforePath],

@@ -11,7 +11,7 @@ use crate::address::BaseUrl;
 use crate::published::Published;
 use crate::sink::FetchRecord;
 
-/// All that can be said of a resource without reading it.
+/// Describes a resource from the catalog and its properties, without reading its content.
 pub fn stored(
     stored: &Resource,
     properties: &[Property],
@@ -30,7 +30,8 @@ pub fn stored(
     description
 }
 
-/// Names a creator who is not the owner. That user did not choose to be known to visitors.
+/// Describes a creator who is not the owner. This is kept separate because that user did not choose
+/// to be visible to visitors.
 pub fn credit(resource: &Resource, base: &BaseUrl) -> Triples {
     let (iri, mut triples) = (base.iri(resource), Triples::default());
     if let Some(name) =
@@ -45,8 +46,8 @@ pub fn credit(resource: &Resource, base: &BaseUrl) -> Triples {
     triples
 }
 
-/// What the catalog knows of a resource. Its users and tags are described along with it, so that
-/// whoever may read it can look them up, and no one else learns of them.
+/// Describes a resource from the catalog. Its users and tags are described with it, so that only
+/// those who may read it can look them up.
 fn resource(resource: &Resource, base: &BaseUrl, triples: &mut Triples) {
     let iri = base.iri(resource);
     let parent = resource
@@ -98,7 +99,7 @@ fn resource(resource: &Resource, base: &BaseUrl, triples: &mut Triples) {
     }
 }
 
-/// What became of a file, which gave `count` triples.
+/// Describes the outcome of reading a file that produced `count` triples.
 pub fn outcome(file: NamedNodeRef<'_>, outcome: &Outcome, count: u64, triples: &mut Triples) {
     let mut about = About {
         subject: file,
@@ -132,7 +133,7 @@ pub fn outcome(file: NamedNodeRef<'_>, outcome: &Outcome, count: u64, triples: &
     }
 }
 
-/// When and how a file came from the web.
+/// Describes when and how a file was fetched from the web.
 fn fetch(file: NamedNodeRef<'_>, record: &FetchRecord, triples: &mut Triples) {
     let mut about = About {
         subject: file,
@@ -152,7 +153,8 @@ fn fetch(file: NamedNodeRef<'_>, record: &FetchRecord, triples: &mut Triples) {
     }
 }
 
-/// A remark may quote a damaged file, and must still fit into XML results.
+/// Replaces unprintable characters. A message may quote a damaged file, and must still be valid in
+/// XML results.
 fn printable(remark: &str) -> Literal {
     let unprintable = |c: char| c.is_control() || "\u{fffe}\u{ffff}".contains(c);
     remark.replace(unprintable, "\u{fffd}").into()
@@ -180,7 +182,7 @@ impl About<'_> {
             .add(sioc::NAME, text(name));
     }
 
-    /// Adds a link, and goes on about its target.
+    /// Adds a link, and returns a builder for its target.
     fn link<'b>(&'b mut self, predicate: NamedNodeRef<'_>, target: &'b NamedNode) -> About<'b> {
         self.add(predicate, target);
         About {

@@ -1,11 +1,11 @@
-//! Ties the properties of sinks and mappings to the drive's writes.
+//! Hooks the properties of sinks and mappings into the drive's writes.
 
 use valise_drive::{Caller, Edit, Position, PropertyHooks, PropertyName, Resource, Result, Writer};
 
 use crate::registry::folder_mapping;
 use crate::sink::SinkProperty;
 
-/// Every drive that takes writes is opened with these.
+/// The hooks that every writable drive is opened with.
 pub struct IngestHooks;
 
 impl PropertyHooks for IngestHooks {

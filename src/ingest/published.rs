@@ -1,5 +1,5 @@
-//! WebDAV properties in our vocabularies, which are published in a resource's graph in place of
-//! what was extracted.
+//! WebDAV properties in known vocabularies. They are published in a resource's graph, and override
+//! extracted values.
 
 use oxrdf::vocab::{rdf, rdfs, xsd};
 use oxrdf::{Literal, NamedNode, NamedNodeRef, TripleRef};
@@ -9,7 +9,7 @@ use valise_drive::{Property, PropertyName};
 use valise_rdf::terms::Triples;
 use valise_rdf::vocab::{PREFIXES, RDF_NAMESPACE, dc, dcterms, schema, sioc, valise};
 
-/// What the server says of a resource, and no one may say otherwise.
+/// The properties of a resource that only the server may state.
 const RESERVED: &[NamedNodeRef<'_>] = &[
     rdf::TYPE,
     rdfs::LABEL,
@@ -43,8 +43,8 @@ const RESERVED: &[NamedNodeRef<'_>] = &[
     valise::EXPIRES,
     valise::FETCH_ERROR,
 ];
-/// Local names of the terms whose extracted values are typed. Text that fits is typed likewise,
-/// so that comparisons go on working.
+/// The local names of properties whose extracted values are typed. A published value that parses
+/// gets the same type, so that comparisons keep working.
 const TIMES: &[&str] = &[
     "dateCreated",
     "dateModified",
@@ -60,7 +60,7 @@ const COUNTS: &[&str] = &[
 ];
 const MEASURES: &[&str] = &["lat", "long", "alt"];
 
-/// `None` for a property that is not in one of our vocabularies.
+/// Returns a property's IRI, or `None` if it is not in a known vocabulary.
 pub fn predicate(name: &PropertyName) -> Option<NamedNode> {
     let ours = PREFIXES
         .iter()
@@ -74,7 +74,7 @@ pub fn is_reserved(name: &PropertyName) -> bool {
     predicate(name).is_some_and(|predicate| RESERVED.contains(&predicate.as_ref()))
 }
 
-/// The values that a resource's properties give. A property with none hides the extracted ones.
+/// The values of a resource's published properties. An empty property hides the extracted values.
 pub struct Published(Vec<(NamedNode, Vec<Literal>)>);
 
 impl Published {
@@ -97,7 +97,7 @@ impl Published {
         }
     }
 
-    /// What is left of extracted triples.
+    /// Removes the extracted triples that a published property overrides.
     pub fn overrule(&self, subject: NamedNodeRef<'_>, extracted: Triples) -> Triples {
         if self.0.is_empty() {
             return extracted;
@@ -116,7 +116,8 @@ impl Published {
     }
 }
 
-/// Text, or a list of texts as XMP writes one. `None` for any other XML.
+/// Parses a property's value as text, or as an XMP-style list of texts. Returns `None` for other
+/// XML.
 fn values(property: &Property) -> Option<Vec<Literal>> {
     let document = Document::parse(&property.xml).ok()?;
     let root = document.root_element();
@@ -164,7 +165,7 @@ fn literal(term: &str, item: Node<'_, '_>) -> Option<Literal> {
     Some(tagged.and_then(Result::ok).unwrap_or_else(|| text.into()))
 }
 
-/// Whether only the server may say this of `file`. A file may have more types than it is given.
+/// Returns whether only the server may state this about `file`. Adding an `rdf:type` is allowed.
 pub fn is_forged(triple: TripleRef<'_>, file: NamedNodeRef<'_>) -> bool {
     triple.subject == file.into()
         && triple.predicate != rdf::TYPE

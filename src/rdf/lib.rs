@@ -1,4 +1,4 @@
-//! RDF as Valise uses it: encoded terms, vocabularies, lint and the outcome of a load.
+//! RDF support for Valise: term encoding, vocabularies, lint and load outcomes.
 
 pub mod lint;
 pub mod outcome;

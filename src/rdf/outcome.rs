@@ -1,4 +1,4 @@
-//! What became of a file when it was read.
+//! The result of extracting or loading a file.
 
 use serde::{Deserialize, Serialize};
 
@@ -10,12 +10,12 @@ pub enum Status {
     Failed,
     Unsupported,
     Empty,
-    /// It is so large that it is described before it is loaded.
+    /// The file is large, so its description is indexed before its load finishes.
     Pending,
 }
 
 impl Status {
-    /// The value of `valise:status`.
+    /// Returns the value of `valise:status`.
     pub fn word(self) -> &'static str {
         match self {
             Self::Extracted => "extracted",
@@ -48,18 +48,18 @@ pub struct Outcome {
     pub media_type: String,
     pub message: Option<String>,
     pub place: Option<Place>,
-    /// How many bad statements were left out, and what was wrong with the first of them.
+    /// The number of bad statements that were skipped. `errors` describes the first few.
     pub skipped: u64,
     pub errors: Vec<String>,
     pub warnings: Vec<String>,
-    /// In percent, while it is pending.
+    /// The percentage loaded so far, while the status is `Pending`.
     pub progress: u8,
-    /// The file was not read to a verdict: a crash, a time or memory limit, failed I/O. Another
-    /// try may end otherwise.
+    /// Whether reading was cut short by a crash, a time or memory limit, or an I/O error. A retry
+    /// may succeed.
     pub interrupted: bool,
 }
 
-/// Counted from 1.
+/// A line and column in a text, both counted from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Place {
     pub line: u64,
@@ -103,7 +103,7 @@ impl Outcome {
     }
 }
 
-/// A number with its noun, such as `1 triple` or `2 triples`.
+/// Formats a count with its noun, such as `1 triple` or `2 triples`.
 pub fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -1,11 +1,11 @@
-//! Puts the parser's errors into words for the author of the query.
+//! Turns SPARQL parser errors into messages for the author of the query.
 
 use spargebra::SparqlSyntaxError;
 
 const EXCERPT: usize = 30;
-/// Longer than any keyword.
+/// Replaces each space when a query is parsed again. It is longer than any keyword.
 const PADDING: &str = "                    ";
-/// A longer text is not parsed a second time.
+/// A longer query is not parsed a second time.
 const MOST_PADDED_BYTES: usize = 256 << 10;
 
 pub fn explain(
@@ -38,8 +38,9 @@ pub fn explain(
     format!("the query has an error at line {line}, column {column}{after}: {cause}")
 }
 
-/// The parser reads a keyword's length ahead before it compares, so its error lies some words too
-/// far on. With the words set wide apart, it lies in the gap after the right one.
+/// Finds the word that caused a syntax error. The parser reads a keyword's length ahead before it
+/// compares, so it reports a position some words too late. With the words padded far apart, the
+/// position falls in the gap after the right word.
 fn unexpected_word(
     query: &str,
     parse: impl FnOnce(&str) -> Option<SparqlSyntaxError>,
@@ -71,7 +72,7 @@ fn unexpected_word(
     })
 }
 
-/// The line and the column that [`explain`] has named.
+/// Extracts the line and column from a message that [`explain`] produced.
 pub fn place_in(message: &str) -> Option<(usize, usize)> {
     let (line, rest) = message
         .strip_prefix("the query has an error at line ")?
@@ -82,7 +83,7 @@ pub fn place_in(message: &str) -> Option<(usize, usize)> {
     ))
 }
 
-/// The parser says `error at 1:8: expected …`.
+/// Splits a parser error of the form `error at 1:8: expected …`.
 fn parts(error: &str) -> Option<(usize, usize, &str)> {
     let (place, expected) = error.strip_prefix("error at ")?.split_once(": expected ")?;
     let (line, column) = place.split_once(':')?;
@@ -90,7 +91,7 @@ fn parts(error: &str) -> Option<(usize, usize, &str)> {
     Some((line.parse().ok()?, column.parse().ok()?, expected))
 }
 
-/// Among keywords, signs and classes of characters, the parser lists its remarks in words.
+/// Finds a prose message in the parser's list of expected keywords, symbols and character classes.
 fn remark(expected: &str) -> Option<String> {
     let mut items = expected
         .split(", ")

@@ -1,6 +1,6 @@
-//! RDF terms as bytes: the form in which workers send them and the index keeps them.
+//! The byte encoding of RDF terms, as workers send them and the index stores them.
 //!
-//! A term is a tag and its text, so a literal keeps exactly the form in which it was written.
+//! A term is a tag followed by its text, so a literal keeps its exact lexical form.
 
 use oxrdf::vocab::xsd;
 use oxrdf::{
@@ -10,17 +10,17 @@ use oxrdf::{
 
 pub const IRI: u8 = 0;
 pub const BLANK: u8 = 1;
-/// The language, a space, the text.
+/// A language-tagged string, encoded as the language, a space and the text.
 pub const TAGGED: u8 = 2;
-/// The datatype, a space, the text.
+/// A typed literal, encoded as the datatype, a space and the text.
 const TYPED: u8 = 3;
-/// From here on, a tag stands for one of [`COMMON_TYPES`].
+/// The first of the tags that stand for [`COMMON_TYPES`].
 const COMMON: u8 = 4;
 pub const STRING: u8 = COMMON;
 pub const INTEGER: u8 = COMMON + 1;
 pub const DATE: u8 = COMMON + 5;
 pub const DATE_TIME: u8 = COMMON + 6;
-/// Before a triple, the name of the graph that its file puts it in.
+/// Marks the name of the graph that the next triple belongs to.
 const GRAPH: u8 = u8::MAX;
 const COMMON_TYPES: [NamedNodeRef<'_>; 7] = [
     xsd::STRING,
@@ -55,12 +55,12 @@ pub fn encode(term: TermRef<'_>, bytes: &mut Vec<u8>) {
     bytes.extend_from_slice(text.as_bytes());
 }
 
-/// `None` for a term that is no IRI.
+/// Returns the IRI of an encoded term, or `None` for any other kind of term.
 pub fn iri(bytes: &[u8]) -> Option<&str> {
     str::from_utf8(bytes.strip_prefix(&[IRI])?).ok()
 }
 
-/// `None` if [`encode`] did not write these bytes.
+/// Returns `None` if the bytes were not written by [`encode`].
 pub fn decode(bytes: &[u8]) -> Option<Term> {
     let (&tag, text) = bytes.split_first()?;
     let text = str::from_utf8(text).ok()?;
@@ -80,7 +80,7 @@ pub fn decode(bytes: &[u8]) -> Option<Term> {
     })
 }
 
-/// An IRI, a label or a lexical form.
+/// Returns a term's IRI, blank node label or lexical form.
 pub fn text(term: &Term) -> &str {
     match term {
         Term::NamedNode(node) => node.as_str(),
@@ -89,7 +89,7 @@ pub fn text(term: &Term) -> &str {
     }
 }
 
-/// The text of a literal that is no number, date or truth value.
+/// Returns the text of an encoded literal, unless it has a common number, date or boolean type.
 pub fn words(bytes: &[u8]) -> Option<&str> {
     let text = || str::from_utf8(&bytes[1..]).ok();
     match *bytes.first()? {
@@ -99,15 +99,15 @@ pub fn words(bytes: &[u8]) -> Option<&str> {
     }
 }
 
-/// A run of triples: each term encoded, after its length.
+/// A buffer of encoded triples. Each term is prefixed with its length.
 #[derive(Clone, Default)]
 pub struct Triples(Vec<u8>);
 
-/// One of [`Triples`].
+/// One triple borrowed from [`Triples`].
 pub struct Encoded<'a> {
     /// Subject, predicate and object.
     pub terms: [&'a [u8]; 3],
-    /// An IRI, if the file names a graph for it.
+    /// The graph's IRI, if the file puts the triple in a named graph.
     pub graph: Option<&'a [u8]>,
 }
 
@@ -134,7 +134,7 @@ impl Triples {
         }
     }
 
-    /// Only an IRI is kept as a graph's name.
+    /// Appends a quad. Its graph name is dropped unless it is an IRI.
     pub fn push_quad(&mut self, quad: QuadRef<'_>) {
         if let GraphNameRef::NamedNode(name) = quad.graph_name {
             self.push_term(|bytes| {
@@ -187,14 +187,14 @@ impl Triples {
         self.quads().map(Triple::from)
     }
 
-    /// Whether an IRI here, a datatype or a graph's name too, starts with `prefix`.
+    /// Returns whether any IRI, including datatypes and graph names, starts with `prefix`.
     pub fn mentions(&self, prefix: &str) -> bool {
         self.terms().any(
             |term| matches!(term, [IRI | TYPED | GRAPH, iri @ ..] if iri.starts_with(prefix.as_bytes())),
         )
     }
 
-    /// The same triples, where IRIs that start with `from` start with `to` instead.
+    /// Returns a copy in which IRIs that start with `from` start with `to` instead.
     pub fn rebased(&self, from: &str, to: &str) -> Self {
         let mut rebased = Self::default();
         for term in self.terms() {
@@ -219,7 +219,7 @@ impl Triples {
     }
 }
 
-/// Gives each blank node of a quad the label that `new` makes of its own.
+/// Replaces the label of each blank node in a quad with `new(label)`.
 pub fn relabel(quad: &mut Quad, mut new: impl FnMut(&str) -> String) {
     let mut relabel = |node: &mut BlankNode| *node = BlankNode::new_unchecked(new(node.as_str()));
     if let NamedOrBlankNode::BlankNode(node) = &mut quad.subject {

@@ -1,4 +1,4 @@
-//! The terms of our descriptions, and the prefixes that every query may use.
+//! The vocabulary terms used in descriptions, and the prefixes that every query may use.
 
 pub use valise_extractors::vocab::{dc, dcterms, exif, geo, ical, schema, vcard};
 
@@ -128,7 +128,7 @@ pub const PREFIXES: &[(&str, &str)] = &[
     ("xsd", "http://www.w3.org/2001/XMLSchema#"),
 ];
 
-/// Our own terms, by the name of each file.
+/// Valise's own schemas, as pairs of file name and Turtle.
 pub const SCHEMAS: &[(&str, &str)] = &[
     ("valise.ttl", include_str!("schemas/valise.ttl")),
     ("extraction.ttl", include_str!("schemas/extraction.ttl")),
@@ -143,7 +143,7 @@ pub fn schemas() -> impl Iterator<Item = oxrdf::Quad> {
     quads.map(|quad| quad.expect("the schemas are Turtle"))
 }
 
-/// A parser for queries that use [`PREFIXES`] without declaring them.
+/// Returns a parser for queries that use [`PREFIXES`] without declaring them.
 pub fn query_parser(base: &str) -> Result<spargebra::SparqlParser, oxrdf::IriParseError> {
     let parser = spargebra::SparqlParser::new().with_base_iri(base)?;
     PREFIXES.iter().try_fold(parser, |parser, (prefix, iri)| {
@@ -151,7 +151,7 @@ pub fn query_parser(base: &str) -> Result<spargebra::SparqlParser, oxrdf::IriPar
     })
 }
 
-/// A serializer that abbreviates with [`PREFIXES`], where the syntax lets it.
+/// Returns a serializer that abbreviates with [`PREFIXES`] in Turtle and TriG.
 pub fn serializer(format: oxrdfio::RdfFormat) -> oxrdfio::RdfSerializer {
     let plain = oxrdfio::RdfSerializer::from_format(format);
     if !matches!(

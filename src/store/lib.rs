@@ -1,4 +1,4 @@
-//! The two indexes: quads in LMDB and words in tantivy. They know nothing of users or paths.
+//! The two indexes: quads in LMDB and full text in tantivy. They know nothing of users or paths.
 
 pub mod quads;
 pub mod text;

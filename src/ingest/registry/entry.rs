@@ -1,4 +1,4 @@
-//! An `[[extractor]]` of the config file.
+//! Parses and validates an `[[extractor]]` entry of the config file.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -52,15 +52,15 @@ pub struct Entry {
     pub urls: Vec<String>,
     /// Whether later extractors run too.
     pub continues: bool,
-    /// Those of GRDDL that it stands for.
+    /// The GRDDL transformations that this entry implements.
     pub transformations: Vec<String>,
-    /// `None` if it only steers requests.
+    /// The step to run, or `None` if the entry only rewrites requests.
     pub step: Option<Step>,
     pub steering: Option<RequestRules>,
 }
 
 impl WrittenEntry {
-    /// For an entry that names a built-in extractor.
+    /// Returns whether an entry that names a built-in extractor enables it.
     pub(super) fn switches_on(self) -> anyhow::Result<bool> {
         let bare = Self {
             name: self.name.clone(),
@@ -144,7 +144,8 @@ impl WrittenEntry {
 }
 
 impl Entry {
-    /// Where several kinds of pattern are given, one of each must match.
+    /// Returns whether the entry applies to a file. If it has several kinds of pattern, one of each
+    /// kind must match.
     pub(super) fn reads(
         &self,
         Subject {
@@ -171,7 +172,7 @@ impl Entry {
     }
 }
 
-/// A value of the config file, as it would be typed on a command line.
+/// Formats a config file value as it would be typed on a command line.
 pub fn as_text(value: &toml::Value) -> anyhow::Result<String> {
     Ok(match value {
         toml::Value::String(text) => text.clone(),

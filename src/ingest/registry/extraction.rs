@@ -1,4 +1,4 @@
-//! The operator's extractors, with the limits under which they run.
+//! The configured extractors, with the limits under which they run.
 
 use std::sync::Arc;
 
@@ -7,7 +7,7 @@ use crate::worker::{Confinement, WorkerSettings, Workers};
 
 #[derive(Clone, Debug)]
 pub struct Extraction {
-    /// As the config file has it, before administrators' adjustments.
+    /// The registry from the config file, before administrators' overrides.
     pub registry: Arc<Registry>,
     pub limits: WorkerSettings,
 }

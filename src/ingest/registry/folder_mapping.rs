@@ -1,4 +1,4 @@
-//! The mapping that a folder names in a property. When it changes, the files beneath are stale.
+//! The mapping that a folder names in a property. Changing it makes the files below stale.
 
 use std::collections::BTreeMap;
 
@@ -16,17 +16,17 @@ const NAME: &str = "mapping";
 #[derive(PartialEq)]
 pub struct FolderMapping {
     pub name: String,
-    /// `None` if there is no such file.
+    /// The mapping file's content, or `None` if the file does not exist.
     pub blob: Option<BlobId>,
     file: Option<ResourceId>,
 }
 
-/// The property by which a folder names a file in it as its mapping.
+/// Returns the property that makes `file` the mapping of its folder.
 pub fn mapping_property(file: &str) -> Property {
     Property::of_text(NAMESPACE, NAME, file)
 }
 
-/// Only the owner may choose a mapping, and it must name a query in the folder.
+/// Checks that only the owner sets a mapping, and that it names a query in the folder.
 pub fn check_edit(caller: &Caller, resource: &Resource, edit: &Edit) -> Result<()> {
     let is_mapping = |name: &PropertyName| name.namespace == NAMESPACE && name.name == NAME;
     match edit {
@@ -40,8 +40,8 @@ pub fn check_edit(caller: &Caller, resource: &Resource, edit: &Edit) -> Result<(
     }
 }
 
-/// The name in a mapping property, and the path that it stands for. That lies in the folder, so a
-/// copy of the folder cannot be made to show what a file elsewhere says.
+/// Returns the name in a mapping property and the path that it resolves to. The path must be inside
+/// the folder, so that a copy of the folder cannot reveal the content of a file elsewhere.
 fn named_file(folder: &Resource, property: &Property) -> Result<(String, DrivePath)> {
     let name = property.text();
     let path = Location::from_names(folder.path.names().chain(name.split('/')));
@@ -54,7 +54,7 @@ fn named_file(folder: &Resource, property: &Property) -> Result<(String, DrivePa
     }
 }
 
-/// That of the nearest folder above that has one.
+/// Returns the mapping of the nearest ancestor folder that has one.
 pub fn mapping_of(reader: &Reader<'_>, file: &DrivePath) -> Result<Option<FolderMapping>> {
     let sql = "SELECT m.name, m.blob, m.file FROM resources r JOIN mappings m ON m.folder = r.id
                WHERE r.path = ?1 AND r.deleted IS NULL";
@@ -74,8 +74,8 @@ impl FolderMapping {
     }
 }
 
-/// Follows the changes after `since`. A mapping can be saved, moved, deleted and restored in
-/// so many ways that it is simplest to look at the end of each write.
+/// Updates the `mappings` table for the changes after `since`. A mapping can be saved, moved,
+/// deleted and restored in so many ways that it is simplest to check at the end of each write.
 pub fn settle_mappings(writer: &Writer<'_>, since: Position) -> Result<()> {
     let concerned = "SELECT 1 FROM resources r WHERE r.position > ?1 AND (lower(r.name) LIKE '%.rq'
         OR EXISTS (SELECT 1 FROM mappings WHERE folder = r.id OR file = r.id)

@@ -1,5 +1,5 @@
-//! Which extractors read a file, and in what order: its folder's mapping, then the entries of the
-//! config file, then the built-in one for its format.
+//! Decides which extractors read a file, and in what order: its folder's mapping, then the entries
+//! of the config file, then the built-in extractor for its format.
 
 mod entry;
 mod extraction;
@@ -28,27 +28,27 @@ use crate::worker::Mapping;
 #[derive(Debug, Default, Hash)]
 pub struct Registry {
     pub entries: Vec<Entry>,
-    /// The names of built-in extractors that do not run.
+    /// The names of the disabled built-in extractors.
     pub switched_off: Vec<String>,
 }
 
-/// What decides which extractors read a file.
+/// The facts about a file that decide which extractors read it.
 pub struct Subject<'a> {
-    /// What its name and its upload say.
+    /// The media type according to the file's name and upload.
     pub media_type: String,
     pub url: &'a str,
-    /// Those of GRDDL that it names.
+    /// The GRDDL transformations that the file names.
     pub transformations: &'a [String],
 }
 
-/// An extractor, for people to see.
+/// An extractor, as shown to users.
 pub struct Listed {
     pub name: String,
     pub kind: &'static str,
     pub is_on: bool,
     /// Whether later extractors run too.
     pub continues: bool,
-    /// Media types and URL patterns.
+    /// The media types, URL patterns and GRDDL transformations that it matches.
     pub reads: String,
 }
 
@@ -72,7 +72,8 @@ impl Registry {
         Ok(registry)
     }
 
-    /// What the config file switches off stays off.
+    /// Applies administrators' overrides. An extractor that the config file disables stays
+    /// disabled.
     pub fn adjusted(&self, adjustments: &RegistryOverrides) -> Self {
         let RegistryOverrides {
             switched_off,
@@ -100,7 +101,7 @@ impl Registry {
         }
     }
 
-    /// In the order in which they are tried.
+    /// Lists the extractors in the order in which they are tried.
     pub fn listing(&self) -> Vec<Listed> {
         let configured = self.entries.iter().map(|entry| Listed {
             name: entry.name.clone(),
@@ -125,7 +126,7 @@ impl Registry {
         configured.chain(built_in).collect()
     }
 
-    /// `of_folder` must be able to read the subject's type.
+    /// Chooses the steps for a file. The folder's mapping, if given, must support the file's type.
     pub fn plan(&self, subject: Subject<'_>, of_folder: Option<Mapping>) -> Plan {
         let mut steps: Vec<_> = of_folder.map(Step::Mapping).into_iter().collect();
         let reading = self
@@ -143,7 +144,7 @@ impl Registry {
         }
     }
 
-    /// How the first entry that matches `url` changes the request for it. `Err` says why the URL
+    /// Returns how the first entry that matches `url` rewrites its request. `Err` says why the URL
     /// cannot be used.
     pub fn rewrite_request(&self, url: &str) -> Result<Option<Rewrite<'_>>, String> {
         let enabled = self.entries.iter().filter(|entry| entry.enabled);

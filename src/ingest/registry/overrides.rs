@@ -1,4 +1,4 @@
-//! What administrators have changed of the extractor registry, by the extractors' names.
+//! Administrators' overrides of the extractor registry, keyed by extractor name.
 
 use std::collections::BTreeSet;
 
@@ -10,7 +10,7 @@ use valise_drive::{Counter, Drive, Reader, Result};
 #[serde(default)]
 pub struct RegistryOverrides {
     pub switched_off: BTreeSet<String>,
-    /// Those that it does not name come last.
+    /// The order in which entries are tried. Unlisted entries come last.
     pub order: Vec<String>,
 }
 json_column!(RegistryOverrides);
@@ -20,7 +20,7 @@ pub fn adjustments(reader: &Reader<'_>) -> Result<RegistryOverrides> {
     Ok(found.unwrap_or_default())
 }
 
-/// If anything changes, every file is read again.
+/// Updates the overrides. If they change, every file is indexed again.
 pub fn adjust(drive: &Drive, change: impl FnOnce(&mut RegistryOverrides)) -> Result<()> {
     drive.write(|writer| {
         let old = adjustments(writer)?;

@@ -15,20 +15,22 @@ use crate::worker::{Task, TaskKind, Workers};
 pub enum Step {
     Mapping(Mapping),
     Program(Arc<Program>),
-    /// With the names of those that are switched off.
+    /// The built-in extractors, except the disabled ones named here.
     BuiltIn(Vec<String>),
 }
 
 #[derive(Hash)]
 pub struct Plan {
     pub media_type: String,
-    /// Only a site is trusted to know its content's charset. Sync clients guess.
+    /// The `Content-Type` of a fetched file. Only a site's charset is trusted, because sync clients
+    /// guess.
     pub served_type: Option<String>,
     pub steps: Vec<Step>,
 }
 
 impl Plan {
-    /// If not, it can run under a stand-in IRI, and its triples serve every copy of the file.
+    /// Returns whether the output depends on the file's IRI. If not, the plan can run with a
+    /// placeholder IRI, and its triples serve every copy of the file.
     pub fn needs_url(&self) -> bool {
         self.steps.iter().any(|step| match step {
             Step::Mapping(_) => true,
@@ -41,7 +43,7 @@ impl Plan {
         self.steps.iter().any(|it| matches!(it, Step::Program(_)))
     }
 
-    /// What a table or a tree in a sink is loaded through.
+    /// Returns the mapping through which a table or tree in a sink is loaded.
     pub fn into_first_mapping(self) -> Option<Mapping> {
         self.steps.into_iter().find_map(|step| match step {
             Step::Mapping(mapping) => Some(mapping),
@@ -49,7 +51,7 @@ impl Plan {
         })
     }
 
-    /// Like [`Workers::run`]. After a failure, the triples received are to be discarded.
+    /// Runs each step like [`Workers::run`]. After a failure, the caller must discard the triples.
     pub fn run<E: From<io::Error>>(
         &self,
         workers: &Workers,
@@ -78,7 +80,7 @@ impl Plan {
                     program.run(workers, &task, &mut receive)?
                 }
             };
-            // A built-in extractor that comes to this verdict has given no triples.
+            // A built-in extractor that fails without being interrupted has emitted no triples.
             let is_harmless = matches!(step, Step::BuiltIn(_)) && !outcome.interrupted;
             if outcome.status == Status::Failed && !is_harmless {
                 return Ok(outcome);

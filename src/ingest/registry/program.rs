@@ -1,4 +1,4 @@
-//! An outside program that reads a file and writes RDF.
+//! Runs an external program that reads a file and writes RDF.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -21,7 +21,7 @@ use super::Keys;
 use crate::sink::Syntax;
 use crate::worker::{Confinement, Task, Workers};
 
-/// How much of the end of its standard error tells why a program failed.
+/// How much of the end of a failed program's standard error is reported.
 const COMPLAINT_CHARACTERS: usize = 300;
 const COMPLAINT_BYTES_READ: u64 = 64 << 10;
 
@@ -29,14 +29,15 @@ const COMPLAINT_BYTES_READ: u64 = 64 << 10;
 pub struct Program {
     pub name: String,
     pub command: Vec<String>,
-    /// It runs here, where the config file is.
+    /// The working directory, which is that of the config file.
     pub folder: PathBuf,
     pub options: BTreeMap<String, String>,
     pub keys: Keys,
     pub reads: Vec<PathBuf>,
     pub network: bool,
     pub output: Syntax,
-    /// The hashes of the files that its command names, so that editing a script extracts anew.
+    /// The hashes of the files that the command names, so that editing a script triggers
+    /// re-extraction.
     pub version: Vec<blake3::Hash>,
 }
 
@@ -71,7 +72,7 @@ impl Program {
         self.command.iter().any(|argument| argument == "{url}")
     }
 
-    /// `task` names the file, and has a worker parse what the program writes.
+    /// Runs the program. `task` names the file, and has a worker parse the program's output.
     pub(super) fn run<E: From<io::Error>>(
         &self,
         workers: &Workers,
@@ -111,7 +112,7 @@ impl Program {
             .spawn()?;
         let mut running = Running(process);
         let deadline = Instant::now() + workers.settings().extraction_timeout;
-        // Held open, so that a program whose output was refused is not taken to have crashed.
+        // Keep the pipe open, so that a program whose output was rejected does not appear to crash.
         let output = File::from(OwnedFd::from(output));
         let outcome = workers.run_on(task, &output, receive)?;
         let patience = match outcome.status {
@@ -132,11 +133,11 @@ impl Program {
     fn failure(&self, task: &Task, cause: &str) -> Outcome {
         let mut message = format!("the extractor {}: {cause}", self.name);
         self.keys.hide_in(&mut message);
-        // What a program depends on may be mended by the next try.
+        // Report an interruption, since what the program depends on may be fixed before a retry.
         Outcome::interrupted(task.media_type(), message)
     }
 
-    /// A placeholder is a whole argument, so no file's name can become an option.
+    /// Fills in the placeholders. Each is a whole argument, so no file name can become an option.
     fn arguments(&self, task: &Task, content: &Path) -> Vec<OsString> {
         let filled = self.command.iter().map(|argument| match argument.as_str() {
             "{file}" => content.into(),
@@ -158,7 +159,7 @@ impl Program {
             .take(COMPLAINT_BYTES_READ)
             .read_to_end(&mut bytes)?;
         let mut text = String::from_utf8_lossy(&bytes).into_owned();
-        // Before it is cut, or a part of a key could be left.
+        // Redact before truncating, or part of a key could remain.
         self.keys.hide_in(&mut text);
         let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
         let cut = text.char_indices().nth_back(COMPLAINT_CHARACTERS);
@@ -173,11 +174,11 @@ fn search_path() -> OsString {
     env::var_os("PATH").unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into())
 }
 
-/// When dropped, it ends the program and all that the program started.
+/// Kills the program and its process group when dropped.
 struct Running(Child);
 
 impl Running {
-    /// `None` if it is still running then.
+    /// Waits for the program to exit. Returns `None` if it is still running at the deadline.
     fn end_by(&mut self, deadline: Instant) -> io::Result<Option<ExitStatus>> {
         while !self.has_ended()? {
             if Instant::now() >= deadline {
@@ -188,7 +189,8 @@ impl Running {
         self.stop().map(Some)
     }
 
-    /// Does not reap it, so that its number still names its group. `Err` once it has been reaped.
+    /// Checks for exit without reaping, so that the pid still names the process group. Fails once
+    /// the process has been reaped.
     fn has_ended(&self) -> io::Result<bool> {
         let peek = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
         Ok(waitid(WaitId::Pid(Pid::from_child(&self.0)), peek)?.is_some())

@@ -1,4 +1,4 @@
-//! How an entry changes the request for a URL that it matches.
+//! Rewrites the request for a URL that an entry matches.
 
 use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
@@ -14,18 +14,18 @@ use crate::address;
 #[derive(Clone, Debug)]
 pub struct RequestRules {
     patterns: Vec<Regex>,
-    /// With its keys filled in.
+    /// The URL template, with its keys filled in.
     template: Secret<Option<String>>,
     headers: Secret<HeaderMap>,
     keys: Keys,
 }
 
-/// What an entry changes in a request.
+/// The changes that an entry makes to a request.
 pub struct Rewrite<'a> {
-    /// Where to send it, if not to the URL that was asked for.
+    /// The URL to fetch instead of the requested one.
     pub url: Option<String>,
     pub headers: &'a HeaderMap,
-    /// The secrets in those two, which no message may show.
+    /// The secrets in `url` and `headers`, which must be redacted from messages.
     pub keys: &'a Keys,
 }
 
@@ -40,7 +40,7 @@ impl RequestRules {
         keys: Keys,
     ) -> anyhow::Result<Self> {
         ensure!(!urls.is_empty(), "`fetch` and `headers` need `urls`");
-        // Else a user could choose the host that is sent the keys.
+        // Otherwise a user could choose the host that receives the keys.
         match template {
             Some(template) => ensure!(
                 address::has_fixed_host(template),
@@ -86,13 +86,14 @@ impl RequestRules {
         })
     }
 
-    /// `None` if it does not match the URL.
+    /// Returns `None` if no pattern matches the URL.
     pub(super) fn rewrite(&self, url: &str) -> Result<Option<Rewrite<'_>>, String> {
         let mut patterns = self.patterns.iter();
         let Some(found) = patterns.find_map(|pattern| pattern.captures(url)) else {
             return Ok(None);
         };
-        // Each stays one name, so that no URL leads the key to another part of the API.
+        // Each capture stays one path segment, so that no URL can send the key to another part of
+        // the API.
         let encode = |part: regex::Match<'_>| match &*percent_decode_str(part.as_str())
             .decode_utf8_lossy()
         {
@@ -123,7 +124,7 @@ impl<T> std::fmt::Debug for Secret<T> {
     }
 }
 
-/// How a file was fetched has no bearing on how it is read.
+/// Hashes nothing, because how a file was fetched does not affect how it is read.
 impl Hash for RequestRules {
     fn hash<H: Hasher>(&self, _: &mut H) {}
 }

@@ -1,4 +1,4 @@
-//! An entry's secrets.
+//! The secrets of an extractor entry, such as API keys.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -6,7 +6,7 @@ use std::hash::{Hash, Hasher};
 
 use crate::address;
 
-/// Their values are never shown, and a new one extracts nothing anew.
+/// Named secrets. Their values are never shown, and changing one does not trigger re-extraction.
 #[derive(Clone)]
 pub struct Keys(pub(super) BTreeMap<String, String>);
 
@@ -19,7 +19,7 @@ impl Keys {
         }
     }
 
-    /// Puts each in the place of `{NAME}`.
+    /// Replaces each `{NAME}` in the template with its encoded secret.
     pub(super) fn fill_in(&self, template: &str, spelt: fn(&str) -> String) -> String {
         self.0
             .iter()

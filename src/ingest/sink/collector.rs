@@ -1,4 +1,4 @@
-//! Takes what the parsers find: gives graphs their names, and keeps count of what is wrong.
+//! Receives quads from the parsers, names their graphs, and collects errors and warnings.
 
 use oxrdf::{BlankNodeRef, GraphName, Literal, NamedNode, Quad, Term};
 use rustc_hash::FxHashMap;
@@ -12,19 +12,19 @@ use super::{Emit, Loading, Syntax};
 const ERRORS_TOLD: usize = 10;
 
 pub(super) struct Collector<'a> {
-    /// The file's.
+    /// The file's IRI.
     pub iri: &'a str,
     pub loading: &'a Loading,
-    /// What is being read, which the content may have had a say in.
+    /// The syntax being read, which may have been detected from the content.
     pub syntax: Syntax,
-    /// The number and the name of the archive's member that is being read.
+    /// The index and name of the archive member being read.
     pub member: Option<(usize, String)>,
     pub emit: Emit<'a>,
     lint: Lint,
     skipped: u64,
     first_errors: Vec<LoadError>,
     unlabelled_graphs: FxHashMap<u128, usize>,
-    /// The last name that the file gave, and what became of it.
+    /// The last graph name in the file, and the name that it was mapped to.
     last_graph: (GraphName, GraphName),
 }
 
@@ -46,7 +46,7 @@ impl<'a> Collector<'a> {
 
     pub fn accept(&mut self, mut quad: Quad) -> Result {
         self.lint.check(quad.as_ref().into());
-        // The members of an archive are documents of their own, whatever labels they use.
+        // Archive members are separate documents, so their blank nodes must not be shared.
         if let Some((number, _)) = &self.member {
             relabel(&mut quad, |label| format!("m{number}_{label}"));
         }
@@ -58,8 +58,8 @@ impl<'a> Collector<'a> {
         Ok((self.emit)(named)?)
     }
 
-    /// For a parser that was told to check no terms, since it would refuse a bad language tag.
-    /// The inner `Err` says why the quad is no RDF.
+    /// Accepts a quad from a lenient parser, which is used because a strict one rejects bad
+    /// language tags. The inner `Err` says why the quad is not valid RDF.
     pub fn accept_unchecked(&mut self, mut quad: Quad) -> Result<Result<(), LoadError>> {
         if let Term::Literal(literal) = &quad.object
             && let Some(tag) = literal.language()
@@ -85,7 +85,7 @@ impl<'a> Collector<'a> {
         self.lint.warn(fault.to_owned(), quad.as_ref().into());
     }
 
-    /// Ends the load, unless bad statements are to be skipped.
+    /// Fails the load, or records the error if bad statements are being skipped.
     pub fn reject(&mut self, fault: LoadError) -> Result {
         if !self.loading.skip_errors {
             return Err(fault.into());
@@ -98,7 +98,7 @@ impl<'a> Collector<'a> {
         Ok(())
     }
 
-    /// The start of a message about what is being read.
+    /// Returns the start of an error message, which says what is being read.
     pub fn opening(&self) -> String {
         match &self.member {
             Some((_, name)) => format!("{name} read as {}", self.syntax),
@@ -153,7 +153,8 @@ impl<'a> Collector<'a> {
         Ok(NamedNode::new(name.as_str()).map_err(invalid)?.into())
     }
 
-    /// The parsers label `[]` at random, and a graph's name should outlast a rebuild.
+    /// Labels a blank graph name. The parsers label `[]` at random, but a graph's name should
+    /// survive a rebuild.
     fn label(&mut self, node: BlankNodeRef<'_>) -> String {
         match node.unique_id().filter(|id| *id > u64::MAX.into()) {
             Some(id) => {
@@ -192,7 +193,7 @@ fn check_terms(quad: &Quad) -> Result<(), String> {
     })
 }
 
-/// Turtle's grammar for a language tag, which is wider than BCP 47's.
+/// Checks a language tag against Turtle's grammar, which is looser than BCP 47.
 fn can_be_written(tag: &str) -> bool {
     tag.split('-').enumerate().all(|(number, part)| {
         let fits = |c: char| c.is_ascii_alphabetic() || (number > 0 && c.is_ascii_digit());

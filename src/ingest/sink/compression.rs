@@ -1,4 +1,4 @@
-//! Compressed files, which are known by their first bytes and unpacked as they are read.
+//! Detects compressed files by their first bytes, and decompresses them as they are read.
 
 use std::cell::Cell;
 use std::fs::File;
@@ -10,7 +10,7 @@ use valise_extractors::encoding::{UTF_8, decode_stream};
 use zip::ZipArchive;
 
 const READ_BYTES: usize = 64 << 10;
-/// As `zstd --long=31` writes. The worker's limit on memory still holds.
+/// Allows the window of `zstd --long=31`. The worker's memory limit still applies.
 const ZSTD_WINDOW_BITS: u32 = 31;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,7 +22,7 @@ pub enum Compression {
 }
 
 impl Compression {
-    /// The packing that a name tells of, and the name of what is packed.
+    /// Returns the compression that a file name's extension indicates, and the name without it.
     pub fn in_name(name: &str) -> Option<(Self, &str)> {
         let (rest, extension) = name.rsplit_once('.')?;
         let packing = match extension.to_ascii_lowercase().as_str() {
@@ -41,7 +41,7 @@ impl Compression {
             [b'B', b'Z', b'h', b'1'..=b'9', 0x31, 0x41, ..]
             | [b'B', b'Z', b'h', b'1'..=b'9', 0x17, 0x72, ..] => Self::Bzip2,
             [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Self::Xz,
-            // pzstd starts with a frame that is to be skipped.
+            // pzstd output starts with a skippable frame.
             [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Self::Zstd,
             _ => return None,
         })
@@ -56,7 +56,7 @@ impl Compression {
         }
     }
 
-    /// Reads on through every member, as parallel packers write several.
+    /// Decompresses every member of the stream, since parallel compressors write several.
     pub fn unpack<'a>(self, packed: impl BufRead + 'a) -> io::Result<Box<dyn Read + 'a>> {
         Ok(match self {
             Self::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(packed)),
@@ -92,7 +92,7 @@ impl Compression {
     }
 }
 
-/// How many bytes so many packed ones may unpack to, and what to say of more.
+/// Returns the maximum decompressed size for a compressed size, and the message for exceeding it.
 pub fn unpacking_limit(packed: u64, limits: &Limits) -> (u64, String) {
     let ratio = limits.unpack_ratio;
     (
@@ -104,9 +104,9 @@ pub fn unpacking_limit(packed: u64, limits: &Limits) -> (u64, String) {
 /// A document that can be read from its start any number of times.
 pub(super) struct Content<'a> {
     file: &'a File,
-    /// The file as an archive, and the number of the member to read.
+    /// The file opened as an archive, and the index of the member to read.
     pub member: Option<(ZipArchive<&'a File>, usize)>,
-    /// Of the file as it is stored.
+    /// The stored size of the file.
     pub size: u64,
     limit: Limit,
 }
@@ -115,13 +115,13 @@ pub(super) struct Content<'a> {
 struct Limit {
     allowance: u64,
     past_limit: String,
-    /// How far the last reading got.
+    /// The number of bytes decompressed since the content was last opened.
     unpacked: Rc<Cell<u64>>,
 }
 
 impl<'a> Content<'a> {
     pub fn of(mut file: &'a File, limits: &Limits) -> io::Result<Self> {
-        // A worker may not ask for a file's metadata.
+        // The sandbox does not let a worker call `fstat`.
         let size = file.seek(SeekFrom::End(0))?;
         let (allowance, past_limit) = unpacking_limit(size, limits);
         Ok(Self {
@@ -136,7 +136,7 @@ impl<'a> Content<'a> {
         })
     }
 
-    /// The first bytes of the file as it is stored.
+    /// Returns the first bytes of the file as stored.
     pub fn signature(&mut self) -> io::Result<Vec<u8>> {
         self.file.rewind()?;
         start_of(self.file, 8)
@@ -150,18 +150,20 @@ impl<'a> Content<'a> {
         self.limit.unpack(member)
     }
 
-    /// UTF-8 without a byte order mark. Bytes that are not UTF-8 pass, for the parser to point at.
+    /// Opens the content as UTF-8 without a byte order mark. Invalid bytes pass through, so that
+    /// the parser can report their position.
     pub fn text(&mut self) -> io::Result<impl Read> {
         self.open().and_then(text)
     }
 
-    /// The members of an archive share one limit.
+    /// Deducts the member just read from the size limit, which all members of an archive share.
     pub fn end_member(&mut self) {
         let limit = &mut self.limit;
         limit.allowance = limit.allowance.saturating_sub(limit.unpacked.take());
     }
 
-    /// For a reader that seeks, though seldom.
+    /// Returns a seekable reader. Seeking backwards decompresses from the start, so it should be
+    /// rare.
     pub fn seekable(&self) -> io::Result<impl Read + Seek> {
         Ok(Reopening {
             content: self,
@@ -188,7 +190,7 @@ impl Limit {
     }
 }
 
-/// The RDF syntaxes other than XML are defined to be UTF-8.
+/// Decodes as UTF-8, which every RDF syntax other than RDF/XML requires.
 pub(super) fn text(bytes: impl Read) -> io::Result<impl Read> {
     decode_stream(bytes, UTF_8)
 }
@@ -199,7 +201,7 @@ pub(super) fn start_of(input: impl Read, length: u64) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// What the system did not report is the file's own fault.
+/// Treats any error that did not come from the operating system as damage to the file.
 pub(super) fn damaged(error: io::Error) -> io::Error {
     if error.raw_os_error().is_some() {
         return error;

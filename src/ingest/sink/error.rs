@@ -1,4 +1,4 @@
-//! Why a file does not load.
+//! Load errors, and tracking of the line and column that they refer to.
 
 use std::io;
 
@@ -16,7 +16,7 @@ pub struct LoadError {
 
 pub enum Stop {
     LoadError(LoadError),
-    /// Nothing is known to be wrong with the file.
+    /// An I/O error, which does not imply that the file is invalid.
     Io(io::Error),
 }
 
@@ -50,7 +50,7 @@ impl From<LoadError> for Stop {
 impl From<io::Error> for Stop {
     fn from(error: io::Error) -> Self {
         match error.kind() {
-            // So the parsers report a token past their limit.
+            // This is how the parsers report a token that exceeds their limit.
             io::ErrorKind::OutOfMemory => {
                 LoadError::new("one term is longer than the limit of 16 MiB").into()
             }
@@ -66,7 +66,7 @@ impl From<RdfParseError> for Stop {
             RdfParseError::Io(error) => return error.into(),
             RdfParseError::Syntax(error) => error,
         };
-        // The parsers start a message with the place, in words of their own.
+        // The parsers start a message with the position, in a format of their own.
         let message = error.to_string();
         let rest = message.strip_prefix("Parser error ");
         let cause = rest.and_then(|rest| rest.split_once(": "));
@@ -80,7 +80,7 @@ impl From<RdfParseError> for Stop {
     }
 }
 
-/// Follows the line and the column through text that comes in pieces.
+/// Tracks the line and column through text that arrives in pieces.
 #[derive(Clone, Copy)]
 pub struct Position {
     pub place: Place,

@@ -1,4 +1,4 @@
-//! The text at a fault, for showing it.
+//! Extracts the text around a load error, for display.
 
 use std::collections::VecDeque;
 use std::fs::File;
@@ -11,11 +11,11 @@ use super::compression::Content;
 use super::error::Position;
 use super::xml_text::xml_text;
 
-/// On either side of the place. A dump may be all one line.
+/// The limit on each side of the error. A dump may be one long line.
 const MOST_BYTES: usize = 160;
 
-/// What comes before a place on its line, a line end, and the rest of the line. Nothing for an
-/// archive, where the place lies in one of the members.
+/// Returns the line at `place`, with a newline inserted at its column. The result is empty for an
+/// archive, where the position refers to one of the members.
 pub fn excerpt(
     file: &File,
     media_type: &str,
@@ -34,7 +34,7 @@ pub fn excerpt(
     for byte in BufReader::new(text).bytes() {
         let (byte, at) = (byte?, position.place);
         position = position.after(&[byte]);
-        // A character's later bytes come after its column has been counted.
+        // A character's continuation bytes come after its column has been counted.
         let column = at.column - u64::from(matches!(byte, 0x80..=0xbf) && at.column > 1);
         if at.line > place.line || after.len() == MOST_BYTES {
             break;

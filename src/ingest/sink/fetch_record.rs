@@ -1,15 +1,15 @@
-//! Where a fetched file came from, kept in a property so that it moves with the file.
+//! Records where a fetched file came from, in a property so that the record moves with the file.
 
 use serde::{Deserialize, Serialize};
 use valise_drive::{BlobId, DrivePath, Edit, Property, Reader, Resource, Result};
 
 use super::SinkProperty;
 
-/// Stored as JSON, so a new field needs a default.
+/// The record is stored as JSON, so a new field needs a default.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct FetchRecord {
-    /// The IRI that was asked for.
+    /// The IRI that was requested.
     pub requested: String,
     /// The base IRI of the content.
     pub source: String,
@@ -17,19 +17,19 @@ pub struct FetchRecord {
     /// When the site last sent or confirmed the content.
     pub fetched: i64,
     pub expires: i64,
-    /// The content that all this is about, since the file can be replaced by hand.
+    /// The content that this record describes. The file may since have been replaced by hand.
     pub blob: Option<BlobId>,
-    /// Those of the site's headers that bear on caching.
+    /// The response headers that affect caching.
     pub headers: Vec<(String, String)>,
-    /// Whose headers those are, if there was a redirect.
+    /// The URL that those headers came from, if there was a redirect.
     pub redirected_to: Option<String>,
     /// Why the last refresh failed.
     pub error: Option<String>,
-    /// The RDF that it links to, which is kept in files of its own.
+    /// The RDF documents that it links to, which are stored in files of their own.
     pub linked: Vec<String>,
     /// The GRDDL transformations that it names.
     pub transformations: Vec<String>,
-    /// It is only stored and described.
+    /// Whether the file is only stored and described, without reading its content.
     pub is_unread: bool,
 }
 
@@ -47,13 +47,13 @@ impl FetchRecord {
 
     pub fn to_edit(&self) -> Edit {
         let json = serde_json::to_string(self).expect("it is plain data");
-        // XML cannot carry these two, which JSON leaves as they are.
+        // XML cannot contain these two characters, and JSON does not escape them.
         let json = json.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
         Edit::Set(SinkProperty::Fetch.with_value(&json))
     }
 }
 
-/// The fetched file that has this path, or this path and an extension.
+/// Finds the fetched file at this path, with or without an extension.
 pub fn fetched_file(
     reader: &Reader<'_>,
     stem: &DrivePath,

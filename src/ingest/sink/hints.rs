@@ -1,4 +1,4 @@
-//! Tells when a file that does not parse is in another syntax than its name says.
+//! Hints for a file that fails to parse because it is not in the syntax that its name says.
 
 use oxrdfio::{RdfFormat, RdfParser};
 

@@ -1,4 +1,4 @@
-//! Reads JSON-LD, with the contexts that are built in and no others.
+//! Reads JSON-LD. Only the built-in remote contexts are available.
 
 use std::error::Error;
 use std::io;
@@ -9,8 +9,8 @@ use super::collector::Collector;
 use super::compression::{Content, start_of};
 use super::error::Result;
 
-/// An object is held whole until its end, since its context may come last. Past this size it is
-/// worth a first pass to learn whether the keys come in an order that needs no such wait.
+/// The parser buffers each object to its end, since its context may come last. From this file size
+/// on, a first pass checks whether the keys are ordered so that it can stream instead.
 const LARGEST_HELD: u64 = 1 << 20;
 
 pub(super) fn read(content: &mut Content<'_>, intake: &mut Collector<'_>) -> Result {
@@ -26,7 +26,7 @@ pub(super) fn read(content: &mut Content<'_>, intake: &mut Collector<'_>) -> Res
             profile = streaming;
         }
     }
-    // JSON-LD drops what is no RDF, and the parser would do so without a word.
+    // JSON-LD drops statements that are not valid RDF, and a strict parser would do so silently.
     let quads = parser(profile)?.lenient().for_reader(content.text()?);
     for quad in quads.with_document_loader(built_in_context) {
         let quad = quad?;

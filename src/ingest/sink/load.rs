@@ -1,4 +1,4 @@
-//! Loads a file in a sink as it is read. This runs in a worker process.
+//! Loads a file in a sink as a stream. This runs in a worker process.
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
@@ -16,10 +16,11 @@ use super::{Emit, Loading, Syntax, json_ld, rdf_xml, sqlite, turtle};
 
 const MEMBERS_NAMED: usize = 5;
 
-/// A file that loads may come with a note of what was passed over.
+/// A successful load may return a note about what was skipped.
 type Loaded = Result<Option<String>>;
 
-/// Stops at the first fault, by when some triples may have been emitted. `Err` is failed I/O.
+/// Loads a file, stopping at the first error that is not skipped. Some triples may have been
+/// emitted by then. `Err` means an I/O error.
 ///
 /// A tree is converted as `media_type`. An archive with no RDF in it is `Unsupported`.
 pub fn load(
@@ -71,14 +72,14 @@ pub fn load(
     }
 }
 
-/// Parses the RDF that a program writes to a pipe, and gives what is wrong with it.
+/// Parses the RDF that a program writes to a pipe. Returns a message if it is invalid.
 pub fn parse_output(
     pipe: &File,
     syntax: Syntax,
     base: &str,
     emit: Emit<'_>,
 ) -> io::Result<Option<String>> {
-    // Two programs may use the same labels, in what becomes one graph.
+    // Two programs may use the same blank node labels, and their output goes into one graph.
     let parser =
         RdfParser::from_format(syntax.format().unwrap_or(RdfFormat::Turtle)).rename_blank_nodes();
     let parser = parser.with_base_iri(base).map_err(io::Error::other)?;
@@ -92,7 +93,7 @@ pub fn parse_output(
     }
 }
 
-/// `false` if the content is not RDF.
+/// Returns `false` if the content is not RDF.
 fn read_rdf(
     content: &mut Content<'_>,
     limits: &Limits,
@@ -108,7 +109,8 @@ fn read_rdf(
     Ok(true)
 }
 
-/// Leaves the intake's syntax at `Zip` if no member is RDF.
+/// Loads the RDF members of a zip archive. Leaves the collector's syntax as `Zip` if there are
+/// none.
 fn read_archive<'f>(
     file: &'f File,
     content: &mut Content<'f>,
@@ -170,7 +172,7 @@ fn convert(
     }
 }
 
-/// What is converted is our own wording, and needs no lint.
+/// Emits a converted triple. Valise generates these itself, so they are not linted.
 fn emit_triple(intake: &mut Collector<'_>, triple: TripleRef<'_>) -> io::Result<()> {
     (intake.emit)(triple.in_graph(GraphNameRef::DefaultGraph))
 }

@@ -33,16 +33,16 @@ pub use xml_root::root_attribute;
 
 use valise_drive::DrivePath;
 
-/// The folder in a home for the graphs that are written by protocol under outside names.
+/// The folder in a home for graphs that are written over the SPARQL protocols under external names.
 pub const GRAPHS: &str = "Graphs";
-/// The folder in a home for what is fetched from the web.
+/// The folder in a home for files fetched from the web.
 pub const SPONGED: &str = "Sponged";
-/// How much of an IRI shows in the name of its file.
+/// How much of an IRI appears in the name of its file.
 const LONGEST_SLUG: usize = 80;
 
 pub type Emit<'a> = &'a mut dyn FnMut(oxrdf::QuadRef<'_>) -> std::io::Result<()>;
 
-/// Whether a folder is a sink or lies in one.
+/// Returns whether a folder is a sink or is inside one.
 pub fn is_sink(folder: &DrivePath) -> bool {
     let mut names = folder.names_in_home().peekable();
     matches!(names.peek(), Some(&(GRAPHS | SPONGED))) || names.any(|name| name == "rdf_sink")
@@ -52,8 +52,8 @@ pub fn holds(file: &DrivePath) -> bool {
     file.parent().is_some_and(|folder| is_sink(&folder))
 }
 
-/// A file's name for an outside IRI, with no extension. The hash of `key` tells files apart. It is
-/// part of what is stored, and must never change.
+/// Returns the file name for an external IRI, without an extension. The hash of `key` makes it
+/// unique. These names are stored, so the scheme must never change.
 pub fn stem(iri: &str, key: &str) -> String {
     let address = iri.split_once("://").map_or(iri, |(_, address)| address);
     let words = address.split(|c: char| !c.is_ascii_alphanumeric());

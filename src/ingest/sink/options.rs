@@ -1,4 +1,4 @@
-//! What the properties of a sink's folders, and of a file itself, say about loading it.
+//! The load options that are set by properties of a file and of the sink folders above it.
 
 use oxrdf::NamedNode;
 use serde::{Deserialize, Serialize};
@@ -13,20 +13,20 @@ pub struct Options {
     /// The name for the triples that the file puts in no named graph.
     pub graph: Option<String>,
     pub no_extraction: bool,
-    /// A fetched file is loaded wherever it lies.
+    /// The fetch record, if any. A fetched file is loaded even outside a sink.
     pub fetched: Option<FetchRecord>,
     skip_errors: bool,
     renames: Vec<(String, String)>,
 }
 
-/// All that a worker needs to load a file.
+/// The settings that a worker needs to load a file.
 #[derive(Clone, Debug, Hash, Serialize, Deserialize)]
 pub struct Loading {
     pub syntax: Syntax,
     pub skip_errors: bool,
-    /// Starts of graph names, each with what takes its place.
+    /// Graph name prefixes, each with its replacement.
     pub renames: Vec<(String, String)>,
-    /// The server whose names are reserved, if any.
+    /// The server whose graph names are reserved, if any.
     pub server: Option<BaseUrl>,
 }
 
@@ -42,14 +42,15 @@ impl Loading {
 }
 
 impl Options {
-    /// Each is that of the file, or else of the nearest folder in the sink that has it.
+    /// Reads each option from the file, or else from the nearest folder in the sink that sets it.
     pub fn of(file: &DrivePath, reader: &Reader<'_>) -> valise_drive::Result<Self> {
         let mut options = Self::default();
         let mut nearest_first = vec![file.clone()];
         nearest_first.extend(file.ancestors().take_while(super::is_sink));
         for path in nearest_first.iter().rev() {
             for (property, value) in sink_properties(reader, path)? {
-                // PROPPATCH refuses a value that says nothing, but a manifest can bring one.
+                // PROPPATCH rejects invalid values, but a manifest can contain one, which is
+                // ignored.
                 if property != SinkProperty::Fetch || path == file {
                     let _ = options.set(property, &value);
                 }
@@ -67,9 +68,10 @@ impl Options {
         Ok(options)
     }
 
-    /// What relative IRIs in the file start from.
+    /// Returns the base for relative IRIs in the file.
     pub fn base_iri(&self, file: &DrivePath, server: &BaseUrl) -> NamedNode {
-        // Else the file could name graphs as if it were another of ours.
+        // A reserved source is ignored, or the file could name graphs as if it were another local
+        // file.
         match self
             .fetched
             .as_ref()
@@ -80,7 +82,7 @@ impl Options {
         }
     }
 
-    /// Says why a property cannot be set so.
+    /// Checks that a property's value is valid. `Err` says why it is not.
     pub fn check(property: &Property, base: &BaseUrl) -> Result<(), String> {
         let mut options = Self::default();
         if let Some(which) = SinkProperty::named(&property.name) {

@@ -1,11 +1,11 @@
-//! The properties that steer a load. When one changes on a folder, the files beneath are stale.
+//! The properties that control a load. Changing one on a folder makes the files below stale.
 
 use valise_drive::{DrivePath, Property, PropertyName, Reader, Result};
 
 /// The namespace of Valise's own properties.
 pub const NAMESPACE: &str = "urn:valise:";
 pub const VIRTUOSO: &str = "http://www.openlinksw.com/virtuoso/webdav/1.0/";
-/// Virtuoso keeps its sink's properties under this, which looks like a prefix but is the namespace.
+/// Virtuoso's namespace for sink properties. It looks like a prefix, but is the whole namespace.
 const VIRT: &str = "virt";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -18,7 +18,7 @@ pub enum SinkProperty {
     Fetch,
 }
 
-/// In the order of [`SinkProperty`].
+/// The namespace and name of each property, in the order of [`SinkProperty`].
 const NAMES: [(SinkProperty, &str, &str); 5] = [
     (SinkProperty::Graph, VIRT, "rdf_graph"),
     (SinkProperty::Sponger, VIRT, "rdf_sponger"),
@@ -45,7 +45,7 @@ impl SinkProperty {
     }
 }
 
-/// Those of the resource itself, each with its text.
+/// Returns the sink properties set on the resource itself, each with its text.
 pub fn sink_properties(
     reader: &Reader<'_>,
     path: &DrivePath,

@@ -1,4 +1,4 @@
-//! Reads RDF/XML. It takes two passes, since the parser checks less than it should.
+//! Reads RDF/XML in two passes, because the parser omits some necessary checks.
 
 use std::io;
 
@@ -17,7 +17,8 @@ pub(super) fn read(
     limits: &Limits,
     intake: &mut Collector<'_>,
 ) -> Result {
-    // The parser cannot go on after a bad term, so where it must, the terms are checked here.
+    // A strict parser cannot continue after a bad term, so when that is needed the terms are
+    // checked here.
     let unchecked = check_xml(content, limits)?.has_bad_language || intake.loading.skip_errors;
     let parser = RdfXmlParser::new().with_base_iri(intake.iri);
     let parser = parser.map_err(io::Error::other)?;

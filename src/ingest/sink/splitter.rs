@@ -1,7 +1,7 @@
-//! Cuts N-Triples, N-Quads, Turtle and TriG into statements, so that a bad one can be left out
-//! alone. The parsers' own recovery loses the next statement too, and forgets which graph it is in.
+//! Splits N-Triples, N-Quads, Turtle and TriG into statements, so that a single bad one can be
+//! skipped. The parsers' own recovery also loses the next statement, and forgets the current graph.
 //!
-//! A cut is made only where a statement surely ends. To miss one does no harm.
+//! Text is split only where a statement certainly ends. Missing a boundary does no harm.
 
 use std::io::{self, BufRead};
 
@@ -11,12 +11,12 @@ use oxrdfio::RdfFormat;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum End {
     Statement,
-    /// A brace that opens a graph, which is not part of the text.
+    /// A brace that opens a graph. It is not included in the text.
     Open,
-    /// Likewise one that closes it.
+    /// A brace that closes a graph. It is not included in the text.
     Close,
     File,
-    /// The limit on its length; the statement goes on.
+    /// The length limit was reached before the statement ended.
     Unfinished,
 }
 
@@ -42,9 +42,9 @@ enum State {
     Dot,
     Comment,
     Iri,
-    /// After so many of this quote.
+    /// At the start of a string, with the quote character and how many of it have been seen.
     Opening(u8, u8),
-    /// `quotes` counts those in a row that may close a long string.
+    /// Inside a string. `quotes` counts consecutive quotes, three of which close a long string.
     Text {
         quote: u8,
         long: bool,
@@ -53,10 +53,10 @@ enum State {
     },
 }
 
-/// A place where the text so far decides whether the statement ends.
+/// Why the scanner stopped. Except for `End`, the text so far decides whether the statement ends.
 enum Halt {
     End(End),
-    /// `PREFIX` and `BASE` have no dot.
+    /// The first IRI ended, which ends a `PREFIX` or `BASE` since those have no dot.
     FirstIri,
     /// A line ended inside an IRI or a short string.
     Broken,
@@ -99,7 +99,7 @@ impl<R: BufRead> Statements<R> {
 }
 
 impl Scanner {
-    /// Returns how many bytes it took.
+    /// Scans up to the next possible end of a statement, and returns how many bytes it consumed.
     fn scan(&mut self, bytes: &[u8]) -> (usize, Option<Halt>) {
         if let RdfFormat::NTriples | RdfFormat::NQuads = self.format {
             return match memchr::memchr2(b'\n', b'\r', bytes) {
@@ -108,7 +108,7 @@ impl Scanner {
             };
         }
         for (at, &byte) in bytes.iter().enumerate() {
-            // Any other byte may go on with a name or a number.
+            // Any other byte after a dot may continue a name or a number.
             if self.state == State::Dot && (byte.is_ascii_whitespace() || b"<#[(@{".contains(&byte))
             {
                 return (at, Some(Halt::End(End::Statement)));
@@ -180,7 +180,7 @@ impl Scanner {
     }
 }
 
-/// Whether the text starts with `PREFIX` or `BASE`.
+/// Returns whether the text starts with `PREFIX` or `BASE`.
 pub(super) fn is_directive(text: &[u8]) -> bool {
     let mut words = (text.trim_ascii_start()).split(|it| it.is_ascii_whitespace() || *it == b'<');
     let first = words.next().unwrap_or_default();

@@ -1,4 +1,4 @@
-//! A SQLite database as RDF, by the W3C Direct Mapping with the base `<file>/`.
+//! Converts a SQLite database to RDF by the W3C Direct Mapping, with the base `<file>/`.
 
 use std::fs::File;
 use std::io;
@@ -26,16 +26,16 @@ enum Stop {
 struct Table {
     name: String,
     iri: NamedNode,
-    /// Tells its blank nodes from those of other tables.
+    /// Distinguishes this table's blank nodes from those of other tables.
     number: usize,
-    /// Each with its declared type.
+    /// Each column's name and declared type.
     columns: Vec<(String, String)>,
-    /// Empty without a primary key.
+    /// The columns of the primary key, if there is one.
     key: Vec<String>,
     has_rowid: bool,
 }
 
-/// Gives a note of what was passed over.
+/// Converts a database, and returns a note about any views and virtual tables that were skipped.
 pub(super) fn convert(content: &File, base: &str, emit: Emit<'_>) -> error::Result<Option<String>> {
     let image = Image::of(content)?;
     let mapped = image.read(|database| map(database, base, emit));
@@ -118,7 +118,8 @@ fn map_references(
     let parts: Vec<(i64, String, String, Option<String>)> = parts.collect::<Result<_, _>>()?;
     for reference in parts.chunk_by(|one, other| one.0 == other.0) {
         let is_named = |it: &&Table| it.name.eq_ignore_ascii_case(&reference[0].1);
-        // SQLite lets a foreign key name what does not exist. It then refers to no row.
+        // SQLite lets a foreign key name a table or column that does not exist. It then refers to
+        // no row.
         let Some(target) = tables.iter().find(is_named) else {
             continue;
         };
@@ -155,7 +156,7 @@ impl Table {
         NamedNode::new_unchecked(format!("{}#{fragment}", self.iri.as_str()))
     }
 
-    /// What to select for [`Self::node`]: the row's number, then its key.
+    /// Returns the SQL columns that [`Self::node`] needs: the rowid, then the primary key.
     fn identity(&self, alias: &str) -> String {
         let number = match self.has_rowid {
             true => format!("{alias}._rowid_"),
@@ -178,7 +179,7 @@ impl Table {
             let value = literal(row.get_ref(first + 1 + index)?, "");
             parts.push(value.map(|it| format!("{}={}", escaped(column), escaped(it.value()))));
         }
-        // SQLite lets a key be null, and then it names nothing.
+        // SQLite allows nulls in a primary key. Such a row becomes a blank node.
         Ok(match parts.into_iter().collect::<Option<Vec<_>>>() {
             Some(parts) if !parts.is_empty() => {
                 let iri = format!("{}/{}", self.iri.as_str(), parts.join(";"));
@@ -192,7 +193,8 @@ impl Table {
     }
 }
 
-/// SQLite stores truth values as numbers and dates as text, so the declared type tells those.
+/// Converts a value. SQLite stores booleans as numbers and dates as text, so the declared type
+/// identifies those.
 fn literal(value: ValueRef<'_>, declared: &str) -> Option<Literal> {
     Some(match value {
         ValueRef::Null => return None,
@@ -232,7 +234,8 @@ fn quoted(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }
 
-/// Leaves letters of every script as they are, as the Direct Mapping does.
+/// Percent-encodes text, but leaves letters of every script as they are, as the Direct Mapping
+/// does.
 fn escaped(text: &str) -> String {
     let mut safe = String::new();
     for character in text.chars() {

@@ -1,4 +1,4 @@
-//! Opens a SQLite database of any size from an open file. A worker may open nothing by name.
+//! Opens a SQLite database of any size from an open file, since a worker cannot open paths.
 
 use std::ffi::c_void;
 use std::fs::File;
@@ -9,18 +9,18 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, MAIN_DB};
 use rustix::mm::{MapFlags, MprotectFlags, ProtFlags, mmap, mprotect, munmap};
 
-/// Where the header says which kind of journal is needed to write and to read.
+/// The offsets of the header bytes that say which kind of journal is needed to write and to read.
 const JOURNAL_KINDS: [usize; 2] = [18, 19];
 const ROLLBACK_JOURNAL: u8 = 1;
 
-/// A private mapping of the file, which takes none of the worker's memory allowance.
+/// A private memory map of the file, which does not count towards the worker's memory limit.
 pub(super) struct Image {
     start: *mut c_void,
     length: usize,
 }
 
 impl Image {
-    /// The file must not be empty.
+    /// Maps a file, which must not be empty.
     pub fn of(mut file: &File) -> io::Result<Self> {
         let length = usize::try_from(file.seek(SeekFrom::End(0))?).map_err(io::Error::other)?;
         let (anywhere, private) = (ptr::null_mut(), MapFlags::PRIVATE);
@@ -30,7 +30,8 @@ impl Image {
         // SAFETY: a mapping has at least its first page, and the offsets lie in that.
         unsafe {
             mprotect(start, 1, MprotectFlags::READ | MprotectFlags::WRITE)?;
-            // SQLite opens no image that says it has a write-ahead log.
+            // SQLite cannot deserialize a database whose header says that it uses a write-ahead
+            // log.
             for offset in JOURNAL_KINDS {
                 start.cast::<u8>().add(offset).write(ROLLBACK_JOURNAL);
             }

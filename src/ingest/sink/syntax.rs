@@ -1,3 +1,5 @@
+//! The data syntaxes that a sink loads, and how the syntax of a file is detected.
+
 use std::fmt;
 use std::fs::File;
 use std::io::{self, Read};
@@ -18,9 +20,9 @@ pub enum Syntax {
     JsonLd,
     TriG,
     NQuads,
-    /// Whichever the content shows.
+    /// RDF/XML or Turtle, detected from the content.
     XmlOrTurtle,
-    /// An archive, of which the RDF is loaded.
+    /// An archive, whose RDF members are loaded.
     Zip,
     Csv,
     Tsv,
@@ -38,7 +40,7 @@ struct Description {
     syntax: Syntax,
     name: &'static str,
     extensions: &'static [&'static str],
-    /// The usual one first.
+    /// The media types, with the canonical one first.
     media_types: &'static [&'static str],
 }
 
@@ -53,7 +55,7 @@ macro_rules! syntaxes {
     };
 }
 
-/// In the order of [`Syntax`].
+/// The description of each syntax, in the order of [`Syntax`].
 const SYNTAXES: &[Description] = syntaxes! {
     Turtle, "Turtle", ["ttl", "n3"],
         ["text/turtle", "application/turtle", "application/x-turtle", "text/n3", "text/rdf+n3"];
@@ -80,12 +82,12 @@ const SYNTAXES: &[Description] = syntaxes! {
 };
 
 impl Syntax {
-    /// The syntax in which a file is loaded; `None` if it is not data in a sink.
+    /// Returns the syntax in which a file is loaded, or `None` if it is not a data file in a sink.
     pub fn in_sink(path: &DrivePath, declared_type: Option<&str>, content: &Path) -> Option<Self> {
         super::holds(path).then(|| Self::of_file(path, declared_type, content))?
     }
 
-    /// `None` if it is not data.
+    /// Returns a file's syntax, or `None` if it is not a data file.
     pub fn of_file(path: &DrivePath, declared_type: Option<&str>, content: &Path) -> Option<Self> {
         match Self::claimed(path, declared_type) {
             Some(Self::Xml) if File::open(content).is_ok_and(has_rdf_root) => Some(Self::RdfXml),
@@ -94,7 +96,8 @@ impl Syntax {
         }
     }
 
-    /// Likewise. The content is fetched only where it decides.
+    /// Like [`Self::of_file`] for a stored file. The content is fetched only if it is needed to
+    /// decide.
     pub fn of_stored(
         drive: &Drive,
         path: &DrivePath,
@@ -105,7 +108,7 @@ impl Syntax {
             None if !may_be_a_database(path) => None,
             claimed @ (None | Some(Self::Xml)) => match drive.local_blob(&content.blob) {
                 Ok(blob) => Self::of_file(path, declared, &blob),
-                // Loading it tells of the damage.
+                // The load will report the damage.
                 Err(valise_drive::DriveError::Damaged { .. }) if claimed.is_some() => claimed,
                 Err(error) => return Err(error.in_file(path)),
             },
@@ -118,14 +121,14 @@ impl Syntax {
         match (declared, Self::of_name(path.name())) {
             // Clients guess this type from the name.
             (Some(Self::RdfXml), named @ Some(Self::XmlOrTurtle)) => named,
-            // Windows sends CSV as Excel's type, so only an RDF type overrules the name.
+            // Windows sends CSV with Excel's type, so only an RDF type overrides the name.
             (Some(rdf), _) if rdf.format().is_some() => declared,
             (_, named) if path.extension().is_some() => named,
             _ => declared,
         }
     }
 
-    /// By the extension, or by the one before a `.gz` or the like.
+    /// Returns the syntax for a name's extension, ignoring a compression suffix such as `.gz`.
     pub fn of_name(name: &str) -> Option<Self> {
         let packed = Compression::in_name(name).map(|(_, name)| name);
         let extension = packed.unwrap_or(name).rsplit_once('.')?.1.to_lowercase();
@@ -139,7 +142,7 @@ impl Syntax {
         (description.map(|it| it.syntax)).filter(|it| packed.is_none() || is_read_in_order(it))
     }
 
-    /// Settles what the name leaves open.
+    /// Resolves an ambiguous syntax by looking at the content.
     pub(super) fn refined(self, mut content: impl Read) -> io::Result<Self> {
         Ok(match self {
             Self::Xml if has_rdf_root(&mut content) => Self::RdfXml,
@@ -159,7 +162,7 @@ impl Syntax {
         description.map(|it| it.syntax)
     }
 
-    /// `None` for what is not RDF itself.
+    /// Returns the RDF format, or `None` if the syntax is not RDF.
     pub fn format(self) -> Option<RdfFormat> {
         Some(match self {
             Self::Turtle => RdfFormat::Turtle,
@@ -182,7 +185,7 @@ impl Syntax {
         SYNTAXES[self as usize].extensions[0]
     }
 
-    /// Whether it is a table or a tree.
+    /// Returns whether the syntax is a table or a tree, which is converted to RDF.
     pub fn is_converted(self) -> bool {
         self.format().is_none() && self != Self::Zip
     }
@@ -198,7 +201,7 @@ impl fmt::Display for Syntax {
     }
 }
 
-/// Many programs call their files `.db`.
+/// Many programs use the extension `.db`, so only the content shows whether it is SQLite.
 fn may_be_a_database(path: &DrivePath) -> bool {
     path.extension().as_deref() == Some("db")
 }
@@ -209,7 +212,7 @@ fn is_sqlite(content: &Path) -> bool {
     read.is_ok() && signature == *b"SQLite format 3\0"
 }
 
-/// Turtle may start with `<` too, but an IRI holds no space and a root element must.
+/// Turtle may also start with `<`, but an IRI contains no space and an RDF/XML root element must.
 fn looks_like_xml(text: impl Read) -> io::Result<bool> {
     let start = compression::start_of(text, 4096)?;
     let mut first_tag = start

@@ -1,5 +1,5 @@
-//! Reads N-Triples, N-Quads, Turtle and TriG, some statements at a time. Where those have an error,
-//! it is narrowed down to one statement, which gives all of its triples or none.
+//! Reads N-Triples, N-Quads, Turtle and TriG in batches of statements. A batch with an error is
+//! bisected down to one statement, which yields all of its triples or none.
 
 use std::fmt::Write;
 use std::io::{self, BufRead, BufReader, Read};
@@ -15,24 +15,24 @@ use super::hints;
 use super::splitter::{End, Statements};
 
 const BATCH_BYTES: usize = 64 << 10;
-/// A longer statement is parsed as it is read, and so cannot be taken back.
+/// A longer statement is streamed, so its triples cannot be withdrawn after an error.
 const LONGEST_HELD: usize = 4 << 20;
 
 struct Document<'i, 'a> {
     intake: &'i mut Collector<'a>,
     format: RdfFormat,
     base: String,
-    /// The prefixes so far, on one line.
+    /// The prefix declarations so far, on one line.
     prefixes: String,
     block: Block,
-    /// Where the text that is not parsed yet starts.
+    /// The start of the text that has not been parsed yet.
     position: Position,
 }
 
 enum Block {
     None,
     Graph(GraphName),
-    /// One whose name is bad, as its statements therefore are.
+    /// A graph with an invalid name, which makes its statements invalid too.
     Nameless(Place),
 }
 
@@ -116,7 +116,8 @@ impl Document<'_, '_> {
         self.intake.reject(fault)
     }
 
-    /// The grammar allows tags that BCP 47 does not, such as Wikipedia's `zh-classical`.
+    /// Returns whether the error is at a language tag. The grammar allows tags that BCP 47 does
+    /// not, such as Wikipedia's `zh-classical`.
     fn is_at_language_tag(&self, statement: &[u8], fault: &LoadError) -> bool {
         let (mut position, mut passed) = (self.position, 0);
         memchr::memchr_iter(b'@', statement).any(|at| {
@@ -125,7 +126,7 @@ impl Document<'_, '_> {
         })
     }
 
-    /// The parser tells which graph a header names, by where it puts a triple.
+    /// Enters a TriG graph. Its name is found by parsing the header with a probe triple.
     fn open_graph(&mut self, header: &[u8]) -> Result {
         let probe = [header, b"{<a:><a:><a:>}"].concat();
         let after = self.position.after(header).after(b"{");
@@ -148,7 +149,7 @@ impl Document<'_, '_> {
         Ok(())
     }
 
-    /// Takes the statement that starts with `start`, and returns what ended it.
+    /// Streams the long statement that begins with `start`, and returns what ended it.
     fn stream(&mut self, start: &[u8], statements: &mut Statements<impl BufRead>) -> Result<End> {
         let mut rest = Rest {
             statements,
@@ -176,7 +177,8 @@ impl Document<'_, '_> {
         Ok(quads)
     }
 
-    /// Parses text that starts at `self.position`, as if all before it had been read.
+    /// Parses text that starts at `self.position`, with the prefixes, base and graph in effect
+    /// there.
     fn parse(
         &mut self,
         body: impl Read,
@@ -213,7 +215,8 @@ impl Document<'_, '_> {
         Ok(())
     }
 
-    /// The parser saw one line of ours before the body.
+    /// Translates an error's position to the file. The parser saw one generated line before the
+    /// body.
     fn placed(&self, mut stop: Stop) -> Stop {
         if let Stop::LoadError(LoadError {
             place: Some(place), ..
@@ -236,7 +239,7 @@ impl Document<'_, '_> {
     }
 }
 
-/// What is left of a long statement.
+/// Reads the remainder of a long statement.
 struct Rest<'s, R> {
     statements: &'s mut Statements<R>,
     piece: io::Cursor<Vec<u8>>,

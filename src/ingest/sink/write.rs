@@ -1,4 +1,4 @@
-//! Writes an RDF file of a sink anew.
+//! Serializes an RDF file in a sink when it is rewritten.
 
 use std::io::{self, Write};
 
@@ -9,7 +9,7 @@ use valise_rdf::vocab;
 pub struct Writer<W: Write> {
     serializer: WriterQuadSerializer<W>,
     format: RdfFormat,
-    /// The file's.
+    /// The file's IRI.
     iri: NamedNode,
 }
 
@@ -22,9 +22,9 @@ impl<W: Write> Writer<W> {
         }
     }
 
-    /// Where the syntax lets them be, the file's own IRIs are relative, so that they follow a move.
-    /// So are those of tags, so that they follow the base URL. The serializer would do that only
-    /// under a declared base, which would pin them.
+    /// Writes a quad. Where the syntax allows, the file's own IRIs are written as relative, so that
+    /// they survive a move. So are tag IRIs, so that they follow the base URL. The serializer would
+    /// do this only under a declared base, which would pin them.
     pub fn write(&mut self, mut quad: Quad) -> io::Result<()> {
         let is_terse = matches!(self.format, RdfFormat::Turtle | RdfFormat::TriG);
         let has_base = !matches!(self.format, RdfFormat::NTriples | RdfFormat::NQuads);

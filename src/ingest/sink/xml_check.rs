@@ -1,5 +1,5 @@
-//! What the RDF/XML parser does not check: that the file is whole, and that its entities stay
-//! within bounds.
+//! Checks what the RDF/XML parser does not: that the file is complete, and that entity expansion
+//! stays within its limit.
 
 use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader, Read};
@@ -61,7 +61,7 @@ pub(super) fn check_xml(content: &mut Content<'_>, limits: &Limits) -> Result<Fi
             }
             Err(error) => break (error.to_string(), reader.error_position()),
         }
-        // How large a packed file is shows only as it is read.
+        // The real size of a compressed file is known only as it is read.
         let (size, ratio) = (stored_size.max(here), limits.entity_ratio);
         if entities.expanded > size.saturating_mul(ratio).max(limits.entity_floor) {
             let cause =
@@ -73,7 +73,8 @@ pub(super) fn check_xml(content: &mut Content<'_>, limits: &Limits) -> Result<Fi
     Err(fault_at(cause, content, offset))
 }
 
-/// The parsers tell only how far they have read.
+/// Builds an error with the line and column of `offset`, since the parsers report only byte
+/// offsets.
 pub(super) fn fault_at(cause: impl ToString, content: &mut Content<'_>, offset: u64) -> Stop {
     let mut place = || {
         let mut before = BufReader::new(xml_text(content.open()?)?.take(offset));
@@ -88,7 +89,7 @@ pub(super) fn fault_at(cause: impl ToString, content: &mut Content<'_>, offset: 
     place().map_or_else(Stop::from, |place| LoadError::new(cause).at(place).into())
 }
 
-/// RDF/XML may have `owl:Ontology` for its root, but then says what it is about.
+/// Detects OWL/XML. RDF/XML may also have `owl:Ontology` as its root, but then has `rdf:about`.
 fn is_owl_xml(root: &BytesStart<'_>) -> bool {
     let attributes = root.attributes_raw();
     root.local_name().into_inner() == "Ontology"
@@ -101,7 +102,7 @@ fn has_bad_language(element: &BytesStart<'_>) -> bool {
             Ok(Some(tag)) if LanguageTag::parse(&tag.value).is_err())
 }
 
-/// Adds up what entities would expand to, without expanding them.
+/// Adds up the size that entities would expand to, without expanding them.
 #[derive(Default)]
 struct Entities {
     sizes: HashMap<String, u64>,

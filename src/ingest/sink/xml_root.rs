@@ -1,4 +1,4 @@
-//! What the root element of an XML file says.
+//! Inspects the root element of an XML file.
 
 use std::io::{BufReader, Read};
 

@@ -1,5 +1,5 @@
-//! Any XML file as the RDF/XML parser needs it: in UTF-8, and with its entities in double quotes.
-//! Every character keeps its line and column.
+//! Normalizes XML for the RDF/XML parser: it is converted to UTF-8, and entity values get double
+//! quotes. Every character keeps its line and column.
 
 use std::io::{self, Cursor, Read};
 
@@ -10,7 +10,7 @@ use valise_extractors::xml_encoding;
 
 use super::compression::start_of;
 
-/// How much may come before the root element.
+/// The maximum size of what precedes the root element.
 pub(super) const PROLOGUE_BYTES: u64 = 1 << 20;
 const DECLARATION_BYTES: u64 = 256;
 
@@ -31,7 +31,7 @@ fn mend(prologue: &mut [u8]) {
         let event = reader.read_event_into(&mut buffer);
         let markup = &mut prologue[start..reader.buffer_position() as usize];
         match event {
-            // It may name an encoding that the text is no longer in.
+            // Blank out the declaration, which may name an encoding that the text is no longer in.
             Ok(Event::Decl(_)) => {
                 markup
                     .iter_mut()

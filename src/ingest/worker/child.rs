@@ -1,4 +1,4 @@
-//! The worker process itself. Its standard input is a socket to the parent.
+//! The main loop of a worker process. Its standard input is a socket to the parent.
 
 use std::fs::File;
 use std::io;
@@ -39,11 +39,11 @@ pub fn serve_tasks(settings: &WorkerSettings) -> io::Result<()> {
     Ok(())
 }
 
-/// Listens on a thread of its own, so that even a hung worker ends with its parent.
+/// Receives tasks on a separate thread, so that even a hung worker exits with its parent.
 fn listen(parent: UnixStream) -> mpsc::Receiver<(Task, File)> {
     let (sender, tasks) = mpsc::channel();
     thread::spawn(move || {
-        // The other thread tells the parent if this fails.
+        // The main thread reports to the parent if confinement fails.
         let _ = sandbox::confine_thread();
         while handover::receive(&parent).is_ok_and(|task| sender.send(task).is_ok()) {}
         process::exit(0);

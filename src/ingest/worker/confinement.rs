@@ -1,4 +1,5 @@
-//! Starts an outside program under limits. This binary sets them on itself, then becomes it.
+//! Starts an external program under limits. This binary applies them to itself, then execs the
+//! program.
 
 use std::ffi::OsString;
 use std::io;
@@ -16,7 +17,7 @@ const NO_LANDLOCK: &str = "this system has no Landlock to confine outside progra
 
 #[derive(Args)]
 pub struct Confinement {
-    /// In MiB; it bounds each file that the program writes too.
+    /// The memory limit in MiB, which also limits the size of each file that the program writes.
     #[arg(long)]
     pub memory: u32,
     #[arg(long)]
@@ -25,7 +26,7 @@ pub struct Confinement {
     pub writes: PathBuf,
     #[arg(long)]
     pub network: bool,
-    /// Whether it runs even where there is no Landlock.
+    /// Whether to run the program even if Landlock is unavailable.
     #[arg(long)]
     pub allow_unconfined: bool,
     #[arg(last = true, required = true)]
@@ -47,7 +48,7 @@ impl Confinement {
         }
     }
 
-    /// `Err` says why the program must not run.
+    /// Checks that the program may run. `Err` says why it may not.
     pub fn check(&self) -> Result<(), String> {
         match self.allow_unconfined || sandbox::has_landlock() {
             true => Ok(()),
@@ -57,7 +58,7 @@ impl Confinement {
         }
     }
 
-    /// The command that calls [`Self::enter`], with no variables set.
+    /// Returns the command that calls [`Self::enter`], with an empty environment.
     pub fn launcher(&self) -> io::Result<Command> {
         let mut launcher = child_command(CONFINE_COMMAND)?;
         launcher.arg(format!("--memory={}", self.memory));
@@ -71,7 +72,7 @@ impl Confinement {
         Ok(launcher)
     }
 
-    /// Returns only if the program could not be started.
+    /// Applies the limits and execs the program. Returns only if it could not be started.
     pub fn enter(self) -> anyhow::Result<()> {
         let bytes = u64::from(self.memory) << 20;
         sandbox::lower_limit(Resource::Core, 0)?;

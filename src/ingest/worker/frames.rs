@@ -1,5 +1,5 @@
-//! Messages to and from a worker. The cache of extractions keeps them in the same form, so each
-//! carries a checksum.
+//! The framing of messages to and from a worker. The extraction cache stores the same frames, so
+//! each carries a checksum.
 
 use std::io::{self, BufReader, Read, Write};
 
@@ -8,12 +8,12 @@ use serde::de::DeserializeOwned;
 use valise_rdf::outcome::Outcome;
 use valise_rdf::terms::Triples;
 
-/// A frame is some triples, which can hold a term of 16 MiB each.
+/// A frame holds several triples, and each term can be as large as 16 MiB.
 const LARGEST_FRAME: u32 = 256 << 20;
 const TRIPLES: u8 = b'T';
 const VALUE: u8 = b'V';
 
-/// A worker answers a task with any number of `Triples`, then `Done`.
+/// A worker responds to a task with any number of `Triples`, then `Done`.
 pub enum Answer {
     Triples(Triples),
     Done(Outcome),
@@ -30,7 +30,8 @@ impl Answer {
     }
 }
 
-/// Reads an answer that was kept. `None` if it is not whole, by when `receive` may have had a part.
+/// Replays a cached response. Returns `None` if it is incomplete, in which case `receive` may
+/// already have been given part of it.
 pub fn replay<E>(
     kept: impl Read,
     mut receive: impl FnMut(Triples) -> Result<(), E>,
@@ -49,7 +50,7 @@ pub fn write_triples(output: &mut impl Write, triples: &Triples) -> io::Result<(
     write_bytes(output, triples.as_bytes())
 }
 
-/// They come out as the bytes of an [`Answer::Triples`].
+/// Writes raw bytes, which the reader receives as an [`Answer::Triples`].
 pub fn write_bytes(output: &mut impl Write, bytes: &[u8]) -> io::Result<()> {
     write_frame(output, TRIPLES, bytes)
 }

@@ -1,4 +1,4 @@
-//! Passes a task to a worker together with its open file.
+//! Sends a task to a worker together with its open file descriptor.
 
 use std::fs::File;
 use std::io::{self, IoSlice, IoSliceMut};
@@ -21,7 +21,7 @@ pub fn send(mut socket: &UnixStream, task: &Task, content: &File) -> io::Result<
     let (files, mut space) = ([content.as_fd()], [MaybeUninit::uninit(); SPACE]);
     let mut enclosed = SendAncillaryBuffer::new(&mut space);
     enclosed.push(SendAncillaryMessage::ScmRights(&files));
-    // A file can only travel with some data.
+    // A file descriptor can only be sent along with some data.
     let carrier = [IoSlice::new(&[0])];
     retry_on_intr(|| sendmsg(socket, &carrier, &mut enclosed, SendFlags::empty()))?;
     frames::write_value(&mut socket, task)

@@ -14,31 +14,31 @@ use super::{Mapping, mapping};
 use crate::sink::{self, Loading, Syntax};
 
 const GRDDL: &str = "http://www.w3.org/2003/g/data-view#";
-/// A page with more is refused, as the server holds them all at once.
+/// A page with more links is rejected, because the server holds them all in memory.
 const MOST_LINKS: usize = 100_000;
 
 #[derive(Debug, Hash, Serialize, Deserialize)]
 pub struct Search {
-    /// As it was served.
+    /// The media type as it was served.
     pub media_type: String,
-    /// If it is data.
+    /// The syntax, if the content is a data file.
     pub syntax: Option<Syntax>,
-    /// Whether the links that a reader of the page would follow are chosen.
+    /// Whether to select the hyperlinks that a reader of the page would follow.
     pub anchors: bool,
-    /// A `SELECT` over its generic RDF and what is extracted, whose values are chosen.
+    /// A `SELECT` over the generic and extracted RDF, whose values are selected as links.
     pub query: Option<String>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Links {
     pub to_rdf: Vec<String>,
-    /// Of GRDDL.
+    /// The GRDDL transformations that the content names.
     pub transformations: Vec<String>,
     pub chosen: Vec<String>,
 }
 
 impl Search {
-    /// It chooses none.
+    /// Creates a search that finds only links to RDF and GRDDL transformations.
     pub fn plain(media_type: String, syntax: Option<Syntax>) -> Self {
         Self {
             media_type,
@@ -49,7 +49,7 @@ impl Search {
     }
 }
 
-/// Whether a search with no query can find any.
+/// Returns whether a search without a query can find links in this media type.
 pub fn has_links(media_type: &str) -> bool {
     let essence = valise_extractors::media_type("", Some(media_type));
     essence == "text/html" || essence.ends_with("xml")
@@ -67,7 +67,7 @@ fn has_relation(relations: &str, wanted: &str) -> bool {
     (relations.split_ascii_whitespace()).any(|it| it.eq_ignore_ascii_case(wanted))
 }
 
-/// The inner `Err` is the fault of the content, or of the query.
+/// Finds the links. The inner `Err` describes an error in the content or the query.
 pub(super) fn find(
     mut content: &File,
     iri: &str,
@@ -153,7 +153,8 @@ fn triples(
     Ok(Ok(all))
 }
 
-/// A literal is taken as a link, which may be relative.
+/// Runs the query and returns its values as links. A literal is resolved as a possibly relative
+/// link.
 fn select(query: &str, iri: &str, triples: &Dataset) -> Result<Vec<String>, String> {
     let query = mapping::parse(query, iri)?;
     let rows = match QueryEvaluator::new().prepare(&query).execute(triples) {

@@ -13,7 +13,7 @@ use valise_rdf::{syntax_error, vocab};
 use super::Mapping;
 use crate::sink::{self, Emit, Loading, Syntax};
 
-/// The status is `Loaded` if all went well.
+/// Maps a file. The status is `Loaded` on success.
 pub fn map(
     content: &File,
     media_type: &str,
@@ -62,7 +62,7 @@ pub(super) fn generic_syntax(media_type: &str) -> Syntax {
     Syntax::from_media_type(media_type).unwrap_or(kind_of_tree)
 }
 
-/// `<>` is the file, and `:` starts the names of its columns.
+/// Parses a mapping, in which `<>` is the file and `:` is the prefix of its columns.
 pub fn parse(text: &str, iri: &str) -> Result<Query, String> {
     let parser = vocab::query_parser(iri).and_then(|it| it.with_prefix("", format!("{iri}#")));
     let parser = parser.map_err(|error| error.to_string())?;

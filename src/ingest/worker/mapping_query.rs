@@ -1,4 +1,4 @@
-//! The text of a mapping, and the files that one can read.
+//! A mapping's query text, and the media types that mappings support.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -14,7 +14,8 @@ const LONGEST_QUERY: u64 = 1 << 20;
 #[derive(Clone, Debug, Hash, Serialize, Deserialize)]
 pub struct Mapping {
     pub name: String,
-    /// Or why there is none, which is then the fault of every file that it should map.
+    /// The query text, or why it could not be read. That error is reported for every file to be
+    /// mapped.
     pub query: Result<String, String>,
 }
 
@@ -33,7 +34,7 @@ impl Mapping {
         Self { name, query }
     }
 
-    /// Whether files of this type have generic RDF.
+    /// Returns whether files of this type can be converted to generic RDF.
     pub fn reads(media_type: &str) -> bool {
         match Syntax::from_media_type(media_type) {
             Some(syntax) => syntax.is_converted(),

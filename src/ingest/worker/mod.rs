@@ -1,5 +1,5 @@
-//! Child processes that read users' files, so that a crash or a hang costs one file its metadata
-//! and nothing else. Each is this binary again, and does one task at a time.
+//! Child processes that read users' files, so that a crash or a hang costs only one file's
+//! metadata. Each worker is another instance of this binary, and runs one task at a time.
 
 mod child;
 mod confinement;
@@ -35,12 +35,12 @@ use crate::sink::{Loading, Syntax};
 
 /// The hidden subcommand that a worker runs.
 pub const COMMAND: &str = "worker";
-/// The hidden subcommand that starts an outside program.
+/// The hidden subcommand that starts an external program.
 pub const CONFINE_COMMAND: &str = "confine";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Task {
-    /// The worker is handed the open file, and never learns where it is.
+    /// The file's path. The worker receives an open descriptor, and never learns the path.
     #[serde(skip)]
     pub content: PathBuf,
     /// The file's IRI.
@@ -50,10 +50,11 @@ pub struct Task {
 
 #[derive(Debug, Hash, Serialize, Deserialize)]
 pub enum TaskKind {
-    /// `media_type` is what the name and the upload suggest; the content may say otherwise.
+    /// Extracts metadata. `media_type` comes from the name and the upload, and the content may
+    /// override it.
     Extract {
         media_type: String,
-        /// As a site served it, which may name a charset.
+        /// The type that a site served the file with, which may name a charset.
         served_type: Option<String>,
         switched_off: Vec<String>,
     },
@@ -70,12 +71,12 @@ pub enum TaskKind {
     Load(Loading),
     /// Like `Load`, with the triples discarded.
     Check(Loading),
-    /// Gives bytes in place of triples.
+    /// Returns the bytes of a preview instead of triples.
     Derive {
         media_type: String,
         product: Preview,
     },
-    /// Gives [`Links`] in place of triples.
+    /// Returns [`Links`] instead of triples.
     Links(Search),
 }
 
@@ -91,7 +92,7 @@ impl TaskKind {
         }
     }
 
-    /// Data may be of any size, where metadata is bounded.
+    /// Returns whether the task loads data, which may be of any size, rather than bounded metadata.
     fn is_load(&self) -> bool {
         matches!(
             self,
@@ -109,7 +110,7 @@ impl Task {
         }
     }
 
-    /// `Err` is what has then become of the file.
+    /// Opens the file. `Err` is the outcome to record if that fails.
     pub fn open(&self) -> Result<File, Box<Outcome>> {
         File::open(&self.content).map_err(|error| {
             let message = format!("the file could not be read: {error}");

@@ -1,4 +1,4 @@
-//! Starts workers when they are needed, holds them to their time, and lets idle ones go.
+//! The worker pool. It starts workers on demand, enforces timeouts, and stops idle workers.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Seek};
@@ -21,7 +21,7 @@ use super::{COMMAND, Task, WorkerSettings, child_command, handover};
 const IDLE_LIFE: Duration = Duration::from_secs(10);
 const LONGEST_START: Duration = Duration::from_secs(60);
 
-/// Callers bound how many tasks run at once.
+/// A pool of worker processes. It has no size limit, so callers must limit concurrent tasks.
 pub struct Workers {
     settings: WorkerSettings,
     idle: Mutex<Vec<(Worker, Instant)>>,
@@ -50,8 +50,9 @@ impl Workers {
         self.tasks_begun.load(Ordering::Relaxed)
     }
 
-    /// Passes the task's triples to `receive` as they come. Whatever goes wrong with the file is
-    /// in the outcome; `Err` comes from `receive`, or means that no worker could be started.
+    /// Runs a task, and passes its triples to `receive` as they arrive. Problems with the file are
+    /// reported in the outcome. `Err` comes from `receive`, or means that no worker could be
+    /// started.
     pub fn run<E: From<io::Error>>(
         &self,
         task: &Task,
@@ -63,7 +64,7 @@ impl Workers {
         }
     }
 
-    /// Like [`Self::run`], on `content` in place of the task's file.
+    /// Like [`Self::run`], but reads `content` instead of the task's file.
     pub fn run_on<E: From<io::Error>>(
         &self,
         task: &Task,
@@ -76,14 +77,16 @@ impl Workers {
             let asked = Instant::now();
             let offset = content.stream_position().ok();
             match worker.answer(time_left) {
-                // The worker shares the file's offset, which moves in a pass that gives no triples.
+                // The worker shares the file offset, so a pass that emits no triples still shows
+                // progress.
                 Ok(None) if task.kind.is_load() && content.stream_position().ok() != offset => {}
                 Ok(None) => {
                     let message = self.time_limit_passed();
                     return Ok(Outcome::interrupted(task.media_type(), message));
                 }
                 Ok(Some(Answer::Triples(triples))) => {
-                    // A load may be of any size, so its limit is on time without progress.
+                    // A load may be of any size, so its timeout applies only to time without
+                    // progress.
                     if !task.kind.is_load() {
                         time_left = time_left.saturating_sub(asked.elapsed());
                     }
@@ -116,7 +119,7 @@ impl Workers {
         loop {
             let idle = self.idle.lock().pop();
             let Some((worker, _)) = idle else { break };
-            // This fails for one that was killed while it was idle.
+            // This fails if the worker was killed while it was idle.
             if handover::send(worker.socket.get_ref(), task, content).is_ok() {
                 return Ok(worker);
             }
@@ -158,7 +161,7 @@ impl Worker {
                 "--extraction-triples={}",
                 settings.extraction_triples
             ))
-            // Ctrl-C is for the parent, which would else take it for a crash.
+            // Keep Ctrl-C from reaching the worker, or the parent would report a crash.
             .process_group(0)
             .stdin(OwnedFd::from(theirs))
             .spawn()?;
@@ -174,7 +177,7 @@ impl Worker {
         Ok(worker)
     }
 
-    /// `None` if nothing came in that time.
+    /// Reads the next message. Returns `None` on timeout.
     fn answer(&mut self, time_left: Duration) -> io::Result<Option<Answer>> {
         if time_left.is_zero() {
             return Ok(None);

@@ -1,4 +1,4 @@
-//! What a worker makes of a file besides triples.
+//! Generates previews of a file: its text, a thumbnail or an excerpt.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, Read, Seek};
@@ -14,17 +14,17 @@ use crate::sink;
 const THUMBNAIL_PIXELS: u32 = 480;
 const JPEG_QUALITY: u8 = 80;
 const PICTURES: [&str; 5] = ["jpeg", "png", "gif", "webp", "tiff"];
-/// Where OpenDocument keeps a picture of its first page.
+/// The path of the first page's thumbnail in an OpenDocument file.
 const FIRST_PAGE: &str = "Thumbnails/thumbnail.png";
 const LARGEST_FIRST_PAGE: u64 = 16 << 20;
 
 #[derive(Clone, Copy, Debug, Hash, Serialize, Deserialize)]
 pub enum Preview {
-    /// Its running text, in UTF-8.
+    /// The file's body text, in UTF-8.
     Body,
-    /// A JPEG.
+    /// A JPEG thumbnail.
     Thumbnail,
-    /// The line around a place, which a line end marks.
+    /// The line around a position, which is marked by an inserted newline.
     Excerpt(Place),
 }
 

@@ -1,4 +1,4 @@
-//! One task, as a worker does it.
+//! Runs one task inside a worker.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -13,7 +13,7 @@ use super::{Task, TaskKind, WorkerSettings, frames, links, mapping, previews};
 use crate::{published, sink};
 
 const FRAME_BYTES: usize = 64 << 10;
-/// While checking, an empty frame after this many triples shows that the work goes on.
+/// During a check, an empty frame is sent after this many triples to show progress.
 const TRIPLES_BETWEEN_SIGNS_OF_LIFE: u64 = 10_000;
 
 pub fn perform(
@@ -50,7 +50,7 @@ pub fn perform(
     let read = read(task, content, &limits, &mut |quad| output.push(quad));
     if let Some(limit) = output.limit_passed {
         let message = format!("its metadata passed the limit of {limit}");
-        // Whatever was sent before must be discarded, as after a crash.
+        // The triples already sent must be discarded, as after a crash.
         return Ok(Outcome::interrupted(task.media_type(), message));
     }
     let mut outcome = read?;
@@ -115,7 +115,7 @@ fn read(
     }
 }
 
-/// Sends triples to the parent, and holds metadata to its limits.
+/// Sends triples to the parent, and enforces the limits on metadata.
 struct Output<'a> {
     task: &'a Task,
     settings: &'a WorkerSettings,
@@ -124,7 +124,7 @@ struct Output<'a> {
     count: u64,
     bytes: u64,
     limit_passed: Option<String>,
-    /// Tells of the first triple that was left out.
+    /// A message about the first reserved triple that was dropped.
     withheld: Option<String>,
 }
 

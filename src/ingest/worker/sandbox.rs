@@ -1,4 +1,4 @@
-//! What the kernel keeps workers and outside programs from doing.
+//! Sandboxes workers and external programs with resource limits, Landlock and seccomp.
 
 use std::io;
 
@@ -22,11 +22,12 @@ pub fn lower_limit(resource: Resource, value: u64) -> io::Result<()> {
     )?)
 }
 
-/// Leaves a worker its memory and the files that it is handed, for good.
-/// `Err` says why that could not be done.
+/// Permanently restricts the calling thread to its memory and the descriptors that it is given.
+/// `Err` says why that failed.
 #[cfg(target_os = "linux")]
 pub fn confine_thread() -> Result<(), String> {
-    // Either wall alone keeps a worker from the data, and kernels before 5.13 lack this one.
+    // Landlock or seccomp alone keeps a worker from the data, and kernels before 5.13 lack
+    // Landlock.
     let _ = linux::deny_files_and_network();
     linux::allow_only_computing().map_err(|error| format!("seccomp failed: {error:#}"))
 }
@@ -62,7 +63,7 @@ mod linux {
 
     use crate::worker::Confinement;
 
-    /// What any program needs to start. The rest of `/etc` may hold secrets.
+    /// The paths that any program needs in order to start. The rest of `/etc` may hold secrets.
     const SYSTEM_PATHS: &[&str] = &[
         "/usr",
         "/bin",
@@ -114,14 +115,15 @@ mod linux {
 
     /// The first version of Landlock that confines Unix sockets by their paths.
     const CONFINES_UNIX_SOCKETS: ABI = ABI::V9;
-    /// Before this version, it lets a program truncate any file by its path.
+    /// Before this version, Landlock lets a program truncate any file by its path.
     const CONFINES_TRUNCATION: ABI = ABI::V3;
 
     pub fn has_landlock() -> bool {
         landlock_version() > 0
     }
 
-    /// It is negative where Landlock is not built in, switched off, or barred by a container.
+    /// Returns the Landlock ABI version. It is negative if Landlock is not built in, is disabled,
+    /// or is blocked by a container.
     fn landlock_version() -> libc::c_long {
         const ASK_FOR_VERSION: u32 = 1;
         let (call, no_rules) = (libc::SYS_landlock_create_ruleset, std::ptr::null::<u8>());
@@ -129,7 +131,8 @@ mod linux {
         unsafe { libc::syscall(call, no_rules, 0_usize, ASK_FOR_VERSION) }
     }
 
-    /// The operator trusts the program, but not the files that it is given: XML can name any path.
+    /// Confines an external program. The operator trusts the program, but not its input: an XML
+    /// file can name any path.
     pub fn confine_program(confinement: &Confinement) -> anyhow::Result<()> {
         set_parent_process_death_signal(Some(Signal::KILL))?;
         let (read, all) = (
@@ -146,7 +149,7 @@ mod linux {
             confinement.allow_unconfined || status.ruleset != RulesetStatus::NotEnforced,
             "Landlock did not confine it (see --allow-unconfined-programs)"
         );
-        // Where seccomp is missing, the worker that reads the output has the log say so.
+        // If seccomp is missing, the worker that reads the output causes a warning to be logged.
         let _ = deny_what_landlock_leaves(confinement.network);
         Ok(())
     }
@@ -174,7 +177,8 @@ mod linux {
         Ok(ruleset.create()?)
     }
 
-    /// These are the server's keyrings, and the sockets and calls that Landlock does not know.
+    /// Uses seccomp to deny the server's keyrings, and the sockets and calls that Landlock does not
+    /// cover.
     fn deny_what_landlock_leaves(but_network: bool) -> anyhow::Result<()> {
         let keyrings = [libc::SYS_keyctl, libc::SYS_add_key, libc::SYS_request_key];
         let mut rules = BTreeMap::from(keyrings.map(|call| (call, Vec::new())));
@@ -188,7 +192,7 @@ mod linux {
                 let is_not_unix = SeccompCondition::new(0, width, SeccompCmpOp::Ne, unix)?;
                 sockets.push(SeccompRule::new(vec![is_not_unix])?);
             }
-            // With no rule, every such call is denied. An io_uring can make sockets too.
+            // An empty rule list denies every such call. An io_uring can create sockets too.
             rules.extend([
                 (libc::SYS_socket, sockets),
                 (libc::SYS_io_uring_setup, Vec::new()),

@@ -1,4 +1,4 @@
-//! The limits on reading one file, as flags.
+//! The command-line flags that limit reading one file.
 
 use std::time::Duration;
 
@@ -8,10 +8,10 @@ use valise_system::seconds::seconds;
 
 #[derive(Args, Clone, Debug)]
 pub struct WorkerSettings {
-    /// How long reading one file's metadata may take
+    /// Time limit for extracting one file's metadata
     #[arg(long, env = "VALISE_EXTRACTION_TIMEOUT", value_name = "SECONDS", default_value = "30", value_parser = seconds)]
     pub extraction_timeout: Duration,
-    /// How much memory reading one file may take
+    /// Memory limit for reading one file
     #[arg(
         long,
         env = "VALISE_EXTRACTION_MEMORY",
@@ -19,7 +19,7 @@ pub struct WorkerSettings {
         default_value = "1024"
     )]
     pub extraction_memory: u32,
-    /// How many triples of metadata one file may give; a sink has no such limit
+    /// Maximum number of metadata triples per file; data loaded in a sink has no such limit
     #[arg(
         long,
         env = "VALISE_EXTRACTION_TRIPLES",
@@ -27,7 +27,7 @@ pub struct WorkerSettings {
         default_value = "5000000"
     )]
     pub extraction_triples: u64,
-    /// Run outside programs even where there is no Landlock, and they can reach every file
+    /// Run external programs even without Landlock, which lets them access every file
     #[arg(long, env = "VALISE_ALLOW_UNCONFINED_PROGRAMS", value_parser = BoolishValueParser::new())]
     pub allow_unconfined_programs: bool,
 }

@@ -1,4 +1,4 @@
-//! Starts this binary again, as a child that inherits nothing.
+//! Starts another instance of this binary, as a child that inherits nothing.
 
 use std::os::fd::RawFd;
 use std::os::unix::process::CommandExt;
@@ -8,8 +8,7 @@ use std::{fs, io};
 
 const FIRST_AFTER_STANDARD_STREAMS: RawFd = 3;
 
-/// The child has no variables, no open files and no working directory of ours, until the caller
-/// hands it some.
+/// Returns a command that inherits no environment variables, open files or working directory.
 pub fn child_command(subcommand: &str) -> io::Result<Command> {
     let mut command = Command::new(this_binary()?);
     command
@@ -20,8 +19,9 @@ pub fn child_command(subcommand: &str) -> io::Result<Command> {
         .stdin(Stdio::null())
         .stdout(Stdio::null())
         .stderr(Stdio::null());
-    // LMDB opens its file without O_CLOEXEC, and whoever started us may have left others open.
-    // They are only marked, since the standard library reports a failed exec through one of them.
+    // LMDB opens its file without O_CLOEXEC, and our parent may have left other descriptors open.
+    // They are marked close-on-exec, not closed, since the standard library reports a failed exec
+    // through one of them.
     let one_by_one = match mark_all_from(RawFd::MAX) {
         true => None,
         false => Some(open_descriptors()?),
@@ -42,7 +42,8 @@ pub fn child_command(subcommand: &str) -> io::Result<Command> {
     Ok(command)
 }
 
-/// Has exec close these descriptors. Returns `false` where the system cannot: before Linux 5.11.
+/// Sets close-on-exec on every descriptor from `first` on. Returns `false` if the system cannot, as
+/// before Linux 5.11.
 #[cfg(target_os = "linux")]
 fn mark_all_from(first: RawFd) -> bool {
     let (last, flags) = (libc::c_uint::MAX, libc::CLOSE_RANGE_CLOEXEC);

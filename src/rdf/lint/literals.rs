@@ -1,4 +1,4 @@
-//! Literals whose text does not fit their datatype, and language tags that name no language.
+//! Detects ill-typed literals and invalid language tags.
 
 use std::ops::RangeInclusive;
 use std::str::FromStr;
@@ -58,7 +58,7 @@ pub fn is_ill_typed(literal: LiteralRef<'_>) -> bool {
     !fits
 }
 
-/// `None` for what is no kind of integer.
+/// Returns the value range of an XSD integer type, or `None` for any other datatype.
 fn range_of(datatype: &str) -> Option<RangeInclusive<i128>> {
     let signed = |bits: u32| -(1 << (bits - 1))..=(1 << (bits - 1)) - 1;
     let unsigned = |bits: u32| 0..=(1 << bits) - 1;
@@ -80,7 +80,7 @@ fn range_of(datatype: &str) -> Option<RangeInclusive<i128>> {
     })
 }
 
-/// XSD's numbers have no greatest, so these go by the form where a parser would overflow.
+/// XSD integers are unbounded, so a value that overflows `i128` is clamped before the range check.
 fn is_integer_in(text: &str, range: RangeInclusive<i128>) -> bool {
     let beyond = if text.starts_with('-') {
         i128::MIN

@@ -1,4 +1,4 @@
-//! Finds what is valid RDF and probably not what its author meant. None of it stops a load.
+//! Warns about RDF that is valid but probably not what its author meant. No warning stops a load.
 
 mod literals;
 mod vocabularies;
@@ -8,10 +8,10 @@ use oxrdf::{NamedNodeRef, TermRef, TripleRef};
 use rustc_hash::FxHashMap;
 
 const MOST_WARNINGS: usize = 20;
-/// How many verdicts on terms and tags are kept, so that each is judged once.
+/// The size of the cache that saves checking the same term or language tag twice.
 const MOST_VERDICTS: usize = 10_000;
 const LONGEST_QUOTE: usize = 120;
-/// The objects of these are terms of a vocabulary too.
+/// The properties whose objects are also checked as vocabulary terms.
 const POINTING_AT_TERMS: [NamedNodeRef<'_>; 5] = [
     rdf::TYPE,
     rdfs::DOMAIN,
@@ -23,14 +23,14 @@ const POINTING_AT_TERMS: [NamedNodeRef<'_>; 5] = [
 #[derive(Default)]
 pub struct Lint {
     warnings: Vec<Warning>,
-    /// How many findings came after the list was full.
+    /// The number of findings dropped because the list of warnings was full.
     unlisted: u64,
     verdicts: FxHashMap<String, Option<String>>,
 }
 
 struct Warning {
     fault: String,
-    /// Where it was first found.
+    /// The first triple that caused the warning.
     example: String,
     count: u64,
 }
@@ -85,7 +85,8 @@ impl Lint {
             .collect()
     }
 
-    /// No tag is also an IRI, so both kinds of verdict can be kept together.
+    /// Runs `check` on a term or language tag, with caching. No tag is also an IRI, so both share
+    /// one cache.
     fn judge(&mut self, text: &str, fault: fn(&str) -> Option<String>, triple: TripleRef<'_>) {
         let verdict = self.verdicts.get(text).cloned().unwrap_or_else(|| {
             if self.verdicts.len() == MOST_VERDICTS {

@@ -1,4 +1,4 @@
-//! Terms that a well-known vocabulary does not define, and namespaces that are nearly its own.
+//! Detects terms that a well-known vocabulary does not define, and misspelt namespaces.
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
@@ -7,10 +7,10 @@ use strsim::osa_distance;
 
 use crate::vocab::RDF_NAMESPACE;
 
-/// It gains terms every few months, so only a likely slip is reported.
+/// This vocabulary gains terms every few months, so only likely typos are reported for it.
 const GROWING: &str = "http://schema.org/";
 const SLIP: usize = 2;
-/// Comparing costs the product of the lengths.
+/// Longer terms are not checked, because edit distance costs the product of the lengths.
 const LONGEST_TERM: usize = 200;
 
 struct Vocabulary {
@@ -33,7 +33,7 @@ static VOCABULARIES: LazyLock<Vec<Vocabulary>> = LazyLock::new(|| {
     all
 });
 
-/// What is wrong with a property, a class or a datatype.
+/// Returns a warning if a property, class or datatype IRI looks wrong.
 pub fn fault(term: &str) -> Option<String> {
     if term.len() > LONGEST_TERM {
         return None;
@@ -55,7 +55,7 @@ pub fn fault(term: &str) -> Option<String> {
 }
 
 impl Vocabulary {
-    /// `None` if the name will do.
+    /// Returns the defined name nearest to `name`, or `None` if `name` is acceptable.
     fn in_place_of(&self, name: &str) -> Option<&'static str> {
         let is_member = self.namespace == RDF_NAMESPACE
             && (name.strip_prefix('_')).is_some_and(|number| number.parse::<u64>().is_ok());
@@ -71,7 +71,7 @@ impl Vocabulary {
         (self.namespace != GROWING || apart <= SLIP).then_some(nearest)
     }
 
-    /// The start of `term`, if it was meant to be this namespace.
+    /// Returns the namespace part of `term` if it looks like a misspelling of this namespace.
     fn misspelt_in<'t>(&self, term: &'t str) -> Option<&'t str> {
         let (written, name) = term.split_at(term.rfind(['#', '/'])? + 1);
         let (ours, theirs) = (essence(self.namespace), essence(written));
@@ -83,7 +83,7 @@ impl Vocabulary {
     }
 }
 
-/// Without the parts that people get wrong.
+/// Removes the parts that people get wrong: the scheme, `www.`, the final `#` or `/`, and case.
 fn essence(namespace: &str) -> String {
     let address = namespace.split_once("://").map_or(namespace, |it| it.1);
     let address = address.strip_prefix("www.").unwrap_or(address);

@@ -1,4 +1,4 @@
-//! One write transaction. A commit costs a sync, so a batch should hold as much as is ready.
+//! A write transaction. Each commit costs an fsync, so a batch should hold as much as is ready.
 
 use std::sync::atomic::Ordering;
 
@@ -16,11 +16,11 @@ pub struct Batch<'a> {
     pub(super) tables: Tables,
     pub(super) txn: RwTxn<'a>,
     pub(super) next_term: TermId,
-    /// Of the terms that it has added.
+    /// The total size of the terms that this batch has added.
     pub(super) text_bytes: usize,
-    /// Spares a lookup for each repeated term.
+    /// Caches term ids, to save a lookup for each repeated term.
     pub(super) seen: FxHashMap<Hash, TermId>,
-    /// As they will be if this commits.
+    /// The sweep state that takes effect if this batch commits.
     pub(super) doubts: Doubts,
     turn: FairMutexGuard<'a, Doubts>,
 }
@@ -103,7 +103,7 @@ impl Batch<'_> {
         Ok(())
     }
 
-    /// The family's graph of that name, which is made if need be.
+    /// Returns the family's graph with this name, creating it if needed.
     pub(super) fn graph_named(&mut self, family: &mut Family, name: &[u8]) -> Result<GraphId> {
         let prefix = [&self.tables.hash(name)[..], &family.main.to_be_bytes()].concat();
         let next = (self.tables.named).get_greater_than_or_equal_to(&self.txn, &prefix)?;
@@ -117,7 +117,7 @@ impl Batch<'_> {
         Ok(graph)
     }
 
-    /// Keeps a term's text under the next id.
+    /// Stores an encoded term under the next id.
     pub(super) fn append_term(&mut self, term: &[u8]) -> Result<TermId> {
         let id = self.next_term;
         let terms = self.tables.terms;
@@ -127,14 +127,14 @@ impl Batch<'_> {
         Ok(id)
     }
 
-    /// Gives the hash this id, or returns the one that it has.
+    /// Maps `hash` to `id`, unless it already has an id, which is then returned.
     pub(super) fn claim(&mut self, hash: &Hash, id: TermId) -> Result<Option<TermId>> {
         let id = id.to_be_bytes();
         let known = self.tables.term_ids.get_or_put(&mut self.txn, hash, &id)?;
         Ok(known.map(fixed).transpose()?.map(TermId::from_be_bytes))
     }
 
-    /// Takes keys in order, and returns how many were new.
+    /// Inserts sorted keys, and returns how many were new.
     pub(super) fn insert(&mut self, order: Order, keys: &[Key]) -> Result<u64> {
         let mut graphs = Vec::new();
         edit::insert(self.tables.quads(order), &mut self.txn, keys, |key| {
@@ -148,7 +148,8 @@ impl Batch<'_> {
         Ok(graphs.len() as u64)
     }
 
-    /// A graph with a size is found and swept after a crash, however little else it has.
+    /// Adds to a graph's size. A size entry, even of zero, is enough for the graph to be found and
+    /// swept after a crash.
     pub(super) fn grow(&mut self, graph: GraphId, by: u64) -> Result<()> {
         let (sizes, key) = (self.tables.sizes, graph.to_be_bytes());
         let size = read_number(sizes, &self.txn, &key)?.unwrap_or(0) + by;

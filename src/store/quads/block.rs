@@ -1,13 +1,13 @@
-//! Neighbouring keys, packed into one value of LMDB, which is filed under the last of them.
+//! A block of consecutive keys, stored as one LMDB value under the last of them.
 //!
-//! Each id is kept as its distance from the least of its column, in as few bytes as that column
-//! needs. So all rows are of one length, and a block is searched without being unpacked. After
-//! the rows come the four least ids, the four widths, and the number of rows.
+//! Each id is stored as its offset from the minimum of its column, in as few bytes as that column
+//! needs. All rows therefore have the same length, and a block can be searched without decoding it.
+//! The rows are followed by the four minimums, the four widths and the number of rows.
 
 use super::keys::{Key, sortable};
 use super::{IndexError, Result};
 
-/// A typical block of this many takes under half a page.
+/// A typical block with this many keys takes less than half a page.
 pub const MOST_KEYS: usize = 112;
 const TRAILER_BYTES: usize = size_of::<Key>() + 4 + 1;
 
@@ -26,12 +26,12 @@ struct Column {
     mask: u64,
 }
 
-/// What a block that ends with this key is filed under.
+/// Returns the LMDB key of a block that ends with `key`.
 pub fn label(key: &Key) -> [u8; 32] {
     bytemuck::cast(key.map(u64::to_be_bytes))
 }
 
-/// Takes at least one key, and at most [`MOST_KEYS`], in order.
+/// Encodes between one and [`MOST_KEYS`] sorted keys into `bytes`.
 pub fn pack(keys: &[Key], bytes: &mut Vec<u8>) {
     let (mut least, mut greatest) = (keys[0], keys[0]);
     for key in keys {
@@ -47,7 +47,7 @@ pub fn pack(keys: &[Key], bytes: &mut Vec<u8>) {
     let mut at = 0;
     for key in keys {
         for column in 0..4 {
-            // The zeros past its width are overwritten by what follows.
+            // The zeros beyond the column's width are overwritten by the next value.
             bytes[at..at + 8].copy_from_slice(&(key[column] - least[column]).to_le_bytes());
             at += usize::from(widths[column]);
         }
@@ -88,7 +88,7 @@ impl<'a> Block<'a> {
 
     #[inline(always)]
     pub fn key(&self, row: usize) -> Key {
-        // The trailer lets eight bytes be read from any place in any row.
+        // The trailer makes it safe to read eight bytes at any offset in any row.
         let bytes = &self.bytes[row * self.row_bytes..];
         let id = |column: &Column| {
             let eight = bytes[column.offset..].first_chunk().unwrap_or(&[0; 8]);
@@ -106,7 +106,7 @@ impl<'a> Block<'a> {
         self.key(self.length - 1)
     }
 
-    /// How many of its keys are less than this one.
+    /// Returns how many of the block's keys are less than `key`.
     pub fn rank(&self, key: &Key) -> usize {
         let (wanted, mut low, mut high) = (sortable(key), 0, self.length);
         while low < high {

@@ -1,4 +1,4 @@
-//! Reads the keys of one order, from block to block.
+//! Iterates over the keys of one key order, block by block.
 
 use std::ops::Bound;
 
@@ -9,13 +9,15 @@ use super::block::{self, Block};
 use super::keys::{Key, sortable};
 use super::{Result, Table};
 
-/// Made for many ranges in rising order: one that starts near the last needs no search of LMDB.
+/// A cursor optimized for many ranges in ascending order. A range that starts near the previous one
+/// needs no LMDB search.
 pub struct Cursor<'a> {
     table: Table,
     txn: &'a RoTxn<'a>,
     block: Block<'a>,
     row: usize,
-    /// The blocks after this one; `None` before the first range, and past the last block.
+    /// The blocks after the current one. It is `None` before the first range and after the last
+    /// block.
     following: Option<RoRange<'a, Bytes, Bytes>>,
     end: Key,
 }
@@ -32,13 +34,13 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    /// Starts on the keys from the one to the other.
+    /// Starts iterating over the inclusive range from `start` to `end`.
     pub fn open(&mut self, (start, end): (Key, Key)) -> Result<()> {
         self.end = end;
         self.seek(&start)
     }
 
-    /// Goes on from the first key that is not less than this one.
+    /// Moves to the first key that is not less than `key`.
     pub fn seek(&mut self, key: &Key) -> Result<()> {
         let is_near = self.following.is_some()
             && self.block.key(0) <= *key
@@ -66,7 +68,7 @@ impl<'a> Cursor<'a> {
         Ok(Some(key))
     }
 
-    /// Passes over the rest of the range a block at a time, and stops once the count is `enough`.
+    /// Counts the rest of the range a block at a time, and stops once the count reaches `enough`.
     pub fn count(&mut self, enough: u64) -> Result<u64> {
         let mut count = 0;
         while self.following.is_some() && count < enough {

@@ -1,5 +1,5 @@
-//! What one query can see. Every read of the evaluator passes through here, and every scan is
-//! confined to a set of graphs, so no query form can reach past its caller's permissions.
+//! The dataset that one query sees. Every read by the evaluator passes through here, and every scan
+//! is confined to a set of graphs, so no query form can bypass its caller's permissions.
 
 use std::cell::RefCell;
 use std::iter;
@@ -23,7 +23,7 @@ use super::{
 pub struct Dataset<'a> {
     overlay: &'a Overlay<'a>,
     default: Rc<GraphSet>,
-    /// What a variable in `GRAPH ?g` ranges over.
+    /// The graphs that the variable in `GRAPH ?g` ranges over.
     listed: Rc<GraphSet>,
     constants: Rc<[Rc<GraphSet>]>,
     names: Rc<RefCell<FxHashMap<GraphId, Value>>>,
@@ -31,7 +31,7 @@ pub struct Dataset<'a> {
     hits: Rc<[Hits]>,
 }
 
-/// A term during evaluation. One that the index holds is always `Stored`, so equality is sound.
+/// A term during evaluation. A term that the index holds is always `Stored`, so equality is sound.
 #[derive(PartialEq, Eq, Hash)]
 pub enum Value {
     Stored(TermId),
@@ -95,13 +95,14 @@ impl<'a> Dataset<'a> {
         }
     }
 
-    /// For [`Placeholder::Rows`]. They read the index as it is stored, and not the overlay's changes.
+    /// Sets the joins that [`Placeholder::Rows`] refers to. Joins read the stored index, and ignore
+    /// the overlay's changes.
     pub fn with_joins(self, joins: Vec<Join>) -> Self {
         let joins = joins.into();
         Self { joins, ..self }
     }
 
-    /// All of the default graph, or with `listed` each triple under its name.
+    /// Returns every triple of the default graph or, if `listed`, every quad of the named graphs.
     pub fn contents(&self, listed: bool) -> Result<impl Iterator<Item = Result<oxrdf::Quad>>> {
         let quads = self.quads([None; 3], (!listed).then_some(None))?;
         Ok(quads.map(|quad| {
@@ -152,7 +153,7 @@ impl<'a> Dataset<'a> {
         })))
     }
 
-    /// Hands the rows of a join to the evaluator, which takes nothing but quads.
+    /// Presents the rows of a join as quads, which is all that the evaluator accepts.
     fn joined(
         &self,
         row: Option<&Value>,
@@ -184,7 +185,8 @@ impl<'a> Dataset<'a> {
         }
     }
 
-    /// A hit counts only where a scan finds it, which holds it to the caller's permissions.
+    /// Presents full-text hits as quads. A hit counts only if a scan finds it, which enforces the
+    /// caller's permissions.
     fn found(
         &self,
         number: usize,
@@ -237,7 +239,8 @@ impl<'a> Dataset<'a> {
         self.overlay.snapshot.scan(pattern, graphs, copies)
     }
 
-    /// Several files may put a triple under the same name, where it counts once.
+    /// Attaches graph names to quads. A triple that several files put under the same name counts
+    /// once.
     fn under_their_names(&self, copies: Quads<'a>) -> Results<'a, InternalQuad<Value>> {
         let dataset = self.clone();
         let (mut first, mut other_names) = (None, FxHashSet::default());
@@ -257,7 +260,7 @@ impl<'a> Dataset<'a> {
         Box::new(copies.filter_map(move |quad| once(quad).transpose()))
     }
 
-    /// For an operation that comes after others in an update.
+    /// Matches a pattern against the overlay, for an operation that follows others in an update.
     fn changed_quads(
         &self,
         terms: [Option<&Value>; 3],

@@ -1,4 +1,4 @@
-//! Adds keys to the blocks of one order, and takes them out.
+//! Inserts keys into the blocks of one key order, and removes them.
 
 use heed::{PutFlags, RwTxn};
 
@@ -6,10 +6,10 @@ use super::block::{self, Block, MOST_KEYS};
 use super::keys::{Key, sortable};
 use super::{Result, Table};
 
-/// A block with fewer keys is folded into the next.
+/// A block with fewer keys is merged into the next.
 const FEWEST_KEYS: usize = MOST_KEYS / 4;
 
-/// Takes keys in order, each once, and calls `added` with those that are new.
+/// Inserts sorted, distinct keys, and calls `added` for each that is new.
 pub fn insert(
     table: Table,
     txn: &mut RwTxn<'_>,
@@ -47,7 +47,7 @@ pub fn insert(
         if let Some(last) = old_last.filter(|_| is_at_end) {
             table.delete(txn, &block::label(&last))?;
         }
-        // Appending needs no search, and fills pages whole.
+        // Appending needs no search, and fills pages completely.
         let flags = match is_at_end {
             true => PutFlags::APPEND,
             false => PutFlags::empty(),
@@ -60,7 +60,7 @@ pub fn insert(
     Ok(())
 }
 
-/// Takes keys in order. Those that are not there are passed over.
+/// Removes sorted keys, skipping those that are absent.
 pub fn remove(table: Table, txn: &mut RwTxn<'_>, mut keys: &[Key]) -> Result<()> {
     let mut bytes = Vec::new();
     while let Some(first) = keys.first()

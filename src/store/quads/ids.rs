@@ -1,5 +1,6 @@
-//! The ids of terms. An integer, a date or a time in UTC is its own id, so it needs no entry in the
-//! dictionary and compares without a lookup. Only the canonical form is: `+1` is kept as written.
+//! Term ids. An integer, a date or a UTC date-time is inlined in its id, so it needs no dictionary
+//! entry and compares without a lookup. Only canonical forms are inlined: `+1` is stored as
+//! written.
 
 use std::cmp::Ordering;
 
@@ -11,24 +12,24 @@ use valise_rdf::terms;
 
 pub type TermId = u64;
 
-/// The tag takes the low bits, so that small values of any kind make narrow columns in a block.
+/// The tag takes the low bits, so that small values of any type make narrow columns in a block.
 const TAG_BITS: u32 = 2;
 const TAG_MASK: u64 = (1 << TAG_BITS) - 1;
 const INTEGER: u64 = 1;
 const DATE: u64 = 2;
 const MOMENT: u64 = 3;
 
-/// The id of the dictionary's term of this number.
+/// Returns the id of the dictionary term with this sequence number.
 pub fn numbered(number: u64) -> TermId {
     number << TAG_BITS
 }
 
-/// `None` for a term that is its own id.
+/// Returns the sequence number of a dictionary term, or `None` for an inline id.
 pub fn number(id: TermId) -> Option<u64> {
     (id & TAG_MASK == 0).then_some(id >> TAG_BITS)
 }
 
-/// The id of an encoded term, if it is its own.
+/// Returns the inline id of an encoded term, if it can be inlined.
 pub fn inline(term: &[u8]) -> Option<TermId> {
     let (&tag, text) = term.split_first()?;
     let id = match (tag, text.len()) {
@@ -55,7 +56,7 @@ pub fn integer(id: TermId) -> Option<i64> {
     (id & TAG_MASK == INTEGER).then(|| value(id))
 }
 
-/// `None` for a term of the dictionary.
+/// Decodes an inline id. Returns `None` for a dictionary term.
 pub fn literal(id: TermId) -> Option<Literal> {
     let datatype = match id & TAG_MASK {
         INTEGER => xsd::INTEGER,
@@ -65,12 +66,12 @@ pub fn literal(id: TermId) -> Option<Literal> {
     Some(Literal::new_typed_literal(lexical_form(id)?, datatype))
 }
 
-/// `None` unless both are their own ids, and of one datatype.
+/// Compares two inline ids of the same datatype. Returns `None` for any other pair.
 pub fn compare(a: TermId, b: TermId) -> Option<Ordering> {
     (number(a).is_none() && a & TAG_MASK == b & TAG_MASK).then(|| value(a).cmp(&value(b)))
 }
 
-/// The sign goes last, so that a small negative value is a small id too.
+/// Builds an inline id. Zigzag encoding gives small negative values small ids too.
 fn tagged(tag: u64, value: i64) -> Option<TermId> {
     let folded = (value << 1 ^ value >> 63).cast_unsigned();
     (folded.leading_zeros() >= TAG_BITS).then_some(folded << TAG_BITS | tag)

@@ -1,9 +1,9 @@
-//! Quads as keys, in the four orders in which they are kept.
+//! Quads as keys, in the four orders in which they are stored.
 
 use super::{GraphId, TermId};
 
 pub const GRAPH_BYTES: usize = size_of::<GraphId>();
-/// A quad's four ids, in the sequence of one [`Order`].
+/// A quad's four ids, arranged in one [`Order`].
 pub type Key = [u64; 4];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -13,8 +13,8 @@ pub struct Quad {
     pub graph: GraphId,
 }
 
-/// With the graph last, the copies of a triple are neighbours, and a union is made a set by
-/// skipping them.
+/// The order of the ids in a key. With the graph last, the copies of a triple are adjacent, so a
+/// union is deduplicated by skipping them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Order {
     Spog,
@@ -24,11 +24,11 @@ pub enum Order {
 }
 
 impl Order {
-    /// A sweep finds a graph's quads by the first, so that is written first.
+    /// `Gspo` is written first, because a sweep finds a graph's quads through it.
     pub const ALL: [Self; 4] = [Self::Gspo, Self::Spog, Self::Posg, Self::Ospg];
     pub const GRAPH_LAST: [Self; 3] = [Self::Spog, Self::Posg, Self::Ospg];
 
-    /// Which of subject, predicate and object comes first, second and third.
+    /// Returns the triple positions (0 subject, 1 predicate, 2 object) in key order.
     pub fn places(self) -> [usize; 3] {
         match self {
             Self::Spog | Self::Gspo => [0, 1, 2],
@@ -37,7 +37,7 @@ impl Order {
         }
     }
 
-    /// The one that starts with whichever of subject, predicate and object are known.
+    /// Returns the order whose keys start with the known ones of subject, predicate and object.
     pub fn led_by(known: [bool; 3]) -> Self {
         match known {
             [_, false, true] => Self::Ospg,
@@ -69,7 +69,7 @@ impl Order {
         }
     }
 
-    /// Each once.
+    /// Returns the quads' keys, sorted and deduplicated.
     pub fn sorted_keys(self, quads: &[Quad]) -> Vec<Key> {
         let mut keys: Vec<_> = quads.iter().map(|&quad| self.key(quad)).collect();
         keys.sort_unstable_by_key(sortable);
@@ -78,14 +78,14 @@ impl Order {
     }
 }
 
-/// Numbers that sort as the key does, and compare faster.
+/// Returns a value that sorts like the key but compares faster.
 #[inline]
 pub fn sortable(key: &Key) -> (u128, u128) {
     let pair = |high: u64, low: u64| u128::from(high) << 64 | u128::from(low);
     (pair(key[0], key[1]), pair(key[2], key[3]))
 }
 
-/// The least and the greatest key that start with these ids.
+/// Returns the smallest and largest keys that start with these ids.
 pub fn starting_with(leading: impl IntoIterator<Item = u64>) -> (Key, Key) {
     let (mut least, mut greatest) = ([0; 4], [u64::MAX; 4]);
     for (column, id) in leading.into_iter().enumerate() {

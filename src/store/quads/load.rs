@@ -1,7 +1,8 @@
-//! Fills a family of any size, in bounded memory and short transactions.
+//! Bulk-loads a graph family of any size, in bounded memory and short transactions.
 //!
-//! A key at a random place costs a page of writing, so all is put in order first. Terms get their
-//! ids a round at a time; quads wait in sorted runs on disk, and go in at the end.
+//! Inserting a key at a random position costs a page write, so everything is sorted first. Terms
+//! get their ids one round at a time. Quads wait in sorted runs on disk, and are inserted at the
+//! end.
 
 use std::ops::Range;
 use std::sync::atomic::Ordering;
@@ -16,23 +17,23 @@ use super::keys::{Order, Quad};
 use super::runs::Runs;
 use super::{Batch, Family, Hash, Index, IndexError, Result, TermId, ids, read_number};
 
-/// Shared among the loads under way. Each round rewrites much of the table of hashes, so fewer are
-/// quicker.
+/// The memory for a round, shared among concurrent loads. Each round rewrites much of the hash
+/// table, so fewer rounds are faster.
 const ROUND_BYTES: usize = 160 << 20;
-/// What a term and a quad take of a round at its peak, besides the term's text.
+/// The peak memory that a term and a quad take in a round, not counting the term's text.
 const TERM_OVERHEAD: usize = 80;
 const QUAD_BYTES: usize = size_of::<Quad>() + size_of::<super::keys::Key>();
-/// How long a transaction works before it lets other writers in.
+/// How long a transaction runs before it yields to other writers.
 const TURN: Duration = Duration::from_millis(40);
-/// How many writes come between two looks at the clock.
+/// The number of writes between two checks of the clock.
 const STEP: usize = 2_048;
 
 pub struct Load<'a> {
     index: &'a Index,
-    /// It grows as the load goes on, and is the caller's to sweep if the load is given up.
+    /// The graphs created so far. The caller must sweep them if the load is abandoned.
     pub family: Family,
     round: Round,
-    /// In the order of [`Order::ALL`].
+    /// The sorted runs for each of [`Order::ALL`].
     runs: Vec<Runs>,
 }
 
@@ -40,11 +41,12 @@ pub struct Load<'a> {
 struct Round {
     terms: Dictionary,
     names: Dictionary,
-    /// With numbers from the dictionaries in place of the index's; the main graph's is `u32::MAX`.
+    /// Quads that use this round's dictionary numbers instead of index ids. The main graph is
+    /// `u32::MAX`.
     quads: Vec<Quad>,
 }
 
-/// Numbers texts in the order of their coming.
+/// Numbers distinct texts in order of arrival.
 #[derive(Default)]
 struct Dictionary {
     numbers: FxHashMap<Hash, u32>,
@@ -77,7 +79,7 @@ impl Load<'_> {
         let (round, tables) = (&mut self.round, &self.index.tables);
         let mut before: Option<(Encoded<'_>, Quad)> = None;
         for triple in triples.encoded() {
-            // Neighbours often share a subject or a graph, which then needs no hashing.
+            // Consecutive triples often share a subject or a graph, which then needs no hashing.
             let terms = [0, 1, 2].map(|place| match &before {
                 Some((it, quad)) if it.terms[place] == triple.terms[place] => quad.terms[place],
                 _ => ids::inline(triple.terms[place]).unwrap_or_else(|| {
@@ -100,7 +102,7 @@ impl Load<'_> {
         Ok(())
     }
 
-    /// Writes the quads. Between transactions, `proceed` is told what share of them is done.
+    /// Writes the quads. Between transactions, `proceed` is called with the fraction done.
     pub fn finish<E: From<IndexError>>(
         &mut self,
         mut proceed: impl FnMut(f64) -> Result<(), E>,
@@ -148,7 +150,7 @@ impl Load<'_> {
         Ok(())
     }
 
-    /// New terms get ids in the order of the file, which keeps its quads together in every order.
+    /// Gives new terms ids in file order, which keeps the file's quads together in every key order.
     fn intern(&self, mut terms: Dictionary) -> Result<Vec<TermId>> {
         const NEW: TermId = TermId::MAX;
         let mut by_hash = Vec::from_iter(mem::take(&mut terms.numbers));
@@ -162,7 +164,8 @@ impl Load<'_> {
         drop(snapshot);
         by_hash.retain(|(_, number)| ids[*number as usize] == NEW);
 
-        // The text goes first, since another file may use a term as soon as its hash is there.
+        // The text is written first, because another file may use a term as soon as its hash
+        // exists.
         self.index.in_turns(ids.len(), |batch, number| {
             if ids[number] == NEW {
                 ids[number] = batch.append_term(terms.text(number))?;
@@ -190,7 +193,8 @@ impl Drop for Load<'_> {
 }
 
 impl Index {
-    /// The file never shrinks, so a load must not take the room that small writes need.
+    /// Checks for free disk space. The LMDB file never shrinks, so a load must not take the space
+    /// that small writes need.
     fn require_room(&self, bytes: usize) -> Result<()> {
         match disk::room(self.env.path())? > bytes as u64 {
             true => Ok(()),
@@ -198,7 +202,7 @@ impl Index {
         }
     }
 
-    /// One transaction, of as many steps as fit. Returns whether the last step asked for another.
+    /// Runs as many steps as fit in one time slice and transaction. Returns whether more remain.
     fn take_turn(&self, mut step: impl FnMut(&mut Batch<'_>) -> Result<bool>) -> Result<bool> {
         let mut batch = self.batch()?;
         let (started, mut more) = (Instant::now(), true);
@@ -210,7 +214,7 @@ impl Index {
         Ok(more)
     }
 
-    /// Calls `write` with each number below `count`.
+    /// Calls `write` with each number below `count`, in as many transactions as needed.
     fn in_turns(
         &self,
         count: usize,

@@ -1,4 +1,4 @@
-//! Reads for searching and for pages, which need no query.
+//! Direct lookups for search and web pages, which need no SPARQL query.
 
 use std::ops::Bound;
 use std::rc::Rc;
@@ -11,7 +11,7 @@ use super::scan::Copies;
 use super::{GraphId, GraphSet, Result, Snapshot, TermId, fixed, ids};
 
 impl Snapshot {
-    /// The first that match a pattern, each with one graph that has it.
+    /// Returns the first triples that match a pattern, each with one graph that contains it.
     pub fn statements(
         &self,
         graphs: &Rc<GraphSet>,
@@ -31,7 +31,7 @@ impl Snapshot {
             .collect()
     }
 
-    /// Visits the subject, the object and the graph of each use of a property.
+    /// Visits the subject, object and graph of each quad with this property.
     pub fn each_use(
         &self,
         graphs: &Rc<GraphSet>,
@@ -48,7 +48,8 @@ impl Snapshot {
         Ok(())
     }
 
-    /// Visits each quad that has one of these objects. It is quickest if they rise.
+    /// Visits each quad that has one of these objects. It is fastest if they are in ascending
+    /// order.
     pub fn each_mention(
         &self,
         graphs: &Rc<GraphSet>,
@@ -65,14 +66,14 @@ impl Snapshot {
         Ok(())
     }
 
-    /// The main graph of a graph's family.
+    /// Returns the main graph of the family that `graph` belongs to.
     pub fn family_of(&self, graph: GraphId) -> Result<GraphId> {
         let listing = self.tables.names.get(&self.txn, &graph.to_be_bytes())?;
         let family = listing.and_then(|it| it.first_chunk::<GRAPH_BYTES>());
         Ok(family.map_or(graph, |it| GraphId::from_be_bytes(*it)))
     }
 
-    /// The literals with words, from an id on.
+    /// Returns the text literals whose id is `id` or greater.
     pub fn texts_from(&self, id: TermId) -> Result<impl Iterator<Item = Result<(TermId, &str)>>> {
         let start = id.to_be_bytes();
         let rest = (Bound::Included(start.as_slice()), Bound::Unbounded);
@@ -90,7 +91,7 @@ impl Snapshot {
             }))
     }
 
-    /// No id is given twice, and each is greater than those before.
+    /// Returns the id that the next term will get. Ids increase, and are never reused.
     pub fn next_term(&self) -> Result<TermId> {
         Ok(self.number("next_term")?.unwrap_or(0))
     }
@@ -99,7 +100,7 @@ impl Snapshot {
         Ok(self.encoded(id)?.is_some())
     }
 
-    /// How many have been swept, ever.
+    /// Returns the total number of terms that have ever been swept.
     pub fn terms_swept(&self) -> Result<u64> {
         let made = ids::number(self.next_term()?).unwrap_or(0);
         Ok(made.saturating_sub(self.tables.terms.len(&self.txn)?))

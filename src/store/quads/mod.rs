@@ -1,7 +1,7 @@
 //! The quad index, in LMDB, and the dataset through which queries read it.
 //!
-//! Graphs here are physical: numbered, written once, and swept when nothing uses them. Which of
-//! them a caller may see is decided elsewhere, and arrives as a bitmap.
+//! Graphs here are physical: they are numbered, written once, and swept when nothing uses them.
+//! Which of them a caller may see is decided elsewhere, and passed in as a bitmap.
 
 mod batch;
 mod block;
@@ -56,9 +56,9 @@ type Hash = [u8; 16];
 type Table = Database<'static, Bytes, Bytes>;
 pub type Result<T, E = IndexError> = std::result::Result<T, E>;
 
-/// Raise this when the layout or the encoding of terms or records changes: the index is rebuilt.
+/// Raise this when the layout or the encoding of terms or records changes, to force a rebuild.
 const FORMAT: u64 = 5;
-/// Only address space. Growing the map later is unsafe while any transaction is open.
+/// This reserves only address space. Growing the map later is unsafe while any transaction is open.
 const MAP_BYTES: usize = 1 << 40;
 const READERS: u32 = 1024;
 
@@ -78,20 +78,20 @@ pub struct Index {
     env: Env<WithoutTls>,
     tables: Tables,
     next_graph: AtomicU32,
-    /// How many are under way.
+    /// The number of bulk loads in progress.
     loads: AtomicUsize,
-    /// Held through each write. It is fair, so that a small write waits for one step of a load.
+    /// Held during each write. It is fair, so that a small write waits for only one step of a load.
     turn: FairMutex<Doubts>,
 }
 
-/// The graphs that one reading of a file fills. They share their blank nodes.
+/// The graphs produced by reading one file once. They share their blank nodes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Family {
-    /// For the triples that the file puts in no named graph.
+    /// The graph for the triples that the file puts in no named graph.
     pub main: GraphId,
-    /// One for each name that the file gives.
+    /// One graph for each graph name in the file.
     pub named: RoaringBitmap,
-    /// How many they hold together.
+    /// The total number of triples in these graphs.
     pub triples: u64,
 }
 
@@ -110,12 +110,12 @@ impl Family {
         graphs
     }
 
-    /// What the index puts before the labels that the file gave its blank nodes.
+    /// Returns the prefix that the index adds to the file's blank node labels.
     pub fn label_prefix(&self) -> String {
         format!("g{}_", self.main)
     }
 
-    /// A term as the index keeps it.
+    /// Scopes a blank node to this family by prefixing its label. Other terms are unchanged.
     fn own<'a>(&self, term: &'a [u8]) -> Cow<'a, [u8]> {
         match term {
             [terms::BLANK, label @ ..] => {
@@ -128,22 +128,22 @@ impl Family {
 
 #[derive(Clone, Copy)]
 struct Tables {
-    /// Keyed at random, so that no one can craft a term that takes another's place.
+    /// The hasher has a random key, so that no one can craft a term that collides with another.
     hasher: SipHasher13,
     /// Hash of a term → its id.
     term_ids: Table,
     /// Id → encoded term.
     terms: Table,
-    /// One for each [`Order`], of blocks.
+    /// The blocks of keys, in one table for each [`Order`].
     quads: [Table; 4],
     /// Graph → its number of triples.
     sizes: Table,
     /// Graph → the main graph of its family, then the name under which it is listed.
     names: Table,
-    /// Hash of a name, then a family, then its graph that is listed under that name.
+    /// A set of keys, each the hash of a name, a family, and that family's graph with the name.
     named: Table,
-    /// The writer's own records, which commit together with the graphs that they speak of. Each
-    /// comes after its hash.
+    /// The caller's own records, which commit atomically with the graphs that they describe. Each
+    /// is prefixed with its hash.
     records: Table,
     /// Name → number.
     numbers: Table,
@@ -235,7 +235,7 @@ impl Index {
         self.tables.hasher =
             SipHasher13::new_with_keys(number("hash_key_0")?, number("hash_key_1")?);
         *self.turn.get_mut() = Doubts::from_term(number(sweep::DOUBTFUL_FROM)?);
-        // A count that is well on its way round starts over with a rebuild.
+        // Force a rebuild, which resets the counter, well before it can wrap around.
         let next_graph = u32::try_from(number("next_graph")?)
             .ok()
             .filter(|next| *next < 3 << 30);
@@ -244,7 +244,7 @@ impl Index {
         Ok(())
     }
 
-    /// The id for a graph that is yet to be filled.
+    /// Allocates the id of a new, empty graph.
     pub fn new_graph(&self) -> GraphId {
         self.next_graph.fetch_add(1, Ordering::Relaxed)
     }
@@ -260,7 +260,7 @@ impl Tables {
     }
 }
 
-/// Reads a number as `to_be_bytes` wrote it.
+/// Converts a slice to an array for `from_be_bytes`, treating a wrong length as damage.
 fn fixed<const N: usize>(bytes: &[u8]) -> Result<[u8; N]> {
     bytes
         .try_into()

@@ -1,5 +1,5 @@
-//! The index as an update has changed it so far. The changes stay in memory, and reach the index
-//! only by way of the files.
+//! A view of the index with an update's changes so far. The changes stay in memory, and reach the
+//! index only through the files that the update rewrites.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
@@ -14,12 +14,13 @@ use super::{GraphId, Result, Snapshot, TermId};
 
 pub struct Overlay<'a> {
     pub(super) snapshot: &'a Snapshot,
-    /// Stored graphs of which no stored triple is left.
+    /// The graphs whose stored triples have all been removed.
     cleared: RoaringBitmap,
     removed: BTreeMap<GraphId, BTreeSet<[TermId; 3]>>,
-    /// None of these is also among the stored triples that are left.
+    /// The added triples. None of them duplicates a stored triple that is still visible.
     added: BTreeMap<GraphId, Graph>,
-    /// The names of the graphs that exist only here. Their ids count down from the top.
+    /// The names of the graphs that exist only in the overlay. Their ids count down from the
+    /// maximum.
     new: Vec<NamedNode>,
 }
 
@@ -43,7 +44,7 @@ impl<'a> Overlay<'a> {
         (0..self.new.len()).map(new_id).collect()
     }
 
-    /// Returns whether the graph lacked it.
+    /// Adds a triple, and returns whether it was new to the graph.
     pub fn insert(&mut self, graph: GraphId, triple: &Triple) -> Result<bool> {
         Ok(match self.stored(graph, triple)? {
             Some(terms) => (self.removed.get_mut(&graph)).is_some_and(|it| it.remove(&terms)),
@@ -51,7 +52,7 @@ impl<'a> Overlay<'a> {
         })
     }
 
-    /// Returns whether any of `graphs` had it.
+    /// Removes a triple, and returns whether any of `graphs` contained it.
     pub fn remove(&mut self, graphs: &RoaringBitmap, triple: &Triple) -> Result<bool> {
         let holders = self.stored_holders(triple, graphs)?;
         let terms = self.snapshot.term_ids(triple)?;
@@ -71,7 +72,7 @@ impl<'a> Overlay<'a> {
         self.added.remove(&graph);
     }
 
-    /// Those of `graphs` that have the triple stored, and not removed since.
+    /// Returns those of `graphs` in which the triple is stored and has not been removed.
     pub fn stored_holders(&self, triple: &Triple, graphs: &RoaringBitmap) -> Result<RoaringBitmap> {
         let Some(terms) = self.snapshot.term_ids(triple)? else {
             return Ok(RoaringBitmap::new());
@@ -111,7 +112,7 @@ impl<'a> Overlay<'a> {
         }
     }
 
-    /// Those that are listed under a name, readable or not.
+    /// Returns the graphs with this name, whether or not the caller may read them.
     pub fn graphs_named(&self, name: &str) -> Result<RoaringBitmap> {
         let mut graphs = self.snapshot.graphs_named(name)?;
         let new = self.new.iter().enumerate().filter(|(_, it)| *it == name);
@@ -128,7 +129,7 @@ impl<'a> Overlay<'a> {
         self.cleared.contains(stored.graph) || removed.is_some_and(|it| it.contains(&stored.terms))
     }
 
-    /// The added triples that match, each with its graph.
+    /// Returns the added triples that match, each with its graph.
     pub(super) fn added(
         &self,
         pattern: &[Option<Term>; 3],
@@ -154,7 +155,8 @@ impl<'a> Overlay<'a> {
         found
     }
 
-    /// The triple's ids if the graph has it stored, removed since or not.
+    /// Returns the triple's ids if it is stored in the graph, even if it has been removed since.
+    /// Returns `None` if the graph was cleared.
     fn stored(&self, graph: GraphId, triple: &Triple) -> Result<Option<[TermId; 3]>> {
         let terms = self.snapshot.term_ids(triple)?;
         let Some(terms) = terms.filter(|_| !self.cleared.contains(graph)) else {

@@ -1,4 +1,4 @@
-//! Names by which a rewritten query asks the dataset for more than quads.
+//! Reserved names through which a rewritten query refers to graph sets, joins and text hits.
 
 use oxrdf::{NamedNode, Term};
 use roaring::RoaringTreemap;
@@ -8,11 +8,12 @@ use roaring::RoaringTreemap;
 pub enum Placeholder {
     /// The graphs of the dataset's `constants[number]`.
     Graph(usize),
-    /// A property that has each row of that join as a subject.
+    /// A property whose subjects are the rows of the join with this number.
     Rows(usize),
-    /// A property that leads from a row to its value in that column.
+    /// A property that links a row to its value in this column.
     Column(usize),
-    /// A property that leads from itself to each of those [`Hits`] that the active graph has.
+    /// A property that links itself to each of the numbered [`Hits`] that the active graph
+    /// contains.
     Hits(usize),
 }
 
@@ -43,10 +44,10 @@ impl Placeholder {
     }
 }
 
-/// The terms that a search for words found, be they readable or not.
+/// The terms that a full-text search found, before permissions are applied.
 pub enum Hits {
-    /// A graph has one if that is an object there.
+    /// A graph contains such a hit if the literal is an object in it.
     Literals(RoaringTreemap),
-    /// A graph has one if it gives that file's status.
+    /// A graph contains such a hit if it states the file's `valise:status`.
     Files(RoaringTreemap),
 }

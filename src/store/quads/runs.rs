@@ -1,4 +1,4 @@
-//! Sorts more keys than memory holds: sorted runs go to a file, and are merged on the way back.
+//! An external merge sort: sorted runs of keys are written to a file, then merged as they are read.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -11,20 +11,20 @@ use std::path::Path;
 
 use super::keys::{Key, sortable};
 
-/// What a merge holds of all its runs together.
+/// The number of keys that a merge buffers across all runs.
 const MERGE_KEYS: usize = 1 << 18;
 
 pub(super) struct Runs {
-    /// It has no name, so a crash leaves nothing behind.
+    /// An unnamed temporary file, so a crash leaves nothing behind.
     file: File,
-    /// In bytes.
+    /// The byte range of each run.
     runs: Vec<Range<u64>>,
 }
 
 pub(super) struct Merge {
     file: File,
     runs: Vec<Run>,
-    /// The next key of each run that has one, with the run's number.
+    /// The next key of each unfinished run, with the run's number.
     heads: BinaryHeap<Reverse<((u128, u128), usize)>>,
     last: Option<Key>,
 }
@@ -50,7 +50,7 @@ impl Runs {
         Ok(())
     }
 
-    /// How many keys it holds, copies included.
+    /// Returns the number of keys, including duplicates.
     pub fn count(&self) -> u64 {
         self.size() / size_of::<Key>() as u64
     }
@@ -81,7 +81,7 @@ impl Runs {
 }
 
 impl Merge {
-    /// The next keys in order, each once; none at the end.
+    /// Returns the next keys, sorted and deduplicated. The result is empty at the end.
     pub fn take(&mut self, most: usize) -> io::Result<Vec<Key>> {
         let mut keys = Vec::with_capacity(most);
         while keys.len() < most

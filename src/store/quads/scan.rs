@@ -10,24 +10,24 @@ use super::cursor::Cursor;
 use super::keys::{Key, Order, Quad, starting_with};
 use super::{GraphId, GraphSet, Result, Snapshot, TermId};
 
-/// A set within both bounds may be read graph by graph.
+/// A graph set within both limits may be scanned one graph at a time.
 const FEW_GRAPHS: u64 = 256;
 const FEW_TRIPLES: u64 = 50_000;
-/// After stepping over this many copies of one triple, a search is quicker than more steps.
+/// After skipping this many copies of one triple, seeking is faster than stepping further.
 const STEPS_BEFORE_SEEK: u32 = 16;
 
 /// Subject, predicate and object; `None` matches anything.
 pub(super) type Pattern = [Option<TermId>; 3];
 pub(super) type Quads<'a> = Box<dyn Iterator<Item = Result<Quad>> + 'a>;
 
-/// Whether a triple that several graphs hold comes once, or once for each. Its copies come together.
+/// Whether a triple in several graphs is returned once, or once per graph. Copies are adjacent.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Copies {
     One,
     All,
 }
 
-/// Finds the matches of one pattern after another, quickest where they come in its order.
+/// A reusable scan over successive patterns. It is fastest if they arrive in its key order.
 pub(super) struct Scan<'a> {
     snapshot: &'a Snapshot,
     order: Order,
@@ -36,7 +36,7 @@ pub(super) struct Scan<'a> {
     keys: Cursor<'a>,
     /// The triple that was returned last.
     last: Option<[TermId; 3]>,
-    /// In place of `keys`, where few triples can be seen and many match.
+    /// Used instead of `keys` when few triples are visible but many match.
     by_graph: Option<Quads<'a>>,
 }
 
@@ -52,7 +52,7 @@ impl Snapshot {
         Ok(scan.into_quads())
     }
 
-    /// For patterns in which these of subject, predicate and object are known.
+    /// Creates a scan for patterns in which the `known` positions are bound.
     pub(super) fn scan_for(
         &self,
         known: [bool; 3],
@@ -66,7 +66,7 @@ impl Snapshot {
         Scan::new(self, order, graphs, copies)
     }
 
-    /// The pattern's terms must lead the order, which has the graph last.
+    /// Scans in the given order, which must start with the pattern's terms and end with the graph.
     pub(super) fn walk(
         &self,
         order: Order,
@@ -78,7 +78,7 @@ impl Snapshot {
         Ok(scan.into_quads())
     }
 
-    /// About how many quads a scan would look at, or some count that is `enough` or more.
+    /// Estimates how many quads a scan would read. Counting may stop once it reaches `enough`.
     pub(super) fn effort(&self, pattern: Pattern, graphs: &GraphSet, enough: u64) -> Result<u64> {
         let order = Order::led_by(pattern.map(|it| it.is_some()));
         let visible = self.small_size(graphs)?.unwrap_or(u64::MAX);
@@ -87,7 +87,7 @@ impl Snapshot {
         Ok(keys.count(enough.min(visible))?.min(visible))
     }
 
-    /// The quads of a graph that match the pattern's leading terms.
+    /// Returns the quads of one graph that match the pattern's leading terms.
     pub(super) fn scan_graph(&self, pattern: Pattern, graph: GraphId) -> Quads<'_> {
         let mut keys = self.cursor(Order::Gspo);
         if let Err(error) = keys.open(range(Order::Gspo, Some(graph), pattern)) {
@@ -143,7 +143,8 @@ impl Snapshot {
     }
 }
 
-/// The keys that start with the graph, if the order does, and the pattern's leading terms.
+/// Returns the range of keys that start with the graph (in `Gspo` only) and the pattern's leading
+/// terms.
 fn range(order: Order, graph: Option<GraphId>, pattern: Pattern) -> (Key, Key) {
     let graph = graph.filter(|_| order == Order::Gspo).map(u64::from);
     let leading = order.places().into_iter().map_while(|it| pattern[it]);

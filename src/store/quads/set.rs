@@ -1,4 +1,4 @@
-//! The graphs that a scan is confined to.
+//! The set of graphs that a scan is confined to.
 
 use std::cell::{Cell, OnceCell};
 use std::sync::Arc;
@@ -14,19 +14,19 @@ const MEMBERSHIPS_KEPT: usize = 256;
 
 pub struct GraphSet {
     pub(super) ids: RoaringBitmap,
-    /// Those of them whose triples count only if the screen admits them.
+    /// The graphs whose triples are visible only if the filter admits them.
     screened: Option<(RoaringBitmap, Arc<dyn TripleFilter>)>,
-    /// The graph, if there is just one.
+    /// The graph, if the set has exactly one.
     pub(super) only: Option<GraphId>,
     /// The number of triples, if the set is small.
     pub(super) small_size: OnceCell<Option<u64>>,
-    /// The latest answers of the bitmaps, which would else take most of a scan's time.
+    /// Caches recent bitmap lookups, which would otherwise take most of a scan's time.
     memberships: [Cell<Option<(GraphId, Membership)>>; MEMBERSHIPS_KEPT],
 }
 
-/// Decides of single triples.
+/// Decides whether individual triples are visible.
 pub trait TripleFilter {
-    /// Whether it may refuse a triple with this subject. Others are not decoded.
+    /// Returns whether a triple with this subject might be rejected. Other triples are not decoded.
     fn concerns(&self, subject: &str) -> bool;
     fn admits(&self, triple: &Triple, graph: GraphId) -> bool;
 }
@@ -62,7 +62,7 @@ impl GraphSet {
         }
     }
 
-    /// Those of its graphs that are among these, screened alike.
+    /// Returns the intersection with `graphs`, keeping the triple filter.
     pub(super) fn within(&self, graphs: &RoaringBitmap) -> Self {
         Self {
             screened: self.screened.clone(),

@@ -1,4 +1,4 @@
-//! One unchanging state of the index.
+//! An immutable view of the quad index.
 
 use std::hash::Hash;
 use std::rc::Rc;
@@ -13,7 +13,8 @@ use super::keys::GRAPH_BYTES;
 use super::scan::Copies;
 use super::{GraphId, Index, IndexError, Result, Tables, TermId, fixed, ids, read_number};
 
-/// While one is open, the pages that it sees cannot be reused and the file grows: keep it short.
+/// A read transaction. Keep it short: while it is open, its pages cannot be reused and the file
+/// grows.
 pub struct Snapshot {
     pub(super) txn: RoTxn<'static, WithoutTls>,
     pub(super) tables: Tables,
@@ -52,7 +53,7 @@ impl Snapshot {
         }
     }
 
-    /// The values of one property of one subject.
+    /// Returns the values of one property of one subject.
     pub fn objects(
         &self,
         graphs: &RoaringBitmap,
@@ -71,7 +72,8 @@ impl Snapshot {
         quads.map(|quad| self.term(quad?.terms[2])).collect()
     }
 
-    /// Differs once these graphs are others, or bear other names. It tells nothing of their ids.
+    /// Returns a keyed hash that changes with the set of graphs or their names, without revealing
+    /// their ids.
     pub fn digest(&self, graphs: &RoaringBitmap) -> Result<[u8; 16]> {
         let mut hasher = self.tables.hasher;
         for graph in graphs {
@@ -81,7 +83,7 @@ impl Snapshot {
         Ok(hasher.finish128().as_bytes())
     }
 
-    /// Every graph that holds space, in use or not.
+    /// Returns every stored graph, whether or not it is in use.
     pub fn graphs(&self) -> Result<RoaringBitmap> {
         let entries = self.tables.sizes.iter(&self.txn)?;
         entries
@@ -100,7 +102,7 @@ impl Snapshot {
             .ok_or(IndexError::Damaged("a graph has no name"))
     }
 
-    /// Those that are listed under a name, readable or not.
+    /// Returns the graphs with this name, whether or not the caller may read them.
     pub fn graphs_named(&self, name: &str) -> Result<RoaringBitmap> {
         let hash = self.tables.hash(name.as_bytes());
         let entries = self.tables.named.prefix_iter(&self.txn, &hash)?;
@@ -141,7 +143,7 @@ impl Snapshot {
         (self.encoded(id)?.and_then(terms::decode)).ok_or(IndexError::Damaged("a term is missing"))
     }
 
-    /// `None` for a term that is its own id.
+    /// Returns a term's stored bytes, or `None` for an inline id.
     pub(super) fn encoded(&self, id: TermId) -> Result<Option<&[u8]>> {
         Ok(self.tables.terms.get(&self.txn, &id.to_be_bytes())?)
     }

@@ -1,4 +1,4 @@
-//! What VoID says of a set of graphs, counted by walking the orders in which they are kept.
+//! VoID statistics for a set of graphs, counted by scanning the key orders.
 
 use std::rc::Rc;
 
@@ -13,14 +13,14 @@ pub struct Statistics {
     pub triples: u64,
     pub subjects: u64,
     pub objects: u64,
-    /// Each with its number of triples.
+    /// Each property with its number of triples.
     pub properties: Vec<(Term, u64)>,
-    /// Each with its number of instances.
+    /// Each class with its number of instances.
     pub classes: Vec<(Term, u64)>,
 }
 
 impl Snapshot {
-    /// Of the union, as a set.
+    /// Computes statistics for the union of the graphs, counting each triple once.
     pub fn statistics(&self, graphs: GraphSet) -> Result<Statistics> {
         let graphs = Rc::new(graphs);
         let mut statistics = Statistics::default();
@@ -48,7 +48,7 @@ impl Snapshot {
         Ok(statistics)
     }
 
-    /// Visits each value of the order's first free term, with the number of triples that have it.
+    /// Visits each value of the order's first unbound position, with its number of triples.
     fn tally(
         &self,
         order: Order,

@@ -1,4 +1,4 @@
-//! Removes old graphs, and the terms that nothing uses any more.
+//! Garbage collection of old graphs and unused terms.
 
 use std::collections::BTreeMap;
 use std::ops::Bound;
@@ -10,13 +10,13 @@ use super::{Batch, GraphId, Index, Result, TermId, edit, fixed, ids, read_number
 pub(super) const DOUBTFUL_FROM: &str = "doubtful_from";
 const NO_DOUBT: TermId = TermId::MAX;
 
-/// A large load picks its terms long before it writes the quads that use them. So no term is
-/// removed while one is under way, and those that may be unused are looked at afterwards.
+/// Tracks the terms that may be unused. A bulk load interns its terms long before it writes the
+/// quads that use them, so no term is removed during a load, and candidates are checked afterwards.
 #[derive(Clone)]
 pub(super) struct Doubts {
     /// The first term that may be unused.
     from: TermId,
-    /// The loads under way, each with the first term that it may have made.
+    /// The loads in progress, each with the first term that it may have created.
     loads: BTreeMap<GraphId, TermId>,
 }
 
@@ -42,7 +42,7 @@ impl Doubts {
         }
     }
 
-    /// The first term that would be in doubt.
+    /// Returns the first term that might be unused if the process crashed now.
     pub fn after_a_crash(&self) -> TermId {
         self.loads.values().copied().fold(self.from, TermId::min)
     }
@@ -53,15 +53,15 @@ impl Doubts {
 }
 
 impl Index {
-    /// Whether [`Batch::sweep_terms`] has anything to do now.
+    /// Returns whether [`Batch::sweep_terms`] has anything to do now.
     pub fn has_doubtful_terms(&self) -> bool {
         self.turn.try_lock().is_some_and(|it| it.can_be_settled())
     }
 }
 
 impl Batch<'_> {
-    /// Removes up to `limit` triples of a graph, with the terms that nothing else uses, and returns
-    /// how many. With fewer than `limit`, the graph is gone.
+    /// Removes up to `limit` triples of a graph, along with terms that become unused, and returns
+    /// how many it removed. If that is less than `limit`, the graph is gone.
     pub fn sweep(&mut self, graph: GraphId, limit: usize) -> Result<usize> {
         let mut keys = Cursor::new(self.tables.quads(Order::Gspo), &self.txn);
         keys.open(starting_with([graph.into()]))?;
@@ -92,7 +92,7 @@ impl Batch<'_> {
         Ok(quads.len())
     }
 
-    /// Looks at up to `limit` of the terms that are in doubt.
+    /// Checks up to `limit` of the terms that may be unused, and removes those that are.
     pub fn sweep_terms(&mut self, limit: usize) -> Result<()> {
         if !self.doubts.can_be_settled() {
             return Ok(());
@@ -125,7 +125,7 @@ impl Batch<'_> {
         let Some(hash) = text.map(|text| self.tables.hash(text)) else {
             return Ok(());
         };
-        // A load that broke off may have left a second copy of a term that is in use.
+        // An interrupted load may have left a second copy of a term that is in use.
         if read_number(self.tables.term_ids, &self.txn, &hash)? == Some(term) {
             self.seen.remove(&hash);
             self.tables.term_ids.delete(&mut self.txn, &hash)?;

@@ -1,4 +1,4 @@
-//! Reads the whole index, and finds damage by its tables' disagreeing: each fact is in two or more.
+//! Checks the whole index for damage. Each fact is stored in at least two tables, which must agree.
 
 use heed::RoIter;
 use heed::types::Bytes;
@@ -9,7 +9,7 @@ use super::keys::{GRAPH_BYTES, Order, Quad};
 use super::sweep::DOUBTFUL_FROM;
 use super::{IndexError, Result, Snapshot, Table, TermId, fixed, read_number};
 
-/// The same for the same set of values, in whatever order they come.
+/// An order-independent checksum of a set of values.
 #[derive(Default, PartialEq)]
 struct Checksum(u64);
 
@@ -34,9 +34,9 @@ fn require(holds: bool, otherwise: &'static str) -> Result<()> {
 }
 
 impl Snapshot {
-    /// `graphs_of` tells which graphs a record uses.
+    /// Checks the index. `graphs_of` returns the graphs that a record uses.
     pub fn verify(&self, graphs_of: impl Fn(&[u8]) -> Result<RoaringBitmap>) -> Result<()> {
-        // A damaged table may have no end, which only this way of reading it finds.
+        // Iterating over a damaged table may never end, which only `entries` detects.
         for table in [self.tables.records, self.tables.sizes] {
             self.entries(table, |_, _| Ok(()))?;
         }
@@ -49,8 +49,8 @@ impl Snapshot {
         self.verify_names()
     }
 
-    /// A graph that is `unused` may be half done: a load writes one order after another, and a sweep
-    /// leaves the size until the end.
+    /// An `unused` graph may be incomplete: a load writes one key order after another, and a sweep
+    /// removes the size last.
     fn verify_quads(&self, unused: &RoaringBitmap) -> Result<()> {
         let mut sums = Vec::new();
         for order in Order::ALL {
@@ -96,7 +96,7 @@ impl Snapshot {
         let (mut by_id, mut by_hash) = (Checksum::default(), Checksum::default());
         self.entries(tables.terms, |key, term| {
             let (id, hash) = (TermId::from_be_bytes(fixed(key)?), tables.hash(term));
-            // A load that is under way, or broke off, has terms that no hash leads to.
+            // A running or interrupted load has terms that no hash points to.
             if Some(id) < doubtful_from
                 || read_number(tables.term_ids, &self.txn, &hash)? == Some(id)
             {
@@ -125,7 +125,8 @@ impl Snapshot {
         require(by_graph == by_name, "graphs do not match their names")
     }
 
-    /// Going from one to the next reads no key of a branch page, so some are searched for as well.
+    /// Visits a table's entries and checks their order and count. Iteration reads no keys of branch
+    /// pages, so some keys are also looked up.
     fn entries(
         &self,
         table: Table,
@@ -136,7 +137,7 @@ impl Snapshot {
         for entry in entries {
             let (key, value) = entry?;
             require(before < key, "entries are out of order")?;
-            // The first and the last of each page.
+            // Look up the first and last key of each page.
             if before.as_ptr().addr() >> 12 != key.as_ptr().addr() >> 12 {
                 for key in [before, key].into_iter().filter(|it| !it.is_empty()) {
                     require(

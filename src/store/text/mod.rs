@@ -1,5 +1,5 @@
-//! The word index, on tantivy. It holds literals by the ids of their terms, and the bodies of files
-//! by a key of their content. It knows nothing of who may read them.
+//! The full-text index, on tantivy. It indexes literals by term id, and file bodies by a key
+//! derived from their content. It knows nothing of who may read them.
 
 mod query;
 mod snapshot;
@@ -26,7 +26,7 @@ pub use tantivy::TantivyError as TextError;
 pub type Key = u64;
 pub type Result<T> = std::result::Result<T, TextError>;
 
-/// Change the name along with what [`words`] does: the index is then rebuilt.
+/// Change this name whenever the tokenizer's output changes, to force a rebuild.
 const ANALYZER: &str = "words-1";
 const KEY: &str = "key";
 const WRITER_BYTES: usize = 24 << 20;
@@ -49,15 +49,15 @@ struct Fields {
 #[derive(Default)]
 pub struct Body {
     pub text: String,
-    /// Why it is not the whole text.
+    /// Why the text is incomplete, if it is.
     pub message: Option<String>,
 }
 
-/// It has threads and memory of its own, so it is kept only while there is work.
+/// An index writer. It holds threads and memory, so it is kept only while there is work.
 pub struct Writer<'a> {
     texts: &'a TextIndex,
     inner: IndexWriter,
-    /// What [`TextSnapshot::mark`] will be.
+    /// The value of [`TextSnapshot::mark`] after the next commit.
     pub mark: Key,
 }
 
@@ -66,7 +66,7 @@ pub fn is_of_a_body(key: Key) -> bool {
 }
 
 impl TextIndex {
-    /// Fails if it is damaged or of another format.
+    /// Opens or creates the index. Fails if it is damaged or has another format.
     pub fn open(directory: &Path) -> Result<Self> {
         let indexing = TextFieldIndexing::default()
             .set_tokenizer(ANALYZER)
@@ -101,7 +101,7 @@ impl TextIndex {
         })
     }
 
-    /// As of the last commit.
+    /// Returns a snapshot of the last commit.
     pub fn edition(&self) -> Arc<TextSnapshot> {
         Arc::clone(&self.edition.lock())
     }
@@ -151,7 +151,7 @@ impl Writer<'_> {
         self.texts.publish(self.mark)
     }
 
-    /// Comes after a commit, and lets the merging of its files finish.
+    /// Waits for segment merges to finish. Call it after a commit.
     pub fn close(self) -> Result<()> {
         self.inner.wait_merging_threads()?;
         self.texts.publish(self.mark)

@@ -1,4 +1,4 @@
-//! What is searched for: words, "phrases" and prefixes*, joined by AND, OR and NOT.
+//! Full-text queries: words, "phrases" and prefixes*, combined with AND, OR and NOT.
 
 use std::iter::Peekable;
 use std::vec;
@@ -9,7 +9,7 @@ use super::tokenizer::{Word, words};
 
 const MOST_PHRASES: usize = 32;
 const LONGEST_QUERY: usize = 1_000;
-/// A shorter one would stand for too many words.
+/// A shorter prefix would match too many words.
 const SHORTEST_PREFIX: usize = 2;
 
 pub struct Query {
@@ -17,16 +17,16 @@ pub struct Query {
     tree: Tree,
 }
 
-/// Words in a row, or just one.
+/// One or more consecutive words.
 #[derive(Clone)]
 pub struct Phrase {
     pub words: Vec<String>,
-    /// Whether the last word may go on.
+    /// Whether the last word is a prefix.
     pub is_prefix: bool,
 }
 
 enum Tree {
-    /// Its number among the phrases.
+    /// An index into `Query::phrases`.
     Phrase(usize),
     Any(Vec<Tree>),
     All {
@@ -49,14 +49,15 @@ type Tokens = Peekable<vec::IntoIter<Token>>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Dialect {
-    /// People type "war and peace", so only capitals make an operator.
+    /// The search box's syntax. People type "war and peace", so operators must be in capitals.
     People,
-    /// Operators are in any case.
+    /// Virtuoso's syntax, in which operators are case-insensitive.
     Virtuoso,
 }
 
 impl Query {
-    /// `Err` says what is wrong. Quotes and brackets that are left open close at the end.
+    /// Parses a query, or returns a message for the user. Unclosed quotes and brackets close at the
+    /// end.
     pub fn parse(text: &str, dialect: Dialect) -> Result<Self, String> {
         if text.len() > LONGEST_QUERY {
             return Err(format!("a search is limited to {LONGEST_QUERY} bytes"));
@@ -71,7 +72,7 @@ impl Query {
         Ok(Self { phrases, tree })
     }
 
-    /// Takes what each phrase matches, in their order.
+    /// Evaluates the query, given the matches of each of its phrases in order.
     pub fn combine(&self, matches: &[RoaringTreemap]) -> RoaringTreemap {
         self.tree.combine(matches)
     }
@@ -84,7 +85,7 @@ impl Query {
             .is_empty()
     }
 
-    /// The query as a SPARQL condition, where `condition` is given the text of each phrase.
+    /// Renders the query as a SPARQL expression. `condition` renders the text of each phrase.
     pub fn as_filter(&self, condition: &dyn Fn(&str) -> String) -> String {
         self.tree.as_filter(&|number| {
             let Phrase { words, is_prefix } = &self.phrases[number];
@@ -102,7 +103,7 @@ impl Phrase {
         words.windows(self.words.len()).any(|it| self.is(it))
     }
 
-    /// Takes as many words as it has.
+    /// Returns whether `words`, which must be as many as the phrase has, match it.
     pub fn is(&self, words: &[Word]) -> bool {
         let mut pairs = self.words.iter().zip(words).rev().enumerate();
         pairs.all(

@@ -1,4 +1,4 @@
-//! One unchanging state of the word index.
+//! An immutable view of the full-text index.
 
 use std::iter;
 
@@ -12,13 +12,13 @@ use valise_system::budget;
 use super::tokenizer::words;
 use super::{Body, Fields, KEY, Key, Phrase, Result};
 
-/// What a phrase takes for each word that its prefix stands for.
+/// The memory that a phrase query needs for each word that its prefix expands to.
 const BYTES_AN_ENDING: u64 = 4 << 10;
 
 pub struct TextSnapshot {
     searcher: Searcher,
     fields: Fields,
-    /// It has every literal whose id is less than this.
+    /// Every literal with a smaller id is indexed.
     pub mark: Key,
 }
 
@@ -31,8 +31,8 @@ impl TextSnapshot {
         }
     }
 
-    /// For each phrase, the literals that have it. `newer` gives those from the mark on, which are
-    /// read one by one, so that no search waits for the index.
+    /// Returns the literals that contain each phrase. `newer` yields those at or above the
+    /// watermark, which are matched one by one so that no search waits for indexing.
     pub fn literals<'a, E: From<super::TextError>>(
         &self,
         phrases: &[Phrase],
@@ -53,7 +53,7 @@ impl TextSnapshot {
         Ok(found)
     }
 
-    /// Sorted.
+    /// Returns the sorted keys of the bodies that contain the phrase.
     pub fn bodies(&self, phrase: &Phrase) -> Result<Vec<Key>> {
         self.keys(&*self.query(self.fields.body, phrase)?)
     }
@@ -84,7 +84,7 @@ impl TextSnapshot {
         }))
     }
 
-    /// How many literals and bodies it holds.
+    /// Returns the number of indexed literals and bodies.
     pub fn size(&self) -> u64 {
         self.searcher.num_docs()
     }
@@ -109,7 +109,7 @@ impl TextSnapshot {
         );
         Ok(match &terms[..] {
             [before @ .., prefix] if phrase.is_prefix => {
-                // It would else stop at 50 words, and say nothing.
+                // By default, tantivy silently stops after 50 expansions.
                 let endings = self.count_endings(prefix)?;
                 if !before.is_empty() {
                     budget::check_memory_for(u64::from(endings) * BYTES_AN_ENDING);
@@ -123,10 +123,10 @@ impl TextSnapshot {
         })
     }
 
-    /// The most words that start so in any one segment.
+    /// Returns the largest number of words with this prefix in any one segment.
     fn count_endings(&self, prefix: &Term) -> Result<u32> {
         let (start, mut most) = (prefix.serialized_value_bytes(), 0);
-        // No byte of UTF-8 is as great.
+        // The byte 0xff never occurs in UTF-8.
         let end = [start, &[0xff]].concat();
         for segment in self.searcher.segment_readers() {
             let index = segment.inverted_index(prefix.field())?;
@@ -143,7 +143,8 @@ impl TextSnapshot {
         Ok(keys)
     }
 
-    /// With no scores, since those would tell of texts that the caller may not read.
+    /// Visits the key of each match. Scoring is off, because scores would leak information about
+    /// texts that the caller may not read.
     fn each_match(&self, query: &dyn Query, mut visit: impl FnMut(Key)) -> Result<()> {
         let weight = query.weight(EnableScoring::disabled_from_searcher(&self.searcher))?;
         for segment in self.searcher.segment_readers() {

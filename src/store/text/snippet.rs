@@ -1,4 +1,4 @@
-//! The part of a text that shows why it was found.
+//! Snippets, which show where a text matches a query.
 
 use std::ops::Range;
 
@@ -8,11 +8,11 @@ use super::tokenizer::{Word, each_word, words};
 const BYTES_BEFORE: usize = 70;
 const BYTES_AFTER: usize = 170;
 
-/// Pieces of text, each with whether it was searched for.
+/// Pieces of text, each with whether it is a match.
 pub type Snippet = Vec<(String, bool)>;
 
 impl Query {
-    /// Around the first match. `None` if there is none.
+    /// Returns the text around the first match, or `None` if there is no match.
     pub fn snippet(&self, text: &str) -> Option<Snippet> {
         let longest = self.phrases.iter().map(|it| it.words.len()).max()?;
         let (mut latest, mut first) = (Vec::new(), None);
@@ -41,7 +41,7 @@ impl Query {
         Some(self.marked(&format!("{before}{}{after}", &text[start..end])))
     }
 
-    /// All of a short text.
+    /// Marks the matches in the whole of a short text.
     pub fn marked(&self, text: &str) -> Snippet {
         let (words, mut pieces, mut done) = (words(text), Vec::new(), 0);
         for found in (1..=words.len()).filter_map(|end| self.ending(&words[..end])) {
@@ -54,7 +54,7 @@ impl Query {
         pieces
     }
 
-    /// The place of a phrase that these words end with.
+    /// Returns the byte range of a phrase that matches the end of `words`.
     fn ending(&self, words: &[Word]) -> Option<Range<usize>> {
         self.phrases.iter().find_map(|phrase| {
             let last = &words[words.len().checked_sub(phrase.words.len())?..];

@@ -6,12 +6,12 @@ use tantivy::tokenizer::{AsciiFoldingFilter, TextAnalyzer, Token, TokenStream, T
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
-/// A longer word is known by its start.
+/// Longer words are truncated to this many bytes.
 const LONGEST_WORD: usize = 64;
 
 pub struct Word {
     pub folded: String,
-    /// In the text.
+    /// The word's byte range in the text.
     pub place: Range<usize>,
 }
 
@@ -93,8 +93,8 @@ impl TokenStream for Pieces<'_> {
 
 const SOFT_HYPHEN: char = '\u{ad}';
 
-/// Chinese, Japanese and Thai are written without spaces. Each sign is a word, so that a run of
-/// them is found as a phrase.
+/// Returns whether a character is a token by itself. Chinese, Japanese and Thai are written without
+/// spaces, so a run of their characters is matched as a phrase.
 fn stands_alone(character: char) -> bool {
     matches!(character,
         '\u{e00}'..='\u{eff}' | '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}'
@@ -102,7 +102,7 @@ fn stands_alone(character: char) -> bool {
 }
 
 fn fold(word: &str, folded: &mut String) {
-    // Accents, and the vowel points of Hebrew and Arabic. Other scripts' marks are letters.
+    // Drop accents, and Hebrew and Arabic vowel points. Marks in other scripts act as letters.
     let is_kept = |it: &char| {
         *it != SOFT_HYPHEN && !(is_combining_mark(*it) && ('\u{300}'..='\u{6ff}').contains(it))
     };

@@ -1,5 +1,5 @@
-//! Filters within a join. Common ones are decided from ids or stored bytes; for any other, and for
-//! any value that a shortcut does not know, the general evaluator is asked.
+//! Filters evaluated inside a join. Common ones are decided from ids or stored bytes. Other
+//! filters, and values that a fast path cannot handle, go to the general evaluator.
 
 use std::cmp::Ordering;
 
@@ -30,14 +30,15 @@ pub(super) struct Prepared<'a> {
 enum Shortcut {
     None,
     Not(Box<Self>),
-    /// `||` with `true`, `&&` with `false`: the verdict that one part alone can give.
+    /// `||` if the flag is `true`, `&&` if it is `false`. The flag is the value that
+    /// short-circuits.
     Chain(bool, Vec<Self>),
-    /// `None` is a term that no quad has.
+    /// Tests a column for equality with an IRI. `None` stands for an IRI that is not in the index.
     Is(usize, Option<TermId>),
     Compares(usize, fn(Ordering) -> bool, TermId),
     Text {
         column: usize,
-        /// Whether it is within `STR`, which takes an IRI too.
+        /// Whether the variable is wrapped in `STR`, which also accepts an IRI.
         of_any: bool,
         holds: fn(&Finder<'_>, &[u8]) -> bool,
         wanted: Box<Finder<'static>>,
@@ -45,7 +46,7 @@ enum Shortcut {
 }
 
 impl Test {
-    /// The expression must depend on `variables` alone, and be cheap to set up.
+    /// The expression must depend only on `variables`, and be cheap to prepare.
     pub fn new(expression: Expression, variables: Vec<Variable>) -> Option<Self> {
         let filter = GraphPattern::Filter {
             expr: expression.clone(),
@@ -192,7 +193,8 @@ impl Shortcut {
         }
     }
 
-    /// `None` where it cannot tell, which includes every case in which SPARQL raises an error.
+    /// Returns `None` if the fast path cannot decide, which includes every case in which SPARQL
+    /// raises an error.
     fn verdict(&self, row: &[TermId], snapshot: &Snapshot) -> Result<Option<bool>> {
         Ok(match self {
             Self::None => None,

@@ -1,4 +1,4 @@
-//! Counts and sums the rows of a join, by the ids of their keys.
+//! Groups the rows of a join by term id, and computes counts, sums and averages.
 
 use std::rc::Rc;
 
@@ -14,7 +14,7 @@ use crate::quads::{Result, Snapshot, TermId, ids};
 
 pub struct Grouping {
     pub keys: Vec<Variable>,
-    /// Each after the variable that takes its value.
+    /// The aggregates, each paired with the variable that receives its value.
     pub aggregates: Vec<(Variable, Aggregate)>,
 }
 
@@ -27,10 +27,10 @@ pub enum Aggregate {
 
 #[derive(Clone)]
 enum Tally {
-    /// The group has that number already.
+    /// Needs no state, because every group counts its rows.
     Count,
     Distinct(usize, FxHashSet<TermId>),
-    /// `None` after an overflow, or a value that is no number.
+    /// The sum is `None` after an overflow or a non-numeric value.
     Sum(usize, Option<Number>),
 }
 
@@ -130,7 +130,7 @@ impl Number {
         }
     }
 
-    /// In the wider type of the two.
+    /// Adds two numbers, promoting them to the wider type.
     fn plus(self, other: Self) -> Option<Self> {
         use Number::*;
         Some(match (self, other) {

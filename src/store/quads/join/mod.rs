@@ -1,5 +1,6 @@
-//! Joins triple patterns on ids, with the filters and the counting that follow them. The general
-//! evaluator does the same, a row and a decoded term at a time, and orders joins by guesswork.
+//! Joins triple patterns on term ids, with the filters and aggregates that follow them. The general
+//! evaluator can do the same, but it works on one row and one decoded term at a time, and orders
+//! joins by heuristics.
 
 mod filter;
 mod group;
@@ -17,21 +18,22 @@ pub use group::{Aggregate, Grouping};
 use super::dataset::Value;
 use super::{GraphSet, Result, Snapshot};
 
-/// The values of a solution, in the sequence of [`Join::columns`].
+/// The values of one solution, in the order of [`Join::columns`].
 pub(super) type Row = Rc<[Option<Value>]>;
 pub(super) type Rows<'a> = Box<dyn Iterator<Item = Result<Row>> + 'a>;
 
 #[derive(Default)]
 pub struct Join {
-    /// Each with the name in the `GRAPH` around it. Blank nodes are variables with no column.
+    /// The patterns, each with the name of its enclosing `GRAPH`. Blank nodes act as variables that
+    /// have no output column.
     pub patterns: Vec<(TriplePattern, Option<Term>)>,
-    /// On variables of the patterns.
+    /// Filters on the patterns' variables.
     pub tests: Vec<Test>,
     pub grouping: Option<Grouping>,
 }
 
 impl Join {
-    /// The variables of its solutions, each with whether it may be unbound.
+    /// Returns the output variables, each with whether it may be unbound.
     pub fn columns(&self) -> Vec<(&Variable, bool)> {
         match &self.grouping {
             Some(grouping) => grouping.columns().collect(),
@@ -39,7 +41,7 @@ impl Join {
         }
     }
 
-    /// Those of the patterns, each once.
+    /// Returns the distinct variables of the patterns.
     pub fn variables(&self) -> Vec<&Variable> {
         let mut variables = Vec::new();
         for place in self.patterns.iter().flat_map(|it| plan::places(&it.0)) {
@@ -52,7 +54,7 @@ impl Join {
         variables
     }
 
-    /// `graphs` has a set for each pattern.
+    /// Runs the join. `graphs` holds one set for each pattern.
     pub(super) fn run<'a>(
         &self,
         snapshot: &'a Snapshot,

@@ -1,4 +1,4 @@
-//! Puts a join's patterns in order, by how many quads each really matches.
+//! Orders a join's patterns by how many quads each actually matches.
 
 use std::mem;
 use std::rc::Rc;
@@ -11,9 +11,9 @@ use super::{Join, column};
 use crate::quads::scan::{Copies, Pattern};
 use crate::quads::{GraphSet, Result, Snapshot};
 
-/// Counting goes as far as the first of these at which some pattern runs out.
+/// Matches are counted up to each limit in turn, until some pattern has clearly fewer.
 const COUNT_LIMITS: [u64; 3] = [1 << 10, 1 << 18, 1 << 22];
-/// By how much a test is taken to thin out the rows.
+/// The factor by which a filter is assumed to reduce the number of rows.
 const THINNING: u64 = 4;
 
 pub enum Place<'a> {
@@ -24,7 +24,7 @@ pub enum Place<'a> {
 
 struct Candidate {
     constants: Pattern,
-    /// For each place that has no constant.
+    /// The column for each position that is not a constant.
     columns: [Option<usize>; 3],
     graphs: Rc<GraphSet>,
     count: u64,
@@ -44,7 +44,7 @@ pub fn places(pattern: &TriplePattern) -> [Place<'_>; 3] {
     [subject, predicate, object]
 }
 
-/// The rows of the result have a column for each of `variables`, and then for each blank node.
+/// Plans a join. Its rows have a column for each of `variables`, then one for each blank node.
 pub fn plan<'a>(
     join: &Join,
     variables: &[&Variable],
@@ -87,7 +87,7 @@ pub fn plan<'a>(
     Ok(Steps::new(steps, bound.len()))
 }
 
-/// `None` if a pattern has a term that no quad has.
+/// Resolves the patterns' terms to ids. Returns `None` if a term is not in the index.
 fn candidates(
     join: &Join,
     variables: &[&Variable],

@@ -1,5 +1,5 @@
-//! Runs a join a batch of rows at a time. Each step sorts its batch as its order of the index is
-//! sorted, so that the lookups become one pass forward.
+//! Executes a join in batches of rows. Each step sorts its input to match the key order that it
+//! scans, so that its lookups become one forward pass.
 
 use std::iter;
 
@@ -11,20 +11,20 @@ use crate::quads::dataset::Value;
 use crate::quads::scan::Scan;
 use crate::quads::{Result, TermId};
 
-/// Batches start small, for a query that wants few rows, and grow to this many ids.
+/// Batches start small, for queries that want few rows, and grow to this many ids.
 const LARGEST_BATCH: usize = 1 << 19;
 const FIRST_ROWS: usize = 16;
-/// What is taken from the last step at once needs no sorting, and is best kept in the cache.
+/// The last step's output needs no sorting, so its batches stay small enough for the CPU cache.
 const OUTPUT_BATCH: usize = 1 << 12;
 
 /// What a step does with the subject, the predicate or the object.
 #[derive(Clone, Copy)]
 pub enum Slot {
     Constant(TermId),
-    /// It looks for the value of this column.
+    /// Matches the value already bound in this column.
     Known(usize),
     New(usize),
-    /// An earlier place of the same pattern has just filled this column.
+    /// Must equal the column that an earlier position of the same pattern has just bound.
     Repeated(usize),
 }
 
@@ -32,11 +32,11 @@ pub struct Step<'a> {
     slots: [Slot; 3],
     scan: Scan<'a>,
     tests: Vec<Prepared<'a>>,
-    /// Rows from the step before, end to end.
+    /// The rows from the previous step, concatenated.
     input: Vec<TermId>,
-    /// Where the rows that are left start in `input`, each after its sort key. The next is last.
+    /// The sort key and offset in `input` of each remaining row. The next row is last.
     queue: Vec<(TermId, usize)>,
-    /// The row for which `scan` is open.
+    /// The offset of the row for which `scan` is open.
     current: Option<usize>,
     next_batch: usize,
 }
@@ -49,7 +49,7 @@ pub struct Steps<'a> {
 }
 
 impl<'a> Steps<'a> {
-    /// With no steps, there are no rows.
+    /// An executor with no steps produces no rows.
     pub fn new(mut steps: Vec<Step<'a>>, width: usize) -> Self {
         if let Some(first) = steps.first_mut() {
             (first.input, first.queue) = (vec![0; width], vec![(0, 0)]);
@@ -71,7 +71,7 @@ impl<'a> Steps<'a> {
         Ok(())
     }
 
-    /// With the first `columns` of each row.
+    /// Returns the rows, truncated to their first `columns` values.
     pub fn into_rows(mut self, columns: usize) -> Rows<'a> {
         let mut at = 0;
         let mut next = move || -> Result<Option<Row>> {
@@ -99,7 +99,7 @@ fn grow(size: &mut usize, width: usize, largest: usize) -> usize {
     *size
 }
 
-/// Leaves about `size` ids of the last step's rows in `output`, and none only at their end.
+/// Fills `output` with about `size` ids of the last step's rows. It is left empty only at the end.
 fn fill(steps: &mut [Step<'_>], width: usize, output: &mut Vec<TermId>, size: usize) -> Result<()> {
     output.clear();
     let Some((step, earlier)) = steps.split_last_mut() else {
@@ -160,7 +160,7 @@ impl<'a> Step<'a> {
         }))
     }
 
-    /// Adds a row for each match of the one that starts `at`.
+    /// Appends a row for each match of the input row at offset `at`.
     fn extend(
         &mut self,
         at: usize,
