@@ -146,7 +146,9 @@ impl BaseUrl {
     pub fn is_our_host(&self, host: &str, request_host: Option<&str>) -> bool {
         let ours = split_url(&self.url).map(|(host, _)| host);
         let mut known = [ours, request_host].into_iter().flatten();
-        known.any(|it| without_default_port(it).eq_ignore_ascii_case(without_default_port(host)))
+        known.any(|known| {
+            without_default_port(known).eq_ignore_ascii_case(without_default_port(host))
+        })
     }
 
     /// Returns whether only the server may give a graph this name.
@@ -238,7 +240,8 @@ pub fn as_iri(url: &url::Url) -> String {
     let mut iri = start.to_owned();
     for (at, character) in rest.char_indices() {
         let is_an_escape = || {
-            (rest.get(at + 1..at + 3)).is_some_and(|it| it.bytes().all(|it| it.is_ascii_hexdigit()))
+            (rest.get(at + 1..at + 3))
+                .is_some_and(|digits| digits.bytes().all(|byte| byte.is_ascii_hexdigit()))
         };
         match "[]\\^`{|}".contains(character) || (character == '%' && !is_an_escape()) {
             true => iri.push_str(percent_encoding::percent_encode_byte(character as u8)),

@@ -37,7 +37,7 @@ pub fn credit(resource: &Resource, base: &BaseUrl) -> Triples {
     if let Some(name) =
         (resource.creator.as_deref()).filter(|name| Some(*name) != resource.path.owner())
     {
-        let mut about = About {
+        let mut about = TripleBuilder {
             subject: iri.as_ref(),
             triples: &mut triples,
         };
@@ -54,7 +54,7 @@ fn resource(resource: &Resource, base: &BaseUrl, triples: &mut Triples) {
         .path
         .parent()
         .map(|parent| base.iri_of_path(&parent, true));
-    let mut about = About {
+    let mut about = TripleBuilder {
         subject: iri.as_ref(),
         triples,
     };
@@ -101,7 +101,7 @@ fn resource(resource: &Resource, base: &BaseUrl, triples: &mut Triples) {
 
 /// Describes the outcome of reading a file that produced `count` triples.
 pub fn outcome(file: NamedNodeRef<'_>, outcome: &Outcome, count: u64, triples: &mut Triples) {
-    let mut about = About {
+    let mut about = TripleBuilder {
         subject: file,
         triples,
     };
@@ -117,14 +117,14 @@ pub fn outcome(file: NamedNodeRef<'_>, outcome: &Outcome, count: u64, triples: &
     if outcome.skipped > 0 {
         about.add(valise::SKIPPED, &Literal::from(outcome.skipped));
     }
-    let remarks = [
+    let messages = [
         (valise::MESSAGE, outcome.message.as_slice()),
         (valise::ERROR, &outcome.errors),
         (valise::WARNING, &outcome.warnings),
     ];
-    for (property, remarks) in remarks {
-        for remark in remarks {
-            about.add(property, &printable(remark));
+    for (property, messages) in messages {
+        for message in messages {
+            about.add(property, &printable(message));
         }
     }
     if let Some(place) = outcome.place {
@@ -135,7 +135,7 @@ pub fn outcome(file: NamedNodeRef<'_>, outcome: &Outcome, count: u64, triples: &
 
 /// Describes when and how a file was fetched from the web.
 fn fetch(file: NamedNodeRef<'_>, record: &FetchRecord, triples: &mut Triples) {
-    let mut about = About {
+    let mut about = TripleBuilder {
         subject: file,
         triples,
     };
@@ -155,17 +155,17 @@ fn fetch(file: NamedNodeRef<'_>, record: &FetchRecord, triples: &mut Triples) {
 
 /// Replaces unprintable characters. A message may quote a damaged file, and must still be valid in
 /// XML results.
-fn printable(remark: &str) -> Literal {
+fn printable(message: &str) -> Literal {
     let unprintable = |c: char| c.is_control() || "\u{fffe}\u{ffff}".contains(c);
-    remark.replace(unprintable, "\u{fffd}").into()
+    message.replace(unprintable, "\u{fffd}").into()
 }
 
-struct About<'a> {
+struct TripleBuilder<'a> {
     subject: NamedNodeRef<'a>,
     triples: &'a mut Triples,
 }
 
-impl About<'_> {
+impl TripleBuilder<'_> {
     fn add<'o>(
         &mut self,
         predicate: NamedNodeRef<'_>,
@@ -183,9 +183,13 @@ impl About<'_> {
     }
 
     /// Adds a link, and returns a builder for its target.
-    fn link<'b>(&'b mut self, predicate: NamedNodeRef<'_>, target: &'b NamedNode) -> About<'b> {
+    fn link<'b>(
+        &'b mut self,
+        predicate: NamedNodeRef<'_>,
+        target: &'b NamedNode,
+    ) -> TripleBuilder<'b> {
         self.add(predicate, target);
-        About {
+        TripleBuilder {
             subject: target.as_ref(),
             triples: self.triples,
         }

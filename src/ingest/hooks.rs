@@ -18,6 +18,6 @@ impl PropertyHooks for IngestHooks {
     }
 
     fn before_commit(&self, writer: &Writer<'_>, since: Position) -> Result<()> {
-        folder_mapping::settle_mappings(writer, since)
+        folder_mapping::update_mappings(writer, since)
     }
 }

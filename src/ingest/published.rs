@@ -84,7 +84,7 @@ impl Published {
             .filter(|property| !is_reserved(&property.name));
         Self(
             settable
-                .filter_map(|it| Some((predicate(&it.name)?, values(it)?)))
+                .filter_map(|property| Some((predicate(&property.name)?, values(property)?)))
                 .collect(),
         )
     }
@@ -141,7 +141,7 @@ fn literal(term: &str, item: Node<'_, '_>) -> Option<Literal> {
     let text: String = item
         .children()
         .filter(Node::is_text)
-        .filter_map(|it| it.text())
+        .filter_map(|node| node.text())
         .collect();
     let text = Some(text.trim()).filter(|text| !text.is_empty())?;
     let datatypes = [
@@ -160,13 +160,13 @@ fn literal(term: &str, item: Node<'_, '_>) -> Option<Literal> {
         .ancestors()
         .find_map(|node| node.attribute((NS_XML_URI, "lang")));
     let tagged = language
-        .filter(|it| *it != "x-default")
-        .map(|it| Literal::new_language_tagged_literal(text, it));
+        .filter(|tag| *tag != "x-default")
+        .map(|tag| Literal::new_language_tagged_literal(text, tag));
     Some(tagged.and_then(Result::ok).unwrap_or_else(|| text.into()))
 }
 
 /// Returns whether only the server may state this about `file`. Adding an `rdf:type` is allowed.
-pub fn is_forged(triple: TripleRef<'_>, file: NamedNodeRef<'_>) -> bool {
+pub fn is_reserved_triple(triple: TripleRef<'_>, file: NamedNodeRef<'_>) -> bool {
     triple.subject == file.into()
         && triple.predicate != rdf::TYPE
         && RESERVED.contains(&triple.predicate)

@@ -47,7 +47,7 @@ pub struct Outcome {
     pub status: Status,
     pub media_type: String,
     pub message: Option<String>,
-    pub place: Option<Place>,
+    pub place: Option<TextPosition>,
     /// The number of bad statements that were skipped. `errors` describes the first few.
     pub skipped: u64,
     pub errors: Vec<String>,
@@ -61,7 +61,7 @@ pub struct Outcome {
 
 /// A line and column in a text, both counted from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Place {
+pub struct TextPosition {
     pub line: u64,
     pub column: u64,
 }

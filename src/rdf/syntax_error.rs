@@ -2,11 +2,11 @@
 
 use spargebra::SparqlSyntaxError;
 
-const EXCERPT: usize = 30;
+const EXCERPT_CHARS: usize = 30;
 /// Replaces each space when a query is parsed again. It is longer than any keyword.
 const PADDING: &str = "                    ";
 /// A longer query is not parsed a second time.
-const MOST_PADDED_BYTES: usize = 256 << 10;
+const MAX_PADDED_BYTES: usize = 256 << 10;
 
 pub fn explain(
     error: &SparqlSyntaxError,
@@ -14,11 +14,11 @@ pub fn explain(
     parse: impl FnOnce(&str) -> Option<SparqlSyntaxError>,
 ) -> String {
     let error = error.to_string();
-    let Some((line, column, expected)) = parts(&error) else {
+    let Some((line, column, expected)) = split_error(&error) else {
         return format!("the query has an error: {error}");
     };
-    let (line, column, cause) = match remark(expected) {
-        Some(remark) => (line, column, remark),
+    let (line, column, cause) = match prose_message(expected) {
+        Some(prose_message) => (line, column, prose_message),
         None => unexpected_word(query, parse).unwrap_or((
             line,
             column,
@@ -30,7 +30,9 @@ pub fn explain(
         .nth(line.saturating_sub(1))
         .unwrap_or_default();
     let before = text.chars().take(column.saturating_sub(1));
-    let excerpt: String = before.skip(column.saturating_sub(EXCERPT + 1)).collect();
+    let excerpt: String = before
+        .skip(column.saturating_sub(EXCERPT_CHARS + 1))
+        .collect();
     let after = match excerpt.trim() {
         "" => String::new(),
         excerpt => format!(", after `{excerpt}`"),
@@ -45,13 +47,13 @@ fn unexpected_word(
     query: &str,
     parse: impl FnOnce(&str) -> Option<SparqlSyntaxError>,
 ) -> Option<(usize, usize, String)> {
-    let is_gap = |it: char| " \t\r".contains(it);
-    let query = Some(query).filter(|it| it.len() <= MOST_PADDED_BYTES)?;
+    let is_gap = |character: char| " \t\r".contains(character);
+    let query = Some(query).filter(|query| query.len() <= MAX_PADDED_BYTES)?;
     let lines = query
         .split('\n')
-        .map(|it| it.replace(is_gap, PADDING) + PADDING);
+        .map(|line| line.replace(is_gap, PADDING) + PADDING);
     let (line, column, is_in_string) =
-        parts(&parse(&Vec::from_iter(lines).join("\n"))?.to_string())
+        split_error(&parse(&Vec::from_iter(lines).join("\n"))?.to_string())
             .map(|(line, column, expected)| (line, column, expected.contains(r#""\\u""#)))?;
     let text = query.split('\n').nth(line.checked_sub(1)?)?;
     let (mut padded, mut start, mut found) = (1, 1, None);
@@ -64,7 +66,7 @@ fn unexpected_word(
     }
     Some(match found.filter(|_| column < padded) {
         Some((start, word)) => {
-            let word = String::from_iter(word.chars().take(EXCERPT));
+            let word = String::from_iter(word.chars().take(EXCERPT_CHARS));
             (line, start, format!("`{word}` is not expected here"))
         }
         None if is_in_string => (line, start - 1, "a string is not closed".to_owned()),
@@ -84,7 +86,7 @@ pub fn place_in(message: &str) -> Option<(usize, usize)> {
 }
 
 /// Splits a parser error of the form `error at 1:8: expected …`.
-fn parts(error: &str) -> Option<(usize, usize, &str)> {
+fn split_error(error: &str) -> Option<(usize, usize, &str)> {
     let (place, expected) = error.strip_prefix("error at ")?.split_once(": expected ")?;
     let (line, column) = place.split_once(':')?;
     let expected = expected.strip_prefix("one of ").unwrap_or(expected);
@@ -92,12 +94,12 @@ fn parts(error: &str) -> Option<(usize, usize, &str)> {
 }
 
 /// Finds a prose message in the parser's list of expected keywords, symbols and character classes.
-fn remark(expected: &str) -> Option<String> {
+fn prose_message(expected: &str) -> Option<String> {
     let mut items = expected
         .split(", ")
         .filter(|item| !item.starts_with(['[', '"']));
     Some(match items.find(|item| item.contains(' '))? {
         "Prefix not found" => "the prefix is not declared; add a PREFIX line".to_owned(),
-        remark => remark.to_owned(),
+        prose_message => prose_message.to_owned(),
     })
 }

@@ -39,7 +39,7 @@ pub fn encode(term: TermRef<'_>, bytes: &mut Vec<u8>) {
         TermRef::Literal(literal) => {
             let common = (COMMON..)
                 .zip(COMMON_TYPES)
-                .find(|(_, it)| *it == literal.datatype());
+                .find(|(_, datatype)| *datatype == literal.datatype());
             match (literal.language(), common) {
                 (Some(language), _) => (TAGGED, Some(language), literal.value()),
                 (None, Some((tag, _))) => (tag, None, literal.value()),
@@ -104,7 +104,7 @@ pub fn words(bytes: &[u8]) -> Option<&str> {
 pub struct Triples(Vec<u8>);
 
 /// One triple borrowed from [`Triples`].
-pub struct Encoded<'a> {
+pub struct EncodedTriple<'a> {
     /// Subject, predicate and object.
     pub terms: [&'a [u8]; 3],
     /// The graph's IRI, if the file puts the triple in a named graph.
@@ -159,7 +159,7 @@ impl Triples {
         })
     }
 
-    pub fn encoded(&self) -> impl Iterator<Item = Encoded<'_>> {
+    pub fn encoded(&self) -> impl Iterator<Item = EncodedTriple<'_>> {
         let mut terms = self.terms();
         std::iter::from_fn(move || {
             let (graph, subject) = match terms.next()? {
@@ -167,12 +167,12 @@ impl Triples {
                 subject => (None, subject),
             };
             let terms = [subject, terms.next()?, terms.next()?];
-            Some(Encoded { terms, graph })
+            Some(EncodedTriple { terms, graph })
         })
     }
 
     pub fn quads(&self) -> impl Iterator<Item = Quad> {
-        self.encoded().map_while(|Encoded { terms, graph }| {
+        self.encoded().map_while(|EncodedTriple { terms, graph }| {
             let [subject, predicate, object] = terms.map(decode);
             let graph = match graph {
                 Some(name) => NamedNode::new_unchecked(str::from_utf8(name).ok()?).into(),

@@ -45,7 +45,7 @@ pub struct WrittenEntry {
 }
 
 #[derive(Clone, Debug, Hash)]
-pub struct Entry {
+pub struct ExtractorEntry {
     pub name: String,
     pub enabled: bool,
     pub media_types: Vec<String>,
@@ -56,12 +56,12 @@ pub struct Entry {
     pub transformations: Vec<String>,
     /// The step to run, or `None` if the entry only rewrites requests.
     pub step: Option<Step>,
-    pub steering: Option<RequestRules>,
+    pub request_rules: Option<RequestRules>,
 }
 
 impl WrittenEntry {
     /// Returns whether an entry that names a built-in extractor enables it.
-    pub(super) fn switches_on(self) -> anyhow::Result<bool> {
+    pub(super) fn enables_built_in(self) -> anyhow::Result<bool> {
         let bare = Self {
             name: self.name.clone(),
             enabled: self.enabled,
@@ -74,7 +74,7 @@ impl WrittenEntry {
         Ok(self.enabled.unwrap_or(true))
     }
 
-    pub(super) fn check(self, folder: &Path) -> anyhow::Result<Entry> {
+    pub(super) fn check(self, folder: &Path) -> anyhow::Result<ExtractorEntry> {
         ensure!(
             !self.media_types.is_empty()
                 || !self.urls.is_empty()
@@ -83,7 +83,7 @@ impl WrittenEntry {
         );
         let enabled = self.enabled.unwrap_or(true);
         let keys = Keys(self.keys);
-        let steering = (self.fetch.is_some() || !self.headers.is_empty())
+        let request_rules = (self.fetch.is_some() || !self.headers.is_empty())
             .then(|| {
                 RequestRules::new(
                     &self.urls,
@@ -118,7 +118,7 @@ impl WrittenEntry {
                         Some("rdf+xml") => Syntax::RdfXml,
                         Some(other) => bail!("`output` is turtle or rdf+xml, not {other:?}"),
                     },
-                    reads: self.reads.iter().map(|it| folder.join(it)).collect(),
+                    reads: self.reads.iter().map(|path| folder.join(path)).collect(),
                     network: self.network,
                     version: Vec::new(),
                 };
@@ -127,10 +127,10 @@ impl WrittenEntry {
                 }
                 Some(Step::Program(Arc::new(program)))
             }
-            (None, true) if steering.is_some() => None,
+            (None, true) if request_rules.is_some() => None,
             _ => bail!("give either `command` or `mapping`"),
         };
-        Ok(Entry {
+        Ok(ExtractorEntry {
             name: self.name,
             enabled,
             media_types: self.media_types,
@@ -138,12 +138,12 @@ impl WrittenEntry {
             continues: self.continues,
             transformations: self.transformations,
             step,
-            steering,
+            request_rules,
         })
     }
 }
 
-impl Entry {
+impl ExtractorEntry {
     /// Returns whether the entry applies to a file. If it has several kinds of pattern, one of each
     /// kind must match.
     pub(super) fn reads(
@@ -155,17 +155,18 @@ impl Entry {
         }: &Subject<'_>,
     ) -> bool {
         let any = |patterns: &[String], text: &str| {
-            let matches = |it: &String| WildMatch::new_case_insensitive(it).matches(text);
+            let matches = |pattern: &String| WildMatch::new_case_insensitive(pattern).matches(text);
             patterns.is_empty() || patterns.iter().any(matches)
         };
-        let can = !matches!(self.step, Some(Step::Mapping(_))) || Mapping::reads(media_type);
+        let is_supported =
+            !matches!(self.step, Some(Step::Mapping(_))) || Mapping::reads(media_type);
         let is_named = self.transformations.is_empty()
             || self
                 .transformations
                 .iter()
-                .any(|it| transformations.contains(it));
+                .any(|iri| transformations.contains(iri));
         self.enabled
-            && can
+            && is_supported
             && is_named
             && any(&self.media_types, media_type)
             && any(&self.urls, url)

@@ -46,7 +46,7 @@ fn named_file(folder: &Resource, property: &Property) -> Result<(String, DrivePa
     let name = property.text();
     let path = Location::from_names(folder.path.names().chain(name.split('/')));
     let path = path.ok().map(|location| location.path);
-    match path.filter(|it| folder.is_folder() && it.extension().as_deref() == Some("rq")) {
+    match path.filter(|path| folder.is_folder() && path.extension().as_deref() == Some("rq")) {
         Some(path) => Ok((name, path)),
         None => Err(DriveError::Invalid(
             "a mapping is set on a folder, and names a .rq file in that folder".to_owned(),
@@ -76,7 +76,7 @@ impl FolderMapping {
 
 /// Updates the `mappings` table for the changes after `since`. A mapping can be saved, moved,
 /// deleted and restored in so many ways that it is simplest to check at the end of each write.
-pub fn settle_mappings(writer: &Writer<'_>, since: Position) -> Result<()> {
+pub fn update_mappings(writer: &Writer<'_>, since: Position) -> Result<()> {
     let concerned = "SELECT 1 FROM resources r WHERE r.position > ?1 AND (lower(r.name) LIKE '%.rq'
         OR EXISTS (SELECT 1 FROM mappings WHERE folder = r.id OR file = r.id)
         OR EXISTS (SELECT 1 FROM properties WHERE resource = r.id AND namespace = ?2 AND name = ?3))";
@@ -105,8 +105,10 @@ pub fn settle_mappings(writer: &Writer<'_>, since: Position) -> Result<()> {
         let file = writer.find(&path)?;
         let mapping = FolderMapping {
             name,
-            file: file.as_ref().map(|it| it.id),
-            blob: file.and_then(|it| it.content).map(|it| it.blob),
+            file: file.as_ref().map(|file| file.id),
+            blob: file
+                .and_then(|file| file.content)
+                .map(|content| content.blob),
         };
         if known.remove(&id).as_ref() != Some(&mapping) {
             writer.execute(

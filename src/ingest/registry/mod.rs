@@ -15,7 +15,7 @@ use std::path::Path;
 
 use anyhow::{Context, ensure};
 
-pub use entry::{Entry, WrittenEntry, as_text};
+pub use entry::{ExtractorEntry, WrittenEntry, as_text};
 pub use extraction::Extraction;
 pub use folder_mapping::{mapping_of, mapping_property};
 pub use overrides::{RegistryOverrides, adjust, adjustments};
@@ -27,7 +27,7 @@ use crate::worker::Mapping;
 
 #[derive(Debug, Default, Hash)]
 pub struct Registry {
-    pub entries: Vec<Entry>,
+    pub entries: Vec<ExtractorEntry>,
     /// The names of the disabled built-in extractors.
     pub switched_off: Vec<String>,
 }
@@ -65,7 +65,7 @@ impl Registry {
             if !valise_extractors::built_in().any(|(built_in, _)| built_in == name) {
                 let entry = entry.check(folder).with_context(in_entry)?;
                 registry.entries.push(entry);
-            } else if !entry.switches_on().with_context(in_entry)? {
+            } else if !entry.enables_built_in().with_context(in_entry)? {
                 registry.switched_off.push(name);
             }
         }
@@ -83,12 +83,12 @@ impl Registry {
         entries.sort_by_key(|entry| {
             order
                 .iter()
-                .position(|it| *it == entry.name)
+                .position(|name| *name == entry.name)
                 .unwrap_or(usize::MAX)
         });
         entries
             .iter_mut()
-            .for_each(|it| it.enabled &= !switched_off.contains(&it.name));
+            .for_each(|entry| entry.enabled &= !switched_off.contains(&entry.name));
         let switched_off = self
             .switched_off
             .iter()
@@ -119,7 +119,7 @@ impl Registry {
         let built_in = valise_extractors::built_in().map(|(name, media_types)| Listed {
             name: name.to_owned(),
             kind: "built-in",
-            is_on: !self.switched_off.iter().any(|it| it == name),
+            is_on: !self.switched_off.iter().any(|disabled| disabled == name),
             continues: false,
             reads: media_types.join(" "),
         });
@@ -127,12 +127,12 @@ impl Registry {
     }
 
     /// Chooses the steps for a file. The folder's mapping, if given, must support the file's type.
-    pub fn plan(&self, subject: Subject<'_>, of_folder: Option<Mapping>) -> Plan {
-        let mut steps: Vec<_> = of_folder.map(Step::Mapping).into_iter().collect();
+    pub fn plan(&self, subject: Subject<'_>, folder_mapping: Option<Mapping>) -> Plan {
+        let mut steps: Vec<_> = folder_mapping.map(Step::Mapping).into_iter().collect();
         let reading = self
             .entries
             .iter()
-            .filter(|it| it.step.is_some() && it.reads(&subject));
+            .filter(|entry| entry.step.is_some() && entry.reads(&subject));
         let mut reading = reading.inspect(|entry| steps.extend(entry.step.clone()));
         if reading.all(|entry| entry.continues) {
             steps.push(Step::BuiltIn(self.switched_off.clone()));
@@ -148,7 +148,7 @@ impl Registry {
     /// cannot be used.
     pub fn rewrite_request(&self, url: &str) -> Result<Option<Rewrite<'_>>, String> {
         let enabled = self.entries.iter().filter(|entry| entry.enabled);
-        let mut rewriters = enabled.filter_map(|entry| entry.steering.as_ref());
+        let mut rewriters = enabled.filter_map(|entry| entry.request_rules.as_ref());
         let first = rewriters.find_map(|rewriter| rewriter.rewrite(url).transpose());
         first.transpose()
     }
@@ -159,6 +159,6 @@ impl Registry {
     }
 
     pub fn has_transformation(&self, iri: &String) -> bool {
-        (self.entries.iter()).any(|it| it.enabled && it.transformations.contains(iri))
+        (self.entries.iter()).any(|entry| entry.enabled && entry.transformations.contains(iri))
     }
 }

@@ -40,7 +40,9 @@ impl Plan {
     }
 
     pub fn has_a_program(&self) -> bool {
-        self.steps.iter().any(|it| matches!(it, Step::Program(_)))
+        self.steps
+            .iter()
+            .any(|step| matches!(step, Step::Program(_)))
     }
 
     /// Returns the mapping through which a table or tree in a sink is loaded.
@@ -86,7 +88,7 @@ impl Plan {
                 return Ok(outcome);
             }
             so_far = Some(match so_far {
-                Some(earlier) => joined(earlier, outcome),
+                Some(earlier) => merge_outcomes(earlier, outcome),
                 None => outcome,
             });
         }
@@ -94,7 +96,7 @@ impl Plan {
     }
 }
 
-fn joined(mut earlier: Outcome, later: Outcome) -> Outcome {
+fn merge_outcomes(mut earlier: Outcome, later: Outcome) -> Outcome {
     match later.status {
         Status::Unsupported => return earlier,
         Status::Failed | Status::Partial => earlier.status = Status::Partial,

@@ -22,8 +22,8 @@ use crate::sink::Syntax;
 use crate::worker::{Confinement, Task, Workers};
 
 /// How much of the end of a failed program's standard error is reported.
-const COMPLAINT_CHARACTERS: usize = 300;
-const COMPLAINT_BYTES_READ: u64 = 64 << 10;
+const MAX_STDERR_CHARS: usize = 300;
+const MAX_STDERR_BYTES: u64 = 64 << 10;
 
 #[derive(Debug, Hash)]
 pub struct Program {
@@ -43,7 +43,10 @@ pub struct Program {
 
 impl Program {
     pub(super) fn find_files(&mut self) -> anyhow::Result<()> {
-        let named = self.command.iter().map(|it| self.folder.join(it));
+        let named = self
+            .command
+            .iter()
+            .map(|argument| self.folder.join(argument));
         let named: Vec<_> = named.filter(|path| path.is_file()).collect();
         for path in &named {
             let mut hasher = blake3::Hasher::new();
@@ -60,9 +63,14 @@ impl Program {
             false => env::split_paths(&search_path()).collect(),
         };
         let runs = |path: &PathBuf| {
-            (path.metadata()).is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
+            (path.metadata()).is_ok_and(|metadata| {
+                metadata.is_file() && metadata.permissions().mode() & 0o111 != 0
+            })
         };
-        let found = places.iter().map(|it| it.join(program)).find(runs);
+        let found = places
+            .iter()
+            .map(|directory| directory.join(program))
+            .find(runs);
         let found = found.with_context(|| format!("found no program {program} that may be run"))?;
         self.reads.extend(named.into_iter().chain([found]));
         Ok(())
@@ -79,7 +87,7 @@ impl Program {
         task: &Task,
         receive: impl FnMut(Triples) -> Result<(), E>,
     ) -> Result<Outcome, E> {
-        let (scratch, mut complaints) = (tempfile::tempdir()?, tempfile::tempfile()?);
+        let (scratch, mut stderr_file) = (tempfile::tempdir()?, tempfile::tempfile()?);
         let (output, program_end) = io::pipe()?;
         let content = std::path::absolute(&task.content)?;
         let confinement = Confinement {
@@ -108,24 +116,27 @@ impl Program {
             .process_group(0)
             .stdin(File::open(&content)?)
             .stdout(program_end)
-            .stderr(complaints.try_clone()?)
+            .stderr(stderr_file.try_clone()?)
             .spawn()?;
-        let mut running = Running(process);
+        let mut running = ProcessGuard(process);
         let deadline = Instant::now() + workers.settings().extraction_timeout;
         // Keep the pipe open, so that a program whose output was rejected does not appear to crash.
         let output = File::from(OwnedFd::from(output));
         let outcome = workers.run_on(task, &output, receive)?;
-        let patience = match outcome.status {
+        let exit_deadline = match outcome.status {
             Status::Failed => Instant::now() + Duration::from_millis(100),
             _ => deadline,
         };
-        let cause = match (running.end_by(patience)?, &outcome.message) {
+        let cause = match (running.wait_until(exit_deadline)?, &outcome.message) {
             (Some(status), _) if !status.success() => {
-                format!("it ended with {status}{}", self.complaint(&mut complaints)?)
+                format!(
+                    "it ended with {status}{}",
+                    self.stderr_tail(&mut stderr_file)?
+                )
             }
             (_, Some(cause)) if outcome.status == Status::Failed => cause.clone(),
             (Some(_), _) => return Ok(outcome),
-            (None, _) => workers.time_limit_passed(),
+            (None, _) => workers.timeout_message(),
         };
         Ok(self.failure(task, &cause))
     }
@@ -148,21 +159,19 @@ impl Program {
         filled.collect()
     }
 
-    fn complaint(&self, complaints: &mut File) -> io::Result<String> {
-        let start = complaints
+    fn stderr_tail(&self, stderr_file: &mut File) -> io::Result<String> {
+        let start = stderr_file
             .metadata()?
             .len()
-            .saturating_sub(COMPLAINT_BYTES_READ);
-        complaints.seek(SeekFrom::Start(start))?;
+            .saturating_sub(MAX_STDERR_BYTES);
+        stderr_file.seek(SeekFrom::Start(start))?;
         let mut bytes = Vec::new();
-        complaints
-            .take(COMPLAINT_BYTES_READ)
-            .read_to_end(&mut bytes)?;
+        stderr_file.take(MAX_STDERR_BYTES).read_to_end(&mut bytes)?;
         let mut text = String::from_utf8_lossy(&bytes).into_owned();
         // Redact before truncating, or part of a key could remain.
         self.keys.hide_in(&mut text);
         let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
-        let cut = text.char_indices().nth_back(COMPLAINT_CHARACTERS);
+        let cut = text.char_indices().nth_back(MAX_STDERR_CHARS);
         Ok(match &text[cut.map_or(0, |(index, _)| index)..] {
             "" => String::new(),
             end => format!(": {end}"),
@@ -175,11 +184,11 @@ fn search_path() -> OsString {
 }
 
 /// Kills the program and its process group when dropped.
-struct Running(Child);
+struct ProcessGuard(Child);
 
-impl Running {
+impl ProcessGuard {
     /// Waits for the program to exit. Returns `None` if it is still running at the deadline.
-    fn end_by(&mut self, deadline: Instant) -> io::Result<Option<ExitStatus>> {
+    fn wait_until(&mut self, deadline: Instant) -> io::Result<Option<ExitStatus>> {
         while !self.has_ended()? {
             if Instant::now() >= deadline {
                 return Ok(None);
@@ -205,7 +214,7 @@ impl Running {
     }
 }
 
-impl Drop for Running {
+impl Drop for ProcessGuard {
     fn drop(&mut self) {
         let _ = self.stop();
     }

@@ -47,7 +47,7 @@ impl RequestRules {
                 "`fetch` must be a URL with no placeholder in its host"
             ),
             None => ensure!(
-                urls.iter().all(|it| address::has_fixed_host(it)),
+                urls.iter().all(|url| address::has_fixed_host(url)),
                 "with `headers` and no `fetch`, each of `urls` must spell out its host"
             ),
         }
@@ -64,10 +64,11 @@ impl RequestRules {
             let parsed = name.parse::<HeaderName>().ok().zip(value);
             parsed.with_context(|| format!("{name} cannot be sent as a header"))
         };
-        let template = template.map(|it| keys.fill_in(it, |key| address::encode(key).to_string()));
+        let template =
+            template.map(|template| keys.fill_in(template, |key| address::encode(key).to_string()));
         let parts = urls
             .iter()
-            .map(|it| it.matches('*').count())
+            .map(|url| url.matches('*').count())
             .min()
             .unwrap_or_default();
         let filled = fill_in(

@@ -20,11 +20,11 @@ impl Keys {
     }
 
     /// Replaces each `{NAME}` in the template with its encoded secret.
-    pub(super) fn fill_in(&self, template: &str, spelt: fn(&str) -> String) -> String {
+    pub(super) fn fill_in(&self, template: &str, encode: fn(&str) -> String) -> String {
         self.0
             .iter()
             .fold(template.to_owned(), |text, (name, secret)| {
-                text.replace(&format!("{{{name}}}"), &spelt(secret))
+                text.replace(&format!("{{{name}}}"), &encode(secret))
             })
     }
 }

@@ -9,7 +9,7 @@ use valise_rdf::terms::relabel;
 use super::error::{LoadError, Result};
 use super::{Emit, Loading, Syntax};
 
-const ERRORS_TOLD: usize = 10;
+const MAX_REPORTED_ERRORS: usize = 10;
 
 pub(super) struct Collector<'a> {
     /// The file's IRI.
@@ -64,14 +64,14 @@ impl<'a> Collector<'a> {
         if let Term::Literal(literal) = &quad.object
             && let Some(tag) = literal.language()
         {
-            let mended = tag.to_ascii_lowercase().replace('_', "-");
+            let normalized = tag.to_ascii_lowercase().replace('_', "-");
             if tag.contains('_') {
-                let fault = format!("the language tag {tag:?} is read as {mended:?}");
-                self.lint.warn(fault, quad.as_ref().into());
+                let warning = format!("the language tag {tag:?} is read as {normalized:?}");
+                self.lint.warn(warning, quad.as_ref().into());
             }
-            quad.object = match mended.as_str() {
+            quad.object = match normalized.as_str() {
                 "" => Literal::new_simple_literal(literal.value()),
-                _ => Literal::new_language_tagged_literal_unchecked(literal.value(), mended),
+                _ => Literal::new_language_tagged_literal_unchecked(literal.value(), normalized),
             }
             .into();
         }
@@ -81,25 +81,25 @@ impl<'a> Collector<'a> {
         }
     }
 
-    pub fn warn(&mut self, fault: &str, quad: &Quad) {
-        self.lint.warn(fault.to_owned(), quad.as_ref().into());
+    pub fn warn(&mut self, warning: &str, quad: &Quad) {
+        self.lint.warn(warning.to_owned(), quad.as_ref().into());
     }
 
     /// Fails the load, or records the error if bad statements are being skipped.
-    pub fn reject(&mut self, fault: LoadError) -> Result {
+    pub fn reject(&mut self, error: LoadError) -> Result {
         if !self.loading.skip_errors {
-            return Err(fault.into());
+            return Err(error.into());
         }
         self.skipped += 1;
-        if self.first_errors.len() < ERRORS_TOLD {
-            let cause = fault.explained(&self.opening());
-            self.first_errors.push(LoadError { cause, ..fault });
+        if self.first_errors.len() < MAX_REPORTED_ERRORS {
+            let cause = error.to_message(&self.message_prefix());
+            self.first_errors.push(LoadError { cause, ..error });
         }
         Ok(())
     }
 
     /// Returns the start of an error message, which says what is being read.
-    pub fn opening(&self) -> String {
+    pub fn message_prefix(&self) -> String {
         match &self.member {
             Some((_, name)) => format!("{name} read as {}", self.syntax),
             None => format!("read as {}", self.syntax),
@@ -117,7 +117,11 @@ impl<'a> Collector<'a> {
             outcome.message = Some(format!("{statements} skipped; {}", first.cause));
             (outcome.status, outcome.place) = (Status::Partial, first.place);
             outcome.skipped = self.skipped;
-            outcome.errors = self.first_errors.into_iter().map(|it| it.cause).collect();
+            outcome.errors = self
+                .first_errors
+                .into_iter()
+                .map(|error| error.cause)
+                .collect();
         }
         outcome
     }
@@ -187,14 +191,16 @@ fn check_terms(quad: &Quad) -> Result<(), String> {
             .map(drop)
             .map_err(|_| format!("{node} is not a valid label")),
         oxrdf::TermRef::Literal(literal) => match literal.language() {
-            Some(tag) if !can_be_written(tag) => Err(format!("{tag:?} cannot be a language tag")),
+            Some(tag) if !is_turtle_language_tag(tag) => {
+                Err(format!("{tag:?} cannot be a language tag"))
+            }
             _ => iri(literal.datatype().as_str()),
         },
     })
 }
 
 /// Checks a language tag against Turtle's grammar, which is looser than BCP 47.
-fn can_be_written(tag: &str) -> bool {
+fn is_turtle_language_tag(tag: &str) -> bool {
     tag.split('-').enumerate().all(|(number, part)| {
         let fits = |c: char| c.is_ascii_alphabetic() || (number > 0 && c.is_ascii_digit());
         !part.is_empty() && part.chars().all(fits)

@@ -25,14 +25,14 @@ impl Compression {
     /// Returns the compression that a file name's extension indicates, and the name without it.
     pub fn in_name(name: &str) -> Option<(Self, &str)> {
         let (rest, extension) = name.rsplit_once('.')?;
-        let packing = match extension.to_ascii_lowercase().as_str() {
+        let compression = match extension.to_ascii_lowercase().as_str() {
             "gz" | "gzip" => Self::Gzip,
             "bz2" => Self::Bzip2,
             "xz" => Self::Xz,
             "zst" | "zstd" => Self::Zstd,
             _ => return None,
         };
-        Some((packing, rest))
+        Some((compression, rest))
     }
 
     pub fn of_content(start: &[u8]) -> Option<Self> {
@@ -57,46 +57,46 @@ impl Compression {
     }
 
     /// Decompresses every member of the stream, since parallel compressors write several.
-    pub fn unpack<'a>(self, packed: impl BufRead + 'a) -> io::Result<Box<dyn Read + 'a>> {
+    pub fn unpack<'a>(self, compressed: impl BufRead + 'a) -> io::Result<Box<dyn Read + 'a>> {
         Ok(match self {
-            Self::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(packed)),
-            Self::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(packed)),
-            Self::Xz => Box::new(lzma_rust2::XzReader::new(packed, true)),
+            Self::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(compressed)),
+            Self::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(compressed)),
+            Self::Xz => Box::new(lzma_rust2::XzReader::new(compressed, true)),
             Self::Zstd => {
-                let mut decoder = zstd::Decoder::with_buffer(packed)?;
+                let mut decoder = zstd::Decoder::with_buffer(compressed)?;
                 decoder.window_log_max(ZSTD_WINDOW_BITS)?;
                 Box::new(decoder)
             }
         })
     }
 
-    pub fn pack(self, plain: impl Read, packed: &mut impl Write) -> io::Result<()> {
+    pub fn pack(self, plain: impl Read, compressed: &mut impl Write) -> io::Result<()> {
         let mut plain = BufReader::new(plain);
         match self {
             Self::Gzip => {
                 let mut encoder = flate2::bufread::GzEncoder::new(plain, <_>::default());
-                io::copy(&mut encoder, packed).map(drop)
+                io::copy(&mut encoder, compressed).map(drop)
             }
             Self::Bzip2 => {
                 let mut encoder = bzip2::bufread::BzEncoder::new(plain, <_>::default());
-                io::copy(&mut encoder, packed).map(drop)
+                io::copy(&mut encoder, compressed).map(drop)
             }
             Self::Xz => {
                 let options = lzma_rust2::XzOptions::with_preset(1);
-                let mut encoder = lzma_rust2::XzWriter::new(packed, options)?;
+                let mut encoder = lzma_rust2::XzWriter::new(compressed, options)?;
                 io::copy(&mut plain, &mut encoder)?;
                 encoder.finish().map(drop)
             }
-            Self::Zstd => zstd::stream::copy_encode(plain, packed, 0),
+            Self::Zstd => zstd::stream::copy_encode(plain, compressed, 0),
         }
     }
 }
 
 /// Returns the maximum decompressed size for a compressed size, and the message for exceeding it.
-pub fn unpacking_limit(packed: u64, limits: &Limits) -> (u64, String) {
+pub fn unpacking_limit(compressed: u64, limits: &Limits) -> (u64, String) {
     let ratio = limits.unpack_ratio;
     (
-        packed.saturating_mul(ratio).max(limits.unpack_floor),
+        compressed.saturating_mul(ratio).max(limits.unpack_floor),
         format!("it unpacks past the limit of {ratio} times its size"),
     )
 }
@@ -108,30 +108,30 @@ pub(super) struct Content<'a> {
     pub member: Option<(ZipArchive<&'a File>, usize)>,
     /// The stored size of the file.
     pub size: u64,
-    limit: Limit,
+    limit: SizeLimit,
 }
 
 #[derive(Clone)]
-struct Limit {
-    allowance: u64,
-    past_limit: String,
+struct SizeLimit {
+    max_bytes: u64,
+    limit_message: String,
     /// The number of bytes decompressed since the content was last opened.
-    unpacked: Rc<Cell<u64>>,
+    decompressed: Rc<Cell<u64>>,
 }
 
 impl<'a> Content<'a> {
     pub fn of(mut file: &'a File, limits: &Limits) -> io::Result<Self> {
         // The sandbox does not let a worker call `fstat`.
         let size = file.seek(SeekFrom::End(0))?;
-        let (allowance, past_limit) = unpacking_limit(size, limits);
+        let (max_bytes, limit_message) = unpacking_limit(size, limits);
         Ok(Self {
             file,
             member: None,
             size,
-            limit: Limit {
-                allowance,
-                past_limit,
-                unpacked: Rc::default(),
+            limit: SizeLimit {
+                max_bytes,
+                limit_message,
+                decompressed: Rc::default(),
             },
         })
     }
@@ -139,14 +139,16 @@ impl<'a> Content<'a> {
     /// Returns the first bytes of the file as stored.
     pub fn signature(&mut self) -> io::Result<Vec<u8>> {
         self.file.rewind()?;
-        start_of(self.file, 8)
+        read_prefix(self.file, 8)
     }
 
     pub fn open(&mut self) -> io::Result<Box<dyn Read + '_>> {
         let Some((archive, number)) = &mut self.member else {
             return self.limit.open(self.file);
         };
-        let member = archive.by_index(*number).map_err(|it| damaged(it.into()))?;
+        let member = archive
+            .by_index(*number)
+            .map_err(|error| damaged(error.into()))?;
         self.limit.unpack(member)
     }
 
@@ -159,20 +161,20 @@ impl<'a> Content<'a> {
     /// Deducts the member just read from the size limit, which all members of an archive share.
     pub fn end_member(&mut self) {
         let limit = &mut self.limit;
-        limit.allowance = limit.allowance.saturating_sub(limit.unpacked.take());
+        limit.max_bytes = limit.max_bytes.saturating_sub(limit.decompressed.take());
     }
 
     /// Returns a seekable reader. Seeking backwards decompresses from the start, so it should be
     /// rare.
     pub fn seekable(&self) -> io::Result<impl Read + Seek> {
-        Ok(Reopening {
+        Ok(ReopeningReader {
             content: self,
             reader: self.limit.open(self.file)?,
         })
     }
 }
 
-impl Limit {
+impl SizeLimit {
     fn open<'r>(&self, mut file: &'r File) -> io::Result<Box<dyn Read + 'r>> {
         file.rewind()?;
         self.unpack(file)
@@ -181,12 +183,12 @@ impl Limit {
     fn unpack<'r>(&self, stored: impl Read + 'r) -> io::Result<Box<dyn Read + 'r>> {
         let mut stored = BufReader::with_capacity(READ_BYTES, stored);
         let inner = match Compression::of_content(stored.fill_buf().map_err(damaged)?) {
-            Some(packing) => packing.unpack(stored)?,
+            Some(compression) => compression.unpack(stored)?,
             None => Box::new(stored),
         };
-        self.unpacked.set(0);
+        self.decompressed.set(0);
         let limit = self.clone();
-        Ok(Box::new(Limited { inner, limit }))
+        Ok(Box::new(LimitedReader { inner, limit }))
     }
 }
 
@@ -195,7 +197,7 @@ pub(super) fn text(bytes: impl Read) -> io::Result<impl Read> {
     decode_stream(bytes, UTF_8)
 }
 
-pub(super) fn start_of(input: impl Read, length: u64) -> io::Result<Vec<u8>> {
+pub(super) fn read_prefix(input: impl Read, length: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     input.take(length).read_to_end(&mut bytes)?;
     Ok(bytes)
@@ -210,44 +212,44 @@ pub(super) fn damaged(error: io::Error) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, cause)
 }
 
-struct Limited<'a> {
+struct LimitedReader<'a> {
     inner: Box<dyn Read + 'a>,
-    limit: Limit,
+    limit: SizeLimit,
 }
 
-impl Read for Limited<'_> {
+impl Read for LimitedReader<'_> {
     fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
         let length = self.inner.read(bytes).map_err(damaged)?;
-        let Limit {
-            allowance,
-            past_limit,
-            unpacked,
+        let SizeLimit {
+            max_bytes,
+            limit_message,
+            decompressed,
         } = &self.limit;
-        unpacked.set(unpacked.get() + length as u64);
-        match unpacked.get() > *allowance {
+        decompressed.set(decompressed.get() + length as u64);
+        match decompressed.get() > *max_bytes {
             true => Err(io::Error::new(
                 io::ErrorKind::InvalidData,
-                past_limit.clone(),
+                limit_message.clone(),
             )),
             false => Ok(length),
         }
     }
 }
 
-struct Reopening<'c, 'a> {
+struct ReopeningReader<'c, 'a> {
     content: &'c Content<'a>,
     reader: Box<dyn Read + 'a>,
 }
 
-impl Read for Reopening<'_, '_> {
+impl Read for ReopeningReader<'_, '_> {
     fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
         self.reader.read(bytes)
     }
 }
 
-impl Seek for Reopening<'_, '_> {
+impl Seek for ReopeningReader<'_, '_> {
     fn seek(&mut self, target: SeekFrom) -> io::Result<u64> {
-        let position = &self.content.limit.unpacked;
+        let position = &self.content.limit.decompressed;
         let target = match target {
             SeekFrom::Start(offset) => offset,
             SeekFrom::Current(step) => position.get().saturating_add_signed(step),

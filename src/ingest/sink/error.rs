@@ -3,18 +3,18 @@
 use std::io;
 
 use oxrdfio::RdfParseError;
-use valise_rdf::outcome::Place;
+use valise_rdf::outcome::TextPosition;
 
-const LONGEST_CAUSE: usize = 500;
+const MAX_CAUSE_CHARS: usize = 500;
 
-pub type Result<T = (), E = Stop> = std::result::Result<T, E>;
+pub type Result<T = (), E = ReadError> = std::result::Result<T, E>;
 
 pub struct LoadError {
     pub cause: String,
-    pub place: Option<Place>,
+    pub place: Option<TextPosition>,
 }
 
-pub enum Stop {
+pub enum ReadError {
     LoadError(LoadError),
     /// An I/O error, which does not imply that the file is invalid.
     Io(io::Error),
@@ -28,26 +28,26 @@ impl LoadError {
         }
     }
 
-    pub fn at(self, place: Place) -> Self {
+    pub fn at(self, place: TextPosition) -> Self {
         let place = Some(place);
         Self { place, ..self }
     }
 
-    pub fn explained(&self, opening: &str) -> String {
-        let at =
-            (self.place).map(|Place { line, column }| format!(", line {line}, column {column}"));
-        let cause: String = self.cause.chars().take(LONGEST_CAUSE).collect();
-        format!("{opening}{}: {cause}", at.unwrap_or_default())
+    pub fn to_message(&self, prefix: &str) -> String {
+        let at = (self.place)
+            .map(|TextPosition { line, column }| format!(", line {line}, column {column}"));
+        let cause: String = self.cause.chars().take(MAX_CAUSE_CHARS).collect();
+        format!("{prefix}{}: {cause}", at.unwrap_or_default())
     }
 }
 
-impl From<LoadError> for Stop {
-    fn from(fault: LoadError) -> Self {
-        Self::LoadError(fault)
+impl From<LoadError> for ReadError {
+    fn from(error: LoadError) -> Self {
+        Self::LoadError(error)
     }
 }
 
-impl From<io::Error> for Stop {
+impl From<io::Error> for ReadError {
     fn from(error: io::Error) -> Self {
         match error.kind() {
             // This is how the parsers report a token that exceeds their limit.
@@ -60,7 +60,7 @@ impl From<io::Error> for Stop {
     }
 }
 
-impl From<RdfParseError> for Stop {
+impl From<RdfParseError> for ReadError {
     fn from(error: RdfParseError) -> Self {
         let error = match error {
             RdfParseError::Io(error) => return error.into(),
@@ -72,7 +72,7 @@ impl From<RdfParseError> for Stop {
         let cause = rest.and_then(|rest| rest.split_once(": "));
         Self::LoadError(LoadError {
             cause: cause.map_or(&*message, |(_, cause)| cause).to_owned(),
-            place: error.location().map(|range| Place {
+            place: error.location().map(|range| TextPosition {
                 line: range.start.line + 1,
                 column: range.start.column + 1,
             }),
@@ -82,14 +82,14 @@ impl From<RdfParseError> for Stop {
 
 /// Tracks the line and column through text that arrives in pieces.
 #[derive(Clone, Copy)]
-pub struct Position {
-    pub place: Place,
+pub struct PositionTracker {
+    pub place: TextPosition,
     after_return: bool,
 }
 
-impl Position {
+impl PositionTracker {
     pub const START: Self = Self {
-        place: Place { line: 1, column: 1 },
+        place: TextPosition { line: 1, column: 1 },
         after_return: false,
     };
 
@@ -98,13 +98,13 @@ impl Position {
         for at in memchr::memchr2_iter(b'\n', b'\r', text) {
             let after_return = at
                 .checked_sub(1)
-                .map_or(self.after_return, |it| text[it] == b'\r');
+                .map_or(self.after_return, |previous| text[previous] == b'\r');
             self.place.line += u64::from(text[at] == b'\r' || !after_return);
             (self.place.column, line_start) = (1, at + 1);
         }
         let starts_character = |byte: &&u8| !matches!(byte, 0x80..=0xbf);
         self.place.column += text[line_start..].iter().filter(starts_character).count() as u64;
-        self.after_return = text.last().map_or(self.after_return, |it| *it == b'\r');
+        self.after_return = text.last().map_or(self.after_return, |byte| *byte == b'\r');
         self
     }
 }

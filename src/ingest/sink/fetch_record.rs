@@ -35,8 +35,9 @@ pub struct FetchRecord {
 
 impl FetchRecord {
     pub fn among(properties: &[Property]) -> Option<Self> {
-        let is_it = |it: &&Property| SinkProperty::named(&it.name) == Some(SinkProperty::Fetch);
-        Self::parse(&properties.iter().find(is_it)?.text())
+        let is_fetch =
+            |property: &&Property| SinkProperty::named(&property.name) == Some(SinkProperty::Fetch);
+        Self::parse(&properties.iter().find(is_fetch)?.text())
     }
 
     pub fn parse(json: &str) -> Option<Self> {

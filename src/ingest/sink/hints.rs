@@ -9,13 +9,17 @@ pub(super) const OTHER_OWL: &str = "of OWL's syntaxes only those that are RDF ar
 
 pub(super) fn for_statement(statement: &[u8], format: RdfFormat) -> Option<&'static str> {
     let text = statement.trim_ascii_start();
-    let starts = |starts: &[&str]| starts.iter().any(|it| text.starts_with(it.as_bytes()));
+    let starts = |starts: &[&str]| {
+        starts
+            .iter()
+            .any(|prefix| text.starts_with(prefix.as_bytes()))
+    };
     let declares = starts(&["@prefix", "@base"]) || is_directive(text);
     let is_quad = || {
         let mut quads = RdfParser::from_format(RdfFormat::NQuads).for_slice(text);
         quads
             .next()
-            .is_some_and(|quad| quad.is_ok_and(|it| !it.graph_name.is_default_graph()))
+            .is_some_and(|quad| quad.is_ok_and(|quad| !quad.graph_name.is_default_graph()))
     };
     Some(match format {
         _ if starts(&["Prefix(", "Ontology(", "Prefix:", "Ontology:"]) => OTHER_OWL,

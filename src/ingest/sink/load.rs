@@ -6,15 +6,15 @@ use std::io::{self, Read, Seek};
 use oxrdf::{GraphNameRef, NamedNodeRef, TripleRef};
 use oxrdfio::{RdfFormat, RdfParser};
 use valise_extractors::{Limits, Source};
-use valise_rdf::outcome::{Outcome, Place, Status};
+use valise_rdf::outcome::{Outcome, Status, TextPosition};
 use zip::ZipArchive;
 
 use super::collector::Collector;
 use super::compression::{self, Compression, Content};
-use super::error::{LoadError, Result, Stop};
+use super::error::{LoadError, ReadError, Result};
 use super::{Emit, Loading, Syntax, json_ld, rdf_xml, sqlite, turtle};
 
-const MEMBERS_NAMED: usize = 5;
+const MAX_LISTED_MEMBERS: usize = 5;
 
 /// A successful load may return a note about what was skipped.
 type Loaded = Result<Option<String>>;
@@ -36,38 +36,44 @@ pub fn load(
         return Ok(Outcome::new(Status::Empty, media_type));
     }
     let signature = content.signature()?;
-    let packing = Compression::of_content(&signature);
-    let mut intake = Collector::new(iri, loading, emit);
+    let compression = Compression::of_content(&signature);
+    let mut collector = Collector::new(iri, loading, emit);
     if loading.syntax.format().is_some() && signature.starts_with(b"PK\x03\x04") {
-        intake.syntax = Syntax::Zip;
+        collector.syntax = Syntax::Zip;
     }
-    let is_archive = intake.syntax == Syntax::Zip;
-    let loaded = match intake.syntax {
-        Syntax::Zip => read_archive(file, &mut content, limits, &mut intake),
-        Syntax::Sqlite => sqlite::convert(file, iri, &mut |it| emit_triple(&mut intake, it)),
-        _ => match (read_rdf(&mut content, limits, &mut intake), packing) {
-            (Ok(false), None) => convert(file, media_type, limits, &mut intake),
-            (Ok(false), Some(_)) => convert(content.seekable()?, media_type, limits, &mut intake),
+    let is_archive = collector.syntax == Syntax::Zip;
+    let loaded = match collector.syntax {
+        Syntax::Zip => read_archive(file, &mut content, limits, &mut collector),
+        Syntax::Sqlite => {
+            sqlite::convert(file, iri, &mut |triple| emit_triple(&mut collector, triple))
+        }
+        _ => match (read_rdf(&mut content, limits, &mut collector), compression) {
+            (Ok(false), None) => convert(file, media_type, limits, &mut collector),
+            (Ok(false), Some(_)) => {
+                convert(content.seekable()?, media_type, limits, &mut collector)
+            }
             (read, _) => read.map(|_| None),
         },
     };
-    let media_type = match packing {
-        Some(packing) => packing.media_type(),
+    let media_type = match compression {
+        Some(compression) => compression.media_type(),
         None if is_archive => Syntax::Zip.media_type(),
-        None if intake.syntax.format().is_some() => intake.syntax.media_type(),
+        None if collector.syntax.format().is_some() => collector.syntax.media_type(),
         None => media_type,
     };
     match loaded {
-        Ok(_) if intake.syntax == Syntax::Zip => Ok(Outcome::new(Status::Unsupported, media_type)),
+        Ok(_) if collector.syntax == Syntax::Zip => {
+            Ok(Outcome::new(Status::Unsupported, media_type))
+        }
         Ok(note) => {
-            let mut outcome = intake.into_outcome(media_type);
+            let mut outcome = collector.into_outcome(media_type);
             outcome.add_to_message(note);
             Ok(outcome)
         }
-        Err(Stop::Io(error)) => Err(error),
-        Err(Stop::LoadError(fault)) => Ok(Outcome {
-            place: fault.place,
-            ..Outcome::failed(media_type, fault.explained(&intake.opening()))
+        Err(ReadError::Io(error)) => Err(error),
+        Err(ReadError::LoadError(error)) => Ok(Outcome {
+            place: error.place,
+            ..Outcome::failed(media_type, error.to_message(&collector.message_prefix()))
         }),
     }
 }
@@ -86,9 +92,9 @@ pub fn parse_output(
     let mut quads = parser.for_reader(compression::text(pipe)?);
     match quads.try_for_each(|quad| Ok(emit(quad?.as_ref())?)) {
         Ok(()) => Ok(None),
-        Err(Stop::Io(error)) => Err(error),
-        Err(Stop::LoadError(fault)) => Ok(Some(
-            fault.explained(&format!("its output is not {syntax}")),
+        Err(ReadError::Io(error)) => Err(error),
+        Err(ReadError::LoadError(error)) => Ok(Some(
+            error.to_message(&format!("its output is not {syntax}")),
         )),
     }
 }
@@ -97,13 +103,13 @@ pub fn parse_output(
 fn read_rdf(
     content: &mut Content<'_>,
     limits: &Limits,
-    intake: &mut Collector<'_>,
+    collector: &mut Collector<'_>,
 ) -> Result<bool> {
-    intake.syntax = intake.syntax.refined(content.open()?)?;
-    match intake.syntax.format() {
-        Some(RdfFormat::RdfXml) => rdf_xml::read(content, limits, intake)?,
-        Some(RdfFormat::JsonLd { .. }) => json_ld::read(content, intake)?,
-        Some(format) => turtle::read(content.text()?, format, intake)?,
+    collector.syntax = collector.syntax.detect(content.open()?)?;
+    match collector.syntax.format() {
+        Some(RdfFormat::RdfXml) => rdf_xml::read(content, limits, collector)?,
+        Some(RdfFormat::JsonLd { .. }) => json_ld::read(content, collector)?,
+        Some(format) => turtle::read(content.text()?, format, collector)?,
         None => return Ok(false),
     }
     Ok(true)
@@ -115,64 +121,66 @@ fn read_archive<'f>(
     file: &'f File,
     content: &mut Content<'f>,
     limits: &Limits,
-    intake: &mut Collector<'_>,
+    collector: &mut Collector<'_>,
 ) -> Loaded {
     let unreadable = |error: zip::result::ZipError| compression::damaged(error.into());
     let archive = ZipArchive::new(file).map_err(unreadable)?;
-    let (mut passed_over, mut last_read) = (Vec::new(), Syntax::Zip);
+    let (mut skipped, mut last_read) = (Vec::new(), Syntax::Zip);
     for number in 0..archive.len() {
         let name = archive
             .name_for_index(number)
             .transpose()
             .map_err(unreadable)?;
         let name = name.unwrap_or_default().into_owned();
-        let is_finders = name
+        let is_apple_double = name
             .rsplit('/')
             .next()
-            .is_some_and(|it| it.starts_with("._"));
-        if name.ends_with('/') || is_finders {
+            .is_some_and(|file_name| file_name.starts_with("._"));
+        if name.ends_with('/') || is_apple_double {
             continue;
         }
-        let may_be_rdf = |it: &Syntax| it.format().is_some() || *it == Syntax::Xml;
+        let may_be_rdf = |syntax: &Syntax| syntax.format().is_some() || *syntax == Syntax::Xml;
         let Some(syntax) = Syntax::of_name(&name).filter(may_be_rdf) else {
-            passed_over.push(name);
+            skipped.push(name);
             continue;
         };
         content.member = Some((archive.clone(), number));
-        (intake.syntax, intake.member) = (syntax, Some((number, name.clone())));
-        let is_empty = compression::start_of(content.open()?, 1)?.is_empty();
-        match is_empty || read_rdf(content, limits, intake)? {
-            true => last_read = intake.syntax,
-            false => passed_over.push(name),
+        (collector.syntax, collector.member) = (syntax, Some((number, name.clone())));
+        let is_empty = compression::read_prefix(content.open()?, 1)?.is_empty();
+        match is_empty || read_rdf(content, limits, collector)? {
+            true => last_read = collector.syntax,
+            false => skipped.push(name),
         }
         content.end_member();
     }
-    intake.syntax = last_read;
-    let more = passed_over.split_off(passed_over.len().min(MEMBERS_NAMED));
-    passed_over.extend((!more.is_empty()).then(|| format!("and {} more", more.len())));
-    Ok((!passed_over.is_empty())
-        .then(|| format!("passed over as not RDF: {}", passed_over.join(", "))))
+    collector.syntax = last_read;
+    let more = skipped.split_off(skipped.len().min(MAX_LISTED_MEMBERS));
+    skipped.extend((!more.is_empty()).then(|| format!("and {} more", more.len())));
+    Ok((!skipped.is_empty()).then(|| format!("passed over as not RDF: {}", skipped.join(", "))))
 }
 
 fn convert(
     mut content: impl Read + Seek,
     media_type: &str,
     limits: &Limits,
-    intake: &mut Collector<'_>,
+    collector: &mut Collector<'_>,
 ) -> Loaded {
-    let source = Source::new(&mut content, "", NamedNodeRef::new_unchecked(intake.iri));
+    let source = Source::new(&mut content, "", NamedNodeRef::new_unchecked(collector.iri));
     let source = source.with_declared_type(Some(media_type));
-    let report = valise_extractors::convert(source, limits, &mut |it| emit_triple(intake, it))?;
+    let report =
+        valise_extractors::convert(source, limits, &mut |triple| emit_triple(collector, triple))?;
     match report.status.into() {
-        Status::Failed => Err(Stop::LoadError(LoadError {
+        Status::Failed => Err(ReadError::LoadError(LoadError {
             cause: report.message.unwrap_or_default(),
-            place: report.position.map(|(line, column)| Place { line, column }),
+            place: report
+                .position
+                .map(|(line, column)| TextPosition { line, column }),
         })),
         _ => Ok(report.message),
     }
 }
 
 /// Emits a converted triple. Valise generates these itself, so they are not linted.
-fn emit_triple(intake: &mut Collector<'_>, triple: TripleRef<'_>) -> io::Result<()> {
-    (intake.emit)(triple.in_graph(GraphNameRef::DefaultGraph))
+fn emit_triple(collector: &mut Collector<'_>, triple: TripleRef<'_>) -> io::Result<()> {
+    (collector.emit)(triple.in_graph(GraphNameRef::DefaultGraph))
 }

@@ -38,7 +38,7 @@ pub const GRAPHS: &str = "Graphs";
 /// The folder in a home for files fetched from the web.
 pub const SPONGED: &str = "Sponged";
 /// How much of an IRI appears in the name of its file.
-const LONGEST_SLUG: usize = 80;
+const MAX_SLUG_BYTES: usize = 80;
 
 pub type Emit<'a> = &'a mut dyn FnMut(oxrdf::QuadRef<'_>) -> std::io::Result<()>;
 
@@ -58,6 +58,6 @@ pub fn stem(iri: &str, key: &str) -> String {
     let address = iri.split_once("://").map_or(iri, |(_, address)| address);
     let words = address.split(|c: char| !c.is_ascii_alphanumeric());
     let mut slug = Vec::from_iter(words.filter(|word| !word.is_empty())).join("-");
-    slug.truncate(LONGEST_SLUG);
+    slug.truncate(MAX_SLUG_BYTES);
     format!("{slug}-{}", &blake3::hash(key.as_bytes()).to_hex()[..16])
 }

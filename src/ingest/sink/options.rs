@@ -75,7 +75,7 @@ impl Options {
         match self
             .fetched
             .as_ref()
-            .filter(|it| !server.reserves(&it.source))
+            .filter(|record| !server.reserves(&record.source))
         {
             Some(record) => NamedNode::new_unchecked(&record.source),
             None => server.iri_of_path(file, false),

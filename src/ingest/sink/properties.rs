@@ -35,8 +35,8 @@ impl SinkProperty {
         };
         let found = NAMES
             .iter()
-            .find(|it| (it.1, it.2) == (namespace, name.name.as_str()));
-        found.map(|it| it.0)
+            .find(|known| (known.1, known.2) == (namespace, name.name.as_str()));
+        found.map(|known| known.0)
     }
 
     pub fn with_value(self, value: &str) -> Property {
@@ -53,6 +53,6 @@ pub fn sink_properties(
     let sql = "SELECT id FROM resources WHERE path = ?1 AND deleted IS NULL";
     let id = reader.one(sql, [path.as_str()], |row| row.get(0))?;
     let all = id.map_or(Ok(Vec::new()), |id| reader.properties(id))?;
-    let ours = |it: &Property| Some((SinkProperty::named(&it.name)?, it.text()));
+    let ours = |property: &Property| Some((SinkProperty::named(&property.name)?, property.text()));
     Ok(all.iter().filter_map(ours).collect())
 }

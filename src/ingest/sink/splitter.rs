@@ -9,7 +9,7 @@ use oxrdfio::RdfFormat;
 
 /// What ends a piece of text.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum End {
+pub(super) enum Terminator {
     Statement,
     /// A brace that opens a graph. It is not included in the text.
     Open,
@@ -20,20 +20,20 @@ pub(super) enum End {
     Unfinished,
 }
 
-pub(super) struct Statements<R> {
+pub(super) struct StatementSplitter<R> {
     input: R,
     scanner: Scanner,
 }
 
 struct Scanner {
     format: RdfFormat,
-    state: State,
+    state: ScanState,
     in_graph: bool,
     past_first_iri: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum State {
+enum ScanState {
     Start,
     /// A comment between statements is a piece of its own.
     LoneComment,
@@ -53,20 +53,20 @@ enum State {
     },
 }
 
-/// Why the scanner stopped. Except for `End`, the text so far decides whether the statement ends.
-enum Halt {
-    End(End),
+/// Why the scanner stopped. Except for `Terminator`, the text so far decides whether the statement ends.
+enum Boundary {
+    Terminator(Terminator),
     /// The first IRI ended, which ends a `PREFIX` or `BASE` since those have no dot.
     FirstIri,
     /// A line ended inside an IRI or a short string.
     Broken,
 }
 
-impl<R: BufRead> Statements<R> {
+impl<R: BufRead> StatementSplitter<R> {
     pub fn new(input: R, format: RdfFormat) -> Self {
         let scanner = Scanner {
             format,
-            state: State::Start,
+            state: ScanState::Start,
             in_graph: false,
             past_first_iri: false,
         };
@@ -74,79 +74,93 @@ impl<R: BufRead> Statements<R> {
     }
 
     /// Appends the next piece, or about `limit` bytes of it.
-    pub fn read(&mut self, text: &mut Vec<u8>, limit: usize) -> io::Result<End> {
+    pub fn read(&mut self, text: &mut Vec<u8>, limit: usize) -> io::Result<Terminator> {
         let start = text.len();
         while text.len() - start < limit {
             let bytes = self.input.fill_buf()?;
             if bytes.is_empty() {
-                return Ok(End::File);
+                return Ok(Terminator::File);
             }
-            let (length, halt) = self.scanner.scan(bytes);
-            let is_brace = matches!(halt, Some(Halt::End(End::Open | End::Close)));
+            let (length, boundary) = self.scanner.scan(bytes);
+            let is_brace = matches!(
+                boundary,
+                Some(Boundary::Terminator(Terminator::Open | Terminator::Close))
+            );
             text.extend_from_slice(&bytes[..length - usize::from(is_brace)]);
             self.input.consume(length);
-            let end = match halt {
-                Some(Halt::End(end)) => end,
-                Some(Halt::FirstIri) if is_directive(&text[start..]) => End::Statement,
-                Some(Halt::Broken) if text.trim_ascii_end().ends_with(b".") => End::Statement,
+            let end = match boundary {
+                Some(Boundary::Terminator(end)) => end,
+                Some(Boundary::FirstIri) if is_directive(&text[start..]) => Terminator::Statement,
+                Some(Boundary::Broken) if text.trim_ascii_end().ends_with(b".") => {
+                    Terminator::Statement
+                }
                 _ => continue,
             };
-            (self.scanner.state, self.scanner.past_first_iri) = (State::Start, false);
+            (self.scanner.state, self.scanner.past_first_iri) = (ScanState::Start, false);
             return Ok(end);
         }
-        Ok(End::Unfinished)
+        Ok(Terminator::Unfinished)
     }
 }
 
 impl Scanner {
     /// Scans up to the next possible end of a statement, and returns how many bytes it consumed.
-    fn scan(&mut self, bytes: &[u8]) -> (usize, Option<Halt>) {
+    fn scan(&mut self, bytes: &[u8]) -> (usize, Option<Boundary>) {
         if let RdfFormat::NTriples | RdfFormat::NQuads = self.format {
             return match memchr::memchr2(b'\n', b'\r', bytes) {
-                Some(at) => (at + 1, Some(Halt::End(End::Statement))),
+                Some(at) => (at + 1, Some(Boundary::Terminator(Terminator::Statement))),
                 None => (bytes.len(), None),
             };
         }
         for (at, &byte) in bytes.iter().enumerate() {
             // Any other byte after a dot may continue a name or a number.
-            if self.state == State::Dot && (byte.is_ascii_whitespace() || b"<#[(@{".contains(&byte))
+            if self.state == ScanState::Dot
+                && (byte.is_ascii_whitespace() || b"<#[(@{".contains(&byte))
             {
-                return (at, Some(Halt::End(End::Statement)));
+                return (at, Some(Boundary::Terminator(Terminator::Statement)));
             }
-            if let Some(halt) = self.step(byte) {
-                return (at + 1, Some(halt));
+            if let Some(boundary) = self.step(byte) {
+                return (at + 1, Some(boundary));
             }
         }
         (bytes.len(), None)
     }
 
     #[inline]
-    fn step(&mut self, byte: u8) -> Option<Halt> {
-        let text = |quote, long, escaped, quotes| State::Text {
+    fn step(&mut self, byte: u8) -> Option<Boundary> {
+        let text = |quote, long, escaped, quotes| ScanState::Text {
             quote,
             long,
             escaped,
             quotes,
         };
-        let (state, halt) = match (self.state, byte) {
-            (State::Start, b' ' | b'\t' | b'\n' | b'\r') => return None,
-            (State::Start, b'#') => (State::LoneComment, None),
-            (State::LoneComment, b'\n' | b'\r') => return Some(Halt::End(End::Statement)),
-            (State::Comment, b'\n' | b'\r') | (State::Escape, _) => (State::Plain, None),
-            (State::Iri, b'>') => {
+        let (state, boundary) = match (self.state, byte) {
+            (ScanState::Start, b' ' | b'\t' | b'\n' | b'\r') => return None,
+            (ScanState::Start, b'#') => (ScanState::LoneComment, None),
+            (ScanState::LoneComment, b'\n' | b'\r') => {
+                return Some(Boundary::Terminator(Terminator::Statement));
+            }
+            (ScanState::Comment, b'\n' | b'\r') | (ScanState::Escape, _) => {
+                (ScanState::Plain, None)
+            }
+            (ScanState::Iri, b'>') => {
                 let is_first = !std::mem::replace(&mut self.past_first_iri, true);
-                (State::Plain, is_first.then_some(Halt::FirstIri))
+                (ScanState::Plain, is_first.then_some(Boundary::FirstIri))
             }
             (
-                State::Iri | State::Text { long: false, .. } | State::Opening(_, 1),
+                ScanState::Iri | ScanState::Text { long: false, .. } | ScanState::Opening(_, 1),
                 b'\n' | b'\r',
-            ) => (State::Plain, Some(Halt::Broken)),
-            (State::Iri | State::Comment | State::LoneComment, _) => return None,
-            (State::Opening(quote, 1), _) if byte == quote => (State::Opening(quote, 2), None),
-            (State::Opening(quote, 1), _) => (text(quote, false, byte == b'\\', 0), None),
-            (State::Opening(quote, _), _) if byte == quote => (text(quote, true, false, 0), None),
+            ) => (ScanState::Plain, Some(Boundary::Broken)),
+            (ScanState::Iri | ScanState::Comment | ScanState::LoneComment, _) => return None,
+            (ScanState::Opening(quote, 1), _) if byte == quote => {
+                (ScanState::Opening(quote, 2), None)
+            }
+            (ScanState::Opening(quote, 1), _) => (text(quote, false, byte == b'\\', 0), None),
+            (ScanState::Opening(quote, _), _) if byte == quote => {
+                (text(quote, true, false, 0), None)
+            }
             (
-                State::Text {
+                ScanState::Text {
                     quote,
                     long,
                     escaped,
@@ -154,35 +168,36 @@ impl Scanner {
                 },
                 _,
             ) => match byte == quote && !escaped {
-                true if !long || quotes == 2 => (State::Plain, None),
+                true if !long || quotes == 2 => (ScanState::Plain, None),
                 true => (text(quote, long, false, quotes + 1), None),
                 false => (text(quote, long, byte == b'\\' && !escaped, 0), None),
             },
-            (_, b'.') => (State::Dot, None),
-            (_, b'<') => (State::Iri, None),
-            (_, b'#') => (State::Comment, None),
-            (_, b'\\') => (State::Escape, None),
-            (_, b'"' | b'\'') => (State::Opening(byte, 1), None),
+            (_, b'.') => (ScanState::Dot, None),
+            (_, b'<') => (ScanState::Iri, None),
+            (_, b'#') => (ScanState::Comment, None),
+            (_, b'\\') => (ScanState::Escape, None),
+            (_, b'"' | b'\'') => (ScanState::Opening(byte, 1), None),
             (_, b'{' | b'}')
                 if self.format == RdfFormat::TriG && self.in_graph == (byte == b'}') =>
             {
                 self.in_graph = !self.in_graph;
-                return Some(Halt::End(if self.in_graph {
-                    End::Open
+                return Some(Boundary::Terminator(if self.in_graph {
+                    Terminator::Open
                 } else {
-                    End::Close
+                    Terminator::Close
                 }));
             }
-            _ => (State::Plain, None),
+            _ => (ScanState::Plain, None),
         };
         self.state = state;
-        halt
+        boundary
     }
 }
 
 /// Returns whether the text starts with `PREFIX` or `BASE`.
 pub(super) fn is_directive(text: &[u8]) -> bool {
-    let mut words = (text.trim_ascii_start()).split(|it| it.is_ascii_whitespace() || *it == b'<');
+    let mut words =
+        (text.trim_ascii_start()).split(|byte| byte.is_ascii_whitespace() || *byte == b'<');
     let first = words.next().unwrap_or_default();
     first.eq_ignore_ascii_case(b"prefix") || first.eq_ignore_ascii_case(b"base")
 }

@@ -11,12 +11,12 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Connection, Row};
 
 use super::error::{self, LoadError};
-use super::sqlite_image::Image;
+use super::sqlite_image::MappedDatabase;
 
 type Emit<'a> = &'a mut dyn FnMut(TripleRef<'_>) -> io::Result<()>;
 
 #[derive(Debug, thiserror::Error)]
-enum Stop {
+enum MappingError {
     #[error(transparent)]
     Database(#[from] rusqlite::Error),
     #[error(transparent)]
@@ -37,16 +37,16 @@ struct Table {
 
 /// Converts a database, and returns a note about any views and virtual tables that were skipped.
 pub(super) fn convert(content: &File, base: &str, emit: Emit<'_>) -> error::Result<Option<String>> {
-    let image = Image::of(content)?;
+    let image = MappedDatabase::of(content)?;
     let mapped = image.read(|database| map(database, base, emit));
-    mapped.map_err(|stop| match stop {
-        Stop::Emit(error) => error.into(),
-        Stop::Database(error) => LoadError::new(error).into(),
+    mapped.map_err(|error| match error {
+        MappingError::Emit(error) => error.into(),
+        MappingError::Database(error) => LoadError::new(error).into(),
     })
 }
 
-fn map(database: &Connection, base: &str, emit: Emit<'_>) -> Result<Option<String>, Stop> {
-    let (mut tables, mut passed_over) = (Vec::new(), Vec::new());
+fn map(database: &Connection, base: &str, emit: Emit<'_>) -> Result<Option<String>, MappingError> {
+    let (mut tables, mut skipped) = (Vec::new(), Vec::new());
     let mut listing = database.prepare(
         "SELECT name, type, wr FROM pragma_table_list
          WHERE schema = 'main' AND type != 'shadow' AND name NOT GLOB 'sqlite_*' ORDER BY name",
@@ -54,12 +54,15 @@ fn map(database: &Connection, base: &str, emit: Emit<'_>) -> Result<Option<Strin
     let listed = listing.query_map([], |row| <(String, String, bool)>::try_from(row))?;
     for (number, entry) in listed.enumerate() {
         match entry? {
-            (name, kind, _) if kind != "table" => passed_over.push(name),
+            (name, kind, _) if kind != "table" => skipped.push(name),
             (name, _, without_rowid) => tables.push(Table {
                 iri: NamedNode::new_unchecked(format!("{base}/{}", escaped(&name))),
                 number,
                 columns: pairs(database, COLUMNS, &name)?,
-                key: (pairs(database, KEY, &name)?.into_iter().map(|it| it.0)).collect(),
+                key: (pairs(database, KEY, &name)?
+                    .into_iter()
+                    .map(|column| column.0))
+                .collect(),
                 has_rowid: !without_rowid,
                 name,
             }),
@@ -69,22 +72,26 @@ fn map(database: &Connection, base: &str, emit: Emit<'_>) -> Result<Option<Strin
         map_rows(database, table, emit)?;
         map_references(database, table, &tables, emit)?;
     }
-    let names = passed_over.join(", ");
+    let names = skipped.join(", ");
     Ok((!names.is_empty()).then(|| format!("views and virtual tables were passed over: {names}")))
 }
 
 const COLUMNS: &str = "SELECT name, upper(type) FROM pragma_table_xinfo(?1)";
 const KEY: &str = "SELECT name, type FROM pragma_table_xinfo(?1) WHERE pk ORDER BY pk";
 
-fn pairs(database: &Connection, sql: &str, table: &str) -> Result<Vec<(String, String)>, Stop> {
+fn pairs(
+    database: &Connection,
+    sql: &str,
+    table: &str,
+) -> Result<Vec<(String, String)>, MappingError> {
     let mut statement = database.prepare(sql)?;
     let rows = statement.query_map([table], |row| row.try_into())?;
     Ok(rows.collect::<Result<_, _>>()?)
 }
 
-fn map_rows(database: &Connection, table: &Table, emit: Emit<'_>) -> Result<(), Stop> {
+fn map_rows(database: &Connection, table: &Table, emit: Emit<'_>) -> Result<(), MappingError> {
     let names = || table.columns.iter().map(|(name, _)| name.as_str());
-    let properties: Vec<_> = names().map(|it| table.property(&escaped(it))).collect();
+    let properties: Vec<_> = names().map(|name| table.property(&escaped(name))).collect();
     let columns: Vec<_> = names().map(quoted).collect();
     let (identity, columns) = (table.identity("t"), columns.join(", "));
     let sql = format!(
@@ -110,14 +117,14 @@ fn map_references(
     table: &Table,
     tables: &[Table],
     emit: Emit<'_>,
-) -> Result<(), Stop> {
+) -> Result<(), MappingError> {
     let mut listing = database.prepare(
         r#"SELECT id, "table", "from", "to" FROM pragma_foreign_key_list(?1) ORDER BY id, seq"#,
     )?;
     let parts = listing.query_map([&table.name], |row| row.try_into())?;
     let parts: Vec<(i64, String, String, Option<String>)> = parts.collect::<Result<_, _>>()?;
     for reference in parts.chunk_by(|one, other| one.0 == other.0) {
-        let is_named = |it: &&Table| it.name.eq_ignore_ascii_case(&reference[0].1);
+        let is_named = |other: &&Table| other.name.eq_ignore_ascii_case(&reference[0].1);
         // SQLite lets a foreign key name a table or column that does not exist. It then refers to
         // no row.
         let Some(target) = tables.iter().find(is_named) else {
@@ -165,7 +172,7 @@ impl Table {
         let key = self
             .key
             .iter()
-            .map(|it| format!(", {alias}.{}", quoted(it)));
+            .map(|column| format!(", {alias}.{}", quoted(column)));
         number + &key.collect::<String>()
     }
 
@@ -177,7 +184,8 @@ impl Table {
         let mut parts = Vec::new();
         for (index, column) in self.key.iter().enumerate() {
             let value = literal(row.get_ref(first + 1 + index)?, "");
-            parts.push(value.map(|it| format!("{}={}", escaped(column), escaped(it.value()))));
+            parts
+                .push(value.map(|value| format!("{}={}", escaped(column), escaped(value.value()))));
         }
         // SQLite allows nulls in a primary key. Such a row becomes a blank node.
         Ok(match parts.into_iter().collect::<Option<Vec<_>>>() {
@@ -210,8 +218,8 @@ fn literal(value: ValueRef<'_>, declared: &str) -> Option<Literal> {
         }
         ValueRef::Real(infinite) => infinite.into(),
         ValueRef::Text(bytes) if let Ok(text) = str::from_utf8(bytes) => {
-            let is_moment = declared.starts_with("DATE") || declared.starts_with("TIME");
-            (is_moment.then(|| moment(text)).flatten()).unwrap_or_else(|| text.into())
+            let is_temporal = declared.starts_with("DATE") || declared.starts_with("TIME");
+            (is_temporal.then(|| temporal_literal(text)).flatten()).unwrap_or_else(|| text.into())
         }
         ValueRef::Text(bytes) | ValueRef::Blob(bytes) => {
             Literal::new_typed_literal(hex::encode_upper(bytes), xsd::HEX_BINARY)
@@ -219,7 +227,7 @@ fn literal(value: ValueRef<'_>, declared: &str) -> Option<Literal> {
     })
 }
 
-fn moment(text: &str) -> Option<Literal> {
+fn temporal_literal(text: &str) -> Option<Literal> {
     let text = text.replacen(' ', "T", 1);
     let datatype = match &text {
         _ if text.parse::<DateTime>().is_ok() => xsd::DATE_TIME,

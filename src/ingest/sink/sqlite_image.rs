@@ -14,12 +14,12 @@ const JOURNAL_KINDS: [usize; 2] = [18, 19];
 const ROLLBACK_JOURNAL: u8 = 1;
 
 /// A private memory map of the file, which does not count towards the worker's memory limit.
-pub(super) struct Image {
+pub(super) struct MappedDatabase {
     start: *mut c_void,
     length: usize,
 }
 
-impl Image {
+impl MappedDatabase {
     /// Maps a file, which must not be empty.
     pub fn of(mut file: &File) -> io::Result<Self> {
         let length = usize::try_from(file.seek(SeekFrom::End(0))?).map_err(io::Error::other)?;
@@ -54,7 +54,7 @@ impl Image {
     }
 }
 
-impl Drop for Image {
+impl Drop for MappedDatabase {
     fn drop(&mut self) {
         // SAFETY: this is the whole mapping, and nothing borrows it any more.
         let _ = unsafe { munmap(self.start, self.length) };

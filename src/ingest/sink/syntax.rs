@@ -36,7 +36,7 @@ pub enum Syntax {
     JsonLines,
 }
 
-struct Description {
+struct SyntaxInfo {
     syntax: Syntax,
     name: &'static str,
     extensions: &'static [&'static str],
@@ -46,7 +46,7 @@ struct Description {
 
 macro_rules! syntaxes {
     ($($syntax:ident, $name:literal, $extensions:expr, $media_types:expr;)*) => {
-        &[$(Description {
+        &[$(SyntaxInfo {
             syntax: Syntax::$syntax,
             name: $name,
             extensions: &$extensions,
@@ -56,7 +56,7 @@ macro_rules! syntaxes {
 }
 
 /// The description of each syntax, in the order of [`Syntax`].
-const SYNTAXES: &[Description] = syntaxes! {
+const SYNTAXES: &[SyntaxInfo] = syntaxes! {
     Turtle, "Turtle", ["ttl", "n3"],
         ["text/turtle", "application/turtle", "application/x-turtle", "text/n3", "text/rdf+n3"];
     NTriples, "N-Triples", ["nt", "ntriples"], ["application/n-triples"];
@@ -89,10 +89,10 @@ impl Syntax {
 
     /// Returns a file's syntax, or `None` if it is not a data file.
     pub fn of_file(path: &DrivePath, declared_type: Option<&str>, content: &Path) -> Option<Self> {
-        match Self::claimed(path, declared_type) {
+        match Self::of_name_and_type(path, declared_type) {
             Some(Self::Xml) if File::open(content).is_ok_and(has_rdf_root) => Some(Self::RdfXml),
             None if may_be_a_database(path) && is_sqlite(content) => Some(Self::Sqlite),
-            claimed => claimed,
+            labelled => labelled,
         }
     }
 
@@ -104,19 +104,19 @@ impl Syntax {
         content: &Content,
     ) -> valise_drive::Result<Option<Self>> {
         let declared = content.declared_type.as_deref();
-        Ok(match Self::claimed(path, declared) {
+        Ok(match Self::of_name_and_type(path, declared) {
             None if !may_be_a_database(path) => None,
-            claimed @ (None | Some(Self::Xml)) => match drive.local_blob(&content.blob) {
+            labelled @ (None | Some(Self::Xml)) => match drive.local_blob(&content.blob) {
                 Ok(blob) => Self::of_file(path, declared, &blob),
                 // The load will report the damage.
-                Err(valise_drive::DriveError::Damaged { .. }) if claimed.is_some() => claimed,
+                Err(valise_drive::DriveError::Damaged { .. }) if labelled.is_some() => labelled,
                 Err(error) => return Err(error.in_file(path)),
             },
-            claimed => claimed,
+            labelled => labelled,
         })
     }
 
-    fn claimed(path: &DrivePath, declared_type: Option<&str>) -> Option<Self> {
+    fn of_name_and_type(path: &DrivePath, declared_type: Option<&str>) -> Option<Self> {
         let declared = declared_type.and_then(Self::from_media_type);
         match (declared, Self::of_name(path.name())) {
             // Clients guess this type from the name.
@@ -130,20 +130,25 @@ impl Syntax {
 
     /// Returns the syntax for a name's extension, ignoring a compression suffix such as `.gz`.
     pub fn of_name(name: &str) -> Option<Self> {
-        let packed = Compression::in_name(name).map(|(_, name)| name);
-        let extension = packed.unwrap_or(name).rsplit_once('.')?.1.to_lowercase();
+        let inner_name = Compression::in_name(name).map(|(_, name)| name);
+        let extension = inner_name
+            .unwrap_or(name)
+            .rsplit_once('.')?
+            .1
+            .to_lowercase();
         let description = SYNTAXES
             .iter()
-            .find(|it| it.extensions.contains(&extension.as_str()));
-        let is_read_in_order = |syntax: &Self| {
+            .find(|known| known.extensions.contains(&extension.as_str()));
+        let is_streamable = |syntax: &Self| {
             use Syntax::*;
             !matches!(syntax, Zip | Xlsx | Xlsb | Xls | Ods | Sqlite)
         };
-        (description.map(|it| it.syntax)).filter(|it| packed.is_none() || is_read_in_order(it))
+        (description.map(|known| known.syntax))
+            .filter(|syntax| inner_name.is_none() || is_streamable(syntax))
     }
 
     /// Resolves an ambiguous syntax by looking at the content.
-    pub(super) fn refined(self, mut content: impl Read) -> io::Result<Self> {
+    pub(super) fn detect(self, mut content: impl Read) -> io::Result<Self> {
         Ok(match self {
             Self::Xml if has_rdf_root(&mut content) => Self::RdfXml,
             Self::XmlOrTurtle => match looks_like_xml(compression::text(content)?)? {
@@ -158,8 +163,8 @@ impl Syntax {
         let essence = media_type.split(';').next()?.trim().to_ascii_lowercase();
         let description = SYNTAXES
             .iter()
-            .find(|it| it.media_types.contains(&essence.as_str()));
-        description.map(|it| it.syntax)
+            .find(|known| known.media_types.contains(&essence.as_str()));
+        description.map(|known| known.syntax)
     }
 
     /// Returns the RDF format, or `None` if the syntax is not RDF.
@@ -214,13 +219,13 @@ fn is_sqlite(content: &Path) -> bool {
 
 /// Turtle may also start with `<`, but an IRI contains no space and an RDF/XML root element must.
 fn looks_like_xml(text: impl Read) -> io::Result<bool> {
-    let start = compression::start_of(text, 4096)?;
+    let start = compression::read_prefix(text, 4096)?;
     let mut first_tag = start
         .trim_ascii_start()
         .iter()
-        .take_while(|it| **it != b'>');
+        .take_while(|byte| **byte != b'>');
     Ok(first_tag.next() == Some(&b'<')
         && first_tag
             .enumerate()
-            .any(|it| it.1.is_ascii_whitespace() || it == (0, &b'!')))
+            .any(|(at, byte)| byte.is_ascii_whitespace() || (at == 0 && *byte == b'!')))
 }

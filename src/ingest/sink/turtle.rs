@@ -7,70 +7,71 @@ use std::mem;
 
 use oxrdf::{GraphName, Quad};
 use oxrdfio::{RdfFormat, RdfParser};
-use valise_rdf::outcome::Place;
+use valise_rdf::outcome::TextPosition;
 
 use super::collector::Collector;
-use super::error::{LoadError, Position, Result, Stop};
+use super::error::{LoadError, PositionTracker, ReadError, Result};
 use super::hints;
-use super::splitter::{End, Statements};
+use super::splitter::{StatementSplitter, Terminator};
 
 const BATCH_BYTES: usize = 64 << 10;
 /// A longer statement is streamed, so its triples cannot be withdrawn after an error.
-const LONGEST_HELD: usize = 4 << 20;
+const MAX_BUFFERED_BYTES: usize = 4 << 20;
 
 struct Document<'i, 'a> {
-    intake: &'i mut Collector<'a>,
+    collector: &'i mut Collector<'a>,
     format: RdfFormat,
     base: String,
     /// The prefix declarations so far, on one line.
     prefixes: String,
     block: Block,
     /// The start of the text that has not been parsed yet.
-    position: Position,
+    position: PositionTracker,
 }
 
 enum Block {
     None,
     Graph(GraphName),
     /// A graph with an invalid name, which makes its statements invalid too.
-    Nameless(Place),
+    BadName(TextPosition),
 }
 
-pub(super) fn read(text: impl Read, format: RdfFormat, intake: &mut Collector<'_>) -> Result {
-    let mut statements = Statements::new(BufReader::with_capacity(BATCH_BYTES, text), format);
+pub(super) fn read(text: impl Read, format: RdfFormat, collector: &mut Collector<'_>) -> Result {
+    let mut statements =
+        StatementSplitter::new(BufReader::with_capacity(BATCH_BYTES, text), format);
     let mut document = Document {
-        base: intake.iri.to_owned(),
-        intake,
+        base: collector.iri.to_owned(),
+        collector,
         format,
         prefixes: String::new(),
         block: Block::None,
-        position: Position::START,
+        position: PositionTracker::START,
     };
     // Each statement in `text` lies between two of `bounds`.
     let (mut text, mut bounds) = (Vec::new(), vec![0]);
     loop {
         let start = text.len();
-        let mut end = statements.read(&mut text, LONGEST_HELD)?;
-        if !matches!(end, End::Open | End::Unfinished) {
+        let mut end = statements.read(&mut text, MAX_BUFFERED_BYTES)?;
+        if !matches!(end, Terminator::Open | Terminator::Unfinished) {
             bounds.push(text.len());
         }
-        if end == End::Statement && text.len() < BATCH_BYTES + 4 * document.prefixes.len() {
+        if end == Terminator::Statement && text.len() < BATCH_BYTES + 4 * document.prefixes.len() {
             continue;
         }
-        document.take(&text, &bounds)?;
+        document.load_batch(&text, &bounds)?;
         let mut last = &text[start..];
-        if end == End::Unfinished {
+        if end == Terminator::Unfinished {
             end = document.stream(mem::take(&mut last), &mut statements)?;
         }
         match (end, &document.block) {
-            (End::Open, _) => document.open_graph(last)?,
-            (End::Close, _) => {
+            (Terminator::Open, _) => document.open_graph(last)?,
+            (Terminator::Close, _) => {
                 (document.block, document.position) = (Block::None, document.position.after(b"}"));
             }
-            (End::File, Block::None) => return Ok(()),
-            (End::File, _) => {
-                let fault = LoadError::new("the file ends inside a graph; was it cut short?");
-                return document.intake.reject(fault.at(document.position.place));
+            (Terminator::File, Block::None) => return Ok(()),
+            (Terminator::File, _) => {
+                let error = LoadError::new("the file ends inside a graph; was it cut short?");
+                return document.collector.reject(error.at(document.position.place));
             }
             _ => {}
         }
@@ -80,17 +81,19 @@ pub(super) fn read(text: impl Read, format: RdfFormat, intake: &mut Collector<'_
 }
 
 impl Document<'_, '_> {
-    fn take(&mut self, text: &[u8], bounds: &[usize]) -> Result {
+    fn load_batch(&mut self, text: &[u8], bounds: &[usize]) -> Result {
         let [first, .., last] = bounds else {
             return Ok(());
         };
         let body = &text[*first..*last];
         match (self.collect(body, false), bounds.len()) {
-            (Ok(quads), _) => (quads.into_iter()).try_for_each(|it| self.intake.accept(it))?,
-            (Err(Stop::LoadError(fault)), 2) => self.take_bad(body, fault)?,
-            (Err(Stop::LoadError(_)), count) => {
-                self.take(text, &bounds[..=count / 2])?;
-                return self.take(text, &bounds[count / 2..]);
+            (Ok(quads), _) => {
+                (quads.into_iter()).try_for_each(|quad| self.collector.accept(quad))?
+            }
+            (Err(ReadError::LoadError(error)), 2) => self.load_bad_statement(body, error)?,
+            (Err(ReadError::LoadError(_)), count) => {
+                self.load_batch(text, &bounds[..=count / 2])?;
+                return self.load_batch(text, &bounds[count / 2..]);
             }
             (Err(other), _) => return Err(other),
         }
@@ -98,31 +101,31 @@ impl Document<'_, '_> {
         Ok(())
     }
 
-    fn take_bad(&mut self, statement: &[u8], mut fault: LoadError) -> Result {
-        if self.is_at_language_tag(statement, &fault)
+    fn load_bad_statement(&mut self, statement: &[u8], mut error: LoadError) -> Result {
+        if self.is_at_language_tag(statement, &error)
             && let Ok(quads) = self.collect(statement, true)
         {
             return quads.into_iter().try_for_each(|quad| {
-                let verdict = self.intake.accept_unchecked(quad)?;
-                verdict.or_else(|it| {
-                    self.intake
-                        .reject(it.at(fault.place.unwrap_or(self.position.place)))
+                let result = self.collector.accept_unchecked(quad)?;
+                result.or_else(|invalid| {
+                    self.collector
+                        .reject(invalid.at(error.place.unwrap_or(self.position.place)))
                 })
             });
         }
         if let Some(hint) = hints::for_statement(statement, self.format) {
-            fault.cause = format!("{}; {hint}", fault.cause);
+            error.cause = format!("{}; {hint}", error.cause);
         }
-        self.intake.reject(fault)
+        self.collector.reject(error)
     }
 
     /// Returns whether the error is at a language tag. The grammar allows tags that BCP 47 does
     /// not, such as Wikipedia's `zh-classical`.
-    fn is_at_language_tag(&self, statement: &[u8], fault: &LoadError) -> bool {
+    fn is_at_language_tag(&self, statement: &[u8], error: &LoadError) -> bool {
         let (mut position, mut passed) = (self.position, 0);
         memchr::memchr_iter(b'@', statement).any(|at| {
             position = position.after(&statement[mem::replace(&mut passed, at + 1)..=at]);
-            fault.place == Some(position.place)
+            error.place == Some(position.place)
         })
     }
 
@@ -135,13 +138,13 @@ impl Document<'_, '_> {
                 let name = quads.pop().map(|quad| quad.graph_name).unwrap_or_default();
                 quads
                     .into_iter()
-                    .try_for_each(|it| self.intake.accept(it))?;
+                    .try_for_each(|quad| self.collector.accept(quad))?;
                 Block::Graph(name)
             }
-            Err(Stop::LoadError(fault)) => {
-                let place = fault.place.unwrap_or(after.place);
-                self.intake.reject(fault)?;
-                Block::Nameless(place)
+            Err(ReadError::LoadError(error)) => {
+                let place = error.place.unwrap_or(after.place);
+                self.collector.reject(error)?;
+                Block::BadName(place)
             }
             Err(other) => return Err(other),
         };
@@ -150,17 +153,21 @@ impl Document<'_, '_> {
     }
 
     /// Streams the long statement that begins with `start`, and returns what ended it.
-    fn stream(&mut self, start: &[u8], statements: &mut Statements<impl BufRead>) -> Result<End> {
-        let mut rest = Rest {
+    fn stream(
+        &mut self,
+        start: &[u8],
+        statements: &mut StatementSplitter<impl BufRead>,
+    ) -> Result<Terminator> {
+        let mut rest = StatementTail {
             statements,
             piece: io::Cursor::default(),
-            end: End::Unfinished,
+            end: Terminator::Unfinished,
             position: self.position.after(start),
         };
-        match self.parse(start.chain(&mut rest), false, |intake, it| {
-            intake.accept(it)
+        match self.parse(start.chain(&mut rest), false, |collector, quad| {
+            collector.accept(quad)
         }) {
-            Err(Stop::LoadError(fault)) => self.intake.reject(fault)?,
+            Err(ReadError::LoadError(error)) => self.collector.reject(error)?,
             other => other?,
         }
         io::copy(&mut rest, &mut io::sink())?;
@@ -187,7 +194,7 @@ impl Document<'_, '_> {
     ) -> Result {
         let (opening, closing) = match &self.block {
             Block::None => (format!("{}\n", self.prefixes), ""),
-            Block::Graph(GraphName::DefaultGraph) | Block::Nameless(_) => {
+            Block::Graph(GraphName::DefaultGraph) | Block::BadName(_) => {
                 (format!("{}{{\n", self.prefixes), "}")
             }
             Block::Graph(name) => (format!("{}{name} {{\n", self.prefixes), "}"),
@@ -197,13 +204,13 @@ impl Document<'_, '_> {
         let parser = if unchecked { parser.lenient() } else { parser };
         let mut quads = parser.for_reader(opening.as_bytes().chain(body).chain(closing.as_bytes()));
         for quad in &mut quads {
-            let quad = quad.map_err(|error| self.placed(error.into()))?;
-            if let Block::Nameless(place) = self.block {
+            let quad = quad.map_err(|error| self.locate(error.into()))?;
+            if let Block::BadName(place) = self.block {
                 return Err(LoadError::new("it lies in a graph with a bad name")
                     .at(place)
                     .into());
             }
-            found(self.intake, quad)?;
+            found(self.collector, quad)?;
         }
         self.prefixes.clear();
         for (prefix, iri) in quads.prefixes() {
@@ -217,39 +224,39 @@ impl Document<'_, '_> {
 
     /// Translates an error's position to the file. The parser saw one generated line before the
     /// body.
-    fn placed(&self, mut stop: Stop) -> Stop {
-        if let Stop::LoadError(LoadError {
+    fn locate(&self, mut error: ReadError) -> ReadError {
+        if let ReadError::LoadError(LoadError {
             place: Some(place), ..
-        }) = &mut stop
+        }) = &mut error
         {
             let start = self.position.place;
             *place = match place.line {
                 ..=1 => start,
-                2 => Place {
+                2 => TextPosition {
                     column: start.column + place.column - 1,
                     ..start
                 },
-                line => Place {
+                line => TextPosition {
                     line: start.line + line - 2,
                     ..*place
                 },
             };
         }
-        stop
+        error
     }
 }
 
 /// Reads the remainder of a long statement.
-struct Rest<'s, R> {
-    statements: &'s mut Statements<R>,
+struct StatementTail<'s, R> {
+    statements: &'s mut StatementSplitter<R>,
     piece: io::Cursor<Vec<u8>>,
-    end: End,
-    position: Position,
+    end: Terminator,
+    position: PositionTracker,
 }
 
-impl<R: BufRead> Read for Rest<'_, R> {
+impl<R: BufRead> Read for StatementTail<'_, R> {
     fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
-        if self.piece.fill_buf()?.is_empty() && self.end == End::Unfinished {
+        if self.piece.fill_buf()?.is_empty() && self.end == Terminator::Unfinished {
             let mut piece = Vec::new();
             self.end = self.statements.read(&mut piece, BATCH_BYTES)?;
             self.position = self.position.after(&piece);

@@ -30,7 +30,7 @@ impl<W: Write> Writer<W> {
         let has_base = !matches!(self.format, RdfFormat::NTriples | RdfFormat::NQuads);
         let shorten = |node: &mut NamedNode| {
             let rest = node.as_str().strip_prefix(self.iri.as_str());
-            let own = rest.filter(|it| it.is_empty() || it.starts_with('#'));
+            let own = rest.filter(|rest| rest.is_empty() || rest.starts_with('#'));
             let tag = || {
                 let (base, path) = self.iri.as_str().split_once("/DAV/home/")?;
                 let name = node.as_str().strip_prefix(base)?.strip_prefix("/tag/")?;

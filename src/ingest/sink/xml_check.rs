@@ -10,7 +10,7 @@ use quick_xml::events::{BytesStart, Event};
 use valise_extractors::Limits;
 
 use super::compression::Content;
-use super::error::{LoadError, Position, Result, Stop};
+use super::error::{LoadError, PositionTracker, ReadError, Result};
 use super::hints;
 use super::xml_text::xml_text;
 
@@ -70,15 +70,15 @@ pub(super) fn check_xml(content: &mut Content<'_>, limits: &Limits) -> Result<Fi
         }
     };
     drop(reader);
-    Err(fault_at(cause, content, offset))
+    Err(error_at(cause, content, offset))
 }
 
 /// Builds an error with the line and column of `offset`, since the parsers report only byte
 /// offsets.
-pub(super) fn fault_at(cause: impl ToString, content: &mut Content<'_>, offset: u64) -> Stop {
+pub(super) fn error_at(cause: impl ToString, content: &mut Content<'_>, offset: u64) -> ReadError {
     let mut place = || {
         let mut before = BufReader::new(xml_text(content.open()?)?.take(offset));
-        let mut position = Position::START;
+        let mut position = PositionTracker::START;
         while let bytes @ [_, ..] = before.fill_buf()? {
             let length = bytes.len();
             position = position.after(bytes);
@@ -86,7 +86,9 @@ pub(super) fn fault_at(cause: impl ToString, content: &mut Content<'_>, offset: 
         }
         io::Result::Ok(position.place)
     };
-    place().map_or_else(Stop::from, |place| LoadError::new(cause).at(place).into())
+    place().map_or_else(ReadError::from, |place| {
+        LoadError::new(cause).at(place).into()
+    })
 }
 
 /// Detects OWL/XML. RDF/XML may also have `owl:Ontology` as its root, but then has `rdf:about`.

@@ -20,8 +20,8 @@ pub(super) fn has_rdf_root(content: impl Read) -> bool {
 
 pub fn root_attribute(content: impl Read, namespace: &str, name: &str) -> Option<String> {
     let (reader, root) = root(content)?;
-    let attribute = root.attributes().flatten().find(|it| {
-        let found = reader.resolver().resolve_attribute(it.key);
+    let attribute = root.attributes().flatten().find(|attribute| {
+        let found = reader.resolver().resolve_attribute(attribute.key);
         found.0 == ResolveResult::Bound(Namespace(namespace)) && found.1.into_inner() == name
     })?;
     Some(

@@ -12,9 +12,9 @@ use rustix::process::Resource;
 use valise_rdf::outcome::Outcome;
 use valise_system::memory;
 
-use super::run_task::perform;
+use super::run_task::run_task;
 use super::sandbox::{self, lower_limit};
-use super::{Task, WorkerSettings, frames, handover};
+use super::{Task, WorkerSettings, fd_passing, frames};
 
 pub fn serve_tasks(settings: &WorkerSettings) -> io::Result<()> {
     let mut parent = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
@@ -26,7 +26,7 @@ pub fn serve_tasks(settings: &WorkerSettings) -> io::Result<()> {
 
     for (task, content) in tasks {
         let attempt = panic::catch_unwind(AssertUnwindSafe(|| {
-            perform(&task, &content, settings, &mut parent)
+            run_task(&task, &content, settings, &mut parent)
         }));
         let interrupted = |message| Outcome::interrupted(task.media_type(), message);
         let outcome = match attempt {
@@ -45,7 +45,7 @@ fn listen(parent: UnixStream) -> mpsc::Receiver<(Task, File)> {
     thread::spawn(move || {
         // The main thread reports to the parent if confinement fails.
         let _ = sandbox::confine_thread();
-        while handover::receive(&parent).is_ok_and(|task| sender.send(task).is_ok()) {}
+        while fd_passing::receive(&parent).is_ok_and(|task| sender.send(task).is_ok()) {}
         process::exit(0);
     });
     tasks

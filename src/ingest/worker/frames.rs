@@ -9,7 +9,7 @@ use valise_rdf::outcome::Outcome;
 use valise_rdf::terms::Triples;
 
 /// A frame holds several triples, and each term can be as large as 16 MiB.
-const LARGEST_FRAME: u32 = 256 << 20;
+const MAX_FRAME_BYTES: u32 = 256 << 20;
 const TRIPLES: u8 = b'T';
 const VALUE: u8 = b'V';
 
@@ -33,12 +33,12 @@ impl Answer {
 /// Replays a cached response. Returns `None` if it is incomplete, in which case `receive` may
 /// already have been given part of it.
 pub fn replay<E>(
-    kept: impl Read,
+    cached: impl Read,
     mut receive: impl FnMut(Triples) -> Result<(), E>,
 ) -> Result<Option<Outcome>, E> {
-    let mut kept = BufReader::new(kept);
+    let mut cached = BufReader::new(cached);
     loop {
-        match Answer::read(&mut kept) {
+        match Answer::read(&mut cached) {
             Ok(Answer::Triples(triples)) => receive(triples)?,
             Ok(Answer::Done(outcome)) => return Ok(Some(outcome)),
             Err(_) => return Ok(None),
@@ -87,7 +87,7 @@ fn read_frame(input: &mut impl Read) -> io::Result<(u8, Vec<u8>)> {
     input.read_exact(&mut header)?;
     let [kind, a, b, c, d, checksum @ ..] = header;
     let length = u32::from_le_bytes([a, b, c, d]);
-    if length > LARGEST_FRAME {
+    if length > MAX_FRAME_BYTES {
         return Err(damaged());
     }
     let mut bytes = vec![0; length as usize];

@@ -15,7 +15,7 @@ use crate::sink::{self, Loading, Syntax};
 
 const GRDDL: &str = "http://www.w3.org/2003/g/data-view#";
 /// A page with more links is rejected, because the server holds them all in memory.
-const MOST_LINKS: usize = 100_000;
+const MAX_LINKS: usize = 100_000;
 
 #[derive(Debug, Hash, Serialize, Deserialize)]
 pub struct Search {
@@ -56,7 +56,8 @@ pub fn has_links(media_type: &str) -> bool {
 }
 
 pub fn leads_to_rdf(relations: &str, media_type: Option<&str>) -> bool {
-    let is_rdf = media_type.map(|it| Syntax::from_media_type(it).is_some_and(Syntax::is_rdf));
+    let is_rdf = media_type
+        .map(|media_type| Syntax::from_media_type(media_type).is_some_and(Syntax::is_rdf));
     match has_relation(relations, "meta") || has_relation(relations, "describedby") {
         true => is_rdf != Some(false),
         false => has_relation(relations, "alternate") && is_rdf == Some(true),
@@ -64,7 +65,7 @@ pub fn leads_to_rdf(relations: &str, media_type: Option<&str>) -> bool {
 }
 
 fn has_relation(relations: &str, wanted: &str) -> bool {
-    (relations.split_ascii_whitespace()).any(|it| it.eq_ignore_ascii_case(wanted))
+    (relations.split_ascii_whitespace()).any(|relation| relation.eq_ignore_ascii_case(wanted))
 }
 
 /// Finds the links. The inner `Err` describes an error in the content or the query.
@@ -93,11 +94,15 @@ pub(super) fn find(
         }
     } else if essence.ends_with("xml") {
         let named = sink::root_attribute(content, GRDDL, "transformation").unwrap_or_default();
-        (links.transformations).extend(named.split_whitespace().filter_map(|it| resolved(iri, it)));
+        (links.transformations).extend(
+            named
+                .split_whitespace()
+                .filter_map(|link| resolved(iri, link)),
+        );
     }
     if let Some(query) = &search.query {
         let triples = triples(content, iri, search, &essence, limits)?;
-        match triples.and_then(|it| select(query, iri, &it)) {
+        match triples.and_then(|dataset| select(query, iri, &dataset)) {
             Ok(values) => links.chosen.extend(values),
             Err(cause) => return Ok(Err(cause)),
         }
@@ -108,10 +113,10 @@ pub(super) fn find(
         &mut links.chosen,
     ] {
         let mut seen = rustc_hash::FxHashSet::default();
-        list.retain(|it| seen.insert(it.split('#').next().map(str::to_owned)));
+        list.retain(|link| seen.insert(link.split('#').next().map(str::to_owned)));
     }
-    Ok(match links.chosen.len() + links.to_rdf.len() > MOST_LINKS {
-        true => Err(format!("it passed the limit of {MOST_LINKS} links")),
+    Ok(match links.chosen.len() + links.to_rdf.len() > MAX_LINKS {
+        true => Err(format!("it passed the limit of {MAX_LINKS} links")),
         false => Ok(links),
     })
 }
@@ -146,8 +151,8 @@ fn triples(
     if search.syntax.is_none() {
         let source = Source::new(&mut content, "", NamedNodeRef::new_unchecked(iri));
         let source = source.with_declared_type(Some(&search.media_type));
-        valise_extractors::extract(source, limits, &mut |it| {
-            keep(it.in_graph(GraphNameRef::DefaultGraph))
+        valise_extractors::extract(source, limits, &mut |triple| {
+            keep(triple.in_graph(GraphNameRef::DefaultGraph))
         })?;
     }
     Ok(Ok(all))

@@ -64,8 +64,9 @@ pub(super) fn generic_syntax(media_type: &str) -> Syntax {
 
 /// Parses a mapping, in which `<>` is the file and `:` is the prefix of its columns.
 pub fn parse(text: &str, iri: &str) -> Result<Query, String> {
-    let parser = vocab::query_parser(iri).and_then(|it| it.with_prefix("", format!("{iri}#")));
+    let parser =
+        vocab::query_parser(iri).and_then(|parser| parser.with_prefix("", format!("{iri}#")));
     let parser = parser.map_err(|error| error.to_string())?;
     let parse = |text: &str| parser.clone().parse_query(text);
-    parse(text).map_err(|error| syntax_error::explain(&error, text, |it| parse(it).err()))
+    parse(text).map_err(|error| syntax_error::explain(&error, text, |padded| parse(padded).err()))
 }

@@ -8,7 +8,7 @@ use valise_extractors::encoding::decode_stream;
 
 use crate::sink::Syntax;
 
-const LONGEST_QUERY: u64 = 1 << 20;
+const MAX_QUERY_BYTES: u64 = 1 << 20;
 
 /// A CONSTRUCT query over the generic RDF of a table or a tree.
 #[derive(Clone, Debug, Hash, Serialize, Deserialize)]
@@ -22,10 +22,10 @@ pub struct Mapping {
 impl Mapping {
     pub fn read(name: String, file: io::Result<File>) -> Self {
         let text = file.and_then(|file| {
-            io::read_to_string(decode_stream(file, None)?.take(LONGEST_QUERY + 1))
+            io::read_to_string(decode_stream(file, None)?.take(MAX_QUERY_BYTES + 1))
         });
         let query = match text {
-            Ok(text) if text.len() as u64 > LONGEST_QUERY => {
+            Ok(text) if text.len() as u64 > MAX_QUERY_BYTES => {
                 Err("it is longer than the limit of 1 MiB".to_owned())
             }
             Ok(text) => Ok(text),

@@ -3,8 +3,8 @@
 
 mod child;
 mod confinement;
+mod fd_passing;
 pub mod frames;
-mod handover;
 mod links;
 mod mapping;
 mod mapping_query;

@@ -16,10 +16,10 @@ use valise_rdf::terms::Triples;
 use valise_system::memory;
 
 use super::frames::{self, Answer};
-use super::{COMMAND, Task, WorkerSettings, child_command, handover};
+use super::{COMMAND, Task, WorkerSettings, child_command, fd_passing};
 
-const IDLE_LIFE: Duration = Duration::from_secs(10);
-const LONGEST_START: Duration = Duration::from_secs(60);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(10);
+const START_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// A pool of worker processes. It has no size limit, so callers must limit concurrent tasks.
 pub struct Workers {
@@ -76,12 +76,12 @@ impl Workers {
         loop {
             let asked = Instant::now();
             let offset = content.stream_position().ok();
-            match worker.answer(time_left) {
+            match worker.read_message(time_left) {
                 // The worker shares the file offset, so a pass that emits no triples still shows
                 // progress.
                 Ok(None) if task.kind.is_load() && content.stream_position().ok() != offset => {}
                 Ok(None) => {
-                    let message = self.time_limit_passed();
+                    let message = self.timeout_message();
                     return Ok(Outcome::interrupted(task.media_type(), message));
                 }
                 Ok(Some(Answer::Triples(triples))) => {
@@ -111,7 +111,7 @@ impl Workers {
     pub fn dismiss_idle(&self) {
         self.idle
             .lock()
-            .retain(|(_, since)| since.elapsed() < IDLE_LIFE);
+            .retain(|(_, since)| since.elapsed() < IDLE_TIMEOUT);
     }
 
     fn assign(&self, task: &Task, content: &File) -> io::Result<Worker> {
@@ -120,23 +120,23 @@ impl Workers {
             let idle = self.idle.lock().pop();
             let Some((worker, _)) = idle else { break };
             // This fails if the worker was killed while it was idle.
-            if handover::send(worker.socket.get_ref(), task, content).is_ok() {
+            if fd_passing::send(worker.socket.get_ref(), task, content).is_ok() {
                 return Ok(worker);
             }
         }
         let worker = Worker::start(&self.settings)?;
-        handover::send(worker.socket.get_ref(), task, content)?;
+        fd_passing::send(worker.socket.get_ref(), task, content)?;
         Ok(worker)
     }
 
-    pub fn time_limit_passed(&self) -> String {
+    pub fn timeout_message(&self) -> String {
         let seconds = self.settings.extraction_timeout.as_secs_f64();
         format!("reading it passed the time limit of {seconds} s (--extraction-timeout)")
     }
 
     fn explain(&self, error: &io::Error, mut worker: Worker) -> String {
         if is_timeout(error) {
-            return self.time_limit_passed();
+            return self.timeout_message();
         }
         let extraction_memory = self.settings.extraction_memory;
         match worker.stop() {
@@ -165,7 +165,7 @@ impl Worker {
             .process_group(0)
             .stdin(OwnedFd::from(theirs))
             .spawn()?;
-        ours.set_read_timeout(Some(LONGEST_START))?;
+        ours.set_read_timeout(Some(START_TIMEOUT))?;
         let mut worker = Self {
             process,
             socket: BufReader::new(ours),
@@ -178,7 +178,7 @@ impl Worker {
     }
 
     /// Reads the next message. Returns `None` on timeout.
-    fn answer(&mut self, time_left: Duration) -> io::Result<Option<Answer>> {
+    fn read_message(&mut self, time_left: Duration) -> io::Result<Option<Answer>> {
         if time_left.is_zero() {
             return Ok(None);
         }

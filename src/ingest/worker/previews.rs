@@ -7,16 +7,16 @@ use image::codecs::jpeg::JpegEncoder;
 use image::{DynamicImage, ImageDecoder, ImageReader, ImageResult, Rgba, RgbaImage, imageops};
 use serde::{Deserialize, Serialize};
 use valise_extractors::Limits;
-use valise_rdf::outcome::{Outcome, Place, Status};
+use valise_rdf::outcome::{Outcome, Status, TextPosition};
 
 use crate::sink;
 
 const THUMBNAIL_PIXELS: u32 = 480;
 const JPEG_QUALITY: u8 = 80;
-const PICTURES: [&str; 5] = ["jpeg", "png", "gif", "webp", "tiff"];
+const IMAGE_SUBTYPES: [&str; 5] = ["jpeg", "png", "gif", "webp", "tiff"];
 /// The path of the first page's thumbnail in an OpenDocument file.
 const FIRST_PAGE: &str = "Thumbnails/thumbnail.png";
-const LARGEST_FIRST_PAGE: u64 = 16 << 20;
+const MAX_FIRST_PAGE_BYTES: u64 = 16 << 20;
 
 #[derive(Clone, Copy, Debug, Hash, Serialize, Deserialize)]
 pub enum Preview {
@@ -25,12 +25,13 @@ pub enum Preview {
     /// A JPEG thumbnail.
     Thumbnail,
     /// The line around a position, which is marked by an inserted newline.
-    Excerpt(Place),
+    Excerpt(TextPosition),
 }
 
 pub fn has_thumbnail(media_type: &str) -> bool {
     is_document(media_type)
-        || (media_type.strip_prefix("image/")).is_some_and(|it| PICTURES.contains(&it))
+        || (media_type.strip_prefix("image/"))
+            .is_some_and(|subtype| IMAGE_SUBTYPES.contains(&subtype))
 }
 
 fn is_document(media_type: &str) -> bool {
@@ -64,7 +65,7 @@ pub(super) fn derive(
 
 fn first_page(content: &File) -> io::Result<Cursor<Vec<u8>>> {
     let (mut archive, mut bytes) = (zip::ZipArchive::new(BufReader::new(content))?, Vec::new());
-    (archive.by_name(FIRST_PAGE)?.take(LARGEST_FIRST_PAGE)).read_to_end(&mut bytes)?;
+    (archive.by_name(FIRST_PAGE)?.take(MAX_FIRST_PAGE_BYTES)).read_to_end(&mut bytes)?;
     Ok(Cursor::new(bytes))
 }
 

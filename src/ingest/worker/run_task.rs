@@ -14,9 +14,9 @@ use crate::{published, sink};
 
 const FRAME_BYTES: usize = 64 << 10;
 /// During a check, an empty frame is sent after this many triples to show progress.
-const TRIPLES_BETWEEN_SIGNS_OF_LIFE: u64 = 10_000;
+const TRIPLES_PER_HEARTBEAT: u64 = 10_000;
 
-pub fn perform(
+pub fn run_task(
     task: &Task,
     content: &File,
     settings: &WorkerSettings,
@@ -44,11 +44,11 @@ pub fn perform(
         frame: Triples::default(),
         count: 0,
         bytes: 0,
-        limit_passed: None,
+        exceeded_limit: None,
         withheld: None,
     };
     let read = read(task, content, &limits, &mut |quad| output.push(quad));
-    if let Some(limit) = output.limit_passed {
+    if let Some(limit) = output.exceeded_limit {
         let message = format!("its metadata passed the limit of {limit}");
         // The triples already sent must be discarded, as after a crash.
         return Ok(Outcome::interrupted(task.media_type(), message));
@@ -123,7 +123,7 @@ struct Output<'a> {
     frame: Triples,
     count: u64,
     bytes: u64,
-    limit_passed: Option<String>,
+    exceeded_limit: Option<String>,
     /// A message about the first reserved triple that was dropped.
     withheld: Option<String>,
 }
@@ -136,14 +136,14 @@ impl Output<'_> {
             self.check_limits()?;
         }
         let file = NamedNodeRef::new_unchecked(&self.task.iri);
-        let is_users_own = !kind.is_load() && !matches!(kind, TaskKind::Extract { .. });
-        if is_users_own && published::is_forged(quad.into(), file) {
+        let is_user_defined = !kind.is_load() && !matches!(kind, TaskKind::Extract { .. });
+        if is_user_defined && published::is_reserved_triple(quad.into(), file) {
             let why = "of a file is the server's to say, and was left out";
             (self.withheld).get_or_insert_with(|| format!("{} {why}", quad.predicate));
             return Ok(());
         }
         let is_full = if let TaskKind::Check(_) = kind {
-            self.count.is_multiple_of(TRIPLES_BETWEEN_SIGNS_OF_LIFE)
+            self.count.is_multiple_of(TRIPLES_PER_HEARTBEAT)
         } else {
             self.frame.push_quad(quad);
             self.frame.size() >= FRAME_BYTES
@@ -160,7 +160,7 @@ impl Output<'_> {
             self.settings.extraction_triples,
             self.settings.extraction_memory,
         );
-        self.limit_passed = Some(if self.count > triples {
+        self.exceeded_limit = Some(if self.count > triples {
             format!("{triples} triples (--extraction-triples)")
         } else if self.bytes > u64::from(memory) << 20 {
             format!("{memory} MiB (--extraction-memory)")

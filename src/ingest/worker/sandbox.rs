@@ -29,7 +29,7 @@ pub fn confine_thread() -> Result<(), String> {
     // Landlock or seccomp alone keeps a worker from the data, and kernels before 5.13 lack
     // Landlock.
     let _ = linux::deny_files_and_network();
-    linux::allow_only_computing().map_err(|error| format!("seccomp failed: {error:#}"))
+    linux::apply_syscall_allowlist().map_err(|error| format!("seccomp failed: {error:#}"))
 }
 
 #[cfg(not(target_os = "linux"))]
@@ -139,7 +139,7 @@ mod linux {
             AccessFs::from_read(ABI::V6),
             file_access(confinement.network),
         );
-        let status = denying_all(confinement.network)?
+        let status = deny_all_ruleset(confinement.network)?
             .add_rules(path_beneath_rules(SYSTEM_PATHS, read))?
             .add_rules(path_beneath_rules(&confinement.reads, read))?
             .add_rules(path_beneath_rules([&confinement.writes], all))?
@@ -150,28 +150,28 @@ mod linux {
             "Landlock did not confine it (see --allow-unconfined-programs)"
         );
         // If seccomp is missing, the worker that reads the output causes a warning to be logged.
-        let _ = deny_what_landlock_leaves(confinement.network);
+        let _ = deny_with_seccomp(confinement.network);
         Ok(())
     }
 
     pub fn deny_files_and_network() -> anyhow::Result<()> {
-        denying_all(false)?.restrict_self()?;
+        deny_all_ruleset(false)?.restrict_self()?;
         Ok(())
     }
 
-    fn file_access(but_network: bool) -> landlock::BitFlags<AccessFs> {
-        AccessFs::from_all(if but_network {
+    fn file_access(allow_network: bool) -> landlock::BitFlags<AccessFs> {
+        AccessFs::from_all(if allow_network {
             ABI::V6
         } else {
             CONFINES_UNIX_SOCKETS
         })
     }
 
-    fn denying_all(but_network: bool) -> anyhow::Result<RulesetCreated> {
+    fn deny_all_ruleset(allow_network: bool) -> anyhow::Result<RulesetCreated> {
         let mut ruleset = Ruleset::default()
-            .handle_access(file_access(but_network))?
+            .handle_access(file_access(allow_network))?
             .scope(Scope::from_all(ABI::V6))?;
-        if !but_network {
+        if !allow_network {
             ruleset = ruleset.handle_access(AccessNet::from_all(ABI::V6))?;
         }
         Ok(ruleset.create()?)
@@ -179,13 +179,13 @@ mod linux {
 
     /// Uses seccomp to deny the server's keyrings, and the sockets and calls that Landlock does not
     /// cover.
-    fn deny_what_landlock_leaves(but_network: bool) -> anyhow::Result<()> {
+    fn deny_with_seccomp(allow_network: bool) -> anyhow::Result<()> {
         let keyrings = [libc::SYS_keyctl, libc::SYS_add_key, libc::SYS_request_key];
         let mut rules = BTreeMap::from(keyrings.map(|call| (call, Vec::new())));
         if landlock_version() < CONFINES_TRUNCATION as libc::c_long {
             rules.insert(libc::SYS_truncate, Vec::new());
         }
-        if !but_network {
+        if !allow_network {
             let mut sockets = Vec::new();
             if landlock_version() >= CONFINES_UNIX_SOCKETS as libc::c_long {
                 let (width, unix) = (SeccompCmpArgLen::Dword, libc::AF_UNIX as u64);
@@ -207,7 +207,7 @@ mod linux {
         Ok(seccompiler::apply_filter(&BpfProgram::try_from(filter)?)?)
     }
 
-    pub fn allow_only_computing() -> anyhow::Result<()> {
+    pub fn apply_syscall_allowlist() -> anyhow::Result<()> {
         let always = ALLOWED_CALLS.iter().map(|call| (*call, Vec::new()));
         let mut rules: BTreeMap<_, _> = always.collect();
         // `abort` signals its own process.
@@ -248,7 +248,7 @@ mod tests {
                 UdpSocket::bind("127.0.0.1:0").err(),
                 Command::new("true").status().err(),
             ]
-            .map(|error| error.map(|it| it.kind()))
+            .map(|error| error.map(|error| error.kind()))
         });
         let denied = Some(ErrorKind::PermissionDenied);
         assert_eq!(confined.join().unwrap(), [denied; 5]);

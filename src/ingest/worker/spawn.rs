@@ -10,7 +10,7 @@ const FIRST_AFTER_STANDARD_STREAMS: RawFd = 3;
 
 /// Returns a command that inherits no environment variables, open files or working directory.
 pub fn child_command(subcommand: &str) -> io::Result<Command> {
-    let mut command = Command::new(this_binary()?);
+    let mut command = Command::new(current_binary()?);
     command
         .arg0("valise")
         .arg(subcommand)
@@ -22,12 +22,12 @@ pub fn child_command(subcommand: &str) -> io::Result<Command> {
     // LMDB opens its file without O_CLOEXEC, and our parent may have left other descriptors open.
     // They are marked close-on-exec, not closed, since the standard library reports a failed exec
     // through one of them.
-    let one_by_one = match mark_all_from(RawFd::MAX) {
+    let one_by_one = match set_cloexec_from(RawFd::MAX) {
         true => None,
         false => Some(open_descriptors()?),
     };
     let mark = move || match &one_by_one {
-        None if mark_all_from(FIRST_AFTER_STANDARD_STREAMS) => Ok(()),
+        None if set_cloexec_from(FIRST_AFTER_STANDARD_STREAMS) => Ok(()),
         None => Err(io::Error::last_os_error()),
         Some(descriptors) => {
             for descriptor in descriptors {
@@ -45,14 +45,14 @@ pub fn child_command(subcommand: &str) -> io::Result<Command> {
 /// Sets close-on-exec on every descriptor from `first` on. Returns `false` if the system cannot, as
 /// before Linux 5.11.
 #[cfg(target_os = "linux")]
-fn mark_all_from(first: RawFd) -> bool {
+fn set_cloexec_from(first: RawFd) -> bool {
     let (last, flags) = (libc::c_uint::MAX, libc::CLOSE_RANGE_CLOEXEC);
     // SAFETY: it takes only numbers, and closes nothing in this process.
     unsafe { libc::syscall(libc::SYS_close_range, first, last, flags) == 0 }
 }
 
 #[cfg(not(target_os = "linux"))]
-fn mark_all_from(_: RawFd) -> bool {
+fn set_cloexec_from(_: RawFd) -> bool {
     false
 }
 
@@ -64,7 +64,7 @@ fn open_descriptors() -> io::Result<Vec<RawFd>> {
         .collect())
 }
 
-fn this_binary() -> io::Result<PathBuf> {
+fn current_binary() -> io::Result<PathBuf> {
     // This link leads to the running program even after an upgrade has replaced its file.
     let link = PathBuf::from("/proc/self/exe");
     if link.exists() {

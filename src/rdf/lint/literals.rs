@@ -10,18 +10,18 @@ use oxsdatatypes::{
     YearMonthDuration,
 };
 
-use super::shortened;
+use super::truncate;
 
 const XSD: &str = "http://www.w3.org/2001/XMLSchema#";
 
-pub fn fault_of_tag(tag: &str) -> Option<String> {
+pub fn check_language_tag(tag: &str) -> Option<String> {
     let cause = match LanguageTag::parse(tag) {
         Ok(parsed) => parsed.validate().err()?.to_string(),
         Err(error) => error.to_string(),
     };
     Some(format!(
         "@{} is not a valid language tag ({cause})",
-        shortened(tag)
+        truncate(tag)
     ))
 }
 
@@ -42,7 +42,7 @@ pub fn is_ill_typed(literal: LiteralRef<'_>) -> bool {
         "dateTime" => parses::<DateTime>(text),
         "dateTimeStamp" => text
             .parse()
-            .is_ok_and(|it: DateTime| it.timezone().is_some()),
+            .is_ok_and(|time: DateTime| time.timezone().is_some()),
         "time" => parses::<Time>(text),
         "gYear" => parses::<GYear>(text),
         "gYearMonth" => parses::<GYearMonth>(text),
@@ -82,12 +82,12 @@ fn range_of(datatype: &str) -> Option<RangeInclusive<i128>> {
 
 /// XSD integers are unbounded, so a value that overflows `i128` is clamped before the range check.
 fn is_integer_in(text: &str, range: RangeInclusive<i128>) -> bool {
-    let beyond = if text.starts_with('-') {
+    let clamped = if text.starts_with('-') {
         i128::MIN
     } else {
         i128::MAX
     };
-    is_digits(without_sign(text)) && range.contains(&text.parse().unwrap_or(beyond))
+    is_digits(without_sign(text)) && range.contains(&text.parse().unwrap_or(clamped))
 }
 
 fn is_decimal(text: &str) -> bool {

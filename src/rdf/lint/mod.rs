@@ -7,12 +7,12 @@ use oxrdf::vocab::{rdf, rdfs};
 use oxrdf::{NamedNodeRef, TermRef, TripleRef};
 use rustc_hash::FxHashMap;
 
-const MOST_WARNINGS: usize = 20;
+const MAX_WARNINGS: usize = 20;
 /// The size of the cache that saves checking the same term or language tag twice.
-const MOST_VERDICTS: usize = 10_000;
-const LONGEST_QUOTE: usize = 120;
+const MAX_CACHED_CHECKS: usize = 10_000;
+const MAX_QUOTE_CHARS: usize = 120;
 /// The properties whose objects are also checked as vocabulary terms.
-const POINTING_AT_TERMS: [NamedNodeRef<'_>; 5] = [
+const TERM_VALUED_PROPERTIES: [NamedNodeRef<'_>; 5] = [
     rdf::TYPE,
     rdfs::DOMAIN,
     rdfs::RANGE,
@@ -25,11 +25,11 @@ pub struct Lint {
     warnings: Vec<Warning>,
     /// The number of findings dropped because the list of warnings was full.
     unlisted: u64,
-    verdicts: FxHashMap<String, Option<String>>,
+    cache: FxHashMap<String, Option<String>>,
 }
 
 struct Warning {
-    fault: String,
+    message: String,
     /// The first triple that caused the warning.
     example: String,
     count: u64,
@@ -37,27 +37,35 @@ struct Warning {
 
 impl Lint {
     pub fn check(&mut self, triple: TripleRef<'_>) {
-        self.judge(triple.predicate.as_str(), vocabularies::fault, triple);
+        self.check_cached(triple.predicate.as_str(), vocabularies::check_term, triple);
         match triple.object {
-            TermRef::NamedNode(term) if POINTING_AT_TERMS.contains(&triple.predicate) => {
-                self.judge(term.as_str(), vocabularies::fault, triple);
+            TermRef::NamedNode(term) if TERM_VALUED_PROPERTIES.contains(&triple.predicate) => {
+                self.check_cached(term.as_str(), vocabularies::check_term, triple);
             }
             TermRef::Literal(literal) => match literal.language() {
-                Some(tag) => self.judge(tag, literals::fault_of_tag, triple),
+                Some(tag) => self.check_cached(tag, literals::check_language_tag, triple),
                 None if literals::is_ill_typed(literal) => {
-                    let fault = format!("a literal is not a valid {}", literal.datatype());
-                    self.warn(fault, triple);
+                    let message = format!("a literal is not a valid {}", literal.datatype());
+                    self.warn(message, triple);
                 }
-                None => self.judge(literal.datatype().as_str(), vocabularies::fault, triple),
+                None => self.check_cached(
+                    literal.datatype().as_str(),
+                    vocabularies::check_term,
+                    triple,
+                ),
             },
             _ => {}
         }
     }
 
-    pub fn warn(&mut self, fault: String, triple: TripleRef<'_>) {
-        if let Some(known) = self.warnings.iter_mut().find(|it| it.fault == fault) {
+    pub fn warn(&mut self, message: String, triple: TripleRef<'_>) {
+        if let Some(known) = self
+            .warnings
+            .iter_mut()
+            .find(|warning| warning.message == message)
+        {
             known.count += 1;
-        } else if self.warnings.len() == MOST_WARNINGS {
+        } else if self.warnings.len() == MAX_WARNINGS {
             self.unlisted += 1;
         } else {
             let terms = [
@@ -65,9 +73,9 @@ impl Lint {
                 triple.predicate.into(),
                 triple.object,
             ];
-            let example = terms.map(|term: TermRef<'_>| shortened(&term.to_string()));
+            let example = terms.map(|term: TermRef<'_>| truncate(&term.to_string()));
             self.warnings.push(Warning {
-                fault,
+                message,
                 example: example.join(" "),
                 count: 1,
             });
@@ -75,10 +83,16 @@ impl Lint {
     }
 
     pub fn into_warnings(self) -> Vec<String> {
-        let listed = self.warnings.into_iter().map(|it| match it.count {
-            1 => format!("{}, in {}", it.fault, it.example),
-            count => format!("{}, {count} times, first in {}", it.fault, it.example),
-        });
+        let listed = self
+            .warnings
+            .into_iter()
+            .map(|warning| match warning.count {
+                1 => format!("{}, in {}", warning.message, warning.example),
+                count => format!(
+                    "{}, {count} times, first in {}",
+                    warning.message, warning.example
+                ),
+            });
         let more = Some(self.unlisted).filter(|count| *count > 0);
         listed
             .chain(more.map(|count| format!("{count} more findings are not listed")))
@@ -87,23 +101,28 @@ impl Lint {
 
     /// Runs `check` on a term or language tag, with caching. No tag is also an IRI, so both share
     /// one cache.
-    fn judge(&mut self, text: &str, fault: fn(&str) -> Option<String>, triple: TripleRef<'_>) {
-        let verdict = self.verdicts.get(text).cloned().unwrap_or_else(|| {
-            if self.verdicts.len() == MOST_VERDICTS {
-                self.verdicts.clear();
+    fn check_cached(
+        &mut self,
+        text: &str,
+        check: fn(&str) -> Option<String>,
+        triple: TripleRef<'_>,
+    ) {
+        let warning = self.cache.get(text).cloned().unwrap_or_else(|| {
+            if self.cache.len() == MAX_CACHED_CHECKS {
+                self.cache.clear();
             }
-            let verdict = fault(text);
-            self.verdicts.insert(text.to_owned(), verdict.clone());
-            verdict
+            let warning = check(text);
+            self.cache.insert(text.to_owned(), warning.clone());
+            warning
         });
-        if let Some(fault) = verdict {
-            self.warn(fault, triple);
+        if let Some(message) = warning {
+            self.warn(message, triple);
         }
     }
 }
 
-fn shortened(text: &str) -> String {
-    match text.char_indices().nth(LONGEST_QUOTE) {
+fn truncate(text: &str) -> String {
+    match text.char_indices().nth(MAX_QUOTE_CHARS) {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.to_owned(),
     }

@@ -8,10 +8,10 @@ use strsim::osa_distance;
 use crate::vocab::RDF_NAMESPACE;
 
 /// This vocabulary gains terms every few months, so only likely typos are reported for it.
-const GROWING: &str = "http://schema.org/";
-const SLIP: usize = 2;
+const SCHEMA_ORG: &str = "http://schema.org/";
+const MAX_TYPO_DISTANCE: usize = 2;
 /// Longer terms are not checked, because edit distance costs the product of the lengths.
-const LONGEST_TERM: usize = 200;
+const MAX_TERM_BYTES: usize = 200;
 
 struct Vocabulary {
     namespace: &'static str,
@@ -34,20 +34,20 @@ static VOCABULARIES: LazyLock<Vec<Vocabulary>> = LazyLock::new(|| {
 });
 
 /// Returns a warning if a property, class or datatype IRI looks wrong.
-pub fn fault(term: &str) -> Option<String> {
-    if term.len() > LONGEST_TERM {
+pub fn check_term(term: &str) -> Option<String> {
+    if term.len() > MAX_TERM_BYTES {
         return None;
     }
-    let mut own =
-        (VOCABULARIES.iter()).filter_map(|it| Some((it, term.strip_prefix(it.namespace)?)));
+    let mut own = (VOCABULARIES.iter())
+        .filter_map(|vocabulary| Some((vocabulary, term.strip_prefix(vocabulary.namespace)?)));
     if let Some((vocabulary, name)) = own.next() {
-        let (nearest, namespace) = (vocabulary.in_place_of(name)?, vocabulary.namespace);
+        let (nearest, namespace) = (vocabulary.suggest(name)?, vocabulary.namespace);
         return Some(format!(
             "<{term}> is not defined in its vocabulary; the nearest term is <{namespace}{nearest}>"
         ));
     }
     VOCABULARIES.iter().find_map(|vocabulary| {
-        let (written, meant) = (vocabulary.misspelt_in(term)?, vocabulary.namespace);
+        let (written, meant) = (vocabulary.misspelt_namespace(term)?, vocabulary.namespace);
         Some(format!(
             "the namespace <{written}> is a near miss of <{meant}>"
         ))
@@ -56,7 +56,7 @@ pub fn fault(term: &str) -> Option<String> {
 
 impl Vocabulary {
     /// Returns the defined name nearest to `name`, or `None` if `name` is acceptable.
-    fn in_place_of(&self, name: &str) -> Option<&'static str> {
+    fn suggest(&self, name: &str) -> Option<&'static str> {
         let is_member = self.namespace == RDF_NAMESPACE
             && (name.strip_prefix('_')).is_some_and(|number| number.parse::<u64>().is_ok());
         if is_member || self.names.contains(name) {
@@ -64,28 +64,36 @@ impl Vocabulary {
         }
         let lower = name.to_lowercase();
         let distances = self.names.iter().map(|known| {
-            let apart = osa_distance(&lower, &known.to_lowercase());
-            (apart, osa_distance(name, known), *known)
+            let distance = osa_distance(&lower, &known.to_lowercase());
+            (distance, osa_distance(name, known), *known)
         });
-        let (apart, _, nearest) = distances.min()?;
-        (self.namespace != GROWING || apart <= SLIP).then_some(nearest)
+        let (distance, _, nearest) = distances.min()?;
+        (self.namespace != SCHEMA_ORG || distance <= MAX_TYPO_DISTANCE).then_some(nearest)
     }
 
     /// Returns the namespace part of `term` if it looks like a misspelling of this namespace.
-    fn misspelt_in<'t>(&self, term: &'t str) -> Option<&'t str> {
+    fn misspelt_namespace<'t>(&self, term: &'t str) -> Option<&'t str> {
         let (written, name) = term.split_at(term.rfind(['#', '/'])? + 1);
-        let (ours, theirs) = (essence(self.namespace), essence(written));
-        if ours == theirs || (self.names.contains(name) && osa_distance(&ours, &theirs) <= SLIP) {
+        let (ours, theirs) = (
+            normalize_namespace(self.namespace),
+            normalize_namespace(written),
+        );
+        if ours == theirs
+            || (self.names.contains(name) && osa_distance(&ours, &theirs) <= MAX_TYPO_DISTANCE)
+        {
             return Some(written);
         }
-        let unended = &self.namespace[..self.namespace.len() - 1];
-        (self.names.contains(term.strip_prefix(unended)?)).then(|| &term[..unended.len()])
+        let without_separator = &self.namespace[..self.namespace.len() - 1];
+        (self.names.contains(term.strip_prefix(without_separator)?))
+            .then(|| &term[..without_separator.len()])
     }
 }
 
 /// Removes the parts that people get wrong: the scheme, `www.`, the final `#` or `/`, and case.
-fn essence(namespace: &str) -> String {
-    let address = namespace.split_once("://").map_or(namespace, |it| it.1);
+fn normalize_namespace(namespace: &str) -> String {
+    let address = namespace
+        .split_once("://")
+        .map_or(namespace, |parts| parts.1);
     let address = address.strip_prefix("www.").unwrap_or(address);
     address.trim_end_matches(['#', '/']).to_lowercase()
 }

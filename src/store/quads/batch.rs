@@ -5,11 +5,13 @@ use std::sync::atomic::Ordering;
 use heed::{PutFlags, RwTxn};
 use parking_lot::FairMutexGuard;
 use rustc_hash::FxHashMap;
-use valise_rdf::terms::{Encoded, Triples};
+use valise_rdf::terms::{EncodedTriple, Triples};
 
-use super::keys::{GRAPH_BYTES, Key, Order, Quad};
-use super::sweep::{DOUBTFUL_FROM, Doubts};
-use super::{Family, GraphId, Hash, Index, Result, Tables, TermId, edit, fixed, ids, read_number};
+use super::keys::{GRAPH_BYTES, Key, KeyOrder, Quad};
+use super::sweep::{SWEEP_FROM_KEY, SweepState};
+use super::{
+    Family, GraphId, Hash, Index, Result, Tables, TermId, edit, ids, read_number, to_array,
+};
 
 pub struct Batch<'a> {
     index: &'a Index,
@@ -21,13 +23,13 @@ pub struct Batch<'a> {
     /// Caches term ids, to save a lookup for each repeated term.
     pub(super) seen: FxHashMap<Hash, TermId>,
     /// The sweep state that takes effect if this batch commits.
-    pub(super) doubts: Doubts,
-    turn: FairMutexGuard<'a, Doubts>,
+    pub(super) sweep_state: SweepState,
+    write_lock: FairMutexGuard<'a, SweepState>,
 }
 
 impl Index {
     pub fn batch(&self) -> Result<Batch<'_>> {
-        let turn = self.turn.lock();
+        let write_lock = self.write_lock.lock();
         let txn = self.env.write_txn()?;
         let next_term = read_number(self.tables.numbers, &txn, b"next_term")?.unwrap_or(0);
         Ok(Batch {
@@ -37,44 +39,45 @@ impl Index {
             next_term,
             text_bytes: 0,
             seen: FxHashMap::default(),
-            doubts: turn.clone(),
-            turn,
+            sweep_state: write_lock.clone(),
+            write_lock,
         })
     }
 }
 
 impl Batch<'_> {
     pub fn add(&mut self, family: &mut Family, triples: &Triples) -> Result<()> {
-        self.grow(family.main, 0)?;
+        self.grow_graph(family.main, 0)?;
         let mut quads = Vec::new();
         let mut last_named = (None, family.main);
-        for Encoded { terms, graph } in triples.encoded() {
+        for EncodedTriple { terms, graph } in triples.encoded() {
             if graph != last_named.0 {
-                let named = graph.map(|name| self.graph_named(family, name));
+                let named = graph.map(|name| self.get_or_create_graph(family, name));
                 last_named = (graph, named.transpose()?.unwrap_or(family.main));
             }
-            let [subject, predicate, object] = terms.map(|term| self.intern(&family.own(term)));
+            let [subject, predicate, object] =
+                terms.map(|term| self.intern(&family.scope_term(term)));
             quads.push(Quad {
                 terms: [subject?, predicate?, object?],
                 graph: last_named.1,
             });
         }
-        for order in Order::GRAPH_LAST {
+        for order in KeyOrder::GRAPH_LAST {
             self.insert(order, &order.sorted_keys(&quads))?;
         }
-        family.triples += self.insert(Order::Gspo, &Order::Gspo.sorted_keys(&quads))?;
+        family.triples += self.insert(KeyOrder::Gspo, &KeyOrder::Gspo.sorted_keys(&quads))?;
         Ok(())
     }
 
     /// Sets the name under which `GRAPH ?g` lists a family's main graph.
     pub fn name(&mut self, graph: GraphId, name: &str) -> Result<()> {
-        self.unname(graph)?;
-        self.list(graph, graph, name.as_bytes())
+        self.remove_name(graph)?;
+        self.insert_name(graph, graph, name.as_bytes())
     }
 
     pub fn put_record(&mut self, key: u64, record: &[u8]) -> Result<()> {
-        let sealed = [&self.tables.hash(record), record].concat();
-        Ok((self.tables.records).put(&mut self.txn, &key.to_be_bytes(), &sealed)?)
+        let checksummed = [&self.tables.hash(record), record].concat();
+        Ok((self.tables.records).put(&mut self.txn, &key.to_be_bytes(), &checksummed)?)
     }
 
     pub fn delete_record(&mut self, key: u64) -> Result<()> {
@@ -97,23 +100,27 @@ impl Batch<'_> {
             "next_graph",
             self.index.next_graph.load(Ordering::Relaxed).into(),
         )?;
-        self.set_number(DOUBTFUL_FROM, self.doubts.after_a_crash())?;
+        self.set_number(SWEEP_FROM_KEY, self.sweep_state.sweep_from_after_crash())?;
         self.txn.commit()?;
-        *self.turn = self.doubts;
+        *self.write_lock = self.sweep_state;
         Ok(())
     }
 
     /// Returns the family's graph with this name, creating it if needed.
-    pub(super) fn graph_named(&mut self, family: &mut Family, name: &[u8]) -> Result<GraphId> {
+    pub(super) fn get_or_create_graph(
+        &mut self,
+        family: &mut Family,
+        name: &[u8],
+    ) -> Result<GraphId> {
         let prefix = [&self.tables.hash(name)[..], &family.main.to_be_bytes()].concat();
         let next = (self.tables.named).get_greater_than_or_equal_to(&self.txn, &prefix)?;
         if let Some(graph) = next.and_then(|(key, _)| key.strip_prefix(prefix.as_slice())) {
-            return Ok(GraphId::from_be_bytes(fixed(graph)?));
+            return Ok(GraphId::from_be_bytes(to_array(graph)?));
         }
         let graph = self.index.new_graph();
         family.named.insert(graph);
-        self.grow(graph, 0)?;
-        self.list(graph, family.main, name)?;
+        self.grow_graph(graph, 0)?;
+        self.insert_name(graph, family.main, name)?;
         Ok(graph)
     }
 
@@ -128,21 +135,25 @@ impl Batch<'_> {
     }
 
     /// Maps `hash` to `id`, unless it already has an id, which is then returned.
-    pub(super) fn claim(&mut self, hash: &Hash, id: TermId) -> Result<Option<TermId>> {
+    pub(super) fn get_or_insert_term_id(
+        &mut self,
+        hash: &Hash,
+        id: TermId,
+    ) -> Result<Option<TermId>> {
         let id = id.to_be_bytes();
         let known = self.tables.term_ids.get_or_put(&mut self.txn, hash, &id)?;
-        Ok(known.map(fixed).transpose()?.map(TermId::from_be_bytes))
+        Ok(known.map(to_array).transpose()?.map(TermId::from_be_bytes))
     }
 
     /// Inserts sorted keys, and returns how many were new.
-    pub(super) fn insert(&mut self, order: Order, keys: &[Key]) -> Result<u64> {
+    pub(super) fn insert(&mut self, order: KeyOrder, keys: &[Key]) -> Result<u64> {
         let mut graphs = Vec::new();
         edit::insert(self.tables.quads(order), &mut self.txn, keys, |key| {
             graphs.push(order.quad(*key).graph);
         })?;
-        if order == Order::Gspo {
+        if order == KeyOrder::Gspo {
             for same in graphs.chunk_by(GraphId::eq) {
-                self.grow(same[0], same.len() as u64)?;
+                self.grow_graph(same[0], same.len() as u64)?;
             }
         }
         Ok(graphs.len() as u64)
@@ -150,16 +161,18 @@ impl Batch<'_> {
 
     /// Adds to a graph's size. A size entry, even of zero, is enough for the graph to be found and
     /// swept after a crash.
-    pub(super) fn grow(&mut self, graph: GraphId, by: u64) -> Result<()> {
+    pub(super) fn grow_graph(&mut self, graph: GraphId, by: u64) -> Result<()> {
         let (sizes, key) = (self.tables.sizes, graph.to_be_bytes());
         let size = read_number(sizes, &self.txn, &key)?.unwrap_or(0) + by;
         Ok(sizes.put(&mut self.txn, &key, &size.to_be_bytes())?)
     }
 
-    pub(super) fn unname(&mut self, graph: GraphId) -> Result<()> {
+    pub(super) fn remove_name(&mut self, graph: GraphId) -> Result<()> {
         let (names, id) = (self.tables.names, graph.to_be_bytes());
         let listing = names.get(&self.txn, &id)?;
-        if let Some((family, name)) = listing.and_then(|it| it.split_at_checked(GRAPH_BYTES)) {
+        if let Some((family, name)) =
+            listing.and_then(|listing| listing.split_at_checked(GRAPH_BYTES))
+        {
             let key = [&self.tables.hash(name), family, &id].concat();
             self.tables.named.delete(&mut self.txn, &key)?;
             names.delete(&mut self.txn, &id)?;
@@ -167,7 +180,7 @@ impl Batch<'_> {
         Ok(())
     }
 
-    fn list(&mut self, graph: GraphId, family: GraphId, name: &[u8]) -> Result<()> {
+    fn insert_name(&mut self, graph: GraphId, family: GraphId, name: &[u8]) -> Result<()> {
         let (graph, family) = (graph.to_be_bytes(), family.to_be_bytes());
         (self.tables.names).put(&mut self.txn, &graph, &[&family, name].concat())?;
         let key = [&self.tables.hash(name)[..], &family, &graph].concat();
@@ -182,7 +195,7 @@ impl Batch<'_> {
         if let Some(&id) = self.seen.get(&hash) {
             return Ok(id);
         }
-        let id = match self.claim(&hash, self.next_term)? {
+        let id = match self.get_or_insert_term_id(&hash, self.next_term)? {
             Some(known) => known,
             None => self.append_term(term)?,
         };

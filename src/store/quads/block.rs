@@ -8,7 +8,7 @@ use super::keys::{Key, sortable};
 use super::{IndexError, Result};
 
 /// A typical block with this many keys takes less than half a page.
-pub const MOST_KEYS: usize = 112;
+pub const MAX_KEYS: usize = 112;
 const TRAILER_BYTES: usize = size_of::<Key>() + 4 + 1;
 
 #[derive(Clone, Copy, Default)]
@@ -21,26 +21,27 @@ pub struct Block<'a> {
 
 #[derive(Clone, Copy, Default)]
 struct Column {
-    least: u64,
+    min: u64,
     offset: usize,
     mask: u64,
 }
 
 /// Returns the LMDB key of a block that ends with `key`.
-pub fn label(key: &Key) -> [u8; 32] {
+pub fn lmdb_key(key: &Key) -> [u8; 32] {
     bytemuck::cast(key.map(u64::to_be_bytes))
 }
 
-/// Encodes between one and [`MOST_KEYS`] sorted keys into `bytes`.
-pub fn pack(keys: &[Key], bytes: &mut Vec<u8>) {
-    let (mut least, mut greatest) = (keys[0], keys[0]);
+/// Encodes between one and [`MAX_KEYS`] sorted keys into `bytes`.
+pub fn encode(keys: &[Key], bytes: &mut Vec<u8>) {
+    let (mut min, mut max) = (keys[0], keys[0]);
     for key in keys {
         for column in 0..4 {
-            least[column] = least[column].min(key[column]);
-            greatest[column] = greatest[column].max(key[column]);
+            min[column] = min[column].min(key[column]);
+            max[column] = max[column].max(key[column]);
         }
     }
-    let widths = [0, 1, 2, 3].map(|it| 8 - (greatest[it] - least[it]).leading_zeros() as u8 / 8);
+    let widths =
+        [0, 1, 2, 3].map(|column| 8 - (max[column] - min[column]).leading_zeros() as u8 / 8);
     let row_bytes: usize = widths.into_iter().map(usize::from).sum();
     bytes.clear();
     bytes.resize(keys.len() * row_bytes + 8, 0);
@@ -48,12 +49,12 @@ pub fn pack(keys: &[Key], bytes: &mut Vec<u8>) {
     for key in keys {
         for column in 0..4 {
             // The zeros beyond the column's width are overwritten by the next value.
-            bytes[at..at + 8].copy_from_slice(&(key[column] - least[column]).to_le_bytes());
+            bytes[at..at + 8].copy_from_slice(&(key[column] - min[column]).to_le_bytes());
             at += usize::from(widths[column]);
         }
     }
     bytes.truncate(at);
-    bytes.extend_from_slice(least.map(u64::to_le_bytes).as_flattened());
+    bytes.extend_from_slice(min.map(u64::to_le_bytes).as_flattened());
     bytes.extend_from_slice(&widths);
     bytes.push(keys.len() as u8);
 }
@@ -62,15 +63,15 @@ impl<'a> Block<'a> {
     pub fn read(bytes: &'a [u8]) -> Result<Self> {
         let damaged = || IndexError::Damaged("a block of quads has the wrong length");
         let (rows, trailer) = (bytes.split_last_chunk::<TRAILER_BYTES>()).ok_or_else(damaged)?;
-        let (least, rest) = trailer.as_chunks::<8>();
+        let (min, rest) = trailer.as_chunks::<8>();
         let mut block = Self {
             bytes,
             length: rest[4].into(),
             ..Self::default()
         };
-        for ((column, least), &width) in block.columns.iter_mut().zip(least).zip(rest) {
+        for ((column, min), &width) in block.columns.iter_mut().zip(min).zip(rest) {
             *column = Column {
-                least: u64::from_le_bytes(*least),
+                min: u64::from_le_bytes(*min),
                 offset: block.row_bytes,
                 mask: !u64::MAX.unbounded_shl(8 * u32::from(width)),
             };
@@ -92,7 +93,7 @@ impl<'a> Block<'a> {
         let bytes = &self.bytes[row * self.row_bytes..];
         let id = |column: &Column| {
             let eight = bytes[column.offset..].first_chunk().unwrap_or(&[0; 8]);
-            (column.least).wrapping_add(u64::from_le_bytes(*eight) & column.mask)
+            (column.min).wrapping_add(u64::from_le_bytes(*eight) & column.mask)
         };
         let [a, b, c, d] = &self.columns;
         [id(a), id(b), id(c), id(d)]

@@ -46,8 +46,8 @@ impl<'a> Cursor<'a> {
             && self.block.key(0) <= *key
             && (*key <= self.block.last() || self.next_block()? && *key <= self.block.last());
         if !is_near {
-            let label = block::label(key);
-            let range = (Bound::Included(label.as_slice()), Bound::Unbounded);
+            let lmdb_key = block::lmdb_key(key);
+            let range = (Bound::Included(lmdb_key.as_slice()), Bound::Unbounded);
             self.following = Some(self.table.range(self.txn, &range)?);
             self.next_block()?;
         }
@@ -87,7 +87,9 @@ impl<'a> Cursor<'a> {
             self.following = None;
             return Ok(false);
         };
-        let block = entry.map_err(Into::into).and_then(|it| Block::read(it.1));
+        let block = entry
+            .map_err(Into::into)
+            .and_then(|entry| Block::read(entry.1));
         self.block = block.inspect_err(|_| self.following = None)?;
         Ok(true)
     }

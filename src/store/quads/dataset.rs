@@ -13,7 +13,7 @@ use valise_rdf::vocab::valise;
 use valise_system::budget;
 
 use super::join::{Join, Row};
-use super::scan::{Copies, Pattern, Quads};
+use super::scan::{Duplicates, Pattern, Quads};
 use super::snapshot::triple_of;
 use super::{
     GraphId, GraphSet, Hits, IndexError, Overlay, Placeholder, Result, Snapshot, TermId, ids,
@@ -43,8 +43,8 @@ pub enum Value {
 impl Value {
     fn of(term: Term, snapshot: &Snapshot) -> Result<Self> {
         budget::tick();
-        if let Some(stand_in) = Placeholder::of(&term) {
-            return Ok(Self::Placeholder(stand_in));
+        if let Some(placeholder) = Placeholder::of(&term) {
+            return Ok(Self::Placeholder(placeholder));
         }
         let id = snapshot.term_id(term.as_ref())?;
         Ok(id.map_or_else(|| Self::Other(Rc::new(term)), Self::Stored))
@@ -67,7 +67,7 @@ impl Clone for Value {
         match self {
             Self::Stored(id) => Self::Stored(*id),
             Self::Other(term) => Self::Other(Rc::clone(term)),
-            Self::Placeholder(stand_in) => Self::Placeholder(*stand_in),
+            Self::Placeholder(placeholder) => Self::Placeholder(*placeholder),
             Self::Row(row) => Self::Row(Rc::clone(row)),
         }
     }
@@ -108,10 +108,10 @@ impl<'a> Dataset<'a> {
         Ok(quads.map(|quad| {
             let quad = quad?;
             let [s, p, o] =
-                [quad.subject, quad.predicate, quad.object].map(|it| self.externalize_term(it));
+                [quad.subject, quad.predicate, quad.object].map(|term| self.externalize_term(term));
             let name = match quad
                 .graph_name
-                .map(|it| self.externalize_term(it))
+                .map(|name| self.externalize_term(name))
                 .transpose()?
             {
                 Some(Term::NamedNode(name)) => name.into(),
@@ -128,10 +128,10 @@ impl<'a> Dataset<'a> {
     ) -> Result<Results<'a, InternalQuad<Value>>> {
         match terms {
             [_, Some(Value::Placeholder(Placeholder::Hits(number))), hit] => {
-                return self.found(*number, hit, graph.map(Option::<&Value>::cloned));
+                return self.hit_quads(*number, hit, graph.map(Option::<&Value>::cloned));
             }
             [row, Some(Value::Placeholder(property)), _] => {
-                return self.joined(row, *property, graph.flatten().cloned());
+                return self.join_quads(row, *property, graph.flatten().cloned());
             }
             _ => {}
         }
@@ -142,19 +142,19 @@ impl<'a> Dataset<'a> {
         };
         let fixed_name = graph.map(|name| name.cloned());
         if !self.overlay.is_unchanged() {
-            return self.changed_quads(terms, graphs, fixed_name);
+            return self.overlay_quads(terms, graphs, fixed_name);
         }
         let Some(name) = fixed_name else {
-            return Ok(self.under_their_names(self.stored(terms, graphs, Copies::All)?));
+            return Ok(self.with_graph_names(self.stored(terms, graphs, Duplicates::All)?));
         };
-        let quads = self.stored(terms, graphs, Copies::One)?;
+        let quads = self.stored(terms, graphs, Duplicates::One)?;
         Ok(Box::new(quads.map(move |quad| {
             Ok(internal_quad(quad?.terms.map(Value::Stored), name.clone()))
         })))
     }
 
     /// Presents the rows of a join as quads, which is all that the evaluator accepts.
-    fn joined(
+    fn join_quads(
         &self,
         row: Option<&Value>,
         property: Placeholder,
@@ -167,7 +167,9 @@ impl<'a> Dataset<'a> {
         };
         match (row, property) {
             (Some(row @ Value::Row(values)), Placeholder::Column(column)) => {
-                let found = values[column].clone().map(|it| quad(row.clone(), Some(it)));
+                let found = values[column]
+                    .clone()
+                    .map(|value| quad(row.clone(), Some(value)));
                 Ok(Box::new(found.map(Ok).into_iter()))
             }
             (None, Placeholder::Rows(number)) => {
@@ -187,7 +189,7 @@ impl<'a> Dataset<'a> {
 
     /// Presents full-text hits as quads. A hit counts only if a scan finds it, which enforces the
     /// caller's permissions.
-    fn found(
+    fn hit_quads(
         &self,
         number: usize,
         wanted: Option<&Value>,
@@ -217,8 +219,8 @@ impl<'a> Dataset<'a> {
             Ok(names.map(|name| Ok(internal_quad(terms(), name))).collect())
         };
         let quads = ids.into_iter().map(quads_of);
-        Ok(Box::new(quads.flat_map(|it| {
-            it.unwrap_or_else(|error| vec![Err(error)])
+        Ok(Box::new(quads.flat_map(|quads| {
+            quads.unwrap_or_else(|error| vec![Err(error)])
         })))
     }
 
@@ -226,7 +228,7 @@ impl<'a> Dataset<'a> {
         &self,
         terms: [Option<&Value>; 3],
         graphs: Rc<GraphSet>,
-        copies: Copies,
+        duplicates: Duplicates,
     ) -> Result<Quads<'a>> {
         let mut pattern = Pattern::default();
         for (slot, term) in pattern.iter_mut().zip(terms) {
@@ -236,19 +238,20 @@ impl<'a> Dataset<'a> {
                 Some(_) => return Ok(Box::new(iter::empty())),
             };
         }
-        self.overlay.snapshot.scan(pattern, graphs, copies)
+        self.overlay.snapshot.scan(pattern, graphs, duplicates)
     }
 
     /// Attaches graph names to quads. A triple that several files put under the same name counts
     /// once.
-    fn under_their_names(&self, copies: Quads<'a>) -> Results<'a, InternalQuad<Value>> {
+    fn with_graph_names(&self, duplicates: Quads<'a>) -> Results<'a, InternalQuad<Value>> {
         let dataset = self.clone();
         let (mut first, mut other_names) = (None, FxHashSet::default());
-        let mut once = move |quad: Result<super::keys::Quad>| {
-            let (terms, name) = quad.and_then(|it| Ok((it.terms, dataset.name(it.graph)?)))?;
+        let mut deduplicate = move |quad: Result<super::keys::Quad>| {
+            let (terms, name) =
+                quad.and_then(|quad| Ok((quad.terms, dataset.name(quad.graph)?)))?;
             let is_new = match &first {
-                Some((triple, its_name)) if *triple == terms => {
-                    *its_name != name && other_names.insert(name.clone())
+                Some((triple, first_name)) if *triple == terms => {
+                    *first_name != name && other_names.insert(name.clone())
                 }
                 _ => {
                     (first, other_names) = (Some((terms, name.clone())), FxHashSet::default());
@@ -257,18 +260,20 @@ impl<'a> Dataset<'a> {
             };
             Ok(is_new.then(|| internal_quad(terms.map(Value::Stored), Some(name))))
         };
-        Box::new(copies.filter_map(move |quad| once(quad).transpose()))
+        Box::new(duplicates.filter_map(move |quad| deduplicate(quad).transpose()))
     }
 
     /// Matches a pattern against the overlay, for an operation that follows others in an update.
-    fn changed_quads(
+    fn overlay_quads(
         &self,
         terms: [Option<&Value>; 3],
         graphs: Rc<GraphSet>,
         fixed_name: Option<Option<Value>>,
     ) -> Result<Results<'a, InternalQuad<Value>>> {
-        let [subject, predicate, object] =
-            terms.map(|term| term.map(|it| self.externalize_term(it.clone())).transpose());
+        let [subject, predicate, object] = terms.map(|term| {
+            term.map(|term| self.externalize_term(term.clone()))
+                .transpose()
+        });
         let added = (self.overlay).added(&[subject?, predicate?, object?], &graphs.ids);
         let added = added.into_iter().map(|(triple, graph)| {
             let terms = [
@@ -281,10 +286,10 @@ impl<'a> Dataset<'a> {
         });
         let added: Vec<_> = added.collect();
         let (dataset, overlay, mut seen) = (self.clone(), self.overlay, FxHashSet::default());
-        let stored = (self.stored(terms, graphs, Copies::All)?)
+        let stored = (self.stored(terms, graphs, Duplicates::All)?)
             .filter(|quad| !quad.as_ref().is_ok_and(|quad| overlay.hides(quad)))
-            .map(|quad| quad.map(|it| (it.terms.map(Value::Stored), it.graph)));
-        let mut once = move |quad: Result<([Value; 3], GraphId)>| {
+            .map(|quad| quad.map(|quad| (quad.terms.map(Value::Stored), quad.graph)));
+        let mut deduplicate = move |quad: Result<([Value; 3], GraphId)>| {
             let (terms, graph) = quad?;
             let name = match &fixed_name {
                 Some(name) => name.clone(),
@@ -294,7 +299,9 @@ impl<'a> Dataset<'a> {
             Ok(is_new.then(|| internal_quad(terms, name)))
         };
         let quads = stored.chain(added);
-        Ok(Box::new(quads.filter_map(move |it| once(it).transpose())))
+        Ok(Box::new(
+            quads.filter_map(move |quad| deduplicate(quad).transpose()),
+        ))
     }
 
     fn named(&self, name: &Value) -> Result<Rc<GraphSet>> {
@@ -380,7 +387,7 @@ impl<'a> QueryableDataset<'a> for Dataset<'a> {
         match term {
             Value::Stored(id) => self.overlay.snapshot.term(id),
             Value::Other(term) => Ok(Rc::unwrap_or_clone(term)),
-            Value::Placeholder(stand_in) => Ok(stand_in.name().into()),
+            Value::Placeholder(placeholder) => Ok(placeholder.name().into()),
             Value::Row(_) => unreachable!("a row is projected away where it is taken apart"),
         }
     }

@@ -2,12 +2,12 @@
 
 use heed::{PutFlags, RwTxn};
 
-use super::block::{self, Block, MOST_KEYS};
+use super::block::{self, Block, MAX_KEYS};
 use super::keys::{Key, sortable};
 use super::{Result, Table};
 
 /// A block with fewer keys is merged into the next.
-const FEWEST_KEYS: usize = MOST_KEYS / 4;
+const MIN_KEYS: usize = MAX_KEYS / 4;
 
 /// Inserts sorted, distinct keys, and calls `added` for each that is new.
 pub fn insert(
@@ -18,14 +18,17 @@ pub fn insert(
 ) -> Result<()> {
     let (mut merged, mut bytes) = (Vec::new(), Vec::new());
     while let Some(first) = keys.first() {
-        let holder = table.get_greater_than_or_equal_to(txn, &block::label(first))?;
-        let is_at_end = holder.is_none();
-        let old = match holder {
-            Some(holder) => Some(holder),
+        let stored = table.get_greater_than_or_equal_to(txn, &block::lmdb_key(first))?;
+        let is_at_end = stored.is_none();
+        let old = match stored {
+            Some(stored) => Some(stored),
             None => table.last(txn)?,
         };
         let old = old.map(|(_, bytes)| Block::read(bytes)).transpose()?;
-        let (old_length, old_last) = (old.map_or(0, |it| it.len()), old.map(|it| it.last()));
+        let (old_length, old_last) = (
+            old.map_or(0, |block| block.len()),
+            old.map(|block| block.last()),
+        );
         let count = keys.partition_point(|key| is_at_end || Some(*key) <= old_last);
         let new;
         (new, keys) = keys.split_at(count.max(1));
@@ -45,14 +48,14 @@ pub fn insert(
             continue;
         }
         if let Some(last) = old_last.filter(|_| is_at_end) {
-            table.delete(txn, &block::label(&last))?;
+            table.delete(txn, &block::lmdb_key(&last))?;
         }
         // Appending needs no search, and fills pages completely.
         let flags = match is_at_end {
             true => PutFlags::APPEND,
             false => PutFlags::empty(),
         };
-        let block_count = merged.len().div_ceil(MOST_KEYS);
+        let block_count = merged.len().div_ceil(MAX_KEYS);
         for keys in merged.chunks(merged.len().div_ceil(block_count)) {
             put(table, txn, flags, keys, &mut bytes)?;
         }
@@ -64,18 +67,21 @@ pub fn insert(
 pub fn remove(table: Table, txn: &mut RwTxn<'_>, mut keys: &[Key]) -> Result<()> {
     let mut bytes = Vec::new();
     while let Some(first) = keys.first()
-        && let Some((_, holder)) = table.get_greater_than_or_equal_to(txn, &block::label(first))?
+        && let Some((_, stored)) =
+            table.get_greater_than_or_equal_to(txn, &block::lmdb_key(first))?
     {
-        let old = Block::read(holder)?;
+        let old = Block::read(stored)?;
         let last = old.last();
-        let doomed;
-        (doomed, keys) = keys.split_at(keys.partition_point(|key| *key <= last).max(1));
-        let kept = old.keys().filter(|key| doomed.binary_search(key).is_err());
+        let to_remove;
+        (to_remove, keys) = keys.split_at(keys.partition_point(|key| *key <= last).max(1));
+        let kept = old
+            .keys()
+            .filter(|key| to_remove.binary_search(key).is_err());
         let kept: Vec<_> = kept.collect();
-        if kept.len() < FEWEST_KEYS || kept.last() != Some(&last) {
-            table.delete(txn, &block::label(&last))?;
+        if kept.len() < MIN_KEYS || kept.last() != Some(&last) {
+            table.delete(txn, &block::lmdb_key(&last))?;
         }
-        match kept.len() < FEWEST_KEYS {
+        match kept.len() < MIN_KEYS {
             true => insert(table, txn, &kept, |_| {})?,
             false => put(table, txn, PutFlags::empty(), &kept, &mut bytes)?,
         }
@@ -90,8 +96,8 @@ fn put(
     keys: &[Key],
     bytes: &mut Vec<u8>,
 ) -> Result<()> {
-    block::pack(keys, bytes);
-    Ok(table.put_with_flags(txn, flags, &block::label(&keys[keys.len() - 1]), bytes)?)
+    block::encode(keys, bytes);
+    Ok(table.put_with_flags(txn, flags, &block::lmdb_key(&keys[keys.len() - 1]), bytes)?)
 }
 
 #[cfg(test)]
@@ -100,7 +106,7 @@ mod tests {
 
     use super::super::Index;
     use super::super::cursor::Cursor;
-    use super::super::keys::{Order, starting_with};
+    use super::super::keys::{KeyOrder, prefix_range};
     use super::*;
 
     #[test]
@@ -108,7 +114,7 @@ mod tests {
         let directory = tempfile::tempdir().unwrap();
         let index = Index::open(directory.path()).unwrap();
         let (mut random, mut model) = (fastrand::Rng::with_seed(6), BTreeSet::new());
-        let table = index.tables.quads(Order::Spog);
+        let table = index.tables.quads(KeyOrder::Spog);
         let mut txn = index.env.write_txn().unwrap();
         for round in 0..300 {
             let (count, scale) = (1 << random.u32(..11), 1 << random.u32(..61));
@@ -135,7 +141,7 @@ mod tests {
 
             let mut cursor = Cursor::new(table, &txn);
             for first in (0..21).chain([3, 0, 19]) {
-                let range = starting_with([first]);
+                let range = prefix_range([first]);
                 let wanted = Vec::from_iter(model.range(range.0..=range.1).copied());
                 cursor.open(range).unwrap();
                 let found = Vec::from_iter(std::iter::from_fn(|| cursor.next().unwrap()));

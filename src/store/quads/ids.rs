@@ -17,7 +17,7 @@ const TAG_BITS: u32 = 2;
 const TAG_MASK: u64 = (1 << TAG_BITS) - 1;
 const INTEGER: u64 = 1;
 const DATE: u64 = 2;
-const MOMENT: u64 = 3;
+const DATE_TIME: u64 = 3;
 
 /// Returns the id of the dictionary term with this sequence number.
 pub fn numbered(number: u64) -> TermId {
@@ -40,8 +40,8 @@ pub fn inline(term: &[u8]) -> Option<TermId> {
             tagged(DATE, month << 5 | i64::from(date.day()))?
         }
         (terms::DATE_TIME, 20) => {
-            let moment: Timestamp = str::from_utf8(text).ok()?.parse().ok()?;
-            tagged(MOMENT, moment.as_second())?
+            let timestamp: Timestamp = str::from_utf8(text).ok()?.parse().ok()?;
+            tagged(DATE_TIME, timestamp.as_second())?
         }
         _ => return None,
     };
@@ -73,13 +73,13 @@ pub fn compare(a: TermId, b: TermId) -> Option<Ordering> {
 
 /// Builds an inline id. Zigzag encoding gives small negative values small ids too.
 fn tagged(tag: u64, value: i64) -> Option<TermId> {
-    let folded = (value << 1 ^ value >> 63).cast_unsigned();
-    (folded.leading_zeros() >= TAG_BITS).then_some(folded << TAG_BITS | tag)
+    let zigzag = (value << 1 ^ value >> 63).cast_unsigned();
+    (zigzag.leading_zeros() >= TAG_BITS).then_some(zigzag << TAG_BITS | tag)
 }
 
 fn value(id: TermId) -> i64 {
-    let folded = (id >> TAG_BITS).cast_signed();
-    folded >> 1 ^ -(folded & 1)
+    let zigzag = (id >> TAG_BITS).cast_signed();
+    zigzag >> 1 ^ -(zigzag & 1)
 }
 
 fn lexical_form(id: TermId) -> Option<String> {
@@ -90,7 +90,7 @@ fn lexical_form(id: TermId) -> Option<String> {
             let (year, month, day) = (value >> 9, value >> 5 & 15, value & 31);
             Some(format!("{year:04}-{month:02}-{day:02}"))
         }
-        MOMENT => Some(Timestamp::from_second(value).ok()?.to_string()),
+        DATE_TIME => Some(Timestamp::from_second(value).ok()?.to_string()),
         _ => None,
     }
 }

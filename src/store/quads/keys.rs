@@ -3,7 +3,7 @@
 use super::{GraphId, TermId};
 
 pub const GRAPH_BYTES: usize = size_of::<GraphId>();
-/// A quad's four ids, arranged in one [`Order`].
+/// A quad's four ids, arranged in one [`KeyOrder`].
 pub type Key = [u64; 4];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -16,14 +16,14 @@ pub struct Quad {
 /// The order of the ids in a key. With the graph last, the copies of a triple are adjacent, so a
 /// union is deduplicated by skipping them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Order {
+pub enum KeyOrder {
     Spog,
     Posg,
     Ospg,
     Gspo,
 }
 
-impl Order {
+impl KeyOrder {
     /// `Gspo` is written first, because a sweep finds a graph's quads through it.
     pub const ALL: [Self; 4] = [Self::Gspo, Self::Spog, Self::Posg, Self::Ospg];
     pub const GRAPH_LAST: [Self; 3] = [Self::Spog, Self::Posg, Self::Ospg];
@@ -38,7 +38,7 @@ impl Order {
     }
 
     /// Returns the order whose keys start with the known ones of subject, predicate and object.
-    pub fn led_by(known: [bool; 3]) -> Self {
+    pub fn for_bound(known: [bool; 3]) -> Self {
         match known {
             [_, false, true] => Self::Ospg,
             [false, true, _] => Self::Posg,
@@ -86,10 +86,10 @@ pub fn sortable(key: &Key) -> (u128, u128) {
 }
 
 /// Returns the smallest and largest keys that start with these ids.
-pub fn starting_with(leading: impl IntoIterator<Item = u64>) -> (Key, Key) {
-    let (mut least, mut greatest) = ([0; 4], [u64::MAX; 4]);
+pub fn prefix_range(leading: impl IntoIterator<Item = u64>) -> (Key, Key) {
+    let (mut min, mut max) = ([0; 4], [u64::MAX; 4]);
     for (column, id) in leading.into_iter().enumerate() {
-        (least[column], greatest[column]) = (id, id);
+        (min[column], max[column]) = (id, id);
     }
-    (least, greatest)
+    (min, max)
 }

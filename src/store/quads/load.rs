@@ -10,11 +10,11 @@ use std::time::{Duration, Instant};
 use std::{io, mem};
 
 use rustc_hash::FxHashMap;
-use valise_rdf::terms::{Encoded, Triples};
+use valise_rdf::terms::{EncodedTriple, Triples};
 use valise_system::disk;
 
-use super::keys::{Order, Quad};
-use super::runs::Runs;
+use super::external_sort::Runs;
+use super::keys::{KeyOrder, Quad};
 use super::{Batch, Family, Hash, Index, IndexError, Result, TermId, ids, read_number};
 
 /// The memory for a round, shared among concurrent loads. Each round rewrites much of the hash
@@ -24,16 +24,16 @@ const ROUND_BYTES: usize = 160 << 20;
 const TERM_OVERHEAD: usize = 80;
 const QUAD_BYTES: usize = size_of::<Quad>() + size_of::<super::keys::Key>();
 /// How long a transaction runs before it yields to other writers.
-const TURN: Duration = Duration::from_millis(40);
+const TIME_SLICE: Duration = Duration::from_millis(40);
 /// The number of writes between two checks of the clock.
-const STEP: usize = 2_048;
+const WRITES_PER_STEP: usize = 2_048;
 
 pub struct Load<'a> {
     index: &'a Index,
     /// The graphs created so far. The caller must sweep them if the load is abandoned.
     pub family: Family,
     round: Round,
-    /// The sorted runs for each of [`Order::ALL`].
+    /// The sorted runs for each of [`KeyOrder::ALL`].
     runs: Vec<Runs>,
 }
 
@@ -51,18 +51,18 @@ struct Round {
 struct Dictionary {
     numbers: FxHashMap<Hash, u32>,
     texts: Vec<u8>,
-    places: Vec<Range<usize>>,
+    ranges: Vec<Range<usize>>,
 }
 
 impl Index {
     pub fn begin_load(&self) -> Result<Load<'_>> {
-        self.require_room(0)?;
-        let runs = Order::ALL.iter().map(|_| Runs::new(self.env.path()));
+        self.require_free_space(0)?;
+        let runs = KeyOrder::ALL.iter().map(|_| Runs::new(self.env.path()));
         let runs = runs.collect::<Result<_, _>>()?;
         let family = Family::of(self.new_graph());
         let mut batch = self.batch()?;
-        batch.doubts.begin_load(family.main, batch.next_term);
-        batch.grow(family.main, 0)?;
+        batch.sweep_state.begin_load(family.main, batch.next_term);
+        batch.grow_graph(family.main, 0)?;
         batch.commit()?;
         self.loads.fetch_add(1, Ordering::Relaxed);
         Ok(Load {
@@ -77,19 +77,21 @@ impl Index {
 impl Load<'_> {
     pub fn push(&mut self, triples: &Triples) -> Result<()> {
         let (round, tables) = (&mut self.round, &self.index.tables);
-        let mut before: Option<(Encoded<'_>, Quad)> = None;
+        let mut before: Option<(EncodedTriple<'_>, Quad)> = None;
         for triple in triples.encoded() {
             // Consecutive triples often share a subject or a graph, which then needs no hashing.
             let terms = [0, 1, 2].map(|place| match &before {
-                Some((it, quad)) if it.terms[place] == triple.terms[place] => quad.terms[place],
+                Some((previous, quad)) if previous.terms[place] == triple.terms[place] => {
+                    quad.terms[place]
+                }
                 _ => ids::inline(triple.terms[place]).unwrap_or_else(|| {
-                    let term = self.family.own(triple.terms[place]);
+                    let term = self.family.scope_term(triple.terms[place]);
                     ids::numbered(round.terms.number(tables.hash(&term), &term).into())
                 }),
             });
             let graph = match (&before, triple.graph) {
                 (_, None) => u32::MAX,
-                (Some((it, quad)), name) if it.graph == name => quad.graph,
+                (Some((previous, quad)), name) if previous.graph == name => quad.graph,
                 (_, Some(name)) => round.names.number(tables.hash(name), name),
             };
             round.quads.push(Quad { terms, graph });
@@ -109,21 +111,24 @@ impl Load<'_> {
     ) -> Result<(), E> {
         self.end_round()?;
         let (total, mut done) = (self.runs.iter().map(Runs::count).sum::<u64>(), 0);
-        for (order, runs) in Order::ALL.into_iter().zip(mem::take(&mut self.runs)) {
+        for (order, runs) in KeyOrder::ALL.into_iter().zip(mem::take(&mut self.runs)) {
             let mut merge = runs.merge().map_err(IndexError::Io)?;
             let mut more = true;
             while more {
-                more = self.index.take_turn(|batch| {
-                    let keys = merge.take(STEP)?;
+                more = self.index.write_time_slice(|batch| {
+                    let keys = merge.take(WRITES_PER_STEP)?;
                     let added = batch.insert(order, &keys)?;
-                    self.family.triples += if order == Order::Gspo { added } else { 0 };
+                    self.family.triples += if order == KeyOrder::Gspo { added } else { 0 };
                     done += keys.len();
                     Ok(!keys.is_empty())
                 })?;
                 proceed(done as f64 / total.max(1) as f64)?;
             }
         }
-        self.index.turn.lock().end_load(self.family.main, true);
+        self.index
+            .write_lock
+            .lock()
+            .end_load(self.family.main, true);
         Ok(())
     }
 
@@ -135,16 +140,17 @@ impl Load<'_> {
         } = mem::take(&mut self.round);
         let interned = self.intern(terms)?;
         let mut graphs = Vec::new();
-        self.index.in_turns(names.places.len(), |batch, number| {
-            graphs.push(batch.graph_named(&mut self.family, names.text(number))?);
-            Ok(())
-        })?;
+        self.index
+            .write_in_slices(names.ranges.len(), |batch, number| {
+                graphs.push(batch.get_or_create_graph(&mut self.family, names.text(number))?);
+                Ok(())
+            })?;
         for quad in &mut quads {
-            quad.terms =
-                (quad.terms).map(|id| ids::number(id).map_or(id, |it| interned[it as usize]));
+            quad.terms = (quad.terms)
+                .map(|id| ids::number(id).map_or(id, |number| interned[number as usize]));
             quad.graph = *graphs.get(quad.graph as usize).unwrap_or(&self.family.main);
         }
-        for (order, runs) in Order::ALL.into_iter().zip(&mut self.runs) {
+        for (order, runs) in KeyOrder::ALL.into_iter().zip(&mut self.runs) {
             runs.add(&order.sorted_keys(&quads))?;
         }
         Ok(())
@@ -166,17 +172,17 @@ impl Load<'_> {
 
         // The text is written first, because another file may use a term as soon as its hash
         // exists.
-        self.index.in_turns(ids.len(), |batch, number| {
+        self.index.write_in_slices(ids.len(), |batch, number| {
             if ids[number] == NEW {
                 ids[number] = batch.append_term(terms.text(number))?;
             }
             Ok(())
         })?;
-        self.index.in_turns(by_hash.len(), |batch, next| {
+        self.index.write_in_slices(by_hash.len(), |batch, next| {
             let (hash, number) = &by_hash[next];
             let id = &mut ids[*number as usize];
-            if let Some(of_another) = batch.claim(hash, *id)? {
-                let ours = mem::replace(id, of_another).to_be_bytes();
+            if let Some(existing) = batch.get_or_insert_term_id(hash, *id)? {
+                let ours = mem::replace(id, existing).to_be_bytes();
                 batch.tables.terms.delete(&mut batch.txn, &ours)?;
             }
             Ok(())
@@ -188,14 +194,17 @@ impl Load<'_> {
 impl Drop for Load<'_> {
     fn drop(&mut self) {
         self.index.loads.fetch_sub(1, Ordering::Relaxed);
-        self.index.turn.lock().end_load(self.family.main, false);
+        self.index
+            .write_lock
+            .lock()
+            .end_load(self.family.main, false);
     }
 }
 
 impl Index {
     /// Checks for free disk space. The LMDB file never shrinks, so a load must not take the space
     /// that small writes need.
-    fn require_room(&self, bytes: usize) -> Result<()> {
+    fn require_free_space(&self, bytes: usize) -> Result<()> {
         match disk::room(self.env.path())? > bytes as u64 {
             true => Ok(()),
             false => Err(io::Error::from(io::ErrorKind::StorageFull).into()),
@@ -203,27 +212,31 @@ impl Index {
     }
 
     /// Runs as many steps as fit in one time slice and transaction. Returns whether more remain.
-    fn take_turn(&self, mut step: impl FnMut(&mut Batch<'_>) -> Result<bool>) -> Result<bool> {
+    fn write_time_slice(
+        &self,
+        mut step: impl FnMut(&mut Batch<'_>) -> Result<bool>,
+    ) -> Result<bool> {
         let mut batch = self.batch()?;
         let (started, mut more) = (Instant::now(), true);
-        while more && started.elapsed() < TURN {
+        while more && started.elapsed() < TIME_SLICE {
             more = step(&mut batch)?;
         }
-        self.require_room(batch.text_bytes)?;
+        self.require_free_space(batch.text_bytes)?;
         batch.commit()?;
         Ok(more)
     }
 
     /// Calls `write` with each number below `count`, in as many transactions as needed.
-    fn in_turns(
+    fn write_in_slices(
         &self,
         count: usize,
         mut write: impl FnMut(&mut Batch<'_>, usize) -> Result<()>,
     ) -> Result<()> {
         let mut numbers = 0..count;
         while !numbers.is_empty() {
-            self.take_turn(|batch| {
-                (numbers.by_ref().take(STEP)).try_for_each(|number| write(batch, number))?;
+            self.write_time_slice(|batch| {
+                (numbers.by_ref().take(WRITES_PER_STEP))
+                    .try_for_each(|number| write(batch, number))?;
                 Ok(!numbers.is_empty())
             })?;
         }
@@ -236,16 +249,16 @@ impl Dictionary {
         *self.numbers.entry(hash).or_insert_with(|| {
             let start = self.texts.len();
             self.texts.extend_from_slice(text);
-            self.places.push(start..self.texts.len());
-            self.places.len() as u32 - 1
+            self.ranges.push(start..self.texts.len());
+            self.ranges.len() as u32 - 1
         })
     }
 
     fn text(&self, number: usize) -> &[u8] {
-        &self.texts[self.places[number].clone()]
+        &self.texts[self.ranges[number].clone()]
     }
 
     fn size(&self) -> usize {
-        self.texts.len() + self.places.len() * TERM_OVERHEAD
+        self.texts.len() + self.ranges.len() * TERM_OVERHEAD
     }
 }

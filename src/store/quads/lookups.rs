@@ -7,8 +7,8 @@ use oxrdf::{NamedNodeRef, TermRef, Triple};
 use valise_rdf::terms;
 
 use super::keys::{GRAPH_BYTES, Quad};
-use super::scan::Copies;
-use super::{GraphId, GraphSet, Result, Snapshot, TermId, fixed, ids};
+use super::scan::Duplicates;
+use super::{GraphId, GraphSet, Result, Snapshot, TermId, ids, to_array};
 
 impl Snapshot {
     /// Returns the first triples that match a pattern, each with one graph that contains it.
@@ -16,18 +16,20 @@ impl Snapshot {
         &self,
         graphs: &Rc<GraphSet>,
         pattern: [Option<TermRef<'_>>; 3],
-        most: usize,
+        limit: usize,
     ) -> Result<Vec<(Triple, GraphId)>> {
         let mut ids = [None; 3];
         for (id, term) in ids.iter_mut().zip(pattern) {
-            *id = term.map(|it| self.term_id(it)).transpose()?.flatten();
+            *id = term.map(|term| self.term_id(term)).transpose()?.flatten();
             if term.is_some() && id.is_none() {
                 return Ok(Vec::new());
             }
         }
-        let quads = self.scan(ids, Rc::clone(graphs), Copies::One)?.take(most);
+        let quads = self
+            .scan(ids, Rc::clone(graphs), Duplicates::One)?
+            .take(limit);
         quads
-            .map(|quad| quad.and_then(|it| Ok((self.triple(it.terms)?, it.graph))))
+            .map(|quad| quad.and_then(|quad| Ok((self.triple(quad.terms)?, quad.graph))))
             .collect()
     }
 
@@ -41,7 +43,11 @@ impl Snapshot {
         let Some(property) = self.term_id(property.into())? else {
             return Ok(());
         };
-        for quad in self.scan([None, Some(property), None], Rc::clone(graphs), Copies::All)? {
+        for quad in self.scan(
+            [None, Some(property), None],
+            Rc::clone(graphs),
+            Duplicates::All,
+        )? {
             let Quad { terms, graph } = quad?;
             visit(terms[0], terms[2], graph);
         }
@@ -56,7 +62,7 @@ impl Snapshot {
         objects: impl IntoIterator<Item = TermId>,
         mut visit: impl FnMut([TermId; 3], GraphId) -> Result<()>,
     ) -> Result<()> {
-        let mut scan = self.scan_for([false, false, true], Rc::clone(graphs), Copies::All);
+        let mut scan = self.scan_for([false, false, true], Rc::clone(graphs), Duplicates::All);
         for object in objects {
             scan.open([None, None, Some(object)])?;
             while let Some(quad) = scan.next()? {
@@ -69,8 +75,8 @@ impl Snapshot {
     /// Returns the main graph of the family that `graph` belongs to.
     pub fn family_of(&self, graph: GraphId) -> Result<GraphId> {
         let listing = self.tables.names.get(&self.txn, &graph.to_be_bytes())?;
-        let family = listing.and_then(|it| it.first_chunk::<GRAPH_BYTES>());
-        Ok(family.map_or(graph, |it| GraphId::from_be_bytes(*it)))
+        let family = listing.and_then(|listing| listing.first_chunk::<GRAPH_BYTES>());
+        Ok(family.map_or(graph, |id| GraphId::from_be_bytes(*id)))
     }
 
     /// Returns the text literals whose id is `id` or greater.
@@ -84,7 +90,7 @@ impl Snapshot {
             .filter_map(|entry| {
                 let text = || {
                     let (id, term) = entry?;
-                    let id = TermId::from_be_bytes(fixed(id)?);
+                    let id = TermId::from_be_bytes(to_array(id)?);
                     Ok(terms::words(term).map(|text| (id, text)))
                 };
                 text().transpose()

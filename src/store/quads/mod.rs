@@ -8,6 +8,8 @@ mod block;
 mod cursor;
 mod dataset;
 mod edit;
+mod external_sort;
+mod graph_set;
 mod ids;
 mod join;
 mod keys;
@@ -15,9 +17,7 @@ mod load;
 mod lookups;
 mod overlay;
 mod placeholders;
-mod runs;
 mod scan;
-mod set;
 mod snapshot;
 mod statistics;
 mod sweep;
@@ -39,17 +39,17 @@ use valise_rdf::terms;
 
 pub use batch::Batch;
 pub use dataset::Dataset;
+pub use graph_set::{GraphSet, TripleFilter};
 pub use ids::TermId;
 pub use join::{Aggregate, Grouping, Join, Test};
 pub use load::Load;
 pub use overlay::Overlay;
 pub use placeholders::{Hits, Placeholder};
-pub use set::{GraphSet, TripleFilter};
 pub use snapshot::Snapshot;
 pub use statistics::Statistics;
 
-use keys::Order;
-use sweep::Doubts;
+use keys::KeyOrder;
+use sweep::SweepState;
 
 pub type GraphId = u32;
 type Hash = [u8; 16];
@@ -60,7 +60,7 @@ pub type Result<T, E = IndexError> = std::result::Result<T, E>;
 const FORMAT: u64 = 5;
 /// This reserves only address space. Growing the map later is unsafe while any transaction is open.
 const MAP_BYTES: usize = 1 << 40;
-const READERS: u32 = 1024;
+const MAX_READERS: u32 = 1024;
 
 #[derive(Debug, thiserror::Error)]
 pub enum IndexError {
@@ -81,7 +81,7 @@ pub struct Index {
     /// The number of bulk loads in progress.
     loads: AtomicUsize,
     /// Held during each write. It is fair, so that a small write waits for only one step of a load.
-    turn: FairMutex<Doubts>,
+    write_lock: FairMutex<SweepState>,
 }
 
 /// The graphs produced by reading one file once. They share their blank nodes.
@@ -116,7 +116,7 @@ impl Family {
     }
 
     /// Scopes a blank node to this family by prefixing its label. Other terms are unchanged.
-    fn own<'a>(&self, term: &'a [u8]) -> Cow<'a, [u8]> {
+    fn scope_term<'a>(&self, term: &'a [u8]) -> Cow<'a, [u8]> {
         match term {
             [terms::BLANK, label @ ..] => {
                 Cow::Owned([&[terms::BLANK], self.label_prefix().as_bytes(), label].concat())
@@ -134,7 +134,7 @@ struct Tables {
     term_ids: Table,
     /// Id → encoded term.
     terms: Table,
-    /// The blocks of keys, in one table for each [`Order`].
+    /// The blocks of keys, in one table for each [`KeyOrder`].
     quads: [Table; 4],
     /// Graph → its number of triples.
     sizes: Table,
@@ -157,7 +157,10 @@ impl Index {
             .create(directory)
             .map_err(heed::Error::Io)?;
         let mut options = EnvOpenOptions::new().read_txn_without_tls();
-        options.map_size(MAP_BYTES).max_dbs(16).max_readers(READERS);
+        options
+            .map_size(MAP_BYTES)
+            .max_dbs(16)
+            .max_readers(MAX_READERS);
         // SAFETY: only the holder of the data directory's lock writes the index. `NO_META_SYNC` can
         // lose the last commit whole, and what it held is then indexed again.
         let env = unsafe { options.flags(EnvFlags::NO_META_SYNC).open(directory)? };
@@ -199,7 +202,7 @@ impl Index {
             tables,
             next_graph: AtomicU32::new(0),
             loads: AtomicUsize::new(0),
-            turn: FairMutex::default(),
+            write_lock: FairMutex::default(),
         };
         index.initialise()?;
         Ok(index)
@@ -234,7 +237,7 @@ impl Index {
         }
         self.tables.hasher =
             SipHasher13::new_with_keys(number("hash_key_0")?, number("hash_key_1")?);
-        *self.turn.get_mut() = Doubts::from_term(number(sweep::DOUBTFUL_FROM)?);
+        *self.write_lock.get_mut() = SweepState::from_term(number(sweep::SWEEP_FROM_KEY)?);
         // Force a rebuild, which resets the counter, well before it can wrap around.
         let next_graph = u32::try_from(number("next_graph")?)
             .ok()
@@ -255,13 +258,13 @@ impl Tables {
         self.hasher.hash(bytes).as_bytes()
     }
 
-    fn quads(&self, order: Order) -> Table {
+    fn quads(&self, order: KeyOrder) -> Table {
         self.quads[order as usize]
     }
 }
 
 /// Converts a slice to an array for `from_be_bytes`, treating a wrong length as damage.
-fn fixed<const N: usize>(bytes: &[u8]) -> Result<[u8; N]> {
+fn to_array<const N: usize>(bytes: &[u8]) -> Result<[u8; N]> {
     bytes
         .try_into()
         .map_err(|_| IndexError::Damaged("an entry has the wrong length"))
@@ -270,6 +273,6 @@ fn fixed<const N: usize>(bytes: &[u8]) -> Result<[u8; N]> {
 fn read_number(table: Table, txn: &heed::RoTxn<'_>, key: &[u8]) -> Result<Option<u64>> {
     table
         .get(txn, key)?
-        .map(|bytes| fixed(bytes).map(u64::from_be_bytes))
+        .map(|bytes| to_array(bytes).map(u64::from_be_bytes))
         .transpose()
 }

@@ -9,7 +9,7 @@ use roaring::RoaringBitmap;
 use valise_system::budget;
 
 use super::keys::Quad;
-use super::scan::Copies;
+use super::scan::Duplicates;
 use super::{GraphId, Result, Snapshot, TermId};
 
 pub struct Overlay<'a> {
@@ -47,7 +47,9 @@ impl<'a> Overlay<'a> {
     /// Adds a triple, and returns whether it was new to the graph.
     pub fn insert(&mut self, graph: GraphId, triple: &Triple) -> Result<bool> {
         Ok(match self.stored(graph, triple)? {
-            Some(terms) => (self.removed.get_mut(&graph)).is_some_and(|it| it.remove(&terms)),
+            Some(terms) => {
+                (self.removed.get_mut(&graph)).is_some_and(|removed| removed.remove(&terms))
+            }
             None => self.added.entry(graph).or_default().insert(triple),
         })
     }
@@ -62,8 +64,10 @@ impl<'a> Overlay<'a> {
         let added = self
             .added
             .iter_mut()
-            .filter(|(it, _)| graphs.contains(**it));
-        Ok(added.fold(!holders.is_empty(), |had, (_, it)| it.remove(triple) || had))
+            .filter(|(graph, _)| graphs.contains(**graph));
+        Ok(added.fold(!holders.is_empty(), |had, (_, added)| {
+            added.remove(triple) || had
+        }))
     }
 
     pub fn clear(&mut self, graph: GraphId) {
@@ -77,9 +81,12 @@ impl<'a> Overlay<'a> {
         let Some(terms) = self.snapshot.term_ids(triple)? else {
             return Ok(RoaringBitmap::new());
         };
-        let copies =
-            (self.snapshot).scan(terms.map(Some), Rc::new(graphs.clone().into()), Copies::All)?;
-        let left = copies.filter(|quad| !quad.as_ref().is_ok_and(|quad| self.hides(quad)));
+        let duplicates = (self.snapshot).scan(
+            terms.map(Some),
+            Rc::new(graphs.clone().into()),
+            Duplicates::All,
+        )?;
+        let left = duplicates.filter(|quad| !quad.as_ref().is_ok_and(|quad| self.hides(quad)));
         left.map(|quad| Ok(quad?.graph)).collect()
     }
 
@@ -115,7 +122,11 @@ impl<'a> Overlay<'a> {
     /// Returns the graphs with this name, whether or not the caller may read them.
     pub fn graphs_named(&self, name: &str) -> Result<RoaringBitmap> {
         let mut graphs = self.snapshot.graphs_named(name)?;
-        let new = self.new.iter().enumerate().filter(|(_, it)| *it == name);
+        let new = self
+            .new
+            .iter()
+            .enumerate()
+            .filter(|(_, new_name)| *new_name == name);
         graphs.extend(new.map(|(number, _)| new_id(number)));
         Ok(graphs)
     }
@@ -126,7 +137,8 @@ impl<'a> Overlay<'a> {
 
     pub(super) fn hides(&self, stored: &Quad) -> bool {
         let removed = self.removed.get(&stored.graph);
-        self.cleared.contains(stored.graph) || removed.is_some_and(|it| it.contains(&stored.terms))
+        self.cleared.contains(stored.graph)
+            || removed.is_some_and(|removed| removed.contains(&stored.terms))
     }
 
     /// Returns the added triples that match, each with its graph.
@@ -136,19 +148,30 @@ impl<'a> Overlay<'a> {
         graphs: &RoaringBitmap,
     ) -> Vec<(TripleRef<'_>, GraphId)> {
         let mut found = Vec::new();
-        for (graph, added) in self.added.iter().filter(|(it, _)| graphs.contains(**it)) {
+        for (graph, added) in self
+            .added
+            .iter()
+            .filter(|(graph, _)| graphs.contains(**graph))
+        {
             let candidates: Box<dyn Iterator<Item = TripleRef<'_>>> = match pattern {
-                [Some(Term::NamedNode(it)), ..] => Box::new(added.triples_for_subject(it)),
-                [Some(Term::BlankNode(it)), ..] => {
-                    Box::new(added.triples_for_subject(NamedOrBlankNodeRef::from(it)))
+                [Some(Term::NamedNode(subject)), ..] => {
+                    Box::new(added.triples_for_subject(subject))
+                }
+                [Some(Term::BlankNode(subject)), ..] => {
+                    Box::new(added.triples_for_subject(NamedOrBlankNodeRef::from(subject)))
                 }
                 [.., Some(object)] => Box::new(added.triples_for_object(object)),
                 _ => Box::new(added.iter()),
             };
-            let matching = candidates.filter(|it| {
-                let terms = [it.subject.into(), it.predicate.into(), it.object];
-                (pattern.iter().zip(terms))
-                    .all(|(wanted, term)| wanted.as_ref().is_none_or(|it| it.as_ref() == term))
+            let matching = candidates.filter(|triple| {
+                let terms = [
+                    triple.subject.into(),
+                    triple.predicate.into(),
+                    triple.object,
+                ];
+                (pattern.iter().zip(terms)).all(|(wanted, term)| {
+                    wanted.as_ref().is_none_or(|wanted| wanted.as_ref() == term)
+                })
             });
             found.extend(matching.map(|triple| (triple, *graph)));
         }

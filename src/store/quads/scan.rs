@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use valise_system::budget;
 
 use super::cursor::Cursor;
-use super::keys::{Key, Order, Quad, starting_with};
+use super::keys::{Key, KeyOrder, Quad, prefix_range};
 use super::{GraphId, GraphSet, Result, Snapshot, TermId};
 
 /// A graph set within both limits may be scanned one graph at a time.
@@ -22,7 +22,7 @@ pub(super) type Quads<'a> = Box<dyn Iterator<Item = Result<Quad>> + 'a>;
 
 /// Whether a triple in several graphs is returned once, or once per graph. Copies are adjacent.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Copies {
+pub(super) enum Duplicates {
     One,
     All,
 }
@@ -30,9 +30,9 @@ pub(super) enum Copies {
 /// A reusable scan over successive patterns. It is fastest if they arrive in its key order.
 pub(super) struct Scan<'a> {
     snapshot: &'a Snapshot,
-    order: Order,
+    order: KeyOrder,
     graphs: Rc<GraphSet>,
-    copies: Copies,
+    duplicates: Duplicates,
     keys: Cursor<'a>,
     /// The triple that was returned last.
     last: Option<[TermId; 3]>,
@@ -45,9 +45,9 @@ impl Snapshot {
         &self,
         pattern: Pattern,
         graphs: Rc<GraphSet>,
-        copies: Copies,
+        duplicates: Duplicates,
     ) -> Result<Quads<'_>> {
-        let mut scan = self.scan_for(pattern.map(|it| it.is_some()), graphs, copies);
+        let mut scan = self.scan_for(pattern.map(|term| term.is_some()), graphs, duplicates);
         scan.open(pattern)?;
         Ok(scan.into_quads())
     }
@@ -57,30 +57,35 @@ impl Snapshot {
         &self,
         known: [bool; 3],
         graphs: Rc<GraphSet>,
-        copies: Copies,
+        duplicates: Duplicates,
     ) -> Scan<'_> {
-        let order = match Order::led_by(known) {
-            Order::Spog if graphs.only.is_some() => Order::Gspo,
+        let order = match KeyOrder::for_bound(known) {
+            KeyOrder::Spog if graphs.only.is_some() => KeyOrder::Gspo,
             order => order,
         };
-        Scan::new(self, order, graphs, copies)
+        Scan::new(self, order, graphs, duplicates)
     }
 
     /// Scans in the given order, which must start with the pattern's terms and end with the graph.
-    pub(super) fn walk(
+    pub(super) fn scan_in_order(
         &self,
-        order: Order,
+        order: KeyOrder,
         pattern: Pattern,
         graphs: Rc<GraphSet>,
     ) -> Result<Quads<'_>> {
-        let mut scan = Scan::new(self, order, graphs, Copies::One);
+        let mut scan = Scan::new(self, order, graphs, Duplicates::One);
         scan.keys.open(range(order, None, pattern))?;
         Ok(scan.into_quads())
     }
 
     /// Estimates how many quads a scan would read. Counting may stop once it reaches `enough`.
-    pub(super) fn effort(&self, pattern: Pattern, graphs: &GraphSet, enough: u64) -> Result<u64> {
-        let order = Order::led_by(pattern.map(|it| it.is_some()));
+    pub(super) fn estimate_cost(
+        &self,
+        pattern: Pattern,
+        graphs: &GraphSet,
+        enough: u64,
+    ) -> Result<u64> {
+        let order = KeyOrder::for_bound(pattern.map(|term| term.is_some()));
         let visible = self.small_size(graphs)?.unwrap_or(u64::MAX);
         let mut keys = self.cursor(order);
         keys.open(range(order, None, pattern))?;
@@ -89,15 +94,15 @@ impl Snapshot {
 
     /// Returns the quads of one graph that match the pattern's leading terms.
     pub(super) fn scan_graph(&self, pattern: Pattern, graph: GraphId) -> Quads<'_> {
-        let mut keys = self.cursor(Order::Gspo);
-        if let Err(error) = keys.open(range(Order::Gspo, Some(graph), pattern)) {
+        let mut keys = self.cursor(KeyOrder::Gspo);
+        if let Err(error) = keys.open(range(KeyOrder::Gspo, Some(graph), pattern)) {
             return Box::new(iter::once(Err(error)));
         }
         let keys = iter::from_fn(move || keys.next().transpose());
-        Box::new(keys.map(|key| Ok(Order::Gspo.quad(key?))))
+        Box::new(keys.map(|key| Ok(KeyOrder::Gspo.quad(key?))))
     }
 
-    pub(super) fn cursor(&self, order: Order) -> Cursor<'_> {
+    pub(super) fn cursor(&self, order: KeyOrder) -> Cursor<'_> {
         Cursor::new(self.tables.quads(order), &self.txn)
     }
 
@@ -115,9 +120,10 @@ impl Snapshot {
         &self,
         pattern: Pattern,
         graphs: &Rc<GraphSet>,
-        copies: Copies,
+        duplicates: Duplicates,
     ) -> Result<Quads<'_>> {
-        let mut seen = (copies == Copies::One && graphs.ids.len() > 1).then(FxHashSet::default);
+        let mut seen =
+            (duplicates == Duplicates::One && graphs.ids.len() > 1).then(FxHashSet::default);
         let quads = graphs
             .ids
             .clone()
@@ -134,7 +140,7 @@ impl Snapshot {
             Ok(is_match.then_some(quad))
         };
         let matching = quads.filter_map(move |quad| if_matching(quad).transpose());
-        if copies == Copies::One || graphs.ids.len() <= 1 {
+        if duplicates == Duplicates::One || graphs.ids.len() <= 1 {
             return Ok(Box::new(matching));
         }
         let mut matching = matching.collect::<Result<Vec<_>>>()?;
@@ -145,26 +151,31 @@ impl Snapshot {
 
 /// Returns the range of keys that start with the graph (in `Gspo` only) and the pattern's leading
 /// terms.
-fn range(order: Order, graph: Option<GraphId>, pattern: Pattern) -> (Key, Key) {
-    let graph = graph.filter(|_| order == Order::Gspo).map(u64::from);
-    let leading = order.places().into_iter().map_while(|it| pattern[it]);
-    starting_with(graph.into_iter().chain(leading))
+fn range(order: KeyOrder, graph: Option<GraphId>, pattern: Pattern) -> (Key, Key) {
+    let graph = graph.filter(|_| order == KeyOrder::Gspo).map(u64::from);
+    let leading = order.places().into_iter().map_while(|place| pattern[place]);
+    prefix_range(graph.into_iter().chain(leading))
 }
 
 impl<'a> Scan<'a> {
-    fn new(snapshot: &'a Snapshot, order: Order, graphs: Rc<GraphSet>, copies: Copies) -> Self {
+    fn new(
+        snapshot: &'a Snapshot,
+        order: KeyOrder,
+        graphs: Rc<GraphSet>,
+        duplicates: Duplicates,
+    ) -> Self {
         Self {
             snapshot,
             order,
             graphs,
-            copies,
+            duplicates,
             keys: snapshot.cursor(order),
             last: None,
             by_graph: None,
         }
     }
 
-    pub fn order(&self) -> Order {
+    pub fn order(&self) -> KeyOrder {
         self.order
     }
 
@@ -172,12 +183,13 @@ impl<'a> Scan<'a> {
         (self.last, self.by_graph) = (None, None);
         let range = range(self.order, self.graphs.only, pattern);
         if pattern[0].is_none()
-            && self.order != Order::Gspo
+            && self.order != KeyOrder::Gspo
             && let Some(size) = self.snapshot.small_size(&self.graphs)?
         {
             self.keys.open(range)?;
             if self.keys.count(size + 1)? > size {
-                let quads = (self.snapshot).scan_each_graph(pattern, &self.graphs, self.copies)?;
+                let quads =
+                    (self.snapshot).scan_each_graph(pattern, &self.graphs, self.duplicates)?;
                 self.by_graph = Some(quads);
                 return Ok(());
             }
@@ -194,7 +206,7 @@ impl<'a> Scan<'a> {
         while let Some(key) = self.keys.next()? {
             budget::tick();
             let quad = self.order.quad(key);
-            let repeated = self.copies == Copies::One && self.last == Some(quad.terms);
+            let repeated = self.duplicates == Duplicates::One && self.last == Some(quad.terms);
             if !repeated && self.graphs.admits(&quad, self.snapshot)? {
                 self.last = Some(quad.terms);
                 return Ok(Some(quad));

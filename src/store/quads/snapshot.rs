@@ -10,8 +10,8 @@ use siphasher::sip128::Hasher128;
 use valise_rdf::terms;
 
 use super::keys::GRAPH_BYTES;
-use super::scan::Copies;
-use super::{GraphId, Index, IndexError, Result, Tables, TermId, fixed, ids, read_number};
+use super::scan::Duplicates;
+use super::{GraphId, Index, IndexError, Result, Tables, TermId, ids, read_number, to_array};
 
 /// A read transaction. Keep it short: while it is open, its pages cannot be reused and the file
 /// grows.
@@ -37,17 +37,22 @@ impl Snapshot {
     pub fn records(&self) -> Result<impl Iterator<Item = Result<(u64, &[u8])>>> {
         Ok(self.tables.records.iter(&self.txn)?.map(|entry| {
             let (key, record) = entry?;
-            Ok((u64::from_be_bytes(fixed(key)?), self.unsealed(record)?))
+            Ok((
+                u64::from_be_bytes(to_array(key)?),
+                self.verify_record(record)?,
+            ))
         }))
     }
 
     pub fn record(&self, key: u64) -> Result<Option<&[u8]>> {
-        let sealed = self.tables.records.get(&self.txn, &key.to_be_bytes())?;
-        sealed.map(|it| self.unsealed(it)).transpose()
+        let checksummed = self.tables.records.get(&self.txn, &key.to_be_bytes())?;
+        checksummed
+            .map(|checksummed| self.verify_record(checksummed))
+            .transpose()
     }
 
-    fn unsealed<'a>(&self, sealed: &'a [u8]) -> Result<&'a [u8]> {
-        match sealed.split_first_chunk() {
+    fn verify_record<'a>(&self, checksummed: &'a [u8]) -> Result<&'a [u8]> {
+        match checksummed.split_first_chunk() {
             Some((hash, record)) if *hash == self.tables.hash(record) => Ok(record),
             _ => Err(IndexError::Damaged("a record does not match its hash")),
         }
@@ -68,7 +73,7 @@ impl Snapshot {
         if pattern[..2].contains(&None) {
             return Ok(Vec::new());
         }
-        let quads = self.scan(pattern, Rc::new(graphs.clone().into()), Copies::One)?;
+        let quads = self.scan(pattern, Rc::new(graphs.clone().into()), Duplicates::One)?;
         quads.map(|quad| self.term(quad?.terms[2])).collect()
     }
 
@@ -87,7 +92,7 @@ impl Snapshot {
     pub fn graphs(&self) -> Result<RoaringBitmap> {
         let entries = self.tables.sizes.iter(&self.txn)?;
         entries
-            .map(|entry| Ok(GraphId::from_be_bytes(fixed(entry?.0)?)))
+            .map(|entry| Ok(GraphId::from_be_bytes(to_array(entry?.0)?)))
             .collect()
     }
 
@@ -97,7 +102,7 @@ impl Snapshot {
 
     pub fn name(&self, graph: GraphId) -> Result<NamedNode> {
         let name = self.tables.names.get(&self.txn, &graph.to_be_bytes())?;
-        let name = name.and_then(|it| str::from_utf8(it.get(GRAPH_BYTES..)?).ok());
+        let name = name.and_then(|listing| str::from_utf8(listing.get(GRAPH_BYTES..)?).ok());
         name.map(NamedNode::new_unchecked)
             .ok_or(IndexError::Damaged("a graph has no name"))
     }
@@ -108,7 +113,7 @@ impl Snapshot {
         let entries = self.tables.named.prefix_iter(&self.txn, &hash)?;
         entries
             .map(|entry| {
-                Ok(GraphId::from_be_bytes(fixed(
+                Ok(GraphId::from_be_bytes(to_array(
                     &entry?.0[hash.len() + GRAPH_BYTES..],
                 )?))
             })

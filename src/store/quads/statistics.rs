@@ -5,7 +5,7 @@ use std::rc::Rc;
 use oxrdf::Term;
 use oxrdf::vocab::rdf;
 
-use super::keys::Order;
+use super::keys::KeyOrder;
 use super::{GraphSet, Result, Snapshot, TermId};
 
 #[derive(Default)]
@@ -25,22 +25,22 @@ impl Snapshot {
         let graphs = Rc::new(graphs);
         let mut statistics = Statistics::default();
         let all = [None; 3];
-        self.tally(Order::Spog, all, &graphs, |_, count| {
+        self.count_by(KeyOrder::Spog, all, &graphs, |_, count| {
             statistics.subjects += 1;
             statistics.triples += count;
             Ok(())
         })?;
-        self.tally(Order::Ospg, all, &graphs, |_, _| {
+        self.count_by(KeyOrder::Ospg, all, &graphs, |_, _| {
             statistics.objects += 1;
             Ok(())
         })?;
-        self.tally(Order::Posg, all, &graphs, |property, count| {
+        self.count_by(KeyOrder::Posg, all, &graphs, |property, count| {
             statistics.properties.push((self.term(property)?, count));
             Ok(())
         })?;
         if let Some(is_a) = self.term_id(rdf::TYPE.into())? {
             let typed = [None, Some(is_a), None];
-            self.tally(Order::Posg, typed, &graphs, |class, count| {
+            self.count_by(KeyOrder::Posg, typed, &graphs, |class, count| {
                 statistics.classes.push((self.term(class)?, count));
                 Ok(())
             })?;
@@ -49,18 +49,18 @@ impl Snapshot {
     }
 
     /// Visits each value of the order's first unbound position, with its number of triples.
-    fn tally(
+    fn count_by(
         &self,
-        order: Order,
+        order: KeyOrder,
         pattern: [Option<TermId>; 3],
         graphs: &Rc<GraphSet>,
         mut visit: impl FnMut(TermId, u64) -> Result<()>,
     ) -> Result<()> {
         let place = order.places()[pattern.iter().flatten().count()];
         let mut run = None;
-        for quad in self.walk(order, pattern, Rc::clone(graphs))? {
+        for quad in self.scan_in_order(order, pattern, Rc::clone(graphs))? {
             let term = quad?.terms[place];
-            if let Some((ended, count)) = run.take_if(|(it, _)| *it != term) {
+            if let Some((ended, count)) = run.take_if(|(current, _)| *current != term) {
                 visit(ended, count)?;
             }
             run.get_or_insert((term, 0)).1 += 1;

@@ -4,29 +4,29 @@ use std::collections::BTreeMap;
 use std::ops::Bound;
 
 use super::cursor::Cursor;
-use super::keys::{Order, starting_with};
-use super::{Batch, GraphId, Index, Result, TermId, edit, fixed, ids, read_number};
+use super::keys::{KeyOrder, prefix_range};
+use super::{Batch, GraphId, Index, Result, TermId, edit, ids, read_number, to_array};
 
-pub(super) const DOUBTFUL_FROM: &str = "doubtful_from";
-const NO_DOUBT: TermId = TermId::MAX;
+pub(super) const SWEEP_FROM_KEY: &str = "doubtful_from";
+const NOTHING_TO_SWEEP: TermId = TermId::MAX;
 
 /// Tracks the terms that may be unused. A bulk load interns its terms long before it writes the
 /// quads that use them, so no term is removed during a load, and candidates are checked afterwards.
 #[derive(Clone)]
-pub(super) struct Doubts {
+pub(super) struct SweepState {
     /// The first term that may be unused.
     from: TermId,
     /// The loads in progress, each with the first term that it may have created.
     loads: BTreeMap<GraphId, TermId>,
 }
 
-impl Default for Doubts {
+impl Default for SweepState {
     fn default() -> Self {
-        Self::from_term(NO_DOUBT)
+        Self::from_term(NOTHING_TO_SWEEP)
     }
 }
 
-impl Doubts {
+impl SweepState {
     pub fn from_term(from: TermId) -> Self {
         let loads = BTreeMap::new();
         Self { from, loads }
@@ -36,26 +36,28 @@ impl Doubts {
         self.loads.insert(load, next_term);
     }
 
-    pub fn end_load(&mut self, load: GraphId, is_whole: bool) {
-        if let Some(first) = self.loads.remove(&load).filter(|_| !is_whole) {
+    pub fn end_load(&mut self, load: GraphId, is_complete: bool) {
+        if let Some(first) = self.loads.remove(&load).filter(|_| !is_complete) {
             self.from = self.from.min(first);
         }
     }
 
     /// Returns the first term that might be unused if the process crashed now.
-    pub fn after_a_crash(&self) -> TermId {
+    pub fn sweep_from_after_crash(&self) -> TermId {
         self.loads.values().copied().fold(self.from, TermId::min)
     }
 
-    fn can_be_settled(&self) -> bool {
-        self.from != NO_DOUBT && self.loads.is_empty()
+    fn can_sweep(&self) -> bool {
+        self.from != NOTHING_TO_SWEEP && self.loads.is_empty()
     }
 }
 
 impl Index {
     /// Returns whether [`Batch::sweep_terms`] has anything to do now.
     pub fn has_doubtful_terms(&self) -> bool {
-        self.turn.try_lock().is_some_and(|it| it.can_be_settled())
+        self.write_lock
+            .try_lock()
+            .is_some_and(|state| state.can_sweep())
     }
 }
 
@@ -63,16 +65,16 @@ impl Batch<'_> {
     /// Removes up to `limit` triples of a graph, along with terms that become unused, and returns
     /// how many it removed. If that is less than `limit`, the graph is gone.
     pub fn sweep(&mut self, graph: GraphId, limit: usize) -> Result<usize> {
-        let mut keys = Cursor::new(self.tables.quads(Order::Gspo), &self.txn);
-        keys.open(starting_with([graph.into()]))?;
+        let mut keys = Cursor::new(self.tables.quads(KeyOrder::Gspo), &self.txn);
+        keys.open(prefix_range([graph.into()]))?;
         let mut quads = Vec::new();
         while quads.len() < limit
             && let Some(key) = keys.next()?
         {
-            quads.push(Order::Gspo.quad(key));
+            quads.push(KeyOrder::Gspo.quad(key));
         }
         drop(keys);
-        for order in Order::ALL {
+        for order in KeyOrder::ALL {
             let keys = order.sorted_keys(&quads);
             edit::remove(self.tables.quads(order), &mut self.txn, &keys)?;
         }
@@ -82,9 +84,9 @@ impl Batch<'_> {
         terms.dedup();
         terms
             .into_iter()
-            .try_for_each(|term| self.forget_if_unused(term))?;
+            .try_for_each(|term| self.remove_term_if_unused(term))?;
         if quads.len() < limit {
-            self.unname(graph)?;
+            self.remove_name(graph)?;
             self.tables
                 .sizes
                 .delete(&mut self.txn, &graph.to_be_bytes())?;
@@ -94,31 +96,31 @@ impl Batch<'_> {
 
     /// Checks up to `limit` of the terms that may be unused, and removes those that are.
     pub fn sweep_terms(&mut self, limit: usize) -> Result<()> {
-        if !self.doubts.can_be_settled() {
+        if !self.sweep_state.can_sweep() {
             return Ok(());
         }
-        let from = self.doubts.from.to_be_bytes();
+        let from = self.sweep_state.from.to_be_bytes();
         let rest = (Bound::Included(from.as_slice()), Bound::Unbounded);
         let terms = self.tables.terms.range(&self.txn, &rest)?.take(limit);
-        let terms = terms.map(|entry| Ok(TermId::from_be_bytes(fixed(entry?.0)?)));
+        let terms = terms.map(|entry| Ok(TermId::from_be_bytes(to_array(entry?.0)?)));
         let terms = terms.collect::<Result<Vec<_>>>()?;
-        self.doubts.from = terms.last().map_or(NO_DOUBT, |last| last + 1);
+        self.sweep_state.from = terms.last().map_or(NOTHING_TO_SWEEP, |last| last + 1);
         terms
             .into_iter()
-            .try_for_each(|term| self.forget_if_unused(term))
+            .try_for_each(|term| self.remove_term_if_unused(term))
     }
 
-    fn forget_if_unused(&mut self, term: TermId) -> Result<()> {
+    fn remove_term_if_unused(&mut self, term: TermId) -> Result<()> {
         let id = term.to_be_bytes();
-        for order in Order::GRAPH_LAST {
+        for order in KeyOrder::GRAPH_LAST {
             let mut keys = Cursor::new(self.tables.quads(order), &self.txn);
-            keys.open(starting_with([term]))?;
+            keys.open(prefix_range([term]))?;
             if keys.next()?.is_some() {
                 return Ok(());
             }
         }
-        if !self.doubts.loads.is_empty() {
-            self.doubts.from = self.doubts.from.min(term);
+        if !self.sweep_state.loads.is_empty() {
+            self.sweep_state.from = self.sweep_state.from.min(term);
             return Ok(());
         }
         let text = self.tables.terms.get(&self.txn, &id)?;

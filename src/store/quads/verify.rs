@@ -5,9 +5,9 @@ use heed::types::Bytes;
 use roaring::RoaringBitmap;
 
 use super::block::{self, Block};
-use super::keys::{GRAPH_BYTES, Order, Quad};
-use super::sweep::DOUBTFUL_FROM;
-use super::{IndexError, Result, Snapshot, Table, TermId, fixed, read_number};
+use super::keys::{GRAPH_BYTES, KeyOrder, Quad};
+use super::sweep::SWEEP_FROM_KEY;
+use super::{IndexError, Result, Snapshot, Table, TermId, read_number, to_array};
 
 /// An order-independent checksum of a set of values.
 #[derive(Default, PartialEq)]
@@ -24,8 +24,8 @@ impl Checksum {
     }
 
     fn add_bytes(&mut self, parts: &[&[u8]]) {
-        let words = parts.iter().flat_map(|it| it.as_chunks().0);
-        self.add(words.map(|it| u32::from_be_bytes(*it).into()));
+        let words = parts.iter().flat_map(|part| part.as_chunks().0);
+        self.add(words.map(|word| u32::from_be_bytes(*word).into()));
     }
 }
 
@@ -53,9 +53,9 @@ impl Snapshot {
     /// removes the size last.
     fn verify_quads(&self, unused: &RoaringBitmap) -> Result<()> {
         let mut sums = Vec::new();
-        for order in Order::ALL {
+        for order in KeyOrder::ALL {
             let (mut sum, mut before) = (Checksum::default(), None);
-            self.entries(self.tables.quads(order), |label, bytes| {
+            self.entries(self.tables.quads(order), |lmdb_key, bytes| {
                 let block = Block::read(bytes)?;
                 for key in block.keys() {
                     require(before.replace(key) < Some(key), "quads are out of order")?;
@@ -68,37 +68,42 @@ impl Snapshot {
                         sum.add([s, p, o, graph.into()]);
                     }
                 }
-                require(block::label(&block.last()) == label, "a block is misplaced")
+                require(
+                    block::lmdb_key(&block.last()) == lmdb_key,
+                    "a block is misplaced",
+                )
             })?;
             sums.push(sum);
         }
-        require(sums.iter().all(|it| *it == sums[0]), "its orders disagree")?;
+        require(
+            sums.iter().all(|sum| *sum == sums[0]),
+            "its orders disagree",
+        )?;
 
         let next_graph = self.number("next_graph")?;
-        let (mut quads, mut total) = (self.cursor(Order::Gspo), 0);
+        let (mut quads, mut total) = (self.cursor(KeyOrder::Gspo), 0);
         self.entries(self.tables.sizes, |graph, size| {
-            let id = u32::from_be_bytes(fixed(graph)?);
+            let id = u32::from_be_bytes(to_array(graph)?);
             let graph = id.into();
-            quads.open(super::keys::starting_with([graph]))?;
+            quads.open(super::keys::prefix_range([graph]))?;
             let count = quads.count(u64::MAX)?;
             total += count;
             require(Some(graph) < next_graph, "a graph has no such id")?;
             let is_right = unused.contains(id) || count.to_be_bytes() == size;
             require(is_right, "a graph has the wrong size")
         })?;
-        quads.open(super::keys::starting_with([]))?;
+        quads.open(super::keys::prefix_range([]))?;
         require(quads.count(u64::MAX)? == total, "a graph has no size")
     }
 
     fn verify_terms(&self) -> Result<()> {
         let (tables, next_term) = (&self.tables, self.number("next_term")?);
-        let doubtful_from = self.number(DOUBTFUL_FROM)?;
+        let sweep_from = self.number(SWEEP_FROM_KEY)?;
         let (mut by_id, mut by_hash) = (Checksum::default(), Checksum::default());
         self.entries(tables.terms, |key, term| {
-            let (id, hash) = (TermId::from_be_bytes(fixed(key)?), tables.hash(term));
+            let (id, hash) = (TermId::from_be_bytes(to_array(key)?), tables.hash(term));
             // A running or interrupted load has terms that no hash points to.
-            if Some(id) < doubtful_from
-                || read_number(tables.term_ids, &self.txn, &hash)? == Some(id)
+            if Some(id) < sweep_from || read_number(tables.term_ids, &self.txn, &hash)? == Some(id)
             {
                 by_id.add_bytes(&[&hash, key]);
             }
@@ -139,7 +144,7 @@ impl Snapshot {
             require(before < key, "entries are out of order")?;
             // Look up the first and last key of each page.
             if before.as_ptr().addr() >> 12 != key.as_ptr().addr() >> 12 {
-                for key in [before, key].into_iter().filter(|it| !it.is_empty()) {
+                for key in [before, key].into_iter().filter(|key| !key.is_empty()) {
                     require(
                         table.get(&self.txn, key)?.is_some(),
                         "an entry cannot be found",

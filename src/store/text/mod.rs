@@ -55,7 +55,7 @@ pub struct Body {
 
 /// An index writer. It holds threads and memory, so it is kept only while there is work.
 pub struct Writer<'a> {
-    texts: &'a TextIndex,
+    index: &'a TextIndex,
     inner: IndexWriter,
     /// The value of [`TextSnapshot::mark`] after the next commit.
     pub mark: Key,
@@ -91,7 +91,10 @@ impl TextIndex {
             .reader_builder()
             .reload_policy(ReloadPolicy::Manual)
             .try_into()?;
-        let mark = index.load_metas()?.payload.and_then(|it| it.parse().ok());
+        let mark = index
+            .load_metas()?
+            .payload
+            .and_then(|payload| payload.parse().ok());
         let edition = TextSnapshot::new(reader.searcher(), fields, mark.unwrap_or(0));
         Ok(Self {
             index,
@@ -108,7 +111,7 @@ impl TextIndex {
 
     pub fn writer(&self) -> Result<Writer<'_>> {
         Ok(Writer {
-            texts: self,
+            index: self,
             inner: self.index.writer_with_num_threads(1, WRITER_BYTES)?,
             mark: self.edition().mark,
         })
@@ -124,36 +127,36 @@ impl TextIndex {
 
 impl Writer<'_> {
     pub fn add_literal(&mut self, key: Key, text: &str) -> Result<()> {
-        let fields = self.texts.fields;
+        let fields = self.index.fields;
         self.inner
             .add_document(doc!(fields.key => key, fields.literal => text))
             .map(drop)
     }
 
     pub fn add_body(&mut self, key: Key, body: &Body) -> Result<()> {
-        let fields = self.texts.fields;
+        let fields = self.index.fields;
         let mut document = doc!(fields.key => key, fields.body => body.text.as_str());
         body.message
             .iter()
-            .for_each(|it| document.add_text(fields.message, it));
+            .for_each(|message| document.add_text(fields.message, message));
         self.inner.add_document(document).map(drop)
     }
 
     pub fn remove(&mut self, key: Key) {
         self.inner
-            .delete_term(Term::from_field_u64(self.texts.fields.key, key));
+            .delete_term(Term::from_field_u64(self.index.fields.key, key));
     }
 
     pub fn commit(&mut self) -> Result<()> {
         let mut commit = self.inner.prepare_commit()?;
         commit.set_payload(&self.mark.to_string());
         commit.commit()?;
-        self.texts.publish(self.mark)
+        self.index.publish(self.mark)
     }
 
     /// Waits for segment merges to finish. Call it after a commit.
     pub fn close(self) -> Result<()> {
         self.inner.wait_merging_threads()?;
-        self.texts.publish(self.mark)
+        self.index.publish(self.mark)
     }
 }

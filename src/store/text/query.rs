@@ -7,14 +7,14 @@ use roaring::RoaringTreemap;
 
 use super::tokenizer::{Word, words};
 
-const MOST_PHRASES: usize = 32;
-const LONGEST_QUERY: usize = 1_000;
+const MAX_PHRASES: usize = 32;
+const MAX_QUERY_BYTES: usize = 1_000;
 /// A shorter prefix would match too many words.
-const SHORTEST_PREFIX: usize = 2;
+const MIN_PREFIX_BYTES: usize = 2;
 
 pub struct Query {
     pub phrases: Vec<Phrase>,
-    tree: Tree,
+    tree: Expression,
 }
 
 /// One or more consecutive words.
@@ -25,13 +25,13 @@ pub struct Phrase {
     pub is_prefix: bool,
 }
 
-enum Tree {
+enum Expression {
     /// An index into `Query::phrases`.
     Phrase(usize),
-    Any(Vec<Tree>),
+    Any(Vec<Expression>),
     All {
-        wanted: Vec<Tree>,
-        unwanted: Vec<Tree>,
+        wanted: Vec<Expression>,
+        unwanted: Vec<Expression>,
     },
 }
 
@@ -59,16 +59,16 @@ impl Query {
     /// Parses a query, or returns a message for the user. Unclosed quotes and brackets close at the
     /// end.
     pub fn parse(text: &str, dialect: Dialect) -> Result<Self, String> {
-        if text.len() > LONGEST_QUERY {
-            return Err(format!("a search is limited to {LONGEST_QUERY} bytes"));
+        if text.len() > MAX_QUERY_BYTES {
+            return Err(format!("a search is limited to {MAX_QUERY_BYTES} bytes"));
         }
-        let (tokens, phrases) = scan(text, dialect)?;
-        if phrases.len() > MOST_PHRASES {
+        let (tokens, phrases) = tokenize(text, dialect)?;
+        if phrases.len() > MAX_PHRASES {
             return Err(format!(
-                "a search is limited to {MOST_PHRASES} words and phrases"
+                "a search is limited to {MAX_PHRASES} words and phrases"
             ));
         }
-        let tree = any(&mut tokens.into_iter().peekable())?;
+        let tree = parse_or(&mut tokens.into_iter().peekable())?;
         Ok(Self { phrases, tree })
     }
 
@@ -79,7 +79,7 @@ impl Query {
 
     pub fn matches(&self, text: &str) -> bool {
         let words = words(text);
-        let found = |it: &Phrase| RoaringTreemap::from_iter(it.is_in(&words).then_some(0));
+        let found = |phrase: &Phrase| RoaringTreemap::from_iter(phrase.is_in(&words).then_some(0));
         !self
             .combine(&Vec::from_iter(self.phrases.iter().map(found)))
             .is_empty()
@@ -100,11 +100,13 @@ impl Query {
 
 impl Phrase {
     pub fn is_in(&self, words: &[Word]) -> bool {
-        words.windows(self.words.len()).any(|it| self.is(it))
+        words
+            .windows(self.words.len())
+            .any(|window| self.matches_exactly(window))
     }
 
     /// Returns whether `words`, which must be as many as the phrase has, match it.
-    pub fn is(&self, words: &[Word]) -> bool {
+    pub fn matches_exactly(&self, words: &[Word]) -> bool {
         let mut pairs = self.words.iter().zip(words).rev().enumerate();
         pairs.all(
             |(from_end, (wanted, word))| match from_end == 0 && self.is_prefix {
@@ -115,9 +117,9 @@ impl Phrase {
     }
 }
 
-impl Tree {
+impl Expression {
     fn combine(&self, matches: &[RoaringTreemap]) -> RoaringTreemap {
-        let each = |trees: &[Self]| Vec::from_iter(trees.iter().map(|it| it.combine(matches)));
+        let each = |trees: &[Self]| Vec::from_iter(trees.iter().map(|tree| tree.combine(matches)));
         let union = |trees| roaring::MultiOps::union(each(trees));
         match self {
             Self::Phrase(number) => matches[*number].clone(),
@@ -129,12 +131,15 @@ impl Tree {
     }
 
     fn as_filter(&self, condition: &dyn Fn(usize) -> String) -> String {
-        let each = |trees: &[Self]| Vec::from_iter(trees.iter().map(|it| it.as_filter(condition)));
-        let (parts, joint) = match self {
+        let each =
+            |trees: &[Self]| Vec::from_iter(trees.iter().map(|tree| tree.as_filter(condition)));
+        let (parts, separator) = match self {
             Self::Phrase(number) => return condition(*number),
             Self::Any(trees) => (each(trees), "\n    || "),
             Self::All { wanted, unwanted } => {
-                let unwanted = each(unwanted).into_iter().map(|it| format!("!{it}"));
+                let unwanted = each(unwanted)
+                    .into_iter()
+                    .map(|filter| format!("!{filter}"));
                 (
                     each(wanted).into_iter().chain(unwanted).collect(),
                     "\n    && ",
@@ -143,12 +148,12 @@ impl Tree {
         };
         match &parts[..] {
             [only] => only.clone(),
-            _ => format!("({})", parts.join(joint)),
+            _ => format!("({})", parts.join(separator)),
         }
     }
 }
 
-fn scan(text: &str, dialect: Dialect) -> Result<(Vec<Token>, Vec<Phrase>), String> {
+fn tokenize(text: &str, dialect: Dialect) -> Result<(Vec<Token>, Vec<Phrase>), String> {
     let (mut tokens, mut phrases, mut rest) = (Vec::new(), Vec::new(), text.trim_start());
     let mut depth = 0;
     while let Some(first) = rest.chars().next() {
@@ -163,7 +168,9 @@ fn scan(text: &str, dialect: Dialect) -> Result<(Vec<Token>, Vec<Phrase>), Strin
             Some(closing) => after.split_once(closing).unwrap_or((after, "")),
             None if "()-".contains(first) => rest.split_at(1),
             None => {
-                let end = rest.find(|it: char| it.is_whitespace() || "()\"".contains(it));
+                let end = rest.find(|character: char| {
+                    character.is_whitespace() || "()\"".contains(character)
+                });
                 rest.split_at(end.unwrap_or(rest.len()))
             }
         };
@@ -177,9 +184,9 @@ fn scan(text: &str, dialect: Dialect) -> Result<(Vec<Token>, Vec<Phrase>), Strin
             "OR" => Some(Token::Or),
             "NOT" => Some(Token::Not),
             "-" => rest
-                .starts_with(|it: char| !it.is_whitespace())
+                .starts_with(|next: char| !next.is_whitespace())
                 .then_some(Token::Not),
-            "(" if depth < MOST_PHRASES => {
+            "(" if depth < MAX_PHRASES => {
                 depth += 1;
                 Some(Token::Open)
             }
@@ -198,31 +205,31 @@ fn scan(text: &str, dialect: Dialect) -> Result<(Vec<Token>, Vec<Phrase>), Strin
 }
 
 fn phrase(text: &str, is_prefix: bool) -> Result<Option<Phrase>, String> {
-    let words = Vec::from_iter(words(text).into_iter().map(|it| it.folded));
+    let words = Vec::from_iter(words(text).into_iter().map(|word| word.folded));
     match words.last() {
-        Some(last) if is_prefix && last.len() < SHORTEST_PREFIX => Err(format!(
-            "a * needs at least {SHORTEST_PREFIX} letters before it"
+        Some(last) if is_prefix && last.len() < MIN_PREFIX_BYTES => Err(format!(
+            "a * needs at least {MIN_PREFIX_BYTES} letters before it"
         )),
         Some(_) => Ok(Some(Phrase { words, is_prefix })),
         None => Ok(None),
     }
 }
 
-fn any(tokens: &mut Tokens) -> Result<Tree, String> {
-    let mut trees = vec![all(tokens)?];
+fn parse_or(tokens: &mut Tokens) -> Result<Expression, String> {
+    let mut trees = vec![parse_and(tokens)?];
     while tokens.next_if_eq(&Token::Or).is_some() {
-        trees.push(all(tokens)?);
+        trees.push(parse_and(tokens)?);
     }
-    Ok(Tree::Any(trees))
+    Ok(Expression::Any(trees))
 }
 
-fn all(tokens: &mut Tokens) -> Result<Tree, String> {
+fn parse_and(tokens: &mut Tokens) -> Result<Expression, String> {
     let (mut wanted, mut unwanted, mut is_negated) = (Vec::new(), Vec::new(), false);
-    while let Some(token) = tokens.next_if(|it| !matches!(it, Token::Or | Token::Close)) {
+    while let Some(token) = tokens.next_if(|token| !matches!(token, Token::Or | Token::Close)) {
         let tree = match token {
-            Token::Phrase(number) => Tree::Phrase(number),
+            Token::Phrase(number) => Expression::Phrase(number),
             Token::Open => {
-                let inner = any(tokens)?;
+                let inner = parse_or(tokens)?;
                 tokens.next();
                 inner
             }
@@ -237,7 +244,7 @@ fn all(tokens: &mut Tokens) -> Result<Tree, String> {
         }
     }
     match (wanted.is_empty(), unwanted.is_empty()) {
-        (false, _) => Ok(Tree::All { wanted, unwanted }),
+        (false, _) => Ok(Expression::All { wanted, unwanted }),
         (true, false) => Err("NOT and - need another word to narrow down".to_owned()),
         (true, true) => Err("a word to look for is missing".to_owned()),
     }

@@ -13,7 +13,7 @@ use super::tokenizer::words;
 use super::{Body, Fields, KEY, Key, Phrase, Result};
 
 /// The memory that a phrase query needs for each word that its prefix expands to.
-const BYTES_AN_ENDING: u64 = 4 << 10;
+const BYTES_PER_EXPANSION: u64 = 4 << 10;
 
 pub struct TextSnapshot {
     searcher: Searcher,
@@ -40,7 +40,7 @@ impl TextSnapshot {
     ) -> std::result::Result<Vec<RoaringTreemap>, E> {
         let indexed = phrases
             .iter()
-            .map(|it| self.having(self.fields.literal, it));
+            .map(|phrase| self.matching_keys(self.fields.literal, phrase));
         let mut found = indexed.collect::<Result<Vec<_>>>()?;
         for literal in newer {
             budget::tick();
@@ -75,7 +75,7 @@ impl TextSnapshot {
         let text = |field| {
             document
                 .get_first(field)
-                .and_then(|it| it.as_str())
+                .and_then(|value| value.as_str())
                 .map(str::to_owned)
         };
         Ok(Some(Body {
@@ -93,7 +93,7 @@ impl TextSnapshot {
         self.each_match(&AllQuery, visit)
     }
 
-    fn having(&self, field: Field, phrase: &Phrase) -> Result<RoaringTreemap> {
+    fn matching_keys(&self, field: Field, phrase: &Phrase) -> Result<RoaringTreemap> {
         Ok(self
             .keys(&*self.query(field, phrase)?)?
             .into_iter()
@@ -105,17 +105,17 @@ impl TextSnapshot {
             phrase
                 .words
                 .iter()
-                .map(|it| Term::from_field_text(field, it)),
+                .map(|word| Term::from_field_text(field, word)),
         );
         Ok(match &terms[..] {
             [before @ .., prefix] if phrase.is_prefix => {
                 // By default, tantivy silently stops after 50 expansions.
-                let endings = self.count_endings(prefix)?;
+                let expansions = self.count_expansions(prefix)?;
                 if !before.is_empty() {
-                    budget::check_memory_for(u64::from(endings) * BYTES_AN_ENDING);
+                    budget::check_memory_for(u64::from(expansions) * BYTES_PER_EXPANSION);
                 }
                 let mut query = PhrasePrefixQuery::new(terms);
-                query.set_max_expansions(endings);
+                query.set_max_expansions(expansions);
                 Box::new(query)
             }
             [term] => Box::new(TermQuery::new(term.clone(), IndexRecordOption::Basic)),
@@ -124,16 +124,16 @@ impl TextSnapshot {
     }
 
     /// Returns the largest number of words with this prefix in any one segment.
-    fn count_endings(&self, prefix: &Term) -> Result<u32> {
-        let (start, mut most) = (prefix.serialized_value_bytes(), 0);
+    fn count_expansions(&self, prefix: &Term) -> Result<u32> {
+        let (start, mut max) = (prefix.serialized_value_bytes(), 0);
         // The byte 0xff never occurs in UTF-8.
         let end = [start, &[0xff]].concat();
         for segment in self.searcher.segment_readers() {
             let index = segment.inverted_index(prefix.field())?;
             let mut words = index.terms().range().ge(start).lt(&end).into_stream()?;
-            most = most.max(iter::from_fn(|| words.advance().then(budget::tick)).count());
+            max = max.max(iter::from_fn(|| words.advance().then(budget::tick)).count());
         }
-        Ok(u32::try_from(most).unwrap_or(u32::MAX))
+        Ok(u32::try_from(max).unwrap_or(u32::MAX))
     }
 
     fn keys(&self, query: &dyn Query) -> Result<Vec<Key>> {

@@ -7,16 +7,16 @@ use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
 /// Longer words are truncated to this many bytes.
-const LONGEST_WORD: usize = 64;
+const MAX_WORD_BYTES: usize = 64;
 
 pub struct Word {
     pub folded: String,
     /// The word's byte range in the text.
-    pub place: Range<usize>,
+    pub range: Range<usize>,
 }
 
 pub fn analyzer() -> TextAnalyzer {
-    TextAnalyzer::builder(Splitter)
+    TextAnalyzer::builder(WordTokenizer)
         .filter(AsciiFoldingFilter)
         .build()
 }
@@ -26,8 +26,8 @@ pub fn each_word(text: &str, mut visit: impl FnMut(Word) -> bool) {
     let mut analyzer = analyzer();
     let mut tokens = analyzer.token_stream(text);
     while let Some(token) = tokens.next() {
-        let (folded, place) = (token.text.clone(), token.offset_from..token.offset_to);
-        if !visit(Word { folded, place }) {
+        let (folded, range) = (token.text.clone(), token.offset_from..token.offset_to);
+        if !visit(Word { folded, range }) {
             break;
         }
     }
@@ -43,35 +43,39 @@ pub fn words(text: &str) -> Vec<Word> {
 }
 
 #[derive(Clone)]
-struct Splitter;
+struct WordTokenizer;
 
-struct Pieces<'a> {
+struct WordStream<'a> {
     text: &'a str,
     token: Token,
 }
 
-impl Tokenizer for Splitter {
-    type TokenStream<'a> = Pieces<'a>;
+impl Tokenizer for WordTokenizer {
+    type TokenStream<'a> = WordStream<'a>;
 
-    fn token_stream<'a>(&'a mut self, text: &'a str) -> Pieces<'a> {
+    fn token_stream<'a>(&'a mut self, text: &'a str) -> WordStream<'a> {
         let token = Token::default();
-        Pieces { text, token }
+        WordStream { text, token }
     }
 }
 
-impl TokenStream for Pieces<'_> {
+impl TokenStream for WordStream<'_> {
     fn advance(&mut self) -> bool {
         let token = &mut self.token;
         let mut rest = self.text[token.offset_to..].char_indices();
-        let Some((start, first)) = rest.find(|(_, it)| it.is_alphanumeric()) else {
+        let Some((start, first)) = rest.find(|(_, character)| character.is_alphanumeric()) else {
             return false;
         };
-        let goes_on = |it: char| match it.is_ascii() {
-            true => it.is_ascii_alphanumeric() && !stands_alone(first),
-            false if is_combining_mark(it) || it == SOFT_HYPHEN => true,
-            false => it.is_alphanumeric() && !stands_alone(it) && !stands_alone(first),
+        let continues_word = |character: char| match character.is_ascii() {
+            true => character.is_ascii_alphanumeric() && !is_single_character_word(first),
+            false if is_combining_mark(character) || character == SOFT_HYPHEN => true,
+            false => {
+                character.is_alphanumeric()
+                    && !is_single_character_word(character)
+                    && !is_single_character_word(first)
+            }
         };
-        let end = rest.find(|(_, it)| !goes_on(*it));
+        let end = rest.find(|(_, character)| !continues_word(*character));
         token.offset_from = token.offset_to + start;
         token.offset_to = end.map_or(self.text.len(), |(end, _)| token.offset_to + end);
         token.position = token.position.wrapping_add(1);
@@ -95,7 +99,7 @@ const SOFT_HYPHEN: char = '\u{ad}';
 
 /// Returns whether a character is a token by itself. Chinese, Japanese and Thai are written without
 /// spaces, so a run of their characters is matched as a phrase.
-fn stands_alone(character: char) -> bool {
+fn is_single_character_word(character: char) -> bool {
     matches!(character,
         '\u{e00}'..='\u{eff}' | '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}'
         | '\u{f900}'..='\u{faff}' | '\u{ff66}'..='\u{ff9d}' | '\u{20000}'..='\u{3ffff}')
@@ -103,8 +107,9 @@ fn stands_alone(character: char) -> bool {
 
 fn fold(word: &str, folded: &mut String) {
     // Drop accents, and Hebrew and Arabic vowel points. Marks in other scripts act as letters.
-    let is_kept = |it: &char| {
-        *it != SOFT_HYPHEN && !(is_combining_mark(*it) && ('\u{300}'..='\u{6ff}').contains(it))
+    let is_kept = |character: &char| {
+        *character != SOFT_HYPHEN
+            && !(is_combining_mark(*character) && ('\u{300}'..='\u{6ff}').contains(character))
     };
     folded.clear();
     if word.is_ascii() {
@@ -112,7 +117,7 @@ fn fold(word: &str, folded: &mut String) {
         folded.make_ascii_lowercase();
     } else {
         let letters = word.nfkd().flat_map(char::to_lowercase).filter(is_kept);
-        folded.extend(letters.map(|it| if it == 'ς' { 'σ' } else { it }));
+        folded.extend(letters.map(|letter| if letter == 'ς' { 'σ' } else { letter }));
     }
-    folded.truncate(folded.floor_char_boundary(LONGEST_WORD));
+    folded.truncate(folded.floor_char_boundary(MAX_WORD_BYTES));
 }

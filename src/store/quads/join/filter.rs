@@ -19,15 +19,15 @@ pub struct Test {
     variables: Vec<Variable>,
 }
 
-pub(super) struct Prepared<'a> {
+pub(super) struct PreparedFilter<'a> {
     snapshot: &'a Snapshot,
-    shortcut: Shortcut,
+    fast_path: FastPath,
     evaluator: QueryEvaluator,
     general: sparopt::algebra::Expression,
     columns: Vec<(Variable, usize)>,
 }
 
-enum Shortcut {
+enum FastPath {
     None,
     Not(Box<Self>),
     /// `||` if the flag is `true`, `&&` if it is `false`. The flag is the value that
@@ -39,7 +39,7 @@ enum Shortcut {
     Text {
         column: usize,
         /// Whether the variable is wrapped in `STR`, which also accepts an IRI.
-        of_any: bool,
+        accepts_iri: bool,
         holds: fn(&Finder<'_>, &[u8]) -> bool,
         wanted: Box<Finder<'static>>,
     },
@@ -69,11 +69,12 @@ impl Test {
         &self,
         variables: &[&Variable],
         snapshot: &'a Snapshot,
-    ) -> Result<Prepared<'a>> {
-        let columns = (self.variables.iter()).map(|it| (it.clone(), column(variables, it)));
-        Ok(Prepared {
+    ) -> Result<PreparedFilter<'a>> {
+        let columns =
+            (self.variables.iter()).map(|variable| (variable.clone(), column(variables, variable)));
+        Ok(PreparedFilter {
             snapshot,
-            shortcut: Shortcut::of(&self.expression, variables, snapshot)?,
+            fast_path: FastPath::of(&self.expression, variables, snapshot)?,
             evaluator: QueryEvaluator::new(),
             general: self.general.clone(),
             columns: columns.collect(),
@@ -81,15 +82,15 @@ impl Test {
     }
 }
 
-impl Prepared<'_> {
+impl PreparedFilter<'_> {
     pub fn can_run(&self, is_bound: impl Fn(usize) -> bool) -> bool {
         self.columns.iter().all(|(_, column)| is_bound(*column))
     }
 
     #[inline]
     pub fn passes(&self, row: &[TermId]) -> Result<bool> {
-        match self.shortcut.verdict(row, self.snapshot)? {
-            Some(verdict) => Ok(verdict),
+        match self.fast_path.try_evaluate(row, self.snapshot)? {
+            Some(result) => Ok(result),
             None => self.evaluate(row),
         }
     }
@@ -98,22 +99,22 @@ impl Prepared<'_> {
         let values = (self.columns.iter())
             .map(|(variable, column)| Ok((variable, self.snapshot.term(row[*column])?)));
         let values = values.collect::<Result<Vec<_>>>()?;
-        let verdict =
+        let result =
             (self.evaluator).evaluate_effective_boolean_value_expression(&self.general, values);
-        Ok(verdict == Some(true))
+        Ok(result == Some(true))
     }
 }
 
-impl Shortcut {
+impl FastPath {
     fn of(expression: &Expression, variables: &[&Variable], snapshot: &Snapshot) -> Result<Self> {
         use Expression::*;
-        let of = |it: &Expression| Self::of(it, variables, snapshot);
+        let of = |operand: &Expression| Self::of(operand, variables, snapshot);
         let compare = |a: &Expression, b: &Expression, holds, mirrored| match (a, b) {
-            (Variable(it), constant) => {
-                Self::compare(column(variables, it), holds, constant, snapshot)
+            (Variable(variable), constant) => {
+                Self::compare(column(variables, variable), holds, constant, snapshot)
             }
-            (constant, Variable(it)) => {
-                Self::compare(column(variables, it), mirrored, constant, snapshot)
+            (constant, Variable(variable)) => {
+                Self::compare(column(variables, variable), mirrored, constant, snapshot)
             }
             _ => Ok(Self::None),
         };
@@ -129,10 +130,10 @@ impl Shortcut {
                 }
             }
             Equal(a, b) | SameTerm(a, b)
-                if let (Variable(it), NamedNode(iri)) | (NamedNode(iri), Variable(it)) =
-                    (&**a, &**b) =>
+                if let (Variable(variable), NamedNode(iri))
+                | (NamedNode(iri), Variable(variable)) = (&**a, &**b) =>
             {
-                Self::Is(column(variables, it), snapshot.term_id(iri.into())?)
+                Self::Is(column(variables, variable), snapshot.term_id(iri.into())?)
             }
             Equal(a, b) => compare(
                 a,
@@ -178,14 +179,14 @@ impl Shortcut {
         let [text, Expression::Literal(wanted)] = arguments else {
             return None;
         };
-        let (text, of_any) = match text {
+        let (text, accepts_iri) = match text {
             Expression::FunctionCall(Function::Str, within) => (within.first()?, true),
             text => (text, false),
         };
         match (text, wanted.datatype()) {
             (Expression::Variable(variable), xsd::STRING) => Some(Self::Text {
                 column: column(variables, variable),
-                of_any,
+                accepts_iri,
                 holds,
                 wanted: Box::new(Finder::new(wanted.value()).into_owned()),
             }),
@@ -195,31 +196,31 @@ impl Shortcut {
 
     /// Returns `None` if the fast path cannot decide, which includes every case in which SPARQL
     /// raises an error.
-    fn verdict(&self, row: &[TermId], snapshot: &Snapshot) -> Result<Option<bool>> {
+    fn try_evaluate(&self, row: &[TermId], snapshot: &Snapshot) -> Result<Option<bool>> {
         Ok(match self {
             Self::None => None,
-            Self::Not(inner) => inner.verdict(row, snapshot)?.map(|it| !it),
-            Self::Chain(deciding, parts) => {
-                let mut verdict = Some(!deciding);
+            Self::Not(inner) => inner.try_evaluate(row, snapshot)?.map(|value| !value),
+            Self::Chain(short_circuit, parts) => {
+                let mut result = Some(!short_circuit);
                 for part in parts {
-                    match part.verdict(row, snapshot)? {
-                        Some(it) if it == *deciding => return Ok(Some(it)),
+                    match part.try_evaluate(row, snapshot)? {
+                        Some(value) if value == *short_circuit => return Ok(Some(value)),
                         Some(_) => {}
-                        None => verdict = None,
+                        None => result = None,
                     }
                 }
-                verdict
+                result
             }
             Self::Is(column, id) => Some(Some(row[*column]) == *id),
             Self::Compares(column, holds, id) => ids::compare(row[*column], *id).map(holds),
             Self::Text {
                 column,
-                of_any,
+                accepts_iri,
                 holds,
                 wanted,
             } => match snapshot.encoded(row[*column])? {
                 Some([terms::STRING, text @ ..]) => Some(holds(wanted, text)),
-                Some([terms::IRI, text @ ..]) if *of_any => Some(holds(wanted, text)),
+                Some([terms::IRI, text @ ..]) if *accepts_iri => Some(holds(wanted, text)),
                 Some([terms::TAGGED, tagged @ ..]) => {
                     memchr::memchr(b' ', tagged).map(|space| holds(wanted, &tagged[space + 1..]))
                 }

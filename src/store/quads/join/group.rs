@@ -7,7 +7,7 @@ use oxsdatatypes::{Decimal, Double, Float, Integer};
 use rustc_hash::{FxHashMap, FxHashSet};
 use spareval::ExpressionTerm;
 
-use super::steps::Steps;
+use super::executor::Executor;
 use super::{Row, column};
 use crate::quads::dataset::Value;
 use crate::quads::{Result, Snapshot, TermId, ids};
@@ -26,7 +26,7 @@ pub enum Aggregate {
 }
 
 #[derive(Clone)]
-enum Tally {
+enum Accumulator {
     /// Needs no state, because every group counts its rows.
     Count,
     Distinct(usize, FxHashSet<TermId>),
@@ -44,27 +44,34 @@ enum Number {
 
 impl Grouping {
     pub(super) fn columns(&self) -> impl Iterator<Item = (&Variable, bool)> {
-        let may_fail = |it: &Aggregate| matches!(it, Aggregate::Sum(_) | Aggregate::Average(_));
-        let aggregates = (self.aggregates.iter()).map(move |(name, it)| (name, may_fail(it)));
+        let may_fail =
+            |aggregate: &Aggregate| matches!(aggregate, Aggregate::Sum(_) | Aggregate::Average(_));
+        let aggregates =
+            (self.aggregates.iter()).map(move |(name, aggregate)| (name, may_fail(aggregate)));
         self.keys.iter().map(|key| (key, false)).chain(aggregates)
     }
 
     pub(super) fn run(
         &self,
-        steps: Steps<'_>,
+        steps: Executor<'_>,
         variables: &[&Variable],
         snapshot: &Snapshot,
     ) -> Result<Vec<Row>> {
-        let key_columns: Vec<_> = self.keys.iter().map(|it| column(variables, it)).collect();
-        let fresh = self.aggregates.iter().map(|(_, it)| match it {
-            Aggregate::Count => Tally::Count,
-            Aggregate::CountDistinct(of) => Tally::Distinct(column(variables, of), <_>::default()),
-            Aggregate::Sum(of) | Aggregate::Average(of) => {
-                Tally::Sum(column(variables, of), Some(Number::Integer(0.into())))
-            }
-        });
+        let key_columns: Vec<_> = self.keys.iter().map(|key| column(variables, key)).collect();
+        let fresh = self
+            .aggregates
+            .iter()
+            .map(|(_, aggregate)| match aggregate {
+                Aggregate::Count => Accumulator::Count,
+                Aggregate::CountDistinct(of) => {
+                    Accumulator::Distinct(column(variables, of), <_>::default())
+                }
+                Aggregate::Sum(of) | Aggregate::Average(of) => {
+                    Accumulator::Sum(column(variables, of), Some(Number::Integer(0.into())))
+                }
+            });
         let fresh = (0, Vec::from_iter(fresh));
-        let mut groups = FxHashMap::<Box<[TermId]>, (i64, Vec<Tally>)>::default();
+        let mut groups = FxHashMap::<Box<[TermId]>, (i64, Vec<Accumulator>)>::default();
         if key_columns.is_empty() {
             groups.insert([].into(), fresh.clone());
         }
@@ -73,26 +80,31 @@ impl Grouping {
             for (id, column) in key.iter_mut().zip(&key_columns) {
                 *id = row[*column];
             }
-            let (count, tallies) = match groups.get_mut(key.as_slice()) {
+            let (count, accumulators) = match groups.get_mut(key.as_slice()) {
                 Some(group) => group,
                 None => groups.entry(key.as_slice().into()).or_insert(fresh.clone()),
             };
             *count += 1;
-            tallies.iter_mut().try_for_each(|it| it.add(row, snapshot))
+            accumulators
+                .iter_mut()
+                .try_for_each(|accumulator| accumulator.add(row, snapshot))
         })?;
 
-        let rows = groups.into_iter().map(|(key, (count, tallies))| {
-            let results = (self.aggregates.iter().zip(tallies)).map(|((_, aggregate), tally)| {
-                let number = match (aggregate, tally) {
-                    (_, Tally::Count) => Number::Integer(count.into()),
-                    (_, Tally::Distinct(_, seen)) => Number::Integer((seen.len() as i64).into()),
-                    (Aggregate::Average(_), Tally::Sum(_, sum)) if count > 0 => {
-                        sum?.divided(count)?
-                    }
-                    (_, Tally::Sum(_, sum)) => sum?,
-                };
-                Some(Value::of_computed(number.into(), snapshot))
-            });
+        let rows = groups.into_iter().map(|(key, (count, accumulators))| {
+            let results =
+                (self.aggregates.iter().zip(accumulators)).map(|((_, aggregate), accumulator)| {
+                    let number = match (aggregate, accumulator) {
+                        (_, Accumulator::Count) => Number::Integer(count.into()),
+                        (_, Accumulator::Distinct(_, seen)) => {
+                            Number::Integer((seen.len() as i64).into())
+                        }
+                        (Aggregate::Average(_), Accumulator::Sum(_, sum)) if count > 0 => {
+                            sum?.divided(count)?
+                        }
+                        (_, Accumulator::Sum(_, sum)) => sum?,
+                    };
+                    Some(Value::of_computed(number.into(), snapshot))
+                });
             let keys = key.iter().map(|id| Ok(Some(Value::Stored(*id))));
             keys.chain(results.map(Option::transpose))
                 .collect::<Result<Rc<_>>>()
@@ -101,7 +113,7 @@ impl Grouping {
     }
 }
 
-impl Tally {
+impl Accumulator {
     #[inline]
     fn add(&mut self, row: &[TermId], snapshot: &Snapshot) -> Result<()> {
         match self {
@@ -122,10 +134,10 @@ impl Tally {
 impl Number {
     fn of(term: Term) -> Option<Self> {
         match term.into() {
-            ExpressionTerm::IntegerLiteral(it) => Some(Self::Integer(it)),
-            ExpressionTerm::DecimalLiteral(it) => Some(Self::Decimal(it)),
-            ExpressionTerm::FloatLiteral(it) => Some(Self::Float(it)),
-            ExpressionTerm::DoubleLiteral(it) => Some(Self::Double(it)),
+            ExpressionTerm::IntegerLiteral(number) => Some(Self::Integer(number)),
+            ExpressionTerm::DecimalLiteral(number) => Some(Self::Decimal(number)),
+            ExpressionTerm::FloatLiteral(number) => Some(Self::Float(number)),
+            ExpressionTerm::DoubleLiteral(number) => Some(Self::Double(number)),
             _ => None,
         }
     }
@@ -161,10 +173,10 @@ impl Number {
 impl From<Number> for ExpressionTerm {
     fn from(number: Number) -> Self {
         match number {
-            Number::Integer(it) => Self::IntegerLiteral(it),
-            Number::Decimal(it) => Self::DecimalLiteral(it),
-            Number::Float(it) => Self::FloatLiteral(it),
-            Number::Double(it) => Self::DoubleLiteral(it),
+            Number::Integer(number) => Self::IntegerLiteral(number),
+            Number::Decimal(number) => Self::DecimalLiteral(number),
+            Number::Float(number) => Self::FloatLiteral(number),
+            Number::Double(number) => Self::DoubleLiteral(number),
         }
     }
 }

@@ -2,10 +2,10 @@
 //! evaluator can do the same, but it works on one row and one decoded term at a time, and orders
 //! joins by heuristics.
 
+mod executor;
 mod filter;
 mod group;
 mod plan;
-mod steps;
 
 use std::rc::Rc;
 
@@ -37,15 +37,23 @@ impl Join {
     pub fn columns(&self) -> Vec<(&Variable, bool)> {
         match &self.grouping {
             Some(grouping) => grouping.columns().collect(),
-            None => self.variables().into_iter().map(|it| (it, false)).collect(),
+            None => self
+                .variables()
+                .into_iter()
+                .map(|variable| (variable, false))
+                .collect(),
         }
     }
 
     /// Returns the distinct variables of the patterns.
     pub fn variables(&self) -> Vec<&Variable> {
         let mut variables = Vec::new();
-        for place in self.patterns.iter().flat_map(|it| plan::places(&it.0)) {
-            if let plan::Place::Variable(variable) = place
+        for place in self
+            .patterns
+            .iter()
+            .flat_map(|pattern| plan::places(&pattern.0))
+        {
+            if let plan::PatternTerm::Variable(variable) = place
                 && !variables.contains(&variable)
             {
                 variables.push(variable);
@@ -75,6 +83,6 @@ impl Join {
 }
 
 fn column(variables: &[&Variable], variable: &Variable) -> usize {
-    let column = variables.iter().position(|it| *it == variable);
+    let column = variables.iter().position(|known| *known == variable);
     column.expect("a join takes tests and aggregates of its own variables only")
 }

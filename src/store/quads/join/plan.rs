@@ -6,17 +6,17 @@ use std::rc::Rc;
 use oxrdf::{BlankNode, TermRef, Variable};
 use spargebra::term::{NamedNodePattern, TermPattern, TriplePattern};
 
-use super::steps::{Slot, Step, Steps};
+use super::executor::{Executor, JoinStep, Slot};
 use super::{Join, column};
-use crate::quads::scan::{Copies, Pattern};
+use crate::quads::scan::{Duplicates, Pattern};
 use crate::quads::{GraphSet, Result, Snapshot};
 
 /// Matches are counted up to each limit in turn, until some pattern has clearly fewer.
 const COUNT_LIMITS: [u64; 3] = [1 << 10, 1 << 18, 1 << 22];
 /// The factor by which a filter is assumed to reduce the number of rows.
-const THINNING: u64 = 4;
+const FILTER_REDUCTION: u64 = 4;
 
-pub enum Place<'a> {
+pub enum PatternTerm<'a> {
     Term(TermRef<'a>),
     Variable(&'a Variable),
     Blank(&'a BlankNode),
@@ -30,16 +30,16 @@ struct Candidate {
     count: u64,
 }
 
-pub fn places(pattern: &TriplePattern) -> [Place<'_>; 3] {
+pub fn places(pattern: &TriplePattern) -> [PatternTerm<'_>; 3] {
     let predicate = match &pattern.predicate {
-        NamedNodePattern::NamedNode(iri) => Place::Term(iri.into()),
-        NamedNodePattern::Variable(variable) => Place::Variable(variable),
+        NamedNodePattern::NamedNode(iri) => PatternTerm::Term(iri.into()),
+        NamedNodePattern::Variable(variable) => PatternTerm::Variable(variable),
     };
     let [subject, object] = [&pattern.subject, &pattern.object].map(|term| match term {
-        TermPattern::NamedNode(iri) => Place::Term(iri.into()),
-        TermPattern::Literal(literal) => Place::Term(literal.into()),
-        TermPattern::Variable(variable) => Place::Variable(variable),
-        TermPattern::BlankNode(node) => Place::Blank(node),
+        TermPattern::NamedNode(iri) => PatternTerm::Term(iri.into()),
+        TermPattern::Literal(literal) => PatternTerm::Term(literal.into()),
+        TermPattern::Variable(variable) => PatternTerm::Variable(variable),
+        TermPattern::BlankNode(node) => PatternTerm::Blank(node),
     });
     [subject, predicate, object]
 }
@@ -50,26 +50,40 @@ pub fn plan<'a>(
     variables: &[&Variable],
     snapshot: &'a Snapshot,
     graphs: Vec<Rc<GraphSet>>,
-) -> Result<Steps<'a>> {
+) -> Result<Executor<'a>> {
     let Some(mut candidates) = candidates(join, variables, snapshot, graphs)? else {
-        return Ok(Steps::new(Vec::new(), 1));
+        return Ok(Executor::new(Vec::new(), 1));
     };
     if candidates.len() > 1 {
         count(&mut candidates, snapshot)?;
     }
-    let tests = join.tests.iter().map(|it| it.prepare(variables, snapshot));
+    let tests = join
+        .tests
+        .iter()
+        .map(|filter| filter.prepare(variables, snapshot));
     let mut tests = tests.collect::<Result<Vec<_>>>()?;
-    let columns = candidates.iter().flat_map(|it| it.columns).flatten();
+    let columns = candidates
+        .iter()
+        .flat_map(|candidate| candidate.columns)
+        .flatten();
     let mut bound = vec![false; columns.max().unwrap_or(0) + 1];
     let mut steps = Vec::new();
     while let Some(next) = (0..candidates.len()).min_by_key(|number| {
         let Candidate { columns, count, .. } = &candidates[*number];
-        let is_tested =
-            (tests.iter()).any(|test| test.can_run(|it| bound[it] || columns.contains(&Some(it))));
-        let mut open = columns.iter().flatten().map(|it| !bound[*it]);
-        let (adds_column, is_apart) = (open.clone().any(|it| it), open.all(|it| it));
-        let count = if is_tested { count / THINNING } else { *count };
-        (adds_column, is_apart, count)
+        let is_filtered = (tests.iter()).any(|filter| {
+            filter.can_run(|column| bound[column] || columns.contains(&Some(column)))
+        });
+        let mut open = columns.iter().flatten().map(|column| !bound[*column]);
+        let (adds_column, is_disconnected) = (
+            open.clone().any(|is_unbound| is_unbound),
+            open.all(|is_unbound| is_unbound),
+        );
+        let count = if is_filtered {
+            count / FILTER_REDUCTION
+        } else {
+            *count
+        };
+        (adds_column, is_disconnected, count)
     }) {
         let candidate = candidates.remove(next);
         let before = bound.clone();
@@ -79,12 +93,12 @@ pub fn plan<'a>(
             Some(column) if mem::replace(&mut bound[column], true) => Slot::Repeated(column),
             Some(column) => Slot::New(column),
         });
-        let known = slots.map(|it| matches!(it, Slot::Constant(_) | Slot::Known(_)));
-        let scan = snapshot.scan_for(known, candidate.graphs, Copies::One);
-        let ready = tests.extract_if(.., |test| test.can_run(|it| bound[it]));
-        steps.push(Step::new(slots, scan, ready.collect()));
+        let known = slots.map(|slot| matches!(slot, Slot::Constant(_) | Slot::Known(_)));
+        let scan = snapshot.scan_for(known, candidate.graphs, Duplicates::One);
+        let ready = tests.extract_if(.., |filter| filter.can_run(|column| bound[column]));
+        steps.push(JoinStep::new(slots, scan, ready.collect()));
     }
-    Ok(Steps::new(steps, bound.len()))
+    Ok(Executor::new(steps, bound.len()))
 }
 
 /// Resolves the patterns' terms to ids. Returns `None` if a term is not in the index.
@@ -99,15 +113,17 @@ fn candidates(
         let (mut constants, mut columns) = ([None; 3], [None; 3]);
         for (number, place) in places(pattern).into_iter().enumerate() {
             match place {
-                Place::Term(term) => match snapshot.term_id(term)? {
+                PatternTerm::Term(term) => match snapshot.term_id(term)? {
                     None => return Ok(None),
                     id => constants[number] = id,
                 },
-                Place::Variable(variable) => columns[number] = Some(column(variables, variable)),
-                Place::Blank(node) => {
-                    blanks.extend(Some(node).filter(|it| !blanks.contains(it)));
-                    let place = blanks.iter().position(|it| *it == node);
-                    columns[number] = place.map(|it| variables.len() + it);
+                PatternTerm::Variable(variable) => {
+                    columns[number] = Some(column(variables, variable))
+                }
+                PatternTerm::Blank(node) => {
+                    blanks.extend(Some(node).filter(|node| !blanks.contains(node)));
+                    let place = blanks.iter().position(|blank| *blank == node);
+                    columns[number] = place.map(|index| variables.len() + index);
                 }
             }
         }
@@ -123,10 +139,15 @@ fn candidates(
 
 fn count(candidates: &mut [Candidate], snapshot: &Snapshot) -> Result<()> {
     for limit in COUNT_LIMITS {
-        for it in candidates.iter_mut() {
-            it.count = snapshot.effort(it.constants, &it.graphs, limit)?.min(limit);
+        for candidate in candidates.iter_mut() {
+            candidate.count = snapshot
+                .estimate_cost(candidate.constants, &candidate.graphs, limit)?
+                .min(limit);
         }
-        if candidates.iter().any(|it| it.count < limit / THINNING) {
+        if candidates
+            .iter()
+            .any(|candidate| candidate.count < limit / FILTER_REDUCTION)
+        {
             break;
         }
     }

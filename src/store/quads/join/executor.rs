@@ -5,14 +5,14 @@ use std::iter;
 
 use valise_system::budget;
 
-use super::filter::Prepared;
+use super::filter::PreparedFilter;
 use super::{Row, Rows};
 use crate::quads::dataset::Value;
 use crate::quads::scan::Scan;
 use crate::quads::{Result, TermId};
 
 /// Batches start small, for queries that want few rows, and grow to this many ids.
-const LARGEST_BATCH: usize = 1 << 19;
+const MAX_BATCH: usize = 1 << 19;
 const FIRST_ROWS: usize = 16;
 /// The last step's output needs no sorting, so its batches stay small enough for the CPU cache.
 const OUTPUT_BATCH: usize = 1 << 12;
@@ -28,10 +28,10 @@ pub enum Slot {
     Repeated(usize),
 }
 
-pub struct Step<'a> {
+pub struct JoinStep<'a> {
     slots: [Slot; 3],
     scan: Scan<'a>,
-    tests: Vec<Prepared<'a>>,
+    filters: Vec<PreparedFilter<'a>>,
     /// The rows from the previous step, concatenated.
     input: Vec<TermId>,
     /// The sort key and offset in `input` of each remaining row. The next row is last.
@@ -41,16 +41,16 @@ pub struct Step<'a> {
     next_batch: usize,
 }
 
-pub struct Steps<'a> {
-    steps: Vec<Step<'a>>,
+pub struct Executor<'a> {
+    steps: Vec<JoinStep<'a>>,
     width: usize,
     batch: Vec<TermId>,
     next_batch: usize,
 }
 
-impl<'a> Steps<'a> {
+impl<'a> Executor<'a> {
     /// An executor with no steps produces no rows.
-    pub fn new(mut steps: Vec<Step<'a>>, width: usize) -> Self {
+    pub fn new(mut steps: Vec<JoinStep<'a>>, width: usize) -> Self {
         if let Some(first) = steps.first_mut() {
             (first.input, first.queue) = (vec![0; width], vec![(0, 0)]);
         }
@@ -88,19 +88,24 @@ impl<'a> Steps<'a> {
     }
 
     fn refill(&mut self) -> Result<bool> {
-        let size = grow(&mut self.next_batch, self.width, OUTPUT_BATCH);
+        let size = next_batch_size(&mut self.next_batch, self.width, OUTPUT_BATCH);
         fill(&mut self.steps, self.width, &mut self.batch, size)?;
         Ok(!self.batch.is_empty())
     }
 }
 
-fn grow(size: &mut usize, width: usize, largest: usize) -> usize {
-    *size = (*size * 8).max(FIRST_ROWS * width).min(largest);
+fn next_batch_size(size: &mut usize, width: usize, max: usize) -> usize {
+    *size = (*size * 8).max(FIRST_ROWS * width).min(max);
     *size
 }
 
 /// Fills `output` with about `size` ids of the last step's rows. It is left empty only at the end.
-fn fill(steps: &mut [Step<'_>], width: usize, output: &mut Vec<TermId>, size: usize) -> Result<()> {
+fn fill(
+    steps: &mut [JoinStep<'_>],
+    width: usize,
+    output: &mut Vec<TermId>,
+    size: usize,
+) -> Result<()> {
     output.clear();
     let Some((step, earlier)) = steps.split_last_mut() else {
         return Ok(());
@@ -111,7 +116,7 @@ fn fill(steps: &mut [Step<'_>], width: usize, output: &mut Vec<TermId>, size: us
         } else if let Some((_, at)) = step.queue.pop() {
             step.open(at)?;
         } else if output.is_empty() {
-            let size = grow(&mut step.next_batch, width, LARGEST_BATCH);
+            let size = next_batch_size(&mut step.next_batch, width, MAX_BATCH);
             fill(earlier, width, &mut step.input, size)?;
             if step.input.is_empty() {
                 break;
@@ -124,12 +129,12 @@ fn fill(steps: &mut [Step<'_>], width: usize, output: &mut Vec<TermId>, size: us
     Ok(())
 }
 
-impl<'a> Step<'a> {
-    pub fn new(slots: [Slot; 3], scan: Scan<'a>, tests: Vec<Prepared<'a>>) -> Self {
+impl<'a> JoinStep<'a> {
+    pub fn new(slots: [Slot; 3], scan: Scan<'a>, filters: Vec<PreparedFilter<'a>>) -> Self {
         Self {
             slots,
             scan,
-            tests,
+            filters,
             input: Vec::new(),
             queue: Vec::new(),
             current: None,
@@ -139,10 +144,12 @@ impl<'a> Step<'a> {
 
     fn sort(&mut self, width: usize) {
         let places = self.scan.order().places();
-        let leading = places.into_iter().find_map(|it| match self.slots[it] {
-            Slot::Known(column) => Some(column),
-            _ => None,
-        });
+        let leading = places
+            .into_iter()
+            .find_map(|place| match self.slots[place] {
+                Slot::Known(column) => Some(column),
+                _ => None,
+            });
         let key = |at: usize| leading.map_or(0, |column| self.input[at + column]);
         let starts = (0..self.input.len()).step_by(width);
         self.queue.extend(starts.map(|at| (key(at), at)));
@@ -181,8 +188,8 @@ impl<'a> Step<'a> {
                     _ => {}
                 }
             }
-            for test in &self.tests {
-                if !test.passes(row)? {
+            for filter in &self.filters {
+                if !filter.passes(row)? {
                     continue 'quads;
                 }
             }

@@ -82,17 +82,17 @@ impl Runs {
 
 impl Merge {
     /// Returns the next keys, sorted and deduplicated. The result is empty at the end.
-    pub fn take(&mut self, most: usize) -> io::Result<Vec<Key>> {
-        let mut keys = Vec::with_capacity(most);
-        while keys.len() < most
-            && let Some(mut least) = self.heads.peek_mut()
+    pub fn take(&mut self, limit: usize) -> io::Result<Vec<Key>> {
+        let mut keys = Vec::with_capacity(limit);
+        while keys.len() < limit
+            && let Some(mut smallest) = self.heads.peek_mut()
         {
-            let run = &mut self.runs[least.0.1];
+            let run = &mut self.runs[smallest.0.1];
             let key = run.keys[run.next];
             run.next += 1;
             match run.head(&self.file)? {
-                Some(head) => least.0.0 = head,
-                None => drop(PeekMut::pop(least)),
+                Some(head) => smallest.0.0 = head,
+                None => drop(PeekMut::pop(smallest)),
             }
             if self.last.replace(key) != Some(key) {
                 keys.push(key);
@@ -134,7 +134,7 @@ mod tests {
         }
 
         let mut merge = runs.merge().unwrap();
-        let parts = std::iter::from_fn(|| merge.take(999).ok().filter(|it| !it.is_empty()));
+        let parts = std::iter::from_fn(|| merge.take(999).ok().filter(|keys| !keys.is_empty()));
         assert!(parts.flatten().eq(all));
     }
 }

@@ -10,18 +10,18 @@ use valise_rdf::terms;
 use super::keys::Quad;
 use super::{GraphId, Result, Snapshot};
 
-const MEMBERSHIPS_KEPT: usize = 256;
+const MEMBERSHIP_CACHE_SIZE: usize = 256;
 
 pub struct GraphSet {
     pub(super) ids: RoaringBitmap,
     /// The graphs whose triples are visible only if the filter admits them.
-    screened: Option<(RoaringBitmap, Arc<dyn TripleFilter>)>,
+    filtered: Option<(RoaringBitmap, Arc<dyn TripleFilter>)>,
     /// The graph, if the set has exactly one.
     pub(super) only: Option<GraphId>,
     /// The number of triples, if the set is small.
     pub(super) small_size: OnceCell<Option<u64>>,
     /// Caches recent bitmap lookups, which would otherwise take most of a scan's time.
-    memberships: [Cell<Option<(GraphId, Membership)>>; MEMBERSHIPS_KEPT],
+    memberships: [Cell<Option<(GraphId, Membership)>>; MEMBERSHIP_CACHE_SIZE],
 }
 
 /// Decides whether individual triples are visible.
@@ -35,7 +35,7 @@ pub trait TripleFilter {
 enum Membership {
     Out,
     In,
-    Screened,
+    Filtered,
 }
 
 impl From<RoaringBitmap> for GraphSet {
@@ -43,7 +43,7 @@ impl From<RoaringBitmap> for GraphSet {
         Self {
             only: ids.min().filter(|_| ids.min() == ids.max()),
             ids,
-            screened: None,
+            filtered: None,
             small_size: OnceCell::new(),
             memberships: [const { Cell::new(None) }; _],
         }
@@ -53,11 +53,11 @@ impl From<RoaringBitmap> for GraphSet {
 impl GraphSet {
     pub fn screened(
         ids: RoaringBitmap,
-        screened: RoaringBitmap,
-        screen: Arc<dyn TripleFilter>,
+        filtered: RoaringBitmap,
+        filter: Arc<dyn TripleFilter>,
     ) -> Self {
         Self {
-            screened: (!screened.is_empty()).then_some((screened, screen)),
+            filtered: (!filtered.is_empty()).then_some((filtered, filter)),
             ..ids.into()
         }
     }
@@ -65,38 +65,38 @@ impl GraphSet {
     /// Returns the intersection with `graphs`, keeping the triple filter.
     pub(super) fn within(&self, graphs: &RoaringBitmap) -> Self {
         Self {
-            screened: self.screened.clone(),
+            filtered: self.filtered.clone(),
             ..(graphs & &self.ids).into()
         }
     }
 
     #[inline]
     pub(super) fn admits(&self, quad: &Quad, snapshot: &Snapshot) -> Result<bool> {
-        let slot = &self.memberships[quad.graph as usize % MEMBERSHIPS_KEPT];
+        let slot = &self.memberships[quad.graph as usize % MEMBERSHIP_CACHE_SIZE];
         let known = slot.get().filter(|(graph, _)| *graph == quad.graph);
         let entry = known.unwrap_or_else(|| (quad.graph, self.membership(quad.graph)));
         slot.set(Some(entry));
         match entry.1 {
             Membership::Out => Ok(false),
             Membership::In => Ok(true),
-            Membership::Screened => self.passes_screen(quad, snapshot),
+            Membership::Filtered => self.passes_filter(quad, snapshot),
         }
     }
 
     fn membership(&self, graph: GraphId) -> Membership {
-        match &self.screened {
+        match &self.filtered {
             _ if !self.ids.contains(graph) => Membership::Out,
-            Some((screened, _)) if screened.contains(graph) => Membership::Screened,
+            Some((filtered, _)) if filtered.contains(graph) => Membership::Filtered,
             _ => Membership::In,
         }
     }
 
     #[cold]
-    fn passes_screen(&self, quad: &Quad, snapshot: &Snapshot) -> Result<bool> {
+    fn passes_filter(&self, quad: &Quad, snapshot: &Snapshot) -> Result<bool> {
         let subject = snapshot.encoded(quad.terms[0])?.and_then(terms::iri);
-        match self.screened.as_ref().zip(subject) {
-            Some(((_, screen), subject)) if screen.concerns(subject) => {
-                Ok(screen.admits(&snapshot.triple(quad.terms)?, quad.graph))
+        match self.filtered.as_ref().zip(subject) {
+            Some(((_, filter), subject)) if filter.concerns(subject) => {
+                Ok(filter.admits(&snapshot.triple(quad.terms)?, quad.graph))
             }
             _ => Ok(true),
         }

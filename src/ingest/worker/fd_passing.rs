@@ -15,24 +15,24 @@ use rustix::net::{
 
 use super::{Task, frames};
 
-const SPACE: usize = cmsg_space!(ScmRights(1));
+const ANCILLARY_BYTES: usize = cmsg_space!(ScmRights(1));
 
 pub fn send(mut socket: &UnixStream, task: &Task, content: &File) -> io::Result<()> {
-    let (files, mut space) = ([content.as_fd()], [MaybeUninit::uninit(); SPACE]);
-    let mut enclosed = SendAncillaryBuffer::new(&mut space);
-    enclosed.push(SendAncillaryMessage::ScmRights(&files));
+    let (files, mut space) = ([content.as_fd()], [MaybeUninit::uninit(); ANCILLARY_BYTES]);
+    let mut ancillary = SendAncillaryBuffer::new(&mut space);
+    ancillary.push(SendAncillaryMessage::ScmRights(&files));
     // A file descriptor can only be sent along with some data.
     let carrier = [IoSlice::new(&[0])];
-    retry_on_intr(|| sendmsg(socket, &carrier, &mut enclosed, SendFlags::empty()))?;
+    retry_on_intr(|| sendmsg(socket, &carrier, &mut ancillary, SendFlags::empty()))?;
     frames::write_value(&mut socket, task)
 }
 
 pub fn receive(mut socket: &UnixStream) -> io::Result<(Task, File)> {
-    let (mut byte, mut space) = ([0], [MaybeUninit::uninit(); SPACE]);
-    let mut enclosed = RecvAncillaryBuffer::new(&mut space);
+    let (mut byte, mut space) = ([0], [MaybeUninit::uninit(); ANCILLARY_BYTES]);
+    let mut ancillary = RecvAncillaryBuffer::new(&mut space);
     let mut carrier = [IoSliceMut::new(&mut byte)];
-    retry_on_intr(|| recvmsg(socket, &mut carrier, &mut enclosed, RecvFlags::empty()))?;
-    let content = enclosed.drain().find_map(|message| match message {
+    retry_on_intr(|| recvmsg(socket, &mut carrier, &mut ancillary, RecvFlags::empty()))?;
+    let content = ancillary.drain().find_map(|message| match message {
         RecvAncillaryMessage::ScmRights(mut files) => files.next(),
         _ => None,
     });
