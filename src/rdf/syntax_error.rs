@@ -19,11 +19,9 @@ pub fn explain(
     };
     let (line, column, cause) = match prose_message(expected) {
         Some(prose_message) => (line, column, prose_message),
-        None => unexpected_word(query, parse).unwrap_or((
-            line,
-            column,
-            "it cannot go on like this".to_owned(),
-        )),
+        None => {
+            unexpected_word(query, parse).unwrap_or((line, column, "unexpected text".to_owned()))
+        }
     };
     let text = query
         .split('\n')

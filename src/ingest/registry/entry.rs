@@ -116,7 +116,7 @@ impl WrittenEntry {
                     output: match self.output.as_deref() {
                         None | Some("turtle") => Syntax::Turtle,
                         Some("rdf+xml") => Syntax::RdfXml,
-                        Some(other) => bail!("`output` is turtle or rdf+xml, not {other:?}"),
+                        Some(other) => bail!("`output` must be turtle or rdf+xml, not {other:?}"),
                     },
                     reads: self.reads.iter().map(|path| folder.join(path)).collect(),
                     network: self.network,

@@ -49,7 +49,7 @@ fn named_file(folder: &Resource, property: &Property) -> Result<(String, DrivePa
     match path.filter(|path| folder.is_folder() && path.extension().as_deref() == Some("rq")) {
         Some(path) => Ok((name, path)),
         None => Err(DriveError::Invalid(
-            "a mapping is set on a folder, and names a .rq file in that folder".to_owned(),
+            "a mapping must be set on a folder, and name a .rq file in that folder".to_owned(),
         )),
     }
 }

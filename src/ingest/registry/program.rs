@@ -55,7 +55,7 @@ impl Program {
             self.version.push(hasher.finalize());
         }
         for path in &self.reads {
-            ensure!(path.exists(), "there is nothing at {}", path.display());
+            ensure!(path.exists(), "{} does not exist", path.display());
         }
         let program = &self.command[0];
         let places = match program.contains('/') {
@@ -71,7 +71,8 @@ impl Program {
             .iter()
             .map(|directory| directory.join(program))
             .find(runs);
-        let found = found.with_context(|| format!("found no program {program} that may be run"))?;
+        let found = found
+            .with_context(|| format!("there is no program {program}, or it is not executable"))?;
         self.reads.extend(named.into_iter().chain([found]));
         Ok(())
     }

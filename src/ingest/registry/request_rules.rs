@@ -98,7 +98,7 @@ impl RequestRules {
         let encode = |part: regex::Match<'_>| match &*percent_decode_str(part.as_str())
             .decode_utf8_lossy()
         {
-            "." | ".." => Err(format!("<{url}> has only dots for a name")),
+            "." | ".." => Err(format!("<{url}> has . or .. where a name is expected")),
             name => Ok(address::encode(name).to_string()),
         };
         let filled = self.template.0.as_ref().map(|template| {

@@ -152,8 +152,11 @@ impl<'a> Collector<'a> {
             ))
             .into());
         }
-        let invalid =
-            |error| LoadError::new(format!("the graph's name <{name}> is no IRI: {error}"));
+        let invalid = |error| {
+            LoadError::new(format!(
+                "the graph's name <{name}> is not a valid IRI: {error}"
+            ))
+        };
         Ok(NamedNode::new(name.as_str()).map_err(invalid)?.into())
     }
 
@@ -192,7 +195,7 @@ fn check_terms(quad: &Quad) -> Result<(), String> {
             .map_err(|_| format!("{node} is not a valid label")),
         oxrdf::TermRef::Literal(literal) => match literal.language() {
             Some(tag) if !is_turtle_language_tag(tag) => {
-                Err(format!("{tag:?} cannot be a language tag"))
+                Err(format!("{tag:?} is not a valid language tag"))
             }
             _ => iri(literal.datatype().as_str()),
         },

@@ -208,7 +208,7 @@ pub(super) fn damaged(error: io::Error) -> io::Error {
     if error.raw_os_error().is_some() {
         return error;
     }
-    let cause = format!("it cannot be unpacked ({error}); is it damaged, or cut short?");
+    let cause = format!("it cannot be decompressed ({error}); it may be damaged or truncated");
     io::Error::new(io::ErrorKind::InvalidData, cause)
 }
 

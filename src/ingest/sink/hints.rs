@@ -4,7 +4,7 @@ use oxrdfio::{RdfFormat, RdfParser};
 
 use super::splitter::is_directive;
 
-pub(super) const OTHER_OWL: &str = "of OWL's syntaxes only those that are RDF are loaded, so save \
+pub(super) const OTHER_OWL: &str = "only the RDF syntaxes of OWL can be loaded, so save \
                                     it as RDF/XML or Turtle";
 
 pub(super) fn for_statement(statement: &[u8], format: RdfFormat) -> Option<&'static str> {

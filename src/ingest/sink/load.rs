@@ -156,7 +156,7 @@ fn read_archive<'f>(
     collector.syntax = last_read;
     let more = skipped.split_off(skipped.len().min(MAX_LISTED_MEMBERS));
     skipped.extend((!more.is_empty()).then(|| format!("and {} more", more.len())));
-    Ok((!skipped.is_empty()).then(|| format!("passed over as not RDF: {}", skipped.join(", "))))
+    Ok((!skipped.is_empty()).then(|| format!("skipped as not RDF: {}", skipped.join(", "))))
 }
 
 fn convert(

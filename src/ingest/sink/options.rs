@@ -113,7 +113,7 @@ impl Options {
         let is_on = || match value.to_ascii_lowercase().as_str() {
             "on" | "true" | "yes" | "1" => Ok(true),
             "off" | "false" | "no" | "0" => Ok(false),
-            _ => Err(format!("it is on or off, not {value:?}")),
+            _ => Err(format!("the value must be on or off, not {value:?}")),
         };
         let iri = |text: &str| match NamedNode::new(text) {
             Ok(iri) => Ok(iri.into_string()),
@@ -128,7 +128,7 @@ impl Options {
             SinkProperty::RenameGraphs => {
                 let words: Vec<_> = value.split_whitespace().collect();
                 let (pairs, []) = words.as_chunks() else {
-                    return Err("it holds pairs: the start of old names, then of new ones".into());
+                    return Err("the value must be pairs of IRI prefixes: old, then new".into());
                 };
                 let pairs = pairs.iter().map(|[old, new]| Ok((iri(old)?, iri(new)?)));
                 self.renames = pairs.collect::<Result<_, String>>()?;

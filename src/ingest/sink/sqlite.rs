@@ -73,7 +73,7 @@ fn map(database: &Connection, base: &str, emit: Emit<'_>) -> Result<Option<Strin
         map_references(database, table, &tables, emit)?;
     }
     let names = skipped.join(", ");
-    Ok((!names.is_empty()).then(|| format!("views and virtual tables were passed over: {names}")))
+    Ok((!names.is_empty()).then(|| format!("views and virtual tables were skipped: {names}")))
 }
 
 const COLUMNS: &str = "SELECT name, upper(type) FROM pragma_table_xinfo(?1)";

@@ -206,9 +206,11 @@ impl Document<'_, '_> {
         for quad in &mut quads {
             let quad = quad.map_err(|error| self.locate(error.into()))?;
             if let Block::BadName(place) = self.block {
-                return Err(LoadError::new("it lies in a graph with a bad name")
-                    .at(place)
-                    .into());
+                return Err(
+                    LoadError::new("the statement is in a graph with an invalid name")
+                        .at(place)
+                        .into(),
+                );
             }
             found(self.collector, quad)?;
         }

@@ -32,7 +32,7 @@ pub fn serve_tasks(settings: &WorkerSettings) -> io::Result<()> {
         let outcome = match attempt {
             Ok(Ok(outcome)) => outcome,
             Ok(Err(error)) => interrupted(format!("the file could not be read: {error}")),
-            Err(_) => interrupted("the reader of this format crashed".to_owned()),
+            Err(_) => interrupted("the parser for this format crashed".to_owned()),
         };
         frames::write_value(&mut parent, &outcome)?;
     }

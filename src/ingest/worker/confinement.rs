@@ -13,7 +13,7 @@ use rustix::process::Resource;
 
 use super::{CONFINE_COMMAND, child_command, sandbox};
 
-const NO_LANDLOCK: &str = "this system has no Landlock to confine outside programs";
+const NO_LANDLOCK: &str = "this system has no Landlock to confine external programs";
 
 #[derive(Args)]
 pub struct Confinement {
@@ -38,7 +38,7 @@ impl Confinement {
         match (sandbox::has_landlock(), allow_unconfined) {
             (true, _) => {}
             (false, true) => tracing::warn!(
-                "{NO_LANDLOCK}; by --allow-unconfined-programs they run, and can read and change every file of the drive"
+                "{NO_LANDLOCK}; with --allow-unconfined-programs they run anyway, and can read and change every file of the drive"
             ),
             (false, false) => {
                 tracing::warn!(

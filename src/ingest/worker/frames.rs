@@ -82,7 +82,7 @@ fn write_frame(output: &mut impl Write, kind: u8, bytes: &[u8]) -> io::Result<()
 }
 
 fn read_frame(input: &mut impl Read) -> io::Result<(u8, Vec<u8>)> {
-    let damaged = || io::Error::new(io::ErrorKind::InvalidData, "a damaged message");
+    let damaged = || io::Error::new(io::ErrorKind::InvalidData, "a worker message is corrupt");
     let mut header = [0; 9];
     input.read_exact(&mut header)?;
     let [kind, a, b, c, d, checksum @ ..] = header;

@@ -116,7 +116,7 @@ pub(super) fn find(
         list.retain(|link| seen.insert(link.split('#').next().map(str::to_owned)));
     }
     Ok(match links.chosen.len() + links.to_rdf.len() > MAX_LINKS {
-        true => Err(format!("it passed the limit of {MAX_LINKS} links")),
+        true => Err(format!("it has more than the limit of {MAX_LINKS} links")),
         false => Ok(links),
     })
 }

@@ -138,7 +138,7 @@ impl Output<'_> {
         let file = NamedNodeRef::new_unchecked(&self.task.iri);
         let is_user_defined = !kind.is_load() && !matches!(kind, TaskKind::Extract { .. });
         if is_user_defined && published::is_reserved_triple(quad.into(), file) {
-            let why = "of a file is the server's to say, and was left out";
+            let why = "was left out, because only the server may set it on a file";
             (self.withheld).get_or_insert_with(|| format!("{} {why}", quad.predicate));
             return Ok(());
         }

@@ -34,7 +34,7 @@ pub fn confine_thread() -> Result<(), String> {
 
 #[cfg(not(target_os = "linux"))]
 pub fn confine_thread() -> Result<(), String> {
-    Err("there is one only on Linux".to_owned())
+    Err("sandboxing is available only on Linux".to_owned())
 }
 
 #[cfg(not(target_os = "linux"))]

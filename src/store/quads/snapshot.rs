@@ -156,5 +156,5 @@ impl Snapshot {
 
 pub(super) fn triple_of([subject, predicate, object]: [Term; 3]) -> Result<Triple> {
     Triple::from_terms(subject, predicate, object)
-        .map_err(|_| IndexError::Damaged("a term is out of place"))
+        .map_err(|_| IndexError::Damaged("a term is not valid in its position"))
 }

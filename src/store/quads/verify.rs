@@ -63,7 +63,10 @@ impl Snapshot {
                         terms: [s, p, o],
                         graph,
                     } = order.quad(key);
-                    require(order.key(order.quad(key)) == key, "a graph has no such id")?;
+                    require(
+                        order.key(order.quad(key)) == key,
+                        "a graph id is out of range",
+                    )?;
                     if !unused.contains(graph) {
                         sum.add([s, p, o, graph.into()]);
                     }
@@ -77,7 +80,7 @@ impl Snapshot {
         }
         require(
             sums.iter().all(|sum| *sum == sums[0]),
-            "its orders disagree",
+            "its key orders disagree",
         )?;
 
         let next_graph = self.number("next_graph")?;
@@ -88,7 +91,7 @@ impl Snapshot {
             quads.open(super::keys::prefix_range([graph]))?;
             let count = quads.count(u64::MAX)?;
             total += count;
-            require(Some(graph) < next_graph, "a graph has no such id")?;
+            require(Some(graph) < next_graph, "a graph id is out of range")?;
             let is_right = unused.contains(id) || count.to_be_bytes() == size;
             require(is_right, "a graph has the wrong size")
         })?;
@@ -107,7 +110,7 @@ impl Snapshot {
             {
                 by_id.add_bytes(&[&hash, key]);
             }
-            require(Some(id) < next_term, "a term has no such id")
+            require(Some(id) < next_term, "a term id is out of range")
         })?;
         self.entries(tables.term_ids, |hash, id| {
             by_hash.add_bytes(&[hash, id]);

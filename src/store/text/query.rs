@@ -245,8 +245,10 @@ fn parse_and(tokens: &mut Tokens) -> Result<Expression, String> {
     }
     match (wanted.is_empty(), unwanted.is_empty()) {
         (false, _) => Ok(Expression::All { wanted, unwanted }),
-        (true, false) => Err("NOT and - need another word to narrow down".to_owned()),
-        (true, true) => Err("a word to look for is missing".to_owned()),
+        (true, false) => {
+            Err("NOT and - only exclude results, so add a word to search for".to_owned())
+        }
+        (true, true) => Err("a search term is missing".to_owned()),
     }
 }
 
