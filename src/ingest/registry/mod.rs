@@ -74,11 +74,11 @@ impl Registry {
 
     /// Applies administrators' overrides. An extractor that the config file disables stays
     /// disabled.
-    pub fn adjusted(&self, adjustments: &RegistryOverrides) -> Self {
+    pub fn adjusted(&self, overrides: &RegistryOverrides) -> Self {
         let RegistryOverrides {
             switched_off,
             order,
-        } = adjustments;
+        } = overrides;
         let mut entries = self.entries.clone();
         entries.sort_by_key(|entry| {
             order
