@@ -33,7 +33,7 @@ impl Checksum {
             "md5" => Hasher::Md5(Md5::new()),
             "adler32" => Hasher::Adler32(adler2::Adler32::new()),
             _ => {
-                return Err(HttpError::bad(
+                return Err(HttpError::bad_request(
                     "OC-Checksum is SHA256, SHA1, MD5 or ADLER32, a colon, and the sum",
                 ));
             }
@@ -64,7 +64,7 @@ impl Checksum {
         if found.trim_start_matches('0') == self.expected.trim_start_matches('0') {
             return Ok(());
         }
-        Err(HttpError::bad(format!(
+        Err(HttpError::bad_request(format!(
             "what came has the checksum {found}, not {}",
             self.expected
         )))

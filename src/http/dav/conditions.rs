@@ -4,38 +4,40 @@ use http::header::IF_UNMODIFIED_SINCE;
 use valise_drive::{Content, DrivePath, Reader};
 use valise_ingest::address;
 
-use super::if_header::{self, List, State};
+use super::if_header::{self, ConditionList, ConditionState};
 use super::{Target, dates};
-use crate::exchange::{HttpError, Result, TagConditions};
+use crate::exchange::{EtagConditions, HttpError, Result};
 
 const MAX_LISTS: usize = 1_000;
 
 pub struct Conditions<'a> {
     target: &'a Target<'a>,
-    tags: TagConditions,
+    tags: EtagConditions,
     if_unmodified_since: Option<i64>,
-    lists: Vec<List<'a>>,
+    lists: Vec<ConditionList<'a>>,
 }
 
 impl<'a> Conditions<'a> {
     pub fn of(target: &'a Target<'_>) -> Result<Self> {
-        let headers = &target.call.head.headers;
+        let headers = &target.ctx.head.headers;
         let mut lists = Vec::new();
         for line in headers.get_all("if") {
             let parsed = str::from_utf8(line.as_bytes())
                 .ok()
                 .and_then(if_header::parse);
-            lists.extend(parsed.ok_or_else(|| HttpError::bad("the If header is malformed"))?);
+            lists.extend(
+                parsed.ok_or_else(|| HttpError::bad_request("the If header is malformed"))?,
+            );
         }
         if lists.len() > MAX_LISTS {
-            return Err(HttpError::bad(format!(
+            return Err(HttpError::bad_request(format!(
                 "an If header is limited to {MAX_LISTS} lists"
             )));
         }
         Ok(Self {
             target,
-            tags: TagConditions::of(headers)?,
-            if_unmodified_since: dates::in_header(target.call, &IF_UNMODIFIED_SINCE),
+            tags: EtagConditions::of(headers)?,
+            if_unmodified_since: dates::in_header(target.ctx, &IF_UNMODIFIED_SINCE),
             lists,
         })
     }
@@ -44,14 +46,14 @@ impl<'a> Conditions<'a> {
     pub fn lock_tokens(&self) -> Vec<String> {
         let conditions = self.lists.iter().flat_map(|list| &list.conditions);
         let tokens = conditions.filter_map(|condition| match condition.state {
-            State::LockToken(token) if token != "DAV:no-lock" => Some(token.to_owned()),
+            ConditionState::LockToken(token) if token != "DAV:no-lock" => Some(token.to_owned()),
             _ => None,
         });
         tokens.collect()
     }
 
     pub fn hold(&self, reader: &Reader<'_>) -> valise_drive::Result<bool> {
-        Ok(self.those_of_http_hold(reader)? && self.if_header_holds(reader)?)
+        Ok(self.http_conditions_hold(reader)? && self.if_header_holds(reader)?)
     }
 
     pub fn if_header_holds(&self, reader: &Reader<'_>) -> valise_drive::Result<bool> {
@@ -63,7 +65,7 @@ impl<'a> Conditions<'a> {
         Ok(self.lists.is_empty())
     }
 
-    fn those_of_http_hold(&self, reader: &Reader<'_>) -> valise_drive::Result<bool> {
+    fn http_conditions_hold(&self, reader: &Reader<'_>) -> valise_drive::Result<bool> {
         let caller = self.target.caller();
         let resource = reader.find_as(caller, &self.target.location.path)?;
         // A folder has no tag, but must match `*`. So must a file whose content is not the
@@ -72,14 +74,21 @@ impl<'a> Conditions<'a> {
             .as_ref()
             .map(|found| found.content.as_ref().filter(|_| found.readable_by(caller)))
             .map(|content| content.map_or("\"\"".to_owned(), Content::etag));
-        let unchanged = self.tags.is_wanted(tag.as_deref()).unwrap_or_else(|| {
-            let both = self.if_unmodified_since.zip(resource);
-            both.is_none_or(|(date, found)| found.is_unchanged_since(date))
-        });
-        Ok(unchanged && !self.tags.is_unwanted(tag.as_deref()))
+        let unchanged = self
+            .tags
+            .passes_if_match(tag.as_deref())
+            .unwrap_or_else(|| {
+                let both = self.if_unmodified_since.zip(resource);
+                both.is_none_or(|(date, found)| found.is_unchanged_since(date))
+            });
+        Ok(unchanged && !self.tags.fails_if_none_match(tag.as_deref()))
     }
 
-    fn list_holds(&self, list: &List<'_>, reader: &Reader<'_>) -> valise_drive::Result<bool> {
+    fn list_holds(
+        &self,
+        list: &ConditionList<'_>,
+        reader: &Reader<'_>,
+    ) -> valise_drive::Result<bool> {
         let (own, caller) = (&self.target.location.path, self.target.caller());
         let (path, destination) = match list.resource {
             Some(url) => (self.path_of(url), None),
@@ -87,7 +96,7 @@ impl<'a> Conditions<'a> {
             None => (
                 Some(own.clone()),
                 self.target
-                    .call
+                    .ctx
                     .header("destination")
                     .and_then(|url| self.path_of(url)),
             ),
@@ -98,8 +107,8 @@ impl<'a> Conditions<'a> {
             .transpose()?
             .flatten();
         let content = resource
-            .filter(|it| it.readable_by(caller))
-            .and_then(|it| it.content);
+            .filter(|resource| resource.readable_by(caller))
+            .and_then(|resource| resource.content);
         let tag = content.as_ref().map(Content::etag);
         let mut locks = Vec::new();
         for path in path.iter().chain(&destination) {
@@ -111,17 +120,19 @@ impl<'a> Conditions<'a> {
         }
         Ok(list.conditions.iter().all(|condition| {
             let matches = match condition.state {
-                State::LockToken(token) => locks.iter().any(|lock| lock.token == token),
-                State::Etag(wanted) => tag.as_deref() == Some(wanted.trim_start_matches("W/")),
+                ConditionState::LockToken(token) => locks.iter().any(|lock| lock.token == token),
+                ConditionState::Etag(wanted) => {
+                    tag.as_deref() == Some(wanted.trim_start_matches("W/"))
+                }
             };
             matches != condition.negated
         }))
     }
 
     fn path_of(&self, url: &str) -> Option<DrivePath> {
-        let call = self.target.call;
+        let ctx = self.target.ctx;
         Some(
-            address::decode_path(call.site.base.local_part(url, call.host())?)
+            address::decode_path(ctx.state.base.local_part(url, ctx.host())?)
                 .ok()?
                 .path,
         )

@@ -26,7 +26,8 @@ pub fn from_http(text: &str) -> Result<i64> {
     let parsed = DateTimeParser::new()
         .relaxed_weekday(true)
         .parse_timestamp(text);
-    let time = parsed.map_err(|_| HttpError::bad(format!("{text:?} is not an HTTP date")))?;
+    let time =
+        parsed.map_err(|_| HttpError::bad_request(format!("{text:?} is not an HTTP date")))?;
     Ok(time.as_second())
 }
 
@@ -38,12 +39,14 @@ pub fn from_unix(text: &str) -> Result<i64> {
         .and_then(|whole| whole.parse::<i64>().ok());
     let seconds =
         seconds.filter(|seconds| *seconds >= EARLIEST && Timestamp::from_second(*seconds).is_ok());
-    seconds.ok_or_else(|| HttpError::bad(format!("{text:?} is not a time in seconds since 1970")))
+    seconds.ok_or_else(|| {
+        HttpError::bad_request(format!("{text:?} is not a time in seconds since 1970"))
+    })
 }
 
 /// `None` if the header is missing or holds no date.
-pub fn in_header(call: &RequestContext, name: &HeaderName) -> Option<i64> {
-    let value = call.head.headers.get(name)?;
+pub fn in_header(ctx: &RequestContext, name: &HeaderName) -> Option<i64> {
+    let value = ctx.head.headers.get(name)?;
     // This parser knows HTTP's two obsolete forms too, but no year before 1970.
     match headers::Date::decode(&mut [value].into_iter()) {
         Ok(date) => Some(

@@ -38,7 +38,7 @@ pub fn get(target: &Target<'_>, id: &str) -> Result {
         Some(content) => get::file(target, content, version.modified, |date| {
             id.is_some() && date >= version.modified
         }),
-        None => Err(HttpError::bad(
+        None => Err(HttpError::bad_request(
             "this version is a folder; ?history lists what it held",
         )),
     }
@@ -46,11 +46,12 @@ pub fn get(target: &Target<'_>, id: &str) -> Result {
 
 pub fn restore(target: &Target<'_>, id: &str) -> Result {
     let id = parse_id(id)?;
-    let written = target.act(|action| target.drive().restore(action, &target.location, id))?;
+    let written =
+        target.write_as_caller(|action| target.drive().restore(action, &target.location, id))?;
     if written.replaced {
         return Ok(exchange::empty(StatusCode::NO_CONTENT));
     }
-    let iri = target.call.site.base.iri(&written.resource).into_string();
+    let iri = target.ctx.state.base.iri(&written.resource).into_string();
     let line = written.restoration(&target.location.path);
     Ok(exchange::text(StatusCode::CREATED, &line).with(LOCATION, iri))
 }
@@ -61,13 +62,13 @@ fn parse_id(text: &str) -> Result<Option<u64>> {
         .filter(|text| !text.is_empty())
         .map(str::parse)
         .transpose();
-    id.map_err(|_| HttpError::bad("a version is a number, as ?history gives it"))
+    id.map_err(|_| HttpError::bad_request("a version is a number, as ?history gives it"))
 }
 
 fn describe(target: &Target<'_>, version: &Version) -> serde_json::Value {
     let url = target
-        .call
-        .site
+        .ctx
+        .state
         .base
         .iri_of_path(&version.path, version.content.is_none());
     json!({

@@ -1,7 +1,7 @@
 //! WebDAV's `If` header (RFC 4918, section 10.4).
 
 /// It holds if all its conditions do. The header holds if any of its lists does.
-pub struct List<'a> {
+pub struct ConditionList<'a> {
     /// The URL that it is about; `None` for the request's own.
     pub resource: Option<&'a str>,
     pub conditions: Vec<Condition<'a>>,
@@ -9,17 +9,17 @@ pub struct List<'a> {
 
 pub struct Condition<'a> {
     pub negated: bool,
-    pub state: State<'a>,
+    pub state: ConditionState<'a>,
 }
 
-pub enum State<'a> {
+pub enum ConditionState<'a> {
     LockToken(&'a str),
     /// With its quotes.
     Etag(&'a str),
 }
 
 /// `None` if it is malformed.
-pub fn parse(header: &str) -> Option<Vec<List<'_>>> {
+pub fn parse(header: &str) -> Option<Vec<ConditionList<'_>>> {
     let (mut lists, mut resource) = (Vec::new(), None);
     let mut rest = header.trim_start();
     while !rest.is_empty() {
@@ -33,7 +33,7 @@ pub fn parse(header: &str) -> Option<Vec<List<'_>>> {
         }
         // Lines of a repeated header may have been joined with commas.
         rest = rest[1..].trim_start_matches([' ', '\t', ',']);
-        lists.push(List {
+        lists.push(ConditionList {
             resource,
             conditions,
         });
@@ -48,8 +48,8 @@ fn condition<'a>(rest: &mut &'a str) -> Option<Condition<'a>> {
     if negated {
         *rest = rest[3..].trim_start();
     }
-    let token = enclosed(rest, '<', '>').map(State::LockToken);
-    let state = token.or_else(|| enclosed(rest, '[', ']').map(State::Etag))?;
+    let token = enclosed(rest, '<', '>').map(ConditionState::LockToken);
+    let state = token.or_else(|| enclosed(rest, '[', ']').map(ConditionState::Etag))?;
     Some(Condition { negated, state })
 }
 

@@ -15,7 +15,7 @@ const OWNCLOUD: &str = "http://owncloud.org/ns";
 const MICROSOFT: &str = "urn:schemas-microsoft-com:";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Live {
+pub enum LiveProperty {
     ResourceType,
     DisplayName,
     CreationDate,
@@ -43,19 +43,19 @@ pub enum Live {
 }
 
 /// What `allprop` gives. Windows fails on a large listing, so the others must be asked for.
-pub const STANDARD: &[(&str, Live)] = &[
-    ("resourcetype", Live::ResourceType),
-    ("displayname", Live::DisplayName),
-    ("creationdate", Live::CreationDate),
-    ("getlastmodified", Live::LastModified),
-    ("getcontentlength", Live::ContentLength),
-    ("getcontenttype", Live::ContentType),
-    ("getetag", Live::Etag),
-    ("supportedlock", Live::SupportedLock),
-    ("lockdiscovery", Live::LockDiscovery),
+pub const STANDARD: &[(&str, LiveProperty)] = &[
+    ("resourcetype", LiveProperty::ResourceType),
+    ("displayname", LiveProperty::DisplayName),
+    ("creationdate", LiveProperty::CreationDate),
+    ("getlastmodified", LiveProperty::LastModified),
+    ("getcontentlength", LiveProperty::ContentLength),
+    ("getcontenttype", LiveProperty::ContentType),
+    ("getetag", LiveProperty::Etag),
+    ("supportedlock", LiveProperty::SupportedLock),
+    ("lockdiscovery", LiveProperty::LockDiscovery),
 ];
 
-impl Live {
+impl LiveProperty {
     pub fn named(name: &PropertyName) -> Option<Self> {
         Some(match (name.namespace.as_str(), name.name.as_str()) {
             (DAV, "quota-available-bytes") => Self::QuotaAvailable,
@@ -74,7 +74,7 @@ impl Live {
             (valise::NAMESPACE, "writers") => Self::Writers,
             (OWNCLOUD, "checksums") => Self::Checksums,
             (valise::NAMESPACE, "scratch") => Self::Scratch,
-            (DAV, name) => STANDARD.iter().find(|(it, _)| *it == name)?.1,
+            (DAV, name) => STANDARD.iter().find(|(known, _)| *known == name)?.1,
             _ => return None,
         })
     }
@@ -94,8 +94,11 @@ impl Live {
             Self::SupportedLock => lock::write_supported(&mut xml),
             // Who is at work on a file is no business of those who only read it.
             Self::LockDiscovery if resource.writable_by(caller) => {
-                for lock in nearby_locks.iter().filter(|it| it.covers(&resource.path)) {
-                    lock::write_active(&mut xml, lock, &target.call.site.base);
+                for lock in nearby_locks
+                    .iter()
+                    .filter(|lock| lock.covers(&resource.path))
+                {
+                    lock::write_active(&mut xml, lock, &target.ctx.state.base);
                 }
             }
             Self::LockDiscovery => {}
@@ -208,6 +211,7 @@ pub fn checksums(sums: &Checksums) -> Xml {
 pub fn content_type(path: &DrivePath, content: &Content) -> String {
     let declared = content.declared_type.as_deref();
     let media_type = valise_extractors::media_type(path.name(), declared);
-    let informative = declared.filter(|it| it.to_ascii_lowercase().starts_with(&media_type));
+    let informative =
+        declared.filter(|declared| declared.to_ascii_lowercase().starts_with(&media_type));
     informative.map_or(media_type, str::to_owned)
 }

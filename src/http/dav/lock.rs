@@ -11,25 +11,26 @@ use crate::exchange::{self, HttpError, Result, WithHeader, blocking};
 const DEFAULT_SECONDS: i64 = 3600;
 /// A client that has died must not hold a file for ever.
 const MAX_SECONDS: i64 = 24 * 3600;
-const MAX_NOTE_BYTES: usize = 4096;
+const MAX_OWNER_BYTES: usize = 4096;
 
 /// With no body, it refreshes a lock.
 pub fn lock(target: &Target<'_>, body: &str) -> Result {
     let (drive, location) = (target.drive(), &target.location);
     let describe = |status, lock: &Lock| {
-        Xml::reply(status, "prop", |xml| {
+        Xml::response(status, "prop", |xml| {
             xml.dav("lockdiscovery", |xml| {
-                write_active(xml, lock, &target.call.site.base)
+                write_active(xml, lock, &target.ctx.state.base)
             })
         })
     };
     if body.trim().is_empty() {
-        let lock =
-            target.act(|action| drive.refresh_lock(action, &location.path, seconds(target)))?;
+        let lock = target.write_as_caller(|action| {
+            drive.refresh_lock(action, &location.path, seconds(target))
+        })?;
         return Ok(describe(StatusCode::OK, &lock));
     }
-    let terms = terms(target, body)?;
-    let (lock, created) = target.act(|action| drive.lock(action, location, terms))?;
+    let options = lock_options(target, body)?;
+    let (lock, created) = target.write_as_caller(|action| drive.lock(action, location, options))?;
     let status = if created {
         StatusCode::CREATED
     } else {
@@ -39,8 +40,8 @@ pub fn lock(target: &Target<'_>, body: &str) -> Result {
 }
 
 pub fn unlock(target: &Target<'_>) -> Result {
-    let token = target.call.header("lock-token");
-    let token = token.ok_or_else(|| HttpError::bad("the Lock-Token header is missing"))?;
+    let token = target.ctx.header("lock-token");
+    let token = token.ok_or_else(|| HttpError::bad_request("the Lock-Token header is missing"))?;
     let token = token.trim_start_matches('<').trim_end_matches('>');
     blocking(|| {
         target
@@ -50,18 +51,22 @@ pub fn unlock(target: &Target<'_>) -> Result {
     Ok(exchange::empty(StatusCode::NO_CONTENT))
 }
 
-fn terms(target: &Target<'_>, body: &str) -> Result<LockOptions> {
+fn lock_options(target: &Target<'_>, body: &str) -> Result<LockOptions> {
     let document = xml::parse(body, "lockinfo")?;
     let part = |name| xml::child(document.root_element(), name);
-    let has = |outer, inner| part(outer).and_then(|it| xml::child(it, inner)).is_some();
+    let has = |outer, inner| {
+        part(outer)
+            .and_then(|element| xml::child(element, inner))
+            .is_some()
+    };
     let exclusive = has("lockscope", "exclusive");
     if !has("locktype", "write") || exclusive == has("lockscope", "shared") {
-        return Err(HttpError::bad(
+        return Err(HttpError::bad_request(
             "a lock is of the type write, and either exclusive or shared",
         ));
     }
     let deep = match target
-        .call
+        .ctx
         .header("depth")
         .map(str::to_ascii_lowercase)
         .as_deref()
@@ -69,7 +74,7 @@ fn terms(target: &Target<'_>, body: &str) -> Result<LockOptions> {
         Some("0") => false,
         Some("infinity") | None => true,
         Some(other) => {
-            return Err(HttpError::bad(format!(
+            return Err(HttpError::bad_request(format!(
                 "a lock's Depth is 0 or infinity, not {other}"
             )));
         }
@@ -77,10 +82,10 @@ fn terms(target: &Target<'_>, body: &str) -> Result<LockOptions> {
     let note = part("owner").map(xml::standalone).transpose()?;
     if note
         .as_ref()
-        .is_some_and(|note| note.len() > MAX_NOTE_BYTES)
+        .is_some_and(|note| note.len() > MAX_OWNER_BYTES)
     {
-        return Err(HttpError::bad(format!(
-            "a lock's owner is limited to {MAX_NOTE_BYTES} bytes"
+        return Err(HttpError::bad_request(format!(
+            "a lock's owner is limited to {MAX_OWNER_BYTES} bytes"
         )));
     }
     Ok(LockOptions {
@@ -93,16 +98,18 @@ fn terms(target: &Target<'_>, body: &str) -> Result<LockOptions> {
 
 /// The first of the client's wishes that is understood.
 fn seconds(target: &Target<'_>) -> i64 {
-    let wishes = target
-        .call
+    let timeouts = target
+        .ctx
         .header("timeout")
         .unwrap_or_default()
         .to_ascii_lowercase();
-    let wish = wishes.split(',').find_map(|wish| match wish.trim() {
-        "infinite" => Some(MAX_SECONDS),
-        other => other.strip_prefix("second-")?.parse().ok(),
-    });
-    wish.unwrap_or(DEFAULT_SECONDS).clamp(1, MAX_SECONDS)
+    let timeout = timeouts
+        .split(',')
+        .find_map(|timeout| match timeout.trim() {
+            "infinite" => Some(MAX_SECONDS),
+            other => other.strip_prefix("second-")?.parse().ok(),
+        });
+    timeout.unwrap_or(DEFAULT_SECONDS).clamp(1, MAX_SECONDS)
 }
 
 pub fn write_active(xml: &mut Xml, lock: &Lock, base: &BaseUrl) {

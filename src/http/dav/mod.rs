@@ -22,7 +22,7 @@ use valise_drive::{Action, Caller, Drive, DriveError, Location, Reader, Resource
 use valise_ingest::address::{self, META};
 
 use crate::exchange::{
-    self, HttpError, Reply, RequestBody, RequestContext, Result, WithHeader, blocking,
+    self, HttpError, HttpResponse, RequestBody, RequestContext, Result, WithHeader, blocking,
 };
 use crate::sparql;
 use conditions::Conditions;
@@ -32,59 +32,59 @@ const METHODS: &str = "OPTIONS, GET, HEAD, PUT, DELETE, MKCOL, COPY, MOVE, PROPF
 
 /// A call, with the place on the drive that it is about.
 struct Target<'a> {
-    call: &'a RequestContext,
+    ctx: &'a RequestContext,
     location: Location,
 }
 
 /// Whether a method changes nothing.
-pub fn only_reads(method: &str) -> bool {
+pub fn is_read_only(method: &str) -> bool {
     matches!(
         method,
         "OPTIONS" | "GET" | "HEAD" | "MGET" | "PROPFIND" | "REPORT"
     )
 }
 
-pub async fn handle(call: RequestContext, body: &mut RequestBody) -> Result {
-    if !only_reads(call.head.method.as_str()) {
-        call.require_writer()?;
+pub async fn handle(ctx: RequestContext, body: &mut RequestBody) -> Result {
+    if !is_read_only(ctx.head.method.as_str()) {
+        ctx.require_writer()?;
     }
-    let caller = call.caller.clone();
-    dispatch(call, body)
+    let caller = ctx.caller.clone();
+    dispatch(ctx, body)
         .await
-        .map_err(|it| it.for_caller(&caller))
+        .map_err(|error| error.for_caller(&caller))
 }
 
-async fn dispatch(mut call: RequestContext, body: &mut RequestBody) -> Result {
+async fn dispatch(mut ctx: RequestContext, body: &mut RequestBody) -> Result {
     let mut xml = String::new();
-    match call.head.method.as_str() {
+    match ctx.head.method.as_str() {
         "PROPFIND" | "REPORT" => {
             xml = xml::read(body).await?;
-            call.renew_caller()?;
+            ctx.reload_caller()?;
         }
-        "POST" => call.refuse_parameters_but(&["restore"])?,
-        method if !only_reads(method) => call.refuse_parameters_but(&[])?,
+        "POST" => ctx.reject_unknown_parameters(&["restore"])?,
+        method if !is_read_only(method) => ctx.reject_unknown_parameters(&[])?,
         _ => {}
     }
     let target = Target {
-        call: &call,
-        location: address::decode_path(call.path())?,
+        ctx: &ctx,
+        location: address::decode_path(ctx.path())?,
     };
-    let method = call.head.method.as_str();
-    if only_reads(method) && call.head.headers.contains_key("if") {
+    let method = ctx.head.method.as_str();
+    if is_read_only(method) && ctx.head.headers.contains_key("if") {
         target.check_if_header()?;
     }
     match method {
         "OPTIONS" => options(&target),
-        "GET" | "HEAD" | "MGET" if method == "MGET" || call.parameter("meta").is_some() => {
-            let iri = call.site.base.iri(&target.readable()?);
-            sparql::description(call, &iri).await
+        "GET" | "HEAD" | "MGET" if method == "MGET" || ctx.parameter("meta").is_some() => {
+            let iri = ctx.state.base.iri(&target.readable()?);
+            sparql::description(ctx, &iri).await
         }
-        "GET" | "HEAD" if let Some(which) = call.parameter("history") => {
+        "GET" | "HEAD" if let Some(which) = ctx.parameter("history") => {
             history::list(&target, &which)
         }
-        "GET" | "HEAD" if let Some(id) = call.parameter("version") => history::get(&target, &id),
+        "GET" | "HEAD" if let Some(id) = ctx.parameter("version") => history::get(&target, &id),
         "GET" | "HEAD" => get::get(&target),
-        "POST" if let Some(id) = call.parameter("restore") => history::restore(&target, &id),
+        "POST" if let Some(id) = ctx.parameter("restore") => history::restore(&target, &id),
         "LOCK" => lock::lock(&target, &xml::read(body).await?),
         "UNLOCK" => lock::unlock(&target),
         "REPORT" => sync::report(&target, &xml),
@@ -110,7 +110,7 @@ fn options(target: &Target<'_>) -> Result {
     Ok(capabilities())
 }
 
-pub fn capabilities() -> Reply {
+pub fn capabilities() -> HttpResponse {
     exchange::empty(StatusCode::OK)
         .with("dav", "1, 2")
         .with("ms-author-via", "DAV")
@@ -119,11 +119,11 @@ pub fn capabilities() -> Reply {
 
 impl Target<'_> {
     fn drive(&self) -> &Drive {
-        &self.call.site.drive
+        &self.ctx.state.drive
     }
 
     fn caller(&self) -> &Caller {
-        &self.call.caller
+        &self.ctx.caller
     }
 
     fn readable(&self) -> Result<Resource> {
@@ -133,7 +133,10 @@ impl Target<'_> {
     }
 
     /// Runs a write as the caller, on the request's conditions.
-    fn act<T>(&self, write: impl FnOnce(Action<'_>) -> valise_drive::Result<T>) -> Result<T> {
+    fn write_as_caller<T>(
+        &self,
+        write: impl FnOnce(Action<'_>) -> valise_drive::Result<T>,
+    ) -> Result<T> {
         let conditions = Conditions::of(self)?;
         let precondition = &|reader: &Reader<'_>| conditions.hold(reader);
         let lock_tokens = &conditions.lock_tokens();
@@ -160,20 +163,20 @@ impl Target<'_> {
 
     /// The path as the client spelt it, since it will look for that in a listing. No final slash.
     fn href(&self) -> Result<String> {
-        let names = address::decode_names(self.call.path())?;
+        let names = address::decode_names(self.ctx.path())?;
         Ok(format!(
             "{}{}",
-            self.call.site.base.prefix(),
+            self.ctx.state.base.prefix(),
             address::encode_path(names)
         ))
     }
 
-    fn link_description(&self, reply: Reply, resource: &Resource) -> Reply {
-        let iri = self.call.site.base.iri(resource).into_string();
+    fn link_description(&self, response: HttpResponse, resource: &Resource) -> HttpResponse {
+        let iri = self.ctx.state.base.iri(resource).into_string();
         ["describedby", "meta"]
             .iter()
-            .fold(reply, |reply, relation| {
-                reply.with(LINK, format!("<{iri}{META}>; rel=\"{relation}\""))
+            .fold(response, |response, relation| {
+                response.with(LINK, format!("<{iri}{META}>; rel=\"{relation}\""))
             })
     }
 }

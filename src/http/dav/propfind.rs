@@ -6,7 +6,7 @@ use valise_drive::{DriveError, Reader, Resource, ResourceId};
 use valise_ingest::address;
 
 use super::Target;
-use super::requested_properties::{All, Listed, Question};
+use super::requested_properties::{AllProperties, ListedResource, PropertyRequest};
 use super::xml::{self, Xml};
 use crate::exchange::{HttpError, Result, blocking};
 
@@ -20,9 +20,9 @@ enum Depth {
 }
 
 pub fn propfind(target: &Target<'_>, body: &str) -> Result {
-    let question = question(body)?;
+    let prop_request = prop_request(body)?;
     let depth = match target
-        .call
+        .ctx
         .header("depth")
         .map(str::to_ascii_lowercase)
         .as_deref()
@@ -31,7 +31,7 @@ pub fn propfind(target: &Target<'_>, body: &str) -> Result {
         Some("1") => Depth::One,
         Some("infinity") | None => Depth::Infinity,
         Some(other) => {
-            return Err(HttpError::bad(format!(
+            return Err(HttpError::bad_request(format!(
                 "Depth is 0, 1 or infinity, not {other}"
             )));
         }
@@ -41,21 +41,21 @@ pub fn propfind(target: &Target<'_>, body: &str) -> Result {
         let listed = target
             .drive()
             .read(|reader| listed(target, reader, href, &depth))?;
-        question.answer(target, &listed, Xml::fragment())
+        prop_request.multistatus(target, &listed, Xml::fragment())
     })
 }
 
-fn question(body: &str) -> Result<Question> {
+fn prop_request(body: &str) -> Result<PropertyRequest> {
     if body.trim().is_empty() {
-        return Question::new(Some(All::Values), None);
+        return PropertyRequest::new(Some(AllProperties::Values), None);
     }
     let document = xml::parse(body, "propfind")?;
     let part = |name| xml::child(document.root_element(), name);
     match (part("prop"), part("allprop"), part("propname")) {
-        (Some(names), None, None) => Question::new(None, Some(names)),
-        (None, Some(_), None) => Question::new(Some(All::Values), part("include")),
-        (None, None, Some(_)) => Question::new(Some(All::Names), None),
-        _ => Err(HttpError::bad(
+        (Some(names), None, None) => PropertyRequest::new(None, Some(names)),
+        (None, Some(_), None) => PropertyRequest::new(Some(AllProperties::Values), part("include")),
+        (None, None, Some(_)) => PropertyRequest::new(Some(AllProperties::Names), None),
+        _ => Err(HttpError::bad_request(
             "a propfind holds one of prop, allprop and propname",
         )),
     }
@@ -66,7 +66,7 @@ fn listed(
     reader: &Reader<'_>,
     href: String,
     depth: &Depth,
-) -> valise_drive::Result<Vec<Listed>> {
+) -> valise_drive::Result<Vec<ListedResource>> {
     let top = reader.readable(target.caller(), &target.location.path)?;
     let beneath = match depth {
         Depth::Zero => Vec::new(),
@@ -79,13 +79,13 @@ fn listed(
         Depth::Infinity => reader.descendants(&top.path)?,
     };
     let mut hrefs = Hrefs::beneath(&top, href.clone());
-    let mut listed = vec![Listed {
+    let mut listed = vec![ListedResource {
         href,
         resource: top,
     }];
     for resource in beneath
         .into_iter()
-        .filter(|it| it.readable_by(target.caller()))
+        .filter(|resource| resource.readable_by(target.caller()))
     {
         listed.push(hrefs.list(resource, reader)?);
     }
@@ -104,9 +104,9 @@ impl Hrefs {
         &mut self,
         resource: Resource,
         reader: &Reader<'_>,
-    ) -> valise_drive::Result<Listed> {
+    ) -> valise_drive::Result<ListedResource> {
         let folder = self.of_folder(resource.parent.unwrap_or_default(), reader)?;
-        Ok(Listed {
+        Ok(ListedResource {
             href: format!("{folder}/{}", address::encode(&resource.name)),
             resource,
         })

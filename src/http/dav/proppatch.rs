@@ -6,29 +6,30 @@ use valise_drive::{Edit, Property, PropertyName, Resource};
 use valise_ingest::{published, sink};
 
 use super::Target;
-use super::live::Live;
+use super::live::LiveProperty;
 use super::xml::{self, DAV, Xml};
 use crate::exchange::{HttpError, Result, WithHeader};
 
 const MAX_CHANGES: usize = 256;
 
 /// `None` for a change that is accepted and needs no edit.
-type Verdict = Result<Option<Edit>>;
+type EditResult = Result<Option<Edit>>;
 
 pub fn proppatch(target: &Target<'_>, body: &str) -> Result {
     let (names, edits): (Vec<_>, Vec<_>) = changes(body, target)?.into_iter().unzip();
-    let (mut accepted, mut refusals) = (Vec::new(), Vec::new());
+    let (mut accepted, mut errors) = (Vec::new(), Vec::new());
     for edit in edits {
-        refusals.push(edit.map(|edit| accepted.extend(edit)).err());
+        errors.push(edit.map(|edit| accepted.extend(edit)).err());
     }
-    let all_accepted = refusals.iter().all(Option::is_none);
+    let all_accepted = errors.iter().all(Option::is_none);
     let (resource, warning) = match all_accepted {
         true => {
             let path = &target.location.path;
-            let resource = target.act(|action| target.drive().edit(action, path, &accepted))?;
+            let resource =
+                target.write_as_caller(|action| target.drive().edit(action, path, &accepted))?;
             let is_shared = accepted.iter().any(Edit::concerns_access);
             let warning = is_shared
-                .then(|| further_grants(target, &resource))
+                .then(|| other_grants_warning(target, &resource))
                 .transpose()?;
             (resource, warning.flatten())
         }
@@ -36,33 +37,35 @@ pub fn proppatch(target: &Target<'_>, body: &str) -> Result {
     };
     let folder = resource.is_folder();
     let href = format!("{}{}", target.href()?, if folder { "/" } else { "" });
-    Ok(Xml::reply(StatusCode::MULTI_STATUS, "multistatus", |xml| {
-        xml.dav("response", |xml| {
-            xml.dav_text("href", &href);
-            for (name, refusal) in names.iter().zip(&refusals) {
-                let status = match refusal {
-                    Some(refusal) if refusal.status == StatusCode::BAD_REQUEST => {
-                        StatusCode::CONFLICT
-                    }
-                    Some(refusal) => refusal.status,
-                    None if all_accepted => StatusCode::OK,
-                    None => StatusCode::FAILED_DEPENDENCY,
-                };
-                let mut property = Xml::fragment();
-                property.name(name);
-                xml.propstat(
-                    status,
-                    property,
-                    refusal.as_ref().map(|it| it.message.as_str()),
-                );
-            }
-        });
-    })
-    .warning(warning))
+    Ok(
+        Xml::response(StatusCode::MULTI_STATUS, "multistatus", |xml| {
+            xml.dav("response", |xml| {
+                xml.dav_text("href", &href);
+                for (name, error) in names.iter().zip(&errors) {
+                    let status = match error {
+                        Some(error) if error.status == StatusCode::BAD_REQUEST => {
+                            StatusCode::CONFLICT
+                        }
+                        Some(error) => error.status,
+                        None if all_accepted => StatusCode::OK,
+                        None => StatusCode::FAILED_DEPENDENCY,
+                    };
+                    let mut property = Xml::fragment();
+                    property.name(name);
+                    xml.propstat(
+                        status,
+                        property,
+                        error.as_ref().map(|error| error.message.as_str()),
+                    );
+                }
+            });
+        })
+        .warning(warning),
+    )
 }
 
 /// A PROPPATCH changes one resource, and its sender may think that it has withdrawn more.
-fn further_grants(target: &Target<'_>, resource: &Resource) -> Result<Option<String>> {
+fn other_grants_warning(target: &Target<'_>, resource: &Resource) -> Result<Option<String>> {
     let report = target.drive().read(|reader| reader.sharing(resource))?;
     let mut others = report
         .grants
@@ -76,7 +79,7 @@ fn further_grants(target: &Target<'_>, resource: &Resource) -> Result<Option<Str
 }
 
 /// In the order of the request.
-fn changes(body: &str, target: &Target<'_>) -> Result<Vec<(PropertyName, Verdict)>> {
+fn changes(body: &str, target: &Target<'_>) -> Result<Vec<(PropertyName, EditResult)>> {
     let document = xml::parse(body, "propertyupdate")?;
     let mut changes = Vec::new();
     for instruction in xml::elements(document.root_element()) {
@@ -87,7 +90,7 @@ fn changes(body: &str, target: &Target<'_>) -> Result<Vec<(PropertyName, Verdict
         let lists = xml::elements(instruction).filter(|list| list.has_tag_name((DAV, "prop")));
         for property in lists.flat_map(xml::elements) {
             if changes.len() == MAX_CHANGES {
-                return Err(HttpError::bad(format!(
+                return Err(HttpError::bad_request(format!(
                     "a PROPPATCH is limited to {MAX_CHANGES} properties"
                 )));
             }
@@ -95,16 +98,16 @@ fn changes(body: &str, target: &Target<'_>) -> Result<Vec<(PropertyName, Verdict
         }
     }
     if changes.is_empty() {
-        return Err(HttpError::bad(
+        return Err(HttpError::bad_request(
             "the request neither sets nor removes a property",
         ));
     }
     Ok(changes)
 }
 
-fn edit(property: Node<'_, '_>, set: bool, target: &Target<'_>) -> Verdict {
+fn edit(property: Node<'_, '_>, set: bool, target: &Target<'_>) -> EditResult {
     let name = xml::name_of(property);
-    match Live::named(&name) {
+    match LiveProperty::named(&name) {
         Some(live) => live.edit(
             set.then(|| xml::text_of(property)).as_deref(),
             &target.location.path,
@@ -115,7 +118,8 @@ fn edit(property: Node<'_, '_>, set: bool, target: &Target<'_>) -> Verdict {
         None if set => {
             let xml = xml::standalone(property)?;
             let property = Property { name, xml };
-            sink::Options::check(&property, &target.call.site.base).map_err(HttpError::bad)?;
+            sink::Options::check(&property, &target.ctx.state.base)
+                .map_err(HttpError::bad_request)?;
             Ok(Some(Edit::Set(property)))
         }
         None => Ok(Some(Edit::Remove(name))),

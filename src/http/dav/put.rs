@@ -12,41 +12,39 @@ use super::checksum::Checksum;
 use super::conditions::Conditions;
 use super::{METHODS, Target, dates};
 use crate::exchange::{
-    self, ConcurrencyLimit, Handling, HttpError, Reply, RequestBody, Result, Upload, WithHeader,
-    blocking,
+    self, ConcurrencyLimit, Handling, HttpError, HttpResponse, RequestBody, Result, Upload,
+    WithHeader, blocking,
 };
 
 /// Each is a child process.
-static CHECKS: ConcurrencyLimit = ConcurrencyLimit::new(16, 8);
+static SYNTAX_CHECKS: ConcurrencyLimit = ConcurrencyLimit::new(16, 8);
 
 pub async fn put(target: &Target<'_>, body: &mut RequestBody) -> Result {
-    let Target { call, location } = target;
+    let Target { ctx, location } = target;
     check_headers(target)?;
-    let mut upload = Upload::of(call)?;
-    let modified = call
-        .header("x-oc-mtime")
-        .map(dates::from_unix)
-        .transpose()?;
-    let prospect = target
-        .act(|action| target.drive().check_put(action, location))
-        .map_err(|refusal| {
-            if refusal.status == StatusCode::METHOD_NOT_ALLOWED {
+    let mut upload = Upload::of(ctx)?;
+    let modified = ctx.header("x-oc-mtime").map(dates::from_unix).transpose()?;
+    let put_check = target
+        .write_as_caller(|action| target.drive().check_put(action, location))
+        .map_err(|error| {
+            if error.status == StatusCode::METHOD_NOT_ALLOWED {
                 not_a_file(target)
             } else {
-                refusal
+                error
             }
         })?;
-    upload.destination = Some((&location.path, prospect.room));
-    let mut checksum = call
-        .header("oc-checksum")
-        .map(Checksum::parse)
-        .transpose()?;
-    let add_up = |bytes: &[u8]| checksum.iter_mut().for_each(|it| it.update(bytes));
-    let blob = upload.receive(body, add_up).await?;
+    upload.destination = Some((&location.path, put_check.room));
+    let mut checksum = ctx.header("oc-checksum").map(Checksum::parse).transpose()?;
+    let update_checksum = |bytes: &[u8]| {
+        checksum
+            .iter_mut()
+            .for_each(|checksum| checksum.update(bytes))
+    };
+    let blob = upload.receive(body, update_checksum).await?;
     checksum.map(Checksum::verify).transpose()?;
-    let declared_type = call.header(CONTENT_TYPE).map(str::to_owned);
+    let declared_type = ctx.header(CONTENT_TYPE).map(str::to_owned);
 
-    let in_sink = sink::holds(&location.path) && !prospect.scratch;
+    let in_sink = sink::holds(&location.path) && !put_check.scratch;
     let strict = in_sink && handling(target)? == Handling::Strict;
     let syntax = Syntax::in_sink(&location.path, declared_type.as_deref(), blob.path());
     let checked = match syntax {
@@ -54,26 +52,27 @@ pub async fn put(target: &Target<'_>, body: &mut RequestBody) -> Result {
         _ => None,
     };
     // An archive need not hold data.
-    let holds_none = (checked.as_ref()).is_some_and(|it| it.outcome.status == Status::Unsupported);
-    let is_data = in_sink && syntax.is_some() && !holds_none;
+    let has_no_data =
+        (checked.as_ref()).is_some_and(|checked| checked.outcome.status == Status::Unsupported);
+    let is_data = in_sink && syntax.is_some() && !has_no_data;
     let file = NewFile {
         blob,
         declared_type,
         edits: modified.map(Edit::Modified).into_iter().collect(),
     };
-    let written = target.act(|action| target.drive().put(action, location, file))?;
+    let written = target.write_as_caller(|action| target.drive().put(action, location, file))?;
     let with_text = if written.replaced {
         StatusCode::OK
     } else {
         StatusCode::CREATED
     };
-    let surprise = super::tree::surprise(&written);
-    let reply = match (is_data, strict) {
-        (true, _) if call.preferences().respond_async => {
+    let write_warning = super::tree::write_warning(&written);
+    let response = match (is_data, strict) {
+        (true, _) if ctx.preferences().respond_async => {
             still_loading(target, &written.resource)?.with("preference-applied", "respond-async")
         }
         // A person at curl sees a body, and no header.
-        (false, false) if let Some(line) = surprise.as_ref().filter(|_| !written.replaced) => {
+        (false, false) if let Some(line) = write_warning.as_ref().filter(|_| !written.replaced) => {
             exchange::text(with_text, &format!("Stored. {line}."))
         }
         (_, false) => exchange::empty(super::tree::status(&written)),
@@ -86,12 +85,12 @@ pub async fn put(target: &Target<'_>, body: &mut RequestBody) -> Result {
              file needs both extensions, as in dump.nt.gz.",
         ),
     };
-    let reply = if modified.is_some() {
-        reply.with("x-oc-mtime", "accepted")
+    let response = if modified.is_some() {
+        response.with("x-oc-mtime", "accepted")
     } else {
-        reply
+        response
     };
-    Ok(reply.warning(surprise).with(
+    Ok(response.warning(write_warning).with(
         ETAG,
         written
             .resource
@@ -103,11 +102,11 @@ pub async fn put(target: &Target<'_>, body: &mut RequestBody) -> Result {
 }
 
 fn check_headers(target: &Target<'_>) -> Result<()> {
-    if target.call.path().ends_with('/') {
+    if target.ctx.path().ends_with('/') {
         return Err(not_a_file(target));
     }
-    match target.call.header(CONTENT_RANGE) {
-        Some(_) => Err(HttpError::bad(
+    match target.ctx.header(CONTENT_RANGE) {
+        Some(_) => Err(HttpError::bad_request(
             "PUT takes a whole file, with no Content-Range",
         )),
         None => Ok(()),
@@ -125,22 +124,22 @@ fn not_a_file(target: &Target<'_>) -> HttpError {
 
 /// Drives and sync clients lose work, or delete the file, when an upload is refused.
 fn handling(target: &Target<'_>) -> Result<Handling> {
-    let call = target.call;
-    let agent = call.header(USER_AGENT).unwrap_or_default();
-    let mut agents = call
-        .site
+    let ctx = target.ctx;
+    let agent = ctx.header(USER_AGENT).unwrap_or_default();
+    let mut agents = ctx
+        .state
         .dav
         .lenient_agents
         .iter()
-        .filter(|it| !it.is_empty());
+        .filter(|agent| !agent.is_empty());
     let is_drive = agents.any(|lenient| agent.contains(lenient))
         || !Conditions::of(target)?.lock_tokens().is_empty();
-    let usual = if is_drive {
+    let default = if is_drive {
         Handling::Lenient
     } else {
         Handling::Strict
     };
-    Ok(call.preferences().handling.unwrap_or(usual))
+    Ok(ctx.preferences().handling.unwrap_or(default))
 }
 
 async fn check_syntax<'a>(
@@ -148,8 +147,8 @@ async fn check_syntax<'a>(
     blob: &NewBlob,
     syntax: Syntax,
 ) -> Result<Checked<'a>> {
-    let (indexer, path) = (&target.call.site.indexer, &target.location.path);
-    let _turn = CHECKS.take(target.call).await?;
+    let (indexer, path) = (&target.ctx.state.indexer, &target.location.path);
+    let _permit = SYNTAX_CHECKS.acquire(target.ctx).await?;
     let checked = blocking(|| indexer.check(path, blob, syntax))?;
     if checked.outcome.status != Status::Failed {
         return Ok(checked);
@@ -160,9 +159,9 @@ async fn check_syntax<'a>(
 }
 
 fn report_load(target: &Target<'_>, file: &Resource, status: StatusCode) -> Result {
-    let (site, wait) = (&target.call.site, target.call.preferences().wait_for_load());
-    let graph = site.base.iri(file);
-    let loaded = blocking(|| site.indexer.await_load(file.id, file.position, wait))?;
+    let (state, wait) = (&target.ctx.state, target.ctx.preferences().wait_for_load());
+    let graph = state.base.iri(file);
+    let loaded = blocking(|| state.indexer.await_load(file.id, file.position, wait))?;
     let Some((outcome, count)) = loaded else {
         return still_loading(target, file);
     };
@@ -179,12 +178,12 @@ fn report_load(target: &Target<'_>, file: &Resource, status: StatusCode) -> Resu
     let line = format!(
         "Loaded {} into the graph {graph}, readable by {readers}.{}",
         counted(count, "triple"),
-        remarks(&outcome)
+        load_notes(&outcome)
     );
     Ok(exchange::text(status, &line))
 }
 
-fn remarks(outcome: &Outcome) -> String {
+fn load_notes(outcome: &Outcome) -> String {
     let note = outcome.message.iter().map(|note| format!(" Note: {note}."));
     let warnings = match outcome.warnings.len() {
         0 => None,
@@ -196,9 +195,9 @@ fn remarks(outcome: &Outcome) -> String {
     note.chain(warnings).collect()
 }
 
-fn still_loading(target: &Target<'_>, file: &Resource) -> Result<Reply> {
+fn still_loading(target: &Target<'_>, file: &Resource) -> Result<HttpResponse> {
     blocking(|| target.drive().defer(&[file.position]))?;
-    let graph = target.call.site.base.iri(file);
+    let graph = target.ctx.state.base.iri(file);
     let line = format!(
         "Stored, and still loading into the graph {graph}; its ?meta will tell the outcome."
     );

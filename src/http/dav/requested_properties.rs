@@ -14,65 +14,67 @@ use valise_ingest::published;
 use valise_rdf::vocab::RDF_NAMESPACE;
 
 use super::Target;
-use super::live::{self, Live};
+use super::live::{self, LiveProperty};
 use super::xml::{self, Xml};
-use crate::exchange::{HttpError, Reply, Result, WithHeader};
+use crate::exchange::{HttpError, HttpResponse, Result, WithHeader};
 use crate::sparql;
 
 const MAX_NAMES: usize = 256;
 
-pub struct Question {
-    all: Option<All>,
-    names: Vec<(PropertyName, Source)>,
+pub struct PropertyRequest {
+    all: Option<AllProperties>,
+    names: Vec<(PropertyName, PropertySource)>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum All {
+pub enum AllProperties {
     Values,
     Names,
 }
 
-enum Source {
-    Live(Live),
+enum PropertySource {
+    LiveProperty(LiveProperty),
     /// The resource's description, unless the property has been set.
     Graph(NamedNode),
     Dead,
 }
 
 /// A resource, with its address as the client is to see it.
-pub struct Listed {
+pub struct ListedResource {
     pub href: String,
     pub resource: Resource,
 }
 
 /// The locks, dead properties and checksums of a batch of resources, if the question needs them.
-struct Attached<'a> {
+struct BatchData<'a> {
     locks: Vec<Lock>,
     dead: HashMap<ResourceId, Vec<Property>>,
     checksums: &'a HashMap<BlobId, Checksums>,
 }
 
-impl Attached<'_> {
+impl BatchData<'_> {
     fn dead(&self, resource: &Resource) -> &[Property] {
         self.dead.get(&resource.id).map_or(&[], Vec::as_slice)
     }
 }
 
-impl Question {
+impl PropertyRequest {
     /// `names` is an element that holds the names of properties.
-    pub fn new(all: Option<All>, names: Option<Node<'_, '_>>) -> Result<Self> {
+    pub fn new(all: Option<AllProperties>, names: Option<Node<'_, '_>>) -> Result<Self> {
         let names = names
             .into_iter()
             .flat_map(xml::elements)
             .map(xml::name_of)
             .map(|name| {
-                let in_graph = || published::predicate(&name).map(Source::Graph);
-                let source = Live::named(&name).map(Source::Live).or_else(in_graph);
-                (name, source.unwrap_or(Source::Dead))
+                let in_graph = || published::predicate(&name).map(PropertySource::Graph);
+                let source = LiveProperty::named(&name)
+                    .map(PropertySource::LiveProperty)
+                    .or_else(in_graph);
+                (name, source.unwrap_or(PropertySource::Dead))
             });
         let names: Vec<_> = names.take(MAX_NAMES + 1).collect();
         if names.len() > MAX_NAMES {
-            return Err(HttpError::bad(format!(
+            return Err(HttpError::bad_request(format!(
                 "a request is limited to {MAX_NAMES} properties"
             )));
         }
@@ -80,39 +82,52 @@ impl Question {
     }
 
     /// A multistatus with a response for each resource, and then `rest`. This blocks.
-    pub fn answer(&self, target: &Target<'_>, listed: &[Listed], rest: Xml) -> Result<Reply> {
+    pub fn multistatus(
+        &self,
+        target: &Target<'_>,
+        listed: &[ListedResource],
+        rest: Xml,
+    ) -> Result<HttpResponse> {
         let view = self.view(target, listed)?;
         let (mut responses, checksums) = (Xml::fragment(), self.checksums(target, listed)?);
         target.drive().read(|reader| {
             let mut numbers = 0..;
             Ok(listed.chunks(KEYS_AT_ONCE).try_for_each(|batch| {
-                let attached = self.attached(reader, batch, &checksums)?;
+                let batch_data = self.batch_data(reader, batch, &checksums)?;
                 batch.iter().try_for_each(|listed| {
                     let described = view.as_ref().zip(numbers.next());
-                    self.respond(target, reader, listed, &attached, described, &mut responses)
+                    self.respond(
+                        target,
+                        reader,
+                        listed,
+                        &batch_data,
+                        described,
+                        &mut responses,
+                    )
                 })
             }))
         })??;
-        let reply = Xml::reply(StatusCode::MULTI_STATUS, "multistatus", |xml| {
+        let response = Xml::response(StatusCode::MULTI_STATUS, "multistatus", |xml| {
             xml.append(responses);
             xml.append(rest);
         });
         Ok(match view.map_or(0, |view| view.lag.pending) {
-            0 => reply,
-            pending => reply.with("valise-pending", pending.to_string()),
+            0 => response,
+            pending => response.with("valise-pending", pending.to_string()),
         })
     }
 
     fn checksums(
         &self,
         target: &Target<'_>,
-        listed: &[Listed],
+        listed: &[ListedResource],
     ) -> valise_drive::Result<HashMap<BlobId, Checksums>> {
-        if !self
-            .names
-            .iter()
-            .any(|(_, source)| matches!(source, Source::Live(Live::Checksums)))
-        {
+        if !self.names.iter().any(|(_, source)| {
+            matches!(
+                source,
+                PropertySource::LiveProperty(LiveProperty::Checksums)
+            )
+        }) {
             return Ok(HashMap::new());
         }
         let contents = listed
@@ -123,46 +138,51 @@ impl Question {
             .checksums(&Vec::from_iter(contents.map(|content| &content.blob)))
     }
 
-    fn attached<'a>(
+    fn batch_data<'a>(
         &self,
         reader: &Reader<'_>,
-        batch: &[Listed],
+        batch: &[ListedResource],
         checksums: &'a HashMap<BlobId, Checksums>,
-    ) -> valise_drive::Result<Attached<'a>> {
-        let needs = |wanted: fn(&Source) -> bool| {
+    ) -> valise_drive::Result<BatchData<'a>> {
+        let needs = |wanted: fn(&PropertySource) -> bool| {
             self.all.is_some() || self.names.iter().any(|(_, source)| wanted(source))
         };
-        let mut attached = Attached {
+        let mut batch_data = BatchData {
             locks: Vec::new(),
             dead: HashMap::new(),
             checksums,
         };
-        if needs(|it| matches!(it, Source::Live(Live::LockDiscovery))) {
-            let paths = Vec::from_iter(batch.iter().map(|it| &it.resource.path));
-            attached.locks = reader.locks_on_any(&paths)?;
+        if needs(|source| {
+            matches!(
+                source,
+                PropertySource::LiveProperty(LiveProperty::LockDiscovery)
+            )
+        }) {
+            let paths = Vec::from_iter(batch.iter().map(|listed| &listed.resource.path));
+            batch_data.locks = reader.locks_on_any(&paths)?;
         }
-        if needs(|it| !matches!(it, Source::Live(_))) {
-            let ids = Vec::from_iter(batch.iter().map(|it| it.resource.id));
-            attached.dead = reader.properties_of(&ids)?;
+        if needs(|source| !matches!(source, PropertySource::LiveProperty(_))) {
+            let ids = Vec::from_iter(batch.iter().map(|listed| listed.resource.id));
+            batch_data.dead = reader.properties_of(&ids)?;
         }
-        Ok(attached)
+        Ok(batch_data)
     }
 
     /// Only a question about metadata waits for the index.
-    fn view(&self, target: &Target<'_>, listed: &[Listed]) -> Result<Option<View>> {
+    fn view(&self, target: &Target<'_>, listed: &[ListedResource]) -> Result<Option<View>> {
         if !self
             .names
             .iter()
-            .any(|(_, source)| matches!(source, Source::Graph(_)))
+            .any(|(_, source)| matches!(source, PropertySource::Graph(_)))
         {
             return Ok(None);
         }
         let names: Vec<_> = listed
             .iter()
-            .map(|it| GraphName::Description(it.resource.path.clone()))
+            .map(|listed| GraphName::Description(listed.resource.path.clone()))
             .collect();
         sparql::fresh_view(
-            target.call,
+            target.ctx,
             &Scope::new(target.caller(), &names, ReadExtent::Named),
         )
         .map(Some)
@@ -172,15 +192,15 @@ impl Question {
         &self,
         target: &Target<'_>,
         reader: &Reader<'_>,
-        Listed { href, resource }: &Listed,
-        attached: &Attached<'_>,
+        ListedResource { href, resource }: &ListedResource,
+        batch_data: &BatchData<'_>,
         described: Option<(&View, usize)>,
         out: &mut Xml,
     ) -> Result<()> {
-        let dead = attached.dead(resource);
+        let dead = batch_data.dead(resource);
         let (mut found, mut missing) = (Xml::fragment(), Xml::fragment());
         if let Some(all) = self.all {
-            write_all(all, resource, attached, target, reader, &mut found)?;
+            write_all(all, resource, batch_data, target, reader, &mut found)?;
         }
         for (name, source) in &self.names {
             if let Some(property) = dead.iter().find(|property| property.name == *name) {
@@ -192,17 +212,22 @@ impl Question {
                 continue;
             }
             let value = match (source, described) {
-                (Source::Live(live), _)
-                    if self.all.is_some() && live::STANDARD.iter().any(|it| it.1 == *live) =>
+                (PropertySource::LiveProperty(live), _)
+                    if self.all.is_some()
+                        && live::STANDARD.iter().any(|standard| standard.1 == *live) =>
                 {
                     continue;
                 }
-                (Source::Live(Live::Checksums), _) => (resource.content.as_ref())
-                    .and_then(|content| attached.checksums.get(&content.blob))
-                    .map(live::checksums),
-                (Source::Live(live), _) => live.value(resource, &attached.locks, target, reader)?,
-                (Source::Graph(predicate), Some((view, index))) => {
-                    let subject = target.call.site.base.iri(resource);
+                (PropertySource::LiveProperty(LiveProperty::Checksums), _) => {
+                    (resource.content.as_ref())
+                        .and_then(|content| batch_data.checksums.get(&content.blob))
+                        .map(live::checksums)
+                }
+                (PropertySource::LiveProperty(live), _) => {
+                    live.value(resource, &batch_data.locks, target, reader)?
+                }
+                (PropertySource::Graph(predicate), Some((view, index))) => {
+                    let subject = target.ctx.state.base.iri(resource);
                     let values = view.snapshot.objects(
                         &view.named[index],
                         subject.as_ref(),
@@ -234,22 +259,25 @@ impl Question {
 }
 
 fn write_all(
-    all: All,
+    all: AllProperties,
     resource: &Resource,
-    attached: &Attached<'_>,
+    batch_data: &BatchData<'_>,
     target: &Target<'_>,
     reader: &Reader<'_>,
     xml: &mut Xml,
 ) -> Result<()> {
     for (name, live) in live::STANDARD {
-        match (live.value(resource, &attached.locks, target, reader)?, all) {
-            (Some(value), All::Values) => xml.dav(name, |xml| xml.append(value)),
-            (Some(_), All::Names) => xml.dav_empty(name),
+        match (
+            live.value(resource, &batch_data.locks, target, reader)?,
+            all,
+        ) {
+            (Some(value), AllProperties::Values) => xml.dav(name, |xml| xml.append(value)),
+            (Some(_), AllProperties::Names) => xml.dav_empty(name),
             (None, _) => {}
         }
     }
-    for property in attached.dead(resource) {
-        if all == All::Values {
+    for property in batch_data.dead(resource) {
+        if all == AllProperties::Values {
             xml.raw(&property.xml)
         } else {
             xml.name(&property.name)

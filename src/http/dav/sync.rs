@@ -6,7 +6,7 @@ use valise_ingest::address;
 
 use super::Target;
 use super::propfind::{Hrefs, MAX_DESCENDANTS};
-use super::requested_properties::Question;
+use super::requested_properties::PropertyRequest;
 use super::xml::{self, Xml};
 use crate::exchange::{HttpError, Result, blocking};
 
@@ -14,17 +14,17 @@ use crate::exchange::{HttpError, Result, blocking};
 pub fn token(folder: &Resource, reader: &Reader<'_>) -> valise_drive::Result<String> {
     Ok(format!(
         "{}{}",
-        token_start(folder),
+        token_prefix(folder),
         reader.counter(Counter::Position)?
     ))
 }
 
-fn token_start(folder: &Resource) -> String {
+fn token_prefix(folder: &Resource) -> String {
     format!("urn:valise:sync:{}:", folder.id)
 }
 
-struct Request {
-    question: Question,
+struct SyncRequest {
+    prop_request: PropertyRequest,
     token: String,
     deep: bool,
     limit: u64,
@@ -38,7 +38,7 @@ pub fn report(target: &Target<'_>, body: &str) -> Result {
             "supported-report",
         ));
     }
-    let request = Request::parse(target, body)?;
+    let request = SyncRequest::parse(target, body)?;
     let href = target.href()?;
     blocking(|| {
         let mut rest = Xml::fragment();
@@ -46,8 +46,8 @@ pub fn report(target: &Target<'_>, body: &str) -> Result {
             let folder = reader.readable(target.caller(), &target.location.path)?;
             let since = request
                 .token
-                .strip_prefix(&token_start(&folder))
-                .and_then(|it| it.parse::<Position>().ok());
+                .strip_prefix(&token_prefix(&folder))
+                .and_then(|position| position.parse::<Position>().ok());
             if !folder.is_folder() {
                 return Ok(Err((StatusCode::FORBIDDEN, "supported-report")));
             }
@@ -81,36 +81,33 @@ pub fn report(target: &Target<'_>, body: &str) -> Result {
             delta
                 .present
                 .into_iter()
-                .map(|it| hrefs.list(it, reader))
+                .map(|resource| hrefs.list(resource, reader))
                 .collect::<valise_drive::Result<Vec<_>>>()
                 .map(Ok)
         })?;
         match listed {
-            Ok(listed) => request.question.answer(target, &listed, rest),
+            Ok(listed) => request.prop_request.multistatus(target, &listed, rest),
             Err((status, condition)) => Ok(Xml::failed_condition(status, condition)),
         }
     })
 }
 
-impl Request {
+impl SyncRequest {
     fn parse(target: &Target<'_>, body: &str) -> Result<Self> {
         let document = xml::parse(body, "sync-collection")?;
         let part = |name| xml::child(document.root_element(), name);
-        let text = |name| part(name).map(|it| xml::text_of(it).trim().to_owned());
+        let text = |name| part(name).map(|element| xml::text_of(element).trim().to_owned());
         // Clients written to a draft of the RFC give the level as Depth.
-        let deep = match text("sync-level")
-            .as_deref()
-            .or(target.call.header("depth"))
-        {
+        let deep = match text("sync-level").as_deref().or(target.ctx.header("depth")) {
             Some("1") => false,
             Some("infinite" | "infinity") => true,
-            _ => return Err(HttpError::bad("sync-level is 1 or infinite")),
+            _ => return Err(HttpError::bad_request("sync-level is 1 or infinite")),
         };
         let limit = text("limit").map(|limit| limit.parse::<u64>()).transpose();
-        let limit = limit.map_err(|_| HttpError::bad("nresults is a whole number"))?;
+        let limit = limit.map_err(|_| HttpError::bad_request("nresults is a whole number"))?;
         let ours = if deep { MAX_DESCENDANTS } else { u64::MAX };
         Ok(Self {
-            question: Question::new(None, part("prop"))?,
+            prop_request: PropertyRequest::new(None, part("prop"))?,
             token: text("sync-token").unwrap_or_default(),
             deep,
             limit: limit.unwrap_or(ours).min(ours),

@@ -5,7 +5,7 @@ use valise_drive::{Transfer, Written};
 use valise_ingest::address;
 
 use super::Target;
-use crate::exchange::{self, HttpError, Reply, RequestBody, Result, WithHeader};
+use crate::exchange::{self, HttpError, HttpResponse, RequestBody, Result, WithHeader};
 
 pub async fn make_folder(target: &Target<'_>, body: &mut RequestBody) -> Result {
     if body.chunk().await?.is_some_and(|chunk| !chunk.is_empty()) {
@@ -14,39 +14,40 @@ pub async fn make_folder(target: &Target<'_>, body: &mut RequestBody) -> Result 
             "MKCOL takes no body",
         ));
     }
-    let written = target.act(|action| target.drive().make_folder(action, &target.location))?;
-    Ok(reply(&written))
+    let written =
+        target.write_as_caller(|action| target.drive().make_folder(action, &target.location))?;
+    Ok(response(&written))
 }
 
 pub fn delete(target: &Target<'_>) -> Result {
     require_whole_tree(target)?;
-    target.act(|action| target.drive().delete(action, &target.location.path))?;
+    target.write_as_caller(|action| target.drive().delete(action, &target.location.path))?;
     Ok(exchange::empty(StatusCode::NO_CONTENT))
 }
 
 pub fn copy(target: &Target<'_>) -> Result {
-    let deep = target.call.header("depth") != Some("0");
+    let deep = target.ctx.header("depth") != Some("0");
     if deep {
         require_whole_tree(target)?;
     }
     let transfer = transfer(target)?;
-    let written = target.act(|action| target.drive().copy(action, &transfer, deep))?;
-    Ok(reply(&written))
+    let written = target.write_as_caller(|action| target.drive().copy(action, &transfer, deep))?;
+    Ok(response(&written))
 }
 
 pub fn move_to(target: &Target<'_>) -> Result {
     require_whole_tree(target)?;
     let transfer = transfer(target)?;
-    let written = target.act(|action| target.drive().move_to(action, &transfer))?;
-    Ok(reply(&written))
+    let written = target.write_as_caller(|action| target.drive().move_to(action, &transfer))?;
+    Ok(response(&written))
 }
 
-fn reply(written: &Written) -> Reply {
-    exchange::empty(status(written)).warning(surprise(written))
+fn response(written: &Written) -> HttpResponse {
+    exchange::empty(status(written)).warning(write_warning(written))
 }
 
 /// What the writer would not expect of what they have just stored.
-pub fn surprise(written: &Written) -> Option<String> {
+pub fn write_warning(written: &Written) -> Option<String> {
     let name = &written.resource.name;
     if written.resource.scratch {
         return Some(format!(
@@ -68,14 +69,14 @@ pub fn status(written: &Written) -> StatusCode {
 /// A client that asks for less must not lose more than it meant to.
 fn require_whole_tree(target: &Target<'_>) -> Result<()> {
     match target
-        .call
+        .ctx
         .header("depth")
         .filter(|depth| !depth.eq_ignore_ascii_case("infinity"))
     {
-        Some(depth) if target.readable().is_ok_and(|it| it.is_folder()) => {
-            Err(HttpError::bad(format!(
+        Some(depth) if target.readable().is_ok_and(|resource| resource.is_folder()) => {
+            Err(HttpError::bad_request(format!(
                 "{} of a folder cannot have Depth: {depth}",
-                target.call.head.method
+                target.ctx.head.method
             )))
         }
         _ => Ok(()),
@@ -83,22 +84,26 @@ fn require_whole_tree(target: &Target<'_>) -> Result<()> {
 }
 
 fn transfer(target: &Target<'_>) -> Result<Transfer> {
-    let call = target.call;
-    let destination = call.header("destination");
+    let ctx = target.ctx;
+    let destination = ctx.header("destination");
     let destination =
-        destination.ok_or_else(|| HttpError::bad("the Destination header is missing"))?;
-    let Some(local) = call.site.base.local_part(destination, call.host()) else {
+        destination.ok_or_else(|| HttpError::bad_request("the Destination header is missing"))?;
+    let Some(local) = ctx.state.base.local_part(destination, ctx.host()) else {
         let message = format!("the destination {destination} is not on this server");
         return Err(HttpError::new(StatusCode::BAD_GATEWAY, message));
     };
-    let overwrite = match call.header("overwrite") {
+    let overwrite = match ctx.header("overwrite") {
         None | Some("T" | "t") => true,
         Some("F" | "f") => false,
-        Some(other) => return Err(HttpError::bad(format!("Overwrite is T or F, not {other}"))),
+        Some(other) => {
+            return Err(HttpError::bad_request(format!(
+                "Overwrite is T or F, not {other}"
+            )));
+        }
     };
     let (path, parameters) = local.split_once('?').unwrap_or((local, ""));
     if !parameters.is_empty() {
-        return Err(HttpError::bad(
+        return Err(HttpError::bad_request(
             "nothing was changed, as a Destination takes no parameter; a question mark in a name \
              is written %3F",
         ));

@@ -9,18 +9,18 @@ use valise_drive::PropertyName;
 use valise_extractors::encoding::{UTF_8, decode};
 use valise_extractors::xml_encoding;
 
-use crate::exchange::{self, HttpError, Reply, RequestBody, Result};
+use crate::exchange::{self, HttpError, HttpResponse, RequestBody, Result};
 
 pub const DAV: &str = "DAV:";
 const REQUEST_MIB: usize = 1;
-const MAX_LEVELS: usize = 64;
+const MAX_DEPTH: usize = 64;
 
 /// The text of a request, which may be empty.
 pub async fn read(body: &mut RequestBody) -> Result<String> {
     let bytes = body.read(REQUEST_MIB, "an XML request").await?;
     let decoded = decode(&bytes, xml_encoding(&bytes).or(UTF_8));
     match decoded.has_errors {
-        true => Err(HttpError::bad(format!(
+        true => Err(HttpError::bad_request(format!(
             "the XML is not valid {}",
             decoded.encoding
         ))),
@@ -30,28 +30,28 @@ pub async fn read(body: &mut RequestBody) -> Result<String> {
 
 /// `root` is the name in `DAV:` that the outermost element must have.
 pub fn parse<'a>(text: &'a str, root: &str) -> Result<Document<'a>> {
-    let document =
-        Document::parse(text).map_err(|error| HttpError::bad(format!("bad XML: {error}")))?;
+    let document = Document::parse(text)
+        .map_err(|error| HttpError::bad_request(format!("bad XML: {error}")))?;
     if document
         .descendants()
-        .any(|node| node.is_element() && node.ancestors().nth(MAX_LEVELS + 1).is_some())
+        .any(|node| node.is_element() && node.ancestors().nth(MAX_DEPTH + 1).is_some())
     {
-        return Err(HttpError::bad(format!(
-            "an XML request is limited to {MAX_LEVELS} levels"
+        return Err(HttpError::bad_request(format!(
+            "an XML request is limited to {MAX_DEPTH} levels"
         )));
     }
     // The parser lets this pass, and a property that kept it would break every listing.
     let unbinds = |node: Node<'_, '_>| {
         node.namespaces()
-            .any(|it| it.name().is_some() && it.uri().is_empty())
+            .any(|namespace| namespace.name().is_some() && namespace.uri().is_empty())
     };
     if document.descendants().any(unbinds) {
-        return Err(HttpError::bad(
+        return Err(HttpError::bad_request(
             "bad XML: a prefix is declared with an empty namespace",
         ));
     }
     if !document.root_element().has_tag_name((DAV, root)) {
-        return Err(HttpError::bad(format!(
+        return Err(HttpError::bad_request(format!(
             "expected a {root} element in the DAV: namespace"
         )));
     }
@@ -96,7 +96,7 @@ pub fn standalone(element: Node<'_, '_>) -> Result<String> {
     let (mut start, is_empty) = match reader.read_event() {
         Ok(Event::Start(start)) => (start, false),
         Ok(Event::Empty(start)) => (start, true),
-        _ => return Err(HttpError::bad("bad XML")),
+        _ => return Err(HttpError::bad_request("bad XML")),
     };
     let own = start
         .attributes()
@@ -107,7 +107,7 @@ pub fn standalone(element: Node<'_, '_>) -> Result<String> {
         (
             namespace
                 .name()
-                .map_or("xmlns".to_owned(), |it| format!("xmlns:{it}")),
+                .map_or("xmlns".to_owned(), |prefix| format!("xmlns:{prefix}")),
             namespace.uri(),
         )
     });
@@ -143,7 +143,7 @@ impl Xml {
     }
 
     /// A whole reply, whose outermost element is `root`.
-    pub fn reply(status: StatusCode, root: &str, write: impl FnOnce(&mut Self)) -> Reply {
+    pub fn response(status: StatusCode, root: &str, write: impl FnOnce(&mut Self)) -> HttpResponse {
         let mut xml = Self::fragment();
         xml.event(Event::Decl(BytesDecl::new("1.0", Some("utf-8"), None)));
         xml.enclose(
@@ -154,8 +154,8 @@ impl Xml {
     }
 
     /// A refusal that names the precondition that does not hold.
-    pub fn failed_condition(status: StatusCode, condition: &str) -> Reply {
-        Self::reply(status, "error", |xml| xml.dav_empty(condition))
+    pub fn failed_condition(status: StatusCode, condition: &str) -> HttpResponse {
+        Self::response(status, "error", |xml| xml.dav_empty(condition))
     }
 
     pub fn append(&mut self, other: Self) {

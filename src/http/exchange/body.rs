@@ -11,8 +11,8 @@ use tokio::time::timeout;
 
 use super::{HttpError, Result};
 
-const LONGEST_SILENCE: Duration = Duration::from_secs(300);
-const LONGEST_DRAIN: Duration = Duration::from_secs(30);
+const READ_TIMEOUT: Duration = Duration::from_secs(300);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// An error from it breaks the transfer, which the client sees.
 pub type Body = UnsyncBoxBody<Bytes, io::Error>;
@@ -42,7 +42,7 @@ impl RequestBody {
     }
 
     /// How much is still to come, at the least.
-    pub fn announced(&self) -> u64 {
+    pub fn min_remaining(&self) -> u64 {
         self.incoming.size_hint().lower()
     }
 
@@ -50,17 +50,18 @@ impl RequestBody {
     pub async fn chunk(&mut self) -> Result<Option<Bytes>> {
         self.awaits_continue = false;
         loop {
-            let frame = timeout(LONGEST_SILENCE, self.incoming.frame())
+            let frame = timeout(READ_TIMEOUT, self.incoming.frame())
                 .await
                 .map_err(|_| {
-                    let seconds = LONGEST_SILENCE.as_secs();
+                    let seconds = READ_TIMEOUT.as_secs();
                     HttpError::new(
                         StatusCode::REQUEST_TIMEOUT,
                         format!("nothing came for {seconds} s"),
                     )
                 })?;
             let Some(frame) = frame else { return Ok(None) };
-            let frame = frame.map_err(|_| HttpError::bad("the request's body was cut off"))?;
+            let frame =
+                frame.map_err(|_| HttpError::bad_request("the request's body was cut off"))?;
             if let Ok(data) = frame.into_data() {
                 return Ok(Some(data));
             }
@@ -70,7 +71,7 @@ impl RequestBody {
     /// All of it, unless it is past the limit on `what`.
     pub async fn read(&mut self, limit_mib: usize, what: &str) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
-        while bytes.len() as u64 + self.announced() <= (limit_mib << 20) as u64 {
+        while bytes.len() as u64 + self.min_remaining() <= (limit_mib << 20) as u64 {
             match self.chunk().await? {
                 Some(chunk) => bytes.extend_from_slice(&chunk),
                 None => return Ok(bytes),
@@ -85,7 +86,7 @@ impl RequestBody {
     pub fn drain(mut self) {
         if !self.incoming.is_end_stream() && !self.awaits_continue {
             let rest = async move { while let Ok(Some(_)) = self.chunk().await {} };
-            tokio::spawn(timeout(LONGEST_DRAIN, rest));
+            tokio::spawn(timeout(DRAIN_TIMEOUT, rest));
         }
     }
 }

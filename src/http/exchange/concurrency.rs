@@ -11,52 +11,52 @@ use super::{HttpError, RequestContext, Result};
 
 pub struct ConcurrencyLimit {
     /// Each has its own, since anyone can be many anonymous callers.
-    of_users: Semaphore,
-    of_strangers: Semaphore,
-    each: usize,
-    shares: Mutex<BTreeMap<Taker, Weak<Semaphore>>>,
+    users: Semaphore,
+    anonymous: Semaphore,
+    per_caller: usize,
+    caller_semaphores: Mutex<BTreeMap<CallerKey, Weak<Semaphore>>>,
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Taker {
+enum CallerKey {
     User(String),
-    Stranger(IpAddr),
+    Anonymous(IpAddr),
 }
 
 impl ConcurrencyLimit {
-    pub const fn new(total: usize, each: usize) -> Self {
+    pub const fn new(total: usize, per_caller: usize) -> Self {
         Self {
-            of_users: Semaphore::const_new(total),
-            of_strangers: Semaphore::const_new(total),
-            each,
-            shares: Mutex::new(BTreeMap::new()),
+            users: Semaphore::const_new(total),
+            anonymous: Semaphore::const_new(total),
+            per_caller,
+            caller_semaphores: Mutex::new(BTreeMap::new()),
         }
     }
 
     /// Waits for a turn, which lasts until it is dropped.
-    pub async fn take(
+    pub async fn acquire(
         &self,
-        call: &RequestContext,
+        ctx: &RequestContext,
     ) -> Result<(OwnedSemaphorePermit, SemaphorePermit<'_>)> {
-        let (taker, all) = match call.caller.name() {
-            Some(name) => (Taker::User(name.to_owned()), &self.of_users),
-            None => (Taker::Stranger(call.client), &self.of_strangers),
+        let (key, all) = match ctx.caller.name() {
+            Some(name) => (CallerKey::User(name.to_owned()), &self.users),
+            None => (CallerKey::Anonymous(ctx.client), &self.anonymous),
         };
-        let own = self.share(taker).acquire_owned().await;
+        let own = self.caller_semaphore(key).acquire_owned().await;
         let own = own.map_err(HttpError::internal)?;
         Ok((own, all.acquire().await.map_err(HttpError::internal)?))
     }
 
-    fn share(&self, taker: Taker) -> Arc<Semaphore> {
-        let mut shares = self.shares.lock();
-        shares
-            .get(&taker)
+    fn caller_semaphore(&self, key: CallerKey) -> Arc<Semaphore> {
+        let mut caller_semaphores = self.caller_semaphores.lock();
+        caller_semaphores
+            .get(&key)
             .and_then(Weak::upgrade)
             .unwrap_or_else(|| {
-                shares.retain(|_, share| share.strong_count() > 0);
-                let share = Arc::new(Semaphore::new(self.each));
-                shares.insert(taker, Arc::downgrade(&share));
-                share
+                caller_semaphores.retain(|_, caller_semaphore| caller_semaphore.strong_count() > 0);
+                let caller_semaphore = Arc::new(Semaphore::new(self.per_caller));
+                caller_semaphores.insert(key, Arc::downgrade(&caller_semaphore));
+                caller_semaphore
             })
     }
 }

@@ -10,7 +10,7 @@ use futures_util::stream;
 
 use super::{Body, streamed};
 
-const PIECE_BYTES: u64 = 256 << 10;
+const CHUNK_BYTES: u64 = 256 << 10;
 
 /// A file that is too short breaks the transfer.
 pub fn from_file(file: File, range: Range<u64>) -> Body {
@@ -20,13 +20,13 @@ pub fn from_file(file: File, range: Range<u64>) -> Body {
             if range.is_empty() {
                 return Ok(None);
             }
-            let piece = read(
+            let chunk = read(
                 file,
                 range.start,
-                (range.end - range.start).min(PIECE_BYTES),
+                (range.end - range.start).min(CHUNK_BYTES),
             )
             .await;
-            let (file, bytes) = piece
+            let (file, bytes) = chunk
                 .inspect_err(|error| tracing::error!("a stored file could not be read: {error}"))?;
             let rest = range.start + bytes.len() as u64..range.end;
             Ok(Some((Bytes::from(bytes), (file, rest))))

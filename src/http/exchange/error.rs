@@ -11,7 +11,7 @@ use valise_outbound::fetch::{ErrorKind, FetchError};
 use valise_store::quads::IndexError;
 use valise_store::text::TextError;
 
-use super::{Reply, WithHeader};
+use super::{HttpResponse, WithHeader};
 
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
@@ -30,7 +30,7 @@ impl HttpError {
         }
     }
 
-    pub fn bad(message: impl Into<String>) -> Self {
+    pub fn bad_request(message: impl Into<String>) -> Self {
         Self::new(StatusCode::BAD_REQUEST, message)
     }
 
@@ -59,7 +59,7 @@ impl HttpError {
         Self::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string())
     }
 
-    fn of_drive(error: &DriveError, message: String) -> Self {
+    fn from_drive(error: &DriveError, message: String) -> Self {
         use DriveError::*;
         let status = match error {
             Denied { .. } | Refused(_) => StatusCode::FORBIDDEN,
@@ -95,21 +95,23 @@ impl HttpError {
         self
     }
 
-    pub fn into_reply(self) -> Reply {
-        let reply = super::text(self.status, &self.message);
-        self.add_headers_to(reply)
+    pub fn into_response(self) -> HttpResponse {
+        let response = super::text(self.status, &self.message);
+        self.add_headers_to(response)
     }
 
-    pub fn add_headers_to(self, reply: Reply) -> Reply {
+    pub fn add_headers_to(self, response: HttpResponse) -> HttpResponse {
         self.headers
             .into_iter()
-            .fold(reply, |reply, (name, value)| reply.with(name, value))
+            .fold(response, |response, (name, value)| {
+                response.with(name, value)
+            })
     }
 }
 
 impl From<DriveError> for HttpError {
     fn from(error: DriveError) -> Self {
-        Self::of_drive(&error, error.report())
+        Self::from_drive(&error, error.report())
     }
 }
 
@@ -126,7 +128,7 @@ impl From<FetchError> for HttpError {
                 let busy = Self::new(StatusCode::SERVICE_UNAVAILABLE, message);
                 return busy.with(RETRY_AFTER, seconds.to_string());
             }
-            ErrorKind::Drive(error) => return Self::of_drive(&error, message),
+            ErrorKind::Drive(error) => return Self::from_drive(&error, message),
             ErrorKind::Internal => StatusCode::INTERNAL_SERVER_ERROR,
         };
         Self::new(status, message)

@@ -5,34 +5,34 @@ use http::HeaderMap;
 
 use super::{HttpError, Result};
 
-pub struct TagConditions {
-    wanted: Option<IfMatch>,
-    unwanted: Option<IfNoneMatch>,
+pub struct EtagConditions {
+    if_match: Option<IfMatch>,
+    if_none_match: Option<IfNoneMatch>,
 }
 
-impl TagConditions {
+impl EtagConditions {
     pub fn of(headers: &HeaderMap) -> Result<Self> {
         let malformed =
-            |_| HttpError::bad("If-Match and If-None-Match take quoted entity tags, or *");
+            |_| HttpError::bad_request("If-Match and If-None-Match take quoted entity tags, or *");
         Ok(Self {
-            wanted: headers.typed_try_get().map_err(malformed)?,
-            unwanted: headers.typed_try_get().map_err(malformed)?,
+            if_match: headers.typed_try_get().map_err(malformed)?,
+            if_none_match: headers.typed_try_get().map_err(malformed)?,
         })
     }
 
     pub fn is_empty(&self) -> bool {
-        self.wanted.is_none() && self.unwanted.is_none()
+        self.if_match.is_none() && self.if_none_match.is_none()
     }
 
     /// `None` if the request has no `If-Match`.
-    pub fn is_wanted(&self, tag: Option<&str>) -> Option<bool> {
-        let wanted = self.wanted.as_ref()?;
-        Some(parsed(tag).is_some_and(|tag| wanted.precondition_passes(&tag)))
+    pub fn passes_if_match(&self, tag: Option<&str>) -> Option<bool> {
+        let if_match = self.if_match.as_ref()?;
+        Some(parsed(tag).is_some_and(|tag| if_match.precondition_passes(&tag)))
     }
 
-    pub fn is_unwanted(&self, tag: Option<&str>) -> bool {
-        let both = self.unwanted.as_ref().zip(parsed(tag));
-        both.is_some_and(|(unwanted, tag)| !unwanted.precondition_passes(&tag))
+    pub fn fails_if_none_match(&self, tag: Option<&str>) -> bool {
+        let both = self.if_none_match.as_ref().zip(parsed(tag));
+        both.is_some_and(|(if_none_match, tag)| !if_none_match.precondition_passes(&tag))
     }
 }
 

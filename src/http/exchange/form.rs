@@ -12,8 +12,8 @@ impl Form {
         Ok(Self::parse(&body.read(FORM_MIB, "a form").await?))
     }
 
-    pub fn in_url(call: &RequestContext) -> Self {
-        Self::parse(call.head.uri.query().unwrap_or_default().as_bytes())
+    pub fn from_url(ctx: &RequestContext) -> Self {
+        Self::parse(ctx.head.uri.query().unwrap_or_default().as_bytes())
     }
 
     fn parse(bytes: &[u8]) -> Self {
@@ -28,8 +28,8 @@ impl Form {
     pub fn all<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
         self.0
             .iter()
-            .filter(move |it| it.0 == name)
-            .map(|it| it.1.as_str())
+            .filter(move |field| field.0 == name)
+            .map(|field| field.1.as_str())
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -37,12 +37,12 @@ impl Form {
     }
 
     pub fn without(mut self, name: &str) -> Self {
-        self.0.retain(|it| it.0 != name);
+        self.0.retain(|field| field.0 != name);
         self
     }
 
     pub fn without_value(mut self, name: &str, value: &str) -> Self {
-        self.0.retain(|it| it.0 != name || it.1 != value);
+        self.0.retain(|field| field.0 != name || field.1 != value);
         self
     }
 

@@ -27,7 +27,7 @@ pub use body::{Body, RequestBody, streamed, whole};
 pub use concurrency::ConcurrencyLimit;
 pub use download::from_file;
 pub use error::HttpError;
-pub use etags::TagConditions;
+pub use etags::EtagConditions;
 pub use form::Form;
 pub use negotiate::{JSON_LD, RDF_FORMATS, choose};
 pub use prefer::{Handling, Preferences};
@@ -35,10 +35,10 @@ pub use settings::{DavSettings, QuerySettings};
 pub use upload::Upload;
 
 /// Proxies refuse more than 4 KB of headers.
-const LONGEST_WARNING: usize = 400;
+const MAX_WARNING_BYTES: usize = 400;
 
-pub type Reply = Response<Body>;
-pub type Result<T = Reply, E = HttpError> = std::result::Result<T, E>;
+pub type HttpResponse = Response<Body>;
+pub type Result<T = HttpResponse, E = HttpError> = std::result::Result<T, E>;
 
 /// A running server's parts.
 pub struct ServerState {
@@ -52,7 +52,7 @@ pub struct ServerState {
 
 /// A request, once its sender is known.
 pub struct RequestContext {
-    pub site: Arc<ServerState>,
+    pub state: Arc<ServerState>,
     pub caller: Caller,
     /// Its address, or for IPv6 its network.
     pub client: IpAddr,
@@ -72,7 +72,7 @@ impl RequestContext {
 
     /// Still percent-encoded, and without the base URL's prefix.
     pub fn path(&self) -> &str {
-        self.site.base.without_prefix(self.head.uri.path())
+        self.state.base.without_prefix(self.head.uri.path())
     }
 
     /// The first value of a parameter in the URL.
@@ -84,11 +84,11 @@ impl RequestContext {
     }
 
     /// A write that ignored a parameter would change something other than what was meant.
-    pub fn refuse_parameters_but(&self, known: &[&str]) -> Result<()> {
+    pub fn reject_unknown_parameters(&self, known: &[&str]) -> Result<()> {
         let query = self.head.uri.query().unwrap_or_default();
         let mut names = form_urlencoded::parse(query.as_bytes()).map(|(name, _)| name);
         match names.find(|name| !known.contains(&name.as_ref())) {
-            Some(name) => Err(HttpError::bad(format!(
+            Some(name) => Err(HttpError::bad_request(format!(
                 "nothing was changed, as {} takes no parameter {name:?} here; a question mark in a name is written %3F",
                 self.head.method
             ))),
@@ -97,9 +97,9 @@ impl RequestContext {
     }
 
     /// Reads the caller's groups again, after the client may have made the request wait.
-    pub fn renew_caller(&mut self) -> Result<()> {
+    pub fn reload_caller(&mut self) -> Result<()> {
         self.caller = self
-            .site
+            .state
             .drive
             .read(|reader| reader.current(&self.caller))?;
         Ok(())
@@ -122,8 +122,8 @@ impl RequestContext {
     }
 
     /// Whether an IRI is one of this server's, and so is never fetched.
-    pub fn is_own(&self, iri: &str) -> bool {
-        let base = &self.site.base;
+    pub fn is_local_iri(&self, iri: &str) -> bool {
+        let base = &self.state.base;
         match base.graph_name(iri, self.host()) {
             GraphName::Given(name) => base.reserves(&name),
             _ => true,
@@ -141,7 +141,7 @@ impl RequestContext {
 
     /// A query can send what it reads to the sites that it fetches from, so following a link must
     /// not be enough to run one.
-    pub fn require_fetcher(&self) -> Result<()> {
+    pub fn require_fetch_consent(&self) -> Result<()> {
         if self.caller.user().is_none() {
             let message = "fetching from the web needs a signed-in user";
             return Err(HttpError::new(StatusCode::UNAUTHORIZED, message));
@@ -159,9 +159,9 @@ impl RequestContext {
     /// A browser adds its user's password to what any page sends, so a write must come from ours.
     pub fn require_own_origin(&self) -> Result<()> {
         let ours = match (self.header("sec-fetch-site"), self.header(ORIGIN)) {
-            (Some(site), _) => matches!(site, "same-origin" | "none"),
+            (Some(fetch_site), _) => matches!(fetch_site, "same-origin" | "none"),
             (None, Some(origin)) => address::split_url(origin)
-                .is_some_and(|(host, _)| self.site.base.is_our_host(host, self.host())),
+                .is_some_and(|(host, _)| self.state.base.is_our_host(host, self.host())),
             (None, None) => true,
         };
         if !ours {
@@ -173,20 +173,24 @@ impl RequestContext {
     }
 }
 
-pub fn empty(status: StatusCode) -> Reply {
-    let mut reply = Response::new(whole(Vec::new()));
-    *reply.status_mut() = status;
-    reply
+pub fn empty(status: StatusCode) -> HttpResponse {
+    let mut response = Response::new(whole(Vec::new()));
+    *response.status_mut() = status;
+    response
 }
 
-pub fn content(status: StatusCode, media_type: &str, bytes: impl Into<bytes::Bytes>) -> Reply {
+pub fn content(
+    status: StatusCode,
+    media_type: &str,
+    bytes: impl Into<bytes::Bytes>,
+) -> HttpResponse {
     empty(status)
         .map(|_| whole(bytes))
         .with(CONTENT_TYPE, media_type)
 }
 
 /// A line of text.
-pub fn text(status: StatusCode, line: &str) -> Reply {
+pub fn text(status: StatusCode, line: &str) -> HttpResponse {
     content(status, "text/plain; charset=utf-8", format!("{line}\n"))
 }
 
@@ -195,15 +199,15 @@ pub trait WithHeader: Sized {
 
     /// Adds a `Valise-Warning` for each. What a header cannot carry is percent-encoded.
     fn warning(self, warnings: impl IntoIterator<Item = String>) -> Self {
-        warnings.into_iter().fold(self, |reply, warning| {
+        warnings.into_iter().fold(self, |response, warning| {
             let mut line = utf8_percent_encode(&warning, CONTROLS).to_string();
-            line.truncate(LONGEST_WARNING);
-            reply.with("valise-warning", line)
+            line.truncate(MAX_WARNING_BYTES);
+            response.with("valise-warning", line)
         })
     }
 }
 
-impl WithHeader for Reply {
+impl WithHeader for HttpResponse {
     /// A value that a header cannot carry is left out.
     fn with(mut self, name: impl TryInto<HeaderName>, value: impl AsRef<str>) -> Self {
         if let (Ok(name), Ok(value)) = (name.try_into(), HeaderValue::from_str(value.as_ref())) {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use http::HeaderMap;
 
-const LONGEST_LOAD: Duration = Duration::from_secs(60);
+const MAX_LOAD_WAIT: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Handling {
@@ -47,7 +47,9 @@ impl Preferences {
     pub fn wait_for_load(&self) -> Duration {
         match self.respond_async {
             true => Duration::ZERO,
-            false => self.wait.map_or(LONGEST_LOAD, |it| it.min(LONGEST_LOAD)),
+            false => self
+                .wait
+                .map_or(MAX_LOAD_WAIT, |wait| wait.min(MAX_LOAD_WAIT)),
         }
     }
 }

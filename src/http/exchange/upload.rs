@@ -14,15 +14,15 @@ use super::{HttpError, RequestBody, RequestContext, Result, blocking};
 const WRITE_BYTES: usize = 256 << 10;
 
 pub struct Upload<'a> {
-    call: &'a RequestContext,
+    ctx: &'a RequestContext,
     is_gzipped: bool,
     /// Where it is going, and how large the quota there lets it be.
     pub destination: Option<(&'a DrivePath, Option<u64>)>,
 }
 
 impl<'a> Upload<'a> {
-    pub fn of(call: &'a RequestContext) -> Result<Self> {
-        let encoding = call.header(CONTENT_ENCODING).unwrap_or_default();
+    pub fn of(ctx: &'a RequestContext) -> Result<Self> {
+        let encoding = ctx.header(CONTENT_ENCODING).unwrap_or_default();
         let is_gzipped = match encoding.to_ascii_lowercase().as_str() {
             "" | "identity" => false,
             "gzip" | "x-gzip" => true,
@@ -30,12 +30,12 @@ impl<'a> Upload<'a> {
                 let message = format!(
                     "Content-Encoding: {encoding} is not supported; use gzip, or send the file as it is"
                 );
-                let refusal = HttpError::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, message);
-                return Err(refusal.with(ACCEPT_ENCODING, "gzip"));
+                let error = HttpError::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, message);
+                return Err(error.with(ACCEPT_ENCODING, "gzip"));
             }
         };
         Ok(Self {
-            call,
+            ctx,
             is_gzipped,
             destination: None,
         })
@@ -47,32 +47,32 @@ impl<'a> Upload<'a> {
         body: &mut RequestBody,
         mut inspect: impl FnMut(&[u8]),
     ) -> Result<NewBlob> {
-        let drive = &self.call.site.drive;
-        self.check_room(body.announced())?;
-        if body.announced() > drive.free_space()? {
+        let drive = &self.ctx.state.drive;
+        self.check_quota(body.min_remaining())?;
+        if body.min_remaining() > drive.free_space()? {
             return Err(DriveError::DiskFull.into());
         }
         let mut upload = drive.begin_upload()?;
-        let (mut gathered, mut size) = (Vec::new(), 0);
+        let (mut buffer, mut size) = (Vec::new(), 0);
         while let Some(chunk) = body.chunk().await? {
             size += chunk.len() as u64;
-            self.check_room(size)?;
+            self.check_quota(size)?;
             inspect(&chunk);
-            gathered.extend_from_slice(&chunk);
-            if gathered.len() >= WRITE_BYTES {
-                blocking(|| upload.write_all(&gathered))?;
-                gathered.clear();
+            buffer.extend_from_slice(&chunk);
+            if buffer.len() >= WRITE_BYTES {
+                blocking(|| upload.write_all(&buffer))?;
+                buffer.clear();
             }
         }
         // Finder sends chunks, and ends them in good order even when it has given up.
-        if let Some(expected) = self.call.header("x-expected-entity-length")
+        if let Some(expected) = self.ctx.header("x-expected-entity-length")
             && expected.parse() != Ok(size)
         {
             let message = format!("{expected} bytes were announced, and {size} came");
-            return Err(HttpError::bad(message));
+            return Err(HttpError::bad_request(message));
         }
         blocking(|| {
-            upload.write_all(&gathered)?;
+            upload.write_all(&buffer)?;
             match upload.finish()? {
                 sent if self.is_gzipped => self.decode(sent),
                 sent => Ok(sent),
@@ -83,7 +83,9 @@ impl<'a> Upload<'a> {
     fn decode(&self, sent: NewBlob) -> Result<NewBlob> {
         let undecodable = |error: io::Error| match error.raw_os_error() {
             Some(_) => HttpError::from(error),
-            None => HttpError::bad(format!("the body is declared as gzip, and is not: {error}")),
+            None => {
+                HttpError::bad_request(format!("the body is declared as gzip, and is not: {error}"))
+            }
         };
         let decoder = Compression::Gzip.unpack(BufReader::new(File::open(sent.path())?))?;
         let (limit, past_limit) = sink::unpacking_limit(sent.size, &Limits::default());
@@ -91,27 +93,27 @@ impl<'a> Upload<'a> {
         // People declare the encoding of a `.gz` file too, and mean the file to stay as it is.
         let named = self
             .destination
-            .and_then(|it| Compression::in_name(it.0.name()));
+            .and_then(|destination| Compression::in_name(destination.0.name()));
         let start = decoded.fill_buf().map_err(undecodable)?;
         if matches!(named, Some((Compression::Gzip, _))) && Compression::of_content(start).is_none()
         {
             return Ok(sent);
         }
-        let (mut upload, mut size) = (self.call.site.drive.begin_upload()?, 0);
+        let (mut upload, mut size) = (self.ctx.state.drive.begin_upload()?, 0);
         while let bytes @ [_, ..] = decoded.fill_buf().map_err(undecodable)? {
             let length = bytes.len();
             size += length as u64;
             if size > limit {
                 return Err(HttpError::new(StatusCode::PAYLOAD_TOO_LARGE, past_limit));
             }
-            self.check_room(size)?;
+            self.check_quota(size)?;
             upload.write_all(bytes)?;
             decoded.consume(length);
         }
         Ok(upload.finish()?)
     }
 
-    fn check_room(&self, size: u64) -> Result<(), DriveError> {
+    fn check_quota(&self, size: u64) -> Result<(), DriveError> {
         match self.destination {
             Some((path, Some(room))) if size > room => Err(DriveError::OverQuota(
                 path.owner().unwrap_or_default().to_owned(),

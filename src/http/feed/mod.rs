@@ -16,66 +16,68 @@ use valise_indexer::DEFAULT_WAIT;
 use crate::exchange::{self, HttpError, RequestContext, Result, WithHeader, blocking};
 use page::Page;
 
-const USUAL_LIMIT: usize = 100;
-const HIGHEST_LIMIT: usize = 1_000;
-const LONGEST_POLL: Duration = Duration::from_secs(300);
+const DEFAULT_LIMIT: usize = 100;
+const MAX_LIMIT: usize = 1_000;
+const MAX_POLL: Duration = Duration::from_secs(300);
 /// A proxy closes a connection that is silent for long.
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
 
-struct Follower {
-    call: RequestContext,
+struct Subscriber {
+    ctx: RequestContext,
     /// The last event that it has passed.
     since: u64,
     limit: usize,
     with_triples: bool,
 }
 
-pub async fn handle(call: RequestContext) -> Result {
-    let wait = match call.parameter("wait") {
+pub async fn handle(ctx: RequestContext) -> Result {
+    let wait = match ctx.parameter("wait") {
         Some(seconds) => Some(
             valise_system::seconds::seconds(&seconds)
-                .map_err(|it| HttpError::bad(format!("wait: {it}")))?,
+                .map_err(|cause| HttpError::bad_request(format!("wait: {cause}")))?,
         ),
-        None => call.preferences().wait,
+        None => ctx.preferences().wait,
     };
     let offers = [("application/json", false), ("text/event-stream", true)];
-    let is_stream = exchange::choose(call.header(ACCEPT), &offers).is_some_and(|it| it.1);
-    let mut follower = Follower::of(call)?;
+    let is_stream = exchange::choose(ctx.header(ACCEPT), &offers).is_some_and(|offer| offer.1);
+    let mut subscriber = Subscriber::of(ctx)?;
     if is_stream {
-        return stream_to(follower).await;
+        return stream_to(subscriber).await;
     }
     let now = Instant::now();
-    let for_news = now + wait.unwrap_or_default().min(LONGEST_POLL);
-    let for_index = now + wait.unwrap_or(DEFAULT_WAIT).min(LONGEST_POLL);
-    let page = follower.next_page(for_news, Some(for_index)).await?;
+    let change_deadline = now + wait.unwrap_or_default().min(MAX_POLL);
+    let index_deadline = now + wait.unwrap_or(DEFAULT_WAIT).min(MAX_POLL);
+    let page = subscriber
+        .next_page(change_deadline, Some(index_deadline))
+        .await?;
     let json = serde_json::to_vec(&page).map_err(HttpError::internal)?;
     Ok(exchange::content(StatusCode::OK, "application/json", json))
 }
 
-impl Follower {
-    fn of(call: RequestContext) -> Result<Self> {
-        let counter = |counter| call.site.drive.read(|reader| reader.counter(counter));
+impl Subscriber {
+    fn of(ctx: RequestContext) -> Result<Self> {
+        let counter = |counter| ctx.state.drive.read(|reader| reader.counter(counter));
         // A browser that reconnects keeps its URL, and says in a header how far it got.
-        let since = call.header("last-event-id").map(str::to_owned);
-        let since = match since.or_else(|| call.parameter("since")).as_deref() {
+        let since = ctx.header("last-event-id").map(str::to_owned);
+        let since = match since.or_else(|| ctx.parameter("since")).as_deref() {
             None => counter(Counter::EventsTrimmed)?,
             Some("now") => counter(Counter::Event)?,
             Some(number) => number.parse().map_err(|_| {
-                HttpError::bad("since is 0, now, or the `next` of an earlier answer")
+                HttpError::bad_request("since is 0, now, or the `next` of an earlier answer")
             })?,
         };
-        let limit = match call.parameter("limit").map(|it| it.parse()) {
-            None => USUAL_LIMIT,
-            Some(Ok(limit @ 1..)) => HIGHEST_LIMIT.min(limit),
-            Some(_) => return Err(HttpError::bad("limit is a whole number above 0")),
+        let limit = match ctx.parameter("limit").map(|limit| limit.parse()) {
+            None => DEFAULT_LIMIT,
+            Some(Ok(limit @ 1..)) => MAX_LIMIT.min(limit),
+            Some(_) => return Err(HttpError::bad_request("limit is a whole number above 0")),
         };
-        let with_triples = match call.parameter("triples").as_deref() {
+        let with_triples = match ctx.parameter("triples").as_deref() {
             None | Some("false" | "0") => false,
             Some("" | "true" | "1") => true,
-            Some(_) => return Err(HttpError::bad("triples is true or false")),
+            Some(_) => return Err(HttpError::bad_request("triples is true or false")),
         };
         Ok(Self {
-            call,
+            ctx,
             since,
             limit,
             with_triples,
@@ -84,17 +86,21 @@ impl Follower {
 
     /// Waits until `for_news` for a change to happen, and until `for_index` to learn what became
     /// of those that had happened before.
-    async fn next_page(&mut self, for_news: Instant, for_index: Option<Instant>) -> Result<Page> {
-        let site = self.call.site.clone();
+    async fn next_page(
+        &mut self,
+        change_deadline: Instant,
+        index_deadline: Option<Instant>,
+    ) -> Result<Page> {
+        let state = self.ctx.state.clone();
         let (mut page, known) = (Page::after(self.since), self.read(Counter::Event)?);
         loop {
-            let news = site.indexer.news();
+            let news = state.indexer.news();
             self.check_access()?;
-            let is_held_up = blocking(|| page.fill(&self.call, self.limit, self.with_triples))?;
+            let awaits_index = blocking(|| page.fill(&self.ctx, self.limit, self.with_triples))?;
             self.since = page.next;
-            let deadline = match for_index.filter(|_| is_held_up && page.next < known) {
-                Some(for_index) => for_index,
-                None if page.changes.is_empty() => for_news,
+            let deadline = match index_deadline.filter(|_| awaits_index && page.next < known) {
+                Some(index_deadline) => index_deadline,
+                None if page.changes.is_empty() => change_deadline,
                 None => return Ok(page),
             };
             if timeout_at(deadline, news).await.is_err() {
@@ -105,18 +111,18 @@ impl Follower {
 
     fn read(&self, counter: Counter) -> Result<u64> {
         Ok(self
-            .call
-            .site
+            .ctx
+            .state
             .drive
             .read(|reader| reader.counter(counter))?)
     }
 
     /// A request may stay open for long, and what is taken from its user holds for it too.
     fn check_access(&mut self) -> Result<()> {
-        if let Caller::User(user) = &mut self.call.caller {
+        if let Caller::User(user) = &mut self.ctx.caller {
             let now = self
-                .call
-                .site
+                .ctx
+                .state
                 .drive
                 .read(|reader| reader.revalidate(user))?;
             *user = now.ok_or_else(HttpError::sign_in)?;
@@ -125,18 +131,18 @@ impl Follower {
     }
 }
 
-async fn stream_to(mut follower: Follower) -> Result {
+async fn stream_to(mut subscriber: Subscriber) -> Result {
     // The first page comes before the headers, so that a bad cursor gets its status.
-    let first = follower.next_page(Instant::now(), None).await?;
-    let rest = stream::try_unfold(follower, |mut follower| async move {
+    let first = subscriber.next_page(Instant::now(), None).await?;
+    let rest = stream::try_unfold(subscriber, |mut subscriber| async move {
         let deadline = Instant::now() + KEEP_ALIVE;
-        let page = follower.next_page(deadline, None).await;
-        let page = page.map_err(|refusal| io::Error::other(refusal.message))?;
-        Ok(Some((as_events(&page)?, follower)))
+        let page = subscriber.next_page(deadline, None).await;
+        let page = page.map_err(|error| io::Error::other(error.message))?;
+        Ok(Some((as_events(&page)?, subscriber)))
     });
     let body = exchange::streamed(stream::iter([as_events(&first)]).chain(rest));
-    let reply = exchange::empty(StatusCode::OK).map(|_| body);
-    Ok(reply
+    let response = exchange::empty(StatusCode::OK).map(|_| body);
+    Ok(response
         .with(CONTENT_TYPE, "text/event-stream")
         .with("x-accel-buffering", "no"))
 }

@@ -11,23 +11,23 @@ use valise_rdf::outcome::Status;
 use crate::exchange::{HttpError, RequestContext, Result};
 
 /// How many events are read at a time.
-const BATCH: u64 = 256;
+const BATCH_SIZE: u64 = 256;
 /// The most triples, by size, that are listed for one version of a file, and that end a page.
 const TRIPLES_MIB: usize = 16;
 
 #[derive(Serialize)]
 pub struct Page {
-    pub changes: Vec<Entry>,
+    pub changes: Vec<ChangeEntry>,
     /// The `since` of the next request.
     pub next: u64,
     /// Whether there are events after that already.
     more: bool,
     #[serde(skip)]
-    bytes_of_triples: usize,
+    triple_bytes: usize,
 }
 
 #[derive(Serialize)]
-pub struct Entry {
+pub struct ChangeEntry {
     pub id: u64,
     time: String,
     kind: EventKind,
@@ -41,12 +41,12 @@ pub struct Entry {
     #[serde(skip_serializing_if = "Option::is_none")]
     message: Option<String>,
     #[serde(flatten)]
-    difference: Option<Difference>,
+    difference: Option<TripleDiff>,
 }
 
 #[derive(Serialize)]
 #[serde(untagged)]
-enum Difference {
+enum TripleDiff {
     Listed {
         added: Vec<String>,
         removed: Vec<String>,
@@ -62,22 +62,17 @@ impl Page {
             changes: Vec::new(),
             next: since,
             more: false,
-            bytes_of_triples: 0,
+            triple_bytes: 0,
         }
     }
 
     /// Adds what there is. Returns whether it stopped at a change that is not indexed yet.
-    pub fn fill(
-        &mut self,
-        call: &RequestContext,
-        limit: usize,
-        with_triples: bool,
-    ) -> Result<bool> {
+    pub fn fill(&mut self, ctx: &RequestContext, limit: usize, with_triples: bool) -> Result<bool> {
         loop {
-            let (kept, (changes, last)) = call.site.drive.read(|reader| {
+            let (kept, (changes, last)) = ctx.state.drive.read(|reader| {
                 let kept =
                     reader.counter(Counter::EventsTrimmed)?..=reader.counter(Counter::Event)?;
-                Ok((kept, reader.changes(&call.caller, self.next, BATCH)?))
+                Ok((kept, reader.changes(&ctx.caller, self.next, BATCH_SIZE)?))
             })?;
             if !kept.contains(&self.next) {
                 return Err(HttpError::new(
@@ -91,17 +86,17 @@ impl Page {
             }
             self.more = true;
             for change in changes {
-                if self.changes.len() == limit || self.bytes_of_triples > TRIPLES_MIB << 20 {
+                if self.changes.len() == limit || self.triple_bytes > TRIPLES_MIB << 20 {
                     return Ok(false);
                 }
-                let Some(mut entry) = Entry::of(&change, call) else {
+                let Some(mut entry) = ChangeEntry::of(&change, ctx) else {
                     return Ok(true);
                 };
                 if with_triples {
-                    entry.difference = difference(&change, call)?;
+                    entry.difference = difference(&change, ctx)?;
                 }
-                if let Some(Difference::Listed { added, removed }) = &entry.difference {
-                    self.bytes_of_triples +=
+                if let Some(TripleDiff::Listed { added, removed }) = &entry.difference {
+                    self.triple_bytes +=
                         added.iter().chain(removed).map(String::len).sum::<usize>();
                 }
                 self.next = entry.id;
@@ -115,30 +110,36 @@ impl Page {
     }
 }
 
-impl Entry {
+impl ChangeEntry {
     /// `None` if it must wait for the index.
-    fn of(change: &Change, call: &RequestContext) -> Option<Self> {
-        let (site, state) = (
-            &call.site,
+    fn of(change: &Change, ctx: &RequestContext) -> Option<Self> {
+        let (state, resource) = (
+            &ctx.state,
             change.later.as_ref().or(change.earlier.as_ref())?,
         );
-        let file = change.later.as_ref().filter(|it| it.content.is_some());
-        let present = change.present.as_ref().filter(|it| {
-            it.content == state.content && sink::holds(&it.path) == sink::holds(&state.path)
+        let file = change
+            .later
+            .as_ref()
+            .filter(|version| version.content.is_some());
+        let present = change.present.as_ref().filter(|present| {
+            present.content == resource.content
+                && sink::holds(&present.path) == sink::holds(&resource.path)
         });
         let (status, message) = match (file, present) {
             (None, _) => (None, None),
             (Some(_), None) => (Some("superseded"), None),
-            (Some(_), Some(present)) => match site.indexer.outcome(present)? {
-                it if it.status == Status::Pending && change.kind == EventKind::Indexed => {
+            (Some(_), Some(present)) => match state.indexer.outcome(present)? {
+                outcome
+                    if outcome.status == Status::Pending && change.kind == EventKind::Indexed =>
+                {
                     return None;
                 }
-                it => (Some(it.status.word()), it.message),
+                outcome => (Some(outcome.status.word()), outcome.message),
             },
         };
-        let path = |state: &ResourceState| {
-            let slash = if state.content.is_none() { "/" } else { "" };
-            format!("{}{slash}", address::encode_path(state.path.names()))
+        let path = |resource: &ResourceState| {
+            let slash = if resource.content.is_none() { "/" } else { "" };
+            format!("{}{slash}", address::encode_path(resource.path.names()))
         };
         Some(Self {
             id: change.id,
@@ -146,8 +147,8 @@ impl Entry {
                 .unwrap_or_default()
                 .to_string(),
             kind: change.kind,
-            path: path(state),
-            iri: format!("{}{}", site.base, path(state)),
+            path: path(resource),
+            iri: format!("{}{}", state.base, path(resource)),
             from: change
                 .earlier
                 .as_ref()
@@ -162,17 +163,18 @@ impl Entry {
 }
 
 /// Both versions are read again, since the index keeps only the newest.
-fn difference(change: &Change, call: &RequestContext) -> Result<Option<Difference>> {
+fn difference(change: &Change, ctx: &RequestContext) -> Result<Option<TripleDiff>> {
     let versions = [&change.earlier, &change.later];
-    let versions = versions.map(|it| {
-        it.as_ref()
-            .and_then(|it| Some((&it.path, it.content.as_ref()?)))
+    let versions = versions.map(|version| {
+        version
+            .as_ref()
+            .and_then(|version| Some((&version.path, version.content.as_ref()?)))
     });
     if versions[0] == versions[1] {
         return Ok(None);
     }
     let omitted = |why: &str| {
-        Ok(Some(Difference::Omitted {
+        Ok(Some(TripleDiff::Omitted {
             omitted: why.to_owned(),
         }))
     };
@@ -180,8 +182,8 @@ fn difference(change: &Change, call: &RequestContext) -> Result<Option<Differenc
         return omitted("you may not read a version of it; fetch the file as it is now");
     }
     let [earlier, later] = versions.map(|version| match version {
-        Some((path, content)) => call
-            .site
+        Some((path, content)) => ctx
+            .state
             .indexer
             .statements(path, content, TRIPLES_MIB << 20),
         None => Ok(FxHashSet::default()),
@@ -192,7 +194,7 @@ fn difference(change: &Change, call: &RequestContext) -> Result<Option<Differenc
         lines
     };
     match earlier.and_then(|earlier| Ok((earlier, later?))) {
-        Ok((earlier, later)) => Ok(Some(Difference::Listed {
+        Ok((earlier, later)) => Ok(Some(TripleDiff::Listed {
             added: only_in(&later, &earlier),
             removed: only_in(&earlier, &later),
         })),

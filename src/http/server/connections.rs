@@ -11,106 +11,106 @@ use rustc_hash::FxHashMap;
 use tokio::sync::Notify;
 
 pub struct ConnectionLimiter {
-    most: usize,
+    max: usize,
     /// Rises with each connection and each request.
     clock: AtomicU64,
-    present: Mutex<FxHashMap<u64, Arc<Activity>>>,
+    open: Mutex<FxHashMap<u64, Arc<ConnectionState>>>,
 }
 
-struct Activity {
+struct ConnectionState {
     peer: IpAddr,
     is_busy: AtomicBool,
     /// When its last request began.
     since: AtomicU64,
-    dismissed: Notify,
+    evicted: Notify,
 }
 
 /// One connection's place, until it is dropped.
-pub struct Seat {
-    crowd: Arc<ConnectionLimiter>,
+pub struct ConnectionSlot {
+    limiter: Arc<ConnectionLimiter>,
     number: u64,
-    activity: Arc<Activity>,
+    connection: Arc<ConnectionState>,
 }
 
 /// Lives from a request's head to the end of its reply.
-pub struct Busy(Arc<Activity>);
+pub struct RequestGuard(Arc<ConnectionState>);
 
 impl ConnectionLimiter {
-    pub fn new(most: usize) -> Arc<Self> {
+    pub fn new(max: usize) -> Arc<Self> {
         Arc::new(Self {
-            most,
+            max,
             clock: AtomicU64::new(0),
-            present: Mutex::default(),
+            open: Mutex::default(),
         })
     }
 
     pub fn size(&self) -> usize {
-        self.present.lock().len()
+        self.open.lock().len()
     }
 
-    pub fn admit(self: &Arc<Self>, peer: IpAddr) -> Seat {
+    pub fn admit(self: &Arc<Self>, peer: IpAddr) -> ConnectionSlot {
         let number = self.clock.fetch_add(1, Ordering::Relaxed);
-        let activity = Arc::new(Activity {
+        let connection = Arc::new(ConnectionState {
             peer,
             is_busy: AtomicBool::new(false),
             since: AtomicU64::new(number),
-            dismissed: Notify::new(),
+            evicted: Notify::new(),
         });
-        let mut present = self.present.lock();
-        if present.len() >= self.most
-            && let Some(dismissed) = least_deserving(&present).and_then(|it| present.remove(&it))
+        let mut open = self.open.lock();
+        if open.len() >= self.max
+            && let Some(evicted) = eviction_candidate(&open).and_then(|victim| open.remove(&victim))
         {
-            if dismissed.is_busy.load(Ordering::Relaxed) {
-                tracing::warn!(client = %dismissed.peer, "a request was cut off to stay within --max-connections");
+            if evicted.is_busy.load(Ordering::Relaxed) {
+                tracing::warn!(client = %evicted.peer, "a request was cut off to stay within --max-connections");
             }
-            dismissed.dismissed.notify_one();
+            evicted.evicted.notify_one();
         }
-        present.insert(number, Arc::clone(&activity));
-        Seat {
-            crowd: Arc::clone(self),
+        open.insert(number, Arc::clone(&connection));
+        ConnectionSlot {
+            limiter: Arc::clone(self),
             number,
-            activity,
+            connection,
         }
     }
 }
 
 /// Of the address that holds the most, an idle one before a busy one, and then the oldest.
-fn least_deserving(present: &FxHashMap<u64, Arc<Activity>>) -> Option<u64> {
+fn eviction_candidate(open: &FxHashMap<u64, Arc<ConnectionState>>) -> Option<u64> {
     let mut counts = FxHashMap::<IpAddr, usize>::default();
-    for activity in present.values() {
-        *counts.entry(activity.peer).or_default() += 1;
+    for connection in open.values() {
+        *counts.entry(connection.peer).or_default() += 1;
     }
-    let least = present.iter().min_by_key(|(_, it)| {
-        let is_busy = it.is_busy.load(Ordering::Relaxed);
+    let candidate = open.iter().min_by_key(|(_, connection)| {
+        let is_busy = connection.is_busy.load(Ordering::Relaxed);
         (
-            Reverse(counts[&it.peer]),
+            Reverse(counts[&connection.peer]),
             is_busy,
-            it.since.load(Ordering::Relaxed),
+            connection.since.load(Ordering::Relaxed),
         )
     });
-    least.map(|(number, _)| *number)
+    candidate.map(|(number, _)| *number)
 }
 
-impl Seat {
-    pub async fn dismissed(&self) {
-        self.activity.dismissed.notified().await;
+impl ConnectionSlot {
+    pub async fn evicted(&self) {
+        self.connection.evicted.notified().await;
     }
 
-    pub fn begin_request(&self) -> Busy {
-        let now = self.crowd.clock.fetch_add(1, Ordering::Relaxed);
-        self.activity.since.store(now, Ordering::Relaxed);
-        self.activity.is_busy.store(true, Ordering::Relaxed);
-        Busy(Arc::clone(&self.activity))
+    pub fn begin_request(&self) -> RequestGuard {
+        let now = self.limiter.clock.fetch_add(1, Ordering::Relaxed);
+        self.connection.since.store(now, Ordering::Relaxed);
+        self.connection.is_busy.store(true, Ordering::Relaxed);
+        RequestGuard(Arc::clone(&self.connection))
     }
 }
 
-impl Drop for Seat {
+impl Drop for ConnectionSlot {
     fn drop(&mut self) {
-        self.crowd.present.lock().remove(&self.number);
+        self.limiter.open.lock().remove(&self.number);
     }
 }
 
-impl Drop for Busy {
+impl Drop for RequestGuard {
     fn drop(&mut self) {
         self.0.is_busy.store(false, Ordering::Relaxed);
     }

@@ -22,14 +22,14 @@ pub struct Nonces {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Verdict {
-    Right,
+pub enum DigestCheck {
+    Valid,
     /// The password is right, and the client should try again with a new nonce.
     Stale,
-    Wrong,
+    Invalid,
 }
 
-pub struct Answer {
+pub struct DigestResponse {
     pub user: String,
     nonce: String,
     uri: String,
@@ -38,7 +38,7 @@ pub struct Answer {
     response: String,
 }
 
-impl Answer {
+impl DigestResponse {
     pub fn parse(credentials: &str) -> Option<Self> {
         let (mut fields, mut rest) = (HashMap::new(), credentials);
         while let Some((name, after)) = rest.split_once('=') {
@@ -81,43 +81,45 @@ impl Nonces {
         )
     }
 
-    pub fn judge(
+    pub fn verify(
         &self,
-        answer: &Answer,
+        digest_response: &DigestResponse,
         stored_hash: &str,
         head: &Parts,
         base: &BaseUrl,
-    ) -> Verdict {
-        let Answer {
+    ) -> DigestCheck {
+        let DigestResponse {
             nonce,
             uri,
             count,
             client_nonce,
             response,
             ..
-        } = answer;
+        } = digest_response;
         let md5 = |text: String| hex::encode(Md5::digest(text));
         let request = md5(format!("{}:{uri}", head.method));
         let expected = md5(format!(
             "{stored_hash}:{nonce}:{count}:{client_nonce}:auth:{request}"
         ));
-        let asked = head.uri.path_and_query().map_or("", |it| it.as_str());
-        if !same(&expected, response) || base.without_prefix(uri) != base.without_prefix(asked) {
-            return Verdict::Wrong;
+        let requested = head.uri.path_and_query().map_or("", |path| path.as_str());
+        if !constant_time_eq(&expected, response)
+            || base.without_prefix(uri) != base.without_prefix(requested)
+        {
+            return DigestCheck::Invalid;
         }
-        if self.spend(nonce, count) == Some(true) {
-            Verdict::Right
+        if self.use_count(nonce, count) == Some(true) {
+            DigestCheck::Valid
         } else {
-            Verdict::Stale
+            DigestCheck::Stale
         }
     }
 
     /// Whether the nonce is ours and recent, and this count is new for it.
-    fn spend(&self, nonce: &str, count: &str) -> Option<bool> {
+    fn use_count(&self, nonce: &str, count: &str) -> Option<bool> {
         let mut parts = nonce.split('-').map(str::parse);
         let (time, number) = (parts.next()?.ok()?, parts.next()?.ok()?);
         let oldest = now().saturating_sub(NONCE_SECONDS);
-        if time < oldest || !same(nonce, &self.nonce(time, number)) {
+        if time < oldest || !constant_time_eq(nonce, &self.nonce(time, number)) {
             return None;
         }
         let mut used = self.used.lock();
@@ -143,6 +145,6 @@ fn now() -> u64 {
 }
 
 /// In a time that tells nothing of where they differ.
-fn same(a: &str, b: &str) -> bool {
+fn constant_time_eq(a: &str, b: &str) -> bool {
     blake3::hash(a.as_bytes()) == blake3::hash(b.as_bytes())
 }

@@ -6,10 +6,12 @@ use valise_drive::Counter;
 use crate::exchange::{self, HttpError, Result, ServerState, blocking};
 
 /// A server on its own serves files while it builds its index, as no other could.
-pub fn report(site: &ServerState) -> Result {
-    if site.drive.has_nodes() {
-        site.drive.read(|it| it.counter(Counter::Position))?;
-        if !blocking(|| site.indexer.is_built()) {
+pub fn report(state: &ServerState) -> Result {
+    if state.drive.has_nodes() {
+        state
+            .drive
+            .read(|reader| reader.counter(Counter::Position))?;
+        if !blocking(|| state.indexer.is_built()) {
             let message = "this node is building its index";
             return Err(HttpError::new(StatusCode::SERVICE_UNAVAILABLE, message));
         }

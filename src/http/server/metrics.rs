@@ -19,13 +19,13 @@ const MEDIA_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=u
 type Route = (&'static str, &'static str);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, EncodeLabelSet)]
-struct Answered {
+struct RequestLabels {
     route: &'static str,
     status: u16,
 }
 
 pub struct Metrics {
-    requests: Family<Answered, Counter>,
+    requests: Family<RequestLabels, Counter>,
     durations: Family<[Route; 1], Histogram>,
 }
 
@@ -43,7 +43,7 @@ impl Metrics {
     /// Labels come from a fixed few, whatever clients send.
     pub fn count_request(&self, path: &str, method: &Method, status: u16, time: Duration) {
         let route = match path.split('/').find(|name| !name.is_empty()) {
-            Some("DAV") if crate::dav::only_reads(method.as_str()) => "dav_read",
+            Some("DAV") if crate::dav::is_read_only(method.as_str()) => "dav_read",
             Some("DAV") => "dav_write",
             Some("sparql" | "sparql-auth") => "sparql",
             Some("sparql-graph-crud" | "sparql-graph-crud-auth") => "graph_store",
@@ -52,17 +52,17 @@ impl Metrics {
             _ => "other",
         };
         self.requests
-            .get_or_create(&Answered { route, status })
+            .get_or_create(&RequestLabels { route, status })
             .inc();
         (self.durations.get_or_create(&[("route", route)])).observe(time.as_secs_f64());
     }
 }
 
-pub fn report(server: &Server, call: &RequestContext) -> Result {
-    if !call.caller.user().ok_or_else(HttpError::sign_in)?.admin {
+pub fn report(server: &Server, ctx: &RequestContext) -> Result {
+    if !ctx.caller.user().ok_or_else(HttpError::sign_in)?.admin {
         return Err(HttpError::forbidden("/metrics is for administrators"));
     }
-    let (site, mut registry) = (&server.site, Registry::with_prefix("valise"));
+    let (state, mut registry) = (&server.state, Registry::with_prefix("valise"));
     let Metrics {
         requests,
         durations,
@@ -78,7 +78,7 @@ pub fn report(server: &Server, call: &RequestContext) -> Result {
         (
             "readings",
             "Times that a worker was given a file",
-            site.indexer.workers().tasks_begun(),
+            state.indexer.workers().tasks_begun(),
         ),
     ];
     for (name, help, value) in counters {
@@ -86,8 +86,8 @@ pub fn report(server: &Server, call: &RequestContext) -> Result {
     }
     let (index, stored) = blocking(|| {
         (
-            site.indexer.figures(),
-            site.drive.read(|it| it.total_usage()),
+            state.indexer.figures(),
+            state.drive.read(|reader| reader.total_usage()),
         )
     });
     let index = index?;
@@ -95,7 +95,7 @@ pub fn report(server: &Server, call: &RequestContext) -> Result {
         (
             "connections",
             "Open connections",
-            server.crowd.size() as u64,
+            server.limiter.size() as u64,
         ),
         ("resources", "Files and folders", index.resources),
         (
@@ -114,7 +114,7 @@ pub fn report(server: &Server, call: &RequestContext) -> Result {
         (
             "free_bytes",
             "Room for uploads on the disk",
-            site.drive.free_space()?,
+            state.drive.free_space()?,
         ),
     ];
     for (name, help, value) in gauges {

@@ -1,15 +1,15 @@
 //! Listening, routing and signing in.
 
+mod auth;
 mod connections;
+mod cors;
 mod digest;
 mod health;
 mod metrics;
-mod origin;
 mod proxy;
 mod route;
 mod session;
 mod settings;
-mod sign_in;
 mod static_pages;
 mod throttle;
 mod tls;
@@ -33,28 +33,28 @@ use tokio_rustls::TlsAcceptor;
 use valise_drive::Drive;
 
 use crate::exchange::ServerState;
-use connections::{ConnectionLimiter, Seat};
+use auth::Authenticator;
+use connections::{ConnectionLimiter, ConnectionSlot};
 use metrics::Metrics;
 pub use settings::ConnectionSettings;
-use sign_in::Gate;
 
 /// How long a connection may go without sending a whole request head.
-const IDLE: Duration = Duration::from_secs(120);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
 /// How long requests under way get to finish after a signal.
-const GRACE: Duration = Duration::from_secs(5);
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(5);
 
 /// All of a server that does not depend on its data.
 pub struct Listener {
-    gate: Gate,
+    authenticator: Authenticator,
     tls: Option<TlsAcceptor>,
     behind_proxy: bool,
     max_connections: usize,
 }
 
 struct Server {
-    site: Arc<ServerState>,
-    door: Listener,
-    crowd: Arc<ConnectionLimiter>,
+    state: Arc<ServerState>,
+    listener: Listener,
+    limiter: Arc<ConnectionLimiter>,
     metrics: Metrics,
 }
 
@@ -65,7 +65,7 @@ impl Listener {
             .map(|(certificate, key)| tls::acceptor(certificate, key))
             .transpose()?;
         Ok(Self {
-            gate: Gate::new(settings.digest)?,
+            authenticator: Authenticator::new(settings.digest)?,
             tls,
             behind_proxy: settings.behind_proxy,
             max_connections: settings.max_connections.get(),
@@ -74,7 +74,7 @@ impl Listener {
 
     /// So that one node takes the answer to another's challenge.
     pub fn share_nonces(&mut self, drive: &Drive) -> anyhow::Result<()> {
-        if let Some(nonces) = &mut self.gate.nonces {
+        if let Some(nonces) = &mut self.authenticator.nonces {
             *nonces = digest::Nonces::new(drive.shared_secret("digest")?.as_bytes())?;
         }
         Ok(())
@@ -87,31 +87,31 @@ impl Listener {
     /// Serves until SIGINT or SIGTERM. `ready` is called once those are being listened for.
     pub fn serve(
         self,
-        listener: std::net::TcpListener,
-        site: ServerState,
+        socket: std::net::TcpListener,
+        state: ServerState,
         ready: impl FnOnce() -> io::Result<()>,
     ) -> io::Result<()> {
-        listener.set_nonblocking(true)?;
+        socket.set_nonblocking(true)?;
         let server = Arc::new(Server {
-            site: Arc::new(site),
-            crowd: ConnectionLimiter::new(self.max_connections),
+            state: Arc::new(state),
+            limiter: ConnectionLimiter::new(self.max_connections),
             metrics: Metrics::default(),
-            door: self,
+            listener: self,
         });
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .enable_all()
             // Any request may wait on one, and the last to find none would stall all the others.
-            .max_blocking_threads(server.door.max_connections.saturating_mul(2))
+            .max_blocking_threads(server.listener.max_connections.saturating_mul(2))
             .build()?;
-        let served = runtime
-            .block_on(async { accept(TcpListener::from_std(listener)?, server, ready).await });
+        let served =
+            runtime.block_on(async { accept(TcpListener::from_std(socket)?, server, ready).await });
         runtime.shutdown_background();
         served
     }
 }
 
 async fn accept(
-    listener: TcpListener,
+    socket: TcpListener,
     server: Arc<Server>,
     ready: impl FnOnce() -> io::Result<()>,
 ) -> io::Result<()> {
@@ -121,18 +121,18 @@ async fn accept(
     ready()?;
     loop {
         let accepted = tokio::select! {
-            accepted = listener.accept() => accepted,
+            accepted = socket.accept() => accepted,
             _ = interrupt.recv() => break,
             _ = terminate.recv() => break,
         };
         match accepted {
             Ok((stream, peer)) => {
                 let (server, watcher) = (Arc::clone(&server), connections.watcher());
-                let seat = Arc::new(server.crowd.admit(network_of(peer.ip())));
+                let slot = Arc::new(server.limiter.admit(network_of(peer.ip())));
                 tokio::spawn(async move {
                     tokio::select! {
-                        _ = open(server, stream, peer.ip(), Arc::clone(&seat), watcher) => {}
-                        () = seat.dismissed() => {}
+                        _ = serve_connection(server, stream, peer.ip(), Arc::clone(&slot), watcher) => {}
+                        () = slot.evicted() => {}
                     }
                 });
             }
@@ -143,10 +143,13 @@ async fn accept(
             }
         }
     }
-    drop(listener);
+    drop(socket);
     tracing::info!("stopping");
-    if timeout(GRACE, connections.shutdown()).await.is_err() {
-        let connections = server.crowd.size();
+    if timeout(SHUTDOWN_GRACE, connections.shutdown())
+        .await
+        .is_err()
+    {
+        let connections = server.limiter.size();
         tracing::warn!(connections, "requests still under way were cut off");
     }
     Ok(())
@@ -161,49 +164,49 @@ fn network_of(address: IpAddr) -> IpAddr {
 }
 
 /// An error here is the client's to see, and ends only this connection.
-async fn open(
+async fn serve_connection(
     server: Arc<Server>,
     stream: TcpStream,
     peer: IpAddr,
-    seat: Arc<Seat>,
+    slot: Arc<ConnectionSlot>,
     watcher: Watcher,
 ) -> io::Result<()> {
     stream.set_nodelay(true)?;
-    match &server.door.tls {
+    match &server.listener.tls {
         Some(tls) => {
-            converse(
+            serve_http(
                 &server,
-                timeout(IDLE, tls.accept(stream)).await??,
+                timeout(IDLE_TIMEOUT, tls.accept(stream)).await??,
                 peer,
-                seat,
+                slot,
                 watcher,
             )
             .await
         }
-        None => converse(&server, stream, peer, seat, watcher).await,
+        None => serve_http(&server, stream, peer, slot, watcher).await,
     }
 }
 
-async fn converse(
+async fn serve_http(
     server: &Arc<Server>,
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     peer: IpAddr,
-    seat: Arc<Seat>,
+    slot: Arc<ConnectionSlot>,
     watcher: Watcher,
 ) -> io::Result<()> {
     let server = Arc::clone(server);
     let service = service_fn(move |request| {
-        let (server, busy) = (Arc::clone(&server), seat.begin_request());
+        let (server, busy) = (Arc::clone(&server), slot.begin_request());
         async move {
-            let reply = route::respond(&server, request, peer).await;
+            let response = route::respond(&server, request, peer).await;
             // The closure is there to keep `busy` for as long as the body.
             let hold = move |error| (&busy, error).1;
-            Ok::<_, Infallible>(reply.map(|body| body.map_err(hold)))
+            Ok::<_, Infallible>(response.map(|body| body.map_err(hold)))
         }
     });
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new())
-        .header_read_timeout(IDLE)
+        .header_read_timeout(IDLE_TIMEOUT)
         .title_case_headers(true);
     watcher
         .watch(http.serve_connection(TokioIo::new(stream), service))

@@ -8,16 +8,17 @@ use valise_outbound::fetch::FetchRequest;
 use valise_outbound::sponger::{self, Graph, SpongeRequest};
 
 use crate::exchange::{
-    self, Form, HttpError, RDF_FORMATS, Reply, RequestBody, RequestContext, Result, WithHeader,
+    self, Form, HttpError, HttpResponse, RDF_FORMATS, RequestBody, RequestContext, Result,
+    WithHeader,
 };
 use crate::{dav, sparql};
 
 const RDF_XML: &str = "application/rdf+xml";
 
-pub async fn handle(mut call: RequestContext, body: &mut RequestBody) -> Result {
-    let form = match call.head.method {
-        Method::GET | Method::HEAD => Form::in_url(&call),
-        Method::POST => Form::in_url(&call).and_all(Form::read(body).await?),
+pub async fn handle(mut ctx: RequestContext, body: &mut RequestBody) -> Result {
+    let form = match ctx.head.method {
+        Method::GET | Method::HEAD => Form::from_url(&ctx),
+        Method::POST => Form::from_url(&ctx).and_all(Form::read(body).await?),
         _ => {
             return Err(HttpError::not_allowed(
                 "ask by GET or POST",
@@ -28,51 +29,59 @@ pub async fn handle(mut call: RequestContext, body: &mut RequestBody) -> Result 
     let url = form.get("url").trim().to_owned();
     let is_forced = match form.get("force") {
         _ if url.is_empty() => {
-            return Err(HttpError::bad(
+            return Err(HttpError::bad_request(
                 "give the parameter url, and force=rdf for RDF",
             ));
         }
         "" => false,
         "rdf" => true,
-        other => return Err(HttpError::bad(format!("force is rdf, not {other:?}"))),
+        other => {
+            return Err(HttpError::bad_request(format!(
+                "force is rdf, not {other:?}"
+            )));
+        }
     };
-    let (is_own, headers) = (call.is_own(&url), sponger::headers(form.all("header"))?);
+    let (is_local_iri, headers) = (
+        ctx.is_local_iri(&url),
+        sponger::headers(form.all("header"))?,
+    );
     let document = url.split('#').next().unwrap_or_default().to_owned();
-    if is_own {
-        sparql::require_readable(&call, &document)?;
+    if is_local_iri {
+        sparql::require_readable(&ctx, &document)?;
     } else {
-        call.require_writer()?;
+        ctx.require_writer()?;
     }
-    if is_own && !is_forced {
-        let local = call
-            .site
+    if is_local_iri && !is_forced {
+        let local = ctx
+            .state
             .base
-            .local_part(&document, call.host())
-            .and_then(|it| it.parse().ok());
-        call.head.uri = local.ok_or_else(|| HttpError::bad("the url must be percent-encoded"))?;
-        call.head.method = Method::GET;
-        return dav::handle(call, body).await;
+            .local_part(&document, ctx.host())
+            .and_then(|local| local.parse().ok());
+        ctx.head.uri =
+            local.ok_or_else(|| HttpError::bad_request("the url must be percent-encoded"))?;
+        ctx.head.method = Method::GET;
+        return dav::handle(ctx, body).await;
     }
-    let media_type = syntax(&call, form.get("output-format"))?;
+    let media_type = output_media_type(&ctx, form.get("output-format"))?;
     if !is_forced {
-        return sparql::as_a_query(call, move |call| {
-            let mut order = FetchRequest::get(call.site.sponger.locate(&document)?.1, "*/*");
-            order.headers.extend(headers);
-            pass_through(call, order)
+        return sparql::run_on_query_thread(ctx, move |ctx| {
+            let mut request = FetchRequest::get(ctx.state.sponger.locate(&document)?.1, "*/*");
+            request.headers.extend(headers);
+            pass_through(ctx, request)
         })
         .await;
     }
-    sparql::construct(call, media_type, move |call, warnings| {
-        if is_own {
+    sparql::construct(ctx, media_type, move |ctx, warnings| {
+        if is_local_iri {
             return Ok(vec![document]);
         }
-        let (sponger, base) = (&call.site.sponger, &call.site.base);
+        let (sponger, base) = (&ctx.state.sponger, &ctx.state.base);
         let graph = Graph::Whole(sponger.graph_name(&document)?);
-        let wish = SpongeRequest {
+        let request = SpongeRequest {
             headers,
             ..SpongeRequest::new(&document, graph)
         };
-        let sponged = sponger.sponge(&call.caller, &wish)?;
+        let sponged = sponger.sponge(&ctx.caller, &request)?;
         warnings.extend(sponged.warnings);
         let files = sponged.files.iter();
         Ok(files.map(|file| base.iri(file).into_string()).collect())
@@ -80,13 +89,13 @@ pub async fn handle(mut call: RequestContext, body: &mut RequestBody) -> Result 
     .await
 }
 
-fn syntax(call: &RequestContext, format: &str) -> Result<String> {
+fn output_media_type(ctx: &RequestContext, format: &str) -> Result<String> {
     // An unescaped plus in a URL arrives as a space.
     let media_type = match format.to_ascii_lowercase().replace(' ', "+").as_str() {
         "" => {
             let offers = [&[(RDF_XML, RDF_FORMATS[0].1)], RDF_FORMATS].concat();
-            let chosen = exchange::choose(call.header(http::header::ACCEPT), &offers);
-            chosen.map_or(RDF_XML, |it| it.0)
+            let chosen = exchange::choose(ctx.header(http::header::ACCEPT), &offers);
+            chosen.map_or(RDF_XML, |offer| offer.0)
         }
         "rdf+xml" | "rdf" | "xml" => RDF_XML,
         "n3" => "text/n3",
@@ -94,7 +103,7 @@ fn syntax(call: &RequestContext, format: &str) -> Result<String> {
         "ntriples" | "nt" => "application/n-triples",
         "jsonld" | "json-ld" => "application/ld+json",
         _ => {
-            return Err(HttpError::bad(format!(
+            return Err(HttpError::bad_request(format!(
                 "output-format is rdf+xml, n3, turtle, ttl, ntriples or jsonld, not {format:?}"
             )));
         }
@@ -103,25 +112,25 @@ fn syntax(call: &RequestContext, format: &str) -> Result<String> {
 }
 
 /// It is fetched whole first, so that a broken transfer gets its status.
-fn pass_through(call: &RequestContext, order: FetchRequest<'_>) -> Result<Reply> {
-    let answer = call.site.sponger.fetcher.fetch(order)?;
-    let answer = match answer.status {
+fn pass_through(ctx: &RequestContext, request: FetchRequest<'_>) -> Result<HttpResponse> {
+    let fetched = ctx.state.sponger.fetcher.fetch(request)?;
+    let fetched = match fetched.status {
         // These would read as our own request for a password.
         StatusCode::UNAUTHORIZED | StatusCode::PROXY_AUTHENTICATION_REQUIRED => {
-            answer.successful()?
+            fetched.successful()?
         }
-        _ => answer,
+        _ => fetched,
     };
-    let reply = exchange::empty(answer.status).with(
+    let response = exchange::empty(fetched.status).with(
         CONTENT_TYPE,
-        answer
+        fetched
             .header(CONTENT_TYPE)
             .unwrap_or("application/octet-stream"),
     );
-    let mut file = tempfile::tempfile_in(call.site.drive.spool_folder())?;
-    answer.copy_to(&mut file)?;
+    let mut file = tempfile::tempfile_in(ctx.state.drive.spool_folder())?;
+    fetched.copy_to(&mut file)?;
     let size = file.stream_position()?;
-    Ok(reply
+    Ok(response
         .map(|_| exchange::from_file(file, 0..size))
         .with(CONTENT_LENGTH, size.to_string()))
 }

@@ -11,57 +11,59 @@ use super::Server;
 use crate::exchange::{Form, RequestBody, RequestContext, Result, WithHeader, blocking};
 use crate::web;
 
-const NAME: &str = "valise-session";
+const COOKIE_NAME: &str = "valise-session";
 
 pub fn secret(head: &Parts) -> Option<&str> {
     let lines = head
         .headers
         .get_all(COOKIE)
         .into_iter()
-        .filter_map(|it| str::from_utf8(it.as_bytes()).ok());
+        .filter_map(|line| str::from_utf8(line.as_bytes()).ok());
     let mut cookies = lines.flat_map(|line| line.split(';'));
-    cookies.find_map(|it| it.trim().strip_prefix(NAME)?.strip_prefix('='))
+    cookies.find_map(|cookie| cookie.trim().strip_prefix(COOKIE_NAME)?.strip_prefix('='))
 }
 
 pub async fn begin(
     server: &Server,
-    call: RequestContext,
+    ctx: RequestContext,
     client: IpAddr,
     body: &mut RequestBody,
 ) -> Result {
     // Else another site could sign its visitor in to an account of its own.
-    call.require_own_origin()?;
-    let (form, site) = (Form::read(body).await?, &call.site);
+    ctx.require_own_origin()?;
+    let (form, state) = (Form::read(body).await?, &ctx.state);
     let (name, password) = (
         form.get("name").trim().to_owned(),
         form.get("password").to_owned(),
     );
     let Some(user) = server
-        .door
-        .gate
-        .by_password(&site.drive, name, password, client)
+        .listener
+        .authenticator
+        .by_password(&state.drive, name, password, client)
         .await?
     else {
-        return web::sign_in_again(&call, &form);
+        return web::sign_in_again(&ctx, &form);
     };
-    let secret = blocking(|| site.drive.begin_session(&user))?;
-    let home = web::Links::of(&site.base).path(&DrivePath::home_of(&user.name)?, true);
+    let secret = blocking(|| state.drive.begin_session(&user))?;
+    let home = web::Links::of(&state.base).path(&DrivePath::home_of(&user.name)?, true);
     // A browser takes `//host` and `/\host` for another site, and skips tabs and line ends.
     let is_ours = |next: &&str| {
         next.starts_with('/')
             && !next.starts_with("//")
-            && next.bytes().all(|it| it.is_ascii_graphic() && it != b'\\')
+            && next
+                .bytes()
+                .all(|byte| byte.is_ascii_graphic() && byte != b'\\')
     };
     let next = Some(form.get("next")).filter(is_ours).unwrap_or(&home);
-    Ok(web::redirect(next).with(SET_COOKIE, cookie(&site.base, &secret, SESSION_SECONDS)))
+    Ok(web::redirect(next).with(SET_COOKIE, cookie(&state.base, &secret, SESSION_SECONDS)))
 }
 
-pub fn end(call: &RequestContext) -> Result {
-    call.require_own_origin()?;
-    if let Some(user) = call.caller.user() {
-        blocking(|| call.site.drive.end_session(user))?;
+pub fn end(ctx: &RequestContext) -> Result {
+    ctx.require_own_origin()?;
+    if let Some(user) = ctx.caller.user() {
+        blocking(|| ctx.state.drive.end_session(user))?;
     }
-    let base = &call.site.base;
+    let base = &ctx.state.base;
     Ok(web::redirect(&format!("{}/", base.prefix())).with(SET_COOKIE, cookie(base, "", 0)))
 }
 
@@ -72,5 +74,7 @@ fn cookie(base: &BaseUrl, secret: &str, seconds: i64) -> String {
         ""
     };
     let prefix = base.prefix();
-    format!("{NAME}={secret}; Path={prefix}/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}")
+    format!(
+        "{COOKIE_NAME}={secret}; Path={prefix}/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}"
+    )
 }

@@ -4,10 +4,12 @@ use http::StatusCode;
 use http::header::{ACCEPT, VARY};
 use valise_rdf::vocab::{self, SCHEMAS};
 
-use crate::exchange::{self, HttpError, RDF_FORMATS, Reply, RequestContext, Result, WithHeader};
+use crate::exchange::{
+    self, HttpError, HttpResponse, RDF_FORMATS, RequestContext, Result, WithHeader,
+};
 
-pub fn welcome(call: &RequestContext) -> Reply {
-    let (base, version) = (&call.site.base, env!("CARGO_PKG_VERSION"));
+pub fn welcome(ctx: &RequestContext) -> HttpResponse {
+    let (base, version) = (&ctx.state.base, env!("CARGO_PKG_VERSION"));
     let text = format!(
         "Valise {version}, a network drive that you can query.\n\n\
          Files, by WebDAV:  {base}/DAV/home/<user>/\n\
@@ -18,8 +20,8 @@ pub fn welcome(call: &RequestContext) -> Reply {
 }
 
 /// One file as it is written, or all of them as one graph.
-pub fn schema(call: &RequestContext) -> Result {
-    let name = call.path().trim_start_matches("/schemas").trim_matches('/');
+pub fn schema(ctx: &RequestContext) -> Result {
+    let name = ctx.path().trim_start_matches("/schemas").trim_matches('/');
     if !name.is_empty() {
         let found = SCHEMAS.iter().find(|(known, _)| *known == name);
         let missing = || {
@@ -36,7 +38,7 @@ pub fn schema(call: &RequestContext) -> Result {
         ));
     }
     let (media_type, format) =
-        exchange::choose(call.header(ACCEPT), RDF_FORMATS).unwrap_or(RDF_FORMATS[0]);
+        exchange::choose(ctx.header(ACCEPT), RDF_FORMATS).unwrap_or(RDF_FORMATS[0]);
     let mut graph = vocab::serializer(format).for_writer(Vec::new());
     vocab::schemas().try_for_each(|quad| graph.serialize_quad(&quad))?;
     Ok(exchange::content(StatusCode::OK, media_type, graph.finish()?).with(VARY, "Accept"))

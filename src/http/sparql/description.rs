@@ -8,7 +8,7 @@ use valise_ingest::address::BaseUrl;
 use valise_rdf::vocab::{sd, void};
 use valise_store::quads::Statistics;
 
-use super::evaluate::dataset::{Graphs, Use};
+use super::evaluate::dataset::{GraphResolver, GraphUse};
 use super::evaluate::snapshot::QuerySnapshot;
 use super::protocol::Request;
 use super::results;
@@ -27,26 +27,26 @@ const RESULT_FORMATS: &[&str] = &[
 ];
 
 /// A service description, with VoID statistics of the default graph.
-pub fn describe(call: &RequestContext, request: &Request, output: &mut Output) -> Result<()> {
+pub fn describe(ctx: &RequestContext, request: &Request, output: &mut Output) -> Result<()> {
     let names = request.default_graphs.iter().map(String::as_str);
-    let sight = QuerySnapshot::take(
-        call,
+    let snapshot = QuerySnapshot::take(
+        ctx,
         names.clone(),
         ReadExtent::everything_if(request.default_graphs.is_empty()),
         output,
     )?;
-    output.within_limits(call, request.timeout, |output| {
-        let graphs = sight.unchanged();
+    output.within_limits(ctx, request.timeout, |output| {
+        let graphs = snapshot.read_only();
         let union = match request.default_graphs.is_empty() {
             true => graphs.default(),
             false => roaring::MultiOps::union(names.map(|name| graphs.named(name)))?,
         };
-        let statistics = sight.view.snapshot.statistics(sight.screened(
+        let statistics = snapshot.view.snapshot.statistics(snapshot.apply_trust(
             union,
             &request.default_graphs,
-            Use::Union,
+            GraphUse::Union,
         )?)?;
-        let triples = description(&call.site.base, statistics);
+        let triples = description(&ctx.state.base, statistics);
         results::write_triples(triples.into_iter().map(Ok), request, output)
     })
 }
@@ -56,7 +56,7 @@ fn description(base: &BaseUrl, statistics: Statistics) -> Vec<Triple> {
     let (endpoint, service) = (iri("/sparql"), iri("/sparql#service"));
     let (dataset, graph) = (iri("/sparql#dataset"), iri("/.well-known/void#readable"));
     let mut triples = Vec::new();
-    let mut say = |subject: NamedOrBlankNode, facts: Vec<(_, Term)>| {
+    let mut add = |subject: NamedOrBlankNode, facts: Vec<(_, Term)>| {
         let triple =
             |(property, value)| Triple::new(subject.clone(), NamedNode::from(property), value);
         triples.extend(facts.into_iter().map(triple));
@@ -75,12 +75,12 @@ fn description(base: &BaseUrl, statistics: Statistics) -> Vec<Triple> {
         let format = NamedNode::new_unchecked(format!("http://www.w3.org/ns/formats/{name}"));
         (sd::RESULT_FORMAT, format.into())
     }));
-    say(service.into(), facts);
+    add(service.into(), facts);
     let facts = vec![
         (rdf::TYPE, sd::DATASET.into()),
         (sd::DEFAULT_GRAPH, graph.clone().into()),
     ];
-    say(dataset.into(), facts);
+    add(dataset.into(), facts);
 
     let mut facts = vec![
         (rdf::TYPE, sd::GRAPH.into()),
@@ -106,10 +106,10 @@ fn description(base: &BaseUrl, statistics: Statistics) -> Vec<Triple> {
         for (member, number) in members {
             let partition = BlankNode::default();
             facts.push((link, partition.clone().into()));
-            say(partition.into(), vec![(by, member), (size, count(number))]);
+            add(partition.into(), vec![(by, member), (size, count(number))]);
         }
     }
-    say(graph.into(), facts);
+    add(graph.into(), facts);
     triples
 }
 

@@ -8,7 +8,7 @@ use super::evaluate::snapshot::QuerySnapshot;
 use super::parse::{self, pragmas};
 use super::protocol::Request;
 use super::results::output::Output;
-use super::{evaluate, on_own_thread};
+use super::{evaluate, on_query_thread};
 use crate::exchange::{HttpError, RequestContext, Result};
 
 /// The start of a result of any kind.
@@ -20,16 +20,17 @@ pub struct Table {
     pub warnings: Vec<String>,
 }
 
-pub async fn look(
-    call: RequestContext,
+pub async fn with_snapshot(
+    ctx: RequestContext,
     names: Vec<String>,
-    reach: ReadExtent,
+    extent: ReadExtent,
     page: impl FnOnce(&QuerySnapshot<'_>) -> Result + Send + 'static,
 ) -> Result {
-    on_own_thread(call, move |call, output| {
-        let sight = QuerySnapshot::take_as_it_is(call, names.iter().map(String::as_str), reach)?;
-        let reply = output.within_limits(call, None, |_| page(&sight))?;
-        output.reply_with(reply);
+    on_query_thread(ctx, move |ctx, output| {
+        let snapshot =
+            QuerySnapshot::take_allowing_lag(ctx, names.iter().map(String::as_str), extent)?;
+        let response = output.within_limits(ctx, None, |_| page(&snapshot))?;
+        output.respond_with(response);
         Ok(())
     })
     .await
@@ -37,72 +38,73 @@ pub async fn look(
 
 /// Runs the query in the URL. The page is also told how many writes the answer does not reflect.
 pub async fn preview(
-    call: RequestContext,
-    most_rows: usize,
+    ctx: RequestContext,
+    max_rows: usize,
     page: impl FnOnce(&RequestContext, Result<(Table, usize)>) -> Result + Send + 'static,
 ) -> Result {
-    let run = move |call: &RequestContext, output: &mut Output| {
-        let mut request = Request::from_url(call)?;
-        if pragmas::take(&mut request, &format!("{}/", call.site.base))? || request.is_update {
-            return Err(HttpError::bad(
+    let run = move |ctx: &RequestContext, output: &mut Output| {
+        let mut request = Request::from_url(ctx)?;
+        if pragmas::take(&mut request, &format!("{}/", ctx.state.base))? || request.is_update {
+            return Err(HttpError::bad_request(
                 "this page only reads; send an update to /sparql by POST",
             ));
         }
-        let (query, names) = evaluate::prepare(call, &request, output)?;
-        let sight = QuerySnapshot::take_as_it_is(call, names.all(), names.reach())?.warning(output);
-        let mut table = output.within_limits(call, request.timeout, |output| {
-            let graphs = sight.unchanged();
+        let (query, names) = evaluate::prepare(ctx, &request, output)?;
+        let snapshot = QuerySnapshot::take_allowing_lag(ctx, names.all(), names.extent())?
+            .report_exclusions_to(output);
+        let mut table = output.within_limits(ctx, request.timeout, |output| {
+            let graphs = snapshot.read_only();
             Table::of(
-                evaluate::federated(call, query, &names, &graphs, output)?,
+                evaluate::execute_federated(ctx, query, &names, &graphs, output)?,
                 0,
-                most_rows,
+                max_rows,
             )
         })?;
-        table.warnings = output.told_warnings();
-        Ok((table, sight.view.lag.pending))
+        table.warnings = output.reported_warnings();
+        Ok((table, snapshot.view.lag.pending))
     };
-    on_own_thread(call, move |call, output| {
-        let reply = page(call, run(call, output))?;
-        output.reply_with(reply);
+    on_query_thread(ctx, move |ctx, output| {
+        let response = page(ctx, run(ctx, output))?;
+        output.respond_with(response);
         Ok(())
     })
     .await
 }
 
-pub async fn update_for_page(call: RequestContext, text: String) -> Result<()> {
+pub async fn update_for_page(ctx: RequestContext, text: String) -> Result<()> {
     let request = Request {
         text,
         is_update: true,
         ..Request::default()
     };
-    on_own_thread(call, |call, output| evaluate::run(call, request, output))
+    on_query_thread(ctx, |ctx, output| evaluate::run(ctx, request, output))
         .await
         .map(drop)
 }
 
 impl QuerySnapshot<'_> {
     /// The query may read only as far as the sight was taken for.
-    pub fn select(&self, text: &str, skipped: usize, most_rows: usize) -> Result<Table> {
-        let mut query = parse::query(text, &format!("{}/", self.call.site.base))?;
+    pub fn select(&self, text: &str, skipped: usize, max_rows: usize) -> Result<Table> {
+        let mut query = parse::query(text, &format!("{}/", self.ctx.state.base))?;
         let names = evaluate::names_in(&mut query, &Request::default());
         Table::of(
-            evaluate::execute(query, &names, &self.unchanged(), <_>::default())?,
+            evaluate::execute(query, &names, &self.read_only(), <_>::default())?,
             skipped,
-            most_rows,
+            max_rows,
         )
     }
 }
 
 impl Table {
-    fn of(results: QueryResults<'_>, skipped: usize, most_rows: usize) -> Result<Self> {
+    fn of(results: QueryResults<'_>, skipped: usize, max_rows: usize) -> Result<Self> {
         let is_graph = matches!(results, QueryResults::Graph(_));
         let (columns, rows): (Vec<&str>, Box<dyn Iterator<Item = Result<_>>>);
         let variables;
         match results {
             QueryResults::Solutions(solutions) => {
                 variables = solutions.variables().to_vec();
-                columns = variables.iter().map(|it| it.as_str()).collect();
-                rows = Box::new(solutions.map(|it| Ok(it?.values().to_vec())));
+                columns = variables.iter().map(|variable| variable.as_str()).collect();
+                rows = Box::new(solutions.map(|solution| Ok(solution?.values().to_vec())));
             }
             QueryResults::Boolean(answer) => {
                 columns = vec!["answer"];
@@ -111,22 +113,26 @@ impl Table {
             QueryResults::Graph(triples) => {
                 columns = vec!["subject", "property", "value"];
                 rows = Box::new(triples.map(|triple| {
-                    let it = triple?;
-                    Ok([it.subject.into(), it.predicate.into(), it.object]
-                        .map(Some)
-                        .to_vec())
+                    let triple = triple?;
+                    Ok([
+                        triple.subject.into(),
+                        triple.predicate.into(),
+                        triple.object,
+                    ]
+                    .map(Some)
+                    .to_vec())
                 }));
             }
         }
         let mut rows = rows
             .enumerate()
-            .filter(|(number, it)| *number >= skipped || it.is_err());
+            .filter(|(number, row)| *number >= skipped || row.is_err());
         Ok(Self {
             columns: columns.into_iter().map(Into::into).collect(),
             rows: rows
                 .by_ref()
-                .take(most_rows)
-                .map(|it| it.1)
+                .take(max_rows)
+                .map(|row| row.1)
                 .collect::<Result<_>>()?,
             has_more: rows.next().is_some(),
             is_graph,

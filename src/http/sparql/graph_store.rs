@@ -13,15 +13,15 @@ use valise_rdf::outcome::Status;
 use valise_rdf::terms::Triples;
 use valise_store::quads::{Dataset, Overlay};
 
-use super::evaluate::dataset::Use;
-use super::evaluate::snapshot::{QuerySnapshot, patience_of_write};
+use super::evaluate::dataset::GraphUse;
+use super::evaluate::snapshot::{QuerySnapshot, write_wait_policy};
 use super::protocol::Request;
 use super::results::output::Output;
 use super::update::Store;
 use super::update::drafts::{Drafts, Target};
-use super::{on_own_thread, results};
+use super::{on_query_thread, results};
 use crate::exchange::{
-    HttpError, JSON_LD, RDF_FORMATS, RequestBody, RequestContext, Result, TagConditions, Upload,
+    EtagConditions, HttpError, JSON_LD, RDF_FORMATS, RequestBody, RequestContext, Result, Upload,
 };
 
 const QUAD_FORMATS: &[(&str, RdfFormat)] = &[
@@ -38,7 +38,7 @@ const PARAMETERS: &[&str] = &[
     "timeout",
 ];
 /// What clients send when they are told no type.
-const VAGUE_TYPES: &[&str] = &[
+const GENERIC_TYPES: &[&str] = &[
     "",
     "application/octet-stream",
     "application/x-www-form-urlencoded",
@@ -48,36 +48,36 @@ const VAGUE_TYPES: &[&str] = &[
 ];
 
 /// What a request is about.
-enum Subject {
+enum GraphSelector {
     Graph(String),
     Default,
     /// It names no graph, and its quads do.
     Dataset,
 }
 
-pub async fn handle(call: RequestContext, body: &mut RequestBody) -> Result {
-    let subject = match call
+pub async fn handle(ctx: RequestContext, body: &mut RequestBody) -> Result {
+    let selector = match ctx
         .parameter("graph")
-        .or_else(|| call.parameter("graph-uri"))
+        .or_else(|| ctx.parameter("graph-uri"))
     {
-        Some(name) => Subject::Graph(name),
-        None if call.parameter("default").is_some() => Subject::Default,
-        None => Subject::Dataset,
+        Some(name) => GraphSelector::Graph(name),
+        None if ctx.parameter("default").is_some() => GraphSelector::Default,
+        None => GraphSelector::Dataset,
     };
-    let content = match call.head.method {
+    let content = match ctx.head.method {
         Method::GET | Method::HEAD => {
-            return on_own_thread(call, move |call, output| get(call, &subject, output)).await;
+            return on_query_thread(ctx, move |ctx, output| get(ctx, &selector, output)).await;
         }
         Method::DELETE => {
-            call.require_writer()?;
-            call.refuse_parameters_but(PARAMETERS)?;
+            ctx.require_writer()?;
+            ctx.reject_unknown_parameters(PARAMETERS)?;
             None
         }
         Method::PUT | Method::POST => {
-            call.require_writer()?;
-            call.refuse_parameters_but(PARAMETERS)?;
-            let syntax = syntax_of(&call, &subject)?;
-            Some((Upload::of(&call)?.receive(body, |_| {}).await?, syntax))
+            ctx.require_writer()?;
+            ctx.reject_unknown_parameters(PARAMETERS)?;
+            let syntax = syntax_of(&ctx, &selector)?;
+            Some((Upload::of(&ctx)?.receive(body, |_| {}).await?, syntax))
         }
         _ => {
             let message = "a graph is read by GET, and written by PUT, POST or DELETE";
@@ -87,13 +87,13 @@ pub async fn handle(call: RequestContext, body: &mut RequestBody) -> Result {
             ));
         }
     };
-    on_own_thread(call, move |call, output| {
-        write(call, &subject, content, output)
+    on_query_thread(ctx, move |ctx, output| {
+        write(ctx, &selector, content, output)
     })
     .await
 }
 
-impl Subject {
+impl GraphSelector {
     fn name(&self) -> Option<&str> {
         match self {
             Self::Graph(name) => Some(name),
@@ -102,45 +102,41 @@ impl Subject {
     }
 }
 
-fn get(call: &RequestContext, subject: &Subject, output: &mut Output) -> Result<()> {
-    let (request, name) = (Request::from_url(call)?, subject.name());
-    let sight = QuerySnapshot::take(
-        call,
-        name,
-        ReadExtent::everything_if(name.is_none()),
-        output,
-    )?;
-    let (graphs, tag) = look_up(&sight, name)?;
+fn get(ctx: &RequestContext, selector: &GraphSelector, output: &mut Output) -> Result<()> {
+    let (request, name) = (Request::from_url(ctx)?, selector.name());
+    let snapshot =
+        QuerySnapshot::take(ctx, name, ReadExtent::everything_if(name.is_none()), output)?;
+    let (graphs, tag) = look_up(&snapshot, name)?;
     let tag = tag.ok_or_else(no_such_graph)?;
-    let conditions = TagConditions::of(&call.head.headers)?;
-    if conditions.is_wanted(Some(&tag)) == Some(false) {
+    let conditions = EtagConditions::of(&ctx.head.headers)?;
+    if conditions.passes_if_match(Some(&tag)) == Some(false) {
         return Err(DriveError::PreconditionFailed.into());
     }
-    let is_unchanged = conditions.is_unwanted(Some(&tag));
+    let is_unchanged = conditions.fails_if_none_match(Some(&tag));
     output.add_header("etag", tag);
     if is_unchanged {
         output.status = StatusCode::NOT_MODIFIED;
         return Ok(());
     }
-    let offers = match subject {
-        Subject::Dataset => [QUAD_FORMATS, &[("application/ld+json", JSON_LD)]].concat(),
+    let offers = match selector {
+        GraphSelector::Dataset => [QUAD_FORMATS, &[("application/ld+json", JSON_LD)]].concat(),
         _ => [RDF_FORMATS, QUAD_FORMATS].concat(),
     };
     let format = results::negotiate(&request, &offers, output)?;
-    let with_names =
-        matches!(subject, Subject::Dataset) || QUAD_FORMATS.iter().any(|it| it.1 == format);
-    output.within_limits(call, request.timeout, |output| {
-        let overlay = Overlay::new(&sight.view.snapshot);
+    let with_names = matches!(selector, GraphSelector::Dataset)
+        || QUAD_FORMATS.iter().any(|offer| offer.1 == format);
+    output.within_limits(ctx, request.timeout, |output| {
+        let overlay = Overlay::new(&snapshot.view.snapshot);
         let names = Vec::from_iter(name.map(str::to_owned));
         let (union, listing) = match with_names {
-            true => (Use::None, Use::Listing),
-            false => (Use::Union, Use::None),
+            true => (GraphUse::None, GraphUse::Listing),
+            false => (GraphUse::Union, GraphUse::None),
         };
         let [union, listing] =
-            [union, listing].map(|usage| sight.screened(graphs.clone(), &names, usage));
+            [union, listing].map(|usage| snapshot.apply_trust(graphs.clone(), &names, usage));
         let dataset = Dataset::new(&overlay, union?, listing?, [], Vec::new());
         results::write_quads(
-            dataset.contents(with_names)?.map(|it| Ok(it?)),
+            dataset.contents(with_names)?.map(|quad| Ok(quad?)),
             format,
             output,
         )
@@ -148,39 +144,40 @@ fn get(call: &RequestContext, subject: &Subject, output: &mut Output) -> Result<
 }
 
 fn write(
-    call: &RequestContext,
-    subject: &Subject,
+    ctx: &RequestContext,
+    selector: &GraphSelector,
     content: Option<(NewBlob, Syntax)>,
     output: &mut Output,
 ) -> Result<()> {
-    let name = subject.name();
+    let name = selector.name();
     let may_name_others = content
         .as_ref()
         .is_some_and(|(_, syntax)| syntax.format().is_some_and(RdfFormat::supports_datasets));
-    let conditions = TagConditions::of(&call.head.headers)?;
-    let only_adds = call.head.method == Method::POST && conditions.is_empty();
+    let conditions = EtagConditions::of(&ctx.head.headers)?;
+    let only_adds = ctx.head.method == Method::POST && conditions.is_empty();
     let awaited = name.map(|name| match only_adds {
-        true => Target::file_behind(name, call),
+        true => Target::file_iri(name, ctx),
         false => name.to_owned(),
     });
-    output.patience = patience_of_write(call, Request::from_url(call)?.timeout);
+    output.wait_policy = write_wait_policy(ctx, Request::from_url(ctx)?.timeout);
     if may_name_others {
-        QuerySnapshot::await_recent_writes(call)?;
+        QuerySnapshot::await_recent_writes(ctx)?;
     }
-    let sight = QuerySnapshot::take(call, awaited.as_deref(), ReadExtent::Named, output)?;
-    let mut drafts = Drafts::new(&sight);
-    let target = match subject {
-        Subject::Dataset if may_name_others => None,
+    let snapshot = QuerySnapshot::take(ctx, awaited.as_deref(), ReadExtent::Named, output)?;
+    let mut drafts = Drafts::new(&snapshot);
+    let target = match selector {
+        GraphSelector::Dataset if may_name_others => None,
         _ => Some(drafts.target(name)?),
     };
-    let tag = look_up(&sight, name)?.1;
-    if conditions.is_wanted(tag.as_deref()) == Some(false) || conditions.is_unwanted(tag.as_deref())
+    let tag = look_up(&snapshot, name)?.1;
+    if conditions.passes_if_match(tag.as_deref()) == Some(false)
+        || conditions.fails_if_none_match(tag.as_deref())
     {
         return Err(DriveError::PreconditionFailed.into());
     }
     let mut existed = true;
     if let Some(target) = &target {
-        existed = match call.head.method {
+        existed = match ctx.head.method {
             Method::POST => drafts.exists(target)?,
             _ => drafts.empty(target, content.is_none())?,
         };
@@ -190,48 +187,52 @@ fn write(
         (None, _) => {}
         (Some((blob, syntax)), _) => {
             name.map(|name| drafts.create(name)).transpose()?;
-            take_content(call, &mut drafts, target.as_ref(), &blob, syntax)?;
+            load_body(ctx, &mut drafts, target.as_ref(), &blob, syntax)?;
         }
     }
     let committed = drafts.commit()?;
-    let own = (committed.written.iter())
-        .find(|it| target.as_ref().is_some_and(|target| target.path == it.path));
-    if let Some((file, content)) = own.and_then(|it| Some((it, it.content.as_ref()?))) {
+    let own = (committed.written.iter()).find(|file| {
+        target
+            .as_ref()
+            .is_some_and(|target| target.path == file.path)
+    });
+    if let Some((file, content)) = own.and_then(|file| Some((file, file.content.as_ref()?))) {
         output.add_header("etag", content.etag());
-        output.add_header("content-location", call.site.base.iri(file).into_string());
+        output.add_header("content-location", ctx.state.base.iri(file).into_string());
     }
     let status = if existed {
         StatusCode::OK
     } else {
         StatusCode::CREATED
     };
-    output.say(committed.status(status), &committed.report);
+    output.set_text(committed.status(status), &committed.report);
     Ok(())
 }
 
 /// A named graph in the body stays in the target if that is a file which can hold it. Otherwise it
 /// is written as if the request had named it.
-fn take_content(
-    call: &RequestContext,
+fn load_body(
+    ctx: &RequestContext,
     drafts: &mut Drafts<'_>,
     target: Option<&Target>,
     blob: &NewBlob,
     syntax: Syntax,
 ) -> Result<()> {
-    let site = &call.site;
-    let own_name = target.map(|it| {
-        it.part
+    let state = &ctx.state;
+    let own_name = target.map(|target| {
+        target
+            .part
             .clone()
-            .unwrap_or_else(|| site.base.iri_of_path(&it.path, false))
+            .unwrap_or_else(|| state.base.iri_of_path(&target.path, false))
     });
     let base = own_name
         .clone()
-        .map_or_else(|| format!("{}/", site.base), NamedNode::into_string);
-    let holder = target.filter(|it| it.part.is_none() && drafts.can_name_graphs(it));
+        .map_or_else(|| format!("{}/", state.base), NamedNode::into_string);
+    let holder = target.filter(|target| target.part.is_none() && drafts.can_name_graphs(target));
     let mut emptied = FxHashSet::from_iter(target.cloned());
     let task = Task::new(blob.path(), &base, TaskKind::Load(Loading::plain(syntax)));
-    let outcome = site.indexer.workers().run(&task, |triples| {
-        let mut shares = FxHashMap::<Target, Triples>::default();
+    let outcome = state.indexer.workers().run(&task, |triples| {
+        let mut batches = FxHashMap::<Target, Triples>::default();
         for quad in triples.quads() {
             let other = match &quad.graph_name {
                 GraphName::NamedNode(name) if Some(name) != own_name.as_ref() => Some(name),
@@ -245,16 +246,16 @@ fn take_content(
             let graph_name = name
                 .cloned()
                 .map_or(GraphName::DefaultGraph, GraphName::from);
-            shares
+            batches
                 .entry(to)
                 .or_default()
                 .push_quad(Quad { graph_name, ..quad }.as_ref());
         }
-        shares.iter().try_for_each(|(to, share)| {
-            if call.head.method == Method::PUT && emptied.insert(to.clone()) {
+        batches.iter().try_for_each(|(to, batch)| {
+            if ctx.head.method == Method::PUT && emptied.insert(to.clone()) {
                 drafts.empty(to, false)?;
             }
-            drafts.append(to, share)
+            drafts.append(to, batch)
         })
     })?;
     match outcome.status {
@@ -262,20 +263,27 @@ fn take_content(
             let cause = outcome
                 .message
                 .unwrap_or_else(|| "it holds no RDF".to_owned());
-            Err(HttpError::bad(format!("Nothing was changed: {cause}")))
+            Err(HttpError::bad_request(format!(
+                "Nothing was changed: {cause}"
+            )))
         }
         _ => Ok(()),
     }
 }
 
-fn syntax_of(call: &RequestContext, subject: &Subject) -> Result<Syntax> {
-    let (media_type, is_rdf) = (call.media_type(), |it: &Syntax| it.format().is_some());
-    if VAGUE_TYPES.contains(&media_type.as_str()) {
-        let named = subject.name().and_then(Syntax::of_name);
-        let telling = |it: &Syntax| it.format().is_some_and(RdfFormat::supports_datasets);
-        return Ok(match subject {
-            Subject::Dataset => Syntax::TriG,
-            _ => named.filter(telling).unwrap_or(Syntax::XmlOrTurtle),
+fn syntax_of(ctx: &RequestContext, selector: &GraphSelector) -> Result<Syntax> {
+    let (media_type, is_rdf) = (ctx.media_type(), |syntax: &Syntax| {
+        syntax.format().is_some()
+    });
+    if GENERIC_TYPES.contains(&media_type.as_str()) {
+        let named = selector.name().and_then(Syntax::of_name);
+        let has_named_graphs =
+            |syntax: &Syntax| syntax.format().is_some_and(RdfFormat::supports_datasets);
+        return Ok(match selector {
+            GraphSelector::Dataset => Syntax::TriG,
+            _ => named
+                .filter(has_named_graphs)
+                .unwrap_or(Syntax::XmlOrTurtle),
         });
     }
     Syntax::from_media_type(&media_type).filter(is_rdf).ok_or_else(|| {
@@ -289,25 +297,25 @@ fn syntax_of(call: &RequestContext, subject: &Subject) -> Result<Syntax> {
 /// The graphs of a name, and their entity tag if the graph exists. Where they all come from the
 /// file that a write would change, it is that file's tag.
 fn look_up(
-    sight: &QuerySnapshot<'_>,
+    snapshot: &QuerySnapshot<'_>,
     name: Option<&str>,
 ) -> Result<(RoaringBitmap, Option<String>)> {
-    let (call, view) = (sight.call, &sight.view);
+    let (ctx, view) = (snapshot.ctx, &snapshot.view);
     let graphs = name.map_or_else(
         || Ok(view.readable.clone()),
-        |it| sight.graphs(&sight.resolve(it)),
+        |name| snapshot.graphs(&snapshot.resolve(name)),
     )?;
     let counted = &graphs - &view.strangers.left_out;
-    let target = Target::of(name, call).ok();
+    let target = Target::of(name, ctx).ok();
     let file = target
         .as_ref()
-        .map(|it| call.site.drive.read(|reader| reader.find(&it.path)));
+        .map(|target| ctx.state.drive.read(|reader| reader.find(&target.path)));
     if let Some(file) = file.transpose()?.flatten()
-        && let Some(loaded) = call.site.indexer.loaded(view, &file)?
+        && let Some(loaded) = ctx.state.indexer.loaded(view, &file)?
         && counted.is_subset(&loaded.family.graphs())
-        && (!graphs.is_empty() || target.is_some_and(|it| it.is_outside))
+        && (!graphs.is_empty() || target.is_some_and(|target| target.is_external))
     {
-        return Ok((graphs, file.content.map(|it| it.etag())));
+        return Ok((graphs, file.content.map(|content| content.etag())));
     }
     let exists = name.is_none() || !graphs.is_empty();
     let tag = exists.then(|| view.snapshot.digest(&graphs)).transpose()?;

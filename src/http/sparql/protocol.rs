@@ -5,7 +5,7 @@ use std::time::Duration;
 use http::header::ACCEPT;
 use http::{Method, StatusCode};
 
-use super::fetch::options::Fetching;
+use super::fetch::options::FetchOptions;
 use super::results::spreadsheet;
 use crate::exchange::{HttpError, RequestBody, RequestContext, Result};
 
@@ -21,34 +21,34 @@ pub struct Request {
     /// Whether the text came as an update, and not as a query.
     pub is_update: bool,
     /// Whether it has a `query` parameter, be it an empty one.
-    pub is_for_a_query: bool,
+    pub has_query_parameter: bool,
     pub default_graphs: Vec<String>,
     pub named_graphs: Vec<String>,
     /// As in an `Accept` header.
     pub accept: Option<String>,
     /// Whether `accept` comes from Virtuoso's `format`, which serves for any kind of result.
-    pub insists_on_format: bool,
-    pub is_for_a_spreadsheet: bool,
+    pub has_explicit_format: bool,
+    pub is_spreadsheet: bool,
     /// It can only shorten the server's limit.
     pub timeout: Option<Duration>,
-    pub fetching: Fetching,
+    pub fetch_options: FetchOptions,
 }
 
 impl Request {
-    pub fn from_url(call: &RequestContext) -> Result<Self> {
+    pub fn from_url(ctx: &RequestContext) -> Result<Self> {
         let mut request = Self {
-            accept: call.header(ACCEPT).map(str::to_owned),
+            accept: ctx.header(ACCEPT).map(str::to_owned),
             ..Self::default()
         };
-        request.take_parameters(call.head.uri.query().unwrap_or_default().as_bytes())?;
+        request.take_parameters(ctx.head.uri.query().unwrap_or_default().as_bytes())?;
         Ok(request)
     }
 
-    pub async fn read(call: &RequestContext, body: &mut RequestBody) -> Result<Self> {
-        let mut request = Self::from_url(call)?;
-        match call.head.method {
+    pub async fn read(ctx: &RequestContext, body: &mut RequestBody) -> Result<Self> {
+        let mut request = Self::from_url(ctx)?;
+        match ctx.head.method {
             Method::GET | Method::HEAD => {}
-            Method::POST => request.take_body(call, body).await?,
+            Method::POST => request.take_body(ctx, body).await?,
             _ => {
                 return Err(HttpError::not_allowed(
                     "send a query by GET or POST, and an update by POST",
@@ -60,25 +60,26 @@ impl Request {
     }
 
     pub fn take_format(&mut self, format: &str) {
-        self.is_for_a_spreadsheet = format.eq_ignore_ascii_case(spreadsheet::FORMAT);
+        self.is_spreadsheet = format.eq_ignore_ascii_case(spreadsheet::FORMAT);
         if !format.eq_ignore_ascii_case("auto") {
-            (self.accept, self.insists_on_format) = (Some(media_types(format)), true);
+            (self.accept, self.has_explicit_format) = (Some(media_types(format)), true);
         }
     }
 
-    async fn take_body(&mut self, call: &RequestContext, body: &mut RequestBody) -> Result<()> {
-        let text = |bytes| String::from_utf8(bytes).map_err(|_| HttpError::bad("it is not UTF-8"));
-        match call.media_type().as_str() {
+    async fn take_body(&mut self, ctx: &RequestContext, body: &mut RequestBody) -> Result<()> {
+        let text =
+            |bytes| String::from_utf8(bytes).map_err(|_| HttpError::bad_request("it is not UTF-8"));
+        match ctx.media_type().as_str() {
             "application/x-www-form-urlencoded" | "" => {
                 // Only those who are signed in can write.
-                let limit = call.caller.user().map_or(4 * QUERY_MIB, |_| FORM_MIB);
+                let limit = ctx.caller.user().map_or(4 * QUERY_MIB, |_| FORM_MIB);
                 self.take_parameters(&body.read(limit, "a form with a query").await?)
             }
             "application/sparql-query" => {
                 self.take_text(text(body.read(QUERY_MIB, "a query").await?)?, false)
             }
             "application/sparql-update" => {
-                call.require_writer()?;
+                ctx.require_writer()?;
                 self.take_text(text(body.read(UPDATE_MIB, "an update").await?)?, true)
             }
             other => Err(HttpError::new(
@@ -93,7 +94,7 @@ impl Request {
 
     pub fn take_parameters(&mut self, form: &[u8]) -> Result<()> {
         for (name, value) in form_urlencoded::parse(form) {
-            self.is_for_a_query |= name == "query";
+            self.has_query_parameter |= name == "query";
             let value = value.into_owned();
             match &*name {
                 // Forms send their empty fields too.
@@ -102,10 +103,11 @@ impl Request {
                 "default-graph-uri" | "using-graph-uri" => self.default_graphs.push(value),
                 "named-graph-uri" | "using-named-graph-uri" => self.named_graphs.push(value),
                 "format" | "output" => self.take_format(&value),
-                "should-sponge" => self.fetching.take_should_sponge(&value)?,
+                "should-sponge" => self.fetch_options.take_should_sponge(&value)?,
                 "timeout" => {
-                    let fault = |_| HttpError::bad("timeout is a whole number of milliseconds");
-                    let timeout = Duration::from_millis(value.parse().map_err(fault)?);
+                    let error =
+                        |_| HttpError::bad_request("timeout is a whole number of milliseconds");
+                    let timeout = Duration::from_millis(value.parse().map_err(error)?);
                     self.timeout = Some(timeout).filter(|timeout| !timeout.is_zero());
                 }
                 _ => {}
@@ -116,7 +118,9 @@ impl Request {
 
     fn take_text(&mut self, text: String, is_update: bool) -> Result<()> {
         if !self.text.is_empty() {
-            return Err(HttpError::bad("the request holds more than one query"));
+            return Err(HttpError::bad_request(
+                "the request holds more than one query",
+            ));
         }
         let (what, limit) = match is_update {
             true => ("an update", UPDATE_MIB),

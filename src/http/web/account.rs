@@ -5,16 +5,16 @@ use valise_drive::{Credential, Password, Token, User};
 
 use super::Form;
 use super::card::{self, Time};
-use super::frame::{Frame, redirect};
+use super::layout::{Layout, redirect};
 use crate::exchange::{ConcurrencyLimit, HttpError, RequestContext, Result, blocking};
 
 /// Hashing a password takes 19 MB.
-pub static HASHING: ConcurrencyLimit = ConcurrencyLimit::new(2, 1);
+pub static PASSWORD_HASHING: ConcurrencyLimit = ConcurrencyLimit::new(2, 1);
 
 #[derive(Template)]
 #[template(path = "account.html")]
 struct Account<'a> {
-    frame: &'a Frame,
+    layout: &'a Layout,
     user: &'a User,
     used: String,
     quota: Option<String>,
@@ -25,8 +25,8 @@ struct Account<'a> {
 }
 
 /// Else a token that leaked could make others, and outlive its revoking.
-pub fn in_person(call: &RequestContext) -> Result<&User> {
-    match call.caller.user().ok_or_else(HttpError::sign_in)? {
+pub fn require_password_user(ctx: &RequestContext) -> Result<&User> {
+    match ctx.caller.user().ok_or_else(HttpError::sign_in)? {
         User {
             credential: Credential::Token(_),
             ..
@@ -37,17 +37,21 @@ pub fn in_person(call: &RequestContext) -> Result<&User> {
     }
 }
 
-pub async fn serve(call: &RequestContext, form: Option<Form>) -> Result {
-    let (user, drive, frame) = (in_person(call)?, &call.site.drive, &Frame::of(call)?);
+pub async fn serve(ctx: &RequestContext, form: Option<Form>) -> Result {
+    let (user, drive, layout) = (
+        require_password_user(ctx)?,
+        &ctx.state.drive,
+        &Layout::of(ctx)?,
+    );
     let mut secret = None;
     if let Some(form) = form {
-        let _turn = HASHING.take(call).await?;
+        let _permit = PASSWORD_HASHING.acquire(ctx).await?;
         let label = form.get("label").trim();
         match form.get("action") {
             "add-token" => secret = Some(blocking(|| drive.add_token(&user.name, label))?),
             "revoke-token" => {
                 blocking(|| drive.revoke_token(&user.name, label))?;
-                return Ok(redirect(&frame.at("/account?done=saved")));
+                return Ok(redirect(&layout.at("/account?done=saved")));
             }
             "password"
                 if blocking(|| {
@@ -60,21 +64,25 @@ pub async fn serve(call: &RequestContext, form: Option<Form>) -> Result {
                         &Password::new(&user.name, form.get("password"))?,
                     )
                 })?;
-                return Ok(redirect(&frame.at("/sign-in?done=password")));
+                return Ok(redirect(&layout.at("/sign-in?done=password")));
             }
             "password" => return Err(HttpError::forbidden("the present password is wrong")),
-            other => return Err(HttpError::bad(format!("there is no action {other:?}"))),
+            other => {
+                return Err(HttpError::bad_request(format!(
+                    "there is no action {other:?}"
+                )));
+            }
         }
     }
     let (usage, mut tokens) =
         drive.read(|reader| Ok((reader.usage(&user.name)?, reader.tokens()?)))?;
-    tokens.retain(|it| it.holder == user.name);
-    frame.render(&Account {
-        frame,
+    tokens.retain(|token| token.holder == user.name);
+    layout.render(&Account {
+        layout,
         user,
         used: card::size(usage.used),
         quota: usage.quota.map(card::size),
-        mount: format!("{}/DAV/home/{}/", call.site.base, user.name),
+        mount: format!("{}/DAV/home/{}/", ctx.state.base, user.name),
         tokens,
         secret,
     })

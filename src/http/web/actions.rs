@@ -3,33 +3,33 @@
 use valise_drive::{Action, DriveError, DrivePath, Edit, Location, Resource, Transfer, comma_list};
 use valise_ingest::address;
 
-use super::frame::redirect;
+use super::layout::redirect;
 use super::{Form, Links, links, sharing};
-use crate::exchange::{HttpError, Reply, RequestContext, Result, blocking};
+use crate::exchange::{HttpError, HttpResponse, RequestContext, Result, blocking};
 
-const MOST_DESTINATIONS: u32 = 300;
+const MAX_DESTINATIONS: u32 = 300;
 
-pub fn perform(call: &RequestContext, form: &Form) -> Result {
-    let location = address::decode_path(call.path())?;
-    call.refuse_parameters_but(&["do"])?;
+pub fn perform(ctx: &RequestContext, form: &Form) -> Result {
+    let location = address::decode_path(ctx.path())?;
+    ctx.reject_unknown_parameters(&["do"])?;
     if let Some(change) = sharing::change_in(form)? {
-        return blocking(|| sharing::apply(call, &location.path, &change));
+        return blocking(|| sharing::apply(ctx, &location.path, &change));
     }
-    let (address, done) = blocking(|| act(call, &location, form))?;
-    Ok(show_next(&address, done))
+    let (address, done) = blocking(|| act(ctx, &location, form))?;
+    Ok(redirect_with_notice(&address, done))
 }
 
 /// Leads to a page, which shows the notice of that name.
-pub fn show_next(address: &str, done: &str) -> Reply {
+pub fn redirect_with_notice(address: &str, done: &str) -> HttpResponse {
     let joint = if address.contains('?') { '&' } else { '?' };
     redirect(&format!("{address}{joint}done={done}"))
 }
 
 /// Returns the page to show next, and what to say there.
-fn act(call: &RequestContext, location: &Location, form: &Form) -> Result<(String, &'static str)> {
-    let (drive, path, links) = (&call.site.drive, &location.path, Links::of(&call.site.base));
+fn act(ctx: &RequestContext, location: &Location, form: &Form) -> Result<(String, &'static str)> {
+    let (drive, path, links) = (&ctx.state.drive, &location.path, Links::of(&ctx.state.base));
     let (action, parent) = (
-        Action::plain(&call.caller),
+        Action::plain(&ctx.caller),
         path.parent().unwrap_or_default(),
     );
     let edit = |edit| {
@@ -52,7 +52,7 @@ fn act(call: &RequestContext, location: &Location, form: &Form) -> Result<(Strin
         })
     };
     let destination = |name: &str| {
-        let names = form.get("to").split('/').filter(|it| !it.is_empty());
+        let names = form.get("to").split('/').filter(|name| !name.is_empty());
         Location::from_names(["DAV", "home"].into_iter().chain(names).chain([name]))
     };
     match form.get("action") {
@@ -68,7 +68,7 @@ fn act(call: &RequestContext, location: &Location, form: &Form) -> Result<(Strin
         verb @ ("rename" | "move") => {
             let to = match verb {
                 "rename" => parent.child(form.get("name").trim())?,
-                _ => destination(&super::resource(call)?.name)?,
+                _ => destination(&super::resource(ctx)?.name)?,
             };
             let moved = move_to(path, to)?;
             let done = if moved.made_private {
@@ -76,48 +76,52 @@ fn act(call: &RequestContext, location: &Location, form: &Form) -> Result<(Strin
             } else {
                 "moved"
             };
-            Ok((page_after(call, &moved.resource, Links::details), done))
+            Ok((page_after(ctx, &moved.resource, Links::details), done))
         }
         "delete" => {
             drive.delete(action, path)?;
             Ok((links.path(&parent, true), "deleted"))
         }
         "move-chosen" => {
-            each_chosen(path, form, |it| {
-                move_to(&it.path, destination(&it.name)?).map(drop)
+            each_chosen(path, form, |location| {
+                move_to(&location.path, destination(&location.name)?).map(drop)
             })?;
             Ok((links.path(path, true), "moved"))
         }
         "delete-chosen" => {
-            each_chosen(path, form, |it| Ok(drive.delete(action, &it.path)?))?;
+            each_chosen(path, form, |location| {
+                Ok(drive.delete(action, &location.path)?)
+            })?;
             Ok((links.path(path, true), "deleted"))
         }
         "restore" => {
             let version = form
                 .get("version")
                 .parse()
-                .map_err(|_| HttpError::bad("a version is a number"))?;
+                .map_err(|_| HttpError::bad_request("a version is a number"))?;
             let restored = drive.restore(action, location, Some(version))?;
             let done = match (restored.made_private, restored.resource.path != *path) {
                 (true, _) => "restored-private",
                 (false, true) => "restored-beside",
                 (false, false) => "restored",
             };
-            Ok((page_after(call, &restored.resource, Links::page), done))
+            Ok((page_after(ctx, &restored.resource, Links::page), done))
         }
         "tags" => edit(Edit::Tags(comma_list(form.get("tags")))),
-        other => Err(HttpError::bad(format!("there is no action {other:?}"))),
+        other => Err(HttpError::bad_request(format!(
+            "there is no action {other:?}"
+        ))),
     }
 }
 
 /// The page of a resource, or of its folder if it has become private to its owner.
 fn page_after(
-    call: &RequestContext,
+    ctx: &RequestContext,
     resource: &Resource,
     page: fn(&Links, &DrivePath, bool) -> String,
 ) -> String {
-    let links = Links::of(&call.site.base);
-    match resource.readable_by(&call.caller) {
+    let links = Links::of(&ctx.state.base);
+    match resource.readable_by(&ctx.caller) {
         true => page(&links, &resource.path, resource.is_folder()),
         false => links.path(&resource.path.parent().unwrap_or_default(), true),
     }
@@ -130,34 +134,37 @@ fn each_chosen(
     act: impl Fn(Location) -> Result<()>,
 ) -> Result<()> {
     if !form.has("chosen") {
-        return Err(HttpError::bad("nothing is ticked"));
+        return Err(HttpError::bad_request("nothing is ticked"));
     }
     for (done, name) in form.all("chosen").enumerate() {
         // A browser would change the line ends in a name that was not encoded.
         let name = address::decode_names(name)?.pop().unwrap_or_default();
-        act(folder.child(&name)?).map_err(|mut refusal| {
+        act(folder.child(&name)?).map_err(|mut error| {
             if done > 0 {
-                refusal.message += &format!("; it was done for the {done} before {name}");
+                error.message += &format!("; it was done for the {done} before {name}");
             }
-            refusal
+            error
         })?;
     }
     Ok(())
 }
 
 /// Folders to offer for a move from a path: those in its home and the caller's that take files.
-pub fn destinations(call: &RequestContext, path: &DrivePath) -> Result<Vec<String>> {
-    let mut owners = Vec::from_iter(path.owner().into_iter().chain(call.caller.name()));
+pub fn destinations(ctx: &RequestContext, path: &DrivePath) -> Result<Vec<String>> {
+    let mut owners = Vec::from_iter(path.owner().into_iter().chain(ctx.caller.name()));
     owners.dedup();
     let mut folders = Vec::new();
-    call.site.drive.read(|reader| {
+    ctx.state.drive.read(|reader| {
         for owner in owners {
             let home = DrivePath::home_of(owner)?;
             folders.extend(reader.find(&home)?);
-            folders.extend(reader.folders_beneath(&home, MOST_DESTINATIONS)?);
+            folders.extend(reader.folders_beneath(&home, MAX_DESTINATIONS)?);
         }
         Ok(())
     })?;
-    folders.retain(|it| it.readable_by(&call.caller) && it.writable_by(&call.caller));
-    Ok(folders.iter().map(|it| links::place(&it.path)).collect())
+    folders.retain(|folder| folder.readable_by(&ctx.caller) && folder.writable_by(&ctx.caller));
+    Ok(folders
+        .iter()
+        .map(|folder| links::display_path(&folder.path))
+        .collect())
 }

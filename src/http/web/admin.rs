@@ -6,21 +6,21 @@ use valise_indexer::{IndexMetrics, PathNote};
 use valise_ingest::registry::{Listed, Registry};
 
 use super::card::{self, Time};
-use super::frame::{Frame, redirect};
+use super::layout::{Layout, redirect};
 use super::links::{self, Link};
 use super::{Form, account};
 use crate::exchange::{HttpError, RequestContext, Result, blocking};
 
-const MOST_REMARKS: usize = 50;
+const MAX_LISTED_FILES: usize = 50;
 
 #[derive(Template)]
 #[template(path = "admin.html")]
 struct Admin<'a> {
-    frame: &'a Frame,
-    figures: IndexMetrics,
+    layout: &'a Layout,
+    metrics: IndexMetrics,
     queue: Vec<Link>,
     failures: Vec<Link>,
-    users: Vec<Member>,
+    users: Vec<UserRow>,
     groups: Vec<Group>,
     tokens: Vec<Token>,
     /// Of a token that has just been made.
@@ -29,34 +29,34 @@ struct Admin<'a> {
     extractors: Vec<(Listed, bool)>,
 }
 
-struct Member {
+struct UserRow {
     user: User,
     used: String,
     quota: String,
 }
 
-pub async fn serve(call: &RequestContext, form: Option<Form>) -> Result {
-    if !account::in_person(call)?.admin {
+pub async fn serve(ctx: &RequestContext, form: Option<Form>) -> Result {
+    if !account::require_password_user(ctx)?.admin {
         return Err(HttpError::forbidden("this page is for administrators"));
     }
-    let (frame, mut secret) = (&Frame::of(call)?, None);
+    let (layout, mut secret) = (&Layout::of(ctx)?, None);
     if let Some(form) = form {
-        let _turn = account::HASHING.take(call).await?;
-        secret = blocking(|| act(call, &form))?;
+        let _permit = account::PASSWORD_HASHING.acquire(ctx).await?;
+        secret = blocking(|| act(ctx, &form))?;
         if secret.is_none() {
             let section = form.get("action").rsplit('-').next().unwrap_or_default();
             return Ok(redirect(
-                &frame.at(&format!("/admin?done=saved#{section}s")),
+                &layout.at(&format!("/admin?done=saved#{section}s")),
             ));
         }
     }
-    blocking(|| page(call, frame, secret))
+    blocking(|| page(ctx, layout, secret))
 }
 
 /// Returns the secret, if it makes a token.
-fn act(call: &RequestContext, form: &Form) -> Result<Option<String>> {
+fn act(ctx: &RequestContext, form: &Form) -> Result<Option<String>> {
     let (drive, name, label) = (
-        &call.site.drive,
+        &ctx.state.drive,
         form.get("name").trim(),
         form.get("label").trim(),
     );
@@ -64,15 +64,15 @@ fn act(call: &RequestContext, form: &Form) -> Result<Option<String>> {
         || Password::new(name, form.get("password")),
         comma_list(form.get("members")),
     );
-    let order = Vec::from_iter(registry(call)?.1.entries.into_iter().map(|it| it.name));
+    let order = Vec::from_iter(registry(ctx)?.1.entries.into_iter().map(|entry| entry.name));
     match form.get("action") {
         "add-user" => drive.add_user(name, form.has("admin"), &password()?),
         "password-of-user" => drive.set_password(name, &password()?),
         "quota-of-user" => {
-            let quota = Some(form.get("quota").trim()).filter(|it| !it.is_empty());
+            let quota = Some(form.get("quota").trim()).filter(|quota| !quota.is_empty());
             drive.set_quota(name, valise_drive::parse_quota(quota.unwrap_or("none"))?)
         }
-        "remove-user" if call.caller.name() == Some(name) => {
+        "remove-user" if ctx.caller.name() == Some(name) => {
             return Err(HttpError::conflict("you cannot remove yourself"));
         }
         "remove-user" => drive.remove_user(name).map(drop),
@@ -81,43 +81,47 @@ fn act(call: &RequestContext, form: &Form) -> Result<Option<String>> {
         "remove-group" => drive.remove_group(name),
         "add-token" => return Ok(Some(drive.add_token(name, label)?)),
         "revoke-token" => drive.revoke_token(name, label),
-        "start-extractor" => {
-            valise_ingest::registry::adjust(drive, |it| _ = it.switched_off.remove(name))
-        }
-        "stop-extractor" => {
-            valise_ingest::registry::adjust(drive, |it| _ = it.switched_off.insert(name.to_owned()))
-        }
-        "raise-extractor" => valise_ingest::registry::adjust(drive, |adjustments| {
-            if let Some(place @ 1..) = order.iter().position(|it| it == name) {
-                adjustments.order = order;
-                adjustments.order.swap(place - 1, place);
+        "start-extractor" => valise_ingest::registry::adjust(drive, |overrides| {
+            _ = overrides.switched_off.remove(name)
+        }),
+        "stop-extractor" => valise_ingest::registry::adjust(drive, |overrides| {
+            _ = overrides.switched_off.insert(name.to_owned())
+        }),
+        "raise-extractor" => valise_ingest::registry::adjust(drive, |overrides| {
+            if let Some(place @ 1..) = order.iter().position(|entry| entry == name) {
+                overrides.order = order;
+                overrides.order.swap(place - 1, place);
             }
         }),
-        other => return Err(HttpError::bad(format!("there is no action {other:?}"))),
+        other => {
+            return Err(HttpError::bad_request(format!(
+                "there is no action {other:?}"
+            )));
+        }
     }?;
     Ok(None)
 }
 
 /// As the config file has it, and as it is adjusted.
-fn registry(call: &RequestContext) -> Result<(Vec<Listed>, Registry)> {
-    let configured = call.site.indexer.configured_registry();
-    let adjustments = call
-        .site
+fn registry(ctx: &RequestContext) -> Result<(Vec<Listed>, Registry)> {
+    let configured = ctx.state.indexer.configured_registry();
+    let overrides = ctx
+        .state
         .drive
         .read(|reader| valise_ingest::registry::adjustments(reader))?;
-    Ok((configured.listing(), configured.adjusted(&adjustments)))
+    Ok((configured.listing(), configured.adjusted(&overrides)))
 }
 
-fn page(call: &RequestContext, frame: &Frame, secret: Option<String>) -> Result {
-    let (indexer, (configured, adjusted)) = (&call.site.indexer, registry(call)?);
-    let (users, groups, tokens) = call.site.drive.read(|reader| {
+fn page(ctx: &RequestContext, layout: &Layout, secret: Option<String>) -> Result {
+    let (indexer, (configured, adjusted)) = (&ctx.state.indexer, registry(ctx)?);
+    let (users, groups, tokens) = ctx.state.drive.read(|reader| {
         let users = reader.users()?.into_iter().map(|user| {
             let usage = reader.usage(&user.name)?;
             let (used, quota) = (
                 card::size(usage.used),
                 usage.quota.map(card::size).unwrap_or_default(),
             );
-            Ok(Member { user, used, quota })
+            Ok(UserRow { user, used, quota })
         });
         Ok((
             users.collect::<valise_drive::Result<_>>()?,
@@ -125,25 +129,29 @@ fn page(call: &RequestContext, frame: &Frame, secret: Option<String>) -> Result 
             reader.tokens()?,
         ))
     })?;
-    let link = |it: PathNote| {
+    let link = |note: PathNote| {
         Link::new(
-            links::place(&it.path),
-            frame.links.details(&it.path, it.is_folder),
+            links::display_path(&note.path),
+            layout.links.details(&note.path, note.is_folder),
         )
-        .noted(it.text)
+        .with_note(note.text)
     };
     let extractors = adjusted.listing().into_iter().map(|listed| {
         let is_allowed = configured
             .iter()
-            .any(|it| it.name == listed.name && it.is_on);
+            .any(|other| other.name == listed.name && other.is_on);
         (listed, is_allowed)
     });
-    frame.render(&Admin {
-        frame,
-        figures: indexer.figures()?,
-        queue: indexer.queue(MOST_REMARKS).into_iter().map(link).collect(),
+    layout.render(&Admin {
+        layout,
+        metrics: indexer.figures()?,
+        queue: indexer
+            .queue(MAX_LISTED_FILES)
+            .into_iter()
+            .map(link)
+            .collect(),
         failures: indexer
-            .failures(MOST_REMARKS)
+            .failures(MAX_LISTED_FILES)
             .into_iter()
             .map(link)
             .collect(),

@@ -28,16 +28,16 @@ const ASSETS: [(&str, &str, &str); 3] = [
 /// It changes with the content, so a browser may keep what it names for good.
 pub fn path(name: &str) -> String {
     static VERSION: LazyLock<u32> =
-        LazyLock::new(|| crc32fast::hash(ASSETS.map(|it| it.2).concat().as_bytes()));
+        LazyLock::new(|| crc32fast::hash(ASSETS.map(|asset| asset.2).concat().as_bytes()));
     format!("/assets/{name}?{:x}", *VERSION)
 }
 
-pub fn serve(call: &RequestContext) -> Result {
+pub fn serve(ctx: &RequestContext) -> Result {
     let found = ASSETS
         .iter()
-        .find(|it| Some(it.0) == call.path().strip_prefix("/assets/"));
+        .find(|asset| Some(asset.0) == ctx.path().strip_prefix("/assets/"));
     let (_, media_type, text) =
         found.ok_or_else(|| HttpError::new(StatusCode::NOT_FOUND, "no such asset"))?;
-    let reply = exchange::content(StatusCode::OK, media_type, *text);
-    Ok(reply.with(CACHE_CONTROL, "max-age=31536000, immutable"))
+    let response = exchange::content(StatusCode::OK, media_type, *text);
+    Ok(response.with(CACHE_CONTROL, "max-age=31536000, immutable"))
 }

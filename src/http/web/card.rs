@@ -16,7 +16,7 @@ use super::links::{self, Link};
 use crate::exchange::Result;
 use crate::sparql::QuerySnapshot;
 
-const LONGEST_EXTENSION: usize = 4;
+const MAX_EXTENSION_LENGTH: usize = 4;
 
 #[derive(Default)]
 pub struct Card {
@@ -32,7 +32,7 @@ pub struct Card {
 }
 
 /// A search's.
-pub struct Found {
+pub struct SearchHit {
     pub card: Card,
     pub name: Snippet,
     pub title: Snippet,
@@ -42,7 +42,7 @@ pub struct Found {
 }
 
 /// What became of a file.
-pub struct Report {
+pub struct FileStatus {
     pub status: &'static str,
     /// Such as "12 triples".
     pub amount: String,
@@ -59,7 +59,7 @@ impl Card {
     pub fn bare(links: &Links, path: &DrivePath, is_folder: bool) -> Self {
         let extension = path
             .extension()
-            .filter(|it| it.chars().count() <= LONGEST_EXTENSION);
+            .filter(|extension| extension.chars().count() <= MAX_EXTENSION_LENGTH);
         Self {
             name: path.name().to_owned(),
             href: links.page(path, is_folder),
@@ -73,8 +73,9 @@ impl Card {
         let (path, is_folder) = links.resource(iri).unwrap_or_default();
         let text = |property| facts.text(NamedNodeRef::new_unchecked(iri), property);
         let media_type = text(dc::FORMAT)?.unwrap_or_default();
-        let is_whole = text(valise::STATUS)?.is_some_and(|it| it != "failed" && it != "empty");
-        let kind = Kind::of(&media_type).next().map_or("", |it| it.name);
+        let is_whole =
+            text(valise::STATUS)?.is_some_and(|status| status != "failed" && status != "empty");
+        let kind = Kind::of(&media_type).next().map_or("", |kind| kind.name);
         Ok(Self {
             title: text(dc::TITLE)?.unwrap_or_default(),
             kind,
@@ -86,24 +87,25 @@ impl Card {
     }
 }
 
-impl Found {
-    pub fn of(sight: &QuerySnapshot<'_>, hit: Hit, query: Option<&Query>) -> Result<Self> {
-        let (links, iri) = (Links::of(&sight.call.site.base), terms::text(&hit.file));
+impl SearchHit {
+    pub fn of(snapshot: &QuerySnapshot<'_>, hit: Hit, query: Option<&Query>) -> Result<Self> {
+        let (links, iri) = (Links::of(&snapshot.ctx.state.base), terms::text(&hit.file));
         let card = Card::of(
-            &Facts::within(sight, hit.description(&sight.view)),
+            &Facts::within(snapshot, hit.description(&snapshot.view)),
             &links,
             iri,
         )?;
         let folder = links
             .resource(iri)
-            .and_then(|it| it.0.parent())
+            .and_then(|resource| resource.0.parent())
             .unwrap_or_default();
-        let marked =
-            |text: &String| query.map_or_else(|| vec![(text.clone(), false)], |it| it.marked(text));
+        let marked = |text: &String| {
+            query.map_or_else(|| vec![(text.clone(), false)], |query| query.marked(text))
+        };
         Ok(Self {
             name: marked(&card.name),
             title: marked(&card.title),
-            folder: Link::new(links::place(&folder), links.path(&folder, true)),
+            folder: Link::new(links::display_path(&folder), links.path(&folder, true)),
             date: hit.date.split('T').next().unwrap_or_default().to_owned(),
             snippet: hit.snippet.unwrap_or_default(),
             card,
@@ -111,24 +113,24 @@ impl Found {
     }
 }
 
-impl Report {
+impl FileStatus {
     /// `None` for a folder, and for a file that is not read.
     pub fn of(
-        sight: &QuerySnapshot<'_>,
+        snapshot: &QuerySnapshot<'_>,
         facts: &Facts<'_>,
         file: &Resource,
     ) -> Result<Option<Self>> {
         if file.is_folder() || file.scratch {
             return Ok(None);
         }
-        let site = &sight.call.site;
-        let outcome = site
+        let state = &snapshot.ctx.state;
+        let outcome = state
             .indexer
             .outcome(file)
             .unwrap_or_else(|| Outcome::new(Status::Pending, ""));
         let triples = facts
-            .text(&site.base.iri(file), valise::TRIPLES)?
-            .and_then(|it| it.parse().ok());
+            .text(&state.base.iri(file), valise::TRIPLES)?
+            .and_then(|count| count.parse().ok());
         let amount = match (outcome.status, triples) {
             (Status::Pending, _) if outcome.progress > 0 => format!("{}%", outcome.progress),
             (Status::Loaded | Status::Partial, Some(count)) => counted(count, "triple"),

@@ -7,7 +7,7 @@ use valise_outbound::crawler::{self, Progress, USUAL_DEPTH, USUAL_PAGES};
 
 use super::Form;
 use super::card::Time;
-use super::frame::{Frame, redirect, with_status};
+use super::layout::{Layout, redirect, with_status};
 use super::links::{self, Link};
 use crate::exchange::{HttpError, RequestContext, Result, blocking};
 
@@ -16,14 +16,14 @@ const REMARKS_SHOWN: u32 = 20;
 #[derive(Template)]
 #[template(path = "crawls.html")]
 struct Crawls<'a> {
-    frame: &'a Frame,
-    crawls: Vec<Shown>,
+    layout: &'a Layout,
+    crawls: Vec<CrawlRow>,
     /// What the form for a new one holds.
     fields: Form,
-    fault: Option<String>,
+    error: Option<String>,
 }
 
-struct Shown {
+struct CrawlRow {
     crawl: Crawl,
     folder: Link,
     progress: Progress,
@@ -31,15 +31,15 @@ struct Shown {
     pages: Vec<CrawlPage>,
 }
 
-pub fn serve(call: &RequestContext, form: Option<Form>) -> Result {
-    let user = call.caller.name().ok_or_else(HttpError::sign_in)?;
+pub fn serve(ctx: &RequestContext, form: Option<Form>) -> Result {
+    let user = ctx.caller.name().ok_or_else(HttpError::sign_in)?;
     let Some(form) = form else {
-        let usual = Form::default()
+        let defaults = Form::default()
             .and("depth", &USUAL_DEPTH.to_string())
             .and("limit", &USUAL_PAGES.to_string());
-        return page(call, usual.and("extracts", "on"), None);
+        return page(ctx, defaults.and("extracts", "on"), None);
     };
-    let (drive, caller) = (&call.site.drive, &call.caller);
+    let (drive, caller) = (&ctx.state.drive, &ctx.caller);
     let id = || number(&form, "number");
     blocking(|| {
         match form.get("action") {
@@ -47,31 +47,36 @@ pub fn serve(call: &RequestContext, form: Option<Form>) -> Result {
             "stop" => store::stop_crawl(drive, caller, id()?, None)?,
             "remove" => store::remove_crawl(drive, caller, id()?)?,
             "add" => {
-                if let Err(refusal) = add(call, user, &form) {
+                if let Err(error) = add(ctx, user, &form) {
                     // What was typed is not lost.
-                    let page = page(call, form.clone(), Some(refusal.message))?;
-                    return Ok(with_status(page, refusal.status));
+                    let page = page(ctx, form.clone(), Some(error.message))?;
+                    return Ok(with_status(page, error.status));
                 }
             }
-            other => return Err(HttpError::bad(format!("there is no action {other:?}"))),
+            other => {
+                return Err(HttpError::bad_request(format!(
+                    "there is no action {other:?}"
+                )));
+            }
         }
-        Ok(redirect(&Frame::of(call)?.at("/crawls")))
+        Ok(redirect(&Layout::of(ctx)?.at("/crawls")))
     })
 }
 
-fn add(call: &RequestContext, user: &str, form: &Form) -> Result<()> {
-    call.site.sponger.fetcher.require_on()?;
-    let given = |name| Some(form.get(name).trim()).filter(|it| !it.is_empty());
+fn add(ctx: &RequestContext, user: &str, form: &Form) -> Result<()> {
+    ctx.state.sponger.fetcher.require_on()?;
+    let given = |name| Some(form.get(name).trim()).filter(|value| !value.is_empty());
     let patterns = |name| form.get(name).split_whitespace().map(Into::into).collect();
-    let folder = given("folder").ok_or_else(|| HttpError::bad("name a folder for the pages"))?;
+    let folder =
+        given("folder").ok_or_else(|| HttpError::bad_request("name a folder for the pages"))?;
     let above = match folder.starts_with("/DAV/") {
         true => vec![],
         false => vec!["DAV", "home", user],
     };
     let names = above
         .into_iter()
-        .chain(folder.split('/').filter(|it| !it.is_empty()));
-    let terms = CrawlOptions {
+        .chain(folder.split('/').filter(|name| !name.is_empty()));
+    let options = CrawlOptions {
         start: form.get("url").to_owned(),
         folder: Location::from_names(names)?.path,
         depth: number(form, "depth")?,
@@ -81,12 +86,12 @@ fn add(call: &RequestContext, user: &str, form: &Form) -> Result<()> {
         every: given("every")
             .map(crawler::period)
             .transpose()
-            .map_err(HttpError::bad)?,
+            .map_err(HttpError::bad_request)?,
         extracts: form.has("extracts"),
         follow: match (form.get("follow"), given("query")) {
             ("query", query) => Follow::Query(query.unwrap_or_default().to_owned()),
             (_, Some(_)) => {
-                return Err(HttpError::bad(
+                return Err(HttpError::bad_request(
                     "there is a query for links, but other links are chosen",
                 ));
             }
@@ -94,25 +99,25 @@ fn add(call: &RequestContext, user: &str, form: &Form) -> Result<()> {
             _ => Follow::All,
         },
     };
-    crawler::add(&call.site.drive, &call.caller, terms, given("mapping"))?;
+    crawler::add(&ctx.state.drive, &ctx.caller, options, given("mapping"))?;
     Ok(())
 }
 
 fn number<T: std::str::FromStr>(form: &Form, name: &str) -> Result<T> {
-    let fault = |_| HttpError::bad(format!("the {name} must be a whole number"));
-    form.get(name).trim().parse().map_err(fault)
+    let error = |_| HttpError::bad_request(format!("the {name} must be a whole number"));
+    form.get(name).trim().parse().map_err(error)
 }
 
-fn page(call: &RequestContext, fields: Form, fault: Option<String>) -> Result {
-    let frame = &Frame::of(call)?;
-    let crawls = call.site.drive.read(|reader| {
-        let shown = store::crawls(reader, &call.caller)?
+fn page(ctx: &RequestContext, fields: Form, error: Option<String>) -> Result {
+    let layout = &Layout::of(ctx)?;
+    let crawls = ctx.state.drive.read(|reader| {
+        let shown = store::crawls(reader, &ctx.caller)?
             .into_iter()
             .rev()
             .map(|crawl| {
                 let folder = &crawl.terms.folder;
-                Ok(Shown {
-                    folder: Link::new(links::place(folder), frame.links.path(folder, true)),
+                Ok(CrawlRow {
+                    folder: Link::new(links::display_path(folder), layout.links.path(folder, true)),
                     progress: Progress::of(&crawl, reader)?,
                     every: crawl.terms.every.map(crawler::period_in_words),
                     pages: store::remarkable_pages(reader, &crawl, REMARKS_SHOWN)?,
@@ -121,10 +126,10 @@ fn page(call: &RequestContext, fields: Form, fault: Option<String>) -> Result {
             });
         shown.collect()
     })?;
-    frame.render(&Crawls {
-        frame,
+    layout.render(&Crawls {
+        layout,
         crawls,
         fields,
-        fault,
+        error,
     })
 }

@@ -14,7 +14,7 @@ use crate::exchange::Result;
 use crate::sparql::QuerySnapshot;
 
 /// The first that something has is what it is called.
-const LABELS: [NamedNodeRef<'_>; 8] = [
+const LABEL_PROPERTIES: [NamedNodeRef<'_>; 8] = [
     rdfs::LABEL,
     skos::PREF_LABEL,
     dc::TITLE,
@@ -25,7 +25,7 @@ const LABELS: [NamedNodeRef<'_>; 8] = [
     rdf::VALUE,
 ];
 
-const FIRST: [NamedNodeRef<'_>; 5] = [
+const LEADING_PROPERTIES: [NamedNodeRef<'_>; 5] = [
     rdfs::LABEL,
     dc::TITLE,
     dc::CREATOR,
@@ -33,7 +33,7 @@ const FIRST: [NamedNodeRef<'_>; 5] = [
     dc::SUBJECT,
 ];
 /// Where the end of a property's IRI says too little.
-const PLAINER: &[(&str, &str)] = &[
+const PROPERTY_LABELS: &[(&str, &str)] = &[
     ("geo:lat", "Latitude"),
     ("geo:long", "Longitude"),
     ("geo:alt", "Altitude"),
@@ -60,19 +60,22 @@ pub struct Row {
 }
 
 impl<'a> Facts<'a> {
-    pub fn within(sight: &QuerySnapshot<'_>, statements: StatementReader<'a>) -> Self {
-        let links = Links::of(&sight.call.site.base);
+    pub fn within(snapshot: &QuerySnapshot<'_>, statements: StatementReader<'a>) -> Self {
+        let links = Links::of(&snapshot.ctx.state.base);
         Self { statements, links }
     }
 
-    pub fn readable(sight: &'a QuerySnapshot<'_>) -> Self {
-        Self::within(sight, sight.view.read_all())
+    pub fn readable(snapshot: &'a QuerySnapshot<'_>) -> Self {
+        Self::within(snapshot, snapshot.view.read_all())
     }
 
     /// In a resource's own description, whatever other files claim of it.
-    pub fn describing(sight: &'a QuerySnapshot<'_>, iri: &str) -> Result<Self> {
+    pub fn describing(snapshot: &'a QuerySnapshot<'_>, iri: &str) -> Result<Self> {
         let description = format!("{iri}{META}");
-        Ok(Self::within(sight, sight.read([description.as_str()])?))
+        Ok(Self::within(
+            snapshot,
+            snapshot.read([description.as_str()])?,
+        ))
     }
 
     pub fn matching(&self, pattern: TriplePattern<'_>, limit: usize) -> Result<Vec<Triple>> {
@@ -91,9 +94,9 @@ impl<'a> Facts<'a> {
     }
 
     pub fn label(&self, term: &Term) -> Result<Option<String>> {
-        let mut labels = LABELS.iter();
+        let mut labels = LABEL_PROPERTIES.iter();
         labels
-            .find_map(|it| self.text(term, *it).transpose())
+            .find_map(|property| self.text(term, *property).transpose())
             .transpose()
     }
 
@@ -101,14 +104,14 @@ impl<'a> Facts<'a> {
     pub fn link(&self, term: &Term) -> Result<Link> {
         let mut link = self.links.term(term);
         match term {
-            Term::Literal(it) if it.datatype() == xsd::DATE_TIME => {
+            Term::Literal(literal) if literal.datatype() == xsd::DATE_TIME => {
                 link.text = link.text.replace('T', " ")
             }
             Term::Literal(_) => {}
             _ => {
                 link.text = self
                     .label(term)?
-                    .filter(|it| !it.trim().is_empty())
+                    .filter(|label| !label.trim().is_empty())
                     .unwrap_or(link.text);
                 link.note = self.text(term, schema::VALUE)?.unwrap_or_default();
             }
@@ -120,17 +123,17 @@ impl<'a> Facts<'a> {
     pub fn rows(&self, values: impl IntoIterator<Item = (oxrdf::NamedNode, Link)>) -> Vec<Row> {
         let mut rows = BTreeMap::<_, Vec<_>>::new();
         for (property, value) in values {
-            let rank = FIRST
+            let rank = LEADING_PROPERTIES
                 .iter()
-                .position(|it| *it == property)
+                .position(|first| *first == property)
                 .unwrap_or(usize::MAX);
-            rows.entry((rank, in_words(property.as_str()), property))
+            rows.entry((rank, property_label(property.as_str()), property))
                 .or_default()
                 .push(value);
         }
         let rows = rows.into_iter().map(|((_, text, iri), values)| Row {
             property: Link::new(text, self.links.about(iri.as_str()))
-                .noted(super::links::short(iri.as_str())),
+                .with_note(super::links::short(iri.as_str())),
             values,
         });
         rows.collect()
@@ -138,9 +141,9 @@ impl<'a> Facts<'a> {
 }
 
 /// `schema:numberOfPages` as "Number of pages".
-fn in_words(iri: &str) -> String {
+fn property_label(iri: &str) -> String {
     let short = super::links::short(iri);
-    if let Some((_, words)) = PLAINER.iter().find(|it| it.0 == short) {
+    if let Some((_, words)) = PROPERTY_LABELS.iter().find(|label| label.0 == short) {
         return (*words).to_owned();
     }
     let name = iri

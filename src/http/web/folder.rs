@@ -9,20 +9,20 @@ use valise_ingest::address::META;
 use valise_ingest::sink;
 
 use super::actions;
-use super::card::{self, Card, Report, Time};
+use super::card::{self, Card, FileStatus, Time};
 use super::facts::Facts;
-use super::frame::Frame;
+use super::layout::Layout;
 use super::links::{self, Link};
-use super::paging::Pages;
+use super::paging::Pagination;
 use crate::exchange::{Form, HttpError, RequestContext, Result, blocking};
 use crate::sparql::{self, QuerySnapshot};
 
-const FILES_A_PAGE: usize = 100;
+const PAGE_SIZE: usize = 100;
 
 #[derive(Template)]
 #[template(path = "folder.html")]
 struct Listing<'a> {
-    frame: &'a Frame,
+    layout: &'a Layout,
     folder: &'a Resource,
     href: String,
     trail: Vec<Link>,
@@ -33,36 +33,36 @@ struct Listing<'a> {
     search: String,
     /// Each with how the listing is sorted by it, in the words of `aria-sort`.
     columns: Vec<Link>,
-    entries: Vec<Entry>,
+    entries: Vec<FolderEntry>,
     total: usize,
-    pages: Pages,
+    pages: Pagination,
     destinations: Vec<String>,
 }
 
-struct Entry {
+struct FolderEntry {
     card: Card,
     size: String,
     modified: Time,
     is_public: bool,
     is_private: bool,
     is_scratch: bool,
-    report: Option<Report>,
+    report: Option<FileStatus>,
 }
 
 #[derive(Template)]
 #[template(path = "deleted.html")]
 struct Deleted<'a> {
-    frame: &'a Frame,
+    layout: &'a Layout,
     folder: &'a Resource,
     href: String,
     trail: Vec<Link>,
-    entries: Vec<Gone>,
+    entries: Vec<DeletedEntry>,
     /// How many deleted scratch files it leaves out.
     scratch_files: usize,
-    pages: Pages,
+    pages: Pagination,
 }
 
-struct Gone {
+struct DeletedEntry {
     card: Card,
     place: String,
     href: String,
@@ -72,15 +72,15 @@ struct Gone {
     how: String,
 }
 
-pub async fn show(call: RequestContext) -> Result {
-    let (folder, fields) = (super::resource(&call)?, Form::in_url(&call));
+pub async fn show(ctx: RequestContext) -> Result {
+    let (folder, fields) = (super::resource(&ctx)?, Form::from_url(&ctx));
     if fields.has("deleted") {
-        return blocking(|| deleted(&call, &folder, &fields));
+        return blocking(|| deleted(&ctx, &folder, &fields));
     }
-    let mut children = blocking(|| call.site.drive.read(|reader| reader.children(&folder)))?;
-    children.retain(|it| it.readable_by(&call.caller));
+    let mut children = blocking(|| ctx.state.drive.read(|reader| reader.children(&folder)))?;
+    children.retain(|child| child.readable_by(&ctx.caller));
     sort(&mut children, fields.get("sort"));
-    let (total, pages) = (children.len(), Pages::of(&fields, FILES_A_PAGE));
+    let (total, pages) = (children.len(), Pagination::of(&fields, PAGE_SIZE));
     let shown = Vec::from_iter(
         children
             .into_iter()
@@ -89,38 +89,43 @@ pub async fn show(call: RequestContext) -> Result {
     );
     let names = shown
         .iter()
-        .map(|it| call.site.base.iri(it).into_string() + META)
+        .map(|child| ctx.state.base.iri(child).into_string() + META)
         .collect();
-    sparql::look(call, names, ReadExtent::Named, move |sight| {
-        let (call, path) = (sight.call, &folder.path);
-        let frame = &Frame::of(call)?;
+    sparql::with_snapshot(ctx, names, ReadExtent::Named, move |snapshot| {
+        let (ctx, path) = (snapshot.ctx, &folder.path);
+        let layout = &Layout::of(ctx)?;
         let entries = shown
             .iter()
-            .map(|it| entry(sight, frame, it))
+            .map(|child| entry(snapshot, layout, child))
             .collect::<Result<Vec<_>>>()?;
-        let (is_sink, may_write) = (sink::is_sink(path), folder.writable_by(&call.caller));
-        let is_pending = |it: &Entry| it.report.as_ref().is_some_and(|it| it.status == "pending");
-        let local = call
-            .site
+        let (is_sink, may_write) = (sink::is_sink(path), folder.writable_by(&ctx.caller));
+        let is_pending = |entry: &FolderEntry| {
+            entry
+                .report
+                .as_ref()
+                .is_some_and(|report| report.status == "pending")
+        };
+        let local = ctx
+            .state
             .base
             .iri(&folder)
             .into_string()
-            .split_off(call.site.base.as_str().len());
-        frame.render(&Listing {
-            frame,
+            .split_off(ctx.state.base.as_str().len());
+        layout.render(&Listing {
+            layout,
             folder: &folder,
-            href: frame.links.path(path, true),
-            trail: frame.links.trail(path),
+            href: layout.links.path(path, true),
+            trail: layout.links.breadcrumbs(path),
             is_sink,
             may_write,
             is_live: is_sink || entries.iter().any(is_pending),
-            search: frame.links.search("folder", &local),
+            search: layout.links.search("folder", &local),
             columns: columns(fields.get("sort")),
             entries,
             total,
             pages: pages.of_total(total),
             destinations: if may_write {
-                actions::destinations(call, path)?
+                actions::destinations(ctx, path)?
             } else {
                 Vec::new()
             },
@@ -129,38 +134,42 @@ pub async fn show(call: RequestContext) -> Result {
     .await
 }
 
-fn entry(sight: &QuerySnapshot<'_>, frame: &Frame, resource: &Resource) -> Result<Entry> {
-    let iri = sight.call.site.base.iri(resource);
-    let (facts, path) = (Facts::describing(sight, iri.as_str())?, &resource.path);
+fn entry(
+    snapshot: &QuerySnapshot<'_>,
+    layout: &Layout,
+    resource: &Resource,
+) -> Result<FolderEntry> {
+    let iri = snapshot.ctx.state.base.iri(resource);
+    let (facts, path) = (Facts::describing(snapshot, iri.as_str())?, &resource.path);
     let card = match path.owner() {
-        Some(_) => Card::of(&facts, &frame.links, iri.as_str())?,
-        None => Card::bare(&frame.links, path, true),
+        Some(_) => Card::of(&facts, &layout.links, iri.as_str())?,
+        None => Card::bare(&layout.links, path, true),
     };
-    Ok(Entry {
+    Ok(FolderEntry {
         card,
         size: (resource.content.as_ref())
-            .map(|it| card::size(it.size))
+            .map(|content| card::size(content.size))
             .unwrap_or_default(),
         modified: Time::of(resource.modified),
         is_public: resource.readable_by(&valise_drive::Caller::Anonymous),
         is_private: resource.is_private() && !path.is_home(),
         is_scratch: resource.scratch,
-        report: Report::of(sight, &facts, resource)?,
+        report: FileStatus::of(snapshot, &facts, resource)?,
     })
 }
 
 /// Folders come first. A minus before the order turns it round.
 fn sort(children: &mut [Resource], order: &str) {
-    children.sort_by_cached_key(|it| in_natural_order(it.path.name()));
+    children.sort_by_cached_key(|child| in_natural_order(child.path.name()));
     match order.trim_start_matches('-') {
         "size" => children.sort_by_key(Resource::size),
-        "modified" => children.sort_by_key(|it| it.modified),
+        "modified" => children.sort_by_key(|child| child.modified),
         _ => {}
     }
     if order.starts_with('-') {
         children.reverse();
     }
-    children.sort_by_key(|it| !it.is_folder());
+    children.sort_by_key(|child| !child.is_folder());
 }
 
 /// A key under which `b` comes before `C`, and `9` before `10`.
@@ -172,7 +181,7 @@ fn in_natural_order(name: &str) -> Vec<(usize, Vec<u8>)> {
         .chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
     let key = |run: &[u8]| match run[0].is_ascii_digit() {
         true => (
-            run.iter().skip_while(|it| **it == b'0').count(),
+            run.iter().skip_while(|digit| **digit == b'0').count(),
             run.to_vec(),
         ),
         false => (usize::MAX, run.to_vec()),
@@ -197,47 +206,53 @@ fn columns(order: &str) -> Vec<Link> {
             text,
             format!("?sort={}", if order == first { second } else { first }),
         )
-        .noted(state)
+        .with_note(state)
     };
     columns.map(column).into()
 }
 
-fn deleted(call: &RequestContext, folder: &Resource, fields: &Form) -> Result {
-    let frame = &Frame::of(call)?;
-    let history = call
-        .site
+fn deleted(ctx: &RequestContext, folder: &Resource, fields: &Form) -> Result {
+    let layout = &Layout::of(ctx)?;
+    let history = ctx
+        .state
         .drive
-        .read(|reader| reader.history(&call.caller, &folder.path));
-    let mut versions = history.map_err(|it| HttpError::from(it).for_caller(&call.caller))?;
-    versions.retain(|it| it.is_deleted() && it.path != folder.path);
+        .read(|reader| reader.history(&ctx.caller, &folder.path));
+    let mut versions = history.map_err(|error| HttpError::from(error).for_caller(&ctx.caller))?;
+    versions.retain(|version| version.is_deleted() && version.path != folder.path);
     let all = versions.len();
-    versions.retain(|it| !it.is_scratch() || fields.get("deleted") == "all");
+    versions.retain(|version| !version.is_scratch() || fields.get("deleted") == "all");
     let scratch_files = all - versions.len();
     // What went with a folder comes back with it.
-    let all = HashSet::<_>::from_iter(versions.iter().map(|it| (Some(it.path.clone()), it.ended)));
-    versions.retain(|it| !all.contains(&(it.path.parent(), it.ended)));
-    let pages = Pages::of(fields, FILES_A_PAGE).of_total(versions.len());
+    let all = HashSet::<_>::from_iter(
+        versions
+            .iter()
+            .map(|version| (Some(version.path.clone()), version.ended)),
+    );
+    versions.retain(|version| !all.contains(&(version.path.parent(), version.ended)));
+    let pages = Pagination::of(fields, PAGE_SIZE).of_total(versions.len());
     let entries = versions
         .iter()
         .skip(pages.skipped())
         .take(pages.length)
-        .map(|it| Gone {
-            card: Card::bare(&frame.links, &it.path, it.content.is_none()),
-            place: links::place(&it.path.parent().unwrap_or_default()),
-            href: frame.links.path(&it.path, it.content.is_none()),
-            version: it.id,
-            deleted: Time::of(it.ended),
-            how: match &it.ended_by {
-                Some(user) if it.is_moved_away() => format!(", moved to another home by {user}"),
+        .map(|version| DeletedEntry {
+            card: Card::bare(&layout.links, &version.path, version.content.is_none()),
+            place: links::display_path(&version.path.parent().unwrap_or_default()),
+            href: layout.links.path(&version.path, version.content.is_none()),
+            version: version.id,
+            deleted: Time::of(version.ended),
+            how: match &version.ended_by {
+                Some(user) if version.is_moved_away() => {
+                    format!(", moved to another home by {user}")
+                }
                 Some(user) => format!(", deleted by {user}"),
                 None => String::new(),
             },
         });
-    frame.render(&Deleted {
-        frame,
+    layout.render(&Deleted {
+        layout,
         folder,
-        href: frame.links.path(&folder.path, true),
-        trail: frame.links.trail(&folder.path),
+        href: layout.links.path(&folder.path, true),
+        trail: layout.links.breadcrumbs(&folder.path),
         entries: entries.collect(),
         scratch_files,
         pages,

@@ -6,106 +6,111 @@ use valise_drive::Caller;
 use valise_ingest::address::BaseUrl;
 
 use super::card::Card;
-use super::frame::{Frame, with_status};
-use super::paging::Pages;
+use super::layout::{Layout, with_status};
+use super::paging::Pagination;
 use super::{Form, links};
-use crate::exchange::{HttpError, Reply, RequestContext, Result, blocking};
+use crate::exchange::{HttpError, HttpResponse, RequestContext, Result, blocking};
 
 #[derive(Template)]
 #[template(path = "front.html")]
 struct Front<'a> {
-    frame: &'a Frame,
+    layout: &'a Layout,
     /// Each with where it is.
     shared: Vec<(Card, String)>,
-    pages: Pages,
+    pages: Pagination,
     base: &'a BaseUrl,
 }
 
 #[derive(Template)]
 #[template(path = "sign_in.html")]
 struct SignIn<'a> {
-    frame: &'a Frame,
+    layout: &'a Layout,
     name: &'a str,
     next: &'a str,
     is_wrong: bool,
 }
 
 #[derive(Template)]
-#[template(path = "refusal.html")]
-struct Refused<'a> {
-    frame: &'a Frame,
+#[template(path = "error.html")]
+struct ErrorPage<'a> {
+    layout: &'a Layout,
     title: &'a str,
     message: &'a str,
 }
 
-pub fn show(call: &RequestContext) -> Result {
-    let (frame, site) = (&Frame::of(call)?, &call.site);
-    let all = blocking(|| site.indexer.shared_with(&call.caller))?;
-    let pages = Pages::of(&Form::in_url(call), 100).of_total(all.len());
+pub fn show(ctx: &RequestContext) -> Result {
+    let (layout, state) = (&Layout::of(ctx)?, &ctx.state);
+    let all = blocking(|| state.indexer.shared_with(&ctx.caller))?;
+    let pages = Pagination::of(&Form::from_url(ctx), 100).of_total(all.len());
     let shared = all.iter().skip(pages.skipped()).take(pages.length);
-    let shared = shared.map(|it| {
+    let shared = shared.map(|resource| {
         (
-            Card::bare(&frame.links, &it.path, it.is_folder),
-            links::place(&it.path),
+            Card::bare(&layout.links, &resource.path, resource.is_folder),
+            links::display_path(&resource.path),
         )
     });
-    let (shared, base) = (shared.collect(), &site.base);
-    frame.render(&Front {
-        frame,
+    let (shared, base) = (shared.collect(), &state.base);
+    layout.render(&Front {
+        layout,
         shared,
         pages,
         base,
     })
 }
 
-pub fn sign_in(call: &RequestContext) -> Result {
-    form(&Frame::of(call)?, "", Form::in_url(call).get("next"), false)
+pub fn sign_in(ctx: &RequestContext) -> Result {
+    form(
+        &Layout::of(ctx)?,
+        "",
+        Form::from_url(ctx).get("next"),
+        false,
+    )
 }
 
-pub fn sign_in_again(call: &RequestContext, sent: &Form) -> Result {
-    let reply = form(&Frame::of(call)?, sent.get("name"), sent.get("next"), true)?;
-    Ok(with_status(reply, StatusCode::UNAUTHORIZED))
+pub fn sign_in_again(ctx: &RequestContext, sent: &Form) -> Result {
+    let response = form(&Layout::of(ctx)?, sent.get("name"), sent.get("next"), true)?;
+    Ok(with_status(response, StatusCode::UNAUTHORIZED))
 }
 
-fn form(frame: &Frame, name: &str, next: &str, is_wrong: bool) -> Result {
-    frame.render(&SignIn {
-        frame,
+fn form(layout: &Layout, name: &str, next: &str, is_wrong: bool) -> Result {
+    layout.render(&SignIn {
+        layout,
         name,
         next,
         is_wrong,
     })
 }
 
-pub fn refusal(
-    refusal: HttpError,
+pub fn error_page(
+    error: HttpError,
     base: &BaseUrl,
     caller: &Caller,
     method: &Method,
     uri: &Uri,
-) -> Reply {
-    let page = Frame::new(base, caller, uri).and_then(|frame| match refusal.status {
+) -> HttpResponse {
+    let page = Layout::new(base, caller, uri).and_then(|layout| match error.status {
         StatusCode::UNAUTHORIZED => form(
-            &frame,
+            &layout,
             "",
             if method == Method::GET {
-                &frame.here
+                &layout.here
             } else {
                 ""
             },
             false,
         ),
-        status => frame.render(&Refused {
-            frame: &frame,
+        status => layout.render(&ErrorPage {
+            layout: &layout,
             title: match status {
                 StatusCode::NOT_FOUND => "Not found",
                 StatusCode::FORBIDDEN => "Not allowed",
                 _ => "That did not work",
             },
-            message: &refusal.message,
+            message: &error.message,
         }),
     });
-    let status = refusal.status;
-    page.map_or_else(HttpError::into_reply, |page| {
-        refusal.add_headers_to(with_status(page, status))
+    let status = error.status;
+    page.map_or_else(HttpError::into_response, |page| {
+        error.add_headers_to(with_status(page, status))
     })
 }

@@ -8,7 +8,7 @@ use valise_rdf::vocab::PREFIXES;
 
 use super::Form;
 
-const LONGEST_VALUE: usize = 2_000;
+const MAX_VALUE_BYTES: usize = 2_000;
 
 /// Links start at the path, so they hold under any name of the host.
 #[derive(Clone)]
@@ -32,7 +32,7 @@ impl Link {
         }
     }
 
-    pub fn noted(self, note: impl ToString) -> Self {
+    pub fn with_note(self, note: impl ToString) -> Self {
         let note = note.to_string();
         Self { note, ..self }
     }
@@ -84,9 +84,10 @@ impl Links {
     }
 
     /// The folders above a path, from its home down.
-    pub fn trail(&self, path: &DrivePath) -> Vec<Link> {
-        let above = path.ancestors().filter(|it| it.owner().is_some());
-        let mut trail = Vec::from_iter(above.map(|it| Link::new(it.name(), self.path(&it, true))));
+    pub fn breadcrumbs(&self, path: &DrivePath) -> Vec<Link> {
+        let above = path.ancestors().filter(|folder| folder.owner().is_some());
+        let mut trail =
+            Vec::from_iter(above.map(|folder| Link::new(folder.name(), self.path(&folder, true))));
         trail.reverse();
         trail
     }
@@ -108,12 +109,12 @@ impl Links {
             }
             Term::Literal(literal) => {
                 let (value, datatype) = (literal.value(), literal.datatype());
-                let shown = &value[..value.floor_char_boundary(LONGEST_VALUE)];
+                let shown = &value[..value.floor_char_boundary(MAX_VALUE_BYTES)];
                 let text = format!(
                     "{shown}{}",
                     if shown.len() < value.len() { "…" } else { "" }
                 );
-                return Link::new(text, "").noted(match literal.language() {
+                return Link::new(text, "").with_note(match literal.language() {
                     Some(language) => language.to_owned(),
                     None if datatype
                         .as_str()
@@ -127,27 +128,27 @@ impl Links {
         };
         let user = iri
             .strip_prefix(self.0.as_str())
-            .and_then(|it| it.strip_prefix("/dataspace/")?.strip_suffix("#this"));
+            .and_then(|local| local.strip_prefix("/dataspace/")?.strip_suffix("#this"));
         if let Some((path, is_folder)) = self.resource(iri) {
             Link::new(
-                place(&path) + if is_folder { "/" } else { "" },
+                display_path(&path) + if is_folder { "/" } else { "" },
                 self.page(&path, is_folder),
             )
         } else if let Some(name) = self.0.tag_name(iri) {
             self.tag(&name)
-        } else if let Some(name) = user.filter(|it| self.0.user(it) == iri) {
+        } else if let Some(name) = user.filter(|name| self.0.user(name) == iri) {
             Link::new(name, self.at(&format!("/dataspace/{name}")))
         } else {
             let own = iri
                 .strip_prefix(self.0.as_str())
-                .and_then(|it| it.strip_prefix("/DAV/home/"));
+                .and_then(|local| local.strip_prefix("/DAV/home/"));
             Link::new(own.map_or_else(|| short(iri), Into::into), self.about(iri))
         }
     }
 }
 
 /// A path from the name of its home on.
-pub fn place(path: &DrivePath) -> String {
+pub fn display_path(path: &DrivePath) -> String {
     Vec::from_iter(path.names().skip(2)).join("/")
 }
 

@@ -10,14 +10,14 @@ mod crawls;
 mod facts;
 mod file;
 mod folder;
-mod frame;
 mod front;
+mod layout;
 mod links;
 mod paging;
-mod parts;
 mod query;
 mod schemas;
 mod search;
+mod search_views;
 mod sharing;
 mod tag;
 mod thumbnail;
@@ -29,8 +29,8 @@ use valise_drive::Resource;
 use valise_ingest::address;
 
 use crate::exchange::{Form, RequestBody, RequestContext, Result};
-pub use frame::redirect;
-pub use front::{refusal, sign_in_again};
+pub use front::{error_page, sign_in_again};
+pub use layout::redirect;
 pub use links::Links;
 
 #[derive(Clone, Copy)]
@@ -54,21 +54,26 @@ pub enum Page {
 }
 
 /// Programs ask for HTML too, but only browsers put it first and XHTML beside it.
-pub fn is_from_a_browser(head: &Parts) -> bool {
-    let accept = head.headers.get(ACCEPT).and_then(|it| it.to_str().ok());
-    accept.is_some_and(|it| it.starts_with("text/html,") && it.contains("application/xhtml+xml"))
+pub fn is_from_browser(head: &Parts) -> bool {
+    let accept = head
+        .headers
+        .get(ACCEPT)
+        .and_then(|value| value.to_str().ok());
+    accept.is_some_and(|accept| {
+        accept.starts_with("text/html,") && accept.contains("application/xhtml+xml")
+    })
 }
 
 impl Page {
     /// Where programs use the same address, only a browser gets a page.
-    pub fn asked_for(call: &RequestContext) -> Option<Self> {
-        let (path, method) = (call.path(), &call.head.method);
+    pub fn requested_by(ctx: &RequestContext) -> Option<Self> {
+        let (path, method) = (ctx.path(), &ctx.head.method);
         let (reads, posts) = (
             matches!(*method, Method::GET | Method::HEAD),
             method == Method::POST,
         );
-        let browses = reads && is_from_a_browser(&call.head);
-        let has = |name| call.parameter(name).is_some();
+        let browses = reads && is_from_browser(&ctx.head);
+        let has = |name| ctx.parameter(name).is_some();
         let top = path.split('/').find(|name| !name.is_empty());
         Some(
             match (top.unwrap_or_default(), path.trim_end_matches('/')) {
@@ -83,7 +88,9 @@ impl Page {
                 {
                     return None;
                 }
-                ("DAV", _) if browses && resource(call).is_ok_and(|it| it.is_folder()) => {
+                ("DAV", _)
+                    if browses && resource(ctx).is_ok_and(|resource| resource.is_folder()) =>
+                {
                     Self::Folder
                 }
                 ("", _) if browses => Self::Front,
@@ -103,38 +110,41 @@ impl Page {
         )
     }
 
-    pub async fn serve(self, mut call: RequestContext, body: &mut RequestBody) -> Result {
+    pub async fn serve(self, mut ctx: RequestContext, body: &mut RequestBody) -> Result {
         let mut form = None;
-        if call.head.method == Method::POST {
-            call.require_writer()?;
+        if ctx.head.method == Method::POST {
+            ctx.require_writer()?;
             form = Some(Form::read(body).await?);
-            call.renew_caller()?;
+            ctx.reload_caller()?;
         }
         match (self, form) {
-            (Self::Asset, _) => assets::serve(&call),
-            (Self::Front, _) => front::show(&call),
-            (Self::SignIn, _) => front::sign_in(&call),
-            (Self::Folder, _) => folder::show(call).await,
-            (Self::Details, _) => file::show(call).await,
-            (Self::Thumbnail, _) => thumbnail::serve(&call).await,
-            (Self::Action, form) => actions::perform(&call, &form.unwrap_or_default()),
-            (Self::Search, _) => search::show(call).await,
-            (Self::About, _) => about::show(call).await,
-            (Self::User, _) => about::show_user(call).await,
-            (Self::Tag, None) => tag::show(call).await,
-            (Self::Tag, Some(form)) => tag::nest(call, &form).await,
-            (Self::Schemas, _) => schemas::show(&call),
-            (Self::Query, _) => query::show(call).await,
-            (Self::Crawls, form) => crawls::serve(&call, form),
-            (Self::Account, form) => account::serve(&call, form).await,
-            (Self::Admin, form) => admin::serve(&call, form).await,
+            (Self::Asset, _) => assets::serve(&ctx),
+            (Self::Front, _) => front::show(&ctx),
+            (Self::SignIn, _) => front::sign_in(&ctx),
+            (Self::Folder, _) => folder::show(ctx).await,
+            (Self::Details, _) => file::show(ctx).await,
+            (Self::Thumbnail, _) => thumbnail::serve(&ctx).await,
+            (Self::Action, form) => actions::perform(&ctx, &form.unwrap_or_default()),
+            (Self::Search, _) => search::show(ctx).await,
+            (Self::About, _) => about::show(ctx).await,
+            (Self::User, _) => about::show_user(ctx).await,
+            (Self::Tag, None) => tag::show(ctx).await,
+            (Self::Tag, Some(form)) => tag::nest(ctx, &form).await,
+            (Self::Schemas, _) => schemas::show(&ctx),
+            (Self::Query, _) => query::show(ctx).await,
+            (Self::Crawls, form) => crawls::serve(&ctx, form),
+            (Self::Account, form) => account::serve(&ctx, form).await,
+            (Self::Admin, form) => admin::serve(&ctx, form).await,
         }
     }
 }
 
 /// What the address names, if the caller may read it.
-fn resource(call: &RequestContext) -> Result<Resource> {
-    let path = address::decode_path(call.path())?.path;
-    let found = call.site.drive.read(|it| it.readable(&call.caller, &path));
-    found.map_err(|error| crate::exchange::HttpError::from(error).for_caller(&call.caller))
+fn resource(ctx: &RequestContext) -> Result<Resource> {
+    let path = address::decode_path(ctx.path())?.path;
+    let found = ctx
+        .state
+        .drive
+        .read(|reader| reader.readable(&ctx.caller, &path));
+    found.map_err(|error| crate::exchange::HttpError::from(error).for_caller(&ctx.caller))
 }

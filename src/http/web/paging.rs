@@ -3,7 +3,7 @@
 use crate::exchange::Form;
 
 /// Which part of a long list a page shows.
-pub struct Pages {
+pub struct Pagination {
     fields: Form,
     /// From 1.
     pub number: usize,
@@ -11,13 +11,13 @@ pub struct Pages {
     pub has_more: bool,
 }
 
-impl Pages {
+impl Pagination {
     pub fn of(fields: &Form, length: usize) -> Self {
         Self {
             number: fields
                 .get("page")
                 .parse::<u32>()
-                .map_or(1, |it| it.max(1) as usize),
+                .map_or(1, |number| number.max(1) as usize),
             fields: fields.clone().without("done"),
             length,
             has_more: false,

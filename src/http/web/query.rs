@@ -4,12 +4,12 @@ use askama::Template;
 use valise_rdf::syntax_error;
 
 use super::Form;
-use super::frame::{Frame, with_status};
+use super::layout::{Layout, with_status};
 use super::links::Link;
 use crate::exchange::{RequestContext, Result};
 use crate::sparql::{self, Table};
 
-const MOST_ROWS: usize = 500;
+const MAX_ROWS: usize = 500;
 const TABLE_FORMATS: &[(&str, &str, &str)] = &[
     ("Spreadsheet", "spreadsheet", "csv"),
     ("JSON", "json", "json"),
@@ -22,7 +22,7 @@ const GRAPH_FORMATS: &[(&str, &str, &str)] = &[
     ("Spreadsheet", "spreadsheet", "csv"),
 ];
 /// Values of `should-sponge`.
-const SPONGING: &[(&str, &str)] = &[
+const SPONGE_CHOICES: &[(&str, &str)] = &[
     ("", "Only what is here"),
     ("soft", "Fetch the graphs in FROM that are missing or old"),
     ("replace", "Fetch the graphs in FROM anew"),
@@ -68,16 +68,16 @@ const EXAMPLES: &[(&str, &str)] = &[
 #[derive(Template)]
 #[template(path = "query.html")]
 struct Editor<'a> {
-    frame: &'a Frame,
+    layout: &'a Layout,
     text: &'a str,
     examples: Vec<Link>,
     sponging: &'a str,
     consent: Option<String>,
-    fault: Option<LoadError>,
-    answer: Option<Answer>,
+    error: Option<QueryError>,
+    result: Option<QueryResult>,
 }
 
-struct LoadError {
+struct QueryError {
     message: String,
     line: usize,
     /// Its line, before and from its column.
@@ -86,7 +86,7 @@ struct LoadError {
     offset: usize,
 }
 
-struct Answer {
+struct QueryResult {
     columns: Vec<String>,
     rows: Vec<Vec<Link>>,
     has_more: bool,
@@ -96,21 +96,21 @@ struct Answer {
     address: String,
 }
 
-pub async fn show(call: RequestContext) -> Result {
-    match Form::in_url(&call).get("query").trim().is_empty() {
-        true => page(&call, None),
-        false => sparql::preview(call, MOST_ROWS, |call, result| page(call, Some(result))).await,
+pub async fn show(ctx: RequestContext) -> Result {
+    match Form::from_url(&ctx).get("query").trim().is_empty() {
+        true => page(&ctx, None),
+        false => sparql::preview(ctx, MAX_ROWS, |ctx, result| page(ctx, Some(result))).await,
     }
 }
 
-fn page(call: &RequestContext, result: Option<Result<(Table, usize)>>) -> Result {
+fn page(ctx: &RequestContext, result: Option<Result<(Table, usize)>>) -> Result {
     let (fields, pending) = (
-        Form::in_url(call),
-        result.iter().flatten().map(|it| it.1).sum(),
+        Form::from_url(ctx),
+        result.iter().flatten().map(|result| result.1).sum(),
     );
-    let frame = &Frame::of(call)?.lacking(pending);
+    let layout = &Layout::of(ctx)?.with_pending(pending);
     let mut page = Editor {
-        frame,
+        layout,
         text: if result.is_some() {
             fields.get("query")
         } else {
@@ -118,28 +118,28 @@ fn page(call: &RequestContext, result: Option<Result<(Table, usize)>>) -> Result
         },
         examples: EXAMPLES
             .iter()
-            .map(|(name, text)| Link::new(*name, frame.links.query(text)))
+            .map(|(name, text)| Link::new(*name, layout.links.query(text)))
             .collect(),
         sponging: fields.get("should-sponge"),
-        consent: call.consent(),
-        fault: None,
-        answer: None,
+        consent: ctx.consent(),
+        error: None,
+        result: None,
     };
     match result {
-        Some(Err(refusal)) => {
-            page.fault = Some(fault(refusal.message, page.text));
-            return Ok(with_status(frame.render(&page)?, refusal.status));
+        Some(Err(error)) => {
+            page.error = Some(locate_error(error.message, page.text));
+            return Ok(with_status(layout.render(&page)?, error.status));
         }
         Some(Ok((table, _))) => {
             let download = |(name, format, extension): &(&str, &str, &str)| {
                 Link::new(*name, fields.clone().and("format", format).query())
-                    .noted(format!("result.{extension}"))
+                    .with_note(format!("result.{extension}"))
             };
             let cells = |row: &Vec<Option<_>>| {
                 row.iter()
-                    .map(|it| {
-                        it.as_ref()
-                            .map(|it| frame.links.term(it))
+                    .map(|cell| {
+                        cell.as_ref()
+                            .map(|term| layout.links.term(term))
                             .unwrap_or_default()
                     })
                     .collect()
@@ -148,7 +148,7 @@ fn page(call: &RequestContext, result: Option<Result<(Table, usize)>>) -> Result
                 .clone()
                 .without("consent")
                 .without_value("should-sponge", "");
-            page.answer = Some(Answer {
+            page.result = Some(QueryResult {
                 rows: table.rows.iter().map(cells).collect(),
                 has_more: table.has_more,
                 downloads: if table.is_graph {
@@ -159,35 +159,37 @@ fn page(call: &RequestContext, result: Option<Result<(Table, usize)>>) -> Result
                 .iter()
                 .map(download)
                 .collect(),
-                address: format!("{}/sparql{}", call.site.base, shared.query()),
+                address: format!("{}/sparql{}", ctx.state.base, shared.query()),
                 warnings: table.warnings,
                 columns: table.columns,
             });
         }
         None => {}
     }
-    frame.render(&page)
+    layout.render(&page)
 }
 
-fn fault(message: String, query: &str) -> LoadError {
+fn locate_error(message: String, query: &str) -> QueryError {
     let (line, column) = syntax_error::place_in(&message).unwrap_or_default();
     let excerpt = line
         .checked_sub(1)
-        .and_then(|it| query.lines().nth(it))
+        .and_then(|index| query.lines().nth(index))
         .map(|text| {
             let at = text
                 .char_indices()
                 .nth(column.saturating_sub(1))
-                .map_or(text.len(), |it| it.0);
+                .map_or(text.len(), |character| character.0);
             (text[..at].to_owned(), text[at..].to_owned())
         });
     let units = |text: &str| text.encode_utf16().count();
     let above = query
         .lines()
         .take(line.saturating_sub(1))
-        .map(|it| units(it) + 1);
-    let offset = above.chain(excerpt.as_ref().map(|it| units(&it.0))).sum();
-    LoadError {
+        .map(|line| units(line) + 1);
+    let offset = above
+        .chain(excerpt.as_ref().map(|excerpt| units(&excerpt.0)))
+        .sum();
+    QueryError {
         message,
         line,
         excerpt,

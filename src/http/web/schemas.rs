@@ -6,14 +6,14 @@ use askama::Template;
 use oxrdf::vocab::rdfs;
 use valise_rdf::{terms, vocab};
 
-use super::frame::Frame;
+use super::layout::Layout;
 use super::links;
 use crate::exchange::{RequestContext, Result};
 
 #[derive(Template)]
 #[template(path = "schemas.html")]
 struct Schemas<'a> {
-    frame: &'a Frame,
+    layout: &'a Layout,
     /// By IRI.
     terms: BTreeMap<String, Definition>,
     prefixes: &'a [(&'a str, &'a str)],
@@ -27,9 +27,9 @@ struct Definition {
     range: String,
 }
 
-pub fn show(call: &RequestContext) -> Result {
+pub fn show(ctx: &RequestContext) -> Result {
     let mut definitions = BTreeMap::<String, Definition>::new();
-    for quad in vocab::schemas().filter(|it| it.subject.is_named_node()) {
+    for quad in vocab::schemas().filter(|quad| quad.subject.is_named_node()) {
         let (iri, text) = (
             terms::text(&quad.subject.into()).to_owned(),
             terms::text(&quad.object),
@@ -42,11 +42,11 @@ pub fn show(call: &RequestContext) -> Result {
             definition.range = links::short(text);
         }
     }
-    let frame = &Frame::of(call)?;
-    frame.render(&Schemas {
-        frame,
+    let layout = &Layout::of(ctx)?;
+    layout.render(&Schemas {
+        layout,
         terms: definitions,
         prefixes: vocab::PREFIXES,
-        files: vocab::SCHEMAS.iter().map(|it| it.0).collect(),
+        files: vocab::SCHEMAS.iter().map(|schema| schema.0).collect(),
     })
 }

@@ -8,11 +8,11 @@ use valise_ingest::address;
 use valise_rdf::outcome::counted;
 use valise_store::text::{Dialect, Query};
 
-use super::card::Found;
-use super::frame::Frame;
+use super::card::SearchHit;
+use super::layout::Layout;
 use super::links::{self, Link};
-use super::paging::Pages;
-use super::parts::{self, Contact, Day};
+use super::paging::Pagination;
+use super::search_views::{self, Contact, Day};
 use crate::exchange::{Form, HttpError, RequestContext, Result};
 use crate::sparql::{self, QuerySnapshot};
 
@@ -22,13 +22,13 @@ const VIEWS: [(SearchRequest, &str, &str, usize); 4] = [
     (SearchRequest::Events, "agenda", "Agenda", 100),
     (SearchRequest::Contacts, "contacts", "Contacts", 100),
 ];
-const MOST_CHOICES: usize = 20;
-const MOST_FOLDERS: usize = 6;
+const MAX_CHOICES: usize = 20;
+const MAX_FOLDERS: usize = 6;
 
 #[derive(Template)]
 #[template(path = "search.html")]
 struct Results<'a> {
-    frame: &'a Frame,
+    layout: &'a Layout,
     /// The current one has a note.
     views: Vec<Link>,
     /// What a new search keeps of this one.
@@ -36,109 +36,113 @@ struct Results<'a> {
     /// Each leads to the search without it.
     chosen: Vec<Link>,
     facets: Vec<(&'static str, Vec<Link>)>,
-    fault: Option<String>,
+    error: Option<String>,
     summary: String,
     folders: Vec<Link>,
-    files: Vec<Found>,
+    files: Vec<SearchHit>,
     is_grid: bool,
     days: Vec<Day>,
     contacts: Vec<Contact>,
-    pages: Pages,
+    pages: Pagination,
     sparql: String,
 }
 
-pub async fn show(call: RequestContext) -> Result {
-    sparql::look(call, Vec::new(), ReadExtent::Search, page).await
+pub async fn show(ctx: RequestContext) -> Result {
+    sparql::with_snapshot(ctx, Vec::new(), ReadExtent::Search, page).await
 }
 
-fn page(sight: &QuerySnapshot<'_>) -> Result {
-    let (fields, base) = (Form::in_url(sight.call), &sight.call.site.base);
+fn page(snapshot: &QuerySnapshot<'_>) -> Result {
+    let (fields, base) = (Form::from_url(snapshot.ctx), &snapshot.ctx.state.base);
     let typed = fields.get("q").trim();
     let words = typed.to_owned();
-    let frame = &Frame {
+    let layout = &Layout {
         words,
-        ..Frame::of(sight.call)?.lacking(sight.view.lag.pending)
+        ..Layout::of(snapshot.ctx)?.with_pending(snapshot.view.lag.pending)
     };
-    let (sought, view, _, length) = *VIEWS
+    let (kind, view, _, length) = *VIEWS
         .iter()
-        .find(|it| it.1 == fields.get("view"))
+        .find(|view| view.1 == fields.get("view"))
         .unwrap_or(&VIEWS[0]);
     let of_facet = |facet: Facet| {
         fields
             .all(facet.name())
-            .map(move |it| (facet, it.to_owned()))
+            .map(move |value| (facet, value.to_owned()))
     };
     let chosen = Vec::from_iter(Facet::ALL.into_iter().flat_map(of_facet));
-    if chosen.len() > MOST_CHOICES {
-        return Err(HttpError::bad(format!(
-            "a search is limited to {MOST_CHOICES} facets"
+    if chosen.len() > MAX_CHOICES {
+        return Err(HttpError::bad_request(format!(
+            "a search is limited to {MAX_CHOICES} facets"
         )));
     }
     let others = fields.clone().without("page");
-    let tab = |&(it, name, label, _): &(SearchRequest, &str, &str, usize)| {
-        Link::new(label, others.clone().set("view", name).query()).noted(if it == sought {
-            "page"
-        } else {
-            ""
-        })
-    };
+    let tab =
+        |&(candidate, name, label, _): &(SearchRequest, &str, &str, usize)| {
+            Link::new(label, others.clone().set("view", name).query())
+                .with_note(if candidate == kind { "page" } else { "" })
+        };
     let undo = |(facet, value): &(Facet, String)| {
         Link::new(
             label(*facet, value, true),
             others.clone().without_value(facet.name(), value).query(),
         )
-        .noted(heading(*facet))
+        .with_note(heading(*facet))
     };
     let mut page = Results {
-        frame,
+        layout,
         views: VIEWS.iter().map(tab).collect(),
         kept: chosen
             .iter()
-            .map(|(it, value)| (it.name(), value.as_str()))
+            .map(|(facet, value)| (facet.name(), value.as_str()))
             .chain([("view", view)])
             .collect(),
         chosen: chosen.iter().map(undo).collect(),
         facets: Vec::new(),
-        fault: None,
+        error: None,
         summary: String::new(),
         folders: Vec::new(),
         files: Vec::new(),
-        is_grid: sought == SearchRequest::Photos,
+        is_grid: kind == SearchRequest::Photos,
         days: Vec::new(),
         contacts: Vec::new(),
-        pages: Pages::of(&fields, length),
+        pages: Pagination::of(&fields, length),
         sparql: String::new(),
     };
     let words = match (!typed.is_empty())
         .then(|| Query::parse(typed, Dialect::People))
         .transpose()
     {
-        Ok(query) => query.map(|it| (typed.to_owned(), it)),
-        Err(fault) => {
-            return frame.render(&Results {
-                fault: Some(fault),
+        Ok(query) => query.map(|words| (typed.to_owned(), words)),
+        Err(error) => {
+            return layout.render(&Results {
+                error: Some(error),
                 ..page
             });
         }
     };
     let search = Search {
         words,
-        sought,
+        sought: kind,
         chosen: chosen.clone(),
     };
-    let (skipped, query) = (page.pages.skipped(), search.words.as_ref().map(|it| &it.1));
-    let lists_files = matches!(sought, SearchRequest::Files | SearchRequest::Photos);
+    let (skipped, query) = (
+        page.pages.skipped(),
+        search.words.as_ref().map(|words| &words.1),
+    );
+    let lists_files = matches!(kind, SearchRequest::Files | SearchRequest::Photos);
     let found = search.run(
-        &sight.view,
+        &snapshot.view,
         base,
         skipped,
         if lists_files { length } else { 0 },
     )?;
     page.sparql = search.as_sparql(base);
-    let is_of_use = |facet| lists_files || matches!(facet, Facet::Tag | Facet::Folder);
-    let facets = found.facets.into_iter().filter(|it| is_of_use(it.0));
+    let is_relevant = |facet| lists_files || matches!(facet, Facet::Tag | Facet::Folder);
+    let facets = found
+        .facets
+        .into_iter()
+        .filter(|facet| is_relevant(facet.0));
     page.facets = facets
-        .map(|(it, counts)| (heading(it), choices(it, counts, &search, &others)))
+        .map(|(facet, counts)| (heading(facet), choices(facet, counts, &search, &others)))
         .collect();
     page.facets.retain(|(_, choices)| !choices.is_empty());
     if lists_files {
@@ -149,27 +153,27 @@ fn page(sight: &QuerySnapshot<'_>) -> Result {
         page.files = found
             .hits
             .into_iter()
-            .map(|it| Found::of(sight, it, query))
+            .map(|hit| SearchHit::of(snapshot, hit, query))
             .collect::<Result<_>>()?;
         page.pages = page.pages.of_total(found.total);
     } else {
-        let table = sight.select(&page.sparql, skipped, length)?;
+        let table = snapshot.select(&page.sparql, skipped, length)?;
         page.pages.has_more = table.has_more;
-        match sought {
-            SearchRequest::Events => page.days = parts::agenda(&table, &frame.links),
-            _ => page.contacts = parts::contacts(&table, &frame.links),
+        match kind {
+            SearchRequest::Events => page.days = search_views::agenda(&table, &layout.links),
+            _ => page.contacts = search_views::contacts(&table, &layout.links),
         }
     }
     if let Some(query) =
-        query.filter(|_| sought == SearchRequest::Files && skipped == 0 && chosen.is_empty())
+        query.filter(|_| kind == SearchRequest::Files && skipped == 0 && chosen.is_empty())
     {
-        page.folders = folders(sight, frame, query)?;
+        page.folders = folders(snapshot, layout, query)?;
     }
-    frame.render(&page)
+    layout.render(&page)
 }
 
 /// Those whose own name matches.
-fn folders(sight: &QuerySnapshot<'_>, frame: &Frame, query: &Query) -> Result<Vec<Link>> {
+fn folders(snapshot: &QuerySnapshot<'_>, layout: &Layout, query: &Query) -> Result<Vec<Link>> {
     let has = |phrase: &str| {
         format!(
             "bif:contains(?name, {})",
@@ -180,12 +184,12 @@ fn folders(sight: &QuerySnapshot<'_>, frame: &Frame, query: &Query) -> Result<Ve
         "SELECT ?it {{ ?it a sioc:Container ; rdfs:label ?name FILTER ({}) }}",
         query.as_filter(&has)
     );
-    let rows = sight.select(&text, 0, MOST_FOLDERS)?.rows;
+    let rows = snapshot.select(&text, 0, MAX_FOLDERS)?.rows;
     Ok(rows
         .iter()
         .flatten()
         .flatten()
-        .map(|it| frame.links.term(it))
+        .map(|term| layout.links.term(term))
         .collect())
 }
 
@@ -209,7 +213,7 @@ fn choices(facet: Facet, counts: Counts, search: &Search, fields: &Form) -> Vec<
             label(facet, &value, false),
             fields.and(facet.name(), &value).query(),
         )
-        .noted(count)
+        .with_note(count)
     };
     open.map(link).collect()
 }
@@ -220,9 +224,9 @@ fn heading(facet: Facet) -> &'static str {
 
 fn label(facet: Facet, value: &str, in_full: bool) -> String {
     match facet {
-        Facet::Type if let Some(kind) = Kind::named(value) => kind.label.to_owned(),
+        Facet::Type if let Some(file_kind) = Kind::named(value) => file_kind.label.to_owned(),
         Facet::Folder if let Ok(folder) = address::decode_path(value) => match in_full {
-            true => links::place(&folder.path),
+            true => links::display_path(&folder.path),
             false => folder.name,
         },
         _ => value.to_owned(),

@@ -10,22 +10,22 @@ use valise_ingest::{address, sink};
 use valise_rdf::terms;
 use valise_rdf::vocab::skos;
 
-use super::card::Found;
+use super::card::SearchHit;
 use super::facts::Facts;
-use super::frame::{Frame, redirect};
+use super::layout::{Layout, redirect};
 use super::links::{Link, Links};
-use super::paging::Pages;
+use super::paging::Pagination;
 use crate::exchange::{Form, HttpError, RequestContext, Result};
 use crate::sparql;
 
 /// In the user's `Graphs/`.
 const FILE: &str = "tags.ttl";
-const MOST_NEIGHBOURS: usize = 200;
+const MAX_NEIGHBOURS: usize = 200;
 
 #[derive(Template)]
 #[template(path = "tag.html")]
 struct Tag<'a> {
-    frame: &'a Frame,
+    layout: &'a Layout,
     name: &'a str,
     broader: Vec<Link>,
     narrower: Vec<Link>,
@@ -33,60 +33,64 @@ struct Tag<'a> {
     own: String,
     search: String,
     total: usize,
-    files: Vec<Found>,
-    pages: Pages,
+    files: Vec<SearchHit>,
+    pages: Pagination,
 }
 
-pub async fn show(call: RequestContext) -> Result {
-    let (name, own_file) = (name_in(&call)?, own_file(&call)?);
-    let names = own_file.iter().map(|it| it.as_str().to_owned()).collect();
-    sparql::look(call, names, ReadExtent::Search, move |sight| {
-        let (frame, base) = (
-            &Frame::of(sight.call)?.lacking(sight.view.lag.pending),
-            &sight.call.site.base,
+pub async fn show(ctx: RequestContext) -> Result {
+    let (name, own_file) = (name_in(&ctx)?, own_file(&ctx)?);
+    let names = own_file
+        .iter()
+        .map(|file| file.as_str().to_owned())
+        .collect();
+    sparql::with_snapshot(ctx, names, ReadExtent::Search, move |snapshot| {
+        let (layout, base) = (
+            &Layout::of(snapshot.ctx)?.with_pending(snapshot.view.lag.pending),
+            &snapshot.ctx.state.base,
         );
         let (tag, pages) = (
             Term::from(base.tag(&name)),
-            Pages::of(&Form::in_url(sight.call), 50),
+            Pagination::of(&Form::from_url(snapshot.ctx), 50),
         );
-        let neighbours = |facts: &Facts<'_>, place: usize| -> Result<Vec<Link>> {
+        let neighbours = |facts: &Facts<'_>, position: usize| -> Result<Vec<Link>> {
             let mut pattern = [None, Some(skos::BROADER.into()), None];
-            pattern[place] = Some(tag.as_ref());
-            let links = facts.matching(pattern, MOST_NEIGHBOURS)?.into_iter();
-            let others = links.map(|it| {
-                if place == 0 {
-                    it.object
+            pattern[position] = Some(tag.as_ref());
+            let links = facts.matching(pattern, MAX_NEIGHBOURS)?.into_iter();
+            let others = links.map(|triple| {
+                if position == 0 {
+                    triple.object
                 } else {
-                    it.subject.into()
+                    triple.subject.into()
                 }
             });
-            let mut names = Vec::from_iter(others.filter_map(|it| base.tag_name(terms::text(&it))));
+            let mut names =
+                Vec::from_iter(others.filter_map(|term| base.tag_name(terms::text(&term))));
             names.sort();
-            Ok(names.iter().map(|it| frame.links.tag(it)).collect())
+            Ok(names.iter().map(|name| layout.links.tag(name)).collect())
         };
-        let own_graphs = sight.read(own_file.iter().map(|file| file.as_str()))?;
-        let own = neighbours(&Facts::within(sight, own_graphs), 0)?;
+        let own_graphs = snapshot.read(own_file.iter().map(|file| file.as_str()))?;
+        let own = neighbours(&Facts::within(snapshot, own_graphs), 0)?;
         let search = Search {
             words: None,
             sought: SearchRequest::Files,
             chosen: vec![(Facet::Tag, name.clone())],
         };
         let (found, facts) = (
-            search.run(&sight.view, base, pages.skipped(), pages.length)?,
-            Facts::readable(sight),
+            search.run(&snapshot.view, base, pages.skipped(), pages.length)?,
+            Facts::readable(snapshot),
         );
-        frame.render(&Tag {
-            frame,
+        layout.render(&Tag {
+            layout,
             name: &name,
             broader: neighbours(&facts, 0)?,
             narrower: neighbours(&facts, 2)?,
-            own: Vec::from_iter(own.into_iter().map(|it| it.text)).join(", "),
-            search: frame.links.search("tag", &name),
+            own: Vec::from_iter(own.into_iter().map(|link| link.text)).join(", "),
+            search: layout.links.search("tag", &name),
             total: found.total,
             files: found
                 .hits
                 .into_iter()
-                .map(|it| Found::of(sight, it, None))
+                .map(|hit| SearchHit::of(snapshot, hit, None))
                 .collect::<Result<_>>()?,
             pages: pages.of_total(found.total),
         })
@@ -94,29 +98,30 @@ pub async fn show(call: RequestContext) -> Result {
     .await
 }
 
-pub async fn nest(call: RequestContext, form: &Form) -> Result {
-    let (name, base) = (name_in(&call)?, call.site.base.clone());
+pub async fn nest(ctx: RequestContext, form: &Form) -> Result {
+    let (name, base) = (name_in(&ctx)?, ctx.state.base.clone());
     let (tag, file) = (
         base.tag(&name),
-        own_file(&call)?.ok_or_else(HttpError::sign_in)?,
+        own_file(&ctx)?.ok_or_else(HttpError::sign_in)?,
     );
     let broader = comma_list(form.get("broader"))
         .into_iter()
-        .filter(|it| *it != name);
-    let links =
-        String::from_iter(broader.map(|it| format!("{tag} skos:broader {} . ", base.tag(&it))));
+        .filter(|other| *other != name);
+    let links = String::from_iter(
+        broader.map(|other| format!("{tag} skos:broader {} . ", base.tag(&other))),
+    );
     let update = format!(
         "DELETE WHERE {{ GRAPH {file} {{ {tag} skos:broader ?any }} }} ;
          INSERT DATA {{ GRAPH {file} {{ {links} }} }}"
     );
-    sparql::update_for_page(call, update).await?;
+    sparql::update_for_page(ctx, update).await?;
     Ok(redirect(
         &(Links::of(&base).tag(&name).href + "?done=saved"),
     ))
 }
 
-fn name_in(call: &RequestContext) -> Result<String> {
-    match &address::decode_names(call.path())?[..] {
+fn name_in(ctx: &RequestContext) -> Result<String> {
+    match &address::decode_names(ctx.path())?[..] {
         [_, name] => Ok(name.clone()),
         _ => Err(HttpError::new(
             StatusCode::NOT_FOUND,
@@ -125,13 +130,13 @@ fn name_in(call: &RequestContext) -> Result<String> {
     }
 }
 
-fn own_file(call: &RequestContext) -> Result<Option<NamedNode>> {
+fn own_file(ctx: &RequestContext) -> Result<Option<NamedNode>> {
     let path = |user| {
         DrivePath::home_of(user)?
             .child(sink::GRAPHS)?
             .path
             .child(FILE)
     };
-    let file = call.caller.name().map(path).transpose()?;
-    Ok(file.map(|it| call.site.base.iri_of_path(&it.path, false)))
+    let file = ctx.caller.name().map(path).transpose()?;
+    Ok(file.map(|file| ctx.state.base.iri_of_path(&file.path, false)))
 }

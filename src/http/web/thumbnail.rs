@@ -6,14 +6,14 @@ use valise_indexer::IndexerError;
 use valise_ingest::worker::{self, Preview};
 
 use crate::exchange::{
-    self, ConcurrencyLimit, HttpError, RequestContext, Result, TagConditions, WithHeader, blocking,
+    self, ConcurrencyLimit, EtagConditions, HttpError, RequestContext, Result, WithHeader, blocking,
 };
 
 /// Each may be a child process with a large picture in its memory.
-static MAKING: ConcurrencyLimit = ConcurrencyLimit::new(4, 3);
+static THUMBNAIL_JOBS: ConcurrencyLimit = ConcurrencyLimit::new(4, 3);
 
-pub async fn serve(call: &RequestContext) -> Result {
-    let (file, indexer) = (super::resource(call)?, &call.site.indexer);
+pub async fn serve(ctx: &RequestContext) -> Result {
+    let (file, indexer) = (super::resource(ctx)?, &ctx.state.indexer);
     let none =
         |why: &str| HttpError::new(StatusCode::NOT_FOUND, format!("it has no thumbnail: {why}"));
     let content = file
@@ -24,15 +24,15 @@ pub async fn serve(call: &RequestContext) -> Result {
         || valise_extractors::media_type(file.path.name(), content.declared_type.as_deref());
     let media_type = indexer
         .outcome(&file)
-        .map_or_else(named, |it| it.media_type);
+        .map_or_else(named, |outcome| outcome.media_type);
     if !worker::has_thumbnail(&media_type) {
         return Err(none(&format!("none is made of {media_type}")));
     }
     let tag = content.etag();
-    if TagConditions::of(&call.head.headers)?.is_unwanted(Some(&tag)) {
+    if EtagConditions::of(&ctx.head.headers)?.fails_if_none_match(Some(&tag)) {
         return Ok(exchange::empty(StatusCode::NOT_MODIFIED).with(ETAG, tag));
     }
-    let _turn = MAKING.take(call).await?;
+    let _permit = THUMBNAIL_JOBS.acquire(ctx).await?;
     let made = blocking(|| indexer.product(&content.blob, &media_type, Preview::Thumbnail));
     let (bytes, outcome) = made.map_err(|error| match error {
         IndexerError::Drive(error) => error.in_file(&file.path).into(),

@@ -19,9 +19,9 @@ use crate::exchange::{self, Body, blocking};
 /// A file up to this size is checked before the reply begins, even for a range.
 const SMALL_BYTES: u64 = 1 << 20;
 /// For a range of a larger one, all the file is checked if it is at most this many times as large.
-const MOST_TIMES_THE_RANGE: u64 = 8;
+const MAX_FILE_TO_RANGE_RATIO: u64 = 8;
 /// And at most this large, since the client waits for the range's last bytes meanwhile.
-const MOST_BYTES_FOR_A_RANGE: u64 = 1 << 30;
+const MAX_VERIFIED_BYTES_FOR_RANGE: u64 = 1 << 30;
 
 /// Damage that is found after this has returned breaks the transfer before its last byte.
 pub fn body(drive: &Drive, path: &DrivePath, content: &Content, range: Range<u64>) -> Result<Body> {
@@ -54,81 +54,81 @@ fn read_small(drive: &Drive, content: &Content, may_retry: bool) -> Result<Bytes
     };
     match check.verify(blake3::hash(&bytes)) {
         Err(_) if may_retry && check.is_of_a_copy() => read_small(drive, content, false),
-        verdict => verdict.map(|()| bytes.into()),
+        verified => verified.map(|()| bytes.into()),
     }
 }
 
 struct Download {
-    pieces: BoxStream<'static, io::Result<Bytes>>,
+    chunks: BoxStream<'static, io::Result<Bytes>>,
     bytes_left: u64,
     verification: Verification,
 }
 
 /// What must succeed before the last piece is sent.
 enum Verification {
-    OfWhatIsSent(Box<blake3::Hasher>, HashCheck),
-    OfTheFile(File, HashCheck),
+    SentBytes(Box<blake3::Hasher>, HashCheck),
+    WholeFile(File, HashCheck),
     None,
 }
 
 impl Download {
     fn open(drive: &Drive, content: &Content, range: Range<u64>) -> Result<Self> {
         let bytes_left = range.end - range.start;
-        let affordable = MOST_BYTES_FOR_A_RANGE.min(MOST_TIMES_THE_RANGE * bytes_left);
-        let (pieces, check, file) = match drive.open_blob(content, range.clone())? {
+        let affordable = MAX_VERIFIED_BYTES_FOR_RANGE.min(MAX_FILE_TO_RANGE_RATIO * bytes_left);
+        let (chunks, check, file) = match drive.open_blob(content, range.clone())? {
             OpenBlob::File(file, check) => {
-                let pieces = exchange::from_file(file.try_clone()?, range).into_data_stream();
-                (StreamExt::boxed(pieces), check, Some(file))
+                let chunks = exchange::from_file(file.try_clone()?, range).into_data_stream();
+                (StreamExt::boxed(chunks), check, Some(file))
             }
             OpenBlob::Chunks(chunks, check) => (chunks, check, None),
         };
         let verification = match file {
-            _ if bytes_left == content.size => Verification::OfWhatIsSent(Box::default(), check),
-            Some(file) if content.size <= affordable => Verification::OfTheFile(file, check),
+            _ if bytes_left == content.size => Verification::SentBytes(Box::default(), check),
+            Some(file) if content.size <= affordable => Verification::WholeFile(file, check),
             _ => Verification::None,
         };
         Ok(Self {
-            pieces,
+            chunks,
             bytes_left,
             verification,
         })
     }
 
     fn into_body(self, path: DrivePath) -> Body {
-        let pieces = stream::try_unfold(Some(self), |download| async {
+        let chunks = stream::try_unfold(Some(self), |download| async {
             match download {
-                Some(download) => download.next_piece().await.map(Some),
+                Some(download) => download.next_chunk().await.map(Some),
                 None => Ok(None),
             }
         });
-        exchange::streamed(pieces.map_err(move |error| {
+        exchange::streamed(chunks.map_err(move |error| {
             tracing::error!(%path, "a download was broken off: {error}");
             io::Error::other(error)
         }))
     }
 
     /// Returns itself too, unless this piece is the last.
-    async fn next_piece(mut self) -> Result<(Bytes, Option<Self>)> {
-        let piece = self
-            .pieces
+    async fn next_chunk(mut self) -> Result<(Bytes, Option<Self>)> {
+        let chunk = self
+            .chunks
             .try_next()
             .await?
             .ok_or_else(DriveError::damaged)?;
-        self.bytes_left = self.bytes_left.saturating_sub(piece.len() as u64);
-        if let Verification::OfWhatIsSent(hasher, _) = &mut self.verification {
-            hasher.update(&piece);
+        self.bytes_left = self.bytes_left.saturating_sub(chunk.len() as u64);
+        if let Verification::SentBytes(hasher, _) = &mut self.verification {
+            hasher.update(&chunk);
         }
         if self.bytes_left > 0 {
-            return Ok((piece, Some(self)));
+            return Ok((chunk, Some(self)));
         }
         match self.verification {
-            Verification::OfWhatIsSent(hasher, check) => check.verify(hasher.finalize())?,
-            Verification::OfTheFile(file, check) => {
-                let verdict = spawn_blocking(move || check.verify_file(&file)).await;
-                verdict.map_err(io::Error::from)??;
+            Verification::SentBytes(hasher, check) => check.verify(hasher.finalize())?,
+            Verification::WholeFile(file, check) => {
+                let verified = spawn_blocking(move || check.verify_file(&file)).await;
+                verified.map_err(io::Error::from)??;
             }
             Verification::None => {}
         }
-        Ok((piece, None))
+        Ok((chunk, None))
     }
 }

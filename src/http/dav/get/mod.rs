@@ -14,18 +14,18 @@ use valise_drive::{Content, DriveError, Resource};
 
 use super::{Target, dates, live};
 use crate::exchange::{
-    self, HttpError, RequestContext, Result, TagConditions, WithHeader, blocking,
+    self, EtagConditions, HttpError, RequestContext, Result, WithHeader, blocking,
 };
 
 pub fn get(target: &Target<'_>) -> Result {
     let resource = target.readable()?;
-    let reply = match &resource.content {
+    let response = match &resource.content {
         Some(content) => file(target, content, resource.modified, |date| {
             resource.is_unchanged_since(date)
         })?,
         None => listing(target, &resource)?,
     };
-    Ok(target.link_description(reply, &resource))
+    Ok(target.link_description(response, &resource))
 }
 
 /// The address of each thing in a folder, on a line.
@@ -34,7 +34,7 @@ fn listing(target: &Target<'_>, folder: &Resource) -> Result {
     let readable = children
         .iter()
         .filter(|child| child.readable_by(target.caller()));
-    let lines = readable.map(|child| target.call.site.base.iri(child).into_string() + "\n");
+    let lines = readable.map(|child| target.ctx.state.base.iri(child).into_string() + "\n");
     Ok(exchange::content(
         StatusCode::OK,
         "text/plain; charset=utf-8",
@@ -49,26 +49,29 @@ pub fn file(
     modified: i64,
     is_unchanged_since: impl Fn(i64) -> bool,
 ) -> Result {
-    let (call, path, tag) = (target.call, &target.location.path, content.etag());
-    let tags = TagConditions::of(&call.head.headers)?;
-    let date = |name| dates::in_header(call, &name);
+    let (ctx, path, tag) = (target.ctx, &target.location.path, content.etag());
+    let tags = EtagConditions::of(&ctx.head.headers)?;
+    let date = |name| dates::in_header(ctx, &name);
     let is_unmodified = || date(IF_UNMODIFIED_SINCE).is_none_or(&is_unchanged_since);
-    if !tags.is_wanted(Some(&tag)).unwrap_or_else(is_unmodified) {
+    if !tags
+        .passes_if_match(Some(&tag))
+        .unwrap_or_else(is_unmodified)
+    {
         return Err(DriveError::PreconditionFailed.into());
     }
-    let is_known = match call.head.headers.contains_key(IF_NONE_MATCH) {
-        true => tags.is_unwanted(Some(&tag)),
+    let is_not_modified = match ctx.head.headers.contains_key(IF_NONE_MATCH) {
+        true => tags.fails_if_none_match(Some(&tag)),
         false => date(IF_MODIFIED_SINCE).is_some_and(&is_unchanged_since),
     };
-    let may_resume = call.header(IF_RANGE).is_none_or(|validator| {
+    let may_resume = ctx.header(IF_RANGE).is_none_or(|validator| {
         validator == tag || (date(IF_RANGE) == Some(modified) && is_unchanged_since(modified))
     });
-    let reply = match may_resume {
-        _ if is_known => exchange::empty(StatusCode::NOT_MODIFIED),
-        true => part(target, content, range(call, content.size)?)?,
-        false => part(target, content, None)?,
+    let response = match may_resume {
+        _ if is_not_modified => exchange::empty(StatusCode::NOT_MODIFIED),
+        true => body_response(target, content, range(ctx, content.size)?)?,
+        false => body_response(target, content, None)?,
     };
-    Ok(reply
+    Ok(response
         .with(LAST_MODIFIED, dates::to_http(modified).unwrap_or_default())
         .with(ETAG, tag)
         .with(ACCEPT_RANGES, "bytes")
@@ -76,12 +79,14 @@ pub fn file(
 }
 
 /// `None` for the whole, which a server may always send: so it does for several ranges at once.
-fn range(call: &RequestContext, size: u64) -> Result<Option<Range<u64>>> {
-    let is_one = call.header(RANGE).is_some_and(|it| !it.contains(','));
-    let asked = call.head.headers.typed_get::<headers::Range>();
-    let range = match asked
+fn range(ctx: &RequestContext, size: u64) -> Result<Option<Range<u64>>> {
+    let is_one = ctx
+        .header(RANGE)
+        .is_some_and(|header| !header.contains(','));
+    let requested = ctx.head.headers.typed_get::<headers::Range>();
+    let range = match requested
         .filter(|_| is_one)
-        .and_then(|it| it.satisfiable_ranges(size).next())
+        .and_then(|header| header.satisfiable_ranges(size).next())
     {
         Some((Bound::Included(first), Bound::Included(last))) if first <= last => {
             first..last.saturating_add(1).min(size)
@@ -91,23 +96,23 @@ fn range(call: &RequestContext, size: u64) -> Result<Option<Range<u64>>> {
     };
     if range.is_empty() {
         let message = format!("the file has {size} bytes");
-        let refusal = HttpError::new(StatusCode::RANGE_NOT_SATISFIABLE, message);
-        return Err(refusal.with(CONTENT_RANGE, format!("bytes */{size}")));
+        let error = HttpError::new(StatusCode::RANGE_NOT_SATISFIABLE, message);
+        return Err(error.with(CONTENT_RANGE, format!("bytes */{size}")));
     }
     Ok(Some(range))
 }
 
-fn part(target: &Target<'_>, content: &Content, range: Option<Range<u64>>) -> Result {
+fn body_response(target: &Target<'_>, content: &Content, range: Option<Range<u64>>) -> Result {
     let (path, size) = (&target.location.path, content.size);
-    let mut reply = match &range {
+    let mut response = match &range {
         None => exchange::empty(StatusCode::OK),
         Some(Range { start, end }) => exchange::empty(StatusCode::PARTIAL_CONTENT)
             .with(CONTENT_RANGE, format!("bytes {start}-{}/{size}", end - 1)),
     };
     let range = range.unwrap_or(0..size);
-    (reply.headers_mut()).typed_insert(ContentLength(range.end - range.start));
-    if target.call.head.method != Method::HEAD {
-        *reply.body_mut() = download::body(target.drive(), path, content, range)?;
+    (response.headers_mut()).typed_insert(ContentLength(range.end - range.start));
+    if target.ctx.head.method != Method::HEAD {
+        *response.body_mut() = download::body(target.drive(), path, content, range)?;
     }
-    Ok(reply)
+    Ok(response)
 }

@@ -18,9 +18,11 @@ type Row = Vec<(String, Term)>;
 pub fn of_results(results: QueryResults<'_>, in_order: bool) -> Result<Dataset> {
     match results {
         QueryResults::Boolean(value) => Ok(of_boolean(value)),
-        QueryResults::Solutions(rows) => of_rows(rows.map(|it| Ok(row(&it?))), in_order),
+        QueryResults::Solutions(rows) => {
+            of_rows(rows.map(|solution| Ok(row(&solution?))), in_order)
+        }
         QueryResults::Graph(triples) => triples
-            .map(|it| Ok(it?.in_graph(GraphName::DefaultGraph)))
+            .map(|triple| Ok(triple?.in_graph(GraphName::DefaultGraph)))
             .collect(),
     }
 }
@@ -30,7 +32,7 @@ pub fn of_file(iri: &NamedNode, in_order: bool) -> Result<Dataset> {
     if let Some(format) = QueryResultsFormat::from_extension(extension) {
         return match QueryResultsParser::from_format(format).for_slice(file(iri))? {
             Parsed::Boolean(value) => Ok(of_boolean(value)),
-            Parsed::Solutions(rows) => of_rows(rows.map(|it| Ok(row(&it?))), in_order),
+            Parsed::Solutions(rows) => of_rows(rows.map(|solution| Ok(row(&solution?))), in_order),
         };
     }
     let graph = turtle(iri.as_str(), file(iri))?;
@@ -42,12 +44,12 @@ pub fn of_file(iri: &NamedNode, in_order: bool) -> Result<Dataset> {
     {
         return Ok(graph
             .iter()
-            .map(|it| it.in_graph(&GraphName::DefaultGraph))
+            .map(|triple| triple.in_graph(&GraphName::DefaultGraph))
             .collect());
     }
     let solutions = graph.triples_for_predicate(&term("solution"));
     let rows = solutions
-        .filter_map(|it| as_node(it.object))
+        .filter_map(|triple| as_node(triple.object))
         .map(|solution| {
             let bindings = graph.objects_for_subject_predicate(solution, &term("binding"));
             let pairs = bindings.filter_map(as_node).map(|binding| {
@@ -104,15 +106,15 @@ fn by_value(term: Term) -> Term {
     };
     let (text, datatype) = (literal.value(), literal.datatype());
     let canonical = match datatype {
-        xsd::DECIMAL | xsd::INTEGER => text.parse::<Decimal>().ok().map(|it| it.to_string()),
-        xsd::DOUBLE | xsd::FLOAT => text.parse::<Double>().ok().map(|it| it.to_string()),
+        xsd::DECIMAL | xsd::INTEGER => text.parse::<Decimal>().ok().map(|value| value.to_string()),
+        xsd::DOUBLE | xsd::FLOAT => text.parse::<Double>().ok().map(|value| value.to_string()),
         xsd::DAY_TIME_DURATION => text
             .parse::<DayTimeDuration>()
             .ok()
-            .map(|it| it.to_string()),
+            .map(|value| value.to_string()),
         _ => None,
     };
-    canonical.map_or(term.clone(), |it| {
-        Literal::new_typed_literal(it, datatype).into()
+    canonical.map_or(term.clone(), |value| {
+        Literal::new_typed_literal(value, datatype).into()
     })
 }

@@ -12,7 +12,7 @@ use oxrdf::{BlankNode, Dataset, GraphName, NamedNode, Quad};
 use oxrdfio::{RdfFormat, RdfParser};
 
 use super::protocol::Request;
-use super::update::Plan;
+use super::update::UpdatePlan;
 use super::{evaluate, parse};
 use crate::exchange::HttpError;
 use store::Fixture;
@@ -22,7 +22,7 @@ use suite::{Case, MF, QT, UT, file, run};
 #[ignore = "needs the W3C suites beside the project"]
 fn the_rdf_syntaxes() {
     let manifests = ["n-triples", "n-quads", "turtle", "trig", "xml"];
-    let manifests = manifests.map(|it| format!("rdf/rdf11/rdf-{it}/manifest.ttl"));
+    let manifests = manifests.map(|syntax| format!("rdf/rdf11/rdf-{syntax}/manifest.ttl"));
     let unused_namespaces = "an XML literal keeps the namespaces that it does not use";
     let exceptions = [
         ("xml-canon-test001", unused_namespaces),
@@ -53,7 +53,7 @@ fn syntax_case(case: &Case<'_>) -> Result<()> {
     let (input, mut fixture) = (case.iri(MF, "action")?, Fixture::new()?);
     let loaded = fixture.load(&input, None);
     if case.kind.contains("Negative") {
-        return refused(loaded);
+        return expect_error(loaded);
     }
     loaded?;
     let Ok(expected) = case.iri(MF, "result") else {
@@ -77,8 +77,8 @@ fn syntax_case(case: &Case<'_>) -> Result<()> {
     let expected = expected
         .map(|quad| quad.map(blank_again))
         .collect::<Result<_, _>>()?;
-    same(
-        found.iter().map(|it| blank_again(it.into())).collect(),
+    assert_isomorphic(
+        found.iter().map(|quad| blank_again(quad.into())).collect(),
         expected,
     )
 }
@@ -89,9 +89,9 @@ fn query_case(case: &Case<'_>) -> Result<()> {
         .iri(QT, "query")
         .or_else(|_| case.iri(MF, "action"))?;
     let text = str::from_utf8(file(&iri))?;
-    let parsed = parse::query(text, iri.as_str()).map_err(explained);
+    let parsed = parse::query(text, iri.as_str()).map_err(to_anyhow);
     match case.kind.as_str() {
-        kind if kind.starts_with("Negative") => return refused(parsed),
+        kind if kind.starts_with("Negative") => return expect_error(parsed),
         kind if kind.starts_with("Positive") => return parsed.map(drop),
         _ => {}
     }
@@ -101,7 +101,7 @@ fn query_case(case: &Case<'_>) -> Result<()> {
     }
     let from = query.dataset().cloned().into_iter();
     let mut named: Vec<_> = from
-        .flat_map(|it| [it.default, it.named.unwrap_or_default()].concat())
+        .flat_map(|dataset| [dataset.default, dataset.named.unwrap_or_default()].concat())
         .collect();
     named.extend(action.iris(QT, "graphData"));
     named.sort();
@@ -113,12 +113,12 @@ fn query_case(case: &Case<'_>) -> Result<()> {
     let in_order = text.to_uppercase().contains("ORDER BY");
     let found = fixture.with_store(|store| {
         answers::of_results(
-            evaluate::execute(query.clone(), &names, store, <_>::default()).map_err(explained)?,
+            evaluate::execute(query.clone(), &names, store, <_>::default()).map_err(to_anyhow)?,
             in_order,
         )
     })?;
     let expected = case.iri(MF, "result")?;
-    same(found, answers::of_file(&expected, in_order)?)
+    assert_isomorphic(found, answers::of_file(&expected, in_order)?)
 }
 
 fn update_case(case: &Case<'_>) -> Result<()> {
@@ -126,19 +126,19 @@ fn update_case(case: &Case<'_>) -> Result<()> {
     let iri = action
         .iri(UT, "request")
         .or_else(|_| case.iri(MF, "action"))?;
-    let parsed = parse::update(str::from_utf8(file(&iri))?, iri.as_str()).map_err(explained);
+    let parsed = parse::update(str::from_utf8(file(&iri))?, iri.as_str()).map_err(to_anyhow);
     match case.kind.as_str() {
-        kind if kind.starts_with("Negative") => return refused(parsed),
+        kind if kind.starts_with("Negative") => return expect_error(parsed),
         kind if kind.starts_with("Positive") => return parsed.map(drop),
         _ => {}
     }
-    let plan = Plan::of(parsed?, &Request::default()).map_err(explained)?;
+    let plan = UpdatePlan::of(parsed?, &Request::default()).map_err(to_anyhow)?;
     let found = graph_store(&action)?.with_store(|store| {
         plan.apply(store, |_, _, _| Ok(<_>::default()))
-            .map_err(explained)?;
+            .map_err(to_anyhow)?;
         store.contents()
     })?;
-    same(
+    assert_isomorphic(
         found,
         graph_store(&case.part(MF, "result")?)?.with_store(|store| store.contents())?,
     )
@@ -156,7 +156,7 @@ fn graph_store(description: &Case<'_>) -> Result<Fixture> {
     Ok(fixture)
 }
 
-fn same(mut found: Dataset, mut expected: Dataset) -> Result<()> {
+fn assert_isomorphic(mut found: Dataset, mut expected: Dataset) -> Result<()> {
     for dataset in [&mut found, &mut expected] {
         dataset.canonicalize(oxrdf::dataset::CanonicalizationAlgorithm::Unstable);
     }
@@ -164,13 +164,13 @@ fn same(mut found: Dataset, mut expected: Dataset) -> Result<()> {
     Ok(())
 }
 
-fn refused<T>(outcome: Result<T>) -> Result<()> {
+fn expect_error<T>(outcome: Result<T>) -> Result<()> {
     match outcome {
         Ok(_) => bail!("it was accepted"),
         Err(_) => Ok(()),
     }
 }
 
-fn explained(refusal: HttpError) -> anyhow::Error {
-    anyhow!(refusal.message)
+fn to_anyhow(error: HttpError) -> anyhow::Error {
+    anyhow!(error.message)
 }

@@ -15,8 +15,8 @@ use valise_store::quads::{Dataset, Family, Hits, Index, Overlay};
 
 use super::suite::file;
 use crate::exchange::Result;
-use crate::sparql::evaluate::dataset::Graphs;
-use crate::sparql::rewrite::full_text::Matching;
+use crate::sparql::evaluate::dataset::GraphResolver;
+use crate::sparql::rewrite::full_text::TextSearch;
 use crate::sparql::update::Store;
 
 pub struct Fixture {
@@ -103,7 +103,7 @@ impl PlainStore<'_> {
     }
 }
 
-impl Graphs for PlainStore<'_> {
+impl GraphResolver for PlainStore<'_> {
     fn overlay(&self) -> &Overlay<'_> {
         &self.overlay
     }
@@ -112,7 +112,7 @@ impl Graphs for PlainStore<'_> {
         Ok(self.overlay.graphs_named(name)? & &self.listed)
     }
 
-    fn hits(&self, _: &Matching) -> Result<Hits> {
+    fn hits(&self, _: &TextSearch) -> Result<Hits> {
         unreachable!("the suites search for no words")
     }
 

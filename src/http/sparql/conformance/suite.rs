@@ -57,15 +57,18 @@ pub fn run(
             &mut outcomes,
         );
     }
-    let surprises = outcomes.iter().filter_map(|(name, outcome)| {
-        match (outcome, exceptions.iter().any(|(it, _)| it == name)) {
+    let unexpected = outcomes.iter().filter_map(|(name, outcome)| {
+        match (
+            outcome,
+            exceptions.iter().any(|(exception, _)| exception == name),
+        ) {
             (Err(error), false) => Some(format!("{name}: {error:#}\n")),
             (Ok(()), true) => Some(format!("{name} passes, and is listed as an exception\n")),
             _ => None,
         }
     });
-    let surprises: String = surprises.collect();
-    assert!(surprises.is_empty(), "{surprises}");
+    let unexpected: String = unexpected.collect();
+    assert!(unexpected.is_empty(), "{unexpected}");
     assert_eq!(outcomes.len(), count);
     assert!(exceptions.len() * 100 <= count, "at least 99% must pass");
 }
@@ -80,7 +83,7 @@ fn run_manifest(
         let property = NamedNode::new_unchecked(format!("{MF}{property}"));
         let lists = manifest
             .triples_for_predicate(&property)
-            .map(|it| it.object);
+            .map(|triple| triple.object);
         Vec::from_iter(lists.flat_map(|list| items(&manifest, list)))
     };
     for included in members("include") {
@@ -105,7 +108,7 @@ fn run_manifest(
 
 pub fn turtle(iri: &str, text: &[u8]) -> Result<Graph> {
     let quads = RdfParser::from_format(RdfFormat::Turtle).with_base_iri(iri)?;
-    Ok((quads.for_slice(text).map(|it| it.map(Triple::from))).collect::<Result<_, _>>()?)
+    Ok((quads.for_slice(text).map(|quad| quad.map(Triple::from))).collect::<Result<_, _>>()?)
 }
 
 fn items<'a>(graph: &'a Graph, list: TermRef<'a>) -> impl Iterator<Item = NamedOrBlankNodeRef<'a>> {

@@ -11,27 +11,32 @@ use valise_store::quads::{Dataset, GraphSet, Hits, Overlay, Placeholder};
 use crate::exchange::Result;
 use crate::sparql::parse::walk;
 use crate::sparql::protocol::Request;
-use crate::sparql::rewrite::full_text::{self, Matching};
+use crate::sparql::rewrite::full_text::{self, TextSearch};
 
 /// What names stand for.
-pub trait Graphs {
+pub trait GraphResolver {
     fn overlay(&self) -> &Overlay<'_>;
     fn named(&self, name: &str) -> Result<RoaringBitmap>;
     /// What `GRAPH ?g` ranges over, unless the request says otherwise.
     fn listed(&self) -> RoaringBitmap;
-    fn hits(&self, matching: &Matching) -> Result<Hits>;
+    fn hits(&self, text_search: &TextSearch) -> Result<Hits>;
     fn default(&self) -> RoaringBitmap {
         self.listed()
     }
     /// What counts of these graphs, when they are asked for by these names.
-    fn screened(&self, graphs: RoaringBitmap, _names: &[String], _use: Use) -> Result<GraphSet> {
+    fn apply_trust(
+        &self,
+        graphs: RoaringBitmap,
+        _names: &[String],
+        _use: GraphUse,
+    ) -> Result<GraphSet> {
         Ok(graphs.into())
     }
 }
 
 /// How a query reads a set of graphs.
 #[derive(Clone, Copy)]
-pub enum Use {
+pub enum GraphUse {
     Union,
     /// Each under its name, by `GRAPH ?g`.
     Listing,
@@ -40,18 +45,18 @@ pub enum Use {
 }
 
 #[derive(Clone)]
-pub struct Names {
+pub struct DatasetNames {
     /// `FROM` and `FROM NAMED`. Each is `None` if the request leaves it to the server.
     default: Option<Vec<String>>,
     listed: Option<Vec<String>>,
     /// Those in `GRAPH <name>`.
     constants: Vec<String>,
-    matchings: Rc<[Matching]>,
+    text_searches: Rc<[TextSearch]>,
     pub reads_default: bool,
     reads_listed: bool,
 }
 
-impl Names {
+impl DatasetNames {
     /// Leaves stand-ins for the constants in the pattern, since to the evaluator a constant is the
     /// same as a bound variable, and to us it is not.
     pub fn take_from(
@@ -59,11 +64,12 @@ impl Names {
         from: Option<&QueryDataset>,
         request: &Request,
     ) -> Self {
-        let texts = |iris: &Vec<NamedNode>| iris.iter().map(|it| it.as_str().to_owned()).collect();
+        let texts =
+            |iris: &Vec<NamedNode>| iris.iter().map(|iri| iri.as_str().to_owned()).collect();
         let (default, listed) = match (&request.default_graphs, &request.named_graphs) {
             (default, named) if default.is_empty() && named.is_empty() => (
-                from.map(|it| texts(&it.default)),
-                from.and_then(|it| it.named.as_ref().map(texts)),
+                from.map(|from| texts(&from.default)),
+                from.and_then(|from| from.named.as_ref().map(texts)),
             ),
             (default, named) => (Some(default.clone()), Some(named.clone())),
         };
@@ -71,7 +77,7 @@ impl Names {
             default,
             listed,
             constants: Vec::new(),
-            matchings: full_text::take_all(pattern).into(),
+            text_searches: full_text::take_all(pattern).into(),
             reads_default: false,
             reads_listed: false,
         };
@@ -80,8 +86,8 @@ impl Names {
                 name: NamedNodePattern::NamedNode(iri),
                 ..
             } => {
-                let stand_in = Placeholder::Graph(names.constants.len()).name();
-                (names.constants).push(std::mem::replace(iri, stand_in).into_string());
+                let placeholder = Placeholder::Graph(names.constants.len()).name();
+                (names.constants).push(std::mem::replace(iri, placeholder).into_string());
             }
             GraphPattern::Graph { .. } => names.reads_listed = true,
             GraphPattern::Bgp { patterns } => {
@@ -106,15 +112,19 @@ impl Names {
         given.chain(&self.constants).map(String::as_str)
     }
 
-    pub fn reach(&self) -> ReadExtent {
-        if self.matchings.iter().any(|it| it.is_of_files) {
+    pub fn extent(&self) -> ReadExtent {
+        if self
+            .text_searches
+            .iter()
+            .any(|text_search| text_search.searches_files)
+        {
             return ReadExtent::Search;
         }
         let reads_default = self.reads_default && self.default.is_none();
         ReadExtent::everything_if(reads_default || (self.reads_listed && self.listed.is_none()))
     }
 
-    pub fn dataset<'a>(&self, graphs: &'a impl Graphs) -> Result<Dataset<'a>> {
+    pub fn dataset<'a>(&self, graphs: &'a impl GraphResolver) -> Result<Dataset<'a>> {
         let union = |names: &Vec<String>| {
             let sets = names.iter().map(|name| graphs.named(name));
             roaring::MultiOps::union(sets)
@@ -133,19 +143,22 @@ impl Names {
                 whole if whole.is_subset(&listed) => whole,
                 _ => graphs.overlay().graphs_named(name)? & &listed,
             };
-            graphs.screened(set, std::slice::from_ref(name), Use::Union)
+            graphs.apply_trust(set, std::slice::from_ref(name), GraphUse::Union)
         });
         let constants = constants.collect::<Result<Vec<_>>>()?;
-        let hits = self.matchings.iter().map(|it| graphs.hits(it));
+        let hits = self
+            .text_searches
+            .iter()
+            .map(|text_search| graphs.hits(text_search));
         let hits = hits.collect::<Result<_>>()?;
-        let screened = |set, names: &Option<Vec<String>>, is_read: bool, usage| {
-            let usage = if is_read { usage } else { Use::None };
-            graphs.screened(set, names.as_deref().unwrap_or_default(), usage)
+        let apply_trust = |set, names: &Option<Vec<String>>, is_read: bool, usage| {
+            let usage = if is_read { usage } else { GraphUse::None };
+            graphs.apply_trust(set, names.as_deref().unwrap_or_default(), usage)
         };
         Ok(Dataset::new(
             graphs.overlay(),
-            screened(default, &self.default, self.reads_default, Use::Union)?,
-            screened(listed, &self.listed, self.reads_listed, Use::Listing)?,
+            apply_trust(default, &self.default, self.reads_default, GraphUse::Union)?,
+            apply_trust(listed, &self.listed, self.reads_listed, GraphUse::Listing)?,
             constants,
             hits,
         ))

@@ -8,7 +8,7 @@ use spareval::{QueryDatasetSpecification, QueryEvaluationError, QueryEvaluator, 
 use spargebra::Query;
 use spargebra::algebra::GraphPattern;
 
-use super::federation::{self, Answers};
+use super::federation::{self, ServiceResults};
 use super::fetch::{documents, grab};
 use super::parse::{self, pragmas, walk};
 use super::protocol::Request;
@@ -16,27 +16,27 @@ use super::results::output::Output;
 use super::rewrite::{full_text, order, pushdown, replace_limit};
 use super::{results, update};
 use crate::exchange::{HttpError, RequestContext, Result};
-use dataset::{Graphs, Names};
-use snapshot::{QuerySnapshot, patience_of};
+use dataset::{DatasetNames, GraphResolver};
+use snapshot::{QuerySnapshot, query_wait_policy};
 
-pub fn run(call: &RequestContext, mut request: Request, output: &mut Output) -> Result<()> {
-    let base = format!("{}/", call.site.base);
+pub fn run(ctx: &RequestContext, mut request: Request, output: &mut Output) -> Result<()> {
+    let base = format!("{}/", ctx.state.base);
     // Virtuoso takes an update for `query` too, and its users' scripts send it so.
     if pragmas::take(&mut request, &base)? || request.is_update {
-        if call.head.method != Method::POST {
-            return Err(HttpError::bad("an update is sent by POST"));
+        if ctx.head.method != Method::POST {
+            return Err(HttpError::bad_request("an update is sent by POST"));
         }
-        call.require_writer()?;
+        ctx.require_writer()?;
         let update = parse::update(&request.text, &base)?;
-        return update::run(call, update, &request, output);
+        return update::run(ctx, update, &request, output);
     }
-    output.patience = patience_of(call, request.timeout);
-    let (query, names) = prepare(call, &request, output)?;
-    let sight = QuerySnapshot::take(call, names.all(), names.reach(), output)?;
-    output.within_limits(call, request.timeout, |output| {
-        let graphs = sight.unchanged();
+    output.wait_policy = query_wait_policy(ctx, request.timeout);
+    let (query, names) = prepare(ctx, &request, output)?;
+    let snapshot = QuerySnapshot::take(ctx, names.all(), names.extent(), output)?;
+    output.within_limits(ctx, request.timeout, |output| {
+        let graphs = snapshot.read_only();
         results::write(
-            federated(call, query, &names, &graphs, output)?,
+            execute_federated(ctx, query, &names, &graphs, output)?,
             &request,
             output,
         )
@@ -45,21 +45,24 @@ pub fn run(call: &RequestContext, mut request: Request, output: &mut Output) -> 
 
 /// Parses the query, and fetches what it asks for. That has a time limit as long as the query's.
 pub fn prepare(
-    call: &RequestContext,
+    ctx: &RequestContext,
     request: &Request,
     output: &mut Output,
-) -> Result<(Query, Names)> {
-    let mut query = parse::query(&request.text, &format!("{}/", call.site.base))?;
-    let fetching = &request.fetching;
-    let for_links = fetching.grabbing.is_asked_for().then(|| query.clone());
+) -> Result<(Query, DatasetNames)> {
+    let mut query = parse::query(&request.text, &format!("{}/", ctx.state.base))?;
+    let fetch_options = &request.fetch_options;
+    let for_links = fetch_options
+        .grab_options
+        .is_requested()
+        .then(|| query.clone());
     let names = names_in(&mut query, request);
-    if !fetching.is_asked_for() {
+    if !fetch_options.is_requested() {
         return Ok((query, names));
     }
-    let grabbed = output.within_limits(call, request.timeout, |output| {
-        documents::fetch_graphs(call, names.all(), fetching, output)?;
-        for_links.map_or(Ok(Vec::new()), |it| {
-            grab::follow_links(call, it, request, output)
+    let grabbed = output.within_limits(ctx, request.timeout, |output| {
+        documents::fetch_graphs(ctx, names.all(), fetch_options, output)?;
+        for_links.map_or(Ok(Vec::new()), |query| {
+            grab::follow_links(ctx, query, request, output)
         })
     })?;
     Ok((query, names.with(&grabbed)))
@@ -73,49 +76,50 @@ pub fn select(pattern: GraphPattern) -> Query {
     }
 }
 
-pub fn names_in(query: &mut Query, request: &Request) -> Names {
+pub fn names_in(query: &mut Query, request: &Request) -> DatasetNames {
     let (from, describes) = (
         query.dataset().cloned(),
         matches!(query, Query::Describe { .. }),
     );
-    let mut names = Names::take_from(walk::pattern_of(query), from.as_ref(), request);
+    let mut names = DatasetNames::take_from(walk::pattern_of(query), from.as_ref(), request);
     names.reads_default |= describes;
     names
 }
 
 /// It knows the functions that [`parse`] puts into a query.
-pub fn evaluator(answers: Answers) -> QueryEvaluator {
+pub fn evaluator(service_results: ServiceResults) -> QueryEvaluator {
     let functions = [
         order::add_function,
         replace_limit::add_function,
         full_text::add_function,
     ];
-    let evaluator = QueryEvaluator::new().with_default_service_handler(answers);
+    let evaluator = QueryEvaluator::new().with_default_service_handler(service_results);
     functions
         .iter()
         .fold(evaluator, |evaluator, add| add(evaluator))
 }
 
 /// Like [`execute`], once the query's services have answered.
-pub fn federated<'a>(
-    call: &RequestContext,
+pub fn execute_federated<'a>(
+    ctx: &RequestContext,
     mut query: Query,
-    names: &Names,
-    graphs: &'a impl Graphs,
+    names: &DatasetNames,
+    graphs: &'a impl GraphResolver,
     output: &mut Output,
 ) -> Result<QueryResults<'a>> {
-    let answers = federation::consult(call, walk::pattern_of(&mut query), names, graphs, output)?;
-    execute(query, names, graphs, answers)
+    let service_results =
+        federation::run_services(ctx, walk::pattern_of(&mut query), names, graphs, output)?;
+    execute(query, names, graphs, service_results)
 }
 
 pub fn execute<'a>(
     mut query: Query,
-    names: &Names,
-    graphs: &'a impl Graphs,
-    answers: Answers,
+    names: &DatasetNames,
+    graphs: &'a impl GraphResolver,
+    service_results: ServiceResults,
 ) -> Result<QueryResults<'a>> {
     let joins = pushdown::take_joins(walk::pattern_of(&mut query));
-    let evaluator = evaluator(answers);
+    let evaluator = evaluator(service_results);
     let mut prepared = evaluator.prepare(&query);
     // Our dataset has resolved `FROM`, as a set; the evaluator would count copies.
     *prepared.dataset_mut() = QueryDatasetSpecification::new();
@@ -128,7 +132,7 @@ impl From<QueryEvaluationError> for HttpError {
             QueryEvaluationError::Dataset(_) | QueryEvaluationError::Unexpected(_) => {
                 Self::internal(error)
             }
-            _ => Self::bad(error.to_string()),
+            _ => Self::bad_request(error.to_string()),
         }
     }
 }

@@ -16,126 +16,130 @@ use valise_ingest::address::GraphName;
 use valise_rdf::outcome::counted;
 use valise_store::quads::{GraphSet, Hits, Overlay};
 
-use super::dataset::{Graphs, Use};
+use super::dataset::{GraphResolver, GraphUse};
 use crate::exchange::{Handling, HttpError, RequestContext, Result};
 use crate::sparql::results::output::Output;
-use crate::sparql::rewrite::full_text::Matching;
+use crate::sparql::rewrite::full_text::TextSearch;
 
 /// How many graphs are named in the warning that they were left out.
-const MOST_CONTESTED: usize = 3;
+const MAX_EXCLUDED_NAMES: usize = 3;
 
 pub struct QuerySnapshot<'a> {
-    pub call: &'a RequestContext,
+    pub ctx: &'a RequestContext,
     pub view: View,
     /// The place of each name in the view.
     names: FxHashMap<GraphName, usize>,
-    contested: Contested,
+    excluded_names: ExcludedNames,
 }
 
 /// The names under which strangers' graphs were left out of what a request has read.
-pub type Contested = Arc<Mutex<BTreeSet<String>>>;
+pub type ExcludedNames = Arc<Mutex<BTreeSet<String>>>;
 
 /// A sight with nothing changed in it.
-pub struct Unchanged<'a> {
-    sight: &'a QuerySnapshot<'a>,
+pub struct ReadOnlyGraphs<'a> {
+    snapshot: &'a QuerySnapshot<'a>,
     overlay: Overlay<'a>,
 }
 
 impl<'a> QuerySnapshot<'a> {
     pub fn take<'n>(
-        call: &'a RequestContext,
+        ctx: &'a RequestContext,
         names: impl IntoIterator<Item = &'n str>,
-        reach: ReadExtent,
+        extent: ReadExtent,
         output: &mut Output,
     ) -> Result<Self> {
-        let sight = Self::take_within(call, names, reach, output.patience)?.warning(output);
-        require_fresh(&sight.view, output.patience)?;
-        if sight.view.lag.pending > 0 {
-            output.add_header("valise-pending", sight.view.lag.pending.to_string());
+        let snapshot = Self::take_with_policy(ctx, names, extent, output.wait_policy)?
+            .report_exclusions_to(output);
+        require_fresh(&snapshot.view, output.wait_policy)?;
+        if snapshot.view.lag.pending > 0 {
+            output.add_header("valise-pending", snapshot.view.lag.pending.to_string());
         }
-        Ok(sight)
+        Ok(snapshot)
     }
 
     /// Gives recent writes time to land, for a write that cannot tell beforehand which files it
     /// changes. It is refused later if one of those is not in the index as it is.
-    pub fn await_recent_writes(call: &'a RequestContext) -> Result<()> {
-        Self::take_as_it_is(call, [], ReadExtent::Everything).map(drop)
+    pub fn await_recent_writes(ctx: &'a RequestContext) -> Result<()> {
+        Self::take_allowing_lag(ctx, [], ReadExtent::Everything).map(drop)
     }
 
     /// For a page, which says itself what is lacking.
-    pub(crate) fn take_as_it_is<'n>(
-        call: &'a RequestContext,
+    pub(crate) fn take_allowing_lag<'n>(
+        ctx: &'a RequestContext,
         names: impl IntoIterator<Item = &'n str>,
-        reach: ReadExtent,
+        extent: ReadExtent,
     ) -> Result<Self> {
-        Self::take_within(call, names, reach, WaitPolicy::for_recent(recent(call)))
+        Self::take_with_policy(ctx, names, extent, WaitPolicy::for_recent(recent(ctx)))
     }
 
-    fn take_within<'n>(
-        call: &'a RequestContext,
+    fn take_with_policy<'n>(
+        ctx: &'a RequestContext,
         names: impl IntoIterator<Item = &'n str>,
-        reach: ReadExtent,
-        patience: WaitPolicy,
+        extent: ReadExtent,
+        wait_policy: WaitPolicy,
     ) -> Result<Self> {
-        let names = (names.into_iter()).map(|name| call.site.base.graph_name(name, call.host()));
+        let names = (names.into_iter()).map(|name| ctx.state.base.graph_name(name, ctx.host()));
         let names = Vec::from_iter(FxHashSet::from_iter(names));
-        let view = call
-            .site
+        let view = ctx
+            .state
             .indexer
-            .view(&Scope::new(&call.caller, &names, reach), patience)?;
+            .view(&Scope::new(&ctx.caller, &names, extent), wait_policy)?;
         let names = names.into_iter().zip(0..).collect();
         Ok(Self {
-            call,
+            ctx,
             view,
             names,
-            contested: Contested::default(),
+            excluded_names: ExcludedNames::default(),
         })
     }
 
     /// Has the answer say what is left out of it.
-    pub(crate) fn warning(self, output: &Output) -> Self {
-        let contested = Arc::clone(&output.contested);
-        Self { contested, ..self }
+    pub(crate) fn report_exclusions_to(self, output: &Output) -> Self {
+        let excluded_names = Arc::clone(&output.excluded_names);
+        Self {
+            excluded_names,
+            ..self
+        }
     }
 
     /// What counts of readable graphs. Of a file that is among the names, all does.
-    pub(crate) fn screened(
+    pub(crate) fn apply_trust(
         &self,
         graphs: RoaringBitmap,
         names: &[String],
-        usage: Use,
+        usage: GraphUse,
     ) -> Result<GraphSet> {
         let (strangers, mut whole) = (&self.view.strangers, RoaringBitmap::new());
         for name in names.iter().map(|name| self.resolve(name)) {
             if self
                 .names
                 .get(&name)
-                .is_some_and(|place| self.view.is_one_file[*place])
+                .is_some_and(|index| self.view.is_one_file[*index])
             {
                 whole |= self.graphs(&name)?;
             }
         }
         let left_out = (&strangers.left_out & &graphs) - &whole;
         let set = match usage {
-            Use::None => return Ok(RoaringBitmap::new().into()),
-            Use::Union => strangers.union(graphs, &whole),
-            Use::Listing => strangers.listing(graphs, &whole),
+            GraphUse::None => return Ok(RoaringBitmap::new().into()),
+            GraphUse::Union => strangers.union(graphs, &whole),
+            GraphUse::Listing => strangers.listing(graphs, &whole),
         };
-        for graph in left_out.iter().take(MOST_CONTESTED) {
+        for graph in left_out.iter().take(MAX_EXCLUDED_NAMES) {
             let name = self.view.snapshot.name(graph)?.to_string();
-            self.contested.lock().insert(name);
+            self.excluded_names.lock().insert(name);
         }
         Ok(set)
     }
 
     pub fn resolve(&self, name: &str) -> GraphName {
-        self.call.site.base.graph_name(name, self.call.host())
+        self.ctx.state.base.graph_name(name, self.ctx.host())
     }
 
     /// A name of a file or a folder must be among those that it was taken for.
     pub(crate) fn graphs(&self, name: &GraphName) -> Result<RoaringBitmap> {
         Ok(match (self.names.get(name), name) {
-            (Some(place), _) => self.view.named[*place].clone(),
+            (Some(index), _) => self.view.named[*index].clone(),
             (None, GraphName::Given(name)) => {
                 self.view.snapshot.graphs_named(name)? & &self.view.readable
             }
@@ -155,50 +159,55 @@ impl<'a> QuerySnapshot<'a> {
         Ok(self.view.read(graphs))
     }
 
-    pub fn unchanged(&'a self) -> Unchanged<'a> {
-        Unchanged {
-            sight: self,
+    pub fn read_only(&'a self) -> ReadOnlyGraphs<'a> {
+        ReadOnlyGraphs {
+            snapshot: self,
             overlay: Overlay::new(&self.view.snapshot),
         }
     }
 }
 
-impl Graphs for Unchanged<'_> {
+impl GraphResolver for ReadOnlyGraphs<'_> {
     fn overlay(&self) -> &Overlay<'_> {
         &self.overlay
     }
 
     fn named(&self, name: &str) -> Result<RoaringBitmap> {
-        self.sight.graphs(&self.sight.resolve(name))
+        self.snapshot.graphs(&self.snapshot.resolve(name))
     }
 
-    fn hits(&self, matching: &Matching) -> Result<Hits> {
-        matching.hits(&self.sight.view)
+    fn hits(&self, text_search: &TextSearch) -> Result<Hits> {
+        text_search.hits(&self.snapshot.view)
     }
 
     fn listed(&self) -> RoaringBitmap {
-        self.sight.view.readable.clone()
+        self.snapshot.view.readable.clone()
     }
 
-    fn screened(&self, graphs: RoaringBitmap, names: &[String], usage: Use) -> Result<GraphSet> {
-        self.sight.screened(graphs, names, usage)
+    fn apply_trust(
+        &self,
+        graphs: RoaringBitmap,
+        names: &[String],
+        usage: GraphUse,
+    ) -> Result<GraphSet> {
+        self.snapshot.apply_trust(graphs, names, usage)
     }
 }
 
 /// A view that reflects earlier writes, as a query's does.
-pub fn fresh_view(call: &RequestContext, scope: &Scope<'_>) -> Result<View> {
-    let patience = patience_of(call, None);
-    let view = call.site.indexer.view(scope, patience)?;
-    require_fresh(&view, patience).map(|()| view)
+pub fn fresh_view(ctx: &RequestContext, scope: &Scope<'_>) -> Result<View> {
+    let wait_policy = query_wait_policy(ctx, None);
+    let view = ctx.state.indexer.view(scope, wait_policy)?;
+    require_fresh(&view, wait_policy).map(|()| view)
 }
 
 /// That of a query. `timeout` can only shorten the server's limit.
-pub fn patience_of(call: &RequestContext, timeout: Option<Duration>) -> WaitPolicy {
-    let limit = call.site.query.query_timeout;
-    match call.preferences().handling {
-        Some(Handling::Lenient) => WaitPolicy::for_recent(recent(call)),
+pub fn query_wait_policy(ctx: &RequestContext, timeout: Option<Duration>) -> WaitPolicy {
+    let limit = ctx.state.query.query_timeout;
+    match ctx.preferences().handling {
+        Some(Handling::Lenient) => WaitPolicy::for_recent(recent(ctx)),
         _ => WaitPolicy {
-            recent: recent(call),
+            recent: recent(ctx),
             required: Required::Own,
             limit: timeout.map_or(limit, |timeout| timeout.min(limit)),
         },
@@ -206,8 +215,8 @@ pub fn patience_of(call: &RequestContext, timeout: Option<Duration>) -> WaitPoli
 }
 
 /// A write would store what it has read, so no preference lets it go ahead early.
-pub fn patience_of_write(call: &RequestContext, timeout: Option<Duration>) -> WaitPolicy {
-    let limit = call.site.query.query_timeout;
+pub fn write_wait_policy(ctx: &RequestContext, timeout: Option<Duration>) -> WaitPolicy {
+    let limit = ctx.state.query.query_timeout;
     WaitPolicy {
         recent: Duration::ZERO,
         required: Required::All,
@@ -215,15 +224,15 @@ pub fn patience_of_write(call: &RequestContext, timeout: Option<Duration>) -> Wa
     }
 }
 
-fn recent(call: &RequestContext) -> Duration {
-    let longest = call.site.query.query_timeout.max(DEFAULT_WAIT);
-    (call.preferences().wait).map_or(DEFAULT_WAIT, |wait| wait.min(longest))
+fn recent(ctx: &RequestContext) -> Duration {
+    let max = ctx.state.query.query_timeout.max(DEFAULT_WAIT);
+    (ctx.preferences().wait).map_or(DEFAULT_WAIT, |wait| wait.min(max))
 }
 
-fn require_fresh(view: &View, patience: WaitPolicy) -> Result<()> {
+fn require_fresh(view: &View, wait_policy: WaitPolicy) -> Result<()> {
     let lenient = "try again, or send \"Prefer: handling=lenient\" for an answer without them";
     let (overdue, missing) = (view.lag.overdue as u64, view.lag.missing);
-    let message = match patience.required {
+    let message = match wait_policy.required {
         Required::All if overdue > 0 => format!(
             "nothing was changed, as the index still lacks {} that this would read; try again",
             counted(overdue, "file")

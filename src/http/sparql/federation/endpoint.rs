@@ -21,13 +21,13 @@ use crate::sparql::{evaluate, parse};
 
 const ACCEPT: &str = "application/sparql-results+json, application/sparql-results+xml;q=0.9";
 /// A longer query goes by POST, which some sites' redirects lose.
-const LONGEST_GET: usize = 2_000;
+const MAX_GET_LENGTH: usize = 2_000;
 /// By these, Virtuoso tells that it has cut an answer short.
-const SIGNS_OF_A_CUT: [&str; 2] = ["x-sparql-maxrows", "x-sql-state"];
+const TRUNCATION_HEADERS: [&str; 2] = ["x-sparql-maxrows", "x-sql-state"];
 
 /// Each row has a value or none for each of `columns`.
-pub fn ask(
-    call: &RequestContext,
+pub fn select(
+    ctx: &RequestContext,
     endpoint: &NamedNode,
     query: &str,
     columns: &[Variable],
@@ -45,9 +45,9 @@ pub fn ask(
         };
         rows.push(columns.iter().map(value).collect());
     };
-    match own_parameters(call, endpoint) {
-        Some(parameters) => ask_here(call, parameters, query, &mut keep, output)?,
-        None => ask_there(call, endpoint, query, &mut keep)?,
+    match own_parameters(ctx, endpoint) {
+        Some(parameters) => select_local(ctx, parameters, query, &mut keep, output)?,
+        None => select_remote(ctx, endpoint, query, &mut keep)?,
     }
     Ok(rows)
 }
@@ -58,14 +58,14 @@ fn label(node: &BlankNode) -> String {
 }
 
 /// `None` unless it is this server's own endpoint.
-pub fn own_parameters<'a>(call: &RequestContext, endpoint: &'a NamedNode) -> Option<&'a str> {
-    let local = call.site.base.local_part(endpoint.as_str(), call.host())?;
+pub fn own_parameters<'a>(ctx: &RequestContext, endpoint: &'a NamedNode) -> Option<&'a str> {
+    let local = ctx.state.base.local_part(endpoint.as_str(), ctx.host())?;
     let (path, parameters) = local.split_once('?').unwrap_or((local, ""));
     matches!(path.trim_end_matches('/'), "/sparql" | "/sparql-auth").then_some(parameters)
 }
 
-fn ask_here(
-    call: &RequestContext,
+fn select_local(
+    ctx: &RequestContext,
     parameters: &str,
     text: &str,
     keep: &mut dyn FnMut(QuerySolution),
@@ -73,12 +73,12 @@ fn ask_here(
 ) -> Result<()> {
     let mut request = Request::default();
     request.take_parameters(parameters.as_bytes())?;
-    let mut query = parse::query(text, &format!("{}/", call.site.base))?;
+    let mut query = parse::query(text, &format!("{}/", ctx.state.base))?;
     let names = evaluate::names_in(&mut query, &request);
-    let sight = QuerySnapshot::take(call, names.all(), names.reach(), output)?;
-    let graphs = sight.unchanged();
+    let snapshot = QuerySnapshot::take(ctx, names.all(), names.extent(), output)?;
+    let graphs = snapshot.read_only();
     if let QueryResults::Solutions(rows) =
-        evaluate::federated(call, query, &names, &graphs, output)?
+        evaluate::execute_federated(ctx, query, &names, &graphs, output)?
     {
         for row in rows {
             keep(row?);
@@ -87,45 +87,45 @@ fn ask_here(
     Ok(())
 }
 
-fn ask_there(
-    call: &RequestContext,
+fn select_remote(
+    ctx: &RequestContext,
     endpoint: &NamedNode,
     query: &str,
     keep: &mut dyn FnMut(QuerySolution),
 ) -> Result<()> {
-    let mut order = FetchRequest::get(fetch::web_url(endpoint.as_str())?, ACCEPT);
-    order.deadline = budget::time_left().map(|it| Instant::now() + it);
+    let mut request = FetchRequest::get(fetch::web_url(endpoint.as_str())?, ACCEPT);
+    request.deadline = budget::time_left().map(|left| Instant::now() + left);
     let form = form_urlencoded::Serializer::new(String::new())
         .append_pair("query", query)
         .finish();
-    if order.url.as_str().len() + form.len() < LONGEST_GET {
-        order.url.query_pairs_mut().append_pair("query", query);
+    if request.url.as_str().len() + form.len() < MAX_GET_LENGTH {
+        request.url.query_pairs_mut().append_pair("query", query);
     } else {
-        (order.method, order.form) = (Method::POST, Some(form));
+        (request.method, request.form) = (Method::POST, Some(form));
     }
-    let subject = order.subject.clone();
+    let subject = request.subject.clone();
     let failure =
         |cause: &dyn std::fmt::Display| -> HttpError { fetch::failure(&subject, cause).into() };
-    let answer = call.site.sponger.fetcher.fetch(order)?.successful()?;
-    if let Some(sign) = SIGNS_OF_A_CUT
+    let response = ctx.state.sponger.fetcher.fetch(request)?.successful()?;
+    if let Some(header) = TRUNCATION_HEADERS
         .iter()
-        .find(|it| answer.headers.contains_key(**it))
+        .find(|header| response.headers.contains_key(**header))
     {
         return Err(failure(&format!(
-            "its answer was cut short, as its header {sign} says"
+            "its answer was cut short, as its header {header} says"
         )));
     }
-    let media_type = answer.header(CONTENT_TYPE).unwrap_or_default().to_owned();
+    let media_type = response.header(CONTENT_TYPE).unwrap_or_default().to_owned();
     let format = QueryResultsFormat::from_media_type(&media_type);
-    let format =
-        format.filter(|it| matches!(it, QueryResultsFormat::Json | QueryResultsFormat::Xml));
+    let format = format
+        .filter(|format| matches!(format, QueryResultsFormat::Json | QueryResultsFormat::Xml));
     let format = format.ok_or_else(|| {
         failure(&format!(
             "it answered with {media_type:?}, not with SPARQL results"
         ))
     })?;
     let mut bytes = Vec::new();
-    answer.copy_to(&mut bytes)?;
+    response.copy_to(&mut bytes)?;
     let malformed = |error| failure(&format!("its results are malformed: {error}"));
     match QueryResultsParser::from_format(format)
         .for_slice(&bytes)

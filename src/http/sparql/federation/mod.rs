@@ -15,114 +15,116 @@ use spargebra::algebra::GraphPattern;
 use spargebra::term::NamedNodePattern;
 use valise_system::budget;
 
-pub use solutions::Answers;
+pub use solutions::ServiceResults;
 pub use source_text::marked;
 
 use super::evaluate;
-use super::evaluate::dataset::{Graphs, Names};
+use super::evaluate::dataset::{DatasetNames, GraphResolver};
 use super::parse::walk::{self, in_scope};
 use super::results::output::Output;
 use crate::exchange::{HttpError, RequestContext, Result};
 use solutions::Row;
-use source_text::Wording;
+use source_text::ServiceText;
 
-const VALUES_A_REQUEST: usize = 200;
+const VALUES_PER_REQUEST: usize = 200;
 /// With more, one request for all that matches is likely to be quicker.
-const MOST_VALUES: usize = 10_000;
-const MOST_ENDPOINTS: usize = 100;
+const MAX_VALUES: usize = 10_000;
+const MAX_ENDPOINTS: usize = 100;
 
 struct Federation<'a, G> {
-    call: &'a RequestContext,
-    names: &'a Names,
+    ctx: &'a RequestContext,
+    names: &'a DatasetNames,
     graphs: &'a G,
     output: &'a mut Output,
-    answers: Answers,
+    service_results: ServiceResults,
 }
 
 /// What a service's rows must agree with to be of any use.
 #[derive(Default)]
-struct Context {
+struct Bindings {
     columns: Vec<Variable>,
     rows: Vec<Row>,
 }
 
 /// Leaves in the place of each `SERVICE` a pattern that reads its rows.
-pub fn consult(
-    call: &RequestContext,
+pub fn run_services(
+    ctx: &RequestContext,
     pattern: &mut GraphPattern,
-    names: &Names,
-    graphs: &impl Graphs,
+    names: &DatasetNames,
+    graphs: &impl GraphResolver,
     output: &mut Output,
-) -> Result<Answers> {
+) -> Result<ServiceResults> {
     let mut federation = Federation {
-        call,
+        ctx,
         names,
         graphs,
         output,
-        answers: Answers::default(),
+        service_results: ServiceResults::default(),
     };
-    federation.settle(pattern, &[])?;
-    Ok(federation.answers)
+    federation.resolve(pattern, &[])?;
+    Ok(federation.service_results)
 }
 
-impl<G: Graphs> Federation<'_, G> {
+impl<G: GraphResolver> Federation<'_, G> {
     /// `joined` are the patterns that its solutions are joined with, the nearest last.
-    fn settle(&mut self, pattern: &mut GraphPattern, joined: &[&GraphPattern]) -> Result<()> {
-        if !self.is_unsettled(pattern) {
+    fn resolve(&mut self, pattern: &mut GraphPattern, joined: &[&GraphPattern]) -> Result<()> {
+        if !self.has_pending_service(pattern) {
             return Ok(());
         }
         use GraphPattern::*;
         match pattern {
-            Service { .. } => return self.ask(pattern, joined),
+            Service { .. } => return self.run_service(pattern, joined),
             Join { left, right } => {
-                self.settle(left, joined)?;
-                self.settle(right, &[joined, &[&**left]].concat())?;
+                self.resolve(left, joined)?;
+                self.resolve(right, &[joined, &[&**left]].concat())?;
             }
             // Fewer rows on the right would let more on the left through.
             LeftJoin { left, right, .. } | Minus { left, right } => {
-                self.settle(left, joined)?;
-                self.settle(right, &[left])?;
+                self.resolve(left, joined)?;
+                self.resolve(right, &[left])?;
             }
             Union { left, right } => {
-                self.settle(left, joined)?;
-                self.settle(right, joined)?;
+                self.resolve(left, joined)?;
+                self.resolve(right, joined)?;
             }
-            Filter { inner, .. } | Extend { inner, .. } => self.settle(inner, joined)?,
+            Filter { inner, .. } | Extend { inner, .. } => self.resolve(inner, joined)?,
             OrderBy { inner, .. }
             | Project { inner, .. }
             | Distinct { inner }
             | Reduced { inner }
             | Slice { inner, .. }
-            | Group { inner, .. } => self.settle(inner, &[])?,
+            | Group { inner, .. } => self.resolve(inner, &[])?,
             _ => {}
         }
         // What is left lies among patterns that mean nothing when they are run alone.
         let mut outcome = Ok(());
         walk::each_pattern(pattern, &mut |pattern, _| {
-            if outcome.is_ok() && self.is_to_be_asked(pattern) {
-                outcome = self.ask(pattern, &[]);
+            if outcome.is_ok() && self.is_pending_service(pattern) {
+                outcome = self.run_service(pattern, &[]);
             }
         });
         outcome
     }
 
-    fn is_unsettled(&self, pattern: &mut GraphPattern) -> bool {
+    fn has_pending_service(&self, pattern: &mut GraphPattern) -> bool {
         let mut found = false;
-        walk::each_pattern(pattern, &mut |it, _| found |= self.is_to_be_asked(it));
+        walk::each_pattern(pattern, &mut |pattern, _| {
+            found |= self.is_pending_service(pattern)
+        });
         found
     }
 
-    fn is_to_be_asked(&self, pattern: &GraphPattern) -> bool {
+    fn is_pending_service(&self, pattern: &GraphPattern) -> bool {
         match pattern {
             GraphPattern::Service {
                 name: NamedNodePattern::NamedNode(name),
                 ..
-            } => !self.answers.has(name),
+            } => !self.service_results.has(name),
             other => matches!(other, GraphPattern::Service { .. }),
         }
     }
 
-    fn ask(&mut self, service: &mut GraphPattern, joined: &[&GraphPattern]) -> Result<()> {
+    fn run_service(&mut self, service: &mut GraphPattern, joined: &[&GraphPattern]) -> Result<()> {
         let GraphPattern::Service {
             name,
             inner,
@@ -131,67 +133,68 @@ impl<G: Graphs> Federation<'_, G> {
         else {
             return Ok(());
         };
-        let unworded = || HttpError::bad("write SERVICE with a space before and after it");
-        let wording = Wording::of(&inner).ok_or_else(unworded)?;
+        let unmarked = || HttpError::bad_request("write SERVICE with a space before and after it");
+        let service_text = ServiceText::of(&inner).ok_or_else(unmarked)?;
         let variable = match &name {
-            NamedNodePattern::Variable(it) => Some(it),
+            NamedNodePattern::Variable(variable) => Some(variable),
             NamedNodePattern::NamedNode(_) => None,
         };
         let mut columns = in_scope(&inner);
         columns.extend(variable.cloned());
         let columns = Vec::from_iter(columns);
-        let context = self.context(variable, &always_bound(&inner), joined)?;
+        let bindings = self.bindings(variable, &always_bound(&inner), joined)?;
         let mut rows = Vec::new();
-        for (endpoint, context) in by_endpoint(&name, context)? {
-            if endpoint::own_parameters(self.call, &endpoint).is_none() {
-                self.call.require_fetcher()?;
+        for (endpoint, bindings) in by_endpoint(&name, bindings)? {
+            if endpoint::own_parameters(self.ctx, &endpoint).is_none() {
+                self.ctx.require_fetch_consent()?;
             }
-            let mut ask =
-                |query: String| endpoint::ask(self.call, &endpoint, &query, &columns, self.output);
-            let answered = match context
-                .queries(&wording)
+            let mut run_service = |query: String| {
+                endpoint::select(self.ctx, &endpoint, &query, &columns, self.output)
+            };
+            let received = match bindings
+                .queries(&service_text)
                 .into_iter()
-                .map(&mut ask)
+                .map(&mut run_service)
                 .collect::<Result<Vec<_>>>()
             {
                 Ok(batches) => batches.into_iter().flatten().collect(),
-                Err(refusal) if silent => {
-                    self.output.warnings.push(refusal.message);
+                Err(error) if silent => {
+                    self.output.warnings.push(error.message);
                     vec![vec![None; columns.len()]]
                 }
-                Err(refusal) => return Err(refusal),
+                Err(error) => return Err(error),
             };
-            let (place, endpoint) = (
-                columns.iter().position(|it| Some(it) == variable),
+            let (position, endpoint) = (
+                columns.iter().position(|column| Some(column) == variable),
                 Term::from(endpoint),
             );
-            for mut row in answered {
-                if place
-                    .is_none_or(|it| *row[it].get_or_insert_with(|| endpoint.clone()) == endpoint)
-                {
+            for mut row in received {
+                if position.is_none_or(|index| {
+                    *row[index].get_or_insert_with(|| endpoint.clone()) == endpoint
+                }) {
                     rows.push(row);
                 }
             }
         }
-        *service = self.answers.add(columns, rows);
+        *service = self.service_results.add(columns, rows);
         Ok(())
     }
 
     /// From the nearest pattern that binds the endpoint, or else any of `keys`.
-    fn context(
+    fn bindings(
         &self,
         endpoint: Option<&Variable>,
         keys: &BTreeSet<Variable>,
         joined: &[&GraphPattern],
-    ) -> Result<Context> {
+    ) -> Result<Bindings> {
         let found = joined.iter().rev().find_map(|pattern| {
             let mut shared = in_scope(pattern);
-            shared.retain(|it| keys.contains(it) || Some(it) == endpoint);
-            (endpoint.map_or(!shared.is_empty(), |it| shared.contains(it)))
+            shared.retain(|variable| keys.contains(variable) || Some(variable) == endpoint);
+            (endpoint.map_or(!shared.is_empty(), |endpoint| shared.contains(endpoint)))
                 .then_some((*pattern, shared))
         });
         let Some((pattern, shared)) = found else {
-            return Ok(Context {
+            return Ok(Bindings {
                 columns: Vec::new(),
                 rows: vec![Vec::new()],
             });
@@ -203,7 +206,7 @@ impl<G: Graphs> Federation<'_, G> {
                 variables: columns.clone(),
             }),
         });
-        let evaluator = evaluate::evaluator(self.answers.clone());
+        let evaluator = evaluate::evaluator(self.service_results.clone());
         let mut rows = Vec::new();
         if let QueryResults::Solutions(solutions) = evaluator
             .prepare(&query)
@@ -212,73 +215,81 @@ impl<G: Graphs> Federation<'_, G> {
             for solution in solutions {
                 budget::tick();
                 let solution = solution?;
-                rows.push(columns.iter().map(|it| solution.get(it).cloned()).collect());
+                rows.push(
+                    columns
+                        .iter()
+                        .map(|column| solution.get(column).cloned())
+                        .collect(),
+                );
             }
         }
-        Ok(Context { columns, rows })
+        Ok(Bindings { columns, rows })
     }
 }
 
-fn by_endpoint(name: &NamedNodePattern, mut context: Context) -> Result<Vec<(NamedNode, Context)>> {
+fn by_endpoint(
+    name: &NamedNodePattern,
+    mut bindings: Bindings,
+) -> Result<Vec<(NamedNode, Bindings)>> {
     let variable = match name {
-        NamedNodePattern::NamedNode(endpoint) => return Ok(vec![(endpoint.clone(), context)]),
-        NamedNodePattern::Variable(it) => it,
+        NamedNodePattern::NamedNode(endpoint) => return Ok(vec![(endpoint.clone(), bindings)]),
+        NamedNodePattern::Variable(variable) => variable,
     };
     let unbound = || {
-        HttpError::bad(format!(
+        HttpError::bad_request(format!(
             "the patterns before SERVICE {variable} must bind it to an IRI in every row"
         ))
     };
-    let place = context
+    let position = bindings
         .columns
         .iter()
-        .position(|it| it == variable)
+        .position(|column| column == variable)
         .ok_or_else(unbound)?;
-    context.columns.remove(place);
+    bindings.columns.remove(position);
     let mut groups = FxHashMap::<NamedNode, Vec<Row>>::default();
-    for mut row in context.rows {
-        let Some(Term::NamedNode(endpoint)) = row.remove(place) else {
+    for mut row in bindings.rows {
+        let Some(Term::NamedNode(endpoint)) = row.remove(position) else {
             return Err(unbound());
         };
         groups.entry(endpoint).or_default().push(row);
     }
-    if groups.len() > MOST_ENDPOINTS {
-        return Err(HttpError::bad(format!(
-            "SERVICE {variable} is limited to {MOST_ENDPOINTS} endpoints"
+    if groups.len() > MAX_ENDPOINTS {
+        return Err(HttpError::bad_request(format!(
+            "SERVICE {variable} is limited to {MAX_ENDPOINTS} endpoints"
         )));
     }
-    let context = |rows| Context {
-        columns: context.columns.clone(),
+    let bindings = |rows| Bindings {
+        columns: bindings.columns.clone(),
         rows,
     };
     Ok(groups
         .into_iter()
-        .map(|(endpoint, rows)| (endpoint, context(rows)))
+        .map(|(endpoint, rows)| (endpoint, bindings(rows)))
         .collect())
 }
 
-impl Context {
+impl Bindings {
     /// None, if no row could match.
-    fn queries(&self, Wording { prologue, group }: &Wording) -> Vec<String> {
-        let is_a_key = |place: &usize| self.rows.iter().all(|row| row[*place].is_some());
+    fn queries(&self, ServiceText { prologue, group }: &ServiceText) -> Vec<String> {
+        let is_a_key = |position: &usize| self.rows.iter().all(|row| row[*position].is_some());
         let keys = Vec::from_iter((0..self.columns.len()).filter(is_a_key));
         let mut seen = FxHashSet::default();
         let rows = self.rows.iter().filter_map(|row| {
             // Our blank nodes are not theirs.
             let values = keys
                 .iter()
-                .map(|it| row[*it].as_ref().filter(|it| !it.is_blank_node()));
+                .map(|index| row[*index].as_ref().filter(|term| !term.is_blank_node()));
             let values = values
-                .map(|it| it.map(Term::to_string))
+                .map(|term| term.map(Term::to_string))
                 .collect::<Option<Vec<_>>>()?;
-            Some(values.join(" ")).filter(|it| seen.insert(it.clone()))
+            Some(values.join(" ")).filter(|row| seen.insert(row.clone()))
         });
         let rows = Vec::from_iter(rows);
-        if !rows.is_empty() && (keys.is_empty() || rows.len() > MOST_VALUES) {
+        if !rows.is_empty() && (keys.is_empty() || rows.len() > MAX_VALUES) {
             return vec![format!("{prologue}SELECT * WHERE {group}")];
         }
         let variables =
-            Vec::from_iter(keys.iter().map(|it| self.columns[*it].to_string())).join(" ");
+            Vec::from_iter(keys.iter().map(|index| self.columns[*index].to_string())).join(" ");
         let query = |batch: &[String]| {
             let mut query = format!("{prologue}SELECT * WHERE {{\nVALUES ({variables}) {{");
             batch
@@ -286,7 +297,7 @@ impl Context {
                 .for_each(|row| write!(query, " ({row})").unwrap_or_default());
             format!("{query} }}\n{group}\n}}")
         };
-        rows.chunks(VALUES_A_REQUEST).map(query).collect()
+        rows.chunks(VALUES_PER_REQUEST).map(query).collect()
     }
 }
 

@@ -11,7 +11,7 @@ use spargebra::term::TriplePattern;
 pub type Row = Vec<Option<Term>>;
 
 #[derive(Clone, Default)]
-pub struct Answers(Vec<Arc<Table>>);
+pub struct ServiceResults(Vec<Arc<Table>>);
 
 struct Table {
     name: NamedNode,
@@ -19,7 +19,7 @@ struct Table {
     rows: Vec<Row>,
 }
 
-impl Answers {
+impl ServiceResults {
     /// Returns a pattern that reads the rows.
     pub(super) fn add(&mut self, columns: Vec<Variable>, rows: Vec<Row>) -> GraphPattern {
         // No query can write this name.
@@ -57,11 +57,11 @@ impl Answers {
     }
 
     pub(super) fn has(&self, name: &NamedNode) -> bool {
-        name.as_str().starts_with(' ') && self.0.iter().any(|it| it.name == *name)
+        name.as_str().starts_with(' ') && self.0.iter().any(|table| table.name == *name)
     }
 }
 
-impl DefaultServiceHandler for Answers {
+impl DefaultServiceHandler for ServiceResults {
     type Error = QueryEvaluationError;
 
     fn handle(
@@ -70,10 +70,10 @@ impl DefaultServiceHandler for Answers {
         _: &GraphPattern,
         _: Option<&Iri<String>>,
     ) -> Result<QuerySolutionIter<'static>, Self::Error> {
-        let table = self.0.iter().find(|it| it.name == *name).cloned();
+        let table = self.0.iter().find(|table| table.name == *name).cloned();
         let table = table.ok_or_else(|| QueryEvaluationError::UnsupportedService(name.clone()))?;
         let columns = Arc::clone(&table.columns);
-        let rows = (0..table.rows.len()).map(move |it| Ok(table.rows[it].clone()));
+        let rows = (0..table.rows.len()).map(move |index| Ok(table.rows[index].clone()));
         Ok(QuerySolutionIter::from_tuples(columns, rows))
     }
 }

@@ -6,10 +6,10 @@ use std::fmt::Write;
 use oxrdf::LiteralRef;
 use spargebra::algebra::{Expression, GraphPattern};
 
-use crate::sparql::parse::tokens::{Prologue, Words};
+use crate::sparql::parse::tokens::{Prologue, Tokens};
 
 /// The declarations that a pattern needs, and the pattern with its braces.
-pub struct Wording {
+pub struct ServiceText {
     pub prologue: String,
     pub group: String,
 }
@@ -17,30 +17,31 @@ pub struct Wording {
 /// The same query, with each outermost `SERVICE` carrying its wording in a filter. `None` if it has
 /// none. The text must have parsed.
 pub fn marked(text: &str, base: &str) -> Option<String> {
-    let (mut words, mut prologue) = (Words::of(text), Prologue::new(base));
+    let (mut tokens, mut prologue) = (Tokens::of(text), Prologue::new(base));
     let (mut marked, mut copied) = (String::new(), 0);
-    while let Some(word) = words.next() {
+    while let Some(word) = tokens.next() {
         let (keyword, variable) = word.split_at(word.rfind(['?', '$']).unwrap_or(word.len()));
-        let is_service = |it: &str| {
-            it.rsplit('.')
+        let is_service = |word: &str| {
+            word.rsplit('.')
                 .next()
-                .is_some_and(|it| it.eq_ignore_ascii_case("SERVICE"))
+                .is_some_and(|word| word.eq_ignore_ascii_case("SERVICE"))
         };
-        if prologue.declare(word, &mut words) || !(is_service(word) || is_service(keyword)) {
+        if prologue.declare(word, &mut tokens) || !(is_service(word) || is_service(keyword)) {
             continue;
         }
         if is_service(word) || variable.is_empty() {
-            words.take_if("SILENT");
-            words.next();
+            tokens.take_if("SILENT");
+            tokens.next();
         }
-        if !words.take_if("{") {
+        if !tokens.take_if("{") {
             continue;
         }
-        let (start, mut depth) = (words.last.start, 1);
+        let (start, mut depth) = (tokens.last.start, 1);
         while depth > 0 {
-            depth += i32::from(words.next()? == "{") - i32::from(&text[words.last.clone()] == "}");
+            depth +=
+                i32::from(tokens.next()? == "{") - i32::from(&text[tokens.last.clone()] == "}");
         }
-        let group = &text[start..words.last.end];
+        let group = &text[start..tokens.last.end];
         let declared = declarations(&prologue, group);
         let [declared, quoted] = [&declared, group].map(LiteralRef::new_simple_literal);
         let before = &text[copied..start];
@@ -49,21 +50,21 @@ pub fn marked(text: &str, base: &str) -> Option<String> {
             "{before}{{ {group} FILTER(COALESCE({declared}, {quoted})) }}"
         )
         .ok()?;
-        copied = words.last.end;
+        copied = tokens.last.end;
     }
     (copied > 0).then(|| marked + &text[copied..])
 }
 
 fn declarations(prologue: &Prologue, group: &str) -> String {
-    let before_colons = Words::of(group).flat_map(|word| word.split_inclusive(':'));
+    let before_colons = Tokens::of(group).flat_map(|word| word.split_inclusive(':'));
     // A path or a datatype puts other marks before a prefix.
     let in_name = |c: char| c.is_alphanumeric() || !c.is_ascii() || "_-.:".contains(c);
-    let used = before_colons.flat_map(|it| {
-        let name = it.rsplit(|c| !in_name(c)).next().unwrap_or_default();
+    let used = before_colons.flat_map(|word| {
+        let name = word.rsplit(|c| !in_name(c)).next().unwrap_or_default();
         [name, name.rsplit(['.', '-']).next().unwrap_or_default()]
     });
     let used = std::collections::BTreeMap::from_iter(
-        used.filter_map(|it| prologue.prefixes.get_key_value(it)),
+        used.filter_map(|prefix| prologue.prefixes.get_key_value(prefix)),
     );
     let prefixes = used
         .iter()
@@ -71,7 +72,7 @@ fn declarations(prologue: &Prologue, group: &str) -> String {
     format!("BASE <{}>\n{}", prologue.base, String::from_iter(prefixes))
 }
 
-impl Wording {
+impl ServiceText {
     /// From what a marked `SERVICE` holds.
     pub fn of(inner: &GraphPattern) -> Option<Self> {
         let GraphPattern::Filter {

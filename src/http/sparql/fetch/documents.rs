@@ -10,58 +10,64 @@ use valise_ingest::{address, sink};
 use valise_outbound::sponger::{Graph, SpongeRequest, Sponged};
 use valise_rdf::outcome::counted;
 
-use super::options::{Fetching, Getting, MOST_DOCUMENTS};
+use super::options::{FetchOptions, GetOptions, MAX_DOCUMENTS};
 use crate::exchange::{HttpError, RequestContext, Result};
 use crate::sparql::evaluate::snapshot::QuerySnapshot;
 use crate::sparql::results::output::Output;
 use crate::sparql::update::drafts::Target;
 
 /// A document to fetch.
-pub struct Want {
-    pub wish: SpongeRequest<'static>,
+pub struct PendingFetch {
+    pub sponge_request: SpongeRequest<'static>,
     /// If so, a failure ends the request. Else it is a warning.
-    pub is_needed: bool,
+    pub is_required: bool,
 }
 
 pub fn fetch_graphs<'n>(
-    call: &RequestContext,
+    ctx: &RequestContext,
     names: impl Iterator<Item = &'n str>,
-    fetching: &Fetching,
+    fetch_options: &FetchOptions,
     output: &mut Output,
 ) -> Result<()> {
-    let (sponger, mut wants) = (&call.site.sponger, Vec::new());
+    let (sponger, mut fetches) = (&ctx.state.sponger, Vec::new());
     for name in BTreeSet::from_iter(names) {
-        let own_options = fetching.options.get(name);
-        let getting = own_options.unwrap_or(&fetching.getting);
-        let iri = getting.uri.as_deref().unwrap_or(name);
-        let is_singled_out = own_options.is_some() || getting.uri.is_some();
-        let is_meant = getting.is_asked_for || fetching.grabbing.is_asked_for();
-        if call.is_own(name) && own_options.is_some_and(|it| it.uri.is_some()) {
+        let own_options = fetch_options.options.get(name);
+        let get_options = own_options.unwrap_or(&fetch_options.get_options);
+        let iri = get_options.uri.as_deref().unwrap_or(name);
+        let has_own_options = own_options.is_some() || get_options.uri.is_some();
+        let is_covered = get_options.is_requested || fetch_options.grab_options.is_requested();
+        if ctx.is_local_iri(name) && own_options.is_some_and(|options| options.uri.is_some()) {
             return Err(reserved(name));
-        } else if getting.uri.is_some() && call.is_own(iri) {
-            return Err(HttpError::bad(format!(
+        } else if get_options.uri.is_some() && ctx.is_local_iri(iri) {
+            return Err(HttpError::bad_request(format!(
                 "get:uri is <{iri}>, which is on this server; name it in FROM"
             )));
-        } else if !call.is_own(name) && (is_singled_out || is_meant && sponger.locate(iri).is_ok())
+        } else if !ctx.is_local_iri(name)
+            && (has_own_options || is_covered && sponger.locate(iri).is_ok())
         {
-            wants.push(Want {
-                wish: getting.wish(iri, Graph::Whole(name.to_owned())),
-                is_needed: getting.is_asked_for,
+            fetches.push(PendingFetch {
+                sponge_request: get_options.sponge_request(iri, Graph::Whole(name.to_owned())),
+                is_required: get_options.is_requested,
             });
         }
     }
-    let sharing = |uri: &String| wants.iter().filter(|it| it.wish.iri == *uri).count();
-    if (fetching.getting.uri.as_ref()).is_some_and(|uri| sharing(uri) != 1) {
-        return Err(HttpError::bad(
+    let sharing = |uri: &String| {
+        fetches
+            .iter()
+            .filter(|fetch| fetch.sponge_request.iri == *uri)
+            .count()
+    };
+    if (fetch_options.get_options.uri.as_ref()).is_some_and(|uri| sharing(uri) != 1) {
+        return Err(HttpError::bad_request(
             "DEFINE get:uri needs exactly one outside graph in FROM; for several, write \
              FROM <…> OPTION (get:uri <…>)",
         ));
-    } else if wants.len() > MOST_DOCUMENTS {
-        return Err(HttpError::bad(format!(
-            "a query is limited to fetching {MOST_DOCUMENTS} graphs"
+    } else if fetches.len() > MAX_DOCUMENTS {
+        return Err(HttpError::bad_request(format!(
+            "a query is limited to fetching {MAX_DOCUMENTS} graphs"
         )));
     }
-    fetch(call, wants, output)
+    fetch(ctx, fetches, output)
 }
 
 pub fn reserved(name: &str) -> HttpError {
@@ -70,29 +76,39 @@ pub fn reserved(name: &str) -> HttpError {
     ))
 }
 
-pub fn fetch(call: &RequestContext, mut wants: Vec<Want>, output: &mut Output) -> Result<()> {
-    let (sponger, caller) = (&call.site.sponger, &call.caller);
-    let may_be_at_hand = |wish: &SpongeRequest<'_>| {
-        !wish.replaces && wish.graph.name() == Some(&wish.iri) && !sponger.has_copy(caller, wish)
+pub fn fetch(
+    ctx: &RequestContext,
+    mut fetches: Vec<PendingFetch>,
+    output: &mut Output,
+) -> Result<()> {
+    let (sponger, caller) = (&ctx.state.sponger, &ctx.caller);
+    let may_be_local = |sponge_request: &SpongeRequest<'_>| {
+        !sponge_request.replaces
+            && sponge_request.graph.name() == Some(&sponge_request.iri)
+            && !sponger.has_copy(caller, sponge_request)
     };
-    let names = wants
+    let names = fetches
         .iter()
-        .map(|it| &it.wish)
-        .filter(|it| may_be_at_hand(it));
-    let at_hand = given_by_files(call, &Vec::from_iter(names.map(|it| it.iri.as_str())))?;
-    wants.retain(|it| !at_hand.contains(&it.wish.iri));
-    if wants.is_empty() {
+        .map(|fetch| &fetch.sponge_request)
+        .filter(|sponge_request| may_be_local(sponge_request));
+    let local = provided_by_files(
+        ctx,
+        &Vec::from_iter(names.map(|sponge_request| sponge_request.iri.as_str())),
+    )?;
+    fetches.retain(|fetch| !local.contains(&fetch.sponge_request.iri));
+    if fetches.is_empty() {
         return Ok(());
     }
-    call.require_fetcher()?;
+    ctx.require_fetch_consent()?;
     sponger.fetcher.require_on()?;
-    let outcomes =
-        valise_system::parallel::map_concurrently(&wants, |it| sponger.sponge(caller, &it.wish));
-    for (want, outcome) in wants.iter().zip(outcomes) {
+    let outcomes = valise_system::parallel::map_concurrently(&fetches, |fetch| {
+        sponger.sponge(caller, &fetch.sponge_request)
+    });
+    for (fetch, outcome) in fetches.iter().zip(outcomes) {
         match outcome {
             Ok(sponged) => output.warnings.extend(sponged.warnings),
-            Err(refusal) if want.is_needed => return Err(refusal.into()),
-            Err(refusal) => output.warnings.push(refusal.message),
+            Err(error) if fetch.is_required => return Err(error.into()),
+            Err(error) => output.warnings.push(error.message),
         }
     }
     Ok(())
@@ -100,16 +116,16 @@ pub fn fetch(call: &RequestContext, mut wants: Vec<Want>, output: &mut Output) -
 
 /// The names that are not missing, since a trusted file has data under them. Another user's copy
 /// does not count, as no one would refresh it.
-fn given_by_files(call: &RequestContext, names: &[&str]) -> Result<BTreeSet<String>> {
+fn provided_by_files(ctx: &RequestContext, names: &[&str]) -> Result<BTreeSet<String>> {
     let mut given = BTreeSet::new();
     if names.is_empty() {
         return Ok(given);
     }
-    let sight = QuerySnapshot::take_as_it_is(call, names.iter().copied(), ReadExtent::Named)?;
+    let snapshot = QuerySnapshot::take_allowing_lag(ctx, names.iter().copied(), ReadExtent::Named)?;
     let is_loaded = |file: &DrivePath| file.names_in_home().next() != Some(sink::SPONGED);
     for name in names {
-        let graphs = (sight.view.strangers).trusted(sight.graphs(&sight.resolve(name))?);
-        if !graphs.is_empty() && call.site.indexer.files_of(&graphs).iter().any(is_loaded) {
+        let graphs = (snapshot.view.strangers).trusted(snapshot.graphs(&snapshot.resolve(name))?);
+        if !graphs.is_empty() && ctx.state.indexer.files_of(&graphs).iter().any(is_loaded) {
             given.insert((*name).to_owned());
         }
     }
@@ -119,9 +135,9 @@ fn given_by_files(call: &RequestContext, names: &[&str]) -> Result<BTreeSet<Stri
 /// Fetches what each `LOAD` names, and leaves in its place those that copy the fetched files.
 /// Returns a line on each.
 pub fn fetch_loads(
-    call: &RequestContext,
+    ctx: &RequestContext,
     update: &mut Update,
-    getting: &Getting,
+    get_options: &GetOptions,
     output: &mut Output,
 ) -> Result<Vec<String>> {
     let mut lines = Vec::new();
@@ -135,19 +151,20 @@ pub fn fetch_loads(
             update.operations.push(operation);
             continue;
         };
-        let is_own = call.is_own(source.as_str());
+        let is_local_iri = ctx.is_local_iri(source.as_str());
         // As in Virtuoso, it goes by default into a graph of its own name.
         let is_copied = match destination {
             GraphName::NamedNode(name) => name != source,
-            GraphName::DefaultGraph => is_own,
+            GraphName::DefaultGraph => is_local_iri,
         };
         if let (GraphName::NamedNode(name), true) = (destination, is_copied) {
-            Target::of(Some(name.as_str()), call)?;
+            Target::of(Some(name.as_str()), ctx)?;
         }
-        let files = match is_own {
-            true => require_readable(call, source.as_str()).map(|()| vec![source.clone()]),
-            false => load(call, source.as_str(), getting).map(|sponged| {
-                let files = Vec::from_iter(sponged.files.iter().map(|it| call.site.base.iri(it)));
+        let files = match is_local_iri {
+            true => require_readable(ctx, source.as_str()).map(|()| vec![source.clone()]),
+            false => load(ctx, source.as_str(), get_options).map(|sponged| {
+                let files =
+                    Vec::from_iter(sponged.files.iter().map(|file| ctx.state.base.iri(file)));
                 let count = counted(sponged.triples, "triple");
                 lines.push(format!("Fetched {source} into {}, with {count}.", files[0]));
                 output.warnings.extend(sponged.warnings);
@@ -165,20 +182,20 @@ pub fn fetch_loads(
                     }))
             }
             Ok(_) => {}
-            Err(refusal) if *silent => output.warnings.push(refusal.message),
-            Err(refusal) => return Err(refusal),
+            Err(error) if *silent => output.warnings.push(error.message),
+            Err(error) => return Err(error),
         }
     }
     Ok(lines)
 }
 
-fn load(call: &RequestContext, source: &str, getting: &Getting) -> Result<Sponged> {
-    let mut wish = getting.wish(
-        getting.uri.as_deref().unwrap_or(source),
+fn load(ctx: &RequestContext, source: &str, get_options: &GetOptions) -> Result<Sponged> {
+    let mut sponge_request = get_options.sponge_request(
+        get_options.uri.as_deref().unwrap_or(source),
         Graph::Whole(source.to_owned()),
     );
-    wish.replaces |= !getting.is_asked_for;
-    let sponged = call.site.sponger.sponge(&call.caller, &wish)?;
+    sponge_request.replaces |= !get_options.is_requested;
+    let sponged = ctx.state.sponger.sponge(&ctx.caller, &sponge_request)?;
     match &sponged.error {
         Some(error) => Err(HttpError::new(http::StatusCode::BAD_GATEWAY, error)),
         None => Ok(sponged),
@@ -186,16 +203,19 @@ fn load(call: &RequestContext, source: &str, getting: &Getting) -> Result<Sponge
 }
 
 /// For a name on this server, where to a query a missing file is only an empty graph.
-pub fn require_readable(call: &RequestContext, name: &str) -> Result<()> {
+pub fn require_readable(ctx: &RequestContext, name: &str) -> Result<()> {
     use address::GraphName::{Description, Given, Resource};
-    match call.site.base.graph_name(name, call.host()) {
+    match ctx.state.base.graph_name(name, ctx.host()) {
         Resource(path) | Description(path) => {
-            let found = call.site.drive.read(|it| it.readable(&call.caller, &path));
+            let found = ctx
+                .state
+                .drive
+                .read(|reader| reader.readable(&ctx.caller, &path));
             found
                 .map(drop)
-                .map_err(|it| HttpError::from(it).for_caller(&call.caller))
+                .map_err(|error| HttpError::from(error).for_caller(&ctx.caller))
         }
-        Given(_) => Err(HttpError::bad(format!(
+        Given(_) => Err(HttpError::bad_request(format!(
             "<{name}> is on this server, and is no file or folder"
         ))),
     }

@@ -9,133 +9,142 @@ use spargebra::term::TriplePattern;
 use valise_outbound::sponger::Graph;
 use valise_system::budget;
 
-use super::documents::{self, Want};
-use super::options::Fetching;
+use super::documents::{self, PendingFetch};
+use super::options::FetchOptions;
 use super::relax;
 use crate::exchange::{HttpError, RequestContext, Result};
 use crate::sparql::evaluate;
-use crate::sparql::evaluate::dataset::Names;
+use crate::sparql::evaluate::dataset::DatasetNames;
 use crate::sparql::evaluate::snapshot::QuerySnapshot;
-use crate::sparql::federation::Answers;
+use crate::sparql::federation::ServiceResults;
 use crate::sparql::parse::{tokens, walk};
 use crate::sparql::protocol::Request;
 use crate::sparql::results::output::Output;
 
-struct Grab<'a> {
-    call: &'a RequestContext,
-    fetching: &'a Fetching,
+struct LinkFollower<'a> {
+    ctx: &'a RequestContext,
+    fetch_options: &'a FetchOptions,
     /// Documents, by their IRIs.
     seen: FxHashSet<String>,
     /// How many more may be taken.
-    room: usize,
+    remaining: usize,
     /// The graphs of those that were.
     graphs: Vec<String>,
 }
 
 /// Returns the graphs that the query's dataset gains.
 pub fn follow_links(
-    call: &RequestContext,
+    ctx: &RequestContext,
     mut query: Query,
     request: &Request,
     output: &mut Output,
 ) -> Result<Vec<String>> {
-    let grabbing = &request.fetching.grabbing;
-    if let Some(name) = grabbing.destination.as_deref().filter(|it| call.is_own(it)) {
+    let grab_options = &request.fetch_options.grab_options;
+    if let Some(name) = grab_options
+        .destination
+        .as_deref()
+        .filter(|name| ctx.is_local_iri(name))
+    {
         return Err(documents::reserved(name));
     }
     let mut relaxed = relax::relax(std::mem::take(walk::pattern_of(&mut query)));
-    let mut variables = grabbing.variables.clone();
+    let mut variables = grab_options.variables.clone();
     let in_scope = walk::in_scope(&relaxed.pattern);
-    if let Some(unused) = variables.iter().find(|it| !in_scope.contains(it)) {
-        return Err(HttpError::bad(format!(
+    if let Some(unused) = variables
+        .iter()
+        .find(|variable| !in_scope.contains(variable))
+    {
+        return Err(HttpError::bad_request(format!(
             "input:grab-var names {unused}, which the query does not bind"
         )));
     }
-    let mut links = grabbing.iris.clone();
-    if grabbing.all {
+    let mut links = grab_options.iris.clone();
+    if grab_options.all {
         variables.extend(
             in_scope
                 .into_iter()
-                .filter(|it| relaxed.variables.contains(it)),
+                .filter(|variable| relaxed.variables.contains(variable)),
         );
         links.extend(relaxed.constants.into_iter().map(NamedNode::into_string));
     }
-    let names = Names::take_from(&mut relaxed.pattern, query.dataset(), request);
-    let mut grab = Grab {
-        call,
-        fetching: &request.fetching,
-        seen: names.all().map(|it| document(it).to_owned()).collect(),
-        room: grabbing.limit(),
+    let names = DatasetNames::take_from(&mut relaxed.pattern, query.dataset(), request);
+    let mut follower = LinkFollower {
+        ctx,
+        fetch_options: &request.fetch_options,
+        seen: names.all().map(|name| document(name).to_owned()).collect(),
+        remaining: grab_options.limit(),
         graphs: Vec::new(),
     };
-    links.retain(|it| grabbing.iris.contains(it) || grab.can_take(it));
-    links = Vec::from_iter(links.iter().filter_map(|it| grab.note(it)));
+    links.retain(|link| grab_options.iris.contains(link) || follower.can_fetch(link));
+    links = Vec::from_iter(links.iter().filter_map(|link| follower.first_visit(link)));
     let mut unread = Vec::from_iter(names.all().map(str::to_owned));
     for depth in 0.. {
-        let passes_limit = links.len() > grab.room;
-        unread.extend(grab.take(links, output)?);
-        if passes_limit || budget::time_left().is_some_and(|it| it.is_zero()) {
-            output.warnings.push(match passes_limit {
+        let exceeds_limit = links.len() > follower.remaining;
+        unread.extend(follower.take(links, output)?);
+        if exceeds_limit || budget::time_left().is_some_and(|left| left.is_zero()) {
+            output.warnings.push(match exceeds_limit {
                 true => format!(
                     "links were left unfollowed at the limit of {} documents (input:grab-limit)",
-                    grabbing.limit()
+                    grab_options.limit()
                 ),
                 false => "links were left unfollowed at the query's time limit".to_owned(),
             });
             break;
         }
-        links = grab.see_also(&std::mem::take(&mut unread))?;
-        let names = names.clone().with(&grab.graphs);
-        grab.select(relaxed.pattern.clone(), &variables, &names, &mut links)?;
+        links = follower.see_also(&std::mem::take(&mut unread))?;
+        let names = names.clone().with(&follower.graphs);
+        follower.select(relaxed.pattern.clone(), &variables, &names, &mut links)?;
         if links.is_empty() {
             break;
-        } else if depth == grabbing.depth && depth > 0 {
+        } else if depth == grab_options.depth && depth > 0 {
             (output.warnings).push(format!(
                 "links were left unfollowed at a depth of {depth} (input:grab-depth)"
             ));
             break;
         }
     }
-    Ok(grab.graphs)
+    Ok(follower.graphs)
 }
 
-impl Grab<'_> {
-    fn can_take(&self, iri: &str) -> bool {
-        let call = self.call;
-        match call.is_own(iri) {
-            true => documents::require_readable(call, document(iri)).is_ok(),
-            false => call.site.sponger.locate(iri).is_ok(),
+impl LinkFollower<'_> {
+    fn can_fetch(&self, iri: &str) -> bool {
+        let ctx = self.ctx;
+        match ctx.is_local_iri(iri) {
+            true => documents::require_readable(ctx, document(iri)).is_ok(),
+            false => ctx.state.sponger.locate(iri).is_ok(),
         }
     }
 
     /// The IRI's document, if that is new.
-    fn note(&mut self, iri: &str) -> Option<String> {
+    fn first_visit(&mut self, iri: &str) -> Option<String> {
         let document = document(iri).to_owned();
         self.seen.insert(document.clone()).then_some(document)
     }
 
     /// Takes as many as there is room for, and returns their graphs.
     fn take(&mut self, mut documents: Vec<String>, output: &mut Output) -> Result<Vec<String>> {
-        documents.truncate(self.room);
-        self.room -= documents.len();
-        let Fetching {
-            getting, grabbing, ..
-        } = self.fetching;
-        let (mut graphs, mut wants) = (Vec::new(), Vec::new());
+        documents.truncate(self.remaining);
+        self.remaining -= documents.len();
+        let FetchOptions {
+            get_options,
+            grab_options,
+            ..
+        } = self.fetch_options;
+        let (mut graphs, mut fetches) = (Vec::new(), Vec::new());
         for iri in documents {
-            if self.call.is_own(&iri) {
+            if self.ctx.is_local_iri(&iri) {
                 graphs.push(iri);
                 continue;
             }
-            let graph = (grabbing.destination.clone())
+            let graph = (grab_options.destination.clone())
                 .map_or_else(|| Graph::Whole(iri.clone()), Graph::Part);
             graphs.extend(graph.name().map(str::to_owned));
-            wants.push(Want {
-                is_needed: grabbing.iris.iter().any(|it| document(it) == iri),
-                wish: getting.wish(&iri, graph),
+            fetches.push(PendingFetch {
+                is_required: grab_options.iris.iter().any(|named| document(named) == iri),
+                sponge_request: get_options.sponge_request(&iri, graph),
             });
         }
-        documents::fetch(self.call, wants, output)?;
+        documents::fetch(self.ctx, fetches, output)?;
         graphs.dedup();
         self.graphs.extend(graphs.clone());
         Ok(graphs)
@@ -148,7 +157,7 @@ impl Grab<'_> {
             named: Some(Vec::new()),
         };
         let mut links = Vec::new();
-        for property in &self.fetching.grabbing.see_also {
+        for property in &self.fetch_options.grab_options.see_also {
             let mut pattern = GraphPattern::Bgp {
                 patterns: vec![TriplePattern {
                     subject: subject.clone().into(),
@@ -156,7 +165,7 @@ impl Grab<'_> {
                     object: link.clone().into(),
                 }],
             };
-            let names = Names::take_from(&mut pattern, Some(&from), &Request::default());
+            let names = DatasetNames::take_from(&mut pattern, Some(&from), &Request::default());
             self.select(pattern, std::slice::from_ref(&link), &names, &mut links)?;
         }
         Ok(links)
@@ -167,35 +176,35 @@ impl Grab<'_> {
         &mut self,
         pattern: GraphPattern,
         variables: &[Variable],
-        names: &Names,
+        names: &DatasetNames,
         links: &mut Vec<String>,
     ) -> Result<()> {
         if variables.is_empty() {
             return Ok(());
         }
-        let sight = QuerySnapshot::take_as_it_is(self.call, names.all(), names.reach())?;
-        let (graphs, base) = (sight.unchanged(), &self.fetching.grabbing.base);
+        let snapshot = QuerySnapshot::take_allowing_lag(self.ctx, names.all(), names.extent())?;
+        let (graphs, base) = (snapshot.read_only(), &self.fetch_options.grab_options.base);
         let query = evaluate::select(pattern);
         let QueryResults::Solutions(rows) =
-            evaluate::execute(query, names, &graphs, Answers::default())?
+            evaluate::execute(query, names, &graphs, ServiceResults::default())?
         else {
             return Ok(());
         };
         for row in rows {
             budget::tick();
             let row = row?;
-            for value in variables.iter().filter_map(|it| row.get(it)) {
+            for value in variables.iter().filter_map(|variable| row.get(variable)) {
                 let iri = match (value, base) {
                     (Term::NamedNode(iri), _) => Some(iri.as_str().to_owned()),
                     (Term::Literal(link), Some(base)) => tokens::resolved(base, link.value()),
                     _ => None,
                 };
                 links.extend(
-                    iri.and_then(|it| self.note(&it))
-                        .filter(|it| self.can_take(it)),
+                    iri.and_then(|iri| self.first_visit(&iri))
+                        .filter(|iri| self.can_fetch(iri)),
                 );
             }
-            if links.len() > self.room {
+            if links.len() > self.remaining {
                 break;
             }
         }

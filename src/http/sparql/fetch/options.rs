@@ -12,21 +12,21 @@ use valise_system::budget;
 use crate::exchange::{HttpError, Result};
 use crate::sparql::parse::pragmas::Pragma;
 
-pub const MOST_DOCUMENTS: usize = 1_000;
+pub const MAX_DOCUMENTS: usize = 1_000;
 const FOAF_SEE_ALSO: &str = "http://xmlns.com/foaf/0.1/seeAlso";
 
 #[derive(Default)]
-pub struct Fetching {
-    pub getting: Getting,
+pub struct FetchOptions {
+    pub get_options: GetOptions,
     /// For single graphs, by their names.
-    pub options: BTreeMap<String, Getting>,
-    pub grabbing: Grabbing,
+    pub options: BTreeMap<String, GetOptions>,
+    pub grab_options: GrabOptions,
 }
 
 /// The `get:` pragmas.
 #[derive(Clone, Default)]
-pub struct Getting {
-    pub is_asked_for: bool,
+pub struct GetOptions {
+    pub is_requested: bool,
     pub replaces: bool,
     pub uri: Option<String>,
     verb: Option<Verb>,
@@ -36,7 +36,7 @@ pub struct Getting {
 
 /// The `input:grab-` pragmas.
 #[derive(Default)]
-pub struct Grabbing {
+pub struct GrabOptions {
     pub iris: Vec<String>,
     pub variables: Vec<Variable>,
     /// Every subject and object of the query's patterns.
@@ -49,9 +49,11 @@ pub struct Grabbing {
     pub destination: Option<String>,
 }
 
-impl Fetching {
-    pub fn is_asked_for(&self) -> bool {
-        self.getting.is_asked_for || !self.options.is_empty() || self.grabbing.is_asked_for()
+impl FetchOptions {
+    pub fn is_requested(&self) -> bool {
+        self.get_options.is_requested
+            || !self.options.is_empty()
+            || self.grab_options.is_requested()
     }
 
     /// The choices of Virtuoso's query form, with the limits that they have there.
@@ -62,19 +64,20 @@ impl Fetching {
             "grab-seealso" | "grab-all-seealso" => (true, Some(200)),
             "grab-everything" => (true, Some(500)),
             _ => {
-                return Err(HttpError::bad(format!(
+                return Err(HttpError::bad_request(format!(
                     "should-sponge is soft, replace, grab-all, grab-seealso or grab-everything, \
                      not {choice:?}"
                 )));
             }
         };
-        (self.getting.is_asked_for, self.getting.replaces) = (true, choice.starts_with("replac"));
-        let grabbing = &mut self.grabbing;
+        (self.get_options.is_requested, self.get_options.replaces) =
+            (true, choice.starts_with("replac"));
+        let grab_options = &mut self.grab_options;
         if limit.is_some() {
-            (grabbing.all, grabbing.depth, grabbing.limit) = (true, 5, limit);
+            (grab_options.all, grab_options.depth, grab_options.limit) = (true, 5, limit);
         }
         if follows_see_also {
-            grabbing.see_also = vec![
+            grab_options.see_also = vec![
                 rdfs::SEE_ALSO.into(),
                 NamedNode::new_unchecked(FOAF_SEE_ALSO),
             ];
@@ -83,7 +86,7 @@ impl Fetching {
     }
 }
 
-impl Getting {
+impl GetOptions {
     pub fn take(&mut self, pragma: &Pragma<'_>) -> Result<()> {
         match (
             pragma.name.as_str(),
@@ -98,32 +101,34 @@ impl Getting {
             ("get:method", _) => return Err(pragma.expects("GET or MGET")),
             ("get:uri", _) => self.uri = Some(pragma.iri(None)?),
             ("get:refresh", _) => self.refresh = Some(Duration::from_secs(pragma.number()?)),
-            ("get:proxy", _) => self.proxy = Some(pragma.text().parse().map_err(HttpError::bad)?),
+            ("get:proxy", _) => {
+                self.proxy = Some(pragma.text().parse().map_err(HttpError::bad_request)?)
+            }
             _ => return Err(pragma.unknown()),
         }
-        self.is_asked_for = true;
+        self.is_requested = true;
         Ok(())
     }
 
     /// It ends when the running query's time does.
-    pub fn wish(&self, iri: &str, graph: Graph) -> SpongeRequest<'static> {
-        let usual = match iri.ends_with('/') {
+    pub fn sponge_request(&self, iri: &str, graph: Graph) -> SpongeRequest<'static> {
+        let default = match iri.ends_with('/') {
             true => Verb::MgetThenGet,
             false => Verb::Get,
         };
         SpongeRequest {
             replaces: self.replaces,
             refresh: self.refresh,
-            verb: self.verb.unwrap_or(usual),
+            verb: self.verb.unwrap_or(default),
             proxy: self.proxy.clone(),
-            deadline: budget::time_left().map(|it| Instant::now() + it),
+            deadline: budget::time_left().map(|left| Instant::now() + left),
             ..SpongeRequest::new(iri, graph)
         }
     }
 }
 
-impl Grabbing {
-    pub fn is_asked_for(&self) -> bool {
+impl GrabOptions {
+    pub fn is_requested(&self) -> bool {
         self.all || !(self.iris.is_empty() && self.variables.is_empty() && self.see_also.is_empty())
     }
 
@@ -151,13 +156,13 @@ impl Grabbing {
             }
             "depth" => self.depth = pragma.number()?,
             "limit" => {
-                let limit = pragma.number()?.min(MOST_DOCUMENTS as u64);
+                let limit = pragma.number()?.min(MAX_DOCUMENTS as u64);
                 self.limit = Some(limit as usize);
             }
             "base" | "base-iri" => self.base = Some(pragma.iri(None)?),
             "destination" => self.destination = Some(pragma.iri(None)?),
             "loader" | "resolver" => {
-                return Err(HttpError::bad(format!(
+                return Err(HttpError::bad_request(format!(
                     "{} names a procedure in Virtuoso's SQL, which Valise does not run; the \
                      operator can set up resolvers and extractors in the config file",
                     pragma.name

@@ -21,32 +21,32 @@ pub fn relax(mut pattern: GraphPattern) -> Relaxed {
         if let GraphPattern::Service { .. } = pattern {
             *pattern = GraphPattern::default();
         }
-        for term in ends(pattern) {
+        for term in endpoints(pattern) {
             if let TermPattern::BlankNode(node) = term {
                 // No query can write this name.
                 *term = Variable::new_unchecked(format!(" {}", node.as_str())).into();
             }
             match term {
-                TermPattern::Variable(it) => variables.push(it.clone()),
-                TermPattern::NamedNode(it) => constants.push(it.clone()),
+                TermPattern::Variable(variable) => variables.push(variable.clone()),
+                TermPattern::NamedNode(iri) => constants.push(iri.clone()),
                 _ => {}
             }
         }
     });
     Relaxed {
-        pattern: loosened(pattern, &mut FxHashSet::default()),
+        pattern: relaxed(pattern, &mut FxHashSet::default()),
         variables,
         constants,
     }
 }
 
-fn ends(pattern: &mut GraphPattern) -> Vec<&mut TermPattern> {
+fn endpoints(pattern: &mut GraphPattern) -> Vec<&mut TermPattern> {
     match pattern {
         GraphPattern::Bgp { patterns } => {
-            let ends = patterns
+            let endpoints = patterns
                 .iter_mut()
-                .flat_map(|it| [&mut it.subject, &mut it.object]);
-            ends.collect()
+                .flat_map(|triple| [&mut triple.subject, &mut triple.object]);
+            endpoints.collect()
         }
         GraphPattern::Path {
             subject, object, ..
@@ -56,13 +56,13 @@ fn ends(pattern: &mut GraphPattern) -> Vec<&mut TermPattern> {
 }
 
 /// `known` are the variables that what comes before may bind.
-fn loosened(pattern: GraphPattern, known: &mut FxHashSet<Variable>) -> GraphPattern {
+fn relaxed(pattern: GraphPattern, known: &mut FxHashSet<Variable>) -> GraphPattern {
     use GraphPattern::*;
-    let mut within = |inner: Box<GraphPattern>| Box::new(loosened(*inner, known));
-    let loosened = match pattern {
+    let mut within = |inner: Box<GraphPattern>| Box::new(relaxed(*inner, known));
+    let relaxed = match pattern {
         Bgp { ref patterns } if patterns.len() > 1 => chain(pattern, known),
         Join { .. } => chain(pattern, known),
-        LeftJoin { left, right, .. } => and_perhaps(*within(left), *within(right)),
+        LeftJoin { left, right, .. } => lateral_optional(*within(left), *within(right)),
         Union { left, right } => Union {
             left: within(left),
             right: within(right),
@@ -96,15 +96,15 @@ fn loosened(pattern: GraphPattern, known: &mut FxHashSet<Variable>) -> GraphPatt
         | Group { inner, .. } => *within(inner),
         other => other,
     };
-    known.extend(walk::in_scope(&loosened));
-    loosened
+    known.extend(walk::in_scope(&relaxed));
+    relaxed
 }
 
 /// A filter still keeps links from being followed, where it can be decided already.
 fn lenient(mut filter: Expression) -> Option<Expression> {
     let mut tests_presence = false;
-    walk::each_operand(&mut filter, &mut |it| {
-        tests_presence |= matches!(it, Expression::Exists(_) | Expression::Bound(_));
+    walk::each_operand(&mut filter, &mut |operand| {
+        tests_presence |= matches!(operand, Expression::Exists(_) | Expression::Bound(_));
     });
     (!tests_presence).then(|| Expression::Coalesce(vec![filter, Literal::from(true).into()]))
 }
@@ -116,36 +116,35 @@ fn chain(join: GraphPattern, known: &mut FxHashSet<Variable>) -> GraphPattern {
         match next {
             GraphPattern::Join { left, right } => unread.extend([*right, *left]),
             GraphPattern::Bgp { patterns } => {
-                parts.extend(
-                    patterns
-                        .into_iter()
-                        .map(|it| GraphPattern::Bgp { patterns: vec![it] }),
-                );
+                parts.extend(patterns.into_iter().map(|triple| GraphPattern::Bgp {
+                    patterns: vec![triple],
+                }));
             }
             other => parts.push(other),
         }
     }
     let mut ordered = Vec::new();
-    while let Some(best) = (0..parts.len()).min_by_key(|it| distance(&mut parts[*it], known)) {
-        ordered.push(loosened(parts.remove(best), known));
+    while let Some(best) = (0..parts.len()).min_by_key(|index| distance(&mut parts[*index], known))
+    {
+        ordered.push(relaxed(parts.remove(best), known));
     }
     let chained = ordered
         .into_iter()
         .rev()
-        .reduce(|later, first| and_perhaps(first, later));
+        .reduce(|later, first| lateral_optional(first, later));
     chained.unwrap_or_default()
 }
 
 /// A document tells of its subjects, so a part is nearest if its subject is known.
 fn distance(part: &mut GraphPattern, known: &FxHashSet<Variable>) -> u8 {
     let mut is_linked = false;
-    part.on_in_scope_variable(|it| is_linked |= known.contains(it));
+    part.on_in_scope_variable(|variable| is_linked |= known.contains(variable));
     let is_known = |term: &TermPattern| match term {
-        TermPattern::Variable(it) => known.contains(it),
+        TermPattern::Variable(variable) => known.contains(variable),
         _ => true,
     };
     let is_table = matches!(part, GraphPattern::Values { .. });
-    match ends(part).first() {
+    match endpoints(part).first() {
         _ if is_table => 0,
         Some(subject) if is_known(subject) => 1,
         _ if is_linked => 2,
@@ -154,7 +153,7 @@ fn distance(part: &mut GraphPattern, known: &FxHashSet<Variable>) -> u8 {
 }
 
 /// Unlike with `OPTIONAL`, `later` sees all that is bound before it, however deep it lies.
-fn and_perhaps(first: GraphPattern, later: GraphPattern) -> GraphPattern {
+fn lateral_optional(first: GraphPattern, later: GraphPattern) -> GraphPattern {
     GraphPattern::Lateral {
         left: Box::new(first),
         right: Box::new(GraphPattern::LeftJoin {

@@ -32,7 +32,8 @@ pub fn guard(query: &str) -> Result<String, String> {
     while !rest.is_empty() {
         let token;
         (token, rest) = rest.split_at(token_length(rest));
-        let is_one_of = |words: &[&str]| words.iter().any(|word| token.eq_ignore_ascii_case(word));
+        let is_one_of =
+            |tokens: &[&str]| tokens.iter().any(|word| token.eq_ignore_ascii_case(word));
         match token {
             "(" | "[" | "{" => {
                 level.links += usize::from(token == "{" && !level.is_data);

@@ -34,31 +34,34 @@ fn parse<T>(
     base: &str,
     grammar: fn(SparqlParser, &str) -> Result<T, SparqlSyntaxError>,
 ) -> Result<T> {
-    let text = limits::guard(text).map_err(HttpError::bad)?;
+    let text = limits::guard(text).map_err(HttpError::bad_request)?;
     let parser = vocab::query_parser(base).map_err(HttpError::internal)?;
     let parse = |text: &str| grammar(parser.clone(), text);
-    let explained =
-        |error| HttpError::bad(syntax_error::explain(&error, &text, |it| parse(it).err()));
+    let explained = |error| {
+        HttpError::bad_request(syntax_error::explain(&error, &text, |text| {
+            parse(text).err()
+        }))
+    };
     let parsed = parse(&text).map_err(explained)?;
     match federation::marked(&text, base) {
-        Some(marked) => parse(&marked).map_err(|error| HttpError::bad(error.to_string())),
+        Some(marked) => parse(&marked).map_err(|error| HttpError::bad_request(error.to_string())),
         None => Ok(parsed),
     }
 }
 
 fn prepare(pattern: &mut GraphPattern) -> Result<()> {
-    let mut refusal = None;
+    let mut error = None;
     walk::each_pattern(pattern, &mut |pattern, _| {
         let GraphPattern::Bgp { patterns } = pattern else {
             return;
         };
         if patterns.len() > limits::MAX_CHAIN {
-            refusal = Some(HttpError::bad(limits::too_long_a_chain()));
+            error = Some(HttpError::bad_request(limits::too_long_a_chain()));
         }
     });
     full_text::check(pattern)?;
     replace_limit::bound(pattern);
-    workarounds::mend(pattern);
+    workarounds::apply(pattern);
     order::make_total(pattern);
-    refusal.map_or(Ok(()), Err)
+    error.map_or(Ok(()), Err)
 }

@@ -3,13 +3,13 @@
 
 use std::ops::Range;
 
-use super::tokens::{self, Prologue, Words};
+use super::tokens::{self, Prologue, Tokens};
 use crate::exchange::{HttpError, Result};
-use crate::sparql::fetch::options::Getting;
+use crate::sparql::fetch::options::GetOptions;
 use crate::sparql::protocol::Request;
 
 /// These tune Virtuoso's own engine, or ask for what is always done.
-const WITHOUT_EFFECT: &[&str] = &[
+const IGNORED_PRAGMAS: &[&str] = &[
     "input:grab-intermediate",
     "sql:big-data-const",
     "sql:log-enable",
@@ -35,21 +35,22 @@ pub struct Pragma<'a> {
 /// Returns whether what follows them is an update.
 pub fn take(request: &mut Request, base: &str) -> Result<bool> {
     let mut text = std::mem::take(&mut request.text);
-    let (mut words, mut prologue) = (Words::of(&text), Prologue::new(base));
+    let (mut tokens, mut prologue) = (Tokens::of(&text), Prologue::new(base));
     let (mut defined, mut taken, mut is_update) = (Vec::new(), Vec::new(), false);
-    while let Some(keyword) = words.next() {
-        let start = words.last.start;
+    while let Some(keyword) = tokens.next() {
+        let start = tokens.last.start;
         if keyword.eq_ignore_ascii_case("DEFINE") {
-            let name = words.next().unwrap_or_default();
+            let name = tokens.next().unwrap_or_default();
             loop {
-                let lacking = || HttpError::bad(format!("DEFINE {name} needs a value"));
-                defined.push((name, words.next().ok_or_else(lacking)?));
-                if !words.take_if(",") {
+                let missing_value =
+                    || HttpError::bad_request(format!("DEFINE {name} needs a value"));
+                defined.push((name, tokens.next().ok_or_else(missing_value)?));
+                if !tokens.take_if(",") {
                     break;
                 }
             }
-            taken.push(start..words.last.end);
-        } else if !prologue.declare(keyword, &mut words) {
+            taken.push(start..tokens.last.end);
+        } else if !prologue.declare(keyword, &mut tokens) {
             is_update = UPDATE_VERBS.contains(&keyword.to_ascii_uppercase().as_str());
             break;
         }
@@ -60,7 +61,7 @@ pub fn take(request: &mut Request, base: &str) -> Result<bool> {
         define(request, &Pragma::new(name, value, &prologue))?;
     }
     if !is_update && !request.is_update {
-        take_options(words, &prologue, request, &mut taken)?;
+        take_options(tokens, &prologue, request, &mut taken)?;
     }
     for range in taken {
         let blank = |byte| if byte == b'\n' { '\n' } else { ' ' };
@@ -76,46 +77,53 @@ fn define(request: &mut Request, pragma: &Pragma<'_>) -> Result<()> {
         "input:default-graph-uri" => request.default_graphs.push(pragma.iri(None)?),
         "input:named-graph-uri" => request.named_graphs.push(pragma.iri(None)?),
         "output:format" => request.take_format(pragma.text()),
-        known if WITHOUT_EFFECT.contains(&known) => {}
-        known if known.starts_with("input:grab-") => request.fetching.grabbing.take(pragma)?,
-        _ => request.fetching.getting.take(pragma)?,
+        known if IGNORED_PRAGMAS.contains(&known) => {}
+        known if known.starts_with("input:grab-") => {
+            request.fetch_options.grab_options.take(pragma)?
+        }
+        _ => request.fetch_options.get_options.take(pragma)?,
     }
     Ok(())
 }
 
 /// Takes a `;` after the query too, which scripts for Virtuoso's console end in.
 fn take_options(
-    mut words: Words<'_>,
+    mut tokens: Tokens<'_>,
     prologue: &Prologue,
     request: &mut Request,
     taken: &mut Vec<Range<usize>>,
 ) -> Result<()> {
     let mut last = "";
-    while let Some(word) = words.next() {
+    while let Some(word) = tokens.next() {
         last = word;
         if !word.eq_ignore_ascii_case("FROM") {
             continue;
         }
-        words.take_if("NAMED");
-        let graph = Pragma::new("FROM", words.next().unwrap_or_default(), prologue);
-        if !words.take_if("OPTION") {
+        tokens.take_if("NAMED");
+        let graph = Pragma::new("FROM", tokens.next().unwrap_or_default(), prologue);
+        if !tokens.take_if("OPTION") {
             continue;
         }
-        let (start, mut getting) = (words.last.start, request.fetching.getting.clone());
-        let malformed = || HttpError::bad("OPTION is followed by (name value, name value, …)");
-        let mut has_more = words.take_if("(");
+        let (start, mut get_options) =
+            (tokens.last.start, request.fetch_options.get_options.clone());
+        let malformed =
+            || HttpError::bad_request("OPTION is followed by (name value, name value, …)");
+        let mut has_more = tokens.take_if("(");
         while has_more {
-            let (name, value) = words.next().zip(words.next()).ok_or_else(malformed)?;
-            Getting::take(&mut getting, &Pragma::new(name, value, prologue))?;
-            has_more = words.take_if(",");
+            let (name, value) = tokens.next().zip(tokens.next()).ok_or_else(malformed)?;
+            GetOptions::take(&mut get_options, &Pragma::new(name, value, prologue))?;
+            has_more = tokens.take_if(",");
         }
-        if !words.take_if(")") {
+        if !tokens.take_if(")") {
             return Err(malformed());
         }
-        request.fetching.options.insert(graph.iri(None)?, getting);
-        taken.push(start..words.last.end);
+        request
+            .fetch_options
+            .options
+            .insert(graph.iri(None)?, get_options);
+        taken.push(start..tokens.last.end);
     }
-    taken.extend((last == ";").then_some(words.last));
+    taken.extend((last == ";").then_some(tokens.last));
     Ok(())
 }
 
@@ -138,7 +146,7 @@ impl<'a> Pragma<'a> {
             true => self.prologue.expand(self.value),
             false => tokens::resolved(base.unwrap_or(&self.prologue.base), self.text()),
         };
-        let valid = iri.filter(|it| oxiri::Iri::parse(it.as_str()).is_ok());
+        let valid = iri.filter(|iri| oxiri::Iri::parse(iri.as_str()).is_ok());
         valid.ok_or_else(|| self.expects("an IRI, or a name with a declared prefix"))
     }
 
@@ -149,10 +157,10 @@ impl<'a> Pragma<'a> {
     }
 
     pub fn expects(&self, what: &str) -> HttpError {
-        HttpError::bad(format!("{} takes {what}, not {}", self.name, self.value))
+        HttpError::bad_request(format!("{} takes {what}, not {}", self.name, self.value))
     }
 
     pub fn unknown(&self) -> HttpError {
-        HttpError::bad(format!("{} is not a pragma that Valise knows", self.name))
+        HttpError::bad_request(format!("{} is not a pragma that Valise knows", self.name))
     }
 }

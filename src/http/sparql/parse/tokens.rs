@@ -10,7 +10,7 @@ use super::limits::token_length;
 
 /// Each is a string, an IRI, a mark of punctuation, or what lies between such things and spaces.
 #[derive(Clone)]
-pub struct Words<'a> {
+pub struct Tokens<'a> {
     text: &'a str,
     /// Where the last one lies.
     pub last: Range<usize>,
@@ -23,7 +23,7 @@ pub struct Prologue {
     pub prefixes: BTreeMap<String, String>,
 }
 
-impl<'a> Words<'a> {
+impl<'a> Tokens<'a> {
     pub fn of(text: &'a str) -> Self {
         Self { text, last: 0..0 }
     }
@@ -33,7 +33,7 @@ impl<'a> Words<'a> {
         let mut further = self.clone();
         let is_next = further
             .next()
-            .is_some_and(|it| it.eq_ignore_ascii_case(wanted));
+            .is_some_and(|word| word.eq_ignore_ascii_case(wanted));
         if is_next {
             *self = further;
         }
@@ -41,7 +41,7 @@ impl<'a> Words<'a> {
     }
 }
 
-impl<'a> Iterator for Words<'a> {
+impl<'a> Iterator for Tokens<'a> {
     type Item = &'a str;
 
     fn next(&mut self) -> Option<&'a str> {
@@ -81,13 +81,13 @@ impl Prologue {
     }
 
     /// Reads a declaration, if `keyword` begins one. What is malformed is left to the parser.
-    pub fn declare(&mut self, keyword: &str, words: &mut Words<'_>) -> bool {
+    pub fn declare(&mut self, keyword: &str, tokens: &mut Tokens<'_>) -> bool {
         let prefix = match keyword.to_ascii_uppercase().as_str() {
             "BASE" => None,
-            "PREFIX" => words.next(),
+            "PREFIX" => tokens.next(),
             _ => return false,
         };
-        let iri = words.next().unwrap_or_default().trim_matches(['<', '>']);
+        let iri = tokens.next().unwrap_or_default().trim_matches(['<', '>']);
         let iri = resolved(&self.base, iri).unwrap_or_else(|| iri.to_owned());
         match prefix {
             Some(prefix) => drop(self.prefixes.insert(prefix.to_owned(), iri)),

@@ -35,8 +35,8 @@ pub fn pattern_of(query: &mut Query) -> &mut GraphPattern {
 
 pub fn in_scope(pattern: &GraphPattern) -> BTreeSet<Variable> {
     let mut variables = BTreeSet::new();
-    pattern.on_in_scope_variable(|it| {
-        variables.insert(it.clone());
+    pattern.on_in_scope_variable(|variable| {
+        variables.insert(variable.clone());
     });
     variables
 }
@@ -44,7 +44,7 @@ pub fn in_scope(pattern: &GraphPattern) -> BTreeSet<Variable> {
 /// Visits every expression of a query, each before its operands.
 pub fn each_expression(pattern: &mut GraphPattern, visit: &mut dyn FnMut(&mut Expression)) {
     each_pattern(pattern, &mut |pattern, _| {
-        (parts(pattern).1.into_iter()).for_each(|it| each_operand(it, visit));
+        (parts(pattern).1.into_iter()).for_each(|expression| each_operand(expression, visit));
     });
 }
 

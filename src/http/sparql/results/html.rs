@@ -8,7 +8,7 @@ use valise_ingest::address;
 
 use super::output::Output;
 
-pub fn write_answer(value: bool, output: &mut Output) -> io::Result<()> {
+pub fn write_boolean(value: bool, output: &mut Output) -> io::Result<()> {
     open_page(output)?;
     writeln!(output, "<p>{value}</p>")
 }

@@ -43,10 +43,10 @@ const TABLE_FORMATS: &[(&str, Option<QueryResultsFormat>)] = &[
 const RESULT_SET: &str = "http://www.w3.org/2005/sparql-results#";
 
 pub fn write(results: QueryResults<'_>, request: &Request, output: &mut Output) -> Result<()> {
-    let as_graph = insists_on_other_than(TABLE_FORMATS, request);
+    let as_graph = requests_other_format(TABLE_FORMATS, request);
     let (variables, rows) = match results {
         QueryResults::Graph(triples) => {
-            return write_triples(triples.map(|it| Ok(it?)), request, output);
+            return write_triples(triples.map(|triple| Ok(triple?)), request, output);
         }
         QueryResults::Boolean(value) if as_graph => {
             let answer = result_set_triple(&BlankNode::default(), "boolean", Literal::from(value));
@@ -57,11 +57,11 @@ pub fn write(results: QueryResults<'_>, request: &Request, output: &mut Output) 
                 Some(format) => QueryResultsSerializer::from_format(format)
                     .serialize_boolean_to_writer(output, value)
                     .map(drop)
-                    .map_err(unwritten),
-                None => html::write_answer(value, output).map_err(unwritten),
+                    .map_err(write_error),
+                None => html::write_boolean(value, output).map_err(write_error),
             };
         }
-        QueryResults::Solutions(rows) => (rows.variables().to_vec(), rows.map(|it| Ok(it?))),
+        QueryResults::Solutions(rows) => (rows.variables().to_vec(), rows.map(|row| Ok(row?))),
     };
     match as_graph {
         true => write_triples(as_result_set(&variables, rows), request, output),
@@ -75,24 +75,29 @@ pub fn write_triples(
     output: &mut Output,
 ) -> Result<()> {
     let mut triples = triples.peekable();
-    if let Some(refusal) = output.if_empty.take().filter(|_| triples.peek().is_none()) {
-        return Err(refusal);
+    if let Some(error) = output.if_empty.take().filter(|_| triples.peek().is_none()) {
+        return Err(error);
     }
-    if insists_on_other_than(RDF_FORMATS, request) {
+    if requests_other_format(RDF_FORMATS, request) {
         let variables = ["s", "p", "o"].map(Variable::new_unchecked);
-        let row = |it: Triple| {
-            let terms = [it.subject.into(), it.predicate.into(), it.object].map(Some);
+        let row = |triple: Triple| {
+            let terms = [
+                triple.subject.into(),
+                triple.predicate.into(),
+                triple.object,
+            ]
+            .map(Some);
             QuerySolution::from((variables.to_vec(), terms.to_vec()))
         };
         return write_table(
             variables.to_vec(),
-            triples.map(|it| it.map(row)),
+            triples.map(|triple| triple.map(row)),
             request,
             output,
         );
     }
     let format = negotiate(request, RDF_FORMATS, output)?;
-    let quads = triples.map(|it| Ok(it?.in_graph(GraphName::DefaultGraph)));
+    let quads = triples.map(|triple| Ok(triple?.in_graph(GraphName::DefaultGraph)));
     write_quads(quads, format, output)
 }
 
@@ -105,9 +110,9 @@ pub fn write_quads(
     let mut serializer = vocab::serializer(format).for_writer(XmlSafe { output, is_xml });
     for quad in quads {
         budget::tick();
-        serializer.serialize_quad(&quad?).map_err(unwritten)?;
+        serializer.serialize_quad(&quad?).map_err(write_error)?;
     }
-    serializer.finish().map(drop).map_err(unwritten)
+    serializer.finish().map(drop).map_err(write_error)
 }
 
 pub fn negotiate<T: Copy>(
@@ -124,8 +129,8 @@ pub fn negotiate<T: Copy>(
     Ok(format)
 }
 
-fn insists_on_other_than<T: Copy>(offers: &[(&'static str, T)], request: &Request) -> bool {
-    request.insists_on_format && exchange::choose(request.accept.as_deref(), offers).is_none()
+fn requests_other_format<T: Copy>(offers: &[(&'static str, T)], request: &Request) -> bool {
+    request.has_explicit_format && exchange::choose(request.accept.as_deref(), offers).is_none()
 }
 
 fn write_table(
@@ -135,48 +140,48 @@ fn write_table(
     output: &mut Output,
 ) -> Result<()> {
     let rows = rows.inspect(|_| budget::tick());
-    if request.is_for_a_spreadsheet {
-        spreadsheet::open(&variables, output).map_err(unwritten)?;
+    if request.is_spreadsheet {
+        spreadsheet::open(&variables, output).map_err(write_error)?;
         for row in rows {
-            spreadsheet::write_row(row?.values(), output).map_err(unwritten)?;
+            spreadsheet::write_row(row?.values(), output).map_err(write_error)?;
         }
         return Ok(());
     }
     let Some(format) = negotiate(request, TABLE_FORMATS, output)? else {
-        html::open_table(&variables, output).map_err(unwritten)?;
+        html::open_table(&variables, output).map_err(write_error)?;
         for row in rows {
-            html::write_row(row?.values(), output).map_err(unwritten)?;
+            html::write_row(row?.values(), output).map_err(write_error)?;
         }
-        return html::close_table(output).map_err(unwritten);
+        return html::close_table(output).map_err(write_error);
     };
     let is_xml = format == QueryResultsFormat::Xml;
     let mut serializer = QueryResultsSerializer::from_format(format)
         .serialize_solutions_to_writer(XmlSafe { output, is_xml }, variables)
-        .map_err(unwritten)?;
+        .map_err(write_error)?;
     for row in rows {
-        serializer.serialize(&row?).map_err(unwritten)?;
+        serializer.serialize(&row?).map_err(write_error)?;
     }
-    serializer.finish().map(drop).map_err(unwritten)
+    serializer.finish().map(drop).map_err(write_error)
 }
 
 fn as_result_set(
     variables: &[Variable],
     rows: impl Iterator<Item = Result<QuerySolution>>,
 ) -> impl Iterator<Item = Result<Triple>> {
-    let (set, name) = (BlankNode::default(), |it: &Variable| {
-        Literal::from(it.as_str())
+    let (set, name) = (BlankNode::default(), |variable: &Variable| {
+        Literal::from(variable.as_str())
     });
     let class = NamedNode::new_unchecked(format!("{RESULT_SET}ResultSet"));
     let mut head = vec![Ok(Triple::new(set.clone(), rdf::TYPE, class))];
     head.extend(
         variables
             .iter()
-            .map(|it| Ok(result_set_triple(&set, "resultVariable", name(it)))),
+            .map(|variable| Ok(result_set_triple(&set, "resultVariable", name(variable)))),
     );
     head.into_iter().chain(rows.flat_map(move |row| {
         let row = match row {
             Ok(row) => row,
-            Err(refusal) => return vec![Err(refusal)],
+            Err(error) => return vec![Err(error)],
         };
         let solution = BlankNode::default();
         let bindings = row.iter().flat_map(|(variable, value)| {
@@ -197,7 +202,7 @@ fn result_set_triple(subject: &BlankNode, property: &str, object: impl Into<Term
     Triple::new(subject.clone(), property, object)
 }
 
-fn unwritten(error: io::Error) -> HttpError {
+fn write_error(error: io::Error) -> HttpError {
     HttpError::new(
         StatusCode::NOT_ACCEPTABLE,
         format!("the result could not be written: {error}"),

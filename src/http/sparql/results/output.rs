@@ -18,27 +18,27 @@ use tokio::sync::{mpsc, oneshot};
 use valise_indexer::WaitPolicy;
 use valise_system::budget::Budget;
 
-use crate::exchange::{self, HttpError, Reply, RequestContext, Result, WithHeader};
-use crate::sparql::evaluate::snapshot::{Contested, patience_of};
+use crate::exchange::{self, HttpError, HttpResponse, RequestContext, Result, WithHeader};
+use crate::sparql::evaluate::snapshot::{ExcludedNames, query_wait_policy};
 
 const CHUNK_BYTES: usize = 256 << 10;
 /// Less than this fits into one packet as it is.
-const WORTH_COMPRESSING: usize = 1_400;
+const MIN_COMPRESSED_BYTES: usize = 1_400;
 /// Proxies refuse more than 4 KB of headers.
-const WARNINGS_TOLD: usize = 8;
+const MAX_WARNINGS: usize = 8;
 
 /// `None` marks the end of a whole result.
 type Chunks = mpsc::Sender<Option<Bytes>>;
 
-enum Start {
-    Whole(Reply),
-    Streamed(Reply, mpsc::Receiver<Option<Bytes>>),
+enum ResponseStart {
+    Whole(HttpResponse),
+    Streamed(HttpResponse, mpsc::Receiver<Option<Bytes>>),
 }
 
 /// Held for as long as the client may still want the result. Dropping it stops the query.
-struct Interest(Arc<AtomicBool>);
+struct CancelOnDrop(Arc<AtomicBool>);
 
-impl Drop for Interest {
+impl Drop for CancelOnDrop {
     fn drop(&mut self) {
         self.0.store(true, Ordering::Relaxed);
     }
@@ -50,53 +50,57 @@ pub struct Output {
     pub if_empty: Option<HttpError>,
     /// What the answer lacks, or has only from an old copy.
     pub warnings: Vec<String>,
-    pub contested: Contested,
+    pub excluded_names: ExcludedNames,
     /// For every view of the index that the request takes.
-    pub patience: WaitPolicy,
+    pub wait_policy: WaitPolicy,
     headers: Vec<(&'static str, String)>,
     /// For a client that reads slowly.
     deadline: Instant,
     abandoned: Arc<AtomicBool>,
     buffer: Vec<u8>,
-    takes_gzip: bool,
+    accepts_gzip: bool,
     encoder: Option<GzEncoder<Vec<u8>>>,
-    start: Option<oneshot::Sender<Result<Start>>>,
+    start: Option<oneshot::Sender<Result<ResponseStart>>>,
     chunks: Option<Chunks>,
     runtime: Handle,
 }
 
 impl Output {
-    pub(crate) fn new(call: &RequestContext) -> (Self, impl Future<Output = Result> + use<>) {
+    pub(crate) fn new(ctx: &RequestContext) -> (Self, impl Future<Output = Result> + use<>) {
         let (start, started) = oneshot::channel();
-        let encodings = call.header(ACCEPT_ENCODING).filter(|it| !it.is_empty());
+        let encodings = ctx
+            .header(ACCEPT_ENCODING)
+            .filter(|header| !header.is_empty());
         let output = Self {
             status: StatusCode::OK,
             if_empty: None,
             warnings: Vec::new(),
-            contested: Contested::default(),
-            patience: patience_of(call, None),
+            excluded_names: ExcludedNames::default(),
+            wait_policy: query_wait_policy(ctx, None),
             headers: Vec::new(),
             deadline: Instant::now(),
             abandoned: Arc::default(),
             buffer: Vec::new(),
-            takes_gzip: encodings.is_some()
+            accepts_gzip: encodings.is_some()
                 && exchange::choose(encodings, &[("gzip", ())]).is_some(),
             encoder: None,
             start: Some(start),
             chunks: None,
             runtime: Handle::current(),
         };
-        let interest = Interest(Arc::clone(&output.abandoned));
-        let reply = async move {
+        let cancel_guard = CancelOnDrop(Arc::clone(&output.abandoned));
+        let response = async move {
             match started
                 .await
                 .map_err(|_| HttpError::internal("the query's evaluation crashed"))??
             {
-                Start::Whole(reply) => Ok(reply),
-                Start::Streamed(reply, chunks) => Ok(reply.map(|_| body(chunks, interest))),
+                ResponseStart::Whole(response) => Ok(response),
+                ResponseStart::Streamed(response, chunks) => {
+                    Ok(response.map(|_| body(chunks, cancel_guard)))
+                }
             }
         };
-        (output, reply)
+        (output, response)
     }
 
     pub fn add_header(&mut self, name: &'static str, value: impl Into<String>) {
@@ -104,17 +108,22 @@ impl Output {
     }
 
     /// The last ones, since they tell of limits that were reached.
-    pub fn told_warnings(&self) -> Vec<String> {
-        let (untold, told) =
-            (self.warnings).split_at(self.warnings.len().saturating_sub(WARNINGS_TOLD));
-        let more = (!untold.is_empty()).then(|| format!("and {} more", untold.len()));
-        let contested = Vec::from_iter(self.contested.lock().iter().cloned()).join(", ");
-        let contested = (!contested.is_empty()).then(|| {
+    pub fn reported_warnings(&self) -> Vec<String> {
+        let (omitted, reported) =
+            (self.warnings).split_at(self.warnings.len().saturating_sub(MAX_WARNINGS));
+        let more = (!omitted.is_empty()).then(|| format!("and {} more", omitted.len()));
+        let excluded_names = Vec::from_iter(self.excluded_names.lock().iter().cloned()).join(", ");
+        let excluded_names = (!excluded_names.is_empty()).then(|| {
             format!(
-                "left out: what files that are not shared with you by name put under {contested}"
+                "left out: what files that are not shared with you by name put under {excluded_names}"
             )
         });
-        told.iter().cloned().chain(more).chain(contested).collect()
+        reported
+            .iter()
+            .cloned()
+            .chain(more)
+            .chain(excluded_names)
+            .collect()
     }
 
     pub fn set_media_type(&mut self, media_type: &str) {
@@ -126,25 +135,31 @@ impl Output {
     }
 
     /// Makes a line of text the whole answer.
-    pub fn say(&mut self, status: StatusCode, line: &str) {
+    pub fn set_text(&mut self, status: StatusCode, line: &str) {
         (self.status, self.buffer) = (status, format!("{line}\n").into());
         self.set_media_type("text/plain");
     }
 
     /// Makes a reply the whole answer.
-    pub fn reply_with(&mut self, reply: Reply) {
-        drop(self.start.take().map(|it| it.send(Ok(Start::Whole(reply)))));
+    pub fn respond_with(&mut self, response: HttpResponse) {
+        drop(
+            self.start
+                .take()
+                .map(|sender| sender.send(Ok(ResponseStart::Whole(response)))),
+        );
     }
 
     /// Runs `work` under a query's limits. `timeout` can only shorten the server's.
     pub fn within_limits<T>(
         &mut self,
-        call: &RequestContext,
+        ctx: &RequestContext,
         timeout: Option<Duration>,
         work: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
-        let limits = &call.site.query;
-        let time = timeout.map_or(limits.query_timeout, |it| it.min(limits.query_timeout));
+        let limits = &ctx.state.query;
+        let time = timeout.map_or(limits.query_timeout, |timeout| {
+            timeout.min(limits.query_timeout)
+        });
         self.deadline = Instant::now() + time;
         let budget = Budget {
             time,
@@ -152,29 +167,35 @@ impl Output {
             abandoned: Arc::clone(&self.abandoned),
         };
         let outcome = budget.run(|| work(self));
-        outcome.map_err(|it| HttpError::new(StatusCode::SERVICE_UNAVAILABLE, it.to_string()))?
+        outcome.map_err(|exceeded| {
+            HttpError::new(StatusCode::SERVICE_UNAVAILABLE, exceeded.to_string())
+        })?
     }
 
     pub fn finish(mut self, outcome: Result<()>) {
         let last = outcome.and_then(|()| Ok(self.take_chunk(true)?));
         match (self.start.take(), last) {
-            (Some(start), last) => drop(start.send(last.map(|it| Start::Whole(self.reply(it))))),
+            (Some(start), last) => {
+                drop(start.send(last.map(|bytes| ResponseStart::Whole(self.response(bytes)))))
+            }
             (None, Ok(last)) => drop(self.send(Some(last.into())).and_then(|()| self.send(None))),
-            (None, Err(refusal)) => tracing::info!("a result was broken off: {}", refusal.message),
+            (None, Err(error)) => tracing::info!("a result was broken off: {}", error.message),
         }
     }
 
-    fn reply(&self, bytes: Vec<u8>) -> Reply {
-        let reply = exchange::empty(self.status).map(|_| exchange::whole(bytes));
-        let reply = (self.headers.iter()).fold(reply, |reply, it| reply.with(it.0, &it.1));
-        let reply = reply.warning(self.told_warnings());
-        reply.with(VARY, "Accept, Accept-Encoding")
+    fn response(&self, bytes: Vec<u8>) -> HttpResponse {
+        let response = exchange::empty(self.status).map(|_| exchange::whole(bytes));
+        let response = (self.headers.iter()).fold(response, |response, header| {
+            response.with(header.0, &header.1)
+        });
+        let response = response.warning(self.reported_warnings());
+        response.with(VARY, "Accept, Accept-Encoding")
     }
 
     /// What has been written since the last one, as it is to be sent.
     fn take_chunk(&mut self, is_last: bool) -> io::Result<Vec<u8>> {
         let bytes = mem::take(&mut self.buffer);
-        if mem::take(&mut self.takes_gzip) && bytes.len() >= WORTH_COMPRESSING {
+        if mem::take(&mut self.accepts_gzip) && bytes.len() >= MIN_COMPRESSED_BYTES {
             self.encoder = Some(GzEncoder::new(Vec::new(), Compression::fast()));
             self.add_header("content-encoding", "gzip");
         }
@@ -204,7 +225,10 @@ impl Write for Output {
             if let Some(start) = self.start.take() {
                 let (chunks, receiver) = mpsc::channel(2);
                 self.chunks = Some(chunks);
-                drop(start.send(Ok(Start::Streamed(self.reply(Vec::new()), receiver))));
+                drop(start.send(Ok(ResponseStart::Streamed(
+                    self.response(Vec::new()),
+                    receiver,
+                ))));
             }
             self.send(Some(chunk.into()))?;
         }
@@ -216,13 +240,16 @@ impl Write for Output {
     }
 }
 
-fn body(chunks: mpsc::Receiver<Option<Bytes>>, interest: Interest) -> exchange::Body {
-    let chunks = stream::unfold((chunks, interest), |(mut chunks, interest)| async move {
-        let chunk = match chunks.recv().await {
-            Some(chunk) => Ok(chunk?),
-            None => Err(io::Error::other("the query failed")),
-        };
-        Some((chunk, (chunks, interest)))
-    });
+fn body(chunks: mpsc::Receiver<Option<Bytes>>, cancel_guard: CancelOnDrop) -> exchange::Body {
+    let chunks = stream::unfold(
+        (chunks, cancel_guard),
+        |(mut chunks, cancel_guard)| async move {
+            let chunk = match chunks.recv().await {
+                Some(chunk) => Ok(chunk?),
+                None => Err(io::Error::other("the query failed")),
+            };
+            Some((chunk, (chunks, cancel_guard)))
+        },
+    );
     exchange::streamed(chunks)
 }

@@ -22,7 +22,7 @@ pub fn open(variables: &[Variable], output: &mut Output) -> io::Result<()> {
 pub fn write_row(values: &[Option<Term>], output: &mut Output) -> io::Result<()> {
     let cells = values
         .iter()
-        .map(|it| it.as_ref().map(cell).unwrap_or_default());
+        .map(|value| value.as_ref().map(cell).unwrap_or_default());
     write!(output, "{}\r\n", Vec::from_iter(cells).join(","))
 }
 

@@ -18,28 +18,31 @@ use crate::sparql::parse::walk;
 
 const CONTAINS: NamedNodeRef<'_> = NamedNodeRef::new_unchecked("bif:contains");
 
-pub struct Matching {
-    pub is_of_files: bool,
+pub struct TextSearch {
+    pub searches_files: bool,
     query: Query,
 }
 
-impl Matching {
+impl TextSearch {
     /// `None` for a pattern that is no search.
     fn of(pattern: &TriplePattern) -> Option<Result<Self>> {
         let NamedNodePattern::NamedNode(property) = &pattern.predicate else {
             return None;
         };
-        let is_of_files = *property == valise::MATCHES;
+        let searches_files = *property == valise::MATCHES;
         Some(match &pattern.object {
-            TermPattern::Literal(words) if is_of_files || *property == CONTAINS => {
-                let dialect = if is_of_files {
+            TermPattern::Literal(words) if searches_files || *property == CONTAINS => {
+                let dialect = if searches_files {
                     Dialect::People
                 } else {
                     Dialect::Virtuoso
                 };
-                parse(words, dialect).map(|query| Self { is_of_files, query })
+                parse(words, dialect).map(|query| Self {
+                    searches_files,
+                    query,
+                })
             }
-            _ if is_of_files || *property == CONTAINS => Err(HttpError::bad(format!(
+            _ if searches_files || *property == CONTAINS => Err(HttpError::bad_request(format!(
                 "{} takes its words as a string",
                 property.as_str()
             ))),
@@ -53,7 +56,7 @@ impl Matching {
     }
 
     pub fn hits(&self, view: &View) -> Result<Hits> {
-        Ok(match self.is_of_files {
+        Ok(match self.searches_files {
             true => Hits::Files(search::files(view, &self.query)?),
             false => Hits::Literals(search::literals(view, &self.query)?),
         })
@@ -61,8 +64,8 @@ impl Matching {
 }
 
 fn parse(words: &Literal, dialect: Dialect) -> Result<Query> {
-    let fault = |cause| HttpError::bad(format!("cannot search for {words}: {cause}"));
-    Query::parse(words.value(), dialect).map_err(fault)
+    let error = |cause| HttpError::bad_request(format!("cannot search for {words}: {cause}"));
+    Query::parse(words.value(), dialect).map_err(error)
 }
 
 /// Refuses a search that cannot be run.
@@ -70,25 +73,27 @@ pub fn check(pattern: &mut GraphPattern) -> Result<()> {
     let mut checked = Ok(());
     walk::each_pattern(pattern, &mut |pattern, _| {
         if let GraphPattern::Bgp { patterns } = pattern
-            && let Some(refusal) = patterns.iter().find_map(|it| Matching::of(it)?.err())
+            && let Some(error) = patterns
+                .iter()
+                .find_map(|triple| TextSearch::of(triple)?.err())
         {
-            checked = Err(refusal);
+            checked = Err(error);
         }
     });
     walk::each_expression(pattern, &mut |expression| {
         if let Expression::FunctionCall(Function::Custom(name), arguments) = expression
             && let [_, Expression::Literal(words)] = &arguments[..]
             && *name == CONTAINS
-            && let Err(refusal) = parse(words, Dialect::Virtuoso)
+            && let Err(error) = parse(words, Dialect::Virtuoso)
         {
-            checked = Err(refusal);
+            checked = Err(error);
         }
     });
     checked
 }
 
 /// Leaves in the place of each a pattern that reads its hits, before the patterns around it.
-pub fn take_all(pattern: &mut GraphPattern) -> Vec<Matching> {
+pub fn take_all(pattern: &mut GraphPattern) -> Vec<TextSearch> {
     let mut taken = Vec::new();
     walk::inside_out(pattern, &mut |pattern| {
         let GraphPattern::Bgp { patterns } = pattern else {
@@ -96,7 +101,7 @@ pub fn take_all(pattern: &mut GraphPattern) -> Vec<Matching> {
         };
         let mut readers = Vec::new();
         patterns.retain(|pattern| {
-            let Some(Ok(matching)) = Matching::of(pattern) else {
+            let Some(Ok(text_search)) = TextSearch::of(pattern) else {
                 return true;
             };
             // The hit comes as an object, since the optimiser takes a subject to be no literal.
@@ -106,13 +111,13 @@ pub fn take_all(pattern: &mut GraphPattern) -> Vec<Matching> {
                 predicate: name.into(),
                 object: pattern.subject.clone(),
             });
-            taken.push(matching);
+            taken.push(text_search);
             false
         });
         // Further searches only test what the first leads to.
-        let mut readers = readers
-            .into_iter()
-            .map(|it| GraphPattern::Bgp { patterns: vec![it] });
+        let mut readers = readers.into_iter().map(|reader| GraphPattern::Bgp {
+            patterns: vec![reader],
+        });
         if let Some(first) = readers.next() {
             let rest = [mem::take(pattern)].into_iter().chain(readers);
             *pattern = rest.fold(first, |left, right| GraphPattern::Lateral {

@@ -16,7 +16,7 @@ use crate::sparql::parse::walk;
 const SORT_KEY: &str = " sort key";
 
 static EPOCHS: LazyLock<[DateTime; 2]> = LazyLock::new(|| {
-    ["1970-01-01T00:00:00Z", "1970-01-01T00:00:00"].map(|it| it.parse().expect("it is a time"))
+    ["1970-01-01T00:00:00Z", "1970-01-01T00:00:00"].map(|text| text.parse().expect("it is a time"))
 });
 
 pub fn add_function(evaluator: QueryEvaluator) -> QueryEvaluator {

@@ -16,9 +16,9 @@ use valise_store::quads::{Aggregate, Grouping, Join, Placeholder, Test};
 use crate::sparql::parse::walk;
 
 /// Each pattern holds a batch of rows, so a longer join is left to the evaluator.
-const MOST_PATTERNS: usize = 32;
+const MAX_PATTERNS: usize = 32;
 /// A test may be set up anew for each row, so a larger expression is left to it too.
-const MOST_OPERANDS: usize = 32;
+const MAX_OPERANDS: usize = 32;
 
 pub fn take_joins(pattern: &mut GraphPattern) -> Vec<Join> {
     let mut joins = Vec::new();
@@ -30,7 +30,7 @@ fn descend(pattern: &mut GraphPattern, graph: Option<&NamedNode>, joins: &mut Ve
     use GraphPattern::*;
     if let Some(join) = as_grouped(pattern, graph).or_else(|| as_join(pattern, graph)) {
         if join.patterns.len() > 1 || !join.tests.is_empty() || join.grouping.is_some() {
-            *pattern = reading(&join, joins.len());
+            *pattern = result_pattern(&join, joins.len());
             joins.push(join);
         }
         return;
@@ -67,7 +67,8 @@ fn take_tests(filter: &mut Expression, inner: &mut GraphPattern, graph: Option<&
         return;
     };
     let conditions = conditions(filter).into_iter().cloned();
-    let (tests, rest): (Vec<_>, _) = conditions.partition(|it| as_test(it, &join).is_some());
+    let (tests, rest): (Vec<_>, _) =
+        conditions.partition(|condition| as_test(condition, &join).is_some());
     let all = |conditions: Vec<_>| {
         (conditions.into_iter()).reduce(|a, b| Expression::And(Box::new(a), Box::new(b)))
     };
@@ -94,7 +95,8 @@ fn conditions(filter: &Expression) -> Vec<&Expression> {
 fn as_join(pattern: &GraphPattern, graph: Option<&NamedNode>) -> Option<Join> {
     let join = match pattern {
         GraphPattern::Bgp { patterns } => {
-            let in_graph = |it: &TriplePattern| (it.clone(), graph.cloned().map(Into::into));
+            let in_graph =
+                |triple: &TriplePattern| (triple.clone(), graph.cloned().map(Into::into));
             Join {
                 patterns: patterns.iter().map(in_graph).collect(),
                 ..Join::default()
@@ -112,13 +114,15 @@ fn as_join(pattern: &GraphPattern, graph: Option<&NamedNode>) -> Option<Join> {
         }
         GraphPattern::Filter { expr, inner } => {
             let mut join = as_join(inner, graph)?;
-            let tests = conditions(expr).into_iter().map(|it| as_test(it, &join));
+            let tests = conditions(expr)
+                .into_iter()
+                .map(|condition| as_test(condition, &join));
             join.tests.extend(tests.collect::<Option<Vec<_>>>()?);
             join
         }
         _ => return None,
     };
-    (1..=MOST_PATTERNS)
+    (1..=MAX_PATTERNS)
         .contains(&join.patterns.len())
         .then_some(join)
 }
@@ -130,9 +134,9 @@ fn as_test(condition: &Expression, join: &Join) -> Option<Test> {
     walk::each_operand(&mut condition, &mut |operand| {
         operands += 1;
         match operand {
-            Expression::Variable(it) | Expression::Bound(it) => {
-                fits &= known.contains(&&*it);
-                variables.push(it.clone());
+            Expression::Variable(variable) | Expression::Bound(variable) => {
+                fits &= known.contains(&&*variable);
+                variables.push(variable.clone());
             }
             // These depend on more than the row, or compile something.
             Expression::Exists(_)
@@ -143,7 +147,7 @@ fn as_test(condition: &Expression, join: &Join) -> Option<Test> {
             _ => {}
         }
     });
-    Test::new(condition, variables).filter(|_| fits && operands <= MOST_OPERANDS)
+    Test::new(condition, variables).filter(|_| fits && operands <= MAX_OPERANDS)
 }
 
 fn as_grouped(pattern: &GraphPattern, graph: Option<&NamedNode>) -> Option<Join> {
@@ -186,7 +190,7 @@ fn as_grouped(pattern: &GraphPattern, graph: Option<&NamedNode>) -> Option<Join>
 }
 
 /// Each value comes as an object, since the optimiser takes a subject to be no literal.
-fn reading(join: &Join, number: usize) -> GraphPattern {
+fn result_pattern(join: &Join, number: usize) -> GraphPattern {
     // No query can write these names.
     let [row, unused] = [" row", " unused"].map(Variable::new_unchecked);
     let of_row = |property: Placeholder, object: &Variable| GraphPattern::Bgp {

@@ -11,11 +11,11 @@ use valise_system::budget;
 use crate::sparql::parse::walk;
 
 /// No IRI that a query could write.
-const ROOM_FOR: &str = " room for";
+const CHECK_MEMORY: &str = " room for";
 
 /// The function gives its first argument, if that may grow by the factor in its second.
 pub fn add_function(evaluator: QueryEvaluator) -> QueryEvaluator {
-    evaluator.with_custom_function(NamedNode::new_unchecked(ROOM_FOR), |terms| {
+    evaluator.with_custom_function(NamedNode::new_unchecked(CHECK_MEMORY), |terms| {
         let [Term::Literal(text), factor @ ..] = terms else {
             return None;
         };
@@ -37,15 +37,17 @@ pub fn bound(pattern: &mut GraphPattern) {
         };
         match arguments.as_mut_slice() {
             [text, _, Expression::Literal(new), ..] => guard(text, Some(new.value().len())),
-            [text, _, new, ..] => [text, new].into_iter().for_each(|it| guard(it, None)),
+            [text, _, new, ..] => [text, new]
+                .into_iter()
+                .for_each(|argument| guard(argument, None)),
             _ => {}
         }
     });
 }
 
 fn guard(argument: &mut Expression, factor: Option<usize>) {
-    let factor = factor.map(|it| Literal::from(it as u64).into());
+    let factor = factor.map(|factor| Literal::from(factor as u64).into());
     let text = mem::replace(argument, Literal::from(false).into());
-    let function = Function::Custom(NamedNode::new_unchecked(ROOM_FOR));
+    let function = Function::Custom(NamedNode::new_unchecked(CHECK_MEMORY));
     *argument = Expression::FunctionCall(function, [text].into_iter().chain(factor).collect());
 }

@@ -11,15 +11,15 @@ use spargebra::term::{GroundTerm, NamedNodePattern, TermPattern};
 
 use crate::sparql::parse::walk::{self, in_scope};
 
-pub fn mend(pattern: &mut GraphPattern) {
+pub fn apply(pattern: &mut GraphPattern) {
     let mut graph_count = 0;
     walk::inside_out(pattern, &mut |pattern| match pattern {
         GraphPattern::Group { aggregates, .. } => {
             aggregates
                 .iter_mut()
-                .for_each(|(_, it)| concatenate_text(it));
+                .for_each(|(_, aggregate)| concatenate_text(aggregate));
         }
-        GraphPattern::Path { .. } => add_path_of_no_length(pattern),
+        GraphPattern::Path { .. } => add_zero_length_path(pattern),
         // The evaluator counts the variable of a GRAPH around it as one that both sides share.
         GraphPattern::Minus { left, right } if in_scope(left).is_disjoint(&in_scope(right)) => {
             *pattern = mem::take(left);
@@ -52,7 +52,7 @@ fn concatenate_text(aggregate: &mut AggregateExpression) {
 }
 
 /// A constant reaches itself in no steps, even if it is in no triple.
-fn add_path_of_no_length(pattern: &mut GraphPattern) {
+fn add_zero_length_path(pattern: &mut GraphPattern) {
     let GraphPattern::Path {
         subject,
         path: PropertyPathExpression::ZeroOrMore(_) | PropertyPathExpression::ZeroOrOne(_),
@@ -62,9 +62,9 @@ fn add_path_of_no_length(pattern: &mut GraphPattern) {
         return;
     };
     let (variable, constant, value): (_, Expression, GroundTerm) = match (&*subject, &*object) {
-        (TermPattern::Variable(it), TermPattern::NamedNode(iri))
-        | (TermPattern::NamedNode(iri), TermPattern::Variable(it)) => {
-            (it.clone(), iri.clone().into(), iri.clone().into())
+        (TermPattern::Variable(variable), TermPattern::NamedNode(iri))
+        | (TermPattern::NamedNode(iri), TermPattern::Variable(variable)) => {
+            (variable.clone(), iri.clone().into(), iri.clone().into())
         }
         (TermPattern::NamedNode(start), TermPattern::NamedNode(end)) if start == end => {
             return *pattern = GraphPattern::default();

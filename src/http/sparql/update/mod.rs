@@ -14,9 +14,9 @@ use valise_rdf::terms::relabel;
 use valise_system::budget;
 
 use super::evaluate;
-use super::evaluate::dataset::{Graphs, Names};
-use super::evaluate::snapshot::{QuerySnapshot, patience_of_write};
-use super::federation::{self, Answers};
+use super::evaluate::dataset::{DatasetNames, GraphResolver};
+use super::evaluate::snapshot::{QuerySnapshot, write_wait_policy};
+use super::federation::{self, ServiceResults};
 use super::fetch::documents;
 use super::protocol::Request;
 use super::results::output::Output;
@@ -24,7 +24,7 @@ use crate::exchange::{HttpError, RequestContext, Result};
 use drafts::{Drafts, Target};
 
 /// Graphs that an update can change.
-pub trait Store: Graphs {
+pub trait Store: GraphResolver {
     fn insert(&mut self, quad: Quad) -> Result<()>;
     fn remove(&mut self, quad: Quad) -> Result<()>;
     fn create(&mut self, name: &str) -> Result<()>;
@@ -33,30 +33,32 @@ pub trait Store: Graphs {
 }
 
 /// An update, with the names that each operation reads.
-pub struct Plan {
+pub struct UpdatePlan {
     update: Update,
-    reads: Vec<Option<Names>>,
+    reads: Vec<Option<DatasetNames>>,
 }
 
 pub fn run(
-    call: &RequestContext,
+    ctx: &RequestContext,
     mut update: Update,
     request: &Request,
     output: &mut Output,
 ) -> Result<()> {
-    output.patience = patience_of_write(call, request.timeout);
-    let fetching = &request.fetching;
-    if fetching.grabbing.is_asked_for() {
-        return Err(HttpError::bad(
+    output.wait_policy = write_wait_policy(ctx, request.timeout);
+    let fetch_options = &request.fetch_options;
+    if fetch_options.grab_options.is_requested() {
+        return Err(HttpError::bad_request(
             "links are followed for a query, not for an update",
         ));
     }
-    let (plan, mut lines) = output.within_limits(call, request.timeout, |output| {
-        let lines = documents::fetch_loads(call, &mut update, &fetching.getting, output)?;
-        let plan = Plan::of(update, request)?;
-        if fetching.is_asked_for() && (lines.is_empty() || fetching.getting.uri.is_none()) {
-            let names = plan.reads.iter().flatten().flat_map(Names::all);
-            documents::fetch_graphs(call, names, fetching, output)?;
+    let (plan, mut lines) = output.within_limits(ctx, request.timeout, |output| {
+        let lines = documents::fetch_loads(ctx, &mut update, &fetch_options.get_options, output)?;
+        let plan = UpdatePlan::of(update, request)?;
+        if fetch_options.is_requested()
+            && (lines.is_empty() || fetch_options.get_options.uri.is_none())
+        {
+            let names = plan.reads.iter().flatten().flat_map(DatasetNames::all);
+            documents::fetch_graphs(ctx, names, fetch_options, output)?;
         }
         Ok((plan, lines))
     })?;
@@ -66,37 +68,38 @@ pub fn run(
         .iter()
         .flatten()
         .map(|name| match plan.only_inserts() {
-            true => Target::file_behind(name, call),
+            true => Target::file_iri(name, ctx),
             false => (*name).to_owned(),
         });
     let written = Vec::from_iter(written);
-    let names = (reads.clone().flat_map(Names::all)).chain(written.iter().map(String::as_str));
-    let reach = reads
-        .map(Names::reach)
+    let names =
+        (reads.clone().flat_map(DatasetNames::all)).chain(written.iter().map(String::as_str));
+    let extent = reads
+        .map(DatasetNames::extent)
         .fold(ReadExtent::Named, ReadExtent::max);
     if has_unknown_targets {
-        QuerySnapshot::await_recent_writes(call)?;
+        QuerySnapshot::await_recent_writes(ctx)?;
     }
-    let sight = QuerySnapshot::take(call, names, reach, output)?;
-    let mut drafts = Drafts::new(&sight);
+    let snapshot = QuerySnapshot::take(ctx, names, extent, output)?;
+    let mut drafts = Drafts::new(&snapshot);
     // What may not be written is refused even where nothing matches.
     for name in targets {
         drafts.target(name)?;
     }
-    output.within_limits(call, request.timeout, |output| {
+    output.within_limits(ctx, request.timeout, |output| {
         plan.apply(&mut drafts, |pattern, names, graphs| {
-            federation::consult(call, pattern, names, graphs, output)
+            federation::run_services(ctx, pattern, names, graphs, output)
         })
     })?;
     let committed = drafts.commit()?;
     if lines.is_empty() || !plan.update.operations.is_empty() {
         lines.push(committed.report.clone());
     }
-    output.say(committed.status(StatusCode::OK), &lines.join("\n"));
+    output.set_text(committed.status(StatusCode::OK), &lines.join("\n"));
     Ok(())
 }
 
-impl Plan {
+impl UpdatePlan {
     pub fn of(mut update: Update, request: &Request) -> Result<Self> {
         let has_parameters = request.default_graphs.len() + request.named_graphs.len() > 0;
         let reads = update
@@ -106,20 +109,20 @@ impl Plan {
                 Operation::DeleteInsert { using: Some(_), .. }
                     if has_parameters && request.is_update =>
                 {
-                    Err(HttpError::bad(
+                    Err(HttpError::bad_request(
                         "an update with USING or WITH takes no graphs as parameters",
                     ))
                 }
-                Operation::DeleteInsert { using, pattern, .. } => {
-                    Ok(Some(Names::take_from(pattern, using.as_ref(), request)))
-                }
+                Operation::DeleteInsert { using, pattern, .. } => Ok(Some(
+                    DatasetNames::take_from(pattern, using.as_ref(), request),
+                )),
                 Operation::Load {
                     source,
                     destination,
                     ..
                 } => {
                     let names;
-                    (*operation, names) = copying(source.clone(), destination);
+                    (*operation, names) = load_as_insert(source.clone(), destination);
                     Ok(Some(names))
                 }
                 _ => Ok(None),
@@ -132,7 +135,7 @@ impl Plan {
     pub fn apply<S: Store>(
         &self,
         store: &mut S,
-        mut consult: impl FnMut(&mut GraphPattern, &Names, &S) -> Result<Answers>,
+        mut run_services: impl FnMut(&mut GraphPattern, &DatasetNames, &S) -> Result<ServiceResults>,
     ) -> Result<()> {
         for (operation, reads) in self.update.operations.iter().zip(&self.reads) {
             match (operation, reads) {
@@ -142,8 +145,8 @@ impl Plan {
                         budget::tick();
                         let graph = graph_name(&quad.graph_name);
                         let mut quad = Quad::new(quad.subject, quad.predicate, quad.object, graph);
-                        relabel(&mut quad, |it| {
-                            fresh.entry(it.into()).or_default().as_str().into()
+                        relabel(&mut quad, |label| {
+                            fresh.entry(label.into()).or_default().as_str().into()
                         });
                         store.insert(quad)?;
                     }
@@ -170,9 +173,11 @@ impl Plan {
                     Some(reads),
                 ) => {
                     let mut pattern = pattern.clone();
-                    let answers = consult(&mut pattern, reads, store)?;
-                    let (evaluator, base) =
-                        (evaluate::evaluator(answers), self.update.base_iri.clone());
+                    let service_results = run_services(&mut pattern, reads, store)?;
+                    let (evaluator, base) = (
+                        evaluate::evaluator(service_results),
+                        self.update.base_iri.clone(),
+                    );
                     let (delete, insert) = (delete.clone(), insert.clone());
                     let prepared =
                         evaluator.prepare_delete_insert(delete, insert, base, None, &pattern);
@@ -218,14 +223,14 @@ impl Plan {
         for operation in &self.update.operations {
             match operation {
                 Operation::InsertData { data } => {
-                    targets.extend(data.iter().map(|it| named(&it.graph_name)))
+                    targets.extend(data.iter().map(|quad| named(&quad.graph_name)))
                 }
                 Operation::DeleteData { data } => {
-                    targets.extend(data.iter().map(|it| named(&it.graph_name)))
+                    targets.extend(data.iter().map(|quad| named(&quad.graph_name)))
                 }
                 Operation::DeleteInsert { delete, insert, .. } => {
-                    let deleted = delete.iter().map(|it| &it.graph_name);
-                    for name in deleted.chain(insert.iter().map(|it| &it.graph_name)) {
+                    let deleted = delete.iter().map(|quad| &quad.graph_name);
+                    for name in deleted.chain(insert.iter().map(|quad| &quad.graph_name)) {
                         match name {
                             GraphNamePattern::NamedNode(name) => targets.push(Some(name.as_str())),
                             GraphNamePattern::DefaultGraph => targets.push(None),
@@ -253,7 +258,7 @@ impl Plan {
 }
 
 /// What a `LOAD` comes to, once its source is a graph of ours.
-fn copying(source: NamedNode, destination: &term::GraphName) -> (Operation, Names) {
+fn load_as_insert(source: NamedNode, destination: &term::GraphName) -> (Operation, DatasetNames) {
     let [subject, predicate, object] = ["s", "p", "o"].map(Variable::new_unchecked);
     let any = TriplePattern {
         subject: subject.into(),
@@ -266,7 +271,7 @@ fn copying(source: NamedNode, destination: &term::GraphName) -> (Operation, Name
             patterns: vec![any.clone()],
         }),
     });
-    let names = Names::take_from(&mut pattern, None, &Request::default());
+    let names = DatasetNames::take_from(&mut pattern, None, &Request::default());
     let insert = vec![QuadPattern {
         subject: any.subject,
         predicate: any.predicate,
@@ -285,7 +290,7 @@ fn copying(source: NamedNode, destination: &term::GraphName) -> (Operation, Name
 /// The evaluator gives them row by row, but every removal must come before any insertion.
 fn apply_changes(changes: Vec<DeleteInsertQuad>, store: &mut impl Store) -> Result<()> {
     let (removals, insertions): (Vec<_>, Vec<_>) =
-        (changes.into_iter()).partition(|it| matches!(it, DeleteInsertQuad::Delete(_)));
+        (changes.into_iter()).partition(|change| matches!(change, DeleteInsertQuad::Delete(_)));
     removals
         .into_iter()
         .chain(insertions)

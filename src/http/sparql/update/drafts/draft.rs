@@ -45,34 +45,37 @@ pub struct Draft {
 impl Draft {
     pub fn open(
         target: &Target,
-        sight: &QuerySnapshot<'_>,
+        snapshot: &QuerySnapshot<'_>,
         overlay: &mut Overlay<'_>,
     ) -> Result<Self> {
-        let (call, path) = (sight.call, &target.path);
-        let site = &call.site;
-        let iri = site.base.iri_of_path(path, false);
+        let (ctx, path) = (snapshot.ctx, &target.path);
+        let state = &ctx.state;
+        let iri = state.base.iri_of_path(path, false);
         let location = path.parent().unwrap_or_default().child(path.name())?;
-        let folder = check_writable(call, &location, &iri)?;
-        let (present, options) = site.drive.read(|reader| {
+        let folder = check_writable(ctx, &location, &iri)?;
+        let (present, options) = state.drive.read(|reader| {
             let present = reader
                 .find(path)?
-                .map(|_| reader.readable(&call.caller, path));
+                .map(|_| reader.readable(&ctx.caller, path));
             Ok((present.transpose()?, Options::of(path, reader)?))
         })?;
-        let syntax = syntax_of(call, &location, present.as_ref())?;
-        let syntax = syntax.filter(|it| it.format().is_some());
-        let mut syntax = syntax.ok_or_else(|| target::refused(iri.as_str(), "it is not RDF"))?;
+        let syntax = syntax_of(ctx, &location, present.as_ref())?;
+        let syntax = syntax.filter(|syntax| syntax.format().is_some());
+        let mut syntax =
+            syntax.ok_or_else(|| target::not_writable(iri.as_str(), "it is not RDF"))?;
 
         let loaded = present
             .as_ref()
-            .map(|it| site.indexer.loaded(&sight.view, it));
+            .map(|file| state.indexer.loaded(&snapshot.view, file));
         let loaded = loaded.transpose()?;
         let incomplete = match &loaded {
             Some(None) => Some(format!(
                 "{iri} has changed meanwhile, or is still loading; try again"
             )),
-            Some(Some(it)) if matches!(it.outcome.status, Status::Failed | Status::Partial) => {
-                let cause = it.outcome.message.as_deref().unwrap_or_default();
+            Some(Some(loaded))
+                if matches!(loaded.outcome.status, Status::Failed | Status::Partial) =>
+            {
+                let cause = loaded.outcome.message.as_deref().unwrap_or_default();
                 Some(format!(
                     "{iri} did not load whole ({cause}); mend or replace it first"
                 ))
@@ -80,7 +83,7 @@ impl Draft {
             _ => None,
         };
         let stored = present.as_ref().and_then(|file| file.content.as_ref());
-        let incomplete = match stored.map(|content| site.drive.local_blob(&content.blob)) {
+        let incomplete = match stored.map(|content| state.drive.local_blob(&content.blob)) {
             Some(Err(damage @ DriveError::Damaged { .. })) => {
                 Some(format!("{}; upload it again first", damage.in_file(path)))
             }
@@ -89,12 +92,12 @@ impl Draft {
         };
         let loaded = loaded.flatten();
         if syntax == Syntax::XmlOrTurtle {
-            let found = loaded.as_ref().map(|it| &it.outcome.media_type);
+            let found = loaded.as_ref().map(|loaded| &loaded.outcome.media_type);
             syntax = found
-                .and_then(|it| Syntax::from_media_type(it))
+                .and_then(|media_type| Syntax::from_media_type(media_type))
                 .unwrap_or(syntax);
         }
-        let family = loaded.map(|it| it.family).unwrap_or_else(|| {
+        let family = loaded.map(|loaded| loaded.family).unwrap_or_else(|| {
             let name = options
                 .graph
                 .map_or_else(|| iri.clone(), NamedNode::new_unchecked);
@@ -121,8 +124,8 @@ impl Draft {
         self.incomplete.clone().map_or(Ok(()), Err)
     }
 
-    pub fn append(&mut self, triples: &Triples, call: &RequestContext) -> io::Result<()> {
-        let new = || tempfile::spooled_tempfile_in(SPOOL_IN_MEMORY, call.site.drive.spool_folder());
+    pub fn append(&mut self, triples: &Triples, ctx: &RequestContext) -> io::Result<()> {
+        let new = || tempfile::spooled_tempfile_in(SPOOL_IN_MEMORY, ctx.state.drive.spool_folder());
         (self.is_changed, self.is_dropped) = (true, false);
         frames::write_triples(self.spool.get_or_insert_with(new), triples)
     }
@@ -130,7 +133,7 @@ impl Draft {
     /// `None` if there is nothing to do.
     pub fn into_rewrite(
         mut self,
-        call: &RequestContext,
+        ctx: &RequestContext,
         overlay: &Overlay<'_>,
     ) -> Result<Option<Rewrite>> {
         let sizes = self.graphs.iter().map(|graph| overlay.size(graph));
@@ -139,13 +142,13 @@ impl Draft {
             return Ok(None);
         }
         let blob = (!is_deleted)
-            .then(|| self.write(call, overlay))
+            .then(|| self.write(ctx, overlay))
             .transpose()?;
-        let is_told_by_name = Syntax::of_name(self.location.path.name()) == Some(self.syntax);
-        let declared_type = (!is_told_by_name).then(|| self.syntax.media_type().to_owned());
+        let name_implies_syntax = Syntax::of_name(self.location.path.name()) == Some(self.syntax);
+        let declared_type = (!name_implies_syntax).then(|| self.syntax.media_type().to_owned());
         Ok(Some(Rewrite {
             location: self.location,
-            expected: self.present.and_then(|it| it.content),
+            expected: self.present.and_then(|file| file.content),
             file: blob.map(|blob| NewFile {
                 declared_type,
                 ..NewFile::of(blob)
@@ -154,8 +157,8 @@ impl Draft {
         }))
     }
 
-    fn write(&mut self, call: &RequestContext, overlay: &Overlay<'_>) -> Result<NewBlob> {
-        let (site, spool) = (&call.site, self.spool.take());
+    fn write(&mut self, ctx: &RequestContext, overlay: &Overlay<'_>) -> Result<NewBlob> {
+        let (state, spool) = (&ctx.state, self.spool.take());
         let unwritable = |cause: &dyn std::fmt::Display| {
             let message = format!(
                 "{} cannot hold that, and nothing was changed: {cause}",
@@ -163,7 +166,7 @@ impl Draft {
             );
             HttpError::new(StatusCode::UNPROCESSABLE_ENTITY, message)
         };
-        let output = BufWriter::new(site.drive.begin_upload()?);
+        let output = BufWriter::new(state.drive.begin_upload()?);
         let mut writer = Writer::new(output, self.format, self.iri.clone());
         self.each_quad(overlay, spool, |quad| {
             writer
@@ -178,13 +181,13 @@ impl Draft {
             .into_inner()
             .map_err(io::Error::from)?
             .finish()?;
-        if let Some((packing, _)) = Compression::in_name(self.location.path.name()) {
-            let mut packed = site.drive.begin_upload()?;
-            packing.pack(File::open(blob.path())?, &mut packed)?;
-            blob = packed.finish()?;
+        if let Some((compression, _)) = Compression::in_name(self.location.path.name()) {
+            let mut compressed = state.drive.begin_upload()?;
+            compression.pack(File::open(blob.path())?, &mut compressed)?;
+            blob = compressed.finish()?;
         }
         // RDF/XML cannot say everything, and a graph's name may be a reserved one.
-        let checked = (site.indexer).check(&self.location.path, &blob, self.syntax)?;
+        let checked = (state.indexer).check(&self.location.path, &blob, self.syntax)?;
         match checked.outcome.status {
             Status::Failed | Status::Partial => Err(unwritable(
                 &checked.outcome.message.as_deref().unwrap_or_default(),
@@ -207,8 +210,11 @@ impl Draft {
             for triple in overlay.triples(graph) {
                 let mut quad = triple?.in_graph(name.clone());
                 // Else labels would grow with every write.
-                relabel(&mut quad, |it| {
-                    it.strip_prefix(&self.label_prefix).unwrap_or(it).into()
+                relabel(&mut quad, |label| {
+                    label
+                        .strip_prefix(&self.label_prefix)
+                        .unwrap_or(label)
+                        .into()
                 });
                 visit(quad)?;
             }
@@ -232,18 +238,18 @@ impl Draft {
 
 /// Returns the folder that is to be made first.
 fn check_writable(
-    call: &RequestContext,
+    ctx: &RequestContext,
     location: &Location,
     iri: &NamedNode,
 ) -> Result<Option<Location>> {
-    let graphs = target::graphs_folder(call.caller.name().unwrap_or_default())?;
-    match call
-        .site
+    let graphs = target::graphs_folder(ctx.caller.name().unwrap_or_default())?;
+    match ctx
+        .state
         .drive
-        .check_put(Action::plain(&call.caller), location)
+        .check_put(Action::plain(&ctx.caller), location)
     {
-        Ok(prospect) if prospect.scratch => {
-            Err(target::refused(iri.as_str(), "it is a scratch name"))
+        Ok(put_check) if put_check.scratch => {
+            Err(target::not_writable(iri.as_str(), "it is a scratch name"))
         }
         Ok(_) => Ok(None),
         Err(DriveError::NoParent(missing)) if missing == graphs.path => Ok(Some(graphs)),
@@ -254,13 +260,13 @@ fn check_writable(
 
 /// A new file whose name tells of no format is Turtle.
 fn syntax_of(
-    call: &RequestContext,
+    ctx: &RequestContext,
     location: &Location,
     present: Option<&Resource>,
 ) -> Result<Option<Syntax>> {
     let (path, name) = (&location.path, location.path.name());
-    Ok(match present.and_then(|it| it.content.as_ref()) {
-        Some(content) if content.size > 0 => Syntax::of_stored(&call.site.drive, path, content)?
+    Ok(match present.and_then(|file| file.content.as_ref()) {
+        Some(content) if content.size > 0 => Syntax::of_stored(&ctx.state.drive, path, content)?
             .filter(|_| valise_ingest::sink::holds(path)),
         _ => Syntax::of_name(name).or_else(|| {
             let is_unknown =

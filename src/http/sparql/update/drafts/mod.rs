@@ -22,16 +22,16 @@ pub use target::Target;
 
 use super::Store;
 use crate::exchange::{HttpError, Result};
-use crate::sparql::evaluate::dataset::{Graphs, Use};
+use crate::sparql::evaluate::dataset::{GraphResolver, GraphUse};
 use crate::sparql::evaluate::snapshot::QuerySnapshot;
-use crate::sparql::rewrite::full_text::Matching;
+use crate::sparql::rewrite::full_text::TextSearch;
 use draft::Draft;
 
-const MOST_FILES: usize = 1_000;
-const FILES_NAMED: usize = 10;
+const MAX_FILES: usize = 1_000;
+const MAX_FILES_LISTED: usize = 10;
 
 pub struct Drafts<'a> {
-    sight: &'a QuerySnapshot<'a>,
+    snapshot: &'a QuerySnapshot<'a>,
     overlay: Overlay<'a>,
     files: BTreeMap<DrivePath, Draft>,
     targets: FxHashMap<String, Target>,
@@ -54,10 +54,10 @@ impl Committed {
 }
 
 impl<'a> Drafts<'a> {
-    pub fn new(sight: &'a QuerySnapshot<'a>) -> Self {
+    pub fn new(snapshot: &'a QuerySnapshot<'a>) -> Self {
         Self {
-            sight,
-            overlay: Overlay::new(&sight.view.snapshot),
+            snapshot,
+            overlay: Overlay::new(&snapshot.view.snapshot),
             files: BTreeMap::new(),
             targets: FxHashMap::default(),
         }
@@ -68,19 +68,19 @@ impl<'a> Drafts<'a> {
         if let Some(known) = name.and_then(|name| self.targets.get(name)) {
             return Ok(known.clone());
         }
-        let target = Target::of(name, self.sight.call)?;
-        let is_full = self.files.len() == MOST_FILES;
+        let target = Target::of(name, self.snapshot.ctx)?;
+        let is_full = self.files.len() == MAX_FILES;
         if let Entry::Vacant(entry) = self.files.entry(target.path.clone()) {
             if is_full {
-                return Err(HttpError::bad(format!(
-                    "a request is limited to {MOST_FILES} files; put a dump of many graphs in a sink"
+                return Err(HttpError::bad_request(format!(
+                    "a request is limited to {MAX_FILES} files; put a dump of many graphs in a sink"
                 )));
             }
-            entry.insert(Draft::open(&target, self.sight, &mut self.overlay)?);
+            entry.insert(Draft::open(&target, self.snapshot, &mut self.overlay)?);
         }
         let name = name.unwrap_or_default();
         if target.part.is_some() && !self.can_name_graphs(&target) {
-            return Err(target::refused(
+            return Err(target::not_writable(
                 name,
                 "the syntax of its file has no named graphs",
             ));
@@ -96,7 +96,7 @@ impl<'a> Drafts<'a> {
     pub fn exists(&self, target: &Target) -> Result<bool> {
         let draft = &self.files[&target.path];
         let has_file = !draft.is_dropped && (draft.present.is_some() || draft.is_changed);
-        Ok(match (&target.part, target.is_outside) {
+        Ok(match (&target.part, target.is_external) {
             (None, _) | (_, true) => has_file,
             _ => !self.own_graphs(target)?.is_empty(),
         })
@@ -104,10 +104,10 @@ impl<'a> Drafts<'a> {
 
     /// Adds triples that need not fit into memory. No later operation sees them.
     pub fn append(&mut self, target: &Target, triples: &Triples) -> Result<()> {
-        let call = self.sight.call;
+        let ctx = self.snapshot.ctx;
         let draft = self.draft(target);
         draft.require_complete()?;
-        Ok(draft.append(triples, call)?)
+        Ok(draft.append(triples, ctx)?)
     }
 
     /// Returns whether there was such a graph.
@@ -116,12 +116,12 @@ impl<'a> Drafts<'a> {
         for graph in self.other_graphs(target)? {
             others.extend((self.overlay.size(graph)? > 0).then_some(graph));
         }
-        self.refuse_to_leave(&others, target)?;
+        self.reject_if_in_other_files(&others, target)?;
         if !self.exists(target)? {
             return Ok(false);
         }
         let (is_file, mut graphs) = (
-            target.part.is_none() || target.is_outside,
+            target.part.is_none() || target.is_external,
             self.own_graphs(target)?,
         );
         let draft = self.draft(target);
@@ -135,29 +135,29 @@ impl<'a> Drafts<'a> {
     }
 
     pub fn commit(self) -> Result<Committed> {
-        let (call, mut rewrites) = (self.sight.call, Vec::new());
-        let site = &call.site;
+        let (ctx, mut rewrites) = (self.snapshot.ctx, Vec::new());
+        let state = &ctx.state;
         for draft in self.files.into_values() {
-            rewrites.extend(draft.into_rewrite(call, &self.overlay)?);
+            rewrites.extend(draft.into_rewrite(ctx, &self.overlay)?);
         }
-        let deleted = rewrites.iter().filter(|it| it.file.is_none());
-        let iri = |path| site.base.iri_of_path(path, false);
+        let deleted = rewrites.iter().filter(|rewrite| rewrite.file.is_none());
+        let iri = |path| state.base.iri_of_path(path, false);
         let mut lines: Vec<_> = deleted
-            .map(|it| format!("Deleted {}.", iri(&it.location.path)))
+            .map(|rewrite| format!("Deleted {}.", iri(&rewrite.location.path)))
             .collect();
         let written = match rewrites.is_empty() {
             true => Vec::new(),
-            false => site.drive.rewrite(Action::plain(&call.caller), rewrites)?,
+            false => state.drive.rewrite(Action::plain(&ctx.caller), rewrites)?,
         };
         let (deadline, mut is_loading) =
-            (Instant::now() + call.preferences().wait_for_load(), false);
+            (Instant::now() + ctx.preferences().wait_for_load(), false);
         for file in &written {
             let (iri, wait) = (
-                site.base.iri(file),
+                state.base.iri(file),
                 deadline.saturating_duration_since(Instant::now()),
             );
             lines.push(
-                match site.indexer.await_load(file.id, file.position, wait)? {
+                match state.indexer.await_load(file.id, file.position, wait)? {
                     Some((outcome, _)) if outcome.status == Status::Failed => {
                         let cause = outcome.message.unwrap_or_default();
                         return Err(HttpError::internal(format!(
@@ -173,7 +173,8 @@ impl<'a> Drafts<'a> {
             );
         }
         if is_loading {
-            site.drive
+            state
+                .drive
                 .defer(&Vec::from_iter(written.iter().map(|file| file.position)))?;
         }
         if lines.is_empty() {
@@ -196,7 +197,9 @@ impl<'a> Drafts<'a> {
         let target = match &quad.graph_name {
             QuadGraph::NamedNode(name) => self.target(Some(name.as_str()))?,
             QuadGraph::DefaultGraph => self.target(None)?,
-            QuadGraph::BlankNode(_) => return Err(HttpError::bad("a graph's name must be an IRI")),
+            QuadGraph::BlankNode(_) => {
+                return Err(HttpError::bad_request("a graph's name must be an IRI"));
+            }
         };
         self.draft(&target).require_complete()?;
         Ok((target, quad.into()))
@@ -213,25 +216,26 @@ impl<'a> Drafts<'a> {
 
     /// What other readable files put under the target's name.
     fn other_graphs(&self, target: &Target) -> Result<RoaringBitmap> {
-        let Some(name) = target.part.as_ref().filter(|_| target.is_outside) else {
+        let Some(name) = target.part.as_ref().filter(|_| target.is_external) else {
             return Ok(RoaringBitmap::new());
         };
-        let named = self.overlay.graphs_named(name.as_str())? & &self.sight.view.readable;
-        Ok(named - &self.files[&target.path].graphs - &self.sight.view.strangers.left_out)
+        let named = self.overlay.graphs_named(name.as_str())? & &self.snapshot.view.readable;
+        Ok(named - &self.files[&target.path].graphs - &self.snapshot.view.strangers.left_out)
     }
 
-    fn refuse_to_leave(&self, others: &RoaringBitmap, target: &Target) -> Result<()> {
+    fn reject_if_in_other_files(&self, others: &RoaringBitmap, target: &Target) -> Result<()> {
         let Some(name) = target.part.as_ref().filter(|_| !others.is_empty()) else {
             return Ok(());
         };
-        let site = &self.sight.call.site;
-        let paths = site.indexer.files_of(others);
-        let named = paths.iter().take(FILES_NAMED);
+        let state = &self.snapshot.ctx.state;
+        let paths = state.indexer.files_of(others);
+        let named = paths.iter().take(MAX_FILES_LISTED);
         let mut files: Vec<_> = named
-            .map(|it| site.base.iri_of_path(it, false).to_string())
+            .map(|path| state.base.iri_of_path(path, false).to_string())
             .collect();
         files.extend(
-            (paths.len() > FILES_NAMED).then(|| format!("and {} more", paths.len() - FILES_NAMED)),
+            (paths.len() > MAX_FILES_LISTED)
+                .then(|| format!("and {} more", paths.len() - MAX_FILES_LISTED)),
         );
         Err(HttpError::conflict(format!(
             "nothing was changed, as {name} would keep those triples from {}; change each file by \
@@ -253,14 +257,14 @@ impl<'a> Drafts<'a> {
     }
 }
 
-impl Graphs for Drafts<'_> {
+impl GraphResolver for Drafts<'_> {
     fn overlay(&self) -> &Overlay<'_> {
         &self.overlay
     }
 
     fn named(&self, name: &str) -> Result<RoaringBitmap> {
-        let name = self.sight.resolve(name);
-        let mut graphs = self.sight.graphs(&name)?;
+        let name = self.snapshot.resolve(name);
+        let mut graphs = self.snapshot.graphs(&name)?;
         match &name {
             GraphName::Given(name) => {
                 graphs |= self.overlay.graphs_named(name)? & self.overlay.new_graphs()
@@ -274,16 +278,21 @@ impl Graphs for Drafts<'_> {
         Ok(graphs)
     }
 
-    fn hits(&self, matching: &Matching) -> Result<Hits> {
-        matching.hits(&self.sight.view)
+    fn hits(&self, text_search: &TextSearch) -> Result<Hits> {
+        text_search.hits(&self.snapshot.view)
     }
 
     fn listed(&self) -> RoaringBitmap {
-        self.overlay.new_graphs() | &self.sight.view.readable
+        self.overlay.new_graphs() | &self.snapshot.view.readable
     }
 
-    fn screened(&self, graphs: RoaringBitmap, names: &[String], usage: Use) -> Result<GraphSet> {
-        self.sight.screened(graphs, names, usage)
+    fn apply_trust(
+        &self,
+        graphs: RoaringBitmap,
+        names: &[String],
+        usage: GraphUse,
+    ) -> Result<GraphSet> {
+        self.snapshot.apply_trust(graphs, names, usage)
     }
 }
 
@@ -302,7 +311,7 @@ impl Store for Drafts<'_> {
         let others = self
             .overlay
             .stored_holders(&triple, &self.other_graphs(&target)?)?;
-        self.refuse_to_leave(&others, &target)?;
+        self.reject_if_in_other_files(&others, &target)?;
         let was_there = self.overlay.remove(&self.own_graphs(&target)?, &triple)?;
         self.draft(&target).is_changed |= was_there;
         Ok(())

@@ -13,41 +13,41 @@ pub struct Target {
     /// The name that the file gives the graph; `None` if the target is the whole file.
     pub part: Option<NamedNode>,
     /// Other files may give that name too.
-    pub is_outside: bool,
+    pub is_external: bool,
 }
 
 impl Target {
     /// `None` is the default graph.
-    pub fn of(name: Option<&str>, call: &RequestContext) -> Result<Self> {
+    pub fn of(name: Option<&str>, ctx: &RequestContext) -> Result<Self> {
         let Some(name) = name else {
             return Err(HttpError::forbidden(
                 "the default graph is the union of all that you may read, and cannot be written; \
                  name a graph",
             ));
         };
-        let base = &call.site.base;
-        let given = match base.graph_name(name, call.host()) {
+        let base = &ctx.state.base;
+        let given = match base.graph_name(name, ctx.host()) {
             GraphName::Resource(path) => return Self::file(name, path, None),
             GraphName::Description(_) => {
-                return Err(refused(name, "a description is the server's to write"));
+                return Err(not_writable(name, "a description is the server's to write"));
             }
             GraphName::Given(given) => given,
         };
         let not_an_iri =
-            |error| HttpError::bad(format!("{name:?} is not an absolute IRI: {error}"));
+            |error| HttpError::bad_request(format!("{name:?} is not an absolute IRI: {error}"));
         let part = NamedNode::new(given).map_err(not_an_iri)?;
         if !base.reserves(part.as_str()) {
-            let user = call.caller.name().ok_or_else(HttpError::sign_in)?;
+            let user = ctx.caller.name().ok_or_else(HttpError::sign_in)?;
             let file = format!("{}.trig", sink::stem(part.as_str(), part.as_str()));
             return Ok(Self {
                 path: graphs_folder(user)?.path.child(&file)?.path,
                 part: Some(part),
-                is_outside: true,
+                is_external: true,
             });
         }
         match (part.as_str().split_once('#')).map(|(file, _)| base.graph_name(file, None)) {
             Some(GraphName::Resource(path)) => Self::file(name, path, Some(part)),
-            _ => Err(refused(
+            _ => Err(not_writable(
                 name,
                 "such names are the server's own, and it is no file's",
             )),
@@ -55,10 +55,10 @@ impl Target {
     }
 
     /// The IRI of the one file that an insertion under this name changes, and so has to wait for.
-    pub fn file_behind(name: &str, call: &RequestContext) -> String {
-        match Self::of(Some(name), call) {
-            Ok(target) => call
-                .site
+    pub fn file_iri(name: &str, ctx: &RequestContext) -> String {
+        match Self::of(Some(name), ctx) {
+            Ok(target) => ctx
+                .state
                 .base
                 .iri_of_path(&target.path, false)
                 .into_string(),
@@ -71,12 +71,12 @@ impl Target {
             return Err(is_a_folder(name));
         }
         if !sink::holds(&path) {
-            return Err(refused(name, "it is not a file in a sink"));
+            return Err(not_writable(name, "it is not a file in a sink"));
         }
         Ok(Self {
             path,
             part,
-            is_outside: false,
+            is_external: false,
         })
     }
 }
@@ -86,10 +86,10 @@ pub fn graphs_folder(user: &str) -> Result<Location> {
 }
 
 pub fn is_a_folder(name: &str) -> HttpError {
-    refused(name, "a folder's graph is the union of its files' graphs")
+    not_writable(name, "a folder's graph is the union of its files' graphs")
 }
 
-pub fn refused(name: &str, why: &str) -> HttpError {
+pub fn not_writable(name: &str, why: &str) -> HttpError {
     HttpError::forbidden(format!(
         "<{name}> cannot be written: {why}. Only RDF files in a sink can, by their own IRIs or by \
          names outside this server."

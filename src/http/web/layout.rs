@@ -10,7 +10,7 @@ use valise_ingest::address::BaseUrl;
 use valise_rdf::outcome;
 
 use super::{Form, Links, assets};
-use crate::exchange::{self, HttpError, Reply, RequestContext, Result, WithHeader};
+use crate::exchange::{self, HttpError, HttpResponse, RequestContext, Result, WithHeader};
 
 /// What `?done=` may say. A link cannot put words of its own on a page.
 const NOTICES: &[(&str, &str)] = &[
@@ -41,7 +41,7 @@ const NOTICES: &[(&str, &str)] = &[
     ),
 ];
 
-pub struct Frame {
+pub struct Layout {
     pub links: Links,
     pub user: Option<String>,
     pub is_admin: bool,
@@ -56,13 +56,13 @@ pub struct Frame {
     pub nonce: String,
 }
 
-impl Frame {
+impl Layout {
     pub fn new(base: &BaseUrl, caller: &Caller, uri: &Uri) -> Result<Self> {
-        let path = uri.path_and_query().map_or("/", |it| it.as_str());
+        let path = uri.path_and_query().map_or("/", |path| path.as_str());
         Ok(Self {
             links: Links::of(base),
             user: caller.name().map(Into::into),
-            is_admin: caller.user().is_some_and(|it| it.admin),
+            is_admin: caller.user().is_some_and(|user| user.admin),
             here: format!("{}{}", base.prefix(), base.without_prefix(path)),
             words: String::new(),
             notice: None,
@@ -71,18 +71,18 @@ impl Frame {
         })
     }
 
-    pub fn of(call: &RequestContext) -> Result<Self> {
-        let done = call.parameter("done");
+    pub fn of(ctx: &RequestContext) -> Result<Self> {
+        let done = ctx.parameter("done");
         Ok(Self {
             notice: NOTICES
                 .iter()
-                .find(|it| Some(it.0) == done.as_deref())
-                .map(|it| it.1),
-            ..Self::new(&call.site.base, &call.caller, &call.head.uri)?
+                .find(|notice| Some(notice.0) == done.as_deref())
+                .map(|notice| notice.1),
+            ..Self::new(&ctx.state.base, &ctx.caller, &ctx.head.uri)?
         })
     }
 
-    pub fn lacking(self, pending: usize) -> Self {
+    pub fn with_pending(self, pending: usize) -> Self {
         Self { pending, ..self }
     }
 
@@ -125,11 +125,11 @@ impl Frame {
     }
 }
 
-pub fn with_status(mut reply: Reply, status: StatusCode) -> Reply {
-    *reply.status_mut() = status;
-    reply
+pub fn with_status(mut response: HttpResponse, status: StatusCode) -> HttpResponse {
+    *response.status_mut() = status;
+    response
 }
 
-pub fn redirect(address: &str) -> Reply {
+pub fn redirect(address: &str) -> HttpResponse {
     exchange::empty(StatusCode::SEE_OTHER).with(LOCATION, address)
 }

@@ -8,9 +8,9 @@ use http::header::{
 use http::request::Parts;
 use http::{Method, StatusCode};
 
-use crate::exchange::{self, Reply, WithHeader};
+use crate::exchange::{self, HttpResponse, WithHeader};
 
-pub fn preflight(head: &Parts) -> Option<Reply> {
+pub fn preflight(head: &Parts) -> Option<HttpResponse> {
     let asks =
         head.method == Method::OPTIONS && head.headers.contains_key(ACCESS_CONTROL_REQUEST_METHOD);
     asks.then(|| {
@@ -24,12 +24,12 @@ pub fn preflight(head: &Parts) -> Option<Reply> {
     })
 }
 
-pub fn may_be_shared(head: &Parts) -> bool {
+pub fn allows_any_origin(head: &Parts) -> bool {
     !head.headers.contains_key(AUTHORIZATION) && super::session::secret(head).is_none()
 }
 
-pub fn share(reply: Reply) -> Reply {
-    reply.with(ACCESS_CONTROL_ALLOW_ORIGIN, "*").with(
+pub fn allow_any_origin(response: HttpResponse) -> HttpResponse {
+    response.with(ACCESS_CONTROL_ALLOW_ORIGIN, "*").with(
         ACCESS_CONTROL_EXPOSE_HEADERS,
         "Content-Range, ETag, Link, Retry-After, Valise-Pending, Valise-Warning",
     )

@@ -35,7 +35,7 @@ struct Row<'a>(&'a Table, &'a [Option<Term>]);
 
 impl Row<'_> {
     fn term(&self, column: &str) -> Option<&Term> {
-        self.1[self.0.columns.iter().position(|it| it == column)?].as_ref()
+        self.1[self.0.columns.iter().position(|name| name == column)?].as_ref()
     }
 
     fn text(&self, column: &str) -> String {
@@ -47,13 +47,13 @@ impl Row<'_> {
 
     fn link(&self, column: &str, links: &Links) -> Link {
         self.term(column)
-            .map(|it| links.term(it))
+            .map(|term| links.term(term))
             .unwrap_or_default()
     }
 
     /// Leads to the event or the contact itself.
     fn named_by(&self, column: &str, links: &Links) -> Link {
-        let text = Some(self.text(column)).filter(|it| !it.is_empty());
+        let text = Some(self.text(column)).filter(|text| !text.is_empty());
         Link::new(
             text.unwrap_or("(untitled)".into()),
             self.link("it", links).href,
@@ -66,25 +66,25 @@ pub fn agenda(table: &Table, links: &Links) -> Vec<Day> {
         Vec::<Day>::new(),
         jiff::Timestamp::now().strftime("%F").to_string(),
     );
-    for row in table.rows.iter().map(|it| Row(table, it)) {
+    for row in table.rows.iter().map(|row| Row(table, row)) {
         let start = row.text("start");
         let (day, time) = start.split_once('T').unwrap_or((&start, ""));
-        let date = day.parse::<Date>().map_or(day.to_owned(), |it| {
-            it.strftime("%A, %-d %B %Y").to_string()
+        let date = day.parse::<Date>().map_or(day.to_owned(), |date| {
+            date.strftime("%A, %-d %B %Y").to_string()
         });
-        let offset = time.find(['Z', '+', '-']).map_or(String::new(), |it| {
-            format!(" UTC{}", time[it..].trim_matches('Z'))
+        let offset = time.find(['Z', '+', '-']).map_or(String::new(), |start| {
+            format!(" UTC{}", time[start..].trim_matches('Z'))
         });
         let event = Event {
             time: time
                 .get(..5)
-                .map_or("All day".to_owned(), |it| format!("{it}{offset}")),
+                .map_or("All day".to_owned(), |clock| format!("{clock}{offset}")),
             summary: row.named_by("summary", links),
             location: row.text("location"),
             rule: row.text("rule").to_lowercase(),
             file: row.link("file", links),
         };
-        match days.last_mut().filter(|it| it.date == date) {
+        match days.last_mut().filter(|day| day.date == date) {
             Some(day) => day.events.push(event),
             None => days.push(Day {
                 date,
@@ -104,7 +104,7 @@ pub fn contacts(table: &Table, links: &Links) -> Vec<Contact> {
             organization: row.text("organization"),
             email: email
                 .strip_prefix("mailto:")
-                .map(|it| Link::new(it, &email))
+                .map(|address| Link::new(address, &email))
                 .unwrap_or_default(),
             phone: row.text("phone"),
             file: row.link("file", links),
@@ -113,6 +113,6 @@ pub fn contacts(table: &Table, links: &Links) -> Vec<Contact> {
     table
         .rows
         .iter()
-        .map(|it| contact(Row(table, it)))
+        .map(|row| contact(Row(table, row)))
         .collect()
 }

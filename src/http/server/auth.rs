@@ -13,12 +13,12 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use valise_drive::{Caller, Drive, Password, REALM, User};
 
-use super::digest::{self, Nonces, Verdict};
+use super::digest::{self, DigestCheck, Nonces};
 use super::session;
 use super::throttle::Throttle;
-use crate::exchange::{HttpError, Reply, Result, ServerState, WithHeader, blocking};
+use crate::exchange::{HttpError, HttpResponse, Result, ServerState, WithHeader, blocking};
 
-pub struct Gate {
+pub struct Authenticator {
     key: [u8; 32],
     /// For each user, the stored hash and a quick hash of the password that was found to match it.
     /// Clients send the password with every request, and Argon2 is slow on purpose.
@@ -30,14 +30,14 @@ pub struct Gate {
     pub nonces: Option<Nonces>,
 }
 
-fn wrong() -> HttpError {
+fn bad_credentials() -> HttpError {
     HttpError::new(
         StatusCode::UNAUTHORIZED,
         "the name or the password is wrong",
     )
 }
 
-impl Gate {
+impl Authenticator {
     pub fn new(digest: bool) -> io::Result<Self> {
         let mut key = [0; 32];
         getrandom::fill(&mut key).map_err(io::Error::other)?;
@@ -50,50 +50,50 @@ impl Gate {
         })
     }
 
-    pub fn challenge(&self, mut reply: Reply) -> Reply {
+    pub fn challenge(&self, mut response: HttpResponse) -> HttpResponse {
         if let Some(nonces) = self
             .nonces
             .as_ref()
-            .filter(|_| !reply.headers().contains_key(WWW_AUTHENTICATE))
+            .filter(|_| !response.headers().contains_key(WWW_AUTHENTICATE))
         {
-            reply = reply.with(WWW_AUTHENTICATE, nonces.challenge(false));
+            response = response.with(WWW_AUTHENTICATE, nonces.challenge(false));
         }
-        reply.with(
+        response.with(
             WWW_AUTHENTICATE,
             format!("Basic realm=\"{REALM}\", charset=\"UTF-8\""),
         )
     }
 
     /// Credentials that are sent must be right, even where none are needed.
-    pub async fn identify(
+    pub async fn authenticate(
         &self,
-        site: &ServerState,
+        state: &ServerState,
         head: &Parts,
         client: IpAddr,
     ) -> Result<Caller> {
         let Some(header) = head.headers.get(AUTHORIZATION) else {
             // A session that has ended is no mistake of its user's.
-            let holder = |secret| site.drive.read(|reader| reader.session_holder(secret));
+            let holder = |secret| state.drive.read(|reader| reader.session_holder(secret));
             let user = session::secret(head).map(holder).transpose()?.flatten();
             return Ok(user.map_or(Caller::Anonymous, Caller::User));
         };
-        let header = header.to_str().map_err(|_| wrong())?;
-        let (scheme, credentials) = header.split_once(' ').ok_or_else(wrong)?;
+        let header = header.to_str().map_err(|_| bad_credentials())?;
+        let (scheme, credentials) = header.split_once(' ').ok_or_else(bad_credentials)?;
         let user = match (scheme.to_ascii_lowercase().as_str(), &self.nonces) {
             ("basic", _) => {
-                self.by_basic(&site.drive, credentials.trim(), client)
+                self.by_basic(&state.drive, credentials.trim(), client)
                     .await?
             }
-            ("bearer", _) => site
+            ("bearer", _) => state
                 .drive
                 .read(|reader| reader.token_holder(credentials.trim()))?,
             ("digest", Some(nonces)) => {
-                self.by_digest(site, nonces, credentials, head, client)
+                self.by_digest(state, nonces, credentials, head, client)
                     .await?
             }
             _ => None,
         };
-        user.map(Caller::User).ok_or_else(wrong)
+        user.map(Caller::User).ok_or_else(bad_credentials)
     }
 
     async fn by_basic(
@@ -102,7 +102,7 @@ impl Gate {
         credentials: &str,
         client: IpAddr,
     ) -> Result<Option<User>> {
-        let (name, password) = decode_basic(credentials).ok_or_else(wrong)?;
+        let (name, password) = decode_basic(credentials).ok_or_else(bad_credentials)?;
         if valise_drive::is_like_a_token(&password)
             && let Some(holder) = drive.read(|reader| reader.token_holder(&password))?
         {
@@ -118,82 +118,85 @@ impl Gate {
         password: String,
         client: IpAddr,
     ) -> Result<Option<User>> {
-        self.throttle.wait_turn(client, &name).await?;
+        self.throttle.wait(client, &name).await?;
         let user = drive.read(|reader| reader.user(&name))?;
         let credential = blake3::keyed_hash(&self.key, password.as_bytes());
-        let remembered = user
+        let cached_check = user
             .as_ref()
-            .and_then(|user| self.remembered(user, credential));
+            .and_then(|user| self.cached_check(user, credential));
         // The quick check must not be a way round the throttle, so its failure counts at once.
-        if let Some(right) = remembered {
-            self.throttle.record(client, &name, right);
+        if let Some(is_valid) = cached_check {
+            self.throttle.record(client, &name, is_valid);
         }
-        let right = remembered == Some(true)
+        let is_valid = cached_check == Some(true)
             || self
-                .check_slowly(user.as_ref(), &password, credential)
+                .verify_password(user.as_ref(), &password, credential)
                 .await?;
-        if remembered.is_none() {
-            self.throttle.record(client, &name, right);
+        if cached_check.is_none() {
+            self.throttle.record(client, &name, is_valid);
         }
-        let user = user.filter(|_| right);
+        let user = user.filter(|_| is_valid);
         if let Some(user) = user
             .as_ref()
-            .filter(|it| self.nonces.is_some() && it.digest_hash.is_none())
+            .filter(|user| self.nonces.is_some() && user.digest_hash.is_none())
         {
             blocking(|| drive.learn_digest_hash(user, &password))?;
         }
         Ok(user)
     }
 
-    fn remembered(&self, user: &User, credential: blake3::Hash) -> Option<bool> {
+    fn cached_check(&self, user: &User, credential: blake3::Hash) -> Option<bool> {
         let verified = self.verified.lock();
         let (stored, known) = verified.get(&user.name)?;
         (*stored == user.password_hash).then(|| *known == credential)
     }
 
     /// A refusal takes as long whether or not the user exists.
-    async fn check_slowly(
+    async fn verify_password(
         &self,
         user: Option<&User>,
         password: &str,
         credential: blake3::Hash,
     ) -> Result<bool> {
-        let _turn = self.checks.acquire().await.map_err(HttpError::internal)?;
+        let _permit = self.checks.acquire().await.map_err(HttpError::internal)?;
         let Some(user) = user else {
             return Ok(blocking(|| Password::new("", password)).is_ok_and(|_| false));
         };
         // Another request may have checked the same password while this one waited.
-        let right = self.remembered(user, credential) == Some(true)
+        let is_valid = self.cached_check(user, credential) == Some(true)
             || blocking(|| valise_drive::password_matches(password, &user.password_hash));
-        if right {
+        if is_valid {
             self.verified
                 .lock()
                 .insert(user.name.clone(), (user.password_hash.clone(), credential));
         }
-        Ok(right)
+        Ok(is_valid)
     }
 
     async fn by_digest(
         &self,
-        site: &ServerState,
+        state: &ServerState,
         nonces: &Nonces,
         credentials: &str,
         head: &Parts,
         client: IpAddr,
     ) -> Result<Option<User>> {
-        let answer = digest::Answer::parse(credentials).ok_or_else(wrong)?;
-        self.throttle.wait_turn(client, &answer.user).await?;
-        let user = site.drive.read(|reader| reader.user(&answer.user))?;
+        let digest_response =
+            digest::DigestResponse::parse(credentials).ok_or_else(bad_credentials)?;
+        self.throttle.wait(client, &digest_response.user).await?;
+        let user = state
+            .drive
+            .read(|reader| reader.user(&digest_response.user))?;
         let hash = user.as_ref().and_then(|user| user.digest_hash.as_deref());
-        let verdict = hash.map_or(Verdict::Wrong, |hash| {
-            nonces.judge(&answer, hash, head, &site.base)
+        let check = hash.map_or(DigestCheck::Invalid, |hash| {
+            nonces.verify(&digest_response, hash, head, &state.base)
         });
         self.throttle
-            .record(client, &answer.user, verdict != Verdict::Wrong);
-        match verdict {
-            Verdict::Right => Ok(user),
-            Verdict::Wrong => Ok(None),
-            Verdict::Stale => {
+            .record(client, &digest_response.user, check != DigestCheck::Invalid);
+        match check {
+            DigestCheck::Valid => Ok(user),
+            DigestCheck::Invalid => Ok(None),
+            DigestCheck::Stale => {
                 Err(HttpError::sign_in().with(WWW_AUTHENTICATE, nonces.challenge(true)))
             }
         }
@@ -203,7 +206,8 @@ impl Gate {
 fn decode_basic(credentials: &str) -> Option<(String, String)> {
     let text = String::from_utf8(BASE64_STANDARD.decode(credentials).ok()?);
     // Some clients send Latin-1 whatever the challenge asks for.
-    let text = text.unwrap_or_else(|it| it.as_bytes().iter().copied().map(char::from).collect());
+    let text =
+        text.unwrap_or_else(|error| error.as_bytes().iter().copied().map(char::from).collect());
     let (name, password) = text.split_once(':')?;
     Some((name.to_owned(), password.to_owned()))
 }
