@@ -1,5 +1,5 @@
-// What the pages add with a script: uploads, keeping a list up to date, and small comforts.
-// Text from files and from the server only ever goes in as text.
+// Progressive enhancement for the pages: uploads, live refresh of lists, and shortcuts. Text from
+// files and from the server is only ever inserted as text.
 
 const UPLOADS_AT_ONCE = 3;
 const REFRESH_MS = 2000;
@@ -50,7 +50,7 @@ async function refresh(afterUpload) {
 
 async function keepFresh() {
   if (!document.hidden && document.querySelector("[data-live]")) {
-    // The next round tries again.
+    // The next refresh tries again.
     await refresh(false).catch(() => {});
   }
   setTimeout(keepFresh, REFRESH_MS);
@@ -64,10 +64,10 @@ async function keepFresh() {
  * @returns {Promise<XMLHttpRequest>}
  */
 function send(url, file, isLenient, bar) {
-  // Unlike fetch, this tells of an upload's progress.
+  // Unlike fetch, XMLHttpRequest reports upload progress.
   const request = new XMLHttpRequest();
   request.open(file ? "PUT" : "MKCOL", url);
-  // A browser's own guess can be wrong, such as Excel for CSV. With this one, the name decides.
+  // The browser's guess can be wrong, such as Excel for CSV. With this type, the file name decides.
   request.setRequestHeader("Content-Type", "application/octet-stream");
   request.setRequestHeader("Prefer", `wait=5, handling=${isLenient ? "lenient" : "strict"}`);
   request.upload.onprogress = (event) => (bar.value = event.loaded / event.total);
@@ -89,10 +89,10 @@ async function uploadOne(folder, item, isLenient = false) {
   const warning = request.getResponseHeader("Valise-Warning");
   if (warning) {
     line.className = "note";
-    // The header's letters beyond ASCII are percent-encoded, as in a form.
+    // Non-ASCII characters in the header are percent-encoded, as in a form.
     bar.replaceWith(`Stored. ${new URLSearchParams(`w=${warning.replace(/[&+]/g, encodeURIComponent)}`).get("w")}.`);
   } else if (status === 201 || status === 202 || (status === 405 && !item.file)) {
-    // A folder that is there already is as good as a new one.
+    // A 405 means that the folder already exists, which is fine.
     line.remove();
   } else if (status === 200 || status === 204) {
     bar.replaceWith("Replaced. Its page has the earlier version.");

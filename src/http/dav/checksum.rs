@@ -1,4 +1,4 @@
-//! The `OC-Checksum` header, by which sync clients let the server verify an upload.
+//! The `OC-Checksum` header, which sync clients send so that the server can verify an upload.
 
 use md5::{Digest, Md5};
 use sha1::Sha1;
@@ -19,7 +19,7 @@ enum Hasher {
 }
 
 impl Checksum {
-    /// Such as `SHA1:0a4d55a8…`. Of several, the first is taken.
+    /// Parses a header such as `SHA1:0a4d55a8…`. If it lists several checksums, the first is used.
     pub fn parse(header: &str) -> Result<Self> {
         let first = header
             .split(' ')

@@ -1,4 +1,4 @@
-//! The conditions on a request. The drive tests them inside a write's transaction.
+//! A request's preconditions. The drive checks them inside the write's transaction.
 
 use http::header::IF_UNMODIFIED_SINCE;
 use valise_drive::{Content, DrivePath, Reader};
@@ -42,7 +42,7 @@ impl<'a> Conditions<'a> {
         })
     }
 
-    /// A token counts as submitted wherever in the `If` header it stands.
+    /// Returns the submitted lock tokens. A token counts wherever it appears in the `If` header.
     pub fn lock_tokens(&self) -> Vec<String> {
         let conditions = self.lists.iter().flat_map(|list| &list.conditions);
         let tokens = conditions.filter_map(|condition| match condition.state {
@@ -68,8 +68,8 @@ impl<'a> Conditions<'a> {
     fn http_conditions_hold(&self, reader: &Reader<'_>) -> valise_drive::Result<bool> {
         let caller = self.target.caller();
         let resource = reader.find_as(caller, &self.target.location.path)?;
-        // A folder has no tag, but must match `*`. So must a file whose content is not the
-        // caller's to guess at.
+        // A folder has no entity tag but must match `*`. The same goes for a file that the caller
+        // may not read, whose tag would let them guess at its content.
         let tag = resource
             .as_ref()
             .map(|found| found.content.as_ref().filter(|_| found.readable_by(caller)))
@@ -92,7 +92,7 @@ impl<'a> Conditions<'a> {
         let (own, caller) = (&self.target.location.path, self.target.caller());
         let (path, destination) = match list.resource {
             Some(url) => (self.path_of(url), None),
-            // Editors give the token of the file that they save over without its URL.
+            // Editors send the lock token of the file that they overwrite without its URL.
             None => (
                 Some(own.clone()),
                 self.target
@@ -113,7 +113,8 @@ impl<'a> Conditions<'a> {
         let mut locks = Vec::new();
         for path in path.iter().chain(&destination) {
             locks.extend(reader.locks_on(path)?);
-            // Adding or removing a name needs the folder's lock, which comes without its URL too.
+            // Adding or removing a name needs the folder's lock token, which is also sent without a
+            // URL.
             if list.resource.is_none() {
                 locks.extend(reader.locks_on(&path.parent().unwrap_or_default())?);
             }

@@ -1,4 +1,4 @@
-//! Dates as HTTP and sync clients write them. An archive's files may be older than 1970.
+//! Parses and formats the dates of HTTP and sync clients. Archived files may predate 1970.
 
 use std::time::SystemTime;
 
@@ -9,7 +9,7 @@ use jiff::fmt::rfc2822::{DateTimeParser, DateTimePrinter};
 
 use crate::exchange::{HttpError, RequestContext, Result};
 
-/// The start of the year 1. HTTP cannot write a year before that.
+/// The start of the year 1, the earliest time that an HTTP date can express.
 const EARLIEST: i64 = -62_135_596_800;
 
 pub fn timestamp(seconds: i64) -> Timestamp {
@@ -31,7 +31,7 @@ pub fn from_http(text: &str) -> Result<i64> {
     Ok(time.as_second())
 }
 
-/// Seconds since 1970, perhaps with a fraction.
+/// Parses seconds since 1970, ignoring any fraction.
 pub fn from_unix(text: &str) -> Result<i64> {
     let seconds = text
         .split('.')
@@ -44,10 +44,10 @@ pub fn from_unix(text: &str) -> Result<i64> {
     })
 }
 
-/// `None` if the header is missing or holds no date.
+/// Returns the date in a header, or `None` if the header is missing or is not a date.
 pub fn in_header(ctx: &RequestContext, name: &HeaderName) -> Option<i64> {
     let value = ctx.head.headers.get(name)?;
-    // This parser knows HTTP's two obsolete forms too, but no year before 1970.
+    // This parser also accepts HTTP's two obsolete date formats, but no year before 1970.
     match headers::Date::decode(&mut [value].into_iter()) {
         Ok(date) => Some(
             Timestamp::try_from(SystemTime::from(date))

@@ -8,7 +8,7 @@ use valise_drive::Version;
 use super::{Target, dates, get};
 use crate::exchange::{self, HttpError, Result, WithHeader, blocking};
 
-/// With `?history=all`, deleted scratch files too.
+/// Lists the versions as JSON. `?history=all` includes deleted scratch files.
 pub fn list(target: &Target<'_>, which: &str) -> Result {
     let versions = blocking(|| {
         target
@@ -34,7 +34,7 @@ pub fn get(target: &Target<'_>, id: &str) -> Result {
             .read(|reader| reader.version(target.caller(), path, id))
     })?;
     match &version.content {
-        // With no number, the address stands for other content after each save.
+        // Without a version number, the URL names different content after each save.
         Some(content) => get::file(target, content, version.modified, |date| {
             id.is_some() && date >= version.modified
         }),
@@ -56,7 +56,7 @@ pub fn restore(target: &Target<'_>, id: &str) -> Result {
     Ok(exchange::text(StatusCode::CREATED, &line).with(LOCATION, iri))
 }
 
-/// With none, the newest version is meant.
+/// Parses a version number. An empty one gives `None`, which means the newest version.
 fn parse_id(text: &str) -> Result<Option<u64>> {
     let id = Some(text)
         .filter(|text| !text.is_empty())

@@ -1,8 +1,8 @@
 //! WebDAV's `If` header (RFC 4918, section 10.4).
 
-/// It holds if all its conditions do. The header holds if any of its lists does.
+/// A list holds if all its conditions do, and the header holds if any of its lists does.
 pub struct ConditionList<'a> {
-    /// The URL that it is about; `None` for the request's own.
+    /// The URL that the list applies to, or `None` for the request's own.
     pub resource: Option<&'a str>,
     pub conditions: Vec<Condition<'a>>,
 }
@@ -14,11 +14,11 @@ pub struct Condition<'a> {
 
 pub enum ConditionState<'a> {
     LockToken(&'a str),
-    /// With its quotes.
+    /// An entity tag, including its quotes.
     Etag(&'a str),
 }
 
-/// `None` if it is malformed.
+/// Parses the header, or returns `None` if it is malformed.
 pub fn parse(header: &str) -> Option<Vec<ConditionList<'_>>> {
     let (mut lists, mut resource) = (Vec::new(), None);
     let mut rest = header.trim_start();

@@ -1,4 +1,4 @@
-//! The properties that the server keeps or computes itself.
+//! WebDAV's live properties, which the server maintains or computes itself.
 
 use http::StatusCode;
 use valise_drive::{
@@ -42,7 +42,8 @@ pub enum LiveProperty {
     Checksums,
 }
 
-/// What `allprop` gives. Windows fails on a large listing, so the others must be asked for.
+/// The properties that `allprop` returns. Windows fails on a large listing, so the others must be
+/// requested by name.
 pub const STANDARD: &[(&str, LiveProperty)] = &[
     ("resourcetype", LiveProperty::ResourceType),
     ("displayname", LiveProperty::DisplayName),
@@ -62,7 +63,7 @@ impl LiveProperty {
             (DAV, "quota-used-bytes") => Self::QuotaUsed,
             (DAV, "sync-token") => Self::SyncToken,
             (DAV, "supported-report-set") => Self::SupportedReports,
-            // ownCloud's, by which rclone sets a time.
+            // This is ownCloud's property, which rclone uses to set the modification time.
             (DAV, "lastmodified") => Self::UnixModified,
             (MICROSOFT, "Win32CreationTime") => Self::Win32Created,
             (MICROSOFT, "Win32LastModifiedTime") => Self::Win32Modified,
@@ -79,7 +80,8 @@ impl LiveProperty {
         })
     }
 
-    /// The content of the property's element; `None` if the resource has none for this caller.
+    /// Returns the content of the property's element, or `None` if the resource has no such
+    /// property for this caller.
     pub fn value(
         self,
         resource: &Resource,
@@ -92,7 +94,7 @@ impl LiveProperty {
             Self::ResourceType if resource.is_folder() => xml.dav_empty("collection"),
             Self::ResourceType => {}
             Self::SupportedLock => lock::write_supported(&mut xml),
-            // Who is at work on a file is no business of those who only read it.
+            // Callers with only read access may not see who is editing a file.
             Self::LockDiscovery if resource.writable_by(caller) => {
                 for lock in nearby_locks
                     .iter()
@@ -109,7 +111,7 @@ impl LiveProperty {
             }
             Self::SyncToken if resource.is_folder() => xml.text(&sync::token(resource, reader)?),
             Self::QuotaAvailable | Self::QuotaUsed => {
-                // A mount of the whole server shows the caller's own room.
+                // A mount of the whole server shows the caller's own quota.
                 let owner = resource
                     .path
                     .owner()
@@ -168,7 +170,8 @@ impl LiveProperty {
         })
     }
 
-    /// What setting it to `value` means, or removing it; `None` if that changes nothing.
+    /// Returns the edit that sets the property to `value`, or removes it if `value` is `None`.
+    /// Returns `None` if nothing would change.
     pub fn edit(self, value: Option<&str>, path: &DrivePath) -> Result<Option<Edit>> {
         let text = value.unwrap_or_default().trim();
         let forbidden = |why: &str| Err(HttpError::new(StatusCode::FORBIDDEN, why));
@@ -184,7 +187,8 @@ impl LiveProperty {
             Self::Group => Edit::Group(comma_list(text.trim_start_matches('@')).pop()),
             Self::Readers => Edit::Readers(comma_list(text).into_iter().collect()),
             Self::Writers => Edit::Writers(comma_list(text).into_iter().collect()),
-            // rclone sends them back with a new time, since ownCloud would else forget them.
+            // rclone resends checksums with a new modification time, because ownCloud would
+            // otherwise drop them.
             Self::Checksums => return Ok(None),
             Self::Tags => Edit::Tags(comma_list(text)),
             Self::Win32Created | Self::Win32Modified | Self::UnixModified if value.is_none() => {
@@ -207,7 +211,8 @@ pub fn checksums(sums: &Checksums) -> Xml {
     xml
 }
 
-/// As it was declared, with its charset, unless that said nothing.
+/// Returns the declared content type with its charset, or the detected type if the declaration is
+/// missing or uninformative.
 pub fn content_type(path: &DrivePath, content: &Content) -> String {
     let declared = content.declared_type.as_deref();
     let media_type = valise_extractors::media_type(path.name(), declared);

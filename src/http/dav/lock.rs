@@ -1,4 +1,4 @@
-//! LOCK and UNLOCK, and the properties that tell of locks.
+//! LOCK and UNLOCK, and the properties that describe locks.
 
 use http::StatusCode;
 use valise_drive::{Lock, LockOptions};
@@ -9,11 +9,11 @@ use super::xml::{self, Xml};
 use crate::exchange::{self, HttpError, Result, WithHeader, blocking};
 
 const DEFAULT_SECONDS: i64 = 3600;
-/// A client that has died must not hold a file for ever.
+/// The longest lock timeout, so that a crashed client cannot hold a file forever.
 const MAX_SECONDS: i64 = 24 * 3600;
 const MAX_OWNER_BYTES: usize = 4096;
 
-/// With no body, it refreshes a lock.
+/// Creates a lock, or refreshes one if the body is empty.
 pub fn lock(target: &Target<'_>, body: &str) -> Result {
     let (drive, location) = (target.drive(), &target.location);
     let describe = |status, lock: &Lock| {
@@ -96,7 +96,7 @@ fn lock_options(target: &Target<'_>, body: &str) -> Result<LockOptions> {
     })
 }
 
-/// The first of the client's wishes that is understood.
+/// Returns the first timeout in the `Timeout` header that can be parsed, clamped to the limits.
 fn seconds(target: &Target<'_>) -> i64 {
     let timeouts = target
         .ctx

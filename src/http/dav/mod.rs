@@ -30,13 +30,13 @@ use conditions::Conditions;
 const METHODS: &str = "OPTIONS, GET, HEAD, PUT, DELETE, MKCOL, COPY, MOVE, PROPFIND, PROPPATCH, \
  LOCK, UNLOCK, REPORT, MGET";
 
-/// A call, with the place on the drive that it is about.
+/// A request together with the drive location that it addresses.
 struct Target<'a> {
     ctx: &'a RequestContext,
     location: Location,
 }
 
-/// Whether a method changes nothing.
+/// Returns whether a method is read-only.
 pub fn is_read_only(method: &str) -> bool {
     matches!(
         method,
@@ -102,7 +102,8 @@ async fn dispatch(mut ctx: RequestContext, body: &mut RequestBody) -> Result {
     }
 }
 
-/// A client that is not challenged here may never sign in.
+/// Handles OPTIONS. It checks read access, because a client that is not challenged here may never
+/// sign in.
 fn options(target: &Target<'_>) -> Result {
     if target.caller().user().is_none() {
         target.readable()?;
@@ -132,7 +133,7 @@ impl Target<'_> {
             .read(|reader| reader.readable(self.caller(), &self.location.path))?)
     }
 
-    /// Runs a write as the caller, on the request's conditions.
+    /// Runs a write as the caller, subject to the request's preconditions.
     fn write_as_caller<T>(
         &self,
         write: impl FnOnce(Action<'_>) -> valise_drive::Result<T>,
@@ -161,7 +162,8 @@ impl Target<'_> {
         }
     }
 
-    /// The path as the client spelt it, since it will look for that in a listing. No final slash.
+    /// Returns the path as the client spelled it, without a trailing slash. Clients look for that
+    /// spelling in a listing.
     fn href(&self) -> Result<String> {
         let names = address::decode_names(self.ctx.path())?;
         Ok(format!(

@@ -1,4 +1,4 @@
-//! PROPFIND.
+//! The PROPFIND method, which lists resources and their properties.
 
 use std::collections::HashMap;
 
@@ -10,7 +10,7 @@ use super::requested_properties::{AllProperties, ListedResource, PropertyRequest
 use super::xml::{self, Xml};
 use crate::exchange::{HttpError, Result, blocking};
 
-/// The reply is built in memory.
+/// The limit on a `Depth: infinity` listing, which is built in memory.
 pub const MAX_DESCENDANTS: u64 = 50_000;
 
 enum Depth {
@@ -92,7 +92,7 @@ fn listed(
     Ok(listed)
 }
 
-/// Spells the address of what lies beneath a folder with the names as they were uploaded.
+/// Builds the hrefs of a folder's descendants from their names as they were uploaded.
 pub struct Hrefs(HashMap<ResourceId, String>);
 
 impl Hrefs {

@@ -1,4 +1,4 @@
-//! PROPPATCH: all of a request's changes are made, or none.
+//! PROPPATCH, which applies all of a request's changes or none of them.
 
 use http::StatusCode;
 use roxmltree::Node;
@@ -12,7 +12,7 @@ use crate::exchange::{HttpError, Result, WithHeader};
 
 const MAX_CHANGES: usize = 256;
 
-/// `None` for a change that is accepted and needs no edit.
+/// The result of checking one change. `Ok(None)` means that it is accepted and needs no edit.
 type EditResult = Result<Option<Edit>>;
 
 pub fn proppatch(target: &Target<'_>, body: &str) -> Result {
@@ -64,7 +64,8 @@ pub fn proppatch(target: &Target<'_>, body: &str) -> Result {
     )
 }
 
-/// A PROPPATCH changes one resource, and its sender may think that it has withdrawn more.
+/// Warns of grants on other resources that still give access. A PROPPATCH changes only one
+/// resource, and the sender may believe that it revoked more.
 fn other_grants_warning(target: &Target<'_>, resource: &Resource) -> Result<Option<String>> {
     let report = target.drive().read(|reader| reader.sharing(resource))?;
     let mut others = report
@@ -78,7 +79,7 @@ fn other_grants_warning(target: &Target<'_>, resource: &Resource) -> Result<Opti
     }))
 }
 
-/// In the order of the request.
+/// Parses and checks the changes, in request order.
 fn changes(body: &str, target: &Target<'_>) -> Result<Vec<(PropertyName, EditResult)>> {
     let document = xml::parse(body, "propertyupdate")?;
     let mut changes = Vec::new();

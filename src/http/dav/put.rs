@@ -1,4 +1,4 @@
-//! PUT: the body streams to disk, and takes the old content's place only once it is whole.
+//! PUT. The body streams to disk, and replaces the old content only once it is complete.
 
 use http::StatusCode;
 use http::header::{CONTENT_RANGE, CONTENT_TYPE, ETAG, LOCATION, USER_AGENT};
@@ -16,7 +16,7 @@ use crate::exchange::{
     WithHeader, blocking,
 };
 
-/// Each is a child process.
+/// Limits concurrent syntax checks, each of which runs in a child process.
 static SYNTAX_CHECKS: ConcurrencyLimit = ConcurrencyLimit::new(16, 8);
 
 pub async fn put(target: &Target<'_>, body: &mut RequestBody) -> Result {
@@ -51,7 +51,7 @@ pub async fn put(target: &Target<'_>, body: &mut RequestBody) -> Result {
         Some(syntax) if strict => Some(check_syntax(target, &blob, syntax).await?),
         _ => None,
     };
-    // An archive need not hold data.
+    // An archive may contain no data files.
     let has_no_data =
         (checked.as_ref()).is_some_and(|checked| checked.outcome.status == Status::Unsupported);
     let is_data = in_sink && syntax.is_some() && !has_no_data;
@@ -71,7 +71,7 @@ pub async fn put(target: &Target<'_>, body: &mut RequestBody) -> Result {
         (true, _) if ctx.preferences().respond_async => {
             still_loading(target, &written.resource)?.with("preference-applied", "respond-async")
         }
-        // A person at curl sees a body, and no header.
+        // The warning goes in the body too, because curl does not show headers by default.
         (false, false) if let Some(line) = write_warning.as_ref().filter(|_| !written.replaced) => {
             exchange::text(with_text, &format!("Stored. {line}."))
         }
@@ -122,7 +122,8 @@ fn not_a_file(target: &Target<'_>) -> HttpError {
     HttpError::not_allowed(message, &METHODS.replace("PUT, ", ""))
 }
 
-/// Drives and sync clients lose work, or delete the file, when an upload is refused.
+/// Decides whether invalid RDF is rejected. Mounted drives and sync clients default to lenient
+/// handling, because they lose work or delete the file when an upload is rejected.
 fn handling(target: &Target<'_>) -> Result<Handling> {
     let ctx = target.ctx;
     let agent = ctx.header(USER_AGENT).unwrap_or_default();
@@ -170,7 +171,7 @@ fn report_load(target: &Target<'_>, file: &Resource, status: StatusCode) -> Resu
         let message = format!("{graph} is stored, but did not load: {cause}");
         return Err(match outcome.interrupted {
             true => HttpError::internal(message),
-            // The file itself was checked, so its mapping or its folder's graph is at fault.
+            // The file passed its check, so the error is in its mapping or its folder's graph.
             false => HttpError::new(StatusCode::FAILED_DEPENDENCY, message),
         });
     }

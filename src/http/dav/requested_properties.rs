@@ -1,4 +1,4 @@
-//! The properties that a PROPFIND or a REPORT asks for, and their values for each resource.
+//! The properties that a PROPFIND or a REPORT requests, and their values for each resource.
 
 use std::collections::HashMap;
 
@@ -34,18 +34,18 @@ pub enum AllProperties {
 
 enum PropertySource {
     LiveProperty(LiveProperty),
-    /// The resource's description, unless the property has been set.
+    /// The value comes from the resource's description, unless a dead property of that name is set.
     Graph(NamedNode),
     Dead,
 }
 
-/// A resource, with its address as the client is to see it.
+/// A resource and the href that the client sees for it.
 pub struct ListedResource {
     pub href: String,
     pub resource: Resource,
 }
 
-/// The locks, dead properties and checksums of a batch of resources, if the question needs them.
+/// The locks, dead properties and checksums of a batch of resources, where the request needs them.
 struct BatchData<'a> {
     locks: Vec<Lock>,
     dead: HashMap<ResourceId, Vec<Property>>,
@@ -59,7 +59,7 @@ impl BatchData<'_> {
 }
 
 impl PropertyRequest {
-    /// `names` is an element that holds the names of properties.
+    /// `names` is the XML element whose children name the requested properties.
     pub fn new(all: Option<AllProperties>, names: Option<Node<'_, '_>>) -> Result<Self> {
         let names = names
             .into_iter()
@@ -81,7 +81,8 @@ impl PropertyRequest {
         Ok(Self { all, names })
     }
 
-    /// A multistatus with a response for each resource, and then `rest`. This blocks.
+    /// Builds a multistatus with a response for each resource, followed by `rest`. This call
+    /// blocks.
     pub fn multistatus(
         &self,
         target: &Target<'_>,
@@ -168,7 +169,8 @@ impl PropertyRequest {
         Ok(batch_data)
     }
 
-    /// Only a question about metadata waits for the index.
+    /// Takes a view of the index if the request names metadata properties. Other requests do not
+    /// wait for the index.
     fn view(&self, target: &Target<'_>, listed: &[ListedResource]) -> Result<Option<View>> {
         if !self
             .names
@@ -286,7 +288,7 @@ fn write_all(
     Ok(())
 }
 
-/// One value as text, and several as XMP writes a list.
+/// Writes a single value as text, and several values as an `rdf:Bag`, as XMP does.
 fn metadata(values: &[Term]) -> Option<Xml> {
     let mut texts: Vec<_> = values
         .iter()

@@ -10,7 +10,8 @@ use super::requested_properties::PropertyRequest;
 use super::xml::{self, Xml};
 use crate::exchange::{HttpError, Result, blocking};
 
-/// Names the folder too, since another may take its place.
+/// Returns a folder's sync token. It includes the folder's id, because another folder may later
+/// have the same path.
 pub fn token(folder: &Resource, reader: &Reader<'_>) -> valise_drive::Result<String> {
     Ok(format!(
         "{}{}",
@@ -97,7 +98,7 @@ impl SyncRequest {
         let document = xml::parse(body, "sync-collection")?;
         let part = |name| xml::child(document.root_element(), name);
         let text = |name| part(name).map(|element| xml::text_of(element).trim().to_owned());
-        // Clients written to a draft of the RFC give the level as Depth.
+        // Clients that follow a draft of the RFC send the level in the `Depth` header.
         let deep = match text("sync-level").as_deref().or(target.ctx.header("depth")) {
             Some("1") => false,
             Some("infinite" | "infinity") => true,

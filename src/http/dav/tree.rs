@@ -46,7 +46,7 @@ fn response(written: &Written) -> HttpResponse {
     exchange::empty(status(written)).warning(write_warning(written))
 }
 
-/// What the writer would not expect of what they have just stored.
+/// Returns a warning if the written resource unexpectedly became a scratch file or private.
 pub fn write_warning(written: &Written) -> Option<String> {
     let name = &written.resource.name;
     if written.resource.scratch {
@@ -66,7 +66,8 @@ pub fn status(written: &Written) -> StatusCode {
     }
 }
 
-/// A client that asks for less must not lose more than it meant to.
+/// Rejects any depth but infinity on a folder, so that a client never affects more than it asked
+/// for.
 fn require_whole_tree(target: &Target<'_>) -> Result<()> {
     match target
         .ctx

@@ -1,4 +1,4 @@
-//! Reading WebDAV's XML requests and writing its replies.
+//! Parses WebDAV's XML requests and writes its XML responses.
 
 use std::io;
 
@@ -15,7 +15,7 @@ pub const DAV: &str = "DAV:";
 const REQUEST_MIB: usize = 1;
 const MAX_DEPTH: usize = 64;
 
-/// The text of a request, which may be empty.
+/// Reads and decodes a request's body, which may be empty.
 pub async fn read(body: &mut RequestBody) -> Result<String> {
     let bytes = body.read(REQUEST_MIB, "an XML request").await?;
     let decoded = decode(&bytes, xml_encoding(&bytes).or(UTF_8));
@@ -28,7 +28,7 @@ pub async fn read(body: &mut RequestBody) -> Result<String> {
     }
 }
 
-/// `root` is the name in `DAV:` that the outermost element must have.
+/// Parses a request whose root element must be `root` in the `DAV:` namespace.
 pub fn parse<'a>(text: &'a str, root: &str) -> Result<Document<'a>> {
     let document = Document::parse(text)
         .map_err(|error| HttpError::bad_request(format!("bad XML: {error}")))?;
@@ -40,7 +40,8 @@ pub fn parse<'a>(text: &'a str, root: &str) -> Result<Document<'a>> {
             "an XML request is limited to {MAX_DEPTH} levels"
         )));
     }
-    // The parser lets this pass, and a property that kept it would break every listing.
+    // The parser accepts a prefix with an empty namespace, but a property stored with one would
+    // break every listing.
     let unbinds = |node: Node<'_, '_>| {
         node.namespaces()
             .any(|namespace| namespace.name().is_some() && namespace.uri().is_empty())
@@ -58,12 +59,13 @@ pub fn parse<'a>(text: &'a str, root: &str) -> Result<Document<'a>> {
     Ok(document)
 }
 
-/// Bad XML is left for [`parse`] to refuse.
+/// Returns whether the text is XML with another root element. Malformed XML is left for [`parse`]
+/// to reject.
 pub fn has_other_root(text: &str, root: &str) -> bool {
     Document::parse(text).is_ok_and(|document| !document.root_element().has_tag_name((DAV, root)))
 }
 
-/// The first child with this name in `DAV:`.
+/// Returns the first child with this name in the `DAV:` namespace.
 pub fn child<'a, 'input>(node: Node<'a, 'input>, name: &str) -> Option<Node<'a, 'input>> {
     node.children()
         .find(|child| child.has_tag_name((DAV, name)))
@@ -89,7 +91,7 @@ pub fn text_of(element: Node<'_, '_>) -> String {
         .collect()
 }
 
-/// An element exactly as it was sent, with the namespaces and the language that it inherited.
+/// Returns an element exactly as it was sent, plus the namespaces and language that it inherited.
 pub fn standalone(element: Node<'_, '_>) -> Result<String> {
     let source = &element.document().input_text()[element.range()];
     let mut reader = quick_xml::Reader::from_str(source);
@@ -134,7 +136,8 @@ fn language_of<'a>(element: Node<'a, '_>) -> Option<&'a str> {
         .find_map(|node| node.attribute((NS_XML_URI, "lang")))
 }
 
-/// A reply being written. `D` is the prefix of `DAV:`, and there is no default namespace.
+/// An XML writer for responses. The prefix `D` is bound to `DAV:`, and there is no default
+/// namespace.
 pub struct Xml(quick_xml::Writer<Vec<u8>>);
 
 impl Xml {
@@ -142,7 +145,7 @@ impl Xml {
         Self(quick_xml::Writer::new(Vec::new()))
     }
 
-    /// A whole reply, whose outermost element is `root`.
+    /// Builds a complete response whose root element is `root`.
     pub fn response(status: StatusCode, root: &str, write: impl FnOnce(&mut Self)) -> HttpResponse {
         let mut xml = Self::fragment();
         xml.event(Event::Decl(BytesDecl::new("1.0", Some("utf-8"), None)));
@@ -153,7 +156,7 @@ impl Xml {
         exchange::content(status, "application/xml; charset=utf-8", xml.0.into_inner())
     }
 
-    /// A refusal that names the precondition that does not hold.
+    /// Builds an error response that names the failed precondition.
     pub fn failed_condition(status: StatusCode, condition: &str) -> HttpResponse {
         Self::response(status, "error", |xml| xml.dav_empty(condition))
     }
@@ -170,7 +173,7 @@ impl Xml {
         self.0.get_ref().is_empty()
     }
 
-    /// An element in `DAV:`.
+    /// Writes an element in the `DAV:` namespace.
     pub fn dav(&mut self, name: &str, write: impl FnOnce(&mut Self)) {
         self.enclose(BytesStart::new(format!("D:{name}")), write);
     }
@@ -187,23 +190,23 @@ impl Xml {
         self.enclose(start(namespace, name), write);
     }
 
-    /// A property's name, with no value.
+    /// Writes a property's name as an empty element.
     pub fn name(&mut self, name: &PropertyName) {
         self.event(Event::Empty(start(&name.namespace, &name.name)));
     }
 
     pub fn text(&mut self, text: &str) {
-        // What was extracted may hold characters that XML cannot.
+        // Extracted metadata may contain characters that XML does not allow.
         let illegal =
             |c: char| (c < ' ' && !"\t\n\r".contains(c)) || "\u{fffe}\u{ffff}".contains(c);
         let text = text.replace(illegal, "\u{fffd}");
-        // Some clients compare an entity tag with its quotes unescaped.
+        // Quotes are left unescaped, because some clients compare entity tags literally.
         self.event(Event::Text(BytesText::from_escaped(
             quick_xml::escape::partial_escape(text),
         )));
     }
 
-    /// XML that is well formed by itself.
+    /// Writes text that must already be well-formed XML.
     pub fn raw(&mut self, xml: &str) {
         self.0.get_mut().extend_from_slice(xml.as_bytes());
     }
@@ -212,7 +215,7 @@ impl Xml {
         self.dav_text("status", &format!("HTTP/1.1 {status}"));
     }
 
-    /// Properties that share a status.
+    /// Writes a group of properties that share a status.
     pub fn propstat(&mut self, status: StatusCode, properties: Self, cause: Option<&str>) {
         self.dav("propstat", |xml| {
             xml.dav("prop", |xml| xml.append(properties));

@@ -1,3 +1,5 @@
+//! Request and response bodies, with their timeouts and size limits.
+
 use std::io;
 use std::time::Duration;
 
@@ -14,7 +16,7 @@ use super::{HttpError, Result};
 const READ_TIMEOUT: Duration = Duration::from_secs(300);
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// An error from it breaks the transfer, which the client sees.
+/// A response body. An error in the stream aborts the transfer, which the client can detect.
 pub type Body = UnsyncBoxBody<Bytes, io::Error>;
 
 pub fn whole(bytes: impl Into<Bytes>) -> Body {
@@ -29,7 +31,7 @@ pub fn streamed(chunks: impl Stream<Item = io::Result<Bytes>> + Send + 'static) 
 
 pub struct RequestBody {
     incoming: Incoming,
-    /// The client sends nothing until the body is first read.
+    /// Whether the client is waiting for `100 Continue`, which is sent when the body is first read.
     awaits_continue: bool,
 }
 
@@ -41,12 +43,13 @@ impl RequestBody {
         }
     }
 
-    /// How much is still to come, at the least.
+    /// Returns a lower bound on the number of bytes still to come.
     pub fn min_remaining(&self) -> u64 {
         self.incoming.size_hint().lower()
     }
 
-    /// `None` only at the end of a body that came whole.
+    /// Returns the next chunk, or `None` at the end of a complete body. A truncated body is an
+    /// error.
     pub async fn chunk(&mut self) -> Result<Option<Bytes>> {
         self.awaits_continue = false;
         loop {
@@ -68,7 +71,7 @@ impl RequestBody {
         }
     }
 
-    /// All of it, unless it is past the limit on `what`.
+    /// Reads the whole body, up to `limit_mib`. `what` names the body in the error message.
     pub async fn read(&mut self, limit_mib: usize, what: &str) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         while bytes.len() as u64 + self.min_remaining() <= (limit_mib << 20) as u64 {
@@ -81,8 +84,8 @@ impl RequestBody {
         Err(HttpError::new(StatusCode::PAYLOAD_TOO_LARGE, message))
     }
 
-    /// Reads what is left in the background. Closing on a client that is still sending would
-    /// reset the connection, and it would never read why it was refused.
+    /// Discards the rest of the body in the background. Closing while the client is still sending
+    /// would reset the connection, and the client would never read the error response.
     pub fn drain(mut self) {
         if !self.incoming.is_end_stream() && !self.awaits_continue {
             let rest = async move { while let Ok(Some(_)) = self.chunk().await {} };

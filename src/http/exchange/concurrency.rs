@@ -1,4 +1,5 @@
-//! Bounds how much costly work of one kind runs at once, so that no caller can take all of it.
+//! Limits concurrent expensive work, in total and per caller, so that no caller can starve the
+//! others.
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
@@ -10,7 +11,8 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 use super::{HttpError, RequestContext, Result};
 
 pub struct ConcurrencyLimit {
-    /// Each has its own, since anyone can be many anonymous callers.
+    /// Users and anonymous callers have separate pools, because anyone can pose as many anonymous
+    /// callers.
     users: Semaphore,
     anonymous: Semaphore,
     per_caller: usize,
@@ -33,7 +35,7 @@ impl ConcurrencyLimit {
         }
     }
 
-    /// Waits for a turn, which lasts until it is dropped.
+    /// Waits for the caller's permit and a shared one. Dropping them releases them.
     pub async fn acquire(
         &self,
         ctx: &RequestContext,

@@ -1,4 +1,4 @@
-//! Sends a stored file, a piece at a time.
+//! Streams a stored file in chunks.
 
 use std::fs::File;
 use std::io;
@@ -12,7 +12,7 @@ use super::{Body, streamed};
 
 const CHUNK_BYTES: u64 = 256 << 10;
 
-/// A file that is too short breaks the transfer.
+/// Streams `range` of a file. The transfer is aborted if the file is too short.
 pub fn from_file(file: File, range: Range<u64>) -> Body {
     streamed(stream::try_unfold(
         (file, range),
@@ -34,7 +34,8 @@ pub fn from_file(file: File, range: Range<u64>) -> Body {
     ))
 }
 
-/// Handing over to a thread that may wait costs more than reading what is in memory.
+/// Reads from the page cache if possible, since that is cheaper than handing over to a blocking
+/// thread.
 async fn read(file: File, offset: u64, length: u64) -> io::Result<(File, Vec<u8>)> {
     let mut bytes = vec![0; length as usize];
     if let count @ 1.. = valise_system::disk::read_cached(&file, &mut bytes, offset) {

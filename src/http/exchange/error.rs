@@ -1,4 +1,4 @@
-//! Why a request is not carried out, and the one place where our errors become statuses.
+//! The HTTP error type, and the one place that maps other errors to status codes.
 
 use std::fmt::Display;
 use std::io;
@@ -53,7 +53,7 @@ impl HttpError {
         Self::new(StatusCode::METHOD_NOT_ALLOWED, message).with(http::header::ALLOW, allowed)
     }
 
-    /// A fault of ours, which the operator must hear of too.
+    /// Returns a 500 error, and logs it for the operator.
     pub fn internal(error: impl Display) -> Self {
         tracing::error!("a request failed: {error}");
         Self::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string())
@@ -82,7 +82,7 @@ impl HttpError {
         Self::new(status, message)
     }
 
-    /// What is forbidden to an anonymous caller may be open to them once they sign in.
+    /// Turns a 403 into a 401 for an anonymous caller, who may have access after signing in.
     pub fn for_caller(self, caller: &Caller) -> Self {
         match self.status {
             StatusCode::FORBIDDEN if caller.user().is_none() => Self::sign_in(),

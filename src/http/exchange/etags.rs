@@ -1,4 +1,4 @@
-//! `If-Match` and `If-None-Match`. A tag of `None` stands for what does not exist.
+//! `If-Match` and `If-None-Match`. A tag of `None` means that the resource does not exist.
 
 use headers::{ETag, HeaderMapExt, IfMatch, IfNoneMatch};
 use http::HeaderMap;
@@ -24,7 +24,7 @@ impl EtagConditions {
         self.if_match.is_none() && self.if_none_match.is_none()
     }
 
-    /// `None` if the request has no `If-Match`.
+    /// Returns whether `If-Match` passes, or `None` if the request has no such header.
     pub fn passes_if_match(&self, tag: Option<&str>) -> Option<bool> {
         let if_match = self.if_match.as_ref()?;
         Some(parsed(tag).is_some_and(|tag| if_match.precondition_passes(&tag)))

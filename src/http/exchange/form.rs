@@ -1,4 +1,4 @@
-//! The fields of a form, or of a URL.
+//! URL-encoded fields, from a form body or a query string.
 
 use super::{RequestBody, RequestContext, Result};
 
@@ -20,7 +20,7 @@ impl Form {
         Self(form_urlencoded::parse(bytes).into_owned().collect())
     }
 
-    /// Empty if there is none.
+    /// Returns the first value of a field, or an empty string if there is none.
     pub fn get<'a>(&'a self, name: &'a str) -> &'a str {
         self.all(name).next().unwrap_or_default()
     }
@@ -60,7 +60,7 @@ impl Form {
         self.without(name).and(name, value)
     }
 
-    /// For the end of a URL, with its question mark.
+    /// Serializes the fields as a query string, including the leading `?`.
     pub fn query(&self) -> String {
         form_urlencoded::Serializer::for_suffix("?".to_owned(), 1)
             .extend_pairs(&self.0)

@@ -1,4 +1,4 @@
-//! What the HTTP handlers share: the request as they see it, and their replies.
+//! What the HTTP handlers share: the request context, errors and response builders.
 
 mod body;
 mod concurrency;
@@ -34,13 +34,13 @@ pub use prefer::{Handling, Preferences};
 pub use settings::{DavSettings, QuerySettings};
 pub use upload::Upload;
 
-/// Proxies refuse more than 4 KB of headers.
+/// Warnings are truncated to this length, because proxies reject more than 4 KB of headers.
 const MAX_WARNING_BYTES: usize = 400;
 
 pub type HttpResponse = Response<Body>;
 pub type Result<T = HttpResponse, E = HttpError> = std::result::Result<T, E>;
 
-/// A running server's parts.
+/// The services and settings that all requests share.
 pub struct ServerState {
     pub drive: Arc<Drive>,
     pub indexer: Arc<Indexer>,
@@ -50,11 +50,11 @@ pub struct ServerState {
     pub query: QuerySettings,
 }
 
-/// A request, once its sender is known.
+/// A request whose caller has been authenticated.
 pub struct RequestContext {
     pub state: Arc<ServerState>,
     pub caller: Caller,
-    /// Its address, or for IPv6 its network.
+    /// The client's address, or its /64 network for IPv6.
     pub client: IpAddr,
     pub head: Parts,
 }
@@ -70,12 +70,12 @@ impl RequestContext {
         self.header(HOST)
     }
 
-    /// Still percent-encoded, and without the base URL's prefix.
+    /// Returns the path, still percent-encoded and without the base URL's prefix.
     pub fn path(&self) -> &str {
         self.state.base.without_prefix(self.head.uri.path())
     }
 
-    /// The first value of a parameter in the URL.
+    /// Returns the first value of a query parameter.
     pub fn parameter(&self, name: &str) -> Option<String> {
         let mut parameters = form_urlencoded::parse(self.head.uri.query()?.as_bytes());
         parameters
@@ -83,7 +83,8 @@ impl RequestContext {
             .map(|(_, value)| value.into_owned())
     }
 
-    /// A write that ignored a parameter would change something other than what was meant.
+    /// Rejects query parameters that are not in `known`. A write that ignored one could change
+    /// something other than what the client meant.
     pub fn reject_unknown_parameters(&self, known: &[&str]) -> Result<()> {
         let query = self.head.uri.query().unwrap_or_default();
         let mut names = form_urlencoded::parse(query.as_bytes()).map(|(name, _)| name);
@@ -96,7 +97,7 @@ impl RequestContext {
         }
     }
 
-    /// Reads the caller's groups again, after the client may have made the request wait.
+    /// Reloads the caller's groups, which may have changed while the client was sending its body.
     pub fn reload_caller(&mut self) -> Result<()> {
         self.caller = self
             .state
@@ -109,7 +110,8 @@ impl RequestContext {
         Preferences::of(&self.head.headers)
     }
 
-    /// Without its parameters, in lower case; empty if there is none.
+    /// Returns the `Content-Type` in lower case without parameters, or an empty string if there is
+    /// none.
     pub fn media_type(&self) -> String {
         let header = self.header(CONTENT_TYPE).unwrap_or_default();
         let essence = header.split(';').next().unwrap_or_default();
@@ -121,7 +123,7 @@ impl RequestContext {
         self.caller.user().map(drop).ok_or_else(HttpError::sign_in)
     }
 
-    /// Whether an IRI is one of this server's, and so is never fetched.
+    /// Returns whether an IRI belongs to this server. Such IRIs are never fetched.
     pub fn is_local_iri(&self, iri: &str) -> bool {
         let base = &self.state.base;
         match base.graph_name(iri, self.host()) {
@@ -130,7 +132,8 @@ impl RequestContext {
         }
     }
 
-    /// What the query page sends to show that its user pressed the button. Only a session has it.
+    /// Returns the token that the query page submits to prove that the user pressed Run. Only a
+    /// browser session has one.
     pub fn consent(&self) -> Option<String> {
         let Credential::Session(hash) = &self.caller.user()?.credential else {
             return None;
@@ -139,8 +142,9 @@ impl RequestContext {
         Some(hex::encode(&key[..12]))
     }
 
-    /// A query can send what it reads to the sites that it fetches from, so following a link must
-    /// not be enough to run one.
+    /// Checks that the caller is signed in and meant to fetch from the web. A query can send what
+    /// it reads to the sites that it fetches from, so following a link must not be enough to run
+    /// one.
     pub fn require_fetch_consent(&self) -> Result<()> {
         if self.caller.user().is_none() {
             let message = "fetching from the web needs a signed-in user";
@@ -156,7 +160,8 @@ impl RequestContext {
         }
     }
 
-    /// A browser adds its user's password to what any page sends, so a write must come from ours.
+    /// Rejects cross-site requests. A browser adds its user's credentials to any page's requests,
+    /// so a write must come from one of this server's pages.
     pub fn require_own_origin(&self) -> Result<()> {
         let ours = match (self.header("sec-fetch-site"), self.header(ORIGIN)) {
             (Some(fetch_site), _) => matches!(fetch_site, "same-origin" | "none"),
@@ -189,7 +194,7 @@ pub fn content(
         .with(CONTENT_TYPE, media_type)
 }
 
-/// A line of text.
+/// Builds a plain-text response of one line.
 pub fn text(status: StatusCode, line: &str) -> HttpResponse {
     content(status, "text/plain; charset=utf-8", format!("{line}\n"))
 }
@@ -197,7 +202,8 @@ pub fn text(status: StatusCode, line: &str) -> HttpResponse {
 pub trait WithHeader: Sized {
     fn with(self, name: impl TryInto<HeaderName>, value: impl AsRef<str>) -> Self;
 
-    /// Adds a `Valise-Warning` for each. What a header cannot carry is percent-encoded.
+    /// Adds a `Valise-Warning` header for each warning. Control and non-ASCII characters are
+    /// percent-encoded.
     fn warning(self, warnings: impl IntoIterator<Item = String>) -> Self {
         warnings.into_iter().fold(self, |response, warning| {
             let mut line = utf8_percent_encode(&warning, CONTROLS).to_string();
@@ -208,7 +214,7 @@ pub trait WithHeader: Sized {
 }
 
 impl WithHeader for HttpResponse {
-    /// A value that a header cannot carry is left out.
+    /// Appends a header, or skips it if its name or value is invalid.
     fn with(mut self, name: impl TryInto<HeaderName>, value: impl AsRef<str>) -> Self {
         if let (Ok(name), Ok(value)) = (name.try_into(), HeaderValue::from_str(value.as_ref())) {
             self.headers_mut().append(name, value);
@@ -217,7 +223,7 @@ impl WithHeader for HttpResponse {
     }
 }
 
-/// Runs work that waits for a disk, a lock or a child, without holding up other requests.
+/// Runs work that blocks on a disk, a lock or a child process without stalling other requests.
 pub fn blocking<T>(work: impl FnOnce() -> T) -> T {
     tokio::task::block_in_place(work)
 }

@@ -1,8 +1,8 @@
-//! Chooses a format by `Accept`.
+//! Content negotiation with the `Accept` header.
 
 use oxrdfio::{JsonLdProfileSet, RdfFormat};
 
-/// The first is the default.
+/// The RDF formats on offer. The first is the default.
 pub const RDF_FORMATS: &[(&str, RdfFormat)] = &[
     ("text/turtle", RdfFormat::Turtle),
     ("application/n-triples", RdfFormat::NTriples),
@@ -18,8 +18,8 @@ pub const JSON_LD: RdfFormat = RdfFormat::JsonLd {
     profile: JsonLdProfileSet::empty(),
 };
 
-/// The offer that the client likes best. Between equals, one that it names beats a wildcard, and
-/// then the earlier offer wins.
+/// Returns the offer with the highest quality. On a tie, an exact match beats a wildcard, and then
+/// the earlier offer wins.
 pub fn choose<T: Copy>(
     accept: Option<&str>,
     offers: &[(&'static str, T)],
@@ -38,7 +38,7 @@ pub fn choose<T: Copy>(
         .map(|(_, offer)| offer)
 }
 
-/// A media range, and its quality in thousandths.
+/// Parses a media range and its quality, in thousandths.
 fn range(text: &str) -> (String, u32) {
     let mut parts = text.split(';').map(str::trim);
     let range = parts.next().unwrap_or_default().to_ascii_lowercase();

@@ -20,7 +20,7 @@ pub struct Preferences {
 }
 
 impl Preferences {
-    /// What is not understood is ignored, as the RFC asks.
+    /// Parses the headers. Unknown preferences are ignored, as the RFC requires.
     pub fn of(headers: &HeaderMap) -> Self {
         let mut preferences = Self::default();
         let lines = headers
@@ -43,7 +43,7 @@ impl Preferences {
         preferences
     }
 
-    /// How long the answer to a write waits for the write to be loaded.
+    /// Returns how long the response to a write waits for the write to be loaded.
     pub fn wait_for_load(&self) -> Duration {
         match self.respond_async {
             true => Duration::ZERO,

@@ -1,4 +1,4 @@
-//! The flags that handlers follow.
+//! The command-line flags that configure the handlers.
 
 use std::time::Duration;
 
@@ -7,10 +7,10 @@ use valise_system::seconds::seconds;
 
 #[derive(Args, Clone, Debug)]
 pub struct QuerySettings {
-    /// How long a query may take, sending its result included
+    /// How long a query may take, including sending its result
     #[arg(long, env = "VALISE_QUERY_TIMEOUT", value_name = "SECONDS", default_value = "60", value_parser = seconds)]
     pub query_timeout: Duration,
-    /// How much memory a query may take
+    /// How much memory a query may use
     #[arg(
         long,
         env = "VALISE_QUERY_MEMORY",
@@ -22,7 +22,7 @@ pub struct QuerySettings {
 
 #[derive(Args, Clone, Debug)]
 pub struct DavSettings {
-    /// Parts of the User-Agent of clients whose broken RDF is stored rather than refused
+    /// User-Agent substrings of clients whose invalid RDF is stored instead of rejected
     #[arg(
         long,
         env = "VALISE_LENIENT_AGENTS",

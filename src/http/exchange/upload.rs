@@ -1,4 +1,4 @@
-//! Streams a request's body to disk, and takes off its `Content-Encoding`.
+//! Streams a request's body to disk and decodes its `Content-Encoding`.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -16,7 +16,7 @@ const WRITE_BYTES: usize = 256 << 10;
 pub struct Upload<'a> {
     ctx: &'a RequestContext,
     is_gzipped: bool,
-    /// Where it is going, and how large the quota there lets it be.
+    /// The destination path, and the largest size that its quota allows.
     pub destination: Option<(&'a DrivePath, Option<u64>)>,
 }
 
@@ -41,7 +41,7 @@ impl<'a> Upload<'a> {
         })
     }
 
-    /// `inspect` sees the bytes as they are sent.
+    /// Stores the body as a blob. `inspect` sees the bytes as they were sent, before decoding.
     pub async fn receive(
         &self,
         body: &mut RequestBody,
@@ -64,7 +64,7 @@ impl<'a> Upload<'a> {
                 buffer.clear();
             }
         }
-        // Finder sends chunks, and ends them in good order even when it has given up.
+        // Finder ends a chunked upload cleanly even when it has aborted it.
         if let Some(expected) = self.ctx.header("x-expected-entity-length")
             && expected.parse() != Ok(size)
         {
@@ -90,7 +90,7 @@ impl<'a> Upload<'a> {
         let decoder = Compression::Gzip.unpack(BufReader::new(File::open(sent.path())?))?;
         let (limit, past_limit) = sink::unpacking_limit(sent.size, &Limits::default());
         let mut decoded = BufReader::with_capacity(WRITE_BYTES, decoder.take(limit + 1));
-        // People declare the encoding of a `.gz` file too, and mean the file to stay as it is.
+        // People also declare gzip encoding for a `.gz` file, and expect it to stay compressed.
         let named = self
             .destination
             .and_then(|destination| Compression::in_name(destination.0.name()));

@@ -1,4 +1,4 @@
-//! `/changes`: what has happened to the files that the caller may read.
+//! `/changes`, the feed of changes to the files that the caller may read.
 
 mod page;
 
@@ -19,12 +19,12 @@ use page::Page;
 const DEFAULT_LIMIT: usize = 100;
 const MAX_LIMIT: usize = 1_000;
 const MAX_POLL: Duration = Duration::from_secs(300);
-/// A proxy closes a connection that is silent for long.
+/// The longest silence on an event stream, because proxies close idle connections.
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
 
 struct Subscriber {
     ctx: RequestContext,
-    /// The last event that it has passed.
+    /// The id of the last event that the subscriber has been sent or has skipped.
     since: u64,
     limit: usize,
     with_triples: bool,
@@ -57,7 +57,7 @@ pub async fn handle(ctx: RequestContext) -> Result {
 impl Subscriber {
     fn of(ctx: RequestContext) -> Result<Self> {
         let counter = |counter| ctx.state.drive.read(|reader| reader.counter(counter));
-        // A browser that reconnects keeps its URL, and says in a header how far it got.
+        // A reconnecting browser reuses its URL and sends its position in this header.
         let since = ctx.header("last-event-id").map(str::to_owned);
         let since = match since.or_else(|| ctx.parameter("since")).as_deref() {
             None => counter(Counter::EventsTrimmed)?,
@@ -84,8 +84,8 @@ impl Subscriber {
         })
     }
 
-    /// Waits until `for_news` for a change to happen, and until `for_index` to learn what became
-    /// of those that had happened before.
+    /// Returns the next page. Waits until `change_deadline` for a new change, and until
+    /// `index_deadline` for earlier changes to be indexed.
     async fn next_page(
         &mut self,
         change_deadline: Instant,
@@ -117,7 +117,7 @@ impl Subscriber {
             .read(|reader| reader.counter(counter))?)
     }
 
-    /// A request may stay open for long, and what is taken from its user holds for it too.
+    /// Revalidates the user, because access may be revoked while a request stays open.
     fn check_access(&mut self) -> Result<()> {
         if let Caller::User(user) = &mut self.ctx.caller {
             let now = self
@@ -132,7 +132,8 @@ impl Subscriber {
 }
 
 async fn stream_to(mut subscriber: Subscriber) -> Result {
-    // The first page comes before the headers, so that a bad cursor gets its status.
+    // The first page is read before the headers are sent, so that a bad cursor gets an error
+    // status.
     let first = subscriber.next_page(Instant::now(), None).await?;
     let rest = stream::try_unfold(subscriber, |mut subscriber| async move {
         let deadline = Instant::now() + KEEP_ALIVE;
@@ -147,7 +148,8 @@ async fn stream_to(mut subscriber: Subscriber) -> Result {
         .with("x-accel-buffering", "no"))
 }
 
-/// An id with no data moves a client's cursor and fires no event.
+/// Formats a page as server-sent events. An id without data advances the client's cursor without
+/// firing an event.
 fn as_events(page: &Page) -> io::Result<Bytes> {
     let mut text = String::new();
     for change in &page.changes {

@@ -1,4 +1,4 @@
-//! One page of the feed. A change is held back until queries see it, so that it can tell the status.
+//! One page of the feed. A change is held back until it is indexed, so that its status is known.
 
 use http::StatusCode;
 use rustc_hash::FxHashSet;
@@ -12,15 +12,16 @@ use crate::exchange::{HttpError, RequestContext, Result};
 
 /// How many events are read at a time.
 const BATCH_SIZE: u64 = 256;
-/// The most triples, by size, that are listed for one version of a file, and that end a page.
+/// The size limit on the triples listed for one version of a file. A page also ends once its
+/// triples exceed it.
 const TRIPLES_MIB: usize = 16;
 
 #[derive(Serialize)]
 pub struct Page {
     pub changes: Vec<ChangeEntry>,
-    /// The `since` of the next request.
+    /// The `since` value for the next request.
     pub next: u64,
-    /// Whether there are events after that already.
+    /// Whether more events are already available after `next`.
     more: bool,
     #[serde(skip)]
     triple_bytes: usize,
@@ -66,7 +67,7 @@ impl Page {
         }
     }
 
-    /// Adds what there is. Returns whether it stopped at a change that is not indexed yet.
+    /// Adds the available changes. Returns whether it stopped at a change that is not indexed yet.
     pub fn fill(&mut self, ctx: &RequestContext, limit: usize, with_triples: bool) -> Result<bool> {
         loop {
             let (kept, (changes, last)) = ctx.state.drive.read(|reader| {
@@ -111,7 +112,7 @@ impl Page {
 }
 
 impl ChangeEntry {
-    /// `None` if it must wait for the index.
+    /// Returns `None` if the change is not indexed yet.
     fn of(change: &Change, ctx: &RequestContext) -> Option<Self> {
         let (state, resource) = (
             &ctx.state,
@@ -162,7 +163,8 @@ impl ChangeEntry {
     }
 }
 
-/// Both versions are read again, since the index keeps only the newest.
+/// Returns the triples that a change added and removed. Both versions are read again, because the
+/// index holds only the newest.
 fn difference(change: &Change, ctx: &RequestContext) -> Result<Option<TripleDiff>> {
     let versions = [&change.earlier, &change.later];
     let versions = versions.map(|version| {

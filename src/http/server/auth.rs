@@ -1,4 +1,4 @@
-//! Tells who sent a request.
+//! Authenticates requests by Basic, Digest, bearer token or session cookie.
 
 use std::collections::HashMap;
 use std::io;
@@ -20,13 +20,13 @@ use crate::exchange::{HttpError, HttpResponse, Result, ServerState, WithHeader, 
 
 pub struct Authenticator {
     key: [u8; 32],
-    /// For each user, the stored hash and a quick hash of the password that was found to match it.
-    /// Clients send the password with every request, and Argon2 is slow on purpose.
+    /// Caches, for each user, the stored hash and a fast hash of the password that matched it.
+    /// Clients send the password with every request, and Argon2 is slow by design.
     verified: Mutex<HashMap<String, (String, blake3::Hash)>>,
-    /// Each check takes 19 MB.
+    /// Limits concurrent Argon2 checks, each of which uses 19 MB.
     checks: Semaphore,
     throttle: Throttle,
-    /// If Digest is turned on.
+    /// The Digest nonces, if Digest is enabled.
     pub nonces: Option<Nonces>,
 }
 
@@ -64,7 +64,8 @@ impl Authenticator {
         )
     }
 
-    /// Credentials that are sent must be right, even where none are needed.
+    /// Identifies the caller. Credentials that are sent must be valid, even if the request needs
+    /// none.
     pub async fn authenticate(
         &self,
         state: &ServerState,
@@ -72,7 +73,7 @@ impl Authenticator {
         client: IpAddr,
     ) -> Result<Caller> {
         let Some(header) = head.headers.get(AUTHORIZATION) else {
-            // A session that has ended is no mistake of its user's.
+            // An expired session is not an error, so the caller is treated as anonymous.
             let holder = |secret| state.drive.read(|reader| reader.session_holder(secret));
             let user = session::secret(head).map(holder).transpose()?.flatten();
             return Ok(user.map_or(Caller::Anonymous, Caller::User));
@@ -124,7 +125,7 @@ impl Authenticator {
         let cached_check = user
             .as_ref()
             .and_then(|user| self.cached_check(user, credential));
-        // The quick check must not be a way round the throttle, so its failure counts at once.
+        // A cached failure is recorded immediately, so that the cache cannot bypass the throttle.
         if let Some(is_valid) = cached_check {
             self.throttle.record(client, &name, is_valid);
         }
@@ -151,7 +152,7 @@ impl Authenticator {
         (*stored == user.password_hash).then(|| *known == credential)
     }
 
-    /// A refusal takes as long whether or not the user exists.
+    /// Checks a password with Argon2. A failure takes the same time whether or not the user exists.
     async fn verify_password(
         &self,
         user: Option<&User>,
@@ -205,7 +206,7 @@ impl Authenticator {
 
 fn decode_basic(credentials: &str) -> Option<(String, String)> {
     let text = String::from_utf8(BASE64_STANDARD.decode(credentials).ok()?);
-    // Some clients send Latin-1 whatever the challenge asks for.
+    // Some clients send Latin-1 even though the challenge asks for UTF-8.
     let text =
         text.unwrap_or_else(|error| error.as_bytes().iter().copied().map(char::from).collect());
     let (name, password) = text.split_once(':')?;

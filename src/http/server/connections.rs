@@ -1,5 +1,5 @@
-//! The open connections. When there are too many, one is closed for each that comes, so that idle
-//! and slow ones cannot keep others out.
+//! Tracks open connections. At the limit, each new connection evicts an existing one, so that idle
+//! and slow clients cannot lock others out.
 
 use std::cmp::Reverse;
 use std::net::IpAddr;
@@ -12,7 +12,7 @@ use tokio::sync::Notify;
 
 pub struct ConnectionLimiter {
     max: usize,
-    /// Rises with each connection and each request.
+    /// A logical clock that advances with each connection and each request.
     clock: AtomicU64,
     open: Mutex<FxHashMap<u64, Arc<ConnectionState>>>,
 }
@@ -20,19 +20,19 @@ pub struct ConnectionLimiter {
 struct ConnectionState {
     peer: IpAddr,
     is_busy: AtomicBool,
-    /// When its last request began.
+    /// The clock value when the connection's last request began.
     since: AtomicU64,
     evicted: Notify,
 }
 
-/// One connection's place, until it is dropped.
+/// A connection's slot in the limiter, released on drop.
 pub struct ConnectionSlot {
     limiter: Arc<ConnectionLimiter>,
     number: u64,
     connection: Arc<ConnectionState>,
 }
 
-/// Lives from a request's head to the end of its reply.
+/// Marks a connection as busy from a request's head to the end of its response.
 pub struct RequestGuard(Arc<ConnectionState>);
 
 impl ConnectionLimiter {
@@ -74,7 +74,7 @@ impl ConnectionLimiter {
     }
 }
 
-/// Of the address that holds the most, an idle one before a busy one, and then the oldest.
+/// Picks a connection of the address that has the most, preferring an idle one and then the oldest.
 fn eviction_candidate(open: &FxHashMap<u64, Arc<ConnectionState>>) -> Option<u64> {
     let mut counts = FxHashMap::<IpAddr, usize>::default();
     for connection in open.values() {

@@ -1,4 +1,4 @@
-//! Pages on other sites may read what is public, and do nothing else.
+//! CORS. Pages on other sites may read public data, and nothing else.
 
 use http::header::{
     ACCESS_CONTROL_ALLOW_HEADERS, ACCESS_CONTROL_ALLOW_METHODS, ACCESS_CONTROL_ALLOW_ORIGIN,

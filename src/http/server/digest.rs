@@ -13,18 +13,18 @@ use valise_ingest::address::BaseUrl;
 
 const NONCE_SECONDS: u64 = 3600;
 
-/// A nonce proves itself, so a challenge costs no memory.
+/// Issues and checks nonces. Each nonce carries its own MAC, so a challenge needs no memory.
 pub struct Nonces {
     key: [u8; 32],
     issued: AtomicU64,
-    /// For each nonce, as its time and number, the counts that have been used with it.
+    /// The nonce counts used so far, keyed by each nonce's time and number.
     used: Mutex<BTreeMap<(u64, u64), RoaringBitmap>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum DigestCheck {
     Valid,
-    /// The password is right, and the client should try again with a new nonce.
+    /// The password is correct, but the client must retry with a new nonce.
     Stale,
     Invalid,
 }
@@ -68,7 +68,7 @@ impl Nonces {
     pub fn new(secret: &[u8]) -> io::Result<Self> {
         Ok(Self {
             key: blake3::derive_key("valise digest nonces", secret),
-            // Each node counts from a place of its own.
+            // A random start keeps nodes from issuing the same nonces.
             issued: AtomicU64::new(getrandom::u64().map_err(io::Error::other)?),
             used: Mutex::default(),
         })
@@ -114,7 +114,8 @@ impl Nonces {
         }
     }
 
-    /// Whether the nonce is ours and recent, and this count is new for it.
+    /// Records a nonce count and returns whether it is new. Returns `None` if the nonce is forged
+    /// or expired, or if either is malformed.
     fn use_count(&self, nonce: &str, count: &str) -> Option<bool> {
         let mut parts = nonce.split('-').map(str::parse);
         let (time, number) = (parts.next()?.ok()?, parts.next()?.ok()?);
@@ -144,7 +145,7 @@ fn now() -> u64 {
     jiff::Timestamp::now().as_second().cast_unsigned()
 }
 
-/// In a time that tells nothing of where they differ.
+/// Compares two strings in a time that does not reveal where they differ.
 fn constant_time_eq(a: &str, b: &str) -> bool {
     blake3::hash(a.as_bytes()) == blake3::hash(b.as_bytes())
 }

@@ -1,11 +1,12 @@
-//! `/health`, by which a load balancer chooses among nodes.
+//! `/health`, which load balancers use to choose among nodes.
 
 use http::StatusCode;
 use valise_drive::Counter;
 
 use crate::exchange::{self, HttpError, Result, ServerState, blocking};
 
-/// A server on its own serves files while it builds its index, as no other could.
+/// Reports whether this node is ready. A standalone server is healthy while it builds its index,
+/// because no other node could serve its files.
 pub fn report(state: &ServerState) -> Result {
     if state.drive.has_nodes() {
         state

@@ -40,7 +40,7 @@ impl Default for Metrics {
 }
 
 impl Metrics {
-    /// Labels come from a fixed few, whatever clients send.
+    /// Records a request. Route labels come from a fixed set, whatever paths clients send.
     pub fn count_request(&self, path: &str, method: &Method, status: u16, time: Duration) {
         let route = match path.split('/').find(|name| !name.is_empty()) {
             Some("DAV") if crate::dav::is_read_only(method.as_str()) => "dav_read",

@@ -1,4 +1,4 @@
-//! Listening, routing and signing in.
+//! The server loop: accepts connections, then authenticates and routes their requests.
 
 mod auth;
 mod connections;
@@ -38,12 +38,12 @@ use connections::{ConnectionLimiter, ConnectionSlot};
 use metrics::Metrics;
 pub use settings::ConnectionSettings;
 
-/// How long a connection may go without sending a whole request head.
+/// How long a connection may stay open without sending a complete request head.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
-/// How long requests under way get to finish after a signal.
+/// How long requests in progress get to finish after a shutdown signal.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(5);
 
-/// All of a server that does not depend on its data.
+/// The parts of a server that do not depend on its data directory.
 pub struct Listener {
     authenticator: Authenticator,
     tls: Option<TlsAcceptor>,
@@ -72,7 +72,8 @@ impl Listener {
         })
     }
 
-    /// So that one node takes the answer to another's challenge.
+    /// Keys Digest nonces with the drive's shared secret, so that any node accepts the response to
+    /// another's challenge.
     pub fn share_nonces(&mut self, drive: &Drive) -> anyhow::Result<()> {
         if let Some(nonces) = &mut self.authenticator.nonces {
             *nonces = digest::Nonces::new(drive.shared_secret("digest")?.as_bytes())?;
@@ -84,7 +85,7 @@ impl Listener {
         if self.tls.is_some() { "https" } else { "http" }
     }
 
-    /// Serves until SIGINT or SIGTERM. `ready` is called once those are being listened for.
+    /// Serves until SIGINT or SIGTERM. `ready` is called once the signal handlers are installed.
     pub fn serve(
         self,
         socket: std::net::TcpListener,
@@ -100,7 +101,8 @@ impl Listener {
         });
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .enable_all()
-            // Any request may wait on one, and the last to find none would stall all the others.
+            // Any request may block a thread, and one that found none free would stall all the
+            // others.
             .max_blocking_threads(server.listener.max_connections.saturating_mul(2))
             .build()?;
         let served =
@@ -137,7 +139,8 @@ async fn accept(
                 });
             }
             Err(error) => {
-                // Most likely out of file descriptors, which closing connections will mend.
+                // The likely cause is a lack of file descriptors, which passes as connections
+                // close.
                 tracing::warn!("a connection could not be accepted: {error}");
                 sleep(Duration::from_millis(100)).await;
             }
@@ -155,7 +158,7 @@ async fn accept(
     Ok(())
 }
 
-/// What counts as one client: with IPv6, one machine commonly has a whole /64.
+/// Returns the address that identifies a client. With IPv6, one machine commonly has a whole /64.
 fn network_of(address: IpAddr) -> IpAddr {
     match address.to_canonical() {
         IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
@@ -163,7 +166,7 @@ fn network_of(address: IpAddr) -> IpAddr {
     }
 }
 
-/// An error here is the client's to see, and ends only this connection.
+/// Serves one connection. An error ends only this connection, and is not logged.
 async fn serve_connection(
     server: Arc<Server>,
     stream: TcpStream,
@@ -199,7 +202,7 @@ async fn serve_http(
         let (server, busy) = (Arc::clone(&server), slot.begin_request());
         async move {
             let response = route::respond(&server, request, peer).await;
-            // The closure is there to keep `busy` for as long as the body.
+            // The closure keeps `busy` alive for as long as the body.
             let hold = move |error| (&busy, error).1;
             Ok::<_, Infallible>(response.map(|body| body.map_err(hold)))
         }

@@ -1,4 +1,4 @@
-//! `/proxy/rdf`: what is at a URL, as RDF or as it is.
+//! `/proxy/rdf`, which returns the document at a URL, either unchanged or converted to RDF.
 
 use std::io::Seek;
 
@@ -111,11 +111,12 @@ fn output_media_type(ctx: &RequestContext, format: &str) -> Result<String> {
     Ok(media_type.to_owned())
 }
 
-/// It is fetched whole first, so that a broken transfer gets its status.
+/// Returns a remote document unchanged. It is fetched in full first, so that a failed transfer gets
+/// an error status.
 fn pass_through(ctx: &RequestContext, request: FetchRequest<'_>) -> Result<HttpResponse> {
     let fetched = ctx.state.sponger.fetcher.fetch(request)?;
     let fetched = match fetched.status {
-        // These would read as our own request for a password.
+        // Passed through, these would look like this server's own request for credentials.
         StatusCode::UNAUTHORIZED | StatusCode::PROXY_AUTHENTICATION_REQUIRED => {
             fetched.successful()?
         }

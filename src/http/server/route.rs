@@ -1,4 +1,4 @@
-//! From a request to its handler, and what every reply gets on the way out.
+//! Routes a request to its handler, and adds the headers that every response gets.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -56,12 +56,13 @@ pub async fn respond(server: &Server, request: Request<Incoming>, peer: IpAddr) 
     let (status, time) = (response.status().as_u16(), started.elapsed());
     let path = server.state.base.without_prefix(uri.path());
     server.metrics.count_request(path, &method, status, time);
-    // A URL's parameters and the headers are left out, since they may hold secrets.
+    // The query string and the headers are not logged, because they may contain secrets.
     let ms = time.as_micros() as f64 / 1e3;
     tracing::debug!(%client, user = known_caller.name(), %method, path, status, ms, "request");
 
     if response.status() == StatusCode::UNAUTHORIZED {
-        // A browser would put its own dialog before our form, and could never sign out of that.
+        // A Basic challenge would make a browser show its own dialog instead of the sign-in form,
+        // with no way to sign out.
         response = match is_browser || has_session {
             true => response.with(WWW_AUTHENTICATE, "Cookie"),
             false => server.listener.authenticator.challenge(response),
@@ -70,12 +71,12 @@ pub async fn respond(server: &Server, request: Request<Incoming>, peer: IpAddr) 
     if allows_cors {
         response = cors::allow_any_origin(response);
     }
-    // A cache must ask each time, so that withdrawing a file holds at once.
+    // Caches must revalidate every time, so that revoking access takes effect immediately.
     if !response.headers().contains_key(CACHE_CONTROL) {
         let sharing = if has_session { "private, " } else { "" };
         response = response.with(CACHE_CONTROL, format!("{sharing}no-cache"));
     }
-    // An uploaded page must not act as its viewer, nor XHTML that someone's triples spell in RDF/XML.
+    // Neither an uploaded page nor XHTML embedded in RDF/XML may run with the viewer's credentials.
     if !response.headers().contains_key(CONTENT_SECURITY_POLICY) {
         response = response.with(CONTENT_SECURITY_POLICY, "sandbox");
     }
@@ -93,7 +94,7 @@ async fn route(
     }
     let posts = ctx.head.method == Method::POST;
     let reads = matches!(ctx.head.method, Method::GET | Method::HEAD);
-    // URIQA's method, for the description of what a URL names.
+    // MGET is URIQA's method for getting the description of a resource.
     let describes = reads || ctx.head.method == "MGET";
     let top = ctx.path().split('/').find(|name| !name.is_empty());
     let exact = ctx.path().trim_end_matches('/');
@@ -125,7 +126,8 @@ async fn route(
     }
 }
 
-/// The address that the nearest proxy added. Those before it are the client's own word.
+/// Returns the address that the nearest proxy appended. Earlier ones come from the client and
+/// cannot be trusted.
 fn forwarded_for(head: &Parts) -> Option<IpAddr> {
     let line = head.headers.get_all("x-forwarded-for").iter().next_back()?;
     line.to_str().ok()?.rsplit(',').next()?.trim().parse().ok()

@@ -1,4 +1,4 @@
-//! Signing a browser in and out, with a cookie.
+//! Browser sessions: signing in and out with a cookie.
 
 use std::net::IpAddr;
 
@@ -29,7 +29,7 @@ pub async fn begin(
     client: IpAddr,
     body: &mut RequestBody,
 ) -> Result {
-    // Else another site could sign its visitor in to an account of its own.
+    // Otherwise another site could sign its visitors in to an account that it controls.
     ctx.require_own_origin()?;
     let (form, state) = (Form::read(body).await?, &ctx.state);
     let (name, password) = (
@@ -46,7 +46,7 @@ pub async fn begin(
     };
     let secret = blocking(|| state.drive.begin_session(&user))?;
     let home = web::Links::of(&state.base).path(&DrivePath::home_of(&user.name)?, true);
-    // A browser takes `//host` and `/\host` for another site, and skips tabs and line ends.
+    // Browsers treat `//host` and `/\host` as other sites, and ignore tabs and line breaks in URLs.
     let is_ours = |next: &&str| {
         next.starts_with('/')
             && !next.starts_with("//")

@@ -1,4 +1,4 @@
-//! The flags for connections and signing in.
+//! The command-line flags for connections and authentication.
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -24,13 +24,14 @@ pub struct ConnectionSettings {
         requires = "tls_cert"
     )]
     pub tls_key: Option<PathBuf>,
-    /// Offer Digest sign-in, which Windows needs over plain HTTP; it stores a weaker hash too
+    /// Offer Digest authentication, which Windows needs over plain HTTP; this also stores a weaker
+    /// password hash
     #[arg(long, env = "VALISE_DIGEST", value_parser = BoolishValueParser::new())]
     pub digest: bool,
     /// Take each client's address from X-Forwarded-For
     #[arg(long, env = "VALISE_BEHIND_PROXY", value_parser = BoolishValueParser::new())]
     pub behind_proxy: bool,
-    /// How many connections may be open; past that, idle ones are closed first
+    /// Maximum number of open connections; at the limit, idle ones are closed first
     #[arg(
         long,
         env = "VALISE_MAX_CONNECTIONS",

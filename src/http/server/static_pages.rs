@@ -1,4 +1,4 @@
-//! What is the same for every caller: the front page and our vocabulary.
+//! Responses that are the same for every caller: the plain-text front page and the vocabulary.
 
 use http::StatusCode;
 use http::header::{ACCEPT, VARY};
@@ -19,7 +19,7 @@ pub fn welcome(ctx: &RequestContext) -> HttpResponse {
     exchange::text(StatusCode::OK, &text)
 }
 
-/// One file as it is written, or all of them as one graph.
+/// Serves one schema file verbatim, or all of them as one graph.
 pub fn schema(ctx: &RequestContext) -> Result {
     let name = ctx.path().trim_start_matches("/schemas").trim_matches('/');
     if !name.is_empty() {

@@ -1,4 +1,4 @@
-//! Slows down whoever keeps giving wrong passwords for a name.
+//! Delays sign-in attempts after repeated wrong passwords.
 
 use std::collections::HashMap;
 use std::net::IpAddr;
@@ -14,11 +14,12 @@ use crate::exchange::{HttpError, Result};
 const FREE_ATTEMPTS: u32 = 4;
 const FIRST_DELAY: Duration = Duration::from_millis(250);
 const MAX_DELAY: Duration = Duration::from_secs(8);
-/// A try that would wait longer for its turn is refused instead.
+/// An attempt that would have to wait longer than this is rejected instead.
 const MAX_QUEUE_WAIT: Duration = Duration::from_secs(10);
 const FORGET_AFTER: Duration = Duration::from_secs(900);
 
-/// By address and name, so that guessing from elsewhere locks no one out.
+/// Failures are counted per address and name, so that guesses from elsewhere cannot lock a user
+/// out.
 #[derive(Default)]
 pub struct Throttle(Mutex<HashMap<(IpAddr, blake3::Hash), FailureRecord>>);
 
@@ -32,8 +33,8 @@ fn key(client: IpAddr, name: &str) -> (IpAddr, blake3::Hash) {
 }
 
 impl Throttle {
-    /// Right passwords wait too, or a quick answer would give them away. Tries take turns, so that
-    /// sending many at once gains nothing.
+    /// Waits until the next attempt is allowed. Correct passwords wait too, or a fast response
+    /// would reveal them. Attempts are queued, so sending many concurrently gains nothing.
     pub async fn wait(&self, client: IpAddr, name: &str) -> Result<()> {
         if let Some(attempt_at) = self.reserve_attempt(client, name)? {
             sleep_until(attempt_at).await;
@@ -47,7 +48,7 @@ impl Throttle {
             records.remove(&key(client, name));
             return;
         }
-        // The name is left out, since people type their password there by mistake.
+        // The name is not logged, because people sometimes type their password there.
         tracing::warn!(%client, "a wrong name or password was given");
         if records.len() == records.capacity() {
             records.retain(|_, record| record.last_attempt.elapsed() < FORGET_AFTER);
@@ -79,7 +80,7 @@ impl Throttle {
             );
             return Err(error.with(RETRY_AFTER, MAX_QUEUE_WAIT.as_secs().to_string()));
         }
-        // A record that is old enough to be forgotten stays so.
+        // An expired record must stay expired.
         if record.last_attempt.elapsed() < FORGET_AFTER {
             record.last_attempt = attempt_at.max(now);
         }

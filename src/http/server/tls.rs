@@ -1,3 +1,5 @@
+//! TLS set-up from a certificate and a private key.
+
 use std::path::Path;
 use std::sync::Arc;
 
@@ -8,7 +10,7 @@ use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::ServerConfig;
 use valise_system::crypto;
 
-/// Both files are PEM, and the first may hold a chain.
+/// Builds a TLS acceptor from two PEM files. The certificate file may contain a chain.
 pub fn acceptor(certificate: &Path, key: &Path) -> anyhow::Result<TlsAcceptor> {
     let chain =
         CertificateDer::pem_file_iter(certificate).and_then(Iterator::collect::<Result<Vec<_>, _>>);

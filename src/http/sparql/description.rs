@@ -1,4 +1,4 @@
-//! What the server says of itself, of its users and of its tags, as far as the caller may read.
+//! RDF descriptions of the service, its users and its tags, limited to what the caller may read.
 
 use oxrdf::vocab::rdf;
 use oxrdf::{BlankNode, Literal, NamedNode, NamedOrBlankNode, Term, Triple};
@@ -26,7 +26,7 @@ const RESULT_FORMATS: &[&str] = &[
     "JSON-LD",
 ];
 
-/// A service description, with VoID statistics of the default graph.
+/// Writes the service description, with VoID statistics for the default graph.
 pub fn describe(ctx: &RequestContext, request: &Request, output: &mut Output) -> Result<()> {
     let names = request.default_graphs.iter().map(String::as_str);
     let snapshot = QuerySnapshot::take(
@@ -113,7 +113,8 @@ fn description(base: &BaseUrl, statistics: Statistics) -> Vec<Triple> {
     triples
 }
 
-/// A query that says only what the server does, whatever else a file claims of the user.
+/// Returns a query for the server's own statements about a user, ignoring whatever else files
+/// claim.
 pub fn about_user(user: &NamedNode, name: &str, base: &BaseUrl) -> Result<String> {
     let (home, name) = (
         base.iri_of_path(&DrivePath::home_of(name)?, true),

@@ -1,4 +1,4 @@
-//! How pages read and write graphs: under the same limits and permissions as any query.
+//! Lets the web pages read and write graphs, under the same limits and permissions as any query.
 
 use oxrdf::{Literal, Term};
 use spareval::QueryResults;
@@ -11,7 +11,7 @@ use super::results::output::Output;
 use super::{evaluate, on_query_thread};
 use crate::exchange::{HttpError, RequestContext, Result};
 
-/// The start of a result of any kind.
+/// The first rows of a result of any kind.
 pub struct Table {
     pub columns: Vec<String>,
     pub rows: Vec<Vec<Option<Term>>>,
@@ -36,7 +36,8 @@ pub async fn with_snapshot(
     .await
 }
 
-/// Runs the query in the URL. The page is also told how many writes the answer does not reflect.
+/// Runs the query in the URL and renders `page`, which also gets the number of writes that the
+/// result does not reflect.
 pub async fn preview(
     ctx: RequestContext,
     max_rows: usize,
@@ -83,7 +84,7 @@ pub async fn update_for_page(ctx: RequestContext, text: String) -> Result<()> {
 }
 
 impl QuerySnapshot<'_> {
-    /// The query may read only as far as the sight was taken for.
+    /// Runs a query, which may read only what the snapshot was taken for.
     pub fn select(&self, text: &str, skipped: usize, max_rows: usize) -> Result<Table> {
         let mut query = parse::query(text, &format!("{}/", self.ctx.state.base))?;
         let names = evaluate::names_in(&mut query, &Request::default());

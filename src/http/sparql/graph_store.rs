@@ -1,4 +1,5 @@
-//! The Graph Store Protocol. Any graph can be read, and those can be written that an update can.
+//! The Graph Store Protocol. Any graph can be read, and the writable graphs are the same as for an
+//! update.
 
 use http::{Method, StatusCode};
 use oxrdf::{GraphName, NamedNode, Quad};
@@ -28,7 +29,7 @@ const QUAD_FORMATS: &[(&str, RdfFormat)] = &[
     ("application/trig", RdfFormat::TriG),
     ("application/n-quads", RdfFormat::NQuads),
 ];
-/// Those that a write takes.
+/// The query parameters that a write accepts.
 const PARAMETERS: &[&str] = &[
     "graph",
     "graph-uri",
@@ -37,7 +38,7 @@ const PARAMETERS: &[&str] = &[
     "output",
     "timeout",
 ];
-/// What clients send when they are told no type.
+/// The content types that clients send by default, which say nothing about the syntax.
 const GENERIC_TYPES: &[&str] = &[
     "",
     "application/octet-stream",
@@ -47,11 +48,11 @@ const GENERIC_TYPES: &[&str] = &[
     "text/xml",
 ];
 
-/// What a request is about.
+/// The graph that a request addresses.
 enum GraphSelector {
     Graph(String),
     Default,
-    /// It names no graph, and its quads do.
+    /// The request names no graph, so each quad names its own.
     Dataset,
 }
 
@@ -209,8 +210,8 @@ fn write(
     Ok(())
 }
 
-/// A named graph in the body stays in the target if that is a file which can hold it. Otherwise it
-/// is written as if the request had named it.
+/// Loads the request's body. A named graph in it stays in the target if that is a file whose syntax
+/// has named graphs. Otherwise it is written as if the request had named it.
 fn load_body(
     ctx: &RequestContext,
     drafts: &mut Drafts<'_>,
@@ -294,8 +295,8 @@ fn syntax_of(ctx: &RequestContext, selector: &GraphSelector) -> Result<Syntax> {
     })
 }
 
-/// The graphs of a name, and their entity tag if the graph exists. Where they all come from the
-/// file that a write would change, it is that file's tag.
+/// Returns a name's graphs, and their entity tag if the graph exists. If they all come from the
+/// file that a write would change, the tag is that file's.
 fn look_up(
     snapshot: &QuerySnapshot<'_>,
     name: Option<&str>,

@@ -1,4 +1,4 @@
-//! The SPARQL protocols, over what the caller may read and write.
+//! The SPARQL protocols, restricted to what the caller may read and write.
 
 #[cfg(test)]
 mod conformance;
@@ -28,9 +28,10 @@ pub use graph_store::handle as graph_store;
 use protocol::Request;
 use results::output::Output;
 
-/// The parser and the evaluator recurse. This is address space, used only as far as they go.
+/// The stack size of a query thread, where the parser and the evaluator recurse. It is address
+/// space, and only the part in use takes memory.
 const STACK_BYTES: usize = 256 << 20;
-/// Further queries wait their turn.
+/// Limits concurrent queries. Further ones wait.
 static RUNNING_QUERIES: ConcurrencyLimit = ConcurrencyLimit::new(64, 8);
 
 pub async fn handle(ctx: RequestContext, body: &mut RequestBody) -> Result {
@@ -54,7 +55,7 @@ pub async fn service_description(ctx: RequestContext) -> Result {
     .await
 }
 
-/// Answers with the description of a resource, under the same rules as a query for it.
+/// Responds with a resource's description, under the same rules as a query for it.
 pub async fn description(ctx: RequestContext, resource: &NamedNode) -> Result {
     let request = Request {
         text: "CONSTRUCT WHERE { ?s ?p ?o }".to_owned(),
@@ -64,8 +65,8 @@ pub async fn description(ctx: RequestContext, resource: &NamedNode) -> Result {
     on_query_thread(ctx, |ctx, output| evaluate::run(ctx, request, output)).await
 }
 
-/// Answers with all the triples of some graphs. `choose` names those and may add warnings. It runs
-/// on the query's thread, so it can fetch them first.
+/// Responds with all the triples of the graphs that `choose` returns. `choose` may add warnings,
+/// and runs on the query's thread, so it can fetch the graphs first.
 pub async fn construct(
     ctx: RequestContext,
     media_type: String,
@@ -94,7 +95,8 @@ pub async fn run_on_query_thread(
     .await
 }
 
-/// Says what the descriptions that the caller may read say. One that none names does not exist.
+/// Describes a user or a tag from the descriptions that the caller may read. If none of them
+/// mentions it, the response is a 404.
 pub async fn user_or_tag(ctx: RequestContext) -> Result {
     let base = &ctx.state.base;
     let text = match address::decode_names(ctx.path())?.as_slice() {

@@ -10,26 +10,27 @@ use super::results::spreadsheet;
 use crate::exchange::{HttpError, RequestBody, RequestContext, Result};
 
 const QUERY_MIB: usize = 1;
-/// An update may carry data.
+/// Updates have a higher limit because they may carry data.
 const UPDATE_MIB: usize = 16;
-/// Percent-encoding can treble a text.
+/// Percent-encoding can triple the size of a text.
 const FORM_MIB: usize = 3 * UPDATE_MIB;
 
 #[derive(Default)]
 pub struct Request {
     pub text: String,
-    /// Whether the text came as an update, and not as a query.
+    /// Whether the text was sent as an update rather than as a query.
     pub is_update: bool,
-    /// Whether it has a `query` parameter, be it an empty one.
+    /// Whether the request has a `query` parameter, even an empty one.
     pub has_query_parameter: bool,
     pub default_graphs: Vec<String>,
     pub named_graphs: Vec<String>,
-    /// As in an `Accept` header.
+    /// The acceptable media types, in the syntax of an `Accept` header.
     pub accept: Option<String>,
-    /// Whether `accept` comes from Virtuoso's `format`, which serves for any kind of result.
+    /// Whether `accept` comes from Virtuoso's `format` parameter, which applies to any kind of
+    /// result.
     pub has_explicit_format: bool,
     pub is_spreadsheet: bool,
-    /// It can only shorten the server's limit.
+    /// The requested timeout, which can only shorten the server's limit.
     pub timeout: Option<Duration>,
     pub fetch_options: FetchOptions,
 }
@@ -71,7 +72,7 @@ impl Request {
             |bytes| String::from_utf8(bytes).map_err(|_| HttpError::bad_request("it is not UTF-8"));
         match ctx.media_type().as_str() {
             "application/x-www-form-urlencoded" | "" => {
-                // Only those who are signed in can write.
+                // Only signed-in users can send updates, so only they need the higher limit.
                 let limit = ctx.caller.user().map_or(4 * QUERY_MIB, |_| FORM_MIB);
                 self.take_parameters(&body.read(limit, "a form with a query").await?)
             }
@@ -97,7 +98,7 @@ impl Request {
             self.has_query_parameter |= name == "query";
             let value = value.into_owned();
             match &*name {
-                // Forms send their empty fields too.
+                // HTML forms also submit their empty fields.
                 _ if value.is_empty() => {}
                 "query" | "update" => self.take_text(value, name == "update")?,
                 "default-graph-uri" | "using-graph-uri" => self.default_graphs.push(value),
@@ -135,7 +136,7 @@ impl Request {
     }
 }
 
-/// What the `format` parameter stands for.
+/// Returns the media types that a value of the `format` parameter stands for.
 fn media_types(format: &str) -> String {
     // An unescaped plus in a URL arrives as a space.
     let format = format.to_ascii_lowercase().replace(' ', "+");

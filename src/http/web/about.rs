@@ -1,4 +1,4 @@
-//! The page of any IRI, and of a user.
+//! The pages that describe an arbitrary IRI and a user.
 
 use askama::Template;
 use http::StatusCode;
@@ -25,7 +25,7 @@ struct About<'a> {
     layout: &'a Layout,
     iri: &'a str,
     title: String,
-    /// Its own page here, or its address on the web.
+    /// A link to the IRI's own page on this server, or to its URL on the web.
     elsewhere: Option<Link>,
     sections: Vec<Section>,
     sources: Vec<Link>,
@@ -34,7 +34,7 @@ struct About<'a> {
 struct Section {
     heading: &'static str,
     rows: Vec<Row>,
-    /// A query for all, if there are more.
+    /// A link to a query for all the rows, if some are not shown.
     rest: Option<String>,
 }
 
@@ -79,7 +79,7 @@ fn page(snapshot: &QuerySnapshot<'_>, iri: &str, term: &Term) -> Result {
             .matching_with_graphs(wanted, MAX_STATEMENTS + 1)?;
         let has_more = found.len() > MAX_STATEMENTS && term.is_named_node();
         graphs.extend(found.iter().map(|(_, graph)| graph.clone()));
-        // Our own terms are defined for everyone.
+        // Every caller may see the definitions of Valise's own terms.
         let defined = vocab::schemas()
             .filter(|quad| position == 0 && Term::from(quad.subject.clone()) == *term);
         let mut values = Vec::new();

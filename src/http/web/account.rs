@@ -8,7 +8,7 @@ use super::card::{self, Time};
 use super::layout::{Layout, redirect};
 use crate::exchange::{ConcurrencyLimit, HttpError, RequestContext, Result, blocking};
 
-/// Hashing a password takes 19 MB.
+/// Limits concurrent password hashing, which uses 19 MB each time.
 pub static PASSWORD_HASHING: ConcurrencyLimit = ConcurrencyLimit::new(2, 1);
 
 #[derive(Template)]
@@ -20,11 +20,12 @@ struct Account<'a> {
     quota: Option<String>,
     mount: String,
     tokens: Vec<Token>,
-    /// Of a token that has just been made.
+    /// The secret of a token that was just created.
     secret: Option<String>,
 }
 
-/// Else a token that leaked could make others, and outlive its revoking.
+/// Returns the user, unless they signed in with a token. Otherwise a leaked token could create
+/// others and outlive its revocation.
 pub fn require_password_user(ctx: &RequestContext) -> Result<&User> {
     match ctx.caller.user().ok_or_else(HttpError::sign_in)? {
         User {

@@ -1,4 +1,4 @@
-//! What the forms of a file or a folder do: `POST ?do`.
+//! `POST ?do`, which handles the forms on file and folder pages.
 
 use valise_drive::{Action, DriveError, DrivePath, Edit, Location, Resource, Transfer, comma_list};
 use valise_ingest::address;
@@ -19,13 +19,13 @@ pub fn perform(ctx: &RequestContext, form: &Form) -> Result {
     Ok(redirect_with_notice(&address, done))
 }
 
-/// Leads to a page, which shows the notice of that name.
+/// Redirects to a page, which shows the notice named `done`.
 pub fn redirect_with_notice(address: &str, done: &str) -> HttpResponse {
     let joint = if address.contains('?') { '&' } else { '?' };
     redirect(&format!("{address}{joint}done={done}"))
 }
 
-/// Returns the page to show next, and what to say there.
+/// Performs the form's action. Returns the page to show next and the name of its notice.
 fn act(ctx: &RequestContext, location: &Location, form: &Form) -> Result<(String, &'static str)> {
     let (drive, path, links) = (&ctx.state.drive, &location.path, Links::of(&ctx.state.base));
     let (action, parent) = (
@@ -114,7 +114,7 @@ fn act(ctx: &RequestContext, location: &Location, form: &Form) -> Result<(String
     }
 }
 
-/// The page of a resource, or of its folder if it has become private to its owner.
+/// Returns the resource's page, or its folder's if the caller can no longer read it.
 fn page_after(
     ctx: &RequestContext,
     resource: &Resource,
@@ -127,7 +127,7 @@ fn page_after(
     }
 }
 
-/// Stops at the first that fails, and says how far it got.
+/// Applies `act` to each selected item. Stops at the first failure, and reports how many succeeded.
 fn each_chosen(
     folder: &DrivePath,
     form: &Form,
@@ -137,7 +137,7 @@ fn each_chosen(
         return Err(HttpError::bad_request("nothing is ticked"));
     }
     for (done, name) in form.all("chosen").enumerate() {
-        // A browser would change the line ends in a name that was not encoded.
+        // Names are percent-encoded, because a browser would normalize line breaks in them.
         let name = address::decode_names(name)?.pop().unwrap_or_default();
         act(folder.child(&name)?).map_err(|mut error| {
             if done > 0 {
@@ -149,7 +149,8 @@ fn each_chosen(
     Ok(())
 }
 
-/// Folders to offer for a move from a path: those in its home and the caller's that take files.
+/// Returns the folders to suggest for moving `path`: the writable ones in its owner's home and the
+/// caller's.
 pub fn destinations(ctx: &RequestContext, path: &DrivePath) -> Result<Vec<String>> {
     let mut owners = Vec::from_iter(path.owner().into_iter().chain(ctx.caller.name()));
     owners.dedup();

@@ -1,4 +1,4 @@
-//! `/admin`: users, groups, quotas, tokens, the extractors, and what waits or failed.
+//! `/admin`: users, groups, quotas, tokens, extractors, the indexing queue and recent failures.
 
 use askama::Template;
 use valise_drive::{Group, Password, Token, User, comma_list};
@@ -23,9 +23,9 @@ struct Admin<'a> {
     users: Vec<UserRow>,
     groups: Vec<Group>,
     tokens: Vec<Token>,
-    /// Of a token that has just been made.
+    /// The secret of a token that was just created.
     secret: Option<String>,
-    /// Each with whether the config file lets it be on.
+    /// Each extractor, and whether the config file enables it.
     extractors: Vec<(Listed, bool)>,
 }
 
@@ -53,7 +53,7 @@ pub async fn serve(ctx: &RequestContext, form: Option<Form>) -> Result {
     blocking(|| page(ctx, layout, secret))
 }
 
-/// Returns the secret, if it makes a token.
+/// Performs the form's action. Returns the secret if it creates a token.
 fn act(ctx: &RequestContext, form: &Form) -> Result<Option<String>> {
     let (drive, name, label) = (
         &ctx.state.drive,
@@ -102,7 +102,8 @@ fn act(ctx: &RequestContext, form: &Form) -> Result<Option<String>> {
     Ok(None)
 }
 
-/// As the config file has it, and as it is adjusted.
+/// Returns the extractors as configured, and the registry with the administrator's overrides
+/// applied.
 fn registry(ctx: &RequestContext) -> Result<(Vec<Listed>, Registry)> {
     let configured = ctx.state.indexer.configured_registry();
     let overrides = ctx

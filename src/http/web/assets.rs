@@ -1,4 +1,4 @@
-//! The style sheet, the script and the icon, which are part of the binary.
+//! The style sheet, the script and the icon, which are embedded in the binary.
 
 use std::sync::LazyLock;
 
@@ -25,7 +25,7 @@ const ASSETS: [(&str, &str, &str); 3] = [
     ),
 ];
 
-/// It changes with the content, so a browser may keep what it names for good.
+/// Returns an asset's path. It includes a hash of the content, so browsers may cache it forever.
 pub fn path(name: &str) -> String {
     static VERSION: LazyLock<u32> =
         LazyLock::new(|| crc32fast::hash(ASSETS.map(|asset| asset.2).concat().as_bytes()));

@@ -1,4 +1,4 @@
-//! A file or a folder as a list shows it.
+//! View models for files and folders in listings and search results.
 
 use bytesize::ByteSize;
 use oxrdf::NamedNodeRef;
@@ -25,13 +25,13 @@ pub struct Card {
     pub is_folder: bool,
     pub title: String,
     pub media_type: String,
-    /// For the colour of its tile.
+    /// The kind of file, which sets the colour of its tile.
     pub kind: &'static str,
     pub extension: String,
     pub thumbnail: Option<String>,
 }
 
-/// A search's.
+/// A file in a list of search results.
 pub struct SearchHit {
     pub card: Card,
     pub name: Snippet,
@@ -41,15 +41,15 @@ pub struct SearchHit {
     pub snippet: Snippet,
 }
 
-/// What became of a file.
+/// The outcome of indexing a file.
 pub struct FileStatus {
     pub status: &'static str,
-    /// Such as "12 triples".
+    /// A triple count or progress, such as "12 triples".
     pub amount: String,
     pub outcome: Outcome,
 }
 
-/// In UTC, until the script has put it into the reader's zone.
+/// A time, shown in UTC until the script converts it to the reader's zone.
 pub struct Time {
     pub exact: String,
     pub shown: String,
@@ -114,7 +114,7 @@ impl SearchHit {
 }
 
 impl FileStatus {
-    /// `None` for a folder, and for a file that is not read.
+    /// Returns `None` for a folder or a scratch file, which are not indexed.
     pub fn of(
         snapshot: &QuerySnapshot<'_>,
         facts: &Facts<'_>,

@@ -18,7 +18,7 @@ const REMARKS_SHOWN: u32 = 20;
 struct Crawls<'a> {
     layout: &'a Layout,
     crawls: Vec<CrawlRow>,
-    /// What the form for a new one holds.
+    /// The values in the form for a new crawl.
     fields: Form,
     error: Option<String>,
 }
@@ -48,7 +48,7 @@ pub fn serve(ctx: &RequestContext, form: Option<Form>) -> Result {
             "remove" => store::remove_crawl(drive, caller, id()?)?,
             "add" => {
                 if let Err(error) = add(ctx, user, &form) {
-                    // What was typed is not lost.
+                    // Show the form again with the values that were entered.
                     let page = page(ctx, form.clone(), Some(error.message))?;
                     return Ok(with_status(page, error.status));
                 }

@@ -1,4 +1,4 @@
-//! What the graphs say of something, in words for people.
+//! Turns RDF statements into labelled rows and links for display.
 
 use std::collections::BTreeMap;
 
@@ -13,7 +13,7 @@ use super::links::{Link, Links};
 use crate::exchange::Result;
 use crate::sparql::QuerySnapshot;
 
-/// The first that something has is what it is called.
+/// The properties that label a resource, in order of preference.
 const LABEL_PROPERTIES: [NamedNodeRef<'_>; 8] = [
     rdfs::LABEL,
     skos::PREF_LABEL,
@@ -32,7 +32,7 @@ const LEADING_PROPERTIES: [NamedNodeRef<'_>; 5] = [
     dc::DESCRIPTION,
     dc::SUBJECT,
 ];
-/// Where the end of a property's IRI says too little.
+/// Labels for the properties whose local name is unclear.
 const PROPERTY_LABELS: &[(&str, &str)] = &[
     ("geo:lat", "Latitude"),
     ("geo:long", "Longitude"),
@@ -69,7 +69,7 @@ impl<'a> Facts<'a> {
         Self::within(snapshot, snapshot.view.read_all())
     }
 
-    /// In a resource's own description, whatever other files claim of it.
+    /// Reads only the resource's own description, ignoring what other files say about it.
     pub fn describing(snapshot: &'a QuerySnapshot<'_>, iri: &str) -> Result<Self> {
         let description = format!("{iri}{META}");
         Ok(Self::within(
@@ -100,7 +100,7 @@ impl<'a> Facts<'a> {
             .transpose()
     }
 
-    /// Under its label, if it has one.
+    /// Returns a link to a term, with its label as the text if it has one.
     pub fn link(&self, term: &Term) -> Result<Link> {
         let mut link = self.links.term(term);
         match term {
@@ -119,7 +119,8 @@ impl<'a> Facts<'a> {
         Ok(link)
     }
 
-    /// Groups values by their property, most of them in the order of its name.
+    /// Groups values by property. The leading properties come first, and the rest are sorted by
+    /// label.
     pub fn rows(&self, values: impl IntoIterator<Item = (oxrdf::NamedNode, Link)>) -> Vec<Row> {
         let mut rows = BTreeMap::<_, Vec<_>>::new();
         for (property, value) in values {
@@ -140,7 +141,7 @@ impl<'a> Facts<'a> {
     }
 }
 
-/// `schema:numberOfPages` as "Number of pages".
+/// Returns a readable label for a property, such as "Number of pages" for `schema:numberOfPages`.
 fn property_label(iri: &str) -> String {
     let short = super::links::short(iri);
     if let Some((_, words)) = PROPERTY_LABELS.iter().find(|label| label.0 == short) {

@@ -24,7 +24,7 @@ const MAX_FACTS: usize = 500;
 const MAX_VALUES: usize = 30;
 const MAX_TRIPLES: usize = 25;
 const PREVIEW_BYTES: usize = 20_000;
-/// What the page tells in other places.
+/// The properties that the page shows outside its metadata table.
 const SHOWN_ELSEWHERE: &[NamedNodeRef<'_>] = &[
     rdf::TYPE,
     rdfs::LABEL,
@@ -56,7 +56,7 @@ const SYNTAXES: &[(&str, &str, &str)] = &[
     ("TriG", "trig", "trig"),
     ("N-Quads", "nquads", "nq"),
 ];
-/// Those of the syntaxes that a description comes in.
+/// How many of the first `SYNTAXES` have no named graphs. A description is offered only in those.
 const TRIPLE_SYNTAX_COUNT: usize = 4;
 const SHOWN_BY_BROWSERS: &[&str] = &["jpeg", "png", "gif", "webp", "avif", "svg+xml"];
 
@@ -71,20 +71,20 @@ struct Details<'a> {
     size: String,
     modified: Time,
     report: Option<FileStatus>,
-    /// The line of a fault, before and from its column.
+    /// The line with the syntax error, split at the error's column.
     excerpt: Option<(String, String)>,
     picture: Option<String>,
     body: Option<Body>,
     triples: Vec<[Link; 3]>,
     rows: Vec<Row>,
     tags: Vec<Link>,
-    /// Each with a name for the download as its note.
+    /// Groups of download links. Each link's note is the file name to save as.
     rdf: Vec<(&'static str, Vec<Link>)>,
     query: String,
     may_write: bool,
-    /// For those who may change it.
+    /// The sharing panel, if the caller may change the sharing.
     sharing: Option<SharingPanel>,
-    /// Who would read a restored revision.
+    /// Who could read a restored revision.
     readers: String,
     versions: Vec<VersionRow>,
     destinations: Vec<String>,
@@ -237,7 +237,8 @@ fn versions(snapshot: &QuerySnapshot<'_>, file: &Resource) -> Result<Vec<Version
 }
 
 impl Details<'_> {
-    /// As in its description, a visitor is told only of the owner.
+    /// Returns the creator. As in the RDF description, anonymous visitors see the name only if it
+    /// is the owner's.
     fn creator(&self) -> Option<&str> {
         let creator = self.resource.creator.as_deref();
         creator.filter(|_| self.layout.user.is_some() || creator == self.resource.path.owner())

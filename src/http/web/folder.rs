@@ -1,4 +1,4 @@
-//! A folder's listing, and what was deleted from it.
+//! The pages that list a folder's contents and its deleted files.
 
 use std::collections::HashSet;
 
@@ -28,10 +28,10 @@ struct Listing<'a> {
     trail: Vec<Link>,
     is_sink: bool,
     may_write: bool,
-    /// Whether the script is to keep it up to date.
+    /// Whether the script refreshes the listing.
     is_live: bool,
     search: String,
-    /// Each with how the listing is sorted by it, in the words of `aria-sort`.
+    /// The column headings. Each link's note is its `aria-sort` value.
     columns: Vec<Link>,
     entries: Vec<FolderEntry>,
     total: usize,
@@ -57,7 +57,7 @@ struct Deleted<'a> {
     href: String,
     trail: Vec<Link>,
     entries: Vec<DeletedEntry>,
-    /// How many deleted scratch files it leaves out.
+    /// How many deleted scratch files are hidden.
     scratch_files: usize,
     pages: Pagination,
 }
@@ -68,7 +68,7 @@ struct DeletedEntry {
     href: String,
     version: u64,
     deleted: Time,
-    /// Who deleted or moved it, as the end of a sentence.
+    /// Who deleted or moved it, phrased as the end of a sentence.
     how: String,
 }
 
@@ -158,7 +158,7 @@ fn entry(
     })
 }
 
-/// Folders come first. A minus before the order turns it round.
+/// Sorts by `order`, with folders first. A leading minus reverses the order.
 fn sort(children: &mut [Resource], order: &str) {
     children.sort_by_cached_key(|child| in_natural_order(child.path.name()));
     match order.trim_start_matches('-') {
@@ -172,7 +172,7 @@ fn sort(children: &mut [Resource], order: &str) {
     children.sort_by_key(|child| !child.is_folder());
 }
 
-/// A key under which `b` comes before `C`, and `9` before `10`.
+/// Returns a sort key that puts `b` before `C`, and `9` before `10`.
 fn in_natural_order(name: &str) -> Vec<(usize, Vec<u8>)> {
     let name =
         String::from_iter(unicode_normalization::UnicodeNormalization::nfd(name)).to_lowercase();
@@ -222,7 +222,7 @@ fn deleted(ctx: &RequestContext, folder: &Resource, fields: &Form) -> Result {
     let all = versions.len();
     versions.retain(|version| !version.is_scratch() || fields.get("deleted") == "all");
     let scratch_files = all - versions.len();
-    // What went with a folder comes back with it.
+    // Entries that were deleted with their folder are hidden, because restoring it restores them.
     let all = HashSet::<_>::from_iter(
         versions
             .iter()

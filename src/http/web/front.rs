@@ -1,4 +1,4 @@
-//! The front page, the sign-in form, and the page for a refusal.
+//! The front page, the sign-in form and the error page.
 
 use askama::Template;
 use http::{Method, StatusCode, Uri};
@@ -15,7 +15,7 @@ use crate::exchange::{HttpError, HttpResponse, RequestContext, Result, blocking}
 #[template(path = "front.html")]
 struct Front<'a> {
     layout: &'a Layout,
-    /// Each with where it is.
+    /// The resources shared with the caller, each with its path.
     shared: Vec<(Card, String)>,
     pages: Pagination,
     base: &'a BaseUrl,

@@ -1,4 +1,4 @@
-//! What surrounds every page.
+//! The layout that all pages share, and their response headers.
 
 use std::borrow::Borrow;
 
@@ -12,7 +12,8 @@ use valise_rdf::outcome;
 use super::{Form, Links, assets};
 use crate::exchange::{self, HttpError, HttpResponse, RequestContext, Result, WithHeader};
 
-/// What `?done=` may say. A link cannot put words of its own on a page.
+/// The notices that `?done=` can select. They are fixed, so that a link cannot inject text into a
+/// page.
 const NOTICES: &[(&str, &str)] = &[
     ("saved", "Saved."),
     ("made", "The folder is made."),
@@ -45,14 +46,15 @@ pub struct Layout {
     pub links: Links,
     pub user: Option<String>,
     pub is_admin: bool,
-    /// This page's own address, to come back to after signing in.
+    /// This page's own URL, to return to after signing in.
     pub here: String,
-    /// For the search box.
+    /// The text in the search box.
     pub words: String,
     pub notice: Option<&'static str>,
-    /// How many files it does not reflect yet.
+    /// How many files the page does not reflect yet.
     pub pending: usize,
-    /// Users can put scripts on this origin, so only those with this number run.
+    /// The CSP nonce. Users can upload scripts to this origin, so only scripts with the nonce may
+    /// run.
     pub nonce: String,
 }
 
@@ -86,7 +88,7 @@ impl Layout {
         Self { pending, ..self }
     }
 
-    /// The address of one of our pages.
+    /// Returns the URL of a page on this server.
     pub fn at(&self, path: &str) -> String {
         self.links.at(path)
     }

@@ -1,4 +1,4 @@
-//! Where a page links to for a path or a term, and what it calls it.
+//! Builds the links that pages show for paths and RDF terms.
 
 use oxrdf::Term;
 use oxrdf::vocab::xsd;
@@ -10,16 +10,16 @@ use super::Form;
 
 const MAX_VALUE_BYTES: usize = 2_000;
 
-/// Links start at the path, so they hold under any name of the host.
+/// Links omit the scheme and the host, so they work under any host name.
 #[derive(Clone)]
 pub struct Links(BaseUrl);
 
 #[derive(Clone, Default)]
 pub struct Link {
     pub text: String,
-    /// Empty for plain text.
+    /// The target, or an empty string for plain text.
     pub href: String,
-    /// A language, a datatype or a count, in small print.
+    /// A language, a datatype or a count, shown in small print.
     pub note: String,
 }
 
@@ -55,7 +55,7 @@ impl Links {
         self.path(path, is_folder) + "?info"
     }
 
-    /// A folder's listing, or a file's page.
+    /// Returns the URL of a folder's listing, or of a file's details page.
     pub fn page(&self, path: &DrivePath, is_folder: bool) -> String {
         match is_folder {
             true => self.path(path, true),
@@ -83,7 +83,7 @@ impl Links {
         self.at("/search") + &Form::default().and(facet, value).query()
     }
 
-    /// The folders above a path, from its home down.
+    /// Returns links to a path's ancestors, starting at the home folder.
     pub fn breadcrumbs(&self, path: &DrivePath) -> Vec<Link> {
         let above = path.ancestors().filter(|folder| folder.owner().is_some());
         let mut trail =
@@ -92,7 +92,7 @@ impl Links {
         trail
     }
 
-    /// The path of one of our files or folders, and whether it is a folder.
+    /// Returns the path of a local file or folder, and whether it is a folder.
     pub fn resource(&self, iri: &str) -> Option<(DrivePath, bool)> {
         match self.0.graph_name(iri, None) {
             GraphName::Resource(path) if path.owner().is_some() => Some((path, iri.ends_with('/'))),
@@ -100,7 +100,8 @@ impl Links {
         }
     }
 
-    /// An IRI only ever leads to a page of ours, whatever its scheme.
+    /// Returns the link for a term. An IRI always links to a page on this server, whatever its
+    /// scheme.
     pub fn term(&self, term: &Term) -> Link {
         let iri = match term {
             Term::NamedNode(iri) => iri.as_str(),
@@ -147,12 +148,12 @@ impl Links {
     }
 }
 
-/// A path from the name of its home on.
+/// Returns a path without its leading `/DAV/home/`.
 pub fn display_path(path: &DrivePath) -> String {
     Vec::from_iter(path.names().skip(2)).join("/")
 }
 
-/// With a prefix, if it has a known one.
+/// Abbreviates an IRI with a known prefix, if there is one.
 pub fn short(iri: &str) -> String {
     let known = PREFIXES
         .iter()

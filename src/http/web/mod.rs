@@ -53,7 +53,8 @@ pub enum Page {
     Admin,
 }
 
-/// Programs ask for HTML too, but only browsers put it first and XHTML beside it.
+/// Detects a browser. Other clients also accept HTML, but only browsers list it first and also list
+/// XHTML.
 pub fn is_from_browser(head: &Parts) -> bool {
     let accept = head
         .headers
@@ -65,7 +66,8 @@ pub fn is_from_browser(head: &Parts) -> bool {
 }
 
 impl Page {
-    /// Where programs use the same address, only a browser gets a page.
+    /// Returns the page that a request is for. At URLs that are also APIs, only a browser gets a
+    /// page.
     pub fn requested_by(ctx: &RequestContext) -> Option<Self> {
         let (path, method) = (ctx.path(), &ctx.head.method);
         let (reads, posts) = (
@@ -139,7 +141,7 @@ impl Page {
     }
 }
 
-/// What the address names, if the caller may read it.
+/// Returns the resource at the request's path, if the caller may read it.
 fn resource(ctx: &RequestContext) -> Result<Resource> {
     let path = address::decode_path(ctx.path())?.path;
     let found = ctx

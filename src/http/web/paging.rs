@@ -1,11 +1,11 @@
-//! Long lists, a page at a time.
+//! Pagination for long lists.
 
 use crate::exchange::Form;
 
 /// Which part of a long list a page shows.
 pub struct Pagination {
     fields: Form,
-    /// From 1.
+    /// The page number, starting at 1.
     pub number: usize,
     pub length: usize,
     pub has_more: bool,

@@ -1,4 +1,4 @@
-//! `/sparql` for a browser.
+//! The query editor that `/sparql` shows to a browser.
 
 use askama::Template;
 use valise_rdf::syntax_error;
@@ -21,7 +21,7 @@ const GRAPH_FORMATS: &[(&str, &str, &str)] = &[
     ("JSON-LD", "jsonld", "jsonld"),
     ("Spreadsheet", "spreadsheet", "csv"),
 ];
-/// Values of `should-sponge`.
+/// The values of `should-sponge`, with their labels.
 const SPONGE_CHOICES: &[(&str, &str)] = &[
     ("", "Only what is here"),
     ("soft", "Fetch the graphs in FROM that are missing or old"),
@@ -80,9 +80,9 @@ struct Editor<'a> {
 struct QueryError {
     message: String,
     line: usize,
-    /// Its line, before and from its column.
+    /// The line with the error, split at the error's column.
     excerpt: Option<(String, String)>,
-    /// In UTF-16 units, as a text area counts.
+    /// The error's offset in UTF-16 code units, as a text area counts them.
     offset: usize,
 }
 
@@ -92,7 +92,7 @@ struct QueryResult {
     has_more: bool,
     warnings: Vec<String>,
     downloads: Vec<Link>,
-    /// To pass on.
+    /// The query's URL, for sharing.
     address: String,
 }
 

@@ -1,4 +1,4 @@
-//! `/schemas/` for a browser.
+//! The vocabulary page that `/schemas/` shows to a browser.
 
 use std::collections::BTreeMap;
 
@@ -14,7 +14,7 @@ use crate::exchange::{RequestContext, Result};
 #[template(path = "schemas.html")]
 struct Schemas<'a> {
     layout: &'a Layout,
-    /// By IRI.
+    /// The definitions, keyed by IRI.
     terms: BTreeMap<String, Definition>,
     prefixes: &'a [(&'a str, &'a str)],
     files: Vec<&'a str>,

@@ -1,4 +1,4 @@
-//! `/search`
+//! `/search`: full-text and faceted search over files, photos, events and contacts.
 
 use askama::Template;
 use oxrdf::Literal;
@@ -29,11 +29,11 @@ const MAX_FOLDERS: usize = 6;
 #[template(path = "search.html")]
 struct Results<'a> {
     layout: &'a Layout,
-    /// The current one has a note.
+    /// The view tabs. The current one has a non-empty note.
     views: Vec<Link>,
-    /// What a new search keeps of this one.
+    /// The parameters that carry over to a new search.
     kept: Vec<(&'a str, &'a str)>,
-    /// Each leads to the search without it.
+    /// The selected facets. Each links to the search without it.
     chosen: Vec<Link>,
     facets: Vec<(&'static str, Vec<Link>)>,
     error: Option<String>,
@@ -172,7 +172,7 @@ fn page(snapshot: &QuerySnapshot<'_>) -> Result {
     layout.render(&page)
 }
 
-/// Those whose own name matches.
+/// Returns the folders whose own name matches the query.
 fn folders(snapshot: &QuerySnapshot<'_>, layout: &Layout, query: &Query) -> Result<Vec<Link>> {
     let has = |phrase: &str| {
         format!(
@@ -203,7 +203,7 @@ fn choices(facet: Facet, counts: Counts, search: &Search, fields: &Form) -> Vec<
         !is_implied(value) && !search.chosen.contains(&(facet, value.clone()))
     });
     let link = |(value, count): (String, usize)| {
-        // A folder beneath the chosen one takes its place.
+        // A subfolder replaces the selected folder.
         let fields = if facet == Facet::Folder {
             fields.clone().without(facet.name())
         } else {

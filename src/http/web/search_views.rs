@@ -1,4 +1,4 @@
-//! Events as an agenda and contacts as a list, from the rows of their searches.
+//! Builds the agenda and the contact list from the rows of their searches.
 
 use jiff::civil::Date;
 use oxrdf::Term;
@@ -14,11 +14,11 @@ pub struct Day {
 }
 
 pub struct Event {
-    /// As the file gives it, with its offset.
+    /// The time as the file gives it, with its UTC offset.
     pub time: String,
     pub summary: Link,
     pub location: String,
-    /// How often it repeats.
+    /// How often the event repeats.
     pub rule: String,
     pub file: Link,
 }
@@ -51,7 +51,7 @@ impl Row<'_> {
             .unwrap_or_default()
     }
 
-    /// Leads to the event or the contact itself.
+    /// Returns a link to the event or contact itself, with the text of `column`.
     fn named_by(&self, column: &str, links: &Links) -> Link {
         let text = Some(self.text(column)).filter(|text| !text.is_empty());
         Link::new(

@@ -1,4 +1,4 @@
-//! The sharing panel of a file's or a folder's page, and what its forms do.
+//! The sharing panel on file and folder pages, and the handler for its forms.
 
 use askama::Template;
 use valise_drive::{Action, DrivePath, Grant, Grantee, Resource, SharingChange, comma_list};
@@ -10,29 +10,29 @@ use super::links::{self, Link};
 use crate::exchange::{HttpError, RequestContext, Result};
 use crate::sparql::QuerySnapshot;
 
-/// Of the grants and private resources within a folder. `valise share` lists all.
+/// The limit on the grants and private resources that are listed. `valise share` lists them all.
 const MAX_LISTED: usize = 100;
-/// Stands for the public in a form. No user or group can have this name.
+/// The form value that stands for the public. No user or group can have this name.
 const ANYONE: &str = "*";
 
 pub struct SharingPanel {
     pub readers: String,
     pub grants: Vec<GrantRow>,
-    /// The folder above that is private.
+    /// The private ancestor folder, if there is one.
     pub private_above: Option<Link>,
     pub beneath: Vec<GrantRow>,
     pub private_beneath: Vec<Link>,
-    /// How many more there are of those two.
+    /// How many entries were left out of `beneath` and `private_beneath`.
     pub unlisted: usize,
-    /// Whether it, or a file in it, tells where it was made.
+    /// Whether the resource, or a file in it, has a geographic position.
     pub has_position: bool,
 }
 
 pub struct GrantRow {
     pub permission: String,
-    /// Where it is made; `None` for the resource itself.
+    /// The resource that the grant is set on, or `None` for this one.
     pub origin: Option<Link>,
-    /// What a form sends to withdraw it.
+    /// The form value that withdraws the grant.
     pub who: String,
 }
 
@@ -47,7 +47,7 @@ struct Withdrawn<'a> {
 }
 
 impl SharingPanel {
-    /// The sight must have been taken for the resource's own graph.
+    /// Builds the panel. The snapshot must have been taken for the resource's own graph.
     pub fn of(snapshot: &QuerySnapshot<'_>, layout: &Layout, resource: &Resource) -> Result<Self> {
         let ctx = snapshot.ctx;
         let report = ctx.state.drive.read(|reader| reader.sharing(resource))?;
@@ -104,7 +104,7 @@ fn details_link(path: &DrivePath, is_folder: bool, layout: &Layout) -> Link {
     )
 }
 
-/// `None` unless the form is one of the panel's.
+/// Parses a sharing change, or returns `None` if the form is not one of the panel's.
 pub fn change_in(form: &Form) -> Result<Option<SharingChange>> {
     let (mut change, names) = (SharingChange::default(), comma_list(form.get("who")));
     match form.get("action") {
@@ -123,7 +123,8 @@ pub fn change_in(form: &Form) -> Result<Option<SharingChange>> {
     Ok(Some(change))
 }
 
-/// A withdrawal is answered with a page that lists what it changed, and what access remains.
+/// Applies a change. If it withdrew grants elsewhere or some access remains, the response is a page
+/// that lists both.
 pub fn apply(ctx: &RequestContext, path: &DrivePath, change: &SharingChange) -> Result {
     let outcome = (ctx.state.drive).share_resource(Action::plain(&ctx.caller), path, change)?;
     let layout = &Layout::of(ctx)?;

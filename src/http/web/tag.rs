@@ -1,4 +1,4 @@
-//! A tag's page, and putting one tag beneath another.
+//! A tag's page, and the form that sets its broader tags.
 
 use askama::Template;
 use http::StatusCode;
@@ -18,7 +18,7 @@ use super::paging::Pagination;
 use crate::exchange::{Form, HttpError, RequestContext, Result};
 use crate::sparql;
 
-/// In the user's `Graphs/`.
+/// The file in the user's `Graphs/` folder that stores the tag hierarchy.
 const FILE: &str = "tags.ttl";
 const MAX_NEIGHBOURS: usize = 200;
 
@@ -29,7 +29,7 @@ struct Tag<'a> {
     name: &'a str,
     broader: Vec<Link>,
     narrower: Vec<Link>,
-    /// The broader tags that the user's own file gives.
+    /// The broader tags from the user's own file, separated by commas.
     own: String,
     search: String,
     total: usize,

@@ -1,4 +1,4 @@
-//! `?thumbnail`
+//! `?thumbnail`, which serves a file's thumbnail.
 
 use http::StatusCode;
 use http::header::ETAG;
@@ -9,7 +9,7 @@ use crate::exchange::{
     self, ConcurrencyLimit, EtagConditions, HttpError, RequestContext, Result, WithHeader, blocking,
 };
 
-/// Each may be a child process with a large picture in its memory.
+/// Limits concurrent thumbnail jobs. Each may be a child process with a large image in memory.
 static THUMBNAIL_JOBS: ConcurrencyLimit = ConcurrencyLimit::new(4, 3);
 
 pub async fn serve(ctx: &RequestContext) -> Result {

@@ -1,4 +1,4 @@
-//! Sends a stored file, and checks it against its hash on the way.
+//! Sends a stored file and verifies its hash during the transfer.
 
 use std::fs::File;
 use std::io;
@@ -16,14 +16,16 @@ use valise_system::disk;
 
 use crate::exchange::{self, Body, blocking};
 
-/// A file up to this size is checked before the reply begins, even for a range.
+/// A file up to this size is verified before the response starts, even for a range request.
 const SMALL_BYTES: u64 = 1 << 20;
-/// For a range of a larger one, all the file is checked if it is at most this many times as large.
+/// A range request on a larger file verifies the whole file only if the file is at most this many
+/// times the size of the range.
 const MAX_FILE_TO_RANGE_RATIO: u64 = 8;
-/// And at most this large, since the client waits for the range's last bytes meanwhile.
+/// The largest file that a range request verifies. The range's last bytes wait for the check.
 const MAX_VERIFIED_BYTES_FOR_RANGE: u64 = 1 << 30;
 
-/// Damage that is found after this has returned breaks the transfer before its last byte.
+/// Returns the body for `range`. Corruption that is detected after this returns aborts the transfer
+/// before its last byte.
 pub fn body(drive: &Drive, path: &DrivePath, content: &Content, range: Range<u64>) -> Result<Body> {
     let body = if content.size <= SMALL_BYTES {
         let part = range.start as usize..range.end as usize;
@@ -64,7 +66,7 @@ struct Download {
     verification: Verification,
 }
 
-/// What must succeed before the last piece is sent.
+/// The check that must pass before the last chunk is sent.
 enum Verification {
     SentBytes(Box<blake3::Hasher>, HashCheck),
     WholeFile(File, HashCheck),
@@ -107,7 +109,7 @@ impl Download {
         }))
     }
 
-    /// Returns itself too, unless this piece is the last.
+    /// Returns the next chunk, and the download itself unless that chunk is the last.
     async fn next_chunk(mut self) -> Result<(Bytes, Option<Self>)> {
         let chunk = self
             .chunks

@@ -28,7 +28,7 @@ pub fn get(target: &Target<'_>) -> Result {
     Ok(target.link_description(response, &resource))
 }
 
-/// The address of each thing in a folder, on a line.
+/// Lists the URL of each readable child of a folder, one per line.
 fn listing(target: &Target<'_>, folder: &Resource) -> Result {
     let children = blocking(|| target.drive().read(|reader| reader.children(folder)))?;
     let readable = children
@@ -42,7 +42,8 @@ fn listing(target: &Target<'_>, folder: &Resource) -> Result {
     ))
 }
 
-/// `is_unchanged_since` tells whether a client that has known the address at a date has this content.
+/// Serves a file's content. `is_unchanged_since` returns whether a client that fetched this URL at
+/// the given time already has this content.
 pub fn file(
     target: &Target<'_>,
     content: &Content,
@@ -78,7 +79,8 @@ pub fn file(
         .with(CONTENT_TYPE, live::content_type(path, content)))
 }
 
-/// `None` for the whole, which a server may always send: so it does for several ranges at once.
+/// Returns the requested range, or `None` for the whole file. HTTP always allows sending the whole
+/// file, which is how a request for several ranges is handled.
 fn range(ctx: &RequestContext, size: u64) -> Result<Option<Range<u64>>> {
     let is_one = ctx
         .header(RANGE)

@@ -1,4 +1,4 @@
-//! Any result as a graph, so that two can be compared whatever their blank nodes are called.
+//! Converts any query result to a graph, so that results can be compared up to blank node labels.
 
 use anyhow::{Context, Result};
 use oxrdf::vocab::xsd;
@@ -99,7 +99,8 @@ fn statement(subject: &BlankNode, name: &str, value: Term) -> Quad {
     Quad::new(subject.clone(), property, value, GraphName::DefaultGraph)
 }
 
-/// SPARQL does not say in which form a computed value is written.
+/// Canonicalizes numbers and durations, because SPARQL does not specify a computed value's lexical
+/// form.
 fn by_value(term: Term) -> Term {
     let Term::Literal(literal) = &term else {
         return term;

@@ -1,7 +1,7 @@
-//! The W3C's suites, through the sink's loading and over the index.
+//! Runs the W3C test suites against the sink's loader and the index.
 //!
-//! They run below the protocol, since they need base IRIs of their own and a default graph that is
-//! no union.
+//! They bypass the HTTP protocol, because they need their own base IRIs and a default graph that is
+//! not a union.
 
 mod answers;
 mod store;
@@ -61,7 +61,7 @@ fn syntax_case(case: &Case<'_>) -> Result<()> {
     };
     let expected = RdfParser::from_format(RdfFormat::NQuads).for_slice(file(&expected));
     let found = fixture.with_store(|store| store.contents())?;
-    // A sink gives a blank graph a name of the file's, which is then no longer that blank node.
+    // A sink renames a blank graph to an IRI under the file's, so turn that back into a blank node.
     let own_names = format!("{}#", input.as_str());
     let blank_again = |mut quad: Quad| {
         let label = match &quad.graph_name {

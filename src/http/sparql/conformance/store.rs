@@ -1,4 +1,4 @@
-//! An index with a plain default graph, filled as a sink fills one.
+//! A test index with a non-union default graph, loaded the same way as a sink.
 
 use std::io::Write;
 
@@ -43,7 +43,7 @@ impl Fixture {
         })
     }
 
-    /// Into the default graph, unless there is a `name`.
+    /// Loads a file into the graph `name`, or else into the default graph.
     pub fn load(&mut self, iri: &NamedNode, name: Option<&NamedNode>) -> anyhow::Result<()> {
         let syntax = Syntax::of_name(iri.as_str()).context("its syntax is unknown")?;
         let (mut content, mut triples) = (tempfile::tempfile()?, Triples::default());

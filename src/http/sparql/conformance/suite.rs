@@ -13,10 +13,10 @@ use oxrdfio::{RdfFormat, RdfParser};
 pub const MF: &str = "http://www.w3.org/2001/sw/DataAccess/tests/test-manifest#";
 pub const QT: &str = "http://www.w3.org/2001/sw/DataAccess/tests/test-query#";
 pub const UT: &str = "http://www.w3.org/2009/sparql/tests/test-update#";
-/// Where the manifests say that the archive's top folder lies.
+/// The base IRI of the archive's top folder, as the manifests use it.
 const PUBLISHED: &str = "https://w3c.github.io/";
 
-/// By their IRIs.
+/// The archive's files, keyed by IRI.
 static FILES: LazyLock<HashMap<String, Vec<u8>>> = LazyLock::new(|| {
     let path = concat!(
         env!("CARGO_MANIFEST_DIR"),
@@ -34,15 +34,16 @@ static FILES: LazyLock<HashMap<String, Vec<u8>>> = LazyLock::new(|| {
     files.collect()
 });
 
-/// A test, or a part of one.
+/// A test case, or a node within one.
 pub struct Case<'a> {
     manifest: &'a Graph,
     node: NamedOrBlankNodeRef<'a>,
-    /// The local name of its class.
+    /// The local name of the test's class.
     pub kind: String,
 }
 
-/// Every case must pass but for `exceptions`, each with its reason, and those must not.
+/// Runs the manifests. Every case must pass except the `exceptions` (name and reason), which must
+/// fail.
 pub fn run(
     manifests: &[String],
     count: usize,

@@ -1,4 +1,4 @@
-//! Works out which graphs a pattern names, and turns those names into sets of physical graphs.
+//! Finds the graph names that a pattern uses, and resolves them to sets of physical graphs.
 
 use std::rc::Rc;
 
@@ -13,17 +13,18 @@ use crate::sparql::parse::walk;
 use crate::sparql::protocol::Request;
 use crate::sparql::rewrite::full_text::{self, TextSearch};
 
-/// What names stand for.
+/// Resolves graph names to physical graphs.
 pub trait GraphResolver {
     fn overlay(&self) -> &Overlay<'_>;
     fn named(&self, name: &str) -> Result<RoaringBitmap>;
-    /// What `GRAPH ?g` ranges over, unless the request says otherwise.
+    /// Returns the graphs that `GRAPH ?g` ranges over, unless the request specifies a dataset.
     fn listed(&self) -> RoaringBitmap;
     fn hits(&self, text_search: &TextSearch) -> Result<Hits>;
     fn default(&self) -> RoaringBitmap {
         self.listed()
     }
-    /// What counts of these graphs, when they are asked for by these names.
+    /// Restricts `graphs`, requested under `names`, to the data that the caller's trust rules
+    /// admit.
     fn apply_trust(
         &self,
         graphs: RoaringBitmap,
@@ -38,18 +39,19 @@ pub trait GraphResolver {
 #[derive(Clone, Copy)]
 pub enum GraphUse {
     Union,
-    /// Each under its name, by `GRAPH ?g`.
+    /// Each graph is read under its own name, through `GRAPH ?g`.
     Listing,
-    /// The query cannot reach it.
+    /// The query does not read the set.
     None,
 }
 
 #[derive(Clone)]
 pub struct DatasetNames {
-    /// `FROM` and `FROM NAMED`. Each is `None` if the request leaves it to the server.
+    /// The graphs in `FROM`, and in `listed` those in `FROM NAMED`. Each is `None` if the request
+    /// does not specify it.
     default: Option<Vec<String>>,
     listed: Option<Vec<String>>,
-    /// Those in `GRAPH <name>`.
+    /// The names used in `GRAPH <name>`.
     constants: Vec<String>,
     text_searches: Rc<[TextSearch]>,
     pub reads_default: bool,
@@ -57,8 +59,9 @@ pub struct DatasetNames {
 }
 
 impl DatasetNames {
-    /// Leaves stand-ins for the constants in the pattern, since to the evaluator a constant is the
-    /// same as a bound variable, and to us it is not.
+    /// Collects the names, and replaces each constant graph name in the pattern with a placeholder.
+    /// The evaluator treats a constant like a bound variable, but the dataset must distinguish
+    /// them.
     pub fn take_from(
         pattern: &mut GraphPattern,
         from: Option<&QueryDataset>,
@@ -99,7 +102,7 @@ impl DatasetNames {
         names
     }
 
-    /// With more graphs in whatever part of the dataset the request states.
+    /// Adds graphs to each part of the dataset that the request specifies.
     pub fn with(mut self, graphs: &[String]) -> Self {
         for stated in self.default.iter_mut().chain(&mut self.listed) {
             stated.extend_from_slice(graphs);
@@ -137,7 +140,8 @@ impl DatasetNames {
             .listed
             .as_ref()
             .map_or_else(|| Ok(graphs.listed()), union)?;
-        // A union counts only if all of it is within `FROM NAMED`, and a listed name for its share.
+        // A union graph counts only if all of it is in `FROM NAMED`. Otherwise only the listed
+        // graphs of that exact name count.
         let constants = self.constants.iter().map(|name| {
             let set = match graphs.named(name)? {
                 whole if whole.is_subset(&listed) => whole,

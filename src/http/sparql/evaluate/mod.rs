@@ -1,4 +1,4 @@
-//! A query from its text to its last row, on a thread of its own.
+//! Runs a query from parsing to its last row, on the query's own thread.
 
 pub mod dataset;
 pub mod snapshot;
@@ -21,7 +21,7 @@ use snapshot::{QuerySnapshot, query_wait_policy};
 
 pub fn run(ctx: &RequestContext, mut request: Request, output: &mut Output) -> Result<()> {
     let base = format!("{}/", ctx.state.base);
-    // Virtuoso takes an update for `query` too, and its users' scripts send it so.
+    // Virtuoso also accepts an update in the `query` parameter, and existing scripts rely on that.
     if pragmas::take(&mut request, &base)? || request.is_update {
         if ctx.head.method != Method::POST {
             return Err(HttpError::bad_request("an update is sent by POST"));
@@ -43,7 +43,8 @@ pub fn run(ctx: &RequestContext, mut request: Request, output: &mut Output) -> R
     })
 }
 
-/// Parses the query, and fetches what it asks for. That has a time limit as long as the query's.
+/// Parses the query and fetches the documents that it requests. Fetching has its own timeout, as
+/// long as the query's.
 pub fn prepare(
     ctx: &RequestContext,
     request: &Request,
@@ -86,7 +87,7 @@ pub fn names_in(query: &mut Query, request: &Request) -> DatasetNames {
     names
 }
 
-/// It knows the functions that [`parse`] puts into a query.
+/// Returns an evaluator with the custom functions that [`parse`] inserts into a query.
 pub fn evaluator(service_results: ServiceResults) -> QueryEvaluator {
     let functions = [
         order::add_function,
@@ -99,7 +100,7 @@ pub fn evaluator(service_results: ServiceResults) -> QueryEvaluator {
         .fold(evaluator, |evaluator, add| add(evaluator))
 }
 
-/// Like [`execute`], once the query's services have answered.
+/// Runs the query's `SERVICE` patterns, and then calls [`execute`].
 pub fn execute_federated<'a>(
     ctx: &RequestContext,
     mut query: Query,
@@ -121,7 +122,7 @@ pub fn execute<'a>(
     let joins = pushdown::take_joins(walk::pattern_of(&mut query));
     let evaluator = evaluator(service_results);
     let mut prepared = evaluator.prepare(&query);
-    // Our dataset has resolved `FROM`, as a set; the evaluator would count copies.
+    // The dataset has already resolved `FROM` as a set. The evaluator would count duplicates.
     *prepared.dataset_mut() = QueryDatasetSpecification::new();
     Ok(prepared.execute(names.dataset(graphs)?.with_joins(joins))?)
 }

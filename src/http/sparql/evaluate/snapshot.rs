@@ -1,4 +1,4 @@
-//! What one request sees of the index, under the names that it uses.
+//! A request's snapshot of the index, with the graph names that it uses resolved.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -21,21 +21,21 @@ use crate::exchange::{Handling, HttpError, RequestContext, Result};
 use crate::sparql::results::output::Output;
 use crate::sparql::rewrite::full_text::TextSearch;
 
-/// How many graphs are named in the warning that they were left out.
+/// How many graphs the warning about excluded data names, for each graph set.
 const MAX_EXCLUDED_NAMES: usize = 3;
 
 pub struct QuerySnapshot<'a> {
     pub ctx: &'a RequestContext,
     pub view: View,
-    /// The place of each name in the view.
+    /// Each name's index in the view.
     names: FxHashMap<GraphName, usize>,
     excluded_names: ExcludedNames,
 }
 
-/// The names under which strangers' graphs were left out of what a request has read.
+/// The graph names under which untrusted files' data was excluded from a request.
 pub type ExcludedNames = Arc<Mutex<BTreeSet<String>>>;
 
-/// A sight with nothing changed in it.
+/// The graphs of a snapshot, with an empty overlay.
 pub struct ReadOnlyGraphs<'a> {
     snapshot: &'a QuerySnapshot<'a>,
     overlay: Overlay<'a>,
@@ -57,13 +57,14 @@ impl<'a> QuerySnapshot<'a> {
         Ok(snapshot)
     }
 
-    /// Gives recent writes time to land, for a write that cannot tell beforehand which files it
-    /// changes. It is refused later if one of those is not in the index as it is.
+    /// Waits for recent writes to be indexed, for a write that cannot know in advance which files
+    /// it changes. The write is rejected later if the index is out of date for one of them.
     pub fn await_recent_writes(ctx: &'a RequestContext) -> Result<()> {
         Self::take_allowing_lag(ctx, [], ReadExtent::Everything).map(drop)
     }
 
-    /// For a page, which says itself what is lacking.
+    /// Takes a snapshot even if the index lags, for callers such as pages that report the lag
+    /// themselves.
     pub(crate) fn take_allowing_lag<'n>(
         ctx: &'a RequestContext,
         names: impl IntoIterator<Item = &'n str>,
@@ -93,7 +94,7 @@ impl<'a> QuerySnapshot<'a> {
         })
     }
 
-    /// Has the answer say what is left out of it.
+    /// Makes the response warn about the data that this snapshot excludes.
     pub(crate) fn report_exclusions_to(self, output: &Output) -> Self {
         let excluded_names = Arc::clone(&output.excluded_names);
         Self {
@@ -102,7 +103,8 @@ impl<'a> QuerySnapshot<'a> {
         }
     }
 
-    /// What counts of readable graphs. Of a file that is among the names, all does.
+    /// Restricts readable `graphs` to what the trust rules admit. A file that is named in `names`
+    /// is included in full.
     pub(crate) fn apply_trust(
         &self,
         graphs: RoaringBitmap,
@@ -136,7 +138,8 @@ impl<'a> QuerySnapshot<'a> {
         self.ctx.state.base.graph_name(name, self.ctx.host())
     }
 
-    /// A name of a file or a folder must be among those that it was taken for.
+    /// Returns the graphs of a name. A file's or folder's name must have been passed when the
+    /// snapshot was taken.
     pub(crate) fn graphs(&self, name: &GraphName) -> Result<RoaringBitmap> {
         Ok(match (self.names.get(name), name) {
             (Some(index), _) => self.view.named[*index].clone(),
@@ -147,7 +150,8 @@ impl<'a> QuerySnapshot<'a> {
         })
     }
 
-    /// Reads the graphs of some names. Those of files must be among the names that it was taken for.
+    /// Returns a reader over the named graphs. Files' names must have been passed when the snapshot
+    /// was taken.
     pub fn read<'n>(
         &self,
         names: impl IntoIterator<Item = &'n str>,
@@ -194,14 +198,14 @@ impl GraphResolver for ReadOnlyGraphs<'_> {
     }
 }
 
-/// A view that reflects earlier writes, as a query's does.
+/// Returns a view that reflects earlier writes, under the same wait policy as a query.
 pub fn fresh_view(ctx: &RequestContext, scope: &Scope<'_>) -> Result<View> {
     let wait_policy = query_wait_policy(ctx, None);
     let view = ctx.state.indexer.view(scope, wait_policy)?;
     require_fresh(&view, wait_policy).map(|()| view)
 }
 
-/// That of a query. `timeout` can only shorten the server's limit.
+/// Returns the wait policy for a query. `timeout` can only shorten the server's limit.
 pub fn query_wait_policy(ctx: &RequestContext, timeout: Option<Duration>) -> WaitPolicy {
     let limit = ctx.state.query.query_timeout;
     match ctx.preferences().handling {
@@ -214,7 +218,8 @@ pub fn query_wait_policy(ctx: &RequestContext, timeout: Option<Duration>) -> Wai
     }
 }
 
-/// A write would store what it has read, so no preference lets it go ahead early.
+/// Returns the wait policy for a write. A write stores what it reads, so no preference lets it use
+/// a stale index.
 pub fn write_wait_policy(ctx: &RequestContext, timeout: Option<Duration>) -> WaitPolicy {
     let limit = ctx.state.query.query_timeout;
     WaitPolicy {

@@ -1,4 +1,4 @@
-//! Puts one query to one endpoint.
+//! Sends one query to one SPARQL endpoint.
 
 use std::time::Instant;
 
@@ -20,12 +20,13 @@ use crate::sparql::results::output::Output;
 use crate::sparql::{evaluate, parse};
 
 const ACCEPT: &str = "application/sparql-results+json, application/sparql-results+xml;q=0.9";
-/// A longer query goes by POST, which some sites' redirects lose.
+/// A longer query is sent by POST. GET is preferred, because some sites' redirects drop a POST's
+/// body.
 const MAX_GET_LENGTH: usize = 2_000;
-/// By these, Virtuoso tells that it has cut an answer short.
+/// The headers by which Virtuoso signals a truncated result.
 const TRUNCATION_HEADERS: [&str; 2] = ["x-sparql-maxrows", "x-sql-state"];
 
-/// Each row has a value or none for each of `columns`.
+/// Runs a SELECT query. Each row has an optional value for each of `columns`.
 pub fn select(
     ctx: &RequestContext,
     endpoint: &NamedNode,
@@ -33,7 +34,7 @@ pub fn select(
     columns: &[Variable],
     output: &mut Output,
 ) -> Result<Vec<Row>> {
-    // Blank nodes of one answer are like no others.
+    // Blank nodes are scoped to one response.
     let (scope, mut rows) = (BlankNode::default(), Vec::new());
     let mut keep = |solution: QuerySolution| {
         budget::tick();
@@ -52,12 +53,12 @@ pub fn select(
     Ok(rows)
 }
 
-/// Other stores use labels that no syntax of ours could write.
+/// Hashes a blank node's label, because other stores use labels that are invalid in RDF syntaxes.
 fn label(node: &BlankNode) -> String {
     blake3::hash(node.as_str().as_bytes()).to_hex()[..32].to_owned()
 }
 
-/// `None` unless it is this server's own endpoint.
+/// Returns the endpoint's query string if it is this server's own endpoint, and otherwise `None`.
 pub fn own_parameters<'a>(ctx: &RequestContext, endpoint: &'a NamedNode) -> Option<&'a str> {
     let local = ctx.state.base.local_part(endpoint.as_str(), ctx.host())?;
     let (path, parameters) = local.split_once('?').unwrap_or((local, ""));

@@ -1,5 +1,5 @@
-//! `SERVICE`. The evaluator would ask each endpoint for all that matches, so they are asked before
-//! it runs, and only about the values that the patterns before them give.
+//! `SERVICE` patterns. The evaluator would request every match from each endpoint, so they are run
+//! before it, restricted to the values that the preceding patterns bind.
 
 mod endpoint;
 mod solutions;
@@ -27,7 +27,7 @@ use solutions::Row;
 use source_text::ServiceText;
 
 const VALUES_PER_REQUEST: usize = 200;
-/// With more, one request for all that matches is likely to be quicker.
+/// Above this many values, one unrestricted request is likely to be faster.
 const MAX_VALUES: usize = 10_000;
 const MAX_ENDPOINTS: usize = 100;
 
@@ -39,14 +39,14 @@ struct Federation<'a, G> {
     service_results: ServiceResults,
 }
 
-/// What a service's rows must agree with to be of any use.
+/// The bindings that a service's rows must be compatible with to survive the join.
 #[derive(Default)]
 struct Bindings {
     columns: Vec<Variable>,
     rows: Vec<Row>,
 }
 
-/// Leaves in the place of each `SERVICE` a pattern that reads its rows.
+/// Runs each `SERVICE`, and replaces it with a pattern that reads its rows.
 pub fn run_services(
     ctx: &RequestContext,
     pattern: &mut GraphPattern,
@@ -66,7 +66,8 @@ pub fn run_services(
 }
 
 impl<G: GraphResolver> Federation<'_, G> {
-    /// `joined` are the patterns that its solutions are joined with, the nearest last.
+    /// Runs the services in `pattern`. `joined` lists the patterns that it is joined with, the
+    /// nearest last.
     fn resolve(&mut self, pattern: &mut GraphPattern, joined: &[&GraphPattern]) -> Result<()> {
         if !self.has_pending_service(pattern) {
             return Ok(());
@@ -78,7 +79,8 @@ impl<G: GraphResolver> Federation<'_, G> {
                 self.resolve(left, joined)?;
                 self.resolve(right, &[joined, &[&**left]].concat())?;
             }
-            // Fewer rows on the right would let more on the left through.
+            // Outer bindings must not restrict the right side, as that would let more left rows
+            // through.
             LeftJoin { left, right, .. } | Minus { left, right } => {
                 self.resolve(left, joined)?;
                 self.resolve(right, &[left])?;
@@ -96,7 +98,7 @@ impl<G: GraphResolver> Federation<'_, G> {
             | Group { inner, .. } => self.resolve(inner, &[])?,
             _ => {}
         }
-        // What is left lies among patterns that mean nothing when they are run alone.
+        // Any remaining services are next to patterns that cannot be evaluated on their own.
         let mut outcome = Ok(());
         walk::each_pattern(pattern, &mut |pattern, _| {
             if outcome.is_ok() && self.is_pending_service(pattern) {
@@ -180,7 +182,8 @@ impl<G: GraphResolver> Federation<'_, G> {
         Ok(())
     }
 
-    /// From the nearest pattern that binds the endpoint, or else any of `keys`.
+    /// Evaluates the nearest pattern that binds the endpoint variable or, if there is none, any of
+    /// `keys`.
     fn bindings(
         &self,
         endpoint: Option<&Variable>,
@@ -269,13 +272,13 @@ fn by_endpoint(
 }
 
 impl Bindings {
-    /// None, if no row could match.
+    /// Returns the queries to send, one per batch of values. There are none if no row could match.
     fn queries(&self, ServiceText { prologue, group }: &ServiceText) -> Vec<String> {
         let is_a_key = |position: &usize| self.rows.iter().all(|row| row[*position].is_some());
         let keys = Vec::from_iter((0..self.columns.len()).filter(is_a_key));
         let mut seen = FxHashSet::default();
         let rows = self.rows.iter().filter_map(|row| {
-            // Our blank nodes are not theirs.
+            // Local blank nodes cannot match anything at another endpoint.
             let values = keys
                 .iter()
                 .map(|index| row[*index].as_ref().filter(|term| !term.is_blank_node()));

@@ -1,4 +1,4 @@
-//! Hands the rows that endpoints gave to the evaluator.
+//! Passes the rows that endpoints returned to the evaluator.
 
 use std::sync::Arc;
 
@@ -20,11 +20,11 @@ struct Table {
 }
 
 impl ServiceResults {
-    /// Returns a pattern that reads the rows.
+    /// Stores rows, and returns a pattern that reads them.
     pub(super) fn add(&mut self, columns: Vec<Variable>, rows: Vec<Row>) -> GraphPattern {
-        // No query can write this name.
+        // The leading space keeps this from clashing with any name in a query.
         let name = NamedNode::new_unchecked(format!(" service {}", self.0.len()));
-        // It is never run. It tells the optimiser which columns can be the keys of a join.
+        // This pattern is never run. It shows the optimiser which columns can be join keys.
         let (mut bound, mut perhaps_bound) = (Vec::new(), Vec::new());
         for (number, column) in columns.iter().enumerate() {
             let list = match rows.iter().all(|row| row[number].is_some()) {

@@ -1,5 +1,5 @@
-//! Keeps the text of each `SERVICE` pattern, to be sent as its author wrote it. The parser's own
-//! printing moves filters, and other stores read hints from the order of patterns.
+//! Preserves the source text of each `SERVICE` pattern, so that it is sent as written. The parser's
+//! serializer moves filters, and other stores take hints from the order of patterns.
 
 use std::fmt::Write;
 
@@ -8,14 +8,14 @@ use spargebra::algebra::{Expression, GraphPattern};
 
 use crate::sparql::parse::tokens::{Prologue, Tokens};
 
-/// The declarations that a pattern needs, and the pattern with its braces.
+/// A `SERVICE` pattern's text, including its braces, and the declarations that it needs.
 pub struct ServiceText {
     pub prologue: String,
     pub group: String,
 }
 
-/// The same query, with each outermost `SERVICE` carrying its wording in a filter. `None` if it has
-/// none. The text must have parsed.
+/// Returns the query with each outermost `SERVICE` carrying its own text in a filter, or `None` if
+/// it has no `SERVICE`. The text must be a valid query.
 pub fn marked(text: &str, base: &str) -> Option<String> {
     let (mut tokens, mut prologue) = (Tokens::of(text), Prologue::new(base));
     let (mut marked, mut copied) = (String::new(), 0);
@@ -57,7 +57,7 @@ pub fn marked(text: &str, base: &str) -> Option<String> {
 
 fn declarations(prologue: &Prologue, group: &str) -> String {
     let before_colons = Tokens::of(group).flat_map(|word| word.split_inclusive(':'));
-    // A path or a datatype puts other marks before a prefix.
+    // In a path or a datatype, other punctuation comes directly before the prefix.
     let in_name = |c: char| c.is_alphanumeric() || !c.is_ascii() || "_-.:".contains(c);
     let used = before_colons.flat_map(|word| {
         let name = word.rsplit(|c| !in_name(c)).next().unwrap_or_default();
@@ -73,7 +73,7 @@ fn declarations(prologue: &Prologue, group: &str) -> String {
 }
 
 impl ServiceText {
-    /// From what a marked `SERVICE` holds.
+    /// Extracts the text from the body of a `SERVICE` that [`marked`] rewrote.
     pub fn of(inner: &GraphPattern) -> Option<Self> {
         let GraphPattern::Filter {
             expr: Expression::Coalesce(texts),

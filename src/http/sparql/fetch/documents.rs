@@ -19,7 +19,7 @@ use crate::sparql::update::drafts::Target;
 /// A document to fetch.
 pub struct PendingFetch {
     pub sponge_request: SpongeRequest<'static>,
-    /// If so, a failure ends the request. Else it is a warning.
+    /// Whether a failure ends the request. Otherwise it becomes a warning.
     pub is_required: bool,
 }
 
@@ -114,8 +114,8 @@ pub fn fetch(
     Ok(())
 }
 
-/// The names that are not missing, since a trusted file has data under them. Another user's copy
-/// does not count, as no one would refresh it.
+/// Returns the names that need no fetching, because a trusted file has data under them. Another
+/// user's fetched copy does not count, because no one would refresh it.
 fn provided_by_files(ctx: &RequestContext, names: &[&str]) -> Result<BTreeSet<String>> {
     let mut given = BTreeSet::new();
     if names.is_empty() {
@@ -132,8 +132,8 @@ fn provided_by_files(ctx: &RequestContext, names: &[&str]) -> Result<BTreeSet<St
     Ok(given)
 }
 
-/// Fetches what each `LOAD` names, and leaves in its place those that copy the fetched files.
-/// Returns a line on each.
+/// Fetches the source of each `LOAD`, and replaces the operation with ones that copy the fetched
+/// files. Returns a line of report for each fetch.
 pub fn fetch_loads(
     ctx: &RequestContext,
     update: &mut Update,
@@ -152,7 +152,7 @@ pub fn fetch_loads(
             continue;
         };
         let is_local_iri = ctx.is_local_iri(source.as_str());
-        // As in Virtuoso, it goes by default into a graph of its own name.
+        // As in Virtuoso, the default destination is a graph named after the source.
         let is_copied = match destination {
             GraphName::NamedNode(name) => name != source,
             GraphName::DefaultGraph => is_local_iri,
@@ -202,7 +202,8 @@ fn load(ctx: &RequestContext, source: &str, get_options: &GetOptions) -> Result<
     }
 }
 
-/// For a name on this server, where to a query a missing file is only an empty graph.
+/// Checks that a local IRI names a readable file or folder. A query would treat a missing file as
+/// an empty graph.
 pub fn require_readable(ctx: &RequestContext, name: &str) -> Result<()> {
     use address::GraphName::{Description, Given, Resource};
     match ctx.state.base.graph_name(name, ctx.host()) {

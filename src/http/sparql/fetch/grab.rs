@@ -1,4 +1,4 @@
-//! Follows links for a query, round by round, until it finds no new ones or reaches a limit.
+//! Follows links for a query in rounds, until it finds no new ones or reaches a limit.
 
 use oxrdf::{NamedNode, Term, Variable};
 use rustc_hash::FxHashSet;
@@ -24,15 +24,15 @@ use crate::sparql::results::output::Output;
 struct LinkFollower<'a> {
     ctx: &'a RequestContext,
     fetch_options: &'a FetchOptions,
-    /// Documents, by their IRIs.
+    /// The IRIs of the documents seen so far.
     seen: FxHashSet<String>,
-    /// How many more may be taken.
+    /// How many more documents may be fetched.
     remaining: usize,
-    /// The graphs of those that were.
+    /// The graphs of the documents fetched so far.
     graphs: Vec<String>,
 }
 
-/// Returns the graphs that the query's dataset gains.
+/// Follows the query's links, and returns the graphs to add to its dataset.
 pub fn follow_links(
     ctx: &RequestContext,
     mut query: Query,
@@ -115,13 +115,13 @@ impl LinkFollower<'_> {
         }
     }
 
-    /// The IRI's document, if that is new.
+    /// Marks the IRI's document as seen, and returns it if it is new.
     fn first_visit(&mut self, iri: &str) -> Option<String> {
         let document = document(iri).to_owned();
         self.seen.insert(document.clone()).then_some(document)
     }
 
-    /// Takes as many as there is room for, and returns their graphs.
+    /// Fetches as many documents as the limit allows, and returns their graphs.
     fn take(&mut self, mut documents: Vec<String>, output: &mut Output) -> Result<Vec<String>> {
         documents.truncate(self.remaining);
         self.remaining -= documents.len();
@@ -171,7 +171,8 @@ impl LinkFollower<'_> {
         Ok(links)
     }
 
-    /// Adds the new documents among the variables' values, up to one more than there is room for.
+    /// Adds the new documents among the variables' values to `links`, stopping once they exceed the
+    /// limit.
     fn select(
         &mut self,
         pattern: GraphPattern,

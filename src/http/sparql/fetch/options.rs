@@ -1,4 +1,4 @@
-//! What a query asks to have fetched before it runs.
+//! The options that control what is fetched before a query runs.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -18,7 +18,7 @@ const FOAF_SEE_ALSO: &str = "http://xmlns.com/foaf/0.1/seeAlso";
 #[derive(Default)]
 pub struct FetchOptions {
     pub get_options: GetOptions,
-    /// For single graphs, by their names.
+    /// The options for individual graphs, keyed by name.
     pub options: BTreeMap<String, GetOptions>,
     pub grab_options: GrabOptions,
 }
@@ -39,10 +39,10 @@ pub struct GetOptions {
 pub struct GrabOptions {
     pub iris: Vec<String>,
     pub variables: Vec<Variable>,
-    /// Every subject and object of the query's patterns.
+    /// Whether to follow every subject and object in the query's patterns.
     pub all: bool,
     pub see_also: Vec<NamedNode>,
-    /// How many links may lie between a document and the query; 0 sets no limit.
+    /// The maximum number of links between the query and a document. 0 means no limit.
     pub depth: u64,
     limit: Option<usize>,
     pub base: Option<String>,
@@ -56,7 +56,7 @@ impl FetchOptions {
             || self.grab_options.is_requested()
     }
 
-    /// The choices of Virtuoso's query form, with the limits that they have there.
+    /// Applies a `should-sponge` choice from Virtuoso's query form, with Virtuoso's limits.
     pub fn take_should_sponge(&mut self, choice: &str) -> Result<()> {
         let (follows_see_also, limit) = match choice {
             "soft" | "replace" | "replacing" => (false, None),
@@ -110,7 +110,7 @@ impl GetOptions {
         Ok(())
     }
 
-    /// It ends when the running query's time does.
+    /// Builds a sponge request whose deadline is that of the running query.
     pub fn sponge_request(&self, iri: &str, graph: Graph) -> SpongeRequest<'static> {
         let default = match iri.ends_with('/') {
             true => Verb::MgetThenGet,
@@ -132,7 +132,7 @@ impl GrabOptions {
         self.all || !(self.iris.is_empty() && self.variables.is_empty() && self.see_also.is_empty())
     }
 
-    /// In documents.
+    /// Returns the maximum number of documents.
     pub fn limit(&self) -> usize {
         self.limit.unwrap_or(100)
     }

@@ -1,5 +1,5 @@
-//! Loosens a pattern so that it gives its partial solutions too. Their values are the links that
-//! must be followed before there can be whole ones.
+//! Relaxes a pattern so that it also returns partial solutions. Their values are the links that
+//! must be followed before complete solutions can exist.
 
 use oxrdf::{Literal, NamedNode, Variable};
 use rustc_hash::FxHashSet;
@@ -10,7 +10,7 @@ use crate::sparql::parse::walk;
 
 pub struct Relaxed {
     pub pattern: GraphPattern,
-    /// The subjects and objects of its patterns.
+    /// The variables, and in `constants` the IRIs, that are subjects or objects in the pattern.
     pub variables: Vec<Variable>,
     pub constants: Vec<NamedNode>,
 }
@@ -23,7 +23,7 @@ pub fn relax(mut pattern: GraphPattern) -> Relaxed {
         }
         for term in endpoints(pattern) {
             if let TermPattern::BlankNode(node) = term {
-                // No query can write this name.
+                // The leading space keeps this from clashing with any name in a query.
                 *term = Variable::new_unchecked(format!(" {}", node.as_str())).into();
             }
             match term {
@@ -55,7 +55,7 @@ fn endpoints(pattern: &mut GraphPattern) -> Vec<&mut TermPattern> {
     }
 }
 
-/// `known` are the variables that what comes before may bind.
+/// Relaxes one pattern. `known` holds the variables that earlier patterns may bind.
 fn relaxed(pattern: GraphPattern, known: &mut FxHashSet<Variable>) -> GraphPattern {
     use GraphPattern::*;
     let mut within = |inner: Box<GraphPattern>| Box::new(relaxed(*inner, known));
@@ -100,7 +100,8 @@ fn relaxed(pattern: GraphPattern, known: &mut FxHashSet<Variable>) -> GraphPatte
     relaxed
 }
 
-/// A filter still keeps links from being followed, where it can be decided already.
+/// Relaxes a filter so that it rejects a partial solution only if it can already be evaluated.
+/// Returns `None` for a filter that uses `EXISTS` or `BOUND`.
 fn lenient(mut filter: Expression) -> Option<Expression> {
     let mut tests_presence = false;
     walk::each_operand(&mut filter, &mut |operand| {
@@ -109,7 +110,8 @@ fn lenient(mut filter: Expression) -> Option<Expression> {
     (!tests_presence).then(|| Expression::Coalesce(vec![filter, Literal::from(true).into()]))
 }
 
-/// Orders the parts of a join outward from what is known, each optional to those before it.
+/// Orders the parts of a join outward from the known variables, and makes each part optional to
+/// those before it.
 fn chain(join: GraphPattern, known: &mut FxHashSet<Variable>) -> GraphPattern {
     let (mut parts, mut unread) = (Vec::new(), vec![join]);
     while let Some(next) = unread.pop() {
@@ -135,7 +137,8 @@ fn chain(join: GraphPattern, known: &mut FxHashSet<Variable>) -> GraphPattern {
     chained.unwrap_or_default()
 }
 
-/// A document tells of its subjects, so a part is nearest if its subject is known.
+/// Ranks a part by its distance from the known variables. A document describes its subjects, so a
+/// part with a known subject is nearest.
 fn distance(part: &mut GraphPattern, known: &FxHashSet<Variable>) -> u8 {
     let mut is_linked = false;
     part.on_in_scope_variable(|variable| is_linked |= known.contains(variable));
@@ -152,7 +155,8 @@ fn distance(part: &mut GraphPattern, known: &FxHashSet<Variable>) -> u8 {
     }
 }
 
-/// Unlike with `OPTIONAL`, `later` sees all that is bound before it, however deep it lies.
+/// Makes `later` optional. Unlike with `OPTIONAL`, it sees all earlier bindings, however deeply it
+/// is nested.
 fn lateral_optional(first: GraphPattern, later: GraphPattern) -> GraphPattern {
     GraphPattern::Lateral {
         left: Box::new(first),

@@ -1,29 +1,30 @@
-//! Refuses a query that would overflow the parser's stack, or keep it busy for ever. The parser
-//! cannot be interrupted, so this looks at the text first.
+//! Rejects a query that would overflow the parser's stack or take too long to parse. The parser
+//! cannot be interrupted, so the text is checked first.
 
 use std::fmt::Write;
 
 const MAX_NESTING: usize = 200;
-/// Each link of a flat chain, such as a `UNION` or a `+`, is a level of the parsed tree.
+/// The limit on a flat chain, such as of `UNION` or `+`. Each link adds a level to the parsed tree.
 pub const MAX_CHAIN: usize = 2_000;
 /// The parser reads the arguments of these twice, so nesting them doubles its work each time.
 const READ_TWICE: [&str; 4] = ["SUBSTR", "REGEX", "REPLACE", "GROUP_CONCAT"];
 const CHAIN_WORDS: [&str; 3] = ["BIND", "FILTER", "AS"];
 const MAX_BYTES_READ: u64 = 1 << 26;
 
-/// An open bracket.
+/// The state within one open bracket.
 #[derive(Default)]
 struct Level {
     is_parenthesis: bool,
-    /// In `INSERT DATA` and `DELETE DATA`, graphs are a list and not a chain.
+    /// Whether this is the body of `INSERT DATA` or `DELETE DATA`, where graphs form a list and not
+    /// a chain.
     is_data: bool,
     links: usize,
-    /// The longest chain in a bracket within it.
+    /// The longest chain in any nested bracket.
     within: usize,
     doublings: u32,
 }
 
-/// Returns the text to parse, which means the same.
+/// Checks the limits, and returns equivalent text that is safe to parse.
 pub fn guard(query: &str) -> Result<String, String> {
     let mut guarded = String::with_capacity(query.len());
     let (mut level, mut outer) = (Level::default(), Vec::new());
@@ -53,7 +54,7 @@ pub fn guard(query: &str) -> Result<String, String> {
             }
             "+" | "-" if level.is_parenthesis => level.links += 1,
             "*" | "/" | "||" | "|" | "&&" => (level.links, doublings) = (level.links + 1, 0),
-            // Each operation of an update is a tree of its own.
+            // Each operation of an update is a separate tree.
             ";" if outer.is_empty() => level = Level::default(),
             "!" => doublings += 1,
             _ if is_one_of(&READ_TWICE) => doublings += 1,
@@ -97,8 +98,9 @@ pub fn too_long_a_chain() -> String {
     )
 }
 
-/// The parser also tries `<` as "less than", and would then meet brackets and quotes that were
-/// not counted here. Escaping them rules that reading out, as a `//` before them does.
+/// Appends an IRI with its brackets and quotes escaped. The parser also tries `<` as "less than",
+/// and would then meet brackets and quotes that were not counted here. Escaping them rules out that
+/// reading, as does a `//` before them.
 fn push_iri(iri: &str, guarded: &mut String) {
     let (start, end) = iri.split_at(iri.find("//").unwrap_or(iri.len()));
     for character in start.chars() {
@@ -139,7 +141,7 @@ fn string_length(text: &str, quotes: &str) -> usize {
     text.len()
 }
 
-/// A keyword, a number, or a name, which may hold escapes.
+/// Returns the length of a keyword, a number or a name, which may contain escapes.
 fn word_length(text: &str) -> usize {
     let mut escaped = false;
     let ends = |c: char| {

@@ -1,4 +1,4 @@
-//! From text to algebra that is safe to evaluate.
+//! Parses SPARQL text into algebra that is safe to evaluate.
 
 pub mod limits;
 pub mod pragmas;

@@ -1,5 +1,5 @@
-//! Virtuoso's `DEFINE` lines and `FROM … OPTION`. None is passed over unless it cannot change the
-//! answer.
+//! Virtuoso's `DEFINE` lines and `FROM … OPTION`. A pragma is ignored only if it cannot change the
+//! result.
 
 use std::ops::Range;
 
@@ -8,7 +8,7 @@ use crate::exchange::{HttpError, Result};
 use crate::sparql::fetch::options::GetOptions;
 use crate::sparql::protocol::Request;
 
-/// These tune Virtuoso's own engine, or ask for what is always done.
+/// These tune Virtuoso's own engine, or request behaviour that is always on.
 const IGNORED_PRAGMAS: &[&str] = &[
     "input:grab-intermediate",
     "sql:big-data-const",
@@ -23,16 +23,16 @@ const UPDATE_VERBS: &[&str] = &[
     "ADD", "CLEAR", "COPY", "CREATE", "DELETE", "DROP", "INSERT", "LOAD", "MOVE", "WITH",
 ];
 
-/// One name with one value.
+/// A pragma's name and one of its values.
 pub struct Pragma<'a> {
-    /// In lower case.
+    /// The name, in lower case.
     pub name: String,
     value: &'a str,
     prologue: &'a Prologue,
 }
 
-/// Carries out the pragmas, and leaves spaces in their place so that errors keep their position.
-/// Returns whether what follows them is an update.
+/// Applies the pragmas, and replaces them with spaces so that syntax errors keep their positions.
+/// Returns whether the text after them is an update.
 pub fn take(request: &mut Request, base: &str) -> Result<bool> {
     let mut text = std::mem::take(&mut request.text);
     let (mut tokens, mut prologue) = (Tokens::of(&text), Prologue::new(base));
@@ -55,7 +55,7 @@ pub fn take(request: &mut Request, base: &str) -> Result<bool> {
             break;
         }
     }
-    // Relative IRIs depend on the base, wherever it stands.
+    // The base applies to all relative IRIs, wherever it is defined.
     defined.sort_by_key(|(name, _)| !name.to_ascii_lowercase().starts_with("input:grab-base"));
     for (name, value) in defined {
         define(request, &Pragma::new(name, value, &prologue))?;
@@ -86,7 +86,8 @@ fn define(request: &mut Request, pragma: &Pragma<'_>) -> Result<()> {
     Ok(())
 }
 
-/// Takes a `;` after the query too, which scripts for Virtuoso's console end in.
+/// Applies each `FROM … OPTION`. Also removes a trailing `;`, which scripts for Virtuoso's console
+/// have.
 fn take_options(
     mut tokens: Tokens<'_>,
     prologue: &Prologue,
@@ -140,7 +141,8 @@ impl<'a> Pragma<'a> {
         self.value.trim_matches(['"', '\'', '<', '>'])
     }
 
-    /// From an IRI, a string or a prefixed name. Without `base`, it is relative to the query's.
+    /// Reads the value as an IRI, a string or a prefixed name. A relative IRI is resolved against
+    /// `base`, or else against the query's base.
     pub fn iri(&self, base: Option<&str>) -> Result<String> {
         let iri = match self.text() == self.value {
             true => self.prologue.expand(self.value),

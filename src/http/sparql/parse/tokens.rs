@@ -1,4 +1,4 @@
-//! A query's text as words, for what is done to it before it is parsed.
+//! A simple tokenizer, for preprocessing a query before it is parsed.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -8,18 +8,18 @@ use valise_rdf::vocab::PREFIXES;
 
 use super::limits::token_length;
 
-/// Each is a string, an IRI, a mark of punctuation, or what lies between such things and spaces.
+/// An iterator over tokens: strings, IRIs, punctuation marks, and the words between them.
 #[derive(Clone)]
 pub struct Tokens<'a> {
     text: &'a str,
-    /// Where the last one lies.
+    /// The byte range of the last token.
     pub last: Range<usize>,
 }
 
 /// What `BASE` and `PREFIX` have declared so far.
 pub struct Prologue {
     pub base: String,
-    /// Each with its colon.
+    /// The declared IRIs, keyed by prefix including the colon.
     pub prefixes: BTreeMap<String, String>,
 }
 
@@ -28,7 +28,7 @@ impl<'a> Tokens<'a> {
         Self { text, last: 0..0 }
     }
 
-    /// Takes the next word if it is this one, in either case.
+    /// Consumes the next token if it equals `wanted`, ignoring case.
     pub fn take_if(&mut self, wanted: &str) -> bool {
         let mut further = self.clone();
         let is_next = further
@@ -80,7 +80,8 @@ impl Prologue {
         }
     }
 
-    /// Reads a declaration, if `keyword` begins one. What is malformed is left to the parser.
+    /// Reads a declaration, and returns whether `keyword` started one. Malformed ones are left for
+    /// the parser to report.
     pub fn declare(&mut self, keyword: &str, tokens: &mut Tokens<'_>) -> bool {
         let prefix = match keyword.to_ascii_uppercase().as_str() {
             "BASE" => None,
@@ -96,7 +97,7 @@ impl Prologue {
         true
     }
 
-    /// `None` unless its prefix is declared.
+    /// Expands a prefixed name, or returns `None` if its prefix is not declared.
     pub fn expand(&self, name: &str) -> Option<String> {
         let (prefix, local) = name.split_at(name.find(':')? + 1);
         Some(format!(

@@ -1,4 +1,4 @@
-//! Visits every pattern of a query, those within expressions too.
+//! Visitors over the patterns of a query, including those inside expressions.
 
 use std::collections::BTreeSet;
 
@@ -6,7 +6,7 @@ use oxrdf::Variable;
 use spargebra::Query;
 use spargebra::algebra::{AggregateExpression, Expression, GraphPattern, OrderExpression};
 
-/// Is given each pattern before those within it, and whether it lies in a `GRAPH`.
+/// A pre-order visitor. Its second argument says whether the pattern is inside a `GRAPH`.
 pub type Visit<'a> = &'a mut dyn FnMut(&mut GraphPattern, bool);
 type Each<'a> = &'a mut dyn FnMut(&mut GraphPattern);
 
@@ -19,7 +19,7 @@ pub fn each_pattern(pattern: &mut GraphPattern, visit: Visit<'_>) {
     descend(pattern, false, visit);
 }
 
-/// Gives each pattern after those within it, so what takes its place is not visited.
+/// Visits patterns in post-order, so a pattern's replacement is not visited.
 pub fn inside_out(pattern: &mut GraphPattern, visit: Each<'_>) {
     in_pattern(pattern, &mut |inner| inside_out(inner, visit));
     visit(pattern);
@@ -48,7 +48,7 @@ pub fn each_expression(pattern: &mut GraphPattern, visit: &mut dyn FnMut(&mut Ex
     });
 }
 
-/// Visits the patterns directly within one.
+/// Visits a pattern's direct children.
 fn in_pattern(pattern: &mut GraphPattern, visit: Each<'_>) {
     let (patterns, expressions) = parts(pattern);
     patterns.into_iter().for_each(&mut *visit);
@@ -58,7 +58,7 @@ fn in_pattern(pattern: &mut GraphPattern, visit: Each<'_>) {
 fn parts(pattern: &mut GraphPattern) -> (Vec<&mut GraphPattern>, Vec<&mut Expression>) {
     use GraphPattern::*;
     match pattern {
-        // What is sent to another endpoint is left as it is.
+        // A `SERVICE` body is sent to another endpoint unchanged, so it is not visited.
         Bgp { .. } | Path { .. } | Values { .. } | Service { .. } => (Vec::new(), Vec::new()),
         Join { left, right }
         | Lateral { left, right }
@@ -111,7 +111,7 @@ fn in_expression(expression: &mut Expression, visit: Each<'_>) {
     });
 }
 
-/// Visits an expression, and all those within it but outside its patterns.
+/// Visits an expression and its subexpressions, without entering `EXISTS` patterns.
 pub fn each_operand(expression: &mut Expression, visit: &mut dyn FnMut(&mut Expression)) {
     use Expression::*;
     visit(expression);

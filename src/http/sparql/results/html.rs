@@ -1,4 +1,4 @@
-//! A result as a plain page.
+//! Writes a result as a plain HTML page.
 
 use std::io::{self, Write};
 
@@ -26,7 +26,7 @@ pub fn write_row(values: &[Option<Term>], output: &mut Output) -> io::Result<()>
     write!(output, "<tr>")?;
     for value in values {
         let cell = match value {
-            // Any other scheme may be `javascript:`.
+            // Only web URLs become links, because another scheme could be `javascript:`.
             Some(Term::NamedNode(iri)) if address::split_url(iri.as_str()).is_some() => {
                 format!("<a href=\"{0}\">{0}</a>", escape(iri.as_str())).into()
             }

@@ -21,7 +21,7 @@ use crate::exchange::{self, HttpError, RDF_FORMATS, Result};
 use output::Output;
 use xml_safe::XmlSafe;
 
-/// `None` is a page. The first is the default.
+/// The formats for a table, where `None` means HTML. The first is the default.
 const TABLE_FORMATS: &[(&str, Option<QueryResultsFormat>)] = &[
     (
         "application/sparql-results+json",
@@ -39,7 +39,7 @@ const TABLE_FORMATS: &[(&str, Option<QueryResultsFormat>)] = &[
     ("text/plain", Some(QueryResultsFormat::Tsv)),
     ("text/html", None),
 ];
-/// In which Virtuoso writes a table as RDF.
+/// The namespace in which Virtuoso writes a table as RDF.
 const RESULT_SET: &str = "http://www.w3.org/2005/sparql-results#";
 
 pub fn write(results: QueryResults<'_>, request: &Request, output: &mut Output) -> Result<()> {

@@ -1,5 +1,6 @@
-//! Carries a result from the query's thread to the client. A small result is held back until it
-//! is whole, so that a failure gets its status; a large one streams, and a failure breaks it.
+//! Sends a result from the query's thread to the client. A small result is buffered until it is
+//! complete, so that a failure gets an error status. A large one streams, and a failure aborts the
+//! transfer.
 
 use std::io::{self, Write};
 use std::mem;
@@ -22,12 +23,12 @@ use crate::exchange::{self, HttpError, HttpResponse, RequestContext, Result, Wit
 use crate::sparql::evaluate::snapshot::{ExcludedNames, query_wait_policy};
 
 const CHUNK_BYTES: usize = 256 << 10;
-/// Less than this fits into one packet as it is.
+/// Anything smaller fits in one packet without compression.
 const MIN_COMPRESSED_BYTES: usize = 1_400;
-/// Proxies refuse more than 4 KB of headers.
+/// The number of warnings is limited because proxies reject more than 4 KB of headers.
 const MAX_WARNINGS: usize = 8;
 
-/// `None` marks the end of a whole result.
+/// The channel for a streamed body. `None` marks the end of a complete result.
 type Chunks = mpsc::Sender<Option<Bytes>>;
 
 enum ResponseStart {
@@ -35,7 +36,7 @@ enum ResponseStart {
     Streamed(HttpResponse, mpsc::Receiver<Option<Bytes>>),
 }
 
-/// Held for as long as the client may still want the result. Dropping it stops the query.
+/// Cancels the query when it is dropped. It is held for as long as the client may want the result.
 struct CancelOnDrop(Arc<AtomicBool>);
 
 impl Drop for CancelOnDrop {
@@ -46,15 +47,15 @@ impl Drop for CancelOnDrop {
 
 pub struct Output {
     pub status: StatusCode,
-    /// What to answer in place of a graph with no triples.
+    /// The error to return instead of an empty graph.
     pub if_empty: Option<HttpError>,
-    /// What the answer lacks, or has only from an old copy.
+    /// Warnings about data that the result lacks, or has only from a stale copy.
     pub warnings: Vec<String>,
     pub excluded_names: ExcludedNames,
-    /// For every view of the index that the request takes.
+    /// The wait policy for every view of the index that the request takes.
     pub wait_policy: WaitPolicy,
     headers: Vec<(&'static str, String)>,
-    /// For a client that reads slowly.
+    /// When to give up on a client that reads slowly.
     deadline: Instant,
     abandoned: Arc<AtomicBool>,
     buffer: Vec<u8>,
@@ -107,7 +108,8 @@ impl Output {
         self.headers.push((name, value.into()));
     }
 
-    /// The last ones, since they tell of limits that were reached.
+    /// Returns the warnings to send. The last ones are kept, because they report the limits that
+    /// were reached.
     pub fn reported_warnings(&self) -> Vec<String> {
         let (omitted, reported) =
             (self.warnings).split_at(self.warnings.len().saturating_sub(MAX_WARNINGS));
@@ -134,13 +136,13 @@ impl Output {
         self.add_header("content-type", format!("{media_type}{charset}"));
     }
 
-    /// Makes a line of text the whole answer.
+    /// Sets the whole response to a line of text.
     pub fn set_text(&mut self, status: StatusCode, line: &str) {
         (self.status, self.buffer) = (status, format!("{line}\n").into());
         self.set_media_type("text/plain");
     }
 
-    /// Makes a reply the whole answer.
+    /// Sends `response` as the whole response.
     pub fn respond_with(&mut self, response: HttpResponse) {
         drop(
             self.start
@@ -192,7 +194,7 @@ impl Output {
         response.with(VARY, "Accept, Accept-Encoding")
     }
 
-    /// What has been written since the last one, as it is to be sent.
+    /// Takes the bytes written since the last chunk, compressed if the response is.
     fn take_chunk(&mut self, is_last: bool) -> io::Result<Vec<u8>> {
         let bytes = mem::take(&mut self.buffer);
         if mem::take(&mut self.accepts_gzip) && bytes.len() >= MIN_COMPRESSED_BYTES {

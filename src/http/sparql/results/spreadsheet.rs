@@ -8,14 +8,14 @@ use valise_rdf::terms;
 
 use super::output::Output;
 
-/// What the `format` parameter says for it.
+/// The value of the `format` parameter that selects this format.
 pub const FORMAT: &str = "spreadsheet";
 
 pub fn open(variables: &[Variable], output: &mut Output) -> io::Result<()> {
     output.set_media_type("text/csv");
     output.add_header("content-disposition", "attachment; filename=\"result.csv\"");
     let names = Vec::from_iter(variables.iter().map(Variable::as_str));
-    // Without the mark, Excel takes it for Latin-1.
+    // Without a byte order mark, Excel reads the file as Latin-1.
     write!(output, "\u{feff}{}\r\n", names.join(","))
 }
 
@@ -39,7 +39,7 @@ fn cell(term: &Term) -> String {
         if may_start_cell && "=+-@＝＋－＠".contains(character) {
             cell.push('\'');
         }
-        // Where the list separator is another, the quotes do not hold a cell together.
+        // In locales with another list separator, the quotes do not keep a cell together.
         may_start_cell = ";\t\r\n".contains(character)
             || (may_start_cell && (character.is_whitespace() || character == '"'));
         cell.extend((character == '"').then_some('"'));

@@ -1,15 +1,16 @@
-//! XML cannot hold some characters, even escaped. One of them would make a whole result unreadable.
+//! Filters out the characters that XML does not allow even when escaped. A single one would make
+//! the whole result unparsable.
 
 use std::io::{self, Write};
 
-/// Replaces those characters by U+FFFD, if what is written is XML.
+/// A writer that replaces those characters with U+FFFD if `is_xml` is set.
 pub struct XmlSafe<W> {
     pub output: W,
     pub is_xml: bool,
 }
 
 impl<W: Write> Write for XmlSafe<W> {
-    /// The serializers write whole characters.
+    /// Relies on the serializers never splitting a character across writes.
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         match self.is_xml.then(|| str::from_utf8(bytes)) {
             Some(Ok(text)) if text.contains(is_forbidden) => {

@@ -1,5 +1,5 @@
-//! Searching for words in a query: `?literal bif:contains "words"`, also as a function, and
-//! `?file valise:matches "words"`.
+//! Full-text search in queries: `?literal bif:contains "words"` (also as a function) and `?file
+//! valise:matches "words"`.
 
 use std::mem;
 
@@ -24,7 +24,7 @@ pub struct TextSearch {
 }
 
 impl TextSearch {
-    /// `None` for a pattern that is no search.
+    /// Returns `None` if the pattern is not a text search.
     fn of(pattern: &TriplePattern) -> Option<Result<Self>> {
         let NamedNodePattern::NamedNode(property) = &pattern.predicate else {
             return None;
@@ -46,7 +46,7 @@ impl TextSearch {
                 "{} takes its words as a string",
                 property.as_str()
             ))),
-            // As a plain property it would match nothing, and say nothing.
+            // Treated as an ordinary property, it would silently match nothing.
             _ if property.as_str().starts_with("bif:") => {
                 let message = format!("{} is not supported; use FILTER", property.as_str());
                 Err(HttpError::new(StatusCode::NOT_IMPLEMENTED, message))
@@ -68,7 +68,7 @@ fn parse(words: &Literal, dialect: Dialect) -> Result<Query> {
     Query::parse(words.value(), dialect).map_err(error)
 }
 
-/// Refuses a search that cannot be run.
+/// Rejects any search that is malformed or unsupported.
 pub fn check(pattern: &mut GraphPattern) -> Result<()> {
     let mut checked = Ok(());
     walk::each_pattern(pattern, &mut |pattern, _| {
@@ -92,7 +92,7 @@ pub fn check(pattern: &mut GraphPattern) -> Result<()> {
     checked
 }
 
-/// Leaves in the place of each a pattern that reads its hits, before the patterns around it.
+/// Replaces each search with a pattern that reads its hits and runs before the patterns around it.
 pub fn take_all(pattern: &mut GraphPattern) -> Vec<TextSearch> {
     let mut taken = Vec::new();
     walk::inside_out(pattern, &mut |pattern| {
@@ -104,7 +104,8 @@ pub fn take_all(pattern: &mut GraphPattern) -> Vec<TextSearch> {
             let Some(Ok(text_search)) = TextSearch::of(pattern) else {
                 return true;
             };
-            // The hit comes as an object, since the optimiser takes a subject to be no literal.
+            // The hit is the object, because the optimiser assumes that a subject is never a
+            // literal.
             let name = Placeholder::Hits(taken.len()).name();
             readers.push(TriplePattern {
                 subject: name.clone().into(),
@@ -114,7 +115,7 @@ pub fn take_all(pattern: &mut GraphPattern) -> Vec<TextSearch> {
             taken.push(text_search);
             false
         });
-        // Further searches only test what the first leads to.
+        // Further searches only filter the rows that the first one produces.
         let mut readers = readers.into_iter().map(|reader| GraphPattern::Bgp {
             patterns: vec![reader],
         });

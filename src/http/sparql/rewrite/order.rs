@@ -1,5 +1,6 @@
-//! A total order for `ORDER BY`. The evaluator's own is not total over mixed datatypes, and its
-//! sort then panics; so each row gets its keys once, as text that sorts in the order wanted.
+//! A total order for `ORDER BY`. The evaluator's order is not total over mixed datatypes, which
+//! makes its sort panic. So each row's keys are computed once, as strings that sort in the desired
+//! order.
 
 use std::mem;
 use std::sync::LazyLock;
@@ -12,7 +13,7 @@ use spargebra::algebra::{Expression, Function, GraphPattern, OrderExpression};
 
 use crate::sparql::parse::walk;
 
-/// Neither an IRI nor a variable that a query could write.
+/// The leading space keeps this from clashing with any IRI or variable in a query.
 const SORT_KEY: &str = " sort key";
 
 static EPOCHS: LazyLock<[DateTime; 2]> = LazyLock::new(|| {
@@ -48,7 +49,8 @@ pub fn make_total(pattern: &mut GraphPattern) {
     });
 }
 
-/// Numbers, then moments, times of day, durations, and text. A time with no zone counts as UTC.
+/// Returns a key that orders numbers first, then dates and times, times of day, durations, years
+/// and text. A time without a zone counts as UTC.
 fn sort_key(literal: &Literal) -> String {
     by_value(literal).unwrap_or_else(|| {
         let kind = literal
@@ -63,13 +65,13 @@ fn sort_key(literal: &Literal) -> String {
 
 fn by_value(literal: &Literal) -> Option<String> {
     let text = literal.value();
-    // Times can be subtracted only if both have a zone, or neither.
+    // Two times can be subtracted only if both have a zone or neither has.
     let since_epoch = |moment: DateTime| {
         let since = EPOCHS.iter().find_map(|epoch| moment.checked_sub(*epoch));
         Some(since?.as_seconds())
     };
     let (class, value) = match literal.datatype() {
-        // The evaluator has made every kind of integer an `xsd:integer` by now.
+        // The evaluator has already converted every integer subtype to `xsd:integer`.
         xsd::INTEGER | xsd::DECIMAL => {
             let exact = text.parse::<Decimal>().ok()?;
             return Some(number(text.parse().ok()?, Some(exact)));
@@ -94,7 +96,8 @@ fn floating(value: Double) -> String {
     number(value.into(), value.try_into().ok())
 }
 
-/// The exact value tells apart those that round to the same double.
+/// Returns a number's key. The exact value breaks ties between numbers that round to the same
+/// double.
 fn number(rounded: f64, exact: Option<Decimal>) -> String {
     let bits = (rounded + 0.0).to_bits();
     let ordered = if bits >> 63 == 1 {

@@ -1,8 +1,8 @@
-//! Finds the parts of a query that the index can join by itself, and leaves in their place patterns
-//! that read the result.
+//! Finds the parts of a query that the index can join by itself, and replaces them with patterns
+//! that read the join's result.
 //!
-//! Only parts that are evaluated once, with nothing bound yet, are taken: the right side of an
-//! `OPTIONAL` and the like are run for each row, which the evaluator does well.
+//! Only parts that are evaluated once, with nothing bound yet, are pushed down. The right side of
+//! an `OPTIONAL` and the like run once per row, which the evaluator does well.
 
 use std::mem;
 
@@ -15,9 +15,9 @@ use valise_store::quads::{Aggregate, Grouping, Join, Placeholder, Test};
 
 use crate::sparql::parse::walk;
 
-/// Each pattern holds a batch of rows, so a longer join is left to the evaluator.
+/// Each pattern buffers a batch of rows, so a longer join is left to the evaluator.
 const MAX_PATTERNS: usize = 32;
-/// A test may be set up anew for each row, so a larger expression is left to it too.
+/// A filter may be set up again for each row, so a larger expression is left to the evaluator.
 const MAX_OPERANDS: usize = 32;
 
 pub fn take_joins(pattern: &mut GraphPattern) -> Vec<Join> {
@@ -61,7 +61,7 @@ fn descend(pattern: &mut GraphPattern, graph: Option<&NamedNode>, joins: &mut Ve
     }
 }
 
-/// Moves those of a filter's conditions that a join can test into a filter of their own.
+/// Moves the conditions that the join can evaluate into a separate, inner filter.
 fn take_tests(filter: &mut Expression, inner: &mut GraphPattern, graph: Option<&NamedNode>) {
     let Some(join) = as_join(inner, graph) else {
         return;
@@ -138,7 +138,7 @@ fn as_test(condition: &Expression, join: &Join) -> Option<Test> {
                 fits &= known.contains(&&*variable);
                 variables.push(variable.clone());
             }
-            // These depend on more than the row, or compile something.
+            // These depend on more than the row, or have to compile a regular expression.
             Expression::Exists(_)
             | Expression::FunctionCall(
                 Iri | BNode | Rand | Now | Uuid | StrUuid | Regex | Replace | Custom(_),
@@ -189,9 +189,10 @@ fn as_grouped(pattern: &GraphPattern, graph: Option<&NamedNode>) -> Option<Join>
     Some(join)
 }
 
-/// Each value comes as an object, since the optimiser takes a subject to be no literal.
+/// Returns the pattern that reads a join's rows. Each value is an object, because the optimiser
+/// assumes that a subject is never a literal.
 fn result_pattern(join: &Join, number: usize) -> GraphPattern {
-    // No query can write these names.
+    // The leading space keeps these from clashing with any name in a query.
     let [row, unused] = [" row", " unused"].map(Variable::new_unchecked);
     let of_row = |property: Placeholder, object: &Variable| GraphPattern::Bgp {
         patterns: vec![TriplePattern {

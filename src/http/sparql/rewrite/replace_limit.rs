@@ -1,5 +1,6 @@
-//! One `REPLACE` can make a text as long as the product of two others, and cannot be stopped
-//! meanwhile. So its arguments pass through a function that asks the query's budget first.
+//! Bounds the memory that `REPLACE` uses. Its result can be as long as the product of two
+//! arguments' lengths, and it cannot be interrupted. So its arguments pass through a function that
+//! checks the query's budget first.
 
 use std::mem;
 
@@ -10,10 +11,11 @@ use valise_system::budget;
 
 use crate::sparql::parse::walk;
 
-/// No IRI that a query could write.
+/// The leading space keeps this from clashing with any IRI in a query.
 const CHECK_MEMORY: &str = " room for";
 
-/// The function gives its first argument, if that may grow by the factor in its second.
+/// Adds a function that returns its first argument if the budget allows it to grow by the factor in
+/// its second.
 pub fn add_function(evaluator: QueryEvaluator) -> QueryEvaluator {
     evaluator.with_custom_function(NamedNode::new_unchecked(CHECK_MEMORY), |terms| {
         let [Term::Literal(text), factor @ ..] = terms else {
@@ -22,7 +24,7 @@ pub fn add_function(evaluator: QueryEvaluator) -> QueryEvaluator {
         let length = text.value().len() as u64 + 1;
         let factor = match factor {
             [Term::Literal(factor)] => factor.value().parse().ok()?,
-            // Where neither of two squares is too large, nor is the product.
+            // If both lengths squared fit the budget, so does their product.
             _ => length,
         };
         budget::check_memory_for(length.saturating_mul(factor));

@@ -1,4 +1,4 @@
-//! Rewrites the patterns that the evaluator gets wrong into ones that it gets right.
+//! Works around evaluator bugs by rewriting the affected patterns into equivalent ones.
 
 use std::mem;
 
@@ -20,7 +20,7 @@ pub fn apply(pattern: &mut GraphPattern) {
                 .for_each(|(_, aggregate)| concatenate_text(aggregate));
         }
         GraphPattern::Path { .. } => add_zero_length_path(pattern),
-        // The evaluator counts the variable of a GRAPH around it as one that both sides share.
+        // The evaluator treats the variable of an enclosing GRAPH as shared by both sides.
         GraphPattern::Minus { left, right } if in_scope(left).is_disjoint(&in_scope(right)) => {
             *pattern = mem::take(left);
         }
@@ -29,7 +29,7 @@ pub fn apply(pattern: &mut GraphPattern) {
             inner,
         } => {
             graph_count += 1;
-            // No query can write this name.
+            // The leading space keeps this from clashing with any name in a query.
             let active = Variable::new_unchecked(format!(" graph {graph_count}"));
             if project(inner, &active) || !binds_its_graph(inner) {
                 *pattern = graph_by_graph(name.clone(), active, mem::take(inner));
@@ -39,7 +39,8 @@ pub fn apply(pattern: &mut GraphPattern) {
     });
 }
 
-/// The evaluator keeps a language tag, and gives up at an IRI or a number.
+/// Wraps the argument of `GROUP_CONCAT` in `STR`. The evaluator would keep a language tag, and fail
+/// on an IRI or a number.
 fn concatenate_text(aggregate: &mut AggregateExpression) {
     if let AggregateExpression::FunctionCall {
         name: AggregateFunction::GroupConcat { .. },
@@ -51,7 +52,8 @@ fn concatenate_text(aggregate: &mut AggregateExpression) {
     }
 }
 
-/// A constant reaches itself in no steps, even if it is in no triple.
+/// Adds the zero-length path from a constant to itself, which matches even if the constant is in no
+/// triple.
 fn add_zero_length_path(pattern: &mut GraphPattern) {
     let GraphPattern::Path {
         subject,
@@ -84,8 +86,8 @@ fn add_zero_length_path(pattern: &mut GraphPattern) {
     };
 }
 
-/// The evaluator only hands a graph's variable down to the triple patterns. That loses it where
-/// there are none, and runs a subquery once for all graphs.
+/// Evaluates `inner` once per graph. The evaluator only pushes the graph variable down to triple
+/// patterns, which loses it where there are none, and runs a subquery once for all graphs.
 fn graph_by_graph(name: Variable, active: Variable, inner: GraphPattern) -> GraphPattern {
     let in_active = |inner| {
         Box::new(GraphPattern::Graph {
@@ -106,7 +108,7 @@ fn graph_by_graph(name: Variable, active: Variable, inner: GraphPattern) -> Grap
     }
 }
 
-/// Lets `variable` into each subquery, and returns whether there is any.
+/// Adds `variable` to each subquery's projection, and returns whether there were any subqueries.
 fn project(pattern: &mut GraphPattern, variable: &Variable) -> bool {
     let mut found = false;
     walk::each_pattern(pattern, &mut |pattern, in_other_graph| {
@@ -118,7 +120,7 @@ fn project(pattern: &mut GraphPattern, variable: &Variable) -> bool {
     found
 }
 
-/// Whether each solution matches something in the active graph.
+/// Returns whether every solution matches a triple in the active graph.
 fn binds_its_graph(pattern: &GraphPattern) -> bool {
     use GraphPattern::*;
     match pattern {

@@ -1,4 +1,4 @@
-//! SPARQL Update. Each operation sees what those before it did, and all commit together.
+//! SPARQL Update. Each operation sees the effects of earlier ones, and all commit together.
 
 pub mod drafts;
 
@@ -28,7 +28,7 @@ pub trait Store: GraphResolver {
     fn insert(&mut self, quad: Quad) -> Result<()>;
     fn remove(&mut self, quad: Quad) -> Result<()>;
     fn create(&mut self, name: &str) -> Result<()>;
-    /// Returns whether there was such a graph.
+    /// Clears or drops a graph, and returns whether it existed.
     fn clear(&mut self, target: &GraphTarget, drop: bool) -> Result<bool>;
 }
 
@@ -82,7 +82,7 @@ pub fn run(
     }
     let snapshot = QuerySnapshot::take(ctx, names, extent, output)?;
     let mut drafts = Drafts::new(&snapshot);
-    // What may not be written is refused even where nothing matches.
+    // An unwritable graph is rejected even if nothing matches.
     for name in targets {
         drafts.target(name)?;
     }
@@ -131,7 +131,7 @@ impl UpdatePlan {
         Ok(Self { update, reads })
     }
 
-    /// `consult` has the services in a pattern answer.
+    /// Applies the operations to `store`. `run_services` runs the `SERVICE` clauses in a pattern.
     pub fn apply<S: Store>(
         &self,
         store: &mut S,
@@ -198,7 +198,8 @@ impl UpdatePlan {
         Ok(())
     }
 
-    /// Whether it leaves alone what other files hold under the names that it writes to.
+    /// Returns whether the update only inserts, and so cannot affect other files' data under the
+    /// names that it writes.
     fn only_inserts(&self) -> bool {
         self.update
             .operations
@@ -210,8 +211,8 @@ impl UpdatePlan {
             })
     }
 
-    /// The graphs that it names for writing, with `None` for the default graph, and whether it
-    /// leaves any to a variable.
+    /// Returns the graphs that the update writes, with `None` for the default graph, and whether
+    /// any is a variable.
     fn targets(&self) -> (Vec<Option<&str>>, bool) {
         fn named(name: &term::GraphName) -> Option<&str> {
             match name {
@@ -257,7 +258,7 @@ impl UpdatePlan {
     }
 }
 
-/// What a `LOAD` comes to, once its source is a graph of ours.
+/// Rewrites a `LOAD` of a local graph as an `INSERT … WHERE`.
 fn load_as_insert(source: NamedNode, destination: &term::GraphName) -> (Operation, DatasetNames) {
     let [subject, predicate, object] = ["s", "p", "o"].map(Variable::new_unchecked);
     let any = TriplePattern {
@@ -287,7 +288,7 @@ fn load_as_insert(source: NamedNode, destination: &term::GraphName) -> (Operatio
     (operation, names)
 }
 
-/// The evaluator gives them row by row, but every removal must come before any insertion.
+/// Applies all deletions before any insertion. The evaluator yields them interleaved, row by row.
 fn apply_changes(changes: Vec<DeleteInsertQuad>, store: &mut impl Store) -> Result<()> {
     let (removals, insertions): (Vec<_>, Vec<_>) =
         (changes.into_iter()).partition(|change| matches!(change, DeleteInsertQuad::Delete(_)));

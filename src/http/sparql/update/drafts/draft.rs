@@ -1,4 +1,4 @@
-//! One file as a request is going to leave it.
+//! The pending new content of one file that a request changes.
 
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Seek};
@@ -23,22 +23,22 @@ const SPOOL_IN_MEMORY: usize = 64 << 10;
 
 pub struct Draft {
     location: Location,
-    /// The folder to make first, if it is missing.
+    /// The missing parent folder, which must be created first.
     folder: Option<Location>,
     pub iri: NamedNode,
     pub present: Option<Resource>,
     syntax: Syntax,
     pub format: RdfFormat,
     pub main: GraphId,
-    /// With `main`, and with those that only the overlay has.
+    /// All the file's graphs, including `main` and those that exist only in the overlay.
     pub graphs: RoaringBitmap,
     label_prefix: String,
-    /// Why the index does not have all that the file holds, which writing it anew would lose.
+    /// Set if the index lacks some of the file's content, which rewriting the file would lose.
     pub incomplete: Option<HttpError>,
-    /// Triples to add that are too many for the overlay.
+    /// Appended triples, which may be too many for the overlay.
     spool: Option<SpooledTempFile>,
     pub is_changed: bool,
-    /// If it ends up empty, it is deleted.
+    /// Whether the file is deleted if it ends up empty.
     pub is_dropped: bool,
 }
 
@@ -130,7 +130,7 @@ impl Draft {
         frames::write_triples(self.spool.get_or_insert_with(new), triples)
     }
 
-    /// `None` if there is nothing to do.
+    /// Returns the rewrite to commit, or `None` if nothing changed.
     pub fn into_rewrite(
         mut self,
         ctx: &RequestContext,
@@ -186,7 +186,7 @@ impl Draft {
             compression.pack(File::open(blob.path())?, &mut compressed)?;
             blob = compressed.finish()?;
         }
-        // RDF/XML cannot say everything, and a graph's name may be a reserved one.
+        // RDF/XML cannot express every graph, and a graph's name may be reserved.
         let checked = (state.indexer).check(&self.location.path, &blob, self.syntax)?;
         match checked.outcome.status {
             Status::Failed | Status::Partial => Err(unwritable(
@@ -209,7 +209,7 @@ impl Draft {
             };
             for triple in overlay.triples(graph) {
                 let mut quad = triple?.in_graph(name.clone());
-                // Else labels would grow with every write.
+                // Without this, blank node labels would grow with every write.
                 relabel(&mut quad, |label| {
                     label
                         .strip_prefix(&self.label_prefix)
@@ -236,7 +236,8 @@ impl Draft {
     }
 }
 
-/// Returns the folder that is to be made first.
+/// Checks that the caller may write the file. Returns the parent folder if it must be created
+/// first.
 fn check_writable(
     ctx: &RequestContext,
     location: &Location,
@@ -258,7 +259,7 @@ fn check_writable(
     }
 }
 
-/// A new file whose name tells of no format is Turtle.
+/// Returns the file's syntax. A new file whose name implies no format is Turtle.
 fn syntax_of(
     ctx: &RequestContext,
     location: &Location,

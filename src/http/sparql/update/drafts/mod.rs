@@ -1,4 +1,5 @@
-//! The files that a write by protocol changes. They are written anew, and all commit together.
+//! The files that an update or a Graph Store request changes. They are rewritten in full and
+//! committed together.
 
 mod draft;
 mod target;
@@ -38,7 +39,7 @@ pub struct Drafts<'a> {
 }
 
 pub struct Committed {
-    /// What became of each file, in words.
+    /// A line for the client about each changed file.
     pub report: String,
     pub written: Vec<Resource>,
     is_loading: bool,
@@ -63,7 +64,8 @@ impl<'a> Drafts<'a> {
         }
     }
 
-    /// Refuses what the caller may not write. `None` is the default graph.
+    /// Resolves a graph name, or `None` for the default graph, and rejects it if the caller may not
+    /// write it.
     pub fn target(&mut self, name: Option<&str>) -> Result<Target> {
         if let Some(known) = name.and_then(|name| self.targets.get(name)) {
             return Ok(known.clone());
@@ -102,7 +104,7 @@ impl<'a> Drafts<'a> {
         })
     }
 
-    /// Adds triples that need not fit into memory. No later operation sees them.
+    /// Appends triples, which need not fit in memory. Later operations do not see them.
     pub fn append(&mut self, target: &Target, triples: &Triples) -> Result<()> {
         let ctx = self.snapshot.ctx;
         let draft = self.draft(target);
@@ -110,7 +112,7 @@ impl<'a> Drafts<'a> {
         Ok(draft.append(triples, ctx)?)
     }
 
-    /// Returns whether there was such a graph.
+    /// Clears or drops a graph, and returns whether it existed.
     pub fn empty(&mut self, target: &Target, drop: bool) -> Result<bool> {
         let mut others = RoaringBitmap::new();
         for graph in self.other_graphs(target)? {
@@ -205,7 +207,7 @@ impl<'a> Drafts<'a> {
         Ok((target, quad.into()))
     }
 
-    /// What the target's own file has of it.
+    /// Returns the target's graphs that are in its own file.
     fn own_graphs(&self, target: &Target) -> Result<RoaringBitmap> {
         let all = &self.files[&target.path].graphs;
         Ok(match &target.part {
@@ -214,7 +216,7 @@ impl<'a> Drafts<'a> {
         })
     }
 
-    /// What other readable files put under the target's name.
+    /// Returns the graphs that other readable files have under the target's name.
     fn other_graphs(&self, target: &Target) -> Result<RoaringBitmap> {
         let Some(name) = target.part.as_ref().filter(|_| target.is_external) else {
             return Ok(RoaringBitmap::new());
@@ -317,7 +319,8 @@ impl Store for Drafts<'_> {
         Ok(())
     }
 
-    /// Queries do not list an empty graph, so clients cannot tell whether they need to ask.
+    /// Succeeds even if the graph exists. Queries do not list empty graphs, so clients cannot know
+    /// whether it does.
     fn create(&mut self, name: &str) -> Result<()> {
         let target = self.target(Some(name))?;
         let draft = self.draft(&target);

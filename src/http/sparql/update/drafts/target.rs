@@ -1,4 +1,4 @@
-//! Which file a graph's name stands for, when it is written to.
+//! Maps the name of a graph that is being written to the file that stores it.
 
 use oxrdf::NamedNode;
 use valise_drive::{DrivePath, Location};
@@ -10,14 +10,14 @@ use crate::exchange::{HttpError, RequestContext, Result};
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Target {
     pub path: DrivePath,
-    /// The name that the file gives the graph; `None` if the target is the whole file.
+    /// The graph's name within the file, or `None` if the target is the whole file.
     pub part: Option<NamedNode>,
-    /// Other files may give that name too.
+    /// Whether the name is an IRI outside this server, which other files may also use.
     pub is_external: bool,
 }
 
 impl Target {
-    /// `None` is the default graph.
+    /// Resolves a graph name. `None` means the default graph, which is not writable.
     pub fn of(name: Option<&str>, ctx: &RequestContext) -> Result<Self> {
         let Some(name) = name else {
             return Err(HttpError::forbidden(
@@ -54,7 +54,8 @@ impl Target {
         }
     }
 
-    /// The IRI of the one file that an insertion under this name changes, and so has to wait for.
+    /// Returns the IRI of the one file that an insertion under this name changes, and so must wait
+    /// for.
     pub fn file_iri(name: &str, ctx: &RequestContext) -> String {
         match Self::of(Some(name), ctx) {
             Ok(target) => ctx
