@@ -34,7 +34,7 @@ impl Checksum {
             "adler32" => Hasher::Adler32(adler2::Adler32::new()),
             _ => {
                 return Err(HttpError::bad_request(
-                    "OC-Checksum is SHA256, SHA1, MD5 or ADLER32, a colon, and the sum",
+                    "OC-Checksum must be SHA256, SHA1, MD5 or ADLER32, then a colon and the checksum",
                 ));
             }
         };
@@ -65,7 +65,7 @@ impl Checksum {
             return Ok(());
         }
         Err(HttpError::bad_request(format!(
-            "what came has the checksum {found}, not {}",
+            "the upload has the checksum {found}, not {}",
             self.expected
         )))
     }

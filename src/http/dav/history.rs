@@ -62,7 +62,7 @@ fn parse_id(text: &str) -> Result<Option<u64>> {
         .filter(|text| !text.is_empty())
         .map(str::parse)
         .transpose();
-    id.map_err(|_| HttpError::bad_request("a version is a number, as ?history gives it"))
+    id.map_err(|_| HttpError::bad_request("the version must be a number from ?history"))
 }
 
 fn describe(target: &Target<'_>, version: &Version) -> serde_json::Value {

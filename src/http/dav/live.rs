@@ -181,7 +181,7 @@ impl LiveProperty {
             Self::Owner if Some(text) == path.owner() => return Ok(None),
             Self::Owner => {
                 return forbidden(
-                    "what lies in a home belongs to its user; move it to give it away",
+                    "everything in a home folder belongs to its user; move it to change the owner",
                 );
             }
             Self::Group => Edit::Group(comma_list(text.trim_start_matches('@')).pop()),
@@ -197,7 +197,7 @@ impl LiveProperty {
             Self::Win32Created => Edit::Created(dates::from_http(text)?),
             Self::Win32Modified => Edit::Modified(dates::from_http(text)?),
             Self::UnixModified => Edit::Modified(dates::from_unix(text)?),
-            _ => return forbidden("the server keeps this property"),
+            _ => return forbidden("this property is read-only"),
         }))
     }
 }

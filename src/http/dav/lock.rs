@@ -62,7 +62,7 @@ fn lock_options(target: &Target<'_>, body: &str) -> Result<LockOptions> {
     let exclusive = has("lockscope", "exclusive");
     if !has("locktype", "write") || exclusive == has("lockscope", "shared") {
         return Err(HttpError::bad_request(
-            "a lock is of the type write, and either exclusive or shared",
+            "a lock must be a write lock, and either exclusive or shared",
         ));
     }
     let deep = match target
@@ -75,7 +75,7 @@ fn lock_options(target: &Target<'_>, body: &str) -> Result<LockOptions> {
         Some("infinity") | None => true,
         Some(other) => {
             return Err(HttpError::bad_request(format!(
-                "a lock's Depth is 0 or infinity, not {other}"
+                "a lock's Depth must be 0 or infinity, not {other}"
             )));
         }
     };

@@ -96,7 +96,7 @@ async fn dispatch(mut ctx: RequestContext, body: &mut RequestBody) -> Result {
         "PROPFIND" => propfind::propfind(&target, &xml),
         "PROPPATCH" => proppatch::proppatch(&target, &xml::read(body).await?),
         other => Err(HttpError::not_allowed(
-            format!("the drive has no method {other}"),
+            format!("the method {other} is not supported here"),
             METHODS,
         )),
     }

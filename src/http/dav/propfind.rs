@@ -32,7 +32,7 @@ pub fn propfind(target: &Target<'_>, body: &str) -> Result {
         Some("infinity") | None => Depth::Infinity,
         Some(other) => {
             return Err(HttpError::bad_request(format!(
-                "Depth is 0, 1 or infinity, not {other}"
+                "Depth must be 0, 1 or infinity, not {other}"
             )));
         }
     };
@@ -56,7 +56,7 @@ fn prop_request(body: &str) -> Result<PropertyRequest> {
         (None, Some(_), None) => PropertyRequest::new(Some(AllProperties::Values), part("include")),
         (None, None, Some(_)) => PropertyRequest::new(Some(AllProperties::Names), None),
         _ => Err(HttpError::bad_request(
-            "a propfind holds one of prop, allprop and propname",
+            "a propfind must contain exactly one of prop, allprop and propname",
         )),
     }
 }

@@ -74,8 +74,8 @@ fn other_grants_warning(target: &Target<'_>, resource: &Resource) -> Result<Opti
         .chain(&report.beneath)
         .filter(|grant| grant.path != resource.path);
     Ok(others.next().map(|first| match others.count() {
-        0 => format!("another grant holds too, on {first}"),
-        more => format!("other grants hold too, on {first}, and {more} more"),
+        0 => format!("another grant also applies, on {first}"),
+        more => format!("other grants also apply, on {first}, and {more} more"),
     }))
 }
 
@@ -114,7 +114,7 @@ fn edit(property: Node<'_, '_>, set: bool, target: &Target<'_>) -> EditResult {
             &target.location.path,
         ),
         None if published::is_reserved(&name) => {
-            Err(HttpError::forbidden("the server keeps this property"))
+            Err(HttpError::forbidden("this property is read-only"))
         }
         None if set => {
             let xml = xml::standalone(property)?;

@@ -200,7 +200,7 @@ fn still_loading(target: &Target<'_>, file: &Resource) -> Result<HttpResponse> {
     blocking(|| target.drive().defer(&[file.position]))?;
     let graph = target.ctx.state.base.iri(file);
     let line = format!(
-        "Stored, and still loading into the graph {graph}; its ?meta will tell the outcome."
+        "Stored, and still loading into the graph {graph}; its ?meta will report the outcome."
     );
     Ok(exchange::text(StatusCode::ACCEPTED, &line).with(LOCATION, graph.into_string() + META))
 }

@@ -102,10 +102,10 @@ impl SyncRequest {
         let deep = match text("sync-level").as_deref().or(target.ctx.header("depth")) {
             Some("1") => false,
             Some("infinite" | "infinity") => true,
-            _ => return Err(HttpError::bad_request("sync-level is 1 or infinite")),
+            _ => return Err(HttpError::bad_request("sync-level must be 1 or infinite")),
         };
         let limit = text("limit").map(|limit| limit.parse::<u64>()).transpose();
-        let limit = limit.map_err(|_| HttpError::bad_request("nresults is a whole number"))?;
+        let limit = limit.map_err(|_| HttpError::bad_request("nresults must be a whole number"))?;
         let ours = if deep { MAX_DESCENDANTS } else { u64::MAX };
         Ok(Self {
             prop_request: PropertyRequest::new(None, part("prop"))?,

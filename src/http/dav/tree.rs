@@ -98,7 +98,7 @@ fn transfer(target: &Target<'_>) -> Result<Transfer> {
         Some("F" | "f") => false,
         Some(other) => {
             return Err(HttpError::bad_request(format!(
-                "Overwrite is T or F, not {other}"
+                "Overwrite must be T or F, not {other}"
             )));
         }
     };

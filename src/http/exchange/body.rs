@@ -59,7 +59,7 @@ impl RequestBody {
                     let seconds = READ_TIMEOUT.as_secs();
                     HttpError::new(
                         StatusCode::REQUEST_TIMEOUT,
-                        format!("nothing came for {seconds} s"),
+                        format!("no data was received for {seconds} s"),
                     )
                 })?;
             let Some(frame) = frame else { return Ok(None) };

@@ -45,7 +45,7 @@ impl HttpError {
     pub fn sign_in() -> Self {
         Self::new(
             StatusCode::UNAUTHORIZED,
-            "sign in first, with curl by -u NAME:PASSWORD",
+            "sign in first; with curl, use -u NAME:PASSWORD",
         )
     }
 

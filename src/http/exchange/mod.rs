@@ -153,7 +153,7 @@ impl RequestContext {
         let consent = self.consent().filter(|_| self.head.method != Method::POST);
         match consent.is_some() && consent != self.parameter("consent") {
             true => Err(HttpError::forbidden(
-                "this query reaches other sites, and could tell them what you may read; press Run \
+                "this query reaches other sites, and could send them your data; press Run \
                  if you trust it",
             )),
             false => self.require_own_origin(),

@@ -68,7 +68,7 @@ impl<'a> Upload<'a> {
         if let Some(expected) = self.ctx.header("x-expected-entity-length")
             && expected.parse() != Ok(size)
         {
-            let message = format!("{expected} bytes were announced, and {size} came");
+            let message = format!("expected {expected} bytes, but received {size}");
             return Err(HttpError::bad_request(message));
         }
         blocking(|| {
@@ -83,9 +83,9 @@ impl<'a> Upload<'a> {
     fn decode(&self, sent: NewBlob) -> Result<NewBlob> {
         let undecodable = |error: io::Error| match error.raw_os_error() {
             Some(_) => HttpError::from(error),
-            None => {
-                HttpError::bad_request(format!("the body is declared as gzip, and is not: {error}"))
-            }
+            None => HttpError::bad_request(format!(
+                "the body is declared as gzip, but cannot be decompressed: {error}"
+            )),
         };
         let decoder = Compression::Gzip.unpack(BufReader::new(File::open(sent.path())?))?;
         let (limit, past_limit) = sink::unpacking_limit(sent.size, &Limits::default());

@@ -63,18 +63,22 @@ impl Subscriber {
             None => counter(Counter::EventsTrimmed)?,
             Some("now") => counter(Counter::Event)?,
             Some(number) => number.parse().map_err(|_| {
-                HttpError::bad_request("since is 0, now, or the `next` of an earlier answer")
+                HttpError::bad_request("since must be 0, now, or the `next` of an earlier response")
             })?,
         };
         let limit = match ctx.parameter("limit").map(|limit| limit.parse()) {
             None => DEFAULT_LIMIT,
             Some(Ok(limit @ 1..)) => MAX_LIMIT.min(limit),
-            Some(_) => return Err(HttpError::bad_request("limit is a whole number above 0")),
+            Some(_) => {
+                return Err(HttpError::bad_request(
+                    "limit must be a whole number above 0",
+                ));
+            }
         };
         let with_triples = match ctx.parameter("triples").as_deref() {
             None | Some("false" | "0") => false,
             Some("" | "true" | "1") => true,
-            Some(_) => return Err(HttpError::bad_request("triples is true or false")),
+            Some(_) => return Err(HttpError::bad_request("triples must be true or false")),
         };
         Ok(Self {
             ctx,

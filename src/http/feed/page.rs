@@ -79,8 +79,8 @@ impl Page {
                 return Err(HttpError::new(
                     StatusCode::GONE,
                     format!(
-                        "the changes after {} are not on record; take a cursor with since=now, \
-                         then read the files anew",
+                        "the changes after {} are not on record; get a new cursor with since=now, \
+                         then read the files again",
                         self.next
                     ),
                 ));

@@ -67,17 +67,17 @@ pub fn report(server: &Server, ctx: &RequestContext) -> Result {
         requests,
         durations,
     } = &server.metrics;
-    registry.register("requests", "Requests answered", requests.clone());
+    registry.register("requests", "Requests handled", requests.clone());
     registry.register(
         "request_seconds",
-        "Time until the reply's head",
+        "Time until the response headers",
         durations.clone(),
     );
     let counters = [
         ("errors", "Errors in the log", logging::errors()),
         (
             "readings",
-            "Times that a worker was given a file",
+            "Files given to a worker",
             state.indexer.workers().tasks_begun(),
         ),
     ];
@@ -100,20 +100,20 @@ pub fn report(server: &Server, ctx: &RequestContext) -> Result {
         ("resources", "Files and folders", index.resources),
         (
             "pending_resources",
-            "Those that are yet to be indexed",
+            "Files and folders waiting to be indexed",
             index.backlog,
         ),
         ("failed_files", "Files whose status is failed", index.failed),
         ("triples", "Triples read from the files", index.triples),
         (
             "stored_bytes",
-            "The size of the files, their history left out",
+            "The size of the files, excluding their history",
             stored?,
         ),
         ("index_bytes", "The size of the quad index", index.bytes),
         (
             "free_bytes",
-            "Room for uploads on the disk",
+            "Disk space available for uploads",
             state.drive.free_space()?,
         ),
     ];

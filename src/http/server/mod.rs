@@ -153,7 +153,7 @@ async fn accept(
         .is_err()
     {
         let connections = server.limiter.size();
-        tracing::warn!(connections, "requests still under way were cut off");
+        tracing::warn!(connections, "requests still in progress were cut off");
     }
     Ok(())
 }

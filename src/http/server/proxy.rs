@@ -20,10 +20,7 @@ pub async fn handle(mut ctx: RequestContext, body: &mut RequestBody) -> Result {
         Method::GET | Method::HEAD => Form::from_url(&ctx),
         Method::POST => Form::from_url(&ctx).and_all(Form::read(body).await?),
         _ => {
-            return Err(HttpError::not_allowed(
-                "ask by GET or POST",
-                "GET, HEAD, POST",
-            ));
+            return Err(HttpError::not_allowed("use GET or POST", "GET, HEAD, POST"));
         }
     };
     let url = form.get("url").trim().to_owned();
@@ -37,7 +34,7 @@ pub async fn handle(mut ctx: RequestContext, body: &mut RequestBody) -> Result {
         "rdf" => true,
         other => {
             return Err(HttpError::bad_request(format!(
-                "force is rdf, not {other:?}"
+                "force must be rdf, not {other:?}"
             )));
         }
     };
@@ -104,7 +101,7 @@ fn output_media_type(ctx: &RequestContext, format: &str) -> Result<String> {
         "jsonld" | "json-ld" => "application/ld+json",
         _ => {
             return Err(HttpError::bad_request(format!(
-                "output-format is rdf+xml, n3, turtle, ttl, ntriples or jsonld, not {format:?}"
+                "output-format must be rdf+xml, n3, turtle, ttl, ntriples or jsonld, not {format:?}"
             )));
         }
     };

@@ -76,7 +76,7 @@ impl Throttle {
         if attempt_at > now + MAX_QUEUE_WAIT {
             let error = HttpError::new(
                 StatusCode::TOO_MANY_REQUESTS,
-                "too many wrong passwords; wait a little",
+                "too many wrong passwords; try again later",
             );
             return Err(error.with(RETRY_AFTER, MAX_QUEUE_WAIT.as_secs().to_string()));
         }

@@ -289,7 +289,7 @@ fn syntax_of(ctx: &RequestContext, selector: &GraphSelector) -> Result<Syntax> {
     }
     Syntax::from_media_type(&media_type).filter(is_rdf).ok_or_else(|| {
         let message = format!(
-            "a graph is sent as Turtle, N-Triples, RDF/XML, JSON-LD, TriG or N-Quads, not as {media_type}"
+            "a graph must be sent as Turtle, N-Triples, RDF/XML, JSON-LD, TriG or N-Quads, not as {media_type}"
         );
         HttpError::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, message)
     })

@@ -116,7 +116,7 @@ pub async fn user_or_tag(ctx: RequestContext) -> Result {
 }
 
 fn no_such_subject() -> HttpError {
-    let message = "nothing that you may read tells of such a user or tag";
+    let message = "nothing that you may read mentions such a user or tag";
     HttpError::new(StatusCode::NOT_FOUND, message)
 }
 

@@ -68,8 +68,10 @@ impl Request {
     }
 
     async fn take_body(&mut self, ctx: &RequestContext, body: &mut RequestBody) -> Result<()> {
-        let text =
-            |bytes| String::from_utf8(bytes).map_err(|_| HttpError::bad_request("it is not UTF-8"));
+        let text = |bytes| {
+            String::from_utf8(bytes)
+                .map_err(|_| HttpError::bad_request("the request's body is not UTF-8"))
+        };
         match ctx.media_type().as_str() {
             "application/x-www-form-urlencoded" | "" => {
                 // Only signed-in users can send updates, so only they need the higher limit.
@@ -106,8 +108,9 @@ impl Request {
                 "format" | "output" => self.take_format(&value),
                 "should-sponge" => self.fetch_options.take_should_sponge(&value)?,
                 "timeout" => {
-                    let error =
-                        |_| HttpError::bad_request("timeout is a whole number of milliseconds");
+                    let error = |_| {
+                        HttpError::bad_request("timeout must be a whole number of milliseconds")
+                    };
                     let timeout = Duration::from_millis(value.parse().map_err(error)?);
                     self.timeout = Some(timeout).filter(|timeout| !timeout.is_zero());
                 }

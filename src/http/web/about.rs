@@ -146,7 +146,7 @@ pub async fn show_user(ctx: RequestContext) -> Result {
             _ => {
                 return Err(HttpError::new(
                     StatusCode::NOT_FOUND,
-                    "nothing that you may read tells of such a user",
+                    "nothing that you may read mentions such a user",
                 ));
             }
         };

@@ -67,7 +67,7 @@ pub async fn serve(ctx: &RequestContext, form: Option<Form>) -> Result {
                 })?;
                 return Ok(redirect(&layout.at("/sign-in?done=password")));
             }
-            "password" => return Err(HttpError::forbidden("the present password is wrong")),
+            "password" => return Err(HttpError::forbidden("the current password is wrong")),
             other => {
                 return Err(HttpError::bad_request(format!(
                     "there is no action {other:?}"

@@ -98,7 +98,7 @@ fn act(ctx: &RequestContext, location: &Location, form: &Form) -> Result<(String
             let version = form
                 .get("version")
                 .parse()
-                .map_err(|_| HttpError::bad_request("a version is a number"))?;
+                .map_err(|_| HttpError::bad_request("the version must be a number"))?;
             let restored = drive.restore(action, location, Some(version))?;
             let done = match (restored.made_private, restored.resource.path != *path) {
                 (true, _) => "restored-private",
@@ -141,7 +141,7 @@ fn each_chosen(
         let name = address::decode_names(name)?.pop().unwrap_or_default();
         act(folder.child(&name)?).map_err(|mut error| {
             if done > 0 {
-                error.message += &format!("; it was done for the {done} before {name}");
+                error.message += &format!("; the {done} before {name} succeeded");
             }
             error
         })?;

@@ -92,7 +92,7 @@ fn add(ctx: &RequestContext, user: &str, form: &Form) -> Result<()> {
             ("query", query) => Follow::Query(query.unwrap_or_default().to_owned()),
             (_, Some(_)) => {
                 return Err(HttpError::bad_request(
-                    "there is a query for links, but other links are chosen",
+                    "a link query was given, but \"Links to follow\" is not set to use it",
                 ));
             }
             ("see-also", None) => Follow::SeeAlso,

@@ -16,12 +16,12 @@ use crate::exchange::{self, HttpError, HttpResponse, RequestContext, Result, Wit
 /// page.
 const NOTICES: &[(&str, &str)] = &[
     ("saved", "Saved."),
-    ("made", "The folder is made."),
+    ("made", "Folder created."),
     ("moved", "Moved."),
     ("deleted", "Deleted. “Deleted files” can bring it back."),
     (
         "made-private",
-        "The folder is made. It is private, as the last one of this name was.",
+        "Folder created. It is private, as the last one of this name was.",
     ),
     (
         "moved-private",
@@ -36,10 +36,7 @@ const NOTICES: &[(&str, &str)] = &[
         "restored-private",
         "Restored as private, since its folder is open to people who could not read it.",
     ),
-    (
-        "password",
-        "The password is changed. Sign in with the new one.",
-    ),
+    ("password", "Password changed. Sign in with the new one."),
 ];
 
 pub struct Layout {

@@ -25,8 +25,8 @@ const GRAPH_FORMATS: &[(&str, &str, &str)] = &[
 const SPONGE_CHOICES: &[(&str, &str)] = &[
     ("", "Only what is here"),
     ("soft", "Fetch the graphs in FROM that are missing or old"),
-    ("replace", "Fetch the graphs in FROM anew"),
-    ("grab-all", "Also follow the links that it meets"),
+    ("replace", "Fetch the graphs in FROM again"),
+    ("grab-all", "Also follow the links that the query finds"),
     ("grab-seealso", "Also follow seeAlso links"),
     ("grab-everything", "Follow all those, up to 500 documents"),
 ];

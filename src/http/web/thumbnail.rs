@@ -26,7 +26,7 @@ pub async fn serve(ctx: &RequestContext) -> Result {
         .outcome(&file)
         .map_or_else(named, |outcome| outcome.media_type);
     if !worker::has_thumbnail(&media_type) {
-        return Err(none(&format!("none is made of {media_type}")));
+        return Err(none(&format!("thumbnails are not made for {media_type}")));
     }
     let tag = content.etag();
     if EtagConditions::of(&ctx.head.headers)?.fails_if_none_match(Some(&tag)) {

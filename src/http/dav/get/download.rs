@@ -104,7 +104,7 @@ impl Download {
             }
         });
         exchange::streamed(chunks.map_err(move |error| {
-            tracing::error!(%path, "a download was broken off: {error}");
+            tracing::error!(%path, "a download was aborted: {error}");
             io::Error::other(error)
         }))
     }

@@ -24,7 +24,7 @@ pub fn run(ctx: &RequestContext, mut request: Request, output: &mut Output) -> R
     // Virtuoso also accepts an update in the `query` parameter, and existing scripts rely on that.
     if pragmas::take(&mut request, &base)? || request.is_update {
         if ctx.head.method != Method::POST {
-            return Err(HttpError::bad_request("an update is sent by POST"));
+            return Err(HttpError::bad_request("an update must be sent by POST"));
         }
         ctx.require_writer()?;
         let update = parse::update(&request.text, &base)?;

@@ -235,7 +235,7 @@ fn recent(ctx: &RequestContext) -> Duration {
 }
 
 fn require_fresh(view: &View, wait_policy: WaitPolicy) -> Result<()> {
-    let lenient = "try again, or send \"Prefer: handling=lenient\" for an answer without them";
+    let lenient = "try again, or send \"Prefer: handling=lenient\" for a result without them";
     let (overdue, missing) = (view.lag.overdue as u64, view.lag.missing);
     let message = match wait_policy.required {
         Required::All if overdue > 0 => format!(

@@ -113,7 +113,7 @@ fn select_remote(
         .find(|header| response.headers.contains_key(**header))
     {
         return Err(failure(&format!(
-            "its answer was cut short, as its header {header} says"
+            "its result was cut short, according to its {header} header"
         )));
     }
     let media_type = response.header(CONTENT_TYPE).unwrap_or_default().to_owned();
@@ -122,7 +122,7 @@ fn select_remote(
         .filter(|format| matches!(format, QueryResultsFormat::Json | QueryResultsFormat::Xml));
     let format = format.ok_or_else(|| {
         failure(&format!(
-            "it answered with {media_type:?}, not with SPARQL results"
+            "it returned {media_type:?} instead of SPARQL results"
         ))
     })?;
     let mut bytes = Vec::new();
@@ -136,7 +136,7 @@ fn select_remote(
             rows.try_for_each(|row| row.map(&mut *keep).map_err(malformed))
         }
         SliceQueryResultsParserOutput::Boolean(_) => {
-            Err(failure(&"it answered yes or no, not with rows"))
+            Err(failure(&"it returned a boolean instead of rows"))
         }
     }
 }

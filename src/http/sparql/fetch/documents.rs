@@ -217,7 +217,7 @@ pub fn require_readable(ctx: &RequestContext, name: &str) -> Result<()> {
                 .map_err(|error| HttpError::from(error).for_caller(&ctx.caller))
         }
         Given(_) => Err(HttpError::bad_request(format!(
-            "<{name}> is on this server, and is no file or folder"
+            "<{name}> is on this server, but is not a file or folder"
         ))),
     }
 }

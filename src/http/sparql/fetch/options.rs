@@ -65,7 +65,7 @@ impl FetchOptions {
             "grab-everything" => (true, Some(500)),
             _ => {
                 return Err(HttpError::bad_request(format!(
-                    "should-sponge is soft, replace, grab-all, grab-seealso or grab-everything, \
+                    "should-sponge must be soft, replace, grab-all, grab-seealso or grab-everything, \
                      not {choice:?}"
                 )));
             }

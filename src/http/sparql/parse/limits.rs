@@ -74,7 +74,7 @@ pub fn guard(query: &str) -> Result<String, String> {
             return Err(too_long_a_chain());
         } else if bytes_read > MAX_BYTES_READ {
             return Err(
-                "the query passes the limit on nesting SUBSTR, REGEX, REPLACE, \
+                "the query exceeds the limit on nesting SUBSTR, REGEX, REPLACE, \
                         GROUP_CONCAT and !; split the expression with BIND"
                     .to_owned(),
             );

@@ -108,7 +108,7 @@ fn take_options(
         let (start, mut get_options) =
             (tokens.last.start, request.fetch_options.get_options.clone());
         let malformed =
-            || HttpError::bad_request("OPTION is followed by (name value, name value, …)");
+            || HttpError::bad_request("OPTION must be followed by (name value, name value, …)");
         let mut has_more = tokens.take_if("(");
         while has_more {
             let (name, value) = tokens.next().zip(tokens.next()).ok_or_else(malformed)?;
@@ -163,6 +163,6 @@ impl<'a> Pragma<'a> {
     }
 
     pub fn unknown(&self) -> HttpError {
-        HttpError::bad_request(format!("{} is not a pragma that Valise knows", self.name))
+        HttpError::bad_request(format!("{} is not a supported pragma", self.name))
     }
 }

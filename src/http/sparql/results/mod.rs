@@ -122,7 +122,7 @@ pub fn negotiate<T: Copy>(
 ) -> Result<T> {
     let Some((media_type, format)) = exchange::choose(request.accept.as_deref(), offers) else {
         let offered: Vec<_> = offers.iter().map(|(media_type, _)| *media_type).collect();
-        let message = format!("this result can be had as {}", offered.join(", "));
+        let message = format!("this result is available as {}", offered.join(", "));
         return Err(HttpError::new(StatusCode::NOT_ACCEPTABLE, message));
     };
     output.set_media_type(media_type);

@@ -181,7 +181,7 @@ impl Output {
                 drop(start.send(last.map(|bytes| ResponseStart::Whole(self.response(bytes)))))
             }
             (None, Ok(last)) => drop(self.send(Some(last.into())).and_then(|()| self.send(None))),
-            (None, Err(error)) => tracing::info!("a result was broken off: {}", error.message),
+            (None, Err(error)) => tracing::info!("a query result was aborted: {}", error.message),
         }
     }
 

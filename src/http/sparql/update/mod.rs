@@ -48,7 +48,7 @@ pub fn run(
     let fetch_options = &request.fetch_options;
     if fetch_options.grab_options.is_requested() {
         return Err(HttpError::bad_request(
-            "links are followed for a query, not for an update",
+            "input:grab- pragmas work only in a query, not in an update",
         ));
     }
     let (plan, mut lines) = output.within_limits(ctx, request.timeout, |output| {

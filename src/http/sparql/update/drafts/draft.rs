@@ -77,7 +77,7 @@ impl Draft {
             {
                 let cause = loaded.outcome.message.as_deref().unwrap_or_default();
                 Some(format!(
-                    "{iri} did not load whole ({cause}); mend or replace it first"
+                    "{iri} did not load completely ({cause}); fix or replace it first"
                 ))
             }
             _ => None,

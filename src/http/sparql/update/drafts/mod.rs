@@ -334,7 +334,7 @@ impl Store for Drafts<'_> {
             GraphTarget::DefaultGraph => self.target(None)?,
             GraphTarget::NamedGraphs | GraphTarget::AllGraphs => {
                 return Err(HttpError::forbidden(format!(
-                    "{target} takes in every file's description, and cannot be written; name a \
+                    "{target} includes every file's description, and cannot be written; name a \
                      graph, or delete the files"
                 )));
             }

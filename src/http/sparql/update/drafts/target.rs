@@ -29,7 +29,7 @@ impl Target {
         let given = match base.graph_name(name, ctx.host()) {
             GraphName::Resource(path) => return Self::file(name, path, None),
             GraphName::Description(_) => {
-                return Err(not_writable(name, "a description is the server's to write"));
+                return Err(not_writable(name, "only the server writes descriptions"));
             }
             GraphName::Given(given) => given,
         };
@@ -49,7 +49,7 @@ impl Target {
             Some(GraphName::Resource(path)) => Self::file(name, path, Some(part)),
             _ => Err(not_writable(
                 name,
-                "such names are the server's own, and it is no file's",
+                "such names are the server's own, and this one does not name a file",
             )),
         }
     }
