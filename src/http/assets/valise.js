@@ -1,7 +1,7 @@
 // Progressive enhancement for the pages: uploads, live refresh of lists, and shortcuts. Text from
 // files and from the server is only ever inserted as text.
 
-const UPLOADS_AT_ONCE = 3;
+const CONCURRENT_UPLOADS = 3;
 const REFRESH_MS = 2000;
 const narrow = matchMedia("(width < 52rem)");
 
@@ -17,7 +17,7 @@ function element(name, properties = {}) {
 }
 
 /** @param {ParentNode} root */
-function finish(root) {
+function enhance(root) {
   for (const picture of root.querySelectorAll("img")) {
     // A file may turn out to have no thumbnail.
     picture.onerror = () => (picture.closest(".preview") ?? picture).remove();
@@ -44,16 +44,16 @@ async function refresh(afterUpload) {
   if (fresh && old && fresh.outerHTML !== shownLive && (afterUpload || !isInUse)) {
     shownLive = fresh.outerHTML;
     old.replaceWith(fresh);
-    finish(fresh);
+    enhance(fresh);
   }
 }
 
-async function keepFresh() {
+async function poll() {
   if (!document.hidden && document.querySelector("[data-live]")) {
     // The next refresh tries again.
     await refresh(false).catch(() => {});
   }
-  setTimeout(keepFresh, REFRESH_MS);
+  setTimeout(poll, REFRESH_MS);
 }
 
 /**
@@ -113,22 +113,22 @@ async function uploadOne(folder, item, isLenient = false) {
  * @param {Item[]} items Each folder comes before what it holds.
  */
 async function upload(folder, items) {
-  const [count, stay] = [element("li", { className: "quiet" }), new AbortController()];
-  addEventListener("beforeunload", (event) => event.preventDefault(), { signal: stay.signal });
+  const [count, unloadGuard] = [element("li", { className: "quiet" }), new AbortController()];
+  addEventListener("beforeunload", (event) => event.preventDefault(), { signal: unloadGuard.signal });
   document.getElementById("uploads")?.prepend(count);
-  for (const item of items.filter((it) => !it.file)) {
+  for (const item of items.filter((item) => !item.file)) {
     await uploadOne(folder, item);
   }
-  const files = items.filter((it) => it.file);
+  const files = items.filter((item) => item.file);
   const [queue, total] = [files.entries(), files.length];
-  const lane = async () => {
+  const worker = async () => {
     for (const [number, item] of queue) {
       count.textContent = `Uploading ${number + 1} of ${total}`;
       await uploadOne(folder, item);
     }
   };
-  await Promise.all(Array.from({ length: UPLOADS_AT_ONCE }, lane));
-  stay.abort();
+  await Promise.all(Array.from({ length: CONCURRENT_UPLOADS }, worker));
+  unloadGuard.abort();
   count.remove();
   await refresh(true);
 }
@@ -155,7 +155,7 @@ async function itemsIn(entry) {
 }
 
 /** @param {HTMLInputElement} input */
-function takeUploads(input) {
+function enableUploads(input) {
   const folder = input.dataset.upload ?? "";
   const loose = (/** @type {File} */ file) => ({ names: [file.name], file });
   input.onchange = () => {
@@ -187,7 +187,7 @@ function takeUploads(input) {
 document.addEventListener("click", (event) => {
   const target = event.target;
   if (target instanceof HTMLInputElement && target.matches("[data-all]")) {
-    target.form?.querySelectorAll("td input").forEach((it) => Object.assign(it, { checked: target.checked }));
+    target.form?.querySelectorAll("td input").forEach((box) => Object.assign(box, { checked: target.checked }));
   } else if (target instanceof HTMLInputElement && target.matches(".copy")) {
     target.select();
   } else if (target instanceof HTMLButtonElement && target.matches("[data-back]")) {
@@ -218,12 +218,12 @@ narrow.onchange = foldFacets;
 foldFacets();
 
 const editor = document.querySelector("textarea");
-if (editor?.dataset.fault) {
+if (editor?.dataset.errorOffset) {
   editor.focus();
-  editor.selectionStart = editor.selectionEnd = Number(editor.dataset.fault);
+  editor.selectionStart = editor.selectionEnd = Number(editor.dataset.errorOffset);
 }
 
 const uploader = document.querySelector("[data-upload]");
-if (uploader instanceof HTMLInputElement) takeUploads(uploader);
-finish(document);
-setTimeout(keepFresh, REFRESH_MS);
+if (uploader instanceof HTMLInputElement) enableUploads(uploader);
+enhance(document);
+setTimeout(poll, REFRESH_MS);
