@@ -117,7 +117,7 @@ impl Output {
         let excluded_names = Vec::from_iter(self.excluded_names.lock().iter().cloned()).join(", ");
         let excluded_names = (!excluded_names.is_empty()).then(|| {
             format!(
-                "left out: what files that are not shared with you by name put under {excluded_names}"
+                "left out: data from files that are not shared with you by name, under {excluded_names}"
             )
         });
         reported
