@@ -18,9 +18,9 @@ mod spools;
 mod startup;
 mod statements;
 mod status_probe;
-mod strangers;
 mod text_indexing;
 mod tracker;
+mod trust;
 mod verification;
 mod view;
 mod writer;
@@ -96,7 +96,7 @@ pub struct Indexer {
     texts: TextIndex,
     readers: Pipeline,
     tracker: Mutex<Tracker>,
-    contested: strangers::ContestedNames,
+    contested: trust::ContestedNames,
     /// What was yet to be indexed at the start, and may still be.
     first_work: Mutex<Vec<ResourceId>>,
     /// There may be a job to take, for a quick lane or for a bulk lane.

@@ -13,8 +13,8 @@ use valise_store::text::{Key, TextSnapshot};
 
 use crate::entry::{Entry, Fingerprint};
 use crate::freshness::{Lag, WaitPolicy};
-use crate::strangers::{Claims, Contest, Strangers};
 use crate::tracker::{Node, Stale, Tracker};
+use crate::trust::{Claims, Contest, Strangers};
 use crate::{Indexer, IndexerError};
 
 /// How much a request reads, besides the graphs that it names.

@@ -2,8 +2,8 @@
 
 mod as_sparql;
 mod facets;
+mod file_types;
 mod files;
-mod kinds;
 
 use std::cmp::Reverse;
 
@@ -15,7 +15,7 @@ use valise_store::quads::GraphId;
 use valise_store::text::{Query, Snippet};
 
 pub use facets::{Counts, Facet};
-pub use kinds::{Kind, PICTURES};
+pub use file_types::{Kind, PICTURES};
 
 use crate::{IndexerError, StatementReader, View};
 use files::Files;

@@ -1,7 +1,7 @@
 //! Keeps an outside store in step with what one user may read. It follows the change log and reads
 //! the files as an indexer does, and needs no index.
 
-mod split;
+mod pieces;
 mod state;
 mod target;
 
@@ -21,7 +21,7 @@ use valise_ingest::registry::Extraction;
 
 pub use target::Target;
 
-use split::Pieces;
+use pieces::Pieces;
 use state::{State, Unsent};
 use target::Refused;
 
