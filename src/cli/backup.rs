@@ -39,18 +39,18 @@ impl Backup {
             !IndexLock::was_ever_taken(destination),
             "{name} has been served since it was a backup, and may hold newer files; choose another"
         );
-        let survey =
+        let checked =
             check::with_progress("Copying", |progress| drive.back_up(destination, progress))
                 .with_context(unwritable)?;
         let base_url = self.data.data.join(LAST_BASE_URL);
         if base_url.exists() {
             fs::copy(base_url, destination.join(LAST_BASE_URL)).with_context(unwritable)?;
         }
-        let (place, counts, copied) = (self.data.place(), check::counts(&survey), survey.copied);
+        let (place, counts, copied) = (self.data.place(), check::counts(&checked), checked.copied);
         writeln!(
             io::stdout(),
             "Backed up {place} to {name}: {counts}; {copied} copied"
         )?;
-        check::report(&check::describe(&survey))
+        check::report(&check::describe(&checked))
     }
 }

@@ -47,12 +47,12 @@ impl Check {
         if let Some(action) = self.orphans {
             return action.run(&drive).map(|()| ExitCode::SUCCESS);
         }
-        let survey = with_progress("Checking", |progress| drive.check(progress))?;
+        let checked = with_progress("Checking", |progress| drive.check(progress))?;
         writeln!(
             io::stdout(),
             "Checked {}: {}",
             self.data.place(),
-            counts(&survey)
+            counts(&checked)
         )?;
         if let count @ 1.. = drive.orphans()?.len() as u64 {
             let blobs = counted(count, "blob");
@@ -61,10 +61,11 @@ impl Check {
                 "It keeps {blobs} that the catalog does not know; see --orphans"
             )?;
         }
-        let mut findings = describe(&survey);
-        let of_index = valise_indexer::damage_to_index(&self.data.data)?;
-        findings
-            .extend(of_index.map(|it| format!("{it}; the server rebuilds it when it next starts")));
+        let mut findings = describe(&checked);
+        let of_index = valise_indexer::find_index_damage(&self.data.data)?;
+        findings.extend(
+            of_index.map(|damage| format!("{damage}; the server rebuilds it when it next starts")),
+        );
         if findings.is_empty() {
             writeln!(io::stdout(), "No damage found")?;
         }
@@ -72,8 +73,8 @@ impl Check {
     }
 }
 
-pub fn with_progress<T>(doing: &'static str, work: impl FnOnce(&dyn Fn(u64, u64)) -> T) -> T {
-    let bar = super::progress_bar(doing, 0);
+pub fn with_progress<T>(label: &'static str, work: impl FnOnce(&dyn Fn(u64, u64)) -> T) -> T {
+    let bar = super::progress_bar(label, 0);
     let result = work(&|done, total| {
         bar.set_length(total);
         bar.set_position(done);
@@ -82,19 +83,19 @@ pub fn with_progress<T>(doing: &'static str, work: impl FnOnce(&dyn Fn(u64, u64)
     result
 }
 
-pub fn counts(survey: &CheckReport) -> String {
+pub fn counts(checked: &CheckReport) -> String {
     format!(
         "{}, {}, {} in {}",
-        counted(survey.users, "user"),
-        counted(survey.files, "file"),
-        ByteSize(survey.bytes),
-        counted(survey.blobs, "blob")
+        counted(checked.users, "user"),
+        counted(checked.files, "file"),
+        ByteSize(checked.bytes),
+        counted(checked.blobs, "blob")
     )
 }
 
 /// A line for each file that has lost something.
-pub fn describe(survey: &CheckReport) -> Vec<String> {
-    let lines = survey.damage.iter().flat_map(|Damage { cause, users }| {
+pub fn describe(checked: &CheckReport) -> Vec<String> {
+    let lines = checked.damage.iter().flat_map(|Damage { cause, users }| {
         users.iter().map(move |user| match user.is_history {
             true => format!("{} (in its history): {cause}", user.path),
             false => format!("{}: {cause}", user.path),

@@ -22,7 +22,7 @@ pub struct Config {
 }
 
 #[derive(Deserialize)]
-struct Written {
+struct ConfigFile {
     #[serde(default)]
     extractor: Vec<WrittenEntry>,
     #[serde(default)]
@@ -33,13 +33,13 @@ struct Written {
 
 impl Config {
     pub fn read(path: &Path) -> anyhow::Result<Self> {
-        let written: Written = toml::from_str(&fs::read_to_string(path)?)?;
+        let file: ConfigFile = toml::from_str(&fs::read_to_string(path)?)?;
         let mut folder = std::path::absolute(path)?;
         folder.pop();
         Ok(Self {
-            registry: Arc::new(Registry::new(written.extractor, &folder)?),
-            resolvers: Resolvers::new(written.resolvers)?,
-            settings: written.settings,
+            registry: Arc::new(Registry::new(file.extractor, &folder)?),
+            resolvers: Resolvers::new(file.resolvers)?,
+            settings: file.settings,
             folder,
         })
     }
@@ -49,7 +49,7 @@ impl Config {
         let variable = |(key, value): (&String, &Value)| {
             let flag = command
                 .get_arguments()
-                .find(|it| it.get_long() == Some(key));
+                .find(|arg| arg.get_long() == Some(key));
             let (flag, name) = flag
                 .and_then(|flag| Some((flag, flag.get_env()?)))
                 .with_context(|| format!("{key:?} is no setting; see `valise serve --help`"))?;
@@ -64,13 +64,9 @@ impl Config {
             Ok((name.to_owned(), value))
         };
         // An empty variable would be one empty item.
-        let says_something = |it: &(&String, &Value)| {
-            it.0 != "allow-fetch" || it.1.as_array().is_none_or(|it| !it.is_empty())
+        let is_set = |setting: &(&String, &Value)| {
+            setting.0 != "allow-fetch" || setting.1.as_array().is_none_or(|items| !items.is_empty())
         };
-        self.settings
-            .iter()
-            .filter(says_something)
-            .map(variable)
-            .collect()
+        self.settings.iter().filter(is_set).map(variable).collect()
     }
 }

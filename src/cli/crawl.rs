@@ -137,16 +137,16 @@ impl Add {
             follow: match self.follow.as_str() {
                 "all" => Follow::All,
                 "see-also" => Follow::SeeAlso,
-                file => Follow::Query(query_in(Path::new(file))?),
+                file => Follow::Query(read_query(Path::new(file))?),
             },
         };
-        let mapping = self.mapping.as_deref().map(query_in).transpose()?;
+        let mapping = self.mapping.as_deref().map(read_query).transpose()?;
         let owner = place::operator_for(&self.folder.path);
         Ok(crawler::add(drive, &owner, terms, mapping.as_deref())?)
     }
 }
 
-fn query_in(file: &Path) -> anyhow::Result<String> {
+fn read_query(file: &Path) -> anyhow::Result<String> {
     let query = Mapping::read(String::new(), File::open(file)).query;
     query.map_err(|cause| anyhow!("{}: {cause}", file.display()))
 }

@@ -56,7 +56,10 @@ impl Export {
             }
         }
         // Last, since filling a folder changes its time.
-        for (relative, resource) in resources.iter().filter(|(_, it)| it.is_folder()) {
+        for (relative, resource) in resources
+            .iter()
+            .filter(|(_, resource)| resource.is_folder())
+        {
             File::open(destination.join(relative))?.set_modified(time(resource))?;
         }
         bar.finish_and_clear();

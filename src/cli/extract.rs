@@ -58,13 +58,13 @@ impl Extract {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let format = self.format.into();
         let mapping =
-            (self.mapping).map(|it| Mapping::read(it.display().to_string(), File::open(it)));
+            (self.mapping).map(|path| Mapping::read(path.display().to_string(), File::open(path)));
         let extraction = self.workers.extraction();
         let workers = extraction.workers();
         let mut output = vocab::serializer(format).for_writer(BufWriter::new(io::stdout().lock()));
         let mut code = ExitCode::SUCCESS;
         for (number, file) in self.files.iter().enumerate() {
-            let fault = match extract(&workers, &extraction.registry, file, mapping.as_ref()) {
+            let failure = match extract(&workers, &extraction.registry, file, mapping.as_ref()) {
                 Ok((triples, outcome)) => {
                     for mut quad in triples.quads() {
                         // Labels are unique only within a file, and all are printed as one document.
@@ -75,8 +75,8 @@ impl Extract {
                 }
                 Err(error) => Some(format!("{error:#}")),
             };
-            if let Some(fault) = fault {
-                eprintln!("valise: {}: {fault}", file.display());
+            if let Some(failure) = failure {
+                eprintln!("valise: {}: {failure}", file.display());
                 code = ExitCode::FAILURE;
             }
         }

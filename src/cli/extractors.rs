@@ -18,27 +18,34 @@ pub struct Extractors {
 
 impl Extractors {
     pub fn run(self) -> anyhow::Result<()> {
-        let adjustments = match self.data.has_a_drive()? {
+        let adjustments = match self.data.has_drive()? {
             true => self
                 .data
                 .open_drive()?
                 .read(|reader| valise_ingest::registry::adjustments(reader))?,
             false => RegistryOverrides::default(),
         };
-        let registry = self.config.map(|it| it.registry).unwrap_or_default();
+        let registry = self
+            .config
+            .map(|config| config.registry)
+            .unwrap_or_default();
         let mut out = io::stdout().lock();
         let mut row = |name: &str, kind: &str, state: &str, then: &str, reads: &str| {
             writeln!(out, "{name:<14} {kind:<9} {state:<6} {then:<9} {reads}")
         };
         row("NAME", "KIND", "STATE", "THEN", "READS")?;
-        for it in registry.adjusted(&adjustments).listing() {
-            let then = if it.continues { "continue" } else { "stop" };
+        for extractor in registry.adjusted(&adjustments).listing() {
+            let then = if extractor.continues {
+                "continue"
+            } else {
+                "stop"
+            };
             row(
-                &it.name,
-                it.kind,
-                if it.is_on { "on" } else { "off" },
+                &extractor.name,
+                extractor.kind,
+                if extractor.is_on { "on" } else { "off" },
                 then,
-                &it.reads,
+                &extractor.reads,
             )?;
         }
         Ok(())

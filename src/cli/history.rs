@@ -51,7 +51,7 @@ impl History {
             let size = version
                 .content
                 .as_ref()
-                .map_or("folder".to_owned(), |it| it.size.to_string());
+                .map_or("folder".to_owned(), |content| content.size.to_string());
             let path = super::on_one_line(version.path.as_str());
             writeln!(
                 out,

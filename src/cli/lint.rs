@@ -36,16 +36,17 @@ impl Lint {
                     on_one_line(&format!("{}: {line}", file.display()))
                 )
             };
-            let mut outcome =
-                check(&workers, file).unwrap_or_else(|it| Outcome::failed("", format!("{it:#}")));
+            let mut outcome = check(&workers, file)
+                .unwrap_or_else(|error| Outcome::failed("", format!("{error:#}")));
             if let Status::Failed | Status::Unsupported = outcome.status {
                 let cause = outcome
                     .message
                     .unwrap_or_else(|| "it holds no RDF".to_owned());
                 (outcome.errors, outcome.skipped) = (vec![cause], 1);
             }
-            (outcome.errors.iter()).try_for_each(|it| say(&format!("error: {it}")))?;
-            (outcome.warnings.iter()).try_for_each(|it| say(&format!("warning: {it}")))?;
+            (outcome.errors.iter()).try_for_each(|error| say(&format!("error: {error}")))?;
+            (outcome.warnings.iter())
+                .try_for_each(|warning| say(&format!("warning: {warning}")))?;
             let (errors, warnings) = (outcome.skipped, outcome.warnings.len() as u64);
             say(&format!(
                 "{}, {}",

@@ -7,16 +7,16 @@ use std::time::{Duration, Instant};
 use valise_drive::{Counter, Drive};
 use valise_indexer::Indexer;
 
-const TIDY_EVERY: Duration = Duration::from_secs(3600);
-const GENERATION_EVERY: Duration = Duration::from_secs(1);
+const CLEANUP_INTERVAL: Duration = Duration::from_secs(3600);
+const GENERATION_INTERVAL: Duration = Duration::from_secs(1);
 /// There it takes requests over the network, from every node.
-const GENERATION_EVERY_ON_NODES: Duration = Duration::from_secs(60);
+const CLUSTER_GENERATION_INTERVAL: Duration = Duration::from_secs(60);
 
-pub fn keep_tidy(drive: Arc<Drive>, indexer: Arc<Indexer>, blob_grace: Duration) {
+pub fn spawn_cleanup(drive: Arc<Drive>, indexer: Arc<Indexer>, blob_grace: Duration) {
     let mut verified: Option<Instant> = None;
     let mut clean_up = move || -> valise_drive::Result<()> {
         // A catalog that is damaged or older would have content removed that is still wanted.
-        if verified.is_none_or(|last| last.elapsed() >= TIDY_EVERY) {
+        if verified.is_none_or(|last| last.elapsed() >= CLEANUP_INTERVAL) {
             drive.verify_catalog()?;
             verified = Some(Instant::now());
         }
@@ -26,7 +26,7 @@ pub fn keep_tidy(drive: Arc<Drive>, indexer: Arc<Indexer>, blob_grace: Duration)
     };
     thread::spawn(move || {
         loop {
-            thread::sleep(blob_grace.clamp(Duration::from_secs(1), TIDY_EVERY));
+            thread::sleep(blob_grace.clamp(Duration::from_secs(1), CLEANUP_INTERVAL));
             if let Err(error) = clean_up() {
                 tracing::warn!("old content could not be removed: {error}");
             }
@@ -35,10 +35,10 @@ pub fn keep_tidy(drive: Arc<Drive>, indexer: Arc<Indexer>, blob_grace: Duration)
 }
 
 /// Advances the drive's generation now, and soon after each write.
-pub fn keep_generation(drive: Arc<Drive>) {
+pub fn spawn_generation_updates(drive: Arc<Drive>) {
     let pause = match drive.has_nodes() {
-        true => GENERATION_EVERY_ON_NODES,
-        false => GENERATION_EVERY,
+        true => CLUSTER_GENERATION_INTERVAL,
+        false => GENERATION_INTERVAL,
     };
     let mut recorded = None;
     let mut advance = move || {

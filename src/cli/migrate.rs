@@ -58,9 +58,10 @@ impl Migrate {
         let new = destination
             .open_or_create_drive()
             .context("in the destination")?;
-        let survey = check::with_progress("Copying", |it| old.migrate_to(&new, it))?;
-        destination.note_catalog()?;
-        let [from, to] = [&self.data, &destination].map(|it| it.data.join(LAST_BASE_URL));
+        let checked = check::with_progress("Copying", |progress| old.migrate_to(&new, progress))?;
+        destination.mark_external_catalog()?;
+        let [from, to] =
+            [&self.data, &destination].map(|settings| settings.data.join(LAST_BASE_URL));
         if from.exists() && !to.exists() {
             fs::copy(from, to)?;
         }
@@ -68,6 +69,6 @@ impl Migrate {
             io::stdout(),
             "Migrated. Serve it with the new settings; the old copy is left as it was"
         )?;
-        check::report(&check::describe(&survey))
+        check::report(&check::describe(&checked))
     }
 }

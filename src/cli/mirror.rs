@@ -14,8 +14,8 @@ use valise_rdf::outcome::counted;
 
 use super::settings::{DataSettings, ExtractionSettings};
 
-const POLL: Duration = Duration::from_millis(500);
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
+const MAX_BACKOFF: Duration = Duration::from_secs(30);
 
 #[derive(Args)]
 pub struct Mirror {
@@ -63,12 +63,12 @@ impl Mirror {
             target,
         )?;
         if self.once {
-            while mirror.work()? {}
-            let behind = mirror.behind()?;
+            while mirror.sync_once()? {}
+            let backlog = mirror.backlog()?;
             ensure!(
-                behind == 0,
+                backlog == 0,
                 "the store has refused {}",
-                counted(behind, "graph")
+                counted(backlog, "graph")
             );
             let unreadable = mirror.unreadable.values();
             let unreadable =
@@ -85,19 +85,19 @@ impl Mirror {
             )?);
         }
         drive.listen(false)?;
-        let mut pause = POLL;
+        let mut pause = POLL_INTERVAL;
         loop {
-            match mirror.work() {
+            match mirror.sync_once() {
                 Ok(true) => {}
-                Ok(false) => drive.wait_for_write(POLL),
+                Ok(false) => drive.wait_for_write(POLL_INTERVAL),
                 Err(error) => {
                     tracing::error!("the mirror is behind, and will try again: {error:#}");
                     thread::sleep(pause);
-                    pause = LONGEST_PAUSE.min(2 * pause);
+                    pause = MAX_BACKOFF.min(2 * pause);
                     continue;
                 }
             }
-            pause = POLL;
+            pause = POLL_INTERVAL;
         }
     }
 }

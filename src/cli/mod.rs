@@ -143,7 +143,7 @@ pub fn run() -> anyhow::Result<ExitCode> {
         Command::Migrate(migrate) => return migrate.run(),
         Command::Mirror(mirror) => mirror.run()?,
         Command::Completions { shell } => print_completions(shell)?,
-        Command::VerifyIndex { directory } => valise_indexer::verify_here(&directory)?,
+        Command::VerifyIndex { directory } => valise_indexer::verify_in_process(&directory)?,
         Command::Worker(settings) => worker::serve_tasks(&settings)?,
     }
     Ok(ExitCode::SUCCESS)
@@ -151,7 +151,9 @@ pub fn run() -> anyhow::Result<ExitCode> {
 
 fn print_completions(shell: clap_complete::Shell) -> io::Result<()> {
     let all = Arguments::command();
-    let shown = all.get_subcommands().filter(|it| !it.is_hide_set());
+    let shown = all
+        .get_subcommands()
+        .filter(|command| !command.is_hide_set());
     let mut command = (clap::Command::new("valise").version(env!("CARGO_PKG_VERSION")))
         .args(all.get_arguments())
         .subcommands(shown);
@@ -184,17 +186,21 @@ fn arguments() -> anyhow::Result<Arguments> {
 fn file_iri(file: &Path) -> anyhow::Result<(NamedNode, String)> {
     ensure!(file.metadata()?.is_file(), "it is not a file");
     let path = std::path::absolute(file)?;
-    let mut names: Vec<_> = path.iter().skip(1).map(|it| it.to_string_lossy()).collect();
+    let mut names: Vec<_> = path
+        .iter()
+        .skip(1)
+        .map(|name| name.to_string_lossy())
+        .collect();
     let iri = NamedNode::new_unchecked(format!("file://{}", address::encode_path(&names)));
     Ok((iri, names.pop().context("it has no name")?.into_owned()))
 }
 
 /// Shown only on a terminal.
-fn progress_bar(doing: &'static str, total: u64) -> ProgressBar {
+fn progress_bar(label: &'static str, total: u64) -> ProgressBar {
     let style = ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len}");
     let bar = ProgressBar::new(total).with_style(style.expect("the template is sound"));
     bar.enable_steady_tick(Duration::from_millis(200));
-    bar.with_message(doing)
+    bar.with_message(label)
 }
 
 /// A user's text, with what would break a line or command a terminal escaped.

@@ -96,7 +96,7 @@ fn print_table(tsv: impl BufRead, out: &mut impl Write) -> anyhow::Result<()> {
     }
     let head: Vec<_> = head
         .split('\t')
-        .map(|it| it.trim_start_matches('?').to_owned())
+        .map(|variable| variable.trim_start_matches('?').to_owned())
         .collect();
     let mut rows = lines.map(|line| io::Result::Ok(line?.split('\t').map(cell).collect()));
     let first: Vec<Vec<_>> = rows

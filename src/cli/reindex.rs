@@ -12,7 +12,7 @@ use valise_indexer::{IndexLock, Indexer};
 
 use super::settings::{DataSettings, ExtractionSettings};
 
-const POLL: Duration = Duration::from_millis(100);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(Args)]
 pub struct Reindex {
@@ -27,23 +27,23 @@ impl Reindex {
         let drive = Arc::new(self.data.open_drive()?);
         let is_served = self.data.is_served(&drive)?;
         match IndexLock::take(&self.data.data)?.filter(|_| !is_served) {
-            Some(lock) => self.rebuild_here(lock, drive)?,
-            None => self.ask_the_server(&drive)?,
+            Some(lock) => self.rebuild_locally(lock, drive)?,
+            None => self.rebuild_on_server(&drive)?,
         }
         Ok(writeln!(io::stdout(), "The index is rebuilt")?)
     }
 
-    fn rebuild_here(&self, lock: IndexLock, drive: Arc<Drive>) -> anyhow::Result<()> {
+    fn rebuild_locally(&self, lock: IndexLock, drive: Arc<Drive>) -> anyhow::Result<()> {
         let base = valise_indexer::last_base_url(&self.data.data);
         lock.remove_index()?;
         let indexer = Indexer::start(lock, drive, base, self.workers.extraction())?;
-        follow(|| Ok(Some(indexer.backlog() as u64).filter(|backlog| *backlog > 0)))
+        show_progress(|| Ok(Some(indexer.backlog() as u64).filter(|backlog| *backlog > 0)))
     }
 
     /// The server reads every file again, and answers from the old graphs meanwhile.
-    fn ask_the_server(&self, drive: &Drive) -> anyhow::Result<()> {
+    fn rebuild_on_server(&self, drive: &Drive) -> anyhow::Result<()> {
         let asked = drive.advance_counter(Counter::RebuildsAsked)?;
-        follow(|| {
+        show_progress(|| {
             let (done, remaining) = drive.read(|reader| {
                 Ok((
                     reader.counter(Counter::RebuildsDone)?,
@@ -59,13 +59,13 @@ impl Reindex {
 }
 
 /// Shows progress until `remaining` gives `None`.
-fn follow(mut remaining: impl FnMut() -> anyhow::Result<Option<u64>>) -> anyhow::Result<()> {
+fn show_progress(mut remaining: impl FnMut() -> anyhow::Result<Option<u64>>) -> anyhow::Result<()> {
     let (bar, mut total) = (super::progress_bar("Indexing", 0), 0);
     while let Some(remaining) = remaining()? {
         total = remaining.max(total);
         bar.set_length(total);
         bar.set_position(total - remaining);
-        thread::sleep(POLL);
+        thread::sleep(POLL_INTERVAL);
     }
     bar.finish_and_clear();
     Ok(())

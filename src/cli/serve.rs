@@ -44,7 +44,7 @@ pub struct Serve {
     #[command(flatten)]
     connections: ConnectionSettings,
     #[command(flatten)]
-    keeping: RetentionSettings,
+    retention: RetentionSettings,
     #[command(flatten)]
     dav: DavSettings,
     #[command(flatten)]
@@ -62,8 +62,8 @@ pub struct Serve {
 
 impl Serve {
     pub fn run(self) -> anyhow::Result<()> {
-        let mut door = Listener::new(&self.connections)?;
-        let is_new = !self.data.has_a_drive()?;
+        let mut listener = Listener::new(&self.connections)?;
+        let is_new = !self.data.has_drive()?;
         let drive = Arc::new(self.data.open_or_create_drive()?);
         let created = is_new.then(|| format!("Created a new drive in {}\n", self.data.place()));
         let directory = &self.data.data;
@@ -76,28 +76,28 @@ impl Serve {
         let lock = IndexLock::take(directory)?.ok_or_else(in_use)?;
         drive.verify_catalog_quickly()?;
         if drive.has_nodes() {
-            self.data.note_catalog()?;
-            door.share_nonces(&drive)?;
+            self.data.mark_external_catalog()?;
+            listener.share_nonces(&drive)?;
             drive.listen(true)?;
             if self.base_url.is_none() {
                 tracing::warn!("several nodes must all be given one --base-url");
             }
         }
-        let listener = TcpListener::bind(&self.listen)
+        let socket = TcpListener::bind(&self.listen)
             .inspect_err(|_| eprint!("{}", created.as_deref().unwrap_or_default()))
             .with_context(|| format!("cannot listen on {} (see --listen)", self.listen))?;
-        let (scheme, address) = (door.scheme(), listener.local_addr()?);
+        let (scheme, address) = (listener.scheme(), socket.local_addr()?);
         let base = self
             .base_url
             .map_or_else(|| default_base(scheme, address), Ok)?;
-        let changes = (self.keeping.changes_days).unwrap_or(self.keeping.history_days);
+        let changes = (self.retention.changes_days).unwrap_or(self.retention.history_days);
         drive.set_policy(&Policy {
-            scratch: self.keeping.scratch,
-            history_seconds: self.keeping.history_days.as_secs().cast_signed(),
+            scratch: self.retention.scratch,
+            history_seconds: self.retention.history_days.as_secs().cast_signed(),
             changes_seconds: changes.as_secs().cast_signed(),
             digest: self.connections.digest,
         })?;
-        allow_many_connections();
+        raise_open_file_limit();
 
         let indexer = Indexer::start(
             lock,
@@ -107,11 +107,11 @@ impl Serve {
         )
         .context("cannot open the index")?;
         let welcome = first_run(&drive, &base)?.unwrap_or_default();
-        maintenance::keep_generation(Arc::clone(&drive));
-        maintenance::keep_tidy(
+        maintenance::spawn_generation_updates(Arc::clone(&drive));
+        maintenance::spawn_cleanup(
             Arc::clone(&drive),
             Arc::clone(&indexer),
-            self.keeping.blob_grace,
+            self.retention.blob_grace,
         );
         let sponger = Sponger::new(
             Arc::clone(&drive),
@@ -122,7 +122,7 @@ impl Serve {
         );
         let sponger = Arc::new(sponger);
         crawler::start(Arc::clone(&sponger), self.crawl_delay);
-        let site = ServerState {
+        let state = ServerState {
             drive: Arc::clone(&drive),
             indexer,
             sponger,
@@ -132,7 +132,7 @@ impl Serve {
         };
         let created = created.unwrap_or_default();
         let announcement = format!("listening on {scheme}://{address}\n{created}{welcome}");
-        door.serve(listener, site, || {
+        listener.serve(socket, state, || {
             io::stdout().write_all(announcement.as_bytes())
         })?;
         // It covers the last writes, and failing to do so must not fail the shutdown.
@@ -149,7 +149,7 @@ fn default_base(scheme: &str, address: SocketAddr) -> anyhow::Result<BaseUrl> {
         .map_err(anyhow::Error::msg)
 }
 
-fn allow_many_connections() {
+fn raise_open_file_limit() {
     let maximum = getrlimit(Resource::Nofile).maximum;
     // Where this is refused, the usual limit still serves.
     let _ = setrlimit(
@@ -177,7 +177,7 @@ fn first_run(drive: &Drive, base: &BaseUrl) -> anyhow::Result<Option<String>> {
             false => Err(error.into()),
         };
     }
-    let (told, credentials) = match given {
+    let (password_note, credentials) = match given {
         Some(_) => (
             format!("from {ADMIN_PASSWORD}"),
             format!("\"admin:${ADMIN_PASSWORD}\""),
@@ -188,7 +188,7 @@ fn first_run(drive: &Drive, base: &BaseUrl) -> anyhow::Result<Option<String>> {
         ),
     };
     Ok(Some(format!(
-        "\nCreated the user admin, with the password {told}.\n\
+        "\nCreated the user admin, with the password {password_note}.\n\
          Upload a file, then query it:\n\n\
          curl -u {credentials} -X PUT --data-binary '<#hello> <http://purl.org/dc/elements/1.1/title> \"Hello, Valise\" .' {base}/DAV/home/admin/rdf_sink/hello.ttl\n\
          curl -u {credentials} -H 'Accept: text/csv' --data-urlencode 'query=SELECT * {{ GRAPH ?file {{ ?thing dc:title ?title }} }}' {base}/sparql\n"

@@ -21,7 +21,7 @@ use valise_system::seconds::{days, seconds};
 use super::config::Config;
 
 /// An empty file in a data directory whose catalog is elsewhere.
-const NODE: &str = "uses-postgresql";
+const POSTGRES_MARKER: &str = "uses-postgresql";
 
 #[derive(Args, Clone, Debug)]
 pub struct DataSettings {
@@ -58,14 +58,14 @@ pub struct DataSettings {
 }
 
 impl DataSettings {
-    pub fn has_a_drive(&self) -> anyhow::Result<bool> {
+    pub fn has_drive(&self) -> anyhow::Result<bool> {
         Drive::exists(&self.data, &self.storage()?).with_context(|| self.cannot_open())
     }
 
     /// It never creates one, so a mistyped `--data` leaves no empty drive behind.
     pub fn open_drive(&self) -> anyhow::Result<Drive> {
         ensure!(
-            self.has_a_drive()?,
+            self.has_drive()?,
             "there is no drive in {} (see --data and --catalog); `valise serve` or `valise user add` creates one",
             self.place()
         );
@@ -91,13 +91,13 @@ impl DataSettings {
 
     /// Whether the catalog and the content are both in the data directory.
     pub fn is_embedded(&self) -> bool {
-        self.catalog.is_none() && self.blobs.is_none() && !self.data.join(NODE).exists()
+        self.catalog.is_none() && self.blobs.is_none() && !self.data.join(POSTGRES_MARKER).exists()
     }
 
     /// Keeps root from filling a folder that was made for a server of another user.
     pub fn check_folder_owner(&self) -> io::Result<()> {
         // A drive that is there already tells whose it is.
-        let is_new = || self.has_a_drive().is_ok_and(|has_one| !has_one);
+        let is_new = || self.has_drive().is_ok_and(|has_one| !has_one);
         match rustix::process::geteuid().is_root() && is_new() {
             true => disk::check_owner(&self.data, &self.data),
             false => Ok(()),
@@ -106,7 +106,7 @@ impl DataSettings {
 
     fn storage(&self) -> anyhow::Result<Storage<'_>> {
         ensure!(
-            self.catalog.is_some() || !self.data.join(NODE).exists(),
+            self.catalog.is_some() || !self.data.join(POSTGRES_MARKER).exists(),
             "the catalog of {} is in PostgreSQL; give --catalog or VALISE_CATALOG",
             self.data.display()
         );
@@ -123,9 +123,9 @@ impl DataSettings {
     }
 
     /// So that a command which lacks `--catalog` does not go on with another catalog.
-    pub fn note_catalog(&self) -> io::Result<()> {
+    pub fn mark_external_catalog(&self) -> io::Result<()> {
         match self.catalog {
-            Some(_) => File::create(self.data.join(NODE)).map(drop),
+            Some(_) => File::create(self.data.join(POSTGRES_MARKER)).map(drop),
             None => Ok(()),
         }
     }

@@ -62,7 +62,9 @@ impl Share {
             let resource = reader.readable(&caller, path)?;
             Ok(describe(&resource, &reader.sharing(&resource)?, &caller))
         })?;
-        let (withdrawn, remaining) = outcome.map(|it| (it.withdrawn, it.remaining)).unzip();
+        let (withdrawn, remaining) = outcome
+            .map(|outcome| (outcome.withdrawn, outcome.remaining))
+            .unzip();
         lines.extend(
             withdrawn
                 .iter()

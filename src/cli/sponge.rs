@@ -83,11 +83,11 @@ impl Sponge {
             Caller::operator(USER),
         );
 
-        let wish = SpongeRequest {
+        let request = SpongeRequest {
             headers: sponger::headers(self.header.iter().map(String::as_str))?,
             ..SpongeRequest::new(&self.url, Graph::Whole(sponger.graph_name(&self.url)?))
         };
-        let sponged = sponger.sponge(&caller, &wish)?;
+        let sponged = sponger.sponge(&caller, &request)?;
         for warning in &sponged.warnings {
             eprintln!("valise: {}", on_one_line(warning));
         }
@@ -95,7 +95,7 @@ impl Sponge {
             sponged
                 .files
                 .into_iter()
-                .map(|it| GraphName::Resource(it.path)),
+                .map(|file| GraphName::Resource(file.path)),
         );
         let view = sponger.indexer.view(
             &Scope::new(&caller, &names, ReadExtent::Named),

@@ -21,7 +21,7 @@ use super::status_report::{Tally, Verdict};
 const PROPERTIES: &str = "<status xmlns='urn:valise:'/><triples xmlns='urn:valise:'/>\
                           <progress xmlns='urn:valise:'/><message xmlns='urn:valise:'/>\
                           <scratch xmlns='urn:valise:'/>";
-const BETWEEN_LOOKS: Duration = Duration::from_millis(500);
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 #[derive(Args)]
 pub struct Status {
@@ -45,7 +45,7 @@ pub struct Status {
     workers: ExtractionSettings,
 }
 
-struct Report {
+struct StatusPrinter {
     only_problems: bool,
     tally: Tally,
 }
@@ -53,7 +53,7 @@ struct Report {
 impl Status {
     /// Fails if any file has.
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        let mut report = Report {
+        let mut printer = StatusPrinter {
             only_problems: self.problems,
             tally: Tally::default(),
         };
@@ -68,18 +68,18 @@ impl Status {
         match url {
             Some(url) => {
                 let (remote, path) = Remote::connect(&url, self.credentials)?;
-                report.ask(&remote, path, self.wait)?;
+                printer.read_remote(&remote, path, self.wait)?;
             }
-            None => self.look_into_the_data(&mut report)?,
+            None => self.read_local(&mut printer)?,
         }
-        writeln!(io::stdout(), "{}", report.tally)?;
-        Ok(match report.tally.has(FileStatus::Failed) {
+        writeln!(io::stdout(), "{}", printer.tally)?;
+        Ok(match printer.tally.has(FileStatus::Failed) {
             true => ExitCode::FAILURE,
             false => ExitCode::SUCCESS,
         })
     }
 
-    fn look_into_the_data(self, report: &mut Report) -> anyhow::Result<()> {
+    fn read_local(self, printer: &mut StatusPrinter) -> anyhow::Result<()> {
         let location = place::location(&self.path).map_err(anyhow::Error::msg)?;
         let place = Place {
             data: self.data,
@@ -89,19 +89,21 @@ impl Status {
         let (top, beneath) =
             drive.read(|reader| Ok((reader.find(path)?, reader.descendants(path)?)))?;
         let top = top.with_context(|| DriveError::NotFound(path.clone()))?;
-        let onlooker = StatusProbe::open(&drive, &place.data.data, self.workers.extraction())?;
-        for id in [top].iter().chain(&beneath).map(|it| it.id) {
-            let standing = match self.wait {
-                true => onlooker.await_outcome(id)?,
-                false => onlooker.look(id)?,
+        let probe = StatusProbe::open(&drive, &place.data.data, self.workers.extraction())?;
+        for id in [top].iter().chain(&beneath).map(|resource| resource.id) {
+            let file_report = match self.wait {
+                true => probe.await_outcome(id)?,
+                false => probe.status(id)?,
             };
-            standing.map(|it| report.add(&it.into())).transpose()?;
+            file_report
+                .map(|file| printer.add(&file.into()))
+                .transpose()?;
         }
         Ok(())
     }
 }
 
-impl Report {
+impl StatusPrinter {
     fn add(&mut self, verdict: &Verdict) -> io::Result<()> {
         self.tally.add(&verdict.status, 1);
         match self.only_problems && !verdict.needs_attention() {
@@ -111,26 +113,26 @@ impl Report {
     }
 
     /// PROPFIND reads each file's own description, where a query would take any file's word.
-    fn ask(&mut self, remote: &Remote, path: &str, wait: bool) -> anyhow::Result<()> {
+    fn read_remote(&mut self, remote: &Remote, path: &str, wait: bool) -> anyhow::Result<()> {
         let listing = loop {
             match remote.list(path, Some(PROPERTIES), "wait=2, handling=lenient")? {
-                listing if wait && listing.pending > 0 => thread::sleep(BETWEEN_LOOKS),
+                listing if wait && listing.pending > 0 => thread::sleep(POLL_INTERVAL),
                 listing => break listing,
             }
         };
-        let mut unnamed = listing.pending;
+        let mut unlisted = listing.pending;
         for listed in [&listing.own].into_iter().chain(&listing.members) {
             if !listed.is_folder() {
                 let verdict = verdict(listed);
-                unnamed =
-                    unnamed.saturating_sub((verdict.status == FileStatus::Pending.word()).into());
+                unlisted =
+                    unlisted.saturating_sub((verdict.status == FileStatus::Pending.word()).into());
                 self.add(&verdict)?;
             }
         }
         // These still show what became of their earlier content.
-        self.tally.add(FileStatus::Pending.word(), unnamed);
-        let mut folders = listing.members.iter().filter(|it| it.is_folder());
-        folders.try_for_each(|folder| self.ask(remote, &folder.path(), wait))
+        self.tally.add(FileStatus::Pending.word(), unlisted);
+        let mut folders = listing.members.iter().filter(|member| member.is_folder());
+        folders.try_for_each(|folder| self.read_remote(remote, &folder.path(), wait))
     }
 }
 
@@ -138,7 +140,7 @@ fn verdict(listed: &Listed) -> Verdict {
     let number = |name| listed.text(name)?.parse().ok();
     let path = format!("/{}", listed.names.join("/"));
     if listed.text("scratch").as_deref() == Some("true") {
-        return Verdict::of_scratch(path);
+        return Verdict::for_scratch_file(path);
     }
     Verdict {
         path,

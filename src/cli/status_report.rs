@@ -48,7 +48,7 @@ impl fmt::Display for Tally {
 
 impl Verdict {
     /// A scratch file has no description.
-    pub fn of_scratch(path: String) -> Self {
+    pub fn for_scratch_file(path: String) -> Self {
         Self {
             path,
             status: "scratch".to_owned(),
@@ -61,7 +61,7 @@ impl Verdict {
     pub fn needs_attention(&self) -> bool {
         [Status::Failed, Status::Partial, Status::Pending]
             .iter()
-            .any(|it| it.word() == self.status)
+            .any(|status| status.word() == self.status)
     }
 }
 
@@ -74,7 +74,7 @@ impl From<FileReport> for Verdict {
         }: FileReport,
     ) -> Self {
         let Some(outcome) = outcome else {
-            return Self::of_scratch(path.to_string());
+            return Self::for_scratch_file(path.to_string());
         };
         let is_pending = outcome.status == Status::Pending;
         Self {
@@ -91,8 +91,8 @@ impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let triples = self
             .triples
-            .filter(|it| *it > 0)
-            .map(|it| counted(it, "triple"));
+            .filter(|count| *count > 0)
+            .map(|count| counted(count, "triple"));
         let progress = self.progress.map(|percent| format!("{percent}%"));
         let details = [progress, triples, self.message.clone()]
             .into_iter()

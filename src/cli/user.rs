@@ -26,7 +26,7 @@ enum Command {
         #[arg(long)]
         admin: bool,
         #[command(flatten)]
-        password: Input,
+        password: PasswordInput,
     },
     /// List the users
     List,
@@ -34,7 +34,7 @@ enum Command {
     Passwd {
         name: String,
         #[command(flatten)]
-        password: Input,
+        password: PasswordInput,
     },
     /// Show how much a user's home holds, or set how much it may
     Quota {
@@ -47,7 +47,7 @@ enum Command {
 }
 
 #[derive(Args)]
-struct Input {
+struct PasswordInput {
     /// Read the password from standard input instead of asking for it
     #[arg(long)]
     password_stdin: bool,
@@ -56,7 +56,7 @@ struct Input {
 impl Users {
     pub fn run(self) -> anyhow::Result<()> {
         let mut out = io::stdout();
-        let drive = if matches!(self.command, Command::Add { .. }) && !self.data.has_a_drive()? {
+        let drive = if matches!(self.command, Command::Add { .. }) && !self.data.has_drive()? {
             self.data.check_folder_owner()?;
             let drive = self.data.open_or_create_drive()?;
             writeln!(out, "Created a new drive in {}", self.data.place())?;
@@ -95,8 +95,8 @@ impl Users {
                 }
                 let usage =
                     drive.read(|reader| reader.require_user(&name).and(reader.usage(&name)))?;
-                let quota = usage.quota.map_or("no quota".to_owned(), |it| {
-                    format!("a quota of {}", ByteSize(it))
+                let quota = usage.quota.map_or("no quota".to_owned(), |bytes| {
+                    format!("a quota of {}", ByteSize(bytes))
                 });
                 writeln!(out, "{name} uses {}, with {quota}", ByteSize(usage.used))?;
             }
@@ -115,7 +115,7 @@ impl Users {
     }
 }
 
-impl Input {
+impl PasswordInput {
     fn read(&self) -> anyhow::Result<String> {
         if self.password_stdin {
             let mut text = String::new();

@@ -28,10 +28,10 @@ impl BodySource {
 }
 
 #[derive(Default)]
-pub struct Bodies {
+pub struct BodyQueue {
     pub indexed: FxHashSet<Key>,
     /// Why reading came to no verdict. The next start tries again.
-    pub broken: FxHashMap<Key, String>,
+    pub failed: FxHashMap<Key, String>,
     pub unread: FxHashMap<ResourceId, Unread>,
     /// It may hold what is done already.
     queue: VecDeque<ResourceId>,
@@ -46,12 +46,12 @@ pub struct Unread {
     pub missing: bool,
 }
 
-impl Bodies {
+impl BodyQueue {
     /// Notes what a resource's entry now calls for. The newest go first, so that they overtake a
     /// rebuild.
-    pub fn want(&mut self, id: ResourceId, source: Option<&BodySource>, missing: bool) {
+    pub fn request(&mut self, id: ResourceId, source: Option<&BodySource>, missing: bool) {
         self.unread.remove(&id);
-        if let Some(&BodySource { key, .. }) = source.filter(|it| !self.is_done(it.key)) {
+        if let Some(&BodySource { key, .. }) = source.filter(|source| !self.is_done(source.key)) {
             let since = Instant::now();
             self.unread.insert(
                 id,
@@ -74,7 +74,7 @@ impl Bodies {
         queued.find(|id| {
             self.unread
                 .get(id)
-                .is_some_and(|it| self.taken.insert(it.key))
+                .is_some_and(|unread| self.taken.insert(unread.key))
         })
     }
 
@@ -82,13 +82,13 @@ impl Bodies {
     pub fn release(&mut self, keys: &FxHashSet<Key>) {
         self.taken.retain(|key| !keys.contains(key));
         let mut unread = std::mem::take(&mut self.unread);
-        unread.retain(|_, it| !self.is_done(it.key));
-        let again = unread.iter().filter(|(_, it)| keys.contains(&it.key));
+        unread.retain(|_, body| !self.is_done(body.key));
+        let again = unread.iter().filter(|(_, body)| keys.contains(&body.key));
         self.queue.extend(again.map(|(id, _)| id));
         self.unread = unread;
     }
 
     fn is_done(&self, key: Key) -> bool {
-        self.indexed.contains(&key) || self.broken.contains_key(&key)
+        self.indexed.contains(&key) || self.failed.contains_key(&key)
     }
 }

@@ -16,7 +16,7 @@ use valise_rdf::terms::Triples;
 use crate::entry::Fingerprint;
 
 /// Stands for the file's IRI in what is kept.
-pub const ANY_FILE: &str = "http://valise.invalid/file";
+pub const PLACEHOLDER_IRI: &str = "http://valise.invalid/file";
 
 pub struct Cache {
     directory: PathBuf,
@@ -24,15 +24,15 @@ pub struct Cache {
 }
 
 /// The place of one extraction.
-pub struct Slot<'a> {
+pub struct CacheSlot<'a> {
     cache: &'a Cache,
     /// A recipe, a slash, a blob's id, a hyphen and a method.
     name: String,
 }
 
 /// An extraction on its way into the cache. If it cannot be written, it is only not kept.
-pub struct Recording<'a> {
-    slot: &'a Slot<'a>,
+pub struct CacheWriter<'a> {
+    slot: &'a CacheSlot<'a>,
     file: Option<io::Result<BufWriter<NamedTempFile>>>,
 }
 
@@ -41,9 +41,9 @@ impl Cache {
         Self { directory, shared }
     }
 
-    pub fn slot(&self, recipe: Fingerprint, blob: &BlobId, method: impl Hash) -> Slot<'_> {
+    pub fn slot(&self, recipe: Fingerprint, blob: &BlobId, method: impl Hash) -> CacheSlot<'_> {
         let (recipe, method) = (recipe.to_hex(), Fingerprint::of(method).to_hex());
-        Slot {
+        CacheSlot {
             cache: self,
             name: format!("{recipe}/{}-{method}", blob.as_str()),
         }
@@ -77,14 +77,14 @@ impl Cache {
     }
 }
 
-impl Slot<'_> {
+impl CacheSlot<'_> {
     /// `None` if nothing whole is kept, by when `receive` may have been given a part.
     pub fn replay<E>(
         &self,
         receive: impl FnMut(Triples) -> Result<(), E>,
     ) -> Result<Option<Outcome>, E> {
-        let kept = File::open(self.path()).ok().or_else(|| self.fetch());
-        kept.map_or(Ok(None), |kept| frames::replay(kept, receive))
+        let cached = File::open(self.path()).ok().or_else(|| self.fetch_shared());
+        cached.map_or(Ok(None), |cached| frames::replay(cached, receive))
     }
 
     /// Tells this extraction from any other.
@@ -92,8 +92,8 @@ impl Slot<'_> {
         Fingerprint::of(self.path().iter().rev().take(2).collect::<Vec<_>>())
     }
 
-    pub fn record(&self) -> Recording<'_> {
-        Recording {
+    pub fn record(&self) -> CacheWriter<'_> {
+        CacheWriter {
             slot: self,
             file: None,
         }
@@ -104,31 +104,31 @@ impl Slot<'_> {
     }
 
     /// What cannot be fetched is extracted here.
-    fn fetch(&self) -> Option<File> {
-        let (drive, mut draft) = (self.cache.shared.as_ref()?, self.draft().ok()?);
+    fn fetch_shared(&self) -> Option<File> {
+        let (drive, mut temp_file) = (self.cache.shared.as_ref()?, self.temp_file().ok()?);
         drive
-            .shared_extraction(&self.name, &mut draft)
+            .shared_extraction(&self.name, &mut temp_file)
             .ok()?
             .then_some(())?;
-        draft.into_inner().ok()?.persist(self.path()).ok()?;
+        temp_file.into_inner().ok()?.persist(self.path()).ok()?;
         File::open(self.path()).ok()
     }
 
-    fn keep(
+    fn persist(
         &self,
-        mut draft: BufWriter<NamedTempFile>,
+        mut temp_file: BufWriter<NamedTempFile>,
         outcome: &Outcome,
     ) -> valise_drive::Result<()> {
-        frames::write_value(&mut draft, outcome)?;
-        let draft = draft.into_inner().map_err(io::Error::from)?;
-        draft.persist(self.path()).map_err(io::Error::from)?;
+        frames::write_value(&mut temp_file, outcome)?;
+        let temp_file = temp_file.into_inner().map_err(io::Error::from)?;
+        temp_file.persist(self.path()).map_err(io::Error::from)?;
         match &self.cache.shared {
             Some(drive) => drive.share_extraction(&self.name, File::open(self.path())?),
             None => Ok(()),
         }
     }
 
-    fn draft(&self) -> io::Result<BufWriter<NamedTempFile>> {
+    fn temp_file(&self) -> io::Result<BufWriter<NamedTempFile>> {
         let path = self.path();
         let folder = path.parent().unwrap_or(Path::new(""));
         fs::create_dir_all(folder)?;
@@ -136,9 +136,9 @@ impl Slot<'_> {
     }
 }
 
-impl Recording<'_> {
+impl CacheWriter<'_> {
     pub fn add(&mut self, triples: &Triples) {
-        let file = self.file.take().unwrap_or_else(|| self.slot.draft());
+        let file = self.file.take().unwrap_or_else(|| self.slot.temp_file());
         self.file = Some(
             file.and_then(|mut file| frames::write_triples(&mut file, triples).map(|()| file)),
         );
@@ -151,11 +151,11 @@ impl Recording<'_> {
     /// What gave no triples takes no file, but for other nodes: its entry in the index tells all.
     pub fn finish(self, outcome: &Outcome) {
         let Self { slot, file } = self;
-        let file = file.or_else(|| slot.cache.shared.as_ref().map(|_| slot.draft()));
+        let file = file.or_else(|| slot.cache.shared.as_ref().map(|_| slot.temp_file()));
         if let Some(file) = file.filter(|_| !outcome.interrupted)
             && let Err(error) = file
                 .map_err(Into::into)
-                .and_then(|it| slot.keep(it, outcome))
+                .and_then(|file| slot.persist(file, outcome))
         {
             tracing::warn!("an extraction could not be cached: {error}");
         }

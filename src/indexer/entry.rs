@@ -14,7 +14,7 @@ use crate::bodies::BodySource;
 
 /// Commits together with the graphs that it names.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Entry {
+pub struct IndexEntry {
     /// Of the catalog's row, as it was read.
     pub stamp: Fingerprint,
     /// Of the programs and limits with which it was read.
@@ -26,15 +26,15 @@ pub struct Entry {
     /// Names its creator, if that is not its owner. It is kept apart from visitors.
     pub credit: Option<GraphId>,
     /// Whether its content speaks of a tag, or of another home than its own.
-    pub has_claims: bool,
+    pub has_foreign_subjects: bool,
     /// Whether its content is listed under a name that its properties give.
-    pub has_given_name: bool,
+    pub has_custom_name: bool,
     /// For RDF in a sink.
-    pub data: Option<Data>,
+    pub data: Option<SinkData>,
     /// `None` for a folder.
     pub outcome: Option<Outcome>,
     /// Of the extraction, if that gave no triples.
-    pub barren: Option<Fingerprint>,
+    pub empty_extraction: Option<Fingerprint>,
     /// If it has running text.
     pub body: Option<BodySource>,
     /// How many its content gave.
@@ -45,7 +45,7 @@ pub struct Entry {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Data {
+pub struct SinkData {
     pub family: Family,
     /// Of the content and its syntax.
     pub source: Fingerprint,
@@ -53,7 +53,7 @@ pub struct Data {
     pub uses_base: bool,
 }
 
-impl Entry {
+impl IndexEntry {
     pub fn read(snapshot: &Snapshot, id: ResourceId) -> Result<Option<Self>, IndexerError> {
         Ok(snapshot.record(id)?.map(postcard::from_bytes).transpose()?)
     }
@@ -66,7 +66,8 @@ impl Entry {
     }
 
     pub fn graphs(&self) -> RoaringBitmap {
-        let mut graphs = (self.data.as_ref()).map_or_else(<_>::default, |it| it.family.graphs());
+        let mut graphs =
+            (self.data.as_ref()).map_or_else(<_>::default, |data| data.family.graphs());
         graphs |= self.description_graphs();
         graphs
     }
@@ -81,17 +82,17 @@ impl Entry {
     }
 
     /// Those that are not listed under its own IRI.
-    pub fn given_graphs(&self) -> RoaringBitmap {
+    pub fn custom_named_graphs(&self) -> RoaringBitmap {
         match &self.data {
-            Some(data) if self.has_given_name => data.family.graphs(),
+            Some(data) if self.has_custom_name => data.family.graphs(),
             Some(data) => data.family.named.clone(),
-            None if self.has_given_name => self.description_graphs(),
+            None if self.has_custom_name => self.description_graphs(),
             None => RoaringBitmap::new(),
         }
     }
 
     /// Whether its outcome, be it only "pending", is that of the row with this stamp.
-    pub fn tells_of(&self, stamp: Fingerprint) -> bool {
+    pub fn describes(&self, stamp: Fingerprint) -> bool {
         self.pending.unwrap_or(self.stamp) == stamp
     }
 }

@@ -11,14 +11,16 @@ use crate::tracker::Tracker;
 use crate::{Indexer, RETRY_AFTER};
 
 /// How soon a write is noticed that wakes no one, if no request notices it first.
-const POLL: Duration = Duration::from_millis(500);
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
 /// Each report is a write, which wakes every node's follower.
-const BETWEEN_REPORTS: Duration = Duration::from_millis(200);
+const REPORT_INTERVAL: Duration = Duration::from_millis(200);
 
 impl Indexer {
     /// Mostly the ledger is up to date, and no one waits for it while the catalog is asked.
-    pub(crate) fn current_ledger(&self) -> Result<MutexGuard<'_, Tracker>> {
-        let position = self.drive.read(|it| it.counter(Counter::Position))?;
+    pub(crate) fn current_tracker(&self) -> Result<MutexGuard<'_, Tracker>> {
+        let position = self
+            .drive
+            .read(|reader| reader.counter(Counter::Position))?;
         let mut tracker = self.tracker.lock();
         if tracker.position != position {
             self.catch_up(&mut tracker)?;
@@ -27,7 +29,7 @@ impl Indexer {
     }
 
     /// Likewise, with the caller's groups as of the ledger's position.
-    pub(crate) fn current_ledger_for(
+    pub(crate) fn current_tracker_for(
         &self,
         caller: &Caller,
     ) -> Result<(MutexGuard<'_, Tracker>, Caller)> {
@@ -42,16 +44,17 @@ impl Indexer {
 
     pub(crate) fn catch_up_for(&self, tracker: &mut Tracker, caller: &Caller) -> Result<Caller> {
         (self.drive).read(|reader| {
-            self.take_changes(reader, tracker)
+            self.apply_changes(reader, tracker)
                 .and(reader.current(caller))
         })
     }
 
     pub(crate) fn catch_up(&self, tracker: &mut Tracker) -> Result<()> {
-        self.drive.read(|reader| self.take_changes(reader, tracker))
+        self.drive
+            .read(|reader| self.apply_changes(reader, tracker))
     }
 
-    fn take_changes(&self, reader: &Reader<'_>, tracker: &mut Tracker) -> Result<()> {
+    fn apply_changes(&self, reader: &Reader<'_>, tracker: &mut Tracker) -> Result<()> {
         let position = reader.counter(Counter::Position)?;
         if position == tracker.position {
             return Ok(());
@@ -70,23 +73,23 @@ impl Indexer {
             tracker.apply(&resource);
         })?;
         if has_other_users {
-            tracker.shelves.administrators = reader.administrators()?;
+            tracker.graph_sets.administrators = reader.administrators()?;
         }
         unseen.into_iter().for_each(|id| tracker.remove(id));
         tracker.position = position;
-        self.announce(tracker);
+        self.notify_progress(tracker);
         Ok(())
     }
 
     pub(crate) fn follow(&self) {
         let mut reported = Instant::now();
         loop {
-            self.drive.wait_for_write(POLL);
+            self.drive.wait_for_write(POLL_INTERVAL);
             let mut followed = self
-                .current_ledger()
+                .current_tracker()
                 .map(drop)
-                .and_then(|()| self.renew_recipe());
-            if followed.is_ok() && reported.elapsed() >= BETWEEN_REPORTS {
+                .and_then(|()| self.refresh_recipe());
+            if followed.is_ok() && reported.elapsed() >= REPORT_INTERVAL {
                 (followed, reported) = (self.report_rebuild(), Instant::now());
             }
             if let Err(error) = followed {
@@ -96,8 +99,8 @@ impl Indexer {
         }
     }
 
-    fn renew_recipe(&self) -> Result<()> {
-        let recipe = self.readers.renew()?;
+    fn refresh_recipe(&self) -> Result<()> {
+        let recipe = self.pipeline.refresh()?;
         let mut tracker = self.tracker.lock();
         if tracker.recipe != recipe {
             tracker.change_recipe(recipe);
@@ -108,16 +111,16 @@ impl Indexer {
 
     /// `valise reindex` asks through the catalog, and reads the progress there.
     fn report_rebuild(&self) -> Result<()> {
-        let (asked, done) = self.drive.read(|it| {
+        let (asked, done) = self.drive.read(|reader| {
             Ok((
-                it.counter(Counter::RebuildsAsked)?,
-                it.counter(Counter::RebuildsDone)?,
+                reader.counter(Counter::RebuildsAsked)?,
+                reader.counter(Counter::RebuildsDone)?,
             ))
         })?;
         if asked == done {
             return Ok(());
         }
-        self.renew_recipe()?;
+        self.refresh_recipe()?;
         let remaining = self.tracker.lock().outdated.len() as u64;
         self.drive
             .set_counter(Counter::RebuildRemaining, remaining)?;

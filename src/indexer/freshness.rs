@@ -85,17 +85,17 @@ impl Indexer {
     pub(crate) fn await_writes(
         &self,
         scope: &Scope<'_>,
-        patience: WaitPolicy,
+        policy: WaitPolicy,
     ) -> Result<(MutexGuard<'_, Tracker>, Caller, Lag), IndexerError> {
         let started = Instant::now();
-        let (mut tracker, mut caller) = self.current_ledger_for(scope.caller)?;
-        let (asked_at, limit) = (tracker.position, started + patience.limit);
+        let (mut tracker, mut caller) = self.current_tracker_for(scope.caller)?;
+        let (asked_at, limit) = (tracker.position, started + policy.limit);
         let (mut own_writes, mut caller_as_of) = (None, asked_at);
         loop {
             let now = Instant::now();
             let deadline = |awaited: Awaited<'_>| match awaited.missing {
-                true => started + patience.recent,
-                false => awaited.written_at.min(started) + patience.recent,
+                true => started + policy.recent,
+                false => awaited.written_at.min(started) + policy.recent,
             };
             let awaited = || tracker.awaited(scope, &caller, asked_at);
             let for_recent = awaited().map(deadline).find(|until| *until > now);
@@ -103,19 +103,19 @@ impl Indexer {
             // Mostly all is indexed before it matters whose writes these are.
             if for_recent.is_none() || now >= limit {
                 if let (Required::Own, None, Some(user)) =
-                    (patience.required, &own_writes, caller.name())
+                    (policy.required, &own_writes, caller.name())
                     && let Some(from) = awaited().map(|awaited| awaited.since).min()
                 {
                     let read = || self.own_writes(user, from, asked_at);
                     own_writes = Some(MutexGuard::unlocked(&mut tracker, read)?);
                     continue;
                 }
-                let is_required = |awaited: &Awaited<'_>| match patience.required {
+                let is_required = |awaited: &Awaited<'_>| match policy.required {
                     Required::All => true,
                     _ => own_writes.as_ref().is_some_and(|own| own.include(awaited)),
                 };
                 overdue = awaited()
-                    .filter(|it| is_required(it) && !scope.is_told_of_load(it.node))
+                    .filter(|write| is_required(write) && !scope.sees_only_load_status(write.node))
                     .count();
             }
             let until = match for_recent {
@@ -124,7 +124,7 @@ impl Indexer {
                 until => until,
             };
             if let Some(until) = until {
-                self.await_index(&mut tracker, scope.reach, until);
+                self.await_index(&mut tracker, scope.extent, until);
             } else if caller_as_of != tracker.position {
                 // Groups and grants must be of one moment.
                 caller = self.catch_up_for(&mut tracker, &caller)?;
@@ -160,12 +160,14 @@ impl Indexer {
     fn await_index(
         &self,
         tracker: &mut MutexGuard<'_, Tracker>,
-        reach: ReadExtent,
+        extent: ReadExtent,
         until: Instant,
     ) {
-        let searches = usize::from(reach.has_bodies());
+        let searches = usize::from(extent.has_bodies());
         if self.searching.fetch_add(searches, Ordering::SeqCst) + searches > 0 {
-            let _ = self.wording.try_send(text_indexing::Order::Wake);
+            let _ = self
+                .text_commands
+                .try_send(text_indexing::TextCommand::Wake);
         }
         self.await_progress(tracker, until);
         self.searching.fetch_sub(searches, Ordering::SeqCst);
@@ -195,7 +197,7 @@ impl Tracker {
             .bodies
             .unread
             .iter()
-            .take_while(|_| scope.reach.has_bodies());
+            .take_while(|_| scope.extent.has_bodies());
         let unread = unread.filter_map(move |(id, unread)| {
             let node = self
                 .nodes
@@ -215,7 +217,7 @@ impl Tracker {
             })
         });
         (stale.chain(unread)).filter(|awaited| {
-            scope.covers(awaited.node) && self.shelves.is_readable(awaited.node, caller)
+            scope.covers(awaited.node) && self.graph_sets.is_readable(awaited.node, caller)
         })
     }
 }

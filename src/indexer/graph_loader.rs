@@ -8,36 +8,36 @@ use valise_rdf::outcome::{Outcome, Status};
 use valise_rdf::terms::{self, Triples};
 use valise_store::quads::{Family, Load};
 
-use crate::job::{Stop, Work};
-use crate::source::Receiver;
-use crate::writer::Reading;
+use crate::job::{JobContext, JobError};
+use crate::source::TripleReceiver;
+use crate::writer::ParsedContent;
 
 /// Up to this, a file's triples go in with its description, in one transaction.
 const SMALL_BYTES: usize = 1 << 20;
 /// A small file that unpacks to more is left to the bulk lane after all.
 const QUICK_LOAD_BYTES: usize = 8 << 20;
 /// Of a load's time; the rest goes to writing the quads.
-const SHARE_OF_READING: f64 = 0.6;
+const PARSE_FRACTION: f64 = 0.6;
 
 pub struct GraphLoader<'a> {
-    work: &'a Work<'a>,
+    work: &'a JobContext<'a>,
     /// The media type, if it is data in a sink.
     loading: Option<String>,
     /// Whether an IRI that came may depend on where the file is.
     pub uses_base: bool,
-    has_claims: bool,
+    has_foreign_subjects: bool,
     buffer: Triples,
     load: Option<Load<'a>>,
     bytes: usize,
 }
 
 impl<'a> GraphLoader<'a> {
-    pub fn new(work: &'a Work<'a>, loading: Option<String>) -> Self {
+    pub fn new(work: &'a JobContext<'a>, loading: Option<String>) -> Self {
         Self {
             work,
             loading,
             uses_base: false,
-            has_claims: false,
+            has_foreign_subjects: false,
             buffer: Triples::default(),
             load: None,
             bytes: 0,
@@ -45,50 +45,50 @@ impl<'a> GraphLoader<'a> {
     }
 
     /// A file that failed gives no triples, whatever came before the fault.
-    pub fn finish(mut self, outcome: Outcome) -> Result<Reading, Stop> {
+    pub fn finish(mut self, outcome: Outcome) -> Result<ParsedContent, JobError> {
         if outcome.status == Status::Failed {
             self.discard();
         }
         let (work, loading) = (self.work, self.loading.take());
         if let Some(load) = &mut self.load {
             load.finish(|written| {
-                let done = SHARE_OF_READING + (1.0 - SHARE_OF_READING) * written;
-                proceed(work, loading.as_deref(), done)
+                let done = PARSE_FRACTION + (1.0 - PARSE_FRACTION) * written;
+                checkpoint(work, loading.as_deref(), done)
             })?;
         }
         let family = match self.load.take() {
             Some(load) => load.family.clone(),
             None => Family::of(work.indexer.index.new_graph()),
         };
-        Ok(Reading {
+        Ok(ParsedContent {
             family,
             rest: mem::take(&mut self.buffer),
-            has_claims: self.has_claims,
+            has_foreign_subjects: self.has_foreign_subjects,
             outcome,
         })
     }
 }
 
-fn proceed(work: &Work<'_>, loading: Option<&str>, done: f64) -> Result<(), Stop> {
+fn checkpoint(work: &JobContext<'_>, loading: Option<&str>, done: f64) -> Result<(), JobError> {
     if work.job.superseded.load(Ordering::Relaxed) {
-        return Err(Stop::Superseded);
+        return Err(JobError::Superseded);
     }
     match loading.filter(|_| work.in_bulk_lane) {
-        Some(media_type) => Ok(work.note_progress(media_type, done)?),
+        Some(media_type) => Ok(work.report_progress(media_type, done)?),
         None => Ok(()),
     }
 }
 
-impl Receiver for GraphLoader<'_> {
-    type Error = Stop;
+impl TripleReceiver for GraphLoader<'_> {
+    type Error = JobError;
 
-    fn push(&mut self, mut triples: Triples, read: f64) -> Result<(), Stop> {
+    fn push(&mut self, mut triples: Triples, read: f64) -> Result<(), JobError> {
         let work = self.work;
         self.bytes += triples.size();
         if self.loading.is_none() {
             triples = work.published.overrule(work.iri.as_ref(), triples);
         } else if self.bytes > QUICK_LOAD_BYTES && !work.in_bulk_lane {
-            return Err(Stop::TooLarge);
+            return Err(JobError::TooLarge);
         } else {
             self.uses_base = self.uses_base || triples.mentions(work.indexer.base.origin());
         }
@@ -96,13 +96,13 @@ impl Receiver for GraphLoader<'_> {
             &work.indexer.base,
             work.resource.path.owner().map(Topic::Home),
         );
-        let is_claim = |subject| base.topic(subject).is_some_and(|topic| Some(topic) != home);
-        self.has_claims = self.has_claims
+        let is_foreign = |subject| base.topic(subject).is_some_and(|topic| Some(topic) != home);
+        self.has_foreign_subjects = self.has_foreign_subjects
             || (triples
                 .encoded()
                 .filter_map(|quad| terms::iri(quad.terms[0])))
-            .any(is_claim);
-        proceed(work, self.loading.as_deref(), SHARE_OF_READING * read)?;
+            .any(is_foreign);
+        checkpoint(work, self.loading.as_deref(), PARSE_FRACTION * read)?;
         if let Some(load) = &mut self.load {
             return Ok(load.push(&triples)?);
         }
@@ -117,7 +117,7 @@ impl Receiver for GraphLoader<'_> {
     fn discard(&mut self) {
         self.buffer = Triples::default();
         if let Some(graphs) = self.load.take().map(|load| load.family.graphs()) {
-            self.work.indexer.tracker.lock().chores.graphs |= graphs;
+            self.work.indexer.tracker.lock().garbage.graphs |= graphs;
         }
     }
 }

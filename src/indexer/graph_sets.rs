@@ -8,12 +8,12 @@ use valise_ingest::address::GraphName;
 use valise_ingest::sink;
 use valise_store::quads::GraphId;
 
-use crate::entry::Entry;
+use crate::entry::IndexEntry;
 use crate::tracker::Node;
 
 #[derive(Default)]
 pub struct GraphSets {
-    roots: FxHashMap<ResourceId, Root>,
+    roots: FxHashMap<ResourceId, PermissionRoot>,
     /// A folder's own description, and all beneath it.
     folders: FxHashMap<DrivePath, RoaringBitmap>,
     /// The graphs that are listed as `<…?meta>`.
@@ -23,16 +23,16 @@ pub struct GraphSets {
     /// The graphs that name a creator, which visitors do not see.
     credits: RoaringBitmap,
     /// The graphs that are listed under a name which their file gives.
-    pub given: RoaringBitmap,
+    pub custom_named: RoaringBitmap,
     /// How often one of those has come or gone.
-    pub namings: u64,
+    pub name_changes: u64,
     /// By their owner, the graphs that speak of a tag or of another home.
-    claims: FxHashMap<String, RoaringBitmap>,
+    foreign_subjects: FxHashMap<String, RoaringBitmap>,
     pub administrators: Vec<String>,
 }
 
 /// A resource with permissions of its own, and all that inherits them.
-struct Root {
+struct PermissionRoot {
     access: Access,
     owner: Option<String>,
     access_position: Position,
@@ -40,7 +40,7 @@ struct Root {
     graphs: RoaringBitmap,
 }
 
-impl Root {
+impl PermissionRoot {
     fn readable_by(&self, caller: &Caller) -> bool {
         self.access.allows_read(caller, self.owner.as_deref())
     }
@@ -48,14 +48,17 @@ impl Root {
 
 impl GraphSets {
     /// Counts a resource among its root's members, and takes over what its row says of that root.
-    pub fn join(&mut self, resource: &Resource) {
-        let root = self.roots.entry(resource.root).or_insert_with(|| Root {
-            access: Access::OWNER_ONLY,
-            owner: None,
-            access_position: 0,
-            members: 0,
-            graphs: RoaringBitmap::new(),
-        });
+    pub fn join_root(&mut self, resource: &Resource) {
+        let root = self
+            .roots
+            .entry(resource.root)
+            .or_insert_with(|| PermissionRoot {
+                access: Access::OWNER_ONLY,
+                owner: None,
+                access_position: 0,
+                members: 0,
+                graphs: RoaringBitmap::new(),
+            });
         root.members += 1;
         root.access.clone_from(&resource.access);
         root.owner = resource.path.owner().map(str::to_owned);
@@ -64,7 +67,7 @@ impl GraphSets {
         }
     }
 
-    pub fn leave(&mut self, node: &Node) {
+    pub fn leave_root(&mut self, node: &Node) {
         self.remove(node);
         if let Some(root) = self.roots.get_mut(&node.root) {
             root.members -= 1;
@@ -87,11 +90,11 @@ impl GraphSets {
             self.meta |= entry.description_graphs();
         }
         self.credits.extend(entry.credit);
-        let given = entry.given_graphs();
-        self.namings += given.len();
-        self.given |= given;
-        if let Some(owner) = node.path.owner().filter(|_| entry.has_claims) {
-            *self.claims.entry(owner.to_owned()).or_default() |= entry.content_graphs();
+        let custom_named = entry.custom_named_graphs();
+        self.name_changes += custom_named.len();
+        self.custom_named |= custom_named;
+        if let Some(owner) = node.path.owner().filter(|_| entry.has_foreign_subjects) {
+            *self.foreign_subjects.entry(owner.to_owned()).or_default() |= entry.content_graphs();
         }
         if node.is_folder && node.path.is_public_folder() {
             self.public_folders
@@ -118,11 +121,11 @@ impl GraphSets {
         }
         take_from(&mut self.meta);
         take_from(&mut self.credits);
-        take_from(&mut self.given);
+        take_from(&mut self.custom_named);
         if let Some(owner) = node.path.owner()
-            && self.claims.get_mut(owner).is_some_and(take_from)
+            && self.foreign_subjects.get_mut(owner).is_some_and(take_from)
         {
-            self.claims.remove(owner);
+            self.foreign_subjects.remove(owner);
         }
         if self.public_folders.get(&node.path) == Some(&entry.description) {
             self.public_folders.remove(&node.path);
@@ -149,12 +152,12 @@ impl GraphSets {
     pub fn untrusted(&self, caller: &Caller) -> RoaringBitmap {
         let Some(user) = caller
             .user()
-            .filter(|_| !self.given.is_empty() || !self.claims.is_empty())
+            .filter(|_| !self.custom_named.is_empty() || !self.foreign_subjects.is_empty())
         else {
             return RoaringBitmap::new();
         };
         let roots = self.roots.values().filter(|root| {
-            let is_others = |owner: &str| !self.speaks_for(owner, caller);
+            let is_others = |owner: &str| !self.trusts_owner(owner, caller);
             root.owner.as_deref().is_some_and(is_others)
                 && !root.access.is_shared_with(user)
                 && root.readable_by(caller)
@@ -163,17 +166,17 @@ impl GraphSets {
     }
 
     /// By their owner, the graphs whose word on another home does not count for the caller.
-    pub fn claims_of_others(&self, caller: &Caller) -> Vec<(String, RoaringBitmap)> {
-        let claims = self
-            .claims
+    pub fn foreign_subject_graphs(&self, caller: &Caller) -> Vec<(String, RoaringBitmap)> {
+        let foreign_subjects = self
+            .foreign_subjects
             .iter()
-            .filter(|(owner, _)| !self.speaks_for(owner, caller));
-        claims
+            .filter(|(owner, _)| !self.trusts_owner(owner, caller));
+        foreign_subjects
             .map(|(owner, graphs)| (owner.clone(), graphs.clone()))
             .collect()
     }
 
-    fn speaks_for(&self, owner: &str, caller: &Caller) -> bool {
+    fn trusts_owner(&self, owner: &str, caller: &Caller) -> bool {
         caller.name() == Some(owner) || self.administrators.iter().any(|name| name == owner)
     }
 
@@ -209,7 +212,7 @@ impl GraphSets {
             }
             (
                 GraphName::Resource(_),
-                Some(Entry {
+                Some(IndexEntry {
                     data: Some(data), ..
                 }),
             ) => data.family.graphs(),

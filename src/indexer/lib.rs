@@ -50,18 +50,18 @@ pub use spools::Checked;
 pub use startup::{IndexLock, LAST_BASE_URL, last_base_url};
 pub use statements::{StatementReader, TriplePattern};
 pub use status_probe::{FileReport, StatusProbe};
-pub use verification::{VERIFY_COMMAND, damage_to_index, verify_here};
-pub use view::{Loaded, ReadExtent, Scope, View};
+pub use verification::{VERIFY_COMMAND, find_index_damage, verify_in_process};
+pub use view::{LoadedFile, ReadExtent, Scope, View};
 
-use entry::Entry;
-use job::Stop;
+use entry::IndexEntry;
+use job::JobError;
 use tracker::{Queue, Tracker};
 use writer::PendingCommit;
 
 /// The index reflects every change up to this position.
 const LOW_WATER: &str = "low_water";
 const RETRY_AFTER: Duration = Duration::from_secs(1);
-const WAITING_LANDINGS: usize = 32;
+const MAX_PENDING_COMMITS: usize = 32;
 /// The queues that each kind of lane takes its jobs from.
 const LANES: [&[Queue]; 2] = [
     &[Queue::Written, Queue::Missing, Queue::Outdated],
@@ -94,11 +94,11 @@ pub struct Indexer {
     base: BaseUrl,
     index: Index,
     texts: TextIndex,
-    readers: Pipeline,
+    pipeline: Pipeline,
     tracker: Mutex<Tracker>,
-    contested: trust::ContestedNames,
+    name_conflicts: trust::NameConflictCache,
     /// What was yet to be indexed at the start, and may still be.
-    first_work: Mutex<Vec<ResourceId>>,
+    initial_backlog: Mutex<Vec<ResourceId>>,
     /// There may be a job to take, for a quick lane or for a bulk lane.
     work: [Condvar; 2],
     /// How many requests wait on `progress`.
@@ -106,14 +106,14 @@ pub struct Indexer {
     /// How many of those wait for bodies too.
     searching: AtomicUsize,
     /// There may be a body to read.
-    bodies_wanted: Condvar,
-    wording: SyncSender<text_indexing::Order>,
+    body_queued: Condvar,
+    text_commands: SyncSender<text_indexing::TextCommand>,
     /// A resource may have ceased to be stale.
     progress: Condvar,
     /// Likewise, for those who must not block a thread.
     news: Notify,
     /// `None` only wakes the writer.
-    landings: SyncSender<Option<PendingCommit>>,
+    commits: SyncSender<Option<PendingCommit>>,
     _lock: IndexLock,
 }
 
@@ -126,23 +126,23 @@ impl Indexer {
         settings: Extraction,
     ) -> Result<Arc<Self>, IndexerError> {
         let cache = lock.directory.join("extracted");
-        let readers = Pipeline::new(Arc::clone(&drive), base.clone(), cache, settings)?;
-        let recipe = readers.renew()?;
+        let pipeline = Pipeline::new(Arc::clone(&drive), base.clone(), cache, settings)?;
+        let recipe = pipeline.refresh()?;
         let (index, mut tracker) = startup::open(&lock, &drive, &base, recipe)?;
         let texts = text_indexing::open(&lock.directory.join("words"), &index.snapshot()?)?;
         let indexed = &mut tracker.bodies.indexed;
         (texts.edition()).each_key(|key| indexed.extend(text::is_of_a_body(key).then_some(key)))?;
-        tracker.want_all_bodies();
-        tracker.shelves.administrators = drive.read(|reader| reader.administrators())?;
-        let (wording, orders) = mpsc::sync_channel(TEXT_LANES);
-        let (landings, inbox) = mpsc::sync_channel(WAITING_LANDINGS);
+        tracker.request_all_bodies();
+        tracker.graph_sets.administrators = drive.read(|reader| reader.administrators())?;
+        let (text_commands, text_receiver) = mpsc::sync_channel(TEXT_LANES);
+        let (commits, commit_receiver) = mpsc::sync_channel(MAX_PENDING_COMMITS);
         let indexer = Arc::new(Self {
             drive,
             base,
             index,
             texts,
-            readers,
-            first_work: Mutex::new(
+            pipeline,
+            initial_backlog: Mutex::new(
                 tracker
                     .stale
                     .keys()
@@ -151,21 +151,23 @@ impl Indexer {
                     .collect(),
             ),
             tracker: Mutex::new(tracker),
-            contested: <_>::default(),
+            name_conflicts: <_>::default(),
             work: Default::default(),
             waiting: AtomicUsize::new(0),
             searching: AtomicUsize::new(0),
-            bodies_wanted: Condvar::new(),
-            wording,
+            body_queued: Condvar::new(),
+            text_commands,
             progress: Condvar::new(),
             news: Notify::new(),
-            landings,
+            commits,
             _lock: lock,
         });
-        indexer.spawn("index-writer", move |indexer| writer::run(indexer, &inbox))?;
+        indexer.spawn("index-writer", move |indexer| {
+            writer::run(indexer, &commit_receiver)
+        })?;
         indexer.spawn("log-follower", Self::follow)?;
         indexer.spawn("word-writer", move |indexer| {
-            text_indexing::write(indexer, &orders)
+            text_indexing::write(indexer, &text_receiver)
         })?;
         for _ in 0..TEXT_LANES {
             indexer.spawn("text-lane", text_indexing::read_bodies)?;
@@ -183,15 +185,15 @@ impl Indexer {
 
     /// As the config file has it, before administrators' adjustments.
     pub fn configured_registry(&self) -> &Registry {
-        &self.readers.extraction.registry
+        &self.pipeline.extraction.registry
     }
 
     pub fn workers(&self) -> &Workers {
-        &self.readers.workers
+        &self.pipeline.workers
     }
 
     pub fn registry(&self) -> Arc<Registry> {
-        self.readers.registry()
+        self.pipeline.registry()
     }
 
     /// Tells the extractions of this version and these settings from all others.
@@ -206,9 +208,9 @@ impl Indexer {
 
     /// Drops the cached extractions and the words that nothing can use any more.
     pub fn clean_up(&self) -> io::Result<()> {
-        let _ = self.wording.send(text_indexing::Order::Tidy);
+        let _ = self.text_commands.send(text_indexing::TextCommand::CleanUp);
         let recipe = self.tracker.lock().recipe;
-        self.readers
+        self.pipeline
             .cache
             .clean_up(recipe, |blob| self.drive.is_in_use(blob))
     }
@@ -238,23 +240,23 @@ impl Indexer {
             };
             self.wake_lanes(&tracker);
             drop(tracker);
-            let sent = job::prepare(self, &job, lane == BULK).and_then(|it| {
-                (self.landings.send(Some(it))).map_err(|_| IndexerError::NotWritten.into())
+            let sent = job::prepare(self, &job, lane == BULK).and_then(|commit| {
+                (self.commits.send(Some(commit))).map_err(|_| IndexerError::NotWritten.into())
             });
-            let Err(stop) = sent else { continue };
-            if let Stop::Failed(error) = &stop {
+            let Err(error) = sent else { continue };
+            if let JobError::Failed(error) = &error {
                 tracing::error!("a file could not be indexed, and will be tried again: {error}");
                 thread::sleep(RETRY_AFTER);
             }
             let mut tracker = self.tracker.lock();
-            if let Stop::TooLarge = stop {
+            if let JobError::TooLarge = error {
                 tracker.defer_to_bulk(job.id);
             } else {
                 // Else a deleted resource would be tried until the follower noticed.
                 self.catch_up(&mut tracker).unwrap_or_default();
-                tracker.give_up(job.id);
+                tracker.abandon_job(job.id);
             }
-            self.announce(&tracker);
+            self.notify_progress(&tracker);
         }
     }
 
@@ -262,12 +264,12 @@ impl Indexer {
     fn await_progress(&self, tracker: &mut MutexGuard<'_, Tracker>, until: Instant) {
         self.waiting.fetch_add(1, Ordering::SeqCst);
         // If the channel is full, the writer is awake.
-        let _ = self.landings.try_send(None);
+        let _ = self.commits.try_send(None);
         self.progress.wait_until(tracker, until);
         self.waiting.fetch_sub(1, Ordering::SeqCst);
     }
 
-    fn announce(&self, tracker: &Tracker) {
+    fn notify_progress(&self, tracker: &Tracker) {
         self.wake_lanes(tracker);
         self.progress.notify_all();
         self.news.notify_waiters();
@@ -281,7 +283,7 @@ impl Indexer {
             }
         }
         if tracker.bodies.has_queued() {
-            self.bodies_wanted.notify_one();
+            self.body_queued.notify_one();
         }
     }
 }

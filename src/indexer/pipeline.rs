@@ -18,7 +18,7 @@ use valise_rdf::terms::Triples;
 
 use crate::cache::Cache;
 use crate::entry::Fingerprint;
-use crate::source::{Receiver, Source};
+use crate::source::{Source, TripleReceiver};
 use crate::spools::Spools;
 use crate::startup;
 
@@ -29,10 +29,10 @@ pub struct Pipeline {
     pub(crate) spools: Spools,
     pub(crate) workers: Workers,
     pub(crate) extraction: Extraction,
-    method: Mutex<Method>,
+    config: Mutex<ExtractionConfig>,
 }
 
-struct Method {
+struct ExtractionConfig {
     /// How many rebuilds had been asked for when it was taken from the catalog.
     rebuilds: u64,
     registry: Arc<Registry>,
@@ -41,18 +41,18 @@ struct Method {
 
 /// Takes quads, each under the name that `GRAPH ?g` lists.
 pub trait QuadSink {
-    fn hear(&mut self, quad: Quad) -> anyhow::Result<()>;
+    fn push(&mut self, quad: Quad) -> anyhow::Result<()>;
 
     /// All that came so far.
-    fn forget(&mut self) -> anyhow::Result<()>;
+    fn discard(&mut self) -> anyhow::Result<()>;
 }
 
-impl Method {
+impl ExtractionConfig {
     fn of(drive: &Drive, settings: &Extraction) -> valise_drive::Result<Self> {
-        let (rebuilds, adjustments) = drive.read(|it| {
+        let (rebuilds, adjustments) = drive.read(|reader| {
             Ok((
-                it.counter(Counter::RebuildsAsked)?,
-                valise_ingest::registry::adjustments(it)?,
+                reader.counter(Counter::RebuildsAsked)?,
+                valise_ingest::registry::adjustments(reader)?,
             ))
         })?;
         let registry = settings.registry.adjusted(&adjustments);
@@ -72,7 +72,7 @@ impl Pipeline {
         settings: Extraction,
     ) -> valise_drive::Result<Self> {
         Ok(Self {
-            method: Mutex::new(Method::of(&drive, &settings)?),
+            config: Mutex::new(ExtractionConfig::of(&drive, &settings)?),
             cache: Cache::new(
                 cache,
                 drive.shares_extractions().then(|| Arc::clone(&drive)),
@@ -87,17 +87,19 @@ impl Pipeline {
 
     /// The config file's, as administrators have adjusted it.
     pub fn registry(&self) -> Arc<Registry> {
-        Arc::clone(&self.method.lock().registry)
+        Arc::clone(&self.config.lock().registry)
     }
 
     /// Takes up what administrators have changed, and returns the recipe.
-    pub fn renew(&self) -> valise_drive::Result<Fingerprint> {
-        let asked = self.drive.read(|it| it.counter(Counter::RebuildsAsked))?;
-        if self.method.lock().rebuilds != asked {
-            *self.method.lock() = Method::of(&self.drive, &self.extraction)?;
+    pub fn refresh(&self) -> valise_drive::Result<Fingerprint> {
+        let asked = self
+            .drive
+            .read(|reader| reader.counter(Counter::RebuildsAsked))?;
+        if self.config.lock().rebuilds != asked {
+            *self.config.lock() = ExtractionConfig::of(&self.drive, &self.extraction)?;
         }
         self.workers.dismiss_idle();
-        Ok(self.method.lock().recipe)
+        Ok(self.config.lock().recipe)
     }
 
     /// `None` for a folder, and for damaged content.
@@ -110,19 +112,19 @@ impl Pipeline {
         Fingerprint::of((Fingerprint::stamp(resource, &self.base), recipe)).to_hex()
     }
 
-    pub fn forget_extractions(&self, recipe: Fingerprint) -> io::Result<()> {
+    pub fn clear_cache(&self, recipe: Fingerprint) -> io::Result<()> {
         self.cache.clean_up(recipe, |_| false)
     }
 
     /// Tells all that the index would hold of a resource. Returns `false` if reading it came to no
     /// verdict, so that another try may end otherwise.
-    pub fn tell(
+    pub fn emit_quads(
         &self,
         resource: &Resource,
         properties: &[Property],
         recipe: Fingerprint,
         caller: &Caller,
-        listener: &mut dyn QuadSink,
+        sink: &mut dyn QuadSink,
     ) -> anyhow::Result<bool> {
         let iri = self.base.iri(resource);
         let sha256 = self.sha256(resource)?;
@@ -138,64 +140,66 @@ impl Pipeline {
             let source = Source::new(self, &resource.path, content)?;
             let listed = |is_data| {
                 source
-                    .listed_as(is_data)
+                    .graph_name(is_data)
                     .map_or(iri.clone(), NamedNode::new_unchecked)
             };
-            let mut relay = Relay {
-                listener,
+            let mut forwarder = QuadForwarder {
+                sink,
                 name: listed(true),
-                overruling: None,
+                overrides: None,
                 seen: FxHashSet::default(),
-                forgotten: Ok(()),
+                discard_result: Ok(()),
             };
-            let loaded = source.load_task()?.map(|it| source.load(it, &mut relay));
+            let loaded = source
+                .load_task()?
+                .map(|kind| source.load(kind, &mut forwarder));
             let mut outcome = match loaded.transpose()?.flatten() {
                 Some(outcome) => outcome,
                 None => {
                     let is_data = source.options.fetched.is_some();
-                    (relay.name, relay.overruling) =
+                    (forwarder.name, forwarder.overrides) =
                         (listed(is_data), Some((Published::of(properties), &iri)));
                     if !is_data {
-                        name = relay.name.clone();
+                        name = forwarder.name.clone();
                     }
-                    source.extract(recipe, None, &mut relay)?.0
+                    source.extract(recipe, None, &mut forwarder)?.0
                 }
             };
             if outcome.status == Status::Failed {
-                relay.discard();
+                forwarder.discard();
             }
-            source.warn_of_transformations(&mut outcome);
+            source.warn_of_unregistered_transformations(&mut outcome);
             describe::outcome(
                 iri.as_ref(),
                 &outcome,
-                relay.seen.len() as u64,
+                forwarder.seen.len() as u64,
                 &mut description,
             );
             is_final = !outcome.interrupted;
-            relay.forgotten?;
+            forwarder.discard_result?;
         }
         for triple in description.decoded() {
-            listener.hear(triple.in_graph(name.clone()))?;
+            sink.push(triple.in_graph(name.clone()))?;
         }
         Ok(is_final)
     }
 }
 
-struct Relay<'a> {
-    listener: &'a mut dyn QuadSink,
+struct QuadForwarder<'a> {
+    sink: &'a mut dyn QuadSink,
     /// For the triples that the file puts in no named graph.
     name: NamedNode,
-    overruling: Option<(Published, &'a NamedNode)>,
+    overrides: Option<(Published, &'a NamedNode)>,
     /// Hashes, since the count in a description is of distinct triples.
     seen: FxHashSet<u64>,
-    forgotten: anyhow::Result<()>,
+    discard_result: anyhow::Result<()>,
 }
 
-impl Receiver for Relay<'_> {
+impl TripleReceiver for QuadForwarder<'_> {
     type Error = anyhow::Error;
 
     fn push(&mut self, mut triples: Triples, _: f64) -> anyhow::Result<()> {
-        if let Some((published, file)) = &self.overruling {
+        if let Some((published, file)) = &self.overrides {
             triples = published.overrule(file.as_ref(), triples);
         }
         for mut quad in triples.quads() {
@@ -203,15 +207,15 @@ impl Receiver for Relay<'_> {
             if quad.graph_name == GraphName::DefaultGraph {
                 quad.graph_name = self.name.clone().into();
             }
-            self.listener.hear(quad)?;
+            self.sink.push(quad)?;
         }
         Ok(())
     }
 
     fn discard(&mut self) {
         self.seen.clear();
-        if self.forgotten.is_ok() {
-            self.forgotten = self.listener.forget();
+        if self.discard_result.is_ok() {
+            self.discard_result = self.sink.discard();
         }
     }
 }

@@ -9,7 +9,7 @@ use valise_rdf::terms::Triples;
 use valise_store::text::Body;
 
 use crate::view::View;
-use crate::{Entry, Indexer, IndexerError};
+use crate::{IndexEntry, Indexer, IndexerError};
 
 impl Indexer {
     /// Has a worker make it, unless the cache has it.
@@ -20,15 +20,19 @@ impl Indexer {
         product: Preview,
     ) -> Result<(Vec<u8>, Outcome), IndexerError> {
         let recipe = self.tracker.lock().recipe;
-        let (slot, mut kept) = (
-            self.readers.cache.slot(recipe, blob, (media_type, product)),
+        let (slot, mut cached) = (
+            self.pipeline
+                .cache
+                .slot(recipe, blob, (media_type, product)),
             Vec::new(),
         );
-        if let Some(outcome) = slot.replay(into(&mut kept))? {
-            return Ok((kept, outcome));
+        if let Some(outcome) = slot.replay(append_to(&mut cached))? {
+            return Ok((cached, outcome));
         }
-        let ((bytes, outcome), mut recording) =
-            (self.make(blob, media_type, product)?, slot.record());
+        let ((bytes, outcome), mut recording) = (
+            self.render_preview(blob, media_type, product)?,
+            slot.record(),
+        );
         recording.add(&Triples::from_bytes(bytes.clone()));
         recording.finish(&outcome);
         Ok((bytes, outcome))
@@ -36,12 +40,16 @@ impl Indexer {
 
     /// The text of a file that the caller may read, as far as searches find it.
     pub fn body(&self, view: &View, file: &Resource) -> Result<Option<Body>, IndexerError> {
-        let source = Entry::read(&view.snapshot, file.id)?.and_then(|it| it.body);
-        let is_current = |blob| file.content.as_ref().is_some_and(|it| it.blob == blob);
-        let Some(source) = source.filter(|it| is_current(it.blob.clone())) else {
+        let source = IndexEntry::read(&view.snapshot, file.id)?.and_then(|entry| entry.body);
+        let is_current = |blob| {
+            file.content
+                .as_ref()
+                .is_some_and(|content| content.blob == blob)
+        };
+        let Some(source) = source.filter(|source| is_current(source.blob.clone())) else {
             return Ok(None);
         };
-        let message = self.tracker.lock().bodies.broken.get(&source.key).cloned();
+        let message = self.tracker.lock().bodies.failed.get(&source.key).cloned();
         Ok(match message {
             Some(_) => Some(Body {
                 message,
@@ -51,7 +59,7 @@ impl Indexer {
         })
     }
 
-    pub(crate) fn make(
+    pub(crate) fn render_preview(
         &self,
         blob: &BlobId,
         media_type: &str,
@@ -73,12 +81,12 @@ impl Indexer {
                 product,
             },
         );
-        let outcome = self.workers().run(&task, into(&mut bytes))?;
+        let outcome = self.workers().run(&task, append_to(&mut bytes))?;
         Ok((bytes, outcome))
     }
 }
 
-fn into(bytes: &mut Vec<u8>) -> impl FnMut(Triples) -> io::Result<()> {
+fn append_to(bytes: &mut Vec<u8>) -> impl FnMut(Triples) -> io::Result<()> {
     |frame| {
         bytes.extend_from_slice(frame.as_bytes());
         Ok(())

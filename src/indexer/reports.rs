@@ -33,7 +33,7 @@ impl Indexer {
 
     /// Whether it has dealt with all that it found at its start.
     pub fn is_built(&self) -> bool {
-        let (mut left, tracker) = (self.first_work.lock(), self.tracker.lock());
+        let (mut left, tracker) = (self.initial_backlog.lock(), self.tracker.lock());
         let is_done =
             |id: &mut _| !tracker.stale.contains_key(id) && !tracker.bodies.unread.contains_key(id);
         while left.pop_if(is_done).is_some() {}
@@ -43,72 +43,77 @@ impl Indexer {
     pub fn figures(&self) -> Result<IndexMetrics, IndexerError> {
         let (backlog, bytes) = (self.backlog() as u64, self.index.size_on_disk()?);
         let tracker = self.tracker.lock();
-        let entries = || tracker.nodes.values().filter_map(|it| it.entry.as_ref());
-        let statuses = entries().filter_map(|it| Some(it.outcome.as_ref()?.status));
+        let entries = || {
+            tracker
+                .nodes
+                .values()
+                .filter_map(|node| node.entry.as_ref())
+        };
+        let statuses = entries().filter_map(|entry| Some(entry.outcome.as_ref()?.status));
         Ok(IndexMetrics {
             resources: tracker.nodes.len() as u64,
             backlog,
-            failed: statuses.filter(|it| *it == Status::Failed).count() as u64,
-            triples: entries().map(|it| it.triples).sum(),
+            failed: statuses.filter(|status| *status == Status::Failed).count() as u64,
+            triples: entries().map(|entry| entry.triples).sum(),
             bytes,
         })
     }
 
     /// What has waited longest to be indexed.
-    pub fn queue(&self, most: usize) -> Vec<PathNote> {
+    pub fn queue(&self, limit: usize) -> Vec<PathNote> {
         let tracker = self.tracker.lock();
         let stale = tracker
             .stale
             .iter()
-            .map(|(id, it)| (it.written_at, id, "to be read"));
+            .map(|(id, stale)| (stale.written_at, id, "to be read"));
         let unread = tracker
             .bodies
             .unread
             .iter()
-            .map(|(id, it)| (it.since, id, "its text is to be read"));
+            .map(|(id, unread)| (unread.since, id, "its text is to be read"));
         let mut waiting = Vec::from_iter(stale.chain(unread));
         waiting.sort_unstable();
-        let remarks = waiting.into_iter().filter_map(|(_, id, state)| {
+        let notes = waiting.into_iter().filter_map(|(_, id, state)| {
             let node = tracker.nodes.get(id)?;
             Some(
-                match outcome(node).filter(|it| it.status == Status::Pending) {
-                    Some(outcome) => remark(node, format!("loading, {}%", outcome.progress)),
-                    None => remark(node, state.to_owned()),
+                match outcome(node).filter(|outcome| outcome.status == Status::Pending) {
+                    Some(outcome) => path_note(node, format!("loading, {}%", outcome.progress)),
+                    None => path_note(node, state.to_owned()),
                 },
             )
         });
-        remarks.take(most).collect()
+        notes.take(limit).collect()
     }
 
     /// The files that failed, the one that was read last first.
-    pub fn failures(&self, most: usize) -> Vec<PathNote> {
+    pub fn failures(&self, limit: usize) -> Vec<PathNote> {
         let tracker = self.tracker.lock();
         let failed = tracker.nodes.values().filter_map(|node| {
             let (entry, outcome) = node.entry.as_ref().zip(outcome(node))?;
             let cause = match outcome.status {
                 Status::Failed => outcome.message.as_ref(),
-                _ => tracker.bodies.broken.get(&entry.body.as_ref()?.key),
+                _ => tracker.bodies.failed.get(&entry.body.as_ref()?.key),
             };
             Some((entry.description, node, cause?))
         });
         let mut failed = Vec::from_iter(failed);
-        failed.sort_unstable_by_key(|it| std::cmp::Reverse(it.0));
+        failed.sort_unstable_by_key(|(description, _, _)| std::cmp::Reverse(*description));
         failed
             .into_iter()
-            .take(most)
-            .map(|(_, node, cause)| remark(node, cause.clone()))
+            .take(limit)
+            .map(|(_, node, cause)| path_note(node, cause.clone()))
             .collect()
     }
 
     /// What the caller may read in the homes of others, where that begins.
     pub fn shared_with(&self, caller: &Caller) -> Result<Vec<PathNote>, IndexerError> {
-        let (tracker, caller) = &self.current_ledger_for(caller)?;
-        let readable = tracker.shelves.readable(caller);
+        let (tracker, caller) = &self.current_tracker_for(caller)?;
+        let readable = tracker.graph_sets.readable(caller);
         let is_shared = |node: &&Node| {
             node.path
                 .owner()
                 .is_some_and(|owner| Some(owner) != caller.name())
-                && tracker.shelves.is_readable(node, caller)
+                && tracker.graph_sets.is_readable(node, caller)
         };
         let above = |node: &Node| {
             tracker
@@ -116,7 +121,7 @@ impl Indexer {
                 .get(tracker.by_path.get(&node.path.parent()?)?)
         };
         let roots = tracker
-            .shelves
+            .graph_sets
             .roots()
             .filter_map(|id| tracker.nodes.get(&id));
         let tops = roots.filter(|node| is_shared(node) && above(node).filter(is_shared).is_none());
@@ -124,7 +129,10 @@ impl Indexer {
             Some(entry) => readable.contains(entry.description),
             None => !node.path.is_public_folder(),
         };
-        let mut tops = Vec::from_iter(tops.filter(is_shown).map(|it| remark(it, String::new())));
+        let mut tops = Vec::from_iter(
+            tops.filter(is_shown)
+                .map(|node| path_note(node, String::new())),
+        );
         tops.sort_by(|a, b| a.path.cmp(&b.path));
         Ok(tops)
     }
@@ -134,7 +142,7 @@ fn outcome(node: &Node) -> Option<&Outcome> {
     node.entry.as_ref()?.outcome.as_ref()
 }
 
-fn remark(node: &Node, text: String) -> PathNote {
+fn path_note(node: &Node, text: String) -> PathNote {
     PathNote {
         path: node.path.clone(),
         is_folder: node.is_folder,

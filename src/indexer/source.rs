@@ -13,12 +13,12 @@ use valise_ingest::worker::{Mapping, Task, TaskKind};
 use valise_rdf::outcome::{Outcome, Status};
 use valise_rdf::terms::Triples;
 
-use crate::cache::ANY_FILE;
-use crate::entry::{Entry, Fingerprint};
+use crate::cache::PLACEHOLDER_IRI;
+use crate::entry::{Fingerprint, IndexEntry};
 use crate::{Indexer, IndexerError, Pipeline};
 
 pub struct Source<'a> {
-    readers: &'a Pipeline,
+    pipeline: &'a Pipeline,
     path: &'a DrivePath,
     pub content: &'a Content,
     /// Its own, or for a fetched file its source.
@@ -29,7 +29,7 @@ pub struct Source<'a> {
 }
 
 /// Takes a file's triples as they come.
-pub trait Receiver {
+pub trait TripleReceiver {
     type Error: From<IndexerError> + From<std::io::Error>;
 
     /// `read` is the share of the file that has been read, as far as is known.
@@ -41,16 +41,16 @@ pub trait Receiver {
 
 impl<'a> Source<'a> {
     pub fn new(
-        readers: &'a Pipeline,
+        pipeline: &'a Pipeline,
         path: &'a DrivePath,
         content: &'a Content,
     ) -> Result<Self, IndexerError> {
-        let options = readers.drive.read(|reader| Options::of(path, reader))?;
+        let options = pipeline.drive.read(|reader| Options::of(path, reader))?;
         Ok(Self {
-            readers,
+            pipeline,
             path,
             content,
-            iri: options.base_iri(path, &readers.base),
+            iri: options.base_iri(path, &pipeline.base),
             options,
             damage: OnceCell::new(),
         })
@@ -59,15 +59,16 @@ impl<'a> Source<'a> {
     /// `None` unless it is data, and in a sink or fetched.
     pub fn load_task(&self) -> Result<Option<TaskKind>, IndexerError> {
         let (declared, fetched) = (self.content.declared_type.as_deref(), &self.options.fetched);
-        let syntax =
-            match (fetched.as_ref()).map_or_else(|| sink::holds(self.path), |it| !it.is_unread) {
-                true => {
-                    let syntax = Syntax::of_stored(&self.readers.drive, self.path, self.content);
-                    self.unless_damaged(syntax, &self.content.blob, self.path.as_str())?
-                        .flatten()
-                }
-                false => None,
-            };
+        let syntax = match (fetched.as_ref())
+            .map_or_else(|| sink::holds(self.path), |record| !record.is_unread)
+        {
+            true => {
+                let syntax = Syntax::of_stored(&self.pipeline.drive, self.path, self.content);
+                self.unless_damaged(syntax, &self.content.blob, self.path.as_str())?
+                    .flatten()
+            }
+            false => None,
+        };
         let Some(syntax) = syntax else {
             return Ok(None);
         };
@@ -75,7 +76,7 @@ impl<'a> Source<'a> {
         let served = fetched
             .as_ref()
             .map(|_| valise_extractors::media_type("", declared));
-        let media_type = served.filter(|it| syntax.is_converted() && Mapping::reads(it));
+        let media_type = served.filter(|served| syntax.is_converted() && Mapping::reads(served));
         let media_type = media_type.unwrap_or_else(|| syntax.media_type().to_owned());
         let plan = self.plan(media_type.clone())?;
         if fetched.is_some() && syntax.is_converted() && plan.has_a_program() {
@@ -87,18 +88,18 @@ impl<'a> Source<'a> {
                 mapping,
                 in_sink: true,
             },
-            None => TaskKind::Load(self.options.loading(syntax, &self.readers.base)),
+            None => TaskKind::Load(self.options.loading(syntax, &self.pipeline.base)),
         }))
     }
 
     /// Adds a warning for each GRDDL transformation that it names in vain.
-    pub fn warn_of_transformations(&self, outcome: &mut Outcome) {
+    pub fn warn_of_unregistered_transformations(&self, outcome: &mut Outcome) {
         let named = self
             .options
             .fetched
             .iter()
-            .flat_map(|it| &it.transformations);
-        for name in named.filter(|it| !self.readers.registry().has_transformation(it)) {
+            .flat_map(|record| &record.transformations);
+        for name in named.filter(|name| !self.pipeline.registry().has_transformation(name)) {
             let warning =
                 format!("its GRDDL transformation <{name}> is not registered, and did not run");
             if !outcome.warnings.contains(&warning) {
@@ -108,24 +109,24 @@ impl<'a> Source<'a> {
     }
 
     /// The name that its triples have in place of the file's.
-    pub fn listed_as(&self, is_data: bool) -> Option<String> {
+    pub fn graph_name(&self, is_data: bool) -> Option<String> {
         let options = &self.options;
         let may_be =
-            options.check_graph(&self.readers.base).is_ok() && (is_data || !options.no_extraction);
+            options.check_graph(&self.pipeline.base).is_ok() && (is_data || !options.no_extraction);
         options.graph.clone().filter(|_| may_be)
     }
 
     /// `None` if it turns out to hold no data, and is to be extracted.
-    pub fn load<R: Receiver>(
+    pub fn load<R: TripleReceiver>(
         &self,
         kind: TaskKind,
         receiver: &mut R,
     ) -> Result<Option<Outcome>, R::Error> {
         let checked = Fingerprint::of((&self.content.blob, self.iri.as_str(), &kind));
-        if let Err(cause) = self.options.check_graph(&self.readers.base) {
+        if let Err(cause) = self.options.check_graph(&self.pipeline.base) {
             return Ok(Some(Outcome::failed(kind.media_type(), cause)));
         }
-        if let Some(outcome) = self.readers.spools.replay(checked, receiver)? {
+        if let Some(outcome) = self.pipeline.spools.replay(checked, receiver)? {
             return Ok(Some(outcome));
         }
         let blob = match self.blob(kind.media_type())? {
@@ -137,25 +138,25 @@ impl<'a> Source<'a> {
             Ok(file) => file,
             Err(outcome) => return Ok(Some(*outcome)),
         };
-        let outcome = self.readers.workers.run_on(&task, &file, |triples| {
+        let outcome = self.pipeline.workers.run_on(&task, &file, |triples| {
             // The worker shares the file's offset.
             let offset = (&file).stream_position().unwrap_or_default();
             receiver.push(triples, offset as f64 / self.content.size as f64)
         })?;
-        Ok(Some(outcome).filter(|it| it.status != Status::Unsupported))
+        Ok(Some(outcome).filter(|outcome| outcome.status != Status::Unsupported))
     }
 
-    /// The fingerprint is for [`Entry::barren`].
-    pub fn extract<R: Receiver>(
+    /// The fingerprint is for [`IndexEntry::empty_extraction`].
+    pub fn extract<R: TripleReceiver>(
         &self,
         recipe: Fingerprint,
-        earlier: Option<&Entry>,
+        earlier: Option<&IndexEntry>,
         receiver: &mut R,
     ) -> Result<(Outcome, Option<Fingerprint>), R::Error> {
         let declared = self.content.declared_type.as_deref();
         let media_type = valise_extractors::media_type(self.path.name(), declared);
         let fetched = self.options.fetched.as_ref();
-        let switched_off = match fetched.is_some_and(|it| it.is_unread) {
+        let switched_off = match fetched.is_some_and(|record| record.is_unread) {
             true => Some("its crawl has extraction off"),
             false => (self.options.no_extraction).then_some("rdf_sponger is off in its sink"),
         };
@@ -172,19 +173,19 @@ impl<'a> Source<'a> {
         let iri = if plan.needs_url() || fetched.is_some() {
             self.iri.as_str()
         } else {
-            ANY_FILE
+            PLACEHOLDER_IRI
         };
-        let slot = (self.readers.cache).slot(recipe, &self.content.blob, (&plan, iri));
-        let ours = |triples: Triples| triples.rebased(ANY_FILE, self.iri.as_str());
+        let slot = (self.pipeline.cache).slot(recipe, &self.content.blob, (&plan, iri));
+        let rebase = |triples: Triples| triples.rebased(PLACEHOLDER_IRI, self.iri.as_str());
 
-        let barren = Some(slot.fingerprint());
+        let empty_extraction = Some(slot.fingerprint());
         if let Some(outcome) = earlier
-            .filter(|it| it.barren == barren)
-            .and_then(|it| it.outcome.clone())
+            .filter(|entry| entry.empty_extraction == empty_extraction)
+            .and_then(|entry| entry.outcome.clone())
         {
-            return Ok((outcome, barren));
+            return Ok((outcome, empty_extraction));
         }
-        if let Some(outcome) = slot.replay(|triples| receiver.push(ours(triples), 0.0))? {
+        if let Some(outcome) = slot.replay(|triples| receiver.push(rebase(triples), 0.0))? {
             return Ok((outcome, None));
         }
         receiver.discard();
@@ -193,19 +194,20 @@ impl<'a> Source<'a> {
             Err(failure) => return Ok((*failure, None)),
         };
         let mut recording = slot.record();
-        let outcome = plan.run(&self.readers.workers, &blob, iri, |triples| {
+        let outcome = plan.run(&self.pipeline.workers, &blob, iri, |triples| {
             recording.add(&triples);
-            receiver.push(ours(triples), 0.0)
+            receiver.push(rebase(triples), 0.0)
         })?;
-        let barren = barren.filter(|_| recording.is_empty() && !outcome.interrupted);
+        let empty_extraction =
+            empty_extraction.filter(|_| recording.is_empty() && !outcome.interrupted);
         recording.finish(&outcome);
-        Ok((outcome, barren))
+        Ok((outcome, empty_extraction))
     }
 
     /// The inner `Err` is what becomes of a file that must not be read.
     fn blob(&self, media_type: &str) -> Result<Result<LocalBlob, Box<Outcome>>, IndexerError> {
         let id = &self.content.blob;
-        let blob = self.readers.drive.local_blob(id);
+        let blob = self.pipeline.drive.local_blob(id);
         let blob = self.unless_damaged(blob, id, self.path.as_str())?;
         Ok(match self.failure(media_type) {
             Some(failure) => Err(failure.into()),
@@ -225,7 +227,7 @@ impl<'a> Source<'a> {
         };
         let message = format!("{name}: {cause}");
         // A version that is no longer kept is no damage.
-        if self.damage.set(message.clone()).is_ok() && self.readers.drive.is_in_use(blob) {
+        if self.damage.set(message.clone()).is_ok() && self.pipeline.drive.is_in_use(blob) {
             tracing::error!(path = %self.path, "a file was not read: {message}");
         }
         Ok(None)
@@ -237,7 +239,7 @@ impl<'a> Source<'a> {
     }
 
     fn plan(&self, media_type: String) -> Result<Plan, IndexerError> {
-        let drive = &self.readers.drive;
+        let drive = &self.pipeline.drive;
         let of_folder = match Mapping::reads(&media_type) {
             true => drive.read(|reader| registry::mapping_of(reader, self.path))?,
             false => None,
@@ -247,23 +249,24 @@ impl<'a> Source<'a> {
         let subject = Subject {
             media_type,
             url: self.iri.as_str(),
-            transformations: (self.options.fetched.as_ref()).map_or(&[], |it| &it.transformations),
+            transformations: (self.options.fetched.as_ref())
+                .map_or(&[], |record| &record.transformations),
         };
-        Ok(self.readers.registry().plan(subject, of_folder))
+        Ok(self.pipeline.registry().plan(subject, of_folder))
     }
 
     fn mapping(&self, name: String, blob: Option<&BlobId>) -> Result<Mapping, IndexerError> {
-        let fault = match blob {
+        let message = match blob {
             None => "its folder has no such file",
             Some(blob) => {
-                let file = self.readers.drive.local_blob(blob);
+                let file = self.pipeline.drive.local_blob(blob);
                 match self.unless_damaged(file, blob, &format!("the mapping {name}"))? {
                     Some(file) => return Ok(Mapping::read(name, File::open(&*file))),
                     None => "it is damaged",
                 }
             }
         };
-        let query = Err(fault.to_owned());
+        let query = Err(message.to_owned());
         Ok(Mapping { name, query })
     }
 }
@@ -287,7 +290,7 @@ struct Listing {
     bytes_left: usize,
 }
 
-impl Receiver for Listing {
+impl TripleReceiver for Listing {
     type Error = ListingError;
 
     fn push(&mut self, triples: Triples, _: f64) -> Result<(), ListingError> {
@@ -308,14 +311,16 @@ impl Indexer {
         &self,
         path: &DrivePath,
         content: &Content,
-        most_bytes: usize,
+        max_bytes: usize,
     ) -> Result<FxHashSet<String>, ListingError> {
-        let source = Source::new(&self.readers, path, content)?;
+        let source = Source::new(&self.pipeline, path, content)?;
         let mut listing = Listing {
             lines: FxHashSet::default(),
-            bytes_left: most_bytes,
+            bytes_left: max_bytes,
         };
-        let loaded = source.load_task()?.map(|it| source.load(it, &mut listing));
+        let loaded = source
+            .load_task()?
+            .map(|kind| source.load(kind, &mut listing));
         let recipe = self.tracker.lock().recipe;
         let outcome = match loaded.transpose()?.flatten() {
             Some(outcome) => outcome,

@@ -11,12 +11,12 @@ use valise_ingest::worker::{Task, TaskKind, frames};
 use valise_rdf::outcome::{Outcome, Status};
 
 use crate::entry::Fingerprint;
-use crate::source::Receiver;
+use crate::source::TripleReceiver;
 use crate::{Indexer, IndexerError};
 
-const MOST_IN_MEMORY: usize = 256 << 10;
+const MAX_MEMORY_BYTES: usize = 256 << 10;
 /// One spool takes at most this part of the free disk; past that, the file is parsed again.
-const PART_OF_DISK: u64 = 16;
+const FREE_SPACE_DIVISOR: u64 = 16;
 
 /// By the content, its IRI and the way in which it was read.
 #[derive(Default)]
@@ -42,25 +42,25 @@ impl Indexer {
         let iri = options.base_iri(path, &self.base);
         let key = Fingerprint::of((&content.id, iri.as_str(), &kind));
         let mut spool = Some(tempfile::spooled_tempfile_in(
-            MOST_IN_MEMORY,
+            MAX_MEMORY_BYTES,
             self.drive.spool_folder(),
         ));
-        let mut room = self.drive.free_space()? / PART_OF_DISK;
+        let mut room = self.drive.free_space()? / FREE_SPACE_DIVISOR;
         let task = Task::new(content.path(), iri.as_str(), kind);
         let outcome = self.workers().run(&task, |triples| {
             room = room.saturating_sub(triples.size() as u64);
-            spool.take_if(|it| room == 0 || frames::write_triples(it, &triples).is_err());
+            spool.take_if(|spool| room == 0 || frames::write_triples(spool, &triples).is_err());
             Ok::<_, io::Error>(())
         })?;
         if let Some(mut spool) = spool
             && matches!(outcome.status, Status::Loaded | Status::Partial)
             && frames::write_value(&mut spool, &outcome).is_ok()
         {
-            self.readers.spools.0.lock().insert(key, spool);
+            self.pipeline.spools.0.lock().insert(key, spool);
         }
         Ok(Checked {
             outcome,
-            spools: &self.readers.spools,
+            spools: &self.pipeline.spools,
             key,
         })
     }
@@ -68,7 +68,7 @@ impl Indexer {
 
 impl Spools {
     /// `None` if the content is to be parsed after all.
-    pub fn replay<R: Receiver>(
+    pub fn replay<R: TripleReceiver>(
         &self,
         key: Fingerprint,
         receiver: &mut R,

@@ -12,7 +12,7 @@ use valise_ingest::registry::Registry;
 use valise_ingest::worker::WorkerSettings;
 use valise_store::quads::Index;
 
-use crate::entry::{Entry, Fingerprint};
+use crate::entry::{Fingerprint, IndexEntry};
 use crate::tracker::Tracker;
 use crate::{IndexerError, LOW_WATER};
 pub(super) use valise_drive::INDEX;
@@ -96,7 +96,7 @@ pub fn open(
         tracing::warn!("{cause}; it is being rebuilt from the files");
         lock.remove_index()
     };
-    crate::damage_to_index(&data)?.map_or(Ok(()), |it| discard(&it))?;
+    crate::find_index_damage(&data)?.map_or(Ok(()), |damage| discard(&damage))?;
     let attempt = || {
         let index = Index::open(&lock.directory)?;
         let tracker = reconcile(&index, drive, base, recipe)?;
@@ -118,7 +118,7 @@ fn reconcile(
     recipe: Fingerprint,
 ) -> Result<Tracker, IndexerError> {
     let snapshot = index.snapshot()?;
-    let mut entries = FxHashMap::<ResourceId, Entry>::default();
+    let mut entries = FxHashMap::<ResourceId, IndexEntry>::default();
     for record in snapshot.records()? {
         let (id, bytes) = record?;
         entries.insert(id, postcard::from_bytes(bytes)?);
@@ -142,14 +142,14 @@ fn reconcile(
         Ok(tracker)
     })?;
 
-    tracker.chores.records.extend(entries.into_keys());
-    tracker.chores.graphs = snapshot.graphs()?;
+    tracker.garbage.records.extend(entries.into_keys());
+    tracker.garbage.graphs = snapshot.graphs()?;
     for entry in tracker
         .nodes
         .values()
         .filter_map(|node| node.entry.as_ref())
     {
-        tracker.chores.graphs -= entry.graphs();
+        tracker.garbage.graphs -= entry.graphs();
     }
     if built_from.is_none() {
         let mut batch = index.batch()?;

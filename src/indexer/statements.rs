@@ -5,7 +5,7 @@ use std::rc::Rc;
 use oxrdf::{NamedNode, TermRef, Triple};
 use valise_store::quads::{GraphSet, IndexError, Snapshot};
 
-use crate::{Loaded, View};
+use crate::{LoadedFile, View};
 
 /// A subject, a predicate and an object; `None` matches anything.
 pub type TriplePattern<'a> = [Option<TermRef<'a>>; 3];
@@ -31,7 +31,7 @@ impl View {
     }
 
     /// All the graphs of one file in a sink.
-    pub fn read_loaded(&self, file: &Loaded) -> StatementReader<'_> {
+    pub fn read_loaded(&self, file: &LoadedFile) -> StatementReader<'_> {
         self.read(file.family.graphs())
     }
 }

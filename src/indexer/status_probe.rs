@@ -11,15 +11,15 @@ use valise_ingest::registry::Extraction;
 use valise_rdf::outcome::{Outcome, Status};
 use valise_store::quads::Index;
 
-use crate::entry::{Entry, Fingerprint};
+use crate::entry::{Fingerprint, IndexEntry};
 use crate::{IndexLock, Indexer, IndexerError, last_base_url};
 
-const POLL: Duration = Duration::from_millis(50);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 pub struct StatusProbe<'a> {
     drive: &'a Drive,
     base: BaseUrl,
-    writer: Writer,
+    owner: IndexOwner,
 }
 
 pub struct FileReport {
@@ -29,7 +29,7 @@ pub struct FileReport {
     pub triples: u64,
 }
 
-enum Writer {
+enum IndexOwner {
     /// The server's index, which is only read here.
     Server {
         index: Box<Index>,
@@ -45,30 +45,26 @@ impl<'a> StatusProbe<'a> {
         workers: Extraction,
     ) -> Result<Self, IndexerError> {
         let base = last_base_url(data);
-        let writer = match IndexLock::take(data)? {
-            Some(lock) => Writer::ThisProcess(Indexer::start(
+        let owner = match IndexLock::take(data)? {
+            Some(lock) => IndexOwner::ThisProcess(Indexer::start(
                 lock,
                 Arc::clone(drive),
                 base.clone(),
                 workers,
             )?),
-            None => Writer::Server {
+            None => IndexOwner::Server {
                 index: Box::new(Index::open(&data.join(crate::startup::INDEX))?),
                 data: data.to_owned(),
             },
         };
-        Ok(Self {
-            drive,
-            base,
-            writer,
-        })
+        Ok(Self { drive, base, owner })
     }
 
     /// `None` for a folder, or a file that is gone. A file that the index has not reached is pending.
-    pub fn look(&self, id: ResourceId) -> Result<Option<FileReport>, IndexerError> {
-        let index = match &self.writer {
-            Writer::Server { index, .. } => index,
-            Writer::ThisProcess(indexer) => &indexer.index,
+    pub fn status(&self, id: ResourceId) -> Result<Option<FileReport>, IndexerError> {
+        let index = match &self.owner {
+            IndexOwner::Server { index, .. } => index,
+            IndexOwner::ThisProcess(indexer) => &indexer.index,
         };
         let file = self.drive.read(|reader| reader.find_by_id(id))?;
         let Some(file) = file.filter(|found| !found.is_folder()) else {
@@ -81,9 +77,9 @@ impl<'a> StatusProbe<'a> {
                 triples: 0,
             }));
         }
-        let entry = Entry::read(&index.snapshot()?, id)?;
-        let entry = entry.filter(|it| it.tells_of(Fingerprint::stamp(&file, &self.base)));
-        let (outcome, triples) = entry.map_or((None, 0), |it| (it.outcome, it.triples));
+        let entry = IndexEntry::read(&index.snapshot()?, id)?;
+        let entry = entry.filter(|entry| entry.describes(Fingerprint::stamp(&file, &self.base)));
+        let (outcome, triples) = entry.map_or((None, 0), |entry| (entry.outcome, entry.triples));
         Ok(Some(FileReport {
             path: file.path,
             triples,
@@ -91,22 +87,22 @@ impl<'a> StatusProbe<'a> {
         }))
     }
 
-    /// Like [`Self::look`], once the file is no longer pending.
+    /// Like [`Self::status`], once the file is no longer pending.
     pub fn await_outcome(&self, id: ResourceId) -> Result<Option<FileReport>, IndexerError> {
         loop {
-            match self.look(id)? {
+            match self.status(id)? {
                 Some(FileReport {
                     outcome: Some(outcome),
                     ..
                 }) if outcome.status == Status::Pending => {}
                 settled => return Ok(settled),
             }
-            if let Writer::Server { data, .. } = &self.writer
+            if let IndexOwner::Server { data, .. } = &self.owner
                 && IndexLock::take(data)?.is_some()
             {
                 return Err(IndexerError::ServerStopped);
             }
-            thread::sleep(POLL);
+            thread::sleep(POLL_INTERVAL);
         }
     }
 }

@@ -19,15 +19,15 @@ use crate::{Indexer, IndexerError, RETRY_AFTER};
 /// How long additions wait for others to share their commit, if no request waits for them.
 const LINGER: Duration = Duration::from_secs(1);
 /// A search reads this many new literals in a few milliseconds, so they wait for more.
-const FEW_LITERALS: usize = 500;
-const LITERALS_A_TURN: usize = 20_000;
+const MIN_LITERAL_BATCH: usize = 500;
+const LITERALS_PER_BATCH: usize = 20_000;
 /// Literals wait for a moment with no uploads, but no longer than this.
-const LONGEST_DELAY: Duration = Duration::from_secs(30);
+const MAX_LITERAL_DELAY: Duration = Duration::from_secs(30);
 
-pub enum Order {
+pub enum TextCommand {
     Add(Key, Body),
     /// Remove what nothing uses any more.
-    Tidy,
+    CleanUp,
     Wake,
 }
 
@@ -46,11 +46,12 @@ pub fn read_bodies(indexer: &Indexer) {
     loop {
         let mut tracker = indexer.tracker.lock();
         let Some(id) = tracker.bodies.take_next() else {
-            indexer.bodies_wanted.wait(&mut tracker);
+            indexer.body_queued.wait(&mut tracker);
             continue;
         };
-        let entry = tracker.nodes.get(&id).and_then(|it| it.entry.as_ref());
-        let Some((source, outcome)) = entry.and_then(|it| it.body.clone().zip(it.outcome.clone()))
+        let entry = tracker.nodes.get(&id).and_then(|node| node.entry.as_ref());
+        let Some((source, outcome)) =
+            entry.and_then(|entry| entry.body.clone().zip(entry.outcome.clone()))
         else {
             unreachable!("only an entry with a body is unread")
         };
@@ -59,16 +60,18 @@ pub fn read_bodies(indexer: &Indexer) {
         // The word index has its own copy, so the cache is of use only to other nodes.
         let read = match indexer.drive.shares_extractions() {
             true => Indexer::product,
-            false => Indexer::make,
+            false => Indexer::render_preview,
         };
-        let fault = match read(indexer, &source.blob, &outcome.media_type, Preview::Body) {
+        let message = match read(indexer, &source.blob, &outcome.media_type, Preview::Body) {
             Ok((bytes, outcome)) if !outcome.interrupted => {
                 let text = String::from_utf8_lossy(&bytes).into_owned();
                 let body = Body {
                     text,
                     message: outcome.message,
                 };
-                let _ = indexer.wording.send(Order::Add(source.key, body));
+                let _ = indexer
+                    .text_commands
+                    .send(TextCommand::Add(source.key, body));
                 continue;
             }
             Ok((_, outcome)) => outcome.message.unwrap_or_default(),
@@ -85,15 +88,15 @@ pub fn read_bodies(indexer: &Indexer) {
         };
         let mut tracker = indexer.tracker.lock();
         if let Some(node) = tracker.nodes.get(&id) {
-            tracing::warn!(path = %node.path, "its text cannot be searched: {fault}");
+            tracing::warn!(path = %node.path, "its text cannot be searched: {message}");
         }
-        tracker.bodies.broken.insert(source.key, fault);
+        tracker.bodies.failed.insert(source.key, message);
         tracker.bodies.release(&FxHashSet::from_iter([source.key]));
-        indexer.announce(&tracker);
+        indexer.notify_progress(&tracker);
     }
 }
 
-struct Scribe<'a> {
+struct TextWriter<'a> {
     indexer: &'a Indexer,
     writer: Option<text::Writer<'a>>,
     /// Those that are added and not yet committed.
@@ -106,10 +109,10 @@ struct Scribe<'a> {
     swept: u64,
 }
 
-pub fn write(indexer: &Indexer, orders: &Receiver<Order>) {
+pub fn write(indexer: &Indexer, commands: &Receiver<TextCommand>) {
     // The threads that tantivy starts from here inherit this.
     budget::lower_thread_priority();
-    let mut scribe = Scribe {
+    let mut text_writer = TextWriter {
         indexer,
         writer: None,
         bodies: FxHashSet::default(),
@@ -117,35 +120,35 @@ pub fn write(indexer: &Indexer, orders: &Receiver<Order>) {
         caught_up: Instant::now(),
         swept: 0,
     };
-    let mut patience = LINGER;
+    let mut timeout = LINGER;
     loop {
-        patience = scribe
-            .turn(orders.recv_timeout(patience).ok())
+        timeout = text_writer
+            .step(commands.recv_timeout(timeout).ok())
             .unwrap_or_else(|error| {
                 tracing::error!(
                     "the word index could not be written, and will be tried again: {error}"
                 );
-                (scribe.writer, scribe.changed) = (None, None);
+                (text_writer.writer, text_writer.changed) = (None, None);
                 thread::sleep(RETRY_AFTER);
-                scribe.conclude(false);
+                text_writer.finish_batch(false);
                 LINGER
             });
     }
 }
 
-impl<'a> Scribe<'a> {
+impl<'a> TextWriter<'a> {
     /// Returns how long to wait for the next order.
-    fn turn(&mut self, order: Option<Order>) -> Result<Duration, IndexerError> {
-        let (is_quiet, mut has_more) = (order.is_none(), false);
-        match order {
-            Some(Order::Add(key, body)) => {
+    fn step(&mut self, command: Option<TextCommand>) -> Result<Duration, IndexerError> {
+        let (is_quiet, mut has_more) = (command.is_none(), false);
+        match command {
+            Some(TextCommand::Add(key, body)) => {
                 self.bodies.insert(key);
                 self.writer()?.add_body(key, &body)?;
             }
-            Some(Order::Tidy) => self.clean_up()?,
-            Some(Order::Wake) | None => {}
+            Some(TextCommand::CleanUp) => self.clean_up()?,
+            Some(TextCommand::Wake) | None => {}
         }
-        if is_quiet || self.caught_up.elapsed() >= LONGEST_DELAY {
+        if is_quiet || self.caught_up.elapsed() >= MAX_LITERAL_DELAY {
             has_more = self.add_literals()?;
         }
         let is_awaited =
@@ -154,7 +157,7 @@ impl<'a> Scribe<'a> {
             (Some(writer), Some(since)) if is_awaited || since.elapsed() >= LINGER => {
                 writer.commit()?;
                 self.changed = None;
-                self.conclude(true);
+                self.finish_batch(true);
             }
             (writer, None) if is_quiet => writer.take().map_or(Ok(()), text::Writer::close)?,
             _ => {}
@@ -174,30 +177,31 @@ impl<'a> Scribe<'a> {
     /// Returns whether there may be more.
     fn add_literals(&mut self) -> Result<bool, IndexerError> {
         let indexer = self.indexer;
-        if !indexer.tracker.lock().stale.is_empty() && self.caught_up.elapsed() < LONGEST_DELAY {
+        if !indexer.tracker.lock().stale.is_empty() && self.caught_up.elapsed() < MAX_LITERAL_DELAY
+        {
             return Ok(false);
         }
-        let mark =
-            (self.writer.as_ref()).map_or_else(|| indexer.texts.edition().mark, |it| it.mark);
+        let mark = (self.writer.as_ref())
+            .map_or_else(|| indexer.texts.edition().mark, |writer| writer.mark);
         let snapshot = indexer.index.snapshot()?;
-        let literals = snapshot.texts_from(mark)?.take(LITERALS_A_TURN);
+        let literals = snapshot.texts_from(mark)?.take(LITERALS_PER_BATCH);
         let literals = literals.collect::<Result<Vec<_>, _>>()?;
         let next_mark = match literals.last() {
-            Some((last, _)) if literals.len() == LITERALS_A_TURN => last + 1,
+            Some((last, _)) if literals.len() == LITERALS_PER_BATCH => last + 1,
             _ => {
                 self.caught_up = Instant::now();
                 snapshot.next_term()?
             }
         };
         // Each term that is not a literal counts too, or a dump of IRIs would be read each time.
-        if literals.len() >= FEW_LITERALS || next_mark - mark > 64 * FEW_LITERALS as u64 {
+        if literals.len() >= MIN_LITERAL_BATCH || next_mark - mark > 64 * MIN_LITERAL_BATCH as u64 {
             let writer = self.writer()?;
             literals
                 .iter()
                 .try_for_each(|(key, text)| writer.add_literal(*key, text))?;
             writer.mark = next_mark;
         }
-        Ok(literals.len() == LITERALS_A_TURN)
+        Ok(literals.len() == LITERALS_PER_BATCH)
     }
 
     fn clean_up(&mut self) -> Result<(), IndexerError> {
@@ -219,13 +223,13 @@ impl<'a> Scribe<'a> {
         Ok(())
     }
 
-    fn conclude(&mut self, committed: bool) {
+    fn finish_batch(&mut self, committed: bool) {
         let (keys, mut tracker) = (mem::take(&mut self.bodies), self.indexer.tracker.lock());
         tracker
             .bodies
             .indexed
             .extend(keys.iter().filter(|_| committed));
         tracker.bodies.release(&keys);
-        self.indexer.announce(&tracker);
+        self.indexer.notify_progress(&tracker);
     }
 }

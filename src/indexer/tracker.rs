@@ -13,8 +13,8 @@ use valise_ingest::address::BaseUrl;
 use valise_ingest::sink;
 use valise_store::text::Key;
 
-use crate::bodies::Bodies;
-use crate::entry::{Entry, Fingerprint};
+use crate::bodies::BodyQueue;
+use crate::entry::{Fingerprint, IndexEntry};
 use crate::graph_sets::GraphSets;
 
 pub struct Tracker {
@@ -24,29 +24,29 @@ pub struct Tracker {
     pub recipe: Fingerprint,
     pub nodes: FxHashMap<ResourceId, Node>,
     pub by_path: FxHashMap<DrivePath, ResourceId>,
-    pub shelves: GraphSets,
+    pub graph_sets: GraphSets,
     pub stale: FxHashMap<ResourceId, Stale>,
     /// Resources whose graphs still serve, but were made to an earlier recipe.
     pub outdated: FxHashSet<ResourceId>,
     /// One for each [`Queue`]. They may hold what is done already.
     queues: [VecDeque<ResourceId>; 4],
-    running: FxHashMap<ResourceId, Run>,
-    pub chores: Chores,
-    pub bodies: Bodies,
+    running: FxHashMap<ResourceId, RunningJob>,
+    pub garbage: Garbage,
+    pub bodies: BodyQueue,
 }
 
 pub struct Node {
     pub path: DrivePath,
     pub is_folder: bool,
     /// It is in a sink, or has properties, as a fetched file does.
-    pub may_give_names: bool,
+    pub may_name_graphs: bool,
     pub root: ResourceId,
     pub access_position: Position,
     /// The last changes to its content, its properties and its row.
     pub changed_at: [Position; 3],
     /// The stamp that its entry should have.
     pub stamp: Fingerprint,
-    pub entry: Option<Entry>,
+    pub entry: Option<IndexEntry>,
 }
 
 /// Of a resource whose entry, if it has one, is behind its row.
@@ -67,7 +67,7 @@ pub enum Queue {
     Bulk,
 }
 
-struct Run {
+struct RunningJob {
     superseded: Arc<AtomicBool>,
     /// The resource was deleted meanwhile. Its graphs wait here, since the run may be using one.
     orphans: Option<RoaringBitmap>,
@@ -75,14 +75,14 @@ struct Run {
 
 pub struct Job {
     pub id: ResourceId,
-    pub earlier: Option<Entry>,
+    pub earlier: Option<IndexEntry>,
     pub recipe: Fingerprint,
     pub superseded: Arc<AtomicBool>,
 }
 
 /// What the writer is to remove.
 #[derive(Default)]
-pub struct Chores {
+pub struct Garbage {
     pub records: Vec<ResourceId>,
     pub graphs: RoaringBitmap,
 }
@@ -105,33 +105,38 @@ impl Tracker {
             recipe,
             nodes: FxHashMap::default(),
             by_path: FxHashMap::default(),
-            shelves: GraphSets::default(),
+            graph_sets: GraphSets::default(),
             stale: FxHashMap::default(),
             outdated: FxHashSet::default(),
             queues: Default::default(),
             running: FxHashMap::default(),
-            chores: Chores::default(),
-            bodies: Bodies::default(),
+            garbage: Garbage::default(),
+            bodies: BodyQueue::default(),
         }
     }
 
     /// Takes in a row at the start, with what the index has of it.
-    pub fn restore(&mut self, resource: &Resource, entry: Option<Entry>, built_from: Position) {
+    pub fn restore(
+        &mut self,
+        resource: &Resource,
+        entry: Option<IndexEntry>,
+        built_from: Position,
+    ) {
         let lost = entry.is_none() && resource.position <= built_from;
         if entry
             .as_ref()
-            .is_some_and(|it| it.was_interrupted() || it.recipe != self.recipe)
+            .is_some_and(|entry| entry.was_interrupted() || entry.recipe != self.recipe)
         {
             self.mark_outdated(resource.id);
         }
         self.insert(resource, entry);
-        self.settle(resource.id, self.position + 1, lost);
+        self.update_staleness(resource.id, self.position + 1, lost);
     }
 
     /// Takes in a row that changed after `self.position`.
     pub fn apply(&mut self, resource: &Resource) {
         let id = resource.id;
-        let (old_stamp, entry) = self.take_out(id);
+        let (old_stamp, entry) = self.detach(id);
         if resource.deleted.is_some() || resource.scratch {
             return self.forget(id, entry);
         }
@@ -142,13 +147,13 @@ impl Tracker {
             if let Some(stale) = self.stale.get_mut(&id) {
                 stale.written_at = Instant::now();
             }
-            self.settle(id, self.position + 1, false);
+            self.update_staleness(id, self.position + 1, false);
         }
     }
 
     /// For a resource whose row is gone.
     pub fn remove(&mut self, id: ResourceId) {
-        let (_, entry) = self.take_out(id);
+        let (_, entry) = self.detach(id);
         self.forget(id, entry);
     }
 
@@ -172,7 +177,7 @@ impl Tracker {
                     let superseded = Arc::<AtomicBool>::default();
                     self.running.insert(
                         id,
-                        Run {
+                        RunningJob {
                             superseded: superseded.clone(),
                             orphans: None,
                         },
@@ -191,33 +196,37 @@ impl Tracker {
     }
 
     /// Ends a job whose entry is committed, and was current at `as_of`.
-    pub fn land(&mut self, id: ResourceId, entry: Entry, as_of: Position) {
+    pub fn commit(&mut self, id: ResourceId, entry: IndexEntry, as_of: Position) {
         if self.end_run(id) {
-            self.chores.graphs |= entry.graphs();
-            return self.settle(id, as_of + 1, false);
+            self.garbage.graphs |= entry.graphs();
+            return self.update_staleness(id, as_of + 1, false);
         }
         if entry.recipe == self.recipe {
             self.outdated.remove(&id);
         }
-        self.swap(id, entry);
+        self.replace_entry(id, entry);
         if let Some(stale) = self.stale.get_mut(&id) {
             (stale.since, stale.missing) = (as_of + 1, false);
         }
-        self.settle(id, as_of + 1, false);
+        self.update_staleness(id, as_of + 1, false);
     }
 
     /// Takes an entry that a job has committed on its way.
-    pub fn note(&mut self, id: ResourceId, entry: Entry) {
-        match self.running.get_mut(&id).and_then(|it| it.orphans.as_mut()) {
+    pub fn record_progress(&mut self, id: ResourceId, entry: IndexEntry) {
+        match self
+            .running
+            .get_mut(&id)
+            .and_then(|run| run.orphans.as_mut())
+        {
             Some(orphans) => *orphans |= entry.graphs(),
-            None => self.swap(id, entry),
+            None => self.replace_entry(id, entry),
         }
     }
 
     /// Ends a job that committed nothing, and queues it again if it is still wanted.
-    pub fn give_up(&mut self, id: ResourceId) {
+    pub fn abandon_job(&mut self, id: ResourceId) {
         self.end_run(id);
-        self.settle(id, self.position + 1, false);
+        self.update_staleness(id, self.position + 1, false);
     }
 
     pub fn defer_to_bulk(&mut self, id: ResourceId) {
@@ -228,7 +237,12 @@ impl Tracker {
     /// Whether the graphs of a stale resource must stay out of sight: they bear another name, or
     /// hold what was taken out of the file before its present readers were let in.
     pub fn hides(&self, node: &Node, stale: &Stale, caller: &Caller) -> bool {
-        stale.missing || self.shelves.access_position(node).max(caller.regrouped()) >= stale.since
+        stale.missing
+            || self
+                .graph_sets
+                .access_position(node)
+                .max(caller.regrouped())
+                >= stale.since
     }
 
     /// The index reflects every change up to here.
@@ -241,11 +255,11 @@ impl Tracker {
     }
 
     /// At the start, once it is known which the word index has.
-    pub fn want_all_bodies(&mut self) {
+    pub fn request_all_bodies(&mut self) {
         for (id, node) in &self.nodes {
-            (self.bodies).want(
+            (self.bodies).request(
                 *id,
-                node.entry.as_ref().and_then(|it| it.body.as_ref()),
+                node.entry.as_ref().and_then(|entry| entry.body.as_ref()),
                 true,
             );
         }
@@ -256,53 +270,53 @@ impl Tracker {
         let bodies = self
             .nodes
             .values()
-            .filter_map(|it| it.entry.as_ref()?.body.as_ref());
-        let used = FxHashSet::from_iter(bodies.map(|it| it.key));
-        self.bodies.broken.retain(|key, _| used.contains(key));
+            .filter_map(|node| node.entry.as_ref()?.body.as_ref());
+        let used = FxHashSet::from_iter(bodies.map(|body| body.key));
+        self.bodies.failed.retain(|key, _| used.contains(key));
         self.bodies
             .indexed
             .extract_if(|key| !used.contains(key))
             .collect()
     }
 
-    fn swap(&mut self, id: ResourceId, entry: Entry) {
+    fn replace_entry(&mut self, id: ResourceId, entry: IndexEntry) {
         let Some(node) = self.nodes.get_mut(&id) else {
             return;
         };
-        self.shelves.remove(node);
-        self.bodies.want(id, entry.body.as_ref(), false);
+        self.graph_sets.remove(node);
+        self.bodies.request(id, entry.body.as_ref(), false);
         let graphs = entry.graphs();
         if let Some(old) = node.entry.replace(entry) {
-            self.chores.graphs |= old.graphs() - graphs;
+            self.garbage.graphs |= old.graphs() - graphs;
         }
-        self.shelves.add(node);
+        self.graph_sets.add(node);
     }
 
     /// Returns the stamp that it should have.
-    fn insert(&mut self, resource: &Resource, entry: Option<Entry>) -> Fingerprint {
+    fn insert(&mut self, resource: &Resource, entry: Option<IndexEntry>) -> Fingerprint {
         let stamp = Fingerprint::stamp(resource, &self.base);
         let node = Node {
             path: resource.path.clone(),
             is_folder: resource.is_folder(),
-            may_give_names: sink::holds(&resource.path) || resource.annotated > 0,
+            may_name_graphs: sink::holds(&resource.path) || resource.annotated > 0,
             root: resource.root,
             access_position: resource.access_position,
             changed_at: [resource.stored, resource.annotated, resource.position],
             stamp,
             entry,
         };
-        self.shelves.join(resource);
-        self.shelves.add(&node);
+        self.graph_sets.join_root(resource);
+        self.graph_sets.add(&node);
         self.by_path.insert(node.path.clone(), resource.id);
         self.nodes.insert(resource.id, node);
         stamp
     }
 
-    fn take_out(&mut self, id: ResourceId) -> (Option<Fingerprint>, Option<Entry>) {
+    fn detach(&mut self, id: ResourceId) -> (Option<Fingerprint>, Option<IndexEntry>) {
         let Some(old) = self.nodes.remove(&id) else {
             return (None, None);
         };
-        self.shelves.leave(&old);
+        self.graph_sets.leave_root(&old);
         // Another resource may have taken the path in the same change.
         if self.by_path.get(&old.path) == Some(&id) {
             self.by_path.remove(&old.path);
@@ -310,17 +324,17 @@ impl Tracker {
         (Some(old.stamp), old.entry)
     }
 
-    fn forget(&mut self, id: ResourceId, entry: Option<Entry>) {
+    fn forget(&mut self, id: ResourceId, entry: Option<IndexEntry>) {
         self.stale.remove(&id);
         self.outdated.remove(&id);
-        self.bodies.want(id, None, false);
+        self.bodies.request(id, None, false);
         let graphs = entry.map(|entry| entry.graphs()).unwrap_or_default();
         if let Some(run) = self.running.get_mut(&id) {
             run.superseded.store(true, Ordering::Relaxed);
             *run.orphans.get_or_insert_default() |= graphs;
         } else if !graphs.is_empty() {
-            self.chores.records.push(id);
-            self.chores.graphs |= graphs;
+            self.garbage.records.push(id);
+            self.garbage.graphs |= graphs;
         }
     }
 
@@ -329,8 +343,8 @@ impl Tracker {
         let Some(orphans) = self.running.remove(&id).and_then(|run| run.orphans) else {
             return false;
         };
-        self.chores.records.push(id);
-        self.chores.graphs |= orphans;
+        self.garbage.records.push(id);
+        self.garbage.graphs |= orphans;
         true
     }
 
@@ -340,7 +354,7 @@ impl Tracker {
     }
 
     /// Decides whether a resource is stale, and queues it if there is anything to do.
-    fn settle(&mut self, id: ResourceId, since: Position, lost: bool) {
+    fn update_staleness(&mut self, id: ResourceId, since: Position, lost: bool) {
         let Some(node) = self.nodes.get(&id) else {
             return;
         };
@@ -355,7 +369,8 @@ impl Tracker {
         } else {
             let iri =
                 || Fingerprint::of(self.base.iri_of_path(&node.path, node.is_folder).as_str());
-            let moved = (node.entry.as_ref().and_then(|it| it.iri)).is_some_and(|it| it != iri());
+            let moved = (node.entry.as_ref().and_then(|entry| entry.iri))
+                .is_some_and(|indexed| indexed != iri());
             let fresh = Stale {
                 since,
                 written_at: Instant::now(),

@@ -16,16 +16,16 @@ use valise_store::quads::{GraphId, GraphSet, IndexError, Snapshot, TripleFilter}
 const FEW_GRAPHS: u64 = 64;
 
 /// What one caller's unions leave out.
-pub struct Strangers {
+pub struct TrustFilter {
     /// Strangers' graphs under a name that a trusted file gives too.
     pub left_out: RoaringBitmap,
     /// The graphs that are listed under a name which their file gives.
-    pub given: RoaringBitmap,
-    pub(crate) claims: Arc<Claims>,
+    pub custom_named: RoaringBitmap,
+    pub(crate) foreign_subjects: Arc<ForeignSubjectFilter>,
 }
 
 /// The graphs of others that speak of a tag, or of another home than their own.
-pub(crate) struct Claims {
+pub(crate) struct ForeignSubjectFilter {
     pub base: BaseUrl,
     /// By their owner. Those of the caller and of administrators are not among them.
     pub by_owner: Vec<(String, RoaringBitmap)>,
@@ -35,38 +35,46 @@ pub(crate) struct Claims {
 
 /// For each user, the last comparison of many names.
 #[derive(Default)]
-pub(crate) struct ContestedNames(Mutex<FxHashMap<String, (Contest, RoaringBitmap)>>);
+pub(crate) struct NameConflictCache(Mutex<FxHashMap<String, (NamedGraphs, RoaringBitmap)>>);
 
 /// The readable graphs with given names.
 #[derive(PartialEq)]
-pub(crate) struct Contest {
+pub(crate) struct NamedGraphs {
     pub trusted: RoaringBitmap,
     pub untrusted: RoaringBitmap,
     /// It changes whenever one of them may have got another name.
-    pub namings: u64,
+    pub name_changes: u64,
 }
 
-impl Strangers {
+impl TrustFilter {
     pub fn trusted(&self, graphs: RoaringBitmap) -> RoaringBitmap {
-        graphs - &self.claims.untrusted
+        graphs - &self.foreign_subjects.untrusted
     }
 
     /// The union of readable graphs. Of those in `whole`, which are asked for by their file, all counts.
     pub fn union(&self, graphs: RoaringBitmap, whole: &RoaringBitmap) -> GraphSet {
         let graphs = graphs - (&self.left_out - whole);
-        let claiming = self.claims.by_owner.iter().map(|(_, own)| own & &graphs);
-        let screened = roaring::MultiOps::union(claiming) - whole;
-        GraphSet::screened(graphs, screened, Arc::<Claims>::clone(&self.claims))
+        let foreign = self
+            .foreign_subjects
+            .by_owner
+            .iter()
+            .map(|(_, own)| own & &graphs);
+        let filtered = roaring::MultiOps::union(foreign) - whole;
+        GraphSet::screened(
+            graphs,
+            filtered,
+            Arc::<ForeignSubjectFilter>::clone(&self.foreign_subjects),
+        )
     }
 
     /// As `GRAPH ?g` lists them: what stands under a file's own name is no union.
     pub fn listing(&self, graphs: RoaringBitmap, whole: &RoaringBitmap) -> GraphSet {
-        let whole = (&graphs - &self.given) | whole;
+        let whole = (&graphs - &self.custom_named) | whole;
         self.union(graphs, &whole)
     }
 }
 
-impl TripleFilter for Claims {
+impl TripleFilter for ForeignSubjectFilter {
     fn concerns(&self, subject: &str) -> bool {
         self.base.topic(subject).is_some()
     }
@@ -85,15 +93,15 @@ impl TripleFilter for Claims {
             Some(Topic::Home(user)) => is_of(user),
             Some(Topic::Tag) => {
                 !self.untrusted.contains(graph)
-                    || self.is_our_word_on_a_tag(triple, subject.as_str())
+                    || self.is_generated_tag_triple(triple, subject.as_str())
             }
         }
     }
 }
 
-impl Claims {
+impl ForeignSubjectFilter {
     /// A file's description says this much of its tags, and shares a graph with what was extracted.
-    fn is_our_word_on_a_tag(&self, triple: &Triple, tag: &str) -> bool {
+    fn is_generated_tag_triple(&self, triple: &Triple, tag: &str) -> bool {
         match &triple.object {
             Term::NamedNode(class) => triple.predicate == rdf::TYPE && *class == skos::CONCEPT,
             label => {
@@ -105,47 +113,47 @@ impl Claims {
     }
 }
 
-impl ContestedNames {
+impl NameConflictCache {
     /// The untrusted graphs that share a name with a trusted one.
     pub fn find(
         &self,
         user: &str,
-        contest: Contest,
+        named_graphs: NamedGraphs,
         snapshot: &Snapshot,
     ) -> Result<RoaringBitmap, IndexError> {
-        if contest.trusted.len().min(contest.untrusted.len()) <= FEW_GRAPHS {
-            return contest.compare(snapshot);
+        if named_graphs.trusted.len().min(named_graphs.untrusted.len()) <= FEW_GRAPHS {
+            return named_graphs.compare(snapshot);
         }
         if let Some((_, found)) = self
             .0
             .lock()
             .get(user)
-            .filter(|(known, _)| *known == contest)
+            .filter(|(known, _)| *known == named_graphs)
         {
             return Ok(found.clone());
         }
-        let found = contest.compare(snapshot)?;
+        let found = named_graphs.compare(snapshot)?;
         self.0
             .lock()
-            .insert(user.to_owned(), (contest, found.clone()));
+            .insert(user.to_owned(), (named_graphs, found.clone()));
         Ok(found)
     }
 }
 
-impl Contest {
+impl NamedGraphs {
     fn compare(&self, snapshot: &Snapshot) -> Result<RoaringBitmap, IndexError> {
         let sides = [&self.trusted, &self.untrusted];
         let fewer = sides[usize::from(self.untrusted.len() < self.trusted.len())];
-        let (mut seen, mut contested) = (RoaringBitmap::new(), RoaringBitmap::new());
+        let (mut seen, mut name_conflicts) = (RoaringBitmap::new(), RoaringBitmap::new());
         for graph in fewer {
             if !seen.contains(graph) {
-                let namesakes = snapshot.graphs_named(snapshot.name(graph)?.as_str())?;
-                if !namesakes.is_disjoint(&self.trusted) {
-                    contested |= &namesakes & &self.untrusted;
+                let same_name = snapshot.graphs_named(snapshot.name(graph)?.as_str())?;
+                if !same_name.is_disjoint(&self.trusted) {
+                    name_conflicts |= &same_name & &self.untrusted;
                 }
-                seen |= namesakes;
+                seen |= same_name;
             }
         }
-        Ok(contested)
+        Ok(name_conflicts)
     }
 }

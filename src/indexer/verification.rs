@@ -9,7 +9,7 @@ use rustix::process::{Resource, Rlimit, setrlimit};
 use valise_ingest::worker;
 use valise_store::quads::{Index, IndexError};
 
-use crate::Entry;
+use crate::IndexEntry;
 
 /// The hidden subcommand that the child runs.
 pub const VERIFY_COMMAND: &str = "verify-index";
@@ -23,7 +23,7 @@ const CRASHES: [i32; 5] = [
 const PANICKED: i32 = 101;
 
 /// What is wrong with the index of a data directory, if it has one.
-pub fn damage_to_index(data: &Path) -> io::Result<Option<String>> {
+pub fn find_index_damage(data: &Path) -> io::Result<Option<String>> {
     let directory = data.join(crate::startup::INDEX);
     if !Index::is_in(&directory) {
         return Ok(None);
@@ -33,13 +33,13 @@ pub fn damage_to_index(data: &Path) -> io::Result<Option<String>> {
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
         .output()?;
-    let said = |bytes| String::from_utf8_lossy(bytes).trim().to_owned();
+    let text_of = |bytes| String::from_utf8_lossy(bytes).trim().to_owned();
     let is_crash = child
         .status
         .signal()
-        .is_some_and(|it| CRASHES.contains(&it));
+        .is_some_and(|signal| CRASHES.contains(&signal));
     match child.status.code() {
-        Some(0) => Ok(Some(said(&child.stdout)).filter(|damage| !damage.is_empty())),
+        Some(0) => Ok(Some(text_of(&child.stdout)).filter(|damage| !damage.is_empty())),
         code if is_crash || code == Some(PANICKED) => Ok(Some(format!(
             "the index is damaged: reading it crashed ({})",
             child.status
@@ -47,16 +47,16 @@ pub fn damage_to_index(data: &Path) -> io::Result<Option<String>> {
         _ => Err(io::Error::other(format!(
             "the index could not be verified ({}): {}",
             child.status,
-            said(&child.stderr)
+            text_of(&child.stderr)
         ))),
     }
 }
 
 /// Prints the damage, if there is any. `Err` tells nothing of the index.
-pub fn verify_here(directory: &Path) -> io::Result<()> {
+pub fn verify_in_process(directory: &Path) -> io::Result<()> {
     let (current, maximum) = (Some(0), Some(0));
     setrlimit(Resource::Core, Rlimit { current, maximum })?;
-    let graphs_of = |record: &[u8]| match postcard::from_bytes::<Entry>(record) {
+    let graphs_of = |record: &[u8]| match postcard::from_bytes::<IndexEntry>(record) {
         Ok(entry) => Ok(entry.graphs()),
         Err(_) => Err(IndexError::Damaged("a record cannot be read")),
     };

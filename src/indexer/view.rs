@@ -11,10 +11,10 @@ use valise_rdf::outcome::Outcome;
 use valise_store::quads::{Family, GraphId, GraphSet, Snapshot};
 use valise_store::text::{Key, TextSnapshot};
 
-use crate::entry::{Entry, Fingerprint};
+use crate::entry::{Fingerprint, IndexEntry};
 use crate::freshness::{Lag, WaitPolicy};
 use crate::tracker::{Node, Stale, Tracker};
-use crate::trust::{Claims, Contest, Strangers};
+use crate::trust::{ForeignSubjectFilter, NamedGraphs, TrustFilter};
 use crate::{Indexer, IndexerError};
 
 /// How much a request reads, besides the graphs that it names.
@@ -46,9 +46,9 @@ impl ReadExtent {
 pub struct Scope<'a> {
     pub(crate) caller: &'a Caller,
     names: &'a [GraphName],
-    pub(crate) reach: ReadExtent,
+    pub(crate) extent: ReadExtent,
     /// Whether any is a name that files give.
-    has_given_names: bool,
+    has_custom_names: bool,
     /// For each named path, whether what lies beneath it is read too.
     paths: FxHashMap<&'a DrivePath, bool>,
 }
@@ -63,7 +63,7 @@ pub struct View {
     pub named: Vec<RoaringBitmap>,
     /// For each of those, whether it stands for what one file says, and not for a union.
     pub is_one_file: Vec<bool>,
-    pub strangers: Strangers,
+    pub strangers: TrustFilter,
     pub lag: Lag,
 }
 
@@ -82,13 +82,13 @@ pub struct IndexedFile {
 }
 
 /// What a view holds of a file in a sink.
-pub struct Loaded {
+pub struct LoadedFile {
     pub family: Family,
     pub outcome: Outcome,
 }
 
 impl<'a> Scope<'a> {
-    pub fn new(caller: &'a Caller, names: &'a [GraphName], reach: ReadExtent) -> Self {
+    pub fn new(caller: &'a Caller, names: &'a [GraphName], extent: ReadExtent) -> Self {
         let mut paths = FxHashMap::default();
         for name in names {
             if let GraphName::Resource(path) | GraphName::Description(path) = name {
@@ -98,8 +98,8 @@ impl<'a> Scope<'a> {
         Self {
             caller,
             names,
-            reach,
-            has_given_names: names.iter().any(|it| matches!(it, GraphName::Given(_))),
+            extent,
+            has_custom_names: names.iter().any(|name| matches!(name, GraphName::Given(_))),
             paths,
         }
     }
@@ -109,15 +109,15 @@ impl<'a> Scope<'a> {
     }
 
     /// Whether it reads only the file's description, and that says already that it is loading.
-    pub(crate) fn is_told_of_load(&self, node: &Node) -> bool {
-        let is_described = |entry: &Entry| entry.pending == Some(node.stamp);
+    pub(crate) fn sees_only_load_status(&self, node: &Node) -> bool {
+        let is_described = |entry: &IndexEntry| entry.pending == Some(node.stamp);
         node.entry.as_ref().is_some_and(is_described) && !self.covers_data(node)
     }
 
     fn covers_data(&self, node: &Node) -> bool {
         let is_named = |path: &DrivePath| self.paths.get(path) == Some(&true);
-        matches!(self.reach, ReadExtent::Everything | ReadExtent::Search)
-            || (self.has_given_names && node.may_give_names)
+        matches!(self.extent, ReadExtent::Everything | ReadExtent::Search)
+            || (self.has_custom_names && node.may_name_graphs)
             || is_named(&node.path)
             || node.path.ancestors().any(|above| is_named(&above))
     }
@@ -125,9 +125,9 @@ impl<'a> Scope<'a> {
 
 impl Indexer {
     /// Blocks for as long as `patience` says.
-    pub fn view(&self, scope: &Scope<'_>, patience: WaitPolicy) -> Result<View, IndexerError> {
-        let (tracker, caller, lag) = self.await_writes(scope, patience)?;
-        let mut readable = tracker.shelves.readable(&caller);
+    pub fn view(&self, scope: &Scope<'_>, policy: WaitPolicy) -> Result<View, IndexerError> {
+        let (tracker, caller, lag) = self.await_writes(scope, policy)?;
+        let mut readable = tracker.graph_sets.readable(&caller);
         for (node, stale) in tracker.stale_nodes() {
             if let Some(entry) = node
                 .entry
@@ -160,28 +160,28 @@ impl Indexer {
             GraphName::Given(name) => self.base.reserves(name),
         });
         let is_one_file = is_one_file.collect();
-        let files = match scope.reach {
-            ReadExtent::Search => tracker.holdings(&readable),
+        let files = match scope.extent {
+            ReadExtent::Search => tracker.indexed_files(&readable),
             _ => Vec::new(),
         };
-        let (shelves, user) = (&tracker.shelves, caller.name().unwrap_or_default());
-        let given = &shelves.given & &readable;
-        let claims = Arc::new(Claims {
+        let (graph_sets, user) = (&tracker.graph_sets, caller.name().unwrap_or_default());
+        let custom_named = &graph_sets.custom_named & &readable;
+        let foreign_subjects = Arc::new(ForeignSubjectFilter {
             base: self.base.clone(),
-            by_owner: shelves.claims_of_others(&caller),
-            untrusted: shelves.untrusted(&caller),
+            by_owner: graph_sets.foreign_subject_graphs(&caller),
+            untrusted: graph_sets.untrusted(&caller),
         });
-        let contest = Contest {
-            trusted: &given - &claims.untrusted,
-            untrusted: &given & &claims.untrusted,
-            namings: shelves.namings,
+        let named_graphs = NamedGraphs {
+            trusted: &custom_named - &foreign_subjects.untrusted,
+            untrusted: &custom_named & &foreign_subjects.untrusted,
+            name_changes: graph_sets.name_changes,
         };
         drop(tracker);
         Ok(View {
-            strangers: Strangers {
-                left_out: self.contested.find(user, contest, &snapshot)?,
-                given,
-                claims,
+            strangers: TrustFilter {
+                left_out: self.name_conflicts.find(user, named_graphs, &snapshot)?,
+                custom_named,
+                foreign_subjects,
             },
             named,
             is_one_file,
@@ -194,12 +194,12 @@ impl Indexer {
     }
 
     /// `None` unless the view has the file's data, and that is of the file as it is.
-    pub fn loaded(&self, view: &View, file: &Resource) -> Result<Option<Loaded>, IndexerError> {
-        let entry = Entry::read(&view.snapshot, file.id)?;
-        let current = entry.filter(|it| it.stamp == Fingerprint::stamp(file, &self.base));
-        let loaded = current.and_then(|it| it.data.zip(it.outcome));
+    pub fn loaded(&self, view: &View, file: &Resource) -> Result<Option<LoadedFile>, IndexerError> {
+        let entry = IndexEntry::read(&view.snapshot, file.id)?;
+        let current = entry.filter(|entry| entry.stamp == Fingerprint::stamp(file, &self.base));
+        let loaded = current.and_then(|entry| entry.data.zip(entry.outcome));
         let loaded = loaded.filter(|(data, _)| view.readable.contains(data.family.main));
-        Ok(loaded.map(|(data, outcome)| Loaded {
+        Ok(loaded.map(|(data, outcome)| LoadedFile {
             family: data.family,
             outcome,
         }))
@@ -209,15 +209,15 @@ impl Indexer {
     pub fn outcome(&self, file: &Resource) -> Option<Outcome> {
         let tracker = self.tracker.lock();
         let entry = tracker.nodes.get(&file.id)?.entry.as_ref();
-        let entry = entry.filter(|it| it.tells_of(Fingerprint::stamp(file, &self.base)));
+        let entry = entry.filter(|entry| entry.describes(Fingerprint::stamp(file, &self.base)));
         entry?.outcome.clone()
     }
 
     /// The files that these graphs come from, in order.
     pub fn files_of(&self, graphs: &RoaringBitmap) -> Vec<DrivePath> {
         let tracker = self.tracker.lock();
-        let holds = |entry: &Entry| !entry.graphs().is_disjoint(graphs);
-        let nodes = (tracker.nodes.values()).filter(|it| it.entry.as_ref().is_some_and(holds));
+        let holds = |entry: &IndexEntry| !entry.graphs().is_disjoint(graphs);
+        let nodes = (tracker.nodes.values()).filter(|node| node.entry.as_ref().is_some_and(holds));
         let mut paths: Vec<_> = nodes.map(|node| node.path.clone()).collect();
         paths.sort();
         paths
@@ -231,12 +231,12 @@ impl Indexer {
         position: Position,
         wait: Duration,
     ) -> Result<Option<(Outcome, u64)>, IndexerError> {
-        let mut tracker = self.current_ledger()?;
+        let mut tracker = self.current_tracker()?;
         let until = Instant::now() + wait;
         while tracker
             .stale
             .get(&id)
-            .is_some_and(|it| it.since <= position)
+            .is_some_and(|stale| stale.since <= position)
         {
             if Instant::now() >= until {
                 return Ok(None);
@@ -256,25 +256,25 @@ impl Tracker {
             .filter_map(|(id, stale)| Some((self.nodes.get(id)?, stale)))
     }
 
-    fn holdings(&self, readable: &RoaringBitmap) -> Vec<IndexedFile> {
+    fn indexed_files(&self, readable: &RoaringBitmap) -> Vec<IndexedFile> {
         let files = self.nodes.values().filter(|node| !node.is_folder);
-        let holdings = files
+        let indexed_files = files
             .filter_map(|node| node.entry.as_ref())
             .map(|entry| IndexedFile {
                 description: entry.description,
-                data: entry.data.as_ref().map(|it| it.family.main),
-                body: entry.body.as_ref().map(|it| it.key),
+                data: entry.data.as_ref().map(|data| data.family.main),
+                body: entry.body.as_ref().map(|body| body.key),
             });
-        let mut holdings = Vec::from_iter(holdings);
-        holdings.sort_unstable_by_key(|it| it.description);
-        holdings.retain(|it| readable.contains(it.description));
-        holdings
+        let mut indexed_files = Vec::from_iter(indexed_files);
+        indexed_files.sort_unstable_by_key(|file| file.description);
+        indexed_files.retain(|file| readable.contains(file.description));
+        indexed_files
     }
 
     fn named(&self, name: &GraphName, path: &DrivePath) -> RoaringBitmap {
         (self
             .node_at(path)
-            .map(|node| self.shelves.named(name, node)))
+            .map(|node| self.graph_sets.named(name, node)))
         .unwrap_or_default()
     }
 

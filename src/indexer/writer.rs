@@ -15,15 +15,15 @@ use valise_rdf::outcome::Outcome;
 use valise_rdf::terms::Triples;
 use valise_store::quads::{Batch, Family};
 
-use crate::entry::Entry;
-use crate::tracker::Chores;
+use crate::entry::IndexEntry;
+use crate::tracker::Garbage;
 use crate::{Indexer, IndexerError, LOW_WATER, RETRY_AFTER};
 
 const BATCH_BYTES: usize = 1 << 20;
 const SWEEP_TRIPLES: usize = 5_000;
 /// With more old graphs than this, sweeping no longer waits for a quiet moment.
 const GARBAGE_BACKLOG: u64 = 256;
-const QUIET: Duration = Duration::from_millis(200);
+const IDLE_TIMEOUT: Duration = Duration::from_millis(200);
 /// How long a landing waits for others to share its commit, if no request waits for the index.
 const LINGER: Duration = Duration::from_millis(50);
 
@@ -33,108 +33,111 @@ pub struct PendingCommit {
     /// Where the catalog stood when the row was read.
     pub as_of: Position,
     pub iri: NamedNode,
-    pub entry: Entry,
+    pub entry: IndexEntry,
     pub description: Triples,
-    /// For [`Entry::credit`].
+    /// For [`IndexEntry::credit`].
     pub credit: Triples,
     /// `None` for a folder.
-    pub reading: Option<Reading>,
+    pub reading: Option<ParsedContent>,
     /// The name for what was read, in place of `iri`.
-    pub listed_as: Option<String>,
+    pub graph_name: Option<String>,
 }
 
 /// What came of a file's content.
-pub struct Reading {
+pub struct ParsedContent {
     pub family: Family,
     /// The triples that it does not hold yet.
     pub rest: Triples,
-    pub has_claims: bool,
+    pub has_foreign_subjects: bool,
     pub outcome: Outcome,
 }
 
-pub fn run(indexer: &Indexer, orders: &Receiver<Option<PendingCommit>>) {
-    let mut chores = Chores::default();
-    let mut patience = QUIET;
+pub fn run(indexer: &Indexer, receiver: &Receiver<Option<PendingCommit>>) {
+    let mut garbage = Garbage::default();
+    let mut timeout = IDLE_TIMEOUT;
     loop {
-        let mut taken = gather(indexer, orders, patience);
-        let quiet = taken.is_empty() && !indexer.index.has_doubtful_terms();
+        let mut commits = gather(indexer, receiver, timeout);
+        let quiet = commits.is_empty() && !indexer.index.has_doubtful_terms();
         let low_water = {
             let mut tracker = indexer.tracker.lock();
-            let new = mem::take(&mut tracker.chores);
-            chores.records.extend(new.records);
-            chores.graphs |= new.graphs;
-            if quiet && chores.graphs.is_empty() && chores.records.is_empty() {
-                patience = QUIET;
+            let new = mem::take(&mut tracker.garbage);
+            garbage.records.extend(new.records);
+            garbage.graphs |= new.graphs;
+            if quiet && garbage.graphs.is_empty() && garbage.records.is_empty() {
+                timeout = IDLE_TIMEOUT;
                 continue;
             }
             tracker.low_water()
         };
-        let written = write(indexer, &mut taken, &mut chores, low_water);
+        let written = write(indexer, &mut commits, &mut garbage, low_water);
         if let Err(error) = &written {
             tracing::error!("the index could not be written, and will be tried again: {error}");
             thread::sleep(RETRY_AFTER);
         }
-        patience = if taken.is_empty() {
+        timeout = if commits.is_empty() {
             Duration::ZERO
         } else {
-            QUIET
+            IDLE_TIMEOUT
         };
-        conclude(indexer, taken, written.is_ok());
+        finish_batch(indexer, commits, written.is_ok());
     }
 }
 
 /// None if none comes within `patience`.
 fn gather(
     indexer: &Indexer,
-    orders: &Receiver<Option<PendingCommit>>,
-    patience: Duration,
+    receiver: &Receiver<Option<PendingCommit>>,
+    timeout: Duration,
 ) -> Vec<PendingCommit> {
-    let (mut taken, mut bytes, mut until) = (Vec::new(), 0, Instant::now() + patience);
+    let (mut commits, mut bytes, mut until) = (Vec::new(), 0, Instant::now() + timeout);
     while bytes < BATCH_BYTES {
-        let wait = match !taken.is_empty() && indexer.waiting.load(Ordering::SeqCst) > 0 {
+        let wait = match !commits.is_empty() && indexer.waiting.load(Ordering::SeqCst) > 0 {
             true => Duration::ZERO,
             false => until.saturating_duration_since(Instant::now()),
         };
-        let Ok(order) = orders.recv_timeout(wait) else {
+        let Ok(message) = receiver.recv_timeout(wait) else {
             break;
         };
-        let Some(landing) = order else { continue };
-        if taken.is_empty() {
+        let Some(commit) = message else { continue };
+        if commits.is_empty() {
             until = Instant::now() + LINGER;
         }
-        bytes +=
-            landing.description.size() + landing.reading.as_ref().map_or(0, |it| it.rest.size());
-        taken.push(landing);
+        bytes += commit.description.size()
+            + commit
+                .reading
+                .as_ref()
+                .map_or(0, |reading| reading.rest.size());
+        commits.push(commit);
     }
-    taken
+    commits
 }
 
 /// One transaction.
 fn write(
     indexer: &Indexer,
-    taken: &mut [PendingCommit],
-    chores: &mut Chores,
+    commits: &mut [PendingCommit],
+    garbage: &mut Garbage,
     low_water: Position,
 ) -> Result<(), IndexerError> {
     let mut batch = indexer.index.batch()?;
     // A record must go no later than its graphs, and before a new one for the same resource.
-    chores
+    garbage
         .records
         .iter()
         .try_for_each(|id| batch.delete_record(*id))?;
-    (taken.iter_mut()).try_for_each(|landing| land(&mut batch, landing))?;
-    let swept = match taken.is_empty() || chores.graphs.len() > GARBAGE_BACKLOG {
-        true => sweep(&mut batch, &chores.graphs)?,
+    (commits.iter_mut()).try_for_each(|commit| write_commit(&mut batch, commit))?;
+    let swept = match commits.is_empty() || garbage.graphs.len() > GARBAGE_BACKLOG {
+        true => sweep(&mut batch, &garbage.graphs)?,
         false => RoaringBitmap::new(),
     };
     batch.set_number(LOW_WATER, low_water)?;
     batch.commit()?;
-    chores.records.clear();
-    chores.graphs -= swept;
+    garbage.records.clear();
+    garbage.graphs -= swept;
     Ok(())
 }
 
-fn land(batch: &mut Batch<'_>, landing: &mut PendingCommit) -> Result<(), IndexerError> {
+fn write_commit(batch: &mut Batch<'_>, commit: &mut PendingCommit) -> Result<(), IndexerError> {
     let PendingCommit {
         id,
         iri,
@@ -142,10 +145,10 @@ fn land(batch: &mut Batch<'_>, landing: &mut PendingCommit) -> Result<(), Indexe
         description,
         credit,
         reading,
-        listed_as,
+        graph_name,
         ..
-    } = landing;
-    if let Some(Reading {
+    } = commit;
+    if let Some(ParsedContent {
         family,
         rest,
         outcome,
@@ -156,12 +159,14 @@ fn land(batch: &mut Batch<'_>, landing: &mut PendingCommit) -> Result<(), Indexe
         if let Some(data) = &mut entry.data {
             data.family = family.clone();
         }
-        batch.name(family.main, listed_as.as_deref().unwrap_or(iri.as_str()))?;
+        batch.name(family.main, graph_name.as_deref().unwrap_or(iri.as_str()))?;
         describe::outcome(iri.as_ref(), outcome, family.triples, description);
         entry.triples = family.triples;
     }
     batch.add(&mut Family::of(entry.description), description)?;
-    let mut name = listed_as.clone().unwrap_or_else(|| iri.as_str().to_owned());
+    let mut name = graph_name
+        .clone()
+        .unwrap_or_else(|| iri.as_str().to_owned());
     if reading.is_none() || entry.data.is_some() {
         name = format!("{}{META}", iri.as_str());
         batch.name(entry.description, &name)?;
@@ -176,38 +181,38 @@ fn land(batch: &mut Batch<'_>, landing: &mut PendingCommit) -> Result<(), Indexe
 
 /// Returns the graphs that are wholly gone.
 fn sweep(batch: &mut Batch<'_>, graphs: &RoaringBitmap) -> Result<RoaringBitmap, IndexerError> {
-    let (mut gone, mut allowance) = (RoaringBitmap::new(), SWEEP_TRIPLES);
+    let (mut gone, mut budget) = (RoaringBitmap::new(), SWEEP_TRIPLES);
     for graph in graphs {
-        allowance -= batch.sweep(graph, allowance)?;
-        if allowance == 0 {
+        budget -= batch.sweep(graph, budget)?;
+        if budget == 0 {
             break;
         }
         gone.insert(graph);
     }
-    if allowance > 0 {
-        batch.sweep_terms(allowance)?;
+    if budget > 0 {
+        batch.sweep_terms(budget)?;
     }
     Ok(gone)
 }
 
-fn conclude(indexer: &Indexer, taken: Vec<PendingCommit>, committed: bool) {
+fn finish_batch(indexer: &Indexer, commits: Vec<PendingCommit>, committed: bool) {
     let mut tracker = indexer.tracker.lock();
     // A job may have read a later row than the ledger has seen.
     if let Err(error) = indexer.catch_up(&mut tracker) {
         tracing::error!("the catalog could not be read: {error}");
     }
-    for landing in taken {
+    for commit in commits {
         if committed {
-            tracker.land(landing.id, landing.entry, landing.as_of);
+            tracker.commit(commit.id, commit.entry, commit.as_of);
             continue;
         }
         let in_use = tracker
             .nodes
-            .get(&landing.id)
+            .get(&commit.id)
             .and_then(|node| node.entry.as_ref());
-        let unused = landing.entry.graphs() - in_use.map(Entry::graphs).unwrap_or_default();
-        tracker.chores.graphs |= unused;
-        tracker.give_up(landing.id);
+        let unused = commit.entry.graphs() - in_use.map(IndexEntry::graphs).unwrap_or_default();
+        tracker.garbage.graphs |= unused;
+        tracker.abandon_job(commit.id);
     }
-    indexer.announce(&tracker);
+    indexer.notify_progress(&tracker);
 }

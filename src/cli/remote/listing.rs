@@ -52,8 +52,8 @@ impl Remote {
         properties: Option<&str>,
         prefer: &str,
     ) -> anyhow::Result<Listing> {
-        let wanted = properties.map_or("<allprop/>".to_owned(), |it| {
-            format!("<prop><resourcetype/>{it}</prop>")
+        let wanted = properties.map_or("<allprop/>".to_owned(), |names| {
+            format!("<prop><resourcetype/>{names}</prop>")
         });
         let body = format!(
             "<?xml version=\"1.0\" encoding=\"utf-8\"?><propfind xmlns=\"DAV:\">{wanted}</propfind>"
@@ -80,7 +80,10 @@ impl Remote {
             .with_context(|| format!("cannot read the listing of {}", self.url(path)))?;
         // Only the last name is taken from the server, so that it cannot lead us out of the folder.
         let names = address::decode_names(path)?;
-        let own = members.iter().position(|it| it.names == names).unwrap_or(0);
+        let own = members
+            .iter()
+            .position(|member| member.names == names)
+            .unwrap_or(0);
         anyhow::ensure!(
             own < members.len(),
             "the listing of {} is empty",
@@ -98,7 +101,7 @@ impl Remote {
                 .chain(member.names.pop())
                 .collect();
         }
-        members.retain(|it| it.names.len() > own.names.len());
+        members.retain(|member| member.names.len() > own.names.len());
         members.sort_by(|a, b| a.names.cmp(&b.names));
         let pending = super::pending(&response);
         Ok(Listing {
@@ -111,25 +114,26 @@ impl Remote {
 
 fn responses(xml: &str) -> anyhow::Result<Vec<Listed>> {
     let mut all = Vec::new();
-    let (_, multistatus) = children(xml)?.pop().context("it is empty")?;
-    for (_, response) in inside(multistatus)?
+    let (_, multistatus) = top_level_elements(xml)?.pop().context("it is empty")?;
+    for (_, response) in child_elements(multistatus)?
         .into_iter()
-        .filter(|it| it.0 == "response")
+        .filter(|(name, _)| *name == "response")
     {
         let mut listed = Listed::default();
-        for (name, part) in inside(response)? {
+        for (name, part) in child_elements(response)? {
             if name == "href" {
                 let href = text_of(part);
-                listed.names =
-                    address::decode_names(address::split_url(&href).map_or(&href, |it| it.1))?;
+                listed.names = address::decode_names(
+                    address::split_url(&href).map_or(&href, |(_, path)| path),
+                )?;
             }
-            let parts = inside(part)?;
+            let parts = child_elements(part)?;
             if parts
                 .iter()
-                .any(|(name, it)| *name == "status" && it.contains(" 200 "))
+                .any(|(name, xml)| *name == "status" && xml.contains(" 200 "))
             {
-                for (_, properties) in parts.iter().filter(|it| it.0 == "prop") {
-                    let found = inside(properties)?.into_iter();
+                for (_, properties) in parts.iter().filter(|(name, _)| *name == "prop") {
+                    let found = child_elements(properties)?.into_iter();
                     (listed.properties).extend(found.map(|(name, xml)| (name.into(), xml.into())));
                 }
             }
@@ -140,19 +144,19 @@ fn responses(xml: &str) -> anyhow::Result<Vec<Listed>> {
 }
 
 /// The elements within one.
-fn inside(element: &str) -> anyhow::Result<Vec<(&str, &str)>> {
+fn child_elements(element: &str) -> anyhow::Result<Vec<(&str, &str)>> {
     let mut reader = Reader::from_str(element);
     match reader.read_event()? {
         Event::Start(start) => {
             let span = reader.read_to_end(start.name())?;
-            children(&element[span.start as usize..span.end as usize])
+            top_level_elements(&element[span.start as usize..span.end as usize])
         }
         _ => Ok(Vec::new()),
     }
 }
 
 /// The local name and the whole XML of each element at the top.
-fn children(xml: &str) -> anyhow::Result<Vec<(&str, &str)>> {
+fn top_level_elements(xml: &str) -> anyhow::Result<Vec<(&str, &str)>> {
     let xml = xml.trim_start_matches('\u{feff}');
     let (mut reader, mut elements) = (Reader::from_str(xml), Vec::new());
     loop {

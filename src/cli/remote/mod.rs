@@ -18,8 +18,8 @@ pub use listing::{Listed, Listing};
 
 use super::on_one_line;
 
-const LONGEST_CONNECT: Duration = Duration::from_secs(30);
-const LONGEST_REASON: u64 = 2_000;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+const MAX_REASON_BYTES: u64 = 2_000;
 
 #[derive(Args)]
 pub struct Credentials {
@@ -51,13 +51,14 @@ impl Remote {
             address::split_url(url).context("a server's URL starts with http:// or https://")?;
         let scheme = &url[..url.len() - authority.len() - path.len()];
         let (in_url, host) = authority.rsplit_once('@').unzip();
-        let in_url = in_url.map(|it| percent_encoding::percent_decode_str(it).decode_utf8_lossy());
+        let in_url = in_url
+            .map(|userinfo| percent_encoding::percent_decode_str(userinfo).decode_utf8_lossy());
         let user = in_url.map(Into::into).or(credentials.user);
         let authorization = match (&user, credentials.token) {
             (Some(user), _) => Some(basic(user)?),
             (None, token) => token.map(|token| format!("Bearer {token}")),
         };
-        let config = fetch::client_config().timeout_connect(Some(LONGEST_CONNECT));
+        let config = fetch::client_config().timeout_connect(Some(CONNECT_TIMEOUT));
         let remote = Self {
             agent: config.build().into(),
             origin: format!("{scheme}{}", host.unwrap_or(authority)),
@@ -82,7 +83,7 @@ impl Remote {
         let authorization = self
             .authorization
             .as_deref()
-            .map(|it| ("authorization", it));
+            .map(|value| ("authorization", value));
         for (name, value) in headers.iter().copied().chain(authorization) {
             request = request.header(name, value);
         }
@@ -102,7 +103,7 @@ impl Remote {
         }
         let body = response.body_mut();
         let is_plain = body.mime_type() == Some("text/plain");
-        let reason = io::read_to_string(io::Read::take(body.as_reader(), LONGEST_REASON));
+        let reason = io::read_to_string(io::Read::take(body.as_reader(), MAX_REASON_BYTES));
         match reason.ok().filter(|_| is_plain) {
             Some(reason) => bail!("{status}: {}", on_one_line(reason.trim())),
             None => bail!("{} answered {status}", self.url(path)),
@@ -114,7 +115,7 @@ impl Remote {
 pub fn pending(response: &Response<Body>) -> u64 {
     let header = response.headers().get("valise-pending");
     header
-        .and_then(|it| it.to_str().ok()?.parse().ok())
+        .and_then(|value| value.to_str().ok()?.parse().ok())
         .unwrap_or(0)
 }
 

@@ -65,27 +65,31 @@ fn text(value: &str) -> Literal {
 }
 
 fn condition(facet: Facet, value: &str, number: usize, base: &BaseUrl) -> String {
-    let (it, literal) = (format!("?{}{}", facet.name(), number + 1), text(value));
+    let (variable, literal) = (format!("?{}{}", facet.name(), number + 1), text(value));
     match facet {
         Facet::Type if let Some(kind) = Kind::named(value) => {
             let tests = kind
-                .marks
+                .patterns
                 .iter()
-                .map(|mark| format!("CONTAINS({it}, {})", text(mark)));
+                .map(|pattern| format!("CONTAINS({variable}, {})", text(pattern)));
             format!(
-                "?file dc:format {it} FILTER ({})",
+                "?file dc:format {variable} FILTER ({})",
                 Vec::from_iter(tests).join(" || ")
             )
         }
         Facet::Type => format!("?file dc:format {literal} ."),
-        Facet::Author => format!("?file dc:creator {it} FILTER (STR({it}) = {literal})"),
-        Facet::Camera => format!("?file exif:model {it} FILTER (STR({it}) = {literal})"),
+        Facet::Author => {
+            format!("?file dc:creator {variable} FILTER (STR({variable}) = {literal})")
+        }
+        Facet::Camera => {
+            format!("?file exif:model {variable} FILTER (STR({variable}) = {literal})")
+        }
         Facet::Tag => format!("?file sioc:topic/skos:broader* {} .", base.tag(value)),
         Facet::Year => format!(
-            "OPTIONAL {{ ?file exif:dateTimeOriginal {it} }}\n  \
-             OPTIONAL {{ ?file schema:dateCreated {it} }}\n  \
-             OPTIONAL {{ ?file dcterms:modified {it} }}\n  \
-             FILTER (SUBSTR(STR({it}), 1, 4) = {literal})"
+            "OPTIONAL {{ ?file exif:dateTimeOriginal {variable} }}\n  \
+             OPTIONAL {{ ?file schema:dateCreated {variable} }}\n  \
+             OPTIONAL {{ ?file dcterms:modified {variable} }}\n  \
+             FILTER (SUBSTR(STR({variable}), 1, 4) = {literal})"
         ),
         Facet::Folder => format!(
             "FILTER STRSTARTS(STR(?file), {})",

@@ -9,7 +9,7 @@ use valise_ingest::address::BaseUrl;
 use valise_rdf::terms;
 use valise_rdf::vocab::{dc, dcterms, exif, schema, sioc, skos};
 
-use super::files::Files;
+use super::files::Candidates;
 use super::{Kind, Result};
 
 /// A file's date is the first of these that it has.
@@ -18,7 +18,7 @@ pub const DATES: [NamedNodeRef<'_>; 3] = [
     schema::DATE_CREATED,
     dcterms::MODIFIED,
 ];
-const MOST_VALUES: usize = 50;
+const MAX_VALUES: usize = 50;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Facet {
@@ -52,14 +52,19 @@ impl Facet {
     }
 
     /// A folder's value is its IRI without the base URL, and takes in all beneath it.
-    pub(super) fn admits(self, chosen: &str, value: &str) -> bool {
+    pub(super) fn matches(self, chosen: &str, value: &str) -> bool {
         match self {
             Self::Folder => value.starts_with(chosen),
             _ => value == chosen,
         }
     }
 
-    pub(super) fn values(self, files: &Files<'_>, dates: &Dates, base: &BaseUrl) -> Result<Values> {
+    pub(super) fn values(
+        self,
+        files: &Candidates<'_>,
+        dates: &Dates,
+        base: &BaseUrl,
+    ) -> Result<Values> {
         let mut values = Values::default();
         let property = match self {
             Self::Type => dc::FORMAT,
@@ -70,26 +75,26 @@ impl Facet {
             Self::Year => {
                 let mut years = FxHashMap::<&str, Vec<_>>::default();
                 for (number, date) in dates.iter().enumerate() {
-                    let year = date.as_deref().and_then(|it| it.get(..4));
+                    let year = date.as_deref().and_then(|date| date.get(..4));
                     year.into_iter()
-                        .for_each(|it| years.entry(it).or_default().push(number));
+                        .for_each(|year| years.entry(year).or_default().push(number));
                 }
                 return Ok(years
                     .into_iter()
-                    .map(|(year, it)| (year.to_owned(), it))
+                    .map(|(year, files)| (year.to_owned(), files))
                     .collect());
             }
         };
-        for having in files.values(property)?.chunk_by(|a, b| a.0 == b.0) {
-            let term = files.view.snapshot.term(having[0].0)?;
+        for matching in files.values(property)?.chunk_by(|a, b| a.0 == b.0) {
+            let term = files.view.snapshot.term(matching[0].0)?;
             let text = terms::text(&term);
             let names: Vec<String> = match self {
-                Self::Type if Kind::of(text).next().is_some() => {
-                    Kind::of(text).map(|it| it.name.into()).collect()
-                }
+                Self::Type if Kind::of(text).next().is_some() => Kind::of(text)
+                    .map(|file_type| file_type.name.into())
+                    .collect(),
                 Self::Tag => with_broader(term, files)?
                     .iter()
-                    .filter_map(|it| base.tag_name(terms::text(it)))
+                    .filter_map(|tag| base.tag_name(terms::text(tag)))
                     .collect(),
                 Self::Folder => text
                     .strip_prefix(base.as_str())
@@ -98,21 +103,21 @@ impl Facet {
                     .collect(),
                 _ => vec![text.to_owned()],
             };
-            names.into_iter().for_each(|it| {
+            names.into_iter().for_each(|name| {
                 values
-                    .entry(it)
+                    .entry(name)
                     .or_default()
-                    .extend(having.iter().map(|it| it.1))
+                    .extend(matching.iter().map(|(_, number)| *number))
             });
         }
         Ok(values)
     }
 
     pub(super) fn count(self, values: Values) -> Counts {
-        let counts = values.into_iter().map(|(value, mut having)| {
-            having.sort_unstable();
-            having.dedup();
-            (value, having.len())
+        let counts = values.into_iter().map(|(value, mut matching)| {
+            matching.sort_unstable();
+            matching.dedup();
+            (value, matching.len())
         });
         let mut counts = match self {
             Self::Folder => by_subfolder(counts.collect()),
@@ -122,18 +127,18 @@ impl Facet {
             Self::Year => counts.sort_unstable_by(|a, b| b.cmp(a)),
             _ => counts.sort_unstable_by(|a, b| (Reverse(a.1), &a.0).cmp(&(Reverse(b.1), &b.0))),
         }
-        counts.truncate(MOST_VALUES);
+        counts.truncate(MAX_VALUES);
         counts
     }
 }
 
-pub fn dates(files: &Files<'_>) -> Result<Dates> {
+pub fn dates(files: &Candidates<'_>) -> Result<Dates> {
     let mut dates = vec![None; files.all.len()];
     for property in DATES {
-        for having in files.values(property)?.chunk_by(|a, b| a.0 == b.0) {
-            if having.iter().any(|it| dates[it.1].is_none()) {
-                let date = Rc::<str>::from(terms::text(&files.view.snapshot.term(having[0].0)?));
-                for (_, number) in having {
+        for matching in files.values(property)?.chunk_by(|a, b| a.0 == b.0) {
+            if matching.iter().any(|(_, number)| dates[*number].is_none()) {
+                let date = Rc::<str>::from(terms::text(&files.view.snapshot.term(matching[0].0)?));
+                for (_, number) in matching {
                     dates[*number].get_or_insert_with(|| Rc::clone(&date));
                 }
             }
@@ -143,7 +148,7 @@ pub fn dates(files: &Files<'_>) -> Result<Dates> {
 }
 
 /// A tag, and all that `skos:broader` leads to from it.
-fn with_broader(tag: Term, files: &Files<'_>) -> Result<FxHashSet<Term>> {
+fn with_broader(tag: Term, files: &Candidates<'_>) -> Result<FxHashSet<Term>> {
     let (mut found, mut left) = (FxHashSet::default(), vec![tag]);
     while let Some(next) = left.pop() {
         if found.insert(next.clone()) {
@@ -160,13 +165,13 @@ fn with_broader(tag: Term, files: &Files<'_>) -> Result<FxHashSet<Term>> {
 
 /// Adds up the counts in each folder just beneath the one that holds them all.
 fn by_subfolder(counts: Counts) -> Counts {
-    let mut common = counts.first().map_or("", |it| it.0.as_str());
+    let mut common = counts.first().map_or("", |(folder, _)| folder.as_str());
     for (folder, _) in &counts {
         while !folder.starts_with(common) {
             common = &common[..common
                 .trim_end_matches('/')
                 .rfind('/')
-                .map_or(0, |it| it + 1)];
+                .map_or(0, |slash| slash + 1)];
         }
     }
     let mut sums = FxHashMap::<&str, usize>::default();

@@ -7,40 +7,48 @@ pub struct Kind {
     pub name: &'static str,
     pub label: &'static str,
     /// A media type is of this kind if it contains one of these.
-    pub marks: &'static [&'static str],
+    pub patterns: &'static [&'static str],
 }
 
-const fn kind(name: &'static str, label: &'static str, marks: &'static [&'static str]) -> Kind {
-    Kind { name, label, marks }
+const fn file_type(
+    name: &'static str,
+    label: &'static str,
+    patterns: &'static [&'static str],
+) -> Kind {
+    Kind {
+        name,
+        label,
+        patterns,
+    }
 }
 
-const KINDS: &[Kind] = &[
-    kind(PICTURES, "Picture", &["image/"]),
-    kind("video", "Video", &["video/"]),
-    kind("audio", "Audio", &["audio/"]),
-    kind("pdf", "PDF", &["pdf"]),
-    kind(
+const FILE_TYPES: &[Kind] = &[
+    file_type(PICTURES, "Picture", &["image/"]),
+    file_type("video", "Video", &["video/"]),
+    file_type("audio", "Audio", &["audio/"]),
+    file_type("pdf", "PDF", &["pdf"]),
+    file_type(
         "document",
         "Document",
         &["opendocument.text", "word", "xml.writer", "epub", "rtf"],
     ),
-    kind(
+    file_type(
         "table",
         "Spreadsheet",
         &["spreadsheet", "excel", "xml.calc", "csv", "tab-separated"],
     ),
-    kind(
+    file_type(
         "slides",
         "Presentation",
         &["presentation", "powerpoint", "xml.impress"],
     ),
-    kind("text", "Text", &["text/plain", "markdown"]),
-    kind("page", "Web page", &["html"]),
-    kind("mail", "Mail", &["message/", "mbox"]),
-    kind("calendar", "Calendar", &["calendar"]),
-    kind("contacts", "Contacts", &["vcard"]),
-    kind("feed", "Feed", &["rss", "atom"]),
-    kind(
+    file_type("text", "Text", &["text/plain", "markdown"]),
+    file_type("page", "Web page", &["html"]),
+    file_type("mail", "Mail", &["message/", "mbox"]),
+    file_type("calendar", "Calendar", &["calendar"]),
+    file_type("contacts", "Contacts", &["vcard"]),
+    file_type("feed", "Feed", &["rss", "atom"]),
+    file_type(
         "rdf",
         "RDF",
         &["turtle", "rdf+xml", "/n-", "/trig", "/n3", "ld+json"],
@@ -49,12 +57,15 @@ const KINDS: &[Kind] = &[
 
 impl Kind {
     pub fn named(name: &str) -> Option<&'static Self> {
-        KINDS.iter().find(|it| it.name == name)
+        FILE_TYPES.iter().find(|file_type| file_type.name == name)
     }
 
     pub fn of(media_type: &str) -> impl Iterator<Item = &'static Self> {
-        KINDS
-            .iter()
-            .filter(|kind| kind.marks.iter().any(|it| media_type.contains(it)))
+        FILE_TYPES.iter().filter(|file_type| {
+            file_type
+                .patterns
+                .iter()
+                .any(|pattern| media_type.contains(pattern))
+        })
     }
 }

@@ -30,7 +30,7 @@ const IN_LITERAL: u16 = 2;
 const IN_BODY: u16 = 1;
 const NEIGHBOURS: usize = 16;
 
-pub struct Files<'a> {
+pub struct Candidates<'a> {
     pub view: &'a View,
     readable: Rc<GraphSet>,
     /// For what is said of a thing, in whichever file.
@@ -38,23 +38,23 @@ pub struct Files<'a> {
     /// The descriptions of those that are kept.
     kept: Rc<GraphSet>,
     /// In the order of the view's.
-    pub all: Vec<File>,
-    numbers: Numbers,
+    pub all: Vec<Candidate>,
+    numbers: GraphToFile,
 }
 
 #[derive(Clone, Default)]
-pub struct File {
+pub struct Candidate {
     /// Its IRI.
     pub subject: Option<TermId>,
     pub is_kept: bool,
     pub score: u16,
     is_body_hit: bool,
     /// A literal that matched, other than its name or title.
-    witness: Option<TermId>,
+    matched_literal: Option<TermId>,
 }
 
 /// Finds a file's place in the view by one of its graphs.
-struct Numbers {
+struct GraphToFile {
     /// They rise. A hash table would cost a miss of the processor's cache for each triple.
     descriptions: Vec<GraphId>,
     /// Scans mostly meet files in this order too.
@@ -63,26 +63,27 @@ struct Numbers {
     of_data: FxHashMap<GraphId, usize>,
 }
 
-impl Numbers {
+impl GraphToFile {
     fn of(&self, graph: GraphId) -> Option<usize> {
         let near = self.descriptions.iter().enumerate().skip(self.last.get());
         let found = near
             .take(NEIGHBOURS)
-            .find(|it| *it.1 == graph)
-            .map(|it| it.0);
+            .find(|(_, description)| **description == graph)
+            .map(|(number, _)| number);
         let found = found.or_else(|| self.descriptions.binary_search(&graph).ok());
-        (found.inspect(|it| self.last.set(*it))).or_else(|| self.of_data.get(&graph).copied())
+        (found.inspect(|number| self.last.set(*number)))
+            .or_else(|| self.of_data.get(&graph).copied())
     }
 }
 
-impl<'a> Files<'a> {
+impl<'a> Candidates<'a> {
     pub fn of(view: &'a View) -> Result<Self> {
         let numbered = view.files.iter().enumerate();
-        let numbers = Numbers {
-            descriptions: view.files.iter().map(|it| it.description).collect(),
+        let numbers = GraphToFile {
+            descriptions: view.files.iter().map(|file| file.description).collect(),
             last: Cell::new(0),
             of_data: numbered
-                .filter_map(|(number, it)| Some((it.data?, number)))
+                .filter_map(|(number, file)| Some((file.data?, number)))
                 .collect(),
         };
         let mut files = Self {
@@ -90,7 +91,7 @@ impl<'a> Files<'a> {
             readable: Rc::new(view.readable.clone().into()),
             union: Rc::new(view.default_graph()),
             kept: Rc::new(RoaringBitmap::from_iter(&numbers.descriptions).into()),
-            all: vec![File::default(); view.files.len()],
+            all: vec![Candidate::default(); view.files.len()],
             numbers,
         };
         view.snapshot
@@ -104,39 +105,41 @@ impl<'a> Files<'a> {
     }
 
     pub fn kept(&self) -> impl Iterator<Item = usize> {
-        (0..self.all.len()).filter(|it| self.all[*it].is_kept)
+        (0..self.all.len()).filter(|number| self.all[*number].is_kept)
     }
 
     pub fn keep_only(&mut self, numbers: impl IntoIterator<Item = usize>) {
         let mut is_named = vec![false; self.all.len()];
-        numbers.into_iter().for_each(|it| is_named[it] = true);
+        numbers
+            .into_iter()
+            .for_each(|number| is_named[number] = true);
         self.all
             .iter_mut()
             .zip(is_named)
             .for_each(|(file, is_named)| file.is_kept &= is_named);
-        let kept = self.kept().map(|it| self.numbers.descriptions[it]);
+        let kept = self.kept().map(|number| self.numbers.descriptions[number]);
         self.kept = Rc::new(RoaringBitmap::from_iter(kept).into());
     }
 
     /// Those whose description has anything of these classes.
-    pub fn keep_holding(&mut self, classes: &[NamedNodeRef<'_>]) -> Result<()> {
-        let (classes, mut holding) = (self.ids(classes)?, Vec::new());
+    pub fn keep_with_class(&mut self, classes: &[NamedNodeRef<'_>]) -> Result<()> {
+        let (classes, mut matching) = (self.ids(classes)?, Vec::new());
         self.view
             .snapshot
             .each_mention(&self.kept, classes, |_, graph| {
-                holding.extend(self.numbers.of(graph));
+                matching.extend(self.numbers.of(graph));
                 Ok(())
             })?;
-        self.keep_only(holding);
+        self.keep_only(matching);
         Ok(())
     }
 
     fn ids(&self, iris: &[NamedNodeRef<'_>]) -> Result<Vec<TermId>> {
         let ids = iris
             .iter()
-            .map(|it| self.view.snapshot.term_id((*it).into()));
+            .map(|iri| self.view.snapshot.term_id((*iri).into()));
         Ok(ids
-            .filter_map(|it| it.transpose())
+            .filter_map(|id| id.transpose())
             .collect::<std::result::Result<_, _>>()?)
     }
 
@@ -147,11 +150,11 @@ impl<'a> Files<'a> {
             .snapshot
             .each_use(&self.kept, property, |subject, value, graph| {
                 let number = self.numbers.of(graph);
-                let own = number.filter(|it| self.all[*it].subject == Some(subject));
+                let own = number.filter(|number| self.all[*number].subject == Some(subject));
                 values.extend(own.map(|number| (value, number)));
             })?;
         // A few graphs are read one by one, and not in the order of values.
-        values.sort_by_key(|it| it.0);
+        values.sort_by_key(|(value, _)| *value);
         Ok(values)
     }
 
@@ -167,8 +170,8 @@ impl<'a> Files<'a> {
         {
             let bodies = FxHashSet::from_iter(view.texts.bodies(phrase)?);
             let mut scores = vec![0; self.all.len()];
-            for (number, holding) in view.files.iter().enumerate() {
-                if holding.body.is_some_and(|it| bodies.contains(&it)) {
+            for (number, file) in view.files.iter().enumerate() {
+                if file.body.is_some_and(|key| bodies.contains(&key)) {
                     (scores[number], self.all[number].is_body_hit) = (IN_BODY, true);
                 }
             }
@@ -188,7 +191,7 @@ impl<'a> Files<'a> {
                         || !unsearched.contains(&property)
                     {
                         scores[number] = IN_LITERAL.max(scores[number]);
-                        file.witness.get_or_insert(literal);
+                        file.matched_literal.get_or_insert(literal);
                     }
                     Ok(())
                 },
@@ -200,7 +203,12 @@ impl<'a> Files<'a> {
             let having = (0..).zip(scores).filter(|(_, score)| *score > 0);
             matches.push(RoaringTreemap::from_iter(having.map(|(number, _)| number)));
         }
-        self.keep_only(query.combine(&matches).into_iter().map(|it| it as usize));
+        self.keep_only(
+            query
+                .combine(&matches)
+                .into_iter()
+                .map(|number| number as usize),
+        );
         Ok(())
     }
 
@@ -208,14 +216,14 @@ impl<'a> Files<'a> {
         let (file, view) = (&self.all[number], self.view);
         let text = match (
             view.files[number].body.filter(|_| file.is_body_hit),
-            file.witness,
+            file.matched_literal,
         ) {
-            (Some(key), _) => view.texts.body(key)?.map(|it| it.text),
-            (_, Some(id)) if let Term::Literal(it) = view.snapshot.term(id)? => {
-                Some(it.value().to_owned())
+            (Some(key), _) => view.texts.body(key)?.map(|body| body.text),
+            (_, Some(id)) if let Term::Literal(literal) = view.snapshot.term(id)? => {
+                Some(literal.value().to_owned())
             }
             _ => None,
         };
-        Ok(text.and_then(|it| query.snippet(&it)))
+        Ok(text.and_then(|text| query.snippet(&text)))
     }
 }

@@ -18,7 +18,7 @@ pub use facets::{Counts, Facet};
 pub use file_types::{Kind, PICTURES};
 
 use crate::{IndexerError, StatementReader, View};
-use files::Files;
+use files::Candidates;
 
 type Result<T> = std::result::Result<T, IndexerError>;
 
@@ -38,7 +38,7 @@ pub struct Search {
     pub chosen: Vec<(Facet, String)>,
 }
 
-pub struct Found {
+pub struct SearchResults {
     pub total: usize,
     pub hits: Vec<Hit>,
     pub facets: Vec<(Facet, Counts)>,
@@ -65,31 +65,38 @@ pub fn literals(view: &View, query: &Query) -> Result<RoaringTreemap> {
 
 /// The ids of the IRIs of the readable files that a query matches.
 pub fn files(view: &View, query: &Query) -> Result<RoaringTreemap> {
-    let mut files = Files::of(view)?;
+    let mut files = Candidates::of(view)?;
     files.keep_matching(query)?;
     Ok(files
         .kept()
-        .filter_map(|it| files.all[it].subject)
+        .filter_map(|number| files.all[number].subject)
         .collect())
 }
 
 fn literals_by_phrase(view: &View, query: &Query) -> Result<Vec<RoaringTreemap>> {
     let newer = view.snapshot.texts_from(view.texts.mark)?;
-    view.texts.literals(&query.phrases, newer.map(|it| Ok(it?)))
+    view.texts
+        .literals(&query.phrases, newer.map(|literal| Ok(literal?)))
 }
 
 impl Search {
     /// The best matches come first, and then the newest. For events and contacts, it only counts
     /// the files that hold any: [`Self::as_sparql`] finds them.
-    pub fn run(&self, view: &View, base: &BaseUrl, skipped: usize, most: usize) -> Result<Found> {
-        let mut files = Files::of(view)?;
+    pub fn run(
+        &self,
+        view: &View,
+        base: &BaseUrl,
+        skipped: usize,
+        limit: usize,
+    ) -> Result<SearchResults> {
+        let mut files = Candidates::of(view)?;
         let query = self.words.as_ref().map(|(_, query)| query);
         match self.sought {
-            SearchRequest::Events => files.keep_holding(&[ical::VEVENT])?,
+            SearchRequest::Events => files.keep_with_class(&[ical::VEVENT])?,
             SearchRequest::Contacts => {
-                files.keep_holding(&[vcard::INDIVIDUAL, vcard::ORGANIZATION, vcard::GROUP])?
+                files.keep_with_class(&[vcard::INDIVIDUAL, vcard::ORGANIZATION, vcard::GROUP])?
             }
-            _ => query.map_or(Ok(()), |it| files.keep_matching(it))?,
+            _ => query.map_or(Ok(()), |query| files.keep_matching(query))?,
         }
         // Each choice leaves fewer files to read the next facet of.
         let mut conditions = Vec::from_iter(self.conditions());
@@ -100,18 +107,23 @@ impl Search {
                 _ => Vec::new(),
             };
             let mut having = facet.values(&files, &dates, base)?;
-            having.retain(|known, _| facet.admits(value, known));
+            having.retain(|known, _| facet.matches(value, known));
             files.keep_only(having.into_values().flatten());
         }
         let dates = facets::dates(&files)?;
-        let counted = |it: Facet| Ok((it, it.count(it.values(&files, &dates, base)?)));
+        let counted = |facet: Facet| Ok((facet, facet.count(facet.values(&files, &dates, base)?)));
         let mut kept = Vec::from_iter(files.kept());
         let total = kept.len();
-        let rank =
-            |it: &usize| Reverse((files.all[*it].score, &dates[*it], files.all[*it].subject));
-        if skipped.saturating_add(most) < total {
-            kept.select_nth_unstable_by_key(skipped + most, rank);
-            kept.truncate(skipped + most);
+        let rank = |number: &usize| {
+            Reverse((
+                files.all[*number].score,
+                &dates[*number],
+                files.all[*number].subject,
+            ))
+        };
+        if skipped.saturating_add(limit) < total {
+            kept.select_nth_unstable_by_key(skipped + limit, rank);
+            kept.truncate(skipped + limit);
         }
         kept.sort_unstable_by_key(rank);
         let hits = kept.into_iter().skip(skipped).map(|number| {
@@ -123,12 +135,12 @@ impl Search {
                 description: view.files[number].description,
                 date: dates[number].as_deref().unwrap_or_default().to_owned(),
                 snippet: snippet
-                    .map(|it| files.snippet(number, it))
+                    .map(|query| files.snippet(number, query))
                     .transpose()?
                     .flatten(),
             })
         });
-        Ok(Found {
+        Ok(SearchResults {
             total,
             hits: hits.collect::<Result<_>>()?,
             facets: Facet::ALL.into_iter().map(counted).collect::<Result<_>>()?,

@@ -20,18 +20,18 @@ use crate::sponger::Sponger;
 use store::{Crawl, CrawlId};
 
 /// Commands write to the catalog, and wake no one.
-const POLL: Duration = Duration::from_millis(500);
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
 /// Further crawls wait their turn.
-const MOST_RUNNING: usize = 16;
-const MOST_FOR_A_USER: usize = 4;
+const MAX_RUNNING: usize = 16;
+const MAX_RUNNING_PER_USER: usize = 4;
 
 pub struct Crawler {
     sponger: Arc<Sponger>,
     /// Between two requests to one site, whichever crawls make them.
     delay: Duration,
-    pacing: Backoff,
+    rate_limit: Backoff,
     /// Of all nodes, one crawls.
-    is_on_duty: AtomicBool,
+    holds_lock: AtomicBool,
     /// Whether the log has been told that another node crawls.
     is_standing_by: AtomicBool,
 }
@@ -42,56 +42,62 @@ pub fn start(sponger: Arc<Sponger>, delay: Duration) {
     let crawler = Arc::new(Crawler {
         sponger,
         delay,
-        pacing: Backoff::default(),
-        is_on_duty: AtomicBool::new(false),
+        rate_limit: Backoff::default(),
+        holds_lock: AtomicBool::new(false),
         is_standing_by: AtomicBool::new(false),
     });
     thread::spawn(move || {
-        let (mut running, mut duty) = (Running::default(), None);
+        let (mut running, mut task_lock) = (Running::default(), None);
         loop {
-            if let Err(error) = start_what_is_due(&crawler, &mut running, &mut duty) {
+            if let Err(error) = start_due_crawls(&crawler, &mut running, &mut task_lock) {
                 tracing::warn!("the crawls could not be started: {}", error.message);
             }
-            thread::sleep(POLL);
+            thread::sleep(POLL_INTERVAL);
         }
     });
 }
 
-fn start_what_is_due(
+fn start_due_crawls(
     crawler: &Arc<Crawler>,
     running: &mut Running,
-    duty: &mut Option<TaskLock>,
+    task_lock: &mut Option<TaskLock>,
 ) -> Result<()> {
     running.retain(|_, (_, thread)| !thread.is_finished());
-    if duty.take_if(|it| !it.holds()).is_some() {
-        crawler.is_on_duty.store(false, Ordering::SeqCst);
+    if task_lock.take_if(|lock| !lock.holds()).is_some() {
+        crawler.holds_lock.store(false, Ordering::SeqCst);
     }
     let (drive, operator) = (&crawler.sponger.drive, Caller::operator(""));
     let is_due =
-        |crawl: &Crawl| (crawl.due()).is_some_and(|it| it <= jiff::Timestamp::now().as_second());
+        |crawl: &Crawl| (crawl.due()).is_some_and(|due| due <= jiff::Timestamp::now().as_second());
     let crawls = drive.read(|reader| store::crawls(reader, &operator))?;
-    if duty.is_none() {
-        if crawls.iter().any(|it| it.is_running() || is_due(it)) {
-            *duty = drive.claim(NodeTask::Crawling)?;
+    if task_lock.is_none() {
+        if crawls
+            .iter()
+            .any(|crawl| crawl.is_running() || is_due(crawl))
+        {
+            *task_lock = drive.claim(NodeTask::Crawling)?;
             let was_standing_by = crawler
                 .is_standing_by
-                .swap(duty.is_none(), Ordering::SeqCst);
-            if duty.is_none() && !was_standing_by {
+                .swap(task_lock.is_none(), Ordering::SeqCst);
+            if task_lock.is_none() && !was_standing_by {
                 tracing::info!("another node runs the crawls; this one takes over if it stops");
             }
         }
-        if duty.is_none() {
+        if task_lock.is_none() {
             return Ok(());
         }
-        crawler.is_on_duty.store(true, Ordering::SeqCst);
+        crawler.holds_lock.store(true, Ordering::SeqCst);
     }
     for mut crawl in crawls {
         if is_due(&crawl) {
             store::run_crawl(drive, &operator, crawl.id)?;
             crawl = drive.read(|reader| store::crawl(reader, &operator, crawl.id))?;
         }
-        let owners = running.values().filter(|it| it.0 == crawl.owner).count();
-        let has_room = running.len() < MOST_RUNNING && owners < MOST_FOR_A_USER;
+        let owners = running
+            .values()
+            .filter(|(owner, _)| *owner == crawl.owner)
+            .count();
+        let has_room = running.len() < MAX_RUNNING && owners < MAX_RUNNING_PER_USER;
         if crawl.is_running() && has_room && !running.contains_key(&crawl.id) {
             let (id, owner, crawler) = (crawl.id, crawl.owner.clone(), Arc::clone(crawler));
             let thread = thread::Builder::new().name("crawl".to_owned());

@@ -12,27 +12,27 @@ use url::{Origin, Url};
 use crate::fetch::{self, FetchError, FetchRequest, Fetcher, RequestHook, Result};
 
 /// Both as RFC 9309 has them.
-const BYTES_READ: usize = 500 << 10;
-const KEPT_FOR: Duration = Duration::from_secs(24 * 3600);
+const MAX_BYTES: usize = 500 << 10;
+const CACHE_TTL: Duration = Duration::from_secs(24 * 3600);
 /// A site that could not be reached is tried again after this.
-const FAILURE_KEPT_FOR: Duration = Duration::from_secs(60);
-const LONGEST_DELAY: Duration = Duration::from_secs(3600);
+const FAILURE_TTL: Duration = Duration::from_secs(60);
+const MAX_CRAWL_DELAY: Duration = Duration::from_secs(3600);
 
 /// `None` where the site has no rules.
 type Rules = Result<Option<Robot>>;
 /// With the time until which they hold. Whoever comes first reads them.
-type Known = Arc<OnceLock<(Rules, Instant)>>;
+type CachedRules = Arc<OnceLock<(Rules, Instant)>>;
 
 #[derive(Default)]
-pub struct Robots(Mutex<FxHashMap<Origin, Known>>);
+pub struct Robots(Mutex<FxHashMap<Origin, CachedRules>>);
 
 impl Robots {
     /// The pause that the site asks for after each request, or `None` if it bars the URL.
-    pub fn consult(
+    pub fn check(
         &self,
         fetcher: &Fetcher,
         url: &Url,
-        escort: RequestHook<'_>,
+        hook: RequestHook<'_>,
     ) -> Result<Option<Duration>> {
         let known = {
             let mut sites = self.0.lock();
@@ -46,11 +46,11 @@ impl Robots {
             Arc::clone(known)
         };
         let (rules, _) = known.get_or_init(|| {
-            let rules = read(fetcher, url, escort);
+            let rules = read(fetcher, url, hook);
             let life = if rules.is_ok() {
-                KEPT_FOR
+                CACHE_TTL
             } else {
-                FAILURE_KEPT_FOR
+                FAILURE_TTL
             };
             (rules, Instant::now() + life)
         });
@@ -60,24 +60,24 @@ impl Robots {
         let seconds = rules
             .delay
             .unwrap_or_default()
-            .min(LONGEST_DELAY.as_secs_f32());
+            .min(MAX_CRAWL_DELAY.as_secs_f32());
         let delay = Duration::try_from_secs_f32(seconds).unwrap_or_default();
         Ok(rules.allowed(url.as_str()).then_some(delay))
     }
 }
 
-fn read(fetcher: &Fetcher, page: &Url, escort: RequestHook<'_>) -> Rules {
+fn read(fetcher: &Fetcher, page: &Url, hook: RequestHook<'_>) -> Rules {
     let url = page.join("/robots.txt").map_err(FetchError::internal)?;
-    let order = FetchRequest {
-        escort: Some(escort),
+    let request = FetchRequest {
+        hook: Some(hook),
         ..FetchRequest::get(url.clone(), "text/plain, */*;q=0.5")
     };
-    let answer = fetcher.fetch(order)?;
-    if answer.status.is_client_error() {
+    let response = fetcher.fetch(request)?;
+    if response.status.is_client_error() {
         return Ok(None);
     }
-    let mut start = Start(Vec::new());
-    answer.successful()?.copy_to(&mut start)?;
+    let mut start = Prefix(Vec::new());
+    response.successful()?.copy_to(&mut start)?;
     let rules = Robot::new("Valise", &start.0);
     rules
         .map(Some)
@@ -85,11 +85,11 @@ fn read(fetcher: &Fetcher, page: &Url, escort: RequestHook<'_>) -> Rules {
 }
 
 /// Keeps the start of what is written.
-struct Start(Vec<u8>);
+struct Prefix(Vec<u8>);
 
-impl Write for Start {
+impl Write for Prefix {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.extend(bytes.iter().take(BYTES_READ - self.0.len()));
+        self.0.extend(bytes.iter().take(MAX_BYTES - self.0.len()));
         Ok(bytes.len())
     }
 

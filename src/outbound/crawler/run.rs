@@ -15,22 +15,22 @@ use wildmatch::WildMatch;
 
 use super::robots::Robots;
 use super::store::{self, Crawl, CrawlPage, Follow, PageState, Visit};
-use super::{Crawler, POLL};
+use super::{Crawler, POLL_INTERVAL};
 use crate::fetch::{self, ErrorKind, FetchError, Result};
-use crate::sponger::{Graph, Kept, SpongeRequest};
+use crate::sponger::{Graph, SpongeRequest, StoredCopy};
 
-const PAGES_A_BATCH: u32 = 64;
+const PAGES_PER_BATCH: u32 = 64;
 /// Of a page whose site asks for a longer pause than a fetch may wait.
-const MOST_TRIES: usize = 3;
+const MAX_ATTEMPTS: usize = 3;
 /// PostgreSQL indexes no key that is much longer.
-const LONGEST_LINK: usize = 2000;
-const CUT_SHORT: &str = "the crawl was stopped";
-const PAGES_FIRST: &str = "text/html, application/xhtml+xml;q=0.9, text/turtle;q=0.8, \
+const MAX_LINK_BYTES: usize = 2000;
+const STOPPED_MESSAGE: &str = "the crawl was stopped";
+const ACCEPT_HTML_FIRST: &str = "text/html, application/xhtml+xml;q=0.9, text/turtle;q=0.8, \
     application/rdf+xml;q=0.7, */*;q=0.5";
 const SEE_ALSO: &str = "SELECT DISTINCT ?link { [] rdfs:seeAlso ?link FILTER isIRI(?link) }";
 const EVERY_OBJECT: &str = "SELECT DISTINCT ?link { [] ?p ?link FILTER isIRI(?link) }";
 
-struct Run<'a> {
+struct CrawlRun<'a> {
     crawler: &'a Crawler,
     crawl: &'a Crawl,
     folder: Location,
@@ -42,7 +42,7 @@ struct Run<'a> {
 /// A fault that is no single page's stops the crawl, and stands as its remark. After an outage
 /// it is taken up again.
 pub fn run(crawler: &Crawler, crawl: &Crawl) {
-    let Err(error) = Run::new(crawler, crawl).and_then(|it| it.visit_all()) else {
+    let Err(error) = CrawlRun::new(crawler, crawl).and_then(|run| run.visit_all()) else {
         return;
     };
     if error.is_outage() {
@@ -54,9 +54,9 @@ pub fn run(crawler: &Crawler, crawl: &Crawl) {
     let _ = store::stop_crawl(drive, &Caller::operator(""), crawl.id, Some(&why));
 }
 
-impl<'a> Run<'a> {
+impl<'a> CrawlRun<'a> {
     fn new(crawler: &'a Crawler, crawl: &'a Crawl) -> Result<Self> {
-        let patterns = |texts: &[String]| texts.iter().map(|it| WildMatch::new(it)).collect();
+        let patterns = |texts: &[String]| texts.iter().map(|text| WildMatch::new(text)).collect();
         Ok(Self {
             crawler,
             crawl,
@@ -70,23 +70,28 @@ impl<'a> Run<'a> {
     fn visit_all(&self) -> Result<()> {
         let sponger = &self.crawler.sponger;
         sponger.fetcher.require_on()?;
-        while self.goes_on() {
+        while self.is_active() {
             let (owner, mut pages) = sponger.drive.read(|reader| {
                 let owner = Caller::User(reader.require_user(&self.crawl.owner)?);
                 Ok((
                     owner,
-                    store::waiting_pages(reader, self.crawl, PAGES_A_BATCH)?,
+                    store::waiting_pages(reader, self.crawl, PAGES_PER_BATCH)?,
                 ))
             })?;
-            let Some(depth) = pages.first().map(|it| it.depth) else {
+            let Some(depth) = pages.first().map(|page| page.depth) else {
                 return Ok(store::finish_run(&sponger.drive, self.crawl)?);
             };
             super::setup::require_folder(&sponger.drive, &owner, &self.folder)?;
             // Else a page could be found by a longer way first, and its links be cut off.
-            pages.retain(|it| it.depth == depth);
-            let visit = |page: &CrawlPage| match self.goes_on() {
+            pages.retain(|page| page.depth == depth);
+            let visit = |page: &CrawlPage| match self.is_active() {
                 true => match self.visit(&owner, page)? {
-                    Some(visit) => Ok(store::note_visit(&sponger.drive, self.crawl, page, &visit)?),
+                    Some(visit) => Ok(store::record_visit(
+                        &sponger.drive,
+                        self.crawl,
+                        page,
+                        &visit,
+                    )?),
                     None => Ok(()),
                 },
                 false => Ok(()),
@@ -98,53 +103,59 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    fn goes_on(&self) -> bool {
+    fn is_active(&self) -> bool {
         let drive = &self.crawler.sponger.drive;
-        self.crawler.is_on_duty.load(Ordering::SeqCst)
+        self.crawler.holds_lock.load(Ordering::SeqCst)
             && drive
-                .read(|reader| store::goes_on(reader, self.crawl))
+                .read(|reader| store::is_active(reader, self.crawl))
                 .unwrap_or(false)
     }
 
     /// `None` if the run was cut short, and the page is still to be visited.
     fn visit(&self, owner: &Caller, page: &CrawlPage) -> Result<Option<Visit>> {
         let (first, is_skipped) = (OnceLock::new(), AtomicBool::new(false));
-        let escort = |url: &Url| {
+        let hook = |url: &Url| {
             let skip = |why: &str| {
                 is_skipped.store(true, Ordering::Relaxed);
                 Err(FetchError::forbidden(why))
             };
             let is_redirected = first.get_or_init(|| url.clone()) != url;
             // The start may lead anywhere, as from a site's old name to its new one.
-            if is_redirected && page.depth > 0 && !self.admits(&page.url, url) {
+            if is_redirected && page.depth > 0 && !self.allows(&page.url, url) {
                 return skip("it redirects out of the crawl's bounds");
             }
             let fetcher = &self.crawler.sponger.fetcher;
-            match self
-                .robots
-                .consult(fetcher, url, &|url| self.await_turn(url, Duration::ZERO))?
-            {
-                Some(delay) => self.await_turn(url, delay),
+            match self.robots.check(fetcher, url, &|url| {
+                self.wait_for_rate_limit(url, Duration::ZERO)
+            })? {
+                Some(delay) => self.wait_for_rate_limit(url, delay),
                 None => skip("robots.txt bars it"),
             }
         };
         let terms = &self.crawl.terms;
-        let mut wish = SpongeRequest::new(&page.url, Graph::Unstated);
-        wish.escort = Some(&escort);
-        wish.is_unread = !terms.extracts;
+        let mut request = SpongeRequest::new(&page.url, Graph::Unstated);
+        request.hook = Some(&hook);
+        request.is_unread = !terms.extracts;
         // A run is there to find what has changed. An unchanged page still costs only a 304.
-        wish.replaces = true;
+        request.replaces = true;
         if terms.follow != Follow::SeeAlso {
-            wish.accept = PAGES_FIRST;
+            request.accept = ACCEPT_HTML_FIRST;
         }
-        let attempt = || self.crawler.sponger.keep(owner, &self.folder, &wish);
-        let is_busy = |it: &Result<Kept>| {
-            it.as_ref()
-                .is_err_and(|it| matches!(it.kind, ErrorKind::Busy(_)))
+        let attempt = || {
+            self.crawler
+                .sponger
+                .fetch_into(owner, &self.folder, &request)
         };
-        let answered = (1..MOST_TRIES).map(|_| attempt()).find(|it| !is_busy(it));
+        let is_busy = |result: &Result<StoredCopy>| {
+            result
+                .as_ref()
+                .is_err_and(|error| matches!(error.kind, ErrorKind::Busy(_)))
+        };
+        let answered = (1..MAX_ATTEMPTS)
+            .map(|_| attempt())
+            .find(|result| !is_busy(result));
         let (state, remark, links) = match answered.unwrap_or_else(attempt) {
-            Ok(kept) => match (self.links(&kept, page)?, kept.record.error) {
+            Ok(copy) => match (self.links(&copy, page)?, copy.record.error) {
                 (links, Some(error)) => (
                     PageState::Failed,
                     Some(format!("{error}; the old copy is kept")),
@@ -157,18 +168,18 @@ impl<'a> Run<'a> {
                 ),
                 (Ok(links), None) => (PageState::Fetched, None, Some(links)),
             },
-            Err(it) if is_skipped.load(Ordering::Relaxed) => {
-                (PageState::Skipped, Some(it.message), None)
+            Err(error) if is_skipped.load(Ordering::Relaxed) => {
+                (PageState::Skipped, Some(error.message), None)
             }
             // A full disk or a quota would fail every page that is left.
-            Err(it) if it.is_fatal() => return Err(it),
-            Err(it) if matches!(it.kind, ErrorKind::Cancelled) => return Ok(None),
-            Err(it) => (PageState::Failed, Some(it.message), None),
+            Err(error) if error.is_fatal() => return Err(error),
+            Err(error) if matches!(error.kind, ErrorKind::Cancelled) => return Ok(None),
+            Err(error) => (PageState::Failed, Some(error.message), None),
         };
         let (links, overlong): (_, Vec<_>) =
-            (links.into_iter().flatten()).partition(|it| it.len() <= LONGEST_LINK);
+            (links.into_iter().flatten()).partition(|link| link.len() <= MAX_LINK_BYTES);
         let left_out = (!overlong.is_empty())
-            .then(|| format!("links of over {LONGEST_LINK} bytes were not followed"));
+            .then(|| format!("links of over {MAX_LINK_BYTES} bytes were not followed"));
         Ok(Some(Visit {
             state,
             remark: remark.or(left_out),
@@ -177,24 +188,24 @@ impl<'a> Run<'a> {
     }
 
     /// Waits until the site may be asked again, and claims that turn.
-    fn await_turn(&self, url: &Url, asked: Duration) -> Result<()> {
+    fn wait_for_rate_limit(&self, url: &Url, asked: Duration) -> Result<()> {
         let Crawler {
             sponger,
             delay,
-            pacing,
+            rate_limit,
             ..
         } = self.crawler;
         loop {
-            let turn = match sponger.fetcher.pauses.left(url) {
-                Duration::ZERO => pacing.begin(url, asked.max(*delay)),
+            let turn = match sponger.fetcher.backoff.remaining(url) {
+                Duration::ZERO => rate_limit.begin(url, asked.max(*delay)),
                 pause => Err(pause),
             };
             match turn {
                 Ok(()) => return Ok(()),
-                Err(pause) => thread::sleep(pause.min(POLL)),
+                Err(pause) => thread::sleep(pause.min(POLL_INTERVAL)),
             }
-            if !self.goes_on() {
-                return Err(FetchError::new(ErrorKind::Cancelled, CUT_SHORT));
+            if !self.is_active() {
+                return Err(FetchError::new(ErrorKind::Cancelled, STOPPED_MESSAGE));
             }
         }
     }
@@ -202,7 +213,7 @@ impl<'a> Run<'a> {
     /// The inner `Err` says why the page gives none.
     fn links(
         &self,
-        Kept { file, record }: &Kept,
+        StoredCopy { file, record }: &StoredCopy,
         page: &CrawlPage,
     ) -> Result<Result<Vec<String>, String>> {
         let (sponger, terms) = (&self.crawler.sponger, &self.crawl.terms);
@@ -234,17 +245,18 @@ impl<'a> Run<'a> {
             let urls = offered
                 .cloned()
                 .chain(found.chosen)
-                .filter_map(|it| fetch::web_url(&it).ok());
+                .filter_map(|link| fetch::web_url(&link).ok());
             let urls = urls
                 .map(fetch::without_password)
-                .filter(|it| self.admits(&record.source, it));
-            urls.map(|it| address::as_iri(&it)).collect()
+                .filter(|url| self.allows(&record.source, url));
+            urls.map(|url| address::as_iri(&url)).collect()
         }))
     }
 
     /// Whether a link on the page `from` is to be followed.
-    fn admits(&self, from: &str, url: &Url) -> bool {
-        let matches = |patterns: &[WildMatch]| patterns.iter().any(|it| it.matches(url.as_str()));
+    fn allows(&self, from: &str, url: &Url) -> bool {
+        let matches =
+            |patterns: &[WildMatch]| patterns.iter().any(|pattern| pattern.matches(url.as_str()));
         let is_included = match (&self.include[..], &self.crawl.terms.follow) {
             ([], Follow::All) => Url::parse(from)
                 .is_ok_and(|from| (from.host(), from.port()) == (url.host(), url.port())),

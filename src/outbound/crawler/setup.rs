@@ -11,8 +11,8 @@ use crate::fetch::{self, ErrorKind, FetchError, Result};
 
 pub const USUAL_DEPTH: u32 = 3;
 pub const USUAL_PAGES: u64 = 10_000;
-const MOST_PAGES: u64 = 1_000_000;
-const MOST_CRAWLS: usize = 1_000;
+const MAX_PAGES: u64 = 1_000_000;
+const MAX_CRAWLS_PER_USER: usize = 1_000;
 const MAPPING: &str = "crawl.rq";
 const UNITS: [(char, i64); 4] = [('d', 86_400), ('h', 3_600), ('m', 60), ('s', 1)];
 
@@ -28,9 +28,9 @@ pub fn add(
         return Err(FetchError::invalid(
             "a crawl signs in nowhere, so its URL takes no password",
         ));
-    } else if !(1..=MOST_PAGES).contains(&terms.most_pages) {
+    } else if !(1..=MAX_PAGES).contains(&terms.most_pages) {
         return Err(FetchError::invalid(format!(
-            "a crawl is limited to between 1 and {MOST_PAGES} pages"
+            "a crawl is limited to between 1 and {MAX_PAGES} pages"
         )));
     }
     terms.start = address::as_iri(&start);
@@ -50,14 +50,14 @@ pub fn add(
     }
     let name = owner.name().ok_or_else(FetchError::not_signed_in)?;
     let crawls = drive.read(|reader| store::crawls(reader, owner))?;
-    if crawls.iter().filter(|it| it.owner == name).count() >= MOST_CRAWLS {
+    if crawls.iter().filter(|crawl| crawl.owner == name).count() >= MAX_CRAWLS_PER_USER {
         return Err(FetchError::invalid(format!(
-            "a user is limited to {MOST_CRAWLS} crawls"
+            "a user is limited to {MAX_CRAWLS_PER_USER} crawls"
         )));
     }
     let folder = Location::from_names(terms.folder.names())?;
     require_folder(drive, owner, &folder)?;
-    mapping.map_or(Ok(()), |it| set_mapping(drive, owner, &folder, it))?;
+    mapping.map_or(Ok(()), |query| set_mapping(drive, owner, &folder, query))?;
     Ok(store::add_crawl(drive, name, &terms)?)
 }
 
@@ -103,13 +103,13 @@ pub fn period(text: &str) -> Result<i64, String> {
         Some(i64::from(count) * seconds)
     });
     let expected = || format!("a period is written as 30m, 6h or 7d, not {text:?}");
-    seconds.filter(|it| *it > 0).ok_or_else(expected)
+    seconds.filter(|seconds| *seconds > 0).ok_or_else(expected)
 }
 
 pub fn period_in_words(seconds: i64) -> String {
     let (unit, length) = UNITS
         .iter()
-        .find(|it| seconds % it.1 == 0)
+        .find(|(_, length)| seconds % length == 0)
         .unwrap_or(&UNITS[3]);
     format!("{}{unit}", seconds / length)
 }
@@ -132,13 +132,13 @@ impl Progress {
     pub fn count(&self, state: PageState) -> u64 {
         self.0
             .iter()
-            .filter(|it| it.0 == state)
-            .map(|it| it.1)
+            .filter(|(counted, _)| *counted == state)
+            .map(|(_, count)| count)
             .sum()
     }
 
     pub fn total(&self) -> u64 {
-        self.0.iter().map(|it| it.1).sum()
+        self.0.iter().map(|(_, count)| count).sum()
     }
 }
 
@@ -147,7 +147,7 @@ impl fmt::Display for Progress {
         let shown = self
             .0
             .iter()
-            .filter(|it| it.1 > 0 || it.0 == PageState::Fetched);
+            .filter(|(state, count)| *count > 0 || *state == PageState::Fetched);
         let counts = shown.map(|(state, count)| format!("{count} {}", state.word()));
         f.write_str(&Vec::from_iter(counts).join(", "))
     }

@@ -117,18 +117,18 @@ impl CrawlPage {
 /// The caller's own, or for an administrator all.
 pub fn crawls(reader: &Reader<'_>, caller: &Caller) -> Result<Vec<Crawl>> {
     let mut all = reader.all(&format!("{CRAWL} ORDER BY id"), (), Crawl::from_row)?;
-    all.retain(|it| caller.acts_for(Some(&it.owner)));
+    all.retain(|crawl| caller.acts_for(Some(&crawl.owner)));
     Ok(all)
 }
 
 pub fn crawl(reader: &Reader<'_>, caller: &Caller, id: CrawlId) -> Result<Crawl> {
     let found = reader.one(&format!("{CRAWL} WHERE id = ?1"), [id], Crawl::from_row)?;
-    let seen = found.filter(|it| caller.acts_for(Some(&it.owner)));
+    let seen = found.filter(|crawl| caller.acts_for(Some(&crawl.owner)));
     seen.ok_or(DriveError::NoSuchRow("crawl", id))
 }
 
 /// Whether this very run is still to go on.
-pub fn goes_on(reader: &Reader<'_>, crawl: &Crawl) -> Result<bool> {
+pub fn is_active(reader: &Reader<'_>, crawl: &Crawl) -> Result<bool> {
     let sql = "SELECT 1 FROM crawls WHERE id = ?1 AND run = ?2 AND state = 'running'";
     reader.exists(sql, [crawl.id, crawl.run])
 }
@@ -140,16 +140,16 @@ pub fn count_pages(reader: &Reader<'_>, crawl: &Crawl, state: PageState) -> Resu
 }
 
 /// In the order in which they were found, and so the shallowest first.
-pub fn waiting_pages(reader: &Reader<'_>, crawl: &Crawl, most: u32) -> Result<Vec<CrawlPage>> {
+pub fn waiting_pages(reader: &Reader<'_>, crawl: &Crawl, limit: u32) -> Result<Vec<CrawlPage>> {
     let sql = format!("{PAGE} WHERE crawl = ?1 AND state = 'waiting' ORDER BY number LIMIT ?2");
-    reader.all(&sql, params![crawl.id, most], CrawlPage::from_row)
+    reader.all(&sql, params![crawl.id, limit], CrawlPage::from_row)
 }
 
 /// Those with a remark, the failed first.
-pub fn remarkable_pages(reader: &Reader<'_>, crawl: &Crawl, most: u32) -> Result<Vec<CrawlPage>> {
+pub fn remarkable_pages(reader: &Reader<'_>, crawl: &Crawl, limit: u32) -> Result<Vec<CrawlPage>> {
     let sql =
         format!("{PAGE} WHERE crawl = ?1 AND remark IS NOT NULL ORDER BY state, number LIMIT ?2");
-    reader.all(&sql, params![crawl.id, most], CrawlPage::from_row)
+    reader.all(&sql, params![crawl.id, limit], CrawlPage::from_row)
 }
 
 /// Its first run begins at once.
@@ -197,9 +197,9 @@ pub fn remove_crawl(drive: &Drive, caller: &Caller, id: CrawlId) -> Result<()> {
     })
 }
 
-pub fn note_visit(drive: &Drive, crawl: &Crawl, page: &CrawlPage, visit: &Visit) -> Result<()> {
+pub fn record_visit(drive: &Drive, crawl: &Crawl, page: &CrawlPage, visit: &Visit) -> Result<()> {
     drive.write(|writer| {
-        if !goes_on(writer, crawl)? {
+        if !is_active(writer, crawl)? {
             return Ok(());
         }
         let sql = "UPDATE crawl_pages SET state = ?3, remark = ?4 WHERE crawl = ?1 AND url = ?2";

@@ -10,21 +10,21 @@ use url::{Origin, Url};
 pub struct Backoff(Mutex<FxHashMap<Origin, Instant>>);
 
 impl Backoff {
-    pub fn left(&self, url: &Url) -> Duration {
+    pub fn remaining(&self, url: &Url) -> Duration {
         let until = self.0.lock().get(&url.origin()).copied();
-        until.map_or(Duration::ZERO, |it| {
-            it.saturating_duration_since(Instant::now())
+        until.map_or(Duration::ZERO, |until| {
+            until.saturating_duration_since(Instant::now())
         })
     }
 
     /// Begins a pause, unless one is under way. `Err` is what is left of that.
     pub fn begin(&self, url: &Url, length: Duration) -> Result<(), Duration> {
-        let (mut pauses, now) = (self.0.lock(), Instant::now());
-        pauses.retain(|_, until| *until > now);
-        match pauses.get(&url.origin()) {
+        let (mut deadlines, now) = (self.0.lock(), Instant::now());
+        deadlines.retain(|_, until| *until > now);
+        match deadlines.get(&url.origin()) {
             Some(until) => Err(*until - now),
             None => {
-                pauses.insert(url.origin(), now + length);
+                deadlines.insert(url.origin(), now + length);
                 Ok(())
             }
         }

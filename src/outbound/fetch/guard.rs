@@ -10,7 +10,7 @@ use ureq::unversioned::transport::NextTimeout;
 use url::Host;
 
 /// From IANA's registries of special addresses: those that are not globally reachable.
-const INNER_V4: &[([u8; 4], u32)] = &[
+const NON_PUBLIC_V4: &[([u8; 4], u32)] = &[
     ([0, 0, 0, 0], 8),
     ([10, 0, 0, 0], 8),
     ([100, 64, 0, 0], 10),
@@ -29,18 +29,18 @@ const INNER_V4: &[([u8; 4], u32)] = &[
 
 /// A host and a port that the operator has listed.
 #[derive(Clone, Debug)]
-pub struct Allowed(Host, u16);
+pub struct AllowedHost(Host, u16);
 
 /// Resolves names, and gives the client only addresses that it may connect to. So a name cannot
 /// mean one thing when it is judged and another when it is used.
 #[derive(Clone, Debug)]
-pub(super) struct Guard(pub Vec<Allowed>);
+pub(super) struct AddressGuard(pub Vec<AllowedHost>);
 
 #[derive(Debug, thiserror::Error)]
 #[error("{0} is a local or private address; the operator can allow it with --allow-fetch {0}")]
-pub(super) struct Barred(String);
+pub(super) struct BlockedAddress(String);
 
-impl FromStr for Allowed {
+impl FromStr for AllowedHost {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
@@ -51,11 +51,11 @@ impl FromStr for Allowed {
     }
 }
 
-impl Guard {
+impl AddressGuard {
     /// Whether `address`, which the name `host` stands for, may be reached.
-    fn admits(&self, host: &str, address: SocketAddr) -> bool {
+    fn allows(&self, host: &str, address: SocketAddr) -> bool {
         let ip = address.ip().to_canonical();
-        let lists = |Allowed(listed, port): &Allowed| {
+        let lists = |AllowedHost(listed, port): &AllowedHost| {
             *port == address.port()
                 && match listed {
                     Host::Domain(name) => name.eq_ignore_ascii_case(host),
@@ -67,7 +67,7 @@ impl Guard {
     }
 }
 
-impl Resolver for Guard {
+impl Resolver for AddressGuard {
     fn resolve(
         &self,
         uri: &Uri,
@@ -76,11 +76,11 @@ impl Resolver for Guard {
     ) -> Result<ResolvedSocketAddrs, ureq::Error> {
         let found = DefaultResolver::default().resolve(uri, config, timeout)?;
         let (host, mut admitted) = (uri.host().unwrap_or_default(), self.empty());
-        for address in found.iter().filter(|it| self.admits(host, **it)) {
+        for address in found.iter().filter(|address| self.allows(host, **address)) {
             admitted.push(*address);
         }
         match found.first().filter(|_| admitted.is_empty()) {
-            Some(first) => Err(ureq::Error::Other(Box::new(Barred(format!(
+            Some(first) => Err(ureq::Error::Other(Box::new(BlockedAddress(format!(
                 "{host}:{}",
                 first.port()
             ))))),
@@ -91,7 +91,7 @@ impl Resolver for Guard {
 
 fn is_public(ip: IpAddr) -> bool {
     match ip {
-        IpAddr::V4(ip) => INNER_V4.iter().all(|(network, length)| {
+        IpAddr::V4(ip) => NON_PUBLIC_V4.iter().all(|(network, length)| {
             (ip.to_bits() ^ Ipv4Addr::from(*network).to_bits()) >> (32 - length) != 0
         }),
         IpAddr::V6(ip) => is_public_v6(ip),
@@ -114,9 +114,9 @@ fn is_public_v6(ip: Ipv6Addr) -> bool {
 mod tests {
     use super::*;
 
-    fn admits(listed: &[&str], host: &str, address: &str) -> bool {
-        let guard = Guard(listed.iter().map(|it| it.parse().unwrap()).collect());
-        guard.admits(host, address.parse().unwrap())
+    fn allows(listed: &[&str], host: &str, address: &str) -> bool {
+        let guard = AddressGuard(listed.iter().map(|entry| entry.parse().unwrap()).collect());
+        guard.allows(host, address.parse().unwrap())
     }
 
     #[test]
@@ -132,7 +132,7 @@ mod tests {
 
         for (addresses, expected) in [(inner, false), (public, true)] {
             for ip in addresses.split_whitespace() {
-                let verdict = admits(&[], "example.org", &format!("{ip}:80"));
+                let verdict = allows(&[], "example.org", &format!("{ip}:80"));
                 assert_eq!(verdict, expected, "{ip}");
             }
         }
@@ -142,12 +142,12 @@ mod tests {
     fn a_listing_admits_its_own_host_and_port() {
         let listed = ["Wiki.internal:443", "127.0.0.1:8000", "[::1]:9000"];
 
-        assert!(admits(&listed, "wiki.internal", "10.0.0.5:443"));
-        assert!(admits(&listed, "localhost", "127.0.0.1:8000"));
-        assert!(admits(&listed, "[::1]", "[::1]:9000"));
-        assert!(!admits(&listed, "wiki.internal", "10.0.0.5:22"));
-        assert!(!admits(&listed, "other.internal", "10.0.0.5:443"));
-        assert!(!admits(&listed, "127.0.0.2", "127.0.0.2:8000"));
-        assert!(!admits(&listed, "localhost", "127.0.0.1:9000"));
+        assert!(allows(&listed, "wiki.internal", "10.0.0.5:443"));
+        assert!(allows(&listed, "localhost", "127.0.0.1:8000"));
+        assert!(allows(&listed, "[::1]", "[::1]:9000"));
+        assert!(!allows(&listed, "wiki.internal", "10.0.0.5:22"));
+        assert!(!allows(&listed, "other.internal", "10.0.0.5:443"));
+        assert!(!allows(&listed, "127.0.0.2", "127.0.0.2:8000"));
+        assert!(!allows(&listed, "localhost", "127.0.0.1:9000"));
     }
 }

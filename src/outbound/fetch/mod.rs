@@ -29,26 +29,26 @@ use valise_system::crypto;
 
 pub use backoff::Backoff;
 pub use error::{ErrorKind, FetchError, Result};
-pub use guard::Allowed;
+pub use guard::AllowedHost;
 pub use proxy::Proxy;
 pub use response::FetchResponse;
 pub use settings::FetchSettings;
 
-use guard::{Barred, Guard};
+use guard::{AddressGuard, BlockedAddress};
 
-const MOST_REDIRECTS: usize = 10;
+const MAX_REDIRECTS: usize = 10;
 /// Of a request that a site has told to come back later.
-const MOST_RETRIES: usize = 2;
-const USUAL_PAUSE: Duration = Duration::from_secs(1);
-const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
-const LONGEST_URL: usize = 8 << 10;
+const MAX_RETRIES: usize = 2;
+const DEFAULT_BACKOFF: Duration = Duration::from_secs(1);
+const MAX_BACKOFF: Duration = Duration::from_secs(3600);
+const MAX_URL_BYTES: usize = 8 << 10;
 
 pub struct Fetcher {
     settings: FetchSettings,
-    guard: Guard,
+    guard: AddressGuard,
     agent: Agent,
     /// Those that sites have asked for.
-    pub pauses: Backoff,
+    pub backoff: Backoff,
 }
 
 /// Is asked before each request, redirects too, and may wait or refuse.
@@ -68,7 +68,7 @@ pub struct FetchRequest<'a> {
     pub proxy: Option<&'a Proxy>,
     /// It can only shorten the time limit.
     pub deadline: Option<Instant>,
-    pub escort: Option<RequestHook<'a>>,
+    pub hook: Option<RequestHook<'a>>,
 }
 
 /// What one order is held to.
@@ -91,20 +91,20 @@ impl FetchRequest<'_> {
             form: None,
             proxy: None,
             deadline: None,
-            escort: None,
+            hook: None,
         }
     }
 }
 
 impl Fetcher {
     pub fn new(settings: FetchSettings) -> Self {
-        let guard = Guard(settings.allow_fetch.clone());
+        let guard = AddressGuard(settings.allow_fetch.clone());
         let connector = DefaultConnector::default();
         Self {
             agent: Agent::with_parts(agent_config().build(), connector, guard.clone()),
             settings,
             guard,
-            pauses: Backoff::default(),
+            backoff: Backoff::default(),
         }
     }
 
@@ -118,41 +118,42 @@ impl Fetcher {
     }
 
     /// Follows redirects, and waits out a `Retry-After` that the time limit leaves room for.
-    pub fn fetch(&self, mut order: FetchRequest<'_>) -> Result<FetchResponse> {
+    pub fn fetch(&self, mut request: FetchRequest<'_>) -> Result<FetchResponse> {
         self.require_on()?;
-        let mut limits = Limits::new(&self.settings, &order);
-        if let Some(credentials) = credentials_in(&order.url) {
-            order.headers.entry(AUTHORIZATION).or_insert(credentials);
+        let mut limits = Limits::new(&self.settings, &request);
+        if let Some(credentials) = credentials_in(&request.url) {
+            request.headers.entry(AUTHORIZATION).or_insert(credentials);
         }
-        order.url = without_password(order.url);
+        request.url = without_password(request.url);
         let (mut redirects, mut retries) = (0, 0);
         loop {
-            let escorted_from = Instant::now();
-            order.escort.map_or(Ok(()), |escort| escort(&order.url))?;
-            limits.deadline += escorted_from.elapsed();
-            self.wait_out_pause(&order.url, &limits)?;
-            let response = (self.send(&order, &limits)).map_err(|it| limits.explain(it))?;
-            if let Some(pause) = pause_asked(&response) {
-                let _ = self.pauses.begin(&order.url, pause);
+            let hook_started = Instant::now();
+            request.hook.map_or(Ok(()), |hook| hook(&request.url))?;
+            limits.deadline += hook_started.elapsed();
+            self.wait_for_backoff(&request.url, &limits)?;
+            let response =
+                (self.send(&request, &limits)).map_err(|error| limits.to_fetch_error(error))?;
+            if let Some(pause) = retry_after(&response) {
+                let _ = self.backoff.begin(&request.url, pause);
                 retries += 1;
-                if retries > MOST_RETRIES {
+                if retries > MAX_RETRIES {
                     return Err(limits.busy(pause));
                 }
             } else if let Some(location) = redirect(&response) {
                 redirects += 1;
-                if redirects > MOST_REDIRECTS {
-                    let cause = format!("it passed the limit of {MOST_REDIRECTS} redirects");
-                    return Err(failure(&order.subject, cause));
+                if redirects > MAX_REDIRECTS {
+                    let cause = format!("it passed the limit of {MAX_REDIRECTS} redirects");
+                    return Err(failure(&request.subject, cause));
                 }
-                follow(&mut order, response.status(), &location)?;
+                follow(&mut request, response.status(), &location)?;
             } else {
-                return Ok(FetchResponse::new(response, order.url, limits));
+                return Ok(FetchResponse::new(response, request.url, limits));
             }
         }
     }
 
-    fn wait_out_pause(&self, url: &Url, limits: &Limits) -> Result<()> {
-        let pause = self.pauses.left(url);
+    fn wait_for_backoff(&self, url: &Url, limits: &Limits) -> Result<()> {
+        let pause = self.backoff.remaining(url);
         if !pause.is_zero() && pause >= limits.time_left() {
             return Err(limits.busy(pause));
         }
@@ -162,35 +163,42 @@ impl Fetcher {
 
     fn send(
         &self,
-        order: &FetchRequest<'_>,
+        request: &FetchRequest<'_>,
         limits: &Limits,
     ) -> Result<Response<ureq::Body>, ureq::Error> {
         // The library takes no time at all for no limit.
         let time = limits.time_left().max(Duration::from_millis(1));
-        let agent = match order.proxy {
+        let agent = match request.proxy {
             Some(proxy) => {
                 let timeout = NextTimeout {
                     after: time.into(),
                     ..NextTimeout::default()
                 };
-                proxy.agent(&self.guard, &order.url, timeout)?
+                proxy.agent(&self.guard, &request.url, timeout)?
             }
             None => self.agent.clone(),
         };
-        let mut request = Request::builder()
-            .method(&order.method)
-            .uri(order.url.as_str())
+        let mut builder = Request::builder()
+            .method(&request.method)
+            .uri(request.url.as_str())
             .header(ACCEPT_ENCODING, "gzip");
-        let conditions = order.conditions.iter().filter(|it| it.0 == order.url);
-        for (name, value) in order.headers.iter().chain(conditions.flat_map(|it| &it.1)) {
-            request = request.header(name, value);
+        let conditions = request
+            .conditions
+            .iter()
+            .filter(|(url, _)| *url == request.url);
+        for (name, value) in request
+            .headers
+            .iter()
+            .chain(conditions.flat_map(|(_, headers)| headers))
+        {
+            builder = builder.header(name, value);
         }
-        match &order.form {
+        match &request.form {
             Some(form) => {
-                let request = request.header(CONTENT_TYPE, "application/x-www-form-urlencoded");
-                run(&agent, request.body(form.as_str())?, time)
+                let builder = builder.header(CONTENT_TYPE, "application/x-www-form-urlencoded");
+                run(&agent, builder.body(form.as_str())?, time)
             }
-            None => run(&agent, request.body(())?, time),
+            None => run(&agent, builder.body(())?, time),
         }
     }
 }
@@ -200,8 +208,8 @@ fn run(
     request: Request<impl ureq::AsSendBody>,
     time: Duration,
 ) -> Result<Response<ureq::Body>, ureq::Error> {
-    let request = agent.configure_request(request);
-    agent.run(request.timeout_global(Some(time)).build())
+    let builder = agent.configure_request(request);
+    agent.run(builder.timeout_global(Some(time)).build())
 }
 
 /// Redirects are the caller's to follow, since they could lead a password elsewhere.
@@ -229,12 +237,12 @@ pub fn web_url(text: &str) -> Result<Url> {
     })?;
     url.set_fragment(None);
     match url.scheme() {
-        _ if url.as_str().len() > LONGEST_URL => {
+        _ if url.as_str().len() > MAX_URL_BYTES => {
             Err(FetchError::invalid("a URL is limited to 8 KiB"))
         }
         _ if url
             .host_str()
-            .is_some_and(|it| it.contains(['"', '`', '{', '}'])) =>
+            .is_some_and(|host| host.contains(['"', '`', '{', '}'])) =>
         {
             Err(FetchError::invalid(format!("{text:?} has no valid host")))
         }
@@ -253,10 +261,10 @@ pub fn without_password(mut url: Url) -> Url {
 
 /// The site's fault, or the network's.
 pub fn failure(subject: &str, cause: impl Display) -> FetchError {
-    unfetched(ErrorKind::ServerState, subject, cause)
+    cannot_fetch(ErrorKind::ServerState, subject, cause)
 }
 
-fn unfetched(kind: ErrorKind, subject: &str, cause: impl Display) -> FetchError {
+fn cannot_fetch(kind: ErrorKind, subject: &str, cause: impl Display) -> FetchError {
     FetchError::new(kind, format!("cannot fetch <{subject}>: {cause}"))
 }
 
@@ -272,26 +280,27 @@ fn redirect<T>(response: &Response<T>) -> Option<String> {
         .then(|| String::from_utf8_lossy(location.as_bytes()).into_owned())
 }
 
-fn follow(order: &mut FetchRequest<'_>, status: StatusCode, location: &str) -> Result<()> {
-    let bad = |kind, cause| unfetched(kind, &order.subject, format!("it redirects, and {cause}"));
-    let next = (order.url.join(location))
+fn follow(request: &mut FetchRequest<'_>, status: StatusCode, location: &str) -> Result<()> {
+    let bad =
+        |kind, cause| cannot_fetch(kind, &request.subject, format!("it redirects, and {cause}"));
+    let next = (request.url.join(location))
         .map_err(|error| bad(ErrorKind::ServerState, format!("that is no URL: {error}")))?;
-    let next = web_url(next.as_str()).map_err(|it| bad(ErrorKind::Forbidden, it.message))?;
-    let is_made_secure = (next.scheme(), next.port(), order.url.port()) == ("https", None, None)
-        && next.host() == order.url.host();
-    if next.origin() != order.url.origin() && !is_made_secure {
-        let kept = |name| Some((name, order.headers.get(name)?.clone()));
+    let next = web_url(next.as_str()).map_err(|error| bad(ErrorKind::Forbidden, error.message))?;
+    let is_made_secure = (next.scheme(), next.port(), request.url.port()) == ("https", None, None)
+        && next.host() == request.url.host();
+    if next.origin() != request.url.origin() && !is_made_secure {
+        let kept = |name| Some((name, request.headers.get(name)?.clone()));
         let kept = [&ACCEPT, &ACCEPT_LANGUAGE].into_iter().filter_map(kept);
-        order.headers = kept.map(|(name, value)| (name.clone(), value)).collect();
+        request.headers = kept.map(|(name, value)| (name.clone(), value)).collect();
     }
     if status == StatusCode::SEE_OTHER {
-        (order.method, order.form) = (Method::GET, None);
+        (request.method, request.form) = (Method::GET, None);
     }
-    order.url = without_password(next);
+    request.url = without_password(next);
     Ok(())
 }
 
-fn pause_asked<T>(response: &Response<T>) -> Option<Duration> {
+fn retry_after<T>(response: &Response<T>) -> Option<Duration> {
     let asked = response.headers().get(RETRY_AFTER).and_then(|value| {
         let seconds = value.to_str().ok()?.trim().parse().map(Duration::from_secs);
         seconds.ok().or_else(|| {
@@ -300,19 +309,19 @@ fn pause_asked<T>(response: &Response<T>) -> Option<Duration> {
         })
     });
     let pause = match response.status() {
-        StatusCode::TOO_MANY_REQUESTS => asked.unwrap_or(USUAL_PAUSE),
+        StatusCode::TOO_MANY_REQUESTS => asked.unwrap_or(DEFAULT_BACKOFF),
         StatusCode::SERVICE_UNAVAILABLE => asked?,
         _ => return None,
     };
-    Some(pause.min(LONGEST_PAUSE))
+    Some(pause.min(MAX_BACKOFF))
 }
 
 impl Limits {
-    fn new(settings: &FetchSettings, order: &FetchRequest<'_>) -> Self {
+    fn new(settings: &FetchSettings, request: &FetchRequest<'_>) -> Self {
         let own = Instant::now() + settings.fetch_timeout;
-        let nearer = order.deadline.filter(|it| *it < own);
+        let nearer = request.deadline.filter(|deadline| *deadline < own);
         Self {
-            subject: order.subject.clone(),
+            subject: request.subject.clone(),
             size_mib: settings.fetch_size,
             time: nearer.is_none().then_some(settings.fetch_timeout),
             deadline: nearer.unwrap_or(own),
@@ -338,20 +347,20 @@ impl Limits {
     fn busy(&self, pause: Duration) -> FetchError {
         let seconds = pause.as_secs_f64().ceil() as u64;
         let cause = format!("the site is busy, and asks to be left alone for {seconds} s");
-        unfetched(ErrorKind::Busy(seconds), &self.subject, cause)
+        cannot_fetch(ErrorKind::Busy(seconds), &self.subject, cause)
     }
 
-    fn explain(&self, error: ureq::Error) -> FetchError {
+    fn to_fetch_error(&self, error: ureq::Error) -> FetchError {
         match error {
-            ureq::Error::Other(error) if error.is::<Barred>() => {
-                unfetched(ErrorKind::Forbidden, &self.subject, error)
+            ureq::Error::Other(error) if error.is::<BlockedAddress>() => {
+                cannot_fetch(ErrorKind::Forbidden, &self.subject, error)
             }
             ureq::Error::Timeout(_) => {
-                let cause = match self.time.map(|it| it.as_secs_f64()) {
+                let cause = match self.time.map(|timeout| timeout.as_secs_f64()) {
                     Some(time) => format!("it passed the time limit of {time} s (--fetch-timeout)"),
                     None => "the query's time limit was reached".to_owned(),
                 };
-                unfetched(ErrorKind::Timeout, &self.subject, cause)
+                cannot_fetch(ErrorKind::Timeout, &self.subject, cause)
             }
             ureq::Error::Io(error) => failure(&self.subject, error),
             other => failure(&self.subject, other),

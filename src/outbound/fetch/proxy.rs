@@ -12,7 +12,7 @@ use ureq::unversioned::transport::{
 };
 use url::Url;
 
-use super::guard::{Barred, Guard};
+use super::guard::{AddressGuard, BlockedAddress};
 
 #[derive(Clone, Debug)]
 pub struct Proxy(Uri);
@@ -23,9 +23,9 @@ impl FromStr for Proxy {
     fn from_str(text: &str) -> Result<Self, String> {
         let address = text.strip_prefix("http://").unwrap_or(text);
         let url = Url::parse(&format!("http://{address}")).ok();
-        let plain = url.filter(|it| it.path() == "/" && !text.contains('@'));
-        let address = plain.and_then(|it| {
-            let (host, port) = (it.host_str()?, it.port_or_known_default()?);
+        let plain = url.filter(|url| url.path() == "/" && !text.contains('@'));
+        let address = plain.and_then(|url| {
+            let (host, port) = (url.host_str()?, url.port_or_known_default()?);
             format!("http://{host}:{port}/").parse().ok()
         });
         address
@@ -38,7 +38,7 @@ impl Proxy {
     /// An agent for one request to `target`. Both the proxy and the target must pass the guard.
     pub(super) fn agent(
         &self,
-        guard: &Guard,
+        guard: &AddressGuard,
         target: &Url,
         timeout: NextTimeout,
     ) -> Result<Agent, ureq::Error> {
@@ -47,7 +47,7 @@ impl Proxy {
         // A name that only the proxy can resolve is the proxy's to judge.
         if let Err(ureq::Error::Other(error)) =
             guard.resolve(&target_uri, &Config::default(), timeout)
-            && error.is::<Barred>()
+            && error.is::<BlockedAddress>()
         {
             return Err(ureq::Error::Other(error));
         }
@@ -69,7 +69,7 @@ impl Proxy {
 }
 
 #[derive(Debug)]
-struct ToProxy(Guard, Uri);
+struct ToProxy(AddressGuard, Uri);
 
 impl Resolver for ToProxy {
     fn resolve(

@@ -9,7 +9,7 @@ use valise_ingest::sink::Compression;
 
 use super::{FetchError, Limits, Result, failure};
 
-const LONGEST_REASON: u64 = 300;
+const MAX_REASON_BYTES: u64 = 300;
 
 pub struct FetchResponse {
     pub status: StatusCode,
@@ -41,14 +41,15 @@ impl FetchResponse {
         if self.status.is_success() {
             return Ok(self);
         }
-        let is_plain = (self.header(CONTENT_TYPE)).is_some_and(|it| it.starts_with("text/plain"));
+        let is_plain =
+            (self.header(CONTENT_TYPE)).is_some_and(|value| value.starts_with("text/plain"));
         let mut start = Vec::new();
         if is_plain && !self.headers.contains_key(CONTENT_ENCODING) {
             // The status says enough if this fails.
             let _ = self
                 .body
                 .as_reader()
-                .take(LONGEST_REASON)
+                .take(MAX_REASON_BYTES)
                 .read_to_end(&mut start);
         }
         let cause = match String::from_utf8_lossy(&start).trim().lines().next() {
@@ -62,10 +63,13 @@ impl FetchResponse {
     pub fn copy_to(self, destination: &mut impl Write) -> Result<()> {
         let encoding = self.header(CONTENT_ENCODING).map(str::to_ascii_lowercase);
         let Self { body, limits, .. } = self;
-        if body.content_length().is_some_and(|it| it > limits.bytes()) {
+        if body
+            .content_length()
+            .is_some_and(|length| length > limits.bytes())
+        {
             return Err(limits.too_large());
         }
-        let broken = |error: io::Error| limits.explain(error.into());
+        let broken = |error: io::Error| limits.to_fetch_error(error.into());
         let sent = BufReader::new(body.into_reader());
         let decoded: Box<dyn Read> = match encoding.as_deref() {
             None | Some("" | "identity") => Box::new(sent),

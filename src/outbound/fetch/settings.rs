@@ -6,7 +6,7 @@ use clap::Args;
 use clap::builder::BoolishValueParser;
 use valise_system::seconds::seconds;
 
-use super::Allowed;
+use super::AllowedHost;
 
 #[derive(Args, Clone, Debug)]
 pub struct FetchSettings {
@@ -20,7 +20,7 @@ pub struct FetchSettings {
         value_name = "HOST:PORT",
         value_delimiter = ','
     )]
-    pub allow_fetch: Vec<Allowed>,
+    pub allow_fetch: Vec<AllowedHost>,
     /// How long fetching one URL may take, with its redirects and its content
     #[arg(long, env = "VALISE_FETCH_TIMEOUT", value_name = "SECONDS", default_value = "30", value_parser = seconds)]
     pub fetch_timeout: Duration,

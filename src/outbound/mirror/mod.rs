@@ -21,23 +21,23 @@ use valise_ingest::registry::Extraction;
 
 pub use target::Target;
 
-use pieces::Pieces;
-use state::{State, Unsent};
-use target::Refused;
+use pieces::PieceWriter;
+use state::{MirrorState, UnsentGraph};
+use target::GraphRejected;
 
 /// Between two looks at the log, so that a withdrawal does not wait behind a long first run.
-const RESOURCES_A_ROUND: u32 = 100;
-const GRAPHS_A_ROUND: u32 = 200;
+const RESOURCES_PER_ROUND: u32 = 100;
+const GRAPHS_PER_ROUND: u32 = 200;
 /// Virtuoso takes no more than 10 MB at once.
 const REQUEST_BYTES: u64 = 8 << 20;
 
 pub struct Mirror {
     drive: Arc<Drive>,
-    readers: Pipeline,
+    pipeline: Pipeline,
     /// `None` for the public.
     user: Option<String>,
     target: Target,
-    state: State,
+    state: MirrorState,
     folder: PathBuf,
     has_begun: bool,
     /// How many graphs it has brought up to date.
@@ -67,8 +67,8 @@ impl Mirror {
             target.url
         );
         let mirror = Self {
-            readers: Pipeline::new(Arc::clone(&drive), base, folder.join("extracted"), workers)?,
-            state: State::open(&folder.join("state.sqlite"))?,
+            pipeline: Pipeline::new(Arc::clone(&drive), base, folder.join("extracted"), workers)?,
+            state: MirrorState::open(&folder.join("state.sqlite"))?,
             drive,
             user,
             target,
@@ -85,53 +85,59 @@ impl Mirror {
     }
 
     /// Does some of what is to be done, and returns whether there was anything.
-    pub fn work(&mut self) -> Result<bool> {
-        self.take_in_changes()?;
+    pub fn sync_once(&mut self) -> Result<bool> {
+        self.apply_changes()?;
         // Withdrawals are sent even while no file can be read.
         let (has_read, has_sent) = (self.read_some(), self.send_some());
         Ok(has_read? | has_sent?)
     }
 
     /// How many graphs the target has yet to take.
-    pub fn behind(&self) -> Result<u64> {
+    pub fn backlog(&self) -> Result<u64> {
         self.state.count_unsent()
     }
 
-    fn take_in_changes(&mut self) -> Result<()> {
-        let (readers, user) = (&self.readers, self.user.as_deref());
-        let recipe = readers.renew()?;
-        let terms = format!("{user:?} {} {}", readers.base, recipe.to_hex());
+    fn apply_changes(&mut self) -> Result<()> {
+        let (pipeline, user) = (&self.pipeline, self.user.as_deref());
+        let recipe = pipeline.refresh()?;
+        let settings_key = format!("{user:?} {} {}", pipeline.base, recipe.to_hex());
         // Each start looks at everything, and so tries again what could not be read.
-        let since = self.state.position(&terms)?.filter(|_| self.has_begun);
-        let step = self.state.step()?;
+        let since = self
+            .state
+            .position(&settings_key)?
+            .filter(|_| self.has_begun);
+        let transaction = self.state.transaction()?;
         self.drive.read(|reader| {
             let (position, caller) = (reader.counter(Counter::Position)?, caller(user, reader)?);
             if since == Some(position) {
                 return Ok(Ok(()));
             }
-            let since = since.filter(|it| *it >= caller.regrouped());
-            let since = since.map(|it| reader.followable(it)).transpose()?.flatten();
-            let mut outcome = since.map_or_else(|| step.take_all_for_gone(), |_| Ok(()));
+            let since = since.filter(|since| *since >= caller.regrouped());
+            let since = since
+                .map(|since| reader.followable(since))
+                .transpose()?
+                .flatten();
+            let mut outcome = since.map_or_else(|| transaction.mark_all_gone(), |_| Ok(()));
             let mut expect = |resource: &Resource, is_shown: bool| {
-                let stamp = (is_shown && is_seen(resource, &caller))
-                    .then(|| readers.stamp(resource, recipe));
+                let stamp = (is_shown && is_visible(resource, &caller))
+                    .then(|| pipeline.stamp(resource, recipe));
                 if outcome.is_ok() {
-                    outcome = step.expect(resource.id, stamp.as_deref());
+                    outcome = transaction.expect(resource.id, stamp.as_deref());
                 }
             };
             let (mut roots, mut public_folders) = (Vec::new(), BTreeSet::new());
             reader.each_changed(since, |resource| {
                 expect(&resource, true);
                 public_folders.extend(resource.path.public_folder());
-                let has_heirs = resource.is_folder() && resource.permissions.is_some();
-                roots.extend((has_heirs && since.is_some()).then_some(resource.path));
+                let passes_on_permissions = resource.is_folder() && resource.permissions.is_some();
+                roots.extend((passes_on_permissions && since.is_some()).then_some(resource.path));
             })?;
             // A change of permissions does not touch the rows that inherit them.
             for root in roots {
                 reader
                     .descendants(&root)?
                     .iter()
-                    .for_each(|heir| expect(heir, true));
+                    .for_each(|descendant| expect(descendant, true));
             }
             // Whether a visitor sees `Public/` depends on what it holds.
             for path in public_folders.iter().filter(|_| caller.user().is_none()) {
@@ -139,74 +145,83 @@ impl Mirror {
                     expect(&folder, reader.shows(&folder, &caller)?);
                 }
             }
-            Ok(outcome.and_then(|()| step.set_position(position, &terms)))
+            Ok(outcome.and_then(|()| transaction.set_position(position, &settings_key)))
         })??;
-        step.commit()?;
+        transaction.commit()?;
         self.has_begun = true;
         Ok(())
     }
 
     fn read_some(&mut self) -> Result<bool> {
-        let unread = self.state.unread(RESOURCES_A_ROUND)?;
+        let unread = self.state.unread(RESOURCES_PER_ROUND)?;
         if unread.is_empty() {
             return Ok(false);
         }
-        let recipe = self.readers.renew()?;
+        let recipe = self.pipeline.refresh()?;
         for id in unread {
             let found = self.drive.read(|reader| {
                 let caller = caller(self.user.as_deref(), reader)?;
-                let seen = reader.find_by_id(id)?.filter(|it| is_seen(it, &caller));
-                seen.map(|it| Ok((it, reader.properties(id)?, caller)))
+                let seen = reader
+                    .find_by_id(id)?
+                    .filter(|resource| is_visible(resource, &caller));
+                seen.map(|resource| Ok((resource, reader.properties(id)?, caller)))
                     .transpose()
             })?;
-            let step = self.state.step()?;
-            step.withdraw(id)?;
+            let transaction = self.state.transaction()?;
+            transaction.withdraw(id)?;
             self.unreadable.remove(&id);
             if let Some((resource, properties, caller)) = found {
-                let mut pieces = Pieces::new(&step, id);
-                let is_final =
-                    self.readers
-                        .tell(&resource, &properties, recipe, &caller, &mut pieces)?;
+                let mut pieces = PieceWriter::new(&transaction, id);
+                let is_final = self.pipeline.emit_quads(
+                    &resource,
+                    &properties,
+                    recipe,
+                    &caller,
+                    &mut pieces,
+                )?;
                 pieces.flush()?;
-                let stamp = is_final.then(|| self.readers.stamp(&resource, recipe));
-                step.note_read(id, &stamp.unwrap_or_default())?;
+                let stamp = is_final.then(|| self.pipeline.stamp(&resource, recipe));
+                transaction.record_read(id, &stamp.unwrap_or_default())?;
                 self.unreadable
                     .extend((!is_final).then_some((id, resource.path)));
             }
-            step.commit()?;
+            transaction.commit()?;
         }
-        self.readers.forget_extractions(recipe)?;
+        self.pipeline.clear_cache(recipe)?;
         Ok(true)
     }
 
     fn send_some(&mut self) -> Result<bool> {
-        let due = self.state.take_unsent(GRAPHS_A_ROUND)?;
+        let due = self.state.take_unsent(GRAPHS_PER_ROUND)?;
         for unsent in &due {
-            let refusal = self
+            let rejection = self
                 .send(unsent)
                 .map(|()| None)
-                .or_else(|it| it.downcast::<Refused>().map(Some))?;
-            let step = self.state.step()?;
-            match refusal {
+                .or_else(|error| error.downcast::<GraphRejected>().map(Some))?;
+            let transaction = self.state.transaction()?;
+            match rejection {
                 None => {
-                    step.note_sent(&unsent.graph)?;
+                    transaction.record_sent(&unsent.graph)?;
                     self.sent += 1;
                 }
-                Some(refusal) => {
-                    tracing::error!(graph = unsent.graph, "a graph was not mirrored: {refusal}");
+                Some(rejection) => {
+                    tracing::error!(
+                        graph = unsent.graph,
+                        "a graph was not mirrored: {rejection}"
+                    );
                     // What it holds there may have been withdrawn. This is tried again with it.
                     let _ = self.target.delete(&unsent.graph);
-                    step.note_refused(&unsent.graph)?;
+                    transaction.record_rejected(&unsent.graph)?;
                 }
             }
-            step.commit()?;
+            transaction.commit()?;
         }
         Ok(!due.is_empty())
     }
 
     /// A large graph takes several requests. All its blank nodes go in the last, as a label holds
     /// only within one.
-    fn send(&mut self, unsent: &Unsent) -> Result<()> {
+    fn send(&mut self, unsent: &UnsentGraph) -> Result<()> {
         let (mut plain, mut blank) = (
             tempfile::tempfile_in(&self.folder)?,
             tempfile::tempfile_in(&self.folder)?,
@@ -250,6 +265,6 @@ fn caller(user: Option<&str>, reader: &Reader<'_>) -> valise_drive::Result<Calle
     })
 }
 
-fn is_seen(resource: &Resource, caller: &Caller) -> bool {
+fn is_visible(resource: &Resource, caller: &Caller) -> bool {
     resource.deleted.is_none() && !resource.scratch && resource.readable_by(caller)
 }

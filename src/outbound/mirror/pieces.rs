@@ -8,33 +8,33 @@ use valise_drive::ResourceId;
 use valise_indexer::QuadSink;
 use valise_rdf::terms::relabel;
 
-use super::state::Step;
+use super::state::StateTransaction;
 
-const HELD_BYTES: usize = 1 << 20;
+const BUFFER_BYTES: usize = 1 << 20;
 
-pub struct Pieces<'a> {
-    step: &'a Step<'a>,
+pub struct PieceWriter<'a> {
+    transaction: &'a StateTransaction<'a>,
     resource: ResourceId,
     /// By the graph, and whether they have blank nodes.
-    held: FxHashMap<(GraphName, bool), Vec<u8>>,
+    buffers: FxHashMap<(GraphName, bool), Vec<u8>>,
     bytes: usize,
 }
 
-impl<'a> Pieces<'a> {
-    pub fn new(step: &'a Step<'a>, resource: ResourceId) -> Self {
+impl<'a> PieceWriter<'a> {
+    pub fn new(transaction: &'a StateTransaction<'a>, resource: ResourceId) -> Self {
         Self {
-            step,
+            transaction,
             resource,
-            held: FxHashMap::default(),
+            buffers: FxHashMap::default(),
             bytes: 0,
         }
     }
 
     pub fn flush(&mut self) -> anyhow::Result<()> {
         self.bytes = 0;
-        for ((graph, has_blanks), lines) in self.held.drain() {
+        for ((graph, has_blanks), lines) in self.buffers.drain() {
             if let GraphName::NamedNode(name) = graph {
-                self.step
+                self.transaction
                     .add_piece(self.resource, name.as_str(), has_blanks, &lines)?;
             }
         }
@@ -42,28 +42,28 @@ impl<'a> Pieces<'a> {
     }
 }
 
-impl QuadSink for Pieces<'_> {
-    fn hear(&mut self, mut quad: Quad) -> anyhow::Result<()> {
+impl QuadSink for PieceWriter<'_> {
+    fn push(&mut self, mut quad: Quad) -> anyhow::Result<()> {
         // Files that share a graph share no blank nodes.
         relabel(&mut quad, |label| {
             format!("r{}_{}", self.resource, hex::encode(label))
         });
         let has_blanks = quad.subject.is_blank_node() || quad.object.is_blank_node();
         let lines = self
-            .held
+            .buffers
             .entry((quad.graph_name.clone(), has_blanks))
             .or_default();
         let before = lines.len();
         writeln!(lines, "{} .", TripleRef::from(quad.as_ref()))?;
         self.bytes += lines.len() - before;
         match self.bytes {
-            ..HELD_BYTES => Ok(()),
+            ..BUFFER_BYTES => Ok(()),
             _ => self.flush(),
         }
     }
 
-    fn forget(&mut self) -> anyhow::Result<()> {
-        self.held.clear();
-        self.step.discard_pieces(self.resource)
+    fn discard(&mut self) -> anyhow::Result<()> {
+        self.buffers.clear();
+        self.transaction.discard_pieces(self.resource)
     }
 }

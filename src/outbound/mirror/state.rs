@@ -25,73 +25,73 @@ const TABLES: &str = "
         failures INTEGER NOT NULL DEFAULT 0, not_before INTEGER NOT NULL DEFAULT 0);
     UPDATE unsent SET not_before = 0;
 ";
-const LONGEST_PAUSE_SECONDS: u32 = 60;
+const MAX_BACKOFF_SECONDS: u32 = 60;
 
-pub struct State(Connection);
+pub struct MirrorState(Connection);
 
 /// Changes that commit together.
-pub struct Step<'a>(Transaction<'a>);
+pub struct StateTransaction<'a>(Transaction<'a>);
 
-pub struct Unsent {
+pub struct UnsentGraph {
     pub graph: String,
     /// If not, it has only gained triples.
     pub must_replace: bool,
 }
 
-impl State {
+impl MirrorState {
     pub fn open(file: &Path) -> Result<Self> {
         let connection = Connection::open(file)?;
         connection.execute_batch(TABLES)?;
         Ok(Self(connection))
     }
 
-    pub fn step(&mut self) -> Result<Step<'_>> {
-        Ok(Step(self.0.transaction()?))
+    pub fn transaction(&mut self) -> Result<StateTransaction<'_>> {
+        Ok(StateTransaction(self.0.transaction()?))
     }
 
     /// `None` if nothing was taken in on these terms.
-    pub fn position(&self, terms: &str) -> Result<Option<Position>> {
+    pub fn position(&self, settings_key: &str) -> Result<Option<Position>> {
         let sql = "SELECT position FROM progress WHERE terms = ?1";
         Ok(self
             .0
-            .query_row(sql, [terms], |row| row.get(0))
+            .query_row(sql, [settings_key], |row| row.get(0))
             .optional()?)
     }
 
     /// What is withdrawn comes first.
-    pub fn unread(&self, most: u32) -> Result<Vec<ResourceId>> {
+    pub fn unread(&self, limit: u32) -> Result<Vec<ResourceId>> {
         let sql = "SELECT resource FROM unread ORDER BY is_gone DESC, resource LIMIT ?1";
         let mut statement = self.0.prepare_cached(sql)?;
         Ok(statement
-            .query_map([most], |row| row.get(0))?
+            .query_map([limit], |row| row.get(0))?
             .collect::<Result<_, _>>()?)
     }
 
     /// Those whose turn it is, and that hold nothing withdrawn. If sending them is cut short, they
     /// are replaced next time.
-    pub fn take_unsent(&mut self, most: u32) -> Result<Vec<Unsent>> {
-        let step = self.0.transaction()?;
+    pub fn take_unsent(&mut self, limit: u32) -> Result<Vec<UnsentGraph>> {
+        let transaction = self.0.transaction()?;
         let sql = "SELECT graph, must_replace FROM unsent WHERE not_before <= unixepoch()
                    AND NOT EXISTS (SELECT 1 FROM pieces JOIN unread USING (resource)
                                    WHERE pieces.graph = unsent.graph AND is_gone)
                    ORDER BY failures LIMIT ?1";
         let read = |row: &rusqlite::Row<'_>| {
-            Ok(Unsent {
+            Ok(UnsentGraph {
                 graph: row.get(0)?,
                 must_replace: row.get(1)?,
             })
         };
-        let due: Vec<_> = step
+        let due: Vec<_> = transaction
             .prepare_cached(sql)?
-            .query_map([most], read)?
+            .query_map([limit], read)?
             .collect::<Result<_, _>>()?;
-        for it in due.iter().filter(|it| !it.must_replace) {
-            step.execute(
+        for unsent in due.iter().filter(|unsent| !unsent.must_replace) {
+            transaction.execute(
                 "UPDATE unsent SET must_replace = TRUE WHERE graph = ?1",
-                [&it.graph],
+                [&unsent.graph],
             )?;
         }
-        Ok(step.commit().map(|()| due)?)
+        Ok(transaction.commit().map(|()| due)?)
     }
 
     pub fn count_unsent(&self) -> Result<u64> {
@@ -103,7 +103,7 @@ impl State {
     /// Visits what is to be sent of it, each piece with whether it has blank nodes.
     pub fn each_piece(
         &self,
-        unsent: &Unsent,
+        unsent: &UnsentGraph,
         mut visit: impl FnMut(&[u8], bool) -> Result<()>,
     ) -> Result<()> {
         let sql = "SELECT lines, has_blanks FROM pieces WHERE graph = ?1 AND is_sent <= ?2";
@@ -116,16 +116,16 @@ impl State {
     }
 }
 
-impl Step<'_> {
+impl StateTransaction<'_> {
     pub fn commit(self) -> Result<()> {
         Ok(self.0.commit()?)
     }
 
-    pub fn set_position(&self, position: Position, terms: &str) -> Result<()> {
+    pub fn set_position(&self, position: Position, settings_key: &str) -> Result<()> {
         self.execute("DELETE FROM progress", [])?;
         self.execute(
             "INSERT INTO progress VALUES (?1, ?2)",
-            params![position, terms],
+            params![position, settings_key],
         )
     }
 
@@ -147,7 +147,7 @@ impl Step<'_> {
     }
 
     /// Until [`Self::expect`] says otherwise of them.
-    pub fn take_all_for_gone(&self) -> Result<()> {
+    pub fn mark_all_gone(&self) -> Result<()> {
         self.execute("REPLACE INTO unread SELECT resource, TRUE FROM stamps", [])
     }
 
@@ -180,7 +180,7 @@ impl Step<'_> {
     }
 
     /// After its pieces. A graph's first triples replace whatever the target has under that name.
-    pub fn note_read(&self, resource: ResourceId, stamp: &str) -> Result<()> {
+    pub fn record_read(&self, resource: ResourceId, stamp: &str) -> Result<()> {
         self.execute(
             "INSERT OR IGNORE INTO unsent (graph, must_replace)
              SELECT graph, NOT EXISTS (SELECT 1 FROM pieces old WHERE old.graph = new.graph AND is_sent = 1)
@@ -193,7 +193,7 @@ impl Step<'_> {
         )
     }
 
-    pub fn note_sent(&self, graph: &str) -> Result<()> {
+    pub fn record_sent(&self, graph: &str) -> Result<()> {
         self.execute(
             "UPDATE pieces SET is_sent = TRUE WHERE graph = ?1 AND is_sent = 0",
             [graph],
@@ -201,10 +201,10 @@ impl Step<'_> {
         self.execute("DELETE FROM unsent WHERE graph = ?1", [graph])
     }
 
-    pub fn note_refused(&self, graph: &str) -> Result<()> {
+    pub fn record_rejected(&self, graph: &str) -> Result<()> {
         let sql = "UPDATE unsent SET failures = failures + 1,
                    not_before = unixepoch() + min(2 << min(failures, 8), ?2) WHERE graph = ?1";
-        self.execute(sql, params![graph, LONGEST_PAUSE_SECONDS])
+        self.execute(sql, params![graph, MAX_BACKOFF_SECONDS])
     }
 
     fn execute(&self, sql: &str, values: impl rusqlite::Params) -> Result<()> {

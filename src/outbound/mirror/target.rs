@@ -13,10 +13,10 @@ use url::{Position, Url};
 
 use crate::fetch;
 
-const LONGEST_CONNECT: Duration = Duration::from_secs(10);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// A store may take long over a large graph, but must not hold the mirror for ever.
-const LONGEST_SILENCE: Duration = Duration::from_secs(600);
-const LONGEST_REASON: u64 = 300;
+const IO_TIMEOUT: Duration = Duration::from_secs(600);
+const MAX_REASON_BYTES: u64 = 300;
 
 pub struct Target {
     /// With no password.
@@ -24,13 +24,13 @@ pub struct Target {
     agent: Agent,
     credentials: Option<(String, String)>,
     /// Answers the store's last challenge, Basic or Digest.
-    signer: Option<PasswordClient>,
+    auth_client: Option<PasswordClient>,
 }
 
 /// The store has answered, and will not take this one graph.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct Refused(String);
+pub struct GraphRejected(String);
 
 impl Target {
     /// `user` is a name, a colon and a password.
@@ -43,20 +43,23 @@ impl Target {
         };
         let in_url = url
             .password()
-            .map(|it| (decoded(url.username()), decoded(it)));
-        let given = user.map(|it| it.split_once(':').context("--target-user is NAME:PASSWORD"));
+            .map(|password| (decoded(url.username()), decoded(password)));
+        let given = user.map(|user| {
+            user.split_once(':')
+                .context("--target-user is NAME:PASSWORD")
+        });
         let config = fetch::client_config()
-            .timeout_connect(Some(LONGEST_CONNECT))
-            .timeout_per_write(Some(LONGEST_SILENCE))
-            .timeout_per_read(Some(LONGEST_SILENCE));
+            .timeout_connect(Some(CONNECT_TIMEOUT))
+            .timeout_per_write(Some(IO_TIMEOUT))
+            .timeout_per_read(Some(IO_TIMEOUT));
         Ok(Self {
             credentials: given
                 .transpose()?
-                .map(|it| (it.0.to_owned(), it.1.to_owned()))
+                .map(|(name, password)| (name.to_owned(), password.to_owned()))
                 .or(in_url),
             url: fetch::without_password(url),
             agent: config.build().into(),
-            signer: None,
+            auth_client: None,
         })
     }
 
@@ -86,9 +89,11 @@ impl Target {
             return Ok(response);
         }
         let challenges = response.headers().get_all(WWW_AUTHENTICATE).into_iter();
-        let challenges = challenges.filter_map(|it| it.to_str().ok());
-        let signer = challenges.fold(PasswordClient::builder(), |it, line| it.challenges(line));
-        self.signer = Some(signer.build().map_err(anyhow::Error::msg)?);
+        let challenges = challenges.filter_map(|value| value.to_str().ok());
+        let auth_client = challenges.fold(PasswordClient::builder(), |builder, line| {
+            builder.challenges(line)
+        });
+        self.auth_client = Some(auth_client.build().map_err(anyhow::Error::msg)?);
         self.attempt(&method, &url, lines)
     }
 
@@ -99,17 +104,17 @@ impl Target {
         lines: Option<&File>,
     ) -> Result<Response<Body>> {
         let mut request = Request::builder().method(method).uri(url.as_str());
-        if let Some((signer, (username, password))) =
-            self.signer.as_mut().zip(self.credentials.as_ref())
+        if let Some((auth_client, (username, password))) =
+            self.auth_client.as_mut().zip(self.credentials.as_ref())
         {
-            let answer = signer.respond(&PasswordParams {
+            let authorization = auth_client.respond(&PasswordParams {
                 username,
                 password,
                 uri: &url[Position::BeforePath..],
                 method: method.as_str(),
                 body: None,
             });
-            request = request.header(AUTHORIZATION, answer.map_err(anyhow::Error::msg)?);
+            request = request.header(AUTHORIZATION, authorization.map_err(anyhow::Error::msg)?);
         }
         let response = match lines {
             Some(mut lines) => {
@@ -128,7 +133,7 @@ impl Target {
         let _ = response
             .body_mut()
             .as_reader()
-            .take(LONGEST_REASON)
+            .take(MAX_REASON_BYTES)
             .read_to_end(&mut start);
         let reason = Vec::from_iter(
             String::from_utf8_lossy(&start)
@@ -140,7 +145,7 @@ impl Target {
             200..300 => Ok(()),
             401 => Err(anyhow!("{} answered {status}; see --target-user", self.url)),
             // Some stores answer 500 to what they cannot parse.
-            400 | 409 | 413 | 414 | 422 | 500 => Err(Refused(message).into()),
+            400 | 409 | 413 | 414 | 422 | 500 => Err(GraphRejected(message).into()),
             _ => Err(anyhow!(message)),
         }
     }

@@ -11,25 +11,27 @@ use http_cache_semantics::{CacheOptions, CachePolicy};
 use valise_ingest::sink::FetchRecord;
 
 /// These describe the content, and hold until the site says otherwise.
-const LASTING: [HeaderName; 6] = [CACHE_CONTROL, ETAG, EXPIRES, LAST_MODIFIED, PRAGMA, VARY];
+const STORED_HEADERS: [HeaderName; 6] = [CACHE_CONTROL, ETAG, EXPIRES, LAST_MODIFIED, PRAGMA, VARY];
 
 /// Takes in the headers of an answer that has just come, be it a 304.
-pub fn renew(record: &mut FetchRecord, answered: &HeaderMap) {
+pub fn renew(record: &mut FetchRecord, received: &HeaderMap) {
     let mut response = Response::new(());
     let headers = response.headers_mut();
     *headers = stored(record);
-    for name in LASTING.iter().chain([&DATE, &AGE]) {
-        if answered.contains_key(name) {
+    for name in STORED_HEADERS.iter().chain([&DATE, &AGE]) {
+        if received.contains_key(name) {
             headers.remove(name);
             headers.extend(
-                answered
+                received
                     .get_all(name)
                     .iter()
-                    .map(|it| (name.clone(), it.clone())),
+                    .map(|value| (name.clone(), value.clone())),
             );
         }
     }
-    let lasting = headers.iter().filter(|it| LASTING.contains(it.0));
+    let lasting = headers
+        .iter()
+        .filter(|(name, _)| STORED_HEADERS.contains(*name));
     record.headers = lasting
         .filter_map(|(name, value)| Some((name.to_string(), value.to_str().ok()?.to_owned())))
         .collect();
@@ -39,17 +41,17 @@ pub fn renew(record: &mut FetchRecord, answered: &HeaderMap) {
         ..CacheOptions::default()
     };
     let now = SystemTime::now();
-    let life =
+    let ttl =
         CachePolicy::new_options(&Request::new(()), &response, now, options).time_to_live(now);
     record.fetched = jiff::Timestamp::now().as_second();
-    record.expires = record.fetched.saturating_add_unsigned(life.as_secs());
+    record.expires = record.fetched.saturating_add_unsigned(ttl.as_secs());
 }
 
 pub fn conditions(record: &FetchRecord) -> HeaderMap {
     let stored = stored(record);
     let pairs = [(ETAG, IF_NONE_MATCH), (LAST_MODIFIED, IF_MODIFIED_SINCE)].into_iter();
     pairs
-        .filter_map(|(told, asked)| Some((asked, stored.get(told)?.clone())))
+        .filter_map(|(validator, condition)| Some((condition, stored.get(validator)?.clone())))
         .collect()
 }
 

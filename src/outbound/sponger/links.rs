@@ -34,19 +34,21 @@ impl Sponger {
 }
 
 /// What its `Link` headers offer as RDF.
-pub fn to_rdf(answer: &FetchResponse) -> Vec<String> {
-    let lines = answer.headers.get_all(LINK).into_iter();
-    let links = lines.flat_map(|it| it.to_str().unwrap_or_default().split('<').skip(1));
+pub fn to_rdf(response: &FetchResponse) -> Vec<String> {
+    let lines = response.headers.get_all(LINK).into_iter();
+    let links = lines.flat_map(|line| line.to_str().unwrap_or_default().split('<').skip(1));
     let offered = links.filter_map(|link| {
         let (target, parameters) = link.split_once('>')?;
         let parameter = |wanted: &str| {
-            let mut pairs = parameters.split(';').filter_map(|it| it.split_once('='));
-            let (_, value) = pairs.find(|it| it.0.trim().eq_ignore_ascii_case(wanted))?;
+            let mut pairs = parameters
+                .split(';')
+                .filter_map(|pair| pair.split_once('='));
+            let (_, value) = pairs.find(|(name, _)| name.trim().eq_ignore_ascii_case(wanted))?;
             Some(value.trim_matches([' ', '"', ',']))
         };
         let is_of_the_content = parameter("anchor").is_none();
         (is_of_the_content && worker::leads_to_rdf(parameter("rel")?, parameter("type")))
-            .then(|| answer.url.join(target).ok())?
+            .then(|| response.url.join(target).ok())?
     });
     offered.map(Into::into).collect()
 }

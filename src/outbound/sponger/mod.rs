@@ -17,7 +17,7 @@ use valise_ingest::address::{self, BaseUrl};
 use valise_ingest::sink;
 use valise_rdf::outcome::Status;
 
-pub use refresh::Kept;
+pub use refresh::StoredCopy;
 pub use request::{Graph, SpongeRequest, Verb, headers};
 pub use resolvers::Resolvers;
 
@@ -25,7 +25,7 @@ use crate::fetch::{self, ErrorKind, FetchError, FetchSettings, Fetcher, Result};
 use refresh::RefreshJob;
 
 /// For a wish with no deadline.
-const LONGEST_LOAD: Duration = Duration::from_secs(3600);
+const DEFAULT_LOAD_TIMEOUT: Duration = Duration::from_secs(3600);
 
 pub struct Sponger {
     pub drive: Arc<Drive>,
@@ -82,7 +82,10 @@ impl Sponger {
             self.locate(iri)?.0,
             iri.split('#').next().unwrap_or_default(),
         );
-        let is_plain = |it: oxiri::Iri<&str>| it.authority().is_none_or(|it| !it.contains('@'));
+        let is_plain = |iri: oxiri::Iri<&str>| {
+            iri.authority()
+                .is_none_or(|authority| !authority.contains('@'))
+        };
         Ok(match oxiri::Iri::parse(document).is_ok_and(is_plain) {
             true => document.to_owned(),
             false => recorded,
@@ -90,36 +93,38 @@ impl Sponger {
     }
 
     /// Into the caller's `Sponged/`, with the RDF that it links to. It waits for them to load.
-    pub fn sponge(&self, caller: &Caller, wish: &SpongeRequest<'_>) -> Result<Sponged> {
+    pub fn sponge(&self, caller: &Caller, request: &SpongeRequest<'_>) -> Result<Sponged> {
         let folder = sponged_folder(caller)?;
-        let errand = RefreshJob::new(self, caller, &folder, wish)?;
-        let kept = errand.run()?;
+        let job = RefreshJob::new(self, caller, &folder, request)?;
+        let copy = job.run()?;
         let mut sponged = Sponged {
             files: Vec::new(),
             triples: 0,
             warnings: Vec::new(),
-            error: kept.record.error.clone(),
+            error: copy.record.error.clone(),
         };
         let of_link = |link: &str| {
-            let origin = |iri| Url::parse(iri).ok().map(|it| it.origin());
-            let mut linked = wish.clone();
-            if origin(link) != origin(&wish.iri) {
+            let origin = |iri| Url::parse(iri).ok().map(|url| url.origin());
+            let mut linked = request.clone();
+            if origin(link) != origin(&request.iri) {
                 linked.headers.clear();
             }
-            linked.graph = Graph::Part(wish.graph.name().unwrap_or(&wish.iri).to_owned());
+            linked.graph = Graph::Part(request.graph.name().unwrap_or(&request.iri).to_owned());
             (linked.iri, linked.verb) = (link.to_owned(), Verb::Get);
             linked
         };
-        let linked_before = errand.old.iter().flat_map(|it| &it.record.linked);
-        for gone in linked_before.filter(|it| !kept.record.linked.contains(it)) {
+        let linked_before = job.old.iter().flat_map(|old| &old.record.linked);
+        for gone in linked_before.filter(|link| !copy.record.linked.contains(link)) {
             if let Some(old) = RefreshJob::new(self, caller, &folder, &of_link(gone))?.old {
                 self.drive.delete(Action::plain(caller), &old.file.path)?;
             }
         }
-        self.take_in(&kept, wish, &mut sponged)?;
-        for link in &kept.record.linked {
-            let linked = self.keep(caller, &folder, &of_link(link));
-            if let Err(error) = linked.and_then(|it| self.take_in(&it, wish, &mut sponged)) {
+        self.await_load(&copy, request, &mut sponged)?;
+        for link in &copy.record.linked {
+            let linked = self.fetch_into(caller, &folder, &of_link(link));
+            if let Err(error) =
+                linked.and_then(|copy| self.await_load(&copy, request, &mut sponged))
+            {
                 sponged.warnings.push(error.message);
             }
         }
@@ -127,33 +132,37 @@ impl Sponger {
     }
 
     /// One document into any folder, with no wait for it to load.
-    pub fn keep(
+    pub fn fetch_into(
         &self,
         caller: &Caller,
         folder: &Location,
-        wish: &SpongeRequest<'_>,
-    ) -> Result<Kept> {
-        RefreshJob::new(self, caller, folder, wish)?.run()
+        request: &SpongeRequest<'_>,
+    ) -> Result<StoredCopy> {
+        RefreshJob::new(self, caller, folder, request)?.run()
     }
 
-    pub fn has_copy(&self, caller: &Caller, wish: &SpongeRequest<'_>) -> bool {
+    pub fn has_copy(&self, caller: &Caller, request: &SpongeRequest<'_>) -> bool {
         let folder = sponged_folder(caller);
-        folder.is_ok_and(|it| {
-            RefreshJob::new(self, caller, &it, wish).is_ok_and(|it| it.old.is_some())
+        folder.is_ok_and(|folder| {
+            RefreshJob::new(self, caller, &folder, request).is_ok_and(|job| job.old.is_some())
         })
     }
 
-    fn take_in(
+    fn await_load(
         &self,
-        Kept { file, record }: &Kept,
-        wish: &SpongeRequest<'_>,
+        StoredCopy { file, record }: &StoredCopy,
+        request: &SpongeRequest<'_>,
         sponged: &mut Sponged,
     ) -> Result<()> {
         let (iri, now) = (&record.requested, Instant::now());
-        let wait = (wish.deadline).map_or(LONGEST_LOAD, |it| it.saturating_duration_since(now));
+        let wait = (request.deadline).map_or(DEFAULT_LOAD_TIMEOUT, |deadline| {
+            deadline.saturating_duration_since(now)
+        });
         let outcome = self.indexer.await_load(file.id, file.position, wait)?;
-        sponged.triples += outcome.as_ref().map_or(0, |it| it.1);
-        let remark = match outcome.map(|(it, _)| (it.status, it.message, it.media_type)) {
+        sponged.triples += outcome.as_ref().map_or(0, |(_, triples)| *triples);
+        let remark = match outcome
+            .map(|(outcome, _)| (outcome.status, outcome.message, outcome.media_type))
+        {
             None => Some("is still loading".to_owned()),
             Some((Status::Failed, cause, _)) => {
                 let message = format!("<{iri}> was fetched, but {}", cause.unwrap_or_default());
@@ -167,7 +176,7 @@ impl Sponger {
             }
             Some(_) => None,
         };
-        (sponged.warnings).extend(remark.map(|it| format!("<{iri}> {it}")));
+        (sponged.warnings).extend(remark.map(|remark| format!("<{iri}> {remark}")));
         sponged.warnings.extend(record.error.as_ref().map(|error| {
             let time = jiff::Timestamp::from_second(record.fetched).unwrap_or_default();
             format!("the copy of {time} is used: {error}")
@@ -183,7 +192,7 @@ fn sponged_folder(caller: &Caller) -> Result<Location> {
 }
 
 /// An IRI with no password.
-fn shown(iri: &str) -> String {
+fn redacted(iri: &str) -> String {
     match Url::parse(iri) {
         Ok(url) if url.has_host() => fetch::without_password(url).into(),
         _ => iri.to_owned(),

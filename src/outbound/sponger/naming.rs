@@ -8,27 +8,27 @@ use valise_extractors::media_type;
 use valise_ingest::sink::{Compression, Syntax};
 
 /// For content whose URL has no extension that fits it.
-const USUAL_EXTENSIONS: &[&str] = &[
+const COMMON_EXTENSIONS: &[&str] = &[
     "html", "xhtml", "pdf", "txt", "md", "jpg", "png", "gif", "webp", "svg", "rss", "atom", "ics",
     "vcf", "mp3", "mp4", "odt", "docx", "epub",
 ];
 const UNKNOWN: &str = "application/octet-stream";
 
-pub struct Naming {
+pub struct StoredFormat {
     pub declared_type: Option<String>,
     /// With its dot, or empty.
     pub extension: String,
 }
 
-impl Naming {
+impl StoredFormat {
     /// `name` is the end of the URL's path.
     pub fn of(content: &Path, name: &str, served: Option<&str>) -> io::Result<Self> {
         let (claimed, named) = (media_type(name, served), Syntax::of_name(name));
-        if let (Some((packing, _)), Some(syntax)) = (Compression::in_name(name), named)
+        if let (Some((compression, _)), Some(syntax)) = (Compression::in_name(name), named)
             && claimed != "text/html"
         {
             return Ok(Self {
-                declared_type: Some(packing.media_type().to_owned()),
+                declared_type: Some(compression.media_type().to_owned()),
                 extension: format!(".{}{}", syntax.extension(), extension_of(name)),
             });
         }
@@ -47,12 +47,14 @@ impl Naming {
         };
         let is_for = |extension: &&str| media_type(&format!(".{extension}"), None) == found;
         let usual = (Syntax::from_media_type(&found).map(Syntax::extension))
-            .or_else(|| USUAL_EXTENSIONS.iter().copied().find(is_for))
+            .or_else(|| COMMON_EXTENSIONS.iter().copied().find(is_for))
             .or(found.ends_with("+json").then_some("json"));
         Ok(Self {
             extension: match by_name == found && found != UNKNOWN {
                 true => extension_of(name),
-                false => usual.map(|it| format!(".{it}")).unwrap_or_default(),
+                false => usual
+                    .map(|extension| format!(".{extension}"))
+                    .unwrap_or_default(),
             },
             // As it was served, it may name a charset.
             declared_type: served

@@ -12,16 +12,16 @@ use valise_ingest::sink::{self, FetchRecord, SinkProperty, Syntax};
 use valise_ingest::worker::{self, Search};
 use valise_rdf::outcome::Status;
 
-use super::naming::Naming;
+use super::naming::StoredFormat;
 use super::request::{Graph, SpongeRequest, Verb};
 use super::{Sponger, caching, links};
 use crate::fetch::{self, ErrorKind, FetchError, FetchRequest, FetchResponse, Result};
 
 /// Of those that a page names.
-const MOST_LINKED: usize = 8;
+const MAX_LINKED: usize = 8;
 
 #[derive(Clone)]
-pub struct Kept {
+pub struct StoredCopy {
     pub file: Resource,
     pub record: FetchRecord,
 }
@@ -30,14 +30,14 @@ pub struct RefreshJob<'a> {
     sponger: &'a Sponger,
     caller: &'a Caller,
     folder: &'a Location,
-    wish: &'a SpongeRequest<'a>,
+    request: &'a SpongeRequest<'a>,
     /// The wish's IRI, with no password or fragment.
     requested: String,
-    order: FetchRequest<'a>,
+    fetch_request: FetchRequest<'a>,
     /// Those of the registry's entry that steers the request, if one does.
     keys: Option<Keys>,
     stem: String,
-    pub old: Option<Kept>,
+    pub old: Option<StoredCopy>,
 }
 
 impl<'a> RefreshJob<'a> {
@@ -45,10 +45,10 @@ impl<'a> RefreshJob<'a> {
         sponger: &'a Sponger,
         caller: &'a Caller,
         folder: &'a Location,
-        wish: &'a SpongeRequest<'a>,
+        request: &'a SpongeRequest<'a>,
     ) -> Result<Self> {
-        let (requested, url) = sponger.locate(&wish.iri)?;
-        if let Some(Err(error)) = wish.graph.name().map(oxiri::Iri::parse) {
+        let (requested, url) = sponger.locate(&request.iri)?;
+        if let Some(Err(error)) = request.graph.name().map(oxiri::Iri::parse) {
             return Err(FetchError::invalid(format!(
                 "a graph's name must be an IRI: {error}"
             )));
@@ -57,47 +57,47 @@ impl<'a> RefreshJob<'a> {
                 "<{requested}> is on this server, and is not fetched"
             )));
         }
-        let mut order = FetchRequest {
+        let mut fetch_request = FetchRequest {
             subject: requested.clone(),
-            proxy: wish.proxy.as_ref(),
-            deadline: wish.deadline,
-            escort: wish.escort,
-            ..FetchRequest::get(url, wish.accept)
+            proxy: request.proxy.as_ref(),
+            deadline: request.deadline,
+            hook: request.hook,
+            ..FetchRequest::get(url, request.accept)
         };
-        order.headers.extend(wish.headers.clone());
-        let keys = rewrite(&sponger.indexer.registry(), &mut order)?;
-        let stem = match &wish.graph {
+        fetch_request.headers.extend(request.headers.clone());
+        let keys = rewrite(&sponger.indexer.registry(), &mut fetch_request)?;
+        let stem = match &request.graph {
             Graph::Unstated => sink::stem(&requested, &requested),
-            Graph::Whole(name) => sink::stem(&super::shown(name), name),
+            Graph::Whole(name) => sink::stem(&super::redacted(name), name),
             Graph::Part(name) => sink::stem(&requested, &format!("{name} {requested}")),
         };
-        let mut errand = Self {
+        let mut job = Self {
             sponger,
             caller,
             folder,
-            wish,
+            request,
             requested,
-            order,
+            fetch_request,
             keys,
             stem,
             old: None,
         };
-        errand.old = errand.find()?;
-        Ok(errand)
+        job.old = job.find()?;
+        Ok(job)
     }
 
     /// If a refresh fails, the old copy stays, and its record says why.
-    pub fn run(&self) -> Result<Kept> {
-        if let Some(old) = self.old.as_ref().filter(|it| self.is_fresh(it)) {
+    pub fn run(&self) -> Result<StoredCopy> {
+        if let Some(old) = self.old.as_ref().filter(|old| self.is_fresh(old)) {
             return Ok(old.clone());
         }
         let mut error = match self.refresh() {
-            Ok(kept) => return Ok(kept),
+            Ok(copy) => return Ok(copy),
             Err(error) => error,
         };
         self.hide_keys(&mut error.message);
         match self.old.clone().filter(|_| error.is_remote()) {
-            Some(Kept { file, mut record }) => {
+            Some(StoredCopy { file, mut record }) => {
                 record.error = Some(error.message);
                 self.annotate(file, record)
             }
@@ -105,82 +105,84 @@ impl<'a> RefreshJob<'a> {
         }
     }
 
-    fn find(&self) -> Result<Option<Kept>> {
+    fn find(&self) -> Result<Option<StoredCopy>> {
         let stem = self.folder.path.child(&self.stem)?.path;
         let found = self
             .sponger
             .drive
             .read(|reader| sink::fetched_file(reader, &stem))?;
         let readable = found.filter(|(file, _)| file.readable_by(self.caller));
-        Ok(readable.map(|(file, record)| Kept { file, record }))
+        Ok(readable.map(|(file, record)| StoredCopy { file, record }))
     }
 
     /// Whether the copy answers the same request, so that its age and its validators count.
-    fn answers_the_wish(&self, Kept { file, record }: &Kept) -> bool {
-        let has_method = match self.wish.verb {
+    fn matches_request(&self, StoredCopy { file, record }: &StoredCopy) -> bool {
+        let has_method = match self.request.verb {
             Verb::Get => record.method == "GET",
             Verb::Mget => record.method == "MGET",
             Verb::MgetThenGet => true,
         };
         has_method
-            && self.wish.headers.is_empty()
-            && record.blob.as_ref() == file.content.as_ref().map(|it| &it.blob)
+            && self.request.headers.is_empty()
+            && record.blob.as_ref() == file.content.as_ref().map(|content| &content.blob)
     }
 
-    fn is_fresh(&self, old: &Kept) -> bool {
-        let (wish, record) = (self.wish, &old.record);
-        let longest = wish.refresh.map_or(u64::MAX, |it| it.as_secs());
-        let until = (record.expires).min(record.fetched.saturating_add_unsigned(longest));
+    fn is_fresh(&self, old: &StoredCopy) -> bool {
+        let (request, record) = (self.request, &old.record);
+        let max_age = request.refresh.map_or(u64::MAX, |age| age.as_secs());
+        let until = (record.expires).min(record.fetched.saturating_add_unsigned(max_age));
         // A graph that was fetched from elsewhere is not missing, unless another place is named.
-        let names_no_place = wish.graph.name() == Some(&wish.iri);
-        !wish.replaces
-            && self.answers_the_wish(old)
+        let names_no_place = request.graph.name() == Some(&request.iri);
+        !request.replaces
+            && self.matches_request(old)
             && (names_no_place || record.requested == self.requested)
-            && (record.error.is_none() && record.is_unread == wish.is_unread)
+            && (record.error.is_none() && record.is_unread == request.is_unread)
             && jiff::Timestamp::now().as_second() < until
     }
 
-    fn refresh(&self) -> Result<Kept> {
-        let same = |it: &&Kept| self.answers_the_wish(it) && it.record.requested == self.requested;
+    fn refresh(&self) -> Result<StoredCopy> {
+        let same =
+            |old: &&StoredCopy| self.matches_request(old) && old.record.requested == self.requested;
         let known = self.old.as_ref().filter(same);
-        let (answer, method) = self.ask(known.map(|it| &it.record))?;
-        if let Some(Kept { file, record }) = known
-            && answer.status == StatusCode::NOT_MODIFIED
+        let (response, method) = self.send(known.map(|old| &old.record))?;
+        if let Some(StoredCopy { file, record }) = known
+            && response.status == StatusCode::NOT_MODIFIED
         {
             let mut record = record.clone();
-            caching::renew(&mut record, &answer.headers);
-            (record.error, record.is_unread) = (None, self.wish.is_unread);
+            caching::renew(&mut record, &response.headers);
+            (record.error, record.is_unread) = (None, self.request.is_unread);
             return self.annotate(file.clone(), record);
         }
-        let answer = answer.successful()?;
-        let mut record = self.record_of(&answer, &method);
-        let served = answer.header(CONTENT_TYPE).map(str::to_owned);
-        let name = answer
+        let response = response.successful()?;
+        let mut record = self.record_of(&response, &method);
+        let served = response.header(CONTENT_TYPE).map(str::to_owned);
+        let name = response
             .url
             .path()
             .rsplit('/')
             .next()
             .unwrap_or_default()
             .to_owned();
-        let mut linked = links::to_rdf(&answer);
+        let mut linked = links::to_rdf(&response);
         let mut upload = self.sponger.drive.begin_upload()?;
-        answer.copy_to(&mut upload)?;
+        response.copy_to(&mut upload)?;
         let blob = upload.finish()?;
         record.blob = Some(blob.id.clone());
-        let Naming {
+        let StoredFormat {
             declared_type,
             extension,
-        } = Naming::of(blob.path(), &name, served.as_deref())?;
+        } = StoredFormat::of(blob.path(), &name, served.as_deref())?;
         let location = self
             .folder
             .path
             .child(&format!("{}{extension}", self.stem))?;
         let syntax = Syntax::of_file(&location.path, declared_type.as_deref(), blob.path());
 
-        let is_unchanged = |old: &&Kept| {
+        let is_unchanged = |old: &&StoredCopy| {
             let content = old.file.content.as_ref();
-            content.is_some_and(|it| it.blob == blob.id && it.declared_type == declared_type)
-                && old.record.blob == record.blob
+            content.is_some_and(|content| {
+                content.blob == blob.id && content.declared_type == declared_type
+            }) && old.record.blob == record.blob
                 && old.record.source == record.source
         };
         if let Some(old) = self.old.as_ref().filter(is_unchanged) {
@@ -200,7 +202,7 @@ impl<'a> RefreshJob<'a> {
                 linked.extend(found.to_rdf);
                 record
                     .transformations
-                    .extend(found.transformations.into_iter().take(MOST_LINKED));
+                    .extend(found.transformations.into_iter().take(MAX_LINKED));
             }
             record.linked = self.fetchable(linked);
         }
@@ -217,80 +219,83 @@ impl<'a> RefreshJob<'a> {
     }
 
     /// Returns the method that was answered too.
-    fn ask(&self, known: Option<&FetchRecord>) -> Result<(FetchResponse, Method)> {
+    fn send(&self, known: Option<&FetchRecord>) -> Result<(FetchResponse, Method)> {
         let send = |method: Method| {
-            let mut order = self.order.clone();
-            order.method = method.clone();
-            order.conditions = known
-                .filter(|it| it.method == method.as_str())
-                .map(|record| {
-                    let last = record
-                        .redirected_to
-                        .as_deref()
-                        .and_then(|it| Url::parse(it).ok());
-                    let first = || fetch::without_password(self.order.url.clone());
-                    (last.unwrap_or_else(first), caching::conditions(record))
-                });
+            let mut fetch_request = self.fetch_request.clone();
+            fetch_request.method = method.clone();
+            fetch_request.conditions =
+                known
+                    .filter(|record| record.method == method.as_str())
+                    .map(|record| {
+                        let last = record
+                            .redirected_to
+                            .as_deref()
+                            .and_then(|url| Url::parse(url).ok());
+                        let first = || fetch::without_password(self.fetch_request.url.clone());
+                        (last.unwrap_or_else(first), caching::conditions(record))
+                    });
             if method != Method::GET
-                && let Ok(iri) = super::shown(&self.wish.iri).parse()
+                && let Ok(iri) = super::redacted(&self.request.iri).parse()
             {
-                order.headers.insert("uriqa-uri", iri);
+                fetch_request.headers.insert("uriqa-uri", iri);
             }
-            Ok::<_, FetchError>((self.sponger.fetcher.fetch(order)?, method))
+            Ok::<_, FetchError>((self.sponger.fetcher.fetch(fetch_request)?, method))
         };
         let mget = || send(Method::from_bytes(b"MGET").map_err(FetchError::internal)?);
-        match self.wish.verb {
+        match self.request.verb {
             Verb::Mget => mget(),
-            Verb::MgetThenGet if known.is_none_or(|it| it.method != "GET") => match mget() {
-                Ok(answered) if is_a_description(&answered.0) => Ok(answered),
-                Err(error) if !matches!(error.kind, ErrorKind::ServerState) => Err(error),
-                _ => send(Method::GET),
-            },
+            Verb::MgetThenGet if known.is_none_or(|record| record.method != "GET") => {
+                match mget() {
+                    Ok(answered) if is_a_description(&answered.0) => Ok(answered),
+                    Err(error) if !matches!(error.kind, ErrorKind::ServerState) => Err(error),
+                    _ => send(Method::GET),
+                }
+            }
             _ => send(Method::GET),
         }
     }
 
-    fn record_of(&self, answer: &FetchResponse, method: &Method) -> FetchRecord {
-        let mut last = answer.url.to_string();
+    fn record_of(&self, response: &FetchResponse, method: &Method) -> FetchRecord {
+        let mut last = response.url.to_string();
         self.hide_keys(&mut last);
-        let is_redirected = answer.url != fetch::without_password(self.order.url.clone());
+        let is_redirected = response.url != fetch::without_password(self.fetch_request.url.clone());
         // An API's address is not that of the thing that it tells of.
         let is_base = self.keys.is_none() && !self.sponger.base.reserves(&last);
         let mut record = FetchRecord {
             requested: self.requested.clone(),
             source: match is_base {
-                true => address::as_iri(&answer.url),
+                true => address::as_iri(&response.url),
                 false => self.requested.clone(),
             },
             method: method.to_string(),
             redirected_to: is_redirected.then_some(last),
-            is_unread: self.wish.is_unread,
+            is_unread: self.request.is_unread,
             ..FetchRecord::default()
         };
-        let unsaid = HeaderMap::new();
-        let is_for_anyone = self.wish.headers.is_empty();
+        let no_headers = HeaderMap::new();
+        let is_for_anyone = self.request.headers.is_empty();
         caching::renew(
             &mut record,
             if is_for_anyone {
-                &answer.headers
+                &response.headers
             } else {
-                &unsaid
+                &no_headers
             },
         );
         record
     }
 
     fn fetchable(&self, links: Vec<String>) -> Vec<String> {
-        let mut kept = Vec::new();
-        for url in links.iter().filter_map(|it| fetch::web_url(it).ok()) {
+        let mut iris = Vec::new();
+        for url in links.iter().filter_map(|link| fetch::web_url(link).ok()) {
             let mut iri = address::as_iri(&url);
             self.hide_keys(&mut iri);
-            let is_new = !kept.contains(&iri) && iri != self.requested;
-            if is_new && kept.len() < MOST_LINKED && !self.sponger.base.reserves(&iri) {
-                kept.push(iri);
+            let is_new = !iris.contains(&iri) && iri != self.requested;
+            if is_new && iris.len() < MAX_LINKED && !self.sponger.base.reserves(&iri) {
+                iris.push(iri);
             }
         }
-        kept
+        iris
     }
 
     /// Data that does not parse must not take the place of data that did.
@@ -309,10 +314,10 @@ impl<'a> RefreshJob<'a> {
 
     fn edits(&self, record: &FetchRecord) -> Vec<Edit> {
         let graph = self
-            .wish
+            .request
             .graph
             .name()
-            .map(|it| SinkProperty::Graph.with_value(it));
+            .map(|name| SinkProperty::Graph.with_value(name));
         graph
             .map(Edit::Set)
             .into_iter()
@@ -320,7 +325,7 @@ impl<'a> RefreshJob<'a> {
             .collect()
     }
 
-    fn annotate(&self, mut file: Resource, record: FetchRecord) -> Result<Kept> {
+    fn annotate(&self, mut file: Resource, record: FetchRecord) -> Result<StoredCopy> {
         if self.old.as_ref().is_none_or(|old| old.record != record) {
             let action = Action::plain(self.caller);
             file = self
@@ -328,14 +333,18 @@ impl<'a> RefreshJob<'a> {
                 .drive
                 .edit(action, &file.path, &self.edits(&record))?;
         }
-        Ok(Kept { file, record })
+        Ok(StoredCopy { file, record })
     }
 
-    fn store(&self, location: Location, file: NewFile, record: FetchRecord) -> Result<Kept> {
+    fn store(&self, location: Location, file: NewFile, record: FetchRecord) -> Result<StoredCopy> {
         let drive = &self.sponger.drive;
         let mut rewrites = Vec::new();
         // Another type has another extension.
-        if let Some(old) = self.old.as_ref().filter(|it| it.file.path != location.path) {
+        if let Some(old) = self
+            .old
+            .as_ref()
+            .filter(|old| old.file.path != location.path)
+        {
             rewrites.push(Rewrite {
                 location: self.folder.path.child(old.file.path.name())?,
                 expected: old.file.content.clone(),
@@ -346,12 +355,12 @@ impl<'a> RefreshJob<'a> {
         let present = drive.read(|reader| reader.find(&location.path))?;
         rewrites.push(Rewrite {
             location,
-            expected: present.and_then(|it| it.content),
+            expected: present.and_then(|file| file.content),
             file: Some(file),
             folder: Some(self.folder.clone()),
         });
         match drive.rewrite(Action::plain(self.caller), rewrites) {
-            Ok(mut written) => Ok(Kept {
+            Ok(mut written) => Ok(StoredCopy {
                 file: written.remove(0),
                 record,
             }),
@@ -367,27 +376,27 @@ impl<'a> RefreshJob<'a> {
 }
 
 /// Lets the first entry that matches its URL change a request, and returns that entry's keys.
-fn rewrite(registry: &Registry, order: &mut FetchRequest<'_>) -> Result<Option<Keys>> {
-    let url = fetch::without_password(order.url.clone());
+fn rewrite(registry: &Registry, fetch_request: &mut FetchRequest<'_>) -> Result<Option<Keys>> {
+    let url = fetch::without_password(fetch_request.url.clone());
     let rewrite = registry.rewrite_request(url.as_str());
     let Some(rewrite) = rewrite.map_err(FetchError::invalid)? else {
         return Ok(None);
     };
     if let Some(url) = &rewrite.url {
-        order.url = fetch::web_url(url)?;
+        fetch_request.url = fetch::web_url(url)?;
         // The caller's own headers were meant for another host.
         let accept = HeaderValue::from_static("application/json, */*;q=0.5");
-        order.headers = HeaderMap::from_iter([(ACCEPT, accept)]);
+        fetch_request.headers = HeaderMap::from_iter([(ACCEPT, accept)]);
     }
-    order.headers.extend(rewrite.headers.clone());
+    fetch_request.headers.extend(rewrite.headers.clone());
     Ok(Some(rewrite.keys.clone()))
 }
 
 /// Some sites answer any method with their page.
-fn is_a_description(answer: &FetchResponse) -> bool {
-    let syntax = answer
+fn is_a_description(response: &FetchResponse) -> bool {
+    let syntax = response
         .header(CONTENT_TYPE)
         .and_then(Syntax::from_media_type);
-    answer.status == StatusCode::NOT_MODIFIED
-        || (answer.status.is_success() && syntax.is_some_and(Syntax::is_rdf))
+    response.status == StatusCode::NOT_MODIFIED
+        || (response.status.is_success() && syntax.is_some_and(Syntax::is_rdf))
 }

@@ -10,11 +10,11 @@ use http::{HeaderMap, HeaderName, HeaderValue};
 
 use crate::fetch::{FetchError, Proxy, RequestHook, Result};
 
-const RDF_FIRST: &str = "text/turtle, application/n-triples;q=0.9, application/rdf+xml;q=0.9, \
+const ACCEPT_RDF_FIRST: &str = "text/turtle, application/n-triples;q=0.9, application/rdf+xml;q=0.9, \
     application/trig;q=0.8, application/n-quads;q=0.8, application/ld+json;q=0.7, \
     text/html;q=0.5, application/xhtml+xml;q=0.5, */*;q=0.2";
 /// These would change where a request goes, or how much of an answer is the content.
-const CLIENTS_OWN: [HeaderName; 9] = [
+const RESERVED_HEADERS: [HeaderName; 9] = [
     HOST,
     CONNECTION,
     CONTENT_LENGTH,
@@ -49,7 +49,7 @@ pub struct SpongeRequest<'a> {
     pub headers: HeaderMap,
     pub proxy: Option<Proxy>,
     pub deadline: Option<Instant>,
-    pub escort: Option<RequestHook<'a>>,
+    pub hook: Option<RequestHook<'a>>,
     pub is_unread: bool,
 }
 
@@ -71,11 +71,11 @@ impl SpongeRequest<'_> {
             replaces: false,
             refresh: None,
             verb: Verb::Get,
-            accept: RDF_FIRST,
+            accept: ACCEPT_RDF_FIRST,
             headers: HeaderMap::new(),
             proxy: None,
             deadline: None,
-            escort: None,
+            hook: None,
             is_unread: false,
         }
     }
@@ -94,14 +94,14 @@ impl Graph {
 pub fn headers<'a>(texts: impl IntoIterator<Item = &'a str>) -> Result<HeaderMap> {
     let lines = texts.into_iter().flat_map(str::lines);
     let mut headers = HeaderMap::new();
-    for line in lines.filter(|it| !it.trim().is_empty()) {
+    for line in lines.filter(|line| !line.trim().is_empty()) {
         let parts = line.split_once(':').and_then(|(name, value)| {
             let name = name.trim().parse::<HeaderName>().ok()?;
             Some((name, HeaderValue::from_str(value.trim()).ok()?))
         });
         let (name, value) =
             parts.ok_or_else(|| FetchError::invalid("a header is written Name: value"))?;
-        if CLIENTS_OWN.contains(&name) {
+        if RESERVED_HEADERS.contains(&name) {
             return Err(FetchError::invalid(format!(
                 "the header {name} cannot be set"
             )));

@@ -37,9 +37,10 @@ impl Resolvers {
 
     /// `None` if no template is for it. The longest start wins.
     pub fn resolve(&self, iri: &str) -> Option<String> {
-        let fits =
-            |start: &str| (iri.get(..start.len())).is_some_and(|it| it.eq_ignore_ascii_case(start));
-        let (start, template) = self.0.iter().rev().find(|it| fits(it.0))?;
+        let fits = |start: &str| {
+            (iri.get(..start.len())).is_some_and(|head| head.eq_ignore_ascii_case(start))
+        };
+        let (start, template) = self.0.iter().rev().find(|(start, _)| fits(start))?;
         let encoded = |text| utf8_percent_encode(text, SPECIAL).to_string();
         let url = template.replace("{id}", &encoded(&iri[start.len()..]));
         Some(url.replace("{iri}", &encoded(iri)))
