@@ -1,4 +1,4 @@
-//! `valise backup`
+//! `valise backup` copies a consistent snapshot of the drive to a folder.
 
 use std::fs;
 use std::io::{self, Write};

@@ -1,4 +1,4 @@
-//! `valise check`
+//! `valise check` looks for damage to the catalog, the content and the index.
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -12,7 +12,7 @@ use super::settings::DataSettings;
 
 #[derive(Args)]
 pub struct Check {
-    /// Only deal with the blobs that are kept because an older catalog did not know them
+    /// Only handle orphans: blobs that were kept because an older catalog did not list them
     #[arg(long, value_name = "ACTION")]
     orphans: Option<OrphanAction>,
     #[command(flatten)]
@@ -21,7 +21,7 @@ pub struct Check {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum OrphanAction {
-    /// Print where each is
+    /// Print the location of each orphan
     List,
     /// Let the server remove them, after --blob-grace
     Release,
@@ -93,7 +93,7 @@ pub fn counts(checked: &CheckReport) -> String {
     )
 }
 
-/// A line for each file that has lost something.
+/// Returns a line for each file with damaged content.
 pub fn describe(checked: &CheckReport) -> Vec<String> {
     let lines = checked.damage.iter().flat_map(|Damage { cause, users }| {
         users.iter().map(move |user| match user.is_history {
@@ -106,7 +106,7 @@ pub fn describe(checked: &CheckReport) -> Vec<String> {
     lines
 }
 
-/// Fails if there are any.
+/// Prints the findings, and returns a failure code if there are any.
 pub fn report(findings: &[String]) -> anyhow::Result<ExitCode> {
     for finding in findings {
         writeln!(io::stdout(), "{}", super::on_one_line(finding))?;

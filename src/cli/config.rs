@@ -14,7 +14,7 @@ use valise_outbound::sponger::Resolvers;
 
 #[derive(Clone, Debug)]
 pub struct Config {
-    /// Relative paths in the file start here.
+    /// The folder that relative paths in the file are resolved against.
     folder: PathBuf,
     settings: Table,
     pub registry: Arc<Registry>,
@@ -44,7 +44,8 @@ impl Config {
         })
     }
 
-    /// Each setting as the variable that stands for the flag of its name in `command`.
+    /// Converts each setting to the environment variable of the flag with the same name in
+    /// `command`.
     pub fn variables(&self, command: &clap::Command) -> anyhow::Result<Vec<(OsString, OsString)>> {
         let variable = |(key, value): (&String, &Value)| {
             let flag = command
@@ -63,7 +64,7 @@ impl Config {
             };
             Ok((name.to_owned(), value))
         };
-        // An empty variable would be one empty item.
+        // An empty variable would be parsed as a list with one empty item.
         let is_set = |setting: &(&String, &Value)| {
             setting.0 != "allow-fetch" || setting.1.as_array().is_none_or(|items| !items.is_empty())
         };

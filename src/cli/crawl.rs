@@ -1,4 +1,4 @@
-//! `valise crawl`
+//! `valise crawl` adds, runs and reports on crawls.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -31,47 +31,47 @@ pub struct Crawls {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Begin a crawl, in the name of the folder's owner, and print its number
+    /// Start a crawl as the folder's owner, and print its number
     Add(Box<Add>),
     /// List the crawls: number, state, pages, start and folder
     List,
-    /// Tell of a crawl, with the pages that failed or were skipped; it fails if any page has
+    /// Show a crawl and its failed or skipped pages; exit with an error if any page failed
     Show {
         number: CrawlId,
         /// Wait until the run has ended
         #[arg(long)]
         wait: bool,
     },
-    /// Go on with a stopped crawl, or run a finished one again
+    /// Resume a stopped crawl, or run a finished one again
     Run {
         number: CrawlId,
-        /// Wait until the run has ended, and tell of it
+        /// Wait until the run has ended, and print its report
         #[arg(long)]
         wait: bool,
     },
     /// Stop a crawl and its schedule
     Stop { number: CrawlId },
-    /// Forget a crawl; its files stay
+    /// Remove a crawl but keep its files
     Remove { number: CrawlId },
 }
 
 #[derive(Args)]
 struct Add {
-    /// Where to start
+    /// The URL to start from
     url: String,
     /// The folder for the pages, such as /DAV/home/demo/site
     #[arg(value_name = "DAV_PATH", value_parser = place::location)]
     folder: Location,
-    /// How many links may lie between the start and a page
+    /// The maximum number of links between the start and a page
     #[arg(long, value_name = "N", default_value_t = USUAL_DEPTH)]
     depth: u32,
-    /// How many pages a run may take
+    /// The maximum number of pages in one run
     #[arg(long, value_name = "N", default_value_t = USUAL_PAGES)]
     limit: u64,
-    /// Follow only links that match one such pattern, with * and ?
+    /// Follow only links that match one of these patterns; * and ? are wildcards
     #[arg(long, value_name = "PATTERN")]
     include: Vec<String>,
-    /// Follow no link that matches
+    /// Skip links that match this pattern
     #[arg(long, value_name = "PATTERN")]
     exclude: Vec<String>,
     /// Which links to follow: all on the same site, see-also, or those that a SELECT in a file gives
@@ -86,7 +86,7 @@ struct Add {
     /// Only store the pages
     #[arg(long)]
     no_extraction: bool,
-    /// Wait until the run has ended, and tell of it
+    /// Wait until the run has ended, and print its report
     #[arg(long)]
     wait: bool,
 }
@@ -169,7 +169,8 @@ fn list(drive: &Drive) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// With a data directory, it first waits for the server there to end the run.
+/// Prints a crawl's report. If `awaited` is given, it first waits for that drive's server to finish
+/// the run.
 fn show(
     drive: &Drive,
     number: CrawlId,

@@ -1,4 +1,4 @@
-//! `valise export`
+//! `valise export` writes part of the drive as plain files, with a manifest.
 
 use std::collections::HashMap;
 use std::fs::{self, DirBuilder, File};
@@ -25,7 +25,7 @@ pub struct Export {
 }
 
 impl Export {
-    /// Goes on past a file that fails, and fails in the end.
+    /// Runs the export. It continues after a file fails, and then exits with an error.
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let (drive, destination) = (self.place.open_drive()?, &self.destination);
         let mut manifest = Manifest::new();
@@ -55,7 +55,7 @@ impl Export {
                 }
             }
         }
-        // Last, since filling a folder changes its time.
+        // Folder times are set last, since writing into a folder changes its time.
         for (relative, resource) in resources
             .iter()
             .filter(|(_, resource)| resource.is_folder())
@@ -71,7 +71,8 @@ impl Export {
         Ok(code)
     }
 
-    /// One consistent state, with each resource's path from the destination.
+    /// Lists the resources in one transaction, each with its path relative to the destination, and
+    /// fills the manifest.
     fn list(
         &self,
         drive: &Drive,
@@ -112,10 +113,10 @@ fn write(drive: &Drive, resource: &Resource, target: &Path) -> anyhow::Result<()
     let Some(content) = &resource.content else {
         return Ok(create_folder(target)?);
     };
-    // On a disk that ignores case, two names may meet, and neither may be lost in silence.
+    // On a case-insensitive disk two names may collide, and neither may be overwritten silently.
     let mut file = create_file(target)?;
     if let Err(error) = drive.copy_blob(&content.blob, &mut file) {
-        // A damaged or partial file must not pass for the real one.
+        // A damaged or partial file must not be mistaken for the real one.
         fs::remove_file(target)?;
         return Err(error.into());
     }
@@ -123,7 +124,8 @@ fn write(drive: &Drive, resource: &Resource, target: &Path) -> anyhow::Result<()
     Ok(())
 }
 
-/// Other accounts on the machine have no grant to what is exported.
+/// Creates a private folder, since other accounts on the machine have no right to the exported
+/// files.
 fn create_folder(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
 }

@@ -1,4 +1,4 @@
-//! `valise extract`
+//! `valise extract` prints the triples of local files, without a server.
 
 use std::fs::File;
 use std::io::{self, BufWriter};
@@ -54,7 +54,7 @@ impl From<Format> for RdfFormat {
 }
 
 impl Extract {
-    /// Goes on past a file that fails, and fails in the end.
+    /// Prints each file's triples. It continues after a file fails, and then exits with an error.
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let format = self.format.into();
         let mapping =

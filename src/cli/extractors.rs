@@ -1,4 +1,4 @@
-//! `valise extractors`
+//! `valise extractors` lists the extractors in the order they are tried.
 
 use std::io::{self, Write};
 

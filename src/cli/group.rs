@@ -1,4 +1,4 @@
-//! `valise group`
+//! `valise group` manages groups of users.
 
 use std::io::{self, Write};
 
@@ -20,7 +20,7 @@ enum Command {
     Add { group: String, users: Vec<String> },
     /// List the groups, each with its members
     List,
-    /// Take users out of a group; with none named, remove the group and all that was granted to it
+    /// Remove users from a group; if none are named, remove the group and its grants
     Remove { group: String, users: Vec<String> },
 }
 

@@ -1,4 +1,4 @@
-//! `valise history` and `valise restore`
+//! `valise history` lists earlier versions of a file, and `valise restore` brings one back.
 
 use std::io::{self, Write};
 

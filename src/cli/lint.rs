@@ -1,4 +1,4 @@
-//! `valise lint`
+//! `valise lint` checks local RDF files for errors and likely mistakes.
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -15,10 +15,10 @@ use super::{file_iri, on_one_line};
 
 #[derive(Args)]
 pub struct Lint {
-    /// RDF, compressed or not
+    /// RDF files, compressed or not
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// Fail on a warning too, and not only on an error
+    /// Fail on warnings as well as errors
     #[arg(long)]
     strict: bool,
     #[command(flatten)]

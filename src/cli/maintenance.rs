@@ -1,4 +1,4 @@
-//! What a server does for its storage in the background.
+//! The server's background tasks for storage maintenance.
 
 use std::sync::Arc;
 use std::thread;
@@ -9,13 +9,15 @@ use valise_indexer::Indexer;
 
 const CLEANUP_INTERVAL: Duration = Duration::from_secs(3600);
 const GENERATION_INTERVAL: Duration = Duration::from_secs(1);
-/// There it takes requests over the network, from every node.
+/// In a cluster the interval is longer, because every node advances the generation over the
+/// network.
 const CLUSTER_GENERATION_INTERVAL: Duration = Duration::from_secs(60);
 
+/// Starts a thread that periodically removes unused content and cached extractions.
 pub fn spawn_cleanup(drive: Arc<Drive>, indexer: Arc<Indexer>, blob_grace: Duration) {
     let mut verified: Option<Instant> = None;
     let mut clean_up = move || -> valise_drive::Result<()> {
-        // A catalog that is damaged or older would have content removed that is still wanted.
+        // Cleaning up with a damaged or outdated catalog would remove content that is still needed.
         if verified.is_none_or(|last| last.elapsed() >= CLEANUP_INTERVAL) {
             drive.verify_catalog()?;
             verified = Some(Instant::now());
@@ -43,7 +45,8 @@ pub fn spawn_generation_updates(drive: Arc<Drive>) {
     let mut recorded = None;
     let mut advance = move || {
         let position = drive.read(|reader| reader.counter(Counter::Position)).ok();
-        // A full disk or an outage is told by the requests that it fails, and this is tried again.
+        // Errors are ignored: the requests that fail report a full disk or an outage, and this is
+        // retried.
         if position != recorded && drive.advance_generation().is_ok() {
             recorded = position;
         }

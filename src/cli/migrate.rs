@@ -1,4 +1,4 @@
-//! `valise migrate`
+//! `valise migrate` copies the drive to another catalog and blob store.
 
 use std::fs;
 use std::io::{self, Write};
@@ -27,7 +27,7 @@ pub struct Migrate {
     /// s3://BUCKET/PREFIX, or a shared folder [default: in --to-data]
     #[arg(long, value_name = "PLACE", value_parser = settings::blobs, group = "destination")]
     to_blobs: Option<String>,
-    /// The new data directory [default: the present one]
+    /// The new data directory [default: the current one]
     #[arg(long, value_name = "DIR", group = "destination")]
     to_data: Option<PathBuf>,
     #[command(flatten)]

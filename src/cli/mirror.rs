@@ -1,4 +1,4 @@
-//! `valise mirror`
+//! `valise mirror` keeps an external SPARQL store in sync with the drive.
 
 use std::io::{self, Write};
 use std::sync::Arc;
@@ -19,13 +19,13 @@ const MAX_BACKOFF: Duration = Duration::from_secs(30);
 
 #[derive(Args)]
 pub struct Mirror {
-    /// The store's address for the Graph Store Protocol, such as http://localhost:7878/store
+    /// The store's Graph Store Protocol endpoint, such as http://localhost:7878/store
     #[arg(value_name = "URL")]
     target: String,
     /// Send what this user may read [default: what is public]
     #[arg(long = "as", value_name = "NAME")]
     user: Option<String>,
-    /// Sign in to the store, by Basic or Digest
+    /// Sign in to the store with Basic or Digest authentication
     #[arg(
         long,
         env = "VALISE_TARGET_USER",
@@ -33,10 +33,10 @@ pub struct Mirror {
         value_name = "NAME:PASSWORD"
     )]
     target_user: Option<String>,
-    /// End once the store is in step, and fail if it cannot be brought there
+    /// Exit once the store is up to date, with an error if it cannot be updated
     #[arg(long)]
     once: bool,
-    /// The start of every graph's name [default: as the data directory was last served]
+    /// The prefix of every graph name [default: the one the data directory was last served with]
     #[arg(long, env = "VALISE_BASE_URL", value_name = "URL")]
     base_url: Option<BaseUrl>,
     #[command(flatten)]

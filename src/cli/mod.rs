@@ -1,4 +1,4 @@
-//! The commands.
+//! The command line: argument parsing, and one module for each command.
 
 mod backup;
 mod check;
@@ -70,21 +70,21 @@ enum Command {
     Share(share::Share),
     /// List a file's earlier revisions, and what was deleted at or beneath a path
     History(history::History),
-    /// Bring back an earlier revision, or a deleted file or folder
+    /// Restore an earlier revision, or a deleted file or folder
     Restore(history::Restore),
-    /// Copy a folder tree, or one on a WebDAV server, onto the drive; run again, only what changed
+    /// Copy a local or WebDAV folder tree onto the drive; later runs copy only what changed
     Import(import::Import),
     /// Write plain files, with a manifest of their tags, properties and permissions
     Export(export::Export),
-    /// List what is pending, loaded and failed; it fails if any file has
+    /// List pending, loaded and failed files; exit with an error if any file failed
     Status(status::Status),
-    /// Ask a running server, and print a table
+    /// Send a query or an update to a running server, and print the result
     Query(query::Query),
-    /// Find errors and likely slips in RDF files, with no server
+    /// Find errors and likely mistakes in RDF files, without a server
     Lint(lint::Lint),
-    /// Print the triples of files, with no server
+    /// Print the triples of files, without a server
     Extract(extract::Extract),
-    /// Fetch a URL and print its triples, with no server
+    /// Fetch a URL and print its triples, without a server
     Sponge(sponge::Sponge),
     /// Add, run and watch crawls
     Crawl(crawl::Crawls),
@@ -92,17 +92,17 @@ enum Command {
     Extractors(extractors::Extractors),
     /// Rebuild the index from the files
     Reindex(reindex::Reindex),
-    /// Copy the drive as it is at one moment; run again, only what is new
+    /// Copy a consistent snapshot of the drive; later runs copy only what is new
     Backup(backup::Backup),
-    /// Put a backup in the place of the drive, and keep what it replaces
+    /// Replace the drive with a backup, and keep what it replaces
     RestoreBackup(restore_backup::RestoreBackup),
     /// Look for damage to the catalog, the content and the index
     Check(check::Check),
     /// Copy the drive to PostgreSQL and S3, or back, and verify all content
     Migrate(migrate::Migrate),
-    /// Keep an outside SPARQL store in step with what one user may read
+    /// Keep an external SPARQL store in sync with what one user may read
     Mirror(mirror::Mirror),
-    /// Print a script that completes these commands in a shell
+    /// Print a shell completion script
     Completions { shell: clap_complete::Shell },
     #[command(name = valise_indexer::VERIFY_COMMAND, hide = true)]
     VerifyIndex { directory: PathBuf },
@@ -166,7 +166,7 @@ fn config(path: &str) -> Result<Config, String> {
     Config::read(Path::new(path)).map_err(|error| format!("{error:#}"))
 }
 
-/// A flag overrules a variable, which overrules the config file.
+/// Parses the arguments. A flag overrides an environment variable, which overrides the config file.
 fn arguments() -> anyhow::Result<Arguments> {
     let mut lenient = Arguments::command().ignore_errors(true);
     let early = lenient.clone().try_get_matches().unwrap_or_default();
@@ -182,7 +182,7 @@ fn arguments() -> anyhow::Result<Arguments> {
     Ok(Arguments::parse())
 }
 
-/// The IRI and the name of a file that is not on the drive.
+/// Returns the `file:` IRI and the name of a local file.
 fn file_iri(file: &Path) -> anyhow::Result<(NamedNode, String)> {
     ensure!(file.metadata()?.is_file(), "it is not a file");
     let path = std::path::absolute(file)?;
@@ -195,7 +195,7 @@ fn file_iri(file: &Path) -> anyhow::Result<(NamedNode, String)> {
     Ok((iri, names.pop().context("it has no name")?.into_owned()))
 }
 
-/// Shown only on a terminal.
+/// Creates a progress bar, which is shown only on a terminal.
 fn progress_bar(label: &'static str, total: u64) -> ProgressBar {
     let style = ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len}");
     let bar = ProgressBar::new(total).with_style(style.expect("the template is sound"));
@@ -203,7 +203,7 @@ fn progress_bar(label: &'static str, total: u64) -> ProgressBar {
     bar.with_message(label)
 }
 
-/// A user's text, with what would break a line or command a terminal escaped.
+/// Escapes control characters, so that untrusted text cannot break a line or control the terminal.
 fn on_one_line(text: &str) -> String {
     let escape = |c: char| {
         if c.is_control() {

@@ -1,4 +1,4 @@
-//! The path on the drive that a command is about.
+//! The arguments of commands that act on one path on the drive.
 
 use clap::Args;
 use valise_drive::{Caller, Drive, DrivePath, Location};
@@ -15,7 +15,7 @@ pub struct Place {
     pub location: Location,
 }
 
-/// A plain path, or a URL as a query or a browser gives it.
+/// Parses a plain path, or a URL copied from a query result or a browser.
 pub fn location(text: &str) -> Result<Location, String> {
     let location = match address::split_url(text) {
         Some((_, path)) => address::decode_path(&path[path.find("/DAV/").unwrap_or(0)..]),
@@ -42,7 +42,7 @@ impl Place {
     }
 }
 
-/// What a command does in a home, it does in that user's name.
+/// Returns the operator, acting in the name of the user whose home contains `path`.
 pub fn operator_for(path: &DrivePath) -> Caller {
     Caller::operator(path.owner().unwrap_or_default())
 }

@@ -1,4 +1,4 @@
-//! `valise query`
+//! `valise query` sends a query or an update to a running server.
 
 use std::io::{self, BufRead, BufReader, BufWriter, Write};
 
@@ -12,7 +12,7 @@ use valise_rdf::outcome::counted;
 use super::on_one_line;
 use super::remote::{self, Credentials, Remote};
 
-/// These set the widths of the columns, and the rest are printed as they come.
+/// The number of rows used to set the column widths. Later rows are streamed.
 const ROWS_MEASURED: usize = 1_000;
 const TSV: &str = "text/tab-separated-values";
 
@@ -28,7 +28,7 @@ pub struct Query {
         default_value = "http://localhost:8890"
     )]
     server: String,
-    /// Print the server's answer as it is: csv, tsv, json, xml, turtle, ntriples or a media type
+    /// Print the server's response unchanged: csv, tsv, json, xml, turtle, ntriples or a media type
     #[arg(long)]
     format: Option<String>,
     #[command(flatten)]
@@ -129,7 +129,8 @@ fn print_table(tsv: impl BufRead, out: &mut impl Write) -> anyhow::Result<()> {
     Ok(writeln!(out, "({})", counted(count, "row"))?)
 }
 
-/// What does not parse is shown as it came: nothing, or a literal with an odd language tag.
+/// Formats a TSV term for display. One that does not parse, such as an empty cell or a literal with
+/// an unusual language tag, is shown unchanged.
 fn cell(term: &str) -> String {
     on_one_line(&match term.parse() {
         Ok(Term::NamedNode(iri)) => iri.into_string(),

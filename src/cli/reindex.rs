@@ -1,4 +1,4 @@
-//! `valise reindex`
+//! `valise reindex` rebuilds the index from the files.
 
 use std::io::{self, Write};
 use std::sync::Arc;
@@ -40,7 +40,8 @@ impl Reindex {
         show_progress(|| Ok(Some(indexer.backlog() as u64).filter(|backlog| *backlog > 0)))
     }
 
-    /// The server reads every file again, and answers from the old graphs meanwhile.
+    /// Asks the running server to read every file again. It serves queries from the old graphs
+    /// meanwhile.
     fn rebuild_on_server(&self, drive: &Drive) -> anyhow::Result<()> {
         let asked = drive.advance_counter(Counter::RebuildsAsked)?;
         show_progress(|| {
@@ -58,7 +59,7 @@ impl Reindex {
     }
 }
 
-/// Shows progress until `remaining` gives `None`.
+/// Shows a progress bar until `remaining` returns `None`.
 fn show_progress(mut remaining: impl FnMut() -> anyhow::Result<Option<u64>>) -> anyhow::Result<()> {
     let (bar, mut total) = (super::progress_bar("Indexing", 0), 0);
     while let Some(remaining) = remaining()? {

@@ -1,4 +1,4 @@
-//! `valise restore-backup`
+//! `valise restore-backup` replaces the drive with a backup.
 
 use std::fs;
 use std::io::{self, Write};

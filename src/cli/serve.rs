@@ -1,4 +1,4 @@
-//! `valise serve`
+//! `valise serve` wires the parts together and runs the server.
 
 use std::env;
 use std::io::{self, Write};
@@ -37,7 +37,7 @@ pub struct Serve {
         default_value = "127.0.0.1:8890"
     )]
     listen: String,
-    /// The address under which clients know the server, and so the start of every graph's name
+    /// The URL that clients use for the server, and the prefix of every graph name
     /// [default: http://localhost:<port>]
     #[arg(long, env = "VALISE_BASE_URL", value_name = "URL")]
     base_url: Option<BaseUrl>,
@@ -135,7 +135,7 @@ impl Serve {
         listener.serve(socket, state, || {
             io::stdout().write_all(announcement.as_bytes())
         })?;
-        // It covers the last writes, and failing to do so must not fail the shutdown.
+        // This covers the last writes. An error here must not fail the shutdown.
         if !drive.has_nodes() {
             let _ = drive.advance_generation();
         }
@@ -151,7 +151,7 @@ fn default_base(scheme: &str, address: SocketAddr) -> anyhow::Result<BaseUrl> {
 
 fn raise_open_file_limit() {
     let maximum = getrlimit(Resource::Nofile).maximum;
-    // Where this is refused, the usual limit still serves.
+    // If the limit cannot be raised, the default still works.
     let _ = setrlimit(
         Resource::Nofile,
         Rlimit {
@@ -161,7 +161,7 @@ fn raise_open_file_limit() {
     );
 }
 
-/// Creates `admin` on a drive with no users, and returns what to tell the operator.
+/// Creates `admin` on a drive that never had users, and returns the welcome message.
 fn first_run(drive: &Drive, base: &BaseUrl) -> anyhow::Result<Option<String>> {
     if drive.read(|reader| reader.ever_had_users())? {
         return Ok(None);
@@ -171,7 +171,7 @@ fn first_run(drive: &Drive, base: &BaseUrl) -> anyhow::Result<Option<String>> {
         .filter(|password| !password.is_empty());
     let password = given.clone().map_or_else(valise_drive::random_secret, Ok)?;
     if let Err(error) = drive.add_user("admin", true, &Password::new("admin", &password)?) {
-        // Another node may have been first.
+        // Another node may have created the user first.
         return match drive.read(|reader| reader.ever_had_users())? {
             true => Ok(None),
             false => Err(error.into()),

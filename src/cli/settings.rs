@@ -20,7 +20,7 @@ use valise_system::seconds::{days, seconds};
 
 use super::config::Config;
 
-/// An empty file in a data directory whose catalog is elsewhere.
+/// An empty file that marks a data directory whose catalog is in PostgreSQL.
 const POSTGRES_MARKER: &str = "uses-postgresql";
 
 #[derive(Args, Clone, Debug)]
@@ -43,7 +43,7 @@ pub struct DataSettings {
         global = true
     )]
     pub catalog: Option<String>,
-    /// How many connections to PostgreSQL may read at once
+    /// The maximum number of concurrent read connections to PostgreSQL
     #[arg(
         long,
         env = "VALISE_CATALOG_CONNECTIONS",
@@ -62,7 +62,8 @@ impl DataSettings {
         Drive::exists(&self.data, &self.storage()?).with_context(|| self.cannot_open())
     }
 
-    /// It never creates one, so a mistyped `--data` leaves no empty drive behind.
+    /// Opens an existing drive. It never creates one, so a mistyped `--data` leaves no empty drive
+    /// behind.
     pub fn open_drive(&self) -> anyhow::Result<Drive> {
         ensure!(
             self.has_drive()?,
@@ -76,7 +77,7 @@ impl DataSettings {
         Drive::open(&self.data, self.storage()?, &IngestHooks).with_context(|| self.cannot_open())
     }
 
-    /// Where the drive is, for people to read. It holds no password.
+    /// Describes the drive's location for messages, without any password.
     pub fn place(&self) -> String {
         let directory = std::path::absolute(&self.data).unwrap_or_else(|_| self.data.clone());
         let directory = directory.display().to_string();
@@ -89,14 +90,14 @@ impl DataSettings {
         }
     }
 
-    /// Whether the catalog and the content are both in the data directory.
+    /// Returns whether the catalog and the content are both in the data directory.
     pub fn is_embedded(&self) -> bool {
         self.catalog.is_none() && self.blobs.is_none() && !self.data.join(POSTGRES_MARKER).exists()
     }
 
-    /// Keeps root from filling a folder that was made for a server of another user.
+    /// Stops root from creating a drive in a folder that belongs to another user's server.
     pub fn check_folder_owner(&self) -> io::Result<()> {
-        // A drive that is there already tells whose it is.
+        // An existing drive is checked for its owner when it is opened.
         let is_new = || self.has_drive().is_ok_and(|has_one| !has_one);
         match rustix::process::geteuid().is_root() && is_new() {
             true => disk::check_owner(&self.data, &self.data),
@@ -122,7 +123,8 @@ impl DataSettings {
         format!("cannot open the drive in {}", self.place())
     }
 
-    /// So that a command which lacks `--catalog` does not go on with another catalog.
+    /// Marks the data directory as using PostgreSQL, so that a command without `--catalog` does not
+    /// use another catalog.
     pub fn mark_external_catalog(&self) -> io::Result<()> {
         match self.catalog {
             Some(_) => File::create(self.data.join(POSTGRES_MARKER)).map(drop),
@@ -130,7 +132,7 @@ impl DataSettings {
         }
     }
 
-    /// By a server on this data directory, or by any node.
+    /// Returns whether a server is running on this data directory or on any node.
     pub fn is_served(&self, drive: &Drive) -> anyhow::Result<bool> {
         Ok(IndexLock::take(&self.data)?.is_none()
             || (drive.has_nodes() && drive.claim(NodeTask::Serving)?.is_none()))
@@ -172,7 +174,7 @@ pub struct RetentionSettings {
     /// How long content stays on disk once nothing refers to it
     #[arg(long, env = "VALISE_BLOB_GRACE", value_name = "SECONDS", default_value = "86400", value_parser = seconds)]
     pub blob_grace: Duration,
-    /// Patterns for the names of scratch files; one that ends in / takes in a whole folder
+    /// Name patterns for scratch files; a pattern that ends in / matches a whole folder
     #[arg(long, env = "VALISE_SCRATCH", value_name = "LIST", value_delimiter = ',', default_value = DEFAULT_SCRATCH)]
     pub scratch: Vec<String>,
 }

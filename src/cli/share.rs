@@ -1,4 +1,4 @@
-//! `valise share`
+//! `valise share` shows and changes the permissions of a file or folder.
 
 use std::io::{self, Write};
 
@@ -19,28 +19,29 @@ pub struct Share {
     /// Let users or @groups read and write
     #[arg(long, value_name = "WHO", value_delimiter = ',')]
     write: Vec<String>,
-    /// Withdraw what users or @groups were granted, here and on all beneath
+    /// Revoke the grants of users or @groups, here and on everything beneath
     #[arg(long, value_name = "WHO", value_delimiter = ',')]
     revoke: Vec<String>,
     /// Let anyone read
     #[arg(long)]
     public: bool,
-    /// Withdraw --public, here and from all beneath
+    /// Revoke --public, here and on everything beneath
     #[arg(long, conflicts_with = "public")]
     no_public: bool,
-    /// Cut off the grants of the folders above, and withdraw all grants here and beneath
+    /// Stop inheriting grants from parent folders, and revoke all grants here and beneath
     #[arg(long, conflicts_with = "public")]
     private: bool,
-    /// Let the grants of the folders above hold again, besides its own
+    /// Inherit the grants of parent folders again, in addition to its own
     #[arg(long, conflicts_with = "private")]
     no_private: bool,
-    /// Drop its own grants and "private", and keep only what the folders above grant
+    /// Remove its own grants and "private", and keep only the inherited grants
     #[arg(long, conflicts_with_all = ["read", "write", "revoke", "public", "no_public", "private"])]
     inherit: bool,
 }
 
 impl Share {
-    /// Fails if an access that was to be withdrawn remains.
+    /// Applies the change and prints the permissions. It fails if access that was to be revoked
+    /// remains.
     pub fn run(self) -> anyhow::Result<()> {
         let place = &self.place;
         let (drive, caller, path) = (place.open_drive()?, place.operator(), place.path());

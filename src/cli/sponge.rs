@@ -1,4 +1,4 @@
-//! `valise sponge`
+//! `valise sponge` fetches a URL and prints its triples, without a server.
 
 use std::io::{self, BufWriter, Write};
 use std::sync::Arc;
@@ -42,11 +42,11 @@ pub struct Sponge {
 }
 
 impl Sponge {
-    /// On a drive that lasts as long as the command, so that it does just what a server would.
+    /// Runs on a temporary drive, so that the result is exactly what a server would produce.
     pub fn run(self) -> anyhow::Result<()> {
         let directory = tempfile::tempdir()?;
         let printed = self.run_in(directory.path());
-        // The indexer would tell of its folder's removal.
+        // Otherwise the indexer would log errors when its folder is removed.
         valise_system::logging::end();
         printed
     }

@@ -1,4 +1,4 @@
-//! `valise status`
+//! `valise status` lists the indexing status of files, from the data directory or a server.
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -34,7 +34,7 @@ pub struct Status {
     /// List only what is pending, partial or failed
     #[arg(long)]
     problems: bool,
-    /// Ask this server, and not the data directory
+    /// Ask this server instead of reading the data directory
     #[arg(long, env = "VALISE_SERVER", value_name = "URL")]
     server: Option<String>,
     #[command(flatten)]
@@ -51,7 +51,7 @@ struct StatusPrinter {
 }
 
 impl Status {
-    /// Fails if any file has.
+    /// Prints the status of each file, and exits with an error if any file failed.
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let mut printer = StatusPrinter {
             only_problems: self.problems,
@@ -112,7 +112,8 @@ impl StatusPrinter {
         }
     }
 
-    /// PROPFIND reads each file's own description, where a query would take any file's word.
+    /// Lists the files on a server. It uses PROPFIND, which reads only each file's own description,
+    /// whereas a query would accept statements from any file.
     fn read_remote(&mut self, remote: &Remote, path: &str, wait: bool) -> anyhow::Result<()> {
         let listing = loop {
             match remote.list(path, Some(PROPERTIES), "wait=2, handling=lenient")? {
@@ -129,7 +130,7 @@ impl StatusPrinter {
                 self.add(&verdict)?;
             }
         }
-        // These still show what became of their earlier content.
+        // The remaining pending files still show the status of their previous content.
         self.tally.add(FileStatus::Pending.word(), unlisted);
         let mut folders = listing.members.iter().filter(|member| member.is_folder());
         folders.try_for_each(|folder| self.read_remote(remote, &folder.path(), wait))

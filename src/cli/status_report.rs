@@ -1,4 +1,4 @@
-//! Says what became of files, a line each, and how many came to each end.
+//! Formats the indexing status of files: a line for each, and a count for each status.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -11,7 +11,7 @@ use super::on_one_line;
 #[derive(Default)]
 pub struct Tally(BTreeMap<String, u64>);
 
-/// What a file's description says.
+/// One file's status, as its description gives it.
 pub struct Verdict {
     pub path: String,
     /// The value of `valise:status`, or `scratch`.
@@ -47,7 +47,7 @@ impl fmt::Display for Tally {
 }
 
 impl Verdict {
-    /// A scratch file has no description.
+    /// Creates the line for a scratch file, which has no description.
     pub fn for_scratch_file(path: String) -> Self {
         Self {
             path,

@@ -1,4 +1,4 @@
-//! `valise token`
+//! `valise token` manages access tokens.
 
 use std::io::{self, Write};
 
@@ -17,7 +17,7 @@ pub struct Tokens {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Print a new token, which stands in for the user's password and is shown only this once
+    /// Print a new token, which can replace the user's password and is shown only once
     Add {
         user: String,
         /// What it is for, such as laptop
@@ -25,7 +25,7 @@ enum Command {
     },
     /// List the tokens: user, label and when each was made
     List,
-    /// End a token, from the next request
+    /// Revoke a token, with effect from the next request
     Revoke { user: String, label: String },
 }
 

@@ -1,4 +1,4 @@
-//! `valise user`
+//! `valise user` manages users.
 
 use std::io::{self, Read, Write};
 
@@ -36,13 +36,13 @@ enum Command {
         #[command(flatten)]
         password: PasswordInput,
     },
-    /// Show how much a user's home holds, or set how much it may
+    /// Show a user's storage use, or set their quota
     Quota {
         name: String,
         /// Such as 500MB or 2GiB, or none
         size: Option<String>,
     },
-    /// End a user's access and withdraw what they shared; the home stays, and so the name cannot be used again
+    /// Remove a user and revoke their shares; the home is kept, so the name cannot be reused
     Remove { name: String },
 }
 

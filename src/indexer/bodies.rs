@@ -1,4 +1,4 @@
-//! Which files' text the word index has, and which is still to be read.
+//! Tracks which file bodies (running text) the full-text index has, and which are still to be read.
 
 use std::collections::VecDeque;
 use std::time::Instant;
@@ -10,10 +10,11 @@ use valise_store::text::Key;
 
 use crate::entry::Fingerprint;
 
-/// The content of a file that has running text.
+/// Identifies the content from which a file's body is read.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct BodySource {
-    /// The same for each copy, so that a move or a copy reads nothing again.
+    /// The body's key in the full-text index. Copies share it, so a move or a copy reads nothing
+    /// again.
     pub key: Key,
     pub blob: BlobId,
 }
@@ -30,25 +31,27 @@ impl BodySource {
 #[derive(Default)]
 pub struct BodyQueue {
     pub indexed: FxHashSet<Key>,
-    /// Why reading came to no verdict. The next start tries again.
+    /// The error message for each body that could not be read. The next start tries again.
     pub failed: FxHashMap<Key, String>,
     pub unread: FxHashMap<ResourceId, Unread>,
-    /// It may hold what is done already.
+    /// The resources to read, newest first. It may contain some that are already done.
     queue: VecDeque<ResourceId>,
-    /// Being read, or not yet committed.
+    /// The bodies that are being read or are not yet committed.
     taken: FxHashSet<Key>,
 }
 
+/// A body that is waiting to be indexed.
 pub struct Unread {
     key: Key,
     pub since: Instant,
-    /// It is no new file: a rebuild took its text away.
+    /// Whether the body was found missing at startup, as after a rebuild, rather than newly
+    /// written.
     pub missing: bool,
 }
 
 impl BodyQueue {
-    /// Notes what a resource's entry now calls for. The newest go first, so that they overtake a
-    /// rebuild.
+    /// Records which body a resource needs now, if any, and queues it. The newest go first, so that
+    /// new uploads overtake a rebuild.
     pub fn request(&mut self, id: ResourceId, source: Option<&BodySource>, missing: bool) {
         self.unread.remove(&id);
         if let Some(&BodySource { key, .. }) = source.filter(|source| !self.is_done(source.key)) {
@@ -78,7 +81,7 @@ impl BodyQueue {
         })
     }
 
-    /// Ends the taking of these. Those that are not done by now are queued again.
+    /// Releases bodies taken by [`Self::take_next`], and queues again those that are not done.
     pub fn release(&mut self, keys: &FxHashSet<Key>) {
         self.taken.retain(|key| !keys.contains(key));
         let mut unread = std::mem::take(&mut self.unread);

@@ -1,5 +1,5 @@
-//! What was extracted from each content, kept so that a move or a copy extracts nothing again.
-//! Nodes also keep it beside the blobs, for each other.
+//! Caches the extraction of each blob, so that a move or a copy does not extract it again. In a
+//! cluster, extractions are also stored beside the blobs, for other nodes to use.
 
 use std::fs::{self, File};
 use std::hash::Hash;
@@ -15,7 +15,7 @@ use valise_rdf::terms::Triples;
 
 use crate::entry::Fingerprint;
 
-/// Stands for the file's IRI in what is kept.
+/// Replaces the file's IRI in cached triples, so that they are valid at any path.
 pub const PLACEHOLDER_IRI: &str = "http://valise.invalid/file";
 
 pub struct Cache {
@@ -23,14 +23,14 @@ pub struct Cache {
     shared: Option<Arc<Drive>>,
 }
 
-/// The place of one extraction.
+/// The location of one extraction in the cache.
 pub struct CacheSlot<'a> {
     cache: &'a Cache,
-    /// A recipe, a slash, a blob's id, a hyphen and a method.
+    /// The path within the cache: `{recipe}/{blob}-{method}`.
     name: String,
 }
 
-/// An extraction on its way into the cache. If it cannot be written, it is only not kept.
+/// Writes an extraction to the cache. A write error only means that it is not cached.
 pub struct CacheWriter<'a> {
     slot: &'a CacheSlot<'a>,
     file: Option<io::Result<BufWriter<NamedTempFile>>>,
@@ -49,7 +49,7 @@ impl Cache {
         }
     }
 
-    /// Removes what other recipes made, and what came from content that is gone.
+    /// Removes the extractions of other recipes and of blobs that are no longer stored.
     pub fn clean_up(
         &self,
         recipe: Fingerprint,
@@ -78,7 +78,8 @@ impl Cache {
 }
 
 impl CacheSlot<'_> {
-    /// `None` if nothing whole is kept, by when `receive` may have been given a part.
+    /// Passes the cached triples to `receive` and returns the outcome. Returns `None` if no
+    /// complete extraction is cached, in which case `receive` may have been given part of one.
     pub fn replay<E>(
         &self,
         receive: impl FnMut(Triples) -> Result<(), E>,
@@ -87,7 +88,7 @@ impl CacheSlot<'_> {
         cached.map_or(Ok(None), |cached| frames::replay(cached, receive))
     }
 
-    /// Tells this extraction from any other.
+    /// Returns a fingerprint that identifies this extraction.
     pub fn fingerprint(&self) -> Fingerprint {
         Fingerprint::of(self.path().iter().rev().take(2).collect::<Vec<_>>())
     }
@@ -103,7 +104,8 @@ impl CacheSlot<'_> {
         self.cache.directory.join(&self.name)
     }
 
-    /// What cannot be fetched is extracted here.
+    /// Downloads an extraction that another node has shared. On any error it returns `None`, and
+    /// the file is extracted locally.
     fn fetch_shared(&self) -> Option<File> {
         let (drive, mut temp_file) = (self.cache.shared.as_ref()?, self.temp_file().ok()?);
         drive
@@ -148,7 +150,8 @@ impl CacheWriter<'_> {
         self.file.is_none()
     }
 
-    /// What gave no triples takes no file, but for other nodes: its entry in the index tells all.
+    /// Stores the extraction. One with no triples is only written if other nodes can use it,
+    /// because the index entry already records its outcome.
     pub fn finish(self, outcome: &Outcome) {
         let Self { slot, file } = self;
         let file = file.or_else(|| slot.cache.shared.as_ref().map(|_| slot.temp_file()));

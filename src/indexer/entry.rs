@@ -1,4 +1,4 @@
-//! What the index holds for one resource, and the fingerprints that tell whether it is current.
+//! The index's record of one resource, and the fingerprints that show whether it is current.
 
 use std::hash::{Hash, Hasher};
 
@@ -12,44 +12,47 @@ use valise_store::quads::{Family, GraphId, Snapshot};
 use crate::IndexerError;
 use crate::bodies::BodySource;
 
-/// Commits together with the graphs that it names.
+/// The record of one resource. It is committed in the same transaction as the graphs it names.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct IndexEntry {
-    /// Of the catalog's row, as it was read.
+    /// The fingerprint of the catalog row that was indexed.
     pub stamp: Fingerprint,
-    /// Of the programs and limits with which it was read.
+    /// The fingerprint of the extractors and limits that were used.
     pub recipe: Fingerprint,
-    /// `None` until its content has been read once.
+    /// The fingerprint of the resource's IRI, or `None` until its content has been read once.
     pub iri: Option<Fingerprint>,
-    /// With what was extracted, unless there is `data`.
+    /// The graph that describes the resource. It also holds the extracted triples, unless `data` is
+    /// set.
     pub description: GraphId,
-    /// Names its creator, if that is not its owner. It is kept apart from visitors.
+    /// The graph that names the creator, if that is not the owner. It is separate so that it can be
+    /// hidden from anonymous visitors.
     pub credit: Option<GraphId>,
-    /// Whether its content speaks of a tag, or of another home than its own.
+    /// Whether the content has a triple whose subject is a tag or lies in another user's home.
     pub has_foreign_subjects: bool,
-    /// Whether its content is listed under a name that its properties give.
+    /// Whether the content is listed under a graph name that the file's properties set.
     pub has_custom_name: bool,
-    /// For RDF in a sink.
+    /// The loaded graphs, for RDF in a sink and for fetched files.
     pub data: Option<SinkData>,
-    /// `None` for a folder.
+    /// The result of reading the content, or `None` for a folder.
     pub outcome: Option<Outcome>,
-    /// Of the extraction, if that gave no triples.
+    /// The extraction's fingerprint, kept when it produced no triples.
     pub empty_extraction: Option<Fingerprint>,
-    /// If it has running text.
+    /// The source of the file's body, if it has running text.
     pub body: Option<BodySource>,
-    /// How many its content gave.
+    /// The number of triples that the content produced.
     pub triples: u64,
-    /// While a large file loads, the stamp of the row that `description` and `outcome` tell of.
-    /// `data` is then still the earlier content's, and `stamp` matches no row.
+    /// While a large file loads, the stamp of the row that `description` and `outcome` describe.
+    /// `data` then still belongs to the previous content, and `stamp` matches no row.
     pub pending: Option<Fingerprint>,
 }
 
+/// The graphs that a file loaded as data, and what they were loaded from.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SinkData {
     pub family: Family,
-    /// Of the content and its syntax.
+    /// The fingerprint of the content and of how it was parsed.
     pub source: Fingerprint,
-    /// Whether its IRIs may depend on where the file is.
+    /// Whether the IRIs in the data may depend on the file's path.
     pub uses_base: bool,
 }
 
@@ -58,7 +61,7 @@ impl IndexEntry {
         Ok(snapshot.record(id)?.map(postcard::from_bytes).transpose()?)
     }
 
-    /// Reading it came to no verdict, so the next start tries again.
+    /// Returns whether reading was interrupted, in which case the next start tries again.
     pub fn was_interrupted(&self) -> bool {
         self.outcome
             .as_ref()
@@ -76,12 +79,12 @@ impl IndexEntry {
         self.credit.into_iter().chain([self.description]).collect()
     }
 
-    /// Those that hold what its content gave.
+    /// Returns the graphs that hold the triples from the content.
     pub fn content_graphs(&self) -> RoaringBitmap {
         (self.data.as_ref()).map_or_else(|| [self.description].into(), |data| data.family.graphs())
     }
 
-    /// Those that are not listed under its own IRI.
+    /// Returns the graphs that are listed under a name other than the resource's IRI.
     pub fn custom_named_graphs(&self) -> RoaringBitmap {
         match &self.data {
             Some(data) if self.has_custom_name => data.family.graphs(),
@@ -91,12 +94,13 @@ impl IndexEntry {
         }
     }
 
-    /// Whether its outcome, be it only "pending", is that of the row with this stamp.
+    /// Returns whether the outcome, even a pending one, belongs to the row with this stamp.
     pub fn describes(&self, stamp: Fingerprint) -> bool {
         self.pending.unwrap_or(self.stamp) == stamp
     }
 }
 
+/// A 128-bit BLAKE3 hash of any hashable value.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Fingerprint(u128);
 
@@ -109,7 +113,7 @@ impl Fingerprint {
         ))
     }
 
-    /// Of all in a row that its graphs depend on. Permissions are not among that.
+    /// Fingerprints every field of a row that its graphs depend on. Permissions are not included.
     pub fn stamp(resource: &Resource, base: &BaseUrl) -> Self {
         let Resource {
             path,
@@ -131,7 +135,7 @@ impl Fingerprint {
             modified,
             tags,
             annotated,
-            // Uploading the same bytes again may have mended a damaged blob.
+            // Uploading the same bytes again may have repaired a damaged blob.
             stored,
         ))
     }

@@ -1,4 +1,4 @@
-//! Keeps the ledger at the end of the change log, and takes up a rebuild when one is asked for.
+//! Applies the change log to the tracker, and starts a rebuild when one is requested.
 
 use std::thread;
 use std::time::{Duration, Instant};
@@ -10,13 +10,15 @@ use valise_drive::{Caller, Counter, Reader, Result};
 use crate::tracker::Tracker;
 use crate::{Indexer, RETRY_AFTER};
 
-/// How soon a write is noticed that wakes no one, if no request notices it first.
+/// How often the log is polled for writes that sent no notification.
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
-/// Each report is a write, which wakes every node's follower.
+/// The minimum time between rebuild progress reports. Each is a write, which wakes every node's
+/// follower.
 const REPORT_INTERVAL: Duration = Duration::from_millis(200);
 
 impl Indexer {
-    /// Mostly the ledger is up to date, and no one waits for it while the catalog is asked.
+    /// Locks the tracker and brings it up to date. It usually is already, so the catalog's position
+    /// is read before the lock is taken.
     pub(crate) fn current_tracker(&self) -> Result<MutexGuard<'_, Tracker>> {
         let position = self
             .drive
@@ -28,7 +30,8 @@ impl Indexer {
         Ok(tracker)
     }
 
-    /// Likewise, with the caller's groups as of the ledger's position.
+    /// Like [`Self::current_tracker`], and also returns the caller with its groups as of the
+    /// tracker's position.
     pub(crate) fn current_tracker_for(
         &self,
         caller: &Caller,
@@ -59,7 +62,8 @@ impl Indexer {
         if position == tracker.position {
             return Ok(());
         }
-        // After a long time apart, the rows of some deletions are gone, and all is compared.
+        // If the tracker is far behind, the rows of some deletions have been purged, so every
+        // resource is compared.
         let since = reader.followable(tracker.position)?;
         let mut unseen = FxHashSet::default();
         if since.is_none() {
@@ -109,7 +113,8 @@ impl Indexer {
         Ok(())
     }
 
-    /// `valise reindex` asks through the catalog, and reads the progress there.
+    /// Writes a rebuild's progress to the catalog, where `valise reindex` requests rebuilds and
+    /// reads their progress.
     fn report_rebuild(&self) -> Result<()> {
         let (asked, done) = self.drive.read(|reader| {
             Ok((

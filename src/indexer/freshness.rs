@@ -1,4 +1,4 @@
-//! Which writes a request waits for, and for how long.
+//! Decides which writes a request waits for, and for how long.
 
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
@@ -11,38 +11,39 @@ use crate::tracker::{Node, Tracker};
 use crate::view::{ReadExtent, Scope};
 use crate::{Indexer, IndexerError, text_indexing};
 
-/// How old a write may be and still be waited for, unless the request says otherwise.
+/// The default for [`WaitPolicy::recent`].
 pub const DEFAULT_WAIT: Duration = Duration::from_secs(10);
 
+/// How long a request waits for earlier writes to be indexed.
 #[derive(Clone, Copy)]
 pub struct WaitPolicy {
-    /// Any write is waited for until it is this old.
+    /// A request waits for any write until that write is this old.
     pub recent: Duration,
     pub required: Required,
-    /// How long the required writes are waited for.
+    /// The maximum time to wait for the required writes.
     pub limit: Duration,
 }
 
-/// The writes without which a request has no answer.
+/// The writes that must be indexed before a request can be answered.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Required {
     None,
-    /// The caller's own, but for those that were answered with "still loading".
+    /// The caller's own writes, except those already reported as still loading.
     Own,
     All,
 }
 
-/// The writes in scope that a view does not reflect.
+/// Counts the writes in a request's scope that its view does not reflect.
 #[derive(Default)]
 pub struct Lag {
     pub pending: usize,
-    /// How many of those have lost their graphs for now, through a move or a rebuild.
+    /// How many pending resources have temporarily lost their graphs, through a move or a rebuild.
     pub missing: usize,
-    /// How many of those were required.
+    /// How many pending writes were required.
     pub overdue: usize,
 }
 
-/// A resource that a request should see, and cannot yet.
+/// A resource that a request should see but that is not indexed yet.
 struct Awaited<'a> {
     id: ResourceId,
     node: &'a Node,
@@ -52,7 +53,7 @@ struct Awaited<'a> {
     missing: bool,
 }
 
-/// The caller's writes, from the log.
+/// The caller's writes, read from the change log.
 #[derive(Default)]
 struct OwnWrites {
     positions: FxHashSet<Position>,
@@ -60,7 +61,7 @@ struct OwnWrites {
 }
 
 impl WaitPolicy {
-    /// For a request that says itself what it lacks.
+    /// Waits for recent writes and requires none. The request itself reports what it lacks.
     pub fn for_recent(recent: Duration) -> Self {
         Self {
             recent,
@@ -72,7 +73,7 @@ impl WaitPolicy {
 
 impl OwnWrites {
     fn include(&self, awaited: &Awaited<'_>) -> bool {
-        // A write to a folder, such as a copy, marks the rows beneath with its position.
+        // A write to a folder, such as a copy, marks the rows beneath it with its position.
         let marks = awaited.node.changed_at.into_iter();
         let mut own = marks.filter(|position| self.positions.contains(position));
         own.any(|position| position >= awaited.since)
@@ -81,7 +82,8 @@ impl OwnWrites {
 }
 
 impl Indexer {
-    /// Returns the ledger once it has waited as long as it should, and the caller as of that moment.
+    /// Waits as `policy` says. Returns the locked tracker, the caller as of that moment, and what
+    /// is still not indexed.
     pub(crate) fn await_writes(
         &self,
         scope: &Scope<'_>,
@@ -100,7 +102,8 @@ impl Indexer {
             let awaited = || tracker.awaited(scope, &caller, asked_at);
             let for_recent = awaited().map(deadline).find(|until| *until > now);
             let mut overdue = 0;
-            // Mostly all is indexed before it matters whose writes these are.
+            // Looking up the caller's writes is deferred, because everything is usually indexed
+            // before it matters.
             if for_recent.is_none() || now >= limit {
                 if let (Required::Own, None, Some(user)) =
                     (policy.required, &own_writes, caller.name())
@@ -126,7 +129,7 @@ impl Indexer {
             if let Some(until) = until {
                 self.await_index(&mut tracker, scope.extent, until);
             } else if caller_as_of != tracker.position {
-                // Groups and grants must be of one moment.
+                // The caller's groups and the tracker's grants must come from the same position.
                 caller = self.catch_up_for(&mut tracker, &caller)?;
                 caller_as_of = tracker.position;
             } else {
@@ -175,7 +178,8 @@ impl Indexer {
 }
 
 impl Tracker {
-    /// What a request that came at `position` should see, and cannot yet.
+    /// Lists the resources that a request made at `position` should see but that are not indexed
+    /// yet.
     fn awaited<'a>(
         &'a self,
         scope: &'a Scope<'_>,

@@ -1,4 +1,5 @@
-//! Fills graphs that no one sees yet. Dropped unfinished, it has them swept.
+//! Loads a file's triples into graphs that are not visible yet. If the loader is dropped
+//! unfinished, its graphs are marked as garbage.
 
 use std::mem;
 use std::sync::atomic::Ordering;
@@ -12,18 +13,18 @@ use crate::job::{JobContext, JobError};
 use crate::source::TripleReceiver;
 use crate::writer::ParsedContent;
 
-/// Up to this, a file's triples go in with its description, in one transaction.
+/// Up to this size, a file's triples are written in the same transaction as its description.
 const SMALL_BYTES: usize = 1 << 20;
-/// A small file that unpacks to more is left to the bulk lane after all.
+/// A small file that expands to more than this is moved to the bulk lane.
 const QUICK_LOAD_BYTES: usize = 8 << 20;
-/// Of a load's time; the rest goes to writing the quads.
+/// The fraction of a load's time that is spent parsing. The rest is spent writing the quads.
 const PARSE_FRACTION: f64 = 0.6;
 
 pub struct GraphLoader<'a> {
     work: &'a JobContext<'a>,
-    /// The media type, if it is data in a sink.
+    /// The media type, if the file is loaded as data rather than extracted.
     loading: Option<String>,
-    /// Whether an IRI that came may depend on where the file is.
+    /// Whether any IRI received so far may depend on the file's path.
     pub uses_base: bool,
     has_foreign_subjects: bool,
     buffer: Triples,
@@ -44,7 +45,7 @@ impl<'a> GraphLoader<'a> {
         }
     }
 
-    /// A file that failed gives no triples, whatever came before the fault.
+    /// Completes the load. A failed file yields no triples, not even those before the error.
     pub fn finish(mut self, outcome: Outcome) -> Result<ParsedContent, JobError> {
         if outcome.status == Status::Failed {
             self.discard();

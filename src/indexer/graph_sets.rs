@@ -1,5 +1,5 @@
-//! Which graphs lie under each permission root and each folder. These sets are patched as
-//! resources change, so that a query only has to unite a few of them.
+//! The sets of graphs under each permission root and each folder. They are updated as resources
+//! change, so a query only has to take the union of a few.
 
 use roaring::RoaringBitmap;
 use rustc_hash::FxHashMap;
@@ -14,24 +14,24 @@ use crate::tracker::Node;
 #[derive(Default)]
 pub struct GraphSets {
     roots: FxHashMap<ResourceId, PermissionRoot>,
-    /// A folder's own description, and all beneath it.
+    /// For each folder, its own description and every graph beneath it.
     folders: FxHashMap<DrivePath, RoaringBitmap>,
     /// The graphs that are listed as `<…?meta>`.
     meta: RoaringBitmap,
     /// The description of each home's `Public/`.
     public_folders: FxHashMap<DrivePath, GraphId>,
-    /// The graphs that name a creator, which visitors do not see.
+    /// The graphs that name a creator. Anonymous visitors do not see them.
     credits: RoaringBitmap,
-    /// The graphs that are listed under a name which their file gives.
+    /// The graphs that are listed under a name chosen by their file.
     pub custom_named: RoaringBitmap,
-    /// How often one of those has come or gone.
+    /// A counter that advances whenever a graph is added to `custom_named`.
     pub name_changes: u64,
-    /// By their owner, the graphs that speak of a tag or of another home.
+    /// For each owner, the graphs with triples about a tag or about another user's home.
     foreign_subjects: FxHashMap<String, RoaringBitmap>,
     pub administrators: Vec<String>,
 }
 
-/// A resource with permissions of its own, and all that inherits them.
+/// A resource with permissions of its own, together with everything that inherits them.
 struct PermissionRoot {
     access: Access,
     owner: Option<String>,
@@ -47,7 +47,7 @@ impl PermissionRoot {
 }
 
 impl GraphSets {
-    /// Counts a resource among its root's members, and takes over what its row says of that root.
+    /// Adds a resource to its permission root, and updates the root from the resource's row.
     pub fn join_root(&mut self, resource: &Resource) {
         let root = self
             .roots
@@ -137,7 +137,7 @@ impl GraphSets {
         let mut readable: RoaringBitmap = roaring::MultiOps::union(roots.map(|root| &root.graphs));
         if caller.user().is_none() {
             readable -= &self.credits;
-            // As on the drive, `Public/` shows to a visitor only once it holds something public.
+            // As on the drive, a visitor sees `Public/` only once it holds something public.
             for (path, description) in &self.public_folders {
                 if self.folders[path].intersection_len(&readable) <= 1 {
                     readable.remove(*description);
@@ -147,8 +147,9 @@ impl GraphSets {
         readable
     }
 
-    /// The graphs of others, but for those of administrators and those shared with the caller by
-    /// name or group. A visitor has only the public to trust.
+    /// Returns other users' readable graphs, except administrators' and those shared with the
+    /// caller by name or group. An anonymous visitor can read only public graphs, and so trusts
+    /// them all.
     pub fn untrusted(&self, caller: &Caller) -> RoaringBitmap {
         let Some(user) = caller
             .user()
@@ -165,7 +166,8 @@ impl GraphSets {
         roaring::MultiOps::union(roots.map(|root| &root.graphs))
     }
 
-    /// By their owner, the graphs whose word on another home does not count for the caller.
+    /// Returns, for each owner the caller does not trust, the graphs with triples about a tag or
+    /// about another user's home.
     pub fn foreign_subject_graphs(&self, caller: &Caller) -> Vec<(String, RoaringBitmap)> {
         let foreign_subjects = self
             .foreign_subjects
@@ -190,7 +192,7 @@ impl GraphSets {
             .is_some_and(|root| root.readable_by(caller))
     }
 
-    /// The last change that may have given the resource new readers.
+    /// Returns the position of the last change that may have given the resource new readers.
     pub fn access_position(&self, node: &Node) -> Position {
         let of_root = self
             .roots
@@ -199,7 +201,7 @@ impl GraphSets {
         node.access_position.max(of_root)
     }
 
-    /// The graphs that a name of this resource stands for, readable or not.
+    /// Returns the graphs that one of this resource's names refers to, readable or not.
     pub fn named(&self, name: &GraphName, node: &Node) -> RoaringBitmap {
         match (name, &node.entry) {
             (GraphName::Resource(path), _) if node.is_folder => {

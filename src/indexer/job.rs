@@ -21,10 +21,11 @@ use crate::tracker::Job;
 use crate::writer::{ParsedContent, PendingCommit};
 use crate::{Indexer, IndexerError};
 
-/// A larger file in a sink is left to the bulk lane.
+/// A sink file larger than this is moved to the bulk lane.
 const QUICK_FILE_BYTES: u64 = 1 << 20;
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 
+/// The reason why a job ended without a commit.
 pub enum JobError {
     /// The resource has changed since the job began.
     Superseded,
@@ -38,6 +39,7 @@ impl<E: Into<IndexerError>> From<E> for JobError {
     }
 }
 
+/// The state of one running job.
 pub struct JobContext<'a> {
     pub indexer: &'a Indexer,
     pub job: &'a Job,
@@ -47,7 +49,7 @@ pub struct JobContext<'a> {
     properties: &'a [Property],
     sha256: Option<String>,
     pub in_bulk_lane: bool,
-    /// When its progress was last told.
+    /// When load progress was last reported.
     last_report: Cell<Option<Instant>>,
 }
 
@@ -93,7 +95,8 @@ pub fn prepare(
             let outcome;
             (outcome, empty_extraction) =
                 source.extract(job.recipe, job.earlier.as_ref(), &mut loader)?;
-            // An extractor that is switched off says so, where one that is lacking says nothing.
+            // `Unsupported` has a message if extraction is switched off, and none if there is no
+            // extractor.
             let is_read = match outcome.status {
                 Status::Unsupported => outcome.message.is_none(),
                 status => matches!(status, Status::Extracted | Status::Partial),
@@ -101,7 +104,7 @@ pub fn prepare(
             body = (is_read && valise_extractors::has_body(&outcome.media_type))
                 .then(|| BodySource::new(&content.blob, &outcome.media_type, job.recipe));
             if let Some(body) = &body {
-                // Its text gets another try, since this write may have mended the content.
+                // Try the body again, since this write may have repaired the content.
                 indexer.tracker.lock().bodies.failed.remove(&body.key);
             }
             reading = Some(loader.finish(outcome)?);
@@ -111,7 +114,8 @@ pub fn prepare(
             .filter(|_| source.options.fetched.is_some())
         {
             source.warn_of_unregistered_transformations(&mut reading.outcome);
-            // The graph of a URL holds what is there, and nothing of our copy.
+            // A fetched URL's graph holds only what the URL serves, not the description of the
+            // local copy.
             data.get_or_insert_with(|| SinkData {
                 family: reading.family.clone(),
                 source: Fingerprint::default(),
@@ -160,10 +164,10 @@ pub fn prepare(
 }
 
 impl JobContext<'_> {
-    /// Says in the file's description that it is loading, while its earlier data stays in place.
+    /// Commits a description that shows the file as loading. Its previous data stays in place.
     pub fn report_progress(&self, media_type: &str, done: f64) -> Result<(), IndexerError> {
         let (indexer, earlier) = (self.indexer, self.job.earlier.as_ref());
-        // Where a file is only read again, its description still holds.
+        // If the file is only being reindexed, its description is still correct.
         let is_described = earlier.is_some_and(|entry| entry.stamp == self.stamp());
         if is_described
             || (self.last_report.get()).is_some_and(|last| last.elapsed() < PROGRESS_INTERVAL)
@@ -206,7 +210,7 @@ impl JobContext<'_> {
         Ok(())
     }
 
-    /// `None` if the file turns out to hold no data.
+    /// Loads the file as data. Returns `None` if it turns out to hold none.
     fn load(
         &self,
         source: &Source<'_>,
@@ -241,7 +245,7 @@ impl JobContext<'_> {
         let Some(outcome) = loaded? else {
             return Ok(None);
         };
-        // A name that is refused here may be the file's own elsewhere.
+        // A graph name that is rejected here may be the file's own IRI at another path.
         let uses_base = loader.uses_base || is_mapped || outcome.status == Status::Failed;
         let reading = loader.finish(outcome)?;
         let data = SinkData {
@@ -252,7 +256,8 @@ impl JobContext<'_> {
         Ok(Some((data, reading)))
     }
 
-    /// A graph outlives a move or a new tag, unless its triples depend on where the file is.
+    /// Returns the previous load if it can be reused. Loaded graphs survive a move or a new tag,
+    /// unless their triples depend on the file's path.
     fn loaded_before(&self, source: Fingerprint) -> Option<(&SinkData, &Outcome)> {
         let earlier = self
             .job

@@ -1,5 +1,12 @@
-//! Follows the catalog: describes, extracts and loads each resource, and says what a caller may
-//! see of the result. It is the only writer of the index.
+//! Keeps the indexes up to date with the catalog, and decides what each caller may see of them. It
+//! is the only writer of the indexes.
+//!
+//! A follower thread applies the change log to the `Tracker`, which queues a job for each stale
+//! resource. Worker threads, called lanes, describe, extract or load those resources: quick lanes
+//! take ordinary files and bulk lanes take large loads. One writer thread commits the results.
+//!
+//! Two fingerprints decide whether a resource needs work. Its *stamp* covers its catalog row, and
+//! the *recipe* covers the extractors and their settings.
 
 mod bodies;
 mod cache;
@@ -58,11 +65,11 @@ use job::JobError;
 use tracker::{Queue, Tracker};
 use writer::PendingCommit;
 
-/// The index reflects every change up to this position.
+/// The key of the log position up to which the index reflects every change.
 const LOW_WATER: &str = "low_water";
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 const MAX_PENDING_COMMITS: usize = 32;
-/// The queues that each kind of lane takes its jobs from.
+/// The queues that the quick lanes and the bulk lanes take jobs from, in order of priority.
 const LANES: [&[Queue]; 2] = [
     &[Queue::Written, Queue::Missing, Queue::Outdated],
     &[Queue::Bulk],
@@ -97,28 +104,29 @@ pub struct Indexer {
     pipeline: Pipeline,
     tracker: Mutex<Tracker>,
     name_conflicts: trust::NameConflictCache,
-    /// What was yet to be indexed at the start, and may still be.
+    /// The resources that needed indexing at startup and may still need it.
     initial_backlog: Mutex<Vec<ResourceId>>,
-    /// There may be a job to take, for a quick lane or for a bulk lane.
+    /// Signalled when there may be a job, indexed by `QUICK` and `BULK`.
     work: [Condvar; 2],
-    /// How many requests wait on `progress`.
+    /// The number of requests waiting on `progress`.
     waiting: AtomicUsize,
-    /// How many of those wait for bodies too.
+    /// The number of waiting requests that also need bodies.
     searching: AtomicUsize,
-    /// There may be a body to read.
+    /// Signalled when there may be a body to read.
     body_queued: Condvar,
     text_commands: SyncSender<text_indexing::TextCommand>,
-    /// A resource may have ceased to be stale.
+    /// Signalled when a stale resource may have become current.
     progress: Condvar,
-    /// Likewise, for those who must not block a thread.
+    /// The async counterpart of `progress`.
     news: Notify,
-    /// `None` only wakes the writer.
+    /// The channel to the writer thread. Sending `None` only wakes it.
     commits: SyncSender<Option<PendingCommit>>,
     _lock: IndexLock,
 }
 
 impl Indexer {
-    /// Its threads run until the process ends, which may be at any moment.
+    /// Opens the indexes and starts the indexer's threads. They run until the process exits, which
+    /// is safe at any moment.
     pub fn start(
         lock: IndexLock,
         drive: Arc<Drive>,
@@ -173,7 +181,7 @@ impl Indexer {
             indexer.spawn("text-lane", text_indexing::read_bodies)?;
         }
         let cores = thread::available_parallelism().map_or(1, usize::from);
-        // More than cores, so that a few files that hang do not hold up the rest.
+        // There are more lanes than cores, so that a few files that hang do not block the rest.
         for _ in 0..cores.min(14) + 2 {
             indexer.spawn("quick-lane", |indexer| indexer.take_jobs(QUICK))?;
         }
@@ -183,7 +191,7 @@ impl Indexer {
         Ok(indexer)
     }
 
-    /// As the config file has it, before administrators' adjustments.
+    /// Returns the registry from the config file, without administrators' overrides.
     pub fn configured_registry(&self) -> &Registry {
         &self.pipeline.extraction.registry
     }
@@ -196,17 +204,18 @@ impl Indexer {
         self.pipeline.registry()
     }
 
-    /// Tells the extractions of this version and these settings from all others.
+    /// Returns the fingerprint of this version's extractors and their settings, in hex.
     pub fn recipe(&self) -> String {
         self.tracker.lock().recipe.to_hex()
     }
 
-    /// Completes at the next write, or when the next is indexed, counted from this call.
+    /// Returns a future that completes when the next write is seen or indexed, counted from this
+    /// call.
     pub fn news(&self) -> Notified<'_> {
         self.news.notified()
     }
 
-    /// Drops the cached extractions and the words that nothing can use any more.
+    /// Removes unused cached extractions and full-text entries.
     pub fn clean_up(&self) -> io::Result<()> {
         let _ = self.text_commands.send(text_indexing::TextCommand::CleanUp);
         let recipe = self.tracker.lock().recipe;
@@ -223,7 +232,7 @@ impl Indexer {
         let indexer = Arc::clone(self);
         let thread = thread::Builder::new().name(name.to_owned());
         thread.spawn(move || {
-            // A server that went on without this thread would silently fall behind.
+            // Without this thread, the server would silently fall behind.
             if panic::catch_unwind(AssertUnwindSafe(|| run(&indexer))).is_err() {
                 process::exit(70);
             }
@@ -252,7 +261,7 @@ impl Indexer {
             if let JobError::TooLarge = error {
                 tracker.defer_to_bulk(job.id);
             } else {
-                // Else a deleted resource would be tried until the follower noticed.
+                // Otherwise a deleted resource would be retried until the follower noticed.
                 self.catch_up(&mut tracker).unwrap_or_default();
                 tracker.abandon_job(job.id);
             }
@@ -260,7 +269,8 @@ impl Indexer {
         }
     }
 
-    /// Until something may have been indexed. Meanwhile the writer does not wait for more.
+    /// Blocks until something may have been indexed, or until the deadline. While anyone waits, the
+    /// writer commits without waiting to fill its batch.
     fn await_progress(&self, tracker: &mut MutexGuard<'_, Tracker>, until: Instant) {
         self.waiting.fetch_add(1, Ordering::SeqCst);
         // If the channel is full, the writer is awake.
@@ -275,7 +285,7 @@ impl Indexer {
         self.news.notify_waiters();
     }
 
-    /// One of each kind, which wakes the next if it leaves any job.
+    /// Wakes one lane of each kind that has work. That lane wakes the next if jobs remain.
     fn wake_lanes(&self, tracker: &Tracker) {
         for (queues, work) in LANES.iter().zip(&self.work) {
             if tracker.has_queued(queues) {

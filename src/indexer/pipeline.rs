@@ -1,4 +1,4 @@
-//! All that it takes to read files into triples, with no index.
+//! Turns files into triples, without an index. Both the indexer and the mirror use it.
 
 use std::io;
 use std::path::PathBuf;
@@ -33,17 +33,17 @@ pub struct Pipeline {
 }
 
 struct ExtractionConfig {
-    /// How many rebuilds had been asked for when it was taken from the catalog.
+    /// The number of rebuilds that had been requested when this was read from the catalog.
     rebuilds: u64,
     registry: Arc<Registry>,
     recipe: Fingerprint,
 }
 
-/// Takes quads, each under the name that `GRAPH ?g` lists.
+/// Receives quads, each in the graph that `GRAPH ?g` would list it under.
 pub trait QuadSink {
     fn push(&mut self, quad: Quad) -> anyhow::Result<()>;
 
-    /// All that came so far.
+    /// Discards all quads received so far.
     fn discard(&mut self) -> anyhow::Result<()>;
 }
 
@@ -85,12 +85,12 @@ impl Pipeline {
         })
     }
 
-    /// The config file's, as administrators have adjusted it.
+    /// Returns the registry from the config file, with administrators' overrides applied.
     pub fn registry(&self) -> Arc<Registry> {
         Arc::clone(&self.config.lock().registry)
     }
 
-    /// Takes up what administrators have changed, and returns the recipe.
+    /// Reloads administrators' overrides if they may have changed, and returns the current recipe.
     pub fn refresh(&self) -> valise_drive::Result<Fingerprint> {
         let asked = self
             .drive
@@ -102,12 +102,12 @@ impl Pipeline {
         Ok(self.config.lock().recipe)
     }
 
-    /// `None` for a folder, and for damaged content.
+    /// Returns the content's SHA-256, or `None` for a folder or damaged content.
     pub(crate) fn sha256(&self, resource: &Resource) -> valise_drive::Result<Option<String>> {
         (resource.content.as_ref()).map_or(Ok(None), |content| self.drive.sha256(&content.blob))
     }
 
-    /// It changes whenever the resource's graphs may.
+    /// Returns a value that changes whenever the resource's graphs may change.
     pub fn stamp(&self, resource: &Resource, recipe: Fingerprint) -> String {
         Fingerprint::of((Fingerprint::stamp(resource, &self.base), recipe)).to_hex()
     }
@@ -116,8 +116,8 @@ impl Pipeline {
         self.cache.clean_up(recipe, |_| false)
     }
 
-    /// Tells all that the index would hold of a resource. Returns `false` if reading it came to no
-    /// verdict, so that another try may end otherwise.
+    /// Sends `sink` every quad that the index would hold for a resource. Returns `false` if reading
+    /// was interrupted, so that another attempt may give a different result.
     pub fn emit_quads(
         &self,
         resource: &Resource,
@@ -185,12 +185,13 @@ impl Pipeline {
     }
 }
 
+/// Forwards a file's triples to a [`QuadSink`], and counts the distinct ones.
 struct QuadForwarder<'a> {
     sink: &'a mut dyn QuadSink,
-    /// For the triples that the file puts in no named graph.
+    /// The graph for triples that the file does not put in a named graph.
     name: NamedNode,
     overrides: Option<(Published, &'a NamedNode)>,
-    /// Hashes, since the count in a description is of distinct triples.
+    /// The hashes of the quads so far, because a description counts distinct triples.
     seen: FxHashSet<u64>,
     discard_result: anyhow::Result<()>,
 }

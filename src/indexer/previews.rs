@@ -1,4 +1,4 @@
-//! What pages show of a file's content: its text, a thumbnail, the line of a fault.
+//! Previews of a file's content for web pages: its text, a thumbnail, or the lines around an error.
 
 use std::io;
 
@@ -12,7 +12,7 @@ use crate::view::View;
 use crate::{IndexEntry, Indexer, IndexerError};
 
 impl Indexer {
-    /// Has a worker make it, unless the cache has it.
+    /// Returns a preview from the cache, or has a worker render it and caches it.
     pub fn product(
         &self,
         blob: &BlobId,
@@ -38,7 +38,7 @@ impl Indexer {
         Ok((bytes, outcome))
     }
 
-    /// The text of a file that the caller may read, as far as searches find it.
+    /// Returns the indexed text of a file. The caller must be allowed to read the file.
     pub fn body(&self, view: &View, file: &Resource) -> Result<Option<Body>, IndexerError> {
         let source = IndexEntry::read(&view.snapshot, file.id)?.and_then(|entry| entry.body);
         let is_current = |blob| {
@@ -67,7 +67,7 @@ impl Indexer {
     ) -> Result<(Vec<u8>, Outcome), IndexerError> {
         let (media_type, mut bytes) = (media_type.to_owned(), Vec::new());
         let file = match (self.drive.local_blob(blob), product) {
-            // The file's page must still open, as it is where the damage is told.
+            // The file's page must still open, because that is where the damage is reported.
             (Err(DriveError::Damaged { cause, .. }), Preview::Excerpt(_)) => {
                 return Ok((bytes, Outcome::interrupted(&media_type, cause)));
             }

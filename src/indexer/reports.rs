@@ -1,4 +1,4 @@
-//! What the ledger can tell an operator, or a page.
+//! Reports from the tracker, for operators and web pages.
 
 use valise_drive::{Caller, DrivePath};
 use valise_rdf::outcome::{Outcome, Status};
@@ -14,7 +14,7 @@ pub struct IndexMetrics {
     pub bytes: u64,
 }
 
-/// A file or a folder, with a word on it.
+/// A file or folder with a short note about it.
 pub struct PathNote {
     pub path: DrivePath,
     pub is_folder: bool,
@@ -22,7 +22,7 @@ pub struct PathNote {
 }
 
 impl Indexer {
-    /// How many resources are yet to be indexed.
+    /// Returns the number of resources waiting to be indexed.
     pub fn backlog(&self) -> usize {
         let tracker = self.tracker.lock();
         let only_stale = (tracker.stale.keys()).filter(|id| !tracker.outdated.contains(id));
@@ -31,7 +31,7 @@ impl Indexer {
         tracker.outdated.len() + only_stale.count() + only_unread.count()
     }
 
-    /// Whether it has dealt with all that it found at its start.
+    /// Returns whether everything that needed indexing at startup has been processed.
     pub fn is_built(&self) -> bool {
         let (mut left, tracker) = (self.initial_backlog.lock(), self.tracker.lock());
         let is_done =
@@ -59,7 +59,7 @@ impl Indexer {
         })
     }
 
-    /// What has waited longest to be indexed.
+    /// Lists the resources that have waited longest to be indexed.
     pub fn queue(&self, limit: usize) -> Vec<PathNote> {
         let tracker = self.tracker.lock();
         let stale = tracker
@@ -85,7 +85,7 @@ impl Indexer {
         notes.take(limit).collect()
     }
 
-    /// The files that failed, the one that was read last first.
+    /// Lists the files that failed, most recently read first.
     pub fn failures(&self, limit: usize) -> Vec<PathNote> {
         let tracker = self.tracker.lock();
         let failed = tracker.nodes.values().filter_map(|node| {
@@ -105,7 +105,7 @@ impl Indexer {
             .collect()
     }
 
-    /// What the caller may read in the homes of others, where that begins.
+    /// Lists the topmost files and folders that the caller may read in other users' homes.
     pub fn shared_with(&self, caller: &Caller) -> Result<Vec<PathNote>, IndexerError> {
         let (tracker, caller) = &self.current_tracker_for(caller)?;
         let readable = tracker.graph_sets.readable(caller);

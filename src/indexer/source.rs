@@ -1,4 +1,4 @@
-//! Reads a file's content, in the way that its place on the drive calls for.
+//! Reads a file's content into triples, by loading or extraction, depending on where the file is.
 
 use std::cell::OnceCell;
 use std::fs::File;
@@ -21,21 +21,22 @@ pub struct Source<'a> {
     pipeline: &'a Pipeline,
     path: &'a DrivePath,
     pub content: &'a Content,
-    /// Its own, or for a fetched file its source.
+    /// The file's IRI, or the source URL of a fetched file.
     pub iri: NamedNode,
     pub options: Options,
-    /// What was found wrong with its stored content, or with that of its mapping.
+    /// The damage found in the file's blob or in its mapping's blob, if any.
     damage: OnceCell<String>,
 }
 
-/// Takes a file's triples as they come.
+/// Receives a file's triples as they are produced.
 pub trait TripleReceiver {
     type Error: From<IndexerError> + From<std::io::Error>;
 
-    /// `read` is the share of the file that has been read, as far as is known.
+    /// Takes a batch of triples. `read` is the fraction of the file read so far, if known, or else
+    /// 0.
     fn push(&mut self, triples: Triples, read: f64) -> Result<(), Self::Error>;
 
-    /// Forgets what came so far.
+    /// Discards all triples received so far.
     fn discard(&mut self);
 }
 
@@ -56,7 +57,8 @@ impl<'a> Source<'a> {
         })
     }
 
-    /// `None` unless it is data, and in a sink or fetched.
+    /// Returns the task that loads the file, or `None` unless it is data that is in a sink or was
+    /// fetched.
     pub fn load_task(&self) -> Result<Option<TaskKind>, IndexerError> {
         let (declared, fetched) = (self.content.declared_type.as_deref(), &self.options.fetched);
         let syntax = match (fetched.as_ref())
@@ -72,7 +74,7 @@ impl<'a> Source<'a> {
         let Some(syntax) = syntax else {
             return Ok(None);
         };
-        // A site says what kind of JSON or XML it sends.
+        // The served media type says which kind of JSON or XML this is.
         let served = fetched
             .as_ref()
             .map(|_| valise_extractors::media_type("", declared));
@@ -92,7 +94,7 @@ impl<'a> Source<'a> {
         }))
     }
 
-    /// Adds a warning for each GRDDL transformation that it names in vain.
+    /// Adds a warning for each GRDDL transformation that the file names but that is not registered.
     pub fn warn_of_unregistered_transformations(&self, outcome: &mut Outcome) {
         let named = self
             .options
@@ -108,7 +110,7 @@ impl<'a> Source<'a> {
         }
     }
 
-    /// The name that its triples have in place of the file's.
+    /// Returns the graph name that the file's triples are listed under instead of its IRI, if any.
     pub fn graph_name(&self, is_data: bool) -> Option<String> {
         let options = &self.options;
         let may_be =
@@ -116,7 +118,7 @@ impl<'a> Source<'a> {
         options.graph.clone().filter(|_| may_be)
     }
 
-    /// `None` if it turns out to hold no data, and is to be extracted.
+    /// Loads the file as data. Returns `None` if it turns out to hold none and should be extracted.
     pub fn load<R: TripleReceiver>(
         &self,
         kind: TaskKind,
@@ -146,7 +148,8 @@ impl<'a> Source<'a> {
         Ok(Some(outcome).filter(|outcome| outcome.status != Status::Unsupported))
     }
 
-    /// The fingerprint is for [`IndexEntry::empty_extraction`].
+    /// Runs the extractors, or replays their cached result. Returns the outcome and the value for
+    /// [`IndexEntry::empty_extraction`].
     pub fn extract<R: TripleReceiver>(
         &self,
         recipe: Fingerprint,
@@ -204,7 +207,8 @@ impl<'a> Source<'a> {
         Ok((outcome, empty_extraction))
     }
 
-    /// The inner `Err` is what becomes of a file that must not be read.
+    /// Returns the local blob. The inner `Err` is the outcome for a file that is damaged and must
+    /// not be read.
     fn blob(&self, media_type: &str) -> Result<Result<LocalBlob, Box<Outcome>>, IndexerError> {
         let id = &self.content.blob;
         let blob = self.pipeline.drive.local_blob(id);
@@ -215,7 +219,8 @@ impl<'a> Source<'a> {
         })
     }
 
-    /// Notes damage as this file's failure, since trying again at once would not help.
+    /// Records damage as this file's failure and returns `None`, since an immediate retry would not
+    /// help.
     fn unless_damaged<T>(
         &self,
         read: valise_drive::Result<T>,
@@ -226,14 +231,15 @@ impl<'a> Source<'a> {
             return Ok(Some(read?));
         };
         let message = format!("{name}: {cause}");
-        // A version that is no longer kept is no damage.
+        // The missing blob of an expired version is not damage.
         if self.damage.set(message.clone()).is_ok() && self.pipeline.drive.is_in_use(blob) {
             tracing::error!(path = %self.path, "a file was not read: {message}");
         }
         Ok(None)
     }
 
-    /// It counts as interrupted, so that it is neither cached nor reused.
+    /// Returns the outcome for a damaged file. It counts as interrupted, so it is neither cached
+    /// nor reused.
     fn failure(&self, media_type: &str) -> Option<Outcome> {
         (self.damage.get()).map(|message| Outcome::interrupted(media_type, message.clone()))
     }
@@ -271,10 +277,10 @@ impl<'a> Source<'a> {
     }
 }
 
-/// Why the triples of a content cannot be listed.
+/// The reason why a file's triples cannot be listed.
 pub enum ListingError {
     TooMany,
-    /// It is no longer kept, or reading it came to no verdict.
+    /// The content is no longer stored, or reading it was interrupted.
     Unreadable,
     Failed(IndexerError),
 }
@@ -306,7 +312,8 @@ impl TripleReceiver for Listing {
 }
 
 impl Indexer {
-    /// What a content gives at a path, as lines of N-Quads. It need not be there any more.
+    /// Returns the N-Quads lines that `content` produces at `path`. The content need not still be
+    /// at that path.
     pub fn statements(
         &self,
         path: &DrivePath,

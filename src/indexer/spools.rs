@@ -1,4 +1,4 @@
-//! Checks an upload before it is stored, and keeps the triples so that it is not parsed twice.
+//! Validates an upload before it is stored, and spools its triples so that it is not parsed twice.
 
 use std::io::{self, Seek};
 
@@ -15,14 +15,14 @@ use crate::source::TripleReceiver;
 use crate::{Indexer, IndexerError};
 
 const MAX_MEMORY_BYTES: usize = 256 << 10;
-/// One spool takes at most this part of the free disk; past that, the file is parsed again.
+/// A spool may use the free disk space divided by this. A larger file is parsed again.
 const FREE_SPACE_DIVISOR: u64 = 16;
 
-/// By the content, its IRI and the way in which it was read.
+/// Spooled triples, keyed by the content, its IRI and its load task.
 #[derive(Default)]
 pub(crate) struct Spools(Mutex<FxHashMap<Fingerprint, SpooledTempFile>>);
 
-/// The triples are kept until a load takes them, or this is dropped.
+/// A validated upload. Its triples stay spooled until a load takes them or this is dropped.
 pub struct Checked<'a> {
     pub outcome: Outcome,
     spools: &'a Spools,
@@ -30,7 +30,7 @@ pub struct Checked<'a> {
 }
 
 impl Indexer {
-    /// Parses a content as it would be at a path.
+    /// Parses `content` as if it were stored at `path`.
     pub fn check(
         &self,
         path: &DrivePath,
@@ -67,7 +67,8 @@ impl Indexer {
 }
 
 impl Spools {
-    /// `None` if the content is to be parsed after all.
+    /// Passes the spooled triples to `receiver`. Returns `None` if the content must be parsed
+    /// again.
     pub fn replay<R: TripleReceiver>(
         &self,
         key: Fingerprint,
@@ -91,7 +92,7 @@ impl Spools {
 
 impl Drop for Checked<'_> {
     fn drop(&mut self) {
-        // Freeing a large file takes time, for which no one else should wait.
+        // Freeing a large file takes time, so it is dropped outside the lock.
         let unused = self.spools.0.lock().remove(&self.key);
         drop(unused);
     }

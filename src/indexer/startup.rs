@@ -1,4 +1,4 @@
-//! Opens the index, and works out from it and the catalog what is left to do.
+//! Opens the index, and compares it with the catalog to find the remaining work.
 
 use std::fmt::Display;
 use std::fs::{self, File, TryLockError};
@@ -17,23 +17,24 @@ use crate::tracker::Tracker;
 use crate::{IndexerError, LOW_WATER};
 pub(super) use valise_drive::INDEX;
 
-/// Where the catalog stood when the index was created. What it lacks of that time is lost to
-/// queries until it is rebuilt, and not merely new.
+/// The key of the catalog's position when the index was created. An older resource with no entry
+/// counts as missing because of a rebuild, not as newly written.
 const BUILT_FROM: &str = "built_from";
-/// A file in the data directory.
+/// The file in the data directory that holds the last base URL.
 pub const LAST_BASE_URL: &str = "base-url";
-/// Raising it has every file read again, when what was derived before cannot be trusted.
+/// Raise this to have every file read again, when previously derived data cannot be trusted.
 const READING_VERSION: u32 = 1;
 const LOCK: &str = "lock";
 
-/// The right to write the index of a data directory, held until the process ends.
+/// The exclusive right to write a data directory's index, held until it is dropped or the process
+/// exits.
 pub struct IndexLock {
     _file: File,
     pub(crate) directory: std::path::PathBuf,
 }
 
 impl IndexLock {
-    /// `None` if another process holds it.
+    /// Takes the lock, or returns `None` if another process holds it.
     pub fn take(data: &Path) -> io::Result<Option<Self>> {
         let file = File::create(data.join(LOCK))?;
         match file.try_lock() {
@@ -59,7 +60,8 @@ impl IndexLock {
     }
 }
 
-/// The base URL that the index was last written under, for commands that run with no server.
+/// Returns the base URL that the index was last written with, for commands that run without a
+/// server.
 pub fn last_base_url(data: &Path) -> BaseUrl {
     let last = fs::read_to_string(data.join(LAST_BASE_URL))
         .ok()
@@ -67,7 +69,7 @@ pub fn last_base_url(data: &Path) -> BaseUrl {
     last.unwrap_or_else(|| "http://localhost:8890".parse().expect("it is a URL"))
 }
 
-/// Of all besides a file's row that decides its triples.
+/// Fingerprints everything other than a file's row that determines its triples.
 pub fn recipe(settings: &WorkerSettings, registry: &Registry, rebuilds: u64) -> Fingerprint {
     let versions = valise_extractors::versions();
     Fingerprint::of((
@@ -80,7 +82,8 @@ pub fn recipe(settings: &WorkerSettings, registry: &Registry, rebuilds: u64) -> 
     ))
 }
 
-/// An index that is damaged is rebuilt: all that it holds comes from the files.
+/// Opens the index and builds the tracker. A damaged index is rebuilt, since it is derived entirely
+/// from the files.
 pub fn open(
     lock: &IndexLock,
     drive: &Drive,
@@ -88,7 +91,7 @@ pub fn open(
     recipe: Fingerprint,
 ) -> Result<(Index, Tracker), IndexerError> {
     let data = lock.directory.with_file_name("");
-    // So that a full disk does not keep the server from starting.
+    // Write only on a change, so that a full disk does not stop the server from starting.
     if last_base_url(&data).as_str() != base.as_str() {
         fs::write(data.join(LAST_BASE_URL), base.as_str())?;
     }

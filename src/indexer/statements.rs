@@ -1,4 +1,4 @@
-//! Reads statements for pages, which know graphs only by their names.
+//! Reads triples for web pages, which refer to graphs by name rather than by id.
 
 use std::rc::Rc;
 
@@ -10,14 +10,14 @@ use crate::{LoadedFile, View};
 /// A subject, a predicate and an object; `None` matches anything.
 pub type TriplePattern<'a> = [Option<TermRef<'a>>; 3];
 
-/// Some of the graphs that are readable in one view.
+/// Reads triples from a subset of a view's readable graphs.
 pub struct StatementReader<'a> {
     snapshot: &'a Snapshot,
     graphs: Rc<GraphSet>,
 }
 
 impl View {
-    /// The graphs must be readable in this view.
+    /// Returns a reader for `graphs`, which must be readable in this view.
     pub fn read(&self, graphs: impl Into<GraphSet>) -> StatementReader<'_> {
         StatementReader {
             snapshot: &self.snapshot,
@@ -25,12 +25,12 @@ impl View {
         }
     }
 
-    /// What a query with no `FROM` reads.
+    /// Returns a reader for the default graph, which a query with no `FROM` reads.
     pub fn read_all(&self) -> StatementReader<'_> {
         self.read(self.default_graph())
     }
 
-    /// All the graphs of one file in a sink.
+    /// Returns a reader for all the graphs of one loaded file.
     pub fn read_loaded(&self, file: &LoadedFile) -> StatementReader<'_> {
         self.read(file.family.graphs())
     }
@@ -46,7 +46,7 @@ impl StatementReader<'_> {
         Ok(found.into_iter().map(|(triple, _)| triple).collect())
     }
 
-    /// Each with the name of a graph that holds it.
+    /// Like [`Self::matching`], and pairs each triple with the name of a graph that holds it.
     pub fn matching_with_graphs(
         &self,
         pattern: TriplePattern<'_>,

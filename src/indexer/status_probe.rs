@@ -1,4 +1,4 @@
-//! Lets a command learn what became of files, whether or not a server is running.
+//! Reports the indexing status of files to a command, whether or not a server is running.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -24,13 +24,13 @@ pub struct StatusProbe<'a> {
 
 pub struct FileReport {
     pub path: DrivePath,
-    /// `None` for a scratch file, which is never read.
+    /// The result of reading the file, or `None` for a scratch file, which is never read.
     pub outcome: Option<Outcome>,
     pub triples: u64,
 }
 
 enum IndexOwner {
-    /// The server's index, which is only read here.
+    /// A running server writes the index, and this process only reads it.
     Server {
         index: Box<Index>,
         data: PathBuf,
@@ -60,7 +60,8 @@ impl<'a> StatusProbe<'a> {
         Ok(Self { drive, base, owner })
     }
 
-    /// `None` for a folder, or a file that is gone. A file that the index has not reached is pending.
+    /// Returns a file's status, or `None` for a folder or a deleted file. A file that is not
+    /// indexed yet is pending.
     pub fn status(&self, id: ResourceId) -> Result<Option<FileReport>, IndexerError> {
         let index = match &self.owner {
             IndexOwner::Server { index, .. } => index,
@@ -87,7 +88,7 @@ impl<'a> StatusProbe<'a> {
         }))
     }
 
-    /// Like [`Self::status`], once the file is no longer pending.
+    /// Like [`Self::status`], but waits until the file is no longer pending.
     pub fn await_outcome(&self, id: ResourceId) -> Result<Option<FileReport>, IndexerError> {
         loop {
             match self.status(id)? {

@@ -1,5 +1,5 @@
-//! Keeps the word index behind the quad index: lanes read the bodies of files, and one thread
-//! writes them and the new literals. All of it yields to other work.
+//! Keeps the full-text index up to date with the quad index. Text lanes read file bodies, and one
+//! thread writes those and the new literals. All of this yields to other work.
 
 use std::path::Path;
 use std::sync::atomic::Ordering;
@@ -16,22 +16,23 @@ use valise_system::budget;
 
 use crate::{Indexer, IndexerError, RETRY_AFTER};
 
-/// How long additions wait for others to share their commit, if no request waits for them.
+/// How long additions wait to share a commit, unless a request is waiting for them.
 const LINGER: Duration = Duration::from_secs(1);
-/// A search reads this many new literals in a few milliseconds, so they wait for more.
+/// Fewer new literals than this are not indexed yet, because a search scans them in a few
+/// milliseconds.
 const MIN_LITERAL_BATCH: usize = 500;
 const LITERALS_PER_BATCH: usize = 20_000;
-/// Literals wait for a moment with no uploads, but no longer than this.
+/// Literals are indexed during a pause in uploads, or after this long at the latest.
 const MAX_LITERAL_DELAY: Duration = Duration::from_secs(30);
 
 pub enum TextCommand {
     Add(Key, Body),
-    /// Remove what nothing uses any more.
+    /// Removes the bodies and literals that are no longer used.
     CleanUp,
     Wake,
 }
 
-/// One that is damaged, or ahead of the quad index, is started anew.
+/// Opens the full-text index. It is recreated if it is damaged or ahead of the quad index.
 pub fn open(directory: &Path, snapshot: &Snapshot) -> Result<TextIndex, IndexerError> {
     match TextIndex::open(directory) {
         Ok(texts) if texts.edition().mark <= snapshot.next_term()? => return Ok(texts),
@@ -57,7 +58,7 @@ pub fn read_bodies(indexer: &Indexer) {
         };
         indexer.wake_lanes(&tracker);
         drop(tracker);
-        // The word index has its own copy, so the cache is of use only to other nodes.
+        // The full-text index stores its own copy, so caching only helps other nodes.
         let read = match indexer.drive.shares_extractions() {
             true => Indexer::product,
             false => Indexer::render_preview,
@@ -99,18 +100,18 @@ pub fn read_bodies(indexer: &Indexer) {
 struct TextWriter<'a> {
     indexer: &'a Indexer,
     writer: Option<text::Writer<'a>>,
-    /// Those that are added and not yet committed.
+    /// The bodies that have been added but not committed.
     bodies: FxHashSet<Key>,
     /// When the first change since the last commit was made.
     changed: Option<Instant>,
-    /// When the literals were last all in.
+    /// When all literals were last indexed.
     caught_up: Instant,
-    /// How many terms had been swept when the literals were last tidied.
+    /// The number of swept terms at the last cleanup of literals.
     swept: u64,
 }
 
 pub fn write(indexer: &Indexer, commands: &Receiver<TextCommand>) {
-    // The threads that tantivy starts from here inherit this.
+    // The threads that tantivy starts from this one inherit its priority.
     budget::lower_thread_priority();
     let mut text_writer = TextWriter {
         indexer,
@@ -137,7 +138,7 @@ pub fn write(indexer: &Indexer, commands: &Receiver<TextCommand>) {
 }
 
 impl<'a> TextWriter<'a> {
-    /// Returns how long to wait for the next order.
+    /// Handles one command, or a timeout, and returns how long to wait for the next.
     fn step(&mut self, command: Option<TextCommand>) -> Result<Duration, IndexerError> {
         let (is_quiet, mut has_more) = (command.is_none(), false);
         match command {
@@ -174,7 +175,7 @@ impl<'a> TextWriter<'a> {
         Ok(self.writer.insert(writer))
     }
 
-    /// Returns whether there may be more.
+    /// Indexes a batch of new literals, and returns whether there may be more.
     fn add_literals(&mut self) -> Result<bool, IndexerError> {
         let indexer = self.indexer;
         if !indexer.tracker.lock().stale.is_empty() && self.caught_up.elapsed() < MAX_LITERAL_DELAY
@@ -193,7 +194,7 @@ impl<'a> TextWriter<'a> {
                 snapshot.next_term()?
             }
         };
-        // Each term that is not a literal counts too, or a dump of IRIs would be read each time.
+        // Other terms count too. Otherwise a dump of IRIs would be scanned again every time.
         if literals.len() >= MIN_LITERAL_BATCH || next_mark - mark > 64 * MIN_LITERAL_BATCH as u64 {
             let writer = self.writer()?;
             literals
@@ -209,7 +210,7 @@ impl<'a> TextWriter<'a> {
         let mut unused = indexer.tracker.lock().take_unused_bodies();
         let (edition, snapshot) = (indexer.texts.edition(), indexer.index.snapshot()?);
         let swept = snapshot.terms_swept()?;
-        // Looking at every literal is worth it once many may be gone.
+        // Checking every literal only pays off once many may be gone.
         if swept.saturating_sub(self.swept) > edition.size() / 4 {
             self.swept = swept;
             edition.each_key(|key| {

@@ -1,5 +1,5 @@
-//! The catalog and the index side by side, in memory: what each resource should have, what it
-//! has, and so what is left to do.
+//! An in-memory comparison of the catalog and the index: what each resource should have, what it
+//! has, and which jobs remain.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -19,42 +19,44 @@ use crate::graph_sets::GraphSets;
 
 pub struct Tracker {
     base: BaseUrl,
-    /// How far the catalog is mirrored.
+    /// The log position up to which catalog changes have been applied.
     pub position: Position,
     pub recipe: Fingerprint,
     pub nodes: FxHashMap<ResourceId, Node>,
     pub by_path: FxHashMap<DrivePath, ResourceId>,
     pub graph_sets: GraphSets,
     pub stale: FxHashMap<ResourceId, Stale>,
-    /// Resources whose graphs still serve, but were made to an earlier recipe.
+    /// The resources whose graphs are still usable but were built with an older recipe.
     pub outdated: FxHashSet<ResourceId>,
-    /// One for each [`Queue`]. They may hold what is done already.
+    /// One list for each [`Queue`]. They may contain resources that are already done.
     queues: [VecDeque<ResourceId>; 4],
     running: FxHashMap<ResourceId, RunningJob>,
     pub garbage: Garbage,
     pub bodies: BodyQueue,
 }
 
+/// One resource's catalog row, in summary, with its index entry.
 pub struct Node {
     pub path: DrivePath,
     pub is_folder: bool,
-    /// It is in a sink, or has properties, as a fetched file does.
+    /// Whether the file can choose graph names: it is in a sink or has properties, as a fetched
+    /// file does.
     pub may_name_graphs: bool,
     pub root: ResourceId,
     pub access_position: Position,
-    /// The last changes to its content, its properties and its row.
+    /// The positions of the last changes to the content, the properties and the row.
     pub changed_at: [Position; 3],
-    /// The stamp that its entry should have.
+    /// The stamp that an up-to-date entry has.
     pub stamp: Fingerprint,
     pub entry: Option<IndexEntry>,
 }
 
-/// Of a resource whose entry, if it has one, is behind its row.
+/// The state of a resource whose entry is absent or older than its row.
 pub struct Stale {
     /// The first change that the entry may not reflect.
     pub since: Position,
     pub written_at: Instant,
-    /// It had graphs, and a move or a rebuild took them away.
+    /// Whether the resource had graphs and lost them through a move or a rebuild.
     pub missing: bool,
 }
 
@@ -69,7 +71,8 @@ pub enum Queue {
 
 struct RunningJob {
     superseded: Arc<AtomicBool>,
-    /// The resource was deleted meanwhile. Its graphs wait here, since the run may be using one.
+    /// Set if the resource was deleted during the job. Its graphs are held here, since the job may
+    /// be using one.
     orphans: Option<RoaringBitmap>,
 }
 
@@ -80,7 +83,7 @@ pub struct Job {
     pub superseded: Arc<AtomicBool>,
 }
 
-/// What the writer is to remove.
+/// The records and graphs that the writer should remove.
 #[derive(Default)]
 pub struct Garbage {
     pub records: Vec<ResourceId>,
@@ -88,7 +91,7 @@ pub struct Garbage {
 }
 
 impl Node {
-    /// Those whose union it is in.
+    /// Returns the folders whose union graph includes this resource.
     pub fn folders(&self) -> impl Iterator<Item = DrivePath> + use<> {
         self.is_folder
             .then(|| self.path.clone())
@@ -115,7 +118,7 @@ impl Tracker {
         }
     }
 
-    /// Takes in a row at the start, with what the index has of it.
+    /// Adds a row at startup, with its index entry if it has one.
     pub fn restore(
         &mut self,
         resource: &Resource,
@@ -133,7 +136,7 @@ impl Tracker {
         self.update_staleness(resource.id, self.position + 1, lost);
     }
 
-    /// Takes in a row that changed after `self.position`.
+    /// Applies a row that changed after `self.position`.
     pub fn apply(&mut self, resource: &Resource) {
         let id = resource.id;
         let (old_stamp, entry) = self.detach(id);
@@ -151,7 +154,7 @@ impl Tracker {
         }
     }
 
-    /// For a resource whose row is gone.
+    /// Removes a resource whose row no longer exists.
     pub fn remove(&mut self, id: ResourceId) {
         let (_, entry) = self.detach(id);
         self.forget(id, entry);
@@ -168,7 +171,7 @@ impl Tracker {
         (queues.iter()).any(|queue| !self.queues[*queue as usize].is_empty())
     }
 
-    /// The first job from the first of these queues that has one.
+    /// Starts the first job from the first of these queues that has one.
     pub fn next_job(&mut self, queues: &[Queue]) -> Option<Job> {
         for queue in queues {
             while let Some(id) = self.queues[*queue as usize].pop_front() {
@@ -195,7 +198,7 @@ impl Tracker {
         None
     }
 
-    /// Ends a job whose entry is committed, and was current at `as_of`.
+    /// Finishes a job whose entry has been committed and was current at `as_of`.
     pub fn commit(&mut self, id: ResourceId, entry: IndexEntry, as_of: Position) {
         if self.end_run(id) {
             self.garbage.graphs |= entry.graphs();
@@ -211,7 +214,7 @@ impl Tracker {
         self.update_staleness(id, as_of + 1, false);
     }
 
-    /// Takes an entry that a job has committed on its way.
+    /// Records an interim entry that a running job has committed.
     pub fn record_progress(&mut self, id: ResourceId, entry: IndexEntry) {
         match self
             .running
@@ -223,7 +226,7 @@ impl Tracker {
         }
     }
 
-    /// Ends a job that committed nothing, and queues it again if it is still wanted.
+    /// Finishes a job that committed nothing, and queues it again if it is still needed.
     pub fn abandon_job(&mut self, id: ResourceId) {
         self.end_run(id);
         self.update_staleness(id, self.position + 1, false);
@@ -234,8 +237,8 @@ impl Tracker {
         self.queues[Queue::Bulk as usize].push_back(id);
     }
 
-    /// Whether the graphs of a stale resource must stay out of sight: they bear another name, or
-    /// hold what was taken out of the file before its present readers were let in.
+    /// Returns whether a stale resource's graphs must be hidden. They may carry an old name, or
+    /// hold data that was removed from the file before its current readers were given access.
     pub fn hides(&self, node: &Node, stale: &Stale, caller: &Caller) -> bool {
         stale.missing
             || self
@@ -245,7 +248,7 @@ impl Tracker {
                 >= stale.since
     }
 
-    /// The index reflects every change up to here.
+    /// Returns the position up to which the index reflects every change.
     pub fn low_water(&self) -> Position {
         self.stale
             .values()
@@ -254,7 +257,8 @@ impl Tracker {
             .unwrap_or(self.position)
     }
 
-    /// At the start, once it is known which the word index has.
+    /// Queues every body that the full-text index lacks. It is called at startup, once
+    /// `bodies.indexed` is filled.
     pub fn request_all_bodies(&mut self) {
         for (id, node) in &self.nodes {
             (self.bodies).request(
@@ -265,7 +269,7 @@ impl Tracker {
         }
     }
 
-    /// They no longer count as indexed.
+    /// Returns the indexed bodies that no file uses, and stops counting them as indexed.
     pub fn take_unused_bodies(&mut self) -> Vec<Key> {
         let bodies = self
             .nodes
@@ -292,7 +296,7 @@ impl Tracker {
         self.graph_sets.add(node);
     }
 
-    /// Returns the stamp that it should have.
+    /// Adds a node, and returns the stamp that its entry should have.
     fn insert(&mut self, resource: &Resource, entry: Option<IndexEntry>) -> Fingerprint {
         let stamp = Fingerprint::stamp(resource, &self.base);
         let node = Node {
@@ -338,7 +342,7 @@ impl Tracker {
         }
     }
 
-    /// Returns whether the resource was deleted during the run.
+    /// Removes a running job, and returns whether its resource was deleted meanwhile.
     fn end_run(&mut self, id: ResourceId) -> bool {
         let Some(orphans) = self.running.remove(&id).and_then(|run| run.orphans) else {
             return false;
@@ -362,7 +366,7 @@ impl Tracker {
             .entry
             .as_ref()
             .is_some_and(|entry| entry.stamp == node.stamp);
-        // A run under way may yet commit what it read before the row changed back.
+        // A running job may still commit what it read before the row changed back.
         let queue = if current && !self.running.contains_key(&id) {
             self.stale.remove(&id);
             self.outdated.contains(&id).then_some(Queue::Outdated)

@@ -1,5 +1,5 @@
-//! Strangers' statements, which a caller's unions leave out. Anyone can publish a file, and so
-//! could else add a title to another's file, or triples to another's graph.
+//! Keeps untrusted users' statements out of a caller's union graphs. Anyone can publish a file, and
+//! could otherwise add a title to another user's file or triples to another user's graph.
 
 use std::sync::Arc;
 
@@ -12,37 +12,38 @@ use valise_ingest::address::{BaseUrl, Topic};
 use valise_rdf::vocab::skos;
 use valise_store::quads::{GraphId, GraphSet, IndexError, Snapshot, TripleFilter};
 
-/// With no more graphs than this on one side, comparing their names is quick.
+/// If either side has at most this many graphs, comparing names is fast and is not cached.
 const FEW_GRAPHS: u64 = 64;
 
-/// What one caller's unions leave out.
+/// Decides what one caller's union graphs exclude.
 pub struct TrustFilter {
-    /// Strangers' graphs under a name that a trusted file gives too.
+    /// The untrusted graphs whose name is also used by a trusted file.
     pub left_out: RoaringBitmap,
-    /// The graphs that are listed under a name which their file gives.
+    /// The graphs that are listed under a name chosen by their file.
     pub custom_named: RoaringBitmap,
     pub(crate) foreign_subjects: Arc<ForeignSubjectFilter>,
 }
 
-/// The graphs of others that speak of a tag, or of another home than their own.
+/// Filters other users' triples about a tag, or about a home other than their own.
 pub(crate) struct ForeignSubjectFilter {
     pub base: BaseUrl,
-    /// By their owner. Those of the caller and of administrators are not among them.
+    /// The graphs that have such triples, by owner. The caller's and administrators' graphs are not
+    /// included.
     pub by_owner: Vec<(String, RoaringBitmap)>,
     /// All readable graphs that are not trusted.
     pub untrusted: RoaringBitmap,
 }
 
-/// For each user, the last comparison of many names.
+/// Caches each user's last large comparison of graph names.
 #[derive(Default)]
 pub(crate) struct NameConflictCache(Mutex<FxHashMap<String, (NamedGraphs, RoaringBitmap)>>);
 
-/// The readable graphs with given names.
+/// The readable graphs with custom names, split by trust.
 #[derive(PartialEq)]
 pub(crate) struct NamedGraphs {
     pub trusted: RoaringBitmap,
     pub untrusted: RoaringBitmap,
-    /// It changes whenever one of them may have got another name.
+    /// A counter that changes whenever one of the graphs may have been renamed.
     pub name_changes: u64,
 }
 
@@ -51,7 +52,8 @@ impl TrustFilter {
         graphs - &self.foreign_subjects.untrusted
     }
 
-    /// The union of readable graphs. Of those in `whole`, which are asked for by their file, all counts.
+    /// Returns the filtered union of readable graphs. Those in `whole` were requested by their
+    /// file's name, and are not filtered.
     pub fn union(&self, graphs: RoaringBitmap, whole: &RoaringBitmap) -> GraphSet {
         let graphs = graphs - (&self.left_out - whole);
         let foreign = self
@@ -67,7 +69,8 @@ impl TrustFilter {
         )
     }
 
-    /// As `GRAPH ?g` lists them: what stands under a file's own name is no union.
+    /// Returns the graphs as `GRAPH ?g` lists them. A graph under its file's own name is not a
+    /// union, and is not filtered.
     pub fn listing(&self, graphs: RoaringBitmap, whole: &RoaringBitmap) -> GraphSet {
         let whole = (&graphs - &self.custom_named) | whole;
         self.union(graphs, &whole)
@@ -100,7 +103,8 @@ impl TripleFilter for ForeignSubjectFilter {
 }
 
 impl ForeignSubjectFilter {
-    /// A file's description says this much of its tags, and shares a graph with what was extracted.
+    /// Returns whether the server generates this triple for a file's tags. Such triples share a
+    /// graph with the extracted ones, and must not be filtered.
     fn is_generated_tag_triple(&self, triple: &Triple, tag: &str) -> bool {
         match &triple.object {
             Term::NamedNode(class) => triple.predicate == rdf::TYPE && *class == skos::CONCEPT,
@@ -114,7 +118,7 @@ impl ForeignSubjectFilter {
 }
 
 impl NameConflictCache {
-    /// The untrusted graphs that share a name with a trusted one.
+    /// Returns the untrusted graphs that share a name with a trusted one.
     pub fn find(
         &self,
         user: &str,

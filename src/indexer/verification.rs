@@ -1,4 +1,5 @@
-//! Has the index verified by a child process, since LMDB trusts its file and may crash on a bad one.
+//! Verifies the index in a child process, because LMDB trusts its file and may crash on a damaged
+//! one.
 
 use std::io::{self, Write};
 use std::os::unix::process::ExitStatusExt;
@@ -22,7 +23,8 @@ const CRASHES: [i32; 5] = [
 ];
 const PANICKED: i32 = 101;
 
-/// What is wrong with the index of a data directory, if it has one.
+/// Describes the damage to a data directory's index. Returns `None` if the index is intact or
+/// absent.
 pub fn find_index_damage(data: &Path) -> io::Result<Option<String>> {
     let directory = data.join(crate::startup::INDEX);
     if !Index::is_in(&directory) {
@@ -52,7 +54,7 @@ pub fn find_index_damage(data: &Path) -> io::Result<Option<String>> {
     }
 }
 
-/// Prints the damage, if there is any. `Err` tells nothing of the index.
+/// Verifies the index and prints the damage, if any. `Err` means that it could not be checked.
 pub fn verify_in_process(directory: &Path) -> io::Result<()> {
     let (current, maximum) = (Some(0), Some(0));
     setrlimit(Resource::Core, Rlimit { current, maximum })?;

@@ -1,4 +1,4 @@
-//! One caller's view of the index, taken once it reflects the writes that came before.
+//! One caller's view of the index, opened after waiting for earlier writes to be indexed.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -21,10 +21,10 @@ use crate::{Indexer, IndexerError};
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ReadExtent {
     Named,
-    /// The bodies of the files that it names.
+    /// Also the bodies of the named files.
     NamedBodies,
     Everything,
-    /// Every graph, and every body.
+    /// Every graph and every body.
     Search,
 }
 
@@ -47,21 +47,23 @@ pub struct Scope<'a> {
     pub(crate) caller: &'a Caller,
     names: &'a [GraphName],
     pub(crate) extent: ReadExtent,
-    /// Whether any is a name that files give.
+    /// Whether any of the names is a custom graph name rather than a path.
     has_custom_names: bool,
-    /// For each named path, whether what lies beneath it is read too.
+    /// For each named path, whether the resources beneath it are read too.
     paths: FxHashMap<&'a DrivePath, bool>,
 }
 
+/// A consistent snapshot of both indexes, with the graphs that one caller may read.
 pub struct View {
     pub snapshot: Snapshot,
     pub texts: Arc<TextSnapshot>,
-    /// The readable files, for [`ReadExtent::Search`], in the order of their descriptions.
+    /// The readable files, sorted by description graph. It is only filled for
+    /// [`ReadExtent::Search`].
     pub files: Vec<IndexedFile>,
     pub readable: RoaringBitmap,
-    /// What is readable of each of the scope's names.
+    /// The readable graphs for each of the scope's names.
     pub named: Vec<RoaringBitmap>,
-    /// For each of those, whether it stands for what one file says, and not for a union.
+    /// For each of the scope's names, whether it refers to a single file rather than a union.
     pub is_one_file: Vec<bool>,
     pub strangers: TrustFilter,
     pub lag: Lag,
@@ -73,15 +75,15 @@ impl View {
     }
 }
 
-/// Where the indexes keep a file.
+/// A file's graphs in the quad index and its key in the full-text index.
 pub struct IndexedFile {
     pub description: GraphId,
-    /// The main graph of what it loaded.
+    /// The main graph of the file's loaded data.
     pub data: Option<GraphId>,
     pub body: Option<Key>,
 }
 
-/// What a view holds of a file in a sink.
+/// The graphs and outcome of a loaded file in a view.
 pub struct LoadedFile {
     pub family: Family,
     pub outcome: Outcome,
@@ -108,7 +110,8 @@ impl<'a> Scope<'a> {
         self.paths.contains_key(&node.path) || self.covers_data(node)
     }
 
-    /// Whether it reads only the file's description, and that says already that it is loading.
+    /// Returns whether the request reads only the file's description, and that already shows it as
+    /// loading.
     pub(crate) fn sees_only_load_status(&self, node: &Node) -> bool {
         let is_described = |entry: &IndexEntry| entry.pending == Some(node.stamp);
         node.entry.as_ref().is_some_and(is_described) && !self.covers_data(node)
@@ -124,7 +127,7 @@ impl<'a> Scope<'a> {
 }
 
 impl Indexer {
-    /// Blocks for as long as `patience` says.
+    /// Opens a view, after blocking for as long as `policy` says.
     pub fn view(&self, scope: &Scope<'_>, policy: WaitPolicy) -> Result<View, IndexerError> {
         let (tracker, caller, lag) = self.await_writes(scope, policy)?;
         let mut readable = tracker.graph_sets.readable(&caller);
@@ -141,8 +144,8 @@ impl Indexer {
                 readable -= hidden;
             }
         }
-        // Opened under the lock, so that no graph in these sets has been swept from it.
-        // The words come first, so that they lack no literal that it has.
+        // The snapshots are opened under the lock, so that no graph in these sets has been swept.
+        // The full-text snapshot is opened first, so that it is never ahead of the quad snapshot.
         let (texts, snapshot) = (self.texts.edition(), self.index.snapshot()?);
         let named = scope.names.iter().map(|name| {
             let graphs = match name {
@@ -193,7 +196,8 @@ impl Indexer {
         })
     }
 
-    /// `None` unless the view has the file's data, and that is of the file as it is.
+    /// Returns a file's loaded data, if it is readable in the view and matches the file's current
+    /// state.
     pub fn loaded(&self, view: &View, file: &Resource) -> Result<Option<LoadedFile>, IndexerError> {
         let entry = IndexEntry::read(&view.snapshot, file.id)?;
         let current = entry.filter(|entry| entry.stamp == Fingerprint::stamp(file, &self.base));
@@ -205,7 +209,7 @@ impl Indexer {
         }))
     }
 
-    /// What queries are told of the file as it is; `None` if nothing yet.
+    /// Returns the outcome for the file's current state, or `None` if it is not indexed yet.
     pub fn outcome(&self, file: &Resource) -> Option<Outcome> {
         let tracker = self.tracker.lock();
         let entry = tracker.nodes.get(&file.id)?.entry.as_ref();
@@ -213,7 +217,7 @@ impl Indexer {
         entry?.outcome.clone()
     }
 
-    /// The files that these graphs come from, in order.
+    /// Returns the sorted paths of the files that these graphs come from.
     pub fn files_of(&self, graphs: &RoaringBitmap) -> Vec<DrivePath> {
         let tracker = self.tracker.lock();
         let holds = |entry: &IndexEntry| !entry.graphs().is_disjoint(graphs);
@@ -223,8 +227,9 @@ impl Indexer {
         paths
     }
 
-    /// Waits until a file in a sink is indexed as of `position`, and tells what it loaded. `None`
-    /// if that takes longer than `wait`, or the file is no longer RDF in a sink.
+    /// Waits until a sink file is indexed as of `position`, and returns its outcome and triple
+    /// count. Returns `None` if that takes longer than `wait`, or if the file is no longer loaded
+    /// as data.
     pub fn await_load(
         &self,
         id: ResourceId,

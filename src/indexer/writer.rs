@@ -1,5 +1,5 @@
-//! The thread that swaps graphs in. It puts all that is ready into one transaction, and sweeps old
-//! graphs when it has time.
+//! The thread that commits new graphs. It writes everything that is ready in one transaction, and
+//! sweeps old graphs when it is idle.
 
 use std::sync::atomic::Ordering;
 use std::sync::mpsc::Receiver;
@@ -21,32 +21,33 @@ use crate::{Indexer, IndexerError, LOW_WATER, RETRY_AFTER};
 
 const BATCH_BYTES: usize = 1 << 20;
 const SWEEP_TRIPLES: usize = 5_000;
-/// With more old graphs than this, sweeping no longer waits for a quiet moment.
+/// With more garbage graphs than this, sweeping no longer waits for the writer to be idle.
 const GARBAGE_BACKLOG: u64 = 256;
 const IDLE_TIMEOUT: Duration = Duration::from_millis(200);
-/// How long a landing waits for others to share its commit, if no request waits for the index.
+/// How long a pending commit waits for others to share its transaction, unless a request is waiting
+/// for the index.
 const LINGER: Duration = Duration::from_millis(50);
 
-/// All that it takes to swap a resource's new graphs in.
+/// Everything needed to replace a resource's graphs.
 pub struct PendingCommit {
     pub id: ResourceId,
-    /// Where the catalog stood when the row was read.
+    /// The catalog's position when the row was read.
     pub as_of: Position,
     pub iri: NamedNode,
     pub entry: IndexEntry,
     pub description: Triples,
-    /// For [`IndexEntry::credit`].
+    /// The triples for [`IndexEntry::credit`].
     pub credit: Triples,
-    /// `None` for a folder.
+    /// The parsed content, or `None` for a folder.
     pub reading: Option<ParsedContent>,
-    /// The name for what was read, in place of `iri`.
+    /// The graph name to use for the content instead of `iri`.
     pub graph_name: Option<String>,
 }
 
-/// What came of a file's content.
+/// The result of loading or extracting a file's content.
 pub struct ParsedContent {
     pub family: Family,
-    /// The triples that it does not hold yet.
+    /// The triples that have not been written to `family` yet.
     pub rest: Triples,
     pub has_foreign_subjects: bool,
     pub outcome: Outcome,
@@ -83,7 +84,7 @@ pub fn run(indexer: &Indexer, receiver: &Receiver<Option<PendingCommit>>) {
     }
 }
 
-/// None if none comes within `patience`.
+/// Collects a batch of pending commits. It is empty if none arrives within `timeout`.
 fn gather(
     indexer: &Indexer,
     receiver: &Receiver<Option<PendingCommit>>,
@@ -112,7 +113,7 @@ fn gather(
     commits
 }
 
-/// One transaction.
+/// Writes the pending commits and removes garbage, in one transaction.
 fn write(
     indexer: &Indexer,
     commits: &mut [PendingCommit],
@@ -120,7 +121,8 @@ fn write(
     low_water: Position,
 ) -> Result<(), IndexerError> {
     let mut batch = indexer.index.batch()?;
-    // A record must go no later than its graphs, and before a new one for the same resource.
+    // A record must be deleted no later than its graphs, and before a new one is written for the
+    // same resource.
     garbage
         .records
         .iter()
@@ -179,7 +181,7 @@ fn write_commit(batch: &mut Batch<'_>, commit: &mut PendingCommit) -> Result<(),
     Ok(())
 }
 
-/// Returns the graphs that are wholly gone.
+/// Deletes a limited number of garbage triples, and returns the graphs that are completely gone.
 fn sweep(batch: &mut Batch<'_>, graphs: &RoaringBitmap) -> Result<RoaringBitmap, IndexerError> {
     let (mut gone, mut budget) = (RoaringBitmap::new(), SWEEP_TRIPLES);
     for graph in graphs {
@@ -197,7 +199,7 @@ fn sweep(batch: &mut Batch<'_>, graphs: &RoaringBitmap) -> Result<RoaringBitmap,
 
 fn finish_batch(indexer: &Indexer, commits: Vec<PendingCommit>, committed: bool) {
     let mut tracker = indexer.tracker.lock();
-    // A job may have read a later row than the ledger has seen.
+    // A job may have read a later row than the tracker has seen.
     if let Err(error) = indexer.catch_up(&mut tracker) {
         tracing::error!("the catalog could not be read: {error}");
     }

@@ -1,7 +1,8 @@
 //! Lists a WebDAV server's folders.
 //!
-//! Virtuoso's listings are not always well-formed XML: it puts whole IRIs into the names of
-//! elements. So this goes by what follows a name's last colon, with a reader that checks no names.
+//! Virtuoso's listings are not always well-formed XML: it puts whole IRIs into element names. So
+//! elements are matched by the part after the last colon, with a reader that does not validate
+//! names.
 
 use std::collections::HashMap;
 use std::io;
@@ -13,19 +14,19 @@ use valise_ingest::address;
 
 use super::Remote;
 
-/// A resource and what it holds.
+/// A resource and its direct members.
 pub struct Listing {
     pub own: Listed,
     pub members: Vec<Listed>,
-    /// How many of them the server's index has yet to reach.
+    /// The number of these resources that the server has not indexed yet.
     pub pending: u64,
 }
 
 #[derive(Default)]
 pub struct Listed {
-    /// Its path on the server, decoded.
+    /// The decoded segments of the resource's path on the server.
     pub names: Vec<String>,
-    /// The XML of each property that it has, by the local name.
+    /// The XML of each property, keyed by its local name.
     pub properties: HashMap<String, String>,
 }
 
@@ -38,14 +39,15 @@ impl Listed {
         address::encode_path(&self.names) + if self.is_folder() { "/" } else { "" }
     }
 
-    /// `None` if the property is missing or empty.
+    /// Returns a property's text, or `None` if it is missing or empty.
     pub fn text(&self, name: &str) -> Option<String> {
         Some(text_of(self.properties.get(name)?)).filter(|text| !text.is_empty())
     }
 }
 
 impl Remote {
-    /// `properties` are empty elements in the `DAV:` namespace, or say their own. `None` asks for all.
+    /// Sends a PROPFIND with depth 1. `properties` holds empty elements, in the `DAV:` namespace
+    /// unless they declare another. `None` requests all properties.
     pub fn list(
         &self,
         path: &str,
@@ -78,7 +80,8 @@ impl Remote {
         let xml = io::read_to_string(response.body_mut().as_reader())?;
         let mut members = responses(&xml)
             .with_context(|| format!("cannot read the listing of {}", self.url(path)))?;
-        // Only the last name is taken from the server, so that it cannot lead us out of the folder.
+        // Only the last segment of a member's path is trusted, so that the server cannot lead
+        // outside the folder.
         let names = address::decode_names(path)?;
         let own = members
             .iter()
@@ -143,7 +146,7 @@ fn responses(xml: &str) -> anyhow::Result<Vec<Listed>> {
     Ok(all)
 }
 
-/// The elements within one.
+/// Returns the local name and the XML of each child of `element`.
 fn child_elements(element: &str) -> anyhow::Result<Vec<(&str, &str)>> {
     let mut reader = Reader::from_str(element);
     match reader.read_event()? {
@@ -155,7 +158,7 @@ fn child_elements(element: &str) -> anyhow::Result<Vec<(&str, &str)>> {
     }
 }
 
-/// The local name and the whole XML of each element at the top.
+/// Returns the local name and the XML of each top-level element.
 fn top_level_elements(xml: &str) -> anyhow::Result<Vec<(&str, &str)>> {
     let xml = xml.trim_start_matches('\u{feff}');
     let (mut reader, mut elements) = (Reader::from_str(xml), Vec::new());
@@ -173,7 +176,8 @@ fn top_level_elements(xml: &str) -> anyhow::Result<Vec<(&str, &str)>> {
     }
 }
 
-/// Virtuoso wraps some properties, element and all, in a CDATA section.
+/// Returns an element's text. Virtuoso wraps some properties, including their element, in a CDATA
+/// section.
 fn text_of(xml: &str) -> String {
     let (mut reader, mut text) = (Reader::from_str(xml), String::new());
     loop {

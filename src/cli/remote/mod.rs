@@ -1,4 +1,4 @@
-//! Talks to a running server, as any client would.
+//! An HTTP client for commands that talk to a running server.
 
 mod listing;
 
@@ -23,7 +23,7 @@ const MAX_REASON_BYTES: u64 = 2_000;
 
 #[derive(Args)]
 pub struct Credentials {
-    /// Sign in as this user; without a password, it is asked for
+    /// Sign in as this user; prompts for the password if it is omitted
     #[arg(
         short,
         long,
@@ -39,13 +39,14 @@ pub struct Credentials {
 
 pub struct Remote {
     agent: Agent,
-    /// Scheme, host and port.
+    /// The server's scheme, host and port.
     origin: String,
     authorization: Option<String>,
 }
 
 impl Remote {
-    /// Returns the URL's path too, still encoded.
+    /// Creates a client for the server at `url`, and returns it with the URL's path, still
+    /// percent-encoded.
     pub fn connect(url: &str, credentials: Credentials) -> anyhow::Result<(Self, &str)> {
         let (authority, path) =
             address::split_url(url).context("a server's URL starts with http:// or https://")?;
@@ -71,7 +72,7 @@ impl Remote {
         format!("{}{path}", self.origin)
     }
 
-    /// An answer of 400 or above is an error, in the server's words.
+    /// Sends a request. A status of 400 or above becomes an error that quotes the server's message.
     pub fn send(
         &self,
         method: &str,
@@ -111,7 +112,7 @@ impl Remote {
     }
 }
 
-/// How many writes an answer does not reflect.
+/// Returns the number of writes that a response does not reflect yet.
 pub fn pending(response: &Response<Body>) -> u64 {
     let header = response.headers().get("valise-pending");
     header

@@ -1,4 +1,4 @@
-//! A search as a query with the same answers. What people typed goes in only as literals.
+//! Translates a search into an equivalent SPARQL query. User input appears only in literals.
 
 use oxrdf::Literal;
 use valise_ingest::address::BaseUrl;

@@ -1,4 +1,4 @@
-//! What a search can be narrowed by, and how many files each choice leaves.
+//! Search facets, and the number of files that each facet value matches.
 
 use std::cmp::Reverse;
 use std::rc::Rc;
@@ -12,7 +12,7 @@ use valise_rdf::vocab::{dc, dcterms, exif, schema, sioc, skos};
 use super::files::Candidates;
 use super::{Kind, Result};
 
-/// A file's date is the first of these that it has.
+/// A file's date is the first of these properties that it has.
 pub const DATES: [NamedNodeRef<'_>; 3] = [
     exif::DATE_TIME_ORIGINAL,
     schema::DATE_CREATED,
@@ -30,7 +30,7 @@ pub enum Facet {
     Folder,
 }
 
-/// The commonest values.
+/// Facet values with their file counts: the most common values, or the latest years.
 pub type Counts = Vec<(String, usize)>;
 /// The files that have each value. A file may be listed twice.
 pub type Values = FxHashMap<String, Vec<usize>>;
@@ -46,12 +46,13 @@ impl Facet {
         Self::Folder,
     ];
 
-    /// In a URL.
+    /// Returns the facet's name in URLs.
     pub fn name(self) -> &'static str {
         ["type", "author", "tag", "year", "camera", "folder"][self as usize]
     }
 
-    /// A folder's value is its IRI without the base URL, and takes in all beneath it.
+    /// Returns whether `value` satisfies the chosen value. A folder's value is its IRI without the
+    /// base URL, and matches everything beneath it.
     pub(super) fn matches(self, chosen: &str, value: &str) -> bool {
         match self {
             Self::Folder => value.starts_with(chosen),
@@ -147,7 +148,7 @@ pub fn dates(files: &Candidates<'_>) -> Result<Dates> {
     Ok(dates)
 }
 
-/// A tag, and all that `skos:broader` leads to from it.
+/// Returns a tag and every tag reachable from it through `skos:broader`.
 fn with_broader(tag: Term, files: &Candidates<'_>) -> Result<FxHashSet<Term>> {
     let (mut found, mut left) = (FxHashSet::default(), vec![tag]);
     while let Some(next) = left.pop() {
@@ -163,7 +164,7 @@ fn with_broader(tag: Term, files: &Candidates<'_>) -> Result<FxHashSet<Term>> {
     Ok(found)
 }
 
-/// Adds up the counts in each folder just beneath the one that holds them all.
+/// Sums the counts for each direct subfolder of the folders' common ancestor.
 fn by_subfolder(counts: Counts) -> Counts {
     let mut common = counts.first().map_or("", |(folder, _)| folder.as_str());
     for (folder, _) in &counts {

@@ -1,12 +1,12 @@
-//! The types of file that people tell apart.
+//! The file types that users can filter by, each a group of media types.
 
 pub const PICTURES: &str = "picture";
 
 pub struct Kind {
-    /// In a URL.
+    /// The type's name in URLs.
     pub name: &'static str,
     pub label: &'static str,
-    /// A media type is of this kind if it contains one of these.
+    /// A media type belongs to this file type if it contains one of these strings.
     pub patterns: &'static [&'static str],
 }
 

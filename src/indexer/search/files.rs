@@ -1,4 +1,4 @@
-//! The readable files, as a search narrows them down.
+//! The candidates of a search: the readable files, narrowed down by each condition in turn.
 
 use std::cell::Cell;
 use std::rc::Rc;
@@ -14,7 +14,8 @@ use valise_store::text::{Query, Snippet};
 use super::Result;
 use crate::View;
 
-/// The server's own remarks, which many files share and none holds.
+/// Properties that the server generates. Their values are common to many files and are not part of
+/// their content.
 const UNSEARCHED: [NamedNodeRef<'_>; 6] = [
     valise::STATUS,
     valise::MESSAGE,
@@ -24,7 +25,7 @@ const UNSEARCHED: [NamedNodeRef<'_>; 6] = [
     sioc::NAME,
 ];
 const NAMES: [NamedNodeRef<'_>; 2] = [rdfs::LABEL, dc::TITLE];
-/// What a phrase adds to a file's score, by where it is.
+/// The score that a phrase adds to a file, depending on where it is found.
 const IN_NAME: u16 = 4;
 const IN_LITERAL: u16 = 2;
 const IN_BODY: u16 = 1;
@@ -33,33 +34,33 @@ const NEIGHBOURS: usize = 16;
 pub struct Candidates<'a> {
     pub view: &'a View,
     readable: Rc<GraphSet>,
-    /// For what is said of a thing, in whichever file.
+    /// The default graph, for looking up statements from any file.
     pub union: Rc<GraphSet>,
-    /// The descriptions of those that are kept.
+    /// The description graphs of the remaining candidates.
     kept: Rc<GraphSet>,
-    /// In the order of the view's.
+    /// One entry for each of the view's files, in the same order.
     pub all: Vec<Candidate>,
     numbers: GraphToFile,
 }
 
 #[derive(Clone, Default)]
 pub struct Candidate {
-    /// Its IRI.
+    /// The file's IRI.
     pub subject: Option<TermId>,
     pub is_kept: bool,
     pub score: u16,
     is_body_hit: bool,
-    /// A literal that matched, other than its name or title.
+    /// A literal that matched, other than the file's name or title.
     matched_literal: Option<TermId>,
 }
 
-/// Finds a file's place in the view by one of its graphs.
+/// Maps a graph to the index of its file in the view.
 struct GraphToFile {
-    /// They rise. A hash table would cost a miss of the processor's cache for each triple.
+    /// The description graphs, sorted. A hash table would cost a CPU cache miss for each triple.
     descriptions: Vec<GraphId>,
-    /// Scans mostly meet files in this order too.
+    /// The last index found. Scans usually meet files in order, so the next is likely to be near.
     last: Cell<usize>,
-    /// For each main graph of data.
+    /// The file index for the main graph of each loaded file.
     of_data: FxHashMap<GraphId, usize>,
 }
 
@@ -121,7 +122,7 @@ impl<'a> Candidates<'a> {
         self.kept = Rc::new(RoaringBitmap::from_iter(kept).into());
     }
 
-    /// Those whose description has anything of these classes.
+    /// Keeps the files whose description mentions one of these classes.
     pub fn keep_with_class(&mut self, classes: &[NamedNodeRef<'_>]) -> Result<()> {
         let (classes, mut matching) = (self.ids(classes)?, Vec::new());
         self.view
@@ -143,7 +144,8 @@ impl<'a> Candidates<'a> {
             .collect::<std::result::Result<_, _>>()?)
     }
 
-    /// Each value that a kept file has for a property, with that file. Equal values come together.
+    /// Returns each value that a remaining file has for a property, with the file's index. Equal
+    /// values are adjacent.
     pub fn values(&self, property: NamedNodeRef<'_>) -> Result<Vec<(TermId, usize)>> {
         let mut values = Vec::new();
         self.view
@@ -153,12 +155,13 @@ impl<'a> Candidates<'a> {
                 let own = number.filter(|number| self.all[*number].subject == Some(subject));
                 values.extend(own.map(|number| (value, number)));
             })?;
-        // A few graphs are read one by one, and not in the order of values.
+        // A small set of graphs is scanned one graph at a time, not in value order.
         values.sort_by_key(|(value, _)| *value);
         Ok(values)
     }
 
-    /// Each phrase may lie in another part of the file.
+    /// Keeps the files that match the query, and scores them. Each phrase may match in a different
+    /// part of the file.
     pub fn keep_matching(&mut self, query: &Query) -> Result<()> {
         let (view, snapshot) = (self.view, &self.view.snapshot);
         let (unsearched, names) = (self.ids(&UNSEARCHED)?, self.ids(&NAMES)?);

@@ -31,10 +31,10 @@ pub enum SearchRequest {
 }
 
 pub struct Search {
-    /// As typed, and as understood.
+    /// The search text as typed, and its parsed form.
     pub words: Option<(String, Query)>,
     pub sought: SearchRequest,
-    /// All must hold.
+    /// The selected facet values. A file must match all of them.
     pub chosen: Vec<(Facet, String)>,
 }
 
@@ -52,18 +52,18 @@ pub struct Hit {
 }
 
 impl Hit {
-    /// Reads the file's description, in the view that it was found in.
+    /// Returns a reader for the file's description. `view` must be the view that was searched.
     pub fn description<'a>(&self, view: &'a View) -> StatementReader<'a> {
         view.read(RoaringBitmap::from([self.description]))
     }
 }
 
-/// The ids of the literals that a query matches, readable or not.
+/// Returns the ids of the literals that a query matches, readable or not.
 pub fn literals(view: &View, query: &Query) -> Result<RoaringTreemap> {
     Ok(query.combine(&literals_by_phrase(view, query)?))
 }
 
-/// The ids of the IRIs of the readable files that a query matches.
+/// Returns the term ids of the IRIs of the readable files that a query matches.
 pub fn files(view: &View, query: &Query) -> Result<RoaringTreemap> {
     let mut files = Candidates::of(view)?;
     files.keep_matching(query)?;
@@ -80,8 +80,9 @@ fn literals_by_phrase(view: &View, query: &Query) -> Result<Vec<RoaringTreemap>>
 }
 
 impl Search {
-    /// The best matches come first, and then the newest. For events and contacts, it only counts
-    /// the files that hold any: [`Self::as_sparql`] finds them.
+    /// Runs the search. Hits are ordered by score, then newest first. For events and contacts it
+    /// only counts the files that contain any, and [`Self::as_sparql`] gives the query that finds
+    /// them.
     pub fn run(
         &self,
         view: &View,
@@ -98,7 +99,8 @@ impl Search {
             }
             _ => query.map_or(Ok(()), |query| files.keep_matching(query))?,
         }
-        // Each choice leaves fewer files to read the next facet of.
+        // Each condition leaves fewer files for the next to read, so the costly year facet goes
+        // last.
         let mut conditions = Vec::from_iter(self.conditions());
         conditions.sort_by_key(|(facet, _)| *facet == Facet::Year);
         for (facet, value) in conditions {

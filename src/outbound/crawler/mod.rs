@@ -1,4 +1,4 @@
-//! Runs the crawls that the catalog holds.
+//! Schedules and runs the crawls stored in the catalog.
 
 mod robots;
 mod run;
@@ -19,20 +19,20 @@ use crate::fetch::{Backoff, Result};
 use crate::sponger::Sponger;
 use store::{Crawl, CrawlId};
 
-/// Commands write to the catalog, and wake no one.
+/// Commands write to the catalog without notifying the server, so it polls.
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
-/// Further crawls wait their turn.
+/// The maximum number of concurrent crawls. Others wait.
 const MAX_RUNNING: usize = 16;
 const MAX_RUNNING_PER_USER: usize = 4;
 
 pub struct Crawler {
     sponger: Arc<Sponger>,
-    /// Between two requests to one site, whichever crawls make them.
+    /// The minimum time between two requests to one site, across all crawls.
     delay: Duration,
     rate_limit: Backoff,
-    /// Of all nodes, one crawls.
+    /// Whether this node holds the crawling lock. Only one node crawls at a time.
     holds_lock: AtomicBool,
-    /// Whether the log has been told that another node crawls.
+    /// Whether it has been logged that another node is crawling.
     is_standing_by: AtomicBool,
 }
 

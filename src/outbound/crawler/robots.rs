@@ -1,4 +1,4 @@
-//! What each site's robots.txt allows.
+//! Fetches, caches and applies each site's robots.txt.
 
 use std::io::{self, Write};
 use std::sync::{Arc, OnceLock};
@@ -11,23 +11,23 @@ use url::{Origin, Url};
 
 use crate::fetch::{self, FetchError, FetchRequest, Fetcher, RequestHook, Result};
 
-/// Both as RFC 9309 has them.
+/// This limit and [`CACHE_TTL`] follow RFC 9309.
 const MAX_BYTES: usize = 500 << 10;
 const CACHE_TTL: Duration = Duration::from_secs(24 * 3600);
 /// A site that could not be reached is tried again after this.
 const FAILURE_TTL: Duration = Duration::from_secs(60);
 const MAX_CRAWL_DELAY: Duration = Duration::from_secs(3600);
 
-/// `None` where the site has no rules.
+/// A site's parsed rules, or `None` if it has none.
 type Rules = Result<Option<Robot>>;
-/// With the time until which they hold. Whoever comes first reads them.
+/// A site's rules and their expiry time. The first thread that needs them fetches them.
 type CachedRules = Arc<OnceLock<(Rules, Instant)>>;
 
 #[derive(Default)]
 pub struct Robots(Mutex<FxHashMap<Origin, CachedRules>>);
 
 impl Robots {
-    /// The pause that the site asks for after each request, or `None` if it bars the URL.
+    /// Returns the site's crawl delay, or `None` if its rules disallow the URL.
     pub fn check(
         &self,
         fetcher: &Fetcher,
@@ -84,7 +84,7 @@ fn read(fetcher: &Fetcher, page: &Url, hook: RequestHook<'_>) -> Rules {
         .map_err(|error| fetch::failure(url.as_str(), error))
 }
 
-/// Keeps the start of what is written.
+/// A writer that keeps only the first [`MAX_BYTES`] bytes.
 struct Prefix(Vec<u8>);
 
 impl Write for Prefix {

@@ -20,9 +20,9 @@ use crate::fetch::{self, ErrorKind, FetchError, Result};
 use crate::sponger::{Graph, SpongeRequest, StoredCopy};
 
 const PAGES_PER_BATCH: u32 = 64;
-/// Of a page whose site asks for a longer pause than a fetch may wait.
+/// How often a page is tried when its site asks for a longer backoff than a fetch may wait.
 const MAX_ATTEMPTS: usize = 3;
-/// PostgreSQL indexes no key that is much longer.
+/// PostgreSQL cannot index a key that is much longer.
 const MAX_LINK_BYTES: usize = 2000;
 const STOPPED_MESSAGE: &str = "the crawl was stopped";
 const ACCEPT_HTML_FIRST: &str = "text/html, application/xhtml+xml;q=0.9, text/turtle;q=0.8, \
@@ -39,8 +39,8 @@ struct CrawlRun<'a> {
     robots: Robots,
 }
 
-/// A fault that is no single page's stops the crawl, and stands as its remark. After an outage
-/// it is taken up again.
+/// Runs a crawl. An error that is not specific to one page stops it and is stored as its remark.
+/// After a storage outage it is resumed instead.
 pub fn run(crawler: &Crawler, crawl: &Crawl) {
     let Err(error) = CrawlRun::new(crawler, crawl).and_then(|run| run.visit_all()) else {
         return;
@@ -50,7 +50,7 @@ pub fn run(crawler: &Crawler, crawl: &Crawl) {
     }
     let (drive, why) = (&crawler.sponger.drive, error.message);
     tracing::warn!(crawl = crawl.id, "a crawl has stopped: {why}");
-    // If this fails too, the run is taken up again.
+    // If this fails too, the run is resumed.
     let _ = store::stop_crawl(drive, &Caller::operator(""), crawl.id, Some(&why));
 }
 
@@ -82,7 +82,8 @@ impl<'a> CrawlRun<'a> {
                 return Ok(store::finish_run(&sponger.drive, self.crawl)?);
             };
             super::setup::require_folder(&sponger.drive, &owner, &self.folder)?;
-            // Else a page could be found by a longer way first, and its links be cut off.
+            // Otherwise a page could be found by a longer path first, and its links cut off by the
+            // depth limit.
             pages.retain(|page| page.depth == depth);
             let visit = |page: &CrawlPage| match self.is_active() {
                 true => match self.visit(&owner, page)? {
@@ -111,7 +112,7 @@ impl<'a> CrawlRun<'a> {
                 .unwrap_or(false)
     }
 
-    /// `None` if the run was cut short, and the page is still to be visited.
+    /// Fetches one page. Returns `None` if the run was stopped and the page is still to be visited.
     fn visit(&self, owner: &Caller, page: &CrawlPage) -> Result<Option<Visit>> {
         let (first, is_skipped) = (OnceLock::new(), AtomicBool::new(false));
         let hook = |url: &Url| {
@@ -120,7 +121,8 @@ impl<'a> CrawlRun<'a> {
                 Err(FetchError::forbidden(why))
             };
             let is_redirected = first.get_or_init(|| url.clone()) != url;
-            // The start may lead anywhere, as from a site's old name to its new one.
+            // The start URL may redirect anywhere, for example from a site's old name to its new
+            // one.
             if is_redirected && page.depth > 0 && !self.allows(&page.url, url) {
                 return skip("it redirects out of the crawl's bounds");
             }
@@ -136,7 +138,8 @@ impl<'a> CrawlRun<'a> {
         let mut request = SpongeRequest::new(&page.url, Graph::Unstated);
         request.hook = Some(&hook);
         request.is_unread = !terms.extracts;
-        // A run is there to find what has changed. An unchanged page still costs only a 304.
+        // A run is meant to find changes, so it always revalidates. An unchanged page costs only a
+        // 304.
         request.replaces = true;
         if terms.follow != Follow::SeeAlso {
             request.accept = ACCEPT_HTML_FIRST;
@@ -171,7 +174,7 @@ impl<'a> CrawlRun<'a> {
             Err(error) if is_skipped.load(Ordering::Relaxed) => {
                 (PageState::Skipped, Some(error.message), None)
             }
-            // A full disk or a quota would fail every page that is left.
+            // A full disk or an exceeded quota would fail every remaining page.
             Err(error) if error.is_fatal() => return Err(error),
             Err(error) if matches!(error.kind, ErrorKind::Cancelled) => return Ok(None),
             Err(error) => (PageState::Failed, Some(error.message), None),
@@ -187,7 +190,7 @@ impl<'a> CrawlRun<'a> {
         }))
     }
 
-    /// Waits until the site may be asked again, and claims that turn.
+    /// Waits until the next request to the site is allowed, and reserves that slot.
     fn wait_for_rate_limit(&self, url: &Url, asked: Duration) -> Result<()> {
         let Crawler {
             sponger,
@@ -210,7 +213,7 @@ impl<'a> CrawlRun<'a> {
         }
     }
 
-    /// The inner `Err` says why the page gives none.
+    /// Returns the links to follow from a page. The inner `Err` says why they could not be read.
     fn links(
         &self,
         StoredCopy { file, record }: &StoredCopy,
@@ -253,7 +256,7 @@ impl<'a> CrawlRun<'a> {
         }))
     }
 
-    /// Whether a link on the page `from` is to be followed.
+    /// Returns whether a link on the page `from` should be followed.
     fn allows(&self, from: &str, url: &Url) -> bool {
         let matches =
             |patterns: &[WildMatch]| patterns.iter().any(|pattern| pattern.matches(url.as_str()));

@@ -1,4 +1,4 @@
-//! Adding a crawl and telling of one, for commands and pages alike.
+//! Validates and adds crawls, and reports their progress, for both commands and web pages.
 
 use std::fmt;
 
@@ -16,7 +16,8 @@ const MAX_CRAWLS_PER_USER: usize = 1_000;
 const MAPPING: &str = "crawl.rq";
 const UNITS: [(char, i64); 4] = [('d', 86_400), ('h', 3_600), ('m', 60), ('s', 1)];
 
-/// Makes its folder if that is missing. `mapping` becomes the folder's.
+/// Validates and adds a crawl, creating its folder if needed. `mapping` is set as the folder's
+/// mapping.
 pub fn add(
     drive: &Drive,
     owner: &Caller,
@@ -61,7 +62,7 @@ pub fn add(
     Ok(store::add_crawl(drive, name, &terms)?)
 }
 
-/// One that the caller may write in.
+/// Checks that the caller may write in the folder, and creates it if it is missing.
 pub(super) fn require_folder(drive: &Drive, caller: &Caller, folder: &Location) -> Result<()> {
     let action = Action::plain(caller);
     match drive.check_put(action, &folder.path.child(MAPPING)?) {
@@ -96,7 +97,7 @@ fn set_mapping(drive: &Drive, caller: &Caller, folder: &Location, query: &str) -
         .map(drop)?)
 }
 
-/// In seconds, from such as `90s`, `30m`, `6h` or `7d`.
+/// Parses a period such as `90s`, `30m`, `6h` or `7d` into seconds.
 pub fn period(text: &str) -> Result<i64, String> {
     let seconds = UNITS.iter().find_map(|(unit, seconds)| {
         let count: u32 = text.trim().strip_suffix(*unit)?.trim().parse().ok()?;

@@ -1,4 +1,5 @@
-//! Crawls and their pages. All their progress is here, so any server can take one up.
+//! Stores crawls and their pages in the catalog. All progress is stored, so any server can resume a
+//! crawl.
 
 use serde::{Deserialize, Serialize};
 use valise_drive::sql::{Row, json_column, params};
@@ -6,17 +7,17 @@ use valise_drive::{Caller, Counter, Drive, DriveError, DrivePath, Reader, Result
 
 pub type CrawlId = u64;
 
-/// Stored as JSON, so a new field needs a default.
+/// A crawl's options. They are stored as JSON, so a new field needs a default.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CrawlOptions {
     pub start: String,
     pub folder: DrivePath,
-    /// How many links may lie between the start and a page.
+    /// The maximum number of links between the start and a page.
     pub depth: u32,
     pub most_pages: u64,
     pub include: Vec<String>,
     pub exclude: Vec<String>,
-    /// Seconds from the start of one run to that of the next.
+    /// The number of seconds from the start of one run to the start of the next.
     pub every: Option<i64>,
     pub extracts: bool,
     pub follow: Follow,
@@ -34,7 +35,7 @@ pub struct Crawl {
     pub id: CrawlId,
     pub owner: String,
     pub terms: CrawlOptions,
-    /// `running`, `stopped` or `done`.
+    /// One of `running`, `stopped` and `done`.
     pub state: String,
     pub run: u64,
     pub started: i64,
@@ -63,11 +64,11 @@ impl PageState {
     }
 }
 
-/// What came of one page.
+/// The result of visiting one page.
 pub struct Visit {
     pub state: PageState,
     pub remark: Option<String>,
-    /// Those that are to be visited too.
+    /// The links to follow.
     pub links: Vec<String>,
 }
 
@@ -83,7 +84,7 @@ impl Crawl {
         self.state == "stopped"
     }
 
-    /// When its next run begins by itself.
+    /// Returns when the next scheduled run starts, in Unix seconds.
     pub fn due(&self) -> Option<i64> {
         let every = self.terms.every.filter(|_| self.state == "done")?;
         Some(self.started.saturating_add(every))
@@ -114,7 +115,7 @@ impl CrawlPage {
     }
 }
 
-/// The caller's own, or for an administrator all.
+/// Lists the caller's crawls, or all crawls for an administrator.
 pub fn crawls(reader: &Reader<'_>, caller: &Caller) -> Result<Vec<Crawl>> {
     let mut all = reader.all(&format!("{CRAWL} ORDER BY id"), (), Crawl::from_row)?;
     all.retain(|crawl| caller.acts_for(Some(&crawl.owner)));
@@ -127,7 +128,7 @@ pub fn crawl(reader: &Reader<'_>, caller: &Caller, id: CrawlId) -> Result<Crawl>
     seen.ok_or(DriveError::NoSuchRow("crawl", id))
 }
 
-/// Whether this very run is still to go on.
+/// Returns whether this run is still the crawl's current run and has not been stopped.
 pub fn is_active(reader: &Reader<'_>, crawl: &Crawl) -> Result<bool> {
     let sql = "SELECT 1 FROM crawls WHERE id = ?1 AND run = ?2 AND state = 'running'";
     reader.exists(sql, [crawl.id, crawl.run])
@@ -139,20 +140,20 @@ pub fn count_pages(reader: &Reader<'_>, crawl: &Crawl, state: PageState) -> Resu
     Ok(count.unwrap_or_default())
 }
 
-/// In the order in which they were found, and so the shallowest first.
+/// Lists the waiting pages in the order they were found, and so shallowest first.
 pub fn waiting_pages(reader: &Reader<'_>, crawl: &Crawl, limit: u32) -> Result<Vec<CrawlPage>> {
     let sql = format!("{PAGE} WHERE crawl = ?1 AND state = 'waiting' ORDER BY number LIMIT ?2");
     reader.all(&sql, params![crawl.id, limit], CrawlPage::from_row)
 }
 
-/// Those with a remark, the failed first.
+/// Lists the pages that have a remark, failed ones first.
 pub fn remarkable_pages(reader: &Reader<'_>, crawl: &Crawl, limit: u32) -> Result<Vec<CrawlPage>> {
     let sql =
         format!("{PAGE} WHERE crawl = ?1 AND remark IS NOT NULL ORDER BY state, number LIMIT ?2");
     reader.all(&sql, params![crawl.id, limit], CrawlPage::from_row)
 }
 
-/// Its first run begins at once.
+/// Adds a crawl and starts its first run.
 pub fn add_crawl(drive: &Drive, owner: &str, terms: &CrawlOptions) -> Result<CrawlId> {
     drive.write(|writer| {
         writer.require_user(owner)?;
@@ -163,7 +164,7 @@ pub fn add_crawl(drive: &Drive, owner: &str, terms: &CrawlOptions) -> Result<Cra
     })
 }
 
-/// One that was stopped midway goes on from there, and any other begins again.
+/// Resumes a crawl that was stopped midway, or starts a new run if no pages are waiting.
 pub fn run_crawl(drive: &Drive, caller: &Caller, id: CrawlId) -> Result<()> {
     drive.write(|writer| match crawl(writer, caller, id)? {
         crawl if waiting_pages(writer, &crawl, 1)?.is_empty() => {
@@ -177,7 +178,7 @@ pub fn run_crawl(drive: &Drive, caller: &Caller, id: CrawlId) -> Result<()> {
     })
 }
 
-/// Its schedule stops too.
+/// Stops a crawl and its schedule.
 pub fn stop_crawl(drive: &Drive, caller: &Caller, id: CrawlId, why: Option<&str>) -> Result<()> {
     drive.write(|writer| {
         crawl(writer, caller, id)?;
@@ -187,7 +188,7 @@ pub fn stop_crawl(drive: &Drive, caller: &Caller, id: CrawlId, why: Option<&str>
     })
 }
 
-/// Its files stay.
+/// Removes a crawl but keeps its files.
 pub fn remove_crawl(drive: &Drive, caller: &Caller, id: CrawlId) -> Result<()> {
     drive.write(|writer| {
         crawl(writer, caller, id)?;

@@ -1,4 +1,4 @@
-//! Until when each site is to be left alone.
+//! Tracks, for each origin, the time before which no request may be sent.
 
 use std::time::{Duration, Instant};
 
@@ -17,7 +17,7 @@ impl Backoff {
         })
     }
 
-    /// Begins a pause, unless one is under way. `Err` is what is left of that.
+    /// Starts a backoff period. If one is already running, `Err` is its remaining time.
     pub fn begin(&self, url: &Url, length: Duration) -> Result<(), Duration> {
         let (mut deadlines, now) = (self.0.lock(), Instant::now());
         deadlines.retain(|_, until| *until > now);

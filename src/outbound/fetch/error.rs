@@ -1,4 +1,4 @@
-//! Why something was not fetched, or not stored once it was.
+//! Errors from fetching a resource or storing it.
 
 use std::fmt::Display;
 use std::io;
@@ -13,25 +13,25 @@ pub type Result<T, E = FetchError> = std::result::Result<T, E>;
 #[error("{message}")]
 pub struct FetchError {
     pub kind: ErrorKind,
-    /// It is safe to show to the user who asked.
+    /// A message that is safe to show to the user who made the request.
     pub message: String,
 }
 
 #[derive(Clone, Debug)]
 pub enum ErrorKind {
-    /// The request makes no sense.
+    /// The request is malformed.
     Invalid,
     /// The operator, or a site's robots.txt, does not allow it.
     Forbidden,
     NotSignedIn,
-    /// Something on the drive is in the way.
+    /// The request conflicts with something on the drive.
     Conflict,
-    /// The site failed, or the network did.
+    /// The remote site or the network failed.
     ServerState,
     Timeout,
-    /// The site has asked to be left alone for this many seconds.
+    /// The site asked for a retry after this many seconds.
     Busy(u64),
-    /// The crawl that asked has been stopped.
+    /// The crawl that made the request has been stopped.
     Cancelled,
     Drive(Arc<DriveError>),
     Internal,
@@ -55,24 +55,24 @@ impl FetchError {
         Self::new(ErrorKind::NotSignedIn, "sign in first")
     }
 
-    /// A fault of ours, which the operator must hear of too.
+    /// Creates an internal error, and logs it for the operator.
     pub fn internal(error: impl Display) -> Self {
         tracing::error!("a request failed: {error}");
         Self::new(ErrorKind::Internal, error.to_string())
     }
 
-    /// Whether the site is to blame, so that an older copy is the best there is.
+    /// Returns whether the remote site caused the error, so that an older copy may be used instead.
     pub fn is_remote(&self) -> bool {
         use ErrorKind::{Busy, ServerState, Timeout};
         matches!(self.kind, ServerState | Timeout | Busy(_))
     }
 
-    /// Whether our own storage is unavailable for now.
+    /// Returns whether this server's storage is temporarily unavailable.
     pub fn is_outage(&self) -> bool {
         matches!(&self.kind, ErrorKind::Drive(error) if matches!(**error, DriveError::Unavailable(..)))
     }
 
-    /// Whether every other fetch would fail in the same way, as on a full disk.
+    /// Returns whether every other fetch would fail in the same way, as on a full disk.
     pub fn is_fatal(&self) -> bool {
         use DriveError::{DiskFull, OverQuota, Unavailable};
         match &self.kind {

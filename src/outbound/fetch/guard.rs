@@ -1,4 +1,4 @@
-//! Which addresses may be reached.
+//! Blocks requests to local and private addresses (SSRF protection).
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::str::FromStr;
@@ -9,7 +9,7 @@ use ureq::unversioned::resolver::{DefaultResolver, ResolvedSocketAddrs, Resolver
 use ureq::unversioned::transport::NextTimeout;
 use url::Host;
 
-/// From IANA's registries of special addresses: those that are not globally reachable.
+/// The networks in IANA's special-purpose registries that are not globally reachable.
 const NON_PUBLIC_V4: &[([u8; 4], u32)] = &[
     ([0, 0, 0, 0], 8),
     ([10, 0, 0, 0], 8),
@@ -27,12 +27,12 @@ const NON_PUBLIC_V4: &[([u8; 4], u32)] = &[
     ([224, 0, 0, 0], 3),
 ];
 
-/// A host and a port that the operator has listed.
+/// A host and port that the operator has allowed with `--allow-fetch`.
 #[derive(Clone, Debug)]
 pub struct AllowedHost(Host, u16);
 
-/// Resolves names, and gives the client only addresses that it may connect to. So a name cannot
-/// mean one thing when it is judged and another when it is used.
+/// A resolver that returns only allowed addresses. The client connects to exactly the addresses
+/// that were checked, which prevents DNS rebinding.
 #[derive(Clone, Debug)]
 pub(super) struct AddressGuard(pub Vec<AllowedHost>);
 
@@ -52,7 +52,7 @@ impl FromStr for AllowedHost {
 }
 
 impl AddressGuard {
-    /// Whether `address`, which the name `host` stands for, may be reached.
+    /// Returns whether `address`, which `host` resolved to, may be contacted.
     fn allows(&self, host: &str, address: SocketAddr) -> bool {
         let ip = address.ip().to_canonical();
         let lists = |AllowedHost(listed, port): &AllowedHost| {
@@ -103,7 +103,7 @@ fn is_public_v6(ip: Ipv6Addr) -> bool {
         is_public(Ipv4Addr::from_bits(u32::from(high) << 16 | u32::from(low)).into())
     };
     match ip.segments() {
-        // NAT64 and 6to4 lead to an IPv4 address.
+        // NAT64 and 6to4 addresses embed an IPv4 address.
         [0x64, 0xff9b, 0, 0, 0, 0, high, low] | [0x2002, high, low, ..] => carried(high, low),
         [0x2001, 0..0x200 | 0xdb8, ..] | [0x3fff, 0..0x1000, ..] => false,
         [first, ..] => (0x2000..0x4000).contains(&first),

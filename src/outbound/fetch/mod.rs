@@ -1,4 +1,5 @@
-//! The one client through which the server reaches the web, with the guard and the limits.
+//! The HTTP client for all of the server's outgoing requests, with the address guard and the size
+//! and time limits.
 
 mod backoff;
 mod error;
@@ -37,7 +38,7 @@ pub use settings::FetchSettings;
 use guard::{AddressGuard, BlockedAddress};
 
 const MAX_REDIRECTS: usize = 10;
-/// Of a request that a site has told to come back later.
+/// The maximum number of retries after a site responds with 429, or with 503 and `Retry-After`.
 const MAX_RETRIES: usize = 2;
 const DEFAULT_BACKOFF: Duration = Duration::from_secs(1);
 const MAX_BACKOFF: Duration = Duration::from_secs(3600);
@@ -47,35 +48,37 @@ pub struct Fetcher {
     settings: FetchSettings,
     guard: AddressGuard,
     agent: Agent,
-    /// Those that sites have asked for.
+    /// The backoff periods that sites have requested.
     pub backoff: Backoff,
 }
 
-/// Is asked before each request, redirects too, and may wait or refuse.
+/// A callback that runs before each request, including redirects. It may block or reject the
+/// request.
 pub type RequestHook<'a> = &'a (dyn Fn(&Url) -> Result<()> + Sync);
 
 #[derive(Clone)]
 pub struct FetchRequest<'a> {
     pub method: Method,
     pub url: Url,
-    /// What messages call it, since `url` may hold a key.
+    /// The name for the resource in messages, since `url` may contain an API key.
     pub subject: String,
-    /// Past a redirect to another origin, only those that negotiate are sent.
+    /// The request headers. After a redirect to another origin, only `Accept` and `Accept-Language`
+    /// are sent.
     pub headers: HeaderMap,
-    /// Headers that are sent to one URL only.
+    /// Conditional headers, and the only URL they are sent to.
     pub conditions: Option<(Url, HeaderMap)>,
     pub form: Option<String>,
     pub proxy: Option<&'a Proxy>,
-    /// It can only shorten the time limit.
+    /// A deadline, which can shorten the configured timeout but not extend it.
     pub deadline: Option<Instant>,
     pub hook: Option<RequestHook<'a>>,
 }
 
-/// What one order is held to.
+/// The size and time limits of one request.
 struct Limits {
     subject: String,
     size_mib: u64,
-    /// `None` where the caller's deadline is the nearer.
+    /// The configured timeout, or `None` if the caller's deadline comes first.
     time: Option<Duration>,
     deadline: Instant,
 }
@@ -117,7 +120,7 @@ impl Fetcher {
         }
     }
 
-    /// Follows redirects, and waits out a `Retry-After` that the time limit leaves room for.
+    /// Sends a request. It follows redirects, and honours `Retry-After` if the timeout allows.
     pub fn fetch(&self, mut request: FetchRequest<'_>) -> Result<FetchResponse> {
         self.require_on()?;
         let mut limits = Limits::new(&self.settings, &request);
@@ -166,7 +169,7 @@ impl Fetcher {
         request: &FetchRequest<'_>,
         limits: &Limits,
     ) -> Result<Response<ureq::Body>, ureq::Error> {
-        // The library takes no time at all for no limit.
+        // ureq treats a zero timeout as no timeout.
         let time = limits.time_left().max(Duration::from_millis(1));
         let agent = match request.proxy {
             Some(proxy) => {
@@ -212,7 +215,8 @@ fn run(
     agent.run(builder.timeout_global(Some(time)).build())
 }
 
-/// Redirects are the caller's to follow, since they could lead a password elsewhere.
+/// Returns the base client configuration. Redirects are left to the caller, since they could send a
+/// password to another host.
 pub fn client_config() -> ConfigBuilder<AgentScope> {
     let tls = TlsConfig::builder()
         .root_certs(RootCerts::PlatformVerifier)
@@ -225,12 +229,12 @@ pub fn client_config() -> ConfigBuilder<AgentScope> {
         .user_agent(concat!("Valise/", env!("CARGO_PKG_VERSION")))
 }
 
-/// A proxy from the environment would resolve names where the guard cannot see.
+/// Ignores proxies from the environment, which would resolve names without the address guard.
 fn agent_config() -> ConfigBuilder<AgentScope> {
     client_config().proxy(None)
 }
 
-/// Without its fragment.
+/// Parses and validates an HTTP or HTTPS URL, and removes its fragment.
 pub fn web_url(text: &str) -> Result<Url> {
     let mut url = Url::parse(text).map_err(|error| {
         FetchError::invalid(format!("{text:?} is not an absolute URL: {error}"))
@@ -254,12 +258,12 @@ pub fn web_url(text: &str) -> Result<Url> {
 }
 
 pub fn without_password(mut url: Url) -> Url {
-    // These fail only for a URL that can have neither.
+    // These fail only for a URL that cannot have credentials.
     let _ = (url.set_username(""), url.set_password(None));
     url
 }
 
-/// The site's fault, or the network's.
+/// Creates an error caused by the remote site or the network.
 pub fn failure(subject: &str, cause: impl Display) -> FetchError {
     cannot_fetch(ErrorKind::ServerState, subject, cause)
 }

@@ -1,4 +1,4 @@
-//! Fetching through a proxy that a query names.
+//! Fetches through an HTTP proxy that a query names.
 
 use std::io;
 use std::str::FromStr;
@@ -35,7 +35,8 @@ impl FromStr for Proxy {
 }
 
 impl Proxy {
-    /// An agent for one request to `target`. Both the proxy and the target must pass the guard.
+    /// Builds an agent for one request to `target`. Both the proxy and the target must pass the
+    /// address guard.
     pub(super) fn agent(
         &self,
         guard: &AddressGuard,
@@ -44,7 +45,7 @@ impl Proxy {
     ) -> Result<Agent, ureq::Error> {
         let config = super::agent_config();
         let target_uri = target.as_str().parse().map_err(http::Error::from)?;
-        // A name that only the proxy can resolve is the proxy's to judge.
+        // A name that only the proxy can resolve is left for the proxy to check.
         if let Err(ureq::Error::Other(error)) =
             guard.resolve(&target_uri, &Config::default(), timeout)
             && error.is::<BlockedAddress>()
@@ -57,7 +58,7 @@ impl Proxy {
                 let config = config.proxy(Some(tunnel)).build();
                 Agent::with_parts(config, DefaultConnector::default(), guard.clone())
             }
-            // The library would ask for a tunnel here too, which proxies refuse for port 80.
+            // ureq would use CONNECT here too, which proxies reject for port 80.
             _ => {
                 let forwarding = Forwarding(target.origin().ascii_serialization());
                 let connector = ().chain(TcpConnector::default()).chain(forwarding);
@@ -82,7 +83,7 @@ impl Resolver for ToProxy {
     }
 }
 
-/// Puts this origin before the path in the request's first line.
+/// Inserts this origin before the path in the request line, as a forward proxy expects.
 #[derive(Debug)]
 struct Forwarding(String);
 

@@ -1,4 +1,4 @@
-//! What a site answered, with its body still to be read.
+//! An HTTP response whose body has not been read yet.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 
@@ -14,7 +14,7 @@ const MAX_REASON_BYTES: u64 = 300;
 pub struct FetchResponse {
     pub status: StatusCode,
     pub headers: HeaderMap,
-    /// After any redirects, and with no password.
+    /// The final URL after redirects, without credentials.
     pub url: Url,
     body: ureq::Body,
     limits: Limits,
@@ -36,7 +36,8 @@ impl FetchResponse {
         str::from_utf8(self.headers.get(name)?.as_bytes()).ok()
     }
 
-    /// Refuses an answer other than 2xx, in the site's own words if they are plain text.
+    /// Turns a status other than 2xx into an error, quoting the body's first line if it is plain
+    /// text.
     pub fn successful(mut self) -> Result<Self> {
         if self.status.is_success() {
             return Ok(self);
@@ -45,7 +46,7 @@ impl FetchResponse {
             (self.header(CONTENT_TYPE)).is_some_and(|value| value.starts_with("text/plain"));
         let mut start = Vec::new();
         if is_plain && !self.headers.contains_key(CONTENT_ENCODING) {
-            // The status says enough if this fails.
+            // If the body cannot be read, the status alone is reported.
             let _ = self
                 .body
                 .as_reader()
@@ -59,7 +60,7 @@ impl FetchResponse {
         Err(failure(&self.limits.subject, cause))
     }
 
-    /// Takes off its `Content-Encoding`, and holds it to the limits.
+    /// Copies the body to `destination`, decoding its `Content-Encoding` and enforcing the limits.
     pub fn copy_to(self, destination: &mut impl Write) -> Result<()> {
         let encoding = self.header(CONTENT_ENCODING).map(str::to_ascii_lowercase);
         let Self { body, limits, .. } = self;

@@ -1,4 +1,4 @@
-//! The limits on fetching, as flags.
+//! The command-line settings that limit fetching.
 
 use std::time::Duration;
 

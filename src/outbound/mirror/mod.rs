@@ -1,5 +1,5 @@
-//! Keeps an outside store in step with what one user may read. It follows the change log and reads
-//! the files as an indexer does, and needs no index.
+//! Keeps an external SPARQL store in sync with what one user may read. It follows the change log
+//! and reads files as the indexer does, but needs no index.
 
 mod pieces;
 mod state;
@@ -25,30 +25,31 @@ use pieces::PieceWriter;
 use state::{MirrorState, UnsentGraph};
 use target::GraphRejected;
 
-/// Between two looks at the log, so that a withdrawal does not wait behind a long first run.
+/// The number of resources read between two checks of the log, so that a withdrawal does not wait
+/// behind a long first run.
 const RESOURCES_PER_ROUND: u32 = 100;
 const GRAPHS_PER_ROUND: u32 = 200;
-/// Virtuoso takes no more than 10 MB at once.
+/// Virtuoso accepts at most 10 MB in one request.
 const REQUEST_BYTES: u64 = 8 << 20;
 
 pub struct Mirror {
     drive: Arc<Drive>,
     pipeline: Pipeline,
-    /// `None` for the public.
+    /// The user whose view is mirrored, or `None` for what is public.
     user: Option<String>,
     target: Target,
     state: MirrorState,
     folder: PathBuf,
     has_begun: bool,
-    /// How many graphs it has brought up to date.
+    /// The number of graphs that have been updated.
     pub sent: u64,
-    /// The files whose reading came to no verdict, so that the store lacks their triples.
+    /// The files whose reading was interrupted, so that the store lacks their triples.
     pub unreadable: BTreeMap<ResourceId, DrivePath>,
     _lock: File,
 }
 
 impl Mirror {
-    /// Its state is in a folder for this target within `data`.
+    /// Opens the mirror for `target`. Each target has its own state folder within `data`.
     pub fn open(
         drive: Arc<Drive>,
         data: &Path,
@@ -84,7 +85,7 @@ impl Mirror {
         Ok(mirror)
     }
 
-    /// Does some of what is to be done, and returns whether there was anything.
+    /// Does one round of reading and sending, and returns whether there was any work.
     pub fn sync_once(&mut self) -> Result<bool> {
         self.apply_changes()?;
         // Withdrawals are sent even while no file can be read.
@@ -92,7 +93,7 @@ impl Mirror {
         Ok(has_read? | has_sent?)
     }
 
-    /// How many graphs the target has yet to take.
+    /// Returns the number of graphs that the target has not accepted yet.
     pub fn backlog(&self) -> Result<u64> {
         self.state.count_unsent()
     }
@@ -101,7 +102,8 @@ impl Mirror {
         let (pipeline, user) = (&self.pipeline, self.user.as_deref());
         let recipe = pipeline.refresh()?;
         let settings_key = format!("{user:?} {} {}", pipeline.base, recipe.to_hex());
-        // Each start looks at everything, and so tries again what could not be read.
+        // The first round after a start checks everything, and so retries files that could not be
+        // read.
         let since = self
             .state
             .position(&settings_key)?
@@ -209,7 +211,8 @@ impl Mirror {
                         graph = unsent.graph,
                         "a graph was not mirrored: {rejection}"
                     );
-                    // What it holds there may have been withdrawn. This is tried again with it.
+                    // The store's copy may hold withdrawn triples. If the delete fails, it is
+                    // retried with the graph.
                     let _ = self.target.delete(&unsent.graph);
                     transaction.record_rejected(&unsent.graph)?;
                 }
@@ -219,8 +222,8 @@ impl Mirror {
         Ok(!due.is_empty())
     }
 
-    /// A large graph takes several requests. All its blank nodes go in the last, as a label holds
-    /// only within one.
+    /// Sends one graph, in several requests if it is large. All blank nodes go in the last request,
+    /// because a label is only valid within one.
     fn send(&mut self, unsent: &UnsentGraph) -> Result<()> {
         let (mut plain, mut blank) = (
             tempfile::tempfile_in(&self.folder)?,

@@ -1,4 +1,4 @@
-//! Sorts one resource's triples by their graphs, into the mirror's state.
+//! Groups one resource's triples by graph, and stores each group as a piece in the mirror's state.
 
 use std::io::Write;
 
@@ -15,7 +15,7 @@ const BUFFER_BYTES: usize = 1 << 20;
 pub struct PieceWriter<'a> {
     transaction: &'a StateTransaction<'a>,
     resource: ResourceId,
-    /// By the graph, and whether they have blank nodes.
+    /// Buffered N-Triples, keyed by graph and by whether they contain blank nodes.
     buffers: FxHashMap<(GraphName, bool), Vec<u8>>,
     bytes: usize,
 }
@@ -44,7 +44,7 @@ impl<'a> PieceWriter<'a> {
 
 impl QuadSink for PieceWriter<'_> {
     fn push(&mut self, mut quad: Quad) -> anyhow::Result<()> {
-        // Files that share a graph share no blank nodes.
+        // Files that share a graph must not share blank nodes.
         relabel(&mut quad, |label| {
             format!("r{}_{}", self.resource, hex::encode(label))
         });

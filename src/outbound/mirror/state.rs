@@ -1,4 +1,5 @@
-//! What the mirror has read, and what it has yet to send. Each step is on disk before the next.
+//! The mirror's SQLite database: what has been read and what is still to be sent. Each step is
+//! durable before the next begins.
 
 use std::path::Path;
 
@@ -29,12 +30,13 @@ const MAX_BACKOFF_SECONDS: u32 = 60;
 
 pub struct MirrorState(Connection);
 
-/// Changes that commit together.
+/// A set of changes that are committed together.
 pub struct StateTransaction<'a>(Transaction<'a>);
 
+/// A graph with changes that the target has not accepted yet.
 pub struct UnsentGraph {
     pub graph: String,
-    /// If not, it has only gained triples.
+    /// Whether the graph must be replaced. If not, it has only gained triples.
     pub must_replace: bool,
 }
 
@@ -49,7 +51,8 @@ impl MirrorState {
         Ok(StateTransaction(self.0.transaction()?))
     }
 
-    /// `None` if nothing was taken in on these terms.
+    /// Returns the log position reached, or `None` if the last run had a different user, base URL
+    /// or recipe.
     pub fn position(&self, settings_key: &str) -> Result<Option<Position>> {
         let sql = "SELECT position FROM progress WHERE terms = ?1";
         Ok(self
@@ -58,7 +61,7 @@ impl MirrorState {
             .optional()?)
     }
 
-    /// What is withdrawn comes first.
+    /// Lists the resources to read, withdrawn ones first.
     pub fn unread(&self, limit: u32) -> Result<Vec<ResourceId>> {
         let sql = "SELECT resource FROM unread ORDER BY is_gone DESC, resource LIMIT ?1";
         let mut statement = self.0.prepare_cached(sql)?;
@@ -67,8 +70,8 @@ impl MirrorState {
             .collect::<Result<_, _>>()?)
     }
 
-    /// Those whose turn it is, and that hold nothing withdrawn. If sending them is cut short, they
-    /// are replaced next time.
+    /// Returns the graphs that are due and hold no withdrawn triples. They are marked to be
+    /// replaced next time, in case sending is interrupted.
     pub fn take_unsent(&mut self, limit: u32) -> Result<Vec<UnsentGraph>> {
         let transaction = self.0.transaction()?;
         let sql = "SELECT graph, must_replace FROM unsent WHERE not_before <= unixepoch()
@@ -100,7 +103,7 @@ impl MirrorState {
             .query_row("SELECT COUNT(*) FROM unsent", [], |row| row.get(0))?)
     }
 
-    /// Visits what is to be sent of it, each piece with whether it has blank nodes.
+    /// Calls `visit` with each piece of the graph to send, and whether it contains blank nodes.
     pub fn each_piece(
         &self,
         unsent: &UnsentGraph,
@@ -129,7 +132,8 @@ impl StateTransaction<'_> {
         )
     }
 
-    /// Has a resource read unless it was with this stamp. `None` is for one that must not be seen.
+    /// Queues a resource unless it was already read with this stamp. `None` means that the resource
+    /// must not be mirrored.
     pub fn expect(&self, resource: ResourceId, stamp: Option<&str>) -> Result<()> {
         let mut statement = self
             .0
@@ -146,12 +150,12 @@ impl StateTransaction<'_> {
         }
     }
 
-    /// Until [`Self::expect`] says otherwise of them.
+    /// Marks every resource as gone, until [`Self::expect`] says otherwise.
     pub fn mark_all_gone(&self) -> Result<()> {
         self.execute("REPLACE INTO unread SELECT resource, TRUE FROM stamps", [])
     }
 
-    /// Forgets a resource, with what it gave.
+    /// Removes a resource and its pieces, and marks its graphs to be replaced.
     pub fn withdraw(&self, resource: ResourceId) -> Result<()> {
         self.execute(
             "INSERT INTO unsent (graph, must_replace)
@@ -179,7 +183,8 @@ impl StateTransaction<'_> {
         self.execute("INSERT INTO pieces VALUES (?1, ?2, ?3, FALSE, ?4)", values)
     }
 
-    /// After its pieces. A graph's first triples replace whatever the target has under that name.
+    /// Records that a resource has been read, after its pieces were added. A graph's first triples
+    /// replace whatever the target has under that name.
     pub fn record_read(&self, resource: ResourceId, stamp: &str) -> Result<()> {
         self.execute(
             "INSERT OR IGNORE INTO unsent (graph, must_replace)

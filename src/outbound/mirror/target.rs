@@ -1,4 +1,4 @@
-//! The outside store, by the Graph Store Protocol.
+//! A Graph Store Protocol client for the external store.
 
 use std::fs::File;
 use std::io::{Read, Seek};
@@ -14,26 +14,26 @@ use url::{Position, Url};
 use crate::fetch;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// A store may take long over a large graph, but must not hold the mirror for ever.
+/// A store may take a long time over a large graph, but must not block the mirror forever.
 const IO_TIMEOUT: Duration = Duration::from_secs(600);
 const MAX_REASON_BYTES: u64 = 300;
 
 pub struct Target {
-    /// With no password.
+    /// The store's URL, without credentials.
     pub url: Url,
     agent: Agent,
     credentials: Option<(String, String)>,
-    /// Answers the store's last challenge, Basic or Digest.
+    /// Responds to the store's last Basic or Digest challenge.
     auth_client: Option<PasswordClient>,
 }
 
-/// The store has answered, and will not take this one graph.
+/// The store responded but rejected this particular graph.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct GraphRejected(String);
 
 impl Target {
-    /// `user` is a name, a colon and a password.
+    /// Creates the client. `user` has the form `NAME:PASSWORD`.
     pub fn new(url: &str, user: Option<&str>) -> Result<Self> {
         let url = fetch::web_url(url)?;
         let decoded = |text| {
@@ -63,7 +63,7 @@ impl Target {
         })
     }
 
-    /// With PUT or POST. N-Triples go as Turtle, which every store reads.
+    /// Sends triples with PUT or POST. N-Triples are labelled as Turtle, which every store reads.
     pub fn send(&mut self, method: Method, graph: &str, lines: &File) -> Result<()> {
         let response = self.request(method, graph, Some(lines))?;
         self.accept(response)
@@ -129,7 +129,7 @@ impl Target {
 
     fn accept(&self, mut response: Response<Body>) -> Result<()> {
         let (status, mut start) = (response.status(), Vec::new());
-        // The status says enough if this fails.
+        // If the body cannot be read, the status alone is reported.
         let _ = response
             .body_mut()
             .as_reader()
@@ -144,7 +144,7 @@ impl Target {
         match status.as_u16() {
             200..300 => Ok(()),
             401 => Err(anyhow!("{} answered {status}; see --target-user", self.url)),
-            // Some stores answer 500 to what they cannot parse.
+            // Some stores respond with 500 to data that they cannot parse.
             400 | 409 | 413 | 414 | 422 | 500 => Err(GraphRejected(message).into()),
             _ => Err(anyhow!(message)),
         }

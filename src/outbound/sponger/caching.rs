@@ -1,4 +1,4 @@
-//! How long a copy stays fresh, and how to ask whether it still is.
+//! HTTP caching for fetched copies: freshness lifetimes and conditional requests.
 
 use std::time::SystemTime;
 
@@ -10,10 +10,10 @@ use http::{HeaderMap, HeaderName, Request, Response};
 use http_cache_semantics::{CacheOptions, CachePolicy};
 use valise_ingest::sink::FetchRecord;
 
-/// These describe the content, and hold until the site says otherwise.
+/// These headers are stored with the copy, and stay valid until a response replaces them.
 const STORED_HEADERS: [HeaderName; 6] = [CACHE_CONTROL, ETAG, EXPIRES, LAST_MODIFIED, PRAGMA, VARY];
 
-/// Takes in the headers of an answer that has just come, be it a 304.
+/// Updates a record's stored headers and expiry from a new response, which may be a 304.
 pub fn renew(record: &mut FetchRecord, received: &HeaderMap) {
     let mut response = Response::new(());
     let headers = response.headers_mut();
@@ -35,7 +35,7 @@ pub fn renew(record: &mut FetchRecord, received: &HeaderMap) {
     record.headers = lasting
         .filter_map(|(name, value)| Some((name.to_string(), value.to_str().ok()?.to_owned())))
         .collect();
-    // Each user has copies of their own.
+    // The cache is private, since each user has their own copies.
     let options = CacheOptions {
         shared: false,
         ..CacheOptions::default()

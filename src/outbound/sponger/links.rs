@@ -1,4 +1,4 @@
-//! The links of fetched content, and of the answer that brought it.
+//! Finds links in fetched content and in its response headers.
 
 use std::io;
 use std::path::Path;
@@ -11,7 +11,7 @@ use super::Sponger;
 use crate::fetch::{FetchError, FetchResponse, Result};
 
 impl Sponger {
-    /// Has a worker find them. The inner `Err` says why the content gives none.
+    /// Has a worker find the links in `content`. The inner `Err` says why they could not be read.
     pub fn links(
         &self,
         content: &Path,
@@ -33,7 +33,7 @@ impl Sponger {
     }
 }
 
-/// What its `Link` headers offer as RDF.
+/// Returns the URLs of the RDF that a response's `Link` headers offer.
 pub fn to_rdf(response: &FetchResponse) -> Vec<String> {
     let lines = response.headers.get_all(LINK).into_iter();
     let links = lines.flat_map(|line| line.to_str().unwrap_or_default().split('<').skip(1));

@@ -1,4 +1,4 @@
-//! Keeps what is fetched from the web as files, which the indexer then reads like any others.
+//! The Sponger stores web resources as files, which the indexer then reads like any others.
 
 mod caching;
 mod links;
@@ -24,7 +24,7 @@ pub use resolvers::Resolvers;
 use crate::fetch::{self, ErrorKind, FetchError, FetchSettings, Fetcher, Result};
 use refresh::RefreshJob;
 
-/// For a wish with no deadline.
+/// How long to wait for a load when the request has no deadline.
 const DEFAULT_LOAD_TIMEOUT: Duration = Duration::from_secs(3600);
 
 pub struct Sponger {
@@ -35,13 +35,13 @@ pub struct Sponger {
     resolvers: Resolvers,
 }
 
-/// A document that can be queried.
+/// A fetched document that is ready to be queried.
 pub struct Sponged {
-    /// Its own first, then those of the RDF that it links to.
+    /// The document's own file, followed by the files of the RDF that it links to.
     pub files: Vec<Resource>,
     pub triples: u64,
     pub warnings: Vec<String>,
-    /// Why it could not be refreshed, if this is an old copy.
+    /// The reason why the refresh failed, if this is an old copy.
     pub error: Option<String>,
 }
 
@@ -62,7 +62,7 @@ impl Sponger {
         }
     }
 
-    /// An IRI as it is recorded, and the URL that it is fetched from.
+    /// Returns the IRI in its recorded form, and the URL to fetch it from.
     pub fn locate(&self, iri: &str) -> Result<(String, Url)> {
         let document = iri.split('#').next().unwrap_or_default();
         Ok(match self.resolvers.resolve(document) {
@@ -76,7 +76,8 @@ impl Sponger {
         })
     }
 
-    /// The IRI as it is written, unless it has a password or is only a URL to a browser.
+    /// Returns the graph name for an IRI: the IRI without its fragment, or its recorded form if it
+    /// contains credentials or is not a valid IRI.
     pub fn graph_name(&self, iri: &str) -> Result<String> {
         let (recorded, document) = (
             self.locate(iri)?.0,
@@ -92,7 +93,8 @@ impl Sponger {
         })
     }
 
-    /// Into the caller's `Sponged/`, with the RDF that it links to. It waits for them to load.
+    /// Fetches a document and the RDF that it links to into the caller's `Sponged/`, and waits for
+    /// them to load.
     pub fn sponge(&self, caller: &Caller, request: &SpongeRequest<'_>) -> Result<Sponged> {
         let folder = sponged_folder(caller)?;
         let job = RefreshJob::new(self, caller, &folder, request)?;
@@ -131,7 +133,7 @@ impl Sponger {
         Ok(sponged)
     }
 
-    /// One document into any folder, with no wait for it to load.
+    /// Fetches one document into `folder`, without waiting for it to load.
     pub fn fetch_into(
         &self,
         caller: &Caller,
@@ -191,7 +193,7 @@ fn sponged_folder(caller: &Caller) -> Result<Location> {
     Ok(DrivePath::home_of(user)?.child(sink::SPONGED)?)
 }
 
-/// An IRI with no password.
+/// Removes the credentials from an IRI.
 fn redacted(iri: &str) -> String {
     match Url::parse(iri) {
         Ok(url) if url.has_host() => fetch::without_password(url).into(),

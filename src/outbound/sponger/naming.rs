@@ -1,4 +1,4 @@
-//! The type and the extension under which fetched content is kept. They decide how it is read.
+//! Chooses the media type and file extension for fetched content. They determine how it is read.
 
 use std::fs::File;
 use std::io;
@@ -7,7 +7,7 @@ use std::path::Path;
 use valise_extractors::media_type;
 use valise_ingest::sink::{Compression, Syntax};
 
-/// For content whose URL has no extension that fits it.
+/// The extensions to choose from when the URL has none that fits the content.
 const COMMON_EXTENSIONS: &[&str] = &[
     "html", "xhtml", "pdf", "txt", "md", "jpg", "png", "gif", "webp", "svg", "rss", "atom", "ics",
     "vcf", "mp3", "mp4", "odt", "docx", "epub",
@@ -16,12 +16,12 @@ const UNKNOWN: &str = "application/octet-stream";
 
 pub struct StoredFormat {
     pub declared_type: Option<String>,
-    /// With its dot, or empty.
+    /// The extension with its dot, or an empty string.
     pub extension: String,
 }
 
 impl StoredFormat {
-    /// `name` is the end of the URL's path.
+    /// Detects the format of `content`. `name` is the last segment of the URL's path.
     pub fn of(content: &Path, name: &str, served: Option<&str>) -> io::Result<Self> {
         let (claimed, named) = (media_type(name, served), Syntax::of_name(name));
         if let (Some((compression, _)), Some(syntax)) = (Compression::in_name(name), named)
@@ -33,7 +33,7 @@ impl StoredFormat {
             });
         }
         let (by_name, is_named_rdf) = (media_type(name, None), named.is_some_and(Syntax::is_rdf));
-        // Many servers know no better than these.
+        // Many servers send these generic types, so a more specific extension wins.
         let found = match claimed.as_str() {
             "text/plain" | "binary/octet-stream" if by_name != UNKNOWN => by_name.clone(),
             "application/json" | "application/xml" | "text/xml" if is_named_rdf => by_name.clone(),
@@ -56,7 +56,7 @@ impl StoredFormat {
                     .map(|extension| format!(".{extension}"))
                     .unwrap_or_default(),
             },
-            // As it was served, it may name a charset.
+            // Prefer the served value, which may name a charset.
             declared_type: served
                 .filter(|_| media_type("", served) == found)
                 .map(Into::into)

@@ -1,4 +1,4 @@
-//! Brings the copy of one document up to date.
+//! Fetches or revalidates the stored copy of one document.
 
 use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
@@ -17,9 +17,10 @@ use super::request::{Graph, SpongeRequest, Verb};
 use super::{Sponger, caching, links};
 use crate::fetch::{self, ErrorKind, FetchError, FetchRequest, FetchResponse, Result};
 
-/// Of those that a page names.
+/// The maximum number of RDF links, and of transformations, taken from one page.
 const MAX_LINKED: usize = 8;
 
+/// A fetched file, with the record of how it was fetched.
 #[derive(Clone)]
 pub struct StoredCopy {
     pub file: Resource,
@@ -31,10 +32,10 @@ pub struct RefreshJob<'a> {
     caller: &'a Caller,
     folder: &'a Location,
     request: &'a SpongeRequest<'a>,
-    /// The wish's IRI, with no password or fragment.
+    /// The requested IRI, without credentials or fragment.
     requested: String,
     fetch_request: FetchRequest<'a>,
-    /// Those of the registry's entry that steers the request, if one does.
+    /// The API keys of the registry entry that rewrote the request, if any.
     keys: Option<Keys>,
     stem: String,
     pub old: Option<StoredCopy>,
@@ -86,7 +87,8 @@ impl<'a> RefreshJob<'a> {
         Ok(job)
     }
 
-    /// If a refresh fails, the old copy stays, and its record says why.
+    /// Returns an up-to-date copy. If the remote site fails, the old copy is kept, with the error
+    /// in its record.
     pub fn run(&self) -> Result<StoredCopy> {
         if let Some(old) = self.old.as_ref().filter(|old| self.is_fresh(old)) {
             return Ok(old.clone());
@@ -115,7 +117,8 @@ impl<'a> RefreshJob<'a> {
         Ok(readable.map(|(file, record)| StoredCopy { file, record }))
     }
 
-    /// Whether the copy answers the same request, so that its age and its validators count.
+    /// Returns whether the copy came from an equivalent request, so that its age and validators
+    /// apply.
     fn matches_request(&self, StoredCopy { file, record }: &StoredCopy) -> bool {
         let has_method = match self.request.verb {
             Verb::Get => record.method == "GET",
@@ -131,7 +134,8 @@ impl<'a> RefreshJob<'a> {
         let (request, record) = (self.request, &old.record);
         let max_age = request.refresh.map_or(u64::MAX, |age| age.as_secs());
         let until = (record.expires).min(record.fetched.saturating_add_unsigned(max_age));
-        // A graph that was fetched from elsewhere is not missing, unless another place is named.
+        // A graph that was fetched from another URL still counts, unless the request names a source
+        // URL.
         let names_no_place = request.graph.name() == Some(&request.iri);
         !request.replaces
             && self.matches_request(old)
@@ -195,7 +199,7 @@ impl<'a> RefreshJob<'a> {
         let media_type = declared_type.clone().unwrap_or_default();
         if !syntax.is_some_and(Syntax::is_rdf) {
             if worker::has_links(&media_type) {
-                // What is wrong with the page is told when it is read.
+                // Errors in the page are reported when it is indexed.
                 let search = Search::plain(media_type, syntax);
                 let found = self.sponger.links(blob.path(), &record.source, search)?;
                 let found = found.unwrap_or_default();
@@ -218,7 +222,7 @@ impl<'a> RefreshJob<'a> {
         self.store(location, file, record)
     }
 
-    /// Returns the method that was answered too.
+    /// Sends the request, and returns the response with the method that produced it.
     fn send(&self, known: Option<&FetchRecord>) -> Result<(FetchResponse, Method)> {
         let send = |method: Method| {
             let mut fetch_request = self.fetch_request.clone();
@@ -259,7 +263,7 @@ impl<'a> RefreshJob<'a> {
         let mut last = response.url.to_string();
         self.hide_keys(&mut last);
         let is_redirected = response.url != fetch::without_password(self.fetch_request.url.clone());
-        // An API's address is not that of the thing that it tells of.
+        // An API's URL is not the IRI of the thing that it describes.
         let is_base = self.keys.is_none() && !self.sponger.base.reserves(&last);
         let mut record = FetchRecord {
             requested: self.requested.clone(),
@@ -298,7 +302,7 @@ impl<'a> RefreshJob<'a> {
         iris
     }
 
-    /// Data that does not parse must not take the place of data that did.
+    /// Parses the new content, because invalid data must not replace valid data.
     fn check(
         &self,
         location: &Location,
@@ -339,7 +343,7 @@ impl<'a> RefreshJob<'a> {
     fn store(&self, location: Location, file: NewFile, record: FetchRecord) -> Result<StoredCopy> {
         let drive = &self.sponger.drive;
         let mut rewrites = Vec::new();
-        // Another type has another extension.
+        // A different media type has a different extension, so the old file is removed.
         if let Some(old) = self
             .old
             .as_ref()
@@ -375,7 +379,8 @@ impl<'a> RefreshJob<'a> {
     }
 }
 
-/// Lets the first entry that matches its URL change a request, and returns that entry's keys.
+/// Applies the first registry entry that matches the request's URL, and returns that entry's API
+/// keys.
 fn rewrite(registry: &Registry, fetch_request: &mut FetchRequest<'_>) -> Result<Option<Keys>> {
     let url = fetch::without_password(fetch_request.url.clone());
     let rewrite = registry.rewrite_request(url.as_str());
@@ -392,7 +397,8 @@ fn rewrite(registry: &Registry, fetch_request: &mut FetchRequest<'_>) -> Result<
     Ok(Some(rewrite.keys.clone()))
 }
 
-/// Some sites answer any method with their page.
+/// Returns whether a response to MGET is an RDF description. Some sites respond to any method with
+/// their page.
 fn is_a_description(response: &FetchResponse) -> bool {
     let syntax = response
         .header(CONTENT_TYPE)

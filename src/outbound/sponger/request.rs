@@ -1,4 +1,4 @@
-//! What is to be fetched, and how.
+//! The options of a Sponger request: what to fetch, how, and into which graph.
 
 use std::time::{Duration, Instant};
 
@@ -13,7 +13,8 @@ use crate::fetch::{FetchError, Proxy, RequestHook, Result};
 const ACCEPT_RDF_FIRST: &str = "text/turtle, application/n-triples;q=0.9, application/rdf+xml;q=0.9, \
     application/trig;q=0.8, application/n-quads;q=0.8, application/ld+json;q=0.7, \
     text/html;q=0.5, application/xhtml+xml;q=0.5, */*;q=0.2";
-/// These would change where a request goes, or how much of an answer is the content.
+/// Callers may not set these headers, which would change where a request goes or how much of the
+/// response is the content.
 const RESERVED_HEADERS: [HeaderName; 9] = [
     HOST,
     CONNECTION,
@@ -39,13 +40,13 @@ pub enum Verb {
 pub struct SpongeRequest<'a> {
     pub iri: String,
     pub graph: Graph,
-    /// Whether the site is asked even if the copy is fresh.
+    /// Whether to contact the site even if the copy is fresh.
     pub replaces: bool,
-    /// The longest that a copy counts as fresh.
+    /// The maximum age at which a copy counts as fresh.
     pub refresh: Option<Duration>,
     pub verb: Verb,
     pub accept: &'static str,
-    /// The caller's own. What is fetched with them is never fresh.
+    /// The caller's extra headers. A copy fetched with any never counts as fresh.
     pub headers: HeaderMap,
     pub proxy: Option<Proxy>,
     pub deadline: Option<Instant>,
@@ -53,11 +54,12 @@ pub struct SpongeRequest<'a> {
     pub is_unread: bool,
 }
 
+/// The graph that a fetched document is listed under.
 #[derive(Clone)]
 pub enum Graph {
-    /// The IRI, unless the folder has an `rdf_graph`.
+    /// The graph is named after the IRI, unless the folder has an `rdf_graph`.
     Unstated,
-    /// A graph of one document, wherever that is fetched from.
+    /// A graph that holds one document, whichever URL it is fetched from.
     Whole(String),
     /// A graph that several documents share.
     Part(String),
@@ -90,7 +92,7 @@ impl Graph {
     }
 }
 
-/// From lines of `Name: value`.
+/// Parses `Name: value` lines into headers.
 pub fn headers<'a>(texts: impl IntoIterator<Item = &'a str>) -> Result<HeaderMap> {
     let lines = texts.into_iter().flat_map(str::lines);
     let mut headers = HeaderMap::new();

@@ -7,10 +7,10 @@ use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use valise_ingest::address;
 
 const BUILT_IN: (&str, &str) = ("doi:", "https://doi.org/{id}");
-/// What would change its meaning in a path or a query.
+/// The characters that would change an IRI's meaning inside a URL's path or query.
 const SPECIAL: &AsciiSet = &CONTROLS.add(b'?').add(b'&').add(b'+').add(b'\\');
 
-/// Templates, by the start of the IRIs that they are for, in lower case.
+/// URL templates, keyed by the lowercase IRI prefix that they apply to.
 #[derive(Clone, Debug)]
 pub struct Resolvers(BTreeMap<String, String>);
 
@@ -35,7 +35,7 @@ impl Resolvers {
         Ok(resolvers)
     }
 
-    /// `None` if no template is for it. The longest start wins.
+    /// Returns the URL for an IRI, or `None` if no template applies. The longest prefix wins.
     pub fn resolve(&self, iri: &str) -> Option<String> {
         let fits = |start: &str| {
             (iri.get(..start.len())).is_some_and(|head| head.eq_ignore_ascii_case(start))
