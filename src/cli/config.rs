@@ -53,7 +53,7 @@ impl Config {
                 .find(|arg| arg.get_long() == Some(key));
             let (flag, name) = flag
                 .and_then(|flag| Some((flag, flag.get_env()?)))
-                .with_context(|| format!("{key:?} is no setting; see `valise serve --help`"))?;
+                .with_context(|| format!("{key:?} is not a setting; see `valise serve --help`"))?;
             let text = as_text(value).with_context(|| format!("cannot read the setting {key}"))?;
             let value = match flag.get_value_names() {
                 Some([kind]) if kind == "FILE" || kind == "DIR" => self.folder.join(text).into(),

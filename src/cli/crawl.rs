@@ -19,7 +19,7 @@ use super::settings::DataSettings;
 use super::{on_one_line, place};
 
 const NO_SERVER: &str =
-    "no server is running on this data directory; the crawl goes on when one does";
+    "no server is running on this data directory; the crawl continues when one starts";
 
 #[derive(Args)]
 pub struct Crawls {

@@ -64,7 +64,7 @@ impl Lint {
 fn check(workers: &Workers, file: &Path) -> anyhow::Result<Outcome> {
     let (iri, name) = file_iri(file)?;
     let syntax = Syntax::of_name(&name)
-        .context("its name tells of no syntax that a sink loads, such as .ttl or .nq.gz")?;
+        .context("its extension is not that of a supported RDF syntax, such as .ttl or .nq.gz")?;
     let loading = Loading {
         skip_errors: true,
         ..Loading::plain(syntax)

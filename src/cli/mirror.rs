@@ -53,7 +53,8 @@ impl Mirror {
             .join(LAST_BASE_URL)
             .exists()
             .then(|| last_base_url(data));
-        let base = (self.base_url.or(served)).context("give the servers' --base-url")?;
+        let base = (self.base_url.or(served))
+            .context("the base URL is unknown; give the --base-url that the servers use")?;
         let mut mirror = mirror::Mirror::open(
             Arc::clone(&drive),
             data,
@@ -67,7 +68,7 @@ impl Mirror {
             let backlog = mirror.backlog()?;
             ensure!(
                 backlog == 0,
-                "the store has refused {}",
+                "the store has rejected {}",
                 counted(backlog, "graph")
             );
             let unreadable = mirror.unreadable.values();
@@ -81,7 +82,7 @@ impl Mirror {
             let sent = counted(mirror.sent, "graph");
             return Ok(writeln!(
                 io::stdout(),
-                "The store is in step; {sent} changed"
+                "The store is up to date; {sent} changed"
             )?);
         }
         drive.listen(false)?;

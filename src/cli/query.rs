@@ -66,7 +66,7 @@ impl Query {
         );
         if let count @ 1.. = remote::pending(&response) {
             eprintln!(
-                "valise: the answer leaves out {} not yet indexed",
+                "valise: the result omits {} not yet indexed",
                 counted(count, "write")
             );
         }
@@ -83,7 +83,7 @@ impl Query {
                 .map(drop)
                 .map_err(Into::into),
         };
-        printed.context("the result is not whole")?;
+        printed.context("the result is incomplete")?;
         Ok(out.flush()?)
     }
 }

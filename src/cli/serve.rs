@@ -80,7 +80,7 @@ impl Serve {
             listener.share_nonces(&drive)?;
             drive.listen(true)?;
             if self.base_url.is_none() {
-                tracing::warn!("several nodes must all be given one --base-url");
+                tracing::warn!("--base-url is not set; all nodes must be given the same one");
             }
         }
         let socket = TcpListener::bind(&self.listen)

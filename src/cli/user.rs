@@ -133,7 +133,7 @@ impl PasswordInput {
         };
         let password = ask("Password: ")?;
         ensure!(
-            password == ask("The same again: ")?,
+            password == ask("Repeat the password: ")?,
             "the two passwords differ"
         );
         Ok(password)

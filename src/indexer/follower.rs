@@ -97,7 +97,7 @@ impl Indexer {
                 (followed, reported) = (self.report_rebuild(), Instant::now());
             }
             if let Err(error) = followed {
-                tracing::error!("the catalog could not be followed: {error}");
+                tracing::error!("the change log could not be read: {error}");
                 thread::sleep(RETRY_AFTER);
             }
         }

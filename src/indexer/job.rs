@@ -127,7 +127,7 @@ pub fn prepare(
     if work.last_report.get().is_some()
         && let Err(error) = indexer.drive.note_indexed(job.id)
     {
-        tracing::warn!("the change feed could not be told of a load's end: {error}");
+        tracing::warn!("the end of a load could not be recorded in the change feed: {error}");
     }
     let shared_graph = reading
         .as_ref()

@@ -86,7 +86,7 @@ pub enum IndexerError {
     Index(#[from] IndexError),
     #[error(transparent)]
     Io(#[from] io::Error),
-    #[error("the word index failed: {0}")]
+    #[error("the full-text index failed: {0}")]
     Text(#[from] TextError),
     #[error("a record of the index is damaged: {0}")]
     Record(#[from] postcard::Error),

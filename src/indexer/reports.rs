@@ -65,12 +65,12 @@ impl Indexer {
         let stale = tracker
             .stale
             .iter()
-            .map(|(id, stale)| (stale.written_at, id, "to be read"));
+            .map(|(id, stale)| (stale.written_at, id, "waiting to be indexed"));
         let unread = tracker
             .bodies
             .unread
             .iter()
-            .map(|(id, unread)| (unread.since, id, "its text is to be read"));
+            .map(|(id, unread)| (unread.since, id, "waiting for full-text indexing"));
         let mut waiting = Vec::from_iter(stale.chain(unread));
         waiting.sort_unstable();
         let notes = waiting.into_iter().filter_map(|(_, id, state)| {

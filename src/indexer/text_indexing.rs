@@ -37,7 +37,7 @@ pub fn open(directory: &Path, snapshot: &Snapshot) -> Result<TextIndex, IndexerE
     match TextIndex::open(directory) {
         Ok(texts) if texts.edition().mark <= snapshot.next_term()? => return Ok(texts),
         Ok(_) => {}
-        Err(error) => tracing::warn!("the word index is being rebuilt: {error}"),
+        Err(error) => tracing::warn!("the full-text index is being rebuilt: {error}"),
     }
     fs::remove_dir_all(directory)?;
     Ok(TextIndex::open(directory)?)
@@ -127,7 +127,7 @@ pub fn write(indexer: &Indexer, commands: &Receiver<TextCommand>) {
             .step(commands.recv_timeout(timeout).ok())
             .unwrap_or_else(|error| {
                 tracing::error!(
-                    "the word index could not be written, and will be tried again: {error}"
+                    "the full-text index could not be written, and will be tried again: {error}"
                 );
                 (text_writer.writer, text_writer.changed) = (None, None);
                 thread::sleep(RETRY_AFTER);

@@ -72,7 +72,7 @@ impl Remote {
                 return self.list(&format!("{path}/"), properties, prefer);
             }
             _ => bail!(
-                "{} answered {}, and not as a WebDAV server",
+                "{} answered {}, which is not a WebDAV listing",
                 self.url(path),
                 response.status()
             ),

@@ -124,14 +124,14 @@ impl<'a> CrawlRun<'a> {
             // The start URL may redirect anywhere, for example from a site's old name to its new
             // one.
             if is_redirected && page.depth > 0 && !self.allows(&page.url, url) {
-                return skip("it redirects out of the crawl's bounds");
+                return skip("it redirects outside the crawl's scope");
             }
             let fetcher = &self.crawler.sponger.fetcher;
             match self.robots.check(fetcher, url, &|url| {
                 self.wait_for_rate_limit(url, Duration::ZERO)
             })? {
                 Some(delay) => self.wait_for_rate_limit(url, delay),
-                None => skip("robots.txt bars it"),
+                None => skip("robots.txt disallows it"),
             }
         };
         let terms = &self.crawl.terms;

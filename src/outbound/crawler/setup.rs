@@ -27,7 +27,7 @@ pub fn add(
     let start = fetch::web_url(terms.start.trim())?;
     if fetch::without_password(start.clone()) != start {
         return Err(FetchError::invalid(
-            "a crawl signs in nowhere, so its URL takes no password",
+            "a crawl cannot sign in; remove the user name and password from its URL",
         ));
     } else if !(1..=MAX_PAGES).contains(&terms.most_pages) {
         return Err(FetchError::invalid(format!(
@@ -76,7 +76,7 @@ fn set_mapping(drive: &Drive, caller: &Caller, folder: &Location, query: &str) -
         return Err(FetchError::new(
             ErrorKind::Conflict,
             format!(
-                "a mapping applies to all in its folder, and {}/ is not empty; choose a new folder",
+                "a mapping applies to every file in its folder, and {}/ is not empty; choose a new folder",
                 folder.path
             ),
         ));
@@ -103,7 +103,7 @@ pub fn period(text: &str) -> Result<i64, String> {
         let count: u32 = text.trim().strip_suffix(*unit)?.trim().parse().ok()?;
         Some(i64::from(count) * seconds)
     });
-    let expected = || format!("a period is written as 30m, 6h or 7d, not {text:?}");
+    let expected = || format!("expected a period such as 30m, 6h or 7d, not {text:?}");
     seconds.filter(|seconds| *seconds > 0).ok_or_else(expected)
 }
 

@@ -145,7 +145,7 @@ impl Fetcher {
             } else if let Some(location) = redirect(&response) {
                 redirects += 1;
                 if redirects > MAX_REDIRECTS {
-                    let cause = format!("it passed the limit of {MAX_REDIRECTS} redirects");
+                    let cause = format!("it exceeded the limit of {MAX_REDIRECTS} redirects");
                     return Err(failure(&request.subject, cause));
                 }
                 follow(&mut request, response.status(), &location)?;
@@ -287,8 +287,12 @@ fn redirect<T>(response: &Response<T>) -> Option<String> {
 fn follow(request: &mut FetchRequest<'_>, status: StatusCode, location: &str) -> Result<()> {
     let bad =
         |kind, cause| cannot_fetch(kind, &request.subject, format!("it redirects, and {cause}"));
-    let next = (request.url.join(location))
-        .map_err(|error| bad(ErrorKind::ServerState, format!("that is no URL: {error}")))?;
+    let next = (request.url.join(location)).map_err(|error| {
+        bad(
+            ErrorKind::ServerState,
+            format!("the target is not a valid URL: {error}"),
+        )
+    })?;
     let next = web_url(next.as_str()).map_err(|error| bad(ErrorKind::Forbidden, error.message))?;
     let is_made_secure = (next.scheme(), next.port(), request.url.port()) == ("https", None, None)
         && next.host() == request.url.host();
@@ -342,7 +346,7 @@ impl Limits {
 
     fn too_large(&self) -> FetchError {
         let cause = format!(
-            "it passed the limit of {} MiB (--fetch-size)",
+            "it exceeded the limit of {} MiB (--fetch-size)",
             self.size_mib
         );
         failure(&self.subject, cause)
@@ -350,7 +354,7 @@ impl Limits {
 
     fn busy(&self, pause: Duration) -> FetchError {
         let seconds = pause.as_secs_f64().ceil() as u64;
-        let cause = format!("the site is busy, and asks to be left alone for {seconds} s");
+        let cause = format!("the site is busy, and asks for a retry after {seconds} s");
         cannot_fetch(ErrorKind::Busy(seconds), &self.subject, cause)
     }
 
@@ -361,7 +365,9 @@ impl Limits {
             }
             ureq::Error::Timeout(_) => {
                 let cause = match self.time.map(|timeout| timeout.as_secs_f64()) {
-                    Some(time) => format!("it passed the time limit of {time} s (--fetch-timeout)"),
+                    Some(time) => {
+                        format!("it exceeded the time limit of {time} s (--fetch-timeout)")
+                    }
                     None => "the query's time limit was reached".to_owned(),
                 };
                 cannot_fetch(ErrorKind::Timeout, &self.subject, cause)

@@ -30,7 +30,7 @@ impl FromStr for Proxy {
         });
         address
             .map(Self)
-            .ok_or_else(|| format!("a proxy is given as HOST:PORT, not {text:?}"))
+            .ok_or_else(|| format!("expected a proxy as HOST:PORT, not {text:?}"))
     }
 }
 

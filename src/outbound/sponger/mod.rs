@@ -171,7 +171,7 @@ impl Sponger {
                 return Err(FetchError::new(ErrorKind::ServerState, message));
             }
             Some((Status::Partial | Status::Unsupported, Some(cause), _)) => {
-                Some(format!("was not read whole: {cause}"))
+                Some(format!("was not read completely: {cause}"))
             }
             Some((Status::Unsupported, None, media_type)) => {
                 Some(format!("is {media_type}, which no extractor reads"))

@@ -102,7 +102,7 @@ pub fn headers<'a>(texts: impl IntoIterator<Item = &'a str>) -> Result<HeaderMap
             Some((name, HeaderValue::from_str(value.trim()).ok()?))
         });
         let (name, value) =
-            parts.ok_or_else(|| FetchError::invalid("a header is written Name: value"))?;
+            parts.ok_or_else(|| FetchError::invalid("a header must have the form Name: value"))?;
         if RESERVED_HEADERS.contains(&name) {
             return Err(FetchError::invalid(format!(
                 "the header {name} cannot be set"
