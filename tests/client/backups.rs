@@ -14,16 +14,16 @@ use crate::support::*;
 const CATALOG: [&str; 3] = ["catalog.sqlite", "catalog.sqlite-wal", "catalog.sqlite-shm"];
 const SERVE: [&str; 2] = ["serve", "--listen=127.0.0.1:0"];
 
-fn text(path: &Path) -> &str {
+fn as_str(path: &Path) -> &str {
     path.to_str().unwrap()
 }
 
-fn on(data: &Path, arguments: &[&str]) -> (i32, String) {
-    outcome(valise().args(arguments).arg("--data").arg(data))
+fn run_on(data: &Path, arguments: &[&str]) -> (i32, String) {
+    run_expecting_exit(valise().args(arguments).arg("--data").arg(data))
 }
 
 /// A server that starts is stopped again, so that a test which expects a refusal fails at once.
-fn outcome(command: &mut Command) -> (i32, String) {
+fn run_expecting_exit(command: &mut Command) -> (i32, String) {
     if command
         .get_args()
         .next()
@@ -45,23 +45,28 @@ fn outcome(command: &mut Command) -> (i32, String) {
 }
 
 #[track_caller]
-fn assert_refused((code, words): (i32, String), why: &str) {
-    assert!(code == 1 && words.contains(why), "{code}: {words}");
+fn assert_fails_with((code, printed): (i32, String), expected: &str) {
+    assert!(code == 1 && printed.contains(expected), "{code}: {printed}");
 }
 
 #[track_caller]
-fn assert_done((code, words): (i32, String), told: &str) {
-    assert!(code == 0 && words.contains(told), "{code}: {words}");
+fn assert_succeeds_with((code, printed): (i32, String), expected: &str) {
+    assert!(code == 0 && printed.contains(expected), "{code}: {printed}");
 }
 
 fn back_up(server: &TestServer, name: &str) -> PathBuf {
     let backup = server.scratch(name);
-    server.command(&["backup", text(&backup)], "");
+    server.command(&["backup", as_str(&backup)], "");
     backup
 }
 
 fn blob_in(directory: &Path, server: &TestServer, content: &str) -> PathBuf {
-    directory.join(server.blob(content).strip_prefix(server.data()).unwrap())
+    directory.join(
+        server
+            .blob_path(content)
+            .strip_prefix(server.data())
+            .unwrap(),
+    )
 }
 
 fn blobs_of(directory: &Path) -> Vec<PathBuf> {
@@ -80,8 +85,8 @@ fn replace_catalog(from: &Path, to: &Path) {
 }
 
 fn unpack_release(data: &Path) {
-    let packed = File::open(project("tests/releases/catalog-5.tar.gz")).unwrap();
-    tar::Archive::new(flate2::read::GzDecoder::new(packed))
+    let archive = File::open(project_path("tests/releases/catalog-5.tar.gz")).unwrap();
+    tar::Archive::new(flate2::read::GzDecoder::new(archive))
         .unpack(data)
         .unwrap();
 }
@@ -92,22 +97,22 @@ fn await_collection(server: &TestServer) {
         server.signed_in("demo").put("a.tmp", content);
         server.signed_in("demo").put("a.tmp", "");
         eventually("content is collected", || {
-            (!server.blob(content).exists()).then_some(())
+            (!server.blob_path(content).exists()).then_some(())
         });
     }
 }
 
 #[test]
-fn a_lost_catalog_is_refused_and_a_backup_brings_it_back() {
+fn a_lost_catalog_is_an_error_and_a_backup_restores_it() {
     let mut server = TestServer::start();
     server.user("demo").put("rdf_sink/a.ttl", titled("Kept"));
     let backup = back_up(&server, "backup");
     server.kill();
-    let (of_release, other) = (server.scratch("release"), server.scratch("other"));
-    unpack_release(&of_release);
-    fs::remove_dir_all(of_release.join("index")).unwrap();
+    let (release_data, other) = (server.scratch("release"), server.scratch("other"));
+    unpack_release(&release_data);
+    fs::remove_dir_all(release_data.join("index")).unwrap();
 
-    for data in [server.data(), of_release] {
+    for data in [server.data(), release_data] {
         let (before, catalog) = (blobs_of(&data), data.join(CATALOG[0]));
         let empty = || drop(File::create(&catalog).unwrap());
         let remove = || {
@@ -115,22 +120,22 @@ fn a_lost_catalog_is_refused_and_a_backup_brings_it_back() {
                 .iter()
                 .for_each(|name| drop(fs::remove_file(data.join(name))))
         };
-        let garble = || fs::write(&catalog, [7; 8192]).unwrap();
-        for lose in [&empty as &dyn Fn(), &remove, &garble] {
-            lose();
+        let corrupt = || fs::write(&catalog, [7; 8192]).unwrap();
+        for destroy in [&empty as &dyn Fn(), &remove, &corrupt] {
+            destroy();
             for command in [
                 &["check"][..],
-                &["backup", text(&backup)],
-                &["backup", text(&other)],
+                &["backup", as_str(&backup)],
+                &["backup", as_str(&other)],
                 &["user", "add", "new", "--password-stdin"],
                 &SERVE,
             ] {
-                assert_refused(on(&data, command), "valise restore-backup");
+                assert_fails_with(run_on(&data, command), "valise restore-backup");
             }
         }
         assert_eq!(blobs_of(&data), before);
     }
-    server.command(&["restore-backup", text(&backup)], "");
+    server.command(&["restore-backup", as_str(&backup)], "");
     server.restart();
     assert_eq!(server.signed_in("demo").titles(), ["Kept"]);
 }
@@ -149,10 +154,10 @@ fn a_catalog_with_damaged_pages_is_neither_served_nor_backed_up() {
     let mut bytes = fs::read(&file).unwrap();
     bytes[(page - 1) * 4096..][..4096].fill(7);
     fs::write(&file, bytes).unwrap();
-    for command in [&["check"][..], &["backup", text(&backup)], &SERVE] {
-        assert_refused(on(&server.data(), command), "valise restore-backup");
+    for command in [&["check"][..], &["backup", as_str(&backup)], &SERVE] {
+        assert_fails_with(run_on(&server.data(), command), "valise restore-backup");
     }
-    assert_done(on(&backup, &["check"]), "2 users, 1 file");
+    assert_succeeds_with(run_on(&backup, &["check"]), "2 users, 1 file");
 }
 
 #[test]
@@ -176,46 +181,49 @@ fn only_serve_and_user_add_create_a_drive_and_they_say_so() {
         "migrate --to-data out",
     ] {
         for data in [&data, folder.path()] {
-            let mut tool = valise();
-            tool.args(command.split(' ')).arg("--data").arg(data);
-            assert_refused(outcome(tool.current_dir(&other)), "there is no drive");
+            let mut cli = valise();
+            cli.args(command.split(' ')).arg("--data").arg(data);
+            assert_fails_with(
+                run_expecting_exit(cli.current_dir(&other)),
+                "there is no drive",
+            );
         }
     }
-    assert_done(on(&data, &["extractors"]), "built-in");
+    assert_succeeds_with(run_on(&data, &["extractors"]), "built-in");
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
 
-    let add = |name| on(&data, &["user", "add", name, "--password-stdin"]);
-    assert_done(
+    let add = |name| run_on(&data, &["user", "add", name, "--password-stdin"]);
+    assert_succeeds_with(
         add("ann"),
         &format!("Created a new drive in {}\n", data.display()),
     );
     assert_eq!(add("bob").1, "Added bob, whose home is /DAV/home/bob/\n");
     let mut server = TestServer::start();
-    let told = format!("Created a new drive in {}", server.data().display());
-    assert_eq!(server.printed("Created"), told);
+    let expected = format!("Created a new drive in {}", server.data().display());
+    assert_eq!(server.next_line_starting_with("Created"), expected);
 }
 
 #[test]
-fn a_damaged_blob_in_a_backup_is_copied_again_and_a_whole_one_is_kept() {
+fn a_damaged_blob_in_a_backup_is_copied_again_and_an_intact_one_is_kept() {
     let server = TestServer::start();
     let demo = server.user("demo");
     demo.put("a", "first");
     demo.put("b", "other");
     let backup = back_up(&server, "backup");
     fs::write(blob_in(&backup, &server, "first"), "FIRST").unwrap();
-    fs::write(server.blob("other"), "OTHER").unwrap();
+    fs::write(server.blob_path("other"), "OTHER").unwrap();
 
-    let (from, to) = (server.data().display().to_string(), text(&backup));
+    let (from, to) = (server.data().display().to_string(), as_str(&backup));
     assert_eq!(
         server.command(&["backup", to], ""),
         format!("Backed up {from} to {to}: 2 users, 2 files, 10 B in 2 blobs; 1 copied\n")
     );
-    let verdict = format!("Checked {to}: 2 users, 2 files, 10 B in 2 blobs\nNo damage found\n");
-    assert_eq!(on(&backup, &["check"]), (0, verdict));
+    let report = format!("Checked {to}: 2 users, 2 files, 10 B in 2 blobs\nNo damage found\n");
+    assert_eq!(run_on(&backup, &["check"]), (0, report));
     // Checking a backup must not keep it from going on.
     demo.put("c", "third");
     back_up(&server, "backup");
-    assert_done(on(&backup, &["check"]), "3 files");
+    assert_succeeds_with(run_on(&backup, &["check"]), "3 files");
 }
 
 #[test]
@@ -224,19 +232,19 @@ fn another_drive_cannot_overwrite_a_backup() {
     server.user("demo").put("a", "ours");
     other.user("demo").put("a", "theirs");
     let backup = back_up(&server, "backup");
-    assert_refused(
-        on(&other.data(), &["backup", text(&backup)]),
+    assert_fails_with(
+        run_on(&other.data(), &["backup", as_str(&backup)]),
         "another drive",
     );
 
     fs::write(backup.join(CATALOG[0]), "").unwrap();
-    assert_refused(
-        on(&other.data(), &["backup", text(&backup)]),
+    assert_fails_with(
+        run_on(&other.data(), &["backup", as_str(&backup)]),
         "another drive",
     );
     assert_eq!(blobs_of(&backup), [blob_in(&backup, &server, "ours")]);
     back_up(&server, "backup");
-    assert_done(on(&backup, &["check"]), "1 file");
+    assert_succeeds_with(run_on(&backup, &["check"]), "1 file");
 }
 
 #[test]
@@ -255,8 +263,8 @@ fn an_older_catalog_erases_neither_a_newer_backup_nor_newer_content() {
     server.restart();
     // These writes take it past the backup's position.
     await_collection(&server);
-    assert_refused(
-        on(&server.data(), &["backup", text(&backup)]),
+    assert_fails_with(
+        run_on(&server.data(), &["backup", as_str(&backup)]),
         "a later state",
     );
     assert!(blob_in(&backup, &server, "later").exists());
@@ -266,7 +274,7 @@ fn an_older_catalog_erases_neither_a_newer_backup_nor_newer_content() {
 
     server.command(&["check", "--orphans=release"], "");
     eventually("it is collected", || {
-        (!server.blob("later").exists()).then_some(())
+        (!server.blob_path("later").exists()).then_some(())
     });
 }
 
@@ -279,8 +287,8 @@ fn the_catalog_of_a_backup_or_of_another_drive_does_not_take_over_the_content() 
     other.kill();
     for source in [backup, other.data()] {
         replace_catalog(&source, &server.data());
-        assert_refused(
-            on(&server.data(), &SERVE),
+        assert_fails_with(
+            run_on(&server.data(), &SERVE),
             "holds the content of another catalog",
         );
     }
@@ -292,32 +300,32 @@ fn restoring_after_a_kill_gives_the_backups_state_and_keeps_what_it_replaces() {
     let demo = server.user("demo");
     demo.put("rdf_sink/a.ttl", titled("A"));
     demo.put("rdf_sink/b.ttl", titled("B"));
-    let (before, backup) = (demo.everything(), back_up(&server, "backup"));
+    let (before, backup) = (demo.all_quads(), back_up(&server, "backup"));
     demo.put("rdf_sink/c.ttl", titled("C"));
     let newer = back_up(&server, "newer");
-    let (data, restore) = (server.data(), ["restore-backup", text(&backup)]);
-    assert_refused(on(&data, &restore), "stop it first");
+    let (data, restore) = (server.data(), ["restore-backup", as_str(&backup)]);
+    assert_fails_with(run_on(&data, &restore), "stop it first");
 
     // Each side has whole what the other has damaged.
-    fs::write(server.blob(titled("A")), titled("X")).unwrap();
+    fs::write(server.blob_path(titled("A")), titled("X")).unwrap();
     fs::write(blob_in(&backup, &server, &titled("B")), titled("X")).unwrap();
     server.command(&["reindex"], "");
     server.kill();
     assert!(fs::metadata(data.join(CATALOG[1])).unwrap().len() > 0);
     let replaced = data.join("replaced-1");
-    assert_done(
-        on(&data, &restore),
+    assert_succeeds_with(
+        run_on(&data, &restore),
         &format!("What it replaced is in {};", replaced.display()),
     );
     server.restart();
-    assert_eq!(server.signed_in("demo").everything(), before);
+    assert_eq!(server.signed_in("demo").all_quads(), before);
     server.assert_undamaged();
     back_up(&server, "backup");
-    assert_refused(on(&data, &["backup", text(&newer)]), "a later state");
+    assert_fails_with(run_on(&data, &["backup", as_str(&newer)]), "a later state");
 
     server.kill();
-    assert_done(
-        on(&data, &["restore-backup", text(&replaced)]),
+    assert_succeeds_with(
+        run_on(&data, &["restore-backup", as_str(&replaced)]),
         "replaced-2",
     );
     server.restart();
@@ -329,13 +337,13 @@ fn a_restore_that_cannot_be_done_changes_nothing() {
     let mut server = TestServer::start();
     server.user("demo").put("a", "kept");
     let (data, backup) = (server.data(), back_up(&server, "backup"));
-    let restore = ["restore-backup", text(&backup)];
+    let restore = ["restore-backup", as_str(&backup)];
     server.kill();
 
     // The command has the drive open while it waits for the password.
-    let mut tool = server.tool();
-    tool.args(["user", "passwd", "demo", "--password-stdin"]);
-    let mut waiting = tool.stdin(Stdio::piped()).spawn().unwrap();
+    let mut cli = server.cli();
+    cli.args(["user", "passwd", "demo", "--password-stdin"]);
+    let mut waiting = cli.stdin(Stdio::piped()).spawn().unwrap();
     eventually("it has opened the drive", || {
         let open = fs::read_dir(format!("/proc/{}/fd", waiting.id()))
             .unwrap()
@@ -348,40 +356,40 @@ fn a_restore_that_cannot_be_done_changes_nothing() {
             .any(|lock| lock.contains("FLOCK") && lock.contains(&ours))
             .then_some(())
     });
-    let refusal = on(&data, &restore);
+    let rejected = run_on(&data, &restore);
     waiting.kill().unwrap();
     waiting.wait().unwrap();
-    assert_refused(refusal, "stop it first");
+    assert_fails_with(rejected, "stop it first");
 
-    assert_refused(
-        on(&backup, &["restore-backup", text(&data)]),
+    assert_fails_with(
+        run_on(&backup, &["restore-backup", as_str(&data)]),
         "is itself a backup",
     );
-    assert_refused(
-        on(&data, &["restore-backup", text(&data)]),
+    assert_fails_with(
+        run_on(&data, &["restore-backup", as_str(&data)]),
         "the same folder",
     );
-    assert_refused(
-        on(&data, &["restore-backup", text(&data.join("blobs"))]),
+    assert_fails_with(
+        run_on(&data, &["restore-backup", as_str(&data.join("blobs"))]),
         "is no backup",
     );
-    assert_refused(
-        on(
+    assert_fails_with(
+        run_on(
             &data,
-            &["restore-backup", text(&backup), "--blobs=elsewhere"],
+            &["restore-backup", as_str(&backup), "--blobs=elsewhere"],
         ),
         "migrate",
     );
     for damaged in [&[][..], &[7; 8192]] {
         fs::write(backup.join(CATALOG[0]), damaged).unwrap();
-        assert_refused(on(&data, &restore), "the backup's catalog is damaged");
+        assert_fails_with(run_on(&data, &restore), "the backup's catalog is damaged");
     }
     server.restart();
     assert_eq!(server.signed_in("demo").get("a").text(), "kept");
 }
 
 #[test]
-fn a_restore_that_was_cut_short_is_not_served_and_can_be_repeated() {
+fn an_interrupted_restore_is_not_served_and_can_be_repeated() {
     let mut server = TestServer::start();
     server.user("demo").put("a", "saved");
     let (data, backup) = (server.data(), back_up(&server, "backup"));
@@ -391,16 +399,16 @@ fn a_restore_that_was_cut_short_is_not_served_and_can_be_repeated() {
     // A file where the index should be stops it as the swap begins.
     fs::remove_dir_all(data.join("index")).unwrap();
     fs::write(data.join("index"), "").unwrap();
-    let restore = ["restore-backup", text(&backup)];
-    assert_refused(on(&data, &restore), "cannot restore");
+    let restore = ["restore-backup", as_str(&backup)];
+    assert_fails_with(run_on(&data, &restore), "cannot restore");
     fs::remove_file(data.join("index")).unwrap();
     // A kill could have come one step later, with the catalog parted from its log.
     let moved = data.join("restore.unfinished/old").join(CATALOG[0]);
     fs::rename(data.join(CATALOG[0]), moved).unwrap();
-    assert_refused(on(&data, &SERVE), "has not finished");
+    assert_fails_with(run_on(&data, &SERVE), "has not finished");
 
-    assert_done(on(&data, &restore), "replaced-1");
-    assert_done(on(&data.join("replaced-1"), &["check"]), "2 files");
+    assert_succeeds_with(run_on(&data, &restore), "replaced-1");
+    assert_succeeds_with(run_on(&data.join("replaced-1"), &["check"]), "2 files");
     server.restart();
     assert_eq!(
         server.signed_in("demo").list(""),
@@ -409,8 +417,8 @@ fn a_restore_that_was_cut_short_is_not_served_and_can_be_repeated() {
 }
 
 #[test]
-fn a_backup_of_the_last_release_can_be_restored_and_continued_by_its_drive_alone() {
-    let server = TestServer::start_after(&[], |data| {
+fn a_backup_by_the_last_release_can_be_restored_and_only_its_own_drive_updates_it() {
+    let server = TestServer::start_prepared(&[], |data| {
         unpack_release(data);
         valise()
     });
@@ -419,8 +427,11 @@ fn a_backup_of_the_last_release_can_be_restored_and_continued_by_its_drive_alone
     fs::remove_dir_all(backup.join("index")).unwrap();
     fs::rename(backup.join("lock"), backup.join("backup")).unwrap();
 
-    let restored = TestServer::start_after(&[], |data| {
-        assert_done(on(data, &["restore-backup", text(&backup)]), "2 users");
+    let restored = TestServer::start_prepared(&[], |data| {
+        assert_succeeds_with(
+            run_on(data, &["restore-backup", as_str(&backup)]),
+            "2 users",
+        );
         valise()
     });
     assert_eq!(
@@ -428,15 +439,18 @@ fn a_backup_of_the_last_release_can_be_restored_and_continued_by_its_drive_alone
         ["Named", "Public", "Second"]
     );
     let other = TestServer::start();
-    assert_refused(
-        on(&other.data(), &["backup", text(&backup)]),
+    assert_fails_with(
+        run_on(&other.data(), &["backup", as_str(&backup)]),
         "another drive",
     );
     server
         .signed_in("demo")
         .put("new", "new")
         .assert_status(201);
-    assert_done(on(&server.data(), &["backup", text(&backup)]), "; 1 copied");
+    assert_succeeds_with(
+        run_on(&server.data(), &["backup", as_str(&backup)]),
+        "; 1 copied",
+    );
 }
 
 #[test]
@@ -462,21 +476,21 @@ fn root_leaves_nothing_in_the_drive_of_another_user() {
     let as_owner = |arguments: &[&str]| {
         let mut command = Command::new(&binary);
         command.env_clear().uid(NOBODY).gid(NOBODY);
-        outcome(command.args(arguments).arg("--data").arg(&data))
+        run_expecting_exit(command.args(arguments).arg("--data").arg(&data))
     };
-    assert_done(
+    assert_succeeds_with(
         as_owner(&["user", "add", "demo", "--password-stdin"]),
         "Added",
     );
-    assert_done(as_owner(&["backup", text(&backup)]), "Backed up");
+    assert_succeeds_with(as_owner(&["backup", as_str(&backup)]), "Backed up");
 
     let (add, restore) = (
         ["user", "add", "ann", "--password-stdin"],
-        ["restore-backup", text(&backup)],
+        ["restore-backup", as_str(&backup)],
     );
     for command in [
-        &["import", text(&backup), "/DAV/home/demo"][..],
-        &["backup", text(&empty)],
+        &["import", as_str(&backup), "/DAV/home/demo"][..],
+        &["backup", as_str(&empty)],
         &["check"],
         &["reindex"],
         &["status"],
@@ -485,10 +499,10 @@ fn root_leaves_nothing_in_the_drive_of_another_user() {
         &restore,
         &SERVE,
     ] {
-        assert_refused(on(&data, command), "sudo -u '#65534'");
+        assert_fails_with(run_on(&data, command), "sudo -u '#65534'");
     }
     for command in [&add[..], &restore] {
-        assert_refused(on(&empty, command), "sudo -u '#65534'");
+        assert_fails_with(run_on(&empty, command), "sudo -u '#65534'");
     }
     for entry in [data, empty].iter().flat_map(walkdir::WalkDir::new) {
         let entry = entry.unwrap();

@@ -2,7 +2,7 @@
 
 use std::{fs, thread};
 
-use crate::docs::blocks;
+use crate::docs::code_blocks;
 use crate::support::*;
 
 #[test]
@@ -32,9 +32,9 @@ fn a_large_file_is_pending_then_swapped_in_whole_while_small_ones_overtake_it() 
         BIND (EXISTS { ?file valise:progress ?percent } AS ?has_progress) }";
     let mut seen = Vec::new();
     eventually("the large file is loaded", || {
-        let answer = demo.with("Prefer", "wait=0").query(state);
-        seen.extend(answer.rows());
-        answer.header("valise-pending").is_none().then_some(())
+        let response = demo.with("Prefer", "wait=0").query(state);
+        seen.extend(response.rows());
+        response.header("valise-pending").is_none().then_some(())
     });
     seen.dedup();
     seen.retain(|row| *row != format!("{old} 1000 loaded false"));
@@ -46,7 +46,9 @@ fn a_large_file_is_pending_then_swapped_in_whole_while_small_ones_overtake_it() 
         ]
     );
     assert_eq!(
-        demo.settled("SELECT ?s { ?s <urn:x:p> ?o }").rows().len(),
+        demo.query_when_indexed("SELECT ?s { ?s <urn:x:p> ?o }")
+            .rows()
+            .len(),
         80_000
     );
 
@@ -60,7 +62,7 @@ fn a_large_file_is_pending_then_swapped_in_whole_while_small_ones_overtake_it() 
 }
 
 #[test]
-fn loads_that_run_together_share_their_terms_while_old_graphs_are_swept() {
+fn concurrent_loads_share_their_terms_while_old_graphs_are_deleted() {
     let server = TestServer::start();
     let demo = server.user("demo");
     let quads = |file: usize| -> String {
@@ -95,22 +97,23 @@ fn loads_that_run_together_share_their_terms_while_old_graphs_are_swept() {
 #[test]
 fn a_load_that_is_killed_or_replaced_midway_leaves_nothing_behind() {
     let mut server = TestServer::start();
-    let start = |demo: &Client, mark: &str| {
+    let start_load = |demo: &Client, mark: &str| {
         let lenient = demo.with("Prefer", "handling=lenient, wait=0");
         lenient.put("rdf_sink/a.nt", numbered(100_000, mark));
         let begun = "ASK { ?file valise:progress ?percent FILTER (?percent > 0) }";
         eventually("the load is under way or done", || {
-            let answer = lenient.query(begun);
-            (answer.rows() == ["true"] || answer.header("valise-pending").is_none()).then_some(())
+            let response = lenient.query(begun);
+            (response.rows() == ["true"] || response.header("valise-pending").is_none())
+                .then_some(())
         });
     };
     let counts = "SELECT ?o (COUNT(STR(?s)) AS ?n) { ?s <urn:x:p> ?o } GROUP BY ?o";
-    start(&server.user("demo"), "killed");
+    start_load(&server.user("demo"), "killed");
     server.restart();
     let demo = server.signed_in("demo");
     assert_eq!(demo.select(counts), ["killed 100000"]);
 
-    start(&demo, "replaced");
+    start_load(&demo, "replaced");
     demo.put("rdf_sink/a.nt", numbered(10, "small"))
         .assert_status(200);
     assert_eq!(demo.select(counts), ["small 10"]);
@@ -118,7 +121,7 @@ fn a_load_that_is_killed_or_replaced_midway_leaves_nothing_behind() {
 }
 
 #[test]
-fn respond_async_still_refuses_a_bad_file_unless_it_is_lenient_too() {
+fn respond_async_still_rejects_a_bad_file_unless_it_is_lenient_too() {
     let server = TestServer::start();
     let demo = server.user("demo");
     demo.with("Prefer", "respond-async")
@@ -130,7 +133,7 @@ fn respond_async_still_refuses_a_bad_file_unless_it_is_lenient_too() {
     demo.put("rdf_sink/good.ttl", titled("Good"));
     demo.put("a.pdf", fixture("pdf/titled.pdf"));
 
-    let [query] = &blocks("docs/sink.md", "sparql")[..] else {
+    let [query] = &code_blocks("docs/sink.md", "sparql")[..] else {
         panic!("the page has one query");
     };
     let rows = demo.select(query);
@@ -142,7 +145,7 @@ fn respond_async_still_refuses_a_bad_file_unless_it_is_lenient_too() {
 }
 
 #[test]
-fn the_space_of_what_is_replaced_is_used_again() {
+fn the_disk_space_of_replaced_files_is_reused() {
     let server = TestServer::start_with(&["--history-days=0", "--blob-grace=0"]);
     let demo = server.user("demo");
     let index_size = || {
@@ -174,11 +177,11 @@ fn the_space_of_what_is_replaced_is_used_again() {
     demo.delete("rdf_sink/a.nt");
 
     churn(200..400);
-    let settled = index_size();
+    let baseline = index_size();
     churn(400..800);
     assert!(
-        index_size() < 2 * settled,
-        "{settled} bytes became {}",
+        index_size() < 2 * baseline,
+        "{baseline} bytes became {}",
         index_size()
     );
 }

@@ -29,24 +29,24 @@ impl Follower {
         page["changes"].as_array().unwrap().clone()
     }
 
-    fn news(&mut self) -> Vec<String> {
-        self.page("").iter().map(in_short).collect()
+    fn summaries(&mut self) -> Vec<String> {
+        self.page("").iter().map(summarize).collect()
     }
 
     fn triples(&mut self) -> Vec<Value> {
-        let lists = |it: &Value| json!([it["added"], it["removed"]]);
+        let lists = |change: &Value| json!([change["added"], change["removed"]]);
         self.page("&triples=true").iter().map(lists).collect()
     }
 }
 
-fn in_short(change: &Value) -> String {
-    let words = ["kind", "from", "path", "status"].map(|key| change[key].as_str());
-    Vec::from_iter(words.into_iter().flatten())
+fn summarize(change: &Value) -> String {
+    let fields = ["kind", "from", "path", "status"].map(|key| change[key].as_str());
+    Vec::from_iter(fields.into_iter().flatten())
         .join(" ")
         .replace("/DAV/home/demo/", "")
 }
 
-fn line(title: &str) -> String {
+fn title_line(title: &str) -> String {
     titled(title).trim_end().to_owned()
 }
 
@@ -59,7 +59,7 @@ fn each_change_comes_with_its_path_kind_and_status() {
     demo.put("rdf_sink/in/a%20b.ttl", "bad");
     demo.put("rdf_sink/in/a.tmp", "scratch");
     assert_eq!(
-        feed.news(),
+        feed.summaries(),
         [
             "created rdf_sink/in/",
             "created rdf_sink/in/a%20b.ttl failed"
@@ -74,10 +74,10 @@ fn each_change_comes_with_its_path_kind_and_status() {
         "updated rdf_sink/in/a%20b.ttl loaded",
         "edited rdf_sink/in/a%20b.ttl loaded",
     ];
-    assert_eq!(feed.news(), kinds);
+    assert_eq!(feed.summaries(), kinds);
     demo.move_to("rdf_sink/in", "rdf_sink/on");
     assert_eq!(
-        feed.news(),
+        feed.summaries(),
         [
             "moved rdf_sink/in/ rdf_sink/on/",
             "moved rdf_sink/in/a%20b.ttl rdf_sink/on/a%20b.ttl loaded"
@@ -85,10 +85,10 @@ fn each_change_comes_with_its_path_kind_and_status() {
     );
     demo.delete("rdf_sink/on");
     assert_eq!(
-        feed.news(),
+        feed.summaries(),
         ["deleted rdf_sink/on/", "deleted rdf_sink/on/a%20b.ttl"]
     );
-    assert_eq!(feed.news(), NONE);
+    assert_eq!(feed.summaries(), NONE);
 }
 
 #[test]
@@ -119,7 +119,7 @@ fn pages_give_every_change_once() {
 }
 
 #[test]
-fn on_request_it_tells_the_triples_added_and_removed() {
+fn the_feed_lists_added_and_removed_triples_on_request() {
     let server = TestServer::start();
     let demo = server.user("demo");
     let mut feed = Follower::new(&demo);
@@ -129,11 +129,11 @@ fn on_request_it_tells_the_triples_added_and_removed() {
         format!("{} <urn:g> {{ {} }}", titled("B"), titled("C")),
     );
     demo.delete("rdf_sink/a.trig");
-    let named = line("C").replace(" .", " <urn:g> .");
+    let named = title_line("C").replace(" .", " <urn:g> .");
     let expected = [
-        json!([[line("A"), line("B")], []]),
-        json!([[named], [line("A")]]),
-        json!([[], [line("B"), named]]),
+        json!([[title_line("A"), title_line("B")], []]),
+        json!([[named], [title_line("A")]]),
+        json!([[], [title_line("B"), named]]),
     ];
     assert_eq!(feed.triples(), expected);
 
@@ -146,29 +146,29 @@ fn on_request_it_tells_the_triples_added_and_removed() {
 }
 
 #[test]
-fn a_move_across_permissions_is_a_bare_creation_or_deletion() {
+fn a_move_into_or_out_of_view_appears_as_a_creation_or_deletion() {
     let server = TestServer::start();
     let (demo, anonymous) = (server.user("demo"), server.anonymous());
     demo.mkcol("Public/rdf_sink");
-    let (mut feed, mut late) = (Follower::new(&anonymous), Follower::new(&anonymous));
+    let (mut feed, mut late_feed) = (Follower::new(&anonymous), Follower::new(&anonymous));
     demo.put("rdf_sink/secret.ttl", titled("Unredacted"));
     demo.put("rdf_sink/secret.ttl", titled("Fit"));
-    assert_eq!(feed.news(), NONE);
+    assert_eq!(feed.summaries(), NONE);
 
     demo.move_to("rdf_sink/secret.ttl", "Public/rdf_sink/a.ttl");
     let page = feed.page("&triples=true");
     assert_eq!(
-        Vec::from_iter(page.iter().map(in_short)),
+        Vec::from_iter(page.iter().map(summarize)),
         ["created Public/rdf_sink/a.ttl loaded"]
     );
     assert_eq!(
         [&page[0]["added"], &page[0]["removed"]],
-        [&json!([line("Fit")]), &json!([])]
+        [&json!([title_line("Fit")]), &json!([])]
     );
     demo.move_to("Public/rdf_sink/a.ttl", "Public/rdf_sink/b.ttl");
     demo.move_to("Public/rdf_sink/b.ttl", "rdf_sink/secret.ttl");
     assert_eq!(
-        feed.news(),
+        feed.summaries(),
         [
             "deleted Public/rdf_sink/a.ttl",
             "deleted Public/rdf_sink/b.ttl"
@@ -176,49 +176,49 @@ fn a_move_across_permissions_is_a_bare_creation_or_deletion() {
     );
 
     demo.delete("rdf_sink/secret.ttl");
-    let told = Value::from(late.page("&triples=true")).to_string();
+    let feed_text = Value::from(late_feed.page("&triples=true")).to_string();
     assert!(
-        told.contains("deleted")
+        feed_text.contains("deleted")
             && !["secret", "Fit", "Unredacted"]
                 .iter()
-                .any(|it| told.contains(it)),
-        "{told}"
+                .any(|word| feed_text.contains(word)),
+        "{feed_text}"
     );
 }
 
 #[test]
-fn sharing_a_folder_shows_what_inherits_and_withdrawing_hides_its_past() {
+fn sharing_a_folder_shows_inheriting_files_and_unsharing_hides_their_history() {
     let server = TestServer::start();
     let (demo, other) = (server.user("demo"), server.user("other"));
     for name in ["open", "own", "gone"] {
         demo.put(&format!("rdf_sink/{name}.ttl"), titled(name));
     }
     demo.set_mode("rdf_sink/own.ttl", PRIVATE);
-    let [mut feed, mut late, mut owner] = [&other, &other, &demo].map(Follower::new);
+    let [mut feed, mut late_feed, mut owner] = [&other, &other, &demo].map(Follower::new);
 
     demo.set_mode("rdf_sink", PUBLIC);
     assert_eq!(
-        feed.news(),
+        feed.summaries(),
         [
             "created rdf_sink/",
             "created rdf_sink/gone.ttl loaded",
             "created rdf_sink/open.ttl loaded"
         ]
     );
-    assert_eq!(owner.news(), ["edited rdf_sink/"]);
+    assert_eq!(owner.summaries(), ["edited rdf_sink/"]);
     demo.delete("rdf_sink/gone.ttl");
     assert_eq!(feed.triples(), [json!([null, null])]);
-    assert_eq!(owner.triples(), [json!([[], [line("gone")]])]);
+    assert_eq!(owner.triples(), [json!([[], [title_line("gone")]])]);
     demo.set_mode("rdf_sink", PRIVATE);
     assert_eq!(
-        feed.news(),
+        feed.summaries(),
         ["deleted rdf_sink/", "deleted rdf_sink/open.ttl"]
     );
-    assert_eq!(late.triples(), [(); 3].map(|()| json!([null, null])));
+    assert_eq!(late_feed.triples(), [(); 3].map(|()| json!([null, null])));
 }
 
 #[test]
-fn a_long_poll_and_a_stream_of_events_hear_of_a_write() {
+fn a_long_poll_and_an_event_stream_report_a_write() {
     let server = TestServer::start();
     let demo = server.user("demo");
     let mut feed = Follower::new(&demo);
@@ -233,7 +233,7 @@ fn a_long_poll_and_a_stream_of_events_hear_of_a_write() {
     let mut lines = BufReader::new(listener.begin("GET", "/changes?since=0"))
         .lines()
         .map(Result::unwrap);
-    assert!(lines.any(|it| it == "Content-Type: text/event-stream"));
+    assert!(lines.any(|line| line == "Content-Type: text/event-stream"));
 
     let polled = thread::scope(|scope| {
         let poll = scope.spawn(|| feed.page("&wait=100"));
@@ -242,11 +242,11 @@ fn a_long_poll_and_a_stream_of_events_hear_of_a_write() {
         poll.join().unwrap()
     });
     assert_eq!(
-        Vec::from_iter(polled.iter().map(in_short)),
+        Vec::from_iter(polled.iter().map(summarize)),
         ["created rdf_sink/a.ttl loaded"]
     );
     let mut events =
-        lines.filter_map(|it| serde_json::from_str::<Value>(it.strip_prefix("data: ")?).ok());
+        lines.filter_map(|line| serde_json::from_str::<Value>(line.strip_prefix("data: ")?).ok());
     assert_eq!(events.next().as_ref(), polled.first());
 
     server.command(&["token", "revoke", "demo", "feed"], "");
@@ -261,12 +261,12 @@ fn a_cursor_that_was_trimmed_is_gone() {
     eventually("the feed is trimmed", || {
         (demo.get("/changes?since=0").status == 410).then_some(())
     });
-    assert_eq!(Follower::new(&demo).news(), NONE);
+    assert_eq!(Follower::new(&demo).summaries(), NONE);
 }
 
 #[test]
-fn a_drive_from_before_the_feed_starts_it_with_all_that_it_holds() {
-    let server = TestServer::start_after(&[], |data| {
+fn a_drive_older_than_the_feed_starts_it_with_all_its_resources() {
+    let server = TestServer::start_prepared(&[], |data| {
         unpack("tests/releases/catalog-2.tar.gz", data);
         let first_format = "DROP TABLE events; DROP TABLE rewrites;
             DELETE FROM counters WHERE name = 'event'; PRAGMA user_version = 1";
@@ -277,13 +277,13 @@ fn a_drive_from_before_the_feed_starts_it_with_all_that_it_holds() {
 
     let demo = server.signed_in("demo");
     demo.put("b.txt", "");
-    let news = Follower {
+    let summaries = Follower {
         client: demo,
         since: json!(0),
     }
-    .news();
+    .summaries();
     assert_eq!(
-        news,
+        summaries,
         [
             "created ",
             "created Public/",

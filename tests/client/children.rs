@@ -12,7 +12,7 @@ use std::process::Command;
 use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
 use tempfile::TempDir;
 
-use crate::registry::{config, script, serve};
+use crate::registry::{config_folder, script_extractor, serve_with_config};
 use crate::support::*;
 
 const TITLE: &str = "<http://purl.org/dc/elements/1.1/title>";
@@ -32,69 +32,82 @@ fn valise_without(call: libc::c_long) -> Command {
     command
 }
 
-fn flag(config: &TempDir) -> String {
+fn config_flag(config: &TempDir) -> String {
     format!("--config={}", config.path().join("valise.toml").display())
 }
 
 #[test]
-fn no_child_holds_a_file_or_a_variable_of_the_server() {
-    let config = config(&script("slow", "exec sleep 60", ""));
+fn no_child_inherits_the_servers_files_or_environment() {
+    let config = config_folder(&script_extractor("slow", "exec sleep 60", ""));
     for mut command in [valise(), valise_without(libc::SYS_close_range)] {
         // Whoever starts the server may leave it a file too.
-        let leave = || {
+        let leak_fd = || {
             // SAFETY: a system call that takes only numbers.
             unsafe { libc::dup2(1, 77) };
             Ok(())
         };
         // SAFETY: it only makes a system call.
-        unsafe { command.pre_exec(leave) };
+        unsafe { command.pre_exec(leak_fd) };
         command.env("AWS_SECRET_ACCESS_KEY", "hush");
-        let server =
-            TestServer::start_after(&[&flag(&config), "--allow-unconfined-programs"], |_| {
-                command
-            });
+        let server = TestServer::start_prepared(
+            &[&config_flag(&config), "--allow-unconfined-programs"],
+            |_| command,
+        );
         server.user("demo").put("slow", "content");
 
-        let of = |child: i32, name: &str| Path::new("/proc").join(child.to_string()).join(name);
-        let command_of = |child| fs::read(of(child, "cmdline")).unwrap_or_default();
+        let proc_path =
+            |child: i32, name: &str| Path::new("/proc").join(child.to_string()).join(name);
+        let command_of = |child| fs::read(proc_path(child, "cmdline")).unwrap_or_default();
         let [program, worker] = [&b"sleep\0"[..], b"valise\0worker\0"].map(|start| {
             eventually("the child runs", || {
-                (server.workers().into_iter()).find(|child| command_of(*child).starts_with(start))
+                (server.child_pids().into_iter())
+                    .find(|child| command_of(*child).starts_with(start))
             })
         });
-        let of_server =
-            |number| fs::read_link(of(server.pid().as_raw_pid(), &format!("fd/{number}")));
-        let left_over = of_server(77).unwrap();
+        let server_fd = |number| {
+            fs::read_link(proc_path(
+                server.pid().as_raw_pid(),
+                &format!("fd/{number}"),
+            ))
+        };
+        let leaked = server_fd(77).unwrap();
         for child in [program, worker] {
-            let open = fs::read_dir(of(child, "fd")).unwrap().flatten();
+            let open = fs::read_dir(proc_path(child, "fd")).unwrap().flatten();
             let open = open.filter_map(|entry| fs::read_link(entry.path()).ok());
             let inherited = open.filter(|file| {
-                *file == left_over
-                    || (file.starts_with(server.data()) && *file != server.blob("content"))
+                *file == leaked
+                    || (file.starts_with(server.data()) && *file != server.blob_path("content"))
             });
             assert_eq!(Vec::from_iter(inherited), [] as [&Path; 0]);
-            let variables = fs::read_to_string(of(child, "environ")).unwrap();
+            let variables = fs::read_to_string(proc_path(child, "environ")).unwrap();
             assert!(!variables.contains("hush") && !variables.contains("VALISE"));
         }
-        assert_eq!(fs::read_link(of(worker, "cwd")).unwrap(), Path::new("/"));
+        assert_eq!(
+            fs::read_link(proc_path(worker, "cwd")).unwrap(),
+            Path::new("/")
+        );
     }
 }
 
 #[test]
 fn without_landlock_a_program_runs_only_if_the_operator_allows_it() {
-    let config = config(&script("a", &format!("echo '<> {TITLE} \"Ran\" .'"), ""));
-    let (flag, log) = (flag(&config), config.path().join("log"));
+    let config = config_folder(&script_extractor(
+        "a",
+        &format!("echo '<> {TITLE} \"Ran\" .'"),
+        "",
+    ));
+    let (config_flag, log) = (config_flag(&config), config.path().join("log"));
     let start = |flags: &[&str]| {
         let mut command = valise_without(libc::SYS_landlock_create_ruleset);
         command.stderr(File::create(&log).unwrap());
-        let server = TestServer::start_after(flags, |_| command);
+        let server = TestServer::start_prepared(flags, |_| command);
         let demo = server.user("demo");
         demo.put("a", "x").assert_status(201);
-        let told = (demo.titles(), demo.about("a", "valise:message").concat());
-        (told.0, told.1, fs::read_to_string(&log).unwrap())
+        let result = (demo.titles(), demo.about("a", "valise:message").concat());
+        (result.0, result.1, fs::read_to_string(&log).unwrap())
     };
 
-    let (titles, message, logged) = start(&[&flag]);
+    let (titles, message, logged) = start(&[&config_flag]);
     assert_eq!(titles, NONE);
     assert_eq!(
         message,
@@ -103,7 +116,7 @@ fn without_landlock_a_program_runs_only_if_the_operator_allows_it() {
     );
     assert!(logged.contains("so they do not run"), "{logged}");
 
-    let (titles, _, logged) = start(&[&flag, "--allow-unconfined-programs"]);
+    let (titles, _, logged) = start(&[&config_flag, "--allow-unconfined-programs"]);
     assert_eq!(titles, ["Ran"]);
     assert!(
         logged.contains("by --allow-unconfined-programs they run"),
@@ -121,15 +134,17 @@ fn a_program_reaches_udp_and_unix_sockets_only_if_it_is_given_the_network() {
         UnixListener::bind(&path).unwrap(),
     );
     let (port, path) = (udp.local_addr().unwrap().port(), path.display());
-    let tries = format!(
+    let attempts = format!(
         r#"try() {{ /usr/bin/python3 -c "from socket import *; $2" && echo "<> {TITLE} \"$1\" ."; true; }}
         try pair "socketpair()"
         try udp "socket(AF_INET, SOCK_DGRAM).sendto(b'x', ('127.0.0.1', {port}))"
         try unix "socket(AF_UNIX).connect('{path}')""#
     );
-    let config =
-        config(&(script("plain", &tries, "") + &script("given", &tries, "network = true")));
-    let server = serve(config.path(), &[]);
+    let config = config_folder(
+        &(script_extractor("plain", &attempts, "")
+            + &script_extractor("given", &attempts, "network = true")),
+    );
+    let server = serve_with_config(config.path(), &[]);
     let demo = server.user("demo");
     demo.put("plain", "x").assert_status(201);
     demo.put("given", "x").assert_status(201);

@@ -38,7 +38,7 @@ fn rclone(server: &TestServer) -> String {
 
 #[test]
 #[ignore = "needs litmus"]
-fn litmus_passes_whole() {
+fn every_litmus_test_passes() {
     let server = TestServer::start();
     let printed = shell(
         &server,
@@ -49,7 +49,7 @@ fn litmus_passes_whole() {
         .filter(|line| line.starts_with("<- summary"));
     let passed = summaries.map(|line| {
         line.split(' ')
-            .skip_while(|it| *it != "run:")
+            .skip_while(|word| *word != "run:")
             .nth(1)
             .unwrap()
             .parse::<u32>()
@@ -163,7 +163,7 @@ fn work_on_a_mount(server: &TestServer, demo: &Client, mount: &str) {
     shell(server, &format!("{edit} home/rdf_sink/b.ttl"));
     expect_titles(&server.anonymous(), &[("b.ttl", "Vim")]);
     expect_titles(demo, &[("b.ttl", "Vim"), other]);
-    assert_eq!(demo.earlier("rdf_sink/b.ttl"), [titled("A")]);
+    assert_eq!(demo.earlier_contents("rdf_sink/b.ttl"), [titled("A")]);
     assert_eq!(demo.virt("rdf_sink/b.ttl", "virtpublictags"), "kept");
 
     shell(server, "rm -r home/rdf_sink/tree home/rdf_sink/b.ttl");
@@ -246,11 +246,11 @@ fn the_manuals_nginx_settings_serve_a_drive_under_a_prefix() {
     ]);
     let demo = server.user("demo");
     make_tree(&server);
-    let location = crate::docs::blocks("docs/operating.md", "nginx")
+    let location = crate::docs::code_blocks("docs/operating.md", "nginx")
         .concat()
         .replace("http://127.0.0.1:8890", &server.address);
     let folders = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
-        .map(|it| format!("{it}_temp_path {it};"))
+        .map(|kind| format!("{kind}_temp_path {kind};"))
         .concat();
     let settings = format!(
         "pid nginx.pid; events {{}} http {{ access_log off; {folders} server {{ listen {proxy}; {location} }} }}"

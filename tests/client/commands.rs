@@ -3,7 +3,7 @@
 use crate::support::*;
 
 #[test]
-fn changes_to_users_hold_from_the_next_request() {
+fn changes_to_users_apply_from_the_next_request() {
     let server = TestServer::start();
     let demo = server.user("demo");
     demo.put("a", "a").assert_status(201);
@@ -27,7 +27,7 @@ fn changes_to_users_hold_from_the_next_request() {
 }
 
 #[test]
-fn a_user_who_cannot_be_added_is_told_why() {
+fn adding_an_invalid_user_fails_with_the_cause() {
     let server = TestServer::start();
     server.user("gone");
     server.command(&["user", "remove", "gone"], "");

@@ -8,9 +8,14 @@ use zip::write::SimpleFileOptions;
 use crate::support::*;
 
 /// Uploads a file and queries its graph, in which `:` stands for `<file#>`.
-fn ask(client: &Client, name: &str, content: impl AsRef<[u8]>, query: &str) -> Vec<String> {
+fn load_and_query(
+    client: &Client,
+    name: &str,
+    content: impl AsRef<[u8]>,
+    query: &str,
+) -> Vec<String> {
     let path = format!("rdf_sink/{name}");
-    client.put(&path, content).assert_says("Loaded");
+    client.put(&path, content).assert_contains("Loaded");
     let file = client.iri(&path);
     let query = query.replacen('{', &format!("FROM <{file}> {{"), 1);
     client.select(&format!("BASE <{file}/> PREFIX : <{file}#> {query}"))
@@ -22,7 +27,7 @@ fn a_table_gives_the_same_rows_however_it_was_saved() {
     let demo = server.user("demo");
     let clean = "town,unit price\nKöln,\"1,5\"\nBath,\nÉvry,3\n";
     let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let latin = |text: &str| text.chars().map(|it| it as u8).collect();
+    let latin = |text: &str| text.chars().map(|character| character as u8).collect();
     let saved: [Vec<u8>; 7] = [
         clean.into(),
         format!("\u{feff}{}", clean.replace('\n', "\r\n")).into(),
@@ -33,38 +38,44 @@ fn a_table_gives_the_same_rows_however_it_was_saved() {
         format!("Prices by town\n\n{clean}").into(),
     ];
     let query = "SELECT ?t ?p { ?row :town ?t OPTIONAL { ?row :unit%20price ?p } }";
-    let expected = ask(&demo, "clean.csv", clean, query);
+    let expected = load_and_query(&demo, "clean.csv", clean, query);
     assert_eq!(expected, ["Bath", "Köln 1,5", "Évry 3"]);
     for (number, content) in saved.iter().enumerate() {
-        let rows = ask(&demo, &format!("{number}.csv"), content, query);
+        let rows = load_and_query(&demo, &format!("{number}.csv"), content, query);
         assert_eq!(rows, expected, "{number}");
     }
-    assert_eq!(ask(&demo, "tabs.tsv", &saved[3], query), expected);
+    assert_eq!(
+        load_and_query(&demo, "tabs.tsv", &saved[3], query),
+        expected
+    );
 }
 
 #[test]
-fn no_cell_of_an_uneven_table_is_lost_or_passed_over_in_silence() {
+fn no_cell_of_an_uneven_table_is_lost_or_skipped_silently() {
     let server = TestServer::start();
     let demo = server.user("demo");
     let uneven = "a,a,,b\n1,2,3,4,5\n";
     let query = "SELECT * { [] :a ?a ; :a_col.2 ?b ; :_col.3 ?c ; :b ?d ; :_col.5 ?e }";
-    assert_eq!(ask(&demo, "uneven.csv", uneven, query), ["1 2 3 4 5"]);
-    let said = demo.put("rdf_sink/long.csv", uneven);
-    said.assert_says("row 2 is the first with more cells than the header");
-    let said = demo.put("rdf_sink/titled.csv", "Stock\na,b\n1,2\n");
-    said.assert_says("row 2 is the header, and the text above it was skipped");
-    let said = demo.put("rdf_sink/two.csv", "Place,,Size,\nname,town,w,h\na,b,1,2\n");
-    said.assert_says("row 1 alone is the header, and gives no name to #_col.2");
-    let said = demo.put("rdf_sink/bare.csv", "a,b\n");
-    said.assert_says("no rows follow it");
+    assert_eq!(
+        load_and_query(&demo, "uneven.csv", uneven, query),
+        ["1 2 3 4 5"]
+    );
+    let response = demo.put("rdf_sink/long.csv", uneven);
+    response.assert_contains("row 2 is the first with more cells than the header");
+    let response = demo.put("rdf_sink/titled.csv", "Stock\na,b\n1,2\n");
+    response.assert_contains("row 2 is the header, and the text above it was skipped");
+    let response = demo.put("rdf_sink/two.csv", "Place,,Size,\nname,town,w,h\na,b,1,2\n");
+    response.assert_contains("row 1 alone is the header, and gives no name to #_col.2");
+    let response = demo.put("rdf_sink/bare.csv", "a,b\n");
+    response.assert_contains("no rows follow it");
     // Windows gives every CSV this type.
     let from_windows = demo.with("Content-Type", "application/vnd.ms-excel");
-    let said = from_windows.put("rdf_sink/windows.csv", "a\n1\n");
-    said.assert_says("Loaded 1 triple");
+    let response = from_windows.put("rdf_sink/windows.csv", "a\n1\n");
+    response.assert_contains("Loaded 1 triple");
 }
 
 #[test]
-fn a_broken_table_or_tree_is_refused_with_its_place() {
+fn a_malformed_table_or_tree_is_rejected_with_the_errors_position() {
     let server = TestServer::start();
     let demo = server.user("demo");
     let laughs = (1..9).map(|n| format!("<!ENTITY e{n} '{}'>", format!("&e{};", n - 1).repeat(9)));
@@ -89,8 +100,8 @@ fn a_broken_table_or_tree_is_refused_with_its_place() {
         ("a.xlsx", "a,b\n", "name it .csv"),
         ("a.sqlite", "a,b\n", "not a database"),
     ] {
-        let answer = demo.put(&format!("rdf_sink/{name}"), content);
-        answer.assert_status(422).assert_says(cause);
+        let response = demo.put(&format!("rdf_sink/{name}"), content);
+        response.assert_status(422).assert_contains(cause);
     }
 }
 
@@ -100,19 +111,22 @@ fn json_keeps_its_types_its_order_and_its_repeats() {
     let demo = server.user("demo");
     let json = r#"{"lab name": "North", "open": true, "big": 12345678901234567890.10, "none": null,
         "runs": [{"id": 7}, {"id": 8}], "readings": [2, null, 2], "grid": [[5, 6]]}"#;
-    let ask = |query| ask(&demo, "lab.json", json, query);
+    let load_and_query = |query| load_and_query(&demo, "lab.json", json, query);
     let scalars = "SELECT ?n ?b { ?f key:lab%20name ?n ; key:open true ; key:big ?b }";
-    assert_eq!(ask(scalars), ["North 12345678901234567890.10"]);
+    assert_eq!(load_and_query(scalars), ["North 12345678901234567890.10"]);
     let runs = "SELECT ?n { ?f key:runs [ key:id 8 ; schema:position ?n ] }";
-    assert_eq!(ask(runs), ["2"]);
+    assert_eq!(load_and_query(runs), ["2"]);
     let readings = "SELECT ?n { ?f key:readings [ rdf:value 2 ; schema:position ?n ] }";
-    assert_eq!(ask(readings), ["1", "3"]);
+    assert_eq!(load_and_query(readings), ["1", "3"]);
     let grid = "SELECT ?v { ?f key:grid/valise:item [ schema:position 2 ; rdf:value ?v ] }";
-    assert_eq!(ask(grid), ["6"]);
+    assert_eq!(load_and_query(grid), ["6"]);
 
     let query = "SELECT ?id { ?f valise:item [ schema:position 2 ; key:id ?id ] }";
     let lines = "{\"id\": \"a\"}\r\n\r\n{\"id\": \"b\"}";
-    assert_eq!(self::ask(&demo, "log.jsonl", lines, query), ["b"]);
+    assert_eq!(
+        self::load_and_query(&demo, "log.jsonl", lines, query),
+        ["b"]
+    );
 }
 
 #[test]
@@ -124,10 +138,10 @@ fn xml_gives_its_elements_attributes_and_text() {
           <book id='b1'><dc:title>Caf\u{e9} <em>noir</em> &amp; co</dc:title></book>
           <book id='b2'><dc:title><![CDATA[a < b]]></dc:title></book>
         </shelf>";
-    let latin: Vec<_> = xml.chars().map(|it| it as u8).collect();
+    let latin: Vec<_> = xml.chars().map(|character| character as u8).collect();
     let query = "SELECT ?n ?id ?title { ?f element:shelf/element:book
         [ schema:position ?n ; attribute:id ?id ; dc:title/rdf:value ?title ] }";
-    let books = ask(&demo, "shelf.xml", latin, query);
+    let books = load_and_query(&demo, "shelf.xml", latin, query);
     assert_eq!(books, ["1 b1 Café noir & co", "2 b2 a < b"]);
 }
 
@@ -135,9 +149,9 @@ fn xml_gives_its_elements_attributes_and_text() {
 fn a_workbook_gives_typed_cells_by_sheet_and_row() {
     let server = TestServer::start();
     let demo = server.user("demo");
-    let text = |it| {
+    let text = |value| {
         format!(
-            "<table:table-cell office:value-type='string'><text:p>{it}</text:p></table:table-cell>"
+            "<table:table-cell office:value-type='string'><text:p>{value}</text:p></table:table-cell>"
         )
     };
     let content = format!(
@@ -148,12 +162,12 @@ fn a_workbook_gives_typed_cells_by_sheet_and_row() {
          </table:table-row></table:table></office:spreadsheet></office:body></office:document-content>",
         text("part"), text("count"), text("due"), text("bolt"),
     );
-    let ods = package(&[
+    let ods = zip_of(&[
         ("mimetype", "application/vnd.oasis.opendocument.spreadsheet"),
         ("META-INF/manifest.xml", "<manifest:manifest/>"),
         ("content.xml", &content),
     ]);
-    let text = |at, it| format!("<c r='{at}' t='inlineStr'><is><t>{it}</t></is></c>");
+    let text = |at, value| format!("<c r='{at}' t='inlineStr'><is><t>{value}</t></is></c>");
     let sheet = format!(
         "<worksheet><sheetData><row r='1'>{}{}{}</row><row r='2'>{}<c r='B2'><v>12</v></c>\
          <c r='C2' s='1'><v>45351</v></c></row></sheetData></worksheet>",
@@ -168,7 +182,7 @@ fn a_workbook_gives_typed_cells_by_sheet_and_row() {
             "<Relationships><Relationship Id='r1' Type='{kinds}/{kind}' Target='{target}'/></Relationships>"
         )
     };
-    let xlsx = package(&[
+    let xlsx = zip_of(&[
         (
             "_rels/.rels",
             &relation("officeDocument", "xl/workbook.xml"),
@@ -189,21 +203,27 @@ fn a_workbook_gives_typed_cells_by_sheet_and_row() {
     ]);
     let query = "SELECT ?sheet ?row ?part { [] valise:inSheet ?sheet ; schema:position ?row ;
         :part ?part ; :count 12 ; :due '2024-02-29'^^xsd:date }";
-    assert_eq!(ask(&demo, "stock.ods", ods, query), ["Stock 2 bolt"]);
-    assert_eq!(ask(&demo, "stock.xlsx", xlsx, query), ["Stock 2 bolt"]);
+    assert_eq!(
+        load_and_query(&demo, "stock.ods", ods, query),
+        ["Stock 2 bolt"]
+    );
+    assert_eq!(
+        load_and_query(&demo, "stock.xlsx", xlsx, query),
+        ["Stock 2 bolt"]
+    );
 }
 
 #[test]
-fn a_workbook_that_unpacks_without_end_is_refused_by_its_limit() {
+fn a_workbook_that_is_a_zip_bomb_is_rejected() {
     let server = TestServer::start();
-    let bomb = package(&[("xl/workbook.xml", &" ".repeat(120 << 20))]);
-    let answer = server.user("demo").put("rdf_sink/bomb.xlsx", bomb);
-    answer
+    let bomb = zip_of(&[("xl/workbook.xml", &" ".repeat(120 << 20))]);
+    let response = server.user("demo").put("rdf_sink/bomb.xlsx", bomb);
+    response
         .assert_status(422)
-        .assert_says("unpacks past the limit");
+        .assert_contains("unpacks past the limit");
 }
 
-fn package(members: &[(&str, &str)]) -> Vec<u8> {
+fn zip_of(members: &[(&str, &str)]) -> Vec<u8> {
     let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
     for (name, content) in members {
         zip.start_file(*name, SimpleFileOptions::default()).unwrap();
@@ -237,8 +257,9 @@ fn a_database_follows_the_direct_mapping() {
         <sample#raw> '00FF'^^xsd:hexBinary ; <sample#ref-code> [ a <label> ; <label#code> ?code ] ;
         <sample#ref-site;door> <cold%20room/site=Köln%2F2;door=4> .
         FILTER NOT EXISTS { ?any <sample#note> ?note } }";
-    assert_eq!(ask(&demo, "lab.db", &content, query), ["x"]);
-    let said = demo.put("rdf_sink/lab.sqlite", &content);
-    said.assert_says("Loaded 16 triples")
-        .assert_says("passed over: heavy");
+    assert_eq!(load_and_query(&demo, "lab.db", &content, query), ["x"]);
+    let response = demo.put("rdf_sink/lab.sqlite", &content);
+    response
+        .assert_contains("Loaded 16 triples")
+        .assert_contains("passed over: heavy");
 }

@@ -12,30 +12,35 @@ const COUNTS: &str =
     "SELECT ?g ?mark (COUNT(*) AS ?n) { GRAPH ?g { ?s <urn:x:mark> ?mark } } GROUP BY ?g ?mark";
 
 /// One writer's folder: for each name, the mark in the file and whether it is public.
-pub type Folder = BTreeMap<String, (String, bool)>;
+pub type FolderState = BTreeMap<String, (String, bool)>;
 
 /// A mark starts with its number of triples. The long ones make a load of many transactions.
-fn content(mark: &str) -> String {
+fn content_for(mark: &str) -> String {
     let line = |n| format!("<urn:x:{mark}/{n:0>400}> <urn:x:mark> \"{mark}\" .\n");
-    (0..size(mark)).map(line).collect()
+    (0..triple_count(mark)).map(line).collect()
 }
 
-fn size(mark: &str) -> usize {
+fn triple_count(mark: &str) -> usize {
     mark.split('-').next().unwrap().parse().unwrap()
 }
 
 /// One for each writer, with its path.
-pub fn folders(demo: &Client) -> [(String, Folder); 3] {
+pub fn create_folders(demo: &Client) -> [(String, FolderState); 3] {
     ["a", "b", "c"].map(|name| {
         let path = format!("rdf_sink/{name}/");
         demo.mkcol(&path).assert_status(201);
-        (path, Folder::new())
+        (path, FolderState::new())
     })
 }
 
 /// Writes until a server or its database is gone. Returns the folder without the last write, and
 /// with it.
-pub fn write(clients: &[Client], path: &str, mut folder: Folder, mut random: Rng) -> [Folder; 2] {
+pub fn write_until_failure(
+    clients: &[Client],
+    path: &str,
+    mut folder: FolderState,
+    mut random: Rng,
+) -> [FolderState; 2] {
     loop {
         let mut next = folder.clone();
         let (name, other) = (
@@ -69,7 +74,7 @@ pub fn write(clients: &[Client], path: &str, mut folder: Folder, mut random: Rng
                     other.clone(),
                     (folder[name].0.clone(), folder[name].1 && choice == 2),
                 );
-                next.retain(|it, _| choice == 1 || it != name);
+                next.retain(|key, _| choice == 1 || key != name);
                 if choice == 1 { "COPY" } else { "MOVE" }
             }
             3 => {
@@ -86,7 +91,7 @@ pub fn write(clients: &[Client], path: &str, mut folder: Folder, mut random: Rng
                 let (graph, mark) = (client.iri(&target), format!("1-{}", random.u64(..)));
                 body = format!(
                     "CLEAR GRAPH <{graph}>; INSERT DATA {{ GRAPH <{graph}> {{ {} }} }}",
-                    content(&mark)
+                    content_for(&mark)
                 );
                 next.get_mut(name).unwrap().0 = mark;
                 client = client.with("Content-Type", "application/sparql-update");
@@ -95,28 +100,32 @@ pub fn write(clients: &[Client], path: &str, mut folder: Folder, mut random: Rng
             }
             _ => {
                 let name = if choice == 5 { name } else { &other };
-                (target, body) = (format!("{path}{name}"), content(&mark));
+                (target, body) = (format!("{path}{name}"), content_for(&mark));
                 next.entry(name.clone()).or_default().0 = mark;
                 "PUT"
             }
         };
         match client.try_send(method, &target, body.as_bytes()) {
-            Ok(answer) if answer.text().contains("the database is unavailable") => {
+            Ok(response) if response.text().contains("the database is unavailable") => {
                 return [folder, next];
             }
-            Ok(answer) => assert!(answer.status < 300, "{method} {target}: {}", answer.text()),
+            Ok(response) => assert!(
+                response.status < 300,
+                "{method} {target}: {}",
+                response.text()
+            ),
             Err(_) => return [folder, next],
         }
         folder = next;
     }
 }
 
-fn read(server: &TestServer, path: &str) -> Folder {
+fn read_folder(server: &TestServer, path: &str) -> FolderState {
     let demo = server.signed_in("demo");
     let file = |name: String| {
         let text = demo.get(&format!("{path}{name}")).assert_status(200).text();
         let mark = text.split('"').nth(1).unwrap().to_owned();
-        assert!(text == content(&mark), "{name} is not whole");
+        assert!(text == content_for(&mark), "{name} is not whole");
         let is_public = server.anonymous().get(&format!("{path}{name}")).status == 200;
         (name, (mark, is_public))
     };
@@ -124,10 +133,10 @@ fn read(server: &TestServer, path: &str) -> Folder {
 }
 
 /// Each folder must be one of those that are possible, and becomes that one.
-pub fn verify(
+pub fn verify_folders(
     server: &TestServer,
-    folders: &mut [(String, Folder)],
-    possible: &[[Folder; 2]],
+    folders: &mut [(String, FolderState)],
+    possible: &[[FolderState; 2]],
     round: usize,
 ) {
     let demo = server.signed_in("demo");
@@ -139,24 +148,28 @@ pub fn verify(
         let [_, mark, count] = Vec::from_iter(row.split(' '))[..] else {
             panic!("{row}")
         };
-        assert_eq!(count, size(mark).to_string(), "round {round}: {row}");
+        assert_eq!(
+            count,
+            triple_count(mark).to_string(),
+            "round {round}: {row}"
+        );
     }
-    let mut wanted = [Vec::new(), Vec::new()];
+    let mut expected = [Vec::new(), Vec::new()];
     for ((path, folder), possible) in folders.iter_mut().zip(possible) {
-        *folder = read(server, path);
+        *folder = read_folder(server, path);
         assert!(
             possible.contains(folder),
             "round {round}: {folder:?} is not of {possible:?}"
         );
         for (name, (mark, is_public)) in folder {
-            let row = format!("{}{name} {mark} {}", demo.iri(path), size(mark));
-            wanted[1].extend(is_public.then(|| row.clone()));
-            wanted[0].push(row);
+            let row = format!("{}{name} {mark} {}", demo.iri(path), triple_count(mark));
+            expected[1].extend(is_public.then(|| row.clone()));
+            expected[0].push(row);
         }
     }
     assert_eq!(
         [demo.select(COUNTS), server.anonymous().select(COUNTS)],
-        wanted,
+        expected,
         "round {round}"
     );
     server.assert_undamaged();
@@ -164,17 +177,19 @@ pub fn verify(
 
 #[test]
 fn kill_9_loses_nothing_and_leaves_no_graph_half_loaded() {
-    let rounds = env::var("VALISE_KILL_ROUNDS").map_or(6, |it| it.parse().unwrap());
+    let rounds = env::var("VALISE_KILL_ROUNDS").map_or(6, |rounds| rounds.parse().unwrap());
     let mut server = TestServer::start_with(&["--history-days=0", "--blob-grace=1"]);
     let (demo, mut random) = (server.user("demo"), Rng::with_seed(9));
-    let mut folders = folders(&demo);
+    let mut folders = create_folders(&demo);
     for round in 0..rounds {
         let demo = server.signed_in("demo");
         demo.get("").assert_status(200);
         let possible = thread::scope(|scope| {
             let writers = folders.each_ref().map(|(path, folder)| {
                 let (demo, random) = (&demo, random.fork());
-                scope.spawn(move || write(std::slice::from_ref(demo), path, folder.clone(), random))
+                scope.spawn(move || {
+                    write_until_failure(std::slice::from_ref(demo), path, folder.clone(), random)
+                })
             });
             thread::sleep(Duration::from_millis(random.u64(20..1_000)));
             server.kill();
@@ -182,10 +197,10 @@ fn kill_9_loses_nothing_and_leaves_no_graph_half_loaded() {
         });
         server.restart();
 
-        verify(&server, &mut folders, &possible, round);
-        let rebuilt = server.restored();
+        verify_folders(&server, &mut folders, &possible, round);
+        let rebuilt = server.start_from_backup();
         assert!(
-            server.signed_in("demo").everything() == rebuilt.signed_in("demo").everything(),
+            server.signed_in("demo").all_quads() == rebuilt.signed_in("demo").all_quads(),
             "round {round}"
         );
     }

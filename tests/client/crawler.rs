@@ -7,16 +7,16 @@ use std::time::{Duration, Instant};
 
 use crate::support::*;
 
-const UNPACED: &str = "--crawl-delay=0";
+const NO_DELAY: &str = "--crawl-delay=0";
 
 /// Its title is its path.
-fn page(site: &Site, path: &str, links: &str) -> String {
+fn add_page(site: &MockSite, path: &str, links: &str) -> String {
     let anchors = links
         .split_whitespace()
-        .map(|it| format!("<a href='{it}'>link</a>"));
+        .map(|href| format!("<a href='{href}'>link</a>"));
     site.put(
         path,
-        Served::html(format!(
+        MockResponse::html(format!(
             "<title>{path}</title>{}",
             String::from_iter(anchors)
         )),
@@ -33,21 +33,21 @@ fn crawl(server: &TestServer, url: &str, folder: &str, flags: &str) -> (i32, Str
 
 #[test]
 fn a_crawl_keeps_to_its_site_its_depth_and_robots_txt() {
-    let (site, other) = (Site::start(), Site::start());
+    let (site, other) = (MockSite::start(), MockSite::start());
     let rules = "User-agent: *\nDisallow: /\n\nUser-agent: valise\nDisallow: /private\n";
-    site.put("/robots.txt", Served::content("text/plain", rules));
+    site.put("/robots.txt", MockResponse::content("text/plain", rules));
     let links = format!(
         "a a#part b/ private/x to-private away gone mailto:a@example.org {}",
         other.url("/")
     );
-    let start = page(&site, "/", &links);
-    page(&site, "/a", "/ b/");
-    page(&site, "/b/", "c ../data.ttl");
-    page(&site, "/b/c", "too-deep");
-    site.put("/data.ttl", Served::turtle(titled("data")));
-    site.put("/to-private", Served::redirect("/private/y"));
-    site.put("/away", Served::redirect(&other.url("/")));
-    let server = site.server(&[UNPACED, &other.allowed()]);
+    let start = add_page(&site, "/", &links);
+    add_page(&site, "/a", "/ b/");
+    add_page(&site, "/b/", "c ../data.ttl");
+    add_page(&site, "/b/c", "too-deep");
+    site.put("/data.ttl", MockResponse::turtle(titled("data")));
+    site.put("/to-private", MockResponse::redirect("/private/y"));
+    site.put("/away", MockResponse::redirect(&other.url("/")));
+    let server = site.server(&[NO_DELAY, &other.allow_fetch_flag()]);
     let demo = server.user("demo");
 
     let (code, report) = crawl(&server, &start, "site", "--depth 2");
@@ -61,31 +61,31 @@ fn a_crawl_keeps_to_its_site_its_depth_and_robots_txt() {
             && report.contains("robots.txt bars it")
     );
     assert_eq!(
-        site.asked().join(" "),
+        site.take_targets().join(" "),
         "/ /a /away /b/ /b/c /data.ttl /gone /robots.txt /to-private"
     );
-    assert_eq!(other.asked(), NONE);
+    assert_eq!(other.take_targets(), NONE);
     assert_eq!(demo.objects(&site.url("/b/c")), ["/b/c"]);
     assert_eq!(demo.titles(), ["/", "/a", "/b/", "/b/c", "data"]);
     assert_eq!(server.anonymous().titles(), NONE);
 
-    site.put("/robots.txt", Served::status(500));
+    site.put("/robots.txt", MockResponse::status(500));
     assert!(
         crawl(&server, &start, "again", "")
             .1
             .contains("robots.txt>: it answered 500")
     );
-    assert_eq!(site.asked(), ["/robots.txt"]);
+    assert_eq!(site.take_targets(), ["/robots.txt"]);
 }
 
 #[test]
 fn patterns_a_limit_and_the_switch_for_extraction_narrow_a_crawl() {
-    let site = Site::start();
-    let start = page(&site, "/", "doc/1 doc/2 doc/3.zip blog");
+    let site = MockSite::start();
+    let start = add_page(&site, "/", "doc/1 doc/2 doc/3.zip blog");
     ["/doc/1", "/doc/2", "/blog"]
         .iter()
-        .for_each(|it| drop(page(&site, it, "")));
-    let server = site.server(&[UNPACED]);
+        .for_each(|path| drop(add_page(&site, path, "")));
+    let server = site.server(&[NO_DELAY]);
     let demo = server.user("demo");
 
     assert_eq!(
@@ -98,7 +98,10 @@ fn patterns_a_limit_and_the_switch_for_extraction_narrow_a_crawl() {
         .0,
         0
     );
-    assert_eq!(site.asked(), ["/", "/doc/1", "/doc/2", "/robots.txt"]);
+    assert_eq!(
+        site.take_targets(),
+        ["/", "/doc/1", "/doc/2", "/robots.txt"]
+    );
     assert_eq!((demo.list("a/").len(), demo.titles().len()), (3, 0));
 
     let (_, report) = crawl(&server, &start, "a", "--limit 2");
@@ -111,28 +114,28 @@ fn patterns_a_limit_and_the_switch_for_extraction_narrow_a_crawl() {
 
 #[test]
 fn links_are_chosen_by_see_also_or_a_query_and_a_mapping_scrapes_each_page() {
-    let (site, other) = (Site::start(), Site::start());
-    let far = other.put("/far", Served::turtle(titled("Far")));
+    let (site, other) = (MockSite::start(), MockSite::start());
+    let far = other.put("/far", MockResponse::turtle(titled("Far")));
     let data = site.put(
         "/data",
-        Served::turtle(format!(
+        MockResponse::turtle(format!(
             "<> <http://www.w3.org/2000/01/rdf-schema#seeAlso> <{far}> ; <urn:x:p> <no> ."
         )),
     );
     let listing = |price, next| {
-        Served::html(format!(
+        MockResponse::html(format!(
             "<b>{price}</b><a href=no>No</a><a rel=next href={next}>Next</a>"
         ))
     };
     let start = site.put("/1", listing(10, 2));
     site.put("/2", listing(20, 1));
-    let server = site.server(&[UNPACED, &other.allowed()]);
+    let server = site.server(&[NO_DELAY, &other.allow_fetch_flag()]);
     let demo = server.user("demo");
 
     assert_eq!(crawl(&server, &data, "a", "--follow see-also").0, 0);
     assert_eq!(demo.titles(), ["Far"]);
 
-    let [links, mapping] = ["links.rq", "mapping.rq"].map(|it| server.scratch(it));
+    let [links, mapping] = ["links.rq", "mapping.rq"].map(|name| server.scratch(name));
     fs::write(
         &links,
         "SELECT ?link { [] attribute:rel 'next' ; attribute:href ?link }",
@@ -153,7 +156,7 @@ fn links_are_chosen_by_see_also_or_a_query_and_a_mapping_scrapes_each_page() {
         demo.select("SELECT * { ?page schema:price ?price }"),
         [site.url("/1 10"), site.url("/2 20")]
     );
-    assert!(!site.asked().contains(&"/no".to_owned()));
+    assert!(!site.take_targets().contains(&"/no".to_owned()));
 
     assert!(
         crawl(&server, &start, "b", &flags)
@@ -173,38 +176,40 @@ fn links_are_chosen_by_see_also_or_a_query_and_a_mapping_scrapes_each_page() {
 }
 
 #[test]
-fn a_crawl_leaves_a_pause_between_requests_and_obeys_a_longer_one() {
-    let (site, times) = (Site::start(), Arc::new(Mutex::new(Vec::new())));
-    let start = page(&site, "/", "a b c");
+fn a_crawl_pauses_between_requests_and_obeys_a_longer_crawl_delay() {
+    let (site, times) = (MockSite::start(), Arc::new(Mutex::new(Vec::new())));
+    let start = add_page(&site, "/", "a b c");
     for path in ["/a", "/b", "/c"] {
         let times = Arc::clone(&times);
-        site.answer(path, move |_| {
+        site.handle(path, move |_| {
             times.lock().unwrap().push(Instant::now());
-            Served::html("")
+            MockResponse::html("")
         });
     }
     let server = site.server(&["--crawl-delay=0.2"]);
     server.user("demo");
 
     // A busy machine can only make these later. Four requests come before the last page's.
-    for (rules, least) in [("", 800), ("User-agent: *\nCrawl-delay: 0.6", 2_000)] {
-        site.put("/robots.txt", Served::content("text/plain", rules));
+    for (rules, min_millis) in [("", 800), ("User-agent: *\nCrawl-delay: 0.6", 2_000)] {
+        site.put("/robots.txt", MockResponse::content("text/plain", rules));
         let began = Instant::now();
         assert_eq!(crawl(&server, &start, "a", "").0, 0);
-        assert!(*times.lock().unwrap().last().unwrap() - began >= Duration::from_millis(least));
+        assert!(
+            *times.lock().unwrap().last().unwrap() - began >= Duration::from_millis(min_millis)
+        );
     }
 }
 
 #[test]
 fn a_crawl_resumes_after_a_kill_and_runs_again_on_schedule() {
-    let (site, (reached, arrival)) = (Site::start(), mpsc::channel());
-    let start = page(&site, "/", "a");
-    page(&site, "/a", "b");
-    site.write("/b", move |_, stream| {
+    let (site, (reached, arrival)) = (MockSite::start(), mpsc::channel());
+    let start = add_page(&site, "/", "a");
+    add_page(&site, "/a", "b");
+    site.handle_raw("/b", move |_, stream| {
         reached.send(()).unwrap();
         std::io::copy(stream, &mut std::io::sink()).map(drop)
     });
-    let mut server = site.server(&[UNPACED]);
+    let mut server = site.server(&[NO_DELAY]);
     server.user("demo");
 
     assert_eq!(
@@ -218,22 +223,22 @@ fn a_crawl_resumes_after_a_kill_and_runs_again_on_schedule() {
             .1
             .contains("no server is running")
     );
-    page(&site, "/b", "");
-    site.seen();
+    add_page(&site, "/b", "");
+    site.take_requests();
     server.restart();
     assert!(
         server
             .command(&["crawl", "show", "1", "--wait"], "")
             .contains("done: 3 fetched")
     );
-    assert_eq!(site.asked(), ["/b", "/robots.txt"]);
+    assert_eq!(site.take_targets(), ["/b", "/robots.txt"]);
 
     let (demo, news) = (
         server.signed_in("demo"),
-        site.put("/news", Served::turtle(titled("Old"))),
+        site.put("/news", MockResponse::turtle(titled("Old"))),
     );
     crawl(&server, &news, "b", "--every 1s");
-    site.put("/news", Served::turtle(titled("New")));
+    site.put("/news", MockResponse::turtle(titled("New")));
     eventually("it runs again", || {
         (demo.objects(&news) == ["New"]).then_some(())
     });
@@ -249,9 +254,9 @@ fn a_crawl_resumes_after_a_kill_and_runs_again_on_schedule() {
 
 #[test]
 fn a_crawl_stops_with_the_reason_when_no_page_can_be_kept() {
-    let site = Site::start();
-    let start = page(&site, "/", "a b");
-    let server = site.server(&[UNPACED]);
+    let site = MockSite::start();
+    let start = add_page(&site, "/", "a b");
+    let server = site.server(&[NO_DELAY]);
     server.user("demo");
     server.command(&["user", "quota", "demo", "10"], "");
 
@@ -264,14 +269,14 @@ fn a_crawl_stops_with_the_reason_when_no_page_can_be_kept() {
 
 #[test]
 fn crawls_are_run_and_watched_from_the_pages_by_their_owners() {
-    let site = Site::start();
-    let start = page(&site, "/", "<b>gone");
-    let server = site.server(&[UNPACED]);
+    let site = MockSite::start();
+    let start = add_page(&site, "/", "<b>gone");
+    let server = site.server(&[NO_DELAY]);
     let demo = server.user("demo");
     server.user("other");
     let (browser, stranger) = (server.browser("demo"), server.browser("other"));
     let add = |client: &Client, folder| {
-        let usual = [
+        let defaults = [
             ("action", "add"),
             ("depth", "1"),
             ("limit", "9"),
@@ -279,26 +284,26 @@ fn crawls_are_run_and_watched_from_the_pages_by_their_owners() {
         ];
         client.submit(
             "/crawls",
-            &[&usual[..], &[("url", &start), ("folder", folder)]].concat(),
+            &[&defaults[..], &[("url", &start), ("folder", folder)]].concat(),
         )
     };
 
-    let refused = add(&stranger, "/DAV/home/demo/site").assert_status(403);
+    let rejected = add(&stranger, "/DAV/home/demo/site").assert_status(403);
     assert_eq!(
-        refused.attributes("input[name=url]", "value"),
+        rejected.attributes("input[name=url]", "value"),
         [start.as_str()]
     );
     add(&browser, "site").assert_status(303);
     let page = eventually("it ends", || {
-        Some(browser.page("/crawls")).filter(|it| it.shown("form .badge") == ["done"])
+        Some(browser.page("/crawls")).filter(|page| page.select_text("form .badge") == ["done"])
     });
-    assert_eq!(page.shown("section strong"), ["1 fetched, 1 failed"]);
-    assert!(page.shown(".remarks li")[0].contains("404"));
+    assert_eq!(page.select_text("section strong"), ["1 fetched, 1 failed"]);
+    assert!(page.select_text(".remarks li")[0].contains("404"));
     assert_eq!(demo.titles(), ["/"]);
 
-    assert_eq!(stranger.page("/crawls").shown("section"), NONE);
+    assert_eq!(stranger.page("/crawls").select_text("section"), NONE);
     let remove = [("action", "remove"), ("number", "1")];
     stranger.submit("/crawls", &remove).assert_status(404);
     browser.submit("/crawls", &remove).assert_status(303);
-    assert_eq!(browser.page("/crawls").shown("section"), NONE);
+    assert_eq!(browser.page("/crawls").select_text("section"), NONE);
 }

@@ -34,18 +34,18 @@ fn idle_and_slow_connections_make_room_for_others() {
     assert_eq!(server.metric("connections"), 16);
     assert!(!matches!(idle[0].read(&mut [0]), Ok(1)));
 
-    let mut answer = String::new();
+    let mut response = String::new();
     upload.write_all(b"slow").unwrap();
-    upload.read_to_string(&mut answer).unwrap();
-    assert!(answer.starts_with("HTTP/1.1 201"), "{answer}");
+    upload.read_to_string(&mut response).unwrap();
+    assert!(response.starts_with("HTTP/1.1 201"), "{response}");
 }
 
 #[test]
 #[cfg(target_os = "linux")]
-fn one_callers_heavy_queries_leave_turns_for_others() {
+fn one_callers_heavy_queries_do_not_starve_others() {
     let server = TestServer::start_with(&["--query-timeout=3600"]);
     let (demo, eve) = (server.user("demo"), server.user("eve"));
-    let endless = format!("SELECT (COUNT(*) AS ?n) {ENDLESS}");
+    let endless = format!("SELECT (COUNT(*) AS ?n) {ENDLESS_PATTERN}");
     let _heavy: Vec<_> = (0..200).map(|_| eve.begin_query(&endless)).collect();
     eventually("they run", || {
         (server.threads_named("query") == 8).then_some(())
@@ -57,24 +57,24 @@ fn one_callers_heavy_queries_leave_turns_for_others() {
 }
 
 #[test]
-fn queries_together_have_a_limit_on_memory() {
+fn concurrent_queries_share_a_memory_limit() {
     let server = TestServer::start_with(&["--query-memory=32"]);
     let demo = server.user("demo");
-    let sorting = format!("SELECT * {ENDLESS} ORDER BY ?a");
+    let sorting = format!("SELECT * {ENDLESS_PATTERN} ORDER BY ?a");
     eventually("one is stopped for what all hold", || {
-        let refusals = thread::scope(|scope| {
+        let errors = thread::scope(|scope| {
             let queries = [(); 6].map(|()| scope.spawn(|| demo.query(&sorting).assert_status(503)));
             queries.map(|query| query.join().unwrap().text())
         });
-        refusals
+        errors
             .into_iter()
-            .find(|it| it.contains("all queries together are limited to 64 MiB"))
+            .find(|message| message.contains("all queries together are limited to 64 MiB"))
     });
     assert_eq!(demo.titles(), NONE);
 }
 
 #[test]
-fn mangled_requests_are_answered_without_a_fault_of_ours() {
+fn mangled_requests_cause_no_internal_error() {
     let server = TestServer::start();
     let demo = server.user("demo");
     let patch = property_update("set", "<V:virtpublictags>a,b</V:virtpublictags>");
@@ -159,11 +159,11 @@ fn mangled_requests_are_answered_without_a_fault_of_ours() {
         ]);
         part.replace_range(start..end, new.unwrap());
         let [path, value, body] = &parts;
-        let answer = demo.with(name, value).send(method, path, body);
+        let response = demo.with(name, value).send(method, path, body);
         assert!(
-            answer.status != 500,
+            response.status != 500,
             "{method} {parts:?}: {}",
-            answer.text()
+            response.text()
         );
     }
     assert_eq!(server.metric("errors_total"), 0);

@@ -14,15 +14,15 @@ fn damage(file: &Path) {
     fs::write(file, bytes).unwrap();
 }
 
-fn range(client: &Client, range: &str) -> Client {
+fn with_range(client: &Client, range: &str) -> Client {
     client.with("Range", &format!("bytes={range}"))
 }
 
 #[track_caller]
-fn assert_damaged(answer: Answer, name: &str) {
-    answer
+fn assert_damaged(response: Response, name: &str) {
+    response
         .assert_status(500)
-        .assert_says(&format!("/DAV/home/demo/{name}: its stored content is"));
+        .assert_contains(&format!("/DAV/home/demo/{name}: its stored content is"));
 }
 
 #[test]
@@ -34,14 +34,14 @@ fn a_download_of_damaged_content_fails_and_names_the_file() {
     demo.put("small", "present");
     demo.put("lost", "lost");
     demo.put("short", &short);
-    damage(&server.blob("earlier"));
-    damage(&server.blob("present"));
-    fs::remove_file(server.blob("lost")).unwrap();
-    fs::write(server.blob(&short), &short[1..]).unwrap();
+    damage(&server.blob_path("earlier"));
+    damage(&server.blob_path("present"));
+    fs::remove_file(server.blob_path("lost")).unwrap();
+    fs::write(server.blob_path(&short), &short[1..]).unwrap();
 
     for name in ["small", "lost", "short"] {
         assert_damaged(demo.get(name), name);
-        assert_damaged(range(&demo, "2-3").get(name), name);
+        assert_damaged(with_range(&demo, "2-3").get(name), name);
     }
     let version = &demo.history("small")[0]["version"];
     assert_damaged(demo.get(&format!("small?version={version}")), "small");
@@ -53,13 +53,17 @@ fn a_download_of_damaged_content_fails_and_names_the_file() {
 fn a_large_download_of_damaged_content_breaks_and_cannot_be_resumed() {
     let server = TestServer::start();
     let demo = server.user("demo");
-    for (fill, client) in (1..).zip([demo.clone(), range(&demo, "0-"), range(&demo, "2000000-")]) {
+    for (fill, client) in (1..).zip([
+        demo.clone(),
+        with_range(&demo, "0-"),
+        with_range(&demo, "2000000-"),
+    ]) {
         let content = vec![fill; SIZE];
         demo.put("large", &content);
         server.await_index();
-        damage(&server.blob(&content));
+        damage(&server.blob_path(&content));
         assert!(client.try_send("GET", "large", &[]).is_err());
-        assert_damaged(range(&demo, "-10").get("large"), "large");
+        assert_damaged(with_range(&demo, "-10").get("large"), "large");
 
         demo.put("large", &content);
         assert!(content.ends_with(&client.get("large").body));
@@ -68,7 +72,7 @@ fn a_large_download_of_damaged_content_breaks_and_cannot_be_resumed() {
 }
 
 #[test]
-fn nothing_is_derived_from_damaged_content_and_uploading_it_again_mends_all() {
+fn nothing_is_derived_from_damaged_content_and_uploading_it_again_repairs_it() {
     let server = TestServer::start();
     let demo = server.user("demo");
     let files = [
@@ -92,24 +96,24 @@ fn nothing_is_derived_from_damaged_content_and_uploading_it_again_mends_all() {
     assert_eq!((&before.1[0][..], before.2), ("100", 1));
 
     // Half of it is still good N-Triples.
-    fs::write(server.blob(&files[0].1), numbered(50, "x")).unwrap();
+    fs::write(server.blob_path(&files[0].1), numbered(50, "x")).unwrap();
     files[1..]
         .iter()
-        .for_each(|(_, content)| damage(&server.blob(content)));
+        .for_each(|(_, content)| damage(&server.blob_path(content)));
     demo.get("chart.png?thumbnail")
         .assert_status(500)
-        .assert_says("chart.png: its stored content is damaged");
+        .assert_contains("chart.png: its stored content is damaged");
     // The index still has the whole graph.
     let graph = demo.iri("rdf_sink/a.nt");
     demo.update(&format!(
         "DELETE WHERE {{ GRAPH <{graph}> {{ <urn:x:0> ?p ?o }} }}"
     ))
     .assert_status(409)
-    .assert_says("a.nt: its stored content is damaged");
+    .assert_contains("a.nt: its stored content is damaged");
     server.command(&["reindex"], "");
     for (name, _) in &files {
-        let told = format!("/DAV/home/demo/{name}: its stored content is damaged");
-        assert_eq!(demo.about(name, "valise:message"), [told]);
+        let expected = format!("/DAV/home/demo/{name}: its stored content is damaged");
+        assert_eq!(demo.about(name, "valise:message"), [expected]);
     }
     let (_, count, found) = state();
     assert_eq!((&count[0][..], found), ("0", 0));
@@ -123,10 +127,10 @@ fn nothing_is_derived_from_damaged_content_and_uploading_it_again_mends_all() {
         &format!("/sparql-graph-crud?{}", form(&[("graph", &graph)])),
         titled("More"),
     );
-    for refusal in [update, post] {
-        refusal
+    for response in [update, post] {
+        response
             .assert_status(409)
-            .assert_says("a.nt: its stored content is damaged");
+            .assert_contains("a.nt: its stored content is damaged");
     }
 
     for (name, content) in &files {
@@ -148,7 +152,7 @@ fn a_damaged_mapping_maps_nothing() {
         "<mapping xmlns='urn:valise:'>map.rq</mapping>",
     );
     server.await_index();
-    fs::write(server.blob(mapping), mapping.replace("name", "town")).unwrap();
+    fs::write(server.blob_path(mapping), mapping.replace("name", "town")).unwrap();
     demo.put("rdf_sink/a.csv", "name,town\nLab,Bath\n");
     assert_eq!(
         demo.about("rdf_sink/a.csv", "valise:message"),
@@ -163,18 +167,18 @@ fn a_damaged_mapping_maps_nothing() {
 
 #[test]
 fn export_and_the_mirror_name_a_damaged_file() {
-    let (server, store) = (TestServer::start(), Site::start());
+    let (server, store) = (TestServer::start(), MockSite::start());
     server.user("demo").put("rdf_sink/a.nt", titled("Right"));
-    fs::write(server.blob(titled("Right")), titled("Wrong")).unwrap();
+    fs::write(server.blob_path(titled("Right")), titled("Wrong")).unwrap();
     let out = server.scratch("out");
-    store.answer("/store", |_| Served::status(204));
+    store.handle("/store", |_| MockResponse::status(204));
     for command in [
         &["export", "/DAV/home/demo", out.to_str().unwrap()][..],
         &["mirror", &store.url("/store"), "--once", "--as=demo"],
     ] {
-        let (code, words) = said(server.try_command(command, ""));
-        let told = "/DAV/home/demo/rdf_sink/a.nt: its stored content is damaged";
-        assert!(code == 1 && words.contains(told), "{words}");
+        let (code, output) = said(server.try_command(command, ""));
+        let expected = "/DAV/home/demo/rdf_sink/a.nt: its stored content is damaged";
+        assert!(code == 1 && output.contains(expected), "{output}");
     }
     assert!(!out.join("rdf_sink/a.nt").exists());
 }
@@ -187,12 +191,12 @@ fn a_damaged_object_in_the_bucket_fails_and_a_damaged_copy_is_fetched_again() {
     let server = TestServer::start_on(storage.clone(), &[]);
     let (demo, content) = (server.user("demo"), titled("Right"));
     let hash = |content: &[u8]| blake3::hash(content).to_string();
-    let copy = |content: &[u8]| server.data().join("copies").join(hash(content));
+    let cached_copy = |content: &[u8]| server.data().join("copies").join(hash(content));
     demo.put("rdf_sink/a.nt", &content).assert_status(201);
-    fs::write(copy(content.as_bytes()), titled("Wrong")).unwrap();
+    fs::write(cached_copy(content.as_bytes()), titled("Wrong")).unwrap();
     server.command(&["reindex"], "");
     assert_eq!(demo.titles(), ["Right"]);
-    fs::write(copy(content.as_bytes()), titled("Wrong")).unwrap();
+    fs::write(cached_copy(content.as_bytes()), titled("Wrong")).unwrap();
     assert_eq!(demo.get("rdf_sink/a.nt").text(), content);
 
     let large = vec![1; SIZE];
@@ -204,11 +208,11 @@ fn a_damaged_object_in_the_bucket_fails_and_a_damaged_copy_is_fetched_again() {
             &format!("{place}/{}/{hash}", &hash[..2]),
             vec![b' '; content.len()],
         );
-        let _ = fs::remove_file(copy(content));
+        let _ = fs::remove_file(cached_copy(content));
     }
     assert_damaged(demo.get("rdf_sink/a.nt"), "rdf_sink/a.nt");
     assert!(demo.try_send("GET", "large", &[]).is_err());
-    assert_damaged(range(&demo, "-10").get("large"), "large");
+    assert_damaged(with_range(&demo, "-10").get("large"), "large");
     server.command(&["reindex"], "");
     assert_eq!(demo.about("rdf_sink/a.nt", "valise:status"), ["failed"]);
     demo.put("large", &large);

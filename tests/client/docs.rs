@@ -5,8 +5,8 @@ use std::fs;
 use crate::support::*;
 
 /// The contents of a page's code blocks in one language.
-pub fn blocks(page: &str, language: &str) -> Vec<String> {
-    let text = fs::read_to_string(project(page)).unwrap();
+pub fn code_blocks(page: &str, language: &str) -> Vec<String> {
+    let text = fs::read_to_string(project_path(page)).unwrap();
     let fenced = text.split("```").skip(1).step_by(2);
     fenced
         .filter_map(|block| Some(block.strip_prefix(language)?.strip_prefix('\n')?.to_owned()))
@@ -16,14 +16,14 @@ pub fn blocks(page: &str, language: &str) -> Vec<String> {
 fn server_with_every_fixture() -> (TestServer, Client) {
     let server = TestServer::start();
     let demo = server.user("demo");
-    for folder in fs::read_dir(project("fixtures"))
+    for folder in fs::read_dir(project_path("fixtures"))
         .unwrap()
-        .map(|it| it.unwrap().path())
+        .map(|entry| entry.unwrap().path())
     {
         for file in fs::read_dir(&folder)
             .into_iter()
             .flatten()
-            .map(|it| it.unwrap().path())
+            .map(|entry| entry.unwrap().path())
         {
             let name = file.file_name().unwrap().to_str().unwrap();
             if !name.contains(".expected.") {
@@ -38,7 +38,7 @@ fn server_with_every_fixture() -> (TestServer, Client) {
 fn each_query_on_the_vocabulary_and_search_pages_finds_something() {
     let (_server, demo) = server_with_every_fixture();
     let queries = ["docs/vocabulary.md", "docs/search.md"]
-        .map(|it| blocks(it, "sparql"))
+        .map(|page| code_blocks(page, "sparql"))
         .concat();
     assert!(queries.len() >= 5);
     for query in queries {
@@ -47,7 +47,7 @@ fn each_query_on_the_vocabulary_and_search_pages_finds_something() {
 }
 
 #[test]
-fn every_term_of_ours_that_is_used_is_defined() {
+fn every_valise_term_in_use_is_defined() {
     let (server, demo) = server_with_every_fixture();
     demo.with("Prefer", "handling=lenient")
         .put("rdf_sink/bad.ttl", "bad")
@@ -56,13 +56,15 @@ fn every_term_of_ours_that_is_used_is_defined() {
     demo.put("rdf_sink/schemas.ttl", schemas.body)
         .assert_status(201);
 
-    let ours = "{ ?s ?term ?o } UNION { ?s a ?term } FILTER STRSTARTS(STR(?term), STR(valise:))";
+    let own_terms =
+        "{ ?s ?term ?o } UNION { ?s a ?term } FILTER STRSTARTS(STR(?term), STR(valise:))";
     assert!(
-        demo.select(&format!("SELECT DISTINCT ?term {{ {ours} }}"))
+        demo.select(&format!("SELECT DISTINCT ?term {{ {own_terms} }}"))
             .len()
             >= 5
     );
     let defined = "?term a ?kind ; rdfs:label ?label ; rdfs:comment ?comment";
-    let undefined = format!("SELECT DISTINCT ?term {{ {ours} FILTER NOT EXISTS {{ {defined} }} }}");
+    let undefined =
+        format!("SELECT DISTINCT ?term {{ {own_terms} FILTER NOT EXISTS {{ {defined} }} }}");
     assert_eq!(demo.select(&undefined), NONE);
 }

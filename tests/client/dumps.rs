@@ -8,7 +8,7 @@ const RDF_XML: &str = "<rdf:RDF xmlns:rdf='http://www.w3.org/1999/02/22-rdf-synt
     xmlns:dc='http://purl.org/dc/elements/1.1/'><rdf:Description rdf:about='urn:x:thing'>\
     <dc:title>XML</dc:title></rdf:Description></rdf:RDF>";
 
-fn pack(extension: &str, text: &str) -> Vec<u8> {
+fn compress(extension: &str, text: &str) -> Vec<u8> {
     match extension {
         "gz" => gzip(text),
         "bz2" => all_of(bzip2::read::BzEncoder::new(text.as_bytes(), <_>::default())),
@@ -34,20 +34,24 @@ fn zip(members: &[(&str, &[u8])]) -> Vec<u8> {
 }
 
 #[test]
-fn each_packing_loads_through_all_its_members_and_is_refused_when_cut_short() {
+fn each_compression_format_loads_all_members_and_is_rejected_when_truncated() {
     let server = TestServer::start();
     let demo = server.user("demo");
     for extension in ["gz", "bz2", "xz", "zst"] {
         let path = format!("rdf_sink/a.NT.{extension}");
         let first = format!("\u{feff}{}", titled("One"));
-        let members = [pack(extension, &first), pack(extension, &titled("Two"))].concat();
+        let members = [
+            compress(extension, &first),
+            compress(extension, &titled("Two")),
+        ]
+        .concat();
         demo.put(&path, &members).assert_status(201);
         assert_eq!(demo.get(&path).body, members);
 
-        let whole = pack(extension, &numbered(500, "cut"));
+        let whole = compress(extension, &numbered(500, "cut"));
         demo.put(&path, &whole[..whole.len() - 3])
             .assert_status(422)
-            .assert_says("cut short");
+            .assert_contains("cut short");
         assert_eq!(
             demo.objects(&demo.iri(&path)),
             ["One", "Two"],
@@ -69,7 +73,7 @@ fn each_packing_loads_through_all_its_members_and_is_refused_when_cut_short() {
 }
 
 #[test]
-fn the_content_tells_whether_a_file_is_packed_and_what_owl_or_xml_is() {
+fn compression_and_the_syntax_of_owl_and_xml_files_are_detected_from_content() {
     let server = TestServer::start();
     let demo = server.user("demo");
     let cases = [
@@ -98,7 +102,7 @@ fn the_content_tells_whether_a_file_is_packed_and_what_owl_or_xml_is() {
             .contains(&"Été".to_owned())
     );
     demo.put("rdf_sink/dump.gz", gzip(titled("F")))
-        .assert_says("needs both extensions");
+        .assert_contains("needs both extensions");
 }
 
 #[test]
@@ -143,10 +147,10 @@ fn a_file_in_another_syntax_than_its_name_says_gets_a_hint() {
             "ends inside a graph",
         ),
     ];
-    for (name, text, words) in cases {
+    for (name, text, hint) in cases {
         demo.put(&format!("rdf_sink/{name}"), text)
             .assert_status(422)
-            .assert_says(words);
+            .assert_contains(hint);
     }
 }
 
@@ -163,8 +167,8 @@ fn every_rdf_member_of_a_zip_loads_with_blank_nodes_of_its_own() {
         ("__MACOSX/data/._a.ttl", b"\0\x05\x16\x07"),
     ]);
     demo.put("rdf_sink/a.zip", archive)
-        .assert_says("Loaded 3 triples")
-        .assert_says("passed over as not RDF: README.txt.");
+        .assert_contains("Loaded 3 triples")
+        .assert_contains("passed over as not RDF: README.txt.");
     assert_eq!(demo.objects(&demo.iri("rdf_sink/a.zip")), ["A", "B", "XML"]);
     assert_eq!(
         demo.select("SELECT (COUNT(DISTINCT ?s) AS ?n) { ?s <urn:x:p> ?o }"),
@@ -176,9 +180,9 @@ fn every_rdf_member_of_a_zip_loads_with_blank_nodes_of_its_own() {
         zip(&[("a.ttl", b"<a> <b> 1 ."), ("in/b.ttl", b"\n<a> <b> .")]),
     )
     .assert_status(422)
-    .assert_says("in/b.ttl read as Turtle, line 2");
+    .assert_contains("in/b.ttl read as Turtle, line 2");
     demo.put("rdf_sink/other.zip", zip(&[("a.txt", b"Hello")]))
-        .assert_says("not loaded as RDF");
+        .assert_contains("not loaded as RDF");
     assert_eq!(
         demo.about("rdf_sink/other.zip", "valise:status"),
         ["extracted"]
@@ -186,32 +190,32 @@ fn every_rdf_member_of_a_zip_loads_with_blank_nodes_of_its_own() {
 }
 
 #[test]
-fn unpacking_is_limited() {
+fn decompression_is_limited() {
     let server = TestServer::start();
     let demo = server.user("demo");
     let comments = format!("#{}\n", " ".repeat(1 << 20));
-    demo.put("rdf_sink/a.nt.zst", pack("zst", &comments.repeat(101)))
+    demo.put("rdf_sink/a.nt.zst", compress("zst", &comments.repeat(101)))
         .assert_status(422)
-        .assert_says("limit of 1000 times its size");
+        .assert_contains("limit of 1000 times its size");
 }
 
 #[test]
-fn a_gzip_content_encoding_is_taken_off_unless_the_name_ends_so() {
+fn a_gzip_content_encoding_is_decoded_unless_the_name_ends_in_gz() {
     let server = TestServer::start();
     let demo = server.user("demo").with("Content-Encoding", "gzip");
-    let packed = gzip(titled("A"));
+    let compressed = gzip(titled("A"));
     for path in ["rdf_sink/a.ttl", "a.txt"] {
-        demo.put(path, &packed).assert_status(201);
+        demo.put(path, &compressed).assert_status(201);
         assert_eq!(demo.get(path).text(), titled("A"));
     }
-    for sent in [packed.clone(), gzip(&packed)] {
+    for sent in [compressed.clone(), gzip(&compressed)] {
         demo.put("rdf_sink/b.ttl.gz", sent)
-            .assert_says("Loaded 1 triple");
-        assert_eq!(demo.get("rdf_sink/b.ttl.gz").body, packed);
+            .assert_contains("Loaded 1 triple");
+        assert_eq!(demo.get("rdf_sink/b.ttl.gz").body, compressed);
     }
     demo.put("a.txt", "plain text, and not gzip")
         .assert_status(400);
-    demo.put("a.txt", &packed[..packed.len() - 1])
+    demo.put("a.txt", &compressed[..compressed.len() - 1])
         .assert_status(400);
     demo.with("Content-Encoding", "br")
         .put("a.txt", "b")
@@ -220,13 +224,13 @@ fn a_gzip_content_encoding_is_taken_off_unless_the_name_ends_so() {
 }
 
 #[test]
-fn json_ld_has_the_common_contexts_and_tells_what_it_drops() {
+fn json_ld_has_the_common_contexts_and_warns_of_dropped_values() {
     let server = TestServer::start();
     let demo = server.user("demo");
     let page = r#"{"@context": "https://schema.org", "@id": "urn:x:a", "name": "Wine",
                    "url": "http://example.org/a b"}"#;
     demo.put("rdf_sink/a.jsonld", page)
-        .assert_says("Loaded 1 triple");
+        .assert_contains("Loaded 1 triple");
     assert_eq!(
         demo.select("SELECT ?name { <urn:x:a> schema:name ?name }"),
         ["Wine"]
@@ -253,10 +257,10 @@ fn large_json_ld_is_streamed_where_its_keys_allow_and_loads_either_way() {
         "rdf_sink/a.jsonld",
         format!(r#"{{{context}, "@graph": [{}]}}"#, nodes(15_000)),
     )
-    .assert_says("Loaded 15000 triples");
+    .assert_contains("Loaded 15000 triples");
     demo.put(
         "rdf_sink/b.jsonld",
         format!(r#"{{"@graph": [{}], {context}}}"#, nodes(300)),
     )
-    .assert_says("Loaded 300 triples");
+    .assert_contains("Loaded 300 triples");
 }

@@ -4,10 +4,10 @@ use std::fs;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread;
 
-use crate::registry::{config, script};
+use crate::registry::{config_folder, script_extractor};
 use crate::support::*;
 
-fn fill(demo: &Client) {
+fn add_sample_files(demo: &Client) {
     demo.put("Public/a.pdf", fixture("pdf/titled.pdf"))
         .assert_status(201);
     demo.put("b.ics", fixture("ical/meeting.ics"))
@@ -16,29 +16,29 @@ fn fill(demo: &Client) {
     demo.set("b.ics", "virtpublictags", Some("work"));
 }
 
-fn answers(server: &TestServer) -> [Vec<String>; 2] {
-    [server.signed_in("demo"), server.anonymous()].map(|client| client.everything())
+fn visible_quads(server: &TestServer) -> [Vec<String>; 2] {
+    [server.signed_in("demo"), server.anonymous()].map(|client| client.all_quads())
 }
 
 #[test]
 fn a_deleted_or_unreadable_index_is_rebuilt() {
     let mut server = TestServer::start();
-    fill(&server.user("demo"));
-    let before = answers(&server);
+    add_sample_files(&server.user("demo"));
+    let before = visible_quads(&server);
 
     server.kill();
     fs::remove_dir_all(server.data().join("index")).unwrap();
     server.restart();
-    assert_eq!(answers(&server), before);
+    assert_eq!(visible_quads(&server), before);
 
     server.kill();
     fs::write(server.data().join("index/data.mdb"), [7; 20_000]).unwrap();
     server.restart();
-    assert_eq!(answers(&server), before);
+    assert_eq!(visible_quads(&server), before);
 }
 
 #[test]
-fn a_query_during_a_rebuild_is_refused_rather_than_cut_short() {
+fn a_query_during_a_rebuild_gets_503_rather_than_partial_results() {
     let mut server = TestServer::start();
     let demo = server.user("demo");
     demo.put("rdf_sink/large.nt", numbered(40_000, "x"))
@@ -47,7 +47,7 @@ fn a_query_during_a_rebuild_is_refused_rather_than_cut_short() {
     server.kill();
     fs::remove_dir_all(server.data().join("index")).unwrap();
     // This extractor holds the rebuild up for as long as its file is there.
-    let config = config(&script("slow", "exec sleep 600", ""));
+    let config = config_folder(&script_extractor("slow", "exec sleep 600", ""));
     server.restart_with(&format!(
         "--allow-unconfined-programs --config={}",
         config.path().join("valise.toml").display()
@@ -55,30 +55,30 @@ fn a_query_during_a_rebuild_is_refused_rather_than_cut_short() {
 
     let count = "SELECT (COUNT(*) AS ?n) { ?s <urn:x:p> ?o }";
     let demo = server.signed_in("demo");
-    let hasty = demo.with("Prefer", "wait=0");
-    let refusal = hasty
+    let no_wait = demo.with("Prefer", "wait=0");
+    let rejected = no_wait
         .submit("/sparql?timeout=300", &[("query", count)])
         .assert_status(503);
-    assert!(refusal.header("retry-after").is_some());
+    assert!(rejected.header("retry-after").is_some());
     let lenient = demo.with("Prefer", "wait=0, handling=lenient");
     let early = lenient.query(count).assert_status(200);
     assert!(early.header("valise-pending").is_some());
 
     demo.delete("slow").assert_status(204);
-    let answer = eventually("the index is rebuilt", || {
-        Some(hasty.query(count)).filter(|answer| answer.status != 503)
+    let response = eventually("the index is rebuilt", || {
+        Some(no_wait.query(count)).filter(|response| response.status != 503)
     });
-    assert_eq!(answer.rows(), ["40000"]);
+    assert_eq!(response.rows(), ["40000"]);
 }
 
 #[test]
 fn reindex_reads_every_file_again_with_or_without_the_server() {
     let mut server = TestServer::start();
     let demo = server.user("demo");
-    fill(&demo);
+    add_sample_files(&demo);
     demo.put("rdf_sink/d.ttl", titled("Whole"))
         .assert_status(201);
-    let (before, blob) = (answers(&server), server.blob(titled("Whole")));
+    let (before, blob) = (visible_quads(&server), server.blob_path(titled("Whole")));
 
     // Only reading the content again can notice these.
     fs::write(&blob, titled("Other")).unwrap();
@@ -86,23 +86,23 @@ fn reindex_reads_every_file_again_with_or_without_the_server() {
     assert_eq!(demo.about("rdf_sink/d.ttl", "valise:status"), ["failed"]);
     fs::write(&blob, titled("Whole")).unwrap();
     server.command(&["reindex"], "");
-    assert_eq!(answers(&server), before);
+    assert_eq!(visible_quads(&server), before);
 
     server.kill();
     fs::write(&blob, titled("Other")).unwrap();
-    let (code, words) = said(server.try_command(&["reindex"], ""));
+    let (code, output) = said(server.try_command(&["reindex"], ""));
     assert!(
-        code == 0 && words.contains("d.ttl: its stored content is damaged"),
-        "{words}"
+        code == 0 && output.contains("d.ttl: its stored content is damaged"),
+        "{output}"
     );
     fs::write(&blob, titled("Whole")).unwrap();
     server.command(&["reindex"], "");
     server.restart();
-    assert_eq!(answers(&server), before);
+    assert_eq!(visible_quads(&server), before);
 }
 
 #[test]
-fn a_second_server_on_one_data_directory_is_refused() {
+fn a_second_server_on_one_data_directory_is_rejected() {
     let server = TestServer::start();
     let second = server.try_command(&["serve", "--listen=127.0.0.1:0"], "");
     assert!(!second.status.success());
@@ -113,11 +113,11 @@ fn a_second_server_on_one_data_directory_is_refused() {
 fn an_index_with_any_damage_answers_as_before() {
     let mut server = TestServer::start();
     let demo = server.user("demo");
-    fill(&demo);
+    add_sample_files(&demo);
     // Enough that most pages of the file are in use.
     demo.put("rdf_sink/d.nt", numbered(8_000, "x"))
         .assert_status(201);
-    let (before, file) = (answers(&server), server.data().join("index/data.mdb"));
+    let (before, file) = (visible_quads(&server), server.data().join("index/data.mdb"));
     let (mut random, mut found) = (fastrand::Rng::with_seed(8), 0);
     server.kill();
     let whole = fs::read(&file).unwrap();
@@ -133,15 +133,15 @@ fn an_index_with_any_damage_answers_as_before() {
         }
         server.kill();
         fs::write(&file, bytes).unwrap();
-        let (code, verdict) = said(server.try_command(&["check"], ""));
+        let (code, report) = said(server.try_command(&["check"], ""));
         assert_eq!(
             code == 1,
-            verdict.contains("the server rebuilds it"),
-            "{verdict}"
+            report.contains("the server rebuilds it"),
+            "{report}"
         );
         found += code;
         server.restart();
-        assert_eq!(answers(&server), before, "round {round}: {verdict}");
+        assert_eq!(visible_quads(&server), before, "round {round}: {report}");
     }
     // Some pages hold nothing.
     assert!(found >= 9, "damage was found {found} times");
@@ -161,9 +161,9 @@ fn check_and_backup_name_the_files_whose_content_is_damaged() {
         demo.put(path, content);
     }
     server.assert_undamaged();
-    fs::write(server.blob("old"), "olé").unwrap();
-    fs::write(server.blob("new"), "nev").unwrap();
-    fs::remove_file(server.blob("lost")).unwrap();
+    fs::write(server.blob_path("old"), "olé").unwrap();
+    fs::write(server.blob_path("new"), "nev").unwrap();
+    fs::remove_file(server.blob_path("lost")).unwrap();
 
     let findings = "\
         /DAV/home/demo/a (in its history): its stored content is damaged\n\
@@ -172,8 +172,8 @@ fn check_and_backup_name_the_files_whose_content_is_damaged() {
         /DAV/home/demo/c: its stored content is missing\n";
     let backup = server.scratch("backup").display().to_string();
     for command in [&["check"][..], &["backup", &backup]] {
-        let (code, words) = said(server.try_command(command, ""));
-        assert_eq!((code, words.split_once('\n').unwrap().1), (1, findings));
+        let (code, output) = said(server.try_command(command, ""));
+        assert_eq!((code, output.split_once('\n').unwrap().1), (1, findings));
     }
 
     for content in ["old", "new", "lost"] {
@@ -181,22 +181,22 @@ fn check_and_backup_name_the_files_whose_content_is_damaged() {
     }
     server.command(&["check"], "");
     server.command(&["backup", &backup], "");
-    let verdict = run(valise().args(["check", "--data", &backup]), "");
-    assert_eq!(said(verdict).0, 0);
+    let report = run(valise().args(["check", "--data", &backup]), "");
+    assert_eq!(said(report).0, 0);
 }
 
 #[test]
-fn a_backup_of_a_busy_server_restores_whole() {
+fn a_backup_of_a_busy_server_is_consistent() {
     let server = TestServer::start_with(&["--history-days=0", "--blob-grace=0"]);
     let demo = server.user("demo");
-    fill(&demo);
+    add_sample_files(&demo);
     let (acknowledged, done) = (AtomicUsize::new(0), AtomicBool::new(false));
     let write = |number: usize| {
         let path = format!("rdf_sink/{}.nt", number % 50);
         demo.with("Prefer", "handling=lenient")
             .put(&path, numbered(3, &number.to_string()))
     };
-    let (copy, least) = thread::scope(|scope| {
+    let (copy, min_acknowledged) = thread::scope(|scope| {
         scope.spawn(|| {
             while !done.load(Ordering::SeqCst) {
                 assert!(write(acknowledged.load(Ordering::SeqCst)).status < 300);
@@ -205,26 +205,27 @@ fn a_backup_of_a_busy_server_restores_whole() {
         });
         eventually("content is collected", || {
             let is_full = acknowledged.load(Ordering::SeqCst) > 50;
-            (is_full && !server.blob(numbered(3, "0")).exists()).then_some(())
+            (is_full && !server.blob_path(numbered(3, "0")).exists()).then_some(())
         });
-        let least = acknowledged.load(Ordering::SeqCst);
-        let copy = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| server.restored()));
+        let min_acknowledged = acknowledged.load(Ordering::SeqCst);
+        let copy =
+            std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| server.start_from_backup()));
         done.store(true, Ordering::SeqCst);
-        (copy.unwrap(), least)
+        (copy.unwrap(), min_acknowledged)
     });
 
     copy.assert_undamaged();
     let marks = copy
         .signed_in("demo")
         .select("SELECT DISTINCT ?o { ?s <urn:x:p> ?o }");
-    let mut marks: Vec<usize> = marks.iter().map(|it| it.parse().unwrap()).collect();
+    let mut marks: Vec<usize> = marks.iter().map(|mark| mark.parse().unwrap()).collect();
     marks.sort_unstable();
     assert_eq!(
         marks,
         Vec::from_iter(marks[0]..marks[0] + 50),
         "it is of one moment"
     );
-    assert!(marks[49] + 1 >= least);
+    assert!(marks[49] + 1 >= min_acknowledged);
     assert_eq!(copy.anonymous().titles(), server.anonymous().titles());
     assert_eq!(
         copy.signed_in("demo").virt("b.ics", "virtpublictags"),
@@ -238,7 +239,7 @@ fn a_backup_is_brought_up_to_date_and_overwrites_nothing_else() {
     let demo = server.user("demo");
     let back_up =
         |to: &std::path::Path| said(server.try_command(&["backup", to.to_str().unwrap()], ""));
-    let copy = TestServer::start_after(&[], |data| {
+    let copy = TestServer::start_prepared(&[], |data| {
         for content in ["first", "second"] {
             demo.put("a", content);
             assert_eq!(back_up(data).0, 0);
@@ -246,7 +247,7 @@ fn a_backup_is_brought_up_to_date_and_overwrites_nothing_else() {
         valise()
     });
     assert_eq!(copy.signed_in("demo").get("a").text(), "second");
-    assert!(!copy.blob("first").exists());
+    assert!(!copy.blob_path("first").exists());
 
     assert!(back_up(&copy.data()).1.contains("has been served since"));
     assert!(

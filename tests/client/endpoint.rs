@@ -6,7 +6,7 @@ use crate::outside::shell;
 use crate::support::*;
 
 /// Asks a query of a document, by way of the sink.
-fn select_in(document: Answer, server: &TestServer, select: &str) -> Vec<String> {
+fn select_from_document(document: Response, server: &TestServer, select: &str) -> Vec<String> {
     let admin = server.admin();
     admin
         .put("rdf_sink/document.ttl", document.assert_status(200).body)
@@ -16,7 +16,7 @@ fn select_in(document: Answer, server: &TestServer, select: &str) -> Vec<String>
     rows
 }
 
-fn asked(client: &Client, parameters: &[(&str, &str)]) -> Answer {
+fn get_sparql(client: &Client, parameters: &[(&str, &str)]) -> Response {
     client.get(&format!("/sparql?{}", form(parameters)))
 }
 
@@ -29,12 +29,15 @@ fn the_service_describes_itself_and_counts_what_the_caller_may_read() {
     demo.put("rdf_sink/b.ttl", data);
 
     let languages = "SELECT ?at ?language { [] sd:endpoint ?at ; sd:supportedLanguage ?language }";
-    assert_eq!(select_in(demo.get("/sparql"), &server, languages).len(), 2);
+    assert_eq!(
+        select_from_document(demo.get("/sparql"), &server, languages).len(),
+        2
+    );
     let triples = "SELECT ?n { [] sd:defaultGraph/void:triples ?n }";
     for client in [&demo, &server.anonymous()] {
         let counted = client.select("SELECT (COUNT(*) AS ?n) { ?s ?p ?o }");
         assert_eq!(
-            select_in(client.get("/.well-known/void"), &server, triples),
+            select_from_document(client.get("/.well-known/void"), &server, triples),
             counted
         );
     }
@@ -43,9 +46,12 @@ fn the_service_describes_itself_and_counts_what_the_caller_may_read() {
     let of_sink = || demo.get("/.well-known/void?default-graph-uri=urn:dav:home:demo:rdf_sink");
     let all = "SELECT ?t ?s ?o ?p ?c { [] void:triples ?t ; void:distinctSubjects ?s ;
                void:distinctObjects ?o ; void:properties ?p ; void:classes ?c }";
-    assert_eq!(select_in(of_sink(), &server, all), ["4 2 3 2 1"]);
+    assert_eq!(select_from_document(of_sink(), &server, all), ["4 2 3 2 1"]);
     let classes = "SELECT ?class ?n { [] void:class ?class ; void:entities ?n }";
-    assert_eq!(select_in(of_sink(), &server, classes), ["urn:x:Secret 2"]);
+    assert_eq!(
+        select_from_document(of_sink(), &server, classes),
+        ["urn:x:Secret 2"]
+    );
 }
 
 #[test]
@@ -65,10 +71,10 @@ fn a_result_is_compressed_on_request_and_has_every_row() {
     );
     let csv = server.anonymous().with("Accept", "text/csv");
 
-    let packed = csv.with("Accept-Encoding", "br, gzip;q=0.5").query(&query);
-    assert_eq!(packed.header("content-encoding"), Some("gzip"));
-    assert_eq!(packed.header("content-length"), None);
-    let rows = BufReader::new(flate2::read::GzDecoder::new(&packed.body[..]))
+    let compressed = csv.with("Accept-Encoding", "br, gzip;q=0.5").query(&query);
+    assert_eq!(compressed.header("content-encoding"), Some("gzip"));
+    assert_eq!(compressed.header("content-length"), None);
+    let rows = BufReader::new(flate2::read::GzDecoder::new(&compressed.body[..]))
         .lines()
         .map(Result::unwrap)
         .count()
@@ -90,27 +96,30 @@ fn virtuosos_formats_serve_for_any_kind_of_result() {
     let anyone = server.anonymous();
     let select =
         "SELECT * { VALUES ?v { '<script>' <javascript:alert> <http://example.org/?a&b> } }";
-    let page = asked(&anyone, &[("query", select), ("format", "html")]);
+    let page = get_sparql(&anyone, &[("query", select), ("format", "html")]);
     assert_eq!(
         page.header("content-type"),
         Some("text/html; charset=utf-8")
     );
-    page.assert_says("<td>&lt;script&gt;</td>")
-        .assert_says("<td>javascript:alert</td>")
-        .assert_says("<a href=\"http://example.org/?a&amp;b\">");
+    page.assert_contains("<td>&lt;script&gt;</td>")
+        .assert_contains("<td>javascript:alert</td>")
+        .assert_contains("<a href=\"http://example.org/?a&amp;b\">");
 
     let values = "SELECT ?v { [] <http://www.w3.org/2005/sparql-results#value> ?v }";
-    let as_turtle = asked(&anyone, &[("query", select), ("output", "turtle")]);
-    assert_eq!(select_in(as_turtle, &server, values), anyone.select(select));
+    let as_turtle = get_sparql(&anyone, &[("query", select), ("output", "turtle")]);
+    assert_eq!(
+        select_from_document(as_turtle, &server, values),
+        anyone.select(select)
+    );
     let construct = "CONSTRUCT { <urn:x:s> <urn:x:p> 1 } {}";
     assert_eq!(
-        asked(&anyone, &[("query", construct), ("format", "csv")]).text(),
+        get_sparql(&anyone, &[("query", construct), ("format", "csv")]).text(),
         "s,p,o\r\nurn:x:s,urn:x:p,1\r\n"
     );
 }
 
 #[test]
-fn a_pragma_is_obeyed_or_refused_by_name() {
+fn a_pragma_is_applied_or_named_in_an_error() {
     let server = TestServer::start();
     let demo = server.user("demo");
     demo.put(
@@ -121,15 +130,15 @@ fn a_pragma_is_obeyed_or_refused_by_name() {
                  DEFINE sql:big-data-const 0 SELECT ?o { ?s x:p ?o FILTER (?o != 'DEFINE a:b 1') }";
     assert_eq!(demo.query(query).text(), "o\r\nA\r\n");
     demo.query("DEFINE sql:log-enable 3\nSELECT ?s { ?s ?p }")
-        .assert_says("line 2");
+        .assert_contains("line 2");
 
     demo.query("DEFINE input:inference 'rules' ASK {}")
         .assert_status(400)
-        .assert_says("input:inference");
+        .assert_contains("input:inference");
     demo.query("ASK { ?o bif:xcontains 'wine' }")
         .assert_status(501)
-        .assert_says("bif:xcontains");
-    asked(
+        .assert_contains("bif:xcontains");
+    get_sparql(
         &demo,
         &[("query", "ASK {}"), ("should-sponge", ""), ("debug", "on")],
     )
@@ -145,7 +154,7 @@ fn users_and_tags_dereference_as_far_as_the_caller_may_read() {
         demo.set(path, "virtpublictags", Some(tags));
     }
     let tagged = |client: &Client| {
-        select_in(
+        select_from_document(
             client.get("/tag/%C3%A9t%C3%A9%20%221%22"),
             &server,
             "SELECT ?file { ?file sioc:topic/skos:prefLabel 'été \"1\"' }",
@@ -159,7 +168,7 @@ fn users_and_tags_dereference_as_far_as_the_caller_may_read() {
     }
     let name = "SELECT ?user { ?user a sioc:UserAccount ; sioc:name 'demo' }";
     assert_eq!(
-        select_in(anonymous.get("/dataspace/demo"), &server, name),
+        select_from_document(anonymous.get("/dataspace/demo"), &server, name),
         [demo.iri("/dataspace/demo#this")]
     );
     assert_eq!(demo.get("/dataspace/demo").triples().len(), 3);
@@ -193,7 +202,7 @@ fn pages_on_other_sites_may_read_each_endpoint() {
 fn pythons_clients_read_and_write() {
     let server = TestServer::start();
     let demo = server.user("demo");
-    let script = project("tests/python_clients.py");
+    let script = project_path("tests/python_clients.py");
     shell(
         &server,
         &format!("python3 '{}' {}", script.display(), server.address),

@@ -40,7 +40,11 @@ fn the_server_and_the_extract_command_give_the_same_triples() {
                FILTER (?s != <{iri}> || !(?p IN (rdfs:label, dcterms:created, dcterms:modified, dcterms:extent, schema:sha256)
                                           || ?o IN (sioc:Item, foaf:Document))) }}"
         );
-        assert_eq!(demo.settled(&extracted).triples(), printed, "{name}");
+        assert_eq!(
+            demo.query_when_indexed(&extracted).triples(),
+            printed,
+            "{name}"
+        );
         assert_eq!(demo.about(&path, "valise:status"), ["extracted"]);
     }
 }
@@ -60,7 +64,7 @@ fn a_file_that_cannot_be_read_is_stored_and_described() {
     let printed = run(
         valise()
             .arg("extract")
-            .arg(project("fixtures/pdf/damaged.pdf")),
+            .arg(project_path("fixtures/pdf/damaged.pdf")),
         "",
     );
     assert!(!printed.status.success());
@@ -86,7 +90,7 @@ fn an_empty_file_is_extracted_once_its_content_comes() {
 fn freeze_worker(server: &TestServer, demo: &Client) -> Pid {
     demo.put("first.bin", "first").assert_status(201);
     server.await_index();
-    let [worker] = server.workers()[..] else {
+    let [worker] = server.child_pids()[..] else {
         panic!("one task needs one worker")
     };
     let worker = Pid::from_raw(worker).unwrap();
@@ -96,7 +100,7 @@ fn freeze_worker(server: &TestServer, demo: &Client) -> Pid {
 
 #[test]
 #[cfg(target_os = "linux")]
-fn a_hang_costs_one_file_its_metadata_until_the_next_start() {
+fn a_hung_worker_fails_only_its_file_until_the_next_start() {
     let mut server = TestServer::start_with(&["--extraction-timeout=3"]);
     let demo = server.user("demo");
     freeze_worker(&server, &demo);
@@ -118,7 +122,7 @@ fn a_hang_costs_one_file_its_metadata_until_the_next_start() {
 
 #[test]
 #[cfg(target_os = "linux")]
-fn a_crash_costs_one_file_its_metadata() {
+fn a_crashed_worker_fails_only_its_file() {
     let server = TestServer::start();
     let demo = server.user("demo");
     let worker = freeze_worker(&server, &demo);
@@ -159,7 +163,7 @@ fn moving_or_copying_extracts_nothing_again() {
 }
 
 #[test]
-fn too_many_triples_are_refused_by_name() {
+fn an_extraction_with_too_many_triples_names_the_limit() {
     let server = TestServer::start_with(&["--extraction-triples=3"]);
     let demo = server.user("demo");
     demo.put("a.vcf", fixture("vcard/contacts.vcf"))
@@ -174,15 +178,15 @@ fn the_servers_workers_are_confined() {
     let demo = server.user("demo");
     let workers = eventually("a worker is there", || {
         demo.put("rdf_sink/a.ttl", titled("A"))
-            .assert_says("Loaded");
-        Some(server.workers()).filter(|workers| !workers.is_empty())
+            .assert_contains("Loaded");
+        Some(server.child_pids()).filter(|workers| !workers.is_empty())
     });
     // A container may have set a filter on the tests already.
     let filters = |process: &str| {
         let status = std::fs::read_to_string(format!("/proc/{process}/status")).unwrap();
         let count = status
             .lines()
-            .find_map(|it| it.strip_prefix("Seccomp_filters:"));
+            .find_map(|line| line.strip_prefix("Seccomp_filters:"));
         count.unwrap().trim().parse::<u32>().unwrap()
     };
     assert_eq!(filters(&workers[0].to_string()), filters("thread-self") + 1);

@@ -26,14 +26,14 @@ fn ports(count: usize, property: &str) -> String {
 }
 
 #[test]
-fn a_second_valise_is_joined_with_what_is_here() {
+fn results_of_a_second_valise_are_joined_with_local_data() {
     let other = TestServer::start();
     let endpoint = publish(
         &other,
         "depths.ttl",
         ports(500, "depth") + "_:a <urn:x:self> _:a .",
     );
-    let server = TestServer::start_with(&[&other.allowed()]);
+    let server = TestServer::start_with(&[&other.allow_fetch_flag()]);
     let demo = server.user("demo");
     demo.put(
         "rdf_sink/a.ttl",
@@ -96,15 +96,15 @@ fn a_second_valise_is_joined_with_what_is_here() {
     assert_eq!(demo.objects("urn:g"), ["9"]);
     demo.query("ASK { SERVICE ?at { ?s ?p ?o } }")
         .assert_status(400)
-        .assert_says("?at");
+        .assert_contains("?at");
 }
 
 #[test]
 fn an_endpoint_gets_the_pattern_as_written_with_the_values_before_it() {
-    let site = Site::start();
+    let site = MockSite::start();
     let rows = r#"{"head": {"vars": ["s", "o"]}, "results": {"bindings": [
         {"s": {"type": "uri", "value": "urn:x:a"}, "o": {"type": "bnode", "value": "b1"}}]}}"#;
-    let endpoint = site.put("/sparql", Served::content(RESULTS, rows));
+    let endpoint = site.put("/sparql", MockResponse::content(RESULTS, rows));
     let server = site.server(&[]);
     let demo = server.user("demo");
     let group = "{ ?s ^x:p/dc:title ?o . # }\n ?o bif:contains '}' }";
@@ -113,8 +113,8 @@ fn an_endpoint_gets_the_pattern_as_written_with_the_values_before_it() {
         "PREFIX x: <urn:x:> PREFIX unused: <urn:u:> SELECT ?s {{ VALUES ?s {{ x:a x:b }} SERVICE <{endpoint}> {group} }}"
     );
     assert_eq!(demo.select(&query), ["urn:x:a"]);
-    let seen = &site.seen()[0];
-    let sent = form_urlencoded::parse(seen.target.split_once('?').unwrap().1.as_bytes())
+    let request = &site.take_requests()[0];
+    let sent = form_urlencoded::parse(request.target.split_once('?').unwrap().1.as_bytes())
         .next()
         .unwrap()
         .1;
@@ -126,38 +126,38 @@ fn an_endpoint_gets_the_pattern_as_written_with_the_values_before_it() {
     ] {
         assert!(sent.contains(part), "{sent}");
     }
-    assert!(!sent.contains("unused") && seen.header("authorization").is_none());
+    assert!(!sent.contains("unused") && request.header("authorization").is_none());
 }
 
 #[test]
-fn an_answer_that_is_not_whole_fails_the_query_or_is_told_of() {
-    let site = Site::start();
+fn a_bad_response_fails_the_query_or_with_silent_gives_a_warning() {
+    let site = MockSite::start();
     let server = site.server(&[]);
     let demo = server.user("demo");
     let empty = r#"{"head": {"vars": []}, "results": {"bindings": []}}"#;
 
-    for (served, cause) in [
-        (Served::status(500), "500"),
-        (Served::html("<p>Welcome"), "not with SPARQL results"),
-        (Served::content(RESULTS, &empty[..48]), "malformed"),
+    for (mock, cause) in [
+        (MockResponse::status(500), "500"),
+        (MockResponse::html("<p>Welcome"), "not with SPARQL results"),
+        (MockResponse::content(RESULTS, &empty[..48]), "malformed"),
         (
-            Served::content(RESULTS, empty).with("X-SPARQL-MaxRows", "10000"),
+            MockResponse::content(RESULTS, empty).with("X-SPARQL-MaxRows", "10000"),
             "cut short",
         ),
     ] {
         let query = format!(
             "SELECT ?a {{ BIND (1 AS ?a) SERVICE <{}> {{ ?s ?p ?o }} }}",
-            site.put("/sparql", served)
+            site.put("/sparql", mock)
         );
-        demo.query(&query).assert_status(502).assert_says(cause);
-        let answer = demo.settled(&query.replace("SERVICE", "SERVICE SILENT"));
-        assert_eq!(answer.rows(), ["1"]);
-        assert!(answer.header("valise-warning").unwrap().contains(cause));
+        demo.query(&query).assert_status(502).assert_contains(cause);
+        let response = demo.query_when_indexed(&query.replace("SERVICE", "SERVICE SILENT"));
+        assert_eq!(response.rows(), ["1"]);
+        assert!(response.header("valise-warning").unwrap().contains(cause));
     }
 }
 
 #[test]
-fn this_servers_own_endpoint_answers_as_to_the_caller() {
+fn the_servers_own_endpoint_is_queried_with_the_callers_permissions() {
     let server = TestServer::start_with(&["--no-fetch"]);
     let demo = server.user("demo");
     demo.put("rdf_sink/a.ttl", titled("Private"))
@@ -171,8 +171,8 @@ fn this_servers_own_endpoint_answers_as_to_the_caller() {
 #[test]
 #[ignore = "needs the W3C suites beside the project"]
 fn the_w3c_service_tests_pass() {
-    let packed = File::open(project("../shared/w3c/rdf-tests.tar.gz")).unwrap();
-    let mut archive = tar::Archive::new(flate2::read::GzDecoder::new(packed));
+    let file = File::open(project_path("../shared/w3c/rdf-tests.tar.gz")).unwrap();
+    let mut archive = tar::Archive::new(flate2::read::GzDecoder::new(file));
     let files = archive
         .entries()
         .unwrap()
@@ -187,9 +187,13 @@ fn the_w3c_service_tests_pass() {
             Some((name, String::from_utf8(all_of(entry)).unwrap()))
         });
     let files: HashMap<_, _> = files.collect();
-    let (third, invalid) = (TestServer::start(), Site::start());
-    let second = TestServer::start_with(&[&third.allowed(), &invalid.allowed()]);
-    let first = TestServer::start_with(&[&second.allowed(), &third.allowed(), &invalid.allowed()]);
+    let (third, invalid) = (TestServer::start(), MockSite::start());
+    let second = TestServer::start_with(&[&third.allow_fetch_flag(), &invalid.allow_fetch_flag()]);
+    let first = TestServer::start_with(&[
+        &second.allow_fetch_flag(),
+        &third.allow_fetch_flag(),
+        &invalid.allow_fetch_flag(),
+    ]);
     let (admin, mut passed) = (first.admin(), 0);
     publish(&first, "manifest.ttl", &files["manifest.ttl"]);
     let manifest = |pattern: &str| {
@@ -206,7 +210,7 @@ fn the_w3c_service_tests_pass() {
 
     for (query, result) in manifest("[] mf:action/qt:query ?a ; mf:result ?b") {
         let action = format!("?action qt:query <{query}>");
-        let mut places = vec![(
+        let mut replacements = vec![(
             "http://invalid.endpoint.org/sparql".to_owned(),
             invalid.url("/sparql"),
         )];
@@ -221,21 +225,21 @@ fn the_w3c_service_tests_pass() {
             // A service that asks another must be signed in to.
             let url = publish(server, &name(&data), &files[&name(&data)])
                 .replace("http://", "http://admin:admin@");
-            places.push((endpoint, url));
+            replacements.push((endpoint, url));
         }
-        let local = |iri: &str| {
-            places
+        let localize = |iri: &str| {
+            replacements
                 .iter()
                 .fold(files[&name(iri)].clone(), |text, (old, new)| {
                     text.replace(old, new)
                 })
         };
         let data = manifest(&format!("{action} ; qt:data ?a, ?b")).pop();
-        let data = data.map_or(String::new(), |it| local(&it.0));
+        let data = data.map_or(String::new(), |pair| localize(&pair.0));
         let endpoint = publish(&first, &format!("{passed}.ttl"), data);
         let client = admin.with("Content-Type", "application/sparql-query");
         let found = client
-            .send("POST", &endpoint[first.address.len()..], local(&query))
+            .send("POST", &endpoint[first.address.len()..], localize(&query))
             .assert_status(200);
 
         let solutions = |format, bytes: &[u8]| {
@@ -245,9 +249,9 @@ fn the_w3c_service_tests_pass() {
             let sparesults::SliceQueryResultsParserOutput::Solutions(rows) = parsed else {
                 panic!("{query}")
             };
-            let row = |it: sparesults::QuerySolution| {
+            let row = |solution: sparesults::QuerySolution| {
                 Vec::from_iter(std::collections::BTreeSet::from_iter(
-                    it.iter().map(|(a, b)| format!("{a}={b}")),
+                    solution.iter().map(|(a, b)| format!("{a}={b}")),
                 ))
             };
             let mut rows = Vec::from_iter(rows.map(Result::unwrap).map(row));
@@ -256,7 +260,7 @@ fn the_w3c_service_tests_pass() {
         };
         let expected = solutions(
             sparesults::QueryResultsFormat::Xml,
-            local(&result).as_bytes(),
+            localize(&result).as_bytes(),
         );
         assert_eq!(
             solutions(sparesults::QueryResultsFormat::Json, &found.body),

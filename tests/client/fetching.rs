@@ -10,7 +10,7 @@ use crate::support::*;
 
 #[test]
 fn every_way_to_fetch_needs_a_user_and_a_listed_address() {
-    let (site, unlisted) = (Site::start(), Site::start());
+    let (site, unlisted) = (MockSite::start(), MockSite::start());
     let try_all = |client: &Client, url: &str| {
         [
             sponge(client, url),
@@ -24,46 +24,46 @@ fn every_way_to_fetch_needs_a_user_and_a_listed_address() {
     let mut server = site.server(&[]);
     let demo = server.user("demo");
 
-    for answer in try_all(&server.anonymous(), &site.url("/a")) {
-        answer.assert_status(401);
+    for response in try_all(&server.anonymous(), &site.url("/a")) {
+        response.assert_status(401);
     }
-    for answer in try_all(&demo.with("Origin", "https://example.org"), &site.url("/a")) {
-        answer.assert_status(403);
+    for response in try_all(&demo.with("Origin", "https://example.org"), &site.url("/a")) {
+        response.assert_status(403);
     }
-    assert_eq!(site.asked(), NONE);
+    assert_eq!(site.take_targets(), NONE);
     let by_name = unlisted.url("/a").replace("127.0.0.1", "localhost");
     let as_a_number = unlisted.url("/a").replace("127.0.0.1", "2130706433");
-    let by_redirect = site.put("/away", Served::redirect(&unlisted.url("/a")));
+    let by_redirect = site.put("/away", MockResponse::redirect(&unlisted.url("/a")));
     for url in [unlisted.url("/a"), by_name, as_a_number, by_redirect] {
-        for answer in try_all(&demo, &url) {
-            answer.assert_status(403).assert_says("--allow-fetch");
+        for response in try_all(&demo, &url) {
+            response.assert_status(403).assert_contains("--allow-fetch");
         }
     }
-    assert_eq!(unlisted.asked(), NONE);
-    let to_a_file = site.put("/file", Served::redirect("file:///nothing"));
+    assert_eq!(unlisted.take_targets(), NONE);
+    let to_a_file = site.put("/file", MockResponse::redirect("file:///nothing"));
     for url in ["file:///nothing", &to_a_file] {
         sponge(&demo, url)
             .assert_status(403)
-            .assert_says("only http and https");
+            .assert_contains("only http and https");
     }
 
-    site.seen();
+    site.take_requests();
     server.restart_with("--no-fetch");
-    for answer in try_all(&server.signed_in("demo"), &site.url("/a")) {
-        answer.assert_status(403).assert_says("--no-fetch");
+    for response in try_all(&server.signed_in("demo"), &site.url("/a")) {
+        response.assert_status(403).assert_contains("--no-fetch");
     }
-    assert_eq!(site.asked(), NONE);
+    assert_eq!(site.take_targets(), NONE);
 }
 
 #[test]
 fn credentials_reach_only_the_origin_that_they_were_given_for() {
-    let (site, other) = (Site::start(), Site::start());
-    site.put("/a", Served::redirect("/b"));
+    let (site, other) = (MockSite::start(), MockSite::start());
+    site.put("/a", MockResponse::redirect("/b"));
     site.put(
         "/b",
-        Served::redirect(&other.put("/c", Served::turtle(titled("C")))),
+        MockResponse::redirect(&other.put("/c", MockResponse::turtle(titled("C")))),
     );
-    let server = site.server(&[&other.allowed()]);
+    let server = site.server(&[&other.allow_fetch_flag()]);
     let demo = server.user("demo");
 
     let url = format!("http://ann:p%40ss@{}/a", site.address);
@@ -71,27 +71,28 @@ fn credentials_reach_only_the_origin_that_they_were_given_for() {
     demo.get(&format!("/proxy/rdf?{parameters}"))
         .assert_status(200);
 
-    let sent =
-        |seen: &Seen| ["authorization", "cookie"].map(|it| seen.header(it).map(str::to_owned));
+    let sent = |request: &RecordedRequest| {
+        ["authorization", "cookie"].map(|name| request.header(name).map(str::to_owned))
+    };
     let both = [
         Some("Basic YW5uOnBAc3M=".to_owned()),
         Some("a=b".to_owned()),
     ];
     assert_eq!(
-        Vec::from_iter(site.seen().iter().map(sent)),
+        Vec::from_iter(site.take_requests().iter().map(sent)),
         [both.clone(), both]
     );
-    assert_eq!(sent(&other.seen()[0]), [None, None]);
-    assert!(!demo.everything().concat().contains("p%40ss"));
+    assert_eq!(sent(&other.take_requests()[0]), [None, None]);
+    assert!(!demo.all_quads().concat().contains("p%40ss"));
 }
 
 #[test]
 fn a_proxy_is_used_only_if_it_and_the_target_pass_the_guard() {
-    let (site, proxy, unlisted) = (Site::start(), Site::start(), Site::start());
-    proxy.put(&site.url("/a"), Served::turtle(titled("By proxy")));
-    let server = site.server(&[&proxy.allowed()]);
+    let (site, proxy, unlisted) = (MockSite::start(), MockSite::start(), MockSite::start());
+    proxy.put(&site.url("/a"), MockResponse::turtle(titled("By proxy")));
+    let server = site.server(&[&proxy.allow_fetch_flag()]);
     let demo = server.user("demo");
-    let through = |proxy: &Site, url: &str| {
+    let through = |proxy: &MockSite, url: &str| {
         let address = &proxy.address;
         demo.query(&format!(
             "SELECT ?o FROM <{url}> OPTION (get:proxy '{address}') {{ ?s ?p ?o }}"
@@ -102,10 +103,13 @@ fn a_proxy_is_used_only_if_it_and_the_target_pass_the_guard() {
         through(&proxy, &site.url("/a")).assert_status(200).rows(),
         ["By proxy"]
     );
-    assert_eq!(proxy.seen()[0].header("host"), Some(site.address.as_str()));
+    assert_eq!(
+        proxy.take_requests()[0].header("host"),
+        Some(site.address.as_str())
+    );
     let secure = site.url("/b").replace("http:", "https:");
     through(&proxy, &secure).assert_status(502);
-    let tunnel = &proxy.seen()[0];
+    let tunnel = &proxy.take_requests()[0];
     assert_eq!(
         (&*tunnel.method, &tunnel.target),
         ("CONNECT", &site.address)
@@ -118,20 +122,25 @@ fn a_proxy_is_used_only_if_it_and_the_target_pass_the_guard() {
     ] {
         through(proxy, &url)
             .assert_status(403)
-            .assert_says("--allow-fetch");
+            .assert_contains("--allow-fetch");
     }
     assert_eq!(
-        [site.asked(), proxy.asked(), unlisted.asked()].concat(),
+        [
+            site.take_targets(),
+            proxy.take_targets(),
+            unlisted.take_targets()
+        ]
+        .concat(),
         NONE
     );
 }
 
 #[test]
-fn a_site_that_never_ends_is_left_at_a_limit_that_is_named() {
-    let site = Site::start();
+fn an_endless_response_is_aborted_and_the_error_names_the_limit() {
+    let site = MockSite::start();
     const HEAD: &[u8] = b"HTTP/1.1 200 OK\r\nContent-Type: text/turtle\r\n\r\n";
     let repeating = |bytes: &'static [u8], pause| {
-        move |_: &Seen, stream: &mut std::net::TcpStream| {
+        move |_: &RecordedRequest, stream: &mut std::net::TcpStream| {
             stream.write_all(HEAD)?;
             loop {
                 stream.write_all(bytes)?;
@@ -139,18 +148,19 @@ fn a_site_that_never_ends_is_left_at_a_limit_that_is_named() {
             }
         }
     };
-    let silent = site.write("/silent", |_, stream| {
+    let silent = site.handle_raw("/silent", |_, stream| {
         std::io::copy(stream, &mut std::io::sink()).map(drop)
     });
-    let dripping = site.write("/dripping", repeating(b" ", 50));
-    let endless = site.write("/endless", repeating(&[b' '; 65_536], 0));
-    let cut = site.write("/cut", |_, stream| {
+    let dripping = site.handle_raw("/dripping", repeating(b" ", 50));
+    let endless = site.handle_raw("/endless", repeating(&[b' '; 65_536], 0));
+    let cut = site.handle_raw("/cut", |_, stream| {
         stream.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n#")
     });
-    let packed = Served::turtle(gzip(vec![b' '; 2 << 20])).with("Content-Encoding", "gzip");
-    let (packed, looping) = (
-        site.put("/packed", packed),
-        site.put("/loop", Served::redirect("/loop")),
+    let compressed =
+        MockResponse::turtle(gzip(vec![b' '; 2 << 20])).with("Content-Encoding", "gzip");
+    let (compressed, looping) = (
+        site.put("/packed", compressed),
+        site.put("/loop", MockResponse::redirect("/loop")),
     );
     let server = site.server(&["--fetch-timeout=2", "--fetch-size=1"]);
     let demo = server.user("demo");
@@ -159,42 +169,47 @@ fn a_site_that_never_ends_is_left_at_a_limit_that_is_named() {
         (&silent, 504, "2 s (--fetch-timeout)"),
         (&dripping, 504, "2 s (--fetch-timeout)"),
         (&endless, 502, "1 MiB (--fetch-size)"),
-        (&packed, 502, "1 MiB (--fetch-size)"),
+        (&compressed, 502, "1 MiB (--fetch-size)"),
         (&looping, 502, "10 redirects"),
         (&cut, 502, "cannot fetch"),
     ] {
-        sponge(&demo, url).assert_status(status).assert_says(limit);
+        sponge(&demo, url)
+            .assert_status(status)
+            .assert_contains(limit);
     }
     demo.get("Sponged/").assert_status(404);
 }
 
 #[test]
 fn retry_after_is_waited_out_or_passed_on() {
-    let (site, tries) = (Site::start(), AtomicUsize::new(0));
-    let soon = site.answer("/soon", move |_| {
+    let (site, tries) = (MockSite::start(), AtomicUsize::new(0));
+    let soon = site.handle("/soon", move |_| {
         match tries.fetch_add(1, Ordering::Relaxed) {
-            0 => Served::status(429).with("Retry-After", "1"),
-            _ => Served::turtle(titled("A")),
+            0 => MockResponse::status(429).with("Retry-After", "1"),
+            _ => MockResponse::turtle(titled("A")),
         }
     });
-    let later = site.put("/later", Served::status(429).with("Retry-After", "600"));
+    let later = site.put(
+        "/later",
+        MockResponse::status(429).with("Retry-After", "600"),
+    );
     let server = site.server(&[]);
     let demo = server.user("demo");
 
     sponge(&demo, &soon).assert_status(200);
-    assert_eq!(site.asked(), ["/soon", "/soon"]);
+    assert_eq!(site.take_targets(), ["/soon", "/soon"]);
     for url in [later, site.url("/any")] {
-        let answer = sponge(&demo, &url).assert_status(503);
-        let seconds: u32 = answer.header("retry-after").unwrap().parse().unwrap();
+        let response = sponge(&demo, &url).assert_status(503);
+        let seconds: u32 = response.header("retry-after").unwrap().parse().unwrap();
         assert!((300..=600).contains(&seconds));
     }
-    assert_eq!(site.asked(), ["/later"]);
+    assert_eq!(site.take_targets(), ["/later"]);
 }
 
 #[test]
 fn a_link_alone_cannot_make_a_browser_run_a_query_that_fetches() {
-    let site = Site::start();
-    let url = site.put("/a", Served::turtle(titled("Fetched")));
+    let site = MockSite::start();
+    let url = site.put("/a", MockResponse::turtle(titled("Fetched")));
     let server = site.server(&[]);
     server.user("demo");
     let browser = server.browser("demo");
@@ -210,12 +225,12 @@ fn a_link_alone_cannot_make_a_browser_run_a_query_that_fetches() {
     let page = browser
         .get(&link)
         .assert_status(403)
-        .assert_says("press Run");
+        .assert_contains("press Run");
     assert_eq!(page.attributes("option[selected]", "value"), ["soft"]);
-    assert_eq!(site.asked(), NONE);
+    assert_eq!(site.take_targets(), NONE);
 
     let consent = &page.attributes("input[name=consent]", "value")[0];
     let page = browser.page(&format!("{link}&consent={consent}"));
-    assert_eq!(page.shown("td"), ["Fetched"]);
+    assert_eq!(page.select_text("td"), ["Fetched"]);
     assert!(!page.attributes(".share input", "value")[0].contains(consent));
 }

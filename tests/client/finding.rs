@@ -2,17 +2,17 @@
 
 use crate::support::*;
 
-fn names(page: &Answer) -> Vec<String> {
-    let mut names = page.shown(".hits .name, .grid .tile + span");
+fn names(page: &Response) -> Vec<String> {
+    let mut names = page.select_text(".hits .name, .grid .tile + span");
     names.sort();
     names
 }
 
-fn facet(page: &Answer, name: &str) -> Vec<String> {
-    page.shown(&format!(".facets [aria-label={name}] a"))
+fn facet(page: &Response, name: &str) -> Vec<String> {
+    page.select_text(&format!(".facets [aria-label={name}] a"))
 }
 
-fn library() -> (TestServer, Client, Client) {
+fn server_with_sample_files() -> (TestServer, Client, Client) {
     let server = TestServer::start();
     let demo = server.user("demo");
     demo.mkcol("trips/");
@@ -39,7 +39,7 @@ fn library() -> (TestServer, Client, Client) {
 
 #[test]
 fn each_facet_leads_to_as_many_files_as_it_counts_and_so_does_its_sparql() {
-    let (_server, demo, browser) = library();
+    let (_server, demo, browser) = server_with_sample_files();
     let all = browser.page("/search");
     assert_eq!(facet(&all, "Tag"), ["cat 2", "sea dog 1"]);
     assert_eq!(facet(&all, "Camera"), ["Field Camera 2 1", "Flatbed 9 1"]);
@@ -52,11 +52,14 @@ fn each_facet_leads_to_as_many_files_as_it_counts_and_so_does_its_sparql() {
         let page = browser.page(&format!("/search{start}"));
         let choices = page.attributes(".facets section a", "href");
         assert!(choices.len() > 2);
-        for (href, count) in choices.iter().zip(page.shown(".facets section a small")) {
+        for (href, count) in choices
+            .iter()
+            .zip(page.select_text(".facets section a small"))
+        {
             let narrowed = browser.page(&format!("/search{href}"));
             assert_eq!(names(&narrowed).len().to_string(), count, "{href}");
             let query = narrowed
-                .each(".behind pre", |it| it.text().collect())
+                .select_map(".behind pre", |element| element.text().collect())
                 .remove(0);
             let by_query = demo.select(&format!("SELECT ?name {{ {{ {query} }} }}"));
             assert_eq!(by_query, names(&narrowed), "{query}");
@@ -66,20 +69,20 @@ fn each_facet_leads_to_as_many_files_as_it_counts_and_so_does_its_sparql() {
 
 #[test]
 fn a_name_ranks_first_and_a_snippet_marks_the_words() {
-    let (server, _demo, browser) = library();
+    let (server, _demo, browser) = server_with_sample_files();
     let page = browser.page("/search?q=LANTERN");
-    assert_eq!(page.shown(".hits .name"), ["lantern.txt", "log.md"]);
-    assert_eq!(page.shown(".snippet mark"), ["lantern"]);
-    assert!(page.shown(".snippet")[0].ends_with("We <saw> a lantern at dusk."));
+    assert_eq!(page.select_text(".hits .name"), ["lantern.txt", "log.md"]);
+    assert_eq!(page.select_text(".snippet mark"), ["lantern"]);
+    assert!(page.select_text(".snippet")[0].ends_with("We <saw> a lantern at dusk."));
     assert_eq!(
-        browser.page("/search?q=trips").shown(".chips a"),
+        browser.page("/search?q=trips").select_text(".chips a"),
         ["demo/trips/"]
     );
     browser
         .page("/search?q=-lantern")
-        .assert_says("need another word");
+        .assert_contains("need another word");
 
-    let public = server.visitor().page("/search");
+    let public = server.anonymous_browser().page("/search");
     assert_eq!(names(&public), ["report.odt"]);
     assert_eq!(
         [facet(&public, "Tag"), facet(&public, "Camera")].concat(),
@@ -119,23 +122,26 @@ fn events_are_an_agenda_and_contacts_a_list() {
 
     let agenda = browser.page("/search?view=agenda");
     assert_eq!(
-        agenda.shown(".event .name"),
+        agenda.select_text(".event .name"),
         ["Next", "Last", "Latest", "Oldest"]
     );
     assert_eq!(
-        agenda.shown(".event > .quiet")[..2],
+        agenda.select_text(".event > .quiet")[..2],
         ["All day", "09:30 UTC"]
     );
-    assert_eq!(agenda.shown(".past h2")[0], "Wednesday, 2 January 2002");
+    assert_eq!(
+        agenda.select_text(".past h2")[0],
+        "Wednesday, 2 January 2002"
+    );
     assert_eq!(
         browser
             .page("/search?view=agenda&q=quay+la*+-last")
-            .shown(".event .name"),
+            .select_text(".event .name"),
         ["Latest"]
     );
     let contacts = browser.page("/search?view=contacts");
     assert_eq!(
-        contacts.shown(".people li"),
+        contacts.select_text(".people li"),
         [
             "front desk demo/b.vcf",
             "Pilot Office Port pilots@example.org demo/b.vcf"
@@ -144,14 +150,14 @@ fn events_are_an_agenda_and_contacts_a_list() {
     assert_eq!(
         browser
             .page("/search?view=contacts&q=port")
-            .shown(".people .name"),
+            .select_text(".people .name"),
         ["Pilot Office"]
     );
 }
 
 #[test]
 fn a_tag_finds_those_beneath_it() {
-    let (mut server, demo, browser) = library();
+    let (mut server, demo, browser) = server_with_sample_files();
     for (tag, broader) in [
         ("sea%20dog", "dog"),
         ("dog", "animal, pet"),
@@ -165,13 +171,13 @@ fn a_tag_finds_those_beneath_it() {
     assert_eq!(names(&browser.page("/search?tag=pet")), ["log.md"]);
     let page = browser.page("/tag/animal");
     assert_eq!(names(&page), ["chart.png", "log.md"]);
-    assert_eq!(page.shown("aside .chips a"), ["cat", "cat", "dog"]);
-    demo.get("Graphs/tags.ttl").assert_says("skos:broader");
+    assert_eq!(page.select_text("aside .chips a"), ["cat", "cat", "dog"]);
+    demo.get("Graphs/tags.ttl").assert_contains("skos:broader");
 
     // The file is private, and so is what it says.
     demo.set_mode("trips/", PUBLIC);
-    assert_eq!(names(&server.visitor().page("/tag/animal")), NONE);
-    assert_eq!(names(&server.visitor().page("/tag/cat")).len(), 2);
+    assert_eq!(names(&server.anonymous_browser().page("/tag/animal")), NONE);
+    assert_eq!(names(&server.anonymous_browser().page("/tag/cat")).len(), 2);
 
     browser.submit("/tag/dog", &[("broader", "animal")]);
     server.restart_under("http://example.org/drive");
@@ -193,18 +199,24 @@ fn any_iri_has_a_page_of_what_the_caller_may_read() {
     let browser = server.browser("demo");
 
     let page = browser.page("/about?iri=urn:x:ship");
-    assert_eq!(page.shown("dt"), ["Home port", "Master", "Sails"]);
-    assert_eq!(page.shown(".chips a"), ["demo/rdf_sink/a.ttl"]);
+    assert_eq!(page.select_text("dt"), ["Home port", "Master", "Sails"]);
+    assert_eq!(page.select_text(".chips a"), ["demo/rdf_sink/a.ttl"]);
     let master = &page.attributes("dd a", "href")[1];
-    assert_eq!(browser.page(master).shown("dd")[0], "Pilot");
+    assert_eq!(browser.page(master).select_text("dd")[0], "Pilot");
     for path in ["/about?iri=urn:x:ship", master] {
-        assert_eq!(server.visitor().page(path).shown("dt"), NONE);
+        assert_eq!(
+            server.anonymous_browser().page(path).select_text("dt"),
+            NONE
+        );
     }
     server
-        .visitor()
+        .anonymous_browser()
         .page("/about?iri=urn:valise:status")
-        .assert_says("What became of a file");
+        .assert_contains("What became of a file");
     assert_eq!(names(&browser.page("/dataspace/demo")), ["a.ttl"]);
-    server.visitor().get("/dataspace/demo").assert_status(404);
+    server
+        .anonymous_browser()
+        .get("/dataspace/demo")
+        .assert_status(404);
     browser.get("/dataspace/nobody").assert_status(404);
 }

@@ -11,54 +11,54 @@ const FILE: &str = "rdf_sink/a.ttl";
 const TITLES: &str = "SELECT ?title { ?thing dc:title ?title }";
 
 /// Replaces the title `Old` by `New`, which the workers that it returns will not read.
-fn write_unindexed(server: &TestServer, writer: &Client) -> (Answer, Vec<Pid>) {
+fn write_unindexed(server: &TestServer, writer: &Client) -> (Response, Vec<Pid>) {
     server
         .signed_in("demo")
         .put(FILE, titled("Old"))
         .assert_status(201);
     server.await_index();
-    let workers = Vec::from_iter(server.workers().into_iter().filter_map(Pid::from_raw));
+    let workers = Vec::from_iter(server.child_pids().into_iter().filter_map(Pid::from_raw));
     workers
         .iter()
         .for_each(|worker| kill_process(*worker, Signal::STOP).unwrap());
     (writer.put(FILE, titled("New")), workers)
 }
 
-fn thaw(workers: Vec<Pid>) {
+fn resume(workers: Vec<Pid>) {
     workers
         .into_iter()
         .for_each(|worker| kill_process(worker, Signal::CONT).unwrap());
 }
 
-fn briefly(client: &Client, field: &str, text: &str) -> Answer {
+fn submit_with_short_timeout(client: &Client, field: &str, text: &str) -> Response {
     client.submit("/sparql?timeout=300", &[(field, text)])
 }
 
 #[test]
-fn a_query_has_its_callers_writes_or_no_answer() {
+fn a_query_sees_its_callers_writes_or_fails() {
     let server = TestServer::start();
     let (demo, eve) = (server.user("demo"), server.user("eve"));
     server.share("rdf_sink", "--read=eve");
-    let (answer, workers) = write_unindexed(&server, &demo.with("User-Agent", "rclone/v1"));
-    answer.assert_status(204);
+    let (response, workers) = write_unindexed(&server, &demo.with("User-Agent", "rclone/v1"));
+    response.assert_status(204);
 
-    for hasty in [&demo, &demo.with("Prefer", "wait=0")] {
-        let refusal = briefly(hasty, "query", TITLES)
+    for no_wait in [&demo, &demo.with("Prefer", "wait=0")] {
+        let rejected = submit_with_short_timeout(no_wait, "query", TITLES)
             .assert_status(503)
-            .assert_says("your writes to 1 file");
-        assert!(refusal.header("retry-after").is_some());
+            .assert_contains("your writes to 1 file");
+        assert!(rejected.header("retry-after").is_some());
     }
     for client in [
         demo.with("Prefer", "wait=0, handling=lenient"),
         eve.with("Prefer", "wait=0"),
     ] {
-        let early = briefly(&client, "query", TITLES).assert_status(200);
+        let early = submit_with_short_timeout(&client, "query", TITLES).assert_status(200);
         assert_eq!(
             (early.rows(), early.header("valise-pending")),
             (vec!["Old".into()], Some("1"))
         );
     }
-    briefly(
+    submit_with_short_timeout(
         &demo,
         "query",
         "ASK FROM </DAV/home/demo/Public/> { ?s ?p ?o }",
@@ -70,24 +70,25 @@ fn a_query_has_its_callers_writes_or_no_answer() {
         eventually("the query waits", || {
             (server.threads_named("query") > 0).then_some(())
         });
-        thaw(workers);
+        resume(workers);
         query.join().unwrap().rows()
     });
     assert_eq!(rows, ["New"]);
 }
 
 #[test]
-fn a_query_does_not_insist_on_a_write_that_was_answered_with_202() {
+fn a_query_need_not_wait_for_a_write_that_got_202() {
     let server = TestServer::start();
     let demo = server.user("demo");
-    let (answer, workers) = write_unindexed(
+    let (response, workers) = write_unindexed(
         &server,
         &demo.with("Prefer", "respond-async, handling=lenient"),
     );
-    answer.assert_status(202);
-    let early = briefly(&demo.with("Prefer", "wait=0"), "query", TITLES).assert_status(200);
+    response.assert_status(202);
+    let early = submit_with_short_timeout(&demo.with("Prefer", "wait=0"), "query", TITLES)
+        .assert_status(200);
     assert_eq!(early.header("valise-pending"), Some("1"));
-    thaw(workers);
+    resume(workers);
 }
 
 #[test]
@@ -106,11 +107,11 @@ fn an_update_never_stores_what_it_read_from_an_old_graph() {
     let pattern = format!("GRAPH <{}> {{ ?s ?p ?o }}", demo.iri(FILE));
 
     for pattern in [&pattern, &format!("SERVICE </sparql> {{ {pattern} }}")] {
-        briefly(&eve, "update", &copy(pattern))
+        submit_with_short_timeout(&eve, "update", &copy(pattern))
             .assert_status(503)
-            .assert_says("nothing was changed");
+            .assert_contains("nothing was changed");
     }
-    thaw(workers);
+    resume(workers);
     assert!(eve.update(&copy(&pattern)).status < 300);
     assert_eq!(eve.objects("urn:x:copy"), ["New"]);
 }

@@ -7,7 +7,7 @@ use crate::support::*;
 #[test]
 #[ignore = "needs unshare and mount, and the right to use them"]
 fn a_full_disk_gives_507_and_recovers() {
-    let server = TestServer::start_after(&[], |data| {
+    let server = TestServer::start_prepared(&[], |data| {
         fs::create_dir(data).unwrap();
         let mut command = std::process::Command::new("unshare");
         let script = r#"mount -t tmpfs -o size=64m none "$0" && exec "$@""#;
@@ -25,9 +25,11 @@ fn a_full_disk_gives_507_and_recovers() {
     admin
         .put("rdf_sink/a.ttl", titled("B"))
         .assert_status(507)
-        .assert_says("the disk is full");
+        .assert_contains("the disk is full");
     let folders = (0..).map(|number| admin.mkcol(&format!("folder{number}")));
-    let made = folders.take_while(|it| it.status == 201).count();
+    let made = folders
+        .take_while(|response| response.status == 201)
+        .count();
     admin.mkcol("another").assert_status(507);
     let update = "INSERT DATA { GRAPH <urn:x:g> { <urn:x:a> dc:title 'C' } }";
     admin.update(update).assert_status(507);
@@ -44,7 +46,7 @@ fn a_full_disk_gives_507_and_recovers() {
         .unwrap()
         .set_len(50 << 20)
         .unwrap();
-    let long = String::from_iter((0..1_500).map(|it| numbered(1, &format!("{it:>20000}"))));
+    let long = String::from_iter((0..1_500).map(|number| numbered(1, &format!("{number:>20000}"))));
     let lenient = admin.with("Prefer", "handling=lenient");
     lenient
         .put("rdf_sink/b.nt.gz", gzip(long))

@@ -4,7 +4,7 @@ use std::io::{Read, Write};
 
 use crate::support::*;
 
-fn team() -> (TestServer, [Client; 3]) {
+fn three_users_and_nested_folders() -> (TestServer, [Client; 3]) {
     let server = TestServer::start();
     let users = ["demo", "ann", "eve"].map(|name| server.user(name).visiting("demo"));
     for folder in ["outer", "outer/inner"] {
@@ -15,8 +15,8 @@ fn team() -> (TestServer, [Client; 3]) {
 }
 
 #[test]
-fn withdrawing_a_folder_reaches_down_and_lists_what_it_changed() {
-    let (server, [demo, ann, eve]) = team();
+fn revoking_on_a_folder_is_recursive_and_lists_what_it_changed() {
+    let (server, [demo, ann, eve]) = three_users_and_nested_folders();
     server.share("outer", "--read=eve");
     server.share("outer/inner", "--read=ann --write=eve");
     demo.put("outer/gone", "x");
@@ -57,7 +57,7 @@ fn withdrawing_a_folder_reaches_down_and_lists_what_it_changed() {
 
 #[test]
 fn a_withdrawal_fails_and_names_the_grant_by_which_access_remains() {
-    let (server, [_, _, eve]) = team();
+    let (server, [_, _, eve]) = three_users_and_nested_folders();
     server.command(&["group", "add", "staff", "eve"], "");
     for (holder, grant, revoked, named) in [
         (
@@ -92,19 +92,19 @@ fn a_withdrawal_fails_and_names_the_grant_by_which_access_remains() {
         ),
     ] {
         server.share(holder, grant);
-        let (code, words) =
+        let (code, output) =
             said(server.try_command(&["share", &eve.path("outer/inner"), revoked], ""));
         assert!(
-            code == 1 && words.contains("still has access") && words.contains(named),
-            "{words}"
+            code == 1 && output.contains("still has access") && output.contains(named),
+            "{output}"
         );
         server.share(holder, "--inherit");
     }
 }
 
 #[test]
-fn a_grant_inside_detaches_nothing_and_undoing_it_leaves_no_trace() {
-    let (server, [demo, ann, eve]) = team();
+fn a_nested_grant_keeps_inheritance_and_revoking_it_leaves_no_trace() {
+    let (server, [demo, ann, eve]) = three_users_and_nested_folders();
     let before = server.share("outer/inner", "");
     server.share("outer/inner", "--read=ann --public");
     server.share("outer", "--write=eve");
@@ -127,7 +127,7 @@ fn a_grant_inside_detaches_nothing_and_undoing_it_leaves_no_trace() {
 
 #[test]
 fn a_proppatch_says_which_other_grants_hold_and_its_group_stays_with_the_file() {
-    let (server, [demo, ann, eve]) = team();
+    let (server, [demo, ann, eve]) = three_users_and_nested_folders();
     server.command(&["group", "add", "staff", "ann"], "");
     server.command(&["group", "add", "guests", "eve"], "");
     demo.set("outer", "virtownergid", Some("staff"));
@@ -138,20 +138,20 @@ fn a_proppatch_says_which_other_grants_hold_and_its_group_stays_with_the_file() 
     assert_eq!([ann.reads("other/f"), eve.reads("other/f")], [true, false]);
 
     demo.put("Public/a", "x");
-    let answer = demo.proppatch(
+    let response = demo.proppatch(
         "Public/a",
         "set",
         "<readers xmlns='urn:valise:'>ann</readers>",
     );
     assert_eq!(
-        answer.header("valise-warning"),
+        response.header("valise-warning"),
         Some("another grant holds too, on /DAV/home/demo/Public/: anyone may read")
     );
 }
 
 #[test]
-fn a_copy_has_the_grants_of_where_it_lands_and_private_stays() {
-    let (server, [demo, ann, eve]) = team();
+fn a_copy_has_its_destinations_grants_and_private_resources_stay_private() {
+    let (server, [demo, ann, eve]) = three_users_and_nested_folders();
     let visitor = server.anonymous();
     server.share("outer", "--public");
     server.share("outer/inner", "--private --read=eve");
@@ -173,7 +173,7 @@ fn a_copy_has_the_grants_of_where_it_lands_and_private_stays() {
 
 #[test]
 fn a_writer_brings_no_permissions_into_a_home() {
-    let (server, [demo, ann, eve]) = team();
+    let (server, [demo, ann, eve]) = three_users_and_nested_folders();
     server.share("outer", "--write=eve");
     server.share("outer/inner/f", "--read=ann");
     for (method, to) in [
@@ -184,26 +184,26 @@ fn a_writer_brings_no_permissions_into_a_home() {
         eve.put("/DAV/home/eve/mine", "eve's");
         eve.set_mode("/DAV/home/eve/mine", PRIVATE);
         eve.set_mode("/DAV/home/eve/mine", PUBLIC);
-        let answer = eve
+        let response = eve
             .with("Destination", &eve.url(to))
             .send(method, "/DAV/home/eve/mine", "");
-        assert!(answer.status < 300);
+        assert!(response.status < 300);
         assert_eq!([eve.reads(to), server.anonymous().reads(to)], [true, false]);
     }
     assert_eq!(ann.get("outer/inner/f").text(), "eve's");
-    assert_eq!(demo.earlier("outer/inner/f"), ["x"]);
+    assert_eq!(demo.earlier_contents("outer/inner/f"), ["x"]);
 }
 
 #[test]
-fn a_name_used_again_is_not_published_and_stays_private() {
-    let (server, [demo, ..]) = team();
+fn a_reused_name_inherits_private_but_not_public() {
+    let (server, [demo, ..]) = three_users_and_nested_folders();
     let visitor = server.anonymous();
     demo.put("scan", "leaflet");
     demo.set_mode("scan", PUBLIC);
     demo.set("scan", "virtpublictags", Some("advert"));
     demo.delete("scan");
     let token = demo.lock("scan");
-    demo.holding(&token)
+    demo.with_lock_token(&token)
         .put("scan", "diagnosis")
         .assert_status(204);
     assert!(!visitor.reads("scan"));
@@ -224,7 +224,7 @@ fn a_name_used_again_is_not_published_and_stays_private() {
     server
         .admin()
         .put(&demo.path("Public/file"), "again")
-        .assert_says("is private, as the last one");
+        .assert_contains("is private, as the last one");
     demo.move_to("Public/edited.txt", "Public/edited.txt.bak");
     demo.put("Public/edited.txt", "again");
     demo.put("outer/within", "again");
@@ -239,11 +239,11 @@ fn a_name_used_again_is_not_published_and_stays_private() {
 }
 
 #[test]
-fn a_scratch_file_is_for_its_maker_and_the_owner() {
-    let (server, [demo, ann, eve]) = team();
+fn only_its_creator_and_the_owner_see_a_scratch_file() {
+    let (server, [demo, ann, eve]) = three_users_and_nested_folders();
     server.share("outer", "--write=ann,eve");
     ann.put("outer/station7.tmp", "ann's")
-        .assert_says("has the name of a scratch file");
+        .assert_contains("has the name of a scratch file");
     ann.put("outer/.~lock.a.odt%23", "ann");
     assert_eq!(eve.list("outer/"), [".~lock.a.odt%23", "inner/"]);
     assert_eq!(
@@ -261,7 +261,7 @@ fn a_scratch_file_is_for_its_maker_and_the_owner() {
         server
             .browser("demo")
             .page("outer/")
-            .shown("td.state")
+            .select_text("td.state")
             .last()
             .unwrap(),
         "scratch file"
@@ -283,7 +283,7 @@ fn a_scratch_file_is_for_its_maker_and_the_owner() {
 
 #[test]
 fn a_request_that_is_held_open_does_not_outlast_a_membership() {
-    let (server, [demo, _, eve]) = team();
+    let (server, [demo, _, eve]) = three_users_and_nested_folders();
     server.command(&["group", "add", "staff", "eve"], "");
     server.share("outer", "--write=@staff");
     let held = [
@@ -302,41 +302,41 @@ fn a_request_that_is_held_open_does_not_outlast_a_membership() {
         let mut stream = client
             .with("Content-Length", &body.len().to_string())
             .begin(method, path);
-        let mut go_on = [0; 25];
-        stream.read_exact(&mut go_on).unwrap();
-        assert_eq!(&go_on, b"HTTP/1.1 100 Continue\r\n\r\n");
+        let mut interim = [0; 25];
+        stream.read_exact(&mut interim).unwrap();
+        assert_eq!(&interim, b"HTTP/1.1 100 Continue\r\n\r\n");
         (stream, body)
     });
     server.command(&["group", "remove", "staff", "eve"], "");
 
-    let answers = held.map(|(mut stream, body)| {
+    let responses = held.map(|(mut stream, body)| {
         stream.write_all(body.as_bytes()).unwrap();
         String::from_utf8(all_of(stream)).unwrap()
     });
     assert_eq!(
-        answers.each_ref().map(|answer| &answer[9..12]),
+        responses.each_ref().map(|response| &response[9..12]),
         ["403", "403", "200"]
     );
-    assert!(!answers[2].contains("inner"), "{}", answers[2]);
+    assert!(!responses[2].contains("inner"), "{}", responses[2]);
     assert_eq!(demo.list("outer/"), ["inner/"]);
 }
 
 #[test]
 fn a_visitor_learns_only_of_users_who_have_put_something_in_public() {
-    let (server, [demo, _, eve]) = team();
+    let (server, [demo, _, eve]) = three_users_and_nested_folders();
     server.share("outer", "--write=eve");
     eve.put("outer/gift", "x").assert_status(201);
     demo.move_to("outer/gift", "Public/gift").assert_status(201);
     eve.put("/DAV/home/eve/Public/.DS_Store", "x");
-    let (visitor, browser) = (server.anonymous(), server.visitor());
+    let (visitor, browser) = (server.anonymous(), server.anonymous_browser());
 
-    let told = [
-        visitor.everything().join(" "),
+    let visible_texts = [
+        visitor.all_quads().join(" "),
         visitor.get("/changes").text(),
         browser.page("/").text(),
         browser.page("Public/gift?info").text(),
     ];
-    for text in told {
+    for text in visible_texts {
         assert!(
             text.contains("demo")
                 && !["/eve", "/ann", "/admin"]
@@ -361,7 +361,7 @@ fn a_visitor_learns_only_of_users_who_have_put_something_in_public() {
 
 #[test]
 fn removing_a_user_withdraws_what_they_shared() {
-    let (server, [demo, ann, _]) = team();
+    let (server, [demo, ann, _]) = three_users_and_nested_folders();
     demo.put("Public/a", "x");
     server.share("outer/inner", "--read=ann");
     let printed = server.command(&["user", "remove", "demo"], "");
@@ -373,13 +373,13 @@ fn removing_a_user_withdraws_what_they_shared() {
         [ann.reads("Public/a"), ann.reads("outer/inner/f")],
         [false; 2]
     );
-    assert_eq!(server.anonymous().everything(), NONE);
+    assert_eq!(server.anonymous().all_quads(), NONE);
     assert!(server.admin().reads(&demo.path("Public/a")));
 }
 
 #[test]
-fn one_who_may_only_write_cannot_guess_at_the_content() {
-    let (_server, [demo, _, eve]) = team();
+fn a_write_only_user_cannot_probe_the_content() {
+    let (_server, [demo, _, eve]) = three_users_and_nested_folders();
     demo.set_mode("outer", "110000010");
     let tag = demo.get("outer/inner/f").header("etag").unwrap().to_owned();
     eve.with("If-Match", &tag)
@@ -391,37 +391,37 @@ fn one_who_may_only_write_cannot_guess_at_the_content() {
 
 #[test]
 fn the_panel_shows_where_each_grant_comes_from_and_what_a_withdrawal_changed() {
-    let (server, [demo, _, eve]) = team();
+    let (server, [demo, _, eve]) = three_users_and_nested_folders();
     server.share("outer", "--read=eve");
     server.share("outer/inner/f", "--write=eve");
     demo.put("outer/photo.jpg", fixture("image/photo.jpg"));
     let browser = server.browser("demo");
     let inner = browser.page("outer/inner/?info");
     assert_eq!(
-        inner.shown("#sharing .apart"),
+        inner.select_text("#sharing .apart"),
         ["eve may readfrom demo/outer"]
     );
     assert_eq!(
-        inner.shown("#sharing h3 + p"),
+        inner.select_text("#sharing h3 + p"),
         ["demo/outer/inner/feve may read and write"]
     );
-    assert_eq!(inner.shown("#sharing .note"), NONE);
+    assert_eq!(inner.select_text("#sharing .note"), NONE);
     browser
         .page("outer/?info")
-        .assert_says("Files in this folder tell where they were taken");
+        .assert_contains("Files in this folder tell where they were taken");
     browser
         .page("outer/photo.jpg?info")
-        .assert_says("This file tells where it was taken");
+        .assert_contains("This file tells where it was taken");
 
     let withdrawal = [("action", "withdraw"), ("who", "eve")];
     browser
         .submit("outer/inner/?do", &withdrawal)
         .assert_status(409)
-        .assert_says("/DAV/home/demo/outer/: eve may read");
+        .assert_contains("/DAV/home/demo/outer/: eve may read");
     server.share("outer/inner/f", "--write=eve");
     let changed = browser.submit("outer/?do", &withdrawal).assert_status(200);
     assert_eq!(
-        changed.shown(".panel p"),
+        changed.select_text(".panel p"),
         [
             "eve may read on outer",
             "eve may read and write on demo/outer/inner/f"

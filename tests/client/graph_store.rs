@@ -2,11 +2,11 @@
 
 use crate::support::*;
 
-fn at(graph: &str) -> String {
+fn graph_url(graph: &str) -> String {
     format!("/sparql-graph-crud?{}", form(&[("graph", graph)]))
 }
 
-fn typed(client: &Client, media_type: &str) -> Client {
+fn with_media_type(client: &Client, media_type: &str) -> Client {
     client
         .with("Content-Type", media_type)
         .with("Accept", media_type)
@@ -19,14 +19,14 @@ fn statement(title: &str, graph: &str) -> String {
 #[test]
 fn a_graph_is_put_added_to_read_and_deleted() {
     let server = TestServer::start();
-    let demo = typed(&server.user("demo"), "text/turtle");
+    let demo = with_media_type(&server.user("demo"), "text/turtle");
     for graph in ["http://example.org/g", &demo.iri("rdf_sink/a.rdf")] {
-        let url = at(graph);
+        let url = graph_url(graph);
         demo.get(&url).assert_status(404);
         demo.put(&url, titled("Old")).assert_status(201);
         demo.put(&url, titled("A")).assert_status(200);
         demo.send("POST", &url, titled("B") + &titled("A"))
-            .assert_says("now holds 2 triples");
+            .assert_contains("now holds 2 triples");
         assert_eq!(
             demo.get(&url).triples(),
             [statement("A", ""), statement("B", "")]
@@ -59,18 +59,20 @@ fn a_graph_is_put_added_to_read_and_deleted() {
 }
 
 #[test]
-fn a_bad_body_is_refused_with_its_place_and_the_graph_stays() {
+fn a_bad_body_is_rejected_with_the_errors_position_and_the_graph_stays() {
     let server = TestServer::start();
     let demo = server.user("demo");
-    demo.put(&at("urn:g"), titled("A")).assert_status(201);
-    typed(&demo, "text/turtle")
-        .put(&at("urn:g"), "<a> <b> 1 .\n<a> <b>")
+    demo.put(&graph_url("urn:g"), titled("A"))
+        .assert_status(201);
+    with_media_type(&demo, "text/turtle")
+        .put(&graph_url("urn:g"), "<a> <b> 1 .\n<a> <b>")
         .assert_status(400)
-        .assert_says("line 2, column 8");
-    typed(&demo, "text/csv")
-        .put(&at("urn:g"), "a\nb")
+        .assert_contains("line 2, column 8");
+    with_media_type(&demo, "text/csv")
+        .put(&graph_url("urn:g"), "a\nb")
         .assert_status(415);
-    demo.put(&at("no IRI"), titled("B")).assert_status(400);
+    demo.put(&graph_url("no IRI"), titled("B"))
+        .assert_status(400);
     assert_eq!(demo.titles(), ["A"]);
 }
 
@@ -81,7 +83,7 @@ fn what_cannot_be_written_can_still_be_read() {
     demo.put("rdf_sink/a.ttl", titled("A"));
     demo.put("rdf_sink/b.ttl", titled("A") + &titled("B"));
     assert_eq!(
-        demo.get(&at("urn:dav:home:demo:rdf_sink")).triples(),
+        demo.get(&graph_url("urn:dav:home:demo:rdf_sink")).triples(),
         [statement("A", ""), statement("B", "")]
     );
     let (default, dataset) = (
@@ -89,8 +91,8 @@ fn what_cannot_be_written_can_still_be_read() {
         "/sparql-graph-crud".to_owned(),
     );
     for url in [
-        at(&demo.iri("rdf_sink/")),
-        at(&demo.iri("rdf_sink/a.ttl?meta")),
+        graph_url(&demo.iri("rdf_sink/")),
+        graph_url(&demo.iri("rdf_sink/a.ttl?meta")),
         default,
         dataset,
     ] {
@@ -110,8 +112,8 @@ fn what_cannot_be_written_can_still_be_read() {
 fn entity_tags_guard_reads_and_writes() {
     let server = TestServer::start();
     let demo = server.user("demo");
-    let tag = |answer: Answer| answer.header("etag").unwrap().to_owned();
-    for url in [at("urn:g"), at(&demo.iri("rdf_sink/a.ttl"))] {
+    let tag = |response: Response| response.header("etag").unwrap().to_owned();
+    for url in [graph_url("urn:g"), graph_url(&demo.iri("rdf_sink/a.ttl"))] {
         demo.with("If-Match", "*")
             .put(&url, titled("A"))
             .assert_status(412);
@@ -134,13 +136,13 @@ fn entity_tags_guard_reads_and_writes() {
             .get(&url)
             .assert_status(200);
     }
-    let (union, name) = (at(&demo.iri("rdf_sink/")), at("urn:g"));
+    let (union, name) = (graph_url(&demo.iri("rdf_sink/")), graph_url("urn:g"));
     let before = [tag(demo.get(&union)), tag(demo.get(&name))];
     demo.put("rdf_sink/b.trig", format!("<urn:g> {{ {} }}", titled("C")));
     assert!(!before.contains(&tag(demo.get(&union))) && !before.contains(&tag(demo.get(&name))));
     demo.put(&name, titled("D"))
         .assert_status(409)
-        .assert_says("b.trig");
+        .assert_contains("b.trig");
 }
 
 #[test]
@@ -148,16 +150,16 @@ fn quads_go_to_their_graphs_and_come_back_with_their_names() {
     let server = TestServer::start();
     let demo = server.user("demo");
     let (quads, two) = (
-        typed(&demo, "application/n-quads"),
+        with_media_type(&demo, "application/n-quads"),
         [statement("A", " <urn:g:1>"), statement("B", " <urn:g:2>")],
     );
     let body = two.join(" .\n") + " .";
-    let file = at(&demo.iri("rdf_sink/a.trig"));
+    let file = graph_url(&demo.iri("rdf_sink/a.trig"));
     quads.put(&file, &body).assert_status(201);
     assert_eq!(quads.get(&file).triples(), two);
     assert_eq!(
-        typed(&demo, "application/trig")
-            .get(&at("urn:g:2"))
+        with_media_type(&demo, "application/trig")
+            .get(&graph_url("urn:g:2"))
             .triples(),
         two[1..]
     );
@@ -169,7 +171,8 @@ fn quads_go_to_their_graphs_and_come_back_with_their_names() {
         .assert_status(422);
     quads.delete(&file).assert_status(200);
 
-    demo.put(&at("urn:g:1"), titled("Old")).assert_status(201);
+    demo.put(&graph_url("urn:g:1"), titled("Old"))
+        .assert_status(201);
     quads
         .send("POST", "/sparql-graph-crud", &body)
         .assert_status(200);
@@ -179,7 +182,7 @@ fn quads_go_to_their_graphs_and_come_back_with_their_names() {
     );
     quads
         .with("Content-Encoding", "gzip")
-        .put(&at("urn:g:3"), gzip(body + "\n" + &titled("C")))
+        .put(&graph_url("urn:g:3"), gzip(body + "\n" + &titled("C")))
         .assert_status(201);
     assert_eq!(
         demo.titles_by_graph(),
@@ -189,12 +192,12 @@ fn quads_go_to_their_graphs_and_come_back_with_their_names() {
 }
 
 #[test]
-fn a_large_graph_goes_both_ways() {
+fn a_large_graph_is_uploaded_and_downloaded() {
     let server = TestServer::start();
     let demo = server.user("demo");
-    demo.put(&at("urn:g"), numbered(30_000, "first"))
+    demo.put(&graph_url("urn:g"), numbered(30_000, "first"))
         .assert_status(201);
-    demo.send("POST", &at("urn:g"), numbered(10_000, "second"))
+    demo.send("POST", &graph_url("urn:g"), numbered(10_000, "second"))
         .assert_status(200);
-    assert_eq!(demo.get(&at("urn:g")).triples().len(), 40_000);
+    assert_eq!(demo.get(&graph_url("urn:g")).triples().len(), 40_000);
 }

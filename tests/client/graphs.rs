@@ -102,7 +102,7 @@ fn a_file_is_described_in_sioc() {
            BIND (<{base}/dataspace/demo#this> AS ?user)
          }}"
     );
-    let expected = demo.settled(&expected).triples();
+    let expected = demo.query_when_indexed(&expected).triples();
     assert_eq!(expected.len(), 23);
     for accept in [
         "*/*",
@@ -116,12 +116,12 @@ fn a_file_is_described_in_sioc() {
             "{accept}"
         );
     }
-    let answer = demo.send("HEAD", "a.bin", "");
-    let links: Vec<_> = answer
+    let response = demo.send("HEAD", "a.bin", "");
+    let links: Vec<_> = response
         .headers
         .get_all("link")
         .iter()
-        .map(|it| it.to_str().unwrap())
+        .map(|value| value.to_str().unwrap())
         .collect();
     assert_eq!(
         links,
@@ -189,7 +189,7 @@ fn every_spelling_of_a_name_finds_the_graph() {
 }
 
 #[test]
-fn a_sink_gives_just_its_data() {
+fn a_sinks_graph_holds_only_its_data() {
     let server = TestServer::start();
     let demo = server.user("demo");
     demo.mkcol("rdf_sink/more").assert_status(201);
@@ -259,7 +259,7 @@ fn a_graph_variable_matches_only_listed_names() {
 }
 
 #[test]
-fn graphs_answer_under_a_new_base_url() {
+fn graph_names_follow_a_new_base_url() {
     let mut server = TestServer::start();
     let demo = server.user("demo");
     demo.put(

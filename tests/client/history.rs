@@ -3,7 +3,12 @@
 use crate::support::*;
 
 fn deleted_in(client: &Client, path: &str) -> Vec<String> {
-    let url = |it: &serde_json::Value| it["url"].as_str().unwrap().replace(&client.iri(path), "");
+    let url = |version: &serde_json::Value| {
+        version["url"]
+            .as_str()
+            .unwrap()
+            .replace(&client.iri(path), "")
+    };
     client.history(path).iter().map(url).collect()
 }
 
@@ -16,7 +21,10 @@ fn a_revision_is_listed_read_and_restored_and_is_in_no_graph() {
     }
     demo.move_to("rdf_sink/a.ttl", "rdf_sink/b.ttl")
         .assert_status(201);
-    assert_eq!(demo.earlier("rdf_sink/b.ttl"), ["Two", "One"].map(titled));
+    assert_eq!(
+        demo.earlier_contents("rdf_sink/b.ttl"),
+        ["Two", "One"].map(titled)
+    );
     assert_eq!(demo.titles(), ["Three"]);
 
     let oldest = &demo.history("rdf_sink/b.ttl")[1];
@@ -32,7 +40,7 @@ fn a_revision_is_listed_read_and_restored_and_is_in_no_graph() {
     .assert_status(204);
     assert_eq!(demo.titles(), ["One"]);
     assert_eq!(
-        demo.earlier("rdf_sink/b.ttl"),
+        demo.earlier_contents("rdf_sink/b.ttl"),
         ["Three", "Two", "One"].map(titled)
     );
 }
@@ -70,7 +78,7 @@ fn a_deleted_folder_comes_back_whole_or_a_file_at_a_time() {
 }
 
 #[test]
-fn what_rclone_deletes_after_a_refusal_is_held_by_a_lock_or_can_be_restored() {
+fn a_file_that_rclone_deletes_after_a_failed_upload_is_locked_or_restorable() {
     let server = TestServer::start();
     let demo = server.user("demo");
     let rclone = demo.with("User-Agent", "rclone/v1.60.1");
@@ -115,12 +123,12 @@ fn history_is_only_for_those_who_may_write() {
     );
 
     for (client, status) in [(&other, 403), (&server.anonymous(), 401)] {
-        let answers = [
+        let responses = [
             client.get("Public/a?history"),
             client.get(&version),
             client.restore("Public/a"),
         ];
-        assert_eq!(answers.map(|answer| answer.status), [status; 3]);
+        assert_eq!(responses.map(|response| response.status), [status; 3]);
     }
     other
         .get(&version.replace("Public/a", "/DAV/home/other/a"))
@@ -137,7 +145,7 @@ fn history_is_only_for_those_who_may_write() {
 }
 
 #[test]
-fn what_has_expired_leaves_the_disk_and_what_is_kept_stays() {
+fn expired_content_is_removed_from_disk_and_kept_content_stays() {
     let mut server = TestServer::start_with(&["--blob-grace=0"]);
     let demo = server.user("demo");
     let is_stored = |server: &TestServer, text: &str| {
@@ -160,10 +168,10 @@ fn what_has_expired_leaves_the_disk_and_what_is_kept_stays() {
     eventually("unused content goes", || {
         (!is_stored(&server, "scratch")).then_some(())
     });
-    assert_eq!(demo.earlier("a"), ["earlier"]);
+    assert_eq!(demo.earlier_contents("a"), ["earlier"]);
 
     server.restart_with("--history-days=0");
-    assert_eq!(server.signed_in("demo").earlier("a"), NONE);
+    assert_eq!(server.signed_in("demo").earlier_contents("a"), NONE);
     eventually("the revision goes", || {
         (!is_stored(&server, "earlier")).then_some(())
     });

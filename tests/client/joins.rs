@@ -14,12 +14,12 @@ use crate::support::*;
 const PREFIXES: &str = "PREFIX : <urn:x:> PREFIX xsd: <http://www.w3.org/2001/XMLSchema#>";
 /// Sums of these are exact in any order.
 const NUMBERS: &str = "0 1 2 -3 7 +1 007 1.5 2.0 4e0 '0.5'^^xsd:float '2'^^xsd:int";
-const OTHERS: &str = "'2024-02-29'^^xsd:date '2023-02-29'^^xsd:date '0987-12-01'^^xsd:date \
+const OTHER_LITERALS: &str = "'2024-02-29'^^xsd:date '2023-02-29'^^xsd:date '0987-12-01'^^xsd:date \
     '2024-02-29Z'^^xsd:date '2024-02-29T00:00:00Z'^^xsd:dateTime '1969-07-20T20:17:40Z'^^xsd:dateTime \
     '2024-02-29T01:00:00+01:00'^^xsd:dateTime 'ab' 'abc'@en 'cab' '' 'x'^^xsd:integer 'ab'^^:kind true";
 
-fn pick<'a>(random: &mut Rng, words: &'a str) -> &'a str {
-    random.choice(Vec::from_iter(words.split(' '))).unwrap()
+fn pick<'a>(random: &mut Rng, choices: &'a str) -> &'a str {
+    random.choice(Vec::from_iter(choices.split(' '))).unwrap()
 }
 
 fn node(random: &mut Rng) -> String {
@@ -30,7 +30,7 @@ fn value(random: &mut Rng, property: &str) -> String {
     match property {
         ":link" => node(random),
         ":number" => pick(random, NUMBERS).to_owned(),
-        ":rare" => pick(random, OTHERS).to_owned(),
+        ":rare" => pick(random, OTHER_LITERALS).to_owned(),
         _ => {
             let like = pick(random, ":link :number :rare");
             value(random, like)
@@ -102,7 +102,7 @@ fn query(random: &mut Rng, graph: &str) -> String {
 fn sorted<E: std::fmt::Debug>(rows: impl Iterator<Item = Result<QuerySolution, E>>) -> Vec<String> {
     let line = |row: QuerySolution| {
         row.iter()
-            .map(|(name, it)| format!("{name}={it} "))
+            .map(|(name, term)| format!("{name}={term} "))
             .collect()
     };
     let mut rows: Vec<_> = rows.map(|row| line(row.unwrap())).collect();
@@ -134,20 +134,20 @@ fn random_queries_agree_with_the_general_evaluator() {
         let text = format!("{PREFIXES} {}", query(&mut random, &graph));
         let parsed = SparqlParser::new().parse_query(&text).unwrap();
         let evaluator = QueryEvaluator::new().without_optimizations();
-        let Ok(QueryResults::Solutions(wanted)) = evaluator.prepare(&parsed).execute(&oracle)
+        let Ok(QueryResults::Solutions(expected)) = evaluator.prepare(&parsed).execute(&oracle)
         else {
             panic!("{text}");
         };
         let from = format!(" FROM <{}> FROM NAMED <{graph}> {{", demo.iri("rdf_sink/"));
-        let answer = demo.settled(&text.replacen(" {", &from, 1));
+        let response = demo.query_when_indexed(&text.replacen(" {", &from, 1));
         let Ok(SliceQueryResultsParserOutput::Solutions(found)) =
-            QueryResultsParser::from_format(QueryResultsFormat::Json).for_slice(&answer.body)
+            QueryResultsParser::from_format(QueryResultsFormat::Json).for_slice(&response.body)
         else {
             panic!("{text}");
         };
-        let wanted = sorted(wanted);
-        assert!(sorted(found) == wanted, "{text}");
-        with_rows += usize::from(wanted.len() > 1);
+        let expected = sorted(expected);
+        assert!(sorted(found) == expected, "{text}");
+        with_rows += usize::from(expected.len() > 1);
     }
     assert!(with_rows > 100, "only {with_rows} queries found something");
 }
@@ -157,8 +157,8 @@ fn numbers_and_dates_come_back_as_they_were_written() {
     let server = TestServer::start();
     let demo = server.user("demo");
     let edge = 1_i128 << 61;
-    let integers =
-        [0, -1, edge - 1, edge, -edge, -edge - 1, 1 << 63, 1 << 70].map(|it| it.to_string());
+    let integers = [0, -1, edge - 1, edge, -edge, -edge - 1, 1 << 63, 1 << 70]
+        .map(|number| number.to_string());
     let integers = integers
         .iter()
         .map(String::as_str)
@@ -184,14 +184,14 @@ fn numbers_and_dates_come_back_as_they_were_written() {
         .chain(dates.map(typed("date")))
         .chain(moments.map(typed("dateTime")));
     let mut triples: Vec<_> = literals
-        .map(|it| format!("<urn:x:s> <urn:x:p> {it}"))
+        .map(|literal| format!("<urn:x:s> <urn:x:p> {literal}"))
         .collect();
     triples.sort();
     demo.put("rdf_sink/a.nt", triples.join(" .\n") + " .")
         .assert_status(201);
 
     assert_eq!(
-        demo.settled("CONSTRUCT WHERE { ?s <urn:x:p> ?o }")
+        demo.query_when_indexed("CONSTRUCT WHERE { ?s <urn:x:p> ?o }")
             .triples(),
         triples
     );

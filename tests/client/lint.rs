@@ -21,7 +21,7 @@ fn lint(name: &str, content: impl AsRef<[u8]>, flags: &[&str]) -> (i32, String) 
 }
 
 #[test]
-fn each_kind_of_slip_is_told_and_stops_no_load() {
+fn each_kind_of_mistake_gives_a_warning_and_the_file_still_loads() {
     let server = TestServer::start();
     let demo = server.user("demo");
     let cases = [
@@ -70,15 +70,15 @@ fn each_kind_of_slip_is_told_and_stops_no_load() {
             "near miss of <http://www.w3.org/2002/07/owl#>",
         ),
     ];
-    for (statement, words) in cases {
+    for (statement, expected) in cases {
         demo.put(
             "rdf_sink/a.ttl",
             format!("{PREFIXES} :s {statement} ; :q 1 ."),
         )
-        .assert_says("has 1 warning.");
+        .assert_contains("has 1 warning.");
         assert_eq!(demo.about("rdf_sink/a.ttl", "valise:status"), ["loaded"]);
         let warnings = demo.about("rdf_sink/a.ttl", "valise:warning");
-        assert!(warnings[0].contains(words), "{warnings:?}");
+        assert!(warnings[0].contains(expected), "{warnings:?}");
         assert_eq!(
             demo.select("ASK { ?s ?p ?o ; <urn:x:q> 1 FILTER (?p != <urn:x:q>) }"),
             ["true"]
@@ -87,12 +87,13 @@ fn each_kind_of_slip_is_told_and_stops_no_load() {
 }
 
 #[test]
-fn a_language_tag_as_programs_write_it_in_xml_is_mended() {
+fn a_locale_style_language_tag_in_xml_is_repaired() {
     let server = TestServer::start();
     let demo = server.user("demo");
     let xml = "<rdf:RDF xmlns:rdf='http://www.w3.org/1999/02/22-rdf-syntax-ns#' xmlns='urn:x:'>\
                <rdf:Description><p xml:lang='en_US'>a</p><p xml:lang=''>b</p></rdf:Description></rdf:RDF>";
-    demo.put("rdf_sink/a.rdf", xml).assert_says("has 1 warning");
+    demo.put("rdf_sink/a.rdf", xml)
+        .assert_contains("has 1 warning");
     assert_eq!(
         demo.select("SELECT ?o (LANG(?o) AS ?tag) { ?s <urn:x:p> ?o }"),
         ["a en-us", "b "]
@@ -100,7 +101,7 @@ fn a_language_tag_as_programs_write_it_in_xml_is_mended() {
 }
 
 #[test]
-fn what_is_right_gets_no_warning() {
+fn correct_data_gets_no_warning() {
     let fine = format!(
         "{PREFIXES} :s a foaf:Person, schema:NotYetAWellKnownClass ; rdf:_12 'a'@de-CH, 'b'@sr-Latn, 'c'@x-mine ;
          <http://example.org/name> {}, '-0'^^xsd:nonNegativeInteger, '.5'^^xsd:decimal, '-INF'^^xsd:double,
@@ -114,7 +115,7 @@ fn what_is_right_gets_no_warning() {
     for schema in ["valise.ttl", "extraction.ttl"] {
         let (code, printed) = lint(
             schema,
-            fs::read(project("schemas").join(schema)).unwrap(),
+            fs::read(project_path("schemas").join(schema)).unwrap(),
             &["--strict"],
         );
         assert_eq!(code, 0, "{printed}");
@@ -123,13 +124,13 @@ fn what_is_right_gets_no_warning() {
 
 #[test]
 fn the_command_fails_on_errors_and_on_warnings_only_if_strict() {
-    let slip = format!("{PREFIXES}:s foaf:nmae 1 .\n");
-    assert_eq!(lint("a.ttl", &slip, &[]).0, 0);
-    assert_eq!(lint("a.ttl", &slip, &["--strict"]).0, 1);
+    let misspelled = format!("{PREFIXES}:s foaf:nmae 1 .\n");
+    assert_eq!(lint("a.ttl", &misspelled, &[]).0, 0);
+    assert_eq!(lint("a.ttl", &misspelled, &["--strict"]).0, 1);
 
     let (code, printed) = lint(
         "a.ttl.gz",
-        gzip(slip + ":s :p .\n:s :p 1 .\n  :s y:p 1 ."),
+        gzip(misspelled + ":s :p .\n:s :p 1 .\n  :s y:p 1 ."),
         &[],
     );
     let starts = [

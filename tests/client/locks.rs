@@ -19,7 +19,7 @@ fn a_lock_holds_against_every_write_and_outlives_a_restart() {
     server.restart();
     let demo = server.signed_in("demo");
 
-    let answers = [
+    let responses = [
         demo.put("team/a", "new"),
         demo.delete("team/a"),
         demo.delete("team"),
@@ -31,37 +31,42 @@ fn a_lock_holds_against_every_write_and_outlives_a_restart() {
         demo.try_lock("team/a", "shared"),
         demo.try_lock("team", "exclusive"),
     ];
-    assert_eq!(answers.map(|answer| answer.status), [423; 10]);
+    assert_eq!(responses.map(|response| response.status), [423; 10]);
     demo.copy("team/a", "c").assert_status(201);
-    demo.holding(&token).put("team/a", "new").assert_status(204);
+    demo.with_lock_token(&token)
+        .put("team/a", "new")
+        .assert_status(204);
     demo.unlock("team/a", &token).assert_status(204);
     demo.put("team/a", "newer").assert_status(204);
     demo.unlock("team/a", &token).assert_status(409);
 }
 
 #[test]
-fn a_token_serves_only_its_holder_and_a_made_up_one_serves_no_one() {
+fn a_lock_token_works_only_for_its_holder_and_a_made_up_one_for_no_one() {
     let (server, demo, other) = shared_folder();
     let token = other.lock("team/a");
     let third = server.user("third").visiting("demo");
 
-    third.holding(&token).put("team/a", "x").assert_status(423);
+    third
+        .with_lock_token(&token)
+        .put("team/a", "x")
+        .assert_status(423);
     third.unlock("team/a", &token).assert_status(403);
     other
-        .holding("<opaquelocktoken:made-up>")
+        .with_lock_token("<opaquelocktoken:made-up>")
         .put("team/a", "x")
         .assert_status(412);
     other
-        .holding("<opaquelocktoken:made-up>")
+        .with_lock_token("<opaquelocktoken:made-up>")
         .put("team/b", "x")
         .assert_status(412);
-    let seen = |client: &Client| {
+    let lock_owners = |client: &Client| {
         client
             .propfind("team/a", "0", "<D:lockdiscovery/>")
-            .texts("owner")
+            .dav_texts("owner")
     };
     assert_eq!(
-        (seen(&demo), seen(&server.anonymous())),
+        (lock_owners(&demo), lock_owners(&server.anonymous())),
         (vec!["an editor".to_owned()], vec![])
     );
 
@@ -86,8 +91,8 @@ fn a_long_listing_gives_each_file_its_own_locks_and_properties() {
     demo.try_lock("team", "shared").assert_status(200);
 
     let listing = demo.propfind("team", "1", "<D:lockdiscovery/><D:comment/>");
-    assert_eq!(listing.texts("comment"), expected);
-    for (locks, number) in listing.texts("lockdiscovery").iter().zip(&expected) {
+    assert_eq!(listing.dav_texts("comment"), expected);
+    for (locks, number) in listing.dav_texts("lockdiscovery").iter().zip(&expected) {
         let count = locks.matches("an editor").count();
         assert_eq!(count, if number.is_empty() { 1 } else { 2 }, "{locks}");
         assert!(locks.contains(&format!("team/{number}")), "{locks}");
@@ -108,17 +113,17 @@ fn any_holder_of_a_shared_lock_may_write() {
 
     demo.try_lock("team/a", "exclusive").assert_status(423);
     demo.put("team/a", "x").assert_status(423);
-    demo.holding(&tokens[0])
+    demo.with_lock_token(&tokens[0])
         .put("team/a", "x")
         .assert_status(204);
     other
-        .holding(&tokens[1])
+        .with_lock_token(&tokens[1])
         .delete("team/a")
         .assert_status(204);
 }
 
 #[test]
-fn a_folders_lock_reaches_as_deep_as_it_says() {
+fn a_folders_lock_follows_its_depth_header() {
     let (_server, demo, other) = shared_folder();
     let shallow = demo.with("Depth", "0").lock("team");
     other.put("team/a", "x").assert_status(204);
@@ -128,7 +133,7 @@ fn a_folders_lock_reaches_as_deep_as_it_says() {
             other.mkcol("team/b"),
             other.delete("team/a")
         ]
-        .map(|it| it.status),
+        .map(|response| response.status),
         [423; 3]
     );
     demo.with("If", &format!("<{}> ({shallow})", demo.url("team/")))
@@ -138,11 +143,13 @@ fn a_folders_lock_reaches_as_deep_as_it_says() {
 
     let deep = demo.lock("team");
     assert_eq!(
-        [other.put("team/a", "y"), other.put("team/b/c", "y")].map(|it| it.status),
+        [other.put("team/a", "y"), other.put("team/b/c", "y")].map(|response| response.status),
         [423; 2]
     );
-    demo.holding(&deep).put("team/b/c", "y").assert_status(201);
-    demo.holding(&deep)
+    demo.with_lock_token(&deep)
+        .put("team/b/c", "y")
+        .assert_status(201);
+    demo.with_lock_token(&deep)
         .move_to("team/a", "out")
         .assert_status(201);
     demo.put("out", "free").assert_status(204);
@@ -152,17 +159,17 @@ fn a_folders_lock_reaches_as_deep_as_it_says() {
 fn a_lock_expires_unless_it_is_refreshed() {
     let (_server, demo, other) = shared_folder();
     let refreshed = demo.with("Timeout", "Second-600").lock("team/a");
-    let answer = demo
-        .holding(&refreshed)
+    let response = demo
+        .with_lock_token(&refreshed)
         .with("Timeout", "Infinite")
         .send("LOCK", "team/a", "");
-    assert_eq!(answer.texts("timeout"), ["Second-86400"]);
+    assert_eq!(response.dav_texts("timeout"), ["Second-86400"]);
     let expiring = demo.with("Timeout", "Second-1").lock("team/b");
 
     eventually("the lock expires", || {
         (other.put("team/b", "x").status == 204).then_some(())
     });
-    demo.holding(&expiring)
+    demo.with_lock_token(&expiring)
         .send("LOCK", "team/b", "")
         .assert_status(412);
     other.put("team/a", "x").assert_status(423);
@@ -202,7 +209,7 @@ fn an_upload_with_a_lock_token_is_lenient() {
     let server = TestServer::start();
     let demo = server.user("demo");
     let token = demo.lock("rdf_sink/a.ttl");
-    demo.holding(&token)
+    demo.with_lock_token(&token)
         .put("rdf_sink/a.ttl", "half typed")
         .assert_status(204);
     assert_eq!(demo.about("rdf_sink/a.ttl", "valise:status"), ["failed"]);

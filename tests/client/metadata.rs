@@ -14,13 +14,14 @@ fn propfind_gives_extracted_values() {
     demo.put("Public/b.pdf", fixture("pdf/damaged.pdf"))
         .assert_status(201);
 
-    let asked = "<model xmlns='http://www.w3.org/2003/12/exif/ns#'/><status xmlns='urn:valise:'/>";
-    let answer = server
+    let requested =
+        "<model xmlns='http://www.w3.org/2003/12/exif/ns#'/><status xmlns='urn:valise:'/>";
+    let response = server
         .anonymous()
         .with("Prefer", "wait=60")
-        .propfind("Public/", "1", asked);
+        .propfind("Public/", "1", requested);
     let values = |name| {
-        answer
+        response
             .properties(name)
             .into_iter()
             .map(|(status, text)| format!("{status} {text}"))

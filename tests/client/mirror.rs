@@ -12,9 +12,9 @@ const QUADS: &str = "SELECT ?g (IF(isBlank(?s), '_', ?s) AS ?a) ?p (IF(isBlank(?
 const BLANK_NODES: &str =
     "SELECT ?g (COUNT(DISTINCT ?s) AS ?n) { GRAPH ?g { ?s ?p ?o } FILTER isBlank(?s) } GROUP BY ?g";
 
-struct Running(Child);
+struct KillOnDrop(Child);
 
-impl Drop for Running {
+impl Drop for KillOnDrop {
     fn drop(&mut self) {
         self.0.kill().unwrap();
         self.0.wait().unwrap();
@@ -22,7 +22,9 @@ impl Drop for Running {
 }
 
 fn contents(client: &Client) -> Vec<String> {
-    [QUADS, BLANK_NODES].map(|it| client.select(it)).concat()
+    [QUADS, BLANK_NODES]
+        .map(|query| client.select(query))
+        .concat()
 }
 
 #[test]
@@ -32,9 +34,9 @@ fn the_mirror_equals_the_public_view_through_moves_deletions_and_outages() {
     let (demo, store) = (server.user("demo"), Client::at(&oxigraph.url()));
     let target = format!("{}/store", oxigraph.url());
     let start = || {
-        Running(
+        KillOnDrop(
             server
-                .tool()
+                .cli()
                 .args(["mirror", &target])
                 .stdout(Stdio::null())
                 .spawn()
@@ -42,11 +44,11 @@ fn the_mirror_equals_the_public_view_through_moves_deletions_and_outages() {
         )
     };
     let await_equal = |after: &str| {
-        let wanted = contents(&server.anonymous());
+        let expected = contents(&server.anonymous());
         eventually(&format!("they are equal after {after}"), || {
-            (contents(&store) == wanted).then_some(())
+            (contents(&store) == expected).then_some(())
         });
-        wanted.concat()
+        expected.concat()
     };
     let shared = |title: &str| {
         format!("<urn:x:shared> {{ _:a <urn:x:p> \"{title}\" }} <#own> <urn:x:p> _:a .")
@@ -106,40 +108,42 @@ fn the_mirror_equals_the_public_view_through_moves_deletions_and_outages() {
 }
 
 #[test]
-fn a_graph_that_the_store_refuses_is_named_and_holds_up_no_other() {
-    let (server, store) = (TestServer::start(), Site::start());
-    let (demo, is_picky) = (server.user("demo"), Arc::new(AtomicBool::new(true)));
+fn a_graph_that_the_store_rejects_is_reported_and_blocks_no_other() {
+    let (server, store) = (TestServer::start(), MockSite::start());
+    let (demo, is_rejecting) = (server.user("demo"), Arc::new(AtomicBool::new(true)));
     for name in ["a", "b", "c"] {
         demo.put(&format!("rdf_sink/{name}.ttl"), titled(name));
     }
-    let refuses = Arc::clone(&is_picky);
-    store.answer("/store", move |seen| match seen.header("authorization") {
-        None => Served::status(401).with("WWW-Authenticate", "Basic realm=\"store\""),
-        Some(_) if seen.body == titled("b") && refuses.load(Ordering::SeqCst) => {
-            Served::status(400)
+    let rejects = Arc::clone(&is_rejecting);
+    store.handle("/store", move |request| {
+        match request.header("authorization") {
+            None => MockResponse::status(401).with("WWW-Authenticate", "Basic realm=\"store\""),
+            Some(_) if request.body == titled("b") && rejects.load(Ordering::SeqCst) => {
+                MockResponse::status(400)
+            }
+            Some(_) => MockResponse::status(204),
         }
-        Some(_) => Served::status(204),
     });
     let mirror = |flags: &[&str]| {
         let start = ["mirror", &store.url("/store"), "--once", "--as=demo"];
         said(server.try_command(&[&start, flags].concat(), ""))
     };
-    let (code, words) = mirror(&[]);
-    assert!(code == 1 && words.contains("401"), "{words}");
+    let (code, output) = mirror(&[]);
+    assert!(code == 1 && output.contains("401"), "{output}");
 
-    let (code, words) = mirror(&["--target-user=ada:hush"]);
+    let (code, output) = mirror(&["--target-user=ada:hush"]);
     assert!(
-        code == 1 && words.contains("rdf_sink/b.ttl") && words.contains("has refused 1 graph"),
-        "{words}"
+        code == 1 && output.contains("rdf_sink/b.ttl") && output.contains("has refused 1 graph"),
+        "{output}"
     );
     assert!(
         store
-            .seen()
+            .take_requests()
             .iter()
-            .any(|it| it.method == "PUT" && it.body == titled("c"))
+            .any(|request| request.method == "PUT" && request.body == titled("c"))
     );
 
-    is_picky.store(false, Ordering::SeqCst);
+    is_rejecting.store(false, Ordering::SeqCst);
     assert_eq!(
         mirror(&["--target-user=ada:hush"]),
         (0, "The store is in step; 1 graph changed\n".to_owned())

@@ -37,7 +37,7 @@ fn each_dataset_syntax_loads_under_its_names() {
             format!("rdf_sink/{name}"),
             demo.iri(&format!("rdf_sink/{name}")),
         );
-        demo.put(&path, text).assert_says("Loaded 3 triples");
+        demo.put(&path, text).assert_contains("Loaded 3 triples");
         assert_eq!(
             demo.titles_by_graph(),
             [&format!("{file} Plain"), "urn:g:1 One", "urn:g:2 Two"]
@@ -93,7 +93,7 @@ fn a_name_is_the_union_of_what_readable_files_put_there() {
 }
 
 #[test]
-fn a_file_may_use_no_name_of_the_servers_but_its_own() {
+fn a_file_may_use_no_graph_name_under_the_base_url_but_its_own() {
     let server = TestServer::start();
     let demo = server.user("demo");
     let https = demo.iri("rdf_sink/b.ttl").replace("http:", "HTTPS:");
@@ -107,7 +107,7 @@ fn a_file_may_use_no_name_of_the_servers_but_its_own() {
     ] {
         demo.put("rdf_sink/a.trig", in_graph(name, "Forged"))
             .assert_status(422)
-            .assert_says("the server's own");
+            .assert_contains("the server's own");
     }
     let blank = format!(
         "_:g {{ {} }} [] {{ {} }}",
@@ -130,13 +130,13 @@ fn a_file_may_use_no_name_of_the_servers_but_its_own() {
     ];
     assert_eq!(
         demo.titles_by_graph(),
-        expected.map(|it| demo.iri("rdf_sink/c.trig") + it)
+        expected.map(|suffix| demo.iri("rdf_sink/c.trig") + suffix)
     );
     assert_eq!(demo.objects(&demo.url("rdf_sink/%63.trig#part")), ["Part"]);
 }
 
 #[test]
-fn beside_a_prefix_the_host_has_names_to_give() {
+fn graph_names_on_the_same_host_outside_the_path_prefix_are_allowed() {
     let server = TestServer::start_with(&["--base-url=https://example.org/drive"]);
     let demo = server.user("demo");
     demo.put(
@@ -150,7 +150,7 @@ fn beside_a_prefix_the_host_has_names_to_give() {
 }
 
 #[test]
-fn rdf_graph_names_what_is_there_already_and_the_nearest_folder_wins() {
+fn rdf_graph_applies_to_existing_files_and_the_nearest_folder_wins() {
     let server = TestServer::start();
     let demo = server.user("demo");
     demo.mkcol("rdf_sink/inner");

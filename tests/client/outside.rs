@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::docs::blocks;
+use crate::docs::code_blocks;
 use crate::support::*;
 
 /// Runs a script as a user would paste it, and returns what it printed.
@@ -27,9 +27,12 @@ pub fn shell(server: &TestServer, script: &str) -> String {
 
 #[test]
 #[ignore = "needs curl"]
-fn the_two_lines_of_the_first_run_give_an_answer() {
+fn the_two_commands_printed_on_first_run_work() {
     let mut server = TestServer::start();
-    let (upload, query) = (server.printed("curl "), server.printed("curl "));
+    let (upload, query) = (
+        server.next_line_starting_with("curl "),
+        server.next_line_starting_with("curl "),
+    );
 
     assert!(shell(&server, &upload).starts_with("Loaded 1 triple"));
     let file = server.admin().iri("rdf_sink/hello.ttl");
@@ -41,16 +44,16 @@ fn the_two_lines_of_the_first_run_give_an_answer() {
 #[ignore = "needs curl"]
 fn the_readmes_commands_print_what_it_shows() {
     let server = TestServer::start();
-    std::os::unix::fs::symlink(project("fixtures"), server.scratch("fixtures")).unwrap();
-    let ours = |text: &str| {
+    std::os::unix::fs::symlink(project_path("fixtures"), server.scratch("fixtures")).unwrap();
+    let localize = |text: &str| {
         let text = text.replace("http://localhost:8890", &server.base);
         text.replace("target/release/valise", env!("CARGO_BIN_EXE_valise"))
     };
 
-    let sessions = blocks("README.md", "console");
+    let sessions = code_blocks("README.md", "console");
     assert!(!sessions.is_empty());
     for step in format!("\n{}", sessions.concat()).split("\n$ ").skip(1) {
-        let step = ours(&step.replace("\\\n", ""));
+        let step = localize(&step.replace("\\\n", ""));
         let (command, shown) = step.split_once('\n').unwrap_or((&step, ""));
         assert_eq!(
             shell(&server, command).replace('\r', "").trim(),
@@ -63,8 +66,10 @@ fn the_readmes_commands_print_what_it_shows() {
 #[test]
 #[ignore = "needs Python, and the corpus of real files beside the project"]
 fn real_files_give_their_expected_values() {
-    let mut check = Command::new(project("../shared/checks/corpus"));
-    check.args(["--at-least", "99"]).current_dir(project(""));
+    let mut check = Command::new(project_path("../shared/checks/corpus"));
+    check
+        .args(["--at-least", "99"])
+        .current_dir(project_path(""));
     let output = run(check.env("VALISE", env!("CARGO_BIN_EXE_valise")), "");
     assert!(
         output.status.success(),

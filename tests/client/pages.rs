@@ -3,11 +3,11 @@
 use crate::outside::shell;
 use crate::support::*;
 
-fn listed(page: &Answer) -> Vec<String> {
-    page.shown(".listing .name")
+fn listed_names(page: &Response) -> Vec<String> {
+    page.select_text(".listing .name")
 }
 
-fn sparql(query: &str) -> String {
+fn sparql_url(query: &str) -> String {
     format!("/sparql?{}", form(&[("query", query)]))
 }
 
@@ -22,23 +22,29 @@ fn a_folder_lists_what_may_be_read_sorted_and_in_pages() {
     demo.put("Public/hidden.txt", "");
     demo.set_mode("Public/hidden.txt", PRIVATE);
     demo.mkcol("Public/zoo/");
-    let visitor = server.visitor().visiting("demo");
+    let visitor = server.anonymous_browser().visiting("demo");
 
     let first = visitor.page("Public/");
-    assert_eq!(listed(&first)[..4], ["zoo", "Été.odt", "n1.bin", "n2.bin"]);
     assert_eq!(
-        first.shown(".listing .title"),
+        listed_names(&first)[..4],
+        ["zoo", "Été.odt", "n1.bin", "n2.bin"]
+    );
+    assert_eq!(
+        first.select_text(".listing .title"),
         demo.about("Public/%C3%89t%C3%A9.odt", "dc:title")
     );
-    assert_eq!(first.shown("td.state")[1], "extracted public");
-    assert_eq!(first.shown("[data-upload], [name=chosen]"), NONE);
+    assert_eq!(first.select_text("td.state")[1], "extracted public");
+    assert_eq!(first.select_text("[data-upload], [name=chosen]"), NONE);
     let next = first.attributes("[rel=next]", "href").remove(0);
     assert_eq!(
-        listed(&visitor.page(&format!("Public/{next}"))),
+        listed_names(&visitor.page(&format!("Public/{next}"))),
         ["n99.bin", "n100.bin", "n101.bin"]
     );
-    assert_eq!(listed(&visitor.page("Public/?sort=size"))[1], "n101.bin");
-    assert_eq!(visitor.page("/").shown(".cards a"), ["demo/Public"]);
+    assert_eq!(
+        listed_names(&visitor.page("Public/?sort=size"))[1],
+        "n101.bin"
+    );
+    assert_eq!(visitor.page("/").select_text(".cards a"), ["demo/Public"]);
     for path in [
         "Public/hidden.txt?info",
         "Public/hidden.txt?thumbnail",
@@ -61,7 +67,7 @@ fn forms_make_rename_move_delete_and_restore() {
     act("", &[("action", "folder"), ("name", "New & old")]).assert_status(303);
     act("a.txt", &[("action", "rename"), ("name", "Public")])
         .assert_status(409)
-        .assert_says("exists");
+        .assert_contains("exists");
     let renamed = act("a.txt", &[("action", "rename"), ("name", "c.txt")]);
     assert_eq!(
         renamed.header("location"),
@@ -82,7 +88,7 @@ fn forms_make_rename_move_delete_and_restore() {
 
     act("", &[("action", "delete-chosen"), ("chosen", &chosen[0])]).assert_status(303);
     let deleted = browser.page("?deleted");
-    assert_eq!(listed(&deleted), ["New & old"]);
+    assert_eq!(listed_names(&deleted), ["New & old"]);
     let version = deleted.attributes("[name=version]", "value").remove(0);
     act(
         "New%20%26%20old/",
@@ -101,7 +107,7 @@ fn forms_make_rename_move_delete_and_restore() {
         .attributes("[name=version]", "value")
         .remove(0);
     act("c.txt", &[("action", "restore"), ("version", &version)]).assert_status(303);
-    assert_eq!(browser.page("c.txt?info").shown(".body"), ["first"]);
+    assert_eq!(browser.page("c.txt?info").select_text(".body"), ["first"]);
 }
 
 #[test]
@@ -125,13 +131,13 @@ fn only_the_owner_shares_and_only_writers_change() {
         .submit("a.txt?do", &[("action", "tags"), ("tags", "x, y")])
         .assert_status(303);
     let page = eve.page("a.txt?info");
-    assert_eq!(page.shown("main form"), NONE);
-    assert_eq!(page.shown("[href^='/tag/']"), ["x", "y"]);
+    assert_eq!(page.select_text("main form"), NONE);
+    assert_eq!(page.select_text("[href^='/tag/']"), ["x", "y"]);
     assert!(
         eve.page("/")
-            .shown(".cards a")
+            .select_text(".cards a")
             .iter()
-            .any(|it| it.ends_with("demo/a.txt"))
+            .any(|link| link.ends_with("demo/a.txt"))
     );
     for action in ["grant", "withdraw", "public", "private", "tags", "delete"] {
         eve.submit("a.txt?do", &[("action", action), ("who", "eve")])
@@ -163,34 +169,38 @@ fn a_failed_load_shows_its_line_and_a_loaded_file_its_rdf() {
         lenient.put(path, content);
         let page = browser.page(&format!("{path}?info"));
         assert_eq!(
-            page.shown(".excerpt"),
+            page.select_text(".excerpt"),
             ["2<urn:x:é> <urn:x:p> \"é\" oops ."]
         );
-        assert_eq!(page.shown(".excerpt mark"), ["o"]);
+        assert_eq!(page.select_text(".excerpt mark"), ["o"]);
     }
     demo.put(
         "rdf_sink/good.ttl",
         "<urn:x:s> <http://purl.org/dc/elements/1.1/titel> 'Slip' .",
     );
-    let sink = browser.page("rdf_sink/").assert_says("line 2, column 25");
+    let sink = browser
+        .page("rdf_sink/")
+        .assert_contains("line 2, column 25");
     assert_eq!(
-        sink.shown("[data-live] td.state"),
+        sink.select_text("[data-live] td.state"),
         ["failed", "failed", "loaded · 1 triple"]
     );
-    assert!(sink.shown(".remarks li")[0].contains("title"));
+    assert!(sink.select_text(".remarks li")[0].contains("title"));
 
     let page = browser.page("rdf_sink/good.ttl?info");
     let downloads = page.attributes("aside [download]", "href");
-    let counts = downloads.iter().map(|it| browser.page(it).triples().len());
+    let counts = downloads
+        .iter()
+        .map(|href| browser.page(href).triples().len());
     assert_eq!(
-        Vec::from_iter(counts.map(|it| it == 1)),
+        Vec::from_iter(counts.map(|count| count == 1)),
         [[true; 6].as_slice(), &[false; 4]].concat()
     );
     let query = page
         .attributes(".heading [href^='/sparql']", "href")
         .remove(0);
     assert_eq!(
-        browser.page(&query).shown("td"),
+        browser.page(&query).select_text("td"),
         ["urn:x:s", "dc:titel", "Slip"]
     );
 }
@@ -224,8 +234,8 @@ fn a_thumbnail_is_small_upright_and_made_once() {
     );
     demo.get("broken.png?thumbnail")
         .assert_status(404)
-        .assert_says("no thumbnail");
-    demo.everything();
+        .assert_contains("no thumbnail");
+    demo.all_quads();
     let readings = server.metric("readings_total");
     thumbnail("clear.png");
     assert_eq!(server.metric("readings_total"), readings);
@@ -247,8 +257,11 @@ fn the_query_page_runs_its_examples_and_marks_an_error() {
     assert!(examples.len() > 5);
     for example in examples {
         let page = browser.page(&example);
-        assert_ne!(page.shown("td"), NONE, "{example}");
-        assert_eq!(server.visitor().page(&example).shown("td"), NONE);
+        assert_ne!(page.select_text("td"), NONE, "{example}");
+        assert_eq!(
+            server.anonymous_browser().page(&example).select_text("td"),
+            NONE
+        );
         for download in page.attributes("[download]", "href") {
             assert!(
                 !browser
@@ -258,26 +271,31 @@ fn the_query_page_runs_its_examples_and_marks_an_error() {
             );
         }
     }
-    let fault = browser
-        .get(&sparql("SELECT *\r\n{ ?s ?p ?o ] }"))
+    let error_page = browser
+        .get(&sparql_url("SELECT *\r\n{ ?s ?p ?o ] }"))
         .assert_status(400);
-    assert_eq!(fault.shown(".excerpt"), ["2{ ?s ?p ?o ] }"]);
-    assert_eq!(fault.shown(".excerpt mark"), ["]"]);
+    assert_eq!(error_page.select_text(".excerpt"), ["2{ ?s ?p ?o ] }"]);
+    assert_eq!(error_page.select_text(".excerpt mark"), ["]"]);
     browser
-        .get(&sparql("CLEAR GRAPH <urn:x:g>"))
+        .get(&sparql_url("CLEAR GRAPH <urn:x:g>"))
         .assert_status(400)
-        .assert_says("only reads");
-    assert_eq!(browser.page(&sparql("ASK {}")).shown("td"), ["true"]);
-    let large = browser.page(&sparql("CONSTRUCT { [] ?p ?o } { ?s ?p ?o . ?a ?b ?c }"));
-    assert_eq!(large.shown("strong"), ["The first 500 rows"]);
+        .assert_contains("only reads");
+    assert_eq!(
+        browser.page(&sparql_url("ASK {}")).select_text("td"),
+        ["true"]
+    );
+    let large = browser.page(&sparql_url(
+        "CONSTRUCT { [] ?p ?o } { ?s ?p ?o . ?a ?b ?c }",
+    ));
+    assert_eq!(large.select_text("strong"), ["The first 500 rows"]);
 }
 
 #[test]
 fn a_spreadsheet_carries_no_formula() {
     let server = TestServer::start();
     let values = r#"'=1+1' ' @SUM(A1)' '-2+3' 'a;=b' '\t+x' 'say "é"' -5 '-1+cmd'^^xsd:integer"#;
-    let query = sparql(&format!("SELECT ?v {{ VALUES ?v {{ {values} }} }}"));
-    let answer = server
+    let query = sparql_url(&format!("SELECT ?v {{ VALUES ?v {{ {values} }} }}"));
+    let response = server
         .anonymous()
         .get(&format!("{query}&format=spreadsheet"));
     let expected = [
@@ -291,11 +309,11 @@ fn a_spreadsheet_carries_no_formula() {
         "-5",
         "\"'-1+cmd\"",
     ];
-    assert_eq!(Vec::from_iter(answer.text().lines()), expected);
+    assert_eq!(Vec::from_iter(response.text().lines()), expected);
 }
 
 #[test]
-fn other_peoples_text_stays_text_on_every_page() {
+fn user_supplied_text_is_escaped_on_every_page() {
     let server = TestServer::start();
     let (demo, browser) = (server.user("demo"), server.browser("demo"));
     let text = "\"'><img id=planted src=x>";
@@ -337,7 +355,7 @@ fn other_peoples_text_stays_text_on_every_page() {
         format!("/tag/{name}"),
         "/dataspace/demo".into(),
         "/about?iri=javascript:alert(1)".into(),
-        sparql(&format!("SELECT * {{ ?s ?p ?o }} # </textarea>{text}")),
+        sparql_url(&format!("SELECT * {{ ?s ?p ?o }} # </textarea>{text}")),
         format!("/sign-in?next={name}"),
         format!("missing{name}?info"),
     ];
@@ -345,9 +363,9 @@ fn other_peoples_text_stays_text_on_every_page() {
         let page = browser
             .with("Prefer", "wait=60")
             .get(&path)
-            .assert_says("planted");
+            .assert_contains("planted");
         assert_eq!(
-            page.shown("#planted, [href^=javascript], [style], script:not([nonce])"),
+            page.select_text("#planted, [href^=javascript], [style], script:not([nonce])"),
             NONE,
             "{path}"
         );
@@ -362,7 +380,7 @@ fn other_peoples_text_stays_text_on_every_page() {
 fn a_browser_uploads_finds_and_publishes_a_photo() {
     let server = TestServer::start();
     let demo = server.user("demo");
-    let script = project("tests/browser.py");
+    let script = project_path("tests/browser.py");
     shell(
         &server,
         &format!("python3 '{}' {}", script.display(), server.address),

@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-fn shared_desk() -> (TestServer, Client, Client) {
+fn server_with_shared_folder() -> (TestServer, Client, Client) {
     let server = TestServer::start();
     let (demo, eve) = (server.user("demo"), server.user("eve").visiting("demo"));
     demo.mkcol("desk").assert_status(201);
@@ -18,14 +18,17 @@ fn feed_of(client: &Client) -> String {
 }
 
 #[test]
-fn sharing_hands_over_no_earlier_revision() {
-    let (_server, demo, eve) = shared_desk();
+fn sharing_exposes_no_earlier_revision() {
+    let (_server, demo, eve) = server_with_shared_folder();
     demo.put("letter", "unredacted");
     demo.put("letter", "redacted");
     demo.move_to("letter", "desk/letter").assert_status(201);
     demo.put("desk/letter", "final");
-    assert_eq!(eve.earlier("desk/letter"), ["redacted"]);
-    assert_eq!(demo.earlier("desk/letter"), ["redacted", "unredacted"]);
+    assert_eq!(eve.earlier_contents("desk/letter"), ["redacted"]);
+    assert_eq!(
+        demo.earlier_contents("desk/letter"),
+        ["redacted", "unredacted"]
+    );
     let first = &demo.history("desk/letter")[1]["version"];
     eve.get(&format!("desk/letter?version={first}"))
         .assert_status(404);
@@ -34,21 +37,21 @@ fn sharing_hands_over_no_earlier_revision() {
 }
 
 #[test]
-fn giving_a_file_away_keeps_its_history_at_home() {
-    let (server, demo, eve) = shared_desk();
+fn moving_a_file_to_another_home_leaves_its_history_behind() {
+    let (server, demo, eve) = server_with_shared_folder();
     server.command(&["share", "/DAV/home/eve", "--write=demo"], "");
     demo.put("letter", "unredacted");
     demo.put("letter", "redacted");
     demo.move_to("letter", "/DAV/home/eve/letter")
         .assert_status(201);
-    assert_eq!(eve.earlier("/DAV/home/eve/letter"), NONE);
+    assert_eq!(eve.earlier_contents("/DAV/home/eve/letter"), NONE);
     demo.restore("letter").assert_status(201);
-    assert_eq!(demo.earlier("letter"), ["unredacted"]);
+    assert_eq!(demo.earlier_contents("letter"), ["unredacted"]);
 }
 
 #[test]
-fn a_new_member_gets_the_present_and_no_earlier_content_or_name() {
-    let (server, demo, eve) = shared_desk();
+fn a_new_group_member_sees_no_earlier_content_or_name() {
+    let (server, demo, eve) = server_with_shared_folder();
     server.command(&["group", "add", "staff"], "");
     server.share("rdf_sink", "--write=@staff");
     demo.put("rdf_sink/dismissal.ttl", titled("unredacted"));
@@ -74,18 +77,18 @@ fn a_new_member_gets_the_present_and_no_earlier_content_or_name() {
         ],
         [0, 0]
     );
-    let told = eve.get(&format!("/changes?since={cursor}")).json();
-    assert_eq!(told["changes"][0]["regrouped"], true);
+    let page = eve.get(&format!("/changes?since={cursor}")).json();
+    assert_eq!(page["changes"][0]["regrouped"], true);
     assert!(!feed_of(&server.admin()).contains("regrouped"));
 
     demo.put("rdf_sink/a.ttl", titled("third"));
-    assert_eq!(eve.earlier("rdf_sink/a.ttl"), [titled("clean")]);
+    assert_eq!(eve.earlier_contents("rdf_sink/a.ttl"), [titled("clean")]);
     assert!(feed_of(&demo).contains("unredacted"));
 }
 
 #[test]
-fn the_feed_does_not_tell_where_a_shared_folders_files_came_from() {
-    let (server, demo, eve) = shared_desk();
+fn the_feed_does_not_reveal_where_a_shared_folders_files_came_from() {
+    let (server, demo, eve) = server_with_shared_folder();
     demo.mkcol("secret");
     demo.put("secret/a", "x");
     server.share("secret", "--read=admin");
@@ -98,8 +101,8 @@ fn the_feed_does_not_tell_where_a_shared_folders_files_came_from() {
 }
 
 #[test]
-fn one_who_only_reads_gets_no_earlier_triples_from_the_feed() {
-    let (server, demo, _) = shared_desk();
+fn a_read_only_user_gets_no_earlier_triples_from_the_feed() {
+    let (server, demo, _) = server_with_shared_folder();
     demo.mkcol("Public/rdf_sink");
     demo.put("Public/rdf_sink/a.ttl", titled("retracted"));
     assert!(feed_of(&server.anonymous()).contains("retracted"));
@@ -108,8 +111,8 @@ fn one_who_only_reads_gets_no_earlier_triples_from_the_feed() {
 }
 
 #[test]
-fn a_name_that_a_writer_left_does_not_lead_to_the_owners_later_edits() {
-    let (_server, demo, eve) = shared_desk();
+fn reusing_a_moved_files_name_does_not_expose_the_owners_later_edits() {
+    let (_server, demo, eve) = server_with_shared_folder();
     demo.put("desk/a.txt", "shared");
     eve.move_to("desk/a.txt", "desk/b.txt").assert_status(201);
     demo.move_to("desk/b.txt", "mine.txt").assert_status(201);
@@ -118,47 +121,52 @@ fn a_name_that_a_writer_left_does_not_lead_to_the_owners_later_edits() {
         .assert_status(201);
     eve.put("desk/a.txt", "new").assert_status(201);
     assert_eq!(
-        [eve.earlier("desk/a.txt"), demo.earlier("desk/a.txt")],
+        [
+            eve.earlier_contents("desk/a.txt"),
+            demo.earlier_contents("desk/a.txt")
+        ],
         [NONE; 2]
     );
 }
 
 #[test]
-fn what_a_writer_takes_away_stays_among_the_owners_deleted_files() {
-    let (server, demo, eve) = shared_desk();
+fn files_that_a_writer_removes_stay_among_the_owners_deleted_files() {
+    let (server, demo, eve) = server_with_shared_folder();
     demo.put("desk/taken", "one");
     demo.put("desk/deleted", "two");
     eve.move_to("desk/taken", "/DAV/home/eve/taken")
         .assert_status(201);
     eve.delete("desk/deleted").assert_status(204);
-    let told = demo
-        .history("desk/")
-        .into_iter()
-        .map(|it| format!("{} {} {}", it["state"], it["by"], it["moved"]));
+    let versions = demo.history("desk/").into_iter().map(|version| {
+        format!(
+            "{} {} {}",
+            version["state"], version["by"], version["moved"]
+        )
+    });
     assert_eq!(
-        Vec::from_iter(told),
+        Vec::from_iter(versions),
         [r#""deleted" "eve" false"#, r#""deleted" "eve" true"#]
     );
     server
         .browser("demo")
         .page("desk/?deleted")
-        .assert_says("moved to another home by eve");
+        .assert_contains("moved to another home by eve");
     demo.restore("desk/taken").assert_status(201);
     assert_eq!(demo.get("desk/taken").text(), "one");
 }
 
 #[test]
-fn restoring_overwrites_nothing_and_opens_nothing() {
-    let (server, demo, eve) = shared_desk();
+fn restoring_overwrites_nothing_and_widens_no_access() {
+    let (server, demo, eve) = server_with_shared_folder();
     demo.put("desk/a.tar.gz", "old");
     demo.delete("desk/a.tar.gz");
     eve.put("desk/a.tar.gz", "new");
-    let answer = demo
+    let response = demo
         .restore("desk/a.tar.gz")
         .assert_status(201)
-        .assert_says("the name is taken");
+        .assert_contains("the name is taken");
     let beside = "desk/a%20%28restored%29.tar.gz";
-    assert_eq!(answer.header("location").unwrap(), demo.iri(beside));
+    assert_eq!(response.header("location").unwrap(), demo.iri(beside));
     assert_eq!(
         [eve.get("desk/a.tar.gz").text(), eve.get(beside).text()],
         ["new", "old"]
@@ -166,18 +174,18 @@ fn restoring_overwrites_nothing_and_opens_nothing() {
 
     demo.delete(beside);
     server.share("desk", "--public");
-    demo.restore(beside).assert_says("It is private");
+    demo.restore(beside).assert_contains("It is private");
     assert!(!server.anonymous().reads(beside));
     demo.put("desk/a.tar.gz", "newer");
     server
         .browser("demo")
         .page("desk/a.tar.gz?info")
-        .assert_says("restore will be readable by anyone");
+        .assert_contains("restore will be readable by anyone");
 }
 
 #[test]
 fn a_deleted_folder_keeps_its_files_when_a_later_one_of_its_name_moves() {
-    let (_server, demo, _) = shared_desk();
+    let (_server, demo, _) = server_with_shared_folder();
     demo.mkcol("Summer");
     demo.put("Summer/beach", "x");
     demo.delete("Summer");
@@ -190,7 +198,7 @@ fn a_deleted_folder_keeps_its_files_when_a_later_one_of_its_name_moves() {
 
 #[test]
 fn revisions_take_no_more_than_the_quota_and_those_of_the_busiest_file_go_first() {
-    let (server, demo, _) = shared_desk();
+    let (server, demo, _) = server_with_shared_folder();
     server.command(&["user", "quota", "demo", "1000"], "");
     for (name, letter) in [("quiet", "a"), ("quiet", "b"), ("deleted", "c")] {
         demo.put(name, letter.repeat(200));
@@ -200,10 +208,10 @@ fn revisions_take_no_more_than_the_quota_and_those_of_the_busiest_file_go_first(
         demo.put("busy", round.to_string().repeat(200));
     }
     assert_eq!(
-        demo.earlier("busy"),
+        demo.earlier_contents("busy"),
         ["8", "7", "6", "5"].map(|digit| digit.repeat(200))
     );
-    assert_eq!(demo.earlier("quiet"), ["a".repeat(200)]);
+    assert_eq!(demo.earlier_contents("quiet"), ["a".repeat(200)]);
 
     // An editor's saves leave a deleted backup each.
     for round in 0..10 {
@@ -222,12 +230,12 @@ fn revisions_take_no_more_than_the_quota_and_those_of_the_busiest_file_go_first(
             .sum::<u64>()
             <= 1000 + 200
     );
-    assert_eq!(demo.earlier("deleted"), ["c".repeat(200)]);
+    assert_eq!(demo.earlier_contents("deleted"), ["c".repeat(200)]);
 }
 
 #[test]
-fn deleted_files_keep_their_term_and_beyond_twice_the_quota_they_count() {
-    let (server, demo, _) = shared_desk();
+fn deleted_files_are_not_purged_early_and_count_beyond_twice_the_quota() {
+    let (server, demo, _) = server_with_shared_folder();
     server.command(&["user", "quota", "demo", "1000"], "");
     for round in 0..3 {
         demo.put("a", round.to_string().repeat(900))
@@ -236,7 +244,7 @@ fn deleted_files_keep_their_term_and_beyond_twice_the_quota_they_count() {
     }
     demo.put("a", [0; 301])
         .assert_status(507)
-        .assert_says("deleted files count too");
+        .assert_contains("deleted files count too");
     assert_eq!(demo.history("a").len(), 3);
     demo.restore("a").assert_status(201);
 }

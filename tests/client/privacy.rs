@@ -31,30 +31,30 @@ fn no_query_form_reaches_a_private_file() {
         "CONSTRUCT WHERE { ?s ?p ?o }".to_owned(),
         format!("DESCRIBE <{file}> <urn:x:thing>"),
     ];
-    let answers = |client: &Client| {
+    let results = |client: &Client| {
         queries.each_ref().map(|query| {
-            let answer = client.settled(query);
-            let is_graph = answer
+            let response = client.query_when_indexed(query);
+            let is_graph = response
                 .header("content-type")
                 .unwrap()
                 .starts_with("text/turtle");
             let mut lines = if is_graph {
-                answer.triples()
+                response.triples()
             } else {
-                answer.rows()
+                response.rows()
             };
             lines.sort();
             lines
         })
     };
     let clients = [demo.clone(), other, server.anonymous()];
-    let before = clients.each_ref().map(answers);
+    let before = clients.each_ref().map(results);
 
     demo.put("rdf_sink/secret.ttl", titled("Secret"))
         .assert_status(201);
     demo.set("rdf_sink/secret.ttl", "virtpublictags", Some("hidden"));
 
-    let after = clients.each_ref().map(answers);
+    let after = clients.each_ref().map(results);
     for (index, query) in queries.iter().enumerate() {
         assert_ne!(
             after[0][index], before[0][index],
@@ -71,14 +71,14 @@ fn no_query_form_reaches_a_private_file() {
 }
 
 #[test]
-fn webdav_refuses_alike_whether_a_file_exists_or_not() {
+fn webdav_denies_access_alike_whether_a_file_exists_or_not() {
     let server = TestServer::start();
     let (demo, other) = (server.user("demo"), server.user("other").visiting("demo"));
     demo.put("there", "text").assert_status(201);
 
     for (client, status) in [(other, 403), (server.anonymous(), 401)] {
         for path in ["there", "absent", "absent/below", "there/below"] {
-            let answers = [
+            let responses = [
                 client.get(path),
                 client.get(&format!("{path}?meta")),
                 client.put(path, "new"),
@@ -94,22 +94,26 @@ fn webdav_refuses_alike_whether_a_file_exists_or_not() {
                 client.copy(path, "/DAV/home/other/taken"),
                 client.move_to(path, "/DAV/home/other/taken"),
             ];
-            assert_eq!(answers.map(|answer| answer.status), [status; 10], "{path}");
+            assert_eq!(
+                responses.map(|response| response.status),
+                [status; 10],
+                "{path}"
+            );
         }
     }
     assert_eq!(demo.get("there").text(), "text");
 }
 
 #[test]
-fn publishing_and_withdrawing_hold_at_once() {
+fn publishing_and_unpublishing_apply_immediately() {
     let server = TestServer::start();
     let (demo, anyone) = (server.user("demo"), server.anonymous());
     demo.mkcol("Public/rdf_sink").assert_status(201);
     demo.put("rdf_sink/a.ttl", titled("A")).assert_status(201);
     // Without waiting: a withdrawal does not depend on the indexer.
-    let unseen = || {
-        let hasty = anyone.with("Prefer", "wait=0, handling=lenient");
-        assert_eq!(hasty.query("SELECT ?t { ?s dc:title ?t }").rows(), NONE);
+    let assert_hidden = || {
+        let no_wait = anyone.with("Prefer", "wait=0, handling=lenient");
+        assert_eq!(no_wait.query("SELECT ?t { ?s dc:title ?t }").rows(), NONE);
     };
 
     for _ in 0..10 {
@@ -117,17 +121,17 @@ fn publishing_and_withdrawing_hold_at_once() {
             .assert_status(201);
         assert_eq!(anyone.titles(), ["A"]);
         demo.set_mode("Public", PRIVATE);
-        unseen();
+        assert_hidden();
         demo.set_mode("Public", "110100100RM");
         assert_eq!(anyone.titles(), ["A"]);
         demo.move_to("Public/rdf_sink/a.ttl", "rdf_sink/a.ttl")
             .assert_status(201);
-        unseen();
+        assert_hidden();
         demo.set_mode("rdf_sink/a.ttl", PUBLIC);
         assert_eq!(anyone.titles(), ["A"]);
         anyone.get("rdf_sink/a.ttl").assert_status(200);
         demo.set("rdf_sink/a.ttl", "virtpermissions", None);
-        unseen();
+        assert_hidden();
         anyone.get("rdf_sink/a.ttl").assert_status(401);
     }
 }
@@ -145,11 +149,14 @@ fn a_redacted_file_never_shows_its_old_triples_once_published() {
         .assert_status(204);
     demo.set_mode("rdf_sink", PUBLIC);
 
-    let hasty = server.anonymous().with("Prefer", "wait=0");
+    let no_wait = server.anonymous().with("Prefer", "wait=0");
     eventually("the new content is loaded", || {
-        let answer = hasty.query("SELECT ?t { ?s dc:title ?t }");
-        let pending = answer.header("valise-pending").is_some();
-        assert_eq!(answer.rows(), if pending { &[][..] } else { &["Redacted"] });
+        let response = no_wait.query("SELECT ?t { ?s dc:title ?t }");
+        let pending = response.header("valise-pending").is_some();
+        assert_eq!(
+            response.rows(),
+            if pending { &[][..] } else { &["Redacted"] }
+        );
         (!pending).then_some(())
     });
 }
@@ -220,7 +227,7 @@ fn only_the_owner_sets_permissions() {
     );
     assert_eq!(
         nonsense
-            .assert_says("nine digits")
+            .assert_contains("nine digits")
             .property("virtpermissions")
             .0,
         409
@@ -233,12 +240,12 @@ fn the_folders_above_the_homes_list_only_what_is_readable() {
     let demo = server.user("demo");
 
     for (folder, listed) in [("/", "DAV/"), ("/DAV/", "home/"), ("/DAV/home/", "demo/")] {
-        let refused = server
+        let rejected = server
             .anonymous()
             .propfind(folder, "1", "")
             .assert_status(401);
         assert!(
-            refused
+            rejected
                 .header("www-authenticate")
                 .unwrap()
                 .starts_with("Basic ")
@@ -256,7 +263,7 @@ fn other_sites_may_read_what_is_public_and_nothing_more() {
     let demo = server.user("demo");
     demo.put("Public/page.html", "<script>alert(1)</script>")
         .assert_status(201);
-    let (stranger, lured) = (
+    let (stranger, cross_origin) = (
         server.anonymous(),
         demo.with("Origin", "https://example.org"),
     );
@@ -269,12 +276,12 @@ fn other_sites_may_read_what_is_public_and_nothing_more() {
     assert_eq!(page.header("x-content-type-options"), Some("nosniff"));
     assert_eq!(page.header("access-control-allow-origin"), Some("*"));
     assert_eq!(
-        lured
+        cross_origin
             .get("Public/page.html")
             .header("access-control-allow-origin"),
         None
     );
-    lured.put("a.txt", "a").assert_status(403);
+    cross_origin.put("a.txt", "a").assert_status(403);
     demo.with("Origin", "null")
         .delete("Public/page.html")
         .assert_status(403);

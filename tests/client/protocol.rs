@@ -30,7 +30,7 @@ fn a_query_comes_by_get_or_either_post() {
     assert_eq!(demo.query(TITLES).rows(), ["Été, <b>"]);
     demo.get("/sparql?query=")
         .assert_status(400)
-        .assert_says("no query");
+        .assert_contains("no query");
     demo.put("/sparql", TITLES).assert_status(405);
     demo.with("Content-Type", "text/html")
         .send("POST", "/sparql", TITLES)
@@ -75,7 +75,7 @@ fn the_protocols_dataset_overrides_the_querys() {
 }
 
 #[test]
-fn credentials_must_be_right_and_one_endpoint_always_asks() {
+fn wrong_credentials_get_401_and_sparql_auth_always_challenges() {
     let (server, _) = server_with_a_title(&[]);
     let anyone = server.anonymous();
     let query = form(&[("query", TITLES)]);
@@ -110,9 +110,9 @@ fn results_come_in_the_format_asked_for() {
             "text/tab-separated-values; charset=utf-8",
         ),
     ] {
-        let answer = accepting(accept, TITLES);
-        assert_eq!(answer.header("content-type"), Some(given));
-        assert_eq!(answer.rows(), ["Été, <b>"]);
+        let response = accepting(accept, TITLES);
+        assert_eq!(response.header("content-type"), Some(given));
+        assert_eq!(response.rows(), ["Été, <b>"]);
         assert_eq!(accepting(accept, "ASK { ?s dc:title ?t }").rows(), ["true"]);
     }
     assert_eq!(
@@ -135,29 +135,29 @@ fn results_come_in_the_format_asked_for() {
             "CONSTRUCT WHERE { ?s dc:title ?t }",
             "DESCRIBE <urn:x:thing>",
         ] {
-            let answer = accepting(accept, query);
-            assert_eq!(answer.header("content-type"), Some(given));
+            let response = accepting(accept, query);
+            assert_eq!(response.header("content-type"), Some(given));
             assert_eq!(
-                answer.triples(),
+                response.triples(),
                 [titled("Été, <b>").trim_end_matches(" .\n")]
             );
         }
     }
     accepting("image/png", TITLES)
         .assert_status(406)
-        .assert_says("text/csv");
+        .assert_contains("text/csv");
 }
 
 #[test]
-fn a_bad_query_is_refused_with_its_position() {
+fn a_bad_query_is_rejected_with_its_position() {
     let server = TestServer::start();
-    let refusal = |query| server.anonymous().query(query).assert_status(400);
+    let rejection = |query| server.anonymous().query(query).assert_status(400);
 
-    refusal("SELECT *\n{ ?s nope:p ?o }")
-        .assert_says("line 2, column 12")
-        .assert_says("PREFIX");
-    refusal("SELECT * {\n  ?s ?p ?o .\n  ?s ?p ?o\n")
-        .assert_says("line 4, column 1: it ends too soon");
+    rejection("SELECT *\n{ ?s nope:p ?o }")
+        .assert_contains("line 2, column 12")
+        .assert_contains("PREFIX");
+    rejection("SELECT * {\n  ?s ?p ?o .\n  ?s ?p ?o\n")
+        .assert_contains("line 4, column 1: it ends too soon");
     for (query, place, cause) in [
         (
             "SELECT * { ?s ?p ?é . FILTR(?é > 1) }",
@@ -177,12 +177,14 @@ fn a_bad_query_is_refused_with_its_position() {
             "a string is not closed",
         ),
     ] {
-        refusal(query).assert_says(place).assert_says(cause);
+        rejection(query)
+            .assert_contains(place)
+            .assert_contains(cause);
     }
 }
 
 #[test]
-fn a_query_past_a_limit_is_refused_by_name() {
+fn a_query_past_a_limit_is_rejected_with_the_limits_name() {
     let server = TestServer::start();
     let anyone = server.anonymous();
     let nested = |open: &str, core: &str, close: &str, n| {
@@ -212,12 +214,15 @@ fn a_query_past_a_limit_is_refused_by_name() {
         (filter(nested("!(", "true", ")", 40)), "nesting SUBSTR"),
         (filter(format!("1<{}1>1", "(".repeat(100_000))), "line 1"),
     ] {
-        anyone.query(&query).assert_status(400).assert_says(limit);
+        anyone
+            .query(&query)
+            .assert_status(400)
+            .assert_contains(limit);
     }
     anyone
         .query(&format!("ASK {{}} #{}", "x".repeat(1 << 20)))
         .assert_status(413)
-        .assert_says("1 MiB");
+        .assert_contains("1 MiB");
 
     for within_limits in [
         format!("ASK {}", nested("{", "", "}", 200)),
@@ -238,16 +243,18 @@ fn a_query_past_a_limit_is_refused_by_name() {
 #[test]
 fn a_query_stops_at_its_time_or_memory_limit() {
     let (_server, demo) = server_with_a_title(&["--query-memory=8"]);
-    let counting = format!("SELECT (COUNT(*) AS ?n) {ENDLESS}");
+    let counting = format!("SELECT (COUNT(*) AS ?n) {ENDLESS_PATTERN}");
 
     let timed = demo.get(&format!(
         "/sparql?{}",
         form(&[("query", &counting), ("timeout", "200")])
     ));
-    timed.assert_status(503).assert_says("time limit of 0.2 s");
-    demo.query(&format!("SELECT * {ENDLESS} ORDER BY ?a"))
+    timed
         .assert_status(503)
-        .assert_says("8 MiB");
+        .assert_contains("time limit of 0.2 s");
+    demo.query(&format!("SELECT * {ENDLESS_PATTERN} ORDER BY ?a"))
+        .assert_status(503)
+        .assert_contains("8 MiB");
     let long = format!("'{}'", "a".repeat(200_000));
     let copies = ["?long"; 100].join(", ");
     for huge in [
@@ -259,22 +266,22 @@ fn a_query_stops_at_its_time_or_memory_limit() {
             "SELECT (STRLEN({huge}) AS ?n) {{ BIND({long} AS ?long) }}"
         ))
         .assert_status(503)
-        .assert_says("8 MiB");
+        .assert_contains("8 MiB");
     }
     assert_eq!(demo.titles(), ["Été, <b>"]);
 }
 
 #[test]
-fn a_result_that_cannot_be_finished_is_visibly_broken() {
+fn a_result_that_cannot_be_finished_does_not_look_complete() {
     let (_server, demo) = server_with_a_title(&["--query-timeout=1"]);
     let path = format!(
         "/sparql?{}",
-        form(&[("query", &format!("SELECT * {ENDLESS}"))])
+        form(&[("query", &format!("SELECT * {ENDLESS_PATTERN}"))])
     );
     assert!(
         demo.try_send("GET", &path, &[])
             .ok()
-            .is_none_or(|answer| answer.status == 503)
+            .is_none_or(|response| response.status == 503)
     );
 }
 
@@ -282,7 +289,7 @@ fn a_result_that_cannot_be_finished_is_visibly_broken() {
 #[cfg(target_os = "linux")]
 fn a_query_stops_when_its_client_has_gone() {
     let (server, demo) = server_with_a_title(&["--query-timeout=3600"]);
-    let connection = demo.begin_query(&format!("SELECT (COUNT(*) AS ?n) {ENDLESS}"));
+    let connection = demo.begin_query(&format!("SELECT (COUNT(*) AS ?n) {ENDLESS_PATTERN}"));
 
     eventually("the query runs", || {
         (server.threads_named("query") == 1).then_some(())

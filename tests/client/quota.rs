@@ -3,8 +3,8 @@
 use crate::support::*;
 
 fn used_and_available(client: &Client, path: &str) -> [String; 2] {
-    let answer = client.propfind(path, "0", "<D:quota-used-bytes/><D:quota-available-bytes/>");
-    ["quota-used-bytes", "quota-available-bytes"].map(|name| answer.property(name).1)
+    let response = client.propfind(path, "0", "<D:quota-used-bytes/><D:quota-available-bytes/>");
+    ["quota-used-bytes", "quota-available-bytes"].map(|name| response.property(name).1)
 }
 
 #[test]
@@ -21,7 +21,7 @@ fn nothing_takes_a_home_past_its_quota() {
     admin.put("gift", [3; 401]).assert_status(201);
     assert_eq!(used_and_available(&demo, "Public/"), ["600", "400"]);
 
-    let answers = [
+    let responses = [
         demo.put("b", [0; 401]),
         demo.with("Transfer-Encoding", "chunked").put("b", [0; 401]),
         demo.put("a/small", [0; 501]),
@@ -29,7 +29,7 @@ fn nothing_takes_a_home_past_its_quota() {
         admin.move_to("gift", &demo.path("b")),
     ];
     assert_eq!(
-        answers.map(|answer| answer.assert_says("quota").status),
+        responses.map(|response| response.assert_contains("quota").status),
         [507; 5]
     );
     assert_eq!(demo.list(""), ["Public/", "a/", "rdf_sink/"]);
@@ -49,15 +49,15 @@ fn nothing_takes_a_home_past_its_quota() {
 }
 
 #[test]
-fn an_upload_larger_than_the_disk_is_refused_before_it_is_sent() {
+fn an_upload_larger_than_the_disk_is_rejected_before_it_is_sent() {
     let server = TestServer::start();
     let vast = server
         .user("demo")
         .with("Content-Length", &(1_u64 << 60).to_string());
-    let answer =
+    let response =
         std::io::read_to_string(vast.with("Expect", "100-continue").begin("PUT", "a")).unwrap();
     assert!(
-        answer.starts_with("HTTP/1.1 507") && answer.contains("the disk is full"),
-        "{answer}"
+        response.starts_with("HTTP/1.1 507") && response.contains("the disk is full"),
+        "{response}"
     );
 }

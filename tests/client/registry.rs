@@ -13,13 +13,13 @@ const TITLE: &str = "<http://purl.org/dc/elements/1.1/title>";
 const MAPPING: &str = "<mapping xmlns='urn:valise:'>";
 
 /// A folder with `valise.toml` in it.
-pub fn config(text: &str) -> TempDir {
+pub fn config_folder(text: &str) -> TempDir {
     let folder = TempDir::new().unwrap();
     fs::write(folder.path().join("valise.toml"), text).unwrap();
     folder
 }
 
-pub fn serve(config: &Path, flags: &[&str]) -> TestServer {
+pub fn serve_with_config(config: &Path, flags: &[&str]) -> TestServer {
     let file = config.join("valise.toml");
     TestServer::start_with(&[&["--config", file.to_str().unwrap()], flags].concat())
 }
@@ -29,26 +29,26 @@ fn command_in(folder: &Path, arguments: &str) -> Output {
 }
 
 /// An entry that runs `script` on the files called `name`.
-pub fn script(name: &str, script: &str, more: &str) -> String {
+pub fn script_extractor(name: &str, script: &str, more: &str) -> String {
     let command = format!("['sh', '-c', '''{script}''', 'sh', '{{url}}']");
     format!("[[extractor]]\nname = '{name}'\nurls = ['*/{name}*']\ncommand = {command}\n{more}\n")
 }
 
 fn set_mapping(client: &Client, folder: &str, name: &str) -> u16 {
-    let answer = client.proppatch(folder, "set", &format!("{MAPPING}{name}</mapping>"));
-    match answer.status {
-        207 => answer.property("mapping").0,
-        refused => refused,
+    let response = client.proppatch(folder, "set", &format!("{MAPPING}{name}</mapping>"));
+    match response.status {
+        207 => response.property("mapping").0,
+        status => status,
     }
 }
 
 #[test]
 #[ignore = "needs xsltproc and awk"]
 fn the_examples_work_and_xml_cannot_name_the_servers_files() {
-    let server = serve(&project("examples/extractors"), &[]);
+    let server = serve_with_config(&project_path("examples/extractors"), &[]);
     let demo = server.user("demo");
     for name in ["sample.fasta", "sample.gpx", "sample.geojson"] {
-        let content = fs::read(project("examples/extractors").join(name)).unwrap();
+        let content = fs::read(project_path("examples/extractors").join(name)).unwrap();
         demo.put(name, content).assert_status(201);
     }
     let places = "SELECT ?name ?lat { [] dc:title ?name ; geo:lat ?lat }";
@@ -61,32 +61,32 @@ fn the_examples_work_and_xml_cannot_name_the_servers_files() {
 
     let secret = server.data().join("secret.txt");
     fs::write(&secret, "hidden").unwrap();
-    let prying = format!(
+    let external_entity = format!(
         "<!DOCTYPE gpx [<!ENTITY e SYSTEM '{}'>]><gpx><wpt lat='1' lon='2'><name>x&e;</name></wpt></gpx>",
         secret.display()
     );
-    demo.put("prying.gpx", prying).assert_status(201);
-    assert!(!demo.titles().iter().any(|it| it.contains("hidden")));
+    demo.put("prying.gpx", external_entity).assert_status(201);
+    assert!(!demo.titles().iter().any(|title| title.contains("hidden")));
 }
 
 #[test]
 fn entries_run_in_order_until_one_stops() {
-    let say = |what: &str| format!("echo \"<> {TITLE} \\\"{what}\\\" .\"");
-    let config = config(
+    let print_title = |what: &str| format!("echo \"<> {TITLE} \\\"{what}\\\" .\"");
+    let config = config_folder(
         &[
-            script(
+            script_extractor(
                 "both",
-                &say("$GREETING ${1##*/}"),
+                &print_title("$GREETING ${1##*/}"),
                 "continue = true\noptions.GREETING = 'hi'",
             ),
-            script("only", &say("$(wc -c)"), ""),
-            script("o", &say("too late"), ""),
-            script("b", &say("off"), "enabled = false"),
+            script_extractor("only", &print_title("$(wc -c)"), ""),
+            script_extractor("o", &print_title("too late"), ""),
+            script_extractor("b", &print_title("off"), "enabled = false"),
             "[[extractor]]\nname = 'vcard'\nenabled = false".to_owned(),
         ]
         .concat(),
     );
-    let server = serve(config.path(), &[]);
+    let server = serve_with_config(config.path(), &[]);
     let demo = server.user("demo");
     let page = "<title>Page</title>";
     demo.put("both.html", page).assert_status(201);
@@ -98,8 +98,8 @@ fn entries_run_in_order_until_one_stops() {
         ["Page", "hi both.html"]
     );
     assert_eq!(demo.about("only.html", "dc:title"), ["19"]);
-    let why = demo.about("card", "valise:message");
-    assert_eq!(why, ["the extractor vcard is disabled"]);
+    let message = demo.about("card", "valise:message");
+    assert_eq!(message, ["the extractor vcard is disabled"]);
     demo.move_to("both.html", "both2.html").assert_status(201);
     assert_eq!(
         demo.about("both2.html", "dc:title"),
@@ -108,9 +108,12 @@ fn entries_run_in_order_until_one_stops() {
 
     let listed = command_in(config.path(), "extractors --config valise.toml");
     let listed = String::from_utf8(listed.stdout).unwrap();
-    let rows = listed
-        .lines()
-        .map(|it| it.split_whitespace().take(4).collect::<Vec<_>>().join(" "));
+    let rows = listed.lines().map(|line| {
+        line.split_whitespace()
+            .take(4)
+            .collect::<Vec<_>>()
+            .join(" ")
+    });
     let rows: Vec<_> = rows.collect();
     assert_eq!(
         rows[1..3],
@@ -123,7 +126,7 @@ fn entries_run_in_order_until_one_stops() {
 }
 
 #[test]
-fn a_program_that_misbehaves_costs_one_file_its_metadata() {
+fn a_misbehaving_program_fails_only_its_file() {
     let triple = format!("echo \"<> {TITLE} 1 .\"");
     let cases = [
         ("hang", format!("{triple}; sleep 600"), "time limit of 3 s"),
@@ -151,10 +154,10 @@ fn a_program_that_misbehaves_costs_one_file_its_metadata() {
     ];
     let entries = cases
         .iter()
-        .map(|(name, text, _)| script(name, text, "keys.KEY = 's3cret'"));
+        .map(|(name, text, _)| script_extractor(name, text, "keys.KEY = 's3cret'"));
     let settings = "extraction-timeout = 3\nextraction-triples = 500\n".to_owned();
-    let config = config(&(settings + &entries.collect::<String>()));
-    let server = serve(config.path(), &[]);
+    let config = config_folder(&(settings + &entries.collect::<String>()));
+    let server = serve_with_config(config.path(), &[]);
     let demo = server.user("demo");
     for (name, _, cause) in cases {
         demo.put(name, "x").assert_status(201);
@@ -173,14 +176,16 @@ fn a_program_that_misbehaves_costs_one_file_its_metadata() {
 fn a_program_reaches_only_the_paths_and_the_network_that_it_is_given() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = listener.local_addr().unwrap().port();
-    let tries = format!(
+    let attempts = format!(
         "try() {{ bash -c \"$2\" >/dev/null && echo \"<> {TITLE} \\\"$1\\\" .\"; true; }}
          try scratch \"touch $TMPDIR/a\"; try write \"touch a\"; try read \"cat valise.toml\"
          try connect \": >/dev/tcp/127.0.0.1/{port}\""
     );
     let given = "reads = ['valise.toml']\nnetwork = true";
-    let config = config(&(script("plain", &tries, "") + &script("given", &tries, given)));
-    let server = serve(config.path(), &[]);
+    let config = config_folder(
+        &(script_extractor("plain", &attempts, "") + &script_extractor("given", &attempts, given)),
+    );
+    let server = serve_with_config(config.path(), &[]);
     let demo = server.user("demo");
     demo.put("plain", "x").assert_status(201);
     demo.put("given", "x").assert_status(201);
@@ -194,9 +199,9 @@ fn a_program_reaches_only_the_paths_and_the_network_that_it_is_given() {
 #[test]
 fn a_flag_overrules_a_variable_which_overrules_the_config_file() {
     let flood = format!("while :; do echo \"<> {TITLE} 1 .\"; done");
-    let config = config(&format!(
+    let config = config_folder(&format!(
         "extraction-triples = 3\n{}",
-        script("a", &flood, "")
+        script_extractor("a", &flood, "")
     ));
     fs::write(config.path().join("a"), "x").unwrap();
     for (variable, flag, limit) in [
@@ -208,12 +213,12 @@ fn a_flag_overrules_a_variable_which_overrules_the_config_file() {
         extract
             .current_dir(config.path())
             .args(["extract", "--config", "valise.toml", "a"]);
-        extract.envs(variable.map(|it| ("VALISE_EXTRACTION_TRIPLES", it)));
-        extract.args(flag.map(|it| format!("--extraction-triples={it}")));
-        let said = String::from_utf8(run(&mut extract, "").stderr).unwrap();
+        extract.envs(variable.map(|value| ("VALISE_EXTRACTION_TRIPLES", value)));
+        extract.args(flag.map(|value| format!("--extraction-triples={value}")));
+        let stderr = String::from_utf8(run(&mut extract, "").stderr).unwrap();
         assert!(
-            said.contains(&format!("limit of {limit} triples")),
-            "{said}"
+            stderr.contains(&format!("limit of {limit} triples")),
+            "{stderr}"
         );
     }
 }
@@ -222,16 +227,16 @@ fn a_flag_overrules_a_variable_which_overrules_the_config_file() {
 fn a_flood_of_long_values_is_stopped_by_its_size() {
     let flood =
         format!("v=$(printf %0100000d 1); while :; do echo \"<> {TITLE} \\\"$v\\\" .\"; done");
-    let config = config(&script("a", &flood, ""));
+    let config = config_folder(&script_extractor("a", &flood, ""));
     fs::write(config.path().join("a"), "x").unwrap();
     let output = command_in(
         config.path(),
         "extract --config valise.toml --extraction-memory 32 a",
     );
-    let said = String::from_utf8(output.stderr).unwrap();
+    let stderr = String::from_utf8(output.stderr).unwrap();
     assert!(
-        said.contains("metadata passed the limit of 32 MiB"),
-        "{said}"
+        stderr.contains("metadata passed the limit of 32 MiB"),
+        "{stderr}"
     );
 }
 
@@ -262,11 +267,14 @@ fn a_mistake_in_the_config_file_is_named_before_anything_runs() {
             "gone.rq",
         ),
     ] {
-        let output = command_in(config(&text).path(), "extractors --config valise.toml");
-        let said = String::from_utf8_lossy(&output.stderr);
+        let output = command_in(
+            config_folder(&text).path(),
+            "extractors --config valise.toml",
+        );
+        let stderr = String::from_utf8_lossy(&output.stderr);
         assert!(
-            !output.status.success() && said.contains(cause),
-            "{text}: {said}"
+            !output.status.success() && stderr.contains(cause),
+            "{text}: {stderr}"
         );
     }
 }
@@ -283,8 +291,8 @@ fn a_folders_files_follow_its_mapping() {
     demo.put("labs/old/a.csv", table).assert_status(201);
     demo.put("outside.csv", table).assert_status(201);
     assert_eq!(set_mapping(&demo, "labs", "map.rq"), 200);
-    let why = demo.about("labs/old/a.csv", "valise:message");
-    assert_eq!(why, ["the mapping map.rq: its folder has no such file"]);
+    let message = demo.about("labs/old/a.csv", "valise:message");
+    assert_eq!(message, ["the mapping map.rq: its folder has no such file"]);
 
     demo.put("labs/map.rq", mapping("name")).assert_status(201);
     assert_eq!(demo.titles(), ["North lab"]);
@@ -295,8 +303,11 @@ fn a_folders_files_follow_its_mapping() {
     assert_eq!(demo.about("copy/old/a.csv", "dc:title"), ["Bath"]);
 
     demo.put("labs/map.rq", "CONSTRUCT { <> dc:title }");
-    let why = demo.about("labs/old/a.csv", "valise:message").concat();
-    assert!(why.contains("map.rq") && why.contains("line 1"), "{why}");
+    let message = demo.about("labs/old/a.csv", "valise:message").concat();
+    assert!(
+        message.contains("map.rq") && message.contains("line 1"),
+        "{message}"
+    );
     demo.put(
         "labs/map.rq",
         "CONSTRUCT { <> dcterms:extent 0 ; dc:title 'T' } {}",
@@ -335,14 +346,14 @@ fn in_a_sink_a_mapping_takes_the_place_of_the_generic_rdf() {
     let mapping = "CONSTRUCT { <> dc:title ?it } { <> key:name ?it }";
     demo.put("rdf_sink/map.rq", mapping).assert_status(201);
     assert_eq!(set_mapping(&demo, "rdf_sink", "map.rq"), 200);
-    let said = demo.put("rdf_sink/a.json", r#"{"name": "A", "size": 1}"#);
-    said.assert_says("Loaded 1 triple");
+    let response = demo.put("rdf_sink/a.json", r#"{"name": "A", "size": 1}"#);
+    response.assert_contains("Loaded 1 triple");
     assert_eq!(demo.titles(), ["A"]);
-    let said = demo.put("rdf_sink/b.json", r#"{"size": 1}"#);
-    said.assert_says("the mapping map.rq matched nothing");
+    let response = demo.put("rdf_sink/b.json", r#"{"size": 1}"#);
+    response.assert_contains("the mapping map.rq matched nothing");
     demo.put("rdf_sink/map.rq", "ASK {}");
-    let said = demo.put("rdf_sink/c.json", "{}").assert_status(424);
-    said.assert_says("not a CONSTRUCT query");
+    let response = demo.put("rdf_sink/c.json", "{}").assert_status(424);
+    response.assert_contains("not a CONSTRUCT query");
 }
 
 #[test]
@@ -362,7 +373,7 @@ fn a_mapping_can_be_tried_with_no_server() {
     let printed = String::from_utf8(output.stdout).unwrap();
     let titles: Vec<_> = printed
         .lines()
-        .filter_map(|it| it.split_once(TITLE))
+        .filter_map(|line| line.split_once(TITLE))
         .collect();
     assert_eq!(
         [titles[0].1, titles[1].1],

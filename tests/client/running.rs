@@ -22,10 +22,10 @@ fn sigterm_lets_an_upload_finish_and_exits_cleanly() {
     server.signal(Signal::TERM);
     let address = server.address.strip_prefix("http://").unwrap();
     eventually("it stops listening", || TcpStream::connect(address).err());
-    let mut answer = String::new();
+    let mut response = String::new();
     upload.write_all(b"last").unwrap();
-    upload.read_to_string(&mut answer).unwrap();
-    assert!(answer.starts_with("HTTP/1.1 201"), "{answer}");
+    upload.read_to_string(&mut response).unwrap();
+    assert!(response.starts_with("HTTP/1.1 201"), "{response}");
     assert_eq!(server.wait().code(), Some(0));
 
     server.restart();
@@ -33,8 +33,8 @@ fn sigterm_lets_an_upload_finish_and_exits_cleanly() {
 }
 
 #[test]
-fn the_log_tells_of_requests_in_json_and_holds_no_secret() {
-    let server = TestServer::start_after(&["--log-format=json", "--log-level=debug"], |data| {
+fn the_log_records_requests_in_json_and_holds_no_secret() {
+    let server = TestServer::start_prepared(&["--log-format=json", "--log-level=debug"], |data| {
         let mut command = valise();
         command.stderr(File::create(data.with_file_name("log")).unwrap());
         command
@@ -43,7 +43,7 @@ fn the_log_tells_of_requests_in_json_and_holds_no_secret() {
     let token = server.command(&["token", "add", "demo", "script"], "");
     let token = token
         .split_whitespace()
-        .find(|it| it.starts_with("valise_"))
+        .find(|word| word.starts_with("valise_"))
         .unwrap();
     let anyone = server.anonymous();
     anyone
@@ -58,7 +58,7 @@ fn the_log_tells_of_requests_in_json_and_holds_no_secret() {
     let line = |line| {
         let event: Value = serde_json::from_str(line).unwrap();
         let fields = ["level", "message", "client", "user", "method", "path"];
-        Vec::from_iter(fields.into_iter().filter_map(|it| event[it].as_str())).join(" ")
+        Vec::from_iter(fields.into_iter().filter_map(|field| event[field].as_str())).join(" ")
     };
     assert_eq!(
         Vec::from_iter(log.lines().map(line)),
@@ -146,33 +146,33 @@ fn bash_completes_commands_and_flags() {
 
 #[test]
 #[ignore = "needs systemd-analyze"]
-fn the_systemd_unit_is_sound() {
+fn the_systemd_unit_is_valid() {
     let folder = tempfile::tempdir().unwrap();
-    let unit = fs::read_to_string(project("examples/valise.service")).unwrap();
+    let unit = fs::read_to_string(project_path("examples/valise.service")).unwrap();
     let path = folder.path().join("valise.service");
     fs::write(
         &path,
         unit.replace("/usr/local/bin/valise", env!("CARGO_BIN_EXE_valise")),
     )
     .unwrap();
-    let verdict = run(Command::new("systemd-analyze").arg("verify").arg(path), "");
-    assert_eq!(said(verdict), (0, String::new()));
+    let report = run(Command::new("systemd-analyze").arg("verify").arg(path), "");
+    assert_eq!(said(report), (0, String::new()));
 }
 
 #[test]
-fn a_data_directory_of_the_first_release_opens_whole() {
-    assert_opens_whole("tests/releases/catalog-2.tar.gz");
+fn a_data_directory_of_the_first_release_opens_intact() {
+    assert_opens_intact("tests/releases/catalog-2.tar.gz");
 }
 
 #[test]
-fn a_data_directory_of_format_5_opens_whole() {
-    assert_opens_whole("tests/releases/catalog-5.tar.gz");
+fn a_data_directory_of_format_5_opens_intact() {
+    assert_opens_intact("tests/releases/catalog-5.tar.gz");
 }
 
 /// `scripts/record-release.sh` made the archive, and tells what is in it.
-fn assert_opens_whole(archive: &str) {
+fn assert_opens_intact(archive: &str) {
     let flags = ["--history-days=36500", "--base-url=http://localhost:8890"];
-    let server = TestServer::start_after(&flags, |data| {
+    let server = TestServer::start_prepared(&flags, |data| {
         unpack(archive, data);
         valise()
     });
@@ -188,8 +188,8 @@ fn assert_opens_whole(archive: &str) {
 
     let file = "rdf_sink/%C3%A9t%C3%A9.ttl";
     assert_eq!(eve.get(file).text(), titled("Second"));
-    assert_eq!(demo.earlier(file), [titled("First")]);
-    assert_eq!(demo.earlier("deleted.txt"), ["deleted"]);
+    assert_eq!(demo.earlier_contents(file), [titled("First")]);
+    assert_eq!(demo.earlier_contents("deleted.txt"), ["deleted"]);
     assert_eq!(demo.virt(file, "virtpublictags"), "cat,dog");
     assert_eq!(demo.virt(file, "note"), "kept");
     let token = fs::read_to_string(server.data().join("token")).unwrap();

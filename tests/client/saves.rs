@@ -4,15 +4,15 @@ use crate::support::*;
 
 const FOLDER: &str = "rdf_sink";
 
-fn at(name: &str) -> String {
+fn in_sink(name: &str) -> String {
     format!("{FOLDER}/{name}")
 }
 
 /// `save` puts `titled("New")` at `rdf_sink/a.ttl`, as the user `other`, by this User-Agent.
-fn check(agent: &str, save: impl Fn(&Client)) {
+fn assert_save_keeps_file(agent: &str, save: impl Fn(&Client)) {
     let server = TestServer::start();
     let (demo, other) = (server.user("demo"), server.user("other").visiting("demo"));
-    let file = at("a.ttl");
+    let file = in_sink("a.ttl");
     server.command(&["share", &demo.path(FOLDER), "--write=other"], "");
     demo.put(&file, titled("First")).assert_status(201);
     demo.put(&file, titled("Old")).assert_status(200);
@@ -37,11 +37,14 @@ fn check(agent: &str, save: impl Fn(&Client)) {
         ["virtpermissions", "virtpublictags", "note"].map(|name| demo.virt(&file, name));
     assert_eq!(properties, [PUBLIC, "budget", "kept"]);
     assert_eq!(demo.about(&file, "sioc:has_creator/sioc:name"), ["demo"]);
-    assert_eq!(demo.earlier(&file), [titled("Old"), titled("First")]);
+    assert_eq!(
+        demo.earlier_contents(&file),
+        [titled("Old"), titled("First")]
+    );
     assert_eq!(demo.history(FOLDER), [] as [serde_json::Value; 0]);
     assert_eq!(
         demo.propfind(FOLDER, "infinity", "<D:lockdiscovery/>")
-            .texts("activelock"),
+            .dav_texts("activelock"),
         NONE
     );
     other
@@ -51,58 +54,73 @@ fn check(agent: &str, save: impl Fn(&Client)) {
 
 #[test]
 fn finder_overwrites_after_an_empty_upload() {
-    check("WebDAVFS/3.0.0 (03008000) Darwin/23.0.0", |finder| {
+    assert_save_keeps_file("WebDAVFS/3.0.0 (03008000) Darwin/23.0.0", |finder| {
         let quota = finder.propfind(FOLDER, "0", "<D:quota-available-bytes/>");
         assert_eq!(quota.property("quota-available-bytes").0, 200);
         assert_eq!(
             finder.send("OPTIONS", FOLDER, "").header("dav"),
             Some("1, 2")
         );
-        finder.put(&at("a.ttl"), "").assert_status(204);
-        finder.put(&at("._a.ttl"), [0, 5, 22, 7]).assert_status(201);
-        let token = finder.lock(&at("a.ttl"));
+        finder.put(&in_sink("a.ttl"), "").assert_status(204);
+        finder
+            .put(&in_sink("._a.ttl"), [0, 5, 22, 7])
+            .assert_status(201);
+        let token = finder.lock(&in_sink("a.ttl"));
         let size = titled("New").len().to_string();
-        let chunked = finder.holding(&token).with("Transfer-Encoding", "chunked");
+        let chunked = finder
+            .with_lock_token(&token)
+            .with("Transfer-Encoding", "chunked");
         chunked
             .with("X-Expected-Entity-Length", &size)
-            .put(&at("a.ttl"), titled("New"))
+            .put(&in_sink("a.ttl"), titled("New"))
             .assert_status(204);
-        finder.unlock(&at("a.ttl"), &token).assert_status(204);
-        finder.put(&at(".DS_Store"), "Bud1").assert_status(201);
+        finder.unlock(&in_sink("a.ttl"), &token).assert_status(204);
+        finder.put(&in_sink(".DS_Store"), "Bud1").assert_status(201);
     });
 }
 
 #[test]
 fn a_mac_editor_saves_through_a_folder_of_its_own() {
-    check("WebDAVFS/3.0.0", |editor| {
-        let (work, draft) = (at("a.ttl.sb-1f2e-AbC"), at("a.ttl.sb-1f2e-AbC/a.ttl"));
+    assert_save_keeps_file("WebDAVFS/3.0.0", |editor| {
+        let (work, draft) = (
+            in_sink("a.ttl.sb-1f2e-AbC"),
+            in_sink("a.ttl.sb-1f2e-AbC/a.ttl"),
+        );
         editor.mkcol(&work).assert_status(201);
         editor.put(&draft, "").assert_status(201);
         let token = editor.lock(&draft);
         editor
-            .holding(&token)
+            .with_lock_token(&token)
             .put(&draft, titled("New"))
             .assert_status(204);
         assert_eq!(editor.titles(), ["Old"]);
         editor
-            .move_to(&at("a.ttl"), &at("a.ttl.sb-1f2e-XyZ"))
+            .move_to(&in_sink("a.ttl"), &in_sink("a.ttl.sb-1f2e-XyZ"))
             .assert_status(201);
         editor
-            .holding(&token)
-            .move_to(&draft, &at("a.ttl"))
+            .with_lock_token(&token)
+            .move_to(&draft, &in_sink("a.ttl"))
             .assert_status(201);
-        editor.delete(&at("a.ttl.sb-1f2e-XyZ")).assert_status(204);
+        editor
+            .delete(&in_sink("a.ttl.sb-1f2e-XyZ"))
+            .assert_status(204);
         editor.delete(&work).assert_status(204);
     });
 }
 
 #[test]
 fn windows_deletes_what_it_has_locked_and_uploads_again() {
-    check("Microsoft-WebDAV-MiniRedir/10.0.19045", |windows| {
-        let file = at("a.ttl");
+    assert_save_keeps_file("Microsoft-WebDAV-MiniRedir/10.0.19045", |windows| {
+        let file = in_sink("a.ttl");
         let token = windows.lock(&file);
-        windows.holding(&token).put(&file, "").assert_status(204);
-        windows.holding(&token).delete(&file).assert_status(204);
+        windows
+            .with_lock_token(&token)
+            .put(&file, "")
+            .assert_status(204);
+        windows
+            .with_lock_token(&token)
+            .delete(&file)
+            .assert_status(204);
         windows.put(&file, titled("New")).assert_status(201);
 
         let names = [
@@ -120,9 +138,9 @@ fn windows_deletes_what_it_has_locked_and_uploads_again() {
                     "<Z:Win32{name} xmlns:Z='urn:schemas-microsoft-com:'>{value}</Z:Win32{name}>"
                 )
             });
-        let answer = windows.proppatch(&file, "set", &properties.collect::<String>());
+        let response = windows.proppatch(&file, "set", &properties.collect::<String>());
         assert_eq!(
-            names.map(|name| answer.property(&format!("Win32{name}")).0),
+            names.map(|name| response.property(&format!("Win32{name}")).0),
             [200; 4]
         );
         assert_eq!(windows.get(&file).header("last-modified"), Some(time));
@@ -135,74 +153,79 @@ fn windows_deletes_what_it_has_locked_and_uploads_again() {
 
 #[test]
 fn office_saves_through_two_temporary_names() {
-    check("Microsoft Office Excel 2014", |office| {
-        let token = office.lock(&at("a.ttl"));
-        office.put(&at("~%24a.ttl"), "owner").assert_status(201);
+    assert_save_keeps_file("Microsoft Office Excel 2014", |office| {
+        let token = office.lock(&in_sink("a.ttl"));
         office
-            .put(&at("5D1A9C3E.tmp"), titled("New"))
+            .put(&in_sink("~%24a.ttl"), "owner")
             .assert_status(201);
         office
-            .holding(&token)
-            .move_to(&at("a.ttl"), &at("77B0E412.TMP"))
+            .put(&in_sink("5D1A9C3E.tmp"), titled("New"))
             .assert_status(201);
         office
-            .move_to(&at("5D1A9C3E.tmp"), &at("a.ttl"))
+            .with_lock_token(&token)
+            .move_to(&in_sink("a.ttl"), &in_sink("77B0E412.TMP"))
             .assert_status(201);
-        office.delete(&at("77B0E412.TMP")).assert_status(204);
-        office.delete(&at("~%24a.ttl")).assert_status(204);
+        office
+            .move_to(&in_sink("5D1A9C3E.tmp"), &in_sink("a.ttl"))
+            .assert_status(201);
+        office.delete(&in_sink("77B0E412.TMP")).assert_status(204);
+        office.delete(&in_sink("~%24a.ttl")).assert_status(204);
     });
 }
 
 #[test]
 fn libreoffice_deletes_the_file_and_creates_it_again() {
-    check("LibreOffice", |writer| {
+    assert_save_keeps_file("LibreOffice", |writer| {
         writer
-            .put(&at(".~lock.a.ttl%23"), ",user,host")
+            .put(&in_sink(".~lock.a.ttl%23"), ",user,host")
             .assert_status(201);
-        writer.delete(&at("a.ttl")).assert_status(204);
-        let token = writer.lock(&at("a.ttl"));
+        writer.delete(&in_sink("a.ttl")).assert_status(204);
+        let token = writer.lock(&in_sink("a.ttl"));
         writer
-            .holding(&token)
-            .put(&at("a.ttl"), titled("New"))
+            .with_lock_token(&token)
+            .put(&in_sink("a.ttl"), titled("New"))
             .assert_status(204);
-        writer.unlock(&at("a.ttl"), &token).assert_status(204);
+        writer.unlock(&in_sink("a.ttl"), &token).assert_status(204);
     });
 }
 
 #[test]
 fn vim_moves_the_file_to_a_backup_and_writes_a_new_one() {
-    check("davfs2/1.6.1 neon/0.32.5", |vim| {
-        vim.put(&at(".a.ttl.swp"), "b0VIM").assert_status(201);
-        let token = vim.lock(&at("4913"));
-        vim.holding(&token).delete(&at("4913")).assert_status(204);
-        vim.move_to(&at("a.ttl"), &at("a.ttl~")).assert_status(201);
-        vim.put(&at("a.ttl"), titled("New")).assert_status(201);
+    assert_save_keeps_file("davfs2/1.6.1 neon/0.32.5", |vim| {
+        vim.put(&in_sink(".a.ttl.swp"), "b0VIM").assert_status(201);
+        let token = vim.lock(&in_sink("4913"));
+        vim.with_lock_token(&token)
+            .delete(&in_sink("4913"))
+            .assert_status(204);
+        vim.move_to(&in_sink("a.ttl"), &in_sink("a.ttl~"))
+            .assert_status(201);
+        vim.put(&in_sink("a.ttl"), titled("New")).assert_status(201);
     });
 }
 
 #[test]
 fn gnome_moves_a_temporary_file_over_the_locked_original() {
-    check("gvfs/1.50.3", |gedit| {
-        let token = gedit.lock(&at("a.ttl"));
+    assert_save_keeps_file("gvfs/1.50.3", |gedit| {
+        let token = gedit.lock(&in_sink("a.ttl"));
         gedit
-            .put(&at(".goutputstream-X1Y2Z3"), titled("New"))
+            .put(&in_sink(".goutputstream-X1Y2Z3"), titled("New"))
             .assert_status(201);
         gedit
-            .holding(&token)
-            .move_to(&at(".goutputstream-X1Y2Z3"), &at("a.ttl"))
+            .with_lock_token(&token)
+            .move_to(&in_sink(".goutputstream-X1Y2Z3"), &in_sink("a.ttl"))
             .assert_status(204);
-        gedit.unlock(&at("a.ttl"), &token).assert_status(204);
+        gedit.unlock(&in_sink("a.ttl"), &token).assert_status(204);
     });
 }
 
 #[test]
 fn a_copy_over_a_file_is_a_save() {
-    check("cadaver/0.24", |client| {
+    assert_save_keeps_file("cadaver/0.24", |client| {
         client
             .put("/DAV/home/other/draft.ttl", titled("New"))
             .assert_status(201);
         client
-            .copy("/DAV/home/other/draft.ttl", &at("a.ttl"))
+            .copy("/DAV/home/other/draft.ttl", &in_sink("a.ttl"))
             .assert_status(204);
     });
 }
@@ -231,10 +254,10 @@ fn only_the_same_user_takes_over_a_vacated_name_and_a_rename_vacates_nothing() {
     demo.set_mode("own", PRIVATE);
     demo.move_to("own", "outranked").assert_status(204);
 
-    let modes =
-        ["deleted", "renamed", "outranked", "elsewhere"].map(|it| demo.virt(it, "virtpermissions"));
+    let modes = ["deleted", "renamed", "outranked", "elsewhere"]
+        .map(|path| demo.virt(path, "virtpermissions"));
     assert_eq!(modes, [PRIVATE, PRIVATE, PRIVATE, PUBLIC]);
-    assert_eq!(demo.earlier("outranked"), ["old"]);
+    assert_eq!(demo.earlier_contents("outranked"), ["old"]);
 }
 
 #[test]
@@ -262,11 +285,11 @@ fn scratch_files_are_for_those_who_may_write_the_folder() {
 fn a_sync_clients_time_is_kept_and_its_checksum_verified() {
     let server = TestServer::start();
     let demo = server.user("demo");
-    let answer = demo
+    let response = demo
         .with("X-OC-Mtime", "1000000000.25")
         .put("a", "abc")
         .assert_status(201);
-    assert_eq!(answer.header("x-oc-mtime"), Some("accepted"));
+    assert_eq!(response.header("x-oc-mtime"), Some("accepted"));
     assert_eq!(
         demo.get("a").header("last-modified"),
         Some("Sun, 09 Sep 2001 01:46:40 GMT")
@@ -284,7 +307,7 @@ fn a_sync_clients_time_is_kept_and_its_checksum_verified() {
         demo.with("OC-Checksum", sum)
             .put("a", "abd")
             .assert_status(400)
-            .assert_says("checksum");
+            .assert_contains("checksum");
     }
     assert_eq!(demo.get("a").text(), "abc");
 }

@@ -47,7 +47,7 @@ fn literals_are_found_alike_before_and_after_they_are_indexed() {
     eventually("the literals are indexed", || {
         fs::read_to_string(&meta)
             .ok()
-            .filter(|it| it.contains("payload"))
+            .filter(|json| json.contains("payload"))
     });
     server.restart();
     let demo = server.signed_in("demo");
@@ -123,7 +123,7 @@ fn a_search_joins_like_any_pattern() {
     ] {
         demo.query(&format!("ASK {{ {pattern} }}"))
             .assert_status(400)
-            .assert_says(cause);
+            .assert_contains(cause);
     }
 }
 
@@ -201,9 +201,9 @@ fn words_are_found_by_exactly_those_who_may_read_them() {
 
     demo.put("diary.txt", "Redacted.");
     demo.set_mode("diary.txt", PUBLIC);
-    let at_once = anonymous.with("Prefer", "wait=0");
+    let no_wait = anonymous.with("Prefer", "wait=0");
     assert_eq!(
-        at_once
+        no_wait
             .query("SELECT * { ?file valise:matches 'combination' }")
             .rows(),
         NONE
@@ -223,7 +223,10 @@ fn a_damaged_word_index_is_rebuilt() {
     server.kill();
     for file in fs::read_dir(server.data().join("index/words")).unwrap() {
         let path = file.unwrap().path();
-        if path.extension().is_some_and(|it| it == "term") {
+        if path
+            .extension()
+            .is_some_and(|extension| extension == "term")
+        {
             let mut bytes = fs::read(&path).unwrap();
             bytes[10] ^= 0xff;
             fs::write(path, bytes).unwrap();
@@ -238,7 +241,7 @@ fn a_damaged_word_index_is_rebuilt() {
 }
 
 #[test]
-fn words_that_nothing_uses_leave_the_disk() {
+fn unused_words_are_removed_from_the_index() {
     let server = TestServer::start_with(&["--blob-grace=0", "--history-days=0"]);
     let demo = server.user("demo");
     demo.put("notes.txt", "A lantern on the quay");
@@ -246,10 +249,12 @@ fn words_that_nothing_uses_leave_the_disk() {
     let documents = || {
         let meta = fs::read(server.data().join("index/words/meta.json")).unwrap();
         let meta: serde_json::Value = serde_json::from_slice(&meta).unwrap();
-        let count = |it: &serde_json::Value| it.as_u64().unwrap_or(0);
+        let count = |value: &serde_json::Value| value.as_u64().unwrap_or(0);
         let segments = meta["segments"].as_array().unwrap().iter();
         segments
-            .map(|it| count(&it["max_doc"]) - count(&it["deletes"]["num_deleted_docs"]))
+            .map(|segment| {
+                count(&segment["max_doc"]) - count(&segment["deletes"]["num_deleted_docs"])
+            })
             .sum::<u64>()
     };
     eventually("all is indexed", || (documents() > 700).then_some(()));

@@ -7,7 +7,7 @@ fn a_browser_gets_a_form_and_a_program_a_challenge() {
     let server = TestServer::start();
     server.user("demo");
     let page = server
-        .visitor()
+        .anonymous_browser()
         .get("/DAV/home/demo/?sort=size")
         .assert_status(401);
     assert_eq!(page.header("www-authenticate"), Some("Cookie"));
@@ -27,7 +27,7 @@ fn a_browser_gets_a_form_and_a_program_a_challenge() {
     );
 
     let sign_in = |password: &str, next: &str| {
-        server.visitor().submit(
+        server.anonymous_browser().submit(
             "/sign-in",
             &[("name", "demo"), ("password", password), ("next", next)],
         )
@@ -36,10 +36,10 @@ fn a_browser_gets_a_form_and_a_program_a_challenge() {
         sign_in("wrong", "").assert_status(401).header("set-cookie"),
         None
     );
-    let answer = sign_in("demo", "/search?q=x");
-    assert_eq!(answer.header("location"), Some("/search?q=x"));
+    let response = sign_in("demo", "/search?q=x");
+    assert_eq!(response.header("location"), Some("/search?q=x"));
     assert!(
-        answer
+        response
             .header("set-cookie")
             .unwrap()
             .ends_with("HttpOnly; SameSite=Lax")
@@ -61,18 +61,18 @@ fn a_browser_gets_a_form_and_a_program_a_challenge() {
 fn a_session_outlives_a_restart_and_ends_with_signing_out_or_a_new_password() {
     let mut server = TestServer::start();
     server.user("demo");
-    let answer = server
-        .visitor()
+    let response = server
+        .anonymous_browser()
         .submit("/sign-in", &[("name", "demo"), ("password", "demo")]);
     server.restart();
-    let cookie = answer
+    let cookie = response
         .header("set-cookie")
         .unwrap()
         .split(';')
         .next()
         .unwrap();
     let first = server
-        .visitor()
+        .anonymous_browser()
         .with("Cookie", &format!("other=1; {cookie}"));
     let (second, third) = (server.browser("demo"), server.browser("demo"));
     assert_eq!(
@@ -121,7 +121,7 @@ fn no_form_takes_a_post_from_another_origin() {
             forger
                 .submit(path, &[("action", "delete")])
                 .assert_status(403)
-                .assert_says("another site");
+                .assert_contains("another site");
         }
         forger.put("a.txt", "b").assert_status(403);
         forger
@@ -142,7 +142,7 @@ fn an_administrator_manages_users_groups_quotas_and_tokens() {
     act("add-user", "demo", ("password", "demo")).assert_status(303);
     act("add-user", "de mo", ("password", "x"))
         .assert_status(400)
-        .assert_says("cannot be a name");
+        .assert_contains("cannot be a name");
     act("quota-of-user", "demo", ("quota", "1 kB")).assert_status(303);
     act("add-to-group", "lab", ("members", "demo, admin")).assert_status(303);
     act("remove-from-group", "lab", ("members", "admin")).assert_status(303);
@@ -152,11 +152,14 @@ fn an_administrator_manages_users_groups_quotas_and_tokens() {
 
     let demo = server.browser("demo");
     demo.put("large.bin", [0; 1001]).assert_status(507);
-    demo.page("/account").assert_says("Your groups: lab.");
+    demo.page("/account").assert_contains("Your groups: lab.");
     demo.get("/admin").assert_status(403);
     demo.submit("/admin", &[("action", "remove-group"), ("name", "lab")])
         .assert_status(403);
-    assert_eq!(admin.page("/admin").shown("#groups .chosen"), ["demo"]);
+    assert_eq!(
+        admin.page("/admin").select_text("#groups .chosen"),
+        ["demo"]
+    );
 
     let script = server
         .anonymous()
@@ -181,7 +184,7 @@ fn an_administrator_switches_extractors_and_sees_failures() {
     assert_eq!(admin.about("locked.pdf", "valise:status"), ["failed"]);
     let failure = "admin/locked.pdf the document is encrypted and needs a password";
     assert_eq!(
-        browser.page("/admin").shown(".remarks li:has(a)"),
+        browser.page("/admin").select_text(".remarks li:has(a)"),
         [failure]
     );
 
@@ -234,7 +237,7 @@ fn an_administrator_orders_the_configured_extractors() {
         &[("action", "raise-extractor"), ("name", "second")],
     );
     assert_eq!(
-        browser.page("/admin").shown("#extractors .name")[..3],
+        browser.page("/admin").select_text("#extractors .name")[..3],
         ["second", "first", "odf"]
     );
     eventually("it is read again", || {

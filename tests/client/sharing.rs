@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-fn grant(client: &Client, name: &str, who: &str) -> Answer {
+fn grant(client: &Client, name: &str, who: &str) -> Response {
     client.proppatch(
         "rdf_sink",
         "set",
@@ -46,17 +46,17 @@ fn rights_are_granted_by_property() {
     grant(&demo, "writers", "@staff").assert_status(207);
     assert_eq!([&ann, &bob].map(rights), [READ, WRITE]);
     demo.put("rdf_sink/b.ttl", "")
-        .assert_says("readable by demo, @staff, ann, administrators");
+        .assert_contains("readable by demo, @staff, ann, administrators");
 
-    let asked = "<readers xmlns='urn:valise:'/>";
+    let requested = "<readers xmlns='urn:valise:'/>";
     assert_eq!(
-        demo.propfind("rdf_sink/a.ttl", "0", asked)
+        demo.propfind("rdf_sink/a.ttl", "0", requested)
             .property("readers"),
         (200, "ann".to_owned())
     );
     assert_eq!(
         bob.visiting("demo")
-            .propfind("rdf_sink/a.ttl", "0", asked)
+            .propfind("rdf_sink/a.ttl", "0", requested)
             .property("readers")
             .0,
         404
@@ -64,7 +64,7 @@ fn rights_are_granted_by_property() {
     grant(&bob.visiting("demo"), "readers", "bob").assert_status(403);
     grant(&demo, "readers", "anne")
         .assert_status(400)
-        .assert_says("no user \"anne\"");
+        .assert_contains("no user \"anne\"");
 
     demo.set("rdf_sink", "virtpermissions", None);
     assert_eq!([&ann, &bob].map(rights), [NOTHING, NOTHING]);
@@ -76,9 +76,9 @@ fn rights_are_granted_by_command_and_follow_a_groups_members() {
     let share =
         |flags: &[&str]| server.command(&[&["share", &demo.path("rdf_sink")], flags].concat(), "");
 
-    let said = share(&["--read=@staff"]);
+    let printed = share(&["--read=@staff"]);
     assert_eq!(
-        said,
+        printed,
         "permissions: its own\nread: demo, @staff, administrators\nwrite: demo, administrators\n\
          grant on /DAV/home/demo/rdf_sink/: @staff may read\n"
     );
@@ -105,7 +105,7 @@ fn virtuosos_owner_and_group_properties_work() {
     assert_eq!([&ann, &bob].map(rights), [NOTHING, READ]);
 
     assert_eq!(
-        ["virtowneruid", "virtownergid"].map(|it| demo.virt("rdf_sink/a.ttl", it)),
+        ["virtowneruid", "virtownergid"].map(|name| demo.virt("rdf_sink/a.ttl", name)),
         ["demo", "staff"]
     );
     demo.set("rdf_sink", "virtowneruid", Some("demo"));

@@ -41,15 +41,23 @@ fn a_token_stands_in_for_the_password_until_it_is_revoked() {
 }
 
 fn schemes(server: &TestServer) -> Vec<String> {
-    let answer = server.anonymous().get("").assert_status(401);
-    let challenges = answer.headers.get_all("www-authenticate").iter();
+    let response = server.anonymous().get("").assert_status(401);
+    let challenges = response.headers.get_all("www-authenticate").iter();
     challenges
-        .map(|it| it.to_str().unwrap().split(' ').next().unwrap().to_owned())
+        .map(|challenge| {
+            challenge
+                .to_str()
+                .unwrap()
+                .split(' ')
+                .next()
+                .unwrap()
+                .to_owned()
+        })
         .collect()
 }
 
 /// A client that can GET its home once.
-fn by_digest(server: &TestServer, password: &str) -> Client {
+fn digest_client(server: &TestServer, password: &str) -> Client {
     let client = server.anonymous();
     let challenge = client
         .get("")
@@ -85,10 +93,10 @@ fn digest_is_off_unless_asked_for_and_cannot_be_replayed() {
 
     server.restart_with("--digest");
     assert_eq!(schemes(&server), ["Digest", "Basic"]);
-    by_digest(&server, "demo").get("").assert_status(401);
+    digest_client(&server, "demo").get("").assert_status(401);
     server.signed_in("demo").get("").assert_status(200);
 
-    let client = by_digest(&server, "demo");
+    let client = digest_client(&server, "demo");
     client.get("Public/").assert_status(401);
     client.get("").assert_status(200);
     assert!(
@@ -100,12 +108,12 @@ fn digest_is_off_unless_asked_for_and_cannot_be_replayed() {
             .contains("stale=true")
     );
     server.command(&["user", "passwd", "demo", "--password-stdin"], "new");
-    by_digest(&server, "demo").get("").assert_status(401);
-    by_digest(&server, "new").get("").assert_status(200);
+    digest_client(&server, "demo").get("").assert_status(401);
+    digest_client(&server, "new").get("").assert_status(200);
 }
 
 #[test]
-fn guesses_queue_up_and_lock_no_one_else_out() {
+fn password_guesses_are_throttled_and_lock_no_one_else_out() {
     let server = TestServer::start_with(&["--behind-proxy"]);
     let demo = server.user("demo");
     let guesser = demo

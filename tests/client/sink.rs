@@ -12,9 +12,9 @@ const RDF_XML: &str = "<?xml version='1.0'?>
 </rdf:RDF>";
 const JSON_LD: &str = r#"{"@id": "urn:x:thing", "http://purl.org/dc/elements/1.1/title": "Café"}"#;
 
-fn everything_in(client: &Client, path: &str) -> Vec<String> {
+fn triples_in(client: &Client, path: &str) -> Vec<String> {
     client
-        .settled(&format!(
+        .query_when_indexed(&format!(
             "CONSTRUCT FROM <{}> WHERE {{ ?s ?p ?o }}",
             client.iri(path)
         ))
@@ -39,7 +39,7 @@ fn each_syntax_loads_by_its_extension_or_its_content_type() {
             format!("rdf_sink/{extension}"),
         );
         let as_saved_on_windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
-        let said = demo
+        let message = demo
             .put(&by_name, &as_saved_on_windows)
             .assert_status(201)
             .text();
@@ -49,7 +49,7 @@ fn each_syntax_loads_by_its_extension_or_its_content_type() {
 
         let graph = demo.iri(&by_name);
         assert_eq!(
-            said,
+            message,
             format!(
                 "Loaded 1 triple into the graph <{graph}>, readable by demo, administrators.\n"
             )
@@ -57,7 +57,7 @@ fn each_syntax_loads_by_its_extension_or_its_content_type() {
         assert_eq!(demo.get(&by_name).text(), as_saved_on_windows);
         for path in [by_name, by_type] {
             assert_eq!(
-                everything_in(&demo, &path),
+                triples_in(&demo, &path),
                 [turtle.trim_end_matches(" .\n")],
                 "{path}"
             );
@@ -77,7 +77,7 @@ fn rdf_xml_is_read_in_its_declared_encoding() {
     for (path, bytes) in [("rdf_sink/a.rdf", latin_1), ("rdf_sink/b.xml", utf_16)] {
         demo.put(path, bytes).assert_status(201);
         assert_eq!(
-            everything_in(&demo, path),
+            triples_in(&demo, path),
             [titled("Café").trim_end_matches(" .\n")]
         );
     }
@@ -91,7 +91,7 @@ fn a_strict_upload_that_does_not_parse_changes_nothing() {
 
     demo.put("rdf_sink/a.ttl", BROKEN)
         .assert_status(422)
-        .assert_says("Turtle, line 2, column 21");
+        .assert_contains("Turtle, line 2, column 21");
     assert_eq!(demo.get("rdf_sink/a.ttl").text(), titled("Old"));
     assert_eq!(demo.titles(), ["Old"]);
     demo.put("rdf_sink/a.ttl", titled("New")).assert_status(200);
@@ -99,7 +99,7 @@ fn a_strict_upload_that_does_not_parse_changes_nothing() {
 }
 
 #[test]
-fn each_kind_of_bad_rdf_is_refused_with_its_cause() {
+fn each_kind_of_bad_rdf_is_rejected_with_its_cause() {
     let server = TestServer::start();
     let demo = server.user("demo");
     let doubling = (1..40).map(|n| format!("<!ENTITY e{n} '&e{0};&e{0};'>", n - 1));
@@ -129,7 +129,7 @@ fn each_kind_of_bad_rdf_is_refused_with_its_cause() {
     for (name, text, cause) in cases {
         demo.put(&format!("rdf_sink/{name}"), text)
             .assert_status(422)
-            .assert_says(cause);
+            .assert_contains(cause);
     }
     assert_eq!(demo.list("rdf_sink/"), NONE);
 }
@@ -156,7 +156,7 @@ fn a_lenient_upload_is_stored_and_says_why_it_failed() {
         .put("rdf_sink/strict.ttl", BROKEN)
         .assert_status(422);
 
-    assert_eq!(everything_in(&demo, "rdf_sink/"), NONE);
+    assert_eq!(triples_in(&demo, "rdf_sink/"), NONE);
     let failures =
         "SELECT ?name ?line ?column ?count { ?file valise:status 'failed' ; rdfs:label ?name ;
         valise:line ?line ; valise:column ?column ; valise:triples ?count ; valise:message ?why
@@ -180,12 +180,12 @@ fn an_empty_file_is_a_placeholder() {
 }
 
 #[test]
-fn other_files_in_a_sink_are_extracted_and_the_answer_says_so() {
+fn other_files_in_a_sink_are_extracted_and_the_response_says_so() {
     let server = TestServer::start();
     let demo = server.user("demo");
     demo.put("rdf_sink/a.pdf", fixture("pdf/titled.pdf"))
         .assert_status(201)
-        .assert_says("not loaded as RDF");
+        .assert_contains("not loaded as RDF");
     assert_eq!(demo.about("rdf_sink/a.pdf", "valise:status"), ["extracted"]);
 }
 
@@ -202,7 +202,7 @@ fn terms_keep_their_form_and_blank_nodes_stay_in_their_file() {
         .assert_status(201);
 
     assert_eq!(
-        everything_in(&demo, "rdf_sink/a.nt"),
+        triples_in(&demo, "rdf_sink/a.nt"),
         [format!("<urn:x:s> <urn:x:p> {literal}")]
     );
     assert_eq!(
@@ -212,7 +212,7 @@ fn terms_keep_their_form_and_blank_nodes_stay_in_their_file() {
 }
 
 #[test]
-fn files_that_bring_the_same_new_terms_load_at_once() {
+fn files_with_the_same_new_terms_load_concurrently() {
     let server = TestServer::start();
     let demo = server.user("demo");
     thread::scope(|scope| {

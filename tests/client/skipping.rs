@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-fn skipping() -> (TestServer, Client) {
+fn server_that_skips_errors() -> (TestServer, Client) {
     let server = TestServer::start();
     let demo = server.user("demo");
     demo.steer("rdf_sink", "skipErrors", "on");
@@ -38,12 +38,12 @@ fn the_property_applies_to_a_file_that_has_failed() {
     );
     demo.put("rdf_sink/b.nt", &text)
         .assert_status(201)
-        .assert_says("12 bad statements were skipped");
+        .assert_contains("12 bad statements were skipped");
 }
 
 #[test]
-fn a_bad_statement_goes_whole_and_takes_no_other_with_it() {
-    let (_server, demo) = skipping();
+fn a_bad_statement_is_skipped_whole_and_its_neighbours_are_kept() {
+    let (_server, demo) = server_that_skips_errors();
     let bad = [
         "x:s x:p .",
         "x:s x:p 'half', y:unknown .",
@@ -61,7 +61,7 @@ fn a_bad_statement_goes_whole_and_takes_no_other_with_it() {
             ("rdf_sink/a.trig", trig, "urn:x:g"),
         ] {
             demo.put(path, text)
-                .assert_says("1 bad statement was skipped");
+                .assert_contains("1 bad statement was skipped");
             assert_eq!(
                 demo.objects(graph),
                 ["after. # not a comment", "before"],
@@ -78,33 +78,33 @@ fn a_bad_statement_goes_whole_and_takes_no_other_with_it() {
 }
 
 #[test]
-fn the_statements_of_a_graph_with_a_bad_name_go_nowhere() {
-    let (_server, demo) = skipping();
+fn the_statements_of_a_graph_with_a_bad_name_are_skipped() {
+    let (_server, demo) = server_that_skips_errors();
     let text = format!(
         "<urn:a b> {{ {} }} <urn:g> {{ {} }}",
         titled("Lost"),
         titled("Kept")
     );
     demo.put("rdf_sink/a.trig", text)
-        .assert_says("2 bad statements");
+        .assert_contains("2 bad statements");
     assert_eq!(demo.titles_by_graph(), ["urn:g Kept"]);
 }
 
 #[test]
 fn rdf_xml_loses_just_the_triples_with_bad_iris() {
-    let (_server, demo) = skipping();
+    let (_server, demo) = server_that_skips_errors();
     let xml = "<rdf:RDF xmlns:rdf='http://www.w3.org/1999/02/22-rdf-syntax-ns#' xmlns='urn:x:'>\
                <rdf:Description rdf:about='urn:x:s'><p rdf:resource='urn:a b'/><p>kept</p>\
                </rdf:Description></rdf:RDF>";
     demo.put("rdf_sink/a.rdf", xml)
-        .assert_says("<urn:a b> is not a valid IRI");
+        .assert_contains("<urn:a b> is not a valid IRI");
     assert_eq!(demo.objects(&demo.iri("rdf_sink/a.rdf")), ["kept"]);
     demo.put("rdf_sink/a.rdf", &xml[..xml.len() - 10])
         .assert_status(422);
 }
 
 #[test]
-fn a_statement_too_long_to_hold_is_read_all_the_same() {
+fn a_statement_too_long_to_buffer_is_still_read() {
     let server = TestServer::start();
     let demo = server.user("demo");
     let objects: String = (0..1_100)
@@ -115,7 +115,7 @@ fn a_statement_too_long_to_hold_is_read_all_the_same() {
         titled("After")
     );
     demo.put("rdf_sink/a.trig", &text)
-        .assert_says("Loaded 1102 triples");
+        .assert_contains("Loaded 1102 triples");
     demo.put("rdf_sink/a.trig", text + "  bad .")
-        .assert_says("line 1103, column 3");
+        .assert_contains("line 1103, column 3");
 }

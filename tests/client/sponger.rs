@@ -2,21 +2,21 @@
 
 use std::fs;
 
-use crate::registry::{config, serve};
+use crate::registry::{config_folder, serve_with_config};
 use crate::support::*;
 
 const TITLE: &str = "<http://purl.org/dc/elements/1.1/title>";
 
-fn proxy(client: &Client, parameters: &[(&str, &str)]) -> Answer {
+fn proxy(client: &Client, parameters: &[(&str, &str)]) -> Response {
     client.get(&format!("/proxy/rdf?{}", form(parameters)))
 }
 
-pub fn sponge(client: &Client, url: &str) -> Answer {
+pub fn sponge(client: &Client, url: &str) -> Response {
     proxy(client, &[("url", url), ("force", "rdf")])
 }
 
 /// A value from the description of each copy of a URL.
-pub fn recorded(client: &Client, url: &str, property: &str) -> Vec<String> {
+pub fn fetch_metadata(client: &Client, url: &str, property: &str) -> Vec<String> {
     client.select(&format!(
         "SELECT ?value {{ ?file valise:requested <{url}> ; {property} ?value }}"
     ))
@@ -30,24 +30,27 @@ fn titles_in(client: &Client, graph: &str) -> Vec<String> {
 
 #[test]
 fn what_is_fetched_is_a_private_file_whose_graph_and_base_are_the_url() {
-    let site = Site::start();
+    let site = MockSite::start();
     let url = site.put(
         "/wine/red.ttl",
-        Served::turtle(format!("<#it> {TITLE} 'Merlot' .")),
+        MockResponse::turtle(format!("<#it> {TITLE} 'Merlot' .")),
     );
     let server = site.server(&[]);
     let demo = server.user("demo");
 
-    let answer = sponge(&demo, &url).assert_status(200);
-    assert_eq!(answer.header("content-type"), Some("application/rdf+xml"));
-    assert_eq!(answer.triples(), [format!("<{url}#it> {TITLE} \"Merlot\"")]);
+    let response = sponge(&demo, &url).assert_status(200);
+    assert_eq!(response.header("content-type"), Some("application/rdf+xml"));
+    assert_eq!(
+        response.triples(),
+        [format!("<{url}#it> {TITLE} \"Merlot\"")]
+    );
     assert_eq!(demo.titles_by_graph(), [format!("{url} Merlot")]);
-    assert_eq!(recorded(&demo, &url, "valise:source"), [url.as_str()]);
-    assert_eq!(recorded(&demo, &url, "valise:fetchMethod"), ["GET"]);
-    assert_eq!(recorded(&demo, &url, "valise:fetched").len(), 1);
+    assert_eq!(fetch_metadata(&demo, &url, "valise:source"), [url.as_str()]);
+    assert_eq!(fetch_metadata(&demo, &url, "valise:fetchMethod"), ["GET"]);
+    assert_eq!(fetch_metadata(&demo, &url, "valise:fetched").len(), 1);
     assert_eq!(server.user("other").objects(&url), NONE);
 
-    let name = &recorded(&demo, &url, "rdfs:label")[0];
+    let name = &fetch_metadata(&demo, &url, "rdfs:label")[0];
     assert!(
         name.starts_with("127-0-0-1-") && name.ends_with(".ttl"),
         "{name}"
@@ -60,8 +63,8 @@ fn what_is_fetched_is_a_private_file_whose_graph_and_base_are_the_url() {
 
 #[test]
 fn the_proxy_takes_virtuosos_parameters() {
-    let site = Site::start();
-    let url = site.put("/a", Served::turtle(titled("A")));
+    let site = MockSite::start();
+    let url = site.put("/a", MockResponse::turtle(titled("A")));
     let server = site.server(&[]);
     let demo = server.user("demo");
     let forced = [("url", url.as_str()), ("force", "rdf")];
@@ -73,21 +76,21 @@ fn the_proxy_takes_virtuosos_parameters() {
         ("ttl", "text/turtle"),
     ] {
         let parameters = [&forced[..], &[("output-format", format)]].concat();
-        let answer = proxy(&demo.with("Accept", "application/ld+json"), &parameters);
+        let response = proxy(&demo.with("Accept", "application/ld+json"), &parameters);
         assert!(
-            answer
+            response
                 .header("content-type")
                 .unwrap()
                 .starts_with(media_type)
         );
-        assert_eq!(answer.triples().len(), 1);
+        assert_eq!(response.triples().len(), 1);
     }
     let by_accept = demo
         .with("Accept", "application/n-triples")
         .get(&format!("/proxy/rdf/?{}", form(&forced)));
     assert_eq!(by_accept.text(), titled("A"));
 
-    site.seen();
+    site.take_requests();
     proxy(
         &demo,
         &[
@@ -96,9 +99,9 @@ fn the_proxy_takes_virtuosos_parameters() {
         ]
         .concat(),
     );
-    let seen = &site.seen()[0];
+    let request = &site.take_requests()[0];
     assert_eq!(
-        (seen.header("x-key"), seen.header("accept")),
+        (request.header("x-key"), request.header("accept")),
         (Some("1"), Some("text/n3"))
     );
     for bad in [
@@ -110,70 +113,71 @@ fn the_proxy_takes_virtuosos_parameters() {
     }
     proxy(&demo, &[("force", "rdf")])
         .assert_status(400)
-        .assert_says("url");
+        .assert_contains("url");
 }
 
 #[test]
 fn without_force_the_content_passes_through_sandboxed() {
-    let site = Site::start();
-    let page = Served::html("<script>alert(1)</script>").with("Set-Cookie", "valise-session=x");
+    let site = MockSite::start();
+    let page =
+        MockResponse::html("<script>alert(1)</script>").with("Set-Cookie", "valise-session=x");
     let url = site.put("/page", page);
     let server = site.server(&[]);
     let demo = server.user("demo");
 
-    let answer = proxy(&demo, &[("url", &url)]).assert_status(200);
-    assert_eq!(answer.text(), "<script>alert(1)</script>");
-    assert_eq!(answer.header("content-type"), Some("text/html"));
-    assert_eq!(answer.header("content-security-policy"), Some("sandbox"));
-    assert_eq!(answer.header("set-cookie"), None);
-    assert_eq!(site.seen()[0].header("authorization"), None);
+    let response = proxy(&demo, &[("url", &url)]).assert_status(200);
+    assert_eq!(response.text(), "<script>alert(1)</script>");
+    assert_eq!(response.header("content-type"), Some("text/html"));
+    assert_eq!(response.header("content-security-policy"), Some("sandbox"));
+    assert_eq!(response.header("set-cookie"), None);
+    assert_eq!(site.take_requests()[0].header("authorization"), None);
     proxy(&demo, &[("url", &site.url("/missing"))]).assert_status(404);
 }
 
 #[test]
-fn content_is_read_as_what_it_is_however_it_is_served() {
-    let site = Site::start();
+fn the_format_of_fetched_content_is_detected_however_it_is_served() {
+    let site = MockSite::start();
     let server = site.server(&[]);
     let demo = server.user("demo");
     let cyrillic = b"<title>\xcf\xee\xf0\xf2</title>".to_vec();
     let feed = "<rss version='2.0'><channel><title>Feed</title></channel></rss>";
-    let gzipped = Served::turtle(gzip(titled("Coded"))).with("Content-Encoding", "gzip");
+    let gzipped = MockResponse::turtle(gzip(titled("Coded"))).with("Content-Encoding", "gzip");
 
-    for (path, served, title) in [
+    for (path, mock, title) in [
         (
             "/raw/a.ttl",
-            Served::content("text/plain; charset=utf-8", titled("Plain")),
+            MockResponse::content("text/plain; charset=utf-8", titled("Plain")),
             "Plain",
         ),
-        ("/b.php", Served::turtle(titled("Script")), "Script"),
+        ("/b.php", MockResponse::turtle(titled("Script")), "Script"),
         (
             "/c.nt.gz",
-            Served::content("application/gzip", gzip(titled("Packed"))),
+            MockResponse::content("application/gzip", gzip(titled("Packed"))),
             "Packed",
         ),
         ("/d", gzipped, "Coded"),
-        ("/e.xml", Served::content("text/xml", feed), "Feed"),
+        ("/e.xml", MockResponse::content("text/xml", feed), "Feed"),
         (
             "/f.ttl",
-            Served::content("text/html; charset=windows-1251", cyrillic),
+            MockResponse::content("text/html; charset=windows-1251", cyrillic),
             "Порт",
         ),
     ] {
-        let url = site.put(path, served);
+        let url = site.put(path, mock);
         sponge(&demo, &url).assert_status(200);
         assert_eq!(titles_in(&demo, &url), [title], "{path}");
     }
     let photo = site.put(
         "/g",
-        Served::content("application/octet-stream", fixture("image/photo.jpg")),
+        MockResponse::content("application/octet-stream", fixture("image/photo.jpg")),
     );
-    sponge(&demo, &photo).assert_says("Field Camera 2");
-    let table = site.put("/h", Served::content("text/csv", "port\nBrest\n"));
-    sponge(&demo, &table).assert_says("Brest");
+    sponge(&demo, &photo).assert_contains("Field Camera 2");
+    let table = site.put("/h", MockResponse::content("text/csv", "port\nBrest\n"));
+    sponge(&demo, &table).assert_contains("Brest");
 
     let unread = sponge(
         &demo,
-        &site.put("/i", Served::content("font/woff2", "\0\0")),
+        &site.put("/i", MockResponse::content("font/woff2", "\0\0")),
     );
     assert!(
         unread
@@ -181,32 +185,35 @@ fn content_is_read_as_what_it_is_however_it_is_served() {
             .unwrap()
             .contains("no extractor")
     );
-    sponge(&demo, &site.put("/j", Served::turtle("<a> <b> .")))
+    sponge(&demo, &site.put("/j", MockResponse::turtle("<a> <b> .")))
         .assert_status(502)
-        .assert_says("line 1");
+        .assert_contains("line 1");
     sponge(&demo, &site.url("/k"))
         .assert_status(502)
-        .assert_says("404");
+        .assert_contains("404");
 }
 
 #[test]
 fn redirects_negotiation_and_links_to_rdf_are_followed() {
-    let site = Site::start();
-    let thing = site.put("/thing", Served::status(303).with("Location", "data/thing"));
-    let data = site.answer("/data/thing", |seen| match seen.header("accept") {
+    let site = MockSite::start();
+    let thing = site.put(
+        "/thing",
+        MockResponse::status(303).with("Location", "data/thing"),
+    );
+    let data = site.handle("/data/thing", |request| match request.header("accept") {
         Some(accept) if accept.starts_with("text/turtle") => {
-            Served::turtle(format!("<other> {TITLE} 'Thing' ."))
+            MockResponse::turtle(format!("<other> {TITLE} 'Thing' ."))
         }
-        _ => Served::status(406),
+        _ => MockResponse::status(406),
     });
     let links = "<title>Page</title><link rel=alternate type=text/turtle href=a.ttl>
         <link rel=meta href=gone.rdf><link rel=alternate type=application/rss+xml href=feed>";
     let page = site.put(
         "/page",
-        Served::html(links).with("Link", "</b.ttl>; rel=\"describedby\""),
+        MockResponse::html(links).with("Link", "</b.ttl>; rel=\"describedby\""),
     );
-    site.put("/a.ttl", Served::turtle(titled("In the page")));
-    site.put("/b.ttl", Served::turtle(titled("In the header")));
+    site.put("/a.ttl", MockResponse::turtle(titled("In the page")));
+    site.put("/b.ttl", MockResponse::turtle(titled("In the header")));
     let server = site.server(&[]);
     let demo = server.user("demo");
 
@@ -215,23 +222,26 @@ fn redirects_negotiation_and_links_to_rdf_are_followed() {
         demo.select(&format!("SELECT ?s FROM <{thing}> {{ ?s ?p ?o }}")),
         [site.url("/data/other")]
     );
-    assert_eq!(recorded(&demo, &thing, "valise:source"), [data]);
+    assert_eq!(fetch_metadata(&demo, &thing, "valise:source"), [data]);
 
-    site.seen();
-    let answer = sponge(&demo, &page).assert_status(200);
+    site.take_requests();
+    let response = sponge(&demo, &page).assert_status(200);
     assert!(
-        answer
+        response
             .header("valise-warning")
             .unwrap()
             .contains("gone.rdf")
     );
-    assert_eq!(site.asked(), ["/a.ttl", "/b.ttl", "/gone.rdf", "/page"]);
+    assert_eq!(
+        site.take_targets(),
+        ["/a.ttl", "/b.ttl", "/gone.rdf", "/page"]
+    );
     assert_eq!(
         titles_in(&demo, &page),
         ["In the header", "In the page", "Page"]
     );
 
-    site.put("/page", Served::turtle(titled("Only RDF")));
+    site.put("/page", MockResponse::turtle(titled("Only RDF")));
     sponge(&demo, &page).assert_status(200);
     assert_eq!(titles_in(&demo, &page), ["Only RDF"]);
 }
@@ -263,63 +273,72 @@ fn a_url_on_this_server_is_read_under_the_callers_permissions() {
 
 #[test]
 fn the_command_sponges_with_no_server() {
-    let site = Site::start();
-    let url = site.put("/page", Served::html("<title>Page</title>"));
+    let site = MockSite::start();
+    let url = site.put("/page", MockResponse::html("<title>Page</title>"));
     let sponge = |arguments: &[&str]| said(run(valise().arg("sponge").args(arguments), ""));
 
-    let printed = sponge(&[&url, &site.allowed(), "--format=ntriples", "-H", "X-Key: 1"]);
+    let printed = sponge(&[
+        &url,
+        &site.allow_fetch_flag(),
+        "--format=ntriples",
+        "-H",
+        "X-Key: 1",
+    ]);
     assert_eq!(printed, (0, format!("<{url}> {TITLE} \"Page\" .\n")));
-    assert_eq!(site.seen()[0].header("x-key"), Some("1"));
-    let (code, refusal) = sponge(&[&url]);
-    assert!(code == 1 && refusal.contains("--allow-fetch"), "{refusal}");
+    assert_eq!(site.take_requests()[0].header("x-key"), Some("1"));
+    let (code, error) = sponge(&[&url]);
+    assert!(code == 1 && error.contains("--allow-fetch"), "{error}");
 }
 
 #[test]
 fn resolvers_turn_other_schemes_into_urls() {
-    let site = Site::start();
-    site.put("/doi/10.1000/182", Served::turtle(titled("Handbook")));
-    site.put("/lsid", Served::turtle(titled("Taxon")));
+    let site = MockSite::start();
+    site.put("/doi/10.1000/182", MockResponse::turtle(titled("Handbook")));
+    site.put("/lsid", MockResponse::turtle(titled("Taxon")));
     let (doi, lsid) = (site.url("/doi/{id}"), site.url("/lsid?q={iri}"));
-    let folder = config(&format!(
+    let folder = config_folder(&format!(
         "[resolvers]\ndoi = '{doi}'\n'urn:lsid:' = '{lsid}'"
     ));
-    let server = serve(folder.path(), &[&site.allowed()]);
+    let server = serve_with_config(folder.path(), &[&site.allow_fetch_flag()]);
     let demo = server.user("demo");
 
     let from = "FROM <doi:10.1000/182> FROM <urn:lsid:a.org:b&c> FROM <urn:x:no-resolver>";
     let query = format!("DEFINE get:soft 'soft' SELECT ?title {from} {{ [] dc:title ?title }}");
     assert_eq!(demo.select(&query), ["Handbook", "Taxon"]);
     assert_eq!(
-        site.asked(),
+        site.take_targets(),
         ["/doi/10.1000/182", "/lsid?q=urn:lsid:a.org:b%26c"]
     );
     sponge(&demo, "hdl:1/2")
         .assert_status(403)
-        .assert_says("[resolvers]");
+        .assert_contains("[resolvers]");
 }
 
 #[test]
-fn the_example_of_a_web_api_maps_its_json_and_keeps_its_key() {
-    let (site, elsewhere) = (Site::start(), Site::start());
+fn the_web_api_example_maps_its_json_and_does_not_leak_its_key() {
+    let (site, elsewhere) = (MockSite::start(), MockSite::start());
     let json = r#"{"full_name": "harbour/tides", "description": "Tide tables", "topics": ["sea"],
         "created_at": "2020-01-02T03:04:05Z", "license": {"spdx_id": "MIT"}}"#;
     site.put(
         "/repos/harbour/tides",
-        Served::content("application/json", json),
+        MockResponse::content("application/json", json),
     );
     site.put(
         "/repos/harbour/moved",
-        Served::redirect(&elsewhere.url("/a")),
+        MockResponse::redirect(&elsewhere.url("/a")),
     );
-    let written = fs::read_to_string(project("examples/sponger/valise.toml")).unwrap();
+    let written = fs::read_to_string(project_path("examples/sponger/valise.toml")).unwrap();
     let written = written.replace("https://api.github.com", &site.url(""));
-    let folder = config(&written.replace("https://github.com", &site.url("/web")));
+    let folder = config_folder(&written.replace("https://github.com", &site.url("/web")));
     fs::copy(
-        project("examples/sponger/repository.rq"),
+        project_path("examples/sponger/repository.rq"),
         folder.path().join("repository.rq"),
     )
     .unwrap();
-    let server = serve(folder.path(), &[&site.allowed(), &elsewhere.allowed()]);
+    let server = serve_with_config(
+        folder.path(),
+        &[&site.allow_fetch_flag(), &elsewhere.allow_fetch_flag()],
+    );
     let demo = server.user("demo");
 
     let url = site.url("/web/harbour/tides");
@@ -329,27 +348,30 @@ fn the_example_of_a_web_api_maps_its_json_and_keeps_its_key() {
     );
     assert_eq!(demo.select(&query), ["harbour/tides sea MIT"]);
     assert_eq!(
-        site.seen()[0].header("authorization"),
+        site.take_requests()[0].header("authorization"),
         Some("Bearer your-token")
     );
-    assert!(!demo.everything().concat().contains("your-token"));
+    assert!(!demo.all_quads().concat().contains("your-token"));
 
     sponge(&demo, &site.url("/web/harbour/moved")).assert_status(502);
-    assert_eq!(elsewhere.seen()[0].header("authorization"), None);
-    site.seen();
+    assert_eq!(elsewhere.take_requests()[0].header("authorization"), None);
+    site.take_requests();
     sponge(&demo, &site.url("/web/harbour/tides/keys")).assert_status(502);
-    assert_eq!(site.asked(), ["/repos/harbour/tides%2Fkeys"]);
+    assert_eq!(site.take_targets(), ["/repos/harbour/tides%2Fkeys"]);
 }
 
 #[test]
-fn a_key_in_a_url_is_kept_out_of_sight_and_off_hosts_that_users_choose() {
-    let site = Site::start();
-    site.answer("/api", |seen| {
-        Served::redirect(&seen.target.replace("/api", "/v2"))
+fn an_api_key_in_a_url_is_hidden_and_never_sent_to_a_host_that_users_choose() {
+    let site = MockSite::start();
+    site.handle("/api", |request| {
+        MockResponse::redirect(&request.target.replace("/api", "/v2"))
     });
-    site.put("/v2", Served::content("application/json", r#"{"a": 1}"#));
+    site.put(
+        "/v2",
+        MockResponse::content("application/json", r#"{"a": 1}"#),
+    );
     let entry = |urls: &str, more: &str| {
-        config(&format!(
+        config_folder(&format!(
             "[[extractor]]\nname = 'api'\nurls = ['{urls}']\nkeys.KEY = 's3/cret'\n{more}"
         ))
     };
@@ -357,15 +379,15 @@ fn a_key_in_a_url_is_kept_out_of_sight_and_off_hosts_that_users_choose() {
         &site.url("/item/*"),
         &format!("fetch = '{}'", site.url("/api?id={1}&key={KEY}")),
     );
-    let server = serve(folder.path(), &[&site.allowed()]);
+    let server = serve_with_config(folder.path(), &[&site.allow_fetch_flag()]);
     let demo = server.user("demo");
 
     sponge(&demo, &site.url("/item/7")).assert_status(200);
-    assert_eq!(site.asked()[0], "/api?id=7&key=s3%2Fcret");
+    assert_eq!(site.take_targets()[0], "/api?id=7&key=s3%2Fcret");
     let properties = demo
         .with("Depth", "1")
         .send("PROPFIND", "Sponged/", "")
-        .assert_says("key=$KEY");
+        .assert_contains("key=$KEY");
     assert!(!properties.text().contains("cret"));
 
     for (urls, more) in [
@@ -386,10 +408,10 @@ fn a_key_in_a_url_is_kept_out_of_sight_and_off_hosts_that_users_choose() {
 #[test]
 #[ignore = "needs xsltproc"]
 fn a_grddl_transformation_runs_only_if_it_is_registered() {
-    let site = Site::start();
+    let site = MockSite::start();
     let document = |transformation: &str| {
         let grddl = "xmlns:g='http://www.w3.org/2003/g/data-view#'";
-        Served::content(
+        MockResponse::content(
             "text/xml",
             format!("<log {grddl} g:transformation='{transformation}'>Noon</log>"),
         )
@@ -400,9 +422,9 @@ fn a_grddl_transformation_runs_only_if_it_is_registered() {
     );
     let page = site.put(
         "/c",
-        Served::html("<html><link rel='transformation' href='log.xsl'/>Dusk</html>"),
+        MockResponse::html("<html><link rel='transformation' href='log.xsl'/>Dusk</html>"),
     );
-    let folder = config(&format!(
+    let folder = config_folder(&format!(
         "[[extractor]]\nname = 'log'\ntransformations = ['{}']\noutput = 'rdf+xml'
          command = ['xsltproc', '--nonet', 'log.xsl', '{{file}}']",
         site.url("/log.xsl")
@@ -411,18 +433,19 @@ fn a_grddl_transformation_runs_only_if_it_is_registered() {
         xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#" xmlns:dc="http://purl.org/dc/elements/1.1/">
         <rdf:Description rdf:about="" dc:title="{/*}"/></rdf:RDF>"#;
     fs::write(folder.path().join("log.xsl"), stylesheet).unwrap();
-    let server = serve(folder.path(), &[&site.allowed()]);
+    let server = serve_with_config(folder.path(), &[&site.allow_fetch_flag()]);
     let demo = server.user("demo");
 
     assert_eq!(
         sponge(&demo, &known).triples(),
         [format!("<{known}> {TITLE} \"Noon\"")]
     );
-    sponge(&demo, &page).assert_says("Dusk");
+    sponge(&demo, &page).assert_contains("Dusk");
     sponge(&demo, &unknown).assert_status(200);
     assert_eq!(titles_in(&demo, &unknown), NONE);
     assert!(
-        recorded(&demo, &unknown, "valise:warning")[0].contains("other.xsl> is not registered")
+        fetch_metadata(&demo, &unknown, "valise:warning")[0]
+            .contains("other.xsl> is not registered")
     );
-    assert_eq!(site.asked(), ["/a", "/b", "/c"]);
+    assert_eq!(site.take_targets(), ["/a", "/b", "/c"]);
 }

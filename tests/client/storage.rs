@@ -17,10 +17,17 @@ const MODULES: &str = "changes conversion crashes crawler dumps grants graph_sto
 fn the_other_tests_pass_on_postgresql_and_s3() {
     let (postgresql, s3) = (Service::postgresql(), Service::s3());
     let mut tests = Command::new(std::env::current_exe().unwrap());
-    tests.args(MODULES.split_whitespace().map(|it| format!("{it}::")));
-    tests.env(SERVICES, format!("{},{}", postgresql.port, s3.port));
-    let (code, words) = said(run(&mut tests, ""));
-    assert_eq!(code, 0, "{words}");
+    tests.args(
+        MODULES
+            .split_whitespace()
+            .map(|module| format!("{module}::")),
+    );
+    tests.env(
+        SERVICES_VARIABLE,
+        format!("{},{}", postgresql.port, s3.port),
+    );
+    let (code, output) = said(run(&mut tests, ""));
+    assert_eq!(code, 0, "{output}");
 
     let url = format!("postgres://postgres@127.0.0.1:{}", postgresql.port);
     let mut server = postgres::Client::connect(&url, postgres::NoTls).unwrap();
@@ -29,7 +36,7 @@ fn the_other_tests_pass_on_postgresql_and_s3() {
 }
 
 /// A drive with some of everything, and a token of demo's.
-fn filled(server: &TestServer) -> String {
+fn add_sample_data(server: &TestServer) -> String {
     let demo = server.user("demo");
     server.user("guest");
     server.command(&["group", "add", "team", "guest"], "");
@@ -52,13 +59,13 @@ fn filled(server: &TestServer) -> String {
 }
 
 /// All that its users can learn of it.
-fn portrait(server: &TestServer, token: &str) -> Vec<String> {
+fn snapshot(server: &TestServer, token: &str) -> Vec<String> {
     let demo = server
         .anonymous()
         .with("Authorization", &format!("Bearer {token}"));
     let mut all = Vec::new();
     for client in [&demo, &server.signed_in("guest"), &server.anonymous()] {
-        all.extend(client.everything());
+        all.extend(client.all_quads());
         all.push(client.get("/changes?since=0").assert_status(200).text());
     }
     for path in [
@@ -72,17 +79,21 @@ fn portrait(server: &TestServer, token: &str) -> Vec<String> {
     }
     all.push(format!("{:?}", demo.history("")));
     assert_eq!(
-        demo.earlier("rdf_sink/a.ttl"),
+        demo.earlier_contents("rdf_sink/a.ttl"),
         [titled("second"), titled("first")]
     );
-    assert_eq!(demo.earlier("gone.txt"), ["deleted"]);
+    assert_eq!(demo.earlier_contents("gone.txt"), ["deleted"]);
     demo.delete("large.bin").assert_status(423);
     all
 }
 
 fn migrate(server: &TestServer, keys: &Storage, flags: &[&str]) -> (i32, String) {
-    let mut command = server.tool();
-    command.envs(keys.0.iter().filter(|it| it.0.starts_with("AWS_")));
+    let mut command = server.cli();
+    command.envs(
+        keys.0
+            .iter()
+            .filter(|variable| variable.0.starts_with("AWS_")),
+    );
     said(run(command.arg("migrate").args(flags), ""))
 }
 
@@ -90,43 +101,46 @@ fn migrate(server: &TestServer, keys: &Storage, flags: &[&str]) -> (i32, String)
 #[ignore = "needs PostgreSQL and SeaweedFS"]
 fn a_migration_there_and_back_changes_nothing() {
     let (postgresql, s3) = (Service::postgresql(), Service::s3());
-    let outside = Storage::in_postgresql(postgresql.port).and_s3(s3.port);
-    let there = [
+    let external = Storage::in_postgresql(postgresql.port).and_s3(s3.port);
+    let to_external = [
         "--to-catalog",
-        &outside.0["VALISE_CATALOG"],
+        &external.0["VALISE_CATALOG"],
         "--to-blobs",
-        &outside.0["VALISE_BLOBS"],
+        &external.0["VALISE_BLOBS"],
     ];
     let mut embedded = TestServer::start();
-    let (token, base) = (filled(&embedded), format!("--base-url={}", embedded.base));
-    let before = portrait(&embedded, &token);
+    let (token, base) = (
+        add_sample_data(&embedded),
+        format!("--base-url={}", embedded.base),
+    );
+    let before = snapshot(&embedded, &token);
     assert!(
-        migrate(&embedded, &outside, &there)
+        migrate(&embedded, &external, &to_external)
             .1
             .contains("stop it first")
     );
     embedded.kill();
-    assert_eq!(migrate(&embedded, &outside, &there).0, 0);
-    let (code, words) = said(embedded.try_command(&["user", "list"], ""));
-    assert!(code == 1 && words.contains("give --catalog"), "{words}");
+    assert_eq!(migrate(&embedded, &external, &to_external).0, 0);
+    let (code, output) = said(embedded.try_command(&["user", "list"], ""));
+    assert!(code == 1 && output.contains("give --catalog"), "{output}");
 
-    let mut node = TestServer::start_on(outside.clone(), &[&base]);
-    assert_eq!(portrait(&node, &token), before);
+    let mut node = TestServer::start_on(external.clone(), &[&base]);
+    assert_eq!(snapshot(&node, &token), before);
     node.signed_in("demo")
         .put("Public/new.txt", "new")
         .assert_status(201);
-    let before = portrait(&node, &token);
-    assert_eq!(portrait(&node.restored(), &token), before);
+    let before = snapshot(&node, &token);
+    assert_eq!(snapshot(&node.start_from_backup(), &token), before);
 
     node.kill();
-    let back = TestServer::start_after(&[&base], |data| {
+    let back = TestServer::start_prepared(&[&base], |data| {
         assert_eq!(
-            migrate(&node, &outside, &["--to-data", data.to_str().unwrap()]).0,
+            migrate(&node, &external, &["--to-data", data.to_str().unwrap()]).0,
             0
         );
         valise()
     });
-    assert_eq!(portrait(&back, &token), before);
+    assert_eq!(snapshot(&back, &token), before);
     back.assert_undamaged();
 }
 
@@ -137,15 +151,15 @@ fn a_migration_names_damaged_content_and_overwrites_no_drive() {
     demo.put("whole.txt", "whole");
     demo.put("rotten.txt", "rotten");
     server.kill();
-    fs::write(server.blob("rotten"), "ROTTEN").unwrap();
-    let [data, blobs] = ["new", "blobs"].map(|it| server.scratch(it).display().to_string());
+    fs::write(server.blob_path("rotten"), "ROTTEN").unwrap();
+    let [data, blobs] = ["new", "blobs"].map(|name| server.scratch(name).display().to_string());
     let flags = ["migrate", "--to-data", &data, "--to-blobs", &blobs];
-    let (code, words) = said(server.try_command(&flags, ""));
+    let (code, output) = said(server.try_command(&flags, ""));
     assert!(
-        code == 1 && words.contains("demo/rotten.txt: its stored content is damaged"),
-        "{words}"
+        code == 1 && output.contains("demo/rotten.txt: its stored content is damaged"),
+        "{output}"
     );
-    assert!(!words.contains("whole.txt"));
+    assert!(!output.contains("whole.txt"));
     assert!(
         said(server.try_command(&flags, ""))
             .1
@@ -164,10 +178,10 @@ fn a_migration_names_damaged_content_and_overwrites_no_drive() {
             .1
             .contains("is not where this catalog's content is")
     );
-    let (code, words) = said(server.try_command(&["user", "list", "--blobs", &blobs], ""));
+    let (code, output) = said(server.try_command(&["user", "list", "--blobs", &blobs], ""));
     assert!(
-        code == 1 && words.contains("holds the content of another catalog"),
-        "{words}"
+        code == 1 && output.contains("holds the content of another catalog"),
+        "{output}"
     );
 }
 
@@ -175,14 +189,16 @@ fn a_migration_names_damaged_content_and_overwrites_no_drive() {
 #[ignore = "needs PostgreSQL and openssl"]
 fn postgresql_is_reached_over_tls_and_no_message_shows_its_password() {
     let certify = |folder: &Path, name: &str| {
-        let words = format!(
+        let arguments = format!(
             "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout {name}.key -out {name}.crt \
              -subj /CN={name} -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE"
         );
         let mut openssl = Command::new("openssl");
         assert!(
             run(
-                openssl.args(words.split_whitespace()).current_dir(folder),
+                openssl
+                    .args(arguments.split_whitespace())
+                    .current_dir(folder),
                 ""
             )
             .status
@@ -194,7 +210,7 @@ fn postgresql_is_reached_over_tls_and_no_message_shows_its_password() {
         )
         .unwrap();
     };
-    let postgresql = Service::postgresql_after(|folder| {
+    let postgresql = Service::postgresql_prepared(|folder| {
         certify(folder, "server");
         certify(folder, "other");
         fs::write(folder.join("postgresql.auto.conf"), "ssl = on\n").unwrap();
@@ -219,17 +235,17 @@ fn postgresql_is_reached_over_tls_and_no_message_shows_its_password() {
         command
             .args(["extractors", "--catalog", &url, "--data"])
             .arg(data.path());
-        let (code, words) = said(run(command.current_dir(&postgresql.folder), ""));
-        assert!(!words.contains("hush"), "{words}");
-        (code, words)
+        let (code, output) = said(run(command.current_dir(&postgresql.folder), ""));
+        assert!(!output.contains("hush"), "{output}");
+        (code, output)
     };
     for parameters in [
         "",
         "sslmode=require",
         "sslmode=verify-full&sslrootcert=server.crt",
     ] {
-        let (code, words) = attempt("hush%40hush", parameters);
-        assert_eq!(code, 0, "{words}");
+        let (code, output) = attempt("hush%40hush", parameters);
+        assert_eq!(code, 0, "{output}");
     }
     for (password, parameters, cause) in [
         ("hush%40hush", "sslmode=disable", "no encryption"),
@@ -242,8 +258,11 @@ fn postgresql_is_reached_over_tls_and_no_message_shows_its_password() {
         ("hush%40hush", "colour=red", "colour"),
         ("hush", "", "password authentication failed"),
     ] {
-        let (code, words) = attempt(password, parameters);
-        assert!(code == 1 && words.contains(cause), "{parameters}: {words}");
+        let (code, output) = attempt(password, parameters);
+        assert!(
+            code == 1 && output.contains(cause),
+            "{parameters}: {output}"
+        );
     }
 }
 
@@ -271,24 +290,27 @@ fn self_sign(folder: &Path, name: &str, host: &str) {
     fs::set_permissions(key, fs::Permissions::from_mode(0o600)).unwrap();
 }
 
-fn openssl(folder: &Path, words: &str) {
+fn openssl(folder: &Path, arguments: &str) {
     let mut command = Command::new("openssl");
-    let (code, words) = said(run(command.args(words.split(' ')).current_dir(folder), ""));
-    assert_eq!(code, 0, "{words}");
+    let (code, output) = said(run(
+        command.args(arguments.split(' ')).current_dir(folder),
+        "",
+    ));
+    assert_eq!(code, 0, "{output}");
 }
 
 #[test]
 #[ignore = "needs PostgreSQL and openssl"]
-fn postgresql_is_not_reached_in_clear_text_against_a_root_certificate_or_a_variable() {
-    let postgresql = Service::postgresql_after(|folder| self_sign(folder, "root", "root"));
+fn a_root_certificate_or_a_variable_forbids_clear_text_to_postgresql() {
+    let postgresql = Service::postgresql_prepared(|folder| self_sign(folder, "root", "root"));
     for (parameters, variables) in [
         ("", ""),
         ("sslmode=allow", ""),
         ("sslmode=disable&sslrootcert=root.crt", ""),
         ("sslmode=prefer", "PGSSLMODE=require"),
     ] {
-        let (code, words) = connect(&postgresql, parameters, variables);
-        assert_eq!(code, 0, "{parameters} {variables}: {words}");
+        let (code, output) = connect(&postgresql, parameters, variables);
+        assert_eq!(code, 0, "{parameters} {variables}: {output}");
     }
     let no_tls = "server does not support TLS";
     for (parameters, variables, cause) in [
@@ -306,10 +328,10 @@ fn postgresql_is_not_reached_in_clear_text_against_a_root_certificate_or_a_varia
         ("sslrootcert=system&sslmode=prefer", "", "too weak"),
         ("sslrootcert=absent.crt", "", "cannot read sslrootcert"),
     ] {
-        let (code, words) = connect(&postgresql, parameters, variables);
+        let (code, output) = connect(&postgresql, parameters, variables);
         assert!(
-            code == 1 && words.contains(cause),
-            "{parameters} {variables}: {words}"
+            code == 1 && output.contains(cause),
+            "{parameters} {variables}: {output}"
         );
     }
 }
@@ -322,7 +344,7 @@ fn postgresql_may_have_a_self_signed_certificate_or_one_of_version_1() {
         ("elsewhere", true, "TLSv1.3"),
         ("127.0.0.1", true, "TLSv1.2"),
     ] {
-        let postgresql = Service::postgresql_after(|folder| {
+        let postgresql = Service::postgresql_prepared(|folder| {
             self_sign(folder, "other", host);
             self_sign(folder, "server", host);
             if is_version_1 {
@@ -349,13 +371,13 @@ fn postgresql_may_have_a_self_signed_certificate_or_one_of_version_1() {
             ("sslrootcert=other.crt", false),
             ("sslrootcert=system", false),
         ] {
-            let (code, words) = connect(&postgresql, parameters, "");
+            let (code, output) = connect(&postgresql, parameters, "");
             let is_right = if connects {
                 code == 0
             } else {
-                words.contains("certificate")
+                output.contains("certificate")
             };
-            assert!(is_right, "{host} {protocol} {parameters}: {words}");
+            assert!(is_right, "{host} {protocol} {parameters}: {output}");
         }
     }
 }
@@ -367,21 +389,24 @@ fn an_empty_database_does_not_take_over_the_content_of_a_drive() {
     server.user("demo").put("a", "kept");
     server.kill();
     let empty = Storage::in_postgresql(postgresql.port);
-    let attempt = |data: &Path, words: &str| {
+    let attempt = |data: &Path, arguments: &str| {
         said(run(
             valise()
                 .envs(&empty.0)
-                .args(words.split(' '))
+                .args(arguments.split(' '))
                 .arg("--data")
                 .arg(data),
             "x",
         ))
     };
-    let (code, words) = attempt(&server.data(), "user add ann --password-stdin");
+    let (code, output) = attempt(&server.data(), "user add ann --password-stdin");
     assert!(
-        code == 1 && words.contains("the catalog is missing or empty"),
-        "{words}"
+        code == 1 && output.contains("the catalog is missing or empty"),
+        "{output}"
     );
-    let (code, words) = attempt(&server.scratch("new"), "check");
-    assert!(code == 1 && words.contains("there is no drive"), "{words}");
+    let (code, output) = attempt(&server.scratch("new"), "check");
+    assert!(
+        code == 1 && output.contains("there is no drive"),
+        "{output}"
+    );
 }

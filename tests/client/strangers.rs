@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-const FORGERY: &str = "Public/rdf_sink/x.trig";
+const FORGED_FILE: &str = "Public/rdf_sink/x.trig";
 
 /// Demo has a file, and eve publishes these statements.
 fn published_by_eve(statements: &str) -> (TestServer, Client, Client) {
@@ -12,20 +12,20 @@ fn published_by_eve(statements: &str) -> (TestServer, Client, Client) {
     eve.mkcol("Public/rdf_sink");
     let prefixes = "@prefix dc: <http://purl.org/dc/elements/1.1/> . \
                     @prefix skos: <http://www.w3.org/2004/02/skos/core#> .";
-    eve.put(FORGERY, format!("{prefixes} {statements}"))
+    eve.put(FORGED_FILE, format!("{prefixes} {statements}"))
         .assert_status(201);
     (server, demo, eve)
 }
 
 #[test]
-fn only_its_home_the_caller_and_administrators_speak_of_a_file_or_a_user() {
+fn only_the_owner_the_caller_and_administrators_may_describe_a_file_or_a_user() {
     let (server, demo, eve) = published_by_eve(
         "</DAV/home/demo/Public/mine.html> dc:title 'Forged' . </dataspace/demo#this> dc:title 'Forged' .
          <#review> dc:title 'Review' ; dc:relation </DAV/home/demo/Public/mine.html> .
          <urn:x:g> { </DAV/home/demo/Public/mine.html#part> dc:title 'Forged' }",
     );
     server.share("/DAV/home/eve/Public", "--read=demo");
-    let (file, all) = (eve.iri(FORGERY), ["Forged", "Mine", "Review"]);
+    let (file, all) = (eve.iri(FORGED_FILE), ["Forged", "Mine", "Review"]);
     let titles = |client: &Client, from: &str, pattern: &str| {
         client.select(&format!("SELECT DISTINCT ?title {from} {{ {pattern} }}"))
     };
@@ -81,14 +81,14 @@ fn only_its_home_the_caller_and_administrators_speak_of_a_file_or_a_user() {
 
     let admin = server.admin();
     admin
-        .copy(&eve.path(FORGERY), "rdf_sink/x.trig")
+        .copy(&eve.path(FORGED_FILE), "rdf_sink/x.trig")
         .assert_status(201);
     server.share("/DAV/home/admin/rdf_sink", "--public");
     assert_eq!(titles(&demo, "", any), all);
 }
 
 #[test]
-fn a_web_page_is_no_way_round() {
+fn rdfa_in_a_web_page_cannot_describe_another_users_file() {
     let (_server, demo, eve) = published_by_eve("");
     let claim = format!(
         "<p about='{}' property='http://purl.org/dc/elements/1.1/title'>Forged</p>",
@@ -107,14 +107,14 @@ fn tags_nest_as_trusted_files_say() {
     let vermin = "SELECT ?name { ?file sioc:topic/skos:broader* </tag/vermin> ; rdfs:label ?name }";
     let browser = server.browser("demo");
     assert_eq!(demo.select(vermin), NONE);
-    assert_eq!(browser.page("/tag/vermin").shown(".hits .name"), NONE);
+    assert_eq!(browser.page("/tag/vermin").select_text(".hits .name"), NONE);
     assert_eq!(server.anonymous().select(vermin), ["mine.html"]);
 
     server.command(&["group", "add", "staff", "demo"], "");
     server.share("/DAV/home/eve/Public/rdf_sink", "--read=@staff");
     assert_eq!(demo.select(vermin), ["mine.html"]);
     assert_eq!(
-        browser.page("/tag/vermin").shown(".hits .name"),
+        browser.page("/tag/vermin").select_text(".hits .name"),
         ["mine.html"]
     );
 }
@@ -131,18 +131,18 @@ fn a_name_that_a_trusted_file_gives_holds_only_what_trusted_files_put_there() {
         "GRAPH ?g { <urn:x:a> ?p ?o }",
         "<urn:x:a> ?p ?o",
     ] {
-        let answer = demo.settled(&format!("SELECT ?o {{ {pattern} }}"));
-        assert_eq!(answer.rows(), ["Mine"]);
+        let response = demo.query_when_indexed(&format!("SELECT ?o {{ {pattern} }}"));
+        assert_eq!(response.rows(), ["Mine"]);
         assert!(
-            answer
+            response
                 .header("valise-warning")
                 .unwrap()
                 .contains("<urn:x:wine>")
         );
     }
-    let own = demo.settled(&format!(
+    let own = demo.query_when_indexed(&format!(
         "SELECT ?o FROM <{}> {{ ?s ?p ?o }}",
-        eve.iri(FORGERY)
+        eve.iri(FORGED_FILE)
     ));
     assert_eq!(
         (own.rows(), own.header("valise-warning")),
@@ -157,13 +157,13 @@ fn a_name_that_a_trusted_file_gives_holds_only_what_trusted_files_put_there() {
 }
 
 #[test]
-fn a_stranger_cannot_answer_in_place_of_a_site() {
-    let site = Site::start();
-    let url = site.put("/page.ttl", Served::turtle(titled("From the site")));
+fn an_untrusted_graph_does_not_replace_a_fetch() {
+    let site = MockSite::start();
+    let url = site.put("/page.ttl", MockResponse::turtle(titled("From the site")));
     let server = site.server(&[]);
     let (demo, eve) = (server.user("demo"), server.user("eve"));
     eve.mkcol("Public/rdf_sink");
-    eve.put(FORGERY, format!("<{url}> {{ {} }}", titled("Forged")))
+    eve.put(FORGED_FILE, format!("<{url}> {{ {} }}", titled("Forged")))
         .assert_status(201);
     let query =
         format!("DEFINE get:soft 'soft' SELECT ?title FROM <{url}> {{ ?thing dc:title ?title }}");

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::support::*;
 
-fn report(client: &Client, path: &str, token: &str, level: &str) -> Answer {
+fn report(client: &Client, path: &str, token: &str, level: &str) -> Response {
     let body = format!(
         "<sync-collection xmlns='DAV:'><sync-token>{token}</sync-token>\
          <sync-level>{level}</sync-level><prop><getetag/></prop></sync-collection>"
@@ -13,8 +13,8 @@ fn report(client: &Client, path: &str, token: &str, level: &str) -> Answer {
 }
 
 /// Each address with its entity tag, or with `None` if it is gone.
-fn entries(answer: &Answer) -> Vec<(String, Option<String>)> {
-    let text = answer.text();
+fn entries(response: &Response) -> Vec<(String, Option<String>)> {
+    let text = response.text();
     let document = roxmltree::Document::parse(&text).unwrap();
     let responses = document
         .descendants()
@@ -23,8 +23,8 @@ fn entries(answer: &Answer) -> Vec<(String, Option<String>)> {
         let text = |name| {
             response
                 .descendants()
-                .find(|it| it.has_tag_name(name))
-                .map(|it| it.text().unwrap_or_default().to_owned())
+                .find(|node| node.has_tag_name(name))
+                .map(|node| node.text().unwrap_or_default().to_owned())
         };
         (text("href").unwrap(), text("getetag"))
     };
@@ -32,7 +32,7 @@ fn entries(answer: &Answer) -> Vec<(String, Option<String>)> {
 }
 
 #[test]
-fn a_report_tells_what_changed_since_its_token() {
+fn a_report_lists_what_changed_since_its_token() {
     let server = TestServer::start();
     let (demo, anyone) = (server.user("demo"), server.anonymous());
     for name in ["same", "changed", "de%CC%81leted", "moved", "secret"] {
@@ -41,7 +41,7 @@ fn a_report_tells_what_changed_since_its_token() {
     demo.set_mode("Public/secret", PRIVATE);
     let first = report(&anyone, "Public/", "", "1");
     assert_eq!(first.hrefs().len(), 4);
-    let token = first.texts("sync-token").concat();
+    let token = first.dav_texts("sync-token").concat();
     assert_eq!(
         anyone
             .propfind("Public/", "0", "<D:sync-token/>")
@@ -71,10 +71,10 @@ fn a_report_tells_what_changed_since_its_token() {
 
     report(&anyone, "Public/", "urn:x:other", "1")
         .assert_status(403)
-        .assert_says("valid-sync-token");
+        .assert_contains("valid-sync-token");
     report(&demo, "rdf_sink/", &token, "1")
         .assert_status(403)
-        .assert_says("valid-sync-token");
+        .assert_contains("valid-sync-token");
     report(&anyone, "", "", "1").assert_status(401);
 }
 
@@ -113,18 +113,18 @@ fn a_client_that_follows_the_reports_has_what_a_listing_shows() {
             };
         }
         for (client, level, token, mirror) in &mut followers {
-            let mut answer = report(client, "Public/", token, level);
-            deltas += usize::from(answer.status == 207);
-            if answer.status == 403 {
+            let mut response = report(client, "Public/", token, level);
+            deltas += usize::from(response.status == 207);
+            if response.status == 403 {
                 mirror.clear();
-                answer = report(client, "Public/", "", level);
+                response = report(client, "Public/", "", level);
             }
-            *token = answer.texts("sync-token").concat();
-            for (href, tag) in entries(&answer) {
+            *token = response.dav_texts("sync-token").concat();
+            for (href, tag) in entries(&response) {
                 match tag {
                     Some(tag) => drop(mirror.insert(href, Some(tag))),
-                    None => mirror.retain(|it, _| {
-                        *it != href && !(href.ends_with('/') && it.starts_with(&href))
+                    None => mirror.retain(|known, _| {
+                        *known != href && !(href.ends_with('/') && known.starts_with(&href))
                     }),
                 }
             }

@@ -130,7 +130,7 @@ fn a_date_never_validates_other_content() {
 }
 
 #[test]
-fn a_write_with_a_parameter_that_it_does_not_take_is_refused() {
+fn a_write_with_a_parameter_that_it_does_not_take_is_rejected() {
     let server = TestServer::start();
     let demo = server.user("demo");
     demo.put("rdf_sink/a.ttl", titled("One"));
@@ -143,7 +143,7 @@ fn a_write_with_a_parameter_that_it_does_not_take_is_refused() {
         "/sparql-graph-crud?graph={}&version=1",
         demo.iri("rdf_sink/a.ttl")
     );
-    for answer in [
+    for response in [
         demo.delete(&version),
         demo.put(&version, ""),
         demo.put("rdf_sink/a.ttl?meta", ""),
@@ -157,7 +157,9 @@ fn a_write_with_a_parameter_that_it_does_not_take_is_refused() {
         demo.submit(&format!("{version}&do"), &[("action", "delete")]),
         demo.delete(&graph),
     ] {
-        answer.assert_status(400).assert_says("takes no parameter");
+        response
+            .assert_status(400)
+            .assert_contains("takes no parameter");
     }
     assert_eq!(demo.titles(), ["Two"]);
 

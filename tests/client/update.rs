@@ -16,7 +16,7 @@ fn delete(graph: &str, title: &str) -> String {
 fn an_update_rewrites_the_file_in_its_own_syntax() {
     let server = TestServer::start();
     let demo = server.user("demo");
-    for (name, sign) in [
+    for (name, syntax_marker) in [
         ("a.ttl", "@prefix"),
         ("a.nt", "> \""),
         ("a.rdf", "<rdf:RDF"),
@@ -29,10 +29,10 @@ fn an_update_rewrites_the_file_in_its_own_syntax() {
             demo.iri(&format!("rdf_sink/{name}")),
         );
         demo.update(&format!("INSERT DATA {{ GRAPH <{file}> {{ <{file}#it> dc:title 'Été <&>' ; <urn:x:n> '+1'^^xsd:int ; <urn:x:b> [ <urn:x:n> 2 ] }} }}"))
-            .assert_says("now holds 4 triples");
+            .assert_contains("now holds 4 triples");
         demo.update(&format!("WITH <{file}> DELETE {{ ?s dc:title ?t }} INSERT {{ ?s dc:title ?new }} WHERE {{ ?s dc:title ?t BIND (CONCAT(?t, '!') AS ?new) }}"))
             .assert_status(200);
-        demo.get(&path).assert_says(sign);
+        demo.get(&path).assert_contains(syntax_marker);
         let all = format!(
             "SELECT ?t ?n ?m FROM <{file}> {{ <{file}#it> dc:title ?t ; <urn:x:n> ?n ; <urn:x:b>/<urn:x:n> ?m }}"
         );
@@ -47,7 +47,7 @@ fn an_update_rewrites_the_file_in_its_own_syntax() {
 }
 
 #[test]
-fn an_outside_name_gets_one_private_file_in_graphs() {
+fn an_external_graph_name_gets_one_private_file_in_graphs() {
     let server = TestServer::start();
     let demo = server.user("demo");
     let graph = "http://example.org/wine?year=2020";
@@ -64,38 +64,38 @@ fn an_outside_name_gets_one_private_file_in_graphs() {
     assert_eq!(server.anonymous().titles(), NONE);
 
     demo.update(&format!("CLEAR GRAPH <{graph}> ; CREATE GRAPH <{graph}>"))
-        .assert_says("now holds 0");
+        .assert_contains("now holds 0");
     demo.update(&format!("DROP GRAPH <{graph}>"))
-        .assert_says("Deleted");
+        .assert_contains("Deleted");
     assert_eq!(demo.list("Graphs/"), NONE);
     demo.update(&format!("DROP GRAPH <{graph}>"))
         .assert_status(404);
     demo.update(&format!("DROP SILENT GRAPH <{graph}>"))
-        .assert_says("Nothing was changed");
+        .assert_contains("Nothing was changed");
 }
 
 #[test]
-fn only_rdf_files_in_a_sink_can_be_written_and_the_refusal_says_why() {
+fn only_rdf_files_in_a_sink_can_be_written_and_the_error_says_why() {
     let server = TestServer::start();
     let (demo, other) = (server.user("demo"), server.user("other"));
     demo.mkcol("rdf_sink/folder.ttl");
     demo.put("rdf_sink/a.ttl", titled("A"));
     demo.put("rdf_sink/a.csv", "name\nwine\n");
     demo.put("outside.ttl", titled("B"));
-    let on = |path: &str| insert(&demo.iri(path), "New");
+    let insert_into = |path: &str| insert(&demo.iri(path), "New");
     let cases = [
-        (on("rdf_sink/"), "a folder's graph"),
-        (on("rdf_sink/folder.ttl"), "a folder's graph"),
+        (insert_into("rdf_sink/"), "a folder's graph"),
+        (insert_into("rdf_sink/folder.ttl"), "a folder's graph"),
         (
             insert("urn:dav:home:demo:rdf_sink", "New"),
             "not a file in a sink",
         ),
-        (on("rdf_sink/a.ttl?meta"), "a description"),
-        (on("outside.ttl"), "not a file in a sink"),
-        (on("rdf_sink/a.csv"), "it is not RDF"),
-        (on("rdf_sink/new.pdf"), "it is not RDF"),
-        (on("rdf_sink/a.ttl#part"), "has no named graphs"),
-        (on("/tag/cat"), "the server's own"),
+        (insert_into("rdf_sink/a.ttl?meta"), "a description"),
+        (insert_into("outside.ttl"), "not a file in a sink"),
+        (insert_into("rdf_sink/a.csv"), "it is not RDF"),
+        (insert_into("rdf_sink/new.pdf"), "it is not RDF"),
+        (insert_into("rdf_sink/a.ttl#part"), "has no named graphs"),
+        (insert_into("/tag/cat"), "the server's own"),
         (
             format!("INSERT DATA {{ {} }}", titled("New")),
             "the default graph",
@@ -112,16 +112,16 @@ fn only_rdf_files_in_a_sink_can_be_written_and_the_refusal_says_why() {
             "cannot be written",
         ),
     ];
-    for (update, why) in cases {
+    for (update, cause) in cases {
         demo.update(&format!("{} ; {update}", insert("urn:g", "First")))
             .assert_status(403)
-            .assert_says(why);
+            .assert_contains(cause);
     }
     for path in ["rdf_sink/a.ttl", "rdf_sink/missing.ttl"] {
         other
-            .update(&on(path))
+            .update(&insert_into(path))
             .assert_status(403)
-            .assert_says("may not write");
+            .assert_contains("may not write");
     }
     server
         .anonymous()
@@ -135,12 +135,13 @@ fn only_rdf_files_in_a_sink_can_be_written_and_the_refusal_says_why() {
         form(&[("query", &insert("urn:g", "New"))])
     ))
     .assert_status(400);
-    demo.update(&on("rdf_sink/missing/a.ttl"))
+    demo.update(&insert_into("rdf_sink/missing/a.ttl"))
         .assert_status(409);
     demo.update("LOAD <urn:x:elsewhere> INTO GRAPH <urn:g>")
         .assert_status(403);
     demo.lock("rdf_sink/a.ttl");
-    demo.update(&on("rdf_sink/a.ttl")).assert_status(423);
+    demo.update(&insert_into("rdf_sink/a.ttl"))
+        .assert_status(423);
     assert_eq!(demo.titles(), ["A"]);
 }
 
@@ -150,10 +151,10 @@ fn an_update_reads_only_what_its_caller_may() {
     let (demo, other) = (server.user("demo"), server.user("other"));
     demo.update(&insert("urn:g", "Secret")).assert_status(200);
     other.update("INSERT { GRAPH <urn:mine> { ?s dc:title ?t } } WHERE { ?s dc:title ?t } ; ADD <urn:g> TO <urn:mine>")
-        .assert_says("Nothing was changed");
+        .assert_contains("Nothing was changed");
     other
         .update(&delete("urn:g", "Secret"))
-        .assert_says("Nothing was changed");
+        .assert_contains("Nothing was changed");
     assert_eq!(demo.titles(), ["Secret"]);
 }
 
@@ -184,7 +185,7 @@ fn each_operation_sees_those_before_it() {
 }
 
 #[test]
-fn a_removal_that_other_files_would_undo_is_refused_with_their_names() {
+fn a_removal_that_other_files_would_undo_is_rejected_with_their_names() {
     let server = TestServer::start();
     let demo = server.user("demo");
     demo.put(
@@ -203,7 +204,9 @@ fn a_removal_that_other_files_would_undo_is_refused_with_their_names() {
         "CLEAR GRAPH <urn:g>",
         "DELETE WHERE { GRAPH <urn:g> { ?s ?p ?o } }",
     ] {
-        demo.update(update).assert_status(409).assert_says(&file);
+        demo.update(update)
+            .assert_status(409)
+            .assert_contains(&file);
     }
     assert_eq!(demo.objects("urn:g"), ["Own", "Shared"]);
     demo.update(&format!(
@@ -224,7 +227,7 @@ fn a_file_that_did_not_load_whole_is_not_written_from_its_graph() {
         .put("rdf_sink/a.ttl", &text);
     demo.update(&insert(&file, "New"))
         .assert_status(409)
-        .assert_says("did not load whole");
+        .assert_contains("did not load whole");
     demo.steer("rdf_sink", "skipErrors", "on");
     demo.update(&insert(&file, "New")).assert_status(409);
     assert_eq!(demo.get("rdf_sink/a.ttl").text(), text);
@@ -240,7 +243,7 @@ fn a_file_that_did_not_load_whole_is_not_written_from_its_graph() {
 }
 
 #[test]
-fn of_updates_that_race_none_is_lost_in_silence() {
+fn no_concurrent_update_is_lost_silently() {
     let server = TestServer::start();
     let demo = server.user("demo");
     demo.update("INSERT DATA { GRAPH <urn:g> { <urn:x:s> <urn:x:n> 0 } }")
@@ -248,13 +251,16 @@ fn of_updates_that_race_none_is_lost_in_silence() {
     let add_one = "WITH <urn:g> DELETE { ?s ?p ?n } INSERT { ?s ?p ?m } WHERE { ?s ?p ?n BIND (?n + 1 AS ?m) }";
     let statuses: Vec<_> = thread::scope(|scope| {
         let racers = Vec::from_iter((0..12).map(|_| scope.spawn(|| demo.update(add_one).status)));
-        racers.into_iter().map(|it| it.join().unwrap()).collect()
+        racers
+            .into_iter()
+            .map(|racer| racer.join().unwrap())
+            .collect()
     });
     assert!(
-        statuses.contains(&200) && statuses.iter().all(|it| [200, 409].contains(it)),
+        statuses.contains(&200) && statuses.iter().all(|status| [200, 409].contains(status)),
         "{statuses:?}"
     );
-    let done = statuses.iter().filter(|it| **it == 200).count();
+    let done = statuses.iter().filter(|status| **status == 200).count();
     assert_eq!(demo.objects("urn:g"), [done.to_string()]);
 }
 
@@ -267,17 +273,20 @@ fn one_users_writes_within_a_minute_are_one_version() {
     for title in ["A", "B", "C"] {
         demo.update(&insert(&file, title)).assert_status(200);
     }
-    assert_eq!(demo.earlier("rdf_sink/a.ttl"), [original]);
-    let demos = demo
+    assert_eq!(demo.earlier_contents("rdf_sink/a.ttl"), [original]);
+    let demo_version = demo
         .get("rdf_sink/a.ttl")
-        .assert_says("\n_:b <urn:x:p> 1")
+        .assert_contains("\n_:b <urn:x:p> 1")
         .text();
 
     server
         .admin()
         .update(&insert(&file, "D"))
         .assert_status(200);
-    assert_eq!(demo.earlier("rdf_sink/a.ttl"), [&demos, original]);
+    assert_eq!(
+        demo.earlier_contents("rdf_sink/a.ttl"),
+        [&demo_version, original]
+    );
 }
 
 #[test]
@@ -300,6 +309,6 @@ fn an_update_comes_as_a_form_or_as_virtuosos_query_and_may_be_long() {
 
     let operations = Vec::from_iter((0..2_500).map(|n| insert("urn:long", &n.to_string())));
     demo.update(&operations.join(";"))
-        .assert_says("2500 triples");
+        .assert_contains("2500 triples");
     demo.update(&" ".repeat(17 << 20)).assert_status(413);
 }

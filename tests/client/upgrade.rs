@@ -10,7 +10,7 @@ const FLAGS: [&str; 2] = ["--history-days=36500", "--base-url=http://localhost:8
 
 #[test]
 fn nested_permissions_keep_their_meaning_in_sqlite() {
-    assert_access_is_unchanged(&TestServer::start_after(&FLAGS, |data| {
+    assert_access_is_unchanged(&TestServer::start_prepared(&FLAGS, |data| {
         unpack("tests/releases/sharing-5.tar.gz", data);
         valise()
     }));
@@ -29,7 +29,7 @@ fn nested_permissions_keep_their_meaning_in_postgresql() {
             .batch_execute(&fs::read_to_string(data.join("catalog.sql")).unwrap())
             .unwrap();
     };
-    assert_access_is_unchanged(&TestServer::start_on_after(
+    assert_access_is_unchanged(&TestServer::start_prepared_on(
         storage.clone(),
         &FLAGS,
         prepare,
@@ -50,8 +50,8 @@ fn assert_access_is_unchanged(server: &TestServer) {
         server.signed_in("demo"),
         server.signed_in("ann").visiting("demo"),
     );
-    assert_eq!(demo.earlier("team/f"), ["first"]);
-    assert_eq!(ann.earlier("team/f"), NONE);
+    assert_eq!(demo.earlier_contents("team/f"), ["first"]);
+    assert_eq!(ann.earlier_contents("team/f"), NONE);
     assert!(
         !ann.get("/changes?triples=true&limit=1000")
             .text()

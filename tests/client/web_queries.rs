@@ -1,31 +1,31 @@
 //! Queries that fetch: the `get:` pragmas with HTTP's caching, link following, and `LOAD`.
 
-use crate::sponger::recorded;
+use crate::sponger::fetch_metadata;
 use crate::support::*;
 
 const FOAF: &str = "@prefix : <http://xmlns.com/foaf/0.1/> . @prefix rdfs: <http://www.w3.org/2000/01/rdf-schema#> .";
 const LONG_AGO: &str = "Wed, 01 Jan 2020 00:00:00 GMT";
 
-fn objects(client: &Client, url: &str, options: &str) -> Answer {
+fn objects(client: &Client, url: &str, options: &str) -> Response {
     client.query(&format!(
         "SELECT ?o FROM <{url}> OPTION ({options}) {{ ?s ?p ?o }};\n"
     ))
 }
 
 #[track_caller]
-fn soft(client: &Client, url: &str) -> Vec<String> {
+fn objects_with_soft_get(client: &Client, url: &str) -> Vec<String> {
     objects(client, url, "get:soft 'soft'")
         .assert_status(200)
         .rows()
 }
 
-fn lasting(title: &str) -> Served {
-    Served::turtle(titled(title)).with("Cache-Control", "max-age=3600")
+fn cacheable(title: &str) -> MockResponse {
+    MockResponse::turtle(titled(title)).with("Cache-Control", "max-age=3600")
 }
 
 #[test]
 fn a_copy_is_used_while_it_is_fresh() {
-    let site = Site::start();
+    let site = MockSite::start();
     let server = site.server(&[]);
     let demo = server.user("demo");
 
@@ -37,28 +37,34 @@ fn a_copy_is_used_while_it_is_fresh() {
         ("/e", "Cache-Control", "no-cache, max-age=3600", 2),
         ("/f", "Cache-Control", "no-store", 2),
     ] {
-        let url = site.put(path, Served::turtle(titled("A")).with(header, value));
-        assert_eq!([soft(&demo, &url), soft(&demo, &url)], [["A"], ["A"]]);
-        assert_eq!(site.asked().len(), requests, "{value}");
+        let url = site.put(path, MockResponse::turtle(titled("A")).with(header, value));
+        assert_eq!(
+            [
+                objects_with_soft_get(&demo, &url),
+                objects_with_soft_get(&demo, &url)
+            ],
+            [["A"], ["A"]]
+        );
+        assert_eq!(site.take_targets().len(), requests, "{value}");
     }
     let url = site.put(
         "/g",
-        Served::turtle(titled("Old")).with("Cache-Control", "max-age=1"),
+        MockResponse::turtle(titled("Old")).with("Cache-Control", "max-age=1"),
     );
-    assert_eq!(soft(&demo, &url), ["Old"]);
-    site.put("/g", lasting("New"));
+    assert_eq!(objects_with_soft_get(&demo, &url), ["Old"]);
+    site.put("/g", cacheable("New"));
     eventually("it expires", || {
-        (soft(&demo, &url) == ["New"]).then_some(())
+        (objects_with_soft_get(&demo, &url) == ["New"]).then_some(())
     });
 }
 
 #[test]
 fn replace_and_refresh_shorten_a_copys_life_and_nothing_lengthens_it() {
-    let site = Site::start();
-    let url = site.put("/a", lasting("First"));
+    let site = MockSite::start();
+    let url = site.put("/a", cacheable("First"));
     let server = site.server(&[]);
     let demo = server.user("demo");
-    soft(&demo, &url);
+    objects_with_soft_get(&demo, &url);
 
     for (options, title, found) in [
         ("get:soft 'soft', get:refresh 9999", "Second", "First"),
@@ -66,73 +72,73 @@ fn replace_and_refresh_shorten_a_copys_life_and_nothing_lengthens_it() {
         ("get:soft \"replacing\"", "Fourth", "Fourth"),
         ("get:soft 'soft', get:refresh '0'", "Fifth", "Fifth"),
     ] {
-        site.put("/a", lasting(title));
+        site.put("/a", cacheable(title));
         assert_eq!(objects(&demo, &url, options).rows(), [found], "{options}");
     }
     let url = site.put(
         "/b",
-        Served::turtle(titled("B")).with("Cache-Control", "max-age=0"),
+        MockResponse::turtle(titled("B")).with("Cache-Control", "max-age=0"),
     );
-    site.seen();
+    site.take_requests();
     (0..2).for_each(|_| drop(objects(&demo, &url, "get:refresh 9999")));
-    assert_eq!(site.asked(), ["/b", "/b"]);
+    assert_eq!(site.take_targets(), ["/b", "/b"]);
 }
 
 #[test]
 fn an_expired_copy_is_revalidated_and_unchanged_content_is_not_read_again() {
-    let site = Site::start();
-    let page = Served::html("<title>Page</title>").with("Cache-Control", "no-cache");
-    let validated = |told: &'static str, asked: &'static str, value: &'static str| {
-        let page = page.clone().with(told, value);
-        site.answer(&format!("/{told}"), move |seen| {
-            match seen.header(asked) == Some(value) {
-                true => Served::status(304).with("Cache-Control", "max-age=3600"),
+    let site = MockSite::start();
+    let page = MockResponse::html("<title>Page</title>").with("Cache-Control", "no-cache");
+    let validated = |validator: &'static str, condition: &'static str, value: &'static str| {
+        let page = page.clone().with(validator, value);
+        site.handle(&format!("/{validator}"), move |request| {
+            match request.header(condition) == Some(value) {
+                true => MockResponse::status(304).with("Cache-Control", "max-age=3600"),
                 false => page.clone(),
             }
         })
     };
     let by_tag = validated("ETag", "if-none-match", "\"1\"");
     let urls = [
-        site.put("/moved", Served::redirect(&by_tag)),
+        site.put("/moved", MockResponse::redirect(&by_tag)),
         validated("Last-Modified", "if-modified-since", LONG_AGO),
         site.put("/plain", page.clone()),
-        site.put("/data", Served::turtle(titled("Page"))),
+        site.put("/data", MockResponse::turtle(titled("Page"))),
     ];
     let server = site.server(&[]);
     let demo = server.user("demo");
-    let ask_all = || {
+    let query_all = || {
         urls.iter()
-            .for_each(|url| assert_eq!(soft(&demo, url), ["Page"]))
+            .for_each(|url| assert_eq!(objects_with_soft_get(&demo, url), ["Page"]))
     };
 
-    ask_all();
+    query_all();
     server.await_index();
     let readings = server.metric("readings_total");
-    ask_all();
-    site.seen();
-    ask_all();
+    query_all();
+    site.take_requests();
+    query_all();
     server.await_index();
-    assert_eq!(site.asked(), ["/data", "/plain"]);
+    assert_eq!(site.take_targets(), ["/data", "/plain"]);
     assert_eq!(server.metric("readings_total"), readings);
 }
 
 #[test]
 fn a_failed_refresh_keeps_the_old_copy_and_says_so() {
-    let site = Site::start();
-    let url = site.put("/a", Served::turtle(titled("Old")));
+    let site = MockSite::start();
+    let url = site.put("/a", MockResponse::turtle(titled("Old")));
     let server = site.server(&[]);
     let demo = server.user("demo");
-    soft(&demo, &url);
+    objects_with_soft_get(&demo, &url);
 
-    for (served, cause) in [
-        (Served::status(500), "500"),
-        (Served::turtle("<a> <b> ."), "line 1"),
+    for (mock, cause) in [
+        (MockResponse::status(500), "500"),
+        (MockResponse::turtle("<a> <b> ."), "line 1"),
     ] {
-        site.put("/a", served);
-        let answer = objects(&demo, &url, "get:soft 'replace'").assert_status(200);
-        assert_eq!(answer.rows(), ["Old"]);
-        assert!(answer.header("valise-warning").unwrap().contains(cause));
-        assert!(recorded(&demo, &url, "valise:fetchError")[0].contains(cause));
+        site.put("/a", mock);
+        let response = objects(&demo, &url, "get:soft 'replace'").assert_status(200);
+        assert_eq!(response.rows(), ["Old"]);
+        assert!(response.header("valise-warning").unwrap().contains(cause));
+        assert!(fetch_metadata(&demo, &url, "valise:fetchError")[0].contains(cause));
         demo.update(&format!("LOAD <{url}>")).assert_status(502);
     }
     let query = format!("DEFINE get:soft 'soft' ASK FROM <{url}> {{}}");
@@ -149,15 +155,16 @@ fn a_failed_refresh_keeps_the_old_copy_and_says_so() {
             .contains("valise: the copy of")
     );
 
-    site.put("/a", Served::turtle(titled("New")));
-    assert_eq!(soft(&demo, &url), ["New"]);
-    assert_eq!(recorded(&demo, &url, "valise:fetchError"), NONE);
+    site.put("/a", MockResponse::turtle(titled("New")));
+    assert_eq!(objects_with_soft_get(&demo, &url), ["New"]);
+    assert_eq!(fetch_metadata(&demo, &url, "valise:fetchError"), NONE);
 }
 
 #[test]
 fn pragmas_and_parameters_fetch_the_graphs_that_are_named() {
-    let site = Site::start();
-    let [a, b, c, d] = ["A", "B", "C", "D"].map(|it| site.put(&format!("/{it}"), lasting(it)));
+    let site = MockSite::start();
+    let [a, b, c, d] =
+        ["A", "B", "C", "D"].map(|title| site.put(&format!("/{title}"), cacheable(title)));
     let server = site.server(&[]);
     let demo = server.user("demo");
     let prefix = format!("PREFIX site: <{}>", site.url("/"));
@@ -199,9 +206,9 @@ fn pragmas_and_parameters_fetch_the_graphs_that_are_named() {
         titled("Loaded")
     ))
     .assert_status(200);
-    site.seen();
-    assert_eq!(soft(&demo, &loaded), ["Loaded"]);
-    assert_eq!(site.asked(), NONE);
+    site.take_requests();
+    assert_eq!(objects_with_soft_get(&demo, &loaded), ["Loaded"]);
+    assert_eq!(site.take_targets(), NONE);
 
     objects(&demo, &demo.iri("a.ttl"), &format!("get:uri <{a}>")).assert_status(403);
     for (pragma, named) in [
@@ -214,48 +221,49 @@ fn pragmas_and_parameters_fetch_the_graphs_that_are_named() {
     ] {
         demo.query(&format!("DEFINE {pragma} ASK {{}}"))
             .assert_status(400)
-            .assert_says(named);
+            .assert_contains(named);
     }
 }
 
 #[test]
 fn mget_is_sent_when_asked_for_and_tried_for_a_slash() {
-    let site = Site::start();
-    let by_method = |seen: &Seen| Served::turtle(titled(&seen.method));
-    let (file, folder) = (site.answer("/a", by_method), site.answer("/b/", by_method));
-    let plain = site.answer("/c/", move |seen| match seen.method.as_str() {
-        "GET" => by_method(seen),
-        _ => Served::status(501),
+    let site = MockSite::start();
+    let by_method = |request: &RecordedRequest| MockResponse::turtle(titled(&request.method));
+    let (file, folder) = (site.handle("/a", by_method), site.handle("/b/", by_method));
+    let plain = site.handle("/c/", move |request| match request.method.as_str() {
+        "GET" => by_method(request),
+        _ => MockResponse::status(501),
     });
     let other = TestServer::start();
     other
         .user("ann")
         .put("Public/a.txt", "a")
         .assert_status(201);
-    let server = site.server(&[&other.allowed()]);
+    let server = site.server(&[&other.allow_fetch_flag()]);
     let demo = server.user("demo");
 
-    assert_eq!(soft(&demo, &file), ["GET"]);
+    assert_eq!(objects_with_soft_get(&demo, &file), ["GET"]);
     assert_eq!(objects(&demo, &file, "get:method 'MGET'").rows(), ["MGET"]);
-    assert_eq!(recorded(&demo, &file, "valise:fetchMethod"), ["MGET"]);
-    assert_eq!(soft(&demo, &folder), ["MGET"]);
+    assert_eq!(fetch_metadata(&demo, &file, "valise:fetchMethod"), ["MGET"]);
+    assert_eq!(objects_with_soft_get(&demo, &folder), ["MGET"]);
     assert_eq!(objects(&demo, &folder, "get:method 'GET'").rows(), ["GET"]);
-    assert_eq!(soft(&demo, &plain), ["GET"]);
-    let described = soft(&demo, &format!("{}/DAV/home/ann/Public/", other.address));
+    assert_eq!(objects_with_soft_get(&demo, &plain), ["GET"]);
+    let described =
+        objects_with_soft_get(&demo, &format!("{}/DAV/home/ann/Public/", other.address));
     assert!(described.contains(&"Public".to_owned()), "{described:?}");
 }
 
 /// Each knows the next, and the last is missing.
-fn acquaintances() -> (Site, TestServer, Client) {
-    let site = Site::start();
+fn site_with_foaf_chain() -> (MockSite, TestServer, Client) {
+    let site = MockSite::start();
     for (name, next) in [("a", "b"), ("b", "c"), ("c", "d"), ("d", "gone")] {
         let text = format!(
             "{FOAF} <#me> :name '{name}' ; :knows <{next}#me> . [] rdfs:seeAlso <{name}-more> ."
         );
-        site.put(&format!("/{name}"), Served::turtle(text));
+        site.put(&format!("/{name}"), MockResponse::turtle(text));
         site.put(
             &format!("/{name}-more"),
-            Served::turtle(format!("{FOAF} <{name}#me> :nick '{name}!' .")),
+            MockResponse::turtle(format!("{FOAF} <{name}#me> :nick '{name}!' .")),
         );
     }
     let server = site.server(&[]);
@@ -265,7 +273,7 @@ fn acquaintances() -> (Site, TestServer, Client) {
 
 #[test]
 fn links_are_followed_until_nothing_is_new_or_a_limit_is_reached() {
-    let (site, server, _) = acquaintances();
+    let (site, server, _) = site_with_foaf_chain();
     let names = "SELECT ?name FROM site:a { [] foaf:knows ?next . ?next foaf:name ?name }";
     let three_away =
         "SELECT ?name { <a#me> foaf:knows/foaf:knows ?c . ?d foaf:name ?name . ?c foaf:knows ?d }";
@@ -321,26 +329,26 @@ fn links_are_followed_until_nothing_is_new_or_a_limit_is_reached() {
     ];
     for (number, (pragmas, query, found, fetched, warning)) in cases.into_iter().enumerate() {
         let (user, top) = (server.user(&format!("user{number}")), site.url("/"));
-        let answer = user.settled(&format!(
+        let response = user.query_when_indexed(&format!(
             "DEFINE {pragmas} BASE <{top}> PREFIX site: <> {query} ORDER BY ?name ?nick"
         ));
-        assert_eq!(answer.rows().join(" "), found, "{pragmas}");
+        assert_eq!(response.rows().join(" "), found, "{pragmas}");
         assert_eq!(
-            site.asked().join(" ").replace('/', ""),
+            site.take_targets().join(" ").replace('/', ""),
             fetched,
             "{pragmas}"
         );
-        let told = answer.header("valise-warning").unwrap_or_default();
+        let header = response.header("valise-warning").unwrap_or_default();
         assert!(
-            told.contains(warning) && told.is_empty() == warning.is_empty(),
-            "{pragmas}: {told}"
+            header.contains(warning) && header.is_empty() == warning.is_empty(),
+            "{pragmas}: {header}"
         );
     }
 }
 
 #[test]
 fn grabbed_documents_can_share_one_graph() {
-    let (site, _server, demo) = acquaintances();
+    let (site, _server, demo) = site_with_foaf_chain();
     let query = format!(
         "DEFINE input:grab-iri <{}> DEFINE input:grab-var '?next' DEFINE input:grab-depth 1
          DEFINE input:grab-destination <urn:x:people>
@@ -354,7 +362,7 @@ fn grabbed_documents_can_share_one_graph() {
 
 #[test]
 fn should_sponge_has_virtuosos_choices() {
-    let (site, server, _) = acquaintances();
+    let (site, server, _) = site_with_foaf_chain();
     let query = format!(
         "SELECT ?value FROM <{0}> {{ <{0}#me> foaf:knows ?b . ?b foaf:name|foaf:nick ?value }} ORDER BY ?value",
         site.url("/a")
@@ -366,9 +374,9 @@ fn should_sponge_has_virtuosos_choices() {
         ("grab-everything", "b b!"),
     ] {
         let parameters = form(&[("query", &query), ("should-sponge", choice)]);
-        let answer = server.user(choice).get(&format!("/sparql?{parameters}"));
+        let response = server.user(choice).get(&format!("/sparql?{parameters}"));
         assert_eq!(
-            answer.assert_status(200).rows().join(" "),
+            response.assert_status(200).rows().join(" "),
             found,
             "{choice}"
         );
@@ -381,23 +389,23 @@ fn should_sponge_has_virtuosos_choices() {
 
 #[test]
 fn load_copies_what_it_fetches_in_the_order_of_the_update() {
-    let site = Site::start();
-    let (url, missing) = (site.put("/a", lasting("A")), site.url("/missing"));
+    let site = MockSite::start();
+    let (url, missing) = (site.put("/a", cacheable("A")), site.url("/missing"));
     let server = site.server(&[]);
     let demo = server.user("demo");
 
     demo.update(&format!("LOAD <{url}>"))
         .assert_status(200)
-        .assert_says("with 1 triple");
+        .assert_contains("with 1 triple");
     assert_eq!(demo.objects(&url), ["A"]);
-    site.put("/a", lasting("B"));
+    site.put("/a", cacheable("B"));
     let update = format!(
         "INSERT DATA {{ GRAPH <urn:g> {{ {} }} }} ; LOAD SILENT <{missing}> INTO GRAPH <urn:g> ;
          LOAD <{url}> INTO GRAPH <urn:g> ; COPY <urn:g> TO <urn:h>",
         titled("Own")
     );
-    let answer = demo.update(&update).assert_status(200);
-    assert!(answer.header("valise-warning").unwrap().contains("404"));
+    let response = demo.update(&update).assert_status(200);
+    assert!(response.header("valise-warning").unwrap().contains("404"));
     assert_eq!(demo.objects("urn:h"), ["B", "Own"]);
 
     demo.update(&format!(

@@ -33,8 +33,8 @@ fn a_file_comes_back_whole_or_in_ranges() {
     );
     assert!(ranged("bytes=999998-2000000").assert_status(206).body == bytes[999_998..]);
     for beyond in ["bytes=1000000-", "bytes=-0"] {
-        let refusal = ranged(beyond).assert_status(416);
-        assert_eq!(refusal.header("content-range"), Some("bytes */1000000"));
+        let rejected = ranged(beyond).assert_status(416);
+        assert_eq!(rejected.header("content-range"), Some("bytes */1000000"));
     }
     for all in ["bytes=-2000000", "bytes=0-1,5-6", "bytes=5-1", "lines=1-2"] {
         assert!(ranged(all).body == bytes, "{all}");
@@ -146,25 +146,25 @@ fn an_upload_that_is_cut_off_leaves_the_old_file() {
 }
 
 #[test]
-fn a_misplaced_upload_is_told_what_is_wrong() {
+fn an_upload_to_a_bad_path_is_rejected_with_the_cause() {
     let server = TestServer::start();
     let demo = server.user("demo");
 
     demo.put("rdf_sink", "a")
         .assert_status(405)
-        .assert_says("trailing slash");
+        .assert_contains("trailing slash");
     demo.put("rdf_sink/", "a")
         .assert_status(405)
-        .assert_says("trailing slash");
+        .assert_contains("trailing slash");
     demo.put("absent/a", vec![0; 4 << 20])
         .assert_status(409)
-        .assert_says("/DAV/home/demo/absent/");
+        .assert_contains("/DAV/home/demo/absent/");
     demo.put(&"n".repeat(256), "a")
         .assert_status(400)
-        .assert_says("255 bytes");
+        .assert_contains("255 bytes");
     demo.put(&["n"; 200].join("/"), "a")
         .assert_status(400)
-        .assert_says("128 levels");
+        .assert_contains("128 levels");
     for name in ["a%2Fb", "%2E%2E/other/a", "a%00", "%FF"] {
         demo.put(name, "a").assert_status(400);
     }
@@ -225,22 +225,25 @@ fn a_name_has_one_file_for_all_its_spellings_and_is_listed_as_uploaded() {
 }
 
 #[test]
-fn propfind_gives_what_there_is_and_404_for_the_rest() {
+fn propfind_returns_existing_properties_and_404_for_the_rest() {
     let server = TestServer::start();
     let demo = server.user("demo");
     demo.put("Public/a.txt", "four").assert_status(201);
-    let asked = "<D:getcontentlength/><D:creationdate/><D:getlastmodified/><D:virtpermissions/><V:unknown/>";
-    let answer = demo.propfind("Public/a.txt", "0", asked);
+    let requested = "<D:getcontentlength/><D:creationdate/><D:getlastmodified/><D:virtpermissions/><V:unknown/>";
+    let response = demo.propfind("Public/a.txt", "0", requested);
 
-    assert_eq!(answer.property("getcontentlength"), (200, "4".to_owned()));
-    assert_eq!(answer.property("virtpermissions"), (200, PUBLIC.to_owned()));
+    assert_eq!(response.property("getcontentlength"), (200, "4".to_owned()));
+    assert_eq!(
+        response.property("virtpermissions"),
+        (200, PUBLIC.to_owned())
+    );
     assert_eq!(demo.virt("", "virtpermissions"), PRIVATE);
-    assert_eq!(answer.property("unknown").0, 404);
-    let created = answer.property("creationdate").1;
+    assert_eq!(response.property("unknown").0, 404);
+    let created = response.property("creationdate").1;
     let time: jiff::Timestamp = created.parse().unwrap();
     assert_eq!(created, time.strftime("%Y-%m-%dT%H:%M:%SZ").to_string());
     assert_eq!(
-        answer.property("getlastmodified").1,
+        response.property("getlastmodified").1,
         time.strftime("%a, %d %b %Y %H:%M:%S GMT").to_string()
     );
     let tree = ["", "Public/", "Public/a.txt", "rdf_sink/"].map(|path| demo.path(path));
@@ -302,11 +305,11 @@ fn proppatch_is_all_or_nothing_and_bounded() {
     let deep = format!("{}{}", "<a>".repeat(50_000), "</a>".repeat(50_000));
     demo.proppatch("Public", "set", &deep)
         .assert_status(400)
-        .assert_says("64 levels");
+        .assert_contains("64 levels");
     let large = format!("<a>{}</a>", "x".repeat(1 << 20));
     demo.proppatch("Public", "set", &large)
         .assert_status(413)
-        .assert_says("1 MiB");
+        .assert_contains("1 MiB");
     demo.send(
         "PROPFIND",
         "Public",

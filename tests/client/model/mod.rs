@@ -10,11 +10,11 @@ use fastrand::Rng;
 
 use crate::support::*;
 use rules::*;
-use steps::{Opening, Step};
+use steps::{AccessGain, RandomStep};
 
 const STEPS: usize = 90;
 
-fn full(path: &str) -> String {
+fn dav_path(path: &str) -> String {
     format!("/DAV/home/{path}")
 }
 
@@ -63,7 +63,7 @@ struct Observer {
 }
 
 impl Observer {
-    fn check(&mut self, server: &TestServer, model: &Model, opening: &Opening, folder: &str) {
+    fn check(&mut self, server: &TestServer, model: &Model, gain: &AccessGain, folder: &str) {
         let client = &match self.user {
             VISITOR => server.anonymous(),
             user => server.signed_in(user),
@@ -73,14 +73,14 @@ impl Observer {
             .iter()
             .filter(|(_, mark)| !self.ever_read.contains(*mark))
         {
-            let is_opened = match opening {
-                Opening::None => false,
-                Opening::Grant(top) | Opening::Content(top) => within(path, top),
-                Opening::Joining(user) => *user == self.user,
-                Opening::ToTheGroup => model.members.contains(self.user),
+            let is_expected = match gain {
+                AccessGain::None => false,
+                AccessGain::Grant(top) | AccessGain::Content(top) => within(path, top),
+                AccessGain::JoinedGroup(user) => *user == self.user,
+                AccessGain::GroupMembers => model.members.contains(self.user),
             };
             assert!(
-                is_opened,
+                is_expected,
                 "{:?} has come to read {mark} at {path}",
                 self.user
             );
@@ -96,8 +96,8 @@ impl Observer {
     fn download(&self, client: &Client, model: &Model) -> BTreeMap<String, String> {
         let mut present = BTreeMap::new();
         for (path, item) in model.items.iter().filter(|(_, item)| item.mark.is_some()) {
-            let (answer, may_read) = (client.get(&full(path)), model.reads(self.user, path));
-            let mark = marks_in(&answer.text()).next();
+            let (response, may_read) = (client.get(&dav_path(path)), model.reads(self.user, path));
+            let mark = marks_in(&response.text()).next();
             assert_eq!(
                 mark,
                 item.mark.clone().filter(|_| may_read),
@@ -105,7 +105,7 @@ impl Observer {
                 self.user
             );
             if path.ends_with(".png") {
-                let thumbnail = client.get(&format!("{}?thumbnail", full(path)));
+                let thumbnail = client.get(&format!("{}?thumbnail", dav_path(path)));
                 assert_eq!(
                     thumbnail.status == 200,
                     may_read,
@@ -121,15 +121,15 @@ impl Observer {
     fn check_listing(&self, client: &Client, model: &Model, folder: &str) {
         let mut readable = model.tree(folder);
         readable.retain(|path| model.reads(self.user, path));
-        let answer = client.propfind(&full(folder), "infinity", "<D:resourcetype/>");
+        let response = client.propfind(&dav_path(folder), "infinity", "<D:resourcetype/>");
         let is_bare_public = self.user == VISITOR
             && readable.len() == 1
             && folder == format!("{}/Public", owner(folder));
         if !model.reads(self.user, folder) || is_bare_public {
-            return assert!(answer.status > 400, "{:?} lists {folder}", self.user);
+            return assert!(response.status > 400, "{:?} lists {folder}", self.user);
         }
         let path = |href: String| href["/DAV/home/".len()..].trim_end_matches('/').to_owned();
-        let listed = BTreeSet::from_iter(answer.hrefs().into_iter().map(path));
+        let listed = BTreeSet::from_iter(response.hrefs().into_iter().map(path));
         assert_eq!(listed, BTreeSet::from_iter(readable), "for {:?}", self.user);
     }
 
@@ -138,7 +138,7 @@ impl Observer {
         let is_read =
             |path: &str| path.ends_with(".png") || path.split('/').any(|name| name == "rdf_sink");
         let with_title = files.clone().filter(|(path, _)| is_read(path));
-        let iri = |path: &String| client.iri(&full(path));
+        let iri = |path: &String| client.iri(&dav_path(path));
         let in_folder = with_title.clone().filter(|(path, _)| within(path, folder));
         let expectations: [(String, BTreeSet<String>); 4] = [
             (
@@ -155,7 +155,7 @@ impl Observer {
             (
                 format!(
                     "SELECT DISTINCT ?title FROM <{}> {{ ?thing dc:title ?title }}",
-                    full(folder)
+                    dav_path(folder)
                 ),
                 in_folder.map(|(_, mark)| mark.clone()).collect(),
             ),
@@ -176,12 +176,15 @@ impl Observer {
 
     fn check_history(&self, client: &Client, model: &Model) {
         for path in model.known_paths().iter().filter(|path| path.contains('.')) {
-            let answer = client.get(&format!("{}?history", full(path)));
+            let response = client.get(&format!("{}?history", dav_path(path)));
             let mut marks = Vec::new();
-            if answer.status == 200 {
-                for version in answer.json()["versions"].as_array().unwrap() {
-                    let earlier =
-                        client.get(&format!("{}?version={}", full(path), version["version"]));
+            if response.status == 200 {
+                for version in response.json()["versions"].as_array().unwrap() {
+                    let earlier = client.get(&format!(
+                        "{}?version={}",
+                        dav_path(path),
+                        version["version"]
+                    ));
                     marks.extend(marks_in(&earlier.assert_status(200).text()));
                 }
             }
@@ -238,7 +241,7 @@ impl Observer {
         );
     }
 
-    fn start_over(&mut self) {
+    fn reset_feed(&mut self) {
         (self.cursor, self.followed) = (0, BTreeSet::new());
     }
 }
@@ -265,31 +268,31 @@ fn agrees_with_the_model(seed: u64) {
         followed: BTreeSet::new(),
     }));
     for number in 1..=STEPS {
-        let mut step = Step {
+        let mut step = RandomStep {
             random: &mut random,
             model: &mut model,
             server: &server,
         };
-        let (did, opening) = step.take();
+        let (description, gain) = step.take();
         // The test's output is shown if it fails.
-        println!("seed {seed}, step {number}: {did}");
+        println!("seed {seed}, step {number}: {description}");
         if number % 40 == 0 {
             server.restart();
         }
         let folders = model.items.iter().filter(|(_, item)| item.mark.is_none());
         let folder = random.choice(Vec::from_iter(folders)).unwrap().0;
         for observer in &mut observers {
-            if did.contains("group ") || number == STEPS {
-                observer.start_over();
+            if description.contains("group ") || number == STEPS {
+                observer.reset_feed();
             }
-            observer.check(&server, &model, &opening, folder);
+            observer.check(&server, &model, &gain, folder);
         }
     }
 }
 
 /// `VALISE_MODEL_SEEDS=100` gives its long form.
 #[test]
-fn each_user_reads_what_the_model_says_and_nothing_that_was_not_opened_to_them() {
+fn each_user_reads_what_the_model_says_and_only_what_was_shared_with_them() {
     let seeds = std::env::var("VALISE_MODEL_SEEDS").map_or(3, |count| count.parse().unwrap());
     (1..=seeds).for_each(agrees_with_the_model);
 }

@@ -19,12 +19,12 @@ pub struct Item {
     pub private: bool,
     pub grants: Grants,
     /// For a scratch file, who made it.
-    pub scratch_of: Option<&'static str>,
-    revisions: Vec<Past>,
+    pub scratch_creator: Option<&'static str>,
+    revisions: Vec<Revision>,
 }
 
 #[derive(Clone)]
-struct Past {
+struct Revision {
     mark: Option<String>,
     time: usize,
     readers: BTreeSet<&'static str>,
@@ -35,10 +35,10 @@ struct Deleted {
     path: String,
     parent: usize,
     item: Item,
-    past: Past,
+    past: Revision,
     grants: Grants,
     /// Another file has taken its history over.
-    is_succeeded: bool,
+    has_successor: bool,
 }
 
 #[derive(Default)]
@@ -47,7 +47,7 @@ pub struct Model {
     pub members: BTreeSet<&'static str>,
     deleted: Vec<Deleted>,
     /// For each path: what last left it, by whose doing, and when.
-    departures: BTreeMap<String, (usize, &'static str, usize)>,
+    last_removals: BTreeMap<String, (usize, &'static str, usize)>,
     /// Counts steps.
     pub time: usize,
     last_id: usize,
@@ -111,8 +111,8 @@ impl Model {
     }
 
     pub fn is_hidden(&self, user: &str, path: &str) -> bool {
-        let maker = self.items.get(path).and_then(|item| item.scratch_of);
-        maker.is_some_and(|maker| maker != user && owner(path) != user)
+        let creator = self.items.get(path).and_then(|item| item.scratch_creator);
+        creator.is_some_and(|creator| creator != user && owner(path) != user)
     }
 
     pub fn reads(&self, user: &str, path: &str) -> bool {
@@ -131,8 +131,8 @@ impl Model {
                 .all(|path| self.may(user, WRITE, path))
     }
 
-    fn past_of(&self, path: &str) -> Past {
-        Past {
+    fn revision_of(&self, path: &str) -> Revision {
+        Revision {
             mark: self.items[path].mark.clone(),
             time: self.time,
             readers: USERS
@@ -150,13 +150,16 @@ impl Model {
     }
 
     fn private_file_deleted_by(&self, user: &str, path: &str) -> Option<usize> {
-        let (id, ..) = self.departures.get(path).filter(|(_, by, _)| *by == user)?;
+        let (id, ..) = self
+            .last_removals
+            .get(path)
+            .filter(|(_, by, _)| *by == user)?;
         self.deleted.iter().position(|old| {
             old.item.id == *id
                 && old.path == path
                 && old.item.private
                 && old.item.mark.is_some()
-                && !old.is_succeeded
+                && !old.has_successor
         })
     }
 
@@ -170,12 +173,12 @@ impl Model {
             path: path.clone(),
             parent: self.items[parent(path)].id,
             item: self.items[path].clone(),
-            past: self.past_of(path),
+            past: self.revision_of(path),
             grants: self.grants(path),
-            is_succeeded: false,
+            has_successor: false,
         }));
         if let Some(row) = rows.first() {
-            self.departures
+            self.last_removals
                 .insert(top.to_owned(), (row.item.id, user, self.time));
         }
         self.deleted.extend(rows);
@@ -184,23 +187,23 @@ impl Model {
 
     fn take_history(&mut self, from: usize, item: &mut Item) {
         let old = &mut self.deleted[from];
-        old.is_succeeded = true;
+        old.has_successor = true;
         item.revisions.append(&mut old.item.revisions);
         item.revisions
             .extend((old.past.mark != item.mark).then(|| old.past.clone()));
     }
 
     /// Puts something at a path, in place of what is there.
-    fn arrive(&mut self, user: &'static str, path: &str, mut item: Item) {
+    fn place(&mut self, user: &'static str, path: &str, mut item: Item) {
         let replaces_file =
             item.mark.is_some() && self.items.get(path).is_some_and(|old| old.mark.is_some());
         let is_back = self
-            .departures
+            .last_removals
             .get(path)
             .is_some_and(|(id, ..)| *id == item.id)
             && !self.items.contains_key(path);
         self.remove(user, path);
-        if item.scratch_of.is_some() || is_back {
+        if item.scratch_creator.is_some() || is_back {
             // Nothing passes on.
         } else if replaces_file {
             let (last, was_private) = (self.deleted.len() - 1, item.private);
@@ -231,21 +234,21 @@ impl Model {
         let (is_there, is_scratch) = (self.items.contains_key(path), path.ends_with(".tmp"));
         if is_there && !self.is_hidden(user, path) {
             let allowed = mark.is_some() && self.may(user, WRITE, path);
-            let (past, item) = (self.past_of(path), self.items.get_mut(path).unwrap());
+            let (past, item) = (self.revision_of(path), self.items.get_mut(path).unwrap());
             if allowed {
                 item.revisions
                     .extend((!is_scratch && past.mark != mark).then_some(past));
-                (item.mark, item.scratch_of) = (mark, is_scratch.then_some(user));
+                (item.mark, item.scratch_creator) = (mark, is_scratch.then_some(user));
             }
             return allowed;
         }
         let allowed = self.may_remove(user, path);
         if allowed {
             let item = Item {
-                scratch_of: is_scratch.then_some(user),
+                scratch_creator: is_scratch.then_some(user),
                 ..self.new_item(mark)
             };
-            self.arrive(user, path, item);
+            self.place(user, path, item);
         }
         allowed
     }
@@ -253,7 +256,7 @@ impl Model {
     /// As an editor does, by taking the file away and making a new one.
     pub fn save(&mut self, user: &'static str, path: &str, mark: String) {
         let item = self.new_item(Some(mark));
-        self.arrive(user, path, item);
+        self.place(user, path, item);
     }
 
     pub fn delete(&mut self, user: &'static str, path: &str) -> bool {
@@ -291,30 +294,30 @@ impl Model {
             if !stays_itself {
                 item = Item {
                     private: item.private && (is_one_home || path != from),
-                    scratch_of: item.scratch_of.and(Some(user)),
+                    scratch_creator: item.scratch_creator.and(Some(user)),
                     ..self.new_item(item.mark)
                 };
             }
             folders.push(item.id);
             let new_path = path.replacen(from, to, 1);
             if path == from {
-                self.arrive(user, to, item);
+                self.place(user, to, item);
             } else if self.items.contains_key(parent(&new_path)) {
-                if self.was_private(&new_path) && !item.private && item.scratch_of.is_none() {
+                if self.was_private(&new_path) && !item.private && item.scratch_creator.is_none() {
                     item.make_private();
                 }
                 self.items.insert(new_path, item);
             }
         }
         if stays_itself {
-            self.departures
+            self.last_removals
                 .insert(from.to_owned(), (folders[0], user, self.time));
             self.items.retain(|path, _| !within(path, from));
             self.move_deleted(from, to, folders);
         } else if moving {
             self.remove(user, from);
             // What went to another home is no one's predecessor in a save.
-            self.departures
+            self.last_removals
                 .insert(from.to_owned(), (0, user, self.time));
         }
         true
@@ -355,12 +358,12 @@ impl Model {
     fn sees_deleted(&self, user: &str, old: &Deleted) -> bool {
         let mut above = std::iter::successors(Some(parent(&old.path)), |path| Some(parent(path)));
         let nearest = above.find(|path| self.items.contains_key(*path)).unwrap();
-        !old.is_succeeded
+        !old.has_successor
             && old.past.readers.contains(user)
             && self.may(user, READ | WRITE, nearest)
     }
 
-    fn revisions_for(&self, user: &str, path: &str) -> Vec<&Past> {
+    fn revisions_for(&self, user: &str, path: &str) -> Vec<&Revision> {
         let item = self
             .items
             .get(path)
@@ -377,7 +380,7 @@ impl Model {
         let deleted = self
             .deleted
             .iter()
-            .filter(|old| old.path == path && old.item.scratch_of.is_none());
+            .filter(|old| old.path == path && old.item.scratch_creator.is_none());
         let deleted = deleted
             .filter(|old| self.sees_deleted(user, old))
             .map(|old| &old.past);
@@ -422,9 +425,9 @@ impl Model {
         let old = self.deleted.remove(at);
         let folder = self.folder_for(&old);
         let (time, mut folders) = (old.past.time, vec![old.item.id]);
-        let top = self.revive(old, &folder);
+        let top = self.undelete(old, &folder);
         while let Some(at) = (self.deleted.iter()).position(|old| {
-            old.past.time == time && !old.is_succeeded && folders.contains(&old.parent)
+            old.past.time == time && !old.has_successor && folders.contains(&old.parent)
         }) {
             let old = self.deleted.remove(at);
             let folder = self
@@ -435,7 +438,7 @@ impl Model {
                 .0
                 .clone();
             folders.push(old.item.id);
-            self.revive(old, &folder);
+            self.undelete(old, &folder);
         }
         self.move_deleted(path, &top, folders);
         Some(Restored::Deleted)
@@ -453,10 +456,10 @@ impl Model {
         let at = its_own.or_else(|| self.deleted.iter().rposition(|old| old.path == path));
         let old = self.deleted.remove(at.unwrap());
         let folder = self.folder_for(&old);
-        self.revive(old, &folder)
+        self.undelete(old, &folder)
     }
 
-    fn revive(&mut self, old: Deleted, folder: &str) -> String {
+    fn undelete(&mut self, old: Deleted, folder: &str) -> String {
         let name = old.path.rsplit('/').next().unwrap();
         let (stem, extension) = name.split_at(name.find('.').unwrap_or(name.len()));
         let names = (0..).map(|number| match number {

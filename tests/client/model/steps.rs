@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use super::rules::*;
-use super::{content, full};
+use super::{content, dav_path};
 use crate::support::*;
 
 const FILES: [&str; 5] = ["a.png", "b.png", "c.ttl", "d.ttl", "e.tmp"];
@@ -23,26 +23,26 @@ const MODES: [(&str, u8); 4] = [
 ];
 
 /// How a step may let someone read what they never could.
-pub enum Opening {
+pub enum AccessGain {
     None,
     /// An owner's grant, or lifting "private", on this tree.
     Grant(String),
     /// Content was put there.
     Content(String),
-    Joining(&'static str),
+    JoinedGroup(&'static str),
     /// What comes back has its grants again, and the group may have grown meanwhile.
-    ToTheGroup,
+    GroupMembers,
 }
 
-pub struct Step<'a> {
+pub struct RandomStep<'a> {
     pub random: &'a mut Rng,
     pub model: &'a mut Model,
     pub server: &'a TestServer,
 }
 
-impl Step<'_> {
+impl RandomStep<'_> {
     /// Returns what it did, in words.
-    pub fn take(&mut self) -> (String, Opening) {
+    pub fn take(&mut self) -> (String, AccessGain) {
         self.model.time += 1;
         let (kind, target) = (
             self.random.u8(..32),
@@ -62,61 +62,61 @@ impl Step<'_> {
             .with("Prefer", "handling=lenient");
         let is_folder = self.model.items[&target].mark.is_none();
         let folder = if is_folder { &target } else { parent(&target) };
-        let (did, opening) = match kind {
+        let (description, gain) = match kind {
             0..7 => {
                 let path = format!("{folder}/{}", self.random.choice(FILES).unwrap());
                 self.put(user, client, &path)
             }
             7..10 => {
                 let path = format!("{folder}/{}", self.random.choice(FOLDERS).unwrap());
-                agree(
-                    client.mkcol(&full(&path)),
+                assert_agrees(
+                    client.mkcol(&dav_path(&path)),
                     self.model.create(user, &path, None),
                 );
-                (format!("MKCOL {path}"), Opening::None)
+                (format!("MKCOL {path}"), AccessGain::None)
             }
             10..13 => {
-                agree(
-                    client.delete(&full(&target)),
+                assert_agrees(
+                    client.delete(&dav_path(&target)),
                     self.model.delete(user, &target),
                 );
-                (format!("DELETE {target}"), Opening::None)
+                (format!("DELETE {target}"), AccessGain::None)
             }
             13 if !is_folder => {
-                agree(
-                    client.delete(&full(&target)),
+                assert_agrees(
+                    client.delete(&dav_path(&target)),
                     self.model.delete(user, &target),
                 );
                 self.model.time += 1;
-                let (did, opening) = self.put(user, client, &target);
-                (format!("DELETE and {did}"), opening)
+                let (description, gain) = self.put(user, client, &target);
+                (format!("DELETE and {description}"), gain)
             }
             13 | 14 => self.save(user, client, &target),
             15..20 => self.transfer(user, client, &target, kind > 16),
             20..23 => self.restore(user, client),
             23..25 => self.set_mode(user, client, &target),
-            25 => self.regroup(),
+            25 => self.toggle_membership(),
             _ => self.share(&target),
         };
-        (format!("{user}: {did}"), opening)
+        (format!("{user}: {description}"), gain)
     }
 
     fn new_mark(&self) -> String {
         format!("mark{}z", self.model.time)
     }
 
-    fn put(&mut self, user: &'static str, client: &Client, path: &str) -> (String, Opening) {
+    fn put(&mut self, user: &'static str, client: &Client, path: &str) -> (String, AccessGain) {
         if self.model.depends_on_the_clock(user, path) {
             return skipped();
         }
         let mark = self.new_mark();
-        let answer = client.put(&full(path), content(path, &mark));
-        agree(answer, self.model.create(user, path, Some(mark)));
-        (format!("PUT {path}"), Opening::Content(path.to_owned()))
+        let response = client.put(&dav_path(path), content(path, &mark));
+        assert_agrees(response, self.model.create(user, path, Some(mark)));
+        (format!("PUT {path}"), AccessGain::Content(path.to_owned()))
     }
 
-    fn save(&mut self, user: &'static str, client: &Client, path: &str) -> (String, Opening) {
-        let (model, mark, file) = (&self.model, self.new_mark(), full(path));
+    fn save(&mut self, user: &'static str, client: &Client, path: &str) -> (String, AccessGain) {
+        let (model, mark, file) = (&self.model, self.new_mark(), dav_path(path));
         let is_document = path.ends_with(".png") || path.ends_with(".ttl");
         if !is_document
             || !model.may(user, READ | WRITE, path)
@@ -144,7 +144,7 @@ impl Step<'_> {
         self.model.save(user, path, mark);
         (
             format!("save {path} by way of {scratch}"),
-            Opening::Content(path.to_owned()),
+            AccessGain::Content(path.to_owned()),
         )
     }
 
@@ -154,7 +154,7 @@ impl Step<'_> {
         client: &Client,
         from: &str,
         moving: bool,
-    ) -> (String, Opening) {
+    ) -> (String, AccessGain) {
         let items = self.model.items.iter();
         let folders =
             items.filter(|(path, item)| item.mark.is_none() && self.model.may(user, WRITE, path));
@@ -172,13 +172,16 @@ impl Step<'_> {
         if self.model.depends_on_the_clock(user, &to) || self.model.items.len() > 30 {
             return skipped();
         }
-        let answer =
-            (client.with("Destination", &client.url(&full(&to)))).send(method, &full(from), "");
-        agree(answer, self.model.transfer(user, from, &to, moving));
-        (format!("{method} {from} {to}"), Opening::Content(to))
+        let response = (client.with("Destination", &client.url(&dav_path(&to)))).send(
+            method,
+            &dav_path(from),
+            "",
+        );
+        assert_agrees(response, self.model.transfer(user, from, &to, moving));
+        (format!("{method} {from} {to}"), AccessGain::Content(to))
     }
 
-    fn restore(&mut self, user: &'static str, client: &Client) -> (String, Opening) {
+    fn restore(&mut self, user: &'static str, client: &Client) -> (String, AccessGain) {
         let has_past = |path: &String| {
             !self.model.items.contains_key(path)
                 || !self.model.history(owner(path), path).is_empty()
@@ -187,41 +190,46 @@ impl Step<'_> {
         let Some(path) = self.random.choice(paths) else {
             return skipped();
         };
-        let answer = client.restore(&full(&path));
+        let response = client.restore(&dav_path(&path));
         let restored = self.model.restore(user, &path);
-        agree(answer, restored.is_some());
-        let opening = match restored {
-            Some(Restored::Revision) => Opening::Content(path.clone()),
-            Some(Restored::Deleted) => Opening::ToTheGroup,
-            None => Opening::None,
+        assert_agrees(response, restored.is_some());
+        let gain = match restored {
+            Some(Restored::Revision) => AccessGain::Content(path.clone()),
+            Some(Restored::Deleted) => AccessGain::GroupMembers,
+            None => AccessGain::None,
         };
-        (format!("restore {path}"), opening)
+        (format!("restore {path}"), gain)
     }
 
-    fn set_mode(&mut self, user: &'static str, client: &Client, path: &str) -> (String, Opening) {
+    fn set_mode(
+        &mut self,
+        user: &'static str,
+        client: &Client,
+        path: &str,
+    ) -> (String, AccessGain) {
         let (mode, rights) = self.random.choice(MODES).unwrap();
         let element = format!("<V:virtpermissions>{mode}</V:virtpermissions>");
-        agree(
-            client.proppatch(&full(path), "set", &element),
+        assert_agrees(
+            client.proppatch(&dav_path(path), "set", &element),
             owner(path) == user,
         );
         if owner(path) != user {
-            return (format!("mode {mode} on {path}"), Opening::None);
+            return (format!("mode {mode} on {path}"), AccessGain::None);
         }
         let item = self.model.items.get_mut(path).unwrap();
         match rights {
             0 => item.make_private(),
             _ => drop(item.grants.insert(ANYONE, rights)),
         }
-        let opening = if rights & READ == 0 {
-            Opening::None
+        let gain = if rights & READ == 0 {
+            AccessGain::None
         } else {
-            Opening::Grant(path.to_owned())
+            AccessGain::Grant(path.to_owned())
         };
-        (format!("mode {mode} on {path}"), opening)
+        (format!("mode {mode} on {path}"), gain)
     }
 
-    fn regroup(&mut self) -> (String, Opening) {
+    fn toggle_membership(&mut self) -> (String, AccessGain) {
         let user = self.random.choice(USERS).unwrap();
         let joins = !self.model.members.remove(user) && self.model.members.insert(user);
         let verb = if joins { "add" } else { "remove" };
@@ -229,14 +237,14 @@ impl Step<'_> {
         (
             format!("group {verb} {user}"),
             if joins {
-                Opening::Joining(user)
+                AccessGain::JoinedGroup(user)
             } else {
-                Opening::None
+                AccessGain::None
             },
         )
     }
 
-    fn share(&mut self, path: &str) -> (String, Opening) {
+    fn share(&mut self, path: &str) -> (String, AccessGain) {
         let others = USERS.into_iter().filter(|user| *user != owner(path));
         let who = self
             .random
@@ -264,7 +272,7 @@ impl Step<'_> {
             _ => self.model.withdraw(path, Some(who)),
         }
         let opens = !["--private", "--no-public", "--revoke"].contains(&name);
-        let url = format!("{}{}", self.server.base, full(path));
+        let url = format!("{}{}", self.server.base, dav_path(path));
         let (code, text) = said(self.server.try_command(&["share", &url, &flag], ""));
         assert!(
             code == 0 || (!opens && text.contains("still has access")),
@@ -282,25 +290,25 @@ impl Step<'_> {
         (
             format!("share {path} {flag}"),
             if opens {
-                Opening::Grant(path.to_owned())
+                AccessGain::Grant(path.to_owned())
             } else {
-                Opening::None
+                AccessGain::None
             },
         )
     }
 }
 
-fn skipped() -> (String, Opening) {
-    ("nothing".to_owned(), Opening::None)
+fn skipped() -> (String, AccessGain) {
+    ("nothing".to_owned(), AccessGain::None)
 }
 
 #[track_caller]
-fn agree(answer: Answer, allowed: bool) {
+fn assert_agrees(response: Response, allowed: bool) {
     assert_eq!(
-        answer.status < 300,
+        response.status < 300,
         allowed,
         "{} {}",
-        answer.status,
-        answer.text()
+        response.status,
+        response.text()
     );
 }

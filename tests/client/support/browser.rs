@@ -2,10 +2,10 @@
 
 use scraper::{ElementRef, Html, Selector};
 
-use super::{Answer, Client, TestServer, form};
+use super::{Client, Response, TestServer, form};
 
 impl TestServer {
-    pub fn visitor(&self) -> Client {
+    pub fn anonymous_browser(&self) -> Client {
         (self.anonymous()).with("Accept", "text/html,application/xhtml+xml,*/*;q=0.8")
     }
 
@@ -13,46 +13,52 @@ impl TestServer {
     #[track_caller]
     pub fn browser(&self, name: &str) -> Client {
         let fields = [("name", name), ("password", name)];
-        let answer = self
-            .visitor()
+        let response = self
+            .anonymous_browser()
             .submit("/sign-in", &fields)
             .assert_status(303);
-        let cookie = answer
+        let cookie = response
             .header("set-cookie")
             .unwrap()
             .split(';')
             .next()
             .unwrap();
-        self.visitor().visiting(name).with("Cookie", cookie)
+        self.anonymous_browser()
+            .visiting(name)
+            .with("Cookie", cookie)
     }
 }
 
 impl Client {
-    pub fn submit(&self, path: &str, fields: &[(&str, &str)]) -> Answer {
+    pub fn submit(&self, path: &str, fields: &[(&str, &str)]) -> Response {
         self.send("POST", path, form(fields))
     }
 
     /// Waits for every earlier write, however busy the machine is.
     #[track_caller]
-    pub fn page(&self, path: &str) -> Answer {
+    pub fn page(&self, path: &str) -> Response {
         self.with("Prefer", "wait=60").get(path).assert_status(200)
     }
 }
 
-impl Answer {
+impl Response {
     /// The text of each element that a CSS selector finds, with single spaces.
-    pub fn shown(&self, selector: &str) -> Vec<String> {
-        self.each(selector, |element| {
+    pub fn select_text(&self, selector: &str) -> Vec<String> {
+        self.select_map(selector, |element| {
             let text = String::from_iter(element.text());
             Vec::from_iter(text.split_whitespace()).join(" ")
         })
     }
 
     pub fn attributes(&self, selector: &str, name: &str) -> Vec<String> {
-        self.each(selector, |element| element.attr(name).unwrap().to_owned())
+        self.select_map(selector, |element| element.attr(name).unwrap().to_owned())
     }
 
-    pub fn each(&self, selector: &str, read: impl Fn(ElementRef<'_>) -> String) -> Vec<String> {
+    pub fn select_map(
+        &self,
+        selector: &str,
+        read: impl Fn(ElementRef<'_>) -> String,
+    ) -> Vec<String> {
         let page = Html::parse_document(&self.text());
         page.select(&Selector::parse(selector).unwrap())
             .map(read)

@@ -20,7 +20,7 @@ pub struct Client {
 }
 
 #[derive(Debug)]
-pub struct Answer {
+pub struct Response {
     pub status: u16,
     pub headers: HeaderMap,
     pub body: Vec<u8>,
@@ -28,7 +28,7 @@ pub struct Answer {
 
 impl Client {
     pub(super) fn new(server: &TestServer, home: &str) -> Self {
-        Self::at(&server.base).by_way_of(server).visiting(home)
+        Self::at(&server.base).via_node(server).visiting(home)
     }
 
     /// For any server.
@@ -51,7 +51,7 @@ impl Client {
     }
 
     /// The same client, at another node.
-    pub fn by_way_of(&self, server: &TestServer) -> Self {
+    pub fn via_node(&self, server: &TestServer) -> Self {
         Self {
             address: server.address.clone(),
             ..self.clone()
@@ -61,7 +61,7 @@ impl Client {
     /// The same client, sending this header too.
     pub fn with(&self, name: &str, value: &str) -> Self {
         let mut client = self.clone();
-        client.headers.retain(|(it, _)| it != name);
+        client.headers.retain(|(existing, _)| existing != name);
         client.headers.push((name.to_owned(), value.to_owned()));
         client
     }
@@ -96,7 +96,7 @@ impl Client {
     }
 
     /// `Err` if the transfer breaks.
-    pub fn try_send(&self, method: &str, path: &str, body: &[u8]) -> Result<Answer, ureq::Error> {
+    pub fn try_send(&self, method: &str, path: &str, body: &[u8]) -> Result<Response, ureq::Error> {
         let mut request = http::Request::builder().method(method).uri(self.url(path));
         for (name, value) in &self.headers {
             request = request.header(name, value);
@@ -107,7 +107,7 @@ impl Client {
         };
         let (head, mut body) = response.into_parts();
         let body = body.with_config().limit(u64::MAX).read_to_vec()?;
-        Ok(Answer {
+        Ok(Response {
             status: head.status.as_u16(),
             headers: head.headers,
             body,
@@ -115,7 +115,7 @@ impl Client {
     }
 
     #[track_caller]
-    pub fn send(&self, method: &str, path: &str, body: impl AsRef<[u8]>) -> Answer {
+    pub fn send(&self, method: &str, path: &str, body: impl AsRef<[u8]>) -> Response {
         self.try_send(method, path, body.as_ref()).unwrap()
     }
 
@@ -143,7 +143,7 @@ impl Client {
         stream
     }
 
-    pub fn get(&self, path: &str) -> Answer {
+    pub fn get(&self, path: &str) -> Response {
         self.send("GET", path, "")
     }
 
@@ -152,34 +152,34 @@ impl Client {
     }
 
     /// The newest version.
-    pub fn restore(&self, path: &str) -> Answer {
+    pub fn restore(&self, path: &str) -> Response {
         self.send("POST", &format!("{path}?restore"), "")
     }
 
-    pub fn put(&self, path: &str, body: impl AsRef<[u8]>) -> Answer {
+    pub fn put(&self, path: &str, body: impl AsRef<[u8]>) -> Response {
         self.send("PUT", path, body)
     }
 
-    pub fn delete(&self, path: &str) -> Answer {
+    pub fn delete(&self, path: &str) -> Response {
         self.send("DELETE", path, "")
     }
 
-    pub fn mkcol(&self, path: &str) -> Answer {
+    pub fn mkcol(&self, path: &str) -> Response {
         self.send("MKCOL", path, "")
     }
 
-    pub fn copy(&self, from: &str, to: &str) -> Answer {
+    pub fn copy(&self, from: &str, to: &str) -> Response {
         self.with("Destination", &self.url(to))
             .send("COPY", from, "")
     }
 
-    pub fn move_to(&self, from: &str, to: &str) -> Answer {
+    pub fn move_to(&self, from: &str, to: &str) -> Response {
         self.with("Destination", &self.url(to))
             .send("MOVE", from, "")
     }
 
     /// `properties` are empty elements, in which the prefixes `D` and `V` (Virtuoso's) are known.
-    pub fn propfind(&self, path: &str, depth: &str, properties: &str) -> Answer {
+    pub fn propfind(&self, path: &str, depth: &str, properties: &str) -> Response {
         let body = format!(
             "<D:propfind xmlns:D='DAV:' xmlns:V='{VIRT}'><D:prop>{properties}</D:prop></D:propfind>"
         );
@@ -187,7 +187,7 @@ impl Client {
     }
 
     /// `action` is `set` or `remove`.
-    pub fn proppatch(&self, path: &str, action: &str, properties: &str) -> Answer {
+    pub fn proppatch(&self, path: &str, action: &str, properties: &str) -> Response {
         self.send("PROPPATCH", path, property_update(action, properties))
     }
 
@@ -195,12 +195,12 @@ impl Client {
     #[track_caller]
     pub fn set(&self, path: &str, name: &str, value: Option<&str>) {
         let element = format!("<V:{name}>{}</V:{name}>", value.unwrap_or_default());
-        let answer = self.proppatch(
+        let response = self.proppatch(
             path,
             if value.is_some() { "set" } else { "remove" },
             &element,
         );
-        assert_eq!(answer.property(name).0, 200, "{}", answer.text());
+        assert_eq!(response.property(name).0, 200, "{}", response.text());
     }
 
     #[track_caller]
@@ -227,7 +227,7 @@ impl Client {
     }
 
     /// `scope` is `exclusive` or `shared`.
-    pub fn try_lock(&self, path: &str, scope: &str) -> Answer {
+    pub fn try_lock(&self, path: &str, scope: &str) -> Response {
         let body = format!(
             "<lockinfo xmlns='DAV:'><lockscope><{scope}/></lockscope><locktype><write/></locktype>\
              <owner><href>an editor</href></owner></lockinfo>"
@@ -238,33 +238,33 @@ impl Client {
     /// Takes an exclusive lock, and returns its token in angle brackets.
     #[track_caller]
     pub fn lock(&self, path: &str) -> String {
-        let answer = self.try_lock(path, "exclusive");
-        answer
+        let response = self.try_lock(path, "exclusive");
+        response
             .header("lock-token")
-            .unwrap_or_else(|| panic!("{}", answer.text()))
+            .unwrap_or_else(|| panic!("{}", response.text()))
             .to_owned()
     }
 
     /// The same client, submitting a lock token.
-    pub fn holding(&self, token: &str) -> Self {
+    pub fn with_lock_token(&self, token: &str) -> Self {
         self.with("If", &format!("({token})"))
     }
 
-    pub fn unlock(&self, path: &str, token: &str) -> Answer {
+    pub fn unlock(&self, path: &str, token: &str) -> Response {
         self.with("Lock-Token", token).send("UNLOCK", path, "")
     }
 
     #[track_caller]
     pub fn history(&self, path: &str) -> Vec<serde_json::Value> {
-        let answer = self.get(&format!("{path}?history")).assert_status(200);
-        answer.json()["versions"].as_array().unwrap().clone()
+        let response = self.get(&format!("{path}?history")).assert_status(200);
+        response.json()["versions"].as_array().unwrap().clone()
     }
 
     /// The content of each earlier version of a file, newest first.
     #[track_caller]
-    pub fn earlier(&self, path: &str) -> Vec<String> {
-        let content = |it: &serde_json::Value| {
-            self.get(&format!("{path}?version={}", it["version"]))
+    pub fn earlier_contents(&self, path: &str) -> Vec<String> {
+        let content = |version: &serde_json::Value| {
+            self.get(&format!("{path}?version={}", version["version"]))
                 .text()
         };
         self.history(path).iter().map(content).collect()
@@ -272,16 +272,16 @@ impl Client {
 
     /// Every quad that it may read.
     #[track_caller]
-    pub fn everything(&self) -> Vec<String> {
+    pub fn all_quads(&self) -> Vec<String> {
         self.select("SELECT * { GRAPH ?g { ?s ?p ?o } }")
     }
 
-    pub fn query(&self, query: &str) -> Answer {
+    pub fn query(&self, query: &str) -> Response {
         self.with("Content-Type", "application/sparql-query")
             .send("POST", "/sparql", query)
     }
 
-    pub fn update(&self, update: &str) -> Answer {
+    pub fn update(&self, update: &str) -> Response {
         self.with("Content-Type", "application/sparql-update")
             .send("POST", "/sparql", update)
     }
@@ -320,19 +320,19 @@ impl Client {
 
     /// Waits for every earlier write, however busy the machine is.
     #[track_caller]
-    pub fn settled(&self, query: &str) -> Answer {
-        let answer = self
+    pub fn query_when_indexed(&self, query: &str) -> Response {
+        let response = self
             .with("Prefer", "wait=60")
             .query(query)
             .assert_status(200);
-        assert_eq!(answer.header("valise-pending"), None);
-        answer
+        assert_eq!(response.header("valise-pending"), None);
+        response
     }
 
     /// Sorted rows.
     #[track_caller]
     pub fn select(&self, query: &str) -> Vec<String> {
-        let mut rows = self.settled(query).rows();
+        let mut rows = self.query_when_indexed(query).rows();
         rows.sort();
         rows
     }
@@ -352,7 +352,7 @@ impl Client {
     }
 }
 
-impl Answer {
+impl Response {
     #[track_caller]
     pub fn assert_status(self, status: u16) -> Self {
         assert_eq!(self.status, status, "{}", self.text());
@@ -360,10 +360,10 @@ impl Answer {
     }
 
     #[track_caller]
-    pub fn assert_says(self, words: &str) -> Self {
+    pub fn assert_contains(self, expected: &str) -> Self {
         assert!(
-            self.text().contains(words),
-            "{words:?} is not in: {}",
+            self.text().contains(expected),
+            "{expected:?} is not in: {}",
             self.text()
         );
         self
@@ -392,7 +392,7 @@ impl Answer {
             SliceQueryResultsParserOutput::Solutions(rows) => {
                 let values = |row: sparesults::QuerySolution| {
                     row.iter()
-                        .map(|(_, term)| plain(term))
+                        .map(|(_, term)| term_text(term))
                         .collect::<Vec<_>>()
                         .join(" ")
                 };
@@ -418,7 +418,7 @@ pub fn property_update(action: &str, properties: &str) -> String {
     )
 }
 
-fn plain(term: &Term) -> String {
+fn term_text(term: &Term) -> String {
     match term {
         Term::NamedNode(node) => node.as_str().to_owned(),
         Term::Literal(literal) => literal.value().to_owned(),

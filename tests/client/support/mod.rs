@@ -14,33 +14,33 @@ use std::process::Output;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-pub use client::{Answer, Client, property_update};
-pub use relay::Relay;
+pub use client::{Client, Response, property_update};
+pub use relay::TcpRelay;
 pub use server::{TestServer, run, valise};
 pub use services::{Service, free_port};
-pub use site::{Seen, Served, Site};
-pub use storage::{SERVICES, Storage};
+pub use site::{MockResponse, MockSite, RecordedRequest};
+pub use storage::{SERVICES_VARIABLE, Storage};
 
 pub const PUBLIC: &str = "110100100";
 pub const PRIVATE: &str = "110000000";
 pub const VIRT: &str = "http://www.openlinksw.com/virtuoso/webdav/1.0/";
 /// A pattern with more solutions than can be counted.
-pub const ENDLESS: &str =
+pub const ENDLESS_PATTERN: &str =
     "{ ?a ?b ?c . ?d ?e ?f . ?g ?h ?i . ?j ?k ?l . ?m ?n ?o . ?p ?q ?r . ?s ?t ?u }";
 pub const NONE: [&str; 0] = [];
 
-pub fn project(path: &str) -> PathBuf {
+pub fn project_path(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
 pub fn fixture(name: &str) -> Vec<u8> {
-    fs::read(project("fixtures").join(name)).unwrap()
+    fs::read(project_path("fixtures").join(name)).unwrap()
 }
 
 /// Unpacks an archive of the project, such as a data directory that a release wrote.
 pub fn unpack(archive: &str, folder: &Path) {
-    let packed = flate2::read::GzDecoder::new(fs::File::open(project(archive)).unwrap());
-    tar::Archive::new(packed).unpack(folder).unwrap();
+    let decoder = flate2::read::GzDecoder::new(fs::File::open(project_path(archive)).unwrap());
+    tar::Archive::new(decoder).unpack(folder).unwrap();
 }
 
 /// Turtle with one triple, which gives something this title.

@@ -2,11 +2,11 @@
 
 use roxmltree::{Document, Node};
 
-use super::Answer;
+use super::Response;
 
-impl Answer {
+impl Response {
     /// The text of each element of this name in `DAV:`.
-    pub fn texts(&self, name: &str) -> Vec<String> {
+    pub fn dav_texts(&self, name: &str) -> Vec<String> {
         let text = self.text();
         let document = Document::parse(&text).unwrap_or_else(|error| panic!("{error}: {text}"));
         document
@@ -19,7 +19,7 @@ impl Answer {
     #[track_caller]
     pub fn hrefs(&self) -> Vec<String> {
         assert_eq!(self.status, 207, "{}", self.text());
-        self.texts("href")
+        self.dav_texts("href")
     }
 
     /// The status and the text of the first property with this local name.
@@ -42,7 +42,7 @@ impl Answer {
         let read = |property: Node<'_, '_>| {
             let propstat = property
                 .parent()
-                .filter(|it| it.has_tag_name(("DAV:", "prop")))?
+                .filter(|parent| parent.has_tag_name(("DAV:", "prop")))?
                 .parent()?;
             let status = propstat
                 .children()

@@ -4,13 +4,13 @@ use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::{io, thread};
 
-pub struct Relay {
+pub struct TcpRelay {
     pub port: u16,
     /// `None` while it is cut.
     connections: Arc<Mutex<Option<Vec<TcpStream>>>>,
 }
 
-impl Relay {
+impl TcpRelay {
     pub fn to(port: u16) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let relay = Self {
@@ -19,13 +19,13 @@ impl Relay {
         };
         let connections = Arc::clone(&relay.connections);
         thread::spawn(move || {
-            for near in listener.incoming().flatten() {
+            for client in listener.incoming().flatten() {
                 if let Some(open) = connections.lock().unwrap().as_mut()
-                    && let Ok(far) = TcpStream::connect(("127.0.0.1", port))
+                    && let Ok(upstream) = TcpStream::connect(("127.0.0.1", port))
                 {
-                    pass_on(&near, &far);
-                    pass_on(&far, &near);
-                    open.push(near);
+                    forward(&client, &upstream);
+                    forward(&upstream, &client);
+                    open.push(client);
                 }
             }
         });
@@ -45,12 +45,12 @@ impl Relay {
         }
     }
 
-    pub fn mend(&self) {
+    pub fn reconnect(&self) {
         self.connections.lock().unwrap().get_or_insert_default();
     }
 }
 
-fn pass_on(from: &TcpStream, to: &TcpStream) {
+fn forward(from: &TcpStream, to: &TcpStream) {
     let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
     to.set_nodelay(true).unwrap();
     thread::spawn(move || {

@@ -11,7 +11,7 @@ use super::{Client, Storage};
 
 /// Every server runs under these, so that a limit which does not hold fails its test. The memory
 /// includes the stack that each query reserves.
-const CAPS: [(Resource, u64); 2] = [(Resource::Data, 4 << 30), (Resource::Cpu, 300)];
+const RESOURCE_LIMITS: [(Resource, u64); 2] = [(Resource::Data, 4 << 30), (Resource::Cpu, 300)];
 
 /// The real binary on a loopback port of its own, with a data directory of its own.
 pub struct TestServer {
@@ -51,18 +51,22 @@ impl TestServer {
     }
 
     pub fn start_with(flags: &[&str]) -> Self {
-        Self::start_on(Storage::usual(), flags)
+        Self::start_on(Storage::from_env(), flags)
     }
 
     pub fn start_on(storage: Storage, flags: &[&str]) -> Self {
-        Self::start_on_after(storage, flags, |_| {})
+        Self::start_prepared_on(storage, flags, |_| {})
     }
 
     /// `prepare` is given the data directory to be.
-    pub fn start_on_after(storage: Storage, flags: &[&str], prepare: impl FnOnce(&Path)) -> Self {
+    pub fn start_prepared_on(
+        storage: Storage,
+        flags: &[&str],
+        prepare: impl FnOnce(&Path),
+    ) -> Self {
         let mut command = valise();
         command.envs(&storage.0);
-        let mut server = Self::start_after(flags, |data| {
+        let mut server = Self::start_prepared(flags, |data| {
             prepare(data);
             command
         });
@@ -71,7 +75,7 @@ impl TestServer {
     }
 
     /// `prepare` is given the data directory to be, and returns what is to run the binary.
-    pub fn start_after(flags: &[&str], prepare: impl FnOnce(&Path) -> Command) -> Self {
+    pub fn start_prepared(flags: &[&str], prepare: impl FnOnce(&Path) -> Command) -> Self {
         let directory = TempDir::new().unwrap();
         let mut flags: Vec<_> = flags.iter().map(|flag| (*flag).to_owned()).collect();
         let command = prepare(&directory.path().join("data"));
@@ -95,7 +99,7 @@ impl TestServer {
     }
 
     /// The flag that lets another server fetch from it.
-    pub fn allowed(&self) -> String {
+    pub fn allow_fetch_flag(&self) -> String {
         self.address.replace("http://", "--allow-fetch=")
     }
 
@@ -109,23 +113,23 @@ impl TestServer {
     }
 
     /// Another server under the same base URL, on a backup of this one.
-    pub fn restored(&self) -> Self {
-        Self::start_after(&[&format!("--base-url={}", self.base)], |data| {
+    pub fn start_from_backup(&self) -> Self {
+        Self::start_prepared(&[&format!("--base-url={}", self.base)], |data| {
             self.command(&["backup", data.to_str().unwrap()], "");
             valise()
         })
     }
 
     /// The file in which it keeps this content.
-    pub fn blob(&self, content: impl AsRef<[u8]>) -> PathBuf {
+    pub fn blob_path(&self, content: impl AsRef<[u8]>) -> PathBuf {
         let hash = blake3::hash(content.as_ref()).to_string();
         self.data().join("blobs").join(&hash[..2]).join(hash)
     }
 
     #[track_caller]
     pub fn assert_undamaged(&self) {
-        let verdict = self.command(&["check"], "");
-        assert_eq!(Vec::from_iter(verdict.lines().skip(1)), ["No damage found"]);
+        let report = self.command(&["check"], "");
+        assert_eq!(Vec::from_iter(report.lines().skip(1)), ["No damage found"]);
     }
 
     /// A value from `/metrics`, by its name and labels.
@@ -167,13 +171,13 @@ impl TestServer {
     pub fn restart(&mut self) {
         self.kill();
         (self.process, self.stdout, self.address) =
-            launch(self.tool(), &self.directory, &self.flags);
+            launch(self.cli(), &self.directory, &self.flags);
     }
 
     /// Like [`Self::restart`], with the log in a file.
     pub fn restart_logging_to(&mut self, log: &Path) {
         self.kill();
-        let mut command = self.tool();
+        let mut command = self.cli();
         command.stderr(fs::File::create(log).unwrap());
         (self.process, self.stdout, self.address) = launch(command, &self.directory, &self.flags);
     }
@@ -192,7 +196,7 @@ impl TestServer {
     }
 
     /// The next line that it printed and that starts so.
-    pub fn printed(&mut self, start: &str) -> String {
+    pub fn next_line_starting_with(&mut self, start: &str) -> String {
         (&mut self.stdout)
             .lines()
             .map(Result::unwrap)
@@ -201,7 +205,7 @@ impl TestServer {
     }
 
     /// The binary, set to the same drive.
-    pub fn tool(&self) -> Command {
+    pub fn cli(&self) -> Command {
         let mut command = valise();
         command
             .envs(&self.storage.0)
@@ -210,7 +214,7 @@ impl TestServer {
     }
 
     pub fn try_command(&self, arguments: &[&str], input: &str) -> Output {
-        run(self.tool().args(arguments), input)
+        run(self.cli().args(arguments), input)
     }
 
     /// Returns what the command printed.
@@ -259,10 +263,10 @@ impl TestServer {
     }
 
     /// The ids of its child processes.
-    pub fn workers(&self) -> Vec<i32> {
+    pub fn child_pids(&self) -> Vec<i32> {
         let threads = fs::read_dir(format!("/proc/{}/task", self.process.id())).unwrap();
-        let lists =
-            threads.filter_map(|it| fs::read_to_string(it.ok()?.path().join("children")).ok());
+        let lists = threads
+            .filter_map(|thread| fs::read_to_string(thread.ok()?.path().join("children")).ok());
         lists
             .collect::<String>()
             .split_whitespace()
@@ -272,8 +276,11 @@ impl TestServer {
 
     pub fn threads_named(&self, name: &str) -> usize {
         let threads = fs::read_dir(format!("/proc/{}/task", self.process.id())).unwrap();
-        let names = threads.filter_map(|it| fs::read_to_string(it.ok()?.path().join("comm")).ok());
-        names.filter(|it| it.trim() == name).count()
+        let names =
+            threads.filter_map(|thread| fs::read_to_string(thread.ok()?.path().join("comm")).ok());
+        names
+            .filter(|thread_name| thread_name.trim() == name)
+            .count()
     }
 }
 
@@ -288,12 +295,12 @@ fn launch(
     directory: &TempDir,
     flags: &[String],
 ) -> (Child, BufReader<ChildStdout>, String) {
-    let cap = |(resource, most)| {
-        let (current, maximum) = (Some(most), Some(most));
+    let set_limit = |(resource, max)| {
+        let (current, maximum) = (Some(max), Some(max));
         Ok(setrlimit(resource, Rlimit { current, maximum })?)
     };
     // SAFETY: it only makes system calls.
-    unsafe { command.pre_exec(move || CAPS.into_iter().try_for_each(cap)) };
+    unsafe { command.pre_exec(move || RESOURCE_LIMITS.into_iter().try_for_each(set_limit)) };
     command.args(["serve", "--listen=127.0.0.1:0"]).args(flags);
     command
         .arg("--data")

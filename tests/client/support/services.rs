@@ -34,13 +34,13 @@ pub fn free_port() -> u16 {
     let ports = std::iter::repeat_with(|| fastrand::u16(10_000..30_000));
     ports
         .take(100)
-        .find(|it| TcpListener::bind(("127.0.0.1", *it)).is_ok())
+        .find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok())
         .unwrap()
 }
 
 impl Service {
     /// Its databases sort text as English does, and not by bytes. `prepare` is given its folder.
-    pub fn postgresql_after(prepare: impl FnOnce(&std::path::Path)) -> Self {
+    pub fn postgresql_prepared(prepare: impl FnOnce(&std::path::Path)) -> Self {
         let (folder, port) = (TempDir::new().unwrap(), free_port());
         let program = |name: &str| {
             let mut command = Command::new(postgresql_programs().join(name));
@@ -50,12 +50,12 @@ impl Service {
             command.current_dir(&folder).args(["-D", "."]);
             command
         };
-        hand_over(folder.path());
+        chown_to_nobody(folder.path());
         let settings = "--no-sync --auth=trust -U postgres -E UTF8 --locale=C --locale-provider=icu --icu-locale=en";
-        let (code, words) = said(run(program("initdb").args(settings.split(' ')), ""));
-        assert_eq!(code, 0, "{words}");
+        let (code, output) = said(run(program("initdb").args(settings.split(' ')), ""));
+        assert_eq!(code, 0, "{output}");
         prepare(folder.path());
-        hand_over(folder.path());
+        chown_to_nobody(folder.path());
         let mut command = program("postgres");
         command.args(["-h", "127.0.0.1", "-k", "", "-p", &port.to_string()]);
         let url = format!("postgres://postgres@127.0.0.1:{port}/postgres");
@@ -64,7 +64,7 @@ impl Service {
     }
 
     pub fn postgresql() -> Self {
-        Self::postgresql_after(|_| {})
+        Self::postgresql_prepared(|_| {})
     }
 
     /// SeaweedFS, with the bucket `drive`.
@@ -88,7 +88,8 @@ impl Service {
         // Storing a file makes the bucket, and shows that there is a volume for it.
         let filer = Client::at(&format!("http://127.0.0.1:{filer}"));
         let stores = move || filer.try_send("PUT", "/buckets/drive/first", &[0; 9000]);
-        let is_ready = move || listens(port) && stores().is_ok_and(|it| it.status < 300);
+        let is_ready =
+            move || is_listening(port) && stores().is_ok_and(|response| response.status < 300);
         Self::launch(command, Signal::KILL, is_ready, port, folder)
     }
 
@@ -112,7 +113,13 @@ impl Service {
             &format!("--bind=127.0.0.1:{port}"),
         ]);
         command.current_dir(&folder);
-        Self::launch(command, Signal::KILL, move || listens(port), port, folder)
+        Self::launch(
+            command,
+            Signal::KILL,
+            move || is_listening(port),
+            port,
+            folder,
+        )
     }
 
     pub fn url(&self) -> String {
@@ -125,7 +132,7 @@ impl Service {
         let command = self.command.stdout(file.try_clone().unwrap()).stderr(file);
         let process = command
             .spawn()
-            .unwrap_or_else(|it| panic!("{command:?}: {it}"));
+            .unwrap_or_else(|error| panic!("{command:?}: {error}"));
         let process = self.process.insert(process);
         eventually("a server is ready", || {
             assert_eq!(
@@ -172,7 +179,7 @@ impl Drop for Service {
     }
 }
 
-fn listens(port: u16) -> bool {
+fn is_listening(port: u16) -> bool {
     TcpStream::connect(("127.0.0.1", port)).is_ok()
 }
 
@@ -180,13 +187,13 @@ fn listens(port: u16) -> bool {
 fn postgresql_programs() -> PathBuf {
     let versions = fs::read_dir("/usr/lib/postgresql").into_iter().flatten();
     versions
-        .map(|it| it.unwrap().path().join("bin"))
+        .map(|version| version.unwrap().path().join("bin"))
         .max()
         .unwrap_or_default()
 }
 
 /// PostgreSQL does not run as root.
-fn hand_over(folder: &std::path::Path) {
+fn chown_to_nobody(folder: &std::path::Path) {
     for entry in walkdir::WalkDir::new(folder)
         .into_iter()
         .filter(|_| geteuid().is_root())

@@ -9,17 +9,17 @@ use std::thread;
 use super::TestServer;
 
 #[derive(Clone)]
-pub struct Site {
+pub struct MockSite {
     /// Host and port.
     pub address: String,
-    pages: Arc<Mutex<BTreeMap<String, Page>>>,
-    seen: Arc<Mutex<Vec<Seen>>>,
+    handlers: Arc<Mutex<BTreeMap<String, Handler>>>,
+    requests: Arc<Mutex<Vec<RecordedRequest>>>,
 }
 
-type Page = Arc<dyn Fn(&Seen, &mut TcpStream) -> io::Result<()> + Send + Sync>;
+type Handler = Arc<dyn Fn(&RecordedRequest, &mut TcpStream) -> io::Result<()> + Send + Sync>;
 
 #[derive(Clone)]
-pub struct Seen {
+pub struct RecordedRequest {
     pub method: String,
     /// As in the request's first line.
     pub target: String,
@@ -28,19 +28,19 @@ pub struct Seen {
 }
 
 #[derive(Clone)]
-pub struct Served {
+pub struct MockResponse {
     head: String,
     body: Vec<u8>,
 }
 
-impl Seen {
+impl RecordedRequest {
     /// By its name in lower case.
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name).map(String::as_str)
     }
 }
 
-impl Served {
+impl MockResponse {
     pub fn status(status: u16) -> Self {
         Self {
             head: format!("HTTP/1.1 {status} -\r\nConnection: close\r\n"),
@@ -73,13 +73,13 @@ impl Served {
     }
 }
 
-impl Site {
+impl MockSite {
     pub fn start() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let site = Self {
             address: listener.local_addr().unwrap().to_string(),
-            pages: Arc::default(),
-            seen: Arc::default(),
+            handlers: Arc::default(),
+            requests: Arc::default(),
         };
         let serving = site.clone();
         thread::spawn(move || {
@@ -96,50 +96,54 @@ impl Site {
     }
 
     /// The flag that lets a server fetch from it.
-    pub fn allowed(&self) -> String {
+    pub fn allow_fetch_flag(&self) -> String {
         format!("--allow-fetch={}", self.address)
     }
 
     /// A server that may fetch from it.
     pub fn server(&self, flags: &[&str]) -> TestServer {
-        TestServer::start_with(&[&[self.allowed().as_str()], flags].concat())
+        TestServer::start_with(&[&[self.allow_fetch_flag().as_str()], flags].concat())
     }
 
     /// Returns the page's URL.
-    pub fn put(&self, path: &str, served: Served) -> String {
-        self.answer(path, move |_| served.clone())
+    pub fn put(&self, path: &str, response: MockResponse) -> String {
+        self.handle(path, move |_| response.clone())
     }
 
-    pub fn answer(
+    pub fn handle(
         &self,
         path: &str,
-        answer: impl Fn(&Seen) -> Served + Send + Sync + 'static,
+        respond: impl Fn(&RecordedRequest) -> MockResponse + Send + Sync + 'static,
     ) -> String {
-        self.write(path, move |seen, stream| {
-            let Served { head, body } = answer(seen);
+        self.handle_raw(path, move |request, stream| {
+            let MockResponse { head, body } = respond(request);
             let head = format!("{head}Content-Length: {}\r\n\r\n", body.len());
             stream.write_all(&[head.as_bytes(), &body].concat())
         })
     }
 
     /// For a page that misbehaves.
-    pub fn write(
+    pub fn handle_raw(
         &self,
         path: &str,
-        write: impl Fn(&Seen, &mut TcpStream) -> io::Result<()> + Send + Sync + 'static,
+        handler: impl Fn(&RecordedRequest, &mut TcpStream) -> io::Result<()> + Send + Sync + 'static,
     ) -> String {
-        (self.pages.lock().unwrap()).insert(path.to_owned(), Arc::new(write));
+        (self.handlers.lock().unwrap()).insert(path.to_owned(), Arc::new(handler));
         self.url(path)
     }
 
     /// The requests since this was last called.
-    pub fn seen(&self) -> Vec<Seen> {
-        std::mem::take(&mut self.seen.lock().unwrap())
+    pub fn take_requests(&self) -> Vec<RecordedRequest> {
+        std::mem::take(&mut self.requests.lock().unwrap())
     }
 
     /// Likewise only their targets, sorted.
-    pub fn asked(&self) -> Vec<String> {
-        let mut targets = Vec::from_iter(self.seen().into_iter().map(|it| it.target));
+    pub fn take_targets(&self) -> Vec<String> {
+        let mut targets = Vec::from_iter(
+            self.take_requests()
+                .into_iter()
+                .map(|request| request.target),
+        );
         targets.sort();
         targets
     }
@@ -147,30 +151,30 @@ impl Site {
     fn serve(&self, mut stream: TcpStream) -> io::Result<()> {
         let mut reader = BufReader::new(stream.try_clone()?);
         let lines = (&mut reader).lines().map_while(Result::ok);
-        let lines = Vec::from_iter(lines.take_while(|it| !it.is_empty()));
-        let mut first = lines
+        let lines = Vec::from_iter(lines.take_while(|line| !line.is_empty()));
+        let mut request_line = lines
             .first()
-            .map_or("", |it| it)
+            .map_or("", |line| line)
             .split(' ')
             .map(str::to_owned);
-        let headers = lines.iter().filter_map(|it| it.split_once(": "));
-        let mut seen = Seen {
-            method: first.next().unwrap_or_default(),
-            target: first.next().unwrap_or_default(),
+        let headers = lines.iter().filter_map(|line| line.split_once(": "));
+        let mut request = RecordedRequest {
+            method: request_line.next().unwrap_or_default(),
+            target: request_line.next().unwrap_or_default(),
             headers: headers
                 .map(|(name, value)| (name.to_lowercase(), value.to_owned()))
                 .collect(),
             body: String::new(),
         };
-        let length = seen
+        let length = request
             .header("content-length")
-            .map_or(0, |it| it.parse().unwrap());
-        reader.take(length).read_to_string(&mut seen.body)?;
-        self.seen.lock().unwrap().push(seen.clone());
-        let path = seen.target.split('?').next().unwrap_or_default();
-        let page = self.pages.lock().unwrap().get(path).cloned();
-        match page {
-            Some(page) => page(&seen, &mut stream),
+            .map_or(0, |length| length.parse().unwrap());
+        reader.take(length).read_to_string(&mut request.body)?;
+        self.requests.lock().unwrap().push(request.clone());
+        let path = request.target.split('?').next().unwrap_or_default();
+        let handler = self.handlers.lock().unwrap().get(path).cloned();
+        match handler {
+            Some(handler) => handler(&request, &mut stream),
             None => stream
                 .write_all(b"HTTP/1.1 404 -\r\nConnection: close\r\nContent-Length: 0\r\n\r\n"),
         }

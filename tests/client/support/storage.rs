@@ -5,15 +5,15 @@ use std::collections::BTreeMap;
 use super::services::S3_KEYS;
 
 /// The ports of PostgreSQL and S3, with a comma between, for all servers that name no storage.
-pub const SERVICES: &str = "VALISE_TEST_SERVICES";
+pub const SERVICES_VARIABLE: &str = "VALISE_TEST_SERVICES";
 
 /// By default, in the data directory.
 #[derive(Clone, Default)]
 pub struct Storage(pub BTreeMap<&'static str, String>);
 
 impl Storage {
-    pub fn usual() -> Self {
-        let ports = std::env::var(SERVICES).unwrap_or_default();
+    pub fn from_env() -> Self {
+        let ports = std::env::var(SERVICES_VARIABLE).unwrap_or_default();
         let Some((postgresql, s3)) = ports.split_once(',') else {
             return Self::default();
         };
