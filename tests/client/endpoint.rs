@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader};
 
-use crate::outside::shell;
+use crate::external::shell;
 use crate::support::*;
 
 /// Asks a query of a document, by way of the sink.

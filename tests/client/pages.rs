@@ -1,6 +1,6 @@
 //! The pages of folders, files and queries.
 
-use crate::outside::shell;
+use crate::external::shell;
 use crate::support::*;
 
 fn listed_names(page: &Response) -> Vec<String> {

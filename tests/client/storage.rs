@@ -8,9 +8,10 @@ use std::process::Command;
 use crate::support::*;
 
 /// Those that do not reach into the data directory.
-const MODULES: &str = "changes conversion crashes crawler dumps grants graph_store graphs history locks model \
-    importing moving_in named_graphs pages past privacy quota saves search sessions sharing sign_in sink skipping \
-    sponger status strangers sync sync_clients transfer update webdav";
+const MODULES: &str = "changes conversion crashes crawler dumps editor_saves grants graph_store \
+    graphs history history_access importing locks model moving_in named_graphs pages privacy \
+    quota search sessions sharing sign_in sink skip_errors sponger status sync_clients \
+    sync_collection transfer trust update webdav";
 
 #[test]
 #[ignore = "needs PostgreSQL and SeaweedFS"]

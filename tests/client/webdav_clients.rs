@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use crate::outside::shell;
+use crate::external::shell;
 use crate::support::*;
 
 const TITLES: &str = "SELECT ?file ?title { GRAPH ?file { ?thing dc:title ?title } }";
