@@ -13,8 +13,8 @@ fn report(client: &Client, path: &str, token: &str, level: &str) -> Response {
 }
 
 /// Each address with its entity tag, or with `None` if it is gone.
-fn entries(response: &Response) -> Vec<(String, Option<String>)> {
-    let text = response.text();
+fn entries(multistatus: &Response) -> Vec<(String, Option<String>)> {
+    let text = multistatus.text();
     let document = roxmltree::Document::parse(&text).unwrap();
     let responses = document
         .descendants()

@@ -20,11 +20,11 @@ pub struct Item {
     pub grants: Grants,
     /// For a scratch file, who made it.
     pub scratch_creator: Option<&'static str>,
-    revisions: Vec<Revision>,
+    revisions: Vec<Snapshot>,
 }
 
 #[derive(Clone)]
-struct Revision {
+struct Snapshot {
     mark: Option<String>,
     time: usize,
     readers: BTreeSet<&'static str>,
@@ -35,7 +35,7 @@ struct Deleted {
     path: String,
     parent: usize,
     item: Item,
-    past: Revision,
+    snapshot: Snapshot,
     grants: Grants,
     /// Another file has taken its history over.
     has_successor: bool,
@@ -131,8 +131,8 @@ impl Model {
                 .all(|path| self.may(user, WRITE, path))
     }
 
-    fn revision_of(&self, path: &str) -> Revision {
-        Revision {
+    fn snapshot_of(&self, path: &str) -> Snapshot {
+        Snapshot {
             mark: self.items[path].mark.clone(),
             time: self.time,
             readers: USERS
@@ -146,7 +146,7 @@ impl Model {
     /// step. What passes on then depends on the clock.
     pub fn depends_on_the_clock(&self, user: &str, path: &str) -> bool {
         self.private_file_deleted_by(user, path)
-            .is_some_and(|at| self.deleted[at].past.time + 1 < self.time)
+            .is_some_and(|at| self.deleted[at].snapshot.time + 1 < self.time)
     }
 
     fn private_file_deleted_by(&self, user: &str, path: &str) -> Option<usize> {
@@ -173,7 +173,7 @@ impl Model {
             path: path.clone(),
             parent: self.items[parent(path)].id,
             item: self.items[path].clone(),
-            past: self.revision_of(path),
+            snapshot: self.snapshot_of(path),
             grants: self.grants(path),
             has_successor: false,
         }));
@@ -190,7 +190,7 @@ impl Model {
         old.has_successor = true;
         item.revisions.append(&mut old.item.revisions);
         item.revisions
-            .extend((old.past.mark != item.mark).then(|| old.past.clone()));
+            .extend((old.snapshot.mark != item.mark).then(|| old.snapshot.clone()));
     }
 
     /// Puts something at a path, in place of what is there.
@@ -234,10 +234,10 @@ impl Model {
         let (is_there, is_scratch) = (self.items.contains_key(path), path.ends_with(".tmp"));
         if is_there && !self.is_hidden(user, path) {
             let allowed = mark.is_some() && self.may(user, WRITE, path);
-            let (past, item) = (self.revision_of(path), self.items.get_mut(path).unwrap());
+            let (snapshot, item) = (self.snapshot_of(path), self.items.get_mut(path).unwrap());
             if allowed {
                 item.revisions
-                    .extend((!is_scratch && past.mark != mark).then_some(past));
+                    .extend((!is_scratch && snapshot.mark != mark).then_some(snapshot));
                 (item.mark, item.scratch_creator) = (mark, is_scratch.then_some(user));
             }
             return allowed;
@@ -359,11 +359,11 @@ impl Model {
         let mut above = std::iter::successors(Some(parent(&old.path)), |path| Some(parent(path)));
         let nearest = above.find(|path| self.items.contains_key(*path)).unwrap();
         !old.has_successor
-            && old.past.readers.contains(user)
+            && old.snapshot.readers.contains(user)
             && self.may(user, READ | WRITE, nearest)
     }
 
-    fn revisions_for(&self, user: &str, path: &str) -> Vec<&Revision> {
+    fn revisions_for(&self, user: &str, path: &str) -> Vec<&Snapshot> {
         let item = self
             .items
             .get(path)
@@ -371,7 +371,7 @@ impl Model {
         Vec::from_iter(
             item.iter()
                 .flat_map(|item| &item.revisions)
-                .filter(|past| past.readers.contains(user)),
+                .filter(|snapshot| snapshot.readers.contains(user)),
         )
     }
 
@@ -383,9 +383,9 @@ impl Model {
             .filter(|old| old.path == path && old.item.scratch_creator.is_none());
         let deleted = deleted
             .filter(|old| self.sees_deleted(user, old))
-            .map(|old| &old.past);
+            .map(|old| &old.snapshot);
         let all = self.revisions_for(user, path).into_iter().chain(deleted);
-        let mut marks = Vec::from_iter(all.filter_map(|past| past.mark.clone()));
+        let mut marks = Vec::from_iter(all.filter_map(|snapshot| snapshot.mark.clone()));
         marks.sort();
         marks
     }
@@ -407,7 +407,7 @@ impl Model {
         let revision = self
             .revisions_for(user, path)
             .into_iter()
-            .max_by_key(|past| past.time)
+            .max_by_key(|snapshot| snapshot.time)
             .cloned();
         let deleted = self
             .deleted
@@ -416,7 +416,7 @@ impl Model {
         let deleted = deleted.filter(|at| {
             revision
                 .as_ref()
-                .is_none_or(|past| past.time < self.deleted[*at].past.time)
+                .is_none_or(|snapshot| snapshot.time < self.deleted[*at].snapshot.time)
         });
         let Some(at) = deleted else {
             self.create(user, path, revision?.mark);
@@ -424,10 +424,10 @@ impl Model {
         };
         let old = self.deleted.remove(at);
         let folder = self.folder_for(&old);
-        let (time, mut folders) = (old.past.time, vec![old.item.id]);
+        let (time, mut folders) = (old.snapshot.time, vec![old.item.id]);
         let top = self.undelete(old, &folder);
         while let Some(at) = (self.deleted.iter()).position(|old| {
-            old.past.time == time && !old.has_successor && folders.contains(&old.parent)
+            old.snapshot.time == time && !old.has_successor && folders.contains(&old.parent)
         }) {
             let old = self.deleted.remove(at);
             let folder = self

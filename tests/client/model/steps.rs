@@ -182,11 +182,11 @@ impl RandomStep<'_> {
     }
 
     fn restore(&mut self, user: &'static str, client: &Client) -> (String, AccessGain) {
-        let has_past = |path: &String| {
+        let has_history = |path: &String| {
             !self.model.items.contains_key(path)
                 || !self.model.history(owner(path), path).is_empty()
         };
-        let paths = Vec::from_iter(self.model.known_paths().into_iter().filter(has_past));
+        let paths = Vec::from_iter(self.model.known_paths().into_iter().filter(has_history));
         let Some(path) = self.random.choice(paths) else {
             return skipped();
         };
