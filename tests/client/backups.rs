@@ -22,7 +22,8 @@ fn run_on(data: &Path, arguments: &[&str]) -> (i32, String) {
     run_expecting_exit(valise().args(arguments).arg("--data").arg(data))
 }
 
-/// A server that starts is stopped again, so that a test which expects a refusal fails at once.
+/// Runs a command, and returns its exit code and output. If it starts a server, the server is
+/// killed and the test fails instead of hanging.
 fn run_expecting_exit(command: &mut Command) -> (i32, String) {
     if command
         .get_args()
@@ -91,7 +92,8 @@ fn unpack_release(data: &Path) {
         .unwrap();
 }
 
-/// Waits until the collector has been through all blobs, as the removal of two in turn shows.
+/// Waits until garbage collection has visited every blob. Two removals in turn prove that a full
+/// pass has run.
 fn await_collection(server: &TestServer) {
     for content in ["unused", "unused too"] {
         server.signed_in("demo").put("a.tmp", content);
@@ -220,7 +222,7 @@ fn a_damaged_blob_in_a_backup_is_copied_again_and_an_intact_one_is_kept() {
     );
     let report = format!("Checked {to}: 2 users, 2 files, 10 B in 2 blobs\nNo damage found\n");
     assert_eq!(run_on(&backup, &["check"]), (0, report));
-    // Checking a backup must not keep it from going on.
+    // Checking a backup must not prevent later updates to it.
     demo.put("c", "third");
     back_up(&server, "backup");
     assert_succeeds_with(run_on(&backup, &["check"]), "3 files");
@@ -261,7 +263,7 @@ fn an_older_catalog_erases_neither_a_newer_backup_nor_newer_content() {
 
     replace_catalog(&older, &server.data());
     server.restart();
-    // These writes take it past the backup's position.
+    // These writes take the older catalog past the backup's position in the change log.
     await_collection(&server);
     assert_fails_with(
         run_on(&server.data(), &["backup", as_str(&backup)]),
@@ -306,7 +308,7 @@ fn restoring_after_a_kill_gives_the_backups_state_and_keeps_what_it_replaces() {
     let (data, restore) = (server.data(), ["restore-backup", as_str(&backup)]);
     assert_fails_with(run_on(&data, &restore), "stop it first");
 
-    // Each side has whole what the other has damaged.
+    // The drive and the backup each have an intact copy of the blob that is damaged in the other.
     fs::write(server.blob_path(titled("A")), titled("X")).unwrap();
     fs::write(blob_in(&backup, &server, &titled("B")), titled("X")).unwrap();
     server.command(&["reindex"], "");
@@ -396,13 +398,13 @@ fn an_interrupted_restore_is_not_served_and_can_be_repeated() {
     server.signed_in("demo").put("b", "later");
     server.kill();
 
-    // A file where the index should be stops it as the swap begins.
+    // A file in place of the index folder makes the restore fail as the swap begins.
     fs::remove_dir_all(data.join("index")).unwrap();
     fs::write(data.join("index"), "").unwrap();
     let restore = ["restore-backup", as_str(&backup)];
     assert_fails_with(run_on(&data, &restore), "cannot restore");
     fs::remove_file(data.join("index")).unwrap();
-    // A kill could have come one step later, with the catalog parted from its log.
+    // A kill could have come one step later, with the catalog moved away from its write-ahead log.
     let moved = data.join("restore.unfinished/old").join(CATALOG[0]);
     fs::rename(data.join(CATALOG[0]), moved).unwrap();
     assert_fails_with(run_on(&data, &SERVE), "has not finished");
@@ -460,7 +462,7 @@ fn root_leaves_nothing_in_the_drive_of_another_user() {
     let folder = TempDir::new().unwrap();
     let [data, backup, empty, binary] =
         ["data", "backup", "empty", "valise"].map(|name| folder.path().join(name));
-    // That user may not be able to reach the build.
+    // The binary is copied because that user may not be able to read the build directory.
     let mut copy = Command::new("cp");
     assert!(
         copy.arg(env!("CARGO_BIN_EXE_valise"))

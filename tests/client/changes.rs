@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-/// Follows the feed from the moment that it is made.
+/// Reads the change feed, and keeps its cursor between pages.
 struct Follower {
     client: Client,
     since: Value,

@@ -1,4 +1,4 @@
-//! What child processes are handed.
+//! What child processes inherit, and how they are confined.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -17,7 +17,7 @@ use crate::support::*;
 
 const TITLE: &str = "<http://purl.org/dc/elements/1.1/title>";
 
-/// The binary, as on a kernel that lacks this system call.
+/// Returns a command that runs the binary as if the kernel lacked this system call.
 fn valise_without(call: libc::c_long) -> Command {
     let filter = SeccompFilter::new(
         BTreeMap::from([(call, Vec::new())]),
@@ -27,7 +27,7 @@ fn valise_without(call: libc::c_long) -> Command {
     );
     let (filter, mut command) = (BpfProgram::try_from(filter.unwrap()).unwrap(), valise());
     let apply = move || seccompiler::apply_filter(&filter).map_err(|_| io::Error::last_os_error());
-    // SAFETY: it only makes system calls.
+    // SAFETY: the closure only makes system calls.
     unsafe { command.pre_exec(apply) };
     command
 }
@@ -40,13 +40,13 @@ fn config_flag(config: &TempDir) -> String {
 fn no_child_inherits_the_servers_files_or_environment() {
     let config = config_folder(&script_extractor("slow", "exec sleep 60", ""));
     for mut command in [valise(), valise_without(libc::SYS_close_range)] {
-        // Whoever starts the server may leave it a file too.
+        // Whoever starts the server may also leak a file descriptor to it.
         let leak_fd = || {
-            // SAFETY: a system call that takes only numbers.
+            // SAFETY: this system call takes only integers.
             unsafe { libc::dup2(1, 77) };
             Ok(())
         };
-        // SAFETY: it only makes a system call.
+        // SAFETY: the closure only makes a system call.
         unsafe { command.pre_exec(leak_fd) };
         command.env("AWS_SECRET_ACCESS_KEY", "hush");
         let server = TestServer::start_prepared(

@@ -1,4 +1,4 @@
-//! Tables and trees in a sink become RDF.
+//! Converting CSV, JSON, XML, workbooks and SQLite databases in a sink to RDF.
 
 use std::io::{Cursor, Write};
 

@@ -11,10 +11,11 @@ use crate::support::*;
 const COUNTS: &str =
     "SELECT ?g ?mark (COUNT(*) AS ?n) { GRAPH ?g { ?s <urn:x:mark> ?mark } } GROUP BY ?g ?mark";
 
-/// One writer's folder: for each name, the mark in the file and whether it is public.
+/// The state of one writer's folder: for each file name, its mark and whether it is public.
 pub type FolderState = BTreeMap<String, (String, bool)>;
 
-/// A mark starts with its number of triples. The long ones make a load of many transactions.
+/// Returns the N-Triples for a mark, which starts with their count. The largest take many
+/// transactions to load.
 fn content_for(mark: &str) -> String {
     let line = |n| format!("<urn:x:{mark}/{n:0>400}> <urn:x:mark> \"{mark}\" .\n");
     (0..triple_count(mark)).map(line).collect()
@@ -24,7 +25,7 @@ fn triple_count(mark: &str) -> usize {
     mark.split('-').next().unwrap().parse().unwrap()
 }
 
-/// One for each writer, with its path.
+/// Creates a folder for each writer, and returns their paths and states.
 pub fn create_folders(demo: &Client) -> [(String, FolderState); 3] {
     ["a", "b", "c"].map(|name| {
         let path = format!("rdf_sink/{name}/");
@@ -33,8 +34,8 @@ pub fn create_folders(demo: &Client) -> [(String, FolderState); 3] {
     })
 }
 
-/// Writes until a server or its database is gone. Returns the folder without the last write, and
-/// with it.
+/// Makes random writes until a server or its database is gone. The last write may or may not have
+/// been committed, so this returns the folder's state both without and with it.
 pub fn write_until_failure(
     clients: &[Client],
     path: &str,
@@ -69,7 +70,7 @@ pub fn write_until_failure(
                 "DELETE"
             }
             1 | 2 => {
-                // A copy has only the grants of where it lands.
+                // A copy has only the grants of its destination.
                 next.insert(
                     other.clone(),
                     (folder[name].0.clone(), folder[name].1 && choice == 2),
@@ -132,7 +133,8 @@ fn read_folder(server: &TestServer, path: &str) -> FolderState {
     demo.list(path).into_iter().map(file).collect()
 }
 
-/// Each folder must be one of those that are possible, and becomes that one.
+/// Checks that each folder is in one of its `possible` states and that the graphs match it, and
+/// stores that state in `folders`.
 pub fn verify_folders(
     server: &TestServer,
     folders: &mut [(String, FolderState)],

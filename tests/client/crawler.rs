@@ -9,7 +9,7 @@ use crate::support::*;
 
 const NO_DELAY: &str = "--crawl-delay=0";
 
-/// Its title is its path.
+/// Serves a page with these space-separated links, whose title is its path.
 fn add_page(site: &MockSite, path: &str, links: &str) -> String {
     let anchors = links
         .split_whitespace()
@@ -23,7 +23,7 @@ fn add_page(site: &MockSite, path: &str, links: &str) -> String {
     )
 }
 
-/// Runs one to its end, in a folder of demo's. Flags stand between spaces.
+/// Runs a crawl to its end, into a folder in demo's home. `flags` are separated by spaces.
 fn crawl(server: &TestServer, url: &str, folder: &str, flags: &str) -> (i32, String) {
     let folder = format!("/DAV/home/demo/{folder}");
     let mut arguments = vec!["crawl", "add", url, &folder, "--wait"];
@@ -189,7 +189,8 @@ fn a_crawl_pauses_between_requests_and_obeys_a_longer_crawl_delay() {
     let server = site.server(&["--crawl-delay=0.2"]);
     server.user("demo");
 
-    // A busy machine can only make these later. Four requests come before the last page's.
+    // These are lower bounds, so a busy machine cannot break them. Four requests precede that for
+    // the last page.
     for (rules, min_millis) in [("", 800), ("User-agent: *\nCrawl-delay: 0.6", 2_000)] {
         site.put("/robots.txt", MockResponse::content("text/plain", rules));
         let began = Instant::now();

@@ -1,4 +1,4 @@
-//! Content that is no longer what was stored.
+//! Blobs whose content no longer matches their hash.
 
 use std::fs;
 use std::path::Path;
@@ -95,7 +95,7 @@ fn nothing_is_derived_from_damaged_content_and_uploading_it_again_repairs_it() {
     let before = state();
     assert_eq!((&before.1[0][..], before.2), ("100", 1));
 
-    // Half of it is still good N-Triples.
+    // The truncated file is still valid N-Triples.
     fs::write(server.blob_path(&files[0].1), numbered(50, "x")).unwrap();
     files[1..]
         .iter()

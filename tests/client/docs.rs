@@ -1,10 +1,10 @@
-//! The manual's queries work, and every term of ours is defined.
+//! The manual's queries work, and every term in Valise's namespace is defined.
 
 use std::fs;
 
 use crate::support::*;
 
-/// The contents of a page's code blocks in one language.
+/// Returns the contents of a page's code blocks in one language.
 pub fn code_blocks(page: &str, language: &str) -> Vec<String> {
     let text = fs::read_to_string(project_path(page)).unwrap();
     let fenced = text.split("```").skip(1).step_by(2);

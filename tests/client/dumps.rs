@@ -1,4 +1,4 @@
-//! Dumps as they are published: compressed, archived, and in whatever syntax.
+//! Loading RDF dumps as they are published: compressed, archived, or under a misleading name.
 
 use std::io::{Cursor, Write};
 

@@ -1,4 +1,4 @@
-//! Damage is found, a backup restores, and the index can always be made again.
+//! Detecting damage, backing up a running server, and rebuilding the index.
 
 use std::fs;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -46,7 +46,7 @@ fn a_query_during_a_rebuild_gets_503_rather_than_partial_results() {
     demo.put("slow", "content").assert_status(201);
     server.kill();
     fs::remove_dir_all(server.data().join("index")).unwrap();
-    // This extractor holds the rebuild up for as long as its file is there.
+    // This extractor blocks the rebuild for as long as its file exists.
     let config = config_folder(&script_extractor("slow", "exec sleep 600", ""));
     server.restart_with(&format!(
         "--allow-unconfined-programs --config={}",
@@ -80,7 +80,7 @@ fn reindex_reads_every_file_again_with_or_without_the_server() {
         .assert_status(201);
     let (before, blob) = (visible_quads(&server), server.blob_path(titled("Whole")));
 
-    // Only reading the content again can notice these.
+    // Only reading the content again can detect these changes to the blob.
     fs::write(&blob, titled("Other")).unwrap();
     server.command(&["reindex"], "");
     assert_eq!(demo.about("rdf_sink/d.ttl", "valise:status"), ["failed"]);
@@ -114,7 +114,7 @@ fn an_index_with_any_damage_answers_as_before() {
     let mut server = TestServer::start();
     let demo = server.user("demo");
     add_sample_files(&demo);
-    // Enough that most pages of the file are in use.
+    // This is enough data that most pages of the index file are in use.
     demo.put("rdf_sink/d.nt", numbered(8_000, "x"))
         .assert_status(201);
     let (before, file) = (visible_quads(&server), server.data().join("index/data.mdb"));
@@ -143,7 +143,7 @@ fn an_index_with_any_damage_answers_as_before() {
         server.restart();
         assert_eq!(visible_quads(&server), before, "round {round}: {report}");
     }
-    // Some pages hold nothing.
+    // Some pages are unused, so damage to them goes undetected.
     assert!(found >= 9, "damage was found {found} times");
 }
 

@@ -1,4 +1,5 @@
-//! The requests by which editors and drives save a file, replayed. Each must leave the same file.
+//! Replays the requests with which editors and mounts save a file. Every sequence must keep the
+//! file's permissions, properties and history.
 
 use crate::support::*;
 
@@ -8,7 +9,8 @@ fn in_sink(name: &str) -> String {
     format!("{FOLDER}/{name}")
 }
 
-/// `save` puts `titled("New")` at `rdf_sink/a.ttl`, as the user `other`, by this User-Agent.
+/// Checks the file after `save` has written the title `New` to `rdf_sink/a.ttl`, as the user
+/// `other` with `agent` as its User-Agent.
 fn assert_save_keeps_file(agent: &str, save: impl Fn(&Client)) {
     let server = TestServer::start();
     let (demo, other) = (server.user("demo"), server.user("other").visiting("demo"));

@@ -1,11 +1,11 @@
-//! What clients expect of a SPARQL endpoint besides answers.
+//! Endpoint features beyond queries: service description, compression, pragmas and CORS.
 
 use std::io::{BufRead, BufReader};
 
 use crate::external::shell;
 use crate::support::*;
 
-/// Asks a query of a document, by way of the sink.
+/// Runs a query over an RDF response, by uploading it to the administrator's sink.
 fn select_from_document(document: Response, server: &TestServer, select: &str) -> Vec<String> {
     let admin = server.admin();
     admin

@@ -1,4 +1,4 @@
-//! Metadata is read in child processes, and a file that cannot be read says so.
+//! Metadata extraction in worker processes, and how its failures are reported.
 
 use rustix::process::{Pid, Signal, kill_process};
 
@@ -201,7 +201,7 @@ fn a_video_far_larger_than_the_memory_allowed_is_read() {
     let first_box = u32::from_be_bytes(video[..4].try_into().unwrap());
     let (start, rest) = video.split_at(first_box as usize);
     let huge_box = [&1_u32.to_be_bytes()[..], b"mdat", &PICTURES.to_be_bytes()].concat();
-    // The pictures are a hole in the file, and take no room.
+    // The video data is a hole in a sparse file, and takes no disk space.
     let file = tempfile::NamedTempFile::with_suffix(".mp4").unwrap();
     let write = |bytes: &[u8], offset| file.as_file().write_all_at(bytes, offset).unwrap();
     write(&[start, &huge_box].concat(), 0);

@@ -7,7 +7,7 @@ use crate::support::*;
 
 const RESULTS: &str = "application/sparql-results+json";
 
-/// Publishes Turtle, and returns the address of an endpoint that has only that.
+/// Publishes Turtle, and returns the URL of an endpoint whose default graph is that file.
 fn publish(server: &TestServer, name: &str, turtle: impl AsRef<[u8]>) -> String {
     let (admin, path) = (server.admin(), format!("Public/rdf_sink/{name}"));
     admin.mkcol("Public/rdf_sink");
@@ -222,7 +222,7 @@ fn the_w3c_service_tests_pass() {
             } else {
                 &second
             };
-            // A service that asks another must be signed in to.
+            // A service that calls another one needs credentials.
             let url = publish(server, &name(&data), &files[&name(&data)])
                 .replace("http://", "http://admin:admin@");
             replacements.push((endpoint, url));

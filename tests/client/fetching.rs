@@ -1,4 +1,5 @@
-//! The guard and the limits of the outbound client. Every address here is a site of the test's own.
+//! The outbound client's address guard and limits. Every address here is a mock that the test
+//! starts.
 
 use std::io::Write;
 use std::sync::atomic::{AtomicUsize, Ordering};

@@ -1,4 +1,4 @@
-//! What a query and an update wait for. A frozen worker keeps one write out of the index.
+//! Which writes a query or an update waits for. A frozen worker keeps one write out of the index.
 #![cfg(target_os = "linux")]
 
 use std::thread;
@@ -10,7 +10,8 @@ use crate::support::*;
 const FILE: &str = "rdf_sink/a.ttl";
 const TITLES: &str = "SELECT ?title { ?thing dc:title ?title }";
 
-/// Replaces the title `Old` by `New`, which the workers that it returns will not read.
+/// Freezes the workers, then replaces the title `Old` by `New`. Returns the response and the
+/// workers.
 fn write_unindexed(server: &TestServer, writer: &Client) -> (Response, Vec<Pid>) {
     server
         .signed_in("demo")

@@ -1,4 +1,4 @@
-//! Grants add up, withdrawal reaches down, and nothing brings access along.
+//! Grants accumulate, revoking is recursive, and no copy, move or reused name widens access.
 
 use std::io::{Read, Write};
 

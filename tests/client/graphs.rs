@@ -1,4 +1,4 @@
-//! Graphs follow their files, and answer to every name in the manual.
+//! Graphs follow their files, and can be queried by every name that the manual lists.
 
 use crate::support::*;
 

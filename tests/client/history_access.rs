@@ -1,4 +1,4 @@
-//! Who gets earlier revisions and deleted files, how they come back, and how many are kept.
+//! Who may see earlier revisions and deleted files, how they are restored, and how many are kept.
 
 use crate::support::*;
 
@@ -213,7 +213,7 @@ fn revisions_take_no_more_than_the_quota_and_those_of_the_busiest_file_go_first(
     );
     assert_eq!(demo.earlier_contents("quiet"), ["a".repeat(200)]);
 
-    // An editor's saves leave a deleted backup each.
+    // Each of an editor's saves leaves a deleted backup file.
     for round in 0..10 {
         demo.move_to("busy", "busy~").assert_status(201);
         demo.put("busy", round.to_string().repeat(199))

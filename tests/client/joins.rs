@@ -1,4 +1,4 @@
-//! The index's own joins, filters and sums give what the general evaluator gives on plain data.
+//! The index's native joins, filters and aggregates agree with `spareval` on an in-memory dataset.
 
 use fastrand::Rng;
 use oxrdf::{Dataset, GraphNameRef, NamedNode};
@@ -12,7 +12,7 @@ use spargebra::SparqlParser;
 use crate::support::*;
 
 const PREFIXES: &str = "PREFIX : <urn:x:> PREFIX xsd: <http://www.w3.org/2001/XMLSchema#>";
-/// Sums of these are exact in any order.
+/// Sums of these numbers are exact in any order.
 const NUMBERS: &str = "0 1 2 -3 7 +1 007 1.5 2.0 4e0 '0.5'^^xsd:float '2'^^xsd:int";
 const OTHER_LITERALS: &str = "'2024-02-29'^^xsd:date '2023-02-29'^^xsd:date '0987-12-01'^^xsd:date \
     '2024-02-29Z'^^xsd:date '2024-02-29T00:00:00Z'^^xsd:dateTime '1969-07-20T20:17:40Z'^^xsd:dateTime \

@@ -1,4 +1,4 @@
-//! `valise mirror`
+//! `valise mirror`, which keeps another SPARQL store in sync with the drive.
 
 use std::process::{Child, Stdio};
 use std::sync::Arc;
@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::support::*;
 
-/// Stores choose their own labels for blank nodes.
+/// Selects every quad with its blank nodes masked, because each store chooses its own labels.
 const QUADS: &str = "SELECT ?g (IF(isBlank(?s), '_', ?s) AS ?a) ?p (IF(isBlank(?o), '_', ?o) AS ?b)
     { GRAPH ?g { ?s ?p ?o } }";
 const BLANK_NODES: &str =
@@ -79,7 +79,7 @@ fn the_mirror_equals_the_public_view_through_moves_deletions_and_outages() {
     demo.move_to("Public/voyage/photo.jpg", "photo.jpg")
         .assert_status(201);
     demo.set_mode("rdf_sink/secret.trig", PUBLIC);
-    // More than one request takes.
+    // This graph is too large for a single request.
     let long = "x".repeat(3000);
     demo.put(
         "rdf_sink/open/large.nt",

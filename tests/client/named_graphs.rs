@@ -1,4 +1,4 @@
-//! Graph names that files give, and those that their folders do.
+//! Named graphs, from dataset files and from a folder's `rdf_graph` property.
 
 use crate::support::*;
 

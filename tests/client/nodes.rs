@@ -26,7 +26,7 @@ impl SharedServices {
     }
 }
 
-/// With PostgreSQL, and a shared folder.
+/// Returns storage with the catalog in PostgreSQL and the blobs in a shared folder.
 fn postgresql_with_blob_folder() -> (Storage, Service, tempfile::TempDir) {
     let (postgresql, folder) = (Service::postgresql(), tempfile::tempdir().unwrap());
     let storage = Storage::in_postgresql(postgresql.port)
@@ -52,7 +52,7 @@ fn await_ready(node: &TestServer) {
 fn two_nodes_lose_nothing_when_one_is_killed_and_the_database_restarts() {
     let (mut shared, mut random) = (SharedServices::start(), Rng::with_seed(9));
     let flags = ["--history-days=0", "--blob-grace=1"];
-    // They also race to set the drive up.
+    // The nodes also race to initialize the drive.
     let mut nodes = thread::scope(|scope| {
         [(); 2]
             .map(|()| scope.spawn(|| start_node(&shared.storage, &flags)))
@@ -158,7 +158,7 @@ fn what_one_node_acknowledges_holds_on_the_other() {
             .assert_status(200);
     }
 
-    // A sink's file is read by each node for itself.
+    // Each node parses a sink's files itself.
     here.put("rdf_sink/b.ttl", titled("b"));
     other.await_index();
     let before = other.metric("readings_total");
@@ -191,7 +191,8 @@ fn a_new_node_reuses_extractions_and_is_ready_only_with_its_index() {
     let found = second.browser("demo").page("/search?q=harbour");
     assert_eq!(found.select_text("mark"), ["harbour"]);
 
-    // With its one way to the bucket cut, the third has the file's row and cannot read the file.
+    // With its only route to the bucket cut, the third node has the file's row but cannot read its
+    // content.
     demo.put("rdf_sink/large.nt", numbered(100_000, "large"));
     let relay = TcpRelay::to(shared.s3.port);
     let third = start_node(&shared.storage.rerouted(shared.s3.port, relay.port), &[]);

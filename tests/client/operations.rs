@@ -111,7 +111,7 @@ fn a_strict_upload_is_read_once_and_a_move_reads_nothing() {
     }
     let titles = demo.titles();
     server.await_index();
-    // One for each file, and one for the text of the sound PDF.
+    // Each file is read once, and the undamaged PDF once more for its text.
     assert_eq!(server.metric("readings_total"), 4);
 
     demo.move_to("rdf_sink/here/", "rdf_sink/there/")
@@ -169,7 +169,8 @@ fn a_data_directory_of_format_5_opens_intact() {
     assert_opens_intact("tests/releases/catalog-5.tar.gz");
 }
 
-/// `scripts/record-release.sh` made the archive, and tells what is in it.
+/// Checks a data directory that `scripts/record-release.sh` recorded. The script shows what it
+/// holds.
 fn assert_opens_intact(archive: &str) {
     let flags = ["--history-days=36500", "--base-url=http://localhost:8890"];
     let server = TestServer::start_prepared(&flags, |data| {

@@ -110,7 +110,7 @@ fn publishing_and_unpublishing_apply_immediately() {
     let (demo, anyone) = (server.user("demo"), server.anonymous());
     demo.mkcol("Public/rdf_sink").assert_status(201);
     demo.put("rdf_sink/a.ttl", titled("A")).assert_status(201);
-    // Without waiting: a withdrawal does not depend on the indexer.
+    // The query does not wait, because revoking access must not depend on the indexer.
     let assert_hidden = || {
         let no_wait = anyone.with("Prefer", "wait=0, handling=lenient");
         assert_eq!(no_wait.query("SELECT ?t { ?s dc:title ?t }").rows(), NONE);

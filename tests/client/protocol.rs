@@ -1,4 +1,4 @@
-//! The SPARQL protocol: ways to ask, formats of answers, errors and limits.
+//! The SPARQL protocol: request forms, result formats, errors and limits.
 
 use crate::support::*;
 

@@ -1,4 +1,4 @@
-//! Formats that operators and users add, and what it costs when their extractors misbehave.
+//! Extractors and mappings that operators and users add, and what happens when they misbehave.
 
 use std::fs;
 use std::net::TcpListener;
@@ -12,7 +12,7 @@ use crate::support::*;
 const TITLE: &str = "<http://purl.org/dc/elements/1.1/title>";
 const MAPPING: &str = "<mapping xmlns='urn:valise:'>";
 
-/// A folder with `valise.toml` in it.
+/// Creates a temporary folder whose `valise.toml` holds `text`.
 pub fn config_folder(text: &str) -> TempDir {
     let folder = TempDir::new().unwrap();
     fs::write(folder.path().join("valise.toml"), text).unwrap();
@@ -28,7 +28,8 @@ fn command_in(folder: &Path, arguments: &str) -> Output {
     run(valise().current_dir(folder).args(arguments.split(' ')), "")
 }
 
-/// An entry that runs `script` on the files called `name`.
+/// Returns the configuration of an extractor that runs `script` on files whose names start with
+/// `name`.
 pub fn script_extractor(name: &str, script: &str, more: &str) -> String {
     let command = format!("['sh', '-c', '''{script}''', 'sh', '{{url}}']");
     format!("[[extractor]]\nname = '{name}'\nurls = ['*/{name}*']\ncommand = {command}\n{more}\n")

@@ -1,4 +1,4 @@
-//! No one can take the server for themselves, and no request can end it.
+//! No client can monopolize the server, and no request can crash it.
 
 use std::io::{Read, Write};
 use std::net::TcpStream;

@@ -14,7 +14,7 @@ fn containing(client: &Client, words: &str) -> Vec<String> {
     client.select(&format!("SELECT ?text {{ ?text bif:contains {words:?} }}"))
 }
 
-/// Enough literals for the word index to take them, where a few are only scanned.
+/// Returns enough literals to be added to the word index. A smaller number would only be scanned.
 fn filler(mark: &str) -> String {
     (0..700)
         .map(|n| titled(&format!("filling {mark}{n}")))

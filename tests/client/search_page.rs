@@ -174,7 +174,7 @@ fn a_tag_finds_those_beneath_it() {
     assert_eq!(page.select_text("aside .chips a"), ["cat", "cat", "dog"]);
     demo.get("Graphs/tags.ttl").assert_contains("skos:broader");
 
-    // The file is private, and so is what it says.
+    // The file with the tag hierarchy is private, so a visitor's search does not use it.
     demo.set_mode("trips/", PUBLIC);
     assert_eq!(names(&server.anonymous_browser().page("/tag/animal")), NONE);
     assert_eq!(names(&server.anonymous_browser().page("/tag/cat")).len(), 2);

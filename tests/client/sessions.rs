@@ -1,4 +1,4 @@
-//! Signing in by the form, and the pages that need it most.
+//! Browser sessions, and the account and administration pages.
 
 use crate::support::*;
 

@@ -10,7 +10,7 @@ fn grant(client: &Client, name: &str, who: &str) -> Response {
     )
 }
 
-/// Whether a client can query, download and replace demo's file.
+/// Returns whether a client can query, download and replace demo's file.
 fn rights(client: &Client) -> [bool; 3] {
     let client = client.visiting("demo");
     let replaced = client.put("rdf_sink/a.ttl", titled("A")).status == 200;

@@ -56,7 +56,7 @@ fn schemes(server: &TestServer) -> Vec<String> {
         .collect()
 }
 
-/// A client that can GET its home once.
+/// Returns a client with a Digest header that is valid for one GET of demo's home.
 fn digest_client(server: &TestServer, password: &str) -> Client {
     let client = server.anonymous();
     let challenge = client
@@ -123,7 +123,8 @@ fn password_guesses_are_throttled_and_lock_no_one_else_out() {
         guesser.get("").assert_status(401);
     }
 
-    // The next turns are four seconds apart, and no one waits more than ten.
+    // Further attempts are spaced four seconds apart, and one that would wait over ten seconds gets
+    // 429.
     let statuses = thread::scope(|scope| {
         [(); 6]
             .map(|()| scope.spawn(|| guesser.get("").status))

@@ -1,4 +1,4 @@
-//! RDF in a sink is loaded as it is, or refused with the reason.
+//! RDF in a sink is loaded unchanged, or rejected with the cause.
 
 use std::thread;
 

@@ -1,4 +1,4 @@
-//! Loading what is good of a dump with some bad statements.
+//! The `skipErrors` property, which loads the valid statements of a file that has invalid ones.
 
 use crate::support::*;
 

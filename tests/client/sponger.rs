@@ -1,4 +1,4 @@
-//! `/proxy/rdf`, `valise sponge`, and what becomes of fetched content.
+//! `/proxy/rdf`, `valise sponge`, and how fetched content is stored.
 
 use std::fs;
 
@@ -15,7 +15,7 @@ pub fn sponge(client: &Client, url: &str) -> Response {
     proxy(client, &[("url", url), ("force", "rdf")])
 }
 
-/// A value from the description of each copy of a URL.
+/// Returns a property's values from the description of each fetched copy of a URL.
 pub fn fetch_metadata(client: &Client, url: &str, property: &str) -> Vec<String> {
     client.select(&format!(
         "SELECT ?value {{ ?file valise:requested <{url}> ; {property} ?value }}"

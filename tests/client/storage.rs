@@ -1,4 +1,4 @@
-//! The drive in PostgreSQL and S3, and the way there and back.
+//! Storing the drive in PostgreSQL and S3, and migrating it there and back.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -7,7 +7,7 @@ use std::process::Command;
 
 use crate::support::*;
 
-/// Those that do not reach into the data directory.
+/// The test modules to run again on PostgreSQL and S3: those that do not touch the data directory.
 const MODULES: &str = "changes conversion crashes crawler dumps editor_saves grants graph_store \
     graphs history history_access importing locks model moving_in named_graphs pages privacy \
     quota search sessions sharing sign_in sink skip_errors sponger status sync_clients \
@@ -36,7 +36,7 @@ fn the_other_tests_pass_on_postgresql_and_s3() {
     assert!(databases.len() > 100, "the tests did not use it");
 }
 
-/// A drive with some of everything, and a token of demo's.
+/// Fills the drive with some of every kind of data, and returns a token for demo.
 fn add_sample_data(server: &TestServer) -> String {
     let demo = server.user("demo");
     server.user("guest");
@@ -59,7 +59,7 @@ fn add_sample_data(server: &TestServer) -> String {
         .to_owned()
 }
 
-/// All that its users can learn of it.
+/// Returns everything that users can observe of the drive, for comparison.
 fn snapshot(server: &TestServer, token: &str) -> Vec<String> {
     let demo = server
         .anonymous()
@@ -167,7 +167,7 @@ fn a_migration_names_damaged_content_and_overwrites_no_drive() {
             .contains("the destination's catalog is in use")
     );
 
-    // With the wrong content, a catalog would take all of it for unused.
+    // Paired with the wrong blob store, a catalog would treat every blob as unused.
     let users = |flags: &[&str]| said(run(valise().args(["user", "list"]).args(flags), ""));
     assert!(
         users(&["--data", &data, "--blobs", &blobs])
@@ -267,7 +267,7 @@ fn postgresql_is_reached_over_tls_and_no_message_shows_its_password() {
     }
 }
 
-/// Connects with the URL's parameters, and with variables between spaces.
+/// Connects to the catalog with these URL parameters and space-separated environment variables.
 fn connect(postgresql: &Service, parameters: &str, variables: &str) -> (i32, String) {
     let url = format!(
         "postgres://postgres:a?b@127.0.0.1:{}/postgres?{parameters}",
@@ -281,7 +281,8 @@ fn connect(postgresql: &Service, parameters: &str, variables: &str) -> (i32, Str
     said(run(command.envs(variables), ""))
 }
 
-/// Makes NAME.crt and NAME.key as PostgreSQL's manual does: an authority with only a common name.
+/// Creates NAME.crt and NAME.key as PostgreSQL's manual does: a self-signed authority with only a
+/// common name.
 fn self_sign(folder: &Path, name: &str, host: &str) {
     openssl(
         folder,

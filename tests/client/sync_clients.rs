@@ -1,4 +1,4 @@
-//! Checksums, dates and parameters, on which a sync client stakes its user's files.
+//! Checksums, dates and parameters that sync clients rely on to avoid losing data.
 
 use crate::support::*;
 
@@ -35,7 +35,7 @@ fn checksums_follow_the_content_and_no_one_can_set_them() {
     );
     assert_eq!(demo.about("a", "schema:sha256"), [sha256]);
 
-    // The sums of a million letters are among the algorithms' published test values.
+    // The checksums of a million `a`s are among the algorithms' published test vectors.
     demo.put("large", vec![b'a'; 1_000_000]);
     assert!(
         demo.propfind("large", "0", CHECKSUMS)

@@ -12,7 +12,7 @@ fn report(client: &Client, path: &str, token: &str, level: &str) -> Response {
     client.send("REPORT", path, body)
 }
 
-/// Each address with its entity tag, or with `None` if it is gone.
+/// Returns each href with its entity tag, or with `None` if the resource is gone.
 fn entries(multistatus: &Response) -> Vec<(String, Option<String>)> {
     let text = multistatus.text();
     let document = roxmltree::Document::parse(&text).unwrap();

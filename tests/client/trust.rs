@@ -1,10 +1,11 @@
-//! What strangers say of a caller's files, tags and graphs stays out of that caller's unions.
+//! Statements by untrusted users about a caller's files, tags and graphs stay out of that caller's
+//! union graphs.
 
 use crate::support::*;
 
 const FORGED_FILE: &str = "Public/rdf_sink/x.trig";
 
-/// Demo has a file, and eve publishes these statements.
+/// Starts a server where demo has a public file and eve publishes these statements.
 fn published_by_eve(statements: &str) -> (TestServer, Client, Client) {
     let server = TestServer::start();
     let (demo, eve) = (server.user("demo"), server.user("eve"));

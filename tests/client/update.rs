@@ -55,7 +55,7 @@ fn an_external_graph_name_gets_one_private_file_in_graphs() {
     demo.update(&insert(graph, "B")).assert_status(200);
     demo.update(&delete(graph, "A")).assert_status(200);
 
-    // Later versions must find the file under this very name.
+    // Later versions must find the file under exactly this name.
     assert_eq!(
         demo.list("Graphs/"),
         ["example-org-wine-year-2020-627a50024c75a455.trig"]

@@ -1,5 +1,5 @@
 //! A drive of storage format 5, with nested permissions, opens with everyone's access unchanged.
-//! `scripts/record-sharing.sh` made the archives, and wrote down what that release allowed.
+//! `scripts/record-sharing.sh` made the archives, and recorded what that release allowed.
 
 use std::fs;
 use std::path::Path;
@@ -40,7 +40,7 @@ fn assert_access_is_unchanged(server: &TestServer) {
     let recorded = fs::read_to_string(server.data().join("access")).unwrap();
     assert!(recorded.lines().count() > 100);
     assert_eq!(access(server, &recorded), recorded);
-    // This has each resource's access worked out anew from the converted permissions.
+    // Sharing and revoking recomputes each resource's access from the converted permissions.
     server.user("newcomer");
     server.share("", "--read=newcomer");
     server.share("", "--revoke=newcomer");
@@ -65,7 +65,7 @@ fn assert_access_is_unchanged(server: &TestServer) {
         [false, true]
     );
 
-    // What only added to its folder's permissions now follows that folder.
+    // A resource whose permissions only added to its folder's now inherits from that folder.
     demo.proppatch("team", "set", "<writers xmlns='urn:valise:'/>")
         .assert_status(207);
     assert!(!ann.reads("team/more/f"));
@@ -73,7 +73,8 @@ fn assert_access_is_unchanged(server: &TestServer) {
     assert!(!server.anonymous().reads("draft/f"));
 }
 
-/// Asks what each recorded line tells: a user, a path, and whether they read and write it.
+/// Probes the user and path of each recorded line, and returns lines in the same format: user,
+/// path, may read, may write.
 fn access(server: &TestServer, recorded: &str) -> String {
     let line = |line: &str| {
         let [user, path, ..] = Vec::from_iter(line.split(' '))[..] else {

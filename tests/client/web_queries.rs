@@ -199,7 +199,7 @@ fn pragmas_and_parameters_fetch_the_graphs_that_are_named() {
     assert_eq!(demo.select(&query), ["A"]);
     assert_eq!(demo.objects(&d), NONE);
 
-    // A graph that someone has loaded is not missing.
+    // A soft get does not fetch a graph that already has data.
     let loaded = site.url("/loaded");
     demo.update(&format!(
         "INSERT DATA {{ GRAPH <{loaded}> {{ {} }} }}",
@@ -253,7 +253,7 @@ fn mget_is_sent_when_asked_for_and_tried_for_a_slash() {
     assert!(described.contains(&"Public".to_owned()), "{described:?}");
 }
 
-/// Each knows the next, and the last is missing.
+/// Serves FOAF profiles in which each person knows the next. The last link is broken.
 fn site_with_foaf_chain() -> (MockSite, TestServer, Client) {
     let site = MockSite::start();
     for (name, next) in [("a", "b"), ("b", "c"), ("c", "d"), ("d", "gone")] {

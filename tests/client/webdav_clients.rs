@@ -9,14 +9,14 @@ use crate::support::*;
 
 const TITLES: &str = "SELECT ?file ?title { GRAPH ?file { ?thing dc:title ?title } }";
 
-/// A folder `tree` with RDF in it, for a sink.
+/// Creates a local folder `tree` with RDF files, to upload to a sink.
 fn make_tree(server: &TestServer) {
     fs::create_dir_all(server.scratch("tree/sub folder")).unwrap();
     fs::write(server.scratch("tree/a.ttl"), titled("A")).unwrap();
     fs::write(server.scratch("tree/sub folder/é.ttl"), titled("B")).unwrap();
 }
 
-/// Mounts upload some time after a file is closed.
+/// Waits for these titles, because a mount uploads a file some time after it is closed.
 #[track_caller]
 fn expect_titles(client: &Client, expected: &[(&str, &str)]) {
     let expected = expected
@@ -129,7 +129,7 @@ fn rclone_copies_syncs_and_checks() {
     expect_titles(&demo, &[("a.ttl", "D")]);
 }
 
-/// Unmounts when it is dropped, whatever has become of the test.
+/// Unmounts on drop, even if the test panics.
 struct Mount(PathBuf);
 
 impl Drop for Mount {
@@ -141,7 +141,8 @@ impl Drop for Mount {
     }
 }
 
-/// `mount` puts demo's home at `home`.
+/// Copies, moves, edits and deletes files on a mount. `mount` is a shell command that mounts demo's
+/// home at `home`.
 fn work_on_a_mount(server: &TestServer, demo: &Client, mount: &str) {
     make_tree(server);
     let _mount = Mount(server.scratch("home"));
@@ -168,7 +169,8 @@ fn work_on_a_mount(server: &TestServer, demo: &Client, mount: &str) {
 
     shell(server, "rm -r home/rdf_sink/tree home/rdf_sink/b.ttl");
     expect_titles(demo, &[]);
-    // The drive locks this upload as it does a save, but it is another file.
+    // The mount locks this upload as it does for a save, but it is a new file and must not be
+    // public.
     shell(server, "cp tree/a.ttl home/rdf_sink/b.ttl");
     expect_titles(demo, &[("b.ttl", "A")]);
     assert_eq!(server.anonymous().titles(), NONE);

@@ -1,5 +1,6 @@
-//! Random steps by several users, after each of which every way of reading is compared with a
-//! model. Apart from the model, no one may come to read anything unless the step opened it to them.
+//! A model-based test of access control. Several users take random steps, and after each one every
+//! way of reading is compared with the model. Independently of the model, no one may gain access to
+//! content unless the step explains it.
 
 mod rules;
 mod steps;
@@ -18,7 +19,7 @@ fn dav_path(path: &str) -> String {
     format!("/DAV/home/{path}")
 }
 
-/// A file that has this mark as its title: a picture of one pixel, or Turtle.
+/// Returns a one-pixel PNG or Turtle, depending on the path, with this mark as its title.
 fn content(path: &str, mark: &str) -> Vec<u8> {
     if !path.ends_with(".png") {
         return titled(mark).into_bytes();
@@ -53,12 +54,12 @@ fn marks_in(text: &str) -> impl Iterator<Item = String> {
     numbers.map(|number: usize| format!("mark{number}z"))
 }
 
-/// One user, with what they have been able to read so far.
+/// Checks what one user can read, and remembers what they have ever been able to read.
 struct Observer {
     user: &'static str,
     ever_read: BTreeSet<String>,
     cursor: u64,
-    /// The files, as the feed tells of them.
+    /// The files that exist according to the user's change feed.
     followed: BTreeSet<String>,
 }
 
@@ -92,7 +93,7 @@ impl Observer {
         self.check_feed(client, &present);
     }
 
-    /// The content of each file that the user can get.
+    /// Downloads every file, and returns the mark of each that the user can read.
     fn download(&self, client: &Client, model: &Model) -> BTreeMap<String, String> {
         let mut present = BTreeMap::new();
         for (path, item) in model.items.iter().filter(|(_, item)| item.mark.is_some()) {
@@ -290,7 +291,7 @@ fn agrees_with_the_model(seed: u64) {
     }
 }
 
-/// `VALISE_MODEL_SEEDS=100` gives its long form.
+/// Set `VALISE_MODEL_SEEDS=100` for a longer run.
 #[test]
 fn each_user_reads_what_the_model_says_and_only_what_was_shared_with_them() {
     let seeds = std::env::var("VALISE_MODEL_SEEDS").map_or(3, |count| count.parse().unwrap());

@@ -1,4 +1,4 @@
-//! The rules of access over plain maps. Paths are those below `/DAV/home/`.
+//! The model: the access rules, implemented over plain maps. Paths are relative to `/DAV/home/`.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,15 +14,16 @@ pub type Grants = BTreeMap<&'static str, u8>;
 #[derive(Clone, Default)]
 pub struct Item {
     pub id: usize,
-    /// What its content says; `None` for a folder.
+    /// The mark that identifies a file's content, or `None` for a folder.
     pub mark: Option<String>,
     pub private: bool,
     pub grants: Grants,
-    /// For a scratch file, who made it.
+    /// The user who created the file, if it is a scratch file.
     pub scratch_creator: Option<&'static str>,
     revisions: Vec<Snapshot>,
 }
 
+/// An item's content and readers at the time when it was replaced or deleted.
 #[derive(Clone)]
 struct Snapshot {
     mark: Option<String>,
@@ -37,7 +38,7 @@ struct Deleted {
     item: Item,
     snapshot: Snapshot,
     grants: Grants,
-    /// Another file has taken its history over.
+    /// Whether another file has taken over this one's history.
     has_successor: bool,
 }
 
@@ -46,9 +47,9 @@ pub struct Model {
     pub items: BTreeMap<String, Item>,
     pub members: BTreeSet<&'static str>,
     deleted: Vec<Deleted>,
-    /// For each path: what last left it, by whose doing, and when.
+    /// For each path, the id of the item that last left it, the user who removed it, and the time.
     last_removals: BTreeMap<String, (usize, &'static str, usize)>,
-    /// Counts steps.
+    /// The logical time, which advances with each step.
     pub time: usize,
     last_id: usize,
 }
@@ -142,8 +143,8 @@ impl Model {
         }
     }
 
-    /// Whether a new file here would follow a private one that this user deleted before the last
-    /// step. What passes on then depends on the clock.
+    /// Returns whether a new file here would follow a private one that this user deleted before the
+    /// last step. What the new file inherits then depends on the real clock.
     pub fn depends_on_the_clock(&self, user: &str, path: &str) -> bool {
         self.private_file_deleted_by(user, path)
             .is_some_and(|at| self.deleted[at].snapshot.time + 1 < self.time)
@@ -193,7 +194,7 @@ impl Model {
             .extend((old.snapshot.mark != item.mark).then(|| old.snapshot.clone()));
     }
 
-    /// Puts something at a path, in place of what is there.
+    /// Puts an item at a path, replacing what is there.
     fn place(&mut self, user: &'static str, path: &str, mut item: Item) {
         let replaces_file =
             item.mark.is_some() && self.items.get(path).is_some_and(|old| old.mark.is_some());
@@ -204,7 +205,7 @@ impl Model {
             && !self.items.contains_key(path);
         self.remove(user, path);
         if item.scratch_creator.is_some() || is_back {
-            // Nothing passes on.
+            // The item inherits nothing from its predecessor.
         } else if replaces_file {
             let (last, was_private) = (self.deleted.len() - 1, item.private);
             (item.private, item.grants) = (
@@ -229,7 +230,8 @@ impl Model {
         self.items.insert(path.to_owned(), item);
     }
 
-    /// Each of these returns whether it is allowed.
+    /// Creates a folder or writes a file. Like `delete` and `transfer`, returns whether that is
+    /// allowed.
     pub fn create(&mut self, user: &'static str, path: &str, mark: Option<String>) -> bool {
         let (is_there, is_scratch) = (self.items.contains_key(path), path.ends_with(".tmp"));
         if is_there && !self.is_hidden(user, path) {
@@ -253,7 +255,7 @@ impl Model {
         allowed
     }
 
-    /// As an editor does, by taking the file away and making a new one.
+    /// Saves as an editor does, by removing the file and creating a new one.
     pub fn save(&mut self, user: &'static str, path: &str, mark: String) {
         let item = self.new_item(Some(mark));
         self.place(user, path, item);
@@ -316,7 +318,7 @@ impl Model {
             self.move_deleted(from, to, folders);
         } else if moving {
             self.remove(user, from);
-            // What went to another home is no one's predecessor in a save.
+            // A file that moved to another home does not count as the predecessor in a save.
             self.last_removals
                 .insert(from.to_owned(), (0, user, self.time));
         }
@@ -338,7 +340,8 @@ impl Model {
         }
     }
 
-    /// From a resource and all beneath it, deleted or not. With no `who`, every grant.
+    /// Revokes the grants to `who`, or all grants if it is `None`, on a resource and everything
+    /// beneath it, including deleted items.
     pub fn withdraw(&mut self, top: &str, who: Option<&str>) {
         let live = self
             .items
@@ -375,7 +378,7 @@ impl Model {
         )
     }
 
-    /// The content of the revisions and the deleted files at a path that the user may get.
+    /// Returns the marks of the revisions and deleted files at a path that the user may get.
     pub fn history(&self, user: &str, path: &str) -> Vec<String> {
         let deleted = self
             .deleted
@@ -390,7 +393,7 @@ impl Model {
         marks
     }
 
-    /// Where there is or was something, scratch files aside.
+    /// Returns every path that holds or once held an item, except those of scratch files.
     pub fn known_paths(&self) -> BTreeSet<String> {
         let paths = self
             .items
@@ -402,7 +405,8 @@ impl Model {
             .collect()
     }
 
-    /// Restores the newest version that the user sees. Returns what became of it, if there is one.
+    /// Restores the newest version that the user can see, and returns its kind, or `None` if there
+    /// is none.
     pub fn restore(&mut self, user: &'static str, path: &str) -> Option<Restored> {
         let revision = self
             .revisions_for(user, path)

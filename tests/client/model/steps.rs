@@ -1,4 +1,4 @@
-//! One random step, taken on the server and in the model alike.
+//! Takes one random step, both on the server and in the model.
 
 use fastrand::Rng;
 
@@ -22,15 +22,16 @@ const MODES: [(&str, u8); 4] = [
     ("110110110", READ | WRITE),
 ];
 
-/// How a step may let someone read what they never could.
+/// The way in which a step may let someone read content that they never could before.
 pub enum AccessGain {
     None,
-    /// An owner's grant, or lifting "private", on this tree.
+    /// The owner granted access to this tree, or removed its "private" flag.
     Grant(String),
-    /// Content was put there.
+    /// Content was written, copied or moved to this path.
     Content(String),
+    /// This user joined the group.
     JoinedGroup(&'static str),
-    /// What comes back has its grants again, and the group may have grown meanwhile.
+    /// A restored item has its grants again, and the group may have gained members meanwhile.
     GroupMembers,
 }
 
@@ -41,14 +42,14 @@ pub struct RandomStep<'a> {
 }
 
 impl RandomStep<'_> {
-    /// Returns what it did, in words.
+    /// Takes the step. Returns its description and the access that it may have given.
     pub fn take(&mut self) -> (String, AccessGain) {
         self.model.time += 1;
         let (kind, target) = (
             self.random.u8(..32),
             self.random.choice(self.model.items.keys()).unwrap().clone(),
         );
-        // Someone who may do it, mostly.
+        // Usually pick a user who is allowed to write the target.
         let able = USERS
             .into_iter()
             .filter(|user| self.model.may(user, WRITE, &target));

@@ -9,7 +9,7 @@ impl TestServer {
         (self.anonymous()).with("Accept", "text/html,application/xhtml+xml,*/*;q=0.8")
     }
 
-    /// Signed in by the form.
+    /// Returns a browser that has signed in through the form.
     #[track_caller]
     pub fn browser(&self, name: &str) -> Client {
         let fields = [("name", name), ("password", name)];
@@ -34,7 +34,7 @@ impl Client {
         self.send("POST", path, form(fields))
     }
 
-    /// Waits for every earlier write, however busy the machine is.
+    /// Gets a page once every earlier write is indexed, waiting long enough for a busy machine.
     #[track_caller]
     pub fn page(&self, path: &str) -> Response {
         self.with("Prefer", "wait=60").get(path).assert_status(200)
@@ -42,7 +42,7 @@ impl Client {
 }
 
 impl Response {
-    /// The text of each element that a CSS selector finds, with single spaces.
+    /// Returns the text of each element that matches a CSS selector, with whitespace collapsed.
     pub fn select_text(&self, selector: &str) -> Vec<String> {
         self.select_map(selector, |element| {
             let text = String::from_iter(element.text());

@@ -1,3 +1,5 @@
+//! An HTTP client with shorthands for WebDAV and SPARQL, and assertions on its responses.
+
 use std::io::Write;
 use std::net::TcpStream;
 
@@ -9,7 +11,8 @@ use sparesults::{QueryResultsFormat, QueryResultsParser, SliceQueryResultsParser
 
 use super::{TestServer, VIRT};
 
-/// Paths are percent-encoded, and in its home unless they start with a slash.
+/// A client of one server. Its methods take percent-encoded paths, which are relative to its home
+/// folder unless they start with a slash.
 #[derive(Clone)]
 pub struct Client {
     agent: ureq::Agent,
@@ -31,7 +34,7 @@ impl Client {
         Self::at(&server.base).via_node(server).visiting(home)
     }
 
-    /// For any server.
+    /// Creates a client for any HTTP server.
     pub fn at(address: &str) -> Self {
         let config = ureq::Agent::config_builder()
             .http_status_as_error(false)
@@ -50,7 +53,7 @@ impl Client {
         }
     }
 
-    /// The same client, at another node.
+    /// Returns a copy that sends its requests to another node.
     pub fn via_node(&self, server: &TestServer) -> Self {
         Self {
             address: server.address.clone(),
@@ -58,7 +61,7 @@ impl Client {
         }
     }
 
-    /// The same client, sending this header too.
+    /// Returns a copy that also sends this header.
     pub fn with(&self, name: &str, value: &str) -> Self {
         let mut client = self.clone();
         client.headers.retain(|(existing, _)| existing != name);
@@ -71,7 +74,7 @@ impl Client {
         self.with("Authorization", &format!("Basic {encoded}"))
     }
 
-    /// The same client, with its relative paths in another's home.
+    /// Returns a copy whose relative paths are in another user's home.
     pub fn visiting(&self, home: &str) -> Self {
         Self {
             home: format!("/DAV/home/{home}/"),
@@ -87,15 +90,17 @@ impl Client {
         }
     }
 
+    /// Returns the URL of a path at the address where the server listens.
     pub fn url(&self, path: &str) -> String {
         format!("{}{}", self.address, self.path(path))
     }
 
+    /// Returns the IRI of a path under the server's base URL.
     pub fn iri(&self, path: &str) -> String {
         format!("{}{}", self.base, self.path(path))
     }
 
-    /// `Err` if the transfer breaks.
+    /// Sends a request, and returns `Err` if the transfer fails.
     pub fn try_send(&self, method: &str, path: &str, body: &[u8]) -> Result<Response, ureq::Error> {
         let mut request = http::Request::builder().method(method).uri(self.url(path));
         for (name, value) in &self.headers {
@@ -127,7 +132,7 @@ impl Client {
         )
     }
 
-    /// Sends a request's head, and leaves the rest to the test.
+    /// Sends a request's head, and returns the connection for the test to send the body.
     pub fn begin(&self, method: &str, path: &str) -> TcpStream {
         let host = self.address.strip_prefix("http://").unwrap();
         let mut stream = TcpStream::connect(host).unwrap();
@@ -151,7 +156,7 @@ impl Client {
         self.get(path).status == 200
     }
 
-    /// The newest version.
+    /// Restores the newest earlier version.
     pub fn restore(&self, path: &str) -> Response {
         self.send("POST", &format!("{path}?restore"), "")
     }
@@ -178,7 +183,8 @@ impl Client {
             .send("MOVE", from, "")
     }
 
-    /// `properties` are empty elements, in which the prefixes `D` and `V` (Virtuoso's) are known.
+    /// Requests `properties`, given as empty XML elements that may use the prefixes `D` (DAV) and
+    /// `V` (Virtuoso).
     pub fn propfind(&self, path: &str, depth: &str, properties: &str) -> Response {
         let body = format!(
             "<D:propfind xmlns:D='DAV:' xmlns:V='{VIRT}'><D:prop>{properties}</D:prop></D:propfind>"
@@ -186,7 +192,7 @@ impl Client {
         self.with("Depth", depth).send("PROPFIND", path, body)
     }
 
-    /// `action` is `set` or `remove`.
+    /// Sends a PROPPATCH whose `action` is `set` or `remove`.
     pub fn proppatch(&self, path: &str, action: &str, properties: &str) -> Response {
         self.send("PROPPATCH", path, property_update(action, properties))
     }
@@ -208,7 +214,7 @@ impl Client {
         self.set(path, "virtpermissions", Some(mode));
     }
 
-    /// The value of one of Virtuoso's properties.
+    /// Returns the value of one of Virtuoso's properties.
     #[track_caller]
     pub fn virt(&self, path: &str, name: &str) -> String {
         self.propfind(path, "0", &format!("<V:{name}/>"))
@@ -216,7 +222,7 @@ impl Client {
             .1
     }
 
-    /// The addresses in a folder, its own left out and taken off the others.
+    /// Returns the percent-encoded names in a folder. Those of subfolders end with a slash.
     #[track_caller]
     pub fn list(&self, path: &str) -> Vec<String> {
         let hrefs = self.propfind(path, "1", "<D:resourcetype/>").hrefs();
@@ -226,7 +232,7 @@ impl Client {
             .collect()
     }
 
-    /// `scope` is `exclusive` or `shared`.
+    /// Requests a write lock whose `scope` is `exclusive` or `shared`.
     pub fn try_lock(&self, path: &str, scope: &str) -> Response {
         let body = format!(
             "<lockinfo xmlns='DAV:'><lockscope><{scope}/></lockscope><locktype><write/></locktype>\
@@ -245,7 +251,7 @@ impl Client {
             .to_owned()
     }
 
-    /// The same client, submitting a lock token.
+    /// Returns a copy that submits a lock token in the `If` header.
     pub fn with_lock_token(&self, token: &str) -> Self {
         self.with("If", &format!("({token})"))
     }
@@ -260,7 +266,7 @@ impl Client {
         response.json()["versions"].as_array().unwrap().clone()
     }
 
-    /// The content of each earlier version of a file, newest first.
+    /// Returns the content of each earlier version of a file, newest first.
     #[track_caller]
     pub fn earlier_contents(&self, path: &str) -> Vec<String> {
         let content = |version: &serde_json::Value| {
@@ -270,7 +276,7 @@ impl Client {
         self.history(path).iter().map(content).collect()
     }
 
-    /// Every quad that it may read.
+    /// Returns every quad that the client may read.
     #[track_caller]
     pub fn all_quads(&self) -> Vec<String> {
         self.select("SELECT * { GRAPH ?g { ?s ?p ?o } }")
@@ -286,7 +292,8 @@ impl Client {
             .send("POST", "/sparql", update)
     }
 
-    /// Sets a property that steers loading, or with `None` removes it. Returns the status.
+    /// Sets a property that controls loading, or with `None` removes it. Returns the property's
+    /// status.
     pub fn try_steer(&self, path: &str, name: &str, value: Option<&str>) -> u16 {
         let namespace = if name.starts_with("rdf_") {
             "virt"
@@ -306,19 +313,19 @@ impl Client {
         assert_eq!(self.try_steer(path, name, Some(value)), 200);
     }
 
-    /// The objects in a graph.
+    /// Returns the objects of a graph's triples.
     #[track_caller]
     pub fn objects(&self, graph: &str) -> Vec<String> {
         self.select(&format!("SELECT ?o FROM <{graph}> {{ ?s ?p ?o }}"))
     }
 
-    /// Each title after the name that it is listed under.
+    /// Returns a row of graph name and title for each `dc:title`.
     #[track_caller]
     pub fn titles_by_graph(&self) -> Vec<String> {
         self.select("SELECT ?g ?title { GRAPH ?g { ?thing dc:title ?title } }")
     }
 
-    /// Waits for every earlier write, however busy the machine is.
+    /// Runs a query once every earlier write is indexed, waiting long enough for a busy machine.
     #[track_caller]
     pub fn query_when_indexed(&self, query: &str) -> Response {
         let response = self
@@ -329,7 +336,7 @@ impl Client {
         response
     }
 
-    /// Sorted rows.
+    /// Runs a query once every earlier write is indexed, and returns its rows, sorted.
     #[track_caller]
     pub fn select(&self, query: &str) -> Vec<String> {
         let mut rows = self.query_when_indexed(query).rows();
@@ -342,7 +349,7 @@ impl Client {
         self.select("SELECT ?title { ?thing dc:title ?title }")
     }
 
-    /// The values that a file's description gives for one of its properties.
+    /// Returns the values of a property in a file's `?meta` graph.
     #[track_caller]
     pub fn about(&self, path: &str, property: &str) -> Vec<String> {
         let iri = self.iri(path);
@@ -381,7 +388,7 @@ impl Response {
         serde_json::from_slice(&self.body).unwrap()
     }
 
-    /// Each row as its values between spaces; the answer to an ASK as one row.
+    /// Parses SPARQL results into rows of space-separated values. An ASK result is one row.
     pub fn rows(&self) -> Vec<String> {
         let format = QueryResultsFormat::from_media_type(self.header("content-type").unwrap());
         match QueryResultsParser::from_format(format.unwrap())
@@ -401,7 +408,7 @@ impl Response {
         }
     }
 
-    /// Sorted, as N-Triples without the final dot.
+    /// Parses RDF into sorted N-Triples or N-Quads lines without the final dot.
     pub fn triples(&self) -> Vec<String> {
         let format = oxrdfio::RdfFormat::from_media_type(self.header("content-type").unwrap());
         let quads = oxrdfio::RdfParser::from_format(format.unwrap()).for_slice(&self.body);

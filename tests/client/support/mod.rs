@@ -1,3 +1,5 @@
+//! Support code for the client tests: the server under test, an HTTP client, mocks and fixtures.
+
 mod browser;
 mod client;
 mod multistatus;
@@ -21,14 +23,19 @@ pub use services::{Service, free_port};
 pub use site::{MockResponse, MockSite, RecordedRequest};
 pub use storage::{SERVICES_VARIABLE, Storage};
 
+/// The `virtpermissions` value that lets anyone read.
 pub const PUBLIC: &str = "110100100";
+/// The `virtpermissions` value that gives access to the owner alone.
 pub const PRIVATE: &str = "110000000";
+/// The XML namespace of Virtuoso's WebDAV properties.
 pub const VIRT: &str = "http://www.openlinksw.com/virtuoso/webdav/1.0/";
-/// A pattern with more solutions than can be counted.
+/// A graph pattern with so many solutions that no query over it finishes.
 pub const ENDLESS_PATTERN: &str =
     "{ ?a ?b ?c . ?d ?e ?f . ?g ?h ?i . ?j ?k ?l . ?m ?n ?o . ?p ?q ?r . ?s ?t ?u }";
+/// An empty list, for `assert_eq!`.
 pub const NONE: [&str; 0] = [];
 
+/// Resolves a path relative to the repository's root.
 pub fn project_path(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
@@ -43,12 +50,12 @@ pub fn unpack(archive: &str, folder: &Path) {
     tar::Archive::new(decoder).unpack(folder).unwrap();
 }
 
-/// Turtle with one triple, which gives something this title.
+/// Returns Turtle with one triple, which gives `<urn:x:thing>` this title.
 pub fn titled(title: &str) -> String {
     format!("<urn:x:thing> <http://purl.org/dc/elements/1.1/title> \"{title}\" .\n")
 }
 
-/// N-Triples with `count` triples, each with `mark` as its object.
+/// Returns N-Triples with `count` triples, each with `mark` as its object.
 pub fn numbered(count: usize, mark: &str) -> String {
     (0..count)
         .map(|n| format!("<urn:x:{n}> <urn:x:p> \"{mark}\" .\n"))
@@ -65,19 +72,21 @@ pub fn all_of(mut reader: impl Read) -> Vec<u8> {
     bytes
 }
 
+/// Encodes pairs as a form body or a query string.
 pub fn form(pairs: &[(&str, &str)]) -> String {
     form_urlencoded::Serializer::new(String::new())
         .extend_pairs(pairs)
         .finish()
 }
 
-/// A command's exit code, and all that it printed, its errors last.
+/// Returns a command's exit code, and its stdout followed by its stderr.
 pub fn said(output: Output) -> (i32, String) {
     let printed = String::from_utf8([output.stdout, output.stderr].concat());
     (output.status.code().unwrap(), printed.unwrap())
 }
 
-/// Waits for what nothing announces. The limit only keeps a failure from hanging.
+/// Polls until `attempt` returns a value, for events that the server does not announce. The timeout
+/// only keeps a failing test from hanging.
 #[track_caller]
 pub fn eventually<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
     let started = Instant::now();

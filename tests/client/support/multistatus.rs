@@ -1,11 +1,11 @@
-//! Reads WebDAV's XML replies.
+//! Parses WebDAV's XML responses.
 
 use roxmltree::{Document, Node};
 
 use super::Response;
 
 impl Response {
-    /// The text of each element of this name in `DAV:`.
+    /// Returns the text of each element of this name in the `DAV:` namespace.
     pub fn dav_texts(&self, name: &str) -> Vec<String> {
         let text = self.text();
         let document = Document::parse(&text).unwrap_or_else(|error| panic!("{error}: {text}"));
@@ -22,7 +22,7 @@ impl Response {
         self.dav_texts("href")
     }
 
-    /// The status and the text of the first property with this local name.
+    /// Returns the status and text of the first property with this local name.
     #[track_caller]
     pub fn property(&self, name: &str) -> (u16, String) {
         self.properties(name)

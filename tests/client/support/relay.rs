@@ -1,4 +1,4 @@
-//! A stretch of network that can be cut.
+//! A TCP relay that can be cut, to simulate a network outage.
 
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
@@ -6,7 +6,7 @@ use std::{io, thread};
 
 pub struct TcpRelay {
     pub port: u16,
-    /// `None` while it is cut.
+    /// The open connections, or `None` while the relay is cut.
     connections: Arc<Mutex<Option<Vec<TcpStream>>>>,
 }
 

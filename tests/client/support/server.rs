@@ -1,3 +1,5 @@
+//! Starts the `valise` binary as a server, and runs commands on its data directory.
+
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::process::CommandExt;
@@ -9,8 +11,8 @@ use tempfile::TempDir;
 
 use super::{Client, Storage};
 
-/// Every server runs under these, so that a limit which does not hold fails its test. The memory
-/// includes the stack that each query reserves.
+/// Every server runs under these limits, so that a test fails if one of Valise's own limits does
+/// not hold. The memory limit includes the stack that each query reserves.
 const RESOURCE_LIMITS: [(Resource, u64); 2] = [(Resource::Data, 4 << 30), (Resource::Cpu, 300)];
 
 /// The real binary on a loopback port of its own, with a data directory of its own.
@@ -20,18 +22,20 @@ pub struct TestServer {
     directory: TempDir,
     flags: Vec<String>,
     storage: Storage,
-    /// Where it listens, as a URL.
+    /// The URL at which the server listens.
     pub address: String,
-    /// Where the names of its graphs start. It stays the same through restarts.
+    /// The base URL of its graph names, which stays the same across restarts.
     pub base: String,
 }
 
+/// Returns a command that runs the binary with an empty environment.
 pub fn valise() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_valise"));
     command.env_clear();
     command
 }
 
+/// Runs a command to its end, with `input` on its stdin.
 pub fn run(command: &mut Command, input: &str) -> Output {
     let piped = command
         .stdin(Stdio::piped())
@@ -40,7 +44,7 @@ pub fn run(command: &mut Command, input: &str) -> Output {
     let mut child = piped
         .spawn()
         .unwrap_or_else(|error| panic!("{piped:?}: {error}"));
-    // A command that fails early may not read it.
+    // A command that fails early may not read its input.
     let _ = child.stdin.take().unwrap().write_all(input.as_bytes());
     child.wait_with_output().unwrap()
 }
@@ -58,7 +62,8 @@ impl TestServer {
         Self::start_prepared_on(storage, flags, |_| {})
     }
 
-    /// `prepare` is given the data directory to be.
+    /// Starts a server on `storage`, after calling `prepare` with the path of its future data
+    /// directory.
     pub fn start_prepared_on(
         storage: Storage,
         flags: &[&str],
@@ -74,7 +79,8 @@ impl TestServer {
         server
     }
 
-    /// `prepare` is given the data directory to be, and returns what is to run the binary.
+    /// Starts a server after calling `prepare` with the path of its future data directory.
+    /// `prepare` returns the command that runs the binary.
     pub fn start_prepared(flags: &[&str], prepare: impl FnOnce(&Path) -> Command) -> Self {
         let directory = TempDir::new().unwrap();
         let mut flags: Vec<_> = flags.iter().map(|flag| (*flag).to_owned()).collect();
@@ -98,7 +104,7 @@ impl TestServer {
         }
     }
 
-    /// The flag that lets another server fetch from it.
+    /// Returns the flag that lets another server fetch from this one.
     pub fn allow_fetch_flag(&self) -> String {
         self.address.replace("http://", "--allow-fetch=")
     }
@@ -107,12 +113,12 @@ impl TestServer {
         self.directory.path().join("data")
     }
 
-    /// A place for a test's own files.
+    /// Returns a path for a test's own files, beside the data directory.
     pub fn scratch(&self, name: &str) -> PathBuf {
         self.directory.path().join(name)
     }
 
-    /// Another server under the same base URL, on a backup of this one.
+    /// Backs this server up, and starts another on the backup with the same base URL.
     pub fn start_from_backup(&self) -> Self {
         Self::start_prepared(&[&format!("--base-url={}", self.base)], |data| {
             self.command(&["backup", data.to_str().unwrap()], "");
@@ -120,7 +126,7 @@ impl TestServer {
         })
     }
 
-    /// The file in which it keeps this content.
+    /// Returns the path of the blob that stores this content.
     pub fn blob_path(&self, content: impl AsRef<[u8]>) -> PathBuf {
         let hash = blake3::hash(content.as_ref()).to_string();
         self.data().join("blobs").join(&hash[..2]).join(hash)
@@ -132,7 +138,7 @@ impl TestServer {
         assert_eq!(Vec::from_iter(report.lines().skip(1)), ["No damage found"]);
     }
 
-    /// A value from `/metrics`, by its name and labels.
+    /// Returns a value from `/metrics`, given its name and labels.
     pub fn metric(&self, name: &str) -> u64 {
         let (page, start) = (
             self.admin().get("/metrics").text(),
@@ -142,7 +148,7 @@ impl TestServer {
         value.expect(&page).parse().unwrap()
     }
 
-    /// Until the text of every file is read too.
+    /// Waits until every file is indexed, including its full text.
     pub fn await_index(&self) {
         super::eventually("all is indexed", || {
             (self.metric("pending_resources") == 0).then_some(())
@@ -161,20 +167,20 @@ impl TestServer {
         self.process.wait().unwrap()
     }
 
-    /// With SIGKILL.
+    /// Kills the server with SIGKILL.
     pub fn kill(&mut self) {
         self.process.kill().unwrap();
         self.process.wait().unwrap();
     }
 
-    /// Kills it and starts it again on another port, for which clients must be made anew.
+    /// Kills the server and starts it on another port, so existing clients stop working.
     pub fn restart(&mut self) {
         self.kill();
         (self.process, self.stdout, self.address) =
             launch(self.cli(), &self.directory, &self.flags);
     }
 
-    /// Like [`Self::restart`], with the log in a file.
+    /// Like [`Self::restart`], but writes the log to a file.
     pub fn restart_logging_to(&mut self, log: &Path) {
         self.kill();
         let mut command = self.cli();
@@ -182,12 +188,13 @@ impl TestServer {
         (self.process, self.stdout, self.address) = launch(command, &self.directory, &self.flags);
     }
 
-    /// With more flags, between spaces.
+    /// Restarts the server with additional space-separated flags.
     pub fn restart_with(&mut self, flags: &str) {
         self.flags.extend(flags.split(' ').map(str::to_owned));
         self.restart();
     }
 
+    /// Restarts the server under another base URL.
     pub fn restart_under(&mut self, base: &str) {
         self.flags.retain(|flag| !flag.starts_with("--base-url="));
         self.flags.push(format!("--base-url={base}"));
@@ -195,7 +202,7 @@ impl TestServer {
         self.restart();
     }
 
-    /// The next line that it printed and that starts so.
+    /// Reads the server's stdout up to the next line that starts with `start`.
     pub fn next_line_starting_with(&mut self, start: &str) -> String {
         (&mut self.stdout)
             .lines()
@@ -204,7 +211,7 @@ impl TestServer {
             .unwrap()
     }
 
-    /// The binary, set to the same drive.
+    /// Returns a command that runs the binary on this server's drive.
     pub fn cli(&self) -> Command {
         let mut command = valise();
         command
@@ -217,7 +224,7 @@ impl TestServer {
         run(self.cli().args(arguments), input)
     }
 
-    /// Returns what the command printed.
+    /// Runs a command that must succeed, and returns its stdout.
     #[track_caller]
     pub fn command(&self, arguments: &[&str], input: &str) -> String {
         let output = self.try_command(arguments, input);
@@ -257,12 +264,12 @@ impl TestServer {
         self.signed_in("admin")
     }
 
-    /// Its relative paths are in demo's home.
+    /// Returns a client without credentials, whose relative paths are in demo's home.
     pub fn anonymous(&self) -> Client {
         Client::new(self, "demo")
     }
 
-    /// The ids of its child processes.
+    /// Returns the ids of the server's child processes.
     pub fn child_pids(&self) -> Vec<i32> {
         let threads = fs::read_dir(format!("/proc/{}/task", self.process.id())).unwrap();
         let lists = threads
@@ -299,7 +306,7 @@ fn launch(
         let (current, maximum) = (Some(max), Some(max));
         Ok(setrlimit(resource, Rlimit { current, maximum })?)
     };
-    // SAFETY: it only makes system calls.
+    // SAFETY: the closure only makes system calls.
     unsafe { command.pre_exec(move || RESOURCE_LIMITS.into_iter().try_for_each(set_limit)) };
     command.args(["serve", "--listen=127.0.0.1:0"]).args(flags);
     command

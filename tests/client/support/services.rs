@@ -1,4 +1,4 @@
-//! Real servers of other makers, each on loopback with a folder of its own.
+//! Runs PostgreSQL, SeaweedFS and Oxigraph on loopback, each in a temporary folder.
 
 use std::fs::{self, File};
 use std::net::{TcpListener, TcpStream};
@@ -17,19 +17,19 @@ pub const S3_KEYS: [(&str, &str); 2] = [
     ("AWS_SECRET_ACCESS_KEY", "only-for-tests"),
 ];
 
-/// It can be stopped, and started again on the same port.
+/// A third-party server, which can be stopped and started again on the same port.
 pub struct Service {
     command: Command,
     process: Option<Child>,
-    /// What ends it at once, with its children.
+    /// The signal that ends the server and its children immediately.
     signal: Signal,
     is_ready: Box<dyn Fn() -> bool + Send + Sync>,
     pub port: u16,
     pub folder: TempDir,
 }
 
-/// For servers that cannot say which they were given. These lie below the ports that the system
-/// hands out, so that none is taken while its server is stopped.
+/// Picks a port for a server that cannot report which one it bound. The range is below the
+/// ephemeral ports, so that no connection takes the port while its server is stopped.
 pub fn free_port() -> u16 {
     let ports = std::iter::repeat_with(|| fastrand::u16(10_000..30_000));
     ports
@@ -39,7 +39,8 @@ pub fn free_port() -> u16 {
 }
 
 impl Service {
-    /// Its databases sort text as English does, and not by bytes. `prepare` is given its folder.
+    /// Starts PostgreSQL after calling `prepare` with its data folder. Its databases use English
+    /// collation, not byte order.
     pub fn postgresql_prepared(prepare: impl FnOnce(&std::path::Path)) -> Self {
         let (folder, port) = (TempDir::new().unwrap(), free_port());
         let program = |name: &str| {
@@ -67,7 +68,7 @@ impl Service {
         Self::postgresql_prepared(|_| {})
     }
 
-    /// SeaweedFS, with the bucket `drive`.
+    /// Starts SeaweedFS with the bucket `drive`.
     pub fn s3() -> Self {
         let (folder, port, filer) = (TempDir::new().unwrap(), free_port(), free_port());
         let mut command = Command::new("weed");
@@ -93,7 +94,7 @@ impl Service {
         Self::launch(command, Signal::KILL, is_ready, port, folder)
     }
 
-    /// Replaces the object at `s3://drive/…`, as damage would.
+    /// Replaces the object at `s3://drive/…`, to simulate damage.
     pub fn overwrite(&self, url: &str, content: Vec<u8>) {
         let mut flags = self.command.get_args().filter_map(|flag| flag.to_str());
         let port = flags
@@ -145,7 +146,7 @@ impl Service {
         });
     }
 
-    /// With no time to put things in order.
+    /// Stops the server without a clean shutdown.
     pub fn stop(&mut self) {
         if let Some(mut process) = self.process.take() {
             let _ = kill_process(Pid::from_child(&process), self.signal);
@@ -183,7 +184,7 @@ fn is_listening(port: u16) -> bool {
     TcpStream::connect(("127.0.0.1", port)).is_ok()
 }
 
-/// Debian keeps them off the path.
+/// Returns the folder of PostgreSQL's programs, which Debian keeps off the `PATH`.
 fn postgresql_programs() -> PathBuf {
     let versions = fs::read_dir("/usr/lib/postgresql").into_iter().flatten();
     versions
@@ -192,7 +193,7 @@ fn postgresql_programs() -> PathBuf {
         .unwrap_or_default()
 }
 
-/// PostgreSQL does not run as root.
+/// Gives a folder to `nobody` if the tests run as root, because PostgreSQL will not run as root.
 fn chown_to_nobody(folder: &std::path::Path) {
     for entry in walkdir::WalkDir::new(folder)
         .into_iter()

@@ -1,4 +1,4 @@
-//! A small web site on loopback, which remembers what it was asked.
+//! A mock web site on loopback, which records the requests that it receives.
 
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -10,7 +10,7 @@ use super::TestServer;
 
 #[derive(Clone)]
 pub struct MockSite {
-    /// Host and port.
+    /// The site's host and port.
     pub address: String,
     handlers: Arc<Mutex<BTreeMap<String, Handler>>>,
     requests: Arc<Mutex<Vec<RecordedRequest>>>,
@@ -21,7 +21,7 @@ type Handler = Arc<dyn Fn(&RecordedRequest, &mut TcpStream) -> io::Result<()> + 
 #[derive(Clone)]
 pub struct RecordedRequest {
     pub method: String,
-    /// As in the request's first line.
+    /// The target, as it appears in the request line.
     pub target: String,
     headers: BTreeMap<String, String>,
     pub body: String,
@@ -34,7 +34,7 @@ pub struct MockResponse {
 }
 
 impl RecordedRequest {
-    /// By its name in lower case.
+    /// Returns a header's value. `name` must be in lower case.
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name).map(String::as_str)
     }
@@ -95,21 +95,22 @@ impl MockSite {
         format!("http://{}{path}", self.address)
     }
 
-    /// The flag that lets a server fetch from it.
+    /// Returns the flag that lets a server fetch from this site.
     pub fn allow_fetch_flag(&self) -> String {
         format!("--allow-fetch={}", self.address)
     }
 
-    /// A server that may fetch from it.
+    /// Starts a Valise server that may fetch from this site.
     pub fn server(&self, flags: &[&str]) -> TestServer {
         TestServer::start_with(&[&[self.allow_fetch_flag().as_str()], flags].concat())
     }
 
-    /// Returns the page's URL.
+    /// Serves a fixed response at `path`, and returns its URL.
     pub fn put(&self, path: &str, response: MockResponse) -> String {
         self.handle(path, move |_| response.clone())
     }
 
+    /// Serves what `respond` returns at `path`, and returns its URL.
     pub fn handle(
         &self,
         path: &str,
@@ -122,7 +123,7 @@ impl MockSite {
         })
     }
 
-    /// For a page that misbehaves.
+    /// Lets `handler` write to the connection itself, to simulate a misbehaving server.
     pub fn handle_raw(
         &self,
         path: &str,
@@ -132,12 +133,12 @@ impl MockSite {
         self.url(path)
     }
 
-    /// The requests since this was last called.
+    /// Returns the recorded requests, and forgets them.
     pub fn take_requests(&self) -> Vec<RecordedRequest> {
         std::mem::take(&mut self.requests.lock().unwrap())
     }
 
-    /// Likewise only their targets, sorted.
+    /// Like [`Self::take_requests`], but returns only the targets, sorted.
     pub fn take_targets(&self) -> Vec<String> {
         let mut targets = Vec::from_iter(
             self.take_requests()

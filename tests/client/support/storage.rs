@@ -1,13 +1,14 @@
-//! Where a test's server keeps its drive, as the variables that say so.
+//! Chooses where a test's server stores its catalog and blobs.
 
 use std::collections::BTreeMap;
 
 use super::services::S3_KEYS;
 
-/// The ports of PostgreSQL and S3, with a comma between, for all servers that name no storage.
+/// If set, holds the comma-separated ports of PostgreSQL and S3, which every server then uses
+/// unless its test chooses a storage.
 pub const SERVICES_VARIABLE: &str = "VALISE_TEST_SERVICES";
 
-/// By default, in the data directory.
+/// The environment variables that configure storage. With none, the data directory is used.
 #[derive(Clone, Default)]
 pub struct Storage(pub BTreeMap<&'static str, String>);
 
@@ -17,12 +18,12 @@ impl Storage {
         let Some((postgresql, s3)) = ports.split_once(',') else {
             return Self::default();
         };
-        // With one connection, a read within a read would show as a hang.
+        // With one connection, a nested read would show up as a hang.
         (Self::in_postgresql(postgresql.parse().unwrap()).and_s3(s3.parse().unwrap()))
             .with("VALISE_CATALOG_CONNECTIONS", "1")
     }
 
-    /// In a new database.
+    /// Keeps the catalog in a new PostgreSQL database.
     pub fn in_postgresql(port: u16) -> Self {
         let (server, name) = (format!("postgres://postgres@127.0.0.1:{port}"), new_name());
         let mut client = postgres::Client::connect(&server, postgres::NoTls).unwrap();
@@ -32,7 +33,7 @@ impl Storage {
         Self::default().with("VALISE_CATALOG", format!("{server}/{name}"))
     }
 
-    /// Under a new prefix.
+    /// Keeps the blobs in S3, under a new prefix.
     pub fn and_s3(mut self, port: u16) -> Self {
         self.0
             .extend(S3_KEYS.map(|(name, value)| (name, value.to_owned())));
@@ -45,7 +46,7 @@ impl Storage {
         self
     }
 
-    /// The same, reached by way of another port.
+    /// Returns the same storage, reached through port `to` in place of `from`.
     pub fn rerouted(&self, from: u16, to: u16) -> Self {
         let reroute = |value: &String| value.replace(&format!(":{from}"), &format!(":{to}"));
         Self(
