@@ -96,7 +96,10 @@ fn unpack_release(data: &Path) {
 /// pass has run.
 fn await_collection(server: &TestServer) {
     for content in ["unused", "unused too"] {
-        server.signed_in("demo").put("a.tmp", content);
+        server
+            .signed_in("demo")
+            .put("a.tmp", content)
+            .assert_success();
         server.signed_in("demo").put("a.tmp", "");
         eventually("content is collected", || {
             (!server.blob_path(content).exists()).then_some(())

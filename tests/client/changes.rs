@@ -2,6 +2,7 @@
 
 use std::io::{BufRead, BufReader};
 use std::thread;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
@@ -57,7 +58,7 @@ fn each_change_comes_with_its_path_kind_and_status() {
     let mut feed = Follower::new(&demo);
     demo.mkcol("rdf_sink/in");
     demo.put("rdf_sink/in/a%20b.ttl", "bad");
-    demo.put("rdf_sink/in/a.tmp", "scratch");
+    demo.put("rdf_sink/in/a.tmp", "scratch").assert_success();
     assert_eq!(
         feed.summaries(),
         [
@@ -151,7 +152,8 @@ fn a_move_into_or_out_of_view_appears_as_a_creation_or_deletion() {
     let (demo, anonymous) = (server.user("demo"), server.anonymous());
     demo.mkcol("Public/rdf_sink");
     let (mut feed, mut late_feed) = (Follower::new(&anonymous), Follower::new(&anonymous));
-    demo.put("rdf_sink/secret.ttl", titled("Unredacted"));
+    demo.put("rdf_sink/secret.ttl", titled("Unredacted"))
+        .assert_success();
     demo.put("rdf_sink/secret.ttl", titled("Fit"));
     assert_eq!(feed.summaries(), NONE);
 
@@ -235,9 +237,14 @@ fn a_long_poll_and_an_event_stream_report_a_write() {
         .map(Result::unwrap);
     assert!(lines.any(|line| line == "Content-Type: text/event-stream"));
 
+    // The poll below may start after the write, so first check that a poll does wait.
+    let started = Instant::now();
+    assert!(feed.page("&wait=1").is_empty());
+    assert!(started.elapsed() >= Duration::from_secs(1));
+
     let polled = thread::scope(|scope| {
         let poll = scope.spawn(|| feed.page("&wait=100"));
-        server.admin().put("private.txt", "a");
+        server.admin().put("private.txt", "a").assert_success();
         demo.put("rdf_sink/a.ttl", titled("A"));
         poll.join().unwrap()
     });
@@ -250,7 +257,7 @@ fn a_long_poll_and_an_event_stream_report_a_write() {
     assert_eq!(events.next().as_ref(), polled.first());
 
     server.command(&["token", "revoke", "demo", "feed"], "");
-    demo.put("rdf_sink/b.ttl", titled("B"));
+    demo.put("rdf_sink/b.ttl", titled("B")).assert_success();
     assert_eq!(events.next(), None);
 }
 

@@ -66,7 +66,8 @@ fn a_large_download_of_damaged_content_breaks_and_cannot_be_resumed() {
         assert_damaged(with_range(&demo, "-10").get("large"), "large");
 
         demo.put("large", &content);
-        assert!(content.ends_with(&client.get("large").body));
+        let part = client.get("large").assert_success().body;
+        assert!(!part.is_empty() && content.ends_with(&part));
         assert!(demo.get("large").body == content);
     }
 }

@@ -243,6 +243,11 @@ fn a_backup_is_brought_up_to_date_and_overwrites_nothing_else() {
         for content in ["first", "second"] {
             demo.put("a", content);
             assert_eq!(back_up(data).0, 0);
+            let blob = server.blob_path(content);
+            assert!(
+                data.join(blob.strip_prefix(server.data()).unwrap())
+                    .exists()
+            );
         }
         valise()
     });

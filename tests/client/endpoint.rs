@@ -41,7 +41,8 @@ fn the_service_describes_itself_and_counts_what_the_caller_may_read() {
             counted
         );
     }
-    assert!(!server.anonymous().get("/sparql").text().contains("Secret"));
+    let description = server.anonymous().get("/sparql").assert_status(200);
+    assert!(!description.text().contains("Secret"));
 
     let of_sink = || demo.get("/.well-known/void?default-graph-uri=urn:dav:home:demo:rdf_sink");
     let all = "SELECT ?t ?s ?o ?p ?c { [] void:triples ?t ; void:distinctSubjects ?s ;

@@ -66,6 +66,9 @@ fn a_query_sees_its_callers_writes_or_fails() {
     )
     .assert_status(200);
 
+    eventually("the earlier queries have ended", || {
+        (server.threads_named("query") == 0).then_some(())
+    });
     let rows = thread::scope(|scope| {
         let query = scope.spawn(|| demo.with("Prefer", "wait=0").query(TITLES));
         eventually("the query waits", || {

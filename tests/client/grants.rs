@@ -158,14 +158,17 @@ fn a_copy_has_its_destinations_grants_and_private_resources_stay_private() {
     demo.put("outer/open", "x");
 
     demo.copy("outer", "copy").assert_status(201);
+    assert!(demo.reads("copy/open") && demo.reads("copy/inner/f"));
     assert_eq!(
         [visitor.reads("copy/open"), eve.reads("copy/inner/f")],
         [false; 2]
     );
     demo.copy("outer/inner", "Public/inner").assert_status(201);
+    assert!(demo.reads("Public/inner/f"));
     assert!(!visitor.reads("Public/inner/f"));
     eve.copy("outer", "/DAV/home/eve/Public/outer")
         .assert_status(201);
+    assert!(eve.reads("/DAV/home/eve/Public/outer/inner/f"));
     let copied =
         ["open", "inner/f"].map(|name| ann.reads(&format!("/DAV/home/eve/Public/outer/{name}")));
     assert_eq!(copied, [true, false]);
@@ -233,6 +236,7 @@ fn a_reused_name_inherits_private_but_not_public() {
     demo.mkcol("Public/cover");
     demo.put("Public/cover/page", "again");
     for path in ["file", "edited.txt", "folder/within", "cover/page"] {
+        assert_eq!(demo.get(&format!("Public/{path}")).text(), "again");
         assert!(!visitor.reads(&format!("Public/{path}")), "{path}");
     }
     assert!(visitor.reads("Public/folder/inner/f"));
@@ -286,6 +290,8 @@ fn a_request_that_is_held_open_does_not_outlast_a_membership() {
     let (server, [demo, _, eve]) = three_users_and_nested_folders();
     server.command(&["group", "add", "staff", "eve"], "");
     server.share("outer", "--write=@staff");
+    let query = "SELECT * { ?folder rdfs:label 'inner' }";
+    assert_eq!(eve.select(query), [demo.iri("outer/inner/")]);
     let held = [
         ("PUT", "outer/late", "late"),
         (
@@ -293,7 +299,7 @@ fn a_request_that_is_held_open_does_not_outlast_a_membership() {
             "outer/",
             "<propfind xmlns='DAV:'><allprop/></propfind>",
         ),
-        ("POST", "/sparql", "SELECT * { ?folder rdfs:label 'inner' }"),
+        ("POST", "/sparql", query),
     ]
     .map(|(method, path, body)| {
         let client = eve
@@ -327,7 +333,8 @@ fn a_visitor_learns_only_of_users_who_have_put_something_in_public() {
     server.share("outer", "--write=eve");
     eve.put("outer/gift", "x").assert_status(201);
     demo.move_to("outer/gift", "Public/gift").assert_status(201);
-    eve.put("/DAV/home/eve/Public/.DS_Store", "x");
+    eve.put("/DAV/home/eve/Public/.DS_Store", "x")
+        .assert_success();
     let (visitor, browser) = (server.anonymous(), server.anonymous_browser());
 
     let visible_texts = [
@@ -364,6 +371,7 @@ fn removing_a_user_withdraws_what_they_shared() {
     let (server, [demo, ann, _]) = three_users_and_nested_folders();
     demo.put("Public/a", "x");
     server.share("outer/inner", "--read=ann");
+    assert!(ann.reads("Public/a") && ann.reads("outer/inner/f"));
     let printed = server.command(&["user", "remove", "demo"], "");
     assert!(
         printed.contains("withdrawn: /DAV/home/demo/outer/inner/: ann may read"),

@@ -97,7 +97,11 @@ fn what_cannot_be_written_can_still_be_read() {
         dataset,
     ] {
         assert_ne!(demo.get(&url).assert_status(200).triples(), NONE);
-        assert!(!server.anonymous().get(&url).text().contains("a.ttl"));
+        let public = server.anonymous().get(&url).text();
+        assert!(
+            !public.contains("a.ttl") && !public.contains("urn:x:thing"),
+            "{public}"
+        );
         for method in ["PUT", "POST", "DELETE"] {
             demo.send(method, &url, titled("C")).assert_status(403);
         }

@@ -163,7 +163,7 @@ fn expired_content_is_removed_from_disk_and_kept_content_stays() {
         ("a.tmp", "scratch"),
         ("a.tmp", ""),
     ] {
-        demo.put(name, text);
+        demo.put(name, text).assert_success();
     }
     eventually("unused content goes", || {
         (!is_stored(&server, "scratch")).then_some(())

@@ -54,10 +54,12 @@ fn a_new_group_member_sees_no_earlier_content_or_name() {
     let (server, demo, eve) = server_with_shared_folder();
     server.command(&["group", "add", "staff"], "");
     server.share("rdf_sink", "--write=@staff");
-    demo.put("rdf_sink/dismissal.ttl", titled("unredacted"));
+    demo.put("rdf_sink/dismissal.ttl", titled("unredacted"))
+        .assert_success();
     demo.move_to("rdf_sink/dismissal.ttl", "rdf_sink/a.ttl");
     demo.put("rdf_sink/a.ttl", titled("clean"));
-    demo.put("rdf_sink/gone.ttl", titled("unredacted"));
+    demo.put("rdf_sink/gone.ttl", titled("unredacted"))
+        .assert_success();
     demo.delete("rdf_sink/gone.ttl");
     let cursor = eve.get("/changes?since=now").json()["next"].clone();
     server.command(&["group", "add", "staff", "eve"], "");
@@ -116,7 +118,7 @@ fn reusing_a_moved_files_name_does_not_expose_the_owners_later_edits() {
     demo.put("desk/a.txt", "shared");
     eve.move_to("desk/a.txt", "desk/b.txt").assert_status(201);
     demo.move_to("desk/b.txt", "mine.txt").assert_status(201);
-    demo.put("mine.txt", "private");
+    demo.put("mine.txt", "private").assert_success();
     demo.move_to("mine.txt", "desk/mine.txt~")
         .assert_status(201);
     eve.put("desk/a.txt", "new").assert_status(201);

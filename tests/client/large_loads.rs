@@ -97,21 +97,29 @@ fn concurrent_loads_share_their_terms_while_old_graphs_are_deleted() {
 #[test]
 fn a_load_that_is_killed_or_replaced_midway_leaves_nothing_behind() {
     let mut server = TestServer::start();
+    // Progress is reported once a second, so a fast machine needs a larger file to be seen midway.
     let start_load = |demo: &Client, mark: &str| {
         let lenient = demo.with("Prefer", "handling=lenient, wait=0");
-        lenient.put("rdf_sink/a.nt", numbered(100_000, mark));
-        let begun = "ASK { ?file valise:progress ?percent FILTER (?percent > 0) }";
-        eventually("the load is under way or done", || {
-            let response = lenient.query(begun);
-            (response.rows() == ["true"] || response.header("valise-pending").is_none())
-                .then_some(())
-        });
+        let midway =
+            "ASK { ?file valise:progress ?percent FILTER (?percent > 0 && ?percent < 75) }";
+        let is_seen_midway = |count: &usize| {
+            lenient
+                .put("rdf_sink/a.nt", numbered(*count, mark))
+                .assert_success();
+            eventually("the load is under way or done", || {
+                let response = lenient.query(midway);
+                let is_midway = response.rows() == ["true"];
+                (is_midway || response.header("valise-pending").is_none()).then_some(is_midway)
+            })
+        };
+        let mut counts = (0..6).map(|doublings| 100_000 << doublings);
+        counts.find(is_seen_midway).expect("a load is seen midway")
     };
     let counts = "SELECT ?o (COUNT(STR(?s)) AS ?n) { ?s <urn:x:p> ?o } GROUP BY ?o";
-    start_load(&server.user("demo"), "killed");
+    let count = start_load(&server.user("demo"), "killed");
     server.restart();
     let demo = server.signed_in("demo");
-    assert_eq!(demo.select(counts), ["killed 100000"]);
+    assert_eq!(demo.select(counts), [format!("killed {count}")]);
 
     start_load(&demo, "replaced");
     demo.put("rdf_sink/a.nt", numbered(10, "small"))
@@ -165,7 +173,7 @@ fn the_disk_space_of_replaced_files_is_reused() {
             demo.delete("rdf_sink/a.nt").assert_status(204);
         }
     };
-    (100..110).for_each(|round| drop(upload(round)));
+    (100..110).for_each(|round| drop(upload(round).assert_success()));
     let blobs = || {
         walkdir::WalkDir::new(server.data().join("blobs"))
             .min_depth(2)

@@ -92,7 +92,9 @@ fn a_long_listing_gives_each_file_its_own_locks_and_properties() {
 
     let listing = demo.propfind("team", "1", "<D:lockdiscovery/><D:comment/>");
     assert_eq!(listing.dav_texts("comment"), expected);
-    for (locks, number) in listing.dav_texts("lockdiscovery").iter().zip(&expected) {
+    let discovered = listing.dav_texts("lockdiscovery");
+    assert_eq!(discovered.len(), expected.len());
+    for (locks, number) in discovered.iter().zip(&expected) {
         let count = locks.matches("an editor").count();
         assert_eq!(count, if number.is_empty() { 1 } else { 2 }, "{locks}");
         assert!(locks.contains(&format!("team/{number}")), "{locks}");
@@ -158,13 +160,14 @@ fn a_folders_lock_follows_its_depth_header() {
 #[test]
 fn a_lock_expires_unless_it_is_refreshed() {
     let (_server, demo, other) = shared_folder();
-    let refreshed = demo.with("Timeout", "Second-600").lock("team/a");
-    let response = demo
-        .with_lock_token(&refreshed)
-        .with("Timeout", "Infinite")
-        .send("LOCK", "team/a", "");
+    // Without the refresh, this lock would expire before the second one.
+    let response = eventually("a lock is refreshed before it expires", || {
+        let token = demo.with("Timeout", "Second-2").lock("team/a");
+        let refreshing = demo.with_lock_token(&token).with("Timeout", "Infinite");
+        Some(refreshing.send("LOCK", "team/a", "")).filter(|response| response.status != 412)
+    });
     assert_eq!(response.dav_texts("timeout"), ["Second-86400"]);
-    let expiring = demo.with("Timeout", "Second-1").lock("team/b");
+    let expiring = demo.with("Timeout", "Second-2").lock("team/b");
 
     eventually("the lock expires", || {
         (other.put("team/b", "x").status == 204).then_some(())

@@ -66,6 +66,7 @@ fn the_mirror_equals_the_public_view_through_moves_deletions_and_outages() {
     demo.set("Public/trip/photo.jpg", "virtpublictags", Some("sea"));
     let mirror = start();
     let all = await_equal("the start");
+    assert!(all.contains("keel") && all.contains("/trip"));
     assert!(
         all.contains("Field Camera 2") && all.contains("urn:x:shared 2") && !all.contains("secret")
     );

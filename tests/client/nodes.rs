@@ -137,7 +137,7 @@ fn what_one_node_acknowledges_holds_on_the_other() {
         .via_node(&one)
         .submit("/sign-out", &[])
         .assert_status(303);
-    assert_ne!(browser.get("/account").status, 200);
+    browser.get("/account").assert_status(401);
 
     let challenge = one.anonymous().get("").assert_status(401);
     let mut signer =
@@ -264,6 +264,9 @@ fn a_node_that_was_disconnected_drops_files_that_were_purged_meanwhile() {
     demo.put("rdf_sink/kept.ttl", titled("kept"));
     demo.put("rdf_sink/gone.ttl", titled("gone"));
     assert_eq!(other.signed_in("demo").titles(), ["gone", "kept"]);
+    let hash = blake3::hash(titled("gone").as_bytes()).to_string();
+    let blob = folder.path().join(&hash[..2]).join(hash);
+    assert!(blob.exists());
 
     relay.cut();
     demo.delete("rdf_sink/gone.ttl").assert_status(204);
@@ -272,8 +275,7 @@ fn a_node_that_was_disconnected_drops_files_that_were_purged_meanwhile() {
     catalog
         .batch_execute("UPDATE resources SET deleted = deleted - 1000")
         .unwrap();
-    let hash = blake3::hash(titled("gone").as_bytes()).to_string();
-    let blob = folder.path().join(&hash[..2]).join(hash);
+
     eventually("its content is removed", || (!blob.exists()).then_some(()));
     relay.reconnect();
     assert_eq!(other.signed_in("demo").titles(), ["kept"]);

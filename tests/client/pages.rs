@@ -222,7 +222,10 @@ fn a_thumbnail_is_small_upright_and_made_once() {
             .into_rgb8()
     };
 
+    server.await_index();
+    let readings = server.metric("readings_total");
     let clear = thumbnail("clear.png");
+    assert_eq!(server.metric("readings_total"), readings + 1);
     assert_eq!(
         (clear.dimensions(), clear[(0, 0)].0),
         ((480, 240), [255; 3])
@@ -262,7 +265,9 @@ fn the_query_page_runs_its_examples_and_marks_an_error() {
             server.anonymous_browser().page(&example).select_text("td"),
             NONE
         );
-        for download in page.attributes("[download]", "href") {
+        let downloads = page.attributes("[download]", "href");
+        assert_ne!(downloads, NONE, "{example}");
+        for download in downloads {
             assert!(
                 !browser
                     .page(&format!("/sparql{download}"))

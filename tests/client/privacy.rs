@@ -137,6 +137,7 @@ fn publishing_and_unpublishing_apply_immediately() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_redacted_file_never_shows_its_old_triples_once_published() {
     let server = TestServer::start();
     let demo = server.user("demo");
@@ -144,12 +145,18 @@ fn a_redacted_file_never_shows_its_old_triples_once_published() {
     demo.put("rdf_sink/a.nt", titled("Secret"))
         .assert_status(201);
 
+    server.freeze_workers();
     lenient
         .put("rdf_sink/a.nt", numbered(60_000, "x") + &titled("Redacted"))
         .assert_status(204);
     demo.set_mode("rdf_sink", PUBLIC);
 
     let no_wait = server.anonymous().with("Prefer", "wait=0");
+    let early = no_wait.query("SELECT ?t { ?s dc:title ?t }");
+    assert_eq!(early.header("valise-pending"), Some("1"));
+    assert_eq!(early.rows(), NONE);
+
+    server.resume_workers();
     eventually("the new content is loaded", || {
         let response = no_wait.query("SELECT ?t { ?s dc:title ?t }");
         let pending = response.header("valise-pending").is_some();

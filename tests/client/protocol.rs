@@ -278,11 +278,12 @@ fn a_result_that_cannot_be_finished_does_not_look_complete() {
         "/sparql?{}",
         form(&[("query", &format!("SELECT * {ENDLESS_PATTERN}"))])
     );
-    assert!(
-        demo.try_send("GET", &path, &[])
-            .ok()
-            .is_none_or(|response| response.status == 503)
-    );
+    // On a busy machine the time may run out before the first row is sent, which gives 503.
+    eventually("a transfer breaks", || {
+        let result = demo.try_send("GET", &path, &[]);
+        result.map(|response| response.assert_status(503)).err()
+    });
+    assert_eq!(demo.titles(), ["Été, <b>"]);
 }
 
 #[test]

@@ -336,7 +336,7 @@ fn only_the_owner_sets_a_mapping_and_only_to_a_file_in_the_folder() {
     guest.put("shared/map.rq", "").assert_status(201);
     assert_eq!(set_mapping(&guest, "shared", "map.rq"), 403);
     for name in ["../private.rq", "/DAV/home/demo/private.rq", "notes.txt"] {
-        assert_ne!(set_mapping(&demo, "shared", name), 200, "{name}");
+        assert_eq!(set_mapping(&demo, "shared", name), 400, "{name}");
     }
 }
 

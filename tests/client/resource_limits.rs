@@ -138,6 +138,7 @@ fn mangled_requests_cause_no_internal_error() {
     ];
     demo.put("a", "content").assert_status(201);
     let mut random = fastrand::Rng::with_seed(10);
+    let mut successes = 0;
     for _ in 0..600 {
         let (method, path, name, value, body) = requests[random.usize(..requests.len())];
         let mut parts = [path, value, body].map(str::to_owned);
@@ -165,6 +166,8 @@ fn mangled_requests_cause_no_internal_error() {
             "{method} {parts:?}: {}",
             response.text()
         );
+        successes += usize::from(response.status < 300);
     }
+    assert!(successes > 50, "only {successes} requests succeeded");
     assert_eq!(server.metric("errors_total"), 0);
 }

@@ -168,6 +168,7 @@ fn a_file_is_found_by_anything_in_it() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn words_are_found_by_exactly_those_who_may_read_them() {
     let server = TestServer::start();
     let (demo, eve, anonymous) = (server.user("demo"), server.user("eve"), server.anonymous());
@@ -199,15 +200,15 @@ fn words_are_found_by_exactly_those_who_may_read_them() {
         NONE
     );
 
-    demo.put("diary.txt", "Redacted.");
+    // The frozen workers keep the old words in the index.
+    server.freeze_workers();
+    demo.put("diary.txt", "Redacted.").assert_success();
     demo.set_mode("diary.txt", PUBLIC);
     let no_wait = anonymous.with("Prefer", "wait=0");
-    assert_eq!(
-        no_wait
-            .query("SELECT * { ?file valise:matches 'combination' }")
-            .rows(),
-        NONE
-    );
+    let early = no_wait.query("SELECT * { ?file valise:matches 'combination' }");
+    assert_eq!(early.header("valise-pending"), Some("1"));
+    assert_eq!(early.rows(), NONE);
+    server.resume_workers();
 }
 
 #[test]
@@ -221,6 +222,7 @@ fn a_damaged_word_index_is_rebuilt() {
         ["notes.txt"]
     );
     server.kill();
+    let mut damaged = 0;
     for file in fs::read_dir(server.data().join("index/words")).unwrap() {
         let path = file.unwrap().path();
         if path
@@ -230,8 +232,10 @@ fn a_damaged_word_index_is_rebuilt() {
             let mut bytes = fs::read(&path).unwrap();
             bytes[10] ^= 0xff;
             fs::write(path, bytes).unwrap();
+            damaged += 1;
         }
     }
+    assert!(damaged > 0);
     server.restart();
     assert_eq!(
         matching(&server.signed_in("demo"), "lantern"),

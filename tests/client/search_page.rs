@@ -52,10 +52,9 @@ fn each_facet_leads_to_as_many_files_as_it_counts_and_so_does_its_sparql() {
         let page = browser.page(&format!("/search{start}"));
         let choices = page.attributes(".facets section a", "href");
         assert!(choices.len() > 2);
-        for (href, count) in choices
-            .iter()
-            .zip(page.select_text(".facets section a small"))
-        {
+        let counts = page.select_text(".facets section a small");
+        assert_eq!(counts.len(), choices.len());
+        for (href, count) in choices.iter().zip(counts) {
             let narrowed = browser.page(&format!("/search{href}"));
             assert_eq!(names(&narrowed).len().to_string(), count, "{href}");
             let query = narrowed

@@ -377,7 +377,7 @@ fn postgresql_may_have_a_self_signed_certificate_or_one_of_version_1() {
             let is_right = if connects {
                 code == 0
             } else {
-                output.contains("certificate")
+                code == 1 && output.contains("certificate")
             };
             assert!(is_right, "{host} {protocol} {parameters}: {output}");
         }

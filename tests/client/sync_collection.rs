@@ -90,7 +90,7 @@ fn a_client_that_follows_the_reports_has_what_a_listing_shows() {
         (server.anonymous(), "1"),
     ]
     .map(|(client, level)| (client, level, String::new(), BTreeMap::new()));
-    let mut deltas = 0;
+    let (mut deltas, mut max_listed) = (0, 0);
     for round in 0..150 {
         for _ in 0..random.u8(1..6) {
             let mut path = || {
@@ -132,8 +132,10 @@ fn a_client_that_follows_the_reports_has_what_a_listing_shows() {
                 .into_iter()
                 .collect();
             assert_eq!(*mirror, listed, "round {round}, level {level}");
+            max_listed = max_listed.max(listed.len());
         }
     }
+    assert!(max_listed > 3, "the random writes changed too little");
     assert!(
         deltas > 300,
         "only {deltas} reports went on from their token"

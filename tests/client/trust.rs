@@ -61,12 +61,10 @@ fn only_the_owner_the_caller_and_administrators_may_describe_a_file_or_a_user() 
             ),
             NONE
         );
-        assert!(
-            !client
-                .get("/sparql-graph-crud?default")
-                .text()
-                .contains("Forged")
-        );
+        let default = client
+            .get("/sparql-graph-crud?default")
+            .assert_contains("Review");
+        assert!(!default.text().contains("Forged"));
 
         assert_eq!(
             titles(client, &format!("FROM <{file}>"), any),
@@ -78,7 +76,7 @@ fn only_the_owner_the_caller_and_administrators_may_describe_a_file_or_a_user() 
     let page = server
         .browser("demo")
         .page(&format!("/about?iri={}", demo.iri("Public/mine.html")));
-    assert!(!page.text().contains("Forged"));
+    assert!(!page.assert_contains("Mine").text().contains("Forged"));
 
     let admin = server.admin();
     admin
@@ -166,6 +164,7 @@ fn an_untrusted_graph_does_not_replace_a_fetch() {
     eve.mkcol("Public/rdf_sink");
     eve.put(FORGED_FILE, format!("<{url}> {{ {} }}", titled("Forged")))
         .assert_status(201);
+    assert_eq!(demo.objects(&url), ["Forged"]);
     let query =
         format!("DEFINE get:soft 'soft' SELECT ?title FROM <{url}> {{ ?thing dc:title ?title }}");
     assert_eq!(demo.select(&query), ["From the site"]);

@@ -54,6 +54,7 @@ fn assert_access_is_unchanged(server: &TestServer) {
     assert_eq!(ann.earlier_contents("team/f"), NONE);
     assert!(
         !ann.get("/changes?triples=true&limit=1000")
+            .assert_status(200)
             .text()
             .contains("First")
     );
@@ -70,6 +71,7 @@ fn assert_access_is_unchanged(server: &TestServer) {
         .assert_status(207);
     assert!(!ann.reads("team/more/f"));
     demo.move_to("Public/draft", "draft").assert_status(201);
+    assert!(demo.reads("draft/f"));
     assert!(!server.anonymous().reads("draft/f"));
 }
 

@@ -127,7 +127,11 @@ impl Observer {
             && readable.len() == 1
             && folder == format!("{}/Public", owner(folder));
         if !model.reads(self.user, folder) || is_bare_public {
-            return assert!(response.status > 400, "{:?} lists {folder}", self.user);
+            return assert!(
+                (401..500).contains(&response.status),
+                "{:?} lists {folder}",
+                self.user
+            );
         }
         let path = |href: String| href["/DAV/home/".len()..].trim_end_matches('/').to_owned();
         let listed = BTreeSet::from_iter(response.hrefs().into_iter().map(path));

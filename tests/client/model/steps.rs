@@ -305,6 +305,7 @@ fn skipped() -> (String, AccessGain) {
 
 #[track_caller]
 fn assert_agrees(response: Response, allowed: bool) {
+    assert!(response.status < 500, "{}", response.text());
     assert_eq!(
         response.status < 300,
         allowed,

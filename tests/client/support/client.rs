@@ -366,6 +366,18 @@ impl Response {
         self
     }
 
+    /// Asserts a 2xx status.
+    #[track_caller]
+    pub fn assert_success(self) -> Self {
+        assert!(
+            (200..300).contains(&self.status),
+            "{}: {}",
+            self.status,
+            self.text()
+        );
+        self
+    }
+
     #[track_caller]
     pub fn assert_contains(self, expected: &str) -> Self {
         assert!(

@@ -281,6 +281,23 @@ impl TestServer {
             .collect()
     }
 
+    /// Stops the workers once they are idle, so that the next write stays out of the index until
+    /// [`Self::resume_workers`].
+    pub fn freeze_workers(&self) {
+        self.await_index();
+        self.signal_children(Signal::STOP);
+    }
+
+    pub fn resume_workers(&self) {
+        self.signal_children(Signal::CONT);
+    }
+
+    fn signal_children(&self, signal: Signal) {
+        for child in self.child_pids().into_iter().filter_map(Pid::from_raw) {
+            kill_process(child, signal).unwrap();
+        }
+    }
+
     pub fn threads_named(&self, name: &str) -> usize {
         let threads = fs::read_dir(format!("/proc/{}/task", self.process.id())).unwrap();
         let names =
