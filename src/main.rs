@@ -5,7 +5,7 @@ mod cli;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    valise_system::memory::return_large_blocks_to_the_system();
+    valise_system::memory::set_malloc_thresholds();
     cli::run().unwrap_or_else(|error| {
         eprintln!("valise: {error:#}");
         ExitCode::FAILURE

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use clap::Args;
-use valise_drive::{BACKUP_MARK, check_owner};
+use valise_drive::{BACKUP_MARKER, check_owner};
 use valise_indexer::{IndexLock, LAST_BASE_URL};
 use valise_system::disk;
 
@@ -32,7 +32,7 @@ impl Backup {
         check_owner(destination, None).with_context(unwritable)?;
         disk::create_private_folder(destination).with_context(unwritable)?;
         ensure!(
-            destination.join(BACKUP_MARK).exists() || fs::read_dir(destination)?.next().is_none(),
+            destination.join(BACKUP_MARKER).exists() || fs::read_dir(destination)?.next().is_none(),
             "{name} is neither empty nor an earlier backup"
         );
         ensure!(

@@ -109,7 +109,7 @@ pub fn describe(checked: &CheckReport) -> Vec<String> {
 /// Prints the findings, and returns a failure code if there are any.
 pub fn report(findings: &[String]) -> anyhow::Result<ExitCode> {
     for finding in findings {
-        writeln!(io::stdout(), "{}", super::on_one_line(finding))?;
+        writeln!(io::stdout(), "{}", super::escape_controls(finding))?;
     }
     Ok(match findings {
         [] => ExitCode::SUCCESS,

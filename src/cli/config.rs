@@ -9,7 +9,7 @@ use std::sync::Arc;
 use anyhow::Context;
 use serde::Deserialize;
 use toml::{Table, Value};
-use valise_ingest::registry::{Registry, WrittenEntry, as_text};
+use valise_ingest::registry::{EntryConfig, Registry, as_text};
 use valise_outbound::sponger::Resolvers;
 
 #[derive(Clone, Debug)]
@@ -24,7 +24,7 @@ pub struct Config {
 #[derive(Deserialize)]
 struct ConfigFile {
     #[serde(default)]
-    extractor: Vec<WrittenEntry>,
+    extractor: Vec<EntryConfig>,
     #[serde(default)]
     resolvers: BTreeMap<String, String>,
     #[serde(flatten)]

@@ -13,10 +13,10 @@ use jiff::Timestamp;
 use valise_drive::{Caller, Drive, Location};
 use valise_ingest::worker::Mapping;
 use valise_outbound::crawler::store::{self, Crawl, CrawlId, CrawlOptions, Follow, PageState};
-use valise_outbound::crawler::{self, Progress, USUAL_DEPTH, USUAL_PAGES};
+use valise_outbound::crawler::{self, CrawlProgress, DEFAULT_DEPTH, DEFAULT_PAGE_LIMIT};
 
 use super::settings::DataSettings;
-use super::{on_one_line, place};
+use super::{escape_controls, place};
 
 const NO_SERVER: &str =
     "no server is running on this data directory; the crawl continues when one starts";
@@ -63,10 +63,10 @@ struct Add {
     #[arg(value_name = "DAV_PATH", value_parser = place::location)]
     folder: Location,
     /// The maximum number of links between the start and a page
-    #[arg(long, value_name = "N", default_value_t = USUAL_DEPTH)]
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_DEPTH)]
     depth: u32,
     /// The maximum number of pages in one run
-    #[arg(long, value_name = "N", default_value_t = USUAL_PAGES)]
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_PAGE_LIMIT)]
     limit: u64,
     /// Follow only links that match one of these patterns; * and ? are wildcards
     #[arg(long, value_name = "PATTERN")]
@@ -81,7 +81,7 @@ struct Add {
     #[arg(long, value_name = "FILE.rq", conflicts_with = "no_extraction")]
     mapping: Option<PathBuf>,
     /// Run it again after this long, such as 6h or 7d
-    #[arg(long, value_name = "PERIOD", value_parser = crawler::period)]
+    #[arg(long, value_name = "PERIOD", value_parser = crawler::parse_period)]
     every: Option<i64>,
     /// Only store the pages
     #[arg(long)]
@@ -125,7 +125,7 @@ impl Crawls {
 
 impl Add {
     fn add_to(&self, drive: &Drive) -> anyhow::Result<CrawlId> {
-        let terms = CrawlOptions {
+        let options = CrawlOptions {
             start: self.url.clone(),
             folder: self.folder.path.clone(),
             depth: self.depth,
@@ -142,7 +142,7 @@ impl Add {
         };
         let mapping = self.mapping.as_deref().map(read_query).transpose()?;
         let owner = place::operator_for(&self.folder.path);
-        Ok(crawler::add(drive, &owner, terms, mapping.as_deref())?)
+        Ok(crawler::add(drive, &owner, options, mapping.as_deref())?)
     }
 }
 
@@ -153,17 +153,17 @@ fn read_query(file: &Path) -> anyhow::Result<String> {
 
 fn list(drive: &Drive) -> anyhow::Result<()> {
     for crawl in drive.read(|reader| store::crawls(reader, &Caller::operator("")))? {
-        let progress = drive.read(|reader| Progress::of(&crawl, reader))?;
+        let progress = drive.read(|reader| CrawlProgress::of(&crawl, reader))?;
         let (
             Crawl {
-                id, state, terms, ..
+                id, state, options, ..
             },
             folder,
-        ) = (&crawl, on_one_line(crawl.terms.folder.as_str()));
+        ) = (&crawl, escape_controls(crawl.options.folder.as_str()));
         writeln!(
             io::stdout(),
             "{id}\t{state}\t{progress}\t{}\t{folder}/",
-            terms.start
+            options.start
         )?;
     }
     Ok(())
@@ -180,7 +180,7 @@ fn show(
     let (crawl, progress) = loop {
         let (crawl, progress) = drive.read(|reader| {
             let crawl = store::crawl(reader, &Caller::operator(""), number)?;
-            Progress::of(&crawl, reader).map(|progress| (crawl, progress))
+            CrawlProgress::of(&crawl, reader).map(|progress| (crawl, progress))
         })?;
         let Some(data) = awaited.filter(|_| crawl.is_running()) else {
             break (crawl, progress);
@@ -192,13 +192,13 @@ fn show(
     };
     bar.finish_and_clear();
     let mut out = io::stdout().lock();
-    for page in drive.read(|reader| store::remarkable_pages(reader, &crawl, u32::MAX))? {
-        let remark = on_one_line(&page.remark.unwrap_or_default());
+    for page in drive.read(|reader| store::pages_with_remarks(reader, &crawl, u32::MAX))? {
+        let remark = escape_controls(&page.remark.unwrap_or_default());
         writeln!(out, "{}\t{}\t{remark}", page.state, page.url)?;
     }
     write!(out, "Crawl {number} is {}: {progress}", crawl.state)?;
     if let Some(remark) = &crawl.remark {
-        write!(out, "; {}", on_one_line(remark))?;
+        write!(out, "; {}", escape_controls(remark))?;
     }
     if let Some(due) = crawl.due() {
         write!(out, "; it runs again at {}", Timestamp::from_second(due)?)?;

@@ -13,12 +13,12 @@ use clap::Args;
 use valise_drive::{Drive, Resource};
 
 use super::manifest::{self, Details, Manifest};
-use super::place::Place;
+use super::place::PathArgs;
 
 #[derive(Args)]
 pub struct Export {
     #[command(flatten)]
-    place: Place,
+    place: PathArgs,
     /// A folder that is new or empty
     #[arg(value_name = "DEST")]
     destination: PathBuf,

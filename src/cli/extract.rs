@@ -10,8 +10,8 @@ use clap::{Args, ValueEnum};
 use oxrdfio::RdfFormat;
 use valise_http::exchange::JSON_LD;
 use valise_ingest::describe;
-use valise_ingest::registry::{Plan, Registry, Step, Subject};
-use valise_ingest::worker::{Mapping, Workers};
+use valise_ingest::registry::{ExtractionPlan, ExtractionStep, FileInfo, Registry};
+use valise_ingest::worker::{Mapping, WorkerPool};
 use valise_rdf::outcome::{Outcome, Status};
 use valise_rdf::terms::{Triples, relabel};
 use valise_rdf::vocab;
@@ -90,7 +90,7 @@ impl Extract {
 }
 
 fn extract(
-    workers: &Workers,
+    workers: &WorkerPool,
     registry: &Registry,
     file: &Path,
     mapping: Option<&Mapping>,
@@ -104,15 +104,15 @@ fn extract(
                 Mapping::reads(&media_type),
                 "a mapping reads tables and trees, not {media_type}"
             );
-            let steps = vec![Step::Mapping(mapping.clone())];
-            Plan {
+            let steps = vec![ExtractionStep::Mapping(mapping.clone())];
+            ExtractionPlan {
                 media_type,
                 served_type: None,
                 steps,
             }
         }
         None => {
-            let subject = Subject {
+            let subject = FileInfo {
                 media_type,
                 url: iri.as_str(),
                 transformations: &[],

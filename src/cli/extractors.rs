@@ -22,7 +22,7 @@ impl Extractors {
             true => self
                 .data
                 .open_drive()?
-                .read(|reader| valise_ingest::registry::adjustments(reader))?,
+                .read(|reader| valise_ingest::registry::read_overrides(reader))?,
             false => RegistryOverrides::default(),
         };
         let registry = self
@@ -34,7 +34,7 @@ impl Extractors {
             writeln!(out, "{name:<14} {kind:<9} {state:<6} {then:<9} {reads}")
         };
         row("NAME", "KIND", "STATE", "THEN", "READS")?;
-        for extractor in registry.adjusted(&adjustments).listing() {
+        for extractor in registry.with_overrides(&adjustments).listing() {
             let then = if extractor.continues {
                 "continue"
             } else {

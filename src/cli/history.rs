@@ -4,14 +4,14 @@ use std::io::{self, Write};
 
 use clap::Args;
 use jiff::Timestamp;
-use valise_drive::Action;
+use valise_drive::WriteAction;
 
-use super::place::Place;
+use super::place::PathArgs;
 
 #[derive(Args)]
 pub struct History {
     #[command(flatten)]
-    place: Place,
+    place: PathArgs,
     /// List deleted scratch files too
     #[arg(long)]
     all: bool,
@@ -20,7 +20,7 @@ pub struct History {
 #[derive(Args)]
 pub struct Restore {
     #[command(flatten)]
-    place: Place,
+    place: PathArgs,
     /// The number that `valise history` gives [default: the newest]
     #[arg(long, value_name = "N")]
     version: Option<u64>,
@@ -52,7 +52,7 @@ impl History {
                 .content
                 .as_ref()
                 .map_or("folder".to_owned(), |content| content.size.to_string());
-            let path = super::on_one_line(version.path.as_str());
+            let path = super::escape_controls(version.path.as_str());
             writeln!(
                 out,
                 "{}\t{state}\t{since}\t{by}\t{author}\t{size}\t{path}",
@@ -67,14 +67,14 @@ impl Restore {
     pub fn run(self) -> anyhow::Result<()> {
         let place = &self.place;
         let written = place.open_drive()?.restore(
-            Action::plain(&place.operator()),
+            WriteAction::plain(&place.operator()),
             &place.location,
             self.version,
         )?;
         Ok(writeln!(
             io::stdout(),
             "{}",
-            super::on_one_line(&written.restoration(place.path()))
+            super::escape_controls(&written.restore_message(place.path()))
         )?)
     }
 }

@@ -6,12 +6,12 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use clap::Args;
-use valise_ingest::sink::{Loading, Syntax};
-use valise_ingest::worker::{Task, TaskKind, Workers};
+use valise_ingest::sink::{LoadSettings, Syntax};
+use valise_ingest::worker::{Task, TaskKind, WorkerPool};
 use valise_rdf::outcome::{Outcome, Status, counted};
 
 use super::settings::ExtractionSettings;
-use super::{file_iri, on_one_line};
+use super::{escape_controls, file_iri};
 
 #[derive(Args)]
 pub struct Lint {
@@ -33,7 +33,7 @@ impl Lint {
                 writeln!(
                     io::stdout(),
                     "{}",
-                    on_one_line(&format!("{}: {line}", file.display()))
+                    escape_controls(&format!("{}: {line}", file.display()))
                 )
             };
             let mut outcome = check(&workers, file)
@@ -61,13 +61,13 @@ impl Lint {
     }
 }
 
-fn check(workers: &Workers, file: &Path) -> anyhow::Result<Outcome> {
+fn check(workers: &WorkerPool, file: &Path) -> anyhow::Result<Outcome> {
     let (iri, name) = file_iri(file)?;
     let syntax = Syntax::of_name(&name)
         .context("its extension is not that of a supported RDF syntax, such as .ttl or .nq.gz")?;
-    let loading = Loading {
+    let loading = LoadSettings {
         skip_errors: true,
-        ..Loading::plain(syntax)
+        ..LoadSettings::plain(syntax)
     };
     let task = Task::new(file, iri.as_str(), TaskKind::Check(loading));
     workers.run(&task, |_| Ok(()))

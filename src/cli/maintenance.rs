@@ -38,7 +38,7 @@ pub fn spawn_cleanup(drive: Arc<Drive>, indexer: Arc<Indexer>, blob_grace: Durat
 
 /// Advances the drive's generation now, and soon after each write.
 pub fn spawn_generation_updates(drive: Arc<Drive>) {
-    let pause = match drive.has_nodes() {
+    let pause = match drive.is_multi_node() {
         true => CLUSTER_GENERATION_INTERVAL,
         false => GENERATION_INTERVAL,
     };

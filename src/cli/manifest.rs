@@ -75,7 +75,7 @@ impl Manifest {
             };
             let access: Access = serde_json::from_value(serde_json::to_value(whole)?)?;
             let above = parent(&path).and_then(|above| self.permissions_at(above).access);
-            let own = Permissions::giving(&access, &above.unwrap_or(Access::OWNER_ONLY));
+            let own = Permissions::for_access(&access, &above.unwrap_or(Access::OWNER_ONLY));
             let details = self.resources.entry(path).or_default();
             (details.permissions, details.access) = (own, Some(access));
         }

@@ -73,7 +73,7 @@ impl Mirror {
             );
             let unreadable = mirror.unreadable.values();
             let unreadable =
-                Vec::from_iter(unreadable.map(|path| super::on_one_line(path.as_str())));
+                Vec::from_iter(unreadable.map(|path| super::escape_controls(path.as_str())));
             ensure!(
                 unreadable.is_empty(),
                 "the store lacks the triples of files that could not be read: {}",

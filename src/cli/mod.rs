@@ -204,7 +204,7 @@ fn progress_bar(label: &'static str, total: u64) -> ProgressBar {
 }
 
 /// Escapes control characters, so that untrusted text cannot break a line or control the terminal.
-fn on_one_line(text: &str) -> String {
+fn escape_controls(text: &str) -> String {
     let escape = |c: char| {
         if c.is_control() {
             c.escape_default().to_string()

@@ -7,7 +7,7 @@ use valise_ingest::address;
 use super::settings::DataSettings;
 
 #[derive(Args)]
-pub struct Place {
+pub struct PathArgs {
     #[command(flatten)]
     pub data: DataSettings,
     /// A path on the drive, such as /DAV/home/demo/photos
@@ -28,7 +28,7 @@ pub fn location(text: &str) -> Result<Location, String> {
     }
 }
 
-impl Place {
+impl PathArgs {
     pub fn path(&self) -> &DrivePath {
         &self.location.path
     }

@@ -9,7 +9,7 @@ use unicode_width::UnicodeWidthStr;
 use valise_extractors::encoding::decode_stream;
 use valise_rdf::outcome::counted;
 
-use super::on_one_line;
+use super::escape_controls;
 use super::remote::{self, Credentials, Remote};
 
 /// The number of rows used to set the column widths. Later rows are streamed.
@@ -72,7 +72,7 @@ impl Query {
         }
         for warning in response.headers().get_all("valise-warning") {
             let text = String::from_utf8_lossy(warning.as_bytes());
-            eprintln!("valise: {}", on_one_line(&text));
+            eprintln!("valise: {}", escape_controls(&text));
         }
         let (body, mut out) = (response.body_mut(), BufWriter::new(io::stdout().lock()));
         let printed = match body.mime_type() {
@@ -132,7 +132,7 @@ fn print_table(tsv: impl BufRead, out: &mut impl Write) -> anyhow::Result<()> {
 /// Formats a TSV term for display. One that does not parse, such as an empty cell or a literal with
 /// an unusual language tag, is shown unchanged.
 fn cell(term: &str) -> String {
-    on_one_line(&match term.parse() {
+    escape_controls(&match term.parse() {
         Ok(Term::NamedNode(iri)) => iri.into_string(),
         Ok(Term::Literal(literal)) => match literal.language() {
             Some(tag) => format!("{} @{tag}", literal.value()),

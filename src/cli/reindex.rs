@@ -43,7 +43,7 @@ impl Reindex {
     /// Asks the running server to read every file again. It serves queries from the old graphs
     /// meanwhile.
     fn rebuild_on_server(&self, drive: &Drive) -> anyhow::Result<()> {
-        let asked = drive.advance_counter(Counter::RebuildsAsked)?;
+        let asked = drive.advance_counter(Counter::RebuildsRequested)?;
         show_progress(|| {
             let (done, remaining) = drive.read(|reader| {
                 Ok((

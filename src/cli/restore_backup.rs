@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use clap::Args;
-use valise_drive::{BACKUP_MARK, Drive};
+use valise_drive::{BACKUP_MARKER, Drive};
 use valise_indexer::{IndexLock, LAST_BASE_URL};
 
 use super::check;
@@ -32,7 +32,7 @@ impl RestoreBackup {
              or --blobs, and move that with `valise migrate`"
         );
         ensure!(
-            was_served || !directory.join(BACKUP_MARK).exists(),
+            was_served || !directory.join(BACKUP_MARKER).exists(),
             "{name} is itself a backup; SRC is the backup, and --data the place to restore it to"
         );
         self.data.check_folder_owner()?;
@@ -48,7 +48,7 @@ impl RestoreBackup {
         if from.exists() && !to.exists() {
             fs::write(to, fs::read(from)?)?;
         }
-        let (source, counts) = (self.source.display(), check::counts(&restored.survey));
+        let (source, counts) = (self.source.display(), check::counts(&restored.report));
         writeln!(io::stdout(), "Restored {source} to {name}: {counts}")?;
         for folder in &restored.replaced {
             let folder = folder.display();
@@ -57,6 +57,6 @@ impl RestoreBackup {
                 "What it replaced is in {folder}; remove that once all is well"
             )?;
         }
-        check::report(&check::describe(&restored.survey))
+        check::report(&check::describe(&restored.report))
     }
 }

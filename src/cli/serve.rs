@@ -75,7 +75,7 @@ impl Serve {
         };
         let lock = IndexLock::take(directory)?.ok_or_else(in_use)?;
         drive.verify_catalog_quickly()?;
-        if drive.has_nodes() {
+        if drive.is_multi_node() {
             self.data.mark_external_catalog()?;
             listener.share_nonces(&drive)?;
             drive.listen(true)?;
@@ -136,7 +136,7 @@ impl Serve {
             io::stdout().write_all(announcement.as_bytes())
         })?;
         // This covers the last writes. An error here must not fail the shutdown.
-        if !drive.has_nodes() {
+        if !drive.is_multi_node() {
             let _ = drive.advance_generation();
         }
         Ok(())
@@ -163,7 +163,7 @@ fn raise_open_file_limit() {
 
 /// Creates `admin` on a drive that never had users, and returns the welcome message.
 fn first_run(drive: &Drive, base: &BaseUrl) -> anyhow::Result<Option<String>> {
-    if drive.read(|reader| reader.ever_had_users())? {
+    if drive.read(|reader| reader.has_ever_had_users())? {
         return Ok(None);
     }
     let given = env::var(ADMIN_PASSWORD)
@@ -172,7 +172,7 @@ fn first_run(drive: &Drive, base: &BaseUrl) -> anyhow::Result<Option<String>> {
     let password = given.clone().map_or_else(valise_drive::random_secret, Ok)?;
     if let Err(error) = drive.add_user("admin", true, &Password::new("admin", &password)?) {
         // Another node may have created the user first.
-        return match drive.read(|reader| reader.ever_had_users())? {
+        return match drive.read(|reader| reader.has_ever_had_users())? {
             true => Ok(None),
             false => Err(error.into()),
         };

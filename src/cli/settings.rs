@@ -12,7 +12,7 @@ use clap::Args;
 use valise_drive::{DEFAULT_SCRATCH, Drive, NodeTask, Storage};
 use valise_indexer::IndexLock;
 use valise_ingest::hooks::IngestHooks;
-use valise_ingest::registry::Extraction;
+use valise_ingest::registry::ExtractionConfig;
 use valise_ingest::worker::WorkerSettings;
 use valise_outbound::sponger::Resolvers;
 use valise_system::disk;
@@ -135,7 +135,7 @@ impl DataSettings {
     /// Returns whether a server is running on this data directory or on any node.
     pub fn is_served(&self, drive: &Drive) -> anyhow::Result<bool> {
         Ok(IndexLock::take(&self.data)?.is_none()
-            || (drive.has_nodes() && drive.claim(NodeTask::Serving)?.is_none()))
+            || (drive.is_multi_node() && drive.try_lock_task(NodeTask::Serving)?.is_none()))
     }
 }
 
@@ -149,9 +149,9 @@ pub struct ExtractionSettings {
 }
 
 impl ExtractionSettings {
-    pub fn extraction(&self) -> Extraction {
+    pub fn extraction(&self) -> ExtractionConfig {
         let registry = self.config.as_ref().map(|config| config.registry.clone());
-        Extraction {
+        ExtractionConfig {
             registry: registry.unwrap_or_default(),
             limits: self.limits.clone(),
         }

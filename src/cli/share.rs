@@ -4,15 +4,15 @@ use std::io::{self, Write};
 
 use anyhow::ensure;
 use clap::Args;
-use valise_drive::{Action, Caller, Grantee, Resource, SharingChange, SharingReport};
+use valise_drive::{Caller, Grantee, Resource, SharingChange, SharingReport, WriteAction};
 
-use super::on_one_line;
-use super::place::Place;
+use super::escape_controls;
+use super::place::PathArgs;
 
 #[derive(Args)]
 pub struct Share {
     #[command(flatten)]
-    place: Place,
+    place: PathArgs,
     /// Let users or @groups read
     #[arg(long, value_name = "WHO", value_delimiter = ',')]
     read: Vec<String>,
@@ -57,7 +57,7 @@ impl Share {
             write: self.write,
         };
         let outcome = (change != SharingChange::default())
-            .then(|| drive.share_resource(Action::plain(&caller), path, &change))
+            .then(|| drive.share_resource(WriteAction::plain(&caller), path, &change))
             .transpose()?;
         let mut lines = drive.read(|reader| {
             let resource = reader.readable(&caller, path)?;
@@ -73,13 +73,13 @@ impl Share {
                 .map(|grant| format!("withdrawn: {grant}")),
         );
         for line in lines {
-            writeln!(io::stdout(), "{}", on_one_line(&line))?;
+            writeln!(io::stdout(), "{}", escape_controls(&line))?;
         }
         let remaining = remaining.unwrap_or_default();
         ensure!(
             remaining.is_empty(),
             "{}. Withdraw that grant too, or use --private",
-            on_one_line(&remaining.join("; "))
+            escape_controls(&remaining.join("; "))
         );
         Ok(())
     }
@@ -92,8 +92,8 @@ fn describe(resource: &Resource, report: &SharingReport, caller: &Caller) -> Vec
     };
     let mut lines = vec![
         format!("permissions: {origin}"),
-        format!("read: {}", resource.who_reads(caller)),
-        format!("write: {}", resource.who_writes()),
+        format!("read: {}", resource.describe_readers(caller)),
+        format!("write: {}", resource.describe_writers()),
     ];
     lines.extend(
         report

@@ -10,12 +10,12 @@ use valise_indexer::{DEFAULT_WAIT, IndexLock, Indexer, ReadExtent, Scope, WaitPo
 use valise_ingest::address::{BaseUrl, GraphName};
 use valise_ingest::hooks::IngestHooks;
 use valise_outbound::fetch::FetchSettings;
-use valise_outbound::sponger::{self, Graph, SpongeRequest, Sponger};
+use valise_outbound::sponger::{self, SpongeRequest, Sponger, TargetGraph};
 use valise_rdf::vocab;
 use valise_store::quads::{Dataset, Overlay};
 
+use super::escape_controls;
 use super::extract::Format;
-use super::on_one_line;
 use super::settings::ExtractionSettings;
 
 const USER: &str = "sponger";
@@ -47,7 +47,7 @@ impl Sponge {
         let directory = tempfile::tempdir()?;
         let printed = self.run_in(directory.path());
         // Otherwise the indexer would log errors when its folder is removed.
-        valise_system::logging::end();
+        valise_system::logging::silence();
         printed
     }
 
@@ -85,11 +85,14 @@ impl Sponge {
 
         let request = SpongeRequest {
             headers: sponger::headers(self.header.iter().map(String::as_str))?,
-            ..SpongeRequest::new(&self.url, Graph::Whole(sponger.graph_name(&self.url)?))
+            ..SpongeRequest::new(
+                &self.url,
+                TargetGraph::Whole(sponger.graph_name(&self.url)?),
+            )
         };
         let sponged = sponger.sponge(&caller, &request)?;
         for warning in &sponged.warnings {
-            eprintln!("valise: {}", on_one_line(warning));
+            eprintln!("valise: {}", escape_controls(warning));
         }
         let names = Vec::from_iter(
             sponged

@@ -13,10 +13,10 @@ use valise_indexer::StatusProbe;
 use valise_ingest::address;
 use valise_rdf::outcome::Status as FileStatus;
 
-use super::place::{self, Place};
-use super::remote::{Credentials, Listed, Remote};
+use super::place::{self, PathArgs};
+use super::remote::{Credentials, DavResource, Remote};
 use super::settings::{DataSettings, ExtractionSettings};
-use super::status_report::{Tally, Verdict};
+use super::status_report::{StatusCounts, StatusLine};
 
 const PROPERTIES: &str = "<status xmlns='urn:valise:'/><triples xmlns='urn:valise:'/>\
                           <progress xmlns='urn:valise:'/><message xmlns='urn:valise:'/>\
@@ -47,7 +47,7 @@ pub struct Status {
 
 struct StatusPrinter {
     only_problems: bool,
-    tally: Tally,
+    status_counts: StatusCounts,
 }
 
 impl Status {
@@ -55,7 +55,7 @@ impl Status {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let mut printer = StatusPrinter {
             only_problems: self.problems,
-            tally: Tally::default(),
+            status_counts: StatusCounts::default(),
         };
         let url = match (&self.server, address::split_url(&self.path)) {
             (_, Some(_)) => Some(self.path.clone()),
@@ -72,8 +72,8 @@ impl Status {
             }
             None => self.read_local(&mut printer)?,
         }
-        writeln!(io::stdout(), "{}", printer.tally)?;
-        Ok(match printer.tally.has(FileStatus::Failed) {
+        writeln!(io::stdout(), "{}", printer.status_counts)?;
+        Ok(match printer.status_counts.has(FileStatus::Failed) {
             true => ExitCode::FAILURE,
             false => ExitCode::SUCCESS,
         })
@@ -81,7 +81,7 @@ impl Status {
 
     fn read_local(self, printer: &mut StatusPrinter) -> anyhow::Result<()> {
         let location = place::location(&self.path).map_err(anyhow::Error::msg)?;
-        let place = Place {
+        let place = PathArgs {
             data: self.data,
             location,
         };
@@ -104,11 +104,11 @@ impl Status {
 }
 
 impl StatusPrinter {
-    fn add(&mut self, verdict: &Verdict) -> io::Result<()> {
-        self.tally.add(&verdict.status, 1);
-        match self.only_problems && !verdict.needs_attention() {
+    fn add(&mut self, status_line: &StatusLine) -> io::Result<()> {
+        self.status_counts.add(&status_line.status, 1);
+        match self.only_problems && !status_line.needs_attention() {
             true => Ok(()),
-            false => writeln!(io::stdout(), "{verdict}"),
+            false => writeln!(io::stdout(), "{status_line}"),
         }
     }
 
@@ -124,30 +124,31 @@ impl StatusPrinter {
         let mut unlisted = listing.pending;
         for listed in [&listing.own].into_iter().chain(&listing.members) {
             if !listed.is_folder() {
-                let verdict = verdict(listed);
-                unlisted =
-                    unlisted.saturating_sub((verdict.status == FileStatus::Pending.word()).into());
-                self.add(&verdict)?;
+                let status_line = status_line(listed);
+                unlisted = unlisted
+                    .saturating_sub((status_line.status == FileStatus::Pending.as_str()).into());
+                self.add(&status_line)?;
             }
         }
         // The remaining pending files still show the status of their previous content.
-        self.tally.add(FileStatus::Pending.word(), unlisted);
+        self.status_counts
+            .add(FileStatus::Pending.as_str(), unlisted);
         let mut folders = listing.members.iter().filter(|member| member.is_folder());
         folders.try_for_each(|folder| self.read_remote(remote, &folder.path(), wait))
     }
 }
 
-fn verdict(listed: &Listed) -> Verdict {
+fn status_line(listed: &DavResource) -> StatusLine {
     let number = |name| listed.text(name)?.parse().ok();
     let path = format!("/{}", listed.names.join("/"));
     if listed.text("scratch").as_deref() == Some("true") {
-        return Verdict::for_scratch_file(path);
+        return StatusLine::for_scratch_file(path);
     }
-    Verdict {
+    StatusLine {
         path,
         status: listed
             .text("status")
-            .unwrap_or(FileStatus::Pending.word().to_owned()),
+            .unwrap_or(FileStatus::Pending.as_str().to_owned()),
         triples: number("triples"),
         progress: number("progress"),
         message: listed.text("message"),

@@ -6,13 +6,13 @@ use std::fmt;
 use valise_indexer::FileReport;
 use valise_rdf::outcome::{Status, counted};
 
-use super::on_one_line;
+use super::escape_controls;
 
 #[derive(Default)]
-pub struct Tally(BTreeMap<String, u64>);
+pub struct StatusCounts(BTreeMap<String, u64>);
 
 /// One file's status, as its description gives it.
-pub struct Verdict {
+pub struct StatusLine {
     pub path: String,
     /// The value of `valise:status`, or `scratch`.
     pub status: String,
@@ -21,7 +21,7 @@ pub struct Verdict {
     pub message: Option<String>,
 }
 
-impl Tally {
+impl StatusCounts {
     pub fn add(&mut self, status: &str, count: u64) {
         if count > 0 {
             *self.0.entry(status.to_owned()).or_default() += count;
@@ -29,11 +29,11 @@ impl Tally {
     }
 
     pub fn has(&self, status: Status) -> bool {
-        self.0.contains_key(status.word())
+        self.0.contains_key(status.as_str())
     }
 }
 
-impl fmt::Display for Tally {
+impl fmt::Display for StatusCounts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let counts = self
             .0
@@ -41,12 +41,12 @@ impl fmt::Display for Tally {
             .map(|(status, count)| format!("{count} {status}"));
         match Vec::from_iter(counts).join(", ").as_str() {
             "" => f.write_str("no files"),
-            counts => f.write_str(&on_one_line(counts)),
+            counts => f.write_str(&escape_controls(counts)),
         }
     }
 }
 
-impl Verdict {
+impl StatusLine {
     /// Creates the line for a scratch file, which has no description.
     pub fn for_scratch_file(path: String) -> Self {
         Self {
@@ -61,11 +61,11 @@ impl Verdict {
     pub fn needs_attention(&self) -> bool {
         [Status::Failed, Status::Partial, Status::Pending]
             .iter()
-            .any(|status| status.word() == self.status)
+            .any(|status| status.as_str() == self.status)
     }
 }
 
-impl From<FileReport> for Verdict {
+impl From<FileReport> for StatusLine {
     fn from(
         FileReport {
             path,
@@ -79,7 +79,7 @@ impl From<FileReport> for Verdict {
         let is_pending = outcome.status == Status::Pending;
         Self {
             path: path.to_string(),
-            status: outcome.status.word().to_owned(),
+            status: outcome.status.as_str().to_owned(),
             triples: (!is_pending).then_some(triples),
             progress: is_pending.then_some(outcome.progress.into()),
             message: outcome.message,
@@ -87,7 +87,7 @@ impl From<FileReport> for Verdict {
     }
 }
 
-impl fmt::Display for Verdict {
+impl fmt::Display for StatusLine {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let triples = self
             .triples
@@ -102,6 +102,6 @@ impl fmt::Display for Verdict {
             self.path.clone(),
             Vec::from_iter(details).join("; "),
         ];
-        f.write_str(&on_one_line(line.join(": ").trim_end_matches(": ")))
+        f.write_str(&escape_controls(line.join(": ").trim_end_matches(": ")))
     }
 }

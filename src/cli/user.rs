@@ -107,7 +107,11 @@ impl Users {
                     "Removed {name}; /DAV/home/{name}/ stays, for administrators alone"
                 )?;
                 for grant in withdrawn {
-                    writeln!(out, "withdrawn: {}", super::on_one_line(&grant.to_string()))?;
+                    writeln!(
+                        out,
+                        "withdrawn: {}",
+                        super::escape_controls(&grant.to_string())
+                    )?;
                 }
             }
         }

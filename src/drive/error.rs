@@ -22,9 +22,9 @@ pub enum DriveError {
     #[error("{0} is a file, not a folder")]
     IsFile(DrivePath),
     #[error("{0} is now taken by another file or folder; move that away first")]
-    InTheWay(DrivePath),
+    PathOccupied(DrivePath),
     #[error("{0} changed during the request, so nothing was written; send it again")]
-    ChangedMeanwhile(DrivePath),
+    ConcurrentChange(DrivePath),
     #[error("the history of {0} has no such version")]
     NoSuchVersion(DrivePath),
     /// A numbered row that a higher layer keeps in the catalog does not exist.
@@ -42,7 +42,7 @@ pub enum DriveError {
     PreconditionFailed,
     /// The operation is not allowed, whatever the caller's permissions.
     #[error("{0}")]
-    Refused(String),
+    Forbidden(String),
     #[error("{0}")]
     Invalid(String),
     /// Stored content is missing, unreadable or corrupt.

@@ -8,7 +8,7 @@ pub trait PropertyHooks: Send + Sync {
     fn check_edit(&self, caller: &Caller, resource: &Resource, edit: &Edit) -> Result<()>;
 
     /// Returns whether changing this property on a folder marks every file beneath it as changed.
-    fn outdates_files(&self, name: &PropertyName) -> bool;
+    fn invalidates_files(&self, name: &PropertyName) -> bool;
 
     /// Runs at the end of each write. The write's changes are those after `since`.
     fn before_commit(&self, writer: &Writer<'_>, since: Position) -> Result<()>;
@@ -22,7 +22,7 @@ impl PropertyHooks for NoHooks {
         Ok(())
     }
 
-    fn outdates_files(&self, _: &PropertyName) -> bool {
+    fn invalidates_files(&self, _: &PropertyName) -> bool {
         false
     }
 

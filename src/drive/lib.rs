@@ -24,34 +24,36 @@ use std::time::Duration;
 use parking_lot::{Condvar, Mutex};
 
 pub use access::{
-    Access, Action, Caller, Grant, Grantee, Mode, Permissions, SharingChange, SharingReport,
+    Access, Caller, Grant, Grantee, Mode, Permissions, SharingChange, SharingReport, WriteAction,
 };
 pub use accounts::groups::Group;
 pub use accounts::passwords::{Password, REALM, password_matches, random_secret};
 pub use accounts::quota::parse_quota;
 pub use accounts::sessions::SESSION_SECONDS;
-pub use accounts::tokens::{Token, is_like_a_token};
+pub use accounts::tokens::{Token, looks_like_token};
 pub use accounts::users::{Credential, User};
 pub use blobs::checksums::Checksums;
 pub use blobs::{BlobId, HashCheck, LocalBlob, NewBlob, OpenBlob};
 pub use catalog::nodes::{NodeTask, TaskLock};
-pub use catalog::{KEYS_AT_ONCE, Reader, Writer};
+pub use catalog::{KEYS_PER_STATEMENT, Reader, Writer};
 pub use changes::events::ResourceState;
-pub use changes::feed::{Change, EventKind};
+pub use changes::feed::{EventKind, FeedChange};
 pub use changes::log::{Counter, Position};
 pub use error::{DriveError, Result};
 pub use history::Version;
 pub use hooks::PropertyHooks;
-pub use maintenance::{BACKUP_MARK, CheckReport, Damage};
-pub use open::{INDEX, Storage, check_owner};
+pub use maintenance::{BACKUP_MARKER, CheckReport, Damage};
+pub use open::{INDEX_FOLDER, Storage, check_owner};
 pub use path::{DrivePath, Location};
-pub use policy::{DEFAULT_SCRATCH, Policy, Scratch};
+pub use policy::{DEFAULT_SCRATCH, Policy, ScratchMatcher};
 pub use sql::PostgresUrl;
-pub use tree::files::{NewFile, Written};
-pub use tree::imports::{ImportRecord, ImportWrite, Right, SourcePermissions, annotations_digest};
+pub use tree::files::{NewFile, WriteOutcome};
+pub use tree::imports::{
+    GrantedRight, ImportRecord, ImportWrite, SourcePermissions, annotations_digest,
+};
 pub use tree::locks::{Lock, LockOptions};
 pub use tree::operations::Transfer;
-pub use tree::properties::{Edit, Property, PropertyName, comma_list};
+pub use tree::properties::{Edit, Property, PropertyName, parse_comma_list};
 pub use tree::resource::{Content, Resource, ResourceId};
 pub use tree::rewrites::Rewrite;
 

@@ -37,12 +37,12 @@ impl Default for Policy {
 }
 
 /// Recognizes scratch files: the temporary and metadata files of editors and operating systems.
-pub struct Scratch {
+pub struct ScratchMatcher {
     files: Vec<WildMatch>,
     trees: Vec<WildMatch>,
 }
 
-impl Scratch {
+impl ScratchMatcher {
     pub fn of(policy: &Policy) -> Self {
         let (mut files, mut trees) = (Vec::new(), Vec::new());
         for pattern in &policy.scratch {
@@ -110,7 +110,7 @@ impl Drive {
             if old.scratch == policy.scratch {
                 return Ok(());
             }
-            let (scratch, position) = (Scratch::of(policy), writer.advance(Counter::Position)?);
+            let (scratch, position) = (ScratchMatcher::of(policy), writer.advance(Counter::Position)?);
             let mut changed = Vec::new();
             writer.each_changed(None, |resource| {
                 changed.extend((scratch.matches(&resource.path, resource.is_folder()) != resource.scratch).then_some(resource.id));

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use valise_drive::{Resource, ResourceId};
 use valise_ingest::address::BaseUrl;
 use valise_rdf::outcome::Outcome;
-use valise_store::quads::{Family, GraphId, Snapshot};
+use valise_store::quads::{GraphFamily, GraphId, Snapshot};
 
 use crate::IndexerError;
 use crate::bodies::BodySource;
@@ -49,7 +49,7 @@ pub struct IndexEntry {
 /// The graphs that a file loaded as data, and what they were loaded from.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SinkData {
-    pub family: Family,
+    pub family: GraphFamily,
     /// The fingerprint of the content and of how it was parsed.
     pub source: Fingerprint,
     /// Whether the IRIs in the data may depend on the file's path.
@@ -122,7 +122,7 @@ impl Fingerprint {
             created,
             modified,
             tags,
-            annotated,
+            properties_position,
             stored,
             ..
         } = resource;
@@ -134,7 +134,7 @@ impl Fingerprint {
             created,
             modified,
             tags,
-            annotated,
+            properties_position,
             // Uploading the same bytes again may have repaired a damaged blob.
             stored,
         ))

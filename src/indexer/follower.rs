@@ -36,8 +36,12 @@ impl Indexer {
         &self,
         caller: &Caller,
     ) -> Result<(MutexGuard<'_, Tracker>, Caller)> {
-        let (position, mut caller) = (self.drive)
-            .read(|reader| Ok((reader.counter(Counter::Position)?, reader.current(caller)?)))?;
+        let (position, mut caller) = (self.drive).read(|reader| {
+            Ok((
+                reader.counter(Counter::Position)?,
+                reader.reload_caller(caller)?,
+            ))
+        })?;
         let mut tracker = self.tracker.lock();
         if tracker.position != position {
             caller = self.catch_up_for(&mut tracker, &caller)?;
@@ -48,7 +52,7 @@ impl Indexer {
     pub(crate) fn catch_up_for(&self, tracker: &mut Tracker, caller: &Caller) -> Result<Caller> {
         (self.drive).read(|reader| {
             self.apply_changes(reader, tracker)
-                .and(reader.current(caller))
+                .and(reader.reload_caller(caller))
         })
     }
 
@@ -64,7 +68,7 @@ impl Indexer {
         }
         // If the tracker is far behind, the rows of some deletions have been purged, so every
         // resource is compared.
-        let since = reader.followable(tracker.position)?;
+        let since = reader.resumable_position(tracker.position)?;
         let mut unseen = FxHashSet::default();
         if since.is_none() {
             unseen.extend(tracker.nodes.keys().copied());
@@ -118,7 +122,7 @@ impl Indexer {
     fn report_rebuild(&self) -> Result<()> {
         let (asked, done) = self.drive.read(|reader| {
             Ok((
-                reader.counter(Counter::RebuildsAsked)?,
+                reader.counter(Counter::RebuildsRequested)?,
                 reader.counter(Counter::RebuildsDone)?,
             ))
         })?;

@@ -19,14 +19,14 @@ pub const DEFAULT_WAIT: Duration = Duration::from_secs(10);
 pub struct WaitPolicy {
     /// A request waits for any write until that write is this old.
     pub recent: Duration,
-    pub required: Required,
+    pub required: RequiredWrites,
     /// The maximum time to wait for the required writes.
     pub limit: Duration,
 }
 
 /// The writes that must be indexed before a request can be answered.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Required {
+pub enum RequiredWrites {
     None,
     /// The caller's own writes, except those already reported as still loading.
     Own,
@@ -65,7 +65,7 @@ impl WaitPolicy {
     pub fn for_recent(recent: Duration) -> Self {
         Self {
             recent,
-            required: Required::None,
+            required: RequiredWrites::None,
             limit: Duration::ZERO,
         }
     }
@@ -105,7 +105,7 @@ impl Indexer {
             // Looking up the caller's writes is deferred, because everything is usually indexed
             // before it matters.
             if for_recent.is_none() || now >= limit {
-                if let (Required::Own, None, Some(user)) =
+                if let (RequiredWrites::Own, None, Some(user)) =
                     (policy.required, &own_writes, caller.name())
                     && let Some(from) = awaited().map(|awaited| awaited.since).min()
                 {
@@ -114,7 +114,7 @@ impl Indexer {
                     continue;
                 }
                 let is_required = |awaited: &Awaited<'_>| match policy.required {
-                    Required::All => true,
+                    RequiredWrites::All => true,
                     _ => own_writes.as_ref().is_some_and(|own| own.include(awaited)),
                 };
                 overdue = awaited()

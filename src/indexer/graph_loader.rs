@@ -4,10 +4,10 @@
 use std::mem;
 use std::sync::atomic::Ordering;
 
-use valise_ingest::address::Topic;
+use valise_ingest::address::IriScope;
 use valise_rdf::outcome::{Outcome, Status};
 use valise_rdf::terms::{self, Triples};
-use valise_store::quads::{Family, Load};
+use valise_store::quads::{BulkLoad, GraphFamily};
 
 use crate::job::{JobContext, JobError};
 use crate::source::TripleReceiver;
@@ -28,7 +28,7 @@ pub struct GraphLoader<'a> {
     pub uses_base: bool,
     has_foreign_subjects: bool,
     buffer: Triples,
-    load: Option<Load<'a>>,
+    load: Option<BulkLoad<'a>>,
     bytes: usize,
 }
 
@@ -59,7 +59,7 @@ impl<'a> GraphLoader<'a> {
         }
         let family = match self.load.take() {
             Some(load) => load.family.clone(),
-            None => Family::of(work.indexer.index.new_graph()),
+            None => GraphFamily::of(work.indexer.index.new_graph()),
         };
         Ok(ParsedContent {
             family,
@@ -87,7 +87,7 @@ impl TripleReceiver for GraphLoader<'_> {
         let work = self.work;
         self.bytes += triples.size();
         if self.loading.is_none() {
-            triples = work.published.overrule(work.iri.as_ref(), triples);
+            triples = work.published.remove_overridden(work.iri.as_ref(), triples);
         } else if self.bytes > QUICK_LOAD_BYTES && !work.in_bulk_lane {
             return Err(JobError::TooLarge);
         } else {
@@ -95,9 +95,12 @@ impl TripleReceiver for GraphLoader<'_> {
         }
         let (base, home) = (
             &work.indexer.base,
-            work.resource.path.owner().map(Topic::Home),
+            work.resource.path.owner().map(IriScope::Home),
         );
-        let is_foreign = |subject| base.topic(subject).is_some_and(|topic| Some(topic) != home);
+        let is_foreign = |subject| {
+            base.scope_of(subject)
+                .is_some_and(|topic| Some(topic) != home)
+        };
         self.has_foreign_subjects = self.has_foreign_subjects
             || (triples
                 .encoded()

@@ -11,7 +11,7 @@ use valise_ingest::published::Published;
 use valise_ingest::worker::TaskKind;
 use valise_rdf::outcome::{Outcome, Status};
 use valise_rdf::terms::Triples;
-use valise_store::quads::Family;
+use valise_store::quads::GraphFamily;
 
 use crate::bodies::BodySource;
 use crate::entry::{Fingerprint, IndexEntry, SinkData};
@@ -125,7 +125,7 @@ pub fn prepare(
         graph_name = source.graph_name(data.is_some());
     }
     if work.last_report.get().is_some()
-        && let Err(error) = indexer.drive.note_indexed(job.id)
+        && let Err(error) = indexer.drive.record_indexed(job.id)
     {
         tracing::warn!("the end of a load could not be recorded in the change feed: {error}");
     }
@@ -189,7 +189,7 @@ impl JobContext<'_> {
             has_foreign_subjects: earlier.is_some_and(|entry| entry.has_foreign_subjects),
             has_custom_name: family.is_some() && earlier.is_some_and(|entry| entry.has_custom_name),
             data: Some(SinkData {
-                family: family.unwrap_or_else(|| Family::of(indexer.index.new_graph())),
+                family: family.unwrap_or_else(|| GraphFamily::of(indexer.index.new_graph())),
                 source: Fingerprint::default(),
                 uses_base: true,
             }),
@@ -200,7 +200,7 @@ impl JobContext<'_> {
             pending: Some(self.stamp()),
         };
         let mut batch = indexer.index.batch()?;
-        batch.add(&mut Family::of(entry.description), &description)?;
+        batch.add(&mut GraphFamily::of(entry.description), &description)?;
         batch.name(entry.description, &format!("{}{META}", self.iri.as_str()))?;
         batch.put_record(self.job.id, &postcard::to_stdvec(&entry)?)?;
         batch.commit()?;

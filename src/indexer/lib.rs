@@ -44,16 +44,16 @@ use tokio::sync::Notify;
 use tokio::sync::futures::Notified;
 use valise_drive::{Drive, DriveError, ResourceId};
 use valise_ingest::address::BaseUrl;
-use valise_ingest::registry::{Extraction, Registry};
-use valise_ingest::worker::Workers;
+use valise_ingest::registry::{ExtractionConfig, Registry};
+use valise_ingest::worker::WorkerPool;
 use valise_store::quads::{Index, IndexError};
 use valise_store::text::{self, TextError, TextIndex};
 
-pub use freshness::{DEFAULT_WAIT, Required, WaitPolicy};
+pub use freshness::{DEFAULT_WAIT, RequiredWrites, WaitPolicy};
 pub use pipeline::{Pipeline, QuadSink};
 pub use reports::{IndexMetrics, PathNote};
 pub use source::ListingError;
-pub use spools::Checked;
+pub use spools::CheckedUpload;
 pub use startup::{IndexLock, LAST_BASE_URL, last_base_url};
 pub use statements::{StatementReader, TriplePattern};
 pub use status_probe::{FileReport, StatusProbe};
@@ -118,7 +118,7 @@ pub struct Indexer {
     /// Signalled when a stale resource may have become current.
     progress: Condvar,
     /// The async counterpart of `progress`.
-    news: Notify,
+    next_change: Notify,
     /// The channel to the writer thread. Sending `None` only wakes it.
     commits: SyncSender<Option<PendingCommit>>,
     _lock: IndexLock,
@@ -131,7 +131,7 @@ impl Indexer {
         lock: IndexLock,
         drive: Arc<Drive>,
         base: BaseUrl,
-        settings: Extraction,
+        settings: ExtractionConfig,
     ) -> Result<Arc<Self>, IndexerError> {
         let cache = lock.directory.join("extracted");
         let pipeline = Pipeline::new(Arc::clone(&drive), base.clone(), cache, settings)?;
@@ -139,7 +139,8 @@ impl Indexer {
         let (index, mut tracker) = startup::open(&lock, &drive, &base, recipe)?;
         let texts = text_indexing::open(&lock.directory.join("words"), &index.snapshot()?)?;
         let indexed = &mut tracker.bodies.indexed;
-        (texts.edition()).each_key(|key| indexed.extend(text::is_of_a_body(key).then_some(key)))?;
+        (texts.snapshot())
+            .for_each_key(|key| indexed.extend(text::is_body_key(key).then_some(key)))?;
         tracker.request_all_bodies();
         tracker.graph_sets.administrators = drive.read(|reader| reader.administrators())?;
         let (text_commands, text_receiver) = mpsc::sync_channel(TEXT_LANES);
@@ -166,7 +167,7 @@ impl Indexer {
             body_queued: Condvar::new(),
             text_commands,
             progress: Condvar::new(),
-            news: Notify::new(),
+            next_change: Notify::new(),
             commits,
             _lock: lock,
         });
@@ -196,7 +197,7 @@ impl Indexer {
         &self.pipeline.extraction.registry
     }
 
-    pub fn workers(&self) -> &Workers {
+    pub fn workers(&self) -> &WorkerPool {
         &self.pipeline.workers
     }
 
@@ -211,8 +212,8 @@ impl Indexer {
 
     /// Returns a future that completes when the next write is seen or indexed, counted from this
     /// call.
-    pub fn news(&self) -> Notified<'_> {
-        self.news.notified()
+    pub fn next_change(&self) -> Notified<'_> {
+        self.next_change.notified()
     }
 
     /// Removes unused cached extractions and full-text entries.
@@ -282,7 +283,7 @@ impl Indexer {
     fn notify_progress(&self, tracker: &Tracker) {
         self.wake_lanes(tracker);
         self.progress.notify_all();
-        self.news.notify_waiters();
+        self.next_change.notify_waiters();
     }
 
     /// Wakes one lane of each kind that has work. That lane wakes the next if jobs remain.

@@ -11,8 +11,8 @@ use valise_drive::{Caller, Counter, Drive, Property, Resource};
 use valise_ingest::address::{BaseUrl, META};
 use valise_ingest::describe;
 use valise_ingest::published::Published;
-use valise_ingest::registry::{Extraction, Registry};
-use valise_ingest::worker::Workers;
+use valise_ingest::registry::{ExtractionConfig, Registry};
+use valise_ingest::worker::WorkerPool;
 use valise_rdf::outcome::Status;
 use valise_rdf::terms::Triples;
 
@@ -27,12 +27,12 @@ pub struct Pipeline {
     pub base: BaseUrl,
     pub(crate) cache: Cache,
     pub(crate) spools: Spools,
-    pub(crate) workers: Workers,
-    pub(crate) extraction: Extraction,
-    config: Mutex<ExtractionConfig>,
+    pub(crate) workers: WorkerPool,
+    pub(crate) extraction: ExtractionConfig,
+    config: Mutex<ActiveRegistry>,
 }
 
-struct ExtractionConfig {
+struct ActiveRegistry {
     /// The number of rebuilds that had been requested when this was read from the catalog.
     rebuilds: u64,
     registry: Arc<Registry>,
@@ -47,15 +47,15 @@ pub trait QuadSink {
     fn discard(&mut self) -> anyhow::Result<()>;
 }
 
-impl ExtractionConfig {
-    fn of(drive: &Drive, settings: &Extraction) -> valise_drive::Result<Self> {
+impl ActiveRegistry {
+    fn of(drive: &Drive, settings: &ExtractionConfig) -> valise_drive::Result<Self> {
         let (rebuilds, adjustments) = drive.read(|reader| {
             Ok((
-                reader.counter(Counter::RebuildsAsked)?,
-                valise_ingest::registry::adjustments(reader)?,
+                reader.counter(Counter::RebuildsRequested)?,
+                valise_ingest::registry::read_overrides(reader)?,
             ))
         })?;
-        let registry = settings.registry.adjusted(&adjustments);
+        let registry = settings.registry.with_overrides(&adjustments);
         Ok(Self {
             rebuilds,
             recipe: startup::recipe(&settings.limits, &registry, rebuilds),
@@ -69,10 +69,10 @@ impl Pipeline {
         drive: Arc<Drive>,
         base: BaseUrl,
         cache: PathBuf,
-        settings: Extraction,
+        settings: ExtractionConfig,
     ) -> valise_drive::Result<Self> {
         Ok(Self {
-            config: Mutex::new(ExtractionConfig::of(&drive, &settings)?),
+            config: Mutex::new(ActiveRegistry::of(&drive, &settings)?),
             cache: Cache::new(
                 cache,
                 drive.shares_extractions().then(|| Arc::clone(&drive)),
@@ -94,11 +94,11 @@ impl Pipeline {
     pub fn refresh(&self) -> valise_drive::Result<Fingerprint> {
         let asked = self
             .drive
-            .read(|reader| reader.counter(Counter::RebuildsAsked))?;
+            .read(|reader| reader.counter(Counter::RebuildsRequested))?;
         if self.config.lock().rebuilds != asked {
-            *self.config.lock() = ExtractionConfig::of(&self.drive, &self.extraction)?;
+            *self.config.lock() = ActiveRegistry::of(&self.drive, &self.extraction)?;
         }
-        self.workers.dismiss_idle();
+        self.workers.stop_idle();
         Ok(self.config.lock().recipe)
     }
 
@@ -201,7 +201,7 @@ impl TripleReceiver for QuadForwarder<'_> {
 
     fn push(&mut self, mut triples: Triples, _: f64) -> anyhow::Result<()> {
         if let Some((published, file)) = &self.overrides {
-            triples = published.overrule(file.as_ref(), triples);
+            triples = published.remove_overridden(file.as_ref(), triples);
         }
         for mut quad in triples.quads() {
             self.seen.insert(Fingerprint::of(&quad).to_u64());

@@ -13,7 +13,7 @@ use crate::{IndexEntry, Indexer, IndexerError};
 
 impl Indexer {
     /// Returns a preview from the cache, or has a worker render it and caches it.
-    pub fn product(
+    pub fn preview(
         &self,
         blob: &BlobId,
         media_type: &str,

@@ -32,7 +32,7 @@ impl Indexer {
     }
 
     /// Returns whether everything that needed indexing at startup has been processed.
-    pub fn is_built(&self) -> bool {
+    pub fn is_ready(&self) -> bool {
         let (mut left, tracker) = (self.initial_backlog.lock(), self.tracker.lock());
         let is_done =
             |id: &mut _| !tracker.stale.contains_key(id) && !tracker.bodies.unread.contains_key(id);
@@ -40,7 +40,7 @@ impl Indexer {
         left.is_empty()
     }
 
-    pub fn figures(&self) -> Result<IndexMetrics, IndexerError> {
+    pub fn metrics(&self) -> Result<IndexMetrics, IndexerError> {
         let (backlog, bytes) = (self.backlog() as u64, self.index.size_on_disk()?);
         let tracker = self.tracker.lock();
         let entries = || {

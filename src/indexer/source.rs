@@ -7,8 +7,8 @@ use std::io::Seek;
 use oxrdf::NamedNode;
 use rustc_hash::FxHashSet;
 use valise_drive::{BlobId, Content, DriveError, DrivePath, LocalBlob};
-use valise_ingest::registry::{self, Plan, Subject};
-use valise_ingest::sink::{self, Options, Syntax};
+use valise_ingest::registry::{self, ExtractionPlan, FileInfo};
+use valise_ingest::sink::{self, SinkOptions, Syntax};
 use valise_ingest::worker::{Mapping, Task, TaskKind};
 use valise_rdf::outcome::{Outcome, Status};
 use valise_rdf::terms::Triples;
@@ -23,7 +23,7 @@ pub struct Source<'a> {
     pub content: &'a Content,
     /// The file's IRI, or the source URL of a fetched file.
     pub iri: NamedNode,
-    pub options: Options,
+    pub options: SinkOptions,
     /// The damage found in the file's blob or in its mapping's blob, if any.
     damage: OnceCell<String>,
 }
@@ -46,7 +46,9 @@ impl<'a> Source<'a> {
         path: &'a DrivePath,
         content: &'a Content,
     ) -> Result<Self, IndexerError> {
-        let options = pipeline.drive.read(|reader| Options::of(path, reader))?;
+        let options = pipeline
+            .drive
+            .read(|reader| SinkOptions::of(path, reader))?;
         Ok(Self {
             pipeline,
             path,
@@ -62,7 +64,7 @@ impl<'a> Source<'a> {
     pub fn load_task(&self) -> Result<Option<TaskKind>, IndexerError> {
         let (declared, fetched) = (self.content.declared_type.as_deref(), &self.options.fetched);
         let syntax = match (fetched.as_ref())
-            .map_or_else(|| sink::holds(self.path), |record| !record.is_unread)
+            .map_or_else(|| sink::is_in_sink(self.path), |record| !record.is_unread)
         {
             true => {
                 let syntax = Syntax::of_stored(&self.pipeline.drive, self.path, self.content);
@@ -81,7 +83,7 @@ impl<'a> Source<'a> {
         let media_type = served.filter(|served| syntax.is_converted() && Mapping::reads(served));
         let media_type = media_type.unwrap_or_else(|| syntax.media_type().to_owned());
         let plan = self.plan(media_type.clone())?;
-        if fetched.is_some() && syntax.is_converted() && plan.has_a_program() {
+        if fetched.is_some() && syntax.is_converted() && plan.has_program() {
             return Ok(None);
         }
         Ok(Some(match plan.into_first_mapping() {
@@ -90,7 +92,7 @@ impl<'a> Source<'a> {
                 mapping,
                 in_sink: true,
             },
-            None => TaskKind::Load(self.options.loading(syntax, &self.pipeline.base)),
+            None => TaskKind::Load(self.options.load_settings(syntax, &self.pipeline.base)),
         }))
     }
 
@@ -244,7 +246,7 @@ impl<'a> Source<'a> {
         (self.damage.get()).map(|message| Outcome::interrupted(media_type, message.clone()))
     }
 
-    fn plan(&self, media_type: String) -> Result<Plan, IndexerError> {
+    fn plan(&self, media_type: String) -> Result<ExtractionPlan, IndexerError> {
         let drive = &self.pipeline.drive;
         let of_folder = match Mapping::reads(&media_type) {
             true => drive.read(|reader| registry::mapping_of(reader, self.path))?,
@@ -252,7 +254,7 @@ impl<'a> Source<'a> {
         };
         let of_folder = of_folder.map(|named| self.mapping(named.name, named.blob.as_ref()));
         let of_folder = of_folder.transpose()?;
-        let subject = Subject {
+        let subject = FileInfo {
             media_type,
             url: self.iri.as_str(),
             transformations: (self.options.fetched.as_ref())
@@ -314,7 +316,7 @@ impl TripleReceiver for Listing {
 impl Indexer {
     /// Returns the N-Quads lines that `content` produces at `path`. The content need not still be
     /// at that path.
-    pub fn statements(
+    pub fn list_quads(
         &self,
         path: &DrivePath,
         content: &Content,

@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use tempfile::SpooledTempFile;
 use valise_drive::{DrivePath, NewBlob};
-use valise_ingest::sink::{Options, Syntax};
+use valise_ingest::sink::{SinkOptions, Syntax};
 use valise_ingest::worker::{Task, TaskKind, frames};
 use valise_rdf::outcome::{Outcome, Status};
 
@@ -23,7 +23,7 @@ const FREE_SPACE_DIVISOR: u64 = 16;
 pub(crate) struct Spools(Mutex<FxHashMap<Fingerprint, SpooledTempFile>>);
 
 /// A validated upload. Its triples stay spooled until a load takes them or this is dropped.
-pub struct Checked<'a> {
+pub struct CheckedUpload<'a> {
     pub outcome: Outcome,
     spools: &'a Spools,
     key: Fingerprint,
@@ -36,9 +36,9 @@ impl Indexer {
         path: &DrivePath,
         content: &NewBlob,
         syntax: Syntax,
-    ) -> Result<Checked<'_>, IndexerError> {
-        let options = self.drive.read(|reader| Options::of(path, reader))?;
-        let kind = TaskKind::Load(options.loading(syntax, &self.base));
+    ) -> Result<CheckedUpload<'_>, IndexerError> {
+        let options = self.drive.read(|reader| SinkOptions::of(path, reader))?;
+        let kind = TaskKind::Load(options.load_settings(syntax, &self.base));
         let iri = options.base_iri(path, &self.base);
         let key = Fingerprint::of((&content.id, iri.as_str(), &kind));
         let mut spool = Some(tempfile::spooled_tempfile_in(
@@ -58,7 +58,7 @@ impl Indexer {
         {
             self.pipeline.spools.0.lock().insert(key, spool);
         }
-        Ok(Checked {
+        Ok(CheckedUpload {
             outcome,
             spools: &self.pipeline.spools,
             key,
@@ -90,7 +90,7 @@ impl Spools {
     }
 }
 
-impl Drop for Checked<'_> {
+impl Drop for CheckedUpload<'_> {
     fn drop(&mut self) {
         // Freeing a large file takes time, so it is dropped outside the lock.
         let unused = self.spools.0.lock().remove(&self.key);

@@ -15,7 +15,7 @@ use valise_store::quads::Index;
 use crate::entry::{Fingerprint, IndexEntry};
 use crate::tracker::Tracker;
 use crate::{IndexerError, LOW_WATER};
-pub(super) use valise_drive::INDEX;
+pub(super) use valise_drive::INDEX_FOLDER;
 
 /// The key of the catalog's position when the index was created. An older resource with no entry
 /// counts as missing because of a rebuild, not as newly written.
@@ -40,7 +40,7 @@ impl IndexLock {
         match file.try_lock() {
             Ok(()) => Ok(Some(Self {
                 _file: file,
-                directory: data.join(INDEX),
+                directory: data.join(INDEX_FOLDER),
             })),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(error),

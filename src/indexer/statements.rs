@@ -42,7 +42,9 @@ impl StatementReader<'_> {
         pattern: TriplePattern<'_>,
         limit: usize,
     ) -> Result<Vec<Triple>, IndexError> {
-        let found = self.snapshot.statements(&self.graphs, pattern, limit)?;
+        let found = self
+            .snapshot
+            .matching_triples(&self.graphs, pattern, limit)?;
         Ok(found.into_iter().map(|(triple, _)| triple).collect())
     }
 
@@ -52,7 +54,9 @@ impl StatementReader<'_> {
         pattern: TriplePattern<'_>,
         limit: usize,
     ) -> Result<Vec<(Triple, NamedNode)>, IndexError> {
-        let found = self.snapshot.statements(&self.graphs, pattern, limit)?;
+        let found = self
+            .snapshot
+            .matching_triples(&self.graphs, pattern, limit)?;
         (found.into_iter())
             .map(|(triple, graph)| Ok((triple, self.snapshot.name(graph)?)))
             .collect()

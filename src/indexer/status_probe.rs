@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use valise_drive::{Drive, DrivePath, ResourceId};
 use valise_ingest::address::BaseUrl;
-use valise_ingest::registry::Extraction;
+use valise_ingest::registry::ExtractionConfig;
 use valise_rdf::outcome::{Outcome, Status};
 use valise_store::quads::Index;
 
@@ -42,7 +42,7 @@ impl<'a> StatusProbe<'a> {
     pub fn open(
         drive: &'a Arc<Drive>,
         data: &Path,
-        workers: Extraction,
+        workers: ExtractionConfig,
     ) -> Result<Self, IndexerError> {
         let base = last_base_url(data);
         let owner = match IndexLock::take(data)? {
@@ -53,7 +53,7 @@ impl<'a> StatusProbe<'a> {
                 workers,
             )?),
             None => IndexOwner::Server {
-                index: Box::new(Index::open(&data.join(crate::startup::INDEX))?),
+                index: Box::new(Index::open(&data.join(crate::startup::INDEX_FOLDER))?),
                 data: data.to_owned(),
             },
         };

@@ -35,7 +35,7 @@ pub enum TextCommand {
 /// Opens the full-text index. It is recreated if it is damaged or ahead of the quad index.
 pub fn open(directory: &Path, snapshot: &Snapshot) -> Result<TextIndex, IndexerError> {
     match TextIndex::open(directory) {
-        Ok(texts) if texts.edition().mark <= snapshot.next_term()? => return Ok(texts),
+        Ok(texts) if texts.snapshot().watermark <= snapshot.next_term()? => return Ok(texts),
         Ok(_) => {}
         Err(error) => tracing::warn!("the full-text index is being rebuilt: {error}"),
     }
@@ -60,7 +60,7 @@ pub fn read_bodies(indexer: &Indexer) {
         drop(tracker);
         // The full-text index stores its own copy, so caching only helps other nodes.
         let read = match indexer.drive.shares_extractions() {
-            true => Indexer::product,
+            true => Indexer::preview,
             false => Indexer::render_preview,
         };
         let message = match read(indexer, &source.blob, &outcome.media_type, Preview::Body) {
@@ -182,10 +182,14 @@ impl<'a> TextWriter<'a> {
         {
             return Ok(false);
         }
-        let mark = (self.writer.as_ref())
-            .map_or_else(|| indexer.texts.edition().mark, |writer| writer.mark);
+        let watermark = (self.writer.as_ref()).map_or_else(
+            || indexer.texts.snapshot().watermark,
+            |writer| writer.watermark,
+        );
         let snapshot = indexer.index.snapshot()?;
-        let literals = snapshot.texts_from(mark)?.take(LITERALS_PER_BATCH);
+        let literals = snapshot
+            .text_literals_from(watermark)?
+            .take(LITERALS_PER_BATCH);
         let literals = literals.collect::<Result<Vec<_>, _>>()?;
         let next_mark = match literals.last() {
             Some((last, _)) if literals.len() == LITERALS_PER_BATCH => last + 1,
@@ -195,12 +199,14 @@ impl<'a> TextWriter<'a> {
             }
         };
         // Other terms count too. Otherwise a dump of IRIs would be scanned again every time.
-        if literals.len() >= MIN_LITERAL_BATCH || next_mark - mark > 64 * MIN_LITERAL_BATCH as u64 {
+        if literals.len() >= MIN_LITERAL_BATCH
+            || next_mark - watermark > 64 * MIN_LITERAL_BATCH as u64
+        {
             let writer = self.writer()?;
             literals
                 .iter()
                 .try_for_each(|(key, text)| writer.add_literal(*key, text))?;
-            writer.mark = next_mark;
+            writer.watermark = next_mark;
         }
         Ok(literals.len() == LITERALS_PER_BATCH)
     }
@@ -208,13 +214,13 @@ impl<'a> TextWriter<'a> {
     fn clean_up(&mut self) -> Result<(), IndexerError> {
         let indexer = self.indexer;
         let mut unused = indexer.tracker.lock().take_unused_bodies();
-        let (edition, snapshot) = (indexer.texts.edition(), indexer.index.snapshot()?);
+        let (edition, snapshot) = (indexer.texts.snapshot(), indexer.index.snapshot()?);
         let swept = snapshot.terms_swept()?;
         // Checking every literal only pays off once many may be gone.
         if swept.saturating_sub(self.swept) > edition.size() / 4 {
             self.swept = swept;
-            edition.each_key(|key| {
-                let is_gone = !text::is_of_a_body(key) && !snapshot.has_term(key).unwrap_or(true);
+            edition.for_each_key(|key| {
+                let is_gone = !text::is_body_key(key) && !snapshot.has_term(key).unwrap_or(true);
                 unused.extend(is_gone.then_some(key));
             })?;
         }

@@ -244,7 +244,7 @@ impl Tracker {
             || self
                 .graph_sets
                 .access_position(node)
-                .max(caller.regrouped())
+                .max(caller.groups_changed_at())
                 >= stale.since
     }
 
@@ -302,10 +302,14 @@ impl Tracker {
         let node = Node {
             path: resource.path.clone(),
             is_folder: resource.is_folder(),
-            may_name_graphs: sink::holds(&resource.path) || resource.annotated > 0,
+            may_name_graphs: sink::is_in_sink(&resource.path) || resource.properties_position > 0,
             root: resource.root,
             access_position: resource.access_position,
-            changed_at: [resource.stored, resource.annotated, resource.position],
+            changed_at: [
+                resource.stored,
+                resource.properties_position,
+                resource.position,
+            ],
             stamp,
             entry,
         };

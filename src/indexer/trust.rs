@@ -8,7 +8,7 @@ use oxrdf::{NamedOrBlankNode, Term, Triple};
 use parking_lot::Mutex;
 use roaring::RoaringBitmap;
 use rustc_hash::FxHashMap;
-use valise_ingest::address::{BaseUrl, Topic};
+use valise_ingest::address::{BaseUrl, IriScope};
 use valise_rdf::vocab::skos;
 use valise_store::quads::{GraphId, GraphSet, IndexError, Snapshot, TripleFilter};
 
@@ -18,7 +18,7 @@ const FEW_GRAPHS: u64 = 64;
 /// Decides what one caller's union graphs exclude.
 pub struct TrustFilter {
     /// The untrusted graphs whose name is also used by a trusted file.
-    pub left_out: RoaringBitmap,
+    pub excluded: RoaringBitmap,
     /// The graphs that are listed under a name chosen by their file.
     pub custom_named: RoaringBitmap,
     pub(crate) foreign_subjects: Arc<ForeignSubjectFilter>,
@@ -55,14 +55,14 @@ impl TrustFilter {
     /// Returns the filtered union of readable graphs. Those in `whole` were requested by their
     /// file's name, and are not filtered.
     pub fn union(&self, graphs: RoaringBitmap, whole: &RoaringBitmap) -> GraphSet {
-        let graphs = graphs - (&self.left_out - whole);
+        let graphs = graphs - (&self.excluded - whole);
         let foreign = self
             .foreign_subjects
             .by_owner
             .iter()
             .map(|(_, own)| own & &graphs);
         let filtered = roaring::MultiOps::union(foreign) - whole;
-        GraphSet::screened(
+        GraphSet::filtered(
             graphs,
             filtered,
             Arc::<ForeignSubjectFilter>::clone(&self.foreign_subjects),
@@ -79,7 +79,7 @@ impl TrustFilter {
 
 impl TripleFilter for ForeignSubjectFilter {
     fn concerns(&self, subject: &str) -> bool {
-        self.base.topic(subject).is_some()
+        self.base.scope_of(subject).is_some()
     }
 
     fn admits(&self, triple: &Triple, graph: GraphId) -> bool {
@@ -91,10 +91,10 @@ impl TripleFilter for ForeignSubjectFilter {
                 .iter()
                 .any(|(owner, own)| owner == home && own.contains(graph))
         };
-        match self.base.topic(subject.as_str()) {
+        match self.base.scope_of(subject.as_str()) {
             None => true,
-            Some(Topic::Home(user)) => is_of(user),
-            Some(Topic::Tag) => {
+            Some(IriScope::Home(user)) => is_of(user),
+            Some(IriScope::Tag) => {
                 !self.untrusted.contains(graph)
                     || self.is_generated_tag_triple(triple, subject.as_str())
             }

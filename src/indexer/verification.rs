@@ -26,7 +26,7 @@ const PANICKED: i32 = 101;
 /// Describes the damage to a data directory's index. Returns `None` if the index is intact or
 /// absent.
 pub fn find_index_damage(data: &Path) -> io::Result<Option<String>> {
-    let directory = data.join(crate::startup::INDEX);
+    let directory = data.join(crate::startup::INDEX_FOLDER);
     if !Index::is_in(&directory) {
         return Ok(None);
     }

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use valise_drive::{Caller, DrivePath, Position, Resource, ResourceId};
 use valise_ingest::address::GraphName;
 use valise_rdf::outcome::Outcome;
-use valise_store::quads::{Family, GraphId, GraphSet, Snapshot};
+use valise_store::quads::{GraphFamily, GraphId, GraphSet, Snapshot};
 use valise_store::text::{Key, TextSnapshot};
 
 use crate::entry::{Fingerprint, IndexEntry};
@@ -65,13 +65,13 @@ pub struct View {
     pub named: Vec<RoaringBitmap>,
     /// For each of the scope's names, whether it refers to a single file rather than a union.
     pub is_one_file: Vec<bool>,
-    pub strangers: TrustFilter,
+    pub trust_filter: TrustFilter,
     pub lag: Lag,
 }
 
 impl View {
     pub fn default_graph(&self) -> GraphSet {
-        (self.strangers).union(self.readable.clone(), &RoaringBitmap::new())
+        (self.trust_filter).union(self.readable.clone(), &RoaringBitmap::new())
     }
 }
 
@@ -85,7 +85,7 @@ pub struct IndexedFile {
 
 /// The graphs and outcome of a loaded file in a view.
 pub struct LoadedFile {
-    pub family: Family,
+    pub family: GraphFamily,
     pub outcome: Outcome,
 }
 
@@ -146,7 +146,7 @@ impl Indexer {
         }
         // The snapshots are opened under the lock, so that no graph in these sets has been swept.
         // The full-text snapshot is opened first, so that it is never ahead of the quad snapshot.
-        let (texts, snapshot) = (self.texts.edition(), self.index.snapshot()?);
+        let (texts, snapshot) = (self.texts.snapshot(), self.index.snapshot()?);
         let named = scope.names.iter().map(|name| {
             let graphs = match name {
                 GraphName::Given(name) => snapshot.graphs_named(name)?,
@@ -160,7 +160,7 @@ impl Indexer {
         let is_one_file = scope.names.iter().map(|name| match name {
             GraphName::Resource(path) => tracker.node_at(path).is_none_or(|node| !node.is_folder),
             GraphName::Description(_) => true,
-            GraphName::Given(name) => self.base.reserves(name),
+            GraphName::Given(name) => self.base.is_reserved(name),
         });
         let is_one_file = is_one_file.collect();
         let files = match scope.extent {
@@ -181,8 +181,8 @@ impl Indexer {
         };
         drop(tracker);
         Ok(View {
-            strangers: TrustFilter {
-                left_out: self.name_conflicts.find(user, named_graphs, &snapshot)?,
+            trust_filter: TrustFilter {
+                excluded: self.name_conflicts.find(user, named_graphs, &snapshot)?,
                 custom_named,
                 foreign_subjects,
             },

@@ -13,7 +13,7 @@ use valise_ingest::address::META;
 use valise_ingest::describe;
 use valise_rdf::outcome::Outcome;
 use valise_rdf::terms::Triples;
-use valise_store::quads::{Batch, Family};
+use valise_store::quads::{Batch, GraphFamily};
 
 use crate::entry::IndexEntry;
 use crate::tracker::Garbage;
@@ -46,7 +46,7 @@ pub struct PendingCommit {
 
 /// The result of loading or extracting a file's content.
 pub struct ParsedContent {
-    pub family: Family,
+    pub family: GraphFamily,
     /// The triples that have not been written to `family` yet.
     pub rest: Triples,
     pub has_foreign_subjects: bool,
@@ -58,7 +58,7 @@ pub fn run(indexer: &Indexer, receiver: &Receiver<Option<PendingCommit>>) {
     let mut timeout = IDLE_TIMEOUT;
     loop {
         let mut commits = gather(indexer, receiver, timeout);
-        let quiet = commits.is_empty() && !indexer.index.has_doubtful_terms();
+        let quiet = commits.is_empty() && !indexer.index.has_terms_to_sweep();
         let low_water = {
             let mut tracker = indexer.tracker.lock();
             let new = mem::take(&mut tracker.garbage);
@@ -165,7 +165,7 @@ fn write_commit(batch: &mut Batch<'_>, commit: &mut PendingCommit) -> Result<(),
         describe::outcome(iri.as_ref(), outcome, family.triples, description);
         entry.triples = family.triples;
     }
-    batch.add(&mut Family::of(entry.description), description)?;
+    batch.add(&mut GraphFamily::of(entry.description), description)?;
     let mut name = graph_name
         .clone()
         .unwrap_or_else(|| iri.as_str().to_owned());
@@ -174,7 +174,7 @@ fn write_commit(batch: &mut Batch<'_>, commit: &mut PendingCommit) -> Result<(),
         batch.name(entry.description, &name)?;
     }
     if let Some(graph) = entry.credit {
-        batch.add(&mut Family::of(graph), credit)?;
+        batch.add(&mut GraphFamily::of(graph), credit)?;
         batch.name(graph, &name)?;
     }
     batch.put_record(*id, &postcard::to_stdvec(entry)?)?;

@@ -36,7 +36,7 @@ pub enum GraphName {
 
 /// What an IRI of this server stands for.
 #[derive(PartialEq, Eq)]
-pub enum Topic<'a> {
+pub enum IriScope<'a> {
     /// This user, or a resource in their home.
     Home(&'a str),
     Tag,
@@ -112,15 +112,15 @@ impl BaseUrl {
     }
 
     /// Classifies an IRI. Returns `None` unless it belongs to a home, a user or a tag.
-    pub fn topic<'a>(&self, iri: &'a str) -> Option<Topic<'a>> {
+    pub fn scope_of<'a>(&self, iri: &'a str) -> Option<IriScope<'a>> {
         let path = iri.strip_prefix(&self.url)?;
         if path.starts_with("/tag/") {
-            return Some(Topic::Tag);
+            return Some(IriScope::Tag);
         }
         let rest =
             (path.strip_prefix("/DAV/home/")).or_else(|| path.strip_prefix("/dataspace/"))?;
         let user = rest.split(['/', '?', '#']).next();
-        user.filter(|user| !user.is_empty()).map(Topic::Home)
+        user.filter(|user| !user.is_empty()).map(IriScope::Home)
     }
 
     /// Strips the path prefix if present. A proxy may already have removed it.
@@ -152,7 +152,7 @@ impl BaseUrl {
     }
 
     /// Returns whether only the server may give a graph this name.
-    pub fn reserves(&self, name: &str) -> bool {
+    pub fn is_reserved(&self, name: &str) -> bool {
         let is_ours = |(host, path): (&str, &str)| {
             let has_prefix = self.prefix().is_empty() || self.without_prefix(path) != path;
             self.is_our_host(host, None) && (has_prefix || path.starts_with("/DAV/"))
@@ -177,7 +177,7 @@ impl BaseUrl {
         // If the server is under a prefix, other paths on the same host are external names.
         let is_on_drive = match path.names().next() {
             Some(top) => top == "DAV",
-            None => name.starts_with('/') || self.prefix().is_empty() || self.reserves(name),
+            None => name.starts_with('/') || self.prefix().is_empty() || self.is_reserved(name),
         };
         Some(match rest {
             _ if !is_on_drive => return None,

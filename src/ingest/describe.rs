@@ -106,7 +106,7 @@ pub fn outcome(file: NamedNodeRef<'_>, outcome: &Outcome, count: u64, triples: &
         triples,
     };
     about.add(dc::FORMAT, text(&outcome.media_type));
-    about.add(valise::STATUS, text(outcome.status.word()));
+    about.add(valise::STATUS, text(outcome.status.as_str()));
     match outcome.status {
         Status::Pending => about.add(
             valise::PROGRESS,

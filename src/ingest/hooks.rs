@@ -13,7 +13,7 @@ impl PropertyHooks for IngestHooks {
         folder_mapping::check_edit(caller, resource, edit)
     }
 
-    fn outdates_files(&self, name: &PropertyName) -> bool {
+    fn invalidates_files(&self, name: &PropertyName) -> bool {
         SinkProperty::named(name).is_some()
     }
 

@@ -98,7 +98,7 @@ impl Published {
     }
 
     /// Removes the extracted triples that a published property overrides.
-    pub fn overrule(&self, subject: NamedNodeRef<'_>, extracted: Triples) -> Triples {
+    pub fn remove_overridden(&self, subject: NamedNodeRef<'_>, extracted: Triples) -> Triples {
         if self.0.is_empty() {
             return extracted;
         }

@@ -16,7 +16,7 @@ pub enum Status {
 
 impl Status {
     /// Returns the value of `valise:status`.
-    pub fn word(self) -> &'static str {
+    pub fn as_str(self) -> &'static str {
         match self {
             Self::Extracted => "extracted",
             Self::Loaded => "loaded",

@@ -73,7 +73,7 @@ fn unexpected_word(
 }
 
 /// Extracts the line and column from a message that [`explain`] produced.
-pub fn place_in(message: &str) -> Option<(usize, usize)> {
+pub fn position_in(message: &str) -> Option<(usize, usize)> {
     let (line, rest) = message
         .strip_prefix("the query has an error at line ")?
         .split_once(", column ")?;

@@ -90,7 +90,7 @@ pub fn text(term: &Term) -> &str {
 }
 
 /// Returns the text of an encoded literal, unless it has a common number, date or boolean type.
-pub fn words(bytes: &[u8]) -> Option<&str> {
+pub fn searchable_text(bytes: &[u8]) -> Option<&str> {
     let text = || str::from_utf8(&bytes[1..]).ok();
     match *bytes.first()? {
         STRING => text(),

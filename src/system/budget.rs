@@ -28,7 +28,7 @@ static TOTAL_ALLOCATED: AtomicIsize = AtomicIsize::new(0);
 pub struct Budget {
     pub time: Duration,
     pub memory_mib: u64,
-    pub abandoned: Arc<AtomicBool>,
+    pub cancelled: Arc<AtomicBool>,
 }
 
 #[derive(Clone, Copy, Debug, thiserror::Error)]
@@ -42,7 +42,7 @@ pub enum BudgetExceeded {
     )]
     SharedMemory(u64),
     #[error("the client disconnected")]
-    Abandoned,
+    Cancelled,
 }
 
 struct BudgetUsage {
@@ -124,8 +124,8 @@ impl BudgetUsage {
         if elapsed > TIME_AT_FULL_PRIORITY && !std::mem::replace(&mut self.is_demoted, true) {
             lower_thread_priority();
         }
-        if self.budget.abandoned.load(Ordering::Relaxed) {
-            Some(BudgetExceeded::Abandoned)
+        if self.budget.cancelled.load(Ordering::Relaxed) {
+            Some(BudgetExceeded::Cancelled)
         } else if elapsed > time {
             Some(BudgetExceeded::Time(time))
         } else if mib(allocated) >= limit {

@@ -11,7 +11,7 @@ const RESERVED_BYTES: u64 = 16 << 20;
 const RESERVED_DIVISOR: u64 = 16;
 
 /// Returns the free bytes on the disk that holds `path`, less the reserve.
-pub fn room(path: &Path) -> io::Result<u64> {
+pub fn available_bytes(path: &Path) -> io::Result<u64> {
     let disk = rustix::fs::statvfs(path)?;
     let bytes = |blocks: u64| blocks.saturating_mul(disk.f_frsize);
     let reserved = RESERVED_BYTES.min(bytes(disk.f_blocks) / RESERVED_DIVISOR);

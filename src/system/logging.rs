@@ -78,12 +78,12 @@ impl LogSettings {
 }
 
 /// Discards all further log output, such as from threads that are still running at exit.
-pub fn end() {
+pub fn silence() {
     IS_SILENCED.store(true, Ordering::SeqCst);
 }
 
 /// Returns the number of errors logged.
-pub fn errors() -> u64 {
+pub fn error_count() -> u64 {
     ERROR_COUNT.load(Ordering::Relaxed)
 }
 

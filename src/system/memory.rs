@@ -6,7 +6,7 @@ use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 /// The exit code of a worker process that reached its memory limit.
-pub const EXHAUSTED: i32 = 86;
+pub const OUT_OF_MEMORY_EXIT_CODE: i32 = 86;
 
 #[global_allocator]
 static ALLOCATOR: CountingAllocator = CountingAllocator;
@@ -24,13 +24,13 @@ pub fn thread_allocated_bytes() -> isize {
 
 /// Makes a failed allocation exit with [`OUT_OF_MEMORY_EXIT_CODE`], which distinguishes it from a
 /// crash.
-pub fn exit_when_exhausted() {
+pub fn exit_on_out_of_memory() {
     EXIT_ON_OUT_OF_MEMORY.store(true, Ordering::Relaxed);
 }
 
 /// Fixes glibc's malloc thresholds. Otherwise the first password check raises them, and each thread
 /// then retains 19 MB.
-pub fn return_large_blocks_to_the_system() {
+pub fn set_malloc_thresholds() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     // SAFETY: called before any other thread starts, with parameters that glibc defines.
     unsafe {
@@ -46,7 +46,7 @@ fn count(block: *mut u8, growth: isize) -> *mut u8 {
         ALLOCATED.set(ALLOCATED.get().wrapping_add(growth));
     } else if EXIT_ON_OUT_OF_MEMORY.load(Ordering::Relaxed) {
         // SAFETY: `_exit` has no preconditions, and unlike `exit` it allocates nothing.
-        unsafe { libc::_exit(EXHAUSTED) }
+        unsafe { libc::_exit(OUT_OF_MEMORY_EXIT_CODE) }
     }
     block
 }

@@ -30,7 +30,7 @@ fn run_expecting_exit(command: &mut Command) -> (i32, String) {
         .next()
         .is_none_or(|first| first != "serve")
     {
-        return said(run(command, "password"));
+        return code_and_output(run(command, "password"));
     }
     let piped = command.stdout(Stdio::piped()).stderr(Stdio::piped());
     let (mut server, mut line) = (piped.spawn().unwrap(), String::new());
@@ -42,7 +42,7 @@ fn run_expecting_exit(command: &mut Command) -> (i32, String) {
     }
     let output = server.wait_with_output().unwrap();
     assert_eq!(line, "", "the server started");
-    said(output)
+    code_and_output(output)
 }
 
 #[track_caller]
@@ -56,7 +56,7 @@ fn assert_succeeds_with((code, printed): (i32, String), expected: &str) {
 }
 
 fn back_up(server: &TestServer, name: &str) -> PathBuf {
-    let backup = server.scratch(name);
+    let backup = server.temp_path(name);
     server.command(&["backup", as_str(&backup)], "");
     backup
 }
@@ -110,10 +110,12 @@ fn await_collection(server: &TestServer) {
 #[test]
 fn a_lost_catalog_is_an_error_and_a_backup_restores_it() {
     let mut server = TestServer::start();
-    server.user("demo").put("rdf_sink/a.ttl", titled("Kept"));
+    server
+        .user("demo")
+        .put("rdf_sink/a.ttl", title_triple("Kept"));
     let backup = back_up(&server, "backup");
     server.kill();
-    let (release_data, other) = (server.scratch("release"), server.scratch("other"));
+    let (release_data, other) = (server.temp_path("release"), server.temp_path("other"));
     unpack_release(&release_data);
     fs::remove_dir_all(release_data.join("index")).unwrap();
 
@@ -256,7 +258,7 @@ fn another_drive_cannot_overwrite_a_backup() {
 fn an_older_catalog_erases_neither_a_newer_backup_nor_newer_content() {
     let mut server = TestServer::start_with(&["--blob-grace=0"]);
     server.user("demo").put("a", "earlier");
-    let (backup, older) = (back_up(&server, "backup"), server.scratch("older"));
+    let (backup, older) = (back_up(&server, "backup"), server.temp_path("older"));
     server.kill();
     replace_catalog(&server.data(), &older);
     server.restart();
@@ -303,17 +305,21 @@ fn the_catalog_of_a_backup_or_of_another_drive_does_not_take_over_the_content() 
 fn restoring_after_a_kill_gives_the_backups_state_and_keeps_what_it_replaces() {
     let mut server = TestServer::start();
     let demo = server.user("demo");
-    demo.put("rdf_sink/a.ttl", titled("A"));
-    demo.put("rdf_sink/b.ttl", titled("B"));
+    demo.put("rdf_sink/a.ttl", title_triple("A"));
+    demo.put("rdf_sink/b.ttl", title_triple("B"));
     let (before, backup) = (demo.all_quads(), back_up(&server, "backup"));
-    demo.put("rdf_sink/c.ttl", titled("C"));
+    demo.put("rdf_sink/c.ttl", title_triple("C"));
     let newer = back_up(&server, "newer");
     let (data, restore) = (server.data(), ["restore-backup", as_str(&backup)]);
     assert_fails_with(run_on(&data, &restore), "stop it first");
 
     // The drive and the backup each have an intact copy of the blob that is damaged in the other.
-    fs::write(server.blob_path(titled("A")), titled("X")).unwrap();
-    fs::write(blob_in(&backup, &server, &titled("B")), titled("X")).unwrap();
+    fs::write(server.blob_path(title_triple("A")), title_triple("X")).unwrap();
+    fs::write(
+        blob_in(&backup, &server, &title_triple("B")),
+        title_triple("X"),
+    )
+    .unwrap();
     server.command(&["reindex"], "");
     server.kill();
     assert!(fs::metadata(data.join(CATALOG[1])).unwrap().len() > 0);
@@ -376,7 +382,7 @@ fn a_restore_that_cannot_be_done_changes_nothing() {
     );
     assert_fails_with(
         run_on(&data, &["restore-backup", as_str(&data.join("blobs"))]),
-        "is no backup",
+        "is not a backup",
     );
     assert_fails_with(
         run_on(
@@ -427,7 +433,7 @@ fn a_backup_by_the_last_release_can_be_restored_and_only_its_own_drive_updates_i
         unpack_release(data);
         valise()
     });
-    let backup = server.scratch("backup");
+    let backup = server.temp_path("backup");
     unpack_release(&backup);
     fs::remove_dir_all(backup.join("index")).unwrap();
     fs::rename(backup.join("lock"), backup.join("backup")).unwrap();

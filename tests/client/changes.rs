@@ -48,7 +48,7 @@ fn summarize(change: &Value) -> String {
 }
 
 fn title_line(title: &str) -> String {
-    titled(title).trim_end().to_owned()
+    title_triple(title).trim_end().to_owned()
 }
 
 #[test]
@@ -67,9 +67,9 @@ fn each_change_comes_with_its_path_kind_and_status() {
         ]
     );
 
-    demo.put("rdf_sink/in/a%20b.ttl", titled("A"));
-    demo.put("rdf_sink/in/a%20b.ttl", titled("B"));
-    demo.set("rdf_sink/in/a%20b.ttl", "virtpublictags", Some("cat"));
+    demo.put("rdf_sink/in/a%20b.ttl", title_triple("A"));
+    demo.put("rdf_sink/in/a%20b.ttl", title_triple("B"));
+    demo.set_virt_property("rdf_sink/in/a%20b.ttl", "virtpublictags", Some("cat"));
     let kinds = [
         "updated rdf_sink/in/a%20b.ttl superseded",
         "updated rdf_sink/in/a%20b.ttl loaded",
@@ -124,10 +124,10 @@ fn the_feed_lists_added_and_removed_triples_on_request() {
     let server = TestServer::start();
     let demo = server.user("demo");
     let mut feed = Follower::new(&demo);
-    demo.put("rdf_sink/a.trig", titled("A") + &titled("B"));
+    demo.put("rdf_sink/a.trig", title_triple("A") + &title_triple("B"));
     demo.put(
         "rdf_sink/a.trig",
-        format!("{} <urn:g> {{ {} }}", titled("B"), titled("C")),
+        format!("{} <urn:g> {{ {} }}", title_triple("B"), title_triple("C")),
     );
     demo.delete("rdf_sink/a.trig");
     let named = title_line("C").replace(" .", " <urn:g> .");
@@ -152,9 +152,9 @@ fn a_move_into_or_out_of_view_appears_as_a_creation_or_deletion() {
     let (demo, anonymous) = (server.user("demo"), server.anonymous());
     demo.mkcol("Public/rdf_sink");
     let (mut feed, mut late_feed) = (Follower::new(&anonymous), Follower::new(&anonymous));
-    demo.put("rdf_sink/secret.ttl", titled("Unredacted"))
+    demo.put("rdf_sink/secret.ttl", title_triple("Unredacted"))
         .assert_success();
-    demo.put("rdf_sink/secret.ttl", titled("Fit"));
+    demo.put("rdf_sink/secret.ttl", title_triple("Fit"));
     assert_eq!(feed.summaries(), NONE);
 
     demo.move_to("rdf_sink/secret.ttl", "Public/rdf_sink/a.ttl");
@@ -193,7 +193,7 @@ fn sharing_a_folder_shows_inheriting_files_and_unsharing_hides_their_history() {
     let server = TestServer::start();
     let (demo, other) = (server.user("demo"), server.user("other"));
     for name in ["open", "own", "gone"] {
-        demo.put(&format!("rdf_sink/{name}.ttl"), titled(name));
+        demo.put(&format!("rdf_sink/{name}.ttl"), title_triple(name));
     }
     demo.set_mode("rdf_sink/own.ttl", PRIVATE);
     let [mut feed, mut late_feed, mut owner] = [&other, &other, &demo].map(Follower::new);
@@ -245,7 +245,7 @@ fn a_long_poll_and_an_event_stream_report_a_write() {
     let polled = thread::scope(|scope| {
         let poll = scope.spawn(|| feed.page("&wait=100"));
         server.admin().put("private.txt", "a").assert_success();
-        demo.put("rdf_sink/a.ttl", titled("A"));
+        demo.put("rdf_sink/a.ttl", title_triple("A"));
         poll.join().unwrap()
     });
     assert_eq!(
@@ -257,7 +257,8 @@ fn a_long_poll_and_an_event_stream_report_a_write() {
     assert_eq!(events.next().as_ref(), polled.first());
 
     server.command(&["token", "revoke", "demo", "feed"], "");
-    demo.put("rdf_sink/b.ttl", titled("B")).assert_success();
+    demo.put("rdf_sink/b.ttl", title_triple("B"))
+        .assert_success();
     assert_eq!(events.next(), None);
 }
 

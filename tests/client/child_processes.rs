@@ -103,7 +103,10 @@ fn without_landlock_a_program_runs_only_if_the_operator_allows_it() {
         let server = TestServer::start_prepared(flags, |_| command);
         let demo = server.user("demo");
         demo.put("a", "x").assert_status(201);
-        let result = (demo.titles(), demo.about("a", "valise:message").concat());
+        let result = (
+            demo.titles(),
+            demo.metadata_values("a", "valise:message").concat(),
+        );
         (result.0, result.1, fs::read_to_string(&log).unwrap())
     };
 
@@ -111,7 +114,7 @@ fn without_landlock_a_program_runs_only_if_the_operator_allows_it() {
     assert_eq!(titles, NONE);
     assert_eq!(
         message,
-        "the extractor a: it did not run, as this system has no Landlock to confine outside \
+        "the extractor a: it did not run, as this system has no Landlock to confine external \
          programs (see --allow-unconfined-programs)"
     );
     assert!(logged.contains("so they do not run"), "{logged}");
@@ -148,6 +151,9 @@ fn a_program_reaches_udp_and_unix_sockets_only_if_it_is_given_the_network() {
     let demo = server.user("demo");
     demo.put("plain", "x").assert_status(201);
     demo.put("given", "x").assert_status(201);
-    assert_eq!(demo.about("plain", "dc:title"), ["pair"]);
-    assert_eq!(demo.about("given", "dc:title"), ["pair", "udp", "unix"]);
+    assert_eq!(demo.metadata_values("plain", "dc:title"), ["pair"]);
+    assert_eq!(
+        demo.metadata_values("given", "dc:title"),
+        ["pair", "udp", "unix"]
+    );
 }

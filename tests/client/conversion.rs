@@ -236,7 +236,7 @@ fn zip_of(members: &[(&str, &str)]) -> Vec<u8> {
 fn a_database_follows_the_direct_mapping() {
     let server = TestServer::start();
     let demo = server.user("demo");
-    let path = server.scratch("lab.db");
+    let path = server.temp_path("lab.db");
     let database = rusqlite::Connection::open(&path).unwrap();
     let schema = "PRAGMA journal_mode = WAL;
         CREATE TABLE \"cold room\" (site TEXT, door INTEGER, PRIMARY KEY (site, door)) WITHOUT ROWID;
@@ -261,5 +261,5 @@ fn a_database_follows_the_direct_mapping() {
     let response = demo.put("rdf_sink/lab.sqlite", &content);
     response
         .assert_contains("Loaded 16 triples")
-        .assert_contains("passed over: heavy");
+        .assert_contains("skipped: heavy");
 }

@@ -28,7 +28,7 @@ fn crawl(server: &TestServer, url: &str, folder: &str, flags: &str) -> (i32, Str
     let folder = format!("/DAV/home/demo/{folder}");
     let mut arguments = vec!["crawl", "add", url, &folder, "--wait"];
     arguments.extend(flags.split_whitespace());
-    said(server.try_command(&arguments, ""))
+    code_and_output(server.try_command(&arguments, ""))
 }
 
 #[test]
@@ -44,7 +44,7 @@ fn a_crawl_keeps_to_its_site_its_depth_and_robots_txt() {
     add_page(&site, "/a", "/ b/");
     add_page(&site, "/b/", "c ../data.ttl");
     add_page(&site, "/b/c", "too-deep");
-    site.put("/data.ttl", MockResponse::turtle(titled("data")));
+    site.put("/data.ttl", MockResponse::turtle(title_triple("data")));
     site.put("/to-private", MockResponse::redirect("/private/y"));
     site.put("/away", MockResponse::redirect(&other.url("/")));
     let server = site.server(&[NO_DELAY, &other.allow_fetch_flag()]);
@@ -58,7 +58,7 @@ fn a_crawl_keeps_to_its_site_its_depth_and_robots_txt() {
     assert!(
         code == 1
             && report.contains("/gone>: it answered 404")
-            && report.contains("robots.txt bars it")
+            && report.contains("robots.txt disallows it")
     );
     assert_eq!(
         site.take_targets().join(" "),
@@ -115,7 +115,7 @@ fn patterns_a_limit_and_the_switch_for_extraction_narrow_a_crawl() {
 #[test]
 fn links_are_chosen_by_see_also_or_a_query_and_a_mapping_scrapes_each_page() {
     let (site, other) = (MockSite::start(), MockSite::start());
-    let far = other.put("/far", MockResponse::turtle(titled("Far")));
+    let far = other.put("/far", MockResponse::turtle(title_triple("Far")));
     let data = site.put(
         "/data",
         MockResponse::turtle(format!(
@@ -135,7 +135,7 @@ fn links_are_chosen_by_see_also_or_a_query_and_a_mapping_scrapes_each_page() {
     assert_eq!(crawl(&server, &data, "a", "--follow see-also").0, 0);
     assert_eq!(demo.titles(), ["Far"]);
 
-    let [links, mapping] = ["links.rq", "mapping.rq"].map(|name| server.scratch(name));
+    let [links, mapping] = ["links.rq", "mapping.rq"].map(|name| server.temp_path(name));
     fs::write(
         &links,
         "SELECT ?link { [] attribute:rel 'next' ; attribute:href ?link }",
@@ -220,7 +220,7 @@ fn a_crawl_resumes_after_a_kill_and_runs_again_on_schedule() {
     arrival.recv().unwrap();
     server.kill();
     assert!(
-        said(server.try_command(&["crawl", "show", "1", "--wait"], ""))
+        code_and_output(server.try_command(&["crawl", "show", "1", "--wait"], ""))
             .1
             .contains("no server is running")
     );
@@ -236,10 +236,10 @@ fn a_crawl_resumes_after_a_kill_and_runs_again_on_schedule() {
 
     let (demo, news) = (
         server.signed_in("demo"),
-        site.put("/news", MockResponse::turtle(titled("Old"))),
+        site.put("/news", MockResponse::turtle(title_triple("Old"))),
     );
     crawl(&server, &news, "b", "--every 1s");
-    site.put("/news", MockResponse::turtle(titled("New")));
+    site.put("/news", MockResponse::turtle(title_triple("New")));
     eventually("it runs again", || {
         (demo.objects(&news) == ["New"]).then_some(())
     });

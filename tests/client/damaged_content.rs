@@ -77,7 +77,7 @@ fn nothing_is_derived_from_damaged_content_and_uploading_it_again_repairs_it() {
     let server = TestServer::start();
     let demo = server.user("demo");
     let files = [
-        ("rdf_sink/a.nt", numbered(100, "x").into_bytes()),
+        ("rdf_sink/a.nt", numbered_triples(100, "x").into_bytes()),
         ("rdf_sink/b.xml", b"<list><item>one</item></list>".to_vec()),
         ("notes.txt", b"the boiler was serviced".to_vec()),
         ("chart.png", fixture("image/chart.png")),
@@ -88,7 +88,7 @@ fn nothing_is_derived_from_damaged_content_and_uploading_it_again_repairs_it() {
     let state = || {
         let graphs = files
             .each_ref()
-            .map(|(name, _)| demo.about(name, "valise:status"));
+            .map(|(name, _)| demo.metadata_values(name, "valise:status"));
         let count = demo.select("SELECT (COUNT(*) AS ?n) { ?s <urn:x:p> ?o }");
         let found = demo.select("SELECT ?file { ?file valise:matches 'boiler' }");
         (graphs, count, found.len())
@@ -97,7 +97,7 @@ fn nothing_is_derived_from_damaged_content_and_uploading_it_again_repairs_it() {
     assert_eq!((&before.1[0][..], before.2), ("100", 1));
 
     // The truncated file is still valid N-Triples.
-    fs::write(server.blob_path(&files[0].1), numbered(50, "x")).unwrap();
+    fs::write(server.blob_path(&files[0].1), numbered_triples(50, "x")).unwrap();
     files[1..]
         .iter()
         .for_each(|(_, content)| damage(&server.blob_path(content)));
@@ -114,7 +114,7 @@ fn nothing_is_derived_from_damaged_content_and_uploading_it_again_repairs_it() {
     server.command(&["reindex"], "");
     for (name, _) in &files {
         let expected = format!("/DAV/home/demo/{name}: its stored content is damaged");
-        assert_eq!(demo.about(name, "valise:message"), [expected]);
+        assert_eq!(demo.metadata_values(name, "valise:message"), [expected]);
     }
     let (_, count, found) = state();
     assert_eq!((&count[0][..], found), ("0", 0));
@@ -126,7 +126,7 @@ fn nothing_is_derived_from_damaged_content_and_uploading_it_again_repairs_it() {
     let post = demo.with("Content-Type", "text/turtle").send(
         "POST",
         &format!("/sparql-graph-crud?{}", form(&[("graph", &graph)])),
-        titled("More"),
+        title_triple("More"),
     );
     for response in [update, post] {
         response
@@ -156,7 +156,7 @@ fn a_damaged_mapping_maps_nothing() {
     fs::write(server.blob_path(mapping), mapping.replace("name", "town")).unwrap();
     demo.put("rdf_sink/a.csv", "name,town\nLab,Bath\n");
     assert_eq!(
-        demo.about("rdf_sink/a.csv", "valise:message"),
+        demo.metadata_values("rdf_sink/a.csv", "valise:message"),
         ["the mapping map.rq: its stored content is damaged"]
     );
 
@@ -169,15 +169,21 @@ fn a_damaged_mapping_maps_nothing() {
 #[test]
 fn export_and_the_mirror_name_a_damaged_file() {
     let (server, store) = (TestServer::start(), MockSite::start());
-    server.user("demo").put("rdf_sink/a.nt", titled("Right"));
-    fs::write(server.blob_path(titled("Right")), titled("Wrong")).unwrap();
-    let out = server.scratch("out");
+    server
+        .user("demo")
+        .put("rdf_sink/a.nt", title_triple("Right"));
+    fs::write(
+        server.blob_path(title_triple("Right")),
+        title_triple("Wrong"),
+    )
+    .unwrap();
+    let out = server.temp_path("out");
     store.handle("/store", |_| MockResponse::status(204));
     for command in [
         &["export", "/DAV/home/demo", out.to_str().unwrap()][..],
         &["mirror", &store.url("/store"), "--once", "--as=demo"],
     ] {
-        let (code, output) = said(server.try_command(command, ""));
+        let (code, output) = code_and_output(server.try_command(command, ""));
         let expected = "/DAV/home/demo/rdf_sink/a.nt: its stored content is damaged";
         assert!(code == 1 && output.contains(expected), "{output}");
     }
@@ -190,14 +196,14 @@ fn a_damaged_object_in_the_bucket_fails_and_a_damaged_copy_is_fetched_again() {
     let s3 = Service::s3();
     let storage = Storage::default().and_s3(s3.port);
     let server = TestServer::start_on(storage.clone(), &[]);
-    let (demo, content) = (server.user("demo"), titled("Right"));
+    let (demo, content) = (server.user("demo"), title_triple("Right"));
     let hash = |content: &[u8]| blake3::hash(content).to_string();
     let cached_copy = |content: &[u8]| server.data().join("copies").join(hash(content));
     demo.put("rdf_sink/a.nt", &content).assert_status(201);
-    fs::write(cached_copy(content.as_bytes()), titled("Wrong")).unwrap();
+    fs::write(cached_copy(content.as_bytes()), title_triple("Wrong")).unwrap();
     server.command(&["reindex"], "");
     assert_eq!(demo.titles(), ["Right"]);
-    fs::write(cached_copy(content.as_bytes()), titled("Wrong")).unwrap();
+    fs::write(cached_copy(content.as_bytes()), title_triple("Wrong")).unwrap();
     assert_eq!(demo.get("rdf_sink/a.nt").text(), content);
 
     let large = vec![1; SIZE];
@@ -215,7 +221,10 @@ fn a_damaged_object_in_the_bucket_fails_and_a_damaged_copy_is_fetched_again() {
     assert!(demo.try_send("GET", "large", &[]).is_err());
     assert_damaged(with_range(&demo, "-10").get("large"), "large");
     server.command(&["reindex"], "");
-    assert_eq!(demo.about("rdf_sink/a.nt", "valise:status"), ["failed"]);
+    assert_eq!(
+        demo.metadata_values("rdf_sink/a.nt", "valise:status"),
+        ["failed"]
+    );
     demo.put("large", &large);
     assert!(demo.get("large").body == large);
 }

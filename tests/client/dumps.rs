@@ -11,7 +11,7 @@ const RDF_XML: &str = "<rdf:RDF xmlns:rdf='http://www.w3.org/1999/02/22-rdf-synt
 fn compress(extension: &str, text: &str) -> Vec<u8> {
     match extension {
         "gz" => gzip(text),
-        "bz2" => all_of(bzip2::read::BzEncoder::new(text.as_bytes(), <_>::default())),
+        "bz2" => read_all(bzip2::read::BzEncoder::new(text.as_bytes(), <_>::default())),
         "zst" => zstd::encode_all(text.as_bytes(), 0).unwrap(),
         _ => {
             let options = lzma_rust2::XzOptions::with_preset(0);
@@ -39,16 +39,16 @@ fn each_compression_format_loads_all_members_and_is_rejected_when_truncated() {
     let demo = server.user("demo");
     for extension in ["gz", "bz2", "xz", "zst"] {
         let path = format!("rdf_sink/a.NT.{extension}");
-        let first = format!("\u{feff}{}", titled("One"));
+        let first = format!("\u{feff}{}", title_triple("One"));
         let members = [
             compress(extension, &first),
-            compress(extension, &titled("Two")),
+            compress(extension, &title_triple("Two")),
         ]
         .concat();
         demo.put(&path, &members).assert_status(201);
         assert_eq!(demo.get(&path).body, members);
 
-        let whole = compress(extension, &numbered(500, "cut"));
+        let whole = compress(extension, &numbered_triples(500, "cut"));
         demo.put(&path, &whole[..whole.len() - 3])
             .assert_status(422)
             .assert_contains("cut short");
@@ -67,7 +67,7 @@ fn each_compression_format_loads_all_members_and_is_rejected_when_truncated() {
         assert_eq!(demo.get(&path).body[..2], members[..2]);
     }
     assert_eq!(
-        demo.about("rdf_sink/a.NT.gz", "dc:format"),
+        demo.metadata_values("rdf_sink/a.NT.gz", "dc:format"),
         ["application/gzip"]
     );
 }
@@ -77,12 +77,12 @@ fn compression_and_the_syntax_of_owl_and_xml_files_are_detected_from_content() {
     let server = TestServer::start();
     let demo = server.user("demo");
     let cases = [
-        ("packed.ttl", gzip(titled("A")), "A"),
-        ("unpacked.ttl.gz", titled("B").into(), "B"),
+        ("packed.ttl", gzip(title_triple("A")), "A"),
+        ("unpacked.ttl.gz", title_triple("B").into(), "B"),
         ("a.rdf.gz", gzip(RDF_XML), "XML"),
         ("a.xml.gz", gzip(RDF_XML), "XML"),
         ("xml.owl", RDF_XML.into(), "XML"),
-        ("turtle.owl", titled("C").into(), "C"),
+        ("turtle.owl", title_triple("C").into(), "C"),
         (
             "prefixed.owl",
             "# An ontology\n@prefix : <urn:x:> . :s :p 'D' .".into(),
@@ -101,7 +101,7 @@ fn compression_and_the_syntax_of_owl_and_xml_files_are_detected_from_content() {
         demo.objects(&demo.iri("rdf_sink/a.csv.gz"))
             .contains(&"Été".to_owned())
     );
-    demo.put("rdf_sink/dump.gz", gzip(titled("F")))
+    demo.put("rdf_sink/dump.gz", gzip(title_triple("F")))
         .assert_contains("needs both extensions");
 }
 
@@ -168,7 +168,7 @@ fn every_rdf_member_of_a_zip_loads_with_blank_nodes_of_its_own() {
     ]);
     demo.put("rdf_sink/a.zip", archive)
         .assert_contains("Loaded 3 triples")
-        .assert_contains("passed over as not RDF: README.txt.");
+        .assert_contains("skipped as not RDF: README.txt.");
     assert_eq!(demo.objects(&demo.iri("rdf_sink/a.zip")), ["A", "B", "XML"]);
     assert_eq!(
         demo.select("SELECT (COUNT(DISTINCT ?s) AS ?n) { ?s <urn:x:p> ?o }"),
@@ -184,7 +184,7 @@ fn every_rdf_member_of_a_zip_loads_with_blank_nodes_of_its_own() {
     demo.put("rdf_sink/other.zip", zip(&[("a.txt", b"Hello")]))
         .assert_contains("not loaded as RDF");
     assert_eq!(
-        demo.about("rdf_sink/other.zip", "valise:status"),
+        demo.metadata_values("rdf_sink/other.zip", "valise:status"),
         ["extracted"]
     );
 }
@@ -203,10 +203,10 @@ fn decompression_is_limited() {
 fn a_gzip_content_encoding_is_decoded_unless_the_name_ends_in_gz() {
     let server = TestServer::start();
     let demo = server.user("demo").with("Content-Encoding", "gzip");
-    let compressed = gzip(titled("A"));
+    let compressed = gzip(title_triple("A"));
     for path in ["rdf_sink/a.ttl", "a.txt"] {
         demo.put(path, &compressed).assert_status(201);
-        assert_eq!(demo.get(path).text(), titled("A"));
+        assert_eq!(demo.get(path).text(), title_triple("A"));
     }
     for sent in [compressed.clone(), gzip(&compressed)] {
         demo.put("rdf_sink/b.ttl.gz", sent)
@@ -220,7 +220,7 @@ fn a_gzip_content_encoding_is_decoded_unless_the_name_ends_in_gz() {
     demo.with("Content-Encoding", "br")
         .put("a.txt", "b")
         .assert_status(415);
-    assert_eq!(demo.get("a.txt").text(), titled("A"));
+    assert_eq!(demo.get("a.txt").text(), title_triple("A"));
 }
 
 #[test]
@@ -235,7 +235,7 @@ fn json_ld_has_the_common_contexts_and_warns_of_dropped_values() {
         demo.select("SELECT ?name { <urn:x:a> schema:name ?name }"),
         ["Wine"]
     );
-    assert!(demo.about("rdf_sink/a.jsonld", "valise:warning")[0].contains("is left out"));
+    assert!(demo.metadata_values("rdf_sink/a.jsonld", "valise:warning")[0].contains("is left out"));
 
     let note = r#"{"@context": "https://www.w3.org/ns/activitystreams", "type": "Note"}"#;
     demo.put("rdf_sink/b.jsonld", note).assert_status(201);

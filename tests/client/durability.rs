@@ -12,8 +12,9 @@ fn add_sample_files(demo: &Client) {
         .assert_status(201);
     demo.put("b.ics", fixture("ical/meeting.ics"))
         .assert_status(201);
-    demo.put("rdf_sink/c.ttl", titled("C")).assert_status(201);
-    demo.set("b.ics", "virtpublictags", Some("work"));
+    demo.put("rdf_sink/c.ttl", title_triple("C"))
+        .assert_status(201);
+    demo.set_virt_property("b.ics", "virtpublictags", Some("work"));
 }
 
 fn visible_quads(server: &TestServer) -> [Vec<String>; 2] {
@@ -41,7 +42,7 @@ fn a_deleted_or_unreadable_index_is_rebuilt() {
 fn a_query_during_a_rebuild_gets_503_rather_than_partial_results() {
     let mut server = TestServer::start();
     let demo = server.user("demo");
-    demo.put("rdf_sink/large.nt", numbered(40_000, "x"))
+    demo.put("rdf_sink/large.nt", numbered_triples(40_000, "x"))
         .assert_status(201);
     demo.put("slow", "content").assert_status(201);
     server.kill();
@@ -76,26 +77,32 @@ fn reindex_reads_every_file_again_with_or_without_the_server() {
     let mut server = TestServer::start();
     let demo = server.user("demo");
     add_sample_files(&demo);
-    demo.put("rdf_sink/d.ttl", titled("Whole"))
+    demo.put("rdf_sink/d.ttl", title_triple("Whole"))
         .assert_status(201);
-    let (before, blob) = (visible_quads(&server), server.blob_path(titled("Whole")));
+    let (before, blob) = (
+        visible_quads(&server),
+        server.blob_path(title_triple("Whole")),
+    );
 
     // Only reading the content again can detect these changes to the blob.
-    fs::write(&blob, titled("Other")).unwrap();
+    fs::write(&blob, title_triple("Other")).unwrap();
     server.command(&["reindex"], "");
-    assert_eq!(demo.about("rdf_sink/d.ttl", "valise:status"), ["failed"]);
-    fs::write(&blob, titled("Whole")).unwrap();
+    assert_eq!(
+        demo.metadata_values("rdf_sink/d.ttl", "valise:status"),
+        ["failed"]
+    );
+    fs::write(&blob, title_triple("Whole")).unwrap();
     server.command(&["reindex"], "");
     assert_eq!(visible_quads(&server), before);
 
     server.kill();
-    fs::write(&blob, titled("Other")).unwrap();
-    let (code, output) = said(server.try_command(&["reindex"], ""));
+    fs::write(&blob, title_triple("Other")).unwrap();
+    let (code, output) = code_and_output(server.try_command(&["reindex"], ""));
     assert!(
         code == 0 && output.contains("d.ttl: its stored content is damaged"),
         "{output}"
     );
-    fs::write(&blob, titled("Whole")).unwrap();
+    fs::write(&blob, title_triple("Whole")).unwrap();
     server.command(&["reindex"], "");
     server.restart();
     assert_eq!(visible_quads(&server), before);
@@ -115,7 +122,7 @@ fn an_index_with_any_damage_answers_as_before() {
     let demo = server.user("demo");
     add_sample_files(&demo);
     // This is enough data that most pages of the index file are in use.
-    demo.put("rdf_sink/d.nt", numbered(8_000, "x"))
+    demo.put("rdf_sink/d.nt", numbered_triples(8_000, "x"))
         .assert_status(201);
     let (before, file) = (visible_quads(&server), server.data().join("index/data.mdb"));
     let (mut random, mut found) = (fastrand::Rng::with_seed(8), 0);
@@ -133,7 +140,7 @@ fn an_index_with_any_damage_answers_as_before() {
         }
         server.kill();
         fs::write(&file, bytes).unwrap();
-        let (code, report) = said(server.try_command(&["check"], ""));
+        let (code, report) = code_and_output(server.try_command(&["check"], ""));
         assert_eq!(
             code == 1,
             report.contains("the server rebuilds it"),
@@ -170,9 +177,9 @@ fn check_and_backup_name_the_files_whose_content_is_damaged() {
         /DAV/home/demo/a: its stored content is damaged\n\
         /DAV/home/demo/b: its stored content is damaged\n\
         /DAV/home/demo/c: its stored content is missing\n";
-    let backup = server.scratch("backup").display().to_string();
+    let backup = server.temp_path("backup").display().to_string();
     for command in [&["check"][..], &["backup", &backup]] {
-        let (code, output) = said(server.try_command(command, ""));
+        let (code, output) = code_and_output(server.try_command(command, ""));
         assert_eq!((code, output.split_once('\n').unwrap().1), (1, findings));
     }
 
@@ -182,7 +189,7 @@ fn check_and_backup_name_the_files_whose_content_is_damaged() {
     server.command(&["check"], "");
     server.command(&["backup", &backup], "");
     let report = run(valise().args(["check", "--data", &backup]), "");
-    assert_eq!(said(report).0, 0);
+    assert_eq!(code_and_output(report).0, 0);
 }
 
 #[test]
@@ -194,7 +201,7 @@ fn a_backup_of_a_busy_server_is_consistent() {
     let write = |number: usize| {
         let path = format!("rdf_sink/{}.nt", number % 50);
         demo.with("Prefer", "handling=lenient")
-            .put(&path, numbered(3, &number.to_string()))
+            .put(&path, numbered_triples(3, &number.to_string()))
     };
     let (copy, min_acknowledged) = thread::scope(|scope| {
         scope.spawn(|| {
@@ -205,7 +212,7 @@ fn a_backup_of_a_busy_server_is_consistent() {
         });
         eventually("content is collected", || {
             let is_full = acknowledged.load(Ordering::SeqCst) > 50;
-            (is_full && !server.blob_path(numbered(3, "0")).exists()).then_some(())
+            (is_full && !server.blob_path(numbered_triples(3, "0")).exists()).then_some(())
         });
         let min_acknowledged = acknowledged.load(Ordering::SeqCst);
         let copy =
@@ -228,7 +235,8 @@ fn a_backup_of_a_busy_server_is_consistent() {
     assert!(marks[49] + 1 >= min_acknowledged);
     assert_eq!(copy.anonymous().titles(), server.anonymous().titles());
     assert_eq!(
-        copy.signed_in("demo").virt("b.ics", "virtpublictags"),
+        copy.signed_in("demo")
+            .virt_property("b.ics", "virtpublictags"),
         "work"
     );
 }
@@ -237,8 +245,9 @@ fn a_backup_of_a_busy_server_is_consistent() {
 fn a_backup_is_brought_up_to_date_and_overwrites_nothing_else() {
     let server = TestServer::start_with(&["--history-days=0"]);
     let demo = server.user("demo");
-    let back_up =
-        |to: &std::path::Path| said(server.try_command(&["backup", to.to_str().unwrap()], ""));
+    let back_up = |to: &std::path::Path| {
+        code_and_output(server.try_command(&["backup", to.to_str().unwrap()], ""))
+    };
     let copy = TestServer::start_prepared(&[], |data| {
         for content in ["first", "second"] {
             demo.put("a", content);

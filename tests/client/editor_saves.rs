@@ -13,14 +13,14 @@ fn in_sink(name: &str) -> String {
 /// `other` with `agent` as its User-Agent.
 fn assert_save_keeps_file(agent: &str, save: impl Fn(&Client)) {
     let server = TestServer::start();
-    let (demo, other) = (server.user("demo"), server.user("other").visiting("demo"));
+    let (demo, other) = (server.user("demo"), server.user("other").in_home_of("demo"));
     let file = in_sink("a.ttl");
     server.command(&["share", &demo.path(FOLDER), "--write=other"], "");
-    demo.put(&file, titled("First")).assert_status(201);
-    demo.put(&file, titled("Old")).assert_status(200);
+    demo.put(&file, title_triple("First")).assert_status(201);
+    demo.put(&file, title_triple("Old")).assert_status(200);
     demo.set_mode(&file, PUBLIC);
-    demo.set(&file, "virtpublictags", Some("budget"));
-    demo.set(&file, "note", Some("kept"));
+    demo.set_virt_property(&file, "virtpublictags", Some("budget"));
+    demo.set_virt_property(&file, "note", Some("kept"));
 
     save(&other.with("User-Agent", agent));
 
@@ -36,12 +36,15 @@ fn assert_save_keeps_file(agent: &str, save: impl Fn(&Client)) {
         );
     }
     let properties =
-        ["virtpermissions", "virtpublictags", "note"].map(|name| demo.virt(&file, name));
+        ["virtpermissions", "virtpublictags", "note"].map(|name| demo.virt_property(&file, name));
     assert_eq!(properties, [PUBLIC, "budget", "kept"]);
-    assert_eq!(demo.about(&file, "sioc:has_creator/sioc:name"), ["demo"]);
+    assert_eq!(
+        demo.metadata_values(&file, "sioc:has_creator/sioc:name"),
+        ["demo"]
+    );
     assert_eq!(
         demo.earlier_contents(&file),
-        [titled("Old"), titled("First")]
+        [title_triple("Old"), title_triple("First")]
     );
     assert_eq!(demo.history(FOLDER), [] as [serde_json::Value; 0]);
     assert_eq!(
@@ -50,7 +53,7 @@ fn assert_save_keeps_file(agent: &str, save: impl Fn(&Client)) {
         NONE
     );
     other
-        .put(&file, titled("Still writable"))
+        .put(&file, title_triple("Still writable"))
         .assert_status(200);
 }
 
@@ -68,13 +71,13 @@ fn finder_overwrites_after_an_empty_upload() {
             .put(&in_sink("._a.ttl"), [0, 5, 22, 7])
             .assert_status(201);
         let token = finder.lock(&in_sink("a.ttl"));
-        let size = titled("New").len().to_string();
+        let size = title_triple("New").len().to_string();
         let chunked = finder
             .with_lock_token(&token)
             .with("Transfer-Encoding", "chunked");
         chunked
             .with("X-Expected-Entity-Length", &size)
-            .put(&in_sink("a.ttl"), titled("New"))
+            .put(&in_sink("a.ttl"), title_triple("New"))
             .assert_status(204);
         finder.unlock(&in_sink("a.ttl"), &token).assert_status(204);
         finder.put(&in_sink(".DS_Store"), "Bud1").assert_status(201);
@@ -93,7 +96,7 @@ fn a_mac_editor_saves_through_a_folder_of_its_own() {
         let token = editor.lock(&draft);
         editor
             .with_lock_token(&token)
-            .put(&draft, titled("New"))
+            .put(&draft, title_triple("New"))
             .assert_status(204);
         assert_eq!(editor.titles(), ["Old"]);
         editor
@@ -123,7 +126,7 @@ fn windows_deletes_what_it_has_locked_and_uploads_again() {
             .with_lock_token(&token)
             .delete(&file)
             .assert_status(204);
-        windows.put(&file, titled("New")).assert_status(201);
+        windows.put(&file, title_triple("New")).assert_status(201);
 
         let names = [
             "CreationTime",
@@ -147,7 +150,7 @@ fn windows_deletes_what_it_has_locked_and_uploads_again() {
         );
         assert_eq!(windows.get(&file).header("last-modified"), Some(time));
         assert_eq!(
-            windows.about(&file, "dcterms:modified"),
+            windows.metadata_values(&file, "dcterms:modified"),
             ["2024-10-02T08:30:15Z"]
         );
     });
@@ -161,7 +164,7 @@ fn office_saves_through_two_temporary_names() {
             .put(&in_sink("~%24a.ttl"), "owner")
             .assert_status(201);
         office
-            .put(&in_sink("5D1A9C3E.tmp"), titled("New"))
+            .put(&in_sink("5D1A9C3E.tmp"), title_triple("New"))
             .assert_status(201);
         office
             .with_lock_token(&token)
@@ -185,7 +188,7 @@ fn libreoffice_deletes_the_file_and_creates_it_again() {
         let token = writer.lock(&in_sink("a.ttl"));
         writer
             .with_lock_token(&token)
-            .put(&in_sink("a.ttl"), titled("New"))
+            .put(&in_sink("a.ttl"), title_triple("New"))
             .assert_status(204);
         writer.unlock(&in_sink("a.ttl"), &token).assert_status(204);
     });
@@ -201,7 +204,8 @@ fn vim_moves_the_file_to_a_backup_and_writes_a_new_one() {
             .assert_status(204);
         vim.move_to(&in_sink("a.ttl"), &in_sink("a.ttl~"))
             .assert_status(201);
-        vim.put(&in_sink("a.ttl"), titled("New")).assert_status(201);
+        vim.put(&in_sink("a.ttl"), title_triple("New"))
+            .assert_status(201);
     });
 }
 
@@ -210,7 +214,7 @@ fn gnome_moves_a_temporary_file_over_the_locked_original() {
     assert_save_keeps_file("gvfs/1.50.3", |gedit| {
         let token = gedit.lock(&in_sink("a.ttl"));
         gedit
-            .put(&in_sink(".goutputstream-X1Y2Z3"), titled("New"))
+            .put(&in_sink(".goutputstream-X1Y2Z3"), title_triple("New"))
             .assert_status(201);
         gedit
             .with_lock_token(&token)
@@ -224,7 +228,7 @@ fn gnome_moves_a_temporary_file_over_the_locked_original() {
 fn a_copy_over_a_file_is_a_save() {
     assert_save_keeps_file("cadaver/0.24", |client| {
         client
-            .put("/DAV/home/other/draft.ttl", titled("New"))
+            .put("/DAV/home/other/draft.ttl", title_triple("New"))
             .assert_status(201);
         client
             .copy("/DAV/home/other/draft.ttl", &in_sink("a.ttl"))
@@ -245,7 +249,7 @@ fn only_the_same_user_takes_over_a_vacated_name_and_a_rename_vacates_nothing() {
     demo.delete("deleted").assert_status(204);
     server
         .admin()
-        .visiting("demo")
+        .in_home_of("demo")
         .put("deleted", "new")
         .assert_status(201);
     publish("renamed");
@@ -257,7 +261,7 @@ fn only_the_same_user_takes_over_a_vacated_name_and_a_rename_vacates_nothing() {
     demo.move_to("own", "outranked").assert_status(204);
 
     let modes = ["deleted", "renamed", "outranked", "elsewhere"]
-        .map(|path| demo.virt(path, "virtpermissions"));
+        .map(|path| demo.virt_property(path, "virtpermissions"));
     assert_eq!(modes, [PRIVATE, PRIVATE, PRIVATE, PUBLIC]);
     assert_eq!(demo.earlier_contents("outranked"), ["old"]);
 }

@@ -86,7 +86,7 @@ fn a_result_is_compressed_on_request_and_has_every_row() {
     let whole = csv.with("Accept-Encoding", "gzip").query(&few);
     let plain = csv.with("Accept-Encoding", "gzip;q=0").query(&few);
     assert_eq!(
-        all_of(flate2::read::GzDecoder::new(&whole.body[..])),
+        read_all(flate2::read::GzDecoder::new(&whole.body[..])),
         plain.body
     );
 }
@@ -152,7 +152,7 @@ fn users_and_tags_dereference_as_far_as_the_caller_may_read() {
     let (demo, anonymous) = (server.user("demo"), server.anonymous());
     for (path, tags) in [("Public/a.txt", "été \"1\""), ("b.txt", "été \"1\",secret")] {
         demo.put(path, "a");
-        demo.set(path, "virtpublictags", Some(tags));
+        demo.set_virt_property(path, "virtpublictags", Some(tags));
     }
     let tagged = |client: &Client| {
         select_from_document(
@@ -194,7 +194,7 @@ fn pages_on_other_sites_may_read_each_endpoint() {
     }
     let signed_in = server.admin().with("Origin", "https://example.org");
     signed_in
-        .put("/sparql-graph-crud?graph=urn:g", titled("A"))
+        .put("/sparql-graph-crud?graph=urn:g", title_triple("A"))
         .assert_status(403);
 }
 

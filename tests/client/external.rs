@@ -10,11 +10,11 @@ use crate::support::*;
 pub fn shell(server: &TestServer, script: &str) -> String {
     let mut bash = Command::new("bash");
     bash.args(["-e", "-o", "pipefail", "-c", script])
-        .current_dir(server.scratch(""));
+        .current_dir(server.temp_path(""));
     bash.env("VALISE_ADMIN_PASSWORD", "admin")
         .env("VALISE_DATA", server.data());
     let output = run(
-        bash.env("HOME", server.scratch("")).env("no_proxy", "*"),
+        bash.env("HOME", server.temp_path("")).env("no_proxy", "*"),
         "",
     );
     let (out, errors) = (
@@ -44,7 +44,7 @@ fn the_two_commands_printed_on_first_run_work() {
 #[ignore = "needs curl"]
 fn the_readmes_commands_print_what_it_shows() {
     let server = TestServer::start();
-    std::os::unix::fs::symlink(project_path("fixtures"), server.scratch("fixtures")).unwrap();
+    std::os::unix::fs::symlink(project_path("fixtures"), server.temp_path("fixtures")).unwrap();
     let localize = |text: &str| {
         let text = text.replace("http://localhost:8890", &server.base);
         text.replace("target/release/valise", env!("CARGO_BIN_EXE_valise"))

@@ -17,7 +17,7 @@ fn the_server_and_the_extract_command_give_the_same_triples() {
     ] {
         let path = name.replace('/', "-");
         demo.put(&path, fixture(name)).assert_status(201);
-        let file = server.scratch(&path);
+        let file = server.temp_path(&path);
         std::fs::write(&file, fixture(name)).unwrap();
 
         let printed = run(
@@ -45,7 +45,7 @@ fn the_server_and_the_extract_command_give_the_same_triples() {
             printed,
             "{name}"
         );
-        assert_eq!(demo.about(&path, "valise:status"), ["extracted"]);
+        assert_eq!(demo.metadata_values(&path, "valise:status"), ["extracted"]);
     }
 }
 
@@ -57,9 +57,9 @@ fn a_file_that_cannot_be_read_is_stored_and_described() {
         .assert_status(201);
 
     assert_eq!(demo.get("a.pdf").body, fixture("pdf/damaged.pdf"));
-    assert_eq!(demo.about("a.pdf", "valise:status"), ["failed"]);
-    assert_eq!(demo.about("a.pdf", "valise:message").len(), 1);
-    assert_eq!(demo.about("a.pdf", "rdfs:label"), ["a.pdf"]);
+    assert_eq!(demo.metadata_values("a.pdf", "valise:status"), ["failed"]);
+    assert_eq!(demo.metadata_values("a.pdf", "valise:message").len(), 1);
+    assert_eq!(demo.metadata_values("a.pdf", "rdfs:label"), ["a.pdf"]);
 
     let printed = run(
         valise()
@@ -77,12 +77,15 @@ fn an_empty_file_is_extracted_once_its_content_comes() {
     let demo = server.user("demo");
     demo.put("scan.pdf", "").assert_status(201);
     assert_eq!(
-        demo.about("scan.pdf", "valise:status|valise:message"),
+        demo.metadata_values("scan.pdf", "valise:status|valise:message"),
         ["empty"]
     );
     demo.put("scan.pdf", fixture("pdf/titled.pdf"))
         .assert_status(204);
-    assert_eq!(demo.about("scan.pdf", "valise:status"), ["extracted"]);
+    assert_eq!(
+        demo.metadata_values("scan.pdf", "valise:status"),
+        ["extracted"]
+    );
 }
 
 /// Freezes the one worker that the server has, so that its next task hangs.
@@ -107,16 +110,22 @@ fn a_hung_worker_fails_only_its_file_until_the_next_start() {
 
     demo.put("hangs.pdf", fixture("pdf/titled.pdf"))
         .assert_status(201);
-    assert_eq!(demo.about("hangs.pdf", "valise:status"), ["failed"]);
-    assert!(demo.about("hangs.pdf", "valise:message")[0].contains("time limit of 3 s"));
+    assert_eq!(
+        demo.metadata_values("hangs.pdf", "valise:status"),
+        ["failed"]
+    );
+    assert!(demo.metadata_values("hangs.pdf", "valise:message")[0].contains("time limit of 3 s"));
     demo.put("next.pdf", fixture("pdf/titled.pdf"))
         .assert_status(201);
-    assert_eq!(demo.about("next.pdf", "valise:status"), ["extracted"]);
+    assert_eq!(
+        demo.metadata_values("next.pdf", "valise:status"),
+        ["extracted"]
+    );
 
     server.restart();
     let demo = server.signed_in("demo");
     eventually("it is read again", || {
-        (demo.about("hangs.pdf", "valise:status") == ["extracted"]).then_some(())
+        (demo.metadata_values("hangs.pdf", "valise:status") == ["extracted"]).then_some(())
     });
 }
 
@@ -141,7 +150,7 @@ fn a_crashed_worker_fails_only_its_file() {
     );
 
     kill_process(worker, Signal::KILL).unwrap();
-    assert!(demo.about("crashes.pdf", "valise:message")[0].contains("crashed"));
+    assert!(demo.metadata_values("crashes.pdf", "valise:message")[0].contains("crashed"));
     assert_eq!(demo.get("crashes.pdf").body, fixture("pdf/titled.pdf"));
 }
 
@@ -152,13 +161,13 @@ fn moving_or_copying_extracts_nothing_again() {
     let demo = server.user("demo");
     demo.put("a.pdf", fixture("pdf/titled.pdf"))
         .assert_status(201);
-    let titles = demo.about("a.pdf", "dc:title");
+    let titles = demo.metadata_values("a.pdf", "dc:title");
     freeze_worker(&server, &demo);
 
     demo.move_to("a.pdf", "b.pdf").assert_status(201);
     demo.copy("b.pdf", "c.pdf").assert_status(201);
-    assert_eq!(demo.about("b.pdf", "dc:title"), titles);
-    assert_eq!(demo.about("c.pdf", "dc:title"), titles);
+    assert_eq!(demo.metadata_values("b.pdf", "dc:title"), titles);
+    assert_eq!(demo.metadata_values("c.pdf", "dc:title"), titles);
     assert_eq!(titles.len(), 1);
 }
 
@@ -168,7 +177,7 @@ fn an_extraction_with_too_many_triples_names_the_limit() {
     let demo = server.user("demo");
     demo.put("a.vcf", fixture("vcard/contacts.vcf"))
         .assert_status(201);
-    assert!(demo.about("a.vcf", "valise:message")[0].contains("3 triples"));
+    assert!(demo.metadata_values("a.vcf", "valise:message")[0].contains("3 triples"));
 }
 
 #[test]
@@ -177,7 +186,7 @@ fn the_servers_workers_are_confined() {
     let server = TestServer::start();
     let demo = server.user("demo");
     let workers = eventually("a worker is there", || {
-        demo.put("rdf_sink/a.ttl", titled("A"))
+        demo.put("rdf_sink/a.ttl", title_triple("A"))
             .assert_contains("Loaded");
         Some(server.child_pids()).filter(|workers| !workers.is_empty())
     });

@@ -138,7 +138,10 @@ fn a_bad_response_fails_the_query_or_with_silent_gives_a_warning() {
 
     for (mock, cause) in [
         (MockResponse::status(500), "500"),
-        (MockResponse::html("<p>Welcome"), "not with SPARQL results"),
+        (
+            MockResponse::html("<p>Welcome"),
+            "instead of SPARQL results",
+        ),
         (MockResponse::content(RESULTS, &empty[..48]), "malformed"),
         (
             MockResponse::content(RESULTS, empty).with("X-SPARQL-MaxRows", "10000"),
@@ -160,7 +163,7 @@ fn a_bad_response_fails_the_query_or_with_silent_gives_a_warning() {
 fn the_servers_own_endpoint_is_queried_with_the_callers_permissions() {
     let server = TestServer::start_with(&["--no-fetch"]);
     let demo = server.user("demo");
-    demo.put("rdf_sink/a.ttl", titled("Private"))
+    demo.put("rdf_sink/a.ttl", title_triple("Private"))
         .assert_status(201);
 
     let query = "SELECT ?title FROM <urn:x:nothing> { SERVICE </sparql> { [] dc:title ?title } }";
@@ -184,7 +187,7 @@ fn the_w3c_service_tests_pass() {
                 .ok()?
                 .display()
                 .to_string();
-            Some((name, String::from_utf8(all_of(entry)).unwrap()))
+            Some((name, String::from_utf8(read_all(entry)).unwrap()))
         });
     let files: HashMap<_, _> = files.collect();
     let (third, invalid) = (TestServer::start(), MockSite::start());

@@ -62,7 +62,7 @@ fn credentials_reach_only_the_origin_that_they_were_given_for() {
     site.put("/a", MockResponse::redirect("/b"));
     site.put(
         "/b",
-        MockResponse::redirect(&other.put("/c", MockResponse::turtle(titled("C")))),
+        MockResponse::redirect(&other.put("/c", MockResponse::turtle(title_triple("C")))),
     );
     let server = site.server(&[&other.allow_fetch_flag()]);
     let demo = server.user("demo");
@@ -90,7 +90,10 @@ fn credentials_reach_only_the_origin_that_they_were_given_for() {
 #[test]
 fn a_proxy_is_used_only_if_it_and_the_target_pass_the_guard() {
     let (site, proxy, unlisted) = (MockSite::start(), MockSite::start(), MockSite::start());
-    proxy.put(&site.url("/a"), MockResponse::turtle(titled("By proxy")));
+    proxy.put(
+        &site.url("/a"),
+        MockResponse::turtle(title_triple("By proxy")),
+    );
     let server = site.server(&[&proxy.allow_fetch_flag()]);
     let demo = server.user("demo");
     let through = |proxy: &MockSite, url: &str| {
@@ -187,7 +190,7 @@ fn retry_after_is_waited_out_or_passed_on() {
     let soon = site.handle("/soon", move |_| {
         match tries.fetch_add(1, Ordering::Relaxed) {
             0 => MockResponse::status(429).with("Retry-After", "1"),
-            _ => MockResponse::turtle(titled("A")),
+            _ => MockResponse::turtle(title_triple("A")),
         }
     });
     let later = site.put(
@@ -210,7 +213,7 @@ fn retry_after_is_waited_out_or_passed_on() {
 #[test]
 fn a_link_alone_cannot_make_a_browser_run_a_query_that_fetches() {
     let site = MockSite::start();
-    let url = site.put("/a", MockResponse::turtle(titled("Fetched")));
+    let url = site.put("/a", MockResponse::turtle(title_triple("Fetched")));
     let server = site.server(&[]);
     server.user("demo");
     let browser = server.browser("demo");

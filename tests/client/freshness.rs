@@ -15,14 +15,14 @@ const TITLES: &str = "SELECT ?title { ?thing dc:title ?title }";
 fn write_unindexed(server: &TestServer, writer: &Client) -> (Response, Vec<Pid>) {
     server
         .signed_in("demo")
-        .put(FILE, titled("Old"))
+        .put(FILE, title_triple("Old"))
         .assert_status(201);
     server.await_index();
     let workers = Vec::from_iter(server.child_pids().into_iter().filter_map(Pid::from_raw));
     workers
         .iter()
         .for_each(|worker| kill_process(*worker, Signal::STOP).unwrap());
-    (writer.put(FILE, titled("New")), workers)
+    (writer.put(FILE, title_triple("New")), workers)
 }
 
 fn resume(workers: Vec<Pid>) {

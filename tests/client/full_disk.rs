@@ -18,12 +18,14 @@ fn a_full_disk_gives_507_and_recovers() {
     let admin = server.admin();
     let root = format!("/proc/{}/root", server.pid().as_raw_pid());
     let filler = format!("{root}{}/filler", server.data().display());
-    admin.put("rdf_sink/a.ttl", titled("A")).assert_status(201);
+    admin
+        .put("rdf_sink/a.ttl", title_triple("A"))
+        .assert_status(201);
     admin.put("large", vec![0; 62 << 20]).assert_status(507);
 
     assert!(fs::write(&filler, vec![0; 64 << 20]).is_err());
     admin
-        .put("rdf_sink/a.ttl", titled("B"))
+        .put("rdf_sink/a.ttl", title_triple("B"))
         .assert_status(507)
         .assert_contains("the disk is full");
     let folders = (0..).map(|number| admin.mkcol(&format!("folder{number}")));
@@ -33,7 +35,7 @@ fn a_full_disk_gives_507_and_recovers() {
     admin.mkcol("another").assert_status(507);
     let update = "INSERT DATA { GRAPH <urn:x:g> { <urn:x:a> dc:title 'C' } }";
     admin.update(update).assert_status(507);
-    assert_eq!(admin.get("rdf_sink/a.ttl").text(), titled("A"));
+    assert_eq!(admin.get("rdf_sink/a.ttl").text(), title_triple("A"));
     let titles = admin
         .with("Prefer", "wait=0")
         .query("SELECT ?t { ?s dc:title ?t }");
@@ -46,7 +48,9 @@ fn a_full_disk_gives_507_and_recovers() {
         .unwrap()
         .set_len(50 << 20)
         .unwrap();
-    let long = String::from_iter((0..1_500).map(|number| numbered(1, &format!("{number:>20000}"))));
+    let long = String::from_iter(
+        (0..1_500).map(|number| numbered_triples(1, &format!("{number:>20000}"))),
+    );
     let lenient = admin.with("Prefer", "handling=lenient");
     lenient
         .put("rdf_sink/b.nt.gz", gzip(long))
@@ -57,9 +61,14 @@ fn a_full_disk_gives_507_and_recovers() {
     admin.mkcol("small-writes-go-on").assert_status(201);
 
     fs::remove_file(filler).unwrap();
-    admin.put("rdf_sink/a.ttl", titled("B")).assert_status(200);
+    admin
+        .put("rdf_sink/a.ttl", title_triple("B"))
+        .assert_status(200);
     assert_eq!(admin.titles(), ["B"]);
-    assert_eq!(admin.about("rdf_sink/b.nt.gz", "valise:triples"), ["1500"]);
+    assert_eq!(
+        admin.metadata_values("rdf_sink/b.nt.gz", "valise:triples"),
+        ["1500"]
+    );
     assert_eq!(
         admin
             .select("SELECT ?it { ?it rdfs:label ?name FILTER STRSTARTS(?name, 'folder') }")

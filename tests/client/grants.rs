@@ -6,7 +6,7 @@ use crate::support::*;
 
 fn three_users_and_nested_folders() -> (TestServer, [Client; 3]) {
     let server = TestServer::start();
-    let users = ["demo", "ann", "eve"].map(|name| server.user(name).visiting("demo"));
+    let users = ["demo", "ann", "eve"].map(|name| server.user(name).in_home_of("demo"));
     for folder in ["outer", "outer/inner"] {
         users[0].mkcol(folder).assert_status(201);
     }
@@ -41,9 +41,9 @@ fn revoking_on_a_folder_is_recursive_and_lists_what_it_changed() {
     demo.restore("outer/gone").assert_status(201);
     assert_eq!(
         [
-            ann.reads("outer/inner/f"),
-            eve.reads("outer/inner/f"),
-            eve.reads("outer/gone")
+            ann.can_read("outer/inner/f"),
+            eve.can_read("outer/inner/f"),
+            eve.can_read("outer/gone")
         ],
         [true, false, false]
     );
@@ -52,7 +52,7 @@ fn revoking_on_a_folder_is_recursive_and_lists_what_it_changed() {
             .share("outer", "--private")
             .ends_with("withdrawn: /DAV/home/demo/outer/inner/: ann may read\n")
     );
-    assert!(!ann.reads("outer/inner/f"));
+    assert!(!ann.can_read("outer/inner/f"));
 }
 
 #[test]
@@ -93,7 +93,7 @@ fn a_withdrawal_fails_and_names_the_grant_by_which_access_remains() {
     ] {
         server.share(holder, grant);
         let (code, output) =
-            said(server.try_command(&["share", &eve.path("outer/inner"), revoked], ""));
+            code_and_output(server.try_command(&["share", &eve.path("outer/inner"), revoked], ""));
         assert!(
             code == 1 && output.contains("still has access") && output.contains(named),
             "{output}"
@@ -112,7 +112,7 @@ fn a_nested_grant_keeps_inheritance_and_revoking_it_leaves_no_trace() {
     demo.proppatch("outer", "set", "<writers xmlns='urn:valise:'/>")
         .assert_status(207);
     eve.put("outer/inner/f", "z").assert_status(403);
-    assert!(ann.reads("outer/inner/f"));
+    assert!(ann.can_read("outer/inner/f"));
     server.share("outer/inner", "--revoke=ann --no-public");
     assert_eq!(server.share("outer/inner", ""), before);
 
@@ -120,7 +120,7 @@ fn a_nested_grant_keeps_inheritance_and_revoking_it_leaves_no_trace() {
     server.share("Public/draft", "--write=eve");
     demo.move_to("Public/draft", "draft").assert_status(201);
     assert_eq!(
-        [eve.reads("draft"), server.anonymous().reads("draft")],
+        [eve.can_read("draft"), server.anonymous().can_read("draft")],
         [true, false]
     );
 }
@@ -130,12 +130,15 @@ fn a_proppatch_says_which_other_grants_hold_and_its_group_stays_with_the_file() 
     let (server, [demo, ann, eve]) = three_users_and_nested_folders();
     server.command(&["group", "add", "staff", "ann"], "");
     server.command(&["group", "add", "guests", "eve"], "");
-    demo.set("outer", "virtownergid", Some("staff"));
+    demo.set_virt_property("outer", "virtownergid", Some("staff"));
     demo.set_mode("outer/inner/f", "110100000");
     demo.mkcol("other");
-    demo.set("other", "virtownergid", Some("guests"));
+    demo.set_virt_property("other", "virtownergid", Some("guests"));
     demo.move_to("outer/inner/f", "other/f").assert_status(201);
-    assert_eq!([ann.reads("other/f"), eve.reads("other/f")], [true, false]);
+    assert_eq!(
+        [ann.can_read("other/f"), eve.can_read("other/f")],
+        [true, false]
+    );
 
     demo.put("Public/a", "x");
     let response = demo.proppatch(
@@ -145,7 +148,7 @@ fn a_proppatch_says_which_other_grants_hold_and_its_group_stays_with_the_file() 
     );
     assert_eq!(
         response.header("valise-warning"),
-        Some("another grant holds too, on /DAV/home/demo/Public/: anyone may read")
+        Some("another grant also applies, on /DAV/home/demo/Public/: anyone may read")
     );
 }
 
@@ -158,19 +161,19 @@ fn a_copy_has_its_destinations_grants_and_private_resources_stay_private() {
     demo.put("outer/open", "x");
 
     demo.copy("outer", "copy").assert_status(201);
-    assert!(demo.reads("copy/open") && demo.reads("copy/inner/f"));
+    assert!(demo.can_read("copy/open") && demo.can_read("copy/inner/f"));
     assert_eq!(
-        [visitor.reads("copy/open"), eve.reads("copy/inner/f")],
+        [visitor.can_read("copy/open"), eve.can_read("copy/inner/f")],
         [false; 2]
     );
     demo.copy("outer/inner", "Public/inner").assert_status(201);
-    assert!(demo.reads("Public/inner/f"));
-    assert!(!visitor.reads("Public/inner/f"));
+    assert!(demo.can_read("Public/inner/f"));
+    assert!(!visitor.can_read("Public/inner/f"));
     eve.copy("outer", "/DAV/home/eve/Public/outer")
         .assert_status(201);
-    assert!(eve.reads("/DAV/home/eve/Public/outer/inner/f"));
+    assert!(eve.can_read("/DAV/home/eve/Public/outer/inner/f"));
     let copied =
-        ["open", "inner/f"].map(|name| ann.reads(&format!("/DAV/home/eve/Public/outer/{name}")));
+        ["open", "inner/f"].map(|name| ann.can_read(&format!("/DAV/home/eve/Public/outer/{name}")));
     assert_eq!(copied, [true, false]);
 }
 
@@ -191,7 +194,10 @@ fn a_writer_brings_no_permissions_into_a_home() {
             .with("Destination", &eve.url(to))
             .send(method, "/DAV/home/eve/mine", "");
         assert!(response.status < 300);
-        assert_eq!([eve.reads(to), server.anonymous().reads(to)], [true, false]);
+        assert_eq!(
+            [eve.can_read(to), server.anonymous().can_read(to)],
+            [true, false]
+        );
     }
     assert_eq!(ann.get("outer/inner/f").text(), "eve's");
     assert_eq!(demo.earlier_contents("outer/inner/f"), ["x"]);
@@ -203,14 +209,14 @@ fn a_reused_name_inherits_private_but_not_public() {
     let visitor = server.anonymous();
     demo.put("scan", "leaflet");
     demo.set_mode("scan", PUBLIC);
-    demo.set("scan", "virtpublictags", Some("advert"));
+    demo.set_virt_property("scan", "virtpublictags", Some("advert"));
     demo.delete("scan");
     let token = demo.lock("scan");
     demo.with_lock_token(&token)
         .put("scan", "diagnosis")
         .assert_status(204);
-    assert!(!visitor.reads("scan"));
-    assert_eq!(demo.virt("scan", "virtpublictags"), "");
+    assert!(!visitor.can_read("scan"));
+    assert_eq!(demo.virt_property("scan", "virtpublictags"), "");
     assert_eq!(demo.history("scan")[0]["state"], "deleted");
 
     demo.mkcol("Public/folder");
@@ -237,9 +243,9 @@ fn a_reused_name_inherits_private_but_not_public() {
     demo.put("Public/cover/page", "again");
     for path in ["file", "edited.txt", "folder/within", "cover/page"] {
         assert_eq!(demo.get(&format!("Public/{path}")).text(), "again");
-        assert!(!visitor.reads(&format!("Public/{path}")), "{path}");
+        assert!(!visitor.can_read(&format!("Public/{path}")), "{path}");
     }
-    assert!(visitor.reads("Public/folder/inner/f"));
+    assert!(visitor.can_read("Public/folder/inner/f"));
 }
 
 #[test]
@@ -251,7 +257,7 @@ fn only_its_creator_and_the_owner_see_a_scratch_file() {
     ann.put("outer/.~lock.a.odt%23", "ann");
     assert_eq!(eve.list("outer/"), [".~lock.a.odt%23", "inner/"]);
     assert_eq!(
-        [&demo, &ann, &eve].map(|user| user.reads("outer/station7.tmp")),
+        [&demo, &ann, &eve].map(|user| user.can_read("outer/station7.tmp")),
         [true, true, false]
     );
     assert_eq!(
@@ -317,7 +323,7 @@ fn a_request_that_is_held_open_does_not_outlast_a_membership() {
 
     let responses = held.map(|(mut stream, body)| {
         stream.write_all(body.as_bytes()).unwrap();
-        String::from_utf8(all_of(stream)).unwrap()
+        String::from_utf8(read_all(stream)).unwrap()
     });
     assert_eq!(
         responses.each_ref().map(|response| &response[9..12]),
@@ -361,7 +367,7 @@ fn a_visitor_learns_only_of_users_who_have_put_something_in_public() {
             .assert_status(404);
     }
     assert_eq!(
-        demo.about("Public/gift", "sioc:has_creator/sioc:name"),
+        demo.metadata_values("Public/gift", "sioc:has_creator/sioc:name"),
         ["eve"]
     );
 }
@@ -371,18 +377,18 @@ fn removing_a_user_withdraws_what_they_shared() {
     let (server, [demo, ann, _]) = three_users_and_nested_folders();
     demo.put("Public/a", "x");
     server.share("outer/inner", "--read=ann");
-    assert!(ann.reads("Public/a") && ann.reads("outer/inner/f"));
+    assert!(ann.can_read("Public/a") && ann.can_read("outer/inner/f"));
     let printed = server.command(&["user", "remove", "demo"], "");
     assert!(
         printed.contains("withdrawn: /DAV/home/demo/outer/inner/: ann may read"),
         "{printed}"
     );
     assert_eq!(
-        [ann.reads("Public/a"), ann.reads("outer/inner/f")],
+        [ann.can_read("Public/a"), ann.can_read("outer/inner/f")],
         [false; 2]
     );
     assert_eq!(server.anonymous().all_quads(), NONE);
-    assert!(server.admin().reads(&demo.path("Public/a")));
+    assert!(server.admin().can_read(&demo.path("Public/a")));
 }
 
 #[test]
@@ -435,5 +441,5 @@ fn the_panel_shows_where_each_grant_comes_from_and_what_a_withdrawal_changed() {
             "eve may read and write on demo/outer/inner/f"
         ]
     );
-    assert!(!eve.reads("outer/inner/f"));
+    assert!(!eve.can_read("outer/inner/f"));
 }

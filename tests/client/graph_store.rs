@@ -13,7 +13,7 @@ fn with_media_type(client: &Client, media_type: &str) -> Client {
 }
 
 fn statement(title: &str, graph: &str) -> String {
-    format!("{}{graph}", titled(title).trim_end_matches(" .\n"))
+    format!("{}{graph}", title_triple(title).trim_end_matches(" .\n"))
 }
 
 #[test]
@@ -23,9 +23,9 @@ fn a_graph_is_put_added_to_read_and_deleted() {
     for graph in ["http://example.org/g", &demo.iri("rdf_sink/a.rdf")] {
         let url = graph_url(graph);
         demo.get(&url).assert_status(404);
-        demo.put(&url, titled("Old")).assert_status(201);
-        demo.put(&url, titled("A")).assert_status(200);
-        demo.send("POST", &url, titled("B") + &titled("A"))
+        demo.put(&url, title_triple("Old")).assert_status(201);
+        demo.put(&url, title_triple("A")).assert_status(200);
+        demo.send("POST", &url, title_triple("B") + &title_triple("A"))
             .assert_contains("now holds 2 triples");
         assert_eq!(
             demo.get(&url).triples(),
@@ -38,7 +38,10 @@ fn a_graph_is_put_added_to_read_and_deleted() {
         );
         assert_eq!((head.status, head.body.len()), (200, 0));
         server.anonymous().get(&url).assert_status(404);
-        server.anonymous().put(&url, titled("C")).assert_status(401);
+        server
+            .anonymous()
+            .put(&url, title_triple("C"))
+            .assert_status(401);
 
         for _ in 0..2 {
             demo.send("POST", &url, "_:b <urn:x:p> <#it> .")
@@ -62,7 +65,7 @@ fn a_graph_is_put_added_to_read_and_deleted() {
 fn a_bad_body_is_rejected_with_the_errors_position_and_the_graph_stays() {
     let server = TestServer::start();
     let demo = server.user("demo");
-    demo.put(&graph_url("urn:g"), titled("A"))
+    demo.put(&graph_url("urn:g"), title_triple("A"))
         .assert_status(201);
     with_media_type(&demo, "text/turtle")
         .put(&graph_url("urn:g"), "<a> <b> 1 .\n<a> <b>")
@@ -71,7 +74,7 @@ fn a_bad_body_is_rejected_with_the_errors_position_and_the_graph_stays() {
     with_media_type(&demo, "text/csv")
         .put(&graph_url("urn:g"), "a\nb")
         .assert_status(415);
-    demo.put(&graph_url("no IRI"), titled("B"))
+    demo.put(&graph_url("no IRI"), title_triple("B"))
         .assert_status(400);
     assert_eq!(demo.titles(), ["A"]);
 }
@@ -80,8 +83,8 @@ fn a_bad_body_is_rejected_with_the_errors_position_and_the_graph_stays() {
 fn what_cannot_be_written_can_still_be_read() {
     let server = TestServer::start();
     let demo = server.user("demo");
-    demo.put("rdf_sink/a.ttl", titled("A"));
-    demo.put("rdf_sink/b.ttl", titled("A") + &titled("B"));
+    demo.put("rdf_sink/a.ttl", title_triple("A"));
+    demo.put("rdf_sink/b.ttl", title_triple("A") + &title_triple("B"));
     assert_eq!(
         demo.get(&graph_url("urn:dav:home:demo:rdf_sink")).triples(),
         [statement("A", ""), statement("B", "")]
@@ -103,7 +106,8 @@ fn what_cannot_be_written_can_still_be_read() {
             "{public}"
         );
         for method in ["PUT", "POST", "DELETE"] {
-            demo.send(method, &url, titled("C")).assert_status(403);
+            demo.send(method, &url, title_triple("C"))
+                .assert_status(403);
         }
     }
     server
@@ -119,11 +123,11 @@ fn entity_tags_guard_reads_and_writes() {
     let tag = |response: Response| response.header("etag").unwrap().to_owned();
     for url in [graph_url("urn:g"), graph_url(&demo.iri("rdf_sink/a.ttl"))] {
         demo.with("If-Match", "*")
-            .put(&url, titled("A"))
+            .put(&url, title_triple("A"))
             .assert_status(412);
-        let first = tag(demo.with("If-None-Match", "*").put(&url, titled("A")));
+        let first = tag(demo.with("If-None-Match", "*").put(&url, title_triple("A")));
         demo.with("If-None-Match", "*")
-            .put(&url, titled("B"))
+            .put(&url, title_triple("B"))
             .assert_status(412);
         assert_eq!(tag(demo.get(&url)), first);
         demo.with("If-None-Match", &first)
@@ -131,7 +135,7 @@ fn entity_tags_guard_reads_and_writes() {
             .assert_status(304);
 
         demo.with("If-Match", &first)
-            .put(&url, titled("B"))
+            .put(&url, title_triple("B"))
             .assert_status(200);
         demo.with("If-Match", &first)
             .delete(&url)
@@ -142,9 +146,12 @@ fn entity_tags_guard_reads_and_writes() {
     }
     let (union, name) = (graph_url(&demo.iri("rdf_sink/")), graph_url("urn:g"));
     let before = [tag(demo.get(&union)), tag(demo.get(&name))];
-    demo.put("rdf_sink/b.trig", format!("<urn:g> {{ {} }}", titled("C")));
+    demo.put(
+        "rdf_sink/b.trig",
+        format!("<urn:g> {{ {} }}", title_triple("C")),
+    );
     assert!(!before.contains(&tag(demo.get(&union))) && !before.contains(&tag(demo.get(&name))));
-    demo.put(&name, titled("D"))
+    demo.put(&name, title_triple("D"))
         .assert_status(409)
         .assert_contains("b.trig");
 }
@@ -175,7 +182,7 @@ fn quads_go_to_their_graphs_and_come_back_with_their_names() {
         .assert_status(422);
     quads.delete(&file).assert_status(200);
 
-    demo.put(&graph_url("urn:g:1"), titled("Old"))
+    demo.put(&graph_url("urn:g:1"), title_triple("Old"))
         .assert_status(201);
     quads
         .send("POST", "/sparql-graph-crud", &body)
@@ -186,7 +193,10 @@ fn quads_go_to_their_graphs_and_come_back_with_their_names() {
     );
     quads
         .with("Content-Encoding", "gzip")
-        .put(&graph_url("urn:g:3"), gzip(body + "\n" + &titled("C")))
+        .put(
+            &graph_url("urn:g:3"),
+            gzip(body + "\n" + &title_triple("C")),
+        )
         .assert_status(201);
     assert_eq!(
         demo.titles_by_graph(),
@@ -199,9 +209,13 @@ fn quads_go_to_their_graphs_and_come_back_with_their_names() {
 fn a_large_graph_is_uploaded_and_downloaded() {
     let server = TestServer::start();
     let demo = server.user("demo");
-    demo.put(&graph_url("urn:g"), numbered(30_000, "first"))
+    demo.put(&graph_url("urn:g"), numbered_triples(30_000, "first"))
         .assert_status(201);
-    demo.send("POST", &graph_url("urn:g"), numbered(10_000, "second"))
-        .assert_status(200);
+    demo.send(
+        "POST",
+        &graph_url("urn:g"),
+        numbered_triples(10_000, "second"),
+    )
+    .assert_status(200);
     assert_eq!(demo.get(&graph_url("urn:g")).triples().len(), 40_000);
 }

@@ -41,7 +41,8 @@ fn graphs_follow_a_whole_folder() {
     let demo = server.user("demo");
     demo.mkcol("a").assert_status(201);
     demo.mkcol("a/b").assert_status(201);
-    demo.put("a/b/data.ttl", titled("Data")).assert_status(201);
+    demo.put("a/b/data.ttl", title_triple("Data"))
+        .assert_status(201);
     assert_eq!(demo.titles(), NONE);
 
     demo.move_to("a", "rdf_sink/a").assert_status(201);
@@ -81,7 +82,7 @@ fn a_file_is_described_in_sioc() {
     let server = TestServer::start();
     let demo = server.user("demo");
     demo.put("a.bin", [0, 1, 2]).assert_status(201);
-    demo.set("a.bin", "virtpublictags", Some("cat, big dog,cat"));
+    demo.set_virt_property("a.bin", "virtpublictags", Some("cat, big dog,cat"));
 
     let (file, home, base) = (demo.iri("a.bin"), demo.iri(""), &server.base);
     let expected = format!(
@@ -136,11 +137,17 @@ fn folders_and_homes_are_described() {
     demo.mkcol("photos").assert_status(201);
 
     assert_eq!(
-        demo.about("photos/", "a"),
+        demo.metadata_values("photos/", "a"),
         ["http://rdfs.org/sioc/ns#Container"]
     );
-    assert_eq!(demo.about("photos/", "sioc:has_parent"), [demo.iri("")]);
-    assert_eq!(demo.about("photos/", "sioc:has_owner/sioc:name"), ["demo"]);
+    assert_eq!(
+        demo.metadata_values("photos/", "sioc:has_parent"),
+        [demo.iri("")]
+    );
+    assert_eq!(
+        demo.metadata_values("photos/", "sioc:has_owner/sioc:name"),
+        ["demo"]
+    );
     assert_eq!(
         demo.select("SELECT ?home { ?home a sioct:Briefcase }"),
         [demo.iri("")]
@@ -155,7 +162,7 @@ fn folders_and_homes_are_described() {
 fn every_spelling_of_a_name_finds_the_graph() {
     let server = TestServer::start();
     let demo = server.user("demo");
-    demo.put("rdf_sink/caf%C3%A9.ttl", titled("Found"))
+    demo.put("rdf_sink/caf%C3%A9.ttl", title_triple("Found"))
         .assert_status(201);
 
     let names = [
@@ -193,8 +200,9 @@ fn a_sinks_graph_holds_only_its_data() {
     let server = TestServer::start();
     let demo = server.user("demo");
     demo.mkcol("rdf_sink/more").assert_status(201);
-    demo.put("rdf_sink/a.ttl", titled("A")).assert_status(201);
-    demo.put("rdf_sink/more/b.ttl", titled("B"))
+    demo.put("rdf_sink/a.ttl", title_triple("A"))
+        .assert_status(201);
+    demo.put("rdf_sink/more/b.ttl", title_triple("B"))
         .assert_status(201);
 
     let objects = |name: &str| {
@@ -206,7 +214,10 @@ fn a_sinks_graph_holds_only_its_data() {
     assert_eq!(objects("rdf_sink/"), ["A", "B"]);
     assert_eq!(objects("rdf_sink/more/"), ["B"]);
     assert_eq!(objects("rdf_sink/a.ttl"), ["A"]);
-    assert_eq!(demo.about("rdf_sink/a.ttl", "valise:status"), ["loaded"]);
+    assert_eq!(
+        demo.metadata_values("rdf_sink/a.ttl", "valise:status"),
+        ["loaded"]
+    );
     assert!(objects("").contains(&"loaded".to_owned()));
 }
 
@@ -234,7 +245,8 @@ fn every_union_is_a_set() {
 fn a_graph_variable_matches_only_listed_names() {
     let server = TestServer::start();
     let demo = server.user("demo");
-    demo.put("rdf_sink/a.ttl", titled("A")).assert_status(201);
+    demo.put("rdf_sink/a.ttl", title_triple("A"))
+        .assert_status(201);
 
     let bound_to = |name: &str| {
         demo.select(&format!(

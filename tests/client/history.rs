@@ -17,13 +17,13 @@ fn a_revision_is_listed_read_and_restored_and_is_in_no_graph() {
     let server = TestServer::start();
     let demo = server.user("demo");
     for title in ["One", "Two", "Two", "Three"] {
-        demo.put("rdf_sink/a.ttl", titled(title));
+        demo.put("rdf_sink/a.ttl", title_triple(title));
     }
     demo.move_to("rdf_sink/a.ttl", "rdf_sink/b.ttl")
         .assert_status(201);
     assert_eq!(
         demo.earlier_contents("rdf_sink/b.ttl"),
-        ["Two", "One"].map(titled)
+        ["Two", "One"].map(title_triple)
     );
     assert_eq!(demo.titles(), ["Three"]);
 
@@ -41,7 +41,7 @@ fn a_revision_is_listed_read_and_restored_and_is_in_no_graph() {
     assert_eq!(demo.titles(), ["One"]);
     assert_eq!(
         demo.earlier_contents("rdf_sink/b.ttl"),
-        ["Three", "Two", "One"].map(titled)
+        ["Three", "Two", "One"].map(title_triple)
     );
 }
 
@@ -51,7 +51,7 @@ fn a_deleted_folder_comes_back_whole_or_a_file_at_a_time() {
     let demo = server.user("demo");
     demo.mkcol("Public/rdf_sink").assert_status(201);
     for name in ["a", "b", "earlier"] {
-        demo.put(&format!("Public/rdf_sink/{name}.ttl"), titled(name))
+        demo.put(&format!("Public/rdf_sink/{name}.ttl"), title_triple(name))
             .assert_status(201);
     }
     demo.set_mode("Public/rdf_sink", PRIVATE);
@@ -112,7 +112,7 @@ fn a_file_that_rclone_deletes_after_a_failed_upload_is_locked_or_restorable() {
 #[test]
 fn history_is_only_for_those_who_may_write() {
     let server = TestServer::start();
-    let (demo, other) = (server.user("demo"), server.user("other").visiting("demo"));
+    let (demo, other) = (server.user("demo"), server.user("other").in_home_of("demo"));
     for (name, text) in [("a", "1"), ("a", "2"), ("open", "3"), ("closed", "4")] {
         demo.put(&format!("Public/{name}"), text);
     }

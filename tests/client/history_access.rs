@@ -4,7 +4,7 @@ use crate::support::*;
 
 fn server_with_shared_folder() -> (TestServer, Client, Client) {
     let server = TestServer::start();
-    let (demo, eve) = (server.user("demo"), server.user("eve").visiting("demo"));
+    let (demo, eve) = (server.user("demo"), server.user("eve").in_home_of("demo"));
     demo.mkcol("desk").assert_status(201);
     server.share("desk", "--write=eve");
     (server, demo, eve)
@@ -54,11 +54,11 @@ fn a_new_group_member_sees_no_earlier_content_or_name() {
     let (server, demo, eve) = server_with_shared_folder();
     server.command(&["group", "add", "staff"], "");
     server.share("rdf_sink", "--write=@staff");
-    demo.put("rdf_sink/dismissal.ttl", titled("unredacted"))
+    demo.put("rdf_sink/dismissal.ttl", title_triple("unredacted"))
         .assert_success();
     demo.move_to("rdf_sink/dismissal.ttl", "rdf_sink/a.ttl");
-    demo.put("rdf_sink/a.ttl", titled("clean"));
-    demo.put("rdf_sink/gone.ttl", titled("unredacted"))
+    demo.put("rdf_sink/a.ttl", title_triple("clean"));
+    demo.put("rdf_sink/gone.ttl", title_triple("unredacted"))
         .assert_success();
     demo.delete("rdf_sink/gone.ttl");
     let cursor = eve.get("/changes?since=now").json()["next"].clone();
@@ -83,8 +83,11 @@ fn a_new_group_member_sees_no_earlier_content_or_name() {
     assert_eq!(page["changes"][0]["regrouped"], true);
     assert!(!feed_of(&server.admin()).contains("regrouped"));
 
-    demo.put("rdf_sink/a.ttl", titled("third"));
-    assert_eq!(eve.earlier_contents("rdf_sink/a.ttl"), [titled("clean")]);
+    demo.put("rdf_sink/a.ttl", title_triple("third"));
+    assert_eq!(
+        eve.earlier_contents("rdf_sink/a.ttl"),
+        [title_triple("clean")]
+    );
     assert!(feed_of(&demo).contains("unredacted"));
 }
 
@@ -106,9 +109,9 @@ fn the_feed_does_not_reveal_where_a_shared_folders_files_came_from() {
 fn a_read_only_user_gets_no_earlier_triples_from_the_feed() {
     let (server, demo, _) = server_with_shared_folder();
     demo.mkcol("Public/rdf_sink");
-    demo.put("Public/rdf_sink/a.ttl", titled("retracted"));
+    demo.put("Public/rdf_sink/a.ttl", title_triple("retracted"));
     assert!(feed_of(&server.anonymous()).contains("retracted"));
-    demo.put("Public/rdf_sink/a.ttl", titled("corrected"));
+    demo.put("Public/rdf_sink/a.ttl", title_triple("corrected"));
     assert!(!feed_of(&server.anonymous()).contains("retracted"));
 }
 
@@ -177,7 +180,7 @@ fn restoring_overwrites_nothing_and_widens_no_access() {
     demo.delete(beside);
     server.share("desk", "--public");
     demo.restore(beside).assert_contains("It is private");
-    assert!(!server.anonymous().reads(beside));
+    assert!(!server.anonymous().can_read(beside));
     demo.put("desk/a.tar.gz", "newer");
     server
         .browser("demo")

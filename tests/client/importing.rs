@@ -9,7 +9,7 @@ use crate::support::*;
 
 /// A folder with these files, each of which holds its own name.
 fn tree(server: &TestServer, names: &[&str]) -> PathBuf {
-    let top = server.scratch("source");
+    let top = server.temp_path("source");
     for name in names {
         let path = top.join(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -23,7 +23,7 @@ fn import(server: &TestServer, source: &Path, to: &str) -> (i32, String) {
     let rest = format!("/DAV/home/demo/{to}");
     let mut arguments = vec!["import", source.to_str().unwrap()];
     arguments.extend(rest.split(' '));
-    said(server.try_command(&arguments, ""))
+    code_and_output(server.try_command(&arguments, ""))
 }
 
 fn conflicts(report: &str) -> Vec<&str> {
@@ -45,15 +45,18 @@ fn nothing_is_published_without_the_flag() {
         code == 0 && report.contains("2 files kept from the public"),
         "{report}"
     );
-    assert_eq!(paths.map(|path| demo.reads(path)), [true; 3]);
-    assert_eq!(paths.map(|path| visitor.reads(path)), [false; 3]);
+    assert_eq!(paths.map(|path| demo.can_read(path)), [true; 3]);
+    assert_eq!(paths.map(|path| visitor.can_read(path)), [false; 3]);
 
     let (code, report) = import(&server, &source, " --public");
     assert!(
         code == 0 && report.contains("2 files and 1 folder published"),
         "{report}"
     );
-    assert_eq!(paths.map(|path| visitor.reads(path)), [true, true, false]);
+    assert_eq!(
+        paths.map(|path| visitor.can_read(path)),
+        [true, true, false]
+    );
 
     fs::write(source.join(paths[0]), "a secret").unwrap();
     let (code, report) = import(&server, &source, " --overwrite");
@@ -68,13 +71,13 @@ fn a_manifest_publishes_only_with_the_flag_and_grants_only_to_known_users() {
     old.user("ann");
     old.user("eve");
     new.user("demo");
-    let ann = new.user("ann").visiting("demo");
+    let ann = new.user("ann").in_home_of("demo");
     demo.mkcol("work");
     demo.put("work/open.txt", "open");
     demo.put("work/team.txt", "team");
     old.share("work/open.txt", "--public");
     old.share("work/team.txt", "--read=ann --read=eve");
-    let folder = old.scratch("out");
+    let folder = old.temp_path("out");
     old.command(
         &["export", "/DAV/home/demo/work", folder.to_str().unwrap()],
         "",
@@ -90,12 +93,12 @@ fn a_manifest_publishes_only_with_the_flag_and_grants_only_to_known_users() {
         code == 1 && report.contains("not shared with eve"),
         "{report}"
     );
-    assert!(!new.anonymous().reads("work/open.txt"));
-    assert!(ann.reads("work/team.txt") && !ann.reads("work/open.txt"));
+    assert!(!new.anonymous().can_read("work/open.txt"));
+    assert!(ann.can_read("work/team.txt") && !ann.can_read("work/open.txt"));
 
     import(&new, &folder, "work --public");
-    assert!(new.anonymous().reads("work/open.txt"));
-    assert!(!new.anonymous().reads("work/team.txt"));
+    assert!(new.anonymous().can_read("work/open.txt"));
+    assert!(!new.anonymous().can_read("work/team.txt"));
 }
 
 #[test]
@@ -105,27 +108,30 @@ fn access_that_was_withdrawn_on_the_drive_stays_withdrawn() {
         server.user("demo");
         server.user("eve");
     }
-    let (demo, eve) = (old.signed_in("demo"), new.signed_in("eve").visiting("demo"));
+    let (demo, eve) = (
+        old.signed_in("demo"),
+        new.signed_in("eve").in_home_of("demo"),
+    );
     demo.mkcol("work");
     demo.put("work/a.txt", "a");
     old.share("work", "--read=eve");
-    let folder = old.scratch("out");
+    let folder = old.temp_path("out");
     old.command(&["export", "/DAV/home/demo", folder.to_str().unwrap()], "");
     import(&new, &folder, "");
-    assert!(eve.reads("work/a.txt"));
+    assert!(eve.can_read("work/a.txt"));
 
     new.share("work", "--revoke=eve");
     fs::write(folder.join("work/b.txt"), "b").unwrap();
     let (_, report) = import(&new, &folder, "");
-    assert!(new.signed_in("demo").reads("work/b.txt"), "{report}");
-    assert!(!eve.reads("work/a.txt") && !eve.reads("work/b.txt"));
+    assert!(new.signed_in("demo").can_read("work/b.txt"), "{report}");
+    assert!(!eve.can_read("work/a.txt") && !eve.can_read("work/b.txt"));
 }
 
 #[test]
 fn links_out_of_the_tree_are_named_and_followed_only_on_request() {
     let server = TestServer::start();
     let demo = server.user("demo");
-    let (source, outside) = (tree(&server, &["a.txt"]), server.scratch("outside"));
+    let (source, outside) = (tree(&server, &["a.txt"]), server.temp_path("outside"));
     fs::create_dir(&outside).unwrap();
     fs::write(outside.join("secret"), "secret").unwrap();
     symlink("a.txt", source.join("inner")).unwrap();
@@ -223,11 +229,11 @@ fn a_time_before_1970_survives_import_and_export() {
     file.set_modified(time).unwrap();
     import(&server, &source, "in");
     assert_eq!(
-        demo.about("in/letter.txt", "dcterms:modified"),
+        demo.metadata_values("in/letter.txt", "dcterms:modified"),
         ["1969-01-01T00:00:00Z"]
     );
 
-    let folder = server.scratch("out");
+    let folder = server.temp_path("out");
     server.command(
         &["export", "/DAV/home/demo/in", folder.to_str().unwrap()],
         "",
@@ -240,7 +246,7 @@ fn a_time_before_1970_survives_import_and_export() {
 fn a_manifest_of_format_1_gives_the_access_that_it_stood_for() {
     let server = TestServer::start();
     server.user("demo");
-    let [ann, eve] = ["ann", "eve"].map(|name| server.user(name).visiting("demo"));
+    let [ann, eve] = ["ann", "eve"].map(|name| server.user(name).in_home_of("demo"));
     let paths = ["team/a", "team/narrow/b"];
     let source = tree(&server, &paths);
     // In that format, a resource's permissions replaced those above it.
@@ -253,6 +259,6 @@ fn a_manifest_of_format_1_gives_the_access_that_it_stood_for() {
 
     let (code, report) = import(&server, &source, "");
     assert_eq!(code, 0, "{report}");
-    assert_eq!(paths.map(|path| ann.reads(path)), [true, false]);
-    assert_eq!(paths.map(|path| eve.reads(path)), [false, true]);
+    assert_eq!(paths.map(|path| ann.can_read(path)), [true, false]);
+    assert_eq!(paths.map(|path| eve.can_read(path)), [false, true]);
 }

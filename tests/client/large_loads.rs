@@ -10,9 +10,9 @@ fn a_large_file_is_pending_then_swapped_in_whole_while_small_ones_overtake_it() 
     let server = TestServer::start();
     let demo = server.user("demo");
     let (old, new) = ("old".repeat(40), "new".repeat(40));
-    let large = numbered(80_000, &new);
+    let large = numbered_triples(80_000, &new);
     assert!(large.len() > 10 << 20);
-    demo.put("rdf_sink/large.nt", numbered(1_000, &old))
+    demo.put("rdf_sink/large.nt", numbered_triples(1_000, &old))
         .assert_status(201);
     let since = demo.get("/changes?since=now").json()["next"].clone();
 
@@ -24,7 +24,7 @@ fn a_large_file_is_pending_then_swapped_in_whole_while_small_ones_overtake_it() 
         accepted.header("location"),
         Some(&*demo.iri("rdf_sink/large.nt?meta"))
     );
-    demo.put("rdf_sink/small.ttl", titled("Small"))
+    demo.put("rdf_sink/small.ttl", title_triple("Small"))
         .assert_status(201);
     let state = "SELECT ?o ?n ?status ?has_progress {
         { SELECT ?o (COUNT(*) AS ?n) { ?s <urn:x:p> ?o } GROUP BY ?o }
@@ -75,7 +75,7 @@ fn concurrent_loads_share_their_terms_while_old_graphs_are_deleted() {
         };
         (0..30_000).chain(0..100).map(quad).collect()
     };
-    demo.put("rdf_sink/old.nt", numbered(9_000, "old"))
+    demo.put("rdf_sink/old.nt", numbered_triples(9_000, "old"))
         .assert_status(201);
     thread::scope(|scope| {
         for file in 0..3 {
@@ -91,7 +91,10 @@ fn concurrent_loads_share_their_terms_while_old_graphs_are_deleted() {
     let joined = "SELECT (COUNT(STR(?s)) AS ?n) (COUNT(DISTINCT ?g) AS ?graphs) (COUNT(DISTINCT ?a) AS ?nodes)
                   { GRAPH ?g { ?s <urn:x:from:0> ?a ; <urn:x:from:1> ?b ; <urn:x:from:2> ?c } FILTER (?a != ?b) }";
     assert_eq!(demo.select(joined), ["30000 1000 7"]);
-    assert_eq!(demo.about("rdf_sink/1.nq.gz", "valise:triples"), ["30000"]);
+    assert_eq!(
+        demo.metadata_values("rdf_sink/1.nq.gz", "valise:triples"),
+        ["30000"]
+    );
 }
 
 #[test]
@@ -104,7 +107,7 @@ fn a_load_that_is_killed_or_replaced_midway_leaves_nothing_behind() {
             "ASK { ?file valise:progress ?percent FILTER (?percent > 0 && ?percent < 75) }";
         let is_seen_midway = |count: &usize| {
             lenient
-                .put("rdf_sink/a.nt", numbered(*count, mark))
+                .put("rdf_sink/a.nt", numbered_triples(*count, mark))
                 .assert_success();
             eventually("the load is under way or done", || {
                 let response = lenient.query(midway);
@@ -122,10 +125,13 @@ fn a_load_that_is_killed_or_replaced_midway_leaves_nothing_behind() {
     assert_eq!(demo.select(counts), [format!("killed {count}")]);
 
     start_load(&demo, "replaced");
-    demo.put("rdf_sink/a.nt", numbered(10, "small"))
+    demo.put("rdf_sink/a.nt", numbered_triples(10, "small"))
         .assert_status(200);
     assert_eq!(demo.select(counts), ["small 10"]);
-    assert_eq!(demo.about("rdf_sink/a.nt", "valise:status"), ["loaded"]);
+    assert_eq!(
+        demo.metadata_values("rdf_sink/a.nt", "valise:status"),
+        ["loaded"]
+    );
 }
 
 #[test]
@@ -138,7 +144,7 @@ fn respond_async_still_rejects_a_bad_file_unless_it_is_lenient_too() {
     demo.with("Prefer", "respond-async, handling=lenient")
         .put("rdf_sink/bad.ttl", "bad")
         .assert_status(202);
-    demo.put("rdf_sink/good.ttl", titled("Good"));
+    demo.put("rdf_sink/good.ttl", title_triple("Good"));
     demo.put("a.pdf", fixture("pdf/titled.pdf"));
 
     let [query] = &code_blocks("docs/sink.md", "sparql")[..] else {
@@ -164,7 +170,7 @@ fn the_disk_space_of_replaced_files_is_reused() {
     let upload = |round: usize| {
         demo.put(
             "rdf_sink/a.nt",
-            numbered(20, &round.to_string().repeat(400)),
+            numbered_triples(20, &round.to_string().repeat(400)),
         )
     };
     let churn = |rounds: std::ops::Range<usize>| {

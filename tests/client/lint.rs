@@ -11,7 +11,7 @@ const PREFIXES: &str = "@prefix xsd: <http://www.w3.org/2001/XMLSchema#> .
 fn lint(name: &str, content: impl AsRef<[u8]>, flags: &[&str]) -> (i32, String) {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join(name), content).unwrap();
-    said(run(
+    code_and_output(run(
         valise()
             .current_dir(&folder)
             .args(["lint", name])
@@ -76,8 +76,11 @@ fn each_kind_of_mistake_gives_a_warning_and_the_file_still_loads() {
             format!("{PREFIXES} :s {statement} ; :q 1 ."),
         )
         .assert_contains("has 1 warning.");
-        assert_eq!(demo.about("rdf_sink/a.ttl", "valise:status"), ["loaded"]);
-        let warnings = demo.about("rdf_sink/a.ttl", "valise:warning");
+        assert_eq!(
+            demo.metadata_values("rdf_sink/a.ttl", "valise:status"),
+            ["loaded"]
+        );
+        let warnings = demo.metadata_values("rdf_sink/a.ttl", "valise:warning");
         assert!(warnings[0].contains(expected), "{warnings:?}");
         assert_eq!(
             demo.select("ASK { ?s ?p ?o ; <urn:x:q> 1 FILTER (?p != <urn:x:q>) }"),

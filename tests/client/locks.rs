@@ -4,7 +4,7 @@ use crate::support::*;
 
 fn shared_folder() -> (TestServer, Client, Client) {
     let server = TestServer::start();
-    let (demo, other) = (server.user("demo"), server.user("other").visiting("demo"));
+    let (demo, other) = (server.user("demo"), server.user("other").in_home_of("demo"));
     demo.mkcol("team").assert_status(201);
     demo.put("team/a", "a").assert_status(201);
     demo.set_mode("team", "110110110");
@@ -45,7 +45,7 @@ fn a_lock_holds_against_every_write_and_outlives_a_restart() {
 fn a_lock_token_works_only_for_its_holder_and_a_made_up_one_for_no_one() {
     let (server, demo, other) = shared_folder();
     let token = other.lock("team/a");
-    let third = server.user("third").visiting("demo");
+    let third = server.user("third").in_home_of("demo");
 
     third
         .with_lock_token(&token)
@@ -215,5 +215,8 @@ fn an_upload_with_a_lock_token_is_lenient() {
     demo.with_lock_token(&token)
         .put("rdf_sink/a.ttl", "half typed")
         .assert_status(204);
-    assert_eq!(demo.about("rdf_sink/a.ttl", "valise:status"), ["failed"]);
+    assert_eq!(
+        demo.metadata_values("rdf_sink/a.ttl", "valise:status"),
+        ["failed"]
+    );
 }

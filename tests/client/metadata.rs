@@ -55,9 +55,12 @@ fn a_property_that_is_set_takes_the_place_of_the_extracted_value() {
         200
     );
 
-    assert_eq!(demo.about("a.jpg", "dc:creator"), ["\"L'atelier\" <3"]);
-    assert_eq!(demo.about("a.jpg", "dc:subject"), ["cat", "dog"]);
-    assert_eq!(demo.about("a.jpg", "geo:long"), NONE);
+    assert_eq!(
+        demo.metadata_values("a.jpg", "dc:creator"),
+        ["\"L'atelier\" <3"]
+    );
+    assert_eq!(demo.metadata_values("a.jpg", "dc:subject"), ["cat", "dog"]);
+    assert_eq!(demo.metadata_values("a.jpg", "geo:long"), NONE);
     assert_eq!(
         demo.select(
             "SELECT (LANG(?c) AS ?l) { ?f geo:lat ?lat ; dc:creator ?c FILTER (?lat < 0) }"
@@ -73,14 +76,14 @@ fn a_property_that_is_set_takes_the_place_of_the_extracted_value() {
 
     demo.proppatch("a.jpg", "remove", &format!("<creator {DC}/>"))
         .assert_status(207);
-    assert_eq!(demo.about("a.jpg", "dc:creator"), ["Photo Desk"]);
+    assert_eq!(demo.metadata_values("a.jpg", "dc:creator"), ["Photo Desk"]);
 }
 
 #[test]
 fn a_sinks_data_stays_as_it_is_and_the_servers_own_terms_cannot_be_set() {
     let server = TestServer::start();
     let demo = server.user("demo");
-    demo.put("rdf_sink/a.ttl", titled("Data"))
+    demo.put("rdf_sink/a.ttl", title_triple("Data"))
         .assert_status(201);
     demo.proppatch(
         "rdf_sink/a.ttl",
@@ -93,7 +96,10 @@ fn a_sinks_data_stays_as_it_is_and_the_servers_own_terms_cannot_be_set() {
         demo.select("SELECT ?o FROM <urn:dav:home:demo:rdf_sink> { ?s ?p ?o }"),
         ["Data"]
     );
-    assert_eq!(demo.about("rdf_sink/a.ttl", "dc:title"), ["About"]);
+    assert_eq!(
+        demo.metadata_values("rdf_sink/a.ttl", "dc:title"),
+        ["About"]
+    );
     let forged = demo.proppatch(
         "rdf_sink/a.ttl",
         "set",

@@ -59,11 +59,11 @@ fn the_mirror_equals_the_public_view_through_moves_deletions_and_outages() {
     demo.put("rdf_sink/open/two.trig", shared("two"));
     demo.put("rdf_sink/secret.trig", shared("secret"));
     demo.with("Prefer", "handling=lenient")
-        .put("rdf_sink/open/bad.ttl", titled("half") + "bad");
+        .put("rdf_sink/open/bad.ttl", title_triple("half") + "bad");
     demo.put("rdf_sink/open/table.csv", "name,size\nkeel,12\n");
     demo.mkcol("Public/trip/");
     demo.put("Public/trip/photo.jpg", fixture("image/photo.jpg"));
-    demo.set("Public/trip/photo.jpg", "virtpublictags", Some("sea"));
+    demo.set_virt_property("Public/trip/photo.jpg", "virtpublictags", Some("sea"));
     let mirror = start();
     let all = await_equal("the start");
     assert!(all.contains("keel") && all.contains("/trip"));
@@ -84,7 +84,7 @@ fn the_mirror_equals_the_public_view_through_moves_deletions_and_outages() {
     let long = "x".repeat(3000);
     demo.put(
         "rdf_sink/open/large.nt",
-        numbered(3000, &long) + "_:a <urn:x:p> _:a .",
+        numbered_triples(3000, &long) + "_:a <urn:x:p> _:a .",
     )
     .assert_status(201);
     oxigraph.start();
@@ -100,7 +100,7 @@ fn the_mirror_equals_the_public_view_through_moves_deletions_and_outages() {
     drop(mirror);
     assert_eq!(
         server.command(&["mirror", &target, "--once"], ""),
-        "The store is in step; 0 graphs changed\n"
+        "The store is up to date; 0 graphs changed\n"
     );
     server.command(&["mirror", &target, "--once", "--as=demo"], "");
     assert_eq!(contents(&store), contents(&demo));
@@ -113,13 +113,13 @@ fn a_graph_that_the_store_rejects_is_reported_and_blocks_no_other() {
     let (server, store) = (TestServer::start(), MockSite::start());
     let (demo, is_rejecting) = (server.user("demo"), Arc::new(AtomicBool::new(true)));
     for name in ["a", "b", "c"] {
-        demo.put(&format!("rdf_sink/{name}.ttl"), titled(name));
+        demo.put(&format!("rdf_sink/{name}.ttl"), title_triple(name));
     }
     let rejects = Arc::clone(&is_rejecting);
     store.handle("/store", move |request| {
         match request.header("authorization") {
             None => MockResponse::status(401).with("WWW-Authenticate", "Basic realm=\"store\""),
-            Some(_) if request.body == titled("b") && rejects.load(Ordering::SeqCst) => {
+            Some(_) if request.body == title_triple("b") && rejects.load(Ordering::SeqCst) => {
                 MockResponse::status(400)
             }
             Some(_) => MockResponse::status(204),
@@ -127,26 +127,26 @@ fn a_graph_that_the_store_rejects_is_reported_and_blocks_no_other() {
     });
     let mirror = |flags: &[&str]| {
         let start = ["mirror", &store.url("/store"), "--once", "--as=demo"];
-        said(server.try_command(&[&start, flags].concat(), ""))
+        code_and_output(server.try_command(&[&start, flags].concat(), ""))
     };
     let (code, output) = mirror(&[]);
     assert!(code == 1 && output.contains("401"), "{output}");
 
     let (code, output) = mirror(&["--target-user=ada:hush"]);
     assert!(
-        code == 1 && output.contains("rdf_sink/b.ttl") && output.contains("has refused 1 graph"),
+        code == 1 && output.contains("rdf_sink/b.ttl") && output.contains("has rejected 1 graph"),
         "{output}"
     );
     assert!(
         store
             .take_requests()
             .iter()
-            .any(|request| request.method == "PUT" && request.body == titled("c"))
+            .any(|request| request.method == "PUT" && request.body == title_triple("c"))
     );
 
     is_rejecting.store(false, Ordering::SeqCst);
     assert_eq!(
         mirror(&["--target-user=ada:hush"]),
-        (0, "The store is in step; 1 graph changed\n".to_owned())
+        (0, "The store is up to date; 1 graph changed\n".to_owned())
     );
 }

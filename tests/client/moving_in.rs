@@ -8,22 +8,22 @@ use std::thread;
 use crate::support::*;
 
 fn import(server: &TestServer, arguments: &[&str]) -> (i32, String) {
-    said(server.try_command(&[&["import"], arguments].concat(), ""))
+    code_and_output(server.try_command(&[&["import"], arguments].concat(), ""))
 }
 
 #[test]
 fn a_mask_picks_the_files_and_a_graph_holds_just_those() {
     let server = TestServer::start();
     let demo = server.user("demo");
-    let source = server.scratch("dump");
+    let source = server.temp_path("dump");
     for folder in ["deep", "other"] {
         fs::create_dir_all(source.join(folder)).unwrap();
     }
     let files = [
-        ("a.nt", titled("A").into_bytes()),
-        ("deep/b.nt.gz", gzip(titled("B"))),
+        ("a.nt", title_triple("A").into_bytes()),
+        ("deep/b.nt.gz", gzip(title_triple("B"))),
         ("deep/b.nt.graph", "\u{feff}urn:beside\r\n".into()),
-        ("other/c.ttl", titled("C").into()),
+        ("other/c.ttl", title_triple("C").into()),
     ];
     for (name, content) in files {
         fs::write(source.join(name), content).unwrap();
@@ -67,11 +67,11 @@ fn a_mask_picks_the_files_and_a_graph_holds_just_those() {
 fn reserved_graphs_load_under_new_names_and_the_file_stays_as_it_is() {
     let server = TestServer::start();
     let demo = server.user("demo");
-    let quad = |title, graph: &str| titled(title).replace(" .", &format!(" <{graph}> ."));
+    let quad = |title, graph: &str| title_triple(title).replace(" .", &format!(" <{graph}> ."));
     let text = quad("A", "urn:dav:home:demo:rdf_sink")
         + &quad("B", &demo.iri("b.ttl"))
         + &quad("C", "urn:kept");
-    let dump = server.scratch("dump.nq");
+    let dump = server.temp_path("dump.nq");
     fs::write(&dump, &text).unwrap();
     let plain = [dump.to_str().unwrap(), "/DAV/home/demo/rdf_sink"];
     assert!(import(&server, &plain).1.contains("--rename-graphs"));
@@ -106,15 +106,15 @@ fn a_webdav_tree_comes_with_times_permissions_tags_and_properties() {
     );
     before.put("Public/%C3%A9%20&.txt", "open");
     before.put("Public/hidden.txt", "hidden");
-    before.put("rdf_sink/a.ttl", titled("A"));
+    before.put("rdf_sink/a.ttl", title_triple("A"));
     before.set_mode("Public/hidden.txt", PRIVATE);
-    before.set("Public/hidden.txt", "virtpublictags", Some("cat,a &amp; b"));
+    before.set_virt_property("Public/hidden.txt", "virtpublictags", Some("cat,a &amp; b"));
     before.proppatch(
         "Public/hidden.txt",
         "set",
         "<note xmlns='urn:x'>kept</note>",
     );
-    before.steer("rdf_sink", "rdf_graph", "urn:g");
+    before.set_load_property("rdf_sink", "rdf_graph", "urn:g");
 
     let arguments = [
         &before.url(""),
@@ -199,7 +199,8 @@ fn virtuoso_like() -> String {
             let length = head
                 .iter()
                 .find_map(|it| it.strip_prefix("content-length: ")?.parse().ok());
-            let asked = String::from_utf8(all_of((&mut stream).take(length.unwrap_or(0)))).unwrap();
+            let asked =
+                String::from_utf8(read_all((&mut stream).take(length.unwrap_or(0)))).unwrap();
             let members = if asked.contains("xmlns=':'") {
                 &tagged
             } else {
@@ -235,10 +236,13 @@ fn virtuosos_listings_are_understood() {
 
     let path = "old/%C3%A9t%C3%A9%201.txt";
     assert_eq!(server.anonymous().get(path).text(), "content");
-    assert_eq!(demo.virt(path, "virtpublictags"), "cat,dog");
-    assert_eq!(demo.about(path, "sioc:has_creator/sioc:name"), ["dba"]);
+    assert_eq!(demo.virt_property(path, "virtpublictags"), "cat,dog");
     assert_eq!(
-        demo.about(path, "dcterms:created"),
+        demo.metadata_values(path, "sioc:has_creator/sioc:name"),
+        ["dba"]
+    );
+    assert_eq!(
+        demo.metadata_values(path, "dcterms:created"),
         ["2001-09-09T01:46:40Z"]
     );
 }

@@ -3,7 +3,7 @@
 use crate::support::*;
 
 fn in_graph(name: &str, title: &str) -> String {
-    format!("<{name}> {{ {} }}\n", titled(title))
+    format!("<{name}> {{ {} }}\n", title_triple(title))
 }
 
 #[test]
@@ -16,7 +16,7 @@ fn each_dataset_syntax_loads_under_its_names() {
     let files = [
         (
             "a.trig",
-            in_graph("urn:g:1", "One") + &titled("Plain") + &in_graph("urn:g:2", "Two"),
+            in_graph("urn:g:1", "One") + &title_triple("Plain") + &in_graph("urn:g:2", "Two"),
         ),
         (
             "a.nq",
@@ -111,8 +111,8 @@ fn a_file_may_use_no_graph_name_under_the_base_url_but_its_own() {
     }
     let blank = format!(
         "_:g {{ {} }} [] {{ {} }}",
-        titled("Labelled"),
-        titled("Bare")
+        title_triple("Labelled"),
+        title_triple("Bare")
     );
     demo.put(
         "rdf_sink/a.trig",
@@ -154,27 +154,30 @@ fn rdf_graph_applies_to_existing_files_and_the_nearest_folder_wins() {
     let server = TestServer::start();
     let demo = server.user("demo");
     demo.mkcol("rdf_sink/inner");
-    demo.put("rdf_sink/a.trig", titled("A") + &in_graph("urn:own", "Own"));
-    demo.put("rdf_sink/inner/b.ttl", titled("B"));
+    demo.put(
+        "rdf_sink/a.trig",
+        title_triple("A") + &in_graph("urn:own", "Own"),
+    );
+    demo.put("rdf_sink/inner/b.ttl", title_triple("B"));
     let unnamed = demo.titles_by_graph();
 
-    demo.steer("", "rdf_graph", "urn:not-a-sink");
+    demo.set_load_property("", "rdf_graph", "urn:not-a-sink");
     assert_eq!(demo.titles_by_graph(), unnamed);
-    demo.steer("rdf_sink", "rdf_graph", "urn:outer");
+    demo.set_load_property("rdf_sink", "rdf_graph", "urn:outer");
     assert_eq!(
         demo.titles_by_graph(),
         ["urn:outer A", "urn:outer B", "urn:own Own"]
     );
     assert_eq!(demo.objects("urn:outer"), ["A", "B"]);
     assert_eq!(demo.objects(&demo.iri("rdf_sink/a.trig")), ["A", "Own"]);
-    demo.steer("rdf_sink/inner", "rdf_graph", "urn:inner");
+    demo.set_load_property("rdf_sink/inner", "rdf_graph", "urn:inner");
     assert_eq!(demo.objects("urn:inner"), ["B"]);
     demo.move_to("rdf_sink/inner/b.ttl", "rdf_sink/b.ttl");
     assert_eq!(demo.objects("urn:outer"), ["A", "B"]);
     demo.move_to("rdf_sink/b.ttl", "rdf_sink/inner/b.ttl");
 
     for folder in ["rdf_sink", "rdf_sink/inner"] {
-        assert_eq!(demo.try_steer(folder, "rdf_graph", None), 200);
+        assert_eq!(demo.try_set_load_property(folder, "rdf_graph", None), 200);
     }
     assert_eq!(demo.titles_by_graph(), unnamed);
     for bad in [
@@ -182,7 +185,10 @@ fn rdf_graph_applies_to_existing_files_and_the_nearest_folder_wins() {
         &demo.iri("Public/"),
         "urn:dav:home:admin:rdf_sink",
     ] {
-        assert_eq!(demo.try_steer("rdf_sink", "rdf_graph", Some(bad)), 409);
+        assert_eq!(
+            demo.try_set_load_property("rdf_sink", "rdf_graph", Some(bad)),
+            409
+        );
     }
 }
 
@@ -195,17 +201,22 @@ fn rdf_sponger_off_leaves_other_files_unread() {
     assert_eq!(extracted.len(), 1);
     demo.put("rdf_sink/a.csv", "name\nwine\n");
 
-    demo.steer("rdf_sink", "rdf_sponger", "off");
+    demo.set_load_property("rdf_sink", "rdf_sponger", "off");
     assert_eq!(demo.titles(), NONE);
-    assert!(demo.about("rdf_sink/a.pdf", "valise:message")[0].contains("rdf_sponger is off"));
-    assert_eq!(demo.about("rdf_sink/a.csv", "valise:status"), ["loaded"]);
+    assert!(
+        demo.metadata_values("rdf_sink/a.pdf", "valise:message")[0].contains("rdf_sponger is off")
+    );
+    assert_eq!(
+        demo.metadata_values("rdf_sink/a.csv", "valise:status"),
+        ["loaded"]
+    );
 
     assert_eq!(
-        demo.try_steer("rdf_sink", "rdf_sponger", Some("maybe")),
+        demo.try_set_load_property("rdf_sink", "rdf_sponger", Some("maybe")),
         409
     );
-    demo.steer("rdf_sink", "rdf_sponger", "on");
-    demo.steer("rdf_sink", "rdf_graph", "urn:g");
+    demo.set_load_property("rdf_sink", "rdf_sponger", "on");
+    demo.set_load_property("rdf_sink", "rdf_graph", "urn:g");
     assert_eq!(demo.titles_by_graph(), [format!("urn:g {}", extracted[0])]);
 }
 

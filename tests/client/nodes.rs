@@ -116,7 +116,7 @@ fn what_one_node_acknowledges_holds_on_the_other() {
     let [one, other] = [(); 2].map(|()| start_node(&storage, &["--digest"]));
     let (here, there) = (one.user("demo"), other.signed_in("demo"));
     for n in 0..20 {
-        here.put("rdf_sink/a.ttl", titled(&n.to_string()));
+        here.put("rdf_sink/a.ttl", title_triple(&n.to_string()));
         here.set_mode("rdf_sink/a.ttl", PUBLIC);
         assert_eq!(other.anonymous().titles(), [n.to_string()]);
         here.set_mode("rdf_sink/a.ttl", PRIVATE);
@@ -159,7 +159,7 @@ fn what_one_node_acknowledges_holds_on_the_other() {
     }
 
     // Each node parses a sink's files itself.
-    here.put("rdf_sink/b.ttl", titled("b"));
+    here.put("rdf_sink/b.ttl", title_triple("b"));
     other.await_index();
     let before = other.metric("readings_total");
     one.command(&["reindex"], "");
@@ -193,7 +193,7 @@ fn a_new_node_reuses_extractions_and_is_ready_only_with_its_index() {
 
     // With its only route to the bucket cut, the third node has the file's row but cannot read its
     // content.
-    demo.put("rdf_sink/large.nt", numbered(100_000, "large"));
+    demo.put("rdf_sink/large.nt", numbered_triples(100_000, "large"));
     let relay = TcpRelay::to(shared.s3.port);
     let third = start_node(&shared.storage.rerouted(shared.s3.port, relay.port), &[]);
     relay.cut();
@@ -261,10 +261,10 @@ fn a_node_that_was_disconnected_drops_files_that_were_purged_meanwhile() {
         start_node(&storage.rerouted(postgresql.port, relay.port), &flags),
     );
     let demo = one.user("demo");
-    demo.put("rdf_sink/kept.ttl", titled("kept"));
-    demo.put("rdf_sink/gone.ttl", titled("gone"));
+    demo.put("rdf_sink/kept.ttl", title_triple("kept"));
+    demo.put("rdf_sink/gone.ttl", title_triple("gone"));
     assert_eq!(other.signed_in("demo").titles(), ["gone", "kept"]);
-    let hash = blake3::hash(titled("gone").as_bytes()).to_string();
+    let hash = blake3::hash(title_triple("gone").as_bytes()).to_string();
     let blob = folder.path().join(&hash[..2]).join(hash);
     assert!(blob.exists());
 
@@ -306,7 +306,7 @@ fn one_node_crawls_and_another_takes_over() {
         was_requested("/slow").then_some(())
     });
 
-    let log = first.scratch("second.log");
+    let log = first.temp_path("second.log");
     let mut second = start_node(&storage, &flags);
     second.restart_logging_to(&log);
     eventually("the second node has seen the crawl", || {

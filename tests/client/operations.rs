@@ -54,7 +54,7 @@ fn the_log_records_requests_in_json_and_holds_no_secret() {
         .get("")
         .assert_status(401);
 
-    let log = fs::read_to_string(server.scratch("log")).unwrap();
+    let log = fs::read_to_string(server.temp_path("log")).unwrap();
     let line = |line| {
         let event: Value = serde_json::from_str(line).unwrap();
         let fields = ["level", "message", "client", "user", "method", "path"];
@@ -75,7 +75,7 @@ fn the_log_records_requests_in_json_and_holds_no_secret() {
 fn metrics_are_for_administrators() {
     let server = TestServer::start();
     let demo = server.user("demo");
-    demo.put("rdf_sink/a.nt", numbered(3, "x"))
+    demo.put("rdf_sink/a.nt", numbered_triples(3, "x"))
         .assert_status(201);
     demo.put("b.pdf", fixture("pdf/damaged.pdf"))
         .assert_status(201);
@@ -83,7 +83,7 @@ fn metrics_are_for_administrators() {
 
     server.anonymous().get("/metrics").assert_status(401);
     demo.get("/metrics").assert_status(403);
-    let stored = numbered(3, "x").len() + fixture("pdf/damaged.pdf").len();
+    let stored = numbered_triples(3, "x").len() + fixture("pdf/damaged.pdf").len();
     for (name, value) in [
         (r#"requests_total{route="dav_write",status="201"}"#, 2),
         (r#"request_seconds_count{route="sparql"}"#, 1),
@@ -101,7 +101,7 @@ fn a_strict_upload_is_read_once_and_a_move_reads_nothing() {
     let server = TestServer::start();
     let demo = server.user("demo");
     demo.mkcol("rdf_sink/here").assert_status(201);
-    demo.put("rdf_sink/here/a.nt", numbered(30_000, "x"))
+    demo.put("rdf_sink/here/a.nt", numbered_triples(30_000, "x"))
         .assert_status(201);
     for name in ["titled.pdf", "damaged.pdf"] {
         demo.put(
@@ -118,7 +118,7 @@ fn a_strict_upload_is_read_once_and_a_move_reads_nothing() {
         .assert_status(201);
     assert_eq!(demo.titles(), titles);
     assert_eq!(
-        demo.about("rdf_sink/there/damaged.pdf", "valise:status"),
+        demo.metadata_values("rdf_sink/there/damaged.pdf", "valise:status"),
         ["failed"]
     );
     server.await_index();
@@ -135,7 +135,7 @@ fn bash_completes_commands_and_flags() {
              _valise valise {last} valise; echo ${{COMPREPLY[*]}}"
         );
         let input = format!("{}\n{call}\n", String::from_utf8_lossy(&script));
-        said(run(&mut Command::new("bash"), &input)).1
+        code_and_output(run(&mut Command::new("bash"), &input)).1
     };
     assert_eq!(complete("valise", "c"), "crawl check completions\n");
     assert_eq!(
@@ -156,7 +156,7 @@ fn the_systemd_unit_is_valid() {
     )
     .unwrap();
     let report = run(Command::new("systemd-analyze").arg("verify").arg(path), "");
-    assert_eq!(said(report), (0, String::new()));
+    assert_eq!(code_and_output(report), (0, String::new()));
 }
 
 #[test]
@@ -179,7 +179,7 @@ fn assert_opens_intact(archive: &str) {
     });
     let (demo, eve) = (
         server.signed_in("demo"),
-        server.signed_in("eve").visiting("demo"),
+        server.signed_in("eve").in_home_of("demo"),
     );
     server.assert_undamaged();
     assert_eq!(demo.titles(), ["Named", "Public", "Second"]);
@@ -188,11 +188,11 @@ fn assert_opens_intact(archive: &str) {
     assert_eq!(demo.objects("urn:x:named"), ["Named"]);
 
     let file = "rdf_sink/%C3%A9t%C3%A9.ttl";
-    assert_eq!(eve.get(file).text(), titled("Second"));
-    assert_eq!(demo.earlier_contents(file), [titled("First")]);
+    assert_eq!(eve.get(file).text(), title_triple("Second"));
+    assert_eq!(demo.earlier_contents(file), [title_triple("First")]);
     assert_eq!(demo.earlier_contents("deleted.txt"), ["deleted"]);
-    assert_eq!(demo.virt(file, "virtpublictags"), "cat,dog");
-    assert_eq!(demo.virt(file, "note"), "kept");
+    assert_eq!(demo.virt_property(file, "virtpublictags"), "cat,dog");
+    assert_eq!(demo.virt_property(file, "note"), "kept");
     let token = fs::read_to_string(server.data().join("token")).unwrap();
     let script = server
         .anonymous()

@@ -22,7 +22,7 @@ fn a_folder_lists_what_may_be_read_sorted_and_in_pages() {
     demo.put("Public/hidden.txt", "");
     demo.set_mode("Public/hidden.txt", PRIVATE);
     demo.mkcol("Public/zoo/");
-    let visitor = server.anonymous_browser().visiting("demo");
+    let visitor = server.anonymous_browser().in_home_of("demo");
 
     let first = visitor.page("Public/");
     assert_eq!(
@@ -31,7 +31,7 @@ fn a_folder_lists_what_may_be_read_sorted_and_in_pages() {
     );
     assert_eq!(
         first.select_text(".listing .title"),
-        demo.about("Public/%C3%89t%C3%A9.odt", "dc:title")
+        demo.metadata_values("Public/%C3%89t%C3%A9.odt", "dc:title")
     );
     assert_eq!(first.select_text("td.state")[1], "extracted public");
     assert_eq!(first.select_text("[data-upload], [name=chosen]"), NONE);
@@ -116,7 +116,7 @@ fn only_the_owner_shares_and_only_writers_change() {
     let (demo, _) = (server.user("demo"), server.user("eve"));
     let (owner, eve) = (
         server.browser("demo"),
-        server.browser("eve").visiting("demo"),
+        server.browser("eve").in_home_of("demo"),
     );
     demo.put("a.txt", "a");
     eve.get("a.txt?info").assert_status(403);
@@ -158,8 +158,8 @@ fn a_failed_load_shows_its_line_and_a_loaded_file_its_rdf() {
     let (demo, browser) = (server.user("demo"), server.browser("demo"));
     let bad = format!(
         "{}<urn:x:é> <urn:x:p> \"é\" oops .\r\n{}",
-        titled("First").replace('\n', "\r\n"),
-        titled("Last")
+        title_triple("First").replace('\n', "\r\n"),
+        title_triple("Last")
     );
     let lenient = demo.with("Prefer", "handling=lenient");
     for (path, content) in [
@@ -230,10 +230,10 @@ fn a_thumbnail_is_small_upright_and_made_once() {
         (clear.dimensions(), clear[(0, 0)].0),
         ((480, 240), [255; 3])
     );
-    assert_eq!(demo.about("photo.jpg", "exif:orientation"), ["6"]);
+    assert_eq!(demo.metadata_values("photo.jpg", "exif:orientation"), ["6"]);
     assert_eq!(
         [thumbnail("photo.jpg").height().to_string()],
-        *demo.about("photo.jpg", "exif:width")
+        *demo.metadata_values("photo.jpg", "exif:width")
     );
     demo.get("broken.png?thumbnail")
         .assert_status(404)
@@ -390,7 +390,10 @@ fn a_browser_uploads_finds_and_publishes_a_photo() {
         &server,
         &format!("python3 '{}' {}", script.display(), server.address),
     );
-    assert_eq!(demo.about("rdf_sink/bad.ttl", "valise:status"), ["failed"]);
+    assert_eq!(
+        demo.metadata_values("rdf_sink/bad.ttl", "valise:status"),
+        ["failed"]
+    );
     assert_eq!(
         server
             .anonymous()

@@ -50,9 +50,9 @@ fn no_query_form_reaches_a_private_file() {
     let clients = [demo.clone(), other, server.anonymous()];
     let before = clients.each_ref().map(results);
 
-    demo.put("rdf_sink/secret.ttl", titled("Secret"))
+    demo.put("rdf_sink/secret.ttl", title_triple("Secret"))
         .assert_status(201);
-    demo.set("rdf_sink/secret.ttl", "virtpublictags", Some("hidden"));
+    demo.set_virt_property("rdf_sink/secret.ttl", "virtpublictags", Some("hidden"));
 
     let after = clients.each_ref().map(results);
     for (index, query) in queries.iter().enumerate() {
@@ -73,7 +73,7 @@ fn no_query_form_reaches_a_private_file() {
 #[test]
 fn webdav_denies_access_alike_whether_a_file_exists_or_not() {
     let server = TestServer::start();
-    let (demo, other) = (server.user("demo"), server.user("other").visiting("demo"));
+    let (demo, other) = (server.user("demo"), server.user("other").in_home_of("demo"));
     demo.put("there", "text").assert_status(201);
 
     for (client, status) in [(other, 403), (server.anonymous(), 401)] {
@@ -109,7 +109,8 @@ fn publishing_and_unpublishing_apply_immediately() {
     let server = TestServer::start();
     let (demo, anyone) = (server.user("demo"), server.anonymous());
     demo.mkcol("Public/rdf_sink").assert_status(201);
-    demo.put("rdf_sink/a.ttl", titled("A")).assert_status(201);
+    demo.put("rdf_sink/a.ttl", title_triple("A"))
+        .assert_status(201);
     // The query does not wait, because revoking access must not depend on the indexer.
     let assert_hidden = || {
         let no_wait = anyone.with("Prefer", "wait=0, handling=lenient");
@@ -130,7 +131,7 @@ fn publishing_and_unpublishing_apply_immediately() {
         demo.set_mode("rdf_sink/a.ttl", PUBLIC);
         assert_eq!(anyone.titles(), ["A"]);
         anyone.get("rdf_sink/a.ttl").assert_status(200);
-        demo.set("rdf_sink/a.ttl", "virtpermissions", None);
+        demo.set_virt_property("rdf_sink/a.ttl", "virtpermissions", None);
         assert_hidden();
         anyone.get("rdf_sink/a.ttl").assert_status(401);
     }
@@ -142,12 +143,15 @@ fn a_redacted_file_never_shows_its_old_triples_once_published() {
     let server = TestServer::start();
     let demo = server.user("demo");
     let lenient = demo.with("Prefer", "handling=lenient");
-    demo.put("rdf_sink/a.nt", titled("Secret"))
+    demo.put("rdf_sink/a.nt", title_triple("Secret"))
         .assert_status(201);
 
     server.freeze_workers();
     lenient
-        .put("rdf_sink/a.nt", numbered(60_000, "x") + &titled("Redacted"))
+        .put(
+            "rdf_sink/a.nt",
+            numbered_triples(60_000, "x") + &title_triple("Redacted"),
+        )
         .assert_status(204);
     demo.set_mode("rdf_sink", PUBLIC);
 
@@ -203,7 +207,7 @@ fn own_permissions_win_and_travel_with_the_resource() {
 #[test]
 fn only_the_owner_sets_permissions() {
     let server = TestServer::start();
-    let (demo, other) = (server.user("demo"), server.user("other").visiting("demo"));
+    let (demo, other) = (server.user("demo"), server.user("other").in_home_of("demo"));
     demo.set_mode("Public", "110110110");
     other.put("Public/gift.txt", "gift").assert_status(201);
 
@@ -212,11 +216,11 @@ fn only_the_owner_sets_permissions() {
         .proppatch("Public/gift.txt", "set", private)
         .assert_status(403);
     assert_eq!(
-        demo.about("Public/gift.txt", "sioc:has_owner/sioc:name"),
+        demo.metadata_values("Public/gift.txt", "sioc:has_owner/sioc:name"),
         ["demo"]
     );
     assert_eq!(
-        demo.about("Public/gift.txt", "sioc:has_creator/sioc:name"),
+        demo.metadata_values("Public/gift.txt", "sioc:has_creator/sioc:name"),
         ["other"]
     );
     server

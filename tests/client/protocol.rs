@@ -6,7 +6,7 @@ const TITLES: &str = "SELECT ?t { ?s dc:title ?t }";
 fn server_with_a_title(flags: &[&str]) -> (TestServer, Client) {
     let server = TestServer::start_with(flags);
     let demo = server.user("demo");
-    demo.put("rdf_sink/a.ttl", titled("Été, <b>"))
+    demo.put("rdf_sink/a.ttl", title_triple("Été, <b>"))
         .assert_status(201);
     (server, demo)
 }
@@ -40,7 +40,8 @@ fn a_query_comes_by_get_or_either_post() {
 #[test]
 fn the_protocols_dataset_overrides_the_querys() {
     let (_server, demo) = server_with_a_title(&[]);
-    demo.put("rdf_sink/b.ttl", titled("B")).assert_status(201);
+    demo.put("rdf_sink/b.ttl", title_triple("B"))
+        .assert_status(201);
     let (a, b) = (demo.iri("rdf_sink/a.ttl"), demo.iri("rdf_sink/b.ttl"));
     let ask = |query: &str, name| {
         demo.get(&format!(
@@ -139,7 +140,7 @@ fn results_come_in_the_format_asked_for() {
             assert_eq!(response.header("content-type"), Some(given));
             assert_eq!(
                 response.triples(),
-                [titled("Été, <b>").trim_end_matches(" .\n")]
+                [title_triple("Été, <b>").trim_end_matches(" .\n")]
             );
         }
     }

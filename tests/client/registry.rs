@@ -95,15 +95,15 @@ fn entries_run_in_order_until_one_stops() {
     let card = "BEGIN:VCARD\nVERSION:4.0\nFN:Front Desk\nEND:VCARD\n";
     demo.put("card", card).assert_status(201);
     assert_eq!(
-        demo.about("both.html", "dc:title"),
+        demo.metadata_values("both.html", "dc:title"),
         ["Page", "hi both.html"]
     );
-    assert_eq!(demo.about("only.html", "dc:title"), ["19"]);
-    let message = demo.about("card", "valise:message");
+    assert_eq!(demo.metadata_values("only.html", "dc:title"), ["19"]);
+    let message = demo.metadata_values("card", "valise:message");
     assert_eq!(message, ["the extractor vcard is disabled"]);
     demo.move_to("both.html", "both2.html").assert_status(201);
     assert_eq!(
-        demo.about("both2.html", "dc:title"),
+        demo.metadata_values("both2.html", "dc:title"),
         ["Page", "hi both2.html"]
     );
 
@@ -162,9 +162,9 @@ fn a_misbehaving_program_fails_only_its_file() {
     let demo = server.user("demo");
     for (name, _, cause) in cases {
         demo.put(name, "x").assert_status(201);
-        let message = demo.about(name, "valise:message").concat();
+        let message = demo.metadata_values(name, "valise:message").concat();
         assert!(message.contains(cause), "{name}: {message}");
-        assert_eq!(demo.about(name, "valise:status"), ["failed"]);
+        assert_eq!(demo.metadata_values(name, "valise:status"), ["failed"]);
         assert_eq!(demo.get(name).text(), "x");
     }
     demo.put("fine.html", "<title>Fine</title>")
@@ -190,9 +190,9 @@ fn a_program_reaches_only_the_paths_and_the_network_that_it_is_given() {
     let demo = server.user("demo");
     demo.put("plain", "x").assert_status(201);
     demo.put("given", "x").assert_status(201);
-    assert_eq!(demo.about("plain", "dc:title"), ["scratch"]);
+    assert_eq!(demo.metadata_values("plain", "dc:title"), ["scratch"]);
     assert_eq!(
-        demo.about("given", "dc:title"),
+        demo.metadata_values("given", "dc:title"),
         ["connect", "read", "scratch"]
     );
 }
@@ -247,7 +247,7 @@ fn a_mistake_in_the_config_file_is_named_before_anything_runs() {
     for (text, cause) in [
         (
             "lissten = '127.0.0.1:0'".to_owned(),
-            "\"lissten\" is no setting",
+            "\"lissten\" is not a setting",
         ),
         ("listen = ".to_owned(), "line 1"),
         (format!("{entry}url = ['*']"), "unknown field `url`"),
@@ -292,7 +292,7 @@ fn a_folders_files_follow_its_mapping() {
     demo.put("labs/old/a.csv", table).assert_status(201);
     demo.put("outside.csv", table).assert_status(201);
     assert_eq!(set_mapping(&demo, "labs", "map.rq"), 200);
-    let message = demo.about("labs/old/a.csv", "valise:message");
+    let message = demo.metadata_values("labs/old/a.csv", "valise:message");
     assert_eq!(message, ["the mapping map.rq: its folder has no such file"]);
 
     demo.put("labs/map.rq", mapping("name")).assert_status(201);
@@ -301,10 +301,12 @@ fn a_folders_files_follow_its_mapping() {
     demo.move_to("labs/map.rq.tmp", "labs/map.rq");
     assert_eq!(demo.titles(), ["Bath"]);
     demo.copy("labs", "copy").assert_status(201);
-    assert_eq!(demo.about("copy/old/a.csv", "dc:title"), ["Bath"]);
+    assert_eq!(demo.metadata_values("copy/old/a.csv", "dc:title"), ["Bath"]);
 
     demo.put("labs/map.rq", "CONSTRUCT { <> dc:title }");
-    let message = demo.about("labs/old/a.csv", "valise:message").concat();
+    let message = demo
+        .metadata_values("labs/old/a.csv", "valise:message")
+        .concat();
     assert!(
         message.contains("map.rq") && message.contains("line 1"),
         "{message}"
@@ -313,8 +315,14 @@ fn a_folders_files_follow_its_mapping() {
         "labs/map.rq",
         "CONSTRUCT { <> dcterms:extent 0 ; dc:title 'T' } {}",
     );
-    assert_eq!(demo.about("labs/old/a.csv", "dcterms:extent"), ["25"]);
-    assert_eq!(demo.about("labs/old/a.csv", "valise:status"), ["partial"]);
+    assert_eq!(
+        demo.metadata_values("labs/old/a.csv", "dcterms:extent"),
+        ["25"]
+    );
+    assert_eq!(
+        demo.metadata_values("labs/old/a.csv", "valise:status"),
+        ["partial"]
+    );
 
     demo.proppatch("labs", "remove", &format!("{MAPPING}</mapping>"));
     demo.move_to("copy/map.rq", "copy/map.old")
@@ -332,7 +340,7 @@ fn only_the_owner_sets_a_mapping_and_only_to_a_file_in_the_folder() {
         "set",
         "<writers xmlns='urn:valise:'>guest</writers>",
     );
-    let guest = guest.visiting("demo");
+    let guest = guest.in_home_of("demo");
     guest.put("shared/map.rq", "").assert_status(201);
     assert_eq!(set_mapping(&guest, "shared", "map.rq"), 403);
     for name in ["../private.rq", "/DAV/home/demo/private.rq", "notes.txt"] {

@@ -51,7 +51,8 @@ fn one_callers_heavy_queries_do_not_starve_others() {
         (server.threads_named("query") == 8).then_some(())
     });
 
-    demo.put("rdf_sink/a.ttl", titled("A")).assert_status(201);
+    demo.put("rdf_sink/a.ttl", title_triple("A"))
+        .assert_status(201);
     assert_eq!(demo.titles(), ["A"]);
     assert_eq!(server.anonymous().titles(), NONE);
 }

@@ -17,7 +17,7 @@ fn containing(client: &Client, words: &str) -> Vec<String> {
 /// Returns enough literals to be added to the word index. A smaller number would only be scanned.
 fn filler(mark: &str) -> String {
     (0..700)
-        .map(|n| titled(&format!("filling {mark}{n}")))
+        .map(|n| title_triple(&format!("filling {mark}{n}")))
         .collect()
 }
 
@@ -31,7 +31,7 @@ fn literals_are_found_alike_before_and_after_they_are_indexed() {
         "The harbour master",
         "Low WATER",
     ];
-    demo.put("rdf_sink/a.ttl", titles.map(titled).concat());
+    demo.put("rdf_sink/a.ttl", titles.map(title_triple).concat());
     let check = |demo: &Client| {
         assert_eq!(containing(demo, "chateau AND ETE"), [titles[0]]);
         assert_eq!(containing(demo, "'high water'"), [titles[1]]);
@@ -64,9 +64,12 @@ fn a_search_joins_like_any_pattern() {
     let demo = server.user("demo");
     demo.put(
         "rdf_sink/a.ttl",
-        titled("Red wine") + "<urn:x:other> <urn:x:note> \"red\"@en .",
+        title_triple("Red wine") + "<urn:x:other> <urn:x:note> \"red\"@en .",
     );
-    demo.put("rdf_sink/b.ttl", titled("Red wine") + &titled("White wine"));
+    demo.put(
+        "rdf_sink/b.ttl",
+        title_triple("Red wine") + &title_triple("White wine"),
+    );
     let (a, b) = (demo.iri("rdf_sink/a.ttl"), demo.iri("rdf_sink/b.ttl"));
 
     for (query, expected) in [
@@ -142,9 +145,9 @@ fn a_file_is_found_by_anything_in_it() {
     demo.put("readings.csv", b"station,depth\nCaf\xe9 Pier,12\n");
     demo.put(
         "rdf_sink/named.trig",
-        format!("<urn:x:g> {{ {} }}", titled("A ferry in a graph")),
+        format!("<urn:x:g> {{ {} }}", title_triple("A ferry in a graph")),
     );
-    demo.set("page.html", "virtpublictags", Some("urgent"));
+    demo.set_virt_property("page.html", "virtpublictags", Some("urgent"));
 
     assert_eq!(
         matching(&demo, "ferry"),
@@ -175,7 +178,7 @@ fn words_are_found_by_exactly_those_who_may_read_them() {
     demo.put("diary.txt", "The combination is hidden.");
     demo.put(
         "rdf_sink/plans.ttl",
-        titled("Hidden plans") + &filler("private"),
+        title_triple("Hidden plans") + &filler("private"),
     );
     eve.put("copy.txt", "The combination is hidden.");
     assert_eq!(matching(&demo, "hidden"), ["diary.txt", "plans.ttl"]);

@@ -31,8 +31,8 @@ fn server_with_sample_files() -> (TestServer, Client, Client) {
         "---\nauthor: 'Q \"} \\ Desk'\ndate: 1999-01-02\n---\nWe <saw> a lantern at dusk.",
     );
     demo.put("lantern.txt", "Nothing more.");
-    demo.set("trips/chart.png", "virtpublictags", Some("cat"));
-    demo.set("trips/log.md", "virtpublictags", Some("cat,sea dog"));
+    demo.set_virt_property("trips/chart.png", "virtpublictags", Some("cat"));
+    demo.set_virt_property("trips/log.md", "virtpublictags", Some("cat,sea dog"));
     let browser = server.browser("demo");
     (server, demo, browser)
 }

@@ -181,7 +181,10 @@ fn an_administrator_switches_extractors_and_sees_failures() {
     let (admin, browser) = (server.admin(), server.browser("admin"));
     admin.put("photo.jpg", fixture("image/photo.jpg"));
     admin.put("locked.pdf", fixture("pdf/needs-password.pdf"));
-    assert_eq!(admin.about("locked.pdf", "valise:status"), ["failed"]);
+    assert_eq!(
+        admin.metadata_values("locked.pdf", "valise:status"),
+        ["failed"]
+    );
     let failure = "admin/locked.pdf the document is encrypted and needs a password";
     assert_eq!(
         browser.page("/admin").select_text(".remarks li:has(a)"),
@@ -193,7 +196,7 @@ fn an_administrator_switches_extractors_and_sees_failures() {
     };
     let becomes = |admin: &Client, status| {
         eventually("it is read again", || {
-            (admin.about("photo.jpg", "valise:status") == [status]).then_some(())
+            (admin.metadata_values("photo.jpg", "valise:status") == [status]).then_some(())
         });
     };
     switch(&browser, "stop-extractor").assert_status(303);
@@ -205,7 +208,7 @@ fn an_administrator_switches_extractors_and_sees_failures() {
             .contains("image          built-in  off")
     );
     assert_eq!(
-        server.admin().about("photo.jpg", "valise:status"),
+        server.admin().metadata_values("photo.jpg", "valise:status"),
         ["unsupported"]
     );
     switch(&server.browser("admin"), "start-extractor");

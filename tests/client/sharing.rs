@@ -12,8 +12,8 @@ fn grant(client: &Client, name: &str, who: &str) -> Response {
 
 /// Returns whether a client can query, download and replace demo's file.
 fn rights(client: &Client) -> [bool; 3] {
-    let client = client.visiting("demo");
-    let replaced = client.put("rdf_sink/a.ttl", titled("A")).status == 200;
+    let client = client.in_home_of("demo");
+    let replaced = client.put("rdf_sink/a.ttl", title_triple("A")).status == 200;
     [
         client.titles() == ["A"],
         client.get("rdf_sink/a.ttl").status == 200,
@@ -29,7 +29,7 @@ fn three_users() -> (TestServer, [Client; 3]) {
     let server = TestServer::start();
     let users = ["demo", "ann", "bob"].map(|name| server.user(name));
     users[0]
-        .put("rdf_sink/a.ttl", titled("A"))
+        .put("rdf_sink/a.ttl", title_triple("A"))
         .assert_status(201);
     server.command(&["group", "add", "staff", "bob"], "");
     (server, users)
@@ -55,18 +55,18 @@ fn rights_are_granted_by_property() {
         (200, "ann".to_owned())
     );
     assert_eq!(
-        bob.visiting("demo")
+        bob.in_home_of("demo")
             .propfind("rdf_sink/a.ttl", "0", requested)
             .property("readers")
             .0,
         404
     );
-    grant(&bob.visiting("demo"), "readers", "bob").assert_status(403);
+    grant(&bob.in_home_of("demo"), "readers", "bob").assert_status(403);
     grant(&demo, "readers", "anne")
         .assert_status(400)
         .assert_contains("no user \"anne\"");
 
-    demo.set("rdf_sink", "virtpermissions", None);
+    demo.set_virt_property("rdf_sink", "virtpermissions", None);
     assert_eq!([&ann, &bob].map(rights), [NOTHING, NOTHING]);
 }
 
@@ -99,16 +99,16 @@ fn rights_are_granted_by_command_and_follow_a_groups_members() {
 #[test]
 fn virtuosos_owner_and_group_properties_work() {
     let (_server, [demo, ann, bob]) = three_users();
-    demo.set("rdf_sink", "virtownergid", Some("staff"));
+    demo.set_virt_property("rdf_sink", "virtownergid", Some("staff"));
     assert_eq!(rights(&bob), NOTHING);
     demo.set_mode("rdf_sink", "110100000");
     assert_eq!([&ann, &bob].map(rights), [NOTHING, READ]);
 
     assert_eq!(
-        ["virtowneruid", "virtownergid"].map(|name| demo.virt("rdf_sink/a.ttl", name)),
+        ["virtowneruid", "virtownergid"].map(|name| demo.virt_property("rdf_sink/a.ttl", name)),
         ["demo", "staff"]
     );
-    demo.set("rdf_sink", "virtowneruid", Some("demo"));
+    demo.set_virt_property("rdf_sink", "virtowneruid", Some("demo"));
     let given_away = demo.proppatch("rdf_sink", "set", "<V:virtowneruid>ann</V:virtowneruid>");
     assert_eq!(given_away.property("virtowneruid").0, 403);
 }

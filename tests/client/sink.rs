@@ -25,7 +25,7 @@ fn triples_in(client: &Client, path: &str) -> Vec<String> {
 fn each_syntax_loads_by_its_extension_or_its_content_type() {
     let server = TestServer::start();
     let demo = server.user("demo");
-    let turtle = titled("Café");
+    let turtle = title_triple("Café");
     let syntaxes = [
         ("ttl", "text/turtle; charset=utf-8", turtle.as_str()),
         ("NT", "application/n-triples", &turtle),
@@ -78,7 +78,7 @@ fn rdf_xml_is_read_in_its_declared_encoding() {
         demo.put(path, bytes).assert_status(201);
         assert_eq!(
             triples_in(&demo, path),
-            [titled("Café").trim_end_matches(" .\n")]
+            [title_triple("Café").trim_end_matches(" .\n")]
         );
     }
 }
@@ -87,14 +87,16 @@ fn rdf_xml_is_read_in_its_declared_encoding() {
 fn a_strict_upload_that_does_not_parse_changes_nothing() {
     let server = TestServer::start();
     let demo = server.user("demo");
-    demo.put("rdf_sink/a.ttl", titled("Old")).assert_status(201);
+    demo.put("rdf_sink/a.ttl", title_triple("Old"))
+        .assert_status(201);
 
     demo.put("rdf_sink/a.ttl", BROKEN)
         .assert_status(422)
         .assert_contains("Turtle, line 2, column 21");
-    assert_eq!(demo.get("rdf_sink/a.ttl").text(), titled("Old"));
+    assert_eq!(demo.get("rdf_sink/a.ttl").text(), title_triple("Old"));
     assert_eq!(demo.titles(), ["Old"]);
-    demo.put("rdf_sink/a.ttl", titled("New")).assert_status(200);
+    demo.put("rdf_sink/a.ttl", title_triple("New"))
+        .assert_status(200);
     assert_eq!(demo.titles(), ["New"]);
 }
 
@@ -140,7 +142,7 @@ fn a_lenient_upload_is_stored_and_says_why_it_failed() {
     let demo = server.user("demo");
     let rclone = demo.with("User-Agent", "rclone/v1.60");
     demo.put("moved.ttl", BROKEN).assert_status(201);
-    demo.put("rdf_sink/by-agent.ttl", titled("Old"))
+    demo.put("rdf_sink/by-agent.ttl", title_triple("Old"))
         .assert_status(201);
 
     rclone
@@ -176,7 +178,10 @@ fn an_empty_file_is_a_placeholder() {
     let server = TestServer::start();
     let demo = server.user("demo");
     demo.put("rdf_sink/a.rdf", "").assert_status(201);
-    assert_eq!(demo.about("rdf_sink/a.rdf", "valise:status"), ["empty"]);
+    assert_eq!(
+        demo.metadata_values("rdf_sink/a.rdf", "valise:status"),
+        ["empty"]
+    );
 }
 
 #[test]
@@ -186,7 +191,10 @@ fn other_files_in_a_sink_are_extracted_and_the_response_says_so() {
     demo.put("rdf_sink/a.pdf", fixture("pdf/titled.pdf"))
         .assert_status(201)
         .assert_contains("not loaded as RDF");
-    assert_eq!(demo.about("rdf_sink/a.pdf", "valise:status"), ["extracted"]);
+    assert_eq!(
+        demo.metadata_values("rdf_sink/a.pdf", "valise:status"),
+        ["extracted"]
+    );
 }
 
 #[test]

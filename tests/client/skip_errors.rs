@@ -5,7 +5,7 @@ use crate::support::*;
 fn server_that_skips_errors() -> (TestServer, Client) {
     let server = TestServer::start();
     let demo = server.user("demo");
-    demo.steer("rdf_sink", "skipErrors", "on");
+    demo.set_load_property("rdf_sink", "skipErrors", "on");
     (server, demo)
 }
 
@@ -14,14 +14,17 @@ fn the_property_applies_to_a_file_that_has_failed() {
     let server = TestServer::start();
     let demo = server.user("demo");
     let bad_lines = "<urn:x:a b> <urn:x:p> \"bad\" .\r\n".repeat(12);
-    let text = numbered(3_000, "good") + &bad_lines + &titled("Last");
+    let text = numbered_triples(3_000, "good") + &bad_lines + &title_triple("Last");
     demo.put("rdf_sink/a.nt", &text).assert_status(422);
     demo.with("Prefer", "handling=lenient")
         .put("rdf_sink/a.nt", &text);
-    assert_eq!(demo.about("rdf_sink/a.nt", "valise:status"), ["failed"]);
+    assert_eq!(
+        demo.metadata_values("rdf_sink/a.nt", "valise:status"),
+        ["failed"]
+    );
 
-    demo.steer("rdf_sink", "skipErrors", "on");
-    let about = |property| demo.about("rdf_sink/a.nt", property);
+    demo.set_load_property("rdf_sink", "skipErrors", "on");
+    let about = |property| demo.metadata_values("rdf_sink/a.nt", property);
     let facts = [
         "valise:status",
         "valise:triples",
@@ -69,7 +72,7 @@ fn a_bad_statement_is_skipped_whole_and_its_neighbours_are_kept() {
             );
             let line = 3 + statement.matches('\n').count();
             assert_eq!(
-                demo.about(path, "valise:line"),
+                demo.metadata_values(path, "valise:line"),
                 [line.to_string()],
                 "{statement}"
             );
@@ -82,8 +85,8 @@ fn the_statements_of_a_graph_with_a_bad_name_are_skipped() {
     let (_server, demo) = server_that_skips_errors();
     let text = format!(
         "<urn:a b> {{ {} }} <urn:g> {{ {} }}",
-        titled("Lost"),
-        titled("Kept")
+        title_triple("Lost"),
+        title_triple("Kept")
     );
     demo.put("rdf_sink/a.trig", text)
         .assert_contains("2 bad statements");
@@ -112,7 +115,7 @@ fn a_statement_too_long_to_buffer_is_still_read() {
         .collect();
     let text = format!(
         "<urn:g> {{ <urn:x:s> <urn:x:p> {objects} 'last' }}\n{}",
-        titled("After")
+        title_triple("After")
     );
     demo.put("rdf_sink/a.trig", &text)
         .assert_contains("Loaded 1102 triples");

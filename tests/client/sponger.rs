@@ -56,7 +56,7 @@ fn what_is_fetched_is_a_private_file_whose_graph_and_base_are_the_url() {
         "{name}"
     );
     let file = format!("Sponged/{name}");
-    assert_eq!(demo.try_steer(&file, "fetch", Some("{}")), 403);
+    assert_eq!(demo.try_set_load_property(&file, "fetch", Some("{}")), 403);
     demo.move_to(&file, "Public/red.ttl").assert_status(201);
     assert_eq!(server.anonymous().objects(&url), ["Merlot"]);
 }
@@ -64,7 +64,7 @@ fn what_is_fetched_is_a_private_file_whose_graph_and_base_are_the_url() {
 #[test]
 fn the_proxy_takes_virtuosos_parameters() {
     let site = MockSite::start();
-    let url = site.put("/a", MockResponse::turtle(titled("A")));
+    let url = site.put("/a", MockResponse::turtle(title_triple("A")));
     let server = site.server(&[]);
     let demo = server.user("demo");
     let forced = [("url", url.as_str()), ("force", "rdf")];
@@ -88,7 +88,7 @@ fn the_proxy_takes_virtuosos_parameters() {
     let by_accept = demo
         .with("Accept", "application/n-triples")
         .get(&format!("/proxy/rdf/?{}", form(&forced)));
-    assert_eq!(by_accept.text(), titled("A"));
+    assert_eq!(by_accept.text(), title_triple("A"));
 
     site.take_requests();
     proxy(
@@ -141,18 +141,23 @@ fn the_format_of_fetched_content_is_detected_however_it_is_served() {
     let demo = server.user("demo");
     let cyrillic = b"<title>\xcf\xee\xf0\xf2</title>".to_vec();
     let feed = "<rss version='2.0'><channel><title>Feed</title></channel></rss>";
-    let gzipped = MockResponse::turtle(gzip(titled("Coded"))).with("Content-Encoding", "gzip");
+    let gzipped =
+        MockResponse::turtle(gzip(title_triple("Coded"))).with("Content-Encoding", "gzip");
 
     for (path, mock, title) in [
         (
             "/raw/a.ttl",
-            MockResponse::content("text/plain; charset=utf-8", titled("Plain")),
+            MockResponse::content("text/plain; charset=utf-8", title_triple("Plain")),
             "Plain",
         ),
-        ("/b.php", MockResponse::turtle(titled("Script")), "Script"),
+        (
+            "/b.php",
+            MockResponse::turtle(title_triple("Script")),
+            "Script",
+        ),
         (
             "/c.nt.gz",
-            MockResponse::content("application/gzip", gzip(titled("Packed"))),
+            MockResponse::content("application/gzip", gzip(title_triple("Packed"))),
             "Packed",
         ),
         ("/d", gzipped, "Coded"),
@@ -212,8 +217,11 @@ fn redirects_negotiation_and_links_to_rdf_are_followed() {
         "/page",
         MockResponse::html(links).with("Link", "</b.ttl>; rel=\"describedby\""),
     );
-    site.put("/a.ttl", MockResponse::turtle(titled("In the page")));
-    site.put("/b.ttl", MockResponse::turtle(titled("In the header")));
+    site.put("/a.ttl", MockResponse::turtle(title_triple("In the page")));
+    site.put(
+        "/b.ttl",
+        MockResponse::turtle(title_triple("In the header")),
+    );
     let server = site.server(&[]);
     let demo = server.user("demo");
 
@@ -241,7 +249,7 @@ fn redirects_negotiation_and_links_to_rdf_are_followed() {
         ["In the header", "In the page", "Page"]
     );
 
-    site.put("/page", MockResponse::turtle(titled("Only RDF")));
+    site.put("/page", MockResponse::turtle(title_triple("Only RDF")));
     sponge(&demo, &page).assert_status(200);
     assert_eq!(titles_in(&demo, &page), ["Only RDF"]);
 }
@@ -250,11 +258,12 @@ fn redirects_negotiation_and_links_to_rdf_are_followed() {
 fn a_url_on_this_server_is_read_under_the_callers_permissions() {
     let server = TestServer::start();
     let (demo, other) = (server.user("demo"), server.user("other"));
-    demo.put("rdf_sink/a.ttl", titled("A")).assert_status(201);
+    demo.put("rdf_sink/a.ttl", title_triple("A"))
+        .assert_status(201);
     let url = demo.iri("rdf_sink/a.ttl");
 
     assert_eq!(sponge(&demo, &url).triples().len(), 1);
-    assert_eq!(proxy(&demo, &[("url", &url)]).text(), titled("A"));
+    assert_eq!(proxy(&demo, &[("url", &url)]).text(), title_triple("A"));
     sponge(&other, &url).assert_status(403);
     sponge(&server.anonymous(), &url).assert_status(401);
     let query = format!("DEFINE get:soft 'replace' SELECT ?o FROM <{url}> {{ ?s ?p ?o }}");
@@ -275,7 +284,8 @@ fn a_url_on_this_server_is_read_under_the_callers_permissions() {
 fn the_command_sponges_with_no_server() {
     let site = MockSite::start();
     let url = site.put("/page", MockResponse::html("<title>Page</title>"));
-    let sponge = |arguments: &[&str]| said(run(valise().arg("sponge").args(arguments), ""));
+    let sponge =
+        |arguments: &[&str]| code_and_output(run(valise().arg("sponge").args(arguments), ""));
 
     let printed = sponge(&[
         &url,
@@ -293,8 +303,11 @@ fn the_command_sponges_with_no_server() {
 #[test]
 fn resolvers_turn_other_schemes_into_urls() {
     let site = MockSite::start();
-    site.put("/doi/10.1000/182", MockResponse::turtle(titled("Handbook")));
-    site.put("/lsid", MockResponse::turtle(titled("Taxon")));
+    site.put(
+        "/doi/10.1000/182",
+        MockResponse::turtle(title_triple("Handbook")),
+    );
+    site.put("/lsid", MockResponse::turtle(title_triple("Taxon")));
     let (doi, lsid) = (site.url("/doi/{id}"), site.url("/lsid?q={iri}"));
     let folder = config_folder(&format!(
         "[resolvers]\ndoi = '{doi}'\n'urn:lsid:' = '{lsid}'"
@@ -401,7 +414,7 @@ fn an_api_key_in_a_url_is_hidden_and_never_sent_to_a_host_that_users_choose() {
                 .arg(file.path().join("valise.toml")),
             "",
         );
-        assert!(said(listed).1.contains("its host"));
+        assert!(code_and_output(listed).1.contains("its host"));
     }
 }
 

@@ -7,7 +7,7 @@ fn asking(server: &TestServer, arguments: &[&str]) -> (i32, String) {
     command
         .env("VALISE_SERVER", &server.address)
         .env("VALISE_USER", "demo:demo");
-    said(run(command.args(arguments), "ASK {}"))
+    code_and_output(run(command.args(arguments), "ASK {}"))
 }
 
 #[test]
@@ -15,7 +15,7 @@ fn status_says_the_same_from_the_data_directory_and_from_afar() {
     let mut server = TestServer::start();
     let demo = server.user("demo").with("Prefer", "handling=lenient");
     demo.mkcol("rdf_sink/in");
-    demo.put("rdf_sink/a.nt", numbered(40_000, "large"));
+    demo.put("rdf_sink/a.nt", numbered_triples(40_000, "large"));
     demo.put("rdf_sink/a.tmp", "scratch");
     demo.put("rdf_sink/in/%C3%A9%20&.ttl", "<a> <b> .");
 
@@ -32,7 +32,10 @@ fn status_says_the_same_from_the_data_directory_and_from_afar() {
         lines[2].starts_with("failed: /DAV/home/demo/rdf_sink/in/é &.ttl: read as Turtle, line 1")
     );
     assert_eq!(lines[3], "1 failed, 1 loaded, 1 scratch");
-    assert_eq!(said(server.try_command(&arguments, "")), (1, printed));
+    assert_eq!(
+        code_and_output(server.try_command(&arguments, "")),
+        (1, printed)
+    );
 
     demo.delete("rdf_sink/in");
     assert_eq!(
@@ -68,7 +71,7 @@ fn status_fails_where_it_cannot_look() {
         assert!(code == 1 && printed.contains(status), "{printed}");
     }
     assert_eq!(
-        said(server.try_command(&["status", "/DAV/home/demo/typo"], "")).0,
+        code_and_output(server.try_command(&["status", "/DAV/home/demo/typo"], "")).0,
         1
     );
 }

@@ -27,7 +27,7 @@ fn the_other_tests_pass_on_postgresql_and_s3() {
         SERVICES_VARIABLE,
         format!("{},{}", postgresql.port, s3.port),
     );
-    let (code, output) = said(run(&mut tests, ""));
+    let (code, output) = code_and_output(run(&mut tests, ""));
     assert_eq!(code, 0, "{output}");
 
     let url = format!("postgres://postgres@127.0.0.1:{}", postgresql.port);
@@ -46,11 +46,11 @@ fn add_sample_data(server: &TestServer) -> String {
     demo.put("Public/empty.txt", "");
     demo.put("large.bin", vec![7; 9 << 20]);
     for title in ["first", "second", "third"] {
-        demo.put("rdf_sink/a.ttl", titled(title));
+        demo.put("rdf_sink/a.ttl", title_triple(title));
     }
     demo.put("gone.txt", "deleted");
     demo.delete("gone.txt");
-    demo.set("Public/empty.txt", "virtpublictags", Some("red, green"));
+    demo.set_virt_property("Public/empty.txt", "virtpublictags", Some("red, green"));
     server.command(&["share", "/DAV/home/demo/rdf_sink", "--read", "@team"], "");
     demo.lock("large.bin");
     server
@@ -76,12 +76,12 @@ fn snapshot(server: &TestServer, token: &str) -> Vec<String> {
         "rdf_sink/a.ttl",
     ] {
         all.push(blake3::hash(&demo.get(path).assert_status(200).body).to_string());
-        all.push(demo.virt(path, "virtpermissions"));
+        all.push(demo.virt_property(path, "virtpermissions"));
     }
     all.push(format!("{:?}", demo.history("")));
     assert_eq!(
         demo.earlier_contents("rdf_sink/a.ttl"),
-        [titled("second"), titled("first")]
+        [title_triple("second"), title_triple("first")]
     );
     assert_eq!(demo.earlier_contents("gone.txt"), ["deleted"]);
     demo.delete("large.bin").assert_status(423);
@@ -95,7 +95,7 @@ fn migrate(server: &TestServer, keys: &Storage, flags: &[&str]) -> (i32, String)
             .iter()
             .filter(|variable| variable.0.starts_with("AWS_")),
     );
-    said(run(command.arg("migrate").args(flags), ""))
+    code_and_output(run(command.arg("migrate").args(flags), ""))
 }
 
 #[test]
@@ -122,7 +122,7 @@ fn a_migration_there_and_back_changes_nothing() {
     );
     embedded.kill();
     assert_eq!(migrate(&embedded, &external, &to_external).0, 0);
-    let (code, output) = said(embedded.try_command(&["user", "list"], ""));
+    let (code, output) = code_and_output(embedded.try_command(&["user", "list"], ""));
     assert!(code == 1 && output.contains("give --catalog"), "{output}");
 
     let mut node = TestServer::start_on(external.clone(), &[&base]);
@@ -153,22 +153,23 @@ fn a_migration_names_damaged_content_and_overwrites_no_drive() {
     demo.put("rotten.txt", "rotten");
     server.kill();
     fs::write(server.blob_path("rotten"), "ROTTEN").unwrap();
-    let [data, blobs] = ["new", "blobs"].map(|name| server.scratch(name).display().to_string());
+    let [data, blobs] = ["new", "blobs"].map(|name| server.temp_path(name).display().to_string());
     let flags = ["migrate", "--to-data", &data, "--to-blobs", &blobs];
-    let (code, output) = said(server.try_command(&flags, ""));
+    let (code, output) = code_and_output(server.try_command(&flags, ""));
     assert!(
         code == 1 && output.contains("demo/rotten.txt: its stored content is damaged"),
         "{output}"
     );
     assert!(!output.contains("whole.txt"));
     assert!(
-        said(server.try_command(&flags, ""))
+        code_and_output(server.try_command(&flags, ""))
             .1
             .contains("the destination's catalog is in use")
     );
 
     // Paired with the wrong blob store, a catalog would treat every blob as unused.
-    let users = |flags: &[&str]| said(run(valise().args(["user", "list"]).args(flags), ""));
+    let users =
+        |flags: &[&str]| code_and_output(run(valise().args(["user", "list"]).args(flags), ""));
     assert!(
         users(&["--data", &data, "--blobs", &blobs])
             .1
@@ -179,7 +180,8 @@ fn a_migration_names_damaged_content_and_overwrites_no_drive() {
             .1
             .contains("is not where this catalog's content is")
     );
-    let (code, output) = said(server.try_command(&["user", "list", "--blobs", &blobs], ""));
+    let (code, output) =
+        code_and_output(server.try_command(&["user", "list", "--blobs", &blobs], ""));
     assert!(
         code == 1 && output.contains("holds the content of another catalog"),
         "{output}"
@@ -236,7 +238,7 @@ fn postgresql_is_reached_over_tls_and_no_message_shows_its_password() {
         command
             .args(["extractors", "--catalog", &url, "--data"])
             .arg(data.path());
-        let (code, output) = said(run(command.current_dir(&postgresql.folder), ""));
+        let (code, output) = code_and_output(run(command.current_dir(&postgresql.folder), ""));
         assert!(!output.contains("hush"), "{output}");
         (code, output)
     };
@@ -278,7 +280,7 @@ fn connect(postgresql: &Service, parameters: &str, variables: &str) -> (i32, Str
         .args(["extractors", "--catalog", &url])
         .current_dir(&postgresql.folder);
     let variables = variables.split(' ').filter_map(|pair| pair.split_once('='));
-    said(run(command.envs(variables), ""))
+    code_and_output(run(command.envs(variables), ""))
 }
 
 /// Creates NAME.crt and NAME.key as PostgreSQL's manual does: a self-signed authority with only a
@@ -294,7 +296,7 @@ fn self_sign(folder: &Path, name: &str, host: &str) {
 
 fn openssl(folder: &Path, arguments: &str) {
     let mut command = Command::new("openssl");
-    let (code, output) = said(run(
+    let (code, output) = code_and_output(run(
         command.args(arguments.split(' ')).current_dir(folder),
         "",
     ));
@@ -392,7 +394,7 @@ fn an_empty_database_does_not_take_over_the_content_of_a_drive() {
     server.kill();
     let empty = Storage::in_postgresql(postgresql.port);
     let attempt = |data: &Path, arguments: &str| {
-        said(run(
+        code_and_output(run(
             valise()
                 .envs(&empty.0)
                 .args(arguments.split(' '))
@@ -406,7 +408,7 @@ fn an_empty_database_does_not_take_over_the_content_of_a_drive() {
         code == 1 && output.contains("the catalog is missing or empty"),
         "{output}"
     );
-    let (code, output) = attempt(&server.scratch("new"), "check");
+    let (code, output) = attempt(&server.temp_path("new"), "check");
     assert!(
         code == 1 && output.contains("there is no drive"),
         "{output}"

@@ -33,7 +33,7 @@ fn checksums_follow_the_content_and_no_one_can_set_them() {
         demo.propfind("a", "0", CHECKSUMS).property("checksums"),
         (200, sums)
     );
-    assert_eq!(demo.about("a", "schema:sha256"), [sha256]);
+    assert_eq!(demo.metadata_values("a", "schema:sha256"), [sha256]);
 
     // The checksums of a million `a`s are among the algorithms' published test vectors.
     demo.put("large", vec![b'a'; 1_000_000]);
@@ -61,7 +61,7 @@ fn times_before_1970_are_kept() {
     for path in ["a", "b"] {
         assert_eq!(demo.get(path).header("last-modified"), Some(date));
         assert_eq!(
-            demo.about(path, "dcterms:modified"),
+            demo.metadata_values(path, "dcterms:modified"),
             ["1960-01-01T00:00:00Z"]
         );
         demo.with("If-Modified-Since", date)
@@ -133,8 +133,8 @@ fn a_date_never_validates_other_content() {
 fn a_write_with_a_parameter_that_it_does_not_take_is_rejected() {
     let server = TestServer::start();
     let demo = server.user("demo");
-    demo.put("rdf_sink/a.ttl", titled("One"));
-    demo.put("rdf_sink/a.ttl", titled("Two"));
+    demo.put("rdf_sink/a.ttl", title_triple("One"));
+    demo.put("rdf_sink/a.ttl", title_triple("Two"));
     let version = format!(
         "rdf_sink/a.ttl?version={}",
         demo.history("rdf_sink/a.ttl")[0]["version"]

@@ -21,10 +21,10 @@ fn write(path: &Path, content: impl AsRef<[u8]>) {
 fn import_keeps_times_says_what_failed_and_copies_only_changes() {
     let mut server = TestServer::start();
     let demo = server.user("demo");
-    let source = server.scratch("source");
+    let source = server.temp_path("source");
     write(&source.join("good.pdf"), fixture("pdf/titled.pdf"));
     write(&source.join("deep/er/bad.pdf"), fixture("pdf/damaged.pdf"));
-    write(&source.join("rdf_sink/a.ttl"), titled("One"));
+    write(&source.join("rdf_sink/a.ttl"), title_triple("One"));
     let import = |server: &TestServer| {
         server.command(
             &["import", source.to_str().unwrap(), "/DAV/home/demo/new/in"],
@@ -46,12 +46,12 @@ fn import_keeps_times_says_what_failed_and_copies_only_changes() {
         "{said}"
     );
     assert_eq!(
-        demo.about("new/in/good.pdf", "dcterms:modified"),
+        demo.metadata_values("new/in/good.pdf", "dcterms:modified"),
         ["2001-09-09T01:46:40Z"]
     );
 
     // The same size and time, and no server.
-    write(&source.join("rdf_sink/a.ttl"), titled("Two"));
+    write(&source.join("rdf_sink/a.ttl"), title_triple("Two"));
     server.kill();
     let said = import(&server);
     assert!(
@@ -71,7 +71,7 @@ fn import_keeps_times_says_what_failed_and_copies_only_changes() {
 fn import_goes_on_past_what_it_cannot_copy_and_then_fails() {
     let server = TestServer::start();
     let demo = server.user("demo");
-    let source = server.scratch("source");
+    let source = server.temp_path("source");
     for name in ["caf\u{e9}", "cafe\u{301}", "locked", "z"] {
         write(&source.join(name), name);
     }
@@ -109,16 +109,16 @@ fn what_is_exported_is_plain_files_and_imports_whole() {
         .put("Public/e%CC%81te%CC%81.pdf", fixture("pdf/titled.pdf"))
         .assert_status(201);
     old.with("Content-Type", "text/turtle")
-        .put("rdf_sink/data", titled("Data"))
+        .put("rdf_sink/data", title_triple("Data"))
         .assert_status(201);
     old.put("Public/secret", "secret").assert_status(201);
     old.mkcol("empty").assert_status(201);
     old.set_mode("Public/secret", PRIVATE);
-    old.set("empty", "virtpublictags", Some("a,b"));
-    old.set("Public/secret", "note", Some("<V:b>kept</V:b>"));
+    old.set_virt_property("empty", "virtpublictags", Some("a,b"));
+    old.set_virt_property("Public/secret", "note", Some("<V:b>kept</V:b>"));
     servers[0].command(&["share", "/DAV/home/demo/rdf_sink", "--write=ann"], "");
 
-    let folder = servers[0].scratch("out");
+    let folder = servers[0].temp_path("out");
     let export = ["export", "/DAV/home/demo", folder.to_str().unwrap()];
     servers[0].command(&export, "");
     let exported = folder.join("Public/e\u{301}te\u{301}.pdf");

@@ -102,7 +102,7 @@ fn rdfa_in_a_web_page_cannot_describe_another_users_file() {
 #[test]
 fn tags_nest_as_trusted_files_say() {
     let (server, demo, _) = published_by_eve("</tag/cats> skos:broader </tag/vermin> .");
-    demo.set("Public/mine.html", "virtpublictags", Some("cats"));
+    demo.set_virt_property("Public/mine.html", "virtpublictags", Some("cats"));
     let vermin = "SELECT ?name { ?file sioc:topic/skos:broader* </tag/vermin> ; rdfs:label ?name }";
     let browser = server.browser("demo");
     assert_eq!(demo.select(vermin), NONE);
@@ -158,12 +158,18 @@ fn a_name_that_a_trusted_file_gives_holds_only_what_trusted_files_put_there() {
 #[test]
 fn an_untrusted_graph_does_not_replace_a_fetch() {
     let site = MockSite::start();
-    let url = site.put("/page.ttl", MockResponse::turtle(titled("From the site")));
+    let url = site.put(
+        "/page.ttl",
+        MockResponse::turtle(title_triple("From the site")),
+    );
     let server = site.server(&[]);
     let (demo, eve) = (server.user("demo"), server.user("eve"));
     eve.mkcol("Public/rdf_sink");
-    eve.put(FORGED_FILE, format!("<{url}> {{ {} }}", titled("Forged")))
-        .assert_status(201);
+    eve.put(
+        FORGED_FILE,
+        format!("<{url}> {{ {} }}", title_triple("Forged")),
+    )
+    .assert_status(201);
     assert_eq!(demo.objects(&url), ["Forged"]);
     let query =
         format!("DEFINE get:soft 'soft' SELECT ?title FROM <{url}> {{ ?thing dc:title ?title }}");

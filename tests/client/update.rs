@@ -5,7 +5,10 @@ use std::thread;
 use crate::support::*;
 
 fn insert(graph: &str, title: &str) -> String {
-    format!("INSERT DATA {{ GRAPH <{graph}> {{ {} }} }}", titled(title))
+    format!(
+        "INSERT DATA {{ GRAPH <{graph}> {{ {} }} }}",
+        title_triple(title)
+    )
 }
 
 fn delete(graph: &str, title: &str) -> String {
@@ -79,9 +82,9 @@ fn only_rdf_files_in_a_sink_can_be_written_and_the_error_says_why() {
     let server = TestServer::start();
     let (demo, other) = (server.user("demo"), server.user("other"));
     demo.mkcol("rdf_sink/folder.ttl");
-    demo.put("rdf_sink/a.ttl", titled("A"));
+    demo.put("rdf_sink/a.ttl", title_triple("A"));
     demo.put("rdf_sink/a.csv", "name\nwine\n");
-    demo.put("outside.ttl", titled("B"));
+    demo.put("outside.ttl", title_triple("B"));
     let insert_into = |path: &str| insert(&demo.iri(path), "New");
     let cases = [
         (insert_into("rdf_sink/"), "a folder's graph"),
@@ -97,7 +100,7 @@ fn only_rdf_files_in_a_sink_can_be_written_and_the_error_says_why() {
         (insert_into("rdf_sink/a.ttl#part"), "has no named graphs"),
         (insert_into("/tag/cat"), "the server's own"),
         (
-            format!("INSERT DATA {{ {} }}", titled("New")),
+            format!("INSERT DATA {{ {} }}", title_triple("New")),
             "the default graph",
         ),
         (
@@ -163,7 +166,10 @@ fn each_operation_sees_those_before_it() {
     let server = TestServer::start();
     let demo = server.user("demo");
     let (a, b) = (demo.iri("rdf_sink/a.ttl"), demo.iri("rdf_sink/b.ttl"));
-    demo.put("rdf_sink/a.ttl", titled("Old") + &titled("Kept"));
+    demo.put(
+        "rdf_sink/a.ttl",
+        title_triple("Old") + &title_triple("Kept"),
+    );
     let steps = [
         delete(&a, "Old"),
         insert(&b, "New"),
@@ -192,8 +198,8 @@ fn a_removal_that_other_files_would_undo_is_rejected_with_their_names() {
         "rdf_sink/a.trig",
         format!(
             "<urn:g> {{ {} }} <urn:h> {{ {} }}",
-            titled("Shared"),
-            titled("Other")
+            title_triple("Shared"),
+            title_triple("Other")
         ),
     );
     demo.update(&insert("urn:g", "Own")).assert_status(200);
@@ -222,13 +228,13 @@ fn a_removal_that_other_files_would_undo_is_rejected_with_their_names() {
 fn a_file_that_did_not_load_whole_is_not_written_from_its_graph() {
     let server = TestServer::start();
     let demo = server.user("demo");
-    let (file, text) = (demo.iri("rdf_sink/a.ttl"), titled("Good") + "bad .");
+    let (file, text) = (demo.iri("rdf_sink/a.ttl"), title_triple("Good") + "bad .");
     demo.with("Prefer", "handling=lenient")
         .put("rdf_sink/a.ttl", &text);
     demo.update(&insert(&file, "New"))
         .assert_status(409)
-        .assert_contains("did not load whole");
-    demo.steer("rdf_sink", "skipErrors", "on");
+        .assert_contains("did not load completely");
+    demo.set_load_property("rdf_sink", "skipErrors", "on");
     demo.update(&insert(&file, "New")).assert_status(409);
     assert_eq!(demo.get("rdf_sink/a.ttl").text(), text);
 

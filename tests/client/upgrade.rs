@@ -48,7 +48,7 @@ fn assert_access_is_unchanged(server: &TestServer) {
 
     let (demo, ann) = (
         server.signed_in("demo"),
-        server.signed_in("ann").visiting("demo"),
+        server.signed_in("ann").in_home_of("demo"),
     );
     assert_eq!(demo.earlier_contents("team/f"), ["first"]);
     assert_eq!(ann.earlier_contents("team/f"), NONE);
@@ -59,20 +59,21 @@ fn assert_access_is_unchanged(server: &TestServer) {
             .contains("First")
     );
     let sum = "16367aacb67a4a017c8da8ab95682ccb390863780f7114dda0a0e0c55644c7c4";
-    assert_eq!(demo.about("team/f", "schema:sha256"), [sum]);
+    assert_eq!(demo.metadata_values("team/f", "schema:sha256"), [sum]);
     demo.restore("team/deleted").assert_status(201);
     assert_eq!(
-        [&ann, &server.signed_in("eve").visiting("demo")].map(|user| user.reads("team/deleted/f")),
+        [&ann, &server.signed_in("eve").in_home_of("demo")]
+            .map(|user| user.can_read("team/deleted/f")),
         [false, true]
     );
 
     // A resource whose permissions only added to its folder's now inherits from that folder.
     demo.proppatch("team", "set", "<writers xmlns='urn:valise:'/>")
         .assert_status(207);
-    assert!(!ann.reads("team/more/f"));
+    assert!(!ann.can_read("team/more/f"));
     demo.move_to("Public/draft", "draft").assert_status(201);
-    assert!(demo.reads("draft/f"));
-    assert!(!server.anonymous().reads("draft/f"));
+    assert!(demo.can_read("draft/f"));
+    assert!(!server.anonymous().can_read("draft/f"));
 }
 
 /// Probes the user and path of each recorded line, and returns lines in the same format: user,
@@ -84,7 +85,7 @@ fn access(server: &TestServer, recorded: &str) -> String {
         };
         let client = match user {
             "visitor" => server.anonymous(),
-            user => server.signed_in(user).visiting("demo"),
+            user => server.signed_in(user).in_home_of("demo"),
         };
         let token = client
             .try_lock(path, "exclusive")
@@ -93,8 +94,8 @@ fn access(server: &TestServer, recorded: &str) -> String {
         token
             .iter()
             .for_each(|token| drop(client.unlock(path, token)));
-        let is_queried = client.about(path, "valise:status").len() == 1;
-        assert_eq!(is_queried, client.reads(path), "{line}");
+        let is_queried = client.metadata_values(path, "valise:status").len() == 1;
+        assert_eq!(is_queried, client.can_read(path), "{line}");
         format!("{user} {path} {} {}\n", is_queried, token.is_some())
     };
     recorded.lines().map(line).collect()

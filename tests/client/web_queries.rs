@@ -20,7 +20,7 @@ fn objects_with_soft_get(client: &Client, url: &str) -> Vec<String> {
 }
 
 fn cacheable(title: &str) -> MockResponse {
-    MockResponse::turtle(titled(title)).with("Cache-Control", "max-age=3600")
+    MockResponse::turtle(title_triple(title)).with("Cache-Control", "max-age=3600")
 }
 
 #[test]
@@ -37,7 +37,10 @@ fn a_copy_is_used_while_it_is_fresh() {
         ("/e", "Cache-Control", "no-cache, max-age=3600", 2),
         ("/f", "Cache-Control", "no-store", 2),
     ] {
-        let url = site.put(path, MockResponse::turtle(titled("A")).with(header, value));
+        let url = site.put(
+            path,
+            MockResponse::turtle(title_triple("A")).with(header, value),
+        );
         assert_eq!(
             [
                 objects_with_soft_get(&demo, &url),
@@ -49,7 +52,7 @@ fn a_copy_is_used_while_it_is_fresh() {
     }
     let url = site.put(
         "/g",
-        MockResponse::turtle(titled("Old")).with("Cache-Control", "max-age=1"),
+        MockResponse::turtle(title_triple("Old")).with("Cache-Control", "max-age=1"),
     );
     assert_eq!(objects_with_soft_get(&demo, &url), ["Old"]);
     site.put("/g", cacheable("New"));
@@ -77,7 +80,7 @@ fn replace_and_refresh_shorten_a_copys_life_and_nothing_lengthens_it() {
     }
     let url = site.put(
         "/b",
-        MockResponse::turtle(titled("B")).with("Cache-Control", "max-age=0"),
+        MockResponse::turtle(title_triple("B")).with("Cache-Control", "max-age=0"),
     );
     site.take_requests();
     (0..2).for_each(|_| drop(objects(&demo, &url, "get:refresh 9999")));
@@ -102,7 +105,7 @@ fn an_expired_copy_is_revalidated_and_unchanged_content_is_not_read_again() {
         site.put("/moved", MockResponse::redirect(&by_tag)),
         validated("Last-Modified", "if-modified-since", LONG_AGO),
         site.put("/plain", page.clone()),
-        site.put("/data", MockResponse::turtle(titled("Page"))),
+        site.put("/data", MockResponse::turtle(title_triple("Page"))),
     ];
     let server = site.server(&[]);
     let demo = server.user("demo");
@@ -125,7 +128,7 @@ fn an_expired_copy_is_revalidated_and_unchanged_content_is_not_read_again() {
 #[test]
 fn a_failed_refresh_keeps_the_old_copy_and_says_so() {
     let site = MockSite::start();
-    let url = site.put("/a", MockResponse::turtle(titled("Old")));
+    let url = site.put("/a", MockResponse::turtle(title_triple("Old")));
     let server = site.server(&[]);
     let demo = server.user("demo");
     objects_with_soft_get(&demo, &url);
@@ -150,12 +153,12 @@ fn a_failed_refresh_keeps_the_old_copy_and_says_so() {
         "--user=demo:demo",
     ];
     assert!(
-        said(run(valise().args(by_command), ""))
+        code_and_output(run(valise().args(by_command), ""))
             .1
             .contains("valise: the copy of")
     );
 
-    site.put("/a", MockResponse::turtle(titled("New")));
+    site.put("/a", MockResponse::turtle(title_triple("New")));
     assert_eq!(objects_with_soft_get(&demo, &url), ["New"]);
     assert_eq!(fetch_metadata(&demo, &url, "valise:fetchError"), NONE);
 }
@@ -203,7 +206,7 @@ fn pragmas_and_parameters_fetch_the_graphs_that_are_named() {
     let loaded = site.url("/loaded");
     demo.update(&format!(
         "INSERT DATA {{ GRAPH <{loaded}> {{ {} }} }}",
-        titled("Loaded")
+        title_triple("Loaded")
     ))
     .assert_status(200);
     site.take_requests();
@@ -228,7 +231,7 @@ fn pragmas_and_parameters_fetch_the_graphs_that_are_named() {
 #[test]
 fn mget_is_sent_when_asked_for_and_tried_for_a_slash() {
     let site = MockSite::start();
-    let by_method = |request: &RecordedRequest| MockResponse::turtle(titled(&request.method));
+    let by_method = |request: &RecordedRequest| MockResponse::turtle(title_triple(&request.method));
     let (file, folder) = (site.handle("/a", by_method), site.handle("/b/", by_method));
     let plain = site.handle("/c/", move |request| match request.method.as_str() {
         "GET" => by_method(request),
@@ -402,7 +405,7 @@ fn load_copies_what_it_fetches_in_the_order_of_the_update() {
     let update = format!(
         "INSERT DATA {{ GRAPH <urn:g> {{ {} }} }} ; LOAD SILENT <{missing}> INTO GRAPH <urn:g> ;
          LOAD <{url}> INTO GRAPH <urn:g> ; COPY <urn:g> TO <urn:h>",
-        titled("Own")
+        title_triple("Own")
     );
     let response = demo.update(&update).assert_status(200);
     assert!(response.header("valise-warning").unwrap().contains("404"));
@@ -413,7 +416,7 @@ fn load_copies_what_it_fetches_in_the_order_of_the_update() {
     ))
     .assert_status(502);
     assert_eq!(demo.objects("urn:g"), ["B", "Own"]);
-    demo.put("rdf_sink/own.ttl", titled("Here"))
+    demo.put("rdf_sink/own.ttl", title_triple("Here"))
         .assert_status(201);
     let load_own = format!("LOAD <{}> INTO GRAPH <urn:i>", demo.iri("rdf_sink/own.ttl"));
     demo.update(&load_own).assert_status(200);

@@ -237,7 +237,7 @@ fn propfind_returns_existing_properties_and_404_for_the_rest() {
         response.property("virtpermissions"),
         (200, PUBLIC.to_owned())
     );
-    assert_eq!(demo.virt("", "virtpermissions"), PRIVATE);
+    assert_eq!(demo.virt_property("", "virtpermissions"), PRIVATE);
     assert_eq!(response.property("unknown").0, 404);
     let created = response.property("creationdate").1;
     let time: jiff::Timestamp = created.parse().unwrap();

@@ -11,9 +11,9 @@ const TITLES: &str = "SELECT ?file ?title { GRAPH ?file { ?thing dc:title ?title
 
 /// Creates a local folder `tree` with RDF files, to upload to a sink.
 fn make_tree(server: &TestServer) {
-    fs::create_dir_all(server.scratch("tree/sub folder")).unwrap();
-    fs::write(server.scratch("tree/a.ttl"), titled("A")).unwrap();
-    fs::write(server.scratch("tree/sub folder/é.ttl"), titled("B")).unwrap();
+    fs::create_dir_all(server.temp_path("tree/sub folder")).unwrap();
+    fs::write(server.temp_path("tree/a.ttl"), title_triple("A")).unwrap();
+    fs::write(server.temp_path("tree/sub folder/é.ttl"), title_triple("B")).unwrap();
 }
 
 /// Waits for these titles, because a mount uploads a file some time after it is closed.
@@ -71,7 +71,7 @@ fn cadaver_uploads_locks_moves_and_downloads() {
     let demo = server.user("demo");
     make_tree(&server);
     fs::write(
-        server.scratch(".netrc"),
+        server.temp_path(".netrc"),
         "machine 127.0.0.1 login demo password demo\n",
     )
     .unwrap();
@@ -87,8 +87,8 @@ fn cadaver_uploads_locks_moves_and_downloads() {
         "{printed}"
     );
     assert_eq!(
-        fs::read_to_string(server.scratch("got")).unwrap(),
-        titled("A")
+        fs::read_to_string(server.temp_path("got")).unwrap(),
+        title_triple("A")
     );
     expect_titles(&demo, &[("out/a.ttl", "A")]);
 }
@@ -106,11 +106,11 @@ fn rclone_copies_syncs_and_checks() {
     );
     expect_titles(&demo, &[("a.ttl", "A"), ("sub%20folder/%C3%A9.ttl", "B")]);
     assert_eq!(
-        demo.about("rdf_sink/a.ttl", "dcterms:modified"),
+        demo.metadata_values("rdf_sink/a.ttl", "dcterms:modified"),
         ["2001-09-09T01:46:40Z"]
     );
-    fs::write(server.scratch("tree/a.ttl"), titled("C")).unwrap();
-    fs::write(server.scratch("tree/broken.ttl"), "broken").unwrap();
+    fs::write(server.temp_path("tree/a.ttl"), title_triple("C")).unwrap();
+    fs::write(server.temp_path("tree/broken.ttl"), "broken").unwrap();
     shell(
         &server,
         &format!("rm -r tree/sub*; {rclone} sync tree :webdav:rdf_sink"),
@@ -121,7 +121,7 @@ fn rclone_copies_syncs_and_checks() {
         &format!("{rclone} check --download tree :webdav:rdf_sink"),
     );
 
-    fs::write(server.scratch("tree/a.ttl"), titled("D")).unwrap();
+    fs::write(server.temp_path("tree/a.ttl"), title_triple("D")).unwrap();
     shell(
         &server,
         &format!("{rclone} sync --checksum tree :webdav:rdf_sink"),
@@ -145,10 +145,10 @@ impl Drop for Mount {
 /// home at `home`.
 fn work_on_a_mount(server: &TestServer, demo: &Client, mount: &str) {
     make_tree(server);
-    let _mount = Mount(server.scratch("home"));
+    let _mount = Mount(server.temp_path("home"));
     shell(server, &format!("mkdir home; {mount}"));
     eventually("it is mounted", || {
-        server.scratch("home/rdf_sink").exists().then_some(())
+        server.temp_path("home/rdf_sink").exists().then_some(())
     });
     let other = ("tree/sub%20folder/%C3%A9.ttl", "B");
 
@@ -158,14 +158,17 @@ fn work_on_a_mount(server: &TestServer, demo: &Client, mount: &str) {
     expect_titles(demo, &[("b.ttl", "A"), other]);
 
     demo.set_mode("rdf_sink/b.ttl", PUBLIC);
-    demo.set("rdf_sink/b.ttl", "virtpublictags", Some("kept"));
+    demo.set_virt_property("rdf_sink/b.ttl", "virtpublictags", Some("kept"));
     let edit =
         "vim -u NONE -N -es -c 'set backup backupcopy=no backupskip=' -c 's/\"A\"/\"Vim\"/' -c wq";
     shell(server, &format!("{edit} home/rdf_sink/b.ttl"));
     expect_titles(&server.anonymous(), &[("b.ttl", "Vim")]);
     expect_titles(demo, &[("b.ttl", "Vim"), other]);
-    assert_eq!(demo.earlier_contents("rdf_sink/b.ttl"), [titled("A")]);
-    assert_eq!(demo.virt("rdf_sink/b.ttl", "virtpublictags"), "kept");
+    assert_eq!(demo.earlier_contents("rdf_sink/b.ttl"), [title_triple("A")]);
+    assert_eq!(
+        demo.virt_property("rdf_sink/b.ttl", "virtpublictags"),
+        "kept"
+    );
 
     shell(server, "rm -r home/rdf_sink/tree home/rdf_sink/b.ttl");
     expect_titles(demo, &[]);
@@ -220,7 +223,7 @@ fn https_and_digest_work_with_curl() {
     let certify = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem \
                    -out cert.pem -subj /CN=test -addext subjectAltName=IP:127.0.0.1";
     shell(&server, certify);
-    let file = |name| server.scratch(name).display().to_string();
+    let file = |name| server.temp_path(name).display().to_string();
     server.restart_with(&format!(
         "--tls-cert={} --tls-key={}",
         file("cert.pem"),
@@ -235,7 +238,7 @@ fn https_and_digest_work_with_curl() {
     assert!(
         shell(&server, &format!("{curl} --digest -T tree/a.ttl")).starts_with("Loaded 1 triple")
     );
-    assert_eq!(shell(&server, &curl), titled("A"));
+    assert_eq!(shell(&server, &curl), title_triple("A"));
 }
 
 #[test]
@@ -257,7 +260,7 @@ fn the_manuals_nginx_settings_serve_a_drive_under_a_prefix() {
     let settings = format!(
         "pid nginx.pid; events {{}} http {{ access_log off; {folders} server {{ listen {proxy}; {location} }} }}"
     );
-    fs::write(server.scratch("nginx.conf"), settings).unwrap();
+    fs::write(server.temp_path("nginx.conf"), settings).unwrap();
 
     let rclone = rclone(&server).replace(&server.address, &server.base);
     let script = format!(

@@ -5,8 +5,8 @@ use std::io;
 
 use anyhow::{bail, ensure};
 use valise_drive::{
-    Access, Action, Drive, DriveError, DrivePath, Grantee, ImportRecord, ImportWrite, NewBlob,
-    NewFile, Reader, Resource, Scratch,
+    Access, Drive, DriveError, DrivePath, Grantee, ImportRecord, ImportWrite, NewBlob, NewFile,
+    Reader, Resource, ScratchMatcher, WriteAction,
 };
 
 use super::permissions::{self, beyond, is_public};
@@ -25,7 +25,7 @@ pub struct Copier<'a> {
     options: Options,
     survey: Survey,
     summary: &'a mut Summary,
-    scratch: Scratch,
+    scratch: ScratchMatcher,
     /// As this run has left them, or would have.
     folders: HashMap<DrivePath, Folder>,
     /// Folders that are not on the drive, and whose contents are passed over.
@@ -60,7 +60,7 @@ impl<'a> Copier<'a> {
         summary: &'a mut Summary,
     ) -> anyhow::Result<Self> {
         Ok(Self {
-            scratch: Scratch::of(&drive.read(|reader| reader.policy())?),
+            scratch: ScratchMatcher::of(&drive.read(|reader| reader.policy())?),
             drive,
             top,
             options,
@@ -189,9 +189,9 @@ impl<'a> Copier<'a> {
             let precondition = |reader: &Reader<'_>| {
                 Ok(is_as_seen(reader, path, old, &parent.access)? && blocker(reader)?.is_none())
             };
-            let action = Action {
+            let action = WriteAction {
                 precondition: &precondition,
-                ..Action::plain(&caller)
+                ..WriteAction::plain(&caller)
             };
             let file = incoming.map(|(content, fetched)| self.file(entry, content, fetched));
             let write = ImportWrite {
@@ -309,7 +309,7 @@ impl<'a> Copier<'a> {
             content.open()?;
         }
         let caller = operator_for(&entry.location.path);
-        match (self.drive).check_put(Action::plain(&caller), &entry.location) {
+        match (self.drive).check_put(WriteAction::plain(&caller), &entry.location) {
             Ok(_) | Err(DriveError::NoParent(_)) => Ok(()),
             Err(error) => Err(error.into()),
         }

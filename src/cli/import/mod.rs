@@ -21,7 +21,7 @@ use valise_indexer::last_base_url;
 use valise_ingest::address;
 
 use super::manifest::Details;
-use super::place::Place;
+use super::place::PathArgs;
 use super::remote::{Credentials, Remote};
 use super::settings::ExtractionSettings;
 use copier::Copier;
@@ -35,7 +35,7 @@ pub struct Import {
     #[arg(value_name = "SRC")]
     source: PathBuf,
     #[command(flatten)]
-    place: Place,
+    place: PathArgs,
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]

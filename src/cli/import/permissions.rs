@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use valise_drive::{Access, Grantee, Permissions, Right, SourcePermissions};
+use valise_drive::{Access, GrantedRight, Grantee, Permissions, SourcePermissions};
 
 /// Whether anyone may read, or every user write.
 pub fn is_public(access: &Access) -> bool {
@@ -15,8 +15,8 @@ pub fn sum(inherited: &Access, own: Option<&Permissions>) -> Access {
 }
 
 /// The rights that `access` gives and `other` does not.
-pub fn beyond(access: &Access, other: &Access) -> BTreeSet<Right> {
-    &Right::all_in(access) - &Right::all_in(other)
+pub fn beyond(access: &Access, other: &Access) -> BTreeSet<GrantedRight> {
+    &GrantedRight::all_in(access) - &GrantedRight::all_in(other)
 }
 
 /// Every user and marked group that a source names.
@@ -50,7 +50,7 @@ pub fn own_in(source: &SourcePermissions, inherited: &Access) -> Option<Permissi
     }
     match source.own.as_ref().is_some_and(|own| own.private) {
         true => Some(standalone(wanted)),
-        false => Permissions::giving(wanted, inherited),
+        false => Permissions::for_access(wanted, inherited),
     }
 }
 

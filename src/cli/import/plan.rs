@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use valise_drive::{
-    Access, DrivePath, Edit, Grantee, ImportRecord, Permissions, Reader, Resource, Right,
+    Access, DrivePath, Edit, GrantedRight, Grantee, ImportRecord, Permissions, Reader, Resource,
     SourcePermissions, annotations_digest,
 };
 
@@ -36,7 +36,7 @@ pub struct Plan {
     pub edits: Vec<Edit>,
     pub record: ImportRecord,
     /// What the source grants and the resource does not get, since it was withdrawn on the drive.
-    pub barred: BTreeSet<Right>,
+    pub barred: BTreeSet<GrantedRight>,
 }
 
 /// Why a path is left as it is.
@@ -133,7 +133,7 @@ impl Planner<'_> {
         let mut permissions = own_in(&given, self.inherited);
         if is_name_private && !permissions.iter().any(|own| own.private) {
             permissions = Some(Permissions::private());
-            barred.extend(asked.access.iter().flat_map(Right::all_in));
+            barred.extend(asked.access.iter().flat_map(GrantedRight::all_in));
         }
         let mut edits = item.details.edits(&Details::default());
         edits.extend(item.modified.map(Edit::Modified));
@@ -185,7 +185,7 @@ impl Planner<'_> {
                 return Err(Conflict::Withdrawn(right.grantee()));
             }
         }
-        let shows_more = has_new_content || annotates || gained.iter().any(Right::is_public);
+        let shows_more = has_new_content || annotates || gained.iter().any(GrantedRight::is_public);
         if !self.options.public && is_public(&after) && shows_more {
             return Err(Conflict::Public);
         }
@@ -200,7 +200,7 @@ impl Planner<'_> {
             asked,
             permissions: permissions.clone(),
             annotations: present.annotations(),
-            rights: &withdrawn | &Right::all_in(&after),
+            rights: &withdrawn | &GrantedRight::all_in(&after),
             keeps_permissions,
         };
         if let Some(last) = present.record.as_ref().filter(|_| !self.options.overwrite) {
@@ -233,7 +233,7 @@ impl Planner<'_> {
         sum(self.inherited, own.as_ref())
     }
 
-    fn withdrawn(&self) -> BTreeSet<Right> {
+    fn withdrawn(&self) -> BTreeSet<GrantedRight> {
         match self.options.overwrite {
             true => BTreeSet::new(),
             false => self.survey.withdrawn_at(&self.entry.location.path),

@@ -6,7 +6,7 @@ use anyhow::ensure;
 use clap::Args;
 use valise_drive::{DrivePath, Property};
 use valise_ingest::address::BaseUrl;
-use valise_ingest::sink::{self, Options, SinkProperty};
+use valise_ingest::sink::{self, SinkOptions, SinkProperty};
 use wildmatch::WildMatch;
 
 use super::Item;
@@ -42,7 +42,7 @@ impl Selection {
             "--graph is for a sink, and {destination} is none; try a folder in rdf_sink"
         );
         let mut properties = self.properties();
-        properties.try_for_each(|it| Options::check(&it, base).map_err(anyhow::Error::msg))
+        properties.try_for_each(|it| SinkOptions::check(&it, base).map_err(anyhow::Error::msg))
     }
 
     /// With a mask, a folder comes only if a file in it does.

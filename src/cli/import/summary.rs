@@ -6,16 +6,16 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use valise_drive::{Drive, DrivePath, ResourceId, Right};
+use valise_drive::{Drive, DrivePath, GrantedRight, ResourceId};
 use valise_indexer::StatusProbe;
-use valise_ingest::registry::Extraction;
+use valise_ingest::registry::ExtractionConfig;
 use valise_rdf::outcome::counted;
 
 use super::Options;
 use super::plan::Conflict;
 use super::survey::Entry;
-use crate::cli::status_report::{Tally, Verdict};
-use crate::cli::{on_one_line, progress_bar};
+use crate::cli::status_report::{StatusCounts, StatusLine};
+use crate::cli::{escape_controls, progress_bar};
 
 /// Of scratch files with the same name, so many are listed.
 const LISTED_OF_A_NAME: usize = 5;
@@ -73,7 +73,7 @@ impl Summary {
         self.conflicts.push((place, conflict));
     }
 
-    pub fn note_barred(&mut self, rights: &BTreeSet<Right>) {
+    pub fn note_barred(&mut self, rights: &BTreeSet<GrantedRight>) {
         self.notes.extend(rights.iter().map(|right| {
             let grantee = right.grantee();
             format!(
@@ -88,14 +88,14 @@ impl Summary {
         options: Options,
         drive: &Arc<Drive>,
         data: &Path,
-        workers: Extraction,
+        workers: ExtractionConfig,
     ) -> anyhow::Result<ExitCode> {
         let mut out = io::stdout();
         for line in self.lines(options) {
-            writeln!(out, "{}", on_one_line(&line))?;
+            writeln!(out, "{}", escape_controls(&line))?;
         }
         for line in self.notes.iter().chain(&self.faults) {
-            eprintln!("valise: {}", on_one_line(line));
+            eprintln!("valise: {}", escape_controls(line));
         }
         match options.dry_run {
             true => writeln!(out, "This was a dry run: nothing was changed")?,
@@ -150,17 +150,17 @@ impl Summary {
 }
 
 fn await_index(onlooker: &StatusProbe<'_>, files: &[ResourceId]) -> anyhow::Result<()> {
-    let (mut out, mut tally) = (io::stdout(), Tally::default());
+    let (mut out, mut status_counts) = (io::stdout(), StatusCounts::default());
     let bar = progress_bar("Indexing", files.len() as u64);
     for id in bar.wrap_iter(files.iter()) {
-        let Some(verdict) = onlooker.await_outcome(*id)?.map(Verdict::from) else {
+        let Some(status_line) = onlooker.await_outcome(*id)?.map(StatusLine::from) else {
             continue;
         };
-        tally.add(&verdict.status, 1);
-        if verdict.needs_attention() {
-            bar.suspend(|| writeln!(out, "{verdict}"))?;
+        status_counts.add(&status_line.status, 1);
+        if status_line.needs_attention() {
+            bar.suspend(|| writeln!(out, "{status_line}"))?;
         }
     }
     bar.finish_and_clear();
-    Ok(writeln!(out, "{tally}")?)
+    Ok(writeln!(out, "{status_counts}")?)
 }

@@ -4,7 +4,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use anyhow::ensure;
-use valise_drive::{Drive, DrivePath, Location, Reader, Right};
+use valise_drive::{Drive, DrivePath, GrantedRight, Location, Reader};
 
 use super::Item;
 use super::permissions::{beyond, is_public};
@@ -29,7 +29,7 @@ pub struct Entry<'a> {
 #[derive(Default)]
 pub struct Survey {
     /// The rights that were taken away on the drive, at the paths where they were.
-    withdrawn: HashMap<DrivePath, BTreeSet<Right>>,
+    withdrawn: HashMap<DrivePath, BTreeSet<GrantedRight>>,
     /// The paths that the source has, and does not call private.
     inheriting: HashSet<DrivePath>,
 }
@@ -65,14 +65,14 @@ impl Survey {
     }
 
     /// What was withdrawn at this path or above it.
-    pub fn withdrawn_at(&self, path: &DrivePath) -> BTreeSet<Right> {
+    pub fn withdrawn_at(&self, path: &DrivePath) -> BTreeSet<GrantedRight> {
         let paths = path.ancestors().chain([path.clone()]);
         let sets = paths.filter_map(|path| self.withdrawn.get(&path));
         sets.flatten().cloned().collect()
     }
 
     /// Keeps rights from being granted on a folder or beneath it.
-    pub fn bar(&mut self, path: &DrivePath, rights: impl IntoIterator<Item = Right>) {
+    pub fn bar(&mut self, path: &DrivePath, rights: impl IntoIterator<Item = GrantedRight>) {
         let mut rights = rights.into_iter().peekable();
         if rights.peek().is_some() {
             let known = self.withdrawn.entry(path.clone()).or_default();

@@ -10,12 +10,12 @@ use jiff::fmt::rfc2822::DateTimeParser;
 use jiff::tz::TimeZone;
 use valise_drive::{Access, Mode, Permissions, Property, PropertyName, SourcePermissions};
 use valise_ingest::address::BaseUrl;
-use valise_ingest::sink::{Options, SinkProperty, Syntax};
+use valise_ingest::sink::{SinkOptions, SinkProperty, Syntax};
 
 use super::summary::Summary;
 use super::{Content, Item, is_recent};
 use crate::cli::manifest::{self, Details};
-use crate::cli::remote::{Listed, Listing, Remote};
+use crate::cli::remote::{DavResource, Listing, Remote};
 
 /// `allprop` leaves these out. Virtuoso finds its own only in the `DAV:` namespace.
 const ON_REQUEST: &str = "<virtpermissions/><virtowneruid/><virtownergid/><virtpublictags/>\
@@ -99,7 +99,7 @@ fn list(remote: &Remote, path: &str) -> anyhow::Result<Listing> {
 }
 
 impl Walk<'_, '_> {
-    fn descend(&mut self, members: Vec<Listed>, above: Option<&Access>) {
+    fn descend(&mut self, members: Vec<DavResource>, above: Option<&Access>) {
         for member in members {
             self.add(&member, above);
             if !member.is_folder() {
@@ -122,7 +122,7 @@ impl Walk<'_, '_> {
         }
     }
 
-    fn add(&mut self, listed: &Listed, above: Option<&Access>) {
+    fn add(&mut self, listed: &DavResource, above: Option<&Access>) {
         let origin = self.remote.url(&listed.path());
         if listed.properties.contains_key("redirectref") {
             let note = format!("{origin}: left out, as it is only a link");
@@ -172,7 +172,7 @@ impl Walk<'_, '_> {
         });
     }
 
-    fn properties(&mut self, listed: &Listed, origin: &str) -> Vec<Property> {
+    fn properties(&mut self, listed: &DavResource, origin: &str) -> Vec<Property> {
         let mut kept = Vec::new();
         for (name, xml) in &listed.properties {
             let property = match name.as_str() {
@@ -185,7 +185,7 @@ impl Walk<'_, '_> {
                 "virtpublictags" | "readers" | "writers" | BRIEFCASE_TAGS => None,
                 _ => free_form(name, xml),
             };
-            match property.map(|it| Options::check(&it, self.base).map(|()| it)) {
+            match property.map(|it| SinkOptions::check(&it, self.base).map(|()| it)) {
                 Some(Ok(property)) => kept.push(property),
                 Some(Err(cause)) => {
                     let note = format!("{origin}: {name} is left out: {cause}");
@@ -214,19 +214,19 @@ fn free_form(name: &str, xml: &str) -> Option<Property> {
 }
 
 /// A server tells what the grants add up to. What differs from the folder's must be its own.
-fn permissions(listed: &Listed, above: Option<&Access>) -> SourcePermissions {
+fn permissions(listed: &DavResource, above: Option<&Access>) -> SourcePermissions {
     let access = access(listed).or_else(|| above.cloned());
     let differing = access
         .as_ref()
         .zip(above)
         .filter(|(own, above)| own != above);
     SourcePermissions {
-        own: differing.and_then(|(own, above)| Permissions::giving(own, above)),
+        own: differing.and_then(|(own, above)| Permissions::for_access(own, above)),
         access,
     }
 }
 
-fn access(listed: &Listed) -> Option<Access> {
+fn access(listed: &DavResource) -> Option<Access> {
     let mode = listed.text("virtpermissions")?;
     // Virtuoso gives each user a group of the same name, and files a group that has no rights.
     // Valise, which alone lists readers, does neither.
@@ -244,8 +244,8 @@ fn access(listed: &Listed) -> Option<Access> {
     })
 }
 
-fn list_in(listed: &Listed, name: &str) -> Vec<String> {
-    valise_drive::comma_list(&listed.text(name).unwrap_or_default())
+fn list_in(listed: &DavResource, name: &str) -> Vec<String> {
+    valise_drive::parse_comma_list(&listed.text(name).unwrap_or_default())
 }
 
 /// Virtuoso gives no zone.

@@ -16,21 +16,21 @@ use super::Remote;
 
 /// A resource and its direct members.
 pub struct Listing {
-    pub own: Listed,
-    pub members: Vec<Listed>,
+    pub own: DavResource,
+    pub members: Vec<DavResource>,
     /// The number of these resources that the server has not indexed yet.
     pub pending: u64,
 }
 
 #[derive(Default)]
-pub struct Listed {
+pub struct DavResource {
     /// The decoded segments of the resource's path on the server.
     pub names: Vec<String>,
     /// The XML of each property, keyed by its local name.
     pub properties: HashMap<String, String>,
 }
 
-impl Listed {
+impl DavResource {
     pub fn is_folder(&self) -> bool {
         (self.properties.get("resourcetype")).is_some_and(|xml| xml.contains("collection"))
     }
@@ -92,7 +92,7 @@ impl Remote {
             "the listing of {} is empty",
             self.url(path)
         );
-        let own = Listed {
+        let own = DavResource {
             names,
             ..members.remove(own)
         };
@@ -115,14 +115,14 @@ impl Remote {
     }
 }
 
-fn responses(xml: &str) -> anyhow::Result<Vec<Listed>> {
+fn responses(xml: &str) -> anyhow::Result<Vec<DavResource>> {
     let mut all = Vec::new();
     let (_, multistatus) = top_level_elements(xml)?.pop().context("it is empty")?;
     for (_, response) in child_elements(multistatus)?
         .into_iter()
         .filter(|(name, _)| *name == "response")
     {
-        let mut listed = Listed::default();
+        let mut listed = DavResource::default();
         for (name, part) in child_elements(response)? {
             if name == "href" {
                 let href = text_of(part);

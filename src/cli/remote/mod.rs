@@ -14,9 +14,9 @@ use ureq::{Agent, Body};
 use valise_ingest::address;
 use valise_outbound::fetch;
 
-pub use listing::{Listed, Listing};
+pub use listing::{DavResource, Listing};
 
-use super::on_one_line;
+use super::escape_controls;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_REASON_BYTES: u64 = 2_000;
@@ -106,7 +106,7 @@ impl Remote {
         let is_plain = body.mime_type() == Some("text/plain");
         let reason = io::read_to_string(io::Read::take(body.as_reader(), MAX_REASON_BYTES));
         match reason.ok().filter(|_| is_plain) {
-            Some(reason) => bail!("{status}: {}", on_one_line(reason.trim())),
+            Some(reason) => bail!("{status}: {}", escape_controls(reason.trim())),
             None => bail!("{} answered {status}", self.url(path)),
         }
     }

@@ -12,7 +12,7 @@ pub enum Caller {
 /// The author of a write, with the lock tokens and the precondition of the request. All three are
 /// checked inside the write's transaction.
 #[derive(Clone, Copy)]
-pub struct Action<'a> {
+pub struct WriteAction<'a> {
     pub caller: &'a Caller,
     pub lock_tokens: &'a [String],
     pub precondition: &'a dyn Fn(&Reader<'_>) -> Result<bool>,
@@ -41,18 +41,18 @@ impl Caller {
     }
 
     /// Returns the log position at which the caller last joined or left a group.
-    pub fn regrouped(&self) -> Position {
-        self.user().map_or(0, |user| user.regrouped)
+    pub fn groups_changed_at(&self) -> Position {
+        self.user().map_or(0, |user| user.groups_changed_at)
     }
 
     /// Returns whether the caller is `owner` or an administrator.
-    pub fn acts_for(&self, owner: Option<&str>) -> bool {
+    pub fn is_owner_or_admin(&self, owner: Option<&str>) -> bool {
         self.user()
             .is_some_and(|user| user.admin || Some(user.name.as_str()) == owner)
     }
 }
 
-impl<'a> Action<'a> {
+impl<'a> WriteAction<'a> {
     pub fn plain(caller: &'a Caller) -> Self {
         Self {
             caller,
@@ -72,11 +72,11 @@ impl<'a> Action<'a> {
 impl Reader<'_> {
     /// Reloads the caller's account and groups, which may have changed since the request began.
     /// Fails if the caller's credential is no longer valid.
-    pub fn current(&self, caller: &Caller) -> Result<Caller> {
+    pub fn reload_caller(&self, caller: &Caller) -> Result<Caller> {
         let Some(user) = caller.user() else {
             return Ok(Caller::Anonymous);
         };
-        let signed_out = || DriveError::Refused("your sign-in is no longer valid".to_owned());
+        let signed_out = || DriveError::Forbidden("your sign-in is no longer valid".to_owned());
         let user = self.revalidate(user)?.ok_or_else(signed_out)?;
         Ok(Caller::User(user))
     }
@@ -86,12 +86,12 @@ impl Drive {
     /// Runs a write transaction, reloading the caller inside it first.
     pub(crate) fn write_as<T>(
         &self,
-        action: Action<'_>,
-        work: impl FnOnce(&Writer<'_>, Action<'_>) -> Result<T>,
+        action: WriteAction<'_>,
+        work: impl FnOnce(&Writer<'_>, WriteAction<'_>) -> Result<T>,
     ) -> Result<T> {
         self.write(|writer| {
-            let caller = &writer.current(action.caller)?;
-            work(writer, Action { caller, ..action })
+            let caller = &writer.reload_caller(action.caller)?;
+            work(writer, WriteAction { caller, ..action })
         })
     }
 }

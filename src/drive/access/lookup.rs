@@ -15,7 +15,7 @@ impl Reader<'_> {
     /// Returns the resource at `path`, if the caller may read it.
     pub fn readable(&self, caller: &Caller, path: &DrivePath) -> Result<Resource> {
         match self.find(path)? {
-            Some(resource) if self.shows(&resource, caller)? => Ok(resource),
+            Some(resource) if self.is_visible_to(&resource, caller)? => Ok(resource),
             _ => Err(self.not_found_or_denied(caller, path)?),
         }
     }
@@ -42,7 +42,7 @@ impl Reader<'_> {
         caller: &Caller,
         path: &DrivePath,
     ) -> Result<DriveError> {
-        let mut may_know = caller.acts_for(path.owner());
+        let mut may_know = caller.is_owner_or_admin(path.owner());
         if caller.user().is_some() {
             may_know |= path.owner().is_none();
             for above in path.ancestors().filter(|above| above.owner().is_some()) {

@@ -13,7 +13,7 @@ mod rules;
 mod sharing;
 mod upgrade;
 
-pub use caller::{Action, Caller};
+pub use caller::{Caller, WriteAction};
 pub use grant::{GROUP_MARK, Grant, Grantee, Rights};
 pub(super) use lookup::denied;
 pub use mode::Mode;

@@ -67,7 +67,7 @@ impl Permissions {
     /// Returns the permissions that give a resource exactly the access `wanted` in a folder whose
     /// access is `inherited`. They are private if `wanted` grants nothing or lacks an inherited
     /// grant.
-    pub fn giving(wanted: &Access, inherited: &Access) -> Option<Self> {
+    pub fn for_access(wanted: &Access, inherited: &Access) -> Option<Self> {
         let (grants, above) = (wanted.grants(), inherited.grants());
         let is_among = |grants: &BTreeMap<_, Rights>, grantee, rights| {
             grants

@@ -54,7 +54,7 @@ impl Resource {
     }
 
     /// Describes who may read. Only callers who manage the resource see the names.
-    pub fn who_reads(&self, caller: &Caller) -> String {
+    pub fn describe_readers(&self, caller: &Caller) -> String {
         let owner = self.path.owner().unwrap_or_default();
         match self.access.is_public() {
             true => "anyone".to_owned(),
@@ -63,7 +63,7 @@ impl Resource {
         }
     }
 
-    pub fn who_writes(&self) -> String {
+    pub fn describe_writers(&self) -> String {
         match self.access.mode.rights(Class::Others).write {
             true => "every user".to_owned(),
             false => (self.access).who(self.path.owner().unwrap_or_default(), Rights::WRITE_ONLY),

@@ -81,13 +81,13 @@ impl Resource {
 
     /// Returns whether the caller may set the permissions and see who is named in them.
     pub fn is_managed_by(&self, caller: &Caller) -> bool {
-        self.path.owner().is_some() && caller.acts_for(self.path.owner())
+        self.path.owner().is_some() && caller.is_owner_or_admin(self.path.owner())
     }
 
     /// Returns whether the caller may see the history. Each version must also have been readable to
     /// the caller at the time.
     pub(crate) fn history_visible_to(&self, caller: &Caller) -> bool {
-        caller.acts_for(self.path.owner())
+        caller.is_owner_or_admin(self.path.owner())
             || self.access.rights_now(caller, self.path.owner()) == Rights::ALL
     }
 }
@@ -100,7 +100,7 @@ pub fn can_see_scratch(
     access: &Access,
     placed_by: Option<&str>,
 ) -> bool {
-    caller.acts_for(path.owner())
+    caller.is_owner_or_admin(path.owner())
         || (placed_by.is_some() && placed_by == caller.name())
         || (is_lock_file(path.name()) && access.allows_write(caller, path.owner()))
 }
@@ -154,7 +154,7 @@ impl Reader<'_> {
 
     /// Like [`Resource::readable_by`], but hides `Public/` from anonymous callers until it holds
     /// something public. Every home has that folder, so it would reveal which accounts exist.
-    pub fn shows(&self, resource: &Resource, caller: &Caller) -> Result<bool> {
+    pub fn is_visible_to(&self, resource: &Resource, caller: &Caller) -> Result<bool> {
         if !resource.readable_by(caller) {
             return Ok(false);
         }

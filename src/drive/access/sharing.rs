@@ -1,6 +1,6 @@
 //! Granting and revoking access, and propagating the change to descendants.
 
-use super::{Action, GROUP_MARK, Grant, Grantee, Permissions, Rights, denied};
+use super::{GROUP_MARK, Grant, Grantee, Permissions, Rights, WriteAction, denied};
 use crate::catalog::Writer;
 use crate::changes::events::Cause;
 use crate::changes::log::ChangeKind;
@@ -67,11 +67,11 @@ impl Drive {
     /// Applies a sharing change. Grants are revoked even if others still give the same access.
     pub fn share_resource(
         &self,
-        action: Action<'_>,
+        action: WriteAction<'_>,
         path: &DrivePath,
         change: &SharingChange,
     ) -> Result<SharingOutcome> {
-        self.write_as(action, |writer, Action { caller, .. }| {
+        self.write_as(action, |writer, WriteAction { caller, .. }| {
             let resource = match writer.find(path)? {
                 Some(found) if found.is_managed_by(caller) => found,
                 Some(found) if found.readable_by(caller) => {

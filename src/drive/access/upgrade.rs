@@ -20,7 +20,7 @@ impl Catalog {
             for row in writer.resources("r.permissions IS NOT NULL", ())? {
                 let parent = writer.row(row.parent.unwrap_or_default())?;
                 let own = match parent.filter(|parent| parent.path.owner() == row.path.owner()) {
-                    Some(parent) => Permissions::giving(&row.access, &parent.access),
+                    Some(parent) => Permissions::for_access(&row.access, &parent.access),
                     None => row.permissions.map(|own| Permissions {
                         private: true,
                         ..own

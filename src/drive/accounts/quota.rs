@@ -27,7 +27,7 @@ pub(crate) struct UsageDelta {
 
 impl Usage {
     /// Returns the bytes left under the quota, or `None` if there is no quota.
-    pub fn room(self) -> Option<u64> {
+    pub fn available_bytes(self) -> Option<u64> {
         self.quota.map(|quota| quota.saturating_sub(self.charged()))
     }
 

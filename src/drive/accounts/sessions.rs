@@ -12,7 +12,7 @@ impl Drive {
         let secret = random_secret()?;
         self.write(|writer| {
             if writer.revalidate(user)?.is_none() {
-                return Err(DriveError::Refused(
+                return Err(DriveError::Forbidden(
                     "the password has just been changed".to_owned(),
                 ));
             }

@@ -70,6 +70,6 @@ impl Reader<'_> {
     }
 }
 
-pub fn is_like_a_token(secret: &str) -> bool {
+pub fn looks_like_token(secret: &str) -> bool {
     secret.starts_with(PREFIX)
 }

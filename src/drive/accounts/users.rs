@@ -20,7 +20,7 @@ pub struct User {
     pub digest_hash: Option<String>,
     pub groups: Vec<String>,
     /// The log position at which the user last joined or left a group.
-    pub regrouped: Position,
+    pub groups_changed_at: Position,
     pub credential: Credential,
 }
 
@@ -73,7 +73,7 @@ impl Drive {
 
     /// Stores the Digest hash of a user whose password was set before Digest was enabled. The
     /// caller must have verified `password`.
-    pub fn learn_digest_hash(&self, user: &User, password: &str) -> Result<()> {
+    pub fn backfill_digest_hash(&self, user: &User, password: &str) -> Result<()> {
         let sql = "UPDATE users SET digest_hash = ?3 WHERE name = ?1 AND password_hash = ?2";
         let values = params![
             user.name,
@@ -122,7 +122,7 @@ impl Reader<'_> {
                 password_hash: row.get(1)?,
                 digest_hash: row.get(2)?,
                 groups,
-                regrouped: row.get(3)?,
+                groups_changed_at: row.get(3)?,
                 credential: Credential::Password,
             })
         })
@@ -161,7 +161,7 @@ impl Reader<'_> {
     }
 
     /// Returns whether any user was ever added, including removed ones.
-    pub fn ever_had_users(&self) -> Result<bool> {
+    pub fn has_ever_had_users(&self) -> Result<bool> {
         self.exists("SELECT 1 FROM users", ())
     }
 

@@ -38,7 +38,7 @@ impl Drive {
 
     /// Returns how many more bytes of content the disk can take.
     pub fn free_space(&self) -> Result<u64> {
-        Ok(disk::room(&self.blobs.incoming)?)
+        Ok(disk::available_bytes(&self.blobs.incoming)?)
     }
 
     /// Returns a blob as a local file, downloading it if needed. Its whole content is verified.
@@ -62,7 +62,7 @@ impl Drive {
 
     /// Returns whether extractions are stored beside the blobs for other nodes to use.
     pub fn shares_extractions(&self) -> bool {
-        self.has_nodes() && self.blobs.is_external()
+        self.is_multi_node() && self.blobs.is_external()
     }
 
     /// Writes a shared extraction to `destination`, and returns whether it exists. `name` has the

@@ -66,7 +66,7 @@ impl HashCheck {
 
     /// Returns whether a cached copy is being read, so that the store may be intact even if this
     /// check fails.
-    pub fn is_of_a_copy(&self) -> bool {
+    pub fn is_cached_copy(&self) -> bool {
         self.copy.is_some()
     }
 

@@ -14,7 +14,7 @@ use std::path::PathBuf;
 use crate::accounts::quota::UsageDelta;
 use crate::changes::events::TouchedResources;
 use crate::hooks::PropertyHooks;
-use crate::policy::Scratch;
+use crate::policy::ScratchMatcher;
 use crate::sql::{Connection, Params, Postgres, PostgresUrl, Row, Sqlite, ToValue};
 use crate::{DriveError, Policy, Result, now};
 use group_commit::GroupCommitter;
@@ -58,7 +58,7 @@ pub(crate) const TABLES: &[&str] = &[
 ];
 
 /// The maximum number of keys that one statement looks up.
-pub const KEYS_AT_ONCE: usize = 64;
+pub const KEYS_PER_STATEMENT: usize = 64;
 
 #[derive(Clone)]
 pub(crate) enum Database {
@@ -85,7 +85,7 @@ pub struct Writer<'a> {
     pub now: i64,
     pub(crate) hooks: &'static dyn PropertyHooks,
     pub(crate) policy: Policy,
-    pub(crate) scratch: Scratch,
+    pub(crate) scratch: ScratchMatcher,
     /// The transaction's change to the usage of each user's home.
     pub(crate) growth: RefCell<HashMap<String, UsageDelta>>,
     /// The users whose history has grown in this transaction.
@@ -143,7 +143,7 @@ impl<'a> Writer<'a> {
         work: impl FnOnce(&Self) -> Result<T>,
     ) -> Result<T> {
         let policy = reader.policy()?;
-        let (scratch, growth) = (Scratch::of(&policy), RefCell::default());
+        let (scratch, growth) = (ScratchMatcher::of(&policy), RefCell::default());
         let writer = Writer {
             reader,
             now: now(),
@@ -208,7 +208,7 @@ impl Reader<'_> {
         mut read: impl FnMut(&Row<'_>) -> Result<T>,
     ) -> Result<Vec<T>> {
         let mut all = Vec::new();
-        for keys in keys.chunks(KEYS_AT_ONCE) {
+        for keys in keys.chunks(KEYS_PER_STATEMENT) {
             // Pad to a power of two by repeating keys, so that there are few statements to prepare.
             let count = keys.len().next_power_of_two();
             let values = keys.iter().cycle().take(count);

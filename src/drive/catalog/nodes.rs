@@ -33,7 +33,7 @@ enum LockHandle {
 }
 
 impl TaskLock {
-    pub fn holds(&self) -> bool {
+    pub fn is_held(&self) -> bool {
         match &self.0 {
             LockHandle::File { .. } => true,
             LockHandle::Advisory(connection) => connection.run("SELECT 1").is_ok(),
@@ -43,12 +43,12 @@ impl TaskLock {
 
 impl Drive {
     /// Returns whether other machines may be using the catalog.
-    pub fn has_nodes(&self) -> bool {
+    pub fn is_multi_node(&self) -> bool {
         matches!(self.catalog.database, Database::Server(..))
     }
 
     /// Takes a task's lock exclusively. Returns `None` if anyone else holds it, even shared.
-    pub fn claim(&self, task: NodeTask) -> Result<Option<TaskLock>> {
+    pub fn try_lock_task(&self, task: NodeTask) -> Result<Option<TaskLock>> {
         let lock = self.lock_for(task)?;
         let acquired = match &lock {
             LockHandle::Advisory(connection) => connection.try_lock(task as u8)?,

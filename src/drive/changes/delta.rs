@@ -105,7 +105,7 @@ impl Reader<'_> {
         if !on_record.contains(&since) {
             return Ok(false);
         }
-        if caller.acts_for(folder.path.owner()) {
+        if caller.is_owner_or_admin(folder.path.owner()) {
             return Ok(true);
         }
         let sql = "SELECT path FROM changes WHERE position > ?1 AND kind = ?2";
@@ -113,7 +113,7 @@ impl Reader<'_> {
             row.get::<DrivePath>(0)
         })?;
         let touches = |path: &DrivePath| path.contains(&folder.path) || folder.path.contains(path);
-        Ok(caller.regrouped() <= since
+        Ok(caller.groups_changed_at() <= since
             && folder.access_position <= since
             && !shared.iter().any(touches))
     }

@@ -50,7 +50,7 @@ impl ResourceState {
 
 impl Drive {
     /// Records a feed event for the end of a load that the feed may have reported as pending.
-    pub fn note_indexed(&self, id: ResourceId) -> Result<()> {
+    pub fn record_indexed(&self, id: ResourceId) -> Result<()> {
         self.catalog
             .write(|writer| writer.touch(id, Cause::Indexing))
     }

@@ -7,12 +7,12 @@ use crate::access::PastAccess;
 use crate::{Caller, Position, Reader, Resource, ResourceId, ResourceState, Result};
 
 /// An event as one caller sees it.
-pub struct Change {
+pub struct FeedChange {
     pub id: u64,
     pub time: i64,
     pub kind: EventKind,
     /// Whether the caller joined or left a group. No events list the access that this gave or took.
-    pub is_regrouping: bool,
+    pub is_membership_change: bool,
     /// The states before and after. Each is `None` if the caller could not see the resource then.
     pub earlier: Option<ResourceState>,
     pub later: Option<ResourceState>,
@@ -47,7 +47,12 @@ struct Event {
 impl Reader<'_> {
     /// Reads up to `limit` events after `since`. Returns those that the caller may see, and the id
     /// of the last event read.
-    pub fn changes(&self, caller: &Caller, since: u64, limit: u64) -> Result<(Vec<Change>, u64)> {
+    pub fn changes(
+        &self,
+        caller: &Caller,
+        since: u64,
+        limit: u64,
+    ) -> Result<(Vec<FeedChange>, u64)> {
         let sql = "SELECT id, time, resource, cause, earlier, later, position FROM events
                    WHERE id > ?1 ORDER BY id LIMIT ?2";
         let events = self.all(sql, [since, limit], |row| {
@@ -62,7 +67,7 @@ impl Reader<'_> {
             })
         })?;
         let last = events.last().map_or(since, |event| event.id);
-        let caller = &self.current(caller)?;
+        let caller = &self.reload_caller(caller)?;
         let past = self.past_access(caller)?;
         let seen = events
             .into_iter()
@@ -79,7 +84,7 @@ impl Reader<'_> {
         event: Event,
         caller: &Caller,
         past: &PastAccess<'_>,
-    ) -> Result<Option<Change>> {
+    ) -> Result<Option<FeedChange>> {
         let readable_with_current_groups =
             |state: &ResourceState| state.access.allows_read(caller, state.path.owner());
         let could_read = |state: &ResourceState| match event.position {
@@ -94,7 +99,7 @@ impl Reader<'_> {
         let is_readable = match &row {
             Some(row) => self.is_still_readable(row, caller)?,
             None => (event.later.iter().chain(&event.earlier))
-                .all(|state| caller.acts_for(state.path.owner())),
+                .all(|state| caller.is_owner_or_admin(state.path.owner())),
         };
         let present = row
             .as_ref()
@@ -141,13 +146,13 @@ impl Reader<'_> {
         let may_read = |state: &ResourceState| {
             let is_present = present.is_some_and(|row| row.content == state.content);
             let is_in_history = sees_history && event.position.is_some() && could_read(state);
-            is_present || is_in_history || caller.acts_for(state.path.owner())
+            is_present || is_in_history || caller.is_owner_or_admin(state.path.owner())
         };
-        Ok(Some(Change {
+        Ok(Some(FeedChange {
             id: event.id,
             time: event.time,
             kind,
-            is_regrouping: event.cause == Cause::Regrouping,
+            is_membership_change: event.cause == Cause::Regrouping,
             has_readable_contents: is_readable
                 && !is_withdrawn
                 && earlier.iter().chain(&later).all(may_read),
@@ -165,10 +170,10 @@ impl Reader<'_> {
             return Ok(false);
         }
         match row.deleted {
-            None => Ok(row.scratch || self.shows(row, caller)?),
-            Some(_) if caller.acts_for(owner) => Ok(true),
+            None => Ok(row.scratch || self.is_visible_to(row, caller)?),
+            Some(_) if caller.is_owner_or_admin(owner) => Ok(true),
             Some(_) => (self.nearest_ancestor(&row.path)?)
-                .map_or(Ok(false), |folder| self.shows(&folder, caller)),
+                .map_or(Ok(false), |folder| self.is_visible_to(&folder, caller)),
         }
     }
 }

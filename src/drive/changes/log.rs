@@ -22,7 +22,7 @@ pub enum Counter {
     /// The id of the last feed event that has been trimmed.
     EventsTrimmed,
     /// The number of index rebuilds requested.
-    RebuildsAsked,
+    RebuildsRequested,
     /// The number of the last completed rebuild request.
     RebuildsDone,
     /// The number of resources that the current rebuild has yet to process.
@@ -42,7 +42,7 @@ impl Counter {
             Self::Purged => "purged",
             Self::Event => "event",
             Self::EventsTrimmed => "events_trimmed",
-            Self::RebuildsAsked => "rebuilds_asked",
+            Self::RebuildsRequested => "rebuilds_asked",
             Self::RebuildsDone => "rebuilds_done",
             Self::RebuildRemaining => "rebuild_remaining",
             Self::Crawl => "crawl",
@@ -90,7 +90,7 @@ pub(crate) struct Departure {
 
 impl Drive {
     /// Marks writes as deferred: their author has been told that they are still loading.
-    pub fn defer(&self, positions: &[Position]) -> Result<()> {
+    pub fn mark_deferred(&self, positions: &[Position]) -> Result<()> {
         let sql = "UPDATE changes SET is_deferred = TRUE WHERE position = ?1";
         self.catalog.write(|writer| {
             (positions.iter()).try_for_each(|position| writer.execute(sql, [position]).map(drop))
@@ -109,7 +109,7 @@ impl Drive {
 
 impl Reader<'_> {
     /// Returns `since` if the rows still show every change after it, and otherwise `None`.
-    pub fn followable(&self, since: Position) -> Result<Option<Position>> {
+    pub fn resumable_position(&self, since: Position) -> Result<Option<Position>> {
         let on_record = self.counter(Counter::Purged)?..=self.counter(Counter::Position)?;
         Ok(on_record.contains(&since).then_some(since))
     }

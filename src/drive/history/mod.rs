@@ -82,7 +82,7 @@ impl Reader<'_> {
         let condition = "r.path >= ?1 AND r.path < ?2 AND r.deleted > ?3 AND r.lineage IS NOT NULL";
         let mut open_folders = HashMap::new();
         for row in self.resources(condition, params![path.as_str(), high, cutoff])? {
-            let could_read = caller.acts_for(row.path.owner())
+            let could_read = caller.is_owner_or_admin(row.path.owner())
                 || past.could_read(&row.access, &row.path, row.position);
             if !could_read || !path.contains(&row.path) || row.is_hidden_from(caller) {
                 continue;
@@ -110,7 +110,7 @@ impl Reader<'_> {
     /// Returns whether the caller may see what was deleted at `path`. The nearest existing ancestor
     /// decides.
     pub(crate) fn history_visible_at(&self, caller: &Caller, path: &DrivePath) -> Result<bool> {
-        Ok(caller.acts_for(path.owner())
+        Ok(caller.is_owner_or_admin(path.owner())
             || (self.nearest_ancestor(path)?)
                 .is_some_and(|folder| folder.history_visible_to(caller)))
     }

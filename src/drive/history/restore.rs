@@ -7,7 +7,9 @@ use crate::catalog::Writer;
 use crate::changes::log::ChangeKind;
 use crate::path::MAX_NAME_BYTES;
 use crate::sql::params;
-use crate::{Action, Drive, DriveError, DrivePath, Location, Position, Resource, Result, Written};
+use crate::{
+    Drive, DriveError, DrivePath, Location, Position, Resource, Result, WriteAction, WriteOutcome,
+};
 
 impl Drive {
     /// Restores a version. A revision becomes the file's current content. A deleted folder returns
@@ -15,10 +17,10 @@ impl Drive {
     /// new name in the same folder.
     pub fn restore(
         &self,
-        action: Action<'_>,
+        action: WriteAction<'_>,
         location: &Location,
         id: Option<u64>,
-    ) -> Result<Written> {
+    ) -> Result<WriteOutcome> {
         self.write_as(action, |writer, action| {
             let version = writer.version(action.caller, &location.path, id)?;
             match (version.deleted, version.content) {
@@ -30,9 +32,9 @@ impl Drive {
     }
 }
 
-impl Written {
+impl WriteOutcome {
     /// Describes the outcome of restoring the path `asked`.
-    pub fn restoration(&self, asked: &DrivePath) -> String {
+    pub fn restore_message(&self, asked: &DrivePath) -> String {
         let mut line = match self.resource.path == *asked {
             true => format!("Restored {asked}."),
             false => format!(
@@ -48,7 +50,7 @@ impl Written {
 }
 
 impl Writer<'_> {
-    fn undelete(&self, action: Action<'_>, deleted: Resource) -> Result<Written> {
+    fn undelete(&self, action: WriteAction<'_>, deleted: Resource) -> Result<WriteOutcome> {
         action.check_precondition(self)?;
         let together = "r.position = ?1 AND r.deleted IS NOT NULL AND r.lineage IS NOT NULL";
         let mut children = HashMap::<_, Vec<_>>::new();
@@ -71,7 +73,7 @@ impl Writer<'_> {
         if top.path != old_path {
             self.move_deleted(&old_path, &top.path, restored_folders)?;
         }
-        Ok(Written {
+        Ok(WriteOutcome {
             made_private: top.is_private() && parent.access.has_readers_beyond(&old_access),
             resource: top,
             replaced: false,
@@ -82,7 +84,7 @@ impl Writer<'_> {
     /// restored empty.
     fn folder_for(
         &self,
-        action: Action<'_>,
+        action: WriteAction<'_>,
         deleted: &Resource,
         position: Position,
     ) -> Result<Resource> {
@@ -154,7 +156,7 @@ impl Writer<'_> {
             && !self.scratch.matches(&location.path, resource.is_folder())
             && number > 1
         {
-            true => Err(DriveError::InTheWay(resource.path.clone())),
+            true => Err(DriveError::PathOccupied(resource.path.clone())),
             false => Ok(location),
         }
     }

@@ -20,7 +20,7 @@ use crate::{Counter, Drive, DriveError, NodeTask, Reader, Result, Storage, rando
 
 /// The file that identifies a folder as a backup. It holds the first run's token, which identifies
 /// the drive even if the backup's catalog is lost.
-pub const BACKUP_MARK: &str = "backup";
+pub const BACKUP_MARKER: &str = "backup";
 const NEW_CATALOG: &str = "catalog.partial";
 /// The prefix of the tokens' rows in `counters`, a table that every copy of a catalog includes.
 const TOKEN_PREFIX: &str = "backup:";
@@ -76,7 +76,7 @@ impl Drive {
         let reject = |why: &str| Err(DriveError::Invalid(why.to_owned()));
         let mut options = OpenOptions::new();
         let options = options.read(true).append(true).create(true);
-        let mut marker = options.open(destination.join(BACKUP_MARK))?;
+        let mut marker = options.open(destination.join(BACKUP_MARKER))?;
         if marker.try_lock().is_err() {
             return reject("another backup is writing to it");
         }

@@ -20,7 +20,7 @@ impl Drive {
     /// being unreferenced for `blob_grace`, so that readers who found it earlier can finish.
     /// `recipe` identifies the extractions that are still current.
     pub fn clean_up(&self, blob_grace: Duration, recipe: &str) -> Result<()> {
-        let Some(_cleanup_lock) = self.claim(NodeTask::Cleanup)? else {
+        let Some(_cleanup_lock) = self.try_lock_task(NodeTask::Cleanup)? else {
             return self.blobs.remove_abandoned(ABANDONED_UPLOAD_AGE);
         };
         self.catalog.write(|writer| writer.drop_expired_rows())?;
@@ -36,7 +36,8 @@ impl Drive {
     }
 
     pub(crate) fn collect_blobs(&self, candidates: &[BlobId], grace: Duration) -> Result<()> {
-        let gc_lock = (!candidates.is_empty()).then(|| self.claim(NodeTask::GarbageCollection));
+        let gc_lock =
+            (!candidates.is_empty()).then(|| self.try_lock_task(NodeTask::GarbageCollection));
         let Some(_gc_lock) = gc_lock.transpose()?.flatten() else {
             return Ok(());
         };

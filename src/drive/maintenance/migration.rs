@@ -7,7 +7,7 @@ impl Drive {
     /// Copies everything to a drive that has never had users, and verifies each blob by reading it
     /// back. The catalog is copied last, in one transaction, so an interrupted run can be repeated.
     pub fn migrate_to(&self, new: &Self, progress: Progress<'_>) -> Result<CheckReport> {
-        if new.read(|reader| reader.ever_had_users())? {
+        if new.read(|reader| reader.has_ever_had_users())? {
             let why =
                 "the destination's catalog is in use; give an empty database, or a new --to-data";
             return Err(DriveError::Invalid(why.to_owned()));

@@ -8,7 +8,7 @@ mod restore;
 use std::path::Path;
 use std::{fs, io};
 
-pub use backup::BACKUP_MARK;
+pub use backup::BACKUP_MARKER;
 
 use valise_system::parallel::map_concurrently;
 

@@ -14,7 +14,7 @@ use super::{BlobStatus, CheckReport, Progress, copy_content, verify_blob};
 use crate::blobs::{self, BlobStore};
 use crate::catalog::{Catalog, Database};
 use crate::hooks::NoHooks;
-use crate::open::{CATALOG, INDEX, UNFINISHED_RESTORE, check_owner, has_catalog};
+use crate::open::{CATALOG, INDEX_FOLDER, UNFINISHED_RESTORE, check_owner, has_catalog};
 use crate::{Drive, DriveError, Result, Storage};
 
 const STAGING: &str = "restore.partial";
@@ -25,7 +25,7 @@ const CATALOG_LOG: &str = "catalog.sqlite-wal";
 const PARTS: [&str; 4] = [CATALOG, CATALOG_LOG, "catalog.sqlite-shm", blobs::FOLDER];
 
 pub struct Restored {
-    pub survey: CheckReport,
+    pub report: CheckReport,
     /// The data directories that hold the replaced drives. There are two if an interrupted swap was
     /// finished first.
     pub replaced: Vec<PathBuf>,
@@ -65,7 +65,7 @@ impl Drive {
             replaced.extend(swap(&ready, directory)?);
         }
         remove_folder(&staging)?;
-        let survey = stage(backup, &staging, directory, progress).inspect_err(|_| {
+        let report = stage(backup, &staging, directory, progress).inspect_err(|_| {
             // Report the original error. The next run removes any leftovers.
             let _ = remove_folder(&staging);
         })?;
@@ -74,7 +74,7 @@ impl Drive {
         fs::rename(&staging, &ready)?;
         disk::sync(directory)?;
         replaced.extend(swap(&ready, directory)?);
-        Ok(Restored { survey, replaced })
+        Ok(Restored { report, replaced })
     }
 }
 
@@ -147,7 +147,7 @@ fn stage(
 fn swap(ready: &Path, directory: &Path) -> Result<Option<PathBuf>> {
     let (old, mut replaced) = (ready.join(OLD), None);
     if old.exists() {
-        remove_folder(&directory.join(INDEX))?;
+        remove_folder(&directory.join(INDEX_FOLDER))?;
         move_parts(directory, &old)?;
         if fs::read_dir(&old)?.next().is_none() {
             fs::remove_dir(&old)?;

@@ -26,7 +26,7 @@ impl Drive {
                 reader.installation(MARKER)?,
                 reader.installation(IS_MARKED)?.is_some(),
                 reader.one(sql, (), |row| row.get(0).map(BlobId))?,
-                reader.ever_had_users()?,
+                reader.has_ever_had_users()?,
             ))
         })?;
         let reject = |why: &str, flags: &str| {
@@ -45,7 +45,7 @@ impl Drive {
             // Another process may have just written the marker.
             None if is_marked && self.blobs.marker()? == ours => Ok(()),
             None if is_marked => reject("is not where this catalog's content is", "--blobs"),
-            None if some_blob.is_some() && (self.has_nodes() || self.blobs.is_external()) => {
+            None if some_blob.is_some() && (self.is_multi_node() || self.blobs.is_external()) => {
                 let why = "lacks this catalog's content; move it with `valise migrate`";
                 Err(DriveError::Invalid(format!("{} {why}", self.blobs)))
             }

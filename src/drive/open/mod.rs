@@ -17,7 +17,7 @@ use crate::{Drive, DriveError, PostgresUrl, PropertyHooks, Result};
 
 pub(crate) const CATALOG: &str = "catalog.sqlite";
 /// The folder of derived data in a data directory.
-pub const INDEX: &str = "index";
+pub const INDEX_FOLDER: &str = "index";
 /// The folder that exists while a restore is swapping a backup in.
 pub(crate) const UNFINISHED_RESTORE: &str = "restore.unfinished";
 pub(crate) const RESTORE_HINT: &str = "restore a backup with `valise restore-backup SRC`";
@@ -76,7 +76,7 @@ impl Drive {
         );
         let has_remains = blobs.marker()?.is_some()
             || !blobs.is_empty()?
-            || (is_sqlite && directory.join(INDEX).exists());
+            || (is_sqlite && directory.join(INDEX_FOLDER).exists());
         // Another process may have created it meanwhile.
         if !has_remains || has_catalog(&database)? {
             return Ok(has_remains);

@@ -6,7 +6,7 @@ use crate::access::denied;
 use crate::catalog::Writer;
 use crate::changes::log::ChangeKind;
 use crate::{
-    Action, Content, Drive, DriveError, Edit, Location, NewBlob, Reader, Resource, Result,
+    Content, Drive, DriveError, Edit, Location, NewBlob, Reader, Resource, Result, WriteAction,
 };
 
 pub struct NewFile {
@@ -26,7 +26,7 @@ impl NewFile {
     }
 }
 
-pub struct Written {
+pub struct WriteOutcome {
     pub resource: Resource,
     /// Whether a resource existed at the path before.
     pub replaced: bool,
@@ -37,7 +37,7 @@ pub struct Written {
 /// What is known about an upload before its content arrives.
 pub struct PutCheck {
     /// The largest size that the home's quota allows, or `None` if there is no quota.
-    pub room: Option<u64>,
+    pub available_bytes: Option<u64>,
     pub scratch: bool,
 }
 
@@ -53,19 +53,19 @@ enum Slot {
 
 impl Drive {
     /// Runs the checks of [`Drive::put`], so that an upload can be rejected before it is sent.
-    pub fn check_put(&self, action: Action<'_>, location: &Location) -> Result<PutCheck> {
+    pub fn check_put(&self, action: WriteAction<'_>, location: &Location) -> Result<PutCheck> {
         self.read(|reader| {
             let freed = match reader.slot_for_file(action, location)? {
                 Slot::Occupied(old) => old.size(),
                 Slot::Vacant { .. } => 0,
             };
-            let room = reader
+            let available_bytes = reader
                 .usage(location.path.owner().unwrap_or_default())?
-                .room();
+                .available_bytes();
             let scratch =
-                crate::policy::Scratch::of(&reader.policy()?).matches(&location.path, false);
+                crate::policy::ScratchMatcher::of(&reader.policy()?).matches(&location.path, false);
             Ok(PutCheck {
-                room: room.map(|room| room + freed),
+                available_bytes: available_bytes.map(|available_bytes| available_bytes + freed),
                 scratch,
             })
         })
@@ -73,10 +73,10 @@ impl Drive {
 
     pub fn put(
         &self,
-        action: Action<'_>,
+        action: WriteAction<'_>,
         location: &Location,
         mut file: NewFile,
-    ) -> Result<Written> {
+    ) -> Result<WriteOutcome> {
         self.stage_blob(&mut file.blob)?;
         let blob = file.blob.id.clone();
         let written = self.write_as(action, |writer, action| {
@@ -93,10 +93,10 @@ impl Drive {
     pub(crate) fn put_within(
         &self,
         writer: &Writer<'_>,
-        action: Action<'_>,
+        action: WriteAction<'_>,
         location: &Location,
         file: NewFile,
-    ) -> Result<Written> {
+    ) -> Result<WriteOutcome> {
         let NewFile {
             blob,
             declared_type,
@@ -120,7 +120,11 @@ impl Drive {
         Ok(written)
     }
 
-    pub fn make_folder(&self, action: Action<'_>, location: &Location) -> Result<Written> {
+    pub fn make_folder(
+        &self,
+        action: WriteAction<'_>,
+        location: &Location,
+    ) -> Result<WriteOutcome> {
         self.write_as(action, |writer, action| {
             writer.make_folder(action, location)
         })
@@ -128,7 +132,11 @@ impl Drive {
 }
 
 impl Writer<'_> {
-    pub(crate) fn make_folder(&self, action: Action<'_>, location: &Location) -> Result<Written> {
+    pub(crate) fn make_folder(
+        &self,
+        action: WriteAction<'_>,
+        location: &Location,
+    ) -> Result<WriteOutcome> {
         let existing = self.find(&location.path)?;
         // Clients create each ancestor in turn, and expect "exists" rather than "denied".
         if existing
@@ -147,7 +155,7 @@ impl Writer<'_> {
         let position = self.log(ChangeKind::Written, action.caller, &folder)?;
         let made_private =
             self.store_at_new_path(&mut folder, &parent, None, action.caller, position)?;
-        Ok(Written {
+        Ok(WriteOutcome {
             resource: folder,
             replaced: false,
             made_private,
@@ -156,11 +164,11 @@ impl Writer<'_> {
 
     pub(crate) fn put_content(
         &self,
-        action: Action<'_>,
+        action: WriteAction<'_>,
         location: &Location,
         content: Content,
         edits: &[Edit],
-    ) -> Result<Written> {
+    ) -> Result<WriteOutcome> {
         let caller = action.caller;
         let mut slot = self.slot_for_file(action, location)?;
         let mut file = match &slot {
@@ -195,7 +203,7 @@ impl Writer<'_> {
         if !edits.is_empty() {
             self.apply_edits(caller, &mut file, edits, position)?;
         }
-        Ok(Written {
+        Ok(WriteOutcome {
             resource: file,
             replaced: matches!(slot, Slot::Occupied(_)),
             made_private,
@@ -204,7 +212,7 @@ impl Writer<'_> {
 }
 
 impl Reader<'_> {
-    fn slot_for_file(&self, action: Action<'_>, location: &Location) -> Result<Slot> {
+    fn slot_for_file(&self, action: WriteAction<'_>, location: &Location) -> Result<Slot> {
         let (caller, path) = (action.caller, &location.path);
         let slot = match self.find_as(caller, path)? {
             Some(old) if !old.writable_by(caller) => return Err(denied("write", path)),

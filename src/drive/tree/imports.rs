@@ -10,8 +10,8 @@ use crate::catalog::Writer;
 use crate::changes::log::ChangeKind;
 use crate::sql::{json_column, params};
 use crate::{
-    Access, Action, BlobId, Drive, DrivePath, Edit, Grantee, Location, NewFile, Permissions,
-    Property, Reader, Resource, Result, now,
+    Access, BlobId, Drive, DrivePath, Edit, Grantee, Location, NewFile, Permissions, Property,
+    Reader, Resource, Result, WriteAction, now,
 };
 
 /// The state in which an import left one path.
@@ -29,7 +29,7 @@ pub struct ImportRecord {
     /// The [`annotations_digest`] of the resource's tags and properties on the drive.
     pub annotations: String,
     /// The rights seen on the resource. Any that it now lacks was revoked on the drive.
-    pub rights: BTreeSet<Right>,
+    pub rights: BTreeSet<GrantedRight>,
     /// Whether this is a folder that already existed, whose permissions imports leave alone.
     pub keeps_permissions: bool,
 }
@@ -45,7 +45,7 @@ pub struct SourcePermissions {
 
 /// One grantee's right to read, or to write.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Right {
+pub struct GrantedRight {
     /// The user or group, or `None` for the public.
     name: Option<String>,
     write: bool,
@@ -59,7 +59,7 @@ pub struct ImportWrite {
     pub edits: Vec<Edit>,
 }
 
-impl Right {
+impl GrantedRight {
     pub fn all_in(access: &Access) -> BTreeSet<Self> {
         let mut all = BTreeSet::new();
         for (grantee, rights) in access.grants() {
@@ -96,7 +96,7 @@ impl Drive {
     /// visible with other permissions. The record is completed from the resulting resource.
     pub fn import(
         &self,
-        action: Action<'_>,
+        action: WriteAction<'_>,
         location: &Location,
         mut write: ImportWrite,
         mut record: ImportRecord,
@@ -134,7 +134,7 @@ impl Drive {
             record.permissions.clone_from(&resource.permissions);
             record.annotations =
                 annotations_digest(&resource.tags.0, &writer.properties(resource.id)?);
-            record.rights.extend(Right::all_in(&resource.access));
+            record.rights.extend(GrantedRight::all_in(&resource.access));
             writer.record_import(&resource.path, &record)?;
             Ok(resource)
         });

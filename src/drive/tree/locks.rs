@@ -6,7 +6,7 @@ use crate::access::denied;
 use crate::catalog::Writer;
 use crate::sql::{Row, params};
 use crate::{
-    Action, Caller, Drive, DriveError, DrivePath, Location, NewFile, Reader, Result, now,
+    Caller, Drive, DriveError, DrivePath, Location, NewFile, Reader, Result, WriteAction, now,
     random_secret,
 };
 
@@ -19,7 +19,7 @@ pub struct Lock {
     pub token: String,
     pub path: DrivePath,
     pub is_folder: bool,
-    pub terms: LockOptions,
+    pub options: LockOptions,
     pub holder: String,
 }
 
@@ -29,33 +29,33 @@ pub struct LockOptions {
     pub deep: bool,
     pub exclusive: bool,
     /// The client's description of the lock's owner, as XML.
-    pub note: Option<String>,
+    pub owner_xml: Option<String>,
     /// The time left until the lock expires.
     pub seconds: i64,
 }
 
 impl Lock {
     fn from_row(row: &Row<'_>) -> Result<Self> {
-        let terms = LockOptions {
+        let options = LockOptions {
             deep: row.get(3)?,
             exclusive: row.get(4)?,
-            note: row.get(6)?,
+            owner_xml: row.get(6)?,
             seconds: row.get::<i64>(7)? - now(),
         };
         Ok(Self {
             token: row.get(0)?,
             path: row.get(1)?,
             is_folder: row.get(2)?,
-            terms,
+            options,
             holder: row.get(5)?,
         })
     }
 
     pub fn covers(&self, path: &DrivePath) -> bool {
-        self.path == *path || (self.terms.deep && self.path.contains(path))
+        self.path == *path || (self.options.deep && self.path.contains(path))
     }
 
-    fn is_held_in(&self, action: Action<'_>) -> bool {
+    fn is_held_in(&self, action: WriteAction<'_>) -> bool {
         action.caller.name() == Some(&self.holder) && action.lock_tokens.contains(&self.token)
     }
 }
@@ -65,9 +65,9 @@ impl Drive {
     /// one.
     pub fn lock(
         &self,
-        action: Action<'_>,
+        action: WriteAction<'_>,
         location: &Location,
-        terms: LockOptions,
+        options: LockOptions,
     ) -> Result<(Lock, bool)> {
         let path = &location.path;
         self.write_as(action, |writer, action| {
@@ -85,21 +85,21 @@ impl Drive {
                         .map(|_| false)?
                 }
             };
-            writer.check_lockable(path, &terms)?;
+            writer.check_lockable(path, &options)?;
             let holder = action.caller.name().unwrap_or_default().to_owned();
             let lock = Lock {
                 token: new_token()?,
                 path: path.clone(),
                 is_folder,
-                terms,
+                options,
                 holder,
             };
             let LockOptions {
                 deep,
                 exclusive,
-                note,
+                owner_xml,
                 seconds,
-            } = &lock.terms;
+            } = &lock.options;
             writer.execute(
                 "INSERT INTO locks VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)",
                 params![
@@ -109,7 +109,7 @@ impl Drive {
                     deep,
                     exclusive,
                     lock.holder,
-                    note,
+                    owner_xml,
                     writer.now + seconds
                 ],
             )?;
@@ -118,7 +118,12 @@ impl Drive {
     }
 
     /// Renews the lock on `path` whose token is in `action`.
-    pub fn refresh_lock(&self, action: Action<'_>, path: &DrivePath, seconds: i64) -> Result<Lock> {
+    pub fn refresh_lock(
+        &self,
+        action: WriteAction<'_>,
+        path: &DrivePath,
+        seconds: i64,
+    ) -> Result<Lock> {
         self.write_as(action, |writer, action| {
             writer.writable(action.caller, path)?;
             action.check_precondition(writer)?;
@@ -127,7 +132,7 @@ impl Drive {
                 .into_iter()
                 .find(|lock| lock.is_held_in(action));
             let mut lock = held.ok_or(DriveError::PreconditionFailed)?;
-            lock.terms.seconds = seconds;
+            lock.options.seconds = seconds;
             writer.execute(
                 "UPDATE locks SET expires = ?2 WHERE token = ?1",
                 params![lock.token, writer.now + seconds],
@@ -138,25 +143,29 @@ impl Drive {
 
     /// Removes a lock. The owner and administrators may also remove other users' locks.
     pub fn unlock(&self, caller: &Caller, path: &DrivePath, token: &str) -> Result<()> {
-        self.write_as(Action::plain(caller), |writer, Action { caller, .. }| {
-            let lock = writer
-                .locks_on(path)?
-                .into_iter()
-                .find(|lock| lock.token == token);
-            match lock {
-                Some(lock)
-                    if caller.name() == Some(&lock.holder) || caller.acts_for(path.owner()) =>
-                {
-                    writer
-                        .execute("DELETE FROM locks WHERE token = ?1", [token])
-                        .map(drop)
+        self.write_as(
+            WriteAction::plain(caller),
+            |writer, WriteAction { caller, .. }| {
+                let lock = writer
+                    .locks_on(path)?
+                    .into_iter()
+                    .find(|lock| lock.token == token);
+                match lock {
+                    Some(lock)
+                        if caller.name() == Some(&lock.holder)
+                            || caller.is_owner_or_admin(path.owner()) =>
+                    {
+                        writer
+                            .execute("DELETE FROM locks WHERE token = ?1", [token])
+                            .map(drop)
+                    }
+                    Some(_) => Err(denied("remove another user's lock on", path)),
+                    None => writer
+                        .writable(caller, path)
+                        .and(Err(DriveError::NoSuchLock(path.clone()))),
                 }
-                Some(_) => Err(denied("remove another user's lock on", path)),
-                None => writer
-                    .writable(caller, path)
-                    .and(Err(DriveError::NoSuchLock(path.clone()))),
-            }
-        })
+            },
+        )
     }
 }
 
@@ -188,7 +197,7 @@ impl Reader<'_> {
 
     /// Checks the locks for a change to a file's content, a resource's properties or a folder's
     /// entries.
-    pub(crate) fn check_unlocked(&self, action: Action<'_>, path: &DrivePath) -> Result<()> {
+    pub(crate) fn check_unlocked(&self, action: WriteAction<'_>, path: &DrivePath) -> Result<()> {
         let locks = self.locks_on(path)?;
         match locks.first() {
             Some(lock) if !locks.iter().any(|lock| lock.is_held_in(action)) => {
@@ -199,7 +208,11 @@ impl Reader<'_> {
     }
 
     /// Checks the locks for creating a resource at `path`, or removing the whole tree there.
-    pub(crate) fn check_tree_unlocked(&self, action: Action<'_>, path: &DrivePath) -> Result<()> {
+    pub(crate) fn check_tree_unlocked(
+        &self,
+        action: WriteAction<'_>,
+        path: &DrivePath,
+    ) -> Result<()> {
         self.check_unlocked(action, &path.parent().unwrap_or_default())?;
         self.check_unlocked(action, path)?;
         self.locks_beneath(path)?
@@ -207,19 +220,19 @@ impl Reader<'_> {
             .try_for_each(|lock| self.check_unlocked(action, &lock.path))
     }
 
-    fn check_lockable(&self, path: &DrivePath, terms: &LockOptions) -> Result<()> {
+    fn check_lockable(&self, path: &DrivePath, options: &LockOptions) -> Result<()> {
         let mut others = self.locks_on(path)?;
         if others.len() >= MAX_LOCKS_PER_RESOURCE {
-            return Err(DriveError::Refused(format!(
+            return Err(DriveError::Forbidden(format!(
                 "a resource is limited to {MAX_LOCKS_PER_RESOURCE} locks"
             )));
         }
-        if terms.deep {
+        if options.deep {
             others.extend(self.locks_beneath(path)?);
         }
         match others
             .into_iter()
-            .find(|other| other.terms.exclusive || terms.exclusive)
+            .find(|other| other.options.exclusive || options.exclusive)
         {
             Some(other) => Err(DriveError::Locked(other.path)),
             None => Ok(()),
@@ -228,7 +241,7 @@ impl Reader<'_> {
 }
 
 fn unexpired(mut locks: Vec<Lock>) -> Vec<Lock> {
-    locks.retain(|lock| lock.terms.seconds >= 0);
+    locks.retain(|lock| lock.options.seconds >= 0);
     locks
 }
 

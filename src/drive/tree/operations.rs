@@ -7,8 +7,8 @@ use crate::catalog::Writer;
 use crate::changes::log::ChangeKind;
 use crate::sql::params;
 use crate::{
-    Action, Caller, Drive, DriveError, DrivePath, Location, Permissions, Position, Resource,
-    ResourceId, Result, Written,
+    Caller, Drive, DriveError, DrivePath, Location, Permissions, Position, Resource, ResourceId,
+    Result, WriteAction, WriteOutcome,
 };
 
 /// The parameters of a copy or a move.
@@ -35,13 +35,18 @@ enum TransferKind {
 }
 
 impl Drive {
-    pub fn delete(&self, action: Action<'_>, path: &DrivePath) -> Result<()> {
+    pub fn delete(&self, action: WriteAction<'_>, path: &DrivePath) -> Result<()> {
         self.write_as(action, |writer, action| writer.delete(action, path))
     }
 
     /// Copies a resource, skipping what the caller cannot read. Unless `deep`, a folder is copied
     /// empty.
-    pub fn copy(&self, action: Action<'_>, transfer: &Transfer, deep: bool) -> Result<Written> {
+    pub fn copy(
+        &self,
+        action: WriteAction<'_>,
+        transfer: &Transfer,
+        deep: bool,
+    ) -> Result<WriteOutcome> {
         self.write_as(action, |writer, action| {
             let mut tree = vec![writer.readable(action.caller, &transfer.from)?];
             let destination = writer.destination(action, transfer)?;
@@ -52,7 +57,7 @@ impl Drive {
         })
     }
 
-    pub fn move_to(&self, action: Action<'_>, transfer: &Transfer) -> Result<Written> {
+    pub fn move_to(&self, action: WriteAction<'_>, transfer: &Transfer) -> Result<WriteOutcome> {
         self.write_as(action, |writer, action| {
             let (caller, from) = (action.caller, &transfer.from);
             let tree = writer.removable(caller, from)?;
@@ -72,7 +77,7 @@ impl Drive {
 }
 
 impl Writer<'_> {
-    pub(crate) fn delete(&self, action: Action<'_>, path: &DrivePath) -> Result<()> {
+    pub(crate) fn delete(&self, action: WriteAction<'_>, path: &DrivePath) -> Result<()> {
         let mut tree = self.removable(action.caller, path)?;
         action.check_precondition(self)?;
         self.check_tree_unlocked(action, path)?;
@@ -81,10 +86,10 @@ impl Writer<'_> {
         self.drop_locks(path)
     }
 
-    fn destination(&self, action: Action<'_>, transfer: &Transfer) -> Result<Destination> {
+    fn destination(&self, action: WriteAction<'_>, transfer: &Transfer) -> Result<Destination> {
         let (caller, from, to) = (action.caller, &transfer.from, &transfer.to.path);
         if from.contains(to) || to.contains(from) {
-            return Err(DriveError::Refused(format!(
+            return Err(DriveError::Forbidden(format!(
                 "{from} and {to} are the same, or one contains the other"
             )));
         }
@@ -113,7 +118,7 @@ impl Writer<'_> {
         destination: Destination,
         transfer_kind: TransferKind,
         caller: &Caller,
-    ) -> Result<Written> {
+    ) -> Result<WriteOutcome> {
         let Destination {
             location,
             parent,
@@ -155,7 +160,7 @@ impl Writer<'_> {
         if transfer_kind != TransferKind::Copy {
             self.drop_locks(&source_path)?;
         }
-        Ok(Written {
+        Ok(WriteOutcome {
             resource: top,
             replaced,
             made_private: stays_private,

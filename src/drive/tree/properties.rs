@@ -12,8 +12,8 @@ use crate::catalog::Writer;
 use crate::changes::log::ChangeKind;
 use crate::sql::params;
 use crate::{
-    Action, Caller, Counter, Drive, DriveError, DrivePath, Mode, Permissions, Position, Reader,
-    Resource, ResourceId, Result,
+    Caller, Counter, Drive, DriveError, DrivePath, Mode, Permissions, Position, Reader, Resource,
+    ResourceId, Result, WriteAction,
 };
 
 /// The size limit of one resource's properties. A listing includes them all for each resource.
@@ -34,7 +34,7 @@ pub struct Property {
 }
 
 impl Property {
-    pub fn of_text(namespace: &str, name: &str, text: &str) -> Self {
+    pub fn from_text(namespace: &str, name: &str, text: &str) -> Self {
         Self {
             xml: format!("<{name} xmlns=\"{namespace}\">{}</{name}>", escape(text)),
             name: PropertyName {
@@ -80,7 +80,7 @@ impl Edit {
         }
     }
 
-    pub fn concerns_access(&self) -> bool {
+    pub fn changes_permissions(&self) -> bool {
         use Edit::*;
         matches!(
             self,
@@ -91,7 +91,12 @@ impl Edit {
 
 impl Drive {
     /// Applies all the edits in order, or none.
-    pub fn edit(&self, action: Action<'_>, path: &DrivePath, edits: &[Edit]) -> Result<Resource> {
+    pub fn edit(
+        &self,
+        action: WriteAction<'_>,
+        path: &DrivePath,
+        edits: &[Edit],
+    ) -> Result<Resource> {
         self.write_as(action, |writer, action| {
             let mut resource = writer.editable(action, path, edits)?;
             let position = writer.log(ChangeKind::Edited, action.caller, &resource)?;
@@ -128,7 +133,12 @@ impl Reader<'_> {
         Ok(found)
     }
 
-    fn editable(&self, action: Action<'_>, path: &DrivePath, edits: &[Edit]) -> Result<Resource> {
+    fn editable(
+        &self,
+        action: WriteAction<'_>,
+        path: &DrivePath,
+        edits: &[Edit],
+    ) -> Result<Resource> {
         let caller = action.caller;
         let resource = match self.find_as(caller, path)? {
             Some(resource)
@@ -144,7 +154,7 @@ impl Reader<'_> {
         // owner from revoking access.
         let only_access = resource.is_managed_by(caller)
             && !edits.is_empty()
-            && edits.iter().all(Edit::concerns_access);
+            && edits.iter().all(Edit::changes_permissions);
         if !only_access && !resource.writable_by(caller) {
             return Err(denied("write", path));
         }
@@ -157,7 +167,7 @@ impl Reader<'_> {
 }
 
 /// Splits a comma-separated list of names or tags into distinct, trimmed items in NFC.
-pub fn comma_list(text: &str) -> Vec<String> {
+pub fn parse_comma_list(text: &str) -> Vec<String> {
     let mut seen = HashSet::new();
     let items = text
         .split(',')
@@ -175,7 +185,7 @@ impl Writer<'_> {
         edits: &[Edit],
         position: Position,
     ) -> Result<()> {
-        if !resource.is_managed_by(caller) && edits.iter().any(Edit::concerns_access) {
+        if !resource.is_managed_by(caller) && edits.iter().any(Edit::changes_permissions) {
             return Err(denied("set the permissions of", &resource.path));
         }
         (edits.iter()).try_for_each(|edit| self.hooks.check_edit(caller, resource, edit))?;
@@ -183,7 +193,7 @@ impl Writer<'_> {
         edits
             .iter()
             .try_for_each(|edit| self.apply(edit, resource, position))?;
-        if resource.annotated == position {
+        if resource.properties_position == position {
             self.check_properties_size(resource.id)?;
         }
         if resource.permissions == before.permissions {
@@ -198,14 +208,14 @@ impl Writer<'_> {
             self.recompute_access_beneath(resource, position, |_| {})?;
         }
         let mut names = edits.iter().filter_map(Edit::property_name);
-        if names.any(|name| self.hooks.outdates_files(name)) {
-            self.outdate_files_in(resource)?;
+        if names.any(|name| self.hooks.invalidates_files(name)) {
+            self.invalidate_files_in(resource)?;
         }
         Ok(())
     }
 
     /// Marks the files beneath a folder as changed, so that followers of the log read them again.
-    pub fn outdate_files_in(&self, folder: &Resource) -> Result<()> {
+    pub fn invalidate_files_in(&self, folder: &Resource) -> Result<()> {
         let (low, high) = folder.path.range_beneath();
         let sql = "UPDATE resources SET annotated = ?3, position = ?3
                    WHERE path > ?1 AND path < ?2 AND deleted IS NULL AND blob IS NOT NULL";
@@ -226,7 +236,7 @@ impl Writer<'_> {
             Edit::Created(time) => resource.created = *time,
             Edit::Modified(time) => resource.set_modified(*time),
             Edit::Set(Property { name, xml }) => {
-                resource.annotated = position;
+                resource.properties_position = position;
                 self.execute(
                     "INSERT INTO properties (resource, namespace, name, xml) VALUES (?1, ?2, ?3, ?4)
                      ON CONFLICT (resource, namespace, name) DO UPDATE SET xml = ?4",
@@ -234,14 +244,14 @@ impl Writer<'_> {
                 )?;
             }
             Edit::Remove(name) => {
-                resource.annotated = position;
+                resource.properties_position = position;
                 self.execute(
                     "DELETE FROM properties WHERE resource = ?1 AND namespace = ?2 AND name = ?3",
                     params![resource.id, name.namespace, name.name],
                 )?;
             }
         }
-        if edit.concerns_access() {
+        if edit.changes_permissions() {
             // Removing the last name from a list must leave no empty permissions behind.
             let own = Some(own).filter(|own| *own != Permissions::default());
             let own = own.or(resource.path.is_home().then(Permissions::private));

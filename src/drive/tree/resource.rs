@@ -49,7 +49,7 @@ pub struct Resource {
     /// The position of the last change that moved it, changed its `root` or set its permissions.
     pub access_position: Position,
     /// The position of the last change to its properties.
-    pub annotated: Position,
+    pub properties_position: Position,
     /// The position of the last upload, even one of identical bytes.
     pub stored: Position,
     /// When the resource was deleted. The row is kept for the history and for followers.
@@ -142,7 +142,7 @@ impl Resource {
             root: row.get(15)?,
             position: row.get(16)?,
             access_position: row.get(17)?,
-            annotated: row.get(18)?,
+            properties_position: row.get(18)?,
             deleted: row.get(19)?,
             permissions: row.get(20)?,
             access: row.get(21)?,
@@ -297,7 +297,7 @@ impl Writer<'_> {
             moved_away: false,
             position: 0,
             access_position: 0,
-            annotated: 0,
+            properties_position: 0,
             deleted: None,
         })
     }
@@ -346,7 +346,7 @@ impl Writer<'_> {
                 resource.root,
                 resource.position,
                 resource.access_position,
-                resource.annotated,
+                resource.properties_position,
                 resource.deleted,
                 resource.permissions,
                 has_own_access.then_some(&resource.access),

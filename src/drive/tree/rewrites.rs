@@ -4,7 +4,7 @@
 use crate::catalog::Writer;
 use crate::history::name_reuse::SAVE_WINDOW_SECONDS;
 use crate::sql::params;
-use crate::{Action, Content, Drive, DriveError, Location, NewFile, Resource, Result};
+use crate::{Content, Drive, DriveError, Location, NewFile, Resource, Result, WriteAction};
 
 pub struct Rewrite {
     pub location: Location,
@@ -18,7 +18,11 @@ pub struct Rewrite {
 
 impl Drive {
     /// Applies the rewrites atomically. Returns the files written, but not those deleted.
-    pub fn rewrite(&self, action: Action<'_>, mut rewrites: Vec<Rewrite>) -> Result<Vec<Resource>> {
+    pub fn rewrite(
+        &self,
+        action: WriteAction<'_>,
+        mut rewrites: Vec<Rewrite>,
+    ) -> Result<Vec<Resource>> {
         if self.blobs.is_bucket() {
             let mut files = rewrites
                 .iter_mut()
@@ -32,7 +36,7 @@ impl Drive {
                 let old = writer.find(path)?;
                 if old.as_ref().and_then(|file| file.content.as_ref()) != rewrite.expected.as_ref()
                 {
-                    return Err(DriveError::ChangedMeanwhile(path.clone()));
+                    return Err(DriveError::ConcurrentChange(path.clone()));
                 }
                 let Some(file) = rewrite.file else {
                     writer.delete(action, path)?;

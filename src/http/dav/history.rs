@@ -52,7 +52,7 @@ pub fn restore(target: &Target<'_>, id: &str) -> Result {
         return Ok(exchange::empty(StatusCode::NO_CONTENT));
     }
     let iri = target.ctx.state.base.iri(&written.resource).into_string();
-    let line = written.restoration(&target.location.path);
+    let line = written.restore_message(&target.location.path);
     Ok(exchange::text(StatusCode::CREATED, &line).with(LOCATION, iri))
 }
 

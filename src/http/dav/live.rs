@@ -2,7 +2,7 @@
 
 use http::StatusCode;
 use valise_drive::{
-    Checksums, Content, DrivePath, Edit, Lock, PropertyName, Reader, Resource, comma_list,
+    Checksums, Content, DrivePath, Edit, Lock, PropertyName, Reader, Resource, parse_comma_list,
 };
 use valise_ingest::sink::VIRTUOSO;
 use valise_rdf::vocab::valise;
@@ -125,7 +125,7 @@ impl LiveProperty {
                 let available = target
                     .drive()
                     .free_space()?
-                    .min(usage.room().unwrap_or(u64::MAX));
+                    .min(usage.available_bytes().unwrap_or(u64::MAX));
                 xml.text(
                     &if self == Self::QuotaUsed {
                         usage.used
@@ -136,7 +136,7 @@ impl LiveProperty {
                 );
             }
             Self::Group | Self::Readers | Self::Writers
-                if !caller.acts_for(resource.path.owner()) =>
+                if !caller.is_owner_or_admin(resource.path.owner()) =>
             {
                 return Ok(None);
             }
@@ -184,13 +184,13 @@ impl LiveProperty {
                     "everything in a home folder belongs to its user; move it to change the owner",
                 );
             }
-            Self::Group => Edit::Group(comma_list(text.trim_start_matches('@')).pop()),
-            Self::Readers => Edit::Readers(comma_list(text).into_iter().collect()),
-            Self::Writers => Edit::Writers(comma_list(text).into_iter().collect()),
+            Self::Group => Edit::Group(parse_comma_list(text.trim_start_matches('@')).pop()),
+            Self::Readers => Edit::Readers(parse_comma_list(text).into_iter().collect()),
+            Self::Writers => Edit::Writers(parse_comma_list(text).into_iter().collect()),
             // rclone resends checksums with a new modification time, because ownCloud would
             // otherwise drop them.
             Self::Checksums => return Ok(None),
-            Self::Tags => Edit::Tags(comma_list(text)),
+            Self::Tags => Edit::Tags(parse_comma_list(text)),
             Self::Win32Created | Self::Win32Modified | Self::UnixModified if value.is_none() => {
                 return Ok(None);
             }

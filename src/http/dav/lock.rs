@@ -79,10 +79,10 @@ fn lock_options(target: &Target<'_>, body: &str) -> Result<LockOptions> {
             )));
         }
     };
-    let note = part("owner").map(xml::standalone).transpose()?;
-    if note
+    let owner_xml = part("owner").map(xml::standalone).transpose()?;
+    if owner_xml
         .as_ref()
-        .is_some_and(|note| note.len() > MAX_OWNER_BYTES)
+        .is_some_and(|owner_xml| owner_xml.len() > MAX_OWNER_BYTES)
     {
         return Err(HttpError::bad_request(format!(
             "a lock's owner is limited to {MAX_OWNER_BYTES} bytes"
@@ -91,7 +91,7 @@ fn lock_options(target: &Target<'_>, body: &str) -> Result<LockOptions> {
     Ok(LockOptions {
         deep,
         exclusive,
-        note,
+        owner_xml,
         seconds: seconds(target),
     })
 }
@@ -120,10 +120,10 @@ pub fn write_active(xml: &mut Xml, lock: &Lock, base: &BaseUrl) {
         address::encode_path(lock.path.names())
     );
     xml.dav("activelock", |xml| {
-        write_kind(xml, lock.terms.exclusive);
-        xml.dav_text("depth", if lock.terms.deep { "infinity" } else { "0" });
-        xml.raw(lock.terms.note.as_deref().unwrap_or_default());
-        xml.dav_text("timeout", &format!("Second-{}", lock.terms.seconds));
+        write_kind(xml, lock.options.exclusive);
+        xml.dav_text("depth", if lock.options.deep { "infinity" } else { "0" });
+        xml.raw(lock.options.owner_xml.as_deref().unwrap_or_default());
+        xml.dav_text("timeout", &format!("Second-{}", lock.options.seconds));
         xml.dav("locktoken", |xml| xml.dav_text("href", &lock.token));
         xml.dav("lockroot", |xml| xml.dav_text("href", &root));
     });

@@ -18,7 +18,7 @@ mod xml;
 
 use http::StatusCode;
 use http::header::{ALLOW, LINK};
-use valise_drive::{Action, Caller, Drive, DriveError, Location, Reader, Resource};
+use valise_drive::{Caller, Drive, DriveError, Location, Reader, Resource, WriteAction};
 use valise_ingest::address::{self, META};
 
 use crate::exchange::{
@@ -136,13 +136,13 @@ impl Target<'_> {
     /// Runs a write as the caller, subject to the request's preconditions.
     fn write_as_caller<T>(
         &self,
-        write: impl FnOnce(Action<'_>) -> valise_drive::Result<T>,
+        write: impl FnOnce(WriteAction<'_>) -> valise_drive::Result<T>,
     ) -> Result<T> {
         let conditions = Conditions::of(self)?;
         let precondition = &|reader: &Reader<'_>| conditions.hold(reader);
         let lock_tokens = &conditions.lock_tokens();
         Ok(blocking(|| {
-            write(Action {
+            write(WriteAction {
                 caller: self.caller(),
                 lock_tokens,
                 precondition,

@@ -72,7 +72,7 @@ fn listed(
         Depth::Zero => Vec::new(),
         Depth::One => reader.children(&top)?,
         Depth::Infinity if reader.count_descendants(&top.path)? > MAX_DESCENDANTS => {
-            return Err(DriveError::Refused(format!(
+            return Err(DriveError::Forbidden(format!(
                 "Depth: infinity is limited to {MAX_DESCENDANTS} resources; list a folder at a time"
             )));
         }

@@ -27,7 +27,7 @@ pub fn proppatch(target: &Target<'_>, body: &str) -> Result {
             let path = &target.location.path;
             let resource =
                 target.write_as_caller(|action| target.drive().edit(action, path, &accepted))?;
-            let is_shared = accepted.iter().any(Edit::concerns_access);
+            let is_shared = accepted.iter().any(Edit::changes_permissions);
             let warning = is_shared
                 .then(|| other_grants_warning(target, &resource))
                 .transpose()?;
@@ -119,7 +119,7 @@ fn edit(property: Node<'_, '_>, set: bool, target: &Target<'_>) -> EditResult {
         None if set => {
             let xml = xml::standalone(property)?;
             let property = Property { name, xml };
-            sink::Options::check(&property, &target.ctx.state.base)
+            sink::SinkOptions::check(&property, &target.ctx.state.base)
                 .map_err(HttpError::bad_request)?;
             Ok(Some(Edit::Set(property)))
         }

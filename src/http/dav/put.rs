@@ -3,7 +3,7 @@
 use http::StatusCode;
 use http::header::{CONTENT_RANGE, CONTENT_TYPE, ETAG, LOCATION, USER_AGENT};
 use valise_drive::{Content, Edit, NewBlob, NewFile, Resource};
-use valise_indexer::Checked;
+use valise_indexer::CheckedUpload;
 use valise_ingest::address::META;
 use valise_ingest::sink::{self, Syntax};
 use valise_rdf::outcome::{Outcome, Status, counted};
@@ -33,7 +33,7 @@ pub async fn put(target: &Target<'_>, body: &mut RequestBody) -> Result {
                 error
             }
         })?;
-    upload.destination = Some((&location.path, put_check.room));
+    upload.destination = Some((&location.path, put_check.available_bytes));
     let mut checksum = ctx.header("oc-checksum").map(Checksum::parse).transpose()?;
     let update_checksum = |bytes: &[u8]| {
         checksum
@@ -44,7 +44,7 @@ pub async fn put(target: &Target<'_>, body: &mut RequestBody) -> Result {
     checksum.map(Checksum::verify).transpose()?;
     let declared_type = ctx.header(CONTENT_TYPE).map(str::to_owned);
 
-    let in_sink = sink::holds(&location.path) && !put_check.scratch;
+    let in_sink = sink::is_in_sink(&location.path) && !put_check.scratch;
     let strict = in_sink && handling(target)? == Handling::Strict;
     let syntax = Syntax::in_sink(&location.path, declared_type.as_deref(), blob.path());
     let checked = match syntax {
@@ -147,7 +147,7 @@ async fn check_syntax<'a>(
     target: &Target<'a>,
     blob: &NewBlob,
     syntax: Syntax,
-) -> Result<Checked<'a>> {
+) -> Result<CheckedUpload<'a>> {
     let (indexer, path) = (&target.ctx.state.indexer, &target.location.path);
     let _permit = SYNTAX_CHECKS.acquire(target.ctx).await?;
     let checked = blocking(|| indexer.check(path, blob, syntax))?;
@@ -175,7 +175,7 @@ fn report_load(target: &Target<'_>, file: &Resource, status: StatusCode) -> Resu
             false => HttpError::new(StatusCode::FAILED_DEPENDENCY, message),
         });
     }
-    let readers = file.who_reads(target.caller());
+    let readers = file.describe_readers(target.caller());
     let line = format!(
         "Loaded {} into the graph {graph}, readable by {readers}.{}",
         counted(count, "triple"),
@@ -197,7 +197,7 @@ fn load_notes(outcome: &Outcome) -> String {
 }
 
 fn still_loading(target: &Target<'_>, file: &Resource) -> Result<HttpResponse> {
-    blocking(|| target.drive().defer(&[file.position]))?;
+    blocking(|| target.drive().mark_deferred(&[file.position]))?;
     let graph = target.ctx.state.base.iri(file);
     let line = format!(
         "Stored, and still loading into the graph {graph}; its ?meta will report the outcome."

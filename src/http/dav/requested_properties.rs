@@ -6,7 +6,8 @@ use http::StatusCode;
 use oxrdf::{NamedNode, Term};
 use roxmltree::Node;
 use valise_drive::{
-    BlobId, Checksums, KEYS_AT_ONCE, Lock, Property, PropertyName, Reader, Resource, ResourceId,
+    BlobId, Checksums, KEYS_PER_STATEMENT, Lock, Property, PropertyName, Reader, Resource,
+    ResourceId,
 };
 use valise_indexer::{ReadExtent, Scope, View};
 use valise_ingest::address::GraphName;
@@ -93,7 +94,7 @@ impl PropertyRequest {
         let (mut responses, checksums) = (Xml::fragment(), self.checksums(target, listed)?);
         target.drive().read(|reader| {
             let mut numbers = 0..;
-            Ok(listed.chunks(KEYS_AT_ONCE).try_for_each(|batch| {
+            Ok(listed.chunks(KEYS_PER_STATEMENT).try_for_each(|batch| {
                 let batch_data = self.batch_data(reader, batch, &checksums)?;
                 batch.iter().try_for_each(|listed| {
                     let described = view.as_ref().zip(numbers.next());

@@ -1,7 +1,7 @@
 //! MKCOL, DELETE, COPY and MOVE.
 
 use http::StatusCode;
-use valise_drive::{Transfer, Written};
+use valise_drive::{Transfer, WriteOutcome};
 use valise_ingest::address;
 
 use super::Target;
@@ -42,12 +42,12 @@ pub fn move_to(target: &Target<'_>) -> Result {
     Ok(response(&written))
 }
 
-fn response(written: &Written) -> HttpResponse {
+fn response(written: &WriteOutcome) -> HttpResponse {
     exchange::empty(status(written)).warning(write_warning(written))
 }
 
 /// Returns a warning if the written resource unexpectedly became a scratch file or private.
-pub fn write_warning(written: &Written) -> Option<String> {
+pub fn write_warning(written: &WriteOutcome) -> Option<String> {
     let name = &written.resource.name;
     if written.resource.scratch {
         return Some(format!(
@@ -58,7 +58,7 @@ pub fn write_warning(written: &Written) -> Option<String> {
     (written.made_private).then(|| format!("{name} is private, as the last one of this name was"))
 }
 
-pub fn status(written: &Written) -> StatusCode {
+pub fn status(written: &WriteOutcome) -> StatusCode {
     if written.replaced {
         StatusCode::NO_CONTENT
     } else {

@@ -7,7 +7,7 @@ use http::header::RETRY_AFTER;
 use http::{HeaderName, StatusCode};
 use valise_drive::{Caller, DriveError};
 use valise_indexer::IndexerError;
-use valise_outbound::fetch::{ErrorKind, FetchError};
+use valise_outbound::fetch::{FetchError, FetchErrorKind};
 use valise_store::quads::IndexError;
 use valise_store::text::TextError;
 
@@ -62,9 +62,9 @@ impl HttpError {
     fn from_drive(error: &DriveError, message: String) -> Self {
         use DriveError::*;
         let status = match error {
-            Denied { .. } | Refused(_) => StatusCode::FORBIDDEN,
+            Denied { .. } | Forbidden(_) => StatusCode::FORBIDDEN,
             NotFound(_) | NoSuchVersion(_) | NoSuchRow(..) => StatusCode::NOT_FOUND,
-            NoParent(_) | IsFile(_) | InTheWay(_) | ChangedMeanwhile(_) | NoSuchLock(_) => {
+            NoParent(_) | IsFile(_) | PathOccupied(_) | ConcurrentChange(_) | NoSuchLock(_) => {
                 StatusCode::CONFLICT
             }
             Locked(_) => StatusCode::LOCKED,
@@ -118,18 +118,18 @@ impl From<DriveError> for HttpError {
 impl From<FetchError> for HttpError {
     fn from(FetchError { kind, message }: FetchError) -> Self {
         let status = match kind {
-            ErrorKind::Invalid => StatusCode::BAD_REQUEST,
-            ErrorKind::Forbidden => StatusCode::FORBIDDEN,
-            ErrorKind::NotSignedIn => return Self::sign_in(),
-            ErrorKind::Conflict | ErrorKind::Cancelled => StatusCode::CONFLICT,
-            ErrorKind::ServerState => StatusCode::BAD_GATEWAY,
-            ErrorKind::Timeout => StatusCode::GATEWAY_TIMEOUT,
-            ErrorKind::Busy(seconds) => {
+            FetchErrorKind::Invalid => StatusCode::BAD_REQUEST,
+            FetchErrorKind::Forbidden => StatusCode::FORBIDDEN,
+            FetchErrorKind::NotSignedIn => return Self::sign_in(),
+            FetchErrorKind::Conflict | FetchErrorKind::Cancelled => StatusCode::CONFLICT,
+            FetchErrorKind::Remote => StatusCode::BAD_GATEWAY,
+            FetchErrorKind::Timeout => StatusCode::GATEWAY_TIMEOUT,
+            FetchErrorKind::Busy(seconds) => {
                 let busy = Self::new(StatusCode::SERVICE_UNAVAILABLE, message);
                 return busy.with(RETRY_AFTER, seconds.to_string());
             }
-            ErrorKind::Drive(error) => return Self::from_drive(&error, message),
-            ErrorKind::Internal => StatusCode::INTERNAL_SERVER_ERROR,
+            FetchErrorKind::Drive(error) => return Self::from_drive(&error, message),
+            FetchErrorKind::Internal => StatusCode::INTERNAL_SERVER_ERROR,
         };
         Self::new(status, message)
     }

@@ -102,7 +102,7 @@ impl RequestContext {
         self.caller = self
             .state
             .drive
-            .read(|reader| reader.current(&self.caller))?;
+            .read(|reader| reader.reload_caller(&self.caller))?;
         Ok(())
     }
 
@@ -127,7 +127,7 @@ impl RequestContext {
     pub fn is_local_iri(&self, iri: &str) -> bool {
         let base = &self.state.base;
         match base.graph_name(iri, self.host()) {
-            GraphName::Given(name) => base.reserves(&name),
+            GraphName::Given(name) => base.is_reserved(&name),
             _ => true,
         }
     }

@@ -87,8 +87,8 @@ impl<'a> Upload<'a> {
                 "the body is declared as gzip, but cannot be decompressed: {error}"
             )),
         };
-        let decoder = Compression::Gzip.unpack(BufReader::new(File::open(sent.path())?))?;
-        let (limit, past_limit) = sink::unpacking_limit(sent.size, &Limits::default());
+        let decoder = Compression::Gzip.decompress(BufReader::new(File::open(sent.path())?))?;
+        let (limit, past_limit) = sink::decompression_limit(sent.size, &Limits::default());
         let mut decoded = BufReader::with_capacity(WRITE_BYTES, decoder.take(limit + 1));
         // People also declare gzip encoding for a `.gz` file, and expect it to stay compressed.
         let named = self

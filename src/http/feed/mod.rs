@@ -98,7 +98,7 @@ impl Subscriber {
         let state = self.ctx.state.clone();
         let (mut page, known) = (Page::after(self.since), self.read(Counter::Event)?);
         loop {
-            let news = state.indexer.news();
+            let next_change = state.indexer.next_change();
             self.check_access()?;
             let awaits_index = blocking(|| page.fill(&self.ctx, self.limit, self.with_triples))?;
             self.since = page.next;
@@ -107,7 +107,7 @@ impl Subscriber {
                 None if page.changes.is_empty() => change_deadline,
                 None => return Ok(page),
             };
-            if timeout_at(deadline, news).await.is_err() {
+            if timeout_at(deadline, next_change).await.is_err() {
                 return Ok(page);
             }
         }

@@ -3,7 +3,7 @@
 use http::StatusCode;
 use rustc_hash::FxHashSet;
 use serde::Serialize;
-use valise_drive::{Change, Counter, EventKind, ResourceState};
+use valise_drive::{Counter, EventKind, FeedChange, ResourceState};
 use valise_indexer::ListingError;
 use valise_ingest::{address, sink};
 use valise_rdf::outcome::Status;
@@ -113,7 +113,7 @@ impl Page {
 
 impl ChangeEntry {
     /// Returns `None` if the change is not indexed yet.
-    fn of(change: &Change, ctx: &RequestContext) -> Option<Self> {
+    fn of(change: &FeedChange, ctx: &RequestContext) -> Option<Self> {
         let (state, resource) = (
             &ctx.state,
             change.later.as_ref().or(change.earlier.as_ref())?,
@@ -124,7 +124,7 @@ impl ChangeEntry {
             .filter(|version| version.content.is_some());
         let present = change.present.as_ref().filter(|present| {
             present.content == resource.content
-                && sink::holds(&present.path) == sink::holds(&resource.path)
+                && sink::is_in_sink(&present.path) == sink::is_in_sink(&resource.path)
         });
         let (status, message) = match (file, present) {
             (None, _) => (None, None),
@@ -135,7 +135,7 @@ impl ChangeEntry {
                 {
                     return None;
                 }
-                outcome => (Some(outcome.status.word()), outcome.message),
+                outcome => (Some(outcome.status.as_str()), outcome.message),
             },
         };
         let path = |resource: &ResourceState| {
@@ -155,7 +155,7 @@ impl ChangeEntry {
                 .as_ref()
                 .filter(|_| change.kind == EventKind::Moved)
                 .map(path),
-            regrouped: change.is_regrouping,
+            regrouped: change.is_membership_change,
             status,
             message,
             difference: None,
@@ -165,7 +165,7 @@ impl ChangeEntry {
 
 /// Returns the triples that a change added and removed. Both versions are read again, because the
 /// index holds only the newest.
-fn difference(change: &Change, ctx: &RequestContext) -> Result<Option<TripleDiff>> {
+fn difference(change: &FeedChange, ctx: &RequestContext) -> Result<Option<TripleDiff>> {
     let versions = [&change.earlier, &change.later];
     let versions = versions.map(|version| {
         version
@@ -187,7 +187,7 @@ fn difference(change: &Change, ctx: &RequestContext) -> Result<Option<TripleDiff
         Some((path, content)) => ctx
             .state
             .indexer
-            .statements(path, content, TRIPLES_MIB << 20),
+            .list_quads(path, content, TRIPLES_MIB << 20),
         None => Ok(FxHashSet::default()),
     });
     let only_in = |one: &FxHashSet<String>, other| {

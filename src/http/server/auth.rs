@@ -104,7 +104,7 @@ impl Authenticator {
         client: IpAddr,
     ) -> Result<Option<User>> {
         let (name, password) = decode_basic(credentials).ok_or_else(bad_credentials)?;
-        if valise_drive::is_like_a_token(&password)
+        if valise_drive::looks_like_token(&password)
             && let Some(holder) = drive.read(|reader| reader.token_holder(&password))?
         {
             return Ok(Some(holder).filter(|holder| holder.name == name));
@@ -141,7 +141,7 @@ impl Authenticator {
             .as_ref()
             .filter(|user| self.nonces.is_some() && user.digest_hash.is_none())
         {
-            blocking(|| drive.learn_digest_hash(user, &password))?;
+            blocking(|| drive.backfill_digest_hash(user, &password))?;
         }
         Ok(user)
     }

@@ -74,11 +74,11 @@ pub fn report(server: &Server, ctx: &RequestContext) -> Result {
         durations.clone(),
     );
     let counters = [
-        ("errors", "Errors in the log", logging::errors()),
+        ("errors", "Errors in the log", logging::error_count()),
         (
             "readings",
             "Files given to a worker",
-            state.indexer.workers().tasks_begun(),
+            state.indexer.workers().tasks_started(),
         ),
     ];
     for (name, help, value) in counters {
@@ -86,7 +86,7 @@ pub fn report(server: &Server, ctx: &RequestContext) -> Result {
     }
     let (index, stored) = blocking(|| {
         (
-            state.indexer.figures(),
+            state.indexer.metrics(),
             state.drive.read(|reader| reader.total_usage()),
         )
     });

@@ -5,7 +5,7 @@ use std::io::Seek;
 use http::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use http::{Method, StatusCode};
 use valise_outbound::fetch::FetchRequest;
-use valise_outbound::sponger::{self, Graph, SpongeRequest};
+use valise_outbound::sponger::{self, SpongeRequest, TargetGraph};
 
 use crate::exchange::{
     self, Form, HttpError, HttpResponse, RDF_FORMATS, RequestBody, RequestContext, Result,
@@ -73,7 +73,7 @@ pub async fn handle(mut ctx: RequestContext, body: &mut RequestBody) -> Result {
             return Ok(vec![document]);
         }
         let (sponger, base) = (&ctx.state.sponger, &ctx.state.base);
-        let graph = Graph::Whole(sponger.graph_name(&document)?);
+        let graph = TargetGraph::Whole(sponger.graph_name(&document)?);
         let request = SpongeRequest {
             headers,
             ..SpongeRequest::new(&document, graph)
@@ -115,7 +115,7 @@ fn pass_through(ctx: &RequestContext, request: FetchRequest<'_>) -> Result<HttpR
     let fetched = match fetched.status {
         // Passed through, these would look like this server's own request for credentials.
         StatusCode::UNAUTHORIZED | StatusCode::PROXY_AUTHENTICATION_REQUIRED => {
-            fetched.successful()?
+            fetched.error_for_status()?
         }
         _ => fetched,
     };

@@ -8,7 +8,7 @@ use roaring::RoaringBitmap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use valise_drive::{DriveError, NewBlob};
 use valise_indexer::ReadExtent;
-use valise_ingest::sink::{Loading, Syntax};
+use valise_ingest::sink::{LoadSettings, Syntax};
 use valise_ingest::worker::{Task, TaskKind};
 use valise_rdf::outcome::Status;
 use valise_rdf::terms::Triples;
@@ -231,7 +231,11 @@ fn load_body(
         .map_or_else(|| format!("{}/", state.base), NamedNode::into_string);
     let holder = target.filter(|target| target.part.is_none() && drafts.can_name_graphs(target));
     let mut emptied = FxHashSet::from_iter(target.cloned());
-    let task = Task::new(blob.path(), &base, TaskKind::Load(Loading::plain(syntax)));
+    let task = Task::new(
+        blob.path(),
+        &base,
+        TaskKind::Load(LoadSettings::plain(syntax)),
+    );
     let outcome = state.indexer.workers().run(&task, |triples| {
         let mut batches = FxHashMap::<Target, Triples>::default();
         for quad in triples.quads() {
@@ -306,7 +310,7 @@ fn look_up(
         || Ok(view.readable.clone()),
         |name| snapshot.graphs(&snapshot.resolve(name)),
     )?;
-    let counted = &graphs - &view.strangers.left_out;
+    let counted = &graphs - &view.trust_filter.excluded;
     let target = Target::of(name, ctx).ok();
     let file = target
         .as_ref()

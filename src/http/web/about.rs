@@ -5,7 +5,7 @@ use http::StatusCode;
 use oxrdf::{BlankNode, NamedNode, Term};
 use valise_drive::DrivePath;
 use valise_indexer::ReadExtent;
-use valise_indexer::search::{Facet, Search, SearchRequest};
+use valise_indexer::search::{Facet, Search, SearchTarget};
 use valise_ingest::address::{self, META};
 use valise_rdf::vocab::{self, sioc};
 
@@ -114,7 +114,7 @@ fn page(snapshot: &QuerySnapshot<'_>, iri: &str, term: &Term) -> Result {
     let elsewhere = match own.href == layout.links.about(iri) {
         false => Some(Link::new("Its page", own.href)),
         true => address::split_url(iri)
-            .filter(|_| !snapshot.ctx.state.base.reserves(iri))
+            .filter(|_| !snapshot.ctx.state.base.is_reserved(iri))
             .map(|_| Link::new("Open on the web", iri)),
     };
     let title = facts.label(term)?.unwrap_or(own.text);
@@ -153,7 +153,7 @@ pub async fn show_user(ctx: RequestContext) -> Result {
         let home = address::encode_path(DrivePath::home_of(name)?.names()) + "/";
         let search = Search {
             words: None,
-            sought: SearchRequest::Files,
+            target: SearchTarget::Files,
             chosen: vec![(Facet::Folder, home.clone())],
         };
         let found = search.run(&snapshot.view, base, 0, NEWEST_FILES)?;

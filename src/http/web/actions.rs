@@ -1,6 +1,8 @@
 //! `POST ?do`, which handles the forms on file and folder pages.
 
-use valise_drive::{Action, DriveError, DrivePath, Edit, Location, Resource, Transfer, comma_list};
+use valise_drive::{
+    DriveError, DrivePath, Edit, Location, Resource, Transfer, WriteAction, parse_comma_list,
+};
 use valise_ingest::address;
 
 use super::layout::redirect;
@@ -29,7 +31,7 @@ pub fn redirect_with_notice(address: &str, done: &str) -> HttpResponse {
 fn act(ctx: &RequestContext, location: &Location, form: &Form) -> Result<(String, &'static str)> {
     let (drive, path, links) = (&ctx.state.drive, &location.path, Links::of(&ctx.state.base));
     let (action, parent) = (
-        Action::plain(&ctx.caller),
+        WriteAction::plain(&ctx.caller),
         path.parent().unwrap_or_default(),
     );
     let edit = |edit| {
@@ -107,7 +109,7 @@ fn act(ctx: &RequestContext, location: &Location, form: &Form) -> Result<(String
             };
             Ok((page_after(ctx, &restored.resource, Links::page), done))
         }
-        "tags" => edit(Edit::Tags(comma_list(form.get("tags")))),
+        "tags" => edit(Edit::Tags(parse_comma_list(form.get("tags")))),
         other => Err(HttpError::bad_request(format!(
             "there is no action {other:?}"
         ))),

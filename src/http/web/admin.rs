@@ -1,9 +1,9 @@
 //! `/admin`: users, groups, quotas, tokens, extractors, the indexing queue and recent failures.
 
 use askama::Template;
-use valise_drive::{Group, Password, Token, User, comma_list};
+use valise_drive::{Group, Password, Token, User, parse_comma_list};
 use valise_indexer::{IndexMetrics, PathNote};
-use valise_ingest::registry::{Listed, Registry};
+use valise_ingest::registry::{ExtractorInfo, Registry};
 
 use super::card::{self, Time};
 use super::layout::{Layout, redirect};
@@ -26,7 +26,7 @@ struct Admin<'a> {
     /// The secret of a token that was just created.
     secret: Option<String>,
     /// Each extractor, and whether the config file enables it.
-    extractors: Vec<(Listed, bool)>,
+    extractors: Vec<(ExtractorInfo, bool)>,
 }
 
 struct UserRow {
@@ -62,7 +62,7 @@ fn act(ctx: &RequestContext, form: &Form) -> Result<Option<String>> {
     );
     let (password, members) = (
         || Password::new(name, form.get("password")),
-        comma_list(form.get("members")),
+        parse_comma_list(form.get("members")),
     );
     let order = Vec::from_iter(registry(ctx)?.1.entries.into_iter().map(|entry| entry.name));
     match form.get("action") {
@@ -81,13 +81,13 @@ fn act(ctx: &RequestContext, form: &Form) -> Result<Option<String>> {
         "remove-group" => drive.remove_group(name),
         "add-token" => return Ok(Some(drive.add_token(name, label)?)),
         "revoke-token" => drive.revoke_token(name, label),
-        "start-extractor" => valise_ingest::registry::adjust(drive, |overrides| {
+        "start-extractor" => valise_ingest::registry::update_overrides(drive, |overrides| {
             _ = overrides.switched_off.remove(name)
         }),
-        "stop-extractor" => valise_ingest::registry::adjust(drive, |overrides| {
+        "stop-extractor" => valise_ingest::registry::update_overrides(drive, |overrides| {
             _ = overrides.switched_off.insert(name.to_owned())
         }),
-        "raise-extractor" => valise_ingest::registry::adjust(drive, |overrides| {
+        "raise-extractor" => valise_ingest::registry::update_overrides(drive, |overrides| {
             if let Some(place @ 1..) = order.iter().position(|entry| entry == name) {
                 overrides.order = order;
                 overrides.order.swap(place - 1, place);
@@ -104,13 +104,13 @@ fn act(ctx: &RequestContext, form: &Form) -> Result<Option<String>> {
 
 /// Returns the extractors as configured, and the registry with the administrator's overrides
 /// applied.
-fn registry(ctx: &RequestContext) -> Result<(Vec<Listed>, Registry)> {
+fn registry(ctx: &RequestContext) -> Result<(Vec<ExtractorInfo>, Registry)> {
     let configured = ctx.state.indexer.configured_registry();
     let overrides = ctx
         .state
         .drive
-        .read(|reader| valise_ingest::registry::adjustments(reader))?;
-    Ok((configured.listing(), configured.adjusted(&overrides)))
+        .read(|reader| valise_ingest::registry::read_overrides(reader))?;
+    Ok((configured.listing(), configured.with_overrides(&overrides)))
 }
 
 fn page(ctx: &RequestContext, layout: &Layout, secret: Option<String>) -> Result {
@@ -145,7 +145,7 @@ fn page(ctx: &RequestContext, layout: &Layout, secret: Option<String>) -> Result
     });
     layout.render(&Admin {
         layout,
-        metrics: indexer.figures()?,
+        metrics: indexer.metrics()?,
         queue: indexer
             .queue(MAX_LISTED_FILES)
             .into_iter()

@@ -3,7 +3,7 @@
 use bytesize::ByteSize;
 use oxrdf::NamedNodeRef;
 use valise_drive::{DrivePath, Resource};
-use valise_indexer::search::{Hit, Kind};
+use valise_indexer::search::{FileType, Hit};
 use valise_ingest::worker;
 use valise_rdf::outcome::{Outcome, Status, counted};
 use valise_rdf::terms;
@@ -75,7 +75,9 @@ impl Card {
         let media_type = text(dc::FORMAT)?.unwrap_or_default();
         let is_whole =
             text(valise::STATUS)?.is_some_and(|status| status != "failed" && status != "empty");
-        let kind = Kind::of(&media_type).next().map_or("", |kind| kind.name);
+        let kind = FileType::of(&media_type)
+            .next()
+            .map_or("", |kind| kind.name);
         Ok(Self {
             title: text(dc::TITLE)?.unwrap_or_default(),
             kind,
@@ -100,7 +102,10 @@ impl SearchHit {
             .and_then(|resource| resource.0.parent())
             .unwrap_or_default();
         let marked = |text: &String| {
-            query.map_or_else(|| vec![(text.clone(), false)], |query| query.marked(text))
+            query.map_or_else(
+                || vec![(text.clone(), false)],
+                |query| query.highlight(text),
+            )
         };
         Ok(Self {
             name: marked(&card.name),
@@ -136,7 +141,7 @@ impl FileStatus {
             (Status::Loaded | Status::Partial, Some(count)) => counted(count, "triple"),
             _ => String::new(),
         };
-        let status = outcome.status.word();
+        let status = outcome.status.as_str();
         Ok(Some(Self {
             status,
             amount,

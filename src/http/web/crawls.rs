@@ -3,7 +3,7 @@
 use askama::Template;
 use valise_drive::Location;
 use valise_outbound::crawler::store::{self, Crawl, CrawlOptions, CrawlPage, Follow};
-use valise_outbound::crawler::{self, Progress, USUAL_DEPTH, USUAL_PAGES};
+use valise_outbound::crawler::{self, CrawlProgress, DEFAULT_DEPTH, DEFAULT_PAGE_LIMIT};
 
 use super::Form;
 use super::card::Time;
@@ -26,7 +26,7 @@ struct Crawls<'a> {
 struct CrawlRow {
     crawl: Crawl,
     folder: Link,
-    progress: Progress,
+    progress: CrawlProgress,
     every: Option<String>,
     pages: Vec<CrawlPage>,
 }
@@ -35,8 +35,8 @@ pub fn serve(ctx: &RequestContext, form: Option<Form>) -> Result {
     let user = ctx.caller.name().ok_or_else(HttpError::sign_in)?;
     let Some(form) = form else {
         let defaults = Form::default()
-            .and("depth", &USUAL_DEPTH.to_string())
-            .and("limit", &USUAL_PAGES.to_string());
+            .and("depth", &DEFAULT_DEPTH.to_string())
+            .and("limit", &DEFAULT_PAGE_LIMIT.to_string());
         return page(ctx, defaults.and("extracts", "on"), None);
     };
     let (drive, caller) = (&ctx.state.drive, &ctx.caller);
@@ -64,7 +64,7 @@ pub fn serve(ctx: &RequestContext, form: Option<Form>) -> Result {
 }
 
 fn add(ctx: &RequestContext, user: &str, form: &Form) -> Result<()> {
-    ctx.state.sponger.fetcher.require_on()?;
+    ctx.state.sponger.fetcher.ensure_enabled()?;
     let given = |name| Some(form.get(name).trim()).filter(|value| !value.is_empty());
     let patterns = |name| form.get(name).split_whitespace().map(Into::into).collect();
     let folder =
@@ -84,7 +84,7 @@ fn add(ctx: &RequestContext, user: &str, form: &Form) -> Result<()> {
         include: patterns("include"),
         exclude: patterns("exclude"),
         every: given("every")
-            .map(crawler::period)
+            .map(crawler::parse_period)
             .transpose()
             .map_err(HttpError::bad_request)?,
         extracts: form.has("extracts"),
@@ -115,12 +115,12 @@ fn page(ctx: &RequestContext, fields: Form, error: Option<String>) -> Result {
             .into_iter()
             .rev()
             .map(|crawl| {
-                let folder = &crawl.terms.folder;
+                let folder = &crawl.options.folder;
                 Ok(CrawlRow {
                     folder: Link::new(links::display_path(folder), layout.links.path(folder, true)),
-                    progress: Progress::of(&crawl, reader)?,
-                    every: crawl.terms.every.map(crawler::period_in_words),
-                    pages: store::remarkable_pages(reader, &crawl, REMARKS_SHOWN)?,
+                    progress: CrawlProgress::of(&crawl, reader)?,
+                    every: crawl.options.every.map(crawler::format_period),
+                    pages: store::pages_with_remarks(reader, &crawl, REMARKS_SHOWN)?,
                     crawl,
                 })
             });

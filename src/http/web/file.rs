@@ -143,7 +143,7 @@ pub async fn show(ctx: RequestContext) -> Result {
             query: layout.links.query(&format!("SELECT ?subject ?property ?value\nFROM {iri}\nWHERE {{ ?subject ?property ?value }}")),
             may_write,
             sharing: may_share.then(|| SharingPanel::of(snapshot, layout, &resource)).transpose()?,
-            readers: resource.who_reads(&ctx.caller),
+            readers: resource.describe_readers(&ctx.caller),
             versions: if may_write { versions(snapshot, &resource)? } else { Vec::new() },
             destinations: if may_write { actions::destinations(ctx, path)? } else { Vec::new() },
             card,
@@ -162,7 +162,7 @@ fn excerpt(ctx: &RequestContext, file: &Resource) -> Result<Option<(String, Stri
     let Some((content, place, media_type)) = located else {
         return Ok(None);
     };
-    let (bytes, _) = indexer.product(&content.blob, media_type, Preview::Excerpt(place))?;
+    let (bytes, _) = indexer.preview(&content.blob, media_type, Preview::Excerpt(place))?;
     let text = String::from_utf8_lossy(&bytes);
     Ok(text
         .split_once('\n')

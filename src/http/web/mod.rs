@@ -41,7 +41,7 @@ pub enum Page {
     Folder,
     Details,
     Thumbnail,
-    Action,
+    WriteAction,
     Search,
     About,
     User,
@@ -79,7 +79,7 @@ impl Page {
         let top = path.split('/').find(|name| !name.is_empty());
         Some(
             match (top.unwrap_or_default(), path.trim_end_matches('/')) {
-                ("DAV", _) if posts && has("do") => Self::Action,
+                ("DAV", _) if posts && has("do") => Self::WriteAction,
                 ("DAV", _) if reads && has("info") => Self::Details,
                 ("DAV", _) if reads && has("thumbnail") => Self::Thumbnail,
                 _ if has("meta")
@@ -126,7 +126,7 @@ impl Page {
             (Self::Folder, _) => folder::show(ctx).await,
             (Self::Details, _) => file::show(ctx).await,
             (Self::Thumbnail, _) => thumbnail::serve(&ctx).await,
-            (Self::Action, form) => actions::perform(&ctx, &form.unwrap_or_default()),
+            (Self::WriteAction, form) => actions::perform(&ctx, &form.unwrap_or_default()),
             (Self::Search, _) => search::show(ctx).await,
             (Self::About, _) => about::show(ctx).await,
             (Self::User, _) => about::show_user(ctx).await,

@@ -170,7 +170,7 @@ fn page(ctx: &RequestContext, result: Option<Result<(Table, usize)>>) -> Result 
 }
 
 fn locate_error(message: String, query: &str) -> QueryError {
-    let (line, column) = syntax_error::place_in(&message).unwrap_or_default();
+    let (line, column) = syntax_error::position_in(&message).unwrap_or_default();
     let excerpt = line
         .checked_sub(1)
         .and_then(|index| query.lines().nth(index))

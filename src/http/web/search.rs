@@ -3,7 +3,7 @@
 use askama::Template;
 use oxrdf::Literal;
 use valise_indexer::ReadExtent;
-use valise_indexer::search::{Counts, Facet, Kind, Search, SearchRequest};
+use valise_indexer::search::{Counts, Facet, FileType, Search, SearchTarget};
 use valise_ingest::address;
 use valise_rdf::outcome::counted;
 use valise_store::text::{Dialect, Query};
@@ -16,11 +16,11 @@ use super::search_views::{self, Contact, Day};
 use crate::exchange::{Form, HttpError, RequestContext, Result};
 use crate::sparql::{self, QuerySnapshot};
 
-const VIEWS: [(SearchRequest, &str, &str, usize); 4] = [
-    (SearchRequest::Files, "", "Files", 25),
-    (SearchRequest::Photos, "photos", "Photos", 60),
-    (SearchRequest::Events, "agenda", "Agenda", 100),
-    (SearchRequest::Contacts, "contacts", "Contacts", 100),
+const VIEWS: [(SearchTarget, &str, &str, usize); 4] = [
+    (SearchTarget::Files, "", "Files", 25),
+    (SearchTarget::Photos, "photos", "Photos", 60),
+    (SearchTarget::Events, "agenda", "Agenda", 100),
+    (SearchTarget::Contacts, "contacts", "Contacts", 100),
 ];
 const MAX_CHOICES: usize = 20;
 const MAX_FOLDERS: usize = 6;
@@ -76,7 +76,7 @@ fn page(snapshot: &QuerySnapshot<'_>) -> Result {
     }
     let others = fields.clone().without("page");
     let tab =
-        |&(candidate, name, label, _): &(SearchRequest, &str, &str, usize)| {
+        |&(candidate, name, label, _): &(SearchTarget, &str, &str, usize)| {
             Link::new(label, others.clone().set("view", name).query())
                 .with_note(if candidate == kind { "page" } else { "" })
         };
@@ -101,14 +101,14 @@ fn page(snapshot: &QuerySnapshot<'_>) -> Result {
         summary: String::new(),
         folders: Vec::new(),
         files: Vec::new(),
-        is_grid: kind == SearchRequest::Photos,
+        is_grid: kind == SearchTarget::Photos,
         days: Vec::new(),
         contacts: Vec::new(),
         pages: Pagination::of(&fields, length),
         sparql: String::new(),
     };
     let words = match (!typed.is_empty())
-        .then(|| Query::parse(typed, Dialect::People))
+        .then(|| Query::parse(typed, Dialect::SearchBox))
         .transpose()
     {
         Ok(query) => query.map(|words| (typed.to_owned(), words)),
@@ -121,14 +121,14 @@ fn page(snapshot: &QuerySnapshot<'_>) -> Result {
     };
     let search = Search {
         words,
-        sought: kind,
+        target: kind,
         chosen: chosen.clone(),
     };
     let (skipped, query) = (
         page.pages.skipped(),
         search.words.as_ref().map(|words| &words.1),
     );
-    let lists_files = matches!(kind, SearchRequest::Files | SearchRequest::Photos);
+    let lists_files = matches!(kind, SearchTarget::Files | SearchTarget::Photos);
     let found = search.run(
         &snapshot.view,
         base,
@@ -160,12 +160,12 @@ fn page(snapshot: &QuerySnapshot<'_>) -> Result {
         let table = snapshot.select(&page.sparql, skipped, length)?;
         page.pages.has_more = table.has_more;
         match kind {
-            SearchRequest::Events => page.days = search_views::agenda(&table, &layout.links),
+            SearchTarget::Events => page.days = search_views::agenda(&table, &layout.links),
             _ => page.contacts = search_views::contacts(&table, &layout.links),
         }
     }
     if let Some(query) =
-        query.filter(|_| kind == SearchRequest::Files && skipped == 0 && chosen.is_empty())
+        query.filter(|_| kind == SearchTarget::Files && skipped == 0 && chosen.is_empty())
     {
         page.folders = folders(snapshot, layout, query)?;
     }
@@ -196,7 +196,7 @@ fn folders(snapshot: &QuerySnapshot<'_>, layout: &Layout, query: &Query) -> Resu
 fn choices(facet: Facet, counts: Counts, search: &Search, fields: &Form) -> Vec<Link> {
     let is_implied = |value: &str| {
         facet == Facet::Type
-            && search.sought == SearchRequest::Photos
+            && search.target == SearchTarget::Photos
             && value == valise_indexer::search::PICTURES
     };
     let open = counts.into_iter().filter(|(value, _)| {
@@ -224,7 +224,7 @@ fn heading(facet: Facet) -> &'static str {
 
 fn label(facet: Facet, value: &str, in_full: bool) -> String {
     match facet {
-        Facet::Type if let Some(file_kind) = Kind::named(value) => file_kind.label.to_owned(),
+        Facet::Type if let Some(file_kind) = FileType::named(value) => file_kind.label.to_owned(),
         Facet::Folder if let Ok(folder) = address::decode_path(value) => match in_full {
             true => links::display_path(&folder.path),
             false => folder.name,

@@ -1,7 +1,9 @@
 //! The sharing panel on file and folder pages, and the handler for its forms.
 
 use askama::Template;
-use valise_drive::{Action, DrivePath, Grant, Grantee, Resource, SharingChange, comma_list};
+use valise_drive::{
+    DrivePath, Grant, Grantee, Resource, SharingChange, WriteAction, parse_comma_list,
+};
 use valise_rdf::vocab::geo;
 
 use super::Form;
@@ -62,7 +64,7 @@ impl SharingPanel {
         let positions = graphs.matching([None, Some(geo::LAT.into()), None], 1)?;
         let lengths = [report.beneath.len(), report.private_beneath.len()];
         Ok(Self {
-            readers: resource.who_reads(&ctx.caller),
+            readers: resource.describe_readers(&ctx.caller),
             grants: rows(&report.grants),
             private_above: (report.private_at.iter())
                 .find(|path| **path != resource.path)
@@ -106,7 +108,7 @@ fn details_link(path: &DrivePath, is_folder: bool, layout: &Layout) -> Link {
 
 /// Parses a sharing change, or returns `None` if the form is not one of the panel's.
 pub fn change_in(form: &Form) -> Result<Option<SharingChange>> {
-    let (mut change, names) = (SharingChange::default(), comma_list(form.get("who")));
+    let (mut change, names) = (SharingChange::default(), parse_comma_list(form.get("who")));
     match form.get("action") {
         "grant" if names.is_empty() => {
             return Err(HttpError::bad_request("name a user or a @group"));
@@ -126,7 +128,8 @@ pub fn change_in(form: &Form) -> Result<Option<SharingChange>> {
 /// Applies a change. If it withdrew grants elsewhere or some access remains, the response is a page
 /// that lists both.
 pub fn apply(ctx: &RequestContext, path: &DrivePath, change: &SharingChange) -> Result {
-    let outcome = (ctx.state.drive).share_resource(Action::plain(&ctx.caller), path, change)?;
+    let outcome =
+        (ctx.state.drive).share_resource(WriteAction::plain(&ctx.caller), path, change)?;
     let layout = &Layout::of(ctx)?;
     let back = layout.links.details(path, outcome.resource.is_folder());
     if outcome.remaining.is_empty() && outcome.withdrawn.iter().all(|grant| grant.path == *path) {

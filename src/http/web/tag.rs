@@ -3,9 +3,9 @@
 use askama::Template;
 use http::StatusCode;
 use oxrdf::{NamedNode, Term};
-use valise_drive::{DrivePath, comma_list};
+use valise_drive::{DrivePath, parse_comma_list};
 use valise_indexer::ReadExtent;
-use valise_indexer::search::{Facet, Search, SearchRequest};
+use valise_indexer::search::{Facet, Search, SearchTarget};
 use valise_ingest::{address, sink};
 use valise_rdf::terms;
 use valise_rdf::vocab::skos;
@@ -72,7 +72,7 @@ pub async fn show(ctx: RequestContext) -> Result {
         let own = neighbours(&Facts::within(snapshot, own_graphs), 0)?;
         let search = Search {
             words: None,
-            sought: SearchRequest::Files,
+            target: SearchTarget::Files,
             chosen: vec![(Facet::Tag, name.clone())],
         };
         let (found, facts) = (
@@ -104,7 +104,7 @@ pub async fn nest(ctx: RequestContext, form: &Form) -> Result {
         base.tag(&name),
         own_file(&ctx)?.ok_or_else(HttpError::sign_in)?,
     );
-    let broader = comma_list(form.get("broader"))
+    let broader = parse_comma_list(form.get("broader"))
         .into_iter()
         .filter(|other| *other != name);
     let links = String::from_iter(

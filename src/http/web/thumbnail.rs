@@ -33,7 +33,7 @@ pub async fn serve(ctx: &RequestContext) -> Result {
         return Ok(exchange::empty(StatusCode::NOT_MODIFIED).with(ETAG, tag));
     }
     let _permit = THUMBNAIL_JOBS.acquire(ctx).await?;
-    let made = blocking(|| indexer.product(&content.blob, &media_type, Preview::Thumbnail));
+    let made = blocking(|| indexer.preview(&content.blob, &media_type, Preview::Thumbnail));
     let (bytes, outcome) = made.map_err(|error| match error {
         IndexerError::Drive(error) => error.in_file(&file.path).into(),
         other => other,

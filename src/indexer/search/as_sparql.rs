@@ -3,18 +3,18 @@
 use oxrdf::Literal;
 use valise_ingest::address::BaseUrl;
 
-use super::{Facet, Kind, Search, SearchRequest};
+use super::{Facet, FileType, Search, SearchTarget};
 
 impl Search {
     pub fn as_sparql(&self, base: &BaseUrl) -> String {
         let today = Literal::from(jiff::Timestamp::now().strftime("%F").to_string());
-        let (columns, mut lines, end) = match self.sought {
-            SearchRequest::Files | SearchRequest::Photos => (
+        let (columns, mut lines, end) = match self.target {
+            SearchTarget::Files | SearchTarget::Photos => (
                 "DISTINCT ?file ?name",
                 vec!["?file a sioc:Item ; rdfs:label ?name .".to_owned()],
                 "ORDER BY ?name",
             ),
-            SearchRequest::Events => (
+            SearchTarget::Events => (
                 "DISTINCT ?it ?start ?summary ?location ?rule ?file",
                 vec![
                     "?file dcterms:hasPart ?it .".to_owned(),
@@ -26,7 +26,7 @@ impl Search {
                 ],
                 "ORDER BY ?isPast IF(?isPast, \"\", STR(?start)) DESC(STR(?start)) ?it",
             ),
-            SearchRequest::Contacts => (
+            SearchTarget::Contacts => (
                 "?it ?name ?file (MIN(?org) AS ?organization) (MIN(?mail) AS ?email) (MIN(?number) AS ?phone)",
                 vec![
                     "?file dcterms:hasPart ?it .".to_owned(),
@@ -38,8 +38,8 @@ impl Search {
                 "GROUP BY ?it ?name ?file\nORDER BY LCASE(?name) ?it",
             ),
         };
-        lines.extend(self.words.as_ref().map(|(typed, query)| match self.sought {
-            SearchRequest::Files | SearchRequest::Photos => {
+        lines.extend(self.words.as_ref().map(|(typed, query)| match self.target {
+            SearchTarget::Files | SearchTarget::Photos => {
                 format!("?file valise:matches {} .", text(typed))
             }
             _ => {
@@ -67,7 +67,7 @@ fn text(value: &str) -> Literal {
 fn condition(facet: Facet, value: &str, number: usize, base: &BaseUrl) -> String {
     let (variable, literal) = (format!("?{}{}", facet.name(), number + 1), text(value));
     match facet {
-        Facet::Type if let Some(kind) = Kind::named(value) => {
+        Facet::Type if let Some(kind) = FileType::named(value) => {
             let tests = kind
                 .patterns
                 .iter()

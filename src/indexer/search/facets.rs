@@ -10,7 +10,7 @@ use valise_rdf::terms;
 use valise_rdf::vocab::{dc, dcterms, exif, schema, sioc, skos};
 
 use super::files::Candidates;
-use super::{Kind, Result};
+use super::{FileType, Result};
 
 /// A file's date is the first of these properties that it has.
 pub const DATES: [NamedNodeRef<'_>; 3] = [
@@ -90,7 +90,7 @@ impl Facet {
             let term = files.view.snapshot.term(matching[0].0)?;
             let text = terms::text(&term);
             let names: Vec<String> = match self {
-                Self::Type if Kind::of(text).next().is_some() => Kind::of(text)
+                Self::Type if FileType::of(text).next().is_some() => FileType::of(text)
                     .map(|file_type| file_type.name.into())
                     .collect(),
                 Self::Tag => with_broader(term, files)?
@@ -157,7 +157,7 @@ fn with_broader(tag: Term, files: &Candidates<'_>) -> Result<FxHashSet<Term>> {
             let links = files
                 .view
                 .snapshot
-                .statements(&files.union, pattern, usize::MAX)?;
+                .matching_triples(&files.union, pattern, usize::MAX)?;
             left.extend(links.into_iter().map(|(link, _)| link.object));
         }
     }

@@ -2,7 +2,7 @@
 
 pub const PICTURES: &str = "picture";
 
-pub struct Kind {
+pub struct FileType {
     /// The type's name in URLs.
     pub name: &'static str,
     pub label: &'static str,
@@ -14,15 +14,15 @@ const fn file_type(
     name: &'static str,
     label: &'static str,
     patterns: &'static [&'static str],
-) -> Kind {
-    Kind {
+) -> FileType {
+    FileType {
         name,
         label,
         patterns,
     }
 }
 
-const FILE_TYPES: &[Kind] = &[
+const FILE_TYPES: &[FileType] = &[
     file_type(PICTURES, "Picture", &["image/"]),
     file_type("video", "Video", &["video/"]),
     file_type("audio", "Audio", &["audio/"]),
@@ -55,7 +55,7 @@ const FILE_TYPES: &[Kind] = &[
     ),
 ];
 
-impl Kind {
+impl FileType {
     pub fn named(name: &str) -> Option<&'static Self> {
         FILE_TYPES.iter().find(|file_type| file_type.name == name)
     }

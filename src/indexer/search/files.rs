@@ -95,13 +95,16 @@ impl<'a> Candidates<'a> {
             all: vec![Candidate::default(); view.files.len()],
             numbers,
         };
-        view.snapshot
-            .each_use(&files.kept, valise::STATUS, |subject, _, graph| {
+        view.snapshot.for_each_with_property(
+            &files.kept,
+            valise::STATUS,
+            |subject, _, graph| {
                 if let Some(number) = files.numbers.of(graph) {
                     let file = &mut files.all[number];
                     (file.subject, file.is_kept) = (Some(subject), true);
                 }
-            })?;
+            },
+        )?;
         Ok(files)
     }
 
@@ -127,7 +130,7 @@ impl<'a> Candidates<'a> {
         let (classes, mut matching) = (self.ids(classes)?, Vec::new());
         self.view
             .snapshot
-            .each_mention(&self.kept, classes, |_, graph| {
+            .for_each_with_object(&self.kept, classes, |_, graph| {
                 matching.extend(self.numbers.of(graph));
                 Ok(())
             })?;
@@ -148,13 +151,15 @@ impl<'a> Candidates<'a> {
     /// values are adjacent.
     pub fn values(&self, property: NamedNodeRef<'_>) -> Result<Vec<(TermId, usize)>> {
         let mut values = Vec::new();
-        self.view
-            .snapshot
-            .each_use(&self.kept, property, |subject, value, graph| {
+        self.view.snapshot.for_each_with_property(
+            &self.kept,
+            property,
+            |subject, value, graph| {
                 let number = self.numbers.of(graph);
                 let own = number.filter(|number| self.all[*number].subject == Some(subject));
                 values.extend(own.map(|number| (value, number)));
-            })?;
+            },
+        )?;
         // A small set of graphs is scanned one graph at a time, not in value order.
         values.sort_by_key(|(value, _)| *value);
         Ok(values)
@@ -178,7 +183,7 @@ impl<'a> Candidates<'a> {
                     (scores[number], self.all[number].is_body_hit) = (IN_BODY, true);
                 }
             }
-            snapshot.each_mention(
+            snapshot.for_each_with_object(
                 &self.readable,
                 literals,
                 |[subject, property, literal], graph| {

@@ -15,7 +15,7 @@ use valise_store::quads::GraphId;
 use valise_store::text::{Query, Snippet};
 
 pub use facets::{Counts, Facet};
-pub use file_types::{Kind, PICTURES};
+pub use file_types::{FileType, PICTURES};
 
 use crate::{IndexerError, StatementReader, View};
 use files::Candidates;
@@ -23,7 +23,7 @@ use files::Candidates;
 type Result<T> = std::result::Result<T, IndexerError>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum SearchRequest {
+pub enum SearchTarget {
     Files,
     Photos,
     Events,
@@ -33,7 +33,7 @@ pub enum SearchRequest {
 pub struct Search {
     /// The search text as typed, and its parsed form.
     pub words: Option<(String, Query)>,
-    pub sought: SearchRequest,
+    pub target: SearchTarget,
     /// The selected facet values. A file must match all of them.
     pub chosen: Vec<(Facet, String)>,
 }
@@ -74,7 +74,7 @@ pub fn files(view: &View, query: &Query) -> Result<RoaringTreemap> {
 }
 
 fn literals_by_phrase(view: &View, query: &Query) -> Result<Vec<RoaringTreemap>> {
-    let newer = view.snapshot.texts_from(view.texts.mark)?;
+    let newer = view.snapshot.text_literals_from(view.texts.watermark)?;
     view.texts
         .literals(&query.phrases, newer.map(|literal| Ok(literal?)))
 }
@@ -92,9 +92,9 @@ impl Search {
     ) -> Result<SearchResults> {
         let mut files = Candidates::of(view)?;
         let query = self.words.as_ref().map(|(_, query)| query);
-        match self.sought {
-            SearchRequest::Events => files.keep_with_class(&[ical::VEVENT])?,
-            SearchRequest::Contacts => {
+        match self.target {
+            SearchTarget::Events => files.keep_with_class(&[ical::VEVENT])?,
+            SearchTarget::Contacts => {
                 files.keep_with_class(&[vcard::INDIVIDUAL, vcard::ORGANIZATION, vcard::GROUP])?
             }
             _ => query.map_or(Ok(()), |query| files.keep_matching(query))?,
@@ -129,7 +129,7 @@ impl Search {
         }
         kept.sort_unstable_by_key(rank);
         let hits = kept.into_iter().skip(skipped).map(|number| {
-            let snippet = query.filter(|_| self.sought == SearchRequest::Files);
+            let snippet = query.filter(|_| self.target == SearchTarget::Files);
             Ok(Hit {
                 file: view
                     .snapshot
@@ -150,7 +150,7 @@ impl Search {
     }
 
     fn conditions(&self) -> impl Iterator<Item = (Facet, &str)> {
-        let implied = (self.sought == SearchRequest::Photos).then_some((Facet::Type, PICTURES));
+        let implied = (self.target == SearchTarget::Photos).then_some((Facet::Type, PICTURES));
         let chosen = self
             .chosen
             .iter()

@@ -11,12 +11,12 @@ use wildmatch::WildMatch;
 
 use super::program::Program;
 use super::request_rules::RequestRules;
-use super::{Keys, Mapping, Step, Subject};
+use super::{ExtractionStep, FileInfo, Mapping, Secrets};
 use crate::sink::Syntax;
 
 #[derive(Default, Deserialize, PartialEq)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
-pub struct WrittenEntry {
+pub struct EntryConfig {
     pub name: String,
     enabled: Option<bool>,
     #[serde(default)]
@@ -55,11 +55,11 @@ pub struct ExtractorEntry {
     /// The GRDDL transformations that this entry implements.
     pub transformations: Vec<String>,
     /// The step to run, or `None` if the entry only rewrites requests.
-    pub step: Option<Step>,
+    pub step: Option<ExtractionStep>,
     pub request_rules: Option<RequestRules>,
 }
 
-impl WrittenEntry {
+impl EntryConfig {
     /// Returns whether an entry that names a built-in extractor enables it.
     pub(super) fn enables_built_in(self) -> anyhow::Result<bool> {
         let bare = Self {
@@ -82,7 +82,7 @@ impl WrittenEntry {
             "give `media-types` or `urls`; `valise extractors` lists the built-in names"
         );
         let enabled = self.enabled.unwrap_or(true);
-        let keys = Keys(self.keys);
+        let keys = Secrets(self.keys);
         let request_rules = (self.fetch.is_some() || !self.headers.is_empty())
             .then(|| {
                 RequestRules::new(
@@ -100,7 +100,7 @@ impl WrittenEntry {
                 if let (Err(cause), true) = (&mapping.query, enabled) {
                     bail!("{}: {cause}", path.display());
                 }
-                Some(Step::Mapping(mapping))
+                Some(ExtractionStep::Mapping(mapping))
             }
             (None, false) => {
                 let options = self.options.iter().map(|(name, value)| {
@@ -125,7 +125,7 @@ impl WrittenEntry {
                 if enabled {
                     program.find_files()?;
                 }
-                Some(Step::Program(Arc::new(program)))
+                Some(ExtractionStep::Program(Arc::new(program)))
             }
             (None, true) if request_rules.is_some() => None,
             _ => bail!("give either `command` or `mapping`"),
@@ -148,18 +148,18 @@ impl ExtractorEntry {
     /// kind must match.
     pub(super) fn reads(
         &self,
-        Subject {
+        FileInfo {
             media_type,
             url,
             transformations,
-        }: &Subject<'_>,
+        }: &FileInfo<'_>,
     ) -> bool {
         let any = |patterns: &[String], text: &str| {
             let matches = |pattern: &String| WildMatch::new_case_insensitive(pattern).matches(text);
             patterns.is_empty() || patterns.iter().any(matches)
         };
         let is_supported =
-            !matches!(self.step, Some(Step::Mapping(_))) || Mapping::reads(media_type);
+            !matches!(self.step, Some(ExtractionStep::Mapping(_))) || Mapping::reads(media_type);
         let is_named = self.transformations.is_empty()
             || self
                 .transformations

@@ -3,20 +3,20 @@
 use std::sync::Arc;
 
 use super::Registry;
-use crate::worker::{Confinement, WorkerSettings, Workers};
+use crate::worker::{Confinement, WorkerPool, WorkerSettings};
 
 #[derive(Clone, Debug)]
-pub struct Extraction {
+pub struct ExtractionConfig {
     /// The registry from the config file, before administrators' overrides.
     pub registry: Arc<Registry>,
     pub limits: WorkerSettings,
 }
 
-impl Extraction {
-    pub fn workers(&self) -> Workers {
-        if self.registry.has_a_program() {
+impl ExtractionConfig {
+    pub fn workers(&self) -> WorkerPool {
+        if self.registry.has_program() {
             Confinement::warn_if_unavailable(self.limits.allow_unconfined_programs);
         }
-        Workers::new(self.limits.clone())
+        WorkerPool::new(self.limits.clone())
     }
 }

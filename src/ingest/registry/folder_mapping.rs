@@ -23,7 +23,7 @@ pub struct FolderMapping {
 
 /// Returns the property that makes `file` the mapping of its folder.
 pub fn mapping_property(file: &str) -> Property {
-    Property::of_text(NAMESPACE, NAME, file)
+    Property::from_text(NAMESPACE, NAME, file)
 }
 
 /// Checks that only the owner sets a mapping, and that it names a query in the folder.
@@ -121,13 +121,13 @@ pub fn update_mappings(writer: &Writer<'_>, since: Position) -> Result<()> {
                     mapping.file
                 ],
             )?;
-            writer.outdate_files_in(&folder)?;
+            writer.invalidate_files_in(&folder)?;
         }
     }
     for id in known.into_keys() {
         writer.execute("DELETE FROM mappings WHERE folder = ?1", [id])?;
         if let Some(folder) = writer.find_by_id(id)? {
-            writer.outdate_files_in(&folder)?;
+            writer.invalidate_files_in(&folder)?;
         }
     }
     Ok(())

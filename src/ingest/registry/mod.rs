@@ -15,13 +15,13 @@ use std::path::Path;
 
 use anyhow::{Context, ensure};
 
-pub use entry::{ExtractorEntry, WrittenEntry, as_text};
-pub use extraction::Extraction;
+pub use entry::{EntryConfig, ExtractorEntry, as_text};
+pub use extraction::ExtractionConfig;
 pub use folder_mapping::{mapping_of, mapping_property};
-pub use overrides::{RegistryOverrides, adjust, adjustments};
-pub use plan::{Plan, Step};
+pub use overrides::{RegistryOverrides, read_overrides, update_overrides};
+pub use plan::{ExtractionPlan, ExtractionStep};
 pub use request_rules::Rewrite;
-pub use secrets::Keys;
+pub use secrets::Secrets;
 
 use crate::worker::Mapping;
 
@@ -33,7 +33,7 @@ pub struct Registry {
 }
 
 /// The facts about a file that decide which extractors read it.
-pub struct Subject<'a> {
+pub struct FileInfo<'a> {
     /// The media type according to the file's name and upload.
     pub media_type: String,
     pub url: &'a str,
@@ -42,7 +42,7 @@ pub struct Subject<'a> {
 }
 
 /// An extractor, as shown to users.
-pub struct Listed {
+pub struct ExtractorInfo {
     pub name: String,
     pub kind: &'static str,
     pub is_on: bool,
@@ -53,7 +53,7 @@ pub struct Listed {
 }
 
 impl Registry {
-    pub fn new(written: Vec<WrittenEntry>, folder: &Path) -> anyhow::Result<Self> {
+    pub fn new(written: Vec<EntryConfig>, folder: &Path) -> anyhow::Result<Self> {
         let (mut registry, mut names) = (Self::default(), HashSet::new());
         for entry in written {
             let name = entry.name.clone();
@@ -74,7 +74,7 @@ impl Registry {
 
     /// Applies administrators' overrides. An extractor that the config file disables stays
     /// disabled.
-    pub fn adjusted(&self, overrides: &RegistryOverrides) -> Self {
+    pub fn with_overrides(&self, overrides: &RegistryOverrides) -> Self {
         let RegistryOverrides {
             switched_off,
             order,
@@ -102,11 +102,11 @@ impl Registry {
     }
 
     /// Lists the extractors in the order in which they are tried.
-    pub fn listing(&self) -> Vec<Listed> {
-        let configured = self.entries.iter().map(|entry| Listed {
+    pub fn listing(&self) -> Vec<ExtractorInfo> {
+        let configured = self.entries.iter().map(|entry| ExtractorInfo {
             name: entry.name.clone(),
             kind: match entry.step {
-                Some(Step::Mapping(_)) => "mapping",
+                Some(ExtractionStep::Mapping(_)) => "mapping",
                 Some(_) => "program",
                 None => "request",
             },
@@ -116,7 +116,7 @@ impl Registry {
                 .concat()
                 .join(" "),
         });
-        let built_in = valise_extractors::built_in().map(|(name, media_types)| Listed {
+        let built_in = valise_extractors::built_in().map(|(name, media_types)| ExtractorInfo {
             name: name.to_owned(),
             kind: "built-in",
             is_on: !self.switched_off.iter().any(|disabled| disabled == name),
@@ -127,17 +127,20 @@ impl Registry {
     }
 
     /// Chooses the steps for a file. The folder's mapping, if given, must support the file's type.
-    pub fn plan(&self, subject: Subject<'_>, folder_mapping: Option<Mapping>) -> Plan {
-        let mut steps: Vec<_> = folder_mapping.map(Step::Mapping).into_iter().collect();
+    pub fn plan(&self, subject: FileInfo<'_>, folder_mapping: Option<Mapping>) -> ExtractionPlan {
+        let mut steps: Vec<_> = folder_mapping
+            .map(ExtractionStep::Mapping)
+            .into_iter()
+            .collect();
         let reading = self
             .entries
             .iter()
             .filter(|entry| entry.step.is_some() && entry.reads(&subject));
         let mut reading = reading.inspect(|entry| steps.extend(entry.step.clone()));
         if reading.all(|entry| entry.continues) {
-            steps.push(Step::BuiltIn(self.switched_off.clone()));
+            steps.push(ExtractionStep::BuiltIn(self.switched_off.clone()));
         }
-        Plan {
+        ExtractionPlan {
             media_type: subject.media_type,
             served_type: None,
             steps,
@@ -153,9 +156,9 @@ impl Registry {
         first.transpose()
     }
 
-    fn has_a_program(&self) -> bool {
+    fn has_program(&self) -> bool {
         (self.entries.iter())
-            .any(|entry| entry.enabled && matches!(entry.step, Some(Step::Program(_))))
+            .any(|entry| entry.enabled && matches!(entry.step, Some(ExtractionStep::Program(_))))
     }
 
     pub fn has_transformation(&self, iri: &String) -> bool {

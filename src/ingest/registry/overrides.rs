@@ -15,21 +15,21 @@ pub struct RegistryOverrides {
 }
 json_column!(RegistryOverrides);
 
-pub fn adjustments(reader: &Reader<'_>) -> Result<RegistryOverrides> {
+pub fn read_overrides(reader: &Reader<'_>) -> Result<RegistryOverrides> {
     let found = reader.one("SELECT adjustments FROM adjustments", (), |row| row.get(0))?;
     Ok(found.unwrap_or_default())
 }
 
 /// Updates the overrides. If they change, every file is indexed again.
-pub fn adjust(drive: &Drive, change: impl FnOnce(&mut RegistryOverrides)) -> Result<()> {
+pub fn update_overrides(drive: &Drive, change: impl FnOnce(&mut RegistryOverrides)) -> Result<()> {
     drive.write(|writer| {
-        let old = adjustments(writer)?;
+        let old = read_overrides(writer)?;
         let mut new = old.clone();
         change(&mut new);
         if new != old {
             writer.execute("DELETE FROM adjustments", ())?;
             writer.execute("INSERT INTO adjustments VALUES (?1)", [new])?;
-            writer.advance(Counter::RebuildsAsked)?;
+            writer.advance(Counter::RebuildsRequested)?;
         }
         Ok(())
     })

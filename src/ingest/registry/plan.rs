@@ -9,10 +9,10 @@ use valise_rdf::terms::Triples;
 
 use super::Mapping;
 use super::program::Program;
-use crate::worker::{Task, TaskKind, Workers};
+use crate::worker::{Task, TaskKind, WorkerPool};
 
 #[derive(Clone, Debug, Hash)]
-pub enum Step {
+pub enum ExtractionStep {
     Mapping(Mapping),
     Program(Arc<Program>),
     /// The built-in extractors, except the disabled ones named here.
@@ -20,43 +20,43 @@ pub enum Step {
 }
 
 #[derive(Hash)]
-pub struct Plan {
+pub struct ExtractionPlan {
     pub media_type: String,
     /// The `Content-Type` of a fetched file. Only a site's charset is trusted, because sync clients
     /// guess.
     pub served_type: Option<String>,
-    pub steps: Vec<Step>,
+    pub steps: Vec<ExtractionStep>,
 }
 
-impl Plan {
+impl ExtractionPlan {
     /// Returns whether the output depends on the file's IRI. If not, the plan can run with a
     /// placeholder IRI, and its triples serve every copy of the file.
     pub fn needs_url(&self) -> bool {
         self.steps.iter().any(|step| match step {
-            Step::Mapping(_) => true,
-            Step::Program(program) => program.needs_url(),
-            Step::BuiltIn(_) => false,
+            ExtractionStep::Mapping(_) => true,
+            ExtractionStep::Program(program) => program.needs_url(),
+            ExtractionStep::BuiltIn(_) => false,
         })
     }
 
-    pub fn has_a_program(&self) -> bool {
+    pub fn has_program(&self) -> bool {
         self.steps
             .iter()
-            .any(|step| matches!(step, Step::Program(_)))
+            .any(|step| matches!(step, ExtractionStep::Program(_)))
     }
 
     /// Returns the mapping through which a table or tree in a sink is loaded.
     pub fn into_first_mapping(self) -> Option<Mapping> {
         self.steps.into_iter().find_map(|step| match step {
-            Step::Mapping(mapping) => Some(mapping),
+            ExtractionStep::Mapping(mapping) => Some(mapping),
             _ => None,
         })
     }
 
-    /// Runs each step like [`Workers::run`]. After a failure, the caller must discard the triples.
+    /// Runs each step like [`WorkerPool::run`]. After a failure, the caller must discard the triples.
     pub fn run<E: From<io::Error>>(
         &self,
-        workers: &Workers,
+        workers: &WorkerPool,
         content: &Path,
         iri: &str,
         mut receive: impl FnMut(Triples) -> Result<(), E>,
@@ -66,24 +66,24 @@ impl Plan {
             let media_type = self.media_type.clone();
             let mut run = |kind| workers.run(&Task::new(content, iri, kind), &mut receive);
             let outcome = match step.clone() {
-                Step::BuiltIn(switched_off) => run(TaskKind::Extract {
+                ExtractionStep::BuiltIn(switched_off) => run(TaskKind::Extract {
                     media_type,
                     served_type: self.served_type.clone(),
                     switched_off,
                 })?,
-                Step::Mapping(mapping) => run(TaskKind::Map {
+                ExtractionStep::Mapping(mapping) => run(TaskKind::Map {
                     media_type,
                     mapping,
                     in_sink: false,
                 })?,
-                Step::Program(program) => {
+                ExtractionStep::Program(program) => {
                     let syntax = program.output;
                     let task = Task::new(content, iri, TaskKind::ReadOutput { media_type, syntax });
                     program.run(workers, &task, &mut receive)?
                 }
             };
             // A built-in extractor that fails without being interrupted has emitted no triples.
-            let is_harmless = matches!(step, Step::BuiltIn(_)) && !outcome.interrupted;
+            let is_harmless = matches!(step, ExtractionStep::BuiltIn(_)) && !outcome.interrupted;
             if outcome.status == Status::Failed && !is_harmless {
                 return Ok(outcome);
             }

@@ -17,9 +17,9 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, wa
 use valise_rdf::outcome::{Outcome, Status};
 use valise_rdf::terms::Triples;
 
-use super::Keys;
+use super::Secrets;
 use crate::sink::Syntax;
-use crate::worker::{Confinement, Task, Workers};
+use crate::worker::{Confinement, Task, WorkerPool};
 
 /// How much of the end of a failed program's standard error is reported.
 const MAX_STDERR_CHARS: usize = 300;
@@ -32,7 +32,7 @@ pub struct Program {
     /// The working directory, which is that of the config file.
     pub folder: PathBuf,
     pub options: BTreeMap<String, String>,
-    pub keys: Keys,
+    pub keys: Secrets,
     pub reads: Vec<PathBuf>,
     pub network: bool,
     pub output: Syntax,
@@ -84,7 +84,7 @@ impl Program {
     /// Runs the program. `task` names the file, and has a worker parse the program's output.
     pub(super) fn run<E: From<io::Error>>(
         &self,
-        workers: &Workers,
+        workers: &WorkerPool,
         task: &Task,
         receive: impl FnMut(Triples) -> Result<(), E>,
     ) -> Result<Outcome, E> {
@@ -144,7 +144,7 @@ impl Program {
 
     fn failure(&self, task: &Task, cause: &str) -> Outcome {
         let mut message = format!("the extractor {}: {cause}", self.name);
-        self.keys.hide_in(&mut message);
+        self.keys.redact(&mut message);
         // Report an interruption, since what the program depends on may be fixed before a retry.
         Outcome::interrupted(task.media_type(), message)
     }
@@ -170,7 +170,7 @@ impl Program {
         stderr_file.take(MAX_STDERR_BYTES).read_to_end(&mut bytes)?;
         let mut text = String::from_utf8_lossy(&bytes).into_owned();
         // Redact before truncating, or part of a key could remain.
-        self.keys.hide_in(&mut text);
+        self.keys.redact(&mut text);
         let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
         let cut = text.char_indices().nth_back(MAX_STDERR_CHARS);
         Ok(match &text[cut.map_or(0, |(index, _)| index)..] {

@@ -8,7 +8,7 @@ use http::{HeaderMap, HeaderName, HeaderValue};
 use percent_encoding::percent_decode_str;
 use regex::{Regex, RegexBuilder};
 
-use super::Keys;
+use super::Secrets;
 use crate::address;
 
 #[derive(Clone, Debug)]
@@ -17,7 +17,7 @@ pub struct RequestRules {
     /// The URL template, with its keys filled in.
     template: Secret<Option<String>>,
     headers: Secret<HeaderMap>,
-    keys: Keys,
+    keys: Secrets,
 }
 
 /// The changes that an entry makes to a request.
@@ -26,7 +26,7 @@ pub struct Rewrite<'a> {
     pub url: Option<String>,
     pub headers: &'a HeaderMap,
     /// The secrets in `url` and `headers`, which must be redacted from messages.
-    pub keys: &'a Keys,
+    pub keys: &'a Secrets,
 }
 
 #[derive(Clone)]
@@ -37,7 +37,7 @@ impl RequestRules {
         urls: &[String],
         template: Option<&str>,
         headers: &BTreeMap<String, String>,
-        keys: Keys,
+        keys: Secrets,
     ) -> anyhow::Result<Self> {
         ensure!(!urls.is_empty(), "`fetch` and `headers` need `urls`");
         // Otherwise a user could choose the host that receives the keys.

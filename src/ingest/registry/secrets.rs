@@ -8,10 +8,10 @@ use crate::address;
 
 /// Named secrets. Their values are never shown, and changing one does not trigger re-extraction.
 #[derive(Clone)]
-pub struct Keys(pub(super) BTreeMap<String, String>);
+pub struct Secrets(pub(super) BTreeMap<String, String>);
 
-impl Keys {
-    pub fn hide_in(&self, text: &mut String) {
+impl Secrets {
+    pub fn redact(&self, text: &mut String) {
         for (name, secret) in self.0.iter().filter(|(_, secret)| !secret.is_empty()) {
             for spelling in [secret.clone(), address::encode(secret).to_string()] {
                 *text = text.replace(&spelling, &format!("${name}"));
@@ -29,13 +29,13 @@ impl Keys {
     }
 }
 
-impl fmt::Debug for Keys {
+impl fmt::Debug for Secrets {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_list().entries(self.0.keys()).finish()
     }
 }
 
-impl Hash for Keys {
+impl Hash for Secrets {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.0.keys().for_each(|name| name.hash(state));
     }

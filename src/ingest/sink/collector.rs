@@ -7,14 +7,14 @@ use valise_rdf::outcome::{Outcome, Status};
 use valise_rdf::terms::relabel;
 
 use super::error::{LoadError, Result};
-use super::{Emit, Loading, Syntax};
+use super::{Emit, LoadSettings, Syntax};
 
 const MAX_REPORTED_ERRORS: usize = 10;
 
 pub(super) struct Collector<'a> {
     /// The file's IRI.
     pub iri: &'a str,
-    pub loading: &'a Loading,
+    pub loading: &'a LoadSettings,
     /// The syntax being read, which may have been detected from the content.
     pub syntax: Syntax,
     /// The index and name of the archive member being read.
@@ -29,7 +29,7 @@ pub(super) struct Collector<'a> {
 }
 
 impl<'a> Collector<'a> {
-    pub fn new(iri: &'a str, loading: &'a Loading, emit: Emit<'a>) -> Self {
+    pub fn new(iri: &'a str, loading: &'a LoadSettings, emit: Emit<'a>) -> Self {
         Self {
             iri,
             loading,
@@ -144,7 +144,7 @@ impl<'a> Collector<'a> {
             .is_some_and(|rest| rest.is_empty() || rest.starts_with('#'));
         if let Some(server) = &self.loading.server
             && !is_own
-            && server.reserves(&name)
+            && server.is_reserved(&name)
         {
             return Err(LoadError::new(format!(
                 "it names the graph <{name}>, and names under {server} and urn:dav: are the \

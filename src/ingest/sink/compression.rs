@@ -57,7 +57,7 @@ impl Compression {
     }
 
     /// Decompresses every member of the stream, since parallel compressors write several.
-    pub fn unpack<'a>(self, compressed: impl BufRead + 'a) -> io::Result<Box<dyn Read + 'a>> {
+    pub fn decompress<'a>(self, compressed: impl BufRead + 'a) -> io::Result<Box<dyn Read + 'a>> {
         Ok(match self {
             Self::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(compressed)),
             Self::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(compressed)),
@@ -70,7 +70,7 @@ impl Compression {
         })
     }
 
-    pub fn pack(self, plain: impl Read, compressed: &mut impl Write) -> io::Result<()> {
+    pub fn compress(self, plain: impl Read, compressed: &mut impl Write) -> io::Result<()> {
         let mut plain = BufReader::new(plain);
         match self {
             Self::Gzip => {
@@ -93,7 +93,7 @@ impl Compression {
 }
 
 /// Returns the maximum decompressed size for a compressed size, and the message for exceeding it.
-pub fn unpacking_limit(compressed: u64, limits: &Limits) -> (u64, String) {
+pub fn decompression_limit(compressed: u64, limits: &Limits) -> (u64, String) {
     let ratio = limits.unpack_ratio;
     (
         compressed.saturating_mul(ratio).max(limits.unpack_floor),
@@ -123,7 +123,7 @@ impl<'a> Content<'a> {
     pub fn of(mut file: &'a File, limits: &Limits) -> io::Result<Self> {
         // The sandbox does not let a worker call `fstat`.
         let size = file.seek(SeekFrom::End(0))?;
-        let (max_bytes, limit_message) = unpacking_limit(size, limits);
+        let (max_bytes, limit_message) = decompression_limit(size, limits);
         Ok(Self {
             file,
             member: None,
@@ -149,7 +149,7 @@ impl<'a> Content<'a> {
         let member = archive
             .by_index(*number)
             .map_err(|error| damaged(error.into()))?;
-        self.limit.unpack(member)
+        self.limit.decompress(member)
     }
 
     /// Opens the content as UTF-8 without a byte order mark. Invalid bytes pass through, so that
@@ -177,13 +177,13 @@ impl<'a> Content<'a> {
 impl SizeLimit {
     fn open<'r>(&self, mut file: &'r File) -> io::Result<Box<dyn Read + 'r>> {
         file.rewind()?;
-        self.unpack(file)
+        self.decompress(file)
     }
 
-    fn unpack<'r>(&self, stored: impl Read + 'r) -> io::Result<Box<dyn Read + 'r>> {
+    fn decompress<'r>(&self, stored: impl Read + 'r) -> io::Result<Box<dyn Read + 'r>> {
         let mut stored = BufReader::with_capacity(READ_BYTES, stored);
         let inner = match Compression::of_content(stored.fill_buf().map_err(damaged)?) {
-            Some(compression) => compression.unpack(stored)?,
+            Some(compression) => compression.decompress(stored)?,
             None => Box::new(stored),
         };
         self.decompressed.set(0);

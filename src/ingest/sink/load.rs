@@ -12,7 +12,7 @@ use zip::ZipArchive;
 use super::collector::Collector;
 use super::compression::{self, Compression, Content};
 use super::error::{LoadError, ReadError, Result};
-use super::{Emit, Loading, Syntax, json_ld, rdf_xml, sqlite, turtle};
+use super::{Emit, LoadSettings, Syntax, json_ld, rdf_xml, sqlite, turtle};
 
 const MAX_LISTED_MEMBERS: usize = 5;
 
@@ -27,7 +27,7 @@ pub fn load(
     file: &File,
     media_type: &str,
     iri: &str,
-    loading: &Loading,
+    loading: &LoadSettings,
     limits: &Limits,
     emit: Emit<'_>,
 ) -> io::Result<Outcome> {

@@ -21,14 +21,14 @@ mod xml_check;
 mod xml_root;
 mod xml_text;
 
-pub use compression::{Compression, unpacking_limit};
+pub use compression::{Compression, decompression_limit};
 pub use excerpt::excerpt;
 pub use fetch_record::{FetchRecord, fetched_file};
 pub use load::{load, parse_output};
-pub use options::{Loading, Options};
+pub use options::{LoadSettings, SinkOptions};
 pub use properties::{NAMESPACE, SinkProperty, VIRTUOSO};
 pub use syntax::Syntax;
-pub use write::Writer;
+pub use write::RdfWriter;
 pub use xml_root::root_attribute;
 
 use valise_drive::DrivePath;
@@ -48,13 +48,13 @@ pub fn is_sink(folder: &DrivePath) -> bool {
     matches!(names.peek(), Some(&(GRAPHS | SPONGED))) || names.any(|name| name == "rdf_sink")
 }
 
-pub fn holds(file: &DrivePath) -> bool {
+pub fn is_in_sink(file: &DrivePath) -> bool {
     file.parent().is_some_and(|folder| is_sink(&folder))
 }
 
 /// Returns the file name for an external IRI, without an extension. The hash of `key` makes it
 /// unique. These names are stored, so the scheme must never change.
-pub fn stem(iri: &str, key: &str) -> String {
+pub fn file_stem(iri: &str, key: &str) -> String {
     let address = iri.split_once("://").map_or(iri, |(_, address)| address);
     let words = address.split(|c: char| !c.is_ascii_alphanumeric());
     let mut slug = Vec::from_iter(words.filter(|word| !word.is_empty())).join("-");

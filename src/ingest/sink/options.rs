@@ -9,7 +9,7 @@ use super::{FetchRecord, SinkProperty, Syntax};
 use crate::address::BaseUrl;
 
 #[derive(Default)]
-pub struct Options {
+pub struct SinkOptions {
     /// The name for the triples that the file puts in no named graph.
     pub graph: Option<String>,
     pub no_extraction: bool,
@@ -21,7 +21,7 @@ pub struct Options {
 
 /// The settings that a worker needs to load a file.
 #[derive(Clone, Debug, Hash, Serialize, Deserialize)]
-pub struct Loading {
+pub struct LoadSettings {
     pub syntax: Syntax,
     pub skip_errors: bool,
     /// Graph name prefixes, each with its replacement.
@@ -30,7 +30,7 @@ pub struct Loading {
     pub server: Option<BaseUrl>,
 }
 
-impl Loading {
+impl LoadSettings {
     pub fn plain(syntax: Syntax) -> Self {
         Self {
             syntax,
@@ -41,7 +41,7 @@ impl Loading {
     }
 }
 
-impl Options {
+impl SinkOptions {
     /// Reads each option from the file, or else from the nearest folder in the sink that sets it.
     pub fn of(file: &DrivePath, reader: &Reader<'_>) -> valise_drive::Result<Self> {
         let mut options = Self::default();
@@ -62,7 +62,7 @@ impl Options {
                     .graph
                     .get_or_insert_with(|| record.requested.clone()),
             ),
-            None if !super::holds(file) => options = Self::default(),
+            None if !super::is_in_sink(file) => options = Self::default(),
             None => {}
         }
         Ok(options)
@@ -75,7 +75,7 @@ impl Options {
         match self
             .fetched
             .as_ref()
-            .filter(|record| !server.reserves(&record.source))
+            .filter(|record| !server.is_reserved(&record.source))
         {
             Some(record) => NamedNode::new_unchecked(&record.source),
             None => server.iri_of_path(file, false),
@@ -93,15 +93,15 @@ impl Options {
 
     pub fn check_graph(&self, base: &BaseUrl) -> Result<(), String> {
         match &self.graph {
-            Some(name) if base.reserves(name) => Err(format!(
+            Some(name) if base.is_reserved(name) => Err(format!(
                 "rdf_graph is <{name}>, and names under {base} and urn:dav: are the server's own"
             )),
             _ => Ok(()),
         }
     }
 
-    pub fn loading(&self, syntax: Syntax, server: &BaseUrl) -> Loading {
-        Loading {
+    pub fn load_settings(&self, syntax: Syntax, server: &BaseUrl) -> LoadSettings {
+        LoadSettings {
             syntax,
             skip_errors: self.skip_errors,
             renames: self.renames.clone(),

@@ -41,7 +41,7 @@ impl SinkProperty {
 
     pub fn with_value(self, value: &str) -> Property {
         let (_, namespace, name) = NAMES[self as usize];
-        Property::of_text(namespace, name, value)
+        Property::from_text(namespace, name, value)
     }
 }
 

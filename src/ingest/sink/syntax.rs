@@ -84,7 +84,7 @@ const SYNTAXES: &[SyntaxInfo] = syntaxes! {
 impl Syntax {
     /// Returns the syntax in which a file is loaded, or `None` if it is not a data file in a sink.
     pub fn in_sink(path: &DrivePath, declared_type: Option<&str>, content: &Path) -> Option<Self> {
-        super::holds(path).then(|| Self::of_file(path, declared_type, content))?
+        super::is_in_sink(path).then(|| Self::of_file(path, declared_type, content))?
     }
 
     /// Returns a file's syntax, or `None` if it is not a data file.

@@ -6,14 +6,14 @@ use oxrdf::{GraphName, NamedNode, NamedOrBlankNode, Quad, Term};
 use oxrdfio::{RdfFormat, WriterQuadSerializer};
 use valise_rdf::vocab;
 
-pub struct Writer<W: Write> {
+pub struct RdfWriter<W: Write> {
     serializer: WriterQuadSerializer<W>,
     format: RdfFormat,
     /// The file's IRI.
     iri: NamedNode,
 }
 
-impl<W: Write> Writer<W> {
+impl<W: Write> RdfWriter<W> {
     pub fn new(output: W, format: RdfFormat, iri: NamedNode) -> Self {
         Self {
             serializer: vocab::serializer(format).for_writer(output),

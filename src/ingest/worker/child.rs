@@ -21,7 +21,7 @@ pub fn serve_tasks(settings: &WorkerSettings) -> io::Result<()> {
     lower_limit(Resource::Core, 0)?;
     lower_limit(Resource::Data, u64::from(settings.extraction_memory) << 20)?;
     let tasks = listen(parent.try_clone()?);
-    memory::exit_when_exhausted();
+    memory::exit_on_out_of_memory();
     frames::write_value(&mut parent, &sandbox::confine_thread().err())?;
 
     for (task, content) in tasks {

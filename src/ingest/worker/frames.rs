@@ -14,12 +14,12 @@ const TRIPLES: u8 = b'T';
 const VALUE: u8 = b'V';
 
 /// A worker responds to a task with any number of `Triples`, then `Done`.
-pub enum Answer {
+pub enum WorkerMessage {
     Triples(Triples),
     Done(Outcome),
 }
 
-impl Answer {
+impl WorkerMessage {
     pub fn read(input: &mut impl Read) -> io::Result<Self> {
         match read_frame(input)? {
             (TRIPLES, bytes) => Ok(Self::Triples(Triples::from_bytes(bytes))),
@@ -38,9 +38,9 @@ pub fn replay<E>(
 ) -> Result<Option<Outcome>, E> {
     let mut cached = BufReader::new(cached);
     loop {
-        match Answer::read(&mut cached) {
-            Ok(Answer::Triples(triples)) => receive(triples)?,
-            Ok(Answer::Done(outcome)) => return Ok(Some(outcome)),
+        match WorkerMessage::read(&mut cached) {
+            Ok(WorkerMessage::Triples(triples)) => receive(triples)?,
+            Ok(WorkerMessage::Done(outcome)) => return Ok(Some(outcome)),
             Err(_) => return Ok(None),
         }
     }
@@ -50,7 +50,7 @@ pub fn write_triples(output: &mut impl Write, triples: &Triples) -> io::Result<(
     write_bytes(output, triples.as_bytes())
 }
 
-/// Writes raw bytes, which the reader receives as an [`Answer::Triples`].
+/// Writes raw bytes, which the reader receives as an [`WorkerMessage::Triples`].
 pub fn write_bytes(output: &mut impl Write, bytes: &[u8]) -> io::Result<()> {
     write_frame(output, TRIPLES, bytes)
 }

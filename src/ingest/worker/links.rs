@@ -11,14 +11,14 @@ use valise_extractors::{Limits, Source};
 use valise_rdf::outcome::Status;
 
 use super::{Mapping, mapping};
-use crate::sink::{self, Loading, Syntax};
+use crate::sink::{self, LoadSettings, Syntax};
 
 const GRDDL: &str = "http://www.w3.org/2003/g/data-view#";
 /// A page with more links is rejected, because the server holds them all in memory.
 const MAX_LINKS: usize = 100_000;
 
 #[derive(Debug, Hash, Serialize, Deserialize)]
-pub struct Search {
+pub struct LinkSearch {
     /// The media type as it was served.
     pub media_type: String,
     /// The syntax, if the content is a data file.
@@ -37,7 +37,7 @@ pub struct Links {
     pub chosen: Vec<String>,
 }
 
-impl Search {
+impl LinkSearch {
     /// Creates a search that finds only links to RDF and GRDDL transformations.
     pub fn plain(media_type: String, syntax: Option<Syntax>) -> Self {
         Self {
@@ -72,7 +72,7 @@ fn has_relation(relations: &str, wanted: &str) -> bool {
 pub(super) fn find(
     mut content: &File,
     iri: &str,
-    search: &Search,
+    search: &LinkSearch,
     limits: &Limits,
 ) -> io::Result<Result<Links, String>> {
     let (essence, mut links) = (
@@ -124,7 +124,7 @@ pub(super) fn find(
 fn triples(
     mut content: &File,
     iri: &str,
-    search: &Search,
+    search: &LinkSearch,
     essence: &str,
     limits: &Limits,
 ) -> io::Result<Result<Dataset, String>> {
@@ -140,7 +140,7 @@ fn triples(
             content,
             essence,
             iri,
-            &Loading::plain(syntax),
+            &LoadSettings::plain(syntax),
             limits,
             &mut keep,
         )?;

@@ -11,7 +11,7 @@ use valise_rdf::outcome::{Outcome, Status};
 use valise_rdf::{syntax_error, vocab};
 
 use super::Mapping;
-use crate::sink::{self, Emit, Loading, Syntax};
+use crate::sink::{self, Emit, LoadSettings, Syntax};
 
 /// Maps a file. The status is `Loaded` on success.
 pub fn map(
@@ -35,7 +35,7 @@ pub fn map(
         generic.insert(quad);
         Ok(())
     };
-    let loading = Loading::plain(generic_syntax(media_type));
+    let loading = LoadSettings::plain(generic_syntax(media_type));
     let outcome = sink::load(content, media_type, iri, &loading, limits, &mut keep)?;
     if outcome.status != Status::Loaded {
         return Ok(outcome);

@@ -23,15 +23,15 @@ use valise_rdf::outcome::Outcome;
 
 pub use child::serve_tasks;
 pub use confinement::Confinement;
-pub use links::{Links, Search, has_links, leads_to_rdf};
+pub use links::{LinkSearch, Links, has_links, leads_to_rdf};
 pub use mapping::parse as parse_mapping;
 pub use mapping_query::Mapping;
-pub use pool::Workers;
+pub use pool::WorkerPool;
 pub use previews::{Preview, has_thumbnail};
 pub use settings::WorkerSettings;
 pub use spawn::child_command;
 
-use crate::sink::{Loading, Syntax};
+use crate::sink::{LoadSettings, Syntax};
 
 /// The hidden subcommand that a worker runs.
 pub const COMMAND: &str = "worker";
@@ -68,16 +68,16 @@ pub enum TaskKind {
         media_type: String,
         syntax: Syntax,
     },
-    Load(Loading),
+    Load(LoadSettings),
     /// Like `Load`, with the triples discarded.
-    Check(Loading),
+    Check(LoadSettings),
     /// Returns the bytes of a preview instead of triples.
     Derive {
         media_type: String,
         product: Preview,
     },
     /// Returns [`Links`] instead of triples.
-    Links(Search),
+    Links(LinkSearch),
 }
 
 impl TaskKind {
@@ -86,7 +86,7 @@ impl TaskKind {
             Self::Extract { media_type, .. }
             | Self::Map { media_type, .. }
             | Self::Derive { media_type, .. }
-            | Self::Links(Search { media_type, .. })
+            | Self::Links(LinkSearch { media_type, .. })
             | Self::ReadOutput { media_type, .. } => media_type,
             Self::Load(loading) | Self::Check(loading) => loading.syntax.media_type(),
         }

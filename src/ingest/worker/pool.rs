@@ -15,17 +15,17 @@ use valise_rdf::outcome::Outcome;
 use valise_rdf::terms::Triples;
 use valise_system::memory;
 
-use super::frames::{self, Answer};
+use super::frames::{self, WorkerMessage};
 use super::{COMMAND, Task, WorkerSettings, child_command, fd_passing};
 
 const IDLE_TIMEOUT: Duration = Duration::from_secs(10);
 const START_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// A pool of worker processes. It has no size limit, so callers must limit concurrent tasks.
-pub struct Workers {
+pub struct WorkerPool {
     settings: WorkerSettings,
     idle: Mutex<Vec<(Worker, Instant)>>,
-    tasks_begun: AtomicU64,
+    tasks_started: AtomicU64,
 }
 
 struct Worker {
@@ -33,12 +33,12 @@ struct Worker {
     socket: BufReader<UnixStream>,
 }
 
-impl Workers {
+impl WorkerPool {
     pub fn new(settings: WorkerSettings) -> Self {
         Self {
             settings,
             idle: Mutex::default(),
-            tasks_begun: AtomicU64::new(0),
+            tasks_started: AtomicU64::new(0),
         }
     }
 
@@ -46,8 +46,8 @@ impl Workers {
         &self.settings
     }
 
-    pub fn tasks_begun(&self) -> u64 {
-        self.tasks_begun.load(Ordering::Relaxed)
+    pub fn tasks_started(&self) -> u64 {
+        self.tasks_started.load(Ordering::Relaxed)
     }
 
     /// Runs a task, and passes its triples to `receive` as they arrive. Problems with the file are
@@ -84,7 +84,7 @@ impl Workers {
                     let message = self.timeout_message();
                     return Ok(Outcome::interrupted(task.media_type(), message));
                 }
-                Ok(Some(Answer::Triples(triples))) => {
+                Ok(Some(WorkerMessage::Triples(triples))) => {
                     // A load may be of any size, so its timeout applies only to time without
                     // progress.
                     if !task.kind.is_load() {
@@ -92,7 +92,7 @@ impl Workers {
                     }
                     receive(triples)?;
                 }
-                Ok(Some(Answer::Done(outcome))) => {
+                Ok(Some(WorkerMessage::Done(outcome))) => {
                     if !outcome.interrupted {
                         self.idle.lock().push((worker, Instant::now()));
                     }
@@ -108,14 +108,14 @@ impl Workers {
         }
     }
 
-    pub fn dismiss_idle(&self) {
+    pub fn stop_idle(&self) {
         self.idle
             .lock()
             .retain(|(_, since)| since.elapsed() < IDLE_TIMEOUT);
     }
 
     fn assign(&self, task: &Task, content: &File) -> io::Result<Worker> {
-        self.tasks_begun.fetch_add(1, Ordering::Relaxed);
+        self.tasks_started.fetch_add(1, Ordering::Relaxed);
         loop {
             let idle = self.idle.lock().pop();
             let Some((worker, _)) = idle else { break };
@@ -140,7 +140,7 @@ impl Workers {
         }
         let extraction_memory = self.settings.extraction_memory;
         match worker.stop() {
-            Ok(status) if status.code() == Some(memory::EXHAUSTED) => format!(
+            Ok(status) if status.code() == Some(memory::OUT_OF_MEMORY_EXIT_CODE) => format!(
                 "reading it passed the memory limit of {extraction_memory} MiB (--extraction-memory)"
             ),
             Ok(status) => format!("the process reading it crashed ({status})"),
@@ -178,14 +178,14 @@ impl Worker {
     }
 
     /// Reads the next message. Returns `None` on timeout.
-    fn read_message(&mut self, time_left: Duration) -> io::Result<Option<Answer>> {
+    fn read_message(&mut self, time_left: Duration) -> io::Result<Option<WorkerMessage>> {
         if time_left.is_zero() {
             return Ok(None);
         }
         self.socket.get_ref().set_read_timeout(Some(time_left))?;
         match self.socket.fill_buf() {
             Err(error) if is_timeout(&error) => Ok(None),
-            _ => Answer::read(&mut self.socket).map(Some),
+            _ => WorkerMessage::read(&mut self.socket).map(Some),
         }
     }
 

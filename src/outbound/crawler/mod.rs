@@ -13,7 +13,9 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 use valise_drive::{Caller, NodeTask, TaskLock};
 
-pub use setup::{Progress, USUAL_DEPTH, USUAL_PAGES, add, period, period_in_words};
+pub use setup::{
+    CrawlProgress, DEFAULT_DEPTH, DEFAULT_PAGE_LIMIT, add, format_period, parse_period,
+};
 
 use crate::fetch::{Backoff, Result};
 use crate::sponger::Sponger;
@@ -63,7 +65,7 @@ fn start_due_crawls(
     task_lock: &mut Option<TaskLock>,
 ) -> Result<()> {
     running.retain(|_, (_, thread)| !thread.is_finished());
-    if task_lock.take_if(|lock| !lock.holds()).is_some() {
+    if task_lock.take_if(|lock| !lock.is_held()).is_some() {
         crawler.holds_lock.store(false, Ordering::SeqCst);
     }
     let (drive, operator) = (&crawler.sponger.drive, Caller::operator(""));
@@ -75,7 +77,7 @@ fn start_due_crawls(
             .iter()
             .any(|crawl| crawl.is_running() || is_due(crawl))
         {
-            *task_lock = drive.claim(NodeTask::Crawling)?;
+            *task_lock = drive.try_lock_task(NodeTask::Crawling)?;
             let was_standing_by = crawler
                 .is_standing_by
                 .swap(task_lock.is_none(), Ordering::SeqCst);

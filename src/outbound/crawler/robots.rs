@@ -77,7 +77,7 @@ fn read(fetcher: &Fetcher, page: &Url, hook: RequestHook<'_>) -> Rules {
         return Ok(None);
     }
     let mut start = Prefix(Vec::new());
-    response.successful()?.copy_to(&mut start)?;
+    response.error_for_status()?.copy_to(&mut start)?;
     let rules = Robot::new("Valise", &start.0);
     rules
         .map(Some)

@@ -9,15 +9,15 @@ use url::Url;
 use valise_drive::{Caller, Location};
 use valise_ingest::address;
 use valise_ingest::sink::Syntax;
-use valise_ingest::worker::Search;
+use valise_ingest::worker::LinkSearch;
 use valise_system::parallel::map_concurrently;
 use wildmatch::WildMatch;
 
 use super::robots::Robots;
 use super::store::{self, Crawl, CrawlPage, Follow, PageState, Visit};
 use super::{Crawler, POLL_INTERVAL};
-use crate::fetch::{self, ErrorKind, FetchError, Result};
-use crate::sponger::{Graph, SpongeRequest, StoredCopy};
+use crate::fetch::{self, FetchError, FetchErrorKind, Result};
+use crate::sponger::{SpongeRequest, StoredCopy, TargetGraph};
 
 const PAGES_PER_BATCH: u32 = 64;
 /// How often a page is tried when its site asks for a longer backoff than a fetch may wait.
@@ -60,16 +60,16 @@ impl<'a> CrawlRun<'a> {
         Ok(Self {
             crawler,
             crawl,
-            folder: Location::from_names(crawl.terms.folder.names())?,
-            include: patterns(&crawl.terms.include),
-            exclude: patterns(&crawl.terms.exclude),
+            folder: Location::from_names(crawl.options.folder.names())?,
+            include: patterns(&crawl.options.include),
+            exclude: patterns(&crawl.options.exclude),
             robots: Robots::default(),
         })
     }
 
     fn visit_all(&self) -> Result<()> {
         let sponger = &self.crawler.sponger;
-        sponger.fetcher.require_on()?;
+        sponger.fetcher.ensure_enabled()?;
         while self.is_active() {
             let (owner, mut pages) = sponger.drive.read(|reader| {
                 let owner = Caller::User(reader.require_user(&self.crawl.owner)?);
@@ -134,14 +134,14 @@ impl<'a> CrawlRun<'a> {
                 None => skip("robots.txt disallows it"),
             }
         };
-        let terms = &self.crawl.terms;
-        let mut request = SpongeRequest::new(&page.url, Graph::Unstated);
+        let options = &self.crawl.options;
+        let mut request = SpongeRequest::new(&page.url, TargetGraph::Unstated);
         request.hook = Some(&hook);
-        request.is_unread = !terms.extracts;
+        request.is_unread = !options.extracts;
         // A run is meant to find changes, so it always revalidates. An unchanged page costs only a
         // 304.
         request.replaces = true;
-        if terms.follow != Follow::SeeAlso {
+        if options.follow != Follow::SeeAlso {
             request.accept = ACCEPT_HTML_FIRST;
         }
         let attempt = || {
@@ -152,7 +152,7 @@ impl<'a> CrawlRun<'a> {
         let is_busy = |result: &Result<StoredCopy>| {
             result
                 .as_ref()
-                .is_err_and(|error| matches!(error.kind, ErrorKind::Busy(_)))
+                .is_err_and(|error| matches!(error.kind, FetchErrorKind::Busy(_)))
         };
         let answered = (1..MAX_ATTEMPTS)
             .map(|_| attempt())
@@ -176,7 +176,7 @@ impl<'a> CrawlRun<'a> {
             }
             // A full disk or an exceeded quota would fail every remaining page.
             Err(error) if error.is_fatal() => return Err(error),
-            Err(error) if matches!(error.kind, ErrorKind::Cancelled) => return Ok(None),
+            Err(error) if matches!(error.kind, FetchErrorKind::Cancelled) => return Ok(None),
             Err(error) => (PageState::Failed, Some(error.message), None),
         };
         let (links, overlong): (_, Vec<_>) =
@@ -208,7 +208,7 @@ impl<'a> CrawlRun<'a> {
                 Err(pause) => thread::sleep(pause.min(POLL_INTERVAL)),
             }
             if !self.is_active() {
-                return Err(FetchError::new(ErrorKind::Cancelled, STOPPED_MESSAGE));
+                return Err(FetchError::new(FetchErrorKind::Cancelled, STOPPED_MESSAGE));
             }
         }
     }
@@ -219,8 +219,8 @@ impl<'a> CrawlRun<'a> {
         StoredCopy { file, record }: &StoredCopy,
         page: &CrawlPage,
     ) -> Result<Result<Vec<String>, String>> {
-        let (sponger, terms) = (&self.crawler.sponger, &self.crawl.terms);
-        let Some(content) = file.content.as_ref().filter(|_| page.depth < terms.depth) else {
+        let (sponger, options) = (&self.crawler.sponger, &self.crawl.options);
+        let Some(content) = file.content.as_ref().filter(|_| page.depth < options.depth) else {
             return Ok(Ok(Vec::new()));
         };
         let blob = match sponger.drive.local_blob(&content.blob) {
@@ -229,21 +229,21 @@ impl<'a> CrawlRun<'a> {
         };
         let declared = content.declared_type.clone();
         let syntax = Syntax::of_file(&file.path, declared.as_deref(), &blob);
-        let search = Search {
-            anchors: terms.follow == Follow::All,
-            query: match &terms.follow {
+        let search = LinkSearch {
+            anchors: options.follow == Follow::All,
+            query: match &options.follow {
                 Follow::All => syntax
                     .is_some_and(Syntax::is_rdf)
                     .then(|| EVERY_OBJECT.to_owned()),
                 Follow::SeeAlso => Some(SEE_ALSO.to_owned()),
                 Follow::Query(query) => Some(query.clone()),
             },
-            ..Search::plain(declared.unwrap_or_default(), syntax)
+            ..LinkSearch::plain(declared.unwrap_or_default(), syntax)
         };
         let offered = record
             .linked
             .iter()
-            .filter(|_| !matches!(terms.follow, Follow::Query(_)));
+            .filter(|_| !matches!(options.follow, Follow::Query(_)));
         Ok(sponger.links(&blob, &record.source, search)?.map(|found| {
             let urls = offered
                 .cloned()
@@ -260,12 +260,14 @@ impl<'a> CrawlRun<'a> {
     fn allows(&self, from: &str, url: &Url) -> bool {
         let matches =
             |patterns: &[WildMatch]| patterns.iter().any(|pattern| pattern.matches(url.as_str()));
-        let is_included = match (&self.include[..], &self.crawl.terms.follow) {
+        let is_included = match (&self.include[..], &self.crawl.options.follow) {
             ([], Follow::All) => Url::parse(from)
                 .is_ok_and(|from| (from.host(), from.port()) == (url.host(), url.port())),
             ([], _) => true,
             (patterns, _) => matches(patterns),
         };
-        is_included && !matches(&self.exclude) && !self.crawler.sponger.base.reserves(url.as_str())
+        is_included
+            && !matches(&self.exclude)
+            && !self.crawler.sponger.base.is_reserved(url.as_str())
     }
 }

@@ -3,14 +3,14 @@
 use std::fmt;
 
 use spargebra::Query;
-use valise_drive::{Action, Caller, Drive, DriveError, Edit, Location, NewFile, Reader};
+use valise_drive::{Caller, Drive, DriveError, Edit, Location, NewFile, Reader, WriteAction};
 use valise_ingest::{address, worker};
 
 use super::store::{self, Crawl, CrawlId, CrawlOptions, Follow, PageState};
-use crate::fetch::{self, ErrorKind, FetchError, Result};
+use crate::fetch::{self, FetchError, FetchErrorKind, Result};
 
-pub const USUAL_DEPTH: u32 = 3;
-pub const USUAL_PAGES: u64 = 10_000;
+pub const DEFAULT_DEPTH: u32 = 3;
+pub const DEFAULT_PAGE_LIMIT: u64 = 10_000;
 const MAX_PAGES: u64 = 1_000_000;
 const MAX_CRAWLS_PER_USER: usize = 1_000;
 const MAPPING: &str = "crawl.rq";
@@ -21,25 +21,25 @@ const UNITS: [(char, i64); 4] = [('d', 86_400), ('h', 3_600), ('m', 60), ('s', 1
 pub fn add(
     drive: &Drive,
     owner: &Caller,
-    mut terms: CrawlOptions,
+    mut options: CrawlOptions,
     mapping: Option<&str>,
 ) -> Result<CrawlId> {
-    let start = fetch::web_url(terms.start.trim())?;
+    let start = fetch::web_url(options.start.trim())?;
     if fetch::without_password(start.clone()) != start {
         return Err(FetchError::invalid(
             "a crawl cannot sign in; remove the user name and password from its URL",
         ));
-    } else if !(1..=MAX_PAGES).contains(&terms.most_pages) {
+    } else if !(1..=MAX_PAGES).contains(&options.most_pages) {
         return Err(FetchError::invalid(format!(
             "a crawl is limited to between 1 and {MAX_PAGES} pages"
         )));
     }
-    terms.start = address::as_iri(&start);
+    options.start = address::as_iri(&start);
     let parse = |what: &str, text: &str| {
-        worker::parse_mapping(text, &terms.start)
+        worker::parse_mapping(text, &options.start)
             .map_err(|cause| FetchError::invalid(format!("{what}: {cause}")))
     };
-    if let Follow::Query(text) = &terms.follow
+    if let Follow::Query(text) = &options.follow
         && !matches!(parse("the query for links", text)?, Query::Select { .. })
     {
         return Err(FetchError::invalid("the query for links must be a SELECT"));
@@ -56,15 +56,15 @@ pub fn add(
             "a user is limited to {MAX_CRAWLS_PER_USER} crawls"
         )));
     }
-    let folder = Location::from_names(terms.folder.names())?;
+    let folder = Location::from_names(options.folder.names())?;
     require_folder(drive, owner, &folder)?;
     mapping.map_or(Ok(()), |query| set_mapping(drive, owner, &folder, query))?;
-    Ok(store::add_crawl(drive, name, &terms)?)
+    Ok(store::add_crawl(drive, name, &options)?)
 }
 
 /// Checks that the caller may write in the folder, and creates it if it is missing.
 pub(super) fn require_folder(drive: &Drive, caller: &Caller, folder: &Location) -> Result<()> {
-    let action = Action::plain(caller);
+    let action = WriteAction::plain(caller);
     match drive.check_put(action, &folder.path.child(MAPPING)?) {
         Err(DriveError::NoParent(_)) => Ok(drive.make_folder(action, folder).map(drop)?),
         checked => Ok(checked.map(drop)?),
@@ -74,7 +74,7 @@ pub(super) fn require_folder(drive: &Drive, caller: &Caller, folder: &Location) 
 fn set_mapping(drive: &Drive, caller: &Caller, folder: &Location, query: &str) -> Result<()> {
     if drive.read(|reader| reader.count_descendants(&folder.path))? > 0 {
         return Err(FetchError::new(
-            ErrorKind::Conflict,
+            FetchErrorKind::Conflict,
             format!(
                 "a mapping applies to every file in its folder, and {}/ is not empty; choose a new folder",
                 folder.path
@@ -82,7 +82,7 @@ fn set_mapping(drive: &Drive, caller: &Caller, folder: &Location, query: &str) -
         ));
     }
     let (action, file) = (
-        Action::plain(caller),
+        WriteAction::plain(caller),
         NewFile::of(drive.upload(query.as_bytes())?),
     );
     drive.edit(
@@ -98,7 +98,7 @@ fn set_mapping(drive: &Drive, caller: &Caller, folder: &Location, query: &str) -
 }
 
 /// Parses a period such as `90s`, `30m`, `6h` or `7d` into seconds.
-pub fn period(text: &str) -> Result<i64, String> {
+pub fn parse_period(text: &str) -> Result<i64, String> {
     let seconds = UNITS.iter().find_map(|(unit, seconds)| {
         let count: u32 = text.trim().strip_suffix(*unit)?.trim().parse().ok()?;
         Some(i64::from(count) * seconds)
@@ -107,7 +107,7 @@ pub fn period(text: &str) -> Result<i64, String> {
     seconds.filter(|seconds| *seconds > 0).ok_or_else(expected)
 }
 
-pub fn period_in_words(seconds: i64) -> String {
+pub fn format_period(seconds: i64) -> String {
     let (unit, length) = UNITS
         .iter()
         .find(|(_, length)| seconds % length == 0)
@@ -116,9 +116,9 @@ pub fn period_in_words(seconds: i64) -> String {
 }
 
 /// How many pages of a crawl's last run are in each state.
-pub struct Progress([(PageState, u64); 4]);
+pub struct CrawlProgress([(PageState, u64); 4]);
 
-impl Progress {
+impl CrawlProgress {
     pub fn of(crawl: &Crawl, reader: &Reader<'_>) -> valise_drive::Result<Self> {
         use PageState::{Failed, Fetched, Skipped, Waiting};
         let count = |state| store::count_pages(reader, crawl, state).map(|count| (state, count));
@@ -143,7 +143,7 @@ impl Progress {
     }
 }
 
-impl fmt::Display for Progress {
+impl fmt::Display for CrawlProgress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let shown = self
             .0

@@ -34,7 +34,7 @@ pub enum Follow {
 pub struct Crawl {
     pub id: CrawlId,
     pub owner: String,
-    pub terms: CrawlOptions,
+    pub options: CrawlOptions,
     /// One of `running`, `stopped` and `done`.
     pub state: String,
     pub run: u64,
@@ -86,7 +86,7 @@ impl Crawl {
 
     /// Returns when the next scheduled run starts, in Unix seconds.
     pub fn due(&self) -> Option<i64> {
-        let every = self.terms.every.filter(|_| self.state == "done")?;
+        let every = self.options.every.filter(|_| self.state == "done")?;
         Some(self.started.saturating_add(every))
     }
 
@@ -94,7 +94,7 @@ impl Crawl {
         Ok(Self {
             id: row.get(0)?,
             owner: row.get(1)?,
-            terms: row.get(2)?,
+            options: row.get(2)?,
             state: row.get(3)?,
             run: row.get(4)?,
             started: row.get(5)?,
@@ -118,13 +118,13 @@ impl CrawlPage {
 /// Lists the caller's crawls, or all crawls for an administrator.
 pub fn crawls(reader: &Reader<'_>, caller: &Caller) -> Result<Vec<Crawl>> {
     let mut all = reader.all(&format!("{CRAWL} ORDER BY id"), (), Crawl::from_row)?;
-    all.retain(|crawl| caller.acts_for(Some(&crawl.owner)));
+    all.retain(|crawl| caller.is_owner_or_admin(Some(&crawl.owner)));
     Ok(all)
 }
 
 pub fn crawl(reader: &Reader<'_>, caller: &Caller, id: CrawlId) -> Result<Crawl> {
     let found = reader.one(&format!("{CRAWL} WHERE id = ?1"), [id], Crawl::from_row)?;
-    let seen = found.filter(|crawl| caller.acts_for(Some(&crawl.owner)));
+    let seen = found.filter(|crawl| caller.is_owner_or_admin(Some(&crawl.owner)));
     seen.ok_or(DriveError::NoSuchRow("crawl", id))
 }
 
@@ -147,20 +147,24 @@ pub fn waiting_pages(reader: &Reader<'_>, crawl: &Crawl, limit: u32) -> Result<V
 }
 
 /// Lists the pages that have a remark, failed ones first.
-pub fn remarkable_pages(reader: &Reader<'_>, crawl: &Crawl, limit: u32) -> Result<Vec<CrawlPage>> {
+pub fn pages_with_remarks(
+    reader: &Reader<'_>,
+    crawl: &Crawl,
+    limit: u32,
+) -> Result<Vec<CrawlPage>> {
     let sql =
         format!("{PAGE} WHERE crawl = ?1 AND remark IS NOT NULL ORDER BY state, number LIMIT ?2");
     reader.all(&sql, params![crawl.id, limit], CrawlPage::from_row)
 }
 
 /// Adds a crawl and starts its first run.
-pub fn add_crawl(drive: &Drive, owner: &str, terms: &CrawlOptions) -> Result<CrawlId> {
+pub fn add_crawl(drive: &Drive, owner: &str, options: &CrawlOptions) -> Result<CrawlId> {
     drive.write(|writer| {
         writer.require_user(owner)?;
         let id = writer.advance(Counter::Crawl)?;
         let sql = "INSERT INTO crawls VALUES (?1, ?2, ?3, 'running', 0, 0, NULL, 0, NULL)";
-        writer.execute(sql, params![id, owner, terms])?;
-        begin_run(writer, id, terms).map(|()| id)
+        writer.execute(sql, params![id, owner, options])?;
+        begin_run(writer, id, options).map(|()| id)
     })
 }
 
@@ -168,7 +172,7 @@ pub fn add_crawl(drive: &Drive, owner: &str, terms: &CrawlOptions) -> Result<Cra
 pub fn run_crawl(drive: &Drive, caller: &Caller, id: CrawlId) -> Result<()> {
     drive.write(|writer| match crawl(writer, caller, id)? {
         crawl if waiting_pages(writer, &crawl, 1)?.is_empty() => {
-            begin_run(writer, id, &crawl.terms)
+            begin_run(writer, id, &crawl.options)
         }
         crawl if crawl.is_running() => Ok(()),
         _ => {
@@ -208,7 +212,13 @@ pub fn record_visit(drive: &Drive, crawl: &Crawl, page: &CrawlPage, visit: &Visi
             sql,
             params![crawl.id, page.url, visit.state.word(), visit.remark],
         )?;
-        add_pages(writer, crawl.id, &crawl.terms, &visit.links, page.depth + 1)
+        add_pages(
+            writer,
+            crawl.id,
+            &crawl.options,
+            &visit.links,
+            page.depth + 1,
+        )
     })
 }
 
@@ -222,20 +232,20 @@ pub fn finish_run(drive: &Drive, crawl: &Crawl) -> Result<()> {
     })
 }
 
-fn begin_run(writer: &Writer<'_>, id: CrawlId, terms: &CrawlOptions) -> Result<()> {
+fn begin_run(writer: &Writer<'_>, id: CrawlId, options: &CrawlOptions) -> Result<()> {
     writer.execute("DELETE FROM crawl_pages WHERE crawl = ?1", [id])?;
     writer.execute(
         "UPDATE crawls SET state = 'running', run = run + 1, started = ?2, finished = NULL,
          found = 0, remark = NULL WHERE id = ?1",
         params![id, writer.now],
     )?;
-    add_pages(writer, id, terms, std::slice::from_ref(&terms.start), 0)
+    add_pages(writer, id, options, std::slice::from_ref(&options.start), 0)
 }
 
 fn add_pages(
     writer: &Writer<'_>,
     id: CrawlId,
-    terms: &CrawlOptions,
+    options: &CrawlOptions,
     urls: &[String],
     depth: u32,
 ) -> Result<()> {
@@ -249,10 +259,10 @@ fn add_pages(
             params![id, url],
         )? {
             continue;
-        } else if found >= terms.most_pages {
+        } else if found >= options.most_pages {
             remark = Some(format!(
                 "pages were left out at its limit of {}",
-                terms.most_pages
+                options.most_pages
             ));
             break;
         }

@@ -12,13 +12,13 @@ pub type Result<T, E = FetchError> = std::result::Result<T, E>;
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct FetchError {
-    pub kind: ErrorKind,
+    pub kind: FetchErrorKind,
     /// A message that is safe to show to the user who made the request.
     pub message: String,
 }
 
 #[derive(Clone, Debug)]
-pub enum ErrorKind {
+pub enum FetchErrorKind {
     /// The request is malformed.
     Invalid,
     /// The operator, or a site's robots.txt, does not allow it.
@@ -27,7 +27,7 @@ pub enum ErrorKind {
     /// The request conflicts with something on the drive.
     Conflict,
     /// The remote site or the network failed.
-    ServerState,
+    Remote,
     Timeout,
     /// The site asked for a retry after this many seconds.
     Busy(u64),
@@ -38,48 +38,48 @@ pub enum ErrorKind {
 }
 
 impl FetchError {
-    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+    pub fn new(kind: FetchErrorKind, message: impl Into<String>) -> Self {
         let message = message.into();
         Self { kind, message }
     }
 
     pub fn invalid(message: impl Into<String>) -> Self {
-        Self::new(ErrorKind::Invalid, message)
+        Self::new(FetchErrorKind::Invalid, message)
     }
 
     pub fn forbidden(message: impl Into<String>) -> Self {
-        Self::new(ErrorKind::Forbidden, message)
+        Self::new(FetchErrorKind::Forbidden, message)
     }
 
     pub fn not_signed_in() -> Self {
-        Self::new(ErrorKind::NotSignedIn, "sign in first")
+        Self::new(FetchErrorKind::NotSignedIn, "sign in first")
     }
 
     /// Creates an internal error, and logs it for the operator.
     pub fn internal(error: impl Display) -> Self {
         tracing::error!("a request failed: {error}");
-        Self::new(ErrorKind::Internal, error.to_string())
+        Self::new(FetchErrorKind::Internal, error.to_string())
     }
 
     /// Returns whether the remote site caused the error, so that an older copy may be used instead.
     pub fn is_remote(&self) -> bool {
-        use ErrorKind::{Busy, ServerState, Timeout};
-        matches!(self.kind, ServerState | Timeout | Busy(_))
+        use FetchErrorKind::{Busy, Remote, Timeout};
+        matches!(self.kind, Remote | Timeout | Busy(_))
     }
 
     /// Returns whether this server's storage is temporarily unavailable.
     pub fn is_outage(&self) -> bool {
-        matches!(&self.kind, ErrorKind::Drive(error) if matches!(**error, DriveError::Unavailable(..)))
+        matches!(&self.kind, FetchErrorKind::Drive(error) if matches!(**error, DriveError::Unavailable(..)))
     }
 
     /// Returns whether every other fetch would fail in the same way, as on a full disk.
     pub fn is_fatal(&self) -> bool {
         use DriveError::{DiskFull, OverQuota, Unavailable};
         match &self.kind {
-            ErrorKind::Drive(error) => {
+            FetchErrorKind::Drive(error) => {
                 error.is_internal() || matches!(**error, Unavailable(..) | DiskFull | OverQuota(_))
             }
-            kind => matches!(kind, ErrorKind::Internal),
+            kind => matches!(kind, FetchErrorKind::Internal),
         }
     }
 }
@@ -87,7 +87,7 @@ impl FetchError {
 impl From<DriveError> for FetchError {
     fn from(error: DriveError) -> Self {
         let message = error.report();
-        Self::new(ErrorKind::Drive(Arc::new(error)), message)
+        Self::new(FetchErrorKind::Drive(Arc::new(error)), message)
     }
 }
 

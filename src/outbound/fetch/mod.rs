@@ -29,7 +29,7 @@ use url::Url;
 use valise_system::crypto;
 
 pub use backoff::Backoff;
-pub use error::{ErrorKind, FetchError, Result};
+pub use error::{FetchError, FetchErrorKind, Result};
 pub use guard::AllowedHost;
 pub use proxy::Proxy;
 pub use response::FetchResponse;
@@ -111,7 +111,7 @@ impl Fetcher {
         }
     }
 
-    pub fn require_on(&self) -> Result<()> {
+    pub fn ensure_enabled(&self) -> Result<()> {
         match self.settings.no_fetch {
             true => Err(FetchError::forbidden(
                 "this server fetches nothing from the web, as the operator has set --no-fetch",
@@ -122,7 +122,7 @@ impl Fetcher {
 
     /// Sends a request. It follows redirects, and honours `Retry-After` if the timeout allows.
     pub fn fetch(&self, mut request: FetchRequest<'_>) -> Result<FetchResponse> {
-        self.require_on()?;
+        self.ensure_enabled()?;
         let mut limits = Limits::new(&self.settings, &request);
         if let Some(credentials) = credentials_in(&request.url) {
             request.headers.entry(AUTHORIZATION).or_insert(credentials);
@@ -265,10 +265,10 @@ pub fn without_password(mut url: Url) -> Url {
 
 /// Creates an error caused by the remote site or the network.
 pub fn failure(subject: &str, cause: impl Display) -> FetchError {
-    cannot_fetch(ErrorKind::ServerState, subject, cause)
+    cannot_fetch(FetchErrorKind::Remote, subject, cause)
 }
 
-fn cannot_fetch(kind: ErrorKind, subject: &str, cause: impl Display) -> FetchError {
+fn cannot_fetch(kind: FetchErrorKind, subject: &str, cause: impl Display) -> FetchError {
     FetchError::new(kind, format!("cannot fetch <{subject}>: {cause}"))
 }
 
@@ -289,11 +289,12 @@ fn follow(request: &mut FetchRequest<'_>, status: StatusCode, location: &str) ->
         |kind, cause| cannot_fetch(kind, &request.subject, format!("it redirects, and {cause}"));
     let next = (request.url.join(location)).map_err(|error| {
         bad(
-            ErrorKind::ServerState,
+            FetchErrorKind::Remote,
             format!("the target is not a valid URL: {error}"),
         )
     })?;
-    let next = web_url(next.as_str()).map_err(|error| bad(ErrorKind::Forbidden, error.message))?;
+    let next =
+        web_url(next.as_str()).map_err(|error| bad(FetchErrorKind::Forbidden, error.message))?;
     let is_made_secure = (next.scheme(), next.port(), request.url.port()) == ("https", None, None)
         && next.host() == request.url.host();
     if next.origin() != request.url.origin() && !is_made_secure {
@@ -355,13 +356,13 @@ impl Limits {
     fn busy(&self, pause: Duration) -> FetchError {
         let seconds = pause.as_secs_f64().ceil() as u64;
         let cause = format!("the site is busy, and asks for a retry after {seconds} s");
-        cannot_fetch(ErrorKind::Busy(seconds), &self.subject, cause)
+        cannot_fetch(FetchErrorKind::Busy(seconds), &self.subject, cause)
     }
 
     fn to_fetch_error(&self, error: ureq::Error) -> FetchError {
         match error {
             ureq::Error::Other(error) if error.is::<BlockedAddress>() => {
-                cannot_fetch(ErrorKind::Forbidden, &self.subject, error)
+                cannot_fetch(FetchErrorKind::Forbidden, &self.subject, error)
             }
             ureq::Error::Timeout(_) => {
                 let cause = match self.time.map(|timeout| timeout.as_secs_f64()) {
@@ -370,7 +371,7 @@ impl Limits {
                     }
                     None => "the query's time limit was reached".to_owned(),
                 };
-                cannot_fetch(ErrorKind::Timeout, &self.subject, cause)
+                cannot_fetch(FetchErrorKind::Timeout, &self.subject, cause)
             }
             ureq::Error::Io(error) => failure(&self.subject, error),
             other => failure(&self.subject, other),

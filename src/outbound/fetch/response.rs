@@ -38,7 +38,7 @@ impl FetchResponse {
 
     /// Turns a status other than 2xx into an error, quoting the body's first line if it is plain
     /// text.
-    pub fn successful(mut self) -> Result<Self> {
+    pub fn error_for_status(mut self) -> Result<Self> {
         if self.status.is_success() {
             return Ok(self);
         }
@@ -74,7 +74,7 @@ impl FetchResponse {
         let sent = BufReader::new(body.into_reader());
         let decoded: Box<dyn Read> = match encoding.as_deref() {
             None | Some("" | "identity") => Box::new(sent),
-            Some("gzip" | "x-gzip") => Compression::Gzip.unpack(sent).map_err(broken)?,
+            Some("gzip" | "x-gzip") => Compression::Gzip.decompress(sent).map_err(broken)?,
             Some(other) => {
                 let cause = format!("it came in the encoding {other}, which was not asked for");
                 return Err(failure(&limits.subject, cause));

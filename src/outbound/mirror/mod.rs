@@ -17,7 +17,7 @@ use http::Method;
 use valise_drive::{Caller, Counter, Drive, DrivePath, Reader, Resource, ResourceId};
 use valise_indexer::Pipeline;
 use valise_ingest::address::BaseUrl;
-use valise_ingest::registry::Extraction;
+use valise_ingest::registry::ExtractionConfig;
 
 pub use target::Target;
 
@@ -54,11 +54,11 @@ impl Mirror {
         drive: Arc<Drive>,
         data: &Path,
         base: BaseUrl,
-        workers: Extraction,
+        workers: ExtractionConfig,
         user: Option<String>,
         target: Target,
     ) -> Result<Self> {
-        let name = valise_ingest::sink::stem(target.url.as_str(), target.url.as_str());
+        let name = valise_ingest::sink::file_stem(target.url.as_str(), target.url.as_str());
         let folder = data.join("mirrors").join(name);
         valise_system::disk::create_private_folder(&folder)?;
         let lock = File::create(folder.join("lock"))?;
@@ -114,9 +114,9 @@ impl Mirror {
             if since == Some(position) {
                 return Ok(Ok(()));
             }
-            let since = since.filter(|since| *since >= caller.regrouped());
+            let since = since.filter(|since| *since >= caller.groups_changed_at());
             let since = since
-                .map(|since| reader.followable(since))
+                .map(|since| reader.resumable_position(since))
                 .transpose()?
                 .flatten();
             let mut outcome = since.map_or_else(|| transaction.mark_all_gone(), |_| Ok(()));
@@ -144,7 +144,7 @@ impl Mirror {
             // Whether a visitor sees `Public/` depends on what it holds.
             for path in public_folders.iter().filter(|_| caller.user().is_none()) {
                 if let Some(folder) = reader.find(path)? {
-                    expect(&folder, reader.shows(&folder, &caller)?);
+                    expect(&folder, reader.is_visible_to(&folder, &caller)?);
                 }
             }
             Ok(outcome.and_then(|()| transaction.set_position(position, &settings_key)))

@@ -4,7 +4,7 @@ use std::io;
 use std::path::Path;
 
 use http::header::LINK;
-use valise_ingest::worker::{self, Links, Search, Task, TaskKind};
+use valise_ingest::worker::{self, LinkSearch, Links, Task, TaskKind};
 use valise_rdf::outcome::Status;
 
 use super::Sponger;
@@ -16,7 +16,7 @@ impl Sponger {
         &self,
         content: &Path,
         base: &str,
-        search: Search,
+        search: LinkSearch,
     ) -> Result<Result<Links, String>> {
         let (task, mut bytes) = (
             Task::new(content, base, TaskKind::Links(search)),

@@ -11,17 +11,17 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use url::Url;
-use valise_drive::{Action, Caller, Drive, DrivePath, Location, Resource};
+use valise_drive::{Caller, Drive, DrivePath, Location, Resource, WriteAction};
 use valise_indexer::Indexer;
 use valise_ingest::address::{self, BaseUrl};
 use valise_ingest::sink;
 use valise_rdf::outcome::Status;
 
 pub use refresh::StoredCopy;
-pub use request::{Graph, SpongeRequest, Verb, headers};
+pub use request::{FetchMethod, SpongeRequest, TargetGraph, headers};
 pub use resolvers::Resolvers;
 
-use crate::fetch::{self, ErrorKind, FetchError, FetchSettings, Fetcher, Result};
+use crate::fetch::{self, FetchError, FetchErrorKind, FetchSettings, Fetcher, Result};
 use refresh::RefreshJob;
 
 /// How long to wait for a load when the request has no deadline.
@@ -111,14 +111,16 @@ impl Sponger {
             if origin(link) != origin(&request.iri) {
                 linked.headers.clear();
             }
-            linked.graph = Graph::Part(request.graph.name().unwrap_or(&request.iri).to_owned());
-            (linked.iri, linked.verb) = (link.to_owned(), Verb::Get);
+            linked.graph =
+                TargetGraph::Part(request.graph.name().unwrap_or(&request.iri).to_owned());
+            (linked.iri, linked.verb) = (link.to_owned(), FetchMethod::Get);
             linked
         };
         let linked_before = job.old.iter().flat_map(|old| &old.record.linked);
         for gone in linked_before.filter(|link| !copy.record.linked.contains(link)) {
             if let Some(old) = RefreshJob::new(self, caller, &folder, &of_link(gone))?.old {
-                self.drive.delete(Action::plain(caller), &old.file.path)?;
+                self.drive
+                    .delete(WriteAction::plain(caller), &old.file.path)?;
             }
         }
         self.await_load(&copy, request, &mut sponged)?;
@@ -168,7 +170,7 @@ impl Sponger {
             None => Some("is still loading".to_owned()),
             Some((Status::Failed, cause, _)) => {
                 let message = format!("<{iri}> was fetched, but {}", cause.unwrap_or_default());
-                return Err(FetchError::new(ErrorKind::ServerState, message));
+                return Err(FetchError::new(FetchErrorKind::Remote, message));
             }
             Some((Status::Partial | Status::Unsupported, Some(cause), _)) => {
                 Some(format!("was not read completely: {cause}"))

@@ -4,18 +4,18 @@ use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use url::Url;
 use valise_drive::{
-    Action, Caller, DriveError, Edit, Location, NewBlob, NewFile, Resource, Rewrite,
+    Caller, DriveError, Edit, Location, NewBlob, NewFile, Resource, Rewrite, WriteAction,
 };
 use valise_ingest::address;
-use valise_ingest::registry::{Keys, Registry};
+use valise_ingest::registry::{Registry, Secrets};
 use valise_ingest::sink::{self, FetchRecord, SinkProperty, Syntax};
-use valise_ingest::worker::{self, Search};
+use valise_ingest::worker::{self, LinkSearch};
 use valise_rdf::outcome::Status;
 
 use super::naming::StoredFormat;
-use super::request::{Graph, SpongeRequest, Verb};
+use super::request::{FetchMethod, SpongeRequest, TargetGraph};
 use super::{Sponger, caching, links};
-use crate::fetch::{self, ErrorKind, FetchError, FetchRequest, FetchResponse, Result};
+use crate::fetch::{self, FetchError, FetchErrorKind, FetchRequest, FetchResponse, Result};
 
 /// The maximum number of RDF links, and of transformations, taken from one page.
 const MAX_LINKED: usize = 8;
@@ -36,8 +36,8 @@ pub struct RefreshJob<'a> {
     requested: String,
     fetch_request: FetchRequest<'a>,
     /// The API keys of the registry entry that rewrote the request, if any.
-    keys: Option<Keys>,
-    stem: String,
+    keys: Option<Secrets>,
+    file_stem: String,
     pub old: Option<StoredCopy>,
 }
 
@@ -53,7 +53,7 @@ impl<'a> RefreshJob<'a> {
             return Err(FetchError::invalid(format!(
                 "a graph's name must be an IRI: {error}"
             )));
-        } else if sponger.base.reserves(&requested) {
+        } else if sponger.base.is_reserved(&requested) {
             return Err(FetchError::invalid(format!(
                 "<{requested}> is on this server, and is not fetched"
             )));
@@ -67,10 +67,10 @@ impl<'a> RefreshJob<'a> {
         };
         fetch_request.headers.extend(request.headers.clone());
         let keys = rewrite(&sponger.indexer.registry(), &mut fetch_request)?;
-        let stem = match &request.graph {
-            Graph::Unstated => sink::stem(&requested, &requested),
-            Graph::Whole(name) => sink::stem(&super::redacted(name), name),
-            Graph::Part(name) => sink::stem(&requested, &format!("{name} {requested}")),
+        let file_stem = match &request.graph {
+            TargetGraph::Unstated => sink::file_stem(&requested, &requested),
+            TargetGraph::Whole(name) => sink::file_stem(&super::redacted(name), name),
+            TargetGraph::Part(name) => sink::file_stem(&requested, &format!("{name} {requested}")),
         };
         let mut job = Self {
             sponger,
@@ -80,7 +80,7 @@ impl<'a> RefreshJob<'a> {
             requested,
             fetch_request,
             keys,
-            stem,
+            file_stem,
             old: None,
         };
         job.old = job.find()?;
@@ -108,11 +108,11 @@ impl<'a> RefreshJob<'a> {
     }
 
     fn find(&self) -> Result<Option<StoredCopy>> {
-        let stem = self.folder.path.child(&self.stem)?.path;
+        let file_stem = self.folder.path.child(&self.file_stem)?.path;
         let found = self
             .sponger
             .drive
-            .read(|reader| sink::fetched_file(reader, &stem))?;
+            .read(|reader| sink::fetched_file(reader, &file_stem))?;
         let readable = found.filter(|(file, _)| file.readable_by(self.caller));
         Ok(readable.map(|(file, record)| StoredCopy { file, record }))
     }
@@ -121,9 +121,9 @@ impl<'a> RefreshJob<'a> {
     /// apply.
     fn matches_request(&self, StoredCopy { file, record }: &StoredCopy) -> bool {
         let has_method = match self.request.verb {
-            Verb::Get => record.method == "GET",
-            Verb::Mget => record.method == "MGET",
-            Verb::MgetThenGet => true,
+            FetchMethod::Get => record.method == "GET",
+            FetchMethod::Mget => record.method == "MGET",
+            FetchMethod::MgetThenGet => true,
         };
         has_method
             && self.request.headers.is_empty()
@@ -157,7 +157,7 @@ impl<'a> RefreshJob<'a> {
             (record.error, record.is_unread) = (None, self.request.is_unread);
             return self.annotate(file.clone(), record);
         }
-        let response = response.successful()?;
+        let response = response.error_for_status()?;
         let mut record = self.record_of(&response, &method);
         let served = response.header(CONTENT_TYPE).map(str::to_owned);
         let name = response
@@ -179,7 +179,7 @@ impl<'a> RefreshJob<'a> {
         let location = self
             .folder
             .path
-            .child(&format!("{}{extension}", self.stem))?;
+            .child(&format!("{}{extension}", self.file_stem))?;
         let syntax = Syntax::of_file(&location.path, declared_type.as_deref(), blob.path());
 
         let is_unchanged = |old: &&StoredCopy| {
@@ -200,7 +200,7 @@ impl<'a> RefreshJob<'a> {
         if !syntax.is_some_and(Syntax::is_rdf) {
             if worker::has_links(&media_type) {
                 // Errors in the page are reported when it is indexed.
-                let search = Search::plain(media_type, syntax);
+                let search = LinkSearch::plain(media_type, syntax);
                 let found = self.sponger.links(blob.path(), &record.source, search)?;
                 let found = found.unwrap_or_default();
                 linked.extend(found.to_rdf);
@@ -247,11 +247,11 @@ impl<'a> RefreshJob<'a> {
         };
         let mget = || send(Method::from_bytes(b"MGET").map_err(FetchError::internal)?);
         match self.request.verb {
-            Verb::Mget => mget(),
-            Verb::MgetThenGet if known.is_none_or(|record| record.method != "GET") => {
+            FetchMethod::Mget => mget(),
+            FetchMethod::MgetThenGet if known.is_none_or(|record| record.method != "GET") => {
                 match mget() {
                     Ok(answered) if is_a_description(&answered.0) => Ok(answered),
-                    Err(error) if !matches!(error.kind, ErrorKind::ServerState) => Err(error),
+                    Err(error) if !matches!(error.kind, FetchErrorKind::Remote) => Err(error),
                     _ => send(Method::GET),
                 }
             }
@@ -264,7 +264,7 @@ impl<'a> RefreshJob<'a> {
         self.hide_keys(&mut last);
         let is_redirected = response.url != fetch::without_password(self.fetch_request.url.clone());
         // An API's URL is not the IRI of the thing that it describes.
-        let is_base = self.keys.is_none() && !self.sponger.base.reserves(&last);
+        let is_base = self.keys.is_none() && !self.sponger.base.is_reserved(&last);
         let mut record = FetchRecord {
             requested: self.requested.clone(),
             source: match is_base {
@@ -295,7 +295,7 @@ impl<'a> RefreshJob<'a> {
             let mut iri = address::as_iri(&url);
             self.hide_keys(&mut iri);
             let is_new = !iris.contains(&iri) && iri != self.requested;
-            if is_new && iris.len() < MAX_LINKED && !self.sponger.base.reserves(&iri) {
+            if is_new && iris.len() < MAX_LINKED && !self.sponger.base.is_reserved(&iri) {
                 iris.push(iri);
             }
         }
@@ -308,7 +308,7 @@ impl<'a> RefreshJob<'a> {
         location: &Location,
         blob: &NewBlob,
         syntax: Syntax,
-    ) -> Result<valise_indexer::Checked<'a>> {
+    ) -> Result<valise_indexer::CheckedUpload<'a>> {
         let checked = self.sponger.indexer.check(&location.path, blob, syntax)?;
         match (checked.outcome.status, &checked.outcome.message) {
             (Status::Failed, Some(cause)) => Err(fetch::failure(&self.requested, cause)),
@@ -331,7 +331,7 @@ impl<'a> RefreshJob<'a> {
 
     fn annotate(&self, mut file: Resource, record: FetchRecord) -> Result<StoredCopy> {
         if self.old.as_ref().is_none_or(|old| old.record != record) {
-            let action = Action::plain(self.caller);
+            let action = WriteAction::plain(self.caller);
             file = self
                 .sponger
                 .drive
@@ -363,25 +363,25 @@ impl<'a> RefreshJob<'a> {
             file: Some(file),
             folder: Some(self.folder.clone()),
         });
-        match drive.rewrite(Action::plain(self.caller), rewrites) {
+        match drive.rewrite(WriteAction::plain(self.caller), rewrites) {
             Ok(mut written) => Ok(StoredCopy {
                 file: written.remove(0),
                 record,
             }),
             // Another request has fetched it meanwhile.
-            Err(error @ DriveError::ChangedMeanwhile(_)) => self.find()?.ok_or(error.into()),
+            Err(error @ DriveError::ConcurrentChange(_)) => self.find()?.ok_or(error.into()),
             Err(error) => Err(error.into()),
         }
     }
 
     fn hide_keys(&self, text: &mut String) {
-        self.keys.iter().for_each(|keys| keys.hide_in(text));
+        self.keys.iter().for_each(|keys| keys.redact(text));
     }
 }
 
 /// Applies the first registry entry that matches the request's URL, and returns that entry's API
 /// keys.
-fn rewrite(registry: &Registry, fetch_request: &mut FetchRequest<'_>) -> Result<Option<Keys>> {
+fn rewrite(registry: &Registry, fetch_request: &mut FetchRequest<'_>) -> Result<Option<Secrets>> {
     let url = fetch::without_password(fetch_request.url.clone());
     let rewrite = registry.rewrite_request(url.as_str());
     let Some(rewrite) = rewrite.map_err(FetchError::invalid)? else {

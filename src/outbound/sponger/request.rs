@@ -28,7 +28,7 @@ const RESERVED_HEADERS: [HeaderName; 9] = [
 ];
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum Verb {
+pub enum FetchMethod {
     #[default]
     Get,
     /// URIQA's request for a description.
@@ -39,12 +39,12 @@ pub enum Verb {
 #[derive(Clone)]
 pub struct SpongeRequest<'a> {
     pub iri: String,
-    pub graph: Graph,
+    pub graph: TargetGraph,
     /// Whether to contact the site even if the copy is fresh.
     pub replaces: bool,
     /// The maximum age at which a copy counts as fresh.
     pub refresh: Option<Duration>,
-    pub verb: Verb,
+    pub verb: FetchMethod,
     pub accept: &'static str,
     /// The caller's extra headers. A copy fetched with any never counts as fresh.
     pub headers: HeaderMap,
@@ -56,7 +56,7 @@ pub struct SpongeRequest<'a> {
 
 /// The graph that a fetched document is listed under.
 #[derive(Clone)]
-pub enum Graph {
+pub enum TargetGraph {
     /// The graph is named after the IRI, unless the folder has an `rdf_graph`.
     Unstated,
     /// A graph that holds one document, whichever URL it is fetched from.
@@ -66,13 +66,13 @@ pub enum Graph {
 }
 
 impl SpongeRequest<'_> {
-    pub fn new(iri: &str, graph: Graph) -> Self {
+    pub fn new(iri: &str, graph: TargetGraph) -> Self {
         Self {
             iri: iri.to_owned(),
             graph,
             replaces: false,
             refresh: None,
-            verb: Verb::Get,
+            verb: FetchMethod::Get,
             accept: ACCEPT_RDF_FIRST,
             headers: HeaderMap::new(),
             proxy: None,
@@ -83,7 +83,7 @@ impl SpongeRequest<'_> {
     }
 }
 
-impl Graph {
+impl TargetGraph {
     pub fn name(&self) -> Option<&str> {
         match self {
             Self::Unstated => None,

@@ -10,7 +10,7 @@ use valise_rdf::terms::{EncodedTriple, Triples};
 use super::keys::{GRAPH_BYTES, Key, KeyOrder, Quad};
 use super::sweep::{SWEEP_FROM_KEY, SweepState};
 use super::{
-    Family, GraphId, Hash, Index, Result, Tables, TermId, edit, ids, read_number, to_array,
+    GraphFamily, GraphId, Hash, Index, Result, Tables, TermId, edit, ids, read_number, to_array,
 };
 
 pub struct Batch<'a> {
@@ -46,7 +46,7 @@ impl Index {
 }
 
 impl Batch<'_> {
-    pub fn add(&mut self, family: &mut Family, triples: &Triples) -> Result<()> {
+    pub fn add(&mut self, family: &mut GraphFamily, triples: &Triples) -> Result<()> {
         self.grow_graph(family.main, 0)?;
         let mut quads = Vec::new();
         let mut last_named = (None, family.main);
@@ -109,7 +109,7 @@ impl Batch<'_> {
     /// Returns the family's graph with this name, creating it if needed.
     pub(super) fn get_or_create_graph(
         &mut self,
-        family: &mut Family,
+        family: &mut GraphFamily,
         name: &[u8],
     ) -> Result<GraphId> {
         let prefix = [&self.tables.hash(name)[..], &family.main.to_be_bytes()].concat();

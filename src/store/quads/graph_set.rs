@@ -51,7 +51,7 @@ impl From<RoaringBitmap> for GraphSet {
 }
 
 impl GraphSet {
-    pub fn screened(
+    pub fn filtered(
         ids: RoaringBitmap,
         filtered: RoaringBitmap,
         filter: Arc<dyn TripleFilter>,

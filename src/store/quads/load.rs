@@ -15,7 +15,7 @@ use valise_system::disk;
 
 use super::external_sort::Runs;
 use super::keys::{KeyOrder, Quad};
-use super::{Batch, Family, Hash, Index, IndexError, Result, TermId, ids, read_number};
+use super::{Batch, GraphFamily, Hash, Index, IndexError, Result, TermId, ids, read_number};
 
 /// The memory for a round, shared among concurrent loads. Each round rewrites much of the hash
 /// table, so fewer rounds are faster.
@@ -28,10 +28,10 @@ const TIME_SLICE: Duration = Duration::from_millis(40);
 /// The number of writes between two checks of the clock.
 const WRITES_PER_STEP: usize = 2_048;
 
-pub struct Load<'a> {
+pub struct BulkLoad<'a> {
     index: &'a Index,
     /// The graphs created so far. The caller must sweep them if the load is abandoned.
-    pub family: Family,
+    pub family: GraphFamily,
     round: Round,
     /// The sorted runs for each of [`KeyOrder::ALL`].
     runs: Vec<Runs>,
@@ -55,17 +55,17 @@ struct Dictionary {
 }
 
 impl Index {
-    pub fn begin_load(&self) -> Result<Load<'_>> {
+    pub fn begin_load(&self) -> Result<BulkLoad<'_>> {
         self.require_free_space(0)?;
         let runs = KeyOrder::ALL.iter().map(|_| Runs::new(self.env.path()));
         let runs = runs.collect::<Result<_, _>>()?;
-        let family = Family::of(self.new_graph());
+        let family = GraphFamily::of(self.new_graph());
         let mut batch = self.batch()?;
         batch.sweep_state.begin_load(family.main, batch.next_term);
         batch.grow_graph(family.main, 0)?;
         batch.commit()?;
         self.loads.fetch_add(1, Ordering::Relaxed);
-        Ok(Load {
+        Ok(BulkLoad {
             index: self,
             family,
             round: Round::default(),
@@ -74,7 +74,7 @@ impl Index {
     }
 }
 
-impl Load<'_> {
+impl BulkLoad<'_> {
     pub fn push(&mut self, triples: &Triples) -> Result<()> {
         let (round, tables) = (&mut self.round, &self.index.tables);
         let mut before: Option<(EncodedTriple<'_>, Quad)> = None;
@@ -191,7 +191,7 @@ impl Load<'_> {
     }
 }
 
-impl Drop for Load<'_> {
+impl Drop for BulkLoad<'_> {
     fn drop(&mut self) {
         self.index.loads.fetch_sub(1, Ordering::Relaxed);
         self.index
@@ -205,7 +205,7 @@ impl Index {
     /// Checks for free disk space. The LMDB file never shrinks, so a load must not take the space
     /// that small writes need.
     fn require_free_space(&self, bytes: usize) -> Result<()> {
-        match disk::room(self.env.path())? > bytes as u64 {
+        match disk::available_bytes(self.env.path())? > bytes as u64 {
             true => Ok(()),
             false => Err(io::Error::from(io::ErrorKind::StorageFull).into()),
         }

@@ -12,7 +12,7 @@ use super::{GraphId, GraphSet, Result, Snapshot, TermId, ids, to_array};
 
 impl Snapshot {
     /// Returns the first triples that match a pattern, each with one graph that contains it.
-    pub fn statements(
+    pub fn matching_triples(
         &self,
         graphs: &Rc<GraphSet>,
         pattern: [Option<TermRef<'_>>; 3],
@@ -34,7 +34,7 @@ impl Snapshot {
     }
 
     /// Visits the subject, object and graph of each quad with this property.
-    pub fn each_use(
+    pub fn for_each_with_property(
         &self,
         graphs: &Rc<GraphSet>,
         property: NamedNodeRef<'_>,
@@ -56,7 +56,7 @@ impl Snapshot {
 
     /// Visits each quad that has one of these objects. It is fastest if they are in ascending
     /// order.
-    pub fn each_mention(
+    pub fn for_each_with_object(
         &self,
         graphs: &Rc<GraphSet>,
         objects: impl IntoIterator<Item = TermId>,
@@ -80,7 +80,10 @@ impl Snapshot {
     }
 
     /// Returns the text literals whose id is `id` or greater.
-    pub fn texts_from(&self, id: TermId) -> Result<impl Iterator<Item = Result<(TermId, &str)>>> {
+    pub fn text_literals_from(
+        &self,
+        id: TermId,
+    ) -> Result<impl Iterator<Item = Result<(TermId, &str)>>> {
         let start = id.to_be_bytes();
         let rest = (Bound::Included(start.as_slice()), Bound::Unbounded);
         Ok(self
@@ -91,7 +94,7 @@ impl Snapshot {
                 let text = || {
                     let (id, term) = entry?;
                     let id = TermId::from_be_bytes(to_array(id)?);
-                    Ok(terms::words(term).map(|text| (id, text)))
+                    Ok(terms::searchable_text(term).map(|text| (id, text)))
                 };
                 text().transpose()
             }))

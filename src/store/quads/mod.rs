@@ -41,8 +41,8 @@ pub use batch::Batch;
 pub use dataset::Dataset;
 pub use graph_set::{GraphSet, TripleFilter};
 pub use ids::TermId;
-pub use join::{Aggregate, Grouping, Join, Test};
-pub use load::Load;
+pub use join::{Aggregate, Grouping, Join, JoinFilter};
+pub use load::BulkLoad;
 pub use overlay::Overlay;
 pub use placeholders::{Hits, Placeholder};
 pub use snapshot::Snapshot;
@@ -86,7 +86,7 @@ pub struct Index {
 
 /// The graphs produced by reading one file once. They share their blank nodes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Family {
+pub struct GraphFamily {
     /// The graph for the triples that the file puts in no named graph.
     pub main: GraphId,
     /// One graph for each graph name in the file.
@@ -95,7 +95,7 @@ pub struct Family {
     pub triples: u64,
 }
 
-impl Family {
+impl GraphFamily {
     pub fn of(main: GraphId) -> Self {
         Self {
             main,

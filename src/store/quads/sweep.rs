@@ -54,7 +54,7 @@ impl SweepState {
 
 impl Index {
     /// Returns whether [`Batch::sweep_terms`] has anything to do now.
-    pub fn has_doubtful_terms(&self) -> bool {
+    pub fn has_terms_to_sweep(&self) -> bool {
         self.write_lock
             .try_lock()
             .is_some_and(|state| state.can_sweep())

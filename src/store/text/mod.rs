@@ -35,7 +35,7 @@ pub struct TextIndex {
     index: Index,
     reader: IndexReader,
     fields: Fields,
-    edition: Mutex<Arc<TextSnapshot>>,
+    snapshot: Mutex<Arc<TextSnapshot>>,
 }
 
 #[derive(Clone, Copy)]
@@ -57,11 +57,11 @@ pub struct Body {
 pub struct Writer<'a> {
     index: &'a TextIndex,
     inner: IndexWriter,
-    /// The value of [`TextSnapshot::mark`] after the next commit.
-    pub mark: Key,
+    /// The value of [`TextSnapshot::watermark`] after the next commit.
+    pub watermark: Key,
 }
 
-pub fn is_of_a_body(key: Key) -> bool {
+pub fn is_body_key(key: Key) -> bool {
     key % 2 == 1
 }
 
@@ -91,36 +91,39 @@ impl TextIndex {
             .reader_builder()
             .reload_policy(ReloadPolicy::Manual)
             .try_into()?;
-        let mark = index
+        let watermark = index
             .load_metas()?
             .payload
             .and_then(|payload| payload.parse().ok());
-        let edition = TextSnapshot::new(reader.searcher(), fields, mark.unwrap_or(0));
+        let snapshot = TextSnapshot::new(reader.searcher(), fields, watermark.unwrap_or(0));
         Ok(Self {
             index,
             reader,
             fields,
-            edition: Mutex::new(Arc::new(edition)),
+            snapshot: Mutex::new(Arc::new(snapshot)),
         })
     }
 
     /// Returns a snapshot of the last commit.
-    pub fn edition(&self) -> Arc<TextSnapshot> {
-        Arc::clone(&self.edition.lock())
+    pub fn snapshot(&self) -> Arc<TextSnapshot> {
+        Arc::clone(&self.snapshot.lock())
     }
 
     pub fn writer(&self) -> Result<Writer<'_>> {
         Ok(Writer {
             index: self,
             inner: self.index.writer_with_num_threads(1, WRITER_BYTES)?,
-            mark: self.edition().mark,
+            watermark: self.snapshot().watermark,
         })
     }
 
-    fn publish(&self, mark: Key) -> Result<()> {
+    fn publish(&self, watermark: Key) -> Result<()> {
         self.reader.reload()?;
-        *self.edition.lock() =
-            Arc::new(TextSnapshot::new(self.reader.searcher(), self.fields, mark));
+        *self.snapshot.lock() = Arc::new(TextSnapshot::new(
+            self.reader.searcher(),
+            self.fields,
+            watermark,
+        ));
         Ok(())
     }
 }
@@ -149,14 +152,14 @@ impl Writer<'_> {
 
     pub fn commit(&mut self) -> Result<()> {
         let mut commit = self.inner.prepare_commit()?;
-        commit.set_payload(&self.mark.to_string());
+        commit.set_payload(&self.watermark.to_string());
         commit.commit()?;
-        self.index.publish(self.mark)
+        self.index.publish(self.watermark)
     }
 
     /// Waits for segment merges to finish. Call it after a commit.
     pub fn close(self) -> Result<()> {
         self.inner.wait_merging_threads()?;
-        self.index.publish(self.mark)
+        self.index.publish(self.watermark)
     }
 }

@@ -50,7 +50,7 @@ type Tokens = Peekable<vec::IntoIter<Token>>;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Dialect {
     /// The search box's syntax. People type "war and peace", so operators must be in capitals.
-    People,
+    SearchBox,
     /// Virtuoso's syntax, in which operators are case-insensitive.
     Virtuoso,
 }
@@ -176,7 +176,7 @@ fn tokenize(text: &str, dialect: Dialect) -> Result<(Vec<Token>, Vec<Phrase>), S
         };
         let operator = match dialect {
             _ if closing.is_some() => String::new(),
-            Dialect::People => piece.to_owned(),
+            Dialect::SearchBox => piece.to_owned(),
             Dialect::Virtuoso => piece.to_uppercase(),
         };
         tokens.extend(match operator.as_str() {
@@ -257,7 +257,9 @@ mod tests {
     use super::*;
 
     fn finds(query: &str, text: &str) -> bool {
-        Query::parse(query, Dialect::People).unwrap().matches(text)
+        Query::parse(query, Dialect::SearchBox)
+            .unwrap()
+            .matches(text)
     }
 
     #[test]
@@ -315,7 +317,7 @@ mod tests {
             &"(".repeat(999),
             &"a ".repeat(33),
         ] {
-            assert!(Query::parse(query, Dialect::People).is_err(), "{query}");
+            assert!(Query::parse(query, Dialect::SearchBox).is_err(), "{query}");
         }
     }
 }

@@ -19,15 +19,15 @@ pub struct TextSnapshot {
     searcher: Searcher,
     fields: Fields,
     /// Every literal with a smaller id is indexed.
-    pub mark: Key,
+    pub watermark: Key,
 }
 
 impl TextSnapshot {
-    pub(super) fn new(searcher: Searcher, fields: Fields, mark: Key) -> Self {
+    pub(super) fn new(searcher: Searcher, fields: Fields, watermark: Key) -> Self {
         Self {
             searcher,
             fields,
-            mark,
+            watermark,
         }
     }
 
@@ -89,7 +89,7 @@ impl TextSnapshot {
         self.searcher.num_docs()
     }
 
-    pub fn each_key(&self, visit: impl FnMut(Key)) -> Result<()> {
+    pub fn for_each_key(&self, visit: impl FnMut(Key)) -> Result<()> {
         self.each_match(&AllQuery, visit)
     }
 

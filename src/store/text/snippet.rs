@@ -38,11 +38,11 @@ impl Query {
         }
         let dots = |is_cut| if is_cut { "…" } else { "" };
         let (before, after) = (dots(start > 0), dots(end < text.len()));
-        Some(self.marked(&format!("{before}{}{after}", &text[start..end])))
+        Some(self.highlight(&format!("{before}{}{after}", &text[start..end])))
     }
 
     /// Marks the matches in the whole of a short text.
-    pub fn marked(&self, text: &str) -> Snippet {
+    pub fn highlight(&self, text: &str) -> Snippet {
         let (words, mut pieces, mut done) = (words(text), Vec::new(), 0);
         for found in (1..=words.len()).filter_map(|end| self.match_at_end(&words[..end])) {
             let start = found.start.max(done);

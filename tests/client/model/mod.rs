@@ -22,9 +22,9 @@ fn dav_path(path: &str) -> String {
 /// Returns a one-pixel PNG or Turtle, depending on the path, with this mark as its title.
 fn content(path: &str, mark: &str) -> Vec<u8> {
     if !path.ends_with(".png") {
-        return titled(mark).into_bytes();
+        return title_triple(mark).into_bytes();
     }
-    let pixel = all_of(flate2::read::ZlibEncoder::new(&[0, 0][..], <_>::default()));
+    let pixel = read_all(flate2::read::ZlibEncoder::new(&[0, 0][..], <_>::default()));
     let chunks = [
         [b"IHDR", &[0, 0, 0, 1, 0, 0, 0, 1, 8, 0, 0, 0, 0][..]].concat(),
         format!("tEXtTitle\0{mark}").into_bytes(),
@@ -97,7 +97,8 @@ impl Observer {
     fn download(&self, client: &Client, model: &Model) -> BTreeMap<String, String> {
         let mut present = BTreeMap::new();
         for (path, item) in model.items.iter().filter(|(_, item)| item.mark.is_some()) {
-            let (response, may_read) = (client.get(&dav_path(path)), model.reads(self.user, path));
+            let (response, may_read) =
+                (client.get(&dav_path(path)), model.can_read(self.user, path));
             let mark = marks_in(&response.text()).next();
             assert_eq!(
                 mark,
@@ -121,12 +122,12 @@ impl Observer {
 
     fn check_listing(&self, client: &Client, model: &Model, folder: &str) {
         let mut readable = model.tree(folder);
-        readable.retain(|path| model.reads(self.user, path));
+        readable.retain(|path| model.can_read(self.user, path));
         let response = client.propfind(&dav_path(folder), "infinity", "<D:resourcetype/>");
         let is_bare_public = self.user == VISITOR
             && readable.len() == 1
             && folder == format!("{}/Public", owner(folder));
-        if !model.reads(self.user, folder) || is_bare_public {
+        if !model.can_read(self.user, folder) || is_bare_public {
             return assert!(
                 (401..500).contains(&response.status),
                 "{:?} lists {folder}",

@@ -116,7 +116,7 @@ impl Model {
         creator.is_some_and(|creator| creator != user && owner(path) != user)
     }
 
-    pub fn reads(&self, user: &str, path: &str) -> bool {
+    pub fn can_read(&self, user: &str, path: &str) -> bool {
         self.may(user, READ, path) && !self.is_hidden(user, path)
     }
 
@@ -138,7 +138,7 @@ impl Model {
             time: self.time,
             readers: USERS
                 .into_iter()
-                .filter(|user| self.reads(user, path))
+                .filter(|user| self.can_read(user, path))
                 .collect(),
         }
     }
@@ -278,14 +278,14 @@ impl Model {
                         .iter()
                         .all(|path| self.may(user, READ, path) || self.is_hidden(user, path))
             }
-            false => self.reads(user, from),
+            false => self.can_read(user, from),
         };
         if !source_allows || within(from, to) || within(to, from) || !self.may_remove(user, to) {
             return false;
         }
         let is_one_home = owner(from) == owner(to);
         let stays_itself = moving && is_one_home;
-        let comes = |path: &&String| stays_itself || self.reads(user, path);
+        let comes = |path: &&String| stays_itself || self.can_read(user, path);
         let carried = Vec::from_iter(
             tree.iter()
                 .filter(comes)

@@ -274,7 +274,7 @@ impl RandomStep<'_> {
         }
         let opens = !["--private", "--no-public", "--revoke"].contains(&name);
         let url = format!("{}{}", self.server.base, dav_path(path));
-        let (code, text) = said(self.server.try_command(&["share", &url, &flag], ""));
+        let (code, text) = code_and_output(self.server.try_command(&["share", &url, &flag], ""));
         assert!(
             code == 0 || (!opens && text.contains("still has access")),
             "{flag} {path}: {text}"

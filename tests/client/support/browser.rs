@@ -24,7 +24,7 @@ impl TestServer {
             .next()
             .unwrap();
         self.anonymous_browser()
-            .visiting(name)
+            .in_home_of(name)
             .with("Cookie", cookie)
     }
 }

@@ -31,7 +31,7 @@ pub struct Response {
 
 impl Client {
     pub(super) fn new(server: &TestServer, home: &str) -> Self {
-        Self::at(&server.base).via_node(server).visiting(home)
+        Self::at(&server.base).via_node(server).in_home_of(home)
     }
 
     /// Creates a client for any HTTP server.
@@ -75,7 +75,7 @@ impl Client {
     }
 
     /// Returns a copy whose relative paths are in another user's home.
-    pub fn visiting(&self, home: &str) -> Self {
+    pub fn in_home_of(&self, home: &str) -> Self {
         Self {
             home: format!("/DAV/home/{home}/"),
             ..self.clone()
@@ -152,7 +152,7 @@ impl Client {
         self.send("GET", path, "")
     }
 
-    pub fn reads(&self, path: &str) -> bool {
+    pub fn can_read(&self, path: &str) -> bool {
         self.get(path).status == 200
     }
 
@@ -199,7 +199,7 @@ impl Client {
 
     /// Sets one of Virtuoso's properties, or with `None` removes it.
     #[track_caller]
-    pub fn set(&self, path: &str, name: &str, value: Option<&str>) {
+    pub fn set_virt_property(&self, path: &str, name: &str, value: Option<&str>) {
         let element = format!("<V:{name}>{}</V:{name}>", value.unwrap_or_default());
         let response = self.proppatch(
             path,
@@ -211,12 +211,12 @@ impl Client {
 
     #[track_caller]
     pub fn set_mode(&self, path: &str, mode: &str) {
-        self.set(path, "virtpermissions", Some(mode));
+        self.set_virt_property(path, "virtpermissions", Some(mode));
     }
 
     /// Returns the value of one of Virtuoso's properties.
     #[track_caller]
-    pub fn virt(&self, path: &str, name: &str) -> String {
+    pub fn virt_property(&self, path: &str, name: &str) -> String {
         self.propfind(path, "0", &format!("<V:{name}/>"))
             .property(name)
             .1
@@ -294,7 +294,7 @@ impl Client {
 
     /// Sets a property that controls loading, or with `None` removes it. Returns the property's
     /// status.
-    pub fn try_steer(&self, path: &str, name: &str, value: Option<&str>) -> u16 {
+    pub fn try_set_load_property(&self, path: &str, name: &str, value: Option<&str>) -> u16 {
         let namespace = if name.starts_with("rdf_") {
             "virt"
         } else {
@@ -309,8 +309,8 @@ impl Client {
     }
 
     #[track_caller]
-    pub fn steer(&self, path: &str, name: &str, value: &str) {
-        assert_eq!(self.try_steer(path, name, Some(value)), 200);
+    pub fn set_load_property(&self, path: &str, name: &str, value: &str) {
+        assert_eq!(self.try_set_load_property(path, name, Some(value)), 200);
     }
 
     /// Returns the objects of a graph's triples.
@@ -351,7 +351,7 @@ impl Client {
 
     /// Returns the values of a property in a file's `?meta` graph.
     #[track_caller]
-    pub fn about(&self, path: &str, property: &str) -> Vec<String> {
+    pub fn metadata_values(&self, path: &str, property: &str) -> Vec<String> {
         let iri = self.iri(path);
         self.select(&format!(
             "SELECT ?value FROM <{iri}?meta> {{ <{iri}> {property} ?value }}"

@@ -51,22 +51,22 @@ pub fn unpack(archive: &str, folder: &Path) {
 }
 
 /// Returns Turtle with one triple, which gives `<urn:x:thing>` this title.
-pub fn titled(title: &str) -> String {
+pub fn title_triple(title: &str) -> String {
     format!("<urn:x:thing> <http://purl.org/dc/elements/1.1/title> \"{title}\" .\n")
 }
 
 /// Returns N-Triples with `count` triples, each with `mark` as its object.
-pub fn numbered(count: usize, mark: &str) -> String {
+pub fn numbered_triples(count: usize, mark: &str) -> String {
     (0..count)
         .map(|n| format!("<urn:x:{n}> <urn:x:p> \"{mark}\" .\n"))
         .collect()
 }
 
 pub fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {
-    all_of(flate2::read::GzEncoder::new(bytes.as_ref(), <_>::default()))
+    read_all(flate2::read::GzEncoder::new(bytes.as_ref(), <_>::default()))
 }
 
-pub fn all_of(mut reader: impl Read) -> Vec<u8> {
+pub fn read_all(mut reader: impl Read) -> Vec<u8> {
     let mut bytes = Vec::new();
     reader.read_to_end(&mut bytes).unwrap();
     bytes
@@ -80,7 +80,7 @@ pub fn form(pairs: &[(&str, &str)]) -> String {
 }
 
 /// Returns a command's exit code, and its stdout followed by its stderr.
-pub fn said(output: Output) -> (i32, String) {
+pub fn code_and_output(output: Output) -> (i32, String) {
     let printed = String::from_utf8([output.stdout, output.stderr].concat());
     (output.status.code().unwrap(), printed.unwrap())
 }

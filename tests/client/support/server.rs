@@ -114,7 +114,7 @@ impl TestServer {
     }
 
     /// Returns a path for a test's own files, beside the data directory.
-    pub fn scratch(&self, name: &str) -> PathBuf {
+    pub fn temp_path(&self, name: &str) -> PathBuf {
         self.directory.path().join(name)
     }
 

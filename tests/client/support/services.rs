@@ -9,7 +9,7 @@ use std::process::{Child, Command};
 use rustix::process::{Pid, Signal, geteuid, kill_process};
 use tempfile::TempDir;
 
-use super::{Client, eventually, run, said};
+use super::{Client, code_and_output, eventually, run};
 
 const NOBODY: u32 = 65534;
 pub const S3_KEYS: [(&str, &str); 2] = [
@@ -53,7 +53,7 @@ impl Service {
         };
         chown_to_nobody(folder.path());
         let settings = "--no-sync --auth=trust -U postgres -E UTF8 --locale=C --locale-provider=icu --icu-locale=en";
-        let (code, output) = said(run(program("initdb").args(settings.split(' ')), ""));
+        let (code, output) = code_and_output(run(program("initdb").args(settings.split(' ')), ""));
         assert_eq!(code, 0, "{output}");
         prepare(folder.path());
         chown_to_nobody(folder.path());

@@ -55,7 +55,7 @@ fn read_small(drive: &Drive, content: &Content, may_retry: bool) -> Result<Bytes
         }
     };
     match check.verify(blake3::hash(&bytes)) {
-        Err(_) if may_retry && check.is_of_a_copy() => read_small(drive, content, false),
+        Err(_) if may_retry && check.is_cached_copy() => read_small(drive, content, false),
         verified => verified.map(|()| bytes.into()),
     }
 }

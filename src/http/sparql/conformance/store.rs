@@ -8,10 +8,10 @@ use roaring::RoaringBitmap;
 use spargebra::algebra::GraphTarget;
 use tempfile::TempDir;
 use valise_extractors::Limits;
-use valise_ingest::sink::{self, Loading, Syntax};
+use valise_ingest::sink::{self, LoadSettings, Syntax};
 use valise_rdf::outcome::Status;
 use valise_rdf::terms::Triples;
-use valise_store::quads::{Dataset, Family, Hits, Index, Overlay};
+use valise_store::quads::{Dataset, GraphFamily, Hits, Index, Overlay};
 
 use super::suite::file;
 use crate::exchange::Result;
@@ -48,7 +48,7 @@ impl Fixture {
         let syntax = Syntax::of_name(iri.as_str()).context("its syntax is unknown")?;
         let (mut content, mut triples) = (tempfile::tempfile()?, Triples::default());
         content.write_all(file(iri))?;
-        let (loading, limits) = (Loading::plain(syntax), Limits::default());
+        let (loading, limits) = (LoadSettings::plain(syntax), Limits::default());
         let outcome = sink::load(&content, "", iri.as_str(), &loading, &limits, &mut |quad| {
             triples.push_quad(quad);
             Ok(())
@@ -56,7 +56,8 @@ impl Fixture {
         if outcome.status == Status::Failed {
             bail!(outcome.message.unwrap_or_default());
         }
-        let (mut batch, mut family) = (self.index.batch()?, Family::of(self.index.new_graph()));
+        let (mut batch, mut family) =
+            (self.index.batch()?, GraphFamily::of(self.index.new_graph()));
         batch.add(&mut family, &triples)?;
         match name {
             Some(name) => {

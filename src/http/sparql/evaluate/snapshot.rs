@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use roaring::RoaringBitmap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use valise_indexer::{
-    DEFAULT_WAIT, ReadExtent, Required, Scope, StatementReader, View, WaitPolicy,
+    DEFAULT_WAIT, ReadExtent, RequiredWrites, Scope, StatementReader, View, WaitPolicy,
 };
 use valise_ingest::address::GraphName;
 use valise_rdf::outcome::counted;
@@ -111,7 +111,7 @@ impl<'a> QuerySnapshot<'a> {
         names: &[String],
         usage: GraphUse,
     ) -> Result<GraphSet> {
-        let (strangers, mut whole) = (&self.view.strangers, RoaringBitmap::new());
+        let (trust_filter, mut whole) = (&self.view.trust_filter, RoaringBitmap::new());
         for name in names.iter().map(|name| self.resolve(name)) {
             if self
                 .names
@@ -121,13 +121,13 @@ impl<'a> QuerySnapshot<'a> {
                 whole |= self.graphs(&name)?;
             }
         }
-        let left_out = (&strangers.left_out & &graphs) - &whole;
+        let excluded = (&trust_filter.excluded & &graphs) - &whole;
         let set = match usage {
             GraphUse::None => return Ok(RoaringBitmap::new().into()),
-            GraphUse::Union => strangers.union(graphs, &whole),
-            GraphUse::Listing => strangers.listing(graphs, &whole),
+            GraphUse::Union => trust_filter.union(graphs, &whole),
+            GraphUse::Listing => trust_filter.listing(graphs, &whole),
         };
-        for graph in left_out.iter().take(MAX_EXCLUDED_NAMES) {
+        for graph in excluded.iter().take(MAX_EXCLUDED_NAMES) {
             let name = self.view.snapshot.name(graph)?.to_string();
             self.excluded_names.lock().insert(name);
         }
@@ -212,7 +212,7 @@ pub fn query_wait_policy(ctx: &RequestContext, timeout: Option<Duration>) -> Wai
         Some(Handling::Lenient) => WaitPolicy::for_recent(recent(ctx)),
         _ => WaitPolicy {
             recent: recent(ctx),
-            required: Required::Own,
+            required: RequiredWrites::Own,
             limit: timeout.map_or(limit, |timeout| timeout.min(limit)),
         },
     }
@@ -224,7 +224,7 @@ pub fn write_wait_policy(ctx: &RequestContext, timeout: Option<Duration>) -> Wai
     let limit = ctx.state.query.query_timeout;
     WaitPolicy {
         recent: Duration::ZERO,
-        required: Required::All,
+        required: RequiredWrites::All,
         limit: timeout.map_or(limit, |timeout| timeout.min(limit)),
     }
 }
@@ -238,14 +238,14 @@ fn require_fresh(view: &View, wait_policy: WaitPolicy) -> Result<()> {
     let lenient = "try again, or send \"Prefer: handling=lenient\" for a result without them";
     let (overdue, missing) = (view.lag.overdue as u64, view.lag.missing);
     let message = match wait_policy.required {
-        Required::All if overdue > 0 => format!(
+        RequiredWrites::All if overdue > 0 => format!(
             "nothing was changed, as the index still lacks {} that this would read; try again",
             counted(overdue, "file")
         ),
-        Required::Own if missing > 0 => {
+        RequiredWrites::Own if missing > 0 => {
             format!("the graphs of {missing} resources are being rebuilt or moved; {lenient}")
         }
-        Required::Own if overdue > 0 => format!(
+        RequiredWrites::Own if overdue > 0 => format!(
             "the index still lacks your writes to {}; {lenient}",
             counted(overdue, "file")
         ),

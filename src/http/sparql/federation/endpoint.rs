@@ -107,7 +107,12 @@ fn select_remote(
     let subject = request.subject.clone();
     let failure =
         |cause: &dyn std::fmt::Display| -> HttpError { fetch::failure(&subject, cause).into() };
-    let response = ctx.state.sponger.fetcher.fetch(request)?.successful()?;
+    let response = ctx
+        .state
+        .sponger
+        .fetcher
+        .fetch(request)?
+        .error_for_status()?;
     if let Some(header) = TRUNCATION_HEADERS
         .iter()
         .find(|header| response.headers.contains_key(**header))

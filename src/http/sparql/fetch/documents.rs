@@ -7,7 +7,7 @@ use spargebra::{GraphUpdateOperation as Operation, Update};
 use valise_drive::DrivePath;
 use valise_indexer::ReadExtent;
 use valise_ingest::{address, sink};
-use valise_outbound::sponger::{Graph, SpongeRequest, Sponged};
+use valise_outbound::sponger::{SpongeRequest, Sponged, TargetGraph};
 use valise_rdf::outcome::counted;
 
 use super::options::{FetchOptions, GetOptions, MAX_DOCUMENTS};
@@ -46,7 +46,8 @@ pub fn fetch_graphs<'n>(
             && (has_own_options || is_covered && sponger.locate(iri).is_ok())
         {
             fetches.push(PendingFetch {
-                sponge_request: get_options.sponge_request(iri, Graph::Whole(name.to_owned())),
+                sponge_request: get_options
+                    .sponge_request(iri, TargetGraph::Whole(name.to_owned())),
                 is_required: get_options.is_requested,
             });
         }
@@ -100,7 +101,7 @@ pub fn fetch(
         return Ok(());
     }
     ctx.require_fetch_consent()?;
-    sponger.fetcher.require_on()?;
+    sponger.fetcher.ensure_enabled()?;
     let outcomes = valise_system::parallel::map_concurrently(&fetches, |fetch| {
         sponger.sponge(caller, &fetch.sponge_request)
     });
@@ -124,7 +125,8 @@ fn provided_by_files(ctx: &RequestContext, names: &[&str]) -> Result<BTreeSet<St
     let snapshot = QuerySnapshot::take_allowing_lag(ctx, names.iter().copied(), ReadExtent::Named)?;
     let is_loaded = |file: &DrivePath| file.names_in_home().next() != Some(sink::SPONGED);
     for name in names {
-        let graphs = (snapshot.view.strangers).trusted(snapshot.graphs(&snapshot.resolve(name))?);
+        let graphs =
+            (snapshot.view.trust_filter).trusted(snapshot.graphs(&snapshot.resolve(name))?);
         if !graphs.is_empty() && ctx.state.indexer.files_of(&graphs).iter().any(is_loaded) {
             given.insert((*name).to_owned());
         }
@@ -192,7 +194,7 @@ pub fn fetch_loads(
 fn load(ctx: &RequestContext, source: &str, get_options: &GetOptions) -> Result<Sponged> {
     let mut sponge_request = get_options.sponge_request(
         get_options.uri.as_deref().unwrap_or(source),
-        Graph::Whole(source.to_owned()),
+        TargetGraph::Whole(source.to_owned()),
     );
     sponge_request.replaces |= !get_options.is_requested;
     let sponged = ctx.state.sponger.sponge(&ctx.caller, &sponge_request)?;

@@ -6,7 +6,7 @@ use spareval::QueryResults;
 use spargebra::Query;
 use spargebra::algebra::{GraphPattern, QueryDataset};
 use spargebra::term::TriplePattern;
-use valise_outbound::sponger::Graph;
+use valise_outbound::sponger::TargetGraph;
 use valise_system::budget;
 
 use super::documents::{self, PendingFetch};
@@ -137,7 +137,7 @@ impl LinkFollower<'_> {
                 continue;
             }
             let graph = (grab_options.destination.clone())
-                .map_or_else(|| Graph::Whole(iri.clone()), Graph::Part);
+                .map_or_else(|| TargetGraph::Whole(iri.clone()), TargetGraph::Part);
             graphs.extend(graph.name().map(str::to_owned));
             fetches.push(PendingFetch {
                 is_required: grab_options.iris.iter().any(|named| document(named) == iri),

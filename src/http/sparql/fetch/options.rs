@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use oxrdf::vocab::rdfs;
 use oxrdf::{NamedNode, Variable};
 use valise_outbound::fetch::Proxy;
-use valise_outbound::sponger::{Graph, SpongeRequest, Verb};
+use valise_outbound::sponger::{FetchMethod, SpongeRequest, TargetGraph};
 use valise_system::budget;
 
 use crate::exchange::{HttpError, Result};
@@ -29,7 +29,7 @@ pub struct GetOptions {
     pub is_requested: bool,
     pub replaces: bool,
     pub uri: Option<String>,
-    verb: Option<Verb>,
+    verb: Option<FetchMethod>,
     refresh: Option<Duration>,
     proxy: Option<Proxy>,
 }
@@ -95,9 +95,9 @@ impl GetOptions {
             ("get:soft", "soft") => self.replaces = false,
             ("get:soft", "replace" | "replacing") => self.replaces = true,
             ("get:soft", _) => return Err(pragma.expects("soft, replace or replacing")),
-            ("get:method", "get") => self.verb = Some(Verb::Get),
-            ("get:method", "mget") => self.verb = Some(Verb::Mget),
-            ("get:method", "get+mget" | "mget+get") => self.verb = Some(Verb::MgetThenGet),
+            ("get:method", "get") => self.verb = Some(FetchMethod::Get),
+            ("get:method", "mget") => self.verb = Some(FetchMethod::Mget),
+            ("get:method", "get+mget" | "mget+get") => self.verb = Some(FetchMethod::MgetThenGet),
             ("get:method", _) => return Err(pragma.expects("GET or MGET")),
             ("get:uri", _) => self.uri = Some(pragma.iri(None)?),
             ("get:refresh", _) => self.refresh = Some(Duration::from_secs(pragma.number()?)),
@@ -111,10 +111,10 @@ impl GetOptions {
     }
 
     /// Builds a sponge request whose deadline is that of the running query.
-    pub fn sponge_request(&self, iri: &str, graph: Graph) -> SpongeRequest<'static> {
+    pub fn sponge_request(&self, iri: &str, graph: TargetGraph) -> SpongeRequest<'static> {
         let default = match iri.ends_with('/') {
-            true => Verb::MgetThenGet,
-            false => Verb::Get,
+            true => FetchMethod::MgetThenGet,
+            false => FetchMethod::Get,
         };
         SpongeRequest {
             replaces: self.replaces,

@@ -57,7 +57,7 @@ pub struct Output {
     headers: Vec<(&'static str, String)>,
     /// When to give up on a client that reads slowly.
     deadline: Instant,
-    abandoned: Arc<AtomicBool>,
+    cancelled: Arc<AtomicBool>,
     buffer: Vec<u8>,
     accepts_gzip: bool,
     encoder: Option<GzEncoder<Vec<u8>>>,
@@ -80,7 +80,7 @@ impl Output {
             wait_policy: query_wait_policy(ctx, None),
             headers: Vec::new(),
             deadline: Instant::now(),
-            abandoned: Arc::default(),
+            cancelled: Arc::default(),
             buffer: Vec::new(),
             accepts_gzip: encodings.is_some()
                 && exchange::choose(encodings, &[("gzip", ())]).is_some(),
@@ -89,7 +89,7 @@ impl Output {
             chunks: None,
             runtime: Handle::current(),
         };
-        let cancel_guard = CancelOnDrop(Arc::clone(&output.abandoned));
+        let cancel_guard = CancelOnDrop(Arc::clone(&output.cancelled));
         let response = async move {
             match started
                 .await
@@ -166,7 +166,7 @@ impl Output {
         let budget = Budget {
             time,
             memory_mib: limits.query_memory,
-            abandoned: Arc::clone(&self.abandoned),
+            cancelled: Arc::clone(&self.cancelled),
         };
         let outcome = budget.run(|| work(self));
         outcome.map_err(|exceeded| {

@@ -33,7 +33,7 @@ impl TextSearch {
         Some(match &pattern.object {
             TermPattern::Literal(words) if searches_files || *property == CONTAINS => {
                 let dialect = if searches_files {
-                    Dialect::People
+                    Dialect::SearchBox
                 } else {
                     Dialect::Virtuoso
                 };

@@ -11,7 +11,7 @@ use spargebra::algebra::{
     AggregateExpression, AggregateFunction, Expression, Function, GraphPattern,
 };
 use spargebra::term::{NamedNodePattern, TriplePattern};
-use valise_store::quads::{Aggregate, Grouping, Join, Placeholder, Test};
+use valise_store::quads::{Aggregate, Grouping, Join, JoinFilter, Placeholder};
 
 use crate::sparql::parse::walk;
 
@@ -29,7 +29,7 @@ pub fn take_joins(pattern: &mut GraphPattern) -> Vec<Join> {
 fn descend(pattern: &mut GraphPattern, graph: Option<&NamedNode>, joins: &mut Vec<Join>) {
     use GraphPattern::*;
     if let Some(join) = as_grouped(pattern, graph).or_else(|| as_join(pattern, graph)) {
-        if join.patterns.len() > 1 || !join.tests.is_empty() || join.grouping.is_some() {
+        if join.patterns.len() > 1 || !join.filters.is_empty() || join.grouping.is_some() {
             *pattern = result_pattern(&join, joins.len());
             joins.push(join);
         }
@@ -67,12 +67,12 @@ fn take_tests(filter: &mut Expression, inner: &mut GraphPattern, graph: Option<&
         return;
     };
     let conditions = conditions(filter).into_iter().cloned();
-    let (tests, rest): (Vec<_>, _) =
-        conditions.partition(|condition| as_test(condition, &join).is_some());
+    let (filters, rest): (Vec<_>, _) =
+        conditions.partition(|condition| as_filter(condition, &join).is_some());
     let all = |conditions: Vec<_>| {
         (conditions.into_iter()).reduce(|a, b| Expression::And(Box::new(a), Box::new(b)))
     };
-    if let (Some(expr), Some(rest)) = (all(tests), all(rest)) {
+    if let (Some(expr), Some(rest)) = (all(filters), all(rest)) {
         *filter = rest;
         *inner = GraphPattern::Filter {
             expr,
@@ -109,15 +109,15 @@ fn as_join(pattern: &GraphPattern, graph: Option<&NamedNode>) -> Option<Join> {
         GraphPattern::Join { left, right } => {
             let (right, mut join) = (as_join(right, graph)?, as_join(left, graph)?);
             join.patterns.extend(right.patterns);
-            join.tests.extend(right.tests);
+            join.filters.extend(right.filters);
             join
         }
         GraphPattern::Filter { expr, inner } => {
             let mut join = as_join(inner, graph)?;
-            let tests = conditions(expr)
+            let filters = conditions(expr)
                 .into_iter()
-                .map(|condition| as_test(condition, &join));
-            join.tests.extend(tests.collect::<Option<Vec<_>>>()?);
+                .map(|condition| as_filter(condition, &join));
+            join.filters.extend(filters.collect::<Option<Vec<_>>>()?);
             join
         }
         _ => return None,
@@ -127,7 +127,7 @@ fn as_join(pattern: &GraphPattern, graph: Option<&NamedNode>) -> Option<Join> {
         .then_some(join)
 }
 
-fn as_test(condition: &Expression, join: &Join) -> Option<Test> {
+fn as_filter(condition: &Expression, join: &Join) -> Option<JoinFilter> {
     use Function::*;
     let (mut condition, known) = (condition.clone(), join.variables());
     let (mut variables, mut operands, mut fits) = (Vec::new(), 0, true);
@@ -147,7 +147,7 @@ fn as_test(condition: &Expression, join: &Join) -> Option<Test> {
             _ => {}
         }
     });
-    Test::new(condition, variables).filter(|_| fits && operands <= MAX_OPERANDS)
+    JoinFilter::new(condition, variables).filter(|_| fits && operands <= MAX_OPERANDS)
 }
 
 fn as_grouped(pattern: &GraphPattern, graph: Option<&NamedNode>) -> Option<Join> {

@@ -13,7 +13,7 @@ use valise_rdf::terms;
 use super::column;
 use crate::quads::{Result, Snapshot, TermId, ids};
 
-pub struct Test {
+pub struct JoinFilter {
     expression: Expression,
     general: sparopt::algebra::Expression,
     variables: Vec<Variable>,
@@ -45,7 +45,7 @@ enum FastPath {
     },
 }
 
-impl Test {
+impl JoinFilter {
     /// The expression must depend only on `variables`, and be cheap to prepare.
     pub fn new(expression: Expression, variables: Vec<Variable>) -> Option<Self> {
         let filter = GraphPattern::Filter {

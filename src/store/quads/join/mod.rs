@@ -12,7 +12,7 @@ use std::rc::Rc;
 use oxrdf::{Term, Variable};
 use spargebra::term::TriplePattern;
 
-pub use filter::Test;
+pub use filter::JoinFilter;
 pub use group::{Aggregate, Grouping};
 
 use super::dataset::Value;
@@ -28,7 +28,7 @@ pub struct Join {
     /// have no output column.
     pub patterns: Vec<(TriplePattern, Option<Term>)>,
     /// Filters on the patterns' variables.
-    pub tests: Vec<Test>,
+    pub filters: Vec<JoinFilter>,
     pub grouping: Option<Grouping>,
 }
 

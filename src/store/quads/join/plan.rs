@@ -57,11 +57,11 @@ pub fn plan<'a>(
     if candidates.len() > 1 {
         count(&mut candidates, snapshot)?;
     }
-    let tests = join
-        .tests
+    let filters = join
+        .filters
         .iter()
         .map(|filter| filter.prepare(variables, snapshot));
-    let mut tests = tests.collect::<Result<Vec<_>>>()?;
+    let mut filters = filters.collect::<Result<Vec<_>>>()?;
     let columns = candidates
         .iter()
         .flat_map(|candidate| candidate.columns)
@@ -70,7 +70,7 @@ pub fn plan<'a>(
     let mut steps = Vec::new();
     while let Some(next) = (0..candidates.len()).min_by_key(|number| {
         let Candidate { columns, count, .. } = &candidates[*number];
-        let is_filtered = (tests.iter()).any(|filter| {
+        let is_filtered = (filters.iter()).any(|filter| {
             filter.can_run(|column| bound[column] || columns.contains(&Some(column)))
         });
         let mut open = columns.iter().flatten().map(|column| !bound[*column]);
@@ -95,7 +95,7 @@ pub fn plan<'a>(
         });
         let known = slots.map(|slot| matches!(slot, Slot::Constant(_) | Slot::Known(_)));
         let scan = snapshot.scan_for(known, candidate.graphs, Duplicates::One);
-        let ready = tests.extract_if(.., |filter| filter.can_run(|column| bound[column]));
+        let ready = filters.extract_if(.., |filter| filter.can_run(|column| bound[column]));
         steps.push(JoinStep::new(slots, scan, ready.collect()));
     }
     Ok(Executor::new(steps, bound.len()))

@@ -8,9 +8,9 @@ use oxrdf::{BlankNode, GraphName, NamedNode, Quad};
 use oxrdfio::RdfFormat;
 use roaring::RoaringBitmap;
 use tempfile::SpooledTempFile;
-use valise_drive::{Action, DriveError, Location, NewBlob, NewFile, Resource, Rewrite};
-use valise_ingest::sink::{Compression, Options, Syntax, Writer};
-use valise_ingest::worker::frames::{self, Answer};
+use valise_drive::{DriveError, Location, NewBlob, NewFile, Resource, Rewrite, WriteAction};
+use valise_ingest::sink::{Compression, RdfWriter, SinkOptions, Syntax};
+use valise_ingest::worker::frames::{self, WorkerMessage};
 use valise_rdf::outcome::Status;
 use valise_rdf::terms::{Triples, relabel};
 use valise_store::quads::{GraphId, Overlay};
@@ -57,7 +57,7 @@ impl Draft {
             let present = reader
                 .find(path)?
                 .map(|_| reader.readable(&ctx.caller, path));
-            Ok((present.transpose()?, Options::of(path, reader)?))
+            Ok((present.transpose()?, SinkOptions::of(path, reader)?))
         })?;
         let syntax = syntax_of(ctx, &location, present.as_ref())?;
         let syntax = syntax.filter(|syntax| syntax.format().is_some());
@@ -101,7 +101,7 @@ impl Draft {
             let name = options
                 .graph
                 .map_or_else(|| iri.clone(), NamedNode::new_unchecked);
-            valise_store::quads::Family::of(overlay.new_graph(name))
+            valise_store::quads::GraphFamily::of(overlay.new_graph(name))
         });
         Ok(Self {
             location,
@@ -167,7 +167,7 @@ impl Draft {
             HttpError::new(StatusCode::UNPROCESSABLE_ENTITY, message)
         };
         let output = BufWriter::new(state.drive.begin_upload()?);
-        let mut writer = Writer::new(output, self.format, self.iri.clone());
+        let mut writer = RdfWriter::new(output, self.format, self.iri.clone());
         self.each_quad(overlay, spool, |quad| {
             writer
                 .write(quad)
@@ -183,7 +183,7 @@ impl Draft {
             .finish()?;
         if let Some((compression, _)) = Compression::in_name(self.location.path.name()) {
             let mut compressed = state.drive.begin_upload()?;
-            compression.pack(File::open(blob.path())?, &mut compressed)?;
+            compression.compress(File::open(blob.path())?, &mut compressed)?;
             blob = compressed.finish()?;
         }
         // RDF/XML cannot express every graph, and a graph's name may be reserved.
@@ -225,7 +225,7 @@ impl Draft {
         spool.rewind()?;
         let (mut spool, fresh) = (BufReader::new(spool), BlankNode::default());
         while !io::BufRead::fill_buf(&mut spool)?.is_empty()
-            && let Answer::Triples(triples) = Answer::read(&mut spool)?
+            && let WorkerMessage::Triples(triples) = WorkerMessage::read(&mut spool)?
         {
             for mut quad in triples.quads() {
                 relabel(&mut quad, |label| format!("{:.12}_{label}", fresh.as_str()));
@@ -247,7 +247,7 @@ fn check_writable(
     match ctx
         .state
         .drive
-        .check_put(Action::plain(&ctx.caller), location)
+        .check_put(WriteAction::plain(&ctx.caller), location)
     {
         Ok(put_check) if put_check.scratch => {
             Err(target::not_writable(iri.as_str(), "it is a scratch name"))
@@ -268,7 +268,7 @@ fn syntax_of(
     let (path, name) = (&location.path, location.path.name());
     Ok(match present.and_then(|file| file.content.as_ref()) {
         Some(content) if content.size > 0 => Syntax::of_stored(&ctx.state.drive, path, content)?
-            .filter(|_| valise_ingest::sink::holds(path)),
+            .filter(|_| valise_ingest::sink::is_in_sink(path)),
         _ => Syntax::of_name(name).or_else(|| {
             let is_unknown =
                 valise_extractors::media_type(name, None) == "application/octet-stream";

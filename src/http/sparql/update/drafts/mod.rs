@@ -13,7 +13,7 @@ use oxrdf::{GraphName as QuadGraph, NamedNode, Quad, Triple};
 use roaring::RoaringBitmap;
 use rustc_hash::FxHashMap;
 use spargebra::algebra::GraphTarget;
-use valise_drive::{Action, DrivePath, Resource};
+use valise_drive::{DrivePath, Resource, WriteAction};
 use valise_ingest::address::GraphName;
 use valise_rdf::outcome::{Status, counted};
 use valise_rdf::terms::Triples;
@@ -149,7 +149,9 @@ impl<'a> Drafts<'a> {
             .collect();
         let written = match rewrites.is_empty() {
             true => Vec::new(),
-            false => state.drive.rewrite(Action::plain(&ctx.caller), rewrites)?,
+            false => state
+                .drive
+                .rewrite(WriteAction::plain(&ctx.caller), rewrites)?,
         };
         let (deadline, mut is_loading) =
             (Instant::now() + ctx.preferences().wait_for_load(), false);
@@ -177,7 +179,7 @@ impl<'a> Drafts<'a> {
         if is_loading {
             state
                 .drive
-                .defer(&Vec::from_iter(written.iter().map(|file| file.position)))?;
+                .mark_deferred(&Vec::from_iter(written.iter().map(|file| file.position)))?;
         }
         if lines.is_empty() {
             lines.push("Nothing was changed.".to_owned());
@@ -222,7 +224,7 @@ impl<'a> Drafts<'a> {
             return Ok(RoaringBitmap::new());
         };
         let named = self.overlay.graphs_named(name.as_str())? & &self.snapshot.view.readable;
-        Ok(named - &self.files[&target.path].graphs - &self.snapshot.view.strangers.left_out)
+        Ok(named - &self.files[&target.path].graphs - &self.snapshot.view.trust_filter.excluded)
     }
 
     fn reject_if_in_other_files(&self, others: &RoaringBitmap, target: &Target) -> Result<()> {

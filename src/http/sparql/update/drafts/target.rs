@@ -36,9 +36,9 @@ impl Target {
         let not_an_iri =
             |error| HttpError::bad_request(format!("{name:?} is not an absolute IRI: {error}"));
         let part = NamedNode::new(given).map_err(not_an_iri)?;
-        if !base.reserves(part.as_str()) {
+        if !base.is_reserved(part.as_str()) {
             let user = ctx.caller.name().ok_or_else(HttpError::sign_in)?;
-            let file = format!("{}.trig", sink::stem(part.as_str(), part.as_str()));
+            let file = format!("{}.trig", sink::file_stem(part.as_str(), part.as_str()));
             return Ok(Self {
                 path: graphs_folder(user)?.path.child(&file)?.path,
                 part: Some(part),
@@ -71,7 +71,7 @@ impl Target {
         if name.ends_with('/') && part.is_none() {
             return Err(is_a_folder(name));
         }
-        if !sink::holds(&path) {
+        if !sink::is_in_sink(&path) {
             return Err(not_writable(name, "it is not a file in a sink"));
         }
         Ok(Self {
