@@ -228,3 +228,17 @@ fn a_damaged_object_in_the_bucket_fails_and_a_damaged_copy_is_fetched_again() {
     demo.put("large", &large);
     assert!(demo.get("large").body == large);
 }
+
+#[test]
+fn damaged_content_does_not_replace_an_intact_file() {
+    let server = TestServer::start();
+    let demo = server.user("demo");
+    for (path, content) in [("a", "first"), ("a", "second"), ("b", "first")] {
+        demo.put(path, content);
+    }
+    fs::write(server.blob_path("first"), "fir5t").unwrap();
+    for response in [demo.restore("a"), demo.copy("b", "a")] {
+        response.assert_status(500).assert_contains("is damaged");
+    }
+    assert_eq!(demo.get("a").text(), "second");
+}

@@ -177,3 +177,29 @@ fn expired_content_is_removed_from_disk_and_kept_content_stays() {
     });
     assert_eq!(server.signed_in("demo").get("a").text(), "present");
 }
+
+#[test]
+fn content_is_not_lost_by_way_of_a_scratch_name() {
+    let server = TestServer::start();
+    let demo = server.user("demo");
+    demo.mkcol("folder");
+    for path in ["a.txt", "folder/b.txt", "c.txt"] {
+        demo.put(path, "the only copy").assert_status(201);
+    }
+    for (real, scratch, file) in [("a.txt", "a.tmp", ""), ("folder", "f.sb-1", "/b.txt")] {
+        demo.move_to(real, scratch).assert_status(201);
+        for content in ["junk", "more junk"] {
+            demo.put(&format!("{scratch}{file}"), content)
+                .assert_status(204);
+        }
+        demo.move_to(scratch, real).assert_status(201);
+        assert_eq!(
+            demo.earlier_contents(&format!("{real}{file}")),
+            ["the only copy"]
+        );
+    }
+
+    demo.move_to("c.txt", "c.txt~").assert_status(201);
+    demo.delete("c.txt~").assert_status(204);
+    assert_eq!(demo.earlier_contents("c.txt~"), ["the only copy"]);
+}

@@ -57,6 +57,7 @@ impl Resource {
     pub fn describe_readers(&self, caller: &Caller) -> String {
         let owner = self.path.owner().unwrap_or_default();
         match self.access.is_public() {
+            _ if self.scratch => self.describe_scratch_users(),
             true => "anyone".to_owned(),
             false if self.is_managed_by(caller) => self.access.who(owner, Rights::READ),
             false => format!("{owner}, those with whom {owner} shares it, and administrators"),
@@ -65,9 +66,15 @@ impl Resource {
 
     pub fn describe_writers(&self) -> String {
         match self.access.mode.rights(Class::Others).write {
+            _ if self.scratch => self.describe_scratch_users(),
             true => "every user".to_owned(),
             false => (self.access).who(self.path.owner().unwrap_or_default(), Rights::WRITE_ONLY),
         }
+    }
+
+    fn describe_scratch_users(&self) -> String {
+        let owner = self.path.owner().unwrap_or_default();
+        format!("{owner}, its creator and administrators, since it has the name of a scratch file")
     }
 }
 

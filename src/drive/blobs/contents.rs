@@ -8,7 +8,7 @@ use std::time::Duration;
 use valise_system::disk;
 
 use super::{LocalBlob, OpenBlob, Upload};
-use crate::{BlobId, Content, Drive, NewBlob, Result};
+use crate::{BlobId, Content, Drive, DrivePath, NewBlob, Result};
 
 const EXTRACTIONS_PREFIX: &str = "extracted/";
 /// How long the extractions of other recipes are kept, since nodes are upgraded one at a time.
@@ -44,6 +44,12 @@ impl Drive {
     /// Returns a blob as a local file, downloading it if needed. Its whole content is verified.
     pub fn local_blob(&self, id: &BlobId) -> Result<LocalBlob> {
         self.blobs.local(id)
+    }
+
+    /// Checks stored content against its hash, before it replaces a file that may be intact.
+    pub(crate) fn verify_content(&self, content: &Content, path: &DrivePath) -> Result<()> {
+        self.copy_blob(&content.blob, &mut std::io::sink())
+            .map_err(|error| error.in_file(path))
     }
 
     pub fn open_blob(&self, content: &Content, range: Range<u64>) -> Result<OpenBlob> {

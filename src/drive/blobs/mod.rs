@@ -242,7 +242,11 @@ impl BlobStore {
             for entry in fs::read_dir(folder)?.flatten() {
                 let modified = entry.metadata().and_then(|metadata| metadata.modified());
                 if modified.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > untouched_for)) {
-                    fs::remove_file(entry.path())?;
+                    match fs::remove_file(entry.path()) {
+                        // Another node may have removed it first.
+                        Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                        removed => removed?,
+                    }
                 }
             }
         }

@@ -37,8 +37,13 @@ impl Version {
         self.deleted.is_some()
     }
 
+    /// Returns whether it is a deleted scratch file. A file that only got such a name by a move
+    /// does not count, unless an editor's save has since taken over its history.
     pub fn is_scratch(&self) -> bool {
-        self.deleted.as_ref().is_some_and(|row| row.scratch)
+        self.deleted.as_ref().is_some_and(|row| {
+            let is_last_copy = row.may_hold_real_content() && row.lineage == Some(row.id);
+            row.scratch && !is_last_copy
+        })
     }
 
     /// Returns whether it counts as deleted because it was moved to another home.
@@ -58,6 +63,14 @@ impl Version {
             position: row.position,
             deleted: Some(row),
         }
+    }
+}
+
+impl Resource {
+    /// Returns whether a scratch file may have been moved since its content was written, and so
+    /// may hold the only copy of an ordinary file.
+    fn may_hold_real_content(&self) -> bool {
+        (1..self.access_position).contains(&self.stored)
     }
 }
 
@@ -168,7 +181,8 @@ impl Writer<'_> {
                     .as_ref()
                     .is_none_or(|kept| kept.blob != content.blob)
         };
-        let has_history = !new.scratch && self.policy.history_seconds > 0;
+        let has_history =
+            (!new.scratch || old.may_hold_real_content()) && self.policy.history_seconds > 0;
         let Some(content) = old.content.as_ref().filter(is_lost).filter(|_| has_history) else {
             return Ok(());
         };

@@ -21,6 +21,10 @@ impl Drive {
         location: &Location,
         id: Option<u64>,
     ) -> Result<WriteOutcome> {
+        let version = self.read(|reader| reader.version(action.caller, &location.path, id))?;
+        if let Some(content) = version.content.filter(|_| version.deleted.is_none()) {
+            self.verify_content(&content, &location.path)?;
+        }
         self.write_as(action, |writer, action| {
             let version = writer.version(action.caller, &location.path, id)?;
             match (version.deleted, version.content) {

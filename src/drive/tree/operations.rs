@@ -47,6 +47,14 @@ impl Drive {
         transfer: &Transfer,
         deep: bool,
     ) -> Result<WriteOutcome> {
+        let replacement = self.read(|reader| {
+            let source = reader.readable(action.caller, &transfer.from)?;
+            let replaces = reader.find_as(action.caller, &transfer.to.path)?.is_some();
+            Ok(source.content.filter(|_| replaces))
+        })?;
+        if let Some(content) = replacement {
+            self.verify_content(&content, &transfer.from)?;
+        }
         self.write_as(action, |writer, action| {
             let mut tree = vec![writer.readable(action.caller, &transfer.from)?];
             let destination = writer.destination(action, transfer)?;
