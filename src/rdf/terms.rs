@@ -194,13 +194,13 @@ impl Triples {
         )
     }
 
-    /// Returns a copy in which IRIs that start with `from` start with `to` instead.
+    /// Returns a copy in which IRIs that start with `from`, datatypes too, start with `to` instead.
     pub fn rebased(&self, from: &str, to: &str) -> Self {
         let mut rebased = Self::default();
         for term in self.terms() {
             rebased.push_term(|bytes| match term {
-                [IRI, iri @ ..] if iri.starts_with(from.as_bytes()) => {
-                    bytes.push(IRI);
+                [kind @ (IRI | TYPED | GRAPH), iri @ ..] if iri.starts_with(from.as_bytes()) => {
+                    bytes.push(*kind);
                     bytes.extend_from_slice(to.as_bytes());
                     bytes.extend_from_slice(&iri[from.len()..]);
                 }
