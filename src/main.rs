@@ -1,4 +1,4 @@
-//! Valise: a network drive that you can query. `docs/architecture.md` explains how these fit.
+//! Valise: a network drive that you can query. `docs/architecture.md` explains how its parts fit.
 
 mod cli;
 

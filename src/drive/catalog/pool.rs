@@ -1,4 +1,6 @@
 //! A pool of read connections, opened on demand.
+//!
+//! `docs/architecture.md` says why no pool crate is used.
 
 use std::time::{Duration, Instant};
 
