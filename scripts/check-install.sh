@@ -35,8 +35,11 @@ for crate in "$CARGO_TARGET_DIR"/package/*.crate; do
     tar --extract --file "$crate" --directory crates
 done
 rm -rf checkout
-# The extractors are in no registry, so Cargo is told where their package lies.
-extractors=("$work"/crates/valise-extractors-*)
-cargo install --path crates/valise-[0-9]* --root packages \
-    --config "patch.crates-io.valise-extractors.path=\"${extractors[0]}\""
+# Our own crates are in no registry, so Cargo is told where their packages lie.
+patches=()
+for package in "$work"/crates/valise-[a-z]*; do
+    name=${package##*/}
+    patches+=(--config "patch.crates-io.${name%-*}.path=\"$package\"")
+done
+cargo install --path crates/valise-[0-9]* --root packages "${patches[@]}"
 try packages
