@@ -11,6 +11,7 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, ensure};
 use clap::Args;
 use valise_drive::{Drive, Resource};
+use valise_rdf::outcome::counted;
 
 use super::manifest::{self, Details, Manifest};
 use super::place::PathArgs;
@@ -48,7 +49,7 @@ impl Export {
         let (mut files, mut code) = (0, ExitCode::SUCCESS);
         for (relative, resource) in bar.wrap_iter(resources.iter()) {
             match write(&drive, resource, &destination.join(relative)) {
-                Ok(()) => files += usize::from(!resource.is_folder()),
+                Ok(()) => files += u64::from(!resource.is_folder()),
                 Err(error) => {
                     bar.suspend(|| eprintln!("valise: {}: {error:#}", resource.path));
                     code = ExitCode::FAILURE;
@@ -65,7 +66,8 @@ impl Export {
         bar.finish_and_clear();
         writeln!(
             io::stdout(),
-            "Exported {files} files to {}",
+            "Exported {} to {}",
+            counted(files, "file"),
             destination.display()
         )?;
         Ok(code)

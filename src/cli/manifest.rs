@@ -15,17 +15,17 @@ const FORMAT: u32 = 2;
 #[derive(Serialize, Deserialize)]
 pub struct Manifest {
     format: u32,
-    /// By the path from the manifest's folder, which is itself the empty path.
+    /// Keyed by the path relative to the manifest's folder, which is itself the empty path.
     pub resources: BTreeMap<String, Details>,
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Details {
-    /// Its own; left out if it inherits.
+    /// The permissions set on the resource itself, if any.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub permissions: Option<Permissions>,
-    /// What they add up to. The top has it, since the folders above it do not come along.
+    /// The effective access. Only the top has it, since the folders above it are not exported.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub access: Option<Access>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -139,7 +139,7 @@ impl Details {
         })
     }
 
-    /// What it takes to give all but the permissions to a resource that has `present`.
+    /// Returns the edits that give these details, except permissions, to a resource with `present`.
     /// Nothing is taken away.
     pub fn edits(&self, present: &Self) -> Vec<Edit> {
         let tags = Some(self.tags.clone()).filter(|tags| !tags.is_empty() && *tags != present.tags);
@@ -151,7 +151,7 @@ impl Details {
         let properties = self
             .properties
             .iter()
-            .filter(|it| !present.properties.contains(it));
+            .filter(|property| !present.properties.contains(property));
         let single = [
             tags.map(Edit::Tags),
             creator.map(Edit::Creator),

@@ -70,7 +70,7 @@ impl Share {
             withdrawn
                 .iter()
                 .flatten()
-                .map(|grant| format!("withdrawn: {grant}")),
+                .map(|grant| format!("revoked: {grant}")),
         );
         for line in lines {
             writeln!(io::stdout(), "{}", escape_controls(&line))?;
@@ -78,7 +78,7 @@ impl Share {
         let remaining = remaining.unwrap_or_default();
         ensure!(
             remaining.is_empty(),
-            "{}. Withdraw that grant too, or use --private",
+            "{}. Revoke that grant too, or use --private",
             escape_controls(&remaining.join("; "))
         );
         Ok(())

@@ -109,7 +109,7 @@ impl Users {
                 for grant in withdrawn {
                     writeln!(
                         out,
-                        "withdrawn: {}",
+                        "revoked: {}",
                         super::escape_controls(&grant.to_string())
                     )?;
                 }

@@ -35,8 +35,8 @@ fn revoking_on_a_folder_is_recursive_and_lists_what_it_changed() {
         server.share("outer", "--revoke=eve"),
         "permissions: inherited\nread: demo, administrators\nwrite: demo, administrators\n\
          shared further: /DAV/home/demo/outer/inner/: ann may read\n\
-         withdrawn: /DAV/home/demo/outer/: eve may read\n\
-         withdrawn: /DAV/home/demo/outer/inner/: eve may read and write\n"
+         revoked: /DAV/home/demo/outer/: eve may read\n\
+         revoked: /DAV/home/demo/outer/inner/: eve may read and write\n"
     );
     demo.restore("outer/gone").assert_status(201);
     assert_eq!(
@@ -50,7 +50,7 @@ fn revoking_on_a_folder_is_recursive_and_lists_what_it_changed() {
     assert!(
         server
             .share("outer", "--private")
-            .ends_with("withdrawn: /DAV/home/demo/outer/inner/: ann may read\n")
+            .ends_with("revoked: /DAV/home/demo/outer/inner/: ann may read\n")
     );
     assert!(!ann.can_read("outer/inner/f"));
 }
@@ -380,7 +380,7 @@ fn removing_a_user_withdraws_what_they_shared() {
     assert!(ann.can_read("Public/a") && ann.can_read("outer/inner/f"));
     let printed = server.command(&["user", "remove", "demo"], "");
     assert!(
-        printed.contains("withdrawn: /DAV/home/demo/outer/inner/: ann may read"),
+        printed.contains("revoked: /DAV/home/demo/outer/inner/: ann may read"),
         "{printed}"
     );
     assert_eq!(
@@ -427,7 +427,7 @@ fn the_panel_shows_where_each_grant_comes_from_and_what_a_withdrawal_changed() {
         .page("outer/photo.jpg?info")
         .assert_contains("This file tells where it was taken");
 
-    let withdrawal = [("action", "withdraw"), ("who", "eve")];
+    let withdrawal = [("action", "revoke"), ("who", "eve")];
     browser
         .submit("outer/inner/?do", &withdrawal)
         .assert_status(409)

@@ -185,7 +185,14 @@ fn a_second_import_reports_what_was_done_on_the_drive_and_leaves_it() {
     );
     assert_eq!((dry_code, code), (1, 1));
     assert_eq!(conflicts(&dry_report), conflicts(&report));
-    assert_eq!(dry_report.lines().next(), report.lines().next());
+    assert!(
+        dry_report.starts_with("1 file would be copied, 0 unchanged, 6 conflicts"),
+        "{dry_report}"
+    );
+    assert!(
+        report.starts_with("1 file copied, 0 unchanged, 6 conflicts"),
+        "{report}"
+    );
     assert_eq!(demo.list("in/"), ["both", "edited", "foreign", "newer"]);
     assert_eq!(demo.get("in/both").text(), "from the drive");
     assert_eq!(demo.get("in/newer").text(), "from the source");
@@ -261,4 +268,59 @@ fn a_manifest_of_format_1_gives_the_access_that_it_stood_for() {
     assert_eq!(code, 0, "{report}");
     assert_eq!(paths.map(|path| ann.can_read(path)), [true, false]);
     assert_eq!(paths.map(|path| eve.can_read(path)), [false, true]);
+}
+
+#[test]
+fn what_was_made_private_after_an_import_is_not_published_by_the_next() {
+    let server = TestServer::start();
+    let (demo, visitor) = (server.user("demo"), server.anonymous());
+    let paths = ["Public/a", "Public/b", "Public/c/d", "Public/open"];
+    let source = tree(&server, &paths);
+    import(&server, &source, "");
+    server.share("Public/a", "--private");
+    demo.set_mode("Public/b", PRIVATE);
+    server.share("Public/c", "--private");
+
+    let (_, report) = import(&server, &source, " --public --dry-run");
+    let listed = report.lines().filter(|line| line.starts_with("public: "));
+    assert_eq!(
+        Vec::from_iter(listed),
+        ["public: /DAV/home/demo/Public/open"]
+    );
+    for _ in 0..2 {
+        import(&server, &source, " --public");
+        assert_eq!(
+            paths.map(|path| visitor.can_read(path)),
+            [false, false, false, true]
+        );
+    }
+}
+
+#[test]
+fn a_manifest_applies_to_a_part_of_its_export_and_inside_a_larger_tree() {
+    let server = TestServer::start();
+    let (demo, visitor) = (server.user("demo"), server.anonymous());
+    demo.mkcol("Public/site");
+    demo.put("Public/site/open", "open");
+    demo.put("Public/site/draft", "draft");
+    server.share("Public/site/draft", "--private");
+    let exports = server.temp_path("exports");
+    let export = exports.join("one");
+    server.command(
+        &["export", "/DAV/home/demo/Public", export.to_str().unwrap()],
+        "",
+    );
+
+    for (source, to, site) in [
+        (export.join("site"), "Public/part", "Public/part"),
+        (exports, "Public/all", "Public/all/one/site"),
+    ] {
+        assert_eq!(import(&server, &source, &format!("{to} --public")).0, 0);
+        let paths = ["open", "draft"].map(|name| format!("{site}/{name}"));
+        assert_eq!(paths.each_ref().map(|path| demo.can_read(path)), [true; 2]);
+        assert_eq!(paths.map(|path| visitor.can_read(&path)), [true, false]);
+    }
+    assert_eq!(demo.list("Public/all/one/"), ["site/"]);
+    import(&server, &export.join("site/draft"), "Public --public");
+    assert!(demo.can_read("Public/draft") && !visitor.can_read("Public/draft"));
 }

@@ -194,11 +194,11 @@ fn virtuoso_like() -> String {
                 (&mut stream)
                     .lines()
                     .map(Result::unwrap)
-                    .take_while(|it| !it.is_empty()),
+                    .take_while(|line| !line.is_empty()),
             );
             let length = head
                 .iter()
-                .find_map(|it| it.strip_prefix("content-length: ")?.parse().ok());
+                .find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
             let asked =
                 String::from_utf8(read_all((&mut stream).take(length.unwrap_or(0)))).unwrap();
             let members = if asked.contains("xmlns=':'") {

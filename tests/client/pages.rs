@@ -139,7 +139,7 @@ fn only_the_owner_shares_and_only_writers_change() {
             .iter()
             .any(|link| link.ends_with("demo/a.txt"))
     );
-    for action in ["grant", "withdraw", "public", "private", "tags", "delete"] {
+    for action in ["grant", "revoke", "public", "private", "tags", "delete"] {
         eve.submit("a.txt?do", &[("action", action), ("who", "eve")])
             .assert_status(403);
     }

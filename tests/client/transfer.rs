@@ -79,13 +79,19 @@ fn import_goes_on_past_what_it_cannot_copy_and_then_fails() {
     demo.lock("Public/locked");
 
     let output = server.try_command(
-        &["import", source.to_str().unwrap(), "/DAV/home/demo/Public"],
+        &[
+            "import",
+            source.to_str().unwrap(),
+            "/DAV/home/demo/Public",
+            "--public",
+            "--overwrite",
+        ],
         "",
     );
     let errors = String::from_utf8_lossy(&output.stderr);
     assert!(!output.status.success());
     assert!(
-        ["same name", "link", "is locked"]
+        ["same name", "link cannot be followed", "is locked"]
             .iter()
             .all(|cause| errors.contains(cause)),
         "{errors}"

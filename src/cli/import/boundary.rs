@@ -8,11 +8,11 @@ use std::path::{Path, PathBuf};
 use anyhow::ensure;
 
 pub struct Boundary {
-    /// What the user named, which may itself be a link.
+    /// The resolved path that the user gave, which may itself have been a link.
     source: PathBuf,
-    /// `None` if links may lead anywhere.
+    /// The folder that links must stay within, or `None` with `--follow-links`.
     tree: Option<PathBuf>,
-    /// The data directory may well lie in what is imported.
+    /// The data directory, which is skipped if it lies in the imported tree.
     data: PathBuf,
 }
 
@@ -26,8 +26,8 @@ impl Boundary {
         })
     }
 
-    /// Where a path leads, if that is out of the tree.
-    pub fn way_out(&self, path: &Path) -> Option<PathBuf> {
+    /// Returns the target of a path that resolves to a place outside the tree.
+    pub fn target_outside(&self, path: &Path) -> Option<PathBuf> {
         path.canonicalize().ok().filter(|real| !self.holds(real))
     }
 

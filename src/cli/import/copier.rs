@@ -10,14 +10,14 @@ use valise_drive::{
 };
 
 use super::permissions::{self, beyond, is_public};
-use super::plan::{Conflict, Plan, Planner, Present};
+use super::plan::{Conflict, Existing, Plan, Planner};
 use super::summary::Summary;
 use super::survey::{Entry, Survey};
 use super::{Content, Options};
 use crate::cli::place::operator_for;
 
 /// How many records of unchanged files share a transaction.
-const RECORDS_AT_ONCE: usize = 1_000;
+const RECORDS_PER_TRANSACTION: usize = 1_000;
 
 pub struct Copier<'a> {
     drive: &'a Drive,
@@ -26,11 +26,11 @@ pub struct Copier<'a> {
     survey: Survey,
     summary: &'a mut Summary,
     scratch: ScratchMatcher,
-    /// As this run has left them, or would have.
+    /// The folders as this run has left them, or as a dry run would have.
     folders: HashMap<DrivePath, Folder>,
-    /// Folders that are not on the drive, and whose contents are passed over.
+    /// Folders that are not on the drive, and whose contents are skipped.
     missing: HashSet<DrivePath>,
-    /// What this run has made private, or would have.
+    /// The paths that this run has made private, or that a dry run would have.
     closed: HashSet<DrivePath>,
     /// For each name that the source grants to, whether the drive knows it.
     grantees: HashMap<String, bool>,
@@ -40,14 +40,14 @@ pub struct Copier<'a> {
 #[derive(Clone)]
 struct Folder {
     access: Access,
-    /// With `--public` it would be public.
+    /// Whether `--public` would have made it public.
     is_held_back: bool,
 }
 
 /// How a source's content compares with that on the drive.
 enum Comparison {
     Same,
-    /// With the content, if it had to be fetched to tell.
+    /// Holds the content if it had to be fetched for the comparison.
     Differs(Option<NewBlob>),
 }
 
@@ -74,13 +74,13 @@ impl<'a> Copier<'a> {
         })
     }
 
-    /// `Err` only where going on is pointless.
+    /// Copies one entry. Only an error that would fail every later entry too is returned.
     pub fn copy(&mut self, mut entry: Entry<'_>) -> anyhow::Result<()> {
         let path = entry.location.path.clone();
-        let is_passed_over = self.missing.contains(&path.parent().unwrap_or_default());
-        let copied = match is_passed_over {
+        let is_skipped = self.missing.contains(&path.parent().unwrap_or_default());
+        let copied = match is_skipped {
             true => Ok(()),
-            false => (self.drop_strangers(&mut entry)).and_then(|()| self.try_copy(&entry)),
+            false => (self.drop_unknown_grantees(&mut entry)).and_then(|()| self.try_copy(&entry)),
         };
         if entry.item.content.is_none() && !self.folders.contains_key(&path) {
             self.missing.insert(path.clone());
@@ -94,10 +94,10 @@ impl<'a> Copier<'a> {
                 ) => {
                     return Err(error);
                 }
-                _ => (self.summary.faults).push(format!("{}: {error:#}", entry.item.origin)),
+                _ => (self.summary.errors).push(format!("{}: {error:#}", entry.item.origin)),
             },
         }
-        match self.unwritten.len() < RECORDS_AT_ONCE {
+        match self.unwritten.len() < RECORDS_PER_TRANSACTION {
             true => Ok(()),
             false => self.write_records(),
         }
@@ -114,7 +114,7 @@ impl<'a> Copier<'a> {
     fn try_copy(&mut self, entry: &Entry<'_>) -> anyhow::Result<()> {
         let (path, content) = (&entry.location.path, entry.item.content.as_deref());
         let parent = self.parent_of(path)?;
-        let present = (self.drive).read(|reader| Present::read(path, &entry.item, reader))?;
+        let existing = (self.drive).read(|reader| Existing::read(path, &entry.item, reader))?;
         let planner = Planner {
             entry,
             inherited: &parent.access,
@@ -123,37 +123,37 @@ impl<'a> Copier<'a> {
             survey: &self.survey,
         };
         let mut comparison = Comparison::Differs(None);
-        let plan = match &present {
+        let plan = match &existing {
             None => self.plan_new(&planner)?,
-            Some(present) => {
-                let is_folder = present.resource.is_folder();
+            Some(existing) => {
+                let is_folder = existing.resource.is_folder();
                 match content {
                     Some(_) if is_folder => bail!(DriveError::IsFolder(path.clone())),
-                    Some(content) => comparison = self.compare(entry, content, present)?,
+                    Some(content) => comparison = self.compare(entry, content, existing)?,
                     None => {
                         ensure!(is_folder, DriveError::IsFile(path.clone()));
-                        // What it holds is copied even if the folder itself is in conflict.
-                        let folder = Folder::of(entry, planner.access(present), &parent, None);
+                        // Its contents are copied even if the folder itself is in conflict.
+                        let folder = Folder::of(entry, planner.access(existing), &parent, None);
                         self.folders.insert(path.clone(), folder);
-                        if entry.is_implied && !present.was_held_back() {
+                        if entry.is_implied && !existing.was_held_back() {
                             return Ok(());
                         }
                     }
                 }
                 let differs = !is_folder && !matches!(comparison, Comparison::Same);
                 let holds_files = is_folder
-                    && present.record.is_none()
+                    && existing.record.is_none()
                     && self.drive.read(|reader| reader.holds_files(path))?;
-                planner.update(present, differs, holds_files)?
+                planner.update(existing, differs, holds_files)?
             }
         };
         let mut access = planner.given(&plan.permissions);
-        let opens_folder = present.as_ref().is_some_and(|present| {
-            let is_ours = present.resource.is_folder() && present.record.is_some();
-            is_ours && !beyond(&access, &planner.access(present)).is_empty()
+        let opens_folder = existing.as_ref().is_some_and(|existing| {
+            let is_ours = existing.resource.is_folder() && existing.record.is_some();
+            is_ours && !beyond(&access, &planner.access(existing)).is_empty()
         });
         let blocker = |reader: &Reader<'_>| match opens_folder {
-            true => self.blocker_beneath(path, reader),
+            true => self.exposed_descendant(path, reader),
             false => Ok(None),
         };
         if let Some(inner) = self.drive.read(blocker)? {
@@ -164,10 +164,10 @@ impl<'a> Copier<'a> {
             permissions,
             edits,
             mut record,
-            barred,
+            withheld,
         } = plan;
         record.validator = content.and_then(Content::validator);
-        let old = present.as_ref().map(|present| &present.resource);
+        let old = existing.as_ref().map(|existing| &existing.resource);
         let incoming = match (content, comparison) {
             (Some(content), Comparison::Differs(fetched)) => Some((content, fetched)),
             _ => None,
@@ -178,16 +178,20 @@ impl<'a> Copier<'a> {
         let standing = Folder::of(entry, access.clone(), &parent, Some(&record));
         let (mut id, caller) = (old.map(|old| old.id), operator_for(path));
         if is_as_wanted && !is_copied && edits.is_empty() {
-            if present.as_ref().and_then(|present| present.record.as_ref()) != Some(&record) {
+            if existing
+                .as_ref()
+                .and_then(|existing| existing.record.as_ref())
+                != Some(&record)
+            {
                 self.unwritten.push((path.clone(), record));
             }
         } else if self.options.dry_run {
             if let Some((content, _)) = incoming {
-                self.rehearse(entry, content)?;
+                self.check_dry_run(entry, content)?;
             }
         } else {
             let precondition = |reader: &Reader<'_>| {
-                Ok(is_as_seen(reader, path, old, &parent.access)? && blocker(reader)?.is_none())
+                Ok(is_unchanged(reader, path, old, &parent.access)? && blocker(reader)?.is_none())
             };
             let action = WriteAction {
                 precondition: &precondition,
@@ -213,14 +217,14 @@ impl<'a> Copier<'a> {
             summary.held_back += u64::from(standing.is_held_back && !is_scratch);
         }
         if is_public(&access) && (is_copied || !entry.was_public) && !is_scratch {
-            summary.add_published(content.is_some());
+            summary.add_published(path, content.is_some());
         }
-        summary.note_barred(&barred);
+        summary.note_withheld(&withheld);
         if is_private && !is_as_wanted && old.is_some() {
             self.closed.insert(path.clone());
         }
         if content.is_none() {
-            self.survey.bar(path, barred);
+            self.survey.withhold(path, withheld);
             (self.folders).insert(path.clone(), Folder { access, ..standing });
         }
         Ok(())
@@ -255,18 +259,18 @@ impl<'a> Copier<'a> {
         &self,
         entry: &Entry<'_>,
         content: &dyn Content,
-        present: &Present,
+        existing: &Existing,
     ) -> anyhow::Result<Comparison> {
-        let (file, size) = (&present.resource, content.size());
+        let (file, size) = (&existing.resource, content.size());
         if size.is_some_and(|size| size != file.size()) {
             return Ok(Comparison::Differs(None));
         }
         let is_dated_alike = size.is_some() && entry.item.modified == Some(file.modified);
-        if content.is_remote() && present.looks_imported && is_dated_alike {
+        if content.is_remote() && existing.looks_imported && is_dated_alike {
             return Ok(Comparison::Same);
         }
         let (validator, mut fetched) = (content.validator(), None);
-        let blob = match &present.record {
+        let blob = match &existing.record {
             Some(record) if validator.is_some() && record.validator == validator => {
                 record.blob.clone()
             }
@@ -303,8 +307,8 @@ impl<'a> Copier<'a> {
         })
     }
 
-    /// Meets the faults that a dry run can foresee, such as a lock or an unreadable file.
-    fn rehearse(&self, entry: &Entry<'_>, content: &dyn Content) -> anyhow::Result<()> {
+    /// Returns the errors that a dry run can foresee, such as a lock or an unreadable file.
+    fn check_dry_run(&self, entry: &Entry<'_>, content: &dyn Content) -> anyhow::Result<()> {
         if !content.is_remote() {
             content.open()?;
         }
@@ -315,8 +319,8 @@ impl<'a> Copier<'a> {
         }
     }
 
-    /// Something that a new grant on a folder would reach, and that the source does not open.
-    fn blocker_beneath(
+    /// Finds a descendant that a new grant on a folder would expose, though the source does not.
+    fn exposed_descendant(
         &self,
         folder: &DrivePath,
         reader: &Reader<'_>,
@@ -340,14 +344,14 @@ impl<'a> Copier<'a> {
         Ok(None)
     }
 
-    /// A grant to a name that is unknown here would wait for whoever takes it later.
-    fn drop_strangers(&mut self, entry: &mut Entry<'_>) -> anyhow::Result<()> {
+    /// Drops grants to unknown names, which would otherwise go to whoever takes the name later.
+    fn drop_unknown_grantees(&mut self, entry: &mut Entry<'_>) -> anyhow::Result<()> {
         for name in permissions::names(&entry.item.permissions) {
             if !self.grantees.contains_key(&name) {
                 let checked = self.drive.read(|reader| reader.check_grantee(&name));
                 self.grantees.insert(name.clone(), checked.is_ok());
                 match checked {
-                    Err(DriveError::Invalid(cause)) => self.summary.faults.push(format!(
+                    Err(DriveError::Invalid(cause)) => self.summary.errors.push(format!(
                         "{}: not shared with {name}, and nor is anything else: {cause}",
                         entry.location.path
                     )),
@@ -355,7 +359,7 @@ impl<'a> Copier<'a> {
                 }
             }
             if !self.grantees[&name] {
-                permissions::withdraw(&mut entry.item.permissions, &Grantee::Named(name));
+                permissions::revoke(&mut entry.item.permissions, &Grantee::Named(name));
             }
         }
         Ok(())
@@ -363,7 +367,7 @@ impl<'a> Copier<'a> {
 }
 
 impl Folder {
-    /// It serves for a file too.
+    /// Works out the access of a folder, or of a file.
     fn of(entry: &Entry<'_>, access: Access, parent: &Self, record: Option<&ImportRecord>) -> Self {
         let would_be_public = match &entry.item.permissions.access {
             Some(at_source) => is_public(at_source),
@@ -380,7 +384,7 @@ impl Folder {
 }
 
 /// Whether the drive is still as it was when the plan for a path was made.
-fn is_as_seen(
+fn is_unchanged(
     reader: &Reader<'_>,
     path: &DrivePath,
     seen: Option<&Resource>,

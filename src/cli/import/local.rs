@@ -13,9 +13,10 @@ use valise_ingest::sink::{Compression, SinkProperty, Syntax};
 use walkdir::WalkDir;
 
 use super::boundary::Boundary;
+use super::manifests::Manifests;
 use super::summary::Summary;
 use super::{Content, Item, is_recent};
-use crate::cli::manifest::{self, Manifest};
+use crate::cli::manifest;
 
 struct LocalFile {
     path: PathBuf,
@@ -28,7 +29,7 @@ struct LocalFile {
 struct Walk<'s> {
     top: &'s Path,
     boundary: Rc<Boundary>,
-    manifest: Manifest,
+    manifests: Manifests,
     summary: &'s mut Summary,
 }
 
@@ -50,50 +51,56 @@ pub fn items<'a>(
     let mut walk = Walk {
         top,
         boundary: Rc::new(Boundary::new(source, top, data, follows_links)?),
-        manifest: Manifest::new(),
+        manifests: Manifests::above(source, top)?,
         summary,
     };
-    let manifest = top.join(manifest::NAME);
-    if manifest.is_file() && !walk.leaves_out(&manifest) {
-        let read = walk.boundary.open(&manifest).and_then(Manifest::read);
-        walk.manifest =
-            read.with_context(|| format!("cannot read the manifest {}", manifest.display()))?;
-    }
-
     let tree = WalkDir::new(source).follow_links(true).sort_by_file_name();
     let (mut entries, mut items) = (tree.into_iter(), Vec::new());
     while let Some(entry) = entries.next() {
         let entry = match entry {
             Ok(entry) => entry,
             Err(error) => {
-                if !error.path().is_some_and(|path| walk.leaves_out(path)) {
-                    walk.summary.faults.push(error.to_string());
+                if !error.path().is_some_and(|path| walk.skips_link(path)) {
+                    walk.summary.errors.push(describe(&error));
                 }
                 continue;
             }
         };
         let (path, is_folder) = (entry.path(), entry.file_type().is_dir());
         let may_lead_elsewhere = is_folder || entry.path_is_symlink();
-        if path == manifest
-            || may_lead_elsewhere && (walk.leaves_out(path) || walk.boundary.is_data(path))
+        if walk.manifests.is_manifest(path)
+            || may_lead_elsewhere && (walk.skips_link(path) || walk.boundary.is_data(path))
         {
             if is_folder {
                 entries.skip_current_dir();
             }
             continue;
         }
+        if is_folder {
+            walk.read_manifest_in(path)?;
+        }
         match walk.item(path) {
             Ok(item) => items.push(item),
-            Err(error) => (walk.summary.faults).push(format!("{}: {error:#}", path.display())),
+            Err(error) => (walk.summary.errors).push(format!("{}: {error:#}", path.display())),
         }
     }
     Ok(items)
 }
 
+fn describe(error: &walkdir::Error) -> String {
+    match (error.path(), error.io_error()) {
+        (Some(path), Some(cause)) if path.is_symlink() => {
+            format!("{}: the link cannot be followed: {cause}", path.display())
+        }
+        (Some(path), Some(cause)) => format!("{}: {cause}", path.display()),
+        _ => error.to_string(),
+    }
+}
+
 impl Walk<'_> {
     /// Whether it is a link out of the tree, which the summary then names.
-    fn leaves_out(&mut self, path: &Path) -> bool {
-        let Some(target) = self.boundary.way_out(path) else {
+    fn skips_link(&mut self, path: &Path) -> bool {
+        let Some(target) = self.boundary.target_outside(path) else {
             return false;
         };
         self.summary.notes.insert(format!(
@@ -104,6 +111,14 @@ impl Walk<'_> {
         true
     }
 
+    fn read_manifest_in(&mut self, folder: &Path) -> anyhow::Result<()> {
+        let path = folder.join(manifest::NAME);
+        if path.is_file() && self.manifests.is_manifest(&path) && !self.skips_link(&path) {
+            self.manifests.add(&path, self.boundary.open(&path))?;
+        }
+        Ok(())
+    }
+
     fn item<'a>(&mut self, path: &Path) -> anyhow::Result<Item<'a>> {
         let relative = (path.strip_prefix(self.top)?.to_str()).context("its name is not UTF-8")?;
         let metadata = path.metadata()?;
@@ -111,7 +126,7 @@ impl Walk<'_> {
             metadata.is_dir() || metadata.is_file(),
             "it is neither a file nor a folder"
         );
-        let mut details = (self.manifest.resources.get(relative).cloned()).unwrap_or_default();
+        let (mut details, permissions) = self.manifests.describe(path);
         if metadata.is_file()
             && let Some(graph) = self.graph_beside(path)?
         {
@@ -129,7 +144,7 @@ impl Walk<'_> {
             relative: relative.to_owned(),
             modified: Some(file.metadata.mtime()),
             details,
-            permissions: self.manifest.permissions_at(relative),
+            permissions,
             content: file.metadata.is_file().then(|| Box::new(file) as _),
         })
     }
@@ -143,7 +158,7 @@ impl Walk<'_> {
         let unpacked = Compression::in_name(&name).map_or(&*name, |(_, name)| name);
         let beside =
             [&*name, unpacked, "global"].map(|stem| path.with_file_name(format!("{stem}.graph")));
-        let Some(file) = (beside.iter()).find(|file| file.is_file() && !self.leaves_out(file))
+        let Some(file) = (beside.iter()).find(|file| file.is_file() && !self.skips_link(file))
         else {
             return Ok(None);
         };
@@ -159,7 +174,7 @@ impl Content for LocalFile {
         Some(self.metadata.len())
     }
 
-    /// It goes by the time of the last change, which no program can set back.
+    /// Uses the inode change time, which no program can set back.
     fn validator(&self) -> Option<String> {
         let file = &self.metadata;
         let (inode, size, changed) = (file.ino(), file.len(), file.ctime());

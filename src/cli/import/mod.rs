@@ -3,6 +3,7 @@
 mod boundary;
 mod copier;
 mod local;
+mod manifests;
 mod permissions;
 mod plan;
 mod selection;
@@ -31,7 +32,7 @@ use survey::Survey;
 
 #[derive(Args)]
 pub struct Import {
-    /// A folder, whose contents go into DAV_PATH, or one file; on this machine, or by a WebDAV URL
+    /// A local path or a WebDAV URL: a folder whose contents go into DAV_PATH, or one file
     #[arg(value_name = "SRC")]
     source: PathBuf,
     #[command(flatten)]
@@ -48,13 +49,13 @@ pub struct Import {
 
 #[derive(Args, Clone, Copy)]
 struct Options {
-    /// Publish what lands in a public folder, or is public at the source; else it is kept private
+    /// Publish files that go into a public folder or are public at the source (default: keep them private)
     #[arg(long)]
     public: bool,
     /// Also follow symbolic links that lead out of SRC
     #[arg(long)]
     follow_links: bool,
-    /// Take the source's side where something was edited, deleted or withdrawn on the drive
+    /// Take the source's side where something was edited, deleted or revoked on the drive
     #[arg(long)]
     overwrite: bool,
     /// Print the report, and change nothing
@@ -65,20 +66,20 @@ struct Options {
 /// A file or a folder to bring in.
 #[derive(Default)]
 struct Item<'a> {
-    /// Where it comes from, for messages.
+    /// The path or URL at the source, for messages.
     origin: String,
-    /// The names from the top down, between slashes.
+    /// The path relative to the top of the source.
     relative: String,
     modified: Option<i64>,
     details: Details,
     permissions: SourcePermissions,
-    /// `None` for a folder.
+    /// The content of a file, or `None` for a folder.
     content: Option<Box<dyn Content + 'a>>,
 }
 
 trait Content {
     fn size(&self) -> Option<u64>;
-    /// Something that changes whenever the content does, if the source has such a thing.
+    /// A value that changes whenever the content does, if the source provides one.
     fn validator(&self) -> Option<String>;
     /// Whether reading it twice is worth avoiding.
     fn is_remote(&self) -> bool;
@@ -86,7 +87,7 @@ trait Content {
 }
 
 impl Import {
-    /// Goes on past a file that fails, and fails in the end.
+    /// Continues past a file that fails, and reports the failure in the exit code.
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let (data, mut summary) = (&self.place.data.data, Summary::default());
         let drive = Arc::new(self.place.open_drive()?);
@@ -95,7 +96,7 @@ impl Import {
         let url = self
             .source
             .to_str()
-            .filter(|it| address::split_url(it).is_some());
+            .filter(|text| address::split_url(text).is_some());
         let remote = url
             .map(|url| Remote::connect(url, self.credentials))
             .transpose()?;

@@ -26,11 +26,11 @@ pub fn names(source: &SourcePermissions) -> BTreeSet<String> {
     both.flat_map(Permissions::names).collect()
 }
 
-pub fn withdraw(source: &mut SourcePermissions, grantee: &Grantee) {
-    source.own.iter_mut().for_each(|own| own.withdraw(grantee));
+pub fn revoke(source: &mut SourcePermissions, grantee: &Grantee) {
+    source.own.iter_mut().for_each(|own| own.revoke(grantee));
     if let Some(access) = &mut source.access {
         let mut rest = standalone(access);
-        rest.withdraw(grantee);
+        rest.revoke(grantee);
         *access = Access {
             write_only: std::mem::take(&mut access.write_only),
             ..Access::OWNER_ONLY.with(&rest)

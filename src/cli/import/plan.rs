@@ -13,17 +13,17 @@ use super::{Item, Options};
 use crate::cli::manifest::Details;
 
 /// What is on the drive at a path.
-pub struct Present {
+pub struct Existing {
     pub resource: Resource,
     details: Details,
     pub record: Option<ImportRecord>,
-    /// It has no record, but all that is known of it fits an earlier import of this item.
+    /// Whether it has no import record, but is consistent with an earlier import of this item.
     pub looks_imported: bool,
 }
 
 pub struct Planner<'a> {
     pub entry: &'a Entry<'a>,
-    /// The access of its folder.
+    /// The access of the parent folder.
     pub inherited: &'a Access,
     pub is_top: bool,
     pub options: Options,
@@ -31,12 +31,12 @@ pub struct Planner<'a> {
 }
 
 pub struct Plan {
-    /// Its own from now on.
+    /// The permissions to set on the resource itself.
     pub permissions: Option<Permissions>,
     pub edits: Vec<Edit>,
     pub record: ImportRecord,
-    /// What the source grants and the resource does not get, since it was withdrawn on the drive.
-    pub barred: BTreeSet<GrantedRight>,
+    /// The rights that the source grants, but that were revoked on the drive and so are not given.
+    pub withheld: BTreeSet<GrantedRight>,
 }
 
 /// Why a path is left as it is.
@@ -52,8 +52,8 @@ pub enum Conflict {
     Permissions,
     #[error("it differs from the source, and is not known to have come from an import")]
     Foreign,
-    #[error("the access of {0} was withdrawn on the drive")]
-    Withdrawn(Grantee),
+    #[error("the access of {0} was revoked on the drive")]
+    Revoked(Grantee),
     #[error("it changed on the drive while the import ran")]
     Meanwhile,
     #[error("it is public, and the change would be too; give --public")]
@@ -71,7 +71,7 @@ impl Conflict {
     }
 }
 
-impl Present {
+impl Existing {
     pub fn read(
         path: &DrivePath,
         item: &Item<'_>,
@@ -101,7 +101,7 @@ impl Present {
         annotations_digest(&self.details.tags, &self.details.properties)
     }
 
-    /// What was done to it on the drive since it was recorded.
+    /// Returns the conflict if it was changed on the drive since the last import.
     fn edited(&self, record: &ImportRecord) -> Option<Conflict> {
         let blob = self.resource.content.as_ref().map(|content| &content.blob);
         if blob != record.blob.as_ref() {
@@ -114,7 +114,7 @@ impl Present {
     }
 
     /// Whether an edit would replace a value, and not just add one.
-    fn loses_by(&self, edit: &Edit) -> bool {
+    fn is_overwritten_by(&self, edit: &Edit) -> bool {
         match edit {
             Edit::Tags(_) => !self.details.tags.is_empty(),
             Edit::Set(new) => (self.details.properties.iter()).any(|old| old.name == new.name),
@@ -128,12 +128,12 @@ impl Planner<'_> {
         let (item, asked) = (&self.entry.item, self.asked(None));
         let mut given = asked.clone();
         let lacking = (asked.access.as_ref()).map(|access| beyond(access, self.inherited));
-        let mut barred = &self.withdrawn() & &lacking.unwrap_or_default();
-        (barred.iter()).for_each(|right| permissions::withdraw(&mut given, &right.grantee()));
+        let mut withheld = &self.revoked() & &lacking.unwrap_or_default();
+        (withheld.iter()).for_each(|right| permissions::revoke(&mut given, &right.grantee()));
         let mut permissions = own_in(&given, self.inherited);
         if is_name_private && !permissions.iter().any(|own| own.private) {
             permissions = Some(Permissions::private());
-            barred.extend(asked.access.iter().flat_map(GrantedRight::all_in));
+            withheld.extend(asked.access.iter().flat_map(GrantedRight::all_in));
         }
         let mut edits = item.details.edits(&Details::default());
         edits.extend(item.modified.map(Edit::Modified));
@@ -142,47 +142,47 @@ impl Planner<'_> {
             edits,
             record: ImportRecord {
                 asked,
-                rights: barred.clone(),
+                rights: withheld.clone(),
                 ..ImportRecord::default()
             },
-            barred,
+            withheld,
         }
     }
 
-    /// `holds_files` tells of a folder that has no record.
+    /// Plans for an existing resource. `holds_files` is set for a folder with files and no record.
     pub fn update(
         &self,
-        present: &Present,
+        existing: &Existing,
         has_new_content: bool,
         holds_files: bool,
     ) -> Result<Plan, Conflict> {
-        let (item, resource) = (&self.entry.item, &present.resource);
-        let asked = self.asked(Some(present));
-        let keeps_permissions = self.keeps_permissions(present, &asked, holds_files);
+        let (item, resource) = (&self.entry.item, &existing.resource);
+        let asked = self.asked(Some(existing));
+        let keeps_permissions = self.keeps_permissions(existing, &asked, holds_files);
         let permissions = match keeps_permissions {
             true => resource.permissions.clone(),
-            false => self.permissions(present, &asked),
+            false => self.permissions(existing, &asked),
         };
-        let mut edits = item.details.edits(&present.details);
+        let mut edits = item.details.edits(&existing.details);
         let annotates = (edits.iter()).any(|edit| matches!(edit, Edit::Tags(_) | Edit::Set(_)));
         let reshares = permissions != resource.permissions;
 
-        let (before, after) = (self.access(present), self.given(&permissions));
-        let (gained, withdrawn) = (beyond(&after, &before), self.withdrawn());
-        let edited = (present.record.as_ref()).and_then(|record| present.edited(record));
+        let (before, after) = (self.access(existing), self.given(&permissions));
+        let (gained, revoked) = (beyond(&after, &before), self.revoked());
+        let edited = (existing.record.as_ref()).and_then(|record| existing.edited(record));
         if !self.options.overwrite && (has_new_content || annotates || reshares) {
             if let Some(conflict) = edited {
                 return Err(conflict);
             }
             let is_newer = item.modified.is_some_and(|time| time > resource.saved);
-            let is_foreign = (has_new_content && !(present.looks_imported && is_newer))
+            let is_foreign = (has_new_content && !(existing.looks_imported && is_newer))
                 || (reshares && !resource.is_folder())
-                || edits.iter().any(|edit| present.loses_by(edit));
-            if present.record.is_none() && is_foreign {
+                || edits.iter().any(|edit| existing.is_overwritten_by(edit));
+            if existing.record.is_none() && is_foreign {
                 return Err(Conflict::Foreign);
             }
-            if let Some(right) = gained.intersection(&withdrawn).next() {
-                return Err(Conflict::Withdrawn(right.grantee()));
+            if let Some(right) = gained.intersection(&revoked).next() {
+                return Err(Conflict::Revoked(right.grantee()));
             }
         }
         let shows_more = has_new_content || annotates || gained.iter().any(GrantedRight::is_public);
@@ -199,12 +199,12 @@ impl Planner<'_> {
             validator: None,
             asked,
             permissions: permissions.clone(),
-            annotations: present.annotations(),
-            rights: &withdrawn | &GrantedRight::all_in(&after),
+            annotations: existing.annotations(),
+            rights: &revoked | &GrantedRight::all_in(&after),
             keeps_permissions,
         };
-        if let Some(last) = present.record.as_ref().filter(|_| !self.options.overwrite) {
-            // What was done on the drive stays known as such, unless the source now agrees.
+        if let Some(last) = existing.record.as_ref().filter(|_| !self.options.overwrite) {
+            // A change made on the drive must still count as one next time, unless the source now agrees.
             if self.own_for(&record.asked) != permissions {
                 record.permissions.clone_from(&last.permissions);
             }
@@ -220,39 +220,39 @@ impl Planner<'_> {
             permissions,
             edits,
             record,
-            barred: BTreeSet::new(),
+            withheld: BTreeSet::new(),
         })
     }
 
-    /// It is worked out from the folder's, which a dry run has only planned.
-    pub fn access(&self, present: &Present) -> Access {
-        self.given(&present.resource.permissions)
+    /// Computes access from the parent's planned access, which a dry run has not stored.
+    pub fn access(&self, existing: &Existing) -> Access {
+        self.given(&existing.resource.permissions)
     }
 
     pub fn given(&self, own: &Option<Permissions>) -> Access {
         sum(self.inherited, own.as_ref())
     }
 
-    fn withdrawn(&self) -> BTreeSet<GrantedRight> {
+    fn revoked(&self) -> BTreeSet<GrantedRight> {
         match self.options.overwrite {
             true => BTreeSet::new(),
-            false => self.survey.withdrawn_at(&self.entry.location.path),
+            false => self.survey.revoked_at(&self.entry.location.path),
         }
     }
 
-    /// What the source says, less what would be published without `--public`.
-    fn asked(&self, present: Option<&Present>) -> SourcePermissions {
+    /// Returns the source's permissions, without public access unless `--public` is given.
+    fn asked(&self, existing: Option<&Existing>) -> SourcePermissions {
         let mut asked = self.entry.item.permissions.clone();
         let (publishes, lands_in_public) = (self.options.public, is_public(self.inherited));
         if asked.access.is_some() {
-            if !publishes && !present.is_some_and(|present| is_public(&self.access(present))) {
-                permissions::withdraw(&mut asked, &Grantee::Public);
+            if !publishes && !existing.is_some_and(|existing| is_public(&self.access(existing))) {
+                permissions::revoke(&mut asked, &Grantee::Public);
             }
             return asked;
         }
-        let is_held_back = match present {
+        let is_held_back = match existing {
             None => lands_in_public && !publishes,
-            Some(present) => present.was_held_back() && !(lands_in_public && publishes),
+            Some(existing) => existing.was_held_back() && !(lands_in_public && publishes),
         };
         asked.own = is_held_back.then(Permissions::private);
         asked
@@ -267,17 +267,17 @@ impl Planner<'_> {
     }
 
     /// The source's permissions apply when they have changed, or when the drive's have.
-    fn permissions(&self, present: &Present, asked: &SourcePermissions) -> Option<Permissions> {
-        let (current, wanted) = (&present.resource.permissions, self.own_for(asked));
-        let grants_the_same = self.given(&wanted).grants() == self.access(present).grants();
-        let applies = match &present.record {
-            _ if asked.access.is_none() => present.was_held_back() && asked.own.is_none(),
+    fn permissions(&self, existing: &Existing, asked: &SourcePermissions) -> Option<Permissions> {
+        let (current, wanted) = (&existing.resource.permissions, self.own_for(asked));
+        let grants_the_same = self.given(&wanted).grants() == self.access(existing).grants();
+        let applies = match &existing.record {
+            _ if asked.access.is_none() => existing.was_held_back() && asked.own.is_none(),
             _ if self.options.overwrite => true,
             Some(record) if record.permissions == *current => record.asked != *asked,
             Some(_) => !grants_the_same,
             None => {
                 let is_private = wanted.as_ref().is_some_and(|own| own.private);
-                !grants_the_same || (present.resource.is_folder() && is_private)
+                !grants_the_same || (existing.resource.is_folder() && is_private)
             }
         };
         let is_published_by_hand = asked.access.is_none() && grants_the_same;
@@ -287,18 +287,18 @@ impl Planner<'_> {
         }
     }
 
-    /// A folder that was there before keeps them if someone set them, or relies on them.
+    /// Whether an existing folder keeps its permissions, because someone set them or its files rely on them.
     fn keeps_permissions(
         &self,
-        present: &Present,
+        existing: &Existing,
         asked: &SourcePermissions,
         holds_files: bool,
     ) -> bool {
-        let folder = &present.resource;
-        if let Some(record) = &present.record {
+        let folder = &existing.resource;
+        if let Some(record) = &existing.record {
             return record.keeps_permissions;
         }
-        let (before, after) = (self.access(present), self.given(&self.own_for(asked)));
+        let (before, after) = (self.access(existing), self.given(&self.own_for(asked)));
         let is_unset = match folder.path.is_home() {
             true => before.grants().is_empty(),
             false => folder.permissions.is_none(),

@@ -16,7 +16,7 @@ pub struct Selection {
     /// Take only files whose names match, such as '*.nt.gz'; it may be repeated
     #[arg(long, value_name = "PATTERN")]
     mask: Vec<String>,
-    /// The name of the graph for the triples that these files put in none
+    /// The graph for triples that are not in a named graph
     #[arg(long, value_name = "IRI")]
     graph: Option<String>,
     /// Load a graph whose name starts with OLD under one that starts with NEW; it may be repeated
@@ -42,15 +42,17 @@ impl Selection {
             "--graph is for a sink, and {destination} is none; try a folder in rdf_sink"
         );
         let mut properties = self.properties();
-        properties.try_for_each(|it| SinkOptions::check(&it, base).map_err(anyhow::Error::msg))
+        properties.try_for_each(|property| {
+            SinkOptions::check(&property, base).map_err(anyhow::Error::msg)
+        })
     }
 
-    /// With a mask, a folder comes only if a file in it does.
+    /// Applies the masks and graph options. With a mask, only folders with a matching file are kept.
     pub fn apply<'a>(&self, mut items: Vec<Item<'a>>) -> anyhow::Result<Vec<Item<'a>>> {
         if !self.mask.is_empty() {
-            let masks: Vec<_> = self.mask.iter().map(|it| WildMatch::new(it)).collect();
+            let masks: Vec<_> = self.mask.iter().map(|mask| WildMatch::new(mask)).collect();
             let mut needed = HashSet::new();
-            for file in items.iter().filter(|it| it.content.is_some()) {
+            for file in items.iter().filter(|item| item.content.is_some()) {
                 let (path, name) = (&file.relative, file.relative.rsplit('/').next());
                 if masks
                     .iter()
@@ -67,14 +69,14 @@ impl Selection {
             );
             items.retain(|item| needed.contains(&item.relative));
         }
-        // On the files, so that what is in the folder already stays in its graphs.
-        for file in items.iter_mut().filter(|it| it.content.is_some()) {
+        // The properties go on the files, so that files already in the folder keep their graphs.
+        for file in items.iter_mut().filter(|item| item.content.is_some()) {
             for property in self.properties() {
                 let has_its_own = file
                     .details
                     .properties
                     .iter()
-                    .any(|it| it.name == property.name);
+                    .any(|own| own.name == property.name);
                 file.details
                     .properties
                     .extend((!has_its_own).then_some(property));
@@ -84,11 +86,11 @@ impl Selection {
     }
 
     fn properties(&self) -> impl Iterator<Item = Property> {
-        let renames = Some(self.rename_graphs.join("\n")).filter(|it| !it.is_empty());
+        let renames = Some(self.rename_graphs.join("\n")).filter(|text| !text.is_empty());
         let graph = self
             .graph
             .iter()
-            .map(|it| SinkProperty::Graph.with_value(it));
-        graph.chain(renames.map(|it| SinkProperty::RenameGraphs.with_value(&it)))
+            .map(|iri| SinkProperty::Graph.with_value(iri));
+        graph.chain(renames.map(|text| SinkProperty::RenameGraphs.with_value(&text)))
     }
 }

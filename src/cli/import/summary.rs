@@ -18,7 +18,7 @@ use crate::cli::status_report::{StatusCounts, StatusLine};
 use crate::cli::{escape_controls, progress_bar};
 
 /// Of scratch files with the same name, so many are listed.
-const LISTED_OF_A_NAME: usize = 5;
+const MAX_LISTED_PER_NAME: usize = 5;
 
 #[derive(Default)]
 pub struct Summary {
@@ -28,13 +28,14 @@ pub struct Summary {
     /// The scratch files that were copied, by name.
     scratch: BTreeMap<String, Vec<DrivePath>>,
     conflicts: Vec<(String, Conflict)>,
-    published_files: u64,
+    /// A dry run lists these, so that they can be reviewed.
+    published_files: Vec<DrivePath>,
     published_folders: u64,
     /// How many files `--public` would publish.
     pub held_back: u64,
-    /// What could not be brought in.
-    pub faults: Vec<String>,
-    /// What was left out on purpose.
+    /// A message for each item that could not be imported.
+    pub errors: Vec<String>,
+    /// A message for each item or grant that was left out on purpose.
     pub notes: BTreeSet<String>,
 }
 
@@ -58,8 +59,8 @@ impl Summary {
         }
     }
 
-    pub fn add_published(&mut self, is_file: bool) {
-        self.published_files += u64::from(is_file);
+    pub fn add_published(&mut self, path: &DrivePath, is_file: bool) {
+        self.published_files.extend(is_file.then(|| path.clone()));
         self.published_folders += u64::from(!is_file);
     }
 
@@ -73,12 +74,10 @@ impl Summary {
         self.conflicts.push((place, conflict));
     }
 
-    pub fn note_barred(&mut self, rights: &BTreeSet<GrantedRight>) {
+    pub fn note_withheld(&mut self, rights: &BTreeSet<GrantedRight>) {
         self.notes.extend(rights.iter().map(|right| {
             let grantee = right.grantee();
-            format!(
-                "what is new is not shared with {grantee} where that was withdrawn on the drive"
-            )
+            format!("what is new is not shared with {grantee} where that was revoked on the drive")
         }));
     }
 
@@ -94,14 +93,15 @@ impl Summary {
         for line in self.lines(options) {
             writeln!(out, "{}", escape_controls(&line))?;
         }
-        for line in self.notes.iter().chain(&self.faults) {
+        for line in self.notes.iter().chain(&self.errors) {
             eprintln!("valise: {}", escape_controls(line));
         }
         match options.dry_run {
             true => writeln!(out, "This was a dry run: nothing was changed")?,
+            false if self.files.is_empty() => {}
             false => await_index(&StatusProbe::open(drive, data, workers)?, &self.files)?,
         }
-        Ok(match self.faults.is_empty() && self.conflicts.is_empty() {
+        Ok(match self.errors.is_empty() && self.conflicts.is_empty() {
             true => ExitCode::SUCCESS,
             false => ExitCode::FAILURE,
         })
@@ -109,14 +109,25 @@ impl Summary {
 
     fn lines(&self, options: Options) -> Vec<String> {
         let copied = counted(self.copied, "file");
-        let mut lines = vec![format!("{copied} copied, {} unchanged", self.unchanged)];
+        let would = if options.dry_run { "would be " } else { "" };
+        let mut lines = vec![format!(
+            "{copied} {would}copied, {} unchanged",
+            self.unchanged
+        )];
         if !self.conflicts.is_empty() {
             lines[0] += &format!(", {}", counted(self.conflicts.len() as u64, "conflict"));
         }
         if options.public {
-            let files = counted(self.published_files, "file");
+            let files = counted(self.published_files.len() as u64, "file");
             let folders = counted(self.published_folders, "folder");
-            lines.push(format!("{files} and {folders} published"));
+            lines.push(format!("{files} and {folders} {would}published"));
+            if options.dry_run {
+                lines.extend(
+                    self.published_files
+                        .iter()
+                        .map(|path| format!("public: {path}")),
+                );
+            }
         } else if self.held_back > 0 {
             let files = counted(self.held_back, "file");
             lines.push(format!(
@@ -131,16 +142,16 @@ impl Summary {
                 .push("Conflicts are left as they are; --overwrite takes the source's side".into());
         }
         for (name, paths) in &self.scratch {
-            let listed = paths.iter().take(LISTED_OF_A_NAME);
+            let listed = paths.iter().take(MAX_LISTED_PER_NAME);
             lines.extend(listed.map(|path| format!("scratch: {path}")));
-            if paths.len() > LISTED_OF_A_NAME {
-                let more = paths.len() - LISTED_OF_A_NAME;
+            if paths.len() > MAX_LISTED_PER_NAME {
+                let more = paths.len() - MAX_LISTED_PER_NAME;
                 lines.push(format!("scratch: {more} more named {name}"));
             }
         }
         if !self.scratch.is_empty() {
             lines.push(
-                "Scratch files are hidden from other users, are not indexed and have no revisions. \
+                "Scratch files are hidden from other users, are not indexed and keep no earlier versions. \
                  Rename any that is real data, or take its pattern out of `valise serve --scratch`"
                     .into(),
             );

@@ -19,17 +19,17 @@ const LATEST: i64 = 253_402_207_200;
 pub struct Entry<'a> {
     pub item: Item<'a>,
     pub location: Location,
-    /// It is a folder on the way to the destination, of which the source says nothing.
+    /// Whether it is a parent folder of the destination, and so not part of the source.
     pub is_implied: bool,
     pub was_public: bool,
-    /// It is on the drive and not private, while at the source it is.
+    /// Whether it exists on the drive and is private only at the source.
     turns_private: bool,
 }
 
 #[derive(Default)]
 pub struct Survey {
     /// The rights that were taken away on the drive, at the paths where they were.
-    withdrawn: HashMap<DrivePath, BTreeSet<GrantedRight>>,
+    revoked: HashMap<DrivePath, BTreeSet<GrantedRight>>,
     /// The paths that the source has, and does not call private.
     inheriting: HashSet<DrivePath>,
 }
@@ -44,11 +44,11 @@ impl Survey {
         summary: &mut Summary,
     ) -> anyhow::Result<(Self, Vec<Entry<'a>>)> {
         let (mut survey, mut entries) = (Self::default(), place(top, items, summary)?);
-        // From the bottom up, since what was withdrawn from files tells of their folders.
+        // Children come first, since a right revoked from a file counts for its folder too.
         for entry in entries.iter_mut().rev() {
             drive.read(|reader| survey.look_at(entry, reader))?;
         }
-        // The folders on the way are not made for something that is not to come back.
+        // Parent folders are not created for a source that was deleted on the drive.
         if let Some(first) = entries.iter().position(|entry| !entry.is_implied)
             && !overwrites
             && drive.read(|reader| {
@@ -64,18 +64,18 @@ impl Survey {
         Ok((survey, entries))
     }
 
-    /// What was withdrawn at this path or above it.
-    pub fn withdrawn_at(&self, path: &DrivePath) -> BTreeSet<GrantedRight> {
+    /// Returns the rights that were revoked at this path or above it.
+    pub fn revoked_at(&self, path: &DrivePath) -> BTreeSet<GrantedRight> {
         let paths = path.ancestors().chain([path.clone()]);
-        let sets = paths.filter_map(|path| self.withdrawn.get(&path));
+        let sets = paths.filter_map(|path| self.revoked.get(&path));
         sets.flatten().cloned().collect()
     }
 
     /// Keeps rights from being granted on a folder or beneath it.
-    pub fn bar(&mut self, path: &DrivePath, rights: impl IntoIterator<Item = GrantedRight>) {
+    pub fn withhold(&mut self, path: &DrivePath, rights: impl IntoIterator<Item = GrantedRight>) {
         let mut rights = rights.into_iter().peekable();
         if rights.peek().is_some() {
-            let known = self.withdrawn.entry(path.clone()).or_default();
+            let known = self.revoked.entry(path.clone()).or_default();
             known.extend(rights);
         }
     }
@@ -90,27 +90,32 @@ impl Survey {
         if !is_private {
             self.inheriting.insert(path.clone());
         }
-        let from_beneath = self.withdrawn.remove(path).unwrap_or_default();
-        let Some(present) = reader.find(path)? else {
+        let from_beneath = self.revoked.remove(path).unwrap_or_default();
+        let Some(existing) = reader.find(path)? else {
             return Ok(());
         };
-        entry.was_public = is_public(&present.access);
-        entry.turns_private = is_private && !present.is_private() && !path.is_home();
+        entry.was_public = is_public(&existing.access);
+        entry.turns_private = is_private && !existing.is_private() && !path.is_home();
 
-        let lacking = (source.access.as_ref()).map(|access| beyond(access, &present.access));
+        let lacking = (source.access.as_ref()).map(|access| beyond(access, &existing.access));
         let lacking = lacking.unwrap_or_default();
-        let mut withdrawn = match reader.import_record(path)? {
-            Some(record) => &record.rights & &lacking,
+        let mut revoked = match reader.import_record(path)? {
+            Some(record) => {
+                // Revoked public access counts even where the source grants it only further down.
+                let lost = &record.rights - &GrantedRight::all_in(&existing.access);
+                let counts = |right: &GrantedRight| right.is_public() || lacking.contains(right);
+                lost.into_iter().filter(counts).collect()
+            }
             // An import that kept no record gave its files all that the source grants.
-            None if !present.is_folder() => lacking.clone(),
+            None if !existing.is_folder() => lacking.clone(),
             None => BTreeSet::new(),
         };
-        // A folder that never had the source's grant passed it on as copies, which show its fate.
-        withdrawn.extend(&from_beneath & &lacking);
+        // Where a folder never had the source's grant, its children got copies, which show a revocation.
+        revoked.extend(&from_beneath & &lacking);
         if let Some(parent) = path.parent().filter(|_| !entry.is_implied) {
-            self.bar(&parent, withdrawn.iter().cloned());
+            self.withhold(&parent, revoked.iter().cloned());
         }
-        self.bar(path, withdrawn);
+        self.withhold(path, revoked);
         Ok(())
     }
 }
@@ -153,7 +158,7 @@ fn place<'a>(
         match locate(top, &item, &mut taken) {
             Ok(location) => entries.push(entry(item, location, false)),
             Err(error) => {
-                summary.faults.push(format!("{}: {error:#}", item.origin));
+                summary.errors.push(format!("{}: {error:#}", item.origin));
                 failed.insert(item.relative);
             }
         }

@@ -78,7 +78,7 @@ fn list(remote: &Remote, path: &str) -> anyhow::Result<Listing> {
         for listed in [more.own].into_iter().chain(more.members) {
             let place = listing
                 .members
-                .binary_search_by(|it| it.names.cmp(&listed.names));
+                .binary_search_by(|member| member.names.cmp(&listed.names));
             let known = match place {
                 Ok(place) => &mut listing.members[place],
                 Err(_) if listed.names == listing.own.names => &mut listing.own,
@@ -116,7 +116,7 @@ impl Walk<'_, '_> {
                 }
                 Err(error) => self
                     .summary
-                    .faults
+                    .errors
                     .push(format!("{}: {error:#}", self.remote.url(&member.path()))),
             }
         }
@@ -131,7 +131,7 @@ impl Walk<'_, '_> {
         }
         let tags = list_in(listed, "virtpublictags");
         if tags.is_empty() && listed.properties.contains_key(BRIEFCASE_TAGS) {
-            self.summary.faults.push(format!(
+            self.summary.errors.push(format!(
                 "{origin}: Virtuoso does not hand out its tags; see docs/from-virtuoso.md"
             ));
         }
@@ -146,13 +146,13 @@ impl Walk<'_, '_> {
             creator: listed.text("virtowneruid"),
             created: listed
                 .text("creationdate")
-                .and_then(|it| creation_time(&it)),
+                .and_then(|text| creation_time(&text)),
         };
         let modified = listed.text("getlastmodified");
-        let modified = modified.and_then(|it| DateTimeParser::new().parse_timestamp(it).ok());
+        let modified = modified.and_then(|text| DateTimeParser::new().parse_timestamp(text).ok());
         let modified = modified.map(Timestamp::as_second);
         let size = (listed.text("getcontentlength")).and_then(|text| text.parse().ok());
-        // Some servers make their tags of the time too, so a recent one proves nothing.
+        // Some servers derive the ETag from the time, so it proves nothing for a recent change.
         let settled = modified.filter(|time| !is_recent(*time));
         let etag = listed.text("getetag").unwrap_or_default();
         let file = RemoteFile {
@@ -178,14 +178,16 @@ impl Walk<'_, '_> {
             let property = match name.as_str() {
                 "rdf_graph" => listed
                     .text(name)
-                    .map(|it| SinkProperty::Graph.with_value(&it)),
+                    .map(|iri| SinkProperty::Graph.with_value(&iri)),
                 "rdf_sponger" => listed
                     .text(name)
-                    .map(|it| SinkProperty::Sponger.with_value(&it)),
+                    .map(|value| SinkProperty::Sponger.with_value(&value)),
                 "virtpublictags" | "readers" | "writers" | BRIEFCASE_TAGS => None,
                 _ => free_form(name, xml),
             };
-            match property.map(|it| SinkOptions::check(&it, self.base).map(|()| it)) {
+            match property
+                .map(|property| SinkOptions::check(&property, self.base).map(|()| property))
+            {
                 Some(Ok(property)) => kept.push(property),
                 Some(Err(cause)) => {
                     let note = format!("{origin}: {name} is left out: {cause}");

@@ -87,7 +87,7 @@ impl Permissions {
             let copied = grants
                 .iter()
                 .filter(|(who, rights)| is_among(&above, who, **rights));
-            copied.for_each(|(who, _)| own.withdraw(who));
+            copied.for_each(|(who, _)| own.revoke(who));
         }
         own.simplified(inherited)
     }
@@ -116,7 +116,7 @@ impl Permissions {
         self.mode = Some(mode.adding(Class::Others, Rights::READ));
     }
 
-    pub fn withdraw(&mut self, grantee: &Grantee) {
+    pub fn revoke(&mut self, grantee: &Grantee) {
         let mut classes = Vec::new();
         match grantee {
             Grantee::Public => {

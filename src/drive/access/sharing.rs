@@ -33,7 +33,7 @@ impl SharingChange {
         if self.private == Some(true) {
             *permissions = permissions.without_grants().unwrap_or_default();
         }
-        (self.revoke.iter()).for_each(|grantee| permissions.withdraw(grantee));
+        (self.revoke.iter()).for_each(|grantee| permissions.revoke(grantee));
     }
 
     fn applied_to(&self, resource: &Resource, parent: &Resource) -> Option<Permissions> {
@@ -48,7 +48,7 @@ impl SharingChange {
             own.make_public(&parent.access);
         }
         for name in self.read.iter().chain(&self.write) {
-            own.withdraw(&Grantee::Named(name.clone()));
+            own.revoke(&Grantee::Named(name.clone()));
         }
         own.readers.extend(
             self.read
@@ -98,6 +98,9 @@ impl Writer<'_> {
         resource.set_permissions(change.applied_to(&before, &parent), &parent);
         let mut withdrawn = lost_grants(&before, &resource);
         self.store_access(&before, &mut resource, position)?;
+        if change.private == Some(true) || change.revoke.contains(&Grantee::Public) {
+            self.record_unpublished(&resource.path)?;
+        }
         withdrawn.extend(
             self.recompute_access_beneath(&resource, position, |own| change.withdraw_from(own))?,
         );
@@ -151,13 +154,13 @@ impl Writer<'_> {
         &self,
         folder: &Resource,
         position: Position,
-        withdraw: impl Fn(&mut Permissions),
+        revoke: impl Fn(&mut Permissions),
     ) -> Result<Vec<Grant>> {
         let mut withdrawn = Vec::new();
         for before in self.permission_roots_beneath(&folder.path)? {
             let (parent, mut resource) = (self.parent_of(&before)?, before.clone());
             let mut own = before.permissions.clone();
-            own.iter_mut().for_each(&withdraw);
+            own.iter_mut().for_each(&revoke);
             let is_edited = own != before.permissions;
             if is_edited {
                 own = own.and_then(|own| own.simplified(&parent.access));
@@ -179,7 +182,7 @@ impl Writer<'_> {
             "r.path > ?1 AND r.path < ?2 AND r.permissions IS NOT NULL AND r.deleted IS NOT NULL";
         for row in self.resources(deleted, folder.path.range_beneath())? {
             let mut own = row.permissions.clone();
-            own.iter_mut().for_each(&withdraw);
+            own.iter_mut().for_each(&revoke);
             if own != row.permissions {
                 let own = own.and_then(|own| own.simplified(&row.access));
                 let sql = "UPDATE resources SET permissions = ?2 WHERE id = ?1";

@@ -53,7 +53,7 @@ impl Drive {
             let top = writer.find(&top)?.ok_or(DriveError::NotFound(top))?;
             let position = writer.log(ChangeKind::Shared, &Caller::Anonymous, &top)?;
             let grantee = Grantee::Named(name.clone());
-            writer.recompute_access_beneath(&top, position, |own| own.withdraw(&grantee))?;
+            writer.recompute_access_beneath(&top, position, |own| own.revoke(&grantee))?;
             writer.remove_from_deleted_access(&name)?;
             // Record the events before the members leave, so that the feed reports what they lost.
             writer.record_events()?;

@@ -155,6 +155,22 @@ impl Drive {
 }
 
 impl Writer<'_> {
+    /// Records that the owner chose not to publish a resource. Its permissions alone cannot show
+    /// that to a later import, if the last one had already kept it private.
+    pub(crate) fn record_unpublished(&self, path: &DrivePath) -> Result<()> {
+        let Some(mut record) = self.import_record(path)? else {
+            return Ok(());
+        };
+        record.rights.insert(GrantedRight {
+            name: None,
+            write: false,
+        });
+        if record.asked.access.is_none() {
+            record.asked.own = None;
+        }
+        self.record_import(path, &record)
+    }
+
     fn record_import(&self, path: &DrivePath, record: &ImportRecord) -> Result<()> {
         let sql =
             "INSERT INTO imports VALUES (?1, ?2) ON CONFLICT (path) DO UPDATE SET record = ?2";

@@ -198,6 +198,9 @@ impl Writer<'_> {
         }
         if resource.permissions == before.permissions {
             self.store(resource, position)?;
+            if resource.is_private() && edits.iter().any(Edit::changes_permissions) {
+                self.record_unpublished(&resource.path)?;
+            }
         } else {
             let known = Vec::from_iter(before.permissions.iter().flat_map(Permissions::names));
             (resource.permissions.iter().flat_map(Permissions::names))

@@ -51,8 +51,8 @@ pub fn write_warning(written: &WriteOutcome) -> Option<String> {
     let name = &written.resource.name;
     if written.resource.scratch {
         return Some(format!(
-            "{name} has the name of a scratch file, so it is not shared, searched or kept in \
-             revisions; rename it if it is real data"
+            "{name} has the name of a scratch file, so it is not shared, searched or \
+             versioned; rename it if it is real data"
         ));
     }
     (written.made_private).then(|| format!("{name} is private, as the last one of this name was"))

@@ -39,7 +39,7 @@ pub struct GrantRow {
 }
 
 #[derive(Template)]
-#[template(path = "withdrawn.html")]
+#[template(path = "revoked.html")]
 struct Withdrawn<'a> {
     layout: &'a Layout,
     name: &'a str,
@@ -115,8 +115,8 @@ pub fn change_in(form: &Form) -> Result<Option<SharingChange>> {
         }
         "grant" if form.get("right") == "write" => change.write = names,
         "grant" => change.read = names,
-        "withdraw" if form.get("who") == ANYONE => change.revoke = vec![Grantee::Public],
-        "withdraw" => change.revoke = names.into_iter().map(Grantee::Named).collect(),
+        "revoke" if form.get("who") == ANYONE => change.revoke = vec![Grantee::Public],
+        "revoke" => change.revoke = names.into_iter().map(Grantee::Named).collect(),
         "public" => change.public = true,
         "private" => change.private = Some(true),
         "not-private" => change.private = Some(false),
