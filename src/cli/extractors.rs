@@ -22,7 +22,7 @@ impl Extractors {
             true => self
                 .data
                 .open_drive()?
-                .read(|reader| valise_ingest::registry::read_overrides(reader))?,
+                .read(valise_ingest::registry::read_overrides)?,
             false => RegistryOverrides::default(),
         };
         let registry = self

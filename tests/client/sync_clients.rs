@@ -84,11 +84,12 @@ fn a_date_never_validates_other_content() {
             demo.with("If-Unmodified-Since", date).get(path).status,
         ]
     };
-    let replacements: [&dyn Fn(&Client, &str); 4] = [
-        &|client, path| drop(client.put(path, "bbbb")),
-        &|client, path| drop((client.delete(path), client.put(path, "bbbb"))),
-        &|client, path| drop((client.put("other", "bbbb"), client.move_to("other", path))),
-        &|client, path| {
+    type Replace = fn(&Client, &str);
+    let replacements: [Replace; 4] = [
+        |client, path| drop(client.put(path, "bbbb")),
+        |client, path| drop((client.delete(path), client.put(path, "bbbb"))),
+        |client, path| drop((client.put("other", "bbbb"), client.move_to("other", path))),
+        |client, path| {
             let folder = path.split_once('/').unwrap().0;
             client.move_to(folder, "away").assert_status(201);
             drop((

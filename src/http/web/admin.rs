@@ -109,7 +109,7 @@ fn registry(ctx: &RequestContext) -> Result<(Vec<ExtractorInfo>, Registry)> {
     let overrides = ctx
         .state
         .drive
-        .read(|reader| valise_ingest::registry::read_overrides(reader))?;
+        .read(valise_ingest::registry::read_overrides)?;
     Ok((configured.listing(), configured.with_overrides(&overrides)))
 }
 
