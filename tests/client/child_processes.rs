@@ -122,7 +122,7 @@ fn without_landlock_a_program_runs_only_if_the_operator_allows_it() {
     let (titles, _, logged) = start(&[&config_flag, "--allow-unconfined-programs"]);
     assert_eq!(titles, ["Ran"]);
     assert!(
-        logged.contains("by --allow-unconfined-programs they run"),
+        logged.contains("with --allow-unconfined-programs they run"),
         "{logged}"
     );
 }

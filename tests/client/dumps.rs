@@ -51,7 +51,7 @@ fn each_compression_format_loads_all_members_and_is_rejected_when_truncated() {
         let whole = compress(extension, &numbered_triples(500, "cut"));
         demo.put(&path, &whole[..whole.len() - 3])
             .assert_status(422)
-            .assert_contains("cut short");
+            .assert_contains("truncated");
         assert_eq!(
             demo.objects(&demo.iri(&path)),
             ["One", "Two"],

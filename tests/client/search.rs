@@ -120,7 +120,7 @@ fn a_search_joins_like_any_pattern() {
 
     for (pattern, cause) in [
         ("?o bif:contains ?words", "as a string"),
-        ("?o bif:contains 'NOT red'", "need another word"),
+        ("?o bif:contains 'NOT red'", "add a word to search for"),
         ("?f valise:matches 'r*'", "at least 2 letters"),
         ("?s ?p ?o FILTER bif:contains(?o, '')", "is missing"),
     ] {

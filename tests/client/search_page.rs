@@ -79,7 +79,7 @@ fn a_name_ranks_first_and_a_snippet_marks_the_words() {
     );
     browser
         .page("/search?q=-lantern")
-        .assert_contains("need another word");
+        .assert_contains("add a word to search for");
 
     let public = server.anonymous_browser().page("/search");
     assert_eq!(names(&public), ["report.odt"]);

@@ -93,7 +93,10 @@ fn only_rdf_files_in_a_sink_can_be_written_and_the_error_says_why() {
             insert("urn:dav:home:demo:rdf_sink", "New"),
             "not a file in a sink",
         ),
-        (insert_into("rdf_sink/a.ttl?meta"), "a description"),
+        (
+            insert_into("rdf_sink/a.ttl?meta"),
+            "only the server writes descriptions",
+        ),
         (insert_into("outside.ttl"), "not a file in a sink"),
         (insert_into("rdf_sink/a.csv"), "it is not RDF"),
         (insert_into("rdf_sink/new.pdf"), "it is not RDF"),
@@ -108,8 +111,8 @@ fn only_rdf_files_in_a_sink_can_be_written_and_the_error_says_why() {
             "the default graph",
         ),
         ("CLEAR DEFAULT".to_owned(), "the default graph"),
-        ("DROP SILENT ALL".to_owned(), "ALL takes in"),
-        ("CLEAR NAMED".to_owned(), "NAMED takes in"),
+        ("DROP SILENT ALL".to_owned(), "ALL includes"),
+        ("CLEAR NAMED".to_owned(), "NAMED includes"),
         (
             "DELETE WHERE { GRAPH ?g { ?s ?p ?o } }".to_owned(),
             "cannot be written",
