@@ -163,11 +163,15 @@ impl Mirror {
         for id in unread {
             let found = self.drive.read(|reader| {
                 let caller = caller(self.user.as_deref(), reader)?;
-                let seen = reader
-                    .find_by_id(id)?
-                    .filter(|resource| is_visible(resource, &caller));
-                seen.map(|resource| Ok((resource, reader.properties(id)?, caller)))
-                    .transpose()
+                match reader.find_by_id(id)? {
+                    Some(resource)
+                        if is_visible(&resource, &caller)
+                            && reader.is_visible_to(&resource, &caller)? =>
+                    {
+                        Ok(Some((resource, reader.properties(id)?, caller)))
+                    }
+                    _ => Ok(None),
+                }
             })?;
             let transaction = self.state.transaction()?;
             transaction.withdraw(id)?;
