@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
-"""Runs the same work on Valise, Virtuoso, Oxigraph and Apache, and prints the ratios.
+"""Runs the same loads and downloads on Valise, Virtuoso, Oxigraph and Apache, and prints the ratios.
 
 It needs `cargo build --release`, `oxigraph` from PyPI, and Debian's wrk, apache2,
-virtuoso-opensource-7, virtuoso-vad-ods and virtuoso-vad-rdfmappers. All answers must agree.
+virtuoso-opensource-7, virtuoso-vad-ods and virtuoso-vad-rdfmappers.
 """
 
 import argparse
@@ -15,8 +15,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import peers
-from harness import Client, Valise, photo, rows, timed, valise, wait_until
-from workload import PREFIX, QUERIES, TRIPLES_A_DOCUMENT, documents
+from harness import Client, Valise, photo, timed, valise, wait_until
+from workload import PREFIX, TRIPLES_A_DOCUMENT, documents
 
 SINK = "urn:dav:home:demo:rdf_sink"
 PHOTOS, LARGE_FILES, DOCUMENTS_A_FILE = 1000, 20, 5000
@@ -25,7 +25,6 @@ SMALL = [documents(LARGE_FILES * DOCUMENTS_A_FILE + 2 * n, 2) for n in range(15)
 # So that the last load finds none of its IRIs known.
 BULK = [body.replace(b"example.org", b"example.net") for body in LARGE]
 BULK_TRIPLES = LARGE_FILES * DOCUMENTS_A_FILE * TRIPLES_A_DOCUMENT
-ANSWERS: dict[str, list[list[str]]] = {}
 Seconds = dict[str, float]
 
 
@@ -42,20 +41,6 @@ def sink_work(client: Client) -> Seconds:
     triples = TRIPLES_A_DOCUMENT * sum(body.count(b"\n") for body in SMALL + LARGE)
     wait_until(lambda: client.count(SINK) == triples)
     return {"small RDF file": statistics.median(small), "1M triples in 20 files": sum(large)}
-
-
-def query_work(client: Client) -> Seconds:
-    seconds = {}
-    for name, template in QUERIES.items():
-        rounds = []
-        for k in range(100, 201 if name in ("lookup", "newest ten") else 107):
-            query = PREFIX + template.format(g=SINK, k=k, kind=k % 8)
-            started = time.perf_counter()
-            answer = client.ask(query)
-            rounds.append(time.perf_counter() - started)
-            assert rows(answer) and ANSWERS.setdefault(query, rows(answer)) == rows(answer), query
-        seconds[f"query: {name}"] = statistics.median(rounds)
-    return seconds
 
 
 def drive_work(address: str, connections: int) -> Seconds:
@@ -94,7 +79,7 @@ def write_files(folder: Path, name: str, bodies: list[bytes]) -> list[Path]:
 def valise_work(server: Valise) -> Seconds:
     client = server.user("demo")
     client.ask("ASK {}")  # Only the first request has its password checked slowly.
-    seconds = sink_work(client) | query_work(client) | drive_work(server.address, 4)
+    seconds = sink_work(client) | drive_work(server.address, 4)
     assert len(client.select("SELECT ?photo { ?photo exif:model ?model }")) == PHOTOS
     bulk = timed(client.send, "PUT", "rdf_sink/bulk.ttl", b"\n".join(BULK))
     assert client.count(f"{client.home}rdf_sink/bulk.ttl") == BULK_TRIPLES
@@ -110,7 +95,7 @@ def of_virtuoso(folder: Path) -> Seconds:
     with peers.virtuoso(folder) as (address, sql), ThreadPoolExecutor(2) as pool:
         client = Client(address, "demo")
         # It fails on uploads over several connections.
-        seconds = sink_work(client) | query_work(client) | drive_work(address, 1)
+        seconds = sink_work(client) | drive_work(address, 1)
         write_files(folder, "bulk", BULK)
         sql("checkpoint;\nld_dir ('.', 'bulk*.ttl', 'urn:bulk');\n")
         bulk = timed(lambda: list(pool.map(sql, ["rdf_loader_run ();\n"] * 2)))
@@ -125,10 +110,7 @@ def of_oxigraph(folder: Path) -> Seconds:
         subprocess.run(words, cwd=folder, stderr=subprocess.DEVNULL, check=True)
 
     bulk = timed(run, "load", "--graph", SINK, "--file", *write_files(folder, "large", LARGE))
-    run("load", "--graph", SINK, "--file", *write_files(folder, "small", [b"\n".join(SMALL)]))
-    run("optimize")
-    with peers.oxigraph(folder) as address:
-        return query_work(Client(address)) | {"1M triples at once": bulk}
+    return {"1M triples at once": bulk}
 
 
 def of_apache(folder: Path) -> Seconds:
@@ -146,9 +128,6 @@ def report(results: dict[str, Seconds]) -> None:
             for it in results.values()
         )
         print(f"{work:26}{seconds * 1e3:10.2f}" + "".join(f"{cell:>22}" for cell in cells))
-    for name, theirs in results.items():
-        if ratios := [theirs[it] / ours[it] for it in theirs if it.startswith("query")]:
-            print(f"queries, geometric mean against {name}: {statistics.geometric_mean(ratios):.2f}x")
 
 
 def main() -> None:

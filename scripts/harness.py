@@ -100,6 +100,20 @@ class Valise:
     def await_index(self) -> None:
         wait_until(lambda: self.metric("pending_resources") == 0)
 
+    def await_rest(self) -> None:
+        """Waits until work in the background, such as indexing text, has ended."""
+
+        def ticks() -> int:
+            fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
+            return int(fields[11]) + int(fields[12])
+
+        def is_at_rest() -> bool:
+            before = ticks()
+            time.sleep(2)
+            return ticks() - before < 5
+
+        wait_until(is_at_rest)
+
     def megabytes(self) -> float:
         """RssAnon of the server and its children."""
         pids, kilobytes = [str(self.pid)], 0

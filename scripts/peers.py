@@ -52,8 +52,8 @@ def serving(command: Sequence[str | Path], folder: Path, address: str) -> Iterat
 
 
 @contextmanager
-def virtuoso(folder: Path) -> Iterator[tuple[str, Callable[[str], None]]]:
-    """Gives its address, and a function that runs SQL. Setting it up takes about a minute."""
+def virtuoso(folder: Path, has_drive: bool = True) -> Iterator[tuple[str, Callable[[str], None]]]:
+    """Gives its address, and a function that runs SQL. Setting its drive up takes about a minute."""
     address, sql_address = free_address(), free_address()
     plugins = next(Path("/usr/lib").glob("*/virtuoso-opensource-7/hosting"))
     (folder / "vsp").mkdir()
@@ -94,7 +94,7 @@ Load3 = plain, creolewiki
         assert "*** Error" not in said, said
 
     # It reads what was set up only when it starts.
-    for is_set_up in (False, True):
+    for is_set_up in (False, True) if has_drive else (True,):
         with serving(["virtuoso-t", "+foreground"], folder, sql_address):
             wait_until(lambda: " Server online at" in (folder / "output").read_text())
             if is_set_up:
@@ -138,7 +138,8 @@ MaxKeepAliveRequests 0
 @contextmanager
 def oxigraph(folder: Path) -> Iterator[str]:
     address = free_address()
-    with serving(["oxigraph", "serve", "--location=store", "--bind", address], folder, address):
+    command = ["oxigraph", "serve", "--location=store", "--timeout-s=30", "--bind", address]
+    with serving(command, folder, address):
         yield address
 
 

@@ -1,23 +1,9 @@
-"""The data and the queries of the benchmarks: records of documents, ten triples each."""
+"""The data of the load benchmarks: records of documents, ten triples each."""
 
 import random
 
 PREFIX = "PREFIX : <http://example.org/>\n"
 TRIPLES_A_DOCUMENT = 10
-# Each round fills in other constants, so that no cache of results could help.
-QUERIES = {
-    "lookup": "SELECT ?p ?o FROM <{g}> {{ :doc{k} ?p ?o }}",
-    "newest ten": "SELECT ?d ?t FROM <{g}> {{ ?d :author :p{k} ; :title ?t ; :day ?w }} "
-    "ORDER BY DESC(?w) ?d LIMIT 10",
-    "facet": "SELECT ?k (COUNT(*) AS ?n) FROM <{g}> {{ ?d :kind :k{kind} ; :keyword ?k }} "
-    "GROUP BY ?k",
-    "join and sum": "SELECT ?a (SUM(?z) AS ?n) FROM <{g}> "
-    "{{ ?d :author ?a ; :size ?z FILTER(?z > {k}) }} GROUP BY ?a",
-    "substring": "SELECT (COUNT(*) AS ?n) FROM <{g}> "
-    '{{ ?d :title ?t FILTER(CONTAINS(?t, "w{k} ")) }}',
-    "predicates": "SELECT ?p (COUNT(*) AS ?n) FROM <{g}> {{ ?s ?p ?o FILTER(?s != :doc{k}) }} "
-    "GROUP BY ?p",
-}
 
 
 def documents(first: int, count: int) -> bytes:

@@ -69,6 +69,7 @@ impl Extract {
                     for mut quad in triples.quads() {
                         // Labels are unique only within a file, and all are printed as one document.
                         relabel(&mut quad, |label| format!("f{number}_{label}"));
+                        valise_rdf::xml::check_writable(&quad, format)?;
                         output.serialize_quad(&quad)?;
                     }
                     outcome.message.filter(|_| outcome.status == Status::Failed)

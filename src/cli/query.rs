@@ -31,6 +31,9 @@ pub struct Query {
     /// Print the server's response unchanged: csv, tsv, json, xml, turtle, ntriples or a media type
     #[arg(long)]
     format: Option<String>,
+    /// Run the query, and print its plan with the rows and the time of each step
+    #[arg(long)]
+    explain: bool,
     #[command(flatten)]
     credentials: Credentials,
 }
@@ -52,6 +55,7 @@ impl Query {
         let form = form_urlencoded::Serializer::new(String::new())
             .append_pair("query", &text)
             .extend_pairs(self.format.iter().map(|format| ("format", format)))
+            .extend_pairs(self.explain.then_some(("explain", "true")))
             .finish();
         let headers = [
             ("content-type", "application/x-www-form-urlencoded"),
@@ -138,6 +142,6 @@ fn cell(term: &str) -> String {
             Some(tag) => format!("{} @{tag}", literal.value()),
             None => literal.value().to_owned(),
         },
-        Ok(Term::BlankNode(_)) | Err(_) => term.to_owned(),
+        Ok(Term::BlankNode(_) | Term::Triple(_)) | Err(_) => term.to_owned(),
     })
 }

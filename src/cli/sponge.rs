@@ -11,8 +11,10 @@ use valise_ingest::address::{BaseUrl, GraphName};
 use valise_ingest::hooks::IngestHooks;
 use valise_outbound::fetch::FetchSettings;
 use valise_outbound::sponger::{self, SpongeRequest, Sponger, TargetGraph};
+use valise_query::Dataset;
 use valise_rdf::vocab;
-use valise_store::quads::{Dataset, Overlay};
+use valise_rdf::xml;
+use valise_store::quads::Overlay;
 
 use super::escape_controls;
 use super::extract::Format;
@@ -112,14 +114,13 @@ impl Sponge {
             &overlay,
             graphs.into(),
             roaring::RoaringBitmap::new().into(),
-            [],
-            Vec::new(),
         );
         let mut output =
             vocab::serializer(self.format.into()).for_writer(BufWriter::new(io::stdout().lock()));
-        for quad in dataset.contents(false)? {
-            output.serialize_quad(&quad?)?;
-        }
+        valise_query::for_each_quad(dataset, false, |quad| {
+            xml::check_writable(&quad, self.format.into())?;
+            anyhow::Ok(output.serialize_quad(&quad)?)
+        })?;
         Ok(output.finish()?.flush()?)
     }
 }

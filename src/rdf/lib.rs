@@ -5,3 +5,4 @@ pub mod outcome;
 pub mod syntax_error;
 pub mod terms;
 pub mod vocab;
+pub mod xml;

@@ -143,12 +143,21 @@ pub fn schemas() -> impl Iterator<Item = oxrdf::Quad> {
     quads.map(|quad| quad.expect("the schemas are Turtle"))
 }
 
+/// Queries may use these too without declaring them, but no data is written with them.
+pub const FUNCTION_PREFIXES: &[(&str, &str)] = &[
+    ("fn", "http://www.w3.org/2005/xpath-functions#"),
+    ("math", "http://www.w3.org/2005/xpath-functions/math#"),
+];
+
 /// Returns a parser for queries that use [`PREFIXES`] without declaring them.
 pub fn query_parser(base: &str) -> Result<spargebra::SparqlParser, oxrdf::IriParseError> {
     let parser = spargebra::SparqlParser::new().with_base_iri(base)?;
-    PREFIXES.iter().try_fold(parser, |parser, (prefix, iri)| {
-        parser.with_prefix(*prefix, *iri)
-    })
+    PREFIXES
+        .iter()
+        .chain(FUNCTION_PREFIXES)
+        .try_fold(parser, |parser, (prefix, iri)| {
+            parser.with_prefix(*prefix, *iri)
+        })
 }
 
 /// Returns a serializer that abbreviates with [`PREFIXES`] in Turtle and TriG.

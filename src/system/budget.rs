@@ -1,18 +1,16 @@
 //! Stops a query that has run out of time or memory, or whose client has disconnected.
 //!
-//! The evaluator never checks for cancellation inside a cross join, a sort or a group. It does copy
-//! and decode terms there, so those operations call [`tick`], which unwinds once the budget is
-//! spent.
+//! A budget applies to the thread that runs [`Budget::run`], and to the threads that it shares it
+//! with. Their loops call [`tick`], and return its error.
 
 use std::cell::{Cell, RefCell};
-use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicIsize, Ordering};
 use std::time::{Duration, Instant};
 
 use crate::memory;
 
-const TICKS_BETWEEN_CHECKS: u32 = 1_024;
+const TICKS_BETWEEN_CHECKS: u32 = 256;
 /// A check also runs as soon as the thread's allocations have grown by this much.
 const BYTES_BETWEEN_CHECKS: isize = 1 << 20;
 /// After this time, a query's thread gets a lower priority, so that quicker work goes first.
@@ -45,113 +43,152 @@ pub enum BudgetExceeded {
     Cancelled,
 }
 
-struct BudgetUsage {
+/// A running query's budget, for its other threads.
+#[derive(Clone)]
+pub struct SharedBudget(Option<Arc<QueryUsage>>);
+
+struct QueryUsage {
     budget: Budget,
     started: Instant,
-    allocated_at_start: isize,
-    /// This query's contribution to [`TOTAL_ALLOCATED`].
+    /// What the query's threads have reported. It is part of [`TOTAL_ALLOCATED`].
+    allocated: AtomicIsize,
+}
+
+struct ThreadUsage {
+    query: Arc<QueryUsage>,
+    /// The thread's allocated bytes at its last report.
     reported: isize,
-    is_demoted: bool,
 }
 
 thread_local! {
-    static USAGE: RefCell<Option<BudgetUsage>> = const { RefCell::new(None) };
+    static USAGE: RefCell<Option<ThreadUsage>> = const { RefCell::new(None) };
+    static IS_DEMOTED: Cell<bool> = const { Cell::new(false) };
     static TICKS: Cell<u32> = const { Cell::new(0) };
     static CHECK_ABOVE: Cell<isize> = const { Cell::new(0) };
 }
 
 impl Budget {
-    /// Runs `work` on this thread until it finishes or exceeds the budget.
-    pub fn run<T>(self, work: impl FnOnce() -> T) -> Result<T, BudgetExceeded> {
-        let allocated_at_start = memory::thread_allocated_bytes();
-        USAGE.set(Some(BudgetUsage {
+    /// Runs `work` on this thread, under the budget.
+    pub fn run<T>(self, work: impl FnOnce() -> T) -> T {
+        let usage = QueryUsage {
             budget: self,
             started: Instant::now(),
-            allocated_at_start,
-            reported: 0,
-            is_demoted: false,
-        }));
-        let result = panic::catch_unwind(AssertUnwindSafe(work));
-        USAGE.set(None);
-        result.map_err(|cause| {
-            *cause
-                .downcast()
-                .unwrap_or_else(|payload| panic::resume_unwind(payload))
-        })
+            allocated: AtomicIsize::new(0),
+        };
+        SharedBudget(Some(Arc::new(usage))).run(work)
+    }
+}
+
+impl SharedBudget {
+    pub fn of_this_thread() -> Self {
+        Self(USAGE.with_borrow(|usage| Some(Arc::clone(&usage.as_ref()?.query))))
+    }
+
+    pub fn run<T>(self, work: impl FnOnce() -> T) -> T {
+        let reported = memory::thread_allocated_bytes();
+        let outer = USAGE.replace(self.0.map(|query| ThreadUsage { query, reported }));
+        CHECK_ABOVE.set(reported.saturating_add(BYTES_BETWEEN_CHECKS));
+        let result = work();
+        if let Some(mut usage) = USAGE.replace(outer) {
+            usage.report();
+        }
+        result
     }
 }
 
 /// Counts a small step of work, and periodically checks the budget.
 #[inline]
-pub fn tick() {
+pub fn tick() -> Result<(), BudgetExceeded> {
     let ticks = TICKS.get().wrapping_add(1);
     TICKS.set(ticks);
-    if ticks.is_multiple_of(TICKS_BETWEEN_CHECKS)
+    match ticks.is_multiple_of(TICKS_BETWEEN_CHECKS)
         || memory::thread_allocated_bytes() > CHECK_ABOVE.get()
     {
-        check();
+        true => check(),
+        false => Ok(()),
     }
 }
 
-/// Unwinds to [`Budget::run`] if this thread has a budget and has exceeded it.
-pub fn check() {
-    check_memory_for(0);
+/// Fails if this thread has a budget and has exceeded it.
+pub fn check() -> Result<(), BudgetExceeded> {
+    check_memory_for(0)
 }
 
 /// Like [`check`], but also counts `bytes` that the next call may allocate.
 #[cold]
-pub fn check_memory_for(bytes: u64) {
+pub fn check_memory_for(bytes: u64) -> Result<(), BudgetExceeded> {
     CHECK_ABOVE.set(memory::thread_allocated_bytes().saturating_add(BYTES_BETWEEN_CHECKS));
-    let overrun = USAGE.with_borrow_mut(|usage| usage.as_mut()?.overrun(bytes));
-    if let Some(overrun) = overrun
-        && !std::thread::panicking()
-    {
-        panic::resume_unwind(Box::new(overrun));
-    }
+    USAGE.with_borrow_mut(|usage| usage.as_mut().map_or(Ok(()), |usage| usage.check(bytes)))
 }
 
-impl BudgetUsage {
-    fn overrun(&mut self, wanted: u64) -> Option<BudgetExceeded> {
-        let (time, limit) = (self.budget.time, self.budget.memory_mib);
-        let allocated = memory::thread_allocated_bytes().saturating_sub(self.allocated_at_start);
-        let growth = allocated - std::mem::replace(&mut self.reported, allocated);
-        let total = TOTAL_ALLOCATED.fetch_add(growth, Ordering::Relaxed) + growth;
+impl ThreadUsage {
+    /// Returns the bytes that the query has allocated, and those of all queries.
+    fn report(&mut self) -> (isize, isize) {
+        let now = memory::thread_allocated_bytes();
+        let growth = now.wrapping_sub(std::mem::replace(&mut self.reported, now));
+        let add = |count: &AtomicIsize| count.fetch_add(growth, Ordering::Relaxed) + growth;
+        (add(&self.query.allocated), add(&TOTAL_ALLOCATED))
+    }
+
+    fn check(&mut self, wanted: u64) -> Result<(), BudgetExceeded> {
+        let (allocated, total) = self.report();
+        let (budget, elapsed) = (&self.query.budget, self.query.started.elapsed());
         let mib = |bytes: isize| (bytes.max(0) as u64).saturating_add(wanted) >> 20;
-        let (elapsed, shared_limit) = (
-            self.started.elapsed(),
-            limit.saturating_mul(SHARED_LIMIT_FACTOR),
+        let (limit, shared_limit) = (
+            budget.memory_mib,
+            budget.memory_mib.saturating_mul(SHARED_LIMIT_FACTOR),
         );
-        if elapsed > TIME_AT_FULL_PRIORITY && !std::mem::replace(&mut self.is_demoted, true) {
+        if elapsed > TIME_AT_FULL_PRIORITY && !has_low_priority() {
             lower_thread_priority();
         }
-        if self.budget.cancelled.load(Ordering::Relaxed) {
-            Some(BudgetExceeded::Cancelled)
-        } else if elapsed > time {
-            Some(BudgetExceeded::Time(time))
+        if budget.cancelled.load(Ordering::Relaxed) {
+            Err(BudgetExceeded::Cancelled)
+        } else if elapsed > budget.time {
+            Err(BudgetExceeded::Time(budget.time))
         } else if mib(allocated) >= limit {
-            Some(BudgetExceeded::Memory(limit))
+            Err(BudgetExceeded::Memory(limit))
         } else if mib(total) >= shared_limit && mib(allocated) > limit / SMALL_QUERY_DIVISOR {
-            Some(BudgetExceeded::SharedMemory(shared_limit))
+            Err(BudgetExceeded::SharedMemory(shared_limit))
         } else {
-            None
+            Ok(())
         }
     }
 }
 
-impl Drop for BudgetUsage {
+impl Drop for QueryUsage {
     fn drop(&mut self) {
-        TOTAL_ALLOCATED.fetch_sub(self.reported, Ordering::Relaxed);
+        TOTAL_ALLOCATED.fetch_sub(*self.allocated.get_mut(), Ordering::Relaxed);
     }
 }
 
-/// Lowers this thread's priority. It does nothing outside Linux, where priorities are per process.
+/// Lowers this thread's priority for good. It does nothing outside Linux, where priorities are per
+/// process.
 pub fn lower_thread_priority() {
+    IS_DEMOTED.set(true);
     #[cfg(target_os = "linux")]
     rustix::process::setpriority_process(Some(rustix::thread::gettid()), 10).unwrap_or_default();
 }
 
+pub fn has_low_priority() -> bool {
+    IS_DEMOTED.get()
+}
+
 /// Returns the time left in this thread's budget, or `None` outside [`Budget::run`].
 pub fn time_left() -> Option<Duration> {
-    let left = |usage: &BudgetUsage| usage.budget.time.saturating_sub(usage.started.elapsed());
-    USAGE.with_borrow(|usage| usage.as_ref().map(left))
+    let left = |query: &QueryUsage| query.budget.time.saturating_sub(query.started.elapsed());
+    USAGE.with_borrow(|usage| usage.as_ref().map(|usage| left(&usage.query)))
+}
+
+/// Returns the bytes that this thread's query may use, or `None` outside [`Budget::run`].
+pub fn memory_limit() -> Option<u64> {
+    USAGE.with_borrow(|usage| {
+        Some(
+            usage
+                .as_ref()?
+                .query
+                .budget
+                .memory_mib
+                .saturating_mul(1 << 20),
+        )
+    })
 }

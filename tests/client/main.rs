@@ -1,5 +1,6 @@
 //! Tests that act as clients of the real binary. They are one program, so that they link once.
 
+mod answers;
 mod backups;
 mod changes;
 mod child_processes;
@@ -24,7 +25,6 @@ mod graphs;
 mod history;
 mod history_access;
 mod importing;
-mod joins;
 mod large_loads;
 mod lint;
 mod locks;
@@ -35,6 +35,7 @@ mod moving_in;
 mod named_graphs;
 mod nodes;
 mod operations;
+mod oracle;
 mod pages;
 mod privacy;
 mod protocol;

@@ -296,7 +296,7 @@ fn metadata(values: &[Term]) -> Option<Xml> {
         .filter_map(|value| match value {
             Term::NamedNode(node) => Some(node.as_str()),
             Term::Literal(literal) => Some(literal.value()),
-            Term::BlankNode(_) => None,
+            Term::BlankNode(_) | Term::Triple(_) => None,
         })
         .collect();
     texts.sort_unstable();

@@ -8,8 +8,10 @@ use http::{HeaderName, StatusCode};
 use valise_drive::{Caller, DriveError};
 use valise_indexer::IndexerError;
 use valise_outbound::fetch::{FetchError, FetchErrorKind};
+use valise_query::QueryError;
 use valise_store::quads::IndexError;
 use valise_store::text::TextError;
+use valise_system::budget::BudgetExceeded;
 
 use super::{HttpResponse, WithHeader};
 
@@ -140,6 +142,8 @@ impl From<IndexerError> for HttpError {
         match error {
             IndexerError::Drive(error) => error.into(),
             IndexerError::Io(error) => error.into(),
+            IndexerError::Index(IndexError::Budget(exceeded))
+            | IndexerError::Text(TextError::Budget(exceeded)) => exceeded.into(),
             other => Self::internal(other),
         }
     }
@@ -147,7 +151,24 @@ impl From<IndexerError> for HttpError {
 
 impl From<IndexError> for HttpError {
     fn from(error: IndexError) -> Self {
-        Self::internal(error)
+        IndexerError::from(error).into()
+    }
+}
+
+impl From<QueryError> for HttpError {
+    fn from(error: QueryError) -> Self {
+        match error {
+            QueryError::Invalid(message) => Self::bad_request(message),
+            QueryError::Unsupported(message) => Self::new(StatusCode::NOT_IMPLEMENTED, message),
+            QueryError::Budget(exceeded) => exceeded.into(),
+            QueryError::Index(error) => error.into(),
+        }
+    }
+}
+
+impl From<BudgetExceeded> for HttpError {
+    fn from(exceeded: BudgetExceeded) -> Self {
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, exceeded.to_string())
     }
 }
 

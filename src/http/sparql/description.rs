@@ -47,7 +47,11 @@ pub fn describe(ctx: &RequestContext, request: &Request, output: &mut Output) ->
             GraphUse::Union,
         )?)?;
         let triples = description(&ctx.state.base, statistics);
-        results::write_triples(triples.into_iter().map(Ok), request, output)
+        results::write_triples(
+            Box::new(|visit| triples.into_iter().try_for_each(visit)),
+            request,
+            output,
+        )
     })
 }
 

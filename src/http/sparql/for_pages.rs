@@ -1,20 +1,21 @@
 //! Lets the web pages read and write graphs, under the same limits and permissions as any query.
 
-use oxrdf::{Literal, Term};
-use spareval::QueryResults;
+use std::ops::ControlFlow;
+
+use oxrdf::Literal;
 use valise_indexer::ReadExtent;
+use valise_query::{Results, Row, parse};
 
 use super::evaluate::snapshot::QuerySnapshot;
-use super::parse::{self, pragmas};
 use super::protocol::Request;
 use super::results::output::Output;
-use super::{evaluate, on_query_thread};
+use super::{evaluate, on_query_thread, pragmas, results};
 use crate::exchange::{HttpError, RequestContext, Result};
 
 /// The first rows of a result of any kind.
 pub struct Table {
     pub columns: Vec<String>,
-    pub rows: Vec<Vec<Option<Term>>>,
+    pub rows: Vec<Row>,
     pub has_more: bool,
     pub is_graph: bool,
     pub warnings: Vec<String>,
@@ -56,7 +57,14 @@ pub async fn preview(
         let mut table = output.within_limits(ctx, request.timeout, |output| {
             let graphs = snapshot.read_only();
             Table::of(
-                evaluate::execute_federated(ctx, query, &names, &graphs, output)?,
+                evaluate::execute_federated(
+                    ctx,
+                    query,
+                    &names,
+                    &graphs,
+                    request.is_explained,
+                    output,
+                )?,
                 0,
                 max_rows,
             )
@@ -87,9 +95,9 @@ impl QuerySnapshot<'_> {
     /// Runs a query, which may read only what the snapshot was taken for.
     pub fn select(&self, text: &str, skipped: usize, max_rows: usize) -> Result<Table> {
         let mut query = parse::query(text, &format!("{}/", self.ctx.state.base))?;
-        let names = evaluate::names_in(&mut query, &Request::default());
+        let names = evaluate::names_in(&mut query, &Request::default())?;
         Table::of(
-            evaluate::execute(query, &names, &self.read_only(), <_>::default())?,
+            evaluate::execute(&query, &names, &self.read_only(), <_>::default())?,
             skipped,
             max_rows,
         )
@@ -97,45 +105,45 @@ impl QuerySnapshot<'_> {
 }
 
 impl Table {
-    fn of(results: QueryResults<'_>, skipped: usize, max_rows: usize) -> Result<Self> {
-        let is_graph = matches!(results, QueryResults::Graph(_));
-        let (columns, rows): (Vec<&str>, Box<dyn Iterator<Item = Result<_>>>);
-        let variables;
+    fn of(results: Results<'_>, mut skipped: usize, max_rows: usize) -> Result<Self> {
+        let is_graph = matches!(results, Results::Graph(_));
+        let columns = match &results {
+            Results::Solutions(rows) => rows
+                .variables()
+                .iter()
+                .map(|variable| variable.as_str())
+                .collect(),
+            Results::Boolean(_) => vec!["answer"],
+            Results::Graph(_) => vec!["subject", "property", "value"],
+        };
+        let (columns, mut rows, mut has_more) = (
+            columns.into_iter().map(Into::into).collect(),
+            Vec::new(),
+            false,
+        );
+        let mut keep = |row: Row| -> Result<_> {
+            match skipped.checked_sub(1) {
+                Some(left) => skipped = left,
+                None if rows.len() < max_rows => rows.push(row),
+                None => has_more = true,
+            }
+            Ok(if has_more {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            })
+        };
         match results {
-            QueryResults::Solutions(solutions) => {
-                variables = solutions.variables().to_vec();
-                columns = variables.iter().map(|variable| variable.as_str()).collect();
-                rows = Box::new(solutions.map(|solution| Ok(solution?.values().to_vec())));
-            }
-            QueryResults::Boolean(answer) => {
-                columns = vec!["answer"];
-                rows = Box::new([Ok(vec![Some(Literal::from(answer).into())])].into_iter());
-            }
-            QueryResults::Graph(triples) => {
-                columns = vec!["subject", "property", "value"];
-                rows = Box::new(triples.map(|triple| {
-                    let triple = triple?;
-                    Ok([
-                        triple.subject.into(),
-                        triple.predicate.into(),
-                        triple.object,
-                    ]
-                    .map(Some)
-                    .to_vec())
-                }));
+            Results::Solutions(solutions) => solutions.until_break(keep)?,
+            Results::Boolean(answer) => keep(vec![Some(Literal::from(answer).into())]).map(drop)?,
+            Results::Graph(triples) => {
+                triples.until_break(|triple| keep(results::as_row(triple)))?
             }
         }
-        let mut rows = rows
-            .enumerate()
-            .filter(|(number, row)| *number >= skipped || row.is_err());
         Ok(Self {
-            columns: columns.into_iter().map(Into::into).collect(),
-            rows: rows
-                .by_ref()
-                .take(max_rows)
-                .map(|row| row.1)
-                .collect::<Result<_>>()?,
-            has_more: rows.next().is_some(),
+            columns,
+            rows,
+            has_more,
             is_graph,
             warnings: Vec::new(),
         })

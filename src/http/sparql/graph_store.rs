@@ -10,9 +10,10 @@ use valise_drive::{DriveError, NewBlob};
 use valise_indexer::ReadExtent;
 use valise_ingest::sink::{LoadSettings, Syntax};
 use valise_ingest::worker::{Task, TaskKind};
+use valise_query::Dataset;
 use valise_rdf::outcome::Status;
 use valise_rdf::terms::Triples;
-use valise_store::quads::{Dataset, Overlay};
+use valise_store::quads::Overlay;
 
 use super::evaluate::dataset::GraphUse;
 use super::evaluate::snapshot::{QuerySnapshot, write_wait_policy};
@@ -135,9 +136,9 @@ fn get(ctx: &RequestContext, selector: &GraphSelector, output: &mut Output) -> R
         };
         let [union, listing] =
             [union, listing].map(|usage| snapshot.apply_trust(graphs.clone(), &names, usage));
-        let dataset = Dataset::new(&overlay, union?, listing?, [], Vec::new());
+        let dataset = Dataset::new(&overlay, union?, listing?);
         results::write_quads(
-            dataset.contents(with_names)?.map(|quad| Ok(quad?)),
+            Box::new(|visit| valise_query::for_each_quad(dataset, with_names, visit)),
             format,
             output,
         )

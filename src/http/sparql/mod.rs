@@ -8,10 +8,9 @@ mod federation;
 mod fetch;
 mod for_pages;
 mod graph_store;
-mod parse;
+mod pragmas;
 mod protocol;
 mod results;
-mod rewrite;
 mod update;
 
 use std::thread;
@@ -19,6 +18,7 @@ use std::thread;
 use http::{Method, StatusCode};
 use oxrdf::NamedNode;
 use valise_ingest::address::{self, META};
+use valise_query::STACK_BYTES;
 
 use crate::exchange::{ConcurrencyLimit, HttpError, RequestBody, RequestContext, Result};
 pub use evaluate::snapshot::{QuerySnapshot, fresh_view};
@@ -28,9 +28,6 @@ pub use graph_store::handle as graph_store;
 use protocol::Request;
 use results::output::Output;
 
-/// The stack size of a query thread, where the parser and the evaluator recurse. It is address
-/// space, and only the part in use takes memory.
-const STACK_BYTES: usize = 256 << 20;
 /// Limits concurrent queries. Further ones wait.
 static RUNNING_QUERIES: ConcurrencyLimit = ConcurrencyLimit::new(64, 8);
 

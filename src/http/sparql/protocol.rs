@@ -30,6 +30,8 @@ pub struct Request {
     /// result.
     pub has_explicit_format: bool,
     pub is_spreadsheet: bool,
+    /// Whether the query's plan is wanted instead of its result.
+    pub is_explained: bool,
     /// The requested timeout, which can only shorten the server's limit.
     pub timeout: Option<Duration>,
     pub fetch_options: FetchOptions,
@@ -106,6 +108,13 @@ impl Request {
                 "default-graph-uri" | "using-graph-uri" => self.default_graphs.push(value),
                 "named-graph-uri" | "using-named-graph-uri" => self.named_graphs.push(value),
                 "format" | "output" => self.take_format(&value),
+                "explain" => {
+                    self.is_explained = match value.as_str() {
+                        "true" | "on" => true,
+                        "false" | "off" => false,
+                        _ => return Err(HttpError::bad_request("explain must be true or false")),
+                    }
+                }
                 "should-sponge" => self.fetch_options.take_should_sponge(&value)?,
                 "timeout" => {
                     let error = |_| {

@@ -91,7 +91,10 @@ impl Card {
 
 impl SearchHit {
     pub fn of(snapshot: &QuerySnapshot<'_>, hit: Hit, query: Option<&Query>) -> Result<Self> {
-        let (links, iri) = (Links::of(&snapshot.ctx.state.base), terms::text(&hit.file));
+        let (links, iri) = (
+            Links::of(&snapshot.ctx.state.base),
+            &*terms::text(&hit.file),
+        );
         let card = Card::of(
             &Facts::within(snapshot, hit.description(&snapshot.view)),
             &links,

@@ -90,7 +90,7 @@ impl<'a> Facts<'a> {
         let found = self.matching([Some(subject.into()), Some(property.into()), None], 1)?;
         Ok(found
             .first()
-            .map(|triple| terms::text(&triple.object).to_owned()))
+            .map(|triple| terms::text(&triple.object).into_owned()))
     }
 
     pub fn label(&self, term: &Term) -> Result<Option<String>> {

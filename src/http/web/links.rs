@@ -4,6 +4,7 @@ use oxrdf::Term;
 use oxrdf::vocab::xsd;
 use valise_drive::DrivePath;
 use valise_ingest::address::{self, BaseUrl, GraphName};
+use valise_rdf::terms;
 use valise_rdf::vocab::PREFIXES;
 
 use super::Form;
@@ -108,6 +109,11 @@ impl Links {
             Term::BlankNode(node) => {
                 return Link::new(node.to_string(), self.about(&node.to_string()));
             }
+            Term::Triple(triple) => {
+                let parts = terms::parts((**triple).as_ref())
+                    .map(|part| self.term(&part.into_owned()).text);
+                return Link::new(format!("<<( {} )>>", parts.join(" ")), "");
+            }
             Term::Literal(literal) => {
                 let (value, datatype) = (literal.value(), literal.datatype());
                 let shown = &value[..value.floor_char_boundary(MAX_VALUE_BYTES)];
@@ -116,7 +122,11 @@ impl Links {
                     if shown.len() < value.len() { "…" } else { "" }
                 );
                 return Link::new(text, "").with_note(match literal.language() {
-                    Some(language) => language.to_owned(),
+                    Some(language) => literal
+                        .direction()
+                        .map_or(language.to_owned(), |direction| {
+                            format!("{language}--{direction}")
+                        }),
                     None if datatype
                         .as_str()
                         .starts_with(xsd::STRING.as_str().trim_end_matches("string")) =>

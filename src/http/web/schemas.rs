@@ -31,8 +31,8 @@ pub fn show(ctx: &RequestContext) -> Result {
     let mut definitions = BTreeMap::<String, Definition>::new();
     for quad in vocab::schemas().filter(|quad| quad.subject.is_named_node()) {
         let (iri, text) = (
-            terms::text(&quad.subject.into()).to_owned(),
-            terms::text(&quad.object),
+            terms::text(&quad.subject.into()).into_owned(),
+            &*terms::text(&quad.object),
         );
         let definition = definitions.entry(iri.clone()).or_default();
         definition.name = links::short(&iri);

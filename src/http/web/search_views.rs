@@ -42,7 +42,7 @@ impl Row<'_> {
         self.term(column)
             .map(terms::text)
             .unwrap_or_default()
-            .to_owned()
+            .into_owned()
     }
 
     fn link(&self, column: &str, links: &Links) -> Link {

@@ -64,7 +64,7 @@ pub async fn show(ctx: RequestContext) -> Result {
                 }
             });
             let mut names =
-                Vec::from_iter(others.filter_map(|term| base.tag_name(terms::text(&term))));
+                Vec::from_iter(others.filter_map(|term| base.tag_name(&terms::text(&term))));
             names.sort();
             Ok(names.iter().map(|name| layout.links.tag(name)).collect())
         };

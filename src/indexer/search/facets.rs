@@ -88,14 +88,14 @@ impl Facet {
         };
         for matching in files.values(property)?.chunk_by(|a, b| a.0 == b.0) {
             let term = files.view.snapshot.term(matching[0].0)?;
-            let text = terms::text(&term);
+            let text = &*terms::text(&term);
             let names: Vec<String> = match self {
                 Self::Type if FileType::of(text).next().is_some() => FileType::of(text)
                     .map(|file_type| file_type.name.into())
                     .collect(),
                 Self::Tag => with_broader(term, files)?
                     .iter()
-                    .filter_map(|tag| base.tag_name(terms::text(tag)))
+                    .filter_map(|tag| base.tag_name(&terms::text(tag)))
                     .collect(),
                 Self::Folder => text
                     .strip_prefix(base.as_str())

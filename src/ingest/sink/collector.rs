@@ -4,7 +4,7 @@ use oxrdf::{BlankNodeRef, GraphName, Literal, NamedNode, Quad, Term};
 use rustc_hash::FxHashMap;
 use valise_rdf::lint::Lint;
 use valise_rdf::outcome::{Outcome, Status};
-use valise_rdf::terms::relabel;
+use valise_rdf::terms::{self, relabel};
 
 use super::error::{LoadError, Result};
 use super::{Emit, LoadSettings, Syntax};
@@ -45,6 +45,7 @@ impl<'a> Collector<'a> {
     }
 
     pub fn accept(&mut self, mut quad: Quad) -> Result {
+        terms::check_nesting(&quad.object).map_err(LoadError::new)?;
         self.lint.check(quad.as_ref().into());
         // Archive members are separate documents, so their blank nodes must not be shared.
         if let Some((number, _)) = &self.member {
@@ -61,19 +62,24 @@ impl<'a> Collector<'a> {
     /// Accepts a quad from a lenient parser, which is used because a strict one rejects bad
     /// language tags. The inner `Err` says why the quad is not valid RDF.
     pub fn accept_unchecked(&mut self, mut quad: Quad) -> Result<Result<(), LoadError>> {
-        if let Term::Literal(literal) = &quad.object
+        if let Term::Literal(literal) = terms::innermost(&mut quad.object)
             && let Some(tag) = literal.language()
+            && (tag.is_empty() || tag.contains(|c: char| c == '_' || c.is_ascii_uppercase()))
         {
-            let normalized = tag.to_ascii_lowercase().replace('_', "-");
-            if tag.contains('_') {
-                let warning = format!("the language tag {tag:?} is read as {normalized:?}");
-                self.lint.warn(warning, quad.as_ref().into());
-            }
-            quad.object = match normalized.as_str() {
-                "" => Literal::new_simple_literal(literal.value()),
-                _ => Literal::new_language_tagged_literal_unchecked(literal.value(), normalized),
-            }
-            .into();
+            let (text, normalized) = (literal.value(), tag.to_ascii_lowercase().replace('_', "-"));
+            let warning = tag
+                .contains('_')
+                .then(|| format!("the language tag {tag:?} is read as {normalized:?}"));
+            *literal = match literal.direction() {
+                _ if normalized.is_empty() => Literal::new_simple_literal(text),
+                Some(direction) => Literal::new_directional_language_tagged_literal_unchecked(
+                    text, normalized, direction,
+                ),
+                None => Literal::new_language_tagged_literal_unchecked(text, normalized),
+            };
+            warning
+                .into_iter()
+                .for_each(|warning| self.warn(&warning, &quad));
         }
         match check_terms(&quad) {
             Ok(()) => self.accept(quad).map(Ok),
@@ -181,13 +187,16 @@ fn check_terms(quad: &Quad) -> Result<(), String> {
         Ok(_) => Ok(()),
         Err(error) => Err(format!("<{iri}> is not a valid IRI: {error}")),
     };
-    let terms = [quad.subject.as_ref().into(), quad.predicate.as_ref().into()];
+    let nested = terms::nested(&quad.object).flat_map(|triple| terms::parts(triple.as_ref()));
     let graph = match &quad.graph_name {
         GraphName::NamedNode(name) => Some(name.into()),
         GraphName::BlankNode(name) => Some(name.into()),
         GraphName::DefaultGraph => None,
     };
-    let mut terms = terms.into_iter().chain([quad.object.as_ref()]).chain(graph);
+    let mut terms = terms::parts(quad.as_ref().into())
+        .into_iter()
+        .chain(nested)
+        .chain(graph);
     terms.try_for_each(|term| match term {
         oxrdf::TermRef::NamedNode(node) => iri(node.as_str()),
         oxrdf::TermRef::BlankNode(node) => BlankNodeRef::new(node.as_str())
@@ -199,6 +208,7 @@ fn check_terms(quad: &Quad) -> Result<(), String> {
             }
             _ => iri(literal.datatype().as_str()),
         },
+        oxrdf::TermRef::Triple(_) => Ok(()),
     })
 }
 

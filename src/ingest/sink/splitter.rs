@@ -41,6 +41,12 @@ enum ScanState {
     Escape,
     Dot,
     Comment,
+    /// After a `{` outside a graph, which opens one unless it starts `{|`.
+    Brace,
+    /// After a `|`, which may start `|}`.
+    Bar,
+    /// After a `<`, which opens an IRI unless it starts `<<`.
+    Angle,
     Iri,
     /// At the start of a string, with the quote character and how many of it have been seen.
     Opening(u8, u8),
@@ -76,17 +82,16 @@ impl<R: BufRead> StatementSplitter<R> {
     /// Appends the next piece, or about `limit` bytes of it.
     pub fn read(&mut self, text: &mut Vec<u8>, limit: usize) -> io::Result<Terminator> {
         let start = text.len();
-        while text.len() - start < limit {
+        while text.len() - start < limit || self.scanner.state == ScanState::Brace {
             let bytes = self.input.fill_buf()?;
             if bytes.is_empty() {
                 return Ok(Terminator::File);
             }
             let (length, boundary) = self.scanner.scan(bytes);
-            let is_brace = matches!(
-                boundary,
-                Some(Boundary::Terminator(Terminator::Open | Terminator::Close))
-            );
-            text.extend_from_slice(&bytes[..length - usize::from(is_brace)]);
+            text.extend_from_slice(&bytes[..length]);
+            if let Some(Boundary::Terminator(Terminator::Open | Terminator::Close)) = boundary {
+                text.pop();
+            }
             self.input.consume(length);
             let end = match boundary {
                 Some(Boundary::Terminator(end)) => end,
@@ -119,6 +124,10 @@ impl Scanner {
             {
                 return (at, Some(Boundary::Terminator(Terminator::Statement)));
             }
+            if self.state == ScanState::Brace && byte != b'|' {
+                self.in_graph = true;
+                return (at, Some(Boundary::Terminator(Terminator::Open)));
+            }
             if let Some(boundary) = self.step(byte) {
                 return (at + 1, Some(boundary));
             }
@@ -143,7 +152,10 @@ impl Scanner {
             (ScanState::Comment, b'\n' | b'\r') | (ScanState::Escape, _) => {
                 (ScanState::Plain, None)
             }
-            (ScanState::Iri, b'>') => {
+            (ScanState::Angle, b'<') | (ScanState::Bar, b'}') | (ScanState::Brace, _) => {
+                (ScanState::Plain, None)
+            }
+            (ScanState::Iri | ScanState::Angle, b'>') => {
                 let is_first = !std::mem::replace(&mut self.past_first_iri, true);
                 (ScanState::Plain, is_first.then_some(Boundary::FirstIri))
             }
@@ -151,6 +163,7 @@ impl Scanner {
                 ScanState::Iri | ScanState::Text { long: false, .. } | ScanState::Opening(_, 1),
                 b'\n' | b'\r',
             ) => (ScanState::Plain, Some(Boundary::Broken)),
+            (ScanState::Angle, _) => (ScanState::Iri, None),
             (ScanState::Iri | ScanState::Comment | ScanState::LoneComment, _) => return None,
             (ScanState::Opening(quote, 1), _) if byte == quote => {
                 (ScanState::Opening(quote, 2), None)
@@ -173,19 +186,17 @@ impl Scanner {
                 false => (text(quote, long, byte == b'\\' && !escaped, 0), None),
             },
             (_, b'.') => (ScanState::Dot, None),
-            (_, b'<') => (ScanState::Iri, None),
+            (_, b'<') => (ScanState::Angle, None),
+            (_, b'|') => (ScanState::Bar, None),
             (_, b'#') => (ScanState::Comment, None),
             (_, b'\\') => (ScanState::Escape, None),
             (_, b'"' | b'\'') => (ScanState::Opening(byte, 1), None),
-            (_, b'{' | b'}')
-                if self.format == RdfFormat::TriG && self.in_graph == (byte == b'}') =>
-            {
-                self.in_graph = !self.in_graph;
-                return Some(Boundary::Terminator(if self.in_graph {
-                    Terminator::Open
-                } else {
-                    Terminator::Close
-                }));
+            (_, b'{') if self.format == RdfFormat::TriG && !self.in_graph => {
+                (ScanState::Brace, None)
+            }
+            (_, b'}') if self.in_graph => {
+                self.in_graph = false;
+                return Some(Boundary::Terminator(Terminator::Close));
             }
             _ => (ScanState::Plain, None),
         };

@@ -2,9 +2,10 @@
 
 use std::io::{self, Write};
 
+use oxrdf::vocab::rdf;
 use oxrdf::{GraphName, NamedNode, NamedOrBlankNode, Quad, Term};
 use oxrdfio::{RdfFormat, WriterQuadSerializer};
-use valise_rdf::vocab;
+use valise_rdf::{vocab, xml};
 
 pub struct RdfWriter<W: Write> {
     serializer: WriterQuadSerializer<W>,
@@ -26,6 +27,7 @@ impl<W: Write> RdfWriter<W> {
     /// they survive a move. So are tag IRIs, so that they follow the base URL. The serializer would
     /// do this only under a declared base, which would pin them.
     pub fn write(&mut self, mut quad: Quad) -> io::Result<()> {
+        xml::check_writable(&quad, self.format)?;
         let is_terse = matches!(self.format, RdfFormat::Turtle | RdfFormat::TriG);
         let has_base = !matches!(self.format, RdfFormat::NTriples | RdfFormat::NQuads);
         let shorten = |node: &mut NamedNode| {
@@ -42,14 +44,28 @@ impl<W: Write> RdfWriter<W> {
                 *node = NamedNode::new_unchecked(short);
             }
         };
-        if let NamedOrBlankNode::NamedNode(node) = &mut quad.subject {
-            shorten(node);
-        }
-        if is_terse {
-            shorten(&mut quad.predicate);
-        }
-        if let Term::NamedNode(node) = &mut quad.object {
-            shorten(node);
+        let mut parts = (&mut quad.subject, &mut quad.predicate, &mut quad.object);
+        loop {
+            let (subject, predicate, object) = parts;
+            // RDF/XML writes a class as an element, whose namespace cannot be relative.
+            let is_element = self.format == RdfFormat::RdfXml && *predicate == rdf::TYPE;
+            if let NamedOrBlankNode::NamedNode(node) = subject {
+                shorten(node);
+            }
+            if is_terse {
+                shorten(predicate);
+            }
+            match object {
+                Term::Triple(triple) => {
+                    parts = (
+                        &mut triple.subject,
+                        &mut triple.predicate,
+                        &mut triple.object,
+                    )
+                }
+                Term::NamedNode(node) if !is_element => break shorten(node),
+                _ => break,
+            }
         }
         if let GraphName::NamedNode(node) = &mut quad.graph_name {
             shorten(node);

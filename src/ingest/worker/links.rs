@@ -3,11 +3,11 @@
 use std::fs::File;
 use std::io::{self, Seek};
 
-use oxrdf::{Dataset, GraphNameRef, NamedNodeRef, QuadRef, Term};
+use oxrdf::{GraphNameRef, NamedNodeRef, QuadRef, Term};
 use serde::{Deserialize, Serialize};
-use spareval::{QueryEvaluator, QueryResults};
 use url::Url;
 use valise_extractors::{Limits, Source};
+use valise_query::{Dataset, MemoryStore, QueryError, Results};
 use valise_rdf::outcome::Status;
 
 use super::{Mapping, mapping};
@@ -127,8 +127,8 @@ fn triples(
     search: &LinkSearch,
     essence: &str,
     limits: &Limits,
-) -> io::Result<Result<Dataset, String>> {
-    let mut all = Dataset::new();
+) -> io::Result<Result<MemoryStore, String>> {
+    let mut all = MemoryStore::default();
     let mut keep = |quad: QuadRef<'_>| {
         all.insert(oxrdf::TripleRef::from(quad).in_graph(GraphNameRef::DefaultGraph));
         Ok(())
@@ -160,23 +160,22 @@ fn triples(
 
 /// Runs the query and returns its values as links. A literal is resolved as a possibly relative
 /// link.
-fn select(query: &str, iri: &str, triples: &Dataset) -> Result<Vec<String>, String> {
+fn select(query: &str, iri: &str, triples: &MemoryStore) -> Result<Vec<String>, String> {
     let query = mapping::parse(query, iri)?;
-    let rows = match QueryEvaluator::new().prepare(&query).execute(triples) {
-        Ok(QueryResults::Solutions(rows)) => rows,
-        Ok(_) => return Err("the query for links is not a SELECT".to_owned()),
-        Err(error) => return Err(error.to_string()),
+    let results = valise_query::execute(&query, Dataset::in_memory(triples));
+    let Results::Solutions(rows) = results.map_err(|error| error.to_string())? else {
+        return Err("the query for links is not a SELECT".to_owned());
     };
     let mut links = Vec::new();
-    for row in rows {
-        let row = row.map_err(|error| error.to_string())?;
-        links.extend(row.iter().filter_map(|(_, value)| match value {
-            Term::NamedNode(link) => Some(link.as_str().to_owned()),
+    let ran = rows.for_each::<QueryError>(|row| {
+        links.extend(row.into_iter().filter_map(|value| match value? {
+            Term::NamedNode(link) => Some(link.into_string()),
             Term::Literal(link) => resolved(iri, link.value()),
-            Term::BlankNode(_) => None,
+            Term::BlankNode(_) | Term::Triple(_) => None,
         }));
-    }
-    Ok(links)
+        Ok(())
+    });
+    ran.map(|()| links).map_err(|error| error.to_string())
 }
 
 fn resolved(base: &str, link: &str) -> Option<String> {

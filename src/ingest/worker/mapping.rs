@@ -2,13 +2,13 @@
 
 use std::fs::File;
 use std::io;
+use std::ops::ControlFlow;
 
-use oxrdf::{Dataset, GraphNameRef, QuadRef};
-use spareval::{QueryEvaluator, QueryResults};
+use oxrdf::{GraphNameRef, QuadRef};
 use spargebra::Query;
 use valise_extractors::Limits;
+use valise_query::{Dataset, MemoryStore, QueryError, Results};
 use valise_rdf::outcome::{Outcome, Status};
-use valise_rdf::{syntax_error, vocab};
 
 use super::Mapping;
 use crate::sink::{self, Emit, LoadSettings, Syntax};
@@ -30,7 +30,7 @@ pub fn map(
         Ok(query) => query,
         Err(cause) => return failed(&cause),
     };
-    let mut generic = Dataset::new();
+    let mut generic = MemoryStore::default();
     let mut keep = |quad: QuadRef<'_>| {
         generic.insert(quad);
         Ok(())
@@ -40,18 +40,22 @@ pub fn map(
     if outcome.status != Status::Loaded {
         return Ok(outcome);
     }
-    let triples = match QueryEvaluator::new().prepare(&query).execute(&generic) {
-        Ok(QueryResults::Graph(triples)) => triples,
+    let triples = match valise_query::execute(&query, Dataset::in_memory(&generic)) {
+        Ok(Results::Graph(triples)) => triples,
         Ok(_) => return failed(&"it is not a CONSTRUCT query"),
         Err(error) => return failed(&error),
     };
-    for triple in triples {
-        match triple {
-            Ok(triple) => emit(triple.as_ref().in_graph(GraphNameRef::DefaultGraph))?,
-            Err(error) => return failed(&error),
-        }
-    }
-    Ok(outcome)
+    let mut emitted = Ok(());
+    let ran = triples.until_break::<QueryError>(|triple| {
+        emitted = emit(triple.as_ref().in_graph(GraphNameRef::DefaultGraph));
+        Ok(if emitted.is_ok() {
+            ControlFlow::Continue(())
+        } else {
+            ControlFlow::Break(())
+        })
+    });
+    emitted?;
+    ran.map_or_else(|error| failed(&error), |()| Ok(outcome))
 }
 
 pub(super) fn generic_syntax(media_type: &str) -> Syntax {
@@ -64,9 +68,6 @@ pub(super) fn generic_syntax(media_type: &str) -> Syntax {
 
 /// Parses a mapping, in which `<>` is the file and `:` is the prefix of its columns.
 pub fn parse(text: &str, iri: &str) -> Result<Query, String> {
-    let parser =
-        vocab::query_parser(iri).and_then(|parser| parser.with_prefix("", format!("{iri}#")));
-    let parser = parser.map_err(|error| error.to_string())?;
-    let parse = |text: &str| parser.clone().parse_query(text);
-    parse(text).map_err(|error| syntax_error::explain(&error, text, |padded| parse(padded).err()))
+    valise_query::parse::query_with_prefixes(text, iri, &[("", &format!("{iri}#"))])
+        .map_err(|error| error.to_string())
 }

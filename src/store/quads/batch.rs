@@ -2,15 +2,17 @@
 
 use std::sync::atomic::Ordering;
 
-use heed::{PutFlags, RwTxn};
+use heed::RwTxn;
 use parking_lot::FairMutexGuard;
 use rustc_hash::FxHashMap;
 use valise_rdf::terms::{EncodedTriple, Triples};
 
-use super::keys::{GRAPH_BYTES, Key, KeyOrder, Quad};
+use super::cursor::Cursor;
+use super::dictionary::{self, TermHash, TextBlockBuilder};
+use super::keys::{self, GRAPH_BYTES, Key, KeyOrder, Quad};
 use super::sweep::{SWEEP_FROM_KEY, SweepState};
 use super::{
-    GraphFamily, GraphId, Hash, Index, Result, Tables, TermId, edit, ids, read_number, to_array,
+    GraphFamily, GraphId, Index, Result, Tables, TermId, edit, ids, read_number, to_array,
 };
 
 pub struct Batch<'a> {
@@ -21,7 +23,9 @@ pub struct Batch<'a> {
     /// The total size of the terms that this batch has added.
     pub(super) text_bytes: usize,
     /// Caches term ids, to save a lookup for each repeated term.
-    pub(super) seen: FxHashMap<Hash, TermId>,
+    pub(super) seen: FxHashMap<TermHash, TermId>,
+    /// The texts of the newest terms, until their block is written.
+    new_texts: TextBlockBuilder,
     /// The sweep state that takes effect if this batch commits.
     pub(super) sweep_state: SweepState,
     write_lock: FairMutexGuard<'a, SweepState>,
@@ -31,7 +35,8 @@ impl Index {
     pub fn batch(&self) -> Result<Batch<'_>> {
         let write_lock = self.write_lock.lock();
         let txn = self.env.write_txn()?;
-        let next_term = read_number(self.tables.numbers, &txn, b"next_term")?.unwrap_or(0);
+        let next_term = read_number(self.tables.numbers, &txn, b"next_term")?;
+        let next_term = next_term.unwrap_or(ids::numbered(1, ids::Kind::Iri));
         Ok(Batch {
             index: self,
             tables: self.tables,
@@ -39,6 +44,7 @@ impl Index {
             next_term,
             text_bytes: 0,
             seen: FxHashMap::default(),
+            new_texts: TextBlockBuilder::default(),
             sweep_state: write_lock.clone(),
             write_lock,
         })
@@ -48,7 +54,7 @@ impl Index {
 impl Batch<'_> {
     pub fn add(&mut self, family: &mut GraphFamily, triples: &Triples) -> Result<()> {
         self.grow_graph(family.main, 0)?;
-        let mut quads = Vec::new();
+        let (mut quads, mut hashes) = (Vec::new(), Vec::new());
         let mut last_named = (None, family.main);
         for EncodedTriple { terms, graph } in triples.encoded() {
             if graph != last_named.0 {
@@ -56,17 +62,20 @@ impl Batch<'_> {
                 last_named = (graph, named.transpose()?.unwrap_or(family.main));
             }
             let [subject, predicate, object] =
-                terms.map(|term| self.intern(&family.scope_term(term)));
+                terms.map(|term| self.intern(&family.scope_term(term), &mut hashes));
             quads.push(Quad {
                 terms: [subject?, predicate?, object?],
                 graph: last_named.1,
             });
         }
-        for order in KeyOrder::GRAPH_LAST {
-            self.insert(order, &order.sorted_keys(&quads))?;
-        }
-        family.triples += self.insert(KeyOrder::Gspo, &KeyOrder::Gspo.sorted_keys(&quads))?;
-        Ok(())
+        self.write_texts()?;
+        hashes.sort_unstable();
+        self.insert_hashes(&hashes)?;
+        keys::in_every_order(quads, |order, keys| {
+            let added = self.insert(order, keys)?;
+            family.triples += if order == KeyOrder::Gspo { added } else { 0 };
+            Ok(())
+        })
     }
 
     /// Sets the name under which `GRAPH ?g` lists a family's main graph.
@@ -95,6 +104,7 @@ impl Batch<'_> {
     }
 
     pub fn commit(mut self) -> Result<()> {
+        self.write_texts()?;
         self.set_number("next_term", self.next_term)?;
         self.set_number(
             "next_graph",
@@ -126,37 +136,34 @@ impl Batch<'_> {
 
     /// Stores an encoded term under the next id.
     pub(super) fn append_term(&mut self, term: &[u8]) -> Result<TermId> {
-        let id = self.next_term;
-        let terms = self.tables.terms;
-        terms.put_with_flags(&mut self.txn, PutFlags::APPEND, &id.to_be_bytes(), term)?;
-        self.next_term += ids::numbered(1);
+        let number = ids::number(self.next_term);
+        self.new_texts
+            .append(self.tables.terms, &mut self.txn, number, term)?;
+        self.next_term = ids::numbered(number + 1, ids::Kind::Iri);
         self.text_bytes += term.len();
-        Ok(id)
+        Ok(ids::numbered(number, ids::kind_of_encoded(term)))
     }
 
-    /// Maps `hash` to `id`, unless it already has an id, which is then returned.
-    pub(super) fn get_or_insert_term_id(
-        &mut self,
-        hash: &Hash,
-        id: TermId,
-    ) -> Result<Option<TermId>> {
-        let id = id.to_be_bytes();
-        let known = self.tables.term_ids.get_or_put(&mut self.txn, hash, &id)?;
-        Ok(known.map(to_array).transpose()?.map(TermId::from_be_bytes))
+    pub(super) fn write_texts(&mut self) -> Result<()> {
+        self.new_texts.write(self.tables.terms, &mut self.txn)
+    }
+
+    /// Inserts sorted keys into the dictionary's table of hashes.
+    pub(super) fn insert_hashes(&mut self, keys: &[Key]) -> Result<()> {
+        edit::insert(self.tables.term_ids, &mut self.txn, keys, |_| {})
     }
 
     /// Inserts sorted keys, and returns how many were new.
     pub(super) fn insert(&mut self, order: KeyOrder, keys: &[Key]) -> Result<u64> {
-        let mut graphs = Vec::new();
+        let (mut count, mut graphs) = (0, Vec::new());
         edit::insert(self.tables.quads(order), &mut self.txn, keys, |key| {
-            graphs.push(order.quad(*key).graph);
+            count += 1;
+            graphs.extend((order == KeyOrder::Gspo).then_some(key[0] as GraphId));
         })?;
-        if order == KeyOrder::Gspo {
-            for same in graphs.chunk_by(GraphId::eq) {
-                self.grow_graph(same[0], same.len() as u64)?;
-            }
+        for same in graphs.chunk_by(GraphId::eq) {
+            self.grow_graph(same[0], same.len() as u64)?;
         }
-        Ok(graphs.len() as u64)
+        Ok(count)
     }
 
     /// Adds to a graph's size. A size entry, even of zero, is enough for the graph to be found and
@@ -187,18 +194,18 @@ impl Batch<'_> {
         Ok(self.tables.named.put(&mut self.txn, &key, &[])?)
     }
 
-    fn intern(&mut self, term: &[u8]) -> Result<TermId> {
+    /// Returns a term's id. For a new term, it adds the key that the caller must insert to `hashes`.
+    fn intern(&mut self, term: &[u8], hashes: &mut Vec<Key>) -> Result<TermId> {
         if let Some(id) = ids::inline(term) {
             return Ok(id);
         }
-        let hash = self.tables.hash(term);
+        let hash = self.tables.term_hash(term);
         if let Some(&id) = self.seen.get(&hash) {
             return Ok(id);
         }
-        let id = match self.get_or_insert_term_id(&hash, self.next_term)? {
-            Some(known) => known,
-            None => self.append_term(term)?,
-        };
+        let known = dictionary::find_id(&mut Cursor::new(self.tables.term_ids, &self.txn), &hash)?;
+        let id = known.map_or_else(|| self.append_term(term), Ok)?;
+        hashes.extend(known.is_none().then(|| dictionary::hash_key(hash, id)));
         self.seen.insert(hash, id);
         Ok(id)
     }

@@ -1,4 +1,4 @@
-//! Iterates over the keys of one key order, block by block.
+//! Moves over the blocks of one table.
 
 use std::ops::Bound;
 
@@ -7,19 +7,22 @@ use heed::{RoRange, RoTxn};
 
 use super::block::{self, Block};
 use super::keys::{Key, sortable};
-use super::{Result, Table};
+use super::{Result, Table, to_array};
 
-/// A cursor optimized for many ranges in ascending order. A range that starts near the previous one
-/// needs no LMDB search.
+/// Stepping over more blocks than this is slower than a search.
+const STEPS_BEFORE_SEARCH: usize = 4;
+
+/// A cursor for many keys in ascending order. A key near the previous one needs no LMDB search.
 pub struct Cursor<'a> {
     table: Table,
     txn: &'a RoTxn<'a>,
-    block: Block<'a>,
-    row: usize,
-    /// The blocks after the current one. It is `None` before the first range and after the last
-    /// block.
+    /// The current block. It is empty before the first seek and after the last block.
+    pub block: Block<'a>,
+    /// The current block's last key.
+    pub last: Key,
+    /// Every key from this one to `last` belongs in the current block.
+    floor: Key,
     following: Option<RoRange<'a, Bytes, Bytes>>,
-    end: Key,
 }
 
 impl<'a> Cursor<'a> {
@@ -28,69 +31,91 @@ impl<'a> Cursor<'a> {
             table,
             txn,
             block: Block::default(),
-            row: 0,
+            last: [0; 4],
+            floor: [0; 4],
             following: None,
-            end: [0; 4],
         }
     }
 
-    /// Starts iterating over the inclusive range from `start` to `end`.
-    pub fn open(&mut self, (start, end): (Key, Key)) -> Result<()> {
-        self.end = end;
-        self.seek(&start)
+    #[inline]
+    pub fn has_block(&self) -> bool {
+        self.following.is_some()
     }
 
-    /// Moves to the first key that is not less than `key`.
-    pub fn seek(&mut self, key: &Key) -> Result<()> {
-        let is_near = self.following.is_some()
-            && self.block.key(0) <= *key
-            && (*key <= self.block.last() || self.next_block()? && *key <= self.block.last());
-        if !is_near {
-            let lmdb_key = block::lmdb_key(key);
-            let range = (Bound::Included(lmdb_key.as_slice()), Bound::Unbounded);
-            self.following = Some(self.table.range(self.txn, &range)?);
+    /// Moves to the block in which `key` belongs. Returns `false` if it lies past the last one.
+    pub fn seek(&mut self, key: &Key) -> Result<bool> {
+        let wanted = sortable(key);
+        if self.has_block() && sortable(&self.floor) <= wanted {
+            if wanted <= sortable(&self.last) {
+                return Ok(true);
+            }
+            for _ in 0..STEPS_BEFORE_SEARCH {
+                let Some(bytes) = self.step()? else {
+                    return Ok(false);
+                };
+                if wanted <= sortable(&self.last) {
+                    return self.enter(bytes);
+                }
+            }
+        }
+        let lmdb_key = block::lmdb_key(key);
+        let range = (Bound::Included(lmdb_key.as_slice()), Bound::Unbounded);
+        self.following = Some(self.table.range(self.txn, &range)?);
+        let is_found = self.next_block()?;
+        self.floor = *key;
+        Ok(is_found)
+    }
+
+    pub fn next_block(&mut self) -> Result<bool> {
+        self.step()?.map_or(Ok(false), |bytes| self.enter(bytes))
+    }
+
+    /// Returns the first key that starts with `prefix`.
+    pub fn find(&mut self, prefix: &[u64]) -> Result<Option<Key>> {
+        let mut start = [0; 4];
+        start[..prefix.len()].copy_from_slice(prefix);
+        self.seek(&start)?;
+        let row = self.block.rows_starting_with(prefix, 0).next();
+        Ok(row.map(|row| self.block.key(row)))
+    }
+
+    /// Visits the keys of an inclusive range for as long as `visit` returns `true`.
+    pub fn each_key(
+        &mut self,
+        (start, end): (Key, Key),
+        mut visit: impl FnMut(Key) -> bool,
+    ) -> Result<()> {
+        self.seek(&start)?;
+        let mut first = self.block.rows_starting_with(&start, 0).start;
+        while self.has_block() {
+            for key in (first..self.block.len()).map(|row| self.block.key(row)) {
+                if sortable(&key) > sortable(&end) || !visit(key) {
+                    return Ok(());
+                }
+            }
+            first = 0;
             self.next_block()?;
         }
-        self.row = self.block.rank(key);
         Ok(())
     }
 
-    #[inline(always)]
-    pub fn next(&mut self) -> Result<Option<Key>> {
-        if self.row == self.block.len() && !self.next_block()? {
-            return Ok(None);
-        }
-        let key = self.block.key(self.row);
-        if sortable(&key) > sortable(&self.end) {
-            return Ok(None);
-        }
-        self.row += 1;
-        Ok(Some(key))
-    }
-
-    /// Counts the rest of the range a block at a time, and stops once the count reaches `enough`.
-    pub fn count(&mut self, enough: u64) -> Result<u64> {
-        let mut count = 0;
-        while self.following.is_some() && count < enough {
-            if self.block.last() > self.end {
-                return Ok(count + self.block.rank(&self.end).saturating_sub(self.row) as u64);
-            }
-            count += (self.block.len() - self.row) as u64;
-            self.next_block()?;
-        }
-        Ok(count)
-    }
-
-    fn next_block(&mut self) -> Result<bool> {
-        (self.block, self.row) = (Block::default(), 0);
+    #[inline]
+    fn step(&mut self) -> Result<Option<&'a [u8]>> {
         let Some(entry) = self.following.as_mut().and_then(Iterator::next) else {
-            self.following = None;
-            return Ok(false);
+            (self.following, self.block) = (None, Block::default());
+            return Ok(None);
         };
-        let block = entry
-            .map_err(Into::into)
-            .and_then(|entry| Block::read(entry.1));
-        self.block = block.inspect_err(|_| self.following = None)?;
+        let (key, bytes) = entry?;
+        self.floor = self.last;
+        self.floor[3] = self.floor[3].saturating_add(1);
+        self.last =
+            bytemuck::cast::<[u8; 32], [[u8; 8]; 4]>(to_array(key)?).map(u64::from_be_bytes);
+        Ok(Some(bytes))
+    }
+
+    #[inline]
+    fn enter(&mut self, bytes: &'a [u8]) -> Result<bool> {
+        self.block = Block::read(bytes).inspect_err(|_| self.following = None)?;
         Ok(true)
     }
 }

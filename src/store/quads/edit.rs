@@ -7,7 +7,7 @@ use super::keys::{Key, sortable};
 use super::{Result, Table};
 
 /// A block with fewer keys is merged into the next.
-const MIN_KEYS: usize = MAX_KEYS / 4;
+const MIN_KEYS: usize = MAX_KEYS / 8;
 
 /// Inserts sorted, distinct keys, and calls `added` for each that is new.
 pub fn insert(
@@ -97,6 +97,11 @@ fn put(
     bytes: &mut Vec<u8>,
 ) -> Result<()> {
     block::encode(keys, bytes);
+    if bytes.len() > block::MAX_BYTES {
+        let parts = bytes.len().div_ceil(block::MAX_BYTES * 15 / 16);
+        let mut parts = keys.chunks(keys.len().div_ceil(parts));
+        return parts.try_for_each(|keys| put(table, txn, flags, keys, bytes));
+    }
     Ok(table.put_with_flags(txn, flags, &block::lmdb_key(&keys[keys.len() - 1]), bytes)?)
 }
 
@@ -143,11 +148,14 @@ mod tests {
             for first in (0..21).chain([3, 0, 19]) {
                 let range = prefix_range([first]);
                 let wanted = Vec::from_iter(model.range(range.0..=range.1).copied());
-                cursor.open(range).unwrap();
-                let found = Vec::from_iter(std::iter::from_fn(|| cursor.next().unwrap()));
+                let mut found = Vec::new();
+                let keep = |key| {
+                    found.push(key);
+                    true
+                };
+                cursor.each_key(range, keep).unwrap();
                 assert_eq!(found, wanted);
-                cursor.open(range).unwrap();
-                assert_eq!(cursor.count(u64::MAX).unwrap(), wanted.len() as u64);
+                assert_eq!(cursor.find(&[first]).unwrap().as_ref(), wanted.first());
             }
         }
     }

@@ -1,10 +1,15 @@
-//! Quads as keys, in the four orders in which they are stored.
+//! Quads as keys, in the five orders in which they are stored.
 
-use super::{GraphId, TermId};
+use super::{GraphId, Result, TermId};
 
 pub const GRAPH_BYTES: usize = size_of::<GraphId>();
 /// A quad's four ids, arranged in one [`KeyOrder`].
 pub type Key = [u64; 4];
+/// The positions in a quad.
+pub const SUBJECT: usize = 0;
+pub const PREDICATE: usize = 1;
+pub const OBJECT: usize = 2;
+pub const GRAPH: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Quad {
@@ -17,32 +22,41 @@ pub struct Quad {
 /// union is deduplicated by skipping them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum KeyOrder {
+    Gspo,
     Spog,
+    Psog,
     Posg,
     Ospg,
-    Gspo,
 }
 
 impl KeyOrder {
     /// `Gspo` is written first, because a sweep finds a graph's quads through it.
-    pub const ALL: [Self; 4] = [Self::Gspo, Self::Spog, Self::Posg, Self::Ospg];
-    pub const GRAPH_LAST: [Self; 3] = [Self::Spog, Self::Posg, Self::Ospg];
+    pub const ALL: [Self; 5] = [Self::Gspo, Self::Spog, Self::Psog, Self::Posg, Self::Ospg];
 
-    /// Returns the triple positions (0 subject, 1 predicate, 2 object) in key order.
-    pub fn places(self) -> [usize; 3] {
+    /// Returns the position in a quad of each column of a key.
+    #[inline]
+    pub fn positions(self) -> [usize; 4] {
         match self {
-            Self::Spog | Self::Gspo => [0, 1, 2],
-            Self::Posg => [1, 2, 0],
-            Self::Ospg => [2, 0, 1],
+            Self::Gspo => [GRAPH, SUBJECT, PREDICATE, OBJECT],
+            Self::Spog => [SUBJECT, PREDICATE, OBJECT, GRAPH],
+            Self::Psog => [PREDICATE, SUBJECT, OBJECT, GRAPH],
+            Self::Posg => [PREDICATE, OBJECT, SUBJECT, GRAPH],
+            Self::Ospg => [OBJECT, SUBJECT, PREDICATE, GRAPH],
         }
     }
 
-    /// Returns the order whose keys start with the known ones of subject, predicate and object.
-    pub fn for_bound(known: [bool; 3]) -> Self {
+    /// Returns the orders whose keys start with the known ones of subject, predicate and object.
+    /// Those that start with the predicate come first, as their blocks are the most compact.
+    pub fn starting_with(known: [bool; 3]) -> impl Iterator<Item = Self> {
+        let count = known.iter().filter(|is_known| **is_known).count();
+        let orders = [Self::Psog, Self::Posg, Self::Spog, Self::Ospg].into_iter();
+        orders.filter(move |order| order.positions()[..count].iter().all(|at| known[*at]))
+    }
+
+    pub fn for_known(known: [bool; 3]) -> Self {
         match known {
-            [_, false, true] => Self::Ospg,
-            [false, true, _] => Self::Posg,
-            _ => Self::Spog,
+            [false, false, false] => Self::Spog,
+            _ => Self::starting_with(known).next().unwrap_or(Self::Spog),
         }
     }
 
@@ -50,32 +64,54 @@ impl KeyOrder {
     pub fn key(self, quad: Quad) -> Key {
         let ([s, p, o], g) = (quad.terms, quad.graph.into());
         match self {
+            Self::Gspo => [g, s, p, o],
             Self::Spog => [s, p, o, g],
+            Self::Psog => [p, s, o, g],
             Self::Posg => [p, o, s, g],
             Self::Ospg => [o, s, p, g],
-            Self::Gspo => [g, s, p, o],
         }
     }
 
     #[inline]
     pub fn quad(self, key: Key) -> Quad {
-        let ((Self::Spog, [s, p, o, g])
+        let ((Self::Gspo, [g, s, p, o])
+        | (Self::Spog, [s, p, o, g])
+        | (Self::Psog, [p, s, o, g])
         | (Self::Posg, [p, o, s, g])
-        | (Self::Ospg, [o, s, p, g])
-        | (Self::Gspo, [g, s, p, o])) = (self, key);
+        | (Self::Ospg, [o, s, p, g])) = (self, key);
         Quad {
             terms: [s, p, o],
             graph: g as GraphId,
         }
     }
+}
 
-    /// Returns the quads' keys, sorted and deduplicated.
-    pub fn sorted_keys(self, quads: &[Quad]) -> Vec<Key> {
-        let mut keys: Vec<_> = quads.iter().map(|&quad| self.key(quad)).collect();
-        keys.sort_unstable_by_key(sortable);
-        keys.dedup();
-        keys
+/// Visits the sorted, distinct keys of the quads in each order.
+pub fn in_every_order(
+    quads: Vec<Quad>,
+    mut visit: impl FnMut(KeyOrder, &[Key]) -> Result<()>,
+) -> Result<()> {
+    use KeyOrder::*;
+    let mut keys = Vec::from_iter(quads.into_iter().map(|quad| Spog.key(quad)));
+    keys.sort_unstable_by_key(sortable);
+    keys.dedup();
+    visit(Spog, &keys)?;
+    // Each order follows from another by a stable sort on one column, which is much faster.
+    let reorder = |keys: &mut [Key], from: KeyOrder, to: KeyOrder| {
+        keys.iter_mut()
+            .for_each(|key| *key = to.key(from.quad(*key)));
+        keys.sort_by_key(|key| key[0]);
+    };
+    for order in [Gspo, Psog] {
+        let mut copy = keys.clone();
+        reorder(&mut copy, Spog, order);
+        visit(order, &copy)?;
     }
+    for (from, to) in [(Spog, Ospg), (Ospg, Posg)] {
+        reorder(&mut keys, from, to);
+        visit(to, &keys)?;
+    }
+    Ok(())
 }
 
 /// Returns a value that sorts like the key but compares faster.
@@ -86,6 +122,7 @@ pub fn sortable(key: &Key) -> (u128, u128) {
 }
 
 /// Returns the smallest and largest keys that start with these ids.
+#[inline]
 pub fn prefix_range(leading: impl IntoIterator<Item = u64>) -> (Key, Key) {
     let (mut min, mut max) = ([0; 4], [u64::MAX; 4]);
     for (column, id) in leading.into_iter().enumerate() {

@@ -13,16 +13,19 @@ use rustc_hash::FxHashMap;
 use valise_rdf::terms::{EncodedTriple, Triples};
 use valise_system::disk;
 
+use super::cursor::Cursor;
+use super::dictionary::{self, TermHash};
 use super::external_sort::Runs;
-use super::keys::{KeyOrder, Quad};
-use super::{Batch, GraphFamily, Hash, Index, IndexError, Result, TermId, ids, read_number};
+use super::ids::Kind;
+use super::keys::{self, Key, KeyOrder, Quad};
+use super::{Batch, GraphFamily, Index, IndexError, Result, TermId, ids};
 
 /// The memory for a round, shared among concurrent loads. Each round rewrites much of the hash
 /// table, so fewer rounds are faster.
 const ROUND_BYTES: usize = 160 << 20;
 /// The peak memory that a term and a quad take in a round, not counting the term's text.
 const TERM_OVERHEAD: usize = 80;
-const QUAD_BYTES: usize = size_of::<Quad>() + size_of::<super::keys::Key>();
+const QUAD_BYTES: usize = size_of::<Key>() * 5 / 2;
 /// How long a transaction runs before it yields to other writers.
 const TIME_SLICE: Duration = Duration::from_millis(40);
 /// The number of writes between two checks of the clock.
@@ -49,7 +52,7 @@ struct Round {
 /// Numbers distinct texts in order of arrival.
 #[derive(Default)]
 struct Dictionary {
-    numbers: FxHashMap<Hash, u32>,
+    numbers: FxHashMap<TermHash, u32>,
     texts: Vec<u8>,
     ranges: Vec<Range<usize>>,
 }
@@ -86,13 +89,16 @@ impl BulkLoad<'_> {
                 }
                 _ => ids::inline(triple.terms[place]).unwrap_or_else(|| {
                     let term = self.family.scope_term(triple.terms[place]);
-                    ids::numbered(round.terms.number(tables.hash(&term), &term).into())
+                    ids::numbered(
+                        round.terms.number(tables.term_hash(&term), &term).into(),
+                        Kind::Iri,
+                    )
                 }),
             });
             let graph = match (&before, triple.graph) {
                 (_, None) => u32::MAX,
                 (Some((previous, quad)), name) if previous.graph == name => quad.graph,
-                (_, Some(name)) => round.names.number(tables.hash(name), name),
+                (_, Some(name)) => round.names.number(tables.term_hash(name), name),
             };
             round.quads.push(Quad { terms, graph });
             before = Some((triple, Quad { terms, graph }));
@@ -146,27 +152,33 @@ impl BulkLoad<'_> {
                 Ok(())
             })?;
         for quad in &mut quads {
-            quad.terms = (quad.terms)
-                .map(|id| ids::number(id).map_or(id, |number| interned[number as usize]));
+            quad.terms = (quad.terms).map(|id| {
+                if ids::is_inline(id) {
+                    id
+                } else {
+                    interned[ids::number(id) as usize]
+                }
+            });
             quad.graph = *graphs.get(quad.graph as usize).unwrap_or(&self.family.main);
         }
-        for (order, runs) in KeyOrder::ALL.into_iter().zip(&mut self.runs) {
-            runs.add(&order.sorted_keys(&quads))?;
-        }
-        Ok(())
+        keys::in_every_order(
+            quads,
+            |order, keys| Ok(self.runs[order as usize].add(keys)?),
+        )
     }
 
     /// Gives new terms ids in file order, which keeps the file's quads together in every key order.
     fn intern(&self, mut terms: Dictionary) -> Result<Vec<TermId>> {
         const NEW: TermId = TermId::MAX;
         let mut by_hash = Vec::from_iter(mem::take(&mut terms.numbers));
-        by_hash.sort_unstable_by_key(|(hash, _)| u128::from_be_bytes(*hash));
+        by_hash.sort_unstable_by_key(|([high, low], _)| u128::from(*high) << 64 | u128::from(*low));
         let mut ids = vec![NEW; by_hash.len()];
         let snapshot = self.index.snapshot()?;
+        let mut hashes = Cursor::new(snapshot.tables.term_ids, &snapshot.txn);
         for (hash, number) in &by_hash {
-            let known = read_number(snapshot.tables.term_ids, &snapshot.txn, hash)?;
-            ids[*number as usize] = known.unwrap_or(NEW);
+            ids[*number as usize] = dictionary::find_id(&mut hashes, hash)?.unwrap_or(NEW);
         }
+        drop(hashes);
         drop(snapshot);
         by_hash.retain(|(_, number)| ids[*number as usize] == NEW);
 
@@ -178,15 +190,25 @@ impl BulkLoad<'_> {
             }
             Ok(())
         })?;
-        self.index.write_in_slices(by_hash.len(), |batch, next| {
-            let (hash, number) = &by_hash[next];
-            let id = &mut ids[*number as usize];
-            if let Some(existing) = batch.get_or_insert_term_id(hash, *id)? {
-                let ours = mem::replace(id, existing).to_be_bytes();
-                batch.tables.terms.delete(&mut batch.txn, &ours)?;
-            }
-            Ok(())
-        })?;
+        let mut steps = by_hash.chunks(WRITES_PER_STEP);
+        while steps.len() > 0 {
+            self.index.write_time_slice(|batch| {
+                let (mut new, mut superseded) = (Vec::new(), Vec::new());
+                let mut hashes = Cursor::new(batch.tables.term_ids, &batch.txn);
+                for (hash, number) in steps.next().unwrap_or_default() {
+                    let id = &mut ids[*number as usize];
+                    match dictionary::find_id(&mut hashes, hash)? {
+                        Some(existing) => superseded.push(mem::replace(id, existing)),
+                        None => new.push(dictionary::hash_key(*hash, *id)),
+                    }
+                }
+                drop(hashes);
+                superseded.sort_unstable();
+                batch.remove_texts(&superseded)?;
+                batch.insert_hashes(&new)?;
+                Ok(steps.len() > 0)
+            })?;
+        }
         Ok(ids)
     }
 }
@@ -245,7 +267,7 @@ impl Index {
 }
 
 impl Dictionary {
-    fn number(&mut self, hash: Hash, text: &[u8]) -> u32 {
+    fn number(&mut self, hash: TermHash, text: &[u8]) -> u32 {
         *self.numbers.entry(hash).or_insert_with(|| {
             let start = self.texts.len();
             self.texts.extend_from_slice(text);

@@ -1,20 +1,16 @@
 //! Direct lookups for search and web pages, which need no SPARQL query.
 
-use std::ops::Bound;
-use std::rc::Rc;
-
 use oxrdf::{NamedNodeRef, TermRef, Triple};
 use valise_rdf::terms;
 
-use super::keys::{GRAPH_BYTES, Quad};
-use super::scan::Duplicates;
-use super::{GraphId, GraphSet, Result, Snapshot, TermId, ids, to_array};
+use super::keys::{GRAPH_BYTES, KeyOrder, Quad};
+use super::{Access, GraphId, GraphSet, Result, Snapshot, TermId, dictionary};
 
 impl Snapshot {
     /// Returns the first triples that match a pattern, each with one graph that contains it.
     pub fn matching_triples(
         &self,
-        graphs: &Rc<GraphSet>,
+        graphs: &GraphSet,
         pattern: [Option<TermRef<'_>>; 3],
         limit: usize,
     ) -> Result<Vec<(Triple, GraphId)>> {
@@ -25,9 +21,7 @@ impl Snapshot {
                 return Ok(Vec::new());
             }
         }
-        let quads = self
-            .scan(ids, Rc::clone(graphs), Duplicates::One)?
-            .take(limit);
+        let quads = self.quads(graphs, ids, 3)?.take(limit);
         quads
             .map(|quad| quad.and_then(|quad| Ok((self.triple(quad.terms)?, quad.graph))))
             .collect()
@@ -36,38 +30,38 @@ impl Snapshot {
     /// Visits the subject, object and graph of each quad with this property.
     pub fn for_each_with_property(
         &self,
-        graphs: &Rc<GraphSet>,
+        graphs: &GraphSet,
         property: NamedNodeRef<'_>,
         mut visit: impl FnMut(TermId, TermId, GraphId),
     ) -> Result<()> {
         let Some(property) = self.term_id(property.into())? else {
             return Ok(());
         };
-        for quad in self.scan(
-            [None, Some(property), None],
-            Rc::clone(graphs),
-            Duplicates::All,
-        )? {
+        for quad in self.quads(graphs, [None, Some(property), None], 4)? {
             let Quad { terms, graph } = quad?;
             visit(terms[0], terms[2], graph);
         }
         Ok(())
     }
 
-    /// Visits each quad that has one of these objects. It is fastest if they are in ascending
-    /// order.
+    /// Visits each quad that has one of these objects.
     pub fn for_each_with_object(
         &self,
-        graphs: &Rc<GraphSet>,
+        graphs: &GraphSet,
         objects: impl IntoIterator<Item = TermId>,
         mut visit: impl FnMut([TermId; 3], GraphId) -> Result<()>,
     ) -> Result<()> {
-        let mut scan = self.scan_for([false, false, true], Rc::clone(graphs), Duplicates::All);
-        for object in objects {
-            scan.open([None, None, Some(object)])?;
-            while let Some(quad) = scan.next()? {
-                visit(quad.terms, quad.graph)?;
-            }
+        let mut keys = Vec::from_iter(objects.into_iter().map(|object| [object, 0, 0]));
+        keys.sort_unstable();
+        keys.dedup();
+        let access = Access {
+            order: KeyOrder::Ospg,
+            wanted: [true; 4],
+            depth: 4,
+        };
+        for quad in self.lookup(graphs, &keys, 1, access)?.into_quads() {
+            let Quad { terms, graph } = quad?;
+            visit(terms, graph)?;
         }
         Ok(())
     }
@@ -84,23 +78,15 @@ impl Snapshot {
         &self,
         id: TermId,
     ) -> Result<impl Iterator<Item = Result<(TermId, &str)>>> {
-        let start = id.to_be_bytes();
-        let rest = (Bound::Included(start.as_slice()), Bound::Unbounded);
-        Ok(self
-            .tables
-            .terms
-            .range(&self.txn, &rest)?
-            .filter_map(|entry| {
-                let text = || {
-                    let (id, term) = entry?;
-                    let id = TermId::from_be_bytes(to_array(id)?);
-                    Ok(terms::searchable_text(term).map(|text| (id, text)))
-                };
-                text().transpose()
-            }))
+        let stored = dictionary::terms_from(self.tables.terms, &self.txn, id)?;
+        Ok(stored.filter_map(|entry| {
+            entry
+                .map(|(id, term)| Some((id, terms::searchable_text(term)?)))
+                .transpose()
+        }))
     }
 
-    /// Returns the id that the next term will get. Ids increase, and are never reused.
+    /// Returns a lower bound on the ids of future terms. Ids increase, and are never reused.
     pub fn next_term(&self) -> Result<TermId> {
         Ok(self.number("next_term")?.unwrap_or(0))
     }
@@ -111,7 +97,6 @@ impl Snapshot {
 
     /// Returns the total number of terms that have ever been swept.
     pub fn terms_swept(&self) -> Result<u64> {
-        let made = ids::number(self.next_term()?).unwrap_or(0);
-        Ok(made.saturating_sub(self.tables.terms.len(&self.txn)?))
+        Ok(self.number("terms_swept")?.unwrap_or(0))
     }
 }

@@ -1,4 +1,4 @@
-//! The quad index, in LMDB, and the dataset through which queries read it.
+//! The quad index, in LMDB.
 //!
 //! Graphs here are physical: they are numbered, written once, and swept when nothing uses them.
 //! Which of them a caller may see is decided elsewhere, and passed in as a bitmap.
@@ -6,18 +6,18 @@
 mod batch;
 mod block;
 mod cursor;
-mod dataset;
+mod dictionary;
 mod edit;
+mod estimate;
 mod external_sort;
 mod graph_set;
-mod ids;
-mod join;
+pub mod ids;
 mod keys;
 mod load;
 mod lookups;
 mod overlay;
-mod placeholders;
 mod scan;
+mod select;
 mod snapshot;
 mod statistics;
 mod sweep;
@@ -38,17 +38,18 @@ use siphasher::sip128::SipHasher13;
 use valise_rdf::terms;
 
 pub use batch::Batch;
-pub use dataset::Dataset;
+pub use dictionary::TermReader;
+pub use estimate::Estimate;
 pub use graph_set::{GraphSet, TripleFilter};
 pub use ids::TermId;
-pub use join::{Aggregate, Grouping, Join, JoinFilter};
+pub use keys::{GRAPH, KeyOrder, OBJECT, PREDICATE, Quad, SUBJECT};
 pub use load::BulkLoad;
-pub use overlay::Overlay;
-pub use placeholders::{Hits, Placeholder};
+pub use overlay::{Changes, Overlay};
+pub use scan::{BATCH_ROWS, Pattern, Scan};
+pub use select::{Access, Matches};
 pub use snapshot::Snapshot;
 pub use statistics::Statistics;
 
-use keys::KeyOrder;
 use sweep::SweepState;
 
 pub type GraphId = u32;
@@ -57,7 +58,7 @@ type Table = Database<'static, Bytes, Bytes>;
 pub type Result<T, E = IndexError> = std::result::Result<T, E>;
 
 /// Raise this when the layout or the encoding of terms or records changes, to force a rebuild.
-const FORMAT: u64 = 5;
+const FORMAT: u64 = 6;
 /// This reserves only address space. Growing the map later is unsafe while any transaction is open.
 const MAP_BYTES: usize = 1 << 40;
 const MAX_READERS: u32 = 1024;
@@ -72,6 +73,8 @@ pub enum IndexError {
     Damaged(&'static str),
     #[error("the index was written by another version of Valise")]
     OtherFormat,
+    #[error(transparent)]
+    Budget(#[from] valise_system::budget::BudgetExceeded),
 }
 
 pub struct Index {
@@ -115,14 +118,19 @@ impl GraphFamily {
         format!("g{}_", self.main)
     }
 
-    /// Scopes a blank node to this family by prefixing its label. Other terms are unchanged.
+    /// Scopes the blank nodes in a term to this family, by prefixing their labels.
     fn scope_term<'a>(&self, term: &'a [u8]) -> Cow<'a, [u8]> {
-        match term {
-            [terms::BLANK, label @ ..] => {
-                Cow::Owned([&[terms::BLANK], self.label_prefix().as_bytes(), label].concat())
-            }
-            _ => Cow::Borrowed(term),
+        if !matches!(term, [terms::BLANK | terms::TRIPLE, ..]) {
+            return Cow::Borrowed(term);
         }
+        let mut scoped = Vec::new();
+        terms::map_parts(term, &mut scoped, &mut |part, scoped| match part {
+            [terms::BLANK, label @ ..] => {
+                scoped.extend([&[terms::BLANK], self.label_prefix().as_bytes(), label].concat())
+            }
+            _ => scoped.extend_from_slice(part),
+        });
+        Cow::Owned(scoped)
     }
 }
 
@@ -130,12 +138,11 @@ impl GraphFamily {
 struct Tables {
     /// The hasher has a random key, so that no one can craft a term that collides with another.
     hasher: SipHasher13,
-    /// Hash of a term → its id.
+    /// The two tables of the [`dictionary`]: ids by hash, and texts by number.
     term_ids: Table,
-    /// Id → encoded term.
     terms: Table,
     /// The blocks of keys, in one table for each [`KeyOrder`].
-    quads: [Table; 4],
+    quads: [Table; 5],
     /// Graph → its number of triples.
     sizes: Table,
     /// Graph → the main graph of its family, then the name under which it is listed.
@@ -169,10 +176,11 @@ impl Index {
         let created = env.create_databases_and_commit(env.write_txn()?, |opener, txn| {
             let mut table = |name| opener.create_database::<Bytes, Bytes>(txn, Some(name));
             let quads = [
+                table("gspo")?,
                 table("spog")?,
+                table("psog")?,
                 table("posg")?,
                 table("ospg")?,
-                table("gspo")?,
             ];
             let graphs = [table("sizes")?, table("names")?, table("named")?];
             let others = [

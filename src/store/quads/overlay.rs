@@ -2,25 +2,32 @@
 //! index only through the files that the update rewrites.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::rc::Rc;
+use std::sync::Arc;
 
-use oxrdf::{Graph, NamedNode, NamedOrBlankNodeRef, Term, Triple, TripleRef};
+use oxrdf::{Graph, NamedNode, Term, Triple, TripleRef};
 use roaring::RoaringBitmap;
+use valise_rdf::terms;
 use valise_system::budget;
 
-use super::keys::Quad;
-use super::scan::Duplicates;
-use super::{GraphId, Result, Snapshot, TermId};
+use super::keys::{KeyOrder, prefix_range};
+use super::{GraphId, GraphSet, Result, Snapshot, TermId};
+
+pub(super) type Removals = BTreeMap<GraphId, BTreeSet<[TermId; 3]>>;
 
 pub struct Overlay<'a> {
-    pub(super) snapshot: &'a Snapshot,
+    pub snapshot: &'a Snapshot,
+    changes: Changes,
+}
+
+/// Triples that were added to the stored graphs or removed from them.
+#[derive(Default)]
+pub struct Changes {
     /// The graphs whose stored triples have all been removed.
     cleared: RoaringBitmap,
-    removed: BTreeMap<GraphId, BTreeSet<[TermId; 3]>>,
-    /// The added triples. None of them duplicates a stored triple that is still visible.
+    removed: Arc<Removals>,
+    /// The added triples. None of them duplicates a stored triple that its graph still has.
     added: BTreeMap<GraphId, Graph>,
-    /// The names of the graphs that exist only in the overlay. Their ids count down from the
-    /// maximum.
+    /// The names of the graphs that are not stored. Their ids count down from the maximum.
     new: Vec<NamedNode>,
 }
 
@@ -28,29 +35,30 @@ impl<'a> Overlay<'a> {
     pub fn new(snapshot: &'a Snapshot) -> Self {
         Self {
             snapshot,
-            cleared: RoaringBitmap::new(),
-            removed: BTreeMap::new(),
-            added: BTreeMap::new(),
-            new: Vec::new(),
+            changes: Changes::default(),
         }
     }
 
+    pub fn changes(&self) -> &Changes {
+        &self.changes
+    }
+
     pub fn new_graph(&mut self, name: NamedNode) -> GraphId {
-        self.new.push(name);
-        new_id(self.new.len() - 1)
+        self.changes.new_graph(name)
     }
 
     pub fn new_graphs(&self) -> RoaringBitmap {
-        (0..self.new.len()).map(new_id).collect()
+        (0..self.changes.new.len()).map(new_id).collect()
     }
 
     /// Adds a triple, and returns whether it was new to the graph.
     pub fn insert(&mut self, graph: GraphId, triple: &Triple) -> Result<bool> {
         Ok(match self.stored(graph, triple)? {
             Some(terms) => {
-                (self.removed.get_mut(&graph)).is_some_and(|removed| removed.remove(&terms))
+                let removed = Arc::make_mut(&mut self.changes.removed).get_mut(&graph);
+                removed.is_some_and(|removed| removed.remove(&terms))
             }
-            None => self.added.entry(graph).or_default().insert(triple),
+            None => self.changes.add(graph, triple.as_ref()),
         })
     }
 
@@ -59,90 +67,136 @@ impl<'a> Overlay<'a> {
         let holders = self.stored_holders(triple, graphs)?;
         let terms = self.snapshot.term_ids(triple)?;
         for graph in &holders {
-            self.removed.entry(graph).or_default().extend(terms);
+            Arc::make_mut(&mut self.changes.removed)
+                .entry(graph)
+                .or_default()
+                .extend(terms);
         }
-        let added = self
-            .added
-            .iter_mut()
-            .filter(|(graph, _)| graphs.contains(**graph));
+        let added = (self.changes.added.iter_mut()).filter(|(graph, _)| graphs.contains(**graph));
         Ok(added.fold(!holders.is_empty(), |had, (_, added)| {
             added.remove(triple) || had
         }))
     }
 
     pub fn clear(&mut self, graph: GraphId) {
-        self.cleared.insert(graph);
-        self.removed.remove(&graph);
-        self.added.remove(&graph);
+        self.changes.cleared.insert(graph);
+        Arc::make_mut(&mut self.changes.removed).remove(&graph);
+        self.changes.added.remove(&graph);
     }
 
     /// Returns those of `graphs` in which the triple is stored and has not been removed.
     pub fn stored_holders(&self, triple: &Triple, graphs: &RoaringBitmap) -> Result<RoaringBitmap> {
-        let Some(terms) = self.snapshot.term_ids(triple)? else {
-            return Ok(RoaringBitmap::new());
-        };
-        let duplicates = (self.snapshot).scan(
-            terms.map(Some),
-            Rc::new(graphs.clone().into()),
-            Duplicates::All,
-        )?;
-        let left = duplicates.filter(|quad| !quad.as_ref().is_ok_and(|quad| self.hides(quad)));
-        left.map(|quad| Ok(quad?.graph)).collect()
+        let mut holders = RoaringBitmap::new();
+        if let Some(terms) = self.snapshot.term_ids(triple)? {
+            let (mut start, mut end) = prefix_range(terms);
+            (start[3], end[3]) = (
+                graphs.min().unwrap_or(0).into(),
+                graphs.max().unwrap_or(0).into(),
+            );
+            self.snapshot
+                .cursor(KeyOrder::Spog)
+                .each_key((start, end), |key| {
+                    let graph = key[3] as GraphId;
+                    holders.extend(
+                        (graphs.contains(graph) && !self.changes.hides(graph, &terms))
+                            .then_some(graph),
+                    );
+                    true
+                })?;
+        }
+        Ok(holders)
     }
 
     pub fn size(&self, graph: GraphId) -> Result<u64> {
-        let stored = match self.cleared.contains(graph) {
-            true => 0,
-            false => self.snapshot.size(graph)?,
-        };
-        let removed = self.removed.get(&graph).map_or(0, BTreeSet::len);
-        let added = self.added.get(&graph).map_or(0, Graph::len);
-        Ok(stored - removed as u64 + added as u64)
+        Ok(self.changes.size(graph, self.snapshot.size(graph)?))
     }
 
-    pub fn triples(&self, graph: GraphId) -> impl Iterator<Item = Result<Triple>> {
-        let stored = (!self.cleared.contains(graph))
-            .then(|| self.snapshot.scan_graph([None; 3], graph))
-            .into_iter()
-            .flatten()
-            .filter(|quad| !quad.as_ref().is_ok_and(|quad| self.hides(quad)))
-            .map(|quad| self.snapshot.triple(quad?.terms));
-        let added = self.added.get(&graph).into_iter().flatten();
-        let triples = stored.chain(added.map(|triple| Ok(triple.into_owned())));
-        triples.inspect(|_| budget::tick())
+    pub fn for_each_triple<E: From<super::IndexError>>(
+        &self,
+        graph: GraphId,
+        mut visit: impl FnMut(Triple) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let graphs = self.changes.apply_to(RoaringBitmap::from([graph]).into());
+        for quad in self.snapshot.quads(&graphs, [None; 3], 3)? {
+            visit(self.snapshot.triple(quad?.terms)?)?;
+        }
+        for triple in self.changes.added.get(&graph).into_iter().flatten() {
+            budget::tick().map_err(super::IndexError::from)?;
+            visit(triple.into_owned())?;
+        }
+        Ok(())
     }
 
     pub fn name(&self, graph: GraphId) -> Result<NamedNode> {
-        match self.new.get((GraphId::MAX - graph) as usize) {
-            Some(name) => Ok(name.clone()),
-            None => self.snapshot.name(graph),
-        }
+        (self.changes.name(graph).cloned()).map_or_else(|| self.snapshot.name(graph), Ok)
     }
 
     /// Returns the graphs with this name, whether or not the caller may read them.
     pub fn graphs_named(&self, name: &str) -> Result<RoaringBitmap> {
-        let mut graphs = self.snapshot.graphs_named(name)?;
-        let new = self
-            .new
-            .iter()
-            .enumerate()
-            .filter(|(_, new_name)| *new_name == name);
-        graphs.extend(new.map(|(number, _)| new_id(number)));
-        Ok(graphs)
+        Ok(self.snapshot.graphs_named(name)? | self.changes.graphs_named(name))
     }
 
-    pub(super) fn is_unchanged(&self) -> bool {
-        self.cleared.is_empty() && self.removed.is_empty() && self.added.is_empty()
+    /// Returns the triple's ids if it is stored in the graph, even if it has been removed since.
+    /// Returns `None` if the graph was cleared.
+    fn stored(&self, graph: GraphId, triple: &Triple) -> Result<Option<[TermId; 3]>> {
+        let terms = self.snapshot.term_ids(triple)?;
+        let Some([s, p, o]) = terms.filter(|_| !self.changes.cleared.contains(graph)) else {
+            return Ok(None);
+        };
+        let found = self
+            .snapshot
+            .cursor(KeyOrder::Gspo)
+            .find(&[graph.into(), s, p, o])?;
+        Ok(found.and(terms))
+    }
+}
+
+impl Changes {
+    pub fn new_graph(&mut self, name: NamedNode) -> GraphId {
+        self.new.push(name);
+        new_id(self.new.len() - 1)
     }
 
-    pub(super) fn hides(&self, stored: &Quad) -> bool {
-        let removed = self.removed.get(&stored.graph);
-        self.cleared.contains(stored.graph)
-            || removed.is_some_and(|removed| removed.contains(&stored.terms))
+    /// Adds a triple that is not stored in the graph, and returns whether it was new.
+    pub fn add(&mut self, graph: GraphId, triple: TripleRef<'_>) -> bool {
+        self.added.entry(graph).or_default().insert(triple)
+    }
+
+    pub fn has_additions(&self) -> bool {
+        !self.added.is_empty()
+    }
+
+    /// Hides the removed triples in a set of stored graphs.
+    pub fn apply_to(&self, graphs: GraphSet) -> GraphSet {
+        match self.cleared.is_empty() && self.removed.is_empty() {
+            true => graphs,
+            false => graphs.without(&self.cleared, &self.removed),
+        }
+    }
+
+    /// Returns the size of a graph that has `stored` triples in the index.
+    pub fn size(&self, graph: GraphId, stored: u64) -> u64 {
+        let stored = if self.cleared.contains(graph) {
+            0
+        } else {
+            stored
+        };
+        let removed = self.removed.get(&graph).map_or(0, BTreeSet::len);
+        stored - removed as u64 + self.added.get(&graph).map_or(0, Graph::len) as u64
+    }
+
+    /// Returns the name of a graph that is not stored.
+    pub fn name(&self, graph: GraphId) -> Option<&NamedNode> {
+        self.new.get((GraphId::MAX - graph) as usize)
+    }
+
+    pub fn graphs_named(&self, name: &str) -> RoaringBitmap {
+        let named = self.new.iter().enumerate().filter(|(_, new)| *new == name);
+        named.map(|(number, _)| new_id(number)).collect()
     }
 
     /// Returns the added triples that match, each with its graph.
-    pub(super) fn added(
+    pub fn added(
         &self,
         pattern: &[Option<Term>; 3],
         graphs: &RoaringBitmap,
@@ -157,19 +211,14 @@ impl<'a> Overlay<'a> {
                 [Some(Term::NamedNode(subject)), ..] => {
                     Box::new(added.triples_for_subject(subject))
                 }
-                [Some(Term::BlankNode(subject)), ..] => {
-                    Box::new(added.triples_for_subject(NamedOrBlankNodeRef::from(subject)))
-                }
                 [.., Some(object)] => Box::new(added.triples_for_object(object)),
+                [_, Some(Term::NamedNode(property)), _] => {
+                    Box::new(added.triples_for_predicate(property))
+                }
                 _ => Box::new(added.iter()),
             };
             let matching = candidates.filter(|triple| {
-                let terms = [
-                    triple.subject.into(),
-                    triple.predicate.into(),
-                    triple.object,
-                ];
-                (pattern.iter().zip(terms)).all(|(wanted, term)| {
+                (pattern.iter().zip(terms::parts(*triple))).all(|(wanted, term)| {
                     wanted.as_ref().is_none_or(|wanted| wanted.as_ref() == term)
                 })
             });
@@ -178,15 +227,9 @@ impl<'a> Overlay<'a> {
         found
     }
 
-    /// Returns the triple's ids if it is stored in the graph, even if it has been removed since.
-    /// Returns `None` if the graph was cleared.
-    fn stored(&self, graph: GraphId, triple: &Triple) -> Result<Option<[TermId; 3]>> {
-        let terms = self.snapshot.term_ids(triple)?;
-        let Some(terms) = terms.filter(|_| !self.cleared.contains(graph)) else {
-            return Ok(None);
-        };
-        let found = self.snapshot.scan_graph(terms.map(Some), graph).next();
-        Ok(found.transpose()?.map(|quad| quad.terms))
+    fn hides(&self, graph: GraphId, terms: &[TermId; 3]) -> bool {
+        let removed = self.removed.get(&graph);
+        self.cleared.contains(graph) || removed.is_some_and(|removed| removed.contains(terms))
     }
 }
 

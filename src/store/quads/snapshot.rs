@@ -1,16 +1,14 @@
 //! An immutable view of the quad index.
 
 use std::hash::Hash;
-use std::rc::Rc;
 
-use heed::{RoTxn, WithoutTls};
-use oxrdf::{NamedNode, NamedNodeRef, Term, TermRef, Triple};
+use heed::{Env, RoTxn, WithoutTls};
+use oxrdf::{Literal, NamedNode, NamedNodeRef, Term, TermRef, Triple};
 use roaring::RoaringBitmap;
 use siphasher::sip128::Hasher128;
 use valise_rdf::terms;
 
 use super::keys::GRAPH_BYTES;
-use super::scan::Duplicates;
 use super::{GraphId, Index, IndexError, Result, Tables, TermId, ids, read_number, to_array};
 
 /// A read transaction. Keep it short: while it is open, its pages cannot be reused and the file
@@ -18,6 +16,7 @@ use super::{GraphId, Index, IndexError, Result, Tables, TermId, ids, read_number
 pub struct Snapshot {
     pub(super) txn: RoTxn<'static, WithoutTls>,
     pub(super) tables: Tables,
+    env: Env<WithoutTls>,
 }
 
 impl Index {
@@ -25,11 +24,22 @@ impl Index {
         Ok(Snapshot {
             txn: self.env.clone().static_read_txn()?,
             tables: self.tables,
+            env: self.env.clone(),
         })
     }
 }
 
 impl Snapshot {
+    /// Opens the same view for another thread. Returns `None` if the index has changed meanwhile.
+    pub fn duplicate(&self) -> Option<Self> {
+        let txn = self.env.clone().static_read_txn().ok()?;
+        (txn.id() == self.txn.id()).then(|| Self {
+            txn,
+            tables: self.tables,
+            env: self.env.clone(),
+        })
+    }
+
     pub fn number(&self, name: &str) -> Result<Option<u64>> {
         read_number(self.tables.numbers, &self.txn, name.as_bytes())
     }
@@ -73,7 +83,8 @@ impl Snapshot {
         if pattern[..2].contains(&None) {
             return Ok(Vec::new());
         }
-        let quads = self.scan(pattern, Rc::new(graphs.clone().into()), Duplicates::One)?;
+        let graphs = graphs.clone().into();
+        let quads = self.quads(&graphs, pattern, 3)?;
         quads.map(|quad| self.term(quad?.terms[2])).collect()
     }
 
@@ -123,38 +134,30 @@ impl Snapshot {
     pub fn term_id(&self, term: TermRef<'_>) -> Result<Option<TermId>> {
         let mut bytes = Vec::new();
         terms::encode(term, &mut bytes);
-        match ids::inline(&bytes) {
-            None => read_number(self.tables.term_ids, &self.txn, &self.tables.hash(&bytes)),
-            id => Ok(id),
-        }
+        self.id_of_encoded(&bytes)
     }
 
-    pub(super) fn term_ids(&self, triple: &Triple) -> Result<Option<[TermId; 3]>> {
+    pub fn term_ids(&self, triple: &Triple) -> Result<Option<[TermId; 3]>> {
         let subject = self.term_id(triple.subject.as_ref().into())?;
         let predicate = self.term_id(triple.predicate.as_ref().into())?;
         let object = self.term_id(triple.object.as_ref())?;
         Ok((subject.zip(predicate).zip(object)).map(|((s, p), o)| [s, p, o]))
     }
 
-    pub(super) fn triple(&self, terms: [TermId; 3]) -> Result<Triple> {
+    pub fn triple(&self, terms: [TermId; 3]) -> Result<Triple> {
         let [subject, predicate, object] = terms.map(|id| self.term(id));
         triple_of([subject?, predicate?, object?])
     }
 
     pub fn term(&self, id: TermId) -> Result<Term> {
-        if let Some(literal) = ids::literal(id) {
-            return Ok(literal.into());
+        if let Some(inline) = ids::Inline::of(id) {
+            return Ok(Literal::new_typed_literal(inline.lexical_form(), inline.datatype()).into());
         }
         (self.encoded(id)?.and_then(terms::decode)).ok_or(IndexError::Damaged("a term is missing"))
     }
-
-    /// Returns a term's stored bytes, or `None` for an inline id.
-    pub(super) fn encoded(&self, id: TermId) -> Result<Option<&[u8]>> {
-        Ok(self.tables.terms.get(&self.txn, &id.to_be_bytes())?)
-    }
 }
 
-pub(super) fn triple_of([subject, predicate, object]: [Term; 3]) -> Result<Triple> {
+fn triple_of([subject, predicate, object]: [Term; 3]) -> Result<Triple> {
     Triple::from_terms(subject, predicate, object)
         .map_err(|_| IndexError::Damaged("a term is not valid in its position"))
 }

@@ -1,12 +1,10 @@
 //! VoID statistics for a set of graphs, counted by scanning the key orders.
 
-use std::rc::Rc;
-
 use oxrdf::Term;
 use oxrdf::vocab::rdf;
 
 use super::keys::KeyOrder;
-use super::{GraphSet, Result, Snapshot, TermId};
+use super::{Access, GraphSet, Pattern, Result, Snapshot, TermId};
 
 #[derive(Default)]
 pub struct Statistics {
@@ -22,7 +20,6 @@ pub struct Statistics {
 impl Snapshot {
     /// Computes statistics for the union of the graphs, counting each triple once.
     pub fn statistics(&self, graphs: GraphSet) -> Result<Statistics> {
-        let graphs = Rc::new(graphs);
         let mut statistics = Statistics::default();
         let all = [None; 3];
         self.count_by(KeyOrder::Spog, all, &graphs, |_, count| {
@@ -53,17 +50,27 @@ impl Snapshot {
         &self,
         order: KeyOrder,
         pattern: [Option<TermId>; 3],
-        graphs: &Rc<GraphSet>,
+        graphs: &GraphSet,
         mut visit: impl FnMut(TermId, u64) -> Result<()>,
     ) -> Result<()> {
-        let place = order.places()[pattern.iter().flatten().count()];
-        let mut run = None;
-        for quad in self.scan_in_order(order, pattern, Rc::clone(graphs))? {
-            let term = quad?.terms[place];
-            if let Some((ended, count)) = run.take_if(|(current, _)| *current != term) {
-                visit(ended, count)?;
+        let position = order.positions()[pattern.iter().flatten().count()];
+        let access = Access {
+            order,
+            wanted: [0, 1, 2, 3].map(|at| at == position),
+            depth: 3,
+        };
+        let pattern = Pattern {
+            terms: pattern,
+            ranges: None,
+        };
+        let (mut scan, mut run) = (self.scan(graphs, pattern, access)?, None);
+        while let Some(matches) = scan.next_batch()? {
+            for same in matches.columns[position].chunk_by(TermId::eq) {
+                if let Some((ended, count)) = run.take_if(|(current, _)| *current != same[0]) {
+                    visit(ended, count)?;
+                }
+                run.get_or_insert((same[0], 0)).1 += same.len() as u64;
             }
-            run.get_or_insert((term, 0)).1 += 1;
         }
         run.map_or(Ok(()), |(term, count)| visit(term, count))
     }

@@ -1,11 +1,10 @@
 //! Garbage collection of old graphs and unused terms.
 
 use std::collections::BTreeMap;
-use std::ops::Bound;
 
 use super::cursor::Cursor;
-use super::keys::{KeyOrder, prefix_range};
-use super::{Batch, GraphId, Index, Result, TermId, edit, ids, read_number, to_array};
+use super::keys::{self, KeyOrder, prefix_range};
+use super::{Batch, GraphId, Index, Result, TermId, dictionary, edit, ids, read_number};
 
 pub(super) const SWEEP_FROM_KEY: &str = "doubtful_from";
 const NOTHING_TO_SWEEP: TermId = TermId::MAX;
@@ -65,33 +64,31 @@ impl Batch<'_> {
     /// Removes up to `limit` triples of a graph, along with terms that become unused, and returns
     /// how many it removed. If that is less than `limit`, the graph is gone.
     pub fn sweep(&mut self, graph: GraphId, limit: usize) -> Result<usize> {
-        let mut keys = Cursor::new(self.tables.quads(KeyOrder::Gspo), &self.txn);
-        keys.open(prefix_range([graph.into()]))?;
         let mut quads = Vec::new();
-        while quads.len() < limit
-            && let Some(key) = keys.next()?
-        {
-            quads.push(KeyOrder::Gspo.quad(key));
-        }
+        let mut keys = Cursor::new(self.tables.quads(KeyOrder::Gspo), &self.txn);
+        keys.each_key(prefix_range([graph.into()]), |key| {
+            quads.extend((quads.len() < limit).then(|| KeyOrder::Gspo.quad(key)));
+            quads.len() < limit
+        })?;
         drop(keys);
-        for order in KeyOrder::ALL {
-            let keys = order.sorted_keys(&quads);
-            edit::remove(self.tables.quads(order), &mut self.txn, &keys)?;
-        }
-        let mut terms: Vec<_> = quads.iter().flat_map(|quad| quad.terms).collect();
-        terms.retain(|term| ids::number(*term).is_some());
+        let (count, mut terms) = (
+            quads.len(),
+            Vec::from_iter(quads.iter().flat_map(|quad| quad.terms)),
+        );
+        keys::in_every_order(quads, |order, keys| {
+            edit::remove(self.tables.quads(order), &mut self.txn, keys)
+        })?;
+        terms.retain(|term| !ids::is_inline(*term));
         terms.sort_unstable();
         terms.dedup();
-        terms
-            .into_iter()
-            .try_for_each(|term| self.remove_term_if_unused(term))?;
-        if quads.len() < limit {
+        self.remove_unused_terms(terms)?;
+        if count < limit {
             self.remove_name(graph)?;
             self.tables
                 .sizes
                 .delete(&mut self.txn, &graph.to_be_bytes())?;
         }
-        Ok(quads.len())
+        Ok(count)
     }
 
     /// Checks up to `limit` of the terms that may be unused, and removes those that are.
@@ -99,40 +96,51 @@ impl Batch<'_> {
         if !self.sweep_state.can_sweep() {
             return Ok(());
         }
-        let from = self.sweep_state.from.to_be_bytes();
-        let rest = (Bound::Included(from.as_slice()), Bound::Unbounded);
-        let terms = self.tables.terms.range(&self.txn, &rest)?.take(limit);
-        let terms = terms.map(|entry| Ok(TermId::from_be_bytes(to_array(entry?.0)?)));
-        let terms = terms.collect::<Result<Vec<_>>>()?;
+        let terms = dictionary::terms_from(self.tables.terms, &self.txn, self.sweep_state.from)?;
+        let terms = terms
+            .take(limit)
+            .map(|term| Ok(term?.0))
+            .collect::<Result<Vec<_>>>()?;
         self.sweep_state.from = terms.last().map_or(NOTHING_TO_SWEEP, |last| last + 1);
-        terms
-            .into_iter()
-            .try_for_each(|term| self.remove_term_if_unused(term))
+        self.remove_unused_terms(terms)
     }
 
-    fn remove_term_if_unused(&mut self, term: TermId) -> Result<()> {
-        let id = term.to_be_bytes();
-        for order in KeyOrder::GRAPH_LAST {
-            let mut keys = Cursor::new(self.tables.quads(order), &self.txn);
-            keys.open(prefix_range([term]))?;
-            if keys.next()?.is_some() {
-                return Ok(());
+    /// Removes those of the sorted terms that no quad has.
+    fn remove_unused_terms(&mut self, mut terms: Vec<TermId>) -> Result<()> {
+        for order in [KeyOrder::Ospg, KeyOrder::Spog, KeyOrder::Posg] {
+            let (mut keys, mut unused) =
+                (Cursor::new(self.tables.quads(order), &self.txn), Vec::new());
+            for term in terms {
+                unused.extend(keys.find(&[term])?.is_none().then_some(term));
             }
+            terms = unused;
         }
         if !self.sweep_state.loads.is_empty() {
-            self.sweep_state.from = self.sweep_state.from.min(term);
+            self.sweep_state.from = terms.into_iter().fold(self.sweep_state.from, TermId::min);
             return Ok(());
         }
-        let text = self.tables.terms.get(&self.txn, &id)?;
-        let Some(hash) = text.map(|text| self.tables.hash(text)) else {
-            return Ok(());
-        };
-        // An interrupted load may have left a second copy of a term that is in use.
-        if read_number(self.tables.term_ids, &self.txn, &hash)? == Some(term) {
-            self.seen.remove(&hash);
-            self.tables.term_ids.delete(&mut self.txn, &hash)?;
+        let mut hashes = Vec::new();
+        for term in &terms {
+            let number = ids::number(*term);
+            let block = dictionary::TextBlock::holding(self.tables.terms, &self.txn, number)?;
+            if let Some(hash) = block.text(number).map(|text| self.tables.term_hash(text)) {
+                self.seen.remove(&hash);
+                // After an interrupted load, the hash may belong to another copy, and then stays.
+                hashes.push(dictionary::hash_key(hash, *term));
+            }
         }
-        self.tables.terms.delete(&mut self.txn, &id)?;
-        Ok(())
+        hashes.sort_unstable();
+        edit::remove(self.tables.term_ids, &mut self.txn, &hashes)?;
+        self.remove_texts(&terms)
+    }
+
+    /// Removes the texts of sorted terms from the dictionary.
+    pub(super) fn remove_texts(&mut self, terms: &[TermId]) -> Result<()> {
+        if terms.is_empty() {
+            return Ok(());
+        }
+        dictionary::remove_texts(self.tables.terms, &mut self.txn, terms)?;
+        let swept = read_number(self.tables.numbers, &self.txn, b"terms_swept")?.unwrap_or(0);
+        self.set_number("terms_swept", swept + terms.len() as u64)
     }
 }

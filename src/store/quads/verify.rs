@@ -5,9 +5,11 @@ use heed::types::Bytes;
 use roaring::RoaringBitmap;
 
 use super::block::{self, Block};
-use super::keys::{GRAPH_BYTES, KeyOrder, Quad};
+use super::cursor::Cursor;
+use super::dictionary::{self, TextBlock};
+use super::keys::{GRAPH_BYTES, Key, KeyOrder, prefix_range};
 use super::sweep::SWEEP_FROM_KEY;
-use super::{IndexError, Result, Snapshot, Table, TermId, read_number, to_array};
+use super::{IndexError, Result, Snapshot, Table, to_array};
 
 /// An order-independent checksum of a set of values.
 #[derive(Default, PartialEq)]
@@ -54,27 +56,13 @@ impl Snapshot {
     fn verify_quads(&self, unused: &RoaringBitmap) -> Result<()> {
         let mut sums = Vec::new();
         for order in KeyOrder::ALL {
-            let (mut sum, mut before) = (Checksum::default(), None);
-            self.entries(self.tables.quads(order), |lmdb_key, bytes| {
-                let block = Block::read(bytes)?;
-                for key in block.keys() {
-                    require(before.replace(key) < Some(key), "quads are out of order")?;
-                    let Quad {
-                        terms: [s, p, o],
-                        graph,
-                    } = order.quad(key);
-                    require(
-                        order.key(order.quad(key)) == key,
-                        "a graph id is out of range",
-                    )?;
-                    if !unused.contains(graph) {
-                        sum.add([s, p, o, graph.into()]);
-                    }
+            let mut sum = Checksum::default();
+            self.keys(self.tables.quads(order), |key| {
+                let quad = order.quad(key);
+                if !unused.contains(quad.graph) {
+                    sum.add(KeyOrder::Spog.key(quad));
                 }
-                require(
-                    block::lmdb_key(&block.last()) == lmdb_key,
-                    "a block is misplaced",
-                )
+                require(order.key(quad) == key, "a graph id is out of range")
             })?;
             sums.push(sum);
         }
@@ -84,36 +72,45 @@ impl Snapshot {
         )?;
 
         let next_graph = self.number("next_graph")?;
-        let (mut quads, mut total) = (self.cursor(KeyOrder::Gspo), 0);
+        let count = |range| {
+            let mut count = 0;
+            let counted = self.each_block(KeyOrder::Gspo, &[range], |_, rows| {
+                count += rows.len() as u64;
+                Ok(true)
+            });
+            counted.map(|()| count)
+        };
+        let mut total = 0;
         self.entries(self.tables.sizes, |graph, size| {
             let id = u32::from_be_bytes(to_array(graph)?);
             let graph = id.into();
-            quads.open(super::keys::prefix_range([graph]))?;
-            let count = quads.count(u64::MAX)?;
+            let count = count(prefix_range([graph]))?;
             total += count;
             require(Some(graph) < next_graph, "a graph id is out of range")?;
             let is_right = unused.contains(id) || count.to_be_bytes() == size;
             require(is_right, "a graph has the wrong size")
         })?;
-        quads.open(super::keys::prefix_range([]))?;
-        require(quads.count(u64::MAX)? == total, "a graph has no size")
+        require(count(prefix_range([]))? == total, "a graph has no size")
     }
 
     fn verify_terms(&self) -> Result<()> {
         let (tables, next_term) = (&self.tables, self.number("next_term")?);
         let sweep_from = self.number(SWEEP_FROM_KEY)?;
         let (mut by_id, mut by_hash) = (Checksum::default(), Checksum::default());
-        self.entries(tables.terms, |key, term| {
-            let (id, hash) = (TermId::from_be_bytes(to_array(key)?), tables.hash(term));
-            // A running or interrupted load has terms that no hash points to.
-            if Some(id) < sweep_from || read_number(tables.term_ids, &self.txn, &hash)? == Some(id)
-            {
-                by_id.add_bytes(&[&hash, key]);
-            }
-            require(Some(id) < next_term, "a term id is out of range")
+        self.keys(tables.term_ids, |key| {
+            by_hash.add(key);
+            Ok(())
         })?;
-        self.entries(tables.term_ids, |hash, id| {
-            by_hash.add_bytes(&[hash, id]);
+        let mut hashes = Cursor::new(tables.term_ids, &self.txn);
+        self.entries(tables.terms, |key, bytes| {
+            for (id, term) in TextBlock::read((key, bytes))?.terms() {
+                let hash = tables.term_hash(term);
+                // A running or interrupted load has terms that no hash points to.
+                if Some(id) < sweep_from || dictionary::find_id(&mut hashes, &hash)? == Some(id) {
+                    by_id.add(dictionary::hash_key(hash, id));
+                }
+                require(Some(id) < next_term, "a term id is out of range")?;
+            }
             Ok(())
         })?;
         require(by_id == by_hash, "terms do not match their hashes")
@@ -131,6 +128,29 @@ impl Snapshot {
             Ok(())
         })?;
         require(by_graph == by_name, "graphs do not match their names")
+    }
+
+    /// Visits the keys in a table of blocks, and checks their order and each block's counts.
+    fn keys(&self, table: Table, mut visit: impl FnMut(Key) -> Result<()>) -> Result<()> {
+        let mut before: Option<Key> = None;
+        self.entries(table, |lmdb_key, bytes| {
+            let (block, mut distinct) = (Block::read(bytes)?, [0; 3]);
+            for (row, key) in block.keys().enumerate() {
+                require(before < Some(key), "keys are out of order")?;
+                let (previous, mut differs) = (before.replace(key).unwrap_or_default(), row == 0);
+                for (column, count) in distinct.iter_mut().enumerate() {
+                    differs |= previous[column] != key[column];
+                    *count += usize::from(differs);
+                }
+                visit(key)?;
+            }
+            let counts = [1, 2, 3].map(|depth| block.distinct(depth));
+            require(counts == distinct, "a block has the wrong counts")?;
+            require(
+                block::lmdb_key(&block.last()) == lmdb_key,
+                "a block is misplaced",
+            )
+        })
     }
 
     /// Visits a table's entries and checks their order and count. Iteration reads no keys of branch

@@ -20,11 +20,20 @@ use tantivy::{Index, IndexReader, IndexWriter, ReloadPolicy, TantivyError, Term,
 pub use query::{Dialect, Phrase, Query};
 pub use snapshot::TextSnapshot;
 pub use snippet::Snippet;
-pub use tantivy::TantivyError as TextError;
 
 /// A term's id, which is even, or a body's key, which is odd.
 pub type Key = u64;
 pub type Result<T> = std::result::Result<T, TextError>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum TextError {
+    #[error(transparent)]
+    Index(#[from] TantivyError),
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+    #[error(transparent)]
+    Budget(#[from] valise_system::budget::BudgetExceeded),
+}
 
 /// Change this name whenever the tokenizer's output changes, to force a rebuild.
 const ANALYZER: &str = "words-1";
@@ -81,10 +90,13 @@ impl TextIndex {
             message: schema.add_text_field("message", STORED),
         };
         fs::create_dir_all(directory)?;
-        let index = Index::open_or_create(MmapDirectory::open(directory)?, schema.build())?;
+        let index = Index::open_or_create(
+            MmapDirectory::open(directory).map_err(TantivyError::from)?,
+            schema.build(),
+        )?;
         if !index.validate_checksum()?.is_empty() {
             let cause = "a file does not match its checksum";
-            return Err(TantivyError::InternalError(cause.to_owned()));
+            return Err(TantivyError::InternalError(cause.to_owned()).into());
         }
         index.tokenizers().register(ANALYZER, tokenizer::analyzer());
         let reader: IndexReader = index
@@ -132,8 +144,8 @@ impl Writer<'_> {
     pub fn add_literal(&mut self, key: Key, text: &str) -> Result<()> {
         let fields = self.index.fields;
         self.inner
-            .add_document(doc!(fields.key => key, fields.literal => text))
-            .map(drop)
+            .add_document(doc!(fields.key => key, fields.literal => text))?;
+        Ok(())
     }
 
     pub fn add_body(&mut self, key: Key, body: &Body) -> Result<()> {
@@ -142,7 +154,8 @@ impl Writer<'_> {
         body.message
             .iter()
             .for_each(|message| document.add_text(fields.message, message));
-        self.inner.add_document(document).map(drop)
+        self.inner.add_document(document)?;
+        Ok(())
     }
 
     pub fn remove(&mut self, key: Key) {

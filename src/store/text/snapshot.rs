@@ -1,7 +1,5 @@
 //! An immutable view of the full-text index.
 
-use std::iter;
-
 use roaring::RoaringTreemap;
 use tantivy::collector::DocSetCollector;
 use tantivy::query::{AllQuery, EnableScoring, PhrasePrefixQuery, PhraseQuery, Query, TermQuery};
@@ -43,7 +41,7 @@ impl TextSnapshot {
             .map(|phrase| self.matching_keys(self.fields.literal, phrase));
         let mut found = indexed.collect::<Result<Vec<_>>>()?;
         for literal in newer {
-            budget::tick();
+            budget::tick().map_err(super::TextError::from)?;
             let (key, text) = literal?;
             let words = words(text);
             for (phrase, keys) in phrases.iter().zip(&mut found) {
@@ -112,7 +110,7 @@ impl TextSnapshot {
                 // By default, tantivy silently stops after 50 expansions.
                 let expansions = self.count_expansions(prefix)?;
                 if !before.is_empty() {
-                    budget::check_memory_for(u64::from(expansions) * BYTES_PER_EXPANSION);
+                    budget::check_memory_for(u64::from(expansions) * BYTES_PER_EXPANSION)?;
                 }
                 let mut query = PhrasePrefixQuery::new(terms);
                 query.set_max_expansions(expansions);
@@ -131,7 +129,12 @@ impl TextSnapshot {
         for segment in self.searcher.segment_readers() {
             let index = segment.inverted_index(prefix.field())?;
             let mut words = index.terms().range().ge(start).lt(&end).into_stream()?;
-            max = max.max(iter::from_fn(|| words.advance().then(budget::tick)).count());
+            let mut count = 0_usize;
+            while words.advance() {
+                budget::tick()?;
+                count += 1;
+            }
+            max = max.max(count);
         }
         Ok(u32::try_from(max).unwrap_or(u32::MAX))
     }
@@ -153,7 +156,7 @@ impl TextSnapshot {
                 weight.scorer(segment, 1.0)?,
             );
             while matches.doc() != TERMINATED {
-                budget::tick();
+                budget::tick()?;
                 if !segment.is_deleted(matches.doc()) {
                     keys.first(matches.doc()).into_iter().for_each(&mut visit);
                 }

@@ -441,6 +441,7 @@ fn term_text(term: &Term) -> String {
     match term {
         Term::NamedNode(node) => node.as_str().to_owned(),
         Term::Literal(literal) => literal.value().to_owned(),
+        Term::Triple(_) => term.to_string(),
         Term::BlankNode(node) => node.to_string(),
     }
 }

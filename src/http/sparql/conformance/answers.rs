@@ -1,5 +1,7 @@
 //! Converts any query result to a graph, so that results can be compared up to blank node labels.
 
+use std::collections::HashSet;
+
 use anyhow::{Context, Result};
 use oxrdf::vocab::xsd;
 use oxrdf::{BlankNode, Dataset, GraphName, Literal, NamedNode, Quad, Term, TermRef};
@@ -7,35 +9,53 @@ use oxsdatatypes::{DayTimeDuration, Decimal, Double};
 use sparesults::{
     QueryResultsFormat, QueryResultsParser, QuerySolution, SliceQueryResultsParserOutput as Parsed,
 };
-use spareval::QueryResults;
+use valise_query::Results;
 
-use super::suite::{as_node, file, turtle};
+use super::suite::{as_node, file, graph};
 
 const RESULT_SET: &str = "http://www.w3.org/2001/sw/DataAccess/tests/result-set#";
 
 type Row = Vec<(String, Term)>;
 
-pub fn of_results(results: QueryResults<'_>, in_order: bool) -> Result<Dataset> {
+/// How the rows of a result are compared.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Rows {
+    InOrder,
+    Bag,
+    Set,
+}
+
+pub fn of_results(results: Results<'_>, compared: Rows) -> Result<Dataset> {
     match results {
-        QueryResults::Boolean(value) => Ok(of_boolean(value)),
-        QueryResults::Solutions(rows) => {
-            of_rows(rows.map(|solution| Ok(row(&solution?))), in_order)
+        Results::Boolean(value) => Ok(of_boolean(value)),
+        Results::Solutions(solutions) => {
+            let (variables, mut rows) = (solutions.variables().to_vec(), Vec::new());
+            solutions.for_each(|terms| {
+                rows.push(Ok(row(&(variables.clone(), terms).into())));
+                anyhow::Ok(())
+            })?;
+            of_rows(rows.into_iter(), compared)
         }
-        QueryResults::Graph(triples) => triples
-            .map(|triple| Ok(triple?.in_graph(GraphName::DefaultGraph)))
-            .collect(),
+        Results::Graph(triples) => {
+            let mut graph = Dataset::new();
+            triples.for_each(|triple| {
+                graph.insert(&triple.in_graph(GraphName::DefaultGraph));
+                anyhow::Ok(())
+            })?;
+            Ok(graph)
+        }
     }
 }
 
-pub fn of_file(iri: &NamedNode, in_order: bool) -> Result<Dataset> {
+pub fn of_file(iri: &NamedNode, compared: Rows) -> Result<Dataset> {
     let extension = iri.as_str().rsplit('.').next().unwrap_or_default();
     if let Some(format) = QueryResultsFormat::from_extension(extension) {
         return match QueryResultsParser::from_format(format).for_slice(file(iri))? {
             Parsed::Boolean(value) => Ok(of_boolean(value)),
-            Parsed::Solutions(rows) => of_rows(rows.map(|solution| Ok(row(&solution?))), in_order),
+            Parsed::Solutions(rows) => of_rows(rows.map(|solution| Ok(row(&solution?))), compared),
         };
     }
-    let graph = turtle(iri.as_str(), file(iri))?;
+    let graph = graph(iri.as_str())?;
     let term = |name| NamedNode::new_unchecked(format!("{RESULT_SET}{name}"));
     if graph
         .triples_for_object(&term("ResultSet"))
@@ -47,23 +67,33 @@ pub fn of_file(iri: &NamedNode, in_order: bool) -> Result<Dataset> {
             .map(|triple| triple.in_graph(&GraphName::DefaultGraph))
             .collect());
     }
+    if let Some(answer) = graph.triples_for_predicate(&term("boolean")).next() {
+        return Ok(of_boolean(
+            answer.object == Literal::from(true).as_ref().into(),
+        ));
+    }
     let solutions = graph.triples_for_predicate(&term("solution"));
-    let rows = solutions
-        .filter_map(|triple| as_node(triple.object))
-        .map(|solution| {
-            let bindings = graph.objects_for_subject_predicate(solution, &term("binding"));
-            let pairs = bindings.filter_map(as_node).map(|binding| {
-                let part = |name| graph.object_for_subject_predicate(binding, &term(name));
-                let TermRef::Literal(variable) = part("variable")? else {
-                    return None;
-                };
-                Some((variable.value().to_owned(), part("value")?.into_owned()))
-            });
-            pairs
-                .collect::<Option<_>>()
-                .context("a binding is malformed")
+    let mut solutions = Vec::from_iter(solutions.filter_map(|triple| as_node(triple.object)));
+    solutions.sort_by_key(|solution| {
+        match graph.object_for_subject_predicate(*solution, &term("index"))? {
+            TermRef::Literal(index) => index.value().parse::<u32>().ok(),
+            _ => None,
+        }
+    });
+    let rows = solutions.into_iter().map(|solution| {
+        let bindings = graph.objects_for_subject_predicate(solution, &term("binding"));
+        let pairs = bindings.filter_map(as_node).map(|binding| {
+            let part = |name| graph.object_for_subject_predicate(binding, &term(name));
+            let TermRef::Literal(variable) = part("variable")? else {
+                return None;
+            };
+            Some((variable.value().to_owned(), part("value")?.into_owned()))
         });
-    of_rows(rows, in_order)
+        pairs
+            .collect::<Option<_>>()
+            .context("a binding is malformed")
+    });
+    of_rows(rows, compared)
 }
 
 fn row(solution: &QuerySolution) -> Row {
@@ -81,13 +111,21 @@ fn of_boolean(value: bool) -> Dataset {
     )])
 }
 
-fn of_rows(rows: impl Iterator<Item = Result<Row>>, in_order: bool) -> Result<Dataset> {
+fn of_rows(rows: impl Iterator<Item = Result<Row>>, compared: Rows) -> Result<Dataset> {
     let mut dataset = Dataset::new();
+    let mut rows = rows.collect::<Result<Vec<_>>>()?;
+    if compared == Rows::Set {
+        let mut seen = HashSet::new();
+        rows.retain(|row| seen.insert(row.clone()));
+    }
     for (number, row) in (1_u64..).zip(rows) {
-        let (node, place) = (BlankNode::default(), if in_order { number } else { 0 });
+        let (node, place) = (
+            BlankNode::default(),
+            if compared == Rows::InOrder { number } else { 0 },
+        );
         dataset.insert(&statement(&node, "", Literal::from(place).into()));
         dataset.extend(
-            row?.into_iter()
+            row.into_iter()
                 .map(|(variable, term)| statement(&node, &variable, by_value(term))),
         );
     }

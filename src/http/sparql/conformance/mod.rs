@@ -10,43 +10,104 @@ mod suite;
 use anyhow::{Result, anyhow, bail, ensure};
 use oxrdf::{BlankNode, Dataset, GraphName, NamedNode, Quad};
 use oxrdfio::{RdfFormat, RdfParser};
+use valise_query::parse;
 
+use super::evaluate;
 use super::protocol::Request;
 use super::update::UpdatePlan;
-use super::{evaluate, parse};
 use crate::exchange::HttpError;
+use answers::Rows;
 use store::Fixture;
 use suite::{Case, MF, QT, UT, file, run};
 
+/// The suites of RDF 1.2 include those of RDF 1.1.
 #[test]
 #[ignore = "needs the W3C suites beside the project"]
 fn the_rdf_syntaxes() {
-    let manifests = ["n-triples", "n-quads", "turtle", "trig", "xml"];
-    let manifests = manifests.map(|syntax| format!("rdf/rdf11/rdf-{syntax}/manifest.ttl"));
+    let older = ["n-triples", "n-quads", "turtle", "trig", "xml"]
+        .map(|syntax| format!("rdf/rdf11/rdf-{syntax}/manifest.ttl"));
+    let newer = [
+        "n-triples/syntax",
+        "n-quads/syntax",
+        "turtle/syntax",
+        "turtle/eval",
+        "trig/syntax",
+        "trig/eval",
+        "xml/eval",
+    ];
+    let newer = newer.map(|syntax| format!("rdf/rdf12/rdf-{syntax}/manifest.ttl"));
     let unused_namespaces = "an XML literal keeps the namespaces that it does not use";
     let exceptions = [
         ("xml-canon-test001", unused_namespaces),
         ("xml-canon-test002", unused_namespaces),
+        ("rdf12-xml-an-13", unused_namespaces),
+        ("rdf12-xml-an-14", unused_namespaces),
+        (
+            "ntriples-langdir-bad-4",
+            "a language tag need only fit Turtle's grammar",
+        ),
     ];
-    run(&manifests, 992, &exceptions, syntax_case);
+    run(
+        &[&older[..], &newer].concat(),
+        992 + 250,
+        &exceptions,
+        syntax_case,
+    );
 }
 
 #[test]
 #[ignore = "needs the W3C suites beside the project"]
-fn sparql_queries() {
-    let manifest = "sparql/sparql11/manifest-sparql11-query.ttl".to_owned();
-    let exceptions = [(
-        "bnode01",
-        "BNODE gives the same node for a label in every solution",
-    )];
-    run(&[manifest], 328, &exceptions, query_case);
+fn sparql_1_0() {
+    let manifests =
+        ["evaluation", "syntax"].map(|part| format!("sparql/sparql10/manifest-{part}.ttl"));
+    let dates = "a date compares with a time as its first instant";
+    let exceptions = [
+        ("date-3", dates),
+        ("open-cmp-01", dates),
+        ("open-cmp-02", dates),
+        ("syn-bad-26", "`?x<?a&&?b>?y` is read as two comparisons"),
+    ];
+    run(&manifests, 482, &exceptions, sparql_case);
 }
 
 #[test]
 #[ignore = "needs the W3C suites beside the project"]
-fn sparql_updates() {
-    let manifest = "sparql/sparql11/manifest-sparql11-update.ttl".to_owned();
-    run(&[manifest], 157, &[], update_case);
+fn sparql_1_1() {
+    let manifests =
+        ["query", "update"].map(|part| format!("sparql/sparql11/manifest-sparql11-{part}.ttl"));
+    let exceptions = [
+        ("agg10", "GROUP BY is implied"),
+        ("test_47", "an aggregate needs no AS"),
+    ];
+    run(&manifests, 485, &exceptions, sparql_case);
+}
+
+#[test]
+#[ignore = "needs the W3C suites beside the project"]
+fn sparql_1_2() {
+    let no_triple = "a triple term with a wrong subject is unbound, not a syntax error";
+    let exceptions = [
+        ("tripleterm-subject-03", no_triple),
+        ("tripleterm-subject-06", no_triple),
+    ];
+    run(
+        &["sparql/sparql12/manifest.ttl".to_owned()],
+        269,
+        &exceptions,
+        sparql_case,
+    );
+}
+
+fn sparql_case(case: &Case<'_>) -> Result<()> {
+    let is_update = case.kind.contains("Update")
+        || case
+            .iri(MF, "action")
+            .is_ok_and(|action| action.as_str().ends_with(".ru"));
+    if is_update {
+        update_case(case)
+    } else {
+        query_case(case)
+    }
 }
 
 fn syntax_case(case: &Case<'_>) -> Result<()> {
@@ -89,7 +150,7 @@ fn query_case(case: &Case<'_>) -> Result<()> {
         .iri(QT, "query")
         .or_else(|_| case.iri(MF, "action"))?;
     let text = str::from_utf8(file(&iri))?;
-    let parsed = parse::query(text, iri.as_str()).map_err(to_anyhow);
+    let parsed = parse::query(text, iri.as_str()).map_err(Into::into);
     match case.kind.as_str() {
         kind if kind.starts_with("Negative") => return expect_error(parsed),
         kind if kind.starts_with("Positive") => return parsed.map(drop),
@@ -109,16 +170,20 @@ fn query_case(case: &Case<'_>) -> Result<()> {
     for graph in &named {
         fixture.load(graph, Some(graph))?;
     }
-    let names = evaluate::names_in(&mut query, &Request::default());
-    let in_order = text.to_uppercase().contains("ORDER BY");
+    let names = evaluate::names_in(&mut query, &Request::default()).map_err(to_anyhow)?;
+    let rows = match text.to_uppercase() {
+        text if text.contains("ORDER BY") => Rows::InOrder,
+        text if text.contains("REDUCED") => Rows::Set,
+        _ => Rows::Bag,
+    };
     let found = fixture.with_store(|store| {
         answers::of_results(
-            evaluate::execute(query.clone(), &names, store, <_>::default()).map_err(to_anyhow)?,
-            in_order,
+            evaluate::execute(&query, &names, store, <_>::default()).map_err(to_anyhow)?,
+            rows,
         )
     })?;
     let expected = case.iri(MF, "result")?;
-    assert_isomorphic(found, answers::of_file(&expected, in_order)?)
+    assert_isomorphic(found, answers::of_file(&expected, rows)?)
 }
 
 fn update_case(case: &Case<'_>) -> Result<()> {
@@ -126,7 +191,7 @@ fn update_case(case: &Case<'_>) -> Result<()> {
     let iri = action
         .iri(UT, "request")
         .or_else(|_| case.iri(MF, "action"))?;
-    let parsed = parse::update(str::from_utf8(file(&iri))?, iri.as_str()).map_err(to_anyhow);
+    let parsed = parse::update(str::from_utf8(file(&iri))?, iri.as_str()).map_err(Into::into);
     match case.kind.as_str() {
         kind if kind.starts_with("Negative") => return expect_error(parsed),
         kind if kind.starts_with("Positive") => return parsed.map(drop),

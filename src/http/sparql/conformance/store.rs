@@ -4,19 +4,19 @@ use std::io::Write;
 
 use anyhow::{Context, bail};
 use oxrdf::{GraphName, NamedNode, Quad};
-use roaring::RoaringBitmap;
+use roaring::{RoaringBitmap, RoaringTreemap};
 use spargebra::algebra::GraphTarget;
 use tempfile::TempDir;
 use valise_extractors::Limits;
 use valise_ingest::sink::{self, LoadSettings, Syntax};
+use valise_query::{Dataset, QueryError, TextSearch};
 use valise_rdf::outcome::Status;
 use valise_rdf::terms::Triples;
-use valise_store::quads::{Dataset, GraphFamily, Hits, Index, Overlay};
+use valise_store::quads::{GraphFamily, Index, Overlay};
 
 use super::suite::file;
 use crate::exchange::Result;
 use crate::sparql::evaluate::dataset::GraphResolver;
-use crate::sparql::rewrite::full_text::TextSearch;
 use crate::sparql::update::Store;
 
 pub struct Fixture {
@@ -85,15 +85,15 @@ impl Fixture {
 
 impl PlainStore<'_> {
     pub fn contents(&self) -> anyhow::Result<oxrdf::Dataset> {
-        let dataset = Dataset::new(
-            &self.overlay,
-            self.default().into(),
-            self.listed().into(),
-            [],
-            Vec::new(),
-        );
-        let quads = dataset.contents(false)?.chain(dataset.contents(true)?);
-        Ok(quads.collect::<Result<_, _>>()?)
+        let mut quads = oxrdf::Dataset::new();
+        for with_names in [false, true] {
+            let dataset = Dataset::new(&self.overlay, self.default().into(), self.listed().into());
+            valise_query::for_each_quad::<QueryError>(dataset, with_names, |quad| {
+                quads.insert(&quad);
+                Ok(())
+            })?;
+        }
+        Ok(quads)
     }
 
     fn graphs(&self, name: &GraphName) -> Result<RoaringBitmap> {
@@ -113,7 +113,7 @@ impl GraphResolver for PlainStore<'_> {
         Ok(self.overlay.graphs_named(name)? & &self.listed)
     }
 
-    fn hits(&self, _: &TextSearch) -> Result<Hits> {
+    fn hits(&self, _: &TextSearch) -> Result<RoaringTreemap> {
         unreachable!("the suites search for no words")
     }
 

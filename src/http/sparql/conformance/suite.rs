@@ -16,11 +16,16 @@ pub const UT: &str = "http://www.w3.org/2009/sparql/tests/test-update#";
 /// The base IRI of the archive's top folder, as the manifests use it.
 const PUBLISHED: &str = "https://w3c.github.io/";
 
-/// The archive's files, keyed by IRI.
+/// The archives' files, keyed by IRI.
 static FILES: LazyLock<HashMap<String, Vec<u8>>> = LazyLock::new(|| {
-    let path = concat!(
-        env!("CARGO_MANIFEST_DIR"),
-        "/../../../shared/w3c/rdf-tests.tar.gz"
+    let archives = ["rdf-tests", "rdf-tests-1.0-and-1.2"];
+    archives.into_iter().flat_map(unpack).collect()
+});
+
+fn unpack(name: &str) -> Vec<(String, Vec<u8>)> {
+    let path = format!(
+        "{}/../../../shared/w3c/{name}.tar.gz",
+        env!("CARGO_MANIFEST_DIR")
     );
     let mut archive = tar::Archive::new(flate2::read::GzDecoder::new(File::open(path).unwrap()));
     let files = archive.entries().unwrap().map(|entry| {
@@ -32,7 +37,7 @@ static FILES: LazyLock<HashMap<String, Vec<u8>>> = LazyLock::new(|| {
         )
     });
     files.collect()
-});
+}
 
 /// A test case, or a node within one.
 pub struct Case<'a> {
@@ -58,18 +63,19 @@ pub fn run(
             &mut outcomes,
         );
     }
-    let unexpected = outcomes.iter().filter_map(|(name, outcome)| {
-        match (
-            outcome,
-            exceptions.iter().any(|(exception, _)| exception == name),
-        ) {
-            (Err(error), false) => Some(format!("{name}: {error:#}\n")),
-            (Ok(()), true) => Some(format!("{name} passes, and is listed as an exception\n")),
-            _ => None,
+    // Names repeat between manifests, so each exception excuses one failure.
+    let (mut unused, mut unexpected) = (exceptions.to_vec(), String::new());
+    for (name, error) in outcomes
+        .iter()
+        .filter_map(|(name, outcome)| Some((name, outcome.as_ref().err()?)))
+    {
+        match unused.iter().position(|(exception, _)| exception == name) {
+            Some(place) => _ = unused.remove(place),
+            None => unexpected += &format!("{name}: {error:#}\n"),
         }
-    });
-    let unexpected: String = unexpected.collect();
+    }
     assert!(unexpected.is_empty(), "{unexpected}");
+    assert!(unused.is_empty(), "these exceptions pass: {unused:?}");
     assert_eq!(outcomes.len(), count);
     assert!(exceptions.len() * 100 <= count, "at least 99% must pass");
 }
@@ -79,7 +85,7 @@ fn run_manifest(
     check: fn(&Case<'_>) -> Result<()>,
     outcomes: &mut Vec<(String, Result<()>)>,
 ) {
-    let manifest = turtle(iri, &FILES[iri]).unwrap();
+    let manifest = graph(iri).unwrap();
     let members = |property: &str| {
         let property = NamedNode::new_unchecked(format!("{MF}{property}"));
         let lists = manifest
@@ -107,8 +113,16 @@ fn run_manifest(
     }
 }
 
-pub fn turtle(iri: &str, text: &[u8]) -> Result<Graph> {
-    let quads = RdfParser::from_format(RdfFormat::Turtle).with_base_iri(iri)?;
+pub fn graph(iri: &str) -> Result<Graph> {
+    let format = if iri.ends_with(".rdf") {
+        RdfFormat::RdfXml
+    } else {
+        RdfFormat::Turtle
+    };
+    let (quads, text) = (
+        RdfParser::from_format(format).with_base_iri(iri)?,
+        &FILES[iri],
+    );
     Ok((quads.for_slice(text).map(|quad| quad.map(Triple::from))).collect::<Result<_, _>>()?)
 }
 
@@ -123,7 +137,7 @@ pub fn as_node(term: TermRef<'_>) -> Option<NamedOrBlankNodeRef<'_>> {
     match term {
         TermRef::NamedNode(node) => Some(node.into()),
         TermRef::BlankNode(node) => Some(node.into()),
-        TermRef::Literal(_) => None,
+        TermRef::Literal(_) | TermRef::Triple(_) => None,
     }
 }
 

@@ -1,17 +1,17 @@
 //! Finds the graph names that a pattern uses, and resolves them to sets of physical graphs.
 
-use std::rc::Rc;
+use std::collections::BTreeSet;
 
-use roaring::RoaringBitmap;
+use roaring::{RoaringBitmap, RoaringTreemap};
 use spargebra::algebra::{GraphPattern, QueryDataset};
 use spargebra::term::{NamedNode, NamedNodePattern};
 use valise_indexer::ReadExtent;
-use valise_store::quads::{Dataset, GraphSet, Hits, Overlay, Placeholder};
+use valise_query::parse::walk;
+use valise_query::{Dataset, TextSearch};
+use valise_store::quads::{GraphSet, Overlay};
 
 use crate::exchange::Result;
-use crate::sparql::parse::walk;
 use crate::sparql::protocol::Request;
-use crate::sparql::rewrite::full_text::{self, TextSearch};
 
 /// Resolves graph names to physical graphs.
 pub trait GraphResolver {
@@ -19,7 +19,7 @@ pub trait GraphResolver {
     fn named(&self, name: &str) -> Result<RoaringBitmap>;
     /// Returns the graphs that `GRAPH ?g` ranges over, unless the request specifies a dataset.
     fn listed(&self) -> RoaringBitmap;
-    fn hits(&self, text_search: &TextSearch) -> Result<Hits>;
+    fn hits(&self, text_search: &TextSearch) -> Result<RoaringTreemap>;
     fn default(&self) -> RoaringBitmap {
         self.listed()
     }
@@ -52,21 +52,18 @@ pub struct DatasetNames {
     default: Option<Vec<String>>,
     listed: Option<Vec<String>>,
     /// The names used in `GRAPH <name>`.
-    constants: Vec<String>,
-    text_searches: Rc<[TextSearch]>,
+    constants: BTreeSet<String>,
+    text_searches: Vec<TextSearch>,
     pub reads_default: bool,
     reads_listed: bool,
 }
 
 impl DatasetNames {
-    /// Collects the names, and replaces each constant graph name in the pattern with a placeholder.
-    /// The evaluator treats a constant like a bound variable, but the dataset must distinguish
-    /// them.
-    pub fn take_from(
+    pub fn of(
         pattern: &mut GraphPattern,
         from: Option<&QueryDataset>,
         request: &Request,
-    ) -> Self {
+    ) -> Result<Self> {
         let texts =
             |iris: &Vec<NamedNode>| iris.iter().map(|iri| iri.as_str().to_owned()).collect();
         let (default, listed) = match (&request.default_graphs, &request.named_graphs) {
@@ -79,8 +76,8 @@ impl DatasetNames {
         let mut names = Self {
             default,
             listed,
-            constants: Vec::new(),
-            text_searches: full_text::take_all(pattern).into(),
+            constants: BTreeSet::new(),
+            text_searches: TextSearch::all_in(pattern)?,
             reads_default: false,
             reads_listed: false,
         };
@@ -89,8 +86,7 @@ impl DatasetNames {
                 name: NamedNodePattern::NamedNode(iri),
                 ..
             } => {
-                let placeholder = Placeholder::Graph(names.constants.len()).name();
-                (names.constants).push(std::mem::replace(iri, placeholder).into_string());
+                names.constants.insert(iri.as_str().to_owned());
             }
             GraphPattern::Graph { .. } => names.reads_listed = true,
             GraphPattern::Bgp { patterns } => {
@@ -99,7 +95,7 @@ impl DatasetNames {
             GraphPattern::Path { .. } => names.reads_default |= !in_graph,
             _ => {}
         });
-        names
+        Ok(names)
     }
 
     /// Adds graphs to each part of the dataset that the request specifies.
@@ -140,31 +136,35 @@ impl DatasetNames {
             .listed
             .as_ref()
             .map_or_else(|| Ok(graphs.listed()), union)?;
-        // A union graph counts only if all of it is in `FROM NAMED`. Otherwise only the listed
-        // graphs of that exact name count.
-        let constants = self.constants.iter().map(|name| {
-            let set = match graphs.named(name)? {
-                whole if whole.is_subset(&listed) => whole,
-                _ => graphs.overlay().graphs_named(name)? & &listed,
-            };
-            graphs.apply_trust(set, std::slice::from_ref(name), GraphUse::Union)
-        });
-        let constants = constants.collect::<Result<Vec<_>>>()?;
-        let hits = self
-            .text_searches
-            .iter()
-            .map(|text_search| graphs.hits(text_search));
-        let hits = hits.collect::<Result<_>>()?;
         let apply_trust = |set, names: &Option<Vec<String>>, is_read: bool, usage| {
             let usage = if is_read { usage } else { GraphUse::None };
             graphs.apply_trust(set, names.as_deref().unwrap_or_default(), usage)
         };
-        Ok(Dataset::new(
+        let mut dataset = Dataset::new(
             graphs.overlay(),
             apply_trust(default, &self.default, self.reads_default, GraphUse::Union)?,
-            apply_trust(listed, &self.listed, self.reads_listed, GraphUse::Listing)?,
-            constants,
-            hits,
-        ))
+            apply_trust(
+                listed.clone(),
+                &self.listed,
+                self.reads_listed,
+                GraphUse::Listing,
+            )?,
+        );
+        for name in &self.constants {
+            // A union graph counts only if all of it is in `FROM NAMED`. Otherwise only the listed
+            // graphs of that exact name count.
+            let set = match graphs.named(name)? {
+                whole if whole.is_subset(&listed) => whole,
+                _ => graphs.overlay().graphs_named(name)? & &listed,
+            };
+            dataset.name_graphs(
+                name,
+                graphs.apply_trust(set, std::slice::from_ref(name), GraphUse::Union)?,
+            );
+        }
+        for search in &self.text_searches {
+            dataset.add_hits(search.clone(), graphs.hits(search)?);
+        }
+        Ok(dataset)
     }
 }

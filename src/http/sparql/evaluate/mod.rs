@@ -4,17 +4,16 @@ pub mod dataset;
 pub mod snapshot;
 
 use http::Method;
-use spareval::{QueryDatasetSpecification, QueryEvaluationError, QueryEvaluator, QueryResults};
+use oxrdf::Variable;
 use spargebra::Query;
 use spargebra::algebra::GraphPattern;
+use valise_query::parse::{self, walk};
+use valise_query::{Results, ServiceResults};
 
-use super::federation::{self, ServiceResults};
 use super::fetch::{documents, grab};
-use super::parse::{self, pragmas, walk};
 use super::protocol::Request;
 use super::results::output::Output;
-use super::rewrite::{full_text, order, pushdown, replace_limit};
-use super::{results, update};
+use super::{federation, pragmas, results, update};
 use crate::exchange::{HttpError, RequestContext, Result};
 use dataset::{DatasetNames, GraphResolver};
 use snapshot::{QuerySnapshot, query_wait_policy};
@@ -26,6 +25,11 @@ pub fn run(ctx: &RequestContext, mut request: Request, output: &mut Output) -> R
         if ctx.head.method != Method::POST {
             return Err(HttpError::bad_request("an update must be sent by POST"));
         }
+        if request.is_explained {
+            return Err(HttpError::bad_request(
+                "only a query can be explained; nothing was changed",
+            ));
+        }
         ctx.require_writer()?;
         let update = parse::update(&request.text, &base)?;
         return update::run(ctx, update, &request, output);
@@ -36,7 +40,7 @@ pub fn run(ctx: &RequestContext, mut request: Request, output: &mut Output) -> R
     output.within_limits(ctx, request.timeout, |output| {
         let graphs = snapshot.read_only();
         results::write(
-            execute_federated(ctx, query, &names, &graphs, output)?,
+            execute_federated(ctx, query, &names, &graphs, request.is_explained, output)?,
             &request,
             output,
         )
@@ -56,7 +60,7 @@ pub fn prepare(
         .grab_options
         .is_requested()
         .then(|| query.clone());
-    let names = names_in(&mut query, request);
+    let names = names_in(&mut query, request)?;
     if !fetch_options.is_requested() {
         return Ok((query, names));
     }
@@ -69,71 +73,57 @@ pub fn prepare(
     Ok((query, names.with(&grabbed)))
 }
 
-pub fn select(pattern: GraphPattern) -> Query {
+pub fn select_distinct(variables: &[Variable], pattern: GraphPattern) -> Query {
+    let inner = Box::new(GraphPattern::Project {
+        inner: Box::new(pattern),
+        variables: variables.to_vec(),
+    });
     Query::Select {
         dataset: None,
-        pattern,
+        pattern: GraphPattern::Distinct { inner },
         base_iri: None,
     }
 }
 
-pub fn names_in(query: &mut Query, request: &Request) -> DatasetNames {
+pub fn names_in(query: &mut Query, request: &Request) -> Result<DatasetNames> {
     let (from, describes) = (
         query.dataset().cloned(),
         matches!(query, Query::Describe { .. }),
     );
-    let mut names = DatasetNames::take_from(walk::pattern_of(query), from.as_ref(), request);
+    let mut names = DatasetNames::of(walk::pattern_of(query), from.as_ref(), request)?;
     names.reads_default |= describes;
-    names
+    Ok(names)
 }
 
-/// Returns an evaluator with the custom functions that [`parse`] inserts into a query.
-pub fn evaluator(service_results: ServiceResults) -> QueryEvaluator {
-    let functions = [
-        order::add_function,
-        replace_limit::add_function,
-        full_text::add_function,
-    ];
-    let evaluator = QueryEvaluator::new().with_default_service_handler(service_results);
-    functions
-        .iter()
-        .fold(evaluator, |evaluator, add| add(evaluator))
-}
-
-/// Runs the query's `SERVICE` patterns, and then calls [`execute`].
+/// Runs the query's `SERVICE` patterns, and then plans the query. With `is_explained`, the result is
+/// the plan.
 pub fn execute_federated<'a>(
     ctx: &RequestContext,
     mut query: Query,
     names: &DatasetNames,
     graphs: &'a impl GraphResolver,
+    is_explained: bool,
     output: &mut Output,
-) -> Result<QueryResults<'a>> {
-    let service_results =
+) -> Result<Results<'a>> {
+    let services =
         federation::run_services(ctx, walk::pattern_of(&mut query), names, graphs, output)?;
-    execute(query, names, graphs, service_results)
+    match is_explained {
+        true => Ok(Results::Solutions(valise_query::explain(
+            &query,
+            names.dataset(graphs)?.with_services(services),
+        )?)),
+        false => execute(&query, names, graphs, services),
+    }
 }
 
 pub fn execute<'a>(
-    mut query: Query,
+    query: &Query,
     names: &DatasetNames,
     graphs: &'a impl GraphResolver,
-    service_results: ServiceResults,
-) -> Result<QueryResults<'a>> {
-    let joins = pushdown::take_joins(walk::pattern_of(&mut query));
-    let evaluator = evaluator(service_results);
-    let mut prepared = evaluator.prepare(&query);
-    // The dataset has already resolved `FROM` as a set. The evaluator would count duplicates.
-    *prepared.dataset_mut() = QueryDatasetSpecification::new();
-    Ok(prepared.execute(names.dataset(graphs)?.with_joins(joins))?)
-}
-
-impl From<QueryEvaluationError> for HttpError {
-    fn from(error: QueryEvaluationError) -> Self {
-        match error {
-            QueryEvaluationError::Dataset(_) | QueryEvaluationError::Unexpected(_) => {
-                Self::internal(error)
-            }
-            _ => Self::bad_request(error.to_string()),
-        }
-    }
+    services: ServiceResults,
+) -> Result<Results<'a>> {
+    Ok(valise_query::execute(
+        query,
+        names.dataset(graphs)?.with_services(services),
+    )?)
 }

@@ -7,19 +7,19 @@ use std::time::Duration;
 use http::StatusCode;
 use http::header::RETRY_AFTER;
 use parking_lot::Mutex;
-use roaring::RoaringBitmap;
+use roaring::{RoaringBitmap, RoaringTreemap};
 use rustc_hash::{FxHashMap, FxHashSet};
 use valise_indexer::{
-    DEFAULT_WAIT, ReadExtent, RequiredWrites, Scope, StatementReader, View, WaitPolicy,
+    DEFAULT_WAIT, ReadExtent, RequiredWrites, Scope, StatementReader, View, WaitPolicy, search,
 };
 use valise_ingest::address::GraphName;
+use valise_query::TextSearch;
 use valise_rdf::outcome::counted;
-use valise_store::quads::{GraphSet, Hits, Overlay};
+use valise_store::quads::{GraphSet, Overlay};
 
 use super::dataset::{GraphResolver, GraphUse};
 use crate::exchange::{Handling, HttpError, RequestContext, Result};
 use crate::sparql::results::output::Output;
-use crate::sparql::rewrite::full_text::TextSearch;
 
 /// How many graphs the warning about excluded data names, for each graph set.
 const MAX_EXCLUDED_NAMES: usize = 3;
@@ -180,8 +180,13 @@ impl GraphResolver for ReadOnlyGraphs<'_> {
         self.snapshot.graphs(&self.snapshot.resolve(name))
     }
 
-    fn hits(&self, text_search: &TextSearch) -> Result<Hits> {
-        text_search.hits(&self.snapshot.view)
+    fn hits(&self, text_search: &TextSearch) -> Result<RoaringTreemap> {
+        let find = if text_search.searches_files {
+            search::files
+        } else {
+            search::literals
+        };
+        Ok(find(&self.snapshot.view, &text_search.query()?)?)
     }
 
     fn listed(&self) -> RoaringBitmap {

@@ -1,23 +1,24 @@
 //! Sends one query to one SPARQL endpoint.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use http::Method;
 use http::header::CONTENT_TYPE;
-use oxrdf::{BlankNode, NamedNode, Term, Variable};
+use oxrdf::{BlankNode, NamedNode, Variable};
 use sparesults::{
     QueryResultsFormat, QueryResultsParser, QuerySolution, SliceQueryResultsParserOutput,
 };
-use spareval::QueryResults;
 use valise_outbound::fetch::{self, FetchRequest};
+use valise_query::{Results, Row, parse};
+use valise_rdf::terms;
 use valise_system::budget;
 
-use super::Row;
 use crate::exchange::{HttpError, RequestContext, Result};
+use crate::sparql::evaluate;
 use crate::sparql::evaluate::snapshot::QuerySnapshot;
 use crate::sparql::protocol::Request;
 use crate::sparql::results::output::Output;
-use crate::sparql::{evaluate, parse};
 
 const ACCEPT: &str = "application/sparql-results+json, application/sparql-results+xml;q=0.9";
 /// A longer query is sent by POST. GET is preferred, because some sites' redirects drop a POST's
@@ -37,14 +38,16 @@ pub fn select(
     // Blank nodes are scoped to one response.
     let (scope, mut rows) = (BlankNode::default(), Vec::new());
     let mut keep = |solution: QuerySolution| {
-        budget::tick();
-        let value = |column| match solution.get(column)? {
-            Term::BlankNode(node) => {
-                Some(BlankNode::new_unchecked(format!("{}_{}", scope.as_str(), label(node))).into())
-            }
-            other => Some(other.clone()),
+        budget::tick()?;
+        let value = |column| {
+            let mut term = solution.get(column)?.clone();
+            terms::relabel_term(&mut term, &mut |label| {
+                format!("{}_{}", scope.as_str(), hashed(label))
+            });
+            Some(term)
         };
         rows.push(columns.iter().map(value).collect());
+        Ok(())
     };
     match own_parameters(ctx, endpoint) {
         Some(parameters) => select_local(ctx, parameters, query, &mut keep, output)?,
@@ -54,8 +57,8 @@ pub fn select(
 }
 
 /// Hashes a blank node's label, because other stores use labels that are invalid in RDF syntaxes.
-fn label(node: &BlankNode) -> String {
-    blake3::hash(node.as_str().as_bytes()).to_hex()[..32].to_owned()
+fn hashed(label: &str) -> String {
+    blake3::hash(label.as_bytes()).to_hex()[..32].to_owned()
 }
 
 /// Returns the endpoint's query string if it is this server's own endpoint, and otherwise `None`.
@@ -69,21 +72,20 @@ fn select_local(
     ctx: &RequestContext,
     parameters: &str,
     text: &str,
-    keep: &mut dyn FnMut(QuerySolution),
+    keep: &mut dyn FnMut(QuerySolution) -> Result<()>,
     output: &mut Output,
 ) -> Result<()> {
     let mut request = Request::default();
     request.take_parameters(parameters.as_bytes())?;
     let mut query = parse::query(text, &format!("{}/", ctx.state.base))?;
-    let names = evaluate::names_in(&mut query, &request);
+    let names = evaluate::names_in(&mut query, &request)?;
     let snapshot = QuerySnapshot::take(ctx, names.all(), names.extent(), output)?;
     let graphs = snapshot.read_only();
-    if let QueryResults::Solutions(rows) =
-        evaluate::execute_federated(ctx, query, &names, &graphs, output)?
+    if let Results::Solutions(rows) =
+        evaluate::execute_federated(ctx, query, &names, &graphs, false, output)?
     {
-        for row in rows {
-            keep(row?);
-        }
+        let variables = Arc::<[Variable]>::from(rows.variables());
+        rows.for_each(|row| keep((Arc::clone(&variables), row).into()))?;
     }
     Ok(())
 }
@@ -92,7 +94,7 @@ fn select_remote(
     ctx: &RequestContext,
     endpoint: &NamedNode,
     query: &str,
-    keep: &mut dyn FnMut(QuerySolution),
+    keep: &mut dyn FnMut(QuerySolution) -> Result<()>,
 ) -> Result<()> {
     let mut request = FetchRequest::get(fetch::web_url(endpoint.as_str())?, ACCEPT);
     request.deadline = budget::time_left().map(|left| Instant::now() + left);
@@ -138,7 +140,7 @@ fn select_remote(
         .map_err(malformed)?
     {
         SliceQueryResultsParserOutput::Solutions(mut rows) => {
-            rows.try_for_each(|row| row.map(&mut *keep).map_err(malformed))
+            rows.try_for_each(|row| keep(row.map_err(malformed)?))
         }
         SliceQueryResultsParserOutput::Boolean(_) => {
             Err(failure(&"it returned a boolean instead of rows"))

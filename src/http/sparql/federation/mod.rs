@@ -1,30 +1,24 @@
-//! `SERVICE` patterns. The evaluator would request every match from each endpoint, so they are run
-//! before it, restricted to the values that the preceding patterns bind.
+//! `SERVICE` patterns. They are run before the rest of the query, each restricted
+//! to the values that the preceding patterns bind.
 
 mod endpoint;
-mod solutions;
-mod source_text;
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use oxrdf::{NamedNode, Term, Variable};
+use oxrdf::{NamedNode, Term, Triple, Variable};
 use rustc_hash::{FxHashMap, FxHashSet};
-use spareval::QueryResults;
 use spargebra::algebra::GraphPattern;
 use spargebra::term::NamedNodePattern;
-use valise_system::budget;
-
-pub use solutions::ServiceResults;
-pub use source_text::marked;
+use valise_query::parse::ServiceText;
+use valise_query::parse::walk::{self, in_scope};
+use valise_query::{Results, Row, ServiceResults};
+use valise_rdf::terms;
 
 use super::evaluate;
 use super::evaluate::dataset::{DatasetNames, GraphResolver};
-use super::parse::walk::{self, in_scope};
 use super::results::output::Output;
 use crate::exchange::{HttpError, RequestContext, Result};
-use solutions::Row;
-use source_text::ServiceText;
 
 const VALUES_PER_REQUEST: usize = 200;
 /// Above this many values, one unrestricted request is likely to be faster.
@@ -203,28 +197,20 @@ impl<G: GraphResolver> Federation<'_, G> {
             });
         };
         let columns = Vec::from_iter(shared);
-        let query = evaluate::select(GraphPattern::Distinct {
-            inner: Box::new(GraphPattern::Project {
-                inner: Box::new(pattern.clone()),
-                variables: columns.clone(),
-            }),
-        });
-        let evaluator = evaluate::evaluator(self.service_results.clone());
-        let mut rows = Vec::new();
-        if let QueryResults::Solutions(solutions) = evaluator
-            .prepare(&query)
-            .execute(self.names.dataset(self.graphs)?)?
-        {
-            for solution in solutions {
-                budget::tick();
-                let solution = solution?;
-                rows.push(
-                    columns
-                        .iter()
-                        .map(|column| solution.get(column).cloned())
-                        .collect(),
-                );
-            }
+        let (query, mut rows) = (
+            evaluate::select_distinct(&columns, pattern.clone()),
+            Vec::new(),
+        );
+        if let Results::Solutions(solutions) = evaluate::execute(
+            &query,
+            self.names,
+            self.graphs,
+            self.service_results.clone(),
+        )? {
+            solutions.for_each::<HttpError>(|row| {
+                rows.push(row);
+                Ok(())
+            })?;
         }
         Ok(Bindings { columns, rows })
     }
@@ -281,7 +267,7 @@ impl Bindings {
             // Local blank nodes cannot match anything at another endpoint.
             let values = keys
                 .iter()
-                .map(|index| row[*index].as_ref().filter(|term| !term.is_blank_node()));
+                .map(|index| row[*index].as_ref().filter(|term| !has_blank_node(term)));
             let values = values
                 .map(|term| term.map(Term::to_string))
                 .collect::<Option<Vec<_>>>()?;
@@ -302,6 +288,12 @@ impl Bindings {
         };
         rows.chunks(VALUES_PER_REQUEST).map(query).collect()
     }
+}
+
+fn has_blank_node(term: &Term) -> bool {
+    let is_blank =
+        |triple: &Triple| triple.subject.is_blank_node() || triple.object.is_blank_node();
+    term.is_blank_node() || terms::nested(term).any(is_blank)
 }
 
 /// Those that every solution is sure to bind.

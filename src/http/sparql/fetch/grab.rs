@@ -1,12 +1,15 @@
 //! Follows links for a query in rounds, until it finds no new ones or reaches a limit.
 
+use std::ops::ControlFlow;
+
 use oxrdf::{NamedNode, Term, Variable};
 use rustc_hash::FxHashSet;
-use spareval::QueryResults;
 use spargebra::Query;
 use spargebra::algebra::{GraphPattern, QueryDataset};
 use spargebra::term::TriplePattern;
 use valise_outbound::sponger::TargetGraph;
+use valise_query::parse::{tokens, walk};
+use valise_query::{Results, ServiceResults};
 use valise_system::budget;
 
 use super::documents::{self, PendingFetch};
@@ -16,8 +19,6 @@ use crate::exchange::{HttpError, RequestContext, Result};
 use crate::sparql::evaluate;
 use crate::sparql::evaluate::dataset::DatasetNames;
 use crate::sparql::evaluate::snapshot::QuerySnapshot;
-use crate::sparql::federation::ServiceResults;
-use crate::sparql::parse::{tokens, walk};
 use crate::sparql::protocol::Request;
 use crate::sparql::results::output::Output;
 
@@ -67,7 +68,7 @@ pub fn follow_links(
         );
         links.extend(relaxed.constants.into_iter().map(NamedNode::into_string));
     }
-    let names = DatasetNames::take_from(&mut relaxed.pattern, query.dataset(), request);
+    let names = DatasetNames::of(&mut relaxed.pattern, query.dataset(), request)?;
     let mut follower = LinkFollower {
         ctx,
         fetch_options: &request.fetch_options,
@@ -165,7 +166,7 @@ impl LinkFollower<'_> {
                     object: link.clone().into(),
                 }],
             };
-            let names = DatasetNames::take_from(&mut pattern, Some(&from), &Request::default());
+            let names = DatasetNames::of(&mut pattern, Some(&from), &Request::default())?;
             self.select(pattern, std::slice::from_ref(&link), &names, &mut links)?;
         }
         Ok(links)
@@ -185,16 +186,14 @@ impl LinkFollower<'_> {
         }
         let snapshot = QuerySnapshot::take_allowing_lag(self.ctx, names.all(), names.extent())?;
         let (graphs, base) = (snapshot.read_only(), &self.fetch_options.grab_options.base);
-        let query = evaluate::select(pattern);
-        let QueryResults::Solutions(rows) =
-            evaluate::execute(query, names, &graphs, ServiceResults::default())?
+        let query = evaluate::select_distinct(variables, pattern);
+        let Results::Solutions(rows) =
+            evaluate::execute(&query, names, &graphs, ServiceResults::default())?
         else {
             return Ok(());
         };
-        for row in rows {
-            budget::tick();
-            let row = row?;
-            for value in variables.iter().filter_map(|variable| row.get(variable)) {
+        rows.until_break(|row| {
+            for value in row.iter().flatten() {
                 let iri = match (value, base) {
                     (Term::NamedNode(iri), _) => Some(iri.as_str().to_owned()),
                     (Term::Literal(link), Some(base)) => tokens::resolved(base, link.value()),
@@ -205,11 +204,12 @@ impl LinkFollower<'_> {
                         .filter(|iri| self.can_fetch(iri)),
                 );
             }
-            if links.len() > self.remaining {
-                break;
-            }
-        }
-        Ok(())
+            Ok(if links.len() > self.remaining {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            })
+        })
     }
 }
 

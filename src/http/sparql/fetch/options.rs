@@ -10,7 +10,7 @@ use valise_outbound::sponger::{FetchMethod, SpongeRequest, TargetGraph};
 use valise_system::budget;
 
 use crate::exchange::{HttpError, Result};
-use crate::sparql::parse::pragmas::Pragma;
+use crate::sparql::pragmas::Pragma;
 
 pub const MAX_DOCUMENTS: usize = 1_000;
 const FOAF_SEE_ALSO: &str = "http://xmlns.com/foaf/0.1/seeAlso";

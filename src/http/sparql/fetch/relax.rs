@@ -5,8 +5,7 @@ use oxrdf::{Literal, NamedNode, Variable};
 use rustc_hash::FxHashSet;
 use spargebra::algebra::{Expression, GraphPattern};
 use spargebra::term::TermPattern;
-
-use crate::sparql::parse::walk;
+use valise_query::parse::walk;
 
 pub struct Relaxed {
     pub pattern: GraphPattern,

@@ -32,7 +32,7 @@ pub fn write_row(values: &[Option<Term>], output: &mut Output) -> io::Result<()>
             }
             Some(Term::NamedNode(iri)) => escape(iri.as_str()),
             Some(Term::Literal(literal)) => escape(literal.value()),
-            Some(Term::BlankNode(node)) => escape(node.to_string()),
+            Some(other) => escape(other.to_string()),
             None => "".into(),
         };
         write!(output, "<td>{cell}</td>")?;

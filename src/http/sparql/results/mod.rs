@@ -5,16 +5,15 @@ pub mod output;
 pub mod spreadsheet;
 pub mod xml_safe;
 
-use std::{io, iter};
+use std::io;
 
 use http::StatusCode;
 use oxrdf::vocab::rdf;
 use oxrdf::{BlankNode, GraphName, Literal, NamedNode, Quad, Term, Triple, Variable};
 use oxrdfio::RdfFormat;
-use sparesults::{QueryResultsFormat, QueryResultsSerializer, QuerySolution};
-use spareval::QueryResults;
-use valise_rdf::vocab;
-use valise_system::budget;
+use sparesults::{QueryResultsFormat, QueryResultsSerializer};
+use valise_query::{Results, Row, Solutions};
+use valise_rdf::{vocab, xml};
 
 use super::protocol::Request;
 use crate::exchange::{self, HttpError, RDF_FORMATS, Result};
@@ -42,77 +41,93 @@ const TABLE_FORMATS: &[(&str, Option<QueryResultsFormat>)] = &[
 /// The namespace in which Virtuoso writes a table as RDF.
 const RESULT_SET: &str = "http://www.w3.org/2005/sparql-results#";
 
-pub fn write(results: QueryResults<'_>, request: &Request, output: &mut Output) -> Result<()> {
+/// Runs a query or the like, and passes each item of its result to a visitor.
+pub type Source<'a, T> = Box<dyn FnOnce(Visit<'_, T>) -> Result<()> + 'a>;
+type Visit<'a, T> = &'a mut dyn FnMut(T) -> Result<()>;
+
+pub fn write(results: Results<'_>, request: &Request, output: &mut Output) -> Result<()> {
     let as_graph = requests_other_format(TABLE_FORMATS, request);
-    let (variables, rows) = match results {
-        QueryResults::Graph(triples) => {
-            return write_triples(triples.map(|triple| Ok(triple?)), request, output);
+    match results {
+        Results::Graph(triples) => {
+            write_triples(Box::new(|visit| triples.for_each(visit)), request, output)
         }
-        QueryResults::Boolean(value) if as_graph => {
+        Results::Boolean(value) if as_graph => {
             let answer = result_set_triple(&BlankNode::default(), "boolean", Literal::from(value));
-            return write_triples(iter::once(Ok(answer)), request, output);
+            write_triples(Box::new(|visit| visit(answer)), request, output)
         }
-        QueryResults::Boolean(value) => {
-            return match negotiate(request, TABLE_FORMATS, output)? {
-                Some(format) => QueryResultsSerializer::from_format(format)
-                    .serialize_boolean_to_writer(output, value)
-                    .map(drop)
-                    .map_err(write_error),
-                None => html::write_boolean(value, output).map_err(write_error),
-            };
+        Results::Boolean(value) => match negotiate(request, TABLE_FORMATS, output)? {
+            Some(format) => QueryResultsSerializer::from_format(format)
+                .serialize_boolean_to_writer(output, value)
+                .map(drop)
+                .map_err(write_error),
+            None => html::write_boolean(value, output).map_err(write_error),
+        },
+        Results::Solutions(rows) if as_graph => write_triples(
+            Box::new(|visit| as_result_set(rows, visit)),
+            request,
+            output,
+        ),
+        Results::Solutions(rows) => {
+            let variables = rows.variables().to_vec();
+            write_table(
+                &variables,
+                Box::new(|visit| rows.for_each(visit)),
+                request,
+                output,
+            )
         }
-        QueryResults::Solutions(rows) => (rows.variables().to_vec(), rows.map(|row| Ok(row?))),
-    };
-    match as_graph {
-        true => write_triples(as_result_set(&variables, rows), request, output),
-        false => write_table(variables, rows, request, output),
     }
 }
 
 pub fn write_triples(
-    triples: impl Iterator<Item = Result<Triple>>,
+    triples: Source<'_, Triple>,
     request: &Request,
     output: &mut Output,
 ) -> Result<()> {
-    let mut triples = triples.peekable();
-    if let Some(error) = output.if_empty.take().filter(|_| triples.peek().is_none()) {
-        return Err(error);
-    }
+    let mut if_empty = output.if_empty.take();
+    let triples = |visit: Visit<'_, Triple>| {
+        triples(&mut |triple| {
+            if_empty = None;
+            visit(triple)
+        })?;
+        if_empty.map_or(Ok(()), Err)
+    };
     if requests_other_format(RDF_FORMATS, request) {
         let variables = ["s", "p", "o"].map(Variable::new_unchecked);
-        let row = |triple: Triple| {
-            let terms = [
-                triple.subject.into(),
-                triple.predicate.into(),
-                triple.object,
-            ]
-            .map(Some);
-            QuerySolution::from((variables.to_vec(), terms.to_vec()))
-        };
         return write_table(
-            variables.to_vec(),
-            triples.map(|triple| triple.map(row)),
+            &variables,
+            Box::new(|visit| triples(&mut |triple| visit(as_row(triple)))),
             request,
             output,
         );
     }
     let format = negotiate(request, RDF_FORMATS, output)?;
-    let quads = triples.map(|triple| Ok(triple?.in_graph(GraphName::DefaultGraph)));
-    write_quads(quads, format, output)
+    write_quads(
+        Box::new(|visit| triples(&mut |triple| visit(triple.in_graph(GraphName::DefaultGraph)))),
+        format,
+        output,
+    )
 }
 
-pub fn write_quads(
-    quads: impl Iterator<Item = Result<Quad>>,
-    format: RdfFormat,
-    output: &mut Output,
-) -> Result<()> {
+pub fn write_quads(quads: Source<'_, Quad>, format: RdfFormat, output: &mut Output) -> Result<()> {
     let is_xml = format == RdfFormat::RdfXml;
     let mut serializer = vocab::serializer(format).for_writer(XmlSafe { output, is_xml });
-    for quad in quads {
-        budget::tick();
-        serializer.serialize_quad(&quad?).map_err(write_error)?;
-    }
+    quads(&mut |quad| {
+        xml::check_writable(&quad, format)
+            .and_then(|()| serializer.serialize_quad(&quad))
+            .map_err(write_error)
+    })?;
     serializer.finish().map(drop).map_err(write_error)
+}
+
+pub fn as_row(
+    Triple {
+        subject,
+        predicate,
+        object,
+    }: Triple,
+) -> Row {
+    vec![Some(subject.into()), Some(predicate.into()), Some(object)]
 }
 
 pub fn negotiate<T: Copy>(
@@ -134,67 +149,63 @@ fn requests_other_format<T: Copy>(offers: &[(&'static str, T)], request: &Reques
 }
 
 fn write_table(
-    variables: Vec<Variable>,
-    rows: impl Iterator<Item = Result<QuerySolution>>,
+    variables: &[Variable],
+    rows: Source<'_, Row>,
     request: &Request,
     output: &mut Output,
 ) -> Result<()> {
-    let rows = rows.inspect(|_| budget::tick());
     if request.is_spreadsheet {
-        spreadsheet::open(&variables, output).map_err(write_error)?;
-        for row in rows {
-            spreadsheet::write_row(row?.values(), output).map_err(write_error)?;
-        }
-        return Ok(());
+        spreadsheet::open(variables, output).map_err(write_error)?;
+        return rows(&mut |row| spreadsheet::write_row(&row, output).map_err(write_error));
     }
     let Some(format) = negotiate(request, TABLE_FORMATS, output)? else {
-        html::open_table(&variables, output).map_err(write_error)?;
-        for row in rows {
-            html::write_row(row?.values(), output).map_err(write_error)?;
-        }
+        html::open_table(variables, output).map_err(write_error)?;
+        rows(&mut |row| html::write_row(&row, output).map_err(write_error))?;
         return html::close_table(output).map_err(write_error);
     };
     let is_xml = format == QueryResultsFormat::Xml;
     let mut serializer = QueryResultsSerializer::from_format(format)
-        .serialize_solutions_to_writer(XmlSafe { output, is_xml }, variables)
+        .serialize_solutions_to_writer(XmlSafe { output, is_xml }, variables.to_vec())
         .map_err(write_error)?;
-    for row in rows {
-        serializer.serialize(&row?).map_err(write_error)?;
-    }
+    rows(&mut |row| {
+        serializer
+            .serialize(bindings(variables, &row))
+            .map_err(write_error)
+    })?;
     serializer.finish().map(drop).map_err(write_error)
 }
 
-fn as_result_set(
-    variables: &[Variable],
-    rows: impl Iterator<Item = Result<QuerySolution>>,
-) -> impl Iterator<Item = Result<Triple>> {
-    let (set, name) = (BlankNode::default(), |variable: &Variable| {
-        Literal::from(variable.as_str())
-    });
-    let class = NamedNode::new_unchecked(format!("{RESULT_SET}ResultSet"));
-    let mut head = vec![Ok(Triple::new(set.clone(), rdf::TYPE, class))];
-    head.extend(
-        variables
-            .iter()
-            .map(|variable| Ok(result_set_triple(&set, "resultVariable", name(variable)))),
-    );
-    head.into_iter().chain(rows.flat_map(move |row| {
-        let row = match row {
-            Ok(row) => row,
-            Err(error) => return vec![Err(error)],
-        };
+fn bindings<'a>(
+    variables: &'a [Variable],
+    row: &'a Row,
+) -> impl Iterator<Item = (&'a Variable, &'a Term)> {
+    variables
+        .iter()
+        .zip(row)
+        .filter_map(|(variable, term)| Some((variable, term.as_ref()?)))
+}
+
+fn as_result_set(rows: Solutions<'_>, visit: Visit<'_, Triple>) -> Result<()> {
+    let (set, variables) = (BlankNode::default(), rows.variables().to_vec());
+    let name = |variable: &Variable| Literal::from(variable.as_str());
+    visit(Triple::new(
+        set.clone(),
+        rdf::TYPE,
+        NamedNode::new_unchecked(format!("{RESULT_SET}ResultSet")),
+    ))?;
+    for variable in &variables {
+        visit(result_set_triple(&set, "resultVariable", name(variable)))?;
+    }
+    rows.for_each(|row| {
         let solution = BlankNode::default();
-        let bindings = row.iter().flat_map(|(variable, value)| {
+        visit(result_set_triple(&set, "solution", solution.clone()))?;
+        bindings(&variables, &row).try_for_each(|(variable, value)| {
             let binding = BlankNode::default();
-            [
-                result_set_triple(&solution, "binding", binding.clone()),
-                result_set_triple(&binding, "variable", name(variable)),
-                result_set_triple(&binding, "value", value.clone()),
-            ]
-        });
-        let link = result_set_triple(&set, "solution", solution.clone());
-        iter::once(link).chain(bindings).map(Ok).collect()
-    }))
+            visit(result_set_triple(&solution, "binding", binding.clone()))?;
+            visit(result_set_triple(&binding, "variable", name(variable)))?;
+            visit(result_set_triple(&binding, "value", value.clone()))
+        })
+    })
 }
 
 fn result_set_triple(subject: &BlankNode, property: &str, object: impl Into<Term>) -> Triple {

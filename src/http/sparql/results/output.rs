@@ -168,10 +168,7 @@ impl Output {
             memory_mib: limits.query_memory,
             cancelled: Arc::clone(&self.cancelled),
         };
-        let outcome = budget.run(|| work(self));
-        outcome.map_err(|exceeded| {
-            HttpError::new(StatusCode::SERVICE_UNAVAILABLE, exceeded.to_string())
-        })?
+        budget.run(|| work(self))
     }
 
     pub fn finish(mut self, outcome: Result<()>) {

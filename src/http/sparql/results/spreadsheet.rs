@@ -32,7 +32,7 @@ fn cell(term: &Term) -> String {
         && literal.datatype() != xsd::STRING
         && text.parse().is_ok_and(f64::is_finite)
     {
-        return text.to_owned();
+        return text.into_owned();
     }
     let (mut cell, mut may_start_cell) = (String::from('"'), true);
     for character in text.chars() {

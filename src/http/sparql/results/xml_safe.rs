@@ -3,17 +3,30 @@
 
 use std::io::{self, Write};
 
+use super::output::Output;
+
+const WARNING: &str =
+    "characters that XML does not allow were replaced with U+FFFD; other formats keep them";
+
 /// A writer that replaces those characters with U+FFFD if `is_xml` is set.
-pub struct XmlSafe<W> {
-    pub output: W,
+pub struct XmlSafe<'a> {
+    pub output: &'a mut Output,
     pub is_xml: bool,
 }
 
-impl<W: Write> Write for XmlSafe<W> {
+impl Write for XmlSafe<'_> {
     /// Relies on the serializers never splitting a character across writes.
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         match self.is_xml.then(|| str::from_utf8(bytes)) {
             Some(Ok(text)) if text.contains(is_forbidden) => {
+                if self
+                    .output
+                    .warnings
+                    .last()
+                    .is_none_or(|last| last != WARNING)
+                {
+                    self.output.warnings.push(WARNING.to_owned());
+                }
                 let safe = text.replace(is_forbidden, "\u{FFFD}");
                 self.output.write_all(safe.as_bytes())?;
             }

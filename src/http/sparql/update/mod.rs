@@ -5,18 +5,17 @@ pub mod drafts;
 use http::StatusCode;
 use oxrdf::{BlankNode, GraphName, NamedNode, Quad, Variable};
 use rustc_hash::FxHashMap;
-use spareval::DeleteInsertQuad;
 use spargebra::algebra::{GraphPattern, GraphTarget};
 use spargebra::term::{self, GraphNamePattern, QuadPattern, TriplePattern};
 use spargebra::{GraphUpdateOperation as Operation, Update};
 use valise_indexer::ReadExtent;
+use valise_query::ServiceResults;
 use valise_rdf::terms::relabel;
 use valise_system::budget;
 
-use super::evaluate;
 use super::evaluate::dataset::{DatasetNames, GraphResolver};
 use super::evaluate::snapshot::{QuerySnapshot, write_wait_policy};
-use super::federation::{self, ServiceResults};
+use super::federation;
 use super::fetch::documents;
 use super::protocol::Request;
 use super::results::output::Output;
@@ -113,16 +112,16 @@ impl UpdatePlan {
                         "an update with USING or WITH takes no graphs as parameters",
                     ))
                 }
-                Operation::DeleteInsert { using, pattern, .. } => Ok(Some(
-                    DatasetNames::take_from(pattern, using.as_ref(), request),
-                )),
+                Operation::DeleteInsert { using, pattern, .. } => {
+                    DatasetNames::of(pattern, using.as_ref(), request).map(Some)
+                }
                 Operation::Load {
                     source,
                     destination,
                     ..
                 } => {
                     let names;
-                    (*operation, names) = load_as_insert(source.clone(), destination);
+                    (*operation, names) = load_as_insert(source.clone(), destination)?;
                     Ok(Some(names))
                 }
                 _ => Ok(None),
@@ -142,7 +141,7 @@ impl UpdatePlan {
                 (Operation::InsertData { data }, _) => {
                     let mut fresh = FxHashMap::<String, BlankNode>::default();
                     for quad in data.iter().cloned() {
-                        budget::tick();
+                        budget::tick()?;
                         let graph = graph_name(&quad.graph_name);
                         let mut quad = Quad::new(quad.subject, quad.predicate, quad.object, graph);
                         relabel(&mut quad, |label| {
@@ -153,7 +152,7 @@ impl UpdatePlan {
                 }
                 (Operation::DeleteData { data }, _) => {
                     for quad in data.iter().cloned() {
-                        budget::tick();
+                        budget::tick()?;
                         let graph = graph_name(&quad.graph_name);
                         store.remove(Quad::new(
                             quad.subject,
@@ -174,15 +173,18 @@ impl UpdatePlan {
                 ) => {
                     let mut pattern = pattern.clone();
                     let service_results = run_services(&mut pattern, reads, store)?;
-                    let (evaluator, base) = (
-                        evaluate::evaluator(service_results),
-                        self.update.base_iri.clone(),
-                    );
-                    let (delete, insert) = (delete.clone(), insert.clone());
-                    let prepared =
-                        evaluator.prepare_delete_insert(delete, insert, base, None, &pattern);
-                    let changes = prepared.execute(reads.dataset(store)?)?;
-                    apply_changes(changes.collect::<Result<_, _>>()?, store)?;
+                    let dataset = reads.dataset(store)?.with_services(service_results);
+                    let base = self.update.base_iri.as_ref();
+                    let changes =
+                        valise_query::delete_insert((delete, insert), &pattern, base, dataset)?;
+                    for quad in changes.deleted {
+                        budget::tick()?;
+                        store.remove(quad)?;
+                    }
+                    for quad in changes.inserted {
+                        budget::tick()?;
+                        store.insert(quad)?;
+                    }
                 }
                 (Operation::Create { graph, .. }, _) => store.create(graph.as_str())?,
                 (Operation::Clear { silent, graph } | Operation::Drop { silent, graph }, _) => {
@@ -259,7 +261,10 @@ impl UpdatePlan {
 }
 
 /// Rewrites a `LOAD` of a local graph as an `INSERT … WHERE`.
-fn load_as_insert(source: NamedNode, destination: &term::GraphName) -> (Operation, DatasetNames) {
+fn load_as_insert(
+    source: NamedNode,
+    destination: &term::GraphName,
+) -> Result<(Operation, DatasetNames)> {
     let [subject, predicate, object] = ["s", "p", "o"].map(Variable::new_unchecked);
     let any = TriplePattern {
         subject: subject.into(),
@@ -272,7 +277,7 @@ fn load_as_insert(source: NamedNode, destination: &term::GraphName) -> (Operatio
             patterns: vec![any.clone()],
         }),
     });
-    let names = DatasetNames::take_from(&mut pattern, None, &Request::default());
+    let names = DatasetNames::of(&mut pattern, None, &Request::default())?;
     let insert = vec![QuadPattern {
         subject: any.subject,
         predicate: any.predicate,
@@ -285,23 +290,7 @@ fn load_as_insert(source: NamedNode, destination: &term::GraphName) -> (Operatio
         using: None,
         pattern,
     };
-    (operation, names)
-}
-
-/// Applies all deletions before any insertion. The evaluator yields them interleaved, row by row.
-fn apply_changes(changes: Vec<DeleteInsertQuad>, store: &mut impl Store) -> Result<()> {
-    let (removals, insertions): (Vec<_>, Vec<_>) =
-        (changes.into_iter()).partition(|change| matches!(change, DeleteInsertQuad::Delete(_)));
-    removals
-        .into_iter()
-        .chain(insertions)
-        .try_for_each(|change| {
-            budget::tick();
-            match change {
-                DeleteInsertQuad::Delete(quad) => store.remove(quad),
-                DeleteInsertQuad::Insert(quad) => store.insert(quad),
-            }
-        })
+    Ok((operation, names))
 }
 
 fn graph_name(name: &term::GraphName) -> GraphName {

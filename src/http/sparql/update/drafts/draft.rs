@@ -207,8 +207,8 @@ impl Draft {
                 true => GraphName::DefaultGraph,
                 false => overlay.name(graph)?.into(),
             };
-            for triple in overlay.triples(graph) {
-                let mut quad = triple?.in_graph(name.clone());
+            overlay.for_each_triple(graph, |triple| {
+                let mut quad = triple.in_graph(name.clone());
                 // Without this, blank node labels would grow with every write.
                 relabel(&mut quad, |label| {
                     label
@@ -216,8 +216,8 @@ impl Draft {
                         .unwrap_or(label)
                         .into()
                 });
-                visit(quad)?;
-            }
+                visit(quad)
+            })?;
         }
         let Some(mut spool) = spool else {
             return Ok(());

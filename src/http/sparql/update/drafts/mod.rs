@@ -15,9 +15,10 @@ use rustc_hash::FxHashMap;
 use spargebra::algebra::GraphTarget;
 use valise_drive::{DrivePath, Resource, WriteAction};
 use valise_ingest::address::GraphName;
+use valise_query::TextSearch;
 use valise_rdf::outcome::{Status, counted};
 use valise_rdf::terms::Triples;
-use valise_store::quads::{GraphId, GraphSet, Hits, Overlay};
+use valise_store::quads::{GraphId, GraphSet, Overlay};
 
 pub use target::Target;
 
@@ -25,7 +26,6 @@ use super::Store;
 use crate::exchange::{HttpError, Result};
 use crate::sparql::evaluate::dataset::{GraphResolver, GraphUse};
 use crate::sparql::evaluate::snapshot::QuerySnapshot;
-use crate::sparql::rewrite::full_text::TextSearch;
 use draft::Draft;
 
 const MAX_FILES: usize = 1_000;
@@ -282,8 +282,8 @@ impl GraphResolver for Drafts<'_> {
         Ok(graphs)
     }
 
-    fn hits(&self, text_search: &TextSearch) -> Result<Hits> {
-        text_search.hits(&self.snapshot.view)
+    fn hits(&self, text_search: &TextSearch) -> Result<roaring::RoaringTreemap> {
+        self.snapshot.read_only().hits(text_search)
     }
 
     fn listed(&self) -> RoaringBitmap {
@@ -302,6 +302,7 @@ impl GraphResolver for Drafts<'_> {
 
 impl Store for Drafts<'_> {
     fn insert(&mut self, quad: Quad) -> Result<()> {
+        valise_rdf::terms::check_nesting(&quad.object).map_err(HttpError::bad_request)?;
         let (target, triple) = self.target_of(quad)?;
         let graph = self.graph_for_insertion(&target)?;
         let is_new = self.overlay.insert(graph, &triple)?;

@@ -1,0 +1,90 @@
+//! `OPTIONAL` and `EXISTS`, which run inner steps on a whole batch and note which rows matched.
+
+use valise_store::quads::BATCH_ROWS;
+use valise_store::quads::ids::{FALSE, TRUE};
+
+use crate::Result;
+use crate::batch::{Batch, Flow, Sink, Stop, Var, finished, rows_where};
+use crate::context::Context;
+use crate::key_table::{Buckets, KeyTable};
+use crate::plan::{Step, Test};
+
+impl Context<'_> {
+    pub(super) fn optional(
+        &self,
+        step: &Step,
+        inner: &[Step],
+        row: Var,
+        batch: Batch,
+        sink: Sink<'_>,
+    ) -> Flow {
+        let (batch, mut matches) = (batch.numbered(row), Batch::default());
+        let mut has_match = vec![false; batch.len];
+        self.run(inner, batch.clone(), &mut |found| {
+            found
+                .origins(row)
+                .for_each(|origin| has_match[origin] = true);
+            matches.append(found);
+            match matches.len >= 4 * BATCH_ROWS {
+                true => std::mem::take(&mut matches).send(sink),
+                false => Ok(()),
+            }
+        })?;
+        matches.append(batch.rows(&rows_where(batch.len, |row| !has_match[row])));
+        // In the order of the input, later lookups stay sorted.
+        let origins = Vec::from_iter(matches.origins(row).map(|origin| origin as u32));
+        matches
+            .select(Buckets::of(&origins, batch.len).all_rows(), &step.kept)
+            .send(sink)
+    }
+
+    pub(super) fn exists(
+        &self,
+        step: &Step,
+        inner: &[Step],
+        row: Var,
+        test: Test,
+        batch: Batch,
+    ) -> Result<Batch> {
+        let inputs = Vec::from_iter(step.reads.iter().copied());
+        // One scan looks each key up only once in any case.
+        let (keys, numbers) = match inner.len() > 1 || inputs.is_empty() {
+            true => {
+                let mut table = KeyTable::default();
+                let numbers = table.insert(&batch.columns_of(&inputs), batch.len);
+                let columns = inputs.iter().zip(table.columns);
+                (
+                    columns.fold(Batch::of_len(table.len), |keys, (var, ids)| {
+                        keys.with(*var, ids)
+                    }),
+                    numbers,
+                )
+            }
+            false => (batch.copy(&inputs), Vec::from_iter(0..batch.len as u32)),
+        };
+        let (mut has_match, mut missing) = (vec![false; keys.len], keys.len);
+        finished(self.run(inner, keys.numbered(row), &mut |found| {
+            found.origins(row).for_each(|origin| {
+                missing -= usize::from(!std::mem::replace(&mut has_match[origin], true))
+            });
+            if missing == 0 {
+                Err(Stop::Enough)
+            } else {
+                Ok(())
+            }
+        }))?;
+        let exists = |row: usize| has_match[numbers[row] as usize];
+        Ok(match test {
+            Test::KeepIf(wanted) => batch.select(
+                &rows_where(batch.len, |row| exists(row) == wanted),
+                &step.kept,
+            ),
+            Test::Bind(var) => {
+                let outcomes = Vec::from_iter(
+                    (0..batch.len).map(|row| if exists(row) { TRUE } else { FALSE }),
+                );
+                batch.with(var, outcomes)
+            }
+        })
+    }
+}
