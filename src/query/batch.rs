@@ -1,6 +1,7 @@
 //! Solutions as columns of term ids.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
@@ -35,6 +36,21 @@ pub fn finished(flow: Flow) -> Result<(), QueryError> {
     match flow {
         Err(Stop::Failed(error)) => Err(error),
         _ => Ok(()),
+    }
+}
+
+/// Which inputs of an `EXISTS` have a match. Joins need not extend those any further.
+pub struct Matched {
+    /// The variable that numbers the inputs.
+    pub row: Var,
+    pub has_match: Vec<Cell<bool>>,
+}
+
+impl Matched {
+    /// Returns whether a row of the batch comes from an input that has a match.
+    pub fn includes(&self, batch: &Batch, row: u32) -> bool {
+        (batch.column(self.row))
+            .is_some_and(|numbers| self.has_match[numbers[row as usize] as usize - 1].get())
     }
 }
 

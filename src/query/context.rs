@@ -1,6 +1,7 @@
 //! One thread's view of a query's dataset.
 
 use std::cell::RefCell;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use oxrdf::TripleRef;
@@ -11,6 +12,7 @@ use valise_store::quads::{
 use valise_system::budget;
 
 use crate::Result;
+use crate::batch::Matched;
 use crate::dataset::Graphs;
 use crate::functions::Regex;
 use crate::terms::{LocalTerms, Terms};
@@ -22,6 +24,8 @@ pub struct Context<'a> {
     pub is_explained: bool,
     /// The regular expressions that were last compiled from computed patterns and flags.
     pub regexes: RefCell<FxHashMap<[String; 2], Option<Arc<Regex>>>>,
+    /// The progress of the innermost `EXISTS` that is running.
+    pub matched: RefCell<Option<Rc<Matched>>>,
     graph_names: RefCell<FxHashMap<GraphId, TermId>>,
 }
 
@@ -36,6 +40,7 @@ impl<'a> Context<'a> {
             graphs,
             is_explained: false,
             regexes: RefCell::default(),
+            matched: RefCell::default(),
             graph_names: RefCell::default(),
         }
     }

@@ -12,6 +12,9 @@ const EMPTY: Slot = Slot {
     number: MISSING,
 };
 const MIN_SLOTS: usize = 16;
+const PREFETCHED_ROWS: usize = 64;
+/// A table of this size stays in the processor's cache.
+const CACHED_SLOTS: usize = 1 << 15;
 /// Numbers are inlined in ids, so with a fixed hash a file could be made of values that collide.
 static SEED: LazyLock<u64> = LazyLock::new(|| fastrand::u64(..));
 
@@ -41,7 +44,9 @@ impl KeyTable {
         }
         self.columns.resize(keys.len(), Vec::new());
         let (seed, mut numbers) = (*SEED, Vec::with_capacity(len));
-        for (row, &tag) in tags(keys).iter().enumerate() {
+        let tags = tags(keys);
+        for (row, &tag) in tags.iter().enumerate() {
+            self.prefetch(&tags, row, seed);
             if self.len * 2 >= self.slots.len() {
                 self.grow(len - row);
             }
@@ -79,11 +84,23 @@ impl KeyTable {
             return vec![if self.len == 0 { MISSING } else { 0 }; len];
         }
         let (seed, tags) = (*SEED, tags(keys));
-        let places = tags
-            .iter()
-            .enumerate()
-            .map(|(row, tag)| self.place(*tag, seed, keys, row));
-        places.map(|place| self.slots[place].number).collect()
+        let number = |(row, tag): (usize, &u64)| {
+            self.prefetch(&tags, row, seed);
+            self.slots[self.place(*tag, seed, keys, row)].number
+        };
+        tags.iter().enumerate().map(number).collect()
+    }
+
+    /// Reads the slots of the next rows all at once, so that their cache misses overlap.
+    #[inline(always)]
+    fn prefetch(&self, tags: &[u64], row: usize, seed: u64) {
+        if row.is_multiple_of(PREFETCHED_ROWS) && self.slots.len() > CACHED_SLOTS {
+            let slots = tags[row..]
+                .iter()
+                .take(PREFETCHED_ROWS)
+                .map(|tag| self.slots[mix(tag ^ seed) as usize & (self.slots.len() - 1)]);
+            std::hint::black_box(slots.fold(0, |all, slot| all ^ slot.number));
+        }
     }
 
     /// Returns the slot that has the key, or the empty one where it belongs.
@@ -94,7 +111,8 @@ impl KeyTable {
         loop {
             let slot = self.slots[place];
             let is_same = || {
-                let mut pairs = self.columns.iter().zip(keys);
+                // Given the other columns, the tag determines the last.
+                let mut pairs = self.columns.iter().zip(&keys[..keys.len() - 1]);
                 keys.len() == 1
                     || pairs.all(|(column, ids)| column[slot.number as usize] == ids.as_ref()[row])
             };

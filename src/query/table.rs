@@ -7,7 +7,7 @@ use valise_store::quads::BATCH_ROWS;
 use valise_system::budget;
 
 use crate::Result;
-use crate::batch::{Batch, Flow, Sink, Var};
+use crate::batch::{Batch, Flow, Matched, Sink, Var};
 use crate::key_table::{Buckets, KeyTable, MISSING};
 
 pub struct Table {
@@ -76,6 +76,39 @@ impl Table {
                     pairs.push(row as u32, if needs_one { &others[..1] } else { others })?;
                 }
                 pairs.flush()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Like [`Self::join`], inside `EXISTS`. Rows take turns, and leave once they have a match.
+    pub fn join_until(
+        &self,
+        matched: &Matched,
+        batch: Batch,
+        shared: &[Var],
+        kept: &[Var],
+        sink: Sink<'_>,
+    ) -> Flow {
+        for batch in batch.split_by_bound(shared.iter().copied()) {
+            for part in &self.parts {
+                let (index, numbers) = part.find(&batch, shared)?;
+                let found = (0..).zip(numbers).filter(|(_, number)| *number != MISSING);
+                let mut open =
+                    Vec::from_iter(found.map(|(row, number)| (row, index.buckets.rows(number))));
+                let (mut pairs, mut turn) = (Pairs::new(&batch, &part.rows, kept, sink), 1);
+                while !open.is_empty() {
+                    for (row, others) in &mut open {
+                        let now;
+                        (now, *others) = others.split_at(others.len().min(turn));
+                        pairs.push(*row, now)?;
+                    }
+                    pairs.flush()?;
+                    open.retain(|(row, others)| {
+                        !others.is_empty() && !matched.includes(&batch, *row)
+                    });
+                    turn *= 2;
+                }
             }
         }
         Ok(())

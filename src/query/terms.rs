@@ -20,6 +20,7 @@ const LOCAL: u64 = 1;
 const PRIVATE: u64 = 2;
 /// Each variable reads the dictionary through one of these, so that it keeps its place.
 const READERS: usize = 4;
+const RECENT_TERMS: usize = 256;
 
 /// How to give a computed term its id.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,6 +38,7 @@ pub struct LocalTerms {
     entries: Mutex<HashTable<Entry>>,
 }
 
+#[derive(Clone, Copy)]
 struct Entry {
     hash: u64,
     number: usize,
@@ -50,6 +52,8 @@ pub struct Terms<'a> {
     readers: Option<[RefCell<TermReader<'a>>; READERS]>,
     pub locals: &'a LocalTerms,
     buffer: Cell<Vec<u8>>,
+    /// Recent entries of `locals` by hash, which spare the threads from waiting for its lock.
+    recent: RefCell<Vec<Option<Entry>>>,
     /// An error that must end the query. It is kept here because in an expression, `None` stands
     /// for a SPARQL error, which only leaves a variable unbound.
     failure: RefCell<Option<QueryError>>,
@@ -67,6 +71,7 @@ impl<'a> Terms<'a> {
             readers: snapshot.map(|snapshot| [(); READERS].map(|()| snapshot.term_reader().into())),
             locals,
             buffer: Cell::default(),
+            recent: RefCell::default(),
             failure: RefCell::default(),
         }
     }
@@ -144,26 +149,40 @@ impl<'a> Terms<'a> {
             return id;
         }
         let (hash, texts) = (FxBuildHasher.hash_one(bytes), &self.locals.texts);
-        let mut entries = self.locals.entries.lock();
         let is_same = |entry: &Entry| entry.hash == hash && *texts[entry.number] == *bytes;
-        let entry = entries.entry(hash, is_same, |entry| entry.hash);
-        let new = || Entry {
-            hash,
-            number: texts.push(bytes.into()),
-            canonical: UNBOUND,
+        let id = |tag: u64, entry: &Entry| {
+            tag << TAG_SHIFT | ids::numbered(entry.number as u64, ids::kind_of_encoded(bytes))
         };
-        let entry = entry.or_insert_with(new).into_mut();
-        let untagged = ids::numbered(entry.number as u64, ids::kind_of_encoded(bytes));
-        if identity == Identity::Private {
-            return PRIVATE << TAG_SHIFT | untagged;
+        let is_complete =
+            |entry: &Entry| identity == Identity::Private || entry.canonical != UNBOUND;
+        let mut recent = self.recent.borrow_mut();
+        recent.resize(RECENT_TERMS, None);
+        let entry = match &mut recent[(hash >> 32) as usize % RECENT_TERMS] {
+            Some(entry) if is_same(entry) && is_complete(entry) => entry,
+            slot => {
+                let mut entries = self.locals.entries.lock();
+                let new = || Entry {
+                    hash,
+                    number: texts.push(bytes.into()),
+                    canonical: UNBOUND,
+                };
+                let entry = entries
+                    .entry(hash, is_same, |entry| entry.hash)
+                    .or_insert_with(new)
+                    .into_mut();
+                if !is_complete(entry) {
+                    let stored = self
+                        .snapshot
+                        .and_then(|snapshot| self.or_fail(snapshot.id_of_encoded(bytes))?);
+                    entry.canonical = stored.unwrap_or(id(LOCAL, entry));
+                }
+                slot.insert(*entry)
+            }
+        };
+        match identity {
+            Identity::Private => id(PRIVATE, entry),
+            Identity::Canonical => entry.canonical,
         }
-        if entry.canonical == UNBOUND {
-            let stored = self
-                .snapshot
-                .and_then(|snapshot| self.or_fail(snapshot.id_of_encoded(bytes))?);
-            entry.canonical = stored.unwrap_or(LOCAL << TAG_SHIFT | untagged);
-        }
-        entry.canonical
     }
 
     fn id_of(&self, identity: Identity, encode: impl FnOnce(&mut Vec<u8>)) -> TermId {

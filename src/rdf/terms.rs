@@ -67,7 +67,11 @@ impl<'a> TermView<'a> {
             let mut parts = length_prefixed(rest);
             return Some(Self::Triple([parts.next()?, parts.next()?, parts.next()?]));
         }
-        let text = str::from_utf8(rest).ok()?;
+        let text = match rest.is_ascii() {
+            // SAFETY: ASCII is UTF-8. On short texts, this test is several times faster.
+            true => unsafe { str::from_utf8_unchecked(rest) },
+            false => str::from_utf8(rest).ok()?,
+        };
         let qualified = || {
             let space = rest.iter().position(|byte| *byte == b' ')?;
             Some((&text[..space], &text[space + 1..]))

@@ -167,8 +167,13 @@ fn rdf_xml_is_refused_where_it_would_be_malformed() {
 fn the_habits_of_virtuoso_are_understood() {
     let (_server, demo, query) =
         loaded(":a :p 1, 2 ; :name 'Anna' . :b :p 3 ; :name '50% of Bo' .");
-    let cases: [(&str, &str, &[&str]); 11] = [
+    let cases: [(&str, &str, &[&str]); 12] = [
         ("SELECT count(*)", "{ ?s :p ?o }", &["3"]),
+        (
+            "SELECT ?s (COUNT(*) AS ?n)",
+            "{ ?s :p ?o } GROUP BY ?s HAVING(?n > 1)",
+            &["urn:x:a 2"],
+        ),
         (
             "SELECT COUNT(DISTINCT ?s) AS ?n, MAX(?o)",
             "{ ?s :p ?o }",

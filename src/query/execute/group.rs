@@ -71,7 +71,14 @@ impl Context<'_> {
                     accumulator
                 }
             };
-            batch.set(aggregate.variable, accumulator.finish(self, batch.len)?);
+            let mut ids = accumulator.finish(self, batch.len)?;
+            if aggregate.identity == Identity::Canonical {
+                for id in &mut ids {
+                    budget::tick()?;
+                    *id = self.terms.canonical(*id);
+                }
+            }
+            batch.set(aggregate.variable, ids);
         }
         if !is_sorted || batch.len < 2 {
             return Ok(batch);

@@ -1,10 +1,13 @@
 //! `OPTIONAL` and `EXISTS`, which run inner steps on a whole batch and note which rows matched.
 
+use std::cell::Cell;
+use std::rc::Rc;
+
 use valise_store::quads::BATCH_ROWS;
 use valise_store::quads::ids::{FALSE, TRUE};
 
 use crate::Result;
-use crate::batch::{Batch, Flow, Sink, Stop, Var, finished, rows_where};
+use crate::batch::{Batch, Flow, Matched, Sink, Stop, Var, finished, rows_where};
 use crate::context::Context;
 use crate::key_table::{Buckets, KeyTable};
 use crate::plan::{Step, Test};
@@ -62,18 +65,23 @@ impl Context<'_> {
             }
             false => (batch.copy(&inputs), Vec::from_iter(0..batch.len as u32)),
         };
-        let (mut has_match, mut missing) = (vec![false; keys.len], keys.len);
-        finished(self.run(inner, keys.numbered(row), &mut |found| {
-            found.origins(row).for_each(|origin| {
-                missing -= usize::from(!std::mem::replace(&mut has_match[origin], true))
-            });
+        let (has_match, mut missing) = (vec![Cell::new(false); keys.len], keys.len);
+        let matched = Rc::new(Matched { row, has_match });
+        let outer = self.matched.replace(Some(Rc::clone(&matched)));
+        let flow = self.run(inner, keys.numbered(row), &mut |found| {
+            missing -= found
+                .origins(row)
+                .filter(|origin| !matched.has_match[*origin].replace(true))
+                .count();
             if missing == 0 {
                 Err(Stop::Enough)
             } else {
                 Ok(())
             }
-        }))?;
-        let exists = |row: usize| has_match[numbers[row] as usize];
+        });
+        self.matched.replace(outer);
+        finished(flow)?;
+        let exists = |row: usize| matched.has_match[numbers[row] as usize].get();
         Ok(match test {
             Test::KeepIf(wanted) => batch.select(
                 &rows_where(batch.len, |row| exists(row) == wanted),

@@ -87,6 +87,12 @@ impl Context<'_> {
             var.is_some_and(|var| !batch.has(var) && step.kept.binary_search(&var).is_ok())
         });
         let access = access(plan, is_key, is_wanted, step.is_set);
+        let matched = self.matched.borrow().clone();
+        let drop_matched = |inputs: &mut Vec<u32>| {
+            if let Some(matched) = &matched {
+                inputs.retain(|input| !matched.includes(&batch, *input));
+            }
+        };
         if is_key == [false; 3] {
             let ranges = scan
                 .ranges
@@ -103,14 +109,17 @@ impl Context<'_> {
                     access,
                 )?,
             );
-            let inputs = Vec::from_iter(0..batch.len as u32);
+            let mut inputs = Vec::from_iter(0..batch.len as u32);
             while let Some((found, _)) = reader.next(self)? {
                 if batch.len == 1 {
                     let rows = vec![0; found.len];
                     sink(found.beside(&batch, &rows, &step.kept))?;
                 } else {
                     let mut pairs = Pairs::new(&found, &batch, &step.kept, sink);
-                    (0..found.len as u32).try_for_each(|row| pairs.push(row, &inputs))?;
+                    for row in 0..found.len as u32 {
+                        drop_matched(&mut inputs);
+                        pairs.push(row, &inputs)?;
+                    }
                     pairs.flush()?;
                 }
                 if step.is_set && is_wanted == [false; 4] {
@@ -138,10 +147,14 @@ impl Context<'_> {
             && let Some(table) = self.table(snapshot, step, plan, batch.len)?
         {
             let shared = Vec::from_iter(variables.into_iter().flatten());
-            return table.join(batch, &shared, &step.kept, step.is_set, sink);
+            return match &matched {
+                Some(matched) => table.join_until(matched, batch, &shared, &step.kept, sink),
+                None => table.join(batch, &shared, &step.kept, step.is_set, sink),
+            };
         }
         let keys = Keys::of(&slots, &columns, is_sorted);
         let mut reader = Reader::new(scan, snapshot.lookup(graphs, &keys.keys, known, access)?);
+        let (mut key, mut inputs) = (None, Vec::new());
         while let Some((found, numbers)) = reader.next(self)? {
             let graph = scan
                 .graph
@@ -154,10 +167,16 @@ impl Context<'_> {
             }
             let mut pairs = Pairs::new(&found, &batch, &step.kept, sink);
             for (row, number) in numbers.into_iter().enumerate() {
-                let inputs = &keys.rows[keys.starts[number as usize] as usize
-                    ..keys.starts[number as usize + 1] as usize];
+                if key.replace(number) != Some(number) {
+                    inputs.clear();
+                    inputs.extend(
+                        &keys.rows[keys.starts[number as usize] as usize
+                            ..keys.starts[number as usize + 1] as usize],
+                    );
+                }
+                drop_matched(&mut inputs);
                 match graph {
-                    None => pairs.push(row as u32, inputs)?,
+                    None => pairs.push(row as u32, &inputs)?,
                     Some((name, wanted)) => {
                         let mut inputs = inputs
                             .iter()

@@ -7,6 +7,7 @@ use valise_store::quads::{GraphSet, TermId};
 
 use crate::batch::{Batch, Var, Vars};
 use crate::expression::Expr;
+use crate::terms::Identity;
 
 #[derive(Clone, Default)]
 pub struct Block {
@@ -117,6 +118,7 @@ pub struct Aggregate {
     /// One, except for `COUNT(*)`. With `DISTINCT`, that has every variable.
     pub arguments: Vec<Expr>,
     pub is_distinct: bool,
+    pub identity: Identity,
 }
 
 #[derive(Clone, PartialEq)]
@@ -242,6 +244,24 @@ impl From<AtomKind> for Atom {
                         .chain(aggregates.iter().map(|aggregate| aggregate.variable)),
                 );
                 uses.certain.retain(|var| input.uses.certain.contains(var));
+                let is_certain = |aggregate: &&Aggregate| match (
+                    &aggregate.function,
+                    &aggregate.arguments[..],
+                ) {
+                    (AggregateKind::CountRows | AggregateKind::Count, _) => true,
+                    (function, [Expr::Variable(var)]) => {
+                        function.ignores_duplicates()
+                            && !keys.is_empty()
+                            && input.uses.certain.contains(var)
+                    }
+                    _ => false,
+                };
+                uses.certain.extend(
+                    aggregates
+                        .iter()
+                        .filter(is_certain)
+                        .map(|aggregate| aggregate.variable),
+                );
                 uses.mentioned.extend(&input.uses.mentioned);
                 uses
             }

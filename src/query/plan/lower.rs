@@ -1,5 +1,6 @@
 //! Turns the parser's algebra into blocks.
 
+use std::cell::LazyCell;
 use std::mem;
 use std::sync::Arc;
 
@@ -22,6 +23,7 @@ use crate::context::Context;
 use crate::expression::Expr;
 use crate::functions::{self, Value};
 use crate::parse::walk;
+use crate::terms::Identity;
 use crate::{QueryError, Result};
 
 pub struct Lowering<'c, 'a> {
@@ -29,7 +31,7 @@ pub struct Lowering<'c, 'a> {
     pub variables: Variables,
     pub graph: ActiveGraph,
     pub base: Option<Arc<Iri<String>>>,
-    pub now: Value<'static>,
+    pub now: LazyCell<Value<'static>>,
     /// The modifiers that the expressions compiled so far need before them.
     pub hoisted: Vec<Modifier>,
     /// The variable that identifies a solution for `BNODE("text")`, throughout a series of `BIND`s.
@@ -46,7 +48,7 @@ impl<'c, 'a> Lowering<'c, 'a> {
                 variable: None,
             },
             base: base.cloned().map(Arc::new),
-            now: functions::now(),
+            now: LazyCell::new(functions::now),
             hoisted: Vec::new(),
             solution: None,
         }
@@ -97,6 +99,14 @@ impl<'c, 'a> Lowering<'c, 'a> {
                 variable,
                 expression,
             } => {
+                let var = self.variables.named(variable.as_str());
+                // An aggregate binds its column directly, so that the planner can join on it.
+                if let Expression::Variable(result) = expression
+                    && is_aggregate_in(result, inner)
+                    && self.variables.define(result.as_str(), var) == var
+                {
+                    return self.pattern(inner);
+                }
                 let (inner, var) = (
                     self.pattern(inner)?,
                     self.variables.binding(variable.as_str()),
@@ -420,6 +430,7 @@ impl<'c, 'a> Lowering<'c, 'a> {
             function,
             arguments,
             is_distinct,
+            identity: Identity::Private,
         })
     }
 
@@ -431,6 +442,18 @@ impl<'c, 'a> Lowering<'c, 'a> {
         );
         variables.sort_unstable();
         variables
+    }
+}
+
+fn is_aggregate_in(variable: &Variable, pattern: &GraphPattern) -> bool {
+    match pattern {
+        GraphPattern::Extend { inner, .. } | GraphPattern::Filter { inner, .. } => {
+            is_aggregate_in(variable, inner)
+        }
+        GraphPattern::Group { aggregates, .. } => {
+            aggregates.iter().any(|(result, _)| result == variable)
+        }
+        _ => false,
     }
 }
 

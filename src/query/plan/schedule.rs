@@ -19,7 +19,6 @@ use crate::context::Context;
 use crate::expression::{Expr, Operator};
 use crate::functions::Comparison;
 use crate::table::{LazyTable, Table};
-use crate::terms::Identity;
 
 /// From this many solutions on, a path from a constant is followed once and stored.
 const MANY_INPUTS: f64 = 64.0;
@@ -191,7 +190,12 @@ impl<'c, 'a> Scheduler<'c, 'a> {
             AtomKind::Nested(block) => {
                 Action::Join(self.join(*block, None, &atom.uses.possible, state)?)
             }
-            AtomKind::Subquery(input, operation) => {
+            AtomKind::Subquery(input, mut operation) => {
+                if let Operation::Group(_, aggregates) = &mut operation {
+                    aggregates.iter_mut().for_each(|aggregate| {
+                        aggregate.identity = self.variables.identity(aggregate.variable)
+                    });
+                }
                 let is_sorted = matches!(operation, Operation::Sort { .. });
                 let mut join = self.join(*input, Some(operation), &atom.uses.possible, state)?;
                 after.is_ordered |= is_sorted || join.input.is_sequential;
@@ -337,15 +341,7 @@ impl<'c, 'a> Scheduler<'c, 'a> {
                 state.size.rows *= selectivity(&filter);
                 Action::Filter(filter)
             }
-            ModifierKind::Bind(var, expr) => Action::Bind(
-                var,
-                expr,
-                if self.variables.is_joined(var) {
-                    Identity::Canonical
-                } else {
-                    Identity::Private
-                },
-            ),
+            ModifierKind::Bind(var, expr) => Action::Bind(var, expr, self.variables.identity(var)),
             ModifierKind::Lateral(right) => {
                 let mut inner = State {
                     fixed: &state.fixed | &reads,
@@ -512,6 +508,10 @@ impl<'c, 'a> Scheduler<'c, 'a> {
         steps.extend(self.lone_atom(AtomKind::Nested(Box::new(block)), state)?);
         if link.is_some() {
             state.size.rows = inputs.max(state.size.rows / inputs);
+            steps
+                .last_mut()
+                .into_iter()
+                .for_each(|join| join.estimate = state.size.rows);
         }
         Ok(Some(steps))
     }

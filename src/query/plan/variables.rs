@@ -4,6 +4,7 @@ use oxrdf::Variable;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::batch::Var;
+use crate::terms::Identity;
 
 /// The parser names an aggregate or a step of a path by a random number of about 32 hex digits.
 const MIN_GENERATED_LENGTH: usize = 24;
@@ -34,18 +35,26 @@ impl Variables {
     }
 
     pub fn named(&mut self, name: &str) -> Var {
+        let next = self.all.len() as Var;
+        let var = self.define(name, next);
+        if var == next {
+            self.all.push(Entry {
+                name: name.to_owned(),
+                bindings: 0,
+            });
+        }
+        var
+    }
+
+    /// Makes a name stand for `var`, unless it already stands for another, and returns what it
+    /// stands for.
+    pub fn define(&mut self, name: &str, var: Var) -> Var {
         let subquery = self
             .subqueries
             .iter_mut()
             .rfind(|subquery| !subquery.projected.contains(name));
         let scope = subquery.map_or(&mut self.outermost, |subquery| &mut subquery.own);
-        *scope.entry(name.to_owned()).or_insert_with(|| {
-            self.all.push(Entry {
-                name: name.to_owned(),
-                bindings: 0,
-            });
-            (self.all.len() - 1) as Var
-        })
+        *scope.entry(name.to_owned()).or_insert(var)
     }
 
     /// Like [`Self::named`], for a place that binds the variable.
@@ -55,9 +64,12 @@ impl Variables {
         var
     }
 
-    /// Returns whether the variable's values may have to be compared with those from another place.
-    pub fn is_joined(&self, var: Var) -> bool {
-        self.all[var as usize].bindings > 1
+    /// A variable's values need canonical ids if they may be compared with those from another place.
+    pub fn identity(&self, var: Var) -> Identity {
+        match self.all[var as usize].bindings {
+            0 | 1 => Identity::Private,
+            _ => Identity::Canonical,
+        }
     }
 
     pub fn enter(&mut self, projected: &[Variable]) {

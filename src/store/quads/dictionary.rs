@@ -6,7 +6,8 @@
 
 use std::ops::Bound;
 
-use heed::{RoTxn, RwTxn};
+use heed::types::Bytes;
+use heed::{RoRange, RoTxn, RwTxn};
 
 use super::cursor::Cursor;
 use super::ids::{self, TermId};
@@ -15,6 +16,9 @@ use super::{IndexError, Result, Snapshot, Table, Tables, to_array};
 
 /// Two blocks of this size fill a page.
 const MAX_BYTES: usize = 2_020;
+
+/// Stepping over more blocks than this is slower than a search.
+const STEPS_BEFORE_SEARCH: usize = 4;
 
 /// 96 bits of a term's keyed hash.
 pub(super) type TermHash = [u64; 2];
@@ -30,6 +34,8 @@ pub(super) struct TextBlock<'a> {
 pub struct TermReader<'a> {
     snapshot: &'a Snapshot,
     block: TextBlock<'a>,
+    /// The blocks after it, once the reader has moved to a near one.
+    following: Option<RoRange<'a, Bytes, Bytes>>,
 }
 
 /// A block that is being written.
@@ -217,6 +223,7 @@ impl Snapshot {
         TermReader {
             snapshot: self,
             block: TextBlock::default(),
+            following: None,
         }
     }
 
@@ -250,7 +257,27 @@ impl<'a> TermReader<'a> {
     }
 
     fn load(&mut self, number: u64) -> Result<&'a [u8]> {
-        self.block = TextBlock::holding(self.snapshot.tables.terms, &self.snapshot.txn, number)?;
+        let (table, txn) = (self.snapshot.tables.terms, &self.snapshot.txn);
+        if number.wrapping_sub(self.block.first)
+            <= (self.block.starts.len() * STEPS_BEFORE_SEARCH) as u64
+        {
+            let following = match &mut self.following {
+                Some(following) => following,
+                none => {
+                    let first = self.block.first.to_be_bytes();
+                    none.insert(
+                        table.range(txn, &(Bound::Excluded(first.as_slice()), Bound::Unbounded))?,
+                    )
+                }
+            };
+            for entry in following.take(2 * STEPS_BEFORE_SEARCH) {
+                self.block = TextBlock::read(entry?)?;
+                if let Some(text) = self.block.text(number) {
+                    return Ok(text);
+                }
+            }
+        }
+        (self.block, self.following) = (TextBlock::holding(table, txn, number)?, None);
         self.block
             .text(number)
             .ok_or(IndexError::Damaged("a term is missing"))

@@ -106,8 +106,13 @@ impl Generator {
             2 => (format!("SELECT ({} AS ?z)", self.aggregate()), body),
             3 | 4 => {
                 let having = self.pick("HAVING(COUNT(*)>1)   ");
+                // A column named `?y` may be joined on.
+                let column = match self.random.bool() {
+                    true => format!("{} AS ?z", self.aggregate()),
+                    false => format!("{} AS ?y", self.pick("COUNT(*) MAX(?x) MIN(?x+1) SUM(?x)")),
+                };
                 (
-                    format!("SELECT {keys} ({} AS ?z)", self.aggregate()),
+                    format!("SELECT {keys} ({column})"),
                     format!("{body} GROUP BY {keys} {having}"),
                 )
             }

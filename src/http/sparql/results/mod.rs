@@ -5,7 +5,7 @@ pub mod output;
 pub mod spreadsheet;
 pub mod xml_safe;
 
-use std::io;
+use std::io::{self, BufWriter, Write};
 
 use http::StatusCode;
 use oxrdf::vocab::rdf;
@@ -111,13 +111,17 @@ pub fn write_triples(
 
 pub fn write_quads(quads: Source<'_, Quad>, format: RdfFormat, output: &mut Output) -> Result<()> {
     let is_xml = format == RdfFormat::RdfXml;
-    let mut serializer = vocab::serializer(format).for_writer(XmlSafe { output, is_xml });
+    let mut serializer =
+        vocab::serializer(format).for_writer(BufWriter::new(XmlSafe { output, is_xml }));
     quads(&mut |quad| {
         xml::check_writable(&quad, format)
             .and_then(|()| serializer.serialize_quad(&quad))
             .map_err(write_error)
     })?;
-    serializer.finish().map(drop).map_err(write_error)
+    serializer
+        .finish()
+        .and_then(|mut buffer| buffer.flush())
+        .map_err(write_error)
 }
 
 pub fn as_row(
@@ -165,14 +169,20 @@ fn write_table(
     };
     let is_xml = format == QueryResultsFormat::Xml;
     let mut serializer = QueryResultsSerializer::from_format(format)
-        .serialize_solutions_to_writer(XmlSafe { output, is_xml }, variables.to_vec())
+        .serialize_solutions_to_writer(
+            BufWriter::new(XmlSafe { output, is_xml }),
+            variables.to_vec(),
+        )
         .map_err(write_error)?;
     rows(&mut |row| {
         serializer
             .serialize(bindings(variables, &row))
             .map_err(write_error)
     })?;
-    serializer.finish().map(drop).map_err(write_error)
+    serializer
+        .finish()
+        .and_then(|mut buffer| buffer.flush())
+        .map_err(write_error)
 }
 
 fn bindings<'a>(
