@@ -4,6 +4,7 @@ import sys
 
 import SPARQLWrapper
 from rdflib import DC, XSD, Dataset, Graph, Literal, URIRef
+from rdflib.graph import DATASET_DEFAULT_GRAPH_ID
 from rdflib.plugins.stores.sparqlstore import SPARQLUpdateStore
 
 endpoint = sys.argv[1] + "/sparql"
@@ -28,6 +29,18 @@ graph = Graph(store, name)
 for title in ("Malbec", "Merlot"):
     graph.set((wine, DC.title, Literal(title)))
 graph.commit()
+
+for autocommit in (True, False):
+    store = SPARQLUpdateStore(endpoint, endpoint, auth=("demo", "demo"), autocommit=autocommit)
+    graph = Graph(store, DATASET_DEFAULT_GRAPH_ID)
+    graph.add(year)
+    graph.add(note)
+    graph.remove((wine, DC.date, None))
+    graph.commit()
+    assert note in graph and year not in graph
+    graph.remove(note)
+    graph.commit()
+    assert note not in graph
 
 client = SPARQLWrapper.SPARQLWrapper(endpoint)
 client.setCredentials("demo", "demo")

@@ -5,7 +5,7 @@ use oxrdf::{NamedNodeRef, TripleRef};
 
 use crate::facts::Facts;
 use crate::input::{ContentReader, Input, ReadSeek, read_up_to};
-use crate::{Limits, Link, Report, Status, detect, formats};
+use crate::{Limits, Link, Report, Status, TableOptions, detect, formats};
 
 /// The format is detected from this many bytes at the start of a file.
 const HEAD_SIZE: u64 = 8 * 1024;
@@ -16,6 +16,7 @@ pub struct Source<'a> {
     pub(crate) name: &'a str,
     pub(crate) iri: NamedNodeRef<'a>,
     pub(crate) declared_type: Option<&'a str>,
+    pub(crate) tables: TableOptions<'a>,
     disabled_extractors: &'a [String],
 }
 
@@ -28,6 +29,7 @@ impl<'a> Source<'a> {
             name,
             iri,
             declared_type: None,
+            tables: TableOptions::default(),
             disabled_extractors: &[],
         }
     }
@@ -36,6 +38,13 @@ impl<'a> Source<'a> {
     #[must_use]
     pub fn with_declared_type(mut self, declared_type: Option<&'a str>) -> Self {
         self.declared_type = declared_type;
+        self
+    }
+
+    /// Sets how [`convert`](crate::convert) treats the columns of a table.
+    #[must_use]
+    pub fn with_tables(mut self, options: TableOptions<'a>) -> Self {
+        self.tables = options;
         self
     }
 
@@ -104,6 +113,7 @@ pub fn extract(
         status,
         message,
         position: None,
+        columns: Vec::new(),
     })
 }
 

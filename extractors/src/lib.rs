@@ -43,7 +43,7 @@ mod xml;
 mod xmp;
 
 pub use body::{Body, body, has_body};
-pub use convert::convert;
+pub use convert::{Column, ColumnType, TableOptions, convert};
 pub use detect::media_type;
 pub use extract::{Source, extract, links, sniff};
 pub use formats::links::Link;

@@ -9,6 +9,8 @@ pub struct Report {
     pub message: Option<String>,
     /// The line and column of the error, counted from 1, if they are known.
     pub position: Option<(u64, u64)>,
+    /// The first 200 columns, if the file was converted as a table.
+    pub columns: Vec<crate::Column>,
 }
 
 /// How much of a file was understood.

@@ -11,10 +11,13 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, ensure};
 use clap::Args;
 use valise_drive::{Drive, Resource};
+use valise_ingest::sink;
+use valise_ingest::worker::WorkerPool;
 use valise_rdf::outcome::counted;
 
 use super::manifest::{self, Details, Manifest};
 use super::place::PathArgs;
+use super::settings::ExtractionSettings;
 
 #[derive(Args)]
 pub struct Export {
@@ -23,13 +26,15 @@ pub struct Export {
     /// A folder that is new or empty
     #[arg(value_name = "DEST")]
     destination: PathBuf,
+    #[command(flatten)]
+    workers: ExtractionSettings,
 }
 
 impl Export {
     /// Runs the export. It continues after a file fails, and then exits with an error.
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let (drive, destination) = (self.place.open_drive()?, &self.destination);
-        let mut manifest = Manifest::new();
+        let (mut manifest, workers) = (Manifest::new(), self.workers.extraction().workers());
         let resources = self.list(&drive, &mut manifest)?;
         ensure!(
             !manifest.resources.contains_key(manifest::NAME),
@@ -48,7 +53,7 @@ impl Export {
         let bar = super::progress_bar("Exporting", resources.len() as u64);
         let (mut files, mut code) = (0, ExitCode::SUCCESS);
         for (relative, resource) in bar.wrap_iter(resources.iter()) {
-            match write(&drive, resource, &destination.join(relative)) {
+            match write(&drive, &workers, resource, &destination.join(relative)) {
                 Ok(()) => files += u64::from(!resource.is_folder()),
                 Err(error) => {
                     bar.suspend(|| eprintln!("valise: {}: {error:#}", resource.path));
@@ -111,10 +116,16 @@ impl Export {
     }
 }
 
-fn write(drive: &Drive, resource: &Resource, target: &Path) -> anyhow::Result<()> {
+fn write(
+    drive: &Drive,
+    workers: &WorkerPool,
+    resource: &Resource,
+    target: &Path,
+) -> anyhow::Result<()> {
     let Some(content) = &resource.content else {
         return Ok(create_folder(target)?);
     };
+    let content = sink::write_out(drive, workers, content)?;
     // On a case-insensitive disk two names may collide, and neither may be overwritten silently.
     let mut file = create_file(target)?;
     if let Err(error) = drive.copy_blob(&content.blob, &mut file) {

@@ -51,7 +51,11 @@ impl History {
             let size = version
                 .content
                 .as_ref()
-                .map_or("folder".to_owned(), |content| content.size.to_string());
+                .map_or("folder".to_owned(), |content| {
+                    content
+                        .if_written()
+                        .map_or("updated".to_owned(), |content| content.size.to_string())
+                });
             let path = super::escape_controls(version.path.as_str());
             writeln!(
                 out,

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use clap::Args;
-use valise_ingest::sink::{LoadSettings, Syntax};
+use valise_ingest::sink::{LoadSettings, OnError, Syntax};
 use valise_ingest::worker::{Task, TaskKind, WorkerPool};
 use valise_rdf::outcome::{Outcome, Status, counted};
 
@@ -66,7 +66,7 @@ fn check(workers: &WorkerPool, file: &Path) -> anyhow::Result<Outcome> {
     let syntax = Syntax::of_name(&name)
         .context("its extension is not that of a supported RDF syntax, such as .ttl or .nq.gz")?;
     let loading = LoadSettings {
-        skip_errors: true,
+        on_error: OnError::Skip,
         ..LoadSettings::plain(syntax)
     };
     let task = Task::new(file, iri.as_str(), TaskKind::Check(loading));

@@ -23,6 +23,7 @@ mod restore_backup;
 mod serve;
 mod settings;
 mod share;
+mod source;
 mod sponge;
 mod status;
 mod status_report;
@@ -88,6 +89,8 @@ enum Command {
     Sponge(sponge::Sponge),
     /// Add, run and watch crawls
     Crawl(crawl::Crawls),
+    /// Add, list, run and remove live PostgreSQL databases that are copied into sinks
+    Source(source::Sources),
     /// List the extractors, in the order in which they are tried
     Extractors(extractors::Extractors),
     /// Rebuild the index from the files
@@ -134,6 +137,7 @@ pub fn run() -> anyhow::Result<ExitCode> {
         Command::Extract(extract) => return extract.run(),
         Command::Sponge(sponge) => sponge.run()?,
         Command::Crawl(crawls) => return crawls.run(),
+        Command::Source(sources) => sources.run()?,
         Command::Extractors(extractors) => extractors.run()?,
         Command::Confine(confinement) => confinement.enter()?,
         Command::Reindex(reindex) => reindex.run()?,

@@ -36,7 +36,7 @@ impl Reindex {
     fn rebuild_locally(&self, lock: IndexLock, drive: Arc<Drive>) -> anyhow::Result<()> {
         let base = valise_indexer::last_base_url(&self.data.data);
         lock.remove_index()?;
-        let indexer = Indexer::start(lock, drive, base, self.workers.extraction())?;
+        let indexer = Indexer::start(lock, drive, base, self.workers.extraction(), None)?;
         show_progress(|| Ok(Some(indexer.backlog() as u64).filter(|backlog| *backlog > 0)))
     }
 

@@ -16,7 +16,8 @@ use valise_indexer::{IndexLock, Indexer};
 use valise_ingest::address::BaseUrl;
 use valise_outbound::crawler;
 use valise_outbound::fetch::FetchSettings;
-use valise_outbound::sponger::Sponger;
+use valise_outbound::sources;
+use valise_outbound::sponger::{self, Sponger};
 use valise_system::logging::LogSettings;
 use valise_system::seconds::seconds;
 
@@ -104,6 +105,7 @@ impl Serve {
             Arc::clone(&drive),
             base.clone(),
             self.workers.extraction(),
+            Some(sponger::context_fetcher(&self.fetching)),
         )
         .context("cannot open the index")?;
         let welcome = first_run(&drive, &base)?.unwrap_or_default();
@@ -122,6 +124,7 @@ impl Serve {
         );
         let sponger = Arc::new(sponger);
         crawler::start(Arc::clone(&sponger), self.crawl_delay);
+        sources::start(Arc::clone(&drive), Arc::clone(&indexer), base.clone());
         let state = ServerState {
             drive: Arc::clone(&drive),
             indexer,

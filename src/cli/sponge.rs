@@ -73,6 +73,7 @@ impl Sponge {
             Arc::clone(&drive),
             base.clone(),
             self.workers.extraction(),
+            Some(sponger::context_fetcher(&self.fetching)),
         )?;
         let (sponger, caller) = (
             Sponger::new(

@@ -47,15 +47,18 @@ pub use open::{INDEX_FOLDER, Storage, check_owner};
 pub use path::{DrivePath, Location};
 pub use policy::{DEFAULT_SCRATCH, Policy, ScratchMatcher};
 pub use sql::PostgresUrl;
+pub use tree::content::Content;
+pub use tree::contexts::FetchedContext;
 pub use tree::files::{NewFile, WriteOutcome};
 pub use tree::imports::{
     GrantedRight, ImportRecord, ImportWrite, SourcePermissions, annotations_digest,
 };
 pub use tree::locks::{Lock, LockOptions};
 pub use tree::operations::Transfer;
+pub use tree::patches::{NewPatch, StoredPatch};
 pub use tree::properties::{Edit, Property, PropertyName, parse_comma_list};
-pub use tree::resource::{Content, Resource, ResourceId};
-pub use tree::rewrites::Rewrite;
+pub use tree::resource::{Resource, ResourceId};
+pub use tree::rewrites::{NewContent, Rewrite};
 
 use blobs::BlobStore;
 use catalog::Catalog;

@@ -11,6 +11,7 @@ use valise_store::quads::{GraphFamily, GraphId, Snapshot};
 
 use crate::IndexerError;
 use crate::bodies::BodySource;
+use crate::contexts::DriveContext;
 
 /// The record of one resource. It is committed in the same transaction as the graphs it names.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -50,13 +51,41 @@ pub struct IndexEntry {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SinkData {
     pub family: GraphFamily,
-    /// The fingerprint of the content and of how it was parsed.
-    pub source: Fingerprint,
+    /// The fingerprints of the content's version, and of how it was parsed.
+    pub version: Fingerprint,
+    pub method: Fingerprint,
+    /// Whether the graphs were changed in place since they were loaded.
+    pub is_patched: bool,
+    /// The JSON-LD contexts on the drive that the load looked for.
+    pub contexts: Vec<DriveContext>,
     /// Whether the IRIs in the data may depend on the file's path.
     pub uses_base: bool,
 }
 
+impl SinkData {
+    /// Returns data that no later job will reuse.
+    pub fn of(family: GraphFamily) -> Self {
+        Self {
+            family,
+            version: <_>::default(),
+            method: <_>::default(),
+            is_patched: false,
+            contexts: Vec::new(),
+            uses_base: true,
+        }
+    }
+}
+
 impl IndexEntry {
+    pub fn contexts(&self) -> &[DriveContext] {
+        self.data.as_ref().map_or(&[], |data| &data.contexts)
+    }
+
+    /// Returns whether it is a data file whose graphs lack some of its statements.
+    pub fn is_incomplete(&self) -> bool {
+        self.data.is_some() && self.outcome.as_ref().is_some_and(Outcome::is_incomplete)
+    }
+
     pub fn read(snapshot: &Snapshot, id: ResourceId) -> Result<Option<Self>, IndexerError> {
         Ok(snapshot.record(id)?.map(postcard::from_bytes).transpose()?)
     }
@@ -82,6 +111,14 @@ impl IndexEntry {
     /// Returns the graphs that hold the triples from the content.
     pub fn content_graphs(&self) -> RoaringBitmap {
         (self.data.as_ref()).map_or_else(|| [self.description].into(), |data| data.family.graphs())
+    }
+
+    /// Returns the main graph of each family that holds its content.
+    pub fn main_graphs(&self) -> RoaringBitmap {
+        (self.data.as_ref()).map_or_else(
+            || self.description_graphs(),
+            |data| [data.family.main].into(),
+        )
     }
 
     /// Returns the graphs that are listed under a name other than the resource's IRI.
@@ -129,7 +166,7 @@ impl Fingerprint {
         Self::of((
             base.as_str(),
             path,
-            content,
+            content.as_ref().map(|content| (content, content.patches)),
             creator,
             created,
             modified,

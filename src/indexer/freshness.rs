@@ -36,6 +36,8 @@ pub enum RequiredWrites {
 /// Counts the writes in a request's scope that its view does not reflect.
 #[derive(Default)]
 pub struct Lag {
+    /// The log position when the request began. The view may lack any write after it.
+    pub asked_at: Position,
     pub pending: usize,
     /// How many pending resources have temporarily lost their graphs, through a move or a rebuild.
     pub missing: usize,
@@ -134,6 +136,7 @@ impl Indexer {
                 caller_as_of = tracker.position;
             } else {
                 let lag = Lag {
+                    asked_at,
                     pending: awaited().count(),
                     missing: awaited().filter(|awaited| awaited.missing).count(),
                     overdue,

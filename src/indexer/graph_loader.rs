@@ -4,13 +4,12 @@
 use std::mem;
 use std::sync::atomic::Ordering;
 
-use valise_ingest::address::IriScope;
-use valise_rdf::outcome::{Outcome, Status};
-use valise_rdf::terms::{self, Triples};
+use valise_rdf::outcome::Outcome;
+use valise_rdf::terms::Triples;
 use valise_store::quads::{BulkLoad, GraphFamily};
 
 use crate::job::{JobContext, JobError};
-use crate::source::TripleReceiver;
+use crate::source::{TripleReceiver, keeps_triples};
 use crate::writer::ParsedContent;
 
 /// Up to this size, a file's triples are written in the same transaction as its description.
@@ -45,9 +44,9 @@ impl<'a> GraphLoader<'a> {
         }
     }
 
-    /// Completes the load. A failed file yields no triples, not even those before the error.
+    /// Completes the load.
     pub fn finish(mut self, outcome: Outcome) -> Result<ParsedContent, JobError> {
-        if outcome.status == Status::Failed {
+        if !keeps_triples(&outcome, self.loading.is_some()) {
             self.discard();
         }
         let (work, loading) = (self.work, self.loading.take());
@@ -64,6 +63,7 @@ impl<'a> GraphLoader<'a> {
         Ok(ParsedContent {
             family,
             rest: mem::take(&mut self.buffer),
+            removed: None,
             has_foreign_subjects: self.has_foreign_subjects,
             outcome,
         })
@@ -93,19 +93,8 @@ impl TripleReceiver for GraphLoader<'_> {
         } else {
             self.uses_base = self.uses_base || triples.mentions(work.indexer.base.origin());
         }
-        let (base, home) = (
-            &work.indexer.base,
-            work.resource.path.owner().map(IriScope::Home),
-        );
-        let is_foreign = |subject| {
-            base.scope_of(subject)
-                .is_some_and(|topic| Some(topic) != home)
-        };
-        self.has_foreign_subjects = self.has_foreign_subjects
-            || (triples
-                .encoded()
-                .filter_map(|quad| terms::iri(quad.terms[0])))
-            .any(is_foreign);
+        self.has_foreign_subjects =
+            self.has_foreign_subjects || work.has_foreign_subjects(&triples);
         checkpoint(work, self.loading.as_deref(), PARSE_FRACTION * read)?;
         if let Some(load) = &mut self.load {
             return Ok(load.push(&triples)?);

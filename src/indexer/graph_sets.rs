@@ -28,6 +28,10 @@ pub struct GraphSets {
     pub name_changes: u64,
     /// For each owner, the graphs with triples about a tag or about another user's home.
     foreign_subjects: FxHashMap<String, RoaringBitmap>,
+    /// The graphs of the data files that did not load completely.
+    pub incomplete: RoaringBitmap,
+    /// The file of each family that has a graph in `custom_named` or `incomplete`, by its main graph.
+    pub files: FxHashMap<GraphId, ResourceId>,
     pub administrators: Vec<String>,
 }
 
@@ -77,7 +81,7 @@ impl GraphSets {
         }
     }
 
-    pub fn add(&mut self, node: &Node) {
+    pub fn add(&mut self, id: ResourceId, node: &Node) {
         let Some(entry) = &node.entry else { return };
         let graphs = entry.graphs();
         if let Some(root) = self.roots.get_mut(&node.root) {
@@ -91,6 +95,13 @@ impl GraphSets {
         }
         self.credits.extend(entry.credit);
         let custom_named = entry.custom_named_graphs();
+        if entry.is_incomplete() {
+            self.incomplete |= entry.content_graphs();
+        }
+        if entry.is_incomplete() || !custom_named.is_empty() {
+            self.files
+                .extend(entry.main_graphs().iter().map(|main| (main, id)));
+        }
         self.name_changes += custom_named.len();
         self.custom_named |= custom_named;
         if let Some(owner) = node.path.owner().filter(|_| entry.has_foreign_subjects) {
@@ -122,6 +133,10 @@ impl GraphSets {
         take_from(&mut self.meta);
         take_from(&mut self.credits);
         take_from(&mut self.custom_named);
+        take_from(&mut self.incomplete);
+        for main in entry.main_graphs() {
+            self.files.remove(&main);
+        }
         if let Some(owner) = node.path.owner()
             && self.foreign_subjects.get_mut(owner).is_some_and(take_from)
         {
@@ -180,6 +195,14 @@ impl GraphSets {
 
     fn trusts_owner(&self, owner: &str, caller: &Caller) -> bool {
         caller.name() == Some(owner) || self.administrators.iter().any(|name| name == owner)
+    }
+
+    /// Returns the graphs in a user's home.
+    pub fn of_home(&self, user: &str) -> RoaringBitmap {
+        DrivePath::home_of(user)
+            .ok()
+            .and_then(|home| self.folders.get(&home).cloned())
+            .unwrap_or_default()
     }
 
     pub fn roots(&self) -> impl Iterator<Item = ResourceId> {

@@ -5,12 +5,12 @@ use std::time::{Duration, Instant};
 
 use oxrdf::NamedNode;
 use valise_drive::{Counter, Property, Resource};
-use valise_ingest::address::META;
+use valise_ingest::address::{IriScope, META};
 use valise_ingest::describe;
 use valise_ingest::published::Published;
 use valise_ingest::worker::TaskKind;
 use valise_rdf::outcome::{Outcome, Status};
-use valise_rdf::terms::Triples;
+use valise_rdf::terms::{self, Triples};
 use valise_store::quads::GraphFamily;
 
 use crate::bodies::BodySource;
@@ -22,7 +22,7 @@ use crate::writer::{ParsedContent, PendingCommit};
 use crate::{Indexer, IndexerError};
 
 /// A sink file larger than this is moved to the bulk lane.
-const QUICK_FILE_BYTES: u64 = 1 << 20;
+pub const QUICK_FILE_BYTES: u64 = 1 << 20;
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 
 /// The reason why a job ended without a commit.
@@ -87,10 +87,16 @@ pub fn prepare(
     let (mut data, mut reading, mut graph_name, mut empty_extraction) = (None, None, None, None);
     let mut body = None;
     if let Some(content) = &resource.content {
-        let source = Source::new(&indexer.pipeline, &resource.path, content)?;
+        let source = Source::new(
+            &indexer.pipeline,
+            &resource.path,
+            content,
+            resource.uploaders(),
+        )?;
         let loaded = source.load_task()?.map(|kind| work.load(&source, kind));
         (data, reading) = loaded.transpose()?.flatten().unzip();
         if reading.is_none() {
+            work.write_out(&source)?;
             let mut loader = GraphLoader::new(&work, None);
             let outcome;
             (outcome, empty_extraction) =
@@ -107,7 +113,10 @@ pub fn prepare(
                 // Try the body again, since this write may have repaired the content.
                 indexer.tracker.lock().bodies.failed.remove(&body.key);
             }
-            reading = Some(loader.finish(outcome)?);
+            let extracted = reading.insert(loader.finish(outcome)?);
+            if source.fail_if_packed(&mut extracted.outcome) {
+                empty_extraction = None;
+            }
         }
         if let Some(reading) = reading
             .as_mut()
@@ -116,11 +125,7 @@ pub fn prepare(
             source.warn_of_unregistered_transformations(&mut reading.outcome);
             // A fetched URL's graph holds only what the URL serves, not the description of the
             // local copy.
-            data.get_or_insert_with(|| SinkData {
-                family: reading.family.clone(),
-                source: Fingerprint::default(),
-                uses_base: true,
-            });
+            data.get_or_insert_with(|| SinkData::of(reading.family.clone()));
         }
         graph_name = source.graph_name(data.is_some());
     }
@@ -188,11 +193,9 @@ impl JobContext<'_> {
             credit: None,
             has_foreign_subjects: earlier.is_some_and(|entry| entry.has_foreign_subjects),
             has_custom_name: family.is_some() && earlier.is_some_and(|entry| entry.has_custom_name),
-            data: Some(SinkData {
-                family: family.unwrap_or_else(|| GraphFamily::of(indexer.index.new_graph())),
-                source: Fingerprint::default(),
-                uses_base: true,
-            }),
+            data: Some(SinkData::of(
+                family.unwrap_or_else(|| GraphFamily::of(indexer.index.new_graph())),
+            )),
             outcome: Some(outcome),
             empty_extraction: None,
             body: None,
@@ -219,23 +222,24 @@ impl JobContext<'_> {
         let (base, content) = (&self.indexer.base, source.content);
         let may_be_listed = source.options.check_graph(base).is_ok();
         let source_url = source.options.fetched.as_ref().map(|record| &record.source);
-        let method = (&kind, may_be_listed, source_url, self.job.recipe);
-        let fingerprint = Fingerprint::of((&content.blob, base.as_str(), method));
-        if let Some((data, outcome)) = self.loaded_before(fingerprint) {
-            let reading = ParsedContent {
-                family: data.family.clone(),
-                rest: Triples::default(),
-                has_foreign_subjects: (self.job.earlier.as_ref())
-                    .is_some_and(|entry| entry.has_foreign_subjects),
-                outcome: outcome.clone(),
-            };
-            return Ok(Some((data.clone(), reading)));
+        let method = Fingerprint::of((
+            base.as_str(),
+            &kind,
+            may_be_listed,
+            source_url,
+            &source.options.contexts,
+            self.job.recipe,
+        ));
+        if let Some(reused) = self.reuse(source, method)? {
+            return Ok(Some(reused));
         }
         let (media_type, is_mapped) = (kind.media_type(), matches!(kind, TaskKind::Map { .. }));
         let media_type = media_type.to_owned();
         let mut loader = GraphLoader::new(self, Some(media_type.clone()));
         let loaded = match content.size <= QUICK_FILE_BYTES || self.in_bulk_lane {
-            true => source.load(kind, &mut loader),
+            true => self
+                .write_out(source)
+                .and_then(|()| source.load(kind, &mut loader)),
             false => Err(JobError::TooLarge),
         };
         if let Err(JobError::TooLarge) = loaded {
@@ -246,31 +250,44 @@ impl JobContext<'_> {
             return Ok(None);
         };
         // A graph name that is rejected here may be the file's own IRI at another path.
-        let uses_base = loader.uses_base || is_mapped || outcome.status == Status::Failed;
+        let contexts = source.drive_contexts.take();
+        let uses_base = loader.uses_base
+            || is_mapped
+            || outcome.status == Status::Failed
+            || !contexts.is_empty()
+            || !outcome.columns.is_empty();
         let reading = loader.finish(outcome)?;
         let data = SinkData {
             family: reading.family.clone(),
-            source: fingerprint,
+            version: Fingerprint::of(content.version()),
+            method,
+            is_patched: false,
+            contexts,
             uses_base,
         };
         Ok(Some((data, reading)))
     }
 
-    /// Returns the previous load if it can be reused. Loaded graphs survive a move or a new tag,
-    /// unless their triples depend on the file's path.
-    fn loaded_before(&self, source: Fingerprint) -> Option<(&SinkData, &Outcome)> {
-        let earlier = self
-            .job
-            .earlier
-            .as_ref()
-            .filter(|earlier| !earlier.was_interrupted())?;
-        let same_place = earlier.iri == Some(Fingerprint::of(self.iri.as_str()));
-        let fits = |data: &&SinkData| data.source == source && (same_place || !data.uses_base);
-        earlier
-            .data
-            .as_ref()
-            .filter(fits)
-            .zip(earlier.outcome.as_ref())
+    /// Writes out the patches of content that has to be read. That changes the row, and so ends the job.
+    fn write_out(&self, source: &Source<'_>) -> Result<(), JobError> {
+        match source.content.patches > 0 && source.write_out()?.is_some() {
+            true => Err(JobError::Superseded),
+            false => Ok(()),
+        }
+    }
+
+    /// Returns whether any subject is a tag, or lies in another user's home.
+    pub fn has_foreign_subjects(&self, triples: &Triples) -> bool {
+        let home = self.resource.path.owner().map(IriScope::Home);
+        let mut subjects = triples
+            .encoded()
+            .filter_map(|quad| terms::iri(quad.terms[0]));
+        subjects.any(|subject| {
+            self.indexer
+                .base
+                .scope_of(subject)
+                .is_some_and(|topic| Some(topic) != home)
+        })
     }
 
     fn stamp(&self) -> Fingerprint {

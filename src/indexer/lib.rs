@@ -10,15 +10,18 @@
 
 mod bodies;
 mod cache;
+mod contexts;
 mod entry;
 mod follower;
 mod freshness;
 mod graph_loader;
 mod graph_sets;
 mod job;
+mod listing;
 mod pipeline;
 mod previews;
 mod reports;
+mod reuse;
 pub mod search;
 mod source;
 mod spools;
@@ -30,6 +33,7 @@ mod tracker;
 mod trust;
 mod verification;
 mod view;
+mod write_out;
 mod writer;
 
 use std::panic::{self, AssertUnwindSafe};
@@ -49,11 +53,12 @@ use valise_ingest::worker::WorkerPool;
 use valise_store::quads::{Index, IndexError};
 use valise_store::text::{self, TextError, TextIndex};
 
+pub use contexts::{ContextSearch, FetchContext, MAX_CONTEXT_BYTES};
 pub use freshness::{DEFAULT_WAIT, RequiredWrites, WaitPolicy};
+pub use listing::ListingError;
 pub use pipeline::{Pipeline, QuadSink};
 pub use reports::{IndexMetrics, PathNote};
-pub use source::ListingError;
-pub use spools::CheckedUpload;
+pub use spools::{CheckedUpload, NewUpload};
 pub use startup::{IndexLock, LAST_BASE_URL, last_base_url};
 pub use statements::{StatementReader, TriplePattern};
 pub use status_probe::{FileReport, StatusProbe};
@@ -132,9 +137,16 @@ impl Indexer {
         drive: Arc<Drive>,
         base: BaseUrl,
         settings: ExtractionConfig,
+        fetch_context: Option<FetchContext>,
     ) -> Result<Arc<Self>, IndexerError> {
         let cache = lock.directory.join("extracted");
-        let pipeline = Pipeline::new(Arc::clone(&drive), base.clone(), cache, settings)?;
+        let pipeline = Pipeline::new(
+            Arc::clone(&drive),
+            base.clone(),
+            cache,
+            settings,
+            fetch_context,
+        )?;
         let recipe = pipeline.refresh()?;
         let (index, mut tracker) = startup::open(&lock, &drive, &base, recipe)?;
         let texts = text_indexing::open(&lock.directory.join("words"), &index.snapshot()?)?;
@@ -175,6 +187,7 @@ impl Indexer {
             writer::run(indexer, &commit_receiver)
         })?;
         indexer.spawn("log-follower", Self::follow)?;
+        indexer.spawn("write-out", Self::write_out_quiet_files)?;
         indexer.spawn("word-writer", move |indexer| {
             text_indexing::write(indexer, &text_receiver)
         })?;
@@ -195,6 +208,10 @@ impl Indexer {
     /// Returns the registry from the config file, without administrators' overrides.
     pub fn configured_registry(&self) -> &Registry {
         &self.pipeline.extraction.registry
+    }
+
+    pub fn pipeline(&self) -> &Pipeline {
+        &self.pipeline
     }
 
     pub fn workers(&self) -> &WorkerPool {

@@ -7,18 +7,19 @@ use std::sync::Arc;
 use oxrdf::{GraphName, NamedNode, Quad};
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
-use valise_drive::{Caller, Counter, Drive, Property, Resource};
+use valise_drive::{Caller, Content, Counter, Drive, Property, Resource};
 use valise_ingest::address::{BaseUrl, META};
 use valise_ingest::describe;
 use valise_ingest::published::Published;
 use valise_ingest::registry::{ExtractionConfig, Registry};
+use valise_ingest::sink;
 use valise_ingest::worker::WorkerPool;
-use valise_rdf::outcome::Status;
 use valise_rdf::terms::Triples;
 
 use crate::cache::Cache;
+use crate::contexts::{FetchContext, WebContexts};
 use crate::entry::Fingerprint;
-use crate::source::{Source, TripleReceiver};
+use crate::source::{Source, TripleReceiver, keeps_triples};
 use crate::spools::Spools;
 use crate::startup;
 
@@ -29,6 +30,7 @@ pub struct Pipeline {
     pub(crate) spools: Spools,
     pub(crate) workers: WorkerPool,
     pub(crate) extraction: ExtractionConfig,
+    pub(crate) web_contexts: WebContexts,
     config: Mutex<ActiveRegistry>,
 }
 
@@ -70,8 +72,10 @@ impl Pipeline {
         base: BaseUrl,
         cache: PathBuf,
         settings: ExtractionConfig,
+        fetch_context: Option<FetchContext>,
     ) -> valise_drive::Result<Self> {
         Ok(Self {
+            web_contexts: WebContexts::new(fetch_context),
             config: Mutex::new(ActiveRegistry::of(&drive, &settings)?),
             cache: Cache::new(
                 cache,
@@ -102,9 +106,14 @@ impl Pipeline {
         Ok(self.config.lock().recipe)
     }
 
-    /// Returns the content's SHA-256, or `None` for a folder or damaged content.
+    /// Returns the content's SHA-256, or `None` for a folder, or for content that is patched or damaged.
     pub(crate) fn sha256(&self, resource: &Resource) -> valise_drive::Result<Option<String>> {
-        (resource.content.as_ref()).map_or(Ok(None), |content| self.drive.sha256(&content.blob))
+        (resource.content.as_ref().and_then(Content::if_written))
+            .map_or(Ok(None), |content| self.drive.sha256(&content.blob))
+    }
+
+    pub(crate) fn write_out(&self, content: &Content) -> valise_drive::Result<Content> {
+        sink::write_out(&self.drive, &self.workers, content)
     }
 
     /// Returns a value that changes whenever the resource's graphs may change.
@@ -126,7 +135,14 @@ impl Pipeline {
         caller: &Caller,
         sink: &mut dyn QuadSink,
     ) -> anyhow::Result<bool> {
-        let iri = self.base.iri(resource);
+        let (iri, mut resource) = (self.base.iri(resource), resource.clone());
+        if let Some(content) = &mut resource.content {
+            match self.write_out(content) {
+                Err(valise_drive::DriveError::Damaged { .. }) => return Ok(false),
+                written => *content = written?,
+            }
+        }
+        let resource = &resource;
         let sha256 = self.sha256(resource)?;
         let mut description = describe::stored(resource, properties, sha256.as_deref(), &self.base);
         if caller.user().is_some() {
@@ -137,7 +153,7 @@ impl Pipeline {
             true,
         );
         if let Some(content) = &resource.content {
-            let source = Source::new(self, &resource.path, content)?;
+            let source = Source::new(self, &resource.path, content, resource.uploaders())?;
             let listed = |is_data| {
                 source
                     .graph_name(is_data)
@@ -165,8 +181,12 @@ impl Pipeline {
                     source.extract(recipe, None, &mut forwarder)?.0
                 }
             };
-            if outcome.status == Status::Failed {
+            let is_loaded = forwarder.overrides.is_none();
+            if !keeps_triples(&outcome, is_loaded) {
                 forwarder.discard();
+            }
+            if !is_loaded {
+                source.fail_if_packed(&mut outcome);
             }
             source.warn_of_unregistered_transformations(&mut outcome);
             describe::outcome(
@@ -214,8 +234,7 @@ impl TripleReceiver for QuadForwarder<'_> {
     }
 
     fn discard(&mut self) {
-        self.seen.clear();
-        if self.discard_result.is_ok() {
+        if !std::mem::take(&mut self.seen).is_empty() && self.discard_result.is_ok() {
             self.discard_result = self.sink.discard();
         }
     }

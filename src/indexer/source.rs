@@ -1,11 +1,10 @@
 //! Reads a file's content into triples, by loading or extraction, depending on where the file is.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::fs::File;
 use std::io::Seek;
 
 use oxrdf::NamedNode;
-use rustc_hash::FxHashSet;
 use valise_drive::{BlobId, Content, DriveError, DrivePath, LocalBlob};
 use valise_ingest::registry::{self, ExtractionPlan, FileInfo};
 use valise_ingest::sink::{self, SinkOptions, Syntax};
@@ -14,8 +13,9 @@ use valise_rdf::outcome::{Outcome, Status};
 use valise_rdf::terms::Triples;
 
 use crate::cache::PLACEHOLDER_IRI;
+use crate::contexts::{ContextSearch, DriveContext};
 use crate::entry::{Fingerprint, IndexEntry};
-use crate::{Indexer, IndexerError, Pipeline};
+use crate::{IndexerError, Pipeline};
 
 pub struct Source<'a> {
     pipeline: &'a Pipeline,
@@ -26,6 +26,17 @@ pub struct Source<'a> {
     pub options: SinkOptions,
     /// The damage found in the file's blob or in its mapping's blob, if any.
     damage: OnceCell<String>,
+    /// The users with whose rights JSON-LD contexts are read from the drive.
+    users: Vec<String>,
+    pub may_fetch: bool,
+    /// The contexts on the drive that the last load looked for.
+    pub drive_contexts: RefCell<Vec<DriveContext>>,
+}
+
+/// Returns whether the triples that came before an outcome count. A data file keeps those that could
+/// be read, unless another attempt might read more.
+pub fn keeps_triples(outcome: &Outcome, is_data: bool) -> bool {
+    outcome.status != Status::Failed || (is_data && !outcome.interrupted)
 }
 
 /// Receives a file's triples as they are produced.
@@ -45,6 +56,7 @@ impl<'a> Source<'a> {
         pipeline: &'a Pipeline,
         path: &'a DrivePath,
         content: &'a Content,
+        users: Vec<String>,
     ) -> Result<Self, IndexerError> {
         let options = pipeline
             .drive
@@ -56,6 +68,9 @@ impl<'a> Source<'a> {
             iri: options.base_iri(path, &pipeline.base),
             options,
             damage: OnceCell::new(),
+            users,
+            may_fetch: true,
+            drive_contexts: RefCell::default(),
         })
     }
 
@@ -91,9 +106,50 @@ impl<'a> Source<'a> {
                 media_type,
                 mapping,
                 in_sink: true,
+                tables: self.options.tables(declared),
             },
-            None => TaskKind::Load(self.options.load_settings(syntax, &self.pipeline.base)),
+            None => TaskKind::Load(self.options.load_settings(
+                syntax,
+                declared,
+                &self.pipeline.base,
+            )),
         }))
+    }
+
+    /// Writes out the content's patches. Returns `None` if it is damaged, which then fails any reading.
+    pub fn write_out(&self) -> Result<Option<Content>, IndexerError> {
+        self.unless_damaged(
+            self.pipeline.write_out(self.content),
+            &self.content.blob,
+            self.path.as_str(),
+        )
+    }
+
+    pub fn context_search(&self) -> ContextSearch<'_> {
+        ContextSearch {
+            pipeline: self.pipeline,
+            path: self.path,
+            blob: &self.content.blob,
+            options: &self.options,
+            users: &self.users,
+            may_fetch: self.may_fetch,
+        }
+    }
+
+    /// Fails an archive or a compressed file in a sink that was not loaded, and returns whether it did.
+    pub fn fail_if_packed(&self, outcome: &mut Outcome) -> bool {
+        let is_unloaded = sink::is_in_sink(self.path)
+            && self.options.fetched.is_none()
+            && sink::is_packed(self.path.name())
+            && self.content.size > 0;
+        if is_unloaded {
+            outcome.status = Status::Failed;
+            outcome.add_to_message(Some(
+                "nothing was loaded from it: a sink loads the RDF files in a zip or tar archive, and compressed data \
+                 whose name has both extensions, as in dump.nt.gz".to_owned(),
+            ));
+        }
+        is_unloaded
     }
 
     /// Adds a warning for each GRDDL transformation that the file names but that is not registered.
@@ -137,16 +193,37 @@ impl<'a> Source<'a> {
             Ok(blob) => blob,
             Err(failure) => return Ok(Some(*failure)),
         };
-        let task = Task::new(&blob, self.iri.as_str(), kind);
-        let file = match task.open() {
-            Ok(file) => file,
-            Err(outcome) => return Ok(Some(*outcome)),
+        let mut run = |kind: TaskKind| {
+            receiver.discard();
+            let task = Task::new(&blob, self.iri.as_str(), kind);
+            let file = match task.open() {
+                Ok(file) => file,
+                Err(outcome) => return Ok(*outcome),
+            };
+            self.pipeline.workers.run_on(&task, &file, |triples| {
+                // The worker shares the file's offset.
+                let offset = (&file).stream_position().unwrap_or_default();
+                receiver.push(triples, offset as f64 / self.content.size as f64)
+            })
         };
-        let outcome = self.pipeline.workers.run_on(&task, &file, |triples| {
-            // The worker shares the file's offset.
-            let offset = (&file).stream_position().unwrap_or_default();
-            receiver.push(triples, offset as f64 / self.content.size as f64)
-        })?;
+        let outcome = match kind {
+            TaskKind::Load(mut settings) => {
+                let (outcome, contexts) =
+                    self.context_search().load(&mut settings, |settings| {
+                        run(TaskKind::Load(settings.clone()))
+                    })?;
+                self.drive_contexts.replace(contexts);
+                outcome
+            }
+            // A mapping that fails has no statements to salvage.
+            other => {
+                let outcome = run(other)?;
+                if outcome.status == Status::Failed {
+                    receiver.discard();
+                }
+                outcome
+            }
+        };
         Ok(Some(outcome).filter(|outcome| outcome.status != Status::Unsupported))
     }
 
@@ -276,69 +353,5 @@ impl<'a> Source<'a> {
         };
         let query = Err(message.to_owned());
         Ok(Mapping { name, query })
-    }
-}
-
-/// The reason why a file's triples cannot be listed.
-pub enum ListingError {
-    TooMany,
-    /// The content is no longer stored, or reading it was interrupted.
-    Unreadable,
-    Failed(IndexerError),
-}
-
-impl<E: Into<IndexerError>> From<E> for ListingError {
-    fn from(error: E) -> Self {
-        Self::Failed(error.into())
-    }
-}
-
-struct Listing {
-    lines: FxHashSet<String>,
-    bytes_left: usize,
-}
-
-impl TripleReceiver for Listing {
-    type Error = ListingError;
-
-    fn push(&mut self, triples: Triples, _: f64) -> Result<(), ListingError> {
-        self.bytes_left =
-            (self.bytes_left.checked_sub(triples.size())).ok_or(ListingError::TooMany)?;
-        (self.lines).extend(triples.quads().map(|quad| format!("{quad} .")));
-        Ok(())
-    }
-
-    fn discard(&mut self) {
-        self.lines.clear();
-    }
-}
-
-impl Indexer {
-    /// Returns the N-Quads lines that `content` produces at `path`. The content need not still be
-    /// at that path.
-    pub fn list_quads(
-        &self,
-        path: &DrivePath,
-        content: &Content,
-        max_bytes: usize,
-    ) -> Result<FxHashSet<String>, ListingError> {
-        let source = Source::new(&self.pipeline, path, content)?;
-        let mut listing = Listing {
-            lines: FxHashSet::default(),
-            bytes_left: max_bytes,
-        };
-        let loaded = source
-            .load_task()?
-            .map(|kind| source.load(kind, &mut listing));
-        let recipe = self.tracker.lock().recipe;
-        let outcome = match loaded.transpose()?.flatten() {
-            Some(outcome) => outcome,
-            None => source.extract(recipe, None, &mut listing)?.0,
-        };
-        match outcome.status {
-            _ if outcome.interrupted => Err(ListingError::Unreadable),
-            Status::Failed => Ok(FxHashSet::default()),
-            _ => Ok(listing.lines),
-        }
     }
 }

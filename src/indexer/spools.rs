@@ -1,15 +1,16 @@
 //! Validates an upload before it is stored, and spools its triples so that it is not parsed twice.
 
-use std::io::{self, Seek};
+use std::io::Seek;
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use tempfile::SpooledTempFile;
-use valise_drive::{DrivePath, NewBlob};
-use valise_ingest::sink::{SinkOptions, Syntax};
+use valise_drive::{Caller, DrivePath, NewBlob};
+use valise_ingest::sink::{OnError, SinkOptions, Syntax};
 use valise_ingest::worker::{Task, TaskKind, frames};
 use valise_rdf::outcome::{Outcome, Status};
 
+use crate::contexts::ContextSearch;
 use crate::entry::Fingerprint;
 use crate::source::TripleReceiver;
 use crate::{Indexer, IndexerError};
@@ -29,28 +30,54 @@ pub struct CheckedUpload<'a> {
     key: Fingerprint,
 }
 
+/// Content that is about to be stored.
+pub struct NewUpload<'a> {
+    pub path: &'a DrivePath,
+    pub blob: &'a NewBlob,
+    pub syntax: Syntax,
+    pub declared_type: Option<&'a str>,
+    pub caller: &'a Caller,
+}
+
 impl Indexer {
-    /// Parses `content` as if it were stored at `path`.
-    pub fn check(
-        &self,
-        path: &DrivePath,
-        content: &NewBlob,
-        syntax: Syntax,
-    ) -> Result<CheckedUpload<'_>, IndexerError> {
+    /// Parses an upload as if it were stored, and stops at the first error that is not skipped.
+    pub fn check(&self, upload: &NewUpload<'_>) -> Result<CheckedUpload<'_>, IndexerError> {
+        let NewUpload { path, blob, .. } = *upload;
         let options = self.drive.read(|reader| SinkOptions::of(path, reader))?;
-        let kind = TaskKind::Load(options.load_settings(syntax, &self.base));
+        let mut settings = options.load_settings(upload.syntax, upload.declared_type, &self.base);
         let iri = options.base_iri(path, &self.base);
-        let key = Fingerprint::of((&content.id, iri.as_str(), &kind));
+        let key = Fingerprint::of((&blob.id, iri.as_str(), TaskKind::Load(settings.clone())));
+        if settings.on_error == OnError::Salvage {
+            settings.on_error = OnError::Stop;
+        }
         let mut spool = Some(tempfile::spooled_tempfile_in(
             MAX_MEMORY_BYTES,
             self.drive.spool_folder(),
         ));
         let mut room = self.drive.free_space()? / FREE_SPACE_DIVISOR;
-        let task = Task::new(content.path(), iri.as_str(), kind);
-        let outcome = self.workers().run(&task, |triples| {
-            room = room.saturating_sub(triples.size() as u64);
-            spool.take_if(|spool| room == 0 || frames::write_triples(spool, &triples).is_err());
-            Ok::<_, io::Error>(())
+        let users = &Vec::from_iter(upload.caller.name().map(Into::into));
+        let search = ContextSearch {
+            pipeline: &self.pipeline,
+            path,
+            blob: &blob.id,
+            options: &options,
+            users,
+            may_fetch: true,
+        };
+        let (outcome, _) = search.load(&mut settings, |settings| {
+            // The load must look for the contexts itself, to know what the file depends on.
+            spool.take_if(|_| {
+                settings
+                    .contexts
+                    .as_ref()
+                    .is_some_and(|contexts| !contexts.is_empty())
+            });
+            let task = Task::new(blob.path(), iri.as_str(), TaskKind::Load(settings.clone()));
+            self.workers().run(&task, |triples| {
+                room = room.saturating_sub(triples.size() as u64);
+                spool.take_if(|spool| room == 0 || frames::write_triples(spool, &triples).is_err());
+                Ok::<_, IndexerError>(())
+            })
         })?;
         if let Some(mut spool) = spool
             && matches!(outcome.status, Status::Loaded | Status::Partial)

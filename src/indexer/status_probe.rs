@@ -51,6 +51,7 @@ impl<'a> StatusProbe<'a> {
                 Arc::clone(drive),
                 base.clone(),
                 workers,
+                None,
             )?),
             None => IndexOwner::Server {
                 index: Box::new(Index::open(&data.join(crate::startup::INDEX_FOLDER))?),

@@ -33,6 +33,8 @@ pub struct Tracker {
     running: FxHashMap<ResourceId, RunningJob>,
     pub garbage: Garbage,
     pub bodies: BodyQueue,
+    /// For each path, the files that looked for a JSON-LD context there.
+    dependents: FxHashMap<DrivePath, FxHashSet<ResourceId>>,
 }
 
 /// One resource's catalog row, in summary, with its index entry.
@@ -115,6 +117,7 @@ impl Tracker {
             running: FxHashMap::default(),
             garbage: Garbage::default(),
             bodies: BodyQueue::default(),
+            dependents: FxHashMap::default(),
         }
     }
 
@@ -126,12 +129,14 @@ impl Tracker {
         built_from: Position,
     ) {
         let lost = entry.is_none() && resource.position <= built_from;
-        if entry
-            .as_ref()
-            .is_some_and(|entry| entry.was_interrupted() || entry.recipe != self.recipe)
-        {
+        if entry.as_ref().is_some_and(|entry| {
+            entry.was_interrupted() || entry.recipe != self.recipe || !entry.contexts().is_empty()
+        }) {
             self.mark_outdated(resource.id);
         }
+        entry
+            .iter()
+            .for_each(|entry| self.note_contexts(resource.id, entry));
         self.insert(resource, entry);
         self.update_staleness(resource.id, self.position + 1, lost);
     }
@@ -139,6 +144,16 @@ impl Tracker {
     /// Applies a row that changed after `self.position`.
     pub fn apply(&mut self, resource: &Resource) {
         let id = resource.id;
+        if !self.dependents.is_empty() {
+            let old_path = self.nodes.get(&id).map(|node| node.path.clone());
+            let dependents = old_path
+                .iter()
+                .chain([&resource.path])
+                .filter_map(|path| self.dependents.remove(path));
+            for dependent in Vec::from_iter(dependents.flatten()) {
+                self.invalidate(dependent, self.position + 1);
+            }
+        }
         let (old_stamp, entry) = self.detach(id);
         if resource.deleted.is_some() || resource.scratch {
             return self.forget(id, entry);
@@ -207,7 +222,16 @@ impl Tracker {
         if entry.recipe == self.recipe {
             self.outdated.remove(&id);
         }
+        self.note_contexts(id, &entry);
+        let mut contexts = entry
+            .contexts()
+            .iter()
+            .filter_map(|context| self.nodes.get(self.by_path.get(&context.path)?));
+        let has_new_context = contexts.any(|context| context.changed_at[2] > as_of);
         self.replace_entry(id, entry);
+        if has_new_context {
+            self.invalidate(id, as_of + 1);
+        }
         if let Some(stale) = self.stale.get_mut(&id) {
             (stale.since, stale.missing) = (as_of + 1, false);
         }
@@ -283,6 +307,23 @@ impl Tracker {
             .collect()
     }
 
+    fn note_contexts(&mut self, id: ResourceId, entry: &IndexEntry) {
+        for context in entry.contexts() {
+            self.dependents
+                .entry(context.path.clone())
+                .or_default()
+                .insert(id);
+        }
+    }
+
+    /// Makes a resource stale although its row is unchanged.
+    fn invalidate(&mut self, id: ResourceId, since: Position) {
+        if let Some(entry) = self.nodes.get_mut(&id).and_then(|node| node.entry.as_mut()) {
+            entry.stamp = Fingerprint::default();
+            self.update_staleness(id, since, false);
+        }
+    }
+
     fn replace_entry(&mut self, id: ResourceId, entry: IndexEntry) {
         let Some(node) = self.nodes.get_mut(&id) else {
             return;
@@ -293,7 +334,7 @@ impl Tracker {
         if let Some(old) = node.entry.replace(entry) {
             self.garbage.graphs |= old.graphs() - graphs;
         }
-        self.graph_sets.add(node);
+        self.graph_sets.add(id, node);
     }
 
     /// Adds a node, and returns the stamp that its entry should have.
@@ -314,7 +355,7 @@ impl Tracker {
             entry,
         };
         self.graph_sets.join_root(resource);
-        self.graph_sets.add(&node);
+        self.graph_sets.add(resource.id, &node);
         self.by_path.insert(node.path.clone(), resource.id);
         self.nodes.insert(resource.id, node);
         stamp

@@ -12,7 +12,7 @@ use valise_store::quads::{GraphFamily, GraphId, GraphSet, Snapshot};
 use valise_store::text::{Key, TextSnapshot};
 
 use crate::entry::{Fingerprint, IndexEntry};
-use crate::freshness::{Lag, WaitPolicy};
+use crate::freshness::{Lag, RequiredWrites, WaitPolicy};
 use crate::tracker::{Node, Stale, Tracker};
 use crate::trust::{ForeignSubjectFilter, NamedGraphs, TrustFilter};
 use crate::{Indexer, IndexerError};
@@ -51,6 +51,8 @@ pub struct Scope<'a> {
     has_custom_names: bool,
     /// For each named path, whether the resources beneath it are read too.
     paths: FxHashMap<&'a DrivePath, bool>,
+    /// Whether the request is a write that must know which of the caller's files have a graph.
+    reads_own_graphs: bool,
 }
 
 /// A consistent snapshot of both indexes, with the graphs that one caller may read.
@@ -61,6 +63,10 @@ pub struct View {
     /// [`ReadExtent::Search`].
     pub files: Vec<IndexedFile>,
     pub readable: RoaringBitmap,
+    /// The readable graphs in the caller's home. It is only filled if every write was required.
+    pub own: RoaringBitmap,
+    /// The readable graphs of the data files that did not load completely.
+    pub incomplete: RoaringBitmap,
     /// The readable graphs for each of the scope's names.
     pub named: Vec<RoaringBitmap>,
     /// For each of the scope's names, whether it refers to a single file rather than a union.
@@ -103,6 +109,14 @@ impl<'a> Scope<'a> {
             extent,
             has_custom_names: names.iter().any(|name| matches!(name, GraphName::Given(_))),
             paths,
+            reads_own_graphs: false,
+        }
+    }
+
+    pub fn with_own_graphs(self, reads_own_graphs: bool) -> Self {
+        Self {
+            reads_own_graphs,
+            ..self
         }
     }
 
@@ -118,11 +132,17 @@ impl<'a> Scope<'a> {
     }
 
     fn covers_data(&self, node: &Node) -> bool {
+        self.covers_graphs_of(&node.path, node.may_name_graphs)
+    }
+
+    /// Returns whether the request may read the graphs of a file.
+    pub fn covers_graphs_of(&self, file: &DrivePath, may_name_graphs: bool) -> bool {
+        let is_own = || file.owner() == self.caller.name();
         let is_named = |path: &DrivePath| self.paths.get(path) == Some(&true);
         matches!(self.extent, ReadExtent::Everything | ReadExtent::Search)
-            || (self.has_custom_names && node.may_name_graphs)
-            || is_named(&node.path)
-            || node.path.ancestors().any(|above| is_named(&above))
+            || (may_name_graphs && (self.has_custom_names || (self.reads_own_graphs && is_own())))
+            || is_named(file)
+            || file.ancestors().any(|above| is_named(&above))
     }
 }
 
@@ -179,8 +199,15 @@ impl Indexer {
             untrusted: &custom_named & &foreign_subjects.untrusted,
             name_changes: graph_sets.name_changes,
         };
+        let incomplete = &graph_sets.incomplete & &readable;
+        let own = match policy.required {
+            RequiredWrites::All => graph_sets.of_home(user) & &readable,
+            _ => RoaringBitmap::new(),
+        };
         drop(tracker);
         Ok(View {
+            own,
+            incomplete,
             trust_filter: TrustFilter {
                 excluded: self.name_conflicts.find(user, named_graphs, &snapshot)?,
                 custom_named,
@@ -225,6 +252,28 @@ impl Indexer {
         let mut paths: Vec<_> = nodes.map(|node| node.path.clone()).collect();
         paths.sort();
         paths
+    }
+
+    /// Returns those of the graphs that were loaded as data.
+    pub fn data_among(&self, graphs: &RoaringBitmap) -> RoaringBitmap {
+        let tracker = self.tracker.lock();
+        let loaded = tracker
+            .nodes
+            .values()
+            .filter_map(|node| node.entry.as_ref()?.data.as_ref());
+        RoaringBitmap::from_iter(loaded.flat_map(|data| data.family.graphs())) & graphs
+    }
+
+    /// Returns the file of a graph that is incomplete or has a name of its file's choice. Returns
+    /// `None` if the graph has been replaced since the view was opened.
+    pub fn file_of(&self, view: &View, graph: GraphId) -> Result<Option<DrivePath>, IndexerError> {
+        let (main, tracker) = (view.snapshot.main_graph(graph)?, self.tracker.lock());
+        let node = tracker
+            .graph_sets
+            .files
+            .get(&main)
+            .and_then(|id| tracker.nodes.get(id));
+        Ok(node.map(|node| node.path.clone()))
     }
 
     /// Waits until a sink file is indexed as of `position`, and returns its outcome and triple

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use std::{mem, thread};
 
 use oxrdf::NamedNode;
+use parking_lot::MutexGuard;
 use roaring::RoaringBitmap;
 use valise_drive::{Position, ResourceId};
 use valise_ingest::address::META;
@@ -16,7 +17,7 @@ use valise_rdf::terms::Triples;
 use valise_store::quads::{Batch, GraphFamily};
 
 use crate::entry::IndexEntry;
-use crate::tracker::Garbage;
+use crate::tracker::{Garbage, Tracker};
 use crate::{Indexer, IndexerError, LOW_WATER, RETRY_AFTER};
 
 const BATCH_BYTES: usize = 1 << 20;
@@ -49,8 +50,18 @@ pub struct ParsedContent {
     pub family: GraphFamily,
     /// The triples that have not been written to `family` yet.
     pub rest: Triples,
+    /// The triples to remove, if `family` is in use and is changed in place.
+    pub removed: Option<Triples>,
     pub has_foreign_subjects: bool,
     pub outcome: Outcome,
+}
+
+impl PendingCommit {
+    fn is_patch(&self) -> bool {
+        self.reading
+            .as_ref()
+            .is_some_and(|reading| reading.removed.is_some())
+    }
 }
 
 pub fn run(indexer: &Indexer, receiver: &Receiver<Option<PendingCommit>>) {
@@ -80,7 +91,7 @@ pub fn run(indexer: &Indexer, receiver: &Receiver<Option<PendingCommit>>) {
         } else {
             IDLE_TIMEOUT
         };
-        finish_batch(indexer, commits, written.is_ok());
+        finish_batch(indexer, commits, written);
     }
 }
 
@@ -103,6 +114,10 @@ fn gather(
         if commits.is_empty() {
             until = Instant::now() + LINGER;
         }
+        // The next update of the file will wait for this one.
+        if commit.is_patch() {
+            until = Instant::now();
+        }
         bytes += commit.description.size()
             + commit
                 .reading
@@ -113,13 +128,14 @@ fn gather(
     commits
 }
 
-/// Writes the pending commits and removes garbage, in one transaction.
-fn write(
-    indexer: &Indexer,
+/// Writes the pending commits and removes garbage, in one transaction. Returns the tracker if it had to be
+/// locked for the commit.
+fn write<'a>(
+    indexer: &'a Indexer,
     commits: &mut [PendingCommit],
     garbage: &mut Garbage,
     low_water: Position,
-) -> Result<(), IndexerError> {
+) -> Result<Option<MutexGuard<'a, Tracker>>, IndexerError> {
     let mut batch = indexer.index.batch()?;
     // A record must be deleted no later than its graphs, and before a new one is written for the
     // same resource.
@@ -133,10 +149,26 @@ fn write(
         false => RoaringBitmap::new(),
     };
     batch.set_number(LOW_WATER, low_water)?;
+    // A patch shows in the next snapshot. If it changes the sets that views are made of, no view may
+    // open until the tracker has them too.
+    let tracker = commits
+        .iter()
+        .any(PendingCommit::is_patch)
+        .then(|| indexer.tracker.lock());
+    let changes_sets = |tracker: &Tracker, commit: &PendingCommit| {
+        let old = tracker
+            .nodes
+            .get(&commit.id)
+            .and_then(|node| node.entry.as_ref());
+        let sets = |entry: &IndexEntry| (entry.content_graphs(), entry.has_foreign_subjects);
+        commit.is_patch() && old.map(sets) != Some(sets(&commit.entry))
+    };
+    let tracker =
+        tracker.filter(|tracker| commits.iter().any(|commit| changes_sets(tracker, commit)));
     batch.commit()?;
     garbage.records.clear();
     garbage.graphs -= swept;
-    Ok(())
+    Ok(tracker)
 }
 
 fn write_commit(batch: &mut Batch<'_>, commit: &mut PendingCommit) -> Result<(), IndexerError> {
@@ -153,11 +185,15 @@ fn write_commit(batch: &mut Batch<'_>, commit: &mut PendingCommit) -> Result<(),
     if let Some(ParsedContent {
         family,
         rest,
+        removed,
         outcome,
         ..
     }) = reading
     {
-        batch.add(family, rest)?;
+        match removed {
+            Some(removed) => batch.patch(family, rest, removed)?,
+            None => batch.add(family, rest)?,
+        }
         if let Some(data) = &mut entry.data {
             data.family = family.clone();
         }
@@ -197,8 +233,16 @@ fn sweep(batch: &mut Batch<'_>, graphs: &RoaringBitmap) -> Result<RoaringBitmap,
     Ok(gone)
 }
 
-fn finish_batch(indexer: &Indexer, commits: Vec<PendingCommit>, committed: bool) {
-    let mut tracker = indexer.tracker.lock();
+fn finish_batch(
+    indexer: &Indexer,
+    commits: Vec<PendingCommit>,
+    written: Result<Option<MutexGuard<'_, Tracker>>, IndexerError>,
+) {
+    let committed = written.is_ok();
+    let mut tracker = written
+        .ok()
+        .flatten()
+        .unwrap_or_else(|| indexer.tracker.lock());
     // A job may have read a later row than the tracker has seen.
     if let Err(error) = indexer.catch_up(&mut tracker) {
         tracing::error!("the catalog could not be read: {error}");

@@ -63,7 +63,9 @@ fn resource(resource: &Resource, base: &BaseUrl, triples: &mut Triples) {
         about
             .add(rdf::TYPE, sioc::ITEM)
             .add(rdf::TYPE, foaf::DOCUMENT);
-        about.add(dcterms::EXTENT, &Literal::from(content.size));
+        if let Some(content) = content.if_written() {
+            about.add(dcterms::EXTENT, &Literal::from(content.size));
+        }
         (sioc::HAS_CONTAINER, sioc::CONTAINER_OF)
     } else {
         about.add(rdf::TYPE, sioc::CONTAINER);

@@ -1,6 +1,7 @@
-//! Everything that reaches other servers: fetching, the Sponger, crawls and the mirror.
+//! Everything that reaches other servers: fetching, the Sponger, crawls, live databases and the mirror.
 
 pub mod crawler;
 pub mod fetch;
 pub mod mirror;
+pub mod sources;
 pub mod sponger;

@@ -57,6 +57,30 @@ pub struct Outcome {
     /// Whether reading was cut short by a crash, a time or memory limit, or an I/O error. A retry
     /// may succeed.
     pub interrupted: bool,
+    /// The first columns, if the file is a table.
+    pub columns: Vec<Column>,
+    /// The URL of a JSON-LD context that must be supplied for the file to load.
+    pub missing_context: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Column {
+    pub sheet: Option<String>,
+    pub name: String,
+    pub property: String,
+    /// The name of its cells' type.
+    pub kind: String,
+}
+
+impl From<valise_extractors::Column> for Column {
+    fn from(column: valise_extractors::Column) -> Self {
+        Self {
+            sheet: column.sheet,
+            name: column.name,
+            property: column.property.into_string(),
+            kind: column.kind.as_str().to_owned(),
+        }
+    }
 }
 
 /// A line and column in a text, both counted from 1.
@@ -78,7 +102,14 @@ impl Outcome {
             warnings: Vec::new(),
             progress: 0,
             interrupted: false,
+            columns: Vec::new(),
+            missing_context: None,
         }
+    }
+
+    /// Returns whether a data file's graphs lack some of its statements.
+    pub fn is_incomplete(&self) -> bool {
+        matches!(self.status, Status::Failed | Status::Partial)
     }
 
     pub fn add_to_message(&mut self, more: Option<String>) {

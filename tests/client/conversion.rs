@@ -8,7 +8,7 @@ use zip::write::SimpleFileOptions;
 use crate::support::*;
 
 /// Uploads a file and queries its graph, in which `:` stands for `<file#>`.
-fn load_and_query(
+pub fn load_and_query(
     client: &Client,
     name: &str,
     content: impl AsRef<[u8]>,
@@ -39,7 +39,7 @@ fn a_table_gives_the_same_rows_however_it_was_saved() {
     ];
     let query = "SELECT ?t ?p { ?row :town ?t OPTIONAL { ?row :unit%20price ?p } }";
     let expected = load_and_query(&demo, "clean.csv", clean, query);
-    assert_eq!(expected, ["Bath", "Köln 1,5", "Évry 3"]);
+    assert_eq!(expected, ["Bath", "Köln 1.5", "Évry 3"]);
     for (number, content) in saved.iter().enumerate() {
         let rows = load_and_query(&demo, &format!("{number}.csv"), content, query);
         assert_eq!(rows, expected, "{number}");
@@ -154,53 +154,27 @@ fn a_workbook_gives_typed_cells_by_sheet_and_row() {
             "<table:table-cell office:value-type='string'><text:p>{value}</text:p></table:table-cell>"
         )
     };
-    let content = format!(
-        "<office:document-content><office:body><office:spreadsheet><table:table table:name='Stock'>
-         <table:table-row>{}{}{}</table:table-row><table:table-row>{}\
+    let ods = ods(&format!(
+        "<table:table-row>{}{}{}</table:table-row><table:table-row>{}\
          <table:table-cell office:value-type='float' office:value='12'/>\
-         <table:table-cell office:value-type='date' office:date-value='2024-02-29'/>\
-         </table:table-row></table:table></office:spreadsheet></office:body></office:document-content>",
-        text("part"), text("count"), text("due"), text("bolt"),
-    );
-    let ods = zip_of(&[
-        ("mimetype", "application/vnd.oasis.opendocument.spreadsheet"),
-        ("META-INF/manifest.xml", "<manifest:manifest/>"),
-        ("content.xml", &content),
-    ]);
+         <table:table-cell office:value-type='date' office:date-value='2024-02-29'/></table:table-row>",
+        text("part"),
+        text("count"),
+        text("due"),
+        text("bolt"),
+    ));
     let text = |at, value| format!("<c r='{at}' t='inlineStr'><is><t>{value}</t></is></c>");
-    let sheet = format!(
-        "<worksheet><sheetData><row r='1'>{}{}{}</row><row r='2'>{}<c r='B2'><v>12</v></c>\
-         <c r='C2' s='1'><v>45351</v></c></row></sheetData></worksheet>",
+    let rows = format!(
+        "<row r='1'>{}{}{}</row><row r='2'>{}<c r='B2'><v>12</v></c><c r='C2' s='1'><v>45351</v></c></row>",
         text("A1", "part"),
         text("B1", "count"),
         text("C1", "due"),
         text("A2", "bolt"),
     );
-    let relation = |kind, target| {
-        let kinds = "http://schemas.openxmlformats.org/officeDocument/2006/relationships";
-        format!(
-            "<Relationships><Relationship Id='r1' Type='{kinds}/{kind}' Target='{target}'/></Relationships>"
-        )
-    };
-    let xlsx = zip_of(&[
-        (
-            "_rels/.rels",
-            &relation("officeDocument", "xl/workbook.xml"),
-        ),
-        (
-            "xl/_rels/workbook.xml.rels",
-            &relation("worksheet", "worksheets/sheet1.xml"),
-        ),
-        (
-            "xl/workbook.xml",
-            "<workbook><sheets><sheet name='Stock' r:id='r1'/></sheets></workbook>",
-        ),
-        (
-            "xl/styles.xml",
-            "<styleSheet><cellXfs><xf numFmtId='0'/><xf numFmtId='14'/></cellXfs></styleSheet>",
-        ),
-        ("xl/worksheets/sheet1.xml", &sheet),
-    ]);
+    let xlsx = xlsx(
+        "<cellXfs><xf numFmtId='0'/><xf numFmtId='14'/></cellXfs>",
+        &rows,
+    );
     let query = "SELECT ?sheet ?row ?part { [] valise:inSheet ?sheet ; schema:position ?row ;
         :part ?part ; :count 12 ; :due '2024-02-29'^^xsd:date }";
     assert_eq!(
@@ -221,6 +195,54 @@ fn a_workbook_that_is_a_zip_bomb_is_rejected() {
     response
         .assert_status(422)
         .assert_contains("unpacks past the limit");
+}
+
+/// Returns an OpenDocument workbook with one sheet, named Stock.
+pub fn ods(rows: &str) -> Vec<u8> {
+    let namespaces = ["office", "table", "text"]
+        .map(|name| format!("xmlns:{name}='urn:oasis:names:tc:opendocument:xmlns:{name}:1.0'"));
+    let content = format!(
+        "<office:document-content {}><office:body><office:spreadsheet><table:table table:name='Stock'>\
+         {rows}</table:table></office:spreadsheet></office:body></office:document-content>",
+        namespaces.join(" ")
+    );
+    zip_of(&[
+        ("mimetype", "application/vnd.oasis.opendocument.spreadsheet"),
+        ("META-INF/manifest.xml", "<manifest:manifest/>"),
+        ("content.xml", &content),
+    ])
+}
+
+/// Returns an Excel workbook with one sheet, named Stock.
+pub fn xlsx(styles: &str, rows: &str) -> Vec<u8> {
+    let relation = |kind, target| {
+        let kinds = "http://schemas.openxmlformats.org/officeDocument/2006/relationships";
+        format!(
+            "<Relationships><Relationship Id='r1' Type='{kinds}/{kind}' Target='{target}'/></Relationships>"
+        )
+    };
+    zip_of(&[
+        (
+            "_rels/.rels",
+            &relation("officeDocument", "xl/workbook.xml"),
+        ),
+        (
+            "xl/_rels/workbook.xml.rels",
+            &relation("worksheet", "worksheets/sheet1.xml"),
+        ),
+        (
+            "xl/workbook.xml",
+            "<workbook><sheets><sheet name='Stock' r:id='r1'/></sheets></workbook>",
+        ),
+        (
+            "xl/styles.xml",
+            &format!("<styleSheet>{styles}</styleSheet>"),
+        ),
+        (
+            "xl/worksheets/sheet1.xml",
+            &format!("<worksheet><sheetData>{rows}</sheetData></worksheet>"),
+        ),
+    ])
 }
 
 fn zip_of(members: &[(&str, &str)]) -> Vec<u8> {
@@ -262,4 +284,32 @@ fn a_database_follows_the_direct_mapping() {
     response
         .assert_contains("Loaded 16 triples")
         .assert_contains("skipped: heavy");
+}
+
+#[test]
+fn a_database_with_its_own_collation_keeps_its_references() {
+    let server = TestServer::start();
+    let path = server.temp_path("notes.sqlite");
+    let database = rusqlite::Connection::open(&path).unwrap();
+    database
+        .create_collation("BACKWARDS", |a, b| b.cmp(a))
+        .unwrap();
+    database
+        .execute_batch(
+            "CREATE TABLE tag (name TEXT COLLATE BACKWARDS PRIMARY KEY);
+         CREATE TABLE note (id INTEGER PRIMARY KEY, tag TEXT REFERENCES tag (name));
+         INSERT INTO tag VALUES ('a'), ('b'), ('c'); INSERT INTO note VALUES (1, 'a'), (2, 'c')",
+        )
+        .unwrap();
+    drop(database);
+    let query = "SELECT ?name { [] <note#ref-tag>/<tag#name> ?name }";
+    assert_eq!(
+        load_and_query(
+            &server.user("demo"),
+            "notes.sqlite",
+            std::fs::read(path).unwrap(),
+            query
+        ),
+        ["a", "c"]
+    );
 }

@@ -60,7 +60,7 @@ pub fn write_until_failure(
         }
         let (name, choice) = match name {
             Some(name) if folder.len() > 5 => (name, 0),
-            Some(name) => (name, random.u8(..8)),
+            Some(name) => (name, random.u8(..11)),
             None => (&other, 7),
         };
         let (mut target, mut body) = (format!("{path}{name}"), String::new());
@@ -88,10 +88,15 @@ pub fn write_until_failure(
                 );
                 "PROPPATCH"
             }
-            4 => {
+            4 | 8.. => {
                 let (graph, mark) = (client.iri(&target), format!("1-{}", random.u64(..)));
+                // The first writes the file anew, and the second makes a patch of a small one.
+                let removal = match choice {
+                    4 => format!("CLEAR GRAPH <{graph}>"),
+                    _ => format!("DELETE WHERE {{ GRAPH <{graph}> {{ ?s ?p ?o }} }}"),
+                };
                 body = format!(
-                    "CLEAR GRAPH <{graph}>; INSERT DATA {{ GRAPH <{graph}> {{ {} }} }}",
+                    "{removal}; INSERT DATA {{ GRAPH <{graph}> {{ {} }} }}",
                     content_for(&mark)
                 );
                 next.get_mut(name).unwrap().0 = mark;

@@ -185,7 +185,7 @@ fn every_rdf_member_of_a_zip_loads_with_blank_nodes_of_its_own() {
         .assert_contains("not loaded as RDF");
     assert_eq!(
         demo.metadata_values("rdf_sink/other.zip", "valise:status"),
-        ["extracted"]
+        ["failed"]
     );
 }
 
@@ -225,12 +225,13 @@ fn a_gzip_content_encoding_is_decoded_unless_the_name_ends_in_gz() {
 
 #[test]
 fn json_ld_has_the_common_contexts_and_warns_of_dropped_values() {
-    let server = TestServer::start();
+    let server = TestServer::start_with(&["--no-fetch"]);
     let demo = server.user("demo");
     let page = r#"{"@context": "https://schema.org", "@id": "urn:x:a", "name": "Wine",
                    "url": "http://example.org/a b"}"#;
     demo.put("rdf_sink/a.jsonld", page)
-        .assert_contains("Loaded 1 triple");
+        .assert_contains("Loaded 1 triple")
+        .assert_contains("stand-in");
     assert_eq!(
         demo.select("SELECT ?name { <urn:x:a> schema:name ?name }"),
         ["Wine"]
@@ -263,4 +264,87 @@ fn large_json_ld_is_streamed_where_its_keys_allow_and_loads_either_way() {
         format!(r#"{{"@graph": [{}], {context}}}"#, nodes(300)),
     )
     .assert_contains("Loaded 300 triples");
+}
+
+fn tar(members: &[(&str, &[u8])]) -> Vec<u8> {
+    let mut archive = tar::Builder::new(Vec::new());
+    for (name, content) in members {
+        let mut header = tar::Header::new_gnu();
+        header.set_size(content.len() as u64);
+        archive.append_data(&mut header, name, *content).unwrap();
+    }
+    archive.into_inner().unwrap()
+}
+
+#[test]
+fn a_tar_archive_loads_like_a_zip() {
+    let server = TestServer::start();
+    let demo = server.user("demo");
+    // This member is read in two passes, and is too long to be held for them.
+    let long = format!(
+        "<r:RDF xmlns:r='http://www.w3.org/1999/02/22-rdf-syntax-ns#'>{}<r:Description><r:value>Long</r:value></r:Description></r:RDF>",
+        format!("<!--{}-->", " ".repeat(1 << 20)).repeat(17)
+    );
+    let (long_name, packed) = (
+        format!("{}/b.ttl", "folder".repeat(30)),
+        gzip(title_triple("Packed")),
+    );
+    let members: [(&str, &[u8]); 5] = [
+        ("dump/a.rdf", long.as_bytes()),
+        ("README", b"Hello"),
+        (&long_name, b"[] <p> 'Short' ."),
+        ("c.nt.gz", &packed),
+        ("d.rdf", long.as_bytes()),
+    ];
+    let (plain, small) = (tar(&members), tar(&members[1..4]));
+    demo.put("rdf_sink/all.tar.gz", gzip(plain))
+        .assert_contains("Loaded 4 triples")
+        .assert_contains("skipped as not RDF: README");
+    assert_eq!(
+        demo.objects(&demo.iri("rdf_sink/all.tar.gz")),
+        ["Long", "Long", "Packed", "Short"]
+    );
+    demo.put("rdf_sink/a.tar", &small)
+        .assert_contains("Loaded 2 triples");
+    demo.put("rdf_sink/a.tgz", gzip(&small))
+        .assert_contains("Loaded 2 triples");
+    demo.put("rdf_sink/cut.tar", &small[..small.len() - 1_520])
+        .assert_status(422)
+        .assert_contains("cut short");
+    demo.put("rdf_sink/bad.tar", tar(&[("x.ttl", b"<a> .")]))
+        .assert_status(422)
+        .assert_contains("x.ttl read as Turtle, line 1");
+}
+
+#[test]
+fn a_packed_file_from_which_nothing_loads_is_a_problem() {
+    let server = TestServer::start();
+    let (demo, members) = (server.user("demo"), [("README", &b"Hello"[..])]);
+    for (name, content) in [
+        ("a.zip", zip(&members)),
+        ("a.tar", tar(&members)),
+        ("dump.gz", gzip(title_triple("A"))),
+        ("a.7z", b"7z\xBC\xAF\x27\x1C".to_vec()),
+    ] {
+        demo.put(&format!("rdf_sink/{name}"), content)
+            .assert_contains("not loaded");
+        let (code, output) = code_and_output(server.try_command(
+            &[
+                "status",
+                "--wait",
+                "--problems",
+                &demo.path(&format!("rdf_sink/{name}")),
+            ],
+            "",
+        ));
+        assert!(
+            code == 1 && output.contains("nothing was loaded"),
+            "{name}: {output}"
+        );
+    }
+    demo.move_to("rdf_sink/a.zip", "a.zip");
+    assert_eq!(
+        demo.metadata_values("a.zip", "valise:status"),
+        ["extracted"]
+    );
 }

@@ -106,8 +106,13 @@ fn what_cannot_be_written_can_still_be_read() {
             "{public}"
         );
         for method in ["PUT", "POST", "DELETE"] {
-            demo.send(method, &url, title_triple("C"))
-                .assert_status(403);
+            if !url.ends_with("?default") {
+                demo.send(method, &url, title_triple("C"))
+                    .assert_status(403);
+            } else if method != "POST" {
+                demo.send(method, &url, title_triple("C"))
+                    .assert_status(409);
+            }
         }
     }
     server
@@ -152,8 +157,16 @@ fn entity_tags_guard_reads_and_writes() {
     );
     assert!(!before.contains(&tag(demo.get(&union))) && !before.contains(&tag(demo.get(&name))));
     demo.put(&name, title_triple("D"))
-        .assert_status(409)
-        .assert_contains("b.trig");
+        .assert_contains("b.trig> now holds 0");
+    // A patch changes a graph in place.
+    let before = tag(demo.get(&union));
+    demo.send(
+        "POST",
+        &graph_url(&demo.iri("rdf_sink/a.ttl")),
+        title_triple("E"),
+    )
+    .assert_status(200);
+    assert_ne!(tag(demo.get(&union)), before);
 }
 
 #[test]

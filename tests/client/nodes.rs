@@ -320,3 +320,12 @@ fn one_node_crawls_and_another_takes_over() {
     assert!(report.contains("is done: 2 fetched"), "{report}");
     assert!(!was_requested("/"));
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn updates_on_two_nodes_lose_no_increment() {
+    let (storage, _postgresql, _folder) = postgresql_with_blob_folder();
+    let [one, other] = [(); 2].map(|()| start_node(&storage, &[]));
+    let (here, there) = (one.user("demo"), other.signed_in("demo"));
+    crate::transactions::count_concurrently(&[here.clone(), there.clone(), here, there], 20);
+}

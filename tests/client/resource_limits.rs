@@ -31,7 +31,8 @@ fn idle_and_slow_connections_make_room_for_others() {
         .signed_in("demo")
         .put("quick", "a")
         .assert_status(201);
-    assert_eq!(server.metric("connections"), 16);
+    // The connection of the upload may not have closed yet when the next one opens.
+    assert!((15..=16).contains(&server.metric("connections")));
     assert!(!matches!(idle[0].read(&mut [0]), Ok(1)));
 
     let mut response = String::new();

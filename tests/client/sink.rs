@@ -102,7 +102,7 @@ fn a_strict_upload_that_does_not_parse_changes_nothing() {
 
 #[test]
 fn each_kind_of_bad_rdf_is_rejected_with_its_cause() {
-    let server = TestServer::start();
+    let server = TestServer::start_with(&["--no-fetch"]);
     let demo = server.user("demo");
     let doubling = (1..40).map(|n| format!("<!ENTITY e{n} '&e{0};&e{0};'>", n - 1));
     let bomb = format!(
@@ -125,7 +125,7 @@ fn each_kind_of_bad_rdf_is_rejected_with_its_cause() {
         (
             "remote.jsonld",
             r#"{"@context": "https://example.org/c", "@id": "urn:x:a"}"#,
-            "remote context",
+            "cannot be used",
         ),
     ];
     for (name, text, cause) in cases {
@@ -158,7 +158,7 @@ fn a_lenient_upload_is_stored_and_says_why_it_failed() {
         .put("rdf_sink/strict.ttl", BROKEN)
         .assert_status(422);
 
-    assert_eq!(triples_in(&demo, "rdf_sink/"), NONE);
+    assert_eq!(demo.objects(&demo.iri("rdf_sink/")), ["fine"]);
     let failures =
         "SELECT ?name ?line ?column ?count { ?file valise:status 'failed' ; rdfs:label ?name ;
         valise:line ?line ; valise:column ?column ; valise:triples ?count ; valise:message ?why
@@ -166,9 +166,9 @@ fn a_lenient_upload_is_stored_and_says_why_it_failed() {
     assert_eq!(
         demo.select(failures),
         [
-            "by-agent.ttl 2 21 0",
-            "by-header.ttl 2 21 0",
-            "moved.ttl 2 21 0"
+            "by-agent.ttl 2 21 1",
+            "by-header.ttl 2 21 1",
+            "moved.ttl 2 21 1"
         ]
     );
 }

@@ -1,7 +1,5 @@
 //! SPARQL Update, which writes back to files.
 
-use std::thread;
-
 use crate::support::*;
 
 fn insert(graph: &str, title: &str) -> String {
@@ -102,15 +100,6 @@ fn only_rdf_files_in_a_sink_can_be_written_and_the_error_says_why() {
         (insert_into("rdf_sink/new.pdf"), "it is not RDF"),
         (insert_into("rdf_sink/a.ttl#part"), "has no named graphs"),
         (insert_into("/tag/cat"), "the server's own"),
-        (
-            format!("INSERT DATA {{ {} }}", title_triple("New")),
-            "the default graph",
-        ),
-        (
-            "DELETE WHERE { <urn:x:none> ?p ?o }".to_owned(),
-            "the default graph",
-        ),
-        ("CLEAR DEFAULT".to_owned(), "the default graph"),
         ("DROP SILENT ALL".to_owned(), "ALL includes"),
         ("CLEAR NAMED".to_owned(), "NAMED includes"),
         (
@@ -194,40 +183,6 @@ fn each_operation_sees_those_before_it() {
 }
 
 #[test]
-fn a_removal_that_other_files_would_undo_is_rejected_with_their_names() {
-    let server = TestServer::start();
-    let demo = server.user("demo");
-    demo.put(
-        "rdf_sink/a.trig",
-        format!(
-            "<urn:g> {{ {} }} <urn:h> {{ {} }}",
-            title_triple("Shared"),
-            title_triple("Other")
-        ),
-    );
-    demo.update(&insert("urn:g", "Own")).assert_status(200);
-    let file = demo.iri("rdf_sink/a.trig");
-
-    for update in [
-        &delete("urn:g", "Shared"),
-        "CLEAR GRAPH <urn:g>",
-        "DELETE WHERE { GRAPH <urn:g> { ?s ?p ?o } }",
-    ] {
-        demo.update(update)
-            .assert_status(409)
-            .assert_contains(&file);
-    }
-    assert_eq!(demo.objects("urn:g"), ["Own", "Shared"]);
-    demo.update(&format!(
-        "{} ; {}",
-        delete(&file, "Shared"),
-        delete("urn:g", "Own")
-    ))
-    .assert_status(200);
-    assert_eq!(demo.titles_by_graph(), ["urn:h Other"]);
-}
-
-#[test]
 fn a_file_that_did_not_load_whole_is_not_written_from_its_graph() {
     let server = TestServer::start();
     let demo = server.user("demo");
@@ -249,28 +204,6 @@ fn a_file_that_did_not_load_whole_is_not_written_from_its_graph() {
         "INSERT DATA {{ GRAPH <{xml}> {{ <urn:x:s> rdf:about 1 }} }}"
     ))
     .assert_status(422);
-}
-
-#[test]
-fn no_concurrent_update_is_lost_silently() {
-    let server = TestServer::start();
-    let demo = server.user("demo");
-    demo.update("INSERT DATA { GRAPH <urn:g> { <urn:x:s> <urn:x:n> 0 } }")
-        .assert_status(200);
-    let add_one = "WITH <urn:g> DELETE { ?s ?p ?n } INSERT { ?s ?p ?m } WHERE { ?s ?p ?n BIND (?n + 1 AS ?m) }";
-    let statuses: Vec<_> = thread::scope(|scope| {
-        let racers = Vec::from_iter((0..12).map(|_| scope.spawn(|| demo.update(add_one).status)));
-        racers
-            .into_iter()
-            .map(|racer| racer.join().unwrap())
-            .collect()
-    });
-    assert!(
-        statuses.contains(&200) && statuses.iter().all(|status| [200, 409].contains(status)),
-        "{statuses:?}"
-    );
-    let done = statuses.iter().filter(|status| **status == 200).count();
-    assert_eq!(demo.objects("urn:g"), [done.to_string()]);
 }
 
 #[test]

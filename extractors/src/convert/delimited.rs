@@ -1,13 +1,14 @@
 //! CSV and TSV.
 
-use std::io::{Cursor, Read};
+use std::io::{Read, Seek};
 
-use csv::{ByteRecord, ReaderBuilder};
+use csv::ByteRecord;
 use oxrdf::Literal;
 
 use super::MAX_VALUE_BYTES;
+use super::dialect::{self, Dialect};
 use super::output::{ConvertError, Output};
-use super::table::{Row, Table};
+use super::table::{self, Row, Visit};
 use crate::Limits;
 use crate::encoding::decode_stream;
 use crate::input::{Input, read_up_to};
@@ -15,7 +16,6 @@ use crate::input::{Input, read_up_to};
 pub(super) const TSV: &str = "text/tab-separated-values";
 
 const SNIFFED_BYTES: u64 = 64 * 1024;
-const SNIFFED_ROWS: usize = 50;
 const MAX_COLUMNS: usize = 100_000;
 /// This row is appended to detect an unclosed quote. The parser silently closes such a quote at the
 /// end of the file, and the row then becomes part of the cell.
@@ -26,21 +26,34 @@ pub(super) fn convert(
     _: &Limits,
     output: &mut Output<'_>,
 ) -> Result<(), ConvertError> {
-    let mut text = decode_stream(input, output.declared_charset)?;
-    let start = read_up_to(&mut text, SNIFFED_BYTES)?;
+    let charset = output.declared_charset;
+    let start = read_up_to(decode_stream(&mut *input, charset)?, SNIFFED_BYTES)?;
     if start.contains(&0) {
         return Err(ConvertError::new(
             "it contains NUL bytes, so it is not text, or is UTF-16 without a byte order mark",
         ));
     }
-    let hint = hinted_delimiter(&start);
-    let delimiter = hint.unwrap_or_else(|| detect_delimiter(&start, output.media_type == TSV));
-    let rows = Cursor::new(start)
-        .chain(&mut text)
-        .chain(END_MARKER)
-        .take(0);
-    let mut reader = dialect(delimiter).from_reader(rows);
-    let (mut table, mut record) = (Table::new(None), ByteRecord::new());
+    let mut dialect = Dialect::detect(&start, output.media_type == TSV);
+    if dialect.delimiter == b'\t' {
+        input.rewind()?;
+        dialect.has_quoting = dialect::is_quoted_like_csv(decode_stream(&mut *input, charset)?)?;
+    } else if dialect.is_single_column() {
+        output.warn("the first line has no comma, so the file was read as a single column");
+    }
+    let mut guess = None;
+    let each_row = |visit: Visit<'_>| {
+        input.rewind()?;
+        let mut text = decode_stream(&mut *input, charset)?;
+        read_rows(&mut text, dialect, visit).map(|()| guess = text.guess())
+    };
+    table::convert(None, each_row, output)?;
+    output.warn_of_guess(guess);
+    Ok(())
+}
+
+fn read_rows(text: impl Read, dialect: Dialect, visit: Visit<'_>) -> Result<(), ConvertError> {
+    let mut reader = dialect.reader().from_reader(text.chain(END_MARKER).take(0));
+    let mut record = ByteRecord::new();
     for index in 0_u64.. {
         reader.get_mut().set_limit(MAX_VALUE_BYTES as u64);
         reader
@@ -62,56 +75,25 @@ pub(super) fn convert(
         } else if record.len() > MAX_COLUMNS {
             let cause = format!("this row has more than the limit of {MAX_COLUMNS} cells");
             return Err(ConvertError::at(line, 1, cause));
-        } else if index > 0 || hint.is_none() {
-            table.push(row(&record, line)?, output)?;
+        } else if index > 0 || !dialect.has_hint {
+            visit(row(&record, line)?)?;
         }
     }
-    output.warn_of_guess(text.guess());
-    table.finish(output)
-}
-
-fn dialect(delimiter: u8) -> ReaderBuilder {
-    let mut builder = ReaderBuilder::new();
-    builder
-        .delimiter(delimiter)
-        .has_headers(false)
-        .flexible(true);
-    builder
-}
-
-/// Reads the delimiter from a first line such as `sep=;`, which programs write for Excel.
-fn hinted_delimiter(start: &[u8]) -> Option<u8> {
-    match start.strip_prefix(b"\"").unwrap_or(start) {
-        [b's', b'e', b'p', b'=', delimiter, b'\r' | b'\n' | b'"', ..] => Some(*delimiter),
-        _ => None,
-    }
-}
-
-/// Chooses the delimiter that splits the most rows into the same number of cells.
-fn detect_delimiter(start: &[u8], is_tsv: bool) -> u8 {
-    let fit = |delimiter: &u8| {
-        let rows = dialect(*delimiter).from_reader(start).into_byte_records();
-        let widths: Vec<_> = (rows.flatten().take(SNIFFED_ROWS))
-            .map(|row| row.len())
-            .collect();
-        let count = |width| widths.iter().filter(|other| **other == width).count();
-        let cut = widths.iter().filter(|width| **width > 1);
-        let best = cut.map(|width| (count(*width), *width)).max();
-        best.filter(|(rows, _)| rows * 2 > widths.len() || widths[0] > 1)
-    };
-    // If several candidates fit equally well, the last one wins.
-    let usual = if is_tsv { b'\t' } else { b',' };
-    let candidates = [b'|', b'\t', b';', b',', usual];
-    candidates.into_iter().max_by_key(fit).unwrap_or(usual)
+    Ok(())
 }
 
 fn row(record: &ByteRecord, line: u64) -> Result<Row, ConvertError> {
-    let mut cells = Vec::new();
+    let mut cells = Vec::with_capacity(record.len());
     for (column, cell) in record.iter().enumerate() {
         let mixed = |_| ConvertError::at(line, 1, "this row is not valid UTF-8");
         let text = str::from_utf8(cell).map_err(mixed)?.trim();
         if !text.is_empty() {
-            cells.push((column, Literal::from(text.replace("\r\n", "\n"))));
+            let text = if text.contains('\r') {
+                text.replace("\r\n", "\n")
+            } else {
+                text.to_owned()
+            };
+            cells.push((column, Literal::from(text)));
         }
     }
     Ok(Row {

@@ -1,17 +1,23 @@
 //! Converts all the data in a table or tree to RDF. Extractors, in contrast, read only metadata.
 
+mod column;
 mod delimited;
+mod dialect;
 mod elements;
 mod json;
+mod notation;
 mod output;
+mod shown_text;
 mod spreadsheet;
+mod survey;
 mod table;
 
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use oxrdf::TripleRef;
+use oxrdf::{NamedNodeRef, TripleRef};
 
+pub use self::column::{Column, ColumnType};
 use self::output::{ConvertError, Output};
 use crate::input::{ContentReader, Input};
 use crate::{Limits, Report, Source, Status, detect, media_type};
@@ -20,6 +26,32 @@ use crate::{Limits, Report, Source, Status, detect, media_type};
 const MAX_VALUE_BYTES: usize = 16 << 20;
 /// The maximum nesting depth of a tree.
 const MAX_DEPTH: usize = 1000;
+
+/// How the columns of a table are converted.
+#[derive(Clone, Copy, Debug)]
+pub struct TableOptions<'a> {
+    /// Whether columns get types, and rows of units and totals are skipped.
+    pub are_typed: bool,
+    /// The IRI to put before each column's name, in place of the file's IRI and `#`.
+    pub namespace: Option<&'a str>,
+}
+
+impl Default for TableOptions<'_> {
+    fn default() -> Self {
+        Self {
+            are_typed: true,
+            namespace: None,
+        }
+    }
+}
+
+impl TableOptions<'_> {
+    /// The IRI that the properties of a file's columns start with.
+    pub fn namespace(&self, file: NamedNodeRef<'_>) -> String {
+        self.namespace
+            .map_or_else(|| format!("{}#", file.as_str()), Into::into)
+    }
+}
 
 type Converter = fn(&mut Input<'_>, &Limits, &mut Output<'_>) -> Result<(), ConvertError>;
 
@@ -42,7 +74,7 @@ pub fn convert(
     let media_type = media_type(source.name, source.declared_type);
     let mut input = Input::new(ContentReader::new(source.content)?);
     let charset = source.declared_type.and_then(detect::charset);
-    let mut output = Output::new(source.iri, &media_type, charset, emit);
+    let mut output = Output::new(source.iri, &media_type, charset, source.tables, emit);
     let (status, message, position) = match converter(&media_type) {
         _ if input.get_ref().size() == 0 => (Status::Empty, None, None),
         None => (Status::Unsupported, None, None),
@@ -62,8 +94,10 @@ pub fn convert(
             }
         }
     };
+    let columns = output.columns;
     input.into_inner().finish()?;
     Ok(Report {
+        columns,
         media_type,
         status,
         message,

@@ -5,11 +5,11 @@ use oxrdf::{BlankNode, NamedNode, NamedNodeRef, NamedOrBlankNode, TermRef, Tripl
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use unicode_normalization::UnicodeNormalization;
 
-use super::MAX_DEPTH;
+use super::{Column, MAX_DEPTH, TableOptions};
 use crate::encoding::Guess;
 use crate::error::Error;
 
-const MAX_WARNINGS: usize = 5;
+const MAX_WARNINGS: usize = 12;
 /// The characters that CSVW escapes in a column name, which are those that URI templates escape.
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
@@ -59,6 +59,8 @@ pub(super) struct Output<'a> {
     pub media_type: &'a str,
     /// The `charset` of the `Content-Type` that the file came with.
     pub declared_charset: Option<&'a str>,
+    pub tables: TableOptions<'a>,
+    pub columns: Vec<Column>,
     emit: &'a mut dyn FnMut(TripleRef<'_>) -> io::Result<()>,
     blank_nodes: u64,
     warnings: Vec<String>,
@@ -70,12 +72,15 @@ impl<'a> Output<'a> {
         file: NamedNodeRef<'a>,
         media_type: &'a str,
         declared_charset: Option<&'a str>,
+        tables: TableOptions<'a>,
         emit: &'a mut dyn FnMut(TripleRef<'_>) -> io::Result<()>,
     ) -> Self {
         Self {
             file,
             media_type,
             declared_charset,
+            tables,
+            columns: Vec::new(),
             emit,
             blank_nodes: 0,
             warnings: Vec::new(),

@@ -1,7 +1,8 @@
 //! Excel and OpenDocument workbooks: every sheet is a table.
 
+use std::collections::HashMap;
 use std::fmt::Display;
-use std::io::{self, Read, Seek};
+use std::io::{self, BufReader, Read, Seek};
 
 use calamine::{
     Cell, Data, DataRef, ExcelDateTime, Ods, OdsError, Reader, SheetType, Xls, XlsError, Xlsb,
@@ -12,7 +13,8 @@ use oxrdf::vocab::xsd;
 use zip::ZipArchive;
 
 use super::output::{ConvertError, Output};
-use super::table::{Row, Table};
+use super::shown_text::{self, Position, SheetDetails};
+use super::table::{self, Row, Visit};
 use crate::Limits;
 use crate::error::Error;
 use crate::input::{Input, read_up_to};
@@ -45,7 +47,7 @@ fn convert_compound(input: &mut Input<'_>, output: &mut Output<'_>) -> Result<()
     input.rewind()?;
     match Xls::new(input) {
         Err(XlsError::Password) => Err(Error::NeedsPassword.into()),
-        book => convert_in_memory(book.map_err(damaged)?, output),
+        book => convert_in_memory(book.map_err(damaged)?, HashMap::new(), output),
     }
 }
 
@@ -66,28 +68,77 @@ fn convert_package(
     }
     let has = |name| package.index_for_name(name).is_some();
     let (is_open_document, is_binary) = (has("content.xml"), has("xl/workbook.bin"));
+    // An encrypted or damaged document is reported below.
+    let details = package
+        .by_name("content.xml")
+        .ok()
+        .and_then(|content| shown_text::open_document_details(BufReader::new(content)).ok());
     input.rewind()?;
     if is_open_document {
         return match Ods::new(input) {
             Err(OdsError::Password) => Err(Error::NeedsPassword.into()),
-            book => convert_in_memory(book.map_err(damaged)?, output),
+            book => convert_in_memory(book.map_err(damaged)?, details.unwrap_or_default(), output),
         };
+    } else if !is_binary {
+        return convert_xlsx(Xlsx::new(input).map_err(damaged)?, output);
     }
-    let owned = |cell: Cell<DataRef<'_>>| (cell.get_position(), cell.get_value().clone().into());
-    if is_binary {
-        let mut book = Xlsb::new(input).map_err(damaged)?;
-        for name in worksheets(&book) {
+    let mut book = Xlsb::new(input).map_err(damaged)?;
+    for name in worksheets(&book) {
+        let each_row = |visit: Visit<'_>| {
             let mut cells = book.worksheet_cells_reader(&name).map_err(damaged)?;
-            let next = || Ok(cells.next_cell().map_err(damaged)?.map(owned));
-            convert_sheet(&name, next, output)?;
-        }
-    } else {
-        let mut book = Xlsx::new(input).map_err(damaged)?;
-        for name in worksheets(&book) {
+            read_rows(|| Ok(cells.next_cell().map_err(damaged)?.map(owned)), visit)
+        };
+        table::convert(Some(&name), each_row, output)?;
+    }
+    Ok(())
+}
+
+fn owned(cell: Cell<DataRef<'_>>) -> (Position, Data) {
+    (cell.get_position(), cell.get_value().clone().into())
+}
+
+fn convert_xlsx<S: Read + Seek>(
+    mut book: Xlsx<S>,
+    output: &mut Output<'_>,
+) -> Result<(), ConvertError> {
+    for name in worksheets(&book) {
+        let mut has_empty_cells = false;
+        let each_row = |visit: Visit<'_>| {
             let mut cells = book.worksheet_cells_reader(&name).map_err(damaged)?;
-            let next = || Ok(cells.next_cell().map_err(damaged)?.map(owned));
-            convert_sheet(&name, next, output)?;
+            let formats = cells
+                .styles()
+                .iter()
+                .map(|style| style.number_format.as_ref());
+            let masks =
+                Vec::from_iter(formats.map(|format| shown_text::code_mask(&format?.format_code)));
+            let next = || {
+                Ok(cells
+                    .next_cell_with_style_id()
+                    .map_err(damaged)?
+                    .map(|(cell, style)| {
+                        let (position, value) = owned(cell);
+                        has_empty_cells |= value == Data::Empty;
+                        (
+                            position,
+                            as_shown(value, masks.get(style).and_then(Option::as_deref)),
+                        )
+                    }))
+            };
+            read_rows(next, visit)
+        };
+        table::convert(Some(&name), each_row, output)?;
+        let (mut cells, mut formulas) = (
+            book.worksheet_cells_reader(&name).map_err(damaged)?,
+            Vec::new(),
+        );
+        while has_empty_cells
+            && let Some(cell) = cells.next_cell_with_formula_metadata().map_err(damaged)?
+        {
+            formulas.extend(
+                (cell.formula.is_some() && cell.value == DataRef::Empty).then_some(cell.pos),
+            );
         }
+        warn_of_formulas(&name, &formulas, output);
     }
     Ok(())
 }
@@ -95,17 +146,52 @@ fn convert_package(
 /// Converts the formats that `calamine` cannot stream cell by cell.
 fn convert_in_memory<S: Read + Seek, B: Reader<S, Error: Display>>(
     mut book: B,
+    mut details: HashMap<String, SheetDetails>,
     output: &mut Output<'_>,
 ) -> Result<(), ConvertError> {
     for name in worksheets(&book) {
-        let range = book.worksheet_range(&name).map_err(damaged)?;
+        let (range, details) = (
+            book.worksheet_range(&name).map_err(damaged)?,
+            details.remove(&name).unwrap_or_default(),
+        );
         let (top, left) = range.start().unwrap_or_default();
-        let mut cells = range
-            .used_cells()
-            .map(|(row, column, value)| ((top + row as u32, left + column as u32), value.clone()));
-        convert_sheet(&name, || Ok(cells.next()), output)?;
+        let each_row = |visit: Visit<'_>| {
+            let mut cells = range.used_cells().map(|(row, column, value)| {
+                let position = (top + row as u32, left + column as u32);
+                let mask = details
+                    .code_lengths
+                    .get(&position.1)
+                    .map(|length| "0".repeat(*length));
+                (position, as_shown(value.clone(), mask.as_deref()))
+            });
+            read_rows(|| Ok(cells.next()), visit)
+        };
+        table::convert(Some(&name), each_row, output)?;
+        warn_of_formulas(&name, &details.formulas_without_result, output);
     }
     Ok(())
+}
+
+/// Turns a whole number into the text that a mask of zeros makes of it.
+fn as_shown(value: Data, mask: Option<&str>) -> Data {
+    match (value, mask) {
+        (Data::Int(number @ 0..), Some(mask)) => {
+            Data::String(shown_text::fill(mask, number as u64))
+        }
+        (Data::Float(number @ 0.0..MAX_EXACT_INTEGER), Some(mask)) if number.fract() == 0.0 => {
+            Data::String(shown_text::fill(mask, number as u64))
+        }
+        (value, _) => value,
+    }
+}
+
+fn warn_of_formulas(sheet: &str, without_result: &[Position], output: &mut Output<'_>) {
+    if let Some((row, column)) = without_result.first() {
+        output.warn(format_args!(
+            "in the sheet {sheet:?}, formulas with no saved result were left empty: {}, first in row {}, column {}; open the workbook and save it again",
+            without_result.len(), row + 1, column + 1
+        ));
+    }
 }
 
 fn worksheets<S: Read + Seek>(book: &impl Reader<S>) -> Vec<String> {
@@ -115,17 +201,15 @@ fn worksheets<S: Read + Seek>(book: &impl Reader<S>) -> Vec<String> {
 }
 
 /// `next` gives the cells row by row, each with its row and column counted from 0.
-fn convert_sheet(
-    name: &str,
-    mut next: impl FnMut() -> Result<Option<((u32, u32), Data)>, ConvertError>,
-    output: &mut Output<'_>,
+fn read_rows(
+    mut next: impl FnMut() -> Result<Option<(Position, Data)>, ConvertError>,
+    visit: Visit<'_>,
 ) -> Result<(), ConvertError> {
-    let mut table = Table::new(Some(name));
     let mut open: Option<Row> = None;
     while let Some(((row, column), value)) = next()? {
         let (number, column) = (u64::from(row) + 1, column as usize);
         if let Some(ended) = open.take_if(|row| row.number != number) {
-            table.push(ended, output)?;
+            visit(ended)?;
         }
         if let Some(value) = literal(value) {
             let row = open.get_or_insert(Row {
@@ -137,10 +221,7 @@ fn convert_sheet(
             row.width = row.width.max(column + 1);
         }
     }
-    if let Some(last) = open {
-        table.push(last, output)?;
-    }
-    table.finish(output)
+    open.map_or(Ok(()), visit)
 }
 
 fn literal(value: Data) -> Option<Literal> {

@@ -4,13 +4,17 @@
 use std::collections::HashSet;
 use std::mem;
 
-use oxrdf::{Literal, NamedNode};
+use oxrdf::vocab::xsd;
+use oxrdf::{Literal, LiteralRef, NamedNode};
 
+use super::column::{CellReader, Column, ColumnSurvey, ColumnType};
+use super::notation::Notation;
 use super::output::{ConvertError, Output, property};
+use super::survey::{Layout, Survey};
 use crate::vocab::{schema, valise};
 
-/// The header is searched for in this many rows.
-const HEADER_SEARCH_ROWS: usize = 20;
+/// A report lists at most this many columns.
+const MAX_LISTED_COLUMNS: usize = 200;
 
 pub(super) struct Row {
     /// The row number that an editor shows, counted from 1.
@@ -22,79 +26,100 @@ pub(super) struct Row {
 }
 
 impl Row {
-    fn used_width(&self) -> usize {
+    pub fn used_width(&self) -> usize {
         self.cells.last().map_or(0, |(column, _)| column + 1)
     }
 }
 
-pub(super) struct Table {
+pub(super) type Visit<'a> = &'a mut dyn FnMut(Row) -> Result<(), ConvertError>;
+
+struct Table {
     sheet: Option<Literal>,
-    first_rows: Vec<Row>,
-    /// The property of each column. This is empty until the header is found.
-    columns: Vec<NamedNode>,
+    /// The property of each column, and the way to read its cells, unless they stay as they are.
+    columns: Vec<(NamedNode, Option<(Notation, ColumnType)>)>,
+    header_width: usize,
+    reader: CellReader,
     has_long_row: bool,
 }
 
-impl Table {
-    pub fn new(sheet: Option<&str>) -> Self {
-        Self {
-            sheet: sheet.map(Literal::from),
-            first_rows: Vec::new(),
-            columns: Vec::new(),
-            has_long_row: false,
+/// Converts a table. `each_row` is called twice, since a column's type depends on its last cell too.
+pub(super) fn convert(
+    sheet: Option<&str>,
+    mut each_row: impl FnMut(Visit<'_>) -> Result<(), ConvertError>,
+    output: &mut Output<'_>,
+) -> Result<(), ConvertError> {
+    let mut survey = Survey::new(sheet.is_some());
+    // After an error, the second pass still converts the rows before it.
+    let surveyed = each_row(&mut |row| {
+        if !row.cells.is_empty() {
+            survey.push(row);
         }
-    }
-
-    pub fn push(&mut self, row: Row, output: &mut Output<'_>) -> Result<(), ConvertError> {
-        if row.cells.is_empty() {
-            return Ok(());
-        }
-        if !self.columns.is_empty() {
-            return self.write(&row, output);
-        }
-        self.first_rows.push(row);
-        match self.first_rows.len() {
-            HEADER_SEARCH_ROWS => self.finish(output),
+        Ok(())
+    });
+    let Some(layout) = survey.finish(output.tables.are_typed) else {
+        return surveyed;
+    };
+    let (mut table, mut indexes) = (Table::new(sheet, &layout, output), 0..);
+    each_row(
+        &mut |row| match (!row.cells.is_empty()).then(|| indexes.next()).flatten() {
+            Some(index) if index >= layout.first_data_row && Some(index) != layout.totals_row => {
+                table.write(&row, output)
+            }
             _ => Ok(()),
-        }
-    }
+        },
+    )
+}
 
-    /// Writes the rows that were held back to find the header.
-    pub fn finish(&mut self, output: &mut Output<'_>) -> Result<(), ConvertError> {
-        let rows = mem::take(&mut self.first_rows);
-        let mut widths: Vec<_> = rows.iter().map(Row::used_width).collect();
-        widths.sort_unstable();
-        let Some(&usual) = widths.get(widths.len() / 2) else {
-            return Ok(());
+impl Table {
+    fn new(sheet: Option<&str>, layout: &Layout, output: &mut Output<'_>) -> Self {
+        let mut table = Self {
+            sheet: sheet.map(Literal::from),
+            columns: Vec::new(),
+            header_width: layout.header.width,
+            reader: CellReader::new(sheet.is_some()),
+            has_long_row: false,
         };
-        let is_title = |row: &&Row| row.used_width() * 2 <= usual;
-        let titles = rows.iter().take_while(is_title).count();
-        let header = &rows[titles];
-        if titles > 0 {
-            let number = header.number;
-            let warning = format!("row {number} is the header, and the text above it was skipped");
-            self.warn(&warning, output);
-        }
-        self.columns = columns(header, output);
-        let body = &rows[titles + 1..];
-        let is_named = |column: &usize| {
-            header
-                .cells
-                .binary_search_by_key(column, |cell| cell.0)
-                .is_ok()
-        };
-        let mut used = body.iter().flat_map(|row| &row.cells).map(|cell| cell.0);
-        if body.is_empty() {
-            let warning = format!("row {} is the header, and no rows follow it", header.number);
-            self.warn(&warning, output);
-        } else if let Some(column) = used.find(|column| *column < header.width && !is_named(column))
+        layout
+            .notes
+            .iter()
+            .for_each(|note| table.warn(note, output));
+        let (namespace, unused) = (
+            output.tables.namespace(output.file),
+            ColumnSurvey::default(),
+        );
+        for (column, name) in names(&layout.header, layout.columns.len())
+            .into_iter()
+            .enumerate()
         {
-            let (number, column) = (header.number, column + 1);
-            let warning =
-                format!("row {number} alone is the header, and gives no name to #_col.{column}");
-            self.warn(&warning, output);
+            let survey = layout.columns.get(column).unwrap_or(&unused);
+            let reading = match (output.tables.are_typed, sheet) {
+                (false, _) => None,
+                (true, Some(_)) => survey
+                    .has_times_of_day()
+                    .then_some((Notation::YearFirst, ColumnType::DateTime)),
+                (true, None) => survey.decide().unwrap_or_else(|why| {
+                    table.warn(&format!("the column {name:?} stays text, as {why}"), output);
+                    None
+                }),
+            };
+            let kind = match sheet {
+                Some(_) => survey.common_type(),
+                None => reading.map_or(ColumnType::Text, |(_, kind)| kind),
+            };
+            let property = property(&namespace, &name);
+            if output.columns.len() < MAX_LISTED_COLUMNS
+                && (survey.is_filled() || !name.starts_with("_col."))
+            {
+                output.columns.push(Column {
+                    sheet: sheet.map(Into::into),
+                    name,
+                    property: property.clone(),
+                    kind,
+                });
+            }
+            table.columns.push((property, reading));
         }
-        body.iter().try_for_each(|row| self.write(row, output))
+        table
     }
 
     fn write(&mut self, row: &Row, output: &mut Output<'_>) -> Result<(), ConvertError> {
@@ -103,13 +128,25 @@ impl Table {
             output.add(&node, valise::IN_SHEET, sheet)?;
             output.add(&node, schema::POSITION, &Literal::from(row.number))?;
         }
-        for (column, value) in &row.cells {
-            match self.columns.get(*column) {
-                Some(property) => output.add(&node, property, value)?,
-                None => output.add(&node, &unnamed(*column, output), value)?,
+        for (column, cell) in &row.cells {
+            let (property, reading) = &self.columns[*column];
+            match reading
+                .and_then(|(notation, kind)| Some((kind, self.reader.read(cell, notation)?)))
+            {
+                Some((ColumnType::DateTime, (ColumnType::Date, date))) => output.add(
+                    &node,
+                    property,
+                    &Literal::new_typed_literal(format!("{date}T00:00:00"), xsd::DATE_TIME),
+                )?,
+                Some((kind, (_, value))) => output.add(
+                    &node,
+                    property,
+                    LiteralRef::new_typed_literal(value, kind.datatype()),
+                )?,
+                None => output.add(&node, property, cell)?,
             }
         }
-        if row.used_width() > self.columns.len() && !mem::replace(&mut self.has_long_row, true) {
+        if row.used_width() > self.header_width && !mem::replace(&mut self.has_long_row, true) {
             let warning = format!(
                 "row {} is the first with more cells than the header, kept as #_col.{}",
                 row.number,
@@ -128,26 +165,21 @@ impl Table {
     }
 }
 
-fn columns(header: &Row, output: &Output<'_>) -> Vec<NamedNode> {
-    let mut columns: Vec<_> = (0..header.width)
-        .map(|column| unnamed(column, output))
-        .collect();
-    let namespace = format!("{}#", output.file.as_str());
+/// Returns distinct names for at least `count` columns.
+fn names(header: &Row, count: usize) -> Vec<String> {
+    let mut names =
+        Vec::from_iter((1..=count.max(header.width)).map(|number| format!("_col.{number}")));
     let mut taken = HashSet::new();
     for (column, title) in &header.cells {
         // A header may be wrapped over lines to keep its column narrow.
-        let name = title.value().split_whitespace().collect::<Vec<_>>();
-        let name = name.join(" ");
-        let mut free = property(&namespace, &name);
-        if taken.contains(&free) {
-            free = property(&namespace, &format!("{name}_col.{}", column + 1));
-        }
-        taken.insert(free.clone());
-        columns[*column] = free;
+        let name = Vec::from_iter(title.value().split_whitespace()).join(" ");
+        let is_free = taken.insert(property("", &name));
+        names[*column] = if is_free {
+            name
+        } else {
+            name + &names[*column]
+        };
+        taken.insert(property("", &names[*column]));
     }
-    columns
-}
-
-fn unnamed(column: usize, output: &Output<'_>) -> NamedNode {
-    NamedNode::new_unchecked(format!("{}#_col.{}", output.file.as_str(), column + 1))
+    names
 }

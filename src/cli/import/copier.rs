@@ -284,8 +284,11 @@ impl<'a> Copier<'a> {
                 Some(hasher.finalize().to_hex().parse()?)
             }
         };
-        let stored = file.content.as_ref().map(|stored| &stored.blob);
-        Ok(match blob.as_ref() == stored {
+        let stored = file
+            .content
+            .as_ref()
+            .map(|stored| (&stored.blob, stored.patches));
+        Ok(match blob.as_ref().map(|blob| (blob, 0)) == stored {
             true => Comparison::Same,
             false => Comparison::Differs(fetched),
         })
@@ -332,7 +335,9 @@ impl<'a> Copier<'a> {
                 closed.insert(Some(inner.id));
                 continue;
             }
-            let blob = inner.content.map(|content| content.blob);
+            let blob = inner
+                .content
+                .and_then(|content| (content.patches == 0).then_some(content.blob));
             let is_as_imported = reader.import_record(path)?.is_some_and(|record| {
                 let is_forced = self.options.overwrite;
                 record.blob == blob && (is_forced || record.permissions == inner.permissions)

@@ -103,8 +103,10 @@ impl Existing {
 
     /// Returns the conflict if it was changed on the drive since the last import.
     fn edited(&self, record: &ImportRecord) -> Option<Conflict> {
-        let blob = self.resource.content.as_ref().map(|content| &content.blob);
-        if blob != record.blob.as_ref() {
+        let content = self.resource.content.as_ref();
+        if content.map(|content| (&content.blob, content.patches))
+            != record.blob.as_ref().map(|blob| (blob, 0))
+        {
             Some(Conflict::Content)
         } else if self.resource.permissions != record.permissions {
             Some(Conflict::Permissions)

@@ -29,6 +29,7 @@ pub(crate) const MIGRATIONS: &[&str] = &[
     include_str!("migrations/005_nodes.sql"),
     include_str!("migrations/006_grants.sql"),
     include_str!("migrations/007_imports.sql"),
+    include_str!("migrations/008_updates.sql"),
 ];
 
 /// The tables included in a copy of the catalog, each after those that it refers to.
@@ -55,6 +56,11 @@ pub(crate) const TABLES: &[&str] = &[
     "crawls",
     "crawl_pages",
     "imports",
+    "patches",
+    "contexts",
+    "context_documents",
+    "sources",
+    "source_runs",
 ];
 
 /// The maximum number of keys that one statement looks up.

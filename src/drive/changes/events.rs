@@ -109,7 +109,8 @@ impl Writer<'_> {
             format!(
                 r#"'{{"path":' || json_quote(path) || ',"permissions":' || {permissions} || ',"content":'
                    || COALESCE('{{"blob":"' || blob || '","size":' || size
-                       || ',"declared_type":' || json_quote(declared_type) || '}}', 'null') || '}}'"#
+                       || ',"declared_type":' || json_quote(declared_type)
+                       || ',"tag":' || json_quote(tag) || ',"patches":' || patches || '}}', 'null') || '}}'"#
             )
         };
         let sql = format!(

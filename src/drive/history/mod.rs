@@ -11,8 +11,8 @@ use crate::access::{PastAccess, denied};
 use crate::catalog::Writer;
 use crate::sql::params;
 use crate::{
-    Access, BlobId, Caller, Content, Counter, DriveError, DrivePath, Position, Reader, Resource,
-    Result, now,
+    Access, Caller, Content, Counter, DriveError, DrivePath, Position, Reader, Resource, Result,
+    now,
 };
 
 /// An earlier revision or a deleted resource, which can be restored.
@@ -136,17 +136,13 @@ impl Reader<'_> {
         cutoff: i64,
     ) -> Result<Vec<Version>> {
         let sql = "SELECT id, blob, size, declared_type, modified, author, replaced, replaced_by,
-                          position, access
+                          position, access, tag, patches
                    FROM revisions WHERE lineage = ?1 AND replaced > ?2";
         let revisions = self.all(sql, params![file.lineage, cutoff], |row| {
             let version = Version {
                 id: row.get(0)?,
                 path: file.path.clone(),
-                content: Some(Content {
-                    blob: BlobId(row.get(1)?),
-                    size: row.get(2)?,
-                    declared_type: row.get(3)?,
-                }),
+                content: Content::from_row(row, [1, 2, 3, 10, 11])?,
                 modified: row.get(4)?,
                 author: row.get(5)?,
                 ended: row.get(6)?,
@@ -179,7 +175,7 @@ impl Writer<'_> {
                 && new
                     .content
                     .as_ref()
-                    .is_none_or(|kept| kept.blob != content.blob)
+                    .is_none_or(|kept| !kept.has_same_bytes(content))
         };
         let has_history =
             (!new.scratch || old.may_hold_real_content()) && self.policy.history_seconds > 0;
@@ -189,8 +185,8 @@ impl Writer<'_> {
         self.schedule_history_trim(&new.path);
         self.execute(
             "INSERT INTO revisions (id, lineage, blob, size, declared_type, modified, author,
-                 replaced, position, access, replaced_by, home)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)",
+                 replaced, position, access, replaced_by, home, tag, patches)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14)",
             params![
                 self.advance(Counter::Resource)?,
                 new.lineage,
@@ -204,6 +200,8 @@ impl Writer<'_> {
                 access,
                 new.placed_by,
                 new.path.owner(),
+                content.tag,
+                content.patches,
             ],
         )?;
         Ok(())

@@ -74,7 +74,9 @@ impl Writer<'_> {
             let sql = match lineage {
                 Some(_) => "DELETE FROM revisions WHERE id = ?1",
                 // The row stays so that followers see the deletion.
-                None => "UPDATE resources SET blob = NULL, size = 0, lineage = NULL WHERE id = ?1",
+                None => {
+                    "UPDATE resources SET blob = NULL, size = 0, patches = 0, lineage = NULL WHERE id = ?1"
+                }
             };
             self.execute(sql, params![oldest.id])?;
             total -= oldest.size;

@@ -121,6 +121,8 @@ impl Writer<'_> {
              WHERE blob IN (SELECT blob FROM resources) OR blob IN (SELECT blob FROM revisions)",
             (),
         )?;
+        self.trim_patches()?;
+        self.trim_contexts()?;
         self.trim_events()?;
         self.trim_log()
     }

@@ -151,10 +151,11 @@ impl Reader<'_> {
             ..CheckReport::default()
         };
         let next = format!(
-            "SELECT blob, size FROM (SELECT DISTINCT blob, size FROM resources WHERE blob > ?1 {0}) a
-             UNION
-             SELECT blob, size FROM (SELECT DISTINCT blob, size FROM revisions WHERE blob > ?1 {0}) b {0}",
-            format_args!("ORDER BY blob LIMIT {BLOBS_PER_BATCH}")
+            "SELECT blob, MIN(size) FROM (
+                 SELECT * FROM (SELECT blob, MIN(size) AS size FROM resources WHERE blob > ?1 {0}) a
+                 UNION ALL
+                 SELECT * FROM (SELECT blob, MIN(size) AS size FROM revisions WHERE blob > ?1 {0}) b) contents {0}",
+            format_args!("GROUP BY blob ORDER BY blob LIMIT {BLOBS_PER_BATCH}")
         );
         let (mut done, mut last) = (0, String::new());
         loop {

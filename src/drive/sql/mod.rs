@@ -11,7 +11,7 @@ mod value;
 
 use std::ops::ControlFlow;
 
-pub use self::postgres::Postgres;
+pub use self::postgres::{Postgres, error_message};
 pub use crate::{json_column, params};
 pub use postgres_url::PostgresUrl;
 pub use sqlite::Sqlite;

@@ -238,7 +238,7 @@ impl ToSql for Value<'_> {
 }
 
 /// Formats an error with its cause, which the library's own message omits.
-pub(super) fn error_message(error: &postgres::Error) -> String {
+pub fn error_message(error: &postgres::Error) -> String {
     match (error.as_db_error(), error.source()) {
         (Some(db_error), _) => db_error.message().to_owned(),
         (None, Some(cause)) => format!("{error}: {cause}"),

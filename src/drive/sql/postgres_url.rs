@@ -86,7 +86,7 @@ impl FromStr for PostgresUrl {
 }
 
 impl PostgresUrl {
-    pub(super) fn connect(&self) -> Result<Client, postgres::Error> {
+    pub fn connect(&self) -> Result<Client, postgres::Error> {
         self.config.connect(self.tls.clone())
     }
 }

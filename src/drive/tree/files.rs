@@ -24,6 +24,16 @@ impl NewFile {
             edits: Vec::new(),
         }
     }
+
+    pub(crate) fn content(&self) -> Content {
+        Content {
+            blob: self.blob.id.clone(),
+            size: self.blob.size,
+            declared_type: self.declared_type.clone(),
+            tag: None,
+            patches: 0,
+        }
+    }
 }
 
 pub struct WriteOutcome {
@@ -97,27 +107,32 @@ impl Drive {
         location: &Location,
         file: NewFile,
     ) -> Result<WriteOutcome> {
-        let NewFile {
-            blob,
-            declared_type,
-            edits,
-        } = file;
-        let content = Content {
-            blob: blob.id.clone(),
-            size: blob.size,
-            declared_type,
-        };
-        let written = writer.put_content(action, location, content, &edits)?;
+        let content = file.content();
+        self.put_as(writer, action, location, file, content)
+    }
+
+    pub(crate) fn put_as(
+        &self,
+        writer: &Writer<'_>,
+        action: WriteAction<'_>,
+        location: &Location,
+        file: NewFile,
+        content: Content,
+    ) -> Result<WriteOutcome> {
+        let written = writer.put_content(action, location, content, &file.edits)?;
         // Check before committing the blob, so that a rejected one takes no space.
         writer.enforce_quotas()?;
-        if blob.size > 0 && self.free_space()? == 0 {
+        if file.blob.size > 0 && self.free_space()? == 0 {
             return Err(DriveError::DiskFull);
         }
+        self.commit_blob(writer, file.blob).map(|()| written)
+    }
+
+    pub(crate) fn commit_blob(&self, writer: &Writer<'_>, blob: NewBlob) -> Result<()> {
         if let Some(sums) = &blob.checksums {
             writer.store_checksums(&blob.id, sums)?;
         }
-        self.blobs.commit(blob)?;
-        Ok(written)
+        self.blobs.commit(blob)
     }
 
     pub fn make_folder(

@@ -1,10 +1,13 @@
 //! Files and folders, and the operations on them.
 
+pub mod content;
+pub mod contexts;
 pub mod dates;
 pub mod files;
 pub mod imports;
 pub mod locks;
 pub mod operations;
+pub mod patches;
 pub mod properties;
 pub mod resource;
 pub mod rewrites;

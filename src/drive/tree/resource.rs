@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::catalog::Writer;
 use crate::changes::events::Cause;
 use crate::sql::{Params, Row, json_column, params};
-use crate::{Access, BlobId, Counter, DrivePath, Location, Permissions, Position, Reader, Result};
+use crate::{Access, Content, Counter, DrivePath, Location, Permissions, Position, Reader, Result};
 
 /// A resource's id, which is stable across moves and never reused.
 pub type ResourceId = u64;
@@ -59,21 +59,6 @@ pub struct Resource {
     pub(crate) moved_away: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Content {
-    pub blob: BlobId,
-    pub size: u64,
-    /// The media type declared by the upload.
-    pub declared_type: Option<String>,
-}
-
-impl Content {
-    /// Returns the quoted ETag. It depends only on the bytes, so no other change affects it.
-    pub fn etag(&self) -> String {
-        format!("\"{}\"", &self.blob.as_str()[..32])
-    }
-}
-
 #[derive(Clone, Debug, Default, Hash, Serialize, Deserialize)]
 pub struct Tags(pub Vec<String>);
 json_column!(Tags);
@@ -85,6 +70,13 @@ impl Resource {
 
     pub fn size(&self) -> u64 {
         self.content.as_ref().map_or(0, |content| content.size)
+    }
+
+    /// Returns the users who brought the content here: its author, and whoever placed it last.
+    pub fn uploaders(&self) -> Vec<String> {
+        let mut users = Vec::from_iter(self.author.iter().chain(&self.placed_by).cloned());
+        users.dedup();
+        users
     }
 
     /// Returns whether the resource blocks the grants of its ancestors.
@@ -119,18 +111,12 @@ impl Resource {
     }
 
     fn from_row(row: &Row<'_>) -> Result<Self> {
-        let (size, declared_type) = (row.get(5)?, row.get(6)?);
-        let blob: Option<String> = row.get(4)?;
         Ok(Self {
             id: row.get(0)?,
             parent: row.get(1)?,
             path: row.get(2)?,
             name: row.get(3)?,
-            content: blob.map(|blob| Content {
-                blob: BlobId(blob),
-                size,
-                declared_type,
-            }),
+            content: Content::from_row(row, [4, 5, 6, 27, 28])?,
             creator: row.get(7)?,
             created: row.get(8)?,
             modified: row.get(9)?,
@@ -161,7 +147,7 @@ fn select(condition: &str) -> String {
                 r.created, r.modified, r.saved, r.author, r.lineage, r.scratch, r.tags, r.root,
                 r.position, r.access_position, r.annotated, r.deleted,
                 r.permissions, COALESCE(r.access, root.access), r.placed_by, r.deleted_by,
-                r.moved_away, r.stored, r.earlier_date
+                r.moved_away, r.stored, r.earlier_date, r.tag, r.patches
          FROM resources r LEFT JOIN resources root ON root.id = r.root WHERE {condition}"
     )
 }
@@ -318,15 +304,15 @@ impl Writer<'_> {
             "INSERT INTO resources (id, parent, path, name, blob, size, declared_type, creator,
                  created, modified, saved, author, lineage, scratch, tags, root, position,
                  access_position, annotated, deleted, permissions, access, placed_by,
-                 deleted_by, moved_away, stored, earlier_date)
+                 deleted_by, moved_away, stored, earlier_date, tag, patches)
              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17,
-                 ?18, ?19, ?20, ?21, ?22, ?23, ?24, ?25, ?26, ?27)
+                 ?18, ?19, ?20, ?21, ?22, ?23, ?24, ?25, ?26, ?27, ?28, ?29)
              ON CONFLICT (id) DO UPDATE SET (parent, path, name, blob, size, declared_type, creator,
                  created, modified, saved, author, lineage, scratch, tags, root, position,
                  access_position, annotated, deleted, permissions, access, placed_by,
-                 deleted_by, moved_away, stored, earlier_date)
+                 deleted_by, moved_away, stored, earlier_date, tag, patches)
                  = (?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18,
-                 ?19, ?20, ?21, ?22, ?23, ?24, ?25, ?26, ?27)",
+                 ?19, ?20, ?21, ?22, ?23, ?24, ?25, ?26, ?27, ?28, ?29)",
             params![
                 resource.id,
                 resource.parent,
@@ -355,6 +341,8 @@ impl Writer<'_> {
                 resource.moved_away,
                 resource.stored,
                 resource.earlier_date,
+                content.and_then(|content| content.tag.as_ref()),
+                content.map_or(0, |content| content.patches),
             ],
         )?;
         Ok(())

@@ -4,73 +4,121 @@
 use crate::catalog::Writer;
 use crate::history::name_reuse::SAVE_WINDOW_SECONDS;
 use crate::sql::params;
-use crate::{Content, Drive, DriveError, Location, NewFile, Resource, Result, WriteAction};
+use crate::{
+    Content, Drive, DriveError, Location, NewFile, NewPatch, Reader, Resource, Result, WriteAction,
+};
+
+/// A database may be copied every minute, and each copy is large.
+const SNAPSHOT_SERIES_SECONDS: i64 = 24 * 3600;
 
 pub struct Rewrite {
     pub location: Location,
     /// The content that the file must still have, or `None` if it must not exist.
     pub expected: Option<Content>,
-    /// The new content, or `None` to delete the file.
-    pub file: Option<NewFile>,
+    pub new: NewContent,
     /// The file's parent folder, if it should be created when missing.
     pub folder: Option<Location>,
 }
 
+pub enum NewContent {
+    Deleted,
+    Fetched(NewFile),
+    /// A copy of a database.
+    Snapshot(NewFile),
+    /// The whole file after an update. It gets a tag, as patched content does.
+    Updated(NewFile),
+    Patched(NewPatch),
+}
+
 impl Drive {
-    /// Applies the rewrites atomically. Returns the files written, but not those deleted.
+    /// Applies the rewrites atomically, if `validate` finds nothing against them. Returns the files
+    /// written, but not those deleted.
     pub fn rewrite(
         &self,
         action: WriteAction<'_>,
         mut rewrites: Vec<Rewrite>,
+        validate: impl FnOnce(&Reader<'_>) -> Result<()>,
     ) -> Result<Vec<Resource>> {
-        if self.blobs.is_bucket() {
-            let mut files = rewrites
-                .iter_mut()
-                .filter_map(|rewrite| rewrite.file.as_mut());
-            files.try_for_each(|file| self.stage_blob(&mut file.blob))?;
+        for rewrite in rewrites.iter_mut().filter(|_| self.blobs.is_bucket()) {
+            if let NewContent::Fetched(file)
+            | NewContent::Snapshot(file)
+            | NewContent::Updated(file) = &mut rewrite.new
+            {
+                self.stage_blob(&mut file.blob)?;
+            }
         }
         self.write_as(action, |writer, action| {
-            let mut written = Vec::new();
-            for rewrite in rewrites {
-                let (location, path) = (&rewrite.location, &rewrite.location.path);
-                let old = writer.find(path)?;
-                if old.as_ref().and_then(|file| file.content.as_ref()) != rewrite.expected.as_ref()
-                {
-                    return Err(DriveError::ConcurrentChange(path.clone()));
-                }
-                let Some(file) = rewrite.file else {
-                    writer.delete(action, path)?;
-                    continue;
-                };
-                if let Some(folder) = &rewrite.folder
-                    && writer.find(&folder.path)?.is_none()
-                {
-                    writer.make_folder(action, folder)?;
-                }
-                let blob = file.blob.id.clone();
-                let new = self.put_within(writer, action, location, file)?.resource;
-                let began = old
-                    .map(|old| writer.coalesce_revisions(&old, &new))
-                    .transpose()?;
-                writer.execute(
-                    "INSERT INTO rewrites VALUES (?1, ?2, ?3)
-                     ON CONFLICT (resource) DO UPDATE SET blob = ?2, began = ?3",
-                    params![new.id, blob.as_str(), began.unwrap_or(writer.now)],
-                )?;
-                written.push(new);
-            }
-            Ok(written)
+            validate(writer)?;
+            let written = rewrites
+                .into_iter()
+                .map(|rewrite| self.rewrite_within(writer, action, rewrite));
+            written.filter_map(Result::transpose).collect()
         })
+    }
+
+    fn rewrite_within(
+        &self,
+        writer: &Writer<'_>,
+        action: WriteAction<'_>,
+        rewrite: Rewrite,
+    ) -> Result<Option<Resource>> {
+        let (location, path) = (&rewrite.location, &rewrite.location.path);
+        let old = writer.find(path)?;
+        let old_content = old.as_ref().and_then(|file| file.content.as_ref());
+        if old_content != rewrite.expected.as_ref() {
+            return Err(DriveError::ConcurrentChange(path.clone()));
+        }
+        if let Some(folder) = &rewrite.folder
+            && writer.find(&folder.path)?.is_none()
+        {
+            writer.make_folder(action, folder)?;
+        }
+        let series_seconds = match rewrite.new {
+            NewContent::Snapshot(_) => SNAPSHOT_SERIES_SECONDS,
+            _ => SAVE_WINDOW_SECONDS,
+        };
+        let written = match rewrite.new {
+            NewContent::Deleted => return writer.delete(action, path).map(|_| None),
+            NewContent::Fetched(file) | NewContent::Snapshot(file) => {
+                self.put_within(writer, action, location, file)?
+            }
+            NewContent::Updated(file) => {
+                let mut content = file.content();
+                content.tag = Some(content.version().to_owned());
+                self.put_as(writer, action, location, file, content)?
+            }
+            NewContent::Patched(patch) => {
+                let old = old_content.ok_or_else(|| DriveError::NotFound(path.clone()))?;
+                writer.put_content(action, location, writer.add_patch(path, old, &patch)?, &[])?
+            }
+        };
+        let new = written.resource;
+        let began = old
+            .map(|old| writer.coalesce_revisions(&old, &new, series_seconds))
+            .transpose()?;
+        writer.execute(
+            "INSERT INTO rewrites VALUES (?1, ?2, ?3)
+             ON CONFLICT (resource) DO UPDATE SET version = ?2, began = ?3",
+            params![
+                new.id,
+                new.content.as_ref().map(Content::version),
+                began.unwrap_or(writer.now)
+            ],
+        )?;
+        Ok(Some(new))
     }
 }
 
 impl Writer<'_> {
-    /// Merges one user's rewrites within a minute into one version, by dropping the revision just
+    /// Merges one user's rewrites within `seconds` into one version, by dropping the revision just
     /// saved for `old`. Returns the start time of the series that `new` belongs to.
-    fn coalesce_revisions(&self, old: &Resource, new: &Resource) -> Result<i64> {
-        let sql = "SELECT began FROM rewrites WHERE resource = ?1 AND blob = ?2 AND began > ?3";
-        let blob = old.content.as_ref().map(|content| content.blob.as_str());
-        let values = params![old.id, blob, self.now - SAVE_WINDOW_SECONDS];
+    fn coalesce_revisions(&self, old: &Resource, new: &Resource, seconds: i64) -> Result<i64> {
+        let sql = "SELECT began FROM rewrites WHERE resource = ?1 AND version = ?2 AND began > ?3";
+        let values = params![
+            old.id,
+            old.content.as_ref().map(Content::version),
+            self.now - seconds
+        ];
         let began = self.one(sql, values, |row| row.get(0))?;
         let Some(began) = began.filter(|_| old.author == new.author) else {
             return Ok(self.now);

@@ -3,10 +3,13 @@
 use http::StatusCode;
 use http::header::LOCATION;
 use serde_json::json;
-use valise_drive::Version;
+use valise_drive::{Content, Version};
 
 use super::{Target, dates, get};
 use crate::exchange::{self, HttpError, Result, WithHeader, blocking};
+
+/// A larger version is not written out just to learn its size.
+const MAX_MEASURED_BYTES: u64 = 1 << 20;
 
 /// Lists the versions as JSON. `?history=all` includes deleted scratch files.
 pub fn list(target: &Target<'_>, which: &str) -> Result {
@@ -18,7 +21,7 @@ pub fn list(target: &Target<'_>, which: &str) -> Result {
     let wanted = versions
         .iter()
         .filter(|version| which == "all" || !version.is_scratch());
-    let versions: Vec<_> = wanted.map(|version| describe(target, version)).collect();
+    let versions: Vec<_> = blocking(|| wanted.map(|version| describe(target, version)).collect());
     Ok(exchange::content(
         StatusCode::OK,
         "application/json",
@@ -80,6 +83,16 @@ fn describe(target: &Target<'_>, version: &Version) -> serde_json::Value {
         "moved": version.is_moved_away(),
         "modified": dates::timestamp(version.modified).to_string(),
         "author": version.author,
-        "size": version.content.as_ref().map(|content| content.size),
+        "size": version.content.as_ref().and_then(|content| size(target, content)),
     })
+}
+
+fn size(target: &Target<'_>, content: &Content) -> Option<u64> {
+    let is_cheap = content.patches == 0 || content.size <= MAX_MEASURED_BYTES;
+    Some(
+        is_cheap
+            .then(|| target.ctx.state.indexer.write_out(content))?
+            .ok()?
+            .size,
+    )
 }

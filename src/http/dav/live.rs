@@ -156,7 +156,7 @@ impl LiveProperty {
             Self::Win32Created => dates::to_http(resource.created)?,
             Self::LastModified | Self::Win32Modified => dates::to_http(resource.modified)?,
             Self::UnixModified => resource.modified.to_string(),
-            Self::ContentLength => content?.size.to_string(),
+            Self::ContentLength => content?.if_written()?.size.to_string(),
             Self::ContentType => content_type(&resource.path, content?),
             Self::Etag => content?.etag(),
             Self::Permissions => access.mode.to_string(),

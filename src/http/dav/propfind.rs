@@ -41,7 +41,7 @@ pub fn propfind(target: &Target<'_>, body: &str) -> Result {
         let listed = target
             .drive()
             .read(|reader| listed(target, reader, href, &depth))?;
-        prop_request.multistatus(target, &listed, Xml::fragment())
+        prop_request.multistatus(target, listed, Xml::fragment())
     })
 }
 

@@ -3,7 +3,7 @@
 use http::StatusCode;
 use http::header::{CONTENT_RANGE, CONTENT_TYPE, ETAG, LOCATION, USER_AGENT};
 use valise_drive::{Content, Edit, NewBlob, NewFile, Resource};
-use valise_indexer::CheckedUpload;
+use valise_indexer::{CheckedUpload, NewUpload};
 use valise_ingest::address::META;
 use valise_ingest::sink::{self, Syntax};
 use valise_rdf::outcome::{Outcome, Status, counted};
@@ -48,7 +48,9 @@ pub async fn put(target: &Target<'_>, body: &mut RequestBody) -> Result {
     let strict = in_sink && handling(target)? == Handling::Strict;
     let syntax = Syntax::in_sink(&location.path, declared_type.as_deref(), blob.path());
     let checked = match syntax {
-        Some(syntax) if strict => Some(check_syntax(target, &blob, syntax).await?),
+        Some(syntax) if strict => {
+            Some(check_syntax(target, &blob, syntax, declared_type.as_deref()).await?)
+        }
         _ => None,
     };
     // An archive may contain no data files.
@@ -80,7 +82,7 @@ pub async fn put(target: &Target<'_>, body: &mut RequestBody) -> Result {
         (false, true) => exchange::text(
             with_text,
             "Stored, but not loaded as RDF: neither its name nor its Content-Type says RDF (.ttl, \
-             .nt, .trig, .nq, .rdf, .owl, .jsonld, or a .zip with those in it), a table (.csv, \
+             .nt, .trig, .nq, .rdf, .owl, .jsonld, or a .zip or .tar with those in it), a table (.csv, \
              .tsv, .xlsx, .xls, .ods, .sqlite) or a tree (.xml, .json, .jsonl). A compressed \
              file needs both extensions, as in dump.nt.gz.",
         ),
@@ -147,10 +149,19 @@ async fn check_syntax<'a>(
     target: &Target<'a>,
     blob: &NewBlob,
     syntax: Syntax,
+    declared_type: Option<&str>,
 ) -> Result<CheckedUpload<'a>> {
     let (indexer, path) = (&target.ctx.state.indexer, &target.location.path);
     let _permit = SYNTAX_CHECKS.acquire(target.ctx).await?;
-    let checked = blocking(|| indexer.check(path, blob, syntax))?;
+    let checked = blocking(|| {
+        indexer.check(&NewUpload {
+            path,
+            blob,
+            syntax,
+            declared_type,
+            caller: target.caller(),
+        })
+    })?;
     if checked.outcome.status != Status::Failed {
         return Ok(checked);
     }

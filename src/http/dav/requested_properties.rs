@@ -87,9 +87,24 @@ impl PropertyRequest {
     pub fn multistatus(
         &self,
         target: &Target<'_>,
-        listed: &[ListedResource],
+        mut listed: Vec<ListedResource>,
         rest: Xml,
     ) -> Result<HttpResponse> {
+        let needs_bytes = |(_, source): &(_, PropertySource)| {
+            matches!(
+                source,
+                PropertySource::Graph(_)
+                    | PropertySource::LiveProperty(
+                        LiveProperty::ContentLength | LiveProperty::Checksums
+                    )
+            )
+        };
+        if self.all.is_some() || self.names.iter().any(needs_bytes) {
+            listed
+                .iter_mut()
+                .for_each(|listed| target.ctx.state.indexer.settle(&mut listed.resource));
+        }
+        let listed = &listed[..];
         let view = self.view(target, listed)?;
         let (mut responses, checksums) = (Xml::fragment(), self.checksums(target, listed)?);
         target.drive().read(|reader| {
@@ -223,7 +238,7 @@ impl PropertyRequest {
                 }
                 (PropertySource::LiveProperty(LiveProperty::Checksums), _) => {
                     (resource.content.as_ref())
-                        .and_then(|content| batch_data.checksums.get(&content.blob))
+                        .and_then(|content| batch_data.checksums.get(&content.if_written()?.blob))
                         .map(live::checksums)
                 }
                 (PropertySource::LiveProperty(live), _) => {

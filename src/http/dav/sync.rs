@@ -87,7 +87,7 @@ pub fn report(target: &Target<'_>, body: &str) -> Result {
                 .map(Ok)
         })?;
         match listed {
-            Ok(listed) => request.prop_request.multistatus(target, &listed, rest),
+            Ok(listed) => request.prop_request.multistatus(target, listed, rest),
             Err((status, condition)) => Ok(Xml::failed_condition(status, condition)),
         }
     })

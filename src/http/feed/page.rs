@@ -1,5 +1,7 @@
 //! One page of the feed. A change is held back until it is indexed, so that its status is known.
 
+use std::collections::BTreeSet;
+
 use http::StatusCode;
 use rustc_hash::FxHashSet;
 use serde::Serialize;
@@ -163,8 +165,8 @@ impl ChangeEntry {
     }
 }
 
-/// Returns the triples that a change added and removed. Both versions are read again, because the
-/// index holds only the newest.
+/// Returns the triples that a change added and removed. Unless a patch lists them, both versions
+/// are read again, because the index holds only the newest.
 fn difference(change: &FeedChange, ctx: &RequestContext) -> Result<Option<TripleDiff>> {
     let versions = [&change.earlier, &change.later];
     let versions = versions.map(|version| {
@@ -183,11 +185,23 @@ fn difference(change: &FeedChange, ctx: &RequestContext) -> Result<Option<Triple
     if !change.has_readable_contents {
         return omitted("you may not read a version of it; fetch the file as it is now");
     }
+    if let [Some((path, earlier)), Some((same_path, later))] = versions
+        && path == same_path
+        && let Some(patch) = ctx.state.indexer.patch_between(path, earlier, later)?
+    {
+        let [added, removed] = [patch.added, patch.removed].map(|text| {
+            BTreeSet::from_iter(text.lines().map(Into::into))
+                .into_iter()
+                .collect()
+        });
+        return Ok(Some(TripleDiff::Listed { added, removed }));
+    }
     let [earlier, later] = versions.map(|version| match version {
-        Some((path, content)) => ctx
-            .state
-            .indexer
-            .list_quads(path, content, TRIPLES_MIB << 20),
+        Some((path, content)) => {
+            ctx.state
+                .indexer
+                .list_quads(path, content, &ctx.caller, TRIPLES_MIB << 20)
+        }
         None => Ok(FxHashSet::default()),
     });
     let only_in = |one: &FxHashSet<String>, other| {

@@ -53,7 +53,7 @@ pub async fn preview(
         }
         let (query, names) = evaluate::prepare(ctx, &request, output)?;
         let snapshot = QuerySnapshot::take_allowing_lag(ctx, names.all(), names.extent())?
-            .report_exclusions_to(output);
+            .report_gaps_to(output);
         let mut table = output.within_limits(ctx, request.timeout, |output| {
             let graphs = snapshot.read_only();
             Table::of(

@@ -6,13 +6,12 @@ use oxrdf::{GraphName, NamedNode, Quad};
 use oxrdfio::RdfFormat;
 use roaring::RoaringBitmap;
 use rustc_hash::{FxHashMap, FxHashSet};
-use valise_drive::{DriveError, NewBlob};
-use valise_indexer::ReadExtent;
-use valise_ingest::sink::{LoadSettings, Syntax};
+use valise_drive::{DriveError, DrivePath, NewBlob};
+use valise_indexer::{ContextSearch, ReadExtent};
+use valise_ingest::sink::{LoadSettings, SinkOptions, Syntax};
 use valise_ingest::worker::{Task, TaskKind};
 use valise_query::Dataset;
-use valise_rdf::outcome::Status;
-use valise_rdf::terms::Triples;
+use valise_rdf::outcome::{Outcome, Status};
 use valise_store::quads::Overlay;
 
 use super::evaluate::dataset::GraphUse;
@@ -20,7 +19,8 @@ use super::evaluate::snapshot::{QuerySnapshot, write_wait_policy};
 use super::protocol::Request;
 use super::results::output::Output;
 use super::update::Store;
-use super::update::drafts::{Drafts, Target};
+use super::update::drafts::{Drafts, Naming, Target};
+use super::update::transaction::{self, Footprint};
 use super::{on_query_thread, results};
 use crate::exchange::{
     EtagConditions, HttpError, JSON_LD, RDF_FORMATS, RequestBody, RequestContext, Result, Upload,
@@ -156,58 +156,72 @@ fn write(
         .as_ref()
         .is_some_and(|(_, syntax)| syntax.format().is_some_and(RdfFormat::supports_datasets));
     let conditions = EtagConditions::of(&ctx.head.headers)?;
-    let only_adds = ctx.head.method == Method::POST && conditions.is_empty();
-    let awaited = name.map(|name| match only_adds {
-        true => Target::file_iri(name, ctx),
-        false => name.to_owned(),
-    });
-    output.wait_policy = write_wait_policy(ctx, Request::from_url(ctx)?.timeout);
-    if may_name_others {
-        QuerySnapshot::await_recent_writes(ctx)?;
+    let timeout = Request::from_url(ctx)?.timeout;
+    output.wait_policy = write_wait_policy(ctx, timeout);
+    let has_target = !matches!(selector, GraphSelector::Dataset);
+    if !has_target && !may_name_others {
+        return Err(HttpError::forbidden(
+            "the whole dataset cannot be written; add ?graph=IRI or ?default",
+        ));
     }
-    let snapshot = QuerySnapshot::take(ctx, awaited.as_deref(), ReadExtent::Named, output)?;
-    let mut drafts = Drafts::new(&snapshot);
-    let target = match selector {
-        GraphSelector::Dataset if may_name_others => None,
-        _ => Some(drafts.target(name)?),
+    let footprint = Footprint {
+        read: Vec::from_iter(name.filter(|_| !conditions.is_empty())),
+        extent: ReadExtent::everything_if(name.is_none() && !conditions.is_empty()),
+        written: Vec::from_iter(has_target.then_some(name)),
+        has_unknown_targets: may_name_others,
+        removes: ctx.head.method != Method::POST,
+        default_graphs: &[],
     };
-    let tag = look_up(&snapshot, name)?.1;
-    if conditions.passes_if_match(tag.as_deref()) == Some(false)
-        || conditions.fails_if_none_match(tag.as_deref())
-    {
-        return Err(DriveError::PreconditionFailed.into());
-    }
-    let mut existed = true;
-    if let Some(target) = &target {
-        existed = match ctx.head.method {
-            Method::POST => drafts.exists(target)?,
-            _ => drafts.empty(target, content.is_none())?,
-        };
-    }
-    match (content, name) {
-        (None, _) if !existed => return Err(no_such_graph()),
-        (None, _) => {}
-        (Some((blob, syntax)), _) => {
+    let ((existed, file), committed) =
+        transaction::run(ctx, &footprint, output, |drafts, output| {
+            let target = has_target.then(|| drafts.target(name)).transpose()?;
+            if !conditions.is_empty() {
+                let tag = look_up(drafts.snapshot, name)?.1;
+                if conditions.passes_if_match(tag.as_deref()) == Some(false)
+                    || conditions.fails_if_none_match(tag.as_deref())
+                {
+                    return Err(DriveError::PreconditionFailed.into());
+                }
+            }
+            let existed = match &target {
+                Some(target) if ctx.head.method == Method::POST => drafts.exists(target)?,
+                Some(target) => drafts.empty(target, content.is_none())?,
+                None => true,
+            };
+            let Some((blob, syntax)) = &content else {
+                return if existed {
+                    Ok((true, None))
+                } else {
+                    Err(no_such_graph())
+                };
+            };
             name.map(|name| drafts.create(name)).transpose()?;
-            load_body(ctx, &mut drafts, target.as_ref(), &blob, syntax)?;
-        }
-    }
-    let committed = drafts.commit()?;
-    let own = (committed.written.iter()).find(|file| {
-        target
-            .as_ref()
-            .is_some_and(|target| target.path == file.path)
-    });
+            output.within_memory_limit(ctx, || {
+                load_body(ctx, drafts, target.as_ref(), blob, *syntax)
+            })?;
+            let named = target.filter(|target| target.naming != Naming::Default);
+            Ok((
+                existed,
+                named
+                    .map(|target| drafts.for_insertion(&target))
+                    .transpose()?,
+            ))
+        })?;
+    let own = (committed.written.iter())
+        .find(|written| file.as_ref().is_some_and(|file| file.path == written.path));
     if let Some((file, content)) = own.and_then(|file| Some((file, file.content.as_ref()?))) {
         output.add_header("etag", content.etag());
         output.add_header("content-location", ctx.state.base.iri(file).into_string());
     }
-    let status = if existed {
-        StatusCode::OK
-    } else {
-        StatusCode::CREATED
-    };
-    output.set_text(committed.status(status), &committed.report);
+    let (status, report) = committed.report(
+        ctx,
+        if existed {
+            StatusCode::OK
+        } else {
+            StatusCode::CREATED
+        },
+    )?;
+    output.set_text(status, &report);
     Ok(())
 }
 
@@ -232,38 +246,63 @@ fn load_body(
         .map_or_else(|| format!("{}/", state.base), NamedNode::into_string);
     let holder = target.filter(|target| target.part.is_none() && drafts.can_name_graphs(target));
     let mut emptied = FxHashSet::from_iter(target.cloned());
-    let task = Task::new(
-        blob.path(),
-        &base,
-        TaskKind::Load(LoadSettings::plain(syntax)),
-    );
-    let outcome = state.indexer.workers().run(&task, |triples| {
-        let mut batches = FxHashMap::<Target, Triples>::default();
-        for quad in triples.quads() {
-            let other = match &quad.graph_name {
-                GraphName::NamedNode(name) if Some(name) != own_name.as_ref() => Some(name),
-                _ => None,
-            };
-            let to = match (other, holder, target) {
-                (Some(_), Some(to), _) | (None, _, Some(to)) => to.clone(),
-                _ => drafts.target(other.map(NamedNode::as_str))?,
-            };
-            let name = other.filter(|_| holder.is_some()).or(to.part.as_ref());
-            let graph_name = name
-                .cloned()
-                .map_or(GraphName::DefaultGraph, GraphName::from);
-            batches
-                .entry(to)
-                .or_default()
-                .push_quad(Quad { graph_name, ..quad }.as_ref());
-        }
-        batches.iter().try_for_each(|(to, batch)| {
-            if ctx.head.method == Method::PUT && emptied.insert(to.clone()) {
-                drafts.empty(to, false)?;
+    let (workers, mut settings) = (state.indexer.workers(), LoadSettings::plain(syntax));
+    if syntax == Syntax::JsonLd {
+        // A first pass finds the contexts, since what a load has appended cannot be taken back.
+        let user = ctx.caller.name().unwrap_or_default();
+        let path = target.map_or(DrivePath::home_of(user)?, |target| target.path.clone());
+        let options = state.drive.read(|reader| SinkOptions::of(&path, reader))?;
+        let search = ContextSearch {
+            pipeline: state.indexer.pipeline(),
+            path: &path,
+            blob: &blob.id,
+            options: &options,
+            users: &[user.to_owned()],
+            may_fetch: true,
+        };
+        settings.contexts = Some(Vec::new());
+        let check = |settings: &LoadSettings| {
+            workers.run(
+                &Task::new(blob.path(), &base, TaskKind::Check(settings.clone())),
+                |_| Ok::<_, HttpError>(()),
+            )
+        };
+        require_loaded(search.load(&mut settings, check)?.0)?;
+    }
+    let outcome = workers.run(
+        &Task::new(blob.path(), &base, TaskKind::Load(settings)),
+        |triples| {
+            let mut batches = FxHashMap::<Target, Vec<Quad>>::default();
+            for quad in triples.quads() {
+                let other = match &quad.graph_name {
+                    GraphName::NamedNode(name) if Some(name) != own_name.as_ref() => Some(name),
+                    _ => None,
+                };
+                let to = match (other, holder, target) {
+                    (Some(_), Some(to), _) | (None, _, Some(to)) => to.clone(),
+                    _ => drafts.target(other.map(NamedNode::as_str))?,
+                };
+                let graph_name = other
+                    .filter(|_| holder.is_some())
+                    .cloned()
+                    .map_or(GraphName::DefaultGraph, GraphName::from);
+                batches
+                    .entry(to)
+                    .or_default()
+                    .push(Quad { graph_name, ..quad });
             }
-            drafts.append(to, batch)
-        })
-    })?;
+            batches.into_iter().try_for_each(|(to, batch)| {
+                if ctx.head.method == Method::PUT && emptied.insert(to.clone()) {
+                    drafts.empty(&to, false)?;
+                }
+                drafts.append(&to, batch)
+            })
+        },
+    )?;
+    require_loaded(outcome)
+}
+
+fn require_loaded(outcome: Outcome) -> Result<()> {
     match outcome.status {
         Status::Failed | Status::Unsupported => {
             let cause = outcome
@@ -300,8 +339,8 @@ fn syntax_of(ctx: &RequestContext, selector: &GraphSelector) -> Result<Syntax> {
     })
 }
 
-/// Returns a name's graphs, and their entity tag if the graph exists. If they all come from the
-/// file that a write would change, the tag is that file's.
+/// Returns a name's graphs, and their entity tag if the graph exists. If they all come from one
+/// file, the tag is that file's.
 fn look_up(
     snapshot: &QuerySnapshot<'_>,
     name: Option<&str>,
@@ -312,14 +351,23 @@ fn look_up(
         |name| snapshot.graphs(&snapshot.resolve(name)),
     )?;
     let counted = &graphs - &view.trust_filter.excluded;
-    let target = Target::of(name, ctx).ok();
-    let file = target
+    let target = name.and_then(|name| Target::of(Some(name), &[], ctx).ok());
+    let is_external = target
         .as_ref()
-        .map(|target| ctx.state.drive.read(|reader| reader.find(&target.path)));
+        .is_some_and(|target| target.naming == Naming::External);
+    let holder = counted
+        .min()
+        .filter(|_| is_external)
+        .map(|graph| ctx.state.indexer.file_of(view, graph));
+    let path = holder
+        .transpose()?
+        .flatten()
+        .or(target.map(|target| target.path));
+    let file = path.map(|path| ctx.state.drive.read(|reader| reader.find(&path)));
     if let Some(file) = file.transpose()?.flatten()
         && let Some(loaded) = ctx.state.indexer.loaded(view, &file)?
         && counted.is_subset(&loaded.family.graphs())
-        && (!graphs.is_empty() || target.is_some_and(|target| target.is_external))
+        && (!graphs.is_empty() || is_external)
     {
         return Ok((graphs, file.content.map(|content| content.etag())));
     }

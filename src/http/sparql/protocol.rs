@@ -24,6 +24,8 @@ pub struct Request {
     pub has_query_parameter: bool,
     pub default_graphs: Vec<String>,
     pub named_graphs: Vec<String>,
+    /// Whether the default graphs came as `using-graph-uri`, which says only what an update reads.
+    pub has_using_graphs: bool,
     /// The acceptable media types, in the syntax of an `Accept` header.
     pub accept: Option<String>,
     /// Whether `accept` comes from Virtuoso's `format` parameter, which applies to any kind of
@@ -100,6 +102,7 @@ impl Request {
     pub fn take_parameters(&mut self, form: &[u8]) -> Result<()> {
         for (name, value) in form_urlencoded::parse(form) {
             self.has_query_parameter |= name == "query";
+            self.has_using_graphs |= name == "using-graph-uri" && !value.is_empty();
             let value = value.into_owned();
             match &*name {
                 // HTML forms also submit their empty fields.

@@ -1,9 +1,10 @@
-//! `/admin`: users, groups, quotas, tokens, extractors, the indexing queue and recent failures.
+//! `/admin`: users, groups, quotas, tokens, sources, extractors, the indexing queue and recent failures.
 
 use askama::Template;
 use valise_drive::{Group, Password, Token, User, parse_comma_list};
 use valise_indexer::{IndexMetrics, PathNote};
 use valise_ingest::registry::{ExtractorInfo, Registry};
+use valise_outbound::sources::{self, Run, Source};
 
 use super::card::{self, Time};
 use super::layout::{Layout, redirect};
@@ -23,6 +24,7 @@ struct Admin<'a> {
     users: Vec<UserRow>,
     groups: Vec<Group>,
     tokens: Vec<Token>,
+    sources: Vec<(Source, Vec<Run>)>,
     /// The secret of a token that was just created.
     secret: Option<String>,
     /// Each extractor, and whether the config file enables it.
@@ -159,6 +161,11 @@ fn page(ctx: &RequestContext, layout: &Layout, secret: Option<String>) -> Result
         users,
         groups,
         tokens,
+        sources: ctx.state.drive.read(|reader| {
+            let with_runs =
+                |source: Source| sources::runs(reader, &source.name).map(|runs| (source, runs));
+            sources::list(reader)?.into_iter().map(with_runs).collect()
+        })?,
         secret,
         extractors: extractors.collect(),
     })

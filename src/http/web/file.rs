@@ -7,7 +7,7 @@ use valise_drive::Resource;
 use valise_indexer::ReadExtent;
 use valise_ingest::address::META;
 use valise_ingest::worker::Preview;
-use valise_rdf::outcome::Status;
+use valise_rdf::outcome::{Column, Status};
 use valise_rdf::vocab::{dc, dcterms, sioc, valise};
 use valise_store::text::Body;
 
@@ -15,9 +15,10 @@ use super::card::{self, Card, FileStatus, Time};
 use super::facts::{Facts, Row};
 use super::layout::Layout;
 use super::links::{self, Link};
+use super::sample_query::sample_query;
 use super::sharing::SharingPanel;
 use super::{Form, actions};
-use crate::exchange::{RequestContext, Result};
+use crate::exchange::{RequestContext, Result, blocking};
 use crate::sparql::{self, QuerySnapshot};
 
 const MAX_FACTS: usize = 500;
@@ -81,6 +82,7 @@ struct Details<'a> {
     /// Groups of download links. Each link's note is the file name to save as.
     rdf: Vec<(&'static str, Vec<Link>)>,
     query: String,
+    columns: &'a [Column],
     may_write: bool,
     /// The sharing panel, if the caller may change the sharing.
     sharing: Option<SharingPanel>,
@@ -98,7 +100,8 @@ struct VersionRow {
 }
 
 pub async fn show(ctx: RequestContext) -> Result {
-    let resource = super::resource(&ctx)?;
+    let mut resource = super::resource(&ctx)?;
+    blocking(|| ctx.state.indexer.settle(&mut resource));
     let iri = ctx.state.base.iri(&resource);
     let mut names = vec![format!("{}{META}", iri.as_str())];
     let may_share = resource.is_managed_by(&ctx.caller);
@@ -109,21 +112,48 @@ pub async fn show(ctx: RequestContext) -> Result {
         ReadExtent::NamedBodies
     };
     sparql::with_snapshot(ctx, names, extent, move |snapshot| {
-        let (ctx, path, facts) = (snapshot.ctx, &resource.path, Facts::describing(snapshot, iri.as_str())?);
+        let (ctx, path, facts) = (
+            snapshot.ctx,
+            &resource.path,
+            Facts::describing(snapshot, iri.as_str())?,
+        );
         let (layout, indexer) = (&Layout::of(ctx)?, &ctx.state.indexer);
         let card = match path.owner() {
             Some(_) => Card::of(&facts, &layout.links, iri.as_str())?,
             None => Card::bare(&layout.links, path, true),
         };
-        let (href, may_write) = (layout.links.path(path, resource.is_folder()), resource.writable_by(&ctx.caller));
-        let is_shown = card.media_type.strip_prefix("image/").is_some_and(|subtype| SHOWN_BY_BROWSERS.contains(&subtype));
-        let data = indexer.loaded(&snapshot.view, &resource)?.filter(|loaded| loaded.outcome.status != Status::Failed);
-        let triples = data.as_ref().map(|loaded| snapshot.view.read_loaded(loaded).matching([None; 3], MAX_TRIPLES));
+        let (href, may_write) = (
+            layout.links.path(path, resource.is_folder()),
+            resource.writable_by(&ctx.caller),
+        );
+        let is_shown = card
+            .media_type
+            .strip_prefix("image/")
+            .is_some_and(|subtype| SHOWN_BY_BROWSERS.contains(&subtype));
+        let data = indexer
+            .loaded(&snapshot.view, &resource)?
+            .filter(|loaded| loaded.outcome.status != Status::Failed || loaded.family.triples > 0);
+        let columns = data
+            .as_ref()
+            .map_or(&[][..], |loaded| &loaded.outcome.columns);
+        let triples = data.as_ref().map(|loaded| {
+            snapshot
+                .view
+                .read_loaded(loaded)
+                .matching([None; 3], MAX_TRIPLES)
+        });
         let triples = triples.transpose()?.into_iter().flatten().map(|triple| {
-            [triple.subject.into(), triple.predicate.into(), triple.object].map(|term| layout.links.term(&term))
+            [
+                triple.subject.into(),
+                triple.predicate.into(),
+                triple.object,
+            ]
+            .map(|term| layout.links.term(&term))
         });
         let mut body = indexer.body(&snapshot.view, &resource)?;
-        if let Some(Body { text, .. }) = body.as_mut().filter(|body| body.text.len() > PREVIEW_BYTES) {
+        if let Some(Body { text, .. }) =
+            body.as_mut().filter(|body| body.text.len() > PREVIEW_BYTES)
+        {
             text.replace_range(text.floor_char_boundary(PREVIEW_BYTES).., "…");
         }
         layout.render(&Details {
@@ -138,14 +168,30 @@ pub async fn show(ctx: RequestContext) -> Result {
             body,
             triples: triples.collect(),
             rows: metadata(&facts, layout, &iri)?,
-            tags: resource.tags.0.iter().map(|tag| layout.links.tag(tag)).collect(),
+            tags: resource
+                .tags
+                .0
+                .iter()
+                .map(|tag| layout.links.tag(tag))
+                .collect(),
             rdf: downloads(layout, &resource, &iri, data.is_some()),
-            query: layout.links.query(&format!("SELECT ?subject ?property ?value\nFROM {iri}\nWHERE {{ ?subject ?property ?value }}")),
+            query: layout.links.query(&sample_query(&iri, columns)),
+            columns,
             may_write,
-            sharing: may_share.then(|| SharingPanel::of(snapshot, layout, &resource)).transpose()?,
+            sharing: may_share
+                .then(|| SharingPanel::of(snapshot, layout, &resource))
+                .transpose()?,
             readers: resource.describe_readers(&ctx.caller),
-            versions: if may_write { versions(snapshot, &resource)? } else { Vec::new() },
-            destinations: if may_write { actions::destinations(ctx, path)? } else { Vec::new() },
+            versions: if may_write {
+                versions(snapshot, &resource)?
+            } else {
+                Vec::new()
+            },
+            destinations: if may_write {
+                actions::destinations(ctx, path)?
+            } else {
+                Vec::new()
+            },
             card,
             href,
         })
@@ -229,7 +275,13 @@ fn versions(snapshot: &QuerySnapshot<'_>, file: &Resource) -> Result<Vec<Version
             Some(VersionRow {
                 id: version.id,
                 modified: Time::of(version.modified),
-                size: card::size(version.content?.size),
+                size: version.content.map(|content| {
+                    format!(
+                        "{}{}",
+                        if content.patches > 0 { "about " } else { "" },
+                        card::size(content.size)
+                    )
+                })?,
                 author: version.author.unwrap_or_default(),
             })
         });

@@ -81,12 +81,17 @@ pub async fn show(ctx: RequestContext) -> Result {
     children.retain(|child| child.readable_by(&ctx.caller));
     sort(&mut children, fields.get("sort"));
     let (total, pages) = (children.len(), Pagination::of(&fields, PAGE_SIZE));
-    let shown = Vec::from_iter(
+    let mut shown = Vec::from_iter(
         children
             .into_iter()
             .skip(pages.skipped())
             .take(pages.length),
     );
+    blocking(|| {
+        shown
+            .iter_mut()
+            .for_each(|child| ctx.state.indexer.settle(child))
+    });
     let names = shown
         .iter()
         .map(|child| ctx.state.base.iri(child).into_string() + META)

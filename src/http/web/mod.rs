@@ -15,6 +15,7 @@ mod layout;
 mod links;
 mod paging;
 mod query;
+mod sample_query;
 mod schemas;
 mod search;
 mod search_views;

@@ -75,6 +75,8 @@ impl ExtractionPlan {
                     media_type,
                     mapping,
                     in_sink: false,
+                    tables: crate::sink::TableSettings::default()
+                        .with_declared_type(self.served_type.as_deref()),
                 })?,
                 ExtractionStep::Program(program) => {
                     let syntax = program.output;

@@ -1,13 +1,15 @@
 //! Receives quads from the parsers, names their graphs, and collects errors and warnings.
 
+use std::collections::BTreeSet;
+
 use oxrdf::{BlankNodeRef, GraphName, Literal, NamedNode, Quad, Term};
 use rustc_hash::FxHashMap;
 use valise_rdf::lint::Lint;
-use valise_rdf::outcome::{Outcome, Status};
+use valise_rdf::outcome::{Column, Outcome, Status};
 use valise_rdf::terms::{self, relabel};
 
 use super::error::{LoadError, Result};
-use super::{Emit, LoadSettings, Syntax};
+use super::{Emit, LoadSettings, OnError, Syntax};
 
 const MAX_REPORTED_ERRORS: usize = 10;
 
@@ -20,6 +22,12 @@ pub(super) struct Collector<'a> {
     /// The index and name of the archive member being read.
     pub member: Option<(usize, String)>,
     pub emit: Emit<'a>,
+    pub columns: Vec<Column>,
+    /// The JSON-LD context that the load cannot go on without.
+    pub missing_context: Option<String>,
+    /// The JSON-LD contexts for which a built-in stand-in was used.
+    pub stand_ins: BTreeSet<String>,
+    has_failed: bool,
     lint: Lint,
     skipped: u64,
     first_errors: Vec<LoadError>,
@@ -36,6 +44,10 @@ impl<'a> Collector<'a> {
             syntax: loading.syntax,
             member: None,
             emit,
+            columns: Vec::new(),
+            missing_context: None,
+            stand_ins: BTreeSet::new(),
+            has_failed: false,
             lint: Lint::default(),
             skipped: 0,
             first_errors: Vec::new(),
@@ -93,15 +105,31 @@ impl<'a> Collector<'a> {
 
     /// Fails the load, or records the error if bad statements are being skipped.
     pub fn reject(&mut self, error: LoadError) -> Result {
-        if !self.loading.skip_errors {
+        if self.loading.on_error == OnError::Stop {
             return Err(error.into());
         }
         self.skipped += 1;
         if self.first_errors.len() < MAX_REPORTED_ERRORS {
-            let cause = error.to_message(&self.message_prefix());
-            self.first_errors.push(LoadError { cause, ..error });
+            self.record(error);
         }
         Ok(())
+    }
+
+    /// Records an error that ends a document. Returns whether other documents should still be read.
+    pub fn fail(&mut self, error: LoadError) -> bool {
+        if !std::mem::replace(&mut self.has_failed, true) {
+            // Errors that were to be skipped are not the cause.
+            if self.loading.on_error == OnError::Skip {
+                self.first_errors.clear();
+            }
+            self.record(error);
+        }
+        self.loading.on_error != OnError::Stop && self.missing_context.is_none()
+    }
+
+    fn record(&mut self, error: LoadError) {
+        let cause = error.to_message(&self.message_prefix());
+        self.first_errors.push(LoadError { cause, ..error });
     }
 
     /// Returns the start of an error message, which says what is being read.
@@ -112,24 +140,36 @@ impl<'a> Collector<'a> {
         }
     }
 
-    pub fn into_outcome(self, media_type: &str) -> Outcome {
+    pub fn into_outcome(self, media_type: &str, note: Option<String>) -> Outcome {
         let mut outcome = Outcome::new(Status::Loaded, media_type);
-        outcome.warnings = self.lint.into_warnings();
         if let Some(first) = self.first_errors.first() {
-            let statements = match self.skipped {
-                1 => "1 bad statement was".to_owned(),
-                count => format!("{count} bad statements were"),
+            let skipped = match self.skipped {
+                1 => "1 bad statement was skipped".to_owned(),
+                count => format!("{count} bad statements were skipped"),
             };
-            outcome.message = Some(format!("{statements} skipped; {}", first.cause));
-            (outcome.status, outcome.place) = (Status::Partial, first.place);
-            outcome.skipped = self.skipped;
-            outcome.errors = self
-                .first_errors
-                .into_iter()
-                .map(|error| error.cause)
+            (outcome.status, outcome.message) = match self.loading.on_error {
+                _ if self.has_failed => (Status::Failed, Some(first.cause.clone())),
+                OnError::Skip => (Status::Partial, Some(format!("{skipped}; {}", first.cause))),
+                _ => (Status::Failed, Some(format!("{}; {skipped}", first.cause))),
+            };
+            (outcome.place, outcome.skipped) = (first.place, self.skipped);
+            let errors = self.first_errors.into_iter().map(|error| error.cause);
+            outcome.errors = errors
+                .filter(|_| self.skipped > 1 || outcome.status == Status::Partial)
                 .collect();
         }
-        outcome
+        outcome.add_to_message(note.filter(|_| !self.has_failed));
+        for url in self.stand_ins {
+            outcome.add_to_message(Some(format!(
+                "the context <{url}> could not be fetched, so a short built-in stand-in was used"
+            )));
+        }
+        Outcome {
+            warnings: self.lint.into_warnings(),
+            columns: self.columns,
+            missing_context: self.missing_context,
+            ..outcome
+        }
     }
 
     fn name(&mut self, written: &GraphName) -> Result<GraphName> {
@@ -182,7 +222,8 @@ impl<'a> Collector<'a> {
     }
 }
 
-fn check_terms(quad: &Quad) -> Result<(), String> {
+/// Says why a quad is not valid RDF, if it is not.
+pub fn check_terms(quad: &Quad) -> Result<(), String> {
     let iri = |iri: &str| match oxiri::Iri::parse(iri) {
         Ok(_) => Ok(()),
         Err(error) => Err(format!("<{iri}> is not a valid IRI: {error}")),

@@ -7,7 +7,7 @@ use std::io::{self, BufReader, Read};
 use valise_extractors::Limits;
 use valise_rdf::outcome::TextPosition;
 
-use super::compression::Content;
+use super::content::Content;
 use super::error::PositionTracker;
 use super::xml_text::xml_text;
 

@@ -1,14 +1,19 @@
 //! Which folders are sinks, which files in them hold data, and how those are read and written.
 
+mod archive;
 mod collector;
 mod compression;
+mod content;
 mod error;
 mod excerpt;
 mod fetch_record;
+mod heading;
 mod hints;
 mod json_ld;
+mod json_salvage;
 mod load;
 mod options;
+mod patch;
 mod properties;
 mod rdf_xml;
 mod splitter;
@@ -17,18 +22,25 @@ mod sqlite_image;
 mod syntax;
 mod turtle;
 mod write;
+mod write_out;
 mod xml_check;
 mod xml_root;
 mod xml_text;
 
-pub use compression::{Compression, decompression_limit};
+pub use archive::is_packed;
+pub use collector::check_terms;
+pub use compression::Compression;
+pub use content::decompression_limit;
 pub use excerpt::excerpt;
 pub use fetch_record::{FetchRecord, fetched_file};
+pub use heading::Heading;
+pub(crate) use heading::read_heading;
 pub use load::{load, parse_output};
-pub use options::{LoadSettings, SinkOptions};
+pub use options::{Context, LoadSettings, OnError, SinkOptions, TableSettings};
+pub use patch::{Changes, Patch, is_generated_label, stable_label};
 pub use properties::{NAMESPACE, SinkProperty, VIRTUOSO};
 pub use syntax::Syntax;
-pub use write::RdfWriter;
+pub use write_out::{serialize, write_out};
 pub use xml_root::root_attribute;
 
 use valise_drive::DrivePath;

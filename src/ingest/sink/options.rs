@@ -3,10 +3,11 @@
 use oxrdf::NamedNode;
 use serde::{Deserialize, Serialize};
 use valise_drive::{DrivePath, Property, Reader};
+use valise_extractors::TableOptions;
 
 use super::properties::sink_properties;
 use super::{FetchRecord, SinkProperty, Syntax};
-use crate::address::BaseUrl;
+use crate::address::{self, BaseUrl};
 
 #[derive(Default)]
 pub struct SinkOptions {
@@ -16,27 +17,82 @@ pub struct SinkOptions {
     /// The fetch record, if any. A fetched file is loaded even outside a sink.
     pub fetched: Option<FetchRecord>,
     skip_errors: bool,
-    renames: Vec<(String, String)>,
+    pub renames: Vec<(String, String)>,
+    tables: TableSettings,
+    /// The URLs of JSON-LD contexts, each with the file on the drive to read in its place.
+    pub contexts: Vec<(String, DrivePath)>,
+}
+
+/// What a load does about a syntax error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum OnError {
+    Stop,
+    /// It skips the statement, and the file counts as partial.
+    Skip,
+    /// It reads all that it can, and the file counts as failed.
+    Salvage,
+}
+
+#[derive(Clone, Debug, Default, Hash, Serialize, Deserialize)]
+pub struct TableSettings {
+    /// The value of `columnTypes`, if it is set.
+    pub are_typed: Option<bool>,
+    pub namespace: Option<String>,
+    /// What follows the media type that the file came with, which may name a charset.
+    pub type_parameters: String,
+}
+
+/// A JSON-LD context that a file refers to.
+#[derive(Clone, Debug, Hash, Serialize, Deserialize)]
+pub struct Context {
+    pub url: String,
+    /// Its final URL and its text, or `None` if the built-in stand-in must do.
+    pub document: Option<(String, String)>,
+}
+
+impl TableSettings {
+    pub fn options(&self) -> TableOptions<'_> {
+        TableOptions {
+            are_typed: self.are_typed != Some(false),
+            namespace: self.namespace.as_deref(),
+        }
+    }
+
+    pub fn with_declared_type(self, declared_type: Option<&str>) -> Self {
+        let parameters = declared_type.and_then(|declared| declared.split_once(';'));
+        Self {
+            type_parameters: parameters.unwrap_or_default().1.to_owned(),
+            ..self
+        }
+    }
 }
 
 /// The settings that a worker needs to load a file.
 #[derive(Clone, Debug, Hash, Serialize, Deserialize)]
 pub struct LoadSettings {
     pub syntax: Syntax,
-    pub skip_errors: bool,
+    pub on_error: OnError,
     /// Graph name prefixes, each with its replacement.
     pub renames: Vec<(String, String)>,
     /// The server whose graph names are reserved, if any.
     pub server: Option<BaseUrl>,
+    pub tables: TableSettings,
+    /// Whether JSON is converted as a tree even if it has a JSON-LD context.
+    pub is_generic: bool,
+    /// The JSON-LD contexts found so far, or `None` if the caller cannot look for any.
+    pub contexts: Option<Vec<Context>>,
 }
 
 impl LoadSettings {
     pub fn plain(syntax: Syntax) -> Self {
         Self {
             syntax,
-            skip_errors: false,
+            on_error: OnError::Stop,
             renames: Vec::new(),
             server: None,
+            tables: TableSettings::default(),
+            is_generic: false,
+            contexts: None,
         }
     }
 }
@@ -100,12 +156,29 @@ impl SinkOptions {
         }
     }
 
-    pub fn load_settings(&self, syntax: Syntax, server: &BaseUrl) -> LoadSettings {
+    pub fn tables(&self, declared_type: Option<&str>) -> TableSettings {
+        self.tables.clone().with_declared_type(declared_type)
+    }
+
+    /// Returns the settings for loading a stored file.
+    pub fn load_settings(
+        &self,
+        syntax: Syntax,
+        declared_type: Option<&str>,
+        server: &BaseUrl,
+    ) -> LoadSettings {
         LoadSettings {
             syntax,
-            skip_errors: self.skip_errors,
+            on_error: if self.skip_errors {
+                OnError::Skip
+            } else {
+                OnError::Salvage
+            },
             renames: self.renames.clone(),
             server: Some(server.clone()),
+            tables: self.tables(declared_type.filter(|_| syntax.is_converted())),
+            is_generic: false,
+            contexts: Some(Vec::new()),
         }
     }
 
@@ -125,6 +198,31 @@ impl SinkOptions {
             SinkProperty::Sponger => self.no_extraction = !is_on()?,
             SinkProperty::Fetch => self.fetched = FetchRecord::parse(value),
             SinkProperty::SkipErrors => self.skip_errors = is_on()?,
+            SinkProperty::ColumnTypes => self.tables.are_typed = Some(is_on()?),
+            SinkProperty::Columns if value.is_empty() => self.tables.namespace = None,
+            // A name must be valid after it, which it is not after a port.
+            SinkProperty::Columns => {
+                self.tables.namespace = Some(iri(&format!("{value}%20a")).and(iri(value))?)
+            }
+            SinkProperty::Contexts => {
+                let words: Vec<_> = value.split_whitespace().collect();
+                let wrong = || {
+                    "the value must be pairs: a context's URL, then a path such as /DAV/home/demo/context.jsonld".to_owned()
+                };
+                let (pairs, []) = words.as_chunks() else {
+                    return Err(wrong());
+                };
+                let path = |text: &str| {
+                    address::decode_path(text)
+                        .ok()
+                        .map(|file| file.path)
+                        .filter(|path| path.owner().is_some())
+                };
+                let pairs = pairs
+                    .iter()
+                    .map(|[url, file]| Ok((iri(url)?, path(file).ok_or_else(wrong)?)));
+                self.contexts = pairs.collect::<Result<_, String>>()?;
+            }
             SinkProperty::RenameGraphs => {
                 let words: Vec<_> = value.split_whitespace().collect();
                 let (pairs, []) = words.as_chunks() else {

@@ -14,16 +14,22 @@ pub enum SinkProperty {
     Sponger,
     SkipErrors,
     RenameGraphs,
+    ColumnTypes,
+    Columns,
+    Contexts,
     /// A [`super::FetchRecord`], which only the server sets.
     Fetch,
 }
 
 /// The namespace and name of each property, in the order of [`SinkProperty`].
-const NAMES: [(SinkProperty, &str, &str); 5] = [
+const NAMES: [(SinkProperty, &str, &str); 8] = [
     (SinkProperty::Graph, VIRT, "rdf_graph"),
     (SinkProperty::Sponger, VIRT, "rdf_sponger"),
     (SinkProperty::SkipErrors, NAMESPACE, "skipErrors"),
     (SinkProperty::RenameGraphs, NAMESPACE, "renameGraphs"),
+    (SinkProperty::ColumnTypes, NAMESPACE, "columnTypes"),
+    (SinkProperty::Columns, NAMESPACE, "columns"),
+    (SinkProperty::Contexts, NAMESPACE, "contexts"),
     (SinkProperty::Fetch, NAMESPACE, "fetch"),
 ];
 

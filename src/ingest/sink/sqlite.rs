@@ -33,6 +33,7 @@ struct Table {
     /// The columns of the primary key, if there is one.
     key: Vec<String>,
     has_rowid: bool,
+    has_own_collation: bool,
 }
 
 /// Converts a database, and returns a note about any views and virtual tables that were skipped.
@@ -64,6 +65,7 @@ fn map(database: &Connection, base: &str, emit: Emit<'_>) -> Result<Option<Strin
                     .map(|column| column.0))
                 .collect(),
                 has_rowid: !without_rowid,
+                has_own_collation: !pairs(database, OWN_COLLATIONS, &name)?.is_empty(),
                 name,
             }),
         }
@@ -78,6 +80,9 @@ fn map(database: &Connection, base: &str, emit: Emit<'_>) -> Result<Option<Strin
 
 const COLUMNS: &str = "SELECT name, upper(type) FROM pragma_table_xinfo(?1)";
 const KEY: &str = "SELECT name, type FROM pragma_table_xinfo(?1) WHERE pk ORDER BY pk";
+const OWN_COLLATIONS: &str =
+    "SELECT i.name, c.coll FROM pragma_index_list(?1) i, pragma_index_xinfo(i.name) c
+    WHERE upper(c.coll) NOT IN ('BINARY', 'NOCASE', 'RTRIM')";
 
 fn pairs(
     database: &Connection,
@@ -133,7 +138,11 @@ fn map_references(
         let equalities = reference.iter().enumerate().map(|(index, part)| {
             let to = part.3.as_ref().or(target.key.get(index))?;
             let exists = |(name, _): &(String, _)| name.eq_ignore_ascii_case(to);
-            let equality = format!("r.{} = t.{}", quoted(to), quoted(&part.2));
+            let equality = match target.has_own_collation {
+                // The index is in an order that only the application knows, so it cannot be searched.
+                true => format!("r.{} = t.{} COLLATE BINARY", quoted(to), quoted(&part.2)),
+                false => format!("r.{} = t.{}", quoted(to), quoted(&part.2)),
+            };
             target.columns.iter().any(exists).then_some(equality)
         });
         let Some(equalities) = equalities.collect::<Option<Vec<_>>>() else {
@@ -218,6 +227,9 @@ fn literal(value: ValueRef<'_>, declared: &str) -> Option<Literal> {
         }
         ValueRef::Real(infinite) => infinite.into(),
         ValueRef::Text(bytes) if let Ok(text) = str::from_utf8(bytes) => {
+            if let Some(number) = number_literal(text, declared) {
+                return Some(number);
+            }
             let is_temporal = declared.starts_with("DATE") || declared.starts_with("TIME");
             (is_temporal.then(|| temporal_literal(text)).flatten()).unwrap_or_else(|| text.into())
         }
@@ -225,6 +237,22 @@ fn literal(value: ValueRef<'_>, declared: &str) -> Option<Literal> {
             Literal::new_typed_literal(hex::encode_upper(bytes), xsd::HEX_BINARY)
         }
     })
+}
+
+/// Reads the numbers that SQLite can hold only as text: exact decimals, and NaN.
+fn number_literal(text: &str, declared: &str) -> Option<Literal> {
+    let digits = text.strip_prefix('-').unwrap_or(text).replacen('.', "", 1);
+    let datatype = match text {
+        "NaN" if declared.starts_with("DOUBLE") => xsd::DOUBLE,
+        _ if declared.starts_with("DECIMAL")
+            && !digits.is_empty()
+            && digits.bytes().all(|byte| byte.is_ascii_digit()) =>
+        {
+            xsd::DECIMAL
+        }
+        _ => return None,
+    };
+    Some(Literal::new_typed_literal(text, datatype))
 }
 
 fn temporal_literal(text: &str) -> Option<Literal> {

@@ -46,6 +46,9 @@ impl MappedDatabase {
         let mut database = Connection::open_in_memory()?;
         // SAFETY: only the connection holds the bytes, and it closes before this borrow ends.
         let bytes = unsafe { slice::from_raw_parts(self.start.cast(), self.length) };
+        // An application may define its own collations. Rows are only scanned and matched, never
+        // sorted, so any order will do.
+        database.collation_needed(|database, name| database.create_collation(name, str::cmp))?;
         database.deserialize_bytes(MAIN_DB, bytes)?;
         database.set_db_config(DbConfig::SQLITE_DBCONFIG_DEFENSIVE, true)?;
         database.set_db_config(DbConfig::SQLITE_DBCONFIG_TRUSTED_SCHEMA, false)?;

@@ -22,8 +22,9 @@ pub enum Syntax {
     NQuads,
     /// RDF/XML or Turtle, detected from the content.
     XmlOrTurtle,
-    /// An archive, whose RDF members are loaded.
+    /// These two are archives, whose RDF members are loaded.
     Zip,
+    Tar,
     Csv,
     Tsv,
     Xlsx,
@@ -66,6 +67,7 @@ const SYNTAXES: &[SyntaxInfo] = syntaxes! {
     NQuads, "N-Quads", ["nq", "nquads"], ["application/n-quads", "text/x-nquads"];
     XmlOrTurtle, "RDF/XML or Turtle", ["owl"], ["application/rdf+xml"];
     Zip, "a zip archive", ["zip"], ["application/zip", "application/x-zip-compressed"];
+    Tar, "a tar archive", ["tar", "tgz", "tbz", "tbz2", "txz", "tzst"], ["application/x-tar"];
     Csv, "CSV", ["csv"], ["text/csv"];
     Tsv, "TSV", ["tsv", "tab"], ["text/tab-separated-values"];
     Xlsx, "a workbook", ["xlsx", "xlsm"],
@@ -151,6 +153,9 @@ impl Syntax {
     pub(super) fn detect(self, mut content: impl Read) -> io::Result<Self> {
         Ok(match self {
             Self::Xml if has_rdf_root(&mut content) => Self::RdfXml,
+            Self::Json if super::json_ld::has_context(compression::text(&mut content)?) => {
+                Self::JsonLd
+            }
             Self::XmlOrTurtle => match looks_like_xml(compression::text(content)?)? {
                 true => Self::RdfXml,
                 false => Self::Turtle,
@@ -192,7 +197,11 @@ impl Syntax {
 
     /// Returns whether the syntax is a table or a tree, which is converted to RDF.
     pub fn is_converted(self) -> bool {
-        self.format().is_none() && self != Self::Zip
+        self.format().is_none() && !self.is_archive()
+    }
+
+    pub fn is_archive(self) -> bool {
+        matches!(self, Self::Zip | Self::Tar)
     }
 
     pub fn media_type(self) -> &'static str {

@@ -51,7 +51,10 @@ pub(super) fn read(text: impl Read, format: RdfFormat, collector: &mut Collector
     let (mut text, mut bounds) = (Vec::new(), vec![0]);
     loop {
         let start = text.len();
-        let mut end = statements.read(&mut text, MAX_BUFFERED_BYTES)?;
+        let mut end = match statements.read(&mut text, MAX_BUFFERED_BYTES) {
+            Ok(end) => end,
+            Err(error) => return document.load_batch(&text, &bounds).and(Err(error.into())),
+        };
         if !matches!(end, Terminator::Open | Terminator::Unfinished) {
             bounds.push(text.len());
         }

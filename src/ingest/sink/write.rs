@@ -4,23 +4,78 @@ use std::io::{self, Write};
 
 use oxrdf::vocab::rdf;
 use oxrdf::{GraphName, NamedNode, NamedOrBlankNode, Quad, Term};
-use oxrdfio::{RdfFormat, WriterQuadSerializer};
+use oxrdfio::{RdfFormat, RdfSerializer, WriterQuadSerializer};
 use valise_rdf::{vocab, xml};
 
-pub struct RdfWriter<W: Write> {
-    serializer: WriterQuadSerializer<W>,
+use super::Heading;
+
+pub(super) struct RdfWriter<W: Write> {
+    serializer: WriterQuadSerializer<WithComments<W>>,
     format: RdfFormat,
     /// The file's IRI.
     iri: NamedNode,
 }
 
+/// Puts comments after the XML declaration, which is the first thing to end with `>`.
+struct WithComments<W> {
+    output: W,
+    comments: String,
+}
+
+impl<W: Write> Write for WithComments<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let end = (!self.comments.is_empty()).then(|| memchr::memchr(b'>', bytes));
+        let Some(end) = end.flatten() else {
+            return self.output.write(bytes);
+        };
+        self.output.write_all(&bytes[..=end])?;
+        write!(
+            self.output,
+            "\n{}",
+            std::mem::take(&mut self.comments).trim_end()
+        )
+        .map(|()| end + 1)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.output.flush()
+    }
+}
+
 impl<W: Write> RdfWriter<W> {
-    pub fn new(output: W, format: RdfFormat, iri: NamedNode) -> Self {
-        Self {
-            serializer: vocab::serializer(format).for_writer(output),
+    pub fn new(
+        mut output: W,
+        format: RdfFormat,
+        iri: NamedNode,
+        heading: &Heading,
+    ) -> io::Result<Self> {
+        let (is_xml, mut comments) = (format == RdfFormat::RdfXml, heading.comments.clone());
+        if !is_xml {
+            output.write_all(std::mem::take(&mut comments).as_bytes())?;
+        }
+        let mut serializer = match heading.prefixes.is_empty() {
+            true => vocab::serializer(format),
+            false => RdfSerializer::from_format(format),
+        };
+        for (name, namespace) in &heading.prefixes {
+            match namespace
+                .strip_prefix(iri.as_str())
+                .filter(|rest| rest.starts_with('#'))
+            {
+                // The serializer takes only absolute IRIs, which would not follow a move.
+                Some(own) if !is_xml => writeln!(output, "@prefix {name}: <{own}> .")?,
+                _ => {
+                    serializer = serializer
+                        .with_prefix(name, namespace)
+                        .map_err(io::Error::other)?
+                }
+            }
+        }
+        Ok(Self {
+            serializer: serializer.for_writer(WithComments { output, comments }),
             format,
             iri,
-        }
+        })
     }
 
     /// Writes a quad. Where the syntax allows, the file's own IRIs are written as relative, so that
@@ -74,6 +129,6 @@ impl<W: Write> RdfWriter<W> {
     }
 
     pub fn finish(self) -> io::Result<W> {
-        self.serializer.finish()
+        Ok(self.serializer.finish()?.output)
     }
 }

@@ -9,7 +9,7 @@ use quick_xml::Reader;
 use quick_xml::events::{BytesStart, Event};
 use valise_extractors::Limits;
 
-use super::compression::Content;
+use super::content::Content;
 use super::error::{LoadError, PositionTracker, ReadError, Result};
 use super::hints;
 use super::xml_text::xml_text;
@@ -17,6 +17,10 @@ use super::xml_text::xml_text;
 #[derive(Default)]
 pub(super) struct Findings {
     pub has_bad_language: bool,
+    /// Why the XML is malformed, and at which offset.
+    pub fault: Option<(String, u64)>,
+    /// How much of the text is safe to parse.
+    pub sound_bytes: u64,
 }
 
 pub(super) fn check_xml(content: &mut Content<'_>, limits: &Limits) -> Result<Findings> {
@@ -24,6 +28,7 @@ pub(super) fn check_xml(content: &mut Content<'_>, limits: &Limits) -> Result<Fi
     let mut reader = Reader::from_reader(BufReader::new(xml_text(content.open()?)?));
     let (mut buffer, mut entities) = (Vec::new(), Entities::default());
     let (mut open_elements, mut has_root, mut findings) = (0_u64, false, Findings::default());
+    let (mut is_refused, mut checked) = (false, 0);
     let (cause, offset) = loop {
         buffer.clear();
         let event = reader.read_event_into(&mut buffer);
@@ -33,6 +38,7 @@ pub(super) fn check_xml(content: &mut Content<'_>, limits: &Limits) -> Result<Fi
             Ok(Event::DocType(declarations)) => entities.declare(&declarations),
             Ok(Event::GeneralRef(name)) => entities.expand(&format!("&{};", &*name)),
             Ok(Event::Start(root)) if !has_root && is_owl_xml(&root) => {
+                is_refused = true;
                 break (format!("it is OWL/XML; {}", hints::OTHER_OWL), here);
             }
             Ok(Event::Start(element) | Event::Empty(element)) => {
@@ -48,7 +54,12 @@ pub(super) fn check_xml(content: &mut Content<'_>, limits: &Limits) -> Result<Fi
                 );
             }
             Ok(Event::Eof) if !has_root => break ("there is no XML element in it".into(), 0),
-            Ok(Event::Eof) => return Ok(findings),
+            Ok(Event::Eof) => {
+                return Ok(Findings {
+                    sound_bytes: u64::MAX,
+                    ..findings
+                });
+            }
             Ok(_) => {}
             Err(quick_xml::Error::Io(error)) => {
                 return Err(io::Error::new(error.kind(), error).into());
@@ -66,11 +77,20 @@ pub(super) fn check_xml(content: &mut Content<'_>, limits: &Limits) -> Result<Fi
         if entities.expanded > size.saturating_mul(ratio).max(limits.entity_floor) {
             let cause =
                 format!("its entities expand past the limit of {ratio} times the file's size");
+            is_refused = true;
             break (cause, here);
         }
+        checked = here;
     };
     drop(reader);
-    Err(error_at(cause, content, offset))
+    match is_refused {
+        true => Err(error_at(cause, content, offset)),
+        false => Ok(Findings {
+            fault: Some((cause, offset)),
+            sound_bytes: checked,
+            ..findings
+        }),
+    }
 }
 
 /// Builds an error with the line and column of `offset`, since the parsers report only byte

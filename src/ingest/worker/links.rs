@@ -17,7 +17,7 @@ const GRDDL: &str = "http://www.w3.org/2003/g/data-view#";
 /// A page with more links is rejected, because the server holds them all in memory.
 const MAX_LINKS: usize = 100_000;
 
-#[derive(Debug, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Hash, Serialize, Deserialize)]
 pub struct LinkSearch {
     /// The media type as it was served.
     pub media_type: String,
@@ -140,7 +140,10 @@ fn triples(
             content,
             essence,
             iri,
-            &LoadSettings::plain(syntax),
+            &LoadSettings {
+                is_generic: true,
+                ..LoadSettings::plain(syntax)
+            },
             limits,
             &mut keep,
         )?;

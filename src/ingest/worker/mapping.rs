@@ -4,14 +4,14 @@ use std::fs::File;
 use std::io;
 use std::ops::ControlFlow;
 
-use oxrdf::{GraphNameRef, QuadRef};
+use oxrdf::{GraphNameRef, NamedNodeRef, QuadRef};
 use spargebra::Query;
 use valise_extractors::Limits;
 use valise_query::{Dataset, MemoryStore, QueryError, Results};
 use valise_rdf::outcome::{Outcome, Status};
 
 use super::Mapping;
-use crate::sink::{self, Emit, LoadSettings, Syntax};
+use crate::sink::{self, Emit, LoadSettings, Syntax, TableSettings};
 
 /// Maps a file. The status is `Loaded` on success.
 pub fn map(
@@ -19,6 +19,7 @@ pub fn map(
     media_type: &str,
     iri: &str,
     mapping: &Mapping,
+    tables: &TableSettings,
     limits: &Limits,
     emit: Emit<'_>,
 ) -> io::Result<Outcome> {
@@ -26,7 +27,11 @@ pub fn map(
         let message = format!("the mapping {}: {cause}", mapping.name);
         Ok(Outcome::failed(media_type, message))
     };
-    let query = match mapping.query.clone().and_then(|text| parse(&text, iri)) {
+    let query = match mapping
+        .query
+        .clone()
+        .and_then(|text| parse_with(&text, iri, tables))
+    {
         Ok(query) => query,
         Err(cause) => return failed(&cause),
     };
@@ -35,8 +40,18 @@ pub fn map(
         generic.insert(quad);
         Ok(())
     };
-    let loading = LoadSettings::plain(generic_syntax(media_type));
-    let outcome = sink::load(content, media_type, iri, &loading, limits, &mut keep)?;
+    // A mapping that builds IRIs from cells would lose its rows to a column that turned out numeric.
+    let tables = TableSettings {
+        are_typed: tables.are_typed.or(Some(false)),
+        ..tables.clone()
+    };
+    let loading = LoadSettings {
+        tables,
+        is_generic: true,
+        ..LoadSettings::plain(generic_syntax(media_type))
+    };
+    let mut outcome = sink::load(content, media_type, iri, &loading, limits, &mut keep)?;
+    outcome.columns.clear();
     if outcome.status != Status::Loaded {
         return Ok(outcome);
     }
@@ -68,6 +83,11 @@ pub(super) fn generic_syntax(media_type: &str) -> Syntax {
 
 /// Parses a mapping, in which `<>` is the file and `:` is the prefix of its columns.
 pub fn parse(text: &str, iri: &str) -> Result<Query, String> {
-    valise_query::parse::query_with_prefixes(text, iri, &[("", &format!("{iri}#"))])
+    parse_with(text, iri, &TableSettings::default())
+}
+
+fn parse_with(text: &str, iri: &str, tables: &TableSettings) -> Result<Query, String> {
+    let columns = tables.options().namespace(NamedNodeRef::new_unchecked(iri));
+    valise_query::parse::query_with_prefixes(text, iri, &[("", &columns)])
         .map_err(|error| error.to_string())
 }

@@ -31,7 +31,7 @@ pub use previews::{Preview, has_thumbnail};
 pub use settings::WorkerSettings;
 pub use spawn::child_command;
 
-use crate::sink::{LoadSettings, Syntax};
+use crate::sink::{LoadSettings, Syntax, TableSettings};
 
 /// The hidden subcommand that a worker runs.
 pub const COMMAND: &str = "worker";
@@ -48,7 +48,7 @@ pub struct Task {
     kind: TaskKind,
 }
 
-#[derive(Debug, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Hash, Serialize, Deserialize)]
 pub enum TaskKind {
     /// Extracts metadata. `media_type` comes from the name and the upload, and the content may
     /// override it.
@@ -62,6 +62,7 @@ pub enum TaskKind {
         media_type: String,
         mapping: Mapping,
         in_sink: bool,
+        tables: TableSettings,
     },
     /// Parses the RDF that a program writes about a file of this type.
     ReadOutput {
@@ -78,6 +79,8 @@ pub enum TaskKind {
     },
     /// Returns [`Links`] instead of triples.
     Links(LinkSearch),
+    /// Returns a [`crate::sink::Heading`] instead of triples.
+    Heading(Syntax),
 }
 
 impl TaskKind {
@@ -89,6 +92,7 @@ impl TaskKind {
             | Self::Links(LinkSearch { media_type, .. })
             | Self::ReadOutput { media_type, .. } => media_type,
             Self::Load(loading) | Self::Check(loading) => loading.syntax.media_type(),
+            Self::Heading(syntax) => syntax.media_type(),
         }
     }
 

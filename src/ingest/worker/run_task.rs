@@ -37,6 +37,14 @@ pub fn run_task(
         frames::write_bytes(&mut parent, &links)?;
         return Ok(Outcome::new(Status::Extracted, task.media_type()));
     }
+    if let TaskKind::Heading(syntax) = task.kind {
+        let heading = sink::read_heading(content, &task.iri, syntax, &limits)?;
+        frames::write_bytes(
+            &mut parent,
+            &postcard::to_stdvec(&heading).map_err(io::Error::other)?,
+        )?;
+        return Ok(Outcome::new(Status::Extracted, task.media_type()));
+    }
     let mut output = Output {
         task,
         settings,
@@ -86,16 +94,18 @@ fn read(
         TaskKind::Load(loading) | TaskKind::Check(loading) => {
             sink::load(content, media_type, iri, loading, limits, emit)
         }
-        TaskKind::Map { mapping, .. } => {
-            mapping::map(content, media_type, iri, mapping, limits, emit)
-        }
+        TaskKind::Map {
+            mapping, tables, ..
+        } => mapping::map(content, media_type, iri, mapping, tables, limits, emit),
         TaskKind::ReadOutput { syntax, .. } => {
             Ok(match sink::parse_output(content, *syntax, iri, emit)? {
                 Some(cause) => Outcome::failed(media_type, cause),
                 None => Outcome::new(Status::Loaded, media_type),
             })
         }
-        TaskKind::Derive { .. } | TaskKind::Links(_) => unreachable!("it gives no triples"),
+        TaskKind::Derive { .. } | TaskKind::Links(_) | TaskKind::Heading(_) => {
+            unreachable!("it gives no triples")
+        }
         TaskKind::Extract {
             switched_off,
             served_type,

@@ -68,7 +68,13 @@ impl Mirror {
             target.url
         );
         let mirror = Self {
-            pipeline: Pipeline::new(Arc::clone(&drive), base, folder.join("extracted"), workers)?,
+            pipeline: Pipeline::new(
+                Arc::clone(&drive),
+                base,
+                folder.join("extracted"),
+                workers,
+                None,
+            )?,
             state: MirrorState::open(&folder.join("state.sqlite"))?,
             drive,
             user,

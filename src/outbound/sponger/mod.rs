@@ -1,6 +1,7 @@
 //! The Sponger stores web resources as files, which the indexer then reads like any others.
 
 mod caching;
+mod contexts;
 mod links;
 mod naming;
 mod refresh;
@@ -17,6 +18,7 @@ use valise_ingest::address::{self, BaseUrl};
 use valise_ingest::sink;
 use valise_rdf::outcome::Status;
 
+pub use contexts::context_fetcher;
 pub use refresh::StoredCopy;
 pub use request::{FetchMethod, SpongeRequest, TargetGraph, headers};
 pub use resolvers::Resolvers;

@@ -4,8 +4,10 @@ use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use url::Url;
 use valise_drive::{
-    Caller, DriveError, Edit, Location, NewBlob, NewFile, Resource, Rewrite, WriteAction,
+    Caller, DriveError, Edit, Location, NewBlob, NewContent, NewFile, Resource, Rewrite,
+    WriteAction,
 };
+use valise_indexer::NewUpload;
 use valise_ingest::address;
 use valise_ingest::registry::{Registry, Secrets};
 use valise_ingest::sink::{self, FetchRecord, SinkProperty, Syntax};
@@ -127,7 +129,11 @@ impl<'a> RefreshJob<'a> {
         };
         has_method
             && self.request.headers.is_empty()
-            && record.blob.as_ref() == file.content.as_ref().map(|content| &content.blob)
+            && record.blob.as_ref()
+                == file
+                    .content
+                    .as_ref()
+                    .and_then(|content| Some(&content.if_written()?.blob))
     }
 
     fn is_fresh(&self, old: &StoredCopy) -> bool {
@@ -185,7 +191,9 @@ impl<'a> RefreshJob<'a> {
         let is_unchanged = |old: &&StoredCopy| {
             let content = old.file.content.as_ref();
             content.is_some_and(|content| {
-                content.blob == blob.id && content.declared_type == declared_type
+                content.blob == blob.id
+                    && content.patches == 0
+                    && content.declared_type == declared_type
             }) && old.record.blob == record.blob
                 && old.record.source == record.source
         };
@@ -211,7 +219,7 @@ impl<'a> RefreshJob<'a> {
             record.linked = self.fetchable(linked);
         }
         let _spooled = match syntax.filter(|_| self.old.is_some() && !record.is_unread) {
-            Some(syntax) => Some(self.check(&location, &blob, syntax)?),
+            Some(syntax) => Some(self.check(&location, &blob, syntax, declared_type.as_deref())?),
             None => None,
         };
         let file = NewFile {
@@ -308,8 +316,15 @@ impl<'a> RefreshJob<'a> {
         location: &Location,
         blob: &NewBlob,
         syntax: Syntax,
+        declared_type: Option<&str>,
     ) -> Result<valise_indexer::CheckedUpload<'a>> {
-        let checked = self.sponger.indexer.check(&location.path, blob, syntax)?;
+        let checked = self.sponger.indexer.check(&NewUpload {
+            path: &location.path,
+            blob,
+            syntax,
+            declared_type,
+            caller: self.caller,
+        })?;
         match (checked.outcome.status, &checked.outcome.message) {
             (Status::Failed, Some(cause)) => Err(fetch::failure(&self.requested, cause)),
             _ => Ok(checked),
@@ -352,7 +367,7 @@ impl<'a> RefreshJob<'a> {
             rewrites.push(Rewrite {
                 location: self.folder.path.child(old.file.path.name())?,
                 expected: old.file.content.clone(),
-                file: None,
+                new: NewContent::Deleted,
                 folder: None,
             });
         }
@@ -360,10 +375,10 @@ impl<'a> RefreshJob<'a> {
         rewrites.push(Rewrite {
             location,
             expected: present.and_then(|file| file.content),
-            file: Some(file),
+            new: NewContent::Fetched(file),
             folder: Some(self.folder.clone()),
         });
-        match drive.rewrite(WriteAction::plain(self.caller), rewrites) {
+        match drive.rewrite(WriteAction::plain(self.caller), rewrites, |_| Ok(())) {
             Ok(mut written) => Ok(StoredCopy {
                 file: written.remove(0),
                 record,

@@ -9,6 +9,7 @@ use crate::vocab::RDF_NAMESPACE;
 
 /// This vocabulary gains terms every few months, so only likely typos are reported for it.
 const SCHEMA_ORG: &str = "http://schema.org/";
+const SECURE_SCHEMA_ORG: &str = "https://schema.org/";
 const MAX_TYPO_DISTANCE: usize = 2;
 /// Longer terms are not checked, because edit distance costs the product of the lengths.
 const MAX_TERM_BYTES: usize = 200;
@@ -38,10 +39,17 @@ pub fn check_term(term: &str) -> Option<String> {
     if term.len() > MAX_TERM_BYTES {
         return None;
     }
-    let mut own = (VOCABULARIES.iter())
-        .filter_map(|vocabulary| Some((vocabulary, term.strip_prefix(vocabulary.namespace)?)));
+    // schema.org publishes its terms under both schemes.
+    let secure = term.strip_prefix(SECURE_SCHEMA_ORG);
+    let mut own = (VOCABULARIES.iter()).filter_map(|vocabulary| {
+        Some((
+            vocabulary,
+            term.strip_prefix(vocabulary.namespace)
+                .or(secure.filter(|_| vocabulary.namespace == SCHEMA_ORG))?,
+        ))
+    });
     if let Some((vocabulary, name)) = own.next() {
-        let (nearest, namespace) = (vocabulary.suggest(name)?, vocabulary.namespace);
+        let (nearest, namespace) = (vocabulary.suggest(name)?, &term[..term.len() - name.len()]);
         return Some(format!(
             "<{term}> is not defined in its vocabulary; the nearest term is <{namespace}{nearest}>"
         ));

@@ -122,16 +122,33 @@ impl Batch<'_> {
         family: &mut GraphFamily,
         name: &[u8],
     ) -> Result<GraphId> {
-        let prefix = [&self.tables.hash(name)[..], &family.main.to_be_bytes()].concat();
-        let next = (self.tables.named).get_greater_than_or_equal_to(&self.txn, &prefix)?;
-        if let Some(graph) = next.and_then(|(key, _)| key.strip_prefix(prefix.as_slice())) {
-            return Ok(GraphId::from_be_bytes(to_array(graph)?));
+        if let Some(graph) = self.find_graph(family, Some(name))? {
+            return Ok(graph);
         }
         let graph = self.index.new_graph();
         family.named.insert(graph);
         self.grow_graph(graph, 0)?;
         self.insert_name(graph, family.main, name)?;
         Ok(graph)
+    }
+
+    /// Returns the family's graph with this name, or without a name, its main graph.
+    pub(super) fn find_graph(
+        &self,
+        family: &GraphFamily,
+        name: Option<&[u8]>,
+    ) -> Result<Option<GraphId>> {
+        let Some(name) = name else {
+            return Ok(Some(family.main));
+        };
+        // The main graph may be listed under the same name.
+        let prefix = [&self.tables.hash(name)[..], &family.main.to_be_bytes()].concat();
+        let main = [&prefix[..], &family.main.to_be_bytes()].concat();
+        let next = (self.tables.named).get_greater_than(&self.txn, &main)?;
+        let graph = next.and_then(|(key, _)| key.strip_prefix(prefix.as_slice()));
+        graph
+            .map(|graph| to_array(graph).map(GraphId::from_be_bytes))
+            .transpose()
     }
 
     /// Stores an encoded term under the next id.

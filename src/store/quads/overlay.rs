@@ -1,11 +1,12 @@
 //! A view of the index with an update's changes so far. The changes stay in memory, and reach the
-//! index only through the files that the update rewrites.
+//! index only through the files that the update writes.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use oxrdf::{Graph, NamedNode, Term, Triple, TripleRef};
 use roaring::RoaringBitmap;
+use rustc_hash::FxHashMap;
 use valise_rdf::terms;
 use valise_system::budget;
 
@@ -29,6 +30,7 @@ pub struct Changes {
     added: BTreeMap<GraphId, Graph>,
     /// The names of the graphs that are not stored. Their ids count down from the maximum.
     new: Vec<NamedNode>,
+    new_by_name: FxHashMap<String, RoaringBitmap>,
 }
 
 impl<'a> Overlay<'a> {
@@ -72,7 +74,9 @@ impl<'a> Overlay<'a> {
                 .or_default()
                 .extend(terms);
         }
-        let added = (self.changes.added.iter_mut()).filter(|(graph, _)| graphs.contains(**graph));
+        let span = graphs.min().unwrap_or(0)..=graphs.max().unwrap_or(0);
+        let added =
+            (self.changes.added.range_mut(span)).filter(|(graph, _)| graphs.contains(**graph));
         Ok(added.fold(!holders.is_empty(), |had, (_, added)| {
             added.remove(triple) || had
         }))
@@ -127,6 +131,42 @@ impl<'a> Overlay<'a> {
         Ok(())
     }
 
+    /// Returns the graphs that differ from the stored ones.
+    pub fn changed_graphs(&self) -> RoaringBitmap {
+        let added = self
+            .changes
+            .added
+            .iter()
+            .filter(|(_, triples)| !triples.is_empty());
+        let removed = self
+            .changes
+            .removed
+            .iter()
+            .filter(|(_, triples)| !triples.is_empty());
+        let graphs = added
+            .map(|(graph, _)| *graph)
+            .chain(removed.map(|(graph, _)| *graph));
+        RoaringBitmap::from_iter(graphs) | &self.changes.cleared
+    }
+
+    pub fn cleared_graphs(&self) -> &RoaringBitmap {
+        &self.changes.cleared
+    }
+
+    /// Returns the triples that were removed from a graph one by one.
+    pub fn removed(&self, graph: GraphId) -> impl Iterator<Item = Result<Triple>> {
+        self.changes
+            .removed
+            .get(&graph)
+            .into_iter()
+            .flatten()
+            .map(|terms| self.snapshot.triple(*terms))
+    }
+
+    pub fn added(&self, graph: GraphId) -> impl Iterator<Item = TripleRef<'_>> {
+        self.changes.added.get(&graph).into_iter().flatten()
+    }
+
     pub fn name(&self, graph: GraphId) -> Result<NamedNode> {
         (self.changes.name(graph).cloned()).map_or_else(|| self.snapshot.name(graph), Ok)
     }
@@ -153,8 +193,13 @@ impl<'a> Overlay<'a> {
 
 impl Changes {
     pub fn new_graph(&mut self, name: NamedNode) -> GraphId {
+        let graph = new_id(self.new.len());
+        self.new_by_name
+            .entry(name.as_str().to_owned())
+            .or_default()
+            .insert(graph);
         self.new.push(name);
-        new_id(self.new.len() - 1)
+        graph
     }
 
     /// Adds a triple that is not stored in the graph, and returns whether it was new.
@@ -191,8 +236,7 @@ impl Changes {
     }
 
     pub fn graphs_named(&self, name: &str) -> RoaringBitmap {
-        let named = self.new.iter().enumerate().filter(|(_, new)| *new == name);
-        named.map(|(number, _)| new_id(number)).collect()
+        self.new_by_name.get(name).cloned().unwrap_or_default()
     }
 
     /// Returns the added triples that match, each with its graph.

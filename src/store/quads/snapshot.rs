@@ -9,6 +9,7 @@ use siphasher::sip128::Hasher128;
 use valise_rdf::terms;
 
 use super::keys::GRAPH_BYTES;
+use super::patch::edition_key;
 use super::{GraphId, Index, IndexError, Result, Tables, TermId, ids, read_number, to_array};
 
 /// A read transaction. Keep it short: while it is open, its pages cannot be reused and the file
@@ -88,13 +89,14 @@ impl Snapshot {
         quads.map(|quad| self.term(quad?.terms[2])).collect()
     }
 
-    /// Returns a keyed hash that changes with the set of graphs or their names, without revealing
+    /// Returns a keyed hash that changes with the graphs or their names, without revealing
     /// their ids.
     pub fn digest(&self, graphs: &RoaringBitmap) -> Result<[u8; 16]> {
         let mut hasher = self.tables.hasher;
         for graph in graphs {
             let listing = self.tables.names.get(&self.txn, &graph.to_be_bytes())?;
-            (graph, listing).hash(&mut hasher);
+            let edition = read_number(self.tables.numbers, &self.txn, &edition_key(graph))?;
+            (graph, listing, edition).hash(&mut hasher);
         }
         Ok(hasher.finish128().as_bytes())
     }
@@ -116,6 +118,13 @@ impl Snapshot {
         let name = name.and_then(|listing| str::from_utf8(listing.get(GRAPH_BYTES..)?).ok());
         name.map(NamedNode::new_unchecked)
             .ok_or(IndexError::Damaged("a graph has no name"))
+    }
+
+    /// Returns the main graph of the family that a graph belongs to.
+    pub fn main_graph(&self, graph: GraphId) -> Result<GraphId> {
+        let listing = self.tables.names.get(&self.txn, &graph.to_be_bytes())?;
+        let main = listing.and_then(<[u8]>::first_chunk);
+        Ok(main.map_or(graph, |main| GraphId::from_be_bytes(*main)))
     }
 
     /// Returns the graphs with this name, whether or not the caller may read them.

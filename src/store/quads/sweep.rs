@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::cursor::Cursor;
-use super::keys::{self, KeyOrder, prefix_range};
+use super::keys::{self, KeyOrder, Quad, prefix_range};
+use super::patch::edition_key;
 use super::{Batch, GraphId, Index, Result, TermId, dictionary, edit, ids, read_number};
 
 pub(super) const SWEEP_FROM_KEY: &str = "doubtful_from";
@@ -71,24 +72,30 @@ impl Batch<'_> {
             quads.len() < limit
         })?;
         drop(keys);
-        let (count, mut terms) = (
-            quads.len(),
-            Vec::from_iter(quads.iter().flat_map(|quad| quad.terms)),
-        );
+        let count = quads.len();
+        self.remove_quads(quads)?;
+        if count < limit {
+            self.remove_name(graph)?;
+            self.tables
+                .sizes
+                .delete(&mut self.txn, &graph.to_be_bytes())?;
+            self.tables
+                .numbers
+                .delete(&mut self.txn, &edition_key(graph))?;
+        }
+        Ok(count)
+    }
+
+    /// Removes distinct quads, along with terms that become unused.
+    pub(super) fn remove_quads(&mut self, quads: Vec<Quad>) -> Result<()> {
+        let mut terms = Vec::from_iter(quads.iter().flat_map(|quad| quad.terms));
         keys::in_every_order(quads, |order, keys| {
             edit::remove(self.tables.quads(order), &mut self.txn, keys)
         })?;
         terms.retain(|term| !ids::is_inline(*term));
         terms.sort_unstable();
         terms.dedup();
-        self.remove_unused_terms(terms)?;
-        if count < limit {
-            self.remove_name(graph)?;
-            self.tables
-                .sizes
-                .delete(&mut self.txn, &graph.to_be_bytes())?;
-        }
-        Ok(count)
+        self.remove_unused_terms(terms)
     }
 
     /// Checks up to `limit` of the terms that may be unused, and removes those that are.

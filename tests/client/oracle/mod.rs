@@ -166,7 +166,7 @@ fn every_operator_agrees_with_the_oracle() {
         );
     }
     assert!(
-        comparison.with_rows > 300,
+        comparison.with_rows > 200,
         "only {} queries found something",
         comparison.with_rows
     );

@@ -67,10 +67,23 @@ pub fn file(
     let may_resume = ctx.header(IF_RANGE).is_none_or(|validator| {
         validator == tag || (date(IF_RANGE) == Some(modified) && is_unchanged_since(modified))
     });
-    let response = match may_resume {
-        _ if is_not_modified => exchange::empty(StatusCode::NOT_MODIFIED),
-        true => body_response(target, content, range(ctx, content.size)?)?,
-        false => body_response(target, content, None)?,
+    let response = match is_not_modified {
+        true => exchange::empty(StatusCode::NOT_MODIFIED),
+        false => {
+            let written =
+                (content.patches > 0).then(|| blocking(|| ctx.state.indexer.write_out(content)));
+            let written = written.transpose().map_err(|error| error.in_file(path))?;
+            let content = written.as_ref().unwrap_or(content);
+            body_response(
+                target,
+                content,
+                if may_resume {
+                    range(ctx, content.size)?
+                } else {
+                    None
+                },
+            )?
+        }
     };
     Ok(response
         .with(LAST_MODIFIED, dates::to_http(modified).unwrap_or_default())

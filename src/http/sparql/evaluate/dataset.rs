@@ -8,6 +8,7 @@ use spargebra::term::{NamedNode, NamedNodePattern};
 use valise_indexer::ReadExtent;
 use valise_query::parse::walk;
 use valise_query::{Dataset, TextSearch};
+use valise_rdf::vocab::{dcterms, schema};
 use valise_store::quads::{GraphSet, Overlay};
 
 use crate::exchange::Result;
@@ -56,6 +57,8 @@ pub struct DatasetNames {
     text_searches: Vec<TextSearch>,
     pub reads_default: bool,
     reads_listed: bool,
+    /// Whether it asks for the size or the checksum of files.
+    pub reads_sizes: bool,
 }
 
 impl DatasetNames {
@@ -80,6 +83,7 @@ impl DatasetNames {
             text_searches: TextSearch::all_in(pattern)?,
             reads_default: false,
             reads_listed: false,
+            reads_sizes: false,
         };
         walk::each_pattern(pattern, &mut |pattern, in_graph| match pattern {
             GraphPattern::Graph {
@@ -90,7 +94,10 @@ impl DatasetNames {
             }
             GraphPattern::Graph { .. } => names.reads_listed = true,
             GraphPattern::Bgp { patterns } => {
-                names.reads_default |= !in_graph && !patterns.is_empty()
+                names.reads_default |= !in_graph && !patterns.is_empty();
+                names.reads_sizes |= patterns.iter().any(|triple| {
+                    matches!(&triple.predicate, NamedNodePattern::NamedNode(iri) if [dcterms::EXTENT, schema::SHA256].contains(&iri.as_ref()))
+                });
             }
             GraphPattern::Path { .. } => names.reads_default |= !in_graph,
             _ => {}

@@ -3,10 +3,13 @@
 pub mod dataset;
 pub mod snapshot;
 
+use std::collections::BTreeSet;
+
 use http::Method;
 use oxrdf::Variable;
 use spargebra::Query;
 use spargebra::algebra::GraphPattern;
+use valise_ingest::address::GraphName;
 use valise_query::parse::{self, walk};
 use valise_query::{Results, ServiceResults};
 
@@ -61,6 +64,20 @@ pub fn prepare(
         .is_requested()
         .then(|| query.clone());
     let names = names_in(&mut query, request)?;
+    let described =
+        names
+            .all()
+            .filter_map(|name| match ctx.state.base.graph_name(name, ctx.host()) {
+                GraphName::Description(path) => Some(path),
+                _ => None,
+            });
+    // A file's description has its size and checksum only once its patches are written out.
+    let described = BTreeSet::from_iter(described);
+    if names.reads_sizes || !described.is_empty() {
+        ctx.state.indexer.settle_all(|file| {
+            file.readable_by(&ctx.caller) && (names.reads_sizes || described.contains(&file.path))
+        })?;
+    }
     if !fetch_options.is_requested() {
         return Ok((query, names));
     }

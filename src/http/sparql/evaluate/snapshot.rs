@@ -9,6 +9,7 @@ use http::header::RETRY_AFTER;
 use parking_lot::Mutex;
 use roaring::{RoaringBitmap, RoaringTreemap};
 use rustc_hash::{FxHashMap, FxHashSet};
+use valise_drive::DrivePath;
 use valise_indexer::{
     DEFAULT_WAIT, ReadExtent, RequiredWrites, Scope, StatementReader, View, WaitPolicy, search,
 };
@@ -21,19 +22,56 @@ use super::dataset::{GraphResolver, GraphUse};
 use crate::exchange::{Handling, HttpError, RequestContext, Result};
 use crate::sparql::results::output::Output;
 
-/// How many graphs the warning about excluded data names, for each graph set.
-const MAX_EXCLUDED_NAMES: usize = 3;
+/// How many graphs or files a warning names.
+const MAX_LISTED_NAMES: usize = 3;
 
 pub struct QuerySnapshot<'a> {
     pub ctx: &'a RequestContext,
     pub view: View,
     /// Each name's index in the view.
     names: FxHashMap<GraphName, usize>,
-    excluded_names: ExcludedNames,
+    gaps: Arc<Mutex<Gaps>>,
 }
 
-/// The graph names under which untrusted files' data was excluded from a request.
-pub type ExcludedNames = Arc<Mutex<BTreeSet<String>>>;
+/// What a request's graphs lack.
+#[derive(Default)]
+pub struct Gaps {
+    /// The graph names under which untrusted files' data was excluded.
+    excluded_names: BTreeSet<String>,
+    /// The files that did not load completely.
+    incomplete_files: BTreeSet<String>,
+}
+
+impl Gaps {
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        let kinds = [
+            (
+                "left out: data from files that are not shared with you by name, under",
+                &self.excluded_names,
+            ),
+            (
+                "the result may lack data, as these files did not load completely:",
+                &self.incomplete_files,
+            ),
+        ];
+        kinds
+            .into_iter()
+            .filter(|(_, names)| !names.is_empty())
+            .map(|(text, names)| {
+                let listed =
+                    Vec::from_iter(names.iter().take(MAX_LISTED_NAMES).map(String::as_str))
+                        .join(", ");
+                format!(
+                    "{text} {listed}{}",
+                    if names.len() > MAX_LISTED_NAMES {
+                        ", and more"
+                    } else {
+                        ""
+                    }
+                )
+            })
+    }
+}
 
 /// The graphs of a snapshot, with an empty overlay.
 pub struct ReadOnlyGraphs<'a> {
@@ -48,19 +86,25 @@ impl<'a> QuerySnapshot<'a> {
         extent: ReadExtent,
         output: &mut Output,
     ) -> Result<Self> {
-        let snapshot = Self::take_with_policy(ctx, names, extent, output.wait_policy)?
-            .report_exclusions_to(output);
+        Self::take_for_write(ctx, names, extent, false, output)
+    }
+
+    /// With `reads_own_graphs`, it also waits for all the caller's data files.
+    pub fn take_for_write<'n>(
+        ctx: &'a RequestContext,
+        names: impl IntoIterator<Item = &'n str>,
+        extent: ReadExtent,
+        reads_own_graphs: bool,
+        output: &mut Output,
+    ) -> Result<Self> {
+        let snapshot =
+            Self::take_with_policy(ctx, names, extent, reads_own_graphs, output.wait_policy)?
+                .report_gaps_to(output);
         require_fresh(&snapshot.view, output.wait_policy)?;
         if snapshot.view.lag.pending > 0 {
             output.add_header("valise-pending", snapshot.view.lag.pending.to_string());
         }
         Ok(snapshot)
-    }
-
-    /// Waits for recent writes to be indexed, for a write that cannot know in advance which files
-    /// it changes. The write is rejected later if the index is out of date for one of them.
-    pub fn await_recent_writes(ctx: &'a RequestContext) -> Result<()> {
-        Self::take_allowing_lag(ctx, [], ReadExtent::Everything).map(drop)
     }
 
     /// Takes a snapshot even if the index lags, for callers such as pages that report the lag
@@ -70,35 +114,41 @@ impl<'a> QuerySnapshot<'a> {
         names: impl IntoIterator<Item = &'n str>,
         extent: ReadExtent,
     ) -> Result<Self> {
-        Self::take_with_policy(ctx, names, extent, WaitPolicy::for_recent(recent(ctx)))
+        Self::take_with_policy(
+            ctx,
+            names,
+            extent,
+            false,
+            WaitPolicy::for_recent(recent(ctx)),
+        )
     }
 
     fn take_with_policy<'n>(
         ctx: &'a RequestContext,
         names: impl IntoIterator<Item = &'n str>,
         extent: ReadExtent,
+        reads_own_graphs: bool,
         wait_policy: WaitPolicy,
     ) -> Result<Self> {
         let names = (names.into_iter()).map(|name| ctx.state.base.graph_name(name, ctx.host()));
         let names = Vec::from_iter(FxHashSet::from_iter(names));
-        let view = ctx
-            .state
-            .indexer
-            .view(&Scope::new(&ctx.caller, &names, extent), wait_policy)?;
+        let view = ctx.state.indexer.view(
+            &Scope::new(&ctx.caller, &names, extent).with_own_graphs(reads_own_graphs),
+            wait_policy,
+        )?;
         let names = names.into_iter().zip(0..).collect();
         Ok(Self {
             ctx,
             view,
             names,
-            excluded_names: ExcludedNames::default(),
+            gaps: Arc::default(),
         })
     }
 
-    /// Makes the response warn about the data that this snapshot excludes.
-    pub(crate) fn report_exclusions_to(self, output: &Output) -> Self {
-        let excluded_names = Arc::clone(&output.excluded_names);
+    /// Makes the response warn about what the graphs that it reads lack.
+    pub(crate) fn report_gaps_to(self, output: &Output) -> Self {
         Self {
-            excluded_names,
+            gaps: Arc::clone(&output.gaps),
             ..self
         }
     }
@@ -121,17 +171,35 @@ impl<'a> QuerySnapshot<'a> {
                 whole |= self.graphs(&name)?;
             }
         }
+        let mut incomplete = &self.view.incomplete & &graphs;
         let excluded = (&trust_filter.excluded & &graphs) - &whole;
         let set = match usage {
             GraphUse::None => return Ok(RoaringBitmap::new().into()),
             GraphUse::Union => trust_filter.union(graphs, &whole),
             GraphUse::Listing => trust_filter.listing(graphs, &whole),
         };
-        for graph in excluded.iter().take(MAX_EXCLUDED_NAMES) {
-            let name = self.view.snapshot.name(graph)?.to_string();
-            self.excluded_names.lock().insert(name);
+        let (state, mut gaps) = (&self.ctx.state, self.gaps.lock());
+        for graph in excluded.iter().take(MAX_LISTED_NAMES + 1) {
+            gaps.excluded_names
+                .insert(self.view.snapshot.name(graph)?.to_string());
+        }
+        incomplete -= excluded;
+        for graph in incomplete.iter().take(MAX_LISTED_NAMES + 1) {
+            let file = state
+                .indexer
+                .file_of(&self.view, graph)?
+                .map(|path| state.base.iri_of_path(&path, false));
+            gaps.incomplete_files.insert(
+                file.map_or_else(|| self.view.snapshot.name(graph), Ok)?
+                    .to_string(),
+            );
         }
         Ok(set)
+    }
+
+    /// Returns whether the snapshot waited for this file.
+    pub fn was_taken_for(&self, file: &DrivePath) -> bool {
+        self.names.contains_key(&GraphName::Resource(file.clone()))
     }
 
     pub fn resolve(&self, name: &str) -> GraphName {

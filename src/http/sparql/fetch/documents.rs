@@ -160,7 +160,7 @@ pub fn fetch_loads(
             GraphName::DefaultGraph => is_local_iri,
         };
         if let (GraphName::NamedNode(name), true) = (destination, is_copied) {
-            Target::of(Some(name.as_str()), ctx)?;
+            Target::of(Some(name.as_str()), &[], ctx)?;
         }
         let files = match is_local_iri {
             true => require_readable(ctx, source.as_str()).map(|()| vec![source.clone()]),

@@ -14,13 +14,14 @@ use flate2::write::GzEncoder;
 use futures_util::stream;
 use http::StatusCode;
 use http::header::{ACCEPT_ENCODING, VARY};
+use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::sync::{mpsc, oneshot};
 use valise_indexer::WaitPolicy;
 use valise_system::budget::Budget;
 
 use crate::exchange::{self, HttpError, HttpResponse, RequestContext, Result, WithHeader};
-use crate::sparql::evaluate::snapshot::{ExcludedNames, query_wait_policy};
+use crate::sparql::evaluate::snapshot::{Gaps, query_wait_policy};
 
 const CHUNK_BYTES: usize = 256 << 10;
 /// Anything smaller fits in one packet without compression.
@@ -51,7 +52,7 @@ pub struct Output {
     pub if_empty: Option<HttpError>,
     /// Warnings about data that the result lacks, or has only from a stale copy.
     pub warnings: Vec<String>,
-    pub excluded_names: ExcludedNames,
+    pub gaps: Arc<Mutex<Gaps>>,
     /// The wait policy for every view of the index that the request takes.
     pub wait_policy: WaitPolicy,
     headers: Vec<(&'static str, String)>,
@@ -76,7 +77,7 @@ impl Output {
             status: StatusCode::OK,
             if_empty: None,
             warnings: Vec::new(),
-            excluded_names: ExcludedNames::default(),
+            gaps: Arc::default(),
             wait_policy: query_wait_policy(ctx, None),
             headers: Vec::new(),
             deadline: Instant::now(),
@@ -114,17 +115,11 @@ impl Output {
         let (omitted, reported) =
             (self.warnings).split_at(self.warnings.len().saturating_sub(MAX_WARNINGS));
         let more = (!omitted.is_empty()).then(|| format!("and {} more", omitted.len()));
-        let excluded_names = Vec::from_iter(self.excluded_names.lock().iter().cloned()).join(", ");
-        let excluded_names = (!excluded_names.is_empty()).then(|| {
-            format!(
-                "left out: data from files that are not shared with you by name, under {excluded_names}"
-            )
-        });
         reported
             .iter()
             .cloned()
             .chain(more)
-            .chain(excluded_names)
+            .chain(self.gaps.lock().warnings())
             .collect()
     }
 
@@ -169,6 +164,21 @@ impl Output {
             cancelled: Arc::clone(&self.cancelled),
         };
         budget.run(|| work(self))
+    }
+
+    /// Runs work that may take as long as its input needs, under a query's limit on memory.
+    pub fn within_memory_limit<T>(
+        &self,
+        ctx: &RequestContext,
+        work: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        let (memory_mib, cancelled) = (ctx.state.query.query_memory, Arc::clone(&self.cancelled));
+        Budget {
+            time: Duration::from_secs(u32::MAX.into()),
+            memory_mib,
+            cancelled,
+        }
+        .run(work)
     }
 
     pub fn finish(mut self, outcome: Result<()>) {

@@ -1,6 +1,8 @@
 //! SPARQL Update. Each operation sees the effects of earlier ones, and all commit together.
 
 pub mod drafts;
+pub mod transaction;
+mod turn;
 
 use http::StatusCode;
 use oxrdf::{BlankNode, GraphName, NamedNode, Quad, Variable};
@@ -14,13 +16,13 @@ use valise_rdf::terms::relabel;
 use valise_system::budget;
 
 use super::evaluate::dataset::{DatasetNames, GraphResolver};
-use super::evaluate::snapshot::{QuerySnapshot, write_wait_policy};
+use super::evaluate::snapshot::write_wait_policy;
 use super::federation;
 use super::fetch::documents;
 use super::protocol::Request;
 use super::results::output::Output;
 use crate::exchange::{HttpError, RequestContext, Result};
-use drafts::{Drafts, Target};
+use transaction::Footprint;
 
 /// Graphs that an update can change.
 pub trait Store: GraphResolver {
@@ -61,40 +63,34 @@ pub fn run(
         }
         Ok((plan, lines))
     })?;
-    let (targets, has_unknown_targets) = plan.targets();
+    let (written, has_unknown_targets) = plan.targets();
     let reads = plan.reads.iter().flatten();
-    let written = targets
-        .iter()
-        .flatten()
-        .map(|name| match plan.only_inserts() {
-            true => Target::file_iri(name, ctx),
-            false => (*name).to_owned(),
-        });
-    let written = Vec::from_iter(written);
-    let names =
-        (reads.clone().flat_map(DatasetNames::all)).chain(written.iter().map(String::as_str));
-    let extent = reads
-        .map(DatasetNames::extent)
-        .fold(ReadExtent::Named, ReadExtent::max);
-    if has_unknown_targets {
-        QuerySnapshot::await_recent_writes(ctx)?;
-    }
-    let snapshot = QuerySnapshot::take(ctx, names, extent, output)?;
-    let mut drafts = Drafts::new(&snapshot);
-    // An unwritable graph is rejected even if nothing matches.
-    for name in targets {
-        drafts.target(name)?;
-    }
-    output.within_limits(ctx, request.timeout, |output| {
-        plan.apply(&mut drafts, |pattern, names, graphs| {
-            federation::run_services(ctx, pattern, names, graphs, output)
+    let footprint = Footprint {
+        read: reads.clone().flat_map(DatasetNames::all).collect(),
+        extent: reads
+            .map(DatasetNames::extent)
+            .fold(ReadExtent::Named, ReadExtent::max),
+        written,
+        has_unknown_targets,
+        removes: !plan.only_inserts(),
+        default_graphs: if request.has_using_graphs {
+            &[]
+        } else {
+            &request.default_graphs
+        },
+    };
+    let ((), committed) = transaction::run(ctx, &footprint, output, |drafts, output| {
+        output.within_limits(ctx, request.timeout, |output| {
+            plan.apply(drafts, |pattern, names, graphs| {
+                federation::run_services(ctx, pattern, names, graphs, output)
+            })
         })
     })?;
-    let committed = drafts.commit()?;
+    let (status, report) = committed.report(ctx, StatusCode::OK)?;
     if lines.is_empty() || !plan.update.operations.is_empty() {
-        lines.push(committed.report.clone());
+        lines.push(report);
     }
-    output.set_text(committed.status(StatusCode::OK), &lines.join("\n"));
+    output.set_text(status, &lines.join("\n"));
     Ok(())
 }
 
@@ -200,8 +196,6 @@ impl UpdatePlan {
         Ok(())
     }
 
-    /// Returns whether the update only inserts, and so cannot affect other files' data under the
-    /// names that it writes.
     fn only_inserts(&self) -> bool {
         self.update
             .operations
@@ -252,9 +246,18 @@ impl UpdatePlan {
                 } => {
                     targets.push(Some(graph.as_str()));
                 }
+                Operation::Clear {
+                    graph: GraphTarget::DefaultGraph,
+                    ..
+                }
+                | Operation::Drop {
+                    graph: GraphTarget::DefaultGraph,
+                    ..
+                } => targets.push(None),
                 _ => {}
             }
         }
+        targets.sort_unstable();
         targets.dedup();
         (targets, has_variables)
     }

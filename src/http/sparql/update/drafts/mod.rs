@@ -1,26 +1,26 @@
-//! The files that an update or a Graph Store request changes. They are rewritten in full and
-//! committed together.
+//! The files that an update or a Graph Store request changes, which are committed together.
 
+mod commit;
 mod draft;
+mod new_content;
+mod shared_names;
 mod target;
 
-use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
-use std::time::Instant;
+use std::collections::{BTreeMap, BTreeSet};
 
-use http::StatusCode;
-use oxrdf::{GraphName as QuadGraph, NamedNode, Quad, Triple};
+use oxrdf::{BlankNode, GraphName as QuadGraph, NamedNode, Quad};
 use roaring::RoaringBitmap;
 use rustc_hash::FxHashMap;
 use spargebra::algebra::GraphTarget;
-use valise_drive::{DrivePath, Resource, WriteAction};
+use valise_drive::{DriveError, DrivePath};
 use valise_ingest::address::GraphName;
 use valise_query::TextSearch;
-use valise_rdf::outcome::{Status, counted};
-use valise_rdf::terms::Triples;
+use valise_rdf::terms::{Triples, relabel};
 use valise_store::quads::{GraphId, GraphSet, Overlay};
+use valise_system::budget;
 
-pub use target::Target;
+pub use commit::Committed;
+pub use target::{Naming, Target};
 
 use super::Store;
 use crate::exchange::{HttpError, Result};
@@ -28,59 +28,51 @@ use crate::sparql::evaluate::dataset::{GraphResolver, GraphUse};
 use crate::sparql::evaluate::snapshot::QuerySnapshot;
 use draft::Draft;
 
-const MAX_FILES: usize = 1_000;
-const MAX_FILES_LISTED: usize = 10;
+/// Up to this many bytes of a request's body are held in memory, so that they can become patches.
+const MAX_PATCHED_BODY_BYTES: usize = 4 << 20;
 
 pub struct Drafts<'a> {
-    snapshot: &'a QuerySnapshot<'a>,
+    pub snapshot: &'a QuerySnapshot<'a>,
+    default_graphs: &'a [String],
     overlay: Overlay<'a>,
     files: BTreeMap<DrivePath, Draft>,
     targets: FxHashMap<String, Target>,
-}
-
-pub struct Committed {
-    /// A line for the client about each changed file.
-    pub report: String,
-    pub written: Vec<Resource>,
-    is_loading: bool,
-}
-
-impl Committed {
-    pub fn status(&self, when_done: StatusCode) -> StatusCode {
-        match self.is_loading {
-            true => StatusCode::ACCEPTED,
-            false => when_done,
-        }
-    }
+    /// For each external name, the file that takes its insertions.
+    chosen_files: FxHashMap<NamedNode, DrivePath>,
+    /// Other people's graphs that keep what the request removes.
+    still_seen: RoaringBitmap,
+    /// The size of the body so far, and the prefix that keeps its blank nodes apart from the files'.
+    body: (usize, String),
+    /// Set if the request failed only because of other writes, to these files.
+    pub conflicts: Option<BTreeSet<DrivePath>>,
 }
 
 impl<'a> Drafts<'a> {
-    pub fn new(snapshot: &'a QuerySnapshot<'a>) -> Self {
+    pub fn new(snapshot: &'a QuerySnapshot<'a>, default_graphs: &'a [String]) -> Self {
         Self {
             snapshot,
+            default_graphs,
             overlay: Overlay::new(&snapshot.view.snapshot),
             files: BTreeMap::new(),
             targets: FxHashMap::default(),
+            chosen_files: FxHashMap::default(),
+            still_seen: RoaringBitmap::new(),
+            body: (0, format!("{:.12}_", BlankNode::default().as_str())),
+            conflicts: None,
         }
     }
 
     /// Resolves a graph name, or `None` for the default graph, and rejects it if the caller may not
     /// write it.
     pub fn target(&mut self, name: Option<&str>) -> Result<Target> {
-        if let Some(known) = name.and_then(|name| self.targets.get(name)) {
+        if let Some(known) = self.targets.get(name.unwrap_or_default()) {
             return Ok(known.clone());
         }
-        let target = Target::of(name, self.snapshot.ctx)?;
-        let is_full = self.files.len() == MAX_FILES;
-        if let Entry::Vacant(entry) = self.files.entry(target.path.clone()) {
-            if is_full {
-                return Err(HttpError::bad_request(format!(
-                    "a request is limited to {MAX_FILES} files; put a dump of many graphs in a sink"
-                )));
-            }
-            entry.insert(Draft::open(&target, self.snapshot, &mut self.overlay)?);
-        }
-        let name = name.unwrap_or_default();
+        let (target, name) = (
+            Target::of(name, self.default_graphs, self.snapshot.ctx)?,
+            name.unwrap_or_default(),
+        );
+        self.open(&target.path)?;
         if target.part.is_some() && !self.can_name_graphs(&target) {
             return Err(target::not_writable(
                 name,
@@ -97,98 +89,100 @@ impl<'a> Drafts<'a> {
 
     pub fn exists(&self, target: &Target) -> Result<bool> {
         let draft = &self.files[&target.path];
-        let has_file = !draft.is_dropped && (draft.present.is_some() || draft.is_changed);
-        Ok(match (&target.part, target.is_external) {
-            (None, _) | (_, true) => has_file,
-            _ => !self.own_graphs(target)?.is_empty(),
+        let has_file = !draft.is_dropped
+            && (draft.present.is_some()
+                || draft.is_rewritten
+                || !draft.graphs.is_disjoint(&self.overlay.changed_graphs()));
+        Ok(match (target.naming, &target.part) {
+            (Naming::Default, _) => true,
+            (Naming::External, Some(name)) => has_file || !self.callers_graphs(name)?.is_empty(),
+            (_, None) => has_file,
+            _ => !self.graphs_in_file(target)?.is_empty(),
         })
     }
 
-    /// Appends triples, which need not fit in memory. Later operations do not see them.
-    pub fn append(&mut self, target: &Target, triples: &Triples) -> Result<()> {
-        let ctx = self.snapshot.ctx;
-        let draft = self.draft(target);
-        draft.require_complete()?;
-        Ok(draft.append(triples, ctx)?)
+    /// Adds quads from a request's body, which need not fit in memory. One without a graph name goes to
+    /// the target itself.
+    pub fn append(&mut self, target: &Target, quads: Vec<Quad>) -> Result<()> {
+        let (target, ctx) = (self.for_insertion(target)?, self.snapshot.ctx);
+        let (own, mut encoded) = (self.graph_for_insertion(&target)?, Triples::default());
+        let own = if own == self.draft(&target).main {
+            QuadGraph::DefaultGraph
+        } else {
+            self.overlay.name(own)?.into()
+        };
+        for mut quad in quads {
+            relabel(&mut quad, |label| [&self.body.1, label].concat());
+            if quad.graph_name.is_default_graph() {
+                quad.graph_name.clone_from(&own);
+            }
+            encoded.push_quad(quad.as_ref());
+        }
+        self.body.0 += encoded.size();
+        let (is_large, draft) = (self.body.0 > MAX_PATCHED_BODY_BYTES, self.draft(&target));
+        if is_large || draft.is_rewritten {
+            return Ok(draft.append(&encoded, ctx)?);
+        }
+        for quad in encoded.quads() {
+            let part = if let QuadGraph::NamedNode(name) = &quad.graph_name {
+                Some(name.clone())
+            } else {
+                None
+            };
+            let graph = self.graph_for_insertion(&Target {
+                part,
+                ..target.clone()
+            })?;
+            self.overlay.insert(graph, &quad.into())?;
+        }
+        Ok(())
     }
 
     /// Clears or drops a graph, and returns whether it existed.
     pub fn empty(&mut self, target: &Target, drop: bool) -> Result<bool> {
-        let mut others = RoaringBitmap::new();
-        for graph in self.other_graphs(target)? {
-            others.extend((self.overlay.size(graph)? > 0).then_some(graph));
+        let existed = self.exists(target)?;
+        match (target.naming, &target.part) {
+            (Naming::External, Some(name)) => {
+                return Ok(self.empty_external(target, name, drop)? || existed);
+            }
+            (Naming::Default, _) => self.reject_if_other_data_remains(target)?,
+            _ => {}
         }
-        self.reject_if_in_other_files(&others, target)?;
-        if !self.exists(target)? {
-            return Ok(false);
+        if existed {
+            self.empty_in_file(target, target.part.is_none(), drop)?;
         }
-        let (is_file, mut graphs) = (
-            target.part.is_none() || target.is_external,
-            self.own_graphs(target)?,
-        );
+        Ok(existed)
+    }
+
+    /// With `is_whole`, the target is all that the file is for, so it may replace one that did not load.
+    fn empty_in_file(&mut self, target: &Target, is_whole: bool, drop: bool) -> Result<()> {
+        let mut graphs = self.graphs_in_file(target)?;
         let draft = self.draft(target);
-        if is_file && draft.incomplete.take().is_some() {
+        if is_whole && draft.incomplete.take().is_some() {
             graphs.clone_from(&draft.graphs);
         }
         draft.require_complete()?;
-        (draft.is_changed, draft.is_dropped) = (true, drop && is_file);
+        draft.is_replaced |= is_whole;
+        draft.is_rewritten |= draft.present.is_some();
+        draft.is_dropped = drop && (is_whole || target.naming == Naming::External);
         graphs.iter().for_each(|graph| self.overlay.clear(graph));
-        Ok(true)
+        Ok(())
     }
 
-    pub fn commit(self) -> Result<Committed> {
-        let (ctx, mut rewrites) = (self.snapshot.ctx, Vec::new());
-        let state = &ctx.state;
-        for draft in self.files.into_values() {
-            rewrites.extend(draft.into_rewrite(ctx, &self.overlay)?);
+    fn open(&mut self, path: &DrivePath) -> Result<&mut Draft> {
+        if !self.files.contains_key(path) {
+            budget::check()?;
+            let draft = Draft::open(path, self.snapshot, &mut self.overlay)?;
+            let draft = draft.ok_or_else(|| self.conflict(Some(path.clone())))?;
+            self.files.insert(path.clone(), draft);
         }
-        let deleted = rewrites.iter().filter(|rewrite| rewrite.file.is_none());
-        let iri = |path| state.base.iri_of_path(path, false);
-        let mut lines: Vec<_> = deleted
-            .map(|rewrite| format!("Deleted {}.", iri(&rewrite.location.path)))
-            .collect();
-        let written = match rewrites.is_empty() {
-            true => Vec::new(),
-            false => state
-                .drive
-                .rewrite(WriteAction::plain(&ctx.caller), rewrites)?,
-        };
-        let (deadline, mut is_loading) =
-            (Instant::now() + ctx.preferences().wait_for_load(), false);
-        for file in &written {
-            let (iri, wait) = (
-                state.base.iri(file),
-                deadline.saturating_duration_since(Instant::now()),
-            );
-            lines.push(
-                match state.indexer.await_load(file.id, file.position, wait)? {
-                    Some((outcome, _)) if outcome.status == Status::Failed => {
-                        let cause = outcome.message.unwrap_or_default();
-                        return Err(HttpError::internal(format!(
-                            "{iri} is stored, but did not load: {cause}"
-                        )));
-                    }
-                    Some((_, count)) => format!("{iri} now holds {}.", counted(count, "triple")),
-                    None => {
-                        is_loading = true;
-                        format!("{iri} is stored, and still loading.")
-                    }
-                },
-            );
-        }
-        if is_loading {
-            state
-                .drive
-                .mark_deferred(&Vec::from_iter(written.iter().map(|file| file.position)))?;
-        }
-        if lines.is_empty() {
-            lines.push("Nothing was changed.".to_owned());
-        }
-        Ok(Committed {
-            report: lines.join("\n"),
-            written,
-            is_loading,
-        })
+        Ok(self.files.get_mut(path).expect("it was just inserted"))
+    }
+
+    /// Returns an error that has the request run again, after the writes to `files`.
+    fn conflict(&mut self, files: impl IntoIterator<Item = DrivePath>) -> HttpError {
+        self.conflicts.get_or_insert_default().extend(files);
+        DriveError::ConcurrentChange(DrivePath::default()).into()
     }
 
     fn draft(&mut self, target: &Target) -> &mut Draft {
@@ -197,20 +191,15 @@ impl<'a> Drafts<'a> {
             .expect("a target comes with its draft")
     }
 
-    fn target_of(&mut self, quad: Quad) -> Result<(Target, Triple)> {
-        let target = match &quad.graph_name {
-            QuadGraph::NamedNode(name) => self.target(Some(name.as_str()))?,
-            QuadGraph::DefaultGraph => self.target(None)?,
-            QuadGraph::BlankNode(_) => {
-                return Err(HttpError::bad_request("a graph's name must be an IRI"));
-            }
-        };
-        self.draft(&target).require_complete()?;
-        Ok((target, quad.into()))
+    fn target_of(&mut self, graph: &QuadGraph) -> Result<Target> {
+        match graph {
+            QuadGraph::NamedNode(name) => self.target(Some(name.as_str())),
+            QuadGraph::DefaultGraph => self.target(None),
+            QuadGraph::BlankNode(_) => Err(HttpError::bad_request("a graph's name must be an IRI")),
+        }
     }
 
-    /// Returns the target's graphs that are in its own file.
-    fn own_graphs(&self, target: &Target) -> Result<RoaringBitmap> {
+    fn graphs_in_file(&self, target: &Target) -> Result<RoaringBitmap> {
         let all = &self.files[&target.path].graphs;
         Ok(match &target.part {
             Some(name) => self.overlay.graphs_named(name.as_str())? & all,
@@ -218,41 +207,15 @@ impl<'a> Drafts<'a> {
         })
     }
 
-    /// Returns the graphs that other readable files have under the target's name.
-    fn other_graphs(&self, target: &Target) -> Result<RoaringBitmap> {
-        let Some(name) = target.part.as_ref().filter(|_| target.is_external) else {
-            return Ok(RoaringBitmap::new());
-        };
-        let named = self.overlay.graphs_named(name.as_str())? & &self.snapshot.view.readable;
-        Ok(named - &self.files[&target.path].graphs - &self.snapshot.view.trust_filter.excluded)
-    }
-
-    fn reject_if_in_other_files(&self, others: &RoaringBitmap, target: &Target) -> Result<()> {
-        let Some(name) = target.part.as_ref().filter(|_| !others.is_empty()) else {
-            return Ok(());
-        };
-        let state = &self.snapshot.ctx.state;
-        let paths = state.indexer.files_of(others);
-        let named = paths.iter().take(MAX_FILES_LISTED);
-        let mut files: Vec<_> = named
-            .map(|path| state.base.iri_of_path(path, false).to_string())
-            .collect();
-        files.extend(
-            (paths.len() > MAX_FILES_LISTED)
-                .then(|| format!("and {} more", paths.len() - MAX_FILES_LISTED)),
-        );
-        Err(HttpError::conflict(format!(
-            "nothing was changed, as {name} would keep those triples from {}; change each file by \
-             its own IRI",
-            files.join(", ")
-        )))
-    }
-
     fn graph_for_insertion(&mut self, target: &Target) -> Result<GraphId> {
+        let draft = self.draft(target);
+        draft.require_complete()?;
+        draft.is_dropped = false;
+        draft.tells_readers |= target.naming != Naming::File;
         let Some(name) = &target.part else {
-            return Ok(self.draft(target).main);
+            return Ok(draft.main);
         };
-        if let Some(graph) = self.own_graphs(target)?.min() {
+        if let Some(graph) = self.graphs_in_file(target)?.min() {
             return Ok(graph);
         }
         let graph = self.overlay.new_graph(NamedNode::clone(name));
@@ -303,31 +266,33 @@ impl GraphResolver for Drafts<'_> {
 impl Store for Drafts<'_> {
     fn insert(&mut self, quad: Quad) -> Result<()> {
         valise_rdf::terms::check_nesting(&quad.object).map_err(HttpError::bad_request)?;
-        let (target, triple) = self.target_of(quad)?;
+        let target = self.target_of(&quad.graph_name)?;
+        let target = self.for_insertion(&target)?;
         let graph = self.graph_for_insertion(&target)?;
-        let is_new = self.overlay.insert(graph, &triple)?;
-        let draft = self.draft(&target);
-        (draft.is_changed, draft.is_dropped) = (draft.is_changed || is_new, false);
-        Ok(())
+        Ok(self.overlay.insert(graph, &quad.into()).map(drop)?)
     }
 
     fn remove(&mut self, quad: Quad) -> Result<()> {
-        let (target, triple) = self.target_of(quad)?;
-        let others = self
-            .overlay
-            .stored_holders(&triple, &self.other_graphs(&target)?)?;
-        self.reject_if_in_other_files(&others, &target)?;
-        let was_there = self.overlay.remove(&self.own_graphs(&target)?, &triple)?;
-        self.draft(&target).is_changed |= was_there;
-        Ok(())
+        let (target, triple) = (self.target_of(&quad.graph_name)?, quad.into());
+        self.draft(&target).require_complete()?;
+        let graphs = match (target.naming, &target.part) {
+            (Naming::External, Some(name)) => self.open_holders(name, &triple)?,
+            (Naming::Default, _) => self
+                .reject_if_it_remains(&target, &triple)
+                .and(self.graphs_in_file(&target))?,
+            _ => self.graphs_in_file(&target)?,
+        };
+        Ok(self.overlay.remove(&graphs, &triple).map(drop)?)
     }
 
     /// Succeeds even if the graph exists. Queries do not list empty graphs, so clients cannot know
     /// whether it does.
     fn create(&mut self, name: &str) -> Result<()> {
         let target = self.target(Some(name))?;
+        let target = self.for_insertion(&target)?;
         let draft = self.draft(&target);
-        (draft.is_changed, draft.is_dropped) = (draft.is_changed || draft.present.is_none(), false);
+        (draft.is_rewritten, draft.is_dropped) =
+            (draft.is_rewritten || draft.present.is_none(), false);
         Ok(())
     }
 

@@ -7,23 +7,52 @@ use valise_ingest::sink;
 
 use crate::exchange::{HttpError, RequestContext, Result};
 
+const DEFAULT_FILE: &str = "default.ttl";
+
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Target {
     pub path: DrivePath,
     /// The graph's name within the file, or `None` if the target is the whole file.
     pub part: Option<NamedNode>,
-    /// Whether the name is an IRI outside this server, which other files may also use.
-    pub is_external: bool,
+    pub naming: Naming,
+}
+
+/// How a request names a graph. Only a file's IRI is sure to mean that one file.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Naming {
+    File,
+    /// An IRI outside this server.
+    External,
+    Default,
 }
 
 impl Target {
-    /// Resolves a graph name. `None` means the default graph, which is not writable.
-    pub fn of(name: Option<&str>, ctx: &RequestContext) -> Result<Self> {
-        let Some(name) = name else {
-            return Err(HttpError::forbidden(
-                "the default graph is the union of all that you may read, and cannot be written; \
-                 name a graph",
-            ));
+    /// Resolves a graph name. `None` means the default graph, which the request may have set to one of
+    /// `default_graphs`.
+    pub fn of(name: Option<&str>, default_graphs: &[String], ctx: &RequestContext) -> Result<Self> {
+        let in_graphs_folder = |file: &str| {
+            Ok::<_, HttpError>(
+                graphs_folder(ctx.caller.name().ok_or_else(HttpError::sign_in)?)?
+                    .path
+                    .child(file)?
+                    .path,
+            )
+        };
+        let name = match (name, default_graphs) {
+            (Some(name), _) => name,
+            (None, [name]) => name,
+            (None, []) => {
+                return Ok(Self {
+                    path: in_graphs_folder(DEFAULT_FILE)?,
+                    part: None,
+                    naming: Naming::Default,
+                });
+            }
+            (None, _) => {
+                return Err(HttpError::bad_request(
+                    "the default graph is the union of several here; name the one to write",
+                ));
+            }
         };
         let base = &ctx.state.base;
         let given = match base.graph_name(name, ctx.host()) {
@@ -37,12 +66,11 @@ impl Target {
             |error| HttpError::bad_request(format!("{name:?} is not an absolute IRI: {error}"));
         let part = NamedNode::new(given).map_err(not_an_iri)?;
         if !base.is_reserved(part.as_str()) {
-            let user = ctx.caller.name().ok_or_else(HttpError::sign_in)?;
             let file = format!("{}.trig", sink::file_stem(part.as_str(), part.as_str()));
             return Ok(Self {
-                path: graphs_folder(user)?.path.child(&file)?.path,
+                path: in_graphs_folder(&file)?,
                 part: Some(part),
-                is_external: true,
+                naming: Naming::External,
             });
         }
         match (part.as_str().split_once('#')).map(|(file, _)| base.graph_name(file, None)) {
@@ -51,19 +79,6 @@ impl Target {
                 name,
                 "such names are the server's own, and this one does not name a file",
             )),
-        }
-    }
-
-    /// Returns the IRI of the one file that an insertion under this name changes, and so must wait
-    /// for.
-    pub fn file_iri(name: &str, ctx: &RequestContext) -> String {
-        match Self::of(Some(name), ctx) {
-            Ok(target) => ctx
-                .state
-                .base
-                .iri_of_path(&target.path, false)
-                .into_string(),
-            Err(_) => name.to_owned(),
         }
     }
 
@@ -77,7 +92,7 @@ impl Target {
         Ok(Self {
             path,
             part,
-            is_external: false,
+            naming: Naming::File,
         })
     }
 }

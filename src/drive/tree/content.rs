@@ -1,0 +1,80 @@
+//! One version of a file's content.
+
+use std::hash::{Hash, Hasher};
+
+use serde::{Deserialize, Serialize};
+
+use crate::sql::Row;
+use crate::{BlobId, Result};
+
+/// The length of a version's identifier, in hexadecimal digits.
+pub(crate) const VERSION_DIGITS: usize = 32;
+
+/// Two values are equal if they are the same version, whether or not its patches are written out.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Content {
+    /// The bytes, without the effect of `patches`.
+    pub blob: BlobId,
+    /// The number of bytes, which is an estimate while there are patches.
+    pub size: u64,
+    /// The media type declared by the upload.
+    pub declared_type: Option<String>,
+    /// The version's identifier, if an update made it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tag: Option<String>,
+    /// The number of patches that have yet to be written out.
+    #[serde(default)]
+    pub patches: u64,
+}
+
+impl Content {
+    pub fn version(&self) -> &str {
+        self.tag
+            .as_deref()
+            .unwrap_or(&self.blob.as_str()[..VERSION_DIGITS])
+    }
+
+    /// Returns the quoted ETag. Only a change of the content affects it.
+    pub fn etag(&self) -> String {
+        format!("\"{}\"", self.version())
+    }
+
+    /// Returns itself if its blob and size are those of the whole content.
+    pub fn if_written(&self) -> Option<&Self> {
+        (self.patches == 0).then_some(self)
+    }
+
+    pub(crate) fn has_same_bytes(&self, other: &Self) -> bool {
+        self.version() == other.version()
+            || (self.blob == other.blob && self.patches + other.patches == 0)
+    }
+
+    /// Reads the fields, in their order, from the given columns.
+    pub(crate) fn from_row(row: &Row<'_>, columns: [usize; 5]) -> Result<Option<Self>> {
+        let [blob, size, declared_type, tag, patches] = columns;
+        let Some(blob) = row.get(blob)? else {
+            return Ok(None);
+        };
+        Ok(Some(Self {
+            blob: BlobId(blob),
+            size: row.get(size)?,
+            declared_type: row.get(declared_type)?,
+            tag: row.get(tag)?,
+            patches: row.get(patches)?,
+        }))
+    }
+}
+
+impl PartialEq for Content {
+    fn eq(&self, other: &Self) -> bool {
+        self.version() == other.version() && self.declared_type == other.declared_type
+    }
+}
+
+impl Eq for Content {}
+
+impl Hash for Content {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.version(), &self.declared_type).hash(state);
+    }
+}
