@@ -54,6 +54,8 @@ pub struct SinkData {
     /// The fingerprints of the content's version, and of how it was parsed.
     pub version: Fingerprint,
     pub method: Fingerprint,
+    /// The fingerprint of all in the row that `method` depends on.
+    pub setting: Fingerprint,
     /// Whether the graphs were changed in place since they were loaded.
     pub is_patched: bool,
     /// The JSON-LD contexts on the drive that the load looked for.
@@ -69,6 +71,7 @@ impl SinkData {
             family,
             version: <_>::default(),
             method: <_>::default(),
+            setting: <_>::default(),
             is_patched: false,
             contexts: Vec::new(),
             uses_base: true,
@@ -174,6 +177,20 @@ impl Fingerprint {
             properties_position,
             // Uploading the same bytes again may have repaired a damaged blob.
             stored,
+        ))
+    }
+
+    /// Fingerprints the fields of a row that decide how its content is read.
+    pub fn setting(resource: &Resource, base: &BaseUrl) -> Self {
+        let declared_type = resource
+            .content
+            .as_ref()
+            .map(|content| &content.declared_type);
+        Self::of((
+            base.as_str(),
+            &resource.path,
+            declared_type,
+            resource.properties_position,
         ))
     }
 

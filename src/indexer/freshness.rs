@@ -224,7 +224,9 @@ impl Tracker {
             })
         });
         (stale.chain(unread)).filter(|awaited| {
-            scope.covers(awaited.node) && self.graph_sets.is_readable(awaited.node, caller)
+            scope.covers(awaited.node)
+                && !scope.does_without_patches(awaited.node)
+                && self.graph_sets.is_readable(awaited.node, caller)
         })
     }
 }

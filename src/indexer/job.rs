@@ -261,6 +261,7 @@ impl JobContext<'_> {
             family: reading.family.clone(),
             version: Fingerprint::of(content.version()),
             method,
+            setting: Fingerprint::setting(self.resource, base),
             is_patched: false,
             contexts,
             uses_base,

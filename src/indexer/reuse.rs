@@ -49,7 +49,10 @@ impl JobContext<'_> {
                 return Ok(None);
             }
         }
-        let mut data = data.clone();
+        let mut data = SinkData {
+            setting: Fingerprint::setting(self.resource, &self.indexer.base),
+            ..data.clone()
+        };
         let mut reading = ParsedContent {
             family: data.family.clone(),
             rest: Triples::default(),

@@ -44,6 +44,8 @@ pub struct Node {
     /// Whether the file can choose graph names: it is in a sink or has properties, as a fetched
     /// file does.
     pub may_name_graphs: bool,
+    /// Whether its content has patches that are not written out.
+    pub is_patched: bool,
     pub root: ResourceId,
     pub access_position: Position,
     /// The positions of the last changes to the content, the properties and the row.
@@ -344,6 +346,10 @@ impl Tracker {
             path: resource.path.clone(),
             is_folder: resource.is_folder(),
             may_name_graphs: sink::is_in_sink(&resource.path) || resource.properties_position > 0,
+            is_patched: resource
+                .content
+                .as_ref()
+                .is_some_and(|content| content.patches > 0),
             root: resource.root,
             access_position: resource.access_position,
             changed_at: [

@@ -7,15 +7,19 @@ use roaring::RoaringBitmap;
 use rustc_hash::FxHashMap;
 use valise_drive::{Caller, DrivePath, Position, Resource, ResourceId};
 use valise_ingest::address::GraphName;
+use valise_ingest::sink::Changes;
 use valise_rdf::outcome::Outcome;
 use valise_store::quads::{GraphFamily, GraphId, GraphSet, Snapshot};
 use valise_store::text::{Key, TextSnapshot};
 
-use crate::entry::{Fingerprint, IndexEntry};
+use crate::entry::{Fingerprint, IndexEntry, SinkData};
 use crate::freshness::{Lag, RequiredWrites, WaitPolicy};
 use crate::tracker::{Node, Stale, Tracker};
 use crate::trust::{ForeignSubjectFilter, NamedGraphs, TrustFilter};
 use crate::{Indexer, IndexerError};
+
+/// An update that would have to apply more patches than this waits for the index instead.
+const MAX_LACKING_PATCHES: u64 = 32;
 
 /// How much a request reads, besides the graphs that it names.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -53,6 +57,8 @@ pub struct Scope<'a> {
     paths: FxHashMap<&'a DrivePath, bool>,
     /// Whether the request is a write that must know which of the caller's files have a graph.
     reads_own_graphs: bool,
+    /// Says of a file whether the request need not wait for its patches.
+    skips_patches: &'a dyn Fn(&DrivePath) -> bool,
 }
 
 /// A consistent snapshot of both indexes, with the graphs that one caller may read.
@@ -110,6 +116,7 @@ impl<'a> Scope<'a> {
             has_custom_names: names.iter().any(|name| matches!(name, GraphName::Given(_))),
             paths,
             reads_own_graphs: false,
+            skips_patches: &|_| false,
         }
     }
 
@@ -118,6 +125,17 @@ impl<'a> Scope<'a> {
             reads_own_graphs,
             ..self
         }
+    }
+
+    pub fn without_patches(self, skips_patches: &'a dyn Fn(&DrivePath) -> bool) -> Self {
+        Self {
+            skips_patches,
+            ..self
+        }
+    }
+
+    pub(crate) fn does_without_patches(&self, node: &Node) -> bool {
+        node.is_patched && node.entry.is_some() && (self.skips_patches)(&node.path)
     }
 
     pub(crate) fn covers(&self, node: &Node) -> bool {
@@ -233,6 +251,46 @@ impl Indexer {
         Ok(loaded.map(|(data, outcome)| LoadedFile {
             family: data.family,
             outcome,
+        }))
+    }
+
+    /// Like [`Self::loaded`], but the view may lack a few patches, which are then returned too.
+    pub fn loaded_with_patches(
+        &self,
+        view: &View,
+        file: &Resource,
+    ) -> Result<Option<(LoadedFile, Changes)>, IndexerError> {
+        let loaded = IndexEntry::read(&view.snapshot, file.id)?
+            .and_then(|entry| entry.data.zip(entry.outcome));
+        let is_usable = |(data, outcome): &(SinkData, Outcome)| {
+            data.setting == Fingerprint::setting(file, &self.base)
+                && view.readable.contains(data.family.main)
+                && !outcome.is_incomplete()
+        };
+        let (Some((data, outcome)), Some(content)) = (loaded.filter(is_usable), &file.content)
+        else {
+            return Ok(self
+                .loaded(view, file)?
+                .map(|loaded| (loaded, Changes::default())));
+        };
+        let is_loaded = |version: &str| Fingerprint::of(version) == data.version;
+        let changes = match is_loaded(content.version()) {
+            true => Some(Changes::default()),
+            false => {
+                let changes = self.drive.read(|reader| {
+                    Changes::read(reader, content.version(), MAX_LACKING_PATCHES, is_loaded)
+                })?;
+                changes.filter(|changes| changes.were_made_at(self.base.iri(file).as_str()))
+            }
+        };
+        Ok(changes.map(|changes| {
+            (
+                LoadedFile {
+                    family: data.family,
+                    outcome,
+                },
+                changes,
+            )
         }))
     }
 

@@ -28,6 +28,8 @@ const IDLE_TIMEOUT: Duration = Duration::from_millis(200);
 /// How long a pending commit waits for others to share its transaction, unless a request is waiting
 /// for the index.
 const LINGER: Duration = Duration::from_millis(50);
+/// The next updates of a file each read the patches that the index lacks, so those wait less.
+const PATCH_LINGER: Duration = Duration::from_millis(5);
 
 /// Everything needed to replace a resource's graphs.
 pub struct PendingCommit {
@@ -114,9 +116,8 @@ fn gather(
         if commits.is_empty() {
             until = Instant::now() + LINGER;
         }
-        // The next update of the file will wait for this one.
         if commit.is_patch() {
-            until = Instant::now();
+            until = until.min(Instant::now() + PATCH_LINGER);
         }
         bytes += commit.description.size()
             + commit

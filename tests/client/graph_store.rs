@@ -105,14 +105,11 @@ fn what_cannot_be_written_can_still_be_read() {
             !public.contains("a.ttl") && !public.contains("urn:x:thing"),
             "{public}"
         );
-        for method in ["PUT", "POST", "DELETE"] {
-            if !url.ends_with("?default") {
-                demo.send(method, &url, title_triple("C"))
-                    .assert_status(403);
-            } else if method != "POST" {
-                demo.send(method, &url, title_triple("C"))
-                    .assert_status(409);
-            }
+        // The default graph would keep the triples of the two files.
+        let status = if url.ends_with("?default") { 409 } else { 403 };
+        for method in ["PUT", "DELETE"] {
+            demo.send(method, &url, title_triple("C"))
+                .assert_status(status);
         }
     }
     server

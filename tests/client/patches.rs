@@ -239,7 +239,7 @@ fn random_updates_agree_with_a_model_and_with_a_rebuild() {
     let (demo, mut random) = (server.user("demo"), fastrand::Rng::with_seed(16));
     let (mut path, mut model) = ("rdf_sink/0.trig".to_owned(), BTreeSet::new());
     demo.put(&path, "# Notes\n").assert_status(201);
-    for step in 1..150 {
+    for step in 1..=400 {
         let (file, quad) = (
             demo.iri(&path),
             (
@@ -270,6 +270,10 @@ fn random_updates_agree_with_a_model_and_with_a_rebuild() {
                         || !(quad.0.is_empty() || other.0 == quad.0)
                 });
             }
+        }
+        // Without a query between them, updates run ahead of the index.
+        if step % 4 != 0 {
+            continue;
         }
         let file = demo.iri(&path);
         let rows = model.iter().map(|(graph, subject, object)| {

@@ -7,6 +7,7 @@ use crate::catalog::Writer;
 use crate::changes::log::ChangeKind;
 use crate::path::MAX_NAME_BYTES;
 use crate::sql::params;
+use crate::tree::files::OldVersion;
 use crate::{
     Drive, DriveError, DrivePath, Location, Position, Resource, Result, WriteAction, WriteOutcome,
 };
@@ -29,7 +30,9 @@ impl Drive {
             let version = writer.version(action.caller, &location.path, id)?;
             match (version.deleted, version.content) {
                 (Some(deleted), _) => writer.undelete(action, deleted),
-                (None, Some(content)) => writer.put_content(action, location, content, &[]),
+                (None, Some(content)) => {
+                    writer.put_content(action, location, content, &[], OldVersion::Kept)
+                }
                 (None, None) => Err(DriveError::NoSuchVersion(version.path)),
             }
         })

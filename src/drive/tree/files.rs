@@ -51,6 +51,13 @@ pub struct PutCheck {
     pub scratch: bool,
 }
 
+/// Whether the content that a write replaces goes into the history.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum OldVersion {
+    Kept,
+    Dropped,
+}
+
 enum Slot {
     Occupied(Resource),
     /// Nothing that the caller can see is there. `hidden` is any scratch file of another user at
@@ -107,8 +114,14 @@ impl Drive {
         location: &Location,
         file: NewFile,
     ) -> Result<WriteOutcome> {
-        let content = file.content();
-        self.put_as(writer, action, location, file, content)
+        self.put_as(
+            writer,
+            action,
+            location,
+            file.content(),
+            file,
+            OldVersion::Kept,
+        )
     }
 
     pub(crate) fn put_as(
@@ -116,10 +129,11 @@ impl Drive {
         writer: &Writer<'_>,
         action: WriteAction<'_>,
         location: &Location,
-        file: NewFile,
         content: Content,
+        file: NewFile,
+        old_version: OldVersion,
     ) -> Result<WriteOutcome> {
-        let written = writer.put_content(action, location, content, &file.edits)?;
+        let written = writer.put_content(action, location, content, &file.edits, old_version)?;
         // Check before committing the blob, so that a rejected one takes no space.
         writer.enforce_quotas()?;
         if file.blob.size > 0 && self.free_space()? == 0 {
@@ -183,6 +197,7 @@ impl Writer<'_> {
         location: &Location,
         content: Content,
         edits: &[Edit],
+        old_version: OldVersion,
     ) -> Result<WriteOutcome> {
         let caller = action.caller;
         let mut slot = self.slot_for_file(action, location)?;
@@ -208,7 +223,9 @@ impl Writer<'_> {
                     file.set_modified(self.now);
                 }
                 self.store(&mut file, position)?;
-                self.keep_revision(old, &file, &old.access, position)?;
+                if old_version == OldVersion::Kept {
+                    self.keep_revision(old, &file, &old.access, position)?;
+                }
             }
             Slot::Vacant { parent, hidden } => {
                 self.remove(hidden, caller, position)?;

@@ -1,11 +1,13 @@
 //! Compare-and-swap writes, which succeed only if the files that they were computed from are
 //! unchanged.
 
+use super::files::OldVersion;
 use crate::catalog::Writer;
 use crate::history::name_reuse::SAVE_WINDOW_SECONDS;
 use crate::sql::params;
 use crate::{
-    Content, Drive, DriveError, Location, NewFile, NewPatch, Reader, Resource, Result, WriteAction,
+    Caller, Content, Drive, DriveError, Location, NewFile, NewPatch, Reader, Resource, Result,
+    WriteAction,
 };
 
 /// A database may be copied every minute, and each copy is large.
@@ -77,25 +79,38 @@ impl Drive {
             NewContent::Snapshot(_) => SNAPSHOT_SERIES_SECONDS,
             _ => SAVE_WINDOW_SECONDS,
         };
+        let began = old
+            .as_ref()
+            .map(|old| writer.series_start(old, action.caller, series_seconds))
+            .transpose()?
+            .flatten();
+        let old_version = if began.is_some() {
+            OldVersion::Dropped
+        } else {
+            OldVersion::Kept
+        };
         let written = match rewrite.new {
             NewContent::Deleted => return writer.delete(action, path).map(|_| None),
             NewContent::Fetched(file) | NewContent::Snapshot(file) => {
-                self.put_within(writer, action, location, file)?
+                self.put_as(writer, action, location, file.content(), file, old_version)?
             }
             NewContent::Updated(file) => {
                 let mut content = file.content();
                 content.tag = Some(content.version().to_owned());
-                self.put_as(writer, action, location, file, content)?
+                self.put_as(writer, action, location, content, file, old_version)?
             }
             NewContent::Patched(patch) => {
                 let old = old_content.ok_or_else(|| DriveError::NotFound(path.clone()))?;
-                writer.put_content(action, location, writer.add_patch(path, old, &patch)?, &[])?
+                writer.put_content(
+                    action,
+                    location,
+                    writer.add_patch(path, old, &patch)?,
+                    &[],
+                    old_version,
+                )?
             }
         };
         let new = written.resource;
-        let began = old
-            .map(|old| writer.coalesce_revisions(&old, &new, series_seconds))
-            .transpose()?;
         writer.execute(
             "INSERT INTO rewrites VALUES (?1, ?2, ?3)
              ON CONFLICT (resource) DO UPDATE SET version = ?2, began = ?3",
@@ -110,21 +125,17 @@ impl Drive {
 }
 
 impl Writer<'_> {
-    /// Merges one user's rewrites within `seconds` into one version, by dropping the revision just
-    /// saved for `old`. Returns the start time of the series that `new` belongs to.
-    fn coalesce_revisions(&self, old: &Resource, new: &Resource, seconds: i64) -> Result<i64> {
+    /// One user's rewrites within `seconds` make one version. Returns when the series began, if the
+    /// caller's rewrite of a file continues one.
+    fn series_start(&self, file: &Resource, caller: &Caller, seconds: i64) -> Result<Option<i64>> {
         let sql = "SELECT began FROM rewrites WHERE resource = ?1 AND version = ?2 AND began > ?3";
         let values = params![
-            old.id,
-            old.content.as_ref().map(Content::version),
+            file.id,
+            file.content.as_ref().map(Content::version),
             self.now - seconds
         ];
-        let began = self.one(sql, values, |row| row.get(0))?;
-        let Some(began) = began.filter(|_| old.author == new.author) else {
-            return Ok(self.now);
-        };
-        let sql = "DELETE FROM revisions WHERE lineage = ?1 AND position = ?2";
-        self.execute(sql, params![new.lineage, new.position])?;
-        Ok(began)
+        Ok(self
+            .one(sql, values, |row| row.get(0))?
+            .filter(|_| file.author.as_deref() == caller.name()))
     }
 }

@@ -160,9 +160,7 @@ fn write(
     output.wait_policy = write_wait_policy(ctx, timeout);
     let has_target = !matches!(selector, GraphSelector::Dataset);
     if !has_target && !may_name_others {
-        return Err(HttpError::forbidden(
-            "the whole dataset cannot be written; add ?graph=IRI or ?default",
-        ));
+        return Err(no_graph_named());
     }
     let footprint = Footprint {
         read: Vec::from_iter(name.filter(|_| !conditions.is_empty())),
@@ -170,6 +168,7 @@ fn write(
         written: Vec::from_iter(has_target.then_some(name)),
         has_unknown_targets: may_name_others,
         removes: ctx.head.method != Method::POST,
+        needs_index: !conditions.is_empty(),
         default_graphs: &[],
     };
     let ((existed, file), committed) =
@@ -280,6 +279,7 @@ fn load_body(
                 };
                 let to = match (other, holder, target) {
                     (Some(_), Some(to), _) | (None, _, Some(to)) => to.clone(),
+                    (None, ..) if ctx.head.method == Method::PUT => return Err(no_graph_named()),
                     _ => drafts.target(other.map(NamedNode::as_str))?,
                 };
                 let graph_name = other
@@ -381,4 +381,9 @@ fn no_such_graph() -> HttpError {
         StatusCode::NOT_FOUND,
         "there is no such graph among those that you may read",
     )
+}
+
+/// A forgotten parameter must not replace the default graph.
+fn no_graph_named() -> HttpError {
+    HttpError::forbidden("name the graph to write, with ?graph=IRI or ?default")
 }

@@ -18,6 +18,8 @@ pub(super) type Removals = BTreeMap<GraphId, BTreeSet<[TermId; 3]>>;
 pub struct Overlay<'a> {
     pub snapshot: &'a Snapshot,
     changes: Changes,
+    /// Those of the changes that were stored earlier, and that the snapshot only lags behind.
+    accepted: Changes,
 }
 
 /// Triples that were added to the stored graphs or removed from them.
@@ -38,6 +40,7 @@ impl<'a> Overlay<'a> {
         Self {
             snapshot,
             changes: Changes::default(),
+            accepted: Changes::default(),
         }
     }
 
@@ -131,40 +134,49 @@ impl<'a> Overlay<'a> {
         Ok(())
     }
 
-    /// Returns the graphs that differ from the stored ones.
-    pub fn changed_graphs(&self) -> RoaringBitmap {
-        let added = self
-            .changes
-            .added
-            .iter()
-            .filter(|(_, triples)| !triples.is_empty());
-        let removed = self
-            .changes
-            .removed
-            .iter()
-            .filter(|(_, triples)| !triples.is_empty());
-        let graphs = added
-            .map(|(graph, _)| *graph)
-            .chain(removed.map(|(graph, _)| *graph));
-        RoaringBitmap::from_iter(graphs) | &self.changes.cleared
+    /// Takes the changes to a graph so far as given. The next three functions leave them out.
+    pub fn accept_changes(&mut self, graph: GraphId) {
+        self.accepted.added.extend(
+            self.changes
+                .added
+                .get(&graph)
+                .map(|added| (graph, added.clone())),
+        );
+        Arc::make_mut(&mut self.accepted.removed).extend(
+            self.changes
+                .removed
+                .get(&graph)
+                .map(|removed| (graph, removed.clone())),
+        );
     }
 
-    pub fn cleared_graphs(&self) -> &RoaringBitmap {
-        &self.changes.cleared
+    pub fn changed_graphs(&self) -> RoaringBitmap {
+        let touched = self
+            .changes
+            .added
+            .keys()
+            .chain(self.changes.removed.keys())
+            .copied();
+        let changed = touched.filter(|graph| {
+            self.added(*graph)
+                .chain(self.removed(*graph))
+                .next()
+                .is_some()
+        });
+        RoaringBitmap::from_iter(changed) | &self.changes.cleared
     }
 
     /// Returns the triples that were removed from a graph one by one.
     pub fn removed(&self, graph: GraphId) -> impl Iterator<Item = Result<Triple>> {
-        self.changes
-            .removed
-            .get(&graph)
-            .into_iter()
-            .flatten()
-            .map(|terms| self.snapshot.triple(*terms))
+        self.accepted.beyond(&self.changes, graph, self.snapshot)
     }
 
-    pub fn added(&self, graph: GraphId) -> impl Iterator<Item = TripleRef<'_>> {
-        self.changes.added.get(&graph).into_iter().flatten()
+    pub fn added(&self, graph: GraphId) -> impl Iterator<Item = Result<Triple>> {
+        self.changes.beyond(&self.accepted, graph, self.snapshot)
+    }
+
+    pub fn cleared_graphs(&self) -> &RoaringBitmap {
+        &self.changes.cleared
     }
 
     pub fn name(&self, graph: GraphId) -> Result<NamedNode> {
@@ -269,6 +281,31 @@ impl Changes {
             found.extend(matching.map(|triple| (triple, *graph)));
         }
         found
+    }
+
+    /// Returns the triples that a graph has with these changes, and lacks with the `other` ones.
+    fn beyond<'c>(
+        &'c self,
+        other: &'c Self,
+        graph: GraphId,
+        snapshot: &'c Snapshot,
+    ) -> impl Iterator<Item = Result<Triple>> {
+        let added = self.added.get(&graph).into_iter().flatten();
+        let added = added.filter(move |triple| {
+            other
+                .added
+                .get(&graph)
+                .is_none_or(|added| !added.contains(*triple))
+        });
+        let kept = other
+            .removed
+            .get(&graph)
+            .into_iter()
+            .flatten()
+            .filter(move |terms| !self.hides(graph, terms));
+        added
+            .map(|triple| Ok(triple.into_owned()))
+            .chain(kept.map(|terms| snapshot.triple(*terms)))
     }
 
     fn hides(&self, graph: GraphId, terms: &[TermId; 3]) -> bool {

@@ -118,6 +118,10 @@ impl DatasetNames {
         given.chain(&self.constants).map(String::as_str)
     }
 
+    pub fn searches_text(&self) -> bool {
+        !self.text_searches.is_empty()
+    }
+
     pub fn extent(&self) -> ReadExtent {
         if self
             .text_searches

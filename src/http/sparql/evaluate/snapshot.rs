@@ -30,7 +30,17 @@ pub struct QuerySnapshot<'a> {
     pub view: View,
     /// Each name's index in the view.
     names: FxHashMap<GraphName, usize>,
+    replayed: BTreeSet<DrivePath>,
     gaps: Arc<Mutex<Gaps>>,
+}
+
+/// How a write's snapshot differs from a query's.
+#[derive(Default)]
+pub struct WriteScope {
+    /// Whether it waits for all the caller's data files.
+    pub reads_own_graphs: bool,
+    /// The files whose patches it does not wait for, since the write applies them itself.
+    pub replayed: BTreeSet<DrivePath>,
 }
 
 /// What a request's graphs lack.
@@ -86,20 +96,18 @@ impl<'a> QuerySnapshot<'a> {
         extent: ReadExtent,
         output: &mut Output,
     ) -> Result<Self> {
-        Self::take_for_write(ctx, names, extent, false, output)
+        Self::take_for_write(ctx, names, extent, WriteScope::default(), output)
     }
 
-    /// With `reads_own_graphs`, it also waits for all the caller's data files.
     pub fn take_for_write<'n>(
         ctx: &'a RequestContext,
         names: impl IntoIterator<Item = &'n str>,
         extent: ReadExtent,
-        reads_own_graphs: bool,
+        write: WriteScope,
         output: &mut Output,
     ) -> Result<Self> {
-        let snapshot =
-            Self::take_with_policy(ctx, names, extent, reads_own_graphs, output.wait_policy)?
-                .report_gaps_to(output);
+        let snapshot = Self::take_with_policy(ctx, names, extent, write, output.wait_policy)?
+            .report_gaps_to(output);
         require_fresh(&snapshot.view, output.wait_policy)?;
         if snapshot.view.lag.pending > 0 {
             output.add_header("valise-pending", snapshot.view.lag.pending.to_string());
@@ -118,7 +126,7 @@ impl<'a> QuerySnapshot<'a> {
             ctx,
             names,
             extent,
-            false,
+            WriteScope::default(),
             WaitPolicy::for_recent(recent(ctx)),
         )
     }
@@ -127,20 +135,23 @@ impl<'a> QuerySnapshot<'a> {
         ctx: &'a RequestContext,
         names: impl IntoIterator<Item = &'n str>,
         extent: ReadExtent,
-        reads_own_graphs: bool,
+        write: WriteScope,
         wait_policy: WaitPolicy,
     ) -> Result<Self> {
         let names = (names.into_iter()).map(|name| ctx.state.base.graph_name(name, ctx.host()));
         let names = Vec::from_iter(FxHashSet::from_iter(names));
-        let view = ctx.state.indexer.view(
-            &Scope::new(&ctx.caller, &names, extent).with_own_graphs(reads_own_graphs),
-            wait_policy,
-        )?;
+        let is_replayed = |file: &DrivePath| write.replayed.contains(file);
+        let scope = Scope::new(&ctx.caller, &names, extent).with_own_graphs(write.reads_own_graphs);
+        let view = ctx
+            .state
+            .indexer
+            .view(&scope.without_patches(&is_replayed), wait_policy)?;
         let names = names.into_iter().zip(0..).collect();
         Ok(Self {
             ctx,
             view,
             names,
+            replayed: write.replayed,
             gaps: Arc::default(),
         })
     }
@@ -199,7 +210,7 @@ impl<'a> QuerySnapshot<'a> {
 
     /// Returns whether the snapshot waited for this file.
     pub fn was_taken_for(&self, file: &DrivePath) -> bool {
-        self.names.contains_key(&GraphName::Resource(file.clone()))
+        self.names.contains_key(&GraphName::Resource(file.clone())) && !self.replayed.contains(file)
     }
 
     pub fn resolve(&self, name: &str) -> GraphName {

@@ -67,6 +67,7 @@ pub fn run(
     let reads = plan.reads.iter().flatten();
     let footprint = Footprint {
         read: reads.clone().flat_map(DatasetNames::all).collect(),
+        needs_index: reads.clone().any(DatasetNames::searches_text),
         extent: reads
             .map(DatasetNames::extent)
             .fold(ReadExtent::Named, ReadExtent::max),

@@ -8,12 +8,13 @@ use http::StatusCode;
 use http::header::RETRY_AFTER;
 use valise_drive::{DrivePath, Reader, WriteAction};
 use valise_indexer::{DEFAULT_WAIT, ReadExtent, Scope, WaitPolicy};
+use valise_ingest::address::GraphName;
 use valise_ingest::sink;
 
 use super::drafts::{Committed, Drafts, Naming, Target};
 use super::turn::Turn;
 use crate::exchange::{HttpError, RequestContext, Result};
-use crate::sparql::evaluate::snapshot::QuerySnapshot;
+use crate::sparql::evaluate::snapshot::{QuerySnapshot, WriteScope};
 use crate::sparql::results::output::Output;
 
 /// What a write reads and writes, as far as that is known before it runs.
@@ -24,6 +25,8 @@ pub struct Footprint<'a> {
     pub written: Vec<Option<&'a str>>,
     pub has_unknown_targets: bool,
     pub removes: bool,
+    /// Whether it reads something that only the index has, such as a search or an ETag.
+    pub needs_index: bool,
     /// The graphs that the request gives as its default graph.
     pub default_graphs: &'a [String],
 }
@@ -51,11 +54,23 @@ pub fn run<T>(
             .iter()
             .map(|name| ctx.state.base.graph_name(name, ctx.host())),
     );
-    let read = Scope::new(&ctx.caller, &read, footprint.extent).with_own_graphs(reads_own_graphs);
     let (mut files, warnings) = (
         BTreeSet::from_iter(targets.iter().map(|target| target.path.clone())),
         output.warnings.len(),
     );
+    // The overlay can stand in for the index, except for descriptions and searches.
+    let is_data = |name: &GraphName| {
+        matches!(name, GraphName::Given(_))
+            || matches!(name, GraphName::Resource(path) if sink::is_in_sink(path))
+    };
+    let may_replay =
+        !footprint.needs_index && footprint.extent == ReadExtent::Named && read.iter().all(is_data);
+    let mut replayed = if may_replay {
+        files.clone()
+    } else {
+        BTreeSet::new()
+    };
+    let read = Scope::new(&ctx.caller, &read, footprint.extent).with_own_graphs(reads_own_graphs);
     loop {
         // No one may hold up the writes to a file that they cannot write.
         let writable = files
@@ -68,7 +83,9 @@ pub fn run<T>(
             .ok_or_else(too_busy)?;
         if is_named(Naming::External) && !reads_own_graphs {
             // A file that has just arrived may be the place for an insertion, but need not be.
-            let own = Scope::new(&ctx.caller, &[], ReadExtent::Named).with_own_graphs(true);
+            let own = Scope::new(&ctx.caller, &[], ReadExtent::Named)
+                .with_own_graphs(true)
+                .without_patches(&|_| true);
             ctx.state
                 .indexer
                 .view(&own, WaitPolicy::for_recent(DEFAULT_WAIT))?;
@@ -79,8 +96,11 @@ pub fn run<T>(
                 .map(|path| ctx.state.base.iri_of_path(path, false)),
         );
         let names = (footprint.read.iter().copied()).chain(iris.iter().map(|iri| iri.as_str()));
-        let snapshot =
-            QuerySnapshot::take_for_write(ctx, names, footprint.extent, reads_own_graphs, output)?;
+        let write = WriteScope {
+            reads_own_graphs,
+            replayed: std::mem::take(&mut replayed),
+        };
+        let snapshot = QuerySnapshot::take_for_write(ctx, names, footprint.extent, write, output)?;
         let mut drafts = Drafts::new(&snapshot, footprint.default_graphs);
         // An unwritable graph is rejected even if nothing matches.
         let opened = footprint

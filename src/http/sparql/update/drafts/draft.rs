@@ -2,14 +2,14 @@
 
 use std::io;
 
-use oxrdf::NamedNode;
+use oxrdf::{GraphName, NamedNode};
 use oxrdfio::RdfFormat;
 use roaring::RoaringBitmap;
 use tempfile::SpooledTempFile;
 use valise_drive::{DriveError, DrivePath, Location, Resource, WriteAction};
-use valise_ingest::sink::{SinkOptions, Syntax};
+use valise_ingest::sink::{Changes, SinkOptions, Syntax};
 use valise_ingest::worker::frames;
-use valise_rdf::terms::Triples;
+use valise_rdf::terms::{Triples, relabel};
 use valise_store::quads::{GraphFamily, GraphId, Overlay};
 
 use super::target;
@@ -72,8 +72,8 @@ impl Draft {
 
         let loaded = present
             .as_ref()
-            .map(|file| state.indexer.loaded(&snapshot.view, file));
-        let loaded = loaded.transpose()?;
+            .map(|file| state.indexer.loaded_with_patches(&snapshot.view, file));
+        let (loaded, lacking) = loaded.transpose()?.map(Option::unzip).unzip();
         let is_behind = |file: &Resource| {
             file.position > snapshot.view.lag.asked_at || !snapshot.was_taken_for(path)
         };
@@ -105,7 +105,7 @@ impl Draft {
                 .map_or_else(|| iri.clone(), NamedNode::new_unchecked);
             GraphFamily::of(overlay.new_graph(name))
         });
-        Ok(Some(Self {
+        let mut draft = Self {
             location,
             folder,
             iri,
@@ -123,7 +123,40 @@ impl Draft {
             is_replaced: false,
             is_dropped: false,
             tells_readers: false,
-        }))
+        };
+        draft.replay(lacking.flatten().unwrap_or_default(), overlay)?;
+        Ok(Some(draft))
+    }
+
+    /// Applies to the overlay the patches that the snapshot lacks.
+    fn replay(&mut self, changes: Changes, overlay: &mut Overlay<'_>) -> Result<()> {
+        let (added, removed) = (
+            changes.added.into_iter().map(|quad| (quad, true)),
+            changes.removed.into_iter().map(|quad| (quad, false)),
+        );
+        let mut changed = RoaringBitmap::new();
+        for (mut quad, is_added) in added.chain(removed) {
+            relabel(&mut quad, |label| [&self.label_prefix, label].concat());
+            let graph = match &quad.graph_name {
+                GraphName::NamedNode(name) => {
+                    let known = (overlay.graphs_named(name.as_str())? & &self.graphs)
+                        .iter()
+                        .find(|graph| *graph != self.main);
+                    known.unwrap_or_else(|| overlay.new_graph(name.clone()))
+                }
+                _ => self.main,
+            };
+            self.graphs.insert(graph);
+            changed.insert(graph);
+            match is_added {
+                true => overlay.insert(graph, &quad.into())?,
+                false => overlay.remove(&[graph].into(), &quad.into())?,
+            };
+        }
+        changed
+            .iter()
+            .for_each(|graph| overlay.accept_changes(graph));
+        Ok(())
     }
 
     pub fn require_complete(&self) -> Result<()> {

@@ -93,9 +93,7 @@ impl Draft {
             if !self.loads_as_it_is(ctx, &name) {
                 return Ok(None);
             }
-            let added = overlay
-                .added(graph)
-                .map(|triple| (Ok(triple.into_owned()), true));
+            let added = overlay.added(graph).map(|triple| (triple, true));
             for (triple, is_added) in
                 added.chain(overlay.removed(graph).map(|triple| (triple, false)))
             {
