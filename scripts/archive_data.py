@@ -1,5 +1,6 @@
 """The data of the query benchmark: the catalogue of an imaginary archive, and the Gene Ontology."""
 
+import itertools
 import json
 import random
 import sqlite3
@@ -68,4 +69,4 @@ def gene_ontology(database: Path) -> Iterator[str]:
 def as_files(resources: Iterator[str], count: int) -> list[bytes]:
     lines = list(resources)
     ends = [len(lines) * number // count for number in range(count + 1)]
-    return [(HEADER + "\n".join(lines[a:b])).encode() for a, b in zip(ends, ends[1:], strict=False)]
+    return [(HEADER + "\n".join(lines[a:b])).encode() for a, b in itertools.pairwise(ends)]

@@ -207,7 +207,13 @@ impl ColumnSurvey {
             .rev()
             .max_by_key(|(_, fit)| fit.cells);
         let Some((notation, fit)) = nearest.filter(|(_, fit)| fit.cells * 2 >= self.filled) else {
-            return Ok(None);
+            let miss = self.fits[0].first_misfit.as_ref().and_then(|(row, text)| {
+                Some(format!(
+                    "{text:?} in row {row} {}",
+                    notation::near_miss(text)?
+                ))
+            });
+            return miss.map_or(Ok(None), Err);
         };
         fit.first_misfit.as_ref().map_or(Ok(None), |(row, text)| {
             Err(

@@ -9,6 +9,9 @@ use super::ColumnType;
 const MAX_INTEGER_DIGITS: usize = 15;
 /// The marks that can only separate thousands.
 const GROUP_MARKS: [char; 6] = [' ', '\u{A0}', '\u{202F}', '\u{2009}', '\'', '’'];
+const SIGNS: [char; 8] = ['%', '$', '€', '£', '¥', '₹', '₩', '₽'];
+const MONTHS: &str =
+    "january february march april may june july august september october november december";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Notation {
@@ -37,6 +40,7 @@ impl Notation {
     /// Returns whether any notation might fit. It is much faster than trying them.
     pub fn may_fit(text: &str) -> bool {
         text.starts_with(|c| matches!(c, '0'..='9' | '-' | '−' | '.' | 't' | 'T' | 'f' | 'F'))
+            || matches!(text.as_bytes(), [.., b' ', b'1' | b'2', _, _, _])
     }
 
     /// Reads a cell, and leaves its lexical form for XML Schema in `value`.
@@ -54,7 +58,10 @@ impl Notation {
                 Some(ColumnType::Boolean)
             }
             Self::Clock => time(text, value).map(|()| ColumnType::Time),
-            _ => self.date(text, value),
+            Self::YearFirst => self.date(text, value),
+            _ => self
+                .date(text, value)
+                .or_else(|| self.named_date(text, value)),
         }
     }
 
@@ -100,6 +107,38 @@ impl Notation {
         )
         .map(|()| ColumnType::DateTime)
     }
+
+    /// Reads `14 Mar 2022` or `March 14, 2022`.
+    fn named_date(self, text: &str, value: &mut String) -> Option<ColumnType> {
+        let (start, year) = text.rsplit_once([' ', '-'])?;
+        let (first, second) = start.trim_end_matches(',').split_once([' ', '-'])?;
+        let (day, name) = match self {
+            Self::DayFirst => (first, second),
+            _ => (second, first),
+        };
+        let (day, name) = (day.parse().ok()?, name.trim_end_matches('.'));
+        let month = MONTHS.split(' ').position(|month| {
+            let start = month.get(..name.len().max(3));
+            start.is_some_and(|start| start.eq_ignore_ascii_case(name))
+        })?;
+        let year = year.parse().ok().filter(|_| year.len() == 4)?;
+        let date = jiff::civil::Date::new(year, month as i8 + 1, day).ok()?;
+        write!(value, "{date}").ok().map(|()| ColumnType::Date)
+    }
+}
+
+/// Says what keeps a cell from being the number or the date that it looks like.
+pub(super) fn near_miss(text: &str) -> Option<&'static str> {
+    let fits = |text: &str, noun| {
+        Notation::ALL.iter().any(|notation| {
+            notation.noun() == noun && notation.read(text, &mut String::new()).is_some()
+        })
+    };
+    if text.contains(SIGNS) && fits(text.replacen(SIGNS, "", 1).trim(), "a number") {
+        return Some("has a currency or percent sign");
+    }
+    let (start, year) = text.split_at_checked(text.len().checked_sub(2)?)?;
+    fits(&format!("{start}20{year}"), "a date").then_some("has a year of two digits")
 }
 
 /// Returns whether a cell that is no number consists of digits all the same, as a postcode does.
