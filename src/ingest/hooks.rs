@@ -3,13 +3,16 @@
 use valise_drive::{Caller, Edit, Position, PropertyHooks, PropertyName, Resource, Result, Writer};
 
 use crate::registry::folder_mapping;
-use crate::sink::SinkProperty;
+use crate::sink::{SinkOptions, SinkProperty};
 
 /// The hooks that every writable drive is opened with.
 pub struct IngestHooks;
 
 impl PropertyHooks for IngestHooks {
     fn check_edit(&self, caller: &Caller, resource: &Resource, edit: &Edit) -> Result<()> {
+        if let Edit::Set(property) = edit {
+            SinkOptions::check_contexts(property, caller)?;
+        }
         folder_mapping::check_edit(caller, resource, edit)
     }
 

@@ -141,3 +141,17 @@ fn schema_orgs_https_terms_are_no_near_miss() {
     };
     assert!(warning.contains("the nearest term is <https://schema.org/name>"));
 }
+
+#[test]
+fn a_writer_cannot_name_the_owners_file_as_a_context() {
+    let server = TestServer::start();
+    let (ann, bob) = (server.user("ann"), server.user("bob"));
+    server.share(&ann.path("rdf_sink"), "--write bob");
+    let value = format!("urn:x:context {}", ann.path("private.jsonld"));
+    let property = format!("<contexts xmlns='urn:valise:'>{value}</contexts>");
+    bob.in_home_of("ann")
+        .send("PROPPATCH", "rdf_sink/", property_update("set", &property))
+        .assert_status(400)
+        .assert_contains("your own home");
+    ann.set_load_property("rdf_sink/", "contexts", &value);
+}

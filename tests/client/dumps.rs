@@ -348,3 +348,15 @@ fn a_packed_file_from_which_nothing_loads_is_a_problem() {
         ["extracted"]
     );
 }
+
+#[test]
+fn a_tar_archive_that_is_cut_between_members_is_refused() {
+    let server = TestServer::start();
+    let triple = title_triple("One");
+    let archive = tar(&[("a.ttl", triple.as_bytes()), ("b.ttl", triple.as_bytes())]);
+    server
+        .user("demo")
+        .put("rdf_sink/a.tar", &archive[..1024])
+        .assert_status(422)
+        .assert_contains("cut short");
+}

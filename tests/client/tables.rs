@@ -23,6 +23,7 @@ fn a_column_gets_the_one_type_that_fits_all_its_cells() {
             "",
         ),
         ("1e-3|2", "1e-3|2", "double", ""),
+        ("12E4|13E5", "12E4|13E5", "string", ""),
         ("TRUE|false", "false|true", "boolean", ""),
         ("03/04/2020|13/04/2020", "2020-04-03|2020-04-13", "date", ""),
         ("3/4/2020|4/13/2020", "2020-03-04|2020-04-13", "date", ""),
@@ -130,7 +131,7 @@ fn a_column_gets_the_one_type_that_fits_all_its_cells() {
 fn tables_are_read_as_people_save_them() {
     let server = TestServer::start();
     let demo = server.user("demo");
-    let cases: [(&str, &str, &[&str], &str); 13] = [
+    let cases: [(&str, &str, &[&str], &str); 17] = [
         (
             "a.csv",
             "Name, Vorname;v\nMüller, Hans;1,50\nKurz, Eva;-2,25\n",
@@ -186,6 +187,25 @@ fn tables_are_read_as_people_save_them() {
             "was kept",
         ),
         ("a.csv", "k,v\na,1\nb,2\nc,3\n", &["1", "2", "3"], ""),
+        ("a.csv", "k,v\na,0\nb,5\n,5\n", &["0", "5", "5"], ""),
+        (
+            "a.csv",
+            "k,v\nShirt,m\na,1\nb,2\n",
+            &["1", "2", "m"],
+            "stays text",
+        ),
+        (
+            "a.csv",
+            "# made, by, R\nk,v\na,1\nb,2\n",
+            &["1", "2"],
+            "row 2 is the header",
+        ),
+        (
+            "a.tsv",
+            "k\tv\nr1\ta\t1\nr2\tb\t2\n",
+            &["1", "2"],
+            "#_col.1",
+        ),
         (
             "a.tsv",
             "k\tv\na\t\"Giliap\nb\tRolling 12\"\n",
@@ -286,6 +306,9 @@ fn a_workbook_keeps_the_zeros_of_codes_and_tells_of_formulas_without_a_result() 
             "2024-02-29T12:00:00 dateTime"
         ]
     );
+    let early = xlsx(styles, &rows.replace("45351.5", "-18198"));
+    let dates = load_and_query(&demo, "a.xlsx", early, &CELLS.replace(":v ", ":at "));
+    assert_eq!(dates, ["1850-03-04 date", "2024-02-29 date"]);
 }
 
 #[test]

@@ -254,3 +254,64 @@ fn an_update_comes_as_a_form_or_as_virtuosos_query_and_may_be_long() {
         .assert_contains("2500 triples");
     demo.update(&" ".repeat(17 << 20)).assert_status(413);
 }
+
+#[test]
+fn renamed_graphs_keep_their_own_names_in_the_file() {
+    let server = TestServer::start();
+    let (demo, path) = (server.user("demo"), "rdf_sink/a.trig");
+    demo.put(path, "<urn:z:g> { [] <urn:p> 1 }");
+    demo.set_load_property(path, "renameGraphs", "urn:z: urn:z:v2:");
+    // The first is a patch, and the second rewrites the file.
+    for update in [
+        "INSERT DATA { GRAPH <urn:z:v2:g> { <urn:a> <urn:p> 2 } }",
+        "DELETE WHERE { GRAPH <urn:z:v2:g> { ?s ?p 1 } }",
+    ] {
+        demo.update(update).assert_status(200);
+        assert!(
+            !demo
+                .get(path)
+                .assert_contains("<urn:z:g>")
+                .text()
+                .contains("v2")
+        );
+    }
+    assert_eq!(demo.objects("urn:z:v2:g"), ["2"]);
+}
+
+#[test]
+fn an_update_loses_nothing_that_did_not_load() {
+    let server = TestServer::start();
+    let demo = server.user("demo");
+    let (broken, dropped) = (demo.iri("rdf_sink/a.ttl"), demo.iri("rdf_sink/b.jsonld"));
+    demo.with("Prefer", "handling=lenient")
+        .put(
+            "rdf_sink/a.ttl",
+            "<urn:a> <urn:p> 1 . <urn:b> <urn:p> oops .",
+        )
+        .assert_success();
+    demo.update(&format!("MOVE <{broken}> TO <urn:g>"))
+        .assert_status(409);
+    demo.put(
+        "rdf_sink/b.jsonld",
+        r#"{"@id": "urn:a", "urn:p": 1, "note": "keep"}"#,
+    )
+    .assert_status(201);
+    demo.update(&insert(&dropped, "New"))
+        .assert_status(409)
+        .assert_contains("not in the context");
+    demo.update(&format!("DROP GRAPH <{broken}>"))
+        .assert_status(200);
+}
+
+#[test]
+fn a_triple_that_is_deleted_and_inserted_again_stays_in_its_graph() {
+    let server = TestServer::start();
+    let demo = server.user("demo");
+    demo.put("rdf_sink/a.trig", "<urn:g> { <urn:a> <urn:p> 1 }");
+    let file = demo.iri("rdf_sink/a.trig");
+    demo.update(&format!(
+        "WITH <{file}> DELETE {{ ?s ?p ?o }} INSERT {{ ?s ?p ?o }} WHERE {{ ?s ?p ?o }}"
+    ))
+    .assert_status(200);
+    assert_eq!(demo.objects("urn:g"), ["1"]);
+}

@@ -71,6 +71,8 @@ struct Fit {
     cells: u64,
     widest: ColumnType,
     sum: f64,
+    /// How many of the numbers are not zero.
+    summands: u64,
     first_misfit: Example,
     /// The first cell that this notation and the one before it read differently.
     first_dispute: Example,
@@ -86,7 +88,7 @@ pub(super) struct ColumnSurvey {
 #[derive(Default)]
 pub(super) struct CellReader {
     /// Whether the cells come with their types, so that text is always text.
-    is_workbook: bool,
+    pub is_workbook: bool,
     value: String,
     previous: String,
 }
@@ -143,7 +145,9 @@ impl ColumnSurvey {
             if let Some(kind) = kind {
                 (fit.cells, fit.widest) = (fit.cells + 1, fit.widest.max(kind));
                 if kind <= ColumnType::Double {
-                    fit.sum += reader.value.parse().unwrap_or(0.0);
+                    let number = reader.value.parse().unwrap_or(0.0);
+                    (fit.sum, fit.summands) =
+                        (fit.sum + number, fit.summands + u64::from(number != 0.0));
                 }
                 if previous_fits && reader.value != reader.previous {
                     note(&mut fit.first_dispute);
@@ -181,7 +185,7 @@ impl ColumnSurvey {
                     .split_once('.')
                     .map_or(0, |(_, fraction)| fraction.len());
                 let tolerance = (0.5 * 0.1_f64.powi(decimals as i32)).max(fit.sum.abs() * 1e-9);
-                fit.cells > 1
+                fit.summands > 1
                     && value
                         .parse()
                         .is_ok_and(|total: f64| (total - fit.sum).abs() < tolerance)

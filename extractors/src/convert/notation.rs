@@ -186,6 +186,10 @@ fn number(text: &str, point: char, thousands: char, value: &mut String) -> Optio
         return Some(ColumnType::Decimal);
     }
     let exponent = rest.strip_prefix(['e', 'E']).filter(|_| digits > 0)?;
+    // `12E4` is more often a code than a number.
+    if !exponent.starts_with(['+', '-']) && !value.contains('.') {
+        return None;
+    }
     let (power, after) = split_digits(exponent.strip_prefix(['+', '-']).unwrap_or(exponent));
     value.push_str(rest);
     (after.is_empty() && !power.is_empty() && value.parse().is_ok_and(f64::is_finite))

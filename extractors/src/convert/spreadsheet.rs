@@ -8,6 +8,7 @@ use calamine::{
     Cell, Data, DataRef, ExcelDateTime, Ods, OdsError, Reader, SheetType, Xls, XlsError, Xlsb,
     Xlsx, XlsxError,
 };
+use jiff::{SignedDuration, civil};
 use oxrdf::Literal;
 use oxrdf::vocab::xsd;
 use zip::ZipArchive;
@@ -256,6 +257,23 @@ fn excel_date(date_value: &ExcelDateTime) -> Literal {
         return Literal::new_typed_literal(format!("{sign}PT{seconds}S"), xsd::DURATION);
     }
     let (year, month, day, hour, minute, second, millisecond) = date_value.to_ymd_hms_milli();
+    if days < 0.0 {
+        // Other programs count back from the epoch, where `calamine` stops.
+        let epoch = if year == 1904 {
+            civil::date(1904, 1, 1)
+        } else {
+            civil::date(1899, 12, 30)
+        };
+        let seconds = SignedDuration::from_secs((days * SECONDS_PER_DAY).round() as i64);
+        return match civil::DateTime::from(epoch).checked_add(seconds) {
+            Ok(time) if time.year() < 1 => days.into(),
+            Ok(time) if days.fract() == 0.0 => {
+                Literal::new_typed_literal(time.date().to_string(), xsd::DATE)
+            }
+            Ok(time) => Literal::new_typed_literal(time.to_string(), xsd::DATE_TIME),
+            Err(_) => days.into(),
+        };
+    }
     let date = format!("{year:04}-{month:02}-{day:02}");
     let mut time = format!("{hour:02}:{minute:02}:{second:02}");
     if millisecond > 0 {

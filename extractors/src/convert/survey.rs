@@ -147,14 +147,25 @@ impl Survey {
         };
         let mut titles = rows
             .iter()
-            .take_while(|row| row.used_width() * 2 <= usual)
+            .take_while(|row| {
+                let is_comment =
+                    row.cells[0].1.value().starts_with("# ") && row.used_width() != usual;
+                is_comment || row.used_width() * 2 <= usual
+            })
             .count();
         if titles > 0 && self.is_narrow_header(&rows[titles - 1], &rows[titles]) {
             titles -= 1;
         }
         let body = rows.split_off(titles + 1);
-        let (header, mut notes) = (rows.swap_remove(titles), Vec::new());
+        let (mut header, mut notes) = (rows.swap_remove(titles), Vec::new());
         let number = header.number;
+        // R writes no heading above the names of the rows.
+        let has_row_name =
+            |row: &Row| row.width == header.width + 1 && row.used_width() == row.width;
+        if !self.reader.is_workbook && body.len() > 1 && body.iter().all(has_row_name) {
+            header.cells.iter_mut().for_each(|cell| cell.0 += 1);
+            header.width += 1;
+        }
         notes.extend(
             (titles > 0)
                 .then(|| format!("row {number} is the header, and the text above it was skipped")),
@@ -236,6 +247,9 @@ impl Layout {
         };
         let has_blank_text = over_text.is_empty() && !(0..self.columns.len()).all(is_typed);
         !over_values.is_empty()
+            && over_text
+                .iter()
+                .all(|(_, cell)| is_unit(&cell.value().to_lowercase()) || is_unit(cell.value()))
             && !row
                 .cells
                 .iter()

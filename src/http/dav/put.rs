@@ -79,12 +79,16 @@ pub async fn put(target: &Target<'_>, body: &mut RequestBody) -> Result {
         }
         (_, false) => exchange::empty(super::tree::status(&written)),
         (true, true) => report_load(target, &written.resource, with_text)?,
+        (false, true) if valise_ingest::sink::is_packed(location.path.name()) => exchange::text(
+            with_text,
+            "Stored, but not loaded as RDF. From a .zip or .tar archive, only the RDF files load. A \
+             compressed file needs both extensions, as in dump.nt.gz.",
+        ),
         (false, true) => exchange::text(
             with_text,
             "Stored, but not loaded as RDF: neither its name nor its Content-Type says RDF (.ttl, \
              .nt, .trig, .nq, .rdf, .owl, .jsonld, or a .zip or .tar with those in it), a table (.csv, \
-             .tsv, .xlsx, .xls, .ods, .sqlite) or a tree (.xml, .json, .jsonl). A compressed \
-             file needs both extensions, as in dump.nt.gz.",
+             .tsv, .xlsx, .xls, .ods, .sqlite) or a tree (.xml, .json, .jsonl).",
         ),
     };
     let response = if modified.is_some() {

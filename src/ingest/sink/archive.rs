@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::Read;
 
+use rustc_hash::FxHashSet;
 use valise_extractors::Limits;
 use zip::ZipArchive;
 
@@ -37,6 +38,9 @@ struct Members<'m, 'f, 'a> {
     last_read: Syntax,
     skipped: Vec<String>,
     unlisted: u64,
+    names: FxHashSet<String>,
+    /// The first name that occurs twice, as after `tar -u`.
+    repeated: Option<String>,
 }
 
 /// Loads an archive, and returns a note about what was skipped. The collector keeps the archive's
@@ -55,6 +59,8 @@ pub(super) fn read<'f>(
         last_read: syntax,
         skipped: Vec::new(),
         unlisted: 0,
+        names: FxHashSet::default(),
+        repeated: None,
     };
     let read = match syntax {
         Syntax::Zip => members.read_zip(file),
@@ -65,12 +71,20 @@ pub(super) fn read<'f>(
         last_read,
         mut skipped,
         unlisted,
+        repeated,
         ..
     } = members;
     (collector.syntax, collector.member) = (if read.is_ok() { last_read } else { syntax }, None);
     skipped.extend((unlisted > 0).then(|| format!("and {unlisted} more")));
+    let skipped =
+        (!skipped.is_empty()).then(|| format!("skipped as not RDF: {}", skipped.join(", ")));
+    let repeated =
+        repeated.map(|name| format!("it holds {name} more than once, and each version was loaded"));
     read.map(|()| {
-        (!skipped.is_empty()).then(|| format!("skipped as not RDF: {}", skipped.join(", ")))
+        skipped
+            .into_iter()
+            .chain(repeated)
+            .reduce(|first, second| format!("{first}; {second}"))
     })
 }
 
@@ -106,7 +120,7 @@ impl<'f> Members<'_, 'f, '_> {
                 .to_owned();
             let kind = entry.header().entry_type();
             if kind.is_gnu_sparse() || kind.is_hard_link() || kind.is_symlink() {
-                self.skip(&name);
+                self.skip(&format!("{name} (a link or a sparse file)"));
                 continue;
             }
             let (offset, size) = (entry.raw_file_position(), entry.size());
@@ -128,8 +142,10 @@ impl<'f> Members<'_, 'f, '_> {
             }
         }
         // The checksum of a compressed archive comes after its last member.
-        std::io::copy(&mut archive.into_inner(), &mut std::io::sink())?;
-        Ok(())
+        match std::io::copy(&mut archive.into_inner(), &mut std::io::sink())? {
+            0 => Err(LoadError::new("the archive has no end marker; was it cut short?").into()),
+            _ => Ok(()),
+        }
     }
 
     /// Loads one member if it is RDF, and returns whether to go on to the next.
@@ -153,6 +169,9 @@ impl<'f> Members<'_, 'f, '_> {
             self.skip(name);
             return Ok(true);
         };
+        if !self.names.insert(name.to_owned()) {
+            self.repeated.get_or_insert(name.to_owned());
+        }
         self.content.member = Some(open()?);
         (self.collector.syntax, self.collector.member) = (syntax, Some((number, name.to_owned())));
         let is_empty = self

@@ -9,6 +9,7 @@ use valise_rdf::outcome::{Column, Outcome, Status};
 use valise_rdf::terms::{self, relabel};
 
 use super::error::{LoadError, Result};
+use super::renames::loaded_name;
 use super::{Emit, LoadSettings, OnError, Syntax};
 
 const MAX_REPORTED_ERRORS: usize = 10;
@@ -27,6 +28,8 @@ pub(super) struct Collector<'a> {
     pub missing_context: Option<String>,
     /// The JSON-LD contexts for which a built-in stand-in was used.
     pub stand_ins: BTreeSet<String>,
+    /// The number of statements that JSON-LD drops as not being RDF.
+    pub dropped: u64,
     has_failed: bool,
     lint: Lint,
     skipped: u64,
@@ -47,6 +50,7 @@ impl<'a> Collector<'a> {
             columns: Vec::new(),
             missing_context: None,
             stand_ins: BTreeSet::new(),
+            dropped: 0,
             has_failed: false,
             lint: Lint::default(),
             skipped: 0,
@@ -165,6 +169,7 @@ impl<'a> Collector<'a> {
             )));
         }
         Outcome {
+            skipped: outcome.skipped + self.dropped,
             warnings: self.lint.into_warnings(),
             columns: self.columns,
             missing_context: self.missing_context,
@@ -179,12 +184,7 @@ impl<'a> Collector<'a> {
                 let label = self.label(node.as_ref());
                 format!("{}#{label}", self.iri)
             }
-            GraphName::NamedNode(name) => {
-                let renamed = self.loading.renames.iter().find_map(|(old, new)| {
-                    Some(format!("{new}{}", name.as_str().strip_prefix(old)?))
-                });
-                renamed.unwrap_or_else(|| name.as_str().to_owned())
-            }
+            GraphName::NamedNode(name) => loaded_name(&self.loading.renames, name.as_str()),
         };
         let is_own = (name.strip_prefix(self.iri))
             .is_some_and(|rest| rest.is_empty() || rest.starts_with('#'));

@@ -71,10 +71,12 @@ pub(super) fn read(content: &mut Content<'_>, collector: &mut Collector<'_>) -> 
         let mut text = Salvaged::new(content.text()?);
         read = parse(&mut text, iri, profile, &loader, |quad| {
             if collector.accept_unchecked(quad.clone())?.is_err() {
-                collector.warn(
-                    "a statement with a bad IRI or language tag is left out",
-                    &quad,
-                );
+                let warning = match quad.predicate.as_str().contains(':') {
+                    true => "a statement with a bad IRI or language tag is left out",
+                    false => "a key that is not in the context is left out",
+                };
+                collector.warn(warning, &quad);
+                collector.dropped += 1;
             }
             Ok(())
         });

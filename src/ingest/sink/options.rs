@@ -2,7 +2,7 @@
 
 use oxrdf::NamedNode;
 use serde::{Deserialize, Serialize};
-use valise_drive::{DrivePath, Property, Reader};
+use valise_drive::{Caller, DriveError, DrivePath, Property, Reader};
 use valise_extractors::TableOptions;
 
 use super::properties::sink_properties;
@@ -145,6 +145,22 @@ impl SinkOptions {
             options.set(which, &property.text())?;
         }
         options.check_graph(base)
+    }
+
+    /// A context is read with each uploader's rights, so naming another's file could reveal it.
+    pub fn check_contexts(property: &Property, caller: &Caller) -> valise_drive::Result<()> {
+        let mut options = Self::default();
+        if SinkProperty::named(&property.name) == Some(SinkProperty::Contexts) {
+            // An invalid value is refused by `check`.
+            let _ = options.set(SinkProperty::Contexts, &property.text());
+        }
+        let mut paths = options.contexts.iter().map(|(_, path)| path);
+        match paths.all(|path| caller.is_owner_or_admin(path.owner())) {
+            true => Ok(()),
+            false => Err(DriveError::Invalid(
+                "the copy of a context must be in your own home".to_owned(),
+            )),
+        }
     }
 
     pub fn check_graph(&self, base: &BaseUrl) -> Result<(), String> {

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, BufWriter};
 
-use oxrdf::{NamedNode, Quad};
+use oxrdf::{GraphName, NamedNode, Quad};
 use oxrdfio::RdfFormat;
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
@@ -11,7 +11,7 @@ use valise_drive::{Content, Drive, DriveError, NewBlob, Result};
 use valise_rdf::terms::relabel;
 
 use super::write::RdfWriter;
-use super::{Changes, Compression, Heading, LoadSettings, Syntax, stable_label};
+use super::{Changes, Compression, Heading, LoadSettings, Syntax, stable_label, written_name};
 use crate::worker::{Task, TaskKind, WorkerPool};
 
 /// Readers of one version wait for the first, and do not repeat its work. A version's first digit
@@ -24,6 +24,7 @@ pub fn serialize<E: From<DriveError> + From<io::Error>>(
     iri: &str,
     syntax: Syntax,
     heading: &Heading,
+    renames: &[(String, String)],
     each_quad: impl FnOnce(&mut dyn FnMut(Quad) -> io::Result<()>) -> Result<(), E>,
 ) -> Result<NewBlob, E> {
     let (output, format) = (
@@ -33,6 +34,12 @@ pub fn serialize<E: From<DriveError> + From<io::Error>>(
     let mut writer = RdfWriter::new(output, format, NamedNode::new_unchecked(iri), heading)?;
     each_quad(&mut |mut quad| {
         relabel(&mut quad, stable_label);
+        if let GraphName::NamedNode(name) = &mut quad.graph_name
+            && !renames.is_empty()
+            && let Some(written) = written_name(renames, name.as_str())
+        {
+            *name = NamedNode::new_unchecked(written);
+        }
         writer.write(quad)
     })?;
     let plain = writer
@@ -78,7 +85,7 @@ pub fn write_out(drive: &Drive, workers: &WorkerPool, content: &Content) -> Resu
     let syntax = Syntax::from_media_type(&newest.media_type).ok_or_else(DriveError::damaged)?;
     let (base, iri) = (drive.local_blob(&content.blob)?, &newest.iri);
     let settings = LoadSettings {
-        renames: newest.renames,
+        renames: newest.renames.clone(),
         ..LoadSettings::plain(syntax)
     };
     let blob = serialize(
@@ -86,6 +93,7 @@ pub fn write_out(drive: &Drive, workers: &WorkerPool, content: &Content) -> Resu
         iri,
         syntax,
         &Heading::of(&base, iri, syntax, workers)?,
+        &newest.renames,
         |write| {
             let changed = FxHashSet::from_iter(added.iter().chain(&removed));
             let outcome = workers.run(

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::{anyhow, bail, ensure};
 use valise_drive::{
     Caller, Drive, DrivePath, Location, NewBlob, NewContent, NewFile, Rewrite, WriteAction,
 };
@@ -104,8 +104,15 @@ impl Runner<'_> {
             source.url.parse().map_err(|cause: String| anyhow!(cause))?,
             tempfile::NamedTempFile::new_in(drive.spool_folder())?,
         );
-        let counts = snapshot::copy(&url, &source.tables, copy.path())
-            .with_context(|| format!("cannot read {url}"))?;
+        let counts =
+            snapshot::copy(&url, &source.tables, copy.path()).map_err(|error| match error
+                .is::<rusqlite::Error>(
+            ) {
+                true => error.context(
+                    "SQLite, which holds the copy, refuses a table; name a view of it in --tables",
+                ),
+                false => error.context(format!("cannot read {url}")),
+            })?;
         let blob = match syntax {
             Syntax::Sqlite => drive.upload(copy.as_file())?,
             _ => self.as_rdf(copy.path(), path, syntax)?,
@@ -155,6 +162,7 @@ impl Runner<'_> {
             iri.as_str(),
             syntax,
             &Heading::default(),
+            &[],
             |write| {
                 let outcome = self
                     .workers

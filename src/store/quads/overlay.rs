@@ -67,9 +67,9 @@ impl<'a> Overlay<'a> {
         })
     }
 
-    /// Removes a triple, and returns whether any of `graphs` contained it.
-    pub fn remove(&mut self, graphs: &RoaringBitmap, triple: &Triple) -> Result<bool> {
-        let holders = self.stored_holders(triple, graphs)?;
+    /// Removes a triple, and returns those of `graphs` that contained it.
+    pub fn remove(&mut self, graphs: &RoaringBitmap, triple: &Triple) -> Result<RoaringBitmap> {
+        let mut holders = self.stored_holders(triple, graphs)?;
         let terms = self.snapshot.term_ids(triple)?;
         for graph in &holders {
             Arc::make_mut(&mut self.changes.removed)
@@ -80,9 +80,8 @@ impl<'a> Overlay<'a> {
         let span = graphs.min().unwrap_or(0)..=graphs.max().unwrap_or(0);
         let added =
             (self.changes.added.range_mut(span)).filter(|(graph, _)| graphs.contains(**graph));
-        Ok(added.fold(!holders.is_empty(), |had, (_, added)| {
-            added.remove(triple) || had
-        }))
+        holders.extend(added.filter_map(|(graph, added)| added.remove(triple).then_some(*graph)));
+        Ok(holders)
     }
 
     pub fn clear(&mut self, graph: GraphId) {

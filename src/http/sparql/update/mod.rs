@@ -29,6 +29,8 @@ pub trait Store: GraphResolver {
     fn insert(&mut self, quad: Quad) -> Result<()>;
     fn remove(&mut self, quad: Quad) -> Result<()>;
     fn create(&mut self, name: &str) -> Result<()>;
+    /// Notes that graphs have been read, so that what is dropped later may be meant to live on.
+    fn note_reading(&mut self) {}
     /// Clears or drops a graph, and returns whether it existed.
     fn clear(&mut self, target: &GraphTarget, drop: bool) -> Result<bool>;
 }
@@ -174,6 +176,7 @@ impl UpdatePlan {
                     let base = self.update.base_iri.as_ref();
                     let changes =
                         valise_query::delete_insert((delete, insert), &pattern, base, dataset)?;
+                    store.note_reading();
                     for quad in changes.deleted {
                         budget::tick()?;
                         store.remove(quad)?;

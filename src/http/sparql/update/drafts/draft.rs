@@ -66,9 +66,12 @@ impl Draft {
             Ok((present.transpose()?, SinkOptions::of(path, reader)?))
         })?;
         let syntax = syntax_of(ctx, &location, present.as_ref())?;
+        let why_not = match syntax {
+            Some(Syntax::Json) => "JSON-LD can be written only if its name ends in .jsonld",
+            _ => "it is not RDF",
+        };
         let syntax = syntax.filter(|syntax| syntax.format().is_some());
-        let mut syntax =
-            syntax.ok_or_else(|| target::not_writable(iri.as_str(), "it is not RDF"))?;
+        let mut syntax = syntax.ok_or_else(|| target::not_writable(iri.as_str(), why_not))?;
 
         let loaded = present
             .as_ref()
@@ -86,6 +89,10 @@ impl Draft {
                     "{iri} did not load completely ({cause}); fix or replace it first"
                 ))
             }
+            Some(Some(loaded)) if loaded.outcome.skipped > 0 => Some(format!(
+                "{iri} holds more than was loaded ({}); fix or replace it first",
+                loaded.outcome.warnings.join("; ")
+            )),
             _ => None,
         };
         let loaded = loaded.flatten();
@@ -149,9 +156,9 @@ impl Draft {
             self.graphs.insert(graph);
             changed.insert(graph);
             match is_added {
-                true => overlay.insert(graph, &quad.into())?,
-                false => overlay.remove(&[graph].into(), &quad.into())?,
-            };
+                true => overlay.insert(graph, &quad.into()).map(drop)?,
+                false => overlay.remove(&[graph].into(), &quad.into()).map(drop)?,
+            }
         }
         changed
             .iter()

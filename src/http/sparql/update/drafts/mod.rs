@@ -8,7 +8,7 @@ mod target;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use oxrdf::{BlankNode, GraphName as QuadGraph, NamedNode, Quad};
+use oxrdf::{BlankNode, GraphName as QuadGraph, NamedNode, Quad, Triple};
 use roaring::RoaringBitmap;
 use rustc_hash::FxHashMap;
 use spargebra::algebra::GraphTarget;
@@ -43,6 +43,10 @@ pub struct Drafts<'a> {
     still_seen: RoaringBitmap,
     /// The size of the body so far, and the prefix that keeps its blank nodes apart from the files'.
     body: (usize, String),
+    has_read: bool,
+    /// The named graphs from which triples were removed through a file's IRI. An insertion puts
+    /// them back there.
+    former_graphs: FxHashMap<(DrivePath, Triple), Vec<GraphId>>,
     /// Set if the request failed only because of other writes, to these files.
     pub conflicts: Option<BTreeSet<DrivePath>>,
 }
@@ -58,6 +62,8 @@ impl<'a> Drafts<'a> {
             chosen_files: FxHashMap::default(),
             still_seen: RoaringBitmap::new(),
             body: (0, format!("{:.12}_", BlankNode::default().as_str())),
+            has_read: false,
+            former_graphs: FxHashMap::default(),
             conflicts: None,
         }
     }
@@ -157,8 +163,10 @@ impl<'a> Drafts<'a> {
     /// With `is_whole`, the target is all that the file is for, so it may replace one that did not load.
     fn empty_in_file(&mut self, target: &Target, is_whole: bool, drop: bool) -> Result<()> {
         let mut graphs = self.graphs_in_file(target)?;
+        // MOVE copies only what has loaded, and then drops the file.
+        let may_lose_rest = is_whole && !self.has_read;
         let draft = self.draft(target);
-        if is_whole && draft.incomplete.take().is_some() {
+        if may_lose_rest && draft.incomplete.take().is_some() {
             graphs.clone_from(&draft.graphs);
         }
         draft.require_complete()?;
@@ -268,8 +276,23 @@ impl Store for Drafts<'_> {
         valise_rdf::terms::check_nesting(&quad.object).map_err(HttpError::bad_request)?;
         let target = self.target_of(&quad.graph_name)?;
         let target = self.for_insertion(&target)?;
-        let graph = self.graph_for_insertion(&target)?;
-        Ok(self.overlay.insert(graph, &quad.into()).map(drop)?)
+        let (graph, key) = (
+            self.graph_for_insertion(&target)?,
+            (target.path, quad.into()),
+        );
+        let former = target
+            .part
+            .is_none()
+            .then(|| self.former_graphs.remove(&key));
+        for graph in former.flatten().unwrap_or_else(|| vec![graph]) {
+            self.overlay.insert(graph, &key.1)?;
+        }
+        Ok(())
+    }
+
+    fn note_reading(&mut self) {
+        self.has_read = true;
+        self.former_graphs.clear();
     }
 
     fn remove(&mut self, quad: Quad) -> Result<()> {
@@ -282,7 +305,16 @@ impl Store for Drafts<'_> {
                 .and(self.graphs_in_file(&target))?,
             _ => self.graphs_in_file(&target)?,
         };
-        Ok(self.overlay.remove(&graphs, &triple).map(drop)?)
+        let holders = self.overlay.remove(&graphs, &triple)?;
+        if target.part.is_none()
+            && holders
+                .iter()
+                .any(|graph| graph != self.files[&target.path].main)
+        {
+            self.former_graphs
+                .insert((target.path, triple), holders.iter().collect());
+        }
+        Ok(())
     }
 
     /// Succeeds even if the graph exists. Queries do not list empty graphs, so clients cannot know

@@ -129,11 +129,7 @@ impl Draft {
         };
         let is_own = name.as_str().split('#').next() == Some(self.iri.as_str());
         (is_own || !ctx.state.base.is_reserved(name.as_str()))
-            && !self
-                .options
-                .renames
-                .iter()
-                .any(|(old, _)| name.as_str().starts_with(old))
+            && sink::written_name(&self.options.renames, name.as_str()).is_some()
     }
 
     fn whole_file(
@@ -218,6 +214,7 @@ impl Draft {
             self.iri.as_str(),
             self.syntax,
             heading,
+            &self.options.renames,
             |write| each_quad(&mut |quad| write(quad).map_err(explain)),
         )?;
         // RDF/XML cannot express every graph, and a graph's name may be reserved.
