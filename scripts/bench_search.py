@@ -31,6 +31,7 @@ SEARCHES: dict[str, dict[str, str]] = {
     "three common words": {"q": " ".join(WORDS[:3])},
     "a phrase": {"q": f'"{WORDS[0]} {WORDS[1]}"'},
     "a prefix of 500 words": {"q": f"{SYLLABLES[0]}*"},
+    "a suffix": {"q": f"*{WORDS[0][-4:]}"},
     "a word and two facets": {"q": WORDS[5], "year": "2011", "type": "text"},
     "a tag": {"tag": "tag7"},
     "photos": {"view": "photos"},

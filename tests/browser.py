@@ -71,6 +71,19 @@ def see_it_on_a_phone(visitor):
     assert visitor.evaluate("document.documentElement.scrollWidth") <= 360
 
 
+def read_the_agenda_in_another_zone(page):
+    event = "BEGIN:VCALENDAR\nBEGIN:VEVENT\nSUMMARY:Launch\nDTSTART:20240506T230000Z\nEND:VEVENT\nEND:VCALENDAR\n"
+    page.goto("/DAV/home/demo/")
+    page.get_by_label("Upload").set_input_files({"name": "a.ics", "mimeType": "", "buffer": event.encode()})
+    expect(page.get_by_role("link", name="a.ics")).to_be_visible()
+    page.context.new_cdp_session(page).send("Emulation.setTimezoneOverride", {"timezoneId": "Asia/Tokyo"})
+    page.goto("/search?view=agenda&span=month&date=2024-04-01")
+    expect(page.get_by_text("Times are in Asia/Tokyo")).to_be_visible()
+    page.wait_for_load_state()
+    page.keyboard.press("ArrowRight")
+    expect(page.locator(".day")).to_contain_text("Tuesday, 7 May 2024")
+
+
 def meet_a_sink_error(page):
     page.goto("/DAV/home/demo/rdf_sink/")
     text = b"<urn:x:s> <urn:x:p> 1 .\n<urn:x:s> <urn:x:p> oops ."
@@ -107,6 +120,7 @@ with sync_playwright() as playwright:
     upload_a_photo(owner)
     find_it_and_publish_it(owner)
     see_it_on_a_phone(new_page(chromium, viewport={"width": 360, "height": 700}, color_scheme="dark"))
+    read_the_agenda_in_another_zone(owner)
     meet_a_sink_error(owner)
     an_uploaded_page_cannot_act_as_its_viewer(owner)
     sign_out(owner)

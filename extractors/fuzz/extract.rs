@@ -1,4 +1,4 @@
-//! Extracts from any bytes, as a file with the first of the extensions in `FORMAT`.
+//! Extracts metadata and text from any bytes, as a file with the first of the extensions in `FORMAT`.
 //!
 //! `extract` catches panics, but libFuzzer's panic hook aborts before it can.
 
@@ -10,7 +10,7 @@ use std::sync::LazyLock;
 
 use libfuzzer_sys::{Corpus, fuzz_target};
 use oxrdf::{Literal, NamedNode, NamedNodeRef, TermRef};
-use valise_extractors::{Limits, Source, extract, media_type};
+use valise_extractors::{Limits, Source, body, extract, media_type};
 
 const FILE: NamedNodeRef<'_> = NamedNodeRef::new_unchecked("http://example.org/file");
 
@@ -30,6 +30,7 @@ fuzz_target!(|bytes: &[u8]| -> Corpus {
         Ok(())
     });
     let report = report.expect("bytes in memory can always be read");
+    body(&mut content, &report.media_type, &Limits::default()).expect("it is in memory");
 
     // Content overrules the declared type, so a run would otherwise drift to other formats.
     if MEDIA_TYPES.contains(&report.media_type) {

@@ -1,13 +1,18 @@
 //! Extracts the full text of a file for the search index. It is not published as triples.
 
+use std::fmt::Display;
 use std::io::{self, BufRead, Read, Seek};
+use std::mem;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use quick_xml::events::Event;
 
 use crate::error::{Error, Result};
 use crate::input::{ContentReader, Input};
+use crate::parts::{self, Part, Unpacker};
 use crate::{Limits, formats};
+
+const MAX_GAPS: usize = 5;
 
 /// The text of a file, with a line for each paragraph where the format has those.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -16,6 +21,8 @@ pub struct Body {
     pub text: String,
     /// The reason why the text is incomplete, if it is.
     pub message: Option<String>,
+    /// The pages of a PDF that only OCR can read, counted from 1.
+    pub scanned_pages: Vec<u32>,
 }
 
 /// Whether [`body`] reads files of this media type.
@@ -51,20 +58,28 @@ pub fn body(
         limits,
         text: String::new(),
         is_full: false,
+        gaps: Vec::new(),
+        scanned_pages: Vec::new(),
+        unpacker: Unpacker::default(),
     };
-    let message = match catch_unwind(AssertUnwindSafe(|| read(&mut input, &mut writer))) {
-        _ if writer.is_full => Some(format!(
-            "only the first {} bytes of its text are searched",
-            limits.body_bytes
-        )),
-        Ok(read) => read.err().map(|error| error.to_string()),
-        Err(_) => Some("the text extractor panicked on this file".to_owned()),
-    };
+    writer.read(read, &mut input);
+    if writer.is_full {
+        writer.gaps.insert(
+            0,
+            format!(
+                "only the first {} bytes of its text are searched",
+                limits.body_bytes
+            ),
+        );
+    } else if writer.unpacker.is_spent(limits) {
+        writer.gaps.insert(0, parts::limit_message(limits));
+    }
     input.into_inner().finish()?;
     writer.text.truncate(writer.text.trim_end().len());
     Ok(Body {
         text: writer.text,
-        message,
+        message: Some(writer.gaps.join("; ")).filter(|message| !message.is_empty()),
+        scanned_pages: writer.scanned_pages,
     })
 }
 
@@ -76,6 +91,9 @@ pub(crate) struct BodyWriter<'a> {
     pub limits: &'a Limits,
     text: String,
     pub is_full: bool,
+    gaps: Vec<String>,
+    pub scanned_pages: Vec<u32>,
+    unpacker: Unpacker,
 }
 
 /// Lists, by local name, the elements that structure an XML format's text.
@@ -84,10 +102,65 @@ pub(crate) struct TextElements {
     pub within: &'static [&'static str],
     pub skipped: &'static [&'static str],
     pub line_ends: &'static [&'static str],
+    /// The elements that separate words.
     pub spaces: &'static [&'static str],
 }
 
 impl BodyWriter<'_> {
+    /// Records why some of the text is missing.
+    pub fn note_gap(&mut self, cause: impl Display) {
+        let gap = self.unpacker.locate(&cause.to_string());
+        if self.gaps.len() < MAX_GAPS && !self.gaps.contains(&gap) {
+            self.gaps.push(gap);
+        }
+    }
+
+    /// Returns whether no further attachment or member will be read.
+    pub fn is_done_with_parts(&self) -> bool {
+        self.is_full || self.unpacker.is_spent(self.limits)
+    }
+
+    /// Appends the text of an attachment or an archive member.
+    pub fn push_part(&mut self, part: Part<'_>) {
+        if self.is_done_with_parts() {
+            return;
+        }
+        let outer = (self.media_type, mem::take(&mut self.scanned_pages));
+        self.unpacker.open.push(part.name.to_owned());
+        match self.unpacker.unpack(part, self.limits, has_body) {
+            Ok(Some(mut unpacked)) => {
+                self.end_line();
+                self.media_type = formats::known_type(&unpacked.media_type).unwrap_or_default();
+                unpacked
+                    .cut
+                    .take()
+                    .into_iter()
+                    .for_each(|cut| self.note_gap(cut));
+                if let Some((read, Ok(mut input))) =
+                    formats::body_reader(&unpacked.media_type).map(|read| (read, unpacked.input()))
+                {
+                    self.read(read, &mut input);
+                }
+                self.end_line();
+            }
+            Ok(None) => {}
+            Err(error) => self.note_gap(error),
+        }
+        if !self.scanned_pages.is_empty() {
+            self.note_gap("it has scanned pages, which OCR reads only in a file of its own");
+        }
+        self.unpacker.open.pop();
+        (self.media_type, self.scanned_pages) = outer;
+    }
+
+    fn read(&mut self, read: BodyReader, input: &mut Input<'_>) {
+        match catch_unwind(AssertUnwindSafe(|| read(input, self))) {
+            Ok(Err(error)) if !self.is_full => self.note_gap(error),
+            Ok(_) => {}
+            Err(_) => self.note_gap("the text extractor panicked on this file"),
+        }
+    }
+
     pub fn push(&mut self, text: &str) {
         let room = (self.limits.body_bytes as usize).saturating_sub(self.text.len());
         let fitting = &text[..text.floor_char_boundary(room)];
@@ -133,10 +206,13 @@ impl BodyWriter<'_> {
 
     /// Ends a printed line. If a word is hyphenated across the break, joins it instead.
     pub fn wrap_line_before(&mut self, next: &str) {
-        match self.text.strip_suffix('-') {
-            Some(word)
-                if word.ends_with(char::is_lowercase) && next.starts_with(char::is_lowercase) =>
-            {
+        self.text.truncate(self.text.trim_end_matches(' ').len());
+        let goes_on = |word: &str| {
+            (word.ends_with(char::is_uppercase) && next.starts_with(char::is_uppercase))
+                || (word.ends_with(char::is_alphabetic) && next.starts_with(char::is_lowercase))
+        };
+        match self.text.strip_suffix(['-', '\u{2010}', '\u{ad}']) {
+            Some(word) if goes_on(word) || self.text.ends_with('\u{ad}') => {
                 self.text.pop();
             }
             _ => self.end_line(),

@@ -16,6 +16,7 @@ const PLAIN: &str = "text/plain";
 /// Extensions that `mime_guess` lacks, or gives an outdated type.
 const EXTENSIONS: &[(&str, &str)] = &[
     ("avif", "image/avif"),
+    ("cr3", "image/x-canon-cr3"),
     (
         "fodg",
         "application/vnd.oasis.opendocument.graphics-flat-xml",
@@ -35,12 +36,14 @@ const EXTENSIONS: &[(&str, &str)] = &[
     ("jsonl", "application/jsonl"),
     ("jsonld", "application/ld+json"),
     ("mbox", "application/mbox"),
+    ("msg", "application/vnd.ms-outlook"),
     ("n3", "text/n3"),
     ("ndjson", "application/jsonl"),
     ("nq", "application/n-quads"),
     ("nt", "application/n-triples"),
     ("opml", "text/x-opml"),
     ("owl", "application/rdf+xml"),
+    ("psd", "image/vnd.adobe.photoshop"),
     ("rdf", "application/rdf+xml"),
     ("sqlite", "application/vnd.sqlite3"),
     ("sqlite3", "application/vnd.sqlite3"),
@@ -49,6 +52,7 @@ const EXTENSIONS: &[(&str, &str)] = &[
     ("vcard", "text/vcard"),
     ("vcf", "text/vcard"),
     ("xbel", "application/x-xbel+xml"),
+    ("xmp", "application/x-xmp"),
 ];
 
 /// The media type from the declared type and the name alone, in lower case and without parameters.

@@ -8,7 +8,7 @@ use crate::input::{ContentReader, Input, ReadSeek, read_up_to};
 use crate::{Limits, Link, Report, Status, TableOptions, detect, formats};
 
 /// The format is detected from this many bytes at the start of a file.
-const HEAD_SIZE: u64 = 8 * 1024;
+pub(crate) const HEAD_SIZE: u64 = 8 * 1024;
 
 /// A file to describe.
 pub struct Source<'a> {
@@ -17,7 +17,6 @@ pub struct Source<'a> {
     pub(crate) iri: NamedNodeRef<'a>,
     pub(crate) declared_type: Option<&'a str>,
     pub(crate) tables: TableOptions<'a>,
-    disabled_extractors: &'a [String],
 }
 
 impl<'a> Source<'a> {
@@ -30,7 +29,6 @@ impl<'a> Source<'a> {
             iri,
             declared_type: None,
             tables: TableOptions::default(),
-            disabled_extractors: &[],
         }
     }
 
@@ -45,13 +43,6 @@ impl<'a> Source<'a> {
     #[must_use]
     pub fn with_tables(mut self, options: TableOptions<'a>) -> Self {
         self.tables = options;
-        self
-    }
-
-    /// Disables the [built-in](crate::built_in) extractors with these names.
-    #[must_use]
-    pub fn without_extractors(mut self, names: &'a [String]) -> Self {
-        self.disabled_extractors = names;
         self
     }
 }
@@ -74,23 +65,12 @@ pub fn extract(
     source.content.rewind()?;
     let head = read_up_to(&mut *source.content, HEAD_SIZE)?;
     let mut input = Input::new(ContentReader::new(source.content)?);
-    // A panic is ignored here. The extractor will panic again below, where it is reported.
-    let look = AssertUnwindSafe(|| formats::detect_container(&head, &mut input, limits));
-    let media_type = match catch_unwind(look) {
-        Ok(Some(media_type)) => media_type.to_owned(),
-        _ => detect::detect(&head, source.name, source.declared_type),
-    };
+    let media_type = detect_type(&head, &mut input, source.name, source.declared_type, limits);
     input.rewind()?;
     let (status, message) = match formats::for_media_type(&media_type) {
         _ if head.is_empty() => (Status::Empty, None),
         None => (Status::Unsupported, None),
-        Some(extractor)
-            if let name = extractor.descriptor().name
-                && source
-                    .disabled_extractors
-                    .iter()
-                    .any(|disabled| disabled == name) =>
-        {
+        Some(_) if let Some(name) = limits.disabled_for(&media_type) => {
             let message = format!("the extractor {name} is disabled");
             (Status::Unsupported, Some(message))
         }
@@ -115,6 +95,21 @@ pub fn extract(
         position: None,
         columns: Vec::new(),
     })
+}
+
+pub(crate) fn detect_type(
+    head: &[u8],
+    input: &mut Input<'_>,
+    name: &str,
+    declared_type: Option<&str>,
+    limits: &Limits,
+) -> String {
+    // A panic is ignored here. The extractor will panic again later, where it is reported.
+    let look = AssertUnwindSafe(|| formats::detect_container(head, input, limits));
+    match catch_unwind(look) {
+        Ok(Some(media_type)) => media_type.to_owned(),
+        _ => detect::detect(head, name, declared_type),
+    }
 }
 
 /// The media type that the start of `content` shows, or else the declared one.

@@ -1,16 +1,18 @@
 use std::collections::{HashMap, HashSet};
 use std::fmt::Display;
-use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::{io, mem};
 
 use oxrdf::vocab::rdf;
-use oxrdf::{Literal, NamedNode, NamedNodeRef, Term, TripleRef};
+use oxrdf::{Literal, NamedNode, NamedNodeRef, NamedOrBlankNodeRef, Term, TripleRef};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use unicode_normalization::UnicodeNormalization;
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::date_value::DateValue;
+use crate::parts::{self, Part, Unpacker};
 use crate::vocab::{dcterms, geo, schema};
-use crate::{Status, value};
+use crate::{Limits, Status, formats, value};
 
 const ESCAPED_IN_FRAGMENT: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
@@ -37,6 +39,7 @@ pub(crate) struct Facts<'a> {
     warnings: Vec<String>,
     over_limit: bool,
     failure: Option<io::Error>,
+    unpacker: Unpacker,
 }
 
 impl<'a> Facts<'a> {
@@ -57,6 +60,7 @@ impl<'a> Facts<'a> {
             warnings: Vec::new(),
             over_limit: false,
             failure: None,
+            unpacker: Unpacker::default(),
         }
     }
 
@@ -74,7 +78,7 @@ impl<'a> Facts<'a> {
     pub fn file(&mut self) -> Node<'_, 'a> {
         Node {
             iri: self.file.clone(),
-            is_file: true,
+            is_file: self.unpacker.open.is_empty(),
             facts: self,
         }
     }
@@ -90,7 +94,7 @@ impl<'a> Facts<'a> {
 
     /// Records a problem that the extractor could work around.
     pub fn warn(&mut self, warning: impl Display) {
-        let warning: String = value::clean(&warning.to_string())
+        let warning: String = value::clean(&self.unpacker.locate(&warning.to_string()))
             .chars()
             .take(MAX_WARNING_CHARS)
             .collect();
@@ -129,7 +133,12 @@ impl<'a> Facts<'a> {
 
     /// Adds a triple about any subject, for data that a file embeds.
     pub fn insert(&mut self, triple: TripleRef<'_>) {
-        if self.is_closed() {
+        // What a page within another file says of other things is left out.
+        let is_foreign = || {
+            let is_own = matches!(triple.subject, NamedOrBlankNodeRef::NamedNode(iri) if iri.as_str().starts_with(self.file.as_str()));
+            !is_own || triple.object.is_blank_node()
+        };
+        if self.is_closed() || (!self.unpacker.open.is_empty() && is_foreign()) {
             return;
         }
         let hash = xxh3_128(triple.to_string().as_bytes());
@@ -141,6 +150,30 @@ impl<'a> Facts<'a> {
             self.emitted.insert(hash);
             self.failure = (self.emit)(triple).err();
         }
+    }
+
+    fn extract_part(&mut self, part: Part<'_>, limits: &Limits) -> crate::error::Result<()> {
+        let has_extractor = |media_type: &str| formats::for_media_type(media_type).is_some();
+        let Some(mut unpacked) = self.unpacker.unpack(part, limits, has_extractor)? else {
+            return Ok(());
+        };
+        let Some((extractor, media_type)) = formats::for_media_type(&unpacked.media_type)
+            .zip(formats::known_type(&unpacked.media_type))
+        else {
+            return Ok(());
+        };
+        self.media_type = media_type;
+        self.file().add_text(schema::ENCODING_FORMAT, [media_type]);
+        let cut = unpacked.cut.take();
+        let read = catch_unwind(AssertUnwindSafe(|| {
+            extractor.extract(&mut unpacked.input()?, limits, self)
+        }));
+        let panicked = |_| {
+            Err(crate::error::Error::Malformed(
+                "the extractor panicked on it".into(),
+            ))
+        };
+        cut.map_or(read.unwrap_or_else(panicked), Err)
     }
 
     /// Appends `~2`, `~3` and so on to a repeated IRI. Keys escape `~`, so these cannot collide.
@@ -248,6 +281,27 @@ impl<'a> Node<'_, 'a> {
         field.add_type(schema::PROPERTY_VALUE);
         field.add_text(schema::NAME, [name]);
         field.add(schema::VALUE, [content]);
+    }
+
+    /// Adds the metadata of the attachment or archive member that this node stands for.
+    pub fn describe_content(&mut self, part: Part<'_>, limits: &Limits) {
+        let facts = &mut *self.facts;
+        if facts.unpacker.is_spent(limits) {
+            let open = mem::take(&mut facts.unpacker.open);
+            facts.warn(parts::limit_message(limits));
+            facts.unpacker.open = open;
+            return;
+        }
+        let outer = (
+            mem::replace(&mut facts.file, self.iri.clone()),
+            facts.media_type,
+            facts.declared_charset.take(),
+        );
+        facts.unpacker.open.push(part.name.to_owned());
+        let read = facts.extract_part(part, limits);
+        facts.or_warn(read);
+        facts.unpacker.open.pop();
+        (facts.file, facts.media_type, facts.declared_charset) = outer;
     }
 
     pub fn warn(&mut self, warning: impl Display) {

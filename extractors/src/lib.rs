@@ -35,6 +35,7 @@ mod input;
 mod json_ld_contexts;
 mod limits;
 mod package;
+mod parts;
 mod report;
 mod text;
 mod value;

@@ -14,8 +14,12 @@ pub struct Limits {
     pub entity_ratio: u64,
     /// The expanded size that is always allowed, whatever the ratio. Default: 10 MiB.
     pub entity_floor: u64,
-    /// The maximum size of a file's [text](crate::body) in bytes. Default: 4 MiB.
+    /// The maximum size of a file's [text](crate::body) in bytes. Default: 32 MiB.
     pub body_bytes: u64,
+    /// The total size of the attachments and archive members that are read. Default: 256 MiB.
+    pub part_bytes: u64,
+    /// The names of the [built-in](crate::built_in) extractors that must not run.
+    pub disabled_extractors: Vec<String>,
 }
 
 impl Default for Limits {
@@ -26,12 +30,25 @@ impl Default for Limits {
             unpack_floor: 100 * MIB,
             entity_ratio: 100,
             entity_floor: 10 * MIB,
-            body_bytes: 4 * MIB,
+            body_bytes: 32 * MIB,
+            part_bytes: 256 * MIB,
+            disabled_extractors: Vec::new(),
         }
     }
 }
 
 impl Limits {
+    /// Returns the name of the extractor for this type, if it is disabled.
+    pub(crate) fn disabled_for(&self, media_type: &str) -> Option<&'static str> {
+        let name = crate::formats::for_media_type(media_type)?
+            .descriptor()
+            .name;
+        self.disabled_extractors
+            .iter()
+            .any(|disabled| disabled == name)
+            .then_some(name)
+    }
+
     pub(crate) fn unpacked_size(&self, packed: u64) -> u64 {
         packed
             .saturating_mul(self.unpack_ratio)

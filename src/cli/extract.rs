@@ -1,7 +1,7 @@
 //! `valise extract` prints the triples of local files, without a server.
 
 use std::fs::File;
-use std::io::{self, BufWriter};
+use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -11,8 +11,8 @@ use oxrdfio::RdfFormat;
 use valise_http::exchange::JSON_LD;
 use valise_ingest::describe;
 use valise_ingest::registry::{ExtractionPlan, ExtractionStep, FileInfo, Registry};
-use valise_ingest::worker::{Mapping, WorkerPool};
-use valise_rdf::outcome::{Outcome, Status};
+use valise_ingest::worker::{Mapping, Task, TaskKind, WorkerPool};
+use valise_rdf::outcome::{Outcome, Scan, Status, counted};
 use valise_rdf::terms::{Triples, relabel};
 use valise_rdf::vocab;
 
@@ -28,6 +28,9 @@ pub struct Extract {
     /// Print only what this CONSTRUCT query makes of each file's generic RDF
     #[arg(long, value_name = "FILE.rq")]
     mapping: Option<PathBuf>,
+    /// Print the text that a search would find, without OCR, in place of the triples
+    #[arg(long, conflicts_with_all = ["format", "mapping"])]
+    text: bool,
     #[command(flatten)]
     workers: ExtractionSettings,
 }
@@ -56,6 +59,9 @@ impl From<Format> for RdfFormat {
 impl Extract {
     /// Prints each file's triples. It continues after a file fails, and then exits with an error.
     pub fn run(self) -> anyhow::Result<ExitCode> {
+        if self.text {
+            return self.print_texts();
+        }
         let format = self.format.into();
         let mapping =
             (self.mapping).map(|path| Mapping::read(path.display().to_string(), File::open(path)));
@@ -86,6 +92,38 @@ impl Extract {
             .into_inner()
             .map(drop)
             .map_err(io::Error::from)?;
+        Ok(code)
+    }
+
+    /// Prints each file's text, and a form feed after it.
+    fn print_texts(self) -> anyhow::Result<ExitCode> {
+        let extraction = self.workers.extraction();
+        let (workers, mut code) = (extraction.workers(), ExitCode::SUCCESS);
+        for file in &self.files {
+            let (_, mut outcome) = extract(&workers, &extraction.registry, file, None)?;
+            let mut text = Vec::new();
+            if outcome.status != Status::Failed {
+                let kind = TaskKind::Text {
+                    media_type: outcome.media_type,
+                    switched_off: extraction.registry.switched_off.clone(),
+                };
+                (text, outcome) = workers.run_for_bytes(&Task::new(file, "", kind))?;
+            }
+            io::stdout().write_all(&[&text[..], b"\n\x0C"].concat())?;
+            if let Some(Scan::Pages(pages)) = &outcome.scan {
+                outcome.add_to_message(Some(format!(
+                    "only OCR can read {}",
+                    counted(pages.len() as u64, "page")
+                )));
+            }
+            outcome
+                .message
+                .iter()
+                .for_each(|gap| eprintln!("valise: {}: {gap}", file.display()));
+            if outcome.status == Status::Failed {
+                code = ExitCode::FAILURE;
+            }
+        }
         Ok(code)
     }
 }

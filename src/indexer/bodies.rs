@@ -17,14 +17,30 @@ pub struct BodySource {
     /// again.
     pub key: Key,
     pub blob: BlobId,
+    /// Whether a built-in extractor reads some of it.
+    pub is_built_in: bool,
+    /// The cached texts that OCR and other programs have supplied.
+    pub supplied: Vec<Fingerprint>,
 }
 
+/// Jobs hand over texts up to this size in all. A text lane reads any others again.
+const MAX_HELD_BYTES: usize = 64 << 20;
+
 impl BodySource {
-    pub fn new(blob: &BlobId, media_type: &str, recipe: Fingerprint) -> Self {
-        Self {
-            key: Fingerprint::of((blob, media_type, recipe)).to_u64() | 1,
+    /// Returns `None` if there is no text from either source.
+    pub fn new(
+        blob: &BlobId,
+        media_type: &str,
+        recipe: Fingerprint,
+        is_built_in: bool,
+        supplied: Vec<Fingerprint>,
+    ) -> Option<Self> {
+        (is_built_in || !supplied.is_empty()).then(|| Self {
+            key: Fingerprint::of((blob, media_type, recipe, &supplied)).to_u64() | 1,
             blob: blob.clone(),
-        }
+            is_built_in,
+            supplied,
+        })
     }
 }
 
@@ -38,6 +54,8 @@ pub struct BodyQueue {
     queue: VecDeque<ResourceId>,
     /// The bodies that are being read or are not yet committed.
     taken: FxHashSet<Key>,
+    /// The built-in texts that jobs have just read, and their total size.
+    held: (FxHashMap<Key, Vec<u8>>, usize),
 }
 
 /// A body that is waiting to be indexed.
@@ -66,6 +84,29 @@ impl BodyQueue {
             );
             self.queue.push_front(id);
         }
+    }
+
+    pub fn hold(&mut self, key: Key, text: Vec<u8>) {
+        self.take_held(key);
+        if !self.is_done(key)
+            && !self.taken.contains(&key)
+            && self.held.1 + text.len() <= MAX_HELD_BYTES
+        {
+            self.held.1 += text.len();
+            self.held.0.insert(key, text);
+        }
+    }
+
+    pub fn take_held(&mut self, key: Key) -> Option<Vec<u8>> {
+        self.held
+            .0
+            .remove(&key)
+            .inspect(|text| self.held.1 -= text.len())
+    }
+
+    /// Drops the held texts, since the files of some may be gone.
+    pub fn drop_held(&mut self) {
+        self.held = <_>::default();
     }
 
     pub fn has_queued(&self) -> bool {

@@ -88,6 +88,22 @@ impl CacheSlot<'_> {
         cached.map_or(Ok(None), |cached| frames::replay(cached, receive))
     }
 
+    /// Returns what [`Self::keep_bytes`] stored.
+    pub fn bytes(&self) -> Option<(Vec<u8>, Outcome)> {
+        let mut bytes = Vec::new();
+        let Ok(outcome) = self.replay(|frame| {
+            bytes.extend_from_slice(frame.as_bytes());
+            Ok::<_, std::convert::Infallible>(())
+        });
+        Some((bytes, outcome?))
+    }
+
+    pub fn keep_bytes(&self, bytes: &[u8], outcome: &Outcome) {
+        let mut recording = self.record();
+        recording.add(&Triples::from_bytes(bytes.to_vec()));
+        recording.finish(outcome);
+    }
+
     /// Returns a fingerprint that identifies this extraction.
     pub fn fingerprint(&self) -> Fingerprint {
         Fingerprint::of(self.path().iter().rev().take(2).collect::<Vec<_>>())

@@ -4,7 +4,7 @@ use std::hash::{Hash, Hasher};
 
 use roaring::RoaringBitmap;
 use serde::{Deserialize, Serialize};
-use valise_drive::{Resource, ResourceId};
+use valise_drive::{BlobId, Resource, ResourceId};
 use valise_ingest::address::BaseUrl;
 use valise_rdf::outcome::Outcome;
 use valise_store::quads::{GraphFamily, GraphId, Snapshot};
@@ -12,6 +12,7 @@ use valise_store::quads::{GraphFamily, GraphId, Snapshot};
 use crate::IndexerError;
 use crate::bodies::BodySource;
 use crate::contexts::DriveContext;
+use crate::sidecars::Sidecar;
 
 /// The record of one resource. It is committed in the same transaction as the graphs it names.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -40,6 +41,9 @@ pub struct IndexEntry {
     pub empty_extraction: Option<Fingerprint>,
     /// The source of the file's body, if it has running text.
     pub body: Option<BodySource>,
+    /// The blob, while it waits for OCR.
+    pub awaits_ocr: Option<BlobId>,
+    pub sidecar: Option<Sidecar>,
     /// The number of triples that the content produced.
     pub triples: u64,
     /// While a large file loads, the stamp of the row that `description` and `outcome` describe.
@@ -108,7 +112,14 @@ impl IndexEntry {
     }
 
     pub fn description_graphs(&self) -> RoaringBitmap {
-        self.credit.into_iter().chain([self.description]).collect()
+        [self.credit, self.sidecar_graph(), Some(self.description)]
+            .into_iter()
+            .flatten()
+            .collect()
+    }
+
+    pub fn sidecar_graph(&self) -> Option<GraphId> {
+        self.sidecar.as_ref().map(|sidecar| sidecar.graph)
     }
 
     /// Returns the graphs that hold the triples from the content.

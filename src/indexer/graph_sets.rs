@@ -22,6 +22,8 @@ pub struct GraphSets {
     public_folders: FxHashMap<DrivePath, GraphId>,
     /// The graphs that name a creator. Anonymous visitors do not see them.
     credits: RoaringBitmap,
+    /// The graphs from sidecars that have other permissions than their photos, by the sidecar's root.
+    sidecars: FxHashMap<ResourceId, RoaringBitmap>,
     /// The graphs that are listed under a name chosen by their file.
     pub custom_named: RoaringBitmap,
     /// A counter that advances whenever a graph is added to `custom_named`.
@@ -94,6 +96,16 @@ impl GraphSets {
             self.meta |= entry.description_graphs();
         }
         self.credits.extend(entry.credit);
+        if let Some(sidecar) = entry
+            .sidecar
+            .as_ref()
+            .filter(|sidecar| sidecar.root != node.root)
+        {
+            self.sidecars
+                .entry(sidecar.root)
+                .or_default()
+                .insert(sidecar.graph);
+        }
         let custom_named = entry.custom_named_graphs();
         if entry.is_incomplete() {
             self.incomplete |= entry.content_graphs();
@@ -130,6 +142,11 @@ impl GraphSets {
                 self.folders.remove(&folder);
             }
         }
+        if let Some(sidecar) = &entry.sidecar
+            && self.sidecars.get_mut(&sidecar.root).is_some_and(take_from)
+        {
+            self.sidecars.remove(&sidecar.root);
+        }
         take_from(&mut self.meta);
         take_from(&mut self.credits);
         take_from(&mut self.custom_named);
@@ -150,6 +167,15 @@ impl GraphSets {
     pub fn readable(&self, caller: &Caller) -> RoaringBitmap {
         let roots = self.roots.values().filter(|root| root.readable_by(caller));
         let mut readable: RoaringBitmap = roaring::MultiOps::union(roots.map(|root| &root.graphs));
+        for (root, graphs) in &self.sidecars {
+            if !self
+                .roots
+                .get(root)
+                .is_some_and(|root| root.readable_by(caller))
+            {
+                readable -= graphs;
+            }
+        }
         if caller.user().is_none() {
             readable -= &self.credits;
             // As on the drive, a visitor sees `Public/` only once it holds something public.

@@ -13,13 +13,12 @@ use valise_rdf::outcome::{Outcome, Status};
 use valise_rdf::terms::{self, Triples};
 use valise_store::quads::GraphFamily;
 
-use crate::bodies::BodySource;
 use crate::entry::{Fingerprint, IndexEntry, SinkData};
 use crate::graph_loader::GraphLoader;
 use crate::source::Source;
 use crate::tracker::Job;
 use crate::writer::{ParsedContent, PendingCommit};
-use crate::{Indexer, IndexerError};
+use crate::{Indexer, IndexerError, sidecars};
 
 /// A sink file larger than this is moved to the bulk lane.
 pub const QUICK_FILE_BYTES: u64 = 1 << 20;
@@ -58,10 +57,17 @@ pub fn prepare(
     job: &Job,
     in_bulk_lane: bool,
 ) -> Result<PendingCommit, JobError> {
-    let (as_of, resource, properties) = indexer.drive.read(|reader| {
-        Ok((
+    let (as_of, sidecar, resource, properties) = indexer.drive.read(|reader| {
+        let (as_of, resource) = (
             reader.counter(Counter::Position)?,
             reader.find_by_id(job.id)?,
+        );
+        Ok((
+            as_of,
+            resource
+                .as_ref()
+                .map_or(Ok(None), |resource| sidecars::find(reader, resource))?,
+            resource,
             reader.properties(job.id)?,
         ))
     })?;
@@ -85,7 +91,7 @@ pub fn prepare(
     };
 
     let (mut data, mut reading, mut graph_name, mut empty_extraction) = (None, None, None, None);
-    let mut body = None;
+    let (mut body, mut awaits_ocr) = (None, None);
     if let Some(content) = &resource.content {
         let source = Source::new(
             &indexer.pipeline,
@@ -98,20 +104,21 @@ pub fn prepare(
         if reading.is_none() {
             work.write_out(&source)?;
             let mut loader = GraphLoader::new(&work, None);
-            let outcome;
+            let mut outcome;
             (outcome, empty_extraction) =
                 source.extract(job.recipe, job.earlier.as_ref(), &mut loader)?;
-            // `Unsupported` has a message if extraction is switched off, and none if there is no
-            // extractor.
-            let is_read = match outcome.status {
-                Status::Unsupported => outcome.message.is_none(),
-                status => matches!(status, Status::Extracted | Status::Partial),
-            };
-            body = (is_read && valise_extractors::has_body(&outcome.media_type))
-                .then(|| BodySource::new(&content.blob, &outcome.media_type, job.recipe));
+            let text = source.plan_text(job.recipe, &mut outcome)?;
+            empty_extraction = empty_extraction.filter(|_| !text.has_changed_outcome);
+            (body, awaits_ocr) = (text.body, text.awaits_ocr.then(|| content.blob.clone()));
             if let Some(body) = &body {
+                let bodies = &mut indexer.tracker.lock().bodies;
                 // Try the body again, since this write may have repaired the content.
-                indexer.tracker.lock().bodies.failed.remove(&body.key);
+                bodies.failed.remove(&body.key);
+                source
+                    .text
+                    .take()
+                    .into_iter()
+                    .for_each(|text| bodies.hold(body.key, text));
             }
             let extracted = reading.insert(loader.finish(outcome)?);
             if source.fail_if_packed(&mut extracted.outcome) {
@@ -138,6 +145,10 @@ pub fn prepare(
         .as_ref()
         .filter(|_| data.is_none())
         .map(|reading| reading.family.main);
+    let (sidecar, from_sidecar) = sidecar
+        .map(|file| work.read_sidecar(&file))
+        .transpose()?
+        .unzip();
     let credit = describe::credit(&resource, &indexer.base);
     let entry = IndexEntry {
         stamp: work.stamp(),
@@ -153,6 +164,8 @@ pub fn prepare(
         outcome: reading.as_ref().map(|reading| reading.outcome.clone()),
         empty_extraction,
         body,
+        awaits_ocr,
+        sidecar,
         triples: 0,
         pending: None,
     };
@@ -162,6 +175,7 @@ pub fn prepare(
         entry,
         description: work.description(),
         credit,
+        from_sidecar: from_sidecar.unwrap_or_default(),
         reading,
         graph_name,
         iri: work.iri,
@@ -199,6 +213,8 @@ impl JobContext<'_> {
             outcome: Some(outcome),
             empty_extraction: None,
             body: None,
+            awaits_ocr: None,
+            sidecar: None,
             triples: 0,
             pending: Some(self.stamp()),
         };

@@ -18,17 +18,20 @@ mod graph_loader;
 mod graph_sets;
 mod job;
 mod listing;
+mod ocr_lane;
 mod pipeline;
 mod previews;
 mod reports;
 mod reuse;
 pub mod search;
+mod sidecars;
 mod source;
 mod spools;
 mod startup;
 mod statements;
 mod status_probe;
 mod text_indexing;
+mod texts;
 mod tracker;
 mod trust;
 mod verification;
@@ -57,6 +60,7 @@ pub use contexts::{ContextSearch, FetchContext, MAX_CONTEXT_BYTES};
 pub use freshness::{DEFAULT_WAIT, RequiredWrites, WaitPolicy};
 pub use listing::ListingError;
 pub use pipeline::{Pipeline, QuadSink};
+pub use previews::Body;
 pub use reports::{IndexMetrics, PathNote};
 pub use spools::{CheckedUpload, NewUpload};
 pub use startup::{IndexLock, LAST_BASE_URL, last_base_url};
@@ -119,6 +123,7 @@ pub struct Indexer {
     searching: AtomicUsize,
     /// Signalled when there may be a body to read.
     body_queued: Condvar,
+    scan_queued: Condvar,
     text_commands: SyncSender<text_indexing::TextCommand>,
     /// Signalled when a stale resource may have become current.
     progress: Condvar,
@@ -177,6 +182,7 @@ impl Indexer {
             waiting: AtomicUsize::new(0),
             searching: AtomicUsize::new(0),
             body_queued: Condvar::new(),
+            scan_queued: Condvar::new(),
             text_commands,
             progress: Condvar::new(),
             next_change: Notify::new(),
@@ -194,6 +200,7 @@ impl Indexer {
         for _ in 0..TEXT_LANES {
             indexer.spawn("text-lane", text_indexing::read_bodies)?;
         }
+        indexer.spawn("ocr-lane", ocr_lane::run)?;
         let cores = thread::available_parallelism().map_or(1, usize::from);
         // There are more lanes than cores, so that a few files that hang do not block the rest.
         for _ in 0..cores.min(14) + 2 {
@@ -312,6 +319,9 @@ impl Indexer {
         }
         if tracker.bodies.has_queued() {
             self.body_queued.notify_one();
+        }
+        if !tracker.scans.is_empty() {
+            self.scan_queued.notify_one();
         }
     }
 }

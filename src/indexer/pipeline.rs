@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use oxrdf::{GraphName, NamedNode, Quad};
 use parking_lot::Mutex;
-use rustc_hash::FxHashSet;
-use valise_drive::{Caller, Content, Counter, Drive, Property, Resource};
+use rustc_hash::{FxHashMap, FxHashSet};
+use valise_drive::{BlobId, Caller, Content, Counter, Drive, Property, Resource};
 use valise_ingest::address::{BaseUrl, META};
 use valise_ingest::describe;
 use valise_ingest::published::Published;
-use valise_ingest::registry::{ExtractionConfig, Registry};
+use valise_ingest::registry::{ExtractionConfig, Ocr, Registry};
 use valise_ingest::sink;
 use valise_ingest::worker::WorkerPool;
 use valise_rdf::terms::Triples;
@@ -31,6 +31,9 @@ pub struct Pipeline {
     pub(crate) workers: WorkerPool,
     pub(crate) extraction: ExtractionConfig,
     pub(crate) web_contexts: WebContexts,
+    pub(crate) ocr: Ocr,
+    /// Why OCR failed on each of these blobs. The next start tries again.
+    pub(crate) ocr_failures: Mutex<FxHashMap<BlobId, String>>,
     config: Mutex<ActiveRegistry>,
 }
 
@@ -50,7 +53,7 @@ pub trait QuadSink {
 }
 
 impl ActiveRegistry {
-    fn of(drive: &Drive, settings: &ExtractionConfig) -> valise_drive::Result<Self> {
+    fn of(drive: &Drive, settings: &ExtractionConfig, ocr: &Ocr) -> valise_drive::Result<Self> {
         let (rebuilds, adjustments) = drive.read(|reader| {
             Ok((
                 reader.counter(Counter::RebuildsRequested)?,
@@ -60,7 +63,7 @@ impl ActiveRegistry {
         let registry = settings.registry.with_overrides(&adjustments);
         Ok(Self {
             rebuilds,
-            recipe: startup::recipe(&settings.limits, &registry, rebuilds),
+            recipe: startup::recipe(&settings.limits, &registry, ocr, rebuilds),
             registry: Arc::new(registry),
         })
     }
@@ -74,9 +77,12 @@ impl Pipeline {
         settings: ExtractionConfig,
         fetch_context: Option<FetchContext>,
     ) -> valise_drive::Result<Self> {
+        let ocr = Ocr::find(&settings.limits);
         Ok(Self {
             web_contexts: WebContexts::new(fetch_context),
-            config: Mutex::new(ActiveRegistry::of(&drive, &settings)?),
+            config: Mutex::new(ActiveRegistry::of(&drive, &settings, &ocr)?),
+            ocr,
+            ocr_failures: Mutex::default(),
             cache: Cache::new(
                 cache,
                 drive.shares_extractions().then(|| Arc::clone(&drive)),
@@ -100,7 +106,7 @@ impl Pipeline {
             .drive
             .read(|reader| reader.counter(Counter::RebuildsRequested))?;
         if self.config.lock().rebuilds != asked {
-            *self.config.lock() = ActiveRegistry::of(&self.drive, &self.extraction)?;
+            *self.config.lock() = ActiveRegistry::of(&self.drive, &self.extraction, &self.ocr)?;
         }
         self.workers.stop_idle();
         Ok(self.config.lock().recipe)

@@ -15,10 +15,10 @@ use valise_rdf::terms::Triples;
 use crate::cache::PLACEHOLDER_IRI;
 use crate::contexts::{ContextSearch, DriveContext};
 use crate::entry::{Fingerprint, IndexEntry};
-use crate::{IndexerError, Pipeline};
+use crate::{IndexerError, Pipeline, texts};
 
 pub struct Source<'a> {
-    pipeline: &'a Pipeline,
+    pub pipeline: &'a Pipeline,
     path: &'a DrivePath,
     pub content: &'a Content,
     /// The file's IRI, or the source URL of a fetched file.
@@ -31,6 +31,8 @@ pub struct Source<'a> {
     pub may_fetch: bool,
     /// The contexts on the drive that the last load looked for.
     pub drive_contexts: RefCell<Vec<DriveContext>>,
+    /// The text that the last extraction read, unless that was cached.
+    pub text: RefCell<Option<Vec<u8>>>,
 }
 
 /// Returns whether the triples that came before an outcome count. A data file keeps those that could
@@ -71,6 +73,7 @@ impl<'a> Source<'a> {
             users,
             may_fetch: true,
             drive_contexts: RefCell::default(),
+            text: RefCell::default(),
         })
     }
 
@@ -236,7 +239,7 @@ impl<'a> Source<'a> {
         receiver: &mut R,
     ) -> Result<(Outcome, Option<Fingerprint>), R::Error> {
         let declared = self.content.declared_type.as_deref();
-        let media_type = valise_extractors::media_type(self.path.name(), declared);
+        let media_type = self.named_type();
         let fetched = self.options.fetched.as_ref();
         let switched_off = match fetched.is_some_and(|record| record.is_unread) {
             true => Some("its crawl has extraction off"),
@@ -276,10 +279,18 @@ impl<'a> Source<'a> {
             Err(failure) => return Ok((*failure, None)),
         };
         let mut recording = slot.record();
-        let outcome = plan.run(&self.pipeline.workers, &blob, iri, |triples| {
+        let mut outcome = plan.run(&self.pipeline.workers, &blob, iri, |triples| {
             recording.add(&triples);
             receiver.push(rebase(triples), 0.0)
         })?;
+        // The text is read now, because the status tells whether all of it could be.
+        if texts::is_read(&outcome) && valise_extractors::has_body(&outcome.media_type) {
+            let (text, read) =
+                self.pipeline
+                    .built_in_text(recipe, &self.content.blob, &outcome.media_type)?;
+            texts::add_gaps(&mut outcome, read);
+            self.text.replace(Some(text));
+        }
         let empty_extraction =
             empty_extraction.filter(|_| recording.is_empty() && !outcome.interrupted);
         recording.finish(&outcome);
@@ -323,7 +334,12 @@ impl<'a> Source<'a> {
         (self.damage.get()).map(|message| Outcome::interrupted(media_type, message.clone()))
     }
 
-    fn plan(&self, media_type: String) -> Result<ExtractionPlan, IndexerError> {
+    /// Returns the media type that the name and the upload give.
+    pub fn named_type(&self) -> String {
+        valise_extractors::media_type(self.path.name(), self.content.declared_type.as_deref())
+    }
+
+    pub fn plan(&self, media_type: String) -> Result<ExtractionPlan, IndexerError> {
         let drive = &self.pipeline.drive;
         let of_folder = match Mapping::reads(&media_type) {
             true => drive.read(|reader| registry::mapping_of(reader, self.path))?,

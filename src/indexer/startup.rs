@@ -8,7 +8,7 @@ use std::path::Path;
 use rustc_hash::FxHashMap;
 use valise_drive::{Counter, Drive, ResourceId};
 use valise_ingest::address::BaseUrl;
-use valise_ingest::registry::Registry;
+use valise_ingest::registry::{Ocr, Registry};
 use valise_ingest::worker::WorkerSettings;
 use valise_store::quads::Index;
 
@@ -70,7 +70,12 @@ pub fn last_base_url(data: &Path) -> BaseUrl {
 }
 
 /// Fingerprints everything other than a file's row that determines its triples.
-pub fn recipe(settings: &WorkerSettings, registry: &Registry, rebuilds: u64) -> Fingerprint {
+pub fn recipe(
+    settings: &WorkerSettings,
+    registry: &Registry,
+    ocr: &Ocr,
+    rebuilds: u64,
+) -> Fingerprint {
     let versions = valise_extractors::versions();
     Fingerprint::of((
         env!("CARGO_PKG_VERSION"),
@@ -78,6 +83,7 @@ pub fn recipe(settings: &WorkerSettings, registry: &Registry, rebuilds: u64) -> 
         versions,
         settings.extraction_triples,
         registry,
+        ocr,
         rebuilds,
     ))
 }
@@ -141,6 +147,7 @@ fn reconcile(
                 tracker.restore(&resource, entry, built_from.unwrap_or(position));
             }
         })?;
+        tracker.check_sidecars();
         tracker.position = position;
         Ok(tracker)
     })?;

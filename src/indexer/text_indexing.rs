@@ -9,9 +9,8 @@ use std::{fs, mem, thread};
 
 use rustc_hash::FxHashSet;
 use valise_drive::DriveError;
-use valise_ingest::worker::Preview;
 use valise_store::quads::Snapshot;
-use valise_store::text::{self, Body, Key, TextIndex};
+use valise_store::text::{self, Key, TextIndex};
 use valise_system::budget;
 
 use crate::{Indexer, IndexerError, RETRY_AFTER};
@@ -26,7 +25,7 @@ const LITERALS_PER_BATCH: usize = 20_000;
 const MAX_LITERAL_DELAY: Duration = Duration::from_secs(30);
 
 pub enum TextCommand {
-    Add(Key, Body),
+    Add(Key, String),
     /// Removes the bodies and literals that are no longer used.
     CleanUp,
     Wake,
@@ -51,31 +50,29 @@ pub fn read_bodies(indexer: &Indexer) {
             continue;
         };
         let entry = tracker.nodes.get(&id).and_then(|node| node.entry.as_ref());
-        let Some((source, outcome)) =
-            entry.and_then(|entry| entry.body.clone().zip(entry.outcome.clone()))
-        else {
+        let Some((source, media_type, recipe)) = entry.and_then(|entry| {
+            Some((
+                entry.body.clone()?,
+                entry.outcome.as_ref()?.media_type.clone(),
+                entry.recipe,
+            ))
+        }) else {
             unreachable!("only an entry with a body is unread")
         };
+        let held = tracker.bodies.take_held(source.key);
         indexer.wake_lanes(&tracker);
         drop(tracker);
-        // The full-text index stores its own copy, so caching only helps other nodes.
-        let read = match indexer.drive.shares_extractions() {
-            true => Indexer::preview,
-            false => Indexer::render_preview,
-        };
-        let message = match read(indexer, &source.blob, &outcome.media_type, Preview::Body) {
-            Ok((bytes, outcome)) if !outcome.interrupted => {
-                let text = String::from_utf8_lossy(&bytes).into_owned();
-                let body = Body {
-                    text,
-                    message: outcome.message,
-                };
+        let message = match indexer
+            .pipeline
+            .whole_text(recipe, &source, &media_type, held)
+        {
+            Ok(Ok(text)) => {
                 let _ = indexer
                     .text_commands
-                    .send(TextCommand::Add(source.key, body));
+                    .send(TextCommand::Add(source.key, text));
                 continue;
             }
-            Ok((_, outcome)) => outcome.message.unwrap_or_default(),
+            Ok(Err(cause)) => cause,
             Err(IndexerError::Drive(DriveError::Unavailable(..))) => {
                 thread::sleep(RETRY_AFTER);
                 indexer
@@ -188,7 +185,7 @@ impl<'a> TextWriter<'a> {
         );
         let snapshot = indexer.index.snapshot()?;
         let literals = snapshot
-            .text_literals_from(watermark)?
+            .term_texts_from(watermark)?
             .take(LITERALS_PER_BATCH);
         let literals = literals.collect::<Result<Vec<_>, _>>()?;
         let next_mark = match literals.last() {
@@ -205,7 +202,7 @@ impl<'a> TextWriter<'a> {
             let writer = self.writer()?;
             literals
                 .iter()
-                .try_for_each(|(key, text)| writer.add_literal(*key, text))?;
+                .try_for_each(|(key, text)| writer.add_term(*key, *text))?;
             writer.watermark = next_mark;
         }
         Ok(literals.len() == LITERALS_PER_BATCH)

@@ -16,6 +16,7 @@ use valise_store::text::Key;
 use crate::bodies::BodyQueue;
 use crate::entry::{Fingerprint, IndexEntry};
 use crate::graph_sets::GraphSets;
+use crate::sidecars;
 
 pub struct Tracker {
     base: BaseUrl,
@@ -33,6 +34,10 @@ pub struct Tracker {
     running: FxHashMap<ResourceId, RunningJob>,
     pub garbage: Garbage,
     pub bodies: BodyQueue,
+    /// The files that wait for OCR. Some may no longer do so.
+    pub scans: VecDeque<ResourceId>,
+    /// Whether any sidecar has been seen, without which none is looked for.
+    has_sidecars: bool,
     /// For each path, the files that looked for a JSON-LD context there.
     dependents: FxHashMap<DrivePath, FxHashSet<ResourceId>>,
 }
@@ -119,6 +124,8 @@ impl Tracker {
             running: FxHashMap::default(),
             garbage: Garbage::default(),
             bodies: BodyQueue::default(),
+            scans: VecDeque::new(),
+            has_sidecars: false,
             dependents: FxHashMap::default(),
         }
     }
@@ -139,12 +146,69 @@ impl Tracker {
         entry
             .iter()
             .for_each(|entry| self.note_contexts(resource.id, entry));
+        self.scans.extend(
+            entry
+                .as_ref()
+                .and_then(|entry| entry.awaits_ocr.as_ref())
+                .map(|_| resource.id),
+        );
         self.insert(resource, entry);
         self.update_staleness(resource.id, self.position + 1, lost);
     }
 
+    /// Checks each photo against its sidecar, once all rows have been restored.
+    pub fn check_sidecars(&mut self) {
+        let paths = Vec::from_iter(
+            self.by_path
+                .keys()
+                .filter(|path| sidecars::is_sidecar(path))
+                .cloned(),
+        );
+        paths.iter().for_each(|path| self.check_described_by(path));
+    }
+
     /// Applies a row that changed after `self.position`.
     pub fn apply(&mut self, resource: &Resource) {
+        let old_path = self.sidecar_path(resource.id);
+        self.apply_row(resource);
+        for path in old_path
+            .iter()
+            .chain([&resource.path])
+            .filter(|path| sidecars::is_sidecar(path))
+        {
+            self.check_described_by(path);
+        }
+    }
+
+    fn sidecar_path(&self, id: ResourceId) -> Option<DrivePath> {
+        self.nodes
+            .get(&id)
+            .map(|node| &node.path)
+            .filter(|path| sidecars::is_sidecar(path))
+            .cloned()
+    }
+
+    fn check_described_by(&mut self, sidecar: &DrivePath) {
+        for photo in sidecars::described_by(sidecar) {
+            if let Some(id) = self.by_path.get(&photo) {
+                self.update_staleness(*id, self.position + 1, false);
+            }
+        }
+    }
+
+    /// Returns the [`sidecars::Sidecar::version`] that an up-to-date entry has.
+    fn sidecar_version(&self, node: &Node) -> Option<(ResourceId, Position)> {
+        let places =
+            (self.has_sidecars && !node.is_folder).then(|| sidecars::places_for(&node.path))?;
+        let mut found = places
+            .iter()
+            .filter_map(|path| self.nodes.get_key_value(self.by_path.get(path)?));
+        found
+            .find(|(_, file)| !file.is_folder)
+            .map(|(id, file)| (*id, file.changed_at[2]))
+    }
+
+    fn apply_row(&mut self, resource: &Resource) {
         let id = resource.id;
         if !self.dependents.is_empty() {
             let old_path = self.nodes.get(&id).map(|node| node.path.clone());
@@ -173,8 +237,11 @@ impl Tracker {
 
     /// Removes a resource whose row no longer exists.
     pub fn remove(&mut self, id: ResourceId) {
-        let (_, entry) = self.detach(id);
+        let (sidecar, (_, entry)) = (self.sidecar_path(id), self.detach(id));
         self.forget(id, entry);
+        sidecar
+            .iter()
+            .for_each(|path| self.check_described_by(path));
     }
 
     pub fn change_recipe(&mut self, recipe: Fingerprint) {
@@ -302,6 +369,7 @@ impl Tracker {
             .values()
             .filter_map(|node| node.entry.as_ref()?.body.as_ref());
         let used = FxHashSet::from_iter(bodies.map(|body| body.key));
+        self.bodies.drop_held();
         self.bodies.failed.retain(|key, _| used.contains(key));
         self.bodies
             .indexed
@@ -332,6 +400,7 @@ impl Tracker {
         };
         self.graph_sets.remove(node);
         self.bodies.request(id, entry.body.as_ref(), false);
+        self.scans.extend(entry.awaits_ocr.as_ref().map(|_| id));
         let graphs = entry.graphs();
         if let Some(old) = node.entry.replace(entry) {
             self.garbage.graphs |= old.graphs() - graphs;
@@ -360,6 +429,7 @@ impl Tracker {
             stamp,
             entry,
         };
+        self.has_sidecars |= sidecars::is_sidecar(&node.path);
         self.graph_sets.join_root(resource);
         self.graph_sets.add(resource.id, &node);
         self.by_path.insert(node.path.clone(), resource.id);
@@ -403,7 +473,7 @@ impl Tracker {
         true
     }
 
-    fn mark_outdated(&mut self, id: ResourceId) {
+    pub fn mark_outdated(&mut self, id: ResourceId) {
         self.outdated.insert(id);
         self.queues[Queue::Outdated as usize].push_back(id);
     }
@@ -413,10 +483,11 @@ impl Tracker {
         let Some(node) = self.nodes.get(&id) else {
             return;
         };
-        let current = node
-            .entry
-            .as_ref()
-            .is_some_and(|entry| entry.stamp == node.stamp);
+        let current = node.entry.as_ref().is_some_and(|entry| {
+            entry.stamp == node.stamp
+                && entry.sidecar.as_ref().map(|sidecar| sidecar.version)
+                    == self.sidecar_version(node)
+        });
         // A running job may still commit what it read before the row changed back.
         let queue = if current && !self.running.contains_key(&id) {
             self.stale.remove(&id);

@@ -92,7 +92,14 @@ pub struct IndexedFile {
     pub description: GraphId,
     /// The main graph of the file's loaded data.
     pub data: Option<GraphId>,
+    pub sidecar: Option<GraphId>,
     pub body: Option<Key>,
+}
+
+impl IndexedFile {
+    pub fn descriptions(&self) -> impl Iterator<Item = GraphId> + use<> {
+        self.sidecar.into_iter().chain([self.description])
+    }
 }
 
 /// The graphs and outcome of a loaded file in a view.
@@ -170,6 +177,10 @@ impl Indexer {
         let (tracker, caller, lag) = self.await_writes(scope, policy)?;
         let mut readable = tracker.graph_sets.readable(&caller);
         for (node, stale) in tracker.stale_nodes() {
+            // The sidecar may be gone, or have other readers by now.
+            if let Some(graph) = node.entry.as_ref().and_then(IndexEntry::sidecar_graph) {
+                readable.remove(graph);
+            }
             if let Some(entry) = node
                 .entry
                 .as_ref()
@@ -375,6 +386,9 @@ impl Tracker {
             .map(|entry| IndexedFile {
                 description: entry.description,
                 data: entry.data.as_ref().map(|data| data.family.main),
+                sidecar: entry
+                    .sidecar_graph()
+                    .filter(|graph| readable.contains(*graph)),
                 body: entry.body.as_ref().map(|body| body.key),
             });
         let mut indexed_files = Vec::from_iter(indexed_files);

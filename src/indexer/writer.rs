@@ -41,6 +41,7 @@ pub struct PendingCommit {
     pub description: Triples,
     /// The triples for [`IndexEntry::credit`].
     pub credit: Triples,
+    pub from_sidecar: Triples,
     /// The parsed content, or `None` for a folder.
     pub reading: Option<ParsedContent>,
     /// The graph name to use for the content instead of `iri`.
@@ -179,6 +180,7 @@ fn write_commit(batch: &mut Batch<'_>, commit: &mut PendingCommit) -> Result<(),
         entry,
         description,
         credit,
+        from_sidecar,
         reading,
         graph_name,
         ..
@@ -210,9 +212,14 @@ fn write_commit(batch: &mut Batch<'_>, commit: &mut PendingCommit) -> Result<(),
         name = format!("{}{META}", iri.as_str());
         batch.name(entry.description, &name)?;
     }
-    if let Some(graph) = entry.credit {
-        batch.add(&mut GraphFamily::of(graph), credit)?;
-        batch.name(graph, &name)?;
+    for (graph, triples) in [
+        (entry.credit, credit),
+        (entry.sidecar_graph(), from_sidecar),
+    ] {
+        if let Some(graph) = graph {
+            batch.add(&mut GraphFamily::of(graph), triples)?;
+            batch.name(graph, &name)?;
+        }
     }
     batch.put_record(*id, &postcard::to_stdvec(entry)?)?;
     Ok(())

@@ -61,6 +61,18 @@ pub struct Outcome {
     pub columns: Vec<Column>,
     /// The URL of a JSON-LD context that must be supplied for the file to load.
     pub missing_context: Option<String>,
+    pub scan: Option<Scan>,
+}
+
+/// What only OCR can read of a file.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Scan {
+    /// These pages of a PDF, counted from 1.
+    Pages(Vec<u32>),
+    /// A picture with the shape of a page.
+    Page,
+    /// Another picture that no camera took, which may or may not show text.
+    Picture,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -104,6 +116,7 @@ impl Outcome {
             interrupted: false,
             columns: Vec::new(),
             missing_context: None,
+            scan: None,
         }
     }
 
@@ -117,6 +130,20 @@ impl Outcome {
             (Some(first), Some(more)) => Some(format!("{first}; {more}")),
             (first, more) => first.or(more),
         };
+    }
+
+    /// Records that some of the file's text cannot be searched, unless the message has that cause already.
+    pub fn add_text_gap(&mut self, causes: &str) {
+        self.status = Status::Partial;
+        for cause in causes.split("; ") {
+            if !self
+                .message
+                .as_ref()
+                .is_some_and(|message| message.contains(cause))
+            {
+                self.add_to_message(Some(cause.to_owned()));
+            }
+        }
     }
 
     pub fn failed(media_type: &str, message: String) -> Self {

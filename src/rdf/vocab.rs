@@ -90,6 +90,7 @@ pub mod valise {
         LINE = "line",
         MATCHES = "matches",
         MESSAGE = "message",
+        OCCURS_BETWEEN = "occursBetween",
         PROGRESS = "progress",
         REQUESTED = "requested",
         SKIPPED = "skipped",

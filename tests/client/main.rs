@@ -1,5 +1,6 @@
 //! Tests that act as clients of the real binary. They are one program, so that they link once.
 
+mod agenda;
 mod answers;
 mod backups;
 mod changes;
@@ -39,9 +40,11 @@ mod operations;
 mod oracle;
 mod pages;
 mod patches;
+mod pictures;
 mod privacy;
 mod protocol;
 mod quota;
+mod ranking;
 mod registry;
 mod resource_limits;
 mod salvage;
@@ -61,6 +64,7 @@ mod support;
 mod sync_clients;
 mod sync_collection;
 mod tables;
+mod texts;
 mod transactions;
 mod transfer;
 mod trust;

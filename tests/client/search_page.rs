@@ -126,7 +126,7 @@ fn events_are_an_agenda_and_contacts_a_list() {
     );
     assert_eq!(
         agenda.select_text(".event > .quiet")[..2],
-        ["All day", "09:30 UTC"]
+        ["All day", "09:30"]
     );
     assert_eq!(
         agenda.select_text(".past h2")[0],

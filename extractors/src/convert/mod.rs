@@ -8,7 +8,7 @@ mod json;
 mod notation;
 mod output;
 mod shown_text;
-mod spreadsheet;
+pub(crate) mod spreadsheet;
 mod survey;
 mod table;
 

@@ -59,14 +59,7 @@ fn convert_package(
 ) -> Result<(), ConvertError> {
     let allowed = limits.unpacked_size(input.get_ref().size());
     let mut package = ZipArchive::new(&mut *input).map_err(damaged)?;
-    // `calamine` decompresses without a limit, and a zip may state false sizes, so measure them
-    // first.
-    let mut left = allowed;
-    for index in 0..package.len() {
-        let member = package.by_index(index).map_err(damaged)?;
-        let size = io::copy(&mut member.take(left.saturating_add(1)), &mut io::sink())?;
-        left = left.checked_sub(size).ok_or(Error::UnpackLimit(allowed))?;
-    }
+    check_unpacked_size(&mut package, allowed)?;
     let has = |name| package.index_for_name(name).is_some();
     let (is_open_document, is_binary) = (has("content.xml"), has("xl/workbook.bin"));
     // An encrypted or damaged document is reported below.
@@ -90,6 +83,22 @@ fn convert_package(
             read_rows(|| Ok(cells.next_cell().map_err(damaged)?.map(owned)), visit)
         };
         table::convert(Some(&name), each_row, output)?;
+    }
+    Ok(())
+}
+
+/// `calamine` decompresses without a limit, and a zip may state false sizes, so they are measured first.
+pub(crate) fn check_unpacked_size(
+    package: &mut ZipArchive<impl Read + Seek>,
+    allowed: u64,
+) -> Result<(), Error> {
+    let mut left = allowed;
+    for index in 0..package.len() {
+        let member = package
+            .by_index(index)
+            .map_err(|error| Error::damaged("the workbook", error))?;
+        let size = io::copy(&mut member.take(left.saturating_add(1)), &mut io::sink())?;
+        left = left.checked_sub(size).ok_or(Error::UnpackLimit(allowed))?;
     }
     Ok(())
 }
@@ -195,7 +204,7 @@ fn warn_of_formulas(sheet: &str, without_result: &[Position], output: &mut Outpu
     }
 }
 
-fn worksheets<S: Read + Seek>(book: &impl Reader<S>) -> Vec<String> {
+pub(crate) fn worksheets<S: Read + Seek>(book: &impl Reader<S>) -> Vec<String> {
     let sheets = book.sheets_metadata().iter();
     let tables = sheets.filter(|sheet| sheet.typ == SheetType::WorkSheet);
     tables.map(|sheet| sheet.name.clone()).collect()
@@ -225,7 +234,7 @@ fn read_rows(
     open.map_or(Ok(()), visit)
 }
 
-fn literal(value: Data) -> Option<Literal> {
+pub(crate) fn literal(value: Data) -> Option<Literal> {
     Some(match value {
         Data::Empty => return None,
         Data::String(text) => Some(text.trim()).filter(|text| !text.is_empty())?.into(),

@@ -1,10 +1,10 @@
 //! A mail message, or an mbox file of them, which is read one message at a time.
 
-use std::io::{BufRead, Cursor};
+use std::io::{BufRead, Cursor, Read};
 
 use encoding_rs::Encoding;
 use mail_parser::mailbox::mbox::MessageIterator;
-use mail_parser::{Address, HeaderName, MessageParser, MimeHeaders};
+use mail_parser::{Address, HeaderName, MessageParser, MessagePart, MimeHeaders};
 use oxrdf::{Literal, NamedNodeRef};
 
 use super::{Descriptor, Extractor};
@@ -12,6 +12,7 @@ use crate::body::{BodyReader, BodyWriter};
 use crate::error::{Error, Result};
 use crate::facts::{Facts, Node};
 use crate::input::{Input, read_all, read_up_to};
+use crate::parts::Part;
 use crate::vocab::{dc, schema, valise, vcard};
 use crate::{Limits, encoding, text, value};
 
@@ -24,7 +25,7 @@ impl Extractor for Mail {
     fn descriptor(&self) -> Descriptor {
         Descriptor {
             name: "mail",
-            version: 2,
+            version: 3,
             media_types: &[MESSAGE, MAILBOX],
         }
     }
@@ -65,7 +66,7 @@ impl Extractor for Mail {
         Some(read_body)
     }
 
-    fn extract(&self, input: &mut Input<'_>, _: &Limits, facts: &mut Facts<'_>) -> Result<()> {
+    fn extract(&self, input: &mut Input<'_>, limits: &Limits, facts: &mut Facts<'_>) -> Result<()> {
         let (mut content, is_mailbox) = open(input)?;
         if !is_mailbox {
             if facts.media_type() == MAILBOX {
@@ -73,7 +74,11 @@ impl Extractor for Mail {
                     "the mailbox does not begin with a \"From \" line, and was read as one message",
                 );
             }
-            return describe(&read_up_to(&mut content, u64::MAX)?, &mut facts.file());
+            return describe(
+                &read_up_to(&mut content, u64::MAX)?,
+                limits,
+                &mut facts.file(),
+            );
         }
         let mut messages = MessageIterator::new(content).peekable();
         let mut position = 0;
@@ -82,10 +87,11 @@ impl Extractor for Mail {
             let (message, mut file) = (message?, facts.file());
             // Some programs save a single message with its mbox separator line.
             let described = if position == 1 && messages.peek().is_none() {
-                describe(message.contents(), &mut file)
+                describe(message.contents(), limits, &mut file)
             } else {
                 describe(
                     message.contents(),
+                    limits,
                     &mut file.part(schema::EMAIL_MESSAGE, "message", position),
                 )
             };
@@ -111,7 +117,6 @@ fn open<'a>(input: &'a mut Input<'_>) -> Result<(Box<dyn BufRead + 'a>, bool)> {
     Ok((Box::new(input), is_mailbox))
 }
 
-/// Reads the text of the messages, without their attachments.
 fn read_body(input: &mut Input<'_>, writer: &mut BodyWriter<'_>) -> Result<()> {
     let mut push = |bytes: &[u8]| {
         if let Some(message) = MessageParser::new().parse(bytes.trim_ascii_start()) {
@@ -120,6 +125,9 @@ fn read_body(input: &mut Input<'_>, writer: &mut BodyWriter<'_>) -> Result<()> {
                 writer.push(&text);
                 writer.end_line();
             }
+            message
+                .attachments()
+                .for_each(|attachment| with_content(attachment, |part| writer.push_part(part)));
         }
         writer.is_full
     };
@@ -136,7 +144,7 @@ fn read_body(input: &mut Input<'_>, writer: &mut BodyWriter<'_>) -> Result<()> {
     Ok(())
 }
 
-fn describe(bytes: &[u8], node: &mut Node<'_, '_>) -> Result<()> {
+fn describe(bytes: &[u8], limits: &Limits, node: &mut Node<'_, '_>) -> Result<()> {
     let bytes = with_header_in_utf8(bytes.trim_ascii_start());
     let message = MessageParser::new()
         .parse(&bytes)
@@ -176,17 +184,33 @@ fn describe(bytes: &[u8], node: &mut Node<'_, '_>) -> Result<()> {
     for (index, part) in message.attachments().enumerate() {
         let mut attachment = node.child(schema::MESSAGE_ATTACHMENT, "attachment", index + 1);
         attachment.add_text(schema::NAME, part.attachment_name());
-        let media_type = part.content_type().and_then(|content_type| {
-            Some(format!(
-                "{}/{}",
-                content_type.ctype(),
-                content_type.subtype()?
-            ))
-        });
-        attachment.add_text(schema::ENCODING_FORMAT, media_type);
+        let declared =
+            declared_type(part).filter(|declared| declared != "application/octet-stream");
+        attachment.add_text(schema::ENCODING_FORMAT, declared);
+        with_content(part, |part| attachment.describe_content(part, limits));
         attachment.add(schema::CONTENT_SIZE, [Literal::from(part.len() as u64)]);
     }
     Ok(())
+}
+
+fn declared_type(part: &MessagePart<'_>) -> Option<String> {
+    let declared = part.content_type()?;
+    Some(format!("{}/{}", declared.ctype(), declared.subtype()?))
+}
+
+fn with_content(attachment: &MessagePart<'_>, read: impl FnOnce(Part<'_>)) {
+    // The parser has turned text into UTF-8, whatever charset the text itself still names.
+    let mark = if attachment.is_text() && !attachment.contents().starts_with("\u{feff}".as_bytes())
+    {
+        "\u{feff}"
+    } else {
+        ""
+    };
+    read(Part {
+        name: attachment.attachment_name().unwrap_or("an attachment"),
+        declared_type: declared_type(attachment).as_deref(),
+        content: &mut mark.as_bytes().chain(attachment.contents()),
+    });
 }
 
 /// Old programs wrote headers in the local encoding, without saying which.
@@ -207,17 +231,25 @@ fn add_people<'m>(
     lists: impl Iterator<Item = &'m Address<'m>>,
 ) {
     for mailbox in lists.flat_map(|list| list.iter()) {
-        let address = mailbox.address().and_then(value::mailto);
-        let key = address
-            .as_ref()
-            .map(|iri| iri.as_str().trim_start_matches("mailto:"));
-        let name = mailbox
-            .name()
-            .or(mailbox.address().filter(|_| address.is_none()));
-        if let Some(key) = key.or(name) {
-            let mut person = node.child(link, kind, key);
-            person.add_text(vcard::FN, name);
-            person.add(vcard::HAS_EMAIL, address);
-        }
+        add_person(node, link, kind, mailbox.name(), mailbox.address());
+    }
+}
+
+pub(super) fn add_person(
+    node: &mut Node<'_, '_>,
+    link: NamedNodeRef<'_>,
+    kind: &str,
+    name: Option<&str>,
+    written: Option<&str>,
+) {
+    let address = written.and_then(value::mailto);
+    let key = address
+        .as_ref()
+        .map(|iri| iri.as_str().trim_start_matches("mailto:"));
+    let name = name.or(written.filter(|_| address.is_none()));
+    if let Some(key) = key.or(name) {
+        let mut person = node.child(link, kind, key);
+        person.add_text(vcard::FN, name);
+        person.add(vcard::HAS_EMAIL, address);
     }
 }

@@ -13,9 +13,11 @@ mod mail;
 mod media_info;
 mod odf;
 mod office;
+mod outlook;
 mod pdf;
 mod plain_text;
 mod rdf;
+mod rtf;
 mod svg;
 mod vcard;
 mod video;
@@ -38,8 +40,12 @@ const REGISTRY: &[&dyn Extractor] = &[
     &ical::Calendar,
     &vcard::AddressBook,
     &office::Office,
+    &outlook::Outlook,
+    &rtf::Rtf,
     &epub::Epub,
     &archive::Zip,
+    &archive::Tar,
+    &archive::Gzip,
     &audio::Audio,
     &video::Video,
     &feed::Feed,

@@ -35,7 +35,19 @@ fn samples_give_their_text() {
     for (name, expected) in [
         ("odf/report.odt", "The harbour stayed open"),
         ("office/report.doc", "The harbour stayed open"),
-        ("mail/invitation.eml", "The agenda is attached."),
+        (
+            "rtf/letter.rtf",
+            "Café – Гавань 港 😀\nSee the chart\nA footnote\nA\tB",
+        ),
+        (
+            "outlook/berths.msg",
+            "Berth 4 is free.\nThe windlass was mended\nAn earlier message",
+        ),
+        (
+            "tar/papers.tar.gz",
+            "The windlass was mended\nThe harbour stayed open",
+        ),
+        ("gzip/log.txt.gz", "The windlass was mended"),
     ] {
         let sample = Sample::named(name);
         assert_eq!(
@@ -60,6 +72,71 @@ fn a_word_split_into_runs_is_whole_and_parts_come_in_order() {
         ("ppt/slides/slide9.xml", "<t>Nine</t>"),
     ];
     assert_eq!(text(&package(&slides), WORD), "Nine\nTen");
+}
+
+#[test]
+fn charts_diagrams_and_comments_are_read() {
+    let parts = [
+        (
+            "word/document.xml",
+            "<p><t>Coast</t><noBreakHyphen/><t>guard</t><cr/><t>Next</t></p>",
+        ),
+        (
+            "word/charts/chart1.xml",
+            "<ser><v>Tonnage</v><v>4711</v></ser>",
+        ),
+        ("word/diagrams/data1.xml", "<p><t>Pilot</t></p>"),
+        ("ppt/comments/comment1.xml", "<cm><text>Check</text></cm>"),
+    ];
+    assert_eq!(
+        text(&package(&parts), WORD),
+        "Coast guard\nNext\nPilot\nTonnage 4711\nCheck"
+    );
+}
+
+#[test]
+fn a_member_that_cannot_be_read_is_named_and_the_rest_is_read() {
+    let archive = package(&[("a.docx", "PK\u{3}\u{4}"), ("b.txt", "Kept")]);
+    let damaged = read(&archive, "application/zip");
+    assert_eq!(damaged.text, "Kept");
+    assert!(damaged.message.unwrap().starts_with("a.docx: "));
+
+    let mut limits = Limits::default();
+    limits.part_bytes = 3;
+    let archive = package(&[("a.txt", "Read"), ("b.txt", "Left")]);
+    let cut = body(&mut Cursor::new(archive), "application/zip", &limits).unwrap();
+    assert_eq!(cut.text, "Read");
+    assert!(
+        cut.message
+            .unwrap()
+            .contains("first 3 bytes of the files in it")
+    );
+}
+
+#[test]
+fn pdfs_give_the_words_that_a_reader_sees() {
+    for (name, words) in [
+        ("cjk-gbk", "港口"),
+        ("cmap-wrapped-end", "harbour"),
+        ("filled-form", "Quillfeather"),
+        ("font-without-type", "lantern"),
+        ("ligature-names", "specification setting offline"),
+        ("placed-by-cm", "heading"),
+        ("rtl-hebrew", "חשבונית"),
+        ("soft-hyphen", "lighthouse breakwater"),
+        ("tex-accent", "Brücke"),
+    ] {
+        let text = text(
+            &Sample::named(&format!("pdf/{name}.pdf")).bytes,
+            "application/pdf",
+        );
+        let has = |word: &str| {
+            text.split(|c: char| !c.is_alphabetic()).any(|found| {
+                found.eq_ignore_ascii_case(word) || (name == "cjk-gbk" && found.contains(word))
+            })
+        };
+        assert!(words.split(' ').all(has), "{name}: {text}");
+    }
 }
 
 #[test]
@@ -133,7 +210,7 @@ fn a_pdf_gets_its_spaces_from_where_the_text_is_put() {
              -57 -12 Td (bour) Tj 0.2 0 Td (bour) Tj ET /X Do",
         ),
         "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica /Encoding /WinAnsiEncoding >>".to_owned(),
-        stream("/Subtype /Form", "BT /F 10 Tf (Caf\\351) Tj ET"),
+        stream("/Subtype /Form /BBox [0 0 99 99]", "BT /F 10 Tf (Caf\\351) Tj ET"),
     ];
     let objects = (1..)
         .zip(objects)

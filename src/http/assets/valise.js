@@ -204,6 +204,9 @@ document.addEventListener("keydown", (event) => {
   } else if (event.key === "/" && !(target instanceof HTMLInputElement)) {
     event.preventDefault();
     document.querySelector("input")?.select();
+  } else if (/^Arrow(Left|Right)$/.test(event.key) && target === document.body && !(event.altKey || event.ctrlKey || event.metaKey || event.shiftKey)) {
+    const step = document.querySelector(`a.button[rel=${event.key === "ArrowLeft" ? "prev" : "next"}]`);
+    if (step instanceof HTMLAnchorElement) step.click();
   } else if (event.key === "Escape") {
     document.querySelector(".menu[open]")?.removeAttribute("open");
   }
@@ -216,6 +219,13 @@ for (const menu of document.querySelectorAll(".menu")) {
 const foldFacets = () => document.querySelector("[data-wide]")?.toggleAttribute("open", !narrow.matches);
 narrow.onchange = foldFacets;
 foldFacets();
+
+// Only the browser knows the reader's zone, and the server needs it to sort events into days.
+const [address, zone] = [new URL(location.href), Intl.DateTimeFormat().resolvedOptions().timeZone];
+if (document.querySelector("[data-zone]") && !address.searchParams.get("tz") && zone?.includes("/") && zone !== "Etc/Unknown") {
+  address.searchParams.set("tz", zone);
+  location.replace(address);
+}
 
 const editor = document.querySelector("textarea");
 if (editor?.dataset.errorOffset) {

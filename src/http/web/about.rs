@@ -89,12 +89,11 @@ fn page(snapshot: &QuerySnapshot<'_>, iri: &str, term: &Term) -> Result {
             .map(|statement| statement.0)
             .chain(defined.map(Into::into))
         {
-            let other = if position == 0 {
-                triple.object
-            } else {
-                triple.subject.into()
+            let link = match position {
+                0 => facts.value(&triple)?,
+                _ => Some(facts.link(&triple.subject.into())?),
             };
-            values.push((triple.predicate, facts.link(&other)?));
+            values.extend(link.map(|link| (triple.predicate, link)));
         }
         let rest = has_more.then(|| layout.links.query(&format!("SELECT * {{ {pattern} }}")));
         sections.push(Section {

@@ -4,7 +4,7 @@ use bytesize::ByteSize;
 use oxrdf::NamedNodeRef;
 use valise_drive::{DrivePath, Resource};
 use valise_indexer::search::{FileType, Hit};
-use valise_ingest::worker;
+use valise_ingest::registry::thumbnails;
 use valise_rdf::outcome::{Outcome, Status, counted};
 use valise_rdf::terms;
 use valise_rdf::vocab::{dc, valise};
@@ -81,7 +81,7 @@ impl Card {
         Ok(Self {
             title: text(dc::TITLE)?.unwrap_or_default(),
             kind,
-            thumbnail: (is_whole && worker::has_thumbnail(&media_type))
+            thumbnail: (is_whole && thumbnails::check(&media_type).is_ok())
                 .then(|| links.path(&path, false) + "?thumbnail"),
             media_type,
             ..Self::bare(links, &path, is_folder)

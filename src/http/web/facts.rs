@@ -4,17 +4,19 @@ use std::collections::BTreeMap;
 
 use oxrdf::vocab::{rdf, rdfs, xsd};
 use oxrdf::{NamedNodeRef, Term, TermRef, Triple};
+use valise_extractors::vocab::valise;
 use valise_indexer::{StatementReader, TriplePattern};
 use valise_ingest::address::META;
 use valise_rdf::terms;
-use valise_rdf::vocab::{dc, foaf, ical, schema, skos, vcard};
+use valise_rdf::vocab::{dc, foaf, geo, ical, schema, skos, vcard};
 
 use super::links::{Link, Links};
+use super::{contacts, values};
 use crate::exchange::Result;
 use crate::sparql::QuerySnapshot;
 
 /// The properties that label a resource, in order of preference.
-const LABEL_PROPERTIES: [NamedNodeRef<'_>; 8] = [
+const LABEL_PROPERTIES: [NamedNodeRef<'_>; 9] = [
     rdfs::LABEL,
     skos::PREF_LABEL,
     dc::TITLE,
@@ -22,6 +24,7 @@ const LABEL_PROPERTIES: [NamedNodeRef<'_>; 8] = [
     foaf::NAME,
     vcard::FN,
     ical::SUMMARY,
+    ical::CN,
     rdf::VALUE,
 ];
 
@@ -34,7 +37,7 @@ const LEADING_PROPERTIES: [NamedNodeRef<'_>; 5] = [
 ];
 /// Labels for the properties whose local name is unclear.
 const PROPERTY_LABELS: &[(&str, &str)] = &[
-    ("geo:lat", "Latitude"),
+    ("geo:lat", "Position"),
     ("geo:long", "Longitude"),
     ("geo:alt", "Altitude"),
     ("exif:make", "Camera make"),
@@ -45,7 +48,30 @@ const PROPERTY_LABELS: &[(&str, &str)] = &[
     ("dcterms:extent", "Size in bytes"),
     ("ical:dtstart", "Start"),
     ("ical:dtend", "End"),
+    ("ical:dtstamp", "Saved"),
+    ("ical:rrule", "Repeats"),
+    ("ical:rdate", "Also on"),
+    ("ical:exdate", "Not on"),
+    ("ical:recurrenceId", "In place of"),
+    ("ical:tzid", "Time zone"),
+    ("ical:uid", "Identifier"),
+    ("ical:transp", "Shown as"),
+    ("ical:class", "Visibility"),
+    ("ical:sequence", "Revision"),
+    ("ical:component", "Reminder"),
+    ("ical:cn", "Name"),
+    ("ical:calAddress", "Email"),
+    ("ical:partstat", "Reply"),
+    ("ical:cutype", "Kind"),
+    ("ical:rsvp", "Reply wanted"),
+    ("valise:timeZone", "Repeats in the zone"),
+    ("valise:mailbox", "Labelled email"),
     ("vcard:fn", "Full name"),
+    ("vcard:bday", "Birthday"),
+    ("vcard:tz", "Time zone"),
+    ("vcard:rev", "Revised"),
+    ("vcard:hasUID", "Identifier"),
+    ("vcard:hasURL", "Web page"),
 ];
 
 pub struct Facts<'a> {
@@ -119,6 +145,77 @@ impl<'a> Facts<'a> {
         Ok(link)
     }
 
+    /// Returns the link for a statement's object, in words where it is a code or a part of its subject.
+    /// Returns `None` if another statement's link shows it.
+    pub fn value(&self, triple: &Triple) -> Result<Option<Link>> {
+        let (property, object, subject) = (
+            triple.predicate.as_ref(),
+            &triple.object,
+            triple.subject.as_ref(),
+        );
+        let degrees = |property| {
+            Result::<_>::Ok(
+                self.text(subject, property)?
+                    .and_then(|text| text.parse::<f64>().ok()),
+            )
+        };
+        let joined = |properties: &[NamedNodeRef<'_>]| {
+            let parts = properties
+                .iter()
+                .filter_map(|property| self.text(object, *property).transpose());
+            Result::<_>::Ok(
+                Some(parts.collect::<Result<Vec<_>>>()?.join(" ")).filter(|text| !text.is_empty()),
+            )
+        };
+        let mut link = self.link(object)?;
+        let words = match property {
+            geo::LAT | geo::LONG
+                if let Some((latitude, longitude)) =
+                    degrees(geo::LAT)?.zip(degrees(geo::LONG)?) =>
+            {
+                let (text, map) = values::position(latitude, longitude);
+                return Ok((property == geo::LAT)
+                    .then(|| Link::new(text, map).with_note("on OpenStreetMap")));
+            }
+            vcard::HAS_TELEPHONE
+            | vcard::HAS_ADDRESS
+            | vcard::HAS_EMAIL
+            | ical::CAL_ADDRESS
+            | valise::MAILBOX
+                if let Some(detail) = contacts::detail(self, object)? =>
+            {
+                return Ok(Some(detail));
+            }
+            vcard::HAS_NAME => joined(&[
+                vcard::HONORIFIC_PREFIX,
+                vcard::GIVEN_NAME,
+                vcard::ADDITIONAL_NAME,
+                vcard::FAMILY_NAME,
+                vcard::HONORIFIC_SUFFIX,
+            ])?,
+            ical::COMPONENT => joined(&[ical::ACTION, ical::TRIGGER])?,
+            ical::ATTENDEE
+            | ical::ORGANIZER
+            | schema::SENDER
+            | schema::TO_RECIPIENT
+            | schema::CC_RECIPIENT
+            | schema::BCC_RECIPIENT => {
+                link.note = joined(&[ical::PARTSTAT])?
+                    .unwrap_or_default()
+                    .to_lowercase()
+                    .replace('-', " ");
+                let address = joined(&[ical::CAL_ADDRESS, vcard::HAS_EMAIL])?
+                    .map(|iri| iri.replace("mailto:", ""));
+                self.label(object)?.or(address)
+            }
+            _ => values::in_words(property, &link.text),
+        };
+        Ok(Some(Link {
+            text: words.unwrap_or(link.text),
+            ..link
+        }))
+    }
+
     /// Groups values by property. The leading properties come first, and the rest are sorted by
     /// label.
     pub fn rows(&self, values: impl IntoIterator<Item = (oxrdf::NamedNode, Link)>) -> Vec<Row> {
@@ -152,6 +249,10 @@ fn property_label(iri: &str) -> String {
         .rsplit(['/', '#', ':'])
         .next()
         .unwrap_or(iri);
+    let name = name
+        .strip_prefix("has")
+        .filter(|rest| short.starts_with("vcard:") && !rest.is_empty())
+        .unwrap_or(name);
     let (mut words, mut last) = (String::new(), ' ');
     for character in percent_encoding::percent_decode_str(name)
         .decode_utf8_lossy()

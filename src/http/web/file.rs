@@ -4,12 +4,12 @@ use askama::Template;
 use oxrdf::vocab::{rdf, rdfs};
 use oxrdf::{NamedNode, NamedNodeRef};
 use valise_drive::Resource;
-use valise_indexer::ReadExtent;
+use valise_indexer::search::{FileType, PICTURES};
+use valise_indexer::{Body, ReadExtent};
 use valise_ingest::address::META;
 use valise_ingest::worker::Preview;
 use valise_rdf::outcome::{Column, Status};
 use valise_rdf::vocab::{dc, dcterms, sioc, valise};
-use valise_store::text::Body;
 
 use super::card::{self, Card, FileStatus, Time};
 use super::facts::{Facts, Row};
@@ -75,6 +75,8 @@ struct Details<'a> {
     /// The line with the syntax error, split at the error's column.
     excerpt: Option<(String, String)>,
     picture: Option<String>,
+    /// The pages of the pictures before and after it in its folder.
+    neighbours: [Option<String>; 2],
     body: Option<Body>,
     triples: Vec<[Link; 3]>,
     rows: Vec<Row>,
@@ -164,7 +166,14 @@ pub async fn show(ctx: RequestContext) -> Result {
             modified: Time::of(resource.modified),
             report: FileStatus::of(snapshot, &facts, &resource)?,
             excerpt: excerpt(ctx, &resource)?,
-            picture: is_shown.then(|| href.clone()).or(card.thumbnail.clone()),
+            picture: is_shown
+                .then(|| href.clone())
+                .or(card.thumbnail.clone().filter(|_| card.kind != "video")),
+            neighbours: if card.kind == PICTURES {
+                neighbours(ctx, layout, &resource)?
+            } else {
+                [None, None]
+            },
             body,
             triples: triples.collect(),
             rows: metadata(&facts, layout, &iri)?,
@@ -199,6 +208,39 @@ pub async fn show(ctx: RequestContext) -> Result {
     .await
 }
 
+fn neighbours(
+    ctx: &RequestContext,
+    layout: &Layout,
+    picture: &Resource,
+) -> Result<[Option<String>; 2]> {
+    let mut files = ctx.state.drive.read(|reader| {
+        let folder = reader.find(&picture.path.parent().unwrap_or_default())?;
+        folder
+            .filter(|folder| folder.readable_by(&ctx.caller))
+            .map_or(Ok(Vec::new()), |folder| reader.children(&folder))
+    })?;
+    let is_picture = |file: &Resource| {
+        FileType::of(&valise_extractors::media_type(&file.name, None))
+            .any(|kind| kind.name == PICTURES)
+    };
+    files.retain(|file| {
+        file.id == picture.id
+            || (!file.is_folder()
+                && !file.scratch
+                && file.readable_by(&ctx.caller)
+                && is_picture(file))
+    });
+    files.sort_by_cached_key(|file| file.name.to_lowercase());
+    let own = files.iter().position(|file| file.id == picture.id);
+    Ok([-1, 1].map(|step| {
+        Some(
+            layout
+                .links
+                .details(&files.get(own?.checked_add_signed(step)?)?.path, false),
+        )
+    }))
+}
+
 fn excerpt(ctx: &RequestContext, file: &Resource) -> Result<Option<(String, String)>> {
     let indexer = &ctx.state.indexer;
     let outcome = indexer.outcome(file);
@@ -219,7 +261,7 @@ fn metadata(facts: &Facts<'_>, layout: &Layout, iri: &NamedNode) -> Result<Vec<R
     let mut values = Vec::new();
     for fact in facts.matching([Some(iri.into()), None, None], MAX_FACTS)? {
         if !SHOWN_ELSEWHERE.contains(&fact.predicate.as_ref()) {
-            values.push((fact.predicate, facts.link(&fact.object)?));
+            values.extend(facts.value(&fact)?.map(|link| (fact.predicate, link)));
         }
     }
     let mut rows = facts.rows(values);

@@ -9,6 +9,7 @@ use valise_rdf::vocab::PREFIXES;
 
 use super::Form;
 
+const MAX_FOLDERS: usize = 20;
 const MAX_VALUE_BYTES: usize = 2_000;
 
 /// Links omit the scheme and the host, so they work under any host name.
@@ -91,6 +92,13 @@ impl Links {
             Vec::from_iter(above.map(|folder| Link::new(folder.name(), self.path(&folder, true))));
         trail.reverse();
         trail
+    }
+
+    pub fn folders(&self, iris: &[String]) -> Vec<Link> {
+        iris.iter()
+            .take(MAX_FOLDERS)
+            .map(|iri| self.term(&oxrdf::NamedNode::new_unchecked(iri).into()))
+            .collect()
     }
 
     /// Returns the path of a local file or folder, and whether it is a folder.

@@ -1,18 +1,18 @@
 //! `/search`: full-text and faceted search over files, photos, events and contacts.
 
 use askama::Template;
-use oxrdf::Literal;
 use valise_indexer::ReadExtent;
 use valise_indexer::search::{Counts, Facet, FileType, Search, SearchTarget};
 use valise_ingest::address;
 use valise_rdf::outcome::counted;
 use valise_store::text::{Dialect, Query};
 
+use super::agenda::Agenda;
 use super::card::SearchHit;
+use super::contacts::{self, Contact};
 use super::layout::Layout;
 use super::links::{self, Link};
 use super::paging::Pagination;
-use super::search_views::{self, Contact, Day};
 use crate::exchange::{Form, HttpError, RequestContext, Result};
 use crate::sparql::{self, QuerySnapshot};
 
@@ -23,7 +23,6 @@ const VIEWS: [(SearchTarget, &str, &str, usize); 4] = [
     (SearchTarget::Contacts, "contacts", "Contacts", 100),
 ];
 const MAX_CHOICES: usize = 20;
-const MAX_FOLDERS: usize = 6;
 
 #[derive(Template)]
 #[template(path = "search.html")]
@@ -41,7 +40,7 @@ struct Results<'a> {
     folders: Vec<Link>,
     files: Vec<SearchHit>,
     is_grid: bool,
-    days: Vec<Day>,
+    agenda: Option<Agenda>,
     contacts: Vec<Contact>,
     pages: Pagination,
     sparql: String,
@@ -68,18 +67,32 @@ fn page(snapshot: &QuerySnapshot<'_>) -> Result {
             .all(facet.name())
             .map(move |value| (facet, value.to_owned()))
     };
-    let chosen = Vec::from_iter(Facet::ALL.into_iter().flat_map(of_facet));
+    let chosen = Vec::from_iter(
+        Facet::ALL
+            .into_iter()
+            .filter(|facet| applies(*facet, kind))
+            .flat_map(of_facet),
+    );
     if chosen.len() > MAX_CHOICES {
         return Err(HttpError::bad_request(format!(
             "a search is limited to {MAX_CHOICES} facets"
         )));
     }
     let others = fields.clone().without("page");
-    let tab =
-        |&(candidate, name, label, _): &(SearchTarget, &str, &str, usize)| {
-            Link::new(label, others.clone().set("view", name).query())
-                .with_note(if candidate == kind { "page" } else { "" })
+    let tab = |&(candidate, name, label, _): &(SearchTarget, &str, &str, usize)| {
+        let is_dropped = |facet: &Facet| {
+            !applies(*facet, candidate) || (*facet == Facet::Type && candidate != kind)
         };
+        let kept = Facet::ALL
+            .into_iter()
+            .filter(is_dropped)
+            .fold(others.clone(), |kept, facet| kept.without(facet.name()));
+        Link::new(label, kept.set("view", name).query()).with_note(if candidate == kind {
+            "page"
+        } else {
+            ""
+        })
+    };
     let undo = |(facet, value): &(Facet, String)| {
         Link::new(
             label(*facet, value, true),
@@ -93,7 +106,7 @@ fn page(snapshot: &QuerySnapshot<'_>) -> Result {
         kept: chosen
             .iter()
             .map(|(facet, value)| (facet.name(), value.as_str()))
-            .chain([("view", view)])
+            .chain([("view", view), ("tz", fields.get("tz"))])
             .collect(),
         chosen: chosen.iter().map(undo).collect(),
         facets: Vec::new(),
@@ -102,7 +115,7 @@ fn page(snapshot: &QuerySnapshot<'_>) -> Result {
         folders: Vec::new(),
         files: Vec::new(),
         is_grid: kind == SearchTarget::Photos,
-        days: Vec::new(),
+        agenda: None,
         contacts: Vec::new(),
         pages: Pagination::of(&fields, length),
         sparql: String::new(),
@@ -111,6 +124,10 @@ fn page(snapshot: &QuerySnapshot<'_>) -> Result {
         .then(|| Query::parse(typed, Dialect::SearchBox))
         .transpose()
     {
+        // People look a name up by its start.
+        Ok(Some(query)) if kind == SearchTarget::Contacts => {
+            Some((typed.to_owned(), query.with_prefixes()))
+        }
         Ok(query) => query.map(|words| (typed.to_owned(), words)),
         Err(error) => {
             return layout.render(&Results {
@@ -135,12 +152,10 @@ fn page(snapshot: &QuerySnapshot<'_>) -> Result {
         skipped,
         if lists_files { length } else { 0 },
     )?;
-    page.sparql = search.as_sparql(base);
-    let is_relevant = |facet| lists_files || matches!(facet, Facet::Tag | Facet::Folder);
     let facets = found
         .facets
         .into_iter()
-        .filter(|facet| is_relevant(facet.0));
+        .filter(|facet| applies(facet.0, kind));
     page.facets = facets
         .map(|(facet, counts)| (heading(facet), choices(facet, counts, &search, &others)))
         .collect();
@@ -156,41 +171,36 @@ fn page(snapshot: &QuerySnapshot<'_>) -> Result {
             .map(|hit| SearchHit::of(snapshot, hit, query))
             .collect::<Result<_>>()?;
         page.pages = page.pages.of_total(found.total);
+    } else if kind == SearchTarget::Events {
+        let agenda = Agenda::of(
+            &snapshot.view,
+            &found.items,
+            &fields,
+            &page.pages,
+            &layout.links,
+        )?;
+        page.pages = page.pages.of_total(agenda.total);
+        page.agenda = Some(agenda);
     } else {
-        let table = snapshot.select(&page.sparql, skipped, length)?;
-        page.pages.has_more = table.has_more;
-        match kind {
-            SearchTarget::Events => page.days = search_views::agenda(&table, &layout.links),
-            _ => page.contacts = search_views::contacts(&table, &layout.links),
-        }
+        page.contacts = contacts::list(snapshot, &found.items, &page.pages, &layout.links)?;
+        page.pages = page.pages.of_total(found.items.len());
     }
-    if let Some(query) =
-        query.filter(|_| kind == SearchTarget::Files && skipped == 0 && chosen.is_empty())
-    {
-        page.folders = folders(snapshot, layout, query)?;
+    page.sparql = search.as_sparql(
+        base,
+        page.agenda.as_ref().map_or(["", ""], |agenda| {
+            agenda.period.each_ref().map(String::as_str)
+        }),
+    );
+    if kind == SearchTarget::Files && skipped == 0 && chosen.len() == usize::from(query.is_none()) {
+        page.folders = layout.links.folders(&found.folders);
     }
     layout.render(&page)
 }
 
-/// Returns the folders whose own name matches the query.
-fn folders(snapshot: &QuerySnapshot<'_>, layout: &Layout, query: &Query) -> Result<Vec<Link>> {
-    let has = |phrase: &str| {
-        format!(
-            "bif:contains(?name, {})",
-            Literal::new_simple_literal(phrase)
-        )
-    };
-    let text = format!(
-        "SELECT ?it {{ ?it a sioc:Container ; rdfs:label ?name FILTER ({}) }}",
-        query.as_filter(&has)
-    );
-    let rows = snapshot.select(&text, 0, MAX_FOLDERS)?.rows;
-    Ok(rows
-        .iter()
-        .flatten()
-        .flatten()
-        .map(|term| layout.links.term(term))
-        .collect())
+/// Returns whether a facet can narrow down what a view shows.
+fn applies(facet: Facet, target: SearchTarget) -> bool {
+    matches!(target, SearchTarget::Files | SearchTarget::Photos)
+        || matches!(facet, Facet::Tag | Facet::Folder)
 }
 
 fn choices(facet: Facet, counts: Counts, search: &Search, fields: &Form) -> Vec<Link> {
@@ -200,7 +210,12 @@ fn choices(facet: Facet, counts: Counts, search: &Search, fields: &Form) -> Vec<
             && value == valise_indexer::search::PICTURES
     };
     let open = counts.into_iter().filter(|(value, _)| {
-        !is_implied(value) && !search.chosen.contains(&(facet, value.clone()))
+        !is_implied(value)
+            && !search.chosen.iter().any(|(chosen, known)| {
+                *chosen == facet
+                    && (known == value
+                        || (facet == Facet::Tag && known.to_lowercase() == value.to_lowercase()))
+            })
     });
     let link = |(value, count): (String, usize)| {
         // A subfolder replaces the selected folder.

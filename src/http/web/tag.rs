@@ -33,6 +33,7 @@ struct Tag<'a> {
     own: String,
     search: String,
     total: usize,
+    folders: Vec<Link>,
     files: Vec<SearchHit>,
     pages: Pagination,
 }
@@ -87,6 +88,7 @@ pub async fn show(ctx: RequestContext) -> Result {
             own: Vec::from_iter(own.into_iter().map(|link| link.text)).join(", "),
             search: layout.links.search("tag", &name),
             total: found.total,
+            folders: layout.links.folders(&found.folders),
             files: found
                 .hits
                 .into_iter()

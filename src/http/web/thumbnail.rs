@@ -3,7 +3,8 @@
 use http::StatusCode;
 use http::header::ETAG;
 use valise_indexer::IndexerError;
-use valise_ingest::worker::{self, Preview};
+use valise_ingest::registry::thumbnails;
+use valise_ingest::worker::Preview;
 
 use crate::exchange::{
     self, ConcurrencyLimit, EtagConditions, HttpError, RequestContext, Result, WithHeader, blocking,
@@ -25,9 +26,7 @@ pub async fn serve(ctx: &RequestContext) -> Result {
     let media_type = indexer
         .outcome(&file)
         .map_or_else(named, |outcome| outcome.media_type);
-    if !worker::has_thumbnail(&media_type) {
-        return Err(none(&format!("thumbnails are not made for {media_type}")));
-    }
+    thumbnails::check(&media_type).map_err(|why| none(&why))?;
     let tag = content.etag();
     if EtagConditions::of(&ctx.head.headers)?.fails_if_none_match(Some(&tag)) {
         return Ok(exchange::empty(StatusCode::NOT_MODIFIED).with(ETAG, tag));

@@ -1,4 +1,4 @@
-//! Translates a search into an equivalent SPARQL query. User input appears only in literals.
+//! Translates a search into a SPARQL query. User input appears only in literals.
 
 use oxrdf::Literal;
 use valise_ingest::address::BaseUrl;
@@ -6,8 +6,8 @@ use valise_ingest::address::BaseUrl;
 use super::{Facet, FileType, Search, SearchTarget};
 
 impl Search {
-    pub fn as_sparql(&self, base: &BaseUrl) -> String {
-        let today = Literal::from(jiff::Timestamp::now().strftime("%F").to_string());
+    /// `period` has the start and the end of an agenda.
+    pub fn as_sparql(&self, base: &BaseUrl, period: [&str; 2]) -> String {
         let (columns, mut lines, end) = match self.target {
             SearchTarget::Files | SearchTarget::Photos => (
                 "DISTINCT ?file ?name",
@@ -15,27 +15,25 @@ impl Search {
                 "ORDER BY ?name",
             ),
             SearchTarget::Events => (
-                "DISTINCT ?it ?start ?summary ?location ?rule ?file",
+                "?it ?start ?end ?summary ?location ?file",
                 vec![
+                    format!("(?it ?start ?end) valise:occursBetween ({} {}) .", text(period[0]), text(period[1])),
                     "?file dcterms:hasPart ?it .".to_owned(),
-                    "?it a ical:Vevent ; ical:dtstart ?start .".to_owned(),
                     "OPTIONAL { ?it ical:summary ?summary }".to_owned(),
                     "OPTIONAL { ?it ical:location ?location }".to_owned(),
-                    "OPTIONAL { ?it ical:rrule/ical:freq ?rule }".to_owned(),
-                    format!("BIND (STR(?start) < {today} AS ?isPast)"),
                 ],
-                "ORDER BY ?isPast IF(?isPast, \"\", STR(?start)) DESC(STR(?start)) ?it",
+                "ORDER BY xsd:dateTime(?start) ?it",
             ),
             SearchTarget::Contacts => (
-                "?it ?name ?file (MIN(?org) AS ?organization) (MIN(?mail) AS ?email) (MIN(?number) AS ?phone)",
+                "?it ?name ?email ?phone ?file",
                 vec![
                     "?file dcterms:hasPart ?it .".to_owned(),
-                    "?it vcard:fn ?name .".to_owned(),
-                    "OPTIONAL { ?it vcard:organization-name ?org }".to_owned(),
-                    "OPTIONAL { ?it vcard:hasEmail ?mail }".to_owned(),
-                    "OPTIONAL { ?it vcard:hasTelephone/rdf:value ?number }".to_owned(),
+                    "?it a ?class FILTER (?class IN (vcard:Individual, vcard:Organization, vcard:Group))".to_owned(),
+                    "OPTIONAL { ?it vcard:fn ?name }".to_owned(),
+                    "OPTIONAL { ?it vcard:hasEmail ?email }".to_owned(),
+                    "OPTIONAL { ?it vcard:hasTelephone/rdf:value ?phone }".to_owned(),
                 ],
-                "GROUP BY ?it ?name ?file\nORDER BY LCASE(?name) ?it",
+                "ORDER BY LCASE(?name) ?it",
             ),
         };
         lines.extend(self.words.as_ref().map(|(typed, query)| match self.target {
@@ -45,7 +43,7 @@ impl Search {
             _ => {
                 let has = |phrase: &str| {
                     format!(
-                        "EXISTS {{ ?it ?p ?text FILTER bif:contains(?text, {}) }}",
+                        "EXISTS {{ ?it (!rdf:type)?/!rdf:type ?text FILTER bif:contains(STR(?text), {}) }}",
                         text(phrase)
                     )
                 };
@@ -84,7 +82,10 @@ fn condition(facet: Facet, value: &str, number: usize, base: &BaseUrl) -> String
         Facet::Camera => {
             format!("?file exif:model {variable} FILTER (STR({variable}) = {literal})")
         }
-        Facet::Tag => format!("?file sioc:topic/skos:broader* {} .", base.tag(value)),
+        Facet::Tag => format!(
+            "?file sioc:topic/skos:broader* {variable} FILTER (LCASE(STR({variable})) = {})",
+            text(&base.tag(value).as_str().to_lowercase())
+        ),
         Facet::Year => format!(
             "OPTIONAL {{ ?file exif:dateTimeOriginal {variable} }}\n  \
              OPTIONAL {{ ?file schema:dateCreated {variable} }}\n  \

@@ -1,6 +1,7 @@
 //! Search facets, and the number of files that each facet value matches.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use oxrdf::{NamedNodeRef, Term};
@@ -56,6 +57,7 @@ impl Facet {
     pub(super) fn matches(self, chosen: &str, value: &str) -> bool {
         match self {
             Self::Folder => value.starts_with(chosen),
+            Self::Tag => value.to_lowercase() == chosen.to_lowercase(),
             _ => value == chosen,
         }
     }
@@ -93,10 +95,7 @@ impl Facet {
                 Self::Type if FileType::of(text).next().is_some() => FileType::of(text)
                     .map(|file_type| file_type.name.into())
                     .collect(),
-                Self::Tag => with_broader(term, files)?
-                    .iter()
-                    .filter_map(|tag| base.tag_name(&terms::text(tag)))
-                    .collect(),
+                Self::Tag => tag_names(term, files, base)?,
                 Self::Folder => text
                     .strip_prefix(base.as_str())
                     .map(Into::into)
@@ -114,7 +113,10 @@ impl Facet {
         Ok(values)
     }
 
-    pub(super) fn count(self, values: Values) -> Counts {
+    pub(super) fn count(self, mut values: Values) -> Counts {
+        if self == Self::Tag {
+            values = without_case_twins(values);
+        }
         let counts = values.into_iter().map(|(value, mut matching)| {
             matching.sort_unstable();
             matching.dedup();
@@ -148,11 +150,29 @@ pub fn dates(files: &Candidates<'_>) -> Result<Dates> {
     Ok(dates)
 }
 
-/// Returns a tag and every tag reachable from it through `skos:broader`.
-fn with_broader(tag: Term, files: &Candidates<'_>) -> Result<FxHashSet<Term>> {
+/// Joins the values that differ only in case, under the first of them.
+fn without_case_twins(values: Values) -> Values {
+    let mut joined = FxHashMap::<String, (String, Vec<usize>)>::default();
+    for (value, files) in BTreeMap::from_iter(values) {
+        joined
+            .entry(value.to_lowercase())
+            .or_insert((value, Vec::new()))
+            .1
+            .extend(files);
+    }
+    joined.into_values().collect()
+}
+
+/// Returns the names of a tag and of every tag reachable from it through `skos:broader`.
+pub(super) fn tag_names(tag: Term, files: &Candidates<'_>, base: &BaseUrl) -> Result<Vec<String>> {
     let (mut found, mut left) = (FxHashSet::default(), vec![tag]);
     while let Some(next) = left.pop() {
         if found.insert(next.clone()) {
+            // A hierarchy may spell the tag in lower case.
+            left.extend(
+                base.tag_name(&terms::text(&next))
+                    .map(|name| Term::from(base.tag(&name.to_lowercase()))),
+            );
             let pattern = [Some(next.as_ref()), Some(skos::BROADER.into()), None];
             let links = files
                 .view
@@ -161,7 +181,10 @@ fn with_broader(tag: Term, files: &Candidates<'_>) -> Result<FxHashSet<Term>> {
             left.extend(links.into_iter().map(|(link, _)| link.object));
         }
     }
-    Ok(found)
+    Ok(found
+        .iter()
+        .filter_map(|tag| base.tag_name(&terms::text(tag)))
+        .collect())
 }
 
 /// Sums the counts for each direct subfolder of the folders' common ancestor.

@@ -1,23 +1,29 @@
 //! Finds files by words and by facets, within one caller's view.
 
 mod as_sparql;
+mod events;
 mod facets;
 mod file_types;
 mod files;
-
-use std::cmp::Reverse;
+mod items;
+mod matching;
+mod recurrence;
 
 use oxrdf::Term;
 use roaring::{RoaringBitmap, RoaringTreemap};
 use valise_ingest::address::BaseUrl;
+use valise_rdf::terms;
 use valise_rdf::vocab::{ical, vcard};
-use valise_store::quads::GraphId;
 use valise_store::text::{Query, Snippet};
 
+pub use events::{Event, events};
 pub use facets::{Counts, Facet};
 pub use file_types::{FileType, PICTURES};
+pub use items::Item;
+pub use recurrence::Time;
 
 use crate::{IndexerError, StatementReader, View};
+use facets::Dates;
 use files::Candidates;
 
 type Result<T> = std::result::Result<T, IndexerError>;
@@ -41,12 +47,16 @@ pub struct Search {
 pub struct SearchResults {
     pub total: usize,
     pub hits: Vec<Hit>,
+    /// All the events or contacts that match, in no order.
+    pub items: Vec<Item>,
+    /// The IRIs of the folders that match the words, or else have the tag.
+    pub folders: Vec<String>,
     pub facets: Vec<(Facet, Counts)>,
 }
 
 pub struct Hit {
     pub file: Term,
-    description: GraphId,
+    description: RoaringBitmap,
     pub date: String,
     pub snippet: Option<Snippet>,
 }
@@ -54,35 +64,68 @@ pub struct Hit {
 impl Hit {
     /// Returns a reader for the file's description. `view` must be the view that was searched.
     pub fn description<'a>(&self, view: &'a View) -> StatementReader<'a> {
-        view.read(RoaringBitmap::from([self.description]))
+        view.read(self.description.clone())
     }
 }
 
 /// Returns the ids of the literals that a query matches, readable or not.
 pub fn literals(view: &View, query: &Query) -> Result<RoaringTreemap> {
-    Ok(query.combine(&literals_by_phrase(view, query)?))
+    Ok(query.combine(&terms_by_phrase(view, query, false)?))
 }
 
 /// Returns the term ids of the IRIs of the readable files that a query matches.
-pub fn files(view: &View, query: &Query) -> Result<RoaringTreemap> {
+pub fn files(view: &View, query: &Query, base: &BaseUrl) -> Result<RoaringTreemap> {
     let mut files = Candidates::of(view)?;
-    files.keep_matching(query)?;
+    files.keep_matching(query, base)?;
     Ok(files
         .kept()
         .filter_map(|number| files.all[number].subject)
         .collect())
 }
 
-fn literals_by_phrase(view: &View, query: &Query) -> Result<Vec<RoaringTreemap>> {
-    let newer = view.snapshot.text_literals_from(view.texts.watermark)?;
+fn terms_by_phrase(
+    view: &View,
+    query: &Query,
+    with_addresses: bool,
+) -> Result<Vec<RoaringTreemap>> {
+    let newer = view.snapshot.term_texts_from(view.texts.watermark)?;
     view.texts
-        .literals(&query.phrases, newer.map(|literal| Ok(literal?)))
+        .terms(&query.phrases, with_addresses, newer.map(|term| Ok(term?)))
+}
+
+/// Returns the first files by score, then the newest, then by IRI. Term ids must not decide, since
+/// other users' files have a say in them.
+fn best(files: &Candidates<'_>, dates: &Dates, count: usize) -> Result<Vec<(usize, Term)>> {
+    let order = |a: &usize, b: &usize| {
+        files.all[*b]
+            .score
+            .total_cmp(&files.all[*a].score)
+            .then(dates[*b].cmp(&dates[*a]))
+    };
+    let mut kept = Vec::from_iter(files.kept().filter(|_| count > 0));
+    if count < kept.len() {
+        let last = *kept.select_nth_unstable_by(count - 1, order).1;
+        kept.retain(|number| order(number, &last).is_le());
+    }
+    let named = kept.into_iter().map(|number| {
+        Ok((
+            number,
+            files
+                .view
+                .snapshot
+                .term(files.all[number].subject.unwrap_or_default())?,
+        ))
+    });
+    let mut named = named.collect::<Result<Vec<_>>>()?;
+    named.sort_unstable_by(|a, b| {
+        order(&a.0, &b.0).then_with(|| terms::text(&a.1).cmp(&terms::text(&b.1)))
+    });
+    named.truncate(count);
+    Ok(named)
 }
 
 impl Search {
-    /// Runs the search. Hits are ordered by score, then newest first. For events and contacts it
-    /// only counts the files that contain any, and [`Self::as_sparql`] gives the query that finds
-    /// them.
+    /// Runs the search. `skipped` and `limit` apply to the hits, which are files.
     pub fn run(
         &self,
         view: &View,
@@ -92,13 +135,22 @@ impl Search {
     ) -> Result<SearchResults> {
         let mut files = Candidates::of(view)?;
         let query = self.words.as_ref().map(|(_, query)| query);
-        match self.target {
-            SearchTarget::Events => files.keep_with_class(&[ical::VEVENT])?,
-            SearchTarget::Contacts => {
-                files.keep_with_class(&[vcard::INDIVIDUAL, vcard::ORGANIZATION, vcard::GROUP])?
+        let tag = self.chosen.iter().find(|(facet, _)| *facet == Facet::Tag);
+        let (mut items, folders) = match (self.target, query, tag) {
+            (SearchTarget::Events, ..) => {
+                (files.keep_with_items(&[ical::VEVENT], query)?, Vec::new())
             }
-            _ => query.map_or(Ok(()), |query| files.keep_matching(query))?,
-        }
+            (SearchTarget::Contacts, ..) => (
+                files.keep_with_items(
+                    &[vcard::INDIVIDUAL, vcard::ORGANIZATION, vcard::GROUP],
+                    query,
+                )?,
+                Vec::new(),
+            ),
+            (_, Some(query), _) => (Vec::new(), files.keep_matching(query, base)?),
+            (_, _, Some((_, tag))) => (Vec::new(), files.folders_tagged(tag, base)?),
+            _ => <_>::default(),
+        };
         // Each condition leaves fewer files for the next to read, so the costly year facet goes
         // last.
         let mut conditions = Vec::from_iter(self.conditions());
@@ -114,36 +166,26 @@ impl Search {
         }
         let dates = facets::dates(&files)?;
         let counted = |facet: Facet| Ok((facet, facet.count(facet.values(&files, &dates, base)?)));
-        let mut kept = Vec::from_iter(files.kept());
-        let total = kept.len();
-        let rank = |number: &usize| {
-            Reverse((
-                files.all[*number].score,
-                &dates[*number],
-                files.all[*number].subject,
-            ))
-        };
-        if skipped.saturating_add(limit) < total {
-            kept.select_nth_unstable_by_key(skipped + limit, rank);
-            kept.truncate(skipped + limit);
-        }
-        kept.sort_unstable_by_key(rank);
-        let hits = kept.into_iter().skip(skipped).map(|number| {
-            let snippet = query.filter(|_| self.target == SearchTarget::Files);
-            Ok(Hit {
-                file: view
-                    .snapshot
-                    .term(files.all[number].subject.unwrap_or_default())?,
-                description: view.files[number].description,
-                date: dates[number].as_deref().unwrap_or_default().to_owned(),
-                snippet: snippet
-                    .map(|query| files.snippet(number, query))
-                    .transpose()?
-                    .flatten(),
-            })
-        });
+        items.retain(|item| files.all[item.file_number].is_kept);
+        let hits = best(&files, &dates, skipped.saturating_add(limit))?
+            .into_iter()
+            .skip(skipped)
+            .map(|(number, file)| {
+                let snippet = query.filter(|_| self.target == SearchTarget::Files);
+                Ok(Hit {
+                    file,
+                    description: view.files[number].descriptions().collect(),
+                    date: dates[number].as_deref().unwrap_or_default().to_owned(),
+                    snippet: snippet
+                        .map(|query| files.snippet(number, query))
+                        .transpose()?
+                        .flatten(),
+                })
+            });
         Ok(SearchResults {
-            total,
+            total: files.kept().count(),
+            items,
+            folders,
             hits: hits.collect::<Result<_>>()?,
             facets: Facet::ALL.into_iter().map(counted).collect::<Result<_>>()?,
         })

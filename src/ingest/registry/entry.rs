@@ -114,9 +114,12 @@ impl EntryConfig {
                     options: options.collect::<anyhow::Result<_>>()?,
                     keys,
                     output: match self.output.as_deref() {
-                        None | Some("turtle") => Syntax::Turtle,
-                        Some("rdf+xml") => Syntax::RdfXml,
-                        Some(other) => bail!("`output` must be turtle or rdf+xml, not {other:?}"),
+                        None | Some("turtle") => Some(Syntax::Turtle),
+                        Some("rdf+xml") => Some(Syntax::RdfXml),
+                        Some("text") => None,
+                        Some(other) => {
+                            bail!("`output` must be turtle, rdf+xml or text, not {other:?}")
+                        }
                     },
                     reads: self.reads.iter().map(|path| folder.join(path)).collect(),
                     network: self.network,
@@ -135,7 +138,7 @@ impl EntryConfig {
             enabled,
             media_types: self.media_types,
             urls: self.urls,
-            continues: self.continues,
+            continues: self.continues || self.output.as_deref() == Some("text"),
             transformations: self.transformations,
             step,
             request_rules,

@@ -4,11 +4,13 @@
 mod entry;
 mod extraction;
 pub mod folder_mapping;
+mod ocr;
 mod overrides;
 mod plan;
 mod program;
 mod request_rules;
 mod secrets;
+pub mod thumbnails;
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -18,6 +20,7 @@ use anyhow::{Context, ensure};
 pub use entry::{EntryConfig, ExtractorEntry, as_text};
 pub use extraction::ExtractionConfig;
 pub use folder_mapping::{mapping_of, mapping_property};
+pub use ocr::Ocr;
 pub use overrides::{RegistryOverrides, read_overrides, update_overrides};
 pub use plan::{ExtractionPlan, ExtractionStep};
 pub use request_rules::Rewrite;

@@ -40,9 +40,17 @@ impl ExtractionPlan {
     }
 
     pub fn has_program(&self) -> bool {
-        self.steps
-            .iter()
-            .any(|step| matches!(step, ExtractionStep::Program(_)))
+        self.steps.iter().any(
+            |step| matches!(step, ExtractionStep::Program(program) if program.output.is_some()),
+        )
+    }
+
+    /// Returns the programs that supply text instead of triples.
+    pub fn text_programs(&self) -> impl Iterator<Item = &Program> {
+        self.steps.iter().filter_map(|step| match step {
+            ExtractionStep::Program(program) if program.output.is_none() => Some(&**program),
+            _ => None,
+        })
     }
 
     /// Returns the mapping through which a table or tree in a sink is loaded.
@@ -79,7 +87,9 @@ impl ExtractionPlan {
                         .with_declared_type(self.served_type.as_deref()),
                 })?,
                 ExtractionStep::Program(program) => {
-                    let syntax = program.output;
+                    let Some(syntax) = program.output else {
+                        continue;
+                    };
                     let task = Task::new(content, iri, TaskKind::ReadOutput { media_type, syntax });
                     program.run(workers, &task, &mut receive)?
                 }

@@ -1,31 +1,32 @@
-//! Runs an external program that reads a file and writes RDF.
+//! Runs an external program that reads a file, and writes RDF, text or a picture.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, ExitStatus};
+use std::process::{Child, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use anyhow::{Context, ensure};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
+use tempfile::{NamedTempFile, TempDir};
 use valise_rdf::outcome::{Outcome, Status};
 use valise_rdf::terms::Triples;
 
 use super::Secrets;
 use crate::sink::Syntax;
-use crate::worker::{Confinement, Task, WorkerPool};
+use crate::worker::{Confinement, Task, TaskKind, WorkerPool};
 
 /// How much of the end of a failed program's standard error is reported.
 const MAX_STDERR_CHARS: usize = 300;
 const MAX_STDERR_BYTES: u64 = 64 << 10;
 
-#[derive(Debug, Hash)]
+#[derive(Clone, Debug, Hash)]
 pub struct Program {
     pub name: String,
     pub command: Vec<String>,
@@ -35,7 +36,8 @@ pub struct Program {
     pub keys: Secrets,
     pub reads: Vec<PathBuf>,
     pub network: bool,
-    pub output: Syntax,
+    /// The syntax of the RDF that it writes, or `None` if it writes something else.
+    pub output: Option<Syntax>,
     /// The hashes of the files that the command names, so that editing a script triggers
     /// re-extraction.
     pub version: Vec<blake3::Hash>,
@@ -58,38 +60,118 @@ impl Program {
             ensure!(path.exists(), "{} does not exist", path.display());
         }
         let program = &self.command[0];
-        let places = match program.contains('/') {
-            true => vec![self.folder.clone()],
-            false => env::split_paths(&search_path()).collect(),
+        let found = match program.contains('/') {
+            true => Some(self.folder.join(program)).filter(|path| is_executable(path)),
+            false => find_installed(program),
         };
-        let runs = |path: &PathBuf| {
-            (path.metadata()).is_ok_and(|metadata| {
-                metadata.is_file() && metadata.permissions().mode() & 0o111 != 0
-            })
-        };
-        let found = places
-            .iter()
-            .map(|directory| directory.join(program))
-            .find(runs);
         let found = found
             .with_context(|| format!("there is no program {program}, or it is not executable"))?;
         self.reads.extend(named.into_iter().chain([found]));
         Ok(())
     }
 
-    pub(super) fn needs_url(&self) -> bool {
+    pub fn needs_url(&self) -> bool {
         self.command.iter().any(|argument| argument == "{url}")
     }
 
-    /// Runs the program. `task` names the file, and has a worker parse the program's output.
-    pub(super) fn run<E: From<io::Error>>(
+    /// Returns a program that is installed on this system, or `None` if it is not.
+    pub(super) fn installed(command: &[&str]) -> Option<Self> {
+        Some(Self {
+            name: command[0].to_owned(),
+            reads: vec![find_installed(command[0])?],
+            command: command
+                .iter()
+                .map(|argument| (*argument).to_owned())
+                .collect(),
+            folder: "/".into(),
+            options: BTreeMap::new(),
+            keys: Secrets(BTreeMap::new()),
+            network: false,
+            output: None,
+            version: Vec::new(),
+        })
+    }
+
+    /// Runs the program to its end, and returns what it wrote to `{picture}`, or else to its standard
+    /// output. The inner `Err` says why it failed.
+    pub(super) fn output_for(
         &self,
         workers: &WorkerPool,
         task: &Task,
-        receive: impl FnMut(Triples) -> Result<(), E>,
-    ) -> Result<Outcome, E> {
-        let (scratch, mut stderr_file) = (tempfile::tempdir()?, tempfile::tempfile()?);
-        let (output, program_end) = io::pipe()?;
+        timeout: Duration,
+    ) -> io::Result<Result<NamedTempFile, String>> {
+        let mut output = NamedTempFile::new()?;
+        let Started {
+            mut running,
+            scratch,
+            mut stderr_file,
+        } = match self.start(workers, task, output.reopen()?.into())? {
+            Ok(started) => started,
+            Err(cause) => return Ok(Err(cause)),
+        };
+        match running.wait_until(Instant::now() + timeout)? {
+            Some(status) if status.success() => {}
+            Some(status) => {
+                return Ok(Err(format!(
+                    "it ended with {status}{}",
+                    self.stderr_tail(&mut stderr_file)?
+                )));
+            }
+            None => {
+                return Ok(Err(format!(
+                    "it passed the time limit of {} s",
+                    timeout.as_secs_f64()
+                )));
+            }
+        }
+        if self.command.iter().any(|argument| argument == "{picture}") {
+            // A program numbers the files if there are several pictures. A link could lead anywhere.
+            let written = fs::read_dir(scratch.path())?
+                .flatten()
+                .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_file()));
+            let Some(first) = written
+                .map(|entry| entry.path())
+                .min_by_key(|path| (path.as_os_str().len(), path.clone()))
+            else {
+                return Ok(Err("it made no picture".to_owned()));
+            };
+            io::copy(&mut File::open(first)?, &mut output)?;
+        }
+        Ok(Ok(output))
+    }
+
+    /// Runs a program that writes the text of a file. After a failure, the outcome says why.
+    pub fn read_text(
+        &self,
+        workers: &WorkerPool,
+        content: &Path,
+        iri: &str,
+        media_type: &str,
+    ) -> io::Result<(Vec<u8>, Outcome)> {
+        let text_task = |content, media_type: &str| {
+            Task::new(
+                content,
+                iri,
+                TaskKind::Text {
+                    media_type: media_type.to_owned(),
+                    switched_off: Vec::new(),
+                },
+            )
+        };
+        let task = text_task(content, media_type);
+        match self.output_for(workers, &task, workers.settings().extraction_timeout)? {
+            Ok(output) => workers.run_for_bytes(&text_task(output.path(), "text/plain")),
+            Err(cause) => Ok((Vec::new(), self.failure(&task, &cause))),
+        }
+    }
+
+    fn start(
+        &self,
+        workers: &WorkerPool,
+        task: &Task,
+        stdout: Stdio,
+    ) -> io::Result<Result<Started, String>> {
+        let (scratch, stderr_file) = (tempfile::tempdir()?, tempfile::tempfile()?);
         let content = std::path::absolute(&task.content)?;
         let confinement = Confinement {
             memory: workers.settings().extraction_memory,
@@ -102,10 +184,10 @@ impl Program {
             writes: scratch.path().to_owned(),
             network: self.network,
             allow_unconfined: workers.settings().allow_unconfined_programs,
-            command: self.arguments(task, &content),
+            command: self.arguments(task, &content, scratch.path()),
         };
         if let Err(cause) = confinement.check() {
-            return Ok(self.failure(task, &cause));
+            return Ok(Err(cause));
         }
         let process = confinement
             .launcher()?
@@ -116,10 +198,32 @@ impl Program {
             .envs(self.options.iter().chain(&self.keys.0))
             .process_group(0)
             .stdin(File::open(&content)?)
-            .stdout(program_end)
+            .stdout(stdout)
             .stderr(stderr_file.try_clone()?)
             .spawn()?;
-        let mut running = ProcessGuard(process);
+        Ok(Ok(Started {
+            running: ProcessGuard(process),
+            scratch,
+            stderr_file,
+        }))
+    }
+
+    /// Runs a program that writes RDF. `task` names the file, and has a worker parse the output.
+    pub(super) fn run<E: From<io::Error>>(
+        &self,
+        workers: &WorkerPool,
+        task: &Task,
+        receive: impl FnMut(Triples) -> Result<(), E>,
+    ) -> Result<Outcome, E> {
+        let (output, program_end) = io::pipe()?;
+        let Started {
+            scratch: _scratch,
+            mut running,
+            mut stderr_file,
+        } = match self.start(workers, task, program_end.into())? {
+            Ok(started) => started,
+            Err(cause) => return Ok(self.failure(task, &cause)),
+        };
         let deadline = Instant::now() + workers.settings().extraction_timeout;
         // Keep the pipe open, so that a program whose output was rejected does not appear to crash.
         let output = File::from(OwnedFd::from(output));
@@ -150,9 +254,10 @@ impl Program {
     }
 
     /// Fills in the placeholders. Each is a whole argument, so no file name can become an option.
-    fn arguments(&self, task: &Task, content: &Path) -> Vec<OsString> {
+    fn arguments(&self, task: &Task, content: &Path, scratch: &Path) -> Vec<OsString> {
         let filled = self.command.iter().map(|argument| match argument.as_str() {
             "{file}" => content.into(),
+            "{picture}" => scratch.join("picture.jpg").into(),
             "{url}" => (&task.iri).into(),
             "{media-type}" => task.media_type().into(),
             _ => argument.into(),
@@ -178,6 +283,23 @@ impl Program {
             end => format!(": {end}"),
         })
     }
+}
+
+struct Started {
+    running: ProcessGuard,
+    scratch: TempDir,
+    stderr_file: File,
+}
+
+fn find_installed(name: &str) -> Option<PathBuf> {
+    env::split_paths(&search_path())
+        .map(|directory| directory.join(name))
+        .find(|path| is_executable(path))
+}
+
+fn is_executable(path: &Path) -> bool {
+    path.metadata()
+        .is_ok_and(|metadata| metadata.is_file() && metadata.permissions().mode() & 0o111 != 0)
 }
 
 fn search_path() -> OsString {

@@ -12,8 +12,10 @@ mod pool;
 mod previews;
 mod run_task;
 mod sandbox;
+mod scans;
 mod settings;
 mod spawn;
+mod thumbnails;
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -27,9 +29,10 @@ pub use links::{LinkSearch, Links, has_links, leads_to_rdf};
 pub use mapping::parse as parse_mapping;
 pub use mapping_query::Mapping;
 pub use pool::WorkerPool;
-pub use previews::{Preview, has_thumbnail};
+pub use previews::Preview;
 pub use settings::WorkerSettings;
 pub use spawn::child_command;
+pub(crate) use thumbnails::has_own_thumbnail;
 
 use crate::sink::{LoadSettings, Syntax, TableSettings};
 
@@ -72,6 +75,11 @@ pub enum TaskKind {
     Load(LoadSettings),
     /// Like `Load`, with the triples discarded.
     Check(LoadSettings),
+    /// Returns the file's text, in UTF-8, instead of triples.
+    Text {
+        media_type: String,
+        switched_off: Vec<String>,
+    },
     /// Returns the bytes of a preview instead of triples.
     Derive {
         media_type: String,
@@ -88,6 +96,7 @@ impl TaskKind {
         match self {
             Self::Extract { media_type, .. }
             | Self::Map { media_type, .. }
+            | Self::Text { media_type, .. }
             | Self::Derive { media_type, .. }
             | Self::Links(LinkSearch { media_type, .. })
             | Self::ReadOutput { media_type, .. } => media_type,

@@ -64,6 +64,16 @@ impl WorkerPool {
         }
     }
 
+    /// Runs a task that returns bytes instead of triples.
+    pub fn run_for_bytes(&self, task: &Task) -> io::Result<(Vec<u8>, Outcome)> {
+        let mut bytes = Vec::new();
+        let outcome = self.run(task, |frame| {
+            bytes.extend_from_slice(frame.as_bytes());
+            io::Result::Ok(())
+        })?;
+        Ok((bytes, outcome))
+    }
+
     /// Like [`Self::run`], but reads `content` instead of the task's file.
     pub fn run_on<E: From<io::Error>>(
         &self,

@@ -6,9 +6,10 @@ use std::mem;
 
 use oxrdf::{GraphNameRef, NamedNodeRef, QuadRef};
 use valise_extractors::{Limits, Source};
-use valise_rdf::outcome::{Outcome, Status};
+use valise_rdf::outcome::{Outcome, Scan, Status};
 use valise_rdf::terms::Triples;
 
+use super::scans::PictureFacts;
 use super::{Task, TaskKind, WorkerSettings, frames, links, mapping, previews};
 use crate::{published, sink};
 
@@ -18,12 +19,26 @@ const TRIPLES_PER_HEARTBEAT: u64 = 10_000;
 
 pub fn run_task(
     task: &Task,
-    content: &File,
+    mut content: &File,
     settings: &WorkerSettings,
     mut parent: &mut dyn Write,
 ) -> io::Result<Outcome> {
     let mut limits = Limits::default();
     limits.triples = settings.extraction_triples;
+    if let TaskKind::Extract { switched_off, .. } | TaskKind::Text { switched_off, .. } = &task.kind
+    {
+        limits.disabled_extractors.clone_from(switched_off);
+    }
+    if let TaskKind::Text { media_type, .. } = &task.kind {
+        let body = valise_extractors::body(&mut content, media_type, &limits)?;
+        frames::write_bytes(&mut parent, body.text.as_bytes())?;
+        let scan = (!body.scanned_pages.is_empty()).then_some(Scan::Pages(body.scanned_pages));
+        return Ok(Outcome {
+            message: body.message,
+            scan,
+            ..Outcome::new(Status::Extracted, media_type)
+        });
+    }
     if let TaskKind::Derive { product, .. } = task.kind {
         let (bytes, outcome) = previews::derive(content, task.media_type(), product, &limits)?;
         frames::write_bytes(&mut parent, &bytes)?;
@@ -103,21 +118,24 @@ fn read(
                 None => Outcome::new(Status::Loaded, media_type),
             })
         }
-        TaskKind::Derive { .. } | TaskKind::Links(_) | TaskKind::Heading(_) => {
+        TaskKind::Text { .. }
+        | TaskKind::Derive { .. }
+        | TaskKind::Links(_)
+        | TaskKind::Heading(_) => {
             unreachable!("it gives no triples")
         }
-        TaskKind::Extract {
-            switched_off,
-            served_type,
-            ..
-        } => {
+        TaskKind::Extract { served_type, .. } => {
             let source = Source::new(&mut content, "", NamedNodeRef::new_unchecked(iri))
-                .with_declared_type(served_type.as_deref().or(Some(media_type)))
-                .without_extractors(switched_off);
+                .with_declared_type(served_type.as_deref().or(Some(media_type)));
+            let mut picture = PictureFacts::default();
             let report = valise_extractors::extract(source, limits, &mut |triple| {
+                picture.note(triple);
                 emit(triple.in_graph(GraphNameRef::DefaultGraph))
             })?;
             Ok(Outcome {
+                scan: picture
+                    .scan(&report.media_type)
+                    .filter(|_| report.status == valise_extractors::Status::Extracted),
                 message: report.message,
                 ..Outcome::new(report.status.into(), &report.media_type)
             })

@@ -27,6 +27,14 @@ pub struct WorkerSettings {
         default_value = "5000000"
     )]
     pub extraction_triples: u64,
+    /// The languages in which tesseract reads scans, such as eng+deu; `off` disables OCR
+    #[arg(
+        long,
+        env = "VALISE_OCR_LANGUAGES",
+        value_name = "CODES",
+        default_value = "eng"
+    )]
+    pub ocr_languages: String,
     /// Run external programs even without Landlock, which lets them access every file
     #[arg(long, env = "VALISE_ALLOW_UNCONFINED_PROGRAMS", value_parser = BoolishValueParser::new())]
     pub allow_unconfined_programs: bool,

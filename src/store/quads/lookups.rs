@@ -5,6 +5,7 @@ use valise_rdf::terms;
 
 use super::keys::{GRAPH_BYTES, KeyOrder, Quad};
 use super::{Access, GraphId, GraphSet, Result, Snapshot, TermId, dictionary};
+use crate::text::TermText;
 
 impl Snapshot {
     /// Returns the first triples that match a pattern, each with one graph that contains it.
@@ -73,15 +74,27 @@ impl Snapshot {
         Ok(family.map_or(graph, |id| GraphId::from_be_bytes(*id)))
     }
 
-    /// Returns the text literals whose id is `id` or greater.
-    pub fn text_literals_from(
+    /// Returns the text literals and the mail addresses whose id is `id` or greater.
+    pub fn term_texts_from(
         &self,
         id: TermId,
-    ) -> Result<impl Iterator<Item = Result<(TermId, &str)>>> {
+    ) -> Result<impl Iterator<Item = Result<(TermId, TermText<'_>)>>> {
         let stored = dictionary::terms_from(self.tables.terms, &self.txn, id)?;
         Ok(stored.filter_map(|entry| {
             entry
-                .map(|(id, term)| Some((id, terms::searchable_text(term)?)))
+                .map(|(id, term)| {
+                    let address = || {
+                        Some(TermText::MailAddress(
+                            terms::iri(term)?.strip_prefix("mailto:")?,
+                        ))
+                    };
+                    Some((
+                        id,
+                        terms::searchable_text(term)
+                            .map(TermText::Literal)
+                            .or_else(address)?,
+                    ))
+                })
                 .transpose()
         }))
     }

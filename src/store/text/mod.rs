@@ -1,10 +1,12 @@
 //! The full-text index, on tantivy. It indexes literals by term id, and file bodies by a key
 //! derived from their content. It knows nothing of who may read them.
 
+mod phrase;
 mod query;
 mod snapshot;
 mod snippet;
 mod tokenizer;
+mod variants;
 
 use std::fs;
 use std::path::Path;
@@ -17,9 +19,11 @@ use tantivy::schema::{
 };
 use tantivy::{Index, IndexReader, IndexWriter, ReloadPolicy, TantivyError, Term, doc};
 
-pub use query::{Dialect, Phrase, Query};
-pub use snapshot::TextSnapshot;
+pub use phrase::Phrase;
+pub use query::{Dialect, Query};
+pub use snapshot::{BodyMatch, TextSnapshot};
 pub use snippet::Snippet;
+pub use tokenizer::sort_key;
 
 /// A term's id, which is even, or a body's key, which is odd.
 pub type Key = u64;
@@ -36,8 +40,9 @@ pub enum TextError {
 }
 
 /// Change this name whenever the tokenizer's output changes, to force a rebuild.
-const ANALYZER: &str = "words-1";
+const ANALYZER: &str = "words-2";
 const KEY: &str = "key";
+const LENGTH: &str = "length";
 const WRITER_BYTES: usize = 24 << 20;
 
 pub struct TextIndex {
@@ -50,16 +55,25 @@ pub struct TextIndex {
 #[derive(Clone, Copy)]
 struct Fields {
     key: Field,
-    literal: Field,
-    body: Field,
-    message: Field,
+    literal: TextFields,
+    body: TextFields,
+    /// The words of `mailto:` IRIs.
+    address: Field,
+    /// A body's size in bytes.
+    length: Field,
 }
 
-#[derive(Default)]
-pub struct Body {
-    pub text: String,
-    /// Why the text is incomplete, if it is.
-    pub message: Option<String>,
+#[derive(Clone, Copy)]
+struct TextFields {
+    words: Field,
+    variants: Field,
+}
+
+/// The text of a term.
+#[derive(Clone, Copy)]
+pub enum TermText<'a> {
+    Literal(&'a str),
+    MailAddress(&'a str),
 }
 
 /// An index writer. It holds threads and memory, so it is kept only while there is work.
@@ -82,12 +96,24 @@ impl TextIndex {
             .set_fieldnorms(false)
             .set_index_option(IndexRecordOption::WithFreqsAndPositions);
         let text = TextOptions::default().set_indexing_options(indexing);
+        let indexing = TextFieldIndexing::default()
+            .set_tokenizer("whitespace")
+            .set_fieldnorms(false)
+            .set_index_option(IndexRecordOption::WithFreqs);
+        let variants = TextOptions::default().set_indexing_options(indexing);
         let mut schema = Schema::builder();
         let fields = Fields {
             key: schema.add_u64_field(KEY, INDEXED | FAST),
-            literal: schema.add_text_field("literal", text.clone()),
-            body: schema.add_text_field("body", text | STORED),
-            message: schema.add_text_field("message", STORED),
+            literal: TextFields {
+                words: schema.add_text_field("literal", text.clone()),
+                variants: schema.add_text_field("literal_variants", variants.clone()),
+            },
+            address: schema.add_text_field("address", text.clone()),
+            body: TextFields {
+                words: schema.add_text_field("body", text | STORED),
+                variants: schema.add_text_field("body_variants", variants),
+            },
+            length: schema.add_u64_field(LENGTH, FAST),
         };
         fs::create_dir_all(directory)?;
         let index = Index::open_or_create(
@@ -141,20 +167,28 @@ impl TextIndex {
 }
 
 impl Writer<'_> {
-    pub fn add_literal(&mut self, key: Key, text: &str) -> Result<()> {
-        let fields = self.index.fields;
-        self.inner
-            .add_document(doc!(fields.key => key, fields.literal => text))?;
+    pub fn add_term(&mut self, key: Key, text: TermText<'_>) -> Result<()> {
+        let Fields {
+            key: key_field,
+            literal,
+            address,
+            ..
+        } = self.index.fields;
+        self.inner.add_document(match text {
+            TermText::Literal(text) => doc!(key_field => key, literal.words => text, literal.variants => variants::of_text(text)),
+            TermText::MailAddress(text) => doc!(key_field => key, address => text),
+        })?;
         Ok(())
     }
 
-    pub fn add_body(&mut self, key: Key, body: &Body) -> Result<()> {
-        let fields = self.index.fields;
-        let mut document = doc!(fields.key => key, fields.body => body.text.as_str());
-        body.message
-            .iter()
-            .for_each(|message| document.add_text(fields.message, message));
-        self.inner.add_document(document)?;
+    pub fn add_body(&mut self, key: Key, text: &str) -> Result<()> {
+        let Fields {
+            key: key_field,
+            body,
+            length,
+            ..
+        } = self.index.fields;
+        self.inner.add_document(doc!(key_field => key, body.words => text, body.variants => variants::of_text(text), length => text.len() as u64))?;
         Ok(())
     }
 

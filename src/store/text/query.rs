@@ -1,28 +1,18 @@
-//! Full-text queries: words, "phrases" and prefixes*, combined with AND, OR and NOT.
+//! Full-text queries: words, "phrases", prefixes* and *suffixes, combined with AND, OR and NOT.
 
 use std::iter::Peekable;
 use std::vec;
 
 use roaring::RoaringTreemap;
 
-use super::tokenizer::{Word, words};
+use super::{Phrase, variants};
 
 const MAX_PHRASES: usize = 32;
 const MAX_QUERY_BYTES: usize = 1_000;
-/// A shorter prefix would match too many words.
-const MIN_PREFIX_BYTES: usize = 2;
 
 pub struct Query {
     pub phrases: Vec<Phrase>,
     tree: Expression,
-}
-
-/// One or more consecutive words.
-#[derive(Clone)]
-pub struct Phrase {
-    pub words: Vec<String>,
-    /// Whether the last word is a prefix.
-    pub is_prefix: bool,
 }
 
 enum Expression {
@@ -51,7 +41,7 @@ type Tokens = Peekable<vec::IntoIter<Token>>;
 pub enum Dialect {
     /// The search box's syntax. People type "war and peace", so operators must be in capitals.
     SearchBox,
-    /// Virtuoso's syntax, in which operators are case-insensitive.
+    /// Virtuoso's syntax, in which operators are case-insensitive, and every word is exact.
     Virtuoso,
 }
 
@@ -78,46 +68,51 @@ impl Query {
     }
 
     pub fn matches(&self, text: &str) -> bool {
-        let words = words(text);
-        let found = |phrase: &Phrase| RoaringTreemap::from_iter(phrase.is_in(&words).then_some(0));
-        !self
-            .combine(&Vec::from_iter(self.phrases.iter().map(found)))
-            .is_empty()
+        self.holds(|number| self.phrases[number].is_in(text))
+    }
+
+    /// Evaluates the query for one thing, given whether it has the phrase with each index.
+    pub fn holds(&self, has_phrase: impl Fn(usize) -> bool) -> bool {
+        self.tree.holds(&has_phrase)
+    }
+
+    /// Lets each word match as the start of a longer one too.
+    pub fn with_prefixes(mut self) -> Self {
+        self.phrases
+            .iter_mut()
+            .for_each(|phrase| phrase.is_prefix |= !phrase.variants.is_empty());
+        self
     }
 
     /// Renders the query as a SPARQL expression. `condition` renders the text of each phrase.
     pub fn as_filter(&self, condition: &dyn Fn(&str) -> String) -> String {
         self.tree.as_filter(&|number| {
-            let Phrase { words, is_prefix } = &self.phrases[number];
+            let (phrase, star) = (
+                &self.phrases[number],
+                |is_open| if is_open { "*" } else { "" },
+            );
             condition(&format!(
-                "'{}{}'",
-                words.join(" "),
-                if *is_prefix { "*" } else { "" }
+                "'{}{}{}'",
+                star(phrase.is_suffix),
+                phrase.words.join(" "),
+                star(phrase.is_prefix)
             ))
         })
     }
 }
 
-impl Phrase {
-    pub fn is_in(&self, words: &[Word]) -> bool {
-        words
-            .windows(self.words.len())
-            .any(|window| self.matches_exactly(window))
-    }
-
-    /// Returns whether `words`, which must be as many as the phrase has, match it.
-    pub fn matches_exactly(&self, words: &[Word]) -> bool {
-        let mut pairs = self.words.iter().zip(words).rev().enumerate();
-        pairs.all(
-            |(from_end, (wanted, word))| match from_end == 0 && self.is_prefix {
-                true => word.folded.starts_with(wanted),
-                false => word.folded == *wanted,
-            },
-        )
-    }
-}
-
 impl Expression {
+    fn holds(&self, has_phrase: &dyn Fn(usize) -> bool) -> bool {
+        let holds = |tree: &Self| tree.holds(has_phrase);
+        match self {
+            Self::Phrase(number) => has_phrase(*number),
+            Self::Any(trees) => trees.iter().any(holds),
+            Self::All { wanted, unwanted } => {
+                wanted.iter().all(holds) && !unwanted.iter().any(holds)
+            }
+        }
+    }
+
     fn combine(&self, matches: &[RoaringTreemap]) -> RoaringTreemap {
         let each = |trees: &[Self]| Vec::from_iter(trees.iter().map(|tree| tree.combine(matches)));
         let union = |trees| roaring::MultiOps::union(each(trees));
@@ -160,12 +155,18 @@ fn tokenize(text: &str, dialect: Dialect) -> Result<(Vec<Token>, Vec<Phrase>), S
         let after = &rest[first.len_utf8()..];
         let closing = match first {
             '"' | '“' | '„' | '”' => Some(&['"', '”', '“'][..]),
-            '\'' => Some(&['\''][..]),
+            // In `'90s`, it is an apostrophe.
+            '\'' if dialect == Dialect::Virtuoso || is_closed(after) => Some(&['\''][..]),
             _ => None,
         };
         let piece;
         (piece, rest) = match closing {
             Some(closing) => after.split_once(closing).unwrap_or((after, "")),
+            None if dialect == Dialect::SearchBox
+                && let Some(length) = spaced_phone_number(rest) =>
+            {
+                rest.split_at(length)
+            }
             None if "()-".contains(first) => rest.split_at(1),
             None => {
                 let end = rest.find(|character: char| {
@@ -194,7 +195,12 @@ fn tokenize(text: &str, dialect: Dialect) -> Result<(Vec<Token>, Vec<Phrase>), S
                 depth -= 1;
                 Some(Token::Close)
             }
-            _ => phrase(piece, piece.ends_with('*') || rest.starts_with('*'))?.map(|phrase| {
+            _ => Phrase::parse(
+                piece,
+                piece.ends_with('*') || rest.starts_with('*'),
+                closing.is_some() || dialect == Dialect::Virtuoso,
+            )?
+            .map(|phrase| {
                 phrases.push(phrase);
                 Token::Phrase(phrases.len() - 1)
             }),
@@ -204,15 +210,25 @@ fn tokenize(text: &str, dialect: Dialect) -> Result<(Vec<Token>, Vec<Phrase>), S
     Ok((tokens, phrases))
 }
 
-fn phrase(text: &str, is_prefix: bool) -> Result<Option<Phrase>, String> {
-    let words = Vec::from_iter(words(text).into_iter().map(|word| word.folded));
-    match words.last() {
-        Some(last) if is_prefix && last.len() < MIN_PREFIX_BYTES => Err(format!(
-            "a * needs at least {MIN_PREFIX_BYTES} letters before it"
-        )),
-        Some(_) => Ok(Some(Phrase { words, is_prefix })),
-        None => Ok(None),
-    }
+/// Returns the length of a phone number at the start, if its `+`, `0` or bracket shows it to be one.
+fn spaced_phone_number(rest: &str) -> Option<usize> {
+    let digits = rest
+        .strip_prefix(['+', '('])
+        .or(rest.starts_with('0').then_some(rest))?;
+    let (range, _) = variants::phone_numbers(digits)
+        .next()
+        .filter(|(range, _)| range.start == 0)?;
+    let length = rest.len() - digits.len() + range.end;
+    let is_balanced = rest[..length].matches('(').count() == rest[..length].matches(')').count();
+    (is_balanced && !rest[length..].starts_with(|next: char| next.is_alphanumeric() || next == '*'))
+        .then_some(length)
+}
+
+/// Returns whether a single quote follows that ends a word.
+fn is_closed(after: &str) -> bool {
+    after.split_once('\'').is_some_and(|(quoted, rest)| {
+        !quoted.ends_with(' ') && !rest.starts_with(char::is_alphanumeric)
+    })
 }
 
 fn parse_or(tokens: &mut Tokens) -> Result<Expression, String> {
@@ -280,6 +296,57 @@ mod tests {
         }
         assert!(!finds("京東", "東京"));
         assert!(!finds("कम", "काम"));
+    }
+
+    #[test]
+    fn a_word_finds_its_variants_unless_it_is_quoted() {
+        for (query, text) in [
+            ("invoice", "These are the invoices that we paid"),
+            (
+                "rechnung",
+                "Die Rechnungen für das Haus sind noch nicht bezahlt worden",
+            ),
+            ("счёт", "оплата счетов"),
+            ("كتاب", "الكتاب"),
+            ("کتاب", "كتاب‌ها"),
+            ("부산", "우리는 부산에서 만났다"),
+            ("고양이", "고양이가 잔다"),
+            ("returns", "TaxReturn2025.pdf"),
+            ("2025", "TaxReturn2025.pdf"),
+            ("taxreturn", "TaxReturn2025.pdf"),
+            ("parser", "XMLParser"),
+            ("020 7946 0958", "Call +44 (0)20 7946-0958 today"),
+            ("+442079460958", "020 7946 0958"),
+        ] {
+            assert!(finds(query, text), "{query} in {text}");
+            assert!(
+                !finds(&format!("\"{query}\""), text),
+                "quoted {query} in {text}"
+            );
+        }
+        assert!(!finds("2025", "e3b0c2025fc1c149"));
+        assert!(finds("*rechnung", "Stromrechnung") && !finds("*rechnung", "Rechnungshof"));
+        assert!(finds("'90s boiler", "a boiler from the '90s"));
+        assert!(finds("2023 2024", "from 2024 back to 2023"));
+    }
+
+    #[test]
+    fn a_snippet_shows_each_word() {
+        let text = format!(
+            "The boilers. {}A warranty. {}",
+            "Other news. ".repeat(900),
+            "More. ".repeat(90)
+        );
+        let snippet = Query::parse("warranty boiler", Dialect::SearchBox)
+            .unwrap()
+            .snippet(&text)
+            .unwrap();
+        let marked = snippet
+            .iter()
+            .filter(|piece| piece.1)
+            .map(|piece| piece.0.as_str());
+        assert_eq!(Vec::from_iter(marked), ["boilers", "warranty"]);
+        assert!(snippet.iter().map(|piece| piece.0.len()).sum::<usize>() < 300);
     }
 
     #[test]

@@ -1,14 +1,17 @@
 //! An immutable view of the full-text index.
 
 use roaring::RoaringTreemap;
+use rustc_hash::FxHashMap;
 use tantivy::collector::DocSetCollector;
-use tantivy::query::{AllQuery, EnableScoring, PhrasePrefixQuery, PhraseQuery, Query, TermQuery};
+use tantivy::postings::Postings;
+use tantivy::query::{EnableScoring, PhrasePrefixQuery, PhraseQuery, Query, TermQuery};
 use tantivy::schema::{Field, IndexRecordOption, Value};
-use tantivy::{DocSet, Searcher, TERMINATED, TantivyDocument, Term};
+use tantivy::{
+    DocId, DocSet, InvertedIndexReader, Searcher, SegmentReader, TERMINATED, TantivyDocument, Term,
+};
 use valise_system::budget;
 
-use super::tokenizer::words;
-use super::{Body, Fields, KEY, Key, Phrase, Result};
+use super::{Fields, KEY, Key, LENGTH, Phrase, Result, TermText, TextFields};
 
 /// The memory that a phrase query needs for each word that its prefix expands to.
 const BYTES_PER_EXPANSION: u64 = 4 << 10;
@@ -20,6 +23,19 @@ pub struct TextSnapshot {
     pub watermark: Key,
 }
 
+/// How a body matches a phrase. The index computes no scores, because its statistics would tell of
+/// texts that the caller may not read.
+#[derive(Clone, Copy, Default)]
+pub struct BodyMatch {
+    /// How often it has the words as they were typed, and how often a variant of them.
+    pub exact: u32,
+    pub variants: u32,
+    pub bytes: u64,
+}
+
+/// Takes a document and how often it matches.
+type Visit<'a> = &'a mut dyn FnMut(DocId, u32);
+
 impl TextSnapshot {
     pub(super) fn new(searcher: Searcher, fields: Fields, watermark: Key) -> Self {
         Self {
@@ -29,34 +45,67 @@ impl TextSnapshot {
         }
     }
 
-    /// Returns the literals that contain each phrase. `newer` yields those at or above the
-    /// watermark, which are matched one by one so that no search waits for indexing.
-    pub fn literals<'a, E: From<super::TextError>>(
+    /// Returns the terms that contain each phrase. `newer` yields those at or above the watermark,
+    /// which are matched one by one so that no search waits for indexing.
+    pub fn terms<'a, E: From<super::TextError>>(
         &self,
         phrases: &[Phrase],
-        newer: impl Iterator<Item = std::result::Result<(Key, &'a str), E>>,
+        with_addresses: bool,
+        newer: impl Iterator<Item = std::result::Result<(Key, TermText<'a>), E>>,
     ) -> std::result::Result<Vec<RoaringTreemap>, E> {
         let indexed = phrases
             .iter()
-            .map(|phrase| self.matching_keys(self.fields.literal, phrase));
+            .map(|phrase| self.indexed_terms(phrase, with_addresses));
         let mut found = indexed.collect::<Result<Vec<_>>>()?;
-        for literal in newer {
+        for term in newer {
             budget::tick().map_err(super::TextError::from)?;
-            let (key, text) = literal?;
-            let words = words(text);
+            let (key, text) = match term? {
+                (_, TermText::MailAddress(_)) if !with_addresses => continue,
+                (key, TermText::Literal(text) | TermText::MailAddress(text)) => (key, text),
+            };
             for (phrase, keys) in phrases.iter().zip(&mut found) {
-                keys.extend(phrase.is_in(&words).then_some(key));
+                keys.extend(phrase.is_in(text).then_some(key));
             }
         }
         Ok(found)
     }
 
-    /// Returns the sorted keys of the bodies that contain the phrase.
-    pub fn bodies(&self, phrase: &Phrase) -> Result<Vec<Key>> {
-        self.keys(&*self.query(self.fields.body, phrase)?)
+    /// Returns the bodies that contain the phrase.
+    pub fn bodies(&self, phrase: &Phrase) -> Result<FxHashMap<Key, BodyMatch>> {
+        let (mut found, TextFields { words, variants }) = (FxHashMap::default(), self.fields.body);
+        for segment in self.searcher.segment_readers() {
+            let mut counts = vec![(0, 0); segment.max_doc() as usize];
+            self.each_exact(segment, words, phrase, &mut |doc, count| {
+                counts[doc as usize].0 += count
+            })?;
+            each_variant(segment, variants, phrase, &mut |doc, count| {
+                counts[doc as usize].1 = count.max(counts[doc as usize].1)
+            })?;
+            let (keys, lengths) = (
+                segment.fast_fields().u64(KEY)?,
+                segment.fast_fields().u64(LENGTH)?,
+            );
+            for (doc, (exact, variants)) in (0..)
+                .zip(counts)
+                .filter(|(doc, counts)| *counts != (0, 0) && !segment.is_deleted(*doc))
+            {
+                let bytes = lengths.first(doc).unwrap_or(0);
+                found.extend(keys.first(doc).map(|key| {
+                    (
+                        key,
+                        BodyMatch {
+                            exact,
+                            variants,
+                            bytes,
+                        },
+                    )
+                }));
+            }
+        }
+        Ok(found)
     }
 
-    pub fn body(&self, key: Key) -> Result<Option<Body>> {
+    pub fn body(&self, key: Key) -> Result<Option<String>> {
         let by_key = TermQuery::new(
             Term::from_field_u64(self.fields.key, key),
             IndexRecordOption::Basic,
@@ -70,16 +119,10 @@ impl TextSnapshot {
             return Ok(None);
         };
         let document: TantivyDocument = self.searcher.doc(address)?;
-        let text = |field| {
-            document
-                .get_first(field)
-                .and_then(|value| value.as_str())
-                .map(str::to_owned)
-        };
-        Ok(Some(Body {
-            text: text(self.fields.body).unwrap_or_default(),
-            message: text(self.fields.message),
-        }))
+        Ok(document
+            .get_first(self.fields.body.words)
+            .and_then(|value| value.as_str())
+            .map(str::to_owned))
     }
 
     /// Returns the number of indexed literals and bodies.
@@ -87,82 +130,146 @@ impl TextSnapshot {
         self.searcher.num_docs()
     }
 
-    pub fn for_each_key(&self, visit: impl FnMut(Key)) -> Result<()> {
-        self.each_match(&AllQuery, visit)
-    }
-
-    fn matching_keys(&self, field: Field, phrase: &Phrase) -> Result<RoaringTreemap> {
-        Ok(self
-            .keys(&*self.query(field, phrase)?)?
-            .into_iter()
-            .collect())
-    }
-
-    fn query(&self, field: Field, phrase: &Phrase) -> Result<Box<dyn Query>> {
-        let terms = Vec::from_iter(
-            phrase
-                .words
-                .iter()
-                .map(|word| Term::from_field_text(field, word)),
-        );
-        Ok(match &terms[..] {
-            [before @ .., prefix] if phrase.is_prefix => {
-                // By default, tantivy silently stops after 50 expansions.
-                let expansions = self.count_expansions(prefix)?;
-                if !before.is_empty() {
-                    budget::check_memory_for(u64::from(expansions) * BYTES_PER_EXPANSION)?;
-                }
-                let mut query = PhrasePrefixQuery::new(terms);
-                query.set_max_expansions(expansions);
-                Box::new(query)
-            }
-            [term] => Box::new(TermQuery::new(term.clone(), IndexRecordOption::Basic)),
-            _ => Box::new(PhraseQuery::new(terms)),
-        })
-    }
-
-    /// Returns the largest number of words with this prefix in any one segment.
-    fn count_expansions(&self, prefix: &Term) -> Result<u32> {
-        let (start, mut max) = (prefix.serialized_value_bytes(), 0);
-        // The byte 0xff never occurs in UTF-8.
-        let end = [start, &[0xff]].concat();
+    pub fn for_each_key(&self, mut visit: impl FnMut(Key)) -> Result<()> {
         for segment in self.searcher.segment_readers() {
-            let index = segment.inverted_index(prefix.field())?;
-            let mut words = index.terms().range().ge(start).lt(&end).into_stream()?;
-            let mut count = 0_usize;
-            while words.advance() {
-                budget::tick()?;
-                count += 1;
-            }
-            max = max.max(count);
-        }
-        Ok(u32::try_from(max).unwrap_or(u32::MAX))
-    }
-
-    fn keys(&self, query: &dyn Query) -> Result<Vec<Key>> {
-        let mut keys = Vec::new();
-        self.each_match(query, |key| keys.push(key))?;
-        keys.sort_unstable();
-        Ok(keys)
-    }
-
-    /// Visits the key of each match. Scoring is off, because scores would leak information about
-    /// texts that the caller may not read.
-    fn each_match(&self, query: &dyn Query, mut visit: impl FnMut(Key)) -> Result<()> {
-        let weight = query.weight(EnableScoring::disabled_from_searcher(&self.searcher))?;
-        for segment in self.searcher.segment_readers() {
-            let (keys, mut matches) = (
-                segment.fast_fields().u64(KEY)?,
-                weight.scorer(segment, 1.0)?,
-            );
-            while matches.doc() != TERMINATED {
-                budget::tick()?;
-                if !segment.is_deleted(matches.doc()) {
-                    keys.first(matches.doc()).into_iter().for_each(&mut visit);
-                }
-                matches.advance();
-            }
+            let keys = segment.fast_fields().u64(KEY)?;
+            segment
+                .doc_ids_alive()
+                .filter_map(|doc| keys.first(doc))
+                .for_each(&mut visit);
         }
         Ok(())
     }
+
+    fn indexed_terms(&self, phrase: &Phrase, with_addresses: bool) -> Result<RoaringTreemap> {
+        let mut found = Vec::new();
+        for segment in self.searcher.segment_readers() {
+            let keys = segment.fast_fields().u64(KEY)?;
+            let visit =
+                &mut |doc, _| found.extend(keys.first(doc).filter(|_| !segment.is_deleted(doc)));
+            self.each_exact(segment, self.fields.literal.words, phrase, visit)?;
+            each_variant(segment, self.fields.literal.variants, phrase, visit)?;
+            if with_addresses {
+                self.each_exact(segment, self.fields.address, phrase, visit)?;
+            }
+        }
+        found.sort_unstable();
+        Ok(found.into_iter().collect())
+    }
+
+    /// A document may be visited once for each word that fits a prefix or suffix.
+    fn each_exact(
+        &self,
+        segment: &SegmentReader,
+        field: Field,
+        phrase: &Phrase,
+        visit: Visit<'_>,
+    ) -> Result<()> {
+        let (index, terms) = (
+            segment.inverted_index(field)?,
+            Vec::from_iter(
+                phrase
+                    .words
+                    .iter()
+                    .map(|word| Term::from_field_text(field, word)),
+            ),
+        );
+        let last = phrase.words.last().map_or("", String::as_str);
+        let query: Box<dyn Query> = match &terms[..] {
+            [_] if phrase.is_suffix => {
+                return each_with_prefix(&index, "", |word| phrase.ends_with(word), visit);
+            }
+            [_] if phrase.is_prefix => return each_with_prefix(&index, last, |_| true, visit),
+            [term] => {
+                return index
+                    .read_postings(term, IndexRecordOption::WithFreqs)?
+                    .map_or(Ok(()), |postings| each_posting(postings, visit));
+            }
+            _ if phrase.is_prefix => {
+                // By default, tantivy silently stops after 50 expansions.
+                let mut expansions = 0;
+                let count = |_: &str| {
+                    expansions += 1;
+                    false
+                };
+                each_with_prefix(&index, last, count, visit)?;
+                budget::check_memory_for(u64::from(expansions) * BYTES_PER_EXPANSION)?;
+                let mut query = PhrasePrefixQuery::new(terms.clone());
+                query.set_max_expansions(expansions);
+                Box::new(query)
+            }
+            _ => Box::new(PhraseQuery::new(terms.clone())),
+        };
+        let mut matches = query
+            .weight(EnableScoring::disabled_from_searcher(&self.searcher))?
+            .scorer(segment, 1.0)?;
+        let whole = terms[..terms.len() - usize::from(phrase.is_prefix)].iter();
+        let mut words = whole
+            .filter_map(|term| {
+                index
+                    .read_postings(term, IndexRecordOption::WithFreqs)
+                    .transpose()
+            })
+            .collect::<std::io::Result<Vec<_>>>()?;
+        while matches.doc() != TERMINATED {
+            budget::tick()?;
+            // The count of its rarest word stands for that of the phrase.
+            let counts = words.iter_mut().map(|word| {
+                word.seek(matches.doc());
+                word.term_freq()
+            });
+            visit(matches.doc(), counts.min().unwrap_or(1));
+            matches.advance();
+        }
+        Ok(())
+    }
+}
+
+fn each_variant(
+    segment: &SegmentReader,
+    field: Field,
+    phrase: &Phrase,
+    visit: Visit<'_>,
+) -> Result<()> {
+    let index = segment.inverted_index(field)?;
+    for variant in &phrase.variants {
+        let postings = index.read_postings(
+            &Term::from_field_text(field, variant),
+            IndexRecordOption::WithFreqs,
+        )?;
+        postings.map_or(Ok(()), |postings| each_posting(postings, visit))?;
+    }
+    phrase.phone_prefix.as_ref().map_or(Ok(()), |prefix| {
+        each_with_prefix(&index, prefix, |_| true, visit)
+    })
+}
+
+fn each_with_prefix(
+    index: &InvertedIndexReader,
+    prefix: &str,
+    mut is_wanted: impl FnMut(&str) -> bool,
+    visit: Visit<'_>,
+) -> Result<()> {
+    // The byte 0xff never occurs in UTF-8.
+    let end = [prefix.as_bytes(), &[0xff]].concat();
+    let mut words = index.terms().range().ge(prefix).lt(&end).into_stream()?;
+    while words.advance() {
+        budget::tick()?;
+        if str::from_utf8(words.key()).is_ok_and(&mut is_wanted) {
+            each_posting(
+                index.read_postings_from_terminfo(words.value(), IndexRecordOption::WithFreqs)?,
+                visit,
+            )?;
+        }
+    }
+    Ok(())
+}
+
+fn each_posting(mut postings: impl Postings, visit: Visit<'_>) -> Result<()> {
+    while postings.doc() != TERMINATED {
+        budget::tick()?;
+        visit(postings.doc(), postings.term_freq());
+        postings.advance();
+    }
+    Ok(())
 }

@@ -42,6 +42,19 @@ pub fn words(text: &str) -> Vec<Word> {
     words
 }
 
+/// Folds a text that is one word.
+pub fn fold_word(word: &str) -> String {
+    match word.is_ascii() {
+        true => word[..word.len().min(MAX_WORD_BYTES)].to_ascii_lowercase(),
+        false => words(word).into_iter().map(|word| word.folded).collect(),
+    }
+}
+
+/// Returns a text's words in a form that sorts without regard to case and accents.
+pub fn sort_key(text: &str) -> String {
+    Vec::from_iter(words(text).into_iter().map(|word| word.folded)).join(" ")
+}
+
 #[derive(Clone)]
 struct WordTokenizer;
 
@@ -68,7 +81,7 @@ impl TokenStream for WordStream<'_> {
         };
         let continues_word = |character: char| match character.is_ascii() {
             true => character.is_ascii_alphanumeric() && !is_single_character_word(first),
-            false if is_combining_mark(character) || character == SOFT_HYPHEN => true,
+            false if is_combining_mark(character) || IGNORED.contains(&character) => true,
             false => {
                 character.is_alphanumeric()
                     && !is_single_character_word(character)
@@ -95,7 +108,9 @@ impl TokenStream for WordStream<'_> {
     }
 }
 
-const SOFT_HYPHEN: char = '\u{ad}';
+/// The soft hyphen, the Arabic stroke that stretches a word, and the marks that keep letters apart or join them.
+const IGNORED: [char; 4] = ['\u{ad}', '\u{640}', NON_JOINER, '\u{200d}'];
+pub const NON_JOINER: char = '\u{200c}';
 
 /// Returns whether a character is a token by itself. Chinese, Japanese and Thai are written without
 /// spaces, so a run of their characters is matched as a phrase.
@@ -107,17 +122,30 @@ fn is_single_character_word(character: char) -> bool {
 
 fn fold(word: &str, folded: &mut String) {
     // Drop accents, and Hebrew and Arabic vowel points. Marks in other scripts act as letters.
-    let is_kept = |character: &char| {
-        *character != SOFT_HYPHEN
-            && !(is_combining_mark(*character) && ('\u{300}'..='\u{6ff}').contains(character))
+    let is_accent = |character: char| {
+        is_combining_mark(character) && ('\u{300}'..='\u{6ff}').contains(&character)
     };
+    let is_kept = |character: &char| !IGNORED.contains(character) && !is_accent(*character);
     folded.clear();
     if word.is_ascii() {
         folded.push_str(word);
         folded.make_ascii_lowercase();
     } else {
         let letters = word.nfkd().flat_map(char::to_lowercase).filter(is_kept);
-        folded.extend(letters.map(|letter| if letter == 'ς' { 'σ' } else { letter }));
+        folded.extend(letters.map(usual_form));
     }
     folded.truncate(folded.floor_char_boundary(MAX_WORD_BYTES));
+}
+
+/// Unites the forms of a letter or digit, which differ by position or between Arabic and Persian.
+fn usual_form(letter: char) -> char {
+    match letter {
+        'ς' => 'σ',
+        'ی' | 'ى' | 'ے' => 'ي',
+        'ک' => 'ك',
+        'ة' | 'ە' | 'ہ' => 'ه',
+        'ٱ' => 'ا',
+        '٠'..='٩' | '۰'..='۹' => char::from(b'0' + (letter as u8 & 0xF)),
+        _ => letter,
+    }
 }

@@ -28,10 +28,11 @@ pub struct TestServer {
     pub base: String,
 }
 
-/// Returns a command that runs the binary with an empty environment.
+/// Returns a command that runs the binary with an environment of its own.
 pub fn valise() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_valise"));
-    command.env_clear();
+    // Results must not depend on whether tesseract is installed.
+    command.env_clear().env("VALISE_OCR_LANGUAGES", "off");
     command
 }
 

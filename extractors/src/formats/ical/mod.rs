@@ -28,7 +28,7 @@ impl Extractor for Calendar {
     fn descriptor(&self) -> Descriptor {
         Descriptor {
             name: "ical",
-            version: 2,
+            version: 3,
             media_types: &[MEDIA_TYPE, "application/ics", "text/x-vcalendar"],
         }
     }

@@ -1,4 +1,4 @@
-//! Maps a recurrence rule. Its occurrences are not expanded: there may be no end to them.
+//! Maps a recurrence rule. Its occurrences are expanded only when they are asked for, as they may have no end.
 
 use calcard::common::IanaString;
 use calcard::icalendar::{ICalendarEntry, ICalendarValue};

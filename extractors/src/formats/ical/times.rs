@@ -14,7 +14,7 @@ use crate::date_value::DateValue;
 use crate::facts::Node;
 use crate::formats::content_lines::{date_value, name_of};
 use crate::value;
-use crate::vocab::ical;
+use crate::vocab::{ical, valise};
 
 const TIMES: &[(Property, NamedNodeRef<'_>)] = &[
     (Property::Dtstart, ical::DTSTART),
@@ -38,6 +38,12 @@ pub(super) fn describe(component: &ICalendarComponent, zones: &mut Zones, node: 
     }
     let start = component.property(&Property::Dtstart);
     node.add_text(ical::TZID, start.and_then(ICalendarEntry::tz_id));
+    if component.has_property(&Property::Rrule) {
+        node.add_text(
+            valise::TIME_ZONE,
+            start.and_then(|start| zones.get(start.tz_id()?)?.portable_name()),
+        );
+    }
     let trigger = component.property(&Property::Trigger);
     node.add_text(
         ical::RELATED,

@@ -65,6 +65,38 @@ pub(super) enum Zone {
 }
 
 impl Zone {
+    /// Returns the IANA name, or else the latest rules in POSIX's notation, if it can express them.
+    pub fn portable_name(&self) -> Option<String> {
+        let observances = match self {
+            Self::Iana(zone) => return zone.iana_name().map(Into::into),
+            Self::Defined(observances) => observances,
+        };
+        let latest = |is_summer: bool| {
+            let of_kind = observances
+                .iter()
+                .filter(|observance| (observance.to > observance.from) == is_summer);
+            of_kind.max_by_key(|observance| observance.start)
+        };
+        let (winter, summer) = (latest(false)?, latest(true)?);
+        // POSIX counts offsets to the west.
+        let offset = |observance: &Observance| {
+            let minutes = -observance.to.seconds() / 60;
+            format!(
+                "{}{}:{:02}",
+                if minutes < 0 { "-" } else { "" },
+                minutes.abs() / 60,
+                minutes.abs() % 60
+            )
+        };
+        Some(format!(
+            "STD{}DST{},{},{}",
+            offset(winter),
+            offset(summer),
+            summer.posix_onset()?,
+            winter.posix_onset()?
+        ))
+    }
+
     /// A time in a daylight saving gap or overlap takes the earlier offset, as RFC 5545 says.
     pub fn offset_at(&self, clock: DateTime) -> Offset {
         match self {
@@ -121,6 +153,23 @@ impl Observance {
                 _ => None,
             }),
         })
+    }
+
+    fn posix_onset(&self) -> Option<String> {
+        let rule = self.yearly.as_ref().filter(|rule| rule.until.is_none())?;
+        // Over 28 years, the rule's day shows whether it is the fourth of its kind or the last.
+        let days = (2021..2049)
+            .map(|year| self.day_in(year, rule))
+            .collect::<Option<Vec<_>>>()?;
+        let week = days.iter().map(|day| (day.day() - 1) / 7 + 1).max()?;
+        let weekday = Some(days[0].weekday())
+            .filter(|first| days.iter().all(|day| day.weekday() == *first))?;
+        Some(format!(
+            "M{}.{week}.{}/{}",
+            days[0].month(),
+            weekday.to_sunday_zero_offset(),
+            self.start.time()
+        ))
     }
 
     fn last_onset(&self, clock: DateTime) -> Option<DateTime> {

@@ -166,10 +166,13 @@ fn degrees(parts: &[f64], hemisphere: &str) -> Option<f64> {
 
 fn altitude(tags: &Tags, xmp: &Xmp) -> Option<f64> {
     let (metres, is_below_sea) = match tags.number(Tag::GPSAltitude) {
-        Some(metres) => (metres, tags.integer(Tag::GPSAltitudeRef) == Some(1)),
+        Some(metres) => (
+            metres,
+            matches!(tags.integer(Tag::GPSAltitudeRef), Some(1 | 3)),
+        ),
         None => (
             fraction(xmp.first(EXIF, "GPSAltitude")?)?,
-            xmp.first(EXIF, "GPSAltitudeRef") == Some("1"),
+            matches!(xmp.first(EXIF, "GPSAltitudeRef"), Some("1" | "3")),
         ),
     };
     Some(if is_below_sea { -metres.abs() } else { metres })

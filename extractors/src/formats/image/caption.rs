@@ -1,5 +1,8 @@
 //! Maps titles, captions and keywords. XMP is preferred, as IPTC and Exif truncate and garble text.
 
+use std::collections::BTreeSet;
+use std::ops::Bound;
+
 use exif::{Context, Tag};
 use oxrdf::NamedNodeRef;
 use oxrdf::vocab::rdfs;
@@ -70,17 +73,32 @@ pub(super) fn describe(metadata: &Metadata, file: &mut Node<'_, '_>) {
     ];
     file.add_text(dc::CREATOR, first_non_empty(creators));
 
+    // Tools update only one of the lists, and IPTC's may hold a keyword of XMP's cut short.
+    let mut keywords = xmp.all(DC, "subject");
+    let folded = BTreeSet::from_iter(keywords.iter().map(|keyword| keyword.to_lowercase()));
+    let is_new = |keyword: &&str| {
+        let keyword = keyword.to_lowercase();
+        let next = folded
+            .range::<str, _>((Bound::Included(keyword.as_str()), Bound::Unbounded))
+            .next();
+        next.is_none_or(|next| {
+            *next != keyword
+                && (keyword.len() < iptc::CUT_KEYWORD_BYTES || !next.starts_with(&keyword))
+        })
+    };
+    keywords.extend(iptc.all(iptc::KEYWORDS).filter(is_new));
     let windows_keywords = tags.windows_text(WINDOWS_KEYWORDS);
-    let keywords = [
-        xmp.all(DC, "subject"),
-        iptc.all(iptc::KEYWORDS).collect(),
-        Vec::from_iter(
+    if keywords.is_empty() {
+        keywords = value::keywords(
             windows_keywords
                 .as_deref()
                 .or(metadata.text_field("Keywords")),
-        ),
-    ];
-    file.add_text(dc::SUBJECT, value::keywords(first_non_empty(keywords)));
+        );
+    }
+    file.add_text(
+        dc::SUBJECT,
+        keywords.into_iter().flat_map(|keyword| keyword.split(';')),
+    );
 
     for &(predicate, namespace, name, dataset) in PRESS_FIELDS {
         file.add_text(

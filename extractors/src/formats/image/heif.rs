@@ -1,12 +1,12 @@
 //! Reads the `meta` box of HEIF and AVIF, which lists the file's items and where they lie.
 
 use std::io::{Seek, SeekFrom};
-use std::iter;
 
 use super::MetadataBlocks;
+use super::boxes::{boxes, child, read_next};
 use super::bytes::ByteCursor;
 use crate::error::{Error, Result};
-use crate::input::{Input, read_array, read_exactly};
+use crate::input::{Input, read_exactly};
 
 /// The most specific brands come first.
 const BRANDS: &[(&[u8; 4], &str)] = &[
@@ -29,7 +29,7 @@ pub(super) fn media_type(head: &[u8]) -> Option<&'static str> {
 }
 
 pub(super) fn read(input: &mut Input<'_>, blocks: &mut MetadataBlocks) -> Result<()> {
-    let meta = read_meta(input)?;
+    let (_, meta) = read_next(input, &[b"meta"])?.ok_or_else(damaged)?;
     let meta = ByteCursor(meta.get(4..).unwrap_or_default());
     blocks.size = primary_size(meta);
 
@@ -49,35 +49,6 @@ pub(super) fn read(input: &mut Input<'_>, blocks: &mut MetadataBlocks) -> Result
 
 fn damaged() -> Error {
     Error::damaged("the image header", "its list of items cannot be read")
-}
-
-fn read_meta(input: &mut Input<'_>) -> Result<Vec<u8>> {
-    loop {
-        let size = u32::from_be_bytes(read_array(input)?);
-        let kind = read_array(input)?;
-        let length = match size {
-            1 => u64::from_be_bytes(read_array(input)?).checked_sub(16),
-            _ => u64::from(size).checked_sub(8),
-        };
-        let length = length.ok_or_else(damaged)?;
-        if &kind == b"meta" {
-            return Ok(read_exactly(input, length)?);
-        }
-        input.seek_relative(length.try_into().map_err(|_| damaged())?)?;
-    }
-}
-
-fn boxes(mut parent: ByteCursor<'_>) -> impl Iterator<Item = (&[u8], ByteCursor<'_>)> {
-    iter::from_fn(move || {
-        let length = parent.number(4)?.checked_sub(8)?;
-        Some((parent.take(4)?, ByteCursor(parent.take(length)?)))
-    })
-}
-
-fn child<'a>(parent: ByteCursor<'a>, kind: &[u8]) -> Option<ByteCursor<'a>> {
-    boxes(parent)
-        .find(|(found, _)| *found == kind)
-        .map(|(_, content)| content)
 }
 
 /// Reads the version and flags that many boxes begin with.

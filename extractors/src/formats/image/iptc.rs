@@ -17,20 +17,27 @@ pub(super) const HEADLINE: u64 = 105;
 pub(super) const CREDIT: u64 = 110;
 pub(super) const COPYRIGHT: u64 = 116;
 pub(super) const CAPTION: u64 = 120;
+/// A keyword this long may have been cut at its limit of 64 bytes.
+pub(super) const CUT_KEYWORD_BYTES: usize = 60;
 const DATE_CREATED: u64 = 55;
 const TIME_CREATED: u64 = 60;
 
 const APPLICATION_RECORD: u64 = 2;
-const PHOTOSHOP_RESOURCE: u64 = 0x0404;
+/// The dataset that declares the text to be UTF-8.
+const UTF_8_MARK: (u64, u64, &[u8]) = (1, 90, b"\x1B%G");
 
 /// The texts of the application record, by dataset number.
 pub(super) struct Iptc(Vec<(u64, String)>);
 
 impl Iptc {
     pub fn parse(block: &[u8]) -> Self {
+        let is_utf8 = datasets(ByteCursor(block)).any(|dataset| dataset == UTF_8_MARK);
         let fields: Vec<_> = datasets(ByteCursor(block))
             .filter(|&(record, number, _)| {
                 record == APPLICATION_RECORD && (OBJECT_NAME..=CAPTION).contains(&number)
+            })
+            .map(|(record, number, content)| {
+                (record, number, without_cut_character(content, is_utf8))
             })
             .collect();
         // The dataset that declares the encoding is usually missing or wrong, so it is detected
@@ -60,21 +67,16 @@ impl Iptc {
     }
 }
 
-/// The IPTC block among Photoshop's image resources.
-pub(super) fn in_photoshop_resources(resources: &[u8]) -> Option<&[u8]> {
-    let mut resources = ByteCursor(resources);
-    loop {
-        let _signature = resources.take(4)?;
-        let id = resources.number(2)?;
-        let name_length = resources.number(1)?;
-        // The name with its length byte, and the content, are each padded to an even size.
-        resources.take(name_length | 1)?;
-        let length = resources.number(4)?;
-        let content = resources.take(length)?;
-        if id == PHOTOSHOP_RESOURCE {
-            return Some(content);
+/// Writers cut a text at its limit in bytes, even within a character.
+fn without_cut_character(content: &[u8], is_utf8: bool) -> &[u8] {
+    match str::from_utf8(content) {
+        Err(error)
+            if error.error_len().is_none()
+                && (is_utf8 || !content[..error.valid_up_to()].is_ascii()) =>
+        {
+            &content[..error.valid_up_to()]
         }
-        resources.take(length % 2)?;
+        _ => content,
     }
 }
 

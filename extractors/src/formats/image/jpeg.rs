@@ -2,7 +2,7 @@
 
 use std::io::BufRead;
 
-use super::{MetadataBlocks, iptc};
+use super::{MetadataBlocks, photoshop};
 use crate::error::Result;
 use crate::input::{Input, read_array, read_exactly};
 use crate::text;
@@ -17,7 +17,7 @@ pub(super) fn read(input: &mut Input<'_>, blocks: &mut MetadataBlocks) -> Result
     // Photoshop's resources may span several segments.
     let mut resources = Vec::new();
     let walked = read_segments(input, blocks, &mut resources);
-    blocks.iptc = iptc::in_photoshop_resources(&resources)
+    blocks.iptc = photoshop::resource(&resources, photoshop::IPTC)
         .unwrap_or_default()
         .to_vec();
     walked

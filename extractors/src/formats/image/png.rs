@@ -4,7 +4,7 @@ use std::io::{Seek, SeekFrom};
 
 use flate2::read::ZlibDecoder;
 
-use super::{MetadataBlocks, iptc};
+use super::{MetadataBlocks, photoshop};
 use crate::error::{Error, Result};
 use crate::input::{Input, read_array, read_exactly, read_up_to};
 use crate::{Limits, encoding};
@@ -94,7 +94,7 @@ fn store(keyword: String, text: String, blocks: &mut MetadataBlocks) {
             let profile = raw_profile(&text).unwrap_or_default();
             blocks
                 .iptc
-                .extend(iptc::in_photoshop_resources(&profile).unwrap_or(&profile));
+                .extend(photoshop::resource(&profile, photoshop::IPTC).unwrap_or(&profile));
         }
         _ => blocks.text_fields.push((keyword, text)),
     }

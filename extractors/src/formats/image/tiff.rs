@@ -5,10 +5,16 @@
 
 use std::io::{Seek, SeekFrom};
 
-use super::{MetadataBlocks, iptc};
+use super::{MetadataBlocks, photoshop};
 use crate::error::{Error, Result};
 use crate::input::{Input, read_array, read_exactly};
 
+pub(super) const PANASONIC: &[u8] = b"IIU\0";
+/// The type of a text in UTF-8, which Exif 3 added.
+pub(super) const UTF_8: u16 = 129;
+
+/// The top, left, bottom and right of the picture on the sensor.
+const PANASONIC_BORDERS: [u64; 4] = [4, 5, 6, 7];
 const SUBFILE_TYPE: u64 = 254;
 const WIDTH: u64 = 256;
 const HEIGHT: u64 = 257;
@@ -39,7 +45,12 @@ pub(super) fn read(input: &mut Input<'_>, blocks: &mut MetadataBlocks) -> Result
 
     // The first image in a raw file is usually a preview, which this bit marks.
     let mut integer = |tag| tiff.integer(find(tag)?).ok();
-    if integer(SUBFILE_TYPE).is_none_or(|flags| flags & 1 == 0) {
+    if header == PANASONIC
+        && let [Some(top), Some(left), Some(bottom), Some(right)] =
+            PANASONIC_BORDERS.map(&mut integer)
+    {
+        blocks.size = right.checked_sub(left).zip(bottom.checked_sub(top));
+    } else if integer(SUBFILE_TYPE).is_none_or(|flags| flags & 1 == 0) {
         blocks.size = integer(WIDTH).zip(integer(HEIGHT));
     }
 
@@ -56,7 +67,7 @@ pub(super) fn read(input: &mut Input<'_>, blocks: &mut MetadataBlocks) -> Result
     blocks.xmp = find(XMP).map(|entry| tiff.value(entry)).transpose()?;
     if let Some(entry) = find(IPTC).or(find(PHOTOSHOP)) {
         let value = tiff.value(entry)?;
-        blocks.iptc = iptc::in_photoshop_resources(&value)
+        blocks.iptc = photoshop::resource(&value, photoshop::IPTC)
             .unwrap_or(&value)
             .to_vec();
     }
@@ -136,7 +147,9 @@ impl Tiff<'_, '_> {
                         (LONG, 1, self.encode(offset, 4))
                     }),
                 EXIF_DIRECTORY | GPS_DIRECTORY | INTEROPERABILITY_DIRECTORY => continue,
-                _ if entry.length() > MAX_VALUE_BYTES || !(1..=12).contains(&entry.kind) => {
+                _ if entry.length() > MAX_VALUE_BYTES
+                    || !((1..=12).contains(&entry.kind) || entry.kind == u64::from(UTF_8)) =>
+                {
                     continue;
                 }
                 _ => self

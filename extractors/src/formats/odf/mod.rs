@@ -157,8 +157,16 @@ fn password_error_or(package: &mut Package<'_, '_>, error: Error) -> Error {
 
 fn read_body(input: &mut Input<'_>, writer: &mut BodyWriter<'_>) -> Result<()> {
     const TEXT_ELEMENTS: TextElements = TextElements {
-        within: &["body"],
-        skipped: &["binary-data", "tracked-changes", "date", "meta"],
+        within: &["body", "master-styles"],
+        skipped: &[
+            "binary-data",
+            "tracked-changes",
+            "date",
+            "meta",
+            "page-number",
+            "page-count",
+            "sheet-name",
+        ],
         line_ends: &["p", "h", "line-break", "creator"],
         spaces: &["s", "tab", "note-citation", "p"],
     };
@@ -166,7 +174,18 @@ fn read_body(input: &mut Input<'_>, writer: &mut BodyWriter<'_>) -> Result<()> {
         return writer.push_xml(input, &TEXT_ELEMENTS);
     }
     let mut package = Package::open(input, writer.limits)?;
-    let read = package.read("content.xml", |xml| writer.push_xml(xml, &TEXT_ELEMENTS));
-    read.map(drop)
-        .map_err(|error| password_error_or(&mut package, error))
+    // Headers and footers are among the styles, and each chart or formula has a folder.
+    let objects = package
+        .names()
+        .into_iter()
+        .filter(|name| name.ends_with("/content.xml"));
+    for name in ["content.xml", "styles.xml"]
+        .map(String::from)
+        .into_iter()
+        .chain(objects)
+    {
+        let read = package.read(&name, |xml| writer.push_xml(xml, &TEXT_ELEMENTS));
+        read.map_err(|error| password_error_or(&mut package, error))?;
+    }
+    Ok(())
 }

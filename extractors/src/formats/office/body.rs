@@ -2,61 +2,56 @@
 
 use std::io::BufRead;
 
-use calamine::{Data, Reader, Xls};
 use cfb::CompoundFile;
 
-use super::{EXCEL, POWERPOINT};
+use super::{EXCEL, POWERPOINT, sheets};
 use crate::body::{BodyWriter, TextElements};
 use crate::encoding::decode;
 use crate::error::{Error, Result};
 use crate::input::{Input, read_up_to};
 use crate::package::{Package, ZIP_SIGNATURE};
+use crate::parts::Part;
 
 const UTF_16LE: &str = "UTF-16LE";
 const WINDOWS_1252: &str = "windows-1252";
 
 const TEXT_ELEMENTS: TextElements = TextElements {
-    within: &["t"],
+    // The last two hold the values of a chart, and comments on slides and in threads.
+    within: &["t", "v", "text"],
     // These hold a copy of a shape for older programs, and the phonetic reading of a Japanese cell.
     skipped: &["Fallback", "rPh"],
-    line_ends: &["p", "br", "si", "is"],
-    spaces: &["tab"],
+    line_ends: &["p", "br", "cr", "text"],
+    spaces: &["tab", "ptab", "noBreakHyphen", "v"],
 };
-/// The name prefixes of the parts that contain text, in reading order.
+/// The name prefixes of the parts that contain text, in reading order, without the first folder.
 const PARTS: &[&str] = &[
-    "word/document",
-    "word/footnotes",
-    "word/endnotes",
-    "word/comments.",
-    "word/header",
-    "word/footer",
-    "ppt/slides/slide",
-    "ppt/notesSlides/notesSlide",
-    "xl/sharedStrings",
-    "xl/worksheets/sheet",
+    "document",
+    "slides/slide",
+    "footnotes",
+    "endnotes",
+    "notesSlides/notesSlide",
+    "header",
+    "footer",
+    "drawings/drawing",
+    "diagrams/data",
+    "charts/chart",
+    "comments",
+    "threadedComments/",
 ];
 
 pub(super) fn read(input: &mut Input<'_>, writer: &mut BodyWriter<'_>) -> Result<()> {
     if input.fill_buf()?.starts_with(ZIP_SIGNATURE) {
+        sheets::push_packed(input, writer).unwrap_or_else(|error| writer.note_gap(error));
         return read_package(&mut Package::open(input, writer.limits)?, writer);
-    }
-    let damaged = |error: &dyn std::fmt::Display| Error::damaged("the Office file", error);
-    if writer.media_type == EXCEL {
-        let mut workbook = Xls::new(input).map_err(|error| damaged(&error))?;
-        for (_, sheet) in workbook.worksheets() {
-            for (_, _, cell) in sheet.used_cells() {
-                if let Data::String(text) = cell {
-                    writer.push(text);
-                    writer.end_line();
-                }
-            }
-        }
-        return Ok(());
+    } else if writer.media_type == EXCEL {
+        sheets::push_compound(input, writer)?;
     }
     let size = input.get_ref().size();
-    let mut compound = CompoundFile::open(input).map_err(|error| damaged(&error))?;
+    let mut compound =
+        CompoundFile::open(input).map_err(|error| Error::damaged("the Office file", error))?;
     let mut stream = |name: &str| Ok(read_up_to(compound.open_stream(name)?, size)?);
     match writer.media_type {
+        EXCEL => sheets::push_text_boxes(&stream("Workbook").unwrap_or_default(), writer),
         POWERPOINT => read_slides(&stream("PowerPoint Document")?, writer),
         _ => read_word(&mut stream, writer)?,
     }
@@ -64,18 +59,37 @@ pub(super) fn read(input: &mut Input<'_>, writer: &mut BodyWriter<'_>) -> Result
 }
 
 fn read_package(package: &mut Package<'_, '_>, writer: &mut BodyWriter<'_>) -> Result<()> {
-    let mut parts = Vec::new();
+    let (mut parts, mut embedded) = (Vec::new(), Vec::new());
     for name in package.names() {
-        let rank = PARTS.iter().position(|prefix| name.starts_with(prefix));
-        // Sort by length first, so that slide10 comes after slide9.
-        parts.extend(
-            rank.filter(|_| name.ends_with(".xml"))
-                .map(|rank| (rank, name.len(), name)),
-        );
+        let Some(("word" | "ppt" | "xl", rest)) = name.split_once('/') else {
+            continue;
+        };
+        match PARTS.iter().position(|prefix| rest.starts_with(prefix)) {
+            // Sort by length first, so that slide10 comes after slide9.
+            Some(rank) => parts.push((rank, name.len(), name)),
+            None if rest.starts_with("embeddings/") && !rest.ends_with(".bin") => {
+                embedded.push(name)
+            }
+            None => {}
+        }
     }
     parts.sort();
     for (_, _, name) in parts {
-        package.read(&name, |xml| writer.push_xml(xml, &TEXT_ELEMENTS))?;
+        match name.rsplit('.').next() {
+            Some("xml") => package.read(&name, |xml| writer.push_xml(xml, &TEXT_ELEMENTS))?,
+            Some("bin") => package.read(&name, |records| sheets::push_comments(records, writer))?,
+            _ => None,
+        };
+    }
+    for name in &embedded {
+        package.read(name, |content| {
+            writer.push_part(Part {
+                name,
+                declared_type: None,
+                content,
+            });
+            Ok(())
+        })?;
     }
     Ok(())
 }
@@ -158,6 +172,7 @@ fn read_pieces(document: &[u8], table: &[u8], writer: &mut BodyWriter<'_>) -> Op
                 '\u{14}' | '\u{15}' => in_field_code = false,
                 // This character ends a table cell.
                 '\u{7}' => return Some('\n'),
+                '\u{1E}' => return Some('-'),
                 _ => {}
             }
             Some(character).filter(|_| !in_field_code)

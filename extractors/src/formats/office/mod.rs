@@ -4,6 +4,7 @@ mod body;
 mod ole;
 mod ooxml;
 mod property_set;
+mod sheets;
 
 use std::io::BufRead;
 

@@ -1,252 +1,255 @@
-//! The text on a PDF's pages, in the order in which it is drawn.
-//!
-//! A PDF need not contain spaces or line breaks. They are inferred from the gap between each string
-//! and the end of the previous one, which is computed from glyph widths.
+//! The text of a PDF's pages, forms and annotations. `hayro` interprets the pages.
 
-use std::collections::HashMap;
-use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use lopdf::content::Content;
-use lopdf::{Dictionary, Document, Encoding, Object, ObjectId};
+use hayro_interpret::font::{Glyph, GlyphRun, PositionedGlyph};
+use hayro_interpret::hayro_cmap::{BfString, WritingMode};
+use hayro_interpret::hayro_syntax::object::{self, Array, Dict, Name};
+use hayro_interpret::hayro_syntax::page::Page;
+use hayro_interpret::hayro_syntax::{LoadPdfError, Pdf};
+use hayro_interpret::kurbo::{Affine, BezPath, Point, Rect, Vec2};
+use hayro_interpret::{
+    BlendMode, ClipPath, Context, Device, DrawMode, DrawProps, Image, ImageDrawProps,
+    InterpreterCache, InterpreterSettings, InterpreterWarning, SoftMask, interpret_page,
+};
 
-use super::{convert_error, dictionary, load, unpack_limit};
+use super::decode_string;
+use super::fallback::Fallback;
+use super::lines::{Lines, Placement};
 use crate::body::BodyWriter;
 use crate::error::{Error, Result};
 use crate::input::{Input, read_all};
 
-/// A gap of this many ems separates words. Kerning is smaller.
-const WORD_GAP: f32 = 0.15;
-const LINE_GAP: f32 = 0.5;
-/// The glyph width, in thousandths of an em, for a font that specifies none.
-const DEFAULT_WIDTH: f32 = 500.0;
-const MAX_FORM_DEPTH: usize = 8;
+const UNITS_PER_EM: f64 = 1000.0;
+/// A page with fewer characters may have only a stamp or a number added to its scan.
+const MIN_CHARACTERS: usize = 50;
+/// So many shapes on a page without text are probably the outlines of letters.
+const MIN_OUTLINES: usize = 200;
+/// Fewer unknown glyphs in a row are probably symbols.
+const MIN_UNKNOWN_WORD: usize = 5;
 
-struct Font<'a> {
-    encoding: Encoding<'a>,
-    /// The length of each character code in bytes.
-    bytes: usize,
-    widths: HashMap<i64, f32>,
-    default_width: f32,
+struct TextDevice<'w, 'l> {
+    lines: Lines<'w, 'l>,
+    fallback: &'w mut Fallback,
+    /// For each open sequence of marked content, whether it has an `ActualText`.
+    marks: Vec<bool>,
+    /// The text that replaces the glyphs, while such a sequence is open.
+    actual_text: Option<String>,
+    seen: PageContent,
 }
 
-struct TextInterpreter<'a, 'w, 'l> {
-    document: &'a Document,
-    limit: usize,
-    writer: &'w mut BodyWriter<'l>,
-    fonts: HashMap<*const Dictionary, Option<Rc<Font<'a>>>>,
-    font: Option<Rc<Font<'a>>>,
-    size: f32,
-    letter_spacing: f32,
-    /// The text matrix at the start of the line. `advance` is the distance moved along the line.
-    line: [f32; 6],
-    advance: f32,
-    /// The position at which the previous string ended.
-    end: (f32, f32),
-    last_codes: Vec<u8>,
-    has_unreadable_text: bool,
+#[derive(Default)]
+struct PageContent {
+    characters: usize,
+    unknown: usize,
+    unknown_in_a_row: usize,
+    has_unknown_word: bool,
+    shapes: usize,
+    picture_area: f64,
 }
 
 pub(super) fn read(input: &mut Input<'_>, writer: &mut BodyWriter<'_>) -> Result<()> {
-    let bytes = read_all(input)?;
-    let document = load(&bytes, writer.limits, drop_images)?;
-    let mut interpreter = TextInterpreter {
-        document: &document,
-        limit: unpack_limit(&bytes, writer.limits),
-        writer,
-        fonts: HashMap::new(),
-        font: None,
-        size: 1.0,
-        letter_spacing: 0.0,
-        line: IDENTITY,
-        advance: 0.0,
-        end: (0.0, 0.0),
-        last_codes: Vec::new(),
-        has_unreadable_text: false,
+    let pdf = Pdf::new(read_all(input)?).map_err(|error| match error {
+        LoadPdfError::Decryption(_) => Error::NeedsPassword,
+        LoadPdfError::Invalid => Error::damaged("the PDF", "its pages cannot be found"),
+    })?;
+    let (cache, lacks_font) = (InterpreterCache::new(), Arc::new(AtomicBool::new(false)));
+    let mut fallback = Fallback::default();
+    let flag = Arc::clone(&lacks_font);
+    let settings = InterpreterSettings {
+        warning_sink: Arc::new(move |warning| {
+            flag.fetch_or(
+                matches!(warning, InterpreterWarning::UnsupportedFont),
+                Ordering::Relaxed,
+            );
+        }),
+        ..InterpreterSettings::default()
     };
-    for page in document.page_iter() {
-        let content = document.get_page_content_with_limit(page, interpreter.limit);
-        let (own, inherited) = document.get_page_resources(page).unwrap_or_default();
-        let inherited = inherited
-            .iter()
-            .filter_map(|id| document.get_dictionary(*id).ok());
-        interpreter.draw(
-            &content.map_err(convert_error)?,
-            &Vec::from_iter(own.into_iter().chain(inherited)),
-            0,
+    let (mut with_unknown_words, mut damaged) = (Vec::new(), Vec::new());
+    for (page, number) in pdf.pages().iter().zip(1..) {
+        let (width, height) = page.base_dimensions();
+        let bounds = Rect::new(0.0, 0.0, width.into(), height.into());
+        let mut device = TextDevice {
+            lines: Lines::new(writer),
+            fallback: &mut fallback,
+            marks: Vec::new(),
+            actual_text: None,
+            seen: PageContent::default(),
+        };
+        interpret_page(
+            page,
+            &mut Context::new(
+                Affine::IDENTITY,
+                bounds,
+                &cache,
+                pdf.xref(),
+                settings.clone(),
+            ),
+            &mut device,
         );
-        interpreter.writer.end_line();
-        if interpreter.writer.is_full {
+        let TextDevice { lines, seen, .. } = device;
+        lines.finish();
+        push_annotations(page, writer);
+        let has_drawn_text = seen.picture_area > bounds.area() / 2.0
+            || (seen.shapes >= MIN_OUTLINES && seen.characters == 0);
+        if (seen.characters < MIN_CHARACTERS && has_drawn_text)
+            || (seen.has_unknown_word && seen.unknown > seen.characters)
+        {
+            writer.scanned_pages.push(number);
+        } else if lacks_font.swap(false, Ordering::Relaxed) || seen.has_unknown_word {
+            with_unknown_words.push(number);
+        }
+        damaged.extend(
+            (page.raw().get::<object::Stream<'_>>(b"Contents").is_some()
+                && page.page_stream().is_none())
+            .then_some(number),
+        );
+        if writer.is_full {
             break;
         }
     }
-    match interpreter.has_unreadable_text {
-        true => Err(Error::Malformed(
-            "some text is in a font that has no Unicode mapping".into(),
-        )),
-        false => Ok(()),
-    }
-}
-
-const IDENTITY: [f32; 6] = [1.0, 0.0, 0.0, 1.0, 0.0, 0.0];
-
-fn drop_images(id: ObjectId, object: &mut Object) -> Option<(ObjectId, Object)> {
-    let subtype = object
-        .as_stream()
-        .and_then(|stream| stream.dict.get(b"Subtype")?.as_name());
-    (subtype.ok() != Some(b"Image")).then(|| (id, object.clone()))
-}
-
-impl<'a> TextInterpreter<'a, '_, '_> {
-    fn draw(&mut self, content: &[u8], resources: &[&'a Dictionary], depth: usize) {
-        let document = self.document;
-        let resource = |kind: &[u8], name: &Object| {
-            let mut of_kind = resources
-                .iter()
-                .filter_map(|owner| dictionary(document, owner, kind));
-            of_kind.find_map(|named| named.get_deref(name.as_name().ok()?, document).ok())
-        };
-        for operation in Content::decode_iter(content).map_while(|operation| operation.ok()) {
-            let numbers = Vec::from_iter(
-                operation
-                    .operands
-                    .iter()
-                    .filter_map(|operand| operand.as_float().ok()),
-            );
-            match (
-                operation.operator.as_str(),
-                &operation.operands[..],
-                &numbers[..],
-            ) {
-                ("BT", ..) => (self.line, self.advance) = (IDENTITY, 0.0),
-                ("Tm", _, &[a, b, c, d, e, f]) => {
-                    (self.line, self.advance) = ([a, b, c, d, e, f], 0.0)
-                }
-                ("Td" | "TD", _, &[x, y]) => self.move_by(x, y),
-                ("T*", ..) => self.move_by(0.0, -self.size),
-                ("Tc", _, &[spacing]) => self.letter_spacing = spacing,
-                ("Tf", [name, _], &[size]) => {
-                    let font = resource(b"Font", name).and_then(|font| font.as_dict().ok());
-                    (self.font, self.size) = (font.and_then(|font| self.font_of(font)), size);
-                }
-                ("Tj", pieces, _) => self.show(pieces),
-                ("TJ", [Object::Array(pieces)], _) => self.show(pieces),
-                ("'" | "\"", [.., piece], _) => {
-                    self.move_by(0.0, -self.size);
-                    self.show(std::slice::from_ref(piece));
-                }
-                ("Do", [name], _) if depth < MAX_FORM_DEPTH && !self.writer.is_full => {
-                    if let Some(Object::Stream(form)) = resource(b"XObject", name)
-                        && let Ok(content) = form.get_plain_content_with_limit(self.limit)
-                    {
-                        let own = dictionary(document, &form.dict, b"Resources");
-                        self.draw(
-                            &content,
-                            own.as_ref().map_or(resources, std::slice::from_ref),
-                            depth + 1,
-                        );
-                    }
-                }
-                _ => {}
-            }
+    for (pages, what) in [
+        (
+            with_unknown_words,
+            "some text is in a font that has no Unicode mapping",
+        ),
+        (damaged, "the content is damaged"),
+    ] {
+        match pages[..] {
+            [] => {}
+            [page] => writer.note_gap(format_args!("{what}, on page {page}")),
+            [first, ..] => writer.note_gap(format_args!(
+                "{what}, on {} pages from page {first}",
+                pages.len()
+            )),
         }
     }
+    Ok(())
+}
 
-    fn move_by(&mut self, x: f32, y: f32) {
-        let [a, b, c, d, e, f] = self.line;
-        (self.line, self.advance) = ([a, b, c, d, e + x * a + y * c, f + x * b + y * d], 0.0);
-    }
-
-    fn position(&self) -> (f32, f32) {
-        let [a, b, _, _, e, f] = self.line;
-        (e + self.advance * a, f + self.advance * b)
-    }
-
-    fn show(&mut self, pieces: &[Object]) {
-        let Some(font) = self.font.clone() else {
-            self.has_unreadable_text = true;
-            return;
+/// Appends comments, and the values of form fields that the page does not draw.
+fn push_annotations(page: &Page<'_>, writer: &mut BodyWriter<'_>) {
+    let annotations = page.raw().get::<Array<'_>>(b"Annots");
+    for annotation in annotations.iter().flat_map(Array::filter_iter::<Dict<'_>>) {
+        let text = match annotation
+            .get::<Name<'_>>(b"Subtype")
+            .as_ref()
+            .map(Name::as_str)
+        {
+            Some("Link" | "Popup") => None,
+            Some("Widget" | "FreeText") if annotation.contains_key(b"AP") => None,
+            Some("Widget") => {
+                text_of(&annotation, b"V").or_else(|| text_of(&annotation.get(b"Parent")?, b"V"))
+            }
+            _ => text_of(&annotation, b"Contents"),
         };
-        for piece in pieces {
-            let Object::String(codes, _) = piece else {
-                self.advance -= piece.as_float().unwrap_or(0.0) / 1000.0 * self.size;
-                continue;
+        writer.push(&text.unwrap_or_default());
+        writer.end_line();
+    }
+}
+
+fn text_of(owner: &Dict<'_>, key: &[u8]) -> Option<String> {
+    decode_string(owner.get::<object::String<'_>>(key)?.as_bytes())
+}
+
+impl<'a> Device<'a> for TextDevice<'_, '_> {
+    fn draw_glyph_run(&mut self, run: &GlyphRun<'_, 'a>, props: DrawProps<'a>, _: &DrawMode) {
+        let is_vertical = run.writing_mode() == WritingMode::Vertical;
+        // A font that is not embedded has each glyph stretched to its width, which hides the text's own scale.
+        let scale_of = |glyph: &PositionedGlyph<'_>| glyph.transform().determinant();
+        let is_stretched = run
+            .glyphs()
+            .windows(2)
+            .any(|pair| scale_of(&pair[0]) != scale_of(&pair[1]));
+        for glyph in run.glyphs() {
+            let width = match &**glyph {
+                Glyph::Outline(outline) => outline.advance_width(),
+                Glyph::Type3(bitmap) => bitmap.advance_width(),
             };
-            let ([a, b, ..], (x, y)) = (self.line, self.position());
-            let (right, up, em) = (x - self.end.0, y - self.end.1, (a * a + b * b) * self.size);
-            let (along, across) = ((right * a + up * b) / em, (up * a - right * b) / em);
-            // Writers simulate bold by drawing the same string again at a tiny offset.
-            let is_overprint =
-                across.abs() < WORD_GAP && along < -WORD_GAP && *codes == self.last_codes;
-            self.last_codes.clone_from(codes);
-            match Document::decode_text(&font.encoding, codes) {
-                Ok(_) if is_overprint => {}
-                Ok(text) => {
-                    if across.abs() > LINE_GAP {
-                        self.writer.wrap_line_before(&text);
-                    } else if !(-1.0..WORD_GAP).contains(&along) {
-                        self.writer.space();
-                    }
-                    self.writer.push_collapsed(&text);
+            let text = match self.actual_text.as_mut() {
+                Some(text) => Some(BfString::String(std::mem::take(text))),
+                None => glyph
+                    .as_unicode()
+                    .or_else(|| self.fallback.character(glyph).map(BfString::Char)),
+            };
+            let seen = &mut self.seen;
+            match text {
+                Some(_) => (seen.characters, seen.unknown_in_a_row) = (seen.characters + 1, 0),
+                None => {
+                    (seen.unknown, seen.unknown_in_a_row) =
+                        (seen.unknown + 1, seen.unknown_in_a_row + 1)
                 }
-                Err(_) => self.has_unreadable_text = true,
             }
-            for code in codes.chunks(font.bytes) {
-                let code = code.iter().fold(0, |sum, byte| sum << 8 | i64::from(*byte));
-                let width = font.widths.get(&code).unwrap_or(&font.default_width);
-                self.advance += width / 1000.0 * self.size + self.letter_spacing;
-            }
-            self.end = self.position();
-        }
-    }
-
-    fn font_of(&mut self, font: &'a Dictionary) -> Option<Rc<Font<'a>>> {
-        let read = || Font::read(font, self.document, self.limit).map(Rc::new);
-        self.fonts.entry(font).or_insert_with(read).clone()
-    }
-}
-
-impl<'a> Font<'a> {
-    fn read(font: &'a Dictionary, document: &'a Document, limit: usize) -> Option<Self> {
-        let get = |owner: &'a Dictionary, key: &[u8]| owner.get_deref(key, document).ok();
-        let items = |array: Option<&'a Object>| {
-            let items = array
-                .and_then(|array| array.as_array().ok())
-                .into_iter()
-                .flatten();
-            Vec::from_iter(items.filter_map(|item| Some(document.dereference(item).ok()?.1)))
-        };
-        let number = |object: &Object| object.as_float().unwrap_or(0.0);
-        let mut read = Self {
-            encoding: font.get_font_encoding_with_limit(document, limit).ok()?,
-            bytes: 1,
-            widths: HashMap::new(),
-            default_width: DEFAULT_WIDTH,
-        };
-        let Some(Object::Dictionary(inner)) = items(get(font, b"DescendantFonts")).first() else {
-            let first = get(font, b"FirstChar").map_or(0, |first| number(first) as u8);
-            // Only a Type 3 font defines its own glyph units.
-            let unit = items(get(font, b"FontMatrix"))
-                .first()
-                .map_or(1.0, |scale| number(scale) * 1000.0);
-            let widths = items(get(font, b"Widths"))
-                .into_iter()
-                .map(|width| number(width) * unit);
-            read.widths.extend((first.into()..).zip(widths));
-            return Some(read);
-        };
-        (read.bytes, read.default_width) = (2, get(inner, b"DW").map_or(1000.0, number));
-        let mut runs = items(get(inner, b"W")).into_iter();
-        while let Some((first, next)) = runs.next().zip(runs.next()) {
-            let first = i64::from(number(first) as u16);
-            if let Object::Array(_) = next {
-                read.widths
-                    .extend((first..).zip(items(Some(next)).into_iter().map(number)));
+            seen.has_unknown_word |= seen.unknown_in_a_row >= MIN_UNKNOWN_WORD;
+            let transform = props.transform * glyph.transform();
+            let [a, b, c, d, ..] = transform.as_coeffs();
+            let (forward, width) = match is_vertical {
+                true => (Vec2::new(-c, -d), UNITS_PER_EM),
+                false => (Vec2::new(a, b), width.map_or(UNITS_PER_EM / 2.0, f64::from)),
+            };
+            let scale = if is_stretched {
+                c.hypot(d)
             } else {
-                let (last, width) = (number(next) as u16, runs.next().map_or(0.0, number));
-                read.widths
-                    .extend((first..=last.into()).map(|code| (code, width)));
+                forward.length()
+            };
+            let placement = Placement {
+                origin: transform * Point::ZERO,
+                direction: forward.normalize(),
+                width: width * scale,
+                em: UNITS_PER_EM * scale,
+                is_bitmap: matches!(**glyph, Glyph::Type3(_)),
+            };
+            match text {
+                Some(BfString::Char(character)) => self
+                    .lines
+                    .push(character.encode_utf8(&mut [0; 4]), &placement),
+                Some(BfString::String(text)) => self.lines.push(&text, &placement),
+                None => self.lines.push(" ", &placement),
             }
         }
-        Some(read)
     }
+
+    fn begin_marked_content(&mut self, _: &[u8], properties: Option<&Dict<'_>>) {
+        let text = properties
+            .filter(|_| self.actual_text.is_none())
+            .and_then(|properties| text_of(properties, b"ActualText"));
+        self.marks.push(text.is_some());
+        self.actual_text = self.actual_text.take().or(text);
+    }
+
+    fn end_marked_content(&mut self) {
+        if self.marks.pop() == Some(true) {
+            self.actual_text = None;
+        }
+    }
+
+    fn draw_image(&mut self, image: Image<'a, '_>, props: ImageDrawProps<'a>) {
+        self.seen.picture_area += props.transform.determinant().abs()
+            * f64::from(image.width())
+            * f64::from(image.height());
+    }
+
+    fn draw_path(&mut self, path: &BezPath, _: DrawProps<'a>, mode: &DrawMode) {
+        self.seen.shapes +=
+            usize::from(matches!(mode, DrawMode::Fill(_)) && path.elements().len() > 8);
+    }
+
+    fn draw_rect(&mut self, _: &Rect, _: DrawProps<'a>, _: &DrawMode) {}
+
+    fn push_clip_path(&mut self, _: &ClipPath) {}
+
+    fn pop_clip(&mut self) {}
+
+    fn push_transparency_group(
+        &mut self,
+        _: f32,
+        _: Option<SoftMask<'a>>,
+        _: BlendMode,
+        _: bool,
+        _: bool,
+    ) {
+    }
+
+    fn pop_transparency_group(&mut self) {}
 }

@@ -1,6 +1,8 @@
 //! PDF: the Info dictionary, XMP, the page count and the outline.
 
 mod body;
+mod fallback;
+mod lines;
 mod outline;
 mod properties;
 
@@ -42,7 +44,7 @@ impl Extractor for Pdf {
     }
 
     fn extract(&self, input: &mut Input<'_>, limits: &Limits, facts: &mut Facts<'_>) -> Result<()> {
-        let document = load(&read_all(input)?, limits, drop_content)?;
+        let document = load(&read_all(input)?, limits)?;
         if document.xref_recovery == Some(XrefRecovery::Reconstructed) {
             facts.warn("the cross-reference table is damaged, and was rebuilt");
         }
@@ -63,12 +65,10 @@ impl Extractor for Pdf {
     }
 }
 
-type Filter = fn(ObjectId, &mut Object) -> Option<(ObjectId, Object)>;
-
-fn load(bytes: &[u8], limits: &Limits, filter: Filter) -> Result<Document> {
+fn load(bytes: &[u8], limits: &Limits) -> Result<Document> {
     let attempt = |force_reconstruct| {
         let options = LoadOptions {
-            filter: Some(filter),
+            filter: Some(drop_content),
             max_decompressed_size: Some(unpack_limit(bytes, limits)),
             force_reconstruct,
             ..LoadOptions::default()
@@ -159,16 +159,18 @@ fn dictionary<'a>(
 
 /// Decodes a text string, and returns `None` if it is blank.
 fn string(document: &Document, owner: &Dictionary, key: &[u8]) -> Option<String> {
-    let object = owner.get_deref(key, document).ok()?;
-    let bytes = object.as_str().ok()?;
+    let text = decode_string(owner.get_deref(key, document).ok()?.as_str().ok()?)?;
+    Some(value::clean(&text)).filter(|text| !text.is_empty())
+}
+
+fn decode_string(bytes: &[u8]) -> Option<String> {
     // The standard's PDFDocEncoding has no label, and many writers use UTF-8 in its place.
     let decoded = encoding::decode(bytes, UTF_8);
     let text = if decoded.has_errors && Some(decoded.encoding) == UTF_8 {
-        lopdf::decode_text_string(object).ok()?
+        lopdf::decode_text_string(&Object::string_literal(bytes)).ok()?
     } else {
         decoded.text.into_owned()
     };
     // A pair of escapes encloses a language code.
-    let text: String = text.split('\u{1B}').step_by(2).collect();
-    Some(value::clean(&text)).filter(|text| !text.is_empty())
+    Some(text.split('\u{1B}').step_by(2).collect())
 }

@@ -2,12 +2,12 @@
 
 use calcard::vcard::{VCard, VCardEntry, VCardParameterName as Parameter};
 use oxrdf::vocab::{rdf, rdfs};
-use oxrdf::{NamedNode, NamedNodeRef};
+use oxrdf::{Literal, NamedNode, NamedNodeRef};
 
 use super::{field, lines, texts};
 use crate::facts::Node;
 use crate::value;
-use crate::vocab::vcard;
+use crate::vocab::{valise, vcard};
 
 const LINKS: &[(&str, NamedNodeRef<'_>)] = &[
     ("IMPP", vcard::HAS_INSTANT_MESSAGE),
@@ -43,6 +43,20 @@ pub(super) fn describe(card: &VCard, node: &mut Node<'_, '_>) {
         match value::mailto(written) {
             Some(address) => node.add(vcard::HAS_EMAIL, [address]),
             None => node.warn(format_args!("EMAIL {written:?} is not an address")),
+        }
+    }
+    for (index, line) in lines(card, "EMAIL").enumerate() {
+        let is_known = |written: &str| type_class(written).is_some();
+        let is_described =
+            line.group.is_some() || preference(line).is_some() || types(line).any(is_known);
+        if let Some(address) = field(line, 0)
+            .first()
+            .and_then(|written| value::mailto(written))
+            .filter(|_| is_described)
+        {
+            let mut mailbox = node.child(valise::MAILBOX, "email", index + 1);
+            mailbox.add(vcard::HAS_VALUE, [address]);
+            describe_types(card, line, &mut mailbox);
         }
     }
     for (index, line) in lines(card, "TEL").enumerate() {
@@ -108,12 +122,8 @@ fn describe_address(card: &VCard, line: &VCardEntry, number: usize, node: &mut N
 
 /// Adds the `TYPE` of a telephone number or address, and the label from its property group.
 fn describe_types(card: &VCard, line: &VCardEntry, node: &mut Node<'_, '_>) {
-    for written in line
-        .parameters(&Parameter::Type)
-        .filter_map(|parameter| parameter.as_text())
-    {
-        node.add(rdf::TYPE, type_class(written));
-    }
+    node.add(rdf::TYPE, types(line).filter_map(type_class));
+    node.add(valise::PREFERENCE, preference(line).map(Literal::from));
     if line.group.is_some() {
         let labels = lines(card, "X-ABLABEL").filter(|label| label.group == line.group);
         // Apple wraps its built-in labels like `_$!<Main>!$_`.
@@ -123,6 +133,23 @@ fn describe_types(card: &VCard, line: &VCardEntry, node: &mut Node<'_, '_>) {
             labels.map(|label| label.trim_start_matches("_$!<").trim_end_matches(">!$_")),
         );
     }
+}
+
+fn types(line: &VCardEntry) -> impl Iterator<Item = &str> {
+    line.parameters(&Parameter::Type)
+        .filter_map(|parameter| parameter.as_text())
+}
+
+/// vCard 4 gives a rank, vCard 3 the type `pref`, and vCard 2.1 a bare `PREF`.
+fn preference(line: &VCardEntry) -> Option<i64> {
+    let rank = line.parameters(&Parameter::Pref).next().map(|rank| {
+        rank.as_integer()
+            .and_then(|rank| rank.into_iana())
+            .map_or(1, i64::from)
+    });
+    rank.or(types(line)
+        .any(|written| written.eq_ignore_ascii_case("pref"))
+        .then_some(1))
 }
 
 /// The class for a `TYPE`, such as `work` or `fax`.

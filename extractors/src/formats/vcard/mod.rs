@@ -25,7 +25,7 @@ impl Extractor for AddressBook {
     fn descriptor(&self) -> Descriptor {
         Descriptor {
             name: "vcard",
-            version: 2,
+            version: 3,
             media_types: &[MEDIA_TYPE, "text/directory", "text/x-vcard"],
         }
     }

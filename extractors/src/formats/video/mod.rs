@@ -1,6 +1,8 @@
-//! Extracts video metadata. Both containers are trees of sized blocks, so frames are skipped by
+//! Extracts video metadata. The containers are trees of sized blocks, so frames are skipped by
 //! seeking.
 
+mod asf;
+mod avi;
 mod matroska;
 mod mp4;
 
@@ -20,12 +22,16 @@ const MAX_VALUE_BYTES: u64 = 1 << 20;
 const MEDIA_TYPES: &[&str] = &[
     "audio/webm",
     "audio/x-matroska",
+    "audio/x-ms-wma",
     "video/3gpp",
     "video/mp4",
     "video/quicktime",
     "video/webm",
     "video/x-m4v",
     "video/x-matroska",
+    "video/x-ms-asf",
+    "video/x-ms-wmv",
+    "video/x-msvideo",
 ];
 
 pub(super) struct Video;
@@ -34,7 +40,7 @@ impl Extractor for Video {
     fn descriptor(&self) -> Descriptor {
         Descriptor {
             name: "video",
-            version: 2,
+            version: 3,
             media_types: MEDIA_TYPES,
         }
     }
@@ -45,6 +51,15 @@ impl Extractor for Video {
         input: &mut Input<'_>,
         _: &Limits,
     ) -> Option<&'static str> {
+        if head.starts_with(asf::HEADER) {
+            let mut media_info = MediaInfo::default();
+            asf::read(input, &mut media_info).ok()?;
+            return Some(
+                media_info
+                    .size
+                    .map_or("audio/x-ms-wma", |_| "video/x-ms-wmv"),
+            );
+        }
         mp4::media_type(head)?;
         mp4::is_audio_only(input).then_some("audio/mp4")
     }
@@ -53,6 +68,7 @@ impl Extractor for Video {
         let sound =
             named.filter(|named| named.starts_with("audio/") && MEDIA_TYPES.contains(named));
         mp4::media_type(head)
+            .or(avi::has_signature(head).then_some("video/x-msvideo"))
             .or_else(|| matroska::media_type(head).map(|found| sound.unwrap_or(found)))
     }
 
@@ -63,6 +79,10 @@ impl Extractor for Video {
             matroska::read(input, &mut media_info)
         } else if mp4::media_type(head).is_some() {
             mp4::read(input, &mut media_info)
+        } else if avi::has_signature(head) {
+            avi::read(input, &mut media_info)
+        } else if head.starts_with(asf::HEADER) {
+            asf::read(input, &mut media_info)
         } else {
             Err(Error::Malformed(
                 "not a video: it has no known signature".into(),
@@ -97,6 +117,12 @@ fn big_endian(bytes: &[u8]) -> u64 {
     bytes
         .iter()
         .fold(0, |number, byte| number << 8 | u64::from(*byte))
+}
+
+/// Reads a number of `size` bytes at a position.
+fn little_endian(bytes: &[u8], at: usize, size: usize) -> Option<u64> {
+    let digits = bytes.get(at..)?.get(..size)?.iter().rev();
+    Some(digits.fold(0, |number, byte| number << 8 | u64::from(*byte)))
 }
 
 fn truncated() -> Error {

@@ -164,10 +164,22 @@ impl<'a, 'i> Movie<'a, 'i> {
     }
 }
 
+const SECONDS_TO_1970: i64 = 2_082_844_800;
+
 fn read_header(header: &[u8], media_info: &mut MediaInfo) -> Option<()> {
     let width = if *header.first()? == 1 { 8 } else { 4 };
     let field = |start: usize, width: usize| header.get(start..start + width).map(big_endian);
-    media_info.created = DateValue::from_epoch(1904, field(4, width)?.try_into().ok()?);
+    // No video is from before 1970, but some writers count from then and not from 1904.
+    let seconds = field(4, width)?.try_into().ok()?;
+    media_info.created = DateValue::from_epoch(
+        if seconds < SECONDS_TO_1970 {
+            1970
+        } else {
+            1904
+        },
+        seconds,
+    )
+    .filter(|_| seconds != SECONDS_TO_1970);
     let (scale, length) = (field(4 + 2 * width, 4)?, field(8 + 2 * width, width)?);
     let is_known = scale > 0 && length != u64::MAX >> (64 - 8 * width);
     media_info.seconds = if is_known {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use roaring::{RoaringBitmap, RoaringTreemap};
 use spargebra::algebra::{GraphPattern, QueryDataset};
 use spargebra::term::{NamedNode, NamedNodePattern};
-use valise_indexer::ReadExtent;
+use valise_indexer::{ReadExtent, View};
 use valise_query::parse::walk;
 use valise_query::{Dataset, TextSearch};
 use valise_rdf::vocab::{dcterms, schema};
@@ -21,6 +21,10 @@ pub trait GraphResolver {
     /// Returns the graphs that `GRAPH ?g` ranges over, unless the request specifies a dataset.
     fn listed(&self) -> RoaringBitmap;
     fn hits(&self, text_search: &TextSearch) -> Result<RoaringTreemap>;
+    /// Returns the view, if the graphs are just as it has them.
+    fn view(&self) -> Option<&View> {
+        None
+    }
     fn default(&self) -> RoaringBitmap {
         self.listed()
     }
@@ -57,6 +61,7 @@ pub struct DatasetNames {
     text_searches: Vec<TextSearch>,
     pub reads_default: bool,
     reads_listed: bool,
+    reads_events: bool,
     /// Whether it asks for the size or the checksum of files.
     pub reads_sizes: bool,
 }
@@ -83,6 +88,7 @@ impl DatasetNames {
             text_searches: TextSearch::all_in(pattern)?,
             reads_default: false,
             reads_listed: false,
+            reads_events: false,
             reads_sizes: false,
         };
         walk::each_pattern(pattern, &mut |pattern, in_graph| match pattern {
@@ -95,6 +101,7 @@ impl DatasetNames {
             GraphPattern::Graph { .. } => names.reads_listed = true,
             GraphPattern::Bgp { patterns } => {
                 names.reads_default |= !in_graph && !patterns.is_empty();
+                names.reads_events |= patterns.iter().any(super::occurrences::is_asked);
                 names.reads_sizes |= patterns.iter().any(|triple| {
                     matches!(&triple.predicate, NamedNodePattern::NamedNode(iri) if [dcterms::EXTENT, schema::SHA256].contains(&iri.as_ref()))
                 });
@@ -131,7 +138,9 @@ impl DatasetNames {
             return ReadExtent::Search;
         }
         let reads_default = self.reads_default && self.default.is_none();
-        ReadExtent::everything_if(reads_default || (self.reads_listed && self.listed.is_none()))
+        ReadExtent::everything_if(
+            self.reads_events || reads_default || (self.reads_listed && self.listed.is_none()),
+        )
     }
 
     pub fn dataset<'a>(&self, graphs: &'a impl GraphResolver) -> Result<Dataset<'a>> {

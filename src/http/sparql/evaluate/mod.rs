@@ -1,6 +1,7 @@
 //! Runs a query from parsing to its last row, on the query's own thread.
 
 pub mod dataset;
+pub mod occurrences;
 pub mod snapshot;
 
 use std::collections::BTreeSet;
@@ -122,6 +123,10 @@ pub fn execute_federated<'a>(
     is_explained: bool,
     output: &mut Output,
 ) -> Result<Results<'a>> {
+    output.warnings.extend(occurrences::expand(
+        walk::pattern_of(&mut query),
+        graphs.view(),
+    )?);
     let services =
         federation::run_services(ctx, walk::pattern_of(&mut query), names, graphs, output)?;
     match is_explained {

@@ -260,12 +260,15 @@ impl GraphResolver for ReadOnlyGraphs<'_> {
     }
 
     fn hits(&self, text_search: &TextSearch) -> Result<RoaringTreemap> {
-        let find = if text_search.searches_files {
-            search::files
-        } else {
-            search::literals
-        };
-        Ok(find(&self.snapshot.view, &text_search.query()?)?)
+        let (view, query) = (&self.snapshot.view, &text_search.query()?);
+        Ok(match text_search.searches_files {
+            true => search::files(view, query, &self.snapshot.ctx.state.base)?,
+            false => search::literals(view, query)?,
+        })
+    }
+
+    fn view(&self) -> Option<&View> {
+        Some(&self.snapshot.view)
     }
 
     fn listed(&self) -> RoaringBitmap {

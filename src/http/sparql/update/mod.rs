@@ -16,6 +16,7 @@ use valise_rdf::terms::relabel;
 use valise_system::budget;
 
 use super::evaluate::dataset::{DatasetNames, GraphResolver};
+use super::evaluate::occurrences;
 use super::evaluate::snapshot::write_wait_policy;
 use super::federation;
 use super::fetch::documents;
@@ -171,6 +172,7 @@ impl UpdatePlan {
                     Some(reads),
                 ) => {
                     let mut pattern = pattern.clone();
+                    occurrences::expand(&mut pattern, store.view())?;
                     let service_results = run_services(&mut pattern, reads, store)?;
                     let dataset = reads.dataset(store)?.with_services(service_results);
                     let base = self.update.base_iri.as_ref();

@@ -1,0 +1,90 @@
+//! The thread that reads scans, one at a time and at low priority. Nothing waits for it.
+
+use std::thread;
+
+use valise_drive::{BlobId, DriveError, ResourceId};
+use valise_rdf::outcome::Scan;
+use valise_system::budget;
+
+use crate::entry::Fingerprint;
+use crate::texts::ocr_method;
+use crate::{Indexer, IndexerError, RETRY_AFTER};
+
+pub fn run(indexer: &Indexer) {
+    // The programs that this thread starts inherit its priority.
+    budget::lower_thread_priority();
+    loop {
+        let mut tracker = indexer.tracker.lock();
+        let Some(id) = tracker.scans.pop_front() else {
+            indexer.scan_queued.wait(&mut tracker);
+            continue;
+        };
+        let entry = tracker.nodes.get(&id).and_then(|node| node.entry.as_ref());
+        let Some((blob, scan, recipe)) = entry.and_then(|entry| {
+            Some((
+                entry.awaits_ocr.clone()?,
+                entry.outcome.as_ref()?.scan.clone()?,
+                entry.recipe,
+            ))
+        }) else {
+            continue;
+        };
+        drop(tracker);
+        match read(indexer, id, &blob, &scan, recipe) {
+            Ok(None) => {}
+            Ok(Some(cause)) => drop(indexer.pipeline.ocr_failures.lock().insert(blob, cause)),
+            Err(IndexerError::Drive(DriveError::Unavailable(..))) => thread::sleep(RETRY_AFTER),
+            Err(error) => drop(
+                indexer
+                    .pipeline
+                    .ocr_failures
+                    .lock()
+                    .insert(blob, format!("OCR failed: {error}")),
+            ),
+        }
+        // The file's next job finds the result.
+        let mut tracker = indexer.tracker.lock();
+        if tracker.nodes.contains_key(&id) {
+            tracker.mark_outdated(id);
+        }
+        indexer.notify_progress(&tracker);
+    }
+}
+
+/// Reads a scan into the cache. Returns why that failed, if it did.
+fn read(
+    indexer: &Indexer,
+    id: ResourceId,
+    blob: &BlobId,
+    scan: &Scan,
+    recipe: Fingerprint,
+) -> Result<Option<String>, IndexerError> {
+    let pipeline = &indexer.pipeline;
+    let is_wanted = || {
+        let tracker = indexer.tracker.lock();
+        tracker
+            .nodes
+            .get(&id)
+            .and_then(|node| node.entry.as_ref()?.awaits_ocr.as_ref())
+            == Some(blob)
+    };
+    let read = || {
+        Ok(pipeline.ocr.read(
+            &pipeline.workers,
+            &indexer.drive.local_blob(blob)?,
+            scan,
+            is_wanted,
+        )?)
+    };
+    let (_, outcome) = pipeline.cached(recipe, blob, ocr_method(), read)?;
+    let is_cached = pipeline
+        .cache
+        .slot(recipe, blob, ocr_method())
+        .bytes()
+        .is_some();
+    Ok((!is_cached && is_wanted()).then(|| {
+        outcome
+            .message
+            .unwrap_or_else(|| "the result of OCR could not be stored".to_owned())
+    }))
+}
