@@ -3,7 +3,7 @@
 use crate::external::shell;
 use crate::support::*;
 
-const WEEKLY: &str = "UID:w\nSUMMARY:Stand-up\nDTSTART;TZID=Europe/Berlin:20240304T090000\nDTEND;TZID=Europe/Berlin:20240304T093000\n\
+const WEEKLY: &str = "UID:w\nSUMMARY:Stand-up\nSEQUENCE:1\nDTSTART;TZID=Europe/Berlin:20240304T090000\nDTEND;TZID=Europe/Berlin:20240304T093000\n\
     RRULE:FREQ=WEEKLY;INTERVAL=2\nEXDATE;TZID=Europe/Berlin:20240318T090000\nATTENDEE;CN=Pilot Office:mailto:pilots@example.org";
 
 fn calendar(events: &[&str]) -> String {
@@ -22,6 +22,7 @@ fn server_with_events() -> (TestServer, Client) {
         WEEKLY,
         "UID:w\nSUMMARY:Moved\nRECURRENCE-ID;TZID=Europe/Berlin:20240415T090000\nDTSTART:20240416T230000Z",
         "UID:w\nSUMMARY:Stand-up\nRECURRENCE-ID:20240429T070000Z\nDTSTART:20240429T070000Z\nSTATUS:CANCELLED",
+        "UID:w\nSUMMARY:Deleted\nRECURRENCE-ID;TZID=Europe/Berlin:20240318T090000\nDTSTART:20240319T090000Z",
         "UID:h\nSUMMARY:Holiday\nDTSTART;VALUE=DATE:20240329\nDTEND;VALUE=DATE:20240403",
         "UID:c\nSUMMARY:Off\nDTSTART:20240402T100000Z\nSTATUS:CANCELLED",
     ];
@@ -102,6 +103,25 @@ fn sparql_lists_the_occurrences_between_two_times() {
             .header("valise-warning")
             .unwrap()
             .contains("repeats too often")
+    );
+}
+
+#[test]
+fn an_event_repeats_by_the_rules_of_a_zone_that_its_file_defines() {
+    let server = TestServer::start();
+    let demo = server.user("demo");
+    let zone = "BEGIN:VTIMEZONE\nTZID:Ours\n\
+        BEGIN:STANDARD\nDTSTART:16010101T020000\nTZOFFSETFROM:-0400\nTZOFFSETTO:-0500\nRRULE:FREQ=YEARLY;BYDAY=1SU;BYMONTH=11\nEND:STANDARD\n\
+        BEGIN:DAYLIGHT\nDTSTART:16010101T020000\nTZOFFSETFROM:-0500\nTZOFFSETTO:-0400\nRRULE:FREQ=YEARLY;BYDAY=-1SU;BYMONTH=3\nEND:DAYLIGHT\nEND:VTIMEZONE\n";
+    let event =
+        calendar(&["DTSTART;TZID=Ours:20240330T090000\nRRULE:FREQ=DAILY;UNTIL=20240331T130000Z"]);
+    demo.put(
+        "a.ics",
+        event.replace("BEGIN:VEVENT", &format!("{zone}BEGIN:VEVENT")),
+    );
+    assert_eq!(
+        demo.select("SELECT ?start { (?event ?start ?end) valise:occursBetween ('2024-01-01' '2025-01-01') }"),
+        ["2024-03-30T09:00:00-05:00", "2024-03-31T09:00:00-04:00"]
     );
 }
 

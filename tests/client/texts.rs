@@ -132,8 +132,7 @@ fn a_program_supplies_text() {
 #[test]
 #[ignore = "needs tesseract and pdftoppm"]
 fn a_scan_is_found_by_its_words() {
-    let mut server = TestServer::start();
-    server.restart_with("--ocr-languages xyz");
+    let server = TestServer::start_with(&["--ocr-languages", "xyz"]);
     let demo = server.user("demo");
     std::fs::write(
         server.temp_path("typed.pdf"),
@@ -153,8 +152,10 @@ fn a_scan_is_found_by_its_words() {
             .then_some(())
     });
 
-    server.restart_with("--ocr-languages eng");
-    let demo = server.signed_in("demo");
+    let server = TestServer::start_with(&["--ocr-languages", "eng"]);
+    let demo = server.user("demo");
+    demo.put("scan.jpg", &jpeg);
+    demo.put("scan.pdf", scanned_pdf(&jpeg));
     for name in ["scan.jpg", "scan.pdf"] {
         eventually("OCR has run", || {
             (outcome(&demo, name) == "extracted: ").then_some(())

@@ -150,10 +150,19 @@ pub fn events(view: &View, graphs: RoaringBitmap) -> Result<Vec<Event>> {
     let mut events = Vec::new();
     for mut series in versions.into_values() {
         let replaced = Vec::from_iter(series.keys().flatten().filter_map(|text| Time::parse(text)));
-        match series.get_mut(&None) {
-            Some((_, true, first)) if !first.schedule.rules.is_empty() => continue,
-            Some((_, _, first)) => first.schedule.removed.extend(replaced),
-            None => {}
+        if let Some((sequence, is_cancelled, mut first)) = series.remove(&None) {
+            if is_cancelled && !first.schedule.rules.is_empty() {
+                continue;
+            }
+            // An occurrence that was moved may have been deleted since.
+            let is_removed = |text: &str| {
+                Time::parse(text).is_some_and(|time| first.schedule.removed.contains(&time))
+            };
+            series.retain(|replaced, (own, ..)| {
+                *own >= sequence || !replaced.as_deref().is_some_and(is_removed)
+            });
+            first.schedule.removed.extend(replaced);
+            events.extend((!is_cancelled).then_some(first));
         }
         events.extend(
             series
