@@ -112,14 +112,14 @@ impl IndexEntry {
     }
 
     pub fn description_graphs(&self) -> RoaringBitmap {
-        [self.credit, self.sidecar_graph(), Some(self.description)]
-            .into_iter()
-            .flatten()
+        self.sidecar_graphs()
+            .chain(self.credit)
+            .chain([self.description])
             .collect()
     }
 
-    pub fn sidecar_graph(&self) -> Option<GraphId> {
-        self.sidecar.as_ref().map(|sidecar| sidecar.graph)
+    pub fn sidecar_graphs(&self) -> impl Iterator<Item = GraphId> {
+        self.sidecar.iter().flat_map(Sidecar::graphs)
     }
 
     /// Returns the graphs that hold the triples from the content.

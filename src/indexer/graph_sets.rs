@@ -24,6 +24,8 @@ pub struct GraphSets {
     credits: RoaringBitmap,
     /// The graphs from sidecars that have other permissions than their photos, by the sidecar's root.
     sidecars: FxHashMap<ResourceId, RoaringBitmap>,
+    /// The graphs of the values that sidecars replace.
+    replaced: RoaringBitmap,
     /// The graphs that are listed under a name chosen by their file.
     pub custom_named: RoaringBitmap,
     /// A counter that advances whenever a graph is added to `custom_named`.
@@ -96,6 +98,8 @@ impl GraphSets {
             self.meta |= entry.description_graphs();
         }
         self.credits.extend(entry.credit);
+        self.replaced
+            .extend(entry.sidecar.as_ref().map(|sidecar| sidecar.replaced));
         if let Some(sidecar) = entry
             .sidecar
             .as_ref()
@@ -104,7 +108,7 @@ impl GraphSets {
             self.sidecars
                 .entry(sidecar.root)
                 .or_default()
-                .insert(sidecar.graph);
+                .extend(sidecar.graphs());
         }
         let custom_named = entry.custom_named_graphs();
         if entry.is_incomplete() {
@@ -147,6 +151,7 @@ impl GraphSets {
         {
             self.sidecars.remove(&sidecar.root);
         }
+        take_from(&mut self.replaced);
         take_from(&mut self.meta);
         take_from(&mut self.credits);
         take_from(&mut self.custom_named);
@@ -167,15 +172,18 @@ impl GraphSets {
     pub fn readable(&self, caller: &Caller) -> RoaringBitmap {
         let roots = self.roots.values().filter(|root| root.readable_by(caller));
         let mut readable: RoaringBitmap = roaring::MultiOps::union(roots.map(|root| &root.graphs));
+        // Of each pair of graphs, one is hidden: the replaced values, or else the sidecar's.
+        let mut hidden = self.replaced.clone();
         for (root, graphs) in &self.sidecars {
             if !self
                 .roots
                 .get(root)
                 .is_some_and(|root| root.readable_by(caller))
             {
-                readable -= graphs;
+                hidden ^= graphs;
             }
         }
+        readable -= hidden;
         if caller.user().is_none() {
             readable -= &self.credits;
             // As on the drive, a visitor sees `Public/` only once it holds something public.

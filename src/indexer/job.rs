@@ -15,6 +15,7 @@ use valise_store::quads::GraphFamily;
 
 use crate::entry::{Fingerprint, IndexEntry, SinkData};
 use crate::graph_loader::GraphLoader;
+use crate::sidecars::SidecarTriples;
 use crate::source::Source;
 use crate::tracker::Job;
 use crate::writer::{ParsedContent, PendingCommit};
@@ -149,6 +150,9 @@ pub fn prepare(
         .map(|file| work.read_sidecar(&file))
         .transpose()?
         .unzip();
+    let from_sidecar = from_sidecar
+        .zip(reading.as_mut().filter(|_| data.is_none()))
+        .map(|(added, reading)| SidecarTriples::replacing(added, &mut reading.rest));
     let credit = describe::credit(&resource, &indexer.base);
     let entry = IndexEntry {
         stamp: work.stamp(),

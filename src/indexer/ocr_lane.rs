@@ -29,17 +29,24 @@ pub fn run(indexer: &Indexer) {
         }) else {
             continue;
         };
+        let method = ocr_method(&tracker.nodes[&id].path);
         drop(tracker);
-        match read(indexer, id, &blob, &scan, recipe) {
+        match read(indexer, id, &blob, &scan, recipe, method) {
             Ok(None) => {}
-            Ok(Some(cause)) => drop(indexer.pipeline.ocr_failures.lock().insert(blob, cause)),
+            Ok(Some(cause)) => drop(
+                indexer
+                    .pipeline
+                    .ocr_failures
+                    .lock()
+                    .insert((blob, method), cause),
+            ),
             Err(IndexerError::Drive(DriveError::Unavailable(..))) => thread::sleep(RETRY_AFTER),
             Err(error) => drop(
                 indexer
                     .pipeline
                     .ocr_failures
                     .lock()
-                    .insert(blob, format!("OCR failed: {error}")),
+                    .insert((blob, method), format!("OCR failed: {error}")),
             ),
         }
         // The file's next job finds the result.
@@ -58,6 +65,7 @@ fn read(
     blob: &BlobId,
     scan: &Scan,
     recipe: Fingerprint,
+    method: Fingerprint,
 ) -> Result<Option<String>, IndexerError> {
     let pipeline = &indexer.pipeline;
     let is_wanted = || {
@@ -76,12 +84,8 @@ fn read(
             is_wanted,
         )?)
     };
-    let (_, outcome) = pipeline.cached(recipe, blob, ocr_method(), read)?;
-    let is_cached = pipeline
-        .cache
-        .slot(recipe, blob, ocr_method())
-        .bytes()
-        .is_some();
+    let (_, outcome) = pipeline.cached(recipe, blob, method, read)?;
+    let is_cached = pipeline.cache.slot(recipe, blob, method).bytes().is_some();
     Ok((!is_cached && is_wanted()).then(|| {
         outcome
             .message

@@ -33,7 +33,7 @@ pub struct Pipeline {
     pub(crate) web_contexts: WebContexts,
     pub(crate) ocr: Ocr,
     /// Why OCR failed on each of these blobs. The next start tries again.
-    pub(crate) ocr_failures: Mutex<FxHashMap<BlobId, String>>,
+    pub(crate) ocr_failures: Mutex<FxHashMap<(BlobId, Fingerprint), String>>,
     config: Mutex<ActiveRegistry>,
 }
 
@@ -77,7 +77,8 @@ impl Pipeline {
         settings: ExtractionConfig,
         fetch_context: Option<FetchContext>,
     ) -> valise_drive::Result<Self> {
-        let ocr = Ocr::find(&settings.limits);
+        let workers = settings.workers();
+        let ocr = Ocr::find(&workers);
         Ok(Self {
             web_contexts: WebContexts::new(fetch_context),
             config: Mutex::new(ActiveRegistry::of(&drive, &settings, &ocr)?),
@@ -88,7 +89,7 @@ impl Pipeline {
                 drive.shares_extractions().then(|| Arc::clone(&drive)),
             ),
             spools: Spools::default(),
-            workers: settings.workers(),
+            workers,
             extraction: settings,
             drive,
             base,

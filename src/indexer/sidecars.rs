@@ -1,6 +1,8 @@
 //! An XMP sidecar describes the photo beside it. Its triples are a graph of the photo's own, which only
-//! those who may read both files see.
+//! those who may read both files see. The photo's values that it replaces are in another, which only the
+//! photo's other readers see.
 
+use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 use valise_drive::{DrivePath, Position, Reader, Resource, ResourceId};
 use valise_extractors::vocab::valise;
@@ -19,9 +21,50 @@ const DESCRIBED: &str = "arw avi avif bmp cr2 cr3 dng gif heic heif jp2 jpeg jpg
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Sidecar {
     pub graph: GraphId,
+    /// The graph of the photo's own values for the same properties.
+    pub replaced: GraphId,
     /// The sidecar's row and the position of its last change, which covers a change of its root.
     pub version: (ResourceId, Position),
     pub root: ResourceId,
+}
+
+/// The triples for the two graphs of a [`Sidecar`].
+#[derive(Default)]
+pub struct SidecarTriples {
+    pub added: Triples,
+    pub replaced: Triples,
+}
+
+impl Sidecar {
+    pub fn graphs(&self) -> [GraphId; 2] {
+        [self.graph, self.replaced]
+    }
+}
+
+impl SidecarTriples {
+    /// Takes from a photo's triples those that the sidecar replaces.
+    pub fn replacing(added: Triples, own: &mut Triples) -> Self {
+        let (mut kept, mut replaced) = (Triples::default(), Triples::default());
+        let properties = FxHashSet::from_iter(
+            added
+                .decoded()
+                .map(|triple| (triple.subject, triple.predicate)),
+        );
+        for triple in own.decoded() {
+            let is_replaced =
+                properties.contains(&(triple.subject.clone(), triple.predicate.clone()));
+            Triples::push(
+                if is_replaced {
+                    &mut replaced
+                } else {
+                    &mut kept
+                },
+                triple.as_ref(),
+            );
+        }
+        *own = kept;
+        Self { added, replaced }
+    }
 }
 
 pub fn is_sidecar(path: &DrivePath) -> bool {
@@ -125,6 +168,7 @@ impl JobContext<'_> {
         }
         let sidecar = Sidecar {
             graph: self.indexer.index.new_graph(),
+            replaced: self.indexer.index.new_graph(),
             version: (file.id, file.position),
             root: file.root,
         };

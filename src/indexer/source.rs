@@ -19,7 +19,7 @@ use crate::{IndexerError, Pipeline, texts};
 
 pub struct Source<'a> {
     pub pipeline: &'a Pipeline,
-    path: &'a DrivePath,
+    pub path: &'a DrivePath,
     pub content: &'a Content,
     /// The file's IRI, or the source URL of a fetched file.
     pub iri: NamedNode,

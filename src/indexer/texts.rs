@@ -3,7 +3,7 @@
 
 use std::hash::Hash;
 
-use valise_drive::BlobId;
+use valise_drive::{BlobId, DrivePath};
 use valise_ingest::worker::{Task, TaskKind};
 use valise_rdf::outcome::{Outcome, Scan, Status, counted};
 
@@ -41,9 +41,10 @@ pub fn add_gaps(file: &mut Outcome, text: Outcome) {
     }
 }
 
-/// Identifies the result of OCR among a blob's cached texts.
-pub fn ocr_method() -> Fingerprint {
-    Fingerprint::of("ocr")
+/// Identifies the result of OCR among a blob's cached texts. Each home has its own, since a scan that
+/// was read at once would show that someone else has it.
+pub fn ocr_method(file: &DrivePath) -> Fingerprint {
+    Fingerprint::of(("ocr", file.owner()))
 }
 
 impl Pipeline {
@@ -131,7 +132,11 @@ impl Source<'_> {
         recipe: Fingerprint,
         outcome: &mut Outcome,
     ) -> Result<TextPlan, IndexerError> {
-        let (pipeline, blob, before) = (self.pipeline, &self.content.blob, outcome.message.clone());
+        let (pipeline, blob, before) = (
+            self.pipeline,
+            &self.content.blob,
+            (outcome.status, outcome.message.clone()),
+        );
         let mut plan = TextPlan {
             body: None,
             awaits_ocr: false,
@@ -166,9 +171,10 @@ impl Source<'_> {
             .clone()
             .filter(|_| programs.text_programs().next().is_none())
         {
+            let method = ocr_method(self.path);
             let what = match &scan {
                 Scan::Pages(pages) => Some(format!(
-                    "the text on {} is only a picture",
+                    "the text on {} may be only a picture",
                     counted(pages.len() as u64, "page")
                 )),
                 Scan::Page => Some("it looks like a scanned page".to_owned()),
@@ -179,12 +185,11 @@ impl Source<'_> {
                     .for_each(|what| outcome.add_text_gap(&format!("{what}: {why}")))
             };
             if let Some(obstacle) = pipeline.ocr.obstacle(&scan) {
-                note(obstacle);
-            } else if let Some((_, text)) = pipeline.cache.slot(recipe, blob, ocr_method()).bytes()
-            {
-                supplied.push(ocr_method());
+                note(&obstacle);
+            } else if let Some((_, text)) = pipeline.cache.slot(recipe, blob, method).bytes() {
+                supplied.push(method);
                 add_gaps(outcome, text);
-            } else if let Some(cause) = pipeline.ocr_failures.lock().get(blob) {
+            } else if let Some(cause) = pipeline.ocr_failures.lock().get(&(blob.clone(), method)) {
                 outcome.add_text_gap(cause);
                 outcome.interrupted = true;
             } else {
@@ -192,8 +197,11 @@ impl Source<'_> {
                 plan.awaits_ocr = true;
             }
         }
+        if outcome.status == Status::Unsupported && !supplied.is_empty() {
+            outcome.status = Status::Extracted;
+        }
         plan.body = BodySource::new(blob, &outcome.media_type, recipe, is_built_in, supplied);
-        plan.has_changed_outcome = outcome.message != before;
+        plan.has_changed_outcome = (outcome.status, outcome.message.clone()) != before;
         Ok(plan)
     }
 }

@@ -178,7 +178,7 @@ impl Indexer {
         let mut readable = tracker.graph_sets.readable(&caller);
         for (node, stale) in tracker.stale_nodes() {
             // The sidecar may be gone, or have other readers by now.
-            if let Some(graph) = node.entry.as_ref().and_then(IndexEntry::sidecar_graph) {
+            for graph in node.entry.iter().flat_map(IndexEntry::sidecar_graphs) {
                 readable.remove(graph);
             }
             if let Some(entry) = node
@@ -387,8 +387,8 @@ impl Tracker {
                 description: entry.description,
                 data: entry.data.as_ref().map(|data| data.family.main),
                 sidecar: entry
-                    .sidecar_graph()
-                    .filter(|graph| readable.contains(*graph)),
+                    .sidecar_graphs()
+                    .find(|graph| readable.contains(*graph)),
                 body: entry.body.as_ref().map(|body| body.key),
             });
         let mut indexed_files = Vec::from_iter(indexed_files);

@@ -17,6 +17,7 @@ use valise_rdf::terms::Triples;
 use valise_store::quads::{Batch, GraphFamily};
 
 use crate::entry::IndexEntry;
+use crate::sidecars::SidecarTriples;
 use crate::tracker::{Garbage, Tracker};
 use crate::{Indexer, IndexerError, LOW_WATER, RETRY_AFTER};
 
@@ -41,7 +42,7 @@ pub struct PendingCommit {
     pub description: Triples,
     /// The triples for [`IndexEntry::credit`].
     pub credit: Triples,
-    pub from_sidecar: Triples,
+    pub from_sidecar: SidecarTriples,
     /// The parsed content, or `None` for a folder.
     pub reading: Option<ParsedContent>,
     /// The graph name to use for the content instead of `iri`.
@@ -201,8 +202,8 @@ fn write_commit(batch: &mut Batch<'_>, commit: &mut PendingCommit) -> Result<(),
             data.family = family.clone();
         }
         batch.name(family.main, graph_name.as_deref().unwrap_or(iri.as_str()))?;
-        describe::outcome(iri.as_ref(), outcome, family.triples, description);
-        entry.triples = family.triples;
+        entry.triples = family.triples + from_sidecar.replaced.encoded().count() as u64;
+        describe::outcome(iri.as_ref(), outcome, entry.triples, description);
     }
     batch.add(&mut GraphFamily::of(entry.description), description)?;
     let mut name = graph_name
@@ -212,14 +213,12 @@ fn write_commit(batch: &mut Batch<'_>, commit: &mut PendingCommit) -> Result<(),
         name = format!("{}{META}", iri.as_str());
         batch.name(entry.description, &name)?;
     }
-    for (graph, triples) in [
-        (entry.credit, credit),
-        (entry.sidecar_graph(), from_sidecar),
-    ] {
-        if let Some(graph) = graph {
-            batch.add(&mut GraphFamily::of(graph), triples)?;
-            batch.name(graph, &name)?;
-        }
+    let of_sidecar = entry
+        .sidecar_graphs()
+        .zip([&from_sidecar.added, &from_sidecar.replaced]);
+    for (graph, triples) in of_sidecar.chain(entry.credit.map(|graph| (graph, &*credit))) {
+        batch.add(&mut GraphFamily::of(graph), triples)?;
+        batch.name(graph, &name)?;
     }
     batch.put_record(*id, &postcard::to_stdvec(entry)?)?;
     Ok(())

@@ -73,6 +73,27 @@ fn a_month_shows_each_occurrence_in_the_readers_zone() {
 }
 
 #[test]
+fn the_agenda_shows_the_latest_version_of_an_event_in_a_home() {
+    let server = TestServer::start();
+    let (demo, other) = (server.user("demo"), server.user("other"));
+    let version = |number: u32, more: &str| {
+        calendar(&[&format!(
+            "UID:i\nSUMMARY:Visit\nSEQUENCE:{number}\nDTSTART:2024060{number}T100000Z{more}"
+        )])
+    };
+    for (name, number) in [("first.ics", 1), ("second.ics", 2), ("copy.ics", 2)] {
+        demo.put(name, version(number, ""));
+    }
+    other.put("Public/a.ics", version(3, "\nSTATUS:CANCELLED"));
+    server.await_index();
+    let agenda = || server.browser("demo").page("/search?view=agenda");
+    assert_eq!(agenda().select_text(".day h2"), ["Sunday, 2 June 2024"]);
+    assert_eq!(agenda().select_text(".event").len(), 1);
+    demo.put("third.ics", version(3, "\nSTATUS:CANCELLED"));
+    assert_eq!(agenda().select_text(".event"), NONE);
+}
+
+#[test]
 fn sparql_lists_the_occurrences_between_two_times() {
     let (server, demo) = server_with_events();
     let pattern = "(?event ?start ?end) valise:occursBetween ('2024-03-01' '2024-05-01T00:00:00Z'^^xsd:dateTime) . ?event ical:summary ?summary";

@@ -55,6 +55,23 @@ fn a_sidecar_describes_its_photo_to_those_who_may_read_both() {
 }
 
 #[test]
+fn a_sidecars_values_replace_the_photos_for_those_who_may_read_it() {
+    let server = TestServer::start();
+    let (demo, visitor) = (server.user("demo"), server.anonymous());
+    demo.put("Public/a.jpg", fixture("image/keywords.jpg"));
+    demo.put("Public/a.xmp", fixture("image/tags.xmp"));
+    let keywords = |client: &Client| {
+        client.select("SELECT ?keyword { [] exif:width [] ; dc:subject ?keyword }")
+    };
+    assert_eq!(keywords(&demo), ["cormorant"]);
+    assert_eq!(keywords(&visitor), ["cormorant"]);
+    demo.set_mode("Public/a.xmp", PRIVATE);
+    assert_eq!(keywords(&demo), ["cormorant"]);
+    assert_eq!(keywords(&visitor), ["gull", "pier"]);
+    assert_eq!(found(&visitor, "gull"), ["a.jpg"]);
+}
+
+#[test]
 fn raw_photos_and_other_pictures_have_thumbnails() {
     let server = TestServer::start();
     let demo = server.user("demo");

@@ -76,8 +76,14 @@ fn text_that_is_not_read_makes_a_file_partial() {
     demo.put("scan.pdf", scanned_pdf(b""));
     assert_eq!(
         outcome(&demo, "scan.pdf"),
-        "partial: the text on 1 page is only a picture: OCR is off (--ocr-languages)"
+        "partial: the text on 1 page may be only a picture: OCR is off (--ocr-languages)"
     );
+    let stamp = "BT /F 9 Tf (This content was downloaded on the first of March, subject to the terms) Tj ET";
+    demo.put(
+        "stamped.pdf",
+        pdf(&format!("{stamp} 595 0 0 842 0 0 cm /I Do"), b""),
+    );
+    assert!(outcome(&demo, "stamped.pdf").starts_with("partial"));
     demo.put("long.txt", format!("first{}last", " ".repeat(32 << 20)));
     demo.move_to("long.txt", "moved.txt");
     assert!(outcome(&demo, "moved.txt").starts_with("partial: only the first 33554432 bytes"));
@@ -132,7 +138,7 @@ fn a_program_supplies_text() {
 #[test]
 #[ignore = "needs tesseract and pdftoppm"]
 fn a_scan_is_found_by_its_words() {
-    let server = TestServer::start_with(&["--ocr-languages", "xyz"]);
+    let server = TestServer::start_with(&["--ocr-languages", "eng+xyz"]);
     let demo = server.user("demo");
     std::fs::write(
         server.temp_path("typed.pdf"),
@@ -144,13 +150,8 @@ fn a_scan_is_found_by_its_words() {
     .unwrap();
     shell(&server, "pdftoppm -r 150 -jpeg -singlefile typed.pdf scan");
     let jpeg = std::fs::read(server.temp_path("scan.jpg")).unwrap();
-    demo.put("scan.jpg", &jpeg);
     demo.put("scan.pdf", scanned_pdf(&jpeg));
-    eventually("OCR fails", || {
-        outcome(&demo, "scan.pdf")
-            .starts_with("partial: OCR failed on page 1: tesseract")
-            .then_some(())
-    });
+    assert!(outcome(&demo, "scan.pdf").ends_with("no model for the language xyz"));
 
     let server = TestServer::start_with(&["--ocr-languages", "eng"]);
     let demo = server.user("demo");
@@ -167,4 +168,9 @@ fn a_scan_is_found_by_its_words() {
     );
     demo.copy("scan.pdf", "copy.pdf");
     assert_eq!(outcome(&demo, "copy.pdf"), "extracted: ");
+
+    // Another user cannot tell from the status that the scan has been read before.
+    let other = server.user("other");
+    other.put("scan.pdf", scanned_pdf(&jpeg));
+    assert!(outcome(&other, "scan.pdf").ends_with("waiting for OCR"));
 }

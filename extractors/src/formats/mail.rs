@@ -3,6 +3,7 @@
 use std::io::{BufRead, Cursor, Read};
 
 use encoding_rs::Encoding;
+use mail_parser::decoders::html::html_to_text;
 use mail_parser::mailbox::mbox::MessageIterator;
 use mail_parser::{Address, HeaderName, MessageParser, MessagePart, MimeHeaders};
 use oxrdf::{Literal, NamedNodeRef};
@@ -16,6 +17,7 @@ use crate::parts::Part;
 use crate::vocab::{dc, schema, valise, vcard};
 use crate::{Limits, encoding, text, value};
 
+const MIN_PLAIN_WORDS: usize = 40;
 const MESSAGE: &str = "message/rfc822";
 const MAILBOX: &str = "application/mbox";
 
@@ -120,9 +122,20 @@ fn open<'a>(input: &'a mut Input<'_>) -> Result<(Box<dyn BufRead + 'a>, bool)> {
 fn read_body(input: &mut Input<'_>, writer: &mut BodyWriter<'_>) -> Result<()> {
     let mut push = |bytes: &[u8]| {
         if let Some(message) = MessageParser::new().parse(bytes.trim_ascii_start()) {
-            for text in (0..message.text_body_count()).filter_map(|index| message.body_text(index))
-            {
-                writer.push(&text);
+            let plain = Vec::from_iter(
+                (0..message.text_body_count()).filter_map(|index| message.body_text(index)),
+            )
+            .join("\n");
+            let pages = message
+                .html_bodies()
+                .filter(|part| part.is_text_html())
+                .filter_map(MessagePart::text_contents);
+            let from_html = String::from_iter(pages.map(html_to_text));
+            // Some programs give only a notice as the plain alternative.
+            let is_notice = plain.split_whitespace().count() < MIN_PLAIN_WORDS
+                && !plain.split_whitespace().eq(from_html.split_whitespace());
+            for text in [plain.as_str(), if is_notice { &from_html } else { "" }] {
+                writer.push(text);
                 writer.end_line();
             }
             message

@@ -48,8 +48,22 @@ const HIDDEN: &[&str] = &[
     "shprslt",
     "deleted",
 ];
-/// Groups that hold text for the reader, although they are marked `\*`.
-const SHOWN: &[&str] = &["annotation", "footnote", "shpinst", "shptxt", "do"];
+/// Groups that hold text beside the main text, even if they are marked `\*`.
+const SHOWN: &[&str] = &[
+    "annotation",
+    "footnote",
+    "shpinst",
+    "shptxt",
+    "do",
+    "header",
+    "headerl",
+    "headerr",
+    "headerf",
+    "footer",
+    "footerl",
+    "footerr",
+    "footerf",
+];
 /// The code page for each `\fcharset`.
 const CHARSETS: &[(i32, u16)] = &[
     (0, 1252),
@@ -156,6 +170,8 @@ enum Target {
 struct Group {
     target: Target,
     font: i32,
+    /// The depth at which the innermost header, note or text box began.
+    aside_depth: usize,
     /// How many bytes follow each `\u` for older readers, if not one.
     fallback: Option<usize>,
 }
@@ -191,6 +207,9 @@ impl Parser {
                 b'{' => self.outer.push(self.group),
                 b'}' => {
                     self.flush();
+                    if self.group.aside_depth == self.outer.len() {
+                        self.push("\n".encode_utf16());
+                    }
                     (self.group, self.to_skip) = (self.outer.pop().unwrap_or_default(), 0);
                     if self.outer.is_empty() {
                         return Ok(());
@@ -262,7 +281,10 @@ impl Parser {
             {
                 self.dates.entry(index).or_default()[part] = number;
             }
-            _ if SHOWN.contains(&word) => self.push("\n".encode_utf16()),
+            _ if SHOWN.contains(&word) => {
+                self.group.aside_depth = self.outer.len();
+                self.push("\n".encode_utf16());
+            }
             _ if is_starred || HIDDEN.contains(&word) => self.group.target = Target::Nothing,
             _ if let Some((_, text)) = SYMBOLS.iter().find(|symbol| symbol.0 == word) => {
                 self.push(text.encode_utf16())

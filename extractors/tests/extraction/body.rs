@@ -37,7 +37,7 @@ fn samples_give_their_text() {
         ("office/report.doc", "The harbour stayed open"),
         (
             "rtf/letter.rtf",
-            "Café – Гавань 港 😀\nSee the chart\nA footnote\nA\tB",
+            "Café – Гавань 港 😀\nSee the chart\nA footnote\n\nA\tB",
         ),
         (
             "outlook/berths.msg",

@@ -6,12 +6,12 @@ use jiff::civil::Date;
 use jiff::tz::{TimeZone, TimeZoneDatabase};
 use jiff::{Span, Timestamp, ToSpan};
 use rustc_hash::FxHashMap;
-use valise_indexer::View;
 use valise_indexer::search::{self, Item, Time};
 
 use super::links::{Link, Links};
 use super::paging::Pagination;
 use crate::exchange::{Form, HttpError, Result};
+use crate::sparql::QuerySnapshot;
 
 /// The list shows every occurrence for this many days, and then only the next of each event.
 const LISTED_DAYS: i64 = 31;
@@ -49,7 +49,7 @@ pub struct Entry {
 
 impl Agenda {
     pub fn of(
-        view: &View,
+        snapshot: &QuerySnapshot<'_>,
         items: &[Item],
         fields: &Form,
         pages: &Pagination,
@@ -70,7 +70,11 @@ impl Agenda {
                 .iter()
                 .map(|item| ((item.graph, &item.term), &item.file)),
         );
-        let events = search::events(view, items.iter().map(|item| item.graph).collect())?;
+        let events = search::events(
+            &snapshot.view,
+            items.iter().map(|item| item.graph).collect(),
+            Some(&snapshot.ctx.state.base),
+        )?;
         let mut shown = Vec::new();
         for event in &events {
             let Some(file) = files.get(&(event.graph, &event.term)) else {
@@ -233,7 +237,7 @@ fn describe_times(day: Date, times: &Range<Time>, zone: &TimeZone) -> String {
     }
 }
 
-fn describe_rule(rule: &str) -> String {
+pub fn describe_rule(rule: &str) -> String {
     let part = |name| rule.split(';').find_map(|part| part.strip_prefix(name));
     let frequency = part("FREQ=").unwrap_or_default().to_lowercase();
     match part("INTERVAL=").filter(|interval| *interval != "1") {

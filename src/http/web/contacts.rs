@@ -1,7 +1,7 @@
 //! The list of contacts, each with all its numbers and addresses.
 
 use oxrdf::vocab::{rdf, rdfs};
-use oxrdf::{NamedNodeRef, Term};
+use oxrdf::{NamedNodeRef, Term, Triple};
 use valise_extractors::vocab::valise;
 use valise_indexer::search::Item;
 use valise_rdf::terms;
@@ -122,8 +122,26 @@ fn details(facts: &Facts<'_>, card: &Term) -> Result<Vec<Link>> {
     Ok(details)
 }
 
+/// Shows a number or an address by itself, where its place in a list cannot say that it is preferred.
+pub fn detail_of(facts: &Facts<'_>, triple: &Triple) -> Result<Option<Link>> {
+    let mut node = triple.object.clone();
+    for mailbox in objects(facts, &triple.subject.clone().into(), valise::MAILBOX)? {
+        if objects(facts, &mailbox, vcard::HAS_VALUE)?.contains(&triple.object) {
+            node = mailbox;
+        }
+    }
+    let preferred = facts
+        .text(&node, valise::PREFERENCE)?
+        .filter(|rank| rank == "1")
+        .map_or("", |_| " (preferred)");
+    Ok(detail(facts, &node)?.map(|link| Link {
+        note: link.note + preferred,
+        ..link
+    }))
+}
+
 /// Shows a phone number, or an email or postal address, with its label as the note.
-pub fn detail(facts: &Facts<'_>, node: &Term) -> Result<Option<Link>> {
+fn detail(facts: &Facts<'_>, node: &Term) -> Result<Option<Link>> {
     let target = facts
         .text(node, vcard::HAS_VALUE)?
         .unwrap_or_else(|| terms::text(node).into_owned());

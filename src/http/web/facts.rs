@@ -11,7 +11,7 @@ use valise_rdf::terms;
 use valise_rdf::vocab::{dc, foaf, geo, ical, schema, skos, vcard};
 
 use super::links::{Link, Links};
-use super::{contacts, values};
+use super::{agenda, contacts, values};
 use crate::exchange::Result;
 use crate::sparql::QuerySnapshot;
 
@@ -28,12 +28,21 @@ const LABEL_PROPERTIES: [NamedNodeRef<'_>; 9] = [
     rdf::VALUE,
 ];
 
-const LEADING_PROPERTIES: [NamedNodeRef<'_>; 5] = [
+const LEADING_PROPERTIES: [NamedNodeRef<'_>; 14] = [
     rdfs::LABEL,
     dc::TITLE,
     dc::CREATOR,
     dc::DESCRIPTION,
     dc::SUBJECT,
+    ical::SUMMARY,
+    ical::DTSTART,
+    ical::DTEND,
+    ical::RRULE,
+    ical::LOCATION,
+    vcard::FN,
+    vcard::HAS_TELEPHONE,
+    vcard::HAS_EMAIL,
+    vcard::HAS_ADDRESS,
 ];
 /// Labels for the properties whose local name is unclear.
 const PROPERTY_LABELS: &[(&str, &str)] = &[
@@ -65,7 +74,6 @@ const PROPERTY_LABELS: &[(&str, &str)] = &[
     ("ical:cutype", "Kind"),
     ("ical:rsvp", "Reply wanted"),
     ("valise:timeZone", "Repeats in the zone"),
-    ("valise:mailbox", "Labelled email"),
     ("vcard:fn", "Full name"),
     ("vcard:bday", "Birthday"),
     ("vcard:tz", "Time zone"),
@@ -177,15 +185,18 @@ impl<'a> Facts<'a> {
                 return Ok((property == geo::LAT)
                     .then(|| Link::new(text, map).with_note("on OpenStreetMap")));
             }
-            vcard::HAS_TELEPHONE
-            | vcard::HAS_ADDRESS
-            | vcard::HAS_EMAIL
-            | ical::CAL_ADDRESS
-            | valise::MAILBOX
-                if let Some(detail) = contacts::detail(self, object)? =>
+            // The address itself is shown, with this node's label.
+            valise::MAILBOX => return Ok(None),
+            vcard::HAS_TELEPHONE | vcard::HAS_ADDRESS | vcard::HAS_EMAIL | ical::CAL_ADDRESS
+                if let Some(detail) = contacts::detail_of(self, triple)? =>
             {
                 return Ok(Some(detail));
             }
+            ical::RRULE => Some(format!(
+                "{} ({})",
+                agenda::describe_rule(&link.text),
+                link.text
+            )),
             vcard::HAS_NAME => joined(&[
                 vcard::HONORIFIC_PREFIX,
                 vcard::GIVEN_NAME,

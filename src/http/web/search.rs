@@ -172,13 +172,7 @@ fn page(snapshot: &QuerySnapshot<'_>) -> Result {
             .collect::<Result<_>>()?;
         page.pages = page.pages.of_total(found.total);
     } else if kind == SearchTarget::Events {
-        let agenda = Agenda::of(
-            &snapshot.view,
-            &found.items,
-            &fields,
-            &page.pages,
-            &layout.links,
-        )?;
+        let agenda = Agenda::of(snapshot, &found.items, &fields, &page.pages, &layout.links)?;
         page.pages = page.pages.of_total(agenda.total);
         page.agenda = Some(agenda);
     } else {

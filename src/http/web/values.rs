@@ -1,7 +1,7 @@
 //! Shows coded values as people say them, such as a camera's settings.
 
 use oxrdf::NamedNodeRef;
-use valise_rdf::vocab::{exif, geo};
+use valise_rdf::vocab::{exif, geo, vcard};
 
 const EXPOSURE_PROGRAMS: &[&str] = &[
     "Not stated",
@@ -37,6 +37,10 @@ const ORIENTATIONS: &[&str] = &[
 
 /// Returns `None` if the value is best shown as it is.
 pub fn in_words(property: NamedNodeRef<'_>, value: &str) -> Option<String> {
+    if let (vcard::BDAY | vcard::ANNIVERSARY, Some(day)) = (property, value.strip_prefix("--")) {
+        let in_leap_year: jiff::civil::Date = format!("2000-{day}").parse().ok()?;
+        return Some(in_leap_year.strftime("%-d %B").to_string());
+    }
     let number: f64 = value.parse().ok()?;
     let named = |names: &[&str]| {
         names

@@ -8,6 +8,7 @@ use oxrdf::{NamedNodeRef, Term};
 use roaring::RoaringBitmap;
 use rustc_hash::FxHashMap;
 use valise_extractors::vocab::valise;
+use valise_ingest::address::{BaseUrl, IriScope};
 use valise_rdf::terms;
 use valise_rdf::vocab::ical;
 use valise_store::quads::{GraphId, TermId};
@@ -41,7 +42,12 @@ pub struct Event {
 }
 
 /// Returns the events that are not cancelled or outdated, from those of `graphs` that the caller trusts.
-pub fn events(view: &View, graphs: RoaringBitmap) -> Result<Vec<Event>> {
+/// Versions of an event are compared within each calendar, or with `in_homes`, within each home.
+pub fn events(
+    view: &View,
+    graphs: RoaringBitmap,
+    in_homes: Option<&BaseUrl>,
+) -> Result<Vec<Event>> {
     let (snapshot, trusted) = (&view.snapshot, |graphs| {
         view.trust_filter.union(graphs, &RoaringBitmap::new())
     });
@@ -118,12 +124,22 @@ pub fn events(view: &View, graphs: RoaringBitmap) -> Result<Vec<Event>> {
         };
         // A file may hold several calendars, as attachments or members.
         let iri = terms::text(&term).into_owned();
-        let calendar = iri
-            .rfind(['#', '/'])
-            .map_or("", |end| &iri[..end])
-            .to_owned();
+        let (graph_key, place) = match in_homes.and_then(|base| base.scope_of(&iri)) {
+            // A file could name an event as if it lay in another home.
+            Some(IriScope::Home(owner))
+                if iri.split('#').next() == Some(snapshot.name(graph)?.as_str()) =>
+            {
+                (None, owner.to_owned())
+            }
+            _ => (
+                Some(graph),
+                iri.rfind(['#', '/'])
+                    .map_or("", |end| &iri[..end])
+                    .to_owned(),
+            ),
+        };
         let series = versions
-            .entry((graph, calendar, text(ical::UID)?.unwrap_or(iri)))
+            .entry((graph_key, place, text(ical::UID)?.unwrap_or(iri)))
             .or_default();
         let sequence = text(ical::SEQUENCE)?
             .and_then(|number| number.parse().ok())
@@ -138,12 +154,19 @@ pub fn events(view: &View, graphs: RoaringBitmap) -> Result<Vec<Event>> {
             schedule,
         };
         // Some programs give all their events the same UID, so only a later version replaces another.
-        match series.get(&replaced).map(|(known, ..)| sequence.cmp(known)) {
-            Some(std::cmp::Ordering::Less) => {}
-            Some(std::cmp::Ordering::Equal) if replaced.is_none() => drop(series.insert(
-                Some(event.term.to_string()),
-                (sequence, is_cancelled, event),
-            )),
+        match series.get(&replaced) {
+            Some((known, ..)) if sequence < *known => {}
+            Some((known, _, other))
+                if sequence == *known
+                    && replaced.is_none()
+                    && (other.schedule.start != start || other.summary != event.summary) =>
+            {
+                series.insert(
+                    Some(event.term.to_string()),
+                    (sequence, is_cancelled, event),
+                );
+            }
+            Some((known, true, _)) if sequence == *known => {}
             _ => drop(series.insert(replaced, (sequence, is_cancelled, event))),
         }
     }

@@ -31,6 +31,9 @@ const FOLDER_NAMES: [NamedNodeRef<'_>; 2] = [rdfs::LABEL, skos::PREF_LABEL];
 
 /// On this scale, one mention in a text of average length is 1, and very many approach 2.2.
 const IN_NAME: f32 = 3.0;
+/// A name of this many characters gains 0.5. That is left out for a word that very many names have.
+const SHORT_NAME: f32 = 10.0;
+const MAX_COMPARED_NAMES: usize = 5_000;
 const IN_LITERAL: f32 = 1.5;
 const IN_FOLDER_NAME: f32 = 0.5;
 /// Another form of a word counts this much of the word as it was typed.
@@ -156,6 +159,7 @@ impl Candidates<'_> {
             self.ids(&NAMES)?,
             self.ids(&FOLDER_NAMES)?,
         );
+        let mut named = Vec::new();
         let (view, readable) = (self.view, self.readable.clone());
         let (mut weights, mut folders) = (vec![0.0; self.all.len()], RoaringBitmap::new());
         view.snapshot.for_each_with_object(
@@ -169,6 +173,7 @@ impl Candidates<'_> {
                 let file = &mut self.all[number];
                 if file.subject == Some(subject) && names.contains(&property) {
                     weights[number] = IN_NAME;
+                    named.push((number, literal));
                 } else if view.files[number].description != graph || !unsearched.contains(&property)
                 {
                     weights[number] = IN_LITERAL.max(weights[number]);
@@ -177,6 +182,11 @@ impl Candidates<'_> {
                 Ok(())
             },
         )?;
+        // The more of a name that a word is, the more it tells.
+        for (number, literal) in named.iter().filter(|_| named.len() <= MAX_COMPARED_NAMES) {
+            let length = terms::text(&view.snapshot.term(*literal)?).chars().count() as f32;
+            weights[*number] = weights[*number].max(IN_NAME + SHORT_NAME / (SHORT_NAME + length));
+        }
         Ok((weights, folders))
     }
 

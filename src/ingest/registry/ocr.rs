@@ -9,12 +9,14 @@ use valise_extractors::Limits;
 use valise_rdf::outcome::{Outcome, Scan, Status};
 
 use super::program::Program;
-use crate::worker::{Task, TaskKind, WorkerPool, WorkerSettings};
+use crate::worker::{Task, TaskKind, WorkerPool};
 
 /// A picture may be a TIFF file of many pages.
 const PICTURE_TIMEOUT: Duration = Duration::from_secs(1800);
 const PAGE_TIMEOUT: Duration = Duration::from_secs(300);
 const MAX_PAGES: usize = 2_000;
+/// The mode in which tesseract first finds which way up a page is.
+const WITH_ORIENTATION: &str = "1";
 /// The longer side of a page in pixels, which gives A4 300 to the inch.
 const PAGE_PIXELS: &str = "3508";
 
@@ -22,15 +24,26 @@ const PAGE_PIXELS: &str = "3508";
 #[derive(Debug, Hash)]
 pub struct Ocr {
     is_off: bool,
+    /// The first of the languages for which tesseract has no model.
+    missing_language: Option<String>,
     tesseract: Option<Program>,
     pdftoppm: Option<Program>,
 }
 
 impl Ocr {
-    pub fn find(settings: &WorkerSettings) -> Self {
+    pub fn find(workers: &WorkerPool) -> Self {
+        let settings = workers.settings();
         let (languages, is_off) = (&settings.ocr_languages, settings.ocr_languages == "off");
-        let mut tesseract = Program::installed(&["tesseract", "stdin", "stdout", "-l", languages])
-            .filter(|_| !is_off);
+        let mut tesseract = Program::installed(&[
+            "tesseract",
+            "stdin",
+            "stdout",
+            "--psm",
+            WITH_ORIENTATION,
+            "-l",
+            languages,
+        ])
+        .filter(|_| !is_off);
         if let Some(program) = &mut tesseract {
             // Its threads would take every core, and gain little.
             program
@@ -41,7 +54,21 @@ impl Ocr {
                 program.options.insert("TESSDATA_PREFIX".into(), models);
             }
         }
+        let known = tesseract
+            .as_ref()
+            .and_then(|program| known_languages(program, workers));
+        let missing_language = known.and_then(|known| {
+            languages
+                .split('+')
+                .find(|language| !known.lines().any(|line| line == *language))
+        });
+        if let Some(language) = missing_language {
+            tracing::warn!(
+                "scans will not be read: tesseract has no model for the language {language} (--ocr-languages)"
+            );
+        }
         Self {
+            missing_language: missing_language.map(Into::into),
             is_off,
             tesseract,
             pdftoppm: Program::installed(&["pdftoppm", "-gray", "-scale-to", PAGE_PIXELS])
@@ -50,18 +77,21 @@ impl Ocr {
     }
 
     /// Says why a scan cannot be read, if it cannot.
-    pub fn obstacle(&self, scan: &Scan) -> Option<&'static str> {
-        match (scan, &self.tesseract, &self.pdftoppm) {
-            _ if self.is_off => Some("OCR is off (--ocr-languages)"),
+    pub fn obstacle(&self, scan: &Scan) -> Option<String> {
+        Some(match (scan, &self.tesseract, &self.pdftoppm) {
+            _ if self.is_off => "OCR is off (--ocr-languages)".into(),
             (Scan::Pages(_), None, None) => {
-                Some("tesseract and pdftoppm would read that, but are not installed")
+                "tesseract and pdftoppm would read that, but are not installed".into()
             }
             (Scan::Pages(_), _, None) => {
-                Some("tesseract would read that, but pdftoppm is not installed")
+                "tesseract would read that, but pdftoppm is not installed".into()
             }
-            (_, None, _) => Some("tesseract would read that, but is not installed"),
-            _ => None,
-        }
+            (_, None, _) => "tesseract would read that, but is not installed".into(),
+            _ => format!(
+                "tesseract has no model for the language {}",
+                self.missing_language.as_ref()?
+            ),
+        })
     }
 
     /// Returns the text. The outcome's message says what is missing from it, and the outcome counts as
@@ -115,14 +145,7 @@ impl Ocr {
             let Some(program) = program else {
                 return Ok(Err("a program is not installed".to_owned()));
             };
-            let task = Task::new(
-                content,
-                "",
-                TaskKind::Text {
-                    media_type: String::new(),
-                    switched_off: Vec::new(),
-                },
-            );
+            let task = task_for(content);
             io::Result::Ok(
                 program
                     .output_for(workers, &task, timeout)?
@@ -143,4 +166,25 @@ impl Ocr {
             failed => Ok(failed),
         }
     }
+}
+
+/// Returns tesseract's list of its languages. It would silently do without one that it lacks.
+fn known_languages(tesseract: &Program, workers: &WorkerPool) -> Option<String> {
+    let program = Program {
+        command: ["tesseract", "--list-langs"].map(String::from).into(),
+        ..tesseract.clone()
+    };
+    let output = program.output_for(workers, &task_for(Path::new("/dev/null")), PAGE_TIMEOUT);
+    io::read_to_string(output.ok()?.ok()?).ok()
+}
+
+fn task_for(content: &Path) -> Task {
+    Task::new(
+        content,
+        "",
+        TaskKind::Text {
+            media_type: String::new(),
+            switched_off: Vec::new(),
+        },
+    )
 }

@@ -215,9 +215,8 @@ fn spaced_phone_number(rest: &str) -> Option<usize> {
     let digits = rest
         .strip_prefix(['+', '('])
         .or(rest.starts_with('0').then_some(rest))?;
-    let (range, _) = variants::phone_numbers(digits)
-        .next()
-        .filter(|(range, _)| range.start == 0)?;
+    let at_start = variants::phone_numbers(digits).take_while(|(range, _)| range.start == 0);
+    let (range, _) = at_start.last()?;
     let length = rest.len() - digits.len() + range.end;
     let is_balanced = rest[..length].matches('(').count() == rest[..length].matches(')').count();
     (is_balanced && !rest[length..].starts_with(|next: char| next.is_alphanumeric() || next == '*'))
@@ -317,6 +316,8 @@ mod tests {
             ("parser", "XMLParser"),
             ("020 7946 0958", "Call +44 (0)20 7946-0958 today"),
             ("+442079460958", "020 7946 0958"),
+            ("02079460444", "020 7946 0333 / 020 7946 0444 (9-17)"),
+            ("02079460333", "020 7946 0333 / 020 7946 0444 (9-17)"),
         ] {
             assert!(finds(query, text), "{query} in {text}");
             assert!(

@@ -182,35 +182,68 @@ fn split(word: &str, is_start: impl Fn(char, char, char) -> bool) -> Vec<&str> {
     pieces
 }
 
-/// Yields each run of digits and punctuation that may be a phone number, with its key. A key has the
-/// digits in reverse, so that a search for the last digits is one for a prefix.
+/// Yields what may be phone numbers, each with its key. A key has the digits in reverse, so that a
+/// search for the last digits is one for a prefix.
 pub fn phone_numbers(text: &str) -> impl Iterator<Item = (Range<usize>, String)> {
     let is_inside =
         |character: char| character.is_ascii_digit() || " -./()\u{a0}‑–".contains(character);
-    text.split(move |character| !is_inside(character))
-        .filter(|run| run.len() >= *PHONE_DIGITS.start())
-        .flat_map(|run| run.split("  "))
-        .filter_map(move |run| {
-            let number = run.trim_matches(|character: char| !character.is_ascii_digit());
-            let start = number.as_ptr().addr() - text.as_ptr().addr();
+    let runs = text
+        .split(move |character| !is_inside(character))
+        .filter(|run| run.len() >= *PHONE_DIGITS.start());
+    runs.flat_map(|run| run.split("  ")).flat_map(move |run| {
+        let groups = run
+            .split(|character: char| !character.is_ascii_digit())
+            .filter(|group| !group.is_empty());
+        let places =
+            groups.map(|group| (group.as_ptr().addr() - text.as_ptr().addr(), group.len()));
+        numbers_among(
+            text,
+            &Vec::from_iter(places.map(|(start, length)| start..start + length)),
+        )
+    })
+}
+
+/// All the groups of digits may be one number. One that begins with `0` or `+` may also end sooner,
+/// before opening hours or another number.
+fn numbers_among(text: &str, groups: &[Range<usize>]) -> Vec<(Range<usize>, String)> {
+    let mut numbers = Vec::new();
+    for (index, first) in groups.iter().enumerate() {
+        let (before, mut digits) = (&text[..first.start], String::new());
+        let is_marked = before.ends_with('+')
+            || (text[first.clone()].starts_with('0')
+                && first.len() > 1
+                && (index == 0 || !before.ends_with(['.', '-'])));
+        for group in groups[index..]
+            .iter()
+            .filter(|_| is_marked || index == 0)
+            .take(*PHONE_DIGITS.end())
+        {
             // In `+44 (0)20`, the zero is dialled only without the country's code.
-            let digits = String::from_iter(
-                number
-                    .replace("(0)", "")
-                    .chars()
-                    .rev()
-                    .filter(char::is_ascii_digit),
-            );
-            let is_amount = number.matches('.').count() == 1 && number.len() == digits.len() + 1;
-            (PHONE_DIGITS.contains(&digits.len()) && !is_amount)
-                .then(|| (start..start + number.len(), format!("#{digits}")))
-        })
+            if !text[..group.end].ends_with("(0") {
+                digits.push_str(&text[group.clone()]);
+            }
+            let number = &text[first.start..group.end];
+            let is_amount = number.contains('.') && number.len() == digits.len() + 1;
+            if digits.len() > *PHONE_DIGITS.end() {
+                break;
+            } else if PHONE_DIGITS.contains(&digits.len())
+                && !is_amount
+                && (is_marked || Some(group) == groups.last())
+            {
+                numbers.push((
+                    first.start..group.end,
+                    ['#'].into_iter().chain(digits.chars().rev()).collect(),
+                ));
+            }
+        }
+    }
+    numbers
 }
 
 /// Returns the start of the keys of the phone numbers that a search finds, if all of it is one.
 pub fn phone_prefix(search: &str) -> Option<String> {
     let (_, key) = phone_numbers(search)
-        .next()
+        .max_by_key(|(range, _)| range.len())
         .filter(|_| !search.contains(char::is_alphabetic))?;
     // A leading zero gives way to the country's code.
     let key = key.trim_end_matches('0');

@@ -17,6 +17,7 @@ mod webp;
 
 use std::io::{BufRead, Seek};
 
+use ::exif::Tag;
 use oxrdf::Literal;
 
 use self::iptc::Iptc;
@@ -81,6 +82,17 @@ impl Extractor for Image {
         let mut blocks = MetadataBlocks::default();
         facts.or_warn(read(input, limits, &mut blocks));
 
+        let tags = Tags::parse(
+            blocks.exif.into_iter().chain(blocks.camera),
+            blocks.gps,
+            facts,
+        );
+        // Canon does not mark its preview as one.
+        if facts.media_type() == "image/x-canon-cr2" {
+            let stated = [Tag::PixelXDimension, Tag::PixelYDimension]
+                .map(|tag| tags.integer(tag).map(u64::from));
+            blocks.size = stated[0].zip(stated[1]).or(blocks.size);
+        }
         if let Some((width @ 1.., height @ 1..)) = blocks.size {
             facts.file().add(exif::WIDTH, [Literal::from(width)]);
             facts.file().add(exif::HEIGHT, [Literal::from(height)]);
@@ -89,11 +101,7 @@ impl Extractor for Image {
             .xmp
             .and_then(|packet| facts.or_warn(Xmp::parse(&packet, limits)));
         let metadata = Metadata {
-            tags: Tags::parse(
-                blocks.exif.into_iter().chain(blocks.camera),
-                blocks.gps,
-                facts,
-            ),
+            tags,
             xmp: xmp.unwrap_or_default(),
             iptc: Iptc::parse(&blocks.iptc),
             text_fields: blocks.text_fields,

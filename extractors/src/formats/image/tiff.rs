@@ -18,6 +18,7 @@ const PANASONIC_BORDERS: [u64; 4] = [4, 5, 6, 7];
 const SUBFILE_TYPE: u64 = 254;
 const WIDTH: u64 = 256;
 const HEIGHT: u64 = 257;
+const SUBDIRECTORIES: u64 = 330;
 const XMP: u64 = 700;
 const IPTC: u64 = 33723;
 const PHOTOSHOP: u64 = 34377;
@@ -26,6 +27,7 @@ const GPS_DIRECTORY: u64 = 34853;
 const INTEROPERABILITY_DIRECTORY: u64 = 40965;
 
 const LONG: u64 = 4;
+const MAX_SUBDIRECTORIES: u64 = 8;
 const MAX_ENTRIES: u64 = 1_000;
 /// Longer values are colour profiles, layers and tables of strips.
 const MAX_VALUE_BYTES: u64 = 64 * 1024;
@@ -52,6 +54,10 @@ pub(super) fn read(input: &mut Input<'_>, blocks: &mut MetadataBlocks) -> Result
         blocks.size = right.checked_sub(left).zip(bottom.checked_sub(top));
     } else if integer(SUBFILE_TYPE).is_none_or(|flags| flags & 1 == 0) {
         blocks.size = integer(WIDTH).zip(integer(HEIGHT));
+    }
+
+    if blocks.size.is_none() {
+        blocks.size = find(SUBDIRECTORIES).and_then(|list| tiff.full_size(list).ok()?);
     }
 
     let mut block = Vec::from(if tiff.is_little_endian {
@@ -126,6 +132,25 @@ impl Tiff<'_, '_> {
             self.number(self.word)?;
         }
         Ok(entries)
+    }
+
+    /// Finds the size of the picture that is not a preview, among those in a list of directories.
+    fn full_size(&mut self, list: &Entry) -> Result<Option<(u64, u64)>> {
+        self.seek_value(list)?;
+        let offsets = (0..list.count.min(MAX_SUBDIRECTORIES))
+            .map(|_| self.number(list.unit()))
+            .collect::<Result<Vec<_>>>()?;
+        for offset in offsets {
+            let entries = self.directory(offset)?;
+            let mut integer = |tag| {
+                self.integer(entries.iter().find(|entry| entry.tag == tag)?)
+                    .ok()
+            };
+            if integer(SUBFILE_TYPE) == Some(0) {
+                return Ok(integer(WIDTH).zip(integer(HEIGHT)));
+            }
+        }
+        Ok(None)
     }
 
     /// Appends the values and then their directory to `block`, and gives the directory's offset.

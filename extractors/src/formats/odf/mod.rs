@@ -166,6 +166,7 @@ fn read_body(input: &mut Input<'_>, writer: &mut BodyWriter<'_>) -> Result<()> {
             "page-number",
             "page-count",
             "sheet-name",
+            "ruby-text",
         ],
         line_ends: &["p", "h", "line-break", "creator"],
         spaces: &["s", "tab", "note-citation", "p"],

@@ -18,8 +18,8 @@ const WINDOWS_1252: &str = "windows-1252";
 const TEXT_ELEMENTS: TextElements = TextElements {
     // The last two hold the values of a chart, and comments on slides and in threads.
     within: &["t", "v", "text"],
-    // These hold a copy of a shape for older programs, and the phonetic reading of a Japanese cell.
-    skipped: &["Fallback", "rPh"],
+    // These hold a copy of a shape for older programs, and the phonetic readings of Japanese.
+    skipped: &["Fallback", "rPh", "rt"],
     line_ends: &["p", "br", "cr", "text"],
     spaces: &["tab", "ptab", "noBreakHyphen", "v"],
 };
@@ -68,6 +68,10 @@ fn read_package(package: &mut Package<'_, '_>, writer: &mut BodyWriter<'_>) -> R
             // Sort by length first, so that slide10 comes after slide9.
             Some(rank) => parts.push((rank, name.len(), name)),
             None if rest.starts_with("embeddings/") && !rest.ends_with(".bin") => {
+                embedded.push(name)
+            }
+            // Word takes in whole documents of other formats, which programs use to make reports.
+            None if !rest.contains('/') && !rest.ends_with(".xml") && !rest.ends_with(".bin") => {
                 embedded.push(name)
             }
             None => {}

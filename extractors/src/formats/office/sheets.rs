@@ -47,7 +47,8 @@ pub(super) fn push_packed(input: &mut Input<'_>, writer: &mut BodyWriter<'_>) ->
 }
 
 pub(super) fn push_compound(input: &mut Input<'_>, writer: &mut BodyWriter<'_>) -> Result<()> {
-    for (_, sheet) in Xls::new(input).map_err(damaged)?.worksheets() {
+    for (name, sheet) in Xls::new(input).map_err(damaged)?.worksheets() {
+        writer.push(&name);
         let mut cells = sheet
             .used_cells()
             .map(|(row, _, value)| (row as u32, value.clone()));

@@ -15,15 +15,16 @@ use hayro_interpret::{
 };
 
 use super::decode_string;
-use super::fallback::Fallback;
 use super::lines::{Lines, Placement};
 use crate::body::BodyWriter;
 use crate::error::{Error, Result};
 use crate::input::{Input, read_all};
 
 const UNITS_PER_EM: f64 = 1000.0;
-/// A page with fewer characters may have only a stamp or a number added to its scan.
+/// A page with fewer characters may have only a number added to its scan.
 const MIN_CHARACTERS: usize = 50;
+/// The same for a stamp, where the picture fills an upright page. Slides often look so too.
+const MAX_STAMP_CHARACTERS: usize = 400;
 /// So many shapes on a page without text are probably the outlines of letters.
 const MIN_OUTLINES: usize = 200;
 /// Fewer unknown glyphs in a row are probably symbols.
@@ -31,7 +32,6 @@ const MIN_UNKNOWN_WORD: usize = 5;
 
 struct TextDevice<'w, 'l> {
     lines: Lines<'w, 'l>,
-    fallback: &'w mut Fallback,
     /// For each open sequence of marked content, whether it has an `ActualText`.
     marks: Vec<bool>,
     /// The text that replaces the glyphs, while such a sequence is open.
@@ -45,6 +45,8 @@ struct PageContent {
     unknown: usize,
     unknown_in_a_row: usize,
     has_unknown_word: bool,
+    /// OCR leaves such text over a scan.
+    has_invisible_text: bool,
     shapes: usize,
     picture_area: f64,
 }
@@ -55,7 +57,6 @@ pub(super) fn read(input: &mut Input<'_>, writer: &mut BodyWriter<'_>) -> Result
         LoadPdfError::Invalid => Error::damaged("the PDF", "its pages cannot be found"),
     })?;
     let (cache, lacks_font) = (InterpreterCache::new(), Arc::new(AtomicBool::new(false)));
-    let mut fallback = Fallback::default();
     let flag = Arc::clone(&lacks_font);
     let settings = InterpreterSettings {
         warning_sink: Arc::new(move |warning| {
@@ -72,7 +73,6 @@ pub(super) fn read(input: &mut Input<'_>, writer: &mut BodyWriter<'_>) -> Result
         let bounds = Rect::new(0.0, 0.0, width.into(), height.into());
         let mut device = TextDevice {
             lines: Lines::new(writer),
-            fallback: &mut fallback,
             marks: Vec::new(),
             actual_text: None,
             seen: PageContent::default(),
@@ -93,7 +93,11 @@ pub(super) fn read(input: &mut Input<'_>, writer: &mut BodyWriter<'_>) -> Result
         push_annotations(page, writer);
         let has_drawn_text = seen.picture_area > bounds.area() / 2.0
             || (seen.shapes >= MIN_OUTLINES && seen.characters == 0);
-        if (seen.characters < MIN_CHARACTERS && has_drawn_text)
+        let is_stamped_scan = seen.picture_area > 0.85 * bounds.area()
+            && height > width
+            && seen.characters < MAX_STAMP_CHARACTERS;
+        if (!seen.has_invisible_text
+            && (is_stamped_scan || (seen.characters < MIN_CHARACTERS && has_drawn_text)))
             || (seen.has_unknown_word && seen.unknown > seen.characters)
         {
             writer.scanned_pages.push(number);
@@ -153,8 +157,19 @@ fn text_of(owner: &Dict<'_>, key: &[u8]) -> Option<String> {
     decode_string(owner.get::<object::String<'_>>(key)?.as_bytes())
 }
 
+/// TeX's bitmap fonts have no names for their glyphs, but nearly all follow ASCII, with these ligatures.
+fn bitmap_character(glyph: &Glyph<'_>) -> Option<char> {
+    match matches!(glyph, Glyph::Type3(_)).then(|| glyph.char_code())? {
+        code @ 0x0B..=0x0F => char::from_u32(0xFB00 + code - 0x0B),
+        code @ 0x1B..=0x1F => char::from_u32(0xFB00 + code - 0x1B),
+        code @ 0x20..0x7F => char::from_u32(code),
+        _ => None,
+    }
+}
+
 impl<'a> Device<'a> for TextDevice<'_, '_> {
-    fn draw_glyph_run(&mut self, run: &GlyphRun<'_, 'a>, props: DrawProps<'a>, _: &DrawMode) {
+    fn draw_glyph_run(&mut self, run: &GlyphRun<'_, 'a>, props: DrawProps<'a>, mode: &DrawMode) {
+        self.seen.has_invisible_text |= matches!(mode, DrawMode::Invisible);
         let is_vertical = run.writing_mode() == WritingMode::Vertical;
         // A font that is not embedded has each glyph stretched to its width, which hides the text's own scale.
         let scale_of = |glyph: &PositionedGlyph<'_>| glyph.transform().determinant();
@@ -171,7 +186,7 @@ impl<'a> Device<'a> for TextDevice<'_, '_> {
                 Some(text) => Some(BfString::String(std::mem::take(text))),
                 None => glyph
                     .as_unicode()
-                    .or_else(|| self.fallback.character(glyph).map(BfString::Char)),
+                    .or_else(|| bitmap_character(glyph).map(BfString::Char)),
             };
             let seen = &mut self.seen;
             match text {

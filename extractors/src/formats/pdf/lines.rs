@@ -101,12 +101,6 @@ impl<'w, 'l> Lines<'w, 'l> {
                 .last()
                 .map_or(2.0 * width.abs(), |last| last.em.max(1.3 * width.abs()));
         }
-        // A space with no width only keeps two Persian letters from joining.
-        let text = match self.texts.chars().next_back() {
-            _ if text != " " || width.abs() > em / 20.0 => text,
-            Some(last) if is_right_to_left(last) => "\u{200C}",
-            _ => return,
-        };
         let is_new_line = self.glyphs.last().is_some_and(|last| {
             (rise - last.rise).abs() > LINE_GAP * em.max(last.em)
                 || direction.dot(self.direction) < 0.9
@@ -155,7 +149,16 @@ impl<'w, 'l> Lines<'w, 'l> {
                     .filter(|before| self.are_apart(before, glyph))
                     .map(|_| " "),
             );
-            pieces.push(&self.texts[glyph.text.clone()]);
+            // A space that takes no room only keeps two Persian letters from joining.
+            let is_closed_up = || {
+                before
+                    .zip(self.glyphs.get(index + 1))
+                    .is_some_and(|(before, next)| !self.are_apart(before, next))
+            };
+            pieces.push(match &self.texts[glyph.text.clone()] {
+                " " if has_right_to_left && is_closed_up() => "\u{200C}",
+                text => text,
+            });
         }
         if has_right_to_left {
             into_reading_order(&mut pieces);

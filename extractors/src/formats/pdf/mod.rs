@@ -1,7 +1,6 @@
 //! PDF: the Info dictionary, XMP, the page count and the outline.
 
 mod body;
-mod fallback;
 mod lines;
 mod outline;
 mod properties;

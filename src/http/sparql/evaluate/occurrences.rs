@@ -69,7 +69,7 @@ fn rows(
         )))
     };
     let mut bindings = Vec::new();
-    for event in search::events(view, view.readable.clone())? {
+    for event in search::events(view, view.readable.clone(), None)? {
         let Term::NamedNode(iri) = &event.term else {
             continue;
         };
