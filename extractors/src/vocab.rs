@@ -21,6 +21,7 @@ pub mod dc {
         CONTRIBUTOR = "contributor",
         COVERAGE = "coverage",
         CREATOR = "creator",
+        DATE = "date",
         DESCRIPTION = "description",
         FORMAT = "format",
         IDENTIFIER = "identifier",

@@ -66,7 +66,8 @@ impl Config {
         };
         // An empty variable would be parsed as a list with one empty item.
         let is_set = |setting: &(&String, &Value)| {
-            setting.0 != "allow-fetch" || setting.1.as_array().is_none_or(|items| !items.is_empty())
+            !["allow-fetch", "allow-origin"].contains(&setting.0.as_str())
+                || setting.1.as_array().is_none_or(|items| !items.is_empty())
         };
         self.settings.iter().filter(is_set).map(variable).collect()
     }

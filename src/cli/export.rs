@@ -15,6 +15,7 @@ use valise_ingest::sink;
 use valise_ingest::worker::WorkerPool;
 use valise_rdf::outcome::counted;
 
+use super::bagit;
 use super::manifest::{self, Details, Manifest};
 use super::place::PathArgs;
 use super::settings::ExtractionSettings;
@@ -26,6 +27,9 @@ pub struct Export {
     /// A folder that is new or empty
     #[arg(value_name = "DEST")]
     destination: PathBuf,
+    /// Write a BagIt bag, with the files in its data/ folder
+    #[arg(long)]
+    bagit: bool,
     #[command(flatten)]
     workers: ExtractionSettings,
 }
@@ -48,6 +52,9 @@ impl Export {
             "{} is not empty",
             destination.display()
         );
+        let (top, payload) = (destination, destination.join(bagit::PAYLOAD));
+        let destination = if self.bagit { &payload } else { top };
+        create_folder(destination)?;
         manifest.write(create_file(&destination.join(manifest::NAME))?)?;
 
         let bar = super::progress_bar("Exporting", resources.len() as u64);
@@ -69,11 +76,24 @@ impl Export {
             File::open(destination.join(relative))?.set_modified(time(resource))?;
         }
         bar.finish_and_clear();
+        if self.bagit {
+            // A valid bag would hide that files are missing.
+            ensure!(
+                code == ExitCode::SUCCESS,
+                "no bag was made, as some files could not be exported"
+            );
+            let files = resources
+                .iter()
+                .filter(|(_, resource)| !resource.is_folder())
+                .map(|(relative, _)| relative.as_str());
+            let source = valise_indexer::last_base_url(&self.place.data.data).iri(&resources[0].1);
+            bagit::write_tag_files(top, files.chain([manifest::NAME]), source.as_str())?;
+        }
         writeln!(
             io::stdout(),
             "Exported {} to {}",
             counted(files, "file"),
-            destination.display()
+            top.display()
         )?;
         Ok(code)
     }
@@ -143,7 +163,7 @@ fn create_folder(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
-fn create_file(path: &Path) -> io::Result<File> {
+pub fn create_file(path: &Path) -> io::Result<File> {
     let mut options = File::options();
     options.write(true).create_new(true).mode(0o600).open(path)
 }

@@ -29,9 +29,8 @@ pub struct Restore {
 impl History {
     pub fn run(self) -> anyhow::Result<()> {
         let place = &self.place;
-        let versions = place
-            .open_drive()?
-            .read(|reader| reader.history(&place.operator(), place.path()))?;
+        let drive = place.open_drive()?;
+        let versions = drive.read(|reader| reader.history(&place.operator(), place.path()))?;
         let mut out = io::stdout().lock();
         writeln!(out, "version\tstate\tsince\tby\tauthor\tbytes\tpath")?;
         for version in versions
@@ -62,6 +61,23 @@ impl History {
                 "{}\t{state}\t{since}\t{by}\t{author}\t{size}\t{path}",
                 version.id
             )?;
+        }
+        drop(out);
+        for edit in drive.read(|reader| reader.edits(&place.operator(), place.path(), true))? {
+            let (author, changes) = (
+                edit.author.unwrap_or_default(),
+                edit.changes.describe().join("; "),
+            );
+            super::print_row(&[
+                &edit.id.to_string(),
+                "edited",
+                &super::timestamp(edit.time),
+                &author,
+                &author,
+                "",
+                edit.path.as_str(),
+                &changes,
+            ])?;
         }
         Ok(())
     }

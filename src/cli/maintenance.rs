@@ -8,6 +8,8 @@ use valise_drive::{Counter, Drive};
 use valise_indexer::Indexer;
 
 const CLEANUP_INTERVAL: Duration = Duration::from_secs(3600);
+const FIXITY_POLL_INTERVAL: Duration = Duration::from_secs(3);
+const FIXITY_RETRY_AFTER: Duration = Duration::from_secs(60);
 const GENERATION_INTERVAL: Duration = Duration::from_secs(1);
 /// In a cluster the interval is longer, because every node advances the generation over the
 /// network.
@@ -31,6 +33,22 @@ pub fn spawn_cleanup(drive: Arc<Drive>, indexer: Arc<Indexer>, blob_grace: Durat
             thread::sleep(blob_grace.clamp(Duration::from_secs(1), CLEANUP_INTERVAL));
             if let Err(error) = clean_up() {
                 tracing::warn!("old content could not be removed: {error}");
+            }
+        }
+    });
+}
+
+/// Starts a thread that checks all content every `interval`, and when an administrator asks.
+pub fn spawn_fixity_checks(drive: Arc<Drive>, interval: Duration, mib_per_second: u64) {
+    let interval = Some(interval).filter(|interval| !interval.is_zero());
+    thread::spawn(move || {
+        loop {
+            thread::sleep(FIXITY_POLL_INTERVAL);
+            if let Err(error) =
+                drive.check_fixity_if_due(interval, mib_per_second.saturating_mul(1 << 20))
+            {
+                tracing::warn!("the scheduled check of all content has paused: {error}");
+                thread::sleep(FIXITY_RETRY_AFTER);
             }
         }
     });

@@ -1,20 +1,26 @@
 //! The command line: argument parsing, and one module for each command.
 
+mod audit;
 mod backup;
+mod bagit;
 mod check;
 mod config;
 mod crawl;
+mod erase;
 mod export;
 mod extract;
 mod extractors;
 mod group;
 mod history;
 mod import;
+mod link;
 mod lint;
 mod maintenance;
 mod manifest;
+mod metadata;
 mod migrate;
 mod mirror;
+mod password;
 mod place;
 mod query;
 mod reindex;
@@ -24,10 +30,12 @@ mod serve;
 mod settings;
 mod share;
 mod source;
+mod space;
 mod sponge;
 mod status;
 mod status_report;
 mod token;
+mod usage;
 mod user;
 
 use std::env;
@@ -61,18 +69,30 @@ struct Arguments {
 enum Command {
     /// Run the server
     Serve(Box<serve::Serve>),
-    /// Add, list and remove users
+    /// Add, list, suspend and remove users
     User(user::Users),
     /// Add, list and remove groups of users
     Group(group::Groups),
+    /// Add, list and remove spaces, which are homes for groups
+    Space(space::Spaces),
     /// Add, list and revoke tokens for scripts and mounts
     Token(token::Tokens),
     /// Show or change who may read and write a file or folder
     Share(share::Share),
-    /// List a file's earlier revisions, and what was deleted at or beneath a path
+    /// Add, list and revoke links, for people without an account
+    Link(link::Links),
+    /// Correct titles, dates and tags, one file at a time or from a spreadsheet
+    Metadata(metadata::Metadata),
+    /// List a file's earlier revisions and edits, and what was deleted at or beneath a path
     History(history::History),
     /// Restore an earlier revision, or a deleted file or folder
     Restore(history::Restore),
+    /// Remove a file or folder with its history, or one version, for good
+    Erase(erase::Erase),
+    /// List who wrote, moved, deleted or shared what, and who used a link
+    Audit(audit::Audit),
+    /// Show what takes up a folder's space, or its duplicates
+    Usage(usage::Usage),
     /// Copy a local or WebDAV folder tree onto the drive; later runs copy only what changed
     Import(import::Import),
     /// Write plain files, with a manifest of their tags, properties and permissions
@@ -126,7 +146,13 @@ pub fn run() -> anyhow::Result<ExitCode> {
         Command::User(users) => users.run()?,
         Command::Group(groups) => groups.run()?,
         Command::Token(tokens) => tokens.run()?,
+        Command::Space(spaces) => spaces.run()?,
         Command::Share(share) => share.run()?,
+        Command::Link(links) => links.run()?,
+        Command::Metadata(metadata) => return metadata.run(),
+        Command::Erase(erase) => erase.run()?,
+        Command::Audit(audit) => audit.run()?,
+        Command::Usage(usage) => usage.run()?,
         Command::History(history) => history.run()?,
         Command::Restore(restore) => restore.run()?,
         Command::Import(import) => return import.run(),
@@ -205,6 +231,29 @@ fn progress_bar(label: &'static str, total: u64) -> ProgressBar {
     let bar = ProgressBar::new(total).with_style(style.expect("the template is sound"));
     bar.enable_steady_tick(Duration::from_millis(200));
     bar.with_message(label)
+}
+
+/// Prints lines that may hold users' text.
+fn print_lines(lines: impl IntoIterator<Item = impl AsRef<str>>) -> anyhow::Result<()> {
+    let mut out = io::stdout().lock();
+    Ok(lines
+        .into_iter()
+        .try_for_each(|line| writeln!(out, "{}", escape_controls(line.as_ref())))?)
+}
+
+/// Prints a line of cells, separated by tabs.
+fn print_row(cells: &[&str]) -> io::Result<()> {
+    writeln!(
+        io::stdout(),
+        "{}",
+        Vec::from_iter(cells.iter().map(|cell| escape_controls(cell))).join("\t")
+    )
+}
+
+fn timestamp(seconds: i64) -> String {
+    jiff::Timestamp::from_second(seconds)
+        .unwrap_or_default()
+        .to_string()
 }
 
 /// Escapes control characters, so that untrusted text cannot break a line or control the terminal.

@@ -22,9 +22,9 @@ pub fn location(text: &str) -> Result<Location, String> {
         None => Location::from_names(text.split('/').filter(|name| !name.is_empty())),
     };
     let location = location.map_err(|error| error.to_string())?;
-    match location.path.names().take(2).eq(["DAV", "home"]) {
-        true => Ok(location),
-        false => Err("a path on the drive starts with /DAV/home/".to_owned()),
+    match Vec::from_iter(location.path.names().take(2))[..] {
+        ["DAV"] | ["DAV", "home" | "spaces"] => Ok(location),
+        _ => Err("a path on the drive starts with /DAV/home/ or /DAV/spaces/".to_owned()),
     }
 }
 

@@ -16,6 +16,7 @@ use valise_indexer::{IndexLock, Indexer};
 use valise_ingest::address::BaseUrl;
 use valise_outbound::crawler;
 use valise_outbound::fetch::FetchSettings;
+use valise_outbound::openid::OpenIdSettings;
 use valise_outbound::sources;
 use valise_outbound::sponger::{self, Sponger};
 use valise_system::logging::LogSettings;
@@ -52,6 +53,8 @@ pub struct Serve {
     query: QuerySettings,
     #[command(flatten)]
     fetching: FetchSettings,
+    #[command(flatten)]
+    openid: OpenIdSettings,
     /// How long crawls wait between two requests to one site
     #[arg(long, env = "VALISE_CRAWL_DELAY", value_name = "SECONDS", default_value = "1", value_parser = seconds)]
     crawl_delay: Duration,
@@ -96,6 +99,7 @@ impl Serve {
             scratch: self.retention.scratch,
             history_seconds: self.retention.history_days.as_secs().cast_signed(),
             changes_seconds: changes.as_secs().cast_signed(),
+            audit_seconds: self.retention.audit_days.as_secs().cast_signed(),
             digest: self.connections.digest,
         })?;
         raise_open_file_limit();
@@ -115,6 +119,11 @@ impl Serve {
             Arc::clone(&indexer),
             self.retention.blob_grace,
         );
+        maintenance::spawn_fixity_checks(
+            Arc::clone(&drive),
+            self.retention.check_days,
+            self.retention.check_rate.get() as u64,
+        );
         let sponger = Sponger::new(
             Arc::clone(&drive),
             Arc::clone(&indexer),
@@ -132,6 +141,7 @@ impl Serve {
             base,
             dav: self.dav,
             query: self.query,
+            openid: self.openid,
         };
         let created = created.unwrap_or_default();
         let announcement = format!("listening on {scheme}://{address}\n{created}{welcome}");

@@ -171,6 +171,20 @@ pub struct RetentionSettings {
     /// How far back /changes reaches [default: as far as --history-days]
     #[arg(long, env = "VALISE_CHANGES_DAYS", value_name = "DAYS", value_parser = days)]
     pub changes_days: Option<Duration>,
+    /// How long the audit trail is kept
+    #[arg(long, env = "VALISE_AUDIT_DAYS", value_name = "DAYS", default_value = "365", value_parser = days)]
+    pub audit_days: Duration,
+    /// How often all content is checked against its hashes; 0 checks only when /admin asks
+    #[arg(long, env = "VALISE_CHECK_DAYS", value_name = "DAYS", default_value = "30", value_parser = days)]
+    pub check_days: Duration,
+    /// How many MiB a second that check may read
+    #[arg(
+        long,
+        env = "VALISE_CHECK_RATE",
+        value_name = "MIB",
+        default_value = "16"
+    )]
+    pub check_rate: NonZeroUsize,
     /// How long content stays on disk once nothing refers to it
     #[arg(long, env = "VALISE_BLOB_GRACE", value_name = "SECONDS", default_value = "86400", value_parser = seconds)]
     pub blob_grace: Duration,

@@ -28,7 +28,7 @@ pub struct Share {
     /// Revoke --public, here and on everything beneath
     #[arg(long, conflicts_with = "public")]
     no_public: bool,
-    /// Stop inheriting grants from parent folders, and revoke all grants here and beneath
+    /// Stop inheriting grants from parent folders, and revoke all grants and links here and beneath
     #[arg(long, conflicts_with = "public")]
     private: bool,
     /// Inherit the grants of parent folders again, in addition to its own
@@ -63,6 +63,12 @@ impl Share {
             let resource = reader.readable(&caller, path)?;
             Ok(describe(&resource, &reader.sharing(&resource)?, &caller))
         })?;
+        lines.extend(
+            outcome
+                .iter()
+                .flat_map(|outcome| &outcome.ended_links)
+                .map(|link| format!("revoked: {link}")),
+        );
         let (withdrawn, remaining) = outcome
             .map(|outcome| (outcome.withdrawn, outcome.remaining))
             .unzip();
@@ -119,5 +125,6 @@ fn describe(resource: &Resource, report: &SharingReport, caller: &Caller) -> Vec
             .iter()
             .map(|path| format!("private within: {path}")),
     );
+    lines.extend(report.links.iter().map(|link| format!("link on {link}")));
     lines
 }

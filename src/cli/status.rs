@@ -26,7 +26,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(500);
 #[derive(Args)]
 pub struct Status {
     /// A file or a folder: its path on the drive, or its URL on a server
-    #[arg(default_value = "/DAV/home/")]
+    #[arg(default_value = "/DAV/")]
     path: String,
     /// Wait until nothing is pending
     #[arg(long)]

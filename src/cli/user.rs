@@ -1,12 +1,13 @@
 //! `valise user` manages users.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 
-use anyhow::{Context, ensure};
 use bytesize::ByteSize;
 use clap::{Args, Subcommand};
-use valise_drive::Password;
+use valise_drive::{DrivePath, Password};
 
+use super::password::PasswordInput;
+use super::place::{location, operator_for};
 use super::settings::DataSettings;
 
 #[derive(Args)]
@@ -42,15 +43,19 @@ enum Command {
         /// Such as 500MB or 2GiB, or none
         size: Option<String>,
     },
+    /// Stop a user's password, sessions, tokens, links and crawls from working; their shares stay
+    Suspend { name: String },
+    /// End a suspension
+    Resume { name: String },
+    /// Move all of a user's files into a new folder of their name, in another home or a space
+    HandOver {
+        name: String,
+        /// A user, or a folder such as /DAV/spaces/lab
+        #[arg(long, value_name = "WHERE", value_parser = destination)]
+        to: DrivePath,
+    },
     /// Remove a user and revoke their shares; the home is kept, so the name cannot be reused
     Remove { name: String },
-}
-
-#[derive(Args)]
-struct PasswordInput {
-    /// Read the password from standard input instead of asking for it
-    #[arg(long)]
-    password_stdin: bool,
 }
 
 impl Users {
@@ -78,9 +83,10 @@ impl Users {
                 for user in drive.read(|reader| reader.users())? {
                     writeln!(
                         out,
-                        "{}{}",
+                        "{}{}{}",
                         user.name,
-                        if user.admin { "\tadmin" } else { "" }
+                        if user.admin { "\tadmin" } else { "" },
+                        if user.is_suspended { "\tsuspended" } else { "" }
                     )?;
                 }
             }
@@ -88,6 +94,17 @@ impl Users {
                 drive.read(|reader| reader.require_user(&name))?;
                 drive.set_password(&name, &Password::new(&name, &password.read()?)?)?;
                 writeln!(out, "Changed the password of {name}")?;
+                for token in drive
+                    .read(|reader| reader.tokens())?
+                    .iter()
+                    .filter(|token| token.holder == name && !token.has_expired())
+                {
+                    writeln!(
+                        out,
+                        "The token {} still works; see `valise token revoke`",
+                        token.label
+                    )?;
+                }
             }
             Command::Quota { name, size } => {
                 if let Some(size) = size {
@@ -99,6 +116,30 @@ impl Users {
                     format!("a quota of {}", ByteSize(bytes))
                 });
                 writeln!(out, "{name} uses {}, with {quota}", ByteSize(usage.used))?;
+            }
+            Command::Suspend { name } => {
+                drive.set_suspended(&name, true)?;
+                writeln!(out, "Suspended {name}")?;
+            }
+            Command::Resume { name } => {
+                drive.set_suspended(&name, false)?;
+                writeln!(out, "{name} can sign in again")?;
+            }
+            Command::HandOver { name, to } => {
+                let operator = operator_for(&to);
+                let (folder, grants) = drive.hand_over(&operator, &name, &to)?;
+                let summary = format!(
+                    "Moved the files of {name} to {}/, readable by {}",
+                    folder.path,
+                    folder.describe_readers(&operator)
+                );
+                super::print_lines(
+                    [summary].into_iter().chain(
+                        grants
+                            .iter()
+                            .map(|grant| format!("not carried over: {grant}")),
+                    ),
+                )?;
             }
             Command::Remove { name } => {
                 let withdrawn = drive.remove_user(&name)?;
@@ -119,27 +160,9 @@ impl Users {
     }
 }
 
-impl PasswordInput {
-    fn read(&self) -> anyhow::Result<String> {
-        if self.password_stdin {
-            let mut text = String::new();
-            io::stdin()
-                .read_to_string(&mut text)
-                .context("cannot read the password")?;
-            let line = text
-                .strip_suffix('\n')
-                .map(|line| line.strip_suffix('\r').unwrap_or(line));
-            return Ok(line.unwrap_or(&text).to_owned());
-        }
-        let ask = |prompt| {
-            rpassword::prompt_password(prompt)
-                .context("cannot ask for a password with no terminal; use --password-stdin")
-        };
-        let password = ask("Password: ")?;
-        ensure!(
-            password == ask("Repeat the password: ")?,
-            "the two passwords differ"
-        );
-        Ok(password)
+fn destination(text: &str) -> Result<DrivePath, String> {
+    match text.contains('/') {
+        true => location(text).map(|location| location.path),
+        false => DrivePath::home_of(text).map_err(|error| error.to_string()),
     }
 }

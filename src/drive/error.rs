@@ -13,7 +13,7 @@ pub enum DriveError {
     Denied { verb: &'static str, path: DrivePath },
     #[error("{0} does not exist")]
     NotFound(DrivePath),
-    #[error("the folder {0}/ does not exist; create it first with MKCOL")]
+    #[error("the folder {0}/ does not exist")]
     NoParent(DrivePath),
     #[error("{0} already exists")]
     Exists(DrivePath),
@@ -30,6 +30,9 @@ pub enum DriveError {
     /// A numbered row that a higher layer keeps in the catalog does not exist.
     #[error("there is no {0} {1}")]
     NoSuchRow(&'static str, u64),
+    /// The request cannot be applied to things as they now are.
+    #[error("{0}")]
+    Conflict(String),
     #[error("{0} is locked")]
     Locked(DrivePath),
     #[error("there is no lock with that token on {0}")]

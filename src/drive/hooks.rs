@@ -10,6 +10,9 @@ pub trait PropertyHooks: Send + Sync {
     /// Returns whether changing this property on a folder marks every file beneath it as changed.
     fn invalidates_files(&self, name: &PropertyName) -> bool;
 
+    /// Returns whether a property is metadata that people keep, whose edits go into the history.
+    fn is_metadata(&self, name: &PropertyName) -> bool;
+
     /// Runs at the end of each write. The write's changes are those after `since`.
     fn before_commit(&self, writer: &Writer<'_>, since: Position) -> Result<()>;
 }
@@ -23,6 +26,10 @@ impl PropertyHooks for NoHooks {
     }
 
     fn invalidates_files(&self, _: &PropertyName) -> bool {
+        false
+    }
+
+    fn is_metadata(&self, _: &PropertyName) -> bool {
         false
     }
 

@@ -23,33 +23,41 @@ use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 
+pub use access::links::{Link, NewLink, OpenedLink};
 pub use access::{
-    Access, Caller, Grant, Grantee, Mode, Permissions, SharingChange, SharingReport, WriteAction,
+    Access, Bounds, Caller, Grant, Grantee, Mode, Permissions, SharingChange, SharingReport,
+    WriteAction,
 };
 pub use accounts::groups::Group;
+pub use accounts::identities::Identity;
 pub use accounts::passwords::{Password, REALM, password_matches, random_secret};
-pub use accounts::quota::parse_quota;
-pub use accounts::sessions::SESSION_SECONDS;
+pub use accounts::quota::{Usage, format_quota, parse_quota};
+pub use accounts::spaces::{NewSpace, Space, space_owner};
 pub use accounts::tokens::{Token, looks_like_token};
 pub use accounts::users::{Credential, User};
 pub use blobs::checksums::Checksums;
+pub use blobs::partial::PartialUpload;
 pub use blobs::{BlobId, HashCheck, LocalBlob, NewBlob, OpenBlob};
 pub use catalog::nodes::{NodeTask, TaskLock};
 pub use catalog::{KEYS_PER_STATEMENT, Reader, Writer};
+pub use changes::audit::{AuditAction, AuditEntry};
 pub use changes::events::ResourceState;
 pub use changes::feed::{EventKind, FeedChange};
 pub use changes::log::{Counter, Position};
 pub use error::{DriveError, Result};
 pub use history::Version;
+pub use history::edits::PastEdit;
+pub use history::erasing::Erasure;
 pub use hooks::PropertyHooks;
-pub use maintenance::{BACKUP_MARKER, CheckReport, Damage};
+pub use maintenance::fixity::Fixity;
+pub use maintenance::{BACKUP_MARKER, BackupRecord, CheckReport, Damage};
 pub use open::{INDEX_FOLDER, Storage, check_owner};
-pub use path::{DrivePath, Location};
+pub use path::{DrivePath, Location, SPACES, owner_in};
 pub use policy::{DEFAULT_SCRATCH, Policy, ScratchMatcher};
 pub use sql::PostgresUrl;
 pub use tree::content::Content;
 pub use tree::contexts::FetchedContext;
-pub use tree::files::{NewFile, WriteOutcome};
+pub use tree::files::{NewFile, PutCheck, WriteOutcome};
 pub use tree::imports::{
     GrantedRight, ImportRecord, ImportWrite, SourcePermissions, annotations_digest,
 };
@@ -57,8 +65,9 @@ pub use tree::locks::{Lock, LockOptions};
 pub use tree::operations::Transfer;
 pub use tree::patches::{NewPatch, StoredPatch};
 pub use tree::properties::{Edit, Property, PropertyName, parse_comma_list};
-pub use tree::resource::{Resource, ResourceId};
+pub use tree::resource::{Resource, ResourceId, Uploaders};
 pub use tree::rewrites::{NewContent, Rewrite};
+pub use tree::space_used::{Duplicates, SpaceUsed};
 
 use blobs::BlobStore;
 use catalog::Catalog;

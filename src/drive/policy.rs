@@ -19,6 +19,8 @@ pub struct Policy {
     pub history_seconds: i64,
     /// How long change feed events are kept.
     pub changes_seconds: i64,
+    /// How long the audit trail is kept.
+    pub audit_seconds: i64,
     /// Whether passwords are also stored in the weaker form that HTTP Digest needs.
     pub digest: bool,
 }
@@ -31,6 +33,7 @@ impl Default for Policy {
             scratch,
             history_seconds: 30 * 24 * 3600,
             changes_seconds: 30 * 24 * 3600,
+            audit_seconds: 365 * 24 * 3600,
             digest: false,
         }
     }

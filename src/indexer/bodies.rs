@@ -109,6 +109,10 @@ impl BodyQueue {
         self.held = <_>::default();
     }
 
+    pub fn in_progress(&self) -> &FxHashSet<Key> {
+        &self.taken
+    }
+
     pub fn has_queued(&self) -> bool {
         !self.queue.is_empty()
     }

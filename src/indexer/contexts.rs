@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
-use valise_drive::{BlobId, Caller, Content, DriveError, DrivePath, FetchedContext};
+use valise_drive::{BlobId, Content, DriveError, DrivePath, FetchedContext, Uploaders};
 use valise_ingest::address::GraphName;
 use valise_ingest::sink::{Context, LoadSettings, SinkOptions};
 use valise_rdf::outcome::Outcome;
@@ -43,8 +43,7 @@ pub struct ContextSearch<'a> {
     pub path: &'a DrivePath,
     pub blob: &'a BlobId,
     pub options: &'a SinkOptions,
-    /// The users who must all be able to read a context on the drive. With none, it must be public.
-    pub users: &'a [String],
+    pub uploaders: &'a Uploaders,
     pub may_fetch: bool,
 }
 
@@ -115,11 +114,7 @@ impl ContextSearch<'_> {
             let Some(file) = reader.find(path)? else {
                 return Ok(None);
             };
-            let mut is_readable = !self.users.is_empty() || file.readable_by(&Caller::Anonymous);
-            for name in self.users {
-                is_readable &=
-                    file.readable_by(&reader.user(name)?.map_or(Caller::Anonymous, Caller::User));
-            }
+            let is_readable = self.uploaders.may_read(&file, reader)?;
             Ok(file.content.filter(|_| is_readable))
         })?)
     }
@@ -164,6 +159,8 @@ impl ContextSearch<'_> {
 
     /// `Ok(None)` means that the stand-in must do.
     fn on_web(&self, url: &str) -> Result<Result<Option<(String, String)>, String>, IndexerError> {
+        let home_path =
+            DrivePath::home_of(self.path.owner().unwrap_or_default()).unwrap_or_default();
         let (drive, home) = (&self.pipeline.drive, self.path.owner().unwrap_or_default());
         let (own, newest) = drive.read(|reader| {
             Ok((
@@ -199,7 +196,7 @@ impl ContextSearch<'_> {
             Err(_) if has_stand_in => Ok(None),
             Err(why) => Err(format!(
                 "{why}. To supply it, upload a copy, and set the property contexts in urn:valise: on the folder to \
-                 \"{url} /DAV/home/{home}/context.jsonld\", or put the context in the file"
+                 \"{url} {home_path}/context.jsonld\", or put the context in the file"
             )),
         })
     }

@@ -84,6 +84,10 @@ impl Indexer {
             tracker.graph_sets.administrators = reader.administrators()?;
         }
         unseen.into_iter().for_each(|id| tracker.remove(id));
+        let erased = reader.counter(Counter::Erased)?;
+        if std::mem::replace(&mut tracker.erased, erased) != erased {
+            self.erasure_seen.notify_one();
+        }
         tracker.position = position;
         self.notify_progress(tracker);
         Ok(())

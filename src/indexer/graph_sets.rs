@@ -50,7 +50,8 @@ struct PermissionRoot {
 
 impl PermissionRoot {
     fn readable_by(&self, caller: &Caller) -> bool {
-        self.access.allows_read(caller, self.owner.as_deref())
+        self.access
+            .allows_read_in_home(caller, self.owner.as_deref())
     }
 }
 
@@ -169,6 +170,33 @@ impl GraphSets {
         }
     }
 
+    /// Returns every graph that a resource has.
+    pub fn all(&self) -> RoaringBitmap {
+        self.folders
+            .get(&DrivePath::default())
+            .cloned()
+            .unwrap_or_default()
+    }
+
+    /// Keeps those of the readable graphs that lie at or beneath a node.
+    pub fn within(&self, mut readable: RoaringBitmap, node: &Node) -> RoaringBitmap {
+        if node.is_folder {
+            return readable & self.folders.get(&node.path).cloned().unwrap_or_default();
+        }
+        let Some(entry) = &node.entry else {
+            return RoaringBitmap::new();
+        };
+        // A file's sidecar lies beside it, and so beyond it.
+        let mut of_sidecar = entry.sidecar_graphs();
+        if let Some((added, replaced)) = of_sidecar.next().zip(of_sidecar.next())
+            && readable.remove(added)
+        {
+            readable.insert(replaced);
+        }
+        readable & entry.graphs()
+    }
+
+    /// Returns the graphs that the caller's account may read, whatever the bounds of their token.
     pub fn readable(&self, caller: &Caller) -> RoaringBitmap {
         let roots = self.roots.values().filter(|root| root.readable_by(caller));
         let mut readable: RoaringBitmap = roaring::MultiOps::union(roots.map(|root| &root.graphs));
@@ -207,7 +235,8 @@ impl GraphSets {
             return RoaringBitmap::new();
         };
         let roots = self.roots.values().filter(|root| {
-            let is_others = |owner: &str| !self.trusts_owner(owner, caller);
+            let is_others =
+                |owner: &str| !self.trusts_owner(owner, caller) && !user.stands_for(owner);
             root.owner.as_deref().is_some_and(is_others)
                 && !root.access.is_shared_with(user)
                 && root.readable_by(caller)
@@ -239,14 +268,10 @@ impl GraphSets {
             .unwrap_or_default()
     }
 
-    pub fn roots(&self) -> impl Iterator<Item = ResourceId> {
-        self.roots.keys().copied()
-    }
-
     pub fn is_readable(&self, node: &Node, caller: &Caller) -> bool {
         self.roots
             .get(&node.root)
-            .is_some_and(|root| root.readable_by(caller))
+            .is_some_and(|root| root.readable_by(caller) && caller.reaches(&node.path))
     }
 
     /// Returns the position of the last change that may have given the resource new readers.

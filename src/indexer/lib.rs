@@ -10,8 +10,10 @@
 
 mod bodies;
 mod cache;
+pub mod cataloguing;
 mod contexts;
 mod entry;
+mod eraser;
 mod follower;
 mod freshness;
 mod graph_loader;
@@ -57,6 +59,7 @@ use valise_store::quads::{Index, IndexError};
 use valise_store::text::{self, TextError, TextIndex};
 
 pub use contexts::{ContextSearch, FetchContext, MAX_CONTEXT_BYTES};
+pub use eraser::erased_up_to;
 pub use freshness::{DEFAULT_WAIT, RequiredWrites, WaitPolicy};
 pub use listing::ListingError;
 pub use pipeline::{Pipeline, QuadSink};
@@ -124,6 +127,7 @@ pub struct Indexer {
     /// Signalled when there may be a body to read.
     body_queued: Condvar,
     scan_queued: Condvar,
+    erasure_seen: Condvar,
     text_commands: SyncSender<text_indexing::TextCommand>,
     /// Signalled when a stale resource may have become current.
     progress: Condvar,
@@ -131,7 +135,7 @@ pub struct Indexer {
     next_change: Notify,
     /// The channel to the writer thread. Sending `None` only wakes it.
     commits: SyncSender<Option<PendingCommit>>,
-    _lock: IndexLock,
+    lock: IndexLock,
 }
 
 impl Indexer {
@@ -183,11 +187,12 @@ impl Indexer {
             searching: AtomicUsize::new(0),
             body_queued: Condvar::new(),
             scan_queued: Condvar::new(),
+            erasure_seen: Condvar::new(),
             text_commands,
             progress: Condvar::new(),
             next_change: Notify::new(),
             commits,
-            _lock: lock,
+            lock,
         });
         indexer.spawn("index-writer", move |indexer| {
             writer::run(indexer, &commit_receiver)
@@ -201,6 +206,7 @@ impl Indexer {
             indexer.spawn("text-lane", text_indexing::read_bodies)?;
         }
         indexer.spawn("ocr-lane", ocr_lane::run)?;
+        indexer.spawn("eraser", eraser::run)?;
         let cores = thread::available_parallelism().map_or(1, usize::from);
         // There are more lanes than cores, so that a few files that hang do not block the rest.
         for _ in 0..cores.min(14) + 2 {

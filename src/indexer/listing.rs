@@ -1,7 +1,7 @@
 //! Lists the triples of any version of a file, for the change feed.
 
 use rustc_hash::FxHashSet;
-use valise_drive::{Caller, Content, DriveError, DrivePath};
+use valise_drive::{Caller, Content, DriveError, DrivePath, Uploaders};
 use valise_ingest::sink::{self, Patch};
 use valise_rdf::terms::Triples;
 
@@ -56,12 +56,7 @@ impl Indexer {
             Err(DriveError::Damaged { .. }) => return Err(ListingError::Unreadable),
             content => content?,
         };
-        let mut source = Source::new(
-            &self.pipeline,
-            path,
-            &content,
-            Vec::from_iter(caller.name().map(Into::into)),
-        )?;
+        let mut source = Source::new(&self.pipeline, path, &content, Uploaders::of(caller))?;
         source.may_fetch = false;
         let mut listing = Listing {
             lines: FxHashSet::default(),

@@ -1,6 +1,6 @@
 //! Reports from the tracker, for operators and web pages.
 
-use valise_drive::{Caller, DrivePath};
+use valise_drive::DrivePath;
 use valise_rdf::outcome::{Outcome, Status};
 
 use crate::tracker::Node;
@@ -103,38 +103,6 @@ impl Indexer {
             .take(limit)
             .map(|(_, node, cause)| path_note(node, cause.clone()))
             .collect()
-    }
-
-    /// Lists the topmost files and folders that the caller may read in other users' homes.
-    pub fn shared_with(&self, caller: &Caller) -> Result<Vec<PathNote>, IndexerError> {
-        let (tracker, caller) = &self.current_tracker_for(caller)?;
-        let readable = tracker.graph_sets.readable(caller);
-        let is_shared = |node: &&Node| {
-            node.path
-                .owner()
-                .is_some_and(|owner| Some(owner) != caller.name())
-                && tracker.graph_sets.is_readable(node, caller)
-        };
-        let above = |node: &Node| {
-            tracker
-                .nodes
-                .get(tracker.by_path.get(&node.path.parent()?)?)
-        };
-        let roots = tracker
-            .graph_sets
-            .roots()
-            .filter_map(|id| tracker.nodes.get(&id));
-        let tops = roots.filter(|node| is_shared(node) && above(node).filter(is_shared).is_none());
-        let is_shown = |node: &&Node| match &node.entry {
-            Some(entry) => readable.contains(entry.description),
-            None => !node.path.is_public_folder(),
-        };
-        let mut tops = Vec::from_iter(
-            tops.filter(is_shown)
-                .map(|node| path_note(node, String::new())),
-        );
-        tops.sort_by(|a, b| a.path.cmp(&b.path));
-        Ok(tops)
     }
 }
 

@@ -150,7 +150,8 @@ impl JobContext<'_> {
     pub fn read_sidecar(&self, file: &Resource) -> Result<(Sidecar, Triples), IndexerError> {
         let (mut all, mut triples) = (Triples::default(), Triples::default());
         if let Some(content) = &file.content {
-            let mut source = Source::new(&self.indexer.pipeline, &file.path, content, Vec::new())?;
+            let mut source =
+                Source::new(&self.indexer.pipeline, &file.path, content, <_>::default())?;
             source.iri.clone_from(&self.iri);
             let (outcome, _) = source.extract(self.job.recipe, None, &mut all)?;
             // These two are about the sidecar itself.

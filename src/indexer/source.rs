@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::Seek;
 
 use oxrdf::NamedNode;
-use valise_drive::{BlobId, Content, DriveError, DrivePath, LocalBlob};
+use valise_drive::{BlobId, Content, DriveError, DrivePath, LocalBlob, Uploaders};
 use valise_ingest::registry::{self, ExtractionPlan, FileInfo};
 use valise_ingest::sink::{self, SinkOptions, Syntax};
 use valise_ingest::worker::{Mapping, Task, TaskKind};
@@ -26,8 +26,7 @@ pub struct Source<'a> {
     pub options: SinkOptions,
     /// The damage found in the file's blob or in its mapping's blob, if any.
     damage: OnceCell<String>,
-    /// The users with whose rights JSON-LD contexts are read from the drive.
-    users: Vec<String>,
+    uploaders: Uploaders,
     pub may_fetch: bool,
     /// The contexts on the drive that the last load looked for.
     pub drive_contexts: RefCell<Vec<DriveContext>>,
@@ -58,7 +57,7 @@ impl<'a> Source<'a> {
         pipeline: &'a Pipeline,
         path: &'a DrivePath,
         content: &'a Content,
-        users: Vec<String>,
+        uploaders: Uploaders,
     ) -> Result<Self, IndexerError> {
         let options = pipeline
             .drive
@@ -70,7 +69,7 @@ impl<'a> Source<'a> {
             iri: options.base_iri(path, &pipeline.base),
             options,
             damage: OnceCell::new(),
-            users,
+            uploaders,
             may_fetch: true,
             drive_contexts: RefCell::default(),
             text: RefCell::default(),
@@ -134,7 +133,7 @@ impl<'a> Source<'a> {
             path: self.path,
             blob: &self.content.blob,
             options: &self.options,
-            users: &self.users,
+            uploaders: &self.uploaders,
             may_fetch: self.may_fetch,
         }
     }

@@ -5,7 +5,7 @@ use std::io::Seek;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use tempfile::SpooledTempFile;
-use valise_drive::{Caller, DrivePath, NewBlob};
+use valise_drive::{Caller, DrivePath, NewBlob, Uploaders};
 use valise_ingest::sink::{OnError, SinkOptions, Syntax};
 use valise_ingest::worker::{Task, TaskKind, frames};
 use valise_rdf::outcome::{Outcome, Status};
@@ -55,13 +55,13 @@ impl Indexer {
             self.drive.spool_folder(),
         ));
         let mut room = self.drive.free_space()? / FREE_SPACE_DIVISOR;
-        let users = &Vec::from_iter(upload.caller.name().map(Into::into));
+        let uploaders = &Uploaders::of(upload.caller);
         let search = ContextSearch {
             pipeline: &self.pipeline,
             path,
             blob: &blob.id,
             options: &options,
-            users,
+            uploaders,
             may_fetch: true,
         };
         let (outcome, _) = search.load(&mut settings, |settings| {

@@ -23,7 +23,7 @@ const BUILT_FROM: &str = "built_from";
 /// The file in the data directory that holds the last base URL.
 pub const LAST_BASE_URL: &str = "base-url";
 /// Raise this to have every file read again, when previously derived data cannot be trusted.
-const READING_VERSION: u32 = 2;
+const READING_VERSION: u32 = 3;
 const LOCK: &str = "lock";
 
 /// The exclusive right to write a data directory's index, held until it is dropped or the process
@@ -107,7 +107,14 @@ pub fn open(
     };
     crate::find_index_damage(&data)?.map_or(Ok(()), |damage| discard(&damage))?;
     let attempt = || {
+        let is_new = !lock.directory.exists();
         let index = Index::open(&lock.directory)?;
+        if is_new {
+            crate::eraser::write_position(
+                &lock.directory,
+                drive.read(|reader| reader.counter(Counter::ErasedFromStorage))?,
+            )?;
+        }
         let tracker = reconcile(&index, drive, base, recipe)?;
         Ok((index, tracker))
     };
@@ -148,7 +155,7 @@ fn reconcile(
             }
         })?;
         tracker.check_sidecars();
-        tracker.position = position;
+        (tracker.position, tracker.erased) = (position, reader.counter(Counter::Erased)?);
         Ok(tracker)
     })?;
 

@@ -5,11 +5,14 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
+use crate::cataloguing::Record;
+use crate::startup::INDEX_FOLDER;
+use parking_lot::Mutex;
 use valise_drive::{Drive, DrivePath, ResourceId};
 use valise_ingest::address::BaseUrl;
 use valise_ingest::registry::ExtractionConfig;
 use valise_rdf::outcome::{Outcome, Status};
-use valise_store::quads::Index;
+use valise_store::quads::{Index, Snapshot};
 
 use crate::entry::{Fingerprint, IndexEntry};
 use crate::{IndexLock, Indexer, IndexerError, last_base_url};
@@ -32,7 +35,7 @@ pub struct FileReport {
 enum IndexOwner {
     /// A running server writes the index, and this process only reads it.
     Server {
-        index: Box<Index>,
+        index: Mutex<Option<Index>>,
         data: PathBuf,
     },
     ThisProcess(Arc<Indexer>),
@@ -54,7 +57,7 @@ impl<'a> StatusProbe<'a> {
                 None,
             )?),
             None => IndexOwner::Server {
-                index: Box::new(Index::open(&data.join(crate::startup::INDEX_FOLDER))?),
+                index: Mutex::new(Some(Index::open(&data.join(INDEX_FOLDER))?)),
                 data: data.to_owned(),
             },
         };
@@ -64,10 +67,6 @@ impl<'a> StatusProbe<'a> {
     /// Returns a file's status, or `None` for a folder or a deleted file. A file that is not
     /// indexed yet is pending.
     pub fn status(&self, id: ResourceId) -> Result<Option<FileReport>, IndexerError> {
-        let index = match &self.owner {
-            IndexOwner::Server { index, .. } => index,
-            IndexOwner::ThisProcess(indexer) => &indexer.index,
-        };
         let file = self.drive.read(|reader| reader.find_by_id(id))?;
         let Some(file) = file.filter(|found| !found.is_folder()) else {
             return Ok(None);
@@ -79,7 +78,7 @@ impl<'a> StatusProbe<'a> {
                 triples: 0,
             }));
         }
-        let entry = IndexEntry::read(&index.snapshot()?, id)?;
+        let entry = IndexEntry::read(&self.snapshot()?, id)?;
         let entry = entry.filter(|entry| entry.describes(Fingerprint::stamp(&file, &self.base)));
         let (outcome, triples) = entry.map_or((None, 0), |entry| (entry.outcome, entry.triples));
         Ok(Some(FileReport {
@@ -87,6 +86,34 @@ impl<'a> StatusProbe<'a> {
             triples,
             outcome: outcome.or_else(|| Some(Outcome::new(Status::Pending, ""))),
         }))
+    }
+
+    /// Returns a resource's metadata once it is indexed, or `None` if it is gone.
+    pub fn await_record(&self, id: ResourceId) -> Result<Option<Record>, IndexerError> {
+        loop {
+            let Some(resource) = self
+                .drive
+                .read(|reader| reader.find_by_id(id))?
+                .filter(|found| !found.scratch)
+            else {
+                return Ok(None);
+            };
+            let (snapshot, stamp) = (self.snapshot()?, Fingerprint::stamp(&resource, &self.base));
+            if let Some(entry) =
+                IndexEntry::read(&snapshot, id)?.filter(|entry| entry.describes(stamp))
+            {
+                let graphs = entry
+                    .sidecar_graphs()
+                    .take(1)
+                    .chain([entry.description])
+                    .collect();
+                let properties = self.drive.read(|reader| reader.properties(id))?;
+                return Record::read(resource, properties, &snapshot, &graphs, &self.base)
+                    .map(Some);
+            }
+            drop(snapshot);
+            self.pause()?;
+        }
     }
 
     /// Like [`Self::status`], but waits until the file is no longer pending.
@@ -99,12 +126,32 @@ impl<'a> StatusProbe<'a> {
                 }) if outcome.status == Status::Pending => {}
                 settled => return Ok(settled),
             }
-            if let IndexOwner::Server { data, .. } = &self.owner
-                && IndexLock::take(data)?.is_some()
-            {
-                return Err(IndexerError::ServerStopped);
+            self.pause()?;
+        }
+    }
+
+    fn pause(&self) -> Result<(), IndexerError> {
+        if let IndexOwner::Server { data, .. } = &self.owner
+            && IndexLock::take(data)?.is_some()
+        {
+            return Err(IndexerError::ServerStopped);
+        }
+        thread::sleep(POLL_INTERVAL);
+        Ok(())
+    }
+
+    fn snapshot(&self) -> Result<Snapshot, IndexerError> {
+        match &self.owner {
+            IndexOwner::ThisProcess(indexer) => Ok(indexer.index.snapshot()?),
+            IndexOwner::Server { index, data } => {
+                let mut open = index.lock();
+                // The server rewrites the index after an erasure.
+                let current = open
+                    .take()
+                    .filter(|index| index.is_replaced().is_ok_and(|is_replaced| !is_replaced));
+                let current = current.map_or_else(|| Index::open(&data.join(INDEX_FOLDER)), Ok)?;
+                Ok(open.insert(current).snapshot()?)
             }
-            thread::sleep(POLL_INTERVAL);
         }
     }
 }

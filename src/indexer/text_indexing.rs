@@ -3,7 +3,7 @@
 
 use std::path::Path;
 use std::sync::atomic::Ordering;
-use std::sync::mpsc::Receiver;
+use std::sync::mpsc::{Receiver, Sender};
 use std::time::{Duration, Instant};
 use std::{fs, mem, thread};
 
@@ -28,6 +28,8 @@ pub enum TextCommand {
     Add(Key, String),
     /// Removes the bodies and literals that are no longer used.
     CleanUp,
+    /// Like `CleanUp`, but misses nothing, and removes the bytes too. It answers if it succeeds.
+    Expunge(Sender<()>),
     Wake,
 }
 
@@ -143,7 +145,14 @@ impl<'a> TextWriter<'a> {
                 self.bodies.insert(key);
                 self.writer()?.add_body(key, &body)?;
             }
-            Some(TextCommand::CleanUp) => self.clean_up()?,
+            Some(TextCommand::CleanUp) => self.clean_up(false)?,
+            Some(TextCommand::Expunge(done)) => {
+                self.close()?;
+                self.clean_up(true)?;
+                self.close()?;
+                self.indexer.texts.writer()?.expunge()?;
+                let _ = done.send(());
+            }
             Some(TextCommand::Wake) | None => {}
         }
         if is_quiet || self.caught_up.elapsed() >= MAX_LITERAL_DELAY {
@@ -161,6 +170,16 @@ impl<'a> TextWriter<'a> {
             _ => {}
         }
         Ok(if has_more { Duration::ZERO } else { LINGER })
+    }
+
+    fn close(&mut self) -> Result<(), IndexerError> {
+        if let Some(mut writer) = self.writer.take() {
+            writer.commit()?;
+            self.changed = None;
+            self.finish_batch(true);
+            writer.close()?;
+        }
+        Ok(())
     }
 
     fn writer(&mut self) -> text::Result<&mut text::Writer<'a>> {
@@ -208,16 +227,21 @@ impl<'a> TextWriter<'a> {
         Ok(literals.len() == LITERALS_PER_BATCH)
     }
 
-    fn clean_up(&mut self) -> Result<(), IndexerError> {
+    fn clean_up(&mut self, is_thorough: bool) -> Result<(), IndexerError> {
         let indexer = self.indexer;
         let mut unused = indexer.tracker.lock().take_unused_bodies();
         let (edition, snapshot) = (indexer.texts.snapshot(), indexer.index.snapshot()?);
         let swept = snapshot.terms_swept()?;
         // Checking every literal only pays off once many may be gone.
-        if swept.saturating_sub(self.swept) > edition.size() / 4 {
+        if is_thorough || swept.saturating_sub(self.swept) > edition.size() / 4 {
             self.swept = swept;
+            // An earlier removal of a body may have failed to commit.
+            let bodies = indexer.tracker.lock().bodies.indexed.clone();
             edition.for_each_key(|key| {
-                let is_gone = !text::is_body_key(key) && !snapshot.has_term(key).unwrap_or(true);
+                let is_gone = match text::is_body_key(key) {
+                    true => is_thorough && !bodies.contains(&key),
+                    false => !snapshot.has_term(key).unwrap_or(true),
+                };
                 unused.extend(is_gone.then_some(key));
             })?;
         }

@@ -22,6 +22,8 @@ pub struct Tracker {
     base: BaseUrl,
     /// The log position up to which catalog changes have been applied.
     pub position: Position,
+    /// The position of the last erasure.
+    pub erased: Position,
     pub recipe: Fingerprint,
     pub nodes: FxHashMap<ResourceId, Node>,
     pub by_path: FxHashMap<DrivePath, ResourceId>,
@@ -85,6 +87,9 @@ struct RunningJob {
     orphans: Option<RoaringBitmap>,
 }
 
+/// Tells one job from later ones for the same resource.
+pub struct JobHandle(ResourceId, Arc<AtomicBool>);
+
 pub struct Job {
     pub id: ResourceId,
     pub earlier: Option<IndexEntry>,
@@ -114,6 +119,7 @@ impl Tracker {
         Self {
             base,
             position,
+            erased: 0,
             recipe,
             nodes: FxHashMap::default(),
             by_path: FxHashMap::default(),
@@ -280,6 +286,21 @@ impl Tracker {
             }
         }
         None
+    }
+
+    /// Returns the running jobs whose resources have changed or gone since they began.
+    pub fn superseded_jobs(&self) -> Vec<JobHandle> {
+        self.running
+            .iter()
+            .filter(|(_, run)| run.superseded.load(Ordering::Relaxed))
+            .map(|(id, run)| JobHandle(*id, Arc::clone(&run.superseded)))
+            .collect()
+    }
+
+    pub fn is_running(&self, JobHandle(id, superseded): &JobHandle) -> bool {
+        self.running
+            .get(id)
+            .is_some_and(|run| Arc::ptr_eq(&run.superseded, superseded))
     }
 
     /// Finishes a job whose entry has been committed and was current at `as_of`.

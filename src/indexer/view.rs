@@ -5,13 +5,14 @@ use std::time::{Duration, Instant};
 
 use roaring::RoaringBitmap;
 use rustc_hash::FxHashMap;
-use valise_drive::{Caller, DrivePath, Position, Resource, ResourceId};
+use valise_drive::{Caller, DrivePath, Position, Property, Resource, ResourceId};
 use valise_ingest::address::GraphName;
 use valise_ingest::sink::Changes;
 use valise_rdf::outcome::Outcome;
 use valise_store::quads::{GraphFamily, GraphId, GraphSet, Snapshot};
 use valise_store::text::{Key, TextSnapshot};
 
+use crate::cataloguing::Record;
 use crate::entry::{Fingerprint, IndexEntry, SinkData};
 use crate::freshness::{Lag, RequiredWrites, WaitPolicy};
 use crate::tracker::{Node, Stale, Tracker};
@@ -176,6 +177,12 @@ impl Indexer {
     pub fn view(&self, scope: &Scope<'_>, policy: WaitPolicy) -> Result<View, IndexerError> {
         let (tracker, caller, lag) = self.await_writes(scope, policy)?;
         let mut readable = tracker.graph_sets.readable(&caller);
+        if let Some(bound) = &caller.bounds().path {
+            readable = tracker
+                .node_at(bound)
+                .map(|node| tracker.graph_sets.within(readable, node))
+                .unwrap_or_default();
+        }
         for (node, stale) in tracker.stale_nodes() {
             // The sidecar may be gone, or have other readers by now.
             for graph in node.entry.iter().flat_map(IndexEntry::sidecar_graphs) {
@@ -303,6 +310,21 @@ impl Indexer {
                 changes,
             )
         }))
+    }
+
+    /// Returns a resource's fields. Extracted values are missing if the view lacks its description.
+    pub fn record(
+        &self,
+        view: &View,
+        resource: Resource,
+        properties: Vec<Property>,
+    ) -> Result<Record, IndexerError> {
+        let entry = IndexEntry::read(&view.snapshot, resource.id)?;
+        let graphs = entry
+            .map(|entry| entry.description_graphs())
+            .unwrap_or_default()
+            & &view.readable;
+        Record::read(resource, properties, &view.snapshot, &graphs, &self.base)
     }
 
     /// Returns the outcome for the file's current state, or `None` if it is not indexed yet.

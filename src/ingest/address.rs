@@ -37,7 +37,7 @@ pub enum GraphName {
 /// What an IRI of this server stands for.
 #[derive(PartialEq, Eq)]
 pub enum IriScope<'a> {
-    /// This user, or a resource in their home.
+    /// This user, or a resource in this home or space.
     Home(&'a str),
     Tag,
 }
@@ -117,10 +117,16 @@ impl BaseUrl {
         if path.starts_with("/tag/") {
             return Some(IriScope::Tag);
         }
-        let rest =
-            (path.strip_prefix("/DAV/home/")).or_else(|| path.strip_prefix("/dataspace/"))?;
-        let user = rest.split(['/', '?', '#']).next();
-        user.filter(|user| !user.is_empty()).map(IriScope::Home)
+        let path = &path[..path.find(['?', '#']).unwrap_or(path.len())];
+        let user = || {
+            path.strip_prefix("/dataspace/")?
+                .split('/')
+                .next()
+                .filter(|user| !user.is_empty())
+        };
+        valise_drive::owner_in(path)
+            .or_else(user)
+            .map(IriScope::Home)
     }
 
     /// Strips the path prefix if present. A proxy may already have removed it.

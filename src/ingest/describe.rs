@@ -80,7 +80,11 @@ fn resource(resource: &Resource, base: &BaseUrl, triples: &mut Triples) {
         about.link(up, parent).add(down, &iri);
     }
 
-    if let Some(owner) = resource.path.owner() {
+    if let Some(owner) = resource
+        .path
+        .owner()
+        .filter(|_| !resource.path.is_in_space())
+    {
         about.user(sioc::HAS_OWNER, owner, base);
         if resource.creator.as_deref() == Some(owner) {
             about.add(sioc::HAS_CREATOR, &base.user(owner));

@@ -2,6 +2,7 @@
 
 use valise_drive::{Caller, Edit, Position, PropertyHooks, PropertyName, Resource, Result, Writer};
 
+use crate::published;
 use crate::registry::folder_mapping;
 use crate::sink::{SinkOptions, SinkProperty};
 
@@ -18,6 +19,10 @@ impl PropertyHooks for IngestHooks {
 
     fn invalidates_files(&self, name: &PropertyName) -> bool {
         SinkProperty::named(name).is_some()
+    }
+
+    fn is_metadata(&self, name: &PropertyName) -> bool {
+        published::predicate(name).is_some() && !published::is_reserved(name)
     }
 
     fn before_commit(&self, writer: &Writer<'_>, since: Position) -> Result<()> {

@@ -1,9 +1,9 @@
-//! WebDAV properties in known vocabularies. They are published in a resource's graph, and override
-//! extracted values.
+//! WebDAV properties that are published in a resource's graph, where they override extracted values.
 
 use oxrdf::vocab::{rdf, rdfs, xsd};
 use oxrdf::{Literal, NamedNode, NamedNodeRef, TripleRef};
-use oxsdatatypes::{Date, DateTime, Decimal};
+use oxsdatatypes::{Date, DateTime, Decimal, GYear, GYearMonth};
+use quick_xml::escape::escape;
 use roxmltree::{Document, NS_XML_URI, Node};
 use valise_drive::{Property, PropertyName};
 use valise_rdf::terms::Triples;
@@ -46,6 +46,7 @@ const RESERVED: &[NamedNodeRef<'_>] = &[
 /// The local names of properties whose extracted values are typed. A published value that parses
 /// gets the same type, so that comparisons keep working.
 const TIMES: &[&str] = &[
+    "date",
     "dateCreated",
     "dateModified",
     "datePublished",
@@ -60,14 +61,81 @@ const COUNTS: &[&str] = &[
 ];
 const MEASURES: &[&str] = &["lat", "long", "alt"];
 
-/// Returns a property's IRI, or `None` if it is not in a known vocabulary.
-pub fn predicate(name: &PropertyName) -> Option<NamedNode> {
-    let ours = PREFIXES
+/// The namespaces in which drive clients and other servers keep their own bookkeeping.
+const CLIENT_NAMESPACES: &[&str] = &[
+    "DAV:",
+    "SAR:",
+    "urn:schemas-microsoft-com:",
+    "urn:ietf:params:xml:ns:",
+    "http://schemas.microsoft.com/",
+    "http://www.apple.com/",
+    "http://apple.com/",
+    "http://calendarserver.org/",
+    "http://apache.org/dav/",
+    "http://owncloud.org/",
+    "http://nextcloud.org/",
+    "http://nextcloud.com/",
+    "http://open-collaboration-services.org/",
+    "http://sabredav.org/",
+    "http://ucb.openoffice.org/",
+    "http://www.openlinksw.com/virtuoso/webdav/",
+];
+
+/// Returns a property's IRI, or `None` if it is not published.
+pub fn predicate(PropertyName { namespace, name }: &PropertyName) -> Option<NamedNode> {
+    if CLIENT_NAMESPACES
         .iter()
-        .any(|(_, namespace)| *namespace == name.namespace);
-    NamedNode::new(format!("{}{}", name.namespace, name.name))
-        .ok()
-        .filter(|_| ours)
+        .any(|client| namespace.starts_with(client))
+    {
+        return None;
+    }
+    let joint = if namespace.ends_with(['/', '#', ':']) || namespace.contains('#') {
+        ""
+    } else {
+        "#"
+    };
+    NamedNode::new(format!("{namespace}{joint}{name}")).ok()
+}
+
+/// Returns whether extractors or the server may give a property values, besides those that are set.
+pub fn is_in_known_vocabulary(name: &PropertyName) -> bool {
+    PREFIXES
+        .iter()
+        .any(|(_, namespace)| *namespace == name.namespace)
+}
+
+/// Returns a property with these values, as text or as a list.
+pub fn property(name: &PropertyName, values: &[String]) -> Property {
+    let PropertyName {
+        namespace,
+        name: local,
+    } = name;
+    let [_, _, ..] = values else {
+        return Property::from_text(namespace, local, values.first().map_or("", String::as_str));
+    };
+    let items = String::from_iter(
+        values
+            .iter()
+            .map(|value| format!("<li>{}</li>", escape(value))),
+    );
+    let xml = format!(
+        "<{local} xmlns=\"{}\"><Bag xmlns=\"{RDF_NAMESPACE}\">{items}</Bag></{local}>",
+        escape(namespace)
+    );
+    Property {
+        name: name.clone(),
+        xml,
+    }
+}
+
+/// Returns the texts of a published property, or `None` if it is other XML.
+pub fn texts(property: &Property) -> Option<Vec<String>> {
+    Some(
+        values(property)?
+            .iter()
+            .map(|value| value.value().to_owned())
+            .collect(),
+    )
 }
 
 pub fn is_reserved(name: &PropertyName) -> bool {
@@ -147,6 +215,8 @@ fn literal(term: &str, item: Node<'_, '_>) -> Option<Literal> {
     let datatypes = [
         (TIMES, xsd::DATE_TIME, text.parse::<DateTime>().is_ok()),
         (TIMES, xsd::DATE, text.parse::<Date>().is_ok()),
+        (TIMES, xsd::G_YEAR_MONTH, text.parse::<GYearMonth>().is_ok()),
+        (TIMES, xsd::G_YEAR, text.parse::<GYear>().is_ok()),
         (COUNTS, xsd::INTEGER, text.parse::<i64>().is_ok()),
         (MEASURES, xsd::DECIMAL, text.parse::<Decimal>().is_ok()),
     ];

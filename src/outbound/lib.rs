@@ -3,5 +3,6 @@
 pub mod crawler;
 pub mod fetch;
 pub mod mirror;
+pub mod openid;
 pub mod sources;
 pub mod sponger;

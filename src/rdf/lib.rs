@@ -1,5 +1,6 @@
 //! RDF support for Valise: term encoding, vocabularies, lint and load outcomes.
 
+pub mod csv;
 pub mod lint;
 pub mod outcome;
 pub mod syntax_error;

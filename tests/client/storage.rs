@@ -8,7 +8,8 @@ use std::process::Command;
 use crate::support::*;
 
 /// The test modules to run again on PostgreSQL and S3: those that do not touch the data directory.
-const MODULES: &str = "changes conversion crashes crawler dumps editor_saves grants graph_store \
+const MODULES: &str = "audit cataloguing changes conversion crashes crawler dumps editor_saves \
+    erasing::the_owner fixity::with forms getting_out grants graph_store links people resumable spaces tokens \
     graphs history history_access importing locks model moving_in named_graphs pages privacy \
     quota search sessions sharing sign_in sink skip_errors sponger status sync_clients \
     sync_collection transfer trust update webdav";
@@ -18,11 +19,13 @@ const MODULES: &str = "changes conversion crashes crawler dumps editor_saves gra
 fn the_other_tests_pass_on_postgresql_and_s3() {
     let (postgresql, s3) = (Service::postgresql(), Service::s3());
     let mut tests = Command::new(std::env::current_exe().unwrap());
-    tests.args(
-        MODULES
-            .split_whitespace()
-            .map(|module| format!("{module}::")),
-    );
+    tests.args(MODULES.split_whitespace().map(|module| {
+        if module.contains("::") {
+            module.to_owned()
+        } else {
+            format!("{module}::")
+        }
+    }));
     tests.env(
         SERVICES_VARIABLE,
         format!("{},{}", postgresql.port, s3.port),

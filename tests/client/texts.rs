@@ -78,7 +78,8 @@ fn text_that_is_not_read_makes_a_file_partial() {
         outcome(&demo, "scan.pdf"),
         "partial: the text on 1 page may be only a picture: OCR is off (--ocr-languages)"
     );
-    let stamp = "BT /F 9 Tf (This content was downloaded on a day in March, subject to the terms) Tj ET";
+    let stamp =
+        "BT /F 9 Tf (This content was downloaded on a day in March, subject to the terms) Tj ET";
     demo.put(
         "stamped.pdf",
         pdf(&format!("{stamp} 595 0 0 842 0 0 cm /I Do"), b""),

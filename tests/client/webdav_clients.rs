@@ -274,3 +274,31 @@ fn the_manuals_nginx_settings_serve_a_drive_under_a_prefix() {
         &[("out/a.ttl", "A"), ("out/sub%20folder/%C3%A9.ttl", "B")],
     );
 }
+
+#[test]
+#[ignore = "needs rclone, FUSE and root"]
+fn rclone_mounts_a_link_and_reaches_a_space_from_the_top() {
+    let server = TestServer::start();
+    let demo = server.user("demo");
+    server.run("space add lab --write demo");
+    demo.put("Public/%C3%A9%201.txt", "linked");
+    let link = server.command(
+        &["link", "add", "/DAV/home/demo", "--password-stdin"],
+        "sesame",
+    );
+    let _mounts = [("link", link.trim(), "sesame"), ("top", "/DAV/", "demo")].map(|(folder, path, password)| {
+        let remote = format!("--webdav-url {}{path} --webdav-user demo --webdav-pass $(rclone obscure {password})", server.address);
+        shell(&server, &format!("mkdir {folder}; rclone mount :webdav: {folder} {remote} --vfs-cache-mode writes --vfs-write-back 0s > {folder}.log 2>&1 &"));
+        Mount(server.temp_path(folder))
+    });
+    eventually("both are mounted", || {
+        ["link/Public", "top/spaces/lab"]
+            .iter()
+            .all(|path| server.temp_path(path).exists())
+            .then_some(())
+    });
+    shell(&server, "cp 'link/Public/é 1.txt' top/spaces/lab/copy.txt");
+    eventually("it is stored", || {
+        (demo.get("/DAV/spaces/lab/copy.txt").text() == "linked").then_some(())
+    });
+}

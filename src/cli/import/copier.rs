@@ -233,7 +233,10 @@ impl<'a> Copier<'a> {
     fn plan_new(&self, planner: &Planner<'_>) -> anyhow::Result<Plan> {
         let path = &planner.entry.location.path;
         if let Some(user) = path.owner().filter(|_| path.is_home()) {
-            bail!("there is no user {user}; run `valise user add {user}`");
+            let (kind, name) = user
+                .strip_prefix(valise_drive::SPACES)
+                .map_or(("user", user), |space| ("space", space));
+            bail!("there is no {kind} {name}; run `valise {kind} add {name}`");
         }
         let (is_gone, is_name_private) = (self.drive)
             .read(|reader| Ok((reader.has_lost_import(path)?, reader.is_name_private(path)?)))?;

@@ -1,12 +1,22 @@
 //! The identity behind a request, and the context of a write.
 
 use crate::catalog::Writer;
-use crate::{Credential, Drive, DriveError, Position, Reader, Result, User};
+use crate::{Credential, Drive, DriveError, DrivePath, OpenedLink, Position, Reader, Result, User};
 
 #[derive(Clone, Debug)]
 pub enum Caller {
     Anonymous,
     User(User),
+    /// A visitor who holds a link, and has only what that gives.
+    Link(OpenedLink),
+}
+
+/// What a token is limited to, within what its user may do.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Bounds {
+    pub read_only: bool,
+    /// The file or folder beyond which it reaches nothing.
+    pub path: Option<DrivePath>,
 }
 
 /// The author of a write, with the lock tokens and the precondition of the request. All three are
@@ -31,7 +41,7 @@ impl Caller {
 
     pub fn user(&self) -> Option<&User> {
         match self {
-            Self::Anonymous => None,
+            Self::Anonymous | Self::Link(_) => None,
             Self::User(user) => Some(user),
         }
     }
@@ -45,10 +55,34 @@ impl Caller {
         self.user().map_or(0, |user| user.groups_changed_at)
     }
 
-    /// Returns whether the caller is `owner` or an administrator.
-    pub fn is_owner_or_admin(&self, owner: Option<&str>) -> bool {
-        self.user()
-            .is_some_and(|user| user.admin || Some(user.name.as_str()) == owner)
+    pub fn bounds(&self) -> &Bounds {
+        const NONE: &Bounds = &Bounds {
+            read_only: false,
+            path: None,
+        };
+        self.user().map_or(NONE, |user| &user.bounds)
+    }
+
+    /// Returns whether a path is within the bounds of the caller's token, if it has any.
+    pub fn reaches(&self, path: &DrivePath) -> bool {
+        self.bounds()
+            .path
+            .as_ref()
+            .is_none_or(|bound| bound.contains(path))
+    }
+
+    /// Returns whether the caller is the path's owner, a manager of its space, or an administrator.
+    pub fn owns(&self, path: &DrivePath) -> bool {
+        let is_owner =
+            |user: &User| user.admin || path.owner().is_some_and(|owner| user.stands_for(owner));
+        self.user().is_some_and(is_owner) && self.reaches(path)
+    }
+
+    pub fn check_not_read_only(&self) -> Result<()> {
+        match self.bounds().read_only {
+            true => Err(DriveError::Forbidden("this token is read-only".to_owned())),
+            false => Ok(()),
+        }
     }
 }
 
@@ -73,8 +107,10 @@ impl Reader<'_> {
     /// Reloads the caller's account and groups, which may have changed since the request began.
     /// Fails if the caller's credential is no longer valid.
     pub fn reload_caller(&self, caller: &Caller) -> Result<Caller> {
-        let Some(user) = caller.user() else {
-            return Ok(Caller::Anonymous);
+        let user = match caller {
+            Caller::Anonymous => return Ok(Caller::Anonymous),
+            Caller::Link(opened) => return self.reopen_link(opened).map(Caller::Link),
+            Caller::User(user) => user,
         };
         let signed_out = || DriveError::Forbidden("your sign-in is no longer valid".to_owned());
         let user = self.revalidate(user)?.ok_or_else(signed_out)?;
@@ -91,6 +127,7 @@ impl Drive {
     ) -> Result<T> {
         self.write(|writer| {
             let caller = &writer.reload_caller(action.caller)?;
+            caller.check_not_read_only()?;
             work(writer, WriteAction { caller, ..action })
         })
     }

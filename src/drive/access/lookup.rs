@@ -35,6 +35,15 @@ impl Reader<'_> {
         }
     }
 
+    /// Returns the resource at `path`, if the caller may share it.
+    pub fn managed(&self, caller: &Caller, path: &DrivePath) -> Result<Resource> {
+        match self.find(path)? {
+            Some(found) if found.is_managed_by(caller) => Ok(found),
+            Some(found) if found.readable_by(caller) => Err(denied("set the permissions of", path)),
+            _ => Err(self.not_found_or_denied(caller, path)?),
+        }
+    }
+
     /// Returns the error for a missing or unreadable path. The choice depends only on folders that
     /// the caller can read anyway.
     pub(crate) fn not_found_or_denied(
@@ -42,8 +51,8 @@ impl Reader<'_> {
         caller: &Caller,
         path: &DrivePath,
     ) -> Result<DriveError> {
-        let mut may_know = caller.is_owner_or_admin(path.owner());
-        if caller.user().is_some() {
+        let mut may_know = caller.owns(path);
+        if !matches!(caller, Caller::Anonymous) {
             may_know |= path.owner().is_none();
             for above in path.ancestors().filter(|above| above.owner().is_some()) {
                 may_know = may_know
@@ -100,7 +109,7 @@ impl Reader<'_> {
         }
     }
 
-    pub(crate) fn nearest_ancestor(&self, path: &DrivePath) -> Result<Option<Resource>> {
+    pub fn nearest_ancestor(&self, path: &DrivePath) -> Result<Option<Resource>> {
         let mut above = path.ancestors();
         above
             .find_map(|ancestor| self.find(&ancestor).transpose())

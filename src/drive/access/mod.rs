@@ -5,6 +5,7 @@
 
 mod caller;
 mod grant;
+pub mod links;
 mod lookup;
 mod mode;
 mod permissions;
@@ -12,8 +13,9 @@ mod report;
 mod rules;
 mod sharing;
 mod upgrade;
+mod ways;
 
-pub use caller::{Caller, WriteAction};
+pub use caller::{Bounds, Caller, WriteAction};
 pub use grant::{GROUP_MARK, Grant, Grantee, Rights};
 pub(super) use lookup::denied;
 pub use mode::Mode;

@@ -21,6 +21,7 @@ pub(super) enum Class {
 }
 
 impl Mode {
+    pub(super) const NONE: Self = Self(0);
     pub const PRIVATE: Self = Self(0o600);
     pub const PUBLIC: Self = Self(0o644);
 

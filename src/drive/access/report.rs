@@ -2,7 +2,7 @@
 
 use super::mode::Class;
 use super::{Access, Caller, Grant, Grantee, Rights};
-use crate::{DrivePath, Reader, Resource, Result};
+use crate::{DrivePath, Link, Reader, Resource, Result};
 
 pub struct SharingReport {
     /// The grants that apply to the resource, its own first.
@@ -13,6 +13,8 @@ pub struct SharingReport {
     pub beneath: Vec<Grant>,
     /// The private descendants of a folder, which its grants do not reach.
     pub private_beneath: Vec<DrivePath>,
+    /// The links on its descendants and on itself, and those that reach it from above.
+    pub links: Vec<Link>,
 }
 
 impl Reader<'_> {
@@ -24,6 +26,7 @@ impl Reader<'_> {
             private_at: None,
             beneath: beneath.iter().flat_map(Resource::own_grants).collect(),
             private_beneath: private.map(|inner| inner.path.clone()).collect(),
+            links: self.links_within(&resource.path)?,
         };
         let paths = [resource.path.clone()]
             .into_iter()
@@ -33,6 +36,13 @@ impl Reader<'_> {
                 continue;
             };
             report.grants.extend(holder.own_grants());
+            if holder.id != resource.id {
+                report.links.extend(
+                    self.links_on(&holder)?
+                        .into_iter()
+                        .filter(|link| !link.upload_only),
+                );
+            }
             if holder.is_private() {
                 report.private_at = Some(path).filter(|path| !path.is_home());
                 break;
@@ -53,13 +63,25 @@ impl Resource {
         })
     }
 
+    /// Names whoever has an owner's rights.
+    fn describe_owner(&self) -> String {
+        let owner = self.path.owner().unwrap_or_default();
+        match owner.strip_prefix(crate::SPACES) {
+            Some(space) => format!("the managers of {space}"),
+            None => owner.to_owned(),
+        }
+    }
+
     /// Describes who may read. Only callers who manage the resource see the names.
     pub fn describe_readers(&self, caller: &Caller) -> String {
-        let owner = self.path.owner().unwrap_or_default();
+        let owner = &self.describe_owner();
         match self.access.is_public() {
             _ if self.scratch => self.describe_scratch_users(),
             true => "anyone".to_owned(),
             false if self.is_managed_by(caller) => self.access.who(owner, Rights::READ),
+            false if self.path.is_in_space() => {
+                format!("{owner}, those with whom they share it, and administrators")
+            }
             false => format!("{owner}, those with whom {owner} shares it, and administrators"),
         }
     }
@@ -68,12 +90,12 @@ impl Resource {
         match self.access.mode.rights(Class::Others).write {
             _ if self.scratch => self.describe_scratch_users(),
             true => "every user".to_owned(),
-            false => (self.access).who(self.path.owner().unwrap_or_default(), Rights::WRITE_ONLY),
+            false => (self.access).who(&self.describe_owner(), Rights::WRITE_ONLY),
         }
     }
 
     fn describe_scratch_users(&self) -> String {
-        let owner = self.path.owner().unwrap_or_default();
+        let owner = self.describe_owner();
         format!("{owner}, its creator and administrators, since it has the name of a scratch file")
     }
 }

@@ -5,17 +5,25 @@ use std::ops::Range;
 use super::mode::Class;
 use super::{Access, Caller, GROUP_MARK, Rights};
 use crate::policy::is_lock_file;
-use crate::{DrivePath, Position, Reader, Resource, Result, User};
+use crate::{DrivePath, OpenedLink, Position, Reader, Resource, Result, SPACES, User};
 
 impl Access {
-    /// Returns whether the caller may read. `owner` is `None` for the folders above the homes,
-    /// which every user may list.
-    pub fn allows_read(&self, caller: &Caller, owner: Option<&str>) -> bool {
-        self.rights_now(caller, owner).read
+    /// Returns whether the caller may read a path that has this access.
+    pub fn allows_read(&self, caller: &Caller, path: &DrivePath) -> bool {
+        self.rights_now(caller, path).read
     }
 
-    pub fn allows_write(&self, caller: &Caller, owner: Option<&str>) -> bool {
-        self.rights_now(caller, owner).write
+    pub fn allows_write(&self, caller: &Caller, path: &DrivePath) -> bool {
+        self.rights_now(caller, path).write
+    }
+
+    /// Like [`Self::allows_read`], for many paths of one owner at once. The result must still be
+    /// limited to the paths that the caller [reaches](Caller::reaches).
+    pub fn allows_read_in_home(&self, caller: &Caller, owner: Option<&str>) -> bool {
+        self.unbounded_rights(caller, owner, |group| {
+            caller.user().is_some_and(|user| user.is_in(group))
+        })
+        .read
     }
 
     /// Returns whether the user may read through a grant to them or to one of their groups.
@@ -23,18 +31,38 @@ impl Access {
         self.granted_to(user, |group| user.is_in(group)).read
     }
 
-    fn rights_now(&self, caller: &Caller, owner: Option<&str>) -> Rights {
+    fn rights_now(&self, caller: &Caller, path: &DrivePath) -> Rights {
         let is_member = |group: &str| caller.user().is_some_and(|user| user.is_in(group));
-        self.rights(caller, owner, is_member)
+        self.rights(caller, path, is_member)
     }
 
     fn rights(
         &self,
         caller: &Caller,
+        path: &DrivePath,
+        is_member: impl Fn(&str) -> bool,
+    ) -> Rights {
+        match caller {
+            Caller::Link(opened) => opened.rights(path),
+            _ if path.owner().is_some() && !caller.reaches(path) => Rights::NONE,
+            _ => {
+                let held = self.unbounded_rights(caller, path.owner(), is_member);
+                Rights::new(held.read, held.write && !caller.bounds().read_only)
+            }
+        }
+    }
+
+    /// `owner` is `None` for the folders above the homes, which every user may list.
+    fn unbounded_rights(
+        &self,
+        caller: &Caller,
         owner: Option<&str>,
         is_member: impl Fn(&str) -> bool,
     ) -> Rights {
-        let public_rights = self.mode.rights(Class::Others);
+        let public_rights = match caller {
+            Caller::Link(_) => Rights::NONE,
+            _ => self.mode.rights(Class::Others),
+        };
         // Anonymous callers never write, since every change has an author.
         let Some(user) = caller.user() else {
             return Rights::new(public_rights.read, false);
@@ -42,7 +70,11 @@ impl Access {
         let as_owner = match owner {
             None => return Rights::READ,
             Some(_) if user.admin => return Rights::ALL,
-            Some(owner) if owner == user.name => self.mode.rights(Class::Owner),
+            Some(owner)
+                if owner == user.name || (owner.starts_with(SPACES) && is_member(owner)) =>
+            {
+                self.mode.rights(Class::Owner)
+            }
             Some(_) => Rights::NONE,
         };
         as_owner | public_rights | self.granted_to(user, is_member)
@@ -64,13 +96,13 @@ impl Access {
 
 impl Resource {
     pub fn readable_by(&self, caller: &Caller) -> bool {
-        self.access.allows_read(caller, self.path.owner()) && !self.is_hidden_from(caller)
+        self.access.allows_read(caller, &self.path) && !self.is_hidden_from(caller)
     }
 
     /// Returns whether the caller may write. This ignores whether a scratch file is hidden, so that
     /// another user's scratch file cannot block the removal of its folder.
     pub fn writable_by(&self, caller: &Caller) -> bool {
-        self.access.allows_write(caller, self.path.owner())
+        self.access.allows_write(caller, &self.path)
     }
 
     /// Returns whether this is a scratch file that the caller must not see.
@@ -81,14 +113,35 @@ impl Resource {
 
     /// Returns whether the caller may set the permissions and see who is named in them.
     pub fn is_managed_by(&self, caller: &Caller) -> bool {
-        self.path.owner().is_some() && caller.is_owner_or_admin(self.path.owner())
+        self.path.owner().is_some() && caller.owns(&self.path)
     }
 
     /// Returns whether the caller may see the history. Each version must also have been readable to
     /// the caller at the time.
     pub(crate) fn history_visible_to(&self, caller: &Caller) -> bool {
-        caller.is_owner_or_admin(self.path.owner())
-            || self.access.rights_now(caller, self.path.owner()) == Rights::ALL
+        // A read-only token reads all that its user could.
+        let is_member = |group: &str| caller.user().is_some_and(|user| user.is_in(group));
+        caller.owns(&self.path)
+            || (caller.reaches(&self.path)
+                && self
+                    .access
+                    .unbounded_rights(caller, self.path.owner(), is_member)
+                    == Rights::ALL)
+    }
+}
+
+impl OpenedLink {
+    /// A link gives reading of all beneath it that is not private, or else adding to its folder.
+    fn rights(&self, path: &DrivePath) -> Rights {
+        let link = &self.link;
+        match link.upload_only {
+            true => Rights::new(false, *path == link.path),
+            false => {
+                let is_private = |path: DrivePath| self.private_beneath.contains(&path);
+                let is_cut_off = || is_private(path.clone()) || path.ancestors().any(is_private);
+                Rights::new(link.path.contains(path) && !is_cut_off(), false)
+            }
+        }
     }
 }
 
@@ -100,9 +153,9 @@ pub fn can_see_scratch(
     access: &Access,
     placed_by: Option<&str>,
 ) -> bool {
-    caller.is_owner_or_admin(path.owner())
+    caller.owns(path)
         || (placed_by.is_some() && placed_by == caller.name())
-        || (is_lock_file(path.name()) && access.allows_write(caller, path.owner()))
+        || (is_lock_file(path.name()) && access.allows_write(caller, path))
 }
 
 /// A caller's group memberships over time, for checking access at earlier log positions.
@@ -135,7 +188,7 @@ impl PastAccess<'_> {
         let was_member = |name: &str| {
             (self.memberships.iter()).any(|(group, period)| group == name && counts(period))
         };
-        access.rights(self.caller, path.owner(), was_member).read
+        access.rights(self.caller, path, was_member).read
     }
 }
 

@@ -1,11 +1,11 @@
 //! Granting and revoking access, and propagating the change to descendants.
 
-use super::{GROUP_MARK, Grant, Grantee, Permissions, Rights, WriteAction, denied};
+use super::{GROUP_MARK, Grant, Grantee, Permissions, Rights, WriteAction};
 use crate::catalog::Writer;
 use crate::changes::events::Cause;
 use crate::changes::log::ChangeKind;
 use crate::sql::params;
-use crate::{Drive, DriveError, DrivePath, Position, Reader, Resource, Result};
+use crate::{AuditAction, Drive, DriveError, DrivePath, Link, Position, Reader, Resource, Result};
 
 /// A requested change to a resource's sharing. The fields apply in the order listed.
 #[derive(Default, PartialEq)]
@@ -24,11 +24,46 @@ pub struct SharingChange {
 pub struct SharingOutcome {
     pub resource: Resource,
     pub withdrawn: Vec<Grant>,
+    pub ended_links: Vec<Link>,
     /// One message for each grant through which a revoked grantee still has access.
     pub remaining: Vec<String>,
 }
 
+impl std::fmt::Display for SharingChange {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let flags = [
+            (self.inherit, "inherits only"),
+            (self.private == Some(true), "private"),
+            (self.private == Some(false), "no longer private"),
+            (self.public, "anyone may read"),
+        ];
+        let parts = (flags
+            .iter()
+            .filter(|(is_set, _)| *is_set)
+            .map(|(_, words)| (*words).to_owned()))
+        .chain(self.revoke.iter().map(|who| format!("no grant to {who}")))
+        .chain(self.read.iter().map(|who| format!("{who} may read")))
+        .chain(
+            self.write
+                .iter()
+                .map(|who| format!("{who} may read and write")),
+        );
+        f.write_str(&Vec::from_iter(parts).join("; "))
+    }
+}
+
 impl SharingChange {
+    fn audit_action(&self) -> AuditAction {
+        match self.public
+            || self.private == Some(false)
+            || !self.read.is_empty()
+            || !self.write.is_empty()
+        {
+            true => AuditAction::Shared,
+            false => AuditAction::Revoked,
+        }
+    }
+
     fn withdraw_from(&self, permissions: &mut Permissions) {
         if self.private == Some(true) {
             *permissions = permissions.without_grants().unwrap_or_default();
@@ -72,14 +107,14 @@ impl Drive {
         change: &SharingChange,
     ) -> Result<SharingOutcome> {
         self.write_as(action, |writer, WriteAction { caller, .. }| {
-            let resource = match writer.find(path)? {
-                Some(found) if found.is_managed_by(caller) => found,
-                Some(found) if found.readable_by(caller) => {
-                    return Err(denied("set the permissions of", path));
-                }
-                _ => return Err(writer.not_found_or_denied(caller, path)?),
-            };
+            let resource = writer.managed(caller, path)?;
             let position = writer.log(ChangeKind::Shared, caller, &resource)?;
+            writer.audit(
+                caller,
+                change.audit_action(),
+                &resource,
+                Some(&change.to_string()),
+            )?;
             writer.change_sharing(resource, change, position)
         })
     }
@@ -105,6 +140,14 @@ impl Writer<'_> {
             self.recompute_access_beneath(&resource, position, |own| change.withdraw_from(own))?,
         );
 
+        let ended_links = match change.private {
+            Some(true) => self.links_within(&resource.path)?,
+            _ if change.inherit => self.links_on(&resource)?,
+            _ => Vec::new(),
+        };
+        ended_links
+            .iter()
+            .try_for_each(|link| self.end_links(link.resource))?;
         let mut remaining = Vec::new();
         for grantee in &change.revoke {
             let lost = withdrawn.iter().filter(|grant| grant.grantee == *grantee);
@@ -114,6 +157,7 @@ impl Writer<'_> {
         Ok(SharingOutcome {
             resource,
             withdrawn,
+            ended_links,
             remaining,
         })
     }
@@ -207,9 +251,16 @@ impl Reader<'_> {
                 self.check_grantee(name)?;
             }
             if let Some(user) = self.user(name)? {
-                if user.admin || resource.path.owner() == Some(name) {
+                if user.admin
+                    || resource
+                        .path
+                        .owner()
+                        .is_some_and(|owner| user.stands_for(owner))
+                {
                     let role = if user.admin {
                         "an administrator"
+                    } else if resource.path.is_in_space() {
+                        "a manager"
                     } else {
                         "the owner"
                     };

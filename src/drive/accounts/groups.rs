@@ -18,20 +18,10 @@ impl Drive {
     pub fn add_to_group(&self, group: &str, users: &[String]) -> Result<()> {
         check_name(group)?;
         self.write(|writer| {
-            writer.execute(
-                "INSERT INTO user_groups VALUES (?1) ON CONFLICT DO NOTHING",
-                [group],
-            )?;
-            for user in users {
-                if !writer.require_user(user)?.is_in(group) {
-                    let sql = "INSERT INTO memberships VALUES (?1, ?2, ?3, NULL)";
-                    writer.execute(
-                        sql,
-                        params![user, group, writer.record_membership_change(user)?],
-                    )?;
-                }
-            }
-            Ok(())
+            writer.make_group(group)?;
+            users
+                .iter()
+                .try_for_each(|user| writer.join_group(user, group))
         })
     }
 
@@ -82,7 +72,7 @@ impl Reader<'_> {
             .collect()
     }
 
-    fn members(&self, group: &str) -> Result<Vec<String>> {
+    pub(super) fn members(&self, group: &str) -> Result<Vec<String>> {
         self.all(
             "SELECT member FROM memberships WHERE user_group = ?1 AND ended IS NULL ORDER BY member",
             [group],
@@ -92,6 +82,25 @@ impl Reader<'_> {
 }
 
 impl Writer<'_> {
+    pub(super) fn make_group(&self, group: &str) -> Result<()> {
+        self.execute(
+            "INSERT INTO user_groups VALUES (?1) ON CONFLICT DO NOTHING",
+            [group],
+        )
+        .map(drop)
+    }
+
+    pub(super) fn join_group(&self, user: &str, group: &str) -> Result<()> {
+        if !self.require_user(user)?.is_in(group) {
+            let sql = "INSERT INTO memberships VALUES (?1, ?2, ?3, NULL)";
+            self.execute(
+                sql,
+                params![user, group, self.record_membership_change(user)?],
+            )?;
+        }
+        Ok(())
+    }
+
     pub(crate) fn leave_group(&self, user: &str, group: &str) -> Result<()> {
         let sql = "UPDATE memberships SET ended = ?3
                    WHERE member = ?1 AND user_group = ?2 AND ended IS NULL";

@@ -13,10 +13,18 @@ pub const REALM: &str = "Valise";
 pub struct Password {
     pub(crate) hash: String,
     /// The HTTP Digest hash, stored only while Digest is enabled.
-    pub(crate) digest_hash: String,
+    pub(crate) digest_hash: Option<String>,
 }
 
 impl Password {
+    /// Returns a password that nothing matches.
+    pub(crate) fn none() -> Self {
+        Self {
+            hash: "!".to_owned(),
+            digest_hash: None,
+        }
+    }
+
     /// Hashes a password with Argon2, which is deliberately slow.
     pub fn new(user: &str, password: &str) -> Result<Self> {
         if password.is_empty() {
@@ -28,7 +36,7 @@ impl Password {
             .to_string();
         Ok(Self {
             hash,
-            digest_hash: digest_hash(user, password),
+            digest_hash: Some(digest_hash(user, password)),
         })
     }
 }

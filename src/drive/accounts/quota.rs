@@ -15,7 +15,7 @@ pub struct Usage {
     pub used: u64,
     pub quota: Option<u64>,
     /// The total size of the deleted files that can be restored.
-    deleted: u64,
+    pub deleted: u64,
 }
 
 /// The bytes that a transaction adds to a home's live files and to its deleted files.
@@ -54,11 +54,30 @@ pub fn parse_quota(text: &str) -> Result<Option<u64>> {
     Ok(size.map_err(invalid)?.map(|size| size.as_u64()))
 }
 
+/// Formats a quota so that [`parse_quota`] gives the same number back.
+pub fn format_quota(bytes: u64) -> String {
+    let units = [
+        ("TiB", 1 << 40),
+        ("TB", 10_u64.pow(12)),
+        ("GiB", 1 << 30),
+        ("GB", 10_u64.pow(9)),
+        ("MiB", 1 << 20),
+        ("MB", 1_000_000),
+        ("KiB", 1 << 10),
+        ("kB", 1_000),
+    ];
+    let exact = units
+        .into_iter()
+        .find(|(_, size)| bytes > 0 && bytes.is_multiple_of(*size));
+    let (unit, size) = exact.unwrap_or(("B", 1));
+    format!("{} {unit}", bytes / size)
+}
+
 impl Drive {
-    /// Sets a user's quota. A home that already exceeds it can only shrink.
+    /// Sets the quota of a user or a space. A home that already exceeds it can only shrink.
     pub fn set_quota(&self, user: &str, quota: Option<u64>) -> Result<()> {
         self.write(|writer| {
-            writer.require_user(user)?;
+            writer.require_owner(user)?;
             let quota = quota.map(|quota| i64::try_from(quota).unwrap_or(i64::MAX));
             writer.execute(
                 "UPDATE users SET quota = ?2 WHERE name = ?1",
@@ -143,9 +162,13 @@ impl Writer<'_> {
 
     /// Recomputes each home's total of deleted files, after rows have changed in bulk.
     pub(crate) fn recount_deleted_bytes(&self) -> Result<()> {
-        let sql = "UPDATE users SET discarded = (
+        let home =
+            "CASE WHEN users.name LIKE '%/%' THEN '/DAV/' ELSE '/DAV/home/' END || users.name";
+        let sql = format!(
+            "UPDATE users SET discarded = (
             SELECT COALESCE(SUM(size), 0) FROM resources WHERE deleted IS NOT NULL AND NOT scratch
-                AND path > '/DAV/home/' || users.name || '/' AND path < '/DAV/home/' || users.name || '0')";
-        self.execute(sql, ()).map(drop)
+                AND path > {home} || '/' AND path < {home} || '0')"
+        );
+        self.execute(&sql, ()).map(drop)
     }
 }

@@ -4,20 +4,18 @@ use super::tokens::hash;
 use crate::sql::params;
 use crate::{Credential, Drive, DriveError, Reader, Result, User, now, random_secret};
 
-pub const SESSION_SECONDS: i64 = 30 * 24 * 3600;
-
 impl Drive {
     /// Starts a session and returns its secret. Only the secret's hash is stored.
-    pub fn begin_session(&self, user: &User) -> Result<String> {
+    pub fn begin_session(&self, user: &User, seconds: i64) -> Result<String> {
         let secret = random_secret()?;
         self.write(|writer| {
             if writer.revalidate(user)?.is_none() {
                 return Err(DriveError::Forbidden(
-                    "the password has just been changed".to_owned(),
+                    "the account has just been changed".to_owned(),
                 ));
             }
             writer.execute("DELETE FROM sessions WHERE expires <= ?1", [writer.now])?;
-            let values = params![hash(&secret), user.name, writer.now + SESSION_SECONDS];
+            let values = params![hash(&secret), user.name, writer.now + seconds];
             writer.execute("INSERT INTO sessions VALUES (?1, ?2, ?3)", values)?;
             Ok(secret)
         })
@@ -37,24 +35,16 @@ impl Drive {
 
 impl Reader<'_> {
     pub fn session_holder(&self, secret: &str) -> Result<Option<User>> {
-        self.user_by_credential(Credential::Session(hash(secret)))
+        self.user_by_session(&hash(secret))
     }
 
-    /// Returns the user who holds a token or a session.
-    pub(crate) fn user_by_credential(&self, credential: Credential) -> Result<Option<User>> {
-        let holder = match &credential {
-            Credential::Password | Credential::Account | Credential::CommandLine => None,
-            Credential::Token(hash) => {
-                self.one("SELECT holder FROM tokens WHERE hash = ?1", [hash], |row| {
-                    row.get(0)
-                })?
-            }
-            Credential::Session(hash) => {
-                let sql = "SELECT holder FROM sessions WHERE hash = ?1 AND expires > ?2";
-                self.one(sql, params![hash, now()], |row| row.get(0))?
-            }
-        };
-        let user = holder.map_or(Ok(None), |name: String| self.user(&name))?;
-        Ok(user.map(|user| User { credential, ..user }))
+    pub(super) fn user_by_session(&self, hash: &str) -> Result<Option<User>> {
+        let sql = "SELECT holder FROM sessions WHERE hash = ?1 AND expires > ?2";
+        let holder = self.one(sql, params![hash, now()], |row| row.get::<String>(0))?;
+        let user = holder.map_or(Ok(None), |name| self.user(&name))?;
+        Ok(user.map(|user| User {
+            credential: Credential::Session(hash.to_owned()),
+            ..user
+        }))
     }
 }

@@ -83,8 +83,8 @@ impl Drive {
             .put(&format!("{EXTRACTIONS_PREFIX}{name}"), content)
     }
 
-    /// Removes the extractions of unreferenced blobs, and old extractions of other recipes.
-    pub(crate) fn prune_extractions(&self, recipe: &str) -> Result<()> {
+    /// Removes the extractions of unreferenced blobs, and old extractions of recipes other than a given one.
+    pub(crate) fn prune_extractions(&self, recipe: Option<&str>) -> Result<()> {
         self.blobs.list(&mut |name, written| {
             let parts = name
                 .strip_prefix(EXTRACTIONS_PREFIX)
@@ -98,7 +98,8 @@ impl Drive {
                     .is_ok_and(|age| age > OTHER_RECIPES_MAX_AGE)
             };
             let blob = rest.split('-').next().and_then(|id| id.parse().ok());
-            match (made_by != recipe && is_old()) || blob.is_some_and(|blob| !self.is_in_use(&blob))
+            match (recipe.is_some_and(|recipe| made_by != recipe) && is_old())
+                || blob.is_some_and(|blob| !self.is_in_use(&blob))
             {
                 true => self.blobs.remove(name),
                 false => Ok(()),

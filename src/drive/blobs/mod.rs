@@ -5,6 +5,7 @@ mod cache;
 pub mod checksums;
 pub mod contents;
 mod folder;
+pub mod partial;
 mod reading;
 mod upload;
 
@@ -254,6 +255,25 @@ impl BlobStore {
             Backend::Folder(_) => Ok(()),
             Backend::Bucket(_, cache) => Ok(cache.trim()?),
         }
+    }
+
+    /// Removes the local copies of a bucket's blobs, except those to keep.
+    pub fn retain_cached(&self, keep: impl Fn(&BlobId) -> bool) -> Result<()> {
+        let Backend::Bucket(_, cache) = &self.store else {
+            return Ok(());
+        };
+        for entry in fs::read_dir(&cache.folder)? {
+            let entry = entry?;
+            if entry
+                .file_name()
+                .to_str()
+                .and_then(|name| name.parse().ok())
+                .is_some_and(|blob| !keep(&blob))
+            {
+                fs::remove_file(entry.path())?;
+            }
+        }
+        Ok(())
     }
 
     pub fn marker(&self) -> Result<Option<String>> {

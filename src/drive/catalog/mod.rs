@@ -5,7 +5,7 @@ pub mod group_commit;
 pub mod nodes;
 pub mod pool;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::{BTreeSet, HashMap};
 use std::num::NonZeroUsize;
 use std::ops::{ControlFlow, Deref};
@@ -30,6 +30,7 @@ pub(crate) const MIGRATIONS: &[&str] = &[
     include_str!("migrations/006_grants.sql"),
     include_str!("migrations/007_imports.sql"),
     include_str!("migrations/008_updates.sql"),
+    include_str!("migrations/009_teams.sql"),
 ];
 
 /// The tables included in a copy of the catalog, each after those that it refers to.
@@ -61,6 +62,14 @@ pub(crate) const TABLES: &[&str] = &[
     "context_documents",
     "sources",
     "source_runs",
+    "spaces",
+    "identities",
+    "links",
+    "edits",
+    "audit",
+    "fixity",
+    "damaged_blobs",
+    "backups",
 ];
 
 /// The maximum number of keys that one statement looks up.
@@ -97,6 +106,8 @@ pub struct Writer<'a> {
     /// The users whose history has grown in this transaction.
     pub(crate) histories_to_trim: RefCell<BTreeSet<String>>,
     pub(crate) touched: RefCell<TouchedResources>,
+    /// The id that the transaction's metadata edits share, once it has made one.
+    pub(crate) edit_id: Cell<Option<u64>>,
 }
 
 impl Database {
@@ -159,6 +170,7 @@ impl<'a> Writer<'a> {
             growth,
             histories_to_trim: RefCell::default(),
             touched: RefCell::default(),
+            edit_id: Cell::default(),
         };
         let before = writer.counter(crate::Counter::Position)?;
         let result = work(&writer)?;

@@ -9,6 +9,7 @@ use super::Database;
 use crate::sql::{Connection, Postgres};
 use crate::{Drive, Result, random_secret};
 
+const LOCK_POLL_INTERVAL: Duration = Duration::from_millis(250);
 const RECONNECT_DELAY: Duration = Duration::from_secs(1);
 
 /// A task that processes coordinate through a lock. The discriminants are PostgreSQL advisory lock
@@ -22,6 +23,8 @@ pub enum NodeTask {
     Crawling = 3,
     /// Running a server. Every node holds this lock shared.
     Serving = 4,
+    /// Checking all content against its hashes, on a schedule.
+    Fixity = 5,
 }
 
 /// The lock of a [`NodeTask`], held until it is dropped or its connection is lost.
@@ -60,6 +63,16 @@ impl Drive {
         Ok(acquired.then_some(TaskLock(lock)))
     }
 
+    /// Takes a task's lock exclusively, waiting for all other holders.
+    pub(crate) fn lock_task(&self, task: NodeTask) -> Result<TaskLock> {
+        loop {
+            match self.try_lock_task(task)? {
+                Some(lock) => return Ok(lock),
+                None => thread::sleep(LOCK_POLL_INTERVAL),
+            }
+        }
+    }
+
     /// Takes a task's lock shared, waiting for any exclusive holder.
     pub(crate) fn lock_task_shared(&self, task: NodeTask) -> Result<TaskLock> {
         let lock = self.lock_for(task)?;
@@ -74,7 +87,7 @@ impl Drive {
         Ok(match &self.catalog.database {
             Database::Server(url, _) => LockHandle::Advisory(Box::new(Postgres::connect(url)?)),
             Database::File(_) => {
-                let name = ["hold", "tidying", "crawling", "serving"][task as usize - 1];
+                let name = ["hold", "tidying", "crawling", "serving", "fixity"][task as usize - 1];
                 LockHandle::File {
                     _file: File::create(self.directory.join(name))?,
                 }

@@ -52,7 +52,7 @@ impl Reader<'_> {
                     let (path, access): (DrivePath, Access) = (row.get(0)?, row.get(3)?);
                     let (is_scratch, placed_by): (bool, Option<String>) =
                         (row.get(2)?, row.get(5)?);
-                    let was_seen = access.allows_read(caller, path.owner())
+                    let was_seen = access.allows_read(caller, &path)
                         && (!is_scratch
                             || can_see_scratch(caller, &path, &access, placed_by.as_deref()));
                     Ok((path, row.get::<bool>(1)?, row.get(4)?, was_seen))
@@ -105,7 +105,7 @@ impl Reader<'_> {
         if !on_record.contains(&since) {
             return Ok(false);
         }
-        if caller.is_owner_or_admin(folder.path.owner()) {
+        if caller.owns(&folder.path) {
             return Ok(true);
         }
         let sql = "SELECT path FROM changes WHERE position > ?1 AND kind = ?2";

@@ -86,7 +86,7 @@ impl Reader<'_> {
         past: &PastAccess<'_>,
     ) -> Result<Option<FeedChange>> {
         let readable_with_current_groups =
-            |state: &ResourceState| state.access.allows_read(caller, state.path.owner());
+            |state: &ResourceState| state.access.allows_read(caller, &state.path);
         let could_read = |state: &ResourceState| match event.position {
             Some(position) => past.could_read(&state.access, &state.path, position),
             None => readable_with_current_groups(state),
@@ -98,8 +98,9 @@ impl Reader<'_> {
         let row = self.row(event.resource)?;
         let is_readable = match &row {
             Some(row) => self.is_still_readable(row, caller)?,
-            None => (event.later.iter().chain(&event.earlier))
-                .all(|state| caller.is_owner_or_admin(state.path.owner())),
+            None => {
+                (event.later.iter().chain(&event.earlier)).all(|state| caller.owns(&state.path))
+            }
         };
         let present = row
             .as_ref()
@@ -146,7 +147,7 @@ impl Reader<'_> {
         let may_read = |state: &ResourceState| {
             let is_present = present.is_some_and(|row| row.content == state.content);
             let is_in_history = sees_history && event.position.is_some() && could_read(state);
-            is_present || is_in_history || caller.is_owner_or_admin(state.path.owner())
+            is_present || is_in_history || caller.owns(&state.path)
         };
         Ok(Some(FeedChange {
             id: event.id,
@@ -165,13 +166,12 @@ impl Reader<'_> {
     /// Returns whether the caller may read a resource now. A deleted row keeps its last access, so
     /// its nearest existing ancestor must be readable too.
     fn is_still_readable(&self, row: &Resource, caller: &Caller) -> Result<bool> {
-        let owner = row.path.owner();
-        if !row.access.allows_read(caller, owner) {
+        if !row.access.allows_read(caller, &row.path) {
             return Ok(false);
         }
         match row.deleted {
             None => Ok(row.scratch || self.is_visible_to(row, caller)?),
-            Some(_) if caller.is_owner_or_admin(owner) => Ok(true),
+            Some(_) if caller.owns(&row.path) => Ok(true),
             Some(_) => (self.nearest_ancestor(&row.path)?)
                 .map_or(Ok(false), |folder| self.is_visible_to(&folder, caller)),
         }

@@ -31,6 +31,12 @@ pub enum Counter {
     Crawl,
     /// Set to 1 until the permissions of an earlier storage format have been converted.
     UnconvertedPermissions,
+    /// The last id given to a link.
+    Link,
+    /// The position of the last erasure.
+    Erased,
+    /// The position of the last erasure that has left no trace in the catalog and the blob store.
+    ErasedFromStorage,
 }
 
 impl Counter {
@@ -46,6 +52,9 @@ impl Counter {
             Self::RebuildsDone => "rebuilds_done",
             Self::RebuildRemaining => "rebuild_remaining",
             Self::Crawl => "crawl",
+            Self::Link => "link",
+            Self::Erased => "erased",
+            Self::ErasedFromStorage => "erased_from_storage",
             Self::UnconvertedPermissions => "unconverted_permissions",
         }
     }

@@ -1,6 +1,8 @@
 //! Earlier revisions and deleted resources. They are visible to the owner and administrators, and
 //! to users who could read them at the time and may read and write there now.
 
+pub mod edits;
+pub mod erasing;
 pub mod name_reuse;
 pub mod restore;
 pub mod retention;
@@ -27,7 +29,7 @@ pub struct Version {
     /// When this version was replaced or deleted.
     pub ended: i64,
     pub ended_by: Option<String>,
-    position: Position,
+    pub(crate) position: Position,
     /// The resource's row, if it was deleted rather than replaced.
     pub(crate) deleted: Option<Resource>,
 }
@@ -95,8 +97,8 @@ impl Reader<'_> {
         let condition = "r.path >= ?1 AND r.path < ?2 AND r.deleted > ?3 AND r.lineage IS NOT NULL";
         let mut open_folders = HashMap::new();
         for row in self.resources(condition, params![path.as_str(), high, cutoff])? {
-            let could_read = caller.is_owner_or_admin(row.path.owner())
-                || past.could_read(&row.access, &row.path, row.position);
+            let could_read =
+                caller.owns(&row.path) || past.could_read(&row.access, &row.path, row.position);
             if !could_read || !path.contains(&row.path) || row.is_hidden_from(caller) {
                 continue;
             }
@@ -123,7 +125,7 @@ impl Reader<'_> {
     /// Returns whether the caller may see what was deleted at `path`. The nearest existing ancestor
     /// decides.
     pub(crate) fn history_visible_at(&self, caller: &Caller, path: &DrivePath) -> Result<bool> {
-        Ok(caller.is_owner_or_admin(path.owner())
+        Ok(caller.owns(path)
             || (self.nearest_ancestor(path)?)
                 .is_some_and(|folder| folder.history_visible_to(caller)))
     }
@@ -162,14 +164,15 @@ impl Reader<'_> {
 
 impl Writer<'_> {
     /// Saves the content of `old` as a revision of `new`, unless it is empty or unchanged, or `new`
-    /// keeps no history. `position` and `access` are those at which `old` was last visible.
+    /// keeps no history. `position` and `access` are those at which `old` was last visible. Returns
+    /// whether it was saved.
     pub(crate) fn keep_revision(
         &self,
         old: &Resource,
         new: &Resource,
         access: &Access,
         position: Position,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let is_lost = |content: &&Content| {
             content.size > 0
                 && new
@@ -180,7 +183,7 @@ impl Writer<'_> {
         let has_history =
             (!new.scratch || old.may_hold_real_content()) && self.policy.history_seconds > 0;
         let Some(content) = old.content.as_ref().filter(is_lost).filter(|_| has_history) else {
-            return Ok(());
+            return Ok(false);
         };
         self.schedule_history_trim(&new.path);
         self.execute(
@@ -204,6 +207,6 @@ impl Writer<'_> {
                 content.patches,
             ],
         )?;
-        Ok(())
+        Ok(true)
     }
 }

@@ -33,10 +33,9 @@ impl Writer<'_> {
         }
         let are_files = |old: &Resource| !old.is_folder() && !new.is_folder();
         if let Some(old) = displaced.filter(are_files) {
-            take_permissions(new, &old, parent);
             let departure = self.departure_of(&old, caller, position)?;
             return self
-                .inherit_from(old, &departure, new, position)
+                .succeed(old, &departure, new, parent, caller, position)
                 .map(|()| false);
         }
         let last = self.last_departure(&new.path)?;
@@ -62,15 +61,15 @@ impl Writer<'_> {
                 || departure.was_locked
                 || self.is_open_in_editor(new, parent, caller)?)
         {
-            take_permissions(new, old, parent);
             return self
-                .inherit_from(old.clone(), departure, new, position)
+                .succeed(old.clone(), departure, new, parent, caller, position)
                 .map(|()| false);
         }
         let stays_private =
             !new.is_private() && (was_private || self.was_deleted_private(&new.path)?);
         if stays_private {
             new.make_private(parent);
+            new.admit_bringer(caller, parent);
         }
         match recent.filter(|(_, old)| old.is_private()) {
             Some((departure, old)) => self.inherit_from(old, &departure, new, position)?,
@@ -150,6 +149,26 @@ impl Writer<'_> {
         Ok(users.iter().any(|user| user.as_deref() == caller.name()))
     }
 
+    /// Gives `new` the permissions and links of `old`, and all that [`Self::inherit_from`] does.
+    fn succeed(
+        &self,
+        old: Resource,
+        departure: &Departure,
+        new: &mut Resource,
+        parent: &Resource,
+        caller: &Caller,
+        position: Position,
+    ) -> Result<()> {
+        let is_private = new.is_private();
+        new.set_permissions(old.permissions.clone(), parent);
+        if is_private {
+            new.make_private(parent);
+            new.admit_bringer(caller, parent);
+        }
+        self.inherit_from(old.clone(), departure, new, position)?;
+        self.pass_links(&old, new, is_private)
+    }
+
     /// Gives `new` the tags, properties and history of `old`, which is deleted or a scratch file.
     fn inherit_from(
         &self,
@@ -168,6 +187,7 @@ impl Writer<'_> {
             "UPDATE revisions SET lineage = ?2 WHERE lineage = ?1",
             [old.lineage, new.lineage],
         )?;
+        self.pass_edits(old.id, new.id)?;
         self.keep_revision(&old, new, &departure.access, departure.position)?;
 
         if old.deleted.is_some() {
@@ -208,13 +228,4 @@ fn is_untouched_since_departure(
 fn is_in_scratch_folder(backup: &Resource, parent: &Resource) -> bool {
     let folder = backup.path.parent().unwrap_or_default();
     folder.parent().as_ref() == Some(&parent.path) && folder.name().starts_with(backup.path.name())
-}
-
-/// Replaces the permissions of `new` with those of `old`. If `new` was private, it stays private.
-fn take_permissions(new: &mut Resource, old: &Resource, parent: &Resource) {
-    let is_private = new.is_private();
-    new.set_permissions(old.permissions.clone(), parent);
-    if is_private {
-        new.make_private(parent);
-    }
 }

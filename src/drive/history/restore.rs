@@ -5,11 +5,11 @@ use std::collections::HashMap;
 
 use crate::catalog::Writer;
 use crate::changes::log::ChangeKind;
-use crate::path::MAX_NAME_BYTES;
 use crate::sql::params;
 use crate::tree::files::OldVersion;
 use crate::{
-    Drive, DriveError, DrivePath, Location, Position, Resource, Result, WriteAction, WriteOutcome,
+    AuditAction, Caller, Drive, DriveError, DrivePath, Location, Position, Resource, Result,
+    WriteAction, WriteOutcome,
 };
 
 impl Drive {
@@ -31,7 +31,16 @@ impl Drive {
             match (version.deleted, version.content) {
                 (Some(deleted), _) => writer.undelete(action, deleted),
                 (None, Some(content)) => {
-                    writer.put_content(action, location, content, &[], OldVersion::Kept)
+                    let written =
+                        writer.put_content(action, location, content, &[], OldVersion::Kept)?;
+                    let detail = format!("version {}", version.id);
+                    writer.audit(
+                        action.caller,
+                        AuditAction::Restored,
+                        &written.resource,
+                        Some(&detail),
+                    )?;
+                    Ok(written)
                 }
                 (None, None) => Err(DriveError::NoSuchVersion(version.path)),
             }
@@ -67,12 +76,13 @@ impl Writer<'_> {
         let position = self.log(ChangeKind::Restored, action.caller, &deleted)?;
         let parent = self.folder_for(action, &deleted, position)?;
         let (old_path, old_access) = (deleted.path.clone(), deleted.access.clone());
-        let top = self.restore_row(deleted, &parent, position)?;
+        let top = self.restore_row(deleted, &parent, action.caller, position)?;
+        self.audit(action.caller, AuditAction::Restored, &top, None)?;
 
         let (mut folders, mut restored_folders) = (vec![top.clone()], Vec::new());
         while let Some(folder) = folders.pop() {
             for row in children.remove(&Some(folder.id)).unwrap_or_default() {
-                let resource = self.restore_row(row, &folder, position)?;
+                let resource = self.restore_row(row, &folder, action.caller, position)?;
                 folders.extend(resource.is_folder().then_some(resource));
             }
             restored_folders.push(Some(folder.id));
@@ -84,6 +94,7 @@ impl Writer<'_> {
             made_private: top.is_private() && parent.access.has_readers_beyond(&old_access),
             resource: top,
             replaced: false,
+            kept_earlier: false,
         })
     }
 
@@ -111,7 +122,7 @@ impl Writer<'_> {
         )?;
         let folder = found.pop().ok_or(DriveError::NoParent(missing.clone()))?;
         let parent = self.folder_for(action, &folder, position)?;
-        let folder = self.restore_row(folder, &parent, position)?;
+        let folder = self.restore_row(folder, &parent, action.caller, position)?;
         if folder.path != missing {
             self.move_deleted(&missing, &folder.path, [Some(folder.id)])?;
         }
@@ -122,6 +133,7 @@ impl Writer<'_> {
         &self,
         mut resource: Resource,
         parent: &Resource,
+        caller: &Caller,
         position: Position,
     ) -> Result<Resource> {
         let old_access = resource.access.clone();
@@ -129,7 +141,9 @@ impl Writer<'_> {
         if resource.access.has_readers_beyond(&old_access) {
             resource.permissions.get_or_insert_default().private = true;
             resource.set_permissions(resource.permissions.clone(), parent);
+            resource.admit_bringer(caller, parent);
         }
+        self.end_links(resource.id)?;
         (resource.deleted, resource.deleted_by, resource.moved_away) = (None, None, false);
         (resource.saved, resource.access_position) = (self.now, position);
         resource.earlier_date = resource
@@ -142,20 +156,16 @@ impl Writer<'_> {
     /// Returns the resource's own name if it is free, or else one like `report (restored).odt`.
     fn free_name(&self, resource: &Resource, parent: &Resource) -> Result<Location> {
         let name = resource.name.as_str();
-        // The suffix goes before all extensions, so that `a.nt.gz` and `a.txt~` keep their meaning.
-        let dot = name.char_indices().skip(1).find(|(_, c)| *c == '.');
-        let dot =
-            dot.filter(|(at, _)| !resource.is_folder() && name.len() - at < MAX_NAME_BYTES / 2);
-        let (stem, extension) = name.split_at(dot.map_or(name.len(), |(at, _)| at));
         let mut location = parent.path.child(name)?;
         let mut number = 1;
         while self.find(&location.path)?.is_some() {
             let suffix = match number {
-                1 => format!(" (restored){extension}"),
-                _ => format!(" (restored {number}){extension}"),
+                1 => "restored".to_owned(),
+                _ => format!("restored {number}"),
             };
-            let stem = &stem[..stem.floor_char_boundary(MAX_NAME_BYTES - suffix.len())];
-            location = parent.path.child(&format!("{stem}{suffix}"))?;
+            location = parent
+                .path
+                .child_with_suffix(name, &suffix, resource.is_folder())?;
             number += 1;
         }
         // Renamed, it might no longer be a scratch file, and become visible to others.

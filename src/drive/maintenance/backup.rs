@@ -44,7 +44,7 @@ impl Drive {
             BlobStore::open(destination, None)?,
             destination.join(NEW_CATALOG),
         );
-        let copy = self.catalog.copy_to(&new)?;
+        let (began, copy) = (crate::now(), self.catalog.copy_to(&new)?);
         let report = copy.read(|reader| {
             reader.scan_blobs(progress, |blob| match verify_blob(&copies, blob)? {
                 BlobStatus::Intact => Ok(BlobStatus::Intact),
@@ -66,6 +66,17 @@ impl Drive {
                 (reader.unreferenced(blobs)?.iter()).try_for_each(|blob| copies.remove_blob(blob))
             })
         })?;
+        let (sql, folder) = (
+            "INSERT INTO backups VALUES (?1, ?2) ON CONFLICT (destination) DO UPDATE SET time = ?2",
+            fs::canonicalize(destination)?.display().to_string(),
+        );
+        match self
+            .catalog
+            .write(|writer| writer.execute(sql, params![folder, began]))
+        {
+            Ok(_) | Err(DriveError::DiskFull) => {}
+            Err(error) => return Err(error),
+        }
         // Opening the backup pairs its catalog with its blob store.
         Self::open(destination, Storage::default(), &NoHooks).map(|_| report)
     }
@@ -127,7 +138,28 @@ impl Ancestry {
     }
 }
 
+/// A backup that was made of this drive.
+pub struct BackupRecord {
+    /// Its folder, which earlier storage formats did not record.
+    pub destination: Option<String>,
+    pub time: i64,
+}
+
 impl Reader<'_> {
+    /// Returns the last run into each backup folder.
+    pub fn backups(&self) -> Result<Vec<BackupRecord>> {
+        let sql = "SELECT destination, time FROM backups
+            UNION ALL SELECT NULL, MAX(value) FROM counters WHERE name LIKE ?1 || '%'
+                HAVING COUNT(*) > 0 AND NOT EXISTS (SELECT 1 FROM backups)
+            ORDER BY 2";
+        self.all(sql, [TOKEN_PREFIX], |row| {
+            Ok(BackupRecord {
+                destination: row.get(0)?,
+                time: row.get(1)?,
+            })
+        })
+    }
+
     fn descends_from(&self, earlier: &Ancestry) -> Result<bool> {
         for token in &earlier.tokens {
             if !self.has_token(token)? {
@@ -145,7 +177,7 @@ impl Reader<'_> {
         self.exists("SELECT 1 FROM counters WHERE name = ?1", [token])
     }
 
-    fn drive_created(&self) -> Result<Option<i64>> {
+    pub(crate) fn drive_created(&self) -> Result<Option<i64>> {
         self.one("SELECT created FROM resources WHERE id = 1", (), |row| {
             row.get(0)
         })

@@ -14,6 +14,7 @@ const MIN_LOG_ENTRIES: u64 = 1_000;
 const ABANDONED_UPLOAD_AGE: Duration = Duration::from_secs(24 * 3600);
 /// Blob removal blocks writes, and in a bucket each removal takes a request.
 const BUCKET_REMOVALS_PER_TRANSACTION: usize = 8;
+const REMOVALS_PER_TRANSACTION: usize = 500;
 
 impl Drive {
     /// Removes expired rows, abandoned uploads and unreferenced blobs. A blob is removed after
@@ -30,9 +31,51 @@ impl Drive {
             self.collect_blobs(&candidates, self.blobs.grace(blob_grace))
         })?;
         match self.shares_extractions() {
-            true => self.prune_extractions(recipe),
+            true => self.prune_extractions(Some(recipe)),
             false => Ok(()),
         }
+    }
+
+    /// Removes what erased files have left in the blob store and in the catalog's files.
+    /// Any unreferenced blob may be a draft of such a file, so all go.
+    pub fn finish_erasing(&self) -> Result<()> {
+        let counters = || {
+            self.read(|reader| {
+                Ok((
+                    reader.counter(Counter::Erased)?,
+                    reader.counter(Counter::ErasedFromStorage)?,
+                ))
+            })
+        };
+        let (erased, done) = counters()?;
+        if done < erased {
+            let _gc_lock = self.lock_task(NodeTask::GarbageCollection)?;
+            if counters()?.1 < erased {
+                self.remove_unreferenced_now()?;
+                if self.shares_extractions() {
+                    self.prune_extractions(None)?;
+                }
+                self.catalog.database.for_writing()?.wipe_free_space()?;
+                self.set_counter(Counter::ErasedFromStorage, erased)?;
+            }
+        }
+        self.blobs.retain_cached(|blob| self.is_in_use(blob))
+    }
+
+    fn remove_unreferenced_now(&self) -> Result<()> {
+        self.keep_orphans_if_older()?;
+        let grace = self.blobs.grace(Duration::ZERO);
+        let mut candidates = Vec::new();
+        self.blobs.for_each_batch(|blobs| {
+            self.read(|reader| reader.unreferenced(blobs))
+                .map(|found| candidates.extend(found))
+        })?;
+        self.collect_locked(&candidates, grace)?;
+        if !grace.is_zero() {
+            std::thread::sleep(grace + Duration::from_secs(1));
+            self.collect_locked(&candidates, grace)?;
+        }
+        Ok(())
     }
 
     pub(crate) fn collect_blobs(&self, candidates: &[BlobId], grace: Duration) -> Result<()> {
@@ -41,9 +84,13 @@ impl Drive {
         let Some(_gc_lock) = gc_lock.transpose()?.flatten() else {
             return Ok(());
         };
+        self.collect_locked(candidates, grace)
+    }
+
+    fn collect_locked(&self, candidates: &[BlobId], grace: Duration) -> Result<()> {
         let batch_size = match self.blobs.is_bucket() {
             true => BUCKET_REMOVALS_PER_TRANSACTION,
-            false => candidates.len(),
+            false => REMOVALS_PER_TRANSACTION,
         };
         candidates.chunks(batch_size).try_for_each(|candidates| {
             self.catalog.write(|writer| {
@@ -121,6 +168,9 @@ impl Writer<'_> {
              WHERE blob IN (SELECT blob FROM resources) OR blob IN (SELECT blob FROM revisions)",
             (),
         )?;
+        self.execute("DELETE FROM links WHERE expires < ?1", [self.now])?;
+        self.execute("DELETE FROM edits WHERE time <= ?1", [self.now - history])?;
+        self.trim_audit_trail()?;
         self.trim_patches()?;
         self.trim_contexts()?;
         self.trim_events()?;

@@ -1,6 +1,7 @@
 //! Operations that read all of a drive's content: check, backup, restore and migration.
 
 mod backup;
+pub mod fixity;
 pub mod garbage_collection;
 mod migration;
 mod restore;
@@ -8,7 +9,7 @@ mod restore;
 use std::path::Path;
 use std::{fs, io};
 
-pub use backup::BACKUP_MARKER;
+pub use backup::{BACKUP_MARKER, BackupRecord};
 
 use valise_system::parallel::map_concurrently;
 
@@ -150,17 +151,9 @@ impl Reader<'_> {
             )?,
             ..CheckReport::default()
         };
-        let next = format!(
-            "SELECT blob, MIN(size) FROM (
-                 SELECT * FROM (SELECT blob, MIN(size) AS size FROM resources WHERE blob > ?1 {0}) a
-                 UNION ALL
-                 SELECT * FROM (SELECT blob, MIN(size) AS size FROM revisions WHERE blob > ?1 {0}) b) contents {0}",
-            format_args!("GROUP BY blob ORDER BY blob LIMIT {BLOBS_PER_BATCH}")
-        );
         let (mut done, mut last) = (0, String::new());
         loop {
-            let batch: Vec<(BlobId, u64)> =
-                self.all(&next, [&last], |row| Ok((BlobId(row.get(0)?), row.get(1)?)))?;
+            let batch = self.blobs_after(&last)?;
             let Some((end, _)) = batch.last() else {
                 return Ok(report);
             };
@@ -182,7 +175,19 @@ impl Reader<'_> {
         }
     }
 
-    fn references_to(&self, blob: &BlobId) -> Result<Vec<BlobReference>> {
+    /// Returns the next batch of referenced blobs with their sizes, in the order of their ids.
+    fn blobs_after(&self, last: &str) -> Result<Vec<(BlobId, u64)>> {
+        let sql = format!(
+            "SELECT blob, MIN(size) FROM (
+                SELECT * FROM (SELECT blob, MIN(size) AS size FROM resources WHERE blob > ?1 {0}) a
+                UNION ALL
+                SELECT * FROM (SELECT blob, MIN(size) AS size FROM revisions WHERE blob > ?1 {0}) b) contents {0}",
+            format_args!("GROUP BY blob ORDER BY blob LIMIT {BLOBS_PER_BATCH}")
+        );
+        self.all(&sql, [last], |row| Ok((BlobId(row.get(0)?), row.get(1)?)))
+    }
+
+    pub(crate) fn references_to(&self, blob: &BlobId) -> Result<Vec<BlobReference>> {
         let sql = "SELECT path, deleted IS NOT NULL FROM resources WHERE blob = ?1
                    UNION SELECT r.path, TRUE FROM revisions v JOIN resources r USING (lineage)
                    WHERE v.blob = ?1";

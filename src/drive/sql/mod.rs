@@ -45,6 +45,9 @@ pub trait Connection: Send {
     /// Returns how many migrations have been applied. It writes nothing, even to an empty database.
     fn format_version(&self) -> Result<usize>;
 
+    /// Rewrites the database's files without the bytes of deleted rows, where that is in our hands.
+    fn wipe_free_space(&self) -> Result<()>;
+
     /// Returns the problems that the database finds in its own files. A thorough check takes
     /// several times as long.
     fn integrity_errors(&self, thorough: bool) -> Result<Vec<String>>;

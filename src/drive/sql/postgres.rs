@@ -183,6 +183,11 @@ impl Connection for Postgres {
     }
 
     /// Reports nothing, since PostgreSQL has its own tools for checking its files.
+    /// The server's files and its write-ahead log are its operator's.
+    fn wipe_free_space(&self) -> Result<()> {
+        Ok(())
+    }
+
     fn integrity_errors(&self, _: bool) -> Result<Vec<String>> {
         Ok(Vec::new())
     }

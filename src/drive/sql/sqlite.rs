@@ -93,6 +93,21 @@ impl Connection for Sqlite {
         Ok((self.0).pragma_query_value(None, "user_version", |row| row.get(0))?)
     }
 
+    fn wipe_free_space(&self) -> Result<()> {
+        // The copy that this makes may not fit in memory.
+        self.0.execute_batch("PRAGMA temp_store = FILE; VACUUM")?;
+        match self
+            .0
+            .query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))?
+        {
+            true => Err(DriveError::Unavailable(
+                "catalog",
+                "a long read keeps its log from being emptied".to_owned(),
+            )),
+            false => Ok(()),
+        }
+    }
+
     fn integrity_errors(&self, thorough: bool) -> Result<Vec<String>> {
         let sql = match thorough {
             true => "PRAGMA integrity_check",

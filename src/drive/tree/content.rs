@@ -28,6 +28,21 @@ pub struct Content {
 }
 
 impl Content {
+    /// Returns what stands in the feed for erased content. No blob has its id.
+    pub(crate) fn erased() -> Self {
+        Self {
+            blob: BlobId("0".repeat(2 * blake3::OUT_LEN)),
+            size: 0,
+            declared_type: None,
+            tag: None,
+            patches: 0,
+        }
+    }
+
+    pub fn is_erased(&self) -> bool {
+        self.blob == Self::erased().blob
+    }
+
     pub fn version(&self) -> &str {
         self.tag
             .as_deref()

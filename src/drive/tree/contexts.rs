@@ -62,6 +62,11 @@ impl Drive {
 }
 
 impl Writer<'_> {
+    pub(crate) fn drop_contexts_of(&self, blob: &BlobId) -> Result<()> {
+        self.execute("DELETE FROM contexts WHERE blob = ?1", [blob.as_str()])
+            .map(drop)
+    }
+
     pub(crate) fn trim_contexts(&self) -> Result<()> {
         self.execute(
             "DELETE FROM contexts WHERE kept < ?1

@@ -6,7 +6,8 @@ use crate::access::denied;
 use crate::catalog::Writer;
 use crate::changes::log::ChangeKind;
 use crate::{
-    Content, Drive, DriveError, Edit, Location, NewBlob, Reader, Resource, Result, WriteAction,
+    AuditAction, Content, Drive, DriveError, Edit, Location, NewBlob, Reader, Resource, Result,
+    WriteAction,
 };
 
 pub struct NewFile {
@@ -40,6 +41,8 @@ pub struct WriteOutcome {
     pub resource: Resource,
     /// Whether a resource existed at the path before.
     pub replaced: bool,
+    /// Whether the content that it replaced is in the history.
+    pub kept_earlier: bool,
     /// Whether the drive made the resource private, to keep it from gaining new readers.
     pub made_private: bool,
 }
@@ -71,6 +74,7 @@ enum Slot {
 impl Drive {
     /// Runs the checks of [`Drive::put`], so that an upload can be rejected before it is sent.
     pub fn check_put(&self, action: WriteAction<'_>, location: &Location) -> Result<PutCheck> {
+        action.caller.check_not_read_only()?;
         self.read(|reader| {
             let freed = match reader.slot_for_file(action, location)? {
                 Slot::Occupied(old) => old.size(),
@@ -92,13 +96,23 @@ impl Drive {
         &self,
         action: WriteAction<'_>,
         location: &Location,
-        mut file: NewFile,
+        file: NewFile,
     ) -> Result<WriteOutcome> {
+        self.with_staged(action, file, |writer, action, file| {
+            self.put_within(writer, action, location, file)
+        })
+    }
+
+    /// Runs a write that stores `file`.
+    pub(crate) fn with_staged<T>(
+        &self,
+        action: WriteAction<'_>,
+        mut file: NewFile,
+        write: impl FnOnce(&Writer<'_>, WriteAction<'_>, NewFile) -> Result<T>,
+    ) -> Result<T> {
         self.stage_blob(&mut file.blob)?;
         let blob = file.blob.id.clone();
-        let written = self.write_as(action, |writer, action| {
-            self.put_within(writer, action, location, file)
-        });
+        let written = self.write_as(action, |writer, action| write(writer, action, file));
         if written.is_err() && !self.blobs.is_bucket() {
             // Free a rejected upload's space now. If this fails, the collector does it later.
             self.collect_blobs(&[blob], Duration::ZERO)
@@ -168,10 +182,7 @@ impl Writer<'_> {
     ) -> Result<WriteOutcome> {
         let existing = self.find(&location.path)?;
         // Clients create each ancestor in turn, and expect "exists" rather than "denied".
-        if existing
-            .as_ref()
-            .is_some_and(|folder| folder.readable_by(action.caller))
-        {
+        if existing.is_some() && self.listable(action.caller, &location.path).is_ok() {
             return Err(DriveError::Exists(location.path.clone()));
         }
         let parent = self.writable_parent(action.caller, &location.path)?;
@@ -184,9 +195,11 @@ impl Writer<'_> {
         let position = self.log(ChangeKind::Written, action.caller, &folder)?;
         let made_private =
             self.store_at_new_path(&mut folder, &parent, None, action.caller, position)?;
+        self.audit(action.caller, AuditAction::Created, &folder, None)?;
         Ok(WriteOutcome {
             resource: folder,
             replaced: false,
+            kept_earlier: false,
             made_private,
         })
     }
@@ -214,7 +227,8 @@ impl Writer<'_> {
         (file.content, file.author) = (Some(content), caller.name().map(str::to_owned));
         (file.modified, file.saved, file.stored) = (self.now, self.now, position);
         file.placed_by.clone_from(&file.author);
-        let mut made_private = false;
+        file.bound.clone_from(&caller.bounds().path);
+        let (mut made_private, mut kept_earlier) = (false, false);
         match &mut slot {
             Slot::Occupied(old) => {
                 // The content is unchanged, so the dates that identified it remain valid.
@@ -224,7 +238,7 @@ impl Writer<'_> {
                 }
                 self.store(&mut file, position)?;
                 if old_version == OldVersion::Kept {
-                    self.keep_revision(old, &file, &old.access, position)?;
+                    kept_earlier = self.keep_revision(old, &file, &old.access, position)?;
                 }
             }
             Slot::Vacant { parent, hidden } => {
@@ -232,12 +246,27 @@ impl Writer<'_> {
                 made_private = self.store_at_new_path(&mut file, parent, None, caller, position)?;
             }
         }
+        // A series of updates is one entry, as it is one version.
+        if old_version == OldVersion::Kept {
+            let is_new = matches!(slot, Slot::Vacant { .. });
+            self.audit(
+                caller,
+                if is_new {
+                    AuditAction::Created
+                } else {
+                    AuditAction::Wrote
+                },
+                &file,
+                None,
+            )?;
+        }
         if !edits.is_empty() {
             self.apply_edits(caller, &mut file, edits, position)?;
         }
         Ok(WriteOutcome {
             resource: file,
             replaced: matches!(slot, Slot::Occupied(_)),
+            kept_earlier,
             made_private,
         })
     }

@@ -152,8 +152,8 @@ impl Drive {
                     .find(|lock| lock.token == token);
                 match lock {
                     Some(lock)
-                        if caller.name() == Some(&lock.holder)
-                            || caller.is_owner_or_admin(path.owner()) =>
+                        if (caller.name() == Some(&lock.holder) && caller.reaches(path))
+                            || caller.owns(path) =>
                     {
                         writer
                             .execute("DELETE FROM locks WHERE token = ?1", [token])

@@ -11,3 +11,4 @@ pub mod patches;
 pub mod properties;
 pub mod resource;
 pub mod rewrites;
+pub mod space_used;

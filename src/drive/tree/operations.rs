@@ -7,8 +7,8 @@ use crate::catalog::Writer;
 use crate::changes::log::ChangeKind;
 use crate::sql::params;
 use crate::{
-    Caller, Drive, DriveError, DrivePath, Location, Permissions, Position, Resource, ResourceId,
-    Result, WriteAction, WriteOutcome,
+    AuditAction, Caller, Drive, DriveError, DrivePath, Grant, Location, Permissions, Position,
+    Resource, ResourceId, Result, WriteAction, WriteOutcome,
 };
 
 /// The parameters of a copy or a move.
@@ -82,6 +82,45 @@ impl Drive {
             writer.transfer_tree(tree, destination, transfer_kind, caller)
         })
     }
+
+    /// Moves all that a home holds to a new folder in `into`, named after the home. As in any move to
+    /// another home, grants are dropped, and what is private stays so. Also returns the dropped grants.
+    pub fn hand_over(
+        &self,
+        caller: &Caller,
+        owner: &str,
+        into: &DrivePath,
+    ) -> Result<(Resource, Vec<Grant>)> {
+        self.write_as(WriteAction::plain(caller), |writer, action| {
+            let home = writer.managed(action.caller, &DrivePath::home_of(owner)?)?;
+            if into.owner().is_none_or(|other| other == owner) {
+                return Err(DriveError::Invalid(format!(
+                    "{into}/ is not in another home or space"
+                )));
+            }
+            let to = into.child(home.path.name())?;
+            if writer.find(&to.path)?.is_some() {
+                return Err(DriveError::PathOccupied(to.path));
+            }
+            let destination = writer.destination(
+                action,
+                &Transfer {
+                    from: home.path.clone(),
+                    to,
+                    overwrite: false,
+                },
+            )?;
+            let tree = writer.writable_tree(action.caller, home)?;
+            let grants = tree.iter().flat_map(Resource::own_grants).collect();
+            let written = writer.transfer_tree(
+                tree,
+                destination,
+                TransferKind::MoveToOtherHome,
+                action.caller,
+            )?;
+            Ok((written.resource, grants))
+        })
+    }
 }
 
 impl Writer<'_> {
@@ -90,6 +129,7 @@ impl Writer<'_> {
         action.check_precondition(self)?;
         self.check_tree_unlocked(action, path)?;
         let position = self.log(ChangeKind::Deleted, action.caller, &tree[0])?;
+        self.audit(action.caller, AuditAction::Deleted, &tree[0], None)?;
         self.remove(&mut tree, action.caller, position)?;
         self.drop_locks(path)
     }
@@ -159,8 +199,11 @@ impl Writer<'_> {
             self.transfer_descendants(&tree, &top, transfer_kind, caller, position)?;
         }
 
+        self.audit_transfer(caller, transfer_kind != TransferKind::Copy, source, &top)?;
         let source_path = source.path.clone();
-        if transfer_kind == TransferKind::MoveToOtherHome {
+        if source_path.is_home() && transfer_kind == TransferKind::MoveToOtherHome {
+            self.empty_home(&source_path, caller, position)?;
+        } else if transfer_kind == TransferKind::MoveToOtherHome {
             let was_moved = |item: &&mut Resource| !item.is_hidden_from(caller);
             (tree.iter_mut().filter(was_moved)).for_each(|item| item.moved_away = true);
             self.remove(&mut tree, caller, position)?;
@@ -171,6 +214,7 @@ impl Writer<'_> {
         Ok(WriteOutcome {
             resource: top,
             replaced,
+            kept_earlier: false,
             made_private: stays_private,
         })
     }
@@ -196,6 +240,7 @@ impl Writer<'_> {
                 self.transferred_row(original, location, parent, transfer_kind, caller)?;
             if was_private.get(&item.path) == Some(&true) && !item.is_private() {
                 item.make_private(parent);
+                item.admit_bringer(caller, parent);
             }
             (item.saved, item.access_position) = (self.now, position);
             item.earlier_date = item.earlier_date.max(earlier_date);
@@ -244,8 +289,31 @@ impl Writer<'_> {
         if !original.scratch {
             item.placed_by = caller.name().map(str::to_owned);
         }
+        item.bound = caller
+            .bounds()
+            .path
+            .clone()
+            .or_else(|| original.bound.clone());
         item.place(location, parent);
+        item.admit_bringer(caller, parent);
         Ok(item)
+    }
+
+    /// Removes what was handed over, but keeps the folders that a home starts with.
+    fn empty_home(&self, folder: &DrivePath, caller: &Caller, position: Position) -> Result<()> {
+        let folder = self
+            .find(folder)?
+            .ok_or_else(|| DriveError::NotFound(folder.clone()))?;
+        for child in self.children(&folder)? {
+            if child.is_folder() && child.path.is_standard_folder() {
+                self.empty_home(&child.path, caller, position)?;
+            } else {
+                let mut tree = self.writable_tree(caller, child)?;
+                tree.iter_mut().for_each(|item| item.moved_away = true);
+                self.remove(&mut tree, caller, position)?;
+            }
+        }
+        Ok(())
     }
 
     /// Marks the resources of a tree as deleted. `tree` is listed root first, and may be empty.

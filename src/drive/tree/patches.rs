@@ -149,6 +149,15 @@ impl Writer<'_> {
         })
     }
 
+    /// Removes a home's patches that no file or revision needs, however new they are.
+    pub(crate) fn drop_unneeded_patches(&self, home: &str) -> Result<()> {
+        self.execute(
+            &format!("DELETE FROM patches WHERE home = ?1 AND {UNNEEDED}"),
+            [home],
+        )
+        .map(drop)
+    }
+
     /// Removes the patches that are written out, once the feed has no use for them or they take more
     /// space than their home's quota. The newest stay, for the indexes to apply.
     pub(crate) fn trim_patches(&self) -> Result<()> {

@@ -12,14 +12,14 @@ use crate::catalog::Writer;
 use crate::changes::log::ChangeKind;
 use crate::sql::params;
 use crate::{
-    Caller, Counter, Drive, DriveError, DrivePath, Mode, Permissions, Position, Reader, Resource,
-    ResourceId, Result, WriteAction,
+    AuditAction, Caller, Counter, Drive, DriveError, DrivePath, Mode, Permissions, Position,
+    Reader, Resource, ResourceId, Result, WriteAction,
 };
 
 /// The size limit of one resource's properties. A listing includes them all for each resource.
 const MAX_PROPERTIES_MIB: u64 = 1;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct PropertyName {
     pub namespace: String,
     pub name: String,
@@ -36,12 +36,29 @@ pub struct Property {
 impl Property {
     pub fn from_text(namespace: &str, name: &str, text: &str) -> Self {
         Self {
-            xml: format!("<{name} xmlns=\"{namespace}\">{}</{name}>", escape(text)),
+            xml: format!(
+                "<{name} xmlns=\"{}\">{}</{name}>",
+                escape(namespace),
+                escape(text)
+            ),
             name: PropertyName {
                 namespace: namespace.to_owned(),
                 name: name.to_owned(),
             },
         }
+    }
+
+    /// Returns the texts of a list's items, or else the property's own text.
+    pub fn texts(&self) -> Vec<String> {
+        let document = roxmltree::Document::parse(&self.xml).ok();
+        let nodes = document
+            .iter()
+            .flat_map(|document| document.descendants().filter(|node| node.is_text()));
+        let texts = nodes.filter_map(|node| node.text()).map(str::trim);
+        texts
+            .filter(|text| !text.is_empty())
+            .map(str::to_owned)
+            .collect()
     }
 
     /// Returns the property's text, trimmed.
@@ -64,6 +81,11 @@ pub enum Edit {
     Readers(BTreeSet<String>),
     Writers(BTreeSet<String>),
     Tags(Vec<String>),
+    /// Adds and removes tags, and leaves any others.
+    ChangeTags {
+        add: Vec<String>,
+        remove: Vec<String>,
+    },
     Creator(String),
     Created(i64),
     Modified(i64),
@@ -98,10 +120,28 @@ impl Drive {
         edits: &[Edit],
     ) -> Result<Resource> {
         self.write_as(action, |writer, action| {
-            let mut resource = writer.editable(action, path, edits)?;
-            let position = writer.log(ChangeKind::Edited, action.caller, &resource)?;
-            writer.apply_edits(action.caller, &mut resource, edits, position)?;
-            Ok(resource)
+            let resource = writer.editable(action, path, edits)?;
+            Ok(writer.edit(action.caller, resource, edits)?.0)
+        })
+    }
+
+    /// Edits many resources in one transaction, which is one entry in the history. Returns for each
+    /// whether its tags or published properties changed, or why it may not be edited.
+    pub fn edit_many(
+        &self,
+        caller: &Caller,
+        edits: &[(DrivePath, Vec<Edit>)],
+    ) -> Result<Vec<Result<bool>>> {
+        self.write_as(WriteAction::plain(caller), |writer, action| {
+            let mut outcomes = Vec::new();
+            for (path, edits) in edits {
+                outcomes.push(match writer.editable(action, path, edits) {
+                    Ok(resource) => Ok(writer.edit(action.caller, resource, edits)?.1),
+                    Err(error) if error.is_internal() => return Err(error),
+                    Err(refusal) => Err(refusal),
+                });
+            }
+            Ok(outcomes)
         })
     }
 }
@@ -133,7 +173,7 @@ impl Reader<'_> {
         Ok(found)
     }
 
-    fn editable(
+    pub fn editable(
         &self,
         action: WriteAction<'_>,
         path: &DrivePath,
@@ -178,6 +218,20 @@ pub fn parse_comma_list(text: &str) -> Vec<String> {
 }
 
 impl Writer<'_> {
+    /// Applies edits and keeps them in the history. Also returns whether there was anything to keep.
+    pub(crate) fn edit(
+        &self,
+        caller: &Caller,
+        mut resource: Resource,
+        edits: &[Edit],
+    ) -> Result<(Resource, bool)> {
+        let position = self.log(ChangeKind::Edited, caller, &resource)?;
+        let (before, properties) = (resource.clone(), self.properties(resource.id)?);
+        self.apply_edits(caller, &mut resource, edits, position)?;
+        let is_kept = self.keep_edit(caller, &before, &properties, &resource)?;
+        Ok((resource, is_kept))
+    }
+
     pub(crate) fn apply_edits(
         &self,
         caller: &Caller,
@@ -196,6 +250,14 @@ impl Writer<'_> {
         if resource.properties_position == position {
             self.check_properties_size(resource.id)?;
         }
+        // Like public access, a link ends when its resource is closed to others.
+        let closes = |edit: &Edit| {
+            matches!(edit, Edit::Permissions(None))
+                || matches!(edit, Edit::Mode(mode) if mode.grants_nothing())
+        };
+        if edits.iter().any(closes) {
+            self.end_links(resource.id)?;
+        }
         if resource.permissions == before.permissions {
             self.store(resource, position)?;
             if resource.is_private() && edits.iter().any(Edit::changes_permissions) {
@@ -207,6 +269,18 @@ impl Writer<'_> {
                 .filter(|name| !known.contains(name))
                 .try_for_each(|name| self.check_grantee(&name))?;
             self.relabel_change(position, ChangeKind::Shared)?;
+            let state = resource.is_private().then(|| "private".to_owned());
+            let state = Vec::from_iter(
+                state
+                    .into_iter()
+                    .chain(resource.own_grants().map(|grant| grant.permission())),
+            );
+            let state = if state.is_empty() {
+                "inherits only".to_owned()
+            } else {
+                state.join("; ")
+            };
+            self.audit(caller, AuditAction::Shared, resource, Some(&state))?;
             self.store_access(&before, resource, position)?;
             self.recompute_access_beneath(resource, position, |_| {})?;
         }
@@ -235,6 +309,12 @@ impl Writer<'_> {
             Edit::Readers(names) => own.readers.clone_from(names),
             Edit::Writers(names) => own.writers.clone_from(names),
             Edit::Tags(tags) => resource.tags = Tags(tags.clone()),
+            Edit::ChangeTags { add, remove } => {
+                let tags = &mut resource.tags.0;
+                tags.retain(|tag| !remove.contains(tag));
+                let new = Vec::from_iter(add.iter().filter(|tag| !tags.contains(tag)).cloned());
+                tags.extend(new);
+            }
             Edit::Creator(name) => resource.creator = Some(name.clone()),
             Edit::Created(time) => resource.created = *time,
             Edit::Modified(time) => resource.set_modified(*time),

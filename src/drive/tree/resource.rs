@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 use crate::catalog::Writer;
 use crate::changes::events::Cause;
 use crate::sql::{Params, Row, json_column, params};
-use crate::{Access, Content, Counter, DrivePath, Location, Permissions, Position, Reader, Result};
+use crate::{
+    Access, Caller, Content, Counter, DrivePath, Location, Permissions, Position, Reader, Result,
+};
 
 /// A resource's id, which is stable across moves and never reused.
 pub type ResourceId = u64;
@@ -33,6 +35,8 @@ pub struct Resource {
     pub author: Option<String>,
     /// The user who last wrote, moved or copied the resource.
     pub(crate) placed_by: Option<String>,
+    /// The path of the bounded token with which it was written or placed, if it was.
+    pub(crate) bound: Option<DrivePath>,
     /// The key of the file's revisions, or `None` once another file has taken them over.
     pub(crate) lineage: Option<u64>,
     /// Whether the path matches one of the policy's scratch file patterns.
@@ -63,6 +67,41 @@ pub struct Resource {
 pub struct Tags(pub Vec<String>);
 json_column!(Tags);
 
+/// Those who brought a file's content. What it refers to on the drive is read with their rights.
+#[derive(Clone, Default)]
+pub struct Uploaders {
+    pub names: Vec<String>,
+    bound: Option<DrivePath>,
+}
+
+impl Uploaders {
+    pub fn of(caller: &Caller) -> Self {
+        Self {
+            names: Vec::from_iter(caller.name().map(Into::into)),
+            bound: caller.bounds().path.clone(),
+        }
+    }
+
+    /// Returns whether they may all read a file. If there are none, it must be public.
+    pub fn may_read(&self, file: &Resource, reader: &Reader<'_>) -> Result<bool> {
+        let mut is_readable = self
+            .bound
+            .as_ref()
+            .is_none_or(|bound| bound.contains(&file.path))
+            && (!self.names.is_empty() || file.readable_by(&Caller::Anonymous));
+        for name in &self.names {
+            is_readable &= match name.starts_with(crate::SPACES) {
+                // A command writes to a space in the space's name.
+                true => file.path.owner() == Some(name),
+                false => {
+                    file.readable_by(&reader.user(name)?.map_or(Caller::Anonymous, Caller::User))
+                }
+            };
+        }
+        Ok(is_readable)
+    }
+}
+
 impl Resource {
     pub fn is_folder(&self) -> bool {
         self.content.is_none()
@@ -73,10 +112,13 @@ impl Resource {
     }
 
     /// Returns the users who brought the content here: its author, and whoever placed it last.
-    pub fn uploaders(&self) -> Vec<String> {
-        let mut users = Vec::from_iter(self.author.iter().chain(&self.placed_by).cloned());
-        users.dedup();
-        users
+    pub fn uploaders(&self) -> Uploaders {
+        let mut names = Vec::from_iter(self.author.iter().chain(&self.placed_by).cloned());
+        names.dedup();
+        Uploaders {
+            names,
+            bound: self.bound.clone(),
+        }
     }
 
     /// Returns whether the resource blocks the grants of its ancestors.
@@ -110,6 +152,19 @@ impl Resource {
         self.set_permissions(Some(own), parent);
     }
 
+    /// In a space, "private" admits the managers and whoever brought the resource.
+    pub(crate) fn admit_bringer(&mut self, caller: &Caller, parent: &Self) {
+        if let Some(name) = caller.name()
+            && self.path.is_in_space()
+            && self.is_private()
+            && !self.access.allows_read(caller, &self.path)
+        {
+            let mut own = self.permissions.take().unwrap_or_default();
+            own.writers.insert(name.to_owned());
+            self.set_permissions(Some(own), parent);
+        }
+    }
+
     fn from_row(row: &Row<'_>) -> Result<Self> {
         Ok(Self {
             id: row.get(0)?,
@@ -137,6 +192,7 @@ impl Resource {
             moved_away: row.get(24)?,
             stored: row.get(25)?,
             earlier_date: row.get(26)?,
+            bound: row.get(29)?,
         })
     }
 }
@@ -147,7 +203,7 @@ fn select(condition: &str) -> String {
                 r.created, r.modified, r.saved, r.author, r.lineage, r.scratch, r.tags, r.root,
                 r.position, r.access_position, r.annotated, r.deleted,
                 r.permissions, COALESCE(r.access, root.access), r.placed_by, r.deleted_by,
-                r.moved_away, r.stored, r.earlier_date, r.tag, r.patches
+                r.moved_away, r.stored, r.earlier_date, r.tag, r.patches, r.bound
          FROM resources r LEFT JOIN resources root ON root.id = r.root WHERE {condition}"
     )
 }
@@ -277,6 +333,7 @@ impl Writer<'_> {
             permissions: None,
             access: parent.access.clone(),
             placed_by: creator.map(str::to_owned),
+            bound: None,
             earlier_date: None,
             stored: 0,
             deleted_by: None,
@@ -304,15 +361,15 @@ impl Writer<'_> {
             "INSERT INTO resources (id, parent, path, name, blob, size, declared_type, creator,
                  created, modified, saved, author, lineage, scratch, tags, root, position,
                  access_position, annotated, deleted, permissions, access, placed_by,
-                 deleted_by, moved_away, stored, earlier_date, tag, patches)
+                 deleted_by, moved_away, stored, earlier_date, tag, patches, bound)
              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17,
-                 ?18, ?19, ?20, ?21, ?22, ?23, ?24, ?25, ?26, ?27, ?28, ?29)
+                 ?18, ?19, ?20, ?21, ?22, ?23, ?24, ?25, ?26, ?27, ?28, ?29, ?30)
              ON CONFLICT (id) DO UPDATE SET (parent, path, name, blob, size, declared_type, creator,
                  created, modified, saved, author, lineage, scratch, tags, root, position,
                  access_position, annotated, deleted, permissions, access, placed_by,
-                 deleted_by, moved_away, stored, earlier_date, tag, patches)
+                 deleted_by, moved_away, stored, earlier_date, tag, patches, bound)
                  = (?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18,
-                 ?19, ?20, ?21, ?22, ?23, ?24, ?25, ?26, ?27, ?28, ?29)",
+                 ?19, ?20, ?21, ?22, ?23, ?24, ?25, ?26, ?27, ?28, ?29, ?30)",
             params![
                 resource.id,
                 resource.parent,
@@ -343,6 +400,7 @@ impl Writer<'_> {
                 resource.earlier_date,
                 content.and_then(|content| content.tag.as_ref()),
                 content.map_or(0, |content| content.patches),
+                resource.bound.as_ref().map(DrivePath::as_str),
             ],
         )?;
         Ok(())

@@ -1,12 +1,15 @@
-//! Earlier revisions and deleted files: `?history`, `?version=N` and `?restore=N`.
+//! Earlier revisions, edits and deleted files: listing, restoring and erasing them.
+
+use std::time::Duration;
 
 use http::StatusCode;
 use http::header::LOCATION;
 use serde_json::json;
-use valise_drive::{Content, Version};
+use valise_drive::{Content, Erasure, Version};
+use valise_rdf::outcome::counted;
 
 use super::{Target, dates, get};
-use crate::exchange::{self, HttpError, Result, WithHeader, blocking};
+use crate::exchange::{self, Form, HttpError, RequestContext, Result, WithHeader, blocking};
 
 /// A larger version is not written out just to learn its size.
 const MAX_MEASURED_BYTES: u64 = 1 << 20;
@@ -22,10 +25,22 @@ pub fn list(target: &Target<'_>, which: &str) -> Result {
         .iter()
         .filter(|version| which == "all" || !version.is_scratch());
     let versions: Vec<_> = blocking(|| wanted.map(|version| describe(target, version)).collect());
-    Ok(exchange::content(
-        StatusCode::OK,
-        "application/json",
-        format!("{:#}\n", json!({ "versions": versions })),
+    let edits = blocking(|| {
+        target
+            .drive()
+            .read(|reader| reader.edits(target.caller(), &target.location.path, true))
+    })?;
+    let edits = edits.iter().map(|edit| {
+        json!({
+            "edit": edit.id,
+            "url": target.ctx.state.base.iri_of_path(&edit.path, edit.is_folder).as_str(),
+            "time": dates::timestamp(edit.time).to_string(),
+            "author": edit.author,
+            "changes": edit.changes.describe(),
+        })
+    });
+    Ok(exchange::json(
+        &json!({ "versions": versions, "edits": Vec::from_iter(edits) }),
     ))
 }
 
@@ -57,6 +72,61 @@ pub fn restore(target: &Target<'_>, id: &str) -> Result {
     let iri = target.ctx.state.base.iri(&written.resource).into_string();
     let line = written.restore_message(&target.location.path);
     Ok(exchange::text(StatusCode::CREATED, &line).with(LOCATION, iri))
+}
+
+pub fn undo(target: &Target<'_>) -> Result {
+    let id = Form::from_url(target.ctx).number("undo")?;
+    let count = target
+        .write_as_caller(|action| target.drive().undo_edit(action, &target.location.path, id))?;
+    Ok(exchange::text(
+        StatusCode::OK,
+        &format!("Undone for {}.", counted(count as u64, "file")),
+    ))
+}
+
+pub fn erase(target: &Target<'_>) -> Result {
+    let fields = Form::from_url(target.ctx);
+    if !["", "true"].contains(&fields.get("erase")) {
+        return Err(HttpError::bad_request(
+            "nothing was changed, as erase takes no value",
+        ));
+    }
+    let version = fields
+        .has("version")
+        .then(|| fields.number("version"))
+        .transpose()?;
+    let erasure = target
+        .write_as_caller(|action| target.drive().erase(action, &target.location.path, version))?;
+    let (is_done, lines) = await_erasure(
+        target.ctx,
+        &erasure,
+        target.ctx.preferences().wait_for_load(),
+    );
+    Ok(exchange::text(
+        if is_done {
+            StatusCode::OK
+        } else {
+            StatusCode::ACCEPTED
+        },
+        &lines.join("\n"),
+    ))
+}
+
+/// Waits for an erasure's traces to go. Returns whether they have, and the sentences that report it.
+pub fn await_erasure(
+    ctx: &RequestContext,
+    erasure: &Erasure,
+    limit: Duration,
+) -> (bool, Vec<String>) {
+    let (is_done, mut lines) = (
+        blocking(|| ctx.state.indexer.await_erasure(erasure.position, limit)),
+        erasure.describe(),
+    );
+    lines.extend((!is_done).then(|| {
+        "No one can reach it. Its bytes are still being removed from the disk.".to_owned()
+    }));
+    lines.extend(ctx.state.drive.erasure_caveat().map(Into::into));
+    (is_done, lines)
 }
 
 /// Parses a version number. An empty one gives `None`, which means the newest version.

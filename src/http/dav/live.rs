@@ -95,7 +95,7 @@ impl LiveProperty {
             Self::ResourceType => {}
             Self::SupportedLock => lock::write_supported(&mut xml),
             // Callers with only read access may not see who is editing a file.
-            Self::LockDiscovery if resource.writable_by(caller) => {
+            Self::LockDiscovery if resource.writable_by(caller) && !target.is_through_link() => {
                 for lock in nearby_locks
                     .iter()
                     .filter(|lock| lock.covers(&resource.path))
@@ -135,9 +135,7 @@ impl LiveProperty {
                     .to_string(),
                 );
             }
-            Self::Group | Self::Readers | Self::Writers
-                if !caller.is_owner_or_admin(resource.path.owner()) =>
-            {
+            Self::Group | Self::Readers | Self::Writers if !caller.owns(&resource.path) => {
                 return Ok(None);
             }
             _ => match self.text(resource) {

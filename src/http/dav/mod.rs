@@ -6,15 +6,21 @@ mod dates;
 mod get;
 mod history;
 mod if_header;
+mod link;
+mod links;
 mod live;
 mod lock;
+mod metadata;
 mod propfind;
 mod proppatch;
 mod put;
+mod reports;
 mod requested_properties;
 mod sync;
 mod tree;
+mod tus;
 mod xml;
+mod zip;
 
 use http::StatusCode;
 use http::header::{ALLOW, LINK};
@@ -26,6 +32,11 @@ use crate::exchange::{
 };
 use crate::sparql;
 use conditions::Conditions;
+pub use history::await_erasure;
+pub use link::{LINKS, link_location, record_link_use, through_link, without_paths};
+pub use links::add_link;
+pub use metadata::{SheetReport, import_sheet};
+pub use zip::zip;
 
 const METHODS: &str = "OPTIONS, GET, HEAD, PUT, DELETE, MKCOL, COPY, MOVE, PROPFIND, PROPPATCH, \
  LOCK, UNLOCK, REPORT, MGET";
@@ -45,7 +56,7 @@ pub fn is_read_only(method: &str) -> bool {
 }
 
 pub async fn handle(ctx: RequestContext, body: &mut RequestBody) -> Result {
-    if !is_read_only(ctx.head.method.as_str()) {
+    if !is_read_only(ctx.head.method.as_str()) || tus::is_for(&ctx) {
         ctx.require_writer()?;
     }
     let caller = ctx.caller.clone();
@@ -61,7 +72,11 @@ async fn dispatch(mut ctx: RequestContext, body: &mut RequestBody) -> Result {
             xml = xml::read(body).await?;
             ctx.reload_caller()?;
         }
-        "POST" => ctx.reject_unknown_parameters(&["restore"])?,
+        _ if tus::is_for(&ctx) => ctx.reject_unknown_parameters(&["upload"])?,
+        "POST" => {
+            ctx.reject_unknown_parameters(&["restore", "undo", "link", "metadata", "preview"])?
+        }
+        "DELETE" => ctx.reject_unknown_parameters(&["erase", "version", "link"])?,
         method if !is_read_only(method) => ctx.reject_unknown_parameters(&[])?,
         _ => {}
     }
@@ -73,7 +88,9 @@ async fn dispatch(mut ctx: RequestContext, body: &mut RequestBody) -> Result {
     if is_read_only(method) && ctx.head.headers.contains_key("if") {
         target.check_if_header()?;
     }
+    let has = |name| ctx.parameter(name).is_some();
     match method {
+        _ if tus::is_for(&ctx) => tus::handle(&target, body).await,
         "OPTIONS" => options(&target),
         "GET" | "HEAD" | "MGET" if method == "MGET" || ctx.parameter("meta").is_some() => {
             let iri = ctx.state.base.iri(&target.readable()?);
@@ -83,7 +100,18 @@ async fn dispatch(mut ctx: RequestContext, body: &mut RequestBody) -> Result {
             history::list(&target, &which)
         }
         "GET" | "HEAD" if let Some(id) = ctx.parameter("version") => history::get(&target, &id),
+        "GET" | "HEAD" if has("zip") => zip(&ctx, &target.location.path, &[]).await,
+        "GET" | "HEAD" if has("links") => links::list(&target),
+        "GET" | "HEAD" if has("audit") => reports::audit(&target),
+        "GET" | "HEAD" if has("space") => reports::space(&target),
+        "GET" | "HEAD" if has("duplicates") => reports::duplicates(&target),
+        "GET" | "HEAD" if has("metadata") => metadata::export(&target).await,
         "GET" | "HEAD" => get::get(&target),
+        "POST" if has("link") => links::add(&target, body).await,
+        "POST" if has("metadata") => metadata::import(&target, body).await,
+        "POST" if has("undo") => history::undo(&target),
+        "DELETE" if has("link") => links::revoke(&target),
+        "DELETE" if has("erase") || has("version") => history::erase(&target),
         "POST" if let Some(id) = ctx.parameter("restore") => history::restore(&target, &id),
         "LOCK" => lock::lock(&target, &xml::read(body).await?),
         "UNLOCK" => lock::unlock(&target),
@@ -116,6 +144,9 @@ pub fn capabilities() -> HttpResponse {
         .with("dav", "1, 2")
         .with("ms-author-via", "DAV")
         .with(ALLOW, METHODS)
+        .with("tus-resumable", tus::VERSION)
+        .with("tus-version", tus::VERSION)
+        .with("tus-extension", "creation,termination")
 }
 
 impl Target<'_> {
@@ -131,6 +162,10 @@ impl Target<'_> {
         Ok(self
             .drive()
             .read(|reader| reader.readable(self.caller(), &self.location.path))?)
+    }
+
+    fn is_through_link(&self) -> bool {
+        matches!(self.caller(), Caller::Link(_))
     }
 
     /// Runs a write as the caller, subject to the request's preconditions.

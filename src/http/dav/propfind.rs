@@ -38,9 +38,26 @@ pub fn propfind(target: &Target<'_>, body: &str) -> Result {
     };
     let href = target.href()?;
     blocking(|| {
-        let listed = target
-            .drive()
-            .read(|reader| listed(target, reader, href, &depth))?;
+        let listed =
+            target.drive().read(
+                |reader| match super::link::stand_in_folder(target, reader)? {
+                    Some((folder, file)) => {
+                        let file = file.filter(|_| !matches!(depth, Depth::Zero));
+                        let file = file.map(|file| ListedResource {
+                            href: format!("{href}/{}", address::encode(&file.name)),
+                            resource: file,
+                        });
+                        Ok([ListedResource {
+                            href,
+                            resource: folder,
+                        }]
+                        .into_iter()
+                        .chain(file)
+                        .collect())
+                    }
+                    None => listed(target, reader, href, &depth),
+                },
+            )?;
         prop_request.multistatus(target, listed, Xml::fragment())
     })
 }
@@ -67,7 +84,7 @@ fn listed(
     href: String,
     depth: &Depth,
 ) -> valise_drive::Result<Vec<ListedResource>> {
-    let top = reader.readable(target.caller(), &target.location.path)?;
+    let top = reader.listable(target.caller(), &target.location.path)?;
     let beneath = match depth {
         Depth::Zero => Vec::new(),
         Depth::One => reader.children(&top)?,
@@ -78,15 +95,13 @@ fn listed(
         }
         Depth::Infinity => reader.descendants(&top.path)?,
     };
+    let beneath = reader.visible_among(target.caller(), &top, beneath)?;
     let mut hrefs = Hrefs::beneath(&top, href.clone());
     let mut listed = vec![ListedResource {
         href,
         resource: top,
     }];
-    for resource in beneath
-        .into_iter()
-        .filter(|resource| resource.readable_by(target.caller()))
-    {
+    for resource in beneath {
         listed.push(hrefs.list(resource, reader)?);
     }
     Ok(listed)

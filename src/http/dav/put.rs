@@ -2,10 +2,11 @@
 
 use http::StatusCode;
 use http::header::{CONTENT_RANGE, CONTENT_TYPE, ETAG, LOCATION, USER_AGENT};
-use valise_drive::{Content, Edit, NewBlob, NewFile, Resource};
+use valise_drive::{Content, Edit, NewBlob, NewFile, PutCheck, Resource, WriteAction};
 use valise_indexer::{CheckedUpload, NewUpload};
 use valise_ingest::address::META;
 use valise_ingest::sink::{self, Syntax};
+use valise_ingest::worker::{Preview, Task, TaskKind};
 use valise_rdf::outcome::{Outcome, Status, counted};
 
 use super::checksum::Checksum;
@@ -16,6 +17,9 @@ use crate::exchange::{
     WithHeader, blocking,
 };
 
+/// Tells the pages' script what an upload did.
+pub const OUTCOME: &str = "valise-outcome";
+
 /// Limits concurrent syntax checks, each of which runs in a child process.
 static SYNTAX_CHECKS: ConcurrencyLimit = ConcurrencyLimit::new(16, 8);
 
@@ -23,16 +27,8 @@ pub async fn put(target: &Target<'_>, body: &mut RequestBody) -> Result {
     let Target { ctx, location } = target;
     check_headers(target)?;
     let mut upload = Upload::of(ctx)?;
-    let modified = ctx.header("x-oc-mtime").map(dates::from_unix).transpose()?;
-    let put_check = target
-        .write_as_caller(|action| target.drive().check_put(action, location))
-        .map_err(|error| {
-            if error.status == StatusCode::METHOD_NOT_ALLOWED {
-                not_a_file(target)
-            } else {
-                error
-            }
-        })?;
+    let put_check = check_put(target)?;
+    let modified = modified(target)?;
     upload.destination = Some((&location.path, put_check.available_bytes));
     let mut checksum = ctx.header("oc-checksum").map(Checksum::parse).transpose()?;
     let update_checksum = |bytes: &[u8]| {
@@ -42,14 +38,65 @@ pub async fn put(target: &Target<'_>, body: &mut RequestBody) -> Result {
     };
     let blob = upload.receive(body, update_checksum).await?;
     checksum.map(Checksum::verify).transpose()?;
-    let declared_type = ctx.header(CONTENT_TYPE).map(str::to_owned);
+    let file = NewFile {
+        blob,
+        declared_type: ctx.header(CONTENT_TYPE).map(str::to_owned),
+        edits: modified.into_iter().collect(),
+    };
+    store(target, file, put_check.scratch).await
+}
 
-    let in_sink = sink::is_in_sink(&location.path) && !put_check.scratch;
+fn modified(target: &Target<'_>) -> Result<Option<Edit>> {
+    let header = target
+        .ctx
+        .header("x-oc-mtime")
+        .filter(|_| !target.is_through_link());
+    Ok(header
+        .map(dates::from_unix)
+        .transpose()?
+        .map(Edit::Modified))
+}
+
+/// Runs the checks that need no content.
+pub fn check_put(target: &Target<'_>) -> Result<PutCheck> {
+    if target.is_through_link() {
+        // The answer must not depend on what the folder holds.
+        let unused = target
+            .location
+            .path
+            .parent()
+            .unwrap_or_default()
+            .child(&valise_drive::random_secret()?)?;
+        return Ok(target
+            .drive()
+            .check_put(WriteAction::plain(target.caller()), &unused)?);
+    }
+    let checked =
+        target.write_as_caller(|action| target.drive().check_put(action, &target.location));
+    checked.map_err(|error| match error.status {
+        StatusCode::METHOD_NOT_ALLOWED => not_a_file(target),
+        _ => error,
+    })
+}
+
+/// Stores content that has arrived whole, and reports on it.
+pub async fn store(target: &Target<'_>, file: NewFile, is_scratch: bool) -> Result {
+    let Target { ctx, location } = target;
+    if target.is_through_link() {
+        blocking(|| {
+            target
+                .drive()
+                .hand_in(target.caller(), &location.name, file)
+        })?;
+        return Ok(exchange::text(StatusCode::CREATED, "Received."));
+    }
+    let (blob, declared_type, has_time) = (&file.blob, &file.declared_type, !file.edits.is_empty());
+    let in_sink = sink::is_in_sink(&location.path) && !is_scratch;
     let strict = in_sink && handling(target)? == Handling::Strict;
     let syntax = Syntax::in_sink(&location.path, declared_type.as_deref(), blob.path());
     let checked = match syntax {
         Some(syntax) if strict => {
-            Some(check_syntax(target, &blob, syntax, declared_type.as_deref()).await?)
+            Some(check_syntax(target, blob, syntax, declared_type.as_deref()).await?)
         }
         _ => None,
     };
@@ -57,11 +104,6 @@ pub async fn put(target: &Target<'_>, body: &mut RequestBody) -> Result {
     let has_no_data =
         (checked.as_ref()).is_some_and(|checked| checked.outcome.status == Status::Unsupported);
     let is_data = in_sink && syntax.is_some() && !has_no_data;
-    let file = NewFile {
-        blob,
-        declared_type,
-        edits: modified.map(Edit::Modified).into_iter().collect(),
-    };
     let written = target.write_as_caller(|action| target.drive().put(action, location, file))?;
     let with_text = if written.replaced {
         StatusCode::OK
@@ -91,7 +133,14 @@ pub async fn put(target: &Target<'_>, body: &mut RequestBody) -> Result {
              .tsv, .xlsx, .xls, .ods, .sqlite) or a tree (.xml, .json, .jsonl).",
         ),
     };
-    let response = if modified.is_some() {
+    // Whether the content was new would tell a write-only user what the file held.
+    let outcome = match written.kept_earlier && written.resource.readable_by(target.caller()) {
+        true => "versioned",
+        false if written.replaced => "replaced",
+        false => "created",
+    };
+    let response = response.with(OUTCOME, outcome);
+    let response = if has_time {
         response.with("x-oc-mtime", "accepted")
     } else {
         response
@@ -120,12 +169,11 @@ fn check_headers(target: &Target<'_>) -> Result<()> {
 }
 
 fn not_a_file(target: &Target<'_>) -> HttpError {
-    let message = format!(
-        "{}/ is a folder's address; add the file's name, which curl -T does by itself if the URL \
-         has a trailing slash",
-        target.location.path
-    );
-    HttpError::not_allowed(message, &METHODS.replace("PUT, ", ""))
+    HttpError::not_allowed(
+        format!("{}/ is a folder's address", target.location.path),
+        &METHODS.replace("PUT, ", ""),
+    )
+    .with_hint("add the file's name, which curl -T does by itself if the URL has a trailing slash")
 }
 
 /// Decides whether invalid RDF is rejected. Mounted drives and sync clients default to lenient
@@ -170,7 +218,20 @@ async fn check_syntax<'a>(
         return Ok(checked);
     }
     let cause = checked.outcome.message.as_deref().unwrap_or_default();
-    let message = format!("Not stored: {cause}");
+    let mut message = format!("Not stored: {cause}");
+    if let Some(place) = checked.outcome.place {
+        let kind = TaskKind::Derive {
+            media_type: checked.outcome.media_type.clone(),
+            product: Preview::Excerpt(place),
+        };
+        let (excerpt, _) = blocking(|| {
+            indexer
+                .workers()
+                .run_for_bytes(&Task::new(blob.path(), "", kind))
+        })?;
+        let line = String::from_utf8_lossy(&excerpt).replace(char::is_control, "");
+        message.extend((!line.trim().is_empty()).then(|| format!("\n{} | {line}", place.line)));
+    }
     Err(HttpError::new(StatusCode::UNPROCESSABLE_ENTITY, message))
 }
 

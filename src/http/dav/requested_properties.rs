@@ -67,7 +67,11 @@ impl PropertyRequest {
             .flat_map(xml::elements)
             .map(xml::name_of)
             .map(|name| {
-                let in_graph = || published::predicate(&name).map(PropertySource::Graph);
+                let in_graph = || {
+                    published::predicate(&name)
+                        .filter(|_| published::is_in_known_vocabulary(&name))
+                        .map(PropertySource::Graph)
+                };
                 let source = LiveProperty::named(&name)
                     .map(PropertySource::LiveProperty)
                     .or_else(in_graph);
@@ -188,10 +192,11 @@ impl PropertyRequest {
     /// Takes a view of the index if the request names metadata properties. Other requests do not
     /// wait for the index.
     fn view(&self, target: &Target<'_>, listed: &[ListedResource]) -> Result<Option<View>> {
-        if !self
-            .names
-            .iter()
-            .any(|(_, source)| matches!(source, PropertySource::Graph(_)))
+        if target.is_through_link()
+            || !self
+                .names
+                .iter()
+                .any(|(_, source)| matches!(source, PropertySource::Graph(_)))
         {
             return Ok(None);
         }
@@ -215,10 +220,16 @@ impl PropertyRequest {
         described: Option<(&View, usize)>,
         out: &mut Xml,
     ) -> Result<()> {
-        let dead = batch_data.dead(resource);
+        // A link gives files and no more, and of a folder on the way to others only the name is told.
+        let is_brief = target.is_through_link() || !resource.readable_by(target.caller());
+        let dead = if is_brief {
+            &[]
+        } else {
+            batch_data.dead(resource)
+        };
         let (mut found, mut missing) = (Xml::fragment(), Xml::fragment());
         if let Some(all) = self.all {
-            write_all(all, resource, batch_data, target, reader, &mut found)?;
+            write_all(all, resource, dead, batch_data, target, reader, &mut found)?;
         }
         for (name, source) in &self.names {
             if let Some(property) = dead.iter().find(|property| property.name == *name) {
@@ -240,6 +251,11 @@ impl PropertyRequest {
                     (resource.content.as_ref())
                         .and_then(|content| batch_data.checksums.get(&content.if_written()?.blob))
                         .map(live::checksums)
+                }
+                (PropertySource::LiveProperty(live), _)
+                    if is_brief && !live::STANDARD.iter().any(|standard| standard.1 == *live) =>
+                {
+                    None
                 }
                 (PropertySource::LiveProperty(live), _) => {
                     live.value(resource, &batch_data.locks, target, reader)?
@@ -279,6 +295,7 @@ impl PropertyRequest {
 fn write_all(
     all: AllProperties,
     resource: &Resource,
+    dead: &[Property],
     batch_data: &BatchData<'_>,
     target: &Target<'_>,
     reader: &Reader<'_>,
@@ -294,7 +311,7 @@ fn write_all(
             (None, _) => {}
         }
     }
-    for property in batch_data.dead(resource) {
+    for property in dead {
         if all == AllProperties::Values {
             xml.raw(&property.xml)
         } else {

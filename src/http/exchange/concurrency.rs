@@ -10,6 +10,9 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 
 use super::{HttpError, RequestContext, Result};
 
+/// Limits concurrent password hashing, which uses 19 MB each time.
+pub static PASSWORD_HASHING: ConcurrencyLimit = ConcurrencyLimit::new(2, 1);
+
 pub struct ConcurrencyLimit {
     /// Users and anonymous callers have separate pools, because anyone can pose as many anonymous
     /// callers.

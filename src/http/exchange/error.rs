@@ -8,6 +8,7 @@ use http::{HeaderName, StatusCode};
 use valise_drive::{Caller, DriveError};
 use valise_indexer::IndexerError;
 use valise_outbound::fetch::{FetchError, FetchErrorKind};
+use valise_outbound::openid::OpenIdError;
 use valise_query::QueryError;
 use valise_store::quads::IndexError;
 use valise_store::text::TextError;
@@ -20,6 +21,8 @@ use super::{HttpResponse, WithHeader};
 pub struct HttpError {
     pub status: StatusCode,
     pub message: String,
+    /// Advice for programs and their users, which a browser's user is spared.
+    hint: Option<&'static str>,
     headers: Vec<(HeaderName, String)>,
 }
 
@@ -28,6 +31,7 @@ impl HttpError {
         Self {
             status,
             message: message.into(),
+            hint: None,
             headers: Vec::new(),
         }
     }
@@ -45,10 +49,8 @@ impl HttpError {
     }
 
     pub fn sign_in() -> Self {
-        Self::new(
-            StatusCode::UNAUTHORIZED,
-            "sign in first; with curl, use -u NAME:PASSWORD",
-        )
+        Self::new(StatusCode::UNAUTHORIZED, "sign in first")
+            .with_hint("with curl, use -u NAME:PASSWORD")
     }
 
     pub fn not_allowed(message: impl Into<String>, allowed: &str) -> Self {
@@ -66,7 +68,8 @@ impl HttpError {
         let status = match error {
             Denied { .. } | Forbidden(_) => StatusCode::FORBIDDEN,
             NotFound(_) | NoSuchVersion(_) | NoSuchRow(..) => StatusCode::NOT_FOUND,
-            NoParent(_) | IsFile(_) | PathOccupied(_) | ConcurrentChange(_) | NoSuchLock(_) => {
+            NoParent(_) => return Self::conflict(message).with_hint("create it first with MKCOL"),
+            Conflict(_) | IsFile(_) | PathOccupied(_) | ConcurrentChange(_) | NoSuchLock(_) => {
                 StatusCode::CONFLICT
             }
             Locked(_) => StatusCode::LOCKED,
@@ -97,8 +100,23 @@ impl HttpError {
         self
     }
 
+    pub fn with_hint(self, hint: &'static str) -> Self {
+        Self {
+            hint: Some(hint),
+            ..self
+        }
+    }
+
+    pub fn without_hint(self) -> Self {
+        Self { hint: None, ..self }
+    }
+
     pub fn into_response(self) -> HttpResponse {
-        let response = super::text(self.status, &self.message);
+        let hint = self
+            .hint
+            .map(|hint| format!("; {hint}"))
+            .unwrap_or_default();
+        let response = super::text(self.status, &format!("{}{hint}", self.message));
         self.add_headers_to(response)
     }
 
@@ -134,6 +152,18 @@ impl From<FetchError> for HttpError {
             FetchErrorKind::Internal => StatusCode::INTERNAL_SERVER_ERROR,
         };
         Self::new(status, message)
+    }
+}
+
+impl From<OpenIdError> for HttpError {
+    fn from(error: OpenIdError) -> Self {
+        match error {
+            OpenIdError::NotAdmitted => Self::forbidden(error.to_string()),
+            OpenIdError::Provider(_) => {
+                tracing::warn!("a sign-in failed: {error}");
+                Self::new(StatusCode::BAD_GATEWAY, error.to_string())
+            }
+        }
     }
 }
 

@@ -1,6 +1,10 @@
 //! URL-encoded fields, from a form body or a query string.
 
-use super::{RequestBody, RequestContext, Result};
+use std::time::Duration;
+
+use valise_system::seconds;
+
+use super::{HttpError, RequestBody, RequestContext, Result};
 
 const FORM_MIB: usize = 1;
 
@@ -32,8 +36,29 @@ impl Form {
             .map(|field| field.1.as_str())
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|field| field.0.as_str())
+    }
+
     pub fn has(&self, name: &str) -> bool {
         self.all(name).next().is_some()
+    }
+
+    /// Parses a period such as `7d`. An empty field gives `None`.
+    pub fn period(&self, name: &str) -> Result<Option<Duration>> {
+        let period = Some(self.get(name).trim())
+            .filter(|text| !text.is_empty())
+            .map(seconds::with_unit);
+        period
+            .transpose()
+            .map_err(|cause| HttpError::bad_request(format!("{name}: {cause}")))
+    }
+
+    pub fn number(&self, name: &str) -> Result<u64> {
+        self.get(name)
+            .trim()
+            .parse()
+            .map_err(|_| HttpError::bad_request(format!("the {name} must be a whole number")))
     }
 
     pub fn without(mut self, name: &str) -> Self {

@@ -21,10 +21,11 @@ use percent_encoding::{CONTROLS, utf8_percent_encode};
 use valise_drive::{Caller, Credential, Drive};
 use valise_indexer::Indexer;
 use valise_ingest::address::{self, BaseUrl, GraphName};
+use valise_outbound::openid::OpenIdSettings;
 use valise_outbound::sponger::Sponger;
 
 pub use body::{Body, RequestBody, streamed, whole};
-pub use concurrency::ConcurrencyLimit;
+pub use concurrency::{ConcurrencyLimit, PASSWORD_HASHING};
 pub use download::from_file;
 pub use error::HttpError;
 pub use etags::EtagConditions;
@@ -48,6 +49,7 @@ pub struct ServerState {
     pub base: BaseUrl,
     pub dav: DavSettings,
     pub query: QuerySettings,
+    pub openid: OpenIdSettings,
 }
 
 /// A request whose caller has been authenticated.
@@ -56,6 +58,8 @@ pub struct RequestContext {
     pub caller: Caller,
     /// The client's address, or its /64 network for IPv6.
     pub client: IpAddr,
+    /// Whether it has a token, and comes from one of the origins that the operator has allowed.
+    pub is_from_allowed_origin: bool,
     pub head: Parts,
 }
 
@@ -135,11 +139,18 @@ impl RequestContext {
     /// Returns the token that the query page submits to prove that the user pressed Run. Only a
     /// browser session has one.
     pub fn consent(&self) -> Option<String> {
+        self.seal("consent")
+    }
+
+    /// Returns a proof that the server made `text` for this browser session.
+    pub fn seal(&self, text: &str) -> Option<String> {
         let Credential::Session(hash) = &self.caller.user()?.credential else {
             return None;
         };
-        let key = blake3::derive_key("valise: consent to fetch", hash.as_bytes());
-        Some(hex::encode(&key[..12]))
+        let key = blake3::derive_key("valise: seals of a session", hash.as_bytes());
+        Some(hex::encode(
+            &blake3::keyed_hash(&key, text.as_bytes()).as_bytes()[..12],
+        ))
     }
 
     /// Checks that the caller is signed in and meant to fetch from the web. A query can send what
@@ -169,7 +180,7 @@ impl RequestContext {
                 .is_some_and(|(host, _)| self.state.base.is_our_host(host, self.host())),
             (None, None) => true,
         };
-        if !ours {
+        if !ours && !self.is_from_allowed_origin {
             return Err(HttpError::forbidden(
                 "a page on another site may not write here",
             ));
@@ -192,6 +203,33 @@ pub fn content(
     empty(status)
         .map(|_| whole(bytes))
         .with(CONTENT_TYPE, media_type)
+}
+
+pub fn json(value: &serde_json::Value) -> HttpResponse {
+    content(StatusCode::OK, "application/json", format!("{value:#}\n"))
+}
+
+/// Returns a `Content-Disposition` that has a response saved under this name.
+pub fn attachment(name: &str) -> String {
+    let plain = |c: char| {
+        if c.is_ascii_alphanumeric() || " .-_()".contains(c) {
+            c
+        } else {
+            '_'
+        }
+    };
+    format!(
+        "attachment; filename=\"{}\"; filename*=UTF-8''{}",
+        String::from_iter(name.chars().map(plain)),
+        address::encode(name)
+    )
+}
+
+/// Returns whether the pages' script sent a request. It shows errors itself, and follows redirects.
+pub fn is_from_script(head: &Parts) -> bool {
+    head.headers
+        .get("x-requested-with")
+        .is_some_and(|value| value == "Valise")
 }
 
 /// Builds a plain-text response of one line.

@@ -174,14 +174,21 @@ fn difference(change: &FeedChange, ctx: &RequestContext) -> Result<Option<Triple
             .as_ref()
             .and_then(|version| Some((&version.path, version.content.as_ref()?)))
     });
-    if versions[0] == versions[1] {
-        return Ok(None);
-    }
     let omitted = |why: &str| {
         Ok(Some(TripleDiff::Omitted {
             omitted: why.to_owned(),
         }))
     };
+    if versions
+        .iter()
+        .flatten()
+        .any(|(_, content)| content.is_erased())
+    {
+        return omitted("a version of it was erased");
+    }
+    if versions[0] == versions[1] {
+        return Ok(None);
+    }
     if !change.has_readable_contents {
         return omitted("you may not read a version of it; fetch the file as it is now");
     }

@@ -20,12 +20,12 @@ use crate::exchange::{HttpError, HttpResponse, Result, ServerState, WithHeader, 
 
 pub struct Authenticator {
     key: [u8; 32],
-    /// Caches, for each user, the stored hash and a fast hash of the password that matched it.
+    /// Caches, for each user and link, the stored hash and a fast hash of the password that matched it.
     /// Clients send the password with every request, and Argon2 is slow by design.
     verified: Mutex<HashMap<String, (String, blake3::Hash)>>,
     /// Limits concurrent Argon2 checks, each of which uses 19 MB.
     checks: Semaphore,
-    throttle: Throttle,
+    pub throttle: Throttle,
     /// The Digest nonces, if Digest is enabled.
     pub nonces: Option<Nonces>,
 }
@@ -35,6 +35,16 @@ fn bad_credentials() -> HttpError {
         StatusCode::UNAUTHORIZED,
         "the name or the password is wrong",
     )
+}
+
+/// Refuses a suspended user, who has shown valid credentials and so may be told why.
+pub fn active(user: User) -> Result<User> {
+    match user.is_suspended {
+        true => Err(HttpError::forbidden(
+            "this account is suspended; ask an administrator",
+        )),
+        false => Ok(user),
+    }
 }
 
 impl Authenticator {
@@ -85,16 +95,29 @@ impl Authenticator {
                 self.by_basic(&state.drive, credentials.trim(), client)
                     .await?
             }
-            ("bearer", _) => state
-                .drive
-                .read(|reader| reader.token_holder(credentials.trim()))?,
+            ("bearer", _) => {
+                let holder = state
+                    .drive
+                    .read(|reader| reader.token_holder(credentials.trim()))?;
+                Some(holder.ok_or_else(|| {
+                    HttpError::new(
+                        StatusCode::UNAUTHORIZED,
+                        "the token is wrong, revoked or expired",
+                    )
+                })?)
+            }
             ("digest", Some(nonces)) => {
                 self.by_digest(state, nonces, credentials, head, client)
                     .await?
             }
             _ => None,
         };
-        user.map(Caller::User).ok_or_else(bad_credentials)
+        let user = active(user.ok_or_else(bad_credentials)?)?;
+        if user.has_unrecorded_token_use() {
+            // A full disk must not keep anyone from reading, or from deleting.
+            blocking(|| state.drive.record_token_use(&user)).unwrap_or_default();
+        }
+        Ok(Caller::User(user))
     }
 
     async fn by_basic(
@@ -121,21 +144,13 @@ impl Authenticator {
     ) -> Result<Option<User>> {
         self.throttle.wait(client, &name).await?;
         let user = drive.read(|reader| reader.user(&name))?;
-        let credential = blake3::keyed_hash(&self.key, password.as_bytes());
-        let cached_check = user
+        let stored = user
             .as_ref()
-            .and_then(|user| self.cached_check(user, credential));
-        // A cached failure is recorded immediately, so that the cache cannot bypass the throttle.
-        if let Some(is_valid) = cached_check {
-            self.throttle.record(client, &name, is_valid);
-        }
-        let is_valid = cached_check == Some(true)
-            || self
-                .verify_password(user.as_ref(), &password, credential)
-                .await?;
-        if cached_check.is_none() {
-            self.throttle.record(client, &name, is_valid);
-        }
+            .filter(|user| user.has_password())
+            .map(|user| user.password_hash.as_str());
+        let is_valid = self
+            .check_password(&name, stored, &password, client)
+            .await?;
         let user = user.filter(|_| is_valid);
         if let Some(user) = user
             .as_ref()
@@ -146,30 +161,55 @@ impl Authenticator {
         Ok(user)
     }
 
-    fn cached_check(&self, user: &User, credential: blake3::Hash) -> Option<bool> {
+    /// Checks the password of a user or a link, and counts a failure. Wait for the throttle first.
+    pub async fn check_password(
+        &self,
+        name: &str,
+        stored: Option<&str>,
+        password: &str,
+        client: IpAddr,
+    ) -> Result<bool> {
+        let credential = blake3::keyed_hash(&self.key, password.as_bytes());
+        let cached_check = stored.and_then(|stored| self.cached_check(name, stored, credential));
+        // A cached failure is recorded immediately, so that the cache cannot bypass the throttle.
+        if let Some(is_valid) = cached_check {
+            self.throttle.record(client, name, is_valid);
+        }
+        let is_valid = cached_check == Some(true)
+            || self
+                .verify_password(name, stored, password, credential)
+                .await?;
+        if cached_check.is_none() {
+            self.throttle.record(client, name, is_valid);
+        }
+        Ok(is_valid)
+    }
+
+    fn cached_check(&self, name: &str, stored: &str, credential: blake3::Hash) -> Option<bool> {
         let verified = self.verified.lock();
-        let (stored, known) = verified.get(&user.name)?;
-        (*stored == user.password_hash).then(|| *known == credential)
+        let (hash, known) = verified.get(name)?;
+        (hash == stored).then(|| *known == credential)
     }
 
     /// Checks a password with Argon2. A failure takes the same time whether or not the user exists.
     async fn verify_password(
         &self,
-        user: Option<&User>,
+        name: &str,
+        stored: Option<&str>,
         password: &str,
         credential: blake3::Hash,
     ) -> Result<bool> {
         let _permit = self.checks.acquire().await.map_err(HttpError::internal)?;
-        let Some(user) = user else {
+        let Some(stored) = stored else {
             return Ok(blocking(|| Password::new("", password)).is_ok_and(|_| false));
         };
         // Another request may have checked the same password while this one waited.
-        let is_valid = self.cached_check(user, credential) == Some(true)
-            || blocking(|| valise_drive::password_matches(password, &user.password_hash));
+        let is_valid = self.cached_check(name, stored, credential) == Some(true)
+            || blocking(|| valise_drive::password_matches(password, stored));
         if is_valid {
             self.verified
                 .lock()
-                .insert(user.name.clone(), (user.password_hash.clone(), credential));
+                .insert(name.to_owned(), (stored.to_owned(), credential));
         }
         Ok(is_valid)
     }
@@ -204,7 +244,7 @@ impl Authenticator {
     }
 }
 
-fn decode_basic(credentials: &str) -> Option<(String, String)> {
+pub fn decode_basic(credentials: &str) -> Option<(String, String)> {
     let text = String::from_utf8(BASE64_STANDARD.decode(credentials).ok()?);
     // Some clients send Latin-1 even though the challenge asks for UTF-8.
     let text =

@@ -9,6 +9,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
+use valise_drive::DrivePath;
 use valise_system::logging;
 
 use super::Server;
@@ -47,6 +48,7 @@ impl Metrics {
             Some("DAV") => "dav_write",
             Some("sparql" | "sparql-auth") => "sparql",
             Some("sparql-graph-crud" | "sparql-graph-crud-auth") => "graph_store",
+            Some("s") => "link",
             Some("proxy") => "proxy",
             Some("changes") => "changes",
             _ => "other",
@@ -59,7 +61,8 @@ impl Metrics {
 }
 
 pub fn report(server: &Server, ctx: &RequestContext) -> Result {
-    if !ctx.caller.user().ok_or_else(HttpError::sign_in)?.admin {
+    ctx.caller.user().ok_or_else(HttpError::sign_in)?;
+    if !ctx.caller.owns(&DrivePath::default()) {
         return Err(HttpError::forbidden("/metrics is for administrators"));
     }
     let (state, mut registry) = (&server.state, Registry::with_prefix("valise"));
@@ -91,6 +94,12 @@ pub fn report(server: &Server, ctx: &RequestContext) -> Result {
         )
     });
     let index = index?;
+    let (fixity, damage) = blocking(|| {
+        state
+            .drive
+            .read(|reader| Ok((reader.fixity()?, reader.known_damage()?)))
+    })?;
+    let last_check = fixity.last.unwrap_or_default();
     let gauges = [
         (
             "connections",
@@ -109,6 +118,21 @@ pub fn report(server: &Server, ctx: &RequestContext) -> Result {
             "stored_bytes",
             "The size of the files, excluding their history",
             stored?,
+        ),
+        (
+            "check_finished_timestamp_seconds",
+            "When the last check of all content ended",
+            last_check.finished.cast_unsigned(),
+        ),
+        (
+            "checked_bytes",
+            "The size of the content that the last check read",
+            last_check.bytes,
+        ),
+        (
+            "damaged_contents",
+            "Contents that the scheduled check found damaged",
+            damage.len() as u64,
         ),
         ("index_bytes", "The size of the quad index", index.bytes),
         (

@@ -5,7 +5,9 @@ mod connections;
 mod cors;
 mod digest;
 mod health;
+mod link;
 mod metrics;
+mod openid;
 mod proxy;
 mod route;
 mod session;
@@ -48,6 +50,7 @@ pub struct Listener {
     authenticator: Authenticator,
     tls: Option<TlsAcceptor>,
     behind_proxy: bool,
+    allowed_origins: Vec<String>,
     max_connections: usize,
 }
 
@@ -68,6 +71,7 @@ impl Listener {
             authenticator: Authenticator::new(settings.digest)?,
             tls,
             behind_proxy: settings.behind_proxy,
+            allowed_origins: settings.allow_origin.clone(),
             max_connections: settings.max_connections.get(),
         })
     }

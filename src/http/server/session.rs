@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use http::header::{COOKIE, SET_COOKIE};
 use http::request::Parts;
-use valise_drive::{DrivePath, SESSION_SECONDS};
+use valise_drive::{DrivePath, User};
 use valise_ingest::address::BaseUrl;
 
 use super::Server;
@@ -12,15 +12,20 @@ use crate::exchange::{Form, RequestBody, RequestContext, Result, WithHeader, blo
 use crate::web;
 
 const COOKIE_NAME: &str = "valise-session";
+const SESSION_SECONDS: i64 = 30 * 24 * 3600;
 
 pub fn secret(head: &Parts) -> Option<&str> {
+    read_cookie(head, COOKIE_NAME)
+}
+
+pub fn read_cookie<'a>(head: &'a Parts, name: &str) -> Option<&'a str> {
     let lines = head
         .headers
         .get_all(COOKIE)
         .into_iter()
         .filter_map(|line| str::from_utf8(line.as_bytes()).ok());
     let mut cookies = lines.flat_map(|line| line.split(';'));
-    cookies.find_map(|cookie| cookie.trim().strip_prefix(COOKIE_NAME)?.strip_prefix('='))
+    cookies.find_map(|cookie| cookie.trim().strip_prefix(name)?.strip_prefix('='))
 }
 
 pub async fn begin(
@@ -44,7 +49,18 @@ pub async fn begin(
     else {
         return web::sign_in_again(&ctx, &form);
     };
-    let secret = blocking(|| state.drive.begin_session(&user))?;
+    open(
+        &ctx,
+        &super::auth::active(user)?,
+        form.get("next"),
+        SESSION_SECONDS,
+    )
+}
+
+/// Begins a session, and sends the browser to the address `next`, or else to the user's home.
+pub fn open(ctx: &RequestContext, user: &User, next: &str, seconds: i64) -> Result {
+    let state = &ctx.state;
+    let secret = blocking(|| state.drive.begin_session(user, seconds))?;
     let home = web::Links::of(&state.base).path(&DrivePath::home_of(&user.name)?, true);
     // Browsers treat `//host` and `/\host` as other sites, and ignore tabs and line breaks in URLs.
     let is_ours = |next: &&str| {
@@ -54,8 +70,11 @@ pub async fn begin(
                 .bytes()
                 .all(|byte| byte.is_ascii_graphic() && byte != b'\\')
     };
-    let next = Some(form.get("next")).filter(is_ours).unwrap_or(&home);
-    Ok(web::redirect(next).with(SET_COOKIE, cookie(&state.base, &secret, SESSION_SECONDS)))
+    let next = Some(next).filter(is_ours).unwrap_or(&home);
+    Ok(web::redirect(next).with(
+        SET_COOKIE,
+        cookie(&state.base, COOKIE_NAME, &secret, "/", seconds),
+    ))
 }
 
 pub fn end(ctx: &RequestContext) -> Result {
@@ -64,10 +83,11 @@ pub fn end(ctx: &RequestContext) -> Result {
         blocking(|| ctx.state.drive.end_session(user))?;
     }
     let base = &ctx.state.base;
-    Ok(web::redirect(&format!("{}/", base.prefix())).with(SET_COOKIE, cookie(base, "", 0)))
+    Ok(web::redirect(&format!("{}/", base.prefix()))
+        .with(SET_COOKIE, cookie(base, COOKIE_NAME, "", "/", 0)))
 }
 
-fn cookie(base: &BaseUrl, secret: &str, seconds: i64) -> String {
+pub fn cookie(base: &BaseUrl, name: &str, value: &str, path: &str, seconds: i64) -> String {
     let secure = if base.as_str().starts_with("https:") {
         "; Secure"
     } else {
@@ -75,6 +95,6 @@ fn cookie(base: &BaseUrl, secret: &str, seconds: i64) -> String {
     };
     let prefix = base.prefix();
     format!(
-        "{COOKIE_NAME}={secret}; Path={prefix}/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}"
+        "{name}={value}; Path={prefix}{path}; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}"
     )
 }

@@ -28,6 +28,10 @@ pub struct ConnectionSettings {
     /// password hash
     #[arg(long, env = "VALISE_DIGEST", value_parser = BoolishValueParser::new())]
     pub digest: bool,
+    /// An origin whose pages may use the server with a token, such as https://app.example.org; it can be
+    /// given several times
+    #[arg(long, env = "VALISE_ALLOW_ORIGIN", value_name = "ORIGIN", value_delimiter = ',', value_parser = origin)]
+    pub allow_origin: Vec<String>,
     /// Take each client's address from X-Forwarded-For
     #[arg(long, env = "VALISE_BEHIND_PROXY", value_parser = BoolishValueParser::new())]
     pub behind_proxy: bool,
@@ -39,4 +43,13 @@ pub struct ConnectionSettings {
         default_value = "1024"
     )]
     pub max_connections: NonZeroUsize,
+}
+
+/// Returns an origin as browsers write it.
+fn origin(text: &str) -> Result<String, String> {
+    let url = url::Url::parse(text)
+        .ok()
+        .filter(|url| url.path() == "/" && url.origin().is_tuple() && !text.contains('*'));
+    let origin = url.map(|url| url.origin().ascii_serialization());
+    origin.ok_or_else(|| "expected a scheme and a host, such as https://app.example.org".to_owned())
 }

@@ -10,7 +10,7 @@ use super::evaluate::snapshot::QuerySnapshot;
 use super::protocol::Request;
 use super::results::output::Output;
 use super::{evaluate, on_query_thread, pragmas, results};
-use crate::exchange::{HttpError, RequestContext, Result};
+use crate::exchange::{Form, HttpError, RequestContext, Result};
 
 /// The first rows of a result of any kind.
 pub struct Table {
@@ -37,15 +37,17 @@ pub async fn with_snapshot(
     .await
 }
 
-/// Runs the query in the URL and renders `page`, which also gets the number of writes that the
+/// Runs the query in a form and renders `page`, which also gets the number of writes that the
 /// result does not reflect.
 pub async fn preview(
     ctx: RequestContext,
+    fields: Form,
     max_rows: usize,
     page: impl FnOnce(&RequestContext, Result<(Table, usize)>) -> Result + Send + 'static,
 ) -> Result {
     let run = move |ctx: &RequestContext, output: &mut Output| {
-        let mut request = Request::from_url(ctx)?;
+        let mut request = Request::default();
+        request.take_parameters(&fields.query().as_bytes()[1..])?;
         if pragmas::take(&mut request, &format!("{}/", ctx.state.base))? || request.is_update {
             return Err(HttpError::bad_request(
                 "this page only reads; send an update to /sparql by POST",

@@ -256,7 +256,7 @@ fn load_body(
             path: &path,
             blob: &blob.id,
             options: &options,
-            users: &[user.to_owned()],
+            uploaders: &valise_drive::Uploaders::of(&ctx.caller),
             may_fetch: true,
         };
         settings.contexts = Some(Vec::new());

@@ -3,13 +3,11 @@
 use askama::Template;
 use valise_drive::{Credential, Password, Token, User};
 
-use super::Form;
-use super::card::{self, Time};
+use super::card;
 use super::layout::{Layout, redirect};
-use crate::exchange::{ConcurrencyLimit, HttpError, RequestContext, Result, blocking};
-
-/// Limits concurrent password hashing, which uses 19 MB each time.
-pub static PASSWORD_HASHING: ConcurrencyLimit = ConcurrencyLimit::new(2, 1);
+use super::notice::PASSWORD_CHANGED;
+use super::{Form, tokens};
+use crate::exchange::{HttpError, PASSWORD_HASHING, RequestContext, Result, blocking};
 
 #[derive(Template)]
 #[template(path = "account.html")]
@@ -20,8 +18,8 @@ struct Account<'a> {
     quota: Option<String>,
     mount: String,
     tokens: Vec<Token>,
-    /// The secret of a token that was just created.
-    secret: Option<String>,
+    /// The OpenID provider's host, and the consent to connect an account there unless one is.
+    provider: Option<(&'a str, Option<String>)>,
 }
 
 /// Returns the user, unless they signed in with a token. Otherwise a leaked token could create
@@ -29,7 +27,7 @@ struct Account<'a> {
 pub fn require_password_user(ctx: &RequestContext) -> Result<&User> {
     match ctx.caller.user().ok_or_else(HttpError::sign_in)? {
         User {
-            credential: Credential::Token(_),
+            credential: Credential::Token { .. },
             ..
         } => Err(HttpError::forbidden(
             "this page needs the password, not a token",
@@ -44,47 +42,59 @@ pub async fn serve(ctx: &RequestContext, form: Option<Form>) -> Result {
         &ctx.state.drive,
         &Layout::of(ctx)?,
     );
-    let mut secret = None;
     if let Some(form) = form {
         let _permit = PASSWORD_HASHING.acquire(ctx).await?;
-        let label = form.get("label").trim();
-        match form.get("action") {
-            "add-token" => secret = Some(blocking(|| drive.add_token(&user.name, label))?),
-            "revoke-token" => {
-                blocking(|| drive.revoke_token(&user.name, label))?;
-                return Ok(redirect(&layout.at("/account?done=saved")));
-            }
-            "password"
-                if blocking(|| {
-                    valise_drive::password_matches(form.get("old"), &user.password_hash)
-                }) =>
-            {
-                blocking(|| {
-                    drive.set_password(
-                        &user.name,
-                        &Password::new(&user.name, form.get("password"))?,
-                    )
-                })?;
-                return Ok(redirect(&layout.at("/sign-in?done=password")));
-            }
-            "password" => return Err(HttpError::forbidden("the current password is wrong")),
-            other => {
-                return Err(HttpError::bad_request(format!(
-                    "there is no action {other:?}"
-                )));
-            }
-        }
+        return blocking(|| {
+            tokens::act(ctx, &user.name, &form, &layout.at("/account"))
+                .unwrap_or_else(|| change_password(ctx, user, &form))
+        });
     }
-    let (usage, mut tokens) =
-        drive.read(|reader| Ok((reader.usage(&user.name)?, reader.tokens()?)))?;
+    let (usage, mut tokens, is_connected) = drive.read(|reader| {
+        Ok((
+            reader.usage(&user.name)?,
+            reader.tokens()?,
+            reader.has_identity(&user.name)?,
+        ))
+    })?;
     tokens.retain(|token| token.holder == user.name);
     layout.render(&Account {
         layout,
         user,
         used: card::size(usage.used),
         quota: usage.quota.map(card::size),
-        mount: format!("{}/DAV/home/{}/", ctx.state.base, user.name),
+        mount: format!("{}/DAV/", ctx.state.base),
         tokens,
-        secret,
+        provider: ctx
+            .state
+            .openid
+            .provider()
+            .map(|host| (host, ctx.consent().filter(|_| !is_connected))),
     })
+}
+
+fn change_password(ctx: &RequestContext, user: &User, form: &Form) -> Result {
+    if form.get("action") != "password" {
+        return Err(HttpError::bad_request(format!(
+            "there is no action {:?}",
+            form.get("action")
+        )));
+    }
+    if !valise_drive::password_matches(form.get("old"), &user.password_hash) {
+        return Err(HttpError::forbidden("the current password is wrong"));
+    }
+    ctx.state
+        .drive
+        .set_password(&user.name, &new_password(&user.name, form)?)?;
+    Ok(redirect(&format!(
+        "{}{PASSWORD_CHANGED}",
+        ctx.state.base.prefix()
+    )))
+}
+
+/// Returns the password in a form. The pages ask for it twice, and a program need not.
+pub fn new_password(user: &str, form: &Form) -> Result<Password> {
+    match form.has("again") && form.get("again") != form.get("password") {
+        true => Err(HttpError::bad_request("the two new passwords differ")),
+        false => Ok(Password::new(user, form.get("password"))?),
+    }
 }

@@ -1,173 +1,334 @@
 //! `POST ?do`, which handles the forms on file and folder pages.
 
+use std::time::Duration;
+
 use valise_drive::{
-    DriveError, DrivePath, Edit, Location, Resource, Transfer, WriteAction, parse_comma_list,
+    DriveError, DrivePath, Location, Resource, Transfer, WriteAction, WriteOutcome,
 };
 use valise_ingest::address;
+use valise_rdf::outcome::counted;
 
-use super::layout::redirect;
-use super::{Form, Links, links, sharing};
-use crate::exchange::{HttpError, HttpResponse, RequestContext, Result, blocking};
+use super::layout::Layout;
+use super::links::display_path;
+use super::notice::{Outcome, redirect_with};
+use super::{Form, Links, cataloguing, picker, sharing};
+use crate::dav;
+use crate::exchange::{HttpError, RequestContext, Result, blocking};
 
-const MAX_DESTINATIONS: u32 = 300;
+const ERASURE_WAIT: Duration = Duration::from_secs(10);
+const STAYS_PRIVATE: &str = " It is private, as the last one of this name was.";
 
-pub fn perform(ctx: &RequestContext, form: &Form) -> Result {
-    let location = address::decode_path(ctx.path())?;
+/// A form's action on one file or folder.
+struct Action<'a> {
+    ctx: &'a RequestContext,
+    form: &'a Form,
+    location: Location,
+    links: Links,
+}
+
+pub async fn perform(ctx: &RequestContext, form: &Form) -> Result {
     ctx.reject_unknown_parameters(&["do"])?;
-    if let Some(change) = sharing::change_in(form)? {
-        return blocking(|| sharing::apply(ctx, &location.path, &change));
-    }
-    let (address, done) = blocking(|| act(ctx, &location, form))?;
-    Ok(redirect_with_notice(&address, done))
-}
-
-/// Redirects to a page, which shows the notice named `done`.
-pub fn redirect_with_notice(address: &str, done: &str) -> HttpResponse {
-    let joint = if address.contains('?') { '&' } else { '?' };
-    redirect(&format!("{address}{joint}done={done}"))
-}
-
-/// Performs the form's action. Returns the page to show next and the name of its notice.
-fn act(ctx: &RequestContext, location: &Location, form: &Form) -> Result<(String, &'static str)> {
-    let (drive, path, links) = (&ctx.state.drive, &location.path, Links::of(&ctx.state.base));
-    let (action, parent) = (
-        WriteAction::plain(&ctx.caller),
-        path.parent().unwrap_or_default(),
-    );
-    let edit = |edit| {
-        let resource = drive.edit(action, path, &[edit])?;
-        Ok((links.details(path, resource.is_folder()), "saved"))
+    let action = Action {
+        ctx,
+        form,
+        location: address::decode_path(ctx.path())?,
+        links: Links::of(&ctx.state.base),
     };
-    let move_to = |from: &DrivePath, to: Location| {
+    let path = &action.location.path;
+    if let Some(change) = sharing::change_in(form)? {
+        return blocking(|| sharing::apply(ctx, path, &change));
+    }
+    match form.get("action") {
+        "add-link" => sharing::add_link(ctx, path, form).await,
+        "zip-chosen" => dav::zip(ctx, path, &action.chosen_paths()?).await,
+        "edit-chosen" => cataloguing::form_for_many(ctx, path, form, action.chosen_paths()?.len()),
+        "erase" => blocking(|| action.erase()),
+        _ => {
+            blocking(|| action.run()).map(|(address, notice)| redirect_with(ctx, &address, &notice))
+        }
+    }
+}
+
+/// Returns the address of a folder's listing, in the order and at the page that a form was sent from.
+pub fn listing(links: &Links, folder: &DrivePath, form: &Form) -> String {
+    let kept = ["sort", "page"]
+        .into_iter()
+        .filter(|name| !form.get(name).is_empty());
+    let fields = kept.fold(Form::default(), |fields, name| {
+        fields.and(name, form.get(name))
+    });
+    links.path(folder, true) + fields.query().trim_end_matches('?')
+}
+
+impl Action<'_> {
+    /// Returns the page to show next, and what it says of the outcome.
+    fn run(&self) -> Result<(String, String)> {
+        let Self {
+            ctx,
+            form,
+            location,
+            links,
+        } = self;
+        let (drive, path, action) = (
+            &ctx.state.drive,
+            &location.path,
+            WriteAction::plain(&ctx.caller),
+        );
+        let (parent, here) = (
+            path.parent().unwrap_or_default(),
+            listing(links, path, form),
+        );
+        let details = || Result::<_>::Ok(links.details(path, super::resource(ctx)?.is_folder()));
+        Ok(match form.get("action") {
+            "folder" => {
+                let made = drive
+                    .make_folder(action, &path.child(form.get("name").trim())?)
+                    .map_err(in_words)?;
+                (
+                    here,
+                    format!(
+                        "Created the folder {}.{}",
+                        made.resource.name,
+                        privacy(&made)
+                    ),
+                )
+            }
+            "rename" if parent.child(form.get("name").trim())?.path == *path => {
+                (details()?, "The name is unchanged.".to_owned())
+            }
+            "rename" => {
+                let moved = self.move_to(path, parent.child(form.get("name").trim())?)?;
+                (
+                    self.page_after(&moved.resource, Links::details),
+                    format!("Renamed to {}.{}", moved.resource.name, privacy(&moved)),
+                )
+            }
+            "move" => {
+                let to = picker::chosen(ctx, form, &parent)?;
+                let moved = self.move_to(path, to.child(&super::resource(ctx)?.name)?)?;
+                (
+                    self.page_after(&moved.resource, Links::details),
+                    format!("Moved to {}.{}", display_path(&to), privacy(&moved)),
+                )
+            }
+            "delete" => {
+                drive.delete(action, path)?;
+                (links.path(&parent, true), self.deleted(&location.name)?)
+            }
+            "move-chosen" => {
+                let to = picker::chosen(ctx, form, path)?;
+                let what = self.each_chosen("moved", |item| {
+                    self.move_to(&item.path, to.child(&item.name)?).map(drop)
+                })?;
+                (here, format!("Moved {what} to {}.", display_path(&to)))
+            }
+            "delete-chosen" => (
+                here,
+                self.deleted(
+                    &self.each_chosen("deleted", |item| Ok(drive.delete(action, &item.path)?))?,
+                )?,
+            ),
+            "restore" => {
+                let restored = drive.restore(action, location, Some(form.number("version")?))?;
+                (
+                    self.page_after(&restored.resource, Links::page),
+                    in_short(&restored.restore_message(path)),
+                )
+            }
+            "undo" => {
+                let count = drive.undo_edit(action, path, form.number("edit")?)?;
+                let page = if form.has("from-sheet") {
+                    links.path(path, true) + "?metadata"
+                } else {
+                    details()?
+                };
+                (
+                    page,
+                    format!("Undid the edit of {}.", counted(count as u64, "item")),
+                )
+            }
+            "describe" => (details()?, cataloguing::save(ctx, path, form)?),
+            "describe-chosen" => (
+                here,
+                cataloguing::save_many(ctx, self.chosen_paths()?, form)?,
+            ),
+            "revoke-link" => {
+                let link = drive.revoke_link(&ctx.caller, form.number("link")?)?;
+                (
+                    if form.has("from-shared") {
+                        links.at("/shared")
+                    } else {
+                        details()?
+                    },
+                    format!("Link {} no longer works.", link.id),
+                )
+            }
+            other => {
+                return Err(HttpError::bad_request(format!(
+                    "there is no action {other:?}"
+                )));
+            }
+        })
+    }
+
+    fn erase(&self) -> Result {
+        let Self {
+            ctx,
+            form,
+            location,
+            links,
+        } = self;
+        let version = form
+            .has("version")
+            .then(|| form.number("version"))
+            .transpose()?;
+        let erasure =
+            ctx.state
+                .drive
+                .erase(WriteAction::plain(&ctx.caller), &location.path, version)?;
+        let lines = dav::await_erasure(ctx, &erasure, ERASURE_WAIT)
+            .1
+            .iter()
+            .map(|line| in_short(line))
+            .collect();
+        let left = ctx.state.drive.read(|reader| {
+            Ok(reader
+                .find(&location.path)?
+                .or(reader.nearest_ancestor(&location.path)?))
+        })?;
+        let back = left
+            .map(|left| links.page(&left.path, left.is_folder()))
+            .unwrap_or_default();
+        Outcome {
+            layout: &Layout::of(ctx)?,
+            title: "Erased",
+            lines,
+            secret: None,
+            back,
+        }
+        .show()
+    }
+
+    fn deleted(&self, what: &str) -> Result<String> {
+        Ok(
+            match self
+                .ctx
+                .state
+                .drive
+                .read(|reader| reader.policy())?
+                .history_seconds
+            {
+                0 => format!("Deleted {what}."),
+                _ => format!("Deleted {what}. “Deleted files” can bring it back."),
+            },
+        )
+    }
+
+    fn move_to(&self, from: &DrivePath, to: Location) -> Result<WriteOutcome> {
         let (from, taken) = (from.clone(), DriveError::Exists(to.path.clone()));
-        let moved = drive.move_to(
-            action,
+        let moved = (self.ctx.state.drive).move_to(
+            WriteAction::plain(&self.ctx.caller),
             &Transfer {
                 from,
                 to,
                 overwrite: false,
             },
         );
-        moved.map_err(|error| match error {
-            DriveError::PreconditionFailed => HttpError::conflict(taken.to_string()),
-            other => other.into(),
+        moved.map_err(|error| {
+            in_words(if matches!(error, DriveError::PreconditionFailed) {
+                taken
+            } else {
+                error
+            })
         })
-    };
-    let destination = |name: &str| {
-        let names = form.get("to").split('/').filter(|name| !name.is_empty());
-        Location::from_names(["DAV", "home"].into_iter().chain(names).chain([name]))
-    };
-    match form.get("action") {
-        "folder" => {
-            let made = drive.make_folder(action, &path.child(form.get("name").trim())?)?;
-            let done = if made.made_private {
-                "made-private"
-            } else {
-                "made"
-            };
-            Ok((links.path(path, true), done))
-        }
-        verb @ ("rename" | "move") => {
-            let to = match verb {
-                "rename" => parent.child(form.get("name").trim())?,
-                _ => destination(&super::resource(ctx)?.name)?,
-            };
-            let moved = move_to(path, to)?;
-            let done = if moved.made_private {
-                "moved-private"
-            } else {
-                "moved"
-            };
-            Ok((page_after(ctx, &moved.resource, Links::details), done))
-        }
-        "delete" => {
-            drive.delete(action, path)?;
-            Ok((links.path(&parent, true), "deleted"))
-        }
-        "move-chosen" => {
-            each_chosen(path, form, |location| {
-                move_to(&location.path, destination(&location.name)?).map(drop)
-            })?;
-            Ok((links.path(path, true), "moved"))
-        }
-        "delete-chosen" => {
-            each_chosen(path, form, |location| {
-                Ok(drive.delete(action, &location.path)?)
-            })?;
-            Ok((links.path(path, true), "deleted"))
-        }
-        "restore" => {
-            let version = form
-                .get("version")
-                .parse()
-                .map_err(|_| HttpError::bad_request("the version must be a number"))?;
-            let restored = drive.restore(action, location, Some(version))?;
-            let done = match (restored.made_private, restored.resource.path != *path) {
-                (true, _) => "restored-private",
-                (false, true) => "restored-beside",
-                (false, false) => "restored",
-            };
-            Ok((page_after(ctx, &restored.resource, Links::page), done))
-        }
-        "tags" => edit(Edit::Tags(parse_comma_list(form.get("tags")))),
-        other => Err(HttpError::bad_request(format!(
-            "there is no action {other:?}"
-        ))),
     }
-}
 
-/// Returns the resource's page, or its folder's if the caller can no longer read it.
-fn page_after(
-    ctx: &RequestContext,
-    resource: &Resource,
-    page: fn(&Links, &DrivePath, bool) -> String,
-) -> String {
-    let links = Links::of(&ctx.state.base);
-    match resource.readable_by(&ctx.caller) {
-        true => page(&links, &resource.path, resource.is_folder()),
-        false => links.path(&resource.path.parent().unwrap_or_default(), true),
-    }
-}
-
-/// Applies `act` to each selected item. Stops at the first failure, and reports how many succeeded.
-fn each_chosen(
-    folder: &DrivePath,
-    form: &Form,
-    act: impl Fn(Location) -> Result<()>,
-) -> Result<()> {
-    if !form.has("chosen") {
-        return Err(HttpError::bad_request("nothing is ticked"));
-    }
-    for (done, name) in form.all("chosen").enumerate() {
-        // Names are percent-encoded, because a browser would normalize line breaks in them.
-        let name = address::decode_names(name)?.pop().unwrap_or_default();
-        act(folder.child(&name)?).map_err(|mut error| {
-            if done > 0 {
-                error.message += &format!("; the {done} before {name} succeeded");
+    /// Returns the resource's page, or else its folder's or the caller's home if they can no longer read it.
+    fn page_after(
+        &self,
+        resource: &Resource,
+        page: fn(&Links, &DrivePath, bool) -> String,
+    ) -> String {
+        let (caller, folder) = (&self.ctx.caller, resource.path.parent().unwrap_or_default());
+        match resource.readable_by(caller) {
+            true => page(&self.links, &resource.path, resource.is_folder()),
+            false
+                if self
+                    .ctx
+                    .state
+                    .drive
+                    .read(|reader| reader.listable(caller, &folder))
+                    .is_ok() =>
+            {
+                self.links.path(&folder, true)
             }
-            error
-        })?;
+            false => self.links.home(caller.name().unwrap_or_default()),
+        }
     }
-    Ok(())
+
+    fn chosen(&self) -> Result<Vec<Location>> {
+        // Names are percent-encoded, because a browser would normalize line breaks in them.
+        let child = |name| {
+            self.location
+                .path
+                .child(&address::decode_names(name)?.pop().unwrap_or_default())
+        };
+        let chosen = self
+            .form
+            .all("chosen")
+            .map(child)
+            .collect::<Result<Vec<_>, _>>()?;
+        Some(chosen)
+            .filter(|chosen| !chosen.is_empty())
+            .ok_or_else(|| HttpError::bad_request("nothing is ticked"))
+    }
+
+    fn chosen_paths(&self) -> Result<Vec<DrivePath>> {
+        Ok(self.chosen()?.into_iter().map(|item| item.path).collect())
+    }
+
+    /// Applies `act` to each ticked item, and names them. It stops at the first failure.
+    fn each_chosen(&self, verb: &str, act: impl Fn(&Location) -> Result<()>) -> Result<String> {
+        let chosen = self.chosen()?;
+        for (done, item) in chosen.iter().enumerate() {
+            act(item).map_err(|mut error| {
+                error.message.extend((done > 0).then(|| {
+                    format!(
+                        "; only the {} before it could be {verb}",
+                        counted(done as u64, "item")
+                    )
+                }));
+                error
+            })?;
+        }
+        Ok(match &chosen[..] {
+            [only] => only.name.clone(),
+            all => counted(all.len() as u64, "item"),
+        })
+    }
 }
 
-/// Returns the folders to suggest for moving `path`: the writable ones in its owner's home and the
-/// caller's.
-pub fn destinations(ctx: &RequestContext, path: &DrivePath) -> Result<Vec<String>> {
-    let mut owners = Vec::from_iter(path.owner().into_iter().chain(ctx.caller.name()));
-    owners.dedup();
-    let mut folders = Vec::new();
-    ctx.state.drive.read(|reader| {
-        for owner in owners {
-            let home = DrivePath::home_of(owner)?;
-            folders.extend(reader.find(&home)?);
-            folders.extend(reader.folders_beneath(&home, MAX_DESTINATIONS)?);
-        }
-        Ok(())
-    })?;
-    folders.retain(|folder| folder.readable_by(&ctx.caller) && folder.writable_by(&ctx.caller));
-    Ok(folders
-        .iter()
-        .map(|folder| links::display_path(&folder.path))
-        .collect())
+fn privacy(written: &WriteOutcome) -> &'static str {
+    if written.made_private {
+        STAYS_PRIVATE
+    } else {
+        ""
+    }
+}
+
+fn in_words(error: DriveError) -> HttpError {
+    match error {
+        DriveError::Exists(path) => HttpError::conflict(format!(
+            "there is already something called {} there",
+            path.name()
+        )),
+        other => other.into(),
+    }
+}
+
+/// Shortens the paths in one of the drive's messages to the form that the pages show.
+pub fn in_short(message: &str) -> String {
+    message
+        .replace(" /DAV/home/", " ")
+        .replace(" /DAV/spaces/", " spaces/")
 }

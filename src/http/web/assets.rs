@@ -1,4 +1,4 @@
-//! The style sheet, the script and the icon, which are embedded in the binary.
+//! The style sheet, the scripts and the icon, which are embedded in the binary.
 
 use std::sync::LazyLock;
 
@@ -7,17 +7,17 @@ use http::header::CACHE_CONTROL;
 
 use crate::exchange::{self, HttpError, RequestContext, Result, WithHeader};
 
-const ASSETS: [(&str, &str, &str); 3] = [
+const SCRIPT: &str = "text/javascript; charset=utf-8";
+const ASSETS: [(&str, &str, &str); 6] = [
     (
         "valise.css",
         "text/css; charset=utf-8",
         include_str!("../assets/valise.css"),
     ),
-    (
-        "valise.js",
-        "text/javascript; charset=utf-8",
-        include_str!("../assets/valise.js"),
-    ),
+    ("valise.js", SCRIPT, include_str!("../assets/valise.js")),
+    ("page.js", SCRIPT, include_str!("../assets/page.js")),
+    ("forms.js", SCRIPT, include_str!("../assets/forms.js")),
+    ("uploads.js", SCRIPT, include_str!("../assets/uploads.js")),
     (
         "valise.svg",
         "image/svg+xml",
@@ -29,13 +29,13 @@ const ASSETS: [(&str, &str, &str); 3] = [
 pub fn path(name: &str) -> String {
     static VERSION: LazyLock<u32> =
         LazyLock::new(|| crc32fast::hash(ASSETS.map(|asset| asset.2).concat().as_bytes()));
-    format!("/assets/{name}?{:x}", *VERSION)
+    format!("/assets/{:x}/{name}", *VERSION)
 }
 
 pub fn serve(ctx: &RequestContext) -> Result {
     let found = ASSETS
         .iter()
-        .find(|asset| Some(asset.0) == ctx.path().strip_prefix("/assets/"));
+        .find(|asset| Some(asset.0) == ctx.path().rsplit('/').next());
     let (_, media_type, text) =
         found.ok_or_else(|| HttpError::new(StatusCode::NOT_FOUND, "no such asset"))?;
     let response = exchange::content(StatusCode::OK, media_type, *text);

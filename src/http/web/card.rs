@@ -7,7 +7,7 @@ use valise_indexer::search::{FileType, Hit};
 use valise_ingest::registry::thumbnails;
 use valise_rdf::outcome::{Outcome, Status, counted};
 use valise_rdf::terms;
-use valise_rdf::vocab::{dc, valise};
+use valise_rdf::vocab::{dc, schema, valise};
 use valise_store::text::{Query, Snippet};
 
 use super::Links;
@@ -24,6 +24,8 @@ pub struct Card {
     pub href: String,
     pub is_folder: bool,
     pub title: String,
+    /// The URL that it was fetched from.
+    pub source: Option<String>,
     pub media_type: String,
     /// The kind of file, which sets the colour of its tile.
     pub kind: &'static str,
@@ -75,14 +77,31 @@ impl Card {
         let media_type = text(dc::FORMAT)?.unwrap_or_default();
         let is_whole =
             text(valise::STATUS)?.is_some_and(|status| status != "failed" && status != "empty");
+        let (source, version) = (
+            text(valise::SOURCE)?,
+            text(schema::SHA256)?.unwrap_or_default(),
+        );
+        // What was read from a fetched page is said of its source.
+        let of_source = |source: &String| {
+            facts
+                .text(NamedNodeRef::new_unchecked(source), dc::TITLE)
+                .transpose()
+        };
+        let title = text(dc::TITLE)?.or(source.as_ref().and_then(of_source).transpose()?);
         let kind = FileType::of(&media_type)
             .next()
             .map_or("", |kind| kind.name);
         Ok(Self {
-            title: text(dc::TITLE)?.unwrap_or_default(),
+            title: title.unwrap_or_default(),
+            source,
             kind,
-            thumbnail: (is_whole && thumbnails::check(&media_type).is_ok())
-                .then(|| links.path(&path, false) + "?thumbnail"),
+            thumbnail: (is_whole && thumbnails::check(&media_type).is_ok()).then(|| {
+                format!(
+                    "{}?thumbnail={}",
+                    links.path(&path, false),
+                    &version[..version.len().min(8)]
+                )
+            }),
             media_type,
             ..Self::bare(links, &path, is_folder)
         })

@@ -1,16 +1,17 @@
 //! `/crawls`: adding, running and watching crawls.
 
 use askama::Template;
-use valise_drive::Location;
-use valise_outbound::crawler::store::{self, Crawl, CrawlOptions, CrawlPage, Follow};
+use valise_drive::{Bounds, Location};
+use valise_outbound::crawler::store::{self, Crawl, CrawlOptions, CrawlPage, Follow, PageState};
 use valise_outbound::crawler::{self, CrawlProgress, DEFAULT_DEPTH, DEFAULT_PAGE_LIMIT};
 
 use super::Form;
 use super::card::Time;
-use super::layout::{Layout, redirect, with_status};
+use super::layout::{Layout, with_status};
 use super::links::{self, Link};
-use crate::exchange::{HttpError, RequestContext, Result, blocking};
+use crate::exchange::{HttpError, RequestContext, Result, blocking, is_from_script};
 
+const STARTED: &str = "The crawl has started.";
 const REMARKS_SHOWN: u32 = 20;
 
 #[derive(Template)]
@@ -33,6 +34,12 @@ struct CrawlRow {
 
 pub fn serve(ctx: &RequestContext, form: Option<Form>) -> Result {
     let user = ctx.caller.name().ok_or_else(HttpError::sign_in)?;
+    // A crawl runs with all of its user's rights.
+    if *ctx.caller.bounds() != Bounds::default() {
+        return Err(HttpError::forbidden(
+            "a token with bounds cannot use crawls",
+        ));
+    }
     let Some(form) = form else {
         let defaults = Form::default()
             .and("depth", &DEFAULT_DEPTH.to_string())
@@ -42,24 +49,33 @@ pub fn serve(ctx: &RequestContext, form: Option<Form>) -> Result {
     let (drive, caller) = (&ctx.state.drive, &ctx.caller);
     let id = || number(&form, "number");
     blocking(|| {
-        match form.get("action") {
-            "run" => store::run_crawl(drive, caller, id()?)?,
-            "stop" => store::stop_crawl(drive, caller, id()?, None)?,
-            "remove" => store::remove_crawl(drive, caller, id()?)?,
+        let notice = match form.get("action") {
+            "run" => store::run_crawl(drive, caller, id()?).map(|()| "The crawl is running.")?,
+            "stop" => {
+                store::stop_crawl(drive, caller, id()?, None).map(|()| "The crawl is stopped.")?
+            }
+            "remove" => store::remove_crawl(drive, caller, id()?)
+                .map(|()| "Removed the crawl. Its files stay.")?,
+            "add" if is_from_script(&ctx.head) => add(ctx, user, &form).map(|()| STARTED)?,
             "add" => {
                 if let Err(error) = add(ctx, user, &form) {
                     // Show the form again with the values that were entered.
                     let page = page(ctx, form.clone(), Some(error.message))?;
                     return Ok(with_status(page, error.status));
                 }
+                STARTED
             }
             other => {
                 return Err(HttpError::bad_request(format!(
                     "there is no action {other:?}"
                 )));
             }
-        }
-        Ok(redirect(&Layout::of(ctx)?.at("/crawls")))
+        };
+        Ok(super::notice::redirect_with(
+            ctx,
+            &Layout::of(ctx)?.at("/crawls"),
+            notice,
+        ))
     })
 }
 
@@ -101,6 +117,12 @@ fn add(ctx: &RequestContext, user: &str, form: &Form) -> Result<()> {
     };
     crawler::add(&ctx.state.drive, &ctx.caller, options, given("mapping"))?;
     Ok(())
+}
+
+impl CrawlRow {
+    fn has_failed(&self) -> bool {
+        !self.crawl.is_running() && self.progress.count(PageState::Fetched) == 0
+    }
 }
 
 fn number<T: std::str::FromStr>(form: &Form, name: &str) -> Result<T> {

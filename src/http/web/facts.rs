@@ -250,7 +250,7 @@ impl<'a> Facts<'a> {
 }
 
 /// Returns a readable label for a property, such as "Number of pages" for `schema:numberOfPages`.
-fn property_label(iri: &str) -> String {
+pub fn property_label(iri: &str) -> String {
     let short = super::links::short(iri);
     if let Some((_, words)) = PROPERTY_LABELS.iter().find(|label| label.0 == short) {
         return (*words).to_owned();

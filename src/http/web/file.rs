@@ -11,18 +11,22 @@ use valise_ingest::worker::Preview;
 use valise_rdf::outcome::{Column, Status};
 use valise_rdf::vocab::{dc, dcterms, sioc, valise};
 
+use super::Form;
 use super::card::{self, Card, FileStatus, Time};
+use super::cataloguing::{self, EditRow, FieldInput};
 use super::facts::{Facts, Row};
 use super::layout::Layout;
-use super::links::{self, Link};
+use super::links::Link;
+use super::picker::Picker;
 use super::sample_query::sample_query;
 use super::sharing::SharingPanel;
-use super::{Form, actions};
 use crate::exchange::{RequestContext, Result, blocking};
 use crate::sparql::{self, QuerySnapshot};
 
 const MAX_FACTS: usize = 500;
 const MAX_VALUES: usize = 30;
+/// The earlier versions beyond these are folded away.
+const VERSIONS_IN_VIEW: usize = 5;
 const MAX_TRIPLES: usize = 25;
 const PREVIEW_BYTES: usize = 20_000;
 /// The properties that the page shows outside its metadata table.
@@ -86,12 +90,16 @@ struct Details<'a> {
     query: String,
     columns: &'a [Column],
     may_write: bool,
+    /// Whether the caller may also write its folder.
+    may_move: bool,
     /// The sharing panel, if the caller may change the sharing.
     sharing: Option<SharingPanel>,
     /// Who could read a restored revision.
     readers: String,
     versions: Vec<VersionRow>,
-    destinations: Vec<String>,
+    fields: Vec<FieldInput>,
+    edits: Vec<EditRow>,
+    picker: Picker,
 }
 
 struct VersionRow {
@@ -158,16 +166,32 @@ pub async fn show(ctx: RequestContext) -> Result {
         {
             text.replace_range(text.floor_char_boundary(PREVIEW_BYTES).., "…");
         }
+        let (properties, edits, parent) = ctx.state.drive.read(|reader| {
+            Ok((
+                reader.properties(resource.id)?,
+                reader.edits(&ctx.caller, path, false)?,
+                reader.nearest_ancestor(path)?,
+            ))
+        })?;
+        let may_move = may_write && parent.is_some_and(|parent| parent.writable_by(&ctx.caller));
         layout.render(&Details {
             layout,
             resource: &resource,
-            trail: layout.links.breadcrumbs(path),
+            trail: layout.links.breadcrumbs(ctx, path)?,
             size: card::size(resource.size()),
             modified: Time::of(resource.modified),
             report: FileStatus::of(snapshot, &facts, &resource)?,
             excerpt: excerpt(ctx, &resource)?,
             picture: is_shown
-                .then(|| href.clone())
+                .then(|| {
+                    format!(
+                        "{href}?v={}",
+                        resource
+                            .content
+                            .as_ref()
+                            .map_or("", |content| content.version())
+                    )
+                })
                 .or(card.thumbnail.clone().filter(|_| card.kind != "video")),
             neighbours: if card.kind == PICTURES {
                 neighbours(ctx, layout, &resource)?
@@ -196,11 +220,18 @@ pub async fn show(ctx: RequestContext) -> Result {
             } else {
                 Vec::new()
             },
-            destinations: if may_write {
-                actions::destinations(ctx, path)?
+            fields: cataloguing::inputs(Some(&indexer.record(
+                &snapshot.view,
+                resource.clone(),
+                properties,
+            )?)),
+            edits: cataloguing::edit_rows(&edits, path),
+            picker: if may_move {
+                Picker::of(ctx, &path.parent().unwrap_or_default())?
             } else {
-                Vec::new()
+                Picker::default()
             },
+            may_move,
             card,
             href,
         })
@@ -327,7 +358,7 @@ fn versions(snapshot: &QuerySnapshot<'_>, file: &Resource) -> Result<Vec<Version
                 author: version.author.unwrap_or_default(),
             })
         });
-    Ok(versions.take(MAX_VALUES).collect())
+    Ok(versions.collect())
 }
 
 impl Details<'_> {
@@ -336,9 +367,5 @@ impl Details<'_> {
     fn creator(&self) -> Option<&str> {
         let creator = self.resource.creator.as_deref();
         creator.filter(|_| self.layout.user.is_some() || creator == self.resource.path.owner())
-    }
-
-    fn folder(&self) -> String {
-        links::display_path(&self.resource.path.parent().unwrap_or_default())
     }
 }

@@ -1,23 +1,23 @@
-//! The pages that list a folder's contents and its deleted files.
+//! The page that lists a folder's contents.
 
 use std::collections::HashSet;
 
 use askama::Template;
-use valise_drive::Resource;
+use valise_drive::{Caller, Grantee, Resource, ResourceId};
 use valise_indexer::ReadExtent;
 use valise_ingest::address::META;
 use valise_ingest::sink;
 
-use super::actions;
 use super::card::{self, Card, FileStatus, Time};
 use super::facts::Facts;
 use super::layout::Layout;
-use super::links::{self, Link};
+use super::links::Link;
 use super::paging::Pagination;
-use crate::exchange::{Form, HttpError, RequestContext, Result, blocking};
+use super::picker::Picker;
+use crate::exchange::{Form, RequestContext, Result, blocking};
 use crate::sparql::{self, QuerySnapshot};
 
-const PAGE_SIZE: usize = 100;
+pub const PAGE_SIZE: usize = 100;
 
 #[derive(Template)]
 #[template(path = "folder.html")]
@@ -26,7 +26,12 @@ struct Listing<'a> {
     folder: &'a Resource,
     href: String,
     trail: Vec<Link>,
+    badges: Vec<Link>,
     is_sink: bool,
+    /// False for a folder that only leads to others.
+    may_read: bool,
+    is_managed: bool,
+    sort: &'a str,
     may_write: bool,
     /// Whether the script refreshes the listing.
     is_live: bool,
@@ -36,51 +41,44 @@ struct Listing<'a> {
     entries: Vec<FolderEntry>,
     total: usize,
     pages: Pagination,
-    destinations: Vec<String>,
+    picker: Picker,
 }
 
 struct FolderEntry {
     card: Card,
     size: String,
-    modified: Time,
-    is_public: bool,
-    is_private: bool,
+    /// `None` for a folder that only leads to others.
+    modified: Option<Time>,
+    badges: Vec<Link>,
+    /// Whether it is one of the folders that a home starts with.
+    is_standard: bool,
     is_scratch: bool,
     report: Option<FileStatus>,
 }
 
-#[derive(Template)]
-#[template(path = "deleted.html")]
-struct Deleted<'a> {
-    layout: &'a Layout,
-    folder: &'a Resource,
-    href: String,
-    trail: Vec<Link>,
-    entries: Vec<DeletedEntry>,
-    /// How many deleted scratch files are hidden.
-    scratch_files: usize,
-    pages: Pagination,
-}
-
-struct DeletedEntry {
-    card: Card,
-    place: String,
-    href: String,
-    version: u64,
-    deleted: Time,
-    /// Who deleted or moved it, phrased as the end of a sentence.
-    how: String,
-}
-
 pub async fn show(ctx: RequestContext) -> Result {
-    let (folder, fields) = (super::resource(&ctx)?, Form::from_url(&ctx));
+    let (folder, fields) = (super::listable(&ctx)?, Form::from_url(&ctx));
     if fields.has("deleted") {
-        return blocking(|| deleted(&ctx, &folder, &fields));
+        return blocking(|| super::deleted::show(&ctx, &folder, &fields));
     }
-    let mut children = blocking(|| ctx.state.drive.read(|reader| reader.children(&folder)))?;
-    children.retain(|child| child.readable_by(&ctx.caller));
+    let (mut children, links) = blocking(|| {
+        ctx.state.drive.read(|reader| {
+            let links = folder
+                .is_managed_by(&ctx.caller)
+                .then(|| reader.links_within(&folder.path))
+                .transpose()?;
+            Ok((
+                reader.visible_among(&ctx.caller, &folder, reader.children(&folder)?)?,
+                links.unwrap_or_default(),
+            ))
+        })
+    })?;
+    let linked = HashSet::from_iter(links.iter().map(|link| link.resource));
     sort(&mut children, fields.get("sort"));
-    let (total, pages) = (children.len(), Pagination::of(&fields, PAGE_SIZE));
+    let (total, pages) = (
+        children.len(),
+        Pagination::of(&fields, PAGE_SIZE).at_most(children.len()),
+    );
     let mut shown = Vec::from_iter(
         children
             .into_iter()
@@ -94,14 +92,14 @@ pub async fn show(ctx: RequestContext) -> Result {
     });
     let names = shown
         .iter()
-        .map(|child| ctx.state.base.iri(child).into_string() + META)
+        .flat_map(|child| own_graphs(&ctx, child))
         .collect();
     sparql::with_snapshot(ctx, names, ReadExtent::Named, move |snapshot| {
         let (ctx, path) = (snapshot.ctx, &folder.path);
         let layout = &Layout::of(ctx)?;
         let entries = shown
             .iter()
-            .map(|child| entry(snapshot, layout, child))
+            .map(|child| entry(snapshot, layout, child, &linked))
             .collect::<Result<Vec<_>>>()?;
         let (is_sink, may_write) = (sink::is_sink(path), folder.writable_by(&ctx.caller));
         let is_pending = |entry: &FolderEntry| {
@@ -120,7 +118,11 @@ pub async fn show(ctx: RequestContext) -> Result {
             layout,
             folder: &folder,
             href: layout.links.path(path, true),
-            trail: layout.links.breadcrumbs(path),
+            trail: layout.links.breadcrumbs(ctx, path)?,
+            badges: badges(ctx, &folder, &linked),
+            may_read: folder.readable_by(&ctx.caller),
+            is_managed: folder.is_managed_by(&ctx.caller),
+            sort: fields.get("sort"),
             is_sink,
             may_write,
             is_live: is_sink || entries.iter().any(is_pending),
@@ -129,10 +131,10 @@ pub async fn show(ctx: RequestContext) -> Result {
             entries,
             total,
             pages: pages.of_total(total),
-            destinations: if may_write {
-                actions::destinations(ctx, path)?
+            picker: if may_write {
+                Picker::of(ctx, path)?
             } else {
-                Vec::new()
+                Picker::default()
             },
         })
     })
@@ -143,9 +145,11 @@ fn entry(
     snapshot: &QuerySnapshot<'_>,
     layout: &Layout,
     resource: &Resource,
+    linked: &HashSet<ResourceId>,
 ) -> Result<FolderEntry> {
     let iri = snapshot.ctx.state.base.iri(resource);
-    let (facts, path) = (Facts::describing(snapshot, iri.as_str())?, &resource.path);
+    let (names, path) = (own_graphs(snapshot.ctx, resource), &resource.path);
+    let facts = Facts::within(snapshot, snapshot.read(names.iter().map(String::as_str))?);
     let card = match path.owner() {
         Some(_) => Card::of(&facts, &layout.links, iri.as_str())?,
         None => Card::bare(&layout.links, path, true),
@@ -155,16 +159,71 @@ fn entry(
         size: (resource.content.as_ref())
             .map(|content| card::size(content.size))
             .unwrap_or_default(),
-        modified: Time::of(resource.modified),
-        is_public: resource.readable_by(&valise_drive::Caller::Anonymous),
-        is_private: resource.is_private() && !path.is_home(),
+        modified: resource
+            .readable_by(&snapshot.ctx.caller)
+            .then(|| Time::of(resource.modified)),
+        badges: badges(snapshot.ctx, resource, linked),
+        is_standard: path.is_standard_folder(),
         is_scratch: resource.scratch,
         report: FileStatus::of(snapshot, &facts, resource)?,
     })
 }
 
+/// Returns the graphs that a row is made from. The title of a fetched page is among its data.
+fn own_graphs(ctx: &RequestContext, resource: &Resource) -> Vec<String> {
+    let iri = ctx.state.base.iri(resource).into_string();
+    let may_be_fetched = !resource.is_folder()
+        && resource.properties_position > 0
+        && !sink::is_in_sink(&resource.path);
+    [format!("{iri}{META}")]
+        .into_iter()
+        .chain(may_be_fetched.then_some(iri))
+        .collect()
+}
+
+/// Says who else has access. Only those who manage the resource are told of names and links. Each
+/// link's note is the badge's explanation.
+fn badges(ctx: &RequestContext, resource: &Resource, linked: &HashSet<ResourceId>) -> Vec<Link> {
+    let named = resource
+        .access
+        .grants()
+        .into_keys()
+        .filter(|grantee| *grantee != Grantee::Public);
+    let named = Vec::from_iter(named.map(|grantee| grantee.to_string())).join(", ");
+    let is_public = resource.readable_by(&Caller::Anonymous);
+    // In a space everything is shared, so only what is shared further stands out.
+    let stands_out = !resource.path.is_in_space()
+        || (resource.own_grants().next().is_some() && !resource.path.is_home());
+    let badges = [
+        (is_public, "public", "Anyone may read it".to_owned()),
+        (
+            !is_public && resource.is_private() && !resource.path.is_home(),
+            "private",
+            "The grants of the folders above do not apply".to_owned(),
+        ),
+        (
+            !named.is_empty()
+                && stands_out
+                && !resource.scratch
+                && resource.is_managed_by(&ctx.caller),
+            "shared",
+            format!("Shared with {named}"),
+        ),
+        (
+            linked.contains(&resource.id),
+            "link",
+            "Shared by a link".to_owned(),
+        ),
+    ];
+    badges
+        .into_iter()
+        .filter(|badge| badge.0)
+        .map(|(_, word, meaning)| Link::new(word, "").with_note(meaning))
+        .collect()
+}
+
 /// Sorts by `order`, with folders first. A leading minus reverses the order.
-fn sort(children: &mut [Resource], order: &str) {
+pub fn sort(children: &mut [Resource], order: &str) {
     children.sort_by_cached_key(|child| in_natural_order(child.path.name()));
     match order.trim_start_matches('-') {
         "size" => children.sort_by_key(Resource::size),
@@ -214,52 +273,4 @@ fn columns(order: &str) -> Vec<Link> {
         .with_note(state)
     };
     columns.map(column).into()
-}
-
-fn deleted(ctx: &RequestContext, folder: &Resource, fields: &Form) -> Result {
-    let layout = &Layout::of(ctx)?;
-    let history = ctx
-        .state
-        .drive
-        .read(|reader| reader.history(&ctx.caller, &folder.path));
-    let mut versions = history.map_err(|error| HttpError::from(error).for_caller(&ctx.caller))?;
-    versions.retain(|version| version.is_deleted() && version.path != folder.path);
-    let all = versions.len();
-    versions.retain(|version| !version.is_scratch() || fields.get("deleted") == "all");
-    let scratch_files = all - versions.len();
-    // Entries that were deleted with their folder are hidden, because restoring it restores them.
-    let all = HashSet::<_>::from_iter(
-        versions
-            .iter()
-            .map(|version| (Some(version.path.clone()), version.ended)),
-    );
-    versions.retain(|version| !all.contains(&(version.path.parent(), version.ended)));
-    let pages = Pagination::of(fields, PAGE_SIZE).of_total(versions.len());
-    let entries = versions
-        .iter()
-        .skip(pages.skipped())
-        .take(pages.length)
-        .map(|version| DeletedEntry {
-            card: Card::bare(&layout.links, &version.path, version.content.is_none()),
-            place: links::display_path(&version.path.parent().unwrap_or_default()),
-            href: layout.links.path(&version.path, version.content.is_none()),
-            version: version.id,
-            deleted: Time::of(version.ended),
-            how: match &version.ended_by {
-                Some(user) if version.is_moved_away() => {
-                    format!(", moved to another home by {user}")
-                }
-                Some(user) => format!(", deleted by {user}"),
-                None => String::new(),
-            },
-        });
-    layout.render(&Deleted {
-        layout,
-        folder,
-        href: layout.links.path(&folder.path, true),
-        trail: layout.links.breadcrumbs(&folder.path),
-        entries: entries.collect(),
-        scratch_files,
-        pages,
-    })
 }

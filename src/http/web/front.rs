@@ -5,18 +5,19 @@ use http::{Method, StatusCode, Uri};
 use valise_drive::Caller;
 use valise_ingest::address::BaseUrl;
 
+use super::Form;
 use super::card::Card;
 use super::layout::{Layout, with_status};
+use super::links::{self, Link};
 use super::paging::Pagination;
-use super::{Form, links};
-use crate::exchange::{HttpError, HttpResponse, RequestContext, Result, blocking};
+use crate::exchange::{HttpError, HttpResponse, RequestContext, Result, ServerState, blocking};
 
 #[derive(Template)]
 #[template(path = "front.html")]
 struct Front<'a> {
     layout: &'a Layout,
-    /// The resources shared with the caller, each with its path.
-    shared: Vec<(Card, String)>,
+    /// The resources shared with the caller, each with its path and what the caller may do.
+    shared: Vec<(Card, Link)>,
     pages: Pagination,
     base: &'a BaseUrl,
 }
@@ -28,6 +29,8 @@ struct SignIn<'a> {
     name: &'a str,
     next: &'a str,
     is_wrong: bool,
+    /// The host of the OpenID provider, if there is one.
+    provider: Option<&'a str>,
 }
 
 #[derive(Template)]
@@ -40,15 +43,29 @@ struct ErrorPage<'a> {
 
 pub fn show(ctx: &RequestContext) -> Result {
     let (layout, state) = (&Layout::of(ctx)?, &ctx.state);
-    let all = blocking(|| state.indexer.shared_with(&ctx.caller))?;
+    let all = blocking(|| state.drive.read(|reader| reader.shared_with(&ctx.caller)))?;
     let pages = Pagination::of(&Form::from_url(ctx), 100).of_total(all.len());
-    let shared = all.iter().skip(pages.skipped()).take(pages.length);
-    let shared = shared.map(|resource| {
-        (
-            Card::bare(&layout.links, &resource.path, resource.is_folder),
-            links::display_path(&resource.path),
-        )
-    });
+    let shared = all
+        .iter()
+        .skip(pages.skipped())
+        .take(pages.length)
+        .map(|resource| {
+            let is_named = ctx
+                .caller
+                .user()
+                .is_some_and(|user| resource.access.is_shared_with(user));
+            let right = match resource.writable_by(&ctx.caller) {
+                _ if ctx.caller.user().is_none() => "",
+                _ if resource.is_managed_by(&ctx.caller) => "You manage it",
+                true => "You may read and write",
+                false if is_named => "You may read",
+                false => "Public",
+            };
+            (
+                Card::bare(&layout.links, &resource.path, resource.is_folder()),
+                Link::new(links::display_path(&resource.path), "").with_note(right),
+            )
+        });
     let (shared, base) = (shared.collect(), &state.base);
     layout.render(&Front {
         layout,
@@ -61,6 +78,7 @@ pub fn show(ctx: &RequestContext) -> Result {
 pub fn sign_in(ctx: &RequestContext) -> Result {
     form(
         &Layout::of(ctx)?,
+        &ctx.state,
         "",
         Form::from_url(ctx).get("next"),
         false,
@@ -68,29 +86,37 @@ pub fn sign_in(ctx: &RequestContext) -> Result {
 }
 
 pub fn sign_in_again(ctx: &RequestContext, sent: &Form) -> Result {
-    let response = form(&Layout::of(ctx)?, sent.get("name"), sent.get("next"), true)?;
+    let response = form(
+        &Layout::of(ctx)?,
+        &ctx.state,
+        sent.get("name"),
+        sent.get("next"),
+        true,
+    )?;
     Ok(with_status(response, StatusCode::UNAUTHORIZED))
 }
 
-fn form(layout: &Layout, name: &str, next: &str, is_wrong: bool) -> Result {
+fn form(layout: &Layout, state: &ServerState, name: &str, next: &str, is_wrong: bool) -> Result {
     layout.render(&SignIn {
         layout,
         name,
         next,
         is_wrong,
+        provider: state.openid.provider(),
     })
 }
 
 pub fn error_page(
     error: HttpError,
-    base: &BaseUrl,
+    state: &ServerState,
     caller: &Caller,
     method: &Method,
     uri: &Uri,
 ) -> HttpResponse {
-    let page = Layout::new(base, caller, uri).and_then(|layout| match error.status {
+    let page = Layout::new(&state.base, caller, uri).and_then(|layout| match error.status {
         StatusCode::UNAUTHORIZED => form(
             &layout,
+            state,
             "",
             if method == Method::GET {
                 &layout.here

@@ -12,33 +12,6 @@ use valise_rdf::outcome;
 use super::{Form, Links, assets};
 use crate::exchange::{self, HttpError, HttpResponse, RequestContext, Result, WithHeader};
 
-/// The notices that `?done=` can select. They are fixed, so that a link cannot inject text into a
-/// page.
-const NOTICES: &[(&str, &str)] = &[
-    ("saved", "Saved."),
-    ("made", "Folder created."),
-    ("moved", "Moved."),
-    ("deleted", "Deleted. “Deleted files” can bring it back."),
-    (
-        "made-private",
-        "Folder created. It is private, as the last one of this name was.",
-    ),
-    (
-        "moved-private",
-        "Moved. It is private, as the last one of this name was.",
-    ),
-    ("restored", "Restored."),
-    (
-        "restored-beside",
-        "Restored under another name, since its own is taken.",
-    ),
-    (
-        "restored-private",
-        "Restored as private, since its folder is open to people who could not read it.",
-    ),
-    ("password", "Password changed. Sign in with the new one."),
-];
-
 pub struct Layout {
     pub links: Links,
     pub user: Option<String>,
@@ -47,7 +20,9 @@ pub struct Layout {
     pub here: String,
     /// The text in the search box.
     pub words: String,
-    pub notice: Option<&'static str>,
+    pub notice: Option<String>,
+    /// Whether the page is seen through a link, whose holder has no use for the rest of the site.
+    pub is_for_link: bool,
     /// How many files the page does not reflect yet.
     pub pending: usize,
     /// The CSP nonce. Users can upload scripts to this origin, so only scripts with the nonce may
@@ -65,18 +40,15 @@ impl Layout {
             here: format!("{}{}", base.prefix(), base.without_prefix(path)),
             words: String::new(),
             notice: None,
+            is_for_link: base.without_prefix(path).starts_with(crate::dav::LINKS),
             pending: 0,
             nonce: valise_drive::random_secret()?,
         })
     }
 
     pub fn of(ctx: &RequestContext) -> Result<Self> {
-        let done = ctx.parameter("done");
         Ok(Self {
-            notice: NOTICES
-                .iter()
-                .find(|notice| Some(notice.0) == done.as_deref())
-                .map(|notice| notice.1),
+            notice: super::notice::of(ctx),
             ..Self::new(&ctx.state.base, &ctx.caller, &ctx.head.uri)?
         })
     }

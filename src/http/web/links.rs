@@ -8,6 +8,7 @@ use valise_rdf::terms;
 use valise_rdf::vocab::PREFIXES;
 
 use super::Form;
+use crate::exchange::{RequestContext, Result};
 
 const MAX_FOLDERS: usize = 20;
 const MAX_VALUE_BYTES: usize = 2_000;
@@ -85,13 +86,40 @@ impl Links {
         self.at("/search") + &Form::default().and(facet, value).query()
     }
 
-    /// Returns links to a path's ancestors, starting at the home folder.
-    pub fn breadcrumbs(&self, path: &DrivePath) -> Vec<Link> {
-        let above = path.ancestors().filter(|folder| folder.owner().is_some());
-        let mut trail =
-            Vec::from_iter(above.map(|folder| Link::new(folder.name(), self.path(&folder, true))));
+    /// Returns a path's ancestors, starting at the home folder. Those that the caller cannot list are
+    /// plain text.
+    pub fn breadcrumbs(&self, ctx: &RequestContext, path: &DrivePath) -> Result<Vec<Link>> {
+        let mut trail = ctx.state.drive.read(|reader| {
+            // A user can list every folder above one that they can.
+            let is_open = |folder: &DrivePath| {
+                ctx.caller.user().is_some() || reader.listable(&ctx.caller, folder).is_ok()
+            };
+            let link = |folder: DrivePath| {
+                Link::new(
+                    folder.name(),
+                    if is_open(&folder) {
+                        self.path(&folder, true)
+                    } else {
+                        String::new()
+                    },
+                )
+            };
+            Ok(Vec::from_iter(
+                path.ancestors()
+                    .filter(|folder| folder.owner().is_some())
+                    .map(link),
+            ))
+        })?;
         trail.reverse();
-        trail
+        Ok(trail)
+    }
+
+    /// Returns a link to the page of a file or folder, with its path as the text.
+    pub fn to(&self, path: &DrivePath, is_folder: bool) -> Link {
+        Link::new(
+            display_path(path) + if is_folder { "/" } else { "" },
+            self.page(path, is_folder),
+        )
     }
 
     pub fn folders(&self, iris: &[String]) -> Vec<Link> {
@@ -149,10 +177,7 @@ impl Links {
             .strip_prefix(self.0.as_str())
             .and_then(|local| local.strip_prefix("/dataspace/")?.strip_suffix("#this"));
         if let Some((path, is_folder)) = self.resource(iri) {
-            Link::new(
-                display_path(&path) + if is_folder { "/" } else { "" },
-                self.page(&path, is_folder),
-            )
+            self.to(&path, is_folder)
         } else if let Some(name) = self.0.tag_name(iri) {
             self.tag(&name)
         } else if let Some(name) = user.filter(|name| self.0.user(name) == iri) {
@@ -166,9 +191,9 @@ impl Links {
     }
 }
 
-/// Returns a path without its leading `/DAV/home/`.
+/// Returns a path from its owner on, such as `ann/Trips` or `spaces/lab/Data`.
 pub fn display_path(path: &DrivePath) -> String {
-    Vec::from_iter(path.names().skip(2)).join("/")
+    Vec::from_iter(path.owner().into_iter().chain(path.names_in_home())).join("/")
 }
 
 /// Abbreviates an IRI with a known prefix, if there is one.

@@ -7,22 +7,29 @@ mod admin;
 mod agenda;
 mod assets;
 mod card;
+mod cataloguing;
 mod contacts;
 mod crawls;
+mod deleted;
 mod facts;
 mod file;
 mod folder;
 mod front;
 mod layout;
+mod link_pages;
 mod links;
+mod notice;
 mod paging;
+mod picker;
 mod query;
+mod reports;
 mod sample_query;
 mod schemas;
 mod search;
 mod sharing;
 mod tag;
 mod thumbnail;
+mod tokens;
 mod values;
 
 use http::Method;
@@ -31,9 +38,10 @@ use http::request::Parts;
 use valise_drive::Resource;
 use valise_ingest::address;
 
-use crate::exchange::{Form, RequestBody, RequestContext, Result};
+use crate::exchange::{Form, RequestBody, RequestContext, Result, blocking, is_from_script};
 pub use front::{error_page, sign_in_again};
 pub use layout::redirect;
+pub use link_pages::{ask_for_password, link_page};
 pub use links::Links;
 
 #[derive(Clone, Copy)]
@@ -44,6 +52,9 @@ pub enum Page {
     Folder,
     Details,
     Thumbnail,
+    Report,
+    Sheet,
+    Shared,
     WriteAction,
     Search,
     About,
@@ -85,7 +96,21 @@ impl Page {
                 ("DAV", _) if posts && has("do") => Self::WriteAction,
                 ("DAV", _) if reads && has("info") => Self::Details,
                 ("DAV", _) if reads && has("thumbnail") => Self::Thumbnail,
+                ("DAV", _) if browses && ["audit", "space", "duplicates"].into_iter().any(has) => {
+                    Self::Report
+                }
+                ("DAV", _)
+                    if ctx
+                        .parameter("metadata")
+                        .is_some_and(|value| value.is_empty())
+                        && (browses || (posts && is_from_script(&ctx.head))) =>
+                {
+                    Self::Sheet
+                }
                 _ if has("meta")
+                    || has("zip")
+                    || has("links")
+                    || has("metadata")
                     || has("history")
                     || has("version")
                     || has("format")
@@ -94,7 +119,7 @@ impl Page {
                     return None;
                 }
                 ("DAV", _)
-                    if browses && resource(ctx).is_ok_and(|resource| resource.is_folder()) =>
+                    if browses && listable(ctx).is_ok_and(|resource| resource.is_folder()) =>
                 {
                     Self::Folder
                 }
@@ -102,6 +127,7 @@ impl Page {
                 ("assets", _) if reads => Self::Asset,
                 (_, "/sign-in") if reads => Self::SignIn,
                 (_, "/search") if reads => Self::Search,
+                (_, "/shared") if reads => Self::Shared,
                 (_, "/about") if reads => Self::About,
                 (_, "/crawls") if reads || posts => Self::Crawls,
                 (_, "/account") if reads || posts => Self::Account,
@@ -109,7 +135,7 @@ impl Page {
                 ("dataspace", _) if browses => Self::User,
                 ("tag", _) if browses || posts => Self::Tag,
                 (_, "/schemas") if browses => Self::Schemas,
-                (_, "/sparql") if browses => Self::Query,
+                (_, "/sparql") if browses || (posts && has("page")) => Self::Query,
                 _ => return None,
             },
         )
@@ -117,8 +143,11 @@ impl Page {
 
     pub async fn serve(self, mut ctx: RequestContext, body: &mut RequestBody) -> Result {
         let mut form = None;
-        if ctx.head.method == Method::POST {
-            ctx.require_writer()?;
+        if ctx.head.method == Method::POST && !matches!(self, Self::Sheet) {
+            match self {
+                Self::Query => ctx.require_own_origin()?,
+                _ => ctx.require_writer()?,
+            }
             form = Some(Form::read(body).await?);
             ctx.reload_caller()?;
         }
@@ -129,14 +158,19 @@ impl Page {
             (Self::Folder, _) => folder::show(ctx).await,
             (Self::Details, _) => file::show(ctx).await,
             (Self::Thumbnail, _) => thumbnail::serve(&ctx).await,
-            (Self::WriteAction, form) => actions::perform(&ctx, &form.unwrap_or_default()),
+            (Self::WriteAction, form) => actions::perform(&ctx, &form.unwrap_or_default()).await,
+            (Self::Report, _) => {
+                blocking(|| reports::show(&ctx)).map_err(|error| error.for_caller(&ctx.caller))
+            }
+            (Self::Sheet, _) => cataloguing::sheet_page(&ctx, body).await,
+            (Self::Shared, _) => blocking(|| sharing::show_all(&ctx)),
             (Self::Search, _) => search::show(ctx).await,
             (Self::About, _) => about::show(ctx).await,
             (Self::User, _) => about::show_user(ctx).await,
             (Self::Tag, None) => tag::show(ctx).await,
             (Self::Tag, Some(form)) => tag::nest(ctx, &form).await,
             (Self::Schemas, _) => schemas::show(&ctx),
-            (Self::Query, _) => query::show(ctx).await,
+            (Self::Query, form) => query::show(ctx, form).await,
             (Self::Crawls, form) => crawls::serve(&ctx, form),
             (Self::Account, form) => account::serve(&ctx, form).await,
             (Self::Admin, form) => admin::serve(&ctx, form).await,
@@ -151,5 +185,15 @@ fn resource(ctx: &RequestContext) -> Result<Resource> {
         .state
         .drive
         .read(|reader| reader.readable(&ctx.caller, &path));
+    found.map_err(|error| crate::exchange::HttpError::from(error).for_caller(&ctx.caller))
+}
+
+/// Like [`resource`], but also finds a folder on the way to something readable.
+fn listable(ctx: &RequestContext) -> Result<Resource> {
+    let path = address::decode_path(ctx.path())?.path;
+    let found = ctx
+        .state
+        .drive
+        .read(|reader| reader.listable(&ctx.caller, &path));
     found.map_err(|error| crate::exchange::HttpError::from(error).for_caller(&ctx.caller))
 }

@@ -18,9 +18,17 @@ impl Pagination {
                 .get("page")
                 .parse::<u32>()
                 .map_or(1, |number| number.max(1) as usize),
-            fields: fields.clone().without("done"),
+            fields: fields.clone().without("done").without("seal"),
             length,
             has_more: false,
+        }
+    }
+
+    /// Steps back to the last page, if a deletion has left this one empty.
+    pub fn at_most(self, total: usize) -> Self {
+        Self {
+            number: self.number.min(total.div_ceil(self.length).max(1)),
+            ..self
         }
     }
 

@@ -10,8 +10,10 @@ use crate::exchange::{RequestContext, Result};
 use crate::sparql::{self, Table};
 
 const MAX_ROWS: usize = 500;
+const MAX_URL_BYTES: usize = 7_000;
 const TABLE_FORMATS: &[(&str, &str, &str)] = &[
     ("Spreadsheet", "spreadsheet", "csv"),
+    ("CSV", "csv", "csv"),
     ("JSON", "json", "json"),
     ("XML", "xml", "xml"),
 ];
@@ -92,22 +94,27 @@ struct QueryResult {
     has_more: bool,
     warnings: Vec<String>,
     downloads: Vec<Link>,
-    /// The query's URL, for sharing.
-    address: String,
+    /// The query's URL, for sharing. It is `None` if proxies would refuse it as too long.
+    address: Option<String>,
+    formats: &'static [(&'static str, &'static str, &'static str)],
 }
 
-pub async fn show(ctx: RequestContext) -> Result {
-    match Form::from_url(&ctx).get("query").trim().is_empty() {
-        true => page(&ctx, None),
-        false => sparql::preview(ctx, MAX_ROWS, |ctx, result| page(ctx, Some(result))).await,
+/// `posted` holds a query that is too long for a URL.
+pub async fn show(ctx: RequestContext, posted: Option<Form>) -> Result {
+    let fields = posted.unwrap_or_else(|| Form::from_url(&ctx));
+    match fields.get("query").trim().is_empty() {
+        true => page(&ctx, &fields, None),
+        false => {
+            sparql::preview(ctx, fields.clone(), MAX_ROWS, move |ctx, result| {
+                page(ctx, &fields, Some(result))
+            })
+            .await
+        }
     }
 }
 
-fn page(ctx: &RequestContext, result: Option<Result<(Table, usize)>>) -> Result {
-    let (fields, pending) = (
-        Form::from_url(ctx),
-        result.iter().flatten().map(|result| result.1).sum(),
-    );
+fn page(ctx: &RequestContext, fields: &Form, result: Option<Result<(Table, usize)>>) -> Result {
+    let pending = result.iter().flatten().map(|result| result.1).sum();
     let layout = &Layout::of(ctx)?.with_pending(pending);
     let mut page = Editor {
         layout,
@@ -148,18 +155,18 @@ fn page(ctx: &RequestContext, result: Option<Result<(Table, usize)>>) -> Result 
                 .clone()
                 .without("consent")
                 .without_value("should-sponge", "");
+            let formats = if table.is_graph {
+                GRAPH_FORMATS
+            } else {
+                TABLE_FORMATS
+            };
             page.result = Some(QueryResult {
                 rows: table.rows.iter().map(cells).collect(),
                 has_more: table.has_more,
-                downloads: if table.is_graph {
-                    GRAPH_FORMATS
-                } else {
-                    TABLE_FORMATS
-                }
-                .iter()
-                .map(download)
-                .collect(),
-                address: format!("{}/sparql{}", ctx.state.base, shared.query()),
+                formats,
+                downloads: formats.iter().map(download).collect(),
+                address: Some(format!("{}/sparql{}", ctx.state.base, shared.query()))
+                    .filter(|url| url.len() <= MAX_URL_BYTES),
                 warnings: table.warnings,
                 columns: table.columns,
             });

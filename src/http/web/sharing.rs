@@ -1,4 +1,4 @@
-//! The sharing panel on file and folder pages, and the handler for its forms.
+//! The sharing panel on file and folder pages, the handlers for its forms, and `/shared`.
 
 use askama::Template;
 use valise_drive::{
@@ -9,6 +9,8 @@ use valise_rdf::vocab::geo;
 use super::Form;
 use super::layout::{Layout, with_status};
 use super::links::{self, Link};
+use super::notice::{Outcome, redirect_with};
+use super::paging::Pagination;
 use crate::exchange::{HttpError, RequestContext, Result};
 use crate::sparql::QuerySnapshot;
 
@@ -26,6 +28,7 @@ pub struct SharingPanel {
     pub private_beneath: Vec<Link>,
     /// How many entries were left out of `beneath` and `private_beneath`.
     pub unlisted: usize,
+    pub links: Vec<LinkRow>,
     /// Whether the resource, or a file in it, has a geographic position.
     pub has_position: bool,
 }
@@ -38,6 +41,21 @@ pub struct GrantRow {
     pub who: String,
 }
 
+pub struct LinkRow {
+    pub link: valise_drive::Link,
+    /// The resource that the link is set on, or `None` for this one.
+    pub origin: Option<Link>,
+}
+
+#[derive(Template)]
+#[template(path = "shared.html")]
+struct SharedByYou<'a> {
+    layout: &'a Layout,
+    grants: Vec<GrantRow>,
+    links: Vec<LinkRow>,
+    pages: Pagination,
+}
+
 #[derive(Template)]
 #[template(path = "revoked.html")]
 struct Withdrawn<'a> {
@@ -45,6 +63,7 @@ struct Withdrawn<'a> {
     name: &'a str,
     back: String,
     grants: Vec<GrantRow>,
+    links: Vec<LinkRow>,
     remaining: Vec<String>,
 }
 
@@ -62,7 +81,11 @@ impl SharingPanel {
         let link = |path: &DrivePath| details_link(path, false, layout);
         let graphs = snapshot.read([ctx.state.base.iri(resource).as_str()])?;
         let positions = graphs.matching([None, Some(geo::LAT.into()), None], 1)?;
-        let lengths = [report.beneath.len(), report.private_beneath.len()];
+        let lengths = [
+            report.links.len(),
+            report.beneath.len(),
+            report.private_beneath.len(),
+        ];
         Ok(Self {
             readers: resource.describe_readers(&ctx.caller),
             grants: rows(&report.grants),
@@ -80,6 +103,12 @@ impl SharingPanel {
                 .iter()
                 .map(|length| length.saturating_sub(MAX_LISTED))
                 .sum(),
+            links: report
+                .links
+                .into_iter()
+                .take(MAX_LISTED)
+                .map(|link| LinkRow::of(link, &resource.path, layout))
+                .collect(),
             has_position: !positions.is_empty(),
         })
     }
@@ -97,6 +126,81 @@ impl GrantRow {
             },
         }
     }
+}
+
+impl LinkRow {
+    fn of(link: valise_drive::Link, shown: &DrivePath, layout: &Layout) -> Self {
+        Self {
+            origin: (link.path != *shown).then(|| details_link(&link.path, link.is_folder, layout)),
+            link,
+        }
+    }
+}
+
+/// Lists every grant and link in the caller's home and in the spaces that they manage.
+pub fn show_all(ctx: &RequestContext) -> Result {
+    let (user, layout, nowhere) = (
+        ctx.caller.user().ok_or_else(HttpError::sign_in)?,
+        &Layout::of(ctx)?,
+        &DrivePath::default(),
+    );
+    let (mut grants, mut links) = (Vec::new(), Vec::new());
+    ctx.state.drive.read(|reader| {
+        for owner in [&user.name].into_iter().chain(&user.spaces) {
+            let report =
+                reader.sharing(&reader.managed(&ctx.caller, &DrivePath::home_of(owner)?)?)?;
+            grants.extend(report.grants.into_iter().chain(report.beneath));
+            links.extend(report.links);
+        }
+        Ok(())
+    })?;
+    let pages =
+        Pagination::of(&Form::from_url(ctx), MAX_LISTED).of_total(grants.len().max(links.len()));
+    layout.render(&SharedByYou {
+        layout,
+        grants: grants
+            .iter()
+            .skip(pages.skipped())
+            .take(pages.length)
+            .map(|grant| GrantRow::of(grant, nowhere, layout))
+            .collect(),
+        links: links
+            .into_iter()
+            .skip(pages.skipped())
+            .take(pages.length)
+            .map(|link| LinkRow::of(link, nowhere, layout))
+            .collect(),
+        pages,
+    })
+}
+
+pub async fn add_link(ctx: &RequestContext, path: &DrivePath, form: &Form) -> Result {
+    let ((link, url), layout) = (
+        crate::dav::add_link(ctx, path, form).await?,
+        &Layout::of(ctx)?,
+    );
+    let right = if link.upload_only {
+        "add files to"
+    } else {
+        "read"
+    };
+    let password = if link.password_hash.is_some() {
+        " and its password"
+    } else {
+        ""
+    };
+    let lines = vec![format!(
+        "Whoever has this link{password} can {right} {}. Copy it now: it is shown only this once.",
+        path.name()
+    )];
+    Outcome {
+        layout,
+        title: "New link",
+        lines,
+        secret: Some(url),
+        back: layout.links.details(path, link.is_folder),
+    }
+    .show()
 }
 
 fn details_link(path: &DrivePath, is_folder: bool, layout: &Layout) -> Link {
@@ -128,12 +232,27 @@ pub fn change_in(form: &Form) -> Result<Option<SharingChange>> {
 /// Applies a change. If it withdrew grants elsewhere or some access remains, the response is a page
 /// that lists both.
 pub fn apply(ctx: &RequestContext, path: &DrivePath, change: &SharingChange) -> Result {
+    let before = ctx
+        .state
+        .drive
+        .read(|reader| reader.managed(&ctx.caller, path))?;
     let outcome =
         (ctx.state.drive).share_resource(WriteAction::plain(&ctx.caller), path, change)?;
     let layout = &Layout::of(ctx)?;
     let back = layout.links.details(path, outcome.resource.is_folder());
-    if outcome.remaining.is_empty() && outcome.withdrawn.iter().all(|grant| grant.path == *path) {
-        return Ok(super::actions::redirect_with_notice(&back, "saved"));
+    if outcome.remaining.is_empty()
+        && outcome.ended_links.is_empty()
+        && outcome.withdrawn.iter().all(|grant| grant.path == *path)
+    {
+        let notice = match outcome.resource.permissions == before.permissions {
+            true => "Nothing was changed.".to_owned(),
+            false => format!(
+                "Read access: {}. Write access: {}.",
+                outcome.resource.describe_readers(&ctx.caller),
+                outcome.resource.describe_writers()
+            ),
+        };
+        return Ok(redirect_with(ctx, &back, &notice));
     }
     let status = match outcome.remaining.is_empty() {
         true => http::StatusCode::OK,
@@ -146,6 +265,11 @@ pub fn apply(ctx: &RequestContext, path: &DrivePath, change: &SharingChange) -> 
         back,
         grants: grants
             .map(|grant| GrantRow::of(grant, path, layout))
+            .collect(),
+        links: outcome
+            .ended_links
+            .into_iter()
+            .map(|link| LinkRow::of(link, path, layout))
             .collect(),
         remaining: outcome.remaining,
     })?;

@@ -12,7 +12,7 @@ use valise_rdf::vocab::skos;
 
 use super::card::SearchHit;
 use super::facts::Facts;
-use super::layout::{Layout, redirect};
+use super::layout::Layout;
 use super::links::{Link, Links};
 use super::paging::Pagination;
 use crate::exchange::{Form, HttpError, RequestContext, Result};
@@ -109,17 +109,23 @@ pub async fn nest(ctx: RequestContext, form: &Form) -> Result {
     let broader = parse_comma_list(form.get("broader"))
         .into_iter()
         .filter(|other| *other != name);
+    let broader = Vec::from_iter(broader);
+    let notice = match broader.is_empty() {
+        true => format!("You have put {name} under no other tag."),
+        false => format!("{name} is under {}.", broader.join(", ")),
+    };
     let links = String::from_iter(
-        broader.map(|other| format!("{tag} skos:broader {} . ", base.tag(&other))),
+        broader
+            .iter()
+            .map(|other| format!("{tag} skos:broader {} . ", base.tag(other))),
     );
     let update = format!(
         "DELETE WHERE {{ GRAPH {file} {{ {tag} skos:broader ?any }} }} ;
          INSERT DATA {{ GRAPH {file} {{ {links} }} }}"
     );
+    let response = super::notice::redirect_with(&ctx, &Links::of(&base).tag(&name).href, &notice);
     sparql::update_for_page(ctx, update).await?;
-    Ok(redirect(
-        &(Links::of(&base).tag(&name).href + "?done=saved"),
-    ))
+    Ok(response)
 }
 
 fn name_in(ctx: &RequestContext) -> Result<String> {

@@ -2,6 +2,7 @@
 
 use http::StatusCode;
 use http::header::ETAG;
+use valise_drive::Resource;
 use valise_indexer::IndexerError;
 use valise_ingest::registry::thumbnails;
 use valise_ingest::worker::Preview;
@@ -14,7 +15,11 @@ use crate::exchange::{
 static THUMBNAIL_JOBS: ConcurrencyLimit = ConcurrencyLimit::new(4, 3);
 
 pub async fn serve(ctx: &RequestContext) -> Result {
-    let (file, indexer) = (super::resource(ctx)?, &ctx.state.indexer);
+    of(ctx, &super::resource(ctx)?).await
+}
+
+pub async fn of(ctx: &RequestContext, file: &Resource) -> Result {
+    let indexer = &ctx.state.indexer;
     let none =
         |why: &str| HttpError::new(StatusCode::NOT_FOUND, format!("it has no thumbnail: {why}"));
     let content = file
@@ -24,7 +29,7 @@ pub async fn serve(ctx: &RequestContext) -> Result {
     let named =
         || valise_extractors::media_type(file.path.name(), content.declared_type.as_deref());
     let media_type = indexer
-        .outcome(&file)
+        .outcome(file)
         .map_or_else(named, |outcome| outcome.media_type);
     thumbnails::check(&media_type).map_err(|why| none(&why))?;
     let tag = content.etag();

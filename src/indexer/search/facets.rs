@@ -14,7 +14,8 @@ use super::files::Candidates;
 use super::{FileType, Result};
 
 /// A file's date is the first of these properties that it has.
-pub const DATES: [NamedNodeRef<'_>; 3] = [
+pub const DATES: [NamedNodeRef<'_>; 4] = [
+    dc::DATE,
     exif::DATE_TIME_ORIGINAL,
     schema::DATE_CREATED,
     dcterms::MODIFIED,

@@ -155,7 +155,7 @@ impl SinkOptions {
             let _ = options.set(SinkProperty::Contexts, &property.text());
         }
         let mut paths = options.contexts.iter().map(|(_, path)| path);
-        match paths.all(|path| caller.is_owner_or_admin(path.owner())) {
+        match paths.all(|path| caller.owns(path)) {
             true => Ok(()),
             false => Err(DriveError::Invalid(
                 "the copy of a context must be in your own home".to_owned(),

@@ -89,9 +89,9 @@ impl<W: Write> RdfWriter<W> {
             let rest = node.as_str().strip_prefix(self.iri.as_str());
             let own = rest.filter(|rest| rest.is_empty() || rest.starts_with('#'));
             let tag = || {
-                let (base, path) = self.iri.as_str().split_once("/DAV/home/")?;
+                let (base, path) = self.iri.as_str().split_once("/DAV/")?;
                 let name = node.as_str().strip_prefix(base)?.strip_prefix("/tag/")?;
-                let up = "../".repeat(path.matches('/').count() + 2);
+                let up = "../".repeat(path.matches('/').count() + 1);
                 Some(format!("{up}tag/{name}"))
                     .filter(|_| !name.contains('/') && !name.starts_with('.'))
             };

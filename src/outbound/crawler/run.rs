@@ -72,7 +72,8 @@ impl<'a> CrawlRun<'a> {
         sponger.fetcher.ensure_enabled()?;
         while self.is_active() {
             let (owner, mut pages) = sponger.drive.read(|reader| {
-                let owner = Caller::User(reader.require_user(&self.crawl.owner)?);
+                let owner =
+                    reader.reload_caller(&Caller::User(reader.require_user(&self.crawl.owner)?))?;
                 Ok((
                     owner,
                     store::waiting_pages(reader, self.crawl, PAGES_PER_BATCH)?,
@@ -125,6 +126,15 @@ impl<'a> CrawlRun<'a> {
             // one.
             if is_redirected && page.depth > 0 && !self.allows(&page.url, url) {
                 return skip("it redirects outside the crawl's scope");
+            }
+            let (drive, iri) = (&self.crawler.sponger.drive, address::as_iri(url));
+            if is_redirected
+                && iri.len() + page.url.len() <= MAX_LINK_BYTES
+                && !store::claim_redirect(drive, self.crawl, page, &iri)?
+            {
+                return skip(&format!(
+                    "it redirects to {iri}, which the crawl has already"
+                ));
             }
             let fetcher = &self.crawler.sponger.fetcher;
             match self.robots.check(fetcher, url, &|url| {

@@ -76,6 +76,10 @@ const CRAWL: &str = "SELECT id, owner, terms, state, run, started, finished, rem
 const PAGE: &str = "SELECT url, depth, state, remark FROM crawl_pages";
 
 impl Crawl {
+    fn is_managed_by(&self, caller: &Caller) -> bool {
+        DrivePath::home_of(&self.owner).is_ok_and(|home| caller.owns(&home))
+    }
+
     pub fn is_running(&self) -> bool {
         self.state == "running"
     }
@@ -118,13 +122,13 @@ impl CrawlPage {
 /// Lists the caller's crawls, or all crawls for an administrator.
 pub fn crawls(reader: &Reader<'_>, caller: &Caller) -> Result<Vec<Crawl>> {
     let mut all = reader.all(&format!("{CRAWL} ORDER BY id"), (), Crawl::from_row)?;
-    all.retain(|crawl| caller.is_owner_or_admin(Some(&crawl.owner)));
+    all.retain(|crawl| crawl.is_managed_by(caller));
     Ok(all)
 }
 
 pub fn crawl(reader: &Reader<'_>, caller: &Caller, id: CrawlId) -> Result<Crawl> {
     let found = reader.one(&format!("{CRAWL} WHERE id = ?1"), [id], Crawl::from_row)?;
-    let seen = found.filter(|crawl| caller.is_owner_or_admin(Some(&crawl.owner)));
+    let seen = found.filter(|crawl| crawl.is_managed_by(caller));
     seen.ok_or(DriveError::NoSuchRow("crawl", id))
 }
 
@@ -222,8 +226,28 @@ pub fn record_visit(drive: &Drive, crawl: &Crawl, page: &CrawlPage, visit: &Visi
     })
 }
 
+/// Reserves the target of a redirect for the page that led to it, so that it is stored once. Returns
+/// `false` if another page of the run has it.
+pub fn claim_redirect(drive: &Drive, crawl: &Crawl, page: &CrawlPage, url: &str) -> Result<bool> {
+    drive.write(|writer| {
+        let sql = "INSERT INTO crawl_pages VALUES (?1, ?2, 0, ?3, ?4, NULL) ON CONFLICT DO NOTHING";
+        let state = format!("reached from {}", page.url);
+        writer.execute(sql, params![crawl.id, url, page.depth, state])?;
+        writer.exists(
+            "SELECT 1 FROM crawl_pages WHERE crawl = ?1 AND url = ?2 AND state = ?3",
+            params![crawl.id, url, state],
+        )
+    })
+}
+
 pub fn finish_run(drive: &Drive, crawl: &Crawl) -> Result<()> {
     drive.write(|writer| {
+        if is_active(writer, crawl)? && count_pages(writer, crawl, PageState::Fetched)? == 0 {
+            writer.execute(
+                "UPDATE crawls SET remark = 'no page could be fetched' WHERE id = ?1",
+                [crawl.id],
+            )?;
+        }
         let sql = "UPDATE crawls SET state = 'done', finished = ?3
                    WHERE id = ?1 AND run = ?2 AND state = 'running'";
         writer

@@ -194,7 +194,14 @@ impl Sponger {
 
 fn sponged_folder(caller: &Caller) -> Result<Location> {
     let user = caller.name().ok_or_else(FetchError::not_signed_in)?;
-    Ok(DrivePath::home_of(user)?.child(sink::SPONGED)?)
+    let folder = DrivePath::home_of(user)?.child(sink::SPONGED)?;
+    match caller.reaches(&folder.path) && !caller.bounds().read_only {
+        true => Ok(folder),
+        false => Err(FetchError::forbidden(format!(
+            "fetching stores a copy in {}/, where this token cannot write",
+            folder.path
+        ))),
+    }
 }
 
 /// Removes the credentials from an IRI.

@@ -34,12 +34,15 @@ pub struct Batch<'a> {
 impl Index {
     pub fn batch(&self) -> Result<Batch<'_>> {
         let write_lock = self.write_lock.lock();
-        let txn = self.env.write_txn()?;
-        let next_term = read_number(self.tables.numbers, &txn, b"next_term")?;
+        // SAFETY: the file is only replaced under `write_lock`, which the batch holds until after its
+        // transaction has ended.
+        let file = unsafe { &*std::sync::Arc::as_ptr(&self.file.read()) };
+        let txn = file.env.write_txn()?;
+        let next_term = read_number(file.tables.numbers, &txn, b"next_term")?;
         let next_term = next_term.unwrap_or(ids::numbered(1, ids::Kind::Iri));
         Ok(Batch {
             index: self,
-            tables: self.tables,
+            tables: file.tables,
             txn,
             next_term,
             text_bytes: 0,

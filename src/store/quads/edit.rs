@@ -119,8 +119,9 @@ mod tests {
         let directory = tempfile::tempdir().unwrap();
         let index = Index::open(directory.path()).unwrap();
         let (mut random, mut model) = (fastrand::Rng::with_seed(6), BTreeSet::new());
-        let table = index.tables.quads(KeyOrder::Spog);
-        let mut txn = index.env.write_txn().unwrap();
+        let file = index.file();
+        let table = file.tables.quads(KeyOrder::Spog);
+        let mut txn = file.env.write_txn().unwrap();
         for round in 0..300 {
             let (count, scale) = (1 << random.u32(..11), 1 << random.u32(..61));
             let mut key = || {

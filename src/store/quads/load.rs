@@ -60,7 +60,7 @@ struct Dictionary {
 impl Index {
     pub fn begin_load(&self) -> Result<BulkLoad<'_>> {
         self.require_free_space(0)?;
-        let runs = KeyOrder::ALL.iter().map(|_| Runs::new(self.env.path()));
+        let runs = KeyOrder::ALL.iter().map(|_| Runs::new(&self.directory));
         let runs = runs.collect::<Result<_, _>>()?;
         let family = GraphFamily::of(self.new_graph());
         let mut batch = self.batch()?;
@@ -79,7 +79,7 @@ impl Index {
 
 impl BulkLoad<'_> {
     pub fn push(&mut self, triples: &Triples) -> Result<()> {
-        let (round, tables) = (&mut self.round, &self.index.tables);
+        let (round, tables) = (&mut self.round, &self.index.file().tables);
         let mut before: Option<(EncodedTriple<'_>, Quad)> = None;
         for triple in triples.encoded() {
             // Consecutive triples often share a subject or a graph, which then needs no hashing.
@@ -227,7 +227,7 @@ impl Index {
     /// Checks for free disk space. The LMDB file never shrinks, so a load must not take the space
     /// that small writes need.
     fn require_free_space(&self, bytes: usize) -> Result<()> {
-        match disk::available_bytes(self.env.path())? > bytes as u64 {
+        match disk::available_bytes(&self.directory)? > bytes as u64 {
             true => Ok(()),
             false => Err(io::Error::from(io::ErrorKind::StorageFull).into()),
         }

@@ -17,6 +17,7 @@ mod load;
 mod lookups;
 mod overlay;
 mod patch;
+mod rewrite;
 mod scan;
 mod select;
 mod snapshot;
@@ -27,12 +28,13 @@ mod verify;
 use std::borrow::Cow;
 use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 
 use heed::types::Bytes;
 use heed::{CommitOrAbort, Database, Env, EnvFlags, EnvOpenOptions, WithoutTls};
-use parking_lot::FairMutex;
+use parking_lot::{FairMutex, RwLock};
 use roaring::RoaringBitmap;
 use serde::{Deserialize, Serialize};
 use siphasher::sip128::SipHasher13;
@@ -63,6 +65,8 @@ const FORMAT: u64 = 8;
 /// This reserves only address space. Growing the map later is unsafe while any transaction is open.
 const MAP_BYTES: usize = 1 << 40;
 const MAX_READERS: u32 = 1024;
+const DATA_FILE: &str = "data.mdb";
+const LOCK_FILE: &str = "lock.mdb";
 
 #[derive(Debug, thiserror::Error)]
 pub enum IndexError {
@@ -79,13 +83,20 @@ pub enum IndexError {
 }
 
 pub struct Index {
-    env: Env<WithoutTls>,
-    tables: Tables,
+    directory: PathBuf,
+    /// It is replaced only by [`Index::rewrite`], under `write_lock`.
+    file: RwLock<Arc<DataFile>>,
     next_graph: AtomicU32,
     /// The number of bulk loads in progress.
     loads: AtomicUsize,
     /// Held during each write. It is fair, so that a small write waits for only one step of a load.
     write_lock: FairMutex<SweepState>,
+}
+
+/// An open LMDB environment.
+struct DataFile {
+    env: Env<WithoutTls>,
+    tables: Tables,
 }
 
 /// The graphs produced by reading one file once. They share their blank nodes.
@@ -157,8 +168,8 @@ struct Tables {
     numbers: Table,
 }
 
-impl Index {
-    pub fn open(directory: &Path) -> Result<Self> {
+impl DataFile {
+    fn open(directory: &Path, hasher: SipHasher13) -> Result<Self> {
         DirBuilder::new()
             .recursive(true)
             .mode(0o700)
@@ -194,7 +205,6 @@ impl Index {
         })?;
         let (quads, [sizes, names, named], [term_ids, terms, records, numbers]) =
             created.unwrap_commit();
-        let hasher = SipHasher13::new();
         let tables = Tables {
             hasher,
             term_ids,
@@ -206,9 +216,15 @@ impl Index {
             records,
             numbers,
         };
+        Ok(Self { env, tables })
+    }
+}
+
+impl Index {
+    pub fn open(directory: &Path) -> Result<Self> {
         let mut index = Self {
-            env,
-            tables,
+            directory: directory.to_owned(),
+            file: RwLock::new(Arc::new(DataFile::open(directory, SipHasher13::new())?)),
             next_graph: AtomicU32::new(0),
             loads: AtomicUsize::new(0),
             write_lock: FairMutex::default(),
@@ -218,11 +234,15 @@ impl Index {
     }
 
     pub fn is_in(directory: &Path) -> bool {
-        directory.join("data.mdb").exists()
+        directory.join(DATA_FILE).exists()
     }
 
     pub fn size_on_disk(&self) -> Result<u64> {
-        Ok(self.env.real_disk_size()?)
+        Ok(self.file().env.real_disk_size()?)
+    }
+
+    fn file(&self) -> Arc<DataFile> {
+        Arc::clone(&self.file.read())
     }
 
     fn initialise(&mut self) -> Result<()> {
@@ -244,8 +264,12 @@ impl Index {
         if number("format")? != FORMAT {
             return Err(IndexError::OtherFormat);
         }
-        self.tables.hasher =
-            SipHasher13::new_with_keys(number("hash_key_0")?, number("hash_key_1")?);
+        let hasher = SipHasher13::new_with_keys(number("hash_key_0")?, number("hash_key_1")?);
+        let DataFile { env, tables } = &*self.file();
+        *self.file.get_mut() = Arc::new(DataFile {
+            env: env.clone(),
+            tables: Tables { hasher, ..*tables },
+        });
         *self.write_lock.get_mut() = SweepState::from_term(number(sweep::SWEEP_FROM_KEY)?);
         // Force a rebuild, which resets the counter, well before it can wrap around.
         let next_graph = u32::try_from(number("next_graph")?)

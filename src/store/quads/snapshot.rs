@@ -22,10 +22,11 @@ pub struct Snapshot {
 
 impl Index {
     pub fn snapshot(&self) -> Result<Snapshot> {
+        let file = self.file.read();
         Ok(Snapshot {
-            txn: self.env.clone().static_read_txn()?,
-            tables: self.tables,
-            env: self.env.clone(),
+            txn: file.env.clone().static_read_txn()?,
+            tables: file.tables,
+            env: file.env.clone(),
         })
     }
 }

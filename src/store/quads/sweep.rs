@@ -53,6 +53,11 @@ impl SweepState {
 }
 
 impl Index {
+    /// Returns whether the dictionary may still hold terms that no quad has.
+    pub fn may_have_unused_terms(&self) -> bool {
+        self.write_lock.lock().from != NOTHING_TO_SWEEP
+    }
+
     /// Returns whether [`Batch::sweep_terms`] has anything to do now.
     pub fn has_terms_to_sweep(&self) -> bool {
         self.write_lock

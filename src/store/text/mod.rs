@@ -14,6 +14,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tantivy::directory::MmapDirectory;
+use tantivy::indexer::NoMergePolicy;
 use tantivy::schema::{
     FAST, Field, INDEXED, IndexRecordOption, STORED, Schema, TextFieldIndexing, TextOptions,
 };
@@ -59,6 +60,8 @@ struct Fields {
     body: TextFields,
     /// The words of `mailto:` IRIs.
     address: Field,
+    /// The literals that are a SHA-256. Every file has one, and a search by suffix would walk them all.
+    digest: Field,
     /// A body's size in bytes.
     length: Field,
 }
@@ -88,6 +91,10 @@ pub fn is_body_key(key: Key) -> bool {
     key % 2 == 1
 }
 
+fn is_hexadecimal(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
 impl TextIndex {
     /// Opens or creates the index. Fails if it is damaged or has another format.
     pub fn open(directory: &Path) -> Result<Self> {
@@ -109,6 +116,7 @@ impl TextIndex {
                 variants: schema.add_text_field("literal_variants", variants.clone()),
             },
             address: schema.add_text_field("address", text.clone()),
+            digest: schema.add_text_field("digest", text.clone()),
             body: TextFields {
                 words: schema.add_text_field("body", text | STORED),
                 variants: schema.add_text_field("body_variants", variants),
@@ -172,9 +180,11 @@ impl Writer<'_> {
             key: key_field,
             literal,
             address,
+            digest,
             ..
         } = self.index.fields;
         self.inner.add_document(match text {
+            TermText::Literal(text) if text.len() == 64 && is_hexadecimal(text) => doc!(key_field => key, digest => text),
             TermText::Literal(text) => doc!(key_field => key, literal.words => text, literal.variants => variants::of_text(text)),
             TermText::MailAddress(text) => doc!(key_field => key, address => text),
         })?;
@@ -202,6 +212,25 @@ impl Writer<'_> {
         commit.set_payload(&self.watermark.to_string());
         commit.commit()?;
         self.index.publish(self.watermark)
+    }
+
+    /// Rewrites each segment that still holds removed documents, and deletes its files. Call it on a
+    /// new writer, whose own merges cannot be in the way.
+    pub fn expunge(mut self) -> Result<()> {
+        self.inner.set_merge_policy(Box::new(NoMergePolicy));
+        let segments = self.index.index.searchable_segment_metas()?;
+        let with_removals = Vec::from_iter(
+            segments
+                .into_iter()
+                .filter(|segment| segment.has_deletes())
+                .map(|segment| segment.id()),
+        );
+        for segment in with_removals {
+            self.inner.merge(&[segment]).wait()?;
+        }
+        self.index.publish(self.watermark)?;
+        self.inner.garbage_collect_files().wait()?;
+        self.close()
     }
 
     /// Waits for segment merges to finish. Call it after a commit.

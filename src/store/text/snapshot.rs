@@ -149,6 +149,9 @@ impl TextSnapshot {
                 &mut |doc, _| found.extend(keys.first(doc).filter(|_| !segment.is_deleted(doc)));
             self.each_exact(segment, self.fields.literal.words, phrase, visit)?;
             each_variant(segment, self.fields.literal.variants, phrase, visit)?;
+            if phrase.words.iter().all(|word| super::is_hexadecimal(word)) {
+                self.each_exact(segment, self.fields.digest, phrase, visit)?;
+            }
             if with_addresses {
                 self.each_exact(segment, self.fields.address, phrase, visit)?;
             }

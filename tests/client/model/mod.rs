@@ -2,6 +2,7 @@
 //! way of reading is compared with the model. Independently of the model, no one may gain access to
 //! content unless the step explains it.
 
+mod bounded;
 mod rules;
 mod steps;
 
@@ -10,6 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use fastrand::Rng;
 
 use crate::support::*;
+use bounded::Bounded;
 use rules::*;
 use steps::{AccessGain, RandomStep};
 
@@ -124,10 +126,25 @@ impl Observer {
         let mut readable = model.tree(folder);
         readable.retain(|path| model.can_read(self.user, path));
         let response = client.propfind(&dav_path(folder), "infinity", "<D:resourcetype/>");
-        let is_bare_public = self.user == VISITOR
-            && readable.len() == 1
-            && folder == format!("{}/Public", owner(folder));
-        if !model.can_read(self.user, folder) || is_bare_public {
+        let is_bare_public = |path: &String| {
+            *path == format!("{}/Public", owner(path))
+                && !model
+                    .tree(path)
+                    .iter()
+                    .any(|inner| inner != path && model.can_read(self.user, inner))
+        };
+        let is_hidden_top = self.user == VISITOR
+            && (!model.can_read(VISITOR, folder) || is_bare_public(&folder.to_owned()));
+        readable.retain(|path| {
+            path == folder || !is_bare_public(path) || model.can_read(self.user, owner(path))
+        });
+        // A user also sees the folders on the way to what they may read.
+        let ways = model
+            .tree(folder)
+            .into_iter()
+            .filter(|way| self.user != VISITOR && readable.iter().any(|path| within(path, way)));
+        let readable = Vec::from_iter(ways.chain(readable.clone()));
+        if readable.is_empty() || is_hidden_top {
             return assert!(
                 (401..500).contains(&response.status),
                 "{:?} lists {folder}",
@@ -273,6 +290,7 @@ fn agrees_with_the_model(seed: u64) {
         cursor: 0,
         followed: BTreeSet::new(),
     }));
+    let (mut bounded, mut choices) = (None::<Bounded>, Rng::with_seed(seed));
     for number in 1..=STEPS {
         let mut step = RandomStep {
             random: &mut random,
@@ -287,6 +305,9 @@ fn agrees_with_the_model(seed: u64) {
         }
         let folders = model.items.iter().filter(|(_, item)| item.mark.is_none());
         let folder = random.choice(Vec::from_iter(folders)).unwrap().0;
+        let kept = bounded
+            .filter(|bounded| bounded.check(&server, &model, &description) && number % 10 != 0);
+        bounded = kept.or_else(|| Some(Bounded::new(&mut choices, &server, &model)));
         for observer in &mut observers {
             if description.contains("group ") || number == STEPS {
                 observer.reset_feed();

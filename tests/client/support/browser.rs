@@ -34,6 +34,15 @@ impl Client {
         self.send("POST", path, form(fields))
     }
 
+    /// Submits a form that must succeed, and returns what the next page says of it.
+    #[track_caller]
+    pub fn notice_after(&self, path: &str, fields: &[(&str, &str)]) -> String {
+        let response = self.submit(path, fields).assert_status(303);
+        self.page(response.header("location").unwrap())
+            .select_text(".toast")
+            .concat()
+    }
+
     /// Gets a page once every earlier write is indexed, waiting long enough for a busy machine.
     #[track_caller]
     pub fn page(&self, path: &str) -> Response {

@@ -76,8 +76,12 @@ impl Client {
 
     /// Returns a copy whose relative paths are in another user's home.
     pub fn in_home_of(&self, home: &str) -> Self {
+        self.in_folder(&format!("/DAV/home/{home}/"))
+    }
+
+    pub fn in_folder(&self, folder: &str) -> Self {
         Self {
-            home: format!("/DAV/home/{home}/"),
+            home: folder.to_owned(),
             ..self.clone()
         }
     }

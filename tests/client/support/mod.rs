@@ -8,6 +8,7 @@ mod server;
 mod services;
 mod site;
 mod storage;
+mod team;
 
 use std::fs;
 use std::io::Read;

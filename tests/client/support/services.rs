@@ -123,6 +123,19 @@ impl Service {
         )
     }
 
+    pub fn openid_provider() -> Self {
+        let (folder, port) = (TempDir::new().unwrap(), free_port());
+        let mut command = Command::new("oidc-provider-mock");
+        command.args(["--require-nonce=true", &format!("--port={port}")]);
+        Self::launch(
+            command,
+            Signal::KILL,
+            move || is_listening(port),
+            port,
+            folder,
+        )
+    }
+
     pub fn url(&self) -> String {
         format!("http://127.0.0.1:{}", self.port)
     }

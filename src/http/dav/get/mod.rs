@@ -16,25 +16,41 @@ use super::{Target, dates, live};
 use crate::exchange::{
     self, EtagConditions, HttpError, RequestContext, Result, WithHeader, blocking,
 };
+use valise_ingest::address;
 
 pub fn get(target: &Target<'_>) -> Result {
-    let resource = target.readable()?;
+    let resource = target
+        .drive()
+        .read(|reader| reader.listable(target.caller(), &target.location.path))?;
     let response = match &resource.content {
         Some(content) => file(target, content, resource.modified, |date| {
             resource.is_unchanged_since(date)
         })?,
         None => listing(target, &resource)?,
     };
-    Ok(target.link_description(response, &resource))
+    match target.is_through_link() || !resource.readable_by(target.caller()) {
+        true => Ok(response),
+        false => Ok(target.link_description(response, &resource)),
+    }
 }
 
 /// Lists the URL of each readable child of a folder, one per line.
 fn listing(target: &Target<'_>, folder: &Resource) -> Result {
-    let children = blocking(|| target.drive().read(|reader| reader.children(folder)))?;
-    let readable = children
-        .iter()
-        .filter(|child| child.readable_by(target.caller()));
-    let lines = readable.map(|child| target.ctx.state.base.iri(child).into_string() + "\n");
+    let children = blocking(|| {
+        target
+            .drive()
+            .read(|reader| reader.visible_among(target.caller(), folder, reader.children(folder)?))
+    })?;
+    let (base, href) = (&target.ctx.state.base, target.href()?);
+    let lines = children.iter().map(|child| match target.is_through_link() {
+        true => format!(
+            "{}{href}/{}{}\n",
+            base.origin(),
+            address::encode(&child.name),
+            if child.is_folder() { "/" } else { "" }
+        ),
+        false => base.iri(child).into_string() + "\n",
+    });
     Ok(exchange::content(
         StatusCode::OK,
         "text/plain; charset=utf-8",

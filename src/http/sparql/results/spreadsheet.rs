@@ -34,16 +34,5 @@ fn cell(term: &Term) -> String {
     {
         return text.into_owned();
     }
-    let (mut cell, mut may_start_cell) = (String::from('"'), true);
-    for character in text.chars() {
-        if may_start_cell && "=+-@＝＋－＠".contains(character) {
-            cell.push('\'');
-        }
-        // In locales with another list separator, the quotes do not keep a cell together.
-        may_start_cell = ";\t\r\n".contains(character)
-            || (may_start_cell && (character.is_whitespace() || character == '"'));
-        cell.extend((character == '"').then_some('"'));
-        cell.push(character);
-    }
-    cell + "\""
+    valise_rdf::csv::protect(&text)
 }

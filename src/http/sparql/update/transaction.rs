@@ -156,7 +156,9 @@ fn may_write(ctx: &RequestContext, path: &DrivePath) -> bool {
             .check_put(WriteAction::plain(&ctx.caller), &location)
             .is_ok()
     };
-    path.owner() == ctx.caller.name()
+    (path.owner() == ctx.caller.name()
+        && ctx.caller.reaches(path)
+        && !ctx.caller.bounds().read_only)
         || path
             .parent()
             .unwrap_or_default()

@@ -148,6 +148,7 @@ impl Drafts<'_> {
         // Otherwise a colleague could draw the caller's insertions into a folder that they share.
         let is_callers = |file: &Resource| {
             file.uploaders()
+                .names
                 .iter()
                 .all(|user| Some(user.as_str()) == ctx.caller.name())
         };

@@ -1,0 +1,60 @@
+//! The forms for tokens, which the account page and the administration page share.
+
+use valise_drive::{Bounds, DrivePath, Location};
+
+use super::Form;
+use super::layout::Layout;
+use super::notice::{Outcome, redirect_with};
+use crate::exchange::{RequestContext, Result};
+
+/// Makes or revokes a token of `holder`, if the form is for that. `page` is where it was sent from.
+pub fn act(ctx: &RequestContext, holder: &str, form: &Form, page: &str) -> Option<Result> {
+    let (drive, label) = (&ctx.state.drive, form.get("label").trim());
+    let add = || {
+        let bounds = Bounds {
+            read_only: form.has("read-only"),
+            path: bound(holder, form.get("path").trim())?,
+        };
+        let secret = Some(drive.add_token(holder, label, &bounds, form.period("expires")?)?);
+        let lines = vec![format!(
+            "Use the token “{label}” as the password of {holder}. Copy it now: it is shown only this once."
+        )];
+        Outcome {
+            layout: &Layout::of(ctx)?,
+            title: "New token",
+            lines,
+            secret,
+            back: page.to_owned(),
+        }
+        .show()
+    };
+    let revoke = || {
+        drive.revoke_token(holder, label)?;
+        Ok(redirect_with(
+            ctx,
+            page,
+            &format!("The token “{label}” no longer works."),
+        ))
+    };
+    match form.get("action") {
+        "add-token" => Some(add()),
+        "revoke-token" => Some(revoke()),
+        _ => None,
+    }
+}
+
+/// Parses a path that starts with `/DAV/`, or else in the holder's home.
+fn bound(holder: &str, text: &str) -> Result<Option<DrivePath>> {
+    let start = if text.starts_with("/DAV/") {
+        DrivePath::default()
+    } else {
+        DrivePath::home_of(holder)?
+    };
+    let path = Location::from_names(
+        start
+            .names()
+            .chain(text.split('/').filter(|name| !name.is_empty())),
+    )?
+    .path;
+    Ok((!text.is_empty()).then_some(path))
+}
