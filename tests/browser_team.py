@@ -152,7 +152,7 @@ def replace_and_erase(page):
     before = page.locator(".preview img").get_attribute("src")
     upload(page, "Upload a new version", "other.jpg", (FIXTURES / "image/photo.jpg").read_bytes())
     expect(page.get_by_role("heading", name="Earlier versions")).to_be_visible()
-    expect(page.locator("#uploads")).to_have_text("Replaced. Its page has the earlier version.")
+    expect(page.locator("#uploads")).to_have_text("Replaced. The earlier version is kept.")
     expect(page.locator(".preview img")).not_to_have_attribute("src", before)
     look(page, "file")
     press(page, "Erase")

@@ -268,6 +268,30 @@ fn only_those_who_manage_a_file_see_make_and_revoke_its_links() {
     demo.delete("trip/?link=1").assert_status(204);
     link.get("a.txt").assert_status(404);
     assert!(demo.can_read("trip/a.txt"));
+
+    let (browser, eve) = (
+        server.browser("demo"),
+        server.user("eve").in_home_of("demo"),
+    );
+    server.share("trip", "--read eve");
+    assert!(
+        browser
+            .page("/shared")
+            .attributes("main form", "action")
+            .contains(&"/DAV/home/demo/trip/?do".to_owned())
+    );
+    let revoked = browser.submit(
+        "trip/?do",
+        &[("action", "revoke"), ("who", "eve"), ("from-shared", "")],
+    );
+    assert!(revoked.header("location").unwrap().starts_with("/shared"));
+    assert!(!eve.can_read("trip/a.txt"));
+}
+
+#[test]
+fn a_link_to_an_empty_public_folder_lists_it() {
+    let (server, _) = server_with_folder();
+    assert_eq!(server.link("Public", "").list(""), NONE);
 }
 
 #[test]

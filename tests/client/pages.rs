@@ -67,11 +67,12 @@ fn forms_make_rename_move_delete_and_restore() {
     act("", &[("action", "folder"), ("name", "New & old")]).assert_status(303);
     act("a.txt", &[("action", "rename"), ("name", "Public")])
         .assert_status(409)
-        .assert_contains("exists");
+        .assert_contains("already something called Public");
     let renamed = act("a.txt", &[("action", "rename"), ("name", "c.txt")]);
+    let next = browser.page(renamed.header("location").unwrap());
     assert_eq!(
-        renamed.header("location"),
-        Some("/DAV/home/demo/c.txt?info&done=moved")
+        next.select_text(".toast, h1"),
+        ["Renamed to c.txt.", "c.txt"]
     );
     let chosen = browser.page("").attributes("[name=chosen]", "value");
     act(
@@ -128,7 +129,7 @@ fn only_the_owner_shares_and_only_writers_change() {
         .submit("a.txt?do", &[("action", "grant"), ("who", "eve")])
         .assert_status(303);
     owner
-        .submit("a.txt?do", &[("action", "tags"), ("tags", "x, y")])
+        .submit("a.txt?do", &[("action", "describe"), ("tags", "x, y")])
         .assert_status(303);
     let page = eve.page("a.txt?info");
     assert_eq!(page.select_text("main form"), NONE);
@@ -137,11 +138,14 @@ fn only_the_owner_shares_and_only_writers_change() {
         eve.page("/")
             .select_text(".cards a")
             .iter()
-            .any(|link| link.ends_with("demo/a.txt"))
+            .any(|link| link.contains("demo/a.txt"))
     );
-    for action in ["grant", "revoke", "public", "private", "tags", "delete"] {
-        eve.submit("a.txt?do", &[("action", action), ("who", "eve")])
-            .assert_status(403);
+    for action in ["grant", "revoke", "public", "private", "describe", "delete"] {
+        eve.submit(
+            "a.txt?do",
+            &[("action", action), ("who", "eve"), ("tags", "z")],
+        )
+        .assert_status(403);
     }
     owner.submit("a.txt?do", &[("action", "public")]);
     server
@@ -333,7 +337,10 @@ fn user_supplied_text_is_escaped_on_every_page() {
     demo.copy(&file, &format!("{name}/gone{name}"));
     demo.delete(&format!("{name}/gone{name}"));
     browser
-        .submit(&format!("{file}?do"), &[("action", "tags"), ("tags", text)])
+        .submit(
+            &format!("{file}?do"),
+            &[("action", "describe"), ("tags", text)],
+        )
         .assert_status(303);
     demo.put(
         "rdf_sink/a.ttl",

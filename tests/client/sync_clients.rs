@@ -145,7 +145,7 @@ fn a_write_with_a_parameter_that_it_does_not_take_is_rejected() {
         demo.iri("rdf_sink/a.ttl")
     );
     for response in [
-        demo.delete(&version),
+        demo.delete("rdf_sink/a.ttl?history"),
         demo.put(&version, ""),
         demo.put("rdf_sink/a.ttl?meta", ""),
         demo.move_to(&version, "b"),

@@ -211,7 +211,8 @@ impl Reader<'_> {
         if !resource.readable_by(caller) {
             return Ok(false);
         }
-        if caller.user().is_some() || !resource.is_folder() || !resource.path.is_public_folder() {
+        let is_anonymous = matches!(caller, Caller::Anonymous);
+        if !is_anonymous || !resource.is_folder() || !resource.path.is_public_folder() {
             return Ok(true);
         }
         self.any_beneath(&resource.path, |inner| inner.readable_by(caller))

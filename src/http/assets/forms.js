@@ -61,12 +61,13 @@ function submit(event) {
   if (form.matches("[data-may-be-long]")) form.method = `${fields}`.length > MAX_QUERY_CHARACTERS ? "post" : "get";
   if (form.getAttribute("method") !== "post") return;
   const asked = question(form, button);
-  if (form.ariaBusy || (asked && !confirm(asked))) {
+  if (form.ariaBusy || button?.ariaBusy || (asked && !confirm(asked))) {
     event.preventDefault();
   } else if (form.matches("[data-plain]") || button?.matches("[data-plain]")) {
     // A download leaves the page as it is, and nothing tells when it has begun.
-    form.ariaBusy = "true";
-    setTimeout(() => (form.ariaBusy = null), PLAIN_PAUSE_MS);
+    const pressed = button ?? form;
+    pressed.ariaBusy = "true";
+    setTimeout(() => (pressed.ariaBusy = null), PLAIN_PAUSE_MS);
   } else {
     event.preventDefault();
     // A button named "action" hides the form's property of that name.

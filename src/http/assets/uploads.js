@@ -116,7 +116,7 @@ async function uploadOne(job) {
   } else if (job.showsAll) {
     say("Received.");
   } else if (outcome === "versioned") {
-    say("Replaced. Its page has the earlier version.");
+    say("Replaced. The earlier version is kept.");
   } else if (outcome === "replaced") {
     say("Stored again. No earlier version was added.");
   } else {

@@ -36,7 +36,7 @@ pub async fn perform(ctx: &RequestContext, form: &Form) -> Result {
     };
     let path = &action.location.path;
     if let Some(change) = sharing::change_in(form)? {
-        return blocking(|| sharing::apply(ctx, path, &change));
+        return blocking(|| sharing::apply(ctx, path, &change, form));
     }
     match form.get("action") {
         "add-link" => sharing::add_link(ctx, path, form).await,

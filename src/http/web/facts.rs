@@ -53,6 +53,7 @@ const PROPERTY_LABELS: &[(&str, &str)] = &[
     ("exif:model", "Camera model"),
     ("exif:dateTimeOriginal", "Date taken"),
     ("exif:isoSpeedRatings", "ISO speed"),
+    ("schema:sha256", "SHA-256"),
     ("dcterms:hasPart", "Contains"),
     ("dcterms:extent", "Size in bytes"),
     ("ical:dtstart", "Start"),

@@ -37,7 +37,8 @@ pub struct GrantRow {
     pub permission: String,
     /// The resource that the grant is set on, or `None` for this one.
     pub origin: Option<Link>,
-    /// The form value that withdraws the grant.
+    /// The address and the form value that withdraw the grant.
+    pub href: String,
     pub who: String,
 }
 
@@ -120,6 +121,7 @@ impl GrantRow {
             permission: grant.permission(),
             origin: (grant.path != *shown)
                 .then(|| details_link(&grant.path, grant.is_folder, layout)),
+            href: layout.links.path(&grant.path, grant.is_folder),
             who: match &grant.grantee {
                 Grantee::Public => ANYONE.to_owned(),
                 Grantee::Named(name) => name.clone(),
@@ -231,7 +233,12 @@ pub fn change_in(form: &Form) -> Result<Option<SharingChange>> {
 
 /// Applies a change. If it withdrew grants elsewhere or some access remains, the response is a page
 /// that lists both.
-pub fn apply(ctx: &RequestContext, path: &DrivePath, change: &SharingChange) -> Result {
+pub fn apply(
+    ctx: &RequestContext,
+    path: &DrivePath,
+    change: &SharingChange,
+    form: &Form,
+) -> Result {
     let before = ctx
         .state
         .drive
@@ -239,7 +246,10 @@ pub fn apply(ctx: &RequestContext, path: &DrivePath, change: &SharingChange) -> 
     let outcome =
         (ctx.state.drive).share_resource(WriteAction::plain(&ctx.caller), path, change)?;
     let layout = &Layout::of(ctx)?;
-    let back = layout.links.details(path, outcome.resource.is_folder());
+    let back = match form.has("from-shared") {
+        true => layout.at("/shared"),
+        false => layout.links.details(path, outcome.resource.is_folder()),
+    };
     if outcome.remaining.is_empty()
         && outcome.ended_links.is_empty()
         && outcome.withdrawn.iter().all(|grant| grant.path == *path)
