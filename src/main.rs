@@ -7,7 +7,16 @@ use std::process::ExitCode;
 fn main() -> ExitCode {
     valise_system::memory::set_malloc_thresholds();
     cli::run().unwrap_or_else(|error| {
-        eprintln!("valise: {error:#}");
+        // A reader such as `head` has had enough, which needs no message.
+        let is_cut_off = |error: &std::io::Error| error.kind() == std::io::ErrorKind::BrokenPipe;
+        if !error
+            .chain()
+            .next()
+            .and_then(|top| top.downcast_ref())
+            .is_some_and(is_cut_off)
+        {
+            eprintln!("valise: {error:#}");
+        }
         ExitCode::FAILURE
     })
 }

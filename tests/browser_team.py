@@ -123,12 +123,20 @@ def catalogue(page):
     press(page, "Save")
     expect(page.get_by_role("alert")).to_contain_text("could be 1920-04-03 or 1920-03-04")
     page.get_by_label("Date").fill("1920")
+    press(page, "Rename", "The name is unchanged.")
+    expect(page.get_by_label("Title")).to_have_value("Survey of the quay")
     press(page, "Save", "Saved the title, date.")
     page.goto(HOME + "Trips/")
     page.get_by_label("Tick all").check()
     with page.expect_download() as download:
         press(page, "Download")
     assert zipfile.ZipFile(download.value.path()).namelist() == ["photo.jpg", "titled.pdf"]
+    press(page, "Edit…")
+    expect(page.get_by_label("Rights")).to_be_visible()
+    page.go_back()
+    page.get_by_label("Tick all").uncheck()
+    page.get_by_label("Tick all").check()
+    expect(page.get_by_role("button", name="Edit…")).not_to_have_attribute("aria-busy", "true")
     press(page, "Edit…")
     page.get_by_label("Rights").fill("CC0")
     look(page, "edit-many")
@@ -267,7 +275,8 @@ def make_a_space_and_see_someone_leave(admin, ann, demo):
     person.get_by_label("Who gets the files of ann").fill("spaces/lab")
     look(admin, "admin")
     person.get_by_role("button", name="Hand the files over").click()
-    expect(admin.locator(".toast")).to_contain_text("The files of ann are in spaces/lab/ann")
+    expect(admin.locator("main")).to_contain_text("The files of ann are in spaces/lab/ann")
+    admin.get_by_role("link", name="Done").click()
     assert demo.request.get("/DAV/spaces/lab/ann/work.txt").ok
 
 

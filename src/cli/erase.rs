@@ -41,10 +41,10 @@ impl Erase {
             }
             thread::sleep(POLL_INTERVAL);
         }
-        print_lines(
-            ["Its bytes are gone from the data directory."]
-                .into_iter()
-                .chain(drive.erasure_caveat()),
-        )
+        let outcome = match erasure.also_held_by.is_empty() {
+            true => "Its bytes are gone from the data directory.",
+            false => "What no other file holds is gone from the data directory.",
+        };
+        print_lines([outcome].into_iter().chain(drive.erasure_caveat()))
     }
 }

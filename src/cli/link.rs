@@ -69,8 +69,14 @@ impl Links {
                     password: password.transpose()?,
                     upload_only,
                 };
-                let (_, secret) =
-                    drive.add_link(&operator_for(&location.path), &location.path, &new)?;
+                let operator = &operator_for(&location.path);
+                let (link, secret) = drive.add_link(operator, &location.path, &new)?;
+                if upload_only {
+                    eprintln!(
+                        "{}",
+                        drive.read(|reader| reader.describe_receivers(operator, &link))?
+                    );
+                }
                 print_lines([format!("{LINKS}{secret}/")])?;
             }
             Command::List { location } => {

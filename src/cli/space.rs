@@ -94,7 +94,12 @@ impl Spaces {
                     ])?;
                 }
             }
-            Command::Managers { name, users } => drive.set_managers(operator, &name, &users)?,
+            Command::Managers { name, users } => print_lines(
+                drive
+                    .set_managers(operator, &name, &users)?
+                    .iter()
+                    .map(|link| format!("revoked: {link}")),
+            )?,
             Command::Quota { name, size } => {
                 drive.set_quota(&space_owner(&name), parse_quota(&size)?)?
             }

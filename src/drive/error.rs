@@ -38,7 +38,7 @@ pub enum DriveError {
     #[error("there is no lock with that token on {0}")]
     NoSuchLock(DrivePath),
     #[error(
-        "this would exceed the quota of {0}; deleted files count too, for any space they use beyond twice the quota"
+        "this would exceed the quota of {0}; delete files, or erase deleted ones if there are very many"
     )]
     OverQuota(String),
     #[error("the request's precondition failed")]

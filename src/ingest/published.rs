@@ -105,21 +105,27 @@ pub fn is_in_known_vocabulary(name: &PropertyName) -> bool {
 }
 
 /// Returns a property with these values, as text or as a list.
-pub fn property(name: &PropertyName, values: &[String]) -> Property {
+pub fn property(name: &PropertyName, values: &[String], language: Option<&str>) -> Property {
     let PropertyName {
         namespace,
         name: local,
     } = name;
-    let [_, _, ..] = values else {
-        return Property::from_text(namespace, local, values.first().map_or("", String::as_str));
+    let content = match values {
+        [] | [_] => escape(values.concat()).into_owned(),
+        _ => format!(
+            "<Bag xmlns=\"{RDF_NAMESPACE}\">{}</Bag>",
+            String::from_iter(
+                values
+                    .iter()
+                    .map(|value| format!("<li>{}</li>", escape(value)))
+            )
+        ),
     };
-    let items = String::from_iter(
-        values
-            .iter()
-            .map(|value| format!("<li>{}</li>", escape(value))),
-    );
+    let language = language
+        .map(|tag| format!(" xml:lang=\"{}\"", escape(tag)))
+        .unwrap_or_default();
     let xml = format!(
-        "<{local} xmlns=\"{}\"><Bag xmlns=\"{RDF_NAMESPACE}\">{items}</Bag></{local}>",
+        "<{local} xmlns=\"{}\"{language}>{content}</{local}>",
         escape(namespace)
     );
     Property {
@@ -186,7 +192,7 @@ impl Published {
 
 /// Parses a property's value as text, or as an XMP-style list of texts. Returns `None` for other
 /// XML.
-fn values(property: &Property) -> Option<Vec<Literal>> {
+pub fn values(property: &Property) -> Option<Vec<Literal>> {
     let document = Document::parse(&property.xml).ok()?;
     let root = document.root_element();
     let items = match root.first_element_child() {

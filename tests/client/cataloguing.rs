@@ -50,6 +50,15 @@ fn a_form_changes_only_what_was_typed_and_an_edit_can_be_undone() {
         ]),
         "Saved the tags."
     );
+    let stale = [
+        ("action", "describe"),
+        ("title", "Mine"),
+        ("was title", "Harbour Survey"),
+    ];
+    browser
+        .submit("box/a.pdf?do", &stale)
+        .assert_status(409)
+        .assert_contains("since this page was loaded");
     assert_eq!(demo.titles(), ["<Quay> & pier"]);
     assert_eq!(demo.metadata_values("box/a.pdf", "dc:creator"), ["A", "B"]);
     assert_eq!(
@@ -247,4 +256,61 @@ fn properties_of_ones_own_are_published_searched_and_in_the_sheet() {
         "<has_owner xmlns='http://rdfs.org/sioc/ns'>eve</has_owner>",
     );
     assert_eq!(disguised.property("has_owner").0, 403);
+}
+
+#[test]
+fn a_cell_that_was_only_reformatted_is_no_correction() {
+    let (server, demo) = server_with_scans();
+    for (field, stored, cell, outcome) in [
+        ("date", "1923-05-06", "8527", "0 files would change."),
+        ("date", "1923-05-06", "6-May-23", "0 files would change."),
+        ("date", "1923-05-06", "May 6, 1923", "0 files would change."),
+        ("date", "1923-05", "May-23", "0 files would change."),
+        ("title", "1.10", "1,1", "0 files would change."),
+        ("title", "1.10", "01-Oct", "0 files would change."),
+        ("title", "é a", "e\u{301}\u{a0}a", "0 files would change."),
+        ("title", "Łódź", "?ód?", "save the sheet as CSV in UTF-8"),
+        ("title", "Café", "Cafè", "→ \"Cafè\""),
+        ("date", "1923-05-06", "5.6.1923", "→ \"1923-06-05\""),
+        ("date", "1923-05-06", "5 June 1923", "→ \"5 June 1923\""),
+        ("date", "1923-05-06", "19240607", "→ \"1924-06-07\""),
+        ("date", "1923-05-06", "45000", "there is no date 45000"),
+    ] {
+        server.command(
+            &[
+                "metadata",
+                "set",
+                "/DAV/home/demo/box/007",
+                &format!("{field}={stored}"),
+            ],
+            "",
+        );
+        demo.send(
+            "POST",
+            "box/?metadata&preview",
+            format!("path,{field}\n007,\"{cell}\"\n"),
+        )
+        .assert_contains(outcome);
+    }
+    demo.send("POST", "box/?metadata", "path,title\n007\n")
+        .assert_contains("the row ends before its title");
+}
+
+#[test]
+fn a_correction_keeps_a_list_and_a_language() {
+    let (_server, demo) = server_with_scans();
+    let list = |last: &str| {
+        format!(
+            "<shelf xmlns='urn:x:' xml:lang='de'><Bag xmlns='http://www.w3.org/1999/02/22-rdf-syntax-ns#'><li>Ost</li><li>{last}</li></Bag></shelf>"
+        )
+    };
+    let sheet = "path,urn:x:shelf\n007,Nord; West\n";
+    demo.proppatch("box/007", "set", &list("a; b"));
+    demo.send("POST", "box/?metadata", sheet).assert_status(422);
+    demo.proppatch("box/007", "set", &list("West"));
+    demo.send("POST", "box/?metadata", sheet).assert_status(200);
+    assert_eq!(
+        demo.select("SELECT ?shelf { ?file <urn:x:shelf> ?shelf FILTER (LANG(?shelf) = 'de') }"),
+        ["Nord", "West"]
+    );
 }

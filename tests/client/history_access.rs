@@ -249,7 +249,7 @@ fn deleted_files_are_not_purged_early_and_count_beyond_twice_the_quota() {
     }
     demo.put("a", [0; 301])
         .assert_status(507)
-        .assert_contains("deleted files count too");
+        .assert_contains("erase deleted ones");
     assert_eq!(demo.history("a").len(), 3);
     demo.restore("a").assert_status(201);
 }

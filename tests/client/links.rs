@@ -344,3 +344,30 @@ fn an_upload_only_link_takes_files_within_the_quota_and_shows_and_replaces_none(
             .contains("demo")
     );
 }
+
+#[test]
+fn a_visitor_gets_one_receipt_which_hides_that_the_name_was_taken() {
+    let (server, demo) = server_with_folder();
+    let link = server.link("trip", "--upload-only");
+    link.send("PROPFIND", "a.txt", "").assert_status(404);
+    link.put("a.txt", "mine").assert_status(201);
+    let receipt = link.send("PROPFIND", "a.txt", "").assert_status(207).text();
+    assert!(
+        receipt.contains("getcontentlength>4<")
+            && !receipt.contains("(2)")
+            && !receipt.contains("%282"),
+        "{receipt}"
+    );
+    link.send("PROPFIND", "a.txt", "").assert_status(404);
+    assert_eq!(demo.get("trip/a%20(2).txt").text(), "mine");
+
+    let made = server.browser("demo").submit(
+        "Public/?do",
+        &[("action", "add-link"), ("upload-only", "true")],
+    );
+    made.assert_contains("What is handed in can be read by anyone.");
+    let visitor = server
+        .link("Public", "--upload-only")
+        .with("Accept", "text/html,application/xhtml+xml");
+    visitor.get("").assert_contains("This folder is public");
+}

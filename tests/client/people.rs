@@ -89,15 +89,24 @@ fn a_leavers_files_move_whole_and_what_was_private_stays_so() {
 
     eve.in_home_of("eve").put("late.txt", "late");
     server.run("user remove eve");
-    let notice = server.browser("admin").notice_after(
-        "/admin",
-        &[("action", "hand-over-user"), ("name", "eve"), ("to", "ann")],
-    );
-    assert_eq!(
-        notice,
-        "The files of eve are in ann/eve, readable by ann, administrators."
-    );
+    let hand_over = |to, last| {
+        server.browser("admin").submit(
+            "/admin",
+            &[
+                ("action", "hand-over-user"),
+                ("name", "eve"),
+                ("to", to),
+                (last, ""),
+            ],
+        )
+    };
+    hand_over("anne", "confirmed").assert_contains("there is no user");
+    hand_over("ann", "other").assert_contains("Move all files of eve to ann?");
+    hand_over("ann", "confirmed")
+        .assert_contains("The files of eve are in ann/eve, readable by ann, administrators.");
     assert_eq!(ann.get("/DAV/home/ann/eve/late.txt").text(), "late");
+    ann.delete("/DAV/home/ann/eve/late.txt?erase")
+        .assert_contains("another home, which still has the same content");
     server.assert_undamaged();
 }
 

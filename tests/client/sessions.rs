@@ -154,8 +154,15 @@ fn an_administrator_manages_users_groups_quotas_and_tokens() {
     demo.put("large.bin", [0; 1001]).assert_status(507);
     demo.page("/account").assert_contains("Your groups: lab.");
     demo.get("/admin").assert_status(403);
-    demo.submit("/admin", &[("action", "remove-group"), ("name", "lab")])
-        .assert_status(403);
+    demo.submit(
+        "/admin",
+        &[
+            ("action", "remove-group"),
+            ("name", "lab"),
+            ("confirmed", ""),
+        ],
+    )
+    .assert_status(403);
     assert_eq!(
         admin.page("/admin").select_text("#groups .chosen"),
         ["demo"]
@@ -170,8 +177,8 @@ fn an_administrator_manages_users_groups_quotas_and_tokens() {
         .assert_status(403);
     act("revoke-token", "admin", ("label", "script")).assert_status(303);
     script.get("/metrics").assert_status(401);
-    act("remove-user", "admin", ("", "")).assert_status(409);
-    act("remove-user", "demo", ("", "")).assert_status(303);
+    act("remove-user", "admin", ("confirmed", "")).assert_status(409);
+    act("remove-user", "demo", ("confirmed", "")).assert_status(303);
     demo.get("/account").assert_status(401);
 }
 

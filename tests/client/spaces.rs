@@ -162,3 +162,21 @@ fn a_mount_of_the_top_leads_to_all_that_is_shared_and_shows_only_the_way() {
         .propfind("/DAV/spaces/", "1", "")
         .assert_status(401);
 }
+
+#[test]
+fn a_former_managers_links_end() {
+    let (server, [ann, bob, _]) = server_with_space();
+    bob.put("a.txt", "a");
+    let (hers, kept) = (ann.submit("?link", &[]).text(), server.link(LAB, ""));
+    let hers = server
+        .anonymous()
+        .in_folder(hers.trim().strip_prefix(&server.base).unwrap());
+    hers.get("a.txt").assert_status(200);
+    assert!(
+        server
+            .run("space managers lab bob")
+            .contains("revoked: /DAV/spaces/lab/: link 1")
+    );
+    hers.get("a.txt").assert_status(404);
+    kept.get("a.txt").assert_status(200);
+}

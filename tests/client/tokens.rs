@@ -187,3 +187,26 @@ fn pages_of_an_allowed_origin_may_use_a_token_and_nothing_else() {
         );
     }
 }
+
+#[test]
+fn a_limited_token_gives_no_access_that_would_outlast_it() {
+    let server = TestServer::start();
+    server.user("demo").put("a.txt", "a");
+    for flags in ["--expires 1h", "--path /DAV/home/demo/a.txt"] {
+        let token = server.token("demo", flags);
+        token.submit("a.txt?link", &[]).assert_status(403);
+        token
+            .submit("a.txt?do", &[("action", "public")])
+            .assert_status(403);
+        token.proppatch(
+            "a.txt",
+            "set",
+            &format!("<V:virtpermissions>{PUBLIC}</V:virtpermissions>"),
+        );
+        assert!(!server.anonymous().can_read("/DAV/home/demo/a.txt"));
+    }
+    server
+        .token("demo", "")
+        .submit("a.txt?link", &[])
+        .assert_status(201);
+}

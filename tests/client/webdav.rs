@@ -137,12 +137,14 @@ fn an_upload_that_is_cut_off_leaves_the_old_file() {
     }
     assert!(upload(&chunked, "3\r\nnew\r\n2\r\ner\r\n0\r\n\r\n").starts_with("HTTP/1.1 204"));
     assert_eq!(demo.get("a").text(), "newer");
-    assert_eq!(
+    // The indexer's results pass through there too.
+    eventually("no upload is left", || {
         std::fs::read_dir(server.data().join("incoming"))
             .unwrap()
-            .count(),
-        0
-    );
+            .next()
+            .is_none()
+            .then_some(())
+    });
 }
 
 #[test]

@@ -301,4 +301,15 @@ fn rclone_mounts_a_link_and_reaches_a_space_from_the_top() {
     eventually("it is stored", || {
         (demo.get("/DAV/spaces/lab/copy.txt").text() == "linked").then_some(())
     });
+    demo.mkcol("in");
+    let inbox = server.run("link add /DAV/home/demo/in --upload-only");
+    shell(
+        &server,
+        &format!(
+            "echo form > form.txt; rclone copy form.txt :webdav: --webdav-url {}{}",
+            server.address,
+            inbox.trim()
+        ),
+    );
+    assert_eq!(demo.list("in/"), ["form.txt"]);
 }

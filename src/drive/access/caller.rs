@@ -78,6 +78,25 @@ impl Caller {
         self.user().is_some_and(is_owner) && self.reaches(path)
     }
 
+    /// Fails for a token with a path or an expiry, since a grant or a link would outlast it.
+    pub(crate) fn check_may_share(&self) -> Result<()> {
+        let expires = self.user().is_some_and(|user| {
+            matches!(
+                user.credential,
+                Credential::Token {
+                    expires: Some(_),
+                    ..
+                }
+            )
+        });
+        match expires || self.bounds().path.is_some() {
+            true => Err(DriveError::Forbidden(
+                "a token with a path or an expiry cannot change who has access".to_owned(),
+            )),
+            false => Ok(()),
+        }
+    }
+
     pub fn check_not_read_only(&self) -> Result<()> {
         match self.bounds().read_only {
             true => Err(DriveError::Forbidden("this token is read-only".to_owned())),

@@ -96,6 +96,7 @@ impl Drive {
             WriteAction::plain(caller),
             |writer, WriteAction { caller, .. }| {
                 let resource = writer.managed(caller, path)?;
+                caller.check_may_share()?;
                 let refusal = if new.upload_only && !resource.is_folder() {
                     Some("only a folder can have a link for handing in files".to_owned())
                 } else if resource.scratch {
@@ -154,14 +155,7 @@ impl Drive {
             |writer, WriteAction { caller, .. }| {
                 let link = writer.link(id)?.filter(|link| caller.owns(&link.path));
                 let link = link.ok_or(DriveError::NoSuchRow("link", id))?;
-                writer.execute("DELETE FROM links WHERE id = ?1", [id])?;
-                let resource = writer.managed(caller, &link.path)?;
-                writer.audit(
-                    caller,
-                    AuditAction::Revoked,
-                    &resource,
-                    Some(&link.permission()),
-                )?;
+                writer.revoke_link(caller, &link)?;
                 Ok(link)
             },
         )
@@ -182,7 +176,7 @@ impl Drive {
 
     /// Adds a file to the folder of an upload-only link. If its name is taken, it gets a number, and
     /// nothing tells the visitor so.
-    pub fn hand_in(&self, caller: &Caller, name: &str, file: NewFile) -> Result<()> {
+    pub fn hand_in(&self, caller: &Caller, name: &str, file: NewFile) -> Result<Resource> {
         self.with_staged(WriteAction::plain(caller), file, |writer, action, file| {
             let Caller::Link(OpenedLink { link, .. }) = action.caller else {
                 return Err(DriveError::Forbidden("this needs a link".to_owned()));
@@ -204,7 +198,7 @@ impl Drive {
                     }
                 }
             }
-            self.put_within(writer, action, &location, file).map(drop)
+            Ok(self.put_within(writer, action, &location, file)?.resource)
         })
     }
 }
@@ -235,6 +229,30 @@ impl Reader<'_> {
             "(r.path = ?2 OR (r.path > ?3 AND r.path < ?4))",
             params![now(), path.as_str(), low, high],
         )
+    }
+
+    /// Returns a sentence on who can read what is handed in through a link.
+    pub fn describe_receivers(&self, caller: &Caller, link: &Link) -> Result<String> {
+        let readers = self.managed(caller, &link.path)?.describe_readers(caller);
+        let mut others = Vec::new();
+        for path in [link.path.clone()].into_iter().chain(link.path.ancestors()) {
+            let Some(folder) = self.find(&path)? else {
+                continue;
+            };
+            others.extend(
+                self.links_on(&folder)?
+                    .iter()
+                    .filter(|other| !other.upload_only)
+                    .map(|other| format!(", and by link {}", other.id)),
+            );
+            if folder.is_private() {
+                break;
+            }
+        }
+        Ok(format!(
+            "What is handed in can be read by {readers}{}.",
+            others.concat()
+        ))
     }
 
     pub(super) fn links_on(&self, resource: &Resource) -> Result<Vec<Link>> {
@@ -287,6 +305,17 @@ impl Reader<'_> {
 }
 
 impl Writer<'_> {
+    pub(crate) fn revoke_link(&self, caller: &Caller, link: &Link) -> Result<()> {
+        self.execute("DELETE FROM links WHERE id = ?1", [link.id])?;
+        let resource = self.managed(caller, &link.path)?;
+        self.audit(
+            caller,
+            AuditAction::Revoked,
+            &resource,
+            Some(&link.permission()),
+        )
+    }
+
     pub(crate) fn end_links(&self, resource: ResourceId) -> Result<()> {
         self.execute("DELETE FROM links WHERE resource = ?1", [resource])
             .map(drop)

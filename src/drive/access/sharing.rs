@@ -33,7 +33,10 @@ impl std::fmt::Display for SharingChange {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let flags = [
             (self.inherit, "inherits only"),
-            (self.private == Some(true), "private"),
+            (
+                self.private == Some(true),
+                "all access, by making it private",
+            ),
             (self.private == Some(false), "no longer private"),
             (self.public, "anyone may read"),
         ];
@@ -108,6 +111,7 @@ impl Drive {
     ) -> Result<SharingOutcome> {
         self.write_as(action, |writer, WriteAction { caller, .. }| {
             let resource = writer.managed(caller, path)?;
+            caller.check_may_share()?;
             let position = writer.log(ChangeKind::Shared, caller, &resource)?;
             writer.audit(
                 caller,

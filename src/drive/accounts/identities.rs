@@ -57,6 +57,11 @@ impl Writer<'_> {
         })?;
         // Many providers give a mail address as the name.
         let name = claim.split('@').next().unwrap_or_default();
+        if check_name(name).is_err() {
+            return Err(DriveError::Forbidden(format!(
+                "{name} cannot be a user's name here. Ask an administrator for an account, and connect it on your account page"
+            )));
+        }
         // People can often choose their name at a provider, so it must not open an existing account.
         if self.case_twin(name)?.is_some() {
             return Err(DriveError::Forbidden(format!(

@@ -4,7 +4,8 @@ use super::users::check_name;
 use crate::catalog::Writer;
 use crate::changes::log::ChangeKind;
 use crate::{
-    AuditAction, Caller, Drive, DriveError, DrivePath, Grant, Reader, Result, SPACES, SharingChange,
+    AuditAction, Caller, Drive, DriveError, DrivePath, Grant, Link, Reader, Result, SPACES,
+    SharingChange,
 };
 
 pub struct Space {
@@ -72,11 +73,19 @@ impl Drive {
         })
     }
 
-    /// Makes `users` the only managers of a space.
-    pub fn set_managers(&self, caller: &Caller, name: &str, users: &[String]) -> Result<()> {
+    /// Makes `users` the only managers of a space. Returns the links of former managers, which end.
+    pub fn set_managers(&self, caller: &Caller, name: &str, users: &[String]) -> Result<Vec<Link>> {
         let owner = &space_owner(name);
         self.write(|writer| {
             writer.require_owner(owner)?;
+            let (former, mut ended) = (
+                writer.members(owner)?,
+                writer.links_within(&DrivePath::home_of(owner)?)?,
+            );
+            ended.retain(|link| former.contains(&link.creator) && !users.contains(&link.creator));
+            ended
+                .iter()
+                .try_for_each(|link| writer.revoke_link(caller, link))?;
             writer.replace_managers(owner, users)?;
             let detail = format!("managers: {}", users.join(", "));
             writer.audit(
@@ -84,7 +93,8 @@ impl Drive {
                 AuditAction::Shared,
                 &writer.home(owner)?,
                 Some(&detail),
-            )
+            )?;
+            Ok(ended)
         })
     }
 

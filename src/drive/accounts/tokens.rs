@@ -72,7 +72,10 @@ impl Drive {
             if let Some(path) = &bounds.path
                 && !writer.find(path)?.is_some_and(|found| found.writable_by(&user))
             {
-                writer.listable(&user, path)?;
+                writer.listable(&user, path).map_err(|error| match error {
+ DriveError::Forbidden(_) => DriveError::Forbidden(format!("{holder} has no access to {path}")),
+ other => other,
+ })?;
             }
             let sql = "INSERT INTO tokens VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, NULL) ON CONFLICT DO NOTHING";
             let path = bounds.path.as_ref().map(|path| path.as_str());
@@ -132,6 +135,7 @@ impl Reader<'_> {
             label,
             bounds,
             used,
+            expires,
             ..
         }) = found.filter(|token| !token.has_expired())
         else {
@@ -141,6 +145,7 @@ impl Reader<'_> {
             hash: hash.to_owned(),
             label,
             used,
+            expires,
         };
         Ok(self.user(&holder)?.map(|user| User {
             credential,

@@ -37,6 +37,7 @@ pub enum Credential {
         hash: String,
         label: String,
         used: Option<i64>,
+        expires: Option<i64>,
     },
     Session(String),
     /// The server acts on the user's behalf, as in a crawl. A password change does not affect it.

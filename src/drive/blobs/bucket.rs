@@ -143,12 +143,11 @@ impl Bucket {
         let Some((mut chunks, _)) = self.chunks(name, None)? else {
             return Ok(false);
         };
-        block_on(async {
-            while let Some(chunk) = chunks.next().await {
-                destination.write_all(&chunk.map_err(|error| unavailable(&error))?)?;
-            }
-            Ok(true)
-        })
+        // The writer may block, so it runs outside the runtime.
+        while let Some(chunk) = block_on(chunks.next()) {
+            destination.write_all(&chunk.map_err(|error| unavailable(&error))?)?;
+        }
+        Ok(true)
     }
 
     pub fn has(&self, name: &str) -> Result<bool> {

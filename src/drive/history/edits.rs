@@ -195,7 +195,10 @@ impl Writer<'_> {
                 id,
                 after.id,
                 self.now,
-                caller.name(),
+                caller
+                    .user()
+                    .filter(|user| !matches!(user.credential, crate::Credential::CommandLine))
+                    .map(|user| user.name.as_str()),
                 before.access,
                 after.position,
                 changes

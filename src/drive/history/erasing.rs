@@ -20,6 +20,8 @@ pub struct Erasure {
     pub revisions: u64,
     /// The caller's other files that hold the same content, now or in their history.
     pub also_held_by: BTreeSet<DrivePath>,
+    /// Whether a move between homes has left its content in a home that is not the caller's.
+    pub is_in_other_home: bool,
     /// The backups, none of which is changed. Only administrators are told their folders.
     pub backups: Vec<BackupRecord>,
 }
@@ -29,6 +31,8 @@ pub struct Erasure {
 struct Removed {
     resources: HashSet<ResourceId>,
     blobs: HashSet<BlobId>,
+    /// Each file's creator and time of creation, which a move to another home keeps.
+    origins: HashSet<(Option<String>, i64)>,
     files: u64,
     revisions: u64,
 }
@@ -51,6 +55,7 @@ impl Erasure {
                 .iter()
                 .map(|path| format!("The same content is still in {path}, or in its history.")),
         );
+        lines.extend(self.is_in_other_home.then(|| "It was moved from or to another home, which still has the same content. That home's owner or an administrator can erase it there.".to_owned()));
         lines.extend(self.backups.iter().map(|backup| {
             let time = jiff::Timestamp::from_second(backup.time).unwrap_or_default().strftime("%F %R UTC");
             let place = backup.destination.as_ref().map(|folder| format!(" in {folder}")).unwrap_or_default();
@@ -104,6 +109,7 @@ impl Drive {
                 position,
                 files: removed.files,
                 revisions: removed.revisions,
+                is_in_other_home: writer.is_in_other_home(caller, &removed)?,
                 also_held_by,
                 backups,
             })
@@ -202,6 +208,7 @@ impl Writer<'_> {
                 .chain(row.content.take().map(|content| content.blob)),
         );
         removed.resources.insert(row.id);
+        removed.origins.insert((row.creator.clone(), row.created));
         self.execute(
             "DELETE FROM revisions WHERE lineage = ?1",
             [row.lineage.take()],
@@ -259,6 +266,25 @@ impl Writer<'_> {
         self.drop_unneeded_patches(path.owner().unwrap_or_default())?;
         self.blank_events(&removed.resources, &gone)?;
         Ok(holders)
+    }
+
+    fn is_in_other_home(&self, caller: &Caller, removed: &Removed) -> Result<bool> {
+        let is_same_file = |row: &Resource| {
+            !caller.owns(&row.path)
+                && removed
+                    .origins
+                    .contains(&(row.creator.clone(), row.created))
+        };
+        for blob in &removed.blobs {
+            if self
+                .resources("r.blob = ?1", [blob.as_str()])?
+                .iter()
+                .any(is_same_file)
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Makes the feed's events name content that does not exist, so that it omits their triples.

@@ -12,6 +12,7 @@ use crate::catalog::Writer;
 use crate::sql::{json_column, params};
 use crate::{BlobId, Counter, Drive, NodeTask, Reader, Result, now};
 
+const NOT_REPAIRED: &str = "NOT EXISTS (SELECT 1 FROM resources r WHERE r.blob = d.blob AND r.stored > d.position AND r.patches = 0)";
 /// Opening a blob costs a disk about as much as reading this many bytes.
 const SEEK_BYTES: u64 = 128 << 10;
 const SAVE_INTERVAL: Duration = Duration::from_secs(5);
@@ -145,10 +146,17 @@ impl Reader<'_> {
             .unwrap_or_default())
     }
 
+    pub fn is_known_damaged(&self, file: &crate::Resource) -> Result<bool> {
+        let sql = format!("SELECT 1 FROM damaged_blobs d WHERE d.blob = ?1 AND {NOT_REPAIRED}");
+        file.content.as_ref().map_or(Ok(false), |content| {
+            self.exists(&sql, [content.blob.as_str()])
+        })
+    }
+
     /// Returns the damage that the scheduled check has found, and that no upload has repaired since.
     pub fn known_damage(&self) -> Result<Vec<Damage>> {
-        let sql = "SELECT blob, cause FROM damaged_blobs d
-            WHERE NOT EXISTS (SELECT 1 FROM resources r WHERE r.blob = d.blob AND r.stored > d.position AND r.patches = 0) ORDER BY blob";
+        let sql =
+            &format!("SELECT blob, cause FROM damaged_blobs d WHERE {NOT_REPAIRED} ORDER BY blob");
         let mut damage = Vec::new();
         for (blob, cause) in self.all(sql, (), |row| Ok((BlobId(row.get(0)?), row.get(1)?)))? {
             let users = self.references_to(&blob)?;

@@ -98,6 +98,7 @@ impl Drive {
                     "{into}/ is not in another home or space"
                 )));
             }
+            writer.require_owner(into.owner().unwrap_or_default())?;
             let to = into.child(home.path.name())?;
             if writer.find(&to.path)?.is_some() {
                 return Err(DriveError::PathOccupied(to.path));

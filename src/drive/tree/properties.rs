@@ -239,8 +239,11 @@ impl Writer<'_> {
         edits: &[Edit],
         position: Position,
     ) -> Result<()> {
-        if !resource.is_managed_by(caller) && edits.iter().any(Edit::changes_permissions) {
-            return Err(denied("set the permissions of", &resource.path));
+        if edits.iter().any(Edit::changes_permissions) {
+            if !resource.is_managed_by(caller) {
+                return Err(denied("set the permissions of", &resource.path));
+            }
+            caller.check_may_share()?;
         }
         (edits.iter()).try_for_each(|edit| self.hooks.check_edit(caller, resource, edit))?;
         let before = resource.clone();

@@ -6,9 +6,28 @@ import { HEADERS, OFFLINE, element, explain, show } from "./page.js";
 const MAX_QUERY_CHARACTERS = 6000;
 const PLAIN_PAUSE_MS = 2000;
 const SCROLL_KEY = "valise-scroll";
+const DRAFT_KEY = "valise-draft";
 
 /** @type {File | undefined} The sheet whose changes are being previewed. */
 let sheet;
+
+function draftFields() {
+  return [.../** @type {NodeListOf<HTMLInputElement>} */ (document.querySelectorAll("#draft :is(input, textarea)"))];
+}
+
+/** Keeps what was typed into the description while another form of the page is sent. */
+function keepDraft() {
+  const typed = draftFields().filter((field) => field.value !== field.defaultValue);
+  if (typed.length > 0) sessionStorage.setItem(DRAFT_KEY, JSON.stringify({ page: location.pathname, values: typed.map((field) => [field.name, field.value]) }));
+}
+
+function restoreDraft() {
+  const draft = JSON.parse(sessionStorage.getItem(DRAFT_KEY) ?? "{}");
+  if (draft.page !== location.pathname) return;
+  const values = new Map(draft.values);
+  draftFields().forEach((field) => (field.value = values.get(field.name) ?? field.value));
+  if (document.getElementById("draft")) sessionStorage.removeItem(DRAFT_KEY);
+}
 
 /**
  * @param {Element} place Where to show an error.
@@ -25,9 +44,11 @@ async function send(place, url, body) {
     const [next, text] = [response.headers.get("Location"), await response.text()];
     if (next) {
       sessionStorage.setItem(SCROLL_KEY, `${location.pathname} ${scrollY}`);
+      if (place.id !== "draft") keepDraft();
       // This page may be of a file that has moved, so Back must not return to it.
       return location.replace(next);
     }
+    if (response.ok && place.id !== "draft") keepDraft();
     if (response.ok || (response.status === 409 && response.headers.get("Content-Type")?.startsWith("text/html"))) return show(text);
     message = explain(response.status, text);
   } catch {
@@ -90,6 +111,7 @@ export function enableForms() {
   });
   const [address, scroll] = [new URL(location.href), sessionStorage.getItem(SCROLL_KEY)?.split(" ")];
   sessionStorage.removeItem(SCROLL_KEY);
+  restoreDraft();
   if (address.searchParams.has("done")) {
     // The notice must not come again with a reload, or with Back.
     history.replaceState(null, "", address.href.replace(/[?&]done=[^#]*/, ""));

@@ -14,6 +14,7 @@ mod metadata;
 mod propfind;
 mod proppatch;
 mod put;
+mod receipts;
 mod reports;
 mod requested_properties;
 mod sync;

@@ -55,7 +55,10 @@ pub fn propfind(target: &Target<'_>, body: &str) -> Result {
                         .chain(file)
                         .collect())
                     }
-                    None => listed(target, reader, href, &depth),
+                    None => match super::receipts::take(target) {
+                        Some(resource) => Ok(vec![ListedResource { href, resource }]),
+                        None => listed(target, reader, href, &depth),
+                    },
                 },
             )?;
         prop_request.multistatus(target, listed, Xml::fragment())

@@ -83,11 +83,12 @@ pub fn check_put(target: &Target<'_>) -> Result<PutCheck> {
 pub async fn store(target: &Target<'_>, file: NewFile, is_scratch: bool) -> Result {
     let Target { ctx, location } = target;
     if target.is_through_link() {
-        blocking(|| {
+        let stored = blocking(|| {
             target
                 .drive()
                 .hand_in(target.caller(), &location.name, file)
         })?;
+        super::receipts::add(target, stored);
         return Ok(exchange::text(StatusCode::CREATED, "Received."));
     }
     let (blob, declared_type, has_time) = (&file.blob, &file.declared_type, !file.edits.is_empty());

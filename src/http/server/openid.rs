@@ -66,6 +66,12 @@ pub async fn finish(ctx: &RequestContext) -> Result {
     let pending = session::read_cookie(&ctx.head, COOKIE_NAME)
         .and_then(|text| BASE64_URL_SAFE_NO_PAD.decode(text).ok());
     let pending = pending.and_then(|json| serde_json::from_slice::<Pending>(&json).ok());
+    // Some providers send no state with this answer. Its other words could come from anyone.
+    if pending.is_some() && fields.get("error") == "access_denied" && !fields.has("state") {
+        return Err(HttpError::forbidden(
+            "the sign-in was refused at the provider",
+        ));
+    }
     let Some(Pending {
         attempt,
         next,

@@ -19,6 +19,8 @@ const ERASURE_WAIT: Duration = Duration::from_secs(10);
 const STAYS_PRIVATE: &str = " It is private, as the last one of this name was.";
 
 /// A form's action on one file or folder.
+const IS_PUBLIC: &str = " Anyone can read what is there.";
+
 struct Action<'a> {
     ctx: &'a RequestContext,
     form: &'a Form,
@@ -120,7 +122,14 @@ impl Action<'_> {
                 let what = self.each_chosen("moved", |item| {
                     self.move_to(&item.path, to.child(&item.name)?).map(drop)
                 })?;
-                (here, format!("Moved {what} to {}.", display_path(&to)))
+                let is_public = drive
+                    .read(|reader| reader.find(&to))?
+                    .is_some_and(|folder| folder.access.is_public());
+                let warning = if is_public { IS_PUBLIC } else { "" };
+                (
+                    here,
+                    format!("Moved {what} to {}.{warning}", display_path(&to)),
+                )
             }
             "delete-chosen" => (
                 here,
@@ -311,6 +320,8 @@ impl Action<'_> {
 fn privacy(written: &WriteOutcome) -> &'static str {
     if written.made_private {
         STAYS_PRIVATE
+    } else if written.resource.access.is_public() {
+        IS_PUBLIC
     } else {
         ""
     }

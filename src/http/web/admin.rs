@@ -13,7 +13,7 @@ use valise_rdf::outcome::counted;
 use super::card::{self, Time};
 use super::layout::Layout;
 use super::links::{self, Link};
-use super::notice::redirect_with;
+use super::notice::{Outcome, redirect_with};
 use super::{Form, account, tokens};
 use crate::exchange::{HttpError, PASSWORD_HASHING, RequestContext, Result, blocking};
 
@@ -48,9 +48,41 @@ pub async fn serve(ctx: &RequestContext, form: Option<Form>) -> Result {
     let _permit = PASSWORD_HASHING.acquire(ctx).await?;
     let here = &layout.at("/admin");
     blocking(|| {
-        tokens::act(ctx, form.get("name").trim(), &form, here)
-            .unwrap_or_else(|| Ok(redirect_with(ctx, here, &act(ctx, &form)?)))
+        tokens::act(ctx, form.get("name").trim(), &form, here).unwrap_or_else(|| {
+            match form.get("action") {
+                "hand-over-user" => hand_over(ctx, layout, &form),
+                _ => Ok(redirect_with(ctx, here, &act(ctx, &form)?)),
+            }
+        })
     })
+}
+
+fn hand_over(ctx: &RequestContext, layout: &Layout, form: &Form) -> Result {
+    let (name, to) = (
+        form.get("name").trim(),
+        DrivePath::home_of(form.get("to").trim())?,
+    );
+    let (folder, grants) = ctx.state.drive.hand_over(&ctx.caller, name, &to)?;
+    let summary = format!(
+        "The files of {name} are in {}, readable by {}.",
+        links::display_path(&folder.path),
+        folder.describe_readers(&ctx.caller)
+    );
+    let lost = grants.iter().map(|grant| {
+        format!(
+            "Not carried over from {}: {}.",
+            links::display_path(&grant.path),
+            grant.permission()
+        )
+    });
+    Outcome {
+        layout,
+        title: "Handed over",
+        lines: [summary].into_iter().chain(lost).collect(),
+        secret: None,
+        back: layout.at("/admin"),
+    }
+    .show()
 }
 
 /// Performs the form's action, and says what has happened.
@@ -118,22 +150,6 @@ fn act(ctx: &RequestContext, form: &Form) -> Result<String> {
         "resume-user" => drive
             .set_suspended(name, false)
             .map(|()| format!("{name} can sign in again."))?,
-        "hand-over-user" => {
-            let (folder, grants) =
-                drive.hand_over(&ctx.caller, name, &DrivePath::home_of(form.get("to"))?)?;
-            let lost = grants
-                .iter()
-                .filter(|grant| !grant.path.is_public_folder())
-                .count();
-            let rest = (lost > 0)
-                .then(|| format!(" {} did not move with them.", counted(lost as u64, "grant")));
-            format!(
-                "The files of {name} are in {}, readable by {}.{}",
-                links::display_path(&folder.path),
-                folder.describe_readers(&ctx.caller),
-                rest.unwrap_or_default()
-            )
-        }
         "remove-user" => drive
             .remove_user(name)
             .map(|_| format!("Removed {name}. Their files stay, for administrators alone."))?,
@@ -158,15 +174,24 @@ fn act(ctx: &RequestContext, form: &Form) -> Result<String> {
                 .map(|()| format!("Added the space {name}."))?
         }
         "managers-of-space" => {
-            drive.set_managers(&ctx.caller, name, &list("managers"))?;
+            let ended = drive
+                .set_managers(&ctx.caller, name, &list("managers"))?
+                .len();
+            let rest = (ended > 0).then(|| {
+                format!(
+                    " Revoked {} of former managers.",
+                    counted(ended as u64, "link")
+                )
+            });
             format!(
-                "{name} is managed by {}.",
+                "{name} is managed by {}.{}",
                 Vec::from_iter(
                     list("managers")
                         .into_iter()
                         .chain(["administrators".to_owned()])
                 )
-                .join(", ")
+                .join(", "),
+                rest.unwrap_or_default()
             )
         }
         "remove-space" => drive.remove_space(name).map(|_| {

@@ -95,10 +95,21 @@ pub fn save(ctx: &RequestContext, path: &DrivePath, form: &Form) -> Result<Strin
         .names()
         .filter_map(|name| Some((name, Field::named(name)?)))
     {
-        let edit = field
-            .as_set_among(&properties)
-            .edit(form.get(&format!("was {name}")), form.get(name));
-        if let Some(edit) = edit.map_err(HttpError::bad_request)? {
+        let was = form.get(&format!("was {name}")).to_owned();
+        if let Some(edit) = field
+            .edit(&properties, &was, form.get(name))
+            .map_err(HttpError::bad_request)?
+        {
+            let is_news = |present: &String| {
+                [was.as_str(), form.get(name)]
+                    .iter()
+                    .all(|known| !known.lines().eq(present.lines()))
+            };
+            if let Some(present) = field.text_among(&properties).filter(is_news) {
+                return Err(HttpError::conflict(format!(
+                    "nothing was saved, as the {name} has been changed to “{present}” since this page was loaded; copy yours, and reload"
+                )));
+            }
             edits.push(edit);
             names.push(super::facts::property_label(name).to_lowercase());
         }
@@ -140,7 +151,7 @@ pub fn form_for_many(
 pub fn save_many(ctx: &RequestContext, paths: Vec<DrivePath>, form: &Form) -> Result<String> {
     let edits = Field::STANDARD
         .into_iter()
-        .filter_map(|field| field.edit("", form.get(&field.name())).transpose());
+        .filter_map(|field| field.edit(&[], "", form.get(&field.name())).transpose());
     let mut edits = edits
         .collect::<Result<Vec<_>, _>>()
         .map_err(HttpError::bad_request)?;

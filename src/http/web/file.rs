@@ -92,6 +92,7 @@ struct Details<'a> {
     may_write: bool,
     /// Whether the caller may also write its folder.
     may_move: bool,
+    is_damaged: bool,
     /// The sharing panel, if the caller may change the sharing.
     sharing: Option<SharingPanel>,
     /// Who could read a restored revision.
@@ -232,6 +233,10 @@ pub async fn show(ctx: RequestContext) -> Result {
                 Picker::default()
             },
             may_move,
+            is_damaged: ctx
+                .state
+                .drive
+                .read(|reader| reader.is_known_damaged(&resource))?,
             card,
             href,
         })

@@ -20,6 +20,8 @@ use crate::exchange::{HttpResponse, RequestContext, Result, blocking};
 struct LinkPage<'a> {
     layout: &'a Layout,
     link: &'a SharingLink,
+    /// Whether anyone can read what is handed in.
+    is_public: bool,
     name: &'a str,
     href: String,
     trail: Vec<Link>,
@@ -95,6 +97,9 @@ pub async fn link_page(ctx: &RequestContext, link: &SharingLink) -> Result<Optio
     let page = LinkPage {
         layout,
         link,
+        is_public: drive
+            .read(|reader| reader.find(&link.path))?
+            .is_some_and(|top| top.access.is_public()),
         name: name_of(names.len()),
         trail: (2..names.len())
             .map(|depth| Link::new(name_of(depth), href_of(depth)))

@@ -193,7 +193,10 @@ impl Links {
 
 /// Returns a path from its owner on, such as `ann/Trips` or `spaces/lab/Data`.
 pub fn display_path(path: &DrivePath) -> String {
-    Vec::from_iter(path.owner().into_iter().chain(path.names_in_home())).join("/")
+    match path.owner() {
+        Some(owner) => Vec::from_iter([owner].into_iter().chain(path.names_in_home())).join("/"),
+        None => format!("{path}/"),
+    }
 }
 
 /// Abbreviates an IRI with a known prefix, if there is one.

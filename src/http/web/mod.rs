@@ -8,6 +8,7 @@ mod agenda;
 mod assets;
 mod card;
 mod cataloguing;
+mod confirm;
 mod contacts;
 mod crawls;
 mod deleted;
@@ -150,6 +151,11 @@ impl Page {
             }
             form = Some(Form::read(body).await?);
             ctx.reload_caller()?;
+        }
+        if let (Self::WriteAction | Self::Admin, Some(form)) = (&self, &form)
+            && let Some(question) = confirm::ask(&ctx, form)?
+        {
+            return Ok(question);
         }
         match (self, form) {
             (Self::Asset, _) => assets::serve(&ctx),

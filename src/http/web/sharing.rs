@@ -191,10 +191,17 @@ pub async fn add_link(ctx: &RequestContext, path: &DrivePath, form: &Form) -> Re
     } else {
         ""
     };
-    let lines = vec![format!(
+    let mut lines = vec![format!(
         "Whoever has this link{password} can {right} {}. Copy it now: it is shown only this once.",
         path.name()
     )];
+    if link.upload_only {
+        lines.push(
+            ctx.state
+                .drive
+                .read(|reader| reader.describe_receivers(&ctx.caller, &link))?,
+        );
+    }
     Outcome {
         layout,
         title: "New link",

@@ -13,7 +13,7 @@ pub fn act(ctx: &RequestContext, holder: &str, form: &Form, page: &str) -> Optio
     let add = || {
         let bounds = Bounds {
             read_only: form.has("read-only"),
-            path: bound(holder, form.get("path").trim())?,
+            path: bound(ctx, holder, form.get("path").trim())?,
         };
         let secret = Some(drive.add_token(holder, label, &bounds, form.period("expires")?)?);
         let lines = vec![format!(
@@ -43,18 +43,37 @@ pub fn act(ctx: &RequestContext, holder: &str, form: &Form, page: &str) -> Optio
     }
 }
 
-/// Parses a path that starts with `/DAV/`, or else in the holder's home.
-fn bound(holder: &str, text: &str) -> Result<Option<DrivePath>> {
-    let start = if text.starts_with("/DAV/") {
-        DrivePath::default()
-    } else {
-        DrivePath::home_of(holder)?
+/// Parses a URL, a path that starts with `/DAV/`, one as the pages show it, or one in the holder's home.
+fn bound(ctx: &RequestContext, holder: &str, text: &str) -> Result<Option<DrivePath>> {
+    if let Some(path) = text.strip_prefix(&ctx.state.base.to_string()) {
+        return Ok(Some(
+            valise_ingest::address::decode_path(path.split('?').next().unwrap_or(path))?.path,
+        ));
+    }
+    let under = |start: &str| {
+        Location::from_names(
+            start
+                .split('/')
+                .chain(text.split('/'))
+                .filter(|name| !name.is_empty()),
+        )
+        .map(|location| location.path)
     };
-    let path = Location::from_names(
-        start
-            .names()
-            .chain(text.split('/').filter(|name| !name.is_empty())),
-    )?
-    .path;
-    Ok((!text.is_empty()).then_some(path))
+    let home = DrivePath::home_of(holder)?;
+    let start = match text.split('/').next() {
+        _ if text.is_empty() => return Ok(None),
+        _ if text.starts_with("/DAV/") => "",
+        _ if ctx
+            .state
+            .drive
+            .read(|reader| reader.find(&under(home.as_str())?))?
+            .is_some() =>
+        {
+            home.as_str()
+        }
+        Some("spaces") => "/DAV",
+        Some(first) if first == holder => "/DAV/home",
+        _ => home.as_str(),
+    };
+    Ok(Some(under(start)?))
 }

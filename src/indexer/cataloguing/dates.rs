@@ -12,6 +12,12 @@ pub fn normalize(text: &str) -> Result<String, String> {
                 .to_string(),
         )
     };
+    if text.len() > 4 && text.bytes().all(|byte| byte.is_ascii_digit()) {
+        let day = Date::strptime("%Y%m%d", text)
+            .ok()
+            .filter(|_| text.len() == 8);
+        return day.map(|day| day.to_string()).ok_or_else(invalid);
+    }
     let (day, time) = text.split_once(' ').unwrap_or((text, ""));
     let Some(parts @ [first, second, third]) = parts_of(day) else {
         return Ok(text.to_owned());
@@ -53,7 +59,11 @@ pub fn readings(text: &str) -> Vec<String> {
         &[""]
     };
     let in_century = |century| {
-        [(a, b), (b, a)].map(|(month, day)| format!("{century}{year}-{month:0>2}-{day:0>2}"))
+        // With dots, the day always comes first.
+        let orders = [(b, a), (a, b)]
+            .into_iter()
+            .take(if text.contains('.') { 1 } else { 2 });
+        orders.map(move |(month, day)| format!("{century}{year}-{month:0>2}-{day:0>2}"))
     };
     centuries.iter().flat_map(in_century).collect()
 }

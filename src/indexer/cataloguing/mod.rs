@@ -1,6 +1,7 @@
 //! Cataloguing: the fields that people edit on a file's page or in a spreadsheet.
 
 mod dates;
+mod reformatted;
 pub mod sheet;
 
 use std::collections::BTreeSet;
@@ -124,11 +125,11 @@ impl Field {
             .find(|property| published::predicate(&property.name) == predicate)
     }
 
-    /// Returns the field under the name with which it is already set, if it is.
-    pub fn as_set_among(&self, properties: &[Property]) -> Self {
-        self.find_among(properties)
-            .and_then(|property| Self::of(&property.name))
-            .unwrap_or_else(|| self.clone())
+    /// Returns the text that has been set on it, as opposed to extracted.
+    pub fn text_among(&self, properties: &[Property]) -> Option<String> {
+        Some(tidy(
+            &published::texts(self.find_among(properties)?)?.join("; "),
+        ))
     }
 
     /// Returns the terms that give its value. The first that a file has counts.
@@ -145,11 +146,16 @@ impl Field {
 
     /// Returns the edit that changes the field from the text `was` to `text`, or `None` if they mean the
     /// same. Tags that someone else has added meanwhile stay.
-    pub fn edit(&self, was: &str, text: &str) -> Result<Option<Edit>, String> {
+    pub fn edit(
+        &self,
+        properties: &[Property],
+        was: &str,
+        text: &str,
+    ) -> Result<Option<Edit>, String> {
         if tidy(text) == tidy(was) {
             return Ok(None);
         }
-        Ok(match self.set(text)? {
+        Ok(match self.replace(self.find_among(properties), text)? {
             Edit::Tags(new) => {
                 let only_in = |one: &[String], other: &[String]| {
                     Vec::from_iter(one.iter().filter(|tag| !other.contains(tag)).cloned())
@@ -164,6 +170,11 @@ impl Field {
 
     /// Returns the edit that gives the field this text. An empty one hides an extracted value.
     pub fn set(&self, text: &str) -> Result<Edit, String> {
+        self.replace(None, text)
+    }
+
+    /// Like [`Self::set`], but keeps the name and the language of a property, and a list stays a list.
+    fn replace(&self, old: Option<&Property>, text: &str) -> Result<Edit, String> {
         let text = &tidy(text);
         if text.len() > MAX_VALUE_BYTES {
             return Err(format!(
@@ -177,11 +188,24 @@ impl Field {
         }) {
             return Err(format!("the {} has a control character", self.name()));
         }
-        let Some(name) = self.property() else {
+        let Some(name) = old.map(|old| old.name.clone()).or_else(|| self.property()) else {
             return Ok(Edit::Tags(parse_comma_list(text)));
         };
+        let old = old.and_then(published::values).unwrap_or_default();
+        let language = old.first().and_then(|value| value.language());
+        if old.len() > 1
+            && !text.is_empty()
+            && old
+                .iter()
+                .any(|value| value.value().contains(';') || value.language() != language)
+        {
+            return Err(format!(
+                "the {} is a list with semicolons or several languages; change it by PROPPATCH, or empty it first",
+                self.name()
+            ));
+        }
         let values = match self {
-            Self::Creator => text
+            _ if *self == Self::Creator || old.len() > 1 => text
                 .split(';')
                 .map(str::trim)
                 .filter(|name| !name.is_empty())
@@ -190,7 +214,7 @@ impl Field {
             Self::Date if !text.is_empty() => vec![dates::normalize(text)?],
             _ => vec![text.clone()],
         };
-        Ok(Edit::Set(published::property(&name, &values)))
+        Ok(Edit::Set(published::property(&name, &values, language)))
     }
 }
 
@@ -232,11 +256,6 @@ impl Record {
     }
 
     pub fn text(&self, field: &Field) -> String {
-        let set = || {
-            field
-                .find_among(&self.properties)
-                .and_then(published::texts)
-        };
         let described = || {
             self.described
                 .iter()
@@ -245,7 +264,9 @@ impl Record {
         };
         match field {
             Field::Tags => self.resource.tags.0.join(", "),
-            _ => tidy(&set().or_else(described).unwrap_or_default().join("; ")),
+            _ => field
+                .text_among(&self.properties)
+                .unwrap_or_else(|| tidy(&described().unwrap_or_default().join("; "))),
         }
     }
 
@@ -260,9 +281,7 @@ impl Record {
     }
 
     pub fn edit(&self, field: &Field, text: &str) -> Result<Option<Edit>, String> {
-        field
-            .as_set_among(&self.properties)
-            .edit(&self.text(field), text)
+        field.edit(&self.properties, &self.text(field), text)
     }
 }
 

@@ -11,7 +11,7 @@ use valise_drive::{
 use valise_extractors::encoding;
 use valise_rdf::csv::{protect, unprotect};
 
-use super::{Field, Record, dates, tidy};
+use super::{Field, Record, dates, reformatted, tidy};
 use crate::IndexerError;
 
 pub const MAX_SHEET_MIB: usize = 32;
@@ -30,6 +30,7 @@ pub struct Sheet {
     /// The headings that name no field.
     pub ignored: Vec<String>,
     fields: Vec<(usize, Field)>,
+    is_unicode: bool,
 }
 
 pub struct Row {
@@ -154,7 +155,11 @@ impl Sheet {
                 .take(20)
                 .find(|(_, record)| record.len() > 1 && record.iter().any(is_path));
             if let Some((_, heading)) = heading {
-                return Self::of(&heading, records, folder);
+                let is_unicode = decoded.encoding.to_string().starts_with("UTF-");
+                return Ok(Self {
+                    is_unicode,
+                    ..Self::of(&heading, records, folder)?
+                });
             }
         }
         Err(format!(
@@ -177,6 +182,7 @@ impl Sheet {
             rows: Vec::new(),
             ignored: Vec::new(),
             fields: Vec::new(),
+            is_unicode: true,
         };
         for (place, name) in heading
             .iter()
@@ -285,13 +291,14 @@ impl Sheet {
 
     fn compare(&self, row: &Row, record: &Record, plan: &mut RowPlan) -> Result<(), String> {
         let (mut edits, mut changes) = (Vec::new(), Vec::new());
-        // Some programs leave out the empty cells at a row's end.
-        for (field, cell) in self
-            .fields
-            .iter()
-            .map(|(place, field)| (field, row.cells.get(*place).map_or("", String::as_str)))
-        {
+        for (place, field) in &self.fields {
             let present = record.text(field);
+            // Some programs leave out the empty cells at a row's end.
+            let cell = match row.cells.get(*place) {
+                Some(cell) => cell.as_str(),
+                None if present.is_empty() => continue,
+                None => return Err(format!("the row ends before its {}", field.name())),
+            };
             let mut readings = vec![cell.to_owned()];
             readings.extend(if *field == Field::Date {
                 dates::readings(cell)
@@ -301,8 +308,14 @@ impl Sheet {
             let is_untouched = readings
                 .iter()
                 .any(|text| row.was(field, text) == Some(true) || *text == present);
-            if is_untouched || is_reformatted_number(&present, cell) {
+            if is_untouched || reformatted::is_same_value(&present, cell) {
                 continue;
+            }
+            if reformatted::has_lost_letters(&present, cell, self.is_unicode) {
+                return Err(format!(
+                    "its {} “{present}” has become “{cell}”; save the sheet as CSV in UTF-8",
+                    field.name()
+                ));
             }
             let Some(edit) = record.edit(field, cell)? else {
                 continue;
@@ -342,16 +355,6 @@ impl Row {
         let found = hashes.find(|hash| hash.starts_with(&wanted.as_bytes()[..HASH_DIGITS]));
         Some(found.map_or(text.is_empty(), |hash| hash == wanted.as_bytes()))
     }
-}
-
-/// Returns whether a spreadsheet has only dropped zeros, as in `007` or `1.10`.
-fn is_reformatted_number(present: &str, cell: &str) -> bool {
-    let number = |text: &str| {
-        text.parse::<f64>()
-            .ok()
-            .filter(|number| number.abs() < 1e15)
-    };
-    cell.len() < present.len() && number(present).is_some() && number(present) == number(cell)
 }
 
 fn refusal<T>(outcome: Result<T, DriveError>) -> Result<Option<String>, DriveError> {
