@@ -116,6 +116,22 @@ def make_a_mistake_and_click_twice(page):
     assert len(sent) == 1
 
 
+def save_a_search(page):
+    page.goto("/search?q=survey&folder=" + HOME + "Trips/")
+    page.get_by_text("Save as a folder").click()
+    page.get_by_label("The folder's name").fill("Surveys")
+    look(page, "save-search")
+    press(page, "Save", "Saved the folder Surveys.")
+    expect(page.locator(".listing .name")).to_have_text(["titled.pdf"])
+    look(page, "query-folder")
+    page.goto("/sparql?query=SELECT ?file { ?file exif:model [] }")
+    page.get_by_text("Save as a folder").click()
+    page.get_by_label("The folder's name").fill("Cameras")
+    look(page, "save-query")
+    press(page, "Save", "Its query is in Cameras.rq")
+    expect(page.locator(".listing")).to_contain_text("photo.jpg")
+
+
 def catalogue(page):
     page.goto(HOME + "Trips/titled.pdf?info")
     page.get_by_label("Title").fill("Survey of the quay")
@@ -305,6 +321,7 @@ with sync_playwright() as playwright:
     mend_a_refused_upload(owner)
     lose_the_connection_during_a_large_upload(owner)
     share_by_links(owner, new_page(chromium))
+    save_a_search(owner)
     make_a_space_and_see_someone_leave(new_page(chromium, "admin"), new_page(chromium, "ann"), owner)
     use_the_keyboard_in_long_forms(owner)
 assert not complaints, complaints

@@ -1,11 +1,17 @@
 //! Hooks through which a higher layer validates and reacts to its own properties, inside the
 //! transaction that changes them.
 
-use crate::{Caller, Edit, Position, PropertyName, Resource, Result, Writer};
+use crate::{Caller, Edit, Position, PropertyName, Reader, Resource, Result, Writer};
 
 pub trait PropertyHooks: Send + Sync {
     /// Validates an edit. An error rejects it and every other edit in the request.
-    fn check_edit(&self, caller: &Caller, resource: &Resource, edit: &Edit) -> Result<()>;
+    fn check_edit(
+        &self,
+        reader: &Reader<'_>,
+        caller: &Caller,
+        resource: &Resource,
+        edit: &Edit,
+    ) -> Result<()>;
 
     /// Returns whether changing this property on a folder marks every file beneath it as changed.
     fn invalidates_files(&self, name: &PropertyName) -> bool;
@@ -21,7 +27,7 @@ pub trait PropertyHooks: Send + Sync {
 pub(crate) struct NoHooks;
 
 impl PropertyHooks for NoHooks {
-    fn check_edit(&self, _: &Caller, _: &Resource, _: &Edit) -> Result<()> {
+    fn check_edit(&self, _: &Reader<'_>, _: &Caller, _: &Resource, _: &Edit) -> Result<()> {
         Ok(())
     }
 

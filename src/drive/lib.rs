@@ -113,3 +113,4 @@ impl Drive {
 fn now() -> i64 {
     jiff::Timestamp::now().as_second()
 }
+pub use tree::query_folders::query_property;

@@ -61,12 +61,7 @@ impl DrivePath {
     }
 
     /// Returns a child named like `report (2).odt`, for when `name` is taken.
-    pub(crate) fn child_with_suffix(
-        &self,
-        name: &str,
-        suffix: &str,
-        is_folder: bool,
-    ) -> Result<Location> {
+    pub fn child_with_suffix(&self, name: &str, suffix: &str, is_folder: bool) -> Result<Location> {
         // The suffix goes before all extensions, so that `a.nt.gz` and `a.txt~` keep their meaning.
         let dot = name.char_indices().skip(1).find(|(_, c)| *c == '.');
         let dot = dot.filter(|(at, _)| !is_folder && name.len() - at < MAX_NAME_BYTES / 2);

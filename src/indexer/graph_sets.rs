@@ -198,8 +198,23 @@ impl GraphSets {
 
     /// Returns the graphs that the caller's account may read, whatever the bounds of their token.
     pub fn readable(&self, caller: &Caller) -> RoaringBitmap {
+        self.readable_with(caller, &RoaringBitmap::new())
+    }
+
+    /// Returns the graphs of a resource and all beneath it.
+    pub fn all_of(&self, node: &Node) -> RoaringBitmap {
+        match node.is_folder {
+            true => self.folders.get(&node.path).cloned(),
+            false => node.entry.as_ref().map(|entry| entry.graphs()),
+        }
+        .unwrap_or_default()
+    }
+
+    /// Like [`Self::readable`], for a caller who may also read `more`.
+    pub fn readable_with(&self, caller: &Caller, more: &RoaringBitmap) -> RoaringBitmap {
         let roots = self.roots.values().filter(|root| root.readable_by(caller));
         let mut readable: RoaringBitmap = roaring::MultiOps::union(roots.map(|root| &root.graphs));
+        readable |= more;
         // Of each pair of graphs, one is hidden: the replaced values, or else the sidecar's.
         let mut hidden = self.replaced.clone();
         for (root, graphs) in &self.sidecars {

@@ -354,7 +354,9 @@ impl Tracker {
     /// Returns whether a stale resource's graphs must be hidden. They may carry an old name, or
     /// hold data that was removed from the file before its current readers were given access.
     pub fn hides(&self, node: &Node, stale: &Stale, caller: &Caller) -> bool {
+        // A link may have been made after the file was redacted, which moves no access position.
         stale.missing
+            || matches!(caller, Caller::Link(_))
             || self
                 .graph_sets
                 .access_position(node)

@@ -176,7 +176,26 @@ impl Indexer {
     /// Opens a view, after blocking for as long as `policy` says.
     pub fn view(&self, scope: &Scope<'_>, policy: WaitPolicy) -> Result<View, IndexerError> {
         let (tracker, caller, lag) = self.await_writes(scope, policy)?;
-        let mut readable = tracker.graph_sets.readable(&caller);
+        let mut readable = match &caller {
+            Caller::Link(opened) if !opened.link.upload_only => {
+                let all_at = |path| {
+                    tracker
+                        .node_at(path)
+                        .map(|node| tracker.graph_sets.all_of(node))
+                        .unwrap_or_default()
+                };
+                let linked = opened
+                    .private_beneath
+                    .iter()
+                    .fold(all_at(&opened.link.path), |linked, private| {
+                        linked - all_at(private)
+                    });
+                tracker
+                    .graph_sets
+                    .readable_with(&Caller::Anonymous, &linked)
+            }
+            _ => tracker.graph_sets.readable(&caller),
+        };
         if let Some(bound) = &caller.bounds().path {
             readable = tracker
                 .node_at(bound)

@@ -1,16 +1,25 @@
-//! Hooks the properties of sinks and mappings into the drive's writes.
+//! Hooks the properties of sinks, mappings and query folders into the drive's writes.
 
-use valise_drive::{Caller, Edit, Position, PropertyHooks, PropertyName, Resource, Result, Writer};
+use valise_drive::{
+    Caller, Edit, Position, PropertyHooks, PropertyName, Reader, Resource, Result, Writer,
+};
 
-use crate::published;
 use crate::registry::folder_mapping;
 use crate::sink::{SinkOptions, SinkProperty};
+use crate::{published, query_folder};
 
 /// The hooks that every writable drive is opened with.
 pub struct IngestHooks;
 
 impl PropertyHooks for IngestHooks {
-    fn check_edit(&self, caller: &Caller, resource: &Resource, edit: &Edit) -> Result<()> {
+    fn check_edit(
+        &self,
+        reader: &Reader<'_>,
+        caller: &Caller,
+        resource: &Resource,
+        edit: &Edit,
+    ) -> Result<()> {
+        query_folder::check_edit(reader, caller, resource, edit)?;
         if let Edit::Set(property) = edit {
             SinkOptions::check_contexts(property, caller)?;
         }

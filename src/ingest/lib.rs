@@ -4,6 +4,7 @@ pub mod address;
 pub mod describe;
 pub mod hooks;
 pub mod published;
+pub mod query_folder;
 pub mod registry;
 pub mod sink;
 pub mod worker;

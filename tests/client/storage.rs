@@ -11,7 +11,7 @@ use crate::support::*;
 const MODULES: &str = "audit cataloguing changes conversion crashes crawler dumps editor_saves \
     erasing::the_owner fixity::with forms getting_out grants graph_store links people resumable spaces tokens \
     graphs history history_access importing locks model moving_in named_graphs pages privacy \
-    quota search sessions sharing sign_in sink skip_errors sponger status sync_clients \
+    query_folders quota search sessions sharing sign_in sink skip_errors sponger status sync_clients \
     sync_collection transfer trust update webdav";
 
 #[test]

@@ -313,3 +313,45 @@ fn rclone_mounts_a_link_and_reaches_a_space_from_the_top() {
     );
     assert_eq!(demo.list("in/"), ["form.txt"]);
 }
+
+#[test]
+#[ignore = "needs rclone, FUSE, root and pandas"]
+fn a_mount_and_pandas_read_a_query_folder_before_and_after_an_upload_and_a_withdrawal() {
+    let (server, demo) = crate::query_folders::server_with_query_folder();
+    server.user("ann");
+    for folder in ["texts", "one"] {
+        server.share(folder, "--read ann");
+    }
+    let remote = format!(
+        "--webdav-url {}/DAV/home/demo/texts --webdav-vendor owncloud --webdav-user ann --webdav-pass $(rclone obscure ann)",
+        server.address
+    );
+    shell(
+        &server,
+        &format!(
+            "mkdir texts; rclone mount :webdav: texts {remote} --dir-cache-time 0s --attr-timeout 0s > mount.log 2>&1 &"
+        ),
+    );
+    let _mount = Mount(server.temp_path("texts"));
+    eventually("it is mounted", || {
+        server.temp_path("texts/a.txt").exists().then_some(())
+    });
+    let expect = |text: &str, sizes: &str| {
+        server.await_index();
+        shell(
+            &server,
+            &format!("test \"$(cat texts/*.txt 2>/dev/null)\" = '{text}'"),
+        );
+        shell(
+            &server,
+            &format!(
+                "python3 -c \"import pandas; assert list(pandas.read_csv('texts/results.csv')['size']) == {sizes}\""
+            ),
+        );
+    };
+    expect("harbour", "[7]");
+    demo.put("one/b.txt", "master");
+    expect("harbourmaster", "[7, 6]");
+    server.share("one", "--revoke ann");
+    expect("", "[]");
+}

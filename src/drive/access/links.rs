@@ -37,7 +37,8 @@ pub struct OpenedLink {
     pub link: Link,
     /// The visitor's address, for the audit trail.
     pub client: String,
-    pub(super) private_beneath: Arc<HashSet<DrivePath>>,
+    /// What is marked private beneath the link, and so not given by it.
+    pub private_beneath: Arc<HashSet<DrivePath>>,
 }
 
 #[derive(Default)]

@@ -81,7 +81,7 @@ impl Reader<'_> {
             } else if distance > 0 {
                 Err(DriveError::NoParent(path.parent().unwrap_or_default()))
             } else {
-                Ok(nearest)
+                self.check_not_query_folder(&nearest).map(|()| nearest)
             };
         }
         Err(denied("write", path))

@@ -39,6 +39,17 @@ impl Content {
         }
     }
 
+    /// Describes bytes that are not stored.
+    pub fn in_memory(bytes: &[u8], media_type: &str) -> Self {
+        Self {
+            blob: BlobId(blake3::hash(bytes).to_string()),
+            size: bytes.len() as u64,
+            declared_type: Some(media_type.to_owned()),
+            tag: None,
+            patches: 0,
+        }
+    }
+
     pub fn is_erased(&self) -> bool {
         self.blob == Self::erased().blob
     }

@@ -9,6 +9,7 @@ pub mod locks;
 pub mod operations;
 pub mod patches;
 pub mod properties;
+pub mod query_folders;
 pub mod resource;
 pub mod rewrites;
 pub mod space_used;

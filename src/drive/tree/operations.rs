@@ -279,6 +279,7 @@ impl Writer<'_> {
                 content: original.content.clone(),
                 modified: original.modified,
                 tags: original.tags.clone(),
+                properties_position: original.properties_position,
                 permissions: (original.permissions.as_ref()).and_then(Permissions::without_grants),
                 ..self.new_resource(location.clone(), parent, caller.name())?
             },

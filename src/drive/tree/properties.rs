@@ -245,7 +245,7 @@ impl Writer<'_> {
             }
             caller.check_may_share()?;
         }
-        (edits.iter()).try_for_each(|edit| self.hooks.check_edit(caller, resource, edit))?;
+        (edits.iter()).try_for_each(|edit| self.hooks.check_edit(self, caller, resource, edit))?;
         let before = resource.clone();
         edits
             .iter()

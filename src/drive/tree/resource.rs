@@ -233,6 +233,16 @@ impl Reader<'_> {
         )
     }
 
+    /// Returns the resources at those of the paths that exist, in no order.
+    pub fn find_all(&self, paths: &[DrivePath]) -> Result<Vec<Resource>> {
+        let keys = Vec::from_iter(paths.iter().map(DrivePath::as_str));
+        self.all_by_keys(
+            &select("r.path IN (keys) AND r.deleted IS NULL"),
+            &keys,
+            Resource::from_row,
+        )
+    }
+
     /// Returns all descendants of a path, each folder before its contents.
     pub fn descendants(&self, path: &DrivePath) -> Result<Vec<Resource>> {
         let condition = "r.path > ?1 AND r.path < ?2 AND r.deleted IS NULL ORDER BY r.path";

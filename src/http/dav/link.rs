@@ -69,7 +69,7 @@ pub async fn through_link(ctx: &RequestContext, link: &Link, body: &mut RequestB
             _ => tus::handle(target, body).await,
         },
         "PROPFIND" => {
-            let listing = propfind::propfind(target, &xml::read(body).await?)?;
+            let listing = propfind::propfind(target, &xml::read(body).await?).await?;
             if is_top {
                 record_link_use(ctx, AuditAction::Listed, &target.location)?;
             }
@@ -83,17 +83,21 @@ pub async fn through_link(ctx: &RequestContext, link: &Link, body: &mut RequestB
             zip(ctx, &target.location.path, &[]).await
         }
         "GET" | "HEAD" => {
-            let (resource, response) = (target.readable()?, get::get(target)?);
+            let response = get::get(target).await?;
+            // What a query folder lists has no row here, and is recorded where it is stored.
+            let Some(resource) = target
+                .drive()
+                .read(|reader| reader.find(&target.location.path))?
+            else {
+                return Ok(response);
+            };
             if method == "GET" {
-                record_link_use(
-                    ctx,
-                    if resource.is_folder() {
-                        AuditAction::Listed
-                    } else {
-                        AuditAction::Downloaded
-                    },
-                    &target.location,
-                )?;
+                let action = if resource.is_folder() {
+                    AuditAction::Listed
+                } else {
+                    AuditAction::Downloaded
+                };
+                record_link_use(ctx, action, &target.location)?;
             }
             Ok(match is_top && !link.is_folder {
                 true => response.with(CONTENT_DISPOSITION, exchange::attachment(&resource.name)),
@@ -139,7 +143,10 @@ pub fn record_link_use(
     let (Caller::Link(opened), drive) = (&ctx.caller, &ctx.state.drive) else {
         return Ok(());
     };
-    let Some(resource) = drive.read(|reader| reader.find(&location.path))? else {
+    let Some(resource) = drive
+        .read(|reader| reader.find(&location.path))?
+        .filter(|found| opened.link.path.contains(&found.path))
+    else {
         return Ok(());
     };
     let (key, mut recent) = (

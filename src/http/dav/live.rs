@@ -104,6 +104,9 @@ impl LiveProperty {
                 }
             }
             Self::LockDiscovery => {}
+            Self::SupportedReports | Self::SyncToken if reader.query_of(resource)?.is_some() => {
+                return Ok(None);
+            }
             Self::SupportedReports if resource.is_folder() => {
                 xml.dav("supported-report", |xml| {
                     xml.dav("report", |xml| xml.dav_empty("sync-collection"))

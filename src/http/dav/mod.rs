@@ -14,6 +14,7 @@ mod metadata;
 mod propfind;
 mod proppatch;
 mod put;
+mod query_folder;
 mod receipts;
 mod reports;
 mod requested_properties;
@@ -37,6 +38,7 @@ pub use history::await_erasure;
 pub use link::{LINKS, link_location, record_link_use, through_link, without_paths};
 pub use links::add_link;
 pub use metadata::{SheetReport, import_sheet};
+pub use propfind::MAX_DESCENDANTS;
 pub use zip::zip;
 
 const METHODS: &str = "OPTIONS, GET, HEAD, PUT, DELETE, MKCOL, COPY, MOVE, PROPFIND, PROPPATCH, \
@@ -107,7 +109,11 @@ async fn dispatch(mut ctx: RequestContext, body: &mut RequestBody) -> Result {
         "GET" | "HEAD" if has("space") => reports::space(&target),
         "GET" | "HEAD" if has("duplicates") => reports::duplicates(&target),
         "GET" | "HEAD" if has("metadata") => metadata::export(&target).await,
-        "GET" | "HEAD" => get::get(&target),
+        "GET" | "HEAD" if has("results") => {
+            let file = target.readable()?;
+            sparql::stored::results(ctx, file).await
+        }
+        "GET" | "HEAD" => get::get(&target).await,
         "POST" if has("link") => links::add(&target, body).await,
         "POST" if has("metadata") => metadata::import(&target, body).await,
         "POST" if has("undo") => history::undo(&target),
@@ -120,10 +126,13 @@ async fn dispatch(mut ctx: RequestContext, body: &mut RequestBody) -> Result {
         "PUT" => put::put(&target, body).await,
         "MKCOL" => tree::make_folder(&target, body).await,
         "DELETE" => tree::delete(&target),
-        "COPY" => tree::copy(&target),
+        "COPY" => tree::copy(&query_folder::copy_source(target).await?),
         "MOVE" => tree::move_to(&target),
-        "PROPFIND" => propfind::propfind(&target, &xml),
-        "PROPPATCH" => proppatch::proppatch(&target, &xml::read(body).await?),
+        "PROPFIND" => propfind::propfind(&target, &xml).await,
+        "PROPPATCH" => {
+            query_folder::refuse_member(&target)?;
+            proppatch::proppatch(&target, &xml::read(body).await?)
+        }
         other => Err(HttpError::not_allowed(
             format!("the method {other} is not supported here"),
             METHODS,

@@ -5,10 +5,11 @@ use std::collections::HashMap;
 use valise_drive::{DriveError, Reader, Resource, ResourceId};
 use valise_ingest::address;
 
-use super::Target;
 use super::requested_properties::{AllProperties, ListedResource, PropertyRequest};
 use super::xml::{self, Xml};
+use super::{Target, query_folder};
 use crate::exchange::{HttpError, Result, blocking};
+use crate::sparql::query_folder::{Member, QueryFolder};
 
 /// The limit on a `Depth: infinity` listing, which is built in memory.
 pub const MAX_DESCENDANTS: u64 = 50_000;
@@ -19,7 +20,7 @@ enum Depth {
     Infinity,
 }
 
-pub fn propfind(target: &Target<'_>, body: &str) -> Result {
+pub async fn propfind(target: &Target<'_>, body: &str) -> Result {
     let prop_request = prop_request(body)?;
     let depth = match target
         .ctx
@@ -37,6 +38,41 @@ pub fn propfind(target: &Target<'_>, body: &str) -> Result {
         }
     };
     let href = target.href()?;
+    let found = target
+        .drive()
+        .read(|reader| reader.find(&target.location.path))?;
+    if found.is_none()
+        && let Some(member) = query_folder::member(target).await?
+    {
+        let resource = match member {
+            Member::File(file) => *file,
+            Member::Results(contents) => contents.results.clone(),
+        };
+        return blocking(|| {
+            prop_request.multistatus(
+                target,
+                vec![ListedResource { href, resource }],
+                Xml::fragment(),
+            )
+        });
+    }
+    if let Some(folder) = found.filter(|_| !matches!(depth, Depth::Zero))
+        && let Some(query) = QueryFolder::of(target.ctx, &folder)?
+    {
+        let contents = query.contents(target.ctx).await?;
+        let top = ListedResource {
+            href: href.clone(),
+            resource: folder,
+        };
+        let listed = [top].into_iter().chain(
+            contents
+                .members()
+                .map(|member| query_folder::listed(&href, member)),
+        );
+        let response =
+            blocking(|| prop_request.multistatus(target, listed.collect(), Xml::fragment()))?;
+        return Ok(query_folder::with_gaps(response, &contents));
+    }
     blocking(|| {
         let listed =
             target.drive().read(

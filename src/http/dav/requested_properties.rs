@@ -151,8 +151,10 @@ impl PropertyRequest {
         }) {
             return Ok(HashMap::new());
         }
+        // A query folder's rows have no id, and are not stored.
         let contents = listed
             .iter()
+            .filter(|listed| listed.resource.id != 0)
             .filter_map(|listed| listed.resource.content.as_ref());
         target
             .drive()

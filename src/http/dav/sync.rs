@@ -49,7 +49,7 @@ pub fn report(target: &Target<'_>, body: &str) -> Result {
                 .token
                 .strip_prefix(&token_prefix(&folder))
                 .and_then(|position| position.parse::<Position>().ok());
-            if !folder.is_folder() {
+            if !folder.is_folder() || reader.query_of(&folder)?.is_some() {
                 return Ok(Err((StatusCode::FORBIDDEN, "supported-report")));
             }
             let understood = since.is_some() || request.token.is_empty();

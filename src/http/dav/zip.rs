@@ -19,6 +19,8 @@ use crate::exchange::{
     self, ConcurrencyLimit, RequestContext, Result, ServerState, WithHeader, blocking,
 };
 
+use crate::sparql::query_folder::{Contents, QueryFolder};
+
 const CHUNK_BYTES: usize = 256 << 10;
 const RECHECK_INTERVAL: Duration = Duration::from_secs(1);
 /// Compression can add to a size, so the 64-bit format is used well before it is needed.
@@ -48,6 +50,10 @@ pub async fn zip(ctx: &RequestContext, path: &DrivePath, chosen: &[DrivePath]) -
             Ok((top, beneath))
         })
     })?;
+    let contents = match QueryFolder::of(ctx, &top)? {
+        Some(query) => Some(query.contents(ctx).await?),
+        None => None,
+    };
     let name = Some(top.name.as_str())
         .filter(|name| !name.is_empty())
         .unwrap_or("valise");
@@ -72,7 +78,12 @@ pub async fn zip(ctx: &RequestContext, path: &DrivePath, chosen: &[DrivePath]) -
     let (state, caller, entries) = (
         Arc::clone(&ctx.state),
         caller.clone(),
-        entries(top, beneath),
+        entries(
+            top,
+            contents
+                .as_ref()
+                .map_or(beneath, |contents| contents.files.clone()),
+        ),
     );
     thread::Builder::new()
         .name("zip".to_owned())
@@ -81,7 +92,12 @@ pub async fn zip(ctx: &RequestContext, path: &DrivePath, chosen: &[DrivePath]) -
                 CHUNK_BYTES,
                 ChunkWriter(sender.clone()),
             ));
-            let finished = match write_entries(&state, &caller, entries, &mut archive) {
+            let written = write_entries(&state, &caller, entries, &mut archive).and_then(|()| {
+                contents.map_or(Ok(()), |contents| {
+                    Ok(write_results(&contents, &mut archive)?)
+                })
+            });
+            let finished = match written {
                 Ok(()) => archive
                     .finish()
                     .map_err(io::Error::from)
@@ -150,7 +166,9 @@ fn write_entries(
                     reader.reload_caller(caller)?,
                     reader.find_by_id(resource.id)?,
                 );
-                match now.is_none_or(|now| now.readable_by(&caller)) {
+                match now.is_none_or(|now| {
+                    now.readable_by(&caller) || now.readable_by(&Caller::Anonymous)
+                }) {
                     true => Ok(()),
                     false => Err(DriveError::Denied {
                         verb: "read",
@@ -191,6 +209,17 @@ fn write_entries(
             .map_err(|error| error.in_file(&resource.path))?;
     }
     Ok(())
+}
+
+fn write_results(
+    contents: &Contents,
+    archive: &mut ZipWriter<StreamWriter<impl Write>>,
+) -> io::Result<()> {
+    archive.start_file(
+        &contents.results.name,
+        SimpleFileOptions::default().last_modified_time(zip_time(contents.results.modified)),
+    )?;
+    archive.write_all(&contents.csv)
 }
 
 /// The format has no zone, and only the years from 1980 to 2107.

@@ -53,6 +53,7 @@ pub struct ServerState {
 }
 
 /// A request whose caller has been authenticated.
+#[derive(Clone)]
 pub struct RequestContext {
     pub state: Arc<ServerState>,
     pub caller: Caller,

@@ -10,7 +10,9 @@ mod for_pages;
 mod graph_store;
 mod pragmas;
 mod protocol;
+pub mod query_folder;
 mod results;
+pub mod stored;
 mod update;
 
 use std::thread;

@@ -9,7 +9,7 @@ use super::fetch::options::FetchOptions;
 use super::results::spreadsheet;
 use crate::exchange::{HttpError, RequestBody, RequestContext, Result};
 
-const QUERY_MIB: usize = 1;
+pub const QUERY_MIB: usize = 1;
 /// Updates have a higher limit because they may carry data.
 const UPDATE_MIB: usize = 16;
 /// Percent-encoding can triple the size of a text.
@@ -37,6 +37,10 @@ pub struct Request {
     /// The requested timeout, which can only shorten the server's limit.
     pub timeout: Option<Duration>,
     pub fetch_options: FetchOptions,
+    /// The names and values of a stored query's parameters.
+    pub values: Vec<(String, String)>,
+    /// Whether it is a stored query, which others may have written, and so must not reach the web.
+    pub is_stored: bool,
 }
 
 impl Request {

@@ -14,7 +14,9 @@ use super::layout::Layout;
 use super::links::Link;
 use super::paging::Pagination;
 use super::picker::Picker;
+use super::query_folder::{self, Shown};
 use crate::exchange::{Form, RequestContext, Result, blocking};
+use crate::sparql::query_folder::QueryFolder;
 use crate::sparql::{self, QuerySnapshot};
 
 pub const PAGE_SIZE: usize = 100;
@@ -28,6 +30,7 @@ struct Listing<'a> {
     trail: Vec<Link>,
     badges: Vec<Link>,
     is_sink: bool,
+    query: Option<Shown>,
     /// False for a folder that only leads to others.
     may_read: bool,
     is_managed: bool,
@@ -73,6 +76,10 @@ pub async fn show(ctx: RequestContext) -> Result {
             ))
         })
     })?;
+    let query = match QueryFolder::of(&ctx, &folder)? {
+        Some(query) => Some(query_folder::show(&ctx, &query, &mut children).await?),
+        None => None,
+    };
     let linked = HashSet::from_iter(links.iter().map(|link| link.resource));
     sort(&mut children, fields.get("sort"));
     let (total, pages) = (
@@ -101,7 +108,10 @@ pub async fn show(ctx: RequestContext) -> Result {
             .iter()
             .map(|child| entry(snapshot, layout, child, &linked))
             .collect::<Result<Vec<_>>>()?;
-        let (is_sink, may_write) = (sink::is_sink(path), folder.writable_by(&ctx.caller));
+        let (is_sink, may_write) = (
+            sink::is_sink(path),
+            query.is_none() && folder.writable_by(&ctx.caller),
+        );
         let is_pending = |entry: &FolderEntry| {
             entry
                 .report
@@ -124,6 +134,7 @@ pub async fn show(ctx: RequestContext) -> Result {
             is_managed: folder.is_managed_by(&ctx.caller),
             sort: fields.get("sort"),
             is_sink,
+            query,
             may_write,
             is_live: is_sink || entries.iter().any(is_pending),
             search: layout.links.search("folder", &local),

@@ -14,6 +14,7 @@ use super::paging::Pagination;
 use super::{Form, thumbnail};
 use crate::dav::{self, LINKS};
 use crate::exchange::{HttpResponse, RequestContext, Result, blocking};
+use crate::sparql::query_folder::{Member, QueryFolder};
 
 #[derive(Template)]
 #[template(path = "link.html")]
@@ -55,10 +56,19 @@ pub async fn link_page(ctx: &RequestContext, link: &SharingLink) -> Result<Optio
     }
     let ((location, is_top), drive) = (dav::link_location(ctx, link)?, &ctx.state.drive);
     let mut shown = Vec::new();
+    if let Some(query) = QueryFolder::above(ctx, &location.path)?.filter(|_| !is_top) {
+        return match (is_thumbnail, query.member(ctx, &location.path).await?) {
+            (true, Member::File(file)) => thumbnail::of(ctx, &file).await.map(Some),
+            _ => Ok(None),
+        };
+    }
     if !(is_top && link.upload_only) {
         let resource = drive.read(|reader| reader.readable(&ctx.caller, &location.path))?;
         shown = match (resource.is_folder(), is_top) {
             _ if is_thumbnail => return thumbnail::of(ctx, &resource).await.map(Some),
+            _ if let Some(query) = QueryFolder::of(ctx, &resource)? => {
+                query.contents(ctx).await?.members().cloned().collect()
+            }
             (true, _) => blocking(|| {
                 drive.read(|reader| {
                     reader.visible_among(&ctx.caller, &resource, reader.children(&resource)?)
@@ -126,6 +136,7 @@ fn entry(layout: &Layout, folder: &str, resource: &Resource) -> (Card, String, T
             .filter(|_| has_thumbnail)
             .map(|_| format!("{href}?thumbnail")),
         href,
+        name: resource.name.clone(),
         ..Card::bare(&layout.links, &resource.path, resource.is_folder())
     };
     (

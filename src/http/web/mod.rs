@@ -23,6 +23,7 @@ mod notice;
 mod paging;
 mod picker;
 mod query;
+mod query_folder;
 mod reports;
 mod sample_query;
 mod schemas;

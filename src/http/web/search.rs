@@ -44,6 +44,8 @@ struct Results<'a> {
     contacts: Vec<Contact>,
     pages: Pagination,
     sparql: String,
+    /// The query string of a query folder for this search.
+    parameters: String,
 }
 
 pub async fn show(ctx: RequestContext) -> Result {
@@ -119,6 +121,13 @@ fn page(snapshot: &QuerySnapshot<'_>) -> Result {
         contacts: Vec::new(),
         pages: Pagination::of(&fields, length),
         sparql: String::new(),
+        parameters: chosen
+            .iter()
+            .fold(
+                Form::default().set("q", typed).set("view", view),
+                |fields, (facet, value)| fields.and(facet.name(), value),
+            )
+            .query(),
     };
     let words = match (!typed.is_empty())
         .then(|| Query::parse(typed, Dialect::SearchBox))

@@ -14,7 +14,7 @@ use roaring::{RoaringBitmap, RoaringTreemap};
 use valise_ingest::address::BaseUrl;
 use valise_rdf::terms;
 use valise_rdf::vocab::{ical, vcard};
-use valise_store::text::{Query, Snippet};
+use valise_store::text::{Dialect, Query, Snippet};
 
 pub use events::{Event, events};
 pub use facets::{Counts, Facet};
@@ -125,6 +125,37 @@ fn best(files: &Candidates<'_>, dates: &Dates, count: usize) -> Result<Vec<(usiz
 }
 
 impl Search {
+    /// Reads a search for files or photos from the parameters of the search page.
+    pub fn for_files<'a>(
+        fields: impl Iterator<Item = (&'a str, &'a str)>,
+    ) -> std::result::Result<Self, String> {
+        let mut search = Self {
+            words: None,
+            target: SearchTarget::Files,
+            chosen: Vec::new(),
+        };
+        for (name, value) in fields.filter(|(_, value)| !value.trim().is_empty()) {
+            match (
+                name,
+                Facet::ALL.into_iter().find(|facet| facet.name() == name),
+            ) {
+                (_, Some(facet)) => search.chosen.push((facet, value.to_owned())),
+                ("q", _) => {
+                    search.words =
+                        Some((value.to_owned(), Query::parse(value, Dialect::SearchBox)?))
+                }
+                ("view", _) if value == "photos" => search.target = SearchTarget::Photos,
+                ("page" | "tz", _) => {}
+                _ => {
+                    return Err(format!(
+                        "a search for files or photos does not take {name}={value}"
+                    ));
+                }
+            }
+        }
+        Ok(search)
+    }
+
     /// Runs the search. `skipped` and `limit` apply to the hits, which are files.
     pub fn run(
         &self,

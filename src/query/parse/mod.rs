@@ -2,6 +2,7 @@
 
 mod habits;
 mod limits;
+mod parameters;
 mod service_text;
 pub mod tokens;
 pub mod walk;
@@ -24,11 +25,26 @@ pub fn query(text: &str, base: &str) -> Result<Query> {
 
 /// Parses a query that may use `prefixes` beside the usual ones without declaring them.
 pub fn query_with_prefixes(text: &str, base: &str, prefixes: &[(&str, &str)]) -> Result<Query> {
+    parse_query(text, base, prefixes, &[])
+}
+
+/// Parses a query, and binds the variables with the given names to terms in SPARQL's syntax.
+pub fn query_with_values(text: &str, base: &str, values: &[(String, String)]) -> Result<Query> {
+    parse_query(text, base, &[], values)
+}
+
+fn parse_query(
+    text: &str,
+    base: &str,
+    prefixes: &[(&str, &str)],
+    values: &[(String, String)],
+) -> Result<Query> {
     let parser = vocab::query_parser(base).map_err(invalid)?;
     let parser = with_prefixes(parser, prefixes.iter().copied())?;
     let mut query = parse(text, base, |text| {
         parse_part(&parser, SparqlParser::parse_query, "", text)
     })?;
+    parameters::bind(&mut query, text, base, values)?;
     check(walk::pattern_of(&mut query))?;
     if let Query::Select { pattern, .. } = &mut query {
         order_star(pattern, text);

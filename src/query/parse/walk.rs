@@ -42,7 +42,7 @@ fn in_pattern(pattern: &mut GraphPattern, visit: Each<'_>) {
     (expressions.into_iter()).for_each(|expression| in_expression(expression, visit));
 }
 
-fn parts(pattern: &mut GraphPattern) -> (Vec<&mut GraphPattern>, Vec<&mut Expression>) {
+pub(super) fn parts(pattern: &mut GraphPattern) -> (Vec<&mut GraphPattern>, Vec<&mut Expression>) {
     use GraphPattern::*;
     match pattern {
         // A `SERVICE` body is sent to another endpoint unchanged, so it is not visited.

@@ -4,6 +4,7 @@ mod download;
 
 use std::ops::{Bound, Range};
 
+use bytes::Bytes;
 use headers::{ContentLength, HeaderMapExt};
 use http::header::{
     ACCEPT_RANGES, CONTENT_RANGE, CONTENT_TYPE, ETAG, IF_MODIFIED_SINCE, IF_NONE_MATCH, IF_RANGE,
@@ -12,21 +13,28 @@ use http::header::{
 use http::{Method, StatusCode};
 use valise_drive::{Content, DriveError, Resource};
 
-use super::{Target, dates, live};
+use super::{Target, dates, live, query_folder};
 use crate::exchange::{
     self, EtagConditions, HttpError, RequestContext, Result, WithHeader, blocking,
 };
+use crate::sparql::query_folder::QueryFolder;
 use valise_ingest::address;
 
-pub fn get(target: &Target<'_>) -> Result {
-    let resource = target
+pub async fn get(target: &Target<'_>) -> Result {
+    let found = target
         .drive()
-        .read(|reader| reader.listable(target.caller(), &target.location.path))?;
+        .read(|reader| reader.listable(target.caller(), &target.location.path));
+    if found.is_err()
+        && let Some(member) = query_folder::member(target).await?
+    {
+        return query_folder::get(target, &member);
+    }
+    let resource = found?;
     let response = match &resource.content {
         Some(content) => file(target, content, resource.modified, |date| {
             resource.is_unchanged_since(date)
         })?,
-        None => listing(target, &resource)?,
+        None => listing(target, &resource).await?,
     };
     match target.is_through_link() || !resource.readable_by(target.caller()) {
         true => Ok(response),
@@ -35,22 +43,33 @@ pub fn get(target: &Target<'_>) -> Result {
 }
 
 /// Lists the URL of each readable child of a folder, one per line.
-fn listing(target: &Target<'_>, folder: &Resource) -> Result {
-    let children = blocking(|| {
-        target
-            .drive()
-            .read(|reader| reader.visible_among(target.caller(), folder, reader.children(folder)?))
-    })?;
+async fn listing(target: &Target<'_>, folder: &Resource) -> Result {
+    let query = QueryFolder::of(target.ctx, folder)?;
+    let children = match &query {
+        Some(query) => query
+            .contents(target.ctx)
+            .await?
+            .members()
+            .cloned()
+            .collect(),
+        None => blocking(|| {
+            target.drive().read(|reader| {
+                reader.visible_among(target.caller(), folder, reader.children(folder)?)
+            })
+        })?,
+    };
     let (base, href) = (&target.ctx.state.base, target.href()?);
-    let lines = children.iter().map(|child| match target.is_through_link() {
-        true => format!(
-            "{}{href}/{}{}\n",
-            base.origin(),
-            address::encode(&child.name),
-            if child.is_folder() { "/" } else { "" }
-        ),
-        false => base.iri(child).into_string() + "\n",
-    });
+    let lines = children
+        .iter()
+        .map(|child| match target.is_through_link() || query.is_some() {
+            true => format!(
+                "{}{href}/{}{}\n",
+                base.origin(),
+                address::encode(&child.name),
+                if child.is_folder() { "/" } else { "" }
+            ),
+            false => base.iri(child).into_string() + "\n",
+        });
     Ok(exchange::content(
         StatusCode::OK,
         "text/plain; charset=utf-8",
@@ -63,6 +82,26 @@ fn listing(target: &Target<'_>, folder: &Resource) -> Result {
 pub fn file(
     target: &Target<'_>,
     content: &Content,
+    modified: i64,
+    is_unchanged_since: impl Fn(i64) -> bool,
+) -> Result {
+    serve(target, content, None, modified, is_unchanged_since)
+}
+
+/// Serves a file in a query folder. `bytes` is its content if that is not stored.
+pub fn member(target: &Target<'_>, file: &Resource, bytes: Option<&Bytes>) -> Result {
+    let content = file
+        .content
+        .as_ref()
+        .ok_or_else(|| DriveError::NotFound(target.location.path.clone()))?;
+    // The name may have been another file's at any date.
+    serve(target, content, bytes, file.modified, |_| false)
+}
+
+fn serve(
+    target: &Target<'_>,
+    content: &Content,
+    bytes: Option<&Bytes>,
     modified: i64,
     is_unchanged_since: impl Fn(i64) -> bool,
 ) -> Result {
@@ -93,6 +132,7 @@ pub fn file(
             body_response(
                 target,
                 content,
+                bytes,
                 if may_resume {
                     range(ctx, content.size)?
                 } else {
@@ -133,7 +173,12 @@ fn range(ctx: &RequestContext, size: u64) -> Result<Option<Range<u64>>> {
     Ok(Some(range))
 }
 
-fn body_response(target: &Target<'_>, content: &Content, range: Option<Range<u64>>) -> Result {
+fn body_response(
+    target: &Target<'_>,
+    content: &Content,
+    bytes: Option<&Bytes>,
+    range: Option<Range<u64>>,
+) -> Result {
     let (path, size) = (&target.location.path, content.size);
     let mut response = match &range {
         None => exchange::empty(StatusCode::OK),
@@ -143,7 +188,12 @@ fn body_response(target: &Target<'_>, content: &Content, range: Option<Range<u64
     let range = range.unwrap_or(0..size);
     (response.headers_mut()).typed_insert(ContentLength(range.end - range.start));
     if target.ctx.head.method != Method::HEAD {
-        *response.body_mut() = download::body(target.drive(), path, content, range)?;
+        *response.body_mut() = match bytes {
+            Some(bytes) => exchange::streamed(futures_util::stream::iter([Ok(
+                bytes.slice(range.start as usize..range.end as usize)
+            )])),
+            None => download::body(target.drive(), path, content, range)?,
+        };
     }
     Ok(response)
 }

@@ -51,6 +51,18 @@ pub fn run(ctx: &RequestContext, mut request: Request, output: &mut Output) -> R
     })
 }
 
+pub fn parse(ctx: &RequestContext, request: &Request) -> Result<Query> {
+    let mut query = parse::query_with_values(
+        &request.text,
+        &format!("{}/", ctx.state.base),
+        &request.values,
+    )?;
+    if request.is_stored {
+        super::stored::check_local(&mut query, request)?;
+    }
+    Ok(query)
+}
+
 /// Parses the query and fetches the documents that it requests. Fetching has its own timeout, as
 /// long as the query's.
 pub fn prepare(
@@ -58,8 +70,7 @@ pub fn prepare(
     request: &Request,
     output: &mut Output,
 ) -> Result<(Query, DatasetNames)> {
-    let mut query = parse::query(&request.text, &format!("{}/", ctx.state.base))?;
-    let fetch_options = &request.fetch_options;
+    let (mut query, fetch_options) = (parse(ctx, request)?, &request.fetch_options);
     let for_links = fetch_options
         .grab_options
         .is_requested()

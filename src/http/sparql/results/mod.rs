@@ -160,7 +160,11 @@ fn write_table(
 ) -> Result<()> {
     if request.is_spreadsheet {
         spreadsheet::open(variables, output).map_err(write_error)?;
-        return rows(&mut |row| spreadsheet::write_row(&row, output).map_err(write_error));
+        return rows(&mut |row| {
+            output
+                .write_all(spreadsheet::line(&row).as_bytes())
+                .map_err(write_error)
+        });
     }
     let Some(format) = negotiate(request, TABLE_FORMATS, output)? else {
         html::open_table(variables, output).map_err(write_error)?;

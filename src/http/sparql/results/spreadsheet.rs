@@ -14,16 +14,20 @@ pub const FORMAT: &str = "spreadsheet";
 pub fn open(variables: &[Variable], output: &mut Output) -> io::Result<()> {
     output.set_media_type("text/csv");
     output.add_header("content-disposition", "attachment; filename=\"result.csv\"");
-    let names = Vec::from_iter(variables.iter().map(Variable::as_str));
-    // Without a byte order mark, Excel reads the file as Latin-1.
-    write!(output, "\u{feff}{}\r\n", names.join(","))
+    output.write_all(heading(variables).as_bytes())
 }
 
-pub fn write_row(values: &[Option<Term>], output: &mut Output) -> io::Result<()> {
+pub fn heading(variables: &[Variable]) -> String {
+    let names = Vec::from_iter(variables.iter().map(Variable::as_str));
+    // Without a byte order mark, Excel reads the file as Latin-1.
+    format!("\u{feff}{}\r\n", names.join(","))
+}
+
+pub fn line(values: &[Option<Term>]) -> String {
     let cells = values
         .iter()
         .map(|value| value.as_ref().map(cell).unwrap_or_default());
-    write!(output, "{}\r\n", Vec::from_iter(cells).join(","))
+    Vec::from_iter(cells).join(",") + "\r\n"
 }
 
 fn cell(term: &Term) -> String {
