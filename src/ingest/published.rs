@@ -86,6 +86,8 @@ pub fn predicate(PropertyName { namespace, name }: &PropertyName) -> Option<Name
     if CLIENT_NAMESPACES
         .iter()
         .any(|client| namespace.starts_with(client))
+        // A query folder adds nothing to any graph.
+        || (namespace == valise::NAMESPACE && name == "query")
     {
         return None;
     }

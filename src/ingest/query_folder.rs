@@ -17,6 +17,7 @@ impl<'a> Source<'a> {
     pub fn parse(text: &'a str) -> Result<Self> {
         let (path, parameters) = text.split_once('?').unwrap_or((text, ""));
         match address::decode_path(path)?.path {
+            _ if text.contains('#') => Err(DriveError::Invalid("a folder's query is an address, so write a # in it as %23".to_owned())),
             _ if path == "/search" => Ok(Self::Search(parameters)),
             file if path.starts_with("/DAV/") && file.extension().as_deref() == Some("rq") => Ok(Self::File(file, parameters)),
             _ => Err(DriveError::Invalid("a folder's query is the path of a .rq file, starting with /DAV/, or an address that starts with /search?".to_owned())),

@@ -20,7 +20,7 @@ pub fn server_with_query_folder() -> (TestServer, Client) {
     }
     for (file, text) in [
         ("one/a.txt", "harbour"),
-        ("two/A.txt", "quay"),
+        ("two/b.txt", "quay"),
         ("two/%C3%A9.txt", "pier"),
         ("q.rq", TEXTS),
     ] {
@@ -48,13 +48,12 @@ fn contents(client: &Client, folder: &str) -> Vec<String> {
 #[test]
 fn it_lists_the_files_that_are_found_under_names_that_stay() {
     let (_server, demo) = server_with_query_folder();
-    let names = demo.list("texts/");
     assert_eq!(contents(&demo, "texts/"), ["harbour", "pier", "quay"]);
     assert_eq!(demo.get("texts/a.txt").text(), "harbour");
     demo.propfind("texts/a.txt", "0", "<getcontentlength xmlns='DAV:'/>")
         .assert_contains(">7<");
     let table = demo.get("texts/results.csv");
-    let rows = ["one/a.txt\",7", "two/%C3%A9.txt\",4", "two/A.txt\",4"]
+    let rows = ["one/a.txt\",7", "two/%C3%A9.txt\",4", "two/b.txt\",4"]
         .map(|row| format!("\"{}{row}\r\n", demo.iri("")));
     assert_eq!(
         table.text(),
@@ -80,12 +79,18 @@ fn it_lists_the_files_that_are_found_under_names_that_stay() {
         (4, &b"pier"[..], table.text().as_bytes())
     );
 
-    demo.put("a.txt", "third");
+    demo.put("A.txt", "third");
+    let twins = demo.list("texts/");
+    assert!(!twins.contains(&"a.txt".to_owned()), "{twins:?}");
+    demo.put("two/a.txt", "fourth");
     demo.with("Content-Type", "text/plain")
         .put("results.csv", "own");
-    assert!(names.iter().all(|name| demo.list("texts/").contains(name)));
-    assert_eq!(demo.get("texts/a.txt").text(), "harbour");
-    assert!(contents(&demo, "texts/").contains(&"third".to_owned()));
+    let names = demo.list("texts/");
+    assert!(twins.iter().all(|name| names.contains(name)));
+    assert_eq!(
+        contents(&demo, "texts/"),
+        ["fourth", "harbour", "own", "pier", "quay", "third"]
+    );
     unchanged.get("texts/results.csv").assert_status(200);
     demo.delete("two/%C3%A9.txt");
     demo.get("texts/%C3%A9.txt").assert_status(404);
@@ -119,6 +124,9 @@ fn it_takes_no_writes_and_its_copy_or_deletion_touches_no_file() {
 
     assert!(set_query(&demo, "one", "/DAV/home/demo/q.rq").contains("only on an empty folder"));
     assert!(set_query(&demo, "again", "../q.rq").contains("cannot be a name"));
+    assert!(set_query(&demo, "again", "/search?q=a#b").contains("%23"));
+    assert!(set_query(&demo, "again", "/search?autor=a").contains("does not take autor=a"));
+    assert!(!demo.all_quads().concat().contains("urn:valise:query"));
     demo.put("q.rq", "SELECT {");
     demo.get("again/")
         .assert_status(409)
@@ -143,7 +151,7 @@ fn each_reader_gets_what_they_may_read() {
     assert!(!ann.get("texts/results.csv").text().contains("one/"));
     assert_eq!(contents(&demo, "texts/"), ["harbour", "pier", "quay"]);
     server.share("two", "--revoke ann");
-    assert!(!ann.can_read("texts/A.txt"));
+    assert!(!ann.can_read("texts/b.txt"));
     assert_eq!(
         ann.get("texts/?zip").zip_names(),
         ["mine.txt", "results.csv"]
@@ -161,6 +169,9 @@ fn each_reader_gets_what_they_may_read() {
     assert!(!set_query(&own, "mine", "/DAV/home/demo/q.rq").contains("200 OK"));
     ann.copy("texts", "/DAV/home/ann/copy").assert_status(201);
     own.get("copy/").assert_status(409);
+    server.share("one", "--write ann");
+    own.copy("copy", "/DAV/home/demo/one/back")
+        .assert_status(403);
     demo.put("q.rq", "SELECT hushed");
     assert!(
         !ann.get("texts/")
@@ -182,20 +193,22 @@ fn a_link_gets_what_is_public_or_within_it() {
     assert_eq!(link.get("texts/results.csv").text().lines().count(), 3);
     assert_eq!(
         link.get("texts/?zip").zip_names(),
-        ["A.txt", "open.txt", "results.csv"]
+        ["b.txt", "open.txt", "results.csv"]
     );
     let page = link
         .with("Accept", "text/html,application/xhtml+xml")
         .get("texts/");
     assert_eq!(
         page.select_text(".listing .name"),
-        ["A.txt", "open.txt", "results.csv"]
+        ["b.txt", "open.txt", "results.csv"]
     );
     assert_eq!(contents(&server.link("two/texts", ""), ""), ["open"]);
+    demo.submit("two/texts?link", &[("upload-only", "true")])
+        .assert_status(403);
     assert!(
         !server
-            .link("two/texts", "--upload-only")
-            .can_read("results.csv")
+            .link("two", "--upload-only")
+            .can_read("texts/results.csv")
     );
 }
 
@@ -217,7 +230,7 @@ fn the_pages_save_a_search_or_a_query_as_a_folder() {
     assert_eq!(contents(&demo, "Quays/"), ["quay"]);
     assert_eq!(
         browser.page("Quays/").select_text(".listing .name"),
-        ["A.txt"]
+        ["b.txt"]
     );
     assert_eq!(
         browser
@@ -235,4 +248,19 @@ fn the_pages_save_a_search_or_a_query_as_a_folder() {
     demo.get("Other.rq").assert_status(404);
     demo.delete("Sizes.rq");
     browser.page("Sizes/").assert_contains("moved or deleted");
+}
+
+#[test]
+fn an_import_over_webdav_takes_the_query_and_not_its_results() {
+    let (server, demo) = server_with_query_folder();
+    demo.move_to("texts", "two/texts");
+    let report = server.run(&format!(
+        "import {}/DAV/home/demo/two/ /DAV/home/demo/three --user demo:demo",
+        server.address
+    ));
+    assert!(report.contains("2 files copied"), "{report}");
+    assert_eq!(
+        contents(&demo, "three/texts/"),
+        ["harbour", "pier", "pier", "quay", "quay"]
+    );
 }

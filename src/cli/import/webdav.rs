@@ -73,6 +73,9 @@ pub fn items<'a>(
 
 fn list(remote: &Remote, path: &str) -> anyhow::Result<Listing> {
     let mut listing = remote.list(path, None, "")?;
+    if is_query_folder(&listing.own) {
+        listing.members.clear();
+    }
     for properties in [ON_REQUEST, BRIEFCASE_TAGS] {
         let more = remote.list(path, Some(properties), "")?;
         for listed in [more.own].into_iter().chain(more.members) {
@@ -102,7 +105,7 @@ impl Walk<'_, '_> {
     fn descend(&mut self, members: Vec<DavResource>, above: Option<&Access>) {
         for member in members {
             self.add(&member, above);
-            if !member.is_folder() {
+            if !member.is_folder() || is_query_folder(&member) {
                 continue;
             }
             let listing = match member.names.len() > DEEPEST {
@@ -198,6 +201,16 @@ impl Walk<'_, '_> {
         }
         kept
     }
+}
+
+/// What such a folder lists is stored elsewhere.
+fn is_query_folder(listed: &DavResource) -> bool {
+    let query = valise_drive::query_property();
+    listed
+        .properties
+        .get(&query.name)
+        .and_then(|xml| free_form(&query.name, xml))
+        .is_some_and(|property| property.name == query)
 }
 
 /// Servers hand these back with their namespaces declared, as they were sent.

@@ -98,6 +98,9 @@ impl Drive {
             |writer, WriteAction { caller, .. }| {
                 let resource = writer.managed(caller, path)?;
                 caller.check_may_share()?;
+                if new.upload_only {
+                    writer.check_not_query_folder(&resource)?;
+                }
                 let refusal = if new.upload_only && !resource.is_folder() {
                     Some("only a folder can have a link for handing in files".to_owned())
                 } else if resource.scratch {

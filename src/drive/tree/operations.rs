@@ -272,6 +272,16 @@ impl Writer<'_> {
         transfer_kind: TransferKind,
         caller: &Caller,
     ) -> Result<Resource> {
+        // Its query would be read with the rights of the other home's owner.
+        if original.path.owner() != location.path.owner()
+            && !caller.owns(&location.path)
+            && self.query_of(original)?.is_some()
+        {
+            return Err(DriveError::Forbidden(format!(
+                "{} is a query folder, which only an owner or a manager can bring into a home or a space",
+                original.name
+            )));
+        }
         let mut item = match transfer_kind {
             TransferKind::Move => original.clone(),
             _ => Resource {

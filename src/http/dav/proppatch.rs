@@ -9,6 +9,8 @@ use super::Target;
 use super::live::LiveProperty;
 use super::xml::{self, DAV, Xml};
 use crate::exchange::{HttpError, Result, WithHeader};
+use crate::sparql::query_folder;
+use valise_ingest::query_folder::Source;
 
 const MAX_CHANGES: usize = 256;
 
@@ -121,6 +123,11 @@ fn edit(property: Node<'_, '_>, set: bool, target: &Target<'_>) -> EditResult {
             let property = Property { name, xml };
             sink::SinkOptions::check(&property, &target.ctx.state.base)
                 .map_err(HttpError::bad_request)?;
+            if property.name == valise_drive::query_property()
+                && let Ok(Source::Search(fields)) = Source::parse(property.text().trim())
+            {
+                query_folder::check_search(target.ctx, fields)?;
+            }
             Ok(Some(Edit::Set(property)))
         }
         None => Ok(Some(Edit::Remove(name))),

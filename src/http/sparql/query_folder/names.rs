@@ -1,25 +1,28 @@
 //! Tells apart the files in a query folder that have one name.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use valise_drive::{DrivePath, Resource, Result};
 
 use super::RESULTS;
 
-/// Gives each file a name of its own, in NFC, and sorts them by it. The oldest keeps a name, and each other
-/// gets a suffix that depends only on that file. Case is ignored, as macOS and Windows do.
+/// Gives each file a name of its own, in NFC, and sorts them by it. All that share a name get a suffix that
+/// depends only on the file. If one kept the name, it could pass to another, which a sync client may not notice.
 pub fn make_distinct(files: &mut [Resource], folder: &DrivePath) -> Result<()> {
-    files.sort_unstable_by_key(|file| file.id);
-    let (mut taken, mut twins) = (HashSet::from([RESULTS.to_owned()]), Vec::new());
+    // Case is ignored, as macOS and Windows do.
+    let mut counts = HashMap::from([(RESULTS.to_owned(), 1)]);
     for file in files.iter_mut() {
         file.name = file.path.name().to_owned();
-        if !taken.insert(file.name.to_lowercase()) {
-            twins.push(file);
-        }
+        *counts.entry(file.name.to_lowercase()).or_default() += 1;
     }
-    for file in twins {
+    let mut taken: HashSet<_> = counts.keys().cloned().collect();
+    files.sort_unstable_by_key(|file| file.id);
+    for file in files
+        .iter_mut()
+        .filter(|file| counts[&file.name.to_lowercase()] > 1)
+    {
         let hash = blake3::hash(&file.id.to_le_bytes()).to_hex();
-        for digits in 4..hash.len() {
+        for digits in 6..hash.len() {
             file.name = folder
                 .child_with_suffix(file.path.name(), &hash[..digits], false)?
                 .name;
