@@ -181,7 +181,7 @@ impl GraphSets {
     /// Keeps those of the readable graphs that lie at or beneath a node.
     pub fn within(&self, mut readable: RoaringBitmap, node: &Node) -> RoaringBitmap {
         if node.is_folder {
-            return readable & self.folders.get(&node.path).cloned().unwrap_or_default();
+            return readable & self.all_of(node);
         }
         let Some(entry) = &node.entry else {
             return RoaringBitmap::new();

@@ -366,6 +366,19 @@ fn a_visitor_gets_one_receipt_which_hides_that_the_name_was_taken() {
         &[("action", "add-link"), ("upload-only", "true")],
     );
     made.assert_contains("What is handed in can be read by anyone.");
+    server.link("trip", "");
+    server.link("trip/a.txt", "");
+    for (folder, ending) in [
+        ("trip/", "administrators, and by link 3."),
+        ("trip/day%201/", "administrators, and by link 3."),
+        ("trip/diary/", "administrators."),
+    ] {
+        let fields = [("action", "add-link"), ("upload-only", "true")];
+        server
+            .browser("demo")
+            .submit(&format!("{folder}?do"), &fields)
+            .assert_contains(&format!("can be read by demo, {ending}"));
+    }
     let visitor = server
         .link("Public", "--upload-only")
         .with("Accept", "text/html,application/xhtml+xml");

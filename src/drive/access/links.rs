@@ -237,25 +237,13 @@ impl Reader<'_> {
 
     /// Returns a sentence on who can read what is handed in through a link.
     pub fn describe_receivers(&self, caller: &Caller, link: &Link) -> Result<String> {
-        let readers = self.managed(caller, &link.path)?.describe_readers(caller);
-        let mut others = Vec::new();
-        for path in [link.path.clone()].into_iter().chain(link.path.ancestors()) {
-            let Some(folder) = self.find(&path)? else {
-                continue;
-            };
-            others.extend(
-                self.links_on(&folder)?
-                    .iter()
-                    .filter(|other| !other.upload_only)
-                    .map(|other| format!(", and by link {}", other.id)),
-            );
-            if folder.is_private() {
-                break;
-            }
-        }
+        let folder = self.managed(caller, &link.path)?;
+        let links = self.sharing(&folder)?.links.into_iter();
+        let reading = links.filter(|other| !other.upload_only && other.path.contains(&link.path));
+        let others = String::from_iter(reading.map(|other| format!(", and by link {}", other.id)));
         Ok(format!(
-            "What is handed in can be read by {readers}{}.",
-            others.concat()
+            "What is handed in can be read by {}{others}.",
+            folder.describe_readers(caller)
         ))
     }
 

@@ -155,7 +155,7 @@ impl Sheet {
                 .take(20)
                 .find(|(_, record)| record.len() > 1 && record.iter().any(is_path));
             if let Some((_, heading)) = heading {
-                let is_unicode = decoded.encoding.to_string().starts_with("UTF-");
+                let is_unicode = decoded.encoding.starts_with("UTF-");
                 return Ok(Self {
                     is_unicode,
                     ..Self::of(&heading, records, folder)?
@@ -307,7 +307,7 @@ impl Sheet {
             });
             let is_untouched = readings
                 .iter()
-                .any(|text| row.was(field, text) == Some(true) || *text == present);
+                .any(|text| row.was(field, text) == Some(true));
             if is_untouched || reformatted::is_same_value(&present, cell) {
                 continue;
             }
