@@ -132,6 +132,42 @@ def save_a_search(page):
     expect(page.locator(".listing")).to_contain_text("photo.jpg")
 
 
+def write_a_query(page, visitor):
+    page.goto("/sparql")
+    editor, options = page.get_by_role("textbox", name="Query", exact=True), page.get_by_role("option")
+    editor.fill("")
+    editor.press_sequentially("sele")
+    expect(page.locator("#suggestions li").first).to_have_text("SELECT")
+    editor.press("Tab")
+    editor.press_sequentially(" ?photo (COUNT(*) AS ?facts) {\n  ?photo exif:mod")
+    expect(page.locator("#suggestions li").first).to_have_text("exif:model")
+    look(page, "completion")
+    editor.press("ArrowDown")
+    editor.press("Enter")
+    editor.press_sequentially(" [] ; ?p ?o } GROUP BY ?ph")
+    options.filter(has_text="?photo").click()
+    expect(editor).to_have_value("SELECT ?photo (COUNT(*) AS ?facts) {\n  ?photo exif:model [] ; ?p ?o } GROUP BY ?photo")
+    expect(page.locator(".editor .keyword")).to_have_text(["SELECT", "COUNT", "AS", "GROUP", "BY"])
+    page.get_by_label("The query's name").fill("Facts")
+    press(page, "Save the query", "Saved as Queries/Facts.rq.")
+    press(page, "Run")
+    page.get_by_label("Chart").check()
+    expect(page.locator(".bar rect").first).to_be_visible()
+    look(page, "chart")
+    page.get_by_label("Thumbnails").check()
+    expect(page.locator(".grid img").first).to_be_visible()
+    expect(page.locator(".data")).to_be_hidden()
+    page.get_by_text("Save as a folder").click()
+    page.get_by_label("The folder's name").fill("Counted")
+    press(page, "Save", "Saved the folder Counted.")
+    expect(page.locator(".listing")).to_contain_text("photo.jpg")
+
+    visitor.goto("/sparql")
+    with visitor.expect_response("**/sparql?query=*") as answer:
+        visitor.get_by_role("textbox", name="Query", exact=True).press_sequentially(" exif:mod")
+    assert answer.value.json()["results"]["bindings"] == []
+
+
 def catalogue(page):
     page.goto(HOME + "Trips/titled.pdf?info")
     page.get_by_label("Title").fill("Survey of the quay")
@@ -298,7 +334,7 @@ def make_a_space_and_see_someone_leave(admin, ann, demo):
 
 def use_the_keyboard_in_long_forms(page):
     page.goto("/sparql")
-    page.get_by_label("Query").fill("SELECT (42 AS ?n) {} # " + "é" * 50_000)
+    page.get_by_label("Query", exact=True).fill("SELECT (42 AS ?n) {} # " + "é" * 50_000)
     page.keyboard.press("Control+Enter")
     expect(page.locator(".data td")).to_have_text("42")
     page.goto("/crawls")
@@ -322,6 +358,7 @@ with sync_playwright() as playwright:
     lose_the_connection_during_a_large_upload(owner)
     share_by_links(owner, new_page(chromium))
     save_a_search(owner)
+    write_a_query(owner, new_page(chromium))
     make_a_space_and_see_someone_leave(new_page(chromium, "admin"), new_page(chromium, "ann"), owner)
     use_the_keyboard_in_long_forms(owner)
 assert not complaints, complaints

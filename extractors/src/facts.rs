@@ -10,6 +10,7 @@ use unicode_normalization::UnicodeNormalization;
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::date_value::DateValue;
+use crate::geometry;
 use crate::parts::{self, Part, Unpacker};
 use crate::vocab::{dcterms, geo, schema};
 use crate::{Limits, Status, formats, value};
@@ -253,6 +254,18 @@ impl<'a> Node<'_, 'a> {
         if latitude.abs() <= 90.0 && longitude.abs() <= 180.0 {
             self.add(geo::LAT, value::decimal(latitude));
             self.add(geo::LONG, value::decimal(longitude));
+        }
+    }
+
+    /// Like [`Self::add_position`], and also adds it as a geometry.
+    pub fn add_position_with_geometry(&mut self, latitude: f64, longitude: f64) {
+        self.add_position(latitude, longitude);
+        let degrees = value::decimal(latitude).zip(value::decimal(longitude));
+        let triples = degrees.and_then(|(latitude, longitude)| {
+            geometry::triples(self.iri.as_ref(), latitude.value(), longitude.value())
+        });
+        for triple in triples.into_iter().flatten() {
+            self.facts.insert(triple.as_ref());
         }
     }
 

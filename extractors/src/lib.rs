@@ -31,6 +31,7 @@ mod error;
 mod extract;
 mod facts;
 mod formats;
+pub mod geometry;
 mod input;
 mod json_ld_contexts;
 mod limits;
@@ -44,7 +45,7 @@ mod xml;
 mod xmp;
 
 pub use body::{Body, body, has_body};
-pub use convert::{Column, ColumnType, TableOptions, convert};
+pub use convert::{Column, ColumnType, TableOptions, convert, row_number};
 pub use detect::media_type;
 pub use extract::{Source, extract, links, sniff};
 pub use formats::links::Link;

@@ -79,6 +79,17 @@ pub mod geo {
     }
 }
 
+/// GeoSPARQL.
+pub mod gsp {
+    terms! {
+        "http://www.opengis.net/ont/geosparql#";
+        AS_WKT = "asWKT",
+        GEO_JSON_LITERAL = "geoJSONLiteral",
+        HAS_GEOMETRY = "hasGeometry",
+        WKT_LITERAL = "wktLiteral",
+    }
+}
+
 /// The W3C's RDF Calendar vocabulary.
 pub mod ical {
     terms! {

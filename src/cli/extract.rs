@@ -128,7 +128,7 @@ impl Extract {
     }
 }
 
-fn extract(
+pub fn extract(
     workers: &WorkerPool,
     registry: &Registry,
     file: &Path,

@@ -4,6 +4,7 @@ mod audit;
 mod backup;
 mod bagit;
 mod check;
+mod codegen;
 mod config;
 mod crawl;
 mod erase;
@@ -101,8 +102,10 @@ enum Command {
     Status(status::Status),
     /// Send a query or an update to a running server, and print the result
     Query(query::Query),
-    /// Find errors and likely mistakes in RDF files, without a server
+    /// Find errors and likely mistakes in RDF files, or validate files, without a server
     Lint(lint::Lint),
+    /// Print a Python module of typed classes for a schema
+    Codegen(codegen::Codegen),
     /// Print the triples of files, without a server
     Extract(extract::Extract),
     /// Fetch a URL and print its triples, without a server
@@ -160,6 +163,7 @@ pub fn run() -> anyhow::Result<ExitCode> {
         Command::Status(status) => return status.run(),
         Command::Query(query) => query.run()?,
         Command::Lint(lint) => return lint.run(),
+        Command::Codegen(codegen) => codegen.run()?,
         Command::Extract(extract) => return extract.run(),
         Command::Sponge(sponge) => sponge.run()?,
         Command::Crawl(crawls) => return crawls.run(),

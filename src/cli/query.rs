@@ -34,6 +34,9 @@ pub struct Query {
     /// Run the query, and print its plan with the rows and the time of each step
     #[arg(long)]
     explain: bool,
+    /// Also find what follows from the ontology in this graph
+    #[arg(long, value_name = "IRI")]
+    inference: Option<String>,
     #[command(flatten)]
     credentials: Credentials,
 }
@@ -55,6 +58,7 @@ impl Query {
         let form = form_urlencoded::Serializer::new(String::new())
             .append_pair("query", &text)
             .extend_pairs(self.format.iter().map(|format| ("format", format)))
+            .extend_pairs(self.inference.iter().map(|graph| ("inference", graph)))
             .extend_pairs(self.explain.then_some(("explain", "true")))
             .finish();
         let headers = [

@@ -20,7 +20,7 @@ use super::status_report::{StatusCounts, StatusLine};
 
 const PROPERTIES: &str = "<status xmlns='urn:valise:'/><triples xmlns='urn:valise:'/>\
                           <progress xmlns='urn:valise:'/><message xmlns='urn:valise:'/>\
-                          <scratch xmlns='urn:valise:'/>";
+                          <scratch xmlns='urn:valise:'/><validation xmlns='urn:valise:'/>";
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 #[derive(Args)]
@@ -31,7 +31,7 @@ pub struct Status {
     /// Wait until nothing is pending
     #[arg(long)]
     wait: bool,
-    /// List only what is pending, partial or failed
+    /// List only what is pending, partial or failed, or does not satisfy its shapes
     #[arg(long)]
     problems: bool,
     /// Ask this server instead of reading the data directory
@@ -47,6 +47,7 @@ pub struct Status {
 
 struct StatusPrinter {
     only_problems: bool,
+    has_invalid_files: bool,
     status_counts: StatusCounts,
 }
 
@@ -55,6 +56,7 @@ impl Status {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let mut printer = StatusPrinter {
             only_problems: self.problems,
+            has_invalid_files: false,
             status_counts: StatusCounts::default(),
         };
         let url = match (&self.server, address::split_url(&self.path)) {
@@ -73,10 +75,12 @@ impl Status {
             None => self.read_local(&mut printer)?,
         }
         writeln!(io::stdout(), "{}", printer.status_counts)?;
-        Ok(match printer.status_counts.has(FileStatus::Failed) {
-            true => ExitCode::FAILURE,
-            false => ExitCode::SUCCESS,
-        })
+        Ok(
+            match printer.has_invalid_files || printer.status_counts.has(FileStatus::Failed) {
+                true => ExitCode::FAILURE,
+                false => ExitCode::SUCCESS,
+            },
+        )
     }
 
     fn read_local(self, printer: &mut StatusPrinter) -> anyhow::Result<()> {
@@ -106,6 +110,7 @@ impl Status {
 impl StatusPrinter {
     fn add(&mut self, status_line: &StatusLine) -> io::Result<()> {
         self.status_counts.add(&status_line.status, 1);
+        self.has_invalid_files |= status_line.is_invalid();
         match self.only_problems && !status_line.needs_attention() {
             true => Ok(()),
             false => writeln!(io::stdout(), "{status_line}"),
@@ -152,5 +157,6 @@ fn status_line(listed: &DavResource) -> StatusLine {
         triples: number("triples"),
         progress: number("progress"),
         message: listed.text("message"),
+        validation: listed.text("validation"),
     }
 }

@@ -19,6 +19,8 @@ pub struct StatusLine {
     pub triples: Option<u64>,
     pub progress: Option<u64>,
     pub message: Option<String>,
+    /// The value of `valise:validation`.
+    pub validation: Option<String>,
 }
 
 impl StatusCounts {
@@ -55,13 +57,21 @@ impl StatusLine {
             triples: None,
             progress: None,
             message: None,
+            validation: None,
         }
     }
 
+    pub fn is_invalid(&self) -> bool {
+        self.validation
+            .as_ref()
+            .is_some_and(|verdict| verdict != "valid")
+    }
+
     pub fn needs_attention(&self) -> bool {
-        [Status::Failed, Status::Partial, Status::Pending]
-            .iter()
-            .any(|status| status.as_str() == self.status)
+        self.is_invalid()
+            || [Status::Failed, Status::Partial, Status::Pending]
+                .iter()
+                .any(|status| status.as_str() == self.status)
     }
 }
 
@@ -83,6 +93,7 @@ impl From<FileReport> for StatusLine {
             triples: (!is_pending).then_some(triples),
             progress: is_pending.then_some(outcome.progress.into()),
             message: outcome.message,
+            validation: outcome.validation.map(|report| report.verdict().to_owned()),
         }
     }
 }
@@ -94,7 +105,11 @@ impl fmt::Display for StatusLine {
             .filter(|count| *count > 0)
             .map(|count| counted(count, "triple"));
         let progress = self.progress.map(|percent| format!("{percent}%"));
-        let details = [progress, triples, self.message.clone()]
+        let validation = self
+            .validation
+            .as_ref()
+            .map(|verdict| format!("{verdict} by its shapes"));
+        let details = [progress, triples, validation, self.message.clone()]
             .into_iter()
             .flatten();
         let line = [

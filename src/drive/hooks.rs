@@ -19,6 +19,9 @@ pub trait PropertyHooks: Send + Sync {
     /// Returns whether a property is metadata that people keep, whose edits go into the history.
     fn is_metadata(&self, name: &PropertyName) -> bool;
 
+    /// Returns whether a property names a file that is read with the rights of the resource's owner.
+    fn acts_for_owner(&self, name: &PropertyName) -> bool;
+
     /// Runs at the end of each write. The write's changes are those after `since`.
     fn before_commit(&self, writer: &Writer<'_>, since: Position) -> Result<()>;
 }
@@ -36,6 +39,10 @@ impl PropertyHooks for NoHooks {
     }
 
     fn is_metadata(&self, _: &PropertyName) -> bool {
+        false
+    }
+
+    fn acts_for_owner(&self, _: &PropertyName) -> bool {
         false
     }
 

@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 use oxrdf::NamedNode;
 use valise_drive::{Counter, Property, Resource};
 use valise_ingest::address::{IriScope, META};
-use valise_ingest::describe;
 use valise_ingest::published::Published;
 use valise_ingest::worker::TaskKind;
+use valise_ingest::{describe, shapes};
 use valise_rdf::outcome::{Outcome, Status};
 use valise_rdf::terms::{self, Triples};
 use valise_store::quads::GraphFamily;
@@ -19,7 +19,7 @@ use crate::sidecars::SidecarTriples;
 use crate::source::Source;
 use crate::tracker::Job;
 use crate::writer::{ParsedContent, PendingCommit};
-use crate::{Indexer, IndexerError, sidecars};
+use crate::{Indexer, IndexerError, ShapesCheck, sidecars};
 
 /// A sink file larger than this is moved to the bulk lane.
 pub const QUICK_FILE_BYTES: u64 = 1 << 20;
@@ -58,13 +58,15 @@ pub fn prepare(
     job: &Job,
     in_bulk_lane: bool,
 ) -> Result<PendingCommit, JobError> {
-    let (as_of, sidecar, resource, properties) = indexer.drive.read(|reader| {
+    let (as_of, shapes, sidecar, resource, properties) = indexer.drive.read(|reader| {
         let (as_of, resource) = (
             reader.counter(Counter::Position)?,
             reader.find_by_id(job.id)?,
         );
+        let file = resource.as_ref().filter(|resource| !resource.is_folder());
         Ok((
             as_of,
+            file.map_or(Ok(Vec::new()), |file| shapes::of_file(reader, &file.path))?,
             resource
                 .as_ref()
                 .map_or(Ok(None), |resource| sidecars::find(reader, resource))?,
@@ -134,6 +136,22 @@ pub fn prepare(
             // A fetched URL's graph holds only what the URL serves, not the description of the
             // local copy.
             data.get_or_insert_with(|| SinkData::of(reading.family.clone()));
+        }
+        if let Some(reading) = &mut reading {
+            let validate = |check: ShapesCheck<'_>| {
+                check.run_on_parsed(
+                    &indexer.index.snapshot()?,
+                    &resource,
+                    data.is_none().then_some(&properties[..]),
+                    reading,
+                )
+            };
+            reading.outcome.validation = indexer
+                .pipeline
+                .check_against(shapes)?
+                .map(validate)
+                .transpose()?
+                .map(Box::new);
         }
         graph_name = source.graph_name(data.is_some());
     }

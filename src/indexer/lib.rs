@@ -36,6 +36,7 @@ mod text_indexing;
 mod texts;
 mod tracker;
 mod trust;
+mod validation;
 mod verification;
 mod view;
 mod write_out;
@@ -69,6 +70,7 @@ pub use spools::{CheckedUpload, NewUpload};
 pub use startup::{IndexLock, LAST_BASE_URL, last_base_url};
 pub use statements::{StatementReader, TriplePattern};
 pub use status_probe::{FileReport, StatusProbe};
+pub use validation::ShapesCheck;
 pub use verification::{VERIFY_COMMAND, find_index_damage, verify_in_process};
 pub use view::{LoadedFile, ReadExtent, Scope, View};
 

@@ -22,12 +22,14 @@ use crate::entry::Fingerprint;
 use crate::source::{Source, TripleReceiver, keeps_triples};
 use crate::spools::Spools;
 use crate::startup;
+use crate::validation::{ShapesCache, ShapesCheck};
 
 pub struct Pipeline {
     pub(crate) drive: Arc<Drive>,
     pub base: BaseUrl,
     pub(crate) cache: Cache,
     pub(crate) spools: Spools,
+    pub(crate) shapes_cache: ShapesCache,
     pub(crate) workers: WorkerPool,
     pub(crate) extraction: ExtractionConfig,
     pub(crate) web_contexts: WebContexts,
@@ -89,6 +91,7 @@ impl Pipeline {
                 drive.shares_extractions().then(|| Arc::clone(&drive)),
             ),
             spools: Spools::default(),
+            shapes_cache: ShapesCache::default(),
             workers,
             extraction: settings,
             drive,
@@ -170,6 +173,7 @@ impl Pipeline {
                 sink,
                 name: listed(true),
                 overrides: None,
+                check: self.shapes_check(&resource.path)?,
                 seen: FxHashSet::default(),
                 discard_result: Ok(()),
             };
@@ -196,6 +200,13 @@ impl Pipeline {
                 source.fail_if_packed(&mut outcome);
             }
             source.warn_of_unregistered_transformations(&mut outcome);
+            let described = (!is_loaded && source.options.fetched.is_none()).then_some(properties);
+            outcome.validation = forwarder
+                .check
+                .take()
+                .map(|check| check.finish(resource, described, &outcome))
+                .transpose()?
+                .map(Box::new);
             describe::outcome(
                 iri.as_ref(),
                 &outcome,
@@ -218,6 +229,7 @@ struct QuadForwarder<'a> {
     /// The graph for triples that the file does not put in a named graph.
     name: NamedNode,
     overrides: Option<(Published, &'a NamedNode)>,
+    check: Option<ShapesCheck<'a>>,
     /// The hashes of the quads so far, because a description counts distinct triples.
     seen: FxHashSet<u64>,
     discard_result: anyhow::Result<()>,
@@ -230,6 +242,9 @@ impl TripleReceiver for QuadForwarder<'_> {
         if let Some((published, file)) = &self.overrides {
             triples = published.remove_overridden(file.as_ref(), triples);
         }
+        if let Some(check) = &mut self.check {
+            check.triples.add(|all| all.append(&triples))?;
+        }
         for mut quad in triples.quads() {
             self.seen.insert(Fingerprint::of(&quad).to_u64());
             if quad.graph_name == GraphName::DefaultGraph {
@@ -241,6 +256,7 @@ impl TripleReceiver for QuadForwarder<'_> {
     }
 
     fn discard(&mut self) {
+        self.check.iter_mut().for_each(ShapesCheck::discard);
         if !std::mem::take(&mut self.seen).is_empty() && self.discard_result.is_ok() {
             self.discard_result = self.sink.discard();
         }

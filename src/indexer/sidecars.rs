@@ -5,6 +5,7 @@
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 use valise_drive::{DrivePath, Position, Reader, Resource, ResourceId};
+use valise_extractors::geometry;
 use valise_extractors::vocab::valise;
 use valise_rdf::terms::Triples;
 use valise_rdf::vocab::schema;
@@ -156,7 +157,9 @@ impl JobContext<'_> {
             let (outcome, _) = source.extract(self.job.recipe, None, &mut all)?;
             // These two are about the sidecar itself.
             let is_about_photo = |triple: &oxrdf::Triple| {
-                triple.subject == self.iri.clone().into()
+                [self.iri.clone(), geometry::node(self.iri.as_ref())]
+                    .map(Into::into)
+                    .contains(&triple.subject)
                     && ![schema::DATE_MODIFIED, valise::GENERATOR]
                         .contains(&triple.predicate.as_ref())
             };

@@ -3,6 +3,7 @@
 use std::cell::{OnceCell, RefCell};
 use std::fs::File;
 use std::io::Seek;
+use std::path::Path;
 
 use oxrdf::NamedNode;
 use valise_drive::{BlobId, Content, DriveError, DrivePath, LocalBlob, Uploaders};
@@ -28,6 +29,8 @@ pub struct Source<'a> {
     damage: OnceCell<String>,
     uploaders: Uploaders,
     pub may_fetch: bool,
+    /// Where the content is, if it is not stored yet.
+    pub upload: Option<&'a Path>,
     /// The contexts on the drive that the last load looked for.
     pub drive_contexts: RefCell<Vec<DriveContext>>,
     /// The text that the last extraction read, unless that was cached.
@@ -71,6 +74,7 @@ impl<'a> Source<'a> {
             damage: OnceCell::new(),
             uploaders,
             may_fetch: true,
+            upload: None,
             drive_contexts: RefCell::default(),
             text: RefCell::default(),
         })
@@ -83,6 +87,7 @@ impl<'a> Source<'a> {
         let syntax = match (fetched.as_ref())
             .map_or_else(|| sink::is_in_sink(self.path), |record| !record.is_unread)
         {
+            true if let Some(upload) = self.upload => Syntax::of_file(self.path, declared, upload),
             true => {
                 let syntax = Syntax::of_stored(&self.pipeline.drive, self.path, self.content);
                 self.unless_damaged(syntax, &self.content.blob, self.path.as_str())?
@@ -188,16 +193,30 @@ impl<'a> Source<'a> {
         if let Err(cause) = self.options.check_graph(&self.pipeline.base) {
             return Ok(Some(Outcome::failed(kind.media_type(), cause)));
         }
-        if let Some(outcome) = self.pipeline.spools.replay(checked, receiver)? {
+        if let Some(outcome) =
+            self.pipeline
+                .spools
+                .replay(checked, self.upload.is_some(), receiver)?
+        {
             return Ok(Some(outcome));
         }
-        let blob = match self.blob(kind.media_type())? {
-            Ok(blob) => blob,
+        let stored = match self
+            .upload
+            .is_none()
+            .then(|| self.blob(kind.media_type()))
+            .transpose()?
+            .transpose()
+        {
+            Ok(stored) => stored,
             Err(failure) => return Ok(Some(*failure)),
         };
+        let blob = self
+            .upload
+            .or(stored.as_deref())
+            .expect("it is stored unless it is an upload");
         let mut run = |kind: TaskKind| {
             receiver.discard();
-            let task = Task::new(&blob, self.iri.as_str(), kind);
+            let task = Task::new(blob, self.iri.as_str(), kind);
             let file = match task.open() {
                 Ok(file) => file,
                 Err(outcome) => return Ok(*outcome),

@@ -95,10 +95,11 @@ impl Indexer {
 
 impl Spools {
     /// Passes the spooled triples to `receiver`. Returns `None` if the content must be parsed
-    /// again.
+    /// again. With `is_kept`, they can be replayed once more.
     pub fn replay<R: TripleReceiver>(
         &self,
         key: Fingerprint,
+        is_kept: bool,
         receiver: &mut R,
     ) -> Result<Option<Outcome>, R::Error> {
         let Some(mut spool) = self.0.lock().remove(&key) else {
@@ -106,12 +107,14 @@ impl Spools {
         };
         let (size, mut read) = (spool.stream_position()?, 0);
         spool.rewind()?;
-        let outcome = frames::replay(spool, |triples| {
+        let outcome = frames::replay(&mut spool, |triples| {
             read += triples.size();
             receiver.push(triples, read as f64 / size as f64)
         })?;
         if outcome.is_none() {
             receiver.discard();
+        } else if is_kept {
+            self.0.lock().insert(key, spool);
         }
         Ok(outcome)
     }

@@ -23,7 +23,7 @@ const BUILT_FROM: &str = "built_from";
 /// The file in the data directory that holds the last base URL.
 pub const LAST_BASE_URL: &str = "base-url";
 /// Raise this to have every file read again, when previously derived data cannot be trusted.
-const READING_VERSION: u32 = 3;
+const READING_VERSION: u32 = 4;
 const LOCK: &str = "lock";
 
 /// The exclusive right to write a data directory's index, held until it is dropped or the process

@@ -3,11 +3,11 @@
 use oxrdf::vocab::{rdf, rdfs, xsd};
 use oxrdf::{Literal, LiteralRef, NamedNode, NamedNodeRef, TermRef, TripleRef};
 use valise_drive::{Property, Resource};
-use valise_rdf::outcome::{Outcome, Status};
+use valise_rdf::outcome::{Outcome, Status, printable};
 use valise_rdf::terms::Triples;
 use valise_rdf::vocab::{dc, dcterms, foaf, schema, sioc, sioct, skos, valise};
 
-use crate::address::BaseUrl;
+use crate::address::{BaseUrl, META};
 use crate::published::Published;
 use crate::sink::FetchRecord;
 
@@ -137,6 +137,13 @@ pub fn outcome(file: NamedNodeRef<'_>, outcome: &Outcome, count: u64, triples: &
         about.add(valise::LINE, &Literal::from(place.line));
         about.add(valise::COLUMN, &Literal::from(place.column));
     }
+    if let Some(report) = &outcome.validation {
+        let node = NamedNode::new_unchecked(format!("{}{META}#report", file.as_str()));
+        about
+            .add(valise::VALIDATION, text(report.verdict()))
+            .add(valise::REPORT, &node);
+        report.describe(node.as_ref(), triples);
+    }
 }
 
 /// Describes when and how a file was fetched from the web.
@@ -157,13 +164,6 @@ fn fetch(file: NamedNodeRef<'_>, record: &FetchRecord, triples: &mut Triples) {
     if let Some(error) = &record.error {
         about.add(valise::FETCH_ERROR, &printable(error));
     }
-}
-
-/// Replaces unprintable characters. A message may quote a damaged file, and must still be valid in
-/// XML results.
-fn printable(message: &str) -> Literal {
-    let unprintable = |c: char| c.is_control() || "\u{fffe}\u{ffff}".contains(c);
-    message.replace(unprintable, "\u{fffd}").into()
 }
 
 struct TripleBuilder<'a> {

@@ -6,8 +6,9 @@ use oxsdatatypes::{Date, DateTime, Decimal, GYear, GYearMonth};
 use quick_xml::escape::escape;
 use roxmltree::{Document, NS_XML_URI, Node};
 use valise_drive::{Property, PropertyName};
+use valise_extractors::geometry;
 use valise_rdf::terms::Triples;
-use valise_rdf::vocab::{PREFIXES, RDF_NAMESPACE, dc, dcterms, schema, sioc, valise};
+use valise_rdf::vocab::{PREFIXES, RDF_NAMESPACE, dc, dcterms, geo, gsp, schema, sioc, valise};
 
 /// The properties of a resource that only the server may state.
 const RESERVED: &[NamedNodeRef<'_>] = &[
@@ -35,6 +36,8 @@ const RESERVED: &[NamedNodeRef<'_>] = &[
     valise::SKIPPED,
     valise::ERROR,
     valise::WARNING,
+    valise::VALIDATION,
+    valise::REPORT,
     valise::FETCH,
     valise::REQUESTED,
     valise::SOURCE,
@@ -86,8 +89,8 @@ pub fn predicate(PropertyName { namespace, name }: &PropertyName) -> Option<Name
     if CLIENT_NAMESPACES
         .iter()
         .any(|client| namespace.starts_with(client))
-        // A query folder adds nothing to any graph.
-        || (namespace == valise::NAMESPACE && name == "query")
+        // A query folder adds nothing to any graph, and a shapes file may be private.
+        || (namespace == valise::NAMESPACE && ["query", "shapes"].contains(&name.as_str()))
     {
         return None;
     }
@@ -171,6 +174,18 @@ impl Published {
                 .iter()
                 .for_each(|value| triples.push(TripleRef::new(subject, predicate, value)));
         }
+        if let [Some([latitude]), Some([longitude])] = self.position() {
+            let geometry = geometry::triples(subject, latitude.value(), longitude.value());
+            geometry
+                .iter()
+                .flatten()
+                .for_each(|triple| triples.push(triple.as_ref()));
+        }
+    }
+
+    fn position(&self) -> [Option<&[Literal]>; 2] {
+        [geo::LAT, geo::LONG]
+            .map(|wanted| Some(&self.0.iter().find(|(predicate, _)| *predicate == wanted)?.1[..]))
     }
 
     /// Removes the extracted triples that a published property overrides.
@@ -179,7 +194,16 @@ impl Published {
             return extracted;
         }
         let mut kept = Triples::default();
+        // A position that is corrected or hidden must not live on in the geometry.
+        let old_geometry = (self.position() != [None, None]).then(|| geometry::node(subject));
         for triple in extracted.decoded() {
+            if let Some(node) = &old_geometry
+                && (triple.subject.as_ref() == node.into()
+                    || (triple.predicate == gsp::HAS_GEOMETRY
+                        && triple.object.as_ref() == node.into()))
+            {
+                continue;
+            }
             let is_set = self
                 .0
                 .iter()

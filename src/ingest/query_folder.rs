@@ -1,10 +1,8 @@
 //! The property `query`, which makes a folder list what a stored query or a search finds.
 
-use valise_drive::{
-    Caller, Credential, DriveError, DrivePath, Edit, Reader, Resource, Result, query_property,
-};
+use valise_drive::{Caller, DriveError, DrivePath, Edit, Reader, Resource, Result, query_property};
 
-use crate::address;
+use crate::{address, named_file};
 
 /// What the property names, with the query string of its address.
 pub enum Source<'a> {
@@ -47,31 +45,8 @@ pub fn check_edit(
             "a query can be set only on an empty folder".to_owned(),
         ));
     }
-    // An import may bring the folder before its query.
-    let is_command = caller
-        .user()
-        .is_some_and(|user| matches!(user.credential, Credential::CommandLine));
     match Source::parse(property.trim())? {
-        Source::File(path, _) if !is_command => match query_file(reader, folder, &reader.readable(caller, &path)?.path)? {
-            Some(_) => Ok(()),
-            None => Err(DriveError::Invalid("the query must be a file in the folder's own home or space, or one that its owner may read".to_owned())),
-        },
-        _ => Ok(()),
+        Source::File(path, _) => named_file::check(reader, caller, folder, &path),
+        Source::Search(_) => Ok(()),
     }
-}
-
-/// Returns a folder's stored query, if the folder's owner may read it. So a copy of the folder in another
-/// home cannot run a private one.
-pub fn query_file(
-    reader: &Reader<'_>,
-    folder: &Resource,
-    path: &DrivePath,
-) -> Result<Option<Resource>> {
-    let owner = reader
-        .user(folder.path.owner().unwrap_or_default())?
-        .map_or(Caller::Anonymous, Caller::User);
-    let is_usable = |file: &Resource| {
-        !file.is_folder() && (path.owner() == folder.path.owner() || file.readable_by(&owner))
-    };
-    Ok(reader.find(path)?.filter(is_usable))
 }

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use geo::Geometry;
 use oxrdf::TripleRef;
 use rustc_hash::FxHashMap;
 use valise_store::quads::{
@@ -24,6 +25,8 @@ pub struct Context<'a> {
     pub is_explained: bool,
     /// The regular expressions that were last compiled from computed patterns and flags.
     pub regexes: RefCell<FxHashMap<[String; 2], Option<Arc<Regex>>>>,
+    /// The large geometries that were last parsed, by their encoded literals.
+    pub geometries: RefCell<FxHashMap<Vec<u8>, Option<Arc<Geometry>>>>,
     /// The progress of the innermost `EXISTS` that is running.
     pub matched: RefCell<Option<Rc<Matched>>>,
     graph_names: RefCell<FxHashMap<GraphId, TermId>>,
@@ -40,6 +43,7 @@ impl<'a> Context<'a> {
             graphs,
             is_explained: false,
             regexes: RefCell::default(),
+            geometries: RefCell::default(),
             matched: RefCell::default(),
             graph_names: RefCell::default(),
         }

@@ -8,7 +8,9 @@ use rustc_hash::FxHashMap;
 use spargebra::algebra::GraphPattern;
 use valise_store::quads::{Changes, GraphId, GraphSet, Overlay, Snapshot};
 
-use crate::TextSearch;
+use crate::context::Context;
+use crate::terms::LocalTerms;
+use crate::{Result, TextSearch};
 
 /// One solution, with a term for each variable that is bound.
 pub type Row = Vec<Option<Term>>;
@@ -26,6 +28,8 @@ pub(crate) struct Graphs<'a> {
     pub listed: Arc<GraphSet>,
     /// The graphs of names in `GRAPH <name>`. Any other name is looked up among the listed graphs.
     pub constants: FxHashMap<String, Arc<GraphSet>>,
+    /// The graphs whose axioms apply, if the query asks for inference.
+    pub ontology: Option<Arc<GraphSet>>,
     /// The terms that each search found, before permissions are applied.
     pub hits: Vec<(TextSearch, RoaringTreemap)>,
     pub services: ServiceResults,
@@ -77,6 +81,13 @@ impl<'a> Dataset<'a> {
         self.graphs.constants.insert(name.to_owned(), graphs);
     }
 
+    /// Turns inference on. Returns `false` if the graphs have no triples.
+    pub fn set_ontology(&mut self, graphs: GraphSet) -> Result<bool> {
+        let graphs = Arc::new(self.graphs.changes.apply_to(graphs));
+        self.graphs.ontology = Some(Arc::clone(&graphs));
+        Context::new(self.snapshot, &self.graphs, &LocalTerms::default()).any_has_triples(&graphs)
+    }
+
     pub fn add_hits(&mut self, search: TextSearch, terms: RoaringTreemap) {
         self.graphs.hits.push((search, terms));
     }
@@ -94,6 +105,7 @@ impl<'a> Graphs<'a> {
             default: Arc::new(changes.apply_to(default)),
             listed: Arc::new(changes.apply_to(listed)),
             constants: FxHashMap::default(),
+            ontology: None,
             hits: Vec::new(),
             services: ServiceResults::default(),
         }

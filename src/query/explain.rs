@@ -60,9 +60,9 @@ impl Table<'_, '_> {
                 Action::Join(join) | Action::Minus(join, _) => {
                     self.add(&join.input.steps, depth + 1)
                 }
-                Action::Optional { steps, .. } | Action::Exists { steps, .. } => {
-                    self.add(steps, depth + 1)
-                }
+                Action::Optional { steps, .. }
+                | Action::Exists { steps, .. }
+                | Action::Set { steps, .. } => self.add(steps, depth + 1),
                 Action::Path(path) => self.add(&path.edge, depth + 1),
                 _ => {}
             }
@@ -105,6 +105,7 @@ impl Table<'_, '_> {
                 test: Test::Bind(var),
                 ..
             } => format!("bind {} to exists", name(var)),
+            Action::Set { .. } => "infer".to_owned(),
             Action::Reduce => "drop duplicates".to_owned(),
         }
     }

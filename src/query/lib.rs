@@ -24,6 +24,7 @@ mod text_search;
 pub use dataset::{Dataset, MemoryStore, Row, ServiceResults};
 pub use error::{QueryError, Result};
 pub use execute::STACK_BYTES;
+pub use functions::{Regex, compare_terms};
 pub use results::{Results, Solutions, Triples, delete_insert, execute, explain, for_each_quad};
 pub use template::QuadChanges;
 pub use text_search::TextSearch;

@@ -5,5 +5,6 @@ pub mod lint;
 pub mod outcome;
 pub mod syntax_error;
 pub mod terms;
+pub mod validation;
 pub mod vocab;
 pub mod xml;

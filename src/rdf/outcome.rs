@@ -1,6 +1,9 @@
 //! The result of extracting or loading a file.
 
+use oxrdf::Literal;
 use serde::{Deserialize, Serialize};
+
+use crate::validation::Report;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Status {
@@ -62,6 +65,8 @@ pub struct Outcome {
     /// The URL of a JSON-LD context that must be supplied for the file to load.
     pub missing_context: Option<String>,
     pub scan: Option<Scan>,
+    /// The result of checking the file against its shapes, if it has any.
+    pub validation: Option<Box<Report>>,
 }
 
 /// What only OCR can read of a file.
@@ -117,6 +122,7 @@ impl Outcome {
             columns: Vec::new(),
             missing_context: None,
             scan: None,
+            validation: None,
         }
     }
 
@@ -164,4 +170,11 @@ impl Outcome {
 /// Formats a count with its noun, such as `1 triple` or `2 triples`.
 pub fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Replaces unprintable characters. A message may quote a damaged file, and must still be valid in
+/// XML results.
+pub fn printable(message: &str) -> Literal {
+    let unprintable = |c: char| c.is_control() || "\u{fffe}\u{ffff}".contains(c);
+    message.replace(unprintable, "\u{fffd}").into()
 }

@@ -298,6 +298,12 @@ impl Triples {
         }
     }
 
+    pub fn push_encoded(&mut self, terms: [&[u8]; 3]) {
+        for term in terms {
+            self.push_term(|bytes| bytes.extend_from_slice(term));
+        }
+    }
+
     /// Appends a quad. Its graph name is dropped unless it is an IRI.
     pub fn push_quad(&mut self, quad: QuadRef<'_>) {
         if let GraphNameRef::NamedNode(name) = quad.graph_name {

@@ -1,6 +1,6 @@
 //! The vocabulary terms used in descriptions, and the prefixes that every query may use.
 
-pub use valise_extractors::vocab::{dc, dcterms, exif, geo, ical, schema, vcard};
+pub use valise_extractors::vocab::{dc, dcterms, exif, geo, gsp, ical, schema, vcard};
 
 macro_rules! terms {
     ($namespace:literal; $($constant:ident = $name:literal),* $(,)?) => {
@@ -39,6 +39,86 @@ pub mod foaf {
 
 pub mod skos {
     terms! { "http://www.w3.org/2004/02/skos/core#"; CONCEPT = "Concept", BROADER = "broader", PREF_LABEL = "prefLabel" }
+}
+
+pub mod owl {
+    terms! {
+        "http://www.w3.org/2002/07/owl#";
+        ANNOTATION_PROPERTY = "AnnotationProperty",
+        CLASS = "Class",
+        DATATYPE_PROPERTY = "DatatypeProperty",
+        FUNCTIONAL_PROPERTY = "FunctionalProperty",
+        NAMED_INDIVIDUAL = "NamedIndividual",
+        OBJECT_PROPERTY = "ObjectProperty",
+        SYMMETRIC_PROPERTY = "SymmetricProperty",
+        THING = "Thing",
+        TRANSITIVE_PROPERTY = "TransitiveProperty",
+        ALL_VALUES_FROM = "allValuesFrom",
+        CARDINALITY = "cardinality",
+        EQUIVALENT_CLASS = "equivalentClass",
+        EQUIVALENT_PROPERTY = "equivalentProperty",
+        IMPORTS = "imports",
+        INTERSECTION_OF = "intersectionOf",
+        INVERSE_OF = "inverseOf",
+        MAX_CARDINALITY = "maxCardinality",
+        MAX_QUALIFIED_CARDINALITY = "maxQualifiedCardinality",
+        MIN_CARDINALITY = "minCardinality",
+        MIN_QUALIFIED_CARDINALITY = "minQualifiedCardinality",
+        ON_CLASS = "onClass",
+        ON_DATA_RANGE = "onDataRange",
+        ON_DATATYPE = "onDatatype",
+        ON_PROPERTY = "onProperty",
+        QUALIFIED_CARDINALITY = "qualifiedCardinality",
+        SOME_VALUES_FROM = "someValuesFrom",
+        UNION_OF = "unionOf",
+    }
+}
+
+pub mod sh {
+    terms! {
+        "http://www.w3.org/ns/shacl#";
+        INFO = "Info",
+        NODE_SHAPE = "NodeShape",
+        PROPERTY_SHAPE = "PropertyShape",
+        VALIDATION_REPORT = "ValidationReport",
+        VALIDATION_RESULT = "ValidationResult",
+        VIOLATION = "Violation",
+        WARNING = "Warning",
+        ALTERNATIVE_PATH = "alternativePath",
+        CLASS = "class",
+        CLOSED = "closed",
+        CONFORMS = "conforms",
+        DATATYPE = "datatype",
+        DEACTIVATED = "deactivated",
+        DESCRIPTION = "description",
+        FLAGS = "flags",
+        FOCUS_NODE = "focusNode",
+        IGNORED_PROPERTIES = "ignoredProperties",
+        INVERSE_PATH = "inversePath",
+        MAX_COUNT = "maxCount",
+        MESSAGE = "message",
+        MIN_COUNT = "minCount",
+        NODE = "node",
+        NODE_KIND = "nodeKind",
+        ONE_OR_MORE_PATH = "oneOrMorePath",
+        OR = "or",
+        PATH = "path",
+        PROPERTY = "property",
+        QUALIFIED_VALUE_SHAPE = "qualifiedValueShape",
+        QUALIFIED_VALUE_SHAPES_DISJOINT = "qualifiedValueShapesDisjoint",
+        RESULT = "result",
+        RESULT_MESSAGE = "resultMessage",
+        RESULT_PATH = "resultPath",
+        RESULT_SEVERITY = "resultSeverity",
+        SEVERITY = "severity",
+        SOURCE_CONSTRAINT_COMPONENT = "sourceConstraintComponent",
+        SOURCE_SHAPE = "sourceShape",
+        TARGET_CLASS = "targetClass",
+        UNIQUE_LANG = "uniqueLang",
+        VALUE = "value",
+        ZERO_OR_MORE_PATH = "zeroOrMorePath",
+        ZERO_OR_ONE_PATH = "zeroOrOnePath",
+    }
 }
 
 pub mod sd {
@@ -80,6 +160,7 @@ pub mod void {
 pub mod valise {
     terms! {
         "urn:valise:";
+        ROW = "Row",
         COLUMN = "column",
         ERROR = "error",
         EXPIRES = "expires",
@@ -87,21 +168,28 @@ pub mod valise {
         FETCHED = "fetched",
         FETCH_ERROR = "fetchError",
         FETCH_METHOD = "fetchMethod",
+        IN_SHEET = "inSheet",
         LINE = "line",
         MATCHES = "matches",
         MESSAGE = "message",
         OCCURS_BETWEEN = "occursBetween",
         PROGRESS = "progress",
+        REPORT = "report",
         REQUESTED = "requested",
         SKIPPED = "skipped",
         SOURCE = "source",
         STATUS = "status",
         TRIPLES = "triples",
+        VALIDATION = "validation",
         WARNING = "warning",
     }
 }
 
+pub const GEOF: &str = "http://www.opengis.net/def/function/geosparql/";
+pub const UOM: &str = "http://www.opengis.net/def/uom/OGC/1.0/";
 pub const RDF_NAMESPACE: &str = "http://www.w3.org/1999/02/22-rdf-syntax-ns#";
+
+pub const XSD_NAMESPACE: &str = "http://www.w3.org/2001/XMLSchema#";
 
 pub const PREFIXES: &[(&str, &str)] = &[
     ("attribute", valise_extractors::vocab::attribute::NAMESPACE),
@@ -112,22 +200,34 @@ pub const PREFIXES: &[(&str, &str)] = &[
     ("exif", "http://www.w3.org/2003/12/exif/ns#"),
     ("foaf", foaf::NAMESPACE),
     ("geo", "http://www.w3.org/2003/01/geo/wgs84_pos#"),
+    ("gsp", gsp::NAMESPACE),
     ("ical", "http://www.w3.org/2002/12/cal/ical#"),
     ("key", valise_extractors::vocab::key::NAMESPACE),
     ("mo", "http://purl.org/ontology/mo/"),
-    ("owl", "http://www.w3.org/2002/07/owl#"),
+    ("owl", owl::NAMESPACE),
     ("rdf", RDF_NAMESPACE),
     ("rdfs", "http://www.w3.org/2000/01/rdf-schema#"),
     ("schema", valise_extractors::vocab::schema::NAMESPACE),
     ("sd", sd::NAMESPACE),
+    ("sh", sh::NAMESPACE),
     ("sioc", sioc::NAMESPACE),
     ("sioct", sioct::NAMESPACE),
     ("skos", skos::NAMESPACE),
     ("valise", valise::NAMESPACE),
     ("vcard", "http://www.w3.org/2006/vcard/ns#"),
     ("void", void::NAMESPACE),
-    ("xsd", "http://www.w3.org/2001/XMLSchema#"),
+    ("xsd", XSD_NAMESPACE),
 ];
+
+/// Returns an IRI as a name with one of the [`PREFIXES`], if one fits.
+pub fn abbreviate(iri: &str) -> Option<String> {
+    let known = PREFIXES
+        .iter()
+        .filter_map(|(prefix, start)| Some((prefix, iri.strip_prefix(start)?)));
+    known
+        .min_by_key(|(_, rest)| rest.len())
+        .map(|(prefix, rest)| format!("{prefix}:{rest}"))
+}
 
 /// Valise's own schemas, as pairs of file name and Turtle.
 pub const SCHEMAS: &[(&str, &str)] = &[
@@ -147,7 +247,9 @@ pub fn schemas() -> impl Iterator<Item = oxrdf::Quad> {
 /// Queries may use these too without declaring them, but no data is written with them.
 pub const FUNCTION_PREFIXES: &[(&str, &str)] = &[
     ("fn", "http://www.w3.org/2005/xpath-functions#"),
+    ("geof", GEOF),
     ("math", "http://www.w3.org/2005/xpath-functions/math#"),
+    ("uom", UOM),
 ];
 
 /// Returns a parser for queries that use [`PREFIXES`] without declaring them.

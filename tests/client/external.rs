@@ -25,6 +25,21 @@ pub fn shell(server: &TestServer, script: &str) -> String {
     out.into_owned()
 }
 
+/// Runs one of the Python scripts in `tests/`, with the server's address and the binary as its arguments.
+#[track_caller]
+pub fn python(server: &TestServer, script: &str) -> String {
+    let script = project_path("tests").join(script);
+    shell(
+        server,
+        &format!(
+            "python3 {} {} {}",
+            script.display(),
+            server.address,
+            env!("CARGO_BIN_EXE_valise")
+        ),
+    )
+}
+
 #[test]
 #[ignore = "needs curl"]
 fn the_two_commands_printed_on_first_run_work() {

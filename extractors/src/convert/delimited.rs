@@ -51,19 +51,65 @@ pub(super) fn convert(
     Ok(())
 }
 
+/// Keeps the bytes of the last read, among which the parser has stopped.
+struct LastChunk<R> {
+    inner: R,
+    start: u64,
+    bytes: Vec<u8>,
+}
+
+impl<R> LastChunk<R> {
+    fn byte_before(&self, offset: u64) -> Option<u8> {
+        self.bytes
+            .get(offset.checked_sub(self.start + 1)? as usize)
+            .copied()
+    }
+}
+
+impl<R: Read> Read for LastChunk<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+        let count = self.inner.read(buffer)?;
+        self.start += self.bytes.len() as u64;
+        buffer[..count].clone_into(&mut self.bytes);
+        Ok(count)
+    }
+}
+
 fn read_rows(text: impl Read, dialect: Dialect, visit: Visit<'_>) -> Result<(), ConvertError> {
-    let mut reader = dialect.reader().from_reader(text.chain(END_MARKER).take(0));
-    let mut record = ByteRecord::new();
+    let mut reader = dialect.reader().from_reader(
+        LastChunk {
+            inner: text.chain(END_MARKER),
+            start: 0,
+            bytes: Vec::new(),
+        }
+        .take(0),
+    );
+    let (mut record, mut line) = (ByteRecord::new(), 0);
     for index in 0_u64.. {
         reader.get_mut().set_limit(MAX_VALUE_BYTES as u64);
         reader
             .read_byte_record(&mut record)
             .map_err(ConvertError::new)?;
-        let line = record.position().map_or(1, csv::Position::line);
+        // The record's own position lies before the line ends that precede it, so lines are counted back from its end.
+        let (end, inner_line_ends) = (
+            reader.position(),
+            record
+                .as_slice()
+                .iter()
+                .filter(|byte| **byte == b'\n')
+                .count() as u64,
+        );
+        let is_unclosed = record.as_slice().ends_with(END_MARKER);
+        let has_line_end =
+            !is_unclosed && reader.get_ref().get_ref().byte_before(end.byte()) == Some(b'\n');
+        line = end
+            .line()
+            .saturating_sub(inner_line_ends + u64::from(has_line_end))
+            .max(line + 1);
         let last = record.iter().next_back().unwrap_or_default();
         if record.len() == 1 && last == END_MARKER.trim_ascii() {
             break;
-        } else if record.is_empty() || last.ends_with(END_MARKER) {
+        } else if record.is_empty() || is_unclosed {
             return Err(ConvertError::at(
                 line,
                 1,

@@ -18,6 +18,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use oxrdf::{NamedNodeRef, TripleRef};
 
 pub use self::column::{Column, ColumnType};
+pub use self::output::row_number;
 use self::output::{ConvertError, Output};
 use crate::input::{ContentReader, Input};
 use crate::{Limits, Report, Source, Status, detect, media_type};

@@ -10,6 +10,7 @@ use crate::encoding::Guess;
 use crate::error::Error;
 
 const MAX_WARNINGS: usize = 12;
+const ROW_MARK: &str = "_tablerow";
 /// The characters that CSVW escapes in a column name, which are those that URI templates escape.
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
@@ -102,6 +103,12 @@ impl<'a> Output<'a> {
         BlankNode::new_unchecked(format!("n{}", self.blank_nodes)).into()
     }
 
+    /// Returns a blank node whose label has the row's number, so that messages can name the row.
+    pub fn row_node(&mut self, number: u64) -> NamedOrBlankNode {
+        self.blank_nodes += 1;
+        BlankNode::new_unchecked(format!("n{}{ROW_MARK}{number}", self.blank_nodes)).into()
+    }
+
     /// Reports something that was skipped, or read in a way that the author may not expect.
     pub fn warn(&mut self, warning: impl Display) {
         if self.warnings.len() < MAX_WARNINGS {
@@ -137,4 +144,9 @@ pub(super) fn property(namespace: &str, name: &str) -> NamedNode {
         "{namespace}{}",
         utf8_percent_encode(&name, RESERVED)
     ))
+}
+
+/// Returns the number that an editor shows for a table's row, given the label of its blank node.
+pub fn row_number(label: &str) -> Option<u64> {
+    label.rsplit_once(ROW_MARK)?.1.parse().ok()
 }

@@ -123,7 +123,7 @@ impl Table {
     }
 
     fn write(&mut self, row: &Row, output: &mut Output<'_>) -> Result<(), ConvertError> {
-        let node = output.blank_node();
+        let node = output.row_node(row.number);
         if let Some(sheet) = &self.sheet {
             output.add(&node, valise::IN_SHEET, sheet)?;
             output.add(&node, schema::POSITION, &Literal::from(row.number))?;

@@ -58,7 +58,7 @@ impl Extractor for Audio {
     fn descriptor(&self) -> Descriptor {
         Descriptor {
             name: "audio",
-            version: 2,
+            version: 3,
             media_types: MEDIA_TYPES,
         }
     }

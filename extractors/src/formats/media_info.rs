@@ -70,7 +70,7 @@ impl MediaInfo {
             file.add(exif::DATE_TIME_ORIGINAL, date.or(self.created));
         }
         if let Some((latitude, longitude, altitude)) = self.all(Tag::Position).find_map(position) {
-            file.add_position(latitude, longitude);
+            file.add_position_with_geometry(latitude, longitude);
             file.add(geo::ALT, altitude.and_then(value::decimal));
         }
         if self.has(Tag::Album) {

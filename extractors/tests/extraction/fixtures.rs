@@ -5,7 +5,7 @@ use oxrdf::vocab::{rdf, rdfs, xsd};
 use oxrdf::{Literal, NamedNode, Triple};
 use oxttl::TurtleSerializer;
 use valise_extractors::vocab::{
-    dc, dcterms, exif, geo, ical, mo, schema, sioc, sioct, valise, vcard, void,
+    dc, dcterms, exif, geo, gsp, ical, mo, schema, sioc, sioct, valise, vcard, void,
 };
 use valise_extractors::{Limits, media_type};
 
@@ -90,6 +90,7 @@ fn turtle(triples: &[Triple]) -> Vec<u8> {
         ("dcterms", dcterms::NAMESPACE),
         ("exif", exif::NAMESPACE),
         ("geo", geo::NAMESPACE),
+        ("gsp", gsp::NAMESPACE),
         ("ical", ical::NAMESPACE),
         ("mo", mo::NAMESPACE),
         ("rdf", rdf::VALUE.as_str().trim_end_matches("value")),

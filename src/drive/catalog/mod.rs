@@ -31,6 +31,7 @@ pub(crate) const MIGRATIONS: &[&str] = &[
     include_str!("migrations/007_imports.sql"),
     include_str!("migrations/008_updates.sql"),
     include_str!("migrations/009_teams.sql"),
+    include_str!("migrations/010_shapes.sql"),
 ];
 
 /// The tables included in a copy of the catalog, each after those that it refers to.
@@ -46,6 +47,7 @@ pub(crate) const TABLES: &[&str] = &[
     "resources",
     "properties",
     "mappings",
+    "shapes",
     "rewrites",
     "revisions",
     "locks",
@@ -219,7 +221,7 @@ impl Reader<'_> {
 
     /// Runs a statement containing `IN (keys)` over batches of keys, since each run may cost a
     /// round trip.
-    pub(crate) fn all_by_keys<T>(
+    pub fn all_by_keys<T>(
         &self,
         sql: &str,
         keys: &[impl ToValue],

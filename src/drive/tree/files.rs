@@ -6,8 +6,8 @@ use crate::access::denied;
 use crate::catalog::Writer;
 use crate::changes::log::ChangeKind;
 use crate::{
-    AuditAction, Content, Drive, DriveError, Edit, Location, NewBlob, Reader, Resource, Result,
-    WriteAction,
+    AuditAction, Content, Drive, DriveError, Edit, Location, NewBlob, Property, Reader, Resource,
+    Result, WriteAction,
 };
 
 pub struct NewFile {
@@ -89,6 +89,33 @@ impl Drive {
                 available_bytes: available_bytes.map(|available_bytes| available_bytes + freed),
                 scratch,
             })
+        })
+    }
+
+    /// Returns the row and the properties that [`Drive::put`] would leave, as far as the caller may know them.
+    pub fn preview_put(
+        &self,
+        action: WriteAction<'_>,
+        location: &Location,
+        file: &NewFile,
+    ) -> Result<(Resource, Vec<Property>)> {
+        self.read(|reader| {
+            let now = jiff::Timestamp::now().as_second();
+            let new = |parent: &Resource| {
+                (
+                    Resource::new(0, location.clone(), parent, action.caller.name(), now),
+                    Vec::new(),
+                )
+            };
+            let (mut resource, properties) = match reader.slot_for_file(action, location)? {
+                Slot::Occupied(old) if old.readable_by(action.caller) => {
+                    (old.clone(), reader.properties(old.id)?)
+                }
+                Slot::Occupied(old) => new(&old),
+                Slot::Vacant { parent, .. } => new(&parent),
+            };
+            (resource.content, resource.modified) = (Some(file.content()), now);
+            Ok((resource, properties))
         })
     }
 

@@ -272,14 +272,17 @@ impl Writer<'_> {
         transfer_kind: TransferKind,
         caller: &Caller,
     ) -> Result<Resource> {
-        // Its query would be read with the rights of the other home's owner.
         if original.path.owner() != location.path.owner()
             && !caller.owns(&location.path)
-            && self.query_of(original)?.is_some()
+            && original.properties_position > 0
+            && let Some(property) = self
+                .properties(original.id)?
+                .iter()
+                .find(|property| self.hooks.acts_for_owner(&property.name))
         {
             return Err(DriveError::Forbidden(format!(
-                "{} is a query folder, which only an owner or a manager can bring into a home or a space",
-                original.name
+                "{} has the property {}, so only an owner or a manager can bring it into a home or a space",
+                original.name, property.name.name
             )));
         }
         let mut item = match transfer_kind {

@@ -288,19 +288,27 @@ impl Writer<'_> {
             self.recompute_access_beneath(resource, position, |_| {})?;
         }
         let mut names = edits.iter().filter_map(Edit::property_name);
-        if names.any(|name| self.hooks.invalidates_files(name)) {
+        if resource.is_folder() && names.any(|name| self.hooks.invalidates_files(name)) {
             self.invalidate_files_in(resource)?;
         }
         Ok(())
     }
 
-    /// Marks the files beneath a folder as changed, so that followers of the log read them again.
-    pub fn invalidate_files_in(&self, folder: &Resource) -> Result<()> {
-        let (low, high) = folder.path.range_beneath();
-        let sql = "UPDATE resources SET annotated = ?3, position = ?3
-                   WHERE path > ?1 AND path < ?2 AND deleted IS NULL AND blob IS NOT NULL";
-        self.execute(sql, params![low, high, self.counter(Counter::Position)?])
-            .map(drop)
+    /// Marks a file, or the files beneath a folder, as changed, so that followers of the log read them again.
+    pub fn invalidate_files_in(&self, resource: &Resource) -> Result<()> {
+        let (sql, position) = (
+            "UPDATE resources SET annotated = ?1, position = ?1 WHERE",
+            self.counter(Counter::Position)?,
+        );
+        let (low, high) = resource.path.range_beneath();
+        match resource.is_folder() {
+            true => self.execute(
+                &format!("{sql} path > ?2 AND path < ?3 AND deleted IS NULL AND blob IS NOT NULL"),
+                params![position, low, high],
+            ),
+            false => self.execute(&format!("{sql} id = ?2"), params![position, resource.id]),
+        }
+        .map(drop)
     }
 
     fn apply(&self, edit: &Edit, resource: &mut Resource, position: Position) -> Result<()> {

@@ -103,6 +103,43 @@ impl Uploaders {
 }
 
 impl Resource {
+    pub(crate) fn new(
+        id: ResourceId,
+        location: Location,
+        parent: &Self,
+        creator: Option<&str>,
+        now: i64,
+    ) -> Self {
+        Self {
+            id,
+            parent: Some(parent.id),
+            path: location.path,
+            name: location.name,
+            content: None,
+            creator: creator.map(str::to_owned),
+            created: now,
+            modified: now,
+            saved: now,
+            author: creator.map(str::to_owned),
+            lineage: Some(id),
+            scratch: false,
+            tags: Tags::default(),
+            root: parent.root,
+            permissions: None,
+            access: parent.access.clone(),
+            placed_by: creator.map(str::to_owned),
+            bound: None,
+            earlier_date: None,
+            stored: 0,
+            deleted_by: None,
+            moved_away: false,
+            position: 0,
+            access_position: 0,
+            properties_position: 0,
+            deleted: None,
+        }
+    }
+
     pub fn is_folder(&self) -> bool {
         self.content.is_none()
     }
@@ -325,34 +362,7 @@ impl Writer<'_> {
         creator: Option<&str>,
     ) -> Result<Resource> {
         let id = self.advance(Counter::Resource)?;
-        Ok(Resource {
-            id,
-            parent: Some(parent.id),
-            path: location.path,
-            name: location.name,
-            content: None,
-            creator: creator.map(str::to_owned),
-            created: self.now,
-            modified: self.now,
-            saved: self.now,
-            author: creator.map(str::to_owned),
-            lineage: Some(id),
-            scratch: false,
-            tags: Tags::default(),
-            root: parent.root,
-            permissions: None,
-            access: parent.access.clone(),
-            placed_by: creator.map(str::to_owned),
-            bound: None,
-            earlier_date: None,
-            stored: 0,
-            deleted_by: None,
-            moved_away: false,
-            position: 0,
-            access_position: 0,
-            properties_position: 0,
-            deleted: None,
-        })
+        Ok(Resource::new(id, location, parent, creator, self.now))
     }
 
     /// Inserts or updates a row, as part of the change at `position`.

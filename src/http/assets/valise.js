@@ -1,5 +1,6 @@
-// Progressive enhancement for the pages: forms, uploads, live refresh of lists, and shortcuts.
+// Progressive enhancement for the pages: forms, uploads, the query editor, live refresh of lists, and shortcuts.
 
+import { enableEditor } from "./editor.js";
 import { enableForms } from "./forms.js";
 import { enhance, narrow, refresh } from "./page.js";
 import { enableReplacing, enableUploads } from "./uploads.js";
@@ -58,11 +59,8 @@ if (document.querySelector("[data-zone]") && !address.searchParams.get("tz") && 
   location.replace(address);
 }
 
-const editor = document.querySelector("textarea");
-if (editor?.dataset.errorOffset) {
-  editor.focus();
-  editor.selectionStart = editor.selectionEnd = Number(editor.dataset.errorOffset);
-}
+const editor = document.querySelector("[data-prefixes]");
+if (editor instanceof HTMLTextAreaElement) enableEditor(editor);
 
 const uploader = document.querySelector("[data-upload]");
 if (uploader instanceof HTMLInputElement) enableUploads(uploader);

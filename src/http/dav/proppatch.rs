@@ -3,12 +3,12 @@
 use http::StatusCode;
 use roxmltree::Node;
 use valise_drive::{Edit, Property, PropertyName, Resource};
-use valise_ingest::{published, sink};
+use valise_ingest::{published, shapes, sink};
 
 use super::Target;
 use super::live::LiveProperty;
 use super::xml::{self, DAV, Xml};
-use crate::exchange::{HttpError, Result, WithHeader};
+use crate::exchange::{HttpError, Result, WithHeader, blocking};
 use crate::sparql::query_folder;
 use valise_ingest::query_folder::Source;
 
@@ -128,8 +128,32 @@ fn edit(property: Node<'_, '_>, set: bool, target: &Target<'_>) -> EditResult {
             {
                 query_folder::check_search(target.ctx, fields)?;
             }
+            if shapes::is_property(&property.name) {
+                check_shapes(target, &property)?;
+            }
             Ok(Some(Edit::Set(property)))
         }
         None => Ok(Some(Edit::Remove(name))),
     }
+}
+
+/// Refuses shapes that cannot be used, before they stop every upload.
+fn check_shapes(target: &Target<'_>, property: &Property) -> Result<()> {
+    let (path, state) = (shapes::path_in(property)?, &target.ctx.state);
+    blocking(|| {
+        let file = target.drive().read(|reader| {
+            reader
+                .managed(target.caller(), &target.location.path)
+                .and_then(|_| reader.readable(target.caller(), &path))
+        })?;
+        let iri = state.base.iri(&file);
+        let check = state
+            .indexer
+            .pipeline()
+            .check_against(vec![(path, Some(file))])?;
+        let report = check.map(|check| check.run(iri.as_ref())).transpose()?;
+        report
+            .and_then(|report| report.failure)
+            .map_or(Ok(()), |cause| Err(HttpError::bad_request(cause)))
+    })
 }

@@ -8,6 +8,7 @@ use valise_ingest::address::META;
 use valise_ingest::sink::{self, Syntax};
 use valise_ingest::worker::{Preview, Task, TaskKind};
 use valise_rdf::outcome::{Outcome, Status, counted};
+use valise_rdf::validation::Report;
 
 use super::checksum::Checksum;
 use super::conditions::Conditions;
@@ -20,7 +21,7 @@ use crate::exchange::{
 /// Tells the pages' script what an upload did.
 pub const OUTCOME: &str = "valise-outcome";
 
-/// Limits concurrent syntax checks, each of which runs in a child process.
+/// Limits concurrent checks of syntax and shapes, each of which runs in a child process.
 static SYNTAX_CHECKS: ConcurrencyLimit = ConcurrencyLimit::new(16, 8);
 
 pub async fn put(target: &Target<'_>, body: &mut RequestBody) -> Result {
@@ -93,13 +94,19 @@ pub async fn store(target: &Target<'_>, file: NewFile, is_scratch: bool) -> Resu
     }
     let (blob, declared_type, has_time) = (&file.blob, &file.declared_type, !file.edits.is_empty());
     let in_sink = sink::is_in_sink(&location.path) && !is_scratch;
-    let strict = in_sink && handling(target)? == Handling::Strict;
+    let is_strict = !is_scratch && handling(target)? == Handling::Strict;
+    let strict = in_sink && is_strict;
     let syntax = Syntax::in_sink(&location.path, declared_type.as_deref(), blob.path());
     let checked = match syntax {
         Some(syntax) if strict => {
             Some(check_syntax(target, blob, syntax, declared_type.as_deref()).await?)
         }
         _ => None,
+    };
+    let validation = if is_strict {
+        check_shapes(target, &file).await?
+    } else {
+        None
     };
     // An archive may contain no data files.
     let has_no_data =
@@ -115,6 +122,9 @@ pub async fn store(target: &Target<'_>, file: NewFile, is_scratch: bool) -> Resu
     let response = match (is_data, strict) {
         (true, _) if ctx.preferences().respond_async => {
             still_loading(target, &written.resource)?.with("preference-applied", "respond-async")
+        }
+        (false, false) if let Some(report) = validation => {
+            exchange::text(with_text, &format!("Stored, and {}", report.text()))
         }
         // The warning goes in the body too, because curl does not show headers by default.
         (false, false) if let Some(line) = write_warning.as_ref().filter(|_| !written.replaced) => {
@@ -236,6 +246,24 @@ async fn check_syntax<'a>(
     Err(HttpError::new(StatusCode::UNPROCESSABLE_ENTITY, message))
 }
 
+/// Returns the report, if the file has shapes and satisfies them.
+async fn check_shapes(target: &Target<'_>, file: &NewFile) -> Result<Option<Report>> {
+    let pipeline = target.ctx.state.indexer.pipeline();
+    let Some(check) = blocking(|| pipeline.shapes_check(&target.location.path))? else {
+        return Ok(None);
+    };
+    let _permit = SYNTAX_CHECKS.acquire(target.ctx).await?;
+    let (resource, properties) = target
+        .write_as_caller(|action| target.drive().preview_put(action, &target.location, file))?;
+    match blocking(|| check.run_on_upload(&resource, &properties, &file.blob, target.caller()))? {
+        report if report.is_valid() => Ok(Some(report)),
+        report => Err(HttpError::new(
+            StatusCode::UNPROCESSABLE_ENTITY,
+            format!("Not stored: {}", report.text()),
+        )),
+    }
+}
+
 fn report_load(target: &Target<'_>, file: &Resource, status: StatusCode) -> Result {
     let (state, wait) = (&target.ctx.state, target.ctx.preferences().wait_for_load());
     let graph = state.base.iri(file);
@@ -270,7 +298,11 @@ fn load_notes(outcome: &Outcome) -> String {
             counted(count as u64, "warning")
         )),
     };
-    note.chain(warnings).collect()
+    let validation = outcome
+        .validation
+        .iter()
+        .map(|report| format!(" Checked: {}", report.text()));
+    note.chain(warnings).chain(validation).collect()
 }
 
 fn still_loading(target: &Target<'_>, file: &Resource) -> Result<HttpResponse> {

@@ -7,6 +7,7 @@ use valise_indexer::ReadExtent;
 use valise_query::{Results, Row, parse};
 
 use super::evaluate::snapshot::QuerySnapshot;
+use super::hints::{self, Hint};
 use super::protocol::Request;
 use super::results::output::Output;
 use super::{evaluate, on_query_thread, pragmas, results};
@@ -19,6 +20,8 @@ pub struct Table {
     pub has_more: bool,
     pub is_graph: bool,
     pub warnings: Vec<String>,
+    /// What may explain an empty result.
+    pub hints: Vec<Hint>,
 }
 
 pub async fn with_snapshot(
@@ -61,7 +64,7 @@ pub async fn preview(
             Table::of(
                 evaluate::execute_federated(
                     ctx,
-                    query,
+                    query.clone(),
                     &names,
                     &graphs,
                     request.is_explained,
@@ -72,6 +75,9 @@ pub async fn preview(
             )
         })?;
         table.warnings = output.reported_warnings();
+        if table.rows.is_empty() {
+            table.hints = hints::absent_terms(&snapshot, query, &names, output)?;
+        }
         Ok((table, snapshot.view.lag.pending))
     };
     on_query_thread(ctx, move |ctx, output| {
@@ -148,6 +154,7 @@ impl Table {
             has_more,
             is_graph,
             warnings: Vec::new(),
+            hints: Vec::new(),
         })
     }
 }

@@ -8,6 +8,7 @@ mod federation;
 mod fetch;
 mod for_pages;
 mod graph_store;
+pub mod hints;
 mod pragmas;
 mod protocol;
 pub mod query_folder;

@@ -77,6 +77,7 @@ fn define(request: &mut Request, pragma: &Pragma<'_>) -> Result<()> {
     match pragma.name.as_str() {
         "input:default-graph-uri" => request.default_graphs.push(pragma.iri(None)?),
         "input:named-graph-uri" => request.named_graphs.push(pragma.iri(None)?),
+        "input:inference" => request.take_ontology(pragma.iri(None)?)?,
         "output:format" => request.take_format(pragma.text()),
         known if IGNORED_PRAGMAS.contains(&known) => {}
         known if known.starts_with("input:grab-") => {

@@ -24,6 +24,8 @@ pub struct Request {
     pub has_query_parameter: bool,
     pub default_graphs: Vec<String>,
     pub named_graphs: Vec<String>,
+    /// The graph whose axioms apply, if inference is wanted.
+    pub ontology: Option<String>,
     /// Whether the default graphs came as `using-graph-uri`, which says only what an update reads.
     pub has_using_graphs: bool,
     /// The acceptable media types, in the syntax of an `Accept` header.
@@ -75,6 +77,15 @@ impl Request {
         }
     }
 
+    pub fn take_ontology(&mut self, name: String) -> Result<()> {
+        match *self.ontology.get_or_insert_with(|| name.clone()) == name {
+            true => Ok(()),
+            false => Err(HttpError::bad_request(
+                "inference takes one graph; to use several files, name their folder",
+            )),
+        }
+    }
+
     async fn take_body(&mut self, ctx: &RequestContext, body: &mut RequestBody) -> Result<()> {
         let text = |bytes| {
             String::from_utf8(bytes)
@@ -114,6 +125,7 @@ impl Request {
                 "query" | "update" => self.take_text(value, name == "update")?,
                 "default-graph-uri" | "using-graph-uri" => self.default_graphs.push(value),
                 "named-graph-uri" | "using-named-graph-uri" => self.named_graphs.push(value),
+                "inference" => self.take_ontology(value)?,
                 "format" | "output" => self.take_format(&value),
                 "explain" => {
                     self.is_explained = match value.as_str() {

@@ -42,6 +42,7 @@ pub(super) fn request(ctx: &RequestContext, file: &Resource, parameters: &str) -
                 "output",
                 "timeout",
                 "explain",
+                "inference",
                 "default-graph-uri",
                 "named-graph-uri",
             ]
@@ -87,7 +88,7 @@ pub(super) fn check_local(query: &mut Query, request: &Request) -> Result<()> {
     }
 }
 
-fn read(ctx: &RequestContext, file: &Resource) -> Result<String> {
+pub fn read(ctx: &RequestContext, file: &Resource) -> Result<String> {
     let content = file
         .content
         .as_ref()

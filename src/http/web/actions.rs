@@ -43,6 +43,7 @@ pub async fn perform(ctx: &RequestContext, form: &Form) -> Result {
     match form.get("action") {
         "add-link" => sharing::add_link(ctx, path, form).await,
         "query-folder" => super::query_folder::save(ctx, path, form).await,
+        "save-query" => super::saved_queries::save(ctx, path, form),
         "zip-chosen" => dav::zip(ctx, path, &action.chosen_paths()?).await,
         "edit-chosen" => cataloguing::form_for_many(ctx, path, form, action.chosen_paths()?.len()),
         "erase" => blocking(|| action.erase()),

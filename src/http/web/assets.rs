@@ -8,7 +8,7 @@ use http::header::CACHE_CONTROL;
 use crate::exchange::{self, HttpError, RequestContext, Result, WithHeader};
 
 const SCRIPT: &str = "text/javascript; charset=utf-8";
-const ASSETS: [(&str, &str, &str); 6] = [
+const ASSETS: [(&str, &str, &str); 8] = [
     (
         "valise.css",
         "text/css; charset=utf-8",
@@ -16,6 +16,12 @@ const ASSETS: [(&str, &str, &str); 6] = [
     ),
     ("valise.js", SCRIPT, include_str!("../assets/valise.js")),
     ("page.js", SCRIPT, include_str!("../assets/page.js")),
+    ("editor.js", SCRIPT, include_str!("../assets/editor.js")),
+    (
+        "completion.js",
+        SCRIPT,
+        include_str!("../assets/completion.js"),
+    ),
     ("forms.js", SCRIPT, include_str!("../assets/forms.js")),
     ("uploads.js", SCRIPT, include_str!("../assets/uploads.js")),
     (

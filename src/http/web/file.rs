@@ -9,7 +9,7 @@ use valise_indexer::{Body, ReadExtent};
 use valise_ingest::address::META;
 use valise_ingest::worker::Preview;
 use valise_rdf::outcome::{Column, Status};
-use valise_rdf::vocab::{dc, dcterms, sioc, valise};
+use valise_rdf::vocab::{dc, dcterms, gsp, sioc, valise};
 
 use super::Form;
 use super::card::{self, Card, FileStatus, Time};
@@ -37,6 +37,7 @@ const SHOWN_ELSEWHERE: &[NamedNodeRef<'_>] = &[
     dcterms::EXTENT,
     dcterms::CREATED,
     dcterms::MODIFIED,
+    gsp::HAS_GEOMETRY,
     sioc::LINK,
     sioc::TOPIC,
     sioc::HAS_CONTAINER,
@@ -52,6 +53,8 @@ const SHOWN_ELSEWHERE: &[NamedNodeRef<'_>] = &[
     valise::WARNING,
     valise::LINE,
     valise::COLUMN,
+    valise::VALIDATION,
+    valise::REPORT,
 ];
 const SYNTAXES: &[(&str, &str, &str)] = &[
     ("Turtle", "turtle", "ttl"),

@@ -4,8 +4,7 @@ use oxrdf::Term;
 use oxrdf::vocab::xsd;
 use valise_drive::DrivePath;
 use valise_ingest::address::{self, BaseUrl, GraphName};
-use valise_rdf::terms;
-use valise_rdf::vocab::PREFIXES;
+use valise_rdf::{terms, vocab};
 
 use super::Form;
 use crate::exchange::{RequestContext, Result};
@@ -201,11 +200,5 @@ pub fn display_path(path: &DrivePath) -> String {
 
 /// Abbreviates an IRI with a known prefix, if there is one.
 pub fn short(iri: &str) -> String {
-    let known = PREFIXES
-        .iter()
-        .filter_map(|(prefix, start)| Some((prefix, iri.strip_prefix(start)?)));
-    match known.min_by_key(|(_, rest)| rest.len()) {
-        Some((prefix, rest)) => format!("{prefix}:{rest}"),
-        None => iri.to_owned(),
-    }
+    vocab::abbreviate(iri).unwrap_or_else(|| iri.to_owned())
 }

@@ -1,12 +1,16 @@
 //! The query editor that `/sparql` shows to a browser.
 
 use askama::Template;
-use valise_rdf::syntax_error;
+use valise_rdf::{syntax_error, vocab};
 
 use super::Form;
+use super::card::Card;
 use super::layout::{Layout, with_status};
-use super::links::Link;
+use super::links::{self, Link};
+use super::result_views::{self, Chart};
+use super::saved_queries;
 use crate::exchange::{RequestContext, Result};
+use crate::sparql::hints::{Hint, Role};
 use crate::sparql::{self, Table};
 
 const MAX_ROWS: usize = 500;
@@ -73,6 +77,12 @@ struct Editor<'a> {
     layout: &'a Layout,
     text: &'a str,
     examples: Vec<Link>,
+    saved: Vec<Link>,
+    /// The address of the saved query that is being edited, and its name if saving replaces it.
+    opened: &'a str,
+    own_name: String,
+    /// The prefixes that need no declaration, in JSON.
+    prefixes: String,
     sponging: &'a str,
     consent: Option<String>,
     error: Option<QueryError>,
@@ -93,6 +103,9 @@ struct QueryResult {
     rows: Vec<Vec<Link>>,
     has_more: bool,
     warnings: Vec<String>,
+    hints: Vec<String>,
+    charts: Vec<Chart>,
+    files: Vec<Card>,
     downloads: Vec<Link>,
     /// The query's URL, for sharing. It is `None` if proxies would refuse it as too long.
     address: Option<String>,
@@ -103,7 +116,7 @@ struct QueryResult {
 pub async fn show(ctx: RequestContext, posted: Option<Form>) -> Result {
     let fields = posted.unwrap_or_else(|| Form::from_url(&ctx));
     match fields.get("query").trim().is_empty() {
-        true => page(&ctx, &fields, None),
+        true => sparql::run_on_query_thread(ctx, move |ctx| page(ctx, &fields, None)).await,
         false => {
             sparql::preview(ctx, fields.clone(), MAX_ROWS, move |ctx, result| {
                 page(ctx, &fields, Some(result))
@@ -116,13 +129,36 @@ pub async fn show(ctx: RequestContext, posted: Option<Form>) -> Result {
 fn page(ctx: &RequestContext, fields: &Form, result: Option<Result<(Table, usize)>>) -> Result {
     let pending = result.iter().flatten().map(|result| result.1).sum();
     let layout = &Layout::of(ctx)?.with_pending(pending);
+    let address = fields.get("open");
+    let opened = (!address.is_empty())
+        .then(|| saved_queries::open(ctx, address))
+        .transpose();
+    // A query that has been run does not depend on the file that it came from.
+    let opened = opened.or_else(|error| {
+        if result.is_some() {
+            Ok(None)
+        } else {
+            Err(error.for_caller(&ctx.caller))
+        }
+    })?;
+    let prefixes = vocab::PREFIXES
+        .iter()
+        .chain(vocab::FUNCTION_PREFIXES)
+        .map(|(prefix, iri)| ((*prefix).to_owned(), (*iri).into()));
     let mut page = Editor {
         layout,
-        text: if result.is_some() {
-            fields.get("query")
-        } else {
-            EXAMPLES[0].1
+        text: match &opened {
+            _ if result.is_some() => fields.get("query"),
+            Some(opened) => &opened.text,
+            None => EXAMPLES[0].1,
         },
+        saved: saved_queries::list(ctx, address)?,
+        opened: address,
+        own_name: opened
+            .as_ref()
+            .and_then(|opened| opened.own_name.clone())
+            .unwrap_or_default(),
+        prefixes: serde_json::Value::Object(prefixes.collect()).to_string(),
         examples: EXAMPLES
             .iter()
             .map(|(name, text)| Link::new(*name, layout.links.query(text)))
@@ -154,6 +190,7 @@ fn page(ctx: &RequestContext, fields: &Form, result: Option<Result<(Table, usize
             let shared = fields
                 .clone()
                 .without("consent")
+                .without("open")
                 .without_value("should-sponge", "");
             let formats = if table.is_graph {
                 GRAPH_FORMATS
@@ -163,6 +200,13 @@ fn page(ctx: &RequestContext, fields: &Form, result: Option<Result<(Table, usize
             page.result = Some(QueryResult {
                 rows: table.rows.iter().map(cells).collect(),
                 has_more: table.has_more,
+                hints: table.hints.iter().map(sentence).collect(),
+                charts: if table.is_graph || fields.has("explain") {
+                    Vec::new()
+                } else {
+                    result_views::charts(&table, &layout.links)
+                },
+                files: result_views::files(&table, &layout.links),
                 formats,
                 downloads: formats.iter().map(download).collect(),
                 address: Some(format!("{}/sparql{}", ctx.state.base, shared.query()))
@@ -174,6 +218,31 @@ fn page(ctx: &RequestContext, fields: &Form, result: Option<Result<(Table, usize
         None => {}
     }
     layout.render(&page)
+}
+
+fn sentence(Hint { role, iri, nearest }: &Hint) -> String {
+    let show = |iri: &str| {
+        Some(links::short(iri))
+            .filter(|short| short != iri)
+            .unwrap_or_else(|| format!("<{iri}>"))
+    };
+    let absent = match role {
+        Role::Graph => format!("There is no graph {} that you may read.", show(iri)),
+        Role::Property => format!(
+            "The property {} occurs in nothing that you may read.",
+            show(iri)
+        ),
+        Role::Class => format!(
+            "The class {} occurs in nothing that you may read.",
+            show(iri)
+        ),
+        Role::Resource => format!("The IRI {} occurs in nothing that you may read.", show(iri)),
+    };
+    absent
+        + &nearest
+            .as_ref()
+            .map(|nearest| format!(" The nearest is {}.", show(nearest)))
+            .unwrap_or_default()
 }
 
 fn locate_error(message: String, query: &str) -> QueryError {

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use valise_drive::sql::{Row, params};
 use valise_drive::{
-    BlobId, Caller, DriveError, DrivePath, Edit, Location, Position, Property, PropertyName,
-    Reader, Resource, ResourceId, Result, Writer,
+    BlobId, Caller, DriveError, DrivePath, Edit, Location, Property, PropertyName, Reader,
+    Resource, ResourceId, Result, Writer,
 };
 
 use crate::sink::NAMESPACE;
@@ -74,15 +74,8 @@ impl FolderMapping {
     }
 }
 
-/// Updates the `mappings` table for the changes after `since`. A mapping can be saved, moved,
-/// deleted and restored in so many ways that it is simplest to check at the end of each write.
-pub fn update_mappings(writer: &Writer<'_>, since: Position) -> Result<()> {
-    let concerned = "SELECT 1 FROM resources r WHERE r.position > ?1 AND (lower(r.name) LIKE '%.rq'
-        OR EXISTS (SELECT 1 FROM mappings WHERE folder = r.id OR file = r.id)
-        OR EXISTS (SELECT 1 FROM properties WHERE resource = r.id AND namespace = ?2 AND name = ?3))";
-    if !writer.exists(concerned, params![since, NAMESPACE, NAME])? {
-        return Ok(());
-    }
+/// Updates the table `mappings`, and marks the files as stale whose mapping has changed.
+pub fn update_mappings(writer: &Writer<'_>) -> Result<()> {
     let sql = "SELECT name, blob, file, folder FROM mappings";
     let known = writer.all(sql, (), |row| {
         Ok((row.get(3)?, FolderMapping::from_row(row)?))

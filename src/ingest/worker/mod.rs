@@ -16,12 +16,14 @@ mod scans;
 mod settings;
 mod spawn;
 mod thumbnails;
+mod validation;
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use valise_rdf::outcome::Outcome;
+use valise_schema::Rules;
 
 pub use child::serve_tasks;
 pub use confinement::Confinement;
@@ -33,6 +35,7 @@ pub use previews::Preview;
 pub use settings::WorkerSettings;
 pub use spawn::child_command;
 pub(crate) use thumbnails::has_own_thumbnail;
+pub use validation::{Validation, read_schema};
 
 use crate::sink::{LoadSettings, Syntax, TableSettings};
 
@@ -89,6 +92,11 @@ pub enum TaskKind {
     Links(LinkSearch),
     /// Returns a [`crate::sink::Heading`] instead of triples.
     Heading(Syntax),
+    /// Checks the triples that a [`Validation`] has spooled.
+    Validate {
+        rules: Vec<Rules>,
+        max_findings: usize,
+    },
 }
 
 impl TaskKind {
@@ -102,6 +110,7 @@ impl TaskKind {
             | Self::ReadOutput { media_type, .. } => media_type,
             Self::Load(loading) | Self::Check(loading) => loading.syntax.media_type(),
             Self::Heading(syntax) => syntax.media_type(),
+            Self::Validate { .. } => "",
         }
     }
 
@@ -109,7 +118,10 @@ impl TaskKind {
     fn is_load(&self) -> bool {
         matches!(
             self,
-            Self::Load(_) | Self::Check(_) | Self::Map { in_sink: true, .. }
+            Self::Load(_)
+                | Self::Check(_)
+                | Self::Map { in_sink: true, .. }
+                | Self::Validate { .. }
         )
     }
 }

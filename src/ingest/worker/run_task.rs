@@ -10,7 +10,7 @@ use valise_rdf::outcome::{Outcome, Scan, Status};
 use valise_rdf::terms::Triples;
 
 use super::scans::PictureFacts;
-use super::{Task, TaskKind, WorkerSettings, frames, links, mapping, previews};
+use super::{Task, TaskKind, WorkerSettings, frames, links, mapping, previews, validation};
 use crate::{published, sink};
 
 const FRAME_BYTES: usize = 64 << 10;
@@ -51,6 +51,13 @@ pub fn run_task(
         };
         frames::write_bytes(&mut parent, &links)?;
         return Ok(Outcome::new(Status::Extracted, task.media_type()));
+    }
+    if let TaskKind::Validate {
+        rules,
+        max_findings,
+    } = &task.kind
+    {
+        return validation::validate(content, &task.iri, rules, *max_findings, parent);
     }
     if let TaskKind::Heading(syntax) = task.kind {
         let heading = sink::read_heading(content, &task.iri, syntax, &limits)?;
@@ -121,7 +128,8 @@ fn read(
         TaskKind::Text { .. }
         | TaskKind::Derive { .. }
         | TaskKind::Links(_)
-        | TaskKind::Heading(_) => {
+        | TaskKind::Heading(_)
+        | TaskKind::Validate { .. } => {
             unreachable!("it gives no triples")
         }
         TaskKind::Extract { served_type, .. } => {

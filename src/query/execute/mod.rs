@@ -94,6 +94,10 @@ impl Context<'_> {
             Action::Exists { steps, row, test } => {
                 sink(self.exists(step, steps, *row, *test, batch)?)
             }
+            Action::Set { steps, .. } if step.is_set => self.run(steps, batch, sink),
+            Action::Set { steps, row, keys } => {
+                self.distinct_extensions(steps, *row, keys, batch, sink)
+            }
             Action::Reduce => sink(batch.rows(&KeyTable::default().insert_new(
                 &batch.columns_of(&Vec::from_iter(batch.variables())),
                 batch.len,

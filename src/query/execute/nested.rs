@@ -1,4 +1,4 @@
-//! `OPTIONAL` and `EXISTS`, which run inner steps on a whole batch and note which rows matched.
+//! `OPTIONAL`, `EXISTS` and inferred patterns, which run inner steps on a whole batch and note which rows matched.
 
 use std::cell::Cell;
 use std::rc::Rc;
@@ -39,6 +39,28 @@ impl Context<'_> {
         matches
             .select(Buckets::of(&origins, batch.len).all_rows(), &step.kept)
             .send(sink)
+    }
+
+    pub(super) fn distinct_extensions(
+        &self,
+        inner: &[Step],
+        row: Var,
+        keys: &[Var],
+        batch: Batch,
+        sink: Sink<'_>,
+    ) -> Flow {
+        let keys = Vec::from_iter(
+            keys.iter()
+                .copied()
+                .chain((batch.len > 1 || keys.is_empty()).then_some(row)),
+        );
+        let mut seen = KeyTable::default();
+        self.run(inner, batch.numbered(row), &mut |found| match seen
+            .insert_new(&found.columns_of(&keys), found.len)
+        {
+            new if new.len() == found.len => sink(found),
+            new => sink(found.rows(&new)),
+        })
     }
 
     pub(super) fn exists(

@@ -3,6 +3,7 @@
 
 mod kernels;
 mod rows;
+mod spatial;
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -16,7 +17,7 @@ pub use kernels::{HARD, order_of_inline};
 use crate::Result;
 use crate::batch::{Batch, Var, Vars, rows_where};
 use crate::context::Context;
-use crate::functions::{Arithmetic, Comparison, Function, Regex, Replacement, Value};
+use crate::functions::{Arithmetic, Comparison, Function, Regex, Replacement, SpatialCall, Value};
 use crate::terms::{Identity, is_private};
 
 /// The number of recent results that are kept, so that a repeated value is not computed again.
@@ -46,6 +47,7 @@ pub enum Operator {
     If,
     Coalesce,
     Call(Function),
+    Spatial(SpatialCall),
     Concat,
     /// `REGEX`, with its expression if that is constant. Otherwise the pattern and flags are operands.
     Matches(Option<Arc<Regex>>),

@@ -121,6 +121,7 @@ impl<'a> Context<'a> {
                 };
                 function.call(operand(0)?, [rest(1)?, rest(2)?])?
             }
+            Operator::Spatial(call) => self.spatial(call, operands.len(), &operand)?,
             Operator::Concat => self.concatenate((0..operands.len()).map(operand))?,
             Operator::Matches(regex) => {
                 let regex = regex

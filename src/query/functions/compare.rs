@@ -79,6 +79,22 @@ impl Comparison {
     }
 }
 
+/// Compares two encoded terms as `<` does. Returns `None` if they have no order.
+pub fn compare_terms(a: &[u8], b: &[u8]) -> Option<Ordering> {
+    let (a, b) = (Value::decode(a)?, Value::decode(b)?);
+    if let Some(number) = a.number() {
+        return number.compare(&b.number()?);
+    }
+    match (
+        Comparison::Less.apply(&a, &b)?,
+        Comparison::Greater.apply(&a, &b)?,
+    ) {
+        (true, _) => Some(Ordering::Less),
+        (_, true) => Some(Ordering::Greater),
+        _ => Some(Ordering::Equal),
+    }
+}
+
 /// Returns `None` for two different literals of which one has no known value.
 #[inline]
 fn equal(a: &Value<'_>, b: &Value<'_>) -> Option<bool> {

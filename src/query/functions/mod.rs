@@ -3,10 +3,12 @@
 mod cast;
 mod compare;
 mod exact;
+pub mod geometry;
 mod names;
 mod number;
 mod regex;
 mod regex_syntax;
+mod spatial;
 mod strings;
 mod temporal;
 mod value;
@@ -19,10 +21,11 @@ use oxsdatatypes::{DateTime, DayTimeDuration};
 use valise_store::text::{Dialect, Query};
 
 pub use self::regex::{Regex, Replacement};
-pub use compare::{Comparison, SortKey, equality_hash, same_term};
+pub use compare::{Comparison, SortKey, compare_terms, equality_hash, same_term};
 pub use exact::{Exact, MAX_DIGITS};
 pub use names::{FN, LIKE, MATH, resolve};
 pub use number::{Arithmetic, Number};
+pub use spatial::{SpatialCall, SpatialFunction};
 pub use strings::StringFunction;
 pub use temporal::{Field, MILLISECOND, Scale, UNIX_EPOCH};
 pub use value::Value;
@@ -67,6 +70,8 @@ pub enum Function {
     /// `fn:dateTime`, which joins a date and a time.
     JoinDateTime,
     Truth,
+    /// `bif:st_point`, of a longitude and a latitude.
+    Point,
 }
 
 impl Function {
@@ -197,6 +202,11 @@ impl Function {
             }
             Self::JoinDateTime => join_date_time(first.temporal()?, second?.temporal()?)?,
             Self::Truth => first.truth()?.into(),
+            Self::Point => {
+                let [longitude, latitude] =
+                    [first, second?].map(|degrees| Some(degrees.number()?.to_double()));
+                geometry::wkt_literal(format!("POINT({} {})", longitude?, latitude?))
+            }
         })
     }
 }

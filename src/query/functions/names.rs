@@ -95,6 +95,8 @@ fn of_iri(iri: &str) -> Option<(Function, RangeInclusive<usize>)> {
             1
         };
         Some((Function::Math(of_math(name)?), count..=count))
+    } else if iri.eq_ignore_ascii_case("bif:st_point") {
+        Some((Function::Point, 2..=2))
     } else if iri == CONTAINS {
         Some((Function::ContainsWords, 2..=2))
     } else {

@@ -36,11 +36,13 @@ struct Column {
 }
 
 /// Returns `None` if the text has none of the habits. Line numbers stay as they are.
-pub fn standardize(text: &str) -> Option<String> {
+pub fn standardize(text: &str) -> Result<Option<String>, String> {
     let mut rewriter = Rewriter::of(text);
     for at in 0..rewriter.tokens.len() {
         if rewriter.is(at, "SELECT") {
             rewriter.select(at + 1);
+        } else if rewriter.is(at, "OPTION") && rewriter.is(at + 1, "(") {
+            rewriter.transitive(at)?;
         } else if rewriter.is(at, "LIKE") {
             rewriter.like(at);
         } else if rewriter.is(at, "INSERT") || rewriter.is(at, "DELETE") {
@@ -61,7 +63,7 @@ pub fn standardize(text: &str) -> Option<String> {
             copied = range.end;
         }
     }
-    (!rewriter.edits.is_empty()).then(|| standard + &text[copied..])
+    Ok((!rewriter.edits.is_empty()).then(|| standard + &text[copied..]))
 }
 
 impl<'a> Rewriter<'a> {
@@ -296,6 +298,56 @@ impl<'a> Rewriter<'a> {
         self.replace(keyword..at + 1, ",");
         self.insert(self.tokens[end - 1].end, ")");
         Some(())
+    }
+
+    /// Turns `OPTION (TRANSITIVE)` after a triple pattern, or after a subquery of one, into a path.
+    fn transitive(&mut self, at: usize) -> Result<(), String> {
+        let (closing, mut mark, mut is_transitive, mut ends) =
+            (self.partners[at + 1], "+", false, Vec::new());
+        let mut option = at + 2;
+        while option < closing {
+            let end = self.after_operand(option).unwrap_or(closing);
+            let argument = if end > option + 1 {
+                self.word(option + 2)
+            } else {
+                ""
+            };
+            match (self.word(option).to_ascii_lowercase().as_str(), argument) {
+                ("transitive", _) => is_transitive = true,
+                ("t_min", "0") => mark = "*",
+                ("t_in" | "t_out", variable) => ends.push(variable),
+                ("t_min", "1") | ("t_distinct" | ",", _) => {}
+                (name, _) => {
+                    return Err(format!(
+                        "OPTION takes TRANSITIVE, t_distinct, t_in, t_out, and t_min of 0 or 1; write a property path in place of this {name}"
+                    ));
+                }
+            }
+            option = end;
+        }
+        let is_subquery = self.is(at.wrapping_sub(1), "}");
+        let after_object = (0..at)
+            .rfind(|at| !is_subquery || !(self.is(*at, "}") || self.is(*at, ".")))
+            .map_or(0, |at| at + 1);
+        let [before, subject, property, object] =
+            [4, 3, 2, 1].map(|back| self.word(after_object.wrapping_sub(back)));
+        let is_pair = before == "{"
+            && ends.len() == 2
+            && ends.contains(&subject)
+            && ends.contains(&object.trim_end_matches('.'));
+        let is_property = property == "a"
+            || (property.contains([':', '<']) && !property.starts_with(['"', '\'']));
+        if !is_transitive
+            || closing <= at + 1
+            || !is_property
+            || (is_subquery && !is_pair)
+            || self.is(closing + 1, ",")
+        {
+            return Err("OPTION (TRANSITIVE) must follow one triple pattern with a constant property; otherwise write a property path".to_owned());
+        }
+        self.insert(self.tokens[after_object - 2].end, mark);
+        self.replace(at..closing + 1, " ");
+        Ok(())
     }
 
     fn ends_with_name(&self, at: usize) -> bool {

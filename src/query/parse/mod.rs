@@ -66,8 +66,8 @@ fn parse<T>(text: &str, base: &str, parse: impl Fn(&str) -> Result<T>) -> Result
     let mut text = limits::guard(text).map_err(QueryError::Invalid)?;
     // Standard SPARQL is tried first, so that no rewriting can change its meaning.
     let parsed = parse(&text).or_else(|error| {
-        text = limits::guard(&habits::standardize(&text).ok_or(error)?)
-            .map_err(QueryError::Invalid)?;
+        let standard = habits::standardize(&text).map_err(QueryError::Invalid)?;
+        text = limits::guard(&standard.ok_or(error)?).map_err(QueryError::Invalid)?;
         parse(&text)
     })?;
     service_text::marked(&text, base).map_or(Ok(parsed), |marked| parse(&marked))

@@ -51,6 +51,9 @@ pub enum AtomKind {
     Union(Vec<Block>),
     /// A block that could not be merged into the one around it.
     Nested(Box<Block>),
+    /// A block whose solutions count once each, told apart by the variables that they all bind. Unlike a
+    /// subquery, it can extend earlier solutions.
+    Set(Box<Block>),
     Subquery(Box<Block>, Operation),
 }
 
@@ -278,6 +281,7 @@ impl From<AtomKind> for Atom {
                     mentioned: mentioned.clone(),
                 }
             }
+            AtomKind::Set(block) => Uses::binding(block.uses.certain.iter().copied()),
             AtomKind::Nested(block) | AtomKind::Subquery(block, _) => block.uses.clone(),
         };
         Self { kind, uses }

@@ -2,6 +2,7 @@
 
 use std::cell::LazyCell;
 use std::mem;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use oxiri::Iri;
@@ -17,6 +18,7 @@ use super::block::{
     ActiveGraph, Aggregate, AggregateKind, AtomKind, Block, Modifier, ModifierKind, Operation,
     SortKey,
 };
+use super::ontology::Ontology;
 use super::variables::Variables;
 use crate::batch::{Batch, Var};
 use crate::context::Context;
@@ -30,6 +32,7 @@ pub struct Lowering<'c, 'a> {
     pub context: &'c Context<'a>,
     pub variables: Variables,
     pub graph: ActiveGraph,
+    pub ontology: Option<Rc<Ontology>>,
     pub base: Option<Arc<Iri<String>>>,
     pub now: LazyCell<Value<'static>>,
     /// The modifiers that the expressions compiled so far need before them.
@@ -39,9 +42,15 @@ pub struct Lowering<'c, 'a> {
 }
 
 impl<'c, 'a> Lowering<'c, 'a> {
-    pub fn new(context: &'c Context<'a>, base: Option<&Iri<String>>) -> Self {
-        Self {
+    pub fn new(context: &'c Context<'a>, base: Option<&Iri<String>>) -> Result<Self> {
+        let ontology = context
+            .graphs
+            .ontology
+            .as_ref()
+            .map(|graphs| Ontology::read(context, graphs));
+        Ok(Self {
             context,
+            ontology: ontology.transpose()?.map(Rc::new),
             variables: Variables::default(),
             graph: ActiveGraph {
                 graphs: Arc::clone(&context.graphs.default),
@@ -51,7 +60,7 @@ impl<'c, 'a> Lowering<'c, 'a> {
             now: LazyCell::new(functions::now),
             hoisted: Vec::new(),
             solution: None,
-        }
+        })
     }
 
     pub fn pattern(&mut self, pattern: &GraphPattern) -> Result<Block> {

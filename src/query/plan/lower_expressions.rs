@@ -3,6 +3,7 @@
 use std::mem;
 use std::sync::Arc;
 
+use geo::Geometry;
 use oxrdf::vocab::xsd;
 use oxrdf::{LiteralRef, TermRef};
 use spargebra::algebra::{Expression, Function as Keyword, GraphPattern};
@@ -14,8 +15,10 @@ use super::block::{Modifier, ModifierKind, Test};
 use super::lower::Lowering;
 use crate::batch::Batch;
 use crate::expression::{Expr, Operator};
+use crate::functions::geometry::{self, GeometryError};
 use crate::functions::{
-    self, Arithmetic, Comparison, FN, Function, LIKE, MATH, Number, Regex, Value,
+    self, Arithmetic, Comparison, FN, Function, LIKE, MATH, Number, Regex, SpatialCall,
+    SpatialFunction, Value,
 };
 use crate::terms::Identity;
 use crate::text_search::parse_words;
@@ -245,6 +248,15 @@ impl Lowering<'_, '_> {
                 }
                 None => Operator::Like,
             },
+            (.., count) if let Some(function) = SpatialFunction::named(iri, count) => {
+                Operator::Spatial(SpatialCall {
+                    function,
+                    constants: [
+                        constant_geometry(arguments.first())?,
+                        constant_geometry(arguments.get(1))?,
+                    ],
+                })
+            }
             _ => Operator::Call(functions::resolve(name, arguments.len())?),
         };
         if let (Operator::Call(Function::ContainsWords), [_, words]) = (&operator, &arguments[..]) {
@@ -278,6 +290,27 @@ fn constant_text(expr: &Expr) -> Option<&str> {
         Expr::Constant(_, Some(value)) if let Value::String(text) = &**value => Some(text),
         _ => None,
     }
+}
+
+fn constant_geometry(expr: Option<&Expr>) -> Result<Option<Arc<Geometry>>> {
+    let Some(Expr::Constant(_, Some(value))) = expr else {
+        return Ok(None);
+    };
+    let wrong = |(GeometryError::Invalid(cause) | GeometryError::Unsupported(cause))| {
+        let start = String::from_iter(
+            value
+                .borrowed()
+                .into_lexical_form()
+                .unwrap_or_default()
+                .chars()
+                .take(100),
+        );
+        QueryError::Invalid(format!(
+            "the geometry {} cannot be used: {cause}",
+            LiteralRef::new_simple_literal(&start)
+        ))
+    };
+    Ok(Some(Arc::new(geometry::parse(value).map_err(wrong)?)))
 }
 
 fn constant_regex(pattern: &Expr, flags: Option<&Expr>) -> Result<Option<Arc<Regex>>> {

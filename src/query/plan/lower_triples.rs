@@ -24,7 +24,7 @@ impl Lowering<'_, '_> {
             return Ok(block);
         }
         let slots = self.slots(triple, &mut block);
-        Ok(block.join(self.scan(slots)))
+        Ok(block.join(self.entailed(slots)?))
     }
 
     pub fn path_between(
@@ -70,7 +70,7 @@ impl Lowering<'_, '_> {
         Slot::Constant(self.context.terms.id_of_term(term))
     }
 
-    fn scan(&mut self, mut slots: [Slot; 3]) -> Block {
+    pub fn scan(&mut self, mut slots: [Slot; 3]) -> Block {
         let mut block = Block::default();
         for position in 1..3 {
             if let Some(var) = slots[position]
@@ -97,7 +97,7 @@ impl Lowering<'_, '_> {
         budget::tick()?;
         Ok(match path {
             PathExpression::NamedNode(property) => {
-                self.scan([from, self.constant_slot(property.as_ref().into()), to])
+                self.entailed([from, self.constant_slot(property.as_ref().into()), to])?
             }
             PathExpression::Reverse(path) => self.path([to, from], path)?,
             PathExpression::Sequence(first, second) => {
@@ -146,7 +146,7 @@ impl Lowering<'_, '_> {
                 );
                 iris.sort_unstable();
                 let is_listed = Expr::Apply(Operator::InIris(iris), vec![Expr::Variable(property)]);
-                let mut block = self.scan([from, Slot::Variable(property), to]);
+                let mut block = self.entailed([from, Slot::Variable(property), to])?;
                 block.modify(
                     ModifierKind::Filter(Expr::Apply(Operator::Not, vec![is_listed])).into(),
                 );

@@ -6,7 +6,9 @@ mod filters;
 mod join_order;
 mod lower;
 mod lower_expressions;
+mod lower_inferred;
 mod lower_triples;
+mod ontology;
 mod prune;
 mod schedule;
 mod size;
@@ -52,7 +54,7 @@ impl Plan {
         outputs: &[Variable],
         need: Need,
     ) -> Result<Self> {
-        let mut lowering = Lowering::new(context, base);
+        let mut lowering = Lowering::new(context, base)?;
         let block = lowering.pattern(pattern)?;
         let mut variables = lowering.variables;
         let outputs = Vec::from_iter(

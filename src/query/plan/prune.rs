@@ -58,7 +58,7 @@ fn steps(all: &mut Vec<Step>, mut demand: Demand) -> Result<Demand> {
         }
         is_joined_later |= matches!(
             step.action,
-            Action::Scan(_) | Action::Path(_) | Action::Union(_)
+            Action::Scan(_) | Action::Path(_) | Action::Union(_) | Action::Set { .. }
         );
         action(&mut step.action, &mut demand)?;
         demand.live.extend(&step.reads);
@@ -82,6 +82,21 @@ fn action(action: &mut Action, demand: &mut Demand) -> Result<()> {
         Action::Optional { steps: inner, row } => {
             demand.live.insert(*row);
             *demand = steps(inner, demand.clone())?;
+            demand.live.remove(row);
+        }
+        Action::Set {
+            steps: inner,
+            row,
+            keys,
+        } => {
+            let mut within = Demand {
+                is_set: true,
+                ..demand.clone()
+            };
+            if !demand.is_set {
+                within.live.extend(keys.iter().chain([&*row]));
+            }
+            demand.live = steps(inner, within)?.live;
             demand.live.remove(row);
         }
         Action::Exists {

@@ -184,6 +184,17 @@ impl<'c, 'a> Scheduler<'c, 'a> {
                 let branch = |branch| self.joined(branch, Vec::new(), &mut state.clone());
                 Action::Union(branches.into_iter().map(branch).collect::<Result<_>>()?)
             }
+            AtomKind::Set(block) => Action::Set {
+                steps: self.joined(*block, Vec::new(), &mut state.clone())?,
+                row: self.variables.hidden(),
+                keys: atom
+                    .uses
+                    .certain
+                    .iter()
+                    .copied()
+                    .filter(|var| !state.size.binds(*var))
+                    .collect(),
+            },
             AtomKind::Nested(block) if state.can_extend(&block) => {
                 return self.steps(*block, state);
             }

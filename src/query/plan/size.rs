@@ -141,7 +141,7 @@ impl<'c, 'a> Estimator<'c, 'a> {
                 Size::of(count, certain, |_| count)
             }
             AtomKind::Alias(..) | AtomKind::TripleTerm(..) => Size::of(1.0, certain, |_| 1.0),
-            AtomKind::Nested(block) => self.block(block, enough)?,
+            AtomKind::Nested(block) | AtomKind::Set(block) => self.block(block, enough)?,
             AtomKind::Union(branches) => {
                 let sizes = branches
                     .iter()

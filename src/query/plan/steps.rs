@@ -56,6 +56,12 @@ pub enum Action {
         row: Var,
         test: Test,
     },
+    /// Extends each solution, which `row` identifies, with the distinct values that the steps give to `keys`.
+    Set {
+        steps: Vec<Step>,
+        row: Var,
+        keys: Vec<Var>,
+    },
     /// Drops the duplicates within each batch.
     Reduce,
 }

@@ -11,8 +11,7 @@ use oxsdatatypes::{
 };
 
 use super::truncate;
-
-const XSD: &str = "http://www.w3.org/2001/XMLSchema#";
+use crate::vocab::XSD_NAMESPACE;
 
 pub fn check_language_tag(tag: &str) -> Option<String> {
     let cause = match LanguageTag::parse(tag) {
@@ -30,7 +29,7 @@ pub fn is_ill_typed(literal: LiteralRef<'_>) -> bool {
         text.parse::<T>().is_ok()
     }
     let text = literal.value();
-    let Some(datatype) = literal.datatype().as_str().strip_prefix(XSD) else {
+    let Some(datatype) = literal.datatype().as_str().strip_prefix(XSD_NAMESPACE) else {
         return false;
     };
     let fits = match datatype {

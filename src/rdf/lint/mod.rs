@@ -7,6 +7,9 @@ use oxrdf::vocab::{rdf, rdfs};
 use oxrdf::{NamedNodeRef, TermRef, TripleRef};
 use rustc_hash::FxHashMap;
 
+pub use literals::is_ill_typed;
+pub use vocabularies::check_term;
+
 const MAX_WARNINGS: usize = 20;
 /// The size of the cache that saves checking the same term or language tag twice.
 const MAX_CACHED_CHECKS: usize = 10_000;

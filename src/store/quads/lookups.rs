@@ -1,13 +1,54 @@
 //! Direct lookups for search and web pages, which need no SPARQL query.
 
 use oxrdf::{NamedNodeRef, TermRef, Triple};
-use valise_rdf::terms;
+use valise_rdf::terms::{self, TermView};
 
 use super::keys::{GRAPH_BYTES, KeyOrder, Quad};
-use super::{Access, GraphId, GraphSet, Result, Snapshot, TermId, dictionary};
+use super::{Access, GraphFamily, GraphId, GraphSet, Result, Snapshot, TermId, dictionary, ids};
 use crate::text::TermText;
 
 impl Snapshot {
+    /// Visits the triples of one of a family's graphs, encoded, and with blank nodes labelled as in their file.
+    pub fn for_each_encoded<E: From<super::IndexError>>(
+        &self,
+        family: &GraphFamily,
+        graph: GraphId,
+        mut visit: impl FnMut([&[u8]; 3]) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let (graphs, prefix) = (
+            GraphSet::from(roaring::RoaringBitmap::from([graph])),
+            family.label_prefix(),
+        );
+        let (mut readers, mut encoded) = (
+            [(); 3].map(|()| self.term_reader()),
+            [(); 3].map(|()| Vec::new()),
+        );
+        let mut unscoped = |part: &[u8], bytes: &mut Vec<u8>| match part {
+            [terms::BLANK, label @ ..] => bytes.extend(
+                [terms::BLANK]
+                    .iter()
+                    .chain(label.strip_prefix(prefix.as_bytes()).unwrap_or(label)),
+            ),
+            _ => bytes.extend_from_slice(part),
+        };
+        for quad in self.quads(&graphs, [None; 3], 3)? {
+            for ((id, reader), bytes) in quad?.terms.into_iter().zip(&mut readers).zip(&mut encoded)
+            {
+                bytes.clear();
+                match ids::Inline::of(id) {
+                    Some(inline) => TermView::Typed {
+                        text: &inline.lexical_form(),
+                        datatype: inline.datatype().as_str(),
+                    }
+                    .encode(bytes),
+                    None => terms::map_parts(reader.encoded(id)?, bytes, &mut unscoped),
+                }
+            }
+            visit(encoded.each_ref().map(Vec::as_slice))?;
+        }
+        Ok(())
+    }
+
     /// Returns the first triples that match a pattern, each with one graph that contains it.
     pub fn matching_triples(
         &self,

@@ -61,7 +61,7 @@ type Table = Database<'static, Bytes, Bytes>;
 pub type Result<T, E = IndexError> = std::result::Result<T, E>;
 
 /// Raise this when the layout or the encoding of terms or records changes, to force a rebuild.
-const FORMAT: u64 = 8;
+const FORMAT: u64 = 9;
 /// This reserves only address space. Growing the map later is unsafe while any transaction is open.
 const MAP_BYTES: usize = 1 << 40;
 const MAX_READERS: u32 = 1024;

@@ -90,7 +90,7 @@ pub(super) fn describe(metadata: &Metadata, file: &mut Node<'_, '_>) {
 
     describe_dates(metadata, file);
     if let Some((latitude, longitude)) = exif_position(tags).or_else(|| xmp_position(xmp)) {
-        file.add_position(latitude, longitude);
+        file.add_position_with_geometry(latitude, longitude);
     }
     file.add(geo::ALT, altitude(tags, xmp).and_then(value::decimal));
 }

@@ -62,7 +62,7 @@ impl Extractor for Image {
     fn descriptor(&self) -> Descriptor {
         Descriptor {
             name: "image",
-            version: 3,
+            version: 4,
             media_types: MEDIA_TYPES,
         }
     }

@@ -40,7 +40,7 @@ impl Extractor for Video {
     fn descriptor(&self) -> Descriptor {
         Descriptor {
             name: "video",
-            version: 3,
+            version: 4,
             media_types: MEDIA_TYPES,
         }
     }

@@ -11,7 +11,7 @@ use valise_query::{Dataset, TextSearch};
 use valise_rdf::vocab::{dcterms, schema};
 use valise_store::quads::{GraphSet, Overlay};
 
-use crate::exchange::Result;
+use crate::exchange::{HttpError, Result};
 use crate::sparql::protocol::Request;
 
 /// Resolves graph names to physical graphs.
@@ -58,6 +58,7 @@ pub struct DatasetNames {
     listed: Option<Vec<String>>,
     /// The names used in `GRAPH <name>`.
     constants: BTreeSet<String>,
+    ontology: Option<String>,
     text_searches: Vec<TextSearch>,
     pub reads_default: bool,
     reads_listed: bool,
@@ -85,6 +86,7 @@ impl DatasetNames {
             default,
             listed,
             constants: BTreeSet::new(),
+            ontology: request.ontology.clone(),
             text_searches: TextSearch::all_in(pattern)?,
             reads_default: false,
             reads_listed: false,
@@ -122,7 +124,10 @@ impl DatasetNames {
 
     pub fn all(&self) -> impl Iterator<Item = &str> {
         let given = self.default.iter().chain(&self.listed).flatten();
-        given.chain(&self.constants).map(String::as_str)
+        given
+            .chain(&self.constants)
+            .chain(&self.ontology)
+            .map(String::as_str)
     }
 
     pub fn searches_text(&self) -> bool {
@@ -181,6 +186,17 @@ impl DatasetNames {
                 name,
                 graphs.apply_trust(set, std::slice::from_ref(name), GraphUse::Union)?,
             );
+        }
+        if let Some(name) = &self.ontology
+            && !dataset.set_ontology(graphs.apply_trust(
+                graphs.named(name)?,
+                std::slice::from_ref(name),
+                GraphUse::Union,
+            )?)?
+        {
+            return Err(HttpError::bad_request(format!(
+                "inference needs an ontology, and <{name}> has no triples that you may read; upload it to a sink, and name that file"
+            )));
         }
         for search in &self.text_searches {
             dataset.add_hits(search.clone(), graphs.hits(search)?);

@@ -129,7 +129,7 @@ impl QueryFolder {
             Source::Search(fields) => rows::run(ctx, &search_request(ctx, fields)?, output)?,
             Source::File(path, parameters) => {
                 let file = ctx.state.drive.read(|reader| {
-                    valise_ingest::query_folder::query_file(reader, &self.folder, &path)
+                    valise_ingest::named_file::find(reader, &self.folder.path, &path)
                 })?;
                 let file = file.ok_or_else(|| HttpError::conflict("this folder's query has been moved or deleted, or its owner may no longer read it"))?;
                 let found = stored::request(ctx, &file, parameters)

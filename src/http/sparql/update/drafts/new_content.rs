@@ -6,6 +6,7 @@ use http::StatusCode;
 use oxrdf::{GraphName, Quad, Triple};
 use oxrdfio::RdfFormat;
 use roaring::RoaringBitmap;
+use tempfile::SpooledTempFile;
 use valise_drive::{Content, DriveError, LocalBlob, NewBlob, NewContent, NewFile, Rewrite};
 use valise_indexer::NewUpload;
 use valise_ingest::sink::{self, Heading, Patch, Syntax};
@@ -14,7 +15,7 @@ use valise_rdf::terms::relabel;
 use valise_store::quads::{GraphId, Overlay};
 
 use super::draft::Draft;
-use crate::exchange::{HttpError, RequestContext, Result};
+use crate::exchange::{Handling, HttpError, RequestContext, Result};
 
 /// A patch may be half as large as its file, within these bounds.
 const PATCH_BYTES: (u64, u64) = (64 << 10, 16 << 20);
@@ -37,9 +38,13 @@ impl Draft {
         );
         let is_empty = self.spool.is_none() && self.size(overlay)? == 0;
         let is_absent = old.is_none() && is_empty && (self.is_dropped || !self.is_rewritten);
-        let new = if is_absent || (changed.is_empty() && !self.is_rewritten) {
+        let is_deleted = self.is_dropped && is_empty;
+        if is_absent || (changed.is_empty() && !self.is_rewritten) {
             return Ok(None);
-        } else if self.is_dropped && is_empty {
+        } else if !is_deleted {
+            self.check_shapes(ctx, overlay)?;
+        }
+        let new = if is_deleted {
             NewContent::Deleted
         } else if let Some(old) = &mut old
             && let Some(patch) = self.patch(ctx, old, overlay, &changed)?
@@ -152,19 +157,9 @@ impl Draft {
         let heading = heading
             .filter(|heading: &Result<_>| heading.is_ok() || !self.is_replaced)
             .transpose()?;
-        let spool = self.spool.take();
+        let mut spool = self.spool.take();
         let blob = self.serialize(ctx, &heading.unwrap_or_default(), |write| {
-            self.write_graphs(overlay, write)?;
-            let Some(mut spool) = spool.map(BufReader::new) else {
-                return Ok(());
-            };
-            spool.rewind()?;
-            while !spool.fill_buf()?.is_empty()
-                && let WorkerMessage::Triples(triples) = WorkerMessage::read(&mut spool)?
-            {
-                triples.quads().try_for_each(&mut *write)?;
-            }
-            Ok(())
+            self.each_quad(overlay, spool.as_mut(), write)
         })?;
         let name_implies_syntax = Syntax::of_name(self.location.path.name()) == Some(self.syntax);
         Ok(NewFile {
@@ -173,7 +168,44 @@ impl Draft {
         })
     }
 
-    fn write_graphs(&self, overlay: &Overlay<'_>, write: Write<'_>) -> Result<()> {
+    /// Refuses new content that does not satisfy the file's shapes, unless the request is lenient.
+    fn check_shapes(&mut self, ctx: &RequestContext, overlay: &Overlay<'_>) -> Result<()> {
+        let check = ctx
+            .state
+            .indexer
+            .pipeline()
+            .shapes_check(&self.location.path)?;
+        let Some(mut check) =
+            check.filter(|_| ctx.preferences().handling != Some(Handling::Lenient))
+        else {
+            return Ok(());
+        };
+        let mut spool = self.spool.take();
+        self.each_quad(overlay, spool.as_mut(), &mut |quad| {
+            Ok(check
+                .triples
+                .add(|triples| triples.push(quad.as_ref().into()))?)
+        })?;
+        self.spool = spool;
+        match check.run(self.iri.as_ref())? {
+            report if report.is_valid() => Ok(()),
+            report => Err(HttpError::new(
+                StatusCode::UNPROCESSABLE_ENTITY,
+                format!(
+                    "Nothing was changed. In {} after this change, {}",
+                    self.iri,
+                    report.text()
+                ),
+            )),
+        }
+    }
+
+    fn each_quad(
+        &self,
+        overlay: &Overlay<'_>,
+        spool: Option<&mut SpooledTempFile>,
+        write: Write<'_>,
+    ) -> Result<()> {
         for graph in &self.graphs {
             let name = self.graph_name(overlay, graph)?;
             overlay.for_each_triple(graph, |triple| {
@@ -187,6 +219,14 @@ impl Draft {
                 });
                 write(quad)
             })?;
+        }
+        if let Some(mut spool) = spool.map(BufReader::new) {
+            spool.rewind()?;
+            while !spool.fill_buf()?.is_empty()
+                && let WorkerMessage::Triples(triples) = WorkerMessage::read(&mut spool)?
+            {
+                triples.quads().try_for_each(&mut *write)?;
+            }
         }
         Ok(())
     }
