@@ -53,7 +53,7 @@ def validation(folder: Path) -> bool:
     theirs = timed(lambda: subprocess.check_output(["pyshacl", "-s", str(shapes), "-df", "nt", str(dump)]))
     print(f"upload: {plain:.1f} s, with shapes {validated:.1f} s, {validated / plain:.2f} times as long")
     print(f"valise lint: {ours:.1f} s, pySHACL {theirs:.0f} s, {theirs / ours:.0f} times as long")
-    return validated <= 2 * plain and theirs >= 20 * ours
+    return bool(validated <= 2 * plain and theirs >= 20 * ours)
 
 
 def load_hierarchy(client: Client) -> None:
@@ -75,7 +75,7 @@ def inference(folder: Path) -> bool:
         "among 500 others": "?x <x:group> 7 ; TYPE <x:C2>",
         "the classes of one instance": "<x:i77> TYPE ?x",
     }
-    ratios = []
+    ratios: list[float] = []
     with valise(folder / "data") as server:
         client = server.user("demo")
         load_hierarchy(client)

@@ -24,23 +24,23 @@ class _Node:
         self.node = node if isinstance(node, rdflib.IdentifiedNode) else rdflib.URIRef(node)
 
     @classmethod
-    def create(cls: type[_N], graph: rdflib.Graph, node: rdflib.IdentifiedNode | str | None = None) -> _N:
+    def create(cls, graph: rdflib.Graph, node: rdflib.IdentifiedNode | str | None = None) -> typing.Self:
         """Gives a node this class as its type. Without a node, it gets a new urn:uuid: IRI."""
         created = cls(graph, uuid.uuid4().urn if node is None else node)
         graph.add((created.node, rdflib.RDF.type, cls.TYPE))
         return created
 
     @classmethod
-    def all(cls: type[_N], graph: rdflib.Graph) -> list[_N]:
+    def all(cls, graph: rdflib.Graph) -> list[typing.Self]:
         """Returns the instances of this class and of its subclasses, each as the class that it has."""
-        classes: dict[rdflib.term.Node, type[_N]] = {}
+        classes: dict[rdflib.term.Node, type[typing.Self]] = {}
         remaining = [cls]
         while remaining:
             found = remaining.pop()
             if found.TYPE not in classes:
                 classes[found.TYPE] = found
                 remaining += found.__subclasses__()
-        instances: dict[rdflib.IdentifiedNode, _N] = {}
+        instances: dict[rdflib.IdentifiedNode, typing.Self] = {}
         for node, kind in graph.subject_objects(rdflib.RDF.type):
             if kind in classes and isinstance(node, rdflib.IdentifiedNode) and not isinstance(instances.get(node), classes[kind]):
                 instances[node] = classes[kind](graph, node)
