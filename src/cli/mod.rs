@@ -130,6 +130,8 @@ enum Command {
     Mirror(mirror::Mirror),
     /// Print a shell completion script
     Completions { shell: clap_complete::Shell },
+    /// Write a man page for each command into a folder
+    Man { directory: PathBuf },
     #[command(name = valise_indexer::VERIFY_COMMAND, hide = true)]
     VerifyIndex { directory: PathBuf },
     #[command(name = worker::COMMAND, hide = true)]
@@ -177,22 +179,31 @@ pub fn run() -> anyhow::Result<ExitCode> {
         Command::Migrate(migrate) => return migrate.run(),
         Command::Mirror(mirror) => mirror.run()?,
         Command::Completions { shell } => print_completions(shell)?,
+        Command::Man { directory } => {
+            std::fs::create_dir_all(&directory)?;
+            clap_mangen::generate_to(shown_commands(), directory)?;
+        }
         Command::VerifyIndex { directory } => valise_indexer::verify_in_process(&directory)?,
         Command::Worker(settings) => worker::serve_tasks(&settings)?,
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn print_completions(shell: clap_complete::Shell) -> io::Result<()> {
+/// Returns the command line without the subcommands that only Valise itself runs.
+fn shown_commands() -> clap::Command {
     let all = Arguments::command();
     let shown = all
         .get_subcommands()
         .filter(|command| !command.is_hide_set());
-    let mut command = (clap::Command::new("valise").version(env!("CARGO_PKG_VERSION")))
+    (clap::Command::new("valise").version(env!("CARGO_PKG_VERSION")))
+        .about(env!("CARGO_PKG_DESCRIPTION"))
         .args(all.get_arguments())
-        .subcommands(shown);
+        .subcommands(shown)
+}
+
+fn print_completions(shell: clap_complete::Shell) -> io::Result<()> {
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut command, "valise", &mut script);
+    clap_complete::generate(shell, &mut shown_commands(), "valise", &mut script);
     io::stdout().write_all(&script)
 }
 

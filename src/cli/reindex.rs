@@ -37,7 +37,9 @@ impl Reindex {
         let base = valise_indexer::last_base_url(&self.data.data);
         lock.remove_index()?;
         let indexer = Indexer::start(lock, drive, base, self.workers.extraction(), None)?;
-        show_progress(|| Ok(Some(indexer.backlog() as u64).filter(|backlog| *backlog > 0)))
+        show_progress(|| Ok(Some(indexer.backlog() as u64).filter(|backlog| *backlog > 0)))?;
+        indexer.stop();
+        Ok(())
     }
 
     /// Asks the running server to read every file again. It serves queries from the old graphs

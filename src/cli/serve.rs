@@ -78,7 +78,12 @@ impl Serve {
             )
         };
         let lock = IndexLock::take(directory)?.ok_or_else(in_use)?;
-        drive.verify_catalog_quickly()?;
+        if !drive
+            .catalog_file()
+            .is_some_and(|file| lock.is_as_stopped(&file))
+        {
+            drive.verify_catalog_quickly()?;
+        }
         if drive.is_multi_node() {
             self.data.mark_external_catalog()?;
             listener.share_nonces(&drive)?;
@@ -136,7 +141,7 @@ impl Serve {
         sources::start(Arc::clone(&drive), Arc::clone(&indexer), base.clone());
         let state = ServerState {
             drive: Arc::clone(&drive),
-            indexer,
+            indexer: Arc::clone(&indexer),
             sponger,
             base,
             dav: self.dav,
@@ -152,6 +157,7 @@ impl Serve {
         if !drive.is_multi_node() {
             let _ = drive.advance_generation();
         }
+        indexer.stop();
         Ok(())
     }
 }

@@ -83,6 +83,14 @@ pub struct Drive {
 }
 
 impl Drive {
+    /// Returns the file of an embedded catalog.
+    pub fn catalog_file(&self) -> Option<PathBuf> {
+        match &self.catalog.database {
+            catalog::Database::File(path) => Some(path.clone()),
+            catalog::Database::Server(..) => None,
+        }
+    }
+
     /// Runs `work` on a consistent snapshot of the catalog.
     pub fn read<T>(&self, work: impl FnOnce(&Reader<'_>) -> Result<T>) -> Result<T> {
         self.catalog.read(work)

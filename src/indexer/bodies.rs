@@ -30,13 +30,12 @@ impl BodySource {
     /// Returns `None` if there is no text from either source.
     pub fn new(
         blob: &BlobId,
-        media_type: &str,
-        recipe: Fingerprint,
+        versions: [Fingerprint; 2],
         is_built_in: bool,
         supplied: Vec<Fingerprint>,
     ) -> Option<Self> {
         (is_built_in || !supplied.is_empty()).then(|| Self {
-            key: Fingerprint::of((blob, media_type, recipe, &supplied)).to_u64() | 1,
+            key: Fingerprint::of((blob, versions, &supplied)).to_u64() | 1,
             blob: blob.clone(),
             is_built_in,
             supplied,
@@ -70,9 +69,9 @@ pub struct Unread {
 impl BodyQueue {
     /// Records which body a resource needs now, if any, and queues it. The newest go first, so that
     /// new uploads overtake a rebuild.
-    pub fn request(&mut self, id: ResourceId, source: Option<&BodySource>, missing: bool) {
+    pub fn request(&mut self, id: ResourceId, key: Option<Key>, missing: bool) {
         self.unread.remove(&id);
-        if let Some(&BodySource { key, .. }) = source.filter(|source| !self.is_done(source.key)) {
+        if let Some(key) = key.filter(|key| !self.is_done(*key)) {
             let since = Instant::now();
             self.unread.insert(
                 id,
@@ -127,16 +126,22 @@ impl BodyQueue {
     }
 
     /// Releases bodies taken by [`Self::take_next`], and queues again those that are not done.
-    pub fn release(&mut self, keys: &FxHashSet<Key>) {
+    /// Returns the resources that no longer wait.
+    pub fn release(&mut self, keys: &FxHashSet<Key>) -> Vec<ResourceId> {
         self.taken.retain(|key| !keys.contains(key));
         let mut unread = std::mem::take(&mut self.unread);
-        unread.retain(|_, body| !self.is_done(body.key));
+        let done = Vec::from_iter(
+            unread
+                .extract_if(|_, body| self.is_done(body.key))
+                .map(|(id, _)| id),
+        );
         let again = unread.iter().filter(|(_, body)| keys.contains(&body.key));
         self.queue.extend(again.map(|(id, _)| id));
         self.unread = unread;
+        done
     }
 
-    fn is_done(&self, key: Key) -> bool {
+    pub fn is_done(&self, key: Key) -> bool {
         self.indexed.contains(&key) || self.failed.contains_key(&key)
     }
 }

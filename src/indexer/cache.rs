@@ -2,7 +2,6 @@
 //! cluster, extractions are also stored beside the blobs, for other nodes to use.
 
 use std::fs::{self, File};
-use std::hash::Hash;
 use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -41,7 +40,12 @@ impl Cache {
         Self { directory, shared }
     }
 
-    pub fn slot(&self, recipe: Fingerprint, blob: &BlobId, method: impl Hash) -> CacheSlot<'_> {
+    pub fn slot(
+        &self,
+        recipe: Fingerprint,
+        blob: &BlobId,
+        method: impl serde::Serialize,
+    ) -> CacheSlot<'_> {
         let (recipe, method) = (recipe.to_hex(), Fingerprint::of(method).to_hex());
         CacheSlot {
             cache: self,
@@ -106,7 +110,7 @@ impl CacheSlot<'_> {
 
     /// Returns a fingerprint that identifies this extraction.
     pub fn fingerprint(&self) -> Fingerprint {
-        Fingerprint::of(self.path().iter().rev().take(2).collect::<Vec<_>>())
+        Fingerprint::of(&self.name)
     }
 
     pub fn record(&self) -> CacheWriter<'_> {

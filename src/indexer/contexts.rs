@@ -92,7 +92,8 @@ impl ContextSearch<'_> {
 
     /// Returns whether a context would still be read as it was.
     pub fn is_current(&self, context: &DriveContext) -> Result<bool, IndexerError> {
-        Ok(Fingerprint::of(self.readable(&context.path)?) == context.version)
+        let content = self.readable(&context.path)?;
+        Ok(Fingerprint::of(content.as_ref().map(Content::identity)) == context.version)
     }
 
     fn path_of(&self, url: &str) -> Option<DrivePath> {
@@ -127,7 +128,7 @@ impl ContextSearch<'_> {
         let content = self.readable(&path)?;
         used.push(DriveContext {
             path: path.clone(),
-            version: Fingerprint::of(&content),
+            version: Fingerprint::of(content.as_ref().map(Content::identity)),
         });
         let blob = match content {
             None => {

@@ -1,10 +1,8 @@
 //! The index's record of one resource, and the fingerprints that show whether it is current.
 
-use std::hash::{Hash, Hasher};
-
 use roaring::RoaringBitmap;
 use serde::{Deserialize, Serialize};
-use valise_drive::{BlobId, Resource, ResourceId};
+use valise_drive::{BlobId, DrivePath, Resource, ResourceId};
 use valise_ingest::address::BaseUrl;
 use valise_rdf::outcome::Outcome;
 use valise_store::quads::{GraphFamily, GraphId, Snapshot};
@@ -19,8 +17,14 @@ use crate::sidecars::Sidecar;
 pub struct IndexEntry {
     /// The fingerprint of the catalog row that was indexed.
     pub stamp: Fingerprint,
-    /// The fingerprint of the extractors and limits that were used.
+    pub path: DrivePath,
+    /// The permission root at the time. Sharing changes it, and leaves the entry as it is.
+    pub root: ResourceId,
+    /// The fingerprints of the recipe's common part, and of the extractors that had a say.
     pub recipe: Fingerprint,
+    pub readers: Fingerprint,
+    /// The media type by which the extractors were chosen, unless the file was fetched.
+    pub named_type: Option<String>,
     /// The fingerprint of the resource's IRI, or `None` until its content has been read once.
     pub iri: Option<Fingerprint>,
     /// The graph that describes the resource. It also holds the extracted triples, unless `data` is
@@ -84,6 +88,10 @@ impl SinkData {
 }
 
 impl IndexEntry {
+    pub fn is_folder(&self) -> bool {
+        self.outcome.is_none()
+    }
+
     pub fn contexts(&self) -> &[DriveContext] {
         self.data.as_ref().map_or(&[], |data| &data.contexts)
     }
@@ -127,14 +135,6 @@ impl IndexEntry {
         (self.data.as_ref()).map_or_else(|| [self.description].into(), |data| data.family.graphs())
     }
 
-    /// Returns the main graph of each family that holds its content.
-    pub fn main_graphs(&self) -> RoaringBitmap {
-        (self.data.as_ref()).map_or_else(
-            || self.description_graphs(),
-            |data| [data.family.main].into(),
-        )
-    }
-
     /// Returns the graphs that are listed under a name other than the resource's IRI.
     pub fn custom_named_graphs(&self) -> RoaringBitmap {
         match &self.data {
@@ -151,16 +151,16 @@ impl IndexEntry {
     }
 }
 
-/// A 128-bit BLAKE3 hash of any hashable value.
+/// A 128-bit BLAKE3 hash of a value in postcard's format, which is the same on every machine and in
+/// every release.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Fingerprint(u128);
 
 impl Fingerprint {
-    pub fn of(value: impl Hash) -> Self {
-        let mut hasher = Blake3(blake3::Hasher::new());
-        value.hash(&mut hasher);
+    pub fn of(value: impl Serialize) -> Self {
+        let bytes = postcard::to_stdvec(&value).expect("it has no sequence of unknown length");
         Self(u128::from_le_bytes(
-            hasher.0.finalize().as_bytes().as_chunks().0[0],
+            blake3::hash(&bytes).as_bytes().as_chunks().0[0],
         ))
     }
 
@@ -180,7 +180,9 @@ impl Fingerprint {
         Self::of((
             base.as_str(),
             path,
-            content.as_ref().map(|content| (content, content.patches)),
+            content
+                .as_ref()
+                .map(|content| (content.identity(), content.patches)),
             creator,
             created,
             modified,
@@ -214,14 +216,18 @@ impl Fingerprint {
     }
 }
 
-struct Blake3(blake3::Hasher);
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-impl Hasher for Blake3 {
-    fn write(&mut self, bytes: &[u8]) {
-        self.0.update(bytes);
-    }
-
-    fn finish(&self) -> u64 {
-        u64::from_le_bytes(self.0.finalize().as_bytes().as_chunks().0[0])
+    /// Stored fingerprints decide what is read again, so no upgrade of Rust or a crate may change them.
+    #[test]
+    fn a_fingerprint_is_the_hash_of_known_bytes() {
+        let hash = blake3::hash(b"\x01a\xac\x02\x01\x01\x00");
+        let expected = u128::from_le_bytes(hash.as_bytes().as_chunks().0[0]);
+        assert_eq!(
+            Fingerprint::of(("a", 300_u64, Some(true), None::<u8>)),
+            Fingerprint(expected)
+        );
     }
 }

@@ -1,14 +1,16 @@
 //! Applies the change log to the tracker, and starts a rebuild when one is requested.
 
-use std::thread;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
+use std::{io, thread};
 
 use parking_lot::MutexGuard;
 use rustc_hash::FxHashSet;
-use valise_drive::{Caller, Counter, Reader, Result};
+use valise_drive::{Caller, Counter, Reader, ResourceId, Result};
 
+use crate::recipe::Recipe;
 use crate::tracker::Tracker;
-use crate::{Indexer, RETRY_AFTER};
+use crate::{Indexer, IndexerError, RETRY_AFTER};
 
 /// How often the log is polled for writes that sent no notification.
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
@@ -71,19 +73,30 @@ impl Indexer {
         let since = reader.resumable_position(tracker.position)?;
         let mut unseen = FxHashSet::default();
         if since.is_none() {
-            unseen.extend(tracker.nodes.keys().copied());
+            unseen.extend(
+                tracker
+                    .inventory
+                    .files
+                    .iter()
+                    .map(|file| file.id)
+                    .chain(tracker.active.keys().copied()),
+            );
             tracker.position = tracker.position.min(position.saturating_sub(1));
         }
-        let mut has_other_users = false;
+        let (mut has_other_users, mut applied) = (false, Ok(()));
         reader.each_changed(since, |resource| {
             has_other_users |= resource.path.is_home();
             unseen.remove(&resource.id);
-            tracker.apply(&resource);
+            if applied.is_ok() {
+                applied = tracker.apply(&resource);
+            }
         })?;
         if has_other_users {
             tracker.graph_sets.administrators = reader.administrators()?;
         }
-        unseen.into_iter().for_each(|id| tracker.remove(id));
+        applied
+            .and_then(|()| unseen.into_iter().try_for_each(|id| tracker.remove(id)))
+            .map_err(io::Error::other)?;
         let erased = reader.counter(Counter::Erased)?;
         if std::mem::replace(&mut tracker.erased, erased) != erased {
             self.erasure_seen.notify_one();
@@ -113,12 +126,34 @@ impl Indexer {
 
     fn refresh_recipe(&self) -> Result<()> {
         let recipe = self.pipeline.refresh()?;
-        let mut tracker = self.tracker.lock();
-        if tracker.recipe != recipe {
-            tracker.change_recipe(recipe);
-            self.wake_lanes(&tracker);
+        let earlier = Arc::clone(&self.tracker.lock().recipe);
+        if earlier.whole == recipe.whole {
+            return Ok(());
         }
+        self.tracker.lock().change_recipe(Arc::clone(&recipe));
+        let outdated = self.outdated_by(&recipe);
+        let mut tracker = self.tracker.lock();
+        match outdated {
+            Ok(outdated) => outdated
+                .into_iter()
+                .for_each(|id| tracker.mark_outdated(id)),
+            Err(error) => {
+                // The next round then tries again.
+                tracker.change_recipe(earlier);
+                return Err(io::Error::other(error).into());
+            }
+        }
+        self.wake_lanes(&tracker);
         Ok(())
+    }
+
+    fn outdated_by(&self, recipe: &Recipe) -> std::result::Result<Vec<ResourceId>, IndexerError> {
+        let (snapshot, mut outdated) = (self.index.snapshot()?, Vec::new());
+        for record in snapshot.records()? {
+            let (id, bytes) = record?;
+            outdated.extend((!recipe.has_made(&postcard::from_bytes(bytes)?)).then_some(id));
+        }
+        Ok(outdated)
     }
 
     /// Writes a rebuild's progress to the catalog, where `valise reindex` requests rebuilds and

@@ -190,7 +190,7 @@ impl Tracker {
         position: Position,
     ) -> impl Iterator<Item = Awaited<'a>> {
         let stale = self.stale.iter().filter_map(move |(id, stale)| {
-            let node = self.nodes.get(id)?;
+            let node = self.active.get(id)?;
             let out_of_sight = node.entry.is_some() && self.hides(node, stale, caller);
             (stale.since <= position || stale.missing || out_of_sight).then_some(Awaited {
                 id: *id,
@@ -207,7 +207,7 @@ impl Tracker {
             .take_while(|_| scope.extent.has_bodies());
         let unread = unread.filter_map(move |(id, unread)| {
             let node = self
-                .nodes
+                .active
                 .get(id)
                 .filter(|_| !self.stale.contains_key(id))?;
             Some(Awaited {

@@ -1,8 +1,11 @@
 //! The sets of graphs under each permission root and each folder. They are updated as resources
 //! change, so a query only has to take the union of a few.
 
+use std::cell::Cell;
+
 use roaring::RoaringBitmap;
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use valise_drive::{Access, Caller, DrivePath, Position, Resource, ResourceId};
 use valise_ingest::address::GraphName;
 use valise_ingest::sink;
@@ -11,7 +14,7 @@ use valise_store::quads::GraphId;
 use crate::entry::IndexEntry;
 use crate::tracker::Node;
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct GraphSets {
     roots: FxHashMap<ResourceId, PermissionRoot>,
     /// For each folder, its own description and every graph beneath it.
@@ -34,13 +37,17 @@ pub struct GraphSets {
     foreign_subjects: FxHashMap<String, RoaringBitmap>,
     /// The graphs of the data files that did not load completely.
     pub incomplete: RoaringBitmap,
-    /// The file of each family that has a graph in `custom_named` or `incomplete`, by its main graph.
-    pub files: FxHashMap<GraphId, ResourceId>,
+    /// The graphs that were loaded as data.
+    pub data: RoaringBitmap,
+    /// The root that was last found by searching. Neighbouring files tend to share it.
+    last_root: Cell<ResourceId>,
     pub administrators: Vec<String>,
 }
 
 /// A resource with permissions of its own, together with everything that inherits them.
+#[derive(Serialize, Deserialize)]
 struct PermissionRoot {
+    #[serde(with = "as_json")]
     access: Access,
     owner: Option<String>,
     access_position: Position,
@@ -86,7 +93,7 @@ impl GraphSets {
         }
     }
 
-    pub fn add(&mut self, id: ResourceId, node: &Node) {
+    pub fn add(&mut self, node: &Node) {
         let Some(entry) = &node.entry else { return };
         let graphs = entry.graphs();
         if let Some(root) = self.roots.get_mut(&node.root) {
@@ -115,9 +122,8 @@ impl GraphSets {
         if entry.is_incomplete() {
             self.incomplete |= entry.content_graphs();
         }
-        if entry.is_incomplete() || !custom_named.is_empty() {
-            self.files
-                .extend(entry.main_graphs().iter().map(|main| (main, id)));
+        if let Some(data) = &entry.data {
+            self.data |= data.family.graphs();
         }
         self.name_changes += custom_named.len();
         self.custom_named |= custom_named;
@@ -157,9 +163,7 @@ impl GraphSets {
         take_from(&mut self.credits);
         take_from(&mut self.custom_named);
         take_from(&mut self.incomplete);
-        for main in entry.main_graphs() {
-            self.files.remove(&main);
-        }
+        take_from(&mut self.data);
         if let Some(owner) = node.path.owner()
             && self.foreign_subjects.get_mut(owner).is_some_and(take_from)
         {
@@ -168,6 +172,31 @@ impl GraphSets {
         if self.public_folders.get(&node.path) == Some(&entry.description) {
             self.public_folders.remove(&node.path);
         }
+    }
+
+    /// Returns the permission root that has a graph. The `likely` ones are tried first.
+    pub fn root_of(&self, graph: GraphId, likely: [ResourceId; 2]) -> Option<ResourceId> {
+        let has_it = |id: &ResourceId| {
+            self.roots
+                .get(id)
+                .is_some_and(|root| root.graphs.contains(graph))
+        };
+        let known = likely
+            .into_iter()
+            .chain([self.last_root.get()])
+            .find(has_it);
+        known.or_else(|| {
+            self.roots
+                .keys()
+                .copied()
+                .find(has_it)
+                .inspect(|id| self.last_root.set(*id))
+        })
+    }
+
+    /// Returns whether a folder with any graph in it is at this path.
+    pub fn is_folder(&self, path: &DrivePath) -> bool {
+        self.folders.contains_key(path)
     }
 
     /// Returns every graph that a resource has.
@@ -300,7 +329,7 @@ impl GraphSets {
 
     /// Returns the graphs that one of this resource's names refers to, readable or not.
     pub fn named(&self, name: &GraphName, node: &Node) -> RoaringBitmap {
-        match (name, &node.entry) {
+        match (name, node.entry.as_deref()) {
             (GraphName::Resource(path), _) if node.is_folder => {
                 let beneath = self.folders.get(path).cloned().unwrap_or_default();
                 if sink::is_sink(path) {
@@ -318,5 +347,19 @@ impl GraphSets {
             (_, Some(entry)) => entry.description_graphs(),
             (_, None) => RoaringBitmap::new(),
         }
+    }
+}
+
+/// [`Access`] leaves out its empty fields, which only a self-describing format can read back.
+mod as_json {
+    use serde::{Deserialize, Deserializer, Serializer, de, ser};
+    use valise_drive::Access;
+
+    pub fn serialize<S: Serializer>(access: &Access, to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_str(&serde_json::to_string(access).map_err(ser::Error::custom)?)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Access, D::Error> {
+        serde_json::from_str(<&str>::deserialize(from)?).map_err(de::Error::custom)
     }
 }

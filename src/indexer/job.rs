@@ -94,7 +94,7 @@ pub fn prepare(
     };
 
     let (mut data, mut reading, mut graph_name, mut empty_extraction) = (None, None, None, None);
-    let (mut body, mut awaits_ocr) = (None, None);
+    let (mut body, mut awaits_ocr, mut named_type) = (None, None, None);
     if let Some(content) = &resource.content {
         let source = Source::new(
             &indexer.pipeline,
@@ -109,8 +109,8 @@ pub fn prepare(
             let mut loader = GraphLoader::new(&work, None);
             let mut outcome;
             (outcome, empty_extraction) =
-                source.extract(job.recipe, job.earlier.as_ref(), &mut loader)?;
-            let text = source.plan_text(job.recipe, &mut outcome)?;
+                source.extract(job.recipe.common, job.earlier.as_ref(), &mut loader)?;
+            let text = source.plan_text(job.recipe.common, &mut outcome)?;
             empty_extraction = empty_extraction.filter(|_| !text.has_changed_outcome);
             (body, awaits_ocr) = (text.body, text.awaits_ocr.then(|| content.blob.clone()));
             if let Some(body) = &body {
@@ -154,6 +154,11 @@ pub fn prepare(
                 .map(Box::new);
         }
         graph_name = source.graph_name(data.is_some());
+        named_type = source
+            .options
+            .fetched
+            .is_none()
+            .then(|| source.named_type());
     }
     if work.last_report.get().is_some()
         && let Err(error) = indexer.drive.record_indexed(job.id)
@@ -172,9 +177,13 @@ pub fn prepare(
         .zip(reading.as_mut().filter(|_| data.is_none()))
         .map(|(added, reading)| SidecarTriples::replacing(added, &mut reading.rest));
     let credit = describe::credit(&resource, &indexer.base);
-    let entry = IndexEntry {
+    let mut entry = IndexEntry {
         stamp: work.stamp(),
-        recipe: job.recipe,
+        path: resource.path.clone(),
+        root: resource.root,
+        readers: Fingerprint::default(),
+        named_type,
+        recipe: job.recipe.common,
         iri: Some(Fingerprint::of(work.iri.as_str())),
         description: shared_graph.unwrap_or_else(|| indexer.index.new_graph()),
         credit: (credit.size() > 0).then(|| indexer.index.new_graph()),
@@ -191,6 +200,7 @@ pub fn prepare(
         triples: 0,
         pending: None,
     };
+    entry.readers = job.recipe.readers(&entry);
     Ok(PendingCommit {
         id: job.id,
         as_of,
@@ -223,7 +233,11 @@ impl JobContext<'_> {
         let family = earlier.and_then(|entry| Some(entry.data.as_ref()?.family.clone()));
         let entry = IndexEntry {
             stamp: Fingerprint::default(),
-            recipe: self.job.recipe,
+            path: self.resource.path.clone(),
+            root: self.resource.root,
+            readers: Fingerprint::default(),
+            named_type: None,
+            recipe: self.job.recipe.common,
             iri: earlier.and_then(|entry| entry.iri),
             description: indexer.index.new_graph(),
             credit: None,
@@ -266,7 +280,7 @@ impl JobContext<'_> {
             may_be_listed,
             source_url,
             &source.options.contexts,
-            self.job.recipe,
+            self.job.recipe.common,
         ));
         if let Some(reused) = self.reuse(source, method)? {
             return Ok(Some(reused));

@@ -11,6 +11,7 @@
 mod bodies;
 mod cache;
 pub mod cataloguing;
+mod checkpoint;
 mod contexts;
 mod entry;
 mod eraser;
@@ -18,11 +19,13 @@ mod follower;
 mod freshness;
 mod graph_loader;
 mod graph_sets;
+mod inventory;
 mod job;
 mod listing;
 mod ocr_lane;
 mod pipeline;
 mod previews;
+mod recipe;
 mod reports;
 mod reuse;
 pub mod search;
@@ -65,6 +68,7 @@ pub use freshness::{DEFAULT_WAIT, RequiredWrites, WaitPolicy};
 pub use listing::ListingError;
 pub use pipeline::{Pipeline, QuadSink};
 pub use previews::Body;
+pub use recipe::Recipe;
 pub use reports::{IndexMetrics, PathNote};
 pub use spools::{CheckedUpload, NewUpload};
 pub use startup::{IndexLock, LAST_BASE_URL, last_base_url};
@@ -113,7 +117,7 @@ pub enum IndexerError {
 pub struct Indexer {
     drive: Arc<Drive>,
     base: BaseUrl,
-    index: Index,
+    index: Arc<Index>,
     texts: TextIndex,
     pipeline: Pipeline,
     tracker: Mutex<Tracker>,
@@ -159,12 +163,12 @@ impl Indexer {
             fetch_context,
         )?;
         let recipe = pipeline.refresh()?;
-        let (index, mut tracker) = startup::open(&lock, &drive, &base, recipe)?;
+        let (index, mut tracker) = startup::open(&lock, &drive, &base, &recipe)?;
         let texts = text_indexing::open(&lock.directory.join("words"), &index.snapshot()?)?;
         let indexed = &mut tracker.bodies.indexed;
         (texts.snapshot())
             .for_each_key(|key| indexed.extend(text::is_body_key(key).then_some(key)))?;
-        tracker.request_all_bodies();
+        tracker.queue_unfinished()?;
         tracker.graph_sets.administrators = drive.read(|reader| reader.administrators())?;
         let (text_commands, text_receiver) = mpsc::sync_channel(TEXT_LANES);
         let (commits, commit_receiver) = mpsc::sync_channel(MAX_PENDING_COMMITS);
@@ -174,14 +178,7 @@ impl Indexer {
             index,
             texts,
             pipeline,
-            initial_backlog: Mutex::new(
-                tracker
-                    .stale
-                    .keys()
-                    .chain(tracker.bodies.unread.keys())
-                    .copied()
-                    .collect(),
-            ),
+            initial_backlog: Mutex::default(),
             tracker: Mutex::new(tracker),
             name_conflicts: <_>::default(),
             work: Default::default(),
@@ -196,6 +193,13 @@ impl Indexer {
             commits,
             lock,
         });
+        // Commands may have written since the tracker was saved.
+        let tracker = indexer.current_tracker()?;
+        indexer
+            .initial_backlog
+            .lock()
+            .extend(tracker.stale.keys().chain(tracker.bodies.unread.keys()));
+        drop(tracker);
         indexer.spawn("index-writer", move |indexer| {
             writer::run(indexer, &commit_receiver)
         })?;
@@ -237,9 +241,9 @@ impl Indexer {
         self.pipeline.registry()
     }
 
-    /// Returns the fingerprint of this version's extractors and their settings, in hex.
+    /// Returns the name under which current extractions are cached.
     pub fn recipe(&self) -> String {
-        self.tracker.lock().recipe.to_hex()
+        self.tracker.lock().recipe.common.to_hex()
     }
 
     /// Returns a future that completes when the next write is seen or indexed, counted from this
@@ -251,7 +255,7 @@ impl Indexer {
     /// Removes unused cached extractions and full-text entries.
     pub fn clean_up(&self) -> io::Result<()> {
         let _ = self.text_commands.send(text_indexing::TextCommand::CleanUp);
-        let recipe = self.tracker.lock().recipe;
+        let recipe = self.tracker.lock().recipe.common;
         self.pipeline
             .cache
             .clean_up(recipe, |blob| self.drive.is_in_use(blob))
@@ -276,9 +280,20 @@ impl Indexer {
     fn take_jobs(&self, lane: usize) {
         loop {
             let mut tracker = self.tracker.lock();
-            let Some(job) = tracker.next_job(LANES[lane]) else {
-                self.work[lane].wait(&mut tracker);
-                continue;
+            let job = match tracker.next_job(LANES[lane]) {
+                Ok(Some(job)) => job,
+                Ok(None) => {
+                    self.work[lane].wait(&mut tracker);
+                    continue;
+                }
+                Err(error) => {
+                    drop(tracker);
+                    tracing::error!(
+                        "a file could not be indexed, and will be tried again: {error}"
+                    );
+                    thread::sleep(RETRY_AFTER);
+                    continue;
+                }
             };
             self.wake_lanes(&tracker);
             drop(tracker);

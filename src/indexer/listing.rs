@@ -65,7 +65,7 @@ impl Indexer {
         let loaded = source
             .load_task()?
             .map(|kind| source.load(kind, &mut listing));
-        let recipe = self.tracker.lock().recipe;
+        let recipe = self.tracker.lock().recipe.common;
         let loaded = loaded.transpose()?.flatten();
         let is_data = loaded.is_some();
         let outcome = match loaded {

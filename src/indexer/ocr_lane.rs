@@ -1,5 +1,6 @@
 //! The thread that reads scans, one at a time and at low priority. Nothing waits for it.
 
+use std::borrow::Cow;
 use std::thread;
 
 use valise_drive::{BlobId, DriveError, ResourceId};
@@ -7,7 +8,6 @@ use valise_rdf::outcome::Scan;
 use valise_system::budget;
 
 use crate::entry::Fingerprint;
-use crate::texts::ocr_method;
 use crate::{Indexer, IndexerError, RETRY_AFTER};
 
 pub fn run(indexer: &Indexer) {
@@ -19,18 +19,27 @@ pub fn run(indexer: &Indexer) {
             indexer.scan_queued.wait(&mut tracker);
             continue;
         };
-        let entry = tracker.nodes.get(&id).and_then(|node| node.entry.as_ref());
-        let Some((blob, scan, recipe)) = entry.and_then(|entry| {
+        let node = tracker.node(id).map(|node| node.map(Cow::into_owned));
+        let Ok(node) =
+            node.inspect_err(|error| tracing::error!("a scan will be read later: {error}"))
+        else {
+            tracker.scans.push_back(id);
+            drop(tracker);
+            thread::sleep(RETRY_AFTER);
+            continue;
+        };
+        drop(tracker);
+        let Some((blob, scan, recipe, method)) = node.and_then(|node| {
+            let entry = node.entry?;
             Some((
-                entry.awaits_ocr.clone()?,
-                entry.outcome.as_ref()?.scan.clone()?,
+                entry.awaits_ocr?,
+                entry.outcome?.scan?,
                 entry.recipe,
+                indexer.pipeline.ocr_method(&node.path),
             ))
         }) else {
             continue;
         };
-        let method = ocr_method(&tracker.nodes[&id].path);
-        drop(tracker);
         match read(indexer, id, &blob, &scan, recipe, method) {
             Ok(None) => {}
             Ok(Some(cause)) => drop(
@@ -51,9 +60,7 @@ pub fn run(indexer: &Indexer) {
         }
         // The file's next job finds the result.
         let mut tracker = indexer.tracker.lock();
-        if tracker.nodes.contains_key(&id) {
-            tracker.mark_outdated(id);
-        }
+        tracker.mark_outdated(id);
         indexer.notify_progress(&tracker);
     }
 }
@@ -69,12 +76,8 @@ fn read(
 ) -> Result<Option<String>, IndexerError> {
     let pipeline = &indexer.pipeline;
     let is_wanted = || {
-        let tracker = indexer.tracker.lock();
-        tracker
-            .nodes
-            .get(&id)
-            .and_then(|node| node.entry.as_ref()?.awaits_ocr.as_ref())
-            == Some(blob)
+        let entry = indexer.tracker.lock().entry(id);
+        entry.is_ok_and(|entry| entry.and_then(|entry| entry.awaits_ocr).as_ref() == Some(blob))
     };
     let read = || {
         Ok(pipeline.ocr.read(

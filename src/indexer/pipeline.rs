@@ -1,5 +1,6 @@
 //! Turns files into triples, without an index. Both the indexer and the mirror use it.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -11,7 +12,7 @@ use valise_drive::{BlobId, Caller, Content, Counter, Drive, Property, Resource};
 use valise_ingest::address::{BaseUrl, META};
 use valise_ingest::describe;
 use valise_ingest::published::Published;
-use valise_ingest::registry::{ExtractionConfig, Ocr, Registry};
+use valise_ingest::registry::{self, ExtractionConfig, Ocr, Registry, RegistryOverrides};
 use valise_ingest::sink;
 use valise_ingest::worker::WorkerPool;
 use valise_rdf::terms::Triples;
@@ -19,9 +20,9 @@ use valise_rdf::terms::Triples;
 use crate::cache::Cache;
 use crate::contexts::{FetchContext, WebContexts};
 use crate::entry::Fingerprint;
+use crate::recipe::Recipe;
 use crate::source::{Source, TripleReceiver, keeps_triples};
 use crate::spools::Spools;
-use crate::startup;
 use crate::validation::{ShapesCache, ShapesCheck};
 
 pub struct Pipeline {
@@ -36,15 +37,12 @@ pub struct Pipeline {
     pub(crate) ocr: Ocr,
     /// Why OCR failed on each of these blobs. The next start tries again.
     pub(crate) ocr_failures: Mutex<FxHashMap<(BlobId, Fingerprint), String>>,
-    config: Mutex<ActiveRegistry>,
+    /// The recipe, with the choices in the catalog that it was made from.
+    recipe: Mutex<(Choices, Arc<Recipe>)>,
 }
 
-struct ActiveRegistry {
-    /// The number of rebuilds that had been requested when this was read from the catalog.
-    rebuilds: u64,
-    registry: Arc<Registry>,
-    recipe: Fingerprint,
-}
+/// The number of rebuilds requested, and administrators' overrides.
+type Choices = (u64, RegistryOverrides);
 
 /// Receives quads, each in the graph that `GRAPH ?g` would list it under.
 pub trait QuadSink {
@@ -54,21 +52,29 @@ pub trait QuadSink {
     fn discard(&mut self) -> anyhow::Result<()>;
 }
 
-impl ActiveRegistry {
-    fn of(drive: &Drive, settings: &ExtractionConfig, ocr: &Ocr) -> valise_drive::Result<Self> {
-        let (rebuilds, adjustments) = drive.read(|reader| {
-            Ok((
-                reader.counter(Counter::RebuildsRequested)?,
-                valise_ingest::registry::read_overrides(reader)?,
-            ))
-        })?;
-        let registry = settings.registry.with_overrides(&adjustments);
-        Ok(Self {
-            rebuilds,
-            recipe: startup::recipe(&settings.limits, &registry, ocr, rebuilds),
-            registry: Arc::new(registry),
-        })
-    }
+fn read_choices(drive: &Drive) -> valise_drive::Result<Choices> {
+    drive.read(|reader| {
+        Ok((
+            reader.counter(Counter::RebuildsRequested)?,
+            registry::read_overrides(reader)?,
+        ))
+    })
+}
+
+fn recipe_of(
+    (rebuilds, overrides): &Choices,
+    settings: &ExtractionConfig,
+    ocr: &Ocr,
+    base: &BaseUrl,
+) -> Arc<Recipe> {
+    let registry = settings.registry.with_overrides(overrides);
+    Arc::new(Recipe::new(
+        &settings.limits,
+        registry,
+        ocr,
+        *rebuilds,
+        base.clone(),
+    ))
 }
 
 impl Pipeline {
@@ -81,9 +87,11 @@ impl Pipeline {
     ) -> valise_drive::Result<Self> {
         let workers = settings.workers();
         let ocr = Ocr::find(&workers);
+        let choices = read_choices(&drive)?;
+        let recipe = recipe_of(&choices, &settings, &ocr, &base);
         Ok(Self {
             web_contexts: WebContexts::new(fetch_context),
-            config: Mutex::new(ActiveRegistry::of(&drive, &settings, &ocr)?),
+            recipe: Mutex::new((choices, recipe)),
             ocr,
             ocr_failures: Mutex::default(),
             cache: Cache::new(
@@ -101,19 +109,19 @@ impl Pipeline {
 
     /// Returns the registry from the config file, with administrators' overrides applied.
     pub fn registry(&self) -> Arc<Registry> {
-        Arc::clone(&self.config.lock().registry)
+        Arc::clone(&self.recipe.lock().1.registry)
     }
 
-    /// Reloads administrators' overrides if they may have changed, and returns the current recipe.
-    pub fn refresh(&self) -> valise_drive::Result<Fingerprint> {
-        let asked = self
-            .drive
-            .read(|reader| reader.counter(Counter::RebuildsRequested))?;
-        if self.config.lock().rebuilds != asked {
-            *self.config.lock() = ActiveRegistry::of(&self.drive, &self.extraction, &self.ocr)?;
-        }
+    /// Reloads administrators' overrides, and returns the current recipe.
+    pub fn refresh(&self) -> valise_drive::Result<Arc<Recipe>> {
+        let choices = read_choices(&self.drive)?;
         self.workers.stop_idle();
-        Ok(self.config.lock().recipe)
+        let mut current = self.recipe.lock();
+        if current.0 != choices {
+            let recipe = recipe_of(&choices, &self.extraction, &self.ocr, &self.base);
+            *current = (choices, recipe);
+        }
+        Ok(Arc::clone(&current.1))
     }
 
     /// Returns the content's SHA-256, or `None` for a folder, or for content that is patched or damaged.
@@ -127,12 +135,12 @@ impl Pipeline {
     }
 
     /// Returns a value that changes whenever the resource's graphs may change.
-    pub fn stamp(&self, resource: &Resource, recipe: Fingerprint) -> String {
-        Fingerprint::of((Fingerprint::stamp(resource, &self.base), recipe)).to_hex()
+    pub fn stamp(&self, resource: &Resource, recipe: &Recipe) -> String {
+        Fingerprint::of((Fingerprint::stamp(resource, &self.base), recipe.whole)).to_hex()
     }
 
-    pub fn clear_cache(&self, recipe: Fingerprint) -> io::Result<()> {
-        self.cache.clean_up(recipe, |_| false)
+    pub fn clear_cache(&self, recipe: &Recipe) -> io::Result<()> {
+        self.cache.clean_up(recipe.common, |_| false)
     }
 
     /// Sends `sink` every quad that the index would hold for a resource. Returns `false` if reading
@@ -141,7 +149,7 @@ impl Pipeline {
         &self,
         resource: &Resource,
         properties: &[Property],
-        recipe: Fingerprint,
+        recipe: &Recipe,
         caller: &Caller,
         sink: &mut dyn QuadSink,
     ) -> anyhow::Result<bool> {
@@ -189,7 +197,7 @@ impl Pipeline {
                     if !is_data {
                         name = forwarder.name.clone();
                     }
-                    source.extract(recipe, None, &mut forwarder)?.0
+                    source.extract(recipe.common, None, &mut forwarder)?.0
                 }
             };
             let is_loaded = forwarder.overrides.is_none();
@@ -246,7 +254,8 @@ impl TripleReceiver for QuadForwarder<'_> {
             check.triples.add(|all| all.append(&triples))?;
         }
         for mut quad in triples.quads() {
-            self.seen.insert(Fingerprint::of(&quad).to_u64());
+            self.seen
+                .insert(BuildHasherDefault::<DefaultHasher>::new().hash_one(&quad));
             if quad.graph_name == GraphName::DefaultGraph {
                 quad.graph_name = self.name.clone().into();
             }

@@ -24,9 +24,12 @@ impl Indexer {
         media_type: &str,
         product: Preview,
     ) -> Result<(Vec<u8>, Outcome), IndexerError> {
-        let recipe = self.tracker.lock().recipe;
+        let (recipe, version) = (
+            self.tracker.lock().recipe.common,
+            valise_extractors::versions(Some(media_type)),
+        );
         self.pipeline
-            .cached(recipe, blob, (media_type, product), || {
+            .cached(recipe, blob, (media_type, version, product), || {
                 Ok(match (self.drive.local_blob(blob), product) {
                     // The file's page must still open, because that is where the damage is reported.
                     (Err(DriveError::Damaged { cause, .. }), Preview::Excerpt(_)) => {

@@ -3,6 +3,7 @@
 use valise_drive::DrivePath;
 use valise_rdf::outcome::{Outcome, Status};
 
+use crate::inventory::FileRow;
 use crate::tracker::Node;
 use crate::{Indexer, IndexerError};
 
@@ -43,18 +44,12 @@ impl Indexer {
     pub fn metrics(&self) -> Result<IndexMetrics, IndexerError> {
         let (backlog, bytes) = (self.backlog() as u64, self.index.size_on_disk()?);
         let tracker = self.tracker.lock();
-        let entries = || {
-            tracker
-                .nodes
-                .values()
-                .filter_map(|node| node.entry.as_ref())
-        };
-        let statuses = entries().filter_map(|entry| Some(entry.outcome.as_ref()?.status));
+        let unindexed = tracker.active.values().filter(|node| node.entry.is_none());
         Ok(IndexMetrics {
-            resources: tracker.nodes.len() as u64,
+            resources: tracker.inventory.len + unindexed.count() as u64,
             backlog,
-            failed: statuses.filter(|status| *status == Status::Failed).count() as u64,
-            triples: entries().map(|entry| entry.triples).sum(),
+            failed: tracker.inventory.failed.len(),
+            triples: tracker.inventory.triples,
             bytes,
         })
     }
@@ -74,7 +69,7 @@ impl Indexer {
         let mut waiting = Vec::from_iter(stale.chain(unread));
         waiting.sort_unstable();
         let notes = waiting.into_iter().filter_map(|(_, id, state)| {
-            let node = tracker.nodes.get(id)?;
+            let node = tracker.active.get(id)?;
             Some(
                 match outcome(node).filter(|outcome| outcome.status == Status::Pending) {
                     Some(outcome) => path_note(node, format!("loading, {}%", outcome.progress)),
@@ -86,23 +81,36 @@ impl Indexer {
     }
 
     /// Lists the files that failed, most recently read first.
-    pub fn failures(&self, limit: usize) -> Vec<PathNote> {
+    pub fn failures(&self, limit: usize) -> Result<Vec<PathNote>, IndexerError> {
         let tracker = self.tracker.lock();
-        let failed = tracker.nodes.values().filter_map(|node| {
-            let (entry, outcome) = node.entry.as_ref().zip(outcome(node))?;
-            let cause = match outcome.status {
-                Status::Failed => outcome.message.as_ref(),
-                _ => tracker.bodies.failed.get(&entry.body.as_ref()?.key),
-            };
-            Some((entry.description, node, cause?))
-        });
-        let mut failed = Vec::from_iter(failed);
-        failed.sort_unstable_by_key(|(description, _, _)| std::cmp::Reverse(*description));
-        failed
-            .into_iter()
+        let (inventory, bodies) = (&tracker.inventory, &tracker.bodies.failed);
+        let text_failure = |file: &FileRow| bodies.get(&file.body()?);
+        let mut failed = inventory.failed.clone();
+        if !bodies.is_empty() {
+            failed.extend(
+                inventory
+                    .files
+                    .iter()
+                    .filter(|file| text_failure(file).is_some())
+                    .map(|file| file.description),
+            );
+        }
+        let mut notes = Vec::new();
+        for file in failed
+            .iter()
+            .rev()
             .take(limit)
-            .map(|(_, node, cause)| path_note(node, cause.clone()))
-            .collect()
+            .filter_map(|graph| inventory.files.get(graph))
+        {
+            let Some(node) = tracker.node(file.id)? else {
+                continue;
+            };
+            let failure = outcome(&node).filter(|outcome| outcome.status == Status::Failed);
+            let cause =
+                failure.map_or_else(|| text_failure(file), |outcome| outcome.message.as_ref());
+            notes.extend(cause.map(|cause| path_note(&node, cause.clone())));
+        }
+        Ok(notes)
     }
 }
 

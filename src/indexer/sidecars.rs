@@ -15,7 +15,7 @@ use crate::IndexerError;
 use crate::job::JobContext;
 use crate::source::{Source, TripleReceiver};
 
-const MEDIA_TYPE: &str = "application/x-xmp";
+pub const MEDIA_TYPE: &str = "application/x-xmp";
 /// The extensions of the files that may have one, in lower or in upper case.
 const DESCRIBED: &str = "arw avi avif bmp cr2 cr3 dng gif heic heif jp2 jpeg jpg mkv mov mp4 nef orf pef png psd raf rw2 tif tiff webp";
 
@@ -154,7 +154,7 @@ impl JobContext<'_> {
             let mut source =
                 Source::new(&self.indexer.pipeline, &file.path, content, <_>::default())?;
             source.iri.clone_from(&self.iri);
-            let (outcome, _) = source.extract(self.job.recipe, None, &mut all)?;
+            let (outcome, _) = source.extract(self.job.recipe.common, None, &mut all)?;
             // These two are about the sidecar itself.
             let is_about_photo = |triple: &oxrdf::Triple| {
                 [self.iri.clone(), geometry::node(self.iri.as_ref())]

@@ -278,7 +278,7 @@ impl<'a> Source<'a> {
         } else {
             PLACEHOLDER_IRI
         };
-        let slot = (self.pipeline.cache).slot(recipe, &self.content.blob, (&plan, iri));
+        let slot = (self.pipeline.cache).slot(recipe, &self.content.blob, (plan.version(), iri));
         let rebase = |triples: Triples| triples.rebased(PLACEHOLDER_IRI, self.iri.as_str());
 
         let empty_extraction = Some(slot.fingerprint());
@@ -308,6 +308,12 @@ impl<'a> Source<'a> {
                     .built_in_text(recipe, &self.content.blob, &outcome.media_type)?;
             texts::add_gaps(&mut outcome, read);
             self.text.replace(Some(text));
+        }
+        // The slot's name tells only of the extractors for the type that the file claims.
+        let of_plan = valise_extractors::versions(Some(&plan.media_type));
+        let used = valise_extractors::versions(Some(&outcome.media_type));
+        if !used.iter().all(|extractor| of_plan.contains(extractor)) {
+            return Ok((outcome, None));
         }
         let empty_extraction =
             empty_extraction.filter(|_| recording.is_empty() && !outcome.interrupted);

@@ -4,17 +4,17 @@ use std::fmt::Display;
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::Path;
+use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
-use valise_drive::{Counter, Drive, ResourceId};
+use roaring::RoaringTreemap;
+use valise_drive::{Counter, Drive};
 use valise_ingest::address::BaseUrl;
-use valise_ingest::registry::{Ocr, Registry};
-use valise_ingest::worker::WorkerSettings;
 use valise_store::quads::Index;
 
-use crate::entry::{Fingerprint, IndexEntry};
+use crate::entry::IndexEntry;
+use crate::recipe::Recipe;
 use crate::tracker::Tracker;
-use crate::{IndexerError, LOW_WATER};
+use crate::{IndexerError, LOW_WATER, checkpoint};
 pub(super) use valise_drive::INDEX_FOLDER;
 
 /// The key of the catalog's position when the index was created. An older resource with no entry
@@ -22,8 +22,6 @@ pub(super) use valise_drive::INDEX_FOLDER;
 const BUILT_FROM: &str = "built_from";
 /// The file in the data directory that holds the last base URL.
 pub const LAST_BASE_URL: &str = "base-url";
-/// Raise this to have every file read again, when previously derived data cannot be trusted.
-const READING_VERSION: u32 = 4;
 const LOCK: &str = "lock";
 
 /// The exclusive right to write a data directory's index, held until it is dropped or the process
@@ -69,33 +67,14 @@ pub fn last_base_url(data: &Path) -> BaseUrl {
     last.unwrap_or_else(|| "http://localhost:8890".parse().expect("it is a URL"))
 }
 
-/// Fingerprints everything other than a file's row that determines its triples.
-pub fn recipe(
-    settings: &WorkerSettings,
-    registry: &Registry,
-    ocr: &Ocr,
-    rebuilds: u64,
-) -> Fingerprint {
-    let versions = valise_extractors::versions();
-    Fingerprint::of((
-        env!("CARGO_PKG_VERSION"),
-        READING_VERSION,
-        versions,
-        settings.extraction_triples,
-        registry,
-        ocr,
-        rebuilds,
-    ))
-}
-
 /// Opens the index and builds the tracker. A damaged index is rebuilt, since it is derived entirely
 /// from the files.
 pub fn open(
     lock: &IndexLock,
     drive: &Drive,
     base: &BaseUrl,
-    recipe: Fingerprint,
-) -> Result<(Index, Tracker), IndexerError> {
+    recipe: &Arc<Recipe>,
+) -> Result<(Arc<Index>, Tracker), IndexerError> {
     let data = lock.directory.with_file_name("");
     // Write only on a change, so that a full disk does not stop the server from starting.
     if last_base_url(&data).as_str() != base.as_str() {
@@ -105,17 +84,29 @@ pub fn open(
         tracing::warn!("{cause}; it is being rebuilt from the files");
         lock.remove_index()
     };
-    crate::find_index_damage(&data)?.map_or(Ok(()), |damage| discard(&damage))?;
-    let attempt = || {
+    let mut saved = None;
+    if lock.is_as_stopped(&Index::file_in(&lock.directory)) {
+        saved = checkpoint::read(lock, drive, base, recipe)?;
+    } else if let Some(damage) = crate::find_index_damage(&data)? {
+        discard(&damage)?;
+    }
+    checkpoint::remove(lock)?;
+    let mut attempt = || {
         let is_new = !lock.directory.exists();
-        let index = Index::open(&lock.directory)?;
+        let index = Arc::new(Index::open(&lock.directory)?);
         if is_new {
             crate::eraser::write_position(
                 &lock.directory,
                 drive.read(|reader| reader.counter(Counter::ErasedFromStorage))?,
             )?;
         }
-        let tracker = reconcile(&index, drive, base, recipe)?;
+        let mut tracker = Tracker::new(base.clone(), Arc::clone(&index), Arc::clone(recipe));
+        match saved.take() {
+            Some(saved) => tracker.resume(saved),
+            None => reconcile(&mut tracker, &index, drive)?,
+        }
+        tracker.erased = drive.read(|reader| reader.counter(Counter::Erased))?;
+        tracker.garbage.graphs = index.snapshot()?.graphs()? - tracker.graph_sets.all();
         Ok((index, tracker))
     };
     attempt().or_else(|error| match error {
@@ -127,51 +118,42 @@ pub fn open(
     })
 }
 
-fn reconcile(
-    index: &Index,
-    drive: &Drive,
-    base: &BaseUrl,
-    recipe: Fingerprint,
-) -> Result<Tracker, IndexerError> {
+/// Fills a new tracker by comparing every row with its record.
+fn reconcile(tracker: &mut Tracker, index: &Index, drive: &Drive) -> Result<(), IndexerError> {
     let snapshot = index.snapshot()?;
-    let mut entries = FxHashMap::<ResourceId, IndexEntry>::default();
-    for record in snapshot.records()? {
-        let (id, bytes) = record?;
-        entries.insert(id, postcard::from_bytes(bytes)?);
-    }
     let (low_water, built_from) = (snapshot.number(LOW_WATER)?, snapshot.number(BUILT_FROM)?);
-
-    let mut tracker = drive.read(|reader| {
+    let (mut live, mut restored) = (RoaringTreemap::new(), Ok(()));
+    let position = drive.read(|reader| {
         let position = reader.counter(Counter::Position)?;
         // An index ahead of the catalog comes from another copy of the data directory.
-        let low_water = low_water
+        tracker.position = low_water
             .filter(|low_water| *low_water <= position)
             .unwrap_or(0);
-        let mut tracker = Tracker::new(base.clone(), low_water, recipe);
         reader.each_changed(None, |resource| {
-            if resource.deleted.is_none() && !resource.scratch {
-                let entry = entries.remove(&resource.id);
-                tracker.restore(&resource, entry, built_from.unwrap_or(position));
+            if resource.deleted.is_none()
+                && !resource.scratch
+                && restored.is_ok()
+                && live.insert(resource.id)
+            {
+                restored = IndexEntry::read(&snapshot, resource.id)
+                    .map(|entry| tracker.restore(&resource, entry, built_from.unwrap_or(position)));
             }
         })?;
-        tracker.check_sidecars();
-        (tracker.position, tracker.erased) = (position, reader.counter(Counter::Erased)?);
-        Ok(tracker)
+        Ok(position)
     })?;
-
-    tracker.garbage.records.extend(entries.into_keys());
-    tracker.garbage.graphs = snapshot.graphs()?;
-    for entry in tracker
-        .nodes
-        .values()
-        .filter_map(|node| node.entry.as_ref())
-    {
-        tracker.garbage.graphs -= entry.graphs();
+    restored?;
+    tracker.check_sidecars()?;
+    tracker.position = position;
+    for record in snapshot.records()? {
+        tracker
+            .garbage
+            .records
+            .extend(Some(record?.0).filter(|id| !live.contains(*id)));
     }
     if built_from.is_none() {
         let mut batch = index.batch()?;
         batch.set_number(BUILT_FROM, tracker.position)?;
         batch.commit()?;
     }
-    Ok(tracker)
+    Ok(())
 }

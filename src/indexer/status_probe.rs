@@ -155,3 +155,11 @@ impl<'a> StatusProbe<'a> {
         }
     }
 }
+
+impl Drop for StatusProbe<'_> {
+    fn drop(&mut self) {
+        if let IndexOwner::ThisProcess(indexer) = &self.owner {
+            indexer.stop();
+        }
+    }
+}

@@ -51,7 +51,7 @@ pub fn read_bodies(indexer: &Indexer) {
             indexer.body_queued.wait(&mut tracker);
             continue;
         };
-        let entry = tracker.nodes.get(&id).and_then(|node| node.entry.as_ref());
+        let entry = tracker.active.get(&id).and_then(|node| node.entry.as_ref());
         let Some((source, media_type, recipe)) = entry.and_then(|entry| {
             Some((
                 entry.body.clone()?,
@@ -80,18 +80,17 @@ pub fn read_bodies(indexer: &Indexer) {
                 indexer
                     .tracker
                     .lock()
-                    .bodies
-                    .release(&FxHashSet::from_iter([source.key]));
+                    .release_bodies(&FxHashSet::from_iter([source.key]));
                 continue;
             }
             Err(error) => error.to_string(),
         };
         let mut tracker = indexer.tracker.lock();
-        if let Some(node) = tracker.nodes.get(&id) {
+        if let Some(node) = tracker.active.get(&id) {
             tracing::warn!(path = %node.path, "its text cannot be searched: {message}");
         }
         tracker.bodies.failed.insert(source.key, message);
-        tracker.bodies.release(&FxHashSet::from_iter([source.key]));
+        tracker.release_bodies(&FxHashSet::from_iter([source.key]));
         indexer.notify_progress(&tracker);
     }
 }
@@ -257,7 +256,7 @@ impl<'a> TextWriter<'a> {
             .bodies
             .indexed
             .extend(keys.iter().filter(|_| committed));
-        tracker.bodies.release(&keys);
+        tracker.release_bodies(&keys);
         self.indexer.notify_progress(&tracker);
     }
 }

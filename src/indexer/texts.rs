@@ -1,9 +1,8 @@
 //! Gathers a file's text from the built-in extractors, other programs and OCR, and reports in the
 //! file's outcome what is missing from it.
 
-use std::hash::Hash;
-
 use valise_drive::{BlobId, DrivePath};
+use valise_ingest::registry;
 use valise_ingest::worker::{Task, TaskKind};
 use valise_rdf::outcome::{Outcome, Scan, Status, counted};
 
@@ -41,13 +40,21 @@ pub fn add_gaps(file: &mut Outcome, text: Outcome) {
     }
 }
 
-/// Identifies the result of OCR among a blob's cached texts. Each home has its own, since a scan that
-/// was read at once would show that someone else has it.
-pub fn ocr_method(file: &DrivePath) -> Fingerprint {
-    Fingerprint::of(("ocr", file.owner()))
-}
-
 impl Pipeline {
+    /// Identifies the result of OCR among a blob's cached texts. Each home has its own, since a scan
+    /// that was read at once would show that someone else has it.
+    pub(crate) fn ocr_method(&self, file: &DrivePath) -> Fingerprint {
+        Fingerprint::of((&self.ocr, file.owner()))
+    }
+
+    /// Fingerprints the built-in extractors that may read a type.
+    pub(crate) fn built_in_version(&self, media_type: &str) -> Fingerprint {
+        Fingerprint::of((
+            media_type,
+            registry::built_in_versions(media_type, &self.registry().switched_off),
+        ))
+    }
+
     pub(crate) fn built_in_text(
         &self,
         recipe: Fingerprint,
@@ -67,7 +74,12 @@ impl Pipeline {
         };
         // The full-text index stores its own copy, so caching only helps other nodes.
         match self.drive.shares_extractions() {
-            true => self.cached(recipe, blob, &kind, read),
+            true => self.cached(
+                recipe,
+                blob,
+                ("text", self.built_in_version(media_type)),
+                read,
+            ),
             false => read(),
         }
     }
@@ -77,7 +89,7 @@ impl Pipeline {
         &self,
         recipe: Fingerprint,
         blob: &BlobId,
-        method: impl Hash,
+        method: impl serde::Serialize,
         make: impl FnOnce() -> Result<(Vec<u8>, Outcome), IndexerError>,
     ) -> Result<(Vec<u8>, Outcome), IndexerError> {
         let slot = self.cache.slot(recipe, blob, method);
@@ -171,7 +183,7 @@ impl Source<'_> {
             .clone()
             .filter(|_| programs.text_programs().next().is_none())
         {
-            let method = ocr_method(self.path);
+            let method = pipeline.ocr_method(self.path);
             let what = match &scan {
                 Scan::Pages(pages) => Some(format!(
                     "the text on {} may be only a picture",
@@ -200,7 +212,8 @@ impl Source<'_> {
         if outcome.status == Status::Unsupported && !supplied.is_empty() {
             outcome.status = Status::Extracted;
         }
-        plan.body = BodySource::new(blob, &outcome.media_type, recipe, is_built_in, supplied);
+        let readers = pipeline.built_in_version(&outcome.media_type);
+        plan.body = BodySource::new(blob, [recipe, readers], is_built_in, supplied);
         plan.has_changed_outcome = (outcome.status, outcome.message.clone()) != before;
         Ok(plan)
     }

@@ -70,7 +70,7 @@ impl Pipeline {
                 "there is no such file that the owner may read".to_owned()
             ));
         };
-        let key = Fingerprint::of((path, content));
+        let key = Fingerprint::of((path, content.identity()));
         if let Some(rules) = self.shapes_cache.0.lock().get(&key) {
             return Ok(Ok(Arc::clone(rules)));
         }

@@ -24,10 +24,19 @@ const CRASHES: [i32; 5] = [
 const PANICKED: i32 = 101;
 
 /// Describes the damage to a data directory's index. Returns `None` if the index is intact or
-/// absent.
+/// absent. After damage, the next start verifies the index even if the stop was clean.
 pub fn find_index_damage(data: &Path) -> io::Result<Option<String>> {
     let directory = data.join(crate::startup::INDEX_FOLDER);
-    if !Index::is_in(&directory) {
+    let damage = verify_in_child(&directory)?;
+    // Where the mark cannot be written, no clean stop can be recorded either.
+    let _ = damage
+        .as_ref()
+        .map(|_| crate::checkpoint::mark_damaged(&directory));
+    Ok(damage)
+}
+
+fn verify_in_child(directory: &Path) -> io::Result<Option<String>> {
+    if !Index::is_in(directory) {
         return Ok(None);
     }
     let child = worker::child_command(VERIFY_COMMAND)?

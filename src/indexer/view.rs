@@ -10,11 +10,12 @@ use valise_ingest::address::GraphName;
 use valise_ingest::sink::Changes;
 use valise_rdf::outcome::Outcome;
 use valise_store::quads::{GraphFamily, GraphId, GraphSet, Snapshot};
-use valise_store::text::{Key, TextSnapshot};
+use valise_store::text::TextSnapshot;
 
 use crate::cataloguing::Record;
 use crate::entry::{Fingerprint, IndexEntry, SinkData};
 use crate::freshness::{Lag, RequiredWrites, WaitPolicy};
+use crate::inventory::FileTable;
 use crate::tracker::{Node, Stale, Tracker};
 use crate::trust::{ForeignSubjectFilter, NamedGraphs, TrustFilter};
 use crate::{Indexer, IndexerError};
@@ -66,9 +67,8 @@ pub struct Scope<'a> {
 pub struct View {
     pub snapshot: Snapshot,
     pub texts: Arc<TextSnapshot>,
-    /// The readable files, sorted by description graph. It is only filled for
-    /// [`ReadExtent::Search`].
-    pub files: Vec<IndexedFile>,
+    /// All files, readable or not. It is only filled for [`ReadExtent::Search`].
+    pub(crate) files: FileTable,
     pub readable: RoaringBitmap,
     /// The readable graphs in the caller's home. It is only filled if every write was required.
     pub own: RoaringBitmap,
@@ -85,21 +85,6 @@ pub struct View {
 impl View {
     pub fn default_graph(&self) -> GraphSet {
         (self.trust_filter).union(self.readable.clone(), &RoaringBitmap::new())
-    }
-}
-
-/// A file's graphs in the quad index and its key in the full-text index.
-pub struct IndexedFile {
-    pub description: GraphId,
-    /// The main graph of the file's loaded data.
-    pub data: Option<GraphId>,
-    pub sidecar: Option<GraphId>,
-    pub body: Option<Key>,
-}
-
-impl IndexedFile {
-    pub fn descriptions(&self) -> impl Iterator<Item = GraphId> + use<> {
-        self.sidecar.into_iter().chain([self.description])
     }
 }
 
@@ -154,7 +139,7 @@ impl<'a> Scope<'a> {
     /// loading.
     pub(crate) fn sees_only_load_status(&self, node: &Node) -> bool {
         let is_described = |entry: &IndexEntry| entry.pending == Some(node.stamp);
-        node.entry.as_ref().is_some_and(is_described) && !self.covers_data(node)
+        node.entry.as_deref().is_some_and(is_described) && !self.covers_data(node)
     }
 
     fn covers_data(&self, node: &Node) -> bool {
@@ -178,18 +163,17 @@ impl Indexer {
         let (tracker, caller, lag) = self.await_writes(scope, policy)?;
         let mut readable = match &caller {
             Caller::Link(opened) if !opened.link.upload_only => {
-                let all_at = |path| {
-                    tracker
-                        .node_at(path)
-                        .map(|node| tracker.graph_sets.all_of(node))
-                        .unwrap_or_default()
+                let all_at = |path: &DrivePath| {
+                    let node = tracker.node_at(path);
+                    node.map(|node| {
+                        node.map(|node| tracker.graph_sets.all_of(&node))
+                            .unwrap_or_default()
+                    })
                 };
-                let linked = opened
-                    .private_beneath
-                    .iter()
-                    .fold(all_at(&opened.link.path), |linked, private| {
-                        linked - all_at(private)
-                    });
+                let mut linked = all_at(&opened.link.path)?;
+                for private in opened.private_beneath.iter() {
+                    linked -= all_at(private)?;
+                }
                 tracker
                     .graph_sets
                     .readable_with(&Caller::Anonymous, &linked)
@@ -198,13 +182,13 @@ impl Indexer {
         };
         if let Some(bound) = &caller.bounds().path {
             readable = tracker
-                .node_at(bound)
-                .map(|node| tracker.graph_sets.within(readable, node))
+                .node_at(bound)?
+                .map(|node| tracker.graph_sets.within(readable, &node))
                 .unwrap_or_default();
         }
         for (node, stale) in tracker.stale_nodes() {
             // The sidecar may be gone, or have other readers by now.
-            for graph in node.entry.iter().flat_map(IndexEntry::sidecar_graphs) {
+            for graph in node.entry.iter().flat_map(|entry| entry.sidecar_graphs()) {
                 readable.remove(graph);
             }
             if let Some(entry) = node
@@ -222,25 +206,28 @@ impl Indexer {
         // The snapshots are opened under the lock, so that no graph in these sets has been swept.
         // The full-text snapshot is opened first, so that it is never ahead of the quad snapshot.
         let (texts, snapshot) = (self.texts.snapshot(), self.index.snapshot()?);
-        let named = scope.names.iter().map(|name| {
-            let graphs = match name {
-                GraphName::Given(name) => snapshot.graphs_named(name)?,
+        let (mut named, mut is_one_file) = (Vec::new(), Vec::new());
+        for name in scope.names {
+            let (graphs, is_one) = match name {
+                GraphName::Given(name) => {
+                    (snapshot.graphs_named(name)?, self.base.is_reserved(name))
+                }
                 GraphName::Resource(path) | GraphName::Description(path) => {
-                    tracker.named(name, path)
+                    match tracker.node_at(path)? {
+                        Some(node) => (
+                            tracker.graph_sets.named(name, &node),
+                            !node.is_folder || matches!(name, GraphName::Description(_)),
+                        ),
+                        None => (RoaringBitmap::new(), true),
+                    }
                 }
             };
-            Ok(graphs & &readable)
-        });
-        let named = named.collect::<Result<_, IndexerError>>()?;
-        let is_one_file = scope.names.iter().map(|name| match name {
-            GraphName::Resource(path) => tracker.node_at(path).is_none_or(|node| !node.is_folder),
-            GraphName::Description(_) => true,
-            GraphName::Given(name) => self.base.is_reserved(name),
-        });
-        let is_one_file = is_one_file.collect();
+            named.push(graphs & &readable);
+            is_one_file.push(is_one);
+        }
         let files = match scope.extent {
-            ReadExtent::Search => tracker.indexed_files(&readable),
-            _ => Vec::new(),
+            ReadExtent::Search => tracker.inventory.files.clone(),
+            _ => FileTable::default(),
         };
         let (graph_sets, user) = (&tracker.graph_sets, caller.name().unwrap_or_default());
         let custom_named = &graph_sets.custom_named & &readable;
@@ -347,42 +334,41 @@ impl Indexer {
     }
 
     /// Returns the outcome for the file's current state, or `None` if it is not indexed yet.
-    pub fn outcome(&self, file: &Resource) -> Option<Outcome> {
-        let tracker = self.tracker.lock();
-        let entry = tracker.nodes.get(&file.id)?.entry.as_ref();
+    pub fn outcome(&self, file: &Resource) -> Result<Option<Outcome>, IndexerError> {
+        let entry = self.tracker.lock().entry(file.id)?;
         let entry = entry.filter(|entry| entry.describes(Fingerprint::stamp(file, &self.base)));
-        entry?.outcome.clone()
+        Ok(entry.and_then(|entry| entry.outcome))
     }
 
-    /// Returns the sorted paths of the files that these graphs come from.
-    pub fn files_of(&self, graphs: &RoaringBitmap) -> Vec<DrivePath> {
-        let tracker = self.tracker.lock();
-        let holds = |entry: &IndexEntry| !entry.graphs().is_disjoint(graphs);
-        let nodes = (tracker.nodes.values()).filter(|node| node.entry.as_ref().is_some_and(holds));
-        let mut paths: Vec<_> = nodes.map(|node| node.path.clone()).collect();
+    /// Returns the sorted paths of the files that these graphs come from, and that still have them.
+    pub fn files_of(&self, graphs: &RoaringBitmap) -> Result<Vec<DrivePath>, IndexerError> {
+        let snapshot = self.index.snapshot()?;
+        let families = graphs.iter().map(|graph| snapshot.main_graph(graph));
+        let mut paths = Vec::new();
+        for main in families.collect::<Result<RoaringBitmap, _>>()? {
+            paths.extend(self.file_with_family(main)?);
+        }
         paths.sort();
-        paths
+        paths.dedup();
+        Ok(paths)
     }
 
     /// Returns those of the graphs that were loaded as data.
     pub fn data_among(&self, graphs: &RoaringBitmap) -> RoaringBitmap {
-        let tracker = self.tracker.lock();
-        let loaded = tracker
-            .nodes
-            .values()
-            .filter_map(|node| node.entry.as_ref()?.data.as_ref());
-        RoaringBitmap::from_iter(loaded.flat_map(|data| data.family.graphs())) & graphs
+        &self.tracker.lock().graph_sets.data & graphs
     }
 
-    /// Returns the file of a graph that is incomplete or has a name of its file's choice. Returns
-    /// `None` if the graph has been replaced since the view was opened.
+    /// Returns the file of a graph, or `None` if the graph has been replaced since the view was opened.
     pub fn file_of(&self, view: &View, graph: GraphId) -> Result<Option<DrivePath>, IndexerError> {
-        let (main, tracker) = (view.snapshot.main_graph(graph)?, self.tracker.lock());
+        self.file_with_family(view.snapshot.main_graph(graph)?)
+    }
+
+    fn file_with_family(&self, main: GraphId) -> Result<Option<DrivePath>, IndexerError> {
+        let tracker = self.tracker.lock();
         let node = tracker
-            .graph_sets
-            .files
-            .get(&main)
-            .and_then(|id| tracker.nodes.get(id));
+            .inventory
+            .owner_of(main)
+            .map_or(Ok(None), |id| tracker.node(id))?;
         Ok(node.map(|node| node.path.clone()))
     }
 
@@ -407,9 +393,8 @@ impl Indexer {
             }
             self.await_progress(&mut tracker, until);
         }
-        let entry = tracker.nodes.get(&id).and_then(|node| node.entry.as_ref());
-        let loaded = entry.filter(|entry| entry.data.is_some());
-        Ok(loaded.and_then(|entry| Some((entry.outcome.clone()?, entry.triples))))
+        let loaded = tracker.entry(id)?.filter(|entry| entry.data.is_some());
+        Ok(loaded.and_then(|entry| Some((entry.outcome?, entry.triples))))
     }
 }
 
@@ -417,35 +402,6 @@ impl Tracker {
     fn stale_nodes(&self) -> impl Iterator<Item = (&Node, &Stale)> {
         self.stale
             .iter()
-            .filter_map(|(id, stale)| Some((self.nodes.get(id)?, stale)))
-    }
-
-    fn indexed_files(&self, readable: &RoaringBitmap) -> Vec<IndexedFile> {
-        let files = self.nodes.values().filter(|node| !node.is_folder);
-        let indexed_files = files
-            .filter_map(|node| node.entry.as_ref())
-            .map(|entry| IndexedFile {
-                description: entry.description,
-                data: entry.data.as_ref().map(|data| data.family.main),
-                sidecar: entry
-                    .sidecar_graphs()
-                    .find(|graph| readable.contains(*graph)),
-                body: entry.body.as_ref().map(|body| body.key),
-            });
-        let mut indexed_files = Vec::from_iter(indexed_files);
-        indexed_files.sort_unstable_by_key(|file| file.description);
-        indexed_files.retain(|file| readable.contains(file.description));
-        indexed_files
-    }
-
-    fn named(&self, name: &GraphName, path: &DrivePath) -> RoaringBitmap {
-        (self
-            .node_at(path)
-            .map(|node| self.graph_sets.named(name, node)))
-        .unwrap_or_default()
-    }
-
-    fn node_at(&self, path: &DrivePath) -> Option<&Node> {
-        self.nodes.get(self.by_path.get(path)?)
+            .filter_map(|(id, stale)| Some((self.active.get(id)?, stale)))
     }
 }

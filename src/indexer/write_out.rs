@@ -54,14 +54,16 @@ impl Indexer {
                 let quiet = (MIN_QUIET_SECONDS + file.size() / BYTES_PER_QUIET_SECOND)
                     .min(MAX_QUIET_SECONDS);
                 let Some(content) = file.content.filter(|content| {
-                    now - file.saved > quiet.cast_signed() && !damaged.contains(content)
+                    now - file.saved > quiet.cast_signed() && !damaged.contains(content.version())
                 }) else {
                     continue;
                 };
                 if let Err(error) = self.write_out(&content) {
                     tracing::warn!(path = %file.path, "a file's updates could not be written out: {error}");
                     match error {
-                        DriveError::Damaged { .. } => drop(damaged.insert(content)),
+                        DriveError::Damaged { .. } => {
+                            _ = damaged.insert(content.version().to_owned())
+                        }
                         _ => thread::sleep(60 * INTERVAL),
                     }
                 }

@@ -76,9 +76,10 @@ pub fn run(indexer: &Indexer, receiver: &Receiver<Option<PendingCommit>>) {
         let quiet = commits.is_empty() && !indexer.index.has_terms_to_sweep();
         let low_water = {
             let mut tracker = indexer.tracker.lock();
-            let new = mem::take(&mut tracker.garbage);
-            garbage.records.extend(new.records);
-            garbage.graphs |= new.graphs;
+            tracker.shrink();
+            // The tracker keeps the records until they are gone, for a stop to save them.
+            garbage.records.clone_from(&tracker.garbage.records);
+            garbage.graphs |= mem::take(&mut tracker.garbage.graphs);
             if quiet && garbage.graphs.is_empty() && garbage.records.is_empty() {
                 timeout = IDLE_TIMEOUT;
                 continue;
@@ -95,7 +96,7 @@ pub fn run(indexer: &Indexer, receiver: &Receiver<Option<PendingCommit>>) {
         } else {
             IDLE_TIMEOUT
         };
-        finish_batch(indexer, commits, written);
+        finish_batch(indexer, commits, garbage.records.len(), written);
     }
 }
 
@@ -160,16 +161,15 @@ fn write<'a>(
         .then(|| indexer.tracker.lock());
     let changes_sets = |tracker: &Tracker, commit: &PendingCommit| {
         let old = tracker
-            .nodes
+            .active
             .get(&commit.id)
-            .and_then(|node| node.entry.as_ref());
+            .and_then(|node| node.entry.as_deref());
         let sets = |entry: &IndexEntry| (entry.content_graphs(), entry.has_foreign_subjects);
         commit.is_patch() && old.map(sets) != Some(sets(&commit.entry))
     };
     let tracker =
         tracker.filter(|tracker| commits.iter().any(|commit| changes_sets(tracker, commit)));
     batch.commit()?;
-    garbage.records.clear();
     garbage.graphs -= swept;
     Ok(tracker)
 }
@@ -243,6 +243,7 @@ fn sweep(batch: &mut Batch<'_>, graphs: &RoaringBitmap) -> Result<RoaringBitmap,
 fn finish_batch(
     indexer: &Indexer,
     commits: Vec<PendingCommit>,
+    deleted_records: usize,
     written: Result<Option<MutexGuard<'_, Tracker>>, IndexerError>,
 ) {
     let committed = written.is_ok();
@@ -250,22 +251,36 @@ fn finish_batch(
         .ok()
         .flatten()
         .unwrap_or_else(|| indexer.tracker.lock());
+    if committed {
+        tracker.garbage.records.drain(..deleted_records);
+    }
     // A job may have read a later row than the tracker has seen.
     if let Err(error) = indexer.catch_up(&mut tracker) {
         tracing::error!("the catalog could not be read: {error}");
     }
     for commit in commits {
         if committed {
-            tracker.commit(commit.id, commit.entry, commit.as_of);
+            let has_new_context = has_new_context(indexer, &commit);
+            tracker.commit(commit.id, commit.entry, commit.as_of, has_new_context);
             continue;
         }
         let in_use = tracker
-            .nodes
+            .active
             .get(&commit.id)
-            .and_then(|node| node.entry.as_ref());
+            .and_then(|node| node.entry.as_deref());
         let unused = commit.entry.graphs() - in_use.map(IndexEntry::graphs).unwrap_or_default();
         tracker.garbage.graphs |= unused;
         tracker.abandon_job(commit.id);
     }
     indexer.notify_progress(&tracker);
+}
+
+/// Returns whether a JSON-LD context may have changed since the job read it.
+fn has_new_context(indexer: &Indexer, commit: &PendingCommit) -> bool {
+    commit.entry.contexts().iter().any(|context| {
+        let file = indexer.drive.read(|reader| reader.find(&context.path));
+        file.map_or(true, |file| {
+            file.is_some_and(|file| file.position > commit.as_of)
+        })
+    })
 }

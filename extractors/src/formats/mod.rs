@@ -98,13 +98,29 @@ pub(crate) struct Descriptor {
     media_types: &'static [&'static str],
 }
 
-/// The names and versions of all extractors, in order. Output is stale once this has changed.
-pub fn versions() -> String {
-    let descriptors = REGISTRY.iter().map(|extractor| extractor.descriptor());
-    let versions: Vec<_> = descriptors
-        .map(|descriptor| format!("{}/{}", descriptor.name, descriptor.version))
-        .collect();
-    versions.join(" ")
+/// The extractors that hand the files within a file to the others.
+const CONTAINERS: [&dyn Extractor; 6] = [
+    &office::Office,
+    &outlook::Outlook,
+    &archive::Zip,
+    &archive::Tar,
+    &archive::Gzip,
+    &mail::Mail,
+];
+
+/// The names and versions of the extractors that may read a file of some type, or of all. Its
+/// output is stale once they have changed.
+pub fn versions(media_type: Option<&str>) -> Vec<(&'static str, u32)> {
+    let version =
+        |extractor: &dyn Extractor| (extractor.descriptor().name, extractor.descriptor().version);
+    let own = media_type
+        .filter(|media_type| *media_type != "application/octet-stream")
+        .map(|media_type| version(for_media_type(media_type).unwrap_or(&plain_text::PlainText)))
+        .filter(|own| !CONTAINERS.map(version).contains(own));
+    own.map_or_else(
+        || REGISTRY.iter().copied().map(version).collect(),
+        |own| vec![own],
+    )
 }
 
 pub(crate) fn detect_signature(head: &[u8], named: Option<&'static str>) -> Option<&'static str> {

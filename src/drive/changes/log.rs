@@ -123,6 +123,12 @@ impl Reader<'_> {
         Ok(on_record.contains(&since).then_some(since))
     }
 
+    /// Returns the time and path of a change, while the log has it.
+    pub fn change_at(&self, position: Position) -> Result<Option<(i64, String)>> {
+        let sql = "SELECT time, path FROM changes WHERE position = ?1";
+        self.one(sql, [position], |row| Ok((row.get(0)?, row.get(1)?)))
+    }
+
     /// Returns the position and resource of a user's writes, starting at `from`, except deferred
     /// ones.
     pub fn writes_by(&self, user: &str, from: Position) -> Result<Vec<(Position, ResourceId)>> {

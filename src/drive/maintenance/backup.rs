@@ -182,9 +182,4 @@ impl Reader<'_> {
             row.get(0)
         })
     }
-
-    fn change_at(&self, position: u64) -> Result<Option<(i64, String)>> {
-        let sql = "SELECT time, path FROM changes WHERE position = ?1";
-        self.one(sql, [position], |row| Ok((row.get(0)?, row.get(1)?)))
-    }
 }

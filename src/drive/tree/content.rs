@@ -1,7 +1,5 @@
 //! One version of a file's content.
 
-use std::hash::{Hash, Hasher};
-
 use serde::{Deserialize, Serialize};
 
 use crate::sql::Row;
@@ -28,6 +26,11 @@ pub struct Content {
 }
 
 impl Content {
+    /// Returns what tells this version from others, whether or not its patches are written out.
+    pub fn identity(&self) -> (&str, Option<&str>) {
+        (self.version(), self.declared_type.as_deref())
+    }
+
     /// Returns what stands in the feed for erased content. No blob has its id.
     pub(crate) fn erased() -> Self {
         Self {
@@ -98,9 +101,3 @@ impl PartialEq for Content {
 }
 
 impl Eq for Content {}
-
-impl Hash for Content {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        (self.version(), &self.declared_type).hash(state);
-    }
-}

@@ -92,7 +92,7 @@ impl Page {
                 if self.changes.len() == limit || self.triple_bytes > TRIPLES_MIB << 20 {
                     return Ok(false);
                 }
-                let Some(mut entry) = ChangeEntry::of(&change, ctx) else {
+                let Some(mut entry) = ChangeEntry::of(&change, ctx)? else {
                     return Ok(true);
                 };
                 if with_triples {
@@ -115,11 +115,13 @@ impl Page {
 
 impl ChangeEntry {
     /// Returns `None` if the change is not indexed yet.
-    fn of(change: &FeedChange, ctx: &RequestContext) -> Option<Self> {
-        let (state, resource) = (
+    fn of(change: &FeedChange, ctx: &RequestContext) -> Result<Option<Self>> {
+        let (state, Some(resource)) = (
             &ctx.state,
-            change.later.as_ref().or(change.earlier.as_ref())?,
-        );
+            change.later.as_ref().or(change.earlier.as_ref()),
+        ) else {
+            return Ok(None);
+        };
         let file = change
             .later
             .as_ref()
@@ -132,19 +134,19 @@ impl ChangeEntry {
             (None, _) => (None, None),
             (Some(_), None) => (Some("superseded"), None),
             (Some(_), Some(present)) => match state.indexer.outcome(present)? {
-                outcome
-                    if outcome.status == Status::Pending && change.kind == EventKind::Indexed =>
+                Some(outcome)
+                    if outcome.status != Status::Pending || change.kind != EventKind::Indexed =>
                 {
-                    return None;
+                    (Some(outcome.status.as_str()), outcome.message)
                 }
-                outcome => (Some(outcome.status.as_str()), outcome.message),
+                _ => return Ok(None),
             },
         };
         let path = |resource: &ResourceState| {
             let slash = if resource.content.is_none() { "/" } else { "" };
             format!("{}{slash}", address::encode_path(resource.path.names()))
         };
-        Some(Self {
+        Ok(Some(Self {
             id: change.id,
             time: jiff::Timestamp::from_second(change.time)
                 .unwrap_or_default()
@@ -161,7 +163,7 @@ impl ChangeEntry {
             status,
             message,
             difference: None,
-        })
+        }))
     }
 }
 

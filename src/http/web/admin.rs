@@ -304,7 +304,7 @@ fn page(ctx: &RequestContext, layout: &Layout) -> Result {
             .map(link)
             .collect(),
         failures: indexer
-            .failures(MAX_LISTED_FILES)
+            .failures(MAX_LISTED_FILES)?
             .into_iter()
             .map(link)
             .collect(),

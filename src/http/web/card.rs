@@ -153,7 +153,7 @@ impl FileStatus {
         let state = &snapshot.ctx.state;
         let outcome = state
             .indexer
-            .outcome(file)
+            .outcome(file)?
             .unwrap_or_else(|| Outcome::new(Status::Pending, ""));
         let triples = facts
             .text(&state.base.iri(file), valise::TRIPLES)?

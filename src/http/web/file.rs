@@ -282,7 +282,7 @@ fn neighbours(
 
 fn excerpt(ctx: &RequestContext, file: &Resource) -> Result<Option<(String, String)>> {
     let indexer = &ctx.state.indexer;
-    let outcome = indexer.outcome(file);
+    let outcome = indexer.outcome(file)?;
     let located = outcome
         .as_ref()
         .and_then(|outcome| Some((file.content.as_ref()?, outcome.place?, &outcome.media_type)));

@@ -28,9 +28,8 @@ pub async fn of(ctx: &RequestContext, file: &Resource) -> Result {
         .ok_or_else(|| none("it is a folder"))?;
     let named =
         || valise_extractors::media_type(file.path.name(), content.declared_type.as_deref());
-    let media_type = indexer
-        .outcome(file)
-        .map_or_else(named, |outcome| outcome.media_type);
+    let media_type =
+        blocking(|| indexer.outcome(file))?.map_or_else(named, |outcome| outcome.media_type);
     thumbnails::check(&media_type).map_err(|why| none(&why))?;
     let tag = content.etag();
     if EtagConditions::of(&ctx.head.headers)?.fails_if_none_match(Some(&tag)) {

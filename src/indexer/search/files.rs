@@ -8,10 +8,11 @@ use roaring::RoaringBitmap;
 use rustc_hash::FxHashMap;
 use valise_rdf::vocab::valise;
 use valise_store::quads::{GraphId, GraphSet, IndexError, TermId};
+use valise_store::text::Key;
 
 use super::Result;
 use crate::View;
-use crate::view::IndexedFile;
+use crate::inventory::FileRow;
 
 const NEIGHBOURS: usize = 16;
 
@@ -22,9 +23,44 @@ pub struct Candidates<'a> {
     pub union: Rc<GraphSet>,
     /// The description graphs of the remaining candidates.
     kept: Rc<GraphSet>,
-    /// One entry for each of the view's files, in the same order.
+    /// The files that the search began with, sorted by description graph.
+    pub files: Vec<IndexedFile>,
+    /// One entry for each of `files`, in the same order.
     pub all: Vec<Candidate>,
     numbers: GraphToFile,
+}
+
+/// A file's readable graphs in the quad index, and its key in the full-text index.
+pub struct IndexedFile {
+    pub description: GraphId,
+    /// The main graph of the file's loaded data.
+    pub data: Option<GraphId>,
+    pub sidecar: Option<GraphId>,
+    pub body: Option<Key>,
+}
+
+impl IndexedFile {
+    /// Returns the readable files, in order of description graph.
+    pub fn all(view: &View) -> impl Iterator<Item = Self> {
+        let of_row = |row: &FileRow| Self {
+            description: row.description,
+            data: row.data,
+            sidecar: row
+                .sidecar
+                .into_iter()
+                .flatten()
+                .find(|graph| view.readable.contains(*graph)),
+            body: row.body(),
+        };
+        view.files
+            .among(&view.readable)
+            .filter(|row| !row.is_folder)
+            .map(of_row)
+    }
+
+    pub fn descriptions(&self) -> impl Iterator<Item = GraphId> + use<> {
+        self.sidecar.into_iter().chain([self.description])
+    }
 }
 
 #[derive(Clone, Default)]
@@ -38,7 +74,7 @@ pub struct Candidate {
     pub matched_literal: Option<TermId>,
 }
 
-/// Maps a graph to the index of its file in the view.
+/// Maps a graph to the index of its file.
 struct GraphToFile {
     /// The description graphs, sorted. A hash table would cost a CPU cache miss for each triple.
     descriptions: Vec<GraphId>,
@@ -62,10 +98,11 @@ impl GraphToFile {
 }
 
 impl<'a> Candidates<'a> {
-    pub fn of(view: &'a View) -> Result<Self> {
-        let numbered = view.files.iter().enumerate();
+    pub fn of(view: &'a View, files: impl IntoIterator<Item = IndexedFile>) -> Result<Self> {
+        let files = Vec::from_iter(files);
+        let numbered = files.iter().enumerate();
         let numbers = GraphToFile {
-            descriptions: view.files.iter().map(|file| file.description).collect(),
+            descriptions: files.iter().map(|file| file.description).collect(),
             last: Cell::new(0),
             others: numbered
                 .flat_map(|(number, file)| {
@@ -81,10 +118,10 @@ impl<'a> Candidates<'a> {
             readable: Rc::new(view.readable.clone().into()),
             union: Rc::new(view.default_graph()),
             kept: Rc::new(
-                RoaringBitmap::from_iter(view.files.iter().flat_map(IndexedFile::descriptions))
-                    .into(),
+                RoaringBitmap::from_iter(files.iter().flat_map(IndexedFile::descriptions)).into(),
             ),
-            all: vec![Candidate::default(); view.files.len()],
+            all: vec![Candidate::default(); files.len()],
+            files,
             numbers,
         };
         view.snapshot.for_each_with_property(
@@ -115,7 +152,7 @@ impl<'a> Candidates<'a> {
             .for_each(|(file, is_named)| file.is_kept &= is_named);
         let kept = self
             .kept()
-            .flat_map(|number| self.view.files[number].descriptions());
+            .flat_map(|number| self.files[number].descriptions());
         self.kept = Rc::new(RoaringBitmap::from_iter(kept).into());
     }
 

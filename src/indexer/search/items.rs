@@ -34,7 +34,7 @@ impl Candidates<'_> {
         query: Option<&Query>,
     ) -> Result<Vec<Item>> {
         let (view, snapshot, mut found) = (self.view, &self.view.snapshot, Vec::new());
-        let kept = self.kept().map(|number| &view.files[number]);
+        let kept = self.kept().map(|number| &self.files[number]);
         let graphs = view.trust_filter.union(
             kept.flat_map(|file| file.data.into_iter().chain([file.description]))
                 .collect(),

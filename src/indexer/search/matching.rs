@@ -6,14 +6,16 @@
 use oxrdf::vocab::rdfs;
 use oxrdf::{NamedNodeRef, Term};
 use roaring::{RoaringBitmap, RoaringTreemap};
+use rustc_hash::FxHashMap;
 use valise_ingest::address::{BaseUrl, META};
 use valise_rdf::terms;
 use valise_rdf::vocab::{dc, schema, sioc, skos, valise};
 use valise_store::quads::GraphId;
-use valise_store::text::{BodyMatch, Phrase, Query, Snippet};
+use valise_store::text::{BodyMatch, Key, Query, Snippet};
 
-use super::files::Candidates;
+use super::files::{Candidates, IndexedFile};
 use super::{Facet, Result, facets};
+use crate::View;
 
 /// Properties that the server generates. Their values are common to many files and are not part of
 /// their content.
@@ -42,17 +44,97 @@ const VARIANT: f32 = 0.6;
 const SATURATION: f32 = 1.2;
 const LENGTH_EFFECT: f32 = 0.75;
 
-impl Candidates<'_> {
-    /// Keeps the files that match the query, and scores them. Each phrase may match in a different
-    /// part of the file. Returns the IRIs of the folders that match by their own names and tags.
-    pub fn keep_matching(&mut self, query: &Query, base: &BaseUrl) -> Result<Vec<String>> {
-        let (mut matches, mut folders, mut containers) = (Vec::new(), Vec::new(), None);
-        let tags = Facet::Tag.values(self, &Vec::new(), base)?;
-        for (phrase, terms) in query
+/// The literals and the bodies that have a phrase, readable or not.
+type Occurrences = (RoaringTreemap, FxHashMap<Key, BodyMatch>);
+
+impl<'a> Candidates<'a> {
+    /// Returns the files that match the query, scored, and the IRIs of the folders that match by their
+    /// own names and tags. Each phrase may match in a different part of a file.
+    pub fn matching(view: &'a View, query: &Query, base: &BaseUrl) -> Result<(Self, Vec<String>)> {
+        let bodies = query
             .phrases
             .iter()
-            .zip(super::terms_by_phrase(self.view, query, true)?)
-        {
+            .map(|phrase| Ok(view.texts.bodies(phrase)?));
+        let bodies = bodies.collect::<Result<Vec<_>>>()?;
+        let occurrences = Vec::from_iter(
+            super::terms_by_phrase(view, query, true)?
+                .into_iter()
+                .zip(bodies),
+        );
+        let graphs = Self::of(view, [])?.families_with(query, &occurrences, base)?;
+        let may_match = |file: &IndexedFile| {
+            let has_body = |key| {
+                occurrences
+                    .iter()
+                    .any(|(_, bodies)| bodies.contains_key(&key))
+            };
+            let has_graph = |graphs: &RoaringBitmap| {
+                file.descriptions()
+                    .chain(file.data)
+                    .any(|graph| graphs.contains(graph))
+            };
+            graphs.as_ref().is_none_or(has_graph) || file.body.is_some_and(has_body)
+        };
+        let mut readable_files = 0;
+        let all = IndexedFile::all(view).inspect(|_| readable_files += 1);
+        let mut files = Self::of(view, all.filter(may_match))?;
+        let folders = files.keep_matching(query, occurrences, readable_files, base)?;
+        Ok((files, folders))
+    }
+
+    /// Returns the main graphs of the families with a literal or a tag that has any of the phrases.
+    /// Returns `None` if a folder's name has one, which counts for all the files beneath it.
+    fn families_with(
+        &self,
+        query: &Query,
+        occurrences: &[Occurrences],
+        base: &BaseUrl,
+    ) -> Result<Option<RoaringBitmap>> {
+        let (view, folder_names) = (self.view, self.ids(&FOLDER_NAMES)?);
+        let (mut graphs, mut has_folder, mut tagged) =
+            (Vec::new(), false, FxHashMap::<_, Vec<_>>::default());
+        let terms = occurrences.iter().flat_map(|(terms, _)| terms);
+        view.snapshot
+            .for_each_with_object(&self.readable, terms, |[_, property, _], graph| {
+                has_folder |= folder_names.contains(&property)
+                    && view.files.get(graph).is_some_and(|row| row.is_folder);
+                graphs.push(graph);
+                Ok(())
+            })?;
+        if has_folder {
+            return Ok(None);
+        }
+        view.snapshot
+            .for_each_with_property(&self.readable, sioc::TOPIC, |_, topic, graph| {
+                tagged.entry(topic).or_default().push(graph)
+            })?;
+        for (topic, having) in tagged {
+            let names = facets::tag_names(view.snapshot.term(topic)?, self, base)?;
+            if names
+                .iter()
+                .any(|name| query.phrases.iter().any(|phrase| phrase.is_in(name)))
+            {
+                graphs.extend(having);
+            }
+        }
+        graphs.sort_unstable();
+        let mut graphs = RoaringBitmap::from_iter(graphs);
+        for graph in &graphs & &view.trust_filter.custom_named {
+            graphs.insert(view.snapshot.family_of(graph)?);
+        }
+        Ok(Some(graphs))
+    }
+
+    fn keep_matching(
+        &mut self,
+        query: &Query,
+        occurrences: Vec<Occurrences>,
+        readable_files: usize,
+        base: &BaseUrl,
+    ) -> Result<Vec<String>> {
+        let (mut matches, mut folders, mut containers) = (Vec::new(), Vec::new(), None);
+        let tags = Facet::Tag.values(self, &Vec::new(), base)?;
+        for (phrase, (terms, bodies)) in query.phrases.iter().zip(occurrences) {
             let (mut weights, named) = self.weigh_literals(terms)?;
             // These include the broader tags, which the file's own description does not name.
             for number in tags
@@ -83,14 +165,14 @@ impl Candidates<'_> {
                     weights[*number] += IN_FOLDER_NAME;
                 }
             }
-            self.weigh_bodies(phrase, &mut weights)?;
+            self.weigh_bodies(&bodies, &mut weights);
             let having = RoaringTreemap::from_iter(
                 (0..)
                     .zip(&weights)
                     .filter(|(_, weight)| **weight > 0.0)
                     .map(|(number, _)| number),
             );
-            let (all, some) = (self.all.len() as f32, having.len() as f32);
+            let (all, some) = (readable_files as f32, having.len() as f32);
             let rarity = ((all - some + 0.5) / (some + 0.5)).ln_1p();
             self.all
                 .iter_mut()
@@ -137,7 +219,7 @@ impl Candidates<'_> {
     pub fn snippet(&self, number: usize, query: &Query) -> Result<Option<Snippet>> {
         let (file, view) = (&self.all[number], self.view);
         let text = match (
-            view.files[number].body.filter(|_| file.is_body_hit),
+            self.files[number].body.filter(|_| file.is_body_hit),
             file.matched_literal,
         ) {
             (Some(key), _) => view.texts.body(key)?,
@@ -174,7 +256,7 @@ impl Candidates<'_> {
                 if file.subject == Some(subject) && names.contains(&property) {
                     weights[number] = IN_NAME;
                     named.push((number, literal));
-                } else if view.files[number].description != graph || !unsearched.contains(&property)
+                } else if self.files[number].description != graph || !unsearched.contains(&property)
                 {
                     weights[number] = IN_LITERAL.max(weights[number]);
                     file.matched_literal.get_or_insert(literal);
@@ -190,11 +272,9 @@ impl Candidates<'_> {
         Ok((weights, folders))
     }
 
-    fn weigh_bodies(&mut self, phrase: &Phrase, weights: &mut [f32]) -> Result<()> {
-        let bodies = self.view.texts.bodies(phrase)?;
+    fn weigh_bodies(&mut self, bodies: &FxHashMap<Key, BodyMatch>, weights: &mut [f32]) {
         let readable = Vec::from_iter(
-            self.view
-                .files
+            self.files
                 .iter()
                 .enumerate()
                 .filter_map(|(number, file)| Some((number, *bodies.get(&file.body?)?))),
@@ -215,7 +295,6 @@ impl Candidates<'_> {
             weights[number] += count * (SATURATION + 1.0) / (count + SATURATION * length);
             self.all[number].is_body_hit = true;
         }
-        Ok(())
     }
 
     /// Returns the sorted IRIs of the folders with these graphs. A home's name would match all in it, so

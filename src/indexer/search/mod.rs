@@ -24,7 +24,7 @@ pub use recurrence::Time;
 
 use crate::{IndexerError, StatementReader, View};
 use facets::Dates;
-use files::Candidates;
+use files::{Candidates, IndexedFile};
 
 type Result<T> = std::result::Result<T, IndexerError>;
 
@@ -75,8 +75,7 @@ pub fn literals(view: &View, query: &Query) -> Result<RoaringTreemap> {
 
 /// Returns the term ids of the IRIs of the readable files that a query matches.
 pub fn files(view: &View, query: &Query, base: &BaseUrl) -> Result<RoaringTreemap> {
-    let mut files = Candidates::of(view)?;
-    files.keep_matching(query, base)?;
+    let (files, _) = Candidates::matching(view, query, base)?;
     Ok(files
         .kept()
         .filter_map(|number| files.all[number].subject)
@@ -164,24 +163,23 @@ impl Search {
         skipped: usize,
         limit: usize,
     ) -> Result<SearchResults> {
-        let mut files = Candidates::of(view)?;
         let query = self.words.as_ref().map(|(_, query)| query);
         let tag = self.chosen.iter().find(|(facet, _)| *facet == Facet::Tag);
-        let (mut items, folders) = match (self.target, query, tag) {
-            (SearchTarget::Events, ..) => {
-                (files.keep_with_items(&[ical::VEVENT], query)?, Vec::new())
-            }
-            (SearchTarget::Contacts, ..) => (
-                files.keep_with_items(
-                    &[vcard::INDIVIDUAL, vcard::ORGANIZATION, vcard::GROUP],
-                    query,
-                )?,
-                Vec::new(),
-            ),
-            (_, Some(query), _) => (Vec::new(), files.keep_matching(query, base)?),
-            (_, _, Some((_, tag))) => (Vec::new(), files.folders_tagged(tag, base)?),
-            _ => <_>::default(),
+        let classes: &[_] = match self.target {
+            SearchTarget::Events => &[ical::VEVENT],
+            SearchTarget::Contacts => &[vcard::INDIVIDUAL, vcard::ORGANIZATION, vcard::GROUP],
+            SearchTarget::Files | SearchTarget::Photos => &[],
         };
+        let (mut files, mut folders) = match query.filter(|_| classes.is_empty()) {
+            Some(query) => Candidates::matching(view, query, base)?,
+            None => (Candidates::of(view, IndexedFile::all(view))?, Vec::new()),
+        };
+        let mut items = Vec::new();
+        if !classes.is_empty() {
+            items = files.keep_with_items(classes, query)?;
+        } else if let (None, Some((_, tag))) = (query, tag) {
+            folders = files.folders_tagged(tag, base)?;
+        }
         // Each condition leaves fewer files for the next to read, so the costly year facet goes
         // last.
         let mut conditions = Vec::from_iter(self.conditions());
@@ -205,7 +203,7 @@ impl Search {
                 let snippet = query.filter(|_| self.target == SearchTarget::Files);
                 Ok(Hit {
                     file,
-                    description: view.files[number].descriptions().collect(),
+                    description: files.files[number].descriptions().collect(),
                     date: dates[number].as_deref().unwrap_or_default().to_owned(),
                     snippet: snippet
                         .map(|query| files.snippet(number, query))

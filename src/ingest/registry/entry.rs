@@ -44,7 +44,7 @@ pub struct EntryConfig {
     headers: BTreeMap<String, String>,
 }
 
-#[derive(Clone, Debug, Hash)]
+#[derive(Clone, Debug, serde::Serialize)]
 pub struct ExtractorEntry {
     pub name: String,
     pub enabled: bool,
@@ -56,6 +56,8 @@ pub struct ExtractorEntry {
     pub transformations: Vec<String>,
     /// The step to run, or `None` if the entry only rewrites requests.
     pub step: Option<ExtractionStep>,
+    /// How a file was fetched does not affect how it is read.
+    #[serde(skip)]
     pub request_rules: Option<RequestRules>,
 }
 

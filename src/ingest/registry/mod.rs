@@ -16,19 +16,20 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::{Context, ensure};
+use serde::Serialize;
 
 pub use entry::{EntryConfig, ExtractorEntry, as_text};
 pub use extraction::ExtractionConfig;
 pub use folder_mapping::{mapping_of, mapping_property};
 pub use ocr::Ocr;
 pub use overrides::{RegistryOverrides, read_overrides, update_overrides};
-pub use plan::{ExtractionPlan, ExtractionStep};
+pub use plan::{ExtractionPlan, ExtractionStep, built_in_versions};
 pub use request_rules::Rewrite;
 pub use secrets::Secrets;
 
 use crate::worker::Mapping;
 
-#[derive(Debug, Default, Hash)]
+#[derive(Debug, Default, Serialize)]
 pub struct Registry {
     pub entries: Vec<ExtractorEntry>,
     /// The names of the disabled built-in extractors.

@@ -21,7 +21,7 @@ const WITH_ORIENTATION: &str = "1";
 const PAGE_PIXELS: &str = "3508";
 
 /// The programs that were found when the server started.
-#[derive(Debug, Hash)]
+#[derive(Debug, serde::Serialize)]
 pub struct Ocr {
     is_off: bool,
     /// The first of the languages for which tesseract has no model.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 use valise_drive::sql::json_column;
-use valise_drive::{Counter, Drive, Reader, Result};
+use valise_drive::{Drive, Reader, Result};
 
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -20,7 +20,7 @@ pub fn read_overrides(reader: &Reader<'_>) -> Result<RegistryOverrides> {
     Ok(found.unwrap_or_default())
 }
 
-/// Updates the overrides. If they change, every file is indexed again.
+/// Updates the overrides. The files that a change concerns are then indexed again.
 pub fn update_overrides(drive: &Drive, change: impl FnOnce(&mut RegistryOverrides)) -> Result<()> {
     drive.write(|writer| {
         let old = read_overrides(writer)?;
@@ -29,7 +29,6 @@ pub fn update_overrides(drive: &Drive, change: impl FnOnce(&mut RegistryOverride
         if new != old {
             writer.execute("DELETE FROM adjustments", ())?;
             writer.execute("INSERT INTO adjustments VALUES (?1)", [new])?;
-            writer.advance(Counter::RebuildsRequested)?;
         }
         Ok(())
     })

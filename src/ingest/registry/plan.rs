@@ -4,6 +4,7 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
+use serde::Serialize;
 use valise_rdf::outcome::{Outcome, Status};
 use valise_rdf::terms::Triples;
 
@@ -11,7 +12,7 @@ use super::Mapping;
 use super::program::Program;
 use crate::worker::{Task, TaskKind, WorkerPool};
 
-#[derive(Clone, Debug, Hash)]
+#[derive(Clone, Debug, Serialize)]
 pub enum ExtractionStep {
     Mapping(Mapping),
     Program(Arc<Program>),
@@ -19,7 +20,6 @@ pub enum ExtractionStep {
     BuiltIn(Vec<String>),
 }
 
-#[derive(Hash)]
 pub struct ExtractionPlan {
     pub media_type: String,
     /// The `Content-Type` of a fetched file. Only a site's charset is trusted, because sync clients
@@ -28,7 +28,28 @@ pub struct ExtractionPlan {
     pub steps: Vec<ExtractionStep>,
 }
 
+/// Returns the built-in extractors that may read a type, each with its version unless it is off.
+pub fn built_in_versions(
+    media_type: &str,
+    switched_off: &[String],
+) -> Vec<(&'static str, Option<u32>)> {
+    let is_on = |name| !switched_off.iter().any(|off| off == name);
+    let versions = valise_extractors::versions(Some(media_type)).into_iter();
+    versions
+        .map(|(name, version)| (name, is_on(name).then_some(version)))
+        .collect()
+}
+
 impl ExtractionPlan {
+    /// Returns all that the output depends on, for a file that has the type that it claims.
+    pub fn version(&self) -> impl Serialize {
+        let steps = self.steps.iter().map(|step| match step {
+            ExtractionStep::BuiltIn(off) => Err(built_in_versions(&self.media_type, off)),
+            configured => Ok(configured),
+        });
+        (&self.media_type, &self.served_type, Vec::from_iter(steps))
+    }
+
     /// Returns whether the output depends on the file's IRI. If not, the plan can run with a
     /// placeholder IRI, and its triples serve every copy of the file.
     pub fn needs_url(&self) -> bool {

@@ -26,7 +26,7 @@ use crate::worker::{Confinement, Task, TaskKind, WorkerPool};
 const MAX_STDERR_CHARS: usize = 300;
 const MAX_STDERR_BYTES: u64 = 64 << 10;
 
-#[derive(Clone, Debug, Hash)]
+#[derive(Clone, Debug)]
 pub struct Program {
     pub name: String,
     pub command: Vec<String>,
@@ -41,6 +41,29 @@ pub struct Program {
     /// The hashes of the files that the command names, so that editing a script triggers
     /// re-extraction.
     pub version: Vec<blake3::Hash>,
+}
+
+/// Writes what the program's output depends on. That includes the names of its keys, but not their values.
+impl serde::Serialize for Program {
+    fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        let Self {
+            name,
+            command,
+            folder,
+            options,
+            keys,
+            reads,
+            network,
+            output,
+            version,
+        } = self;
+        let paths = Vec::from_iter(reads.iter().chain([folder]).map(|path| path.as_os_str()));
+        let (keys, files) = (
+            Vec::from_iter(keys.0.keys()),
+            Vec::from_iter(version.iter().map(blake3::Hash::as_bytes)),
+        );
+        (name, command, options, paths, keys, network, output, files).serialize(to)
+    }
 }
 
 impl Program {

@@ -1,7 +1,6 @@
 //! Rewrites the request for a URL that an entry matches.
 
 use std::collections::BTreeMap;
-use std::hash::{Hash, Hasher};
 
 use anyhow::{Context, ensure};
 use http::{HeaderMap, HeaderName, HeaderValue};
@@ -123,9 +122,4 @@ impl<T> std::fmt::Debug for Secret<T> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str("…")
     }
-}
-
-/// Hashes nothing, because how a file was fetched does not affect how it is read.
-impl Hash for RequestRules {
-    fn hash<H: Hasher>(&self, _: &mut H) {}
 }

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::hash::{Hash, Hasher};
 
 use crate::address;
 
@@ -32,11 +31,5 @@ impl Secrets {
 impl fmt::Debug for Secrets {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_list().entries(self.0.keys()).finish()
-    }
-}
-
-impl Hash for Secrets {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.0.keys().for_each(|name| name.hash(state));
     }
 }

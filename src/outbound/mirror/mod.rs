@@ -128,7 +128,7 @@ impl Mirror {
             let mut outcome = since.map_or_else(|| transaction.mark_all_gone(), |_| Ok(()));
             let mut expect = |resource: &Resource, is_shown: bool| {
                 let stamp = (is_shown && is_visible(resource, &caller))
-                    .then(|| pipeline.stamp(resource, recipe));
+                    .then(|| pipeline.stamp(resource, &recipe));
                 if outcome.is_ok() {
                     outcome = transaction.expect(resource.id, stamp.as_deref());
                 }
@@ -187,19 +187,19 @@ impl Mirror {
                 let is_final = self.pipeline.emit_quads(
                     &resource,
                     &properties,
-                    recipe,
+                    &recipe,
                     &caller,
                     &mut pieces,
                 )?;
                 pieces.flush()?;
-                let stamp = is_final.then(|| self.pipeline.stamp(&resource, recipe));
+                let stamp = is_final.then(|| self.pipeline.stamp(&resource, &recipe));
                 transaction.record_read(id, &stamp.unwrap_or_default())?;
                 self.unreadable
                     .extend((!is_final).then_some((id, resource.path)));
             }
             transaction.commit()?;
         }
-        self.pipeline.clear_cache(recipe)?;
+        self.pipeline.clear_cache(&recipe)?;
         Ok(true)
     }
 

@@ -61,7 +61,7 @@ type Table = Database<'static, Bytes, Bytes>;
 pub type Result<T, E = IndexError> = std::result::Result<T, E>;
 
 /// Raise this when the layout or the encoding of terms or records changes, to force a rebuild.
-const FORMAT: u64 = 9;
+const FORMAT: u64 = 10;
 /// This reserves only address space. Growing the map later is unsafe while any transaction is open.
 const MAP_BYTES: usize = 1 << 40;
 const MAX_READERS: u32 = 1024;
@@ -74,7 +74,9 @@ pub enum IndexError {
     Lmdb(#[from] heed::Error),
     #[error("a large load could not be written: {0}")]
     Io(#[from] std::io::Error),
-    #[error("the index is damaged ({0}); restart the server to have it rebuilt")]
+    #[error(
+        "the index is damaged ({0}); run valise check, then restart the server to have it rebuilt"
+    )]
     Damaged(&'static str),
     #[error("the index was written by another version of Valise")]
     OtherFormat,
@@ -234,7 +236,17 @@ impl Index {
     }
 
     pub fn is_in(directory: &Path) -> bool {
-        directory.join(DATA_FILE).exists()
+        Self::file_in(directory).exists()
+    }
+
+    pub fn file_in(directory: &Path) -> PathBuf {
+        directory.join(DATA_FILE)
+    }
+
+    /// Makes all commits durable, and blocks every later write of this process.
+    pub fn freeze(&self) -> Result<()> {
+        std::mem::forget(self.write_lock.lock());
+        Ok(self.file().env.force_sync()?)
     }
 
     pub fn size_on_disk(&self) -> Result<u64> {

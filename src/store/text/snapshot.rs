@@ -74,19 +74,20 @@ impl TextSnapshot {
     pub fn bodies(&self, phrase: &Phrase) -> Result<FxHashMap<Key, BodyMatch>> {
         let (mut found, TextFields { words, variants }) = (FxHashMap::default(), self.fields.body);
         for segment in self.searcher.segment_readers() {
-            let mut counts = vec![(0, 0); segment.max_doc() as usize];
+            let mut counts = FxHashMap::<_, (u32, u32)>::default();
             self.each_exact(segment, words, phrase, &mut |doc, count| {
-                counts[doc as usize].0 += count
+                counts.entry(doc).or_default().0 += count
             })?;
             each_variant(segment, variants, phrase, &mut |doc, count| {
-                counts[doc as usize].1 = count.max(counts[doc as usize].1)
+                let (_, most) = counts.entry(doc).or_default();
+                *most = count.max(*most);
             })?;
             let (keys, lengths) = (
                 segment.fast_fields().u64(KEY)?,
                 segment.fast_fields().u64(LENGTH)?,
             );
-            for (doc, (exact, variants)) in (0..)
-                .zip(counts)
+            for (doc, (exact, variants)) in counts
+                .into_iter()
                 .filter(|(doc, counts)| *counts != (0, 0) && !segment.is_deleted(*doc))
             {
                 let bytes = lengths.first(doc).unwrap_or(0);

@@ -127,7 +127,7 @@ fn provided_by_files(ctx: &RequestContext, names: &[&str]) -> Result<BTreeSet<St
     for name in names {
         let graphs =
             (snapshot.view.trust_filter).trusted(snapshot.graphs(&snapshot.resolve(name))?);
-        if !graphs.is_empty() && ctx.state.indexer.files_of(&graphs).iter().any(is_loaded) {
+        if !graphs.is_empty() && ctx.state.indexer.files_of(&graphs)?.iter().any(is_loaded) {
             given.insert((*name).to_owned());
         }
     }

@@ -86,7 +86,7 @@ impl Drafts<'_> {
             written,
             deleted,
             details,
-            still_seen: still_seen.unwrap_or_default(),
+            still_seen: still_seen.transpose()?.unwrap_or_default(),
         })
     }
 }

@@ -111,7 +111,7 @@ impl Drafts<'_> {
             own if own.is_empty() => Ok(()),
             own => Err(would_remain(
                 ctx,
-                &ctx.state.indexer.files_of(&own),
+                &ctx.state.indexer.files_of(&own)?,
                 "change each file by its own IRI",
             )),
         }
