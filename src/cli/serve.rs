@@ -1,15 +1,15 @@
 //! `valise serve` wires the parts together and runs the server.
 
-use std::env;
 use std::io::{self, Write};
 use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
 use std::time::Duration;
+use std::{env, thread};
 
 use anyhow::{Context, anyhow};
 use clap::Args;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use valise_drive::{Drive, Password, Policy};
+use valise_drive::{Drive, DriveError, Password, Policy};
 use valise_http::exchange::{DavSettings, QuerySettings, ServerState};
 use valise_http::server::{ConnectionSettings, Listener};
 use valise_indexer::{IndexLock, Indexer};
@@ -26,6 +26,8 @@ use super::maintenance;
 use super::settings::{DataSettings, ExtractionSettings, RetentionSettings};
 
 const ADMIN_PASSWORD: &str = "VALISE_ADMIN_PASSWORD";
+const FIRST_RETRY_DELAY: Duration = Duration::from_secs(1);
+const MAX_RETRY_DELAY: Duration = Duration::from_secs(10);
 
 #[derive(Args)]
 pub struct Serve {
@@ -65,10 +67,10 @@ pub struct Serve {
 }
 
 impl Serve {
-    pub fn run(self) -> anyhow::Result<()> {
-        let mut listener = Listener::new(&self.connections)?;
-        let is_new = !self.data.has_drive()?;
-        let drive = Arc::new(self.data.open_or_create_drive()?);
+    pub fn run(mut self) -> anyhow::Result<()> {
+        let mut listener = Listener::new(&self.connections, raise_open_file_limit())?;
+        let is_new = !until_available(|| self.data.has_drive())?;
+        let drive = Arc::new(until_available(|| self.data.open_or_create_drive())?);
         let created = is_new.then(|| format!("Created a new drive in {}\n", self.data.place()));
         let directory = &self.data.data;
         let in_use = || {
@@ -107,7 +109,7 @@ impl Serve {
             audit_seconds: self.retention.audit_days.as_secs().cast_signed(),
             digest: self.connections.digest,
         })?;
-        raise_open_file_limit();
+        (self.fetching.fetch_contact).get_or_insert_with(|| base.to_string());
 
         let indexer = Indexer::start(
             lock,
@@ -168,7 +170,24 @@ fn default_base(scheme: &str, address: SocketAddr) -> anyhow::Result<BaseUrl> {
         .map_err(anyhow::Error::msg)
 }
 
-fn raise_open_file_limit() {
+/// Repeats `attempt` while the database or the bucket is unavailable, since at boot they may start
+/// after this server.
+fn until_available<T>(attempt: impl Fn() -> anyhow::Result<T>) -> anyhow::Result<T> {
+    let mut delay = FIRST_RETRY_DELAY;
+    loop {
+        match attempt() {
+            Err(error) if matches!(error.downcast_ref(), Some(DriveError::Unavailable(..))) => {
+                tracing::warn!("{error:#}; trying again in {} s", delay.as_secs());
+                thread::sleep(delay);
+                delay = MAX_RETRY_DELAY.min(2 * delay);
+            }
+            outcome => return outcome,
+        }
+    }
+}
+
+/// Returns the limit that then applies, if there is one.
+fn raise_open_file_limit() -> Option<u64> {
     let maximum = getrlimit(Resource::Nofile).maximum;
     // If the limit cannot be raised, the default still works.
     let _ = setrlimit(
@@ -178,6 +197,7 @@ fn raise_open_file_limit() {
             maximum,
         },
     );
+    getrlimit(Resource::Nofile).current
 }
 
 /// Creates `admin` on a drive that never had users, and returns the welcome message.

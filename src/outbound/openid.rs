@@ -252,10 +252,8 @@ fn issuer(text: &str) -> Result<IssuerUrl, String> {
 
 /// The operator has named the provider, so its addresses are not subject to the guard on fetching.
 fn send(request: HttpRequest) -> Result<HttpResponse, ureq::Error> {
-    let agent = fetch::client_config()
-        .timeout_global(Some(TIMEOUT))
-        .build()
-        .new_agent();
+    let config = fetch::client_config().timeout_global(Some(TIMEOUT));
+    let agent = fetch::client_for(&request.uri().to_string(), config)?;
     let response = match request.body().is_empty() {
         true => agent.run(request.map(drop))?,
         false => agent.run(request)?,

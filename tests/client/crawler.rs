@@ -308,3 +308,55 @@ fn crawls_are_run_and_watched_from_the_pages_by_their_owners() {
     browser.submit("/crawls", &remove).assert_status(303);
     assert_eq!(browser.page("/crawls").select_text("section"), NONE);
 }
+
+#[test]
+fn robots_txt_is_read_as_rfc_9309_says() {
+    let site = MockSite::start();
+    let start = add_page(&site, "/", "~joe %7Eann caf%C3%A9 a.pdf a.pdf?x a/b");
+    let server = site.server(&[NO_DELAY]);
+    server.user("demo");
+    for (rules, expected) in [
+        (
+            "User-agent: *\nDisallow: /%7ejoe\nDisallow: /~ann\nDisallow: /café\nDisallow: /*.pdf$",
+            "/ /a.pdf?x /a/b",
+        ),
+        (
+            "User-agent: Valise\nCrawl-delay: 0\nUser-agent: other\nDisallow: /",
+            "",
+        ),
+        ("User-agent: *\nDisallow:\nDisallow: /", ""),
+        (
+            "\u{feff}User-agent: valise/1\rDisallow: /\rUser-agent: *\rAllow: /~\r\
+             USER-AGENT: VALISE\rAllow: /$ # the front page\rDisallow: /a/\rAllow: /a/",
+            "/ /a/b",
+        ),
+    ] {
+        site.put("/robots.txt", MockResponse::content("text/plain", rules));
+        crawl(&server, &start, "site", "");
+        let mut targets = site.take_targets();
+        targets.retain(|target| target != "/robots.txt");
+        assert_eq!(targets.join(" "), expected, "{rules}");
+    }
+}
+
+#[test]
+fn the_user_agent_names_a_contact() {
+    let site = MockSite::start();
+    let start = add_page(&site, "/", "");
+    for (flag, contact) in [
+        (
+            "--base-url=https://drive.example",
+            " (+https://drive.example)",
+        ),
+        ("--fetch-contact=ann@example.org", " (+ann@example.org)"),
+        ("--fetch-contact=", ""),
+    ] {
+        let server = site.server(&[NO_DELAY, flag]);
+        server.user("demo");
+        assert_eq!(crawl(&server, &start, "site", "").0, 0);
+        let expected = format!("Valise/{}{contact}", env!("CARGO_PKG_VERSION"));
+        let requests = site.take_requests();
+        let agents = Vec::from_iter(requests.iter().map(|request| request.header("user-agent")));
+        assert_eq!(agents, [Some(expected.as_str()); 2]);
+    }
+}

@@ -274,3 +274,81 @@ fn the_w3c_service_tests_pass() {
     }
     assert_eq!(passed, 7);
 }
+
+#[test]
+fn virtuosos_blank_nodes_and_booleans_are_kept_and_a_bad_term_costs_its_row() {
+    let integer = "http://www.w3.org/2001/XMLSchema#integer";
+    // Each term is given as its kind, its value and its language.
+    let terms = [
+        ("bnode", "nodeID://b1", ""),
+        ("uri", "http://example.org/a b", ""),
+        ("literal", "bad", "en_GB"),
+        ("literal", "fish & chips", "en"),
+    ];
+    let rows = terms.map(|(kind, value, language)| {
+        serde_json::json!({
+            "open": { "type": "typed-literal", "datatype": integer, "value": "1" },
+            "o": { "type": kind, "value": value, "xml:lang": language },
+        })
+    });
+    let json = serde_json::json!({
+        "head": { "link": [], "vars": ["open", "o"] },
+        "results": { "distinct": false, "ordered": true, "bindings": rows },
+    });
+    let rows = terms.map(|(kind, value, language)| {
+        format!(
+            "<result><binding name='open'><literal datatype='{integer}'>1</literal></binding>\n\
+             <binding name='o'><{kind} xml:lang='{language}'>{}</{kind}></binding></result>",
+            value.replace('&', "&amp;")
+        )
+    });
+    let xml = format!(
+        "<sparql xmlns='http://www.w3.org/2005/sparql-results#'>\
+         <head><variable name='open'/><variable name='o'/></head><results>{}</results></sparql>",
+        rows.concat()
+    );
+    let site = MockSite::start();
+    let server = site.server(&[]);
+    let demo = server.user("demo");
+    for (media_type, body) in [
+        (RESULTS, json.to_string()),
+        ("application/sparql-results+xml", xml),
+    ] {
+        let endpoint = site.put("/sparql", MockResponse::content(media_type, body.clone()));
+        let query = format!(
+            "SELECT ?open (IF(isBlank(?o), 'blank', ?o) AS ?shown) \
+             {{ VALUES ?open {{ true }} SERVICE <{endpoint}> {{ ?o <urn:x:open> ?open }} }} \
+             ORDER BY STR(?shown)"
+        );
+        let response = demo.query_when_indexed(&query);
+        assert_eq!(response.rows(), ["true blank", "true fish & chips"]);
+        let warning = response.header("valise-warning").unwrap();
+        assert!(
+            warning.starts_with("2 of the rows") && warning.contains("a b"),
+            "{warning}"
+        );
+
+        site.put(
+            "/sparql",
+            MockResponse::content(media_type, &body[..body.len() - 9]),
+        );
+        demo.query(&query)
+            .assert_status(502)
+            .assert_contains("malformed");
+    }
+}
+
+#[test]
+fn triple_terms_and_base_directions_arrive_from_an_endpoint_in_both_formats() {
+    let other = TestServer::start();
+    let term = "<<( <urn:x:s> <urn:x:p> \" a<b \"@ar--rtl )>>";
+    let endpoint = publish(&other, "a.ttl", format!("<urn:x:a> <urn:x:b> {term} ."));
+    let server = TestServer::start_with(&[&other.allow_fetch_flag()]);
+    let demo = server.user("demo");
+    other.await_index();
+    for format in ["json", "xml"] {
+        let service = format!("SERVICE <{endpoint}&format=application/sparql-results%2B{format}>");
+        let query = format!("ASK {{ {service} {{ ?s ?p ?o }} FILTER sameTerm(?o, {term}) }}");
+        assert_eq!(demo.select(&query), ["true"]);
+    }
+}

@@ -229,3 +229,41 @@ fn a_large_graph_is_uploaded_and_downloaded() {
     .assert_status(200);
     assert_eq!(demo.get(&graph_url("urn:g")).triples().len(), 40_000);
 }
+
+#[test]
+fn a_multipart_post_adds_all_of_its_parts_or_none() {
+    let server = TestServer::start();
+    let demo = server.user("demo");
+    let post = |parts: &[(&str, &str)], end: &str| {
+        let parts = parts.iter().map(|(headers, content)| {
+            format!(
+                "--cut\r\nContent-Disposition: form-data; name=\"f\"{headers}\r\n\r\n{content}\r\n"
+            )
+        });
+        demo.with("Content-Type", "multipart/form-data; boundary=cut")
+            .send(
+                "POST",
+                "/sparql-graph-crud?graph=urn:x:g",
+                String::from_iter(parts) + end,
+            )
+    };
+    let long = format!("{}_:a <urn:x:p> 'one' .", "# a comment\n".repeat(300_000));
+    let turtle = ("\r\nContent-Type: text/turtle", long.as_str());
+    let json = (
+        "; filename=\"b.jsonld\"",
+        r#"{"@id": "_:a", "urn:x:p": "two"}"#,
+    );
+
+    post(&[turtle, ("", "not RDF")], "--cut--\r\n").assert_status(400);
+    post(&[turtle], "").assert_status(400);
+    post(&[("\r\nContent-Type: image/png", "")], "--cut--\r\n").assert_status(415);
+    assert_eq!(demo.objects("urn:x:g"), NONE);
+
+    post(&[turtle, json], "--cut--\r\n").assert_status(201);
+    assert_eq!(demo.objects("urn:x:g"), ["one", "two"]);
+    assert_eq!(
+        demo.select("SELECT DISTINCT ?s FROM <urn:x:g> { ?s ?p ?o }")
+            .len(),
+        2
+    );
+}

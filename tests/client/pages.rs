@@ -409,3 +409,21 @@ fn a_browser_uploads_finds_and_publishes_a_photo() {
         fixture("image/photo.jpg")
     );
 }
+
+#[test]
+fn the_front_page_is_html_for_any_client_that_prefers_it() {
+    let server = TestServer::start();
+    for (accept, expected) in [("text/html", "text/html"), ("*/*", "text/plain")] {
+        let response = server
+            .anonymous()
+            .with("Accept", accept)
+            .get("/")
+            .assert_status(200);
+        assert!(
+            response
+                .header("content-type")
+                .unwrap()
+                .starts_with(expected)
+        );
+    }
+}

@@ -363,3 +363,17 @@ fn a_control_character_does_not_spoil_a_result_in_xml() {
         ["a\u{1B}b\u{FFFF}c"]
     );
 }
+
+#[test]
+fn accept_may_come_on_two_lines() {
+    let server = TestServer::start();
+    let client = server.anonymous().with("accept", "image/png");
+    let response = client
+        .with("Accept", "text/csv")
+        .query("ASK {}")
+        .assert_status(200);
+    assert_eq!(
+        response.header("content-type"),
+        Some("text/csv; charset=utf-8")
+    );
+}

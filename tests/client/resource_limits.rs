@@ -2,7 +2,10 @@
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
-use std::thread;
+use std::os::unix::process::CommandExt;
+use std::{fs, thread};
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::support::*;
 
@@ -172,4 +175,72 @@ fn mangled_requests_cause_no_internal_error() {
     }
     assert!(successes > 50, "only {successes} requests succeeded");
     assert_eq!(server.metric("errors_total"), 0);
+}
+
+fn start_under_limit(resource: Resource, limit: u64) -> TestServer {
+    let (mut command, current, maximum) = (valise(), Some(limit), Some(limit));
+    // SAFETY: the closure only makes a system call.
+    unsafe { command.pre_exec(move || Ok(setrlimit(resource, Rlimit { current, maximum })?)) };
+    TestServer::start_prepared(&[], |_| command)
+}
+
+#[test]
+fn the_server_works_in_a_limited_address_space() {
+    let server = start_under_limit(Resource::As, 8_000_000 << 10);
+    let admin = server.admin();
+    admin
+        .put("rdf_sink/a.ttl", title_triple("A"))
+        .assert_status(201);
+    assert_eq!(admin.titles(), ["A"]);
+}
+
+#[test]
+fn idle_connections_cannot_use_up_the_file_descriptors() {
+    let mut own = getrlimit(Resource::Nofile);
+    own.current = own.maximum;
+    let _ = setrlimit(Resource::Nofile, own);
+    let server = start_under_limit(Resource::Nofile, 1024);
+    let address = server.address.strip_prefix("http://").unwrap();
+    let _idle = Vec::from_iter((0..1000).map(|_| TcpStream::connect(address).unwrap()));
+
+    server.anonymous().get("/health").assert_status(200);
+    assert!(server.metric("connections") <= 256);
+    let admin = server.admin();
+    admin
+        .put("rdf_sink/a.ttl", title_triple("A"))
+        .assert_status(201);
+    assert_eq!(admin.titles(), ["A"]);
+}
+
+#[test]
+fn a_stalled_reader_of_a_result_does_not_make_the_index_grow() {
+    let server = TestServer::start_with(&["--query-timeout=3600"]);
+    let demo = server.user("demo");
+    demo.put("rdf_sink/a.nt", numbered_triples(160, &"x".repeat(1000)));
+    server.await_index();
+    let query = "SELECT ?a ?b ?text { ?a <urn:x:p> ?text . ?b <urn:x:p> ?text } ORDER BY ?a ?b";
+    let request = ureq::get(demo.url(&format!("/sparql?{}", form(&[("query", query)]))));
+    let request = request
+        .header("Authorization", "Basic ZGVtbzpkZW1v")
+        .header("Accept", "text/csv");
+    let stalled = request.config().proxy(None).build().call().unwrap();
+
+    let size = || {
+        fs::metadata(server.data().join("index/data.mdb"))
+            .unwrap()
+            .len()
+    };
+    let mut writes = 0;
+    eventually("writes reuse the index's pages", || {
+        let before = size();
+        for _ in 0..10 {
+            writes += 1;
+            demo.put("rdf_sink/b.ttl", title_triple(&writes.to_string()));
+            demo.titles();
+        }
+        (size() == before).then_some(())
+    });
+    let whole = demo.with("Accept", "text/csv").query(query).body;
+    assert!(whole.len() > 25_000_000);
+    assert!(read_all(stalled.into_body().into_reader()) == whole);
 }

@@ -366,3 +366,24 @@ fn a_path_prefix_may_be_kept_or_taken_off_by_the_proxy() {
     demo.get("/drivex/DAV/home/demo/Public/b")
         .assert_status(404);
 }
+
+#[test]
+fn lastmodified_takes_an_http_date_or_seconds() {
+    let server = TestServer::start();
+    let demo = server.user("demo");
+    demo.put("a", "content");
+    let date = "Sun, 09 Sep 2001 01:46:40 GMT";
+    for (value, status, expected) in [
+        ("0", 200, "Thu, 01 Jan 1970 00:00:00 GMT"),
+        (date, 200, date),
+        ("soon", 409, date),
+    ] {
+        let response = demo.proppatch(
+            "a",
+            "set",
+            &format!("<D:lastmodified>{value}</D:lastmodified>"),
+        );
+        assert_eq!(response.property("lastmodified").0, status);
+        assert_eq!(demo.get("a").header("last-modified"), Some(expected));
+    }
+}

@@ -60,9 +60,11 @@ impl Remote {
             (None, token) => token.map(|token| format!("Bearer {token}")),
         };
         let config = fetch::client_config().timeout_connect(Some(CONNECT_TIMEOUT));
+        let origin = format!("{scheme}{}", host.unwrap_or(authority));
         let remote = Self {
-            agent: config.build().into(),
-            origin: format!("{scheme}{}", host.unwrap_or(authority)),
+            agent: fetch::client_for(&origin, config)
+                .with_context(|| format!("cannot reach {origin}"))?,
+            origin,
             authorization,
         };
         Ok((remote, path))

@@ -6,11 +6,12 @@ use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use futures_util::{StreamExt, TryStreamExt};
+use futures_util::{StreamExt, TryStreamExt, stream};
 use object_store::aws::{AmazonS3, AmazonS3Builder};
 use object_store::path::Path;
 use object_store::{
-    ClientOptions, GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, RetryConfig, WriteMultipart,
+    BackoffConfig, ClientOptions, GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, RetryConfig,
+    WriteMultipart,
 };
 use tokio::runtime::{Builder, Runtime};
 use valise_system::crypto;
@@ -22,6 +23,22 @@ const PART_BYTES: u64 = 8 << 20;
 /// S3's limit on the parts of a multipart upload.
 const MAX_PARTS: u64 = 10_000;
 const CONCURRENT_PARTS: usize = 3;
+/// How long the store may keep a caller waiting. The client's own read timeout is not used, since
+/// it also runs while a request is being sent and while a download's reader pauses.
+const RESPONSE_TIMEOUT: Duration = Duration::from_secs(30);
+/// An upload gets extra time at this rate. TCP's own timeout ends one that has stalled sooner.
+const MIN_BYTES_PER_SECOND: u64 = 32 << 10;
+/// The retries span 3 to 10 s, which outlasts a burst of `SlowDown`.
+const RETRIES: RetryConfig = RetryConfig {
+    backoff: BackoffConfig {
+        init_backoff: Duration::from_millis(300),
+        max_backoff: Duration::from_secs(1),
+        base: 2.0,
+    },
+    max_retries: 10,
+    // This counts from the first try, so any limit would keep long transfers from being resumed.
+    retry_timeout: Duration::MAX,
+};
 
 /// The runtime for S3 requests. Commands have no runtime of their own, and connections must outlive
 /// the call that opened them.
@@ -46,19 +63,12 @@ impl Bucket {
             |error: &dyn std::fmt::Display| DriveError::Invalid(format!("{url}: {error}"));
         let location = url.trim_start_matches("s3://");
         let (bucket, prefix) = location.split_once('/').unwrap_or((location, ""));
-        // A download lasts as long as its reader takes, so only idle time is limited.
         let options = ClientOptions::new()
             .with_allow_http(true)
-            .with_timeout_disabled()
-            .with_read_timeout(Duration::from_secs(30));
-        let retries = RetryConfig {
-            max_retries: 3,
-            retry_timeout: Duration::from_secs(10),
-            ..RetryConfig::default()
-        };
+            .with_timeout_disabled();
         let builder = AmazonS3Builder::new()
             .with_client_options(options)
-            .with_retry(retries);
+            .with_retry(RETRIES);
         let settings = std::env::vars_os().filter_map(|(name, value)| {
             let name = name
                 .into_string()
@@ -95,23 +105,25 @@ impl Bucket {
         };
         block_on(async {
             if size <= part_bytes {
-                return Ok(self.store.put(&key, next_part()?.into()).await.map(drop)?);
+                let request = self.store.put(&key, next_part()?.into());
+                return Ok(in_time(size, request).await.map(drop)?);
             }
-            let parts = self.store.put_multipart(&key).await?;
+            let parts = in_time(0, self.store.put_multipart(&key)).await?;
+            let in_flight = part_bytes * CONCURRENT_PARTS as u64;
             let mut upload = WriteMultipart::new_with_chunk_size(parts, part_bytes as usize);
             let sent: Result<()> = async {
                 for _ in 0..size.div_ceil(part_bytes) {
-                    upload.wait_for_capacity(CONCURRENT_PARTS).await?;
+                    in_time(in_flight, upload.wait_for_capacity(CONCURRENT_PARTS)).await?;
                     upload.put(next_part()?.into());
                 }
                 Ok(())
             }
             .await;
             match sent {
-                Ok(()) => Ok(upload.finish().await.map(drop)?),
+                Ok(()) => Ok(in_time(in_flight, upload.finish()).await.map(drop)?),
                 Err(error) => {
                     // Report the original error, not a failure to abort.
-                    let _ = upload.abort().await;
+                    let _ = in_time(0, upload.abort()).await;
                     Err(error)
                 }
             }
@@ -128,13 +140,14 @@ impl Bucket {
             range: range.map(Into::into),
             ..GetOptions::default()
         };
-        let found = none_if_missing(block_on(self.store.get_opts(&self.key(name), options)))?;
+        let found = none_if_missing(wait_for(self.store.get_opts(&self.key(name), options)))?;
         Ok(found.map(|object| {
             let metadata = object.meta.clone();
-            (
-                object.into_stream().map_err(io::Error::other).boxed(),
-                metadata,
-            )
+            let chunks = stream::try_unfold(object.into_stream(), |mut chunks| async {
+                let chunk = in_time(0, chunks.try_next()).await;
+                chunk.map(|chunk| chunk.map(|chunk| (chunk, chunks)))
+            });
+            (chunks.map_err(io::Error::other).boxed(), metadata)
         }))
     }
 
@@ -151,16 +164,16 @@ impl Bucket {
     }
 
     pub fn has(&self, name: &str) -> Result<bool> {
-        Ok(none_if_missing(block_on(self.store.head(&self.key(name))))?.is_some())
+        Ok(none_if_missing(wait_for(self.store.head(&self.key(name))))?.is_some())
     }
 
     pub fn remove(&self, name: &str) -> Result<()> {
-        none_if_missing(block_on(self.store.delete(&self.key(name)))).map(drop)
+        none_if_missing(wait_for(self.store.delete(&self.key(name)))).map(drop)
     }
 
     pub fn list(&self, visit: ListVisitor<'_>) -> Result<()> {
         let mut objects = self.store.list(Some(&self.prefix));
-        while let Some(object) = block_on(objects.try_next())? {
+        while let Some(object) = wait_for(objects.try_next())? {
             let name = object.location.as_ref().strip_prefix(self.prefix.as_ref());
             visit(name.unwrap_or_default().trim_start_matches('/'), &|| {
                 object.last_modified.into()
@@ -179,6 +192,23 @@ impl Bucket {
 
 fn block_on<T>(work: impl Future<Output = T>) -> T {
     tokio::task::block_in_place(|| RUNTIME.block_on(work))
+}
+
+fn wait_for<T>(request: impl Future<Output = object_store::Result<T>>) -> object_store::Result<T> {
+    block_on(in_time(0, request))
+}
+
+/// Limits the time of a request that sends this many bytes.
+async fn in_time<T>(
+    bytes: u64,
+    request: impl Future<Output = object_store::Result<T>>,
+) -> object_store::Result<T> {
+    let limit = RESPONSE_TIMEOUT + Duration::from_secs(bytes / MIN_BYTES_PER_SECOND);
+    let outcome = tokio::time::timeout(limit, request).await;
+    outcome.map_err(|_| object_store::Error::Generic {
+        store: "S3",
+        source: format!("no response within {} s", limit.as_secs()).into(),
+    })?
 }
 
 fn none_if_missing<T>(outcome: object_store::Result<T>) -> Result<Option<T>> {

@@ -4,8 +4,10 @@
 //! `json_quote`, which the catalog defines in PostgreSQL.
 
 mod postgres;
+mod postgres_session;
 mod postgres_tls;
 mod postgres_url;
+mod postgres_watchdog;
 mod sqlite;
 mod value;
 

@@ -2,15 +2,17 @@
 
 use std::cell::RefCell;
 use std::error::Error;
+use std::pin::pin;
 
 use bytes::BytesMut;
-use postgres::error::SqlState;
-use postgres::fallible_iterator::FallibleIterator;
-use postgres::types::{FromSql, IsNull, ToSql, Type, to_sql_checked};
-use postgres::{Client, Statement};
+use futures_util::TryStreamExt;
 use rustc_hash::FxHashMap;
 use tokio::task::block_in_place;
+use tokio_postgres::Statement;
+use tokio_postgres::error::SqlState;
+use tokio_postgres::types::{FromSql, IsNull, ToSql, Type, to_sql_checked};
 
+use super::postgres_session::Session;
 use super::value::Columns;
 use super::{Connection, PostgresUrl, Row, Value, Visit};
 use crate::{DriveError, Result};
@@ -30,23 +32,20 @@ const BOOTSTRAP: &str = "
         AS 'SELECT CAST(floor(extract(epoch FROM now())) AS BIGINT)';
     CREATE FUNCTION json_quote(TEXT) RETURNS TEXT LANGUAGE SQL
         AS $$SELECT COALESCE(CAST(to_json($1) AS TEXT), 'null')$$";
-const IS_BOOTSTRAPPED: &str =
-    "SELECT 1 FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'catalog_format'";
+const IS_BOOTSTRAPPED: &str = "SELECT EXISTS (SELECT 1 FROM pg_tables
+    WHERE schemaname = current_schema() AND tablename = 'catalog_format')";
 /// The first key of every advisory lock, which separates catalogs that share a database.
 const LOCK_NAMESPACE: &str = "CAST(CAST(CAST('counters' AS regclass) AS oid) AS integer)";
 
 pub struct Postgres {
-    /// The client, which is `None` only during drop.
-    client: RefCell<Option<Client>>,
+    session: Session,
     statements: RefCell<FxHashMap<String, Statement>>,
 }
 
 impl Postgres {
     pub fn connect(url: &PostgresUrl) -> Result<Self> {
-        // Every connection failure, even a wrong password, can be fixed, so all count as temporary.
-        let client = block_in_place(|| url.connect()).map_err(|error| unavailable(&error))?;
         let connection = Self {
-            client: RefCell::new(Some(client)),
+            session: Session::connect(url)?,
             statements: RefCell::default(),
         };
         connection.run(SESSION_SETUP).map(|()| connection)
@@ -55,7 +54,7 @@ impl Postgres {
     /// Tries to take an exclusive advisory lock, which lasts as long as the connection.
     pub fn try_lock(&self, number: u8) -> Result<bool> {
         let sql = format!("SELECT pg_try_advisory_lock({LOCK_NAMESPACE}, {number})");
-        self.with_client(|client| Ok(client.query_one(&sql, &[])?.try_get(0)?))
+        Ok(self.query_one(&sql)?.try_get(0)?)
     }
 
     /// Waits for a shared advisory lock, which lasts as long as the connection.
@@ -70,50 +69,56 @@ impl Postgres {
     pub fn listen(&self, wake: impl Fn()) -> Result<()> {
         self.run("LISTEN valise")?;
         wake();
-        self.with_client(|client| {
-            Ok(client.notifications().blocking_iter().for_each(|_| {
-                wake();
-                Ok(())
-            })?)
-        })
+        self.session.for_each_notification(wake)
     }
 
-    /// Runs `work` in a blocking section, since the client's own runtime cannot nest in the
-    /// server's.
-    fn with_client<T>(&self, work: impl FnOnce(&mut Client) -> Result<T>) -> Result<T> {
-        block_in_place(|| {
-            work(
-                self.client
-                    .borrow_mut()
-                    .as_mut()
-                    .expect("the client is only taken on drop"),
-            )
-        })
+    fn query_one(&self, sql: &str) -> Result<tokio_postgres::Row> {
+        self.session.wait(self.session.client().query_one(sql, &[]))
     }
 
-    fn prepared(&self, client: &mut Client, sql: &str) -> Result<Statement> {
+    fn is_bootstrapped(&self) -> Result<bool> {
+        Ok(self.query_one(IS_BOOTSTRAPPED)?.try_get(0)?)
+    }
+
+    fn prepared(&self, sql: &str) -> Result<Statement> {
         let mut statements = self.statements.borrow_mut();
         if let Some(known) = statements.get(sql) {
             return Ok(known.clone());
         }
-        let statement = client.prepare(&sql.replace('?', "$"))?;
+        let text = sql.replace('?', "$");
+        let statement = self.session.wait(self.session.client().prepare(&text))?;
         statements.insert(sql.to_owned(), statement.clone());
         Ok(statement)
     }
-}
 
-impl Drop for Postgres {
-    fn drop(&mut self) {
-        block_in_place(|| drop(self.client.take()));
+    fn apply_migrations(&self, migrations: &[&str]) -> Result<usize> {
+        // Several nodes may start concurrently.
+        self.run("SELECT pg_advisory_xact_lock(hashtext('valise'))")?;
+        if !self.is_bootstrapped()? {
+            self.run(BOOTSTRAP)?;
+        }
+        let found = self.format_version()?;
+        for migration in migrations.iter().skip(found) {
+            // Descendants are looked up as a range of paths, which needs byte order.
+            self.run(&migration.replace(" TEXT", " TEXT COLLATE \"C\""))?;
+            self.run("UPDATE catalog_format SET number = number + 1")?;
+        }
+        if found == 0 {
+            // Without statistics, the planner assumes that a partial index is tiny and scans all
+            // of it.
+            self.run("ANALYZE resources")?;
+        }
+        Ok(found)
     }
 }
 
 impl Connection for Postgres {
     fn query(&self, sql: &str, values: &[Value<'_>], visit: Visit<'_>) -> Result<()> {
-        self.with_client(|client| {
-            let statement = self.prepared(client, sql)?;
-            let mut rows = client.query_raw(&statement, values)?;
-            while let Some(row) = rows.next()?
+        // One blocking section for all rows is cheaper than one for each.
+        block_in_place(|| {
+            let (session, statement) = (&self.session, self.prepared(sql)?);
+            let mut rows = pin!(session.wait(session.client().query_raw(&statement, values))?);
+            while let Some(row) = session.wait(rows.try_next())?
                 && visit(&Row(&row))?.is_continue()
             {}
             Ok(())
@@ -121,15 +126,13 @@ impl Connection for Postgres {
     }
 
     fn execute(&self, sql: &str, values: &[Value<'_>]) -> Result<u64> {
-        let values = Vec::from_iter(values.iter().map(|value| value as &(dyn ToSql + Sync)));
-        self.with_client(|client| {
-            let statement = self.prepared(client, sql)?;
-            Ok(client.execute(&statement, &values)?)
-        })
+        let (session, statement) = (&self.session, self.prepared(sql)?);
+        session.wait(session.client().execute_raw(&statement, values))
     }
 
     fn run(&self, statement: &str) -> Result<()> {
-        self.with_client(|client| Ok(client.batch_execute(statement)?))
+        self.session
+            .wait(self.session.client().batch_execute(statement))
     }
 
     fn begin_reading(&self) -> Result<()> {
@@ -150,44 +153,30 @@ impl Connection for Postgres {
     }
 
     fn migrate(&self, migrations: &[&str]) -> Result<usize> {
-        self.with_client(|client| {
-            let mut transaction = client.transaction()?;
-            // Several nodes may start concurrently.
-            transaction.batch_execute("SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(hashtext('valise'))")?;
-            if transaction.query_opt(IS_BOOTSTRAPPED, &[])?.is_none() {
-                transaction.batch_execute(BOOTSTRAP)?;
+        self.run("BEGIN ISOLATION LEVEL READ COMMITTED")?;
+        match self.apply_migrations(migrations) {
+            Ok(found) => self.run("COMMIT").map(|()| found),
+            Err(error) => {
+                self.run("ROLLBACK").unwrap_or_default();
+                Err(error)
             }
-            let found: i64 = transaction.query_one("SELECT number FROM catalog_format", &[])?.try_get(0)?;
-            for migration in migrations.iter().skip(found as usize) {
-                // Descendants are looked up as a range of paths, which needs byte order.
-                transaction.batch_execute(&migration.replace(" TEXT", " TEXT COLLATE \"C\""))?;
-                transaction.batch_execute("UPDATE catalog_format SET number = number + 1")?;
-            }
-            if found == 0 {
-                // Without statistics, the planner assumes that a partial index is tiny and scans
-                // all of it.
-                transaction.batch_execute("ANALYZE resources")?;
-            }
-            Ok(transaction.commit().map(|()| found as usize)?)
-        })
+        }
     }
 
     fn format_version(&self) -> Result<usize> {
-        self.with_client(|client| {
-            if client.query_opt(IS_BOOTSTRAPPED, &[])?.is_none() {
-                return Ok(0);
-            }
-            let row = client.query_one("SELECT number FROM catalog_format", &[])?;
-            Ok(row.try_get::<_, i64>(0)? as usize)
-        })
+        if !self.is_bootstrapped()? {
+            return Ok(0);
+        }
+        let row = self.query_one("SELECT number FROM catalog_format")?;
+        Ok(row.try_get::<_, i64>(0)? as usize)
     }
 
-    /// Reports nothing, since PostgreSQL has its own tools for checking its files.
     /// The server's files and its write-ahead log are its operator's.
     fn wipe_free_space(&self) -> Result<()> {
         Ok(())
     }
 
+    /// Reports nothing, since PostgreSQL has its own tools for checking its files.
     fn integrity_errors(&self, _: bool) -> Result<Vec<String>> {
         Ok(Vec::new())
     }
@@ -195,7 +184,7 @@ impl Connection for Postgres {
 
 type Converted<T> = std::result::Result<T, Box<dyn Error + Sync + Send>>;
 
-impl Columns for postgres::Row {
+impl Columns for tokio_postgres::Row {
     fn count(&self) -> usize {
         self.len()
     }
@@ -243,7 +232,7 @@ impl ToSql for Value<'_> {
 }
 
 /// Formats an error with its cause, which the library's own message omits.
-pub fn error_message(error: &postgres::Error) -> String {
+pub fn error_message(error: &tokio_postgres::Error) -> String {
     match (error.as_db_error(), error.source()) {
         (Some(db_error), _) => db_error.message().to_owned(),
         (None, Some(cause)) => format!("{error}: {cause}"),
@@ -251,12 +240,12 @@ pub fn error_message(error: &postgres::Error) -> String {
     }
 }
 
-fn unavailable(error: &postgres::Error) -> DriveError {
+pub(super) fn unavailable(error: &tokio_postgres::Error) -> DriveError {
     DriveError::Unavailable("database", error_message(error))
 }
 
-impl From<postgres::Error> for DriveError {
-    fn from(error: postgres::Error) -> Self {
+impl From<tokio_postgres::Error> for DriveError {
+    fn from(error: tokio_postgres::Error) -> Self {
         let is_network_error = error
             .source()
             .is_some_and(<dyn Error>::is::<std::io::Error>);

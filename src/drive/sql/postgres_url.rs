@@ -5,17 +5,25 @@ use std::time::Duration;
 use std::{env, fmt};
 
 use percent_encoding::percent_decode_str;
-use postgres::config::{Host, SslMode};
-use postgres::{Client, Config};
+use tokio_postgres::config::{Host, SslMode};
+use tokio_postgres::tls::MakeTlsConnect;
+use tokio_postgres::{Client, Config, Connection, Error, Socket};
 use tokio_postgres_rustls::MakeRustlsConnect;
+
+use super::postgres_watchdog::Watchdog;
 
 /// The time after which a server that does not respond counts as unavailable.
 const NETWORK_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// The half of a connection that does its I/O, for as long as it is polled.
+pub(super) type Transport =
+    Connection<Socket, <MakeRustlsConnect as MakeTlsConnect<Socket>>::Stream>;
 
 #[derive(Clone)]
 pub struct PostgresUrl {
     config: Config,
     tls: MakeRustlsConnect,
+    pub(super) watchdog: Watchdog,
 }
 
 impl FromStr for PostgresUrl {
@@ -81,13 +89,27 @@ impl FromStr for PostgresUrl {
         Ok(Self {
             config,
             tls: MakeRustlsConnect::new(tls),
+            watchdog: Watchdog::default(),
         })
     }
 }
 
 impl PostgresUrl {
-    pub fn connect(&self) -> Result<Client, postgres::Error> {
-        self.config.connect(self.tls.clone())
+    pub fn connect(&self) -> Result<postgres::Client, Error> {
+        postgres::Config::from(self.config.clone()).connect(self.tls.clone())
+    }
+
+    pub(super) async fn connect_async(&self) -> Result<(Client, Transport), Error> {
+        self.config.connect(self.tls.clone()).await
+    }
+
+    /// Returns how long a live server may take to answer a new connection. Hosts are tried in turn.
+    pub(super) fn response_timeout(&self) -> Duration {
+        let for_each_host = self
+            .config
+            .get_connect_timeout()
+            .unwrap_or(&NETWORK_TIMEOUT);
+        for_each_host.saturating_mul(self.config.get_hosts().len().max(1) as u32)
     }
 }
 

@@ -197,7 +197,10 @@ impl LiveProperty {
             }
             Self::Win32Created => Edit::Created(dates::from_http(text)?),
             Self::Win32Modified => Edit::Modified(dates::from_http(text)?),
-            Self::UnixModified => Edit::Modified(dates::from_unix(text)?),
+            // ownCloud accepts both forms.
+            Self::UnixModified => {
+                Edit::Modified(dates::from_http(text).or_else(|_| dates::from_unix(text))?)
+            }
             _ => return forbidden("this property is read-only"),
         }))
     }

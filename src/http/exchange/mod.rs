@@ -6,6 +6,7 @@ mod download;
 mod error;
 mod etags;
 mod form;
+pub mod multipart;
 mod negotiate;
 mod prefer;
 mod settings;

@@ -10,6 +10,11 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use tokio::sync::Notify;
 
+/// The descriptors that are kept for the catalog, the indexes and the workers.
+const RESERVED_FILES: u64 = 256;
+/// A download holds its socket, and its file twice.
+const FILES_PER_CONNECTION: u64 = 3;
+
 pub struct ConnectionLimiter {
     max: usize,
     /// A logical clock that advances with each connection and each request.
@@ -72,6 +77,21 @@ impl ConnectionLimiter {
             connection,
         }
     }
+}
+
+/// Lowers a limit on connections so that they cannot use up the file descriptors.
+pub fn affordable(wanted: usize, max_open_files: Option<u64>) -> usize {
+    let Some(files) = max_open_files else {
+        return wanted;
+    };
+    let possible = (files - RESERVED_FILES.min(files / 2)) / FILES_PER_CONNECTION;
+    if possible >= wanted as u64 {
+        return wanted;
+    }
+    tracing::warn!(
+        "the limit of {files} open files (ulimit -n) allows {possible} connections, not {wanted}"
+    );
+    possible.max(1) as usize
 }
 
 /// Picks a connection of the address that has the most, preferring an idle one and then the oldest.

@@ -62,7 +62,8 @@ struct Server {
 }
 
 impl Listener {
-    pub fn new(settings: &ConnectionSettings) -> anyhow::Result<Self> {
+    /// `max_open_files` is the process's limit on file descriptors.
+    pub fn new(settings: &ConnectionSettings, max_open_files: Option<u64>) -> anyhow::Result<Self> {
         let files = settings.tls_cert.as_ref().zip(settings.tls_key.as_ref());
         let tls = files
             .map(|(certificate, key)| tls::acceptor(certificate, key))
@@ -72,7 +73,10 @@ impl Listener {
             tls,
             behind_proxy: settings.behind_proxy,
             allowed_origins: settings.allow_origin.clone(),
-            max_connections: settings.max_connections.get(),
+            max_connections: connections::affordable(
+                settings.max_connections.get(),
+                max_open_files,
+            ),
         })
     }
 

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use http::header::{
-    CACHE_CONTROL, CONTENT_SECURITY_POLICY, EXPECT, REFERRER_POLICY, WWW_AUTHENTICATE,
-    X_CONTENT_TYPE_OPTIONS,
+    ACCEPT, ACCEPT_ENCODING, CACHE_CONTROL, CONTENT_SECURITY_POLICY, EXPECT, REFERRER_POLICY,
+    WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS,
 };
 use http::request::Parts;
-use http::{HeaderValue, Method, Request, StatusCode};
+use http::{HeaderMap, HeaderValue, Method, Request, StatusCode};
 use hyper::body::Incoming;
 use valise_drive::{Caller, Credential};
 
@@ -20,7 +20,8 @@ use crate::exchange::{
 use crate::{dav, feed, sparql, web};
 
 pub async fn respond(server: &Server, request: Request<Incoming>, peer: IpAddr) -> HttpResponse {
-    let (head, incoming) = request.into_parts();
+    let (mut head, incoming) = request.into_parts();
+    join_list_headers(&mut head.headers);
     let (started, method, uri) = (Instant::now(), head.method.clone(), head.uri.clone());
     let mut body = RequestBody::new(incoming, head.headers.contains_key(EXPECT));
     let allows_cors = cors::allows_any_origin(&head);
@@ -170,6 +171,18 @@ async fn route(
             StatusCode::NOT_FOUND,
             "nothing is at this address; files are under /DAV/home/, and queries go to /sparql",
         )),
+    }
+}
+
+/// A list may be sent on several lines, which mean the same as one line with commas.
+fn join_list_headers(headers: &mut HeaderMap) {
+    for name in [ACCEPT, ACCEPT_ENCODING] {
+        let lines = || headers.get_all(&name).iter().map(HeaderValue::as_bytes);
+        if lines().count() > 1
+            && let Ok(joined) = HeaderValue::from_bytes(&Vec::from_iter(lines()).join(&b','))
+        {
+            headers.insert(name, joined);
+        }
     }
 }
 

@@ -24,6 +24,7 @@ use super::update::transaction::{self, Footprint};
 use super::{on_query_thread, results};
 use crate::exchange::{
     EtagConditions, HttpError, JSON_LD, RDF_FORMATS, RequestBody, RequestContext, Result, Upload,
+    multipart,
 };
 
 const QUAD_FORMATS: &[(&str, RdfFormat)] = &[
@@ -66,20 +67,19 @@ pub async fn handle(ctx: RequestContext, body: &mut RequestBody) -> Result {
         None if ctx.parameter("default").is_some() => GraphSelector::Default,
         None => GraphSelector::Dataset,
     };
-    let content = match ctx.head.method {
+    let documents = match ctx.head.method {
         Method::GET | Method::HEAD => {
             return on_query_thread(ctx, move |ctx, output| get(ctx, &selector, output)).await;
         }
         Method::DELETE => {
             ctx.require_writer()?;
             ctx.reject_unknown_parameters(PARAMETERS)?;
-            None
+            Vec::new()
         }
         Method::PUT | Method::POST => {
             ctx.require_writer()?;
             ctx.reject_unknown_parameters(PARAMETERS)?;
-            let syntax = syntax_of(&ctx, &selector)?;
-            Some((Upload::of(&ctx)?.receive(body, |_| {}).await?, syntax))
+            receive(&ctx, &selector, body).await?
         }
         _ => {
             let message = "a graph is read by GET, and written by PUT, POST or DELETE";
@@ -90,9 +90,29 @@ pub async fn handle(ctx: RequestContext, body: &mut RequestBody) -> Result {
         }
     };
     on_query_thread(ctx, move |ctx, output| {
-        write(ctx, &selector, content, output)
+        write(ctx, &selector, &documents, output)
     })
     .await
+}
+
+/// Receives a body's RDF documents. A POST may have several, as the parts of a form.
+async fn receive(
+    ctx: &RequestContext,
+    selector: &GraphSelector,
+    body: &mut RequestBody,
+) -> Result<Vec<(NewBlob, Syntax)>> {
+    let (upload, media_type) = (Upload::of(ctx)?, ctx.media_type());
+    if ctx.head.method != Method::POST || media_type != "multipart/form-data" {
+        let syntax = syntax_of(&media_type, None, selector)?;
+        return Ok(vec![(upload.receive(body, |_| {}).await?, syntax)]);
+    }
+    let form = upload.receive(body, |_| {}).await?;
+    let document = |part: multipart::Part| {
+        let syntax = syntax_of(&part.media_type, part.file_name.as_deref(), selector)?;
+        Ok((part.content, syntax))
+    };
+    let parts = multipart::split(ctx, &form).await?;
+    parts.into_iter().map(document).collect()
 }
 
 impl GraphSelector {
@@ -148,13 +168,13 @@ fn get(ctx: &RequestContext, selector: &GraphSelector, output: &mut Output) -> R
 fn write(
     ctx: &RequestContext,
     selector: &GraphSelector,
-    content: Option<(NewBlob, Syntax)>,
+    documents: &[(NewBlob, Syntax)],
     output: &mut Output,
 ) -> Result<()> {
     let name = selector.name();
-    let may_name_others = content
-        .as_ref()
-        .is_some_and(|(_, syntax)| syntax.format().is_some_and(RdfFormat::supports_datasets));
+    let may_name_others = documents
+        .iter()
+        .any(|(_, syntax)| syntax.format().is_some_and(RdfFormat::supports_datasets));
     let conditions = EtagConditions::of(&ctx.head.headers)?;
     let timeout = Request::from_url(ctx)?.timeout;
     output.wait_policy = write_wait_policy(ctx, timeout);
@@ -184,19 +204,21 @@ fn write(
             }
             let existed = match &target {
                 Some(target) if ctx.head.method == Method::POST => drafts.exists(target)?,
-                Some(target) => drafts.empty(target, content.is_none())?,
+                Some(target) => drafts.empty(target, documents.is_empty())?,
                 None => true,
             };
-            let Some((blob, syntax)) = &content else {
+            if documents.is_empty() {
                 return if existed {
                     Ok((true, None))
                 } else {
                     Err(no_such_graph())
                 };
-            };
+            }
             name.map(|name| drafts.create(name)).transpose()?;
             output.within_memory_limit(ctx, || {
-                load_body(ctx, drafts, target.as_ref(), blob, *syntax)
+                documents.iter().try_for_each(|(blob, syntax)| {
+                    load_body(ctx, drafts, target.as_ref(), blob, *syntax)
+                })
             })?;
             let named = target.filter(|target| target.naming != Naming::Default);
             Ok((
@@ -233,6 +255,7 @@ fn load_body(
     blob: &NewBlob,
     syntax: Syntax,
 ) -> Result<()> {
+    drafts.begin_document();
     let state = &ctx.state;
     let own_name = target.map(|target| {
         target
@@ -316,11 +339,16 @@ fn require_loaded(outcome: Outcome) -> Result<()> {
     }
 }
 
-fn syntax_of(ctx: &RequestContext, selector: &GraphSelector) -> Result<Syntax> {
-    let (media_type, is_rdf) = (ctx.media_type(), |syntax: &Syntax| {
-        syntax.format().is_some()
-    });
-    if GENERIC_TYPES.contains(&media_type.as_str()) {
+fn syntax_of(
+    media_type: &str,
+    file_name: Option<&str>,
+    selector: &GraphSelector,
+) -> Result<Syntax> {
+    let is_rdf = |syntax: &Syntax| syntax.format().is_some();
+    if GENERIC_TYPES.contains(&media_type) {
+        if let Some(syntax) = file_name.and_then(Syntax::of_name).filter(is_rdf) {
+            return Ok(syntax);
+        }
         let named = selector.name().and_then(Syntax::of_name);
         let has_named_graphs =
             |syntax: &Syntax| syntax.format().is_some_and(RdfFormat::supports_datasets);
@@ -331,7 +359,7 @@ fn syntax_of(ctx: &RequestContext, selector: &GraphSelector) -> Result<Syntax> {
                 .unwrap_or(Syntax::XmlOrTurtle),
         });
     }
-    Syntax::from_media_type(&media_type).filter(is_rdf).ok_or_else(|| {
+    Syntax::from_media_type(media_type).filter(is_rdf).ok_or_else(|| {
         let message = format!(
             "a graph must be sent as Turtle, N-Triples, RDF/XML, JSON-LD, TriG or N-Quads, not as {media_type}"
         );

@@ -42,7 +42,9 @@ use http::request::Parts;
 use valise_drive::Resource;
 use valise_ingest::address;
 
-use crate::exchange::{Form, RequestBody, RequestContext, Result, blocking, is_from_script};
+use crate::exchange::{
+    Form, RequestBody, RequestContext, Result, blocking, choose, is_from_script,
+};
 pub use front::{error_page, sign_in_again};
 pub use layout::redirect;
 pub use link_pages::{ask_for_password, link_page};
@@ -81,6 +83,11 @@ pub fn is_from_browser(head: &Parts) -> bool {
     accept.is_some_and(|accept| {
         accept.starts_with("text/html,") && accept.contains("application/xhtml+xml")
     })
+}
+
+fn prefers_html(ctx: &RequestContext) -> bool {
+    let offers = [("text/plain", false), ("text/html", true)];
+    choose(ctx.header(ACCEPT), &offers).is_some_and(|(_, is_html)| is_html)
 }
 
 impl Page {
@@ -127,7 +134,7 @@ impl Page {
                 {
                     Self::Folder
                 }
-                ("", _) if browses => Self::Front,
+                ("", _) if browses || (reads && prefers_html(ctx)) => Self::Front,
                 ("assets", _) if reads => Self::Asset,
                 (_, "/sign-in") if reads => Self::SignIn,
                 (_, "/search") if reads => Self::Search,

@@ -1,6 +1,7 @@
 //! Schedules and runs the crawls stored in the catalog.
 
 mod robots;
+mod robots_txt;
 mod run;
 mod setup;
 pub mod store;

@@ -6,20 +6,18 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
-use texting_robots::Robot;
 use url::{Origin, Url};
 
-use crate::fetch::{self, FetchError, FetchRequest, Fetcher, RequestHook, Result};
+use super::robots_txt::RobotsTxt;
+use crate::fetch::{FetchError, FetchRequest, Fetcher, RequestHook, Result};
 
 /// This limit and [`CACHE_TTL`] follow RFC 9309.
 const MAX_BYTES: usize = 500 << 10;
 const CACHE_TTL: Duration = Duration::from_secs(24 * 3600);
 /// A site that could not be reached is tried again after this.
 const FAILURE_TTL: Duration = Duration::from_secs(60);
-const MAX_CRAWL_DELAY: Duration = Duration::from_secs(3600);
 
-/// A site's parsed rules, or `None` if it has none.
-type Rules = Result<Option<Robot>>;
+type Rules = Result<RobotsTxt>;
 /// A site's rules and their expiry time. The first thread that needs them fetches them.
 type CachedRules = Arc<OnceLock<(Rules, Instant)>>;
 
@@ -54,15 +52,8 @@ impl Robots {
             };
             (rules, Instant::now() + life)
         });
-        let Some(rules) = rules.as_ref().map_err(FetchError::clone)? else {
-            return Ok(Some(Duration::ZERO));
-        };
-        let seconds = rules
-            .delay
-            .unwrap_or_default()
-            .min(MAX_CRAWL_DELAY.as_secs_f32());
-        let delay = Duration::try_from_secs_f32(seconds).unwrap_or_default();
-        Ok(rules.allowed(url.as_str()).then_some(delay))
+        let rules = rules.as_ref().map_err(FetchError::clone)?;
+        Ok(rules.allows(url).then_some(rules.crawl_delay))
     }
 }
 
@@ -70,18 +61,15 @@ fn read(fetcher: &Fetcher, page: &Url, hook: RequestHook<'_>) -> Rules {
     let url = page.join("/robots.txt").map_err(FetchError::internal)?;
     let request = FetchRequest {
         hook: Some(hook),
-        ..FetchRequest::get(url.clone(), "text/plain, */*;q=0.5")
+        ..FetchRequest::get(url, "text/plain, */*;q=0.5")
     };
     let response = fetcher.fetch(request)?;
     if response.status.is_client_error() {
-        return Ok(None);
+        return Ok(RobotsTxt::default());
     }
     let mut start = Prefix(Vec::new());
     response.error_for_status()?.copy_to(&mut start)?;
-    let rules = Robot::new("Valise", &start.0);
-    rules
-        .map(Some)
-        .map_err(|error| fetch::failure(url.as_str(), error))
+    Ok(RobotsTxt::parse(&start.0))
 }
 
 /// A writer that keeps only the first [`MAX_BYTES`] bytes.

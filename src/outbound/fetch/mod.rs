@@ -2,6 +2,7 @@
 //! and time limits.
 
 mod backoff;
+mod environment;
 mod error;
 mod guard;
 mod proxy;
@@ -17,9 +18,10 @@ use base64::prelude::BASE64_STANDARD;
 use headers::{Date, Header};
 use http::header::{
     ACCEPT, ACCEPT_ENCODING, ACCEPT_LANGUAGE, AUTHORIZATION, CONTENT_TYPE, LOCATION, RETRY_AFTER,
+    USER_AGENT,
 };
 use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode};
-use percent_encoding::percent_decode_str;
+use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 use ureq::Agent;
 use ureq::config::ConfigBuilder;
 use ureq::tls::{RootCerts, TlsConfig};
@@ -29,6 +31,7 @@ use url::Url;
 use valise_system::crypto;
 
 pub use backoff::Backoff;
+pub use environment::client_for;
 pub use error::{FetchError, FetchErrorKind, Result};
 pub use guard::AllowedHost;
 pub use proxy::Proxy;
@@ -43,6 +46,9 @@ const MAX_RETRIES: usize = 2;
 const DEFAULT_BACKOFF: Duration = Duration::from_secs(1);
 const MAX_BACKOFF: Duration = Duration::from_secs(3600);
 const MAX_URL_BYTES: usize = 8 << 10;
+const PRODUCT: &str = concat!("Valise/", env!("CARGO_PKG_VERSION"));
+/// The characters that a comment in a header cannot hold as they are.
+const NOT_IN_COMMENT: &AsciiSet = &CONTROLS.add(b'(').add(b')').add(b'\\');
 
 pub struct Fetcher {
     settings: FetchSettings,
@@ -104,7 +110,7 @@ impl Fetcher {
         let guard = AddressGuard(settings.allow_fetch.clone());
         let connector = DefaultConnector::default();
         Self {
-            agent: Agent::with_parts(agent_config().build(), connector, guard.clone()),
+            agent: Agent::with_parts(client_config().build(), connector, guard.clone()),
             settings,
             guard,
             backoff: Backoff::default(),
@@ -155,6 +161,16 @@ impl Fetcher {
         }
     }
 
+    fn user_agent(&self) -> String {
+        match self.settings.fetch_contact.as_deref() {
+            None | Some("") => PRODUCT.to_owned(),
+            Some(contact) => format!(
+                "{PRODUCT} (+{})",
+                utf8_percent_encode(contact, NOT_IN_COMMENT)
+            ),
+        }
+    }
+
     fn wait_for_backoff(&self, url: &Url, limits: &Limits) -> Result<()> {
         let pause = self.backoff.remaining(url);
         if !pause.is_zero() && pause >= limits.time_left() {
@@ -185,6 +201,9 @@ impl Fetcher {
             .method(&request.method)
             .uri(request.url.as_str())
             .header(ACCEPT_ENCODING, "gzip");
+        if !request.headers.contains_key(USER_AGENT) {
+            builder = builder.header(USER_AGENT, self.user_agent());
+        }
         let conditions = request
             .conditions
             .iter()
@@ -216,7 +235,7 @@ fn run(
 }
 
 /// Returns the base client configuration. Redirects are left to the caller, since they could send a
-/// password to another host.
+/// password to another host. It has no proxy, which would resolve names without the address guard.
 pub fn client_config() -> ConfigBuilder<AgentScope> {
     let tls = TlsConfig::builder()
         .root_certs(RootCerts::PlatformVerifier)
@@ -226,12 +245,8 @@ pub fn client_config() -> ConfigBuilder<AgentScope> {
         .http_status_as_error(false)
         .allow_non_standard_methods(true)
         .max_redirects(0)
-        .user_agent(concat!("Valise/", env!("CARGO_PKG_VERSION")))
-}
-
-/// Ignores proxies from the environment, which would resolve names without the address guard.
-fn agent_config() -> ConfigBuilder<AgentScope> {
-    client_config().proxy(None)
+        .proxy(None)
+        .user_agent(PRODUCT)
 }
 
 /// Parses and validates an HTTP or HTTPS URL, and removes its fragment.

@@ -1,11 +1,12 @@
-//! Fetches through an HTTP proxy that a query names.
+//! Fetches through an HTTP proxy.
 
 use std::io;
 use std::str::FromStr;
 
 use http::Uri;
 use ureq::Agent;
-use ureq::config::Config;
+use ureq::config::{Config, ConfigBuilder};
+use ureq::typestate::AgentScope;
 use ureq::unversioned::resolver::{ResolvedSocketAddrs, Resolver};
 use ureq::unversioned::transport::{
     Buffers, ConnectionDetails, Connector, DefaultConnector, NextTimeout, TcpConnector, Transport,
@@ -14,6 +15,7 @@ use url::Url;
 
 use super::guard::{AddressGuard, BlockedAddress};
 
+/// A proxy that a query names.
 #[derive(Clone, Debug)]
 pub struct Proxy(Uri);
 
@@ -43,7 +45,7 @@ impl Proxy {
         target: &Url,
         timeout: NextTimeout,
     ) -> Result<Agent, ureq::Error> {
-        let config = super::agent_config();
+        let config = super::client_config();
         let target_uri = target.as_str().parse().map_err(http::Error::from)?;
         // A name that only the proxy can resolve is left for the proxy to check.
         if let Err(ureq::Error::Other(error)) =
@@ -58,21 +60,38 @@ impl Proxy {
                 let config = config.proxy(Some(tunnel)).build();
                 Agent::with_parts(config, DefaultConnector::default(), guard.clone())
             }
-            // ureq would use CONNECT here too, which proxies reject for port 80.
             _ => {
-                let forwarding = Forwarding(target.origin().ascii_serialization());
-                let connector = ().chain(TcpConnector::default()).chain(forwarding);
-                let resolver = ToProxy(guard.clone(), self.0.clone());
-                Agent::with_parts(config.build(), connector, resolver)
+                let origin = target.origin().ascii_serialization();
+                forwarding_agent(config, self.0.clone(), guard.clone(), origin, None)
             }
         })
     }
 }
 
-#[derive(Debug)]
-struct ToProxy(AddressGuard, Uri);
+/// Builds an agent for plain HTTP to `origin`. ureq would use CONNECT, which proxies reject for
+/// port 80. `credentials` are the proxy's, in Base64.
+pub(super) fn forwarding_agent(
+    config: ConfigBuilder<AgentScope>,
+    proxy: Uri,
+    resolver: impl Resolver,
+    origin: String,
+    credentials: Option<String>,
+) -> Agent {
+    let header = credentials.map(|encoded| format!("Proxy-Authorization: Basic {encoded}\r\n"));
+    let forwarding = Forwarding {
+        origin,
+        header: header.unwrap_or_default(),
+    };
+    let connector = ().chain(TcpConnector::default()).chain(forwarding);
+    // Only a connection's first request is rewritten.
+    let config = config.max_idle_connections(0).build();
+    Agent::with_parts(config, connector, ToProxy(resolver, proxy))
+}
 
-impl Resolver for ToProxy {
+#[derive(Debug)]
+struct ToProxy<R>(R, Uri);
+
+impl<R: Resolver> Resolver for ToProxy<R> {
     fn resolve(
         &self,
         _: &Uri,
@@ -83,14 +102,19 @@ impl Resolver for ToProxy {
     }
 }
 
-/// Inserts this origin before the path in the request line, as a forward proxy expects.
-#[derive(Debug)]
-struct Forwarding(String);
+/// What a forward proxy expects in a request.
+#[derive(Clone, Debug)]
+struct Forwarding {
+    /// This goes before the path in the request line.
+    origin: String,
+    /// This goes after the request line.
+    header: String,
+}
 
 #[derive(Debug)]
 struct Forwarded<T> {
     connection: T,
-    origin: Option<String>,
+    pending: Option<Forwarding>,
 }
 
 impl<T: Transport> Connector<T> for Forwarding {
@@ -101,8 +125,11 @@ impl<T: Transport> Connector<T> for Forwarding {
         _: &ConnectionDetails<'_>,
         connection: Option<T>,
     ) -> Result<Option<Self::Out>, ureq::Error> {
-        let origin = Some(self.0.clone());
-        Ok(connection.map(|connection| Forwarded { connection, origin }))
+        let pending = Some(self.clone());
+        Ok(connection.map(|connection| Forwarded {
+            connection,
+            pending,
+        }))
     }
 }
 
@@ -116,10 +143,18 @@ impl<T: Transport> Transport for Forwarded<T> {
         mut length: usize,
         timeout: NextTimeout,
     ) -> Result<(), ureq::Error> {
-        if let Some(origin) = self.origin.take() {
+        if let Some(Forwarding { origin, header }) = self.pending.take() {
             let output = self.connection.buffers().output();
             let path = memchr::memchr(b' ', output).unwrap_or_default() + 1;
-            let head = [&output[..path], origin.as_bytes(), &output[path..length]].concat();
+            let line_end = memchr::memchr(b'\n', &output[..length]).map_or(length, |end| end + 1);
+            let head = [
+                &output[..path],
+                origin.as_bytes(),
+                &output[path..line_end],
+                header.as_bytes(),
+                &output[line_end..length],
+            ]
+            .concat();
             length = head.len();
             let room = output.get_mut(..length);
             room.ok_or_else(|| io::Error::other("the request is too long"))?

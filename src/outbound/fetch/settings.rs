@@ -32,4 +32,8 @@ pub struct FetchSettings {
         default_value = "256"
     )]
     pub fetch_size: u64,
+    /// A URL or e-mail address for the User-Agent, at which sites can reach the operator; empty for
+    /// none [default: the base URL]
+    #[arg(long, env = "VALISE_FETCH_CONTACT", value_name = "CONTACT")]
+    pub fetch_contact: Option<String>,
 }

@@ -48,6 +48,7 @@ impl Target {
             user.split_once(':')
                 .context("--target-user is NAME:PASSWORD")
         });
+        let url = fetch::without_password(url);
         let config = fetch::client_config()
             .timeout_connect(Some(CONNECT_TIMEOUT))
             .timeout_per_write(Some(IO_TIMEOUT))
@@ -57,8 +58,8 @@ impl Target {
                 .transpose()?
                 .map(|(name, password)| (name.to_owned(), password.to_owned()))
                 .or(in_url),
-            url: fetch::without_password(url),
-            agent: config.build().into(),
+            agent: fetch::client_for(url.as_str(), config)?,
+            url,
             auth_client: None,
         })
     }

@@ -27,6 +27,7 @@ mod verify;
 
 use std::borrow::Cow;
 use std::fs::DirBuilder;
+use std::io::ErrorKind;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -36,6 +37,7 @@ use heed::types::Bytes;
 use heed::{CommitOrAbort, Database, Env, EnvFlags, EnvOpenOptions, WithoutTls};
 use parking_lot::{FairMutex, RwLock};
 use roaring::RoaringBitmap;
+use rustix::process::{Resource, getrlimit};
 use serde::{Deserialize, Serialize};
 use siphasher::sip128::SipHasher13;
 use valise_rdf::terms;
@@ -64,6 +66,10 @@ pub type Result<T, E = IndexError> = std::result::Result<T, E>;
 const FORMAT: u64 = 10;
 /// This reserves only address space. Growing the map later is unsafe while any transaction is open.
 const MAP_BYTES: usize = 1 << 40;
+const MIN_MAP_BYTES: usize = 64 << 20;
+/// Under `ulimit -v`, a map takes the limit divided by this. A rewrite needs two maps, and the rest
+/// is for the heap and the stacks.
+const ADDRESS_SPACE_DIVISOR: u64 = 4;
 const MAX_READERS: u32 = 1024;
 const DATA_FILE: &str = "data.mdb";
 const LOCK_FILE: &str = "lock.mdb";
@@ -177,14 +183,7 @@ impl DataFile {
             .mode(0o700)
             .create(directory)
             .map_err(heed::Error::Io)?;
-        let mut options = EnvOpenOptions::new().read_txn_without_tls();
-        options
-            .map_size(MAP_BYTES)
-            .max_dbs(16)
-            .max_readers(MAX_READERS);
-        // SAFETY: only the holder of the data directory's lock writes the index. `NO_META_SYNC` can
-        // lose the last commit whole, and what it held is then indexed again.
-        let env = unsafe { options.flags(EnvFlags::NO_META_SYNC).open(directory)? };
+        let env = Self::open_with_largest_map(directory)?;
         env.clear_stale_readers()?;
 
         let created = env.create_databases_and_commit(env.write_txn()?, |opener, txn| {
@@ -219,6 +218,33 @@ impl DataFile {
             numbers,
         };
         Ok(Self { env, tables })
+    }
+
+    fn open_with_largest_map(directory: &Path) -> heed::Result<Env<WithoutTls>> {
+        let limit = getrlimit(Resource::As).current.unwrap_or(u64::MAX);
+        let mut bytes = (limit / ADDRESS_SPACE_DIVISOR).min(MAP_BYTES as u64) as usize;
+        loop {
+            // The size must be a multiple of the page size.
+            bytes = (bytes - bytes % MIN_MAP_BYTES).max(MIN_MAP_BYTES);
+            let mut options = EnvOpenOptions::new().read_txn_without_tls();
+            options.map_size(bytes).max_dbs(16).max_readers(MAX_READERS);
+            // SAFETY: only the holder of the data directory's lock writes the index. `NO_META_SYNC`
+            // can lose the last commit whole, and what it held is then indexed again.
+            match unsafe { options.flags(EnvFlags::NO_META_SYNC).open(directory) } {
+                // Some kernels have only 39-bit addresses.
+                Err(heed::Error::Io(error))
+                    if error.kind() == ErrorKind::OutOfMemory && bytes > MIN_MAP_BYTES =>
+                {
+                    bytes /= 2;
+                }
+                Ok(env) if bytes < MAP_BYTES => {
+                    let mib = env.info().map_size >> 20;
+                    tracing::warn!("the address space (ulimit -v) limits the index to {mib} MiB");
+                    return Ok(env);
+                }
+                outcome => return outcome,
+            }
+        }
     }
 }
 

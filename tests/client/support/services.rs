@@ -159,6 +159,20 @@ impl Service {
         });
     }
 
+    /// Suspends the server and its children until the result is dropped.
+    pub fn freeze(&self) -> Frozen {
+        let parent = Pid::from_child(self.process.as_ref().unwrap());
+        kill_process(parent, Signal::STOP).unwrap();
+        let children = format!("/proc/{0}/task/{0}/children", parent.as_raw_pid());
+        let children = fs::read_to_string(children).unwrap();
+        let children = children
+            .split_whitespace()
+            .filter_map(|id| Pid::from_raw(id.parse().ok()?));
+        let frozen = Frozen(children.chain([parent]).collect());
+        frozen.signal(Signal::STOP);
+        frozen
+    }
+
     /// Stops the server without a clean shutdown.
     pub fn stop(&mut self) {
         if let Some(mut process) = self.process.take() {
@@ -190,6 +204,23 @@ impl Service {
 impl Drop for Service {
     fn drop(&mut self) {
         self.stop();
+    }
+}
+
+pub struct Frozen(Vec<Pid>);
+
+impl Frozen {
+    fn signal(&self, signal: Signal) {
+        for process in &self.0 {
+            // A child may have exited.
+            let _ = kill_process(*process, signal);
+        }
+    }
+}
+
+impl Drop for Frozen {
+    fn drop(&mut self) {
+        self.signal(Signal::CONT);
     }
 }
 

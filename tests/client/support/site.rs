@@ -105,7 +105,7 @@ impl MockSite {
         TestServer::start_with(&[&[self.allow_fetch_flag().as_str()], flags].concat())
     }
 
-    /// Serves a fixed response at `path`, and returns its URL.
+    /// Serves a fixed response at `path`, and returns its URL. The path `*` stands for all others.
     pub fn put(&self, path: &str, response: MockResponse) -> String {
         self.handle(path, move |_| response.clone())
     }
@@ -173,7 +173,8 @@ impl MockSite {
         reader.take(length).read_to_string(&mut request.body)?;
         self.requests.lock().unwrap().push(request.clone());
         let path = request.target.split('?').next().unwrap_or_default();
-        let handler = self.handlers.lock().unwrap().get(path).cloned();
+        let find = |path| self.handlers.lock().unwrap().get(path).cloned();
+        let handler = find(path).or_else(|| find("*"));
         match handler {
             Some(handler) => handler(&request, &mut stream),
             None => stream

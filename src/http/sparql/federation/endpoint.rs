@@ -6,14 +6,13 @@ use std::time::Instant;
 use http::Method;
 use http::header::CONTENT_TYPE;
 use oxrdf::{BlankNode, NamedNode, Variable};
-use sparesults::{
-    QueryResultsFormat, QueryResultsParser, QuerySolution, SliceQueryResultsParserOutput,
-};
+use sparesults::{QueryResultsFormat, QuerySolution};
 use valise_outbound::fetch::{self, FetchRequest};
 use valise_query::{Results, Row, parse};
 use valise_rdf::terms;
 use valise_system::budget;
 
+use super::response::{self, RawRow, ReadError};
 use crate::exchange::{HttpError, RequestContext, Result};
 use crate::sparql::evaluate;
 use crate::sparql::evaluate::snapshot::QuerySnapshot;
@@ -51,7 +50,7 @@ pub fn select(
     };
     match own_parameters(ctx, endpoint) {
         Some(parameters) => select_local(ctx, parameters, query, &mut keep, output)?,
-        None => select_remote(ctx, endpoint, query, &mut keep)?,
+        None => select_remote(ctx, endpoint, query, &mut keep, output)?,
     }
     Ok(rows)
 }
@@ -95,6 +94,7 @@ fn select_remote(
     endpoint: &NamedNode,
     query: &str,
     keep: &mut dyn FnMut(QuerySolution) -> Result<()>,
+    output: &mut Output,
 ) -> Result<()> {
     let mut request = FetchRequest::get(fetch::web_url(endpoint.as_str())?, ACCEPT);
     request.deadline = budget::time_left().map(|left| Instant::now() + left);
@@ -134,16 +134,35 @@ fn select_remote(
     })?;
     let mut bytes = Vec::new();
     response.copy_to(&mut bytes)?;
-    let malformed = |error| failure(&format!("its results are malformed: {error}"));
-    match QueryResultsParser::from_format(format)
-        .for_slice(&bytes)
-        .map_err(malformed)?
-    {
-        SliceQueryResultsParserOutput::Solutions(mut rows) => {
-            rows.try_for_each(|row| keep(row.map_err(malformed)?))
+    let (mut skipped, mut first_cause) = (0, None);
+    let visit = &mut |row: RawRow| {
+        let terms = row.iter().map(|(_, term)| term.to_term().map(Some));
+        match terms.collect::<Result<Vec<_>, _>>() {
+            Ok(terms) => {
+                let names = row
+                    .into_iter()
+                    .map(|(name, _)| Variable::new_unchecked(name));
+                keep((Arc::<[Variable]>::from_iter(names), terms).into())
+            }
+            Err(cause) => {
+                skipped += 1;
+                first_cause.get_or_insert(cause);
+                Ok(())
+            }
         }
-        SliceQueryResultsParserOutput::Boolean(_) => {
-            Err(failure(&"it returned a boolean instead of rows"))
-        }
-    }
+    };
+    let read = match format {
+        QueryResultsFormat::Json => response::json::read(&bytes, visit),
+        _ => response::xml::read(&bytes, visit),
+    };
+    read.map_err(|error| match error {
+        ReadError::Malformed(cause) => failure(&format!("its results are malformed: {cause}")),
+        ReadError::Boolean => failure(&"it returned a boolean instead of rows"),
+        ReadError::Stopped(error) => error,
+    })?;
+    output.warnings.extend(
+        first_cause
+            .map(|cause| format!("{skipped} of the rows from <{subject}> were left out: {cause}")),
+    );
+    Ok(())
 }

@@ -1,7 +1,9 @@
 //! `SERVICE` patterns. They are run before the rest of the query, each restricted
 //! to the values that the preceding patterns bind.
 
+mod echoes;
 mod endpoint;
+mod response;
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
@@ -19,6 +21,7 @@ use super::evaluate;
 use super::evaluate::dataset::{DatasetNames, GraphResolver};
 use super::results::output::Output;
 use crate::exchange::{HttpError, RequestContext, Result};
+use echoes::SentTerms;
 
 const VALUES_PER_REQUEST: usize = 200;
 /// Above this many values, one unrestricted request is likely to be faster.
@@ -147,8 +150,8 @@ impl<G: GraphResolver> Federation<'_, G> {
             let mut run_service = |query: String| {
                 endpoint::select(self.ctx, &endpoint, &query, &columns, self.output)
             };
-            let received = match bindings
-                .queries(&service_text)
+            let (queries, keys) = bindings.queries(&service_text);
+            let mut received: Vec<Row> = match queries
                 .into_iter()
                 .map(&mut run_service)
                 .collect::<Result<Vec<_>>>()
@@ -160,6 +163,9 @@ impl<G: GraphResolver> Federation<'_, G> {
                 }
                 Err(error) => return Err(error),
             };
+            for key in keys {
+                bindings.restore_spelling(key, &columns, &mut received);
+            }
             let (position, endpoint) = (
                 columns.iter().position(|column| Some(column) == variable),
                 Term::from(endpoint),
@@ -259,7 +265,8 @@ fn by_endpoint(
 
 impl Bindings {
     /// Returns the queries to send, one per batch of values. There are none if no row could match.
-    fn queries(&self, ServiceText { prologue, group }: &ServiceText) -> Vec<String> {
+    /// Also returns the positions of the columns whose values they carry.
+    fn queries(&self, ServiceText { prologue, group }: &ServiceText) -> (Vec<String>, Vec<usize>) {
         let is_a_key = |position: &usize| self.rows.iter().all(|row| row[*position].is_some());
         let keys = Vec::from_iter((0..self.columns.len()).filter(is_a_key));
         let mut seen = FxHashSet::default();
@@ -275,7 +282,10 @@ impl Bindings {
         });
         let rows = Vec::from_iter(rows);
         if !rows.is_empty() && (keys.is_empty() || rows.len() > MAX_VALUES) {
-            return vec![format!("{prologue}SELECT * WHERE {group}")];
+            return (
+                vec![format!("{prologue}SELECT * WHERE {group}")],
+                Vec::new(),
+            );
         }
         let variables =
             Vec::from_iter(keys.iter().map(|index| self.columns[*index].to_string())).join(" ");
@@ -286,7 +296,20 @@ impl Bindings {
                 .for_each(|row| write!(query, " ({row})").unwrap_or_default());
             format!("{query} }}\n{group}\n}}")
         };
-        rows.chunks(VALUES_PER_REQUEST).map(query).collect()
+        (rows.chunks(VALUES_PER_REQUEST).map(query).collect(), keys)
+    }
+
+    /// Spells the received values of the column at `key` as they were sent.
+    fn restore_spelling(&self, key: usize, columns: &[Variable], received: &mut [Row]) {
+        let Some(position) = columns
+            .iter()
+            .position(|column| *column == self.columns[key])
+        else {
+            return;
+        };
+        let sent = SentTerms::of(self.rows.iter().filter_map(|row| row[key].as_ref()));
+        let terms = received.iter_mut().filter_map(|row| row[position].as_mut());
+        terms.for_each(|term| sent.restore(term));
     }
 }
 

@@ -1,5 +1,6 @@
 //! Writes a result in the format that the request asks for.
 
+mod backlog;
 pub mod html;
 pub mod output;
 pub mod spreadsheet;

@@ -20,6 +20,7 @@ use tokio::sync::{mpsc, oneshot};
 use valise_indexer::WaitPolicy;
 use valise_system::budget::Budget;
 
+use super::backlog::Backlog;
 use crate::exchange::{self, HttpError, HttpResponse, RequestContext, Result, WithHeader};
 use crate::sparql::evaluate::snapshot::{Gaps, query_wait_policy};
 
@@ -64,6 +65,7 @@ pub struct Output {
     encoder: Option<GzEncoder<Vec<u8>>>,
     start: Option<oneshot::Sender<Result<ResponseStart>>>,
     chunks: Option<Chunks>,
+    backlog: Backlog,
     runtime: Handle,
 }
 
@@ -88,6 +90,7 @@ impl Output {
             encoder: None,
             start: Some(start),
             chunks: None,
+            backlog: Backlog::in_folder(ctx.state.drive.spool_folder().to_owned()),
             runtime: Handle::current(),
         };
         let cancel_guard = CancelOnDrop(Arc::clone(&output.cancelled));
@@ -181,13 +184,17 @@ impl Output {
         .run(work)
     }
 
+    /// Waits for the client to read the rest, so the query's snapshot must be gone by now.
     pub fn finish(mut self, outcome: Result<()>) {
         let last = outcome.and_then(|()| Ok(self.take_chunk(true)?));
         match (self.start.take(), last) {
             (Some(start), last) => {
                 drop(start.send(last.map(|bytes| ResponseStart::Whole(self.response(bytes)))))
             }
-            (None, Ok(last)) => drop(self.send(Some(last.into())).and_then(|()| self.send(None))),
+            (None, Ok(last)) => drop(
+                self.send_after_backlog(last.into())
+                    .and_then(|()| self.send(None)),
+            ),
             (None, Err(error)) => tracing::info!("a query result was aborted: {}", error.message),
         }
     }
@@ -218,6 +225,26 @@ impl Output {
         Ok(mem::take(encoder.get_mut()))
     }
 
+    /// Sends what the client is ready for. It waits for the client only if the backlog is full.
+    fn send_or_keep(&mut self, chunk: Bytes) -> io::Result<()> {
+        // Sending to a client that has gone fails at once.
+        let is_ready = |chunks: &Chunks| chunks.capacity() > 0 || chunks.is_closed();
+        while self.chunks.as_ref().is_some_and(is_ready) {
+            match self.backlog.pop()? {
+                Some(earlier) => self.send(Some(earlier))?,
+                None => return self.send(Some(chunk)),
+            }
+        }
+        (self.backlog.push(&chunk)).or_else(|_| self.send_after_backlog(chunk))
+    }
+
+    fn send_after_backlog(&mut self, chunk: Bytes) -> io::Result<()> {
+        while let Some(earlier) = self.backlog.pop()? {
+            self.send(Some(earlier))?;
+        }
+        self.send(Some(chunk))
+    }
+
     fn send(&self, chunk: Option<Bytes>) -> io::Result<()> {
         let chunks = self.chunks.as_ref().ok_or(io::ErrorKind::NotConnected)?;
         let time_left = self.deadline.saturating_duration_since(Instant::now());
@@ -239,7 +266,7 @@ impl Write for Output {
                     receiver,
                 ))));
             }
-            self.send(Some(chunk.into()))?;
+            self.send_or_keep(chunk.into())?;
         }
         Ok(bytes.len())
     }

@@ -61,7 +61,7 @@ impl<'a> Drafts<'a> {
             targets: FxHashMap::default(),
             chosen_files: FxHashMap::default(),
             still_seen: RoaringBitmap::new(),
-            body: (0, format!("{:.12}_", BlankNode::default().as_str())),
+            body: (0, new_label_prefix()),
             has_read: false,
             former_graphs: FxHashMap::default(),
             conflicts: None,
@@ -105,6 +105,11 @@ impl<'a> Drafts<'a> {
             (_, None) => has_file,
             _ => !self.graphs_in_file(target)?.is_empty(),
         })
+    }
+
+    /// Keeps the blank nodes of the quads that are appended next apart from those before them.
+    pub fn begin_document(&mut self) {
+        self.body.1 = new_label_prefix();
     }
 
     /// Adds quads from a request's body, which need not fit in memory. One without a graph name goes to
@@ -341,4 +346,8 @@ impl Store for Drafts<'_> {
         };
         self.empty(&target, drop)
     }
+}
+
+fn new_label_prefix() -> String {
+    format!("{:.12}_", BlankNode::default().as_str())
 }
