@@ -18,7 +18,7 @@ from pathlib import Path
 from harness import Client, meanwhile, timed, valise, wait_until
 
 TRIPLES_A_RECORD = 10
-MOST_MEGABYTES, MOST_SECONDS_FOR_SMALL, MOST_GROWTH = 500, 1.0, 1.3
+MOST_MEGABYTES, MOST_SECONDS_FOR_SMALL, MOST_GROWTH = 500, 0.3, 1.3
 
 
 @dataclass

@@ -17,6 +17,10 @@ SCHEMAS = {
     "loans": """
         :LoanShape sh:targetClass :Loan ; sh:property [ sh:path :due ; sh:datatype xsd:date ; sh:minCount 1 ; sh:maxCount 1 ],
             [ sh:path :fee ; sh:or ([ sh:datatype xsd:decimal ] [ sh:datatype xsd:boolean ]) ; sh:maxCount 1 ], [ sh:path :renews ; sh:node :LoanShape ] .""",
+    "web": """PREFIX s: <https://schema.org/>
+        :Page a owl:Class ; owl:equivalentClass :Sheet . :url s:domainIncludes :Page ; s:rangeIncludes s:URL .
+        :words s:domainIncludes :Page ; s:rangeIncludes s:Integer . :rank rdfs:domain :Page ; rdfs:range xsd:positiveInteger .
+        :Mail a sh:NodeShape ; sh:datatype xsd:string . [] sh:targetClass :Page ; sh:property [ sh:path :mail ; sh:node :Mail ] .""",
     # Names that Python reserves or that clash, cycles, and orders of inheritance that contradict each other.
     "awkward": r"""
         :A rdfs:subClassOf :X, :Y . :B rdfs:subClassOf :Y, :X . :C rdfs:subClassOf :A, :B, :X, owl:Thing . :X rdfs:subClassOf :C .
@@ -38,6 +42,7 @@ import rdflib
 from rdflib.plugins.stores.sparqlstore import SPARQLUpdateStore
 
 import awkward
+import web
 from library import Book, Firm, Novel, Person
 from loans import Loan
 
@@ -78,6 +83,12 @@ loan.fee = False
 assert Loan(graph, loan.node).fee is False
 loan.delete()
 assert Loan.all(graph) == []
+
+page = web.Page.create(rdflib.Graph())
+page.url, page.mail = ["x:home"], ["ann@example.org"]
+page.graph.add((page.node, rdflib.URIRef("x:words"), rdflib.Literal("12")))
+assert (list(web.Sheet(page.graph, page.node).url), list(page.words), list(page.mail)) == (["x:home"], [12], ["ann@example.org"])
+assert raises(TypeError, lambda: page.rank.add(-1))
 
 both = awkward.Both.create(graph)
 both.size, both.size_2 = [3], [both]

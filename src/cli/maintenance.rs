@@ -11,6 +11,7 @@ const CLEANUP_INTERVAL: Duration = Duration::from_secs(3600);
 const FIXITY_POLL_INTERVAL: Duration = Duration::from_secs(3);
 const FIXITY_RETRY_AFTER: Duration = Duration::from_secs(60);
 const GENERATION_INTERVAL: Duration = Duration::from_secs(1);
+const JOURNAL_INTERVAL: Duration = Duration::from_secs(3);
 /// In a cluster the interval is longer, because every node advances the generation over the
 /// network.
 const CLUSTER_GENERATION_INTERVAL: Duration = Duration::from_secs(60);
@@ -34,6 +35,20 @@ pub fn spawn_cleanup(drive: Arc<Drive>, indexer: Arc<Indexer>, blob_grace: Durat
             if let Err(error) = clean_up() {
                 tracing::warn!("old content could not be removed: {error}");
             }
+        }
+    });
+}
+
+/// Starts a thread that syncs the blobs of small uploads.
+pub fn spawn_journal_flushes(drive: Arc<Drive>) {
+    thread::spawn(move || {
+        loop {
+            if let Err(error) = drive.renew_journal() {
+                tracing::warn!(
+                    "new content could not be synced, and stays in the catalog: {error}"
+                );
+            }
+            thread::sleep(JOURNAL_INTERVAL);
         }
     });
 }

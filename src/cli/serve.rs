@@ -121,6 +121,7 @@ impl Serve {
         .context("cannot open the index")?;
         let welcome = first_run(&drive, &base)?.unwrap_or_default();
         maintenance::spawn_generation_updates(Arc::clone(&drive));
+        maintenance::spawn_journal_flushes(Arc::clone(&drive));
         maintenance::spawn_cleanup(
             Arc::clone(&drive),
             Arc::clone(&indexer),

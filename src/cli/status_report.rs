@@ -64,7 +64,7 @@ impl StatusLine {
     pub fn is_invalid(&self) -> bool {
         self.validation
             .as_ref()
-            .is_some_and(|verdict| verdict != "valid")
+            .is_some_and(|verdict| !["valid", "untargeted"].contains(&verdict.as_str()))
     }
 
     pub fn needs_attention(&self) -> bool {

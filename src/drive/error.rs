@@ -2,6 +2,8 @@
 
 use std::io;
 
+use valise_system::memory::is_exhaustion;
+
 use crate::DrivePath;
 
 pub type Result<T, E = DriveError> = std::result::Result<T, E>;
@@ -80,6 +82,7 @@ impl DriveError {
     pub fn unreadable(error: io::Error) -> Self {
         match error.kind() {
             io::ErrorKind::NotFound => Self::missing(),
+            _ if is_exhaustion(&error) => error.into(),
             _ => Self::content_error(&format!("cannot be read: {error}")),
         }
     }
@@ -131,6 +134,7 @@ impl From<io::Error> for DriveError {
     fn from(error: io::Error) -> Self {
         match error.kind() {
             io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Self::DiskFull,
+            _ if is_exhaustion(&error) => Self::Unavailable("machine", error.to_string()),
             _ => Self::Io(error),
         }
     }

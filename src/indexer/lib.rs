@@ -114,6 +114,16 @@ pub enum IndexerError {
     ServerStopped,
 }
 
+impl IndexerError {
+    fn is_temporary(&self) -> bool {
+        match self {
+            Self::Drive(error) => matches!(error, DriveError::Unavailable(..)),
+            Self::Io(error) => valise_system::memory::is_exhaustion(error),
+            _ => false,
+        }
+    }
+}
+
 pub struct Indexer {
     drive: Arc<Drive>,
     base: BaseUrl,

@@ -8,7 +8,6 @@ use std::time::{Duration, Instant};
 use std::{fs, mem, thread};
 
 use rustc_hash::FxHashSet;
-use valise_drive::DriveError;
 use valise_store::quads::Snapshot;
 use valise_store::text::{self, Key, TextIndex};
 use valise_system::budget;
@@ -75,7 +74,7 @@ pub fn read_bodies(indexer: &Indexer) {
                 continue;
             }
             Ok(Err(cause)) => cause,
-            Err(IndexerError::Drive(DriveError::Unavailable(..))) => {
+            Err(error) if error.is_temporary() => {
                 thread::sleep(RETRY_AFTER);
                 indexer
                     .tracker

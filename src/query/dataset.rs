@@ -9,6 +9,7 @@ use spargebra::algebra::GraphPattern;
 use valise_store::quads::{Changes, GraphId, GraphSet, Overlay, Snapshot};
 
 use crate::context::Context;
+use crate::plan::ontology::Ontology;
 use crate::terms::LocalTerms;
 use crate::{Result, TextSearch};
 
@@ -81,11 +82,14 @@ impl<'a> Dataset<'a> {
         self.graphs.constants.insert(name.to_owned(), graphs);
     }
 
-    /// Turns inference on. Returns `false` if the graphs have no triples.
+    /// Turns inference on. Returns `false` if the graphs have no axiom.
     pub fn set_ontology(&mut self, graphs: GraphSet) -> Result<bool> {
         let graphs = Arc::new(self.graphs.changes.apply_to(graphs));
         self.graphs.ontology = Some(Arc::clone(&graphs));
-        Context::new(self.snapshot, &self.graphs, &LocalTerms::default()).any_has_triples(&graphs)
+        Ontology::has_axioms(
+            &Context::new(self.snapshot, &self.graphs, &LocalTerms::default()),
+            &graphs,
+        )
     }
 
     pub fn add_hits(&mut self, search: TextSearch, terms: RoaringTreemap) {

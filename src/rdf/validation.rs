@@ -64,6 +64,7 @@ impl Report {
         match (self.violations, &self.failure) {
             (1.., _) => "invalid",
             (0, Some(_)) => "unchecked",
+            (0, None) if self.focus_nodes == 0 => "untargeted",
             (0, None) => "valid",
         }
     }

@@ -121,7 +121,11 @@ impl<'a> Findings<'a> {
             }
             (None, _) => format!("it {problem}"),
         };
-        let message = breach.messages.iter().find_map(|id| terms.literal(*id));
+        let message = breach
+            .messages
+            .iter()
+            .min_by_key(|id| terms.is_foreign(**id))
+            .and_then(|id| terms.literal(*id));
         let message = message
             .map(|(text, _)| format!(" ({})", &text[..text.floor_char_boundary(MAX_TERM_BYTES)]));
         format!(

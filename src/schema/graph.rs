@@ -73,6 +73,11 @@ impl Terms {
         }
     }
 
+    /// Returns whether a text is tagged with another language than that of the messages around it.
+    pub fn is_foreign(&self, text: Id) -> bool {
+        matches!(self.view(text), TermView::Tagged { tag, .. } if !tag.starts_with("en"))
+    }
+
     pub fn count(&self, id: Id) -> Option<usize> {
         self.literal(id)?.0.parse().ok()
     }

@@ -29,6 +29,16 @@ pub fn sync(path: &Path) -> io::Result<()> {
     File::open(path)?.sync_all()
 }
 
+/// Writes all that is pending on the file system that holds `path`, which makes syncing many of its files cheap.
+/// It does not replace that, as some file systems ignore it.
+#[cfg(target_os = "linux")]
+pub fn write_back(path: &Path) {
+    let _ = File::open(path).map(rustix::fs::syncfs);
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn write_back(_: &Path) {}
+
 /// Fails if files that this process creates in `folder` would not belong to the owner of
 /// `reference`.
 pub fn check_owner(reference: &Path, folder: &Path) -> io::Result<()> {

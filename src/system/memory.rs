@@ -74,3 +74,12 @@ unsafe impl GlobalAlloc for CountingAllocator {
         unsafe { System.dealloc(block, layout) }
     }
 }
+
+/// Returns whether an error comes from a lack of memory or file descriptors, which passes.
+pub fn is_exhaustion(error: &std::io::Error) -> bool {
+    use rustix::io::Errno;
+    matches!(
+        Errno::from_io_error(error),
+        Some(Errno::MFILE | Errno::NFILE | Errno::NOMEM)
+    )
+}

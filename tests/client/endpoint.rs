@@ -135,7 +135,7 @@ fn a_pragma_is_applied_or_named_in_an_error() {
 
     demo.query("DEFINE input:inference 'rules' ASK {}")
         .assert_status(400)
-        .assert_contains("input:inference");
+        .assert_contains("inference needs an ontology");
     demo.query("ASK { ?o bif:xcontains 'wine' }")
         .assert_status(501)
         .assert_contains("bif:xcontains");

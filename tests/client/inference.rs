@@ -93,6 +93,10 @@ fn no_conclusion_rests_on_what_the_caller_cannot_read() {
         .text();
     assert_eq!(hidden.replace("ontology.ttl", "absent.ttl"), missing);
 
+    demo.query(&query.replace("ontology", "open"))
+        .assert_status(400)
+        .assert_contains("has no axiom");
+
     demo.set_mode("rdf_sink/ontology.ttl", PUBLIC);
     assert_eq!(visitor.select(&query), ["x:tom"]);
     assert_eq!(

@@ -63,6 +63,7 @@ mod quota;
 mod ranking;
 mod registry;
 mod resource_limits;
+mod restarts;
 mod resumable;
 mod salvage;
 mod search;

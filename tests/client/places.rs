@@ -45,6 +45,11 @@ fn distances_are_on_the_sphere_in_the_unit_asked_for() {
             "111",
         ),
         (&format!("geof:metricDistance({SQUARE}, 'POINT(2 2)')"), "0"),
+        // The edge follows the parallel, as it does for the relations.
+        (
+            "bif:st_distance('BOX(-40 50, 40 60)', 'SRID=4326;POINT(0 61)')",
+            "111",
+        ),
         (
             &format!("bif:st_distance({SQUARE}, 'LINESTRING(1 -2, 2 -5)')"),
             "222",
@@ -157,6 +162,14 @@ fn a_geometry_that_cannot_be_used_is_told_of() {
                 "GEOMETRYCOLLECTION(".repeat(20_000)
             ),
             "levels of brackets",
+        ),
+        (
+            format!("geof:sfCrosses('LINESTRING(1 1)', {SQUARE})"),
+            "two points",
+        ),
+        (
+            format!("geof:sfWithin('POLYGON((1 1))', {SQUARE})"),
+            "an area three",
         ),
         (
             format!("geof:sfCrosses('LINESTRING({tangle})', {SQUARE})"),

@@ -11,7 +11,7 @@ fn a_command_uses_only_the_proxy_for_its_scheme_and_host() {
         let variables =
             variables.replace("PROXY_URL", &format!("http://ann:secret@{}", proxy.address));
         command.envs(variables.split(' ').filter_map(|pair| pair.split_once('=')));
-        command.env("VALISE_URL", &server.address);
+        command.env("VALISE_SERVER", &server.address);
         let (code, output) = code_and_output(run(command.args(["query", "ASK {}"]), ""));
         let requests = proxy.take_requests();
         assert_eq!(code == 0, requests.is_empty(), "{variables}: {output}");

@@ -14,7 +14,7 @@ fn what_can_be_read_of_a_broken_file_is_loaded() {
         ("cut.rdf", format!("{rdf}<p>bel"), &["above"]),
         ("a.jsonld", "{\"@context\": {\"p\": \"urn:x:p\"}, \"@graph\": [{\"p\": \"above\"},\n{\"p\": below}]}".to_owned(), &["above"]),
         ("a.json", "{\"p\": \"above\",\n\"q\": below}".to_owned(), &["above"]),
-        ("a.csv", "p\rabove\n\"below\n".to_owned(), &["above"]),
+        ("a.csv", "p\nabove\n\"below\n".to_owned(), &["above"]),
     ];
     for (name, content, kept) in cases {
         let path = format!("rdf_sink/{name}");
@@ -23,12 +23,14 @@ fn what_can_be_read_of_a_broken_file_is_loaded() {
             .put(&path, content)
             .assert_status(201);
         assert_eq!(demo.objects(&demo.iri(&path)), kept, "{name}");
+        // A table has its header on the first line.
+        let line = if name == "a.csv" { "3" } else { "2" };
         assert_eq!(
             [
                 demo.metadata_values(&path, "valise:status"),
                 demo.metadata_values(&path, "valise:line")
             ],
-            [["failed"], ["2"]],
+            [["failed"], [line]],
             "{name}"
         );
     }

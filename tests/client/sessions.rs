@@ -188,6 +188,7 @@ fn an_administrator_switches_extractors_and_sees_failures() {
     let (admin, browser) = (server.admin(), server.browser("admin"));
     admin.put("photo.jpg", fixture("image/photo.jpg"));
     admin.put("locked.pdf", fixture("pdf/needs-password.pdf"));
+    server.await_index();
     assert_eq!(
         admin.metadata_values("locked.pdf", "valise:status"),
         ["failed"]

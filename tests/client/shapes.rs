@@ -320,3 +320,11 @@ fn a_writer_can_neither_escape_the_shapes_nor_read_a_private_file_through_them()
         );
     }
 }
+
+#[test]
+fn a_file_that_no_shape_targets_is_not_called_valid() {
+    let (_server, demo) = server_with(BOOKS);
+    demo.put("rdf_sink/a.ttl", "<x:a> a <x:book> .")
+        .assert_status(201);
+    assert_eq!(verdict(&demo, "rdf_sink/a.ttl"), "untargeted");
+}

@@ -60,6 +60,39 @@ fn a_schema_reports_cardinalities_domains_and_ranges() {
 }
 
 #[test]
+fn a_schema_reports_a_misspelt_property_and_text_that_is_no_number() {
+    let schema = ":pages <https://schema.org/rangeIncludes> <https://schema.org/Integer> . :author rdfs:range :Person .";
+    let data = ":a :pages '12', 13, 'many' ; :auhtor :ann ; :other 1 .";
+    let (_, lines) = lint("--schema", schema, "d.ttl", [PREFIXES, data].concat());
+    assert_eq!(
+        lines,
+        [
+            "1 error, 1 warning",
+            "error: <x:a>: <x:pages> has \"many\", which is not in its range, <https://schema.org/Integer>",
+            "warning: <x:a>: <x:auhtor> is not in the schema, which has <x:author>",
+        ]
+    );
+}
+
+#[test]
+fn only_the_stray_cell_of_a_column_is_at_fault() {
+    let rows = "[] sh:targetClass <urn:valise:Row> ; sh:property [ sh:path :n ; sh:datatype xsd:integer ; sh:message 'Zahl'@de, 'A number'@en ],
+        [ sh:path :price ; sh:datatype xsd:decimal ], [ sh:path :code ; sh:datatype xsd:string ; sh:in ('1' '2') ] .";
+    let (_, lines) = lint(
+        "--columns x: --shapes",
+        rows,
+        "t.csv",
+        "n,price,code\n1,4,1\nmany,5,2\n3,6,1\n",
+    );
+    assert_eq!(
+        Vec::from_iter(lines.iter().filter(|line| line.starts_with("error"))),
+        [
+            "error: row 3: <x:n> has \"many\", which does not have the datatype xsd:integer (A number)"
+        ]
+    );
+}
+
+#[test]
 fn shapes_apply_to_tables_and_photos_without_a_server() {
     let rows = "[] sh:targetClass <urn:valise:Row> ; sh:property [ sh:path :town ; sh:pattern '^[A-Z]' ] .";
     for (line_end, last) in [("\n", "\n"), ("\r\n", "\r\n"), ("\r\n", ""), ("\r", "")] {

@@ -387,3 +387,29 @@ fn lastmodified_takes_an_http_date_or_seconds() {
         assert_eq!(demo.get("a").header("last-modified"), Some(expected));
     }
 }
+
+#[test]
+fn a_listing_of_several_pages_has_each_readable_file_once() {
+    let server = TestServer::start();
+    let (demo, visitor) = (server.user("demo"), server.anonymous().in_home_of("demo"));
+    demo.mkcol("Public/all").assert_status(201);
+    for number in 0..2_100 {
+        demo.put(&format!("Public/all/{number}.tmp"), "")
+            .assert_status(201);
+    }
+    for name in ["open", "secret"] {
+        demo.put(&format!("Public/all/{name}"), name)
+            .assert_status(201);
+    }
+    demo.set_mode("Public/all/secret", PRIVATE);
+
+    let listed = demo.list("Public/all/");
+    assert_eq!(
+        (
+            listed.len(),
+            std::collections::HashSet::<_>::from_iter(&listed).len()
+        ),
+        (2_102, 2_102)
+    );
+    assert_eq!(visitor.list("Public/all/"), ["open"]);
+}

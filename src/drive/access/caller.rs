@@ -144,10 +144,18 @@ impl Drive {
         action: WriteAction<'_>,
         work: impl FnOnce(&Writer<'_>, WriteAction<'_>) -> Result<T>,
     ) -> Result<T> {
-        self.write(|writer| {
-            let caller = &writer.reload_caller(action.caller)?;
-            caller.check_not_read_only()?;
-            work(writer, WriteAction { caller, ..action })
-        })
+        self.write(|writer| writer.act(action, work))
+    }
+}
+
+impl Writer<'_> {
+    pub(crate) fn act<T>(
+        &self,
+        action: WriteAction<'_>,
+        work: impl FnOnce(&Self, WriteAction<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let caller = &self.reload_caller(action.caller)?;
+        caller.check_not_read_only()?;
+        work(self, WriteAction { caller, ..action })
     }
 }

@@ -181,7 +181,12 @@ impl Drive {
     /// Adds a file to the folder of an upload-only link. If its name is taken, it gets a number, and
     /// nothing tells the visitor so.
     pub fn hand_in(&self, caller: &Caller, name: &str, file: NewFile) -> Result<Resource> {
-        self.with_staged(WriteAction::plain(caller), file, |writer, action, file| {
+        self.with_staged(file, |writer, file| {
+            let action = WriteAction {
+                caller: &writer.reload_caller(caller)?,
+                ..WriteAction::plain(caller)
+            };
+            action.caller.check_not_read_only()?;
             let Caller::Link(OpenedLink { link, .. }) = action.caller else {
                 return Err(DriveError::Forbidden("this needs a link".to_owned()));
             };

@@ -4,7 +4,7 @@ use bytesize::ByteSize;
 
 use crate::catalog::Writer;
 use crate::sql::params;
-use crate::{Drive, DriveError, DrivePath, Reader, Resource, Result};
+use crate::{Drive, DriveError, Reader, Resource, Result};
 
 /// Deleted files are never purged early, so their size beyond this multiple of the quota counts as
 /// used.
@@ -110,30 +110,19 @@ impl Reader<'_> {
 
 impl Writer<'_> {
     /// Records how storing this row will change the usage of the homes involved.
-    pub(crate) fn track_usage(&self, resource: &Resource) -> Result<()> {
-        let sql = "SELECT path, size, deleted IS NOT NULL, scratch FROM resources WHERE id = ?1";
-        let old = self.one(sql, [resource.id], |row| {
-            Ok((
-                row.get::<DrivePath>(0)?,
-                -row.get::<i64>(1)?,
-                row.get(2)?,
-                row.get(3)?,
-            ))
-        })?;
-        let (size, is_deleted) = (resource.size().cast_signed(), resource.deleted.is_some());
-        let new = (resource.path.clone(), size, is_deleted, resource.scratch);
+    pub(crate) fn track_usage(&self, earlier: Option<&Resource>, later: &Resource) {
         let mut homes = self.growth.borrow_mut();
-        for (path, bytes, is_deleted, is_scratch) in old.into_iter().chain([new]) {
+        for (row, sign) in earlier.map(|row| (row, -1)).into_iter().chain([(later, 1)]) {
             let growth = homes
-                .entry(path.owner().unwrap_or_default().to_owned())
+                .entry(row.path.owner().unwrap_or_default().to_owned())
                 .or_default();
-            match (is_deleted, is_scratch) {
+            let bytes = sign * row.size().cast_signed();
+            match (row.deleted.is_some(), row.scratch) {
                 (false, _) => growth.used += bytes,
                 (true, false) => growth.deleted += bytes,
                 (true, true) => {}
             }
         }
-        Ok(())
     }
 
     /// Applies the recorded usage changes, and fails if one takes a home over its quota. It runs at
@@ -152,7 +141,7 @@ impl Writer<'_> {
             if after.charged() > before.charged().max(before.quota.unwrap_or(u64::MAX)) {
                 return Err(DriveError::OverQuota(user));
             }
-            self.execute(
+            self.submit(
                 "UPDATE users SET used = ?2, discarded = ?3 WHERE name = ?1",
                 params![user, after.used, after.deleted],
             )?;

@@ -133,6 +133,11 @@ impl Drive {
 
 impl Reader<'_> {
     pub fn user(&self, name: &str) -> Result<Option<User>> {
+        self.prefetch(|| self.read_user(name))?;
+        self.read_user(name)
+    }
+
+    fn read_user(&self, name: &str) -> Result<Option<User>> {
         let memberships: Vec<String> = self.all(
             "SELECT user_group FROM memberships WHERE member = ?1 AND ended IS NULL
              ORDER BY user_group",

@@ -110,6 +110,6 @@ impl Drive {
 impl Writer<'_> {
     pub(crate) fn store_checksums(&self, blob: &BlobId, sums: &Checksums) -> Result<()> {
         let sql = "INSERT INTO checksums VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO NOTHING";
-        (self.execute(sql, [blob.as_str(), &sums.sha256, &sums.sha1, &sums.md5])).map(drop)
+        self.submit(sql, [blob.as_str(), &sums.sha256, &sums.sha1, &sums.md5])
     }
 }

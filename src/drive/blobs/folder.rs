@@ -1,12 +1,15 @@
 //! The folder backend of the blob store, on a local or shared file system.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::{ListVisitor, MARKER, Result};
+use valise_system::disk;
+
+use super::{BlobId, ListVisitor, MARKER, Result};
 use crate::DriveError;
 
 pub struct Folder {
@@ -41,25 +44,54 @@ impl Folder {
         self.create_entry(name, |path| fs::hard_link(file, path))
     }
 
-    /// Moves a file into the store from the same disk, unless it is already linked there.
-    pub fn put(&self, name: &str, file: &Path) -> Result<()> {
+    /// Like [`Self::link`], but the entry may not survive a power cut.
+    pub fn link_unsynced(&self, name: &str, file: &Path) -> Result<()> {
+        Ok(fs::hard_link(file, self.place_for(name)?)?)
+    }
+
+    pub fn is_linked(&self, name: &str, file: &Path) -> bool {
         let inode = |path: &Path| fs::metadata(path).map(|metadata| metadata.ino()).ok();
-        if inode(&self.root.join(name)).is_some_and(|existing| Some(existing) == inode(file)) {
-            return Ok(());
+        inode(&self.root.join(name)).is_some_and(|existing| Some(existing) == inode(file))
+    }
+
+    /// Syncs the blobs that match their hashes, and returns the others.
+    pub fn sync_intact(&self, blobs: &[BlobId]) -> Result<Vec<BlobId>> {
+        disk::write_back(&self.root);
+        let (mut broken, mut folders) = (Vec::new(), BTreeSet::new());
+        for blob in blobs {
+            let path = self.path(&blob.name())?;
+            match BlobId::of_file(&path).is_ok_and(|found| found == *blob)
+                && disk::sync(&path).is_ok()
+            {
+                true => folders.extend(path.parent().map(Path::to_owned)),
+                false => broken.push(blob.clone()),
+            }
         }
+        folders.iter().try_for_each(|folder| disk::sync(folder))?;
+        Ok(broken)
+    }
+
+    /// Moves a synced file into the store from the same disk.
+    pub fn put(&self, name: &str, file: &Path) -> Result<()> {
         self.create_entry(name, |path| fs::rename(file, path))
     }
 
-    /// Calls `put` to create the entry, then syncs its folder, which is created if needed.
+    /// Calls `put` to create the entry, then syncs its folder.
     fn create_entry(&self, name: &str, put: impl FnOnce(&Path) -> io::Result<()>) -> Result<()> {
+        let path = self.place_for(name)?;
+        put(&path)?;
+        Ok(disk::sync(path.parent().unwrap_or(&self.root))?)
+    }
+
+    /// Returns the path for a name, whose folder is created if needed.
+    fn place_for(&self, name: &str) -> Result<PathBuf> {
         let path = self.path(name)?;
         let folder = path.parent().unwrap_or(&self.root);
         if !folder.is_dir() {
             fs::create_dir_all(folder)?;
-            File::open(&self.root)?.sync_all()?;
+            disk::sync(&self.root)?;
         }
-        put(&path)?;
-        Ok(File::open(folder)?.sync_all()?)
+        Ok(path)
     }
 
     pub fn remove(&self, name: &str) -> Result<()> {

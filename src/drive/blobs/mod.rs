@@ -5,6 +5,7 @@ mod cache;
 pub mod checksums;
 pub mod contents;
 mod folder;
+mod journal;
 pub mod partial;
 mod reading;
 mod upload;
@@ -52,6 +53,7 @@ pub(crate) struct BlobStore {
     /// The folder of uploads in progress. With the folder backend, it is on the store's disk.
     pub incoming: PathBuf,
     known_damage: KnownDamage,
+    journal_room: journal::Room,
     _directory_lock: Option<File>,
 }
 
@@ -90,6 +92,7 @@ impl BlobStore {
             scratch,
             incoming,
             known_damage: KnownDamage::default(),
+            journal_room: journal::Room::default(),
             _directory_lock: None,
         })
     }
@@ -138,7 +141,15 @@ impl BlobStore {
         if let Backend::Folder(folder) = &self.store {
             folder.path("")?;
         }
-        Upload::new(&self.incoming, !self.is_bucket())
+        match self.journal_room.is_left() {
+            true => Upload::new(&self.incoming, journal::MAX_BYTES + 1),
+            false => self.begin_synced_upload(),
+        }
+    }
+
+    /// A bucket makes its own copy, so the local file need not last.
+    fn begin_synced_upload(&self) -> Result<Upload> {
+        Upload::new(&self.incoming, if self.is_bucket() { u64::MAX } else { 0 })
     }
 
     /// Does the slow part of [`Self::commit`] before the transaction, which blocks all other
@@ -149,12 +160,17 @@ impl BlobStore {
         reset_grace_period: impl FnOnce(&BlobId) -> Result<()>,
     ) -> Result<()> {
         match &self.store {
-            // If linking fails, `commit` moves the file instead.
             Backend::Folder(folder) => {
-                blob.sent = folder
-                    .link(&blob.id.name(), blob.path())
-                    .ok()
-                    .map(|()| Instant::now());
+                let name = blob.id.name();
+                // Linking never replaces a blob, so one that is not synced cannot take the place of one that is.
+                let is_journaled = !blob.is_synced
+                    && self.journal_room.take()
+                    && folder.link_unsynced(&name, blob.path()).is_ok();
+                if !is_journaled {
+                    blob.sync()?;
+                    // If linking fails, `commit` moves the file instead.
+                    folder.link(&name, blob.path()).unwrap_or_default();
+                }
             }
             Backend::Bucket(bucket, _) => {
                 let began = Instant::now();
@@ -166,13 +182,22 @@ impl BlobStore {
         Ok(())
     }
 
+    /// Returns whether a blob was staged without a sync, and is still in place.
+    pub fn needs_journal(&self, blob: &NewBlob) -> bool {
+        !blob.is_synced
+            && matches!(&self.store, Backend::Folder(folder) if folder.is_linked(&blob.id.name(), blob.path()))
+    }
+
     /// Adds a blob to the store. Call it inside the write transaction that refers to the blob,
     /// which excludes the collector. It replaces a blob of the same name, so uploading a file again
     /// repairs damaged content.
-    pub fn commit(&self, blob: NewBlob) -> Result<()> {
+    pub fn commit(&self, mut blob: NewBlob) -> Result<()> {
         let name = blob.id.name();
         match &self.store {
-            Backend::Folder(folder) => folder.put(&name, blob.path()),
+            Backend::Folder(folder) if blob.is_synced && folder.is_linked(&name, blob.path()) => {
+                Ok(())
+            }
+            Backend::Folder(folder) => blob.sync().and_then(|()| folder.put(&name, blob.path())),
             Backend::Bucket(bucket, cache) => {
                 match blob.sent {
                     Some(began) if began.elapsed() < RECHECK_AFTER || bucket.has(&name)? => {}
@@ -181,6 +206,13 @@ impl BlobStore {
                 cache.add(&blob.id, blob.path(), blob.size);
                 Ok(())
             }
+        }
+    }
+
+    fn sync_intact(&self, blobs: &[BlobId]) -> Result<Vec<BlobId>> {
+        match &self.store {
+            Backend::Folder(folder) => folder.sync_intact(blobs),
+            Backend::Bucket(..) => Ok(Vec::new()),
         }
     }
 
@@ -307,7 +339,7 @@ impl BlobStore {
     }
 
     pub fn put(&self, name: &str, mut content: impl io::Read) -> Result<()> {
-        let mut upload = Upload::new(&self.incoming, !self.is_bucket())?;
+        let mut upload = self.begin_synced_upload()?;
         io::copy(&mut content, &mut upload)?;
         match (&self.store, upload.finish()?) {
             (Backend::Folder(folder), blob) => folder.put(name, blob.path()),

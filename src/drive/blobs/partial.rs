@@ -101,6 +101,7 @@ impl PartialUpload {
             id: BlobId::of_file(&file)?,
             file,
             sent: None,
+            is_synced: true,
             checksums: Some(sums.finish()),
             size,
         })

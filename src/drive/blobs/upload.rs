@@ -63,8 +63,8 @@ pub struct Upload {
     hasher: blake3::Hasher,
     /// Checksums are computed only for content that is new to the drive.
     sums: Option<Box<ChecksumWriter>>,
-    /// Whether the temporary file becomes the stored blob, and so must be synced.
-    needs_sync: bool,
+    /// The file is synced if it has at least this many bytes.
+    min_synced_bytes: u64,
 }
 
 /// A finished upload that is not yet part of the drive.
@@ -72,6 +72,7 @@ pub struct NewBlob {
     pub(super) file: TempPath,
     /// When staging began, set once it has succeeded.
     pub(super) sent: Option<Instant>,
+    pub(super) is_synced: bool,
     pub(crate) checksums: Option<Checksums>,
     pub id: BlobId,
     pub size: u64,
@@ -93,12 +94,12 @@ impl Write for Upload {
 }
 
 impl Upload {
-    pub(super) fn new(folder: &Path, needs_sync: bool) -> Result<Self> {
+    pub(super) fn new(folder: &Path, min_synced_bytes: u64) -> Result<Self> {
         Ok(Self {
             file: NamedTempFile::new_in(folder)?,
             hasher: blake3::Hasher::new(),
             sums: None,
-            needs_sync,
+            min_synced_bytes,
         })
     }
 
@@ -108,12 +109,14 @@ impl Upload {
     }
 
     pub fn finish(self) -> Result<NewBlob> {
-        if self.needs_sync {
+        let is_synced = self.hasher.count() >= self.min_synced_bytes;
+        if is_synced {
             self.file.as_file().sync_data()?;
         }
         Ok(NewBlob {
             file: self.file.into_temp_path(),
             sent: None,
+            is_synced,
             checksums: self.sums.map(|sums| sums.finish()),
             id: BlobId(self.hasher.finalize().to_string()),
             size: self.hasher.count(),
@@ -122,6 +125,14 @@ impl Upload {
 }
 
 impl NewBlob {
+    pub(super) fn sync(&mut self) -> Result<()> {
+        if !self.is_synced {
+            valise_system::disk::sync(&self.file)?;
+            self.is_synced = true;
+        }
+        Ok(())
+    }
+
     pub fn path(&self) -> &Path {
         &self.file
     }

@@ -66,17 +66,21 @@ impl GroupCommitter {
         }));
 
         let result = panic::catch_unwind(AssertUnwindSafe(|| {
-            sql.run("SAVEPOINT write")?;
+            sql.submit("SAVEPOINT write", &[])?;
             work(&**sql)
         }));
         let undone = match &result {
             Ok(Ok(_)) => Ok(()),
             _ => sql.run("ROLLBACK TO write"),
         };
-        // This fails if SQLite has aborted the whole transaction, as it may on a full disk.
-        let ended = undone.and_then(|()| sql.run("RELEASE write"));
         let is_last =
             self.queued.load(Ordering::SeqCst) == 0 || batch.began.elapsed() > MAX_BATCH_AGE;
+        // This fails if SQLite has aborted the whole transaction, as it may on a full disk. The next write
+        // must not inherit an error, so only the last one leaves that to the commit.
+        let ended = undone.and_then(|()| match is_last {
+            true => sql.submit("RELEASE write", &[]),
+            false => sql.run("RELEASE write"),
+        });
         if is_last || ended.is_err() {
             let mut outcome = ended.and_then(|()| sql.commit());
             if outcome.is_err() {

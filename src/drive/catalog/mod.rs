@@ -16,7 +16,7 @@ use crate::changes::events::TouchedResources;
 use crate::hooks::PropertyHooks;
 use crate::policy::ScratchMatcher;
 use crate::sql::{Connection, Params, Postgres, PostgresUrl, Row, Sqlite, ToValue};
-use crate::{DriveError, Policy, Result, now};
+use crate::{Counter, DriveError, Policy, ResourceId, Result, now};
 use group_commit::GroupCommitter;
 use pool::Pool;
 
@@ -32,6 +32,7 @@ pub(crate) const MIGRATIONS: &[&str] = &[
     include_str!("migrations/008_updates.sql"),
     include_str!("migrations/009_teams.sql"),
     include_str!("migrations/010_shapes.sql"),
+    include_str!("migrations/011_journal.sql"),
 ];
 
 /// The tables included in a copy of the catalog, each after those that it refers to.
@@ -94,6 +95,8 @@ pub(crate) struct Catalog {
 /// A consistent snapshot of the catalog.
 pub struct Reader<'a> {
     pub(crate) sql: &'a dyn Connection,
+    /// The counters that a write transaction has read or set.
+    pub(crate) counters: RefCell<Vec<(Counter, u64)>>,
 }
 
 /// The catalog inside a write transaction.
@@ -110,6 +113,8 @@ pub struct Writer<'a> {
     pub(crate) touched: RefCell<TouchedResources>,
     /// The id that the transaction's metadata edits share, once it has made one.
     pub(crate) edit_id: Cell<Option<u64>>,
+    /// The newest resource, until it has a row.
+    pub(crate) unstored: Cell<Option<ResourceId>>,
 }
 
 impl Database {
@@ -145,12 +150,12 @@ impl Catalog {
     }
 
     pub fn read<T>(&self, work: impl FnOnce(&Reader<'_>) -> Result<T>) -> Result<T> {
-        (self.readers).read(&self.database, |sql| work(&Reader { sql }))
+        (self.readers).read(&self.database, |sql| work(&Reader::new(sql)))
     }
 
     pub fn write<T>(&self, work: impl FnOnce(&Writer<'_>) -> Result<T>) -> Result<T> {
         (self.writer).write(&self.database, |sql| {
-            Writer::perform(Reader { sql }, self.hooks, work)
+            Writer::perform(Reader::new(sql), self.hooks, work)
         })
     }
 }
@@ -161,7 +166,14 @@ impl<'a> Writer<'a> {
         hooks: &'static dyn PropertyHooks,
         work: impl FnOnce(&Self) -> Result<T>,
     ) -> Result<T> {
-        let policy = reader.policy()?;
+        let read = || {
+            [Counter::Position, Counter::Resource, Counter::Event]
+                .map(|counter| reader.counter(counter).map(|value| (counter, value)))
+        };
+        reader.prefetch(|| (reader.policy(), read()))?;
+        let (policy, counters) = (reader.policy()?, read().into_iter().collect::<Result<_>>()?);
+        reader.counters.replace(counters);
+
         let (scratch, growth) = (ScratchMatcher::of(&policy), RefCell::default());
         let writer = Writer {
             reader,
@@ -173,8 +185,9 @@ impl<'a> Writer<'a> {
             histories_to_trim: RefCell::default(),
             touched: RefCell::default(),
             edit_id: Cell::default(),
+            unstored: Cell::default(),
         };
-        let before = writer.counter(crate::Counter::Position)?;
+        let before = writer.counter(Counter::Position)?;
         let result = work(&writer)?;
         hooks.before_commit(&writer, before)?;
         writer.enforce_quotas()?;
@@ -185,11 +198,31 @@ impl<'a> Writer<'a> {
 
     /// Runs a statement and returns the number of rows changed.
     pub fn execute(&self, sql: &str, parameters: impl Params) -> Result<u64> {
+        if sql.contains("counters") {
+            self.counters.take();
+        }
         self.sql.execute(sql, &parameters.values())
+    }
+
+    /// Runs a statement without waiting for it. If it fails, so does the transaction.
+    pub(crate) fn submit(&self, sql: &str, parameters: impl Params) -> Result<()> {
+        self.sql.submit(sql, &parameters.values())
     }
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    pub(crate) fn new(sql: &'a dyn Connection) -> Self {
+        Self {
+            sql,
+            counters: RefCell::default(),
+        }
+    }
+
+    /// See [`Connection::prefetch`]. What `rehearse` returns is dropped.
+    pub(crate) fn prefetch<T>(&self, rehearse: impl Fn() -> T) -> Result<()> {
+        self.sql.prefetch(&|| drop(rehearse()))
+    }
+
     /// Runs a query and maps its first row, if any.
     pub fn one<T>(
         &self,
@@ -277,7 +310,10 @@ mod tests {
             .skip(1)
             .filter_map(|rest| rest.split(' ').next())
             .filter(|table| !sql.contains(&format!("DROP TABLE {table};")));
-        let known = super::TABLES.iter().copied().chain(["installation"]);
+        let known = super::TABLES
+            .iter()
+            .copied()
+            .chain(["installation", "blob_journal"]);
         assert_eq!(BTreeSet::from_iter(made), BTreeSet::from_iter(known));
     }
 }

@@ -60,7 +60,7 @@ impl Pool {
             }
         };
         let result = work(&*connection);
-        if connection.run("ROLLBACK").is_ok() {
+        if connection.end_reading().is_ok() {
             let mut state = self.state.lock();
             if state.idle.len() < self.max_idle {
                 state.idle.push(connection);

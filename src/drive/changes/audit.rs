@@ -166,11 +166,9 @@ impl Writer<'_> {
             .user()
             .filter(|user| !matches!(user.credential, Credential::CommandLine))
             .map(|user| &user.name);
-        self.execute(
+        self.submit(
             "INSERT INTO audit VALUES ((SELECT COALESCE(MAX(id), 0) + 1 FROM audit), ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)",
-            params![self.now, author, via, action.word(), resource.id, resource.path.as_str(), origin.map(DrivePath::as_str), detail.filter(|detail| !detail.is_empty())],
-        )
-        .map(drop)
+            params![self.now, author, via, action.word(), resource.id, resource.path.as_str(), origin.map(DrivePath::as_str), detail.filter(|detail| !detail.is_empty())],)
     }
 
     pub(crate) fn trim_audit_trail(&self) -> Result<()> {

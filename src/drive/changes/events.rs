@@ -67,11 +67,12 @@ impl Writer<'_> {
         Ok(())
     }
 
-    /// Like [`Self::touch`], for a row whose permission root may have been changed already.
-    pub(crate) fn touch_as(&self, earlier: &Resource) {
+    /// Like [`Self::touch`], given the row as it was, if there was one.
+    pub(crate) fn touch_as(&self, id: ResourceId, earlier: Option<&Resource>) {
         let mut touched = self.touched.borrow_mut();
-        if touched.ids.insert(earlier.id) {
-            (touched.in_order).push((earlier.id, Cause::Write, ResourceState::of(earlier.clone())));
+        if touched.ids.insert(id) {
+            let earlier = earlier.filter(|row| row.deleted.is_none()).cloned();
+            (touched.in_order).push((id, Cause::Write, earlier.and_then(ResourceState::of)));
         }
     }
 
@@ -90,7 +91,7 @@ impl Writer<'_> {
             let later = self.find_by_id(resource)?.and_then(ResourceState::of);
             if earlier.is_some() || later.is_some() {
                 id += 1;
-                self.execute(
+                self.submit(
                     "INSERT INTO events VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)",
                     params![id, self.now, resource, cause, earlier, later, position],
                 )?;

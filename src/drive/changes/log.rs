@@ -8,7 +8,7 @@ use crate::{Access, Caller, Drive, DrivePath, Reader, Resource, ResourceId, Resu
 /// touches.
 pub type Position = u64;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Counter {
     Position,
     Resource,
@@ -140,6 +140,13 @@ impl Reader<'_> {
     }
 
     pub(crate) fn last_departure(&self, path: &DrivePath) -> Result<Option<Departure>> {
+        // Unlike the join, this can be fetched before the write logs its change.
+        if !self.exists(
+            "SELECT 1 FROM departures WHERE path = ?1 LIMIT 1",
+            [path.as_str()],
+        )? {
+            return Ok(None);
+        }
         let sql = "SELECT d.resource, position, c.time, c.author, d.permissions, d.was_locked
                    FROM departures d JOIN changes c USING (position)
                    WHERE d.path = ?1 AND NOT d.scratch ORDER BY position DESC LIMIT 1";
@@ -156,6 +163,14 @@ impl Reader<'_> {
     }
 
     pub fn counter(&self, counter: Counter) -> Result<u64> {
+        if let Some((_, value)) = self
+            .counters
+            .borrow()
+            .iter()
+            .find(|(known, _)| *known == counter)
+        {
+            return Ok(*value);
+        }
         let sql = "SELECT value FROM counters WHERE name = ?1";
         Ok(self
             .one(sql, [counter.name()], |row| row.get(0))?
@@ -171,11 +186,14 @@ impl Writer<'_> {
     }
 
     pub fn set_counter(&self, counter: Counter, value: u64) -> Result<()> {
-        self.execute(
+        self.counters
+            .borrow_mut()
+            .retain(|(known, _)| *known != counter);
+        self.counters.borrow_mut().push((counter, value));
+        self.submit(
             "INSERT INTO counters VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET value = ?2",
             params![counter.name(), value],
-        )?;
-        Ok(())
+        )
     }
 
     /// Appends the transaction's single log entry, and returns its position.
@@ -186,7 +204,7 @@ impl Writer<'_> {
         resource: &Resource,
     ) -> Result<Position> {
         let position = self.advance(Counter::Position)?;
-        self.execute(
+        self.submit(
             "INSERT INTO changes (position, time, kind, author, resource, path)
              VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
             params![

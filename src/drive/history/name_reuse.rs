@@ -94,7 +94,7 @@ impl Writer<'_> {
         .collect())
     }
 
-    fn was_deleted_private(&self, path: &DrivePath) -> Result<bool> {
+    pub(crate) fn was_deleted_private(&self, path: &DrivePath) -> Result<bool> {
         let newest = "r.path = ?1 AND r.deleted > ?2 ORDER BY r.position DESC LIMIT 1";
         let rows = self.resources(
             newest,

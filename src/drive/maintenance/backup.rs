@@ -126,7 +126,7 @@ impl Ancestry {
     /// another drive.
     fn of_file(catalog: &Path) -> Option<Self> {
         let sql = Database::File(catalog.to_owned()).for_reading().ok()?;
-        let reader = Reader { sql: &*sql };
+        let reader = Reader::new(&*sql);
         let position = reader.counter(Counter::Position).ok()?;
         let tokens = "SELECT name FROM counters WHERE name LIKE ?1 || '%'";
         Some(Self {

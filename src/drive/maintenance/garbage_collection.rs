@@ -121,6 +121,7 @@ impl Drive {
         )?;
         if expired > 0 {
             writer.execute("DELETE FROM checksums WHERE blob = ?1", [blob.as_str()])?;
+            writer.drop_from_journal(blob)?;
             self.blobs.remove_blob(blob)?;
         }
         Ok(())

@@ -29,7 +29,7 @@ impl Drive {
             })?;
             // Use a new connection, since the pool's only one may be in use here.
             let sql = self.catalog.database.for_reading()?;
-            if (Reader { sql: &*sql }).counter(Counter::Position)?
+            if Reader::new(&*sql).counter(Counter::Position)?
                 != reader.counter(Counter::Position)?
             {
                 let why =

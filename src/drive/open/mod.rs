@@ -55,7 +55,12 @@ impl Drive {
             written: Mutex::new(false),
             wake: Condvar::new(),
         };
-        drive.pair_with_blob_store().map(|()| drive)
+        drive.pair_with_blob_store()?;
+        match drive.flush_journal() {
+            // The entries stay, and a full disk must not keep anyone from deleting.
+            Ok(()) | Err(DriveError::DiskFull) => Ok(drive),
+            Err(error) => Err(error),
+        }
     }
 
     /// Returns whether a drive exists, without creating anything. Fails if the drive must not be

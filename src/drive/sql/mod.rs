@@ -4,6 +4,7 @@
 //! `json_quote`, which the catalog defines in PostgreSQL.
 
 mod postgres;
+mod postgres_prefetch;
 mod postgres_session;
 mod postgres_tls;
 mod postgres_url;
@@ -30,11 +31,26 @@ pub trait Connection: Send {
     /// Runs a statement and returns the number of rows changed.
     fn execute(&self, sql: &str, values: &[Value<'_>]) -> Result<u64>;
 
+    /// Like [`Self::execute`], but need not wait. An error may then come from a later call in the transaction.
+    fn submit(&self, sql: &str, values: &[Value<'_>]) -> Result<()> {
+        self.execute(sql, values).map(drop)
+    }
+
+    /// Fetches in one round trip what `rehearse` asks for, so that the transaction can repeat those queries for free.
+    /// They return no rows to `rehearse`. A local database ignores this.
+    fn prefetch(&self, _rehearse: &dyn Fn()) -> Result<()> {
+        Ok(())
+    }
+
     /// Runs a statement without parameters or results, such as transaction control.
     fn run(&self, statement: &str) -> Result<()>;
 
     /// Begins a transaction that reads from one snapshot until it is rolled back.
     fn begin_reading(&self) -> Result<()>;
+
+    fn end_reading(&self) -> Result<()> {
+        self.run("ROLLBACK")
+    }
 
     /// Begins a write transaction once no other is open, so that writes commit in position order.
     fn begin_writing(&self) -> Result<()>;

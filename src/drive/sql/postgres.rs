@@ -3,15 +3,18 @@
 use std::cell::RefCell;
 use std::error::Error;
 use std::pin::pin;
+use std::sync::Arc;
 
 use bytes::BytesMut;
 use futures_util::TryStreamExt;
+use futures_util::future::try_join_all;
 use rustc_hash::FxHashMap;
 use tokio::task::block_in_place;
 use tokio_postgres::Statement;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{FromSql, IsNull, ToSql, Type, to_sql_checked};
 
+use super::postgres_prefetch::Prefetched;
 use super::postgres_session::Session;
 use super::value::Columns;
 use super::{Connection, PostgresUrl, Row, Value, Visit};
@@ -40,6 +43,7 @@ const LOCK_NAMESPACE: &str = "CAST(CAST(CAST('counters' AS regclass) AS oid) AS 
 pub struct Postgres {
     session: Session,
     statements: RefCell<FxHashMap<String, Statement>>,
+    prefetched: RefCell<Prefetched>,
 }
 
 impl Postgres {
@@ -47,6 +51,7 @@ impl Postgres {
         let connection = Self {
             session: Session::connect(url)?,
             statements: RefCell::default(),
+            prefetched: RefCell::default(),
         };
         connection.run(SESSION_SETUP).map(|()| connection)
     }
@@ -70,6 +75,15 @@ impl Postgres {
         self.run("LISTEN valise")?;
         wake();
         self.session.for_each_notification(wake)
+    }
+
+    /// Like [`Connection::run`], but waits only to learn that the connection works.
+    fn start(&self, statement: &'static str) -> Result<()> {
+        self.prefetched.take();
+        let client = Arc::clone(self.session.client());
+        self.session
+            .send(async move { client.batch_execute(statement).await })?;
+        self.session.flush()
     }
 
     fn query_one(&self, sql: &str) -> Result<tokio_postgres::Row> {
@@ -114,6 +128,15 @@ impl Postgres {
 
 impl Connection for Postgres {
     fn query(&self, sql: &str, values: &[Value<'_>], visit: Visit<'_>) -> Result<()> {
+        let known = self.prefetched.borrow_mut().answer(sql, values);
+        if let Some(rows) = known {
+            for row in rows.iter() {
+                if visit(&Row(row))?.is_break() {
+                    break;
+                }
+            }
+            return Ok(());
+        }
         // One blocking section for all rows is cheaper than one for each.
         block_in_place(|| {
             let (session, statement) = (&self.session, self.prepared(sql)?);
@@ -126,22 +149,75 @@ impl Connection for Postgres {
     }
 
     fn execute(&self, sql: &str, values: &[Value<'_>]) -> Result<u64> {
+        self.prefetched.borrow_mut().invalidate(sql);
         let (session, statement) = (&self.session, self.prepared(sql)?);
         session.wait(session.client().execute_raw(&statement, values))
     }
 
+    fn submit(&self, sql: &str, values: &[Value<'_>]) -> Result<()> {
+        self.prefetched.borrow_mut().invalidate(sql);
+        let (client, statement) = (Arc::clone(self.session.client()), self.prepared(sql)?);
+        let values = Vec::from_iter(values.iter().map(Value::to_static));
+        self.session
+            .send(async move { client.execute_raw(&statement, values).await.map(drop) })
+    }
+
+    fn prefetch(&self, rehearse: &dyn Fn()) -> Result<()> {
+        // Within a rehearsal, these queries just join the others.
+        if self.prefetched.borrow().wanted.is_some() {
+            return Ok(());
+        }
+        self.prefetched.borrow_mut().wanted = Some(Vec::new());
+        rehearse();
+        let wanted = self
+            .prefetched
+            .borrow_mut()
+            .wanted
+            .take()
+            .unwrap_or_default();
+        if wanted.is_empty() {
+            return Ok(());
+        }
+        let statements = wanted
+            .iter()
+            .map(|query| self.prepared(&query.sql))
+            .collect::<Result<Vec<_>>>()?;
+        let answers = wanted
+            .iter()
+            .zip(&statements)
+            .map(|(query, statement)| async {
+                let rows = self
+                    .session
+                    .client()
+                    .query_raw(statement, &query.values)
+                    .await?;
+                rows.try_collect::<Vec<_>>().await.map(Arc::from)
+            });
+        let answers = self.session.wait(try_join_all(answers))?;
+        self.prefetched
+            .borrow_mut()
+            .answers
+            .extend(wanted.into_iter().zip(answers));
+        Ok(())
+    }
+
     fn run(&self, statement: &str) -> Result<()> {
+        self.prefetched.take();
         self.session
             .wait(self.session.client().batch_execute(statement))
     }
 
+    fn end_reading(&self) -> Result<()> {
+        self.start("ROLLBACK")
+    }
+
     fn begin_reading(&self) -> Result<()> {
-        self.run("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+        self.start("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
     }
 
     /// With `READ COMMITTED`, each statement after the lock sees every earlier commit.
     fn begin_writing(&self) -> Result<()> {
-        self.run(
+        self.start(
             "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '60s';
              SET LOCAL idle_in_transaction_session_timeout = '60s';
              SELECT 1 FROM counters WHERE name = 'position' FOR UPDATE",

@@ -1,11 +1,14 @@
 //! A blocking connection to PostgreSQL. Unlike that of the `postgres` crate, it stops waiting when
 //! the server stops responding.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
 use std::io;
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, join};
 use tokio::runtime::{Builder, Runtime};
 use tokio::task::block_in_place;
 use tokio::time::timeout;
@@ -17,13 +20,19 @@ use super::postgres_url::Transport;
 use crate::{DriveError, Result};
 
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
+/// A connection that has answered this recently, and is not closed, is taken to work.
+const TRUSTED_FOR: Duration = Duration::from_secs(1);
+const MAX_UNANSWERED: usize = 256;
 
 pub(super) struct Session {
     url: PostgresUrl,
     /// This is `None` once the connection is lost or abandoned, and every later call fails.
     transport: RefCell<Option<Transport>>,
     /// These are `None` only during drop.
-    handles: Option<(Client, Runtime)>,
+    handles: Option<(Arc<Client>, Runtime)>,
+    /// The requests that were sent without waiting, oldest first.
+    unanswered: RefCell<Vec<BoxFuture<'static, Result<(), Error>>>>,
+    last_answer: Cell<Instant>,
 }
 
 impl Session {
@@ -42,17 +51,58 @@ impl Session {
             Ok(Self {
                 url: url.clone(),
                 transport: RefCell::new(Some(transport)),
-                handles: Some((client, runtime)),
+                handles: Some((client.into(), runtime)),
+                unanswered: RefCell::default(),
+                last_answer: Cell::new(Instant::now()),
             })
         })
     }
 
-    pub fn client(&self) -> &Client {
+    pub fn client(&self) -> &Arc<Client> {
         &self.handles().0
     }
 
-    /// Waits for a request of [`Self::client`], for as long as the server is alive.
+    /// Queues a request of [`Self::client`]. The next [`Self::wait`] reports its failure.
+    pub fn send(
+        &self,
+        request: impl Future<Output = Result<(), Error>> + Send + 'static,
+    ) -> Result<()> {
+        let mut request = request.boxed();
+        // The first poll puts it in the connection's queue.
+        if let Some(answer) = (&mut request).now_or_never() {
+            return Ok(answer?);
+        }
+        self.unanswered.borrow_mut().push(request);
+        let count = self.unanswered.borrow().len();
+        match count {
+            ..MAX_UNANSWERED => Ok(()),
+            _ => self.wait(async { Ok(()) }),
+        }
+    }
+
+    /// Writes out what is queued, and fails if the connection is lost. That takes a round trip only after a pause.
+    pub fn flush(&self) -> Result<()> {
+        match self.last_answer.get().elapsed() < TRUSTED_FOR {
+            true => self.drive(tokio::task::yield_now()),
+            false => self.wait(async { Ok(()) }),
+        }
+    }
+
+    /// Waits for a request of [`Self::client`] and all before it, for as long as the server is alive.
     pub fn wait<T>(&self, request: impl Future<Output = Result<T, Error>>) -> Result<T> {
+        let unanswered = self.unanswered.take();
+        let earlier = async {
+            for request in unanswered {
+                request.await?;
+            }
+            Ok::<_, Error>(())
+        };
+        let (earlier, response) = self.drive(join(earlier, request))?;
+        self.last_answer.set(Instant::now());
+        Ok(earlier.and(response)?)
+    }
+
+    fn drive<T>(&self, request: impl Future<Output = T>) -> Result<T> {
         let mut slot = self.transport.borrow_mut();
         let transport = slot.as_mut().ok_or_else(closed)?;
         let outcome = self.block_on(async {
@@ -64,7 +114,7 @@ impl Session {
             }
         });
         // Closing the socket rolls back an open transaction when the server wakes up.
-        Ok(outcome.inspect_err(|_| *slot = None)??)
+        outcome.inspect_err(|_| *slot = None)
     }
 
     /// Calls `wake` for each notification, until the connection is lost.
@@ -82,7 +132,7 @@ impl Session {
         block_in_place(|| self.handles().1.block_on(work))
     }
 
-    fn handles(&self) -> &(Client, Runtime) {
+    fn handles(&self) -> &(Arc<Client>, Runtime) {
         self.handles.as_ref().expect("they are only taken on drop")
     }
 }
@@ -93,7 +143,7 @@ impl Drop for Session {
             return;
         };
         // Without a client, the transport says goodbye, which keeps the server's log clean.
-        drop(client);
+        drop((client, self.unanswered.take()));
         let transport = self.transport.take();
         block_in_place(move || {
             if let Some(transport) = transport {

@@ -5,11 +5,21 @@ use std::borrow::Cow;
 use crate::{DriveError, Result};
 
 /// An SQL value. Booleans are the integers 0 and 1.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub enum Value<'a> {
     Null,
     Integer(i64),
     Text(Cow<'a, str>),
+}
+
+impl Value<'_> {
+    pub(super) fn to_static(&self) -> Value<'static> {
+        match self {
+            Self::Null => Value::Null,
+            Self::Integer(number) => Value::Integer(*number),
+            Self::Text(text) => Value::Text(text.to_string().into()),
+        }
+    }
 }
 
 pub trait ToValue {

@@ -6,8 +6,8 @@ use crate::access::denied;
 use crate::catalog::Writer;
 use crate::changes::log::ChangeKind;
 use crate::{
-    AuditAction, Content, Drive, DriveError, Edit, Location, NewBlob, Property, Reader, Resource,
-    Result, WriteAction,
+    AuditAction, Content, Drive, DriveError, DrivePath, Edit, Location, NewBlob, Property, Reader,
+    Resource, Result, WriteAction,
 };
 
 pub struct NewFile {
@@ -76,6 +76,7 @@ impl Drive {
     pub fn check_put(&self, action: WriteAction<'_>, location: &Location) -> Result<PutCheck> {
         action.caller.check_not_read_only()?;
         self.read(|reader| {
+            reader.prefetch(|| (reader.rehearse_slot(&location.path), reader.policy()))?;
             let freed = match reader.slot_for_file(action, location)? {
                 Slot::Occupied(old) => old.size(),
                 Slot::Vacant { .. } => 0,
@@ -125,21 +126,35 @@ impl Drive {
         location: &Location,
         file: NewFile,
     ) -> Result<WriteOutcome> {
-        self.with_staged(action, file, |writer, action, file| {
-            self.put_within(writer, action, location, file)
+        self.with_staged(file, |writer, file| {
+            let path = &location.path;
+            writer.prefetch(|| {
+                let earlier = (
+                    writer.latest_date_at(path),
+                    writer.last_departure(path),
+                    writer.was_deleted_private(path),
+                );
+                (
+                    writer.reload_caller(action.caller),
+                    writer.rehearse_slot(path),
+                    earlier,
+                )
+            })?;
+            writer.act(action, |writer, action| {
+                self.put_within(writer, action, location, file)
+            })
         })
     }
 
     /// Runs a write that stores `file`.
     pub(crate) fn with_staged<T>(
         &self,
-        action: WriteAction<'_>,
         mut file: NewFile,
-        write: impl FnOnce(&Writer<'_>, WriteAction<'_>, NewFile) -> Result<T>,
+        write: impl FnOnce(&Writer<'_>, NewFile) -> Result<T>,
     ) -> Result<T> {
         self.stage_blob(&mut file.blob)?;
         let blob = file.blob.id.clone();
-        let written = self.write_as(action, |writer, action| write(writer, action, file));
+        let written = self.write(|writer| write(writer, file));
         if written.is_err() && !self.blobs.is_bucket() {
             // Free a rejected upload's space now. If this fails, the collector does it later.
             self.collect_blobs(&[blob], Duration::ZERO)
@@ -187,7 +202,10 @@ impl Drive {
         if let Some(sums) = &blob.checksums {
             writer.store_checksums(&blob.id, sums)?;
         }
-        self.blobs.commit(blob)
+        match self.blobs.needs_journal(&blob) {
+            true => writer.add_to_journal(&blob),
+            false => self.blobs.commit(blob),
+        }
     }
 
     pub fn make_folder(
@@ -300,6 +318,13 @@ impl Writer<'_> {
 }
 
 impl Reader<'_> {
+    /// Runs the queries that checking an upload usually takes, for [`Self::prefetch`].
+    fn rehearse_slot(&self, path: &DrivePath) -> impl Sized {
+        let parent = path.parent().unwrap_or_default();
+        let rows = [path, &parent].map(|path| (self.find(path), self.locks_on(path)));
+        (rows, self.usage(path.owner().unwrap_or_default()))
+    }
+
     fn slot_for_file(&self, action: WriteAction<'_>, location: &Location) -> Result<Slot> {
         let (caller, path) = (action.caller, &location.path);
         let slot = match self.find_as(caller, path)? {

@@ -5,6 +5,7 @@ pub mod contexts;
 pub mod dates;
 pub mod files;
 pub mod imports;
+pub mod listing;
 pub mod locks;
 pub mod operations;
 pub mod patches;

@@ -245,11 +245,9 @@ impl Writer<'_> {
             }
             (item.saved, item.access_position) = (self.now, position);
             item.earlier_date = item.earlier_date.max(earlier_date);
-            if transfer_kind == TransferKind::Move {
-                self.touch_as(original);
-            }
-            self.store(&mut item, position)?;
-            if transfer_kind != TransferKind::Move {
+            let is_move = transfer_kind == TransferKind::Move;
+            self.store_over(is_move.then_some(original), &mut item, position)?;
+            if !is_move {
                 self.copy_properties(original.id, item.id)?;
             }
             if item.is_folder() {
@@ -342,9 +340,10 @@ impl Writer<'_> {
             self.log_departure(top, caller, position)?;
         }
         tree.iter_mut().try_for_each(|resource| {
+            let earlier = resource.clone();
             resource.deleted = Some(self.now);
             resource.deleted_by = caller.name().map(str::to_owned);
-            self.store(resource, position)
+            self.store_over(Some(&earlier), resource, position)
         })
     }
 

@@ -6,7 +6,6 @@ use std::sync::LazyLock;
 use serde::{Deserialize, Serialize};
 
 use crate::catalog::Writer;
-use crate::changes::events::Cause;
 use crate::sql::{Params, Row, json_column, params};
 use crate::{
     Access, Caller, Content, Counter, DrivePath, Location, Permissions, Position, Reader, Result,
@@ -202,7 +201,7 @@ impl Resource {
         }
     }
 
-    fn from_row(row: &Row<'_>) -> Result<Self> {
+    pub(super) fn from_row(row: &Row<'_>) -> Result<Self> {
         Ok(Self {
             id: row.get(0)?,
             parent: row.get(1)?,
@@ -234,7 +233,7 @@ impl Resource {
     }
 }
 
-fn select(condition: &str) -> String {
+pub(super) fn select(condition: &str) -> String {
     format!(
         "SELECT r.id, r.parent, r.path, r.name, r.blob, r.size, r.declared_type, r.creator,
                 r.created, r.modified, r.saved, r.author, r.lineage, r.scratch, r.tags, r.root,
@@ -260,7 +259,8 @@ impl Reader<'_> {
 
     /// Finds a resource by id, even if it is deleted.
     pub(crate) fn row(&self, id: ResourceId) -> Result<Option<Resource>> {
-        Ok(self.resources("r.id = ?1", [id])?.pop())
+        static SQL: LazyLock<String> = LazyLock::new(|| select("r.id = ?1"));
+        self.one(&SQL, [id], Resource::from_row)
     }
 
     pub fn children(&self, folder: &Resource) -> Result<Vec<Resource>> {
@@ -362,22 +362,39 @@ impl Writer<'_> {
         creator: Option<&str>,
     ) -> Result<Resource> {
         let id = self.advance(Counter::Resource)?;
+        self.unstored.set(Some(id));
         Ok(Resource::new(id, location, parent, creator, self.now))
     }
 
     /// Inserts or updates a row, as part of the change at `position`.
     pub fn store(&self, resource: &mut Resource, position: Position) -> Result<()> {
+        let earlier = match self.unstored.get() == Some(resource.id) {
+            true => None,
+            false => self.row(resource.id)?,
+        };
+        self.store_over(earlier.as_ref(), resource, position)
+    }
+
+    /// Like [`Self::store`], given what the row holds now.
+    pub(crate) fn store_over(
+        &self,
+        earlier: Option<&Resource>,
+        resource: &mut Resource,
+        position: Position,
+    ) -> Result<()> {
         resource.position = position;
         match resource.deleted {
             None => resource.scratch = self.scratch.matches(&resource.path, resource.is_folder()),
             Some(_) if resource.scratch => self.schedule_history_trim(&resource.path),
             Some(_) => {}
         }
-        self.track_usage(resource)?;
-        self.touch(resource.id, Cause::Write)?;
+        self.unstored
+            .update(|id| id.filter(|id| *id != resource.id));
+        self.track_usage(earlier, resource);
+        self.touch_as(resource.id, earlier);
         let content = resource.content.as_ref();
         let has_own_access = resource.permissions.is_some() || resource.deleted.is_some();
-        self.execute(
+        self.submit(
             "INSERT INTO resources (id, parent, path, name, blob, size, declared_type, creator,
                  created, modified, saved, author, lineage, scratch, tags, root, position,
                  access_position, annotated, deleted, permissions, access, placed_by,
@@ -422,7 +439,6 @@ impl Writer<'_> {
                 content.map_or(0, |content| content.patches),
                 resource.bound.as_ref().map(DrivePath::as_str),
             ],
-        )?;
-        Ok(())
+        )
     }
 }

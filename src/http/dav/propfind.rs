@@ -2,17 +2,20 @@
 
 use std::collections::HashMap;
 
+use futures_util::{StreamExt, stream};
 use valise_drive::{DriveError, Reader, Resource, ResourceId};
 use valise_ingest::address;
 
-use super::requested_properties::{AllProperties, ListedResource, PropertyRequest};
+use super::requested_properties::{AllProperties, ListedResource, PropertyRequest, with_pending};
 use super::xml::{self, Xml};
 use super::{Target, query_folder};
 use crate::exchange::{HttpError, Result, blocking};
 use crate::sparql::query_folder::{Member, QueryFolder};
 
-/// The limit on a `Depth: infinity` listing, which is built in memory.
+/// The limit on a `Depth: infinity` listing.
 pub const MAX_DESCENDANTS: u64 = 50_000;
+/// A longer listing is read and sent in pages of this many resources.
+const PAGE_SIZE: usize = 2_000;
 
 enum Depth {
     Zero,
@@ -74,30 +77,39 @@ pub async fn propfind(target: &Target<'_>, body: &str) -> Result {
         return Ok(query_folder::with_gaps(response, &contents));
     }
     blocking(|| {
-        let listed =
-            target.drive().read(
-                |reader| match super::link::stand_in_folder(target, reader)? {
-                    Some((folder, file)) => {
-                        let file = file.filter(|_| !matches!(depth, Depth::Zero));
-                        let file = file.map(|file| ListedResource {
-                            href: format!("{href}/{}", address::encode(&file.name)),
-                            resource: file,
-                        });
-                        Ok([ListedResource {
-                            href,
-                            resource: folder,
-                        }]
-                        .into_iter()
-                        .chain(file)
-                        .collect())
+        let (listed, rest) = target
+            .drive()
+            .read(|reader| first_page(target, reader, href.clone(), &depth))?;
+        if rest.is_empty() {
+            return prop_request.multistatus(target, listed, Xml::fragment());
+        }
+        let top = listed[0].resource.id;
+        let (first, pending) = prop_request.responses(target, listed)?;
+        let (ctx, location) = (target.ctx.clone(), target.location.clone());
+        let later = stream::iter(rest).chunks(PAGE_SIZE).map(move |ids| {
+            let target = &Target {
+                ctx: &ctx,
+                location: location.clone(),
+            };
+            blocking(|| {
+                let listed = target.drive().read(|reader| {
+                    // The folder may have been withdrawn or replaced since the last page.
+                    match reader
+                        .listable(&reader.reload_caller(target.caller())?, &location.path)?
+                    {
+                        folder if folder.id == top => {
+                            page(target, reader, &folder, href.clone(), &ids)
+                        }
+                        folder => Err(DriveError::NotFound(folder.path)),
                     }
-                    None => match super::receipts::take(target) {
-                        Some(resource) => Ok(vec![ListedResource { href, resource }]),
-                        None => listed(target, reader, href, &depth),
-                    },
-                },
-            )?;
-        prop_request.multistatus(target, listed, Xml::fragment())
+                })?;
+                Ok(prop_request.responses(target, listed)?.0)
+            })
+        });
+        Ok(with_pending(
+            Xml::streamed_multistatus(stream::iter([Ok(first)]).chain(later)),
+            pending,
+        ))
     })
 }
 
@@ -117,33 +129,69 @@ fn prop_request(body: &str) -> Result<PropertyRequest> {
     }
 }
 
-fn listed(
+/// Returns the target with the first page of what is beneath it, and the ids of the rest.
+fn first_page(
     target: &Target<'_>,
     reader: &Reader<'_>,
     href: String,
     depth: &Depth,
-) -> valise_drive::Result<Vec<ListedResource>> {
+) -> valise_drive::Result<(Vec<ListedResource>, Vec<ResourceId>)> {
+    if let Some((folder, file)) = super::link::stand_in_folder(target, reader)? {
+        let file = file
+            .filter(|_| !matches!(depth, Depth::Zero))
+            .map(|file| ListedResource {
+                href: format!("{href}/{}", address::encode(&file.name)),
+                resource: file,
+            });
+        return Ok((
+            [ListedResource {
+                href,
+                resource: folder,
+            }]
+            .into_iter()
+            .chain(file)
+            .collect(),
+            Vec::new(),
+        ));
+    } else if let Some(resource) = super::receipts::take(target) {
+        return Ok((vec![ListedResource { href, resource }], Vec::new()));
+    }
     let top = reader.listable(target.caller(), &target.location.path)?;
-    let beneath = match depth {
+    let mut ids = match depth {
         Depth::Zero => Vec::new(),
-        Depth::One => reader.children(&top)?,
+        Depth::One => reader.child_ids(&top)?,
         Depth::Infinity if reader.count_descendants(&top.path)? > MAX_DESCENDANTS => {
             return Err(DriveError::Forbidden(format!(
                 "Depth: infinity is limited to {MAX_DESCENDANTS} resources; list a folder at a time"
             )));
         }
-        Depth::Infinity => reader.descendants(&top.path)?,
+        Depth::Infinity => reader.descendant_ids(&top)?,
     };
-    let beneath = reader.visible_among(target.caller(), &top, beneath)?;
-    let mut hrefs = Hrefs::beneath(&top, href.clone());
-    let mut listed = vec![ListedResource {
-        href,
-        resource: top,
-    }];
-    for resource in beneath {
-        listed.push(hrefs.list(resource, reader)?);
-    }
-    Ok(listed)
+    let rest = ids.split_off(ids.len().min(PAGE_SIZE));
+    let mut listed = page(target, reader, &top, href.clone(), &ids)?;
+    listed.insert(
+        0,
+        ListedResource {
+            href,
+            resource: top,
+        },
+    );
+    Ok((listed, rest))
+}
+
+fn page(
+    target: &Target<'_>,
+    reader: &Reader<'_>,
+    top: &Resource,
+    href: String,
+    ids: &[ResourceId],
+) -> valise_drive::Result<Vec<ListedResource>> {
+    let visible = reader.visible_among(target.caller(), top, reader.still_beneath(top, ids)?)?;
+    let mut hrefs = Hrefs::beneath(top, href);
+    visible
+        .into_iter()
+        .map(|resource| hrefs.list(resource, reader))
+        .collect()
 }
 
 /// Builds the hrefs of a folder's descendants from their names as they were uploaded.

@@ -59,6 +59,13 @@ impl BatchData<'_> {
     }
 }
 
+pub fn with_pending(response: HttpResponse, pending: usize) -> HttpResponse {
+    match pending {
+        0 => response,
+        pending => response.with("valise-pending", pending.to_string()),
+    }
+}
+
 impl PropertyRequest {
     /// `names` is the XML element whose children name the requested properties.
     pub fn new(all: Option<AllProperties>, names: Option<Node<'_, '_>>) -> Result<Self> {
@@ -91,9 +98,23 @@ impl PropertyRequest {
     pub fn multistatus(
         &self,
         target: &Target<'_>,
-        mut listed: Vec<ListedResource>,
+        listed: Vec<ListedResource>,
         rest: Xml,
     ) -> Result<HttpResponse> {
+        let (responses, pending) = self.responses(target, listed)?;
+        let response = Xml::response(StatusCode::MULTI_STATUS, "multistatus", |xml| {
+            xml.append(responses);
+            xml.append(rest);
+        });
+        Ok(with_pending(response, pending))
+    }
+
+    /// Returns a response element for each resource, and how many of them wait to be indexed.
+    pub fn responses(
+        &self,
+        target: &Target<'_>,
+        mut listed: Vec<ListedResource>,
+    ) -> Result<(Xml, usize)> {
         let needs_bytes = |(_, source): &(_, PropertySource)| {
             matches!(
                 source,
@@ -128,14 +149,7 @@ impl PropertyRequest {
                 })
             }))
         })??;
-        let response = Xml::response(StatusCode::MULTI_STATUS, "multistatus", |xml| {
-            xml.append(responses);
-            xml.append(rest);
-        });
-        Ok(match view.map_or(0, |view| view.lag.pending) {
-            0 => response,
-            pending => response.with("valise-pending", pending.to_string()),
-        })
+        Ok((responses, view.map_or(0, |view| view.lag.pending)))
     }
 
     fn checksums(

@@ -2,6 +2,7 @@
 
 use std::io;
 
+use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use http::StatusCode;
 use quick_xml::events::{BytesDecl, BytesEnd, BytesStart, BytesText, Event};
 use roxmltree::{Document, NS_XML_URI, Node};
@@ -12,6 +13,7 @@ use valise_extractors::xml_encoding;
 use crate::exchange::{self, HttpError, HttpResponse, RequestBody, Result};
 
 pub const DAV: &str = "DAV:";
+const MEDIA_TYPE: &str = "application/xml; charset=utf-8";
 const REQUEST_MIB: usize = 1;
 const MAX_DEPTH: usize = 64;
 
@@ -153,7 +155,22 @@ impl Xml {
             BytesStart::new(format!("D:{root}")).with_attributes([("xmlns:D", DAV)]),
             write,
         );
-        exchange::content(status, "application/xml; charset=utf-8", xml.0.into_inner())
+        exchange::content(status, MEDIA_TYPE, xml.0.into_inner())
+    }
+
+    /// Builds a multistatus that is sent as its parts are made. An error cuts the transfer short.
+    pub fn streamed_multistatus(
+        parts: impl Stream<Item = Result<Self>> + Send + 'static,
+    ) -> HttpResponse {
+        let text = |text: &'static str| stream::iter([Ok(text.into())]);
+        let parts = parts
+            .map_ok(|part| part.0.into_inner().into())
+            .map_err(|error| io::Error::other(error.to_string()));
+        let body = text(r#"<?xml version="1.0" encoding="utf-8"?><D:multistatus xmlns:D="DAV:">"#)
+            .chain(parts)
+            .chain(text("</D:multistatus>"));
+        exchange::content(StatusCode::MULTI_STATUS, MEDIA_TYPE, "")
+            .map(|_| exchange::streamed(body))
     }
 
     /// Builds an error response that names the failed precondition.

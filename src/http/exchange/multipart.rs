@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use futures_util::TryStreamExt;
+use futures_util::{StreamExt, TryStreamExt, stream};
 use http::header::CONTENT_TYPE;
 use http_body_util::BodyExt;
 use multer::Multipart;
@@ -37,7 +37,9 @@ pub async fn split(ctx: &RequestContext, body: &NewBlob) -> Result<Vec<Part>> {
             false => Ok(chunk),
         }
     });
-    let mut multipart = Multipart::new(chunks, boundary.map_err(malformed)?);
+    // It also fails if it meets the end before it has looked at the first chunk.
+    let pause = stream::once(tokio::task::yield_now()).filter_map(|()| async { None });
+    let mut multipart = Multipart::new(chunks.chain(pause), boundary.map_err(malformed)?);
     let mut parts = Vec::new();
     while let Some(mut field) = multipart.next_field().await.map_err(malformed)? {
         if parts.len() == MAX_PARTS {

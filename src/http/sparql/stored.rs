@@ -75,6 +75,11 @@ pub(super) fn with_text(ctx: &RequestContext, request: Request, text: String) ->
     }
 }
 
+/// Fails if the text would not run as a stored query.
+pub fn check(ctx: &RequestContext, text: String) -> Result<()> {
+    evaluate::parse(ctx, &with_text(ctx, Request::default(), text)?).map(drop)
+}
+
 pub(super) fn check_local(query: &mut Query, request: &Request) -> Result<()> {
     let mut fetches = request.fetch_options.is_requested();
     walk::each_pattern(walk::pattern_of(query), &mut |pattern, _| {

@@ -122,10 +122,13 @@ pub fn save(ctx: &RequestContext, home: &DrivePath, form: &Form) -> Result {
             &file,
             NewFile::of(drive.upload(text.as_bytes())?),
         )?;
+        let fault = stored::check(ctx, text)
+            .err()
+            .map(|error| format!(" It does not run yet: {error}"));
         Ok(redirect_with(
             ctx,
             &opening(&Links::of(&ctx.state.base), &file.path),
-            &format!("Saved as {FOLDER}/{name}.rq."),
+            &format!("Saved as {FOLDER}/{name}.rq.{}", fault.unwrap_or_default()),
         ))
     })
 }

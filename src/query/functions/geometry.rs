@@ -1,6 +1,6 @@
 //! Reads geometry literals, in longitude and latitude.
 
-use geo::{Coord, CoordsIter, Geometry, MapCoordsInPlace, Rect};
+use geo::{Coord, CoordsIter, Geometry, LineString, MapCoordsInPlace, Polygon, Rect};
 use valise_rdf::vocab::gsp;
 use wkt::TryFromWkt;
 
@@ -40,6 +40,9 @@ pub fn parse(value: &Value<'_>) -> Result<Geometry, GeometryError> {
         }
         _ => return Err(invalid("it is neither WKT nor GeoJSON")),
     };
+    if !has_enough_corners(&geometry) {
+        return Err(invalid("a line needs two points, and an area three"));
+    }
     let is_on_earth = |at: Coord| at.x.abs() <= 360.0 && at.y.abs() <= 90.0;
     let is_valid = geometry.coords_iter().all(is_on_earth);
     match is_valid {
@@ -52,11 +55,27 @@ pub fn wkt_literal(text: String) -> Value<'static> {
     Value::typed(text, gsp::WKT_LITERAL)
 }
 
+fn has_enough_corners(geometry: &Geometry) -> bool {
+    let is_line = |line: &LineString| line.0.len() != 1;
+    // A ring repeats its first point.
+    let is_area = |area: &Polygon| {
+        let mut rings = area.interiors().iter().chain([area.exterior()]);
+        rings.all(|ring| !(1..4).contains(&ring.0.len()))
+    };
+    match geometry {
+        Geometry::LineString(line) => is_line(line),
+        Geometry::MultiLineString(lines) => lines.iter().all(is_line),
+        Geometry::Polygon(area) => is_area(area),
+        Geometry::MultiPolygon(areas) => areas.iter().all(is_area),
+        Geometry::GeometryCollection(all) => all.iter().all(has_enough_corners),
+        _ => true,
+    }
+}
+
 fn from_wkt(text: &str) -> Result<Geometry, GeometryError> {
-    let with_system = text
-        .trim_start()
-        .strip_prefix('<')
-        .and_then(|rest| rest.split_once('>'));
+    // PostGIS writes this, with the longitude first.
+    let text = text.trim_start().trim_start_matches("SRID=4326;");
+    let with_system = text.strip_prefix('<').and_then(|rest| rest.split_once('>'));
     let (system, text) = with_system.unwrap_or((CRS84, text));
     if ![CRS84, EPSG_4326].contains(&system) {
         return Err(GeometryError::Unsupported(format!(

@@ -19,6 +19,8 @@ use crate::{QueryError, Result};
 
 /// Relating cannot be interrupted, and its work grows with the pairs of edges whose boxes meet.
 const MAX_CLOSE_EDGES: usize = 2_000_000;
+/// Edges are straight in longitude and latitude. Over this many degrees, a great circle is within two metres of that.
+const MAX_ARC_DEGREES: f64 = 0.1;
 
 #[derive(Clone, Copy)]
 pub enum SpatialFunction {
@@ -166,17 +168,29 @@ fn distance(a: &Geometry, b: &Geometry) -> Result<Option<f64>> {
     // Between shapes that do not meet, one end of the shortest line is a corner.
     let mut shortest = None;
     for (from, to) in [(a, b), (b, a)] {
+        let mut edges = Vec::new();
+        collect_edges(to, &mut edges, &mut 0);
         for corner in from.coords_iter().map(Point) {
-            budget::check()?;
-            if let Closest::Intersection(nearest) | Closest::SinglePoint(nearest) =
-                to.haversine_closest_point(&corner)
-            {
+            let on_edges = edges.iter().flat_map(arcs).filter_map(|arc| {
+                match arc.haversine_closest_point(&corner) {
+                    Closest::Intersection(nearest) | Closest::SinglePoint(nearest) => Some(nearest),
+                    Closest::Indeterminate => None,
+                }
+            });
+            for nearest in to.coords_iter().map(Point).chain(on_edges) {
+                budget::tick()?;
                 let metres = Haversine.distance(corner, nearest);
                 shortest = Some(metres.min(shortest.unwrap_or(metres)));
             }
         }
     }
     Ok(shortest)
+}
+
+fn arcs(edge: &Line) -> impl Iterator<Item = Line> {
+    let count = (edge.dx().hypot(edge.dy()) / MAX_ARC_DEGREES).ceil();
+    let at = move |step: u32| edge.start + edge.delta() * (f64::from(step) / count);
+    (0..count as u32).map(move |step| Line::new(at(step), at(step + 1)))
 }
 
 fn relate(a: &Geometry, b: &Geometry) -> Result<IntersectionMatrix> {

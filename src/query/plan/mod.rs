@@ -8,7 +8,7 @@ mod lower;
 mod lower_expressions;
 mod lower_inferred;
 mod lower_triples;
-mod ontology;
+pub(crate) mod ontology;
 mod prune;
 mod schedule;
 mod size;

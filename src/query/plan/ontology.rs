@@ -54,6 +54,39 @@ impl Role {
 }
 
 impl Ontology {
+    /// Returns whether the graphs state anything that inference would use.
+    pub fn has_axioms(context: &Context<'_>, graphs: &GraphSet) -> Result<bool> {
+        let id = |iri: NamedNodeRef<'_>| Some(context.terms.id_of_term(iri.into()));
+        let links = [
+            rdfs::SUB_CLASS_OF,
+            rdfs::SUB_PROPERTY_OF,
+            rdfs::DOMAIN,
+            rdfs::RANGE,
+            owl::EQUIVALENT_CLASS,
+            owl::EQUIVALENT_PROPERTY,
+            owl::INVERSE_OF,
+        ];
+        let kinds = [owl::SYMMETRIC_PROPERTY, owl::TRANSITIVE_PROPERTY]
+            .map(|kind| [None, id(rdf::TYPE), id(kind)]);
+        for pattern in links
+            .map(|link| [None, id(link), None])
+            .into_iter()
+            .chain(kinds)
+        {
+            let stored = context
+                .terms
+                .snapshot
+                .map(|snapshot| snapshot.quads(graphs, pattern, 3))
+                .transpose()?;
+            if stored.into_iter().flatten().next().transpose()?.is_some()
+                || !context.added(pattern, graphs).is_empty()
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     pub fn read(context: &Context<'_>, graphs: &Arc<GraphSet>) -> Result<Self> {
         let id = |iri: NamedNodeRef<'_>| context.terms.id_of_term(iri.into());
         let pairs = |property| -> Result<Vec<[Role; 2]>> {

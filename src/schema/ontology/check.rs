@@ -10,11 +10,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use valise_rdf::lint::is_ill_typed;
 use valise_rdf::outcome::counted;
 use valise_rdf::validation::Path;
-use valise_rdf::vocab::{XSD_NAMESPACE, owl};
+use valise_rdf::vocab::{XSD_NAMESPACE, owl, sh};
 
-use super::{Choice, Ontology, Restriction, datatype_of};
+use super::{Choice, Ontology, Restriction, datatype_of, schema_org_datatype};
 use crate::findings::{Breach, Findings};
 use crate::graph::{Graph, Id, reachable};
+
+const MAX_TYPO_DISTANCE: usize = 2;
 
 struct Checker<'a> {
     ontology: &'a Ontology,
@@ -51,7 +53,10 @@ impl Ontology {
                 values.entry(stated).or_default().extend(objects.clone());
                 for (id, property) in lineages
                     .entry(stated)
-                    .or_insert_with(|| self.lineage(stated))
+                    .or_insert_with(|| {
+                        checker.warn_of_typo(subject, stated, findings);
+                        self.lineage(stated)
+                    })
                     .iter()
                 {
                     is_covered = true;
@@ -123,6 +128,42 @@ impl Ontology {
 }
 
 impl Checker<'_> {
+    /// A misspelt property would otherwise pass, as the schema says nothing of it.
+    fn warn_of_typo(&self, subject: Id, property: Id, findings: &mut Findings<'_>) {
+        let (terms, written) = (
+            self.data.terms,
+            self.data.terms.iri(property).unwrap_or_default(),
+        );
+        let (namespace, name) =
+            written.split_at(written.rfind(['#', '/', ':']).map_or(0, |end| end + 1));
+        if !self.schema.about(property).is_empty() || !self.schema.leading_to(property).is_empty() {
+            return;
+        }
+        let distances = self.ontology.properties.keys().filter_map(|known| {
+            let known_name = terms
+                .iri(*known)?
+                .strip_prefix(namespace)
+                .filter(|known| known.len().abs_diff(name.len()) <= MAX_TYPO_DISTANCE)?;
+            Some((strsim::osa_distance(name, known_name), *known))
+        });
+        if let Some((distance, nearest)) = distances.min()
+            && distance <= MAX_TYPO_DISTANCE.min(name.len() / 3)
+        {
+            let breach = Breach {
+                focus: subject,
+                path: Some(&Path::Property(property)),
+                value: None,
+                shape: nearest,
+                component: "Closed",
+                severity: Some(sh::WARNING.as_str()),
+                messages: &[],
+            };
+            findings.add(&breach, || {
+                format!("is not in the schema, which has {}", terms.show(nearest))
+            });
+        }
+    }
+
     fn check_restriction(
         &self,
         subject: Id,
@@ -184,6 +225,11 @@ impl Checker<'_> {
     fn fits(&self, node: Id, choice: &Choice) -> bool {
         let (terms, classes) = (self.data.terms, self.classes(node));
         let fits = |range: &Id| match (terms.literal(node), datatype_of(self.schema, *range)) {
+            (Some((text, _)), Some(wanted))
+                if terms.iri(*range).and_then(schema_org_datatype).is_some() =>
+            {
+                reads_as(text, wanted)
+            }
             (Some((text, datatype)), Some(wanted)) => has_value_in(text, datatype, wanted),
             (Some((_, datatype)), None) => terms.iri(*range) == Some(datatype),
             (None, Some(_)) => terms
@@ -221,6 +267,20 @@ impl Checker<'_> {
                 .map(|member| self.data.terms.show(*member)),
         )
         .join(" or ")
+    }
+}
+
+/// schema.org's values are mostly plain strings, and its dates are any of ISO 8601's forms.
+fn reads_as(text: &str, wanted: &str) -> bool {
+    let starts_with_digits = |count| {
+        text.get(..count)
+            .is_some_and(|start: &str| start.bytes().all(|byte| byte.is_ascii_digit()))
+    };
+    match wanted.strip_prefix(XSD_NAMESPACE).unwrap_or_default() {
+        "string" | "anyURI" => true,
+        "date" | "dateTime" => starts_with_digits(4),
+        "time" => starts_with_digits(2),
+        _ => has_value_in(&text.to_lowercase(), wanted, wanted),
     }
 }
 

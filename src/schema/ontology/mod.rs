@@ -6,7 +6,7 @@ mod shapes;
 use std::collections::BTreeMap;
 
 use oxrdf::NamedNodeRef;
-use oxrdf::vocab::{rdf, rdfs};
+use oxrdf::vocab::{rdf, rdfs, xsd};
 use rustc_hash::FxHashSet;
 use valise_rdf::vocab::owl;
 
@@ -250,9 +250,6 @@ fn restriction(schema: &Graph<'_>, node: Id) -> Option<Restriction> {
 /// Returns the datatype that a range stands for, or `None` if it is a class. `rdfs:Literal` admits any.
 pub fn datatype_of<'a>(schema: &Graph<'a>, range: Id) -> Option<&'a str> {
     let iri = schema.terms.iri(range)?;
-    let of_schema_org = iri
-        .strip_prefix("http://schema.org/")
-        .or(iri.strip_prefix("https://schema.org/"));
     let is_datatype = iri.starts_with(valise_rdf::vocab::XSD_NAMESPACE)
         || [rdfs::LITERAL, rdf::LANG_STRING, rdf::XML_LITERAL, rdf::HTML]
             .iter()
@@ -260,11 +257,24 @@ pub fn datatype_of<'a>(schema: &Graph<'a>, range: Id) -> Option<&'a str> {
         || schema
             .types(range)
             .any(|class| class == schema.terms.id(rdfs::DATATYPE));
-    match of_schema_org {
-        Some(
-            "Text" | "URL" | "Number" | "Integer" | "Float" | "Boolean" | "Date" | "DateTime"
-            | "Time",
-        ) => Some(rdfs::LITERAL.as_str()),
-        _ => is_datatype.then_some(iri),
-    }
+    schema_org_datatype(iri).or(is_datatype.then_some(iri))
+}
+
+/// Returns the XSD datatype that is nearest to one of schema.org's.
+pub fn schema_org_datatype(iri: &str) -> Option<&'static str> {
+    let name = iri
+        .strip_prefix("http://schema.org/")
+        .or(iri.strip_prefix("https://schema.org/"))?;
+    let nearest = match name {
+        "Text" => xsd::STRING,
+        "URL" => xsd::ANY_URI,
+        "Number" | "Float" => xsd::DOUBLE,
+        "Integer" => xsd::INTEGER,
+        "Boolean" => xsd::BOOLEAN,
+        "Date" => xsd::DATE,
+        "DateTime" => xsd::DATE_TIME,
+        "Time" => xsd::TIME,
+        _ => return None,
+    };
+    Some(nearest.as_str())
 }

@@ -8,11 +8,10 @@ use std::fmt::Write;
 
 use oxrdf::vocab::rdfs;
 use rustc_hash::{FxHashMap, FxHashSet};
-use valise_rdf::terms::TermView;
 use valise_rdf::vocab::{XSD_NAMESPACE, sh};
 
-use crate::graph::{ABSENT, Graph, Id};
-use crate::ontology::{Ontology, Restriction, datatype_of};
+use crate::graph::{ABSENT, Graph, Id, reachable};
+use crate::ontology::{Ontology, Restriction, datatype_of, schema_org_datatype};
 use hierarchy::Hierarchy;
 use names::{Names, quoted};
 
@@ -142,7 +141,15 @@ fn attributes<'a>(
                 .filter(|class| hierarchy.has(*class)),
         );
         classes.extend((classes.is_empty() && !restricted.contains(property)).then_some(BASE));
-        for class in classes {
+        let equivalents = |class| {
+            ontology
+                .classes
+                .get(&class)
+                .into_iter()
+                .flat_map(|class| &class.equivalents)
+                .copied()
+        };
+        for class in reachable(classes, equivalents) {
             all.entry(class).or_default().entry(*property).or_default();
         }
     }
@@ -216,10 +223,12 @@ impl Writer<'_> {
             name if name.starts_with("unsigned") || name.ends_with("Integer") => "int",
             _ => return any_literal(),
         };
-        (
-            python.to_owned(),
-            format!("_Value({python}, {})", quoted(datatype)),
-        )
+        let converter = match self.schema.terms.iri(range).and_then(schema_org_datatype) {
+            Some(url) if url.ends_with("anyURI") => "_Url()".to_owned(),
+            Some(_) => format!("_SchemaOrgValue({python}, {})", quoted(datatype)),
+            None => format!("_Value({python}, {})", quoted(datatype)),
+        };
+        (python.to_owned(), converter)
     }
 
     fn link(&self, class: Id) -> (String, String) {
@@ -233,12 +242,11 @@ impl Writer<'_> {
     /// Returns a docstring from the first of the nodes that is described, in English if there is a choice.
     fn description(&self, nodes: impl IntoIterator<Item = Id>) -> Option<String> {
         let (schema, terms) = (self.schema, self.schema.terms);
-        let is_foreign = |text: &Id| matches!(terms.view(*text), TermView::Tagged { tag, .. } if !tag.starts_with("en"));
         let described = |node| {
             schema
                 .values(node, sh::DESCRIPTION)
                 .chain(schema.values(node, rdfs::COMMENT))
-                .min_by_key(is_foreign)
+                .min_by_key(|text| terms.is_foreign(*text))
         };
         let (text, _) = terms.literal(nodes.into_iter().find_map(described)?)?;
         Some(format!(

@@ -89,7 +89,28 @@ class _Value(typing.Generic[_T]):
             value = float(value)
         # To Python, a bool is an int and a datetime is a date.
         is_narrower = isinstance(value, (bool, datetime.datetime)) and self.kind in (int, datetime.date)
-        return rdflib.Literal(value, datatype=self.datatype) if isinstance(value, self.kind) and not is_narrower else None
+        if is_narrower or not isinstance(value, self.kind):
+            return None
+        # Only a literal that is made from text is checked against its datatype's bounds.
+        literal = rdflib.Literal(str(int(value)) if isinstance(value, int) and self.kind is int else value, datatype=self.datatype)
+        return None if literal.ill_typed else literal
+
+
+class _SchemaOrgValue(_Value[_T]):
+    """Published data has such values as plain text, or with a datatype of schema.org's."""
+
+    def read(self, graph: rdflib.Graph, term: rdflib.term.Node, is_strict: bool) -> _T | None:
+        if isinstance(term, rdflib.Literal) and not is_strict:
+            term = rdflib.Literal(str(term), datatype=self.datatype)
+        return super().read(graph, term, is_strict)
+
+
+class _Url:
+    def read(self, graph: rdflib.Graph, term: rdflib.term.Node, is_strict: bool) -> str | None:
+        return str(term) if isinstance(term, (rdflib.URIRef, rdflib.Literal)) and not is_strict else None
+
+    def write(self, value: object) -> rdflib.term.Node | None:
+        return rdflib.URIRef(value) if isinstance(value, str) else None
 
 
 class _AnyLiteral:

@@ -132,11 +132,16 @@ impl TermTest<'_> {
     }
 
     /// Says what is wrong with a value that fails.
-    pub fn problem(&self, data: &Graph<'_>) -> String {
+    pub fn problem(&self, data: &Graph<'_>, value: Id) -> String {
         let show = |id: &Id| data.terms.show(*id);
         match self {
             Self::Class(class, _) => format!("does not have the type {} in this file", show(class)),
-            Self::Datatype(datatype) => format!("is not a valid {}", show(datatype)),
+            Self::Datatype(datatype)
+                if data.terms.literal(value).map(|(_, own)| own) == data.terms.iri(*datatype) =>
+            {
+                format!("is not a valid {}", show(datatype))
+            }
+            Self::Datatype(datatype) => format!("does not have the datatype {}", show(datatype)),
             Self::NodeKind(kind) => format!("is not of the kind sh:{kind}"),
             Self::Bound(limit, side, is_inclusive) => {
                 let relation = match (side.is_lt(), is_inclusive) {

@@ -1,6 +1,7 @@
 //! SHACL Core. `read` turns a shapes graph into [`Shape`]s, `validate` checks nodes against them, and
 //! `recursion` settles the shapes that refer to themselves.
 
+mod cells;
 mod constraint;
 mod path;
 mod read;
@@ -47,6 +48,11 @@ pub fn validate(
         let mut nodes = Vec::from_iter(shape.targets.iter().flat_map(|target| target.nodes(data)));
         nodes.sort_unstable();
         nodes.dedup();
+        let row = data.terms.id(valise::ROW);
+        validator.is_on_rows = shape
+            .targets
+            .iter()
+            .any(|target| matches!(target, Target::Class(class) if *class == row));
         for node in nodes {
             findings.count_focus_node();
             validator.report(number, node, findings)?;

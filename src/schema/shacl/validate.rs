@@ -5,10 +5,11 @@ use valise_query::compare_terms;
 use valise_rdf::outcome::counted;
 use valise_rdf::terms::TermView;
 use valise_rdf::validation::Path;
+use valise_rdf::vocab::{schema, valise};
 
 use super::constraint::{Constraint, Logic};
 use super::recursion::Cycles;
-use super::{Shape, ShapeId, path};
+use super::{Shape, ShapeId, cells, path};
 use crate::findings::{Breach, Findings};
 use crate::graph::{Graph, Id};
 
@@ -22,6 +23,8 @@ pub(super) struct Validator<'a> {
     pub known: FxHashMap<(ShapeId, Id), bool>,
     /// The checks that are under way.
     stack: Vec<(ShapeId, Id)>,
+    /// Whether the current shape's targets are a table's rows.
+    pub is_on_rows: bool,
 }
 
 /// Receives the breaches of one shape by one node.
@@ -82,6 +85,7 @@ impl<'a> Validator<'a> {
             cycles: Cycles::among(shapes),
             known: FxHashMap::default(),
             stack: Vec::new(),
+            is_on_rows: false,
         }
     }
 
@@ -171,8 +175,10 @@ impl<'a> Validator<'a> {
         match constraint {
             Constraint::Term(test) => {
                 for value in each {
-                    if !test.passes(data, value)? {
-                        check.fail(test.component(), Some(value), || test.problem(data));
+                    if !(test.passes(data, value)?
+                        || (self.is_on_rows && cells::passes(test, terms, value)))
+                    {
+                        check.fail(test.component(), Some(value), || test.problem(data, value));
                     }
                 }
             }
@@ -252,9 +258,16 @@ impl<'a> Validator<'a> {
                 }
             }
             Constraint::Closed(allowed) => {
+                // These say where a row is in its workbook, and are no columns.
+                let is_place = |property| {
+                    self.is_on_rows
+                        && [valise::IN_SHEET, schema::POSITION]
+                            .iter()
+                            .any(|place| terms.iri(property) == Some(place.as_str()))
+                };
                 for [_, property, value] in each
                     .flat_map(|value| data.about(value))
-                    .filter(|triple| !allowed.contains(&triple[1]))
+                    .filter(|triple| !allowed.contains(&triple[1]) && !is_place(triple[1]))
                 {
                     check.fail_at(
                         Some(&Path::Property(*property)),

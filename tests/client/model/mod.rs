@@ -301,6 +301,10 @@ fn agrees_with_the_model(seed: u64) {
         // The test's output is shown if it fails.
         println!("seed {seed}, step {number}: {description}");
         if number % 40 == 0 {
+            // After a clean stop, the server resumes from what it saved.
+            if number % 80 == 40 {
+                server.stop();
+            }
             server.restart();
         }
         let folders = model.items.iter().filter(|(_, item)| item.mark.is_none());

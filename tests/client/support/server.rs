@@ -130,6 +130,13 @@ impl TestServer {
     /// Returns the path of the blob that stores this content.
     pub fn blob_path(&self, content: impl AsRef<[u8]>) -> PathBuf {
         let hash = blake3::hash(content.as_ref()).to_string();
+        // Tests damage the blob next, which its entry in the journal would undo.
+        if let Ok(catalog) = rusqlite::Connection::open_with_flags(
+            self.data().join("catalog.sqlite"),
+            rusqlite::OpenFlags::SQLITE_OPEN_READ_WRITE,
+        ) {
+            let _ = catalog.execute("DELETE FROM blob_journal WHERE blob = ?1", [&hash]);
+        }
         self.data().join("blobs").join(&hash[..2]).join(hash)
     }
 
@@ -172,6 +179,12 @@ impl TestServer {
     pub fn kill(&mut self) {
         self.process.kill().unwrap();
         self.process.wait().unwrap();
+    }
+
+    /// Stops the server cleanly.
+    pub fn stop(&mut self) {
+        self.signal(Signal::TERM);
+        assert!(self.process.wait().unwrap().success());
     }
 
     /// Kills the server and starts it on another port, so existing clients stop working.

@@ -195,7 +195,7 @@ impl DatasetNames {
             )?)?
         {
             return Err(HttpError::bad_request(format!(
-                "inference needs an ontology, and <{name}> has no triples that you may read; upload it to a sink, and name that file"
+                "inference needs an ontology, and <{name}> has no axiom that you may read, such as rdfs:subClassOf; upload it to a sink, and name that file"
             )));
         }
         for search in &self.text_searches {

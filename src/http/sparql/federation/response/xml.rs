@@ -26,7 +26,7 @@ pub fn read(bytes: &[u8], visit: Visit<'_>) -> Result<()> {
                     visit(reader.row(0)?).map_err(ReadError::Stopped)?;
                 }
             }
-            _ => drop(reader.0.read_to_end(section.name()).map_err(malformed)?),
+            _ => _ = reader.0.read_to_end(section.name()).map_err(malformed)?,
         }
     }
     has_rows
