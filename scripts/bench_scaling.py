@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Runs the work of bench_peers.py on each kind of storage, and times a second node and a mirror.
+"""Runs the work of bench_peers.py on each kind of storage, and times a second node, a mirror and round trips.
 
 It needs `cargo build --release`, Debian's postgresql and wrk, `weed` from conda-forge's seaweedfs,
 and `oxigraph` from PyPI.
@@ -11,12 +11,15 @@ import tempfile
 import time
 from contextlib import ExitStack
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import peers
 from bench_peers import Seconds, report, valise_work
-from harness import Client, Valise, timed, valise, wait_until
+from delay import delayed
+from harness import Client, Valise, photo, timed, valise, wait_until
 
 BASE = "--base-url=http://drive.example"
+DELAY_SECONDS = 0.05
 
 
 def new_folder(stack: ExitStack) -> Path:
@@ -60,6 +63,16 @@ def mirror(server: Valise, stack: ExitStack) -> None:
         print(f"mirror for {whose}: {quads[0][0]} quads in {seconds:.1f} s")
 
 
+def round_trips(stack: ExitStack) -> None:
+    url = stack.enter_context(peers.postgresql(new_folder(stack)))
+    port = urlsplit(url).port or 0
+    far = url.replace(f":{port}/", f":{stack.enter_context(delayed(port, DELAY_SECONDS))}/")
+    client = stack.enter_context(valise(new_folder(stack), BASE, VALISE_CATALOG=far)).user("demo")
+    for method, body in (("PUT", photo), ("GET", lambda _: None)):
+        median = statistics.median(timed(client.send, method, f"{n}.jpg", body(n)) for n in range(31))
+        print(f"a {method} waits for {median / DELAY_SECONDS:.1f} round trips to PostgreSQL")
+
+
 def main() -> None:
     results = {}
     for name in ("valise", "PostgreSQL", "S3", "PostgreSQL and S3"):
@@ -77,6 +90,8 @@ def main() -> None:
                 second_node(server, stack)
             results[name] |= reads_without_copies(server)
     report(results)
+    with ExitStack() as stack:
+        round_trips(stack)
 
 
 if __name__ == "__main__":

@@ -32,10 +32,13 @@ def random_graphs(pick, classes, properties, things):
         lambda: (pick(properties), pick([RDFS.domain, RDFS.range]), pick(classes)),
     ]
     ontology, data = Graph(), Graph()
-    for _ in range(pick(range(3, 3 * len(properties)))):
+    for _ in range(pick(range(1, 3 * len(properties)))):
         ontology.add(pick(axioms)())
     for _ in range(12):
         data.add((pick(things), *pick([(RDF.type, pick(classes)), (pick(properties), pick(things)), (pick(properties), pick(things))])))
+    # With several types, a conclusion has several proofs.
+    for _ in range(8):
+        data.add((pick(things[:3]), RDF.type, pick(classes)))
     # A literal that ends a chain must not become a subject.
     data.add((pick(things), pick(properties), Literal("text")))
     return ontology, data
@@ -56,7 +59,8 @@ def compare(seed):
 
     s, p, o, c = (Variable(name) for name in "spoc")
     queries = [[(s, p, o)], [(pick(things), p, o)], [(s, p, pick(things))], [(s, p, s)], [(s, RDF.type, c)], [(pick(things), RDF.type, c)]]
-    queries += [[(s, RDF.type, pick(classes))], [(s, p, pick(classes))], [(pick(things), pick(properties), pick(things))]]
+    queries += [[(s, RDF.type, each)] for each in classes]
+    queries += [[(s, p, pick(classes))], [(pick(things), pick(properties), pick(things))]]
     for _ in range(3):
         queries += [[(s, pick(properties), o)], [(pick(things), pick(properties), o)], [(s, pick(properties), pick(things))]]
         queries += [[(s, pick(properties), o), (o, RDF.type, pick([c, *classes]))], [(s, pick(properties), o), (o, pick([p, *properties]), s)]]

@@ -15,6 +15,7 @@ use valise_ingest::describe;
 use valise_rdf::outcome::Outcome;
 use valise_rdf::terms::Triples;
 use valise_store::quads::{Batch, GraphFamily};
+use valise_system::memory;
 
 use crate::entry::IndexEntry;
 use crate::sidecars::SidecarTriples;
@@ -25,6 +26,8 @@ const BATCH_BYTES: usize = 1 << 20;
 const SWEEP_TRIPLES: usize = 5_000;
 /// With more garbage graphs than this, sweeping no longer waits for the writer to be idle.
 const GARBAGE_BACKLOG: u64 = 256;
+/// After work on this many resources, freed memory is released once the writer is idle.
+const LARGE_WORK: usize = 1_000;
 const IDLE_TIMEOUT: Duration = Duration::from_millis(200);
 /// How long a pending commit waits for others to share its transaction, unless a request is waiting
 /// for the index.
@@ -70,7 +73,7 @@ impl PendingCommit {
 
 pub fn run(indexer: &Indexer, receiver: &Receiver<Option<PendingCommit>>) {
     let mut garbage = Garbage::default();
-    let mut timeout = IDLE_TIMEOUT;
+    let (mut timeout, mut work) = (IDLE_TIMEOUT, 0);
     loop {
         let mut commits = gather(indexer, receiver, timeout);
         let quiet = commits.is_empty() && !indexer.index.has_terms_to_sweep();
@@ -81,11 +84,17 @@ pub fn run(indexer: &Indexer, receiver: &Receiver<Option<PendingCommit>>) {
             garbage.records.clone_from(&tracker.garbage.records);
             garbage.graphs |= mem::take(&mut tracker.garbage.graphs);
             if quiet && garbage.graphs.is_empty() && garbage.records.is_empty() {
+                drop(tracker);
+                if work >= LARGE_WORK {
+                    memory::release_freed();
+                    work = 0;
+                }
                 timeout = IDLE_TIMEOUT;
                 continue;
             }
             tracker.low_water()
         };
+        work += commits.len() + garbage.records.len();
         let written = write(indexer, &mut commits, &mut garbage, low_water);
         if let Err(error) = &written {
             tracing::error!("the index could not be written, and will be tried again: {error}");

@@ -39,6 +39,15 @@ pub fn set_malloc_thresholds() {
     }
 }
 
+/// Returns freed memory to the system. On its own, glibc returns only the end of each heap.
+pub fn release_freed() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: `malloc_trim` has no preconditions.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
 struct CountingAllocator;
 
 fn count(block: *mut u8, growth: isize) -> *mut u8 {

@@ -74,6 +74,32 @@ fn each_kind_of_axiom_gives_each_conclusion_once() {
 }
 
 #[test]
+fn a_plain_hierarchy_gives_an_instance_of_two_subclasses_once() {
+    let (_server, demo) = server_with_pets();
+    demo.put(
+        "rdf_sink/ontology.ttl",
+        [
+            PREFIXES,
+            ":Cat rdfs:subClassOf :Pet . :Dog rdfs:subClassOf :Pet .",
+        ]
+        .concat(),
+    )
+    .assert_status(200);
+    for pattern in [
+        "?x a :Pet",
+        "GRAPH ?g { ?x a :Pet }",
+        "?x :name [] ; a :Pet",
+        "?x :name [] . :tom a :Pet",
+    ] {
+        assert_eq!(
+            demo.select(&inferring(&format!("SELECT ?x {{ {pattern} }}"))),
+            ["x:tom"],
+            "{pattern}"
+        );
+    }
+}
+
+#[test]
 fn no_conclusion_rests_on_what_the_caller_cannot_read() {
     let (server, demo) = server_with_pets();
     let visitor = server.anonymous();

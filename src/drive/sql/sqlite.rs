@@ -32,6 +32,8 @@ impl Sqlite {
         connection.pragma_update(None, "journal_size_limit", 16 << 20)?;
         connection.pragma_update(None, "synchronous", "FULL")?;
         connection.pragma_update(None, "foreign_keys", true)?;
+        // In KiB. A write to a large tree would otherwise spill its pages, and read them again.
+        connection.pragma_update(None, "cache_size", -16_384)?;
         // Otherwise, savepoint journals would go to a file outside the data directory.
         connection.pragma_update(None, "temp_store", "MEMORY")?;
         Ok(Self(connection))

@@ -51,9 +51,9 @@ pub enum AtomKind {
     Union(Vec<Block>),
     /// A block that could not be merged into the one around it.
     Nested(Box<Block>),
-    /// A block whose solutions count once each, told apart by the variables that they all bind. Unlike a
-    /// subquery, it can extend earlier solutions.
-    Set(Box<Block>),
+    /// The distinct values that a block gives to some variables, which it always binds. Unlike a subquery, it can
+    /// extend earlier solutions.
+    Set(Box<Block>, Vec<Var>),
     Subquery(Box<Block>, Operation),
 }
 
@@ -281,7 +281,7 @@ impl From<AtomKind> for Atom {
                     mentioned: mentioned.clone(),
                 }
             }
-            AtomKind::Set(block) => Uses::binding(block.uses.certain.iter().copied()),
+            AtomKind::Set(_, variables) => Uses::binding(variables.iter().copied()),
             AtomKind::Nested(block) | AtomKind::Subquery(block, _) => block.uses.clone(),
         };
         Self { kind, uses }

@@ -75,7 +75,12 @@ impl Lowering<'_, '_> {
                 group.iter().map(|(_, property)| *property).collect(),
             )));
         }
-        Ok(AtomKind::Set(Box::new(union(branches))).into())
+        let variables = slots
+            .iter()
+            .filter_map(|slot| slot.variable())
+            .chain(self.graph.variable)
+            .collect();
+        Ok(AtomKind::Set(Box::new(union(branches)), variables).into())
     }
 
     /// Returns the chains of a transitive role.

@@ -73,14 +73,7 @@ impl Ontology {
             .into_iter()
             .chain(kinds)
         {
-            let stored = context
-                .terms
-                .snapshot
-                .map(|snapshot| snapshot.quads(graphs, pattern, 3))
-                .transpose()?;
-            if stored.into_iter().flatten().next().transpose()?.is_some()
-                || !context.added(pattern, graphs).is_empty()
-            {
+            if has_match(context, graphs, pattern)? {
                 return Ok(true);
             }
         }
@@ -170,12 +163,18 @@ impl Ontology {
 
     /// Returns a class with all its subclasses, sorted.
     pub fn subclasses(&self, context: &Context<'_>, class: TermId) -> Result<Vec<TermId>> {
+        let mut links = Vec::new();
+        for (link, is_inverse) in CLASS_LINKS {
+            let link = context.terms.id_of_term(link.into());
+            if has_match(context, &self.graphs, [None, Some(link), None])? {
+                links.push((link, is_inverse));
+            }
+        }
         let (mut found, mut level) = (FxHashSet::from_iter([class]), vec![class]);
         while !level.is_empty() {
             level.sort_unstable();
             let mut next = Vec::new();
-            for (link, is_inverse) in CLASS_LINKS {
-                let link = context.terms.id_of_term(link.into());
+            for &(link, is_inverse) in &links {
                 next.extend(self.linked_to(context, link, is_inverse, &level)?);
             }
             next.retain(|class| found.insert(*class));
@@ -222,6 +221,20 @@ impl Ontology {
         }
         Ok(found)
     }
+}
+
+fn has_match(
+    context: &Context<'_>,
+    graphs: &GraphSet,
+    pattern: [Option<TermId>; 3],
+) -> Result<bool> {
+    let stored = context
+        .terms
+        .snapshot
+        .map(|snapshot| snapshot.quads(graphs, pattern, 3))
+        .transpose()?;
+    Ok(stored.into_iter().flatten().next().transpose()?.is_some()
+        || !context.added(pattern, graphs).is_empty())
 }
 
 /// Returns the subject and object of each triple with this property, and this object if one is given.

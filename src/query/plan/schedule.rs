@@ -184,7 +184,7 @@ impl<'c, 'a> Scheduler<'c, 'a> {
                 let branch = |branch| self.joined(branch, Vec::new(), &mut state.clone());
                 Action::Union(branches.into_iter().map(branch).collect::<Result<_>>()?)
             }
-            AtomKind::Set(block) => Action::Set {
+            AtomKind::Set(block, _) => Action::Set {
                 steps: self.joined(*block, Vec::new(), &mut state.clone())?,
                 row: self.variables.hidden(),
                 keys: atom

@@ -141,7 +141,12 @@ impl<'c, 'a> Estimator<'c, 'a> {
                 Size::of(count, certain, |_| count)
             }
             AtomKind::Alias(..) | AtomKind::TripleTerm(..) => Size::of(1.0, certain, |_| 1.0),
-            AtomKind::Nested(block) | AtomKind::Set(block) => self.block(block, enough)?,
+            AtomKind::Nested(block) => self.block(block, enough)?,
+            AtomKind::Set(block, variables) => {
+                let mut size = self.block(block, enough)?;
+                size.values.retain(|var, _| variables.contains(var));
+                size
+            }
             AtomKind::Union(branches) => {
                 let sizes = branches
                     .iter()

@@ -1,5 +1,6 @@
 //! A write transaction. Each commit costs an fsync, so a batch should hold as much as is ready.
 
+use std::mem;
 use std::sync::atomic::Ordering;
 
 use heed::RwTxn;
@@ -26,6 +27,10 @@ pub struct Batch<'a> {
     pub(super) seen: FxHashMap<TermHash, TermId>,
     /// The texts of the newest terms, until their block is written.
     new_texts: TextBlockBuilder,
+    /// The keys that wait for [`Self::write_added`], for the table of hashes and for each of [`KeyOrder::ALL`].
+    /// Small files add to the same blocks, which are then rewritten once for all of them.
+    added_hashes: Vec<Key>,
+    added_keys: [Vec<Key>; KeyOrder::ALL.len()],
     /// The sweep state that takes effect if this batch commits.
     pub(super) sweep_state: SweepState,
     write_lock: FairMutexGuard<'a, SweepState>,
@@ -48,6 +53,8 @@ impl Index {
             text_bytes: 0,
             seen: FxHashMap::default(),
             new_texts: TextBlockBuilder::default(),
+            added_hashes: Vec::new(),
+            added_keys: Default::default(),
             sweep_state: write_lock.clone(),
             write_lock,
         })
@@ -57,7 +64,7 @@ impl Index {
 impl Batch<'_> {
     pub fn add(&mut self, family: &mut GraphFamily, triples: &Triples) -> Result<()> {
         self.grow_graph(family.main, 0)?;
-        let (mut quads, mut hashes) = (Vec::new(), Vec::new());
+        let mut quads = Vec::new();
         let mut last_named = (None, family.main);
         for EncodedTriple { terms, graph } in triples.encoded() {
             if graph != last_named.0 {
@@ -65,20 +72,35 @@ impl Batch<'_> {
                 last_named = (graph, named.transpose()?.unwrap_or(family.main));
             }
             let [subject, predicate, object] =
-                terms.map(|term| self.intern(&family.scope_term(term), &mut hashes));
+                terms.map(|term| self.intern(&family.scope_term(term)));
             quads.push(Quad {
                 terms: [subject?, predicate?, object?],
                 graph: last_named.1,
             });
         }
-        self.write_texts()?;
-        hashes.sort_unstable();
-        self.insert_hashes(&hashes)?;
         keys::in_every_order(quads, |order, keys| {
-            let added = self.insert(order, keys)?;
-            family.triples += if order == KeyOrder::Gspo { added } else { 0 };
+            match order {
+                KeyOrder::Gspo => family.triples += self.insert(order, keys)?,
+                _ => self.added_keys[order as usize].extend(keys),
+            }
             Ok(())
         })
+    }
+
+    /// Completes the calls of [`Self::add`]. Call it before anything reads or removes quads or terms.
+    pub(super) fn write_added(&mut self) -> Result<()> {
+        self.write_texts()?;
+        let mut hashes = mem::take(&mut self.added_hashes);
+        hashes.sort_unstable();
+        self.insert_hashes(&hashes)?;
+        for order in KeyOrder::ALL {
+            let mut keys = mem::take(&mut self.added_keys[order as usize]);
+            // This sort merges the runs that are sorted already.
+            keys.sort_by_key(keys::sortable);
+            keys.dedup();
+            self.insert(order, &keys)?;
+        }
+        Ok(())
     }
 
     /// Sets the name under which `GRAPH ?g` lists a family's main graph.
@@ -107,7 +129,7 @@ impl Batch<'_> {
     }
 
     pub fn commit(mut self) -> Result<()> {
-        self.write_texts()?;
+        self.write_added()?;
         self.set_number("next_term", self.next_term)?;
         self.set_number(
             "next_graph",
@@ -214,8 +236,8 @@ impl Batch<'_> {
         Ok(self.tables.named.put(&mut self.txn, &key, &[])?)
     }
 
-    /// Returns a term's id. For a new term, it adds the key that the caller must insert to `hashes`.
-    fn intern(&mut self, term: &[u8], hashes: &mut Vec<Key>) -> Result<TermId> {
+    /// Returns a term's id.
+    fn intern(&mut self, term: &[u8]) -> Result<TermId> {
         if let Some(id) = ids::inline(term) {
             return Ok(id);
         }
@@ -225,7 +247,8 @@ impl Batch<'_> {
         }
         let known = dictionary::find_id(&mut Cursor::new(self.tables.term_ids, &self.txn), &hash)?;
         let id = known.map_or_else(|| self.append_term(term), Ok)?;
-        hashes.extend(known.is_none().then(|| dictionary::hash_key(hash, id)));
+        self.added_hashes
+            .extend(known.is_none().then(|| dictionary::hash_key(hash, id)));
         self.seen.insert(hash, id);
         Ok(id)
     }

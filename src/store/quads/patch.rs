@@ -23,6 +23,7 @@ impl Batch<'_> {
         removed: &Triples,
     ) -> Result<()> {
         self.add(family, added)?;
+        self.write_added()?;
         let mut quads = BTreeSet::new();
         for triple in removed.encoded() {
             quads.extend(

@@ -112,6 +112,10 @@ impl Snapshot {
         let has_subject = access.order.positions()[..known].contains(&SUBJECT);
         if let Some(only) = graphs.only.filter(|_| !has_subject)
             && self.size(only)? * COST_BY_GRAPH <= COST_OF_GRAPH * (4 + keys.len() as u64)
+            && let (Some(first), Some(last)) = (keys.first(), keys.last())
+            && let [first, last] =
+                [first, last].map(|key| prefix_range(key[..known].iter().copied()))
+            && self.is_faster_by_graph(graphs, access.order, &[(first.0, last.1)])?
         {
             let number_of = |found: &Key| {
                 keys.binary_search_by(|key| key[..known].cmp(&found[..known]))

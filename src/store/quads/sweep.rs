@@ -70,6 +70,7 @@ impl Batch<'_> {
     /// Removes up to `limit` triples of a graph, along with terms that become unused, and returns
     /// how many it removed. If that is less than `limit`, the graph is gone.
     pub fn sweep(&mut self, graph: GraphId, limit: usize) -> Result<usize> {
+        self.write_added()?;
         let mut quads = Vec::new();
         let mut keys = Cursor::new(self.tables.quads(KeyOrder::Gspo), &self.txn);
         keys.each_key(prefix_range([graph.into()]), |key| {
@@ -105,6 +106,7 @@ impl Batch<'_> {
 
     /// Checks up to `limit` of the terms that may be unused, and removes those that are.
     pub fn sweep_terms(&mut self, limit: usize) -> Result<()> {
+        self.write_added()?;
         if !self.sweep_state.can_sweep() {
             return Ok(());
         }
