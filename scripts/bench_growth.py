@@ -48,13 +48,17 @@ def fill(data: Path, files: int) -> None:
             for number in range(FILES_A_FOLDER):
                 word = f"u{user}f{folder}n{number // 10}"
                 add_file(client, f"rdf_sink/{folder}/", word, Prefer="handling=lenient")
-        server.await_index()
+
+    def fill_homes() -> None:
+        for first in range(0, USERS, 4):
+            list(pool.map(fill_home, range(first, first + 4)))
+            server.await_index()
 
     if not data.exists():
         with valise(data, BASE) as server, ThreadPoolExecutor(4) as pool:
             for user in range(USERS):
                 server.user(f"user{user}")
-            seconds = timed(lambda: list(pool.map(fill_home, range(USERS))))
+            seconds = timed(fill_homes)
             server.await_rest()
             print(f"{files:,} files are stored in {seconds:.0f} s, leaving {server.megabytes():.0f} MB")
 

@@ -39,8 +39,6 @@ def random_graphs(pick, classes, properties, things):
     # With several types, a conclusion has several proofs.
     for _ in range(8):
         data.add((pick(things[:3]), RDF.type, pick(classes)))
-    # A literal that ends a chain must not become a subject.
-    data.add((pick(things), pick(properties), Literal("text")))
     return ontology, data
 
 
@@ -50,12 +48,19 @@ def compare(seed):
     count = 24 if seed % 5 == 0 else 5
     classes, properties, things = ([X[f"{letter}{n}"] for n in range(size)] for letter, size in [("C", 6), ("p", count), ("i", 6)])
     ontology, data = random_graphs(pick, classes, properties, things)
-    send("PUT", SINK + "ontology.nt", ontology.serialize(format="nt"))
-    send("PUT", SINK + "data.nt", data.serialize(format="nt"))
     closure = ontology + data
     owlrl.DeductiveClosure(owlrl.OWLRL_Semantics).expand(closure)
+    links = set(closure)
+    # A literal never becomes a subject, so no chain passes through one. owlrl's chains do.
+    text = (pick(things), pick(properties), Literal("text"))
+    data.add(text)
+    owlrl.DeductiveClosure(owlrl.OWLRL_Semantics).expand(closure.add(text))
     expected = Graph()
-    expected += [(s, p, o) for s, p, o in closure if s in things and (p in properties or (p == RDF.type and o in classes))]
+    for s, p, o in closure:
+        if s in things and (p in properties or (p == RDF.type and o in classes)) and (o not in things or (s, p, o) in links):
+            expected.add((s, p, o))
+    send("PUT", SINK + "ontology.nt", ontology.serialize(format="nt"))
+    send("PUT", SINK + "data.nt", data.serialize(format="nt"))
 
     s, p, o, c = (Variable(name) for name in "spoc")
     queries = [[(s, p, o)], [(pick(things), p, o)], [(s, p, pick(things))], [(s, p, s)], [(s, RDF.type, c)], [(pick(things), RDF.type, c)]]

@@ -33,8 +33,8 @@ pub struct IndexEntry {
     /// The graph that names the creator, if that is not the owner. It is separate so that it can be
     /// hidden from anonymous visitors.
     pub credit: Option<GraphId>,
-    /// Whether the content has a triple whose subject is a tag or lies in another user's home.
-    pub has_foreign_subjects: bool,
+    /// Whether the content has a subject or an object that is a tag or lies in another user's home.
+    pub has_foreign_iris: bool,
     /// Whether the content is listed under a graph name that the file's properties set.
     pub has_custom_name: bool,
     /// The loaded graphs, for RDF in a sink and for fetched files.

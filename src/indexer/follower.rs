@@ -124,7 +124,9 @@ impl Indexer {
         }
     }
 
-    fn refresh_recipe(&self) -> Result<()> {
+    /// Returns once the files that a change to the extractors affects are marked as outdated.
+    pub fn refresh_recipe(&self) -> Result<()> {
+        let _turn = self.refreshing.lock();
         let recipe = self.pipeline.refresh()?;
         let earlier = Arc::clone(&self.tracker.lock().recipe);
         if earlier.whole == recipe.whole {

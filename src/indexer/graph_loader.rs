@@ -25,7 +25,7 @@ pub struct GraphLoader<'a> {
     loading: Option<String>,
     /// Whether any IRI received so far may depend on the file's path.
     pub uses_base: bool,
-    has_foreign_subjects: bool,
+    has_foreign_iris: bool,
     buffer: Triples,
     load: Option<BulkLoad<'a>>,
     bytes: usize,
@@ -37,7 +37,7 @@ impl<'a> GraphLoader<'a> {
             work,
             loading,
             uses_base: false,
-            has_foreign_subjects: false,
+            has_foreign_iris: false,
             buffer: Triples::default(),
             load: None,
             bytes: 0,
@@ -64,7 +64,7 @@ impl<'a> GraphLoader<'a> {
             family,
             rest: mem::take(&mut self.buffer),
             removed: None,
-            has_foreign_subjects: self.has_foreign_subjects,
+            has_foreign_iris: self.has_foreign_iris,
             outcome,
         })
     }
@@ -93,8 +93,7 @@ impl TripleReceiver for GraphLoader<'_> {
         } else {
             self.uses_base = self.uses_base || triples.mentions(work.indexer.base.origin());
         }
-        self.has_foreign_subjects =
-            self.has_foreign_subjects || work.has_foreign_subjects(&triples);
+        self.has_foreign_iris = self.has_foreign_iris || work.has_foreign_iris(&triples);
         checkpoint(work, self.loading.as_deref(), PARSE_FRACTION * read)?;
         if let Some(load) = &mut self.load {
             return Ok(load.push(&triples)?);

@@ -33,7 +33,7 @@ pub struct GraphSets {
     pub custom_named: RoaringBitmap,
     /// A counter that advances whenever a graph is added to `custom_named`.
     pub name_changes: u64,
-    /// For each owner, the graphs with triples about a tag or about another user's home.
+    /// For each owner, the graphs that mention a tag or another user's home.
     foreign_subjects: FxHashMap<String, RoaringBitmap>,
     /// The graphs of the data files that did not load completely.
     pub incomplete: RoaringBitmap,
@@ -127,7 +127,7 @@ impl GraphSets {
         }
         self.name_changes += custom_named.len();
         self.custom_named |= custom_named;
-        if let Some(owner) = node.path.owner().filter(|_| entry.has_foreign_subjects) {
+        if let Some(owner) = node.path.owner().filter(|_| entry.has_foreign_iris) {
             *self.foreign_subjects.entry(owner.to_owned()).or_default() |= entry.content_graphs();
         }
         if node.is_folder && node.path.is_public_folder() {

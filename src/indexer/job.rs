@@ -187,9 +187,9 @@ pub fn prepare(
         iri: Some(Fingerprint::of(work.iri.as_str())),
         description: shared_graph.unwrap_or_else(|| indexer.index.new_graph()),
         credit: (credit.size() > 0).then(|| indexer.index.new_graph()),
-        has_foreign_subjects: reading
+        has_foreign_iris: reading
             .as_ref()
-            .is_some_and(|reading| reading.has_foreign_subjects),
+            .is_some_and(|reading| reading.has_foreign_iris),
         has_custom_name: graph_name.is_some(),
         data,
         outcome: reading.as_ref().map(|reading| reading.outcome.clone()),
@@ -241,7 +241,7 @@ impl JobContext<'_> {
             iri: earlier.and_then(|entry| entry.iri),
             description: indexer.index.new_graph(),
             credit: None,
-            has_foreign_subjects: earlier.is_some_and(|entry| entry.has_foreign_subjects),
+            has_foreign_iris: earlier.is_some_and(|entry| entry.has_foreign_iris),
             has_custom_name: family.is_some() && earlier.is_some_and(|entry| entry.has_custom_name),
             data: Some(SinkData::of(
                 family.unwrap_or_else(|| GraphFamily::of(indexer.index.new_graph())),
@@ -329,16 +329,16 @@ impl JobContext<'_> {
         }
     }
 
-    /// Returns whether any subject is a tag, or lies in another user's home.
-    pub fn has_foreign_subjects(&self, triples: &Triples) -> bool {
+    /// Returns whether any subject or object is a tag, or lies in another user's home. Inference can make an object a subject.
+    pub fn has_foreign_iris(&self, triples: &Triples) -> bool {
         let home = self.resource.path.owner().map(IriScope::Home);
-        let mut subjects = triples
+        let ends = triples
             .encoded()
-            .filter_map(|quad| terms::iri(quad.terms[0]));
-        subjects.any(|subject| {
+            .flat_map(|quad| [quad.terms[0], quad.terms[2]]);
+        ends.filter_map(terms::iri).any(|iri| {
             self.indexer
                 .base
-                .scope_of(subject)
+                .scope_of(iri)
                 .is_some_and(|topic| Some(topic) != home)
         })
     }

@@ -144,6 +144,8 @@ pub struct Indexer {
     body_queued: Condvar,
     scan_queued: Condvar,
     erasure_seen: Condvar,
+    /// Held while a new recipe is applied.
+    refreshing: Mutex<()>,
     text_commands: SyncSender<text_indexing::TextCommand>,
     /// Signalled when a stale resource may have become current.
     progress: Condvar,
@@ -197,6 +199,7 @@ impl Indexer {
             body_queued: Condvar::new(),
             scan_queued: Condvar::new(),
             erasure_seen: Condvar::new(),
+            refreshing: Mutex::new(()),
             text_commands,
             progress: Condvar::new(),
             next_change: Notify::new(),

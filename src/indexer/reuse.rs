@@ -57,7 +57,7 @@ impl JobContext<'_> {
             family: data.family.clone(),
             rest: Triples::default(),
             removed: None,
-            has_foreign_subjects: earlier.has_foreign_subjects,
+            has_foreign_iris: earlier.has_foreign_iris,
             outcome: outcome.clone(),
         };
         let loaded = std::mem::replace(&mut data.version, Fingerprint::of(content.version()));
@@ -95,7 +95,7 @@ impl JobContext<'_> {
                 .into_iter()
                 .take(MAX_WARNINGS.saturating_sub(warnings.len())),
         );
-        reading.has_foreign_subjects |= self.has_foreign_subjects(&reading.rest);
+        reading.has_foreign_iris |= self.has_foreign_iris(&reading.rest);
         data.uses_base |= reading.rest.mentions(self.indexer.base.origin());
         data.is_patched = true;
         Ok(Some((data, reading)))

@@ -86,18 +86,21 @@ impl TripleFilter for ForeignSubjectFilter {
         let NamedOrBlankNode::NamedNode(subject) = &triple.subject else {
             return true;
         };
+        self.accepts(subject.as_str(), graph)
+            || (self.base.scope_of(subject.as_str()) == Some(IriScope::Tag)
+                && self.is_generated_tag_triple(triple, subject.as_str()))
+    }
+
+    fn accepts(&self, subject: &str, graph: GraphId) -> bool {
         let is_of = |home| {
             self.by_owner
                 .iter()
                 .any(|(owner, own)| owner == home && own.contains(graph))
         };
-        match self.base.scope_of(subject.as_str()) {
+        match self.base.scope_of(subject) {
             None => true,
             Some(IriScope::Home(user)) => is_of(user),
-            Some(IriScope::Tag) => {
-                !self.untrusted.contains(graph)
-                    || self.is_generated_tag_triple(triple, subject.as_str())
-            }
+            Some(IriScope::Tag) => !self.untrusted.contains(graph),
         }
     }
 }

@@ -59,7 +59,7 @@ pub struct ParsedContent {
     pub rest: Triples,
     /// The triples to remove, if `family` is in use and is changed in place.
     pub removed: Option<Triples>,
-    pub has_foreign_subjects: bool,
+    pub has_foreign_iris: bool,
     pub outcome: Outcome,
 }
 
@@ -173,7 +173,7 @@ fn write<'a>(
             .active
             .get(&commit.id)
             .and_then(|node| node.entry.as_deref());
-        let sets = |entry: &IndexEntry| (entry.content_graphs(), entry.has_foreign_subjects);
+        let sets = |entry: &IndexEntry| (entry.content_graphs(), entry.has_foreign_iris);
         commit.is_patch() && old.map(sets) != Some(sets(&commit.entry))
     };
     let tracker =

@@ -132,6 +132,72 @@ fn no_conclusion_rests_on_what_the_caller_cannot_read() {
 }
 
 #[test]
+fn a_stranger_cannot_describe_a_file_by_naming_it_as_an_object() {
+    let (server, demo) = server_with_pets();
+    let stranger = server.user("eve");
+    let (file, own) = (demo.iri("rdf_sink/pets.ttl"), stranger.iri("Public"));
+    let claims = format!(
+        "{PREFIXES} :eve :owns <{file}>, <{own}>, :fox ; :friend <{file}> ; :parent <{file}> ."
+    );
+    stranger
+        .put("rdf_sink/claims.ttl", claims)
+        .assert_status(201);
+    stranger.set_mode("rdf_sink/claims.ttl", PUBLIC);
+    let ask = |client: &Client, pattern: &str| {
+        client.select(&inferring(&format!(
+            "SELECT (COUNT(*) AS ?n) {{ {pattern} }}"
+        )))
+    };
+    for conclusion in [
+        "a :Pet",
+        "a :Animal",
+        ":friend :eve",
+        ":child :eve",
+        "?p :eve",
+    ] {
+        assert_eq!(
+            ask(&demo, &format!("<{file}> {conclusion}")),
+            ["0"],
+            "{conclusion}"
+        );
+    }
+    let in_her_file = format!(
+        "GRAPH <{}> {{ <{file}> a :Pet }}",
+        stranger.iri("rdf_sink/claims.ttl")
+    );
+    for pattern in [
+        format!(":eve :owns <{file}>"),
+        format!("<{own}> a :Pet"),
+        ":fox a :Pet".to_owned(),
+        in_her_file,
+    ] {
+        assert_eq!(ask(&demo, &pattern), ["1"], "{pattern}");
+    }
+}
+
+#[test]
+fn an_anonymous_inverse_is_no_predicate() {
+    let (_server, demo) = server_with_pets();
+    demo.put(
+        "rdf_sink/ontology.ttl",
+        [
+            PREFIXES,
+            ":owns rdfs:subPropertyOf [ owl:inverseOf :owner ] .",
+        ]
+        .concat(),
+    )
+    .assert_status(200);
+    assert_eq!(
+        demo.select(&inferring("SELECT ?p { :ann ?p :rex }")),
+        ["x:owns"]
+    );
+    assert_eq!(
+        demo.select(&inferring("SELECT ?p { :rex ?p :ann }")),
+        ["x:owner"]
+    );
+}
+
+#[test]
 fn an_update_can_store_conclusions_and_sees_its_own_axioms() {
     let (_server, demo) = server_with_pets();
     let update = "INSERT DATA { GRAPH </DAV/home/demo/rdf_sink/ontology.ttl> { :Keeper rdfs:subClassOf :Beast } } ;

@@ -137,7 +137,7 @@ fn bash_completes_commands_and_flags() {
         let input = format!("{}\n{call}\n", String::from_utf8_lossy(&script));
         code_and_output(run(&mut Command::new("bash"), &input)).1
     };
-    assert_eq!(complete("valise", "c"), "crawl check completions\n");
+    assert_eq!(complete("valise", "c"), "codegen crawl check completions\n");
     assert_eq!(
         complete("valise serve", "--log"),
         "--log-format --log-level\n"

@@ -47,10 +47,11 @@ fn switching_an_extractor_reads_only_its_files_again() {
     browser
         .submit("/admin", &[("action", "stop-extractor"), ("name", "image")])
         .assert_status(303);
-    eventually("the photo is read again", || {
-        (admin.metadata_values("photo.jpg", "valise:status") == ["unsupported"]).then_some(())
-    });
     server.await_index();
+    assert_eq!(
+        admin.metadata_values("photo.jpg", "valise:status"),
+        ["unsupported"]
+    );
     assert_eq!(server.metric("readings_total") - before, 1);
 }
 

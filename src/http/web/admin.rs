@@ -99,6 +99,7 @@ fn act(ctx: &RequestContext, form: &Form) -> Result<String> {
     };
     let switch = |change: &dyn Fn(&mut RegistryOverrides)| {
         valise_ingest::registry::update_overrides(drive, change)
+            .and_then(|()| ctx.state.indexer.refresh_recipe())
     };
     Ok(match form.get("action") {
         "add-user" => {

@@ -219,7 +219,10 @@ impl Lowering<'_, '_> {
         if !is_inverse {
             return self.scan([from, property, to]);
         }
+        let inverse = self.graph.graphs.inverse();
+        let forward = mem::replace(&mut self.graph.graphs, inverse);
         let mut block = self.scan([to, property, from]);
+        self.graph.graphs = forward;
         // Only an IRI or a blank node can become a subject.
         let subject = match from {
             Slot::Variable(var) => Expr::Variable(var),

@@ -8,6 +8,7 @@ use oxrdf::vocab::{rdf, rdfs};
 use rustc_hash::{FxHashMap, FxHashSet};
 use valise_rdf::terms;
 use valise_rdf::vocab::owl;
+use valise_store::quads::ids::{self, Kind};
 use valise_store::quads::{Access, GraphSet, KeyOrder, OBJECT, SUBJECT, TermId};
 use valise_system::budget;
 
@@ -146,7 +147,13 @@ impl Ontology {
     /// Returns the properties that may have more triples than are stored for them, sorted.
     pub fn widened_properties(&self) -> Vec<TermId> {
         let wide = self.narrower.keys().map(|role| role.property);
-        sorted(wide.chain(self.transitive.iter().copied()).collect())
+        // An axiom may have a blank node for a property, but a triple may not.
+        let is_iri = |property: &TermId| ids::kind(*property) == Kind::Iri;
+        sorted(
+            wide.chain(self.transitive.iter().copied())
+                .filter(is_iri)
+                .collect(),
+        )
     }
 
     /// Returns the roles whose triples count as those of any of `roles`, themselves included, sorted.

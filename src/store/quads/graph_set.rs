@@ -8,7 +8,7 @@ use valise_rdf::terms;
 
 use super::keys::Quad;
 use super::overlay::Removals;
-use super::{GraphId, Result, Snapshot};
+use super::{GraphId, Result, Snapshot, ids};
 
 /// A set that spans more ids than this gets no bit array.
 const MAX_DENSE_SPAN: u32 = 1 << 27;
@@ -17,6 +17,8 @@ pub struct GraphSet {
     pub(super) ids: RoaringBitmap,
     /// The graphs whose triples are visible only if the filter admits them.
     filtered: Option<(RoaringBitmap, Arc<dyn TripleFilter>)>,
+    /// Whether the triples are read backwards, so that the filter must accept their objects too.
+    is_inverse: bool,
     /// The triples that an update has removed so far.
     removals: Option<Arc<Removals>>,
     /// The graphs whose stored triples an update has all removed. They are not in `ids`.
@@ -41,6 +43,8 @@ pub trait TripleFilter: Send + Sync {
     /// Returns whether a triple with this subject might be rejected. Other triples are not decoded.
     fn concerns(&self, subject: &str) -> bool;
     fn admits(&self, triple: &Triple, graph: GraphId) -> bool;
+    /// Returns whether a graph may say anything at all of this subject.
+    fn accepts(&self, subject: &str, graph: GraphId) -> bool;
 }
 
 /// How much is visible of some graphs.
@@ -73,6 +77,7 @@ impl GraphSet {
             partial: partial & &ids,
             ids,
             filtered,
+            is_inverse: false,
             removals,
             cleared: RoaringBitmap::new(),
             size: OnceLock::new(),
@@ -102,6 +107,17 @@ impl GraphSet {
         Self {
             cleared: graphs & &self.cleared,
             ..Self::new(graphs & &self.ids, filtered, self.removals.clone())
+        }
+    }
+
+    /// Returns the set for a scan that takes objects as subjects.
+    pub fn inverse(self: &Arc<Self>) -> Arc<Self> {
+        match self.has_partial_graphs() {
+            true => Arc::new(Self {
+                is_inverse: true,
+                ..self.within(&self.ids())
+            }),
+            false => Arc::clone(self),
         }
     }
 
@@ -163,6 +179,13 @@ impl GraphSet {
         let Some((_, filter)) = filtered.filter(|(graphs, _)| graphs.contains(quad.graph)) else {
             return Ok(true);
         };
+        if self.is_inverse
+            && !ids::is_inline(quad.terms[2])
+            && let Some(object) = snapshot.encoded(quad.terms[2])?.and_then(terms::iri)
+            && !filter.accepts(object, quad.graph)
+        {
+            return Ok(false);
+        }
         match snapshot.encoded(quad.terms[0])?.and_then(terms::iri) {
             Some(subject) if filter.concerns(subject) => {
                 Ok(filter.admits(&snapshot.triple(quad.terms)?, quad.graph))
