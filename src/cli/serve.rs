@@ -70,6 +70,10 @@ impl Serve {
     pub fn run(mut self) -> anyhow::Result<()> {
         let mut listener = Listener::new(&self.connections, raise_open_file_limit())?;
         let is_new = !until_available(|| self.data.has_drive())?;
+        // Opening the drive may write to the catalog's file.
+        let [index, catalog] = [valise_drive::INDEX_FOLDER, valise_drive::CATALOG]
+            .map(|name| self.data.data.join(name));
+        let is_as_stopped = valise_indexer::is_as_stopped(&index, &catalog);
         let drive = Arc::new(until_available(|| self.data.open_or_create_drive())?);
         let created = is_new.then(|| format!("Created a new drive in {}\n", self.data.place()));
         let directory = &self.data.data;
@@ -80,10 +84,7 @@ impl Serve {
             )
         };
         let lock = IndexLock::take(directory)?.ok_or_else(in_use)?;
-        if !drive
-            .catalog_file()
-            .is_some_and(|file| lock.is_as_stopped(&file))
-        {
+        if !is_as_stopped {
             drive.verify_catalog_quickly()?;
         }
         if drive.is_multi_node() {

@@ -51,7 +51,7 @@ pub use history::erasing::Erasure;
 pub use hooks::PropertyHooks;
 pub use maintenance::fixity::Fixity;
 pub use maintenance::{BACKUP_MARKER, BackupRecord, CheckReport, Damage};
-pub use open::{INDEX_FOLDER, Storage, check_owner};
+pub use open::{CATALOG, INDEX_FOLDER, Storage, check_owner};
 pub use path::{DrivePath, Location, SPACES, owner_in};
 pub use policy::{DEFAULT_SCRATCH, Policy, ScratchMatcher};
 pub use sql::PostgresUrl;

@@ -31,17 +31,11 @@ struct Checkpoint {
     tracker: SavedTracker,
 }
 
-impl IndexLock {
-    /// Returns whether the last stop was clean, and nothing has touched a file since.
-    pub fn is_as_stopped(&self, file: &Path) -> bool {
-        let (stopped, now) = (
-            fs::read_to_string(self.directory.join(STOPPED)),
-            identity(file),
-        );
-        !self.directory.join(DAMAGED).exists()
-            && stopped
-                .is_ok_and(|stopped| now.is_ok_and(|now| stopped.lines().any(|line| line == now)))
-    }
+/// Returns whether the last stop was clean, and nothing has touched a file since.
+pub fn is_as_stopped(index: &Path, file: &Path) -> bool {
+    let (stopped, now) = (fs::read_to_string(index.join(STOPPED)), identity(file));
+    !index.join(DAMAGED).exists()
+        && stopped.is_ok_and(|stopped| now.is_ok_and(|now| stopped.lines().any(|line| line == now)))
 }
 
 impl Indexer {

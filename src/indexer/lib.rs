@@ -15,6 +15,7 @@ mod checkpoint;
 mod contexts;
 mod entry;
 mod eraser;
+mod file_table;
 mod follower;
 mod freshness;
 mod graph_loader;
@@ -62,6 +63,7 @@ use valise_ingest::worker::WorkerPool;
 use valise_store::quads::{Index, IndexError};
 use valise_store::text::{self, TextError, TextIndex};
 
+pub use checkpoint::is_as_stopped;
 pub use contexts::{ContextSearch, FetchContext, MAX_CONTEXT_BYTES};
 pub use eraser::erased_up_to;
 pub use freshness::{DEFAULT_WAIT, RequiredWrites, WaitPolicy};

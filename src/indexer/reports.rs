@@ -3,7 +3,7 @@
 use valise_drive::DrivePath;
 use valise_rdf::outcome::{Outcome, Status};
 
-use crate::inventory::FileRow;
+use crate::file_table::FileRow;
 use crate::tracker::Node;
 use crate::{Indexer, IndexerError};
 

@@ -85,7 +85,7 @@ pub fn open(
         lock.remove_index()
     };
     let mut saved = None;
-    if lock.is_as_stopped(&Index::file_in(&lock.directory)) {
+    if checkpoint::is_as_stopped(&lock.directory, &Index::file_in(&lock.directory)) {
         saved = checkpoint::read(lock, drive, base, recipe)?;
     } else if let Some(damage) = crate::find_index_damage(&data)? {
         discard(&damage)?;

@@ -14,8 +14,8 @@ use valise_store::text::TextSnapshot;
 
 use crate::cataloguing::Record;
 use crate::entry::{Fingerprint, IndexEntry, SinkData};
+use crate::file_table::FileTable;
 use crate::freshness::{Lag, RequiredWrites, WaitPolicy};
-use crate::inventory::FileTable;
 use crate::tracker::{Node, Stale, Tracker};
 use crate::trust::{ForeignSubjectFilter, NamedGraphs, TrustFilter};
 use crate::{Indexer, IndexerError};
@@ -69,6 +69,8 @@ pub struct View {
     pub texts: Arc<TextSnapshot>,
     /// All files, readable or not. It is only filled for [`ReadExtent::Search`].
     pub(crate) files: FileTable,
+    /// The number of readable files. It is only filled with `files`.
+    pub(crate) readable_files: usize,
     pub readable: RoaringBitmap,
     /// The readable graphs in the caller's home. It is only filled if every write was required.
     pub own: RoaringBitmap,
@@ -225,9 +227,12 @@ impl Indexer {
             named.push(graphs & &readable);
             is_one_file.push(is_one);
         }
-        let files = match scope.extent {
-            ReadExtent::Search => tracker.inventory.files.clone(),
-            _ => FileTable::default(),
+        let (files, readable_files) = match scope.extent {
+            ReadExtent::Search => (
+                tracker.inventory.files.clone(),
+                readable.intersection_len(&tracker.inventory.of_files) as usize,
+            ),
+            _ => (FileTable::default(), 0),
         };
         let (graph_sets, user) = (&tracker.graph_sets, caller.name().unwrap_or_default());
         let custom_named = &graph_sets.custom_named & &readable;
@@ -260,6 +265,7 @@ impl Indexer {
             snapshot,
             texts,
             files,
+            readable_files,
             readable,
             lag,
         })

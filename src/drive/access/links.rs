@@ -279,10 +279,11 @@ impl Reader<'_> {
 
     /// Returns the links that meet a condition, and have not expired at the time `?1`.
     fn links(&self, condition: &str, values: impl Params) -> Result<Vec<Link>> {
+        // `CROSS` makes SQLite start from the links, where it would read every path to save the sort.
         let sql = format!(
             "SELECT l.id, l.resource, r.path, r.blob IS NULL, l.creator, l.created, l.expires, l.password_hash, l.upload_only, l.used
-             FROM links l JOIN resources r ON r.id = l.resource
-             WHERE r.deleted IS NULL AND (l.expires IS NULL OR l.expires > ?1) AND {condition} ORDER BY r.path, l.id"
+             FROM links l CROSS JOIN resources r
+             WHERE r.id = l.resource AND r.deleted IS NULL AND (l.expires IS NULL OR l.expires > ?1) AND {condition} ORDER BY r.path, l.id"
         );
         self.all(&sql, values, |row| {
             Ok(Link {

@@ -15,7 +15,8 @@ use crate::blobs::{self, BlobStore};
 use crate::catalog::{Catalog, Database};
 use crate::{Drive, DriveError, PostgresUrl, PropertyHooks, Result};
 
-pub(crate) const CATALOG: &str = "catalog.sqlite";
+/// The embedded catalog in a data directory.
+pub const CATALOG: &str = "catalog.sqlite";
 /// The folder of derived data in a data directory.
 pub const INDEX_FOLDER: &str = "index";
 /// The folder that exists while a restore is swapping a backup in.

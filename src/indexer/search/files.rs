@@ -12,7 +12,7 @@ use valise_store::text::Key;
 
 use super::Result;
 use crate::View;
-use crate::inventory::FileRow;
+use crate::file_table::FileRow;
 
 const NEIGHBOURS: usize = 16;
 
@@ -42,6 +42,11 @@ pub struct IndexedFile {
 impl IndexedFile {
     /// Returns the readable files, in order of description graph.
     pub fn all(view: &View) -> impl Iterator<Item = Self> {
+        Self::among(view, &view.readable)
+    }
+
+    /// Returns the files whose descriptions are among these readable graphs.
+    pub fn among<'a>(view: &'a View, graphs: &'a RoaringBitmap) -> impl Iterator<Item = Self> {
         let of_row = |row: &FileRow| Self {
             description: row.description,
             data: row.data,
@@ -53,7 +58,7 @@ impl IndexedFile {
             body: row.body(),
         };
         view.files
-            .among(&view.readable)
+            .among(graphs)
             .filter(|row| !row.is_folder)
             .map(of_row)
     }

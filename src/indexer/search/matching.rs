@@ -61,24 +61,25 @@ impl<'a> Candidates<'a> {
                 .into_iter()
                 .zip(bodies),
         );
-        let graphs = Self::of(view, [])?.families_with(query, &occurrences, base)?;
-        let may_match = |file: &IndexedFile| {
-            let has_body = |key| {
-                occurrences
+        let mut files = match Self::of(view, [])?.families_with(query, &occurrences, base)? {
+            Some(families) => {
+                let rows = families
                     .iter()
-                    .any(|(_, bodies)| bodies.contains_key(&key))
-            };
-            let has_graph = |graphs: &RoaringBitmap| {
-                file.descriptions()
-                    .chain(file.data)
-                    .any(|graph| graphs.contains(graph))
-            };
-            graphs.as_ref().is_none_or(has_graph) || file.body.is_some_and(has_body)
+                    .filter_map(|main| view.files.of_family(main));
+                let bodies = occurrences.iter().flat_map(|(_, bodies)| bodies.keys());
+                let mut found = Vec::from_iter(
+                    rows.map(|row| row.description)
+                        .chain(bodies.flat_map(|key| view.files.with_body(*key))),
+                );
+                found.sort_unstable();
+                Self::of(
+                    view,
+                    IndexedFile::among(view, &(RoaringBitmap::from_iter(found) & &view.readable)),
+                )?
+            }
+            None => Self::of(view, IndexedFile::all(view))?,
         };
-        let mut readable_files = 0;
-        let all = IndexedFile::all(view).inspect(|_| readable_files += 1);
-        let mut files = Self::of(view, all.filter(may_match))?;
-        let folders = files.keep_matching(query, occurrences, readable_files, base)?;
+        let folders = files.keep_matching(query, occurrences, view.readable_files, base)?;
         Ok((files, folders))
     }
 

@@ -82,6 +82,10 @@ impl TextSnapshot {
                 let (_, most) = counts.entry(doc).or_default();
                 *most = count.max(*most);
             })?;
+            // Opening a column takes time in proportion to the segment.
+            if counts.is_empty() {
+                continue;
+            }
             let (keys, lengths) = (
                 segment.fast_fields().u64(KEY)?,
                 segment.fast_fields().u64(LENGTH)?,
@@ -145,9 +149,8 @@ impl TextSnapshot {
     fn indexed_terms(&self, phrase: &Phrase, with_addresses: bool) -> Result<RoaringTreemap> {
         let mut found = Vec::new();
         for segment in self.searcher.segment_readers() {
-            let keys = segment.fast_fields().u64(KEY)?;
-            let visit =
-                &mut |doc, _| found.extend(keys.first(doc).filter(|_| !segment.is_deleted(doc)));
+            let mut docs = Vec::new();
+            let visit = &mut |doc, _| docs.extend((!segment.is_deleted(doc)).then_some(doc));
             self.each_exact(segment, self.fields.literal.words, phrase, visit)?;
             each_variant(segment, self.fields.literal.variants, phrase, visit)?;
             if phrase.words.iter().all(|word| super::is_hexadecimal(word)) {
@@ -155,6 +158,10 @@ impl TextSnapshot {
             }
             if with_addresses {
                 self.each_exact(segment, self.fields.address, phrase, visit)?;
+            }
+            if !docs.is_empty() {
+                let keys = segment.fast_fields().u64(KEY)?;
+                found.extend(docs.into_iter().filter_map(|doc| keys.first(doc)));
             }
         }
         found.sort_unstable();
