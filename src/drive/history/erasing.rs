@@ -127,7 +127,7 @@ impl Writer<'_> {
         let (low, high) = path.range_beneath();
         let rows = |state: &str| {
             let condition = format!(
-                "r.deleted IS {state} AND (r.path = ?1 OR (r.path > ?2 AND r.path < ?3)) ORDER BY r.path"
+                "r.deleted IS {state} AND r.path >= ?1 AND r.path < ?3 AND (r.path = ?1 OR r.path > ?2) ORDER BY r.path"
             );
             self.resources(&condition, [path.as_str(), &low, &high])
         };

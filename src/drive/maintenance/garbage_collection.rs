@@ -166,7 +166,8 @@ impl Writer<'_> {
         self.execute("DELETE FROM locks WHERE expires < ?1", [self.now])?;
         self.execute(
             "DELETE FROM unreferenced_blobs
-             WHERE blob IN (SELECT blob FROM resources) OR blob IN (SELECT blob FROM revisions)",
+             WHERE EXISTS (SELECT 1 FROM resources r WHERE r.blob = unreferenced_blobs.blob)
+                OR EXISTS (SELECT 1 FROM revisions v WHERE v.blob = unreferenced_blobs.blob)",
             (),
         )?;
         self.execute("DELETE FROM links WHERE expires < ?1", [self.now])?;

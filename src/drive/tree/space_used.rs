@@ -69,9 +69,15 @@ impl Reader<'_> {
             self.one(&sql, params![low, high], |row| row.get(0))
                 .map(Option::unwrap_or_default)
         };
+        // Live and deleted paths each have their own index.
+        let versions = |deleted| {
+            sum(&format!(
+                "resources r JOIN revisions v ON v.lineage = r.lineage WHERE r.deleted IS {deleted}"
+            ))
+        };
         let history = match caller.owns(path) {
             true => Some((
-                sum("resources r JOIN revisions v ON v.lineage = r.lineage WHERE TRUE")?,
+                versions("NULL")? + versions("NOT NULL")?,
                 sum("resources r JOIN resources v ON v.id = r.id WHERE r.deleted IS NOT NULL")?,
             )),
             false => None,
