@@ -139,7 +139,8 @@ def work_on_large_folder(server: Valise) -> Figures:
     with meanwhile(server.megabytes, 0.02) as megabytes, ThreadPoolExecutor(8) as pool:
         list(pool.map(listing, range(8)))
     figures = {"eight listings, MB above rest": max(megabytes) - at_rest}
-    for method, path, to in (("COPY", "here/", "copy/"), ("MOVE", "copy/", "moved/"), ("DELETE", "moved/", "")):
+    copy, moved = (f"{next(NUMBERS)}/" for _ in range(2))
+    for method, path, to in (("COPY", "here/", copy), ("MOVE", copy, moved), ("DELETE", moved, "")):
         headers = {"Destination": client.home + to} if to else {}
         with meanwhile(write, 0.05) as waits:
             client.send(method, path, None, **headers)
