@@ -182,32 +182,29 @@ impl Drive {
     /// nothing tells the visitor so.
     pub fn hand_in(&self, caller: &Caller, name: &str, file: NewFile) -> Result<Resource> {
         self.with_staged(file, |writer, file| {
-            let action = WriteAction {
-                caller: &writer.reload_caller(caller)?,
-                ..WriteAction::plain(caller)
-            };
-            action.caller.check_not_read_only()?;
-            let Caller::Link(OpenedLink { link, .. }) = action.caller else {
-                return Err(DriveError::Forbidden("this needs a link".to_owned()));
-            };
-            writer.mark_link_used(action.caller)?;
-            let mut location = link.path.child(name)?;
-            for number in 2.. {
-                match writer.find(&location.path)? {
-                    None => break,
-                    Some(_) if number > MAX_NUMBERED => {
-                        location =
-                            link.path
-                                .child_with_suffix(name, &random_secret()?[..8], false)?
-                    }
-                    Some(_) => {
-                        location = link
-                            .path
-                            .child_with_suffix(name, &number.to_string(), false)?
+            writer.act(WriteAction::plain(caller), |writer, action| {
+                let Caller::Link(OpenedLink { link, .. }) = action.caller else {
+                    return Err(DriveError::Forbidden("this needs a link".to_owned()));
+                };
+                writer.mark_link_used(action.caller)?;
+                let mut location = link.path.child(name)?;
+                for number in 2.. {
+                    match writer.find(&location.path)? {
+                        None => break,
+                        Some(_) if number > MAX_NUMBERED => {
+                            location =
+                                link.path
+                                    .child_with_suffix(name, &random_secret()?[..8], false)?
+                        }
+                        Some(_) => {
+                            location =
+                                link.path
+                                    .child_with_suffix(name, &number.to_string(), false)?
+                        }
                     }
                 }
-            }
-            Ok(self.put_within(writer, action, &location, file)?.resource)
+                Ok(self.put_within(writer, action, &location, file)?.resource)
+            })
         })
     }
 }
