@@ -1,5 +1,8 @@
 //! Turns a block into steps. Each filter goes as early as the variables that it reads allow.
 
+mod placement;
+mod unconnected;
+
 use std::collections::VecDeque;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicUsize;
@@ -8,7 +11,7 @@ use valise_store::quads::OBJECT;
 use valise_system::budget;
 
 use super::block::{Atom, AtomKind, Block, Modifier, ModifierKind, Operation, Path, Scan, Test};
-use super::filters::{self, filter_of};
+use super::filters;
 use super::join_order::{self, Candidate};
 use super::size::{Estimator, FIRST_COUNT, Size, selectivity};
 use super::steps::{Action, Join, PathStep, Pipeline, ScanStep, Step};
@@ -16,8 +19,7 @@ use super::variables::Variables;
 use crate::Result;
 use crate::batch::{Var, Vars};
 use crate::context::Context;
-use crate::expression::{Expr, Operator};
-use crate::functions::Comparison;
+
 use crate::table::{LazyTable, Table};
 
 /// From this many solutions on, a path from a constant is followed once and stored.
@@ -116,7 +118,7 @@ impl<'c, 'a> Scheduler<'c, 'a> {
         let (mut pending, mut steps) = (block.modifiers, Vec::new());
         loop {
             budget::tick()?;
-            if let Some(place) = ready(&pending, &atoms, state)
+            if let Some(place) = placement::ready(&pending, &atoms, state)
                 .or((atoms.is_empty() && !pending.is_empty()).then_some(0))
             {
                 steps.extend(self.modifier(pending.remove(place), state)?);
@@ -417,115 +419,6 @@ impl<'c, 'a> Scheduler<'c, 'a> {
             ..Step::new(action, reads, state.size.rows)
         }])
     }
-
-    /// If the next atoms share no variable with the solutions so far, evaluates them once, on their
-    /// own. An equality between the two sides then becomes a hash join.
-    fn unconnected(
-        &mut self,
-        atoms: &mut VecDeque<Candidate>,
-        pending: &mut Vec<Modifier>,
-        state: &mut State,
-    ) -> Result<Option<Vec<Step>>> {
-        let Some(first) = atoms
-            .front()
-            .filter(|_| !state.is_single && !state.possible.is_empty())
-        else {
-            return Ok(None);
-        };
-        let (mut variables, mut count) = (first.atom.uses.mentioned.clone(), 0);
-        while variables.is_disjoint(&state.possible) && count < variables.len() {
-            budget::tick()?;
-            count = variables.len();
-            let linked = Vec::from_iter(
-                atoms
-                    .iter()
-                    .filter(|next| !next.atom.uses.mentioned.is_disjoint(&variables)),
-            );
-            variables.extend(
-                linked
-                    .into_iter()
-                    .flat_map(|next| &next.atom.uses.mentioned),
-            );
-        }
-        if variables.is_empty() || !variables.is_disjoint(&state.possible) {
-            return Ok(None);
-        }
-        let is_part = |next: &Candidate| !next.atom.uses.mentioned.is_disjoint(&variables);
-        let mut own = Vars::from_iter(
-            atoms
-                .iter()
-                .filter(|next| is_part(next))
-                .flat_map(|next| next.atom.uses.certain.iter().copied()),
-        );
-        let mut moves = vec![false; pending.len()];
-        for (place, modifier) in pending.iter().enumerate() {
-            let is_simple = matches!(
-                modifier.kind,
-                ModifierKind::Filter(_) | ModifierKind::Bind(..)
-            ) && !modifier.is_volatile;
-            moves[place] = is_simple
-                && !modifier.reads.is_empty()
-                && modifier.reads.is_subset(&own)
-                && can_overtake(modifier, &pending[..place]);
-            own.extend(modifier.writes.iter().filter(|_| moves[place]));
-        }
-        let link = pending.iter().enumerate().find_map(|(place, modifier)| {
-            let Expr::Apply(Operator::Compare(Comparison::Equal) | Operator::SameTerm, operands) =
-                filter_of(modifier)?
-            else {
-                return None;
-            };
-            let is_known = |var: &Var| {
-                state.possible.contains(var) && is_settled(*var, &pending[..place], atoms, state)
-            };
-            [[0, 1], [1, 0]]
-                .into_iter()
-                .map(|sides| sides.map(|side| &operands[side]))
-                .find_map(|sides| {
-                    let [outer, inner] = sides.map(Expr::variables);
-                    let links = !outer.is_empty()
-                        && outer.iter().all(is_known)
-                        && !inner.is_empty()
-                        && inner.is_subset(&own);
-                    links.then(|| {
-                        sides.map(|side| Expr::Apply(Operator::EqualityKey, vec![side.clone()]))
-                    })
-                })
-        });
-        let is_trivial =
-            atoms.iter().filter(|next| is_part(next)).count() == 1 && !moves.contains(&true);
-        if link.is_none() && (is_trivial || state.size.rows <= 1.0) {
-            return Ok(None);
-        }
-        let (mut block, mut steps, mut moves) = (Block::default(), Vec::new(), moves.into_iter());
-        let (parts, others): (VecDeque<_>, _) = atoms.drain(..).partition(is_part);
-        *atoms = others;
-        parts.into_iter().for_each(|part| block.push(part.atom));
-        pending
-            .extract_if(.., |_| moves.next() == Some(true))
-            .for_each(|modifier| block.modify(modifier));
-        let inputs = state.size.rows;
-        if let Some([outer, inner]) = link.clone() {
-            let key = self.variables.hidden();
-            let bind = |expr| Modifier {
-                text: "the key of an equality".to_owned(),
-                ..ModifierKind::Bind(key, expr).into()
-            };
-            steps = self.modifier(bind(outer), state)?;
-            block.modify(bind(inner));
-        }
-        // This keeps it from being planned as an extension of each solution.
-        block.is_volatile = true;
-        steps.extend(self.lone_atom(AtomKind::Nested(Box::new(block)), state)?);
-        if link.is_some() {
-            state.size.rows = inputs.max(state.size.rows / inputs);
-            steps
-                .last_mut()
-                .into_iter()
-                .for_each(|join| join.estimate = state.size.rows);
-        }
-        Ok(Some(steps))
-    }
 }
 
 fn scan_action(scan: Scan, sort_by: Option<Var>, expected_inputs: f64) -> Action {
@@ -551,56 +444,4 @@ fn is_better_stored(path: &Path, state: &State) -> bool {
         && has_constant
         && path.graph.is_none()
         && (!is_known || state.size.rows >= MANY_INPUTS)
-}
-
-/// Returns the first modifier that can be applied before the remaining atoms, and is worth it.
-fn ready(pending: &[Modifier], atoms: &VecDeque<Candidate>, state: &State) -> Option<usize> {
-    let will_shrink = atoms
-        .iter()
-        .any(|next| next.rows_after < state.size.rows / 2.0);
-    (0..pending.len()).find(|place| {
-        let (earlier, modifier, later) =
-            (&pending[..*place], &pending[*place], &pending[*place + 1..]);
-        let is_worth_it = match &modifier.kind {
-            ModifierKind::Filter(filter) => filter.is_cheap() || !will_shrink,
-            ModifierKind::Minus(..) | ModifierKind::Exists(_, Test::KeepIf(_)) => !will_shrink,
-            ModifierKind::Bind(var, _) => {
-                !will_shrink
-                    && later
-                        .iter()
-                        .any(|filter| filter_of(filter).is_some() && filter.reads.contains(var))
-            }
-            _ => false,
-        };
-        let is_settled = |var: &Var| is_settled(*var, earlier, atoms, state);
-        is_worth_it
-            && !modifier.is_volatile
-            && modifier
-                .reads
-                .iter()
-                .chain(&modifier.writes)
-                .all(is_settled)
-            && can_overtake(modifier, earlier)
-    })
-}
-
-/// Returns whether nothing that is still to come can change a variable.
-fn is_settled(var: Var, earlier: &[Modifier], atoms: &VecDeque<Candidate>, state: &State) -> bool {
-    let is_bound_later = || {
-        earlier
-            .iter()
-            .rev()
-            .any(|modifier| modifier.writes.contains(&var))
-            || atoms
-                .iter()
-                .any(|next| next.atom.uses.possible.contains(&var))
-    };
-    state.size.binds(var) || !is_bound_later()
-}
-
-fn can_overtake(modifier: &Modifier, earlier: &[Modifier]) -> bool {
-    let is_unaffected = |other: &Modifier| {
-        other.reads.is_disjoint(&modifier.writes) && other.writes.is_disjoint(&modifier.writes)
-    };
-    modifier.writes.is_empty() || earlier.iter().all(is_unaffected)
 }
